@@ -1,0 +1,1 @@
+"""The vocabulary that every layer shares: places, identities and diagnostics. It knows no grammar."""

@@ -1,0 +1,165 @@
+"""Every diagnostic code. `docs/diagnostics.md` explains each one with an example."""
+
+from __future__ import annotations
+
+from enum import StrEnum, auto
+
+
+class Code(StrEnum):
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[str]) -> str:
+        return name
+
+
+class Error(Code):
+    """The program is refused. Scripts match on these names, so they are those of the reference."""
+
+    AstError = auto()
+    SourceTextDirectionInvalid = auto()
+    SourceComplexityExceeded = auto()
+    InvalidTextLiteral = auto()
+    InvalidNumericLiteral = auto()
+    DuplicateDeclarationClause = auto()
+    DuplicateCallArgument = auto()
+
+    DuplicateProjectModule = auto()
+    DuplicateDefinition = auto()
+    InvalidRunLimits = auto()
+    ImportModuleNotFound = auto()
+    ImportDeclarationNotFound = auto()
+    ImportKindMismatch = auto()
+    ImportKindUnsupported = auto()
+    ImportNameCollision = auto()
+    DuplicateImport = auto()
+    ImportCycleDetected = auto()
+    PackageExportMissing = auto()
+    SourceUnreadable = auto()
+
+    UnknownTypeReference = auto()
+    UnsupportedModuleConstantExpression = auto()
+    DuplicateEnumVariant = auto()
+    InvalidFieldConstraint = auto()
+    InvalidFieldDefault = auto()
+    MissingSignatureOutput = auto()
+    MissingAgentInterfaceOutput = auto()
+    UnknownToolCapability = auto()
+    DuplicateToolCapability = auto()
+    DuplicateToolSecret = auto()
+    MissingToolSecretReadCapability = auto()
+
+    UnknownReference = auto()
+    CapabilityNotDeclaredInUses = auto()
+    AgentCallerNotAllowed = auto()
+    InvalidCallableByCallerKind = auto()
+    UnknownCallableByCaller = auto()
+    DuplicateCallableByRule = auto()
+    FunctionNotPure = auto()
+    HumanApprovalInFunction = auto()
+    UserInteractionInFunction = auto()
+
+    DuplicateMemoryDeclaration = auto()
+    UnknownMemoryReference = auto()
+    InvalidMemoryAccess = auto()
+    DuplicateToolMemoryAccess = auto()
+    DuplicateMemoryScope = auto()
+    MissingMemoryReadCapability = auto()
+    MissingMemoryWriteCapability = auto()
+    OwnerMemoryScopeMissing = auto()
+
+    StrategyInterfaceRequired = auto()
+    EnrichedAgentCallBlocked = auto()
+    UnknownCallArgument = auto()
+    MissingExplicitCallArgument = auto()
+    DuplicateLocalBinding = auto()
+    DuplicateResultBinding = auto()
+    MissingGiveValue = auto()
+    UnreachableStatement = auto()
+    MissingFunctionReturn = auto()
+    InvariantLoopCondition = auto()
+    MatchRequiresEnum = auto()
+    MatchCaseTypeMismatch = auto()
+    DuplicateMatchCase = auto()
+    NonExhaustiveMatch = auto()
+
+    InvalidGiveValue = auto()
+    UnresolvedCallArgumentValue = auto()
+    InvalidBranchCondition = auto()
+    InvalidLoopCollection = auto()
+    UnsupportedExpression = auto()
+    IncompatibleExpressionType = auto()
+    InvalidExpressionOperandType = auto()
+    StaticExpressionDivisionByZero = auto()
+    UnknownExpressionField = auto()
+    UnknownEnumVariant = auto()
+    UnknownRecordType = auto()
+    UnknownRecordField = auto()
+    DuplicateRecordField = auto()
+    MissingRecordField = auto()
+    RecordFieldTypeMismatch = auto()
+
+    MissingHumanApprovalContextArgument = auto()
+    MissingHumanApprovalDecisionBinding = auto()
+    UnknownHumanApprovalArgument = auto()
+    InvalidHumanApprovalPolicy = auto()
+    HumanApprovalExpirationMustTerminate = auto()
+    HumanApprovalRejectionMustTerminate = auto()
+    MissingUserInteractionMessageArgument = auto()
+    MissingUserInteractionPromptArgument = auto()
+    MissingUserInteractionResultBinding = auto()
+    UnexpectedUserInteractionResultBinding = auto()
+    UnknownUserInteractionArgument = auto()
+
+    MissingTriggerEvent = auto()
+    UnsupportedTriggerEventKind = auto()
+    InvalidTriggerEventValue = auto()
+    MissingTriggerTarget = auto()
+    UnsupportedTriggerTargetKind = auto()
+    UnknownTriggerTarget = auto()
+    MissingTriggerLimits = auto()
+    MissingTriggerLimit = auto()
+    DuplicateTriggerLimit = auto()
+    InvalidTriggerLimit = auto()
+    UnknownTriggerArgument = auto()
+    DuplicateTriggerArgument = auto()
+    MissingTriggerArgument = auto()
+    InvalidTriggerArgument = auto()
+
+
+class Warn(Code):
+    """The program is accepted, but probably does not do what its author meant."""
+
+    AgentCapabilityDescriptionRequired = auto()
+    BareCallMissesArgument = auto()
+    MayEndWithoutResult = auto()
+    ResultWithoutGives = auto()
+    DuplicateParameter = auto()
+    DuplicateField = auto()
+    EndlessRecordType = auto()
+    BuiltinTypeHidden = auto()
+    UsesNotCallable = auto()
+    DuplicateUses = auto()
+    UnknownQualifiedCaller = auto()
+    FallbackNotCallable = auto()
+    FallbackToAgent = auto()
+    FallbackSignatureMismatch = auto()
+    FallbackScopeMissing = auto()
+    FailureHandlerNeverRuns = auto()
+    ShadowedLocal = auto()
+    UnreadableLocal = auto()
+    ConstantLoopCondition = auto()
+    DivisionByZeroConstant = auto()
+    TimeoutOutOfRange = auto()
+    UnreadableSchedule = auto()
+    ApprovalCopied = auto()
+    ModuleAfterDeclaration = auto()
+    TemplateStartsWithHash = auto()
+    ProjectConfigInvalid = auto()
+
+
+class Hint(Code):
+    """Code that can be deleted. Editors fade it."""
+
+    UnusedImport = auto()
+    UnusedUses = auto()
+    UnusedMemoryScope = auto()
+    UnusedLocal = auto()

@@ -1,0 +1,46 @@
+"""What is wrong, where, why, and how to mend it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from touba_core.base.codes import Code
+from touba_core.base.places import Anchor, Span
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """The other place involved: a span of the same chunk, or an anchor anywhere in the program."""
+
+    place: Span | Anchor
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    code: Code
+    place: Span | Anchor
+    message: str
+    help: str | None = None
+    notes: tuple[Note, ...] = ()
+
+
+def listing(names: Iterable[str], conjunction: str = "and", most: int = 10) -> str:
+    """Names in a sentence: "`a`, `b` and `c`"."""
+    quoted = [f"`{name}`" for name in names]
+    if len(quoted) > most:
+        quoted[most:] = [f"{len(quoted) - most} more"]
+    if len(quoted) < 2:
+        return "".join(quoted)
+    return f"{', '.join(quoted[:-1])} {conjunction} {quoted[-1]}"
+
+
+def with_article(noun: str) -> str:
+    return f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
+
+
+def shortened(text: str, most: int = 40) -> str:
+    """The author's text, made fit for one line of a message."""
+    shown = text if len(text) <= most else f"{text[:most]}…"
+    return "".join(char if char.isprintable() else f"\\u{ord(char):04x}" for char in shown)

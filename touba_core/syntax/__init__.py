@@ -1,0 +1,1 @@
+"""Text to a lossless tree, and the tree after an edit. It knows nothing of what names mean."""

@@ -1,0 +1,62 @@
+"""What to say about a line whose first word its block does not take."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from touba_core.base.spelling import did_you_mean, nearest
+from touba_core.syntax import messages, tree
+from touba_core.syntax.parser import Parser
+
+_UNDER_DO = "a statement, and belongs in the block under `do`"
+STATEMENT_WORDS = ("bind", "give", "stop", "if", "match", "for", "while", "parallel", "show", "ask", "human")
+# Where each word that opens an indented line belongs.
+HOME_OF = {
+    **dict.fromkeys(STATEMENT_WORDS, _UNDER_DO),
+    **dict.fromkeys(("with", "into"), "part of a call, and belongs one level under it"),
+    **dict.fromkeys(("each", "max_items", "max_concurrency"), "part of `parallel`, and belongs under it"),
+    **dict.fromkeys(
+        ("takes", "gives", "description"), "a clause of a function, tool, skill, strategy or agent"
+    ),
+    **dict.fromkeys(("requires", "secrets"), "a clause of a tool"),
+    **dict.fromkeys(("responsibility", "callable_by"), "a clause of an agent"),
+    "else": "part of an `if`, and stands level with it, right after its block",
+    "case": "part of a `match`, and belongs one level under it",
+    "fallback": "a step of a skill's `on failure`",
+    "do": "a clause of a function, skill or strategy",
+    "uses": "a clause of a skill, strategy or agent",
+    "on": "a clause of a skill (`on failure`), an approval or a trigger",
+    "runs": "a clause of a trigger",
+}
+
+
+def guess_keyword(word: str, allowed: Collection[str]) -> str | None:
+    translated = messages.FOREIGN_WORDS.get(word, "")
+    return translated if translated.split(" ")[0] in allowed else nearest(word, allowed)
+
+
+def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
+    """Reports the line, and returns the keyword that was probably meant."""
+    word = p.token
+    home = HOME_OF.get(word.text)
+    if word.kind == "upper" and p.peek().kind == "newline":
+        home = f"a call, so it is {_UNDER_DO}"
+    guess = guess_keyword(word.text, allowed) if word.kind in ("lower", "upper") else None
+    if guess:
+        help = did_you_mean(guess)
+    elif home:
+        help = f"`{word.text}` is {home}."
+    elif word.kind == "lower" and p.peek().text in ("=", "("):
+        help = messages.advice(p.peek(), word)
+    else:
+        help = messages.advice(word, word) or f"A line here starts with {messages.one_of(allowed)}."
+    p.reject_line(messages.expected(what, word, word), help, is_misplaced=home is not None)
+    return guess
+
+
+def skip_line_and_block(p: Parser, what: str, allowed: Collection[str]) -> tree.ErrorNode:
+    start = p.token.start
+    reject_line(p, what, allowed)
+    p.end_line()
+    p.skip_block()
+    return tree.ErrorNode(start, p.end)

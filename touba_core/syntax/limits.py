@@ -1,0 +1,9 @@
+"""How large and how deep a source file may be."""
+
+# These three are the language's own.
+MAX_TREE_DEPTH = 256
+MAX_NODES = 100_000
+MAX_INDENTATION_LEVELS = 63
+
+# The language sets no limit on length. A file of MAX_NODES ordinary nodes is about a tenth of this.
+MAX_CHARACTERS = 4_000_000

@@ -1,0 +1,95 @@
+"""Words for syntax errors, with advice for the habits that people bring from other languages."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable
+
+from touba_core.base.diagnostic import listing, shortened
+from touba_core.syntax.tokens import Token
+
+_ONE_LINE = "An expression cannot go on over a line break, even inside brackets."
+_DOUBLE_QUOTES = 'Text is written between straight double quotes: `"…"`.'
+_ADVICE_BY_TEXT = {
+    ":": "Touba has no `:`. A block follows its line directly, and a type or value follows `as`.",
+    ";": "Touba has no `;`. Write one statement on each line.",
+    "'": _DOUBLE_QUOTES,
+    "\u2018": _DOUBLE_QUOTES,
+    "\u201c": _DOUBLE_QUOTES,
+    "&&": "Write `and`.",
+    "||": "Write `or`.",
+    "!": "Write `not`.",
+    "=": "Compare with `==`. A local cannot be assigned again, and an argument follows `as`.",
+    "//": "A comment starts with `#`.",
+    "\r": "A carriage return ends a line only before a line feed. Save the file with LF or CRLF.",
+}
+
+# What these words are called in Touba, for a line that starts with one.
+FOREIGN_WORDS = {
+    "return": "give",
+    "returns": "gives",
+    "let": "bind",
+    "var": "bind",
+    "const": "define",
+    "constant": "define",
+    "def": "function",
+    "fn": "function",
+    "func": "function",
+    "class": "type",
+    "struct": "type",
+    "record": "type",
+    "elif": "else if",
+    "switch": "match",
+    "print": "show",
+}
+
+
+def one_of(words: Iterable[str]) -> str:
+    return listing(words, "or", most=20)
+
+
+def describe(token: Token) -> str:
+    if token.kind in ("string", "template_start"):
+        return "text in quotes"
+    if token.kind == "error" and not (token.text.isascii() and token.text.isprintable()):
+        name = unicodedata.name(token.text, "").lower()
+        return f"the character U+{ord(token.text):04X}" + (f" ({name})" if name else "")
+    return f"`{shortened(token.text)}`"
+
+
+def expected(what: str, found: Token, previous: Token) -> str:
+    if found.kind == "newline":
+        return f"Expected {what} after {describe(previous)}."
+    return f"Expected {what}, found {describe(found)}."
+
+
+def advice(found: Token, previous: Token) -> str | None:
+    if found.text in _ADVICE_BY_TEXT:
+        return _ADVICE_BY_TEXT[found.text]
+    if found.kind == "error" and not found.text.isascii():
+        return "Only text in quotes and comments may hold characters outside ASCII."
+    if found.kind == "newline":
+        return _ONE_LINE if previous.kind == "symbol" and previous.text not in ".)]}" else None
+    if found.text == "-":
+        return "There is no unary minus. Subtract from zero: `0 - 5`."
+    if found.text == "(" and previous.text == "not":
+        return "`not` needs a space after it."
+    if found.text == "(" and previous.kind in ("lower", "upper"):
+        return "A call is a statement: the name on a line, with `with` and `into` lines under it."
+    if found.text == "[" and not found.prefix:
+        return "There is no indexing. Go through a list with `for` or a comprehension."
+    if previous.kind in ("int", "float") and found.kind in ("lower", "upper") and not found.prefix:
+        return "A number is plain decimal digits, with no exponent, separator or unit."
+    return None
+
+
+def case_advice(found: Token, wanted: str) -> str | None:
+    if (found.kind, wanted) == ("lower", "upper"):
+        return "The name of a declaration or a type starts with a capital letter."
+    if (found.kind, wanted) == ("upper", "lower"):
+        return "This name starts with a small letter; only declarations and types start with a capital."
+    return None
+
+
+def after_comma(found: Token) -> str:
+    return "Remove it, or go on with the list on this line." if found.kind == "newline" else "Remove it."

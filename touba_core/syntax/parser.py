@@ -1,0 +1,308 @@
+"""The parser's bookkeeping: the cursor, spacing, blocks and recovery. The grammar is in `grammar/`.
+
+Nothing here raises. When a line cannot be read, the cursor jumps to its end, and whatever the
+production still asks for comes back as a missing token. The node keeps what was read before the fault.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from touba_core.base.codes import Code, Error
+from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.places import Span, Spanned
+from touba_core.syntax import messages
+from touba_core.syntax.lexer import INDENT_WIDTH
+from touba_core.syntax.limits import MAX_INDENTATION_LEVELS
+from touba_core.syntax.tokens import Line, Token
+
+ANY_CLAUSE = "*"
+
+# How far to look for the line that closes a bracket left open.
+_LONGEST_WRAPPED_EXPRESSION = 50
+_BRACKET_BALANCE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+
+
+@dataclass(slots=True)
+class Damage:
+    """What the syntax errors of a chunk leave in doubt. The checker keeps quiet about exactly this."""
+
+    lines: set[Span] = field(default_factory=set)
+    # The words on those lines, in lower case: any of them may have been declared or used there.
+    words: set[str] = field(default_factory=set)
+    # The keywords of the declaration's clauses that hold, or may have been, such a line.
+    clauses: set[str] = field(default_factory=set)
+    # Which statement belongs to which block is a guess, so control flow is one too.
+    layout: bool = False
+
+
+class Parser:
+    # The state of the current line, which `_start_line` resets.
+    line: Line
+    token: Token
+    failed: bool
+    _index: int
+    _line_has_error: bool
+    _looked_for_wrapping: bool
+    _indentation_error: Diagnostic | None
+
+    def __init__(self, lines: list[Line]) -> None:
+        self._lines = lines
+        self._next_line = 0
+        self._level = 0
+        self._reported_steps: set[int | None] = set()
+        self._follows_misplaced_line = False
+        self._was_too_deep = False
+        self.diagnostics: list[Diagnostic] = []
+        self.damage = Damage()
+        self._clause = ""
+        self.depth = 1
+        self.nodes = 0
+        self.end = 0
+        self._start_line()
+        if self.line.indent:
+            self._report_indentation(0, "A declaration starts at the left margin.")
+
+    # Tokens
+
+    def bump(self) -> Token:
+        token = self.token
+        if token.kind != "newline":
+            self._index += 1
+            self.token = self.line.tokens[self._index]
+            self.end = token.end
+        return token
+
+    def peek(self) -> Token:
+        tokens = self.line.tokens
+        return tokens[min(self._index + 1, len(tokens) - 1)]
+
+    def keyword(self) -> Token:
+        self.token.kind = "keyword"
+        return self.bump()
+
+    def spaced_keyword(self, *words: str) -> Token:
+        if self.token.text not in words:
+            return self.expected(messages.one_of(words))
+        self.space()
+        return self.keyword()
+
+    def symbol(self, text: str) -> Token:
+        return self.bump() if self.token.text == text else self.expected(f"`{text}`")
+
+    def name(self, kind: str, what: str) -> Token:
+        if self.token.kind == kind:
+            return self.bump()
+        return self.expected(what, messages.case_advice(self.token, kind))
+
+    def spaced_name(self, kind: str, what: str) -> Token:
+        if self.token.kind == kind:
+            self.space()
+        return self.name(kind, what)
+
+    def comma_separated(self) -> Iterator[None]:
+        """Yields before each element of a list that has at least one."""
+        yield
+        while self.token.text == ",":
+            self.touch("before `,`")
+            comma = self.bump()
+            if self.token.kind == "newline" or self.token.text in ("]", "}", ")"):
+                self.fail(comma, "Nothing follows this comma.", messages.after_comma(self.token))
+                return
+            yield
+
+    # Spacing. These mistakes leave the meaning plain, so the line is read on.
+
+    def space(self) -> None:
+        token = self.token
+        if not token.prefix and token.kind not in ("newline", "error"):
+            self.report(token, f"A space is needed before {messages.describe(token)}.")
+
+    def touch(self, where: str) -> None:
+        token = self.token
+        if token.prefix and token.kind != "newline":
+            self.report(Span(token.start - len(token.prefix), token.start), f"No space is allowed {where}.")
+
+    # Errors
+
+    def report(self, at: Spanned, message: str, help: str | None = None, code: Code = Error.AstError) -> None:
+        """A line gets one syntax error at most: a second is usually an echo of the first."""
+        is_echo = self._line_has_error or (code is Error.SourceComplexityExceeded and self._was_too_deep)
+        self._line_has_error = True
+        if not is_echo:
+            self._was_too_deep |= code is Error.SourceComplexityExceeded
+            self.diagnostics.append(Diagnostic(code, Span.of(at), message, help))
+
+    def fail(self, at: Spanned, message: str, help: str | None = None, code: Code = Error.AstError) -> None:
+        """Gives up on the rest of the line."""
+        self.report(at, message, help, code)
+        self.doubt_line()
+        self.failed = True
+        self._index = len(self.line.tokens) - 1
+        self.token = self.line.tokens[-1]
+
+    def expected(self, what: str, help: str | None = None) -> Token:
+        found = self.token
+        if not self.failed:
+            previous = self.line.tokens[max(self._index - 1, 0)]
+            at = previous if found.kind == "newline" else found
+            self.fail(at, messages.expected(what, found, previous), help or messages.advice(found, previous))
+        return Token("missing", "", "", self.end, self.end)
+
+    def reject_line(self, message: str, help: str | None, *, is_misplaced: bool) -> None:
+        """The line has no place in this block. A run of misplaced lines is one mistake."""
+        if not (is_misplaced and self._follows_misplaced_line):
+            if self._indentation_error is not None:
+                self.diagnostics.remove(self._indentation_error)
+            self._line_has_error = False
+            self.report(self.token, message, help)
+        self._line_has_error = True
+        self._follows_misplaced_line = is_misplaced
+        self.damage.layout = True
+        self.fail(self.token, message)
+        self.end = self.line.tokens[-2].end
+
+    def excuse_line(self) -> None:
+        """If this line is misplaced, an error that was already reported explains it."""
+        self._follows_misplaced_line = True
+
+    def doubt_line(self, line: Line | None = None) -> None:
+        tokens = (line or self.line).tokens
+        span = Span(tokens[0].start, tokens[-1].start)
+        if span not in self.damage.lines:
+            self.damage.lines.add(span)
+            self.damage.words.update(token.text.lower() for token in tokens if token.text.isidentifier())
+        if self._level:
+            self.damage.clauses.add(self._clause)
+
+    # Lines and blocks
+
+    def block(self, needs: str | None = None, *, extra_depth: int = 0) -> Iterator[None]:
+        """Yields at the start of each line of the block under the current line.
+
+        `needs` words the error for an empty block; without it the block is optional.
+        """
+        parent = self.line
+        self.end_line()
+        # A declaration owns the whole chunk, even a line that lost its indentation.
+        floor = parent.width if self._level else -1
+        first = self.upcoming
+        if first is None or first.width <= floor:
+            if needs:
+                self._report_empty_block(needs)
+            return
+        if self._level == MAX_INDENTATION_LEVELS:
+            self.fail(parent.tokens[0], f"Blocks nest {MAX_INDENTATION_LEVELS} levels deep at most.")
+            self.skip_block()
+            return
+        parent_rightful_width = self._level * INDENT_WIDTH
+        self._level += 1
+        self.depth += 1 + extra_depth
+        self.nodes += extra_depth
+        while (line := self.upcoming) and line.width > floor:
+            if line.width == parent_rightful_width and 0 < line.width < first.width:
+                break
+            if self.failed and self.line is not parent and line.width > self.line.width > 0:
+                self._skip_line()
+                continue
+            self._start_line()
+            if self._level == 1:
+                self._clause = self.token.text
+            self._check_indentation(parent)
+            yield
+            self.end_line()
+        self._level -= 1
+        self.depth -= 1 + extra_depth
+
+    @property
+    def upcoming(self) -> Line | None:
+        return self._lines[self._next_line] if self._next_line < len(self._lines) else None
+
+    def continues_with(self, head: Line, *words: str) -> bool:
+        """Moves to the next line if it starts with one of `words` and stands level with `head`."""
+        line = self.upcoming
+        if line is None or line.tokens[0].text not in words:
+            return False
+        if abs(line.width - head.width) >= INDENT_WIDTH:
+            return False
+        self._start_line()
+        if line.indent != head.indent and line.indent != " " * (self._level * INDENT_WIDTH):
+            self._report_indentation(None, f"This line must be indented by {head.width} spaces.")
+        return True
+
+    def end_line(self) -> None:
+        if self.token.kind != "newline":
+            self.expected("the end of the line")
+        if self.failed and not self._looked_for_wrapping:
+            self._looked_for_wrapping = True
+            self._skip_wrapped_lines()
+
+    def skip_block(self) -> None:
+        width = max(self.line.width, self._level * INDENT_WIDTH) if self._level else -1
+        while (line := self.upcoming) and line.width > width:
+            self._skip_line()
+
+    def _start_line(self) -> None:
+        if self._next_line and not self.failed:
+            self._follows_misplaced_line = False
+        self.line = self._lines[self._next_line]
+        self.token = self.line.tokens[0]
+        self.failed = False
+        self.nodes += 1
+        self._next_line += 1
+        self._index = 0
+        self._line_has_error = False
+        self._looked_for_wrapping = False
+        self._indentation_error = None
+
+    def _skip_line(self) -> None:
+        line = self._lines[self._next_line]
+        self._next_line += 1
+        self.doubt_line(line)
+        self.damage.layout = True
+        self.end = line.tokens[-2].end
+
+    def _skip_wrapped_lines(self) -> None:
+        """Takes the rest of an expression that its author spread over several lines."""
+        open_brackets = _bracket_balance(self.line)
+        if open_brackets <= 0:
+            return
+        following = self._lines[self._next_line : self._next_line + _LONGEST_WRAPPED_EXPRESSION]
+        for count, line in enumerate(following, 1):
+            open_brackets += _bracket_balance(line)
+            if open_brackets <= 0:
+                for _ in range(count):
+                    self._skip_line()
+                return
+
+    def _report_empty_block(self, needs: str) -> None:
+        tokens = self.line.tokens
+        self.fail(Span(tokens[0].start, tokens[-2].end), f"This line needs {needs} indented under it.")
+        self.damage.layout = True
+        self._follows_misplaced_line = True
+        if not self._level:
+            self.damage.clauses.add(ANY_CLAUSE)
+
+    def _check_indentation(self, parent: Line) -> None:
+        line = self.line
+        rightful_width = self._level * INDENT_WIDTH
+        if "\t" in line.indent:
+            self._report_indentation(None, "Indentation is made of spaces, four to a level, never of tabs.")
+        elif line.width not in (rightful_width, parent.width + INDENT_WIDTH):
+            message = f"This line is indented by {line.width} spaces, but its block by {rightful_width}."
+            self._report_indentation(line.width - parent.width, message)
+
+    def _report_indentation(self, step: int | None, message: str) -> None:
+        """A declaration indented by a habit, such as two spaces or tabs, has one mistake and not fifty."""
+        if step not in self._reported_steps:
+            self._reported_steps.add(step)
+            self.report(self.token, message)
+            self._indentation_error = self.diagnostics[-1]
+        self._line_has_error = True
+        self.damage.layout = True
+        self.doubt_line()
+
+
+def _bracket_balance(line: Line) -> int:
+    return sum(_BRACKET_BALANCE.get(token.text, 0) for token in line.tokens if token.kind == "symbol")

@@ -1,0 +1,143 @@
+"""A file as an immutable list of chunks."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
+from operator import attrgetter
+
+from touba_core.base.codes import Error
+from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.places import Span
+from touba_core.syntax.chunk import LINE_BREAK, Chunk, parse_chunk, split, starts_item
+from touba_core.syntax.lexer import TooManyTokensError
+from touba_core.syntax.limits import MAX_CHARACTERS, MAX_NODES
+from touba_core.syntax.tokens import Token
+
+BYTE_ORDER_MARK = "\ufeff"
+_TOO_LONG = f"This file is longer than {MAX_CHARACTERS:,} characters, the most that is read."
+_TOO_MANY_NODES = f"This file has more than {MAX_NODES:,} nodes of syntax, the most that Touba allows."
+
+_node_count = attrgetter("node_count")
+_line_count = attrgetter("line_count")
+_text = attrgetter("text")
+
+
+class SourceFile:
+    def __init__(self, chunks: Sequence[Chunk], *, is_refused: bool = False) -> None:
+        self.chunks = chunks
+        # The file is past a limit. It keeps its text, and has one error and no items.
+        self.is_refused = is_refused
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(map(_text, self.chunks))
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        """Where each chunk starts, and then where the file ends."""
+        return list(accumulate(map(len, map(_text, self.chunks)), initial=0))
+
+    @cached_property
+    def _first_lines(self) -> list[int]:
+        return list(accumulate(map(_line_count, self.chunks), initial=0))
+
+    def printed(self) -> str:
+        return "".join(chunk.printed() for chunk in self.chunks)
+
+    def index_at(self, offset: int) -> int:
+        return min(bisect_right(self.offsets, offset), len(self.chunks)) - 1
+
+    def line_at(self, offset: int) -> tuple[int, str]:
+        """The number of the editor's line that holds `offset`, and its text before `offset`."""
+        index = self.index_at(offset)
+        before = self.chunks[index].text[: offset - self.offsets[index]]
+        breaks = before.count("\n") + before.count("\r") - before.count("\r\n")
+        line_start = max(before.rfind("\n"), before.rfind("\r")) + 1
+        return self._first_lines[index] + breaks, before[line_start:]
+
+    def line(self, number: int) -> tuple[int, str]:
+        """Where an editor's line starts, and its text without the break. Past the last, the file's end."""
+        index = min(bisect_right(self._first_lines, number), len(self.chunks)) - 1
+        text = self.chunks[index].text
+        lines_to_skip = number - self._first_lines[index]
+        start = 0
+        for line_break in LINE_BREAK.finditer(text):
+            if lines_to_skip == 0:
+                return self.offsets[index] + start, text[start : line_break.start()]
+            start = line_break.end()
+            lines_to_skip -= 1
+        if lines_to_skip:
+            return self.offsets[-1], ""
+        return self.offsets[index] + start, text[start:]
+
+    def edited(self, start: int, end: int, replacement: str) -> SourceFile:
+        """The file with that range replaced. Only the chunks whose text changes are parsed again."""
+        chunks = self.chunks
+        # The edit may join its lines to the item above, or hand lines to the one below.
+        first = max(self.index_at(start) - 1, 0)
+        while first > 0 and not starts_item(chunks[first].text):
+            first -= 1
+        last = self.index_at(end) + 1
+        while last < len(chunks) and not starts_item(chunks[last].text):
+            last += 1
+        if self.is_refused or self.offsets[-1] - (end - start) + len(replacement) > MAX_CHARACTERS:
+            return parse(self.text[:start] + replacement + self.text[end:])
+        old = "".join(map(_text, chunks[first:last]))
+        base = self.offsets[first]
+        new = old[: start - base] + replacement + old[end - base :]
+        try:
+            middle = _chunks(new, chunks[first:last], starts_file=first == 0)
+            return _assembled([*chunks[:first], *middle, *chunks[last:]])
+        except TooManyTokensError:
+            return _refused(self.text[:start] + replacement + self.text[end:], _TOO_MANY_NODES)
+
+
+def parse(text: str, previous: SourceFile | None = None) -> SourceFile:
+    """Every text has a tree. Chunks of `previous` are used again wherever their text still occurs."""
+    if len(text) > MAX_CHARACTERS:
+        return _refused(text, _TOO_LONG)
+    reusable = previous.chunks if previous and not previous.is_refused else []
+    try:
+        return _assembled(list(_chunks(text, reusable, starts_file=True)))
+    except TooManyTokensError:
+        return _refused(text, _TOO_MANY_NODES)
+
+
+def _assembled(chunks: list[Chunk]) -> SourceFile:
+    if sum(map(_node_count, chunks)) > MAX_NODES:
+        raise TooManyTokensError
+    return SourceFile(chunks or [parse_chunk("")])
+
+
+def _chunks(text: str, reusable: Sequence[Chunk], *, starts_file: bool) -> Iterator[Chunk]:
+    if starts_file and text.startswith(BYTE_ORDER_MARK):
+        yield _MARK
+        text = text[1:]
+    known = {chunk.text: chunk for chunk in reusable if chunk is not _MARK}
+    nodes = 0
+    for piece in split(text):
+        chunk = known.get(piece)
+        if chunk is None:
+            chunk = known[piece] = parse_chunk(piece)
+        nodes += chunk.node_count
+        if nodes > MAX_NODES:
+            raise TooManyTokensError
+        yield chunk
+
+
+def _unparsed(text: str) -> Chunk:
+    return Chunk(text, [Token("newline", text, "", len(text), len(text))])
+
+
+_MARK = _unparsed(BYTE_ORDER_MARK)
+
+
+def _refused(text: str, message: str) -> SourceFile:
+    chunk = _unparsed(text)
+    chunk.diagnostics.append(
+        Diagnostic(Error.SourceComplexityExceeded, Span(0, 1), message, "Split it into several modules.")
+    )
+    return SourceFile([chunk], is_refused=True)

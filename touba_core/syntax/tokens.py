@@ -1,0 +1,46 @@
+"""The leaves of the tree, and the lines that they form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+TokenKind = Literal[
+    "lower",
+    "upper",
+    "keyword",
+    "int",
+    "float",
+    "string",
+    "template_start",
+    "template_text",
+    "template_end",
+    "symbol",
+    "newline",
+    "error",
+    "missing",
+]
+
+
+@dataclass(slots=True, eq=False)
+class Token:
+    """A leaf owns the blanks and comments before it, so joining the leaves gives the text back.
+
+    No word is reserved, so only the parser can tell a keyword from a name; it sets `kind` as it takes
+    one. A token that the parser wanted and did not find is "missing": it has no text and is no leaf.
+    """
+
+    kind: TokenKind
+    prefix: str
+    text: str
+    start: int
+    end: int
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    """A line of code. Its last token is the line break, which owns a trailing comment."""
+
+    indent: str
+    width: int
+    tokens: list[Token]

@@ -1,0 +1,516 @@
+"""The nodes of the tree. Offsets count from the start of the chunk, and no node changes once parsed.
+
+Nodes compare by identity so that facts can be keyed by them. They are not frozen dataclasses only
+because those take three times as long to build.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Literal, TypeVar, dataclass_transform
+
+from touba_core.syntax.tokens import Token
+
+T = TypeVar("T")
+
+
+@dataclass_transform(eq_default=False)
+def node(cls: type[T]) -> type[T]:
+    return dataclass(slots=True, eq=False)(cls)
+
+
+@node
+class Node:
+    """Covers the leaves from `start` to `end`: with a block, up to the last token of that block."""
+
+    start: int
+    end: int
+
+    def children(self) -> Iterator[Node]:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            for part in value if isinstance(value, list) else [value]:
+                if isinstance(part, Node):
+                    yield part
+
+
+@node
+class ErrorNode(Node):
+    """What stands where an expression, a line or a declaration could not be read. It may be empty."""
+
+
+@node
+class DottedName(Node):
+    parts: list[Token]
+
+    @property
+    def text(self) -> str:
+        return ".".join(part.text for part in self.parts)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.parts[-1].kind != "missing"
+
+
+@node
+class TypeName(Node):
+    """`List of Optional of Text` has the wrappers `List` and `Optional`, and the name `Text`."""
+
+    wrappers: tuple[str, ...]
+    name: Token
+    has_irregular_blanks: bool
+
+
+@node
+class Setting(Node):
+    """`name as value`: a limit, or a field in `record` and `copy`."""
+
+    name: Token
+    value: Expression
+
+
+# Expressions
+
+
+@node
+class Scalar(Node):
+    """`value` is the decoded text of a string, and the spelling of a number or boolean."""
+
+    kind: Literal["string", "int", "float", "bool"]
+    value: str
+
+
+@node
+class Name(Node):
+    token: Token
+
+
+@node
+class Hole(Node):
+    value: Expression
+
+
+@node
+class Template(Node):
+    parts: list[Scalar | Hole]
+
+
+@node
+class Group(Node):
+    inner: Expression
+
+
+@node
+class ListLiteral(Node):
+    elements: list[Expression]
+
+
+@node
+class Comprehension(Node):
+    value: Expression
+    item: Token
+    collection: Expression
+    condition: Expression | None
+
+
+@node
+class BuiltinForm(Node):
+    """`text`, `date`, `some`, `sum`, `sort`, `concat` or `join`."""
+
+    keyword: Token
+    arguments: list[Expression]
+
+
+@node
+class NoneOf(Node):
+    keyword: Token
+    type: TypeName
+
+
+@node
+class Record(Node):
+    name: Token
+    settings: list[Setting]
+
+
+@node
+class Copy(Node):
+    keyword: Token
+    base: Expression
+    settings: list[Setting]
+
+
+@node
+class FieldAccess(Node):
+    base: Expression
+    name: Token
+
+
+@node
+class Not(Node):
+    operand: Expression
+
+
+@node
+class Binary(Node):
+    left: Expression
+    operator: Token
+    right: Expression
+
+
+Expression = (
+    Scalar
+    | Name
+    | Template
+    | Group
+    | ListLiteral
+    | Comprehension
+    | BuiltinForm
+    | NoneOf
+    | Record
+    | Copy
+    | FieldAccess
+    | Not
+    | Binary
+    | ErrorNode
+)
+
+
+def without_parentheses(expression: Expression) -> Expression:
+    while isinstance(expression, Group):
+        expression = expression.inner
+    return expression
+
+
+# Constructs whose block holds clauses in any order
+
+
+@node
+class Clause(Node):
+    keyword: Token
+
+
+C = TypeVar("C", bound=Clause)
+
+
+@node
+class WithClauses(Node):
+    keyword: Token
+    clauses: list[Clause | ErrorNode]
+
+    def every(self, kind: type[C]) -> list[C]:
+        return [clause for clause in self.clauses if isinstance(clause, kind)]
+
+    def first(self, kind: type[C]) -> C | None:
+        for clause in self.clauses:
+            if isinstance(clause, kind):
+                return clause
+        return None
+
+
+# Statements
+
+
+@node
+class With(Clause):
+    name: Token
+    value: Expression
+
+
+@node
+class Into(Clause):
+    name: Token
+
+
+@node
+class Each(Clause):
+    item: Token
+    collection: Expression
+
+
+@node
+class ParallelBound(Clause):
+    """`max_concurrency` or `max_items`."""
+
+    value: Scalar | ErrorNode
+
+
+@node
+class Outcome(Clause):
+    """`on expired` or `on rejected`."""
+
+    decision: Token
+    body: list[Statement]
+
+
+@node
+class Invocation(WithClauses):
+    """A statement that takes `with` and `into` lines. If `is_damaged`, some of them may be lost."""
+
+    is_damaged: bool
+
+
+@node
+class Call(Invocation):
+    """Its `keyword` is the name of the target."""
+
+
+@node
+class Interaction(Invocation):
+    """`show` or `ask`."""
+
+
+@node
+class Parallel(Invocation):
+    target: Token
+
+
+@node
+class Approval(Invocation):
+    mode: Token
+
+
+@node
+class Bind(Node):
+    name: Token
+    type: TypeName
+    value: Expression
+
+
+@node
+class Give(Node):
+    keyword: Token
+    value: Expression | None
+
+
+@node
+class Stop(Node):
+    keyword: Token
+
+
+@node
+class Arm(Node):
+    """One `if` or `else if`. With `present`, `condition` is the optional and `present` its new name."""
+
+    condition: Expression
+    present: Token | None
+    body: list[Statement]
+
+
+@node
+class If(Node):
+    arms: list[Arm]
+    otherwise: list[Statement] | None
+
+
+@node
+class Case(Node):
+    enum: Token
+    member: Token
+    body: list[Statement]
+
+
+@node
+class Match(Node):
+    keyword: Token
+    subject: Expression
+    cases: list[Case | ErrorNode]
+
+
+@node
+class For(Node):
+    item: Token
+    collection: Expression
+    body: list[Statement]
+
+
+@node
+class While(Node):
+    condition: Expression
+    body: list[Statement]
+
+
+@node
+class UnknownStatement(ErrorNode):
+    """The block under a line that could not be read is still made of statements."""
+
+    body: list[Statement]
+
+
+Statement = (
+    Bind | Call | Interaction | Parallel | Approval | If | Match | For | While | Give | Stop | ErrorNode
+)
+
+
+# Clauses of declarations
+
+
+@node
+class Description(Clause):
+    text: Scalar | ErrorNode
+
+
+@node
+class Responsibility(Clause):
+    text: Scalar | ErrorNode
+
+
+@node
+class Parameter(Node):
+    name: Token
+    type: TypeName
+
+
+@node
+class Takes(Clause):
+    parameters: list[Parameter]
+
+
+@node
+class Gives(Clause):
+    type: TypeName
+
+
+@node
+class Requires(Clause):
+    labels: list[Token]
+
+
+@node
+class Secrets(Clause):
+    handles: list[Token]
+
+
+@node
+class Uses(Clause):
+    name: Token
+
+
+@node
+class MemoryLine(Clause):
+    """A tool's `uses memory M read`, or an owner's `memory M read`."""
+
+    memory: Token
+    access: Token
+
+
+@node
+class CallableBy(Clause):
+    kind: Token
+    caller: DottedName
+
+
+@node
+class ToolApproval(Clause):
+    approval: Approval
+
+
+@node
+class Do(Clause):
+    body: list[Statement]
+
+
+@node
+class Fallback(Node):
+    target: Token
+
+
+@node
+class OnFailure(Clause):
+    family: Token
+    steps: list[Fallback | Stop | ErrorNode]
+
+
+@node
+class Event(Clause):
+    kind: Token
+    method: Token | None
+    text: Scalar | ErrorNode
+
+
+@node
+class Runs(Clause):
+    kind: Token
+    target: Token
+
+
+@node
+class Limits(Clause):
+    """A trigger's `limits`, or the module's `limits run`."""
+
+    settings: list[Setting]
+
+
+# Top level
+
+
+@node
+class ModuleLine(Node):
+    name: DottedName
+
+
+@node
+class Import(Node):
+    kind: Token
+    names: list[Token]
+    module: DottedName
+
+
+@node
+class Constant(Node):
+    name: Token
+    type: TypeName
+    value: Expression
+
+
+@node
+class Memory(Node):
+    name: Token
+
+
+@node
+class Enum(Node):
+    name: Token
+    members: list[Token]
+
+
+@node
+class Constraint(Node):
+    """`format` has a string, `length` one or two integers, `min` and `max` a number."""
+
+    keyword: Token
+    values: list[Scalar | ErrorNode]
+
+
+@node
+class Field(Node):
+    name: Token
+    type: TypeName
+    constraints: list[Constraint]
+    default: Expression | None
+
+
+@node
+class RecordType(Node):
+    name: Token
+    fields: list[Field]
+
+
+@node
+class Callable(WithClauses):
+    name: Token
+    kind: Literal["function", "tool", "skill", "strategy", "agent"]
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [parameter for takes in self.every(Takes) for parameter in takes.parameters]
+
+
+@node
+class Trigger(WithClauses):
+    name: Token
+
+
+Declaration = Constant | Memory | Enum | RecordType | Callable | Trigger
+Item = ModuleLine | Import | Limits | Declaration | ErrorNode
