@@ -31,6 +31,8 @@ class Damage:
     lines: set[Span] = field(default_factory=set)
     # The words on those lines, in lower case: any of them may have been declared or used there.
     words: set[str] = field(default_factory=set)
+    # Those of them on the first line, which may have been meant to declare or import a name.
+    header_words: set[str] = field(default_factory=set)
     # The keywords of the declaration's clauses that hold, or may have been, such a line.
     clauses: set[str] = field(default_factory=set)
     # Which statement belongs to which block is a guess, so control flow is one too.
@@ -172,7 +174,10 @@ class Parser:
         span = Span(tokens[0].start, tokens[-1].start)
         if span not in self.damage.lines:
             self.damage.lines.add(span)
-            self.damage.words.update(token.text.lower() for token in tokens if token.text.isidentifier())
+            words = {token.text.lower() for token in tokens if token.text.isidentifier()}
+            self.damage.words |= words
+            if not self._level:
+                self.damage.header_words |= words
         if self._level:
             self.damage.clauses.add(self._clause)
 

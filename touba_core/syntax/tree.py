@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Literal, TypeVar, dataclass_transform
 
+from touba_core.base.places import Span
 from touba_core.syntax.tokens import Token
 
 T = TypeVar("T")
@@ -33,6 +34,15 @@ class Node:
             for part in value if isinstance(value, list) else [value]:
                 if isinstance(part, Node):
                     yield part
+
+
+def descendants(root: Node) -> Iterator[Node]:
+    """The node and all under it, parents first."""
+    pending = [root]
+    while pending:
+        current = pending.pop()
+        yield current
+        pending += reversed(list(current.children()))
 
 
 @node
@@ -269,6 +279,11 @@ class Parallel(Invocation):
 @node
 class Approval(Invocation):
     mode: Token
+
+    @property
+    def head(self) -> Span:
+        """`human.approve` or `human.review`."""
+        return Span(self.start, self.mode.end)
 
 
 @node
@@ -514,3 +529,15 @@ class Trigger(WithClauses):
 
 Declaration = Constant | Memory | Enum | RecordType | Callable | Trigger
 Item = ModuleLine | Import | Limits | Declaration | ErrorNode
+
+
+def member_names(declaration: Declaration) -> list[Token]:
+    """Where a declaration names its fields, members or parameters."""
+    match declaration:
+        case RecordType():
+            return [field.name for field in declaration.fields]
+        case Enum():
+            return declaration.members
+        case Callable():
+            return [parameter.name for parameter in declaration.parameters]
+    return []

@@ -1,0 +1,1 @@
+"""Files, buffers and module lookup, as an immutable snapshot. All caching lives here."""

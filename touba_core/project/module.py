@@ -1,0 +1,125 @@
+"""One checked file."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.base.codes import Error, Hint
+from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.places import FileSpan, Span, Spanned
+from touba_core.semantics.facts import Facts, References
+from touba_core.semantics.scope import Scope
+from touba_core.syntax import tree
+from touba_core.syntax.chunk import Chunk
+from touba_core.syntax.file_errors import file_diagnostics
+from touba_core.syntax.source_file import SourceFile
+
+
+class Item(NamedTuple):
+    """A top-level item with its facts, and with where it stands in this version of its file."""
+
+    path: Path
+    offset: int
+    chunk: Chunk
+    node: tree.Item
+    facts: Facts | None
+
+    def span(self, at: Spanned) -> FileSpan:
+        return FileSpan(self.path, self.offset + at.start, self.offset + at.end)
+
+
+@dataclass(frozen=True, eq=False)
+class Module:
+    file: SourceFile
+    scope: Scope
+    # By ordinal: the facts of the `module` line, imports and run limits, and errors on repeated names.
+    header: Mapping[int, Facts]
+    declarations: Mapping[Chunk, Facts]
+
+    @property
+    def name(self) -> str:
+        return self.scope.module
+
+    @property
+    def path(self) -> Path:
+        return self.scope.outline.path
+
+    @cached_property
+    def _chunk_indices(self) -> list[int]:
+        return [index for index, chunk in enumerate(self.file.chunks) if chunk.item]
+
+    def item(self, ordinal: int) -> Item:
+        index = self._chunk_indices[ordinal]
+        chunk = self.file.chunks[index]
+        assert chunk.item is not None
+        facts = self.declarations.get(chunk) or self.header.get(ordinal)
+        return Item(self.path, self.file.offsets[index], chunk, chunk.item, facts)
+
+    def items(self) -> Iterator[Item]:
+        return map(self.item, range(len(self._chunk_indices)))
+
+    def item_at(self, offset: int) -> Item | None:
+        index = self.file.index_at(offset)
+        ordinal = bisect_left(self._chunk_indices, index)
+        return self.item(ordinal) if self.file.chunks[index].item else None
+
+    def declaration(self, name: str) -> Item | None:
+        found = self.scope.outline.declarations.get(name)
+        return self.item(found[0]) if found else None
+
+    @cached_property
+    def references(self) -> list[References]:
+        checked, nothing = self.declarations, References()
+        return [
+            checked[chunk].references if chunk in checked else nothing
+            for chunk in self.file.chunks
+            if chunk.item
+        ]
+
+    @cached_property
+    def diagnostics(self) -> list[tuple[int, Diagnostic]]:
+        """All but unused imports, each with the offset that its spans count from."""
+        file, checked = self.file, self.declarations
+        found = list(file_diagnostics(file, has_module_line=self._may_have_module_line()))
+        for offset, chunk in zip(file.offsets, file.chunks, strict=False):
+            if chunk in checked and checked[chunk].diagnostics:
+                found += ((offset, diagnostic) for diagnostic in checked[chunk].diagnostics)
+        for ordinal, facts in self.header.items():
+            found += ((self.item(ordinal).offset, diagnostic) for diagnostic in facts.diagnostics)
+        return found
+
+    @cached_property
+    def errors(self) -> list[tuple[int, Diagnostic]]:
+        return [found for found in self.diagnostics if isinstance(found[1].code, Error)]
+
+    def _may_have_module_line(self) -> bool:
+        outline = self.scope.outline
+        starts_unreadably = bool(outline.chunks) and isinstance(outline.chunks[0].item, tree.ErrorNode)
+        return bool(outline.module_lines) or outline.is_refused or starts_unreadably
+
+    def unused_imports(self) -> Iterator[tuple[int, Diagnostic]]:
+        imports = self.scope.outline.imports
+        if not imports:
+            return
+        used: set[str] = set().union(*(facts.lookups.names for facts in self.declarations.values()))
+        for ordinal, line in imports.items():
+            unused = [
+                name for name in line.names if name.text not in used and not self._is_in_damage(name.text)
+            ]
+            item = self.item(ordinal)
+            if unused and not self.header[ordinal].diagnostics and not item.chunk.diagnostics:
+                for name in unused:
+                    at = Span.of(line if len(line.names) == 1 else name)
+                    yield item.offset, Diagnostic(Hint.UnusedImport, at, f"`{name.text}` is never used here.")
+
+    def _is_in_damage(self, name: str) -> bool:
+        return name.lower() in self._damaged_words
+
+    @cached_property
+    def _damaged_words(self) -> set[str]:
+        return set().union(*(chunk.damage.words for chunk in self.file.chunks if chunk.diagnostics))

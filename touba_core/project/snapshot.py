@@ -1,0 +1,126 @@
+"""Everything as it was at one moment. Features are pure functions of this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from touba_core.base.places import Ref
+from touba_core.project.cache import Cache, Loaded, Resolved, ScopeInputs
+from touba_core.project.disk import Unreadable
+from touba_core.project.files import Files
+from touba_core.project.layout import Options, layout_for
+from touba_core.project.loading import Load, Loader
+from touba_core.project.module import Item, Module
+from touba_core.project.program import Program
+from touba_core.semantics.header import Exports
+from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.scope import Scope
+from touba_core.syntax.source_file import SourceFile
+
+
+class UnreadableError(Exception):
+    """A file that was asked for by name cannot be read. The message says which, and why."""
+
+
+class Snapshot:
+    def __init__(self, files: Files, options: Options, scratch_folder: Path | None, cache: Cache) -> None:
+        self.files = files
+        self._options = options
+        self._scratch_folder = scratch_folder
+        self._cache = cache
+        self._programs: dict[Path, Program] = {}
+
+    def source(self, path: Path) -> SourceFile:
+        source = self.files.source(path)
+        if isinstance(source, Unreadable):
+            raise UnreadableError(str(source))
+        return source
+
+    def program(self, entry: Path) -> Program:
+        """The program of which this file is the entry."""
+        program = self._programs.get(entry)
+        if program is None:
+            program = self._programs[entry] = self._check(entry)
+        return program
+
+    def release(self, entry: Path) -> None:
+        """Frees what is kept for this entry alone. Its modules stay checked for other entries."""
+        self._programs.pop(entry, None)
+        self._cache.forget_entry(entry)
+
+    def _check(self, entry: Path) -> Program:
+        loaded = self._loaded(entry)
+        modules = {
+            name: self._cache.module(self.source(resolved.scope.outline.path), resolved, loaded.scopes)
+            for name, resolved in loaded.resolved.items()
+        }
+        duplicates = [
+            Module(self.source(outline.path), Scope(outline.module or outline.path.stem, outline, {}), {}, {})
+            for outline in loaded.load.duplicates
+        ]
+        first = next(iter(modules.values()))
+        return Program(first, modules, loaded.load, self._cache.linked(first, modules), duplicates)
+
+    def _loaded(self, entry: Path) -> Loaded:
+        self.source(entry)
+        files, cache = self.files, self._cache
+        outlines = {path: cache.outline(path, buffer) for path, buffer in files.buffers.items()}
+        inputs = (files.disk, outlines, self._scratch_folder)
+        loaded = cache.loads.get(entry)
+        if loaded is None or loaded.inputs != inputs:
+            folder = entry.parent if entry.is_absolute() else self._scratch_folder
+            layout = layout_for(folder, self._options, files.disk)
+            load = Loader(layout, files, cache.outline).load(entry, self._options.module_sources)
+            resolved = {name: self._resolved(name, outline, load) for name, outline in load.modules.items()}
+            scopes = {name: found.scope for name, found in resolved.items()}
+            loaded = cache.loads[entry] = Loaded(inputs, load, resolved, scopes)
+        return loaded
+
+    def _resolved(self, name: str, outline: Outline, load: Load) -> Resolved:
+        inputs = ScopeInputs(name, outline, {}, {}, {})
+        layout = load.layout
+        for line in outline.imports.values():
+            wanted = line.module.text
+            if found := load.modules.get(wanted):
+                inputs.imported[wanted] = found
+                package = layout.package_of(found.path) if layout.packages else None
+                if package and package is not layout.package_of(outline.path):
+                    inputs.exports[wanted] = Exports(package.name, package.exports)
+            elif wanted in load.absences:
+                inputs.absences[wanted] = load.absences[wanted]
+        return self._cache.resolved(inputs)
+
+    def find_outline(self, program: Program, module: str) -> Outline | None:
+        """A module by name, in the program or beside it. A qualified ref names one without loading it."""
+        if module in program.modules:
+            return program.modules[module].scope.outline
+        for path in self._possible_files(program, module):
+            source = self.files.source(path)
+            if (
+                isinstance(source, SourceFile)
+                and (outline := self._cache.outline(path, source)).module == module
+            ):
+                return outline
+        return None
+
+    def _possible_files(self, program: Program, module: str) -> Iterator[Path]:
+        files, layout = self.files, program.load.layout
+        yield from filter(None, map(files.find, layout.candidates(module)))
+        # An entry file may have any name, but it lies in a root or beside the file that names it.
+        beside = [program.entry.path.parent] if program.entry.path.is_absolute() else []
+        for folder in dict.fromkeys([*layout.roots, *beside]):
+            for path in files.sources_in(folder):
+                if path in files.buffers or files.disk[path].module_name == module:
+                    yield path
+
+    def find_module(self, program: Program, name: str) -> Module | None:
+        if name in program.modules:
+            return program.modules[name]
+        outline = self.find_outline(program, name)
+        return self.program(outline.path).entry if outline else None
+
+    def find_declaration(self, program: Program, ref: Ref) -> Item | None:
+        module = self.find_module(program, ref.module)
+        declared = module and module.scope.outline.declarations.get(ref.name)
+        return module.item(declared[0]) if module and declared and kind_of(declared[1]) == ref.kind else None

@@ -1,0 +1,47 @@
+"""The one mutable object: open buffers, and what is known of the disk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from touba_core.project.cache import Cache
+from touba_core.project.disk import Disk
+from touba_core.project.files import Files
+from touba_core.project.layout import Options
+from touba_core.project.snapshot import Snapshot
+from touba_core.syntax.source_file import SourceFile
+
+
+class Workspace:
+    def __init__(self, options: Options | None = None) -> None:
+        self._options = options or Options()
+        self._cache = Cache()
+        self._scratch_folder: Path | None = None
+        self._advance(Files({}, Disk()))
+
+    def _advance(self, files: Files) -> None:
+        self.snapshot = Snapshot(files, self._options, self._scratch_folder, self._cache)
+
+    def set_buffer(self, path: Path, file: SourceFile) -> None:
+        files = self.snapshot.files
+        self._advance(Files({**files.buffers, path: file}, files.disk))
+
+    def close_buffer(self, path: Path) -> None:
+        files = self.snapshot.files
+        buffers = {other: file for other, file in files.buffers.items() if other != path}
+        self._cache.keep_only(buffers.keys())
+        self._advance(Files(buffers, files.disk.without([path]) if buffers else Disk()))
+
+    def set_scratch_folder(self, folder: Path | None) -> None:
+        """A buffer that is no file finds its imports as if it lay in this folder."""
+        self._scratch_folder = folder
+        self._advance(self.snapshot.files)
+
+    def refresh(self, known_to_have_changed: Iterable[Path] = ()) -> bool:
+        """Looks again at every path that was ever looked at. Returns whether anything may differ."""
+        files = self.snapshot.files
+        changed = [*files.disk.changed_paths(), *known_to_have_changed]
+        if changed:
+            self._advance(Files(files.buffers, files.disk.without(changed)))
+        return bool(changed)

@@ -1,0 +1,142 @@
+"""The state of checking one top-level item: looking names up, recording facts and reporting."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable
+
+from touba_core.base.codes import Code, Error
+from touba_core.base.diagnostic import Diagnostic, Note, with_article
+from touba_core.base.places import Anchor, Ref, Site, Span, Spanned
+from touba_core.base.spelling import did_you_mean
+from touba_core.semantics.facts import Facts, Meaning
+from touba_core.semantics.lookups import Environment, Lookups
+from touba_core.semantics.signatures import Resolution, resolve_type
+from touba_core.semantics.symbols import Symbol
+from touba_core.semantics.types import BUILTINS, UNKNOWN, Type
+from touba_core.syntax import tree
+from touba_core.syntax.chunk import Chunk
+from touba_core.syntax.parser import ANY_CLAUSE
+from touba_core.syntax.tokens import Token
+
+_TYPES_BY_FOREIGN_NAME = {
+    "String": "Text",
+    "Str": "Text",
+    "Bool": "Boolean",
+    "Integer": "Int",
+    "Number": "Float",
+    "Double": "Float",
+    "Decimal": "Float",
+}
+
+
+class Context:
+    def __init__(self, chunk: Chunk, environment: Environment) -> None:
+        self.damage = chunk.damage
+        self.environment = environment
+        self.module = environment.scope.module
+        self.facts = Facts(Lookups(self.module))
+        # Unreachable code is still looked at, so that hovering works there, but nothing in it is reported.
+        self.is_muted = False
+        self.has_unknown_targets = False
+        self._damaged_lines = sorted(chunk.damage.lines)
+        self._reported: set[tuple[Code, Span, str]] = set()
+
+    def report(
+        self, code: Code, at: Spanned, message: str, help: str | None = None, notes: Iterable[Note] = ()
+    ) -> None:
+        span = Span.of(at)
+        if self.is_muted or self.is_on_damaged_line(span) or (code, span, message) in self._reported:
+            return
+        self._reported.add((code, span, message))
+        self.facts.diagnostics.append(Diagnostic(code, span, message, help, tuple(notes)))
+
+    def is_on_damaged_line(self, at: Spanned) -> bool:
+        index = bisect_right(self._damaged_lines, at.start, key=lambda line: line.start)
+        return index > 0 and at.start <= self._damaged_lines[index - 1].end
+
+    def is_unsure_of(self, clause: str) -> bool:
+        return clause in self.damage.clauses or ANY_CLAUSE in self.damage.clauses
+
+    def is_in_damage(self, name: str) -> bool:
+        """Whether a line that could not be read may declare or use this name."""
+        return name.lower() in self.damage.words
+
+    def means(self, name: Token | tree.DottedName, meaning: Meaning) -> None:
+        if name.start < name.end:
+            self.facts.meanings[name] = meaning
+
+    def refers(self, site: Site, at: Spanned) -> None:
+        if site not in self.facts.sites:
+            self.facts.sites[site] = Span.of(at)
+
+    # Lookups
+
+    def resolve(self, name: str) -> Resolution:
+        answer = self.facts.lookups.names[name] = self.environment.scope.resolve(name)
+        return answer
+
+    def symbol(self, ref: Ref | None) -> Symbol | None:
+        if ref is None:
+            return None
+        answer = self.facts.lookups.symbols[ref] = self.environment.symbol(ref)
+        return answer
+
+    def nearest_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
+        answer = self.facts.lookups.suggestions[name, kinds] = self.environment.nearest_name(name, kinds)
+        return answer
+
+    def find(self, name: Token) -> Resolution:
+        """Resolves a top-level name and records what it means."""
+        resolution = self.resolve(name.text)
+        if resolution.ref:
+            self.means(name, resolution.ref)
+        return resolution
+
+    def find_kind(self, name: Token, kinds: tuple[str, ...], noun: str, code: Code) -> Ref | None:
+        """Resolves a name that must be of one of `kinds`, and reports it if it is not."""
+        resolution = self.find(name)
+        if resolution.ref and resolution.ref.kind in kinds:
+            return resolution.certain
+        self.report_wrong_name(name, resolution, kinds, noun, code)
+        return None
+
+    def report_wrong_name(
+        self, name: Token, resolution: Resolution, kinds: tuple[str, ...], noun: str, code: Code
+    ) -> None:
+        if resolution.is_doubtful:
+            return
+        if ref := resolution.ref:
+            message = f"`{name.text}` is {with_article(ref.kind)}, not {noun}."
+            self.report(code, name, message, notes=[declared_here(ref)])
+        else:
+            help = did_you_mean(self.nearest_name(name.text, kinds)) or "Declare it, or import it."
+            self.report(code, name, f"`{name.text}` is neither declared nor imported in this module.", help)
+
+    def written_type(self, written: tree.TypeName) -> Type:
+        name = written.name
+        resolution = self.resolve(name.text)
+        resolved = resolve_type(written, resolution)
+        if ref := resolved.innermost:
+            self.refers(Site("value", ref), name)
+        if resolved is not UNKNOWN:
+            self.means(name, ref or BUILTINS[name.text])
+        elif resolution.ref is None and not resolution.is_doubtful:
+            meant = self.nearest_name(name.text, ("type",)) or _TYPES_BY_FOREIGN_NAME.get(name.text)
+            help = did_you_mean(meant) or "Declare it, or import it."
+            self.report(Error.UnknownTypeReference, name, f"There is no type `{name.text}` here.", help)
+        else:
+            self.report_wrong_name(name, self.find(name), ("type",), "a type", Error.UnknownTypeReference)
+        if written.has_irregular_blanks:
+            message = "A type has exactly one space on each side of `of`."
+            self.report(Error.UnknownTypeReference, written, message)
+        return resolved
+
+
+def declared_here(ref: Ref) -> Note:
+    return Note(ref, f"`{ref.name}` is declared here.")
+
+
+def note(at: Spanned | Anchor, message: str) -> list[Note]:
+    """The notes of a diagnostic that has just one."""
+    return [Note(at if isinstance(at, Anchor) else Span.of(at), message)]

@@ -1,0 +1,1 @@
+"""The rules on each kind of declaration."""

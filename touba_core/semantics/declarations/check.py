@@ -1,0 +1,30 @@
+"""Checks one declaration. This is the unit of work that an edit repeats."""
+
+from __future__ import annotations
+
+from touba_core.semantics.context import Context
+from touba_core.semantics.declarations import callables, data, triggers
+from touba_core.semantics.facts import Facts, References
+from touba_core.semantics.lookups import Environment
+from touba_core.semantics.signatures import symbol_for
+from touba_core.syntax import tree
+from touba_core.syntax.chunk import Chunk
+
+
+def check_declaration(chunk: Chunk, declaration: tree.Declaration, environment: Environment) -> Facts:
+    c = Context(chunk, environment)
+    symbol = c.facts.symbol = symbol_for(c.module, c.resolve, declaration, chunk.damage.clauses)
+    c.means(declaration.name, symbol.ref)
+    match declaration:
+        case tree.Callable():
+            callables.check_callable(c, declaration, symbol)
+        case tree.RecordType():
+            data.check_record_type(c, declaration, symbol.ref)
+        case tree.Enum():
+            data.check_enum(c, declaration, symbol.ref)
+        case tree.Constant():
+            data.check_constant(c, declaration)
+        case tree.Trigger():
+            triggers.check_trigger(c, declaration)
+    c.facts.references = References(tuple(c.facts.sites), c.has_unknown_targets)
+    return c.facts

@@ -1,0 +1,72 @@
+"""What the checker records about one top-level item. Every other feature reads this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.places import Member, Ref, Site, Span
+from touba_core.semantics.lookups import Lookups
+from touba_core.semantics.symbols import Symbol
+from touba_core.semantics.types import Type
+from touba_core.syntax import tree
+from touba_core.syntax.tokens import Token
+
+LocalOrigin = Literal["takes", "bind", "into", "for", "each", "present", "comprehension"]
+
+
+@dataclass(slots=True, eq=False)
+class Local:
+    name: Token
+    type: Type
+    origin: LocalOrigin
+
+
+@dataclass(frozen=True, slots=True)
+class ModuleName:
+    name: str
+
+
+class Term(NamedTuple):
+    """A word that the language or the host defines."""
+
+    category: Literal[
+        "capability",
+        "secret",
+        "run limit",
+        "trigger limit",
+        "approval argument",
+        "interaction argument",
+        "approval field",
+        "memory access",
+        "event",
+        "payload",
+    ]
+    text: str
+
+
+# A `Type` here is a built-in one; a declared type is a `Ref`. A parameter is a `Member` of its owner.
+Meaning = Ref | Member | Local | Type | ModuleName | Term
+
+
+class References(NamedTuple):
+    """What a declaration refers to, without positions. The link checks run again only if it changes."""
+
+    sites: tuple[Site, ...] = ()
+    # A `uses` line could not be resolved, so what an agent can reach is not fully known.
+    has_unknown_targets: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Facts:
+    lookups: Lookups
+    # The declaration's own symbol. For a repeated name, it is not the one that the scope has.
+    symbol: Symbol | None = None
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    meanings: dict[Token | tree.DottedName, Meaning] = field(default_factory=dict)
+    types: dict[tree.Expression, Type] = field(default_factory=dict)
+    # Each `concat([], b)` whose `[]` takes its type from `b`. AIR numbers `b` first there.
+    typed_from_the_right: set[tree.BuiltinForm] = field(default_factory=set)
+    sites: dict[Site, Span] = field(default_factory=dict)
+    references: References = field(default_factory=References)

@@ -1,0 +1,74 @@
+"""What a file offers to other files, before any name in it is resolved."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from touba_core.base.places import DeclarationKind
+from touba_core.syntax import tree
+from touba_core.syntax.chunk import Chunk
+from touba_core.syntax.source_file import SourceFile
+
+
+def kind_of(declaration: tree.Declaration) -> DeclarationKind:
+    match declaration:
+        case tree.Callable():
+            return declaration.kind
+        case tree.Constant():
+            return "constant"
+        case tree.Memory():
+            return "memory"
+        case tree.Trigger():
+            return "trigger"
+    return "type"
+
+
+def interfaces_of(file: SourceFile) -> list[str] | None:
+    return None if file.is_refused else [chunk.interface for chunk in file.chunks if chunk.item]
+
+
+class Outline:
+    """It outlives edits to bodies and to the lines between items, so nothing may read a body from it."""
+
+    def __init__(self, path: Path, file: SourceFile) -> None:
+        self.path = path
+        self.interfaces = interfaces_of(file)
+        # The top-level items. An item's ordinal is its index here.
+        self.chunks = [chunk for chunk in file.chunks if chunk.item]
+        self.module_lines: dict[int, tree.ModuleLine] = {}
+        self.imports: dict[int, tree.Import] = {}
+        self.limits: dict[int, tree.Limits] = {}
+        self.declarations: dict[str, tuple[int, tree.Declaration]] = {}
+        self.repeats: dict[int, tree.Declaration] = {}
+        self.repeated_names: set[str] = set()
+        self._doubtful_words: set[str] = set()
+        for ordinal, chunk in enumerate(self.chunks):
+            self._add(ordinal, chunk)
+
+    @property
+    def is_refused(self) -> bool:
+        return self.interfaces is None
+
+    @property
+    def module(self) -> str | None:
+        line = next(iter(self.module_lines.values()), None)
+        return line.name.text if line and line.name.is_complete else None
+
+    def may_declare(self, name: str) -> bool:
+        """Whether a line that could not be read may have been meant to bring in this name."""
+        return self.is_refused or name.lower() in self._doubtful_words
+
+    def _add(self, ordinal: int, chunk: Chunk) -> None:
+        item = chunk.item
+        if isinstance(item, tree.ModuleLine):
+            self.module_lines[ordinal] = item
+        elif isinstance(item, tree.Import):
+            self.imports[ordinal] = item
+        elif isinstance(item, tree.Limits):
+            self.limits[ordinal] = item
+        elif isinstance(item, tree.Declaration) and item.name.text in self.declarations:
+            self.repeats[ordinal] = item
+            self.repeated_names.add(item.name.text)
+        elif isinstance(item, tree.Declaration) and item.name.text:
+            self.declarations[item.name.text] = (ordinal, item)
+        self._doubtful_words |= chunk.damage.header_words

@@ -1,0 +1,70 @@
+"""A module's one namespace, and the symbols of its declarations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from touba_core.base.places import Ref
+from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.signatures import Resolution, symbol_for
+from touba_core.semantics.symbols import Symbol
+
+_UNDECLARED = Resolution(None)
+_DOUBTFUL = Resolution(None, is_doubtful=True)
+
+
+class Scope:
+    """It depends on the outlines of the modules that it imports, and on nothing deeper.
+
+    So building one never builds another, and a long chain or a cycle of imports needs no care.
+    """
+
+    def __init__(
+        self, module: str, outline: Outline, imported: Mapping[str, Outline], previous: Scope | None = None
+    ) -> None:
+        self.module = module
+        self.outline = outline
+        self.imported = imported
+        self.names = {
+            name: Resolution(Ref(kind_of(declaration), module, name))
+            for name, (_, declaration) in outline.declarations.items()
+        }
+        for repeated in outline.repeated_names:
+            self._doubt(repeated)
+        for line in outline.imports.values():
+            for token in line.names:
+                self._import(token.text, line.module.text)
+        # Keyed by the text of the interface. With the same names, the same text means the same.
+        self._symbols: dict[str, Symbol] = {}
+        if previous and previous.module == module and previous.names == self.names:
+            kept = previous._symbols.keys() & set(outline.interfaces or ())
+            self._symbols = {key: previous._symbols[key] for key in kept}
+
+    def _import(self, name: str, module: str) -> None:
+        source = self.imported.get(module)
+        found = _DOUBTFUL
+        if source and name in source.declarations:
+            ref = Ref(kind_of(source.declarations[name][1]), module, name)
+            found = Resolution(ref, is_doubtful=name in source.repeated_names)
+        if self.names.setdefault(name, found) != found:
+            self._doubt(name)
+
+    def _doubt(self, name: str) -> None:
+        self.names[name] = Resolution(self.names[name].ref, is_doubtful=True)
+
+    def resolve(self, name: str) -> Resolution:
+        if found := self.names.get(name):
+            return found
+        return _DOUBTFUL if not name or self.outline.may_declare(name) else _UNDECLARED
+
+    def symbol(self, name: str) -> Symbol | None:
+        if name not in self.outline.declarations:
+            return None
+        ordinal, declaration = self.outline.declarations[name]
+        chunk = self.outline.chunks[ordinal]
+        symbol = self._symbols.get(chunk.interface)
+        if symbol is None:
+            symbol = self._symbols[chunk.interface] = symbol_for(
+                self.module, self.resolve, declaration, chunk.damage.clauses
+            )
+        return symbol

@@ -1,0 +1,31 @@
+"""The syntax errors of a whole file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from touba_core.base.codes import Error
+from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.places import Span
+from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
+
+_ADD_MODULE_LINE = "Start it with a line such as `module shop.orders`."
+
+
+def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tuple[int, Diagnostic]]:
+    """Those of the chunks and the few that only the file shows, each with the offset of its chunk."""
+    start = len(BYTE_ORDER_MARK) if file.chunks[0].text == BYTE_ORDER_MARK else 0
+    first_line = file.line(0)[1][start:]
+    if not has_module_line:
+        at = Span(0, len(first_line))
+        yield start, Diagnostic(Error.AstError, at, "This file has no `module` line.", _ADD_MODULE_LINE)
+    if "\t" in first_line and not first_line.strip(" \t"):
+        at = Span(0, len(first_line))
+        yield start, Diagnostic(Error.AstError, at, "A file cannot start with a blank line that holds a tab.")
+    has_direction_error = False
+    for offset, chunk in zip(file.offsets, file.chunks, strict=False):
+        for diagnostic in chunk.diagnostics:
+            is_direction_error = diagnostic.code is Error.SourceTextDirectionInvalid
+            if not (is_direction_error and has_direction_error):
+                yield offset, diagnostic
+            has_direction_error |= is_direction_error
