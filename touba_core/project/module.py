@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from touba_core.base.codes import Error, Hint
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.places import FileSpan, Span, Spanned
+from touba_core.base.places import FileSpan, Ref, Span, Spanned
 from touba_core.semantics.facts import Facts, References
 from touba_core.semantics.scope import Scope
 from touba_core.syntax import tree
@@ -71,6 +71,13 @@ class Module:
     def declaration(self, name: str) -> Item | None:
         found = self.scope.outline.declarations.get(name)
         return self.item(found[0]) if found else None
+
+    def qualified_callers(self) -> Iterator[tuple[Item, Ref, tree.DottedName]]:
+        for ordinal in self.scope.outline.agents_with_qualified_callers:
+            item = self.item(ordinal)
+            for name, meaning in item.facts.meanings.items() if item.facts else ():
+                if isinstance(name, tree.DottedName) and isinstance(meaning, Ref):
+                    yield item, meaning, name
 
     @cached_property
     def references(self) -> list[References]:

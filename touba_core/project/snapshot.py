@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
+from touba_core.base.codes import Warn
+from touba_core.base.diagnostic import with_article
 from touba_core.base.places import Ref
+from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.cache import Cache, Loaded, Resolved, ScopeInputs
 from touba_core.project.disk import Unreadable
 from touba_core.project.files import Files
 from touba_core.project.layout import Options, layout_for
 from touba_core.project.loading import Load, Loader
 from touba_core.project.module import Item, Module
-from touba_core.project.program import Program
+from touba_core.project.program import Program, Report
 from touba_core.semantics.header import Exports
 from touba_core.semantics.outline import Outline, kind_of
 from touba_core.semantics.scope import Scope
@@ -43,6 +46,29 @@ class Snapshot:
         if program is None:
             program = self._programs[entry] = self._check(entry)
         return program
+
+    def advice(self, entry: Path) -> list[Report]:
+        """The warnings and hints of a file."""
+        program = self.program(entry)
+        return [*program.advice(), *self._unknown_callers(program)]
+
+    def _unknown_callers(self, program: Program) -> Iterator[Report]:
+        """The language never checks these, and telling needs modules from outside the program."""
+        for item, caller, at in program.entry.qualified_callers():
+            outline = self.find_outline(program, caller.module)
+            declared = outline.declarations.get(caller.name) if outline else None
+            if outline is None:
+                help: str | None = f"No module `{caller.module}` was found in this project."
+            elif declared is None and not outline.may_declare(caller.name):
+                help = did_you_mean(nearest(caller.name, outline.declarations))
+            elif declared and kind_of(declared[1]) != caller.kind:
+                help = f"`{caller.name}` is {with_article(kind_of(declared[1]))}."
+            else:
+                continue
+            message = (
+                f"There is no {caller.kind} `{caller.module}.{caller.name}`, so this line allows nobody."
+            )
+            yield Report(item.span(at), Warn.UnknownQualifiedCaller, message, help)
 
     def release(self, entry: Path) -> None:
         """Frees what is kept for this entry alone. Its modules stay checked for other entries."""

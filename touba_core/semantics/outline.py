@@ -41,6 +41,7 @@ class Outline:
         self.declarations: dict[str, tuple[int, tree.Declaration]] = {}
         self.repeats: dict[int, tree.Declaration] = {}
         self.repeated_names: set[str] = set()
+        self.agents_with_qualified_callers: list[int] = []
         self._doubtful_words: set[str] = set()
         for ordinal, chunk in enumerate(self.chunks):
             self._add(ordinal, chunk)
@@ -71,4 +72,8 @@ class Outline:
             self.repeated_names.add(item.name.text)
         elif isinstance(item, tree.Declaration) and item.name.text:
             self.declarations[item.name.text] = (ordinal, item)
+        if isinstance(item, tree.Callable) and any(
+            len(line.caller.parts) > 1 for line in item.every(tree.CallableBy)
+        ):
+            self.agents_with_qualified_callers.append(ordinal)
         self._doubtful_words |= chunk.damage.header_words

@@ -74,7 +74,9 @@ def _check_event(c: Context, event: tree.Event) -> None:
     elif value == "":
         c.report(code, text, "This schedule is blank.")
     elif value and not _is_readable_schedule(value):
-        message = "The scheduler cannot read this, so the trigger never starts."
+        message = (
+            "Touba's scheduler cannot read this, so the trigger starts only on events sent from outside."
+        )
         help = (
             "Write `every`, then a whole number and `s`, `m`, `h` or `d`, as in `every 15m`; 24 days at most."
         )
