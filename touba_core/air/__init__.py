@@ -1,0 +1,1 @@
+"""AIR, the JSON contract between compiler and runtime. It knows nothing of Touba's source text."""

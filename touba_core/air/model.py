@@ -1,0 +1,382 @@
+"""The shape of a `touba-air-v1` document. Keys are written in the order in which they stand here."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+SCHEMA_VERSION: Literal["touba-air-v1"] = "touba-air-v1"
+CAPABILITY_PROFILE: Literal["touba-air-capabilities-v1"] = "touba-air-capabilities-v1"
+JSON_PROFILE: Literal["touba-air-json-canonical-v1"] = "touba-air-json-canonical-v1"
+TOOL_APPROVAL_FEATURE = "tool_operation_approval"
+
+NodeKind = Literal[
+    "bind",
+    "call_function",
+    "call_tool",
+    "call_skill",
+    "call_strategy",
+    "call_agent",
+    "parallel_call",
+    "give",
+    "stop",
+    "user_interaction",
+    "human_approval",
+    "branch",
+    "loop",
+    "fallback",
+]
+EdgeRole = Literal[
+    "next", "true", "false", "loop_next", "loop_exit", "failure", "fallback", "expired", "rejected"
+]
+ExpressionKind = Literal[
+    "value_ref",
+    "literal_text",
+    "literal_boolean",
+    "literal_int",
+    "literal_float",
+    "field_access",
+    "enum_value",
+    "unary_op",
+    "binary_op",
+    "text_conversion",
+    "date_conversion",
+    "optional_some",
+    "optional_none",
+    "optional_present",
+    "optional_value",
+    "construct_record",
+    "copy_record",
+    "construct_list",
+    "list_comprehension",
+    "list_concat",
+    "text_join",
+    "list_sum",
+    "list_sort",
+]
+
+
+def unless_absent() -> Any:
+    """A key that is left out when it has no value."""
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
+def unless_empty(container: type = list) -> Any:
+    """A key that is left out when its array or map is empty."""
+    return Field(default_factory=container, exclude_if=lambda value: not value)
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
+
+
+class SourceRef(Part):
+    """Counted from 0, in bytes of UTF-8. Only LF ends a line."""
+
+    source_id: str
+    start_byte: int
+    end_byte: int
+    start_line: int
+    start_column: int
+    end_line: int
+    end_column: int
+
+
+class ModuleIdentity(Part):
+    id: str
+    name: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Import(Part):
+    kind: str
+    name: str
+    from_module: str
+    target_ref: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Limit(Part):
+    value: int
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Budgets(Part):
+    run: dict[str, Limit] = Field(default_factory=dict)
+
+
+# Definitions
+
+
+class Definition(Part):
+    id: str
+    name: str
+
+
+class Constraints(Part):
+    format: str | None = unless_absent()
+    max: float | None = unless_absent()
+    max_length: int | None = unless_absent()
+    min: float | None = unless_absent()
+    min_length: int | None = unless_absent()
+
+
+class RecordField(Part):
+    name: str
+    type_ref: str
+    constraints: Constraints | None = unless_absent()
+    default: JsonValue = unless_absent()
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Variant(Part):
+    name: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class TypeDefinition(Definition):
+    fields: list[RecordField] = Field(default_factory=list)
+    variants: list[Variant] = unless_empty()
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Memory(Definition):
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Constant(Definition):
+    type_ref: str
+    literal_text: str | None = unless_absent()
+    literal_boolean: bool | None = unless_absent()
+    literal_int: str | None = unless_absent()
+    literal_float: str | None = unless_absent()
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Input(Part):
+    name: str
+    type_ref: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Signature(Part):
+    inputs: list[Input]
+    output_type: str | None
+
+
+class ApprovalPolicy(Part):
+    role: str | None = unless_absent()
+    timeout_ms: int | None = unless_absent()
+    timeout_ms_ref: str | None = unless_absent()
+    distinct_from: str | None = unless_absent()
+    exclude_signers: str | None = unless_absent()
+
+
+class Use(Part):
+    target_ref: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class MemoryAccess(Part):
+    memory_ref: str
+    access: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Caller(Part):
+    caller_ref: str
+    caller_kind: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Function(Definition):
+    description: str | None = unless_absent()
+    signature: Signature
+    body_graph_ref: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Tool(Definition):
+    description: str | None = unless_absent()
+    signature: Signature
+    approval_policy: ApprovalPolicy | None = unless_absent()
+    required_capabilities: list[str] = unless_empty()
+    required_secrets: list[str] = unless_empty()
+    memory_accesses: list[MemoryAccess] = unless_empty()
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Skill(Definition):
+    description: str | None = unless_absent()
+    signature: Signature
+    uses: list[str] = Field(default_factory=list)
+    use_refs: list[Use] = unless_empty()
+    memory_scopes: list[MemoryAccess] = unless_empty()
+    flow_graph_ref: str
+    failure_path_refs: list[str] = unless_empty()
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Agent(Definition):
+    description: str | None = unless_absent()
+    responsibility: str
+    signature: Signature | None = unless_absent()
+    uses: list[str] = Field(default_factory=list)
+    use_refs: list[Use] = unless_empty()
+    callable_by: list[Caller] = unless_empty()
+    memory_scopes: list[MemoryAccess] = unless_empty()
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Strategy(Definition):
+    description: str | None = unless_absent()
+    uses: list[str] = Field(default_factory=list)
+    use_refs: list[Use] = unless_empty()
+    memory_scopes: list[MemoryAccess] = unless_empty()
+    flow_graph_ref: str
+    signature: Signature | None = unless_absent()
+    source_ref: SourceRef | None = unless_absent()
+
+
+class TriggerEvent(Part):
+    kind: str
+    value: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class TriggerArgument(Part):
+    input: str
+    value_ref: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Payload(Part):
+    format: str
+    content_types: list[str]
+    max_bytes: int
+    map: dict[str, str]
+    source_ref: SourceRef | None = unless_absent()
+
+
+class TriggerLimits(Part):
+    max_runs_per_day: int
+    timeout_ms: int
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Trigger(Definition):
+    event: TriggerEvent
+    target_ref: str
+    target_kind: str
+    arguments: list[TriggerArgument] = unless_empty()
+    payload: Payload | None = unless_absent()
+    limits: TriggerLimits
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Definitions(Part):
+    types: list[TypeDefinition] = Field(default_factory=list)
+    memories: list[Memory] = unless_empty()
+    constants: list[Constant] = unless_empty()
+    functions: list[Function] = Field(default_factory=list)
+    tools: list[Tool] = Field(default_factory=list)
+    skills: list[Skill] = Field(default_factory=list)
+    agents: list[Agent] = Field(default_factory=list)
+    strategies: list[Strategy] = Field(default_factory=list)
+    triggers: list[Trigger] = unless_empty()
+
+
+# Graphs
+
+
+class Node(Part):
+    id: str
+    kind: NodeKind
+    approval_ref: str | None = unless_absent()
+    approval_mode: str | None = unless_absent()
+    approval_policy: ApprovalPolicy | None = unless_absent()
+    context_refs: list[str] = unless_empty()
+    interaction_ref: str | None = unless_absent()
+    interaction_mode: str | None = unless_absent()
+    target_ref: str | None = unless_absent()
+    arguments: list[str] = unless_empty()
+    result_binding: str | None = unless_absent()
+    condition_ref: str | None = unless_absent()
+    collection_ref: str | None = unless_absent()
+    item_binding: str | None = unless_absent()
+    max_concurrency: int | None = unless_absent()
+    max_items: int | None = unless_absent()
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Edge(Part):
+    from_node_id: str
+    to_node_id: str
+    role: EdgeRole
+    source_ref: SourceRef | None = unless_absent()
+
+
+class FieldValue(Part):
+    name: str
+    value_ref: str
+
+
+class Expression(Part):
+    id: str
+    kind: ExpressionKind
+    value_ref: str | None = unless_absent()
+    literal_text: str | None = unless_absent()
+    literal_boolean: bool | None = unless_absent()
+    literal_int: str | None = unless_absent()
+    literal_float: str | None = unless_absent()
+    operator: str | None = unless_absent()
+    operands: list[str] = unless_empty()
+    field_name: str | None = unless_absent()
+    record_fields: list[FieldValue] = unless_empty()
+    type_ref: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class FailurePath(Part):
+    id: str
+    scope_ref: str
+    trigger_node_id: str
+    mode: str
+    failure_family: str
+    target_node_id: str
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Graph(Part):
+    id: str
+    owner_ref: str
+    entry_node_id: str
+    nodes: list[Node]
+    edges: list[Edge]
+    expressions: list[Expression] = unless_empty()
+    failure_paths: list[FailurePath] = unless_empty()
+    failure_path_refs: list[str] = unless_empty()
+    source_ref: SourceRef | None = unless_absent()
+
+
+class TracePoint(Part):
+    id: str
+    owner_ref: str
+    anchor_kind: str
+    node_id: str | None = unless_absent()
+    source_ref: SourceRef | None = unless_absent()
+
+
+class Document(Part):
+    air_schema_version: Literal["touba-air-v1"] = SCHEMA_VERSION
+    air_capability_profile: Literal["touba-air-capabilities-v1"] = CAPABILITY_PROFILE
+    air_json_profile: Literal["touba-air-json-canonical-v1"] = JSON_PROFILE
+    required_features: list[str] = unless_empty()
+    module: ModuleIdentity
+    imports: list[Import] = unless_empty()
+    budgets: Budgets | None = unless_absent()
+    definitions: Definitions
+    execution_graphs: list[Graph]
+    trace_points: list[TracePoint]
