@@ -56,6 +56,7 @@ class Parser:
         self._reported_steps: set[int | None] = set()
         self._follows_misplaced_line = False
         self._was_too_deep = False
+        self._had_too_many_levels = False
         self.diagnostics: list[Diagnostic] = []
         self.damage = Damage()
         self._clause = ""
@@ -198,6 +199,9 @@ class Parser:
                 self._report_empty_block(needs)
             return
         if self._level == MAX_INDENTATION_LEVELS:
+            # Each branch of an `if` or a `match` at this level is too deep for the same reason.
+            self._line_has_error |= self._had_too_many_levels
+            self._had_too_many_levels = True
             self.fail(parent.tokens[0], f"Blocks nest {MAX_INDENTATION_LEVELS} levels deep at most.")
             self.skip_block()
             return
