@@ -5,13 +5,16 @@ entry. `$0` is the cursor. A comment of carets marks the characters above it, an
 the `#` on. A lone file that does not mention `module` at the start of a line gets `module app`.
 """
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
+from touba_core.air.canonical import render
 from touba_core.base.codes import Error
 from touba_core.base.places import FileOffset, FileSpan
+from touba_core.compiler.linker import compile_program
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import parse
 
@@ -118,3 +121,10 @@ def check(fixture, *, advice=False):
         ]
     )
     return reports
+
+
+def compiled(fixture):
+    """The AIR of a fixture, as a plain JSON value."""
+    program = project(fixture).program
+    assert program.errors == []
+    return json.loads(render(compile_program(program)))

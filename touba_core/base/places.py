@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, cast, get_args
 
 DeclarationKind = Literal[
     "constant", "type", "memory", "function", "tool", "skill", "agent", "strategy", "trigger"
 ]
+REF_PATTERN = re.compile(
+    rf"\b({'|'.join(get_args(DeclarationKind))}):([a-z_]\w*+(?:\.[a-z_]\w*+)*+)/([A-Z]\w*+)", re.ASCII
+)
 
 
 class Spanned(Protocol):
@@ -51,6 +55,11 @@ class Ref(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.module}/{self.name}"
+
+    @classmethod
+    def parse(cls, text: str) -> Ref | None:
+        found = REF_PATTERN.fullmatch(text)
+        return found and cls(cast(DeclarationKind, found[1]), found[2], found[3])
 
 
 class Member(NamedTuple):

@@ -1,0 +1,124 @@
+"""Makes the document of a program: its entry module, and then all that it needs from the others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from touba_core.air import model as air
+from touba_core.base.places import Ref
+from touba_core.compiler import needs
+from touba_core.compiler.declarations import Lowered
+from touba_core.compiler.locations import source_root
+from touba_core.compiler.modules import ModuleLowering
+from touba_core.project.program import Program
+from touba_core.semantics.vocabulary import CALLABLE_KINDS
+
+_ARRAYS = {
+    "type": "types",
+    "memory": "memories",
+    "constant": "constants",
+    "function": "functions",
+    "tool": "tools",
+    "skill": "skills",
+    "agent": "agents",
+    "strategy": "strategies",
+    "trigger": "triggers",
+}
+
+
+def compile_program(program: Program) -> air.Document:
+    if program.errors:
+        raise ValueError("A program with errors has no AIR.")
+    return _Linker(program).document()
+
+
+def _ref(identity: str) -> Ref:
+    ref = Ref.parse(identity)
+    assert ref is not None
+    return ref
+
+
+class _Linker:
+    def __init__(self, program: Program) -> None:
+        root = source_root(program)
+        self._modules = {name: ModuleLowering(module, root) for name, module in program.modules.items()}
+        self._entry = self._modules[program.entry.name]
+        self._linked = {lowered.definition.id: lowered for lowered in self._entry.declarations()}
+        self._imports = {line.target_ref: line for line in self._entry.imports()}
+        self._unlisted_imports: dict[str, list[air.Import]] = {}
+        self._modules_with_callables: set[str] = set()
+
+    def document(self) -> air.Document:
+        own_graphs = list(self._graphs())
+        # A trigger's target and constants are the entry's own or among its imports.
+        self._link(list(self._imports))
+        self._link(need for graph in own_graphs for need in needs.graph_needs(graph))
+        # The reference forgets an approval's context, and its result then does not load. Linking these
+        # last leaves every document that it gets right as it is.
+        contexts = [
+            handle for graph in self._graphs() for node in graph.nodes for handle in node.context_refs
+        ]
+        self._link(needs.constants(contexts))
+        definitions, limits = self._definitions(), self._limits()
+        has_tool_approval = any(tool.approval_policy is not None for tool in definitions.tools)
+        return air.Document(
+            required_features=[air.TOOL_APPROVAL_FEATURE] if has_tool_approval else [],
+            module=self._entry.identity(),
+            imports=list(self._imports.values()),
+            budgets=air.Budgets(run=limits) if limits else None,
+            definitions=definitions,
+            execution_graphs=list(self._graphs()),
+            trace_points=[point for lowered in self._linked.values() for point in lowered.trace_points],
+        )
+
+    def _graphs(self) -> Iterator[air.Graph]:
+        return (lowered.graph for lowered in self._linked.values() if lowered.graph)
+
+    def _link(self, identities: Iterable[str]) -> None:
+        """Depth first, on a stack of its own, since a chain of needs may be thousands long.
+
+        The checker has refused every cycle outside the entry module.
+        """
+        waiting: list[tuple[Ref, Lowered]] = []
+        pending = [iter(identities)]
+        while pending:
+            need = next(pending[-1], None)
+            if need is None:
+                pending.pop()
+                if waiting:
+                    self._append(*waiting.pop())
+            # `uses` may name a trigger, but only the entry's triggers reach AIR.
+            elif need not in self._linked and (ref := _ref(need)).kind != "trigger":
+                lowered = self._modules[ref.module].declaration(ref.name)
+                waiting.append((ref, lowered))
+                pending.append(needs.needs_of(lowered))
+
+    def _append(self, ref: Ref, lowered: Lowered) -> None:
+        self._linked[lowered.definition.id] = lowered
+        if ref.kind in CALLABLE_KINDS:
+            self._modules_with_callables.add(ref.module)
+        if ref.module not in self._unlisted_imports:
+            self._unlisted_imports[ref.module] = self._modules[ref.module].imports()
+        still_unlisted = []
+        for line in self._unlisted_imports[ref.module]:
+            if line.target_ref in self._linked:
+                self._imports.setdefault(line.target_ref, line)
+            else:
+                still_unlisted.append(line)
+        self._unlisted_imports[ref.module] = still_unlisted
+
+    def _definitions(self) -> air.Definitions:
+        arrays: dict[str, list[Any]] = {name: [] for name in _ARRAYS.values()}
+        for identity, lowered in self._linked.items():
+            arrays[_ARRAYS[_ref(identity).kind]].append(lowered.definition)
+        return air.Definitions(**arrays)
+
+    def _limits(self) -> dict[str, air.Limit]:
+        """The lowest wins, so an import can never raise a budget. A tie keeps the earlier location."""
+        limits = self._entry.limits()
+        for module in sorted(self._modules_with_callables):
+            for name, limit in self._modules[module].limits().items():
+                if name not in limits or limit.value < limits[name].value:
+                    limits[name] = limit
+        return dict(sorted(limits.items()))
