@@ -31,6 +31,16 @@ class Report(NamedTuple):
     help: str | None = None
     related: tuple[Related, ...] = ()
 
+    @property
+    def sentences(self) -> str:
+        return f"{self.message} {self.help}" if self.help else self.message
+
+
+def in_file_order(reports: Iterable[Report]) -> list[Report]:
+    """Without repeats, since programs that share a module share its faults."""
+    distinct = {(report.span, report.code, report.message): report for report in reports}
+    return [distinct[key] for key in sorted(distinct)]
+
 
 @dataclass(frozen=True, eq=False)
 class Program:

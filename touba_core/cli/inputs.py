@@ -1,0 +1,88 @@
+"""From the command line to checked programs."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from touba_core.base.codes import Warn
+from touba_core.cli.streams import Refusal
+from touba_core.project.disk import real_path
+from touba_core.project.layout import ConfigError, Options, read_package_interfaces
+from touba_core.project.program import Program, Report
+from touba_core.project.snapshot import Snapshot, UnreadableError
+from touba_core.project.workspace import Workspace
+
+
+def with_snapshot(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the flags that steer the lookup of modules, and passes the `snapshot` that they lead to."""
+
+    @click.option(
+        "--source-root",
+        multiple=True,
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="Also look for modules under this folder. May be repeated.",
+    )
+    @click.option(
+        "--module-source",
+        multiple=True,
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="Load this file even if nothing imports it. May be repeated.",
+    )
+    @click.option(
+        "--package-interfaces",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="A JSON array that gives each package's name, source_root and exports.",
+    )
+    @functools.wraps(command)
+    def wrapper(
+        source_root: tuple[Path, ...],
+        module_source: tuple[Path, ...],
+        package_interfaces: Path | None,
+        **others: Any,
+    ) -> None:
+        try:
+            packages = read_package_interfaces(real_path(package_interfaces)) if package_interfaces else ()
+        except ConfigError as error:
+            raise Refusal(str(error)) from error
+        options = Options(tuple(map(real_path, source_root)), tuple(map(real_path, module_source)), packages)
+        command(snapshot=Workspace(options).snapshot, **others)
+
+    return wrapper
+
+
+def entries_in(paths: Iterable[Path]) -> list[Path]:
+    found: list[Path] = []
+    for path in paths:
+        sources = sorted(_sources_under(path)) if os.path.isdir(path) else [path]
+        if not sources:
+            raise Refusal(f"{path}: this folder holds no `.tb` file")
+        found += map(real_path, sources)
+    return list(dict.fromkeys(found))
+
+
+def _sources_under(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise Refusal(f"{error.filename}: {error.strerror}")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+        yield from (Path(parent, name) for name in files if name.endswith(".tb") and not name.startswith("."))
+
+
+def readable_program(snapshot: Snapshot, entry: Path) -> Program:
+    program = snapshot.program(entry)
+    if program.load.unreadable:
+        raise UnreadableError(str(program.load.unreadable[0]))
+    return program
+
+
+def warnings_of(snapshot: Snapshot, program: Program) -> list[Report]:
+    """Hints are left to editors, where they only fade code."""
+    own = (report for report in snapshot.advice(program.entry.path) if isinstance(report.code, Warn))
+    return [*own, *program.linked_warnings()]

@@ -1,0 +1,35 @@
+"""Standard output and standard error, as the commands use them."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+
+class Refusal(click.ClickException):
+    """The command could not do its work at all, as opposed to finding errors in a program."""
+
+    exit_code = 2
+
+    def __init__(self, *lines: str) -> None:
+        super().__init__("\n".join(map(visible, lines)))
+
+
+def visible(text: str) -> str:
+    """Spells out each character that would steer a terminal or hide in it."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in text)
+
+
+def write_json(text: str) -> None:
+    """The same bytes in every locale and on every platform."""
+    try:
+        # A file name that is not Unicode becomes an escape, which is valid in a JSON string.
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise Refusal(f"The output cannot be written: {error.strerror}.") from error

@@ -1,0 +1,79 @@
+"""Diagnostics for a person: the message, the source lines with carets, and the remedy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from touba_core.base.codes import Error
+from touba_core.base.places import FileSpan
+from touba_core.cli.streams import visible
+from touba_core.project.program import Report, in_file_order
+from touba_core.project.snapshot import Snapshot
+
+# Of a long line, this many characters are shown on either side of where the span starts.
+_BEFORE, _AFTER = 100, 140
+_MARGIN = "bold blue"
+
+
+def show(snapshot: Snapshot, reports: Iterable[Report], files_checked: int | None = None) -> None:
+    console = Console(stderr=True, soft_wrap=True)
+    distinct = in_file_order(reports)
+    for report in distinct:
+        console.print(Text("\n").join(_lines(snapshot, report)), end="\n\n")
+    if files_checked is not None:
+        errors = sum(isinstance(report.code, Error) for report in distinct)
+        counts = f"{_counted(errors, 'error')}, {_counted(len(distinct) - errors, 'warning')}"
+        console.print(Text(f"Checked {_counted(files_checked, 'file')}: {counts}.", "bold"))
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
+
+
+def _lines(snapshot: Snapshot, report: Report) -> Iterator[Text]:
+    severity, style = ("error", "bold red") if isinstance(report.code, Error) else ("warning", "bold yellow")
+    yield Text.assemble((f"{severity}[{report.code}]", style), (f": {visible(report.message)}", "bold"))
+    spans = [report.span, *(related.span for related in report.related)]
+    gutter = " " * max(len(str(snapshot.source(span.path).line_at(span.start)[0] + 1)) for span in spans)
+    yield from _excerpt(snapshot, report.span, gutter, "-->", "^", style)
+    for span, message in report.related:
+        yield from _excerpt(snapshot, span, gutter, ":::", "-", _MARGIN, message)
+    if report.help:
+        yield Text.assemble((f"{gutter} = ", _MARGIN), ("help: ", "bold"), visible(report.help))
+
+
+def _excerpt(
+    snapshot: Snapshot, span: FileSpan, gutter: str, arrow: str, mark: str, style: str, label: str = ""
+) -> Iterator[Text]:
+    """Of a span that covers several lines, the first."""
+    file = snapshot.source(span.path)
+    number, before = file.line_at(span.start)
+    column, line = len(before), file.line(number)[1]
+    before = f"…{before[-_BEFORE:]}" if column > _BEFORE else before
+    rest = line[column : column + _AFTER]
+    marked, cut = rest[: span.end - span.start], "…" if column + _AFTER < len(line) else ""
+    carets = mark * max(cell_len(_shown(marked)), 1)
+    yield Text.assemble((f"{gutter}{arrow} ", _MARGIN), f"{_short_path(span.path)}:{number + 1}:{column + 1}")
+    yield Text.assemble((f"{gutter} |", _MARGIN))
+    yield Text.assemble((f"{number + 1:>{len(gutter)}} | ", _MARGIN), _shown(before + rest + cut))
+    yield Text.assemble(
+        (f"{gutter} | ", _MARGIN),
+        " " * cell_len(_shown(before)),
+        (f"{carets} {visible(label)}".rstrip(), style),
+    )
+
+
+def _shown(source: str) -> str:
+    return visible(source.replace("\t", "    "))
+
+
+def _short_path(path: Path) -> str:
+    with suppress(ValueError, OSError):
+        path = path.relative_to(Path.cwd())
+    return visible(str(path))
