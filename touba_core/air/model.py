@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 SCHEMA_VERSION: Literal["touba-air-v1"] = "touba-air-v1"
 CAPABILITY_PROFILE: Literal["touba-air-capabilities-v1"] = "touba-air-capabilities-v1"
 JSON_PROFILE: Literal["touba-air-json-canonical-v1"] = "touba-air-json-canonical-v1"
 TOOL_APPROVAL_FEATURE = "tool_operation_approval"
+
+NonBlank = Annotated[str, Field(pattern=r"\S")]
 
 NodeKind = Literal[
     "bind",
@@ -71,6 +81,12 @@ class Part(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
 
 
+class ClosedPart(Part):
+    """A part in which an unknown key is a fault. Elsewhere it is ignored."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
 class SourceRef(Part):
     """Counted from 0, in bytes of UTF-8. Only LF ends a line."""
 
@@ -83,10 +99,21 @@ class SourceRef(Part):
     end_column: int
 
 
+def _none_if_malformed(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+# A run does not depend on locations, so a bad one is never a reason to refuse a document.
+Location = Annotated[SourceRef | None, WrapValidator(_none_if_malformed)]
+
+
 class ModuleIdentity(Part):
-    id: str
-    name: str
-    source_ref: SourceRef | None = unless_absent()
+    id: NonBlank
+    name: NonBlank
+    source_ref: Location = unless_absent()
 
 
 class Import(Part):
@@ -94,15 +121,15 @@ class Import(Part):
     name: str
     from_module: str
     target_ref: str
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
-class Limit(Part):
+class Limit(ClosedPart):
     value: int
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
-class Budgets(Part):
+class Budgets(ClosedPart):
     run: dict[str, Limit] = Field(default_factory=dict)
 
 
@@ -110,11 +137,11 @@ class Budgets(Part):
 
 
 class Definition(Part):
-    id: str
-    name: str
+    id: NonBlank
+    name: NonBlank
 
 
-class Constraints(Part):
+class Constraints(ClosedPart):
     format: str | None = unless_absent()
     max: float | None = unless_absent()
     max_length: int | None = unless_absent()
@@ -123,49 +150,49 @@ class Constraints(Part):
 
 
 class RecordField(Part):
-    name: str
-    type_ref: str
+    name: NonBlank
+    type_ref: NonBlank
     constraints: Constraints | None = unless_absent()
     default: JsonValue = unless_absent()
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
-class Variant(Part):
+class Variant(ClosedPart):
     name: str
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class TypeDefinition(Definition):
     fields: list[RecordField] = Field(default_factory=list)
     variants: list[Variant] = unless_empty()
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Memory(Definition):
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Constant(Definition):
-    type_ref: str
+    type_ref: NonBlank
     literal_text: str | None = unless_absent()
     literal_boolean: bool | None = unless_absent()
     literal_int: str | None = unless_absent()
     literal_float: str | None = unless_absent()
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Input(Part):
-    name: str
-    type_ref: str
-    source_ref: SourceRef | None = unless_absent()
+    name: NonBlank
+    type_ref: NonBlank
+    source_ref: Location = unless_absent()
 
 
 class Signature(Part):
     inputs: list[Input]
-    output_type: str | None
+    output_type: NonBlank | None
 
 
-class ApprovalPolicy(Part):
+class ApprovalPolicy(ClosedPart):
     role: str | None = unless_absent()
     timeout_ms: int | None = unless_absent()
     timeout_ms_ref: str | None = unless_absent()
@@ -175,26 +202,26 @@ class ApprovalPolicy(Part):
 
 class Use(Part):
     target_ref: str
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class MemoryAccess(Part):
     memory_ref: str
     access: str
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Caller(Part):
     caller_ref: str
     caller_kind: str
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Function(Definition):
     description: str | None = unless_absent()
     signature: Signature
-    body_graph_ref: str
-    source_ref: SourceRef | None = unless_absent()
+    body_graph_ref: NonBlank
+    source_ref: Location = unless_absent()
 
 
 class Tool(Definition):
@@ -204,7 +231,7 @@ class Tool(Definition):
     required_capabilities: list[str] = unless_empty()
     required_secrets: list[str] = unless_empty()
     memory_accesses: list[MemoryAccess] = unless_empty()
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Skill(Definition):
@@ -213,20 +240,20 @@ class Skill(Definition):
     uses: list[str] = Field(default_factory=list)
     use_refs: list[Use] = unless_empty()
     memory_scopes: list[MemoryAccess] = unless_empty()
-    flow_graph_ref: str
+    flow_graph_ref: NonBlank
     failure_path_refs: list[str] = unless_empty()
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Agent(Definition):
     description: str | None = unless_absent()
-    responsibility: str
+    responsibility: NonBlank
     signature: Signature | None = unless_absent()
     uses: list[str] = Field(default_factory=list)
     use_refs: list[Use] = unless_empty()
     callable_by: list[Caller] = unless_empty()
     memory_scopes: list[MemoryAccess] = unless_empty()
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Strategy(Definition):
@@ -234,21 +261,21 @@ class Strategy(Definition):
     uses: list[str] = Field(default_factory=list)
     use_refs: list[Use] = unless_empty()
     memory_scopes: list[MemoryAccess] = unless_empty()
-    flow_graph_ref: str
+    flow_graph_ref: NonBlank
     signature: Signature | None = unless_absent()
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class TriggerEvent(Part):
     kind: str
     value: str
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class TriggerArgument(Part):
     input: str
     value_ref: str
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Payload(Part):
@@ -256,13 +283,13 @@ class Payload(Part):
     content_types: list[str]
     max_bytes: int
     map: dict[str, str]
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class TriggerLimits(Part):
     max_runs_per_day: int
     timeout_ms: int
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Trigger(Definition):
@@ -272,7 +299,7 @@ class Trigger(Definition):
     arguments: list[TriggerArgument] = unless_empty()
     payload: Payload | None = unless_absent()
     limits: TriggerLimits
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Definitions(Part):
@@ -291,7 +318,7 @@ class Definitions(Part):
 
 
 class Node(Part):
-    id: str
+    id: NonBlank
     kind: NodeKind
     approval_ref: str | None = unless_absent()
     approval_mode: str | None = unless_absent()
@@ -299,32 +326,32 @@ class Node(Part):
     context_refs: list[str] = unless_empty()
     interaction_ref: str | None = unless_absent()
     interaction_mode: str | None = unless_absent()
-    target_ref: str | None = unless_absent()
+    target_ref: NonBlank | None = unless_absent()
     arguments: list[str] = unless_empty()
-    result_binding: str | None = unless_absent()
+    result_binding: NonBlank | None = unless_absent()
     condition_ref: str | None = unless_absent()
     collection_ref: str | None = unless_absent()
     item_binding: str | None = unless_absent()
     max_concurrency: int | None = unless_absent()
     max_items: int | None = unless_absent()
     trace_point_refs: list[str] = Field(default_factory=list)
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Edge(Part):
-    from_node_id: str
-    to_node_id: str
+    from_node_id: NonBlank
+    to_node_id: NonBlank
     role: EdgeRole
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class FieldValue(Part):
-    name: str
+    name: NonBlank
     value_ref: str
 
 
 class Expression(Part):
-    id: str
+    id: NonBlank
     kind: ExpressionKind
     value_ref: str | None = unless_absent()
     literal_text: str | None = unless_absent()
@@ -335,38 +362,38 @@ class Expression(Part):
     operands: list[str] = unless_empty()
     field_name: str | None = unless_absent()
     record_fields: list[FieldValue] = unless_empty()
-    type_ref: str
-    source_ref: SourceRef | None = unless_absent()
+    type_ref: NonBlank
+    source_ref: Location = unless_absent()
 
 
 class FailurePath(Part):
-    id: str
-    scope_ref: str
-    trigger_node_id: str
-    mode: str
-    failure_family: str
-    target_node_id: str
-    source_ref: SourceRef | None = unless_absent()
+    id: NonBlank
+    scope_ref: NonBlank
+    trigger_node_id: NonBlank
+    mode: NonBlank
+    failure_family: NonBlank
+    target_node_id: NonBlank
+    source_ref: Location = unless_absent()
 
 
 class Graph(Part):
-    id: str
-    owner_ref: str
-    entry_node_id: str
+    id: NonBlank
+    owner_ref: NonBlank
+    entry_node_id: NonBlank
     nodes: list[Node]
     edges: list[Edge]
     expressions: list[Expression] = unless_empty()
     failure_paths: list[FailurePath] = unless_empty()
     failure_path_refs: list[str] = unless_empty()
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class TracePoint(Part):
-    id: str
-    owner_ref: str
-    anchor_kind: str
+    id: NonBlank
+    owner_ref: NonBlank
+    anchor_kind: NonBlank
     node_id: str | None = unless_absent()
-    source_ref: SourceRef | None = unless_absent()
+    source_ref: Location = unless_absent()
 
 
 class Document(Part):

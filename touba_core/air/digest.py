@@ -1,0 +1,44 @@
+"""The digest by which traces and checkpoints name an AIR document."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from decimal import Decimal
+
+SAFE_MAXIMUM = 2**53 - 1
+
+_dumps = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def digest(value: object) -> str:
+    """Hashes a parsed JSON value. Raises `ValueError` for a number that no finite double holds."""
+    return f"sha256:{hashlib.sha256(compact(value).encode()).hexdigest()}"
+
+
+def compact(value: object) -> str:
+    """The text that is hashed: keys sorted, no whitespace, and numbers as ECMAScript prints them."""
+    if isinstance(value, dict):
+        return "{" + ",".join([f"{_dumps(key)}:{compact(value[key])}" for key in sorted(value)]) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(compact, value)) + "]"
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return _number(value)
+    return _dumps(value)
+
+
+def _number(number: float) -> str:
+    if isinstance(number, int) and abs(number) <= SAFE_MAXIMUM:
+        return str(number)
+    # ECMAScript has only doubles, so a larger integer is rounded to one.
+    double = float(Decimal(number))
+    if not math.isfinite(double):
+        raise ValueError("a number is beyond the range of a double")
+    if double == 0:
+        return "0"
+    shortest = repr(double)
+    if 1e-6 <= abs(double) < 1e21:
+        return format(Decimal(shortest), "f").removesuffix(".0")
+    mantissa, _, exponent = shortest.partition("e")
+    return f"{mantissa}e{int(exponent):+}"

@@ -1,0 +1,28 @@
+"""From the bytes of a file to a JSON value."""
+
+from __future__ import annotations
+
+import codecs
+
+from pydantic_core import from_json
+
+from touba_core.air.loader.errors import AirError
+
+# A program of a thousand lines compiles to a megabyte or two.
+MAX_BYTES = 256 * 2**20
+
+
+def parse(data: str | bytes) -> object:
+    # A lone surrogate is let through here so that it is refused like any other bad UTF-8.
+    encoded = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    if len(encoded) > MAX_BYTES:
+        raise AirError(None, "$", f"The document is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    try:
+        encoded.decode()
+    except UnicodeDecodeError as error:
+        raise AirError(None, "$", f"The document is not UTF-8: see byte {error.start}.") from None
+    try:
+        # This parser stops at 200 levels of nesting, so later steps cannot run out of stack.
+        return from_json(encoded.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
+    except ValueError as error:
+        raise AirError(None, "$", f"The document cannot be read as JSON: {error}.") from None

@@ -1,0 +1,68 @@
+"""The order of the checks. It is part of the contract, because only the first fault is reported."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from touba_core.air.digest import digest
+from touba_core.air.loader.agents import read_agents
+from touba_core.air.loader.budgets import read_budgets
+from touba_core.air.loader.calls import check_functions, check_strategy_calls
+from touba_core.air.loader.definitions import check_ids, read_definitions, read_interfaces
+from touba_core.air.loader.enums import check_enums
+from touba_core.air.loader.errors import AirError
+from touba_core.air.loader.fields import read_types
+from touba_core.air.loader.forms import check_forms
+from touba_core.air.loader.graphs import read_graph
+from touba_core.air.loader.parallel import check_parallel_targets
+from touba_core.air.loader.parsing import parse
+from touba_core.air.loader.root import Root, check_features, check_module_id, check_tool_policies, read_root
+from touba_core.air.loader.shape import each, those_that_fit
+from touba_core.air.loader.trace_points import read_trace_points
+from touba_core.air.loader.values import check_values
+from touba_core.air.model import Document, Import
+
+
+class Loaded(NamedTuple):
+    document: Document
+    # Of the JSON as it was given, with the keys that `document` leaves out.
+    digest: str
+
+
+def load(data: str | bytes) -> Loaded:
+    """Checks a whole document, and raises `AirError` for its first fault."""
+    value = parse(data)
+    root = read_root(value)
+    try:
+        # This comes before the stages so that none of them meets an infinite number.
+        air_digest = digest(value)
+    except ValueError as error:
+        raise AirError(None, "$", f"The document cannot be read as JSON: {error}.") from None
+    return Loaded(_read_document(root), air_digest)
+
+
+def _read_document(root: Root) -> Document:
+    check_features(root)
+    check_tool_policies(root)
+    budgets = read_budgets(root)
+    check_ids(root)
+    definitions, interfaces = read_definitions(root), read_interfaces(root)
+    graphs = [read_graph(raw, path) for raw, path in each(root.execution_graphs, "$.execution_graphs")]
+    check_enums(root, definitions, graphs)
+    definitions = definitions.model_copy(update={"types": read_types(root)})
+    check_forms(definitions, graphs)
+    check_functions(definitions, graphs)
+    check_strategy_calls(definitions, graphs, interfaces)
+    trace_points = read_trace_points(root, graphs)
+    check_module_id(root.module)
+    check_values(definitions, graphs, interfaces)
+    check_parallel_targets(definitions, graphs, interfaces)
+    return Document(
+        required_features=root.required_features,
+        module=root.module,
+        imports=those_that_fit(Import, root.imports),
+        budgets=budgets,
+        definitions=definitions.model_copy(update={"agents": read_agents(root)}),
+        execution_graphs=graphs,
+        trace_points=trace_points,
+    )

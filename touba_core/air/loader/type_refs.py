@@ -1,0 +1,44 @@
+"""Type refs as strings. Where a type is inferred, None means that it is not known."""
+
+from __future__ import annotations
+
+import re
+
+TEXT = "builtin:Text"
+BOOLEAN = "builtin:Boolean"
+INT = "builtin:Int"
+FLOAT = "builtin:Float"
+DATE = "builtin:Date"
+APPROVAL = "builtin:Approval"
+BUILTINS = (TEXT, BOOLEAN, INT, FLOAT, DATE, APPROVAL)
+LIST = "list:"
+OPTIONAL = "optional:"
+
+# Never in a document. AIR drops the declared type of a `bind`, so a name bound to an Int may be a Float.
+INT_OR_FLOAT = f"{INT} or {FLOAT}"
+
+APPROVAL_FIELDS = {
+    **dict.fromkeys(("decision", "request_id", "run_id", "accepted_at"), TEXT),
+    **dict.fromkeys(("subject_ref", "comment"), OPTIONAL + TEXT),
+    "attested_roles": LIST + TEXT,
+}
+
+_WRAPPERS = re.compile(f"^(?:{LIST}|{OPTIONAL})++")
+
+
+def innermost(type_ref: str) -> str:
+    return _WRAPPERS.sub("", type_ref)
+
+
+def element_of(type_ref: str | None) -> str | None:
+    return type_ref.removeprefix(LIST) if type_ref and type_ref.startswith(LIST) else None
+
+
+def may_be(found: str | None, *wanted: str) -> bool:
+    if found == INT_OR_FLOAT:
+        return INT in wanted or FLOAT in wanted
+    return found is None or found in wanted
+
+
+def may_fit(found: str | None, wanted: str) -> bool:
+    return may_be(found, wanted) or (found, wanted) == (INT, FLOAT)
