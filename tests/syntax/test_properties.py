@@ -75,3 +75,8 @@ def test_lines_are_numbered_as_an_editor_numbers_them(text):
         assert file.line(number) == (start, line)
         assert file.line_at(start + len(line)) == (number, line)
     assert file.line(len(starts)) == (len(text), "")
+
+
+def test_typing_before_a_byte_order_mark_joins_the_first_line():
+    edited = parse("\ufeffmodule app\n").edited(0, 0, "# ")
+    assert shape(edited.chunks) == shape(parse("# \ufeffmodule app\n").chunks)

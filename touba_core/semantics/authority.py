@@ -22,7 +22,8 @@ def access_site(access: Access) -> Site:
 def check_caller(c: Context, caller: Ref, agent: Symbol, at: Spanned) -> None:
     name = agent.ref.name
     can_be_listed = caller.kind in CALLER_KINDS
-    if caller in agent.callers or (can_be_listed and agent.is_unsure_of("callable_by")):
+    is_in_doubt = agent.is_unsure_of("callable_by") or not caller.name
+    if caller in agent.callers or (can_be_listed and is_in_doubt):
         return
     if can_be_listed:
         line = f"callable_by {caller.kind} {written_from(caller, agent.ref.module)}"

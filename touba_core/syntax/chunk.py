@@ -8,19 +8,24 @@ from dataclasses import dataclass, field
 
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.syntax import tree
-from touba_core.syntax.grammar.items import item
 from touba_core.syntax.grammar.recovery import HOME_OF
 from touba_core.syntax.lexer import lex
-from touba_core.syntax.parser import Damage, Parser
+from touba_core.syntax.parser import Damage
+from touba_core.syntax.repair import parse_item
 from touba_core.syntax.tokens import Token
 from touba_core.syntax.trivia import trivia_errors
 
 # Code at the margin starts an item, unless it can only be a clause or a statement that lost its
 # indentation. An indented line starts one if it can only be the header of an item. Either way the
-# slip then costs one line, and not the two halves of a declaration.
+# slip then costs one line, and not the two halves of a declaration. A name alone is a call, unless
+# clauses follow it: then it is a header that lost its keyword.
 _ITEM_START = re.compile(
     rf"""^(?:
-        (?!(?:{"|".join(HOME_OF)})\b) (?![A-Z]\w*+[ \t]*+\r?$) (?![\])}}"]) (?!\r?$) [^ \t\#]
+        (?!(?:{"|".join(HOME_OF)})\b)
+        (?![A-Z]\w*+[ \t]*+\r?$(?!\n[ ]{{4}}(?!(?:with|into|on[ ]failure)\b)[a-z]))
+        (?!memory[ ]++\w++[ ]++(?:read|write)\b)
+        (?!(?!(?:define|module)\b)[a-z_]\w*+[ ]++(?:as|is|are)[ ])
+        (?![\])}}"]) (?!\r?$) [^ \t\#]
       | [ \t]++ (?:function|tool|skill|strategy|agent|trigger|type|enum|define|import[ ]++[a-z]++) [ ]++[A-Z]
     )""",
     re.MULTILINE | re.VERBOSE,
@@ -92,8 +97,7 @@ def parse_chunk(text: str) -> Chunk:
     leaves.append(last_leaf)
     if not lines:
         return Chunk(text, leaves, diagnostics=list(trivia_errors(text, leaves)))
-    p = Parser(lines)
-    found = item(p)
+    p, found = parse_item(lines)
     diagnostics = [*p.diagnostics, *trivia_errors(text, leaves)]
     interface = _interface(text, found, p.damage)
     return Chunk(text, leaves, found, diagnostics, p.damage, token_count + p.nodes, interface)

@@ -295,12 +295,13 @@ class Parser:
 
     def _check_indentation(self, parent: Line) -> None:
         line = self.line
+        width = len(line.indent)
         rightful_width = self._level * INDENT_WIDTH
         if "\t" in line.indent:
             self._report_indentation(None, "Indentation is made of spaces, four to a level, never of tabs.")
-        elif line.width not in (rightful_width, parent.width + INDENT_WIDTH):
-            message = f"This line is indented by {line.width} spaces, but its block by {rightful_width}."
-            self._report_indentation(line.width - parent.width, message)
+        elif width != line.width or width not in (rightful_width, parent.width + INDENT_WIDTH):
+            message = f"This line is indented by {width} spaces, but its block by {rightful_width}."
+            self._report_indentation(width - parent.width, message)
 
     def _report_indentation(self, step: int | None, message: str) -> None:
         """A declaration indented by a habit, such as two spaces or tabs, has one mistake and not fifty."""

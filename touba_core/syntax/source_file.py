@@ -80,7 +80,8 @@ class SourceFile:
         first = max(self.index_at(start) - 1, 0)
         while first > 0 and not starts_item(chunks[first].text):
             first -= 1
-        last = self.index_at(end) + 1
+        # A byte order mark is a chunk but not a whole line, so the chunk after it comes along.
+        last = max(self.index_at(end), 1) + 1
         while last < len(chunks) and not starts_item(chunks[last].text):
             last += 1
         if self.is_refused or self.offsets[-1] - (end - start) + len(replacement) > MAX_CHARACTERS:

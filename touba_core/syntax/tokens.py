@@ -42,5 +42,6 @@ class Line:
     """A line of code. Its last token is the line break, which owns a trailing comment."""
 
     indent: str
+    # That of `indent`, unless `repair` has moved the line to where it seems to belong.
     width: int
     tokens: list[Token]

@@ -32,6 +32,9 @@ def _unknown_clause(p: Parser, kind: str) -> tree.ErrorNode:
         p.damage.clauses.add("do")
     elif guess is None and word.text not in recovery.HOME_OF:
         p.damage.clauses.add(ANY_CLAUSE)
+    if word.kind == "upper":
+        # It may also be a clause that lost its keyword.
+        p.damage.clauses.update(("gives", "uses", "memory"))
     if guess:
         p.damage.clauses.add(guess)
     return tree.ErrorNode(word.start, p.end)

@@ -18,7 +18,7 @@ from touba_core.syntax.tokens import Token
 
 def item(p: Parser) -> tree.Item:
     production = _ITEMS.get(p.token.text) or _misspelt_item(p)
-    found = production(p)
+    found = _import_without_keyword(p) if _lacks_import(p) else production(p)
     p.end_line()
     if stray := p.upcoming:
         if not p.failed:
@@ -65,6 +65,23 @@ def _import(p: Parser) -> tree.Item:
     start = p.keyword().start
     if p.token.kind != "lower" or p.peek().text == ".":
         p.expected("the kind of what is imported", "An import reads `import tool Search from my.module`.")
+    return _imported(p, start)
+
+
+def _lacks_import(p: Parser) -> bool:
+    """Whether the line reads like `tool Search from my.module`."""
+    if p.token.text not in _ITEMS or p.token.text == "import" or p.peek().kind != "upper":
+        return False
+    after_names = next(token for token in p.line.tokens[1:] if token.kind != "upper" and token.text != ",")
+    return after_names.text == "from"
+
+
+def _import_without_keyword(p: Parser) -> tree.Item:
+    p.report(p.token, f"Expected `import` before {messages.describe(p.token)}.")
+    return _imported(p, p.token.start)
+
+
+def _imported(p: Parser, start: int) -> tree.Item:
     kind = p.name("lower", "a kind")
     imported = names(p, "upper", "the name of a declaration")
     if p.token.text == "as":

@@ -28,18 +28,20 @@ HOME_OF = {
     "on": "a clause of a skill (`on failure`), an approval or a trigger",
     "runs": "a clause of a trigger",
 }
+# A line that starts with one of these may be a clause that slipped into the block above it.
+_CLAUSE_WORDS = ("takes", "gives", "uses", "memory", "do", "requires", "runs", "limits")
 
 
 def guess_keyword(word: str, allowed: Collection[str]) -> str | None:
     translated = messages.FOREIGN_WORDS.get(word, "")
-    return translated if translated.split(" ")[0] in allowed else nearest(word, allowed)
+    return translated if translated.split(" ")[-1] in allowed else nearest(word, allowed)
 
 
 def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
     """Reports the line, and returns the keyword that was probably meant."""
     word = p.token
     home = HOME_OF.get(word.text)
-    if word.kind == "upper" and p.peek().kind == "newline":
+    if word.kind == "upper" and p.peek().kind == "newline" and "module" not in allowed:
         home = f"a call, so it is {_UNDER_DO}"
     guess = guess_keyword(word.text, allowed) if word.kind in ("lower", "upper") else None
     if guess:
@@ -50,6 +52,8 @@ def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
         help = messages.advice(p.peek(), word)
     else:
         help = messages.advice(word, word) or f"A line here starts with {messages.one_of(allowed)}."
+    if word.text in _CLAUSE_WORDS:
+        p.damage.clauses.add(word.text)
     p.reject_line(messages.expected(what, word, word), help, is_misplaced=home is not None)
     return guess
 

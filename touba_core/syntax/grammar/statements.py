@@ -19,9 +19,16 @@ def body(p: Parser, *, extra_depth: int = 0) -> list[tree.Statement]:
     """block(stmt)"""
     statements = []
     for _ in p.block("at least one statement", extra_depth=extra_depth):
-        production = _call if p.token.kind == "upper" else _STATEMENTS.get(p.token.text, _unknown_statement)
+        production = _call if _is_at_call(p) else _STATEMENTS.get(p.token.text, _unknown_statement)
         statements.append(production(p))
     return statements
+
+
+def _is_at_call(p: Parser) -> bool:
+    """`Give` alone calls something of that name, but `Give x` is a keyword with a capital."""
+    if p.token.kind != "upper":
+        return False
+    return p.peek().kind == "newline" or p.token.text.lower() not in (*_STATEMENTS, "else")
 
 
 def _unknown_statement(p: Parser) -> tree.Statement:
