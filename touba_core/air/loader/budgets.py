@@ -20,8 +20,10 @@ _MINIMUMS = {
 def read_budgets(root: Root) -> Budgets | None:
     if "budgets" not in root.model_fields_set:
         return None
+    match root.budgets:
+        case {"run": dict(limits)}:
+            refuse_unknown_keys(limits, _MINIMUMS, "$.budgets.run")
     budgets = shaped(Budgets, root.budgets, "$.budgets", {"value": Contract.AirBudgetInvalid})
-    refuse_unknown_keys(budgets.run, _MINIMUMS, "$.budgets.run")
     for name, limit in budgets.run.items():
         path = f"$.budgets.run.{name}"
         if not _MINIMUMS[name] <= limit.value <= SAFE_MAXIMUM:

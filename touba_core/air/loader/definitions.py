@@ -9,6 +9,7 @@ from touba_core.air.loader.errors import AirError, Contract, quoted
 from touba_core.air.loader.literals import LITERAL_CODES
 from touba_core.air.loader.root import Root
 from touba_core.air.loader.shape import Raw, each, shaped, those_that_fit, unique_ids
+from touba_core.air.loader.type_refs import declare
 from touba_core.air.model import Definitions, Node, NonBlank, Part, Trigger
 
 _READ_LATER = ("types", "agents")
@@ -20,17 +21,18 @@ class _Identified(Part):
 
 
 class Interface(NamedTuple):
-    """What a definition takes and gives. Each input is a name and a type."""
+    """What a definition takes and gives."""
 
-    inputs: list[tuple[str, str]]
+    types_by_handle: dict[str, str | None]
+    input_count: int
     output_type: str | None
 
     def takes(self, count: int) -> bool:
         # A parameter may be declared twice, and a call then passes it once or twice.
-        return count == len(self.inputs) or count == len(dict(self.inputs))
+        return count in (self.input_count, len(self.types_by_handle))
 
     def count_mismatch(self, call: Node) -> str:
-        wanted, given = len(self.inputs), len(call.arguments)
+        wanted, given = self.input_count, len(call.arguments)
         return f"The number of arguments must be {wanted} for {quoted(call.target_ref)}, not {given}."
 
 
@@ -67,12 +69,14 @@ def read_interfaces(root: Root) -> dict[str, Interface]:
 def _interface(definition: Raw) -> Interface:
     match definition.get("signature"):
         case {"inputs": list(inputs), "output_type": str() | None as output_type}:
-            return Interface([_input(entry) for entry in inputs], output_type)
-    return Interface([], None)
+            return Interface(_input_types(inputs), len(inputs), output_type)
+    return Interface({}, 0, None)
 
 
-def _input(entry: object) -> tuple[str, str]:
-    match entry:
-        case {"name": str(name), "type_ref": str(type_ref)}:
-            return name, type_ref
-    return "", ""
+def _input_types(inputs: list[object]) -> dict[str, str | None]:
+    types: dict[str, str | None] = {}
+    for entry in inputs:
+        match entry:
+            case {"name": str(name), "type_ref": str(type_ref)}:
+                declare(types, f"value:{name}", type_ref)
+    return types

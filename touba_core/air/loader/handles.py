@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 
 from touba_core.air.loader.definitions import Interface
@@ -16,6 +17,7 @@ from touba_core.air.loader.type_refs import (
     INT_OR_FLOAT,
     LIST,
     TEXT,
+    declare,
     element_of,
 )
 from touba_core.air.model import Expression, Graph, Node
@@ -25,17 +27,16 @@ _LITERAL_TYPES = {"string": TEXT, "bool": BOOLEAN, "int": INT, "float": FLOAT, "
 
 
 class Handles:
-    """AIR has no scopes, so a name that is given two different types has an unknown one."""
-
     def __init__(
         self, graph: Graph, constants: Mapping[str, str], interfaces: Mapping[str, Interface]
     ) -> None:
         self._constants = constants
         self._interfaces = interfaces
-        self._types: dict[str, str | None] = {f"expr:{e.id}": e.type_ref for e in graph.expressions}
-        if owner := interfaces.get(graph.owner_ref):
-            for name, type_ref in owner.inputs:
-                self._declare(f"value:{name}", type_ref)
+        owner = interfaces.get(graph.owner_ref)
+        self._types: ChainMap[str, str | None] = ChainMap(
+            {f"expr:{expression.id}": expression.type_ref for expression in graph.expressions},
+            owner.types_by_handle if owner else {},
+        )
         for node in graph.nodes:
             self._declare_names_of(node)
         # An enclosing comprehension is numbered later, and its item may be what an inner one runs over.
@@ -57,13 +58,9 @@ class Handles:
                 Contract.AirReferenceUnresolved, path, message if handle else "The handle is empty."
             )
 
-    def _declare(self, handle: str, type_ref: str | None) -> None:
-        if self._types.setdefault(handle, type_ref) != type_ref:
-            self._types[handle] = None
-
     def _declare_item(self, item: str, collection: str) -> None:
         if item.startswith("value:"):
-            self._declare(item, element_of(self.type_of(collection)))
+            declare(self._types, item, element_of(self.type_of(collection)))
 
     def _declare_names_of(self, node: Node) -> None:
         if node.kind == "loop" and len(node.arguments) > 1:
@@ -71,7 +68,7 @@ class Handles:
         if node.item_binding and node.collection_ref is not None:
             self._declare_item(node.item_binding, node.collection_ref)
         if node.result_binding:
-            self._declare(f"value:{node.result_binding}", self._result_type(node))
+            declare(self._types, f"value:{node.result_binding}", self._result_type(node))
 
     def _result_type(self, node: Node) -> str | None:
         if node.kind == "bind":

@@ -45,11 +45,10 @@ def check_parallel_keys(node: Node, raw: Raw, path: str) -> None:
     if node.max_concurrency is None or not 1 <= node.max_concurrency <= node.max_items:
         message = f"`max_concurrency` must be from 1 to `max_items`, which is {node.max_items}."
         raise _invalid(f"{path}.max_concurrency", message)
+    # The item may be named like the result. The reference's loader refuses that, but the language allows it.
     prefix, _, item = (node.item_binding or "").partition(":")
     if prefix != "value" or not item:
         raise _invalid(f"{path}.item_binding", "`item_binding` must be `value:` and a name.")
-    if item == node.result_binding:
-        raise _invalid(f"{path}.item_binding", f"The item and the result are both named {quoted(item)}.")
 
 
 def check_parallel_targets(

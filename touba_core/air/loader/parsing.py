@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from touba_core.air.loader.errors import AirError
 
-# A program of a thousand lines compiles to a megabyte or two.
+# A program of a thousand lines compiles to less than a megabyte.
 MAX_BYTES = 256 * 2**20
 
 

@@ -45,14 +45,15 @@ def _refusal(fault: ErrorDetails, path: str, codes: Mapping[str, Contract | None
         path = child(path, step)
     complaint = _COMPLAINTS.get(kind, f"is not valid: {fault['msg']}")
     code = Contract.MachineTypeMismatch
+    subject = "The document" if path == "$" else quoted(path.rpartition(".")[2])
     if kind == "extra_forbidden":
-        code, steps = Contract.MachineExtensionUnknown, steps[:-1]
+        # The last step is the unknown key, which could be any text.
+        code, subject, steps = Contract.MachineExtensionUnknown, quoted(str(steps[-1])), steps[:-1]
     elif kind == "literal_error":
         complaint = f"must be {fault['ctx']['expected']}".replace("'", "`")
         if isinstance(found, str) and found.strip():
             code, complaint = Contract.MachineEnumUnknown, f"is {quoted(found)}, but {complaint}"
     own_code = next((codes[step] for step in steps if isinstance(step, str) and step in codes), code)
-    subject = "The document" if path == "$" else quoted(path.rpartition(".")[2])
     return AirError(own_code, path, f"{subject} {complaint}.")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import MutableMapping
 
 TEXT = "builtin:Text"
 BOOLEAN = "builtin:Boolean"
@@ -32,6 +33,12 @@ def innermost(type_ref: str) -> str:
 
 def element_of(type_ref: str | None) -> str | None:
     return type_ref.removeprefix(LIST) if type_ref and type_ref.startswith(LIST) else None
+
+
+def declare(types: MutableMapping[str, str | None], handle: str, type_ref: str | None) -> None:
+    """AIR has no scopes, so a name that is given two different types has an unknown one."""
+    if types.setdefault(handle, type_ref) != type_ref:
+        types[handle] = None
 
 
 def may_be(found: str | None, *wanted: str) -> bool:
