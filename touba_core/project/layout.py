@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -80,30 +79,39 @@ def _add_project(layout: Layout, root: Path, disk: Disk) -> None:
     if not disk[root / PROJECT_FILE].is_file:
         return
     try:
-        for package in _registered_packages(root, disk):
-            layout.packages.append(package)
-            layout.roots.append(package.source_root)
-            layout.preloaded += package.exported_modules
+        entries = _package_entries(root / PROJECT_FILE, disk)
     except ConfigError as error:
         layout.problems.append(str(error))
+        return
+    for entry in entries:
+        try:
+            package = _registered_package(root, entry, disk)
+        except ConfigError as error:
+            layout.problems.append(str(error))
+            continue
+        layout.packages.append(package)
+        layout.roots.append(package.source_root)
+        layout.preloaded += package.exported_modules
 
 
-def _registered_packages(root: Path, disk: Disk) -> Iterator[Package]:
-    path = root / PROJECT_FILE
+def _package_entries(path: Path, disk: Disk) -> list[dict[str, object]]:
     project = _read_json(path, disk)
     entries = project.get("packages", []) if isinstance(project, dict) else None
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise ConfigError(f"{path}: expected an object whose `packages` is an array of objects")
-    for entry in entries:
-        name = entry.get("name")
-        place = entry.get("path") or entry.get("root") or (name and f"packages/{name}")
-        if not isinstance(place, str) or not place.isprintable():
-            raise ConfigError(f"{path}: each of `packages` needs a `name` or a `path`")
-        folder = real_path(root / place)
-        manifest = _read_json(folder / PACKAGE_FILE, disk)
-        if not isinstance(manifest, dict):
-            raise ConfigError(f"{folder / PACKAGE_FILE}: expected an object")
-        yield Package(str(name or folder.name), folder / "src", _refs_in(manifest.get("exports")))
+    return entries
+
+
+def _registered_package(root: Path, entry: dict[str, object], disk: Disk) -> Package:
+    name = entry.get("name")
+    place = entry.get("path") or entry.get("root") or (name and f"packages/{name}")
+    if not isinstance(place, str) or not place.isprintable():
+        raise ConfigError(f"{root / PROJECT_FILE}: each of `packages` needs a `name` or a `path`")
+    folder = real_path(root / place)
+    manifest = _read_json(folder / PACKAGE_FILE, disk)
+    if not isinstance(manifest, dict):
+        raise ConfigError(f"{folder / PACKAGE_FILE}: expected an object")
+    return Package(str(name or folder.name), folder / "src", _refs_in(manifest.get("exports")))
 
 
 def read_package_interfaces(path: Path) -> tuple[Package, ...]:
