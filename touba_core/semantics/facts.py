@@ -54,7 +54,7 @@ class References(NamedTuple):
     """What a declaration refers to, without positions. The link checks run again only if it changes."""
 
     sites: tuple[Site, ...] = ()
-    # A `uses` line could not be resolved, so what an agent can reach is not fully known.
+    # An error may hide a call or a memory access, so what an agent reaches from here is not fully known.
     has_unknown_targets: bool = False
 
 

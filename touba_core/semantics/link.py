@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from touba_core.base.codes import Error, Hint, Warn
@@ -44,8 +45,11 @@ class _Linker:
         diagnostics = [*self._import_cycles(), *self._link(), *self._endless_records()]
         agents = [symbol for ref in self._linked if ref.kind == "agent" and (symbol := self._symbol(ref))]
         diagnostics += (found for agent in agents for found in self._missing_callers(agent))
-        routes = self._routes_to_memories() if agents else {}
-        diagnostics += (found for agent in agents for found in self._scopes(agent, routes))
+        if agents:
+            routes = self._routes_to_memories()
+            unknown = (ref for ref, references in self._linked.items() if references.has_unknown_targets)
+            in_doubt = self._routes_to(ref for ref in unknown if ref.kind != "agent")
+            diagnostics += (found for agent in agents for found in self._scopes(agent, routes, in_doubt))
         return Linked(set(self._linked), diagnostics)
 
     def _symbol(self, ref: Ref) -> Symbol | None:
@@ -131,26 +135,36 @@ class _Linker:
 
         One search backwards for each access costs less than one forwards for each agent.
         """
+        tools: dict[Access, list[Ref]] = {}
+        for ref in self._linked:
+            if ref.kind == "tool" and (tool := self._symbol(ref)):
+                for access in tool.accesses:
+                    tools.setdefault(access, []).append(ref)
+        return {access: self._routes_to(makers) for access, makers in tools.items()}
+
+    def _routes_to(self, goals: Iterable[Ref]) -> dict[Ref, Ref]:
+        next_step = {goal: goal for goal in goals}
+        queue = deque(next_step)
+        while queue:
+            target = queue.popleft()
+            for caller in self._callers.get(target, ()):
+                if caller not in next_step:
+                    next_step[caller] = target
+                    queue.append(caller)
+        return next_step
+
+    @cached_property
+    def _callers(self) -> dict[Ref, list[Ref]]:
         callers: dict[Ref, list[Ref]] = {}
-        routes: dict[Access, dict[Ref, Ref]] = {}
         for ref in self._linked:
             if ref.kind in ("skill", "strategy"):
                 for target in self._targets(ref, "call"):
                     callers.setdefault(target, []).append(ref)
-            elif ref.kind == "tool" and (tool := self._symbol(ref)):
-                for access in tool.accesses:
-                    routes.setdefault(access, {})[ref] = ref
-        for next_step in routes.values():
-            queue = deque(next_step)
-            while queue:
-                target = queue.popleft()
-                for caller in callers.get(target, ()):
-                    if caller not in next_step:
-                        next_step[caller] = target
-                        queue.append(caller)
-        return routes
+        return callers
 
-    def _scopes(self, agent: Symbol, routes: dict[Access, dict[Ref, Ref]]) -> Iterator[Diagnostic]:
+    def _scopes(
+        self, agent: Symbol, routes: dict[Access, dict[Ref, Ref]], in_doubt: Container[Ref]
+    ) -> Iterator[Diagnostic]:
         catalogue = self._targets(agent.ref, "uses")
         needed = set()
         for access, next_step in routes.items():
@@ -161,7 +175,8 @@ class _Linker:
             is_indirect = entries and all(ref.kind != "tool" for ref in entries)
             if is_indirect and access not in agent.accesses and not agent.is_unsure_of("memory"):
                 yield _scope_missing(agent.ref, access, entries[0], next_step)
-        if agent.ref.module == self._entry and not self._linked[agent.ref].has_unknown_targets:
+        is_unsure = self._linked[agent.ref].has_unknown_targets or any(ref in in_doubt for ref in catalogue)
+        if agent.ref.module == self._entry and not is_unsure:
             for access in agent.accesses:
                 if access not in needed:
                     message = (

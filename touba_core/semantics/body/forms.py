@@ -52,10 +52,12 @@ def has_text(c: Context, found: Type) -> bool:
     return symbol is not None and symbol.is_enum
 
 
-def _refuse(t: Typer, form: tree.BuiltinForm, takes: str, found: Type) -> Type:
+def _refuse(
+    t: Typer, form: tree.BuiltinForm, takes: str, found: Type, at: tree.Expression | None = None
+) -> Type:
     message = f"`{form.keyword.text}` takes {takes}, not `{found}`."
     help = conversion(found, found.unwrapped("Optional") or UNKNOWN)
-    t.c.report(Error.InvalidExpressionOperandType, form.arguments[0], message, help)
+    t.c.report(Error.InvalidExpressionOperandType, at or form.arguments[0], message, help)
     return UNKNOWN
 
 
@@ -103,7 +105,7 @@ def _concat(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unkn
     found = t.check(first, expected)
     if found is UNKNOWN or not found.unwrapped("List"):
         t.check(second, ANYTHING)
-        return found if found is UNKNOWN else _refuse(t, form, "two lists", found)
+        return found if found is UNKNOWN else _refuse(t, form, "two lists", found, first)
     t.check(second, expected or Expected(found, first))
     return found
 

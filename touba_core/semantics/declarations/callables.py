@@ -25,6 +25,7 @@ def check_callable(c: Context, declaration: tree.Callable, symbol: Symbol) -> No
     _check_signature(c, declaration, symbol)
     if declaration.kind == "tool":
         tools.check_tool(c, declaration)
+        c.has_unknown_targets = symbol.is_unsure_of("uses")
     elif declaration.kind == "agent":
         agents.check_agent(c, declaration, symbol)
     else:
@@ -79,6 +80,8 @@ def _check_bodies(c: Context, declaration: tree.Callable, symbol: Symbol) -> Non
         failure.check_handler(b, handler)
     locals_.report_unread()
     if not blocks or b.has_unknown_call or c.damage.lines:
+        # Only what is listed can be called, so most errors in a body leave its references as they were.
+        c.has_unknown_targets = bool(listed.meant or listed.lines.keys() - b.called)
         return
     for ref, line in listed.lines.items():
         if ref not in b.called and ref.kind in CALLABLE_KINDS:
