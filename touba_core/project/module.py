@@ -129,4 +129,12 @@ class Module:
 
     @cached_property
     def _damaged_words(self) -> set[str]:
-        return set().union(*(chunk.damage.words for chunk in self.file.chunks if chunk.diagnostics))
+        """The checker does not look up the names in a line that it cannot read or a value that it refuses."""
+        words: set[str] = set().union(
+            *(chunk.damage.words for chunk in self.file.chunks if chunk.diagnostics)
+        )
+        for offset in {offset for offset, _ in self.errors}:
+            chunk = self.file.chunks[self.file.index_at(offset)]
+            if not isinstance(chunk.item, tree.Import):
+                words.update(leaf.text.lower() for leaf in chunk.leaves if leaf.kind == "upper")
+        return words
