@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
-from touba_core.air.canonical import render
 from touba_core.base.codes import Error
 from touba_core.base.places import FileOffset, FileSpan
-from touba_core.compiler.linker import compile_program
+from touba_core.compiler.rendering import program_text
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import parse
 
@@ -127,4 +126,4 @@ def compiled(fixture):
     """The AIR of a fixture, as a plain JSON value."""
     program = project(fixture).program
     assert program.errors == []
-    return json.loads(render(compile_program(program)))
+    return json.loads(program_text(program))

@@ -38,13 +38,12 @@ def compile_command(
     except UnreadableError as error:
         raise Refusal(str(error)) from error
     # Imported here because other commands should not pay for loading pydantic and rich.
-    from touba_core.air.canonical import render
     from touba_core.cli import terminal
-    from touba_core.compiler.linker import compile_program
+    from touba_core.compiler.rendering import program_text
 
     shown_errors = [] if as_json else program.errors
     terminal.show(snapshot, [*shown_errors, *warnings_of(snapshot, program)])
-    air = None if program.errors else render(compile_program(program))
+    air = None if program.errors else program_text(program)
     if air and out:
         try:
             replace_file(out, air.encode())

@@ -6,6 +6,8 @@ import sys
 
 import click
 
+from touba_core.base.printable import visible
+
 
 class Refusal(click.ClickException):
     """The command could not do its work at all, as opposed to finding errors in a program."""
@@ -14,13 +16,6 @@ class Refusal(click.ClickException):
 
     def __init__(self, *lines: str) -> None:
         super().__init__("\n".join(map(visible, lines)))
-
-
-def visible(text: str) -> str:
-    """Spells out each character that would steer a terminal or hide in it."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in text)
 
 
 def write_json(text: str) -> None:

@@ -14,6 +14,7 @@ from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.places import FileSpan, Ref, Span, Spanned
 from touba_core.semantics.facts import Facts, References
 from touba_core.semantics.scope import Scope
+from touba_core.semantics.symbols import Symbol
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.file_errors import file_diagnostics
@@ -28,6 +29,11 @@ class Item(NamedTuple):
     chunk: Chunk
     node: tree.Item
     facts: Facts | None
+
+    @property
+    def symbol(self) -> Symbol | None:
+        """What a declaration declares. The other items have none."""
+        return self.facts.symbol if self.facts else None
 
     def span(self, at: Spanned) -> FileSpan:
         return FileSpan(self.path, self.offset + at.start, self.offset + at.end)
@@ -48,6 +54,13 @@ class Module:
     @property
     def path(self) -> Path:
         return self.scope.outline.path
+
+    @property
+    def name_span(self) -> FileSpan:
+        """The name on the `module` line, or else the start of the file."""
+        for ordinal, line in self.scope.outline.module_lines.items():
+            return self.item(ordinal).span(line.name)
+        return FileSpan(self.path, 0, 0)
 
     @cached_property
     def _chunk_indices(self) -> list[int]:

@@ -74,7 +74,7 @@ class Program:
         own = [found for found in entry.diagnostics if not isinstance(found[1].code, Error)]
         found = list(self.placed(entry, [*own, *entry.unused_imports()]))
         found += (report for report in self._link_reports if not isinstance(report.code, Error))
-        start = self._module_line(entry)
+        start = entry.name_span
         found += (
             Report(
                 start,
@@ -98,15 +98,9 @@ class Program:
         return list(self.placed(self.entry, [(0, diagnostic) for diagnostic in self.linked.diagnostics]))
 
     def _duplicate_module(self, later: Module) -> Report:
-        first = Related(self._module_line(self.modules[later.name]), "The other one is here.")
+        first = Related(self.modules[later.name].name_span, "The other one is here.")
         message = f"Two files of this program declare the module `{later.name}`."
-        return Report(self._module_line(later), Error.DuplicateProjectModule, message, related=(first,))
-
-    @staticmethod
-    def _module_line(module: Module) -> FileSpan:
-        for ordinal, line in module.scope.outline.module_lines.items():
-            return module.item(ordinal).span(line.name)
-        return FileSpan(module.path, 0, 0)
+        return Report(later.name_span, Error.DuplicateProjectModule, message, related=(first,))
 
     def placed(self, module: Module, diagnostics: Iterable[tuple[int, Diagnostic]]) -> Iterator[Report]:
         def span(offset: int, place: Span | Anchor) -> FileSpan | None:
@@ -116,7 +110,7 @@ class Program:
 
         for offset, diagnostic in diagnostics:
             related = tuple(Related(at, n.message) for n in diagnostic.notes if (at := span(offset, n.place)))
-            primary = span(offset, diagnostic.place) or self._module_line(module)
+            primary = span(offset, diagnostic.place) or module.name_span
             yield Report(primary, diagnostic.code, diagnostic.message, diagnostic.help, related)
 
     def locate(self, anchor: Anchor) -> FileSpan | None:

@@ -1,0 +1,51 @@
+"""The diagnostics that an editor shows in one file, taken as the entry of its program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from touba_core.base.codes import Code
+from touba_core.base.places import FileSpan
+from touba_core.project.program import Program, Related, Report, in_file_order
+from touba_core.project.snapshot import Snapshot
+
+# No editor can show more to any purpose, and each one costs time on every keystroke.
+MOST_SHOWN = 1000
+_MOST_RELATED = 10
+
+
+def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
+    program = snapshot.program(path)
+    errors = in_file_order(program.errors)
+    own = [report for report in errors if report.span.path == path]
+    foreign = [report for report in errors if report.span.path != path]
+    found = [*_on_imports(program, foreign), *own, *in_file_order(snapshot.advice(path))]
+    if len(found) > MOST_SHOWN:
+        last, hidden = found[MOST_SHOWN - 1], len(found) - MOST_SHOWN
+        found[MOST_SHOWN - 1 :] = [last._replace(help=f"{hidden:,} more diagnostics are not shown.")]
+    return found
+
+
+def _on_imports(program: Program, foreign: list[Report]) -> Iterator[Report]:
+    """An error in another file stops this one from compiling, so the import that leads there shows it."""
+    if not foreign:
+        return
+    entry = program.entry
+    imports = {
+        line.module.text: entry.item(ordinal).span(line.module)
+        for ordinal, line in reversed(entry.scope.outline.imports.items())
+    }
+    groups: dict[tuple[FileSpan, Code], list[Report]] = {}
+    for report in foreign:
+        at = imports.get(program.load.reached_through.get(report.span.path, ""), entry.name_span)
+        groups.setdefault((at, report.code), []).append(report)
+    for (at, code), (first, *others) in groups.items():
+        more = f" (and {len(others):,} more of this kind)" if others else ""
+        related = [
+            Related(first.span, first.message),
+            *first.related,
+            *(Related(other.span, other.message) for other in others[:_MOST_RELATED]),
+        ]
+        message = f"In `{first.span.path.name}`{more}: {first.message}"
+        yield Report(at, code, message, first.help, tuple(related))
