@@ -1,0 +1,70 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.cli.command import SCRIPTS
+from tests.support import write_files
+
+REPOSITORY = Path(__file__).parents[2]
+PROJECT = """
+    # file: src/app.tb
+    module app
+    import define Greeting from words
+
+    function Greet
+        gives Text
+        do
+            give "é😀" ++ Greting
+    # file: src/words.tb
+    module words
+    define Greeting as Text = "Hello"
+"""
+
+
+@pytest.fixture
+def neovim():
+    found = shutil.which("nvim", path=REPOSITORY / ".tools/editors/bin") or shutil.which("nvim")
+    if found is None:
+        stop = pytest.fail if os.environ.get("TOUBA_REQUIRE_EDITORS") else pytest.skip
+        stop("Install Neovim 0.11 or later, or micromamba, with which scripts/test fetches it.")
+    return found
+
+
+def test_the_documented_set_up_gives_a_diagnostic_a_hover_and_the_air(neovim, tmp_path):
+    entry = write_files(tmp_path / "my shöp", PROJECT)
+    init = tmp_path / "init.lua"
+    init.write_text(
+        re.search(r"```lua\n(.*?)```", (REPOSITORY / "docs/editors.md").read_text(), re.DOTALL)[1]
+    )
+    homes = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "STATE", "CACHE")}
+    done = subprocess.run(
+        [
+            neovim,
+            "--clean",
+            "-n",
+            "--headless",
+            "-u",
+            init,
+            "-l",
+            Path(__file__).with_name("neovim.lua"),
+            entry,
+        ],
+        env={**os.environ, **homes, "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout)
+    assert seen["diagnostic"] == {"code": "UnsupportedExpression", "text": "Greting"}
+    assert 'define Greeting as Text = "Hello"' in seen["hover"]
+    assert seen["preview"]["filetype"] == "json"
+    operands = [
+        json.loads(seen[key]["text"])["graph"]["expressions"][0]["operands"][1]
+        for key in ("preview", "second_preview")
+    ]
+    assert operands == ["constant:words/Greeting", "literal:string:unsaved"]

@@ -1,0 +1,23 @@
+import asyncio
+
+import pytest
+import pytest_lsp
+
+from tests.lsp.editor import PATIENCE_SECONDS, SERVER, Editor
+
+
+@pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=SERVER))
+async def client(lsp_client: pytest_lsp.LanguageClient):
+    yield
+    try:
+        await asyncio.wait_for(lsp_client.shutdown_session(), PATIENCE_SECONDS)
+    finally:
+        # pytest-lsp would wait for ever for a server that a failed test never started or stopped.
+        lsp_client._server.stdin.close()
+
+
+@pytest.fixture
+def editor(client):
+    yield Editor(client)
+    # A handler of a notification that crashes shows nowhere else.
+    assert client.log_messages == []

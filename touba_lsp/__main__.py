@@ -1,0 +1,3 @@
+from touba_lsp.main import main
+
+main()

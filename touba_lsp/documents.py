@@ -1,0 +1,128 @@
+"""The open documents, and the translation between the client's URIs and positions and the core's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from lsprotocol import types
+from pygls.uris import to_fs_path
+
+from touba_core.base.places import FileOffset, FileSpan
+from touba_core.project.disk import real_path
+from touba_core.project.snapshot import Snapshot
+from touba_core.project.workspace import Workspace
+from touba_core.syntax.source_file import SourceFile, parse
+from touba_lsp.columns import Columns
+
+
+def path_of(uri: str) -> Path:
+    """One form for all spellings of a URI. What is no file gets a relative path, and is never read."""
+    path = to_fs_path(uri)
+    return Path(path) if path and "\0" not in path else Path(quote(uri, safe=":", errors="surrogatepass"))
+
+
+def _real(path: Path) -> Path:
+    return real_path(path) if path.is_absolute() else path
+
+
+@dataclass(eq=False)
+class Document:
+    # As the client spelt it.
+    uri: str
+    path: Path
+    version: int
+    file: SourceFile
+
+
+@dataclass(frozen=True)
+class View:
+    """What one request works on."""
+
+    uri: str
+    path: Path
+    snapshot: Snapshot
+    documents: Documents
+
+    def at(self, position: types.Position) -> FileOffset:
+        return FileOffset(self.path, self.documents.columns.offset(self.snapshot.source(self.path), position))
+
+    def range(self, span: FileSpan) -> types.Range:
+        return self.documents.columns.range(self.snapshot.source(span.path), span.start, span.end)
+
+    def location(self, span: FileSpan) -> types.Location:
+        uri = self.uri if span.path == self.path else self.documents.uri_of(span.path)
+        return types.Location(uri, self.range(span))
+
+
+class Documents:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._open: dict[Path, Document] = {}
+        self._folders: list[tuple[Path, Path]] = []
+        self.columns = Columns()
+
+    def __iter__(self) -> Iterator[Document]:
+        return iter(self._open.values())
+
+    def find(self, uri: str) -> Document | None:
+        return self._open.get(path_of(uri))
+
+    def set_folders(self, uris: Sequence[str]) -> None:
+        folders = [path for path in map(path_of, uris) if path.is_absolute()]
+        self._folders = [(real_path(folder), folder) for folder in folders]
+        scratch = self._folders[0][0] if folders else None
+        self._workspace.set_scratch_folder(
+            scratch / "src" if scratch and (scratch / "src").is_dir() else scratch
+        )
+
+    def open(self, item: types.TextDocumentItem) -> Document:
+        key = path_of(item.uri)
+        document = self._open[key] = Document(item.uri, _real(key), item.version, parse(item.text))
+        self._workspace.set_buffer(document.path, document.file)
+        return document
+
+    def change(self, document: Document, params: types.DidChangeTextDocumentParams) -> None:
+        file = document.file
+        for change in params.content_changes:
+            if isinstance(change, types.TextDocumentContentChangePartial):
+                start, end = (self.columns.offset(file, at) for at in (change.range.start, change.range.end))
+                file = file.edited(min(start, end), max(start, end), change.text)
+            else:
+                file = parse(change.text, file)
+        document.file, document.version = file, params.text_document.version
+        self._workspace.set_buffer(document.path, file)
+
+    def close(self, document: Document) -> None:
+        del self._open[path_of(document.uri)]
+        twin = next((other for other in self if other.path == document.path), None)
+        if twin:
+            self._workspace.set_buffer(twin.path, twin.file)
+        else:
+            self._workspace.close_buffer(document.path)
+
+    def view(self, uri: str) -> View | None:
+        """None if the URI is neither open nor a file."""
+        workspace, document = self._workspace, self.find(uri)
+        if document is None:
+            path = path_of(uri)
+            return View(uri, real_path(path), workspace.snapshot, self) if path.is_absolute() else None
+        snapshot = workspace.snapshot
+        # Through a link, one file can be open twice. Importers see the last edit; each sees its own text.
+        if (edited_last := snapshot.files.buffers[document.path]) is not document.file:
+            workspace.set_buffer(document.path, document.file)
+            snapshot = workspace.snapshot
+            workspace.set_buffer(document.path, edited_last)
+        return View(document.uri, document.path, snapshot, self)
+
+    def uri_of(self, path: Path) -> str:
+        """In the client's spelling, so that it does not open a second copy of a file under a link."""
+        for document in self:
+            if document.path == path:
+                return document.uri
+        for real, as_opened in self._folders:
+            if path.is_relative_to(real):
+                return (as_opened / path.relative_to(real)).as_uri()
+        return path.as_uri()

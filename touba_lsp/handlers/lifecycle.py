@@ -1,0 +1,72 @@
+"""Start-up, documents and files: all that changes what the server knows."""
+
+from __future__ import annotations
+
+from lsprotocol import types
+
+from touba_lsp import watching
+from touba_lsp.columns import Columns
+from touba_lsp.server import ToubaServer
+
+
+def initialize(ls: ToubaServer, params: types.InitializeParams) -> None:
+    ls.documents.columns = Columns(ls.workspace.position_encoding or "utf-16")
+    _read_folders(ls)
+    # A client that cannot be told to pull again would keep stale diagnostics when an import changes.
+    ls.diagnostics.are_pulled = ls.client_offers("text_document.diagnostic") and ls.client_offers(
+        "workspace.diagnostics.refresh_support"
+    )
+    if ls.diagnostics.are_pulled:
+        options = types.DiagnosticOptions(inter_file_dependencies=True, workspace_diagnostics=False)
+        ls.feature(types.TEXT_DOCUMENT_DIAGNOSTIC, options)(pull_diagnostics)
+    ls.watch.poll()
+
+
+def initialized(ls: ToubaServer, params: types.InitializedParams) -> None:
+    if ls.client_offers("workspace.did_change_watched_files.dynamic_registration"):
+        # The answer does not matter: polling finds the same changes a little later.
+        ls.client_register_capability(types.RegistrationParams([watching.REGISTRATION]))
+
+
+def did_change_workspace_folders(ls: ToubaServer, params: types.DidChangeWorkspaceFoldersParams) -> None:
+    _read_folders(ls)
+    ls.diagnostics.recheck_all()
+
+
+def _read_folders(ls: ToubaServer) -> None:
+    uris = [folder.uri for folder in ls.workspace.folders.values()]
+    ls.documents.set_folders(uris or ([ls.workspace.root_uri] if ls.workspace.root_uri else []))
+
+
+def did_open(ls: ToubaServer, params: types.DidOpenTextDocumentParams) -> None:
+    ls.watch.look()
+    ls.diagnostics.edited(ls.documents.open(params.text_document))
+
+
+def did_change(ls: ToubaServer, params: types.DidChangeTextDocumentParams) -> None:
+    if document := ls.documents.find(params.text_document.uri):
+        ls.watch.look_if_cheap()
+        ls.documents.change(document, params)
+        ls.diagnostics.edited(document)
+
+
+def did_close(ls: ToubaServer, params: types.DidCloseTextDocumentParams) -> None:
+    if document := ls.documents.find(params.text_document.uri):
+        ls.documents.close(document)
+        ls.previews.forget(document.path)
+        ls.diagnostics.closed(document)
+
+
+def did_change_watched_files(ls: ToubaServer, params: types.DidChangeWatchedFilesParams) -> None:
+    ls.watch.look(change.uri for change in params.changes)
+
+
+def disk_may_have_changed(ls: ToubaServer, params: object) -> None:
+    ls.watch.look()
+
+
+def pull_diagnostics(
+    ls: ToubaServer, params: types.DocumentDiagnosticParams
+) -> types.RelatedFullDocumentDiagnosticReport:
+    ls.watch.look_if_cheap()
+    return types.RelatedFullDocumentDiagnosticReport(items=ls.diagnostics.of(params.text_document.uri))

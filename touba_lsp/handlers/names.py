@@ -1,0 +1,36 @@
+"""Hover and go to definition."""
+
+from __future__ import annotations
+
+from lsprotocol import types
+
+from touba_core.ide import definition as core_definition
+from touba_core.ide import hover as core_hover
+from touba_lsp.server import ToubaServer
+
+
+def hover(ls: ToubaServer, params: types.HoverParams) -> types.Hover | None:
+    view = ls.current_view(params.text_document)
+    found = view and core_hover.hover(view.snapshot, view.at(params.position))
+    if not (view and found):
+        return None
+    formats = ls.capability("text_document.hover.content_format")
+    if formats and types.MarkupKind.Markdown not in formats:
+        contents = types.MarkupContent(types.MarkupKind.PlainText, found.card.plain())
+    else:
+        contents = types.MarkupContent(types.MarkupKind.Markdown, found.card.markdown())
+    return types.Hover(contents, view.range(found.span))
+
+
+def definition(
+    ls: ToubaServer, params: types.DefinitionParams
+) -> list[types.Location] | list[types.LocationLink] | None:
+    view = ls.current_view(params.text_document)
+    link = view and core_definition.definition(view.snapshot, view.at(params.position))
+    if not (view and link):
+        return None
+    target = view.location(link.target)
+    if ls.client_offers("text_document.definition.link_support"):
+        # The origin lets the editor underline the whole of a qualified name.
+        return [types.LocationLink(target.uri, target.range, target.range, view.range(link.origin))]
+    return [target]

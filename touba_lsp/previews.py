@@ -1,0 +1,111 @@
+"""The `touba.previewAir` command, and the files through which any editor can show its result."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import tempfile
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+
+from touba_core.ide.preview import Preview, preview_air
+from touba_core.project.program import Program
+from touba_core.project.saving import replace_file
+from touba_lsp.documents import View
+
+if TYPE_CHECKING:
+    from touba_lsp.server import ToubaServer
+
+COMMAND = "touba.previewAir"
+_USAGE = f"{COMMAND} takes one object: {{uri, position?: {{line, character}}, show?: boolean}}."
+_LONGEST_FILE_STEM = 100
+
+
+def command(title: str, uri: str, position: types.Position | None) -> types.Command:
+    where = {"position": {"line": position.line, "character": position.character}} if position else {}
+    return types.Command(title, COMMAND, arguments=[{"uri": uri, **where, "show": True}])
+
+
+class Previews:
+    def __init__(self, server: ToubaServer) -> None:
+        self._server = server
+        # A program is immutable, so keeping it costs nothing, and AIR is only made when it is asked for.
+        self._last_good: dict[Path, Program] = {}
+        self._folder: Path | None = None
+
+    def remember(self, view: View) -> None:
+        program = view.snapshot.program(view.path)
+        if not program.errors:
+            self._last_good[view.path] = program
+
+    def forget(self, path: Path) -> None:
+        self._last_good.pop(path, None)
+
+    def execute(self, arguments: tuple[object, ...]) -> dict[str, object]:
+        uri, position, show = _parsed(arguments)
+        self._server.watch.look()
+        view = self._server.view(uri)
+        if view is None:
+            raise JsonRpcInvalidParams(f"{uri} is not open, and is no file that can be read as UTF-8 text.")
+        self.remember(view)
+        offset = view.at(position).offset if position else None
+        preview = preview_air(view.snapshot.program(view.path), self._last_good.get(view.path), offset)
+        if show:
+            self._show(view, preview)
+        return preview._asdict()
+
+    def _show(self, view: View, preview: Preview) -> None:
+        if preview.text is None:
+            self._tell(f"There is no AIR for {preview.ref} until the program's errors are fixed.")
+            return
+        try:
+            path = self._file_for(view.path, preview.ref)
+            replace_file(path, preview.text.encode())
+        except OSError as error:
+            self._tell(f"The AIR preview cannot be written to a temporary file: {error.strerror}.")
+            return
+        if preview.stale:
+            self._tell("The program has errors, so this is the AIR from when it last compiled.")
+
+        def name_the_file(answer: Future[types.ShowDocumentResult] | None = None) -> None:
+            if answer is None or not (
+                answer.cancelled() or (not answer.exception() and answer.result().success)
+            ):
+                self._tell(f"The AIR is in {path}", types.MessageType.Info)
+
+        if self._server.client_offers("window.show_document.support"):
+            params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
+            self._server.window_show_document(params).add_done_callback(name_the_file)
+        else:
+            name_the_file()
+
+    def _file_for(self, source: Path, ref: str) -> Path:
+        """Always the same file, so that a second preview reuses the editor's tab."""
+        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="touba-air-"))
+        key = hashlib.sha256(os.fsencode(source) + ref.encode(errors="replace")).hexdigest()[:8]
+        stem = ref.partition(":")[2].rpartition("/")[2]
+        return self._folder / key / f"{stem[:_LONGEST_FILE_STEM]}.air.json"
+
+    def _tell(self, message: str, kind: types.MessageType = types.MessageType.Warning) -> None:
+        self._server.window_show_message(types.ShowMessageParams(kind, message))
+
+    def remove_files(self) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _parsed(arguments: tuple[object, ...]) -> tuple[str, types.Position | None, bool]:
+    match arguments:
+        case [{"uri": str(uri), **others}]:
+            match others.get("position"), others.get("show"):
+                case None, (bool() | None) as show:
+                    return uri, None, bool(show)
+                case {"line": int(line), "character": int(column)}, (bool() | None) as show:
+                    if 0 <= min(line, column) <= max(line, column) < 2**31:
+                        return uri, types.Position(line, column), bool(show)
+    raise JsonRpcInvalidParams(_USAGE)

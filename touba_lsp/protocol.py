@@ -1,0 +1,89 @@
+"""pygls's protocol, made to answer every request and to leave documents alone."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any
+
+from cattrs import Converter
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol, default_converter
+
+# pygls's own copy of a document splits lines at characters that editors do not, and rewrites the
+# positions of an edit before any handler sees them.
+_DOCUMENT_METHODS = (
+    types.TEXT_DOCUMENT_DID_OPEN,
+    types.TEXT_DOCUMENT_DID_CHANGE,
+    types.TEXT_DOCUMENT_DID_CLOSE,
+)
+
+
+def tolerant_converter() -> Converter:
+    """A newer client may offer values that lsprotocol does not know. LSP says to ignore them."""
+
+    def member_or_raw(value: object, enumeration: type[enum.Enum]) -> object:
+        return next((member for member in enumeration if member.value == value), value)
+
+    converter: Converter = default_converter()  # type: ignore[no-untyped-call]
+    for kind in vars(types).values():
+        if isinstance(kind, enum.EnumMeta):
+            converter.register_structure_hook(kind, member_or_raw)
+    return converter
+
+
+class StrictProtocol(LanguageServerProtocol):
+    def __init__(self, server: LanguageServer, converter: Converter) -> None:
+        super().__init__(server, converter)
+        for method in _DOCUMENT_METHODS:
+            del self.fm.builtin_features[method]
+
+    @property
+    def is_shut_down(self) -> bool:
+        return self._shutdown
+
+    def receive(self, message: object) -> None:
+        if not isinstance(message, dict) or message.get("jsonrpc") != self.VERSION:
+            request_id = message.get("id") if isinstance(message, dict) else None
+            self._refuse(request_id, types.ErrorCodes.InvalidRequest, "This is not a JSON-RPC 2.0 message.")
+            return
+        refusal = self._objection_to(message["method"]) if "method" in message else None
+        if refusal is None:
+            try:
+                structured = self.structure_message(message)
+            except JsonRpcException:
+                refusal = (
+                    types.ErrorCodes.InvalidParams,
+                    f"The params of {message.get('method')} are invalid.",
+                )
+            else:
+                self.handle_message(structured)
+        if refusal and "method" in message and "id" in message:
+            self._refuse(message["id"], *refusal)
+
+    def refuse_unreadable(self, cause: str) -> None:
+        self._refuse(None, types.ErrorCodes.ParseError, f"This message is not JSON: {cause}.")
+
+    def _objection_to(self, method: object) -> tuple[types.ErrorCodes, str] | None:
+        has_started = self._workspace is not None
+        if method == types.EXIT:
+            return None
+        if not isinstance(method, str):
+            return types.ErrorCodes.InvalidRequest, "A method is a string."
+        if self._shutdown:
+            return types.ErrorCodes.InvalidRequest, "The server has been shut down."
+        if method == types.INITIALIZE:
+            return (
+                (types.ErrorCodes.InvalidRequest, "The server is already running.") if has_started else None
+            )
+        if not has_started:
+            return types.ErrorCodes.ServerNotInitialized, "The first request must be `initialize`."
+        if method not in {*self.fm.features, *self.fm.builtin_features, types.CANCEL_REQUEST}:
+            return types.ErrorCodes.MethodNotFound, f"The server does not offer {method}."
+        return None
+
+    def _refuse(self, request_id: Any, code: types.ErrorCodes, message: str) -> None:
+        self._send_data(
+            {"jsonrpc": self.VERSION, "id": request_id, "error": {"code": code, "message": message}}
+        )
