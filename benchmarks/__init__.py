@@ -1,0 +1,1 @@
+"""Measurements of the real server over stdio. `docs/performance.md` has the method and the figures."""
