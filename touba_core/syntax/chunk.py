@@ -48,10 +48,17 @@ class Chunk:
     # All that other declarations can learn from this one: its text without its `do` block.
     interface: str = ""
     line_count: int = field(init=False)
+    _line_starts: list[int] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         text = self.text
         self.line_count = text.count("\n") + text.count("\r") - text.count("\r\n")
+
+    @property
+    def line_starts(self) -> list[int]:
+        if self._line_starts is None:
+            self._line_starts = [0, *(line_break.end() for line_break in LINE_BREAK.finditer(self.text))]
+        return self._line_starts
 
     def printed(self) -> str:
         return "".join(leaf.prefix + leaf.text for leaf in self.leaves)

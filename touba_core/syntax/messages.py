@@ -11,7 +11,7 @@ from touba_core.syntax.tokens import Token
 _ONE_LINE = "An expression cannot go on over a line break, even inside brackets."
 _DOUBLE_QUOTES = 'Text is written between straight double quotes: `"…"`.'
 _ADVICE_BY_TEXT = {
-    ":": "Touba has no `:`. A block follows its line directly, and a type or value follows `as`.",
+    ":": "Touba has no `:`. A block needs none, a field's type follows `is`, and anything else follows `as`.",
     ";": "Touba has no `;`. Write one statement on each line.",
     "'": _DOUBLE_QUOTES,
     "\u2018": _DOUBLE_QUOTES,

@@ -11,7 +11,7 @@ from operator import attrgetter
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.places import Span
-from touba_core.syntax.chunk import LINE_BREAK, Chunk, parse_chunk, split, starts_item
+from touba_core.syntax.chunk import Chunk, parse_chunk, split, starts_item
 from touba_core.syntax.lexer import TooManyTokensError
 from touba_core.syntax.limits import MAX_CHARACTERS, MAX_NODES
 from touba_core.syntax.tokens import Token
@@ -53,25 +53,19 @@ class SourceFile:
     def line_at(self, offset: int) -> tuple[int, str]:
         """The number of the editor's line that holds `offset`, and its text before `offset`."""
         index = self.index_at(offset)
-        before = self.chunks[index].text[: offset - self.offsets[index]]
-        breaks = before.count("\n") + before.count("\r") - before.count("\r\n")
-        line_start = max(before.rfind("\n"), before.rfind("\r")) + 1
-        return self._first_lines[index] + breaks, before[line_start:]
+        chunk, within = self.chunks[index], offset - self.offsets[index]
+        line = bisect_right(chunk.line_starts, within) - 1
+        return self._first_lines[index] + line, chunk.text[chunk.line_starts[line] : within]
 
     def line(self, number: int) -> tuple[int, str]:
         """Where an editor's line starts, and its text without the break. Past the last, the file's end."""
         index = min(bisect_right(self._first_lines, number), len(self.chunks)) - 1
-        text = self.chunks[index].text
-        lines_to_skip = number - self._first_lines[index]
-        start = 0
-        for line_break in LINE_BREAK.finditer(text):
-            if lines_to_skip == 0:
-                return self.offsets[index] + start, text[start : line_break.start()]
-            start = line_break.end()
-            lines_to_skip -= 1
-        if lines_to_skip:
+        chunk, line = self.chunks[index], number - self._first_lines[index]
+        if line > chunk.line_count:
             return self.offsets[-1], ""
-        return self.offsets[index] + start, text[start:]
+        start = chunk.line_starts[line]
+        end = chunk.line_starts[line + 1] if line < chunk.line_count else None
+        return self.offsets[index] + start, chunk.text[start:end].rstrip("\r\n")
 
     def edited(self, start: int, end: int, replacement: str) -> SourceFile:
         """The file with that range replaced. Only the chunks whose text changes are parsed again."""

@@ -45,12 +45,13 @@ class _Shape:
         elif self.is_complete:
             notes = [declared_here(self.symbol.ref)] if self.symbol else []
             message = f"`{self.type}` has no field `{name.text}`."
-            self._c.report(code_if_unknown, name, message, _one_of(name, "fields", self.fields), notes)
+            self._c.report(code_if_unknown, name, message, _one_of(name, "field", self.fields), notes)
         return found
 
 
-def _one_of(name: Token, plural: str, names: Collection[str]) -> str:
-    return did_you_mean(nearest(name.text, names)) or f"Its {plural} are {listing(names)}."
+def _one_of(name: Token, noun: str, names: Collection[str]) -> str:
+    subject = f"Its only {noun} is" if len(names) == 1 else f"Its {noun}s are"
+    return did_you_mean(nearest(name.text, names)) or f"{subject} {listing(names)}."
 
 
 def _shape_of(c: Context, found: Type) -> _Shape | None:
@@ -75,7 +76,7 @@ def enum_member(c: Context, enum: Symbol, qualifier: Token | tree.Expression, me
         return True
     if not enum.doubts:
         message = f"`{enum.ref.name}` has no member `{member.text}`."
-        help = _one_of(member, "members", members)
+        help = _one_of(member, "member", members)
         c.report(Error.UnknownEnumVariant, member, message, help, [declared_here(enum.ref)])
     return False
 

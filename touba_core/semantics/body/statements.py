@@ -161,6 +161,6 @@ def _check_outcomes(b: Body, outcomes: list[tree.Outcome]) -> None:
                 if decision == "expired"
                 else Error.HumanApprovalRejectionMustTerminate,
                 Span(outcome.start, outcome.decision.end),
-                f"This branch can run on into the code that needs the approval, though it was {decision}.",
+                f"After `on {decision}`, the run can go on into the code that needs the approval.",
                 "End every path through it with `give` or `stop`.",
             )
