@@ -14,8 +14,8 @@ from textwrap import dedent
 from touba_core.base.codes import Error
 from touba_core.base.places import FileOffset, FileSpan
 from touba_core.compiler.rendering import program_text
+from touba_core.project.disk import file_of
 from touba_core.project.workspace import Workspace
-from touba_core.syntax.source_file import parse
 
 ROOT = Path("/no-such-folder/project")
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -97,7 +97,7 @@ def project(fixture):
     for name, text in files.items():
         if "$0" in text:
             cursor = FileOffset(ROOT / name, text.index("$0"))
-        workspace.set_buffer(ROOT / name, parse(text.replace("$0", "")))
+        workspace.set_buffer(ROOT / name, file_of(ROOT / name, text.replace("$0", "")))
     return Project(workspace, ROOT / next(iter(files)), cursor)
 
 

@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from touba_core.base.codes import Error, Hint, Warn
 from touba_core.ide.diagnostics import diagnostics
+from touba_core.project.disk import is_json
 from touba_core.project.program import Report
 from touba_lsp.documents import Document, View
 
@@ -47,7 +48,7 @@ class Diagnostics:
 
     def of(self, uri: str) -> list[types.Diagnostic]:
         view = self._server.view(uri)
-        if view is None:
+        if view is None or is_json(view.path):
             return []
         self._server.previews.remember(view)
         return [_diagnostic(view, report) for report in diagnostics(view.snapshot, view.path)]

@@ -11,10 +11,10 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from touba_core.base.places import FileOffset, FileSpan
-from touba_core.project.disk import real_path
+from touba_core.project.disk import file_of, is_json, real_path
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
-from touba_core.syntax.source_file import SourceFile, parse
+from touba_core.syntax.source_file import SourceFile
 from touba_lsp.columns import Columns
 
 
@@ -49,12 +49,18 @@ class View:
     def at(self, position: types.Position) -> FileOffset:
         return FileOffset(self.path, self.documents.columns.offset(self.snapshot.source(self.path), position))
 
+    def span(self, at: types.Range) -> FileSpan:
+        start, end = sorted([self.at(at.start).offset, self.at(at.end).offset])
+        return FileSpan(self.path, start, end)
+
     def range(self, span: FileSpan) -> types.Range:
         return self.documents.columns.range(self.snapshot.source(span.path), span.start, span.end)
 
     def location(self, span: FileSpan) -> types.Location:
-        uri = self.uri if span.path == self.path else self.documents.uri_of(span.path)
-        return types.Location(uri, self.range(span))
+        return types.Location(self.uri_of(span.path), self.range(span))
+
+    def uri_of(self, path: Path) -> str:
+        return self.uri if path == self.path else self.documents.uri_of(path)
 
 
 class Documents:
@@ -66,6 +72,15 @@ class Documents:
 
     def __iter__(self) -> Iterator[Document]:
         return iter(self._open.values())
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._workspace.snapshot
+
+    @property
+    def folders(self) -> list[Path]:
+        """The real paths of the workspace's folders."""
+        return [real for real, _ in self._folders]
 
     def find(self, uri: str) -> Document | None:
         return self._open.get(path_of(uri))
@@ -80,7 +95,11 @@ class Documents:
 
     def open(self, item: types.TextDocumentItem) -> Document:
         key = path_of(item.uri)
-        document = self._open[key] = Document(item.uri, _real(key), item.version, parse(item.text))
+        path = _real(key)
+        # The core tells JSON by its suffix, which a buffer that is no file may lack.
+        if item.language_id in ("json", "jsonc") and not is_json(path):
+            path = Path(f"{path}.json")
+        document = self._open[key] = Document(item.uri, path, item.version, file_of(path, item.text))
         self._workspace.set_buffer(document.path, document.file)
         return document
 
@@ -91,7 +110,7 @@ class Documents:
                 start, end = (self.columns.offset(file, at) for at in (change.range.start, change.range.end))
                 file = file.edited(min(start, end), max(start, end), change.text)
             else:
-                file = parse(change.text, file)
+                file = file_of(document.path, change.text, file)
         document.file, document.version = file, params.text_document.version
         self._workspace.set_buffer(document.path, file)
 
@@ -116,6 +135,9 @@ class Documents:
             snapshot = workspace.snapshot
             workspace.set_buffer(document.path, edited_last)
         return View(document.uri, document.path, snapshot, self)
+
+    def view_of(self, path: Path) -> View:
+        return View(self.uri_of(path), path, self.snapshot, self)
 
     def uri_of(self, path: Path) -> str:
         """In the client's spelling, so that it does not open a second copy of a file under a link."""

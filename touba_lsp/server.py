@@ -11,6 +11,7 @@ from pygls.exceptions import FeatureRequestError
 from pygls.lsp.server import LanguageServer
 
 from touba_core import __version__
+from touba_core.project.disk import is_json
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
 from touba_lsp.diagnostics import Diagnostics
@@ -41,8 +42,13 @@ class ToubaServer(LanguageServer):
         return view if view and isinstance(view.snapshot.files.source(view.path), SourceFile) else None
 
     def current_view(self, document: types.TextDocumentIdentifier) -> View | None:
+        """Of a source or a JSON file."""
         self.watch.look_if_cheap()
         return self.view(document.uri)
+
+    def source_view(self, document: types.TextDocumentIdentifier) -> View | None:
+        view = self.current_view(document)
+        return view if view and not is_json(view.path) else None
 
     def capability(self, path: str) -> Any:
         """What the client says at a dotted path, or None."""

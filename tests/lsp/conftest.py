@@ -16,6 +16,12 @@ async def client(lsp_client: pytest_lsp.LanguageClient):
         lsp_client._server.stdin.close()
 
 
+@pytest.fixture(params=["visual-studio-code", "neovim", "emacs"])
+def profile(request):
+    """What a real editor says that it supports."""
+    return pytest_lsp.client_capabilities(request.param)
+
+
 @pytest.fixture
 def editor(client):
     yield Editor(client)

@@ -76,7 +76,7 @@ class Editor:
         uri = uri_of(place)
         self.texts[uri] = place.read_bytes().decode() if text is None else text
         self.versions[uri] = 1
-        item = types.TextDocumentItem(uri, "touba", 1, self.texts[uri])
+        item = types.TextDocumentItem(uri, "json" if uri.endswith(".json") else "touba", 1, self.texts[uri])
         self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
 
     def change(self, place, *changes):

@@ -12,7 +12,7 @@ import click
 
 from touba_core.base.codes import Warn
 from touba_core.cli.streams import Refusal
-from touba_core.project.disk import real_path
+from touba_core.project.disk import is_searched, real_path
 from touba_core.project.layout import ConfigError, Options, read_package_interfaces
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot, UnreadableError
@@ -71,8 +71,8 @@ def _sources_under(folder: Path) -> Iterator[Path]:
         raise Refusal(f"{error.filename}: {error.strerror}")
 
     for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
-        yield from (Path(parent, name) for name in files if name.endswith(".tb") and not name.startswith("."))
+        folders[:] = [name for name in folders if is_searched(name)]
+        yield from (Path(parent, name) for name in files if name.endswith(".tb") and is_searched(name))
 
 
 def readable_program(snapshot: Snapshot, entry: Path) -> Program:

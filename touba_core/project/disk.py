@@ -7,11 +7,15 @@ import re
 import stat
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.syntax.limits import MAX_CHARACTERS
-from touba_core.syntax.source_file import SourceFile, parse
+from touba_core.syntax.source_file import PlainFile, SourceFile, parse
+
+# A file that lies loose in a home folder must not start a search of the whole disk.
+MOST_FOLDERS = 5000
 
 _MODULE_LINE = re.compile(r"^module[ \t]+([\w.]+)", re.MULTILINE)
 
@@ -45,6 +49,19 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def is_json(path: Path) -> bool:
+    return path.suffix == ".json"
+
+
+def file_of(path: Path, text: str, previous: SourceFile | None = None) -> SourceFile:
+    return PlainFile(text) if is_json(path) else parse(text, previous)
+
+
+def is_searched(name: str) -> bool:
+    """Whether a search for a project's files takes in a file or folder of this name."""
+    return not name.startswith(".") and name != "node_modules"
+
+
 class Entry:
     """One path. Its stamp is taken before anything is read, so a later change always shows."""
 
@@ -75,7 +92,7 @@ class Entry:
 
     @cached_property
     def source(self) -> SourceFile | Unreadable:
-        return parse(self.text) if isinstance(self.text, str) else self.text
+        return file_of(self.path, self.text) if isinstance(self.text, str) else self.text
 
     @cached_property
     def module_name(self) -> str | None:
@@ -91,10 +108,21 @@ class Entry:
         except OSError:
             return []
 
+    @cached_property
+    def children(self) -> list[os.DirEntry[str]]:
+        """What a search takes in of this folder: nothing of a Python environment."""
+        try:
+            with os.scandir(self.path) as listing:
+                found = [child for child in listing if is_searched(child.name)]
+        except OSError:
+            return []
+        return [] if any(child.name == "pyvenv.cfg" for child in found) else found
+
 
 class Disk:
     def __init__(self, entries: dict[Path, Entry] | None = None) -> None:
         self._entries = entries or {}
+        self._walks: dict[tuple[Path, str], tuple[list[Path], bool]] = {}
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -104,6 +132,20 @@ class Disk:
         if entry is None:
             entry = self._entries[path] = Entry(path)
         return entry
+
+    def walk(self, root: Path, suffix: str) -> tuple[list[Path], bool]:
+        """The real paths of such files under a folder, nearest first, and whether that is all of them."""
+        if (root, suffix) not in self._walks:
+            found: list[Path] = []
+            folders = [root]
+            for folder in islice(folders, MOST_FOLDERS):
+                for child in self[folder].children:
+                    if child.is_dir(follow_symlinks=False):
+                        folders.append(folder / child.name)
+                    elif child.name.endswith(suffix):
+                        found.append(self[folder / child.name].real)
+            self._walks[root, suffix] = found, len(folders) <= MOST_FOLDERS
+        return self._walks[root, suffix]
 
     def changed_paths(self) -> list[Path]:
         """Those that differ now, among all that were looked at, found or not."""

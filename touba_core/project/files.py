@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from touba_core.project.disk import Disk, Unreadable
-from touba_core.syntax.source_file import SourceFile
+from touba_core.project.disk import Disk, Unreadable, is_json
+from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
 
 
 @dataclass(frozen=True)
@@ -16,16 +16,31 @@ class Files:
 
     buffers: Mapping[Path, SourceFile]
     disk: Disk
+    # Files that a change which is being tried out would take away.
+    removed: frozenset[Path] = frozenset()
 
     def find(self, candidate: Path) -> Path | None:
         """The real path, if there is a file or a buffer there."""
         entry = self.disk[candidate]
-        return entry.real if entry.stamp is not None or entry.real in self.buffers else None
+        is_there = entry.stamp is not None or entry.real in self.buffers
+        return entry.real if is_there and entry.real not in self.removed else None
+
+    def exists(self, path: Path) -> bool:
+        return self.find(path) is not None
 
     def source(self, path: Path) -> SourceFile | Unreadable:
+        if path in self.removed:
+            return Unreadable(path, "no such file or directory")
         return self.buffers.get(path) or self.disk[path].source
+
+    def text(self, path: Path) -> str | Unreadable:
+        buffer = self.buffers.get(self.disk[path].real)
+        return buffer.text.removeprefix(BYTE_ORDER_MARK) if buffer else self.disk[path].text
 
     def sources_in(self, folder: Path) -> list[Path]:
         """The `.tb` files and buffers directly in a folder."""
         on_disk = (self.disk[folder / name].real for name in self.disk[folder].names if name.endswith(".tb"))
-        return sorted({*on_disk, *(path for path in self.buffers if path.parent == folder)})
+        return sorted(
+            {*on_disk, *(path for path in self.buffers if path.parent == folder and not is_json(path))}
+            - self.removed
+        )

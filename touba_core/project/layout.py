@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.project.disk import Disk, Unreadable, real_path
+from touba_core.project.files import Files
 
 PROJECT_FILE = "touba.project.json"
 PACKAGE_FILE = "touba.package.json"
@@ -60,32 +61,32 @@ def nearest_src(folder: Path) -> Path | None:
     return next((parent for parent in (folder, *folder.parents) if parent.name == "src"), None)
 
 
-def layout_for(folder: Path | None, options: Options, disk: Disk) -> Layout:
+def layout_for(folder: Path | None, options: Options, files: Files) -> Layout:
     """The layout of a program whose entry lies in `folder`, or nowhere."""
     layout = Layout(list(options.source_roots), packages=list(options.packages))
     if folder is not None:
         layout.roots.append(nearest_src(folder) or folder)
         for parent in (folder, *folder.parents):
-            if disk[parent / PROJECT_FILE].is_file or disk[parent / PACKAGE_FILE].is_file:
-                _add_project(layout, parent, disk)
+            if files.exists(parent / PROJECT_FILE) or files.exists(parent / PACKAGE_FILE):
+                _add_project(layout, parent, files)
                 break
     layout.roots = list(dict.fromkeys(layout.roots))
     return layout
 
 
-def _add_project(layout: Layout, root: Path, disk: Disk) -> None:
+def _add_project(layout: Layout, root: Path, files: Files) -> None:
     layout.project_root = root
     layout.roots.append(root / "src")
-    if not disk[root / PROJECT_FILE].is_file:
+    if not files.exists(root / PROJECT_FILE):
         return
     try:
-        entries = _package_entries(root / PROJECT_FILE, disk)
+        entries = _package_entries(root / PROJECT_FILE, files)
     except ConfigError as error:
         layout.problems.append(str(error))
         return
     for entry in entries:
         try:
-            package = _registered_package(root, entry, disk)
+            package = _registered_package(root, entry, files)
         except ConfigError as error:
             layout.problems.append(str(error))
             continue
@@ -94,28 +95,28 @@ def _add_project(layout: Layout, root: Path, disk: Disk) -> None:
         layout.preloaded += package.exported_modules
 
 
-def _package_entries(path: Path, disk: Disk) -> list[dict[str, object]]:
-    project = _read_json(path, disk)
+def _package_entries(path: Path, files: Files) -> list[dict[str, object]]:
+    project = _read_json(path, files)
     entries = project.get("packages", []) if isinstance(project, dict) else None
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise ConfigError(f"{path}: expected an object whose `packages` is an array of objects")
     return entries
 
 
-def _registered_package(root: Path, entry: dict[str, object], disk: Disk) -> Package:
+def _registered_package(root: Path, entry: dict[str, object], files: Files) -> Package:
     name = entry.get("name")
     place = entry.get("path") or entry.get("root") or (name and f"packages/{name}")
     if not isinstance(place, str) or not place.isprintable():
         raise ConfigError(f"{root / PROJECT_FILE}: each of `packages` needs a `name` or a `path`")
     folder = real_path(root / place)
-    manifest = _read_json(folder / PACKAGE_FILE, disk)
+    manifest = _read_json(folder / PACKAGE_FILE, files)
     if not isinstance(manifest, dict):
         raise ConfigError(f"{folder / PACKAGE_FILE}: expected an object")
     return Package(str(name or folder.name), folder / "src", _refs_in(manifest.get("exports")))
 
 
 def read_package_interfaces(path: Path) -> tuple[Package, ...]:
-    match _read_json(path, Disk()):
+    match _read_json(path, Files({}, Disk())):
         case list(entries):
             return tuple(_package_interface(entry, path) for entry in entries)
     raise ConfigError(f"{path}: expected an array of packages")
@@ -143,8 +144,8 @@ def _refs_in(exports: object) -> frozenset[str]:
     return frozenset(refs)
 
 
-def _read_json(path: Path, disk: Disk) -> object:
-    text = disk[path].text
+def _read_json(path: Path, files: Files) -> object:
+    text = files.text(path)
     if isinstance(text, Unreadable):
         raise ConfigError(str(text))
     try:

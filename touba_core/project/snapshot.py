@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from touba_core.base.codes import Warn
@@ -10,9 +11,9 @@ from touba_core.base.diagnostic import with_article
 from touba_core.base.places import Ref
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.cache import Cache, Loaded, Resolved, ScopeInputs
-from touba_core.project.disk import Unreadable
+from touba_core.project.disk import Unreadable, file_of
 from touba_core.project.files import Files
-from touba_core.project.layout import Options, layout_for
+from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE, Layout, Options, layout_for
 from touba_core.project.loading import Load, Loader
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program, Report
@@ -39,6 +40,29 @@ class Snapshot:
         if isinstance(source, Unreadable):
             raise UnreadableError(str(source))
         return source
+
+    def outline(self, path: Path) -> Outline | None:
+        """What a file declares and imports, without checking it. None if it cannot be read."""
+        source = self.files.source(path)
+        return self._cache.outline(path, source) if isinstance(source, SourceFile) else None
+
+    def layout(self, path: Path) -> Layout:
+        return layout_for(
+            path.parent if path.is_absolute() else self._scratch_folder, self._options, self.files
+        )
+
+    def with_texts(self, texts: Mapping[Path, str | None]) -> Snapshot:
+        """The project as it would be with these files changed or added, or for None, removed."""
+        files = self.files
+        buffers = {path: buffer for path, buffer in files.buffers.items() if path not in texts}
+        for path, text in texts.items():
+            if text is not None:
+                previous = files.source(path)
+                buffers[path] = file_of(path, text, previous if isinstance(previous, SourceFile) else None)
+        removed = (files.removed | texts.keys()) - buffers.keys()
+        return Snapshot(
+            Files(buffers, files.disk, frozenset(removed)), self._options, self._scratch_folder, self._cache
+        )
 
     def program(self, entry: Path) -> Program:
         """The program of which this file is the entry."""
@@ -88,16 +112,23 @@ class Snapshot:
         first = next(iter(modules.values()))
         return Program(first, modules, loaded.load, self._cache.linked(first, modules), duplicates)
 
+    @cached_property
+    def _load_inputs(self) -> object:
+        """All that finding a program's modules depends on. Edits to bodies leave it equal."""
+        files = self.files
+        buffers = {
+            path: buffer if path.name in (PROJECT_FILE, PACKAGE_FILE) else self._cache.outline(path, buffer)
+            for path, buffer in files.buffers.items()
+        }
+        return files.disk, files.removed, buffers, self._scratch_folder
+
     def _loaded(self, entry: Path) -> Loaded:
         self.source(entry)
         files, cache = self.files, self._cache
-        outlines = {path: cache.outline(path, buffer) for path, buffer in files.buffers.items()}
-        inputs = (files.disk, outlines, self._scratch_folder)
+        inputs = self._load_inputs
         loaded = cache.loads.get(entry)
         if loaded is None or loaded.inputs != inputs:
-            folder = entry.parent if entry.is_absolute() else self._scratch_folder
-            layout = layout_for(folder, self._options, files.disk)
-            load = Loader(layout, files, cache.outline).load(entry, self._options.module_sources)
+            load = Loader(self.layout(entry), files, cache.outline).load(entry, self._options.module_sources)
             resolved = {name: self._resolved(name, outline, load) for name, outline in load.modules.items()}
             scopes = {name: found.scope for name, found in resolved.items()}
             loaded = cache.loads[entry] = Loaded(inputs, load, resolved, scopes)
@@ -122,11 +153,7 @@ class Snapshot:
         if module in program.modules:
             return program.modules[module].scope.outline
         for path in self._possible_files(program, module):
-            source = self.files.source(path)
-            if (
-                isinstance(source, SourceFile)
-                and (outline := self._cache.outline(path, source)).module == module
-            ):
+            if (outline := self.outline(path)) and outline.module == module:
                 return outline
         return None
 

@@ -90,6 +90,17 @@ class SourceFile:
             return _refused(self.text[:start] + replacement + self.text[end:], _TOO_MANY_NODES)
 
 
+class PlainFile(SourceFile):
+    """Text that is not Touba, such as a manifest. It has lines and offsets, and no items."""
+
+    def __init__(self, text: str) -> None:
+        body = text.removeprefix(BYTE_ORDER_MARK)
+        super().__init__([_unparsed(text)] if body == text else [_MARK, _unparsed(body)])
+
+    def edited(self, start: int, end: int, replacement: str) -> SourceFile:
+        return PlainFile(self.text[:start] + replacement + self.text[end:])
+
+
 def parse(text: str, previous: SourceFile | None = None) -> SourceFile:
     """Every text has a tree. Chunks of `previous` are used again wherever their text still occurs."""
     if len(text) > MAX_CHARACTERS:

@@ -7,6 +7,7 @@ from lsprotocol import types
 from touba_core.ide.preview import Offer, offer_at, offers
 from touba_lsp import previews
 from touba_lsp.documents import View
+from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 ACTION_KIND = "source.previewAir"
@@ -17,7 +18,7 @@ def preview_air(ls: ToubaServer, *arguments: object) -> dict[str, object]:
 
 
 def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> list[types.CodeLens]:
-    view = ls.current_view(params.text_document)
+    view = ls.source_view(params.text_document)
     if view is None:
         return []
     return [
@@ -27,7 +28,7 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> list[types.Cod
 
 
 def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.Command | types.CodeAction]:
-    view, only = ls.current_view(params.text_document), params.context.only
+    view, only = ls.source_view(params.text_document), params.context.only
     offer = view and offer_at(view.snapshot, *view.at(params.range.start))
     if not (view and offer) or (only and not {"", "source", ACTION_KIND} & set(only)):
         return []
@@ -45,3 +46,9 @@ def _lens(view: View, offer: Offer, title: str) -> types.CodeLens:
 
 def _command(view: View, offer: Offer, title: str, at: types.Range) -> types.Command:
     return previews.command(title, view.uri, at.start if offer.declaration else None)
+
+
+FEATURES = [
+    Feature(types.TEXT_DOCUMENT_CODE_LENS, code_lenses),
+    Feature(types.TEXT_DOCUMENT_CODE_ACTION, code_actions, types.CodeActionOptions([ACTION_KIND])),
+]

@@ -6,6 +6,7 @@ from lsprotocol import types
 
 from touba_lsp import watching
 from touba_lsp.columns import Columns
+from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 
@@ -70,3 +71,23 @@ def pull_diagnostics(
 ) -> types.RelatedFullDocumentDiagnosticReport:
     ls.watch.look_if_cheap()
     return types.RelatedFullDocumentDiagnosticReport(items=ls.diagnostics.of(params.text_document.uri))
+
+
+# Folders count too, and they can have any name.
+_ANY_FILE = types.FileOperationRegistrationOptions(
+    [types.FileOperationFilter(types.FileOperationPattern("**/*"), scheme="file")]
+)
+
+FEATURES = [
+    Feature(types.INITIALIZE, initialize),
+    Feature(types.INITIALIZED, initialized),
+    Feature(types.TEXT_DOCUMENT_DID_OPEN, did_open),
+    Feature(types.TEXT_DOCUMENT_DID_CHANGE, did_change),
+    Feature(types.TEXT_DOCUMENT_DID_CLOSE, did_close),
+    Feature(types.TEXT_DOCUMENT_DID_SAVE, disk_may_have_changed),
+    Feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, did_change_watched_files),
+    Feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, did_change_workspace_folders),
+    Feature(types.WORKSPACE_DID_CREATE_FILES, disk_may_have_changed, _ANY_FILE),
+    Feature(types.WORKSPACE_DID_DELETE_FILES, disk_may_have_changed, _ANY_FILE),
+    Feature(types.WORKSPACE_DID_RENAME_FILES, disk_may_have_changed, _ANY_FILE),
+]

@@ -6,11 +6,12 @@ from lsprotocol import types
 
 from touba_core.ide import definition as core_definition
 from touba_core.ide import hover as core_hover
+from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 
 def hover(ls: ToubaServer, params: types.HoverParams) -> types.Hover | None:
-    view = ls.current_view(params.text_document)
+    view = ls.source_view(params.text_document)
     found = view and core_hover.hover(view.snapshot, view.at(params.position))
     if not (view and found):
         return None
@@ -25,7 +26,7 @@ def hover(ls: ToubaServer, params: types.HoverParams) -> types.Hover | None:
 def definition(
     ls: ToubaServer, params: types.DefinitionParams
 ) -> list[types.Location] | list[types.LocationLink] | None:
-    view = ls.current_view(params.text_document)
+    view = ls.source_view(params.text_document)
     link = view and core_definition.definition(view.snapshot, view.at(params.position))
     if not (view and link):
         return None
@@ -34,3 +35,6 @@ def definition(
         # The origin lets the editor underline the whole of a qualified name.
         return [types.LocationLink(target.uri, target.range, target.range, view.range(link.origin))]
     return [target]
+
+
+FEATURES = [Feature(types.TEXT_DOCUMENT_HOVER, hover), Feature(types.TEXT_DOCUMENT_DEFINITION, definition)]

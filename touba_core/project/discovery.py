@@ -1,0 +1,80 @@
+"""Finds the files of a project, including those that nothing imports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.project.disk import is_json
+from touba_core.project.layout import PROJECT_FILE, nearest_src
+from touba_core.project.program import Program
+from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.outline import Outline
+from touba_core.syntax.source_file import SourceFile
+
+
+class Found(NamedTuple):
+    paths: list[Path]
+    # False if the search stopped at `disk.MOST_FOLDERS`.
+    is_complete: bool
+
+
+def files_under(snapshot: Snapshot, folders: list[Path], suffix: str = ".tb") -> Found:
+    """Files and buffers, by their real paths."""
+    files = snapshot.files
+    walks = [files.disk.walk(folder, suffix) for folder in folders]
+    paths = {path for on_disk, _ in walks for path in on_disk} - files.removed
+    paths |= {
+        path for path in files.buffers if path.suffix == suffix and any(map(path.is_relative_to, folders))
+    }
+    return Found(sorted(paths), all(is_complete for _, is_complete in walks))
+
+
+def project_root(snapshot: Snapshot, path: Path) -> Path | None:
+    """The folder of the project that a source or a JSON file belongs to. A scratch buffer may have none."""
+    layout = snapshot.layout(path)
+    if layout.project_root or not layout.roots:
+        return layout.project_root
+    folder = layout.roots[-1]
+    if src := nearest_src(folder):
+        return src.parent
+    # The module `a.b` in `lib/a/b.tb` is imported from `lib`.
+    outline = snapshot.outline(path)
+    packages = tuple((outline.module or "").split(".")[:-1]) if outline else ()
+    return (
+        folder.parents[len(packages) - 1]
+        if packages and folder.parts[-len(packages) :] == packages
+        else folder
+    )
+
+
+def project_sources(snapshot: Snapshot, path: Path) -> Found:
+    """Every source that may refer to this file, or that it may refer to, and the file itself if it is one.
+
+    Two of them may declare the same module, so a ref alone does not tell which declaration is meant.
+    """
+    root = project_root(snapshot, path)
+    folders = [root, *snapshot.layout(path).roots] if root else []
+    # A package is used by the project around it.
+    outer = (
+        parent for parent in (root.parents if root else ()) if snapshot.files.exists(parent / PROJECT_FILE)
+    )
+    if root and not snapshot.files.exists(root / PROJECT_FILE) and (around := next(outer, None)):
+        folders.append(around)
+    outermost = [f for f in dict.fromkeys(folders) if not any(other in f.parents for other in folders)]
+    found = files_under(snapshot, outermost)
+    scratch = (other for other in snapshot.files.buffers if not other.is_absolute())
+    others = [other for other in (path, *scratch) if not is_json(other)]
+    paths = dict.fromkeys([*found.paths, *others])
+    return Found([p for p in paths if isinstance(snapshot.files.source(p), SourceFile)], found.is_complete)
+
+
+def importable_modules(snapshot: Snapshot, program: Program) -> Iterator[Outline]:
+    """The other modules that an `import` line of the entry would find."""
+    layout = program.load.layout
+    for path in files_under(snapshot, layout.roots).paths:
+        outline = snapshot.outline(path)
+        name = outline.module if outline and outline.module != program.entry.name else None
+        if outline and name and path in map(snapshot.files.find, layout.candidates(name)):
+            yield outline
