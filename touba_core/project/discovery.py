@@ -13,6 +13,8 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.outline import Outline
 from touba_core.syntax.source_file import SourceFile
 
+_HOST_FILE_DEPTH = 3
+
 
 class Found(NamedTuple):
     paths: list[Path]
@@ -39,6 +41,8 @@ def project_root(snapshot: Snapshot, path: Path) -> Path | None:
     folder = layout.roots[-1]
     if src := nearest_src(folder):
         return src.parent
+    if is_json(path):
+        return _root_of_host_file(snapshot, folder)
     # The module `a.b` in `lib/a/b.tb` is imported from `lib`.
     outline = snapshot.outline(path)
     packages = tuple((outline.module or "").split(".")[:-1]) if outline else ()
@@ -47,6 +51,16 @@ def project_root(snapshot: Snapshot, path: Path) -> Path | None:
         if packages and folder.parts[-len(packages) :] == packages
         else folder
     )
+
+
+def _root_of_host_file(snapshot: Snapshot, folder: Path) -> Path:
+    """With no project file, manifests and traces still tend to lie in a folder such as `manifests`."""
+    if generated := next((parent for parent in (folder, *folder.parents) if parent.name == ".touba"), None):
+        return generated.parent
+    for parent in (folder, *folder.parents)[:_HOST_FILE_DEPTH]:
+        if "src" in snapshot.files.disk[parent].names or snapshot.files.sources_in(parent):
+            return parent
+    return folder
 
 
 def project_sources(snapshot: Snapshot, path: Path) -> Found:

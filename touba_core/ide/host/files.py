@@ -1,0 +1,46 @@
+"""Touba's JSON files in a project."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.manifest.json_tree import JsonNode, parse_json
+from touba_core.manifest.kinds import JsonKind, json_kind
+from touba_core.project.discovery import files_under, project_root
+from touba_core.project.disk import is_json
+from touba_core.project.snapshot import Snapshot
+from touba_core.syntax.source_file import SourceFile
+
+_BUILD_FILES = ("touba.manifest.json", "touba.run-plan.json")
+
+
+class HostFile(NamedTuple):
+    path: Path
+    kind: JsonKind
+    text: str
+
+    @property
+    def root(self) -> JsonNode | None:
+        return parse_json(self.text)
+
+
+def host_file(snapshot: Snapshot, path: Path) -> HostFile | None:
+    """None for a source, and for JSON that is not Touba's."""
+    file = snapshot.files.source(path) if is_json(path) else None
+    if isinstance(file, SourceFile) and (kind := json_kind(path.name, file.text)):
+        return HostFile(path, kind, file.text)
+    return None
+
+
+def host_files(snapshot: Snapshot, path: Path) -> list[HostFile]:
+    """Those of the project that `path` belongs to. Nothing under `.touba/state` is ever read."""
+    root = project_root(snapshot, path)
+    if root is None:
+        return []
+    files, build = snapshot.files, root / ".touba/build"
+    built = (
+        files.find(build / profile / name) for profile in files.disk[build].names for name in _BUILD_FILES
+    )
+    paths = dict.fromkeys([*files_under(snapshot, [root], ".json").paths, *filter(None, built)])
+    return [found for other in paths if (found := host_file(snapshot, other))]

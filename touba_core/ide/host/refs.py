@@ -1,0 +1,33 @@
+"""From a qualified ref in a JSON file to the source that declares it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from touba_core.base.places import Ref
+from touba_core.project.discovery import project_sources
+from touba_core.project.module import Item, Module
+from touba_core.project.snapshot import Snapshot
+
+
+def sources_of(snapshot: Snapshot, json_path: Path) -> list[Path]:
+    """The sources that a JSON file may speak of, those nearest to it first."""
+    folders = set(json_path.parents)
+    paths = project_sources(snapshot, json_path).paths
+    return sorted(paths, key=lambda path: -len(folders.intersection(path.parents)))
+
+
+def modules_named(snapshot: Snapshot, json_path: Path, name: str) -> Iterator[Module]:
+    """Usually one, but nothing stops two entry files from sharing a name."""
+    files = snapshot.files
+    for path in sources_of(snapshot, json_path):
+        if path in files.buffers or files.disk[path].module_name == name:
+            outline = snapshot.outline(path)
+            if outline and outline.module == name:
+                yield snapshot.program(path).entry
+
+
+def declaration_of(snapshot: Snapshot, json_path: Path, ref: Ref) -> Item | None:
+    items = (module.declaration(ref.name) for module in modules_named(snapshot, json_path, ref.module))
+    return next((item for item in items if item and item.symbol and item.symbol.ref == ref), None)

@@ -1,0 +1,115 @@
+"""JSON with positions, even when it is half typed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_VALUES = frozenset({"object", "array", "string", "number", "true", "false", "null"})
+
+
+@dataclass(frozen=True)
+class JsonNode:
+    """A value, or the key of a member. Offsets count code points of the text that was parsed."""
+
+    _node: Node
+    _source: str
+
+    @property
+    def kind(self) -> str:
+        """`object`, `array`, `string`, `number`, `true`, `false` or `null`; `ERROR` for an unreadable root."""
+        return self._node.type
+
+    @property
+    def start(self) -> int:
+        return self._node.start_byte
+
+    @property
+    def end(self) -> int:
+        return self._node.end_byte
+
+    @property
+    def written(self) -> str:
+        return self._source[self.start : self.end]
+
+    @property
+    def string(self) -> str | None:
+        """The decoded text, if this is a well-formed string."""
+        try:
+            return str(json.loads(self.written)) if self.kind == "string" else None
+        except ValueError:
+            return None
+
+    @property
+    def elements(self) -> list[JsonNode]:
+        children = self._node.named_children if self.kind == "array" else []
+        return [self._wrap(child) for child in children if child.type in _VALUES]
+
+    @property
+    def members(self) -> dict[str, JsonNode]:
+        """The values of an object, by key. Of two with one key, the last holds."""
+        children = self._node.named_children if self.kind in ("object", "ERROR") else []
+        pairs = (pair for child in children for pair in (child.named_children if child.is_error else [child]))
+        values = (self._wrap(value) for pair in pairs if (value := pair.child_by_field_name("value")))
+        return {name: value for value in values if value.key and (name := value.key.string) is not None}
+
+    def get(self, *keys: str) -> JsonNode | None:
+        found: JsonNode | None = self
+        for key in keys:
+            found = found.members.get(key) if found else None
+        return found
+
+    @property
+    def key(self) -> JsonNode | None:
+        """The key of the member of which this is the value or the key."""
+        pair = self._node.parent
+        key = pair.child_by_field_name("key") if pair else None
+        return self._wrap(key) if key else None
+
+    @property
+    def parent(self) -> JsonNode | None:
+        """The object or array that holds this."""
+        holder = self._node.parent
+        while holder and holder.type not in _VALUES:
+            holder = holder.parent
+        return self._wrap(holder) if holder else None
+
+    def at(self, offset: int) -> JsonNode:
+        """The innermost value or key at an offset."""
+        found = self._node.descendant_for_byte_range(offset, offset)
+        while found and found.type not in _VALUES:
+            found = found.parent
+        return self._wrap(found) if found else self
+
+    def strings(self) -> Iterator[JsonNode]:
+        """Every key and string value, in order."""
+        pending = [self._node]
+        while pending:
+            node = pending.pop()
+            if node.type == "string":
+                yield self._wrap(node)
+            else:
+                pending += reversed(node.named_children)
+
+    def _wrap(self, node: Node) -> JsonNode:
+        return JsonNode(node, self._source)
+
+
+@lru_cache(maxsize=8)
+def parse_json(text: str) -> JsonNode | None:
+    """The root, or None if the text holds nothing."""
+    # Imported here because a JSON file is seldom open, and start-up time counts.
+    import tree_sitter_json
+    from tree_sitter import Language, Parser
+
+    # With one byte for each character, tree-sitter's offsets are ours. Values are read from `text`.
+    one_byte_each = text.replace("\ufeff", " ").encode("ascii", errors="replace")
+    root = Parser(Language(tree_sitter_json.language())).parse(one_byte_each).root_node
+    candidates = [root] if root.is_error else root.named_children
+    return next((JsonNode(node, text) for node in candidates if node.type != "comment"), None)

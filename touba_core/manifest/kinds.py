@@ -1,0 +1,41 @@
+"""Tells Touba's JSON files from one another, and from everybody else's."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+JsonKind = Literal[
+    "manifest", "project", "package", "run_plan", "fragment", "resources", "secrets", "air", "trace"
+]
+
+# People write these, so a rename must update them. A run plan is generated, but nothing else repairs it.
+HAND_KEPT: frozenset[JsonKind] = frozenset(
+    {"manifest", "project", "package", "run_plan", "fragment", "resources"}
+)
+
+_BY_NAME: dict[str, JsonKind] = {
+    "touba.manifest.json": "manifest",
+    "touba.project.json": "project",
+    "touba.package.json": "package",
+    "touba.run-plan.json": "run_plan",
+}
+# A run result holds a trace, and a trace names the version of its AIR, so the order matters.
+_BY_VERSION_KEY: dict[str, JsonKind] = {
+    "trace_protocol_version": "trace",
+    "air_schema_version": "air",
+    "manifest_version": "manifest",
+    "project_version": "project",
+    "run_plan_schema_version": "run_plan",
+    "fragment_schema_version": "fragment",
+    "resource_bindings_schema_version": "resources",
+    "secrets_version": "secrets",
+}
+# The value tells too: a browser extension also has a `manifest_version`.
+_VERSION = re.compile(rf'"({"|".join(_BY_VERSION_KEY)})"\s*:\s*"touba-')
+
+
+def json_kind(name: str, text: str) -> JsonKind | None:
+    """It needs no valid JSON, so a file stays what it is while it is edited."""
+    keys = set(_VERSION.findall(text))
+    return _BY_NAME.get(name) or next((kind for key, kind in _BY_VERSION_KEY.items() if key in keys), None)
