@@ -23,7 +23,7 @@ class JsonNode:
 
     @property
     def kind(self) -> str:
-        """`object`, `array`, `string`, `number`, `true`, `false` or `null`; `ERROR` for an unreadable root."""
+        """`object`, `array`, `string`, `number`, `true`, `false`, `null`, or `ERROR` for a broken root."""
         return self._node.type
 
     @property
