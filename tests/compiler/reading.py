@@ -14,14 +14,17 @@ def loadable(fixture):
     return document
 
 
-def body_of(statements, *, takes="", declarations="", clauses=""):
-    """The document of a skill `S` with these statements."""
+def skill_with(statements, *, takes="", declarations="", clauses=""):
+    """A module whose skill `S` has these statements."""
     head = f"    takes {takes}\n" if takes else ""
     block = indent(dedent(statements).strip("\n"), " " * 8)
     rest = indent(dedent(clauses).strip("\n"), " " * 4)
-    return loadable(
-        f"module app\nskill S\n{head}    gives Int\n{rest}\n    do\n{block}\n{dedent(declarations)}"
-    )
+    return f"module app\nskill S\n{head}    gives Int\n{rest}\n    do\n{block}\n{dedent(declarations)}"
+
+
+def body_of(statements, **others):
+    """The document of `skill_with` these."""
+    return loadable(skill_with(statements, **others))
 
 
 def short(value):
