@@ -288,3 +288,35 @@ def test_a_skill_has_one_handler_whatever_the_families():
             #^ DuplicateDeclarationClause
                 stop
     """)
+
+
+def test_a_skill_that_calls_an_agent_is_told_only_that_it_cannot():
+    check("""
+        agent Judge
+            responsibility "Judges."
+            takes facts as Text
+            gives Text
+
+        skill Delegate
+            gives Text
+            do
+                Judge
+        #       ^^^^^ AgentCallerNotAllowed
+                    into verdict
+                give verdict
+    """)
+
+
+def test_a_human_step_in_a_function_is_told_only_to_move():
+    check("""
+        function Pure
+            gives Int
+            do
+                show
+        #       ^^^^ UserInteractionInFunction
+                    with message as 1
+                human.approve
+        #       ^^^^^^^^^^^^^ HumanApprovalInFunction
+                    with colour as "red"
+                give 1
+    """)

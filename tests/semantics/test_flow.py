@@ -132,3 +132,21 @@ def test_only_an_owner_that_declares_a_result_must_give_a_value():
                     give
                     #^^^ MissingGiveValue
     """)
+
+
+def test_a_match_with_a_case_in_error_makes_nothing_unreachable():
+    check("""
+        enum Level
+            low
+
+        strategy Run
+            takes level as Level
+            do
+                match level
+                    case Level.low
+                        stop
+                    case Level.low
+                    #          ^^^ DuplicateMatchCase
+                        stop
+                stop
+    """)

@@ -148,3 +148,21 @@ def test_the_result_of_a_refused_call_draws_no_second_error():
                     into found
                 give found.size
     """)
+
+
+def test_a_repeated_name_is_compared_with_its_previous_holder():
+    check("""
+        define Notes as Int = 1
+
+        memory Notes
+        #      ^^^^^ DuplicateDefinition
+
+        memory Notes
+        #      ^^^^^ DuplicateMemoryDeclaration
+    """)
+
+
+def test_only_the_first_unknown_names_of_a_body_get_a_suggestion():
+    lines = "".join(f"        bind copy{n} as Int = totl\n" for n in range(60))
+    errors = project(f"strategy Run\n    takes total as Int\n    do\n{lines}").program.errors
+    assert ["Did you mean `total`?" in error.sentences for error in errors] == [True] * 50 + [False] * 10

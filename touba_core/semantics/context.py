@@ -19,6 +19,7 @@ from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.parser import ANY_CLAUSE
 from touba_core.syntax.tokens import Token
 
+_MOST_SUGGESTIONS = 50
 _TYPES_BY_FOREIGN_NAME = {
     "String": "Text",
     "Str": "Text",
@@ -82,7 +83,14 @@ class Context:
         answer = self.facts.lookups.symbols[ref] = self.environment.symbol(ref)
         return answer
 
+    @property
+    def may_suggest(self) -> bool:
+        """A suggestion looks at every visible name, so one for each error would take quadratic time."""
+        return len(self.facts.diagnostics) < _MOST_SUGGESTIONS and not self.is_muted
+
     def nearest_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
+        if not self.may_suggest:
+            return None
         answer = self.facts.lookups.suggestions[name, kinds] = self.environment.nearest_name(name, kinds)
         return answer
 

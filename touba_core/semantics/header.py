@@ -67,8 +67,10 @@ class _Header:
             self._check_import(ordinal, import_line)
         for ordinal, limits in outline.limits.items():
             self._check_limits(ordinal, limits)
+        holders = dict(outline.declarations) if outline.repeats else {}
         for ordinal, repeat in outline.repeats.items():
-            self._report_repeat(ordinal, repeat)
+            self._report_repeat(ordinal, repeat, *holders[repeat.name.text])
+            holders[repeat.name.text] = (ordinal, repeat)
         return {ordinal: context.facts for ordinal, context in self._contexts.items()}
 
     def _context(self, ordinal: int) -> Context:
@@ -172,14 +174,15 @@ class _Header:
                 message = f"`{name.text}` is a whole number from {lowest} to {SAFE_MAXIMUM}, written out."
                 c.report(code, setting.value, message)
 
-    def _report_repeat(self, ordinal: int, repeat: tree.Declaration) -> None:
-        first_at, first = self._outline.declarations[repeat.name.text]
-        are_memories = isinstance(first, tree.Memory) and isinstance(repeat, tree.Memory)
+    def _report_repeat(
+        self, ordinal: int, repeat: tree.Declaration, holder_at: int, holder: tree.Declaration
+    ) -> None:
+        are_memories = isinstance(holder, tree.Memory) and isinstance(repeat, tree.Memory)
         self._context(ordinal).report(
             Error.DuplicateMemoryDeclaration if are_memories else Error.DuplicateDefinition,
             repeat.name,
-            f"`{repeat.name.text}` is already the name of {with_article(kind_of(first))} in this module.",
-            notes=self._note(first_at, "The first one is here.", first.name),
+            f"`{repeat.name.text}` is already the name of {with_article(kind_of(holder))} in this module.",
+            notes=self._note(holder_at, "The earlier one is here.", holder.name),
         )
 
 

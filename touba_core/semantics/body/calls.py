@@ -12,7 +12,7 @@ from touba_core.semantics.body.state import Body
 from touba_core.semantics.context import declared_here, note
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import UNKNOWN, Type
-from touba_core.semantics.vocabulary import CALLABLE_KINDS
+from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
@@ -37,10 +37,13 @@ def check_call(b: Body, call: tree.Call) -> Type:
         target = None
     if target:
         _check_authority(b, target, name)
+    # No argument can mend such a call, so none is held against it.
+    was_muted, c.is_muted = c.is_muted, c.is_muted or _is_out_of_reach(b, target)
     if target and is_bare and target.ref.kind in ("function", "tool", "skill"):
         _check_bare_call(b, target, name)
     else:
         _check_arguments(b, call, target, name)
+    c.is_muted = was_muted
     if target and is_bare and target.type is None:
         # An agent with no interface sees all that its caller sees.
         b.locals.passed_by_name(b.locals.visible.values())
@@ -68,12 +71,19 @@ def record_call(b: Body, ref: Ref | None, name: Token) -> Symbol | None:
     return target
 
 
+def _is_out_of_reach(b: Body, target: Symbol | None) -> bool:
+    """A skill or a function can never be allowed to call an agent."""
+    return target is not None and target.ref.kind == "agent" and b.owner.ref.kind not in CALLER_KINDS
+
+
 def _check_authority(b: Body, target: Symbol, name: Token) -> None:
     c, kind = b.c, target.ref.kind
     if kind == "agent":
         authority.check_caller(c, b.owner.ref, target, name)
+    if _is_out_of_reach(b, target):
+        return
     if b.is_function:
-        if kind not in ("function", "agent"):
+        if kind != "function":
             message = f"A function calls only functions, and `{name.text}` is {with_article(kind)}."
             c.report(Error.FunctionNotPure, name, message, _STAY_PURE, [declared_here(target.ref)])
         return
@@ -134,7 +144,7 @@ def check_parallel(b: Body, statement: tree.Parallel) -> Type:
     for item, item_type in {item.text: (item, item_type) for item, item_type in reversed(items)}.values():
         b.locals.declare(item, item_type, "each", may_go_unread=len(items) > 1)
     # With no `each`, the arguments name an item that was never declared.
-    was_muted, c.is_muted = c.is_muted, c.is_muted or not items
+    was_muted, c.is_muted = c.is_muted, c.is_muted or not items or _is_out_of_reach(b, target)
     _check_arguments(b, statement, target, name)
     c.is_muted = was_muted
     b.locals.end_block(mark)

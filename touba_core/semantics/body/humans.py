@@ -21,14 +21,17 @@ def check_interaction(b: Body, statement: tree.Interaction) -> None:
     sole = "prompt" if is_question else "message"
     arguments.check_shape(c, statement)
     given: set[str | None] = set()
+    # In a function the statement has to go, so its arguments do not matter.
+    was_muted, c.is_muted = c.is_muted, c.is_muted or b.is_function
     for line in statement.every(tree.With):
         if line.name.text == sole:
             c.means(line.name, Term("interaction argument", sole))
             given.add(sole)
-        elif not b.is_function:
+        else:
             code = Error.UnknownUserInteractionArgument
             given.add(arguments.report_unknown(c, code, line.name, keyword.text, [sole]))
         arguments.check_value(b, line, SOME_TEXT if line.name.text == sole else ANYTHING)
+    c.is_muted = was_muted
     into = statement.first(tree.Into)
     if b.is_function:
         message = f"A function is pure, so it cannot use `{keyword.text}`."
@@ -54,7 +57,9 @@ def check_approval_request(b: Body, statement: tree.Approval) -> None:
     """Everything about an approval but its `on` branches."""
     c, head = b.c, statement.head
     arguments.check_shape(c, statement)
+    was_muted, c.is_muted = c.is_muted, c.is_muted or b.is_function
     given = {_check_approval_argument(b, statement, line) for line in statement.every(tree.With)}
+    c.is_muted = was_muted
     if b.is_function:
         message = "A function is pure, so it cannot ask for an approval."
         c.report(Error.HumanApprovalInFunction, head, message, _MOVE_OUT)

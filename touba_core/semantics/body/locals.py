@@ -100,7 +100,7 @@ class Locals:
         if meant:
             help: str | None = "A name ends with the block that declares it."
             notes = note(meant.name, f"This `{name.text}` is no longer visible.")
-        elif near := nearest(name.text, [*self.visible, "true", "false"]):
+        elif c.may_suggest and (near := nearest(name.text, [*self.visible, "true", "false"])):
             help, meant = did_you_mean(near), self.visible.get(near)
         else:
             help = _FOREIGN_VALUES.get(

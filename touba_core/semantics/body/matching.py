@@ -16,7 +16,7 @@ from touba_core.syntax import tree
 
 
 def check_cases(b: Body, match: tree.Match) -> bool:
-    """Returns whether the cases are known to cover the enum."""
+    """Returns whether the cases are all valid, and cover the enum."""
     c = b.c
     subject = b.typer.check(match.subject, None, Error.InvalidBranchCondition)
     enum = c.symbol(subject.declaration)
@@ -37,7 +37,7 @@ def check_cases(b: Body, match: tree.Match) -> bool:
         message = f"This `match` has no case for {listing(missing)}."
         help = "Every member needs a case; there is no default."
         c.report(Error.NonExhaustiveMatch, match.keyword, message, help, [declared_here(enum.ref)])
-    return not missing
+    return not missing and len(names) == len(match.cases)
 
 
 def _names_member(c: Context, case: tree.Case, enum: Symbol) -> bool:
