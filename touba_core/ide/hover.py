@@ -37,7 +37,7 @@ class Hover(NamedTuple):
 
 def hover(snapshot: Snapshot, at: FileOffset) -> Hover | None:
     if name := name_at(snapshot, at):
-        card = _card(snapshot, name)
+        card = name_card(snapshot, name)
         return Hover(name.span, card) if card else None
     item = snapshot.program(at.path).entry.item_at(at.offset)
     word = item and _keyword_at(item, at.offset - item.offset)
@@ -53,7 +53,7 @@ def _keyword_at(item: Item, offset: int) -> Token | None:
     return next((word for word in chain(kinds, keywords) if word.start <= offset < word.end), None)
 
 
-def _card(snapshot: Snapshot, name: Name) -> Card | None:
+def name_card(snapshot: Snapshot, name: Name) -> Card | None:
     match meaning := name.meaning:
         case Ref():
             if item := declaring_item(snapshot, name, meaning):

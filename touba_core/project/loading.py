@@ -18,7 +18,7 @@ from touba_core.semantics.outline import Outline
 from touba_core.syntax.source_file import SourceFile
 
 
-@dataclass
+@dataclass(eq=False)
 class Load:
     layout: Layout
     # By name, in the order of loading, so the entry is first.

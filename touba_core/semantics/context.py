@@ -9,7 +9,7 @@ from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic, Note, with_article
 from touba_core.base.places import Anchor, Ref, Site, Span, Spanned
 from touba_core.base.spelling import did_you_mean
-from touba_core.semantics.facts import Facts, Meaning
+from touba_core.semantics.facts import Facts, Meaning, Probe
 from touba_core.semantics.lookups import Environment, Lookups
 from touba_core.semantics.signatures import Resolution, resolve_type
 from touba_core.semantics.symbols import Symbol
@@ -32,7 +32,8 @@ _TYPES_BY_FOREIGN_NAME = {
 
 
 class Context:
-    def __init__(self, chunk: Chunk, environment: Environment) -> None:
+    def __init__(self, chunk: Chunk, environment: Environment, probe: Probe | None = None) -> None:
+        self.probe = probe
         self.damage = chunk.damage
         self.environment = environment
         self.module = environment.scope.module

@@ -59,6 +59,15 @@ class References(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
+class Probe:
+    """What the checker knew when it came to one expression. Keeping that for all would take too much room."""
+
+    expression: tree.Expression
+    visible: list[Local] = field(default_factory=list)
+    expected: Type | None = None
+
+
+@dataclass(slots=True, eq=False)
 class Facts:
     lookups: Lookups
     # The declaration's own symbol. For a repeated name, it is not the one that the scope has.

@@ -35,6 +35,8 @@ class Typer:
 
         The reference picks the code for an unknown local by its position, so the caller passes it down.
         """
+        if (probe := self.c.probe) and probe.expression is expression:
+            probe.visible, probe.expected = list(self.locals.visible.values()), expected and expected.type
         found: Type
         match expression:
             case tree.Name(token=name):

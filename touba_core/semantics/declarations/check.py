@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from touba_core.semantics.context import Context
 from touba_core.semantics.declarations import callables, data, triggers
-from touba_core.semantics.facts import Facts, References
+from touba_core.semantics.facts import Facts, Probe, References
 from touba_core.semantics.lookups import Environment
 from touba_core.semantics.signatures import symbol_for
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 
 
-def check_declaration(chunk: Chunk, declaration: tree.Declaration, environment: Environment) -> Facts:
-    c = Context(chunk, environment)
+def check_declaration(
+    chunk: Chunk, declaration: tree.Declaration, environment: Environment, probe: Probe | None = None
+) -> Facts:
+    c = Context(chunk, environment, probe)
     symbol = c.facts.symbol = symbol_for(c.module, c.resolve, declaration, chunk.damage.clauses)
     c.means(declaration.name, symbol.ref)
     match declaration:
