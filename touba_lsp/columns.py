@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+
 from lsprotocol import types
 
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
@@ -21,12 +23,9 @@ class Columns:
         line = line[: position.character]
         if line.isascii():
             return start + len(line)
-        units = 0
-        for index, character in enumerate(line):
-            units += self._width(character)
-            if units > position.character:
-                return start + index
-        return start + len(line)
+        # An incremental decoder holds back a character of which it got only a part.
+        before = line.encode(self._codec, "surrogatepass")[: position.character * self._unit]
+        return start + len(codecs.getincrementaldecoder(self._codec)("surrogatepass").decode(before))
 
     def position(self, file: SourceFile, offset: int) -> types.Position:
         line, before = file.line_at(offset)

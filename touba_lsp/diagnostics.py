@@ -1,61 +1,100 @@
-"""Keeps the client's diagnostics current, by pushing them or by telling it when to pull."""
+"""Decides when each open document is checked."""
 
 from __future__ import annotations
 
 import asyncio
+import time
 from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
-from touba_core.base.codes import Error, Hint, Warn
 from touba_core.ide.diagnostics import diagnostics
+from touba_core.ide.host.files import host_file
 from touba_core.project.disk import is_json
 from touba_core.project.program import Report
+from touba_lsp.delivery import Delivery
 from touba_lsp.documents import Document, View
+from touba_lsp.reports import diagnostic_of
+from touba_lsp.sweep import Sweep
 
 if TYPE_CHECKING:
     from touba_lsp.server import ToubaServer
 
-_SEVERITIES = {
-    Error: types.DiagnosticSeverity.Error,
-    Warn: types.DiagnosticSeverity.Warning,
-    Hint: types.DiagnosticSeverity.Hint,
-}
+# After a check that took this long, keystrokes may be waiting, and only the last of them needs one.
+_SLOW_SECONDS = 0.05
 
 
 class Diagnostics:
     def __init__(self, server: ToubaServer) -> None:
         self._server = server
-        self.are_pulled = False
-        # What the client has, or has been told to fetch.
-        self._known: dict[Document, list[types.Diagnostic]] = {}
+        self.delivery = Delivery(server)
+        self.sweep = Sweep(server, self.delivery, self._recheck)
         self._to_recheck: dict[Document, None] = {}
-        self._is_refresh_due = False
         self._next_turn: asyncio.Handle | None = None
+        self._postponed: set[Document] = set()
+        self._was_slow = False
+
+    def opened(self, document: Document) -> None:
+        self.sweep.opened(document)
+        self.recheck_all()
+        self._check_edited(document)
+        # A first check also loads libraries and imports, so it says nothing about the next.
+        self._was_slow = False
 
     def edited(self, document: Document) -> None:
         """The document being typed in is checked at once. The others take turns with the next messages."""
-        self.recheck_all()
-        del self._to_recheck[document]
-        self._known[document] = self.of(document.uri)
-        self._push(document)
+        if not self._was_slow:
+            self._check_edited(document)
+        elif document not in self._postponed:
+            self._postponed.add(document)
+            asyncio.get_running_loop().call_soon(self._check_edited, document)
+        self.sweep.edited(document.path)
+        self._recheck_sources(but=document)
 
     def closed(self, document: Document) -> None:
-        self._known.pop(document, None)
-        if not self.are_pulled:
-            self._server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, []))
+        """The buffer's diagnostics go. If the file is part of a project, the sweep brings the disk's."""
+        self.delivery.clear(document.uri, always_push=not is_json(document.path))
         self.recheck_all()
 
-    def of(self, uri: str) -> list[types.Diagnostic]:
-        view = self._server.view(uri)
-        if view is None or is_json(view.path):
-            return []
-        self._server.previews.remember(view)
-        return [_diagnostic(view, report) for report in diagnostics(view.snapshot, view.path)]
-
     def recheck_all(self) -> None:
+        self.sweep.all_may_differ()
+        self._recheck_sources()
+
+    def pull(self, uri: str) -> list[types.Diagnostic]:
+        view, document = self._server.view(uri), self._server.documents.find(uri)
+        if view is None:
+            return []
+        if document is None:
+            return [diagnostic_of(view, report) for report in self._reports(view)]
+        self.delivery.store(view, self._reports(view), document.version)
+        return self.delivery.items(view.uri)
+
+    def _reports(self, view: View) -> list[Report]:
+        if not is_json(view.path):
+            self._server.previews.remember(view)
+        return diagnostics(view.snapshot, view.path)
+
+    def _view(self, document: Document) -> View | None:
+        server = self._server
+        is_wanted = server.documents.find(document.uri) is document and not server.protocol.is_shut_down
+        return server.view(document.uri) if is_wanted else None
+
+    def _check_edited(self, document: Document) -> None:
+        self._postponed.discard(document)
+        self._to_recheck.pop(document, None)
+        if view := self._view(document):
+            started = time.process_time()
+            has_changed = self.delivery.store(view, self._reports(view), document.version)
+            # Other servers look after the JSON that is not Touba's.
+            if has_changed or not is_json(view.path) or host_file(view.snapshot, view.path):
+                self.delivery.push(view.uri)
+            self._was_slow = time.process_time() - started > _SLOW_SECONDS
+
+    def _recheck_sources(self, but: Document | None = None) -> None:
+        """JSON files are compared with AIR, so they wait for the sweep."""
+        sources = (d for d in self._server.documents if d is not but and not is_json(d.path))
         # Those that already wait keep their place, so that steady typing starves none.
-        self._to_recheck |= dict.fromkeys(self._server.documents)
+        self._to_recheck |= dict.fromkeys(sources)
         self._schedule()
 
     def _schedule(self) -> None:
@@ -64,40 +103,14 @@ class Diagnostics:
 
     def _take_turn(self) -> None:
         self._next_turn = None
-        if self._server.protocol.is_shut_down:
-            return
         if self._to_recheck:
             document = next(iter(self._to_recheck))
             del self._to_recheck[document]
             self._schedule()
-            if self._server.documents.find(document.uri) is document:
-                self._recheck(document)
-        elif self._is_refresh_due:
-            self._is_refresh_due = False
-            self._server.workspace_diagnostic_refresh(None)
+            self._recheck(document)
+        elif not self._server.protocol.is_shut_down:
+            self.delivery.refresh_if_due()
 
     def _recheck(self, document: Document) -> None:
-        found = self.of(document.uri)
-        if found != self._known.get(document):
-            self._known[document] = found
-            self._is_refresh_due = self.are_pulled
-            self._push(document)
-
-    def _push(self, document: Document) -> None:
-        if not self.are_pulled:
-            params = types.PublishDiagnosticsParams(document.uri, self._known[document], document.version)
-            self._server.text_document_publish_diagnostics(params)
-
-
-def _diagnostic(view: View, report: Report) -> types.Diagnostic:
-    is_removable = isinstance(report.code, Hint) or report.code is Error.UnreachableStatement
-    related = [types.DiagnosticRelatedInformation(view.location(span), text) for span, text in report.related]
-    return types.Diagnostic(
-        range=view.range(report.span),
-        message=f"{report.message}\n{report.help}" if report.help else report.message,
-        severity=_SEVERITIES[type(report.code)],
-        code=report.code.value,
-        source="touba",
-        tags=[types.DiagnosticTag.Unnecessary] if is_removable else None,
-        related_information=related or None,
-    )
+        if view := self._view(document):
+            self.delivery.update(view, self._reports(view), document.version)

@@ -20,7 +20,10 @@ from touba_lsp.columns import Columns
 
 def path_of(uri: str) -> Path:
     """One form for all spellings of a URI. What is no file gets a relative path, and is never read."""
-    path = to_fs_path(uri)
+    try:
+        path = to_fs_path(uri.replace("file://localhost/", "file:///", 1))
+    except ValueError:
+        path = None
     return Path(path) if path and "\0" not in path else Path(quote(uri, safe=":", errors="surrogatepass"))
 
 

@@ -8,7 +8,7 @@ import sys
 def main() -> None:
     arguments = sys.argv[1:]
     # Each half is imported only when it runs, because start-up time counts for both.
-    if arguments[:1] == ["--stdio"] or (not arguments and not sys.stdin.isatty()):
+    if "--stdio" in arguments or (not arguments and not sys.stdin.isatty()):
         from touba_lsp.stdio import serve
 
         sys.exit(serve())

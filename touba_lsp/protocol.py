@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import json
 from typing import Any
 
 from cattrs import Converter
@@ -33,6 +34,17 @@ def tolerant_converter() -> Converter:
     return converter
 
 
+def _without_null_ranges(message: dict[str, Any]) -> dict[str, Any]:
+    """Some clients write an absent value as null, which lsprotocol refuses in a change to the whole text."""
+    match message:
+        case {"method": types.TEXT_DOCUMENT_DID_CHANGE, "params": {"contentChanges": list(changes)}}:
+            for change in changes:
+                if isinstance(change, dict) and change.get("range") is None:
+                    change.pop("range", None)
+                    change.pop("rangeLength", None)
+    return message
+
+
 class StrictProtocol(LanguageServerProtocol):
     def __init__(self, server: LanguageServer, converter: Converter) -> None:
         super().__init__(server, converter)
@@ -43,15 +55,21 @@ class StrictProtocol(LanguageServerProtocol):
     def is_shut_down(self) -> bool:
         return self._shutdown
 
-    def receive(self, message: object) -> None:
+    def receive(self, body: bytes) -> None:
+        try:
+            message = json.loads(body)
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else type(error).__name__
+            self._refuse(None, types.ErrorCodes.ParseError, f"This message is not JSON: {cause}.")
+            return
         if not isinstance(message, dict) or message.get("jsonrpc") != self.VERSION:
             request_id = message.get("id") if isinstance(message, dict) else None
             self._refuse(request_id, types.ErrorCodes.InvalidRequest, "This is not a JSON-RPC 2.0 message.")
             return
-        refusal = self._objection_to(message["method"]) if "method" in message else None
+        refusal = self._objection_to(message["method"], "id" in message) if "method" in message else None
         if refusal is None:
             try:
-                structured = self.structure_message(message)
+                structured = self.structure_message(_without_null_ranges(message))
             except JsonRpcException:
                 refusal = (
                     types.ErrorCodes.InvalidParams,
@@ -61,16 +79,22 @@ class StrictProtocol(LanguageServerProtocol):
                 self.handle_message(structured)
         if refusal and "method" in message and "id" in message:
             self._refuse(message["id"], *refusal)
+        elif (
+            refusal
+            and refusal[0] == types.ErrorCodes.InvalidParams
+            and message.get("method") in _DOCUMENT_METHODS
+        ):
+            text = f"{refusal[1]} Touba may now see other text than you do. Close the file and open it again."
+            self.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(types.MessageType.Error, text))
 
-    def refuse_unreadable(self, cause: str) -> None:
-        self._refuse(None, types.ErrorCodes.ParseError, f"This message is not JSON: {cause}.")
-
-    def _objection_to(self, method: object) -> tuple[types.ErrorCodes, str] | None:
+    def _objection_to(self, method: object, has_id: bool) -> tuple[types.ErrorCodes, str] | None:
         has_started = self._workspace is not None
-        if method == types.EXIT:
-            return None
         if not isinstance(method, str):
             return types.ErrorCodes.InvalidRequest, "A method is a string."
+        if has_id and method in types.METHOD_TO_TYPES and self.get_result_type(method) is None:
+            return types.ErrorCodes.InvalidRequest, f"{method} is a notification, so it takes no id."
+        if method == types.EXIT:
+            return None
         if self._shutdown:
             return types.ErrorCodes.InvalidRequest, "The server has been shut down."
         if method == types.INITIALIZE:

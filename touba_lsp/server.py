@@ -30,11 +30,11 @@ class ToubaServer(LanguageServer):
         super().__init__(
             "touba-lsp", __version__, protocol_cls=StrictProtocol, converter_factory=tolerant_converter
         )
-        workspace = Workspace()
-        self.documents = Documents(workspace)
+        self.files = Workspace()
+        self.documents = Documents(self.files)
         self.diagnostics = Diagnostics(self)
         self.previews = Previews(self)
-        self.watch = DiskWatch(workspace, self.diagnostics.recheck_all)
+        self.watch = DiskWatch(self.files, self.diagnostics.recheck_all)
 
     def view(self, uri: str) -> View | None:
         """None if there is no text at that URI."""

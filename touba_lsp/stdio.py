@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import gc
-import json
 import logging
 import os
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO
 
 from pygls import io_
-from pygls.protocol import JsonRPCProtocol
 
 from touba_lsp.features import create_server
 from touba_lsp.protocol import StrictProtocol
@@ -32,7 +31,7 @@ def serve() -> int:
     # Collections would otherwise walk all of lsprotocol's classes, again and again.
     gc.freeze()
     # Unlike pygls's own reader, a daemon thread cannot hold up the exit.
-    threading.Thread(target=_read, args=(reader, _Relay(loop, server.protocol)), daemon=True).start()
+    threading.Thread(target=_read, args=(reader, loop, server.protocol), daemon=True).start()
     try:
         with suppress(KeyboardInterrupt):
             loop.run_forever()
@@ -50,29 +49,21 @@ def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
     return pipes
 
 
-class _Relay:
-    """Stands in for the protocol in pygls's read loop, and hands whole messages to the main thread.
-
-    pygls would take every nested object with a `jsonrpc` key for a message.
-    """
-
-    def __init__(self, loop: asyncio.AbstractEventLoop, protocol: StrictProtocol) -> None:
-        self.loop = loop
-        self._protocol = protocol
-
-    def structure_message(self, data: dict[str, Any]) -> dict[str, Any]:
-        return data
-
-    def handle_message(self, message: object) -> None:
-        self.loop.call_soon_threadsafe(self._protocol.receive, message)
-
-    def handle_error(self, error: Exception, source: object) -> None:
-        cause = error.msg if isinstance(error, json.JSONDecodeError) else type(error).__name__
-        self.loop.call_soon_threadsafe(self._protocol.refuse_unreadable, cause)
-
-
-def _read(reader: BinaryIO, relay: _Relay) -> None:
+def _read(reader: BinaryIO, loop: asyncio.AbstractEventLoop, protocol: StrictProtocol) -> None:
     try:
-        io_.run(threading.Event(), reader, cast(JsonRPCProtocol, relay), error_handler=relay.handle_error)
+        for body in _bodies(reader):
+            loop.call_soon_threadsafe(protocol.receive, body)
     finally:
-        relay.loop.call_soon_threadsafe(relay.loop.stop)
+        loop.call_soon_threadsafe(loop.stop)
+
+
+def _bodies(reader: BinaryIO) -> Iterator[bytes]:
+    """Headers are HTTP's, with any case and spacing. pygls would wait for ever on all but one spelling."""
+    length = None
+    for line in reader:
+        name, _, value = line.partition(b":")
+        if name.lower() == b"content-length" and value.strip().isdigit():
+            length = int(value)
+        elif length is not None and not line.strip():
+            yield reader.read(length)
+            length = None

@@ -124,6 +124,7 @@ def test_flags_add_roots_modules_and_package_interfaces(tmp_path):
         ("latin.tb", "latin.tb: it is not UTF-8"),
         ("importer.tb", "latin.tb: it is not UTF-8"),
         ("loop.tb", "symbolic links"),
+        ("dangling.tb", "dangling.tb: "),
         ("empty", "holds no `.tb` file"),
     ],
 )
@@ -131,10 +132,19 @@ def test_what_cannot_be_read_exits_2_with_the_cause_and_no_json(tmp_path, name, 
     (tmp_path / "latin.tb").write_bytes(b"module latin # caf\xe9")
     (tmp_path / "importer.tb").write_text("module importer\nimport memory M from latin\n")
     (tmp_path / "loop.tb").symlink_to("loop.tb")
+    (tmp_path / "dangling.tb").symlink_to("gone")
     (tmp_path / "empty").mkdir()
     done = touba("check", "--json", tmp_path / name)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
+
+
+def test_a_terminal_shows_a_thousand_diagnostics_and_counts_the_rest(tmp_path):
+    entry = write_files(tmp_path, "".join(f"define A{n} as Int = true\n" for n in range(1200)))
+    shown = touba("check", entry).stderr
+    assert shown.count("error[") == 1000
+    assert "200 more are not shown" in shown
+    assert shown.endswith("1200 errors, no warnings.\n")
 
 
 def test_a_command_of_the_reference_is_refused_by_name():

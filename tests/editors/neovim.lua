@@ -38,4 +38,14 @@ seen.preview = preview()
 vim.api.nvim_buf_set_text(source, at[1], at[2], at[3], at[2] + #'Greeting', { '"unsaved"' })
 seen.second_preview = preview()
 
+vim.api.nvim_win_set_buf(source_window, source)
+vim.api.nvim_buf_set_text(source, at[1], at[2], at[3], at[2] + #'"unsaved"', { 'Greeting' })
+vim.cmd.split(vim.fn.fnameescape(vim.fs.joinpath(vim.fs.dirname(arg[1]), 'words.tb')))
+wait_for('the second buffer', function() return #vim.lsp.get_clients({ bufnr = 0 }) > 0 end)
+vim.wait(500)
+vim.api.nvim_buf_set_lines(0, 1, 2, true, {})
+local function errors() return vim.diagnostic.get(source, { severity = 'ERROR' }) end
+wait_for('the importer to be checked again', function() return #errors() > 0 end)
+seen.importer = errors()[1].code
+
 io.stdout:write(vim.json.encode(seen))

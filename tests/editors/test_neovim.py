@@ -62,6 +62,7 @@ def test_the_documented_set_up_gives_a_diagnostic_a_hover_and_the_air(neovim, tm
     seen = json.loads(done.stdout)
     assert seen["diagnostic"] == {"code": "UnsupportedExpression", "text": "Greting"}
     assert 'define Greeting as Text = "Hello"' in seen["hover"]
+    assert seen["importer"] == "ImportDeclarationNotFound"
     assert seen["preview"]["filetype"] == "json"
     operands = [
         json.loads(seen[key]["text"])["graph"]["expressions"][0]["operands"][1]

@@ -90,6 +90,7 @@ class Editor:
         self.texts[uri_of(place)] = self.texts[uri_of(place)].replace(old, new, 1)
 
     def close(self, place):
+        del self.versions[uri_of(place)]
         self.client.text_document_did_close(types.DidCloseTextDocumentParams(self.identifier(place)))
 
     def identifier(self, place):
@@ -99,13 +100,13 @@ class Editor:
         return next((push for push in reversed(self.pushes) if push.uri == uri_of(place)), None)
 
     async def expect(self, place, *codes):
-        """Waits until the last push is for the current version and has just these codes."""
+        """Waits until the last push has just these codes, and the current version if the file is open."""
 
         def state():
             push = self.last_push(place)
             return push and (push.version, [diagnostic.code for diagnostic in push.diagnostics])
 
-        wanted = (self.versions[uri_of(place)], list(codes))
+        wanted = (self.versions.get(uri_of(place)), list(codes))
         try:
             await eventually(lambda: state() == wanted)
         except TimeoutError:

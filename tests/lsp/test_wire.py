@@ -13,6 +13,8 @@ from tests.support import EXAMPLES
 
 class Wire:
     def __init__(self, command):
+        # A test run in a shell's background would pass on that it ignores interrupts.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def send(self, body):
@@ -100,6 +102,45 @@ def test_half_a_surrogate_pair_in_a_buffer_harms_nothing(wire):
     wire.notify("textDocument/didOpen", params={"textDocument": item})
     (error,) = wire.receive()["params"]["diagnostics"]
     assert (error["code"], error["range"]["start"]) == ("InvalidTextLiteral", {"line": 2, "character": 20})
+
+
+@pytest.mark.parametrize("wire", [[*SERVER[:-1], "--clientProcessId=1", "--stdio"]], indirect=True)
+def test_headers_have_any_case_spacing_and_order(wire):
+    body = b'{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"capabilities": {}}}'
+    wire.process.stdin.write(
+        b"content-type: application/json\r\ncontent-length:%d\r\n\r\n%b" % (len(body), body)
+    )
+    wire.process.stdin.flush()
+    assert "capabilities" in wire.receive()["result"]
+
+
+def test_a_notification_with_an_id_is_answered(wire):
+    wire.initialize()
+    assert wire.ask("initialized", params={})["error"]["code"] == -32600
+
+
+def test_a_change_is_applied_or_its_loss_is_told(wire):
+    wire.initialize()
+    item = {"uri": "untitled:1", "languageId": "touba", "version": 1, "text": "module app\n"}
+    wire.notify("textDocument/didOpen", params={"textDocument": item})
+    wire.receive()
+    change = {"range": None, "rangeLength": None, "text": "module app\ndefine A as Txt = 1\n"}
+    params = {"textDocument": {"uri": "untitled:1", "version": 2}, "contentChanges": [change]}
+    wire.notify("textDocument/didChange", params=params)
+    assert wire.receive()["params"]["diagnostics"][0]["code"] == "UnknownTypeReference"
+    wire.notify("textDocument/didChange", params={**params, "contentChanges": [{"range": 3}]})
+    assert "Close the file and open it again" in wire.receive()["params"]["message"]
+
+
+def test_a_uri_may_name_localhost_and_a_malformed_one_is_refused(wire):
+    def preview(uri):
+        params = {"command": "touba.previewAir", "arguments": [{"uri": uri}]}
+        return wire.ask("workspace/executeCommand", params=params)
+
+    wire.initialize()
+    local = (EXAMPLES / "refunds/refunds.tb").as_uri().replace("file://", "file://localhost")
+    assert preview(local)["result"]["ref"] == "module:refunds"
+    assert preview("file://[broken/a.tb")["error"]["code"] == -32602
 
 
 NOISY_SERVER = """

@@ -62,7 +62,8 @@ def entries_in(paths: Iterable[Path]) -> list[Path]:
         sources = sorted(_sources_under(path)) if os.path.isdir(path) else [path]
         if not sources:
             raise Refusal(f"{path}: this folder holds no `.tb` file")
-        found += map(real_path, sources)
+        # A link that leads nowhere is reported under its own name.
+        found += (real_path(source) if os.path.exists(source) else source.absolute() for source in sources)
     return list(dict.fromkeys(found))
 
 

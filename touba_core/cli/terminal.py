@@ -19,13 +19,19 @@ from touba_core.project.snapshot import Snapshot
 # Of a long line, this many characters are shown on either side of where the span starts.
 _BEFORE, _AFTER = 100, 140
 _MARGIN = "bold blue"
+# Each takes a millisecond to draw, and nobody reads so many.
+_MOST_SHOWN = 1000
 
 
 def show(snapshot: Snapshot, reports: Iterable[Report], files_checked: int | None = None) -> None:
     console = Console(stderr=True, soft_wrap=True)
     distinct = in_file_order(reports)
-    for report in distinct:
+    if len(distinct) > _MOST_SHOWN:
+        distinct.sort(key=lambda report: not isinstance(report.code, Error))
+    for report in distinct[:_MOST_SHOWN]:
         console.print(Text("\n").join(_lines(snapshot, report)), end="\n\n")
+    if hidden := distinct[_MOST_SHOWN:]:
+        console.print(Text(f"{len(hidden):,} more are not shown. `touba check --json` lists them."))
     if files_checked is not None:
         errors = sum(isinstance(report.code, Error) for report in distinct)
         counts = f"{_counted(errors, 'error')}, {_counted(len(distinct) - errors, 'warning')}"

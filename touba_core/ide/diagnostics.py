@@ -1,12 +1,13 @@
-"""The diagnostics that an editor shows in one file, taken as the entry of its program."""
+"""The diagnostics that an editor shows in one file. A source is taken as the entry of its program."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from touba_core.base.codes import Code
+from touba_core.base.codes import Code, Hint
 from touba_core.base.places import FileSpan
+from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Related, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 
@@ -16,11 +17,31 @@ _MOST_RELATED = 10
 
 
 def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
+    if is_json(path):
+        return []
     program = snapshot.program(path)
-    errors = in_file_order(program.errors)
+    return _shown(program, program.errors, snapshot.advice(path))
+
+
+def closed_file_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
+    """For a list of the whole project's problems, in which one mistake should stand once.
+
+    So an error that an imported file shows itself is left out, and so are hints, which only fade code.
+    """
+    program = snapshot.program(path)
+    errors = [*program.placed(program.entry, program.entry.errors), *program.link_errors]
+    warnings = [report for report in snapshot.advice(path) if not isinstance(report.code, Hint)]
+    return _shown(program, errors, warnings)
+
+
+def _shown(program: Program, errors: list[Report], advice: list[Report]) -> list[Report]:
+    errors, path = in_file_order(errors), program.entry.path
     own = [report for report in errors if report.span.path == path]
     foreign = [report for report in errors if report.span.path != path]
-    found = [*_on_imports(program, foreign), *own, *in_file_order(snapshot.advice(path))]
+    return _capped([*_on_imports(program, foreign), *own, *in_file_order(advice)])
+
+
+def _capped(found: list[Report]) -> list[Report]:
     if len(found) > MOST_SHOWN:
         last, hidden = found[MOST_SHOWN - 1], len(found) - MOST_SHOWN
         found[MOST_SHOWN - 1 :] = [last._replace(help=f"{hidden:,} more diagnostics are not shown.")]
@@ -47,5 +68,7 @@ def _on_imports(program: Program, foreign: list[Report]) -> Iterator[Report]:
             *first.related,
             *(Related(other.span, other.message) for other in others[:_MOST_RELATED]),
         ]
-        message = f"In `{first.span.path.name}`{more}: {first.message}"
+        package = program.load.layout.package_of(first.span.path)
+        of_package = f" of the package `{package.name}`" if package else ""
+        message = f"In `{first.span.path.name}`{of_package}{more}: {first.message}"
         yield Report(at, code, message, first.help, tuple(related))

@@ -6,7 +6,7 @@ are the same, so a snapshot of any age gets right answers.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -116,11 +116,11 @@ class Cache:
         self.loads.pop(entry, None)
         self._links.pop(entry, None)
 
-    def keep_only(self, entries: Collection[Path]) -> None:
-        """Frees all that the programs of these entries do not need."""
+    def keep_only(self, entries: Collection[Path], modules: Set[Path]) -> None:
+        """Frees all but these modules and what the programs of these entries need."""
         for entry in self.loads.keys() - entries:
             self.forget_entry(entry)
         needed = {outline.path for loaded in self.loads.values() for outline in loaded.load.modules.values()}
         for table in (self._outlines, self._resolved, self._checked):
-            for path in table.keys() - needed:
+            for path in table.keys() - needed - modules:
                 del table[path]

@@ -64,9 +64,13 @@ class Program:
             if module.errors
             for report in self.placed(module, module.errors)
         ]
-        found += (report for report in self._link_reports if isinstance(report.code, Error))
-        found += map(self._duplicate_module, self.duplicates)
-        return found
+        return [*found, *self.link_errors]
+
+    @property
+    def link_errors(self) -> list[Report]:
+        """Those that no module has by itself."""
+        found = (report for report in self._link_reports if isinstance(report.code, Error))
+        return [*found, *map(self._duplicate_module, self.duplicates)]
 
     def advice(self) -> list[Report]:
         """The warnings and hints of the entry file."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from pathlib import Path
 
 from touba_core.project.cache import Cache
@@ -30,8 +30,15 @@ class Workspace:
     def close_buffer(self, path: Path) -> None:
         files = self.snapshot.files
         buffers = {other: file for other, file in files.buffers.items() if other != path}
-        self._cache.keep_only(buffers.keys())
-        self._advance(Files(buffers, files.disk.without([path]) if buffers else Disk()))
+        self._advance(Files(buffers, files.disk.without([path])))
+
+    def keep_only(self, project_files: Set[Path]) -> None:
+        """Frees what neither these files nor the open buffers need."""
+        buffers = self.snapshot.files.buffers
+        self._cache.keep_only(buffers.keys(), project_files)
+        # With a folder open, the disk's entries are how new files get noticed.
+        if not buffers and self._scratch_folder is None:
+            self._advance(Files({}, Disk()))
 
     def set_scratch_folder(self, folder: Path | None) -> None:
         """A buffer that is no file finds its imports as if it lay in this folder."""

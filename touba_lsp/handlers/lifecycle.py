@@ -13,17 +13,26 @@ from touba_lsp.server import ToubaServer
 def initialize(ls: ToubaServer, params: types.InitializeParams) -> None:
     ls.documents.columns = Columns(ls.workspace.position_encoding or "utf-16")
     _read_folders(ls)
-    # A client that cannot be told to pull again would keep stale diagnostics when an import changes.
-    ls.diagnostics.are_pulled = ls.client_offers("text_document.diagnostic") and ls.client_offers(
-        "workspace.diagnostics.refresh_support"
-    )
-    if ls.diagnostics.are_pulled:
-        options = types.DiagnosticOptions(inter_file_dependencies=True, workspace_diagnostics=False)
+    if _pulls_again_when_told(ls, params.client_info):
+        ls.diagnostics.delivery.is_pulled = True
+        options = types.DiagnosticOptions(inter_file_dependencies=True, workspace_diagnostics=True)
         ls.feature(types.TEXT_DOCUMENT_DIAGNOSTIC, options)(pull_diagnostics)
+        ls.feature(types.WORKSPACE_DIAGNOSTIC)(pull_workspace_diagnostics)
     ls.watch.poll()
 
 
+def _pulls_again_when_told(ls: ToubaServer, client: types.ClientInfo | None) -> bool:
+    """Any other client would keep stale diagnostics when an import changes."""
+    # Neovim 0.12 answers a refresh with a workspace pull alone, and ignores that for open buffers.
+    return (
+        ls.client_offers("text_document.diagnostic")
+        and ls.client_offers("workspace.diagnostics.refresh_support")
+        and not (client and client.name == "Neovim")
+    )
+
+
 def initialized(ls: ToubaServer, params: types.InitializedParams) -> None:
+    ls.diagnostics.recheck_all()
     if ls.client_offers("workspace.did_change_watched_files.dynamic_registration"):
         # The answer does not matter: polling finds the same changes a little later.
         ls.client_register_capability(types.RegistrationParams([watching.REGISTRATION]))
@@ -41,7 +50,7 @@ def _read_folders(ls: ToubaServer) -> None:
 
 def did_open(ls: ToubaServer, params: types.DidOpenTextDocumentParams) -> None:
     ls.watch.look()
-    ls.diagnostics.edited(ls.documents.open(params.text_document))
+    ls.diagnostics.opened(ls.documents.open(params.text_document))
 
 
 def did_change(ls: ToubaServer, params: types.DidChangeTextDocumentParams) -> None:
@@ -70,7 +79,16 @@ def pull_diagnostics(
     ls: ToubaServer, params: types.DocumentDiagnosticParams
 ) -> types.RelatedFullDocumentDiagnosticReport:
     ls.watch.look_if_cheap()
-    return types.RelatedFullDocumentDiagnosticReport(items=ls.diagnostics.of(params.text_document.uri))
+    return types.RelatedFullDocumentDiagnosticReport(items=ls.diagnostics.pull(params.text_document.uri))
+
+
+async def pull_workspace_diagnostics(
+    ls: ToubaServer, params: types.WorkspaceDiagnosticParams
+) -> types.WorkspaceDiagnosticReport:
+    ls.watch.look_if_cheap()
+    await ls.diagnostics.sweep.finished.wait()
+    previous = {known.uri: known.value for known in params.previous_result_ids}
+    return types.WorkspaceDiagnosticReport(list(ls.diagnostics.delivery.workspace_reports(previous)))
 
 
 # Folders count too, and they can have any name.
