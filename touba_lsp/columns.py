@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+from bisect import bisect_right
 
 from lsprotocol import types
 
@@ -23,9 +23,8 @@ class Columns:
         line = line[: position.character]
         if line.isascii():
             return start + len(line)
-        # An incremental decoder holds back a character of which it got only a part.
-        before = line.encode(self._codec, "surrogatepass")[: position.character * self._unit]
-        return start + len(codecs.getincrementaldecoder(self._codec)("surrogatepass").decode(before))
+        ends = range(1, len(line) + 1)
+        return start + bisect_right(ends, position.character, key=lambda end: self._width(line[:end]))
 
     def position(self, file: SourceFile, offset: int) -> types.Position:
         line, before = file.line_at(offset)

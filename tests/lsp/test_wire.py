@@ -102,6 +102,11 @@ def test_half_a_surrogate_pair_in_a_buffer_harms_nothing(wire):
     wire.notify("textDocument/didOpen", params={"textDocument": item})
     (error,) = wire.receive()["params"]["diagnostics"]
     assert (error["code"], error["range"]["start"]) == ("InvalidTextLiteral", {"line": 2, "character": 20})
+    half = {"start": {"line": 2, "character": 20}, "end": {"line": 2, "character": 21}}
+    document = {"uri": "untitled:1", "version": 2}
+    params = {"textDocument": document, "contentChanges": [{"range": half, "text": "a"}]}
+    wire.notify("textDocument/didChange", params=params)
+    assert wire.receive()["params"]["diagnostics"] == []
 
 
 @pytest.mark.parametrize("wire", [[*SERVER[:-1], "--clientProcessId=1", "--stdio"]], indirect=True)
@@ -141,6 +146,38 @@ def test_a_uri_may_name_localhost_and_a_malformed_one_is_refused(wire):
     local = (EXAMPLES / "refunds/refunds.tb").as_uri().replace("file://", "file://localhost")
     assert preview(local)["result"]["ref"] == "module:refunds"
     assert preview("file://[broken/a.tb")["error"]["code"] == -32602
+
+
+SLOW_SERVER = """
+import time
+from touba_lsp import diagnostics
+from touba_lsp.main import main
+check = diagnostics.diagnostics
+def slow(*arguments):
+    until = time.process_time() + 0.2
+    while time.process_time() < until:
+        time.sleep(0)
+    return check(*arguments)
+diagnostics.diagnostics = slow
+main()
+"""
+
+
+@pytest.mark.parametrize("wire", [[SERVER[0], "-c", SLOW_SERVER, "--stdio"]], indirect=True)
+def test_edits_that_queue_behind_a_slow_check_share_the_next_one(wire):
+    wire.initialize()
+    item = {"uri": "untitled:1", "languageId": "touba", "version": 1, "text": "module app\n"}
+    wire.notify("textDocument/didOpen", params={"textDocument": item})
+    pushes = [wire.receive()["params"]]
+    for version in range(2, 31):
+        change = {"text": f"module app\ndefine A as Type{version} = 1\n"}
+        params = {"textDocument": {"uri": "untitled:1", "version": version}, "contentChanges": [change]}
+        wire.notify("textDocument/didChange", params=params)
+    while pushes[-1]["version"] < 30:
+        pushes.append(wire.receive()["params"])
+    assert len(pushes) < 30
+    for push in pushes[1:]:
+        assert f"`Type{push['version']}`" in push["diagnostics"][0]["message"]
 
 
 NOISY_SERVER = """
