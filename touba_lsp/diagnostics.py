@@ -28,7 +28,7 @@ class Diagnostics:
     def __init__(self, server: ToubaServer) -> None:
         self._server = server
         self.delivery = Delivery(server)
-        self.sweep = Sweep(server, self.delivery, self._recheck)
+        self.sweep = Sweep(server, self.delivery)
         self._to_recheck: dict[Document, None] = {}
         self._next_turn: asyncio.Handle | None = None
         self._postponed: set[Document] = set()
@@ -49,7 +49,7 @@ class Diagnostics:
             self._postponed.add(document)
             asyncio.get_running_loop().call_soon(self._check_edited, document)
         self.sweep.edited(document.path)
-        self._recheck_sources(but=document)
+        self._recheck_open(but=document)
 
     def closed(self, document: Document) -> None:
         """The buffer's diagnostics go. If the file is part of a project, the sweep brings the disk's."""
@@ -58,7 +58,7 @@ class Diagnostics:
 
     def recheck_all(self) -> None:
         self.sweep.all_may_differ()
-        self._recheck_sources()
+        self._recheck_open()
 
     def pull(self, uri: str) -> list[types.Diagnostic]:
         view, document = self._server.view(uri), self._server.documents.find(uri)
@@ -84,17 +84,15 @@ class Diagnostics:
         self._to_recheck.pop(document, None)
         if view := self._view(document):
             started = time.process_time()
-            has_changed = self.delivery.store(view, self._reports(view), document.version)
+            self.delivery.store(view, self._reports(view), document.version)
             # Other servers look after the JSON that is not Touba's.
-            if has_changed or not is_json(view.path) or host_file(view.snapshot, view.path):
+            if not is_json(view.path) or host_file(view.snapshot, view.path):
                 self.delivery.push(view.uri)
             self._was_slow = time.process_time() - started > _SLOW_SECONDS
 
-    def _recheck_sources(self, but: Document | None = None) -> None:
-        """JSON files are compared with AIR, so they wait for the sweep."""
-        sources = (d for d in self._server.documents if d is not but and not is_json(d.path))
+    def _recheck_open(self, but: Document | None = None) -> None:
         # Those that already wait keep their place, so that steady typing starves none.
-        self._to_recheck |= dict.fromkeys(sources)
+        self._to_recheck |= dict.fromkeys(other for other in self._server.documents if other is not but)
         self._schedule()
 
     def _schedule(self) -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.ide.survey import survey, surveyed_files
-from touba_core.project.disk import is_json
 from touba_lsp.delivery import Delivery
 from touba_lsp.documents import Document
 
@@ -25,10 +24,9 @@ class _Checked(NamedTuple):
 
 
 class Sweep:
-    def __init__(self, server: ToubaServer, delivery: Delivery, recheck: Callable[[Document], None]) -> None:
+    def __init__(self, server: ToubaServer, delivery: Delivery) -> None:
         self._server = server
         self._delivery = delivery
-        self._recheck = recheck
         self._checked: dict[Path, _Checked] = {}
         self._current: set[Path] = set()
         self._edited: set[Path] = set()
@@ -71,17 +69,14 @@ class Sweep:
         documents = self._server.documents
         self._forget_results_that_edits_touch()
         open_paths = {document.path for document in documents}
-        yield from (partial(self._recheck, d) for d in list(documents) if is_json(d.path))
-        yield self._delivery.refresh_if_due
-        wanted: set[Path] = set()
-        for path in surveyed_files(documents.snapshot, documents.folders):
-            wanted.add(path)
+        wanted = surveyed_files(documents.snapshot, documents.folders)
+        for path in wanted:
             if path not in open_paths and path not in self._current:
                 yield partial(self._check, path)
         for path in self._checked.keys() - wanted:
             self._delivery.clear(self._checked.pop(path).uri)
         self._delivery.refresh_if_due()
-        self._server.files.keep_only(wanted)
+        self._server.files.keep_only(set(wanted))
 
     def _forget_results_that_edits_touch(self) -> None:
         edited, self._edited = self._edited, set()
