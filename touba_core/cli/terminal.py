@@ -19,7 +19,7 @@ from touba_core.project.snapshot import Snapshot
 # Of a long line, this many characters are shown on either side of where the span starts.
 _BEFORE, _AFTER = 100, 140
 _MARGIN = "bold blue"
-# Each takes a millisecond to draw, and nobody reads so many.
+# Drawing is slow, and nobody reads so many.
 _MOST_SHOWN = 1000
 
 
@@ -31,7 +31,7 @@ def show(snapshot: Snapshot, reports: Iterable[Report], files_checked: int | Non
     for report in distinct[:_MOST_SHOWN]:
         console.print(Text("\n").join(_lines(snapshot, report)), end="\n\n")
     if hidden := distinct[_MOST_SHOWN:]:
-        console.print(Text(f"{len(hidden):,} more are not shown. `touba check --json` lists them."))
+        console.print(Text(f"{len(hidden):,} more are not shown. `touba check --json` lists every error."))
     if files_checked is not None:
         errors = sum(isinstance(report.code, Error) for report in distinct)
         counts = f"{_counted(errors, 'error')}, {_counted(len(distinct) - errors, 'warning')}"
