@@ -14,6 +14,7 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
 
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
+_WIDENS = " (widens authority)"
 
 ActionKind = Literal["quickfix", "refactor.extract", "source", "source.organizeImports", "source.fixAll"]
 
@@ -40,8 +41,16 @@ class Action:
     kind: ActionKind = "quickfix"
     # The diagnostic that it removes.
     fixes: Report | None = None
-    # Editors apply a preferred fix with one key, so one that widens authority never is.
+    # Editors apply a preferred fix with one key, and fix-all takes no other.
     is_preferred: bool = False
+    # It lets something call, read, write or reach what it could not. The title then says so, and it is
+    # never preferred, whatever was asked for.
+    widens_authority: bool = False
+
+    def __post_init__(self) -> None:
+        if self.widens_authority:
+            object.__setattr__(self, "title", self.title.removesuffix(_WIDENS) + _WIDENS)
+            object.__setattr__(self, "is_preferred", False)
 
 
 def replacement(snapshot: Snapshot, span: FileSpan, text: str) -> Edit:
