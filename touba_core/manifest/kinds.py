@@ -14,8 +14,11 @@ HAND_KEPT: frozenset[JsonKind] = frozenset(
     {"manifest", "project", "package", "run_plan", "fragment", "resources"}
 )
 
+MANIFEST_FILE = "touba.manifest.json"
+PROFILE_FILE = re.compile(r"touba\.secrets\.([a-z][a-z0-9_-]*)\.json")
+
 _BY_NAME: dict[str, JsonKind] = {
-    "touba.manifest.json": "manifest",
+    MANIFEST_FILE: "manifest",
     "touba.project.json": "project",
     "touba.package.json": "package",
     "touba.run-plan.json": "run_plan",
@@ -37,5 +40,8 @@ _VERSION = re.compile(rf'"({"|".join(_BY_VERSION_KEY)})"\s*:\s*"touba-')
 
 def json_kind(name: str, text: str) -> JsonKind | None:
     """It needs no valid JSON, so a file stays what it is while it is edited."""
+    # A store holds the values themselves, whatever it is called.
+    if PROFILE_FILE.fullmatch(name) and '"store_version"' not in text:
+        return "secrets"
     keys = set(_VERSION.findall(text))
     return _BY_NAME.get(name) or next((kind for key, kind in _BY_VERSION_KEY.items() if key in keys), None)

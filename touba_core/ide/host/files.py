@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from touba_core.manifest.json_tree import JsonNode, parse_json
-from touba_core.manifest.kinds import JsonKind, json_kind
+from touba_core.manifest.kinds import MANIFEST_FILE, JsonKind, json_kind
 from touba_core.project.discovery import files_under, project_root
 from touba_core.project.disk import is_json
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
 
-_BUILD_FILES = ("touba.manifest.json", "touba.run-plan.json")
+_BUILD_FILES = (MANIFEST_FILE, "touba.run-plan.json")
+
+# Telling a kind searches the whole text, and a project may hold megabytes of other JSON.
+_kinds: WeakKeyDictionary[SourceFile, JsonKind | None] = WeakKeyDictionary()
 
 
 class HostFile(NamedTuple):
@@ -24,13 +28,20 @@ class HostFile(NamedTuple):
     def root(self) -> JsonNode | None:
         return parse_json(self.text)
 
+    def string_at(self, *keys: str) -> str | None:
+        found = self.root and self.root.get(*keys)
+        return found.string if found else None
+
 
 def host_file(snapshot: Snapshot, path: Path) -> HostFile | None:
     """None for a source, and for JSON that is not Touba's."""
     file = snapshot.files.source(path) if is_json(path) else None
-    if isinstance(file, SourceFile) and (kind := json_kind(path.name, file.text)):
-        return HostFile(path, kind, file.text)
-    return None
+    if not isinstance(file, SourceFile):
+        return None
+    if file not in _kinds:
+        _kinds[file] = json_kind(path.name, file.text)
+    kind = _kinds[file]
+    return HostFile(path, kind, file.text) if kind else None
 
 
 def host_files(snapshot: Snapshot, path: Path) -> list[HostFile]:
