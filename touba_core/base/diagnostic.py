@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from touba_core.base.codes import Code
 from touba_core.base.places import Anchor, Span
+from touba_core.base.remedies import Remedy
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,7 @@ class Diagnostic:
     message: str
     help: str | None = None
     notes: tuple[Note, ...] = ()
+    remedy: Remedy | None = None
 
 
 def listing(names: Iterable[str], conjunction: str = "and", most: int = 10) -> str:

@@ -15,6 +15,7 @@ from touba_core.project.files import Files
 from touba_core.project.layout import Layout
 from touba_core.semantics.header import Absence
 from touba_core.semantics.outline import Outline
+from touba_core.semantics.remedies import UnknownModule
 from touba_core.syntax.source_file import SourceFile
 
 
@@ -90,11 +91,14 @@ class Loader:
                 )
             help = f"`{self._shown(path)}` exists, but its `module` line says `{found.module}`."
             return Absence(Error.ImportModuleNotFound, message, help)
-        places = [self._shown(path) for path in self._load.layout.candidates(name)]
+        paths = self._load.layout.candidates(name)
+        places = [self._shown(path) for path in paths]
         help = (
             f"It would be the file {listing(places, 'or')}." if places else "Save this buffer in a project."
         )
-        return Absence(Error.ImportModuleNotFound, message, did_you_mean(self._nearest_module(name)) or help)
+        meant = self._nearest_module(name)
+        remedy = UnknownModule(meant, paths[0] if paths else None)
+        return Absence(Error.ImportModuleNotFound, message, did_you_mean(meant) or help, remedy)
 
     def _shown(self, path: Path) -> str:
         layout = self._load.layout

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.places import Anchor, FileSpan, InItem, Member, Mention, Ref, Span
+from touba_core.base.remedies import Remedy
 from touba_core.project.loading import Load
 from touba_core.project.module import Item, Module
 from touba_core.semantics.link import Linked
@@ -30,6 +31,7 @@ class Report(NamedTuple):
     message: str
     help: str | None = None
     related: tuple[Related, ...] = ()
+    remedy: Remedy | None = None
 
     @property
     def sentences(self) -> str:
@@ -115,7 +117,9 @@ class Program:
         for offset, diagnostic in diagnostics:
             related = tuple(Related(at, n.message) for n in diagnostic.notes if (at := span(offset, n.place)))
             primary = span(offset, diagnostic.place) or module.name_span
-            yield Report(primary, diagnostic.code, diagnostic.message, diagnostic.help, related)
+            yield Report(
+                primary, diagnostic.code, diagnostic.message, diagnostic.help, related, diagnostic.remedy
+            )
 
     def locate(self, anchor: Anchor) -> FileSpan | None:
         if isinstance(anchor, InItem):

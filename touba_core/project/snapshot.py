@@ -9,6 +9,7 @@ from pathlib import Path
 from touba_core.base.codes import Warn
 from touba_core.base.diagnostic import with_article
 from touba_core.base.places import Ref
+from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.cache import Cache, Loaded, Resolved, ScopeInputs
 from touba_core.project.disk import Unreadable, file_of
@@ -18,6 +19,7 @@ from touba_core.project.loading import Load, Loader
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program, Report
 from touba_core.semantics.header import Exports
+from touba_core.semantics.lookups import Environment
 from touba_core.semantics.outline import Outline, kind_of
 from touba_core.semantics.scope import Scope
 from touba_core.syntax.source_file import SourceFile
@@ -71,6 +73,11 @@ class Snapshot:
             program = self._programs[entry] = self._check(entry)
         return program
 
+    def environment(self, entry: Path) -> Environment:
+        """What the checker can look up from this file. No body is checked for it."""
+        scopes = self._loaded(entry).scopes
+        return Environment(next(iter(scopes.values())), scopes)
+
     def advice(self, entry: Path) -> list[Report]:
         """The warnings and hints of a file."""
         program = self.program(entry)
@@ -81,10 +88,12 @@ class Snapshot:
         for item, caller, at in program.entry.qualified_callers():
             outline = self.find_outline(program, caller.module)
             declared = outline.declarations.get(caller.name) if outline else None
+            meant = None
             if outline is None:
                 help: str | None = f"No module `{caller.module}` was found in this project."
             elif declared is None and not outline.may_declare(caller.name):
-                help = did_you_mean(nearest(caller.name, outline.declarations))
+                near = nearest(caller.name, outline.declarations)
+                help, meant = did_you_mean(near), near and f"{caller.module}.{near}"
             elif declared and kind_of(declared[1]) != caller.kind:
                 help = f"`{caller.name}` is {with_article(kind_of(declared[1]))}."
             else:
@@ -92,7 +101,7 @@ class Snapshot:
             message = (
                 f"There is no {caller.kind} `{caller.module}.{caller.name}`, so this line allows nobody."
             )
-            yield Report(item.span(at), Warn.UnknownQualifiedCaller, message, help)
+            yield Report(item.span(at), Warn.UnknownQualifiedCaller, message, help, remedy=respelt(meant))
 
     def release(self, entry: Path) -> None:
         """Frees what is kept for this entry alone. Its modules stay checked for other entries."""

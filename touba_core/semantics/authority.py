@@ -6,6 +6,7 @@ from touba_core.base.codes import Error
 from touba_core.base.diagnostic import listing
 from touba_core.base.places import Mention, Ref, Site, Spanned
 from touba_core.semantics.context import Context, note
+from touba_core.semantics.remedies import MissingCaller, MissingScopes
 from touba_core.semantics.symbols import Access, Symbol
 from touba_core.semantics.vocabulary import CALLER_KINDS
 
@@ -33,7 +34,8 @@ def check_caller(c: Context, caller: Ref, agent: Symbol, at: Spanned) -> None:
     listed = sorted(f"{ref.kind} {written_from(ref, c.module)}" for ref in agent.callers)
     accepts = f"accepts only {listing(listed)}" if listed else "has no `callable_by`, so it accepts no caller"
     message = f"`{caller.name}` is not allowed to call the agent `{name}`."
-    c.report(Error.AgentCallerNotAllowed, at, message, help, note(agent.ref, f"`{name}` {accepts}."))
+    remedy = MissingCaller(agent.ref) if can_be_listed else None
+    c.report(Error.AgentCallerNotAllowed, at, message, help, note(agent.ref, f"`{name}` {accepts}."), remedy)
 
 
 def check_scopes(c: Context, owner: Symbol, tool: Symbol, at: Spanned) -> None:
@@ -52,4 +54,5 @@ def check_scopes(c: Context, owner: Symbol, tool: Symbol, at: Spanned) -> None:
                 f"and `{owner.ref.name}` has no scope for that.",
                 f"{help}.",
                 note(Mention(tool.ref, access_site(access)), "The tool declares the access here."),
+                MissingScopes((access,)),
             )

@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic, Note, with_article
 from touba_core.base.places import Anchor, Ref, Site, Span, Spanned
+from touba_core.base.remedies import Remedy, Rewrite
 from touba_core.base.spelling import did_you_mean
 from touba_core.semantics.facts import Facts, Meaning, Probe
 from touba_core.semantics.lookups import Environment, Lookups
+from touba_core.semantics.remedies import UnknownName
 from touba_core.semantics.signatures import Resolution, resolve_type
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import BUILTINS, UNKNOWN, Type
@@ -45,13 +47,19 @@ class Context:
         self._reported: set[tuple[Code, Span, str]] = set()
 
     def report(
-        self, code: Code, at: Spanned, message: str, help: str | None = None, notes: Iterable[Note] = ()
+        self,
+        code: Code,
+        at: Spanned,
+        message: str,
+        help: str | None = None,
+        notes: Iterable[Note] = (),
+        remedy: Remedy | None = None,
     ) -> None:
         span = Span.of(at)
         if self.is_muted or self.is_on_damaged_line(span) or (code, span, message) in self._reported:
             return
         self._reported.add((code, span, message))
-        self.facts.diagnostics.append(Diagnostic(code, span, message, help, tuple(notes)))
+        self.facts.diagnostics.append(Diagnostic(code, span, message, help, tuple(notes), remedy))
 
     def is_on_damaged_line(self, at: Spanned) -> bool:
         index = bisect_right(self._damaged_lines, at.start, key=lambda line: line.start)
@@ -119,8 +127,10 @@ class Context:
             message = f"`{name.text}` is {with_article(ref.kind)}, not {noun}."
             self.report(code, name, message, notes=[declared_here(ref)])
         else:
-            help = did_you_mean(self.nearest_name(name.text, kinds)) or "Declare it, or import it."
-            self.report(code, name, f"`{name.text}` is neither declared nor imported in this module.", help)
+            meant = self.nearest_name(name.text, kinds)
+            message = f"`{name.text}` is neither declared nor imported in this module."
+            help = did_you_mean(meant) or "Declare it, or import it."
+            self.report(code, name, message, help, remedy=UnknownName(kinds, meant))
 
     def written_type(self, written: tree.TypeName) -> Type:
         name = written.name
@@ -133,12 +143,16 @@ class Context:
         elif resolution.ref is None and not resolution.is_doubtful:
             meant = self.nearest_name(name.text, ("type",)) or _TYPES_BY_FOREIGN_NAME.get(name.text)
             help = did_you_mean(meant) or "Declare it, or import it."
-            self.report(Error.UnknownTypeReference, name, f"There is no type `{name.text}` here.", help)
+            message, remedy = f"There is no type `{name.text}` here.", UnknownName(("type",), meant)
+            self.report(Error.UnknownTypeReference, name, message, help, remedy=remedy)
         else:
             self.report_wrong_name(name, self.find(name), ("type",), "a type", Error.UnknownTypeReference)
         if written.has_irregular_blanks:
             message = "A type has exactly one space on each side of `of`."
-            self.report(Error.UnknownTypeReference, written, message)
+            regular = Rewrite(
+                "Put one space on each side of `of`", str(Type(name.text, None, written.wrappers))
+            )
+            self.report(Error.UnknownTypeReference, written, message, remedy=regular)
         return resolved
 
 

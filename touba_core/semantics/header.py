@@ -8,6 +8,7 @@ from typing import NamedTuple
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import Note, listing, with_article
 from touba_core.base.places import InItem, Ref, Span, Spanned
+from touba_core.base.remedies import Misplaced, Remedy, respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics.context import Context, declared_here
 from touba_core.semantics.declarations.data import warn_of_hiding
@@ -15,6 +16,7 @@ from touba_core.semantics.facts import Facts, ModuleName, Term
 from touba_core.semantics.literals import SAFE_MAXIMUM, safe_integer
 from touba_core.semantics.lookups import Environment
 from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.remedies import UnknownImport, WrongImportKind
 from touba_core.semantics.repeats import report_repeats
 from touba_core.semantics.scope import Scope
 from touba_core.semantics.vocabulary import IMPORT_KINDS, RUN_LIMITS, RUN_LIMITS_FROM_ONE, import_word
@@ -30,6 +32,7 @@ class Absence(NamedTuple):
     code: Error
     message: str
     help: str | None = None
+    remedy: Remedy | None = None
 
 
 class Exports(NamedTuple):
@@ -88,7 +91,8 @@ class _Header:
             notes = self._note(self._module_at, "The first one is here.")
             c.report(Error.AstError, line, "A file has one `module` line.", notes=notes)
         elif ordinal > self._declarations_at:
-            c.report(Warn.ModuleAfterDeclaration, line, "The `module` line belongs at the top of the file.")
+            message = "The `module` line belongs at the top of the file."
+            c.report(Warn.ModuleAfterDeclaration, line, message, remedy=Misplaced())
 
     def _check_import(self, ordinal: int, line: tree.Import) -> None:
         c = self._context(ordinal)
@@ -96,20 +100,23 @@ class _Header:
         first_other = min(self._limits_at, self._declarations_at)
         if ordinal < self._module_at:
             notes = self._note(self._module_at, "The `module` line is here.")
-            c.report(Error.AstError, keyword, "Imports come after the `module` line.", notes=notes)
+            message = "Imports come after the `module` line."
+            c.report(Error.AstError, keyword, message, notes=notes, remedy=Misplaced())
         elif ordinal > first_other:
             message = "Imports come before `limits run` and before every declaration."
-            c.report(Error.AstError, keyword, message, notes=self._note(first_other, "Move it above this."))
+            notes = self._note(first_other, "Move it above this.")
+            c.report(Error.AstError, keyword, message, notes=notes, remedy=Misplaced())
         kind, module = line.kind, line.module.text
         if kind.text not in IMPORT_KINDS:
             meant = _IMPORT_WORD_MEANT.get(kind.text) or nearest(kind.text, IMPORT_KINDS)
             help = did_you_mean(meant) or f"The kinds are {listing(IMPORT_KINDS)}."
-            c.report(Error.ImportKindUnsupported, kind, f"`{kind.text}` is not a kind of import.", help)
+            message = f"`{kind.text}` is not a kind of import."
+            c.report(Error.ImportKindUnsupported, kind, message, help, remedy=respelt(meant))
         source = self._scope.imported.get(module)
         if source:
             c.means(line.module, ModuleName(module))
         elif absence := self._absences.get(module):
-            c.report(absence.code, line.module, absence.message, absence.help)
+            c.report(absence.code, line.module, absence.message, absence.help, remedy=absence.remedy)
         for name in line.names:
             is_new = self._check_name_is_new(c, ordinal, name)
             if source:
@@ -135,7 +142,9 @@ class _Header:
         if name.text not in source.declarations:
             if not source.may_declare(name.text):
                 message = f"`{module}` does not declare `{name.text}`."
-                c.report(Error.ImportDeclarationNotFound, name, message, _where_else(name.text, source))
+                meant = nearest(name.text, source.declarations)
+                help = _passed_on(name.text, source) or did_you_mean(meant)
+                c.report(Error.ImportDeclarationNotFound, name, message, help, remedy=UnknownImport(meant))
             return
         ref = Ref(kind_of(source.declarations[name.text][1]), module, name.text)
         c.means(name, ref)
@@ -147,7 +156,9 @@ class _Header:
             message = f"`{name.text}` is {with_article(ref.kind)}, not {with_article(wanted)}."
             help = f"Write `import {import_word(ref.kind)} {name.text} from {module}`."
             help = "A trigger cannot be imported." if ref.kind == "trigger" else help
-            c.report(Error.ImportKindMismatch, name, message, help, [declared_here(ref)])
+            c.report(
+                Error.ImportKindMismatch, name, message, help, [declared_here(ref)], WrongImportKind(ref)
+            )
         elif exports and str(ref) not in exports.refs:
             message = f"The package `{exports.package}` does not export `{ref}`."
             c.report(Error.PackageExportMissing, name, message, notes=[declared_here(ref)])
@@ -158,15 +169,15 @@ class _Header:
             notes = self._note(self._limits_at, "The first one is here.")
             c.report(code, limits.keyword, "A module has one `limits run` block at most.", notes=notes)
         elif not self._module_at < ordinal < self._declarations_at:
-            c.report(code, limits.keyword, "`limits run` comes after `module` and before every declaration.")
+            message = "`limits run` comes after `module` and before every declaration."
+            c.report(code, limits.keyword, message, remedy=Misplaced())
         report_repeats(c, (setting.name for setting in limits.settings), code, "`{}` is set twice.")
         for setting in limits.settings:
             name = setting.name
             if name.text not in RUN_LIMITS:
-                help = (
-                    did_you_mean(nearest(name.text, RUN_LIMITS)) or f"The limits are {listing(RUN_LIMITS)}."
-                )
-                c.report(code, name, f"There is no run limit `{name.text}`.", help)
+                meant = nearest(name.text, RUN_LIMITS)
+                help = did_you_mean(meant) or f"The limits are {listing(RUN_LIMITS)}."
+                c.report(code, name, f"There is no run limit `{name.text}`.", help, remedy=respelt(meant))
                 continue
             c.means(name, Term("run limit", name.text))
             lowest, value = int(name.text in RUN_LIMITS_FROM_ONE), safe_integer(setting.value)
@@ -186,8 +197,8 @@ class _Header:
         )
 
 
-def _where_else(name: str, source: Outline) -> str | None:
+def _passed_on(name: str, source: Outline) -> str | None:
     for line in source.imports.values():
         if any(imported.text == name for imported in line.names):
             return f"It only imports it, and imports are not passed on. Import it from `{line.module.text}`."
-    return did_you_mean(nearest(name, source.declarations))
+    return None

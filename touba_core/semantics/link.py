@@ -15,6 +15,7 @@ from touba_core.semantics.authority import access_site, written_from
 from touba_core.semantics.context import declared_here
 from touba_core.semantics.facts import References
 from touba_core.semantics.outline import kind_of
+from touba_core.semantics.remedies import MissingScopes
 from touba_core.semantics.scope import Scope
 from touba_core.semantics.symbols import Access, Symbol
 
@@ -197,4 +198,5 @@ def _scope_missing(agent: Ref, access: Access, entry: Ref, next_step: dict[Ref, 
         f"and `{agent.name}` has no scope for that.",
         f"A skill's scopes are not lent to an agent. To allow it, add `memory {access}` to `{agent.name}`.",
         (Note(Mention(caller, Site("call", tool)), f"`{caller.name}` calls `{tool.name}` here."),),
+        MissingScopes((access,)),
     )

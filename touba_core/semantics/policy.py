@@ -6,6 +6,7 @@ import unicodedata
 
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import listing
+from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics.context import Context
 from touba_core.semantics.literals import safe_integer
@@ -25,7 +26,7 @@ def is_literal_timeout(value: tree.Expression) -> bool:
 def check_literal(c: Context, line: tree.With) -> None:
     name, value = line.name.text, line.value
     text = value.value if isinstance(value, tree.Scalar) and value.kind == "string" else None
-    help = None
+    help = meant = None
     if isinstance(value, tree.ErrorNode):
         return
     if name == "timeout_ms":
@@ -36,11 +37,12 @@ def check_literal(c: Context, line: tree.With) -> None:
         help = "A reviewer must be able to read it in place, so even a constant is refused."
     elif name == "distinct_from":
         flaw = None if text in DISTINCT_FROM else f"`distinct_from` is {listing(DISTINCT_FROM, 'or')}."
-        help = did_you_mean(nearest(text, DISTINCT_FROM)) if flaw else None
+        meant = nearest(text, DISTINCT_FROM) if flaw else None
+        help = did_you_mean(meant)
     else:
         flaw = _name_flaw(name, text)
     if flaw:
-        c.report(Error.InvalidHumanApprovalPolicy, value, flaw, help)
+        c.report(Error.InvalidHumanApprovalPolicy, value, flaw, help, remedy=respelt(meant and f'"{meant}"'))
 
 
 def _name_flaw(name: str, text: str) -> str | None:

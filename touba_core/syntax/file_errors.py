@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.places import Span
+from touba_core.base.remedies import Lacks, Rewrite
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
 
 _ADD_MODULE_LINE = "Start it with a line such as `module shop.orders`."
@@ -18,10 +19,12 @@ def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tup
     first_line = file.line(0)[1][start:]
     if not has_module_line:
         at = Span(0, len(first_line))
-        yield start, Diagnostic(Error.AstError, at, "This file has no `module` line.", _ADD_MODULE_LINE)
+        message = "This file has no `module` line."
+        yield start, Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=Lacks("module line"))
     if "\t" in first_line and not first_line.strip(" \t"):
         at = Span(0, len(first_line))
-        yield start, Diagnostic(Error.AstError, at, "A file cannot start with a blank line that holds a tab.")
+        message = "A file cannot start with a blank line that holds a tab."
+        yield start, Diagnostic(Error.AstError, at, message, remedy=Rewrite("Remove the blanks", ""))
     has_direction_error = False
     for offset, chunk in zip(file.offsets, file.chunks, strict=False):
         for diagnostic in chunk.diagnostics:

@@ -12,7 +12,10 @@ from dataclasses import dataclass, field
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.places import Span, Spanned
+from touba_core.base.remedies import Remedy, Rewrite, respelt
+from touba_core.base.spelling import nearest
 from touba_core.syntax import messages
+from touba_core.syntax.habits import habit
 from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.limits import MAX_INDENTATION_LEVELS
 from touba_core.syntax.tokens import Line, Token
@@ -87,7 +90,8 @@ class Parser:
 
     def spaced_keyword(self, *words: str) -> Token:
         if self.token.text not in words:
-            return self.expected(messages.one_of(words))
+            meant = nearest(self.token.text, words) if self.token.kind in ("lower", "upper") else None
+            return self.expected(messages.one_of(words), remedy=respelt(meant))
         self.space()
         return self.keyword()
 
@@ -111,7 +115,8 @@ class Parser:
             self.touch("before `,`")
             comma = self.bump()
             if self.token.kind == "newline" or self.token.text in ("]", "}", ")"):
-                self.fail(comma, "Nothing follows this comma.", messages.after_comma(self.token))
+                help, remedy = messages.after_comma(self.token), Rewrite("Remove the comma", "")
+                self.fail(comma, "Nothing follows this comma.", help, remedy=remedy)
                 return
             yield
 
@@ -120,46 +125,65 @@ class Parser:
     def space(self) -> None:
         token = self.token
         if not token.prefix and token.kind not in ("newline", "error"):
-            self.report(token, f"A space is needed before {messages.describe(token)}.")
+            remedy = Rewrite("Add a space", " ", Span(token.start, token.start))
+            self.report(token, f"A space is needed before {messages.describe(token)}.", remedy=remedy)
 
     def touch(self, where: str) -> None:
         token = self.token
         if token.prefix and token.kind != "newline":
-            self.report(Span(token.start - len(token.prefix), token.start), f"No space is allowed {where}.")
+            blanks = Span(token.start - len(token.prefix), token.start)
+            self.report(blanks, f"No space is allowed {where}.", remedy=Rewrite("Remove the space", ""))
 
     # Errors
 
-    def report(self, at: Spanned, message: str, help: str | None = None, code: Code = Error.AstError) -> None:
+    def report(
+        self,
+        at: Spanned,
+        message: str,
+        help: str | None = None,
+        code: Code = Error.AstError,
+        remedy: Remedy | None = None,
+    ) -> None:
         """A line gets one syntax error at most: a second is usually an echo of the first."""
         is_echo = self._line_has_error or (code is Error.SourceComplexityExceeded and self._was_too_deep)
         self._line_has_error = True
         if not is_echo:
             self._was_too_deep |= code is Error.SourceComplexityExceeded
-            self.diagnostics.append(Diagnostic(code, Span.of(at), message, help))
+            self.diagnostics.append(Diagnostic(code, Span.of(at), message, help, remedy=remedy))
 
-    def fail(self, at: Spanned, message: str, help: str | None = None, code: Code = Error.AstError) -> None:
+    def fail(
+        self,
+        at: Spanned,
+        message: str,
+        help: str | None = None,
+        code: Code = Error.AstError,
+        remedy: Remedy | None = None,
+    ) -> None:
         """Gives up on the rest of the line."""
-        self.report(at, message, help, code)
+        self.report(at, message, help, code, remedy)
         self.doubt_line()
         self.failed = True
         self._index = len(self.line.tokens) - 1
         self.token = self.line.tokens[-1]
 
-    def expected(self, what: str, help: str | None = None) -> Token:
+    def expected(self, what: str, help: str | None = None, remedy: Remedy | None = None) -> Token:
         found = self.token
         if not self.failed:
             previous = self.line.tokens[max(self._index - 1, 0)]
             at = previous if found.kind == "newline" else found
-            self.fail(at, messages.expected(what, found, previous), help or messages.advice(found, previous))
+            help, remedy = help or messages.advice(found, previous), remedy or habit(self.line, self._index)
+            self.fail(at, messages.expected(what, found, previous), help, remedy=remedy)
         return Token("missing", "", "", self.end, self.end)
 
-    def reject_line(self, message: str, help: str | None, *, is_misplaced: bool) -> None:
+    def reject_line(
+        self, message: str, help: str | None, remedy: Remedy | None, *, is_misplaced: bool
+    ) -> None:
         """The line has no place in this block. A run of misplaced lines is one mistake."""
         if not (is_misplaced and self._follows_misplaced_line):
             if self._indentation_error is not None:
                 self.diagnostics.remove(self._indentation_error)
             self._line_has_error = False
-            self.report(self.token, message, help)
+            self.report(self.token, message, help, remedy=remedy)
         self._line_has_error = True
         self._follows_misplaced_line = is_misplaced
         self.damage.layout = True

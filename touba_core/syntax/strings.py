@@ -31,6 +31,8 @@ class Flaw(NamedTuple):
     length: int
     message: str
     help: str | None = None
+    # How to write these characters so that they stand for themselves.
+    escaped: str | None = None
 
 
 def is_closed(literal: str) -> bool:
@@ -44,15 +46,16 @@ def first_flaw(content: str) -> Flaw | None:
         return None
     if content[offset] != "\\":
         escape = json.dumps(content[offset])[1:-1]
-        return Flaw(offset, 1, "Text cannot hold this character as it is.", f"Write it as `{escape}`.")
+        return Flaw(
+            offset, 1, "Text cannot hold this character as it is.", f"Write it as `{escape}`.", escape
+        )
     if half := _UNICODE_ESCAPE.match(content, offset):
         return Flaw(offset, 6, f"`{half.group()}` is half of a surrogate pair, without its other half.")
     if content.startswith("\\u", offset):
         return Flaw(offset, 2, "`\\u` needs four hexadecimal digits.")
     escape = content[offset : offset + 2]
-    return Flaw(
-        offset, len(escape), f"`{shortened(escape)}` is not an escape.", "Write a backslash as `\\\\`."
-    )
+    message, help = f"`{shortened(escape)}` is not an escape.", "Write a backslash as `\\\\`."
+    return Flaw(offset, len(escape), message, help, f"\\{escape}" if escape.isprintable() else None)
 
 
 def decode(content: str) -> str:

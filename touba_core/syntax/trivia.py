@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.places import Span
+from touba_core.base.remedies import Rewrite
 from touba_core.syntax.tokens import Token
 
 _COMMENT = re.compile(r"#[^\n]*?(?=\r?\n|\Z)")
 _TAB_BEFORE_COMMENT = re.compile(r"^ *(\t)[ \t]*#", re.MULTILINE)
-_TRAILING_TAB = re.compile(r" *(\t)")
+_TRAILING_TAB = re.compile(r" *(\t)[ \t]*")
 _DIRECTION_CONTROL = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _SUSPECT = re.compile("[\t\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
 
@@ -42,6 +43,7 @@ def trivia_errors(text: str, leaves: Sequence[Token]) -> Iterator[Diagnostic]:
                 Span(*control.span()),
                 f"U+{code_point.upper()} changes the direction of text, so it can disguise what code says.",
                 f"Remove it. In text that needs it, write `\\u{code_point}`.",
+                remedy=Rewrite(f"Write it as `\\u{code_point}`", f"\\u{code_point}"),
             )
             return
 
@@ -56,8 +58,15 @@ def _tab_errors(leaves: Sequence[Token]) -> Iterator[Diagnostic]:
             is_indented_alike = "\t" in leaf.prefix.rpartition("\n")[2] and leaf.kind != "newline"
             if tab and not is_indented_alike:
                 at = Span(start + tab.start(1), start + tab.end(1))
-                yield Diagnostic(Error.AstError, at, "A comment is indented with spaces, never with tabs.")
+                message = "A comment is indented with spaces, never with tabs."
+                yield Diagnostic(Error.AstError, at, message, remedy=_with_spaces(tab, start))
         elif leaf.kind == "newline" and (tab := _TRAILING_TAB.match(leaf.prefix)):
             at = Span(start + tab.start(1), start + tab.end(1))
-            yield Diagnostic(Error.AstError, at, "Only spaces may follow the code on a line, not a tab.")
+            message = "Only spaces may follow the code on a line, not a tab."
+            yield Diagnostic(Error.AstError, at, message, remedy=_with_spaces(tab, start))
         starts_line = leaf.kind == "newline"
+
+
+def _with_spaces(blanks: re.Match[str], start: int) -> Rewrite:
+    span = Span(start + blanks.start(), start + blanks.end())
+    return Rewrite("Replace the tabs with spaces", blanks.group().replace("\t", "    "), span)

@@ -7,11 +7,13 @@ from collections.abc import Collection, Mapping
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Note, listing
 from touba_core.base.places import Member
+from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics.body.expectation import ANYTHING, Expected
 from touba_core.semantics.body.state import Body
 from touba_core.semantics.context import Context, declared_here
 from touba_core.semantics.facts import Local
+from touba_core.semantics.remedies import MissingArguments
 from touba_core.semantics.repeats import report_repeats
 from touba_core.semantics.symbols import Parameter, Symbol
 from touba_core.semantics.types import Type
@@ -50,7 +52,7 @@ def report_unknown(
     """Reports an argument that `taker` does not take, and returns the one that was probably meant."""
     meant = nearest(name.text, accepted)
     help = did_you_mean(meant) or (f"It takes {listing(accepted)}." if accepted else "It takes none.")
-    c.report(code, name, f"`{taker}` takes no argument `{name.text}`.", help, notes)
+    c.report(code, name, f"`{taker}` takes no argument `{name.text}`.", help, notes, respelt(meant))
     return meant
 
 
@@ -86,7 +88,8 @@ def report_missing(c: Context, code: Code, at: Token, target: Symbol, missing: l
         names = listing(parameter.name for parameter in missing)
         notes = [Note(Member(target.ref, p.name), f"`{p.name}` is declared here.") for p in missing[:3]]
         help = f"Add a line such as `with {missing[0].name} as …`, of type `{missing[0].type}`."
-        c.report(code, at, f"`{target.ref.name}` is not given {names}.", help, notes)
+        remedy = MissingArguments(tuple(missing))
+        c.report(code, at, f"`{target.ref.name}` is not given {names}.", help, notes, remedy)
 
 
 def pass_by_name(b: Body, target: Symbol, visible: Mapping[str, Local]) -> list[str]:

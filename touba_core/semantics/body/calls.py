@@ -5,11 +5,13 @@ from __future__ import annotations
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import listing, with_article
 from touba_core.base.places import Ref, Site
+from touba_core.base.remedies import Lacks, Rewrite
 from touba_core.semantics import authority, literals
 from touba_core.semantics.body import arguments
 from touba_core.semantics.body.expectation import ANYTHING
 from touba_core.semantics.body.state import Body
 from touba_core.semantics.context import declared_here, note
+from touba_core.semantics.remedies import MissingArguments, MissingUses
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import UNKNOWN, Type
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
@@ -103,6 +105,7 @@ def check_listed(b: Body, target: Ref, name: Token) -> None:
         f"`{owner.name}` calls the {target.kind} `{name.text}` without listing it in `uses`.",
         f"To allow the call, add `uses {name.text}` to `{owner.name}`.",
         note(b.declaration.name, f"{with_article(owner.kind).capitalize()} may call only what it lists."),
+        MissingUses(target),
     )
 
 
@@ -114,6 +117,7 @@ def _check_bare_call(b: Body, target: Symbol, name: Token) -> None:
             f"No local of the right name and type supplies {listing(lacking)} to `{name.text}`.",
             "A call with no lines under it passes the locals that are named like its parameters.",
             [declared_here(target.ref)],
+            MissingArguments(target.parameters),
         )
 
 
@@ -171,7 +175,8 @@ def _check_parallel_clauses(b: Body, statement: tree.Parallel) -> None:
     present = {clause.keyword.text for clause in statement.every(tree.Clause)}
     missing = [word for word in ("each", "max_concurrency", "max_items", "into") if word not in present]
     if missing and not statement.is_damaged:
-        c.report(Error.AstError, statement.keyword, f"This `parallel` lacks {listing(missing)}.")
+        message = f"This `parallel` lacks {listing(missing)}."
+        c.report(Error.AstError, statement.keyword, message, remedy=Lacks("parallel clauses"))
     bounds: dict[str, tuple[int, tree.ParallelBound]] = {}
     for bound in statement.every(tree.ParallelBound):
         if value := literals.safe_integer(bound.value):
@@ -184,4 +189,8 @@ def _check_parallel_clauses(b: Body, statement: tree.Parallel) -> None:
         (concurrency, at), (items, limit) = bounds["max_concurrency"], bounds["max_items"]
         if concurrency > items:
             message = f"`max_concurrency` is {concurrency}, above the {items} of `max_items`."
-            c.report(Error.AstError, at.value, message, notes=note(limit, "The most items that it takes."))
+            notes, lower = (
+                note(limit, "The most items that it takes."),
+                Rewrite(f"Lower it to {items}", str(items)),
+            )
+            c.report(Error.AstError, at.value, message, notes=notes, remedy=lower)

@@ -8,6 +8,7 @@ from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Note
 from touba_core.base.places import Anchor, Spanned
 from touba_core.semantics.context import Context, note
+from touba_core.semantics.remedies import Mismatch
 from touba_core.semantics.types import APPROVAL, BOOLEAN, DATE, FLOAT, INT, TEXT, UNKNOWN, Type
 
 
@@ -32,9 +33,8 @@ def report_mismatch(c: Context, at: Spanned, found: Type, expected: Expected) ->
     wanted = expected.type
     names = (wanted.qualified, found.qualified) if str(wanted) == str(found) else (wanted, found)
     notes: list[Note] = note(expected.origin, "The type is set here.") if expected.origin else []
-    c.report(
-        expected.code, at, f"Expected `{names[0]}`, found `{names[1]}`.", conversion(found, wanted), notes
-    )
+    message = f"Expected `{names[0]}`, found `{names[1]}`."
+    c.report(expected.code, at, message, conversion(found, wanted), notes, Mismatch(found, wanted))
 
 
 def conversion(found: Type, wanted: Type) -> str | None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import with_article
 from touba_core.base.places import Site
+from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean
 from touba_core.semantics import literals
 from touba_core.semantics.body import forms, operators, records
 from touba_core.semantics.body.expectation import Expected, conversion, report_mismatch
 from touba_core.semantics.body.locals import Locals
 from touba_core.semantics.context import Context, declared_here
+from touba_core.semantics.remedies import TypeAsValue
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import BOOLEAN, BUILTINS, NUMBERS, SCALAR_TYPES, TEXT, UNKNOWN, Type
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
@@ -93,11 +95,16 @@ class Typer:
             return symbol.type or UNKNOWN
         if symbol:
             message = f"`{name.text}` is {with_article(symbol.noun)}, not a value."
-            c.report(code, name, message, _value_from(symbol), [declared_here(symbol.ref)])
+            remedy = TypeAsValue(Type(name.text, symbol.ref.module)) if symbol.ref.kind == "type" else None
+            c.report(code, name, message, _value_from(symbol), [declared_here(symbol.ref)], remedy)
         elif name.text in BUILTINS:
-            c.report(code, name, f"`{name.text}` is a type, not a value.")
+            c.report(
+                code, name, f"`{name.text}` is a type, not a value.", remedy=TypeAsValue(BUILTINS[name.text])
+            )
         elif name.text in _FOREIGN_CONSTANTS:
-            c.report(code, name, f"There is no `{name.text}`.", did_you_mean(_FOREIGN_CONSTANTS[name.text]))
+            meant = _FOREIGN_CONSTANTS[name.text]
+            spelling = respelt(meant) if meant.isidentifier() else None
+            c.report(code, name, f"There is no `{name.text}`.", did_you_mean(meant), remedy=spelling)
         elif not c.is_in_damage(name.text):
             c.report_wrong_name(name, resolution, ("constant", "type"), "a value", code)
         return UNKNOWN

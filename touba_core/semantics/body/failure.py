@@ -11,6 +11,7 @@ from touba_core.semantics.body import arguments, calls
 from touba_core.semantics.body.state import Body
 from touba_core.semantics.context import declared_here
 from touba_core.semantics.facts import Local
+from touba_core.semantics.remedies import MissingScopes
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
 from touba_core.syntax import tree
@@ -50,7 +51,8 @@ def _check_target(b: Body, target: Symbol, name: Token, visible: Mapping[str, Lo
     calls.check_listed(b, target.ref, name)
     lacking = arguments.pass_by_name(b, target, visible)
     result = b.owner.type
-    scopes = [f"memory {access}" for access in target.accesses if access not in b.owner.accesses]
+    accesses = tuple(access for access in target.accesses if access not in b.owner.accesses)
+    scopes = [f"memory {access}" for access in accesses]
     if kind == "agent":
         message = f"A skill may never call an agent, so the run refuses this fallback to `{name.text}`."
         c.report(Warn.FallbackToAgent, name, message, notes=notes)
@@ -65,4 +67,4 @@ def _check_target(b: Body, target: Symbol, name: Token, visible: Mapping[str, Lo
     if kind == "tool" and scopes and not b.owner.is_unsure_of("memory"):
         message = f"`{name.text}` needs {listing(scopes)}, which `{b.owner.ref.name}` lacks."
         help = "Without it the fallback is refused, unless an agent that holds the scope runs the skill."
-        c.report(Warn.FallbackScopeMissing, name, message, help, notes)
+        c.report(Warn.FallbackScopeMissing, name, message, help, notes, MissingScopes(accesses))

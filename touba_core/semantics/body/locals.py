@@ -9,6 +9,7 @@ from touba_core.base.places import Member, Ref
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics.context import Context, note
 from touba_core.semantics.facts import Local, LocalOrigin
+from touba_core.semantics.remedies import UnknownLocal
 from touba_core.semantics.types import UNKNOWN, Type
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 from touba_core.syntax.tokens import Token
@@ -96,7 +97,7 @@ class Locals:
         meant = self._ended.get(name.text)
         if c.is_in_damage(name.text) or (meant and c.damage.layout):
             return
-        notes = []
+        notes, near = [], None
         if meant:
             help: str | None = "A name ends with the block that declares it."
             notes = note(meant.name, f"This `{name.text}` is no longer visible.")
@@ -107,7 +108,9 @@ class Locals:
                 name.text, "A name comes from `takes`, or from an earlier `bind` or `into`."
             )
         self.passed_by_name([meant] if meant else [])
-        c.report(code, name, f"There is no parameter or local `{name.text}` here.", help, notes)
+        c.report(
+            code, name, f"There is no parameter or local `{name.text}` here.", help, notes, UnknownLocal(near)
+        )
 
     def report_unread(self) -> None:
         for local in self._unread:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import listing
+from touba_core.base.remedies import Respell
 from touba_core.base.spelling import did_you_mean
 from touba_core.semantics.body.expectation import conversion
 from touba_core.semantics.body.records import enum_member
 from touba_core.semantics.body.state import Body
 from touba_core.semantics.context import Context, declared_here, note
+from touba_core.semantics.remedies import MissingCases, MissingImport
 from touba_core.semantics.repeats import report_repeats
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import UNKNOWN
@@ -36,7 +38,8 @@ def check_cases(b: Body, match: tree.Match) -> bool:
     if len(missing) > len(match.cases) - len(covered) and not c.damage.layout and not enum.doubts:
         message = f"This `match` has no case for {listing(missing)}."
         help = "Every member needs a case; there is no default."
-        c.report(Error.NonExhaustiveMatch, match.keyword, message, help, [declared_here(enum.ref)])
+        remedy = MissingCases(tuple(missing))
+        c.report(Error.NonExhaustiveMatch, match.keyword, message, help, [declared_here(enum.ref)], remedy)
     return not missing and len(names) == len(match.cases)
 
 
@@ -53,5 +56,7 @@ def _names_member(c: Context, case: tree.Case, enum: Symbol) -> bool:
             message, help = f"The subject is the `{name}` of `{module}`, not the one named here.", None
         else:
             message, help = f"`{name}` is not imported here.", f"Add `import type {name} from {module}`."
-        c.report(Error.MatchCaseTypeMismatch, qualifier, message, help, note(enum.ref, "The subject's enum."))
+        remedy = Respell(name) if qualifier.text != name else MissingImport(enum.ref)
+        notes = note(enum.ref, "The subject's enum.")
+        c.report(Error.MatchCaseTypeMismatch, qualifier, message, help, notes, remedy)
     return False

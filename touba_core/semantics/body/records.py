@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import listing, with_article
 from touba_core.base.places import Member, Site
+from touba_core.base.remedies import Respell, respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import literals
 from touba_core.semantics.body.expectation import ANYTHING, Expected, conversion
 from touba_core.semantics.context import Context, declared_here, note
 from touba_core.semantics.facts import Term
+from touba_core.semantics.remedies import MissingFields
 from touba_core.semantics.repeats import report_repeats
 from touba_core.semantics.symbols import Field, Symbol
 from touba_core.semantics.types import APPROVAL, APPROVAL_FIELDS, BUILTINS, UNKNOWN, Type
@@ -45,13 +47,15 @@ class _Shape:
         elif self.is_complete:
             notes = [declared_here(self.symbol.ref)] if self.symbol else []
             message = f"`{self.type}` has no field `{name.text}`."
-            self._c.report(code_if_unknown, name, message, _one_of(name, "field", self.fields), notes)
+            help, remedy = _one_of(name, "field", self.fields)
+            self._c.report(code_if_unknown, name, message, help, notes, remedy)
         return found
 
 
-def _one_of(name: Token, noun: str, names: Collection[str]) -> str:
+def _one_of(name: Token, noun: str, names: Collection[str]) -> tuple[str, Respell | None]:
     subject = f"Its only {noun} is" if len(names) == 1 else f"Its {noun}s are"
-    return did_you_mean(nearest(name.text, names)) or f"{subject} {listing(names)}."
+    meant = nearest(name.text, names)
+    return did_you_mean(meant) or f"{subject} {listing(names)}.", respelt(meant)
 
 
 def _shape_of(c: Context, found: Type) -> _Shape | None:
@@ -76,8 +80,8 @@ def enum_member(c: Context, enum: Symbol, qualifier: Token | tree.Expression, me
         return True
     if not enum.doubts:
         message = f"`{enum.ref.name}` has no member `{member.text}`."
-        help = _one_of(member, "member", members)
-        c.report(Error.UnknownEnumVariant, member, message, help, [declared_here(enum.ref)])
+        help, remedy = _one_of(member, "member", members)
+        c.report(Error.UnknownEnumVariant, member, message, help, [declared_here(enum.ref)], remedy)
     return False
 
 
@@ -125,6 +129,7 @@ def record(t: Typer, form: tree.Record) -> Type:
             f"This `{name.text}` lacks {listing(missing)}.",
             optional and f"An optional field is written too: `{optional} as none({inner})`.",
             note(Member(symbol.ref, missing[0]), f"`{missing[0]}` has no default."),
+            MissingFields(symbol.ref, tuple(missing)),
         )
     return shape.type
 

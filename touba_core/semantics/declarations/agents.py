@@ -5,10 +5,12 @@ from __future__ import annotations
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import with_article
 from touba_core.base.places import Ref, Site
+from touba_core.base.remedies import Lacks, respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import authority
 from touba_core.semantics.context import Context, note
 from touba_core.semantics.declarations import rights
+from touba_core.semantics.remedies import UnknownName
 from touba_core.semantics.repeats import report_repeats
 from touba_core.semantics.signatures import caller_ref, prose
 from touba_core.semantics.symbols import Symbol
@@ -45,11 +47,17 @@ def _check_responsibility(c: Context, agent: tree.Callable) -> None:
     clauses = agent.every(tree.Responsibility)
     if not clauses and not c.is_unsure_of("responsibility"):
         message = f"The agent `{agent.name.text}` has no `responsibility`."
-        c.report(Error.AstError, agent.name, message, 'Tell the model its task: `responsibility "…"`.')
+        help = 'Tell the model its task: `responsibility "…"`.'
+        c.report(Error.AstError, agent.name, message, help, remedy=Lacks("responsibility"))
     report_repeats(c, (clause.keyword for clause in clauses), Error.AstError, "An agent has one `{}`.")
     for clause in clauses:
         if prose(clause.text) == "":
-            c.report(Error.AstError, clause.text, "A responsibility cannot be blank.")
+            c.report(
+                Error.AstError,
+                clause.text,
+                "A responsibility cannot be blank.",
+                remedy=Lacks("responsibility"),
+            )
 
 
 def _check_callers(c: Context, agent: tree.Callable) -> None:
@@ -59,11 +67,9 @@ def _check_callers(c: Context, agent: tree.Callable) -> None:
         is_qualified = len(written.parts) > 1
         if kind.text not in CALLER_KINDS:
             message = f"A caller is a `strategy` or an `agent`, not `{kind.text}`."
+            meant = nearest(kind.text, CALLER_KINDS)
             c.report(
-                Error.InvalidCallableByCallerKind,
-                kind,
-                message,
-                did_you_mean(nearest(kind.text, CALLER_KINDS)),
+                Error.InvalidCallableByCallerKind, kind, message, did_you_mean(meant), remedy=respelt(meant)
             )
             if not is_qualified:
                 c.find(written.parts[0])
@@ -87,6 +93,9 @@ def _check_unqualified_caller(c: Context, line: tree.CallableBy) -> None:
     if resolution.ref or resolution.is_doubtful:
         c.find_kind(name, (kind,), with_article(kind), Error.UnknownCallableByCaller)
         return
-    help = did_you_mean(c.nearest_name(name.text, (kind,)))
-    help = help or f"A caller in another module is written in full, as `my.module.{name.text}`."
-    c.report(Error.UnknownCallableByCaller, name, f"There is no {kind} `{name.text}` in this module.", help)
+    meant = c.nearest_name(name.text, (kind,))
+    help = (
+        did_you_mean(meant) or f"A caller in another module is written in full, as `my.module.{name.text}`."
+    )
+    message = f"There is no {kind} `{name.text}` in this module."
+    c.report(Error.UnknownCallableByCaller, name, message, help, remedy=UnknownName((kind,), meant))

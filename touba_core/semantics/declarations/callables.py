@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from touba_core.base.codes import Error, Hint, Warn
 from touba_core.base.places import Member
+from touba_core.base.remedies import Lacks
 from touba_core.semantics.body import failure
 from touba_core.semantics.body.expectation import ANYTHING, Expected
 from touba_core.semantics.body.expressions import Typer
@@ -73,7 +74,7 @@ def _check_bodies(c: Context, declaration: tree.Callable, symbol: Symbol) -> Non
     flows = [check_block(b, block.body) for block in blocks]
     if not blocks and not c.is_unsure_of("do"):
         message = f"The {declaration.kind} `{declaration.name.text}` has no `do` block."
-        c.report(Error.AstError, declaration.name, message)
+        c.report(Error.AstError, declaration.name, message, remedy=Lacks("do"))
     if flows == [Flow.GOES_ON]:
         _check_running_off_the_end(b, blocks[0])
     for handler in declaration.every(tree.OnFailure):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import with_article
 from touba_core.base.places import Ref, Site
+from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics.authority import access_site
 from touba_core.semantics.context import Context, declared_here, note
@@ -58,10 +59,10 @@ def check_memory_lines(
         memory = c.find_kind(line.memory, ("memory",), "a memory", Error.UnknownMemoryReference)
         mode = line.access
         if mode.text not in MEMORY_ACCESSES:
-            help = did_you_mean(nearest(mode.text, MEMORY_ACCESSES)) or "For both, write a line for each."
-            c.report(
-                Error.InvalidMemoryAccess, mode, f"An access is `read` or `write`, not `{mode.text}`.", help
-            )
+            meant = nearest(mode.text, MEMORY_ACCESSES)
+            message = f"An access is `read` or `write`, not `{mode.text}`."
+            help = did_you_mean(meant) or "For both, write a line for each."
+            c.report(Error.InvalidMemoryAccess, mode, message, help, remedy=respelt(meant))
             continue
         c.means(mode, Term("memory access", mode.text))
         if memory:

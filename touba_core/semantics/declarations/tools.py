@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import listing
+from touba_core.base.places import Span
+from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import policy
 from touba_core.semantics.body.arguments import check_shape
@@ -57,7 +59,8 @@ def _check_capabilities(c: Context, tool: tree.Callable) -> set[str | None]:
             meant = nearest(label.text, CAPABILITIES)
             required.add(meant)
             help = did_you_mean(meant) or f"The capabilities are {listing(CAPABILITIES)}."
-            c.report(Error.UnknownToolCapability, label, f"There is no capability `{label.text}`.", help)
+            message = f"There is no capability `{label.text}`."
+            c.report(Error.UnknownToolCapability, label, message, help, remedy=respelt(meant))
     known = (label for label in labels if label.text in CAPABILITIES)
     report_repeats(c, known, Error.DuplicateToolCapability, "`{}` is already required.")
     return required
@@ -67,7 +70,8 @@ def _check_approval(c: Context, approval: tree.Approval) -> None:
     code = Error.InvalidHumanApprovalPolicy
     check_shape(c, approval)
     if approval.mode.text == "review":
-        c.report(code, approval.head, "A tool takes `human.approve`, not `human.review`.")
+        message = "A tool takes `human.approve`, not `human.review`."
+        c.report(code, approval.head, message, remedy=respelt("human.approve"))
     foreign = []
     for clause in approval.every(tree.Clause):
         if isinstance(clause, tree.With) and clause.name.text in POLICY_ARGUMENTS:
@@ -76,11 +80,12 @@ def _check_approval(c: Context, approval: tree.Approval) -> None:
         elif not c.is_on_damaged_line(clause):
             foreign.append(clause.name if isinstance(clause, tree.With) else clause.keyword)
     if foreign:
-        help = did_you_mean(nearest(foreign[0].text, POLICY_ARGUMENTS))
+        meant = nearest(foreign[0].text, POLICY_ARGUMENTS)
         c.report(
             code,
             approval.head,
             f"The approval of a tool cannot have {listing(dict.fromkeys(word.text for word in foreign))}.",
-            help or f"It takes only the arguments {listing(POLICY_ARGUMENTS)}.",
+            did_you_mean(meant) or f"It takes only the arguments {listing(POLICY_ARGUMENTS)}.",
             note(foreign[0], "It is here."),
+            respelt(meant, Span.of(foreign[0])),
         )

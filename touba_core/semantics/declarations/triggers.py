@@ -6,7 +6,8 @@ import re
 
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import listing
-from touba_core.base.places import Site
+from touba_core.base.places import Site, Span
+from touba_core.base.remedies import Rewrite, respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import literals
 from touba_core.semantics.body import arguments
@@ -56,19 +57,19 @@ def _check_event(c: Context, event: tree.Event) -> None:
     code = Error.InvalidTriggerEventValue
     if kind.text not in EVENT_KINDS:
         message = f"A trigger starts on a `schedule` or a `request`, not on `{kind.text}`."
-        c.report(
-            Error.UnsupportedTriggerEventKind, kind, message, did_you_mean(nearest(kind.text, EVENT_KINDS))
-        )
+        meant = nearest(kind.text, EVENT_KINDS)
+        c.report(Error.UnsupportedTriggerEventKind, kind, message, did_you_mean(meant), remedy=respelt(meant))
         return
     c.means(kind, Term("event", kind.text))
     value = trimmed(text.value) if isinstance(text, tree.Scalar) else None
     if kind.text == "request":
         if method is None or method.text.upper() not in HTTP_METHODS:
-            c.report(
-                code, method or kind, f"A request needs one of the methods {listing(HTTP_METHODS, 'or')}."
-            )
+            message = f"A request needs one of the methods {listing(HTTP_METHODS, 'or')}."
+            remedy = respelt(nearest(method.text, HTTP_METHODS)) if method else None
+            c.report(code, method or kind, message, remedy=remedy)
         if value is not None and (not value.startswith("/") or has_whitespace(value)):
-            c.report(code, text, "A path starts with `/` and holds no blank.")
+            slash = Rewrite("Start the path with `/`", '"/', Span(text.start, text.start + 1))
+            c.report(code, text, "A path starts with `/` and holds no blank.", remedy=slash)
     elif method:
         c.report(code, method, 'A schedule is all in quotes, as in `on schedule "every 1h"`.')
     elif value == "":
@@ -92,8 +93,9 @@ def _check_target(c: Context, runs: tree.Runs) -> Symbol | None:
     if runs.kind.text != "strategy":
         c.find(runs.target)
         message = f"A trigger runs a `strategy`, not `{runs.kind.text}`."
-        help = did_you_mean(nearest(runs.kind.text, ["strategy"])) or "Run a strategy that calls it."
-        c.report(Error.UnsupportedTriggerTargetKind, runs.kind, message, help)
+        meant = nearest(runs.kind.text, ["strategy"])
+        help = did_you_mean(meant) or "Run a strategy that calls it."
+        c.report(Error.UnsupportedTriggerTargetKind, runs.kind, message, help, remedy=respelt(meant))
         return None
     ref = c.find_kind(runs.target, ("strategy",), "a strategy", Error.UnknownTriggerTarget)
     if ref:
@@ -111,7 +113,8 @@ def _check_limits(c: Context, limits: tree.Limits, *, must_be_complete: bool) ->
             meant = nearest(name.text, TRIGGER_LIMITS)
             given.add(meant)
             help = did_you_mean(meant) or f"Its limits are {listing(TRIGGER_LIMITS)}."
-            c.report(Error.InvalidTriggerLimit, name, f"A trigger has no limit `{name.text}`.", help)
+            message = f"A trigger has no limit `{name.text}`."
+            c.report(Error.InvalidTriggerLimit, name, message, help, remedy=respelt(meant))
             continue
         c.means(name, Term("trigger limit", name.text))
         if isinstance(value, tree.Scalar) and value.kind == "int" and value.value != "0":

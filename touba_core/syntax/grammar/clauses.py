@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from touba_core.base.diagnostic import with_article
-from touba_core.syntax import tree
+from touba_core.base.places import Span
+from touba_core.base.remedies import Lacks, Rewrite
+from touba_core.syntax import messages, tree
 from touba_core.syntax.grammar import recovery, statements
 from touba_core.syntax.grammar.expressions import dotted_part, spaced_value, string, type_name
 from touba_core.syntax.grammar.statements import ClauseTable
+from touba_core.syntax.habits import line_for_each
 from touba_core.syntax.parser import ANY_CLAUSE, Parser
 from touba_core.syntax.tokens import Token
 
@@ -110,7 +113,9 @@ def _uses(p: Parser) -> tree.Clause:
     """ "uses" _ Upper"""
     keyword = p.keyword()
     if p.token.text == "memory":
-        p.expected("the name of a declaration", "Outside a tool, write `memory Name read` without `uses`.")
+        help = "Outside a tool, write `memory Name read` without `uses`."
+        remedy = Rewrite("Remove `uses`", "", Span(keyword.start, p.token.start))
+        p.expected("the name of a declaration", help, remedy)
         p.damage.clauses.add("memory")
     name = p.spaced_name("upper", "the name of a declaration")
     _refuse_list(p, keyword)
@@ -119,7 +124,8 @@ def _uses(p: Parser) -> tree.Clause:
 
 def _refuse_list(p: Parser, keyword: Token) -> None:
     if p.token.text == ",":
-        p.fail(p.token, f"`{keyword.text}` takes one name.", f"Write a `{keyword.text}` line for each.")
+        message, help = f"`{keyword.text}` takes one name.", f"Write a `{keyword.text}` line for each."
+        p.fail(p.token, message, help, remedy=line_for_each(p.line))
 
 
 def _memory_access(p: Parser) -> tree.Clause:
@@ -172,6 +178,8 @@ def _on_failure(p: Parser) -> tree.Clause:
     """ "on" _ "failure" _ family block(fallback | "stop")"""
     keyword = p.keyword()
     p.spaced_keyword("failure")
+    if p.token.kind == "newline":
+        p.expected(messages.one_of(FAILURE_FAMILIES), remedy=Lacks("family"))
     family = p.spaced_keyword(*FAILURE_FAMILIES)
     steps = [_failure_step(p) for _ in p.block("`fallback` or `stop`")]
     return tree.OnFailure(keyword.start, p.end, keyword, family, steps)

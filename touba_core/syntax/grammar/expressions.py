@@ -8,6 +8,7 @@ from collections.abc import Callable
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.places import Span
+from touba_core.base.remedies import Rewrite
 from touba_core.syntax import strings, tree
 from touba_core.syntax.depth import height
 from touba_core.syntax.limits import MAX_TREE_DEPTH
@@ -127,7 +128,8 @@ def number(p: Parser, what: str, *, whole: bool = False) -> tree.Scalar | tree.E
         return tree.ErrorNode(p.end, p.end)
     p.bump()
     if token.text[0] == "0" and token.text[1:2].isdigit():
-        p.report(token, "A number cannot start with a zero.")
+        remedy = Rewrite("Remove the leading zeros", re.sub(r"^0+(?=\d)", "", token.text))
+        p.report(token, "A number cannot start with a zero.", remedy=remedy)
         p.doubt_line()
     return tree.Scalar(token.start, token.end, "int" if token.kind == "int" else "float", token.text)
 
@@ -152,7 +154,10 @@ def _is_flawless(p: Parser, content: str, start: int) -> bool:
     if flaw:
         at = Span(start + flaw.offset, start + flaw.offset + flaw.length)
         is_syntax = content[flaw.offset] in "\0\r"
-        p.report(at, flaw.message, flaw.help, Error.AstError if is_syntax else Error.InvalidTextLiteral)
+        remedy = Rewrite(f"Write it as `{flaw.escaped}`", flaw.escaped) if flaw.escaped else None
+        p.report(
+            at, flaw.message, flaw.help, Error.AstError if is_syntax else Error.InvalidTextLiteral, remedy
+        )
     return flaw is None
 
 
@@ -165,7 +170,8 @@ def _template(p: Parser) -> tree.Expression:
     if p.token.kind == "template_end":
         p.bump()
     elif p.token.text == "}":
-        p.fail(p.token, "This `}` closes nothing.", "Write `}}` for a brace in the text.")
+        remedy = Rewrite("Write it as `}}`", "}}")
+        p.fail(p.token, "This `}` closes nothing.", "Write `}}` for a brace in the text.", remedy=remedy)
     else:
         p.fail(Span(opening.start, p.end), "This template has no closing quote.")
     if not parts:
@@ -178,7 +184,10 @@ def _template_text(p: Parser) -> tree.Scalar:
     if p.token.text == "{" and (hash_mark := _LOOKS_LIKE_COMMENT.match(run.text)):
         at = Span(run.start + hash_mark.end() - 1, run.start + hash_mark.end())
         message = "The reference toolchain takes this `#` for a comment, and refuses the file."
-        p.diagnostics.append(Diagnostic(Warn.TemplateStartsWithHash, at, message, "Write it as `\\u0023`."))
+        escape = Rewrite("Write it as `\\u0023`", "\\u0023")
+        p.diagnostics.append(
+            Diagnostic(Warn.TemplateStartsWithHash, at, message, f"{escape.title}.", (), escape)
+        )
     value = ""
     if _is_flawless(p, run.text, run.start):
         value = strings.decode(run.text.replace("{{", "{").replace("}}", "}"))

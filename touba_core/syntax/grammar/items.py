@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
+from touba_core.base.remedies import Rewrite, respelt
 from touba_core.base.spelling import did_you_mean
 from touba_core.syntax import messages, tree
 from touba_core.syntax.grammar import recovery
@@ -33,7 +34,7 @@ def _misspelt_item(p: Parser) -> Callable[[Parser], tree.Item]:
     guess = recovery.guess_keyword(word.text, _ITEMS) if word.kind in ("lower", "upper") else None
     if guess is None or p.peek().kind not in ("lower", "upper"):
         return _unknown_item
-    p.report(word, messages.expected("a declaration", word, word), did_you_mean(guess))
+    p.report(word, messages.expected("a declaration", word, word), did_you_mean(guess), remedy=respelt(guess))
     p.doubt_line()
     return _ITEMS[guess]
 
@@ -77,7 +78,8 @@ def _lacks_import(p: Parser) -> bool:
 
 
 def _import_without_keyword(p: Parser) -> tree.Item:
-    p.report(p.token, f"Expected `import` before {messages.describe(p.token)}.")
+    remedy = Rewrite("Add `import`", f"import {p.token.text}")
+    p.report(p.token, f"Expected `import` before {messages.describe(p.token)}.", remedy=remedy)
     return _imported(p, p.token.start)
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.syntax import messages, tree
+from touba_core.syntax.habits import habit
 from touba_core.syntax.parser import Parser
 
 _UNDER_DO = "a statement, and belongs in the block under `do`"
@@ -54,7 +56,8 @@ def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
         help = messages.advice(word, word) or f"A line here starts with {messages.one_of(allowed)}."
     if word.text in _CLAUSE_WORDS:
         p.damage.clauses.add(word.text)
-    p.reject_line(messages.expected(what, word, word), help, is_misplaced=home is not None)
+    remedy = respelt(guess) or habit(p.line, 0)
+    p.reject_line(messages.expected(what, word, word), help, remedy, is_misplaced=home is not None)
     return guess
 
 

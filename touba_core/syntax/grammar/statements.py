@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+from touba_core.base.places import Span
+from touba_core.base.remedies import Lacks, Rewrite
 from touba_core.syntax import tree
 from touba_core.syntax.grammar import recovery
 from touba_core.syntax.grammar.expressions import dotted_part, number, spaced_value, type_name
@@ -58,7 +60,7 @@ def _bind(p: Parser) -> tree.Statement:
 def typed_value(p: Parser) -> tuple[tree.TypeName, tree.Expression]:
     """_ "as" _ ty _ "=" _ expr"""
     if p.token.text == "=":
-        p.expected("`as` and a type", "The type is always written, as in `as Int = 1`.")
+        p.expected("`as` and a type", "The type is always written, as in `as Int = 1`.", Lacks("type"))
     p.spaced_keyword("as")
     declared = type_name(p)
     if p.token.text == "=":
@@ -166,7 +168,9 @@ def _interaction(p: Parser) -> tree.Statement:
     keyword = p.keyword()
     if p.token.kind != "newline":
         argument = "message" if keyword.text == "show" else "prompt"
-        p.expected("the end of the line", f"The text goes on a line below: `with {argument} as …`.")
+        below = f"\n{p.line.indent}    with {argument} as "
+        remedy = Rewrite(f"Move it to a `with {argument}` line", below, Span(keyword.end, p.token.start))
+        p.expected("the end of the line", f"The text goes on a line below: `with {argument} as …`.", remedy)
     clauses, is_damaged = _invocation_clauses(p, _CALL_CLAUSES)
     return tree.Interaction(keyword.start, p.end, keyword, clauses, is_damaged)
 
@@ -242,7 +246,8 @@ def _parallel_bound(p: Parser) -> tree.Clause:
     """("max_concurrency" | "max_items") _ INT"""
     keyword = p.keyword()
     if p.token.text == "as":
-        p.expected("a whole number", f"`{keyword.text}` takes its number without `as`.")
+        remedy = Rewrite("Remove `as`", "", Span(keyword.end, p.token.end))
+        p.expected("a whole number", f"`{keyword.text}` takes its number without `as`.", remedy)
     value = number(p, "a whole number", whole=True)
     return tree.ParallelBound(keyword.start, p.end, keyword, value)
 
