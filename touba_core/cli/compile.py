@@ -8,7 +8,7 @@ import click
 
 from touba_core.cli import json_report
 from touba_core.cli.inputs import readable_program, warnings_of, with_snapshot
-from touba_core.cli.streams import Refusal, write_json
+from touba_core.cli.streams import Refusal, write_output
 from touba_core.project.disk import real_path
 from touba_core.project.saving import replace_file
 from touba_core.project.snapshot import Snapshot, UnreadableError
@@ -52,5 +52,5 @@ def compile_command(
     if as_json:
         json_report.write_compile(snapshot, program.errors, air)
     elif air and to_stdout:
-        write_json(air)
+        write_output(air)
     raise SystemExit(1 if program.errors else 0)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable
 from itertools import groupby
 
-from touba_core.cli.streams import write_json
+from touba_core.cli.streams import write_output
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.program import Report, in_file_order
 from touba_core.project.snapshot import Snapshot
@@ -18,12 +18,12 @@ def write_check(snapshot: Snapshot, errors: list[Report], warnings: list[Report]
         "diagnostics": _entries(snapshot, errors),
         "warnings": _entries(snapshot, warnings),
     }
-    write_json(_rendered(report))
+    write_output(_rendered(report))
 
 
 def write_compile(snapshot: Snapshot, errors: list[Report], air: str | None) -> None:
     report = {"ok": not errors, "air": air and json.loads(air), "diagnostics": _entries(snapshot, errors)}
-    write_json(_rendered(report))
+    write_output(_rendered(report))
 
 
 def _rendered(report: object) -> str:

@@ -7,6 +7,7 @@ import click
 from touba_core import __version__
 from touba_core.cli.check import check
 from touba_core.cli.compile import compile_command
+from touba_core.cli.fmt import fmt
 from touba_core.cli.streams import Refusal
 
 # Commands of the reference toolchain. A script that relies on one is told so, not that it has a typo.
@@ -23,7 +24,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="touba-lsp %(version)s")
 def main() -> None:
-    """Check and compile Touba programs.
+    """Check, compile and format Touba programs.
 
     Editors start the language server with `touba-lsp --stdio`.
     """
@@ -31,3 +32,4 @@ def main() -> None:
 
 main.add_command(check)
 main.add_command(compile_command)
+main.add_command(fmt)

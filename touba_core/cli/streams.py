@@ -18,7 +18,7 @@ class Refusal(click.ClickException):
         super().__init__("\n".join(map(visible, lines)))
 
 
-def write_json(text: str) -> None:
+def write_output(text: str) -> None:
     """The same bytes in every locale and on every platform."""
     try:
         # A file name that is not Unicode becomes an escape, which is valid in a JSON string.

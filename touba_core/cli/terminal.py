@@ -34,11 +34,11 @@ def show(snapshot: Snapshot, reports: Iterable[Report], files_checked: int | Non
         console.print(Text(f"{len(hidden):,} more are not shown. `touba check --json` lists every error."))
     if files_checked is not None:
         errors = sum(isinstance(report.code, Error) for report in distinct)
-        counts = f"{_counted(errors, 'error')}, {_counted(len(distinct) - errors, 'warning')}"
-        console.print(Text(f"Checked {_counted(files_checked, 'file')}: {counts}.", "bold"))
+        counts = f"{counted(errors, 'error')}, {counted(len(distinct) - errors, 'warning')}"
+        console.print(Text(f"Checked {counted(files_checked, 'file')}: {counts}.", "bold"))
 
 
-def _counted(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
 
 
@@ -65,7 +65,7 @@ def _excerpt(
     rest = line[column : column + _AFTER]
     marked, cut = rest[: span.end - span.start], "…" if column + _AFTER < len(line) else ""
     carets = mark * max(cell_len(_shown(marked)), 1)
-    yield Text.assemble((f"{gutter}{arrow} ", _MARGIN), f"{_short_path(span.path)}:{number + 1}:{column + 1}")
+    yield Text.assemble((f"{gutter}{arrow} ", _MARGIN), f"{short_path(span.path)}:{number + 1}:{column + 1}")
     yield Text.assemble((f"{gutter} |", _MARGIN))
     yield Text.assemble((f"{number + 1:>{len(gutter)}} | ", _MARGIN), _shown(before + rest + cut))
     yield Text.assemble(
@@ -79,7 +79,7 @@ def _shown(source: str) -> str:
     return visible(source.replace("\t", "    "))
 
 
-def _short_path(path: Path) -> str:
+def short_path(path: Path) -> str:
     with suppress(ValueError, OSError):
         path = path.relative_to(Path.cwd())
     return visible(str(path))

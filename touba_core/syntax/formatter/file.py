@@ -1,0 +1,119 @@
+"""Formats a file, or some lines of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from touba_core.base.places import Span
+from touba_core.syntax import tree
+from touba_core.syntax.formatter.gaps import Columns, gap_mends, place_for_blank_line
+from touba_core.syntax.formatter.item import format_item
+from touba_core.syntax.formatter.mends import Mend
+from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
+
+_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
+# Several of one kind may stand together with no blank line between them.
+_LISTED = (tree.Import, tree.Constant, tree.Memory)
+
+
+class Formatting(NamedTuple):
+    # In the order of the file. None overlaps another.
+    mends: list[Mend]
+    # Where each chunk that is left alone starts.
+    left_alone: list[int]
+
+
+def format_file(file: SourceFile, spans: Sequence[Span] | None = None) -> Formatting:
+    """With `spans`, only the lines that they touch, except that an item is indented as a whole."""
+    if file.is_refused:
+        return Formatting([], [0])
+    whole = [Span(0, file.offsets[-1])]
+    return _Formatter(file, whole if spans is None else [_whole_lines(file, at) for at in spans]).run()
+
+
+def _whole_lines(file: SourceFile, span: Span) -> Span:
+    """A selection that ends at the start of a line does not take in that line."""
+    first, last = file.line_at(span.start)[0], file.line_at(max(span.end - 1, span.start))[0]
+    return Span(file.line(first)[0], file.line(last + 1)[0])
+
+
+class _Formatter:
+    def __init__(self, file: SourceFile, spans: list[Span]) -> None:
+        self._file = file
+        self._spans = spans
+        self._formatted = cache(format_item)
+        self._result = Formatting([], [])
+
+    def run(self) -> Formatting:
+        items = [index for index, chunk in enumerate(self._file.chunks) if chunk.item]
+        for above, below in pairwise([None, *items, None]):
+            self._gap(above, below)
+            if below is not None:
+                self._item(below)
+        return self._result
+
+    def _is_touched(self, start: int, end: int) -> bool:
+        return any(span.start <= end and start <= span.end for span in self._spans)
+
+    def _is_wanted(self, mend: Mend) -> bool:
+        is_last = mend.start == self._file.offsets[-1]
+        return any(start <= mend.start < end + is_last for start, end in self._spans)
+
+    def _item(self, index: int) -> None:
+        start, end = self._file.offsets[index : index + 2]
+        if not self._is_touched(start + 1, end - 1):
+            return
+        formatted = self._formatted(self._file.chunks[index])
+        if formatted is None:
+            self._result.left_alone.append(start)
+            return
+        mends = [mend.shifted(start) for mend in formatted.mends]
+        reindents = any(mend.is_indentation and self._is_wanted(mend) for mend in mends)
+        self._result.mends.extend(
+            mend for mend in mends if (reindents if mend.is_indentation else self._is_wanted(mend))
+        )
+
+    def _gap(self, above: int | None, below: int | None) -> None:
+        file = self._file
+        first = int(file.chunks[0].text == BYTE_ORDER_MARK) if above is None else above + 1
+        start, end = file.offsets[first], file.offsets[-1 if below is None else below]
+        if not self._is_touched(start, end):
+            return
+        text = file.text[start:end]
+        if _LONE_CARRIAGE_RETURN.search(text):
+            self._result.left_alone.append(start)
+        else:
+            mends = (mend.shifted(start) for mend in self._gap_mends(text, above, below))
+            self._result.mends.extend(filter(self._is_wanted, mends))
+
+    def _gap_mends(self, text: str, above: int | None, below: int | None) -> Iterator[Mend]:
+        chunks = self._file.chunks
+        upper = None if above is None else self._formatted(chunks[above])
+        lower = None if below is None else self._formatted(chunks[below])
+        # These lines may be part of the item that could not be read.
+        if above is not None and upper is None:
+            return
+        columns = (upper.columns_after if upper else Columns())._replace(below=lower.margin if lower else 0)
+        mends = list(gap_mends(text, columns, may_start_blank=bool(upper), may_end_blank=below is not None))
+        if above is not None and below is not None and lower:
+            kinds = {type(chunks[above].item), type(chunks[below].item)}
+            is_list = len(kinds) == 1 and kinds.issubset(_LISTED)
+            if not is_list and (place := place_for_blank_line(text, columns)) is not None:
+                mends.append(Mend(place, place, self._line_break(above)))
+        elif below is None and self._lacks_last_line_break():
+            mends.append(Mend(len(text), len(text), self._line_break(len(chunks) - 1)))
+        yield from sorted(mends, key=lambda mend: (mend.start, mend.is_indentation))
+
+    def _lacks_last_line_break(self) -> bool:
+        last_line = self._file.chunks[-1].text.rpartition("\n")[2]
+        return last_line.strip(" \t") not in ("", BYTE_ORDER_MARK)
+
+    def _line_break(self, index: int) -> str:
+        """The last one up to the end of this chunk."""
+        text = self._file.text
+        found = text.rfind("\n", 0, self._file.offsets[index + 1])
+        return "\r\n" if found > 0 and text[found - 1] == "\r" else "\n"
