@@ -92,9 +92,9 @@ def report_missing(c: Context, code: Code, at: Token, target: Symbol, missing: l
         c.report(code, at, f"`{target.ref.name}` is not given {names}.", help, notes, remedy)
 
 
-def pass_by_name(b: Body, target: Symbol, visible: Mapping[str, Local]) -> list[str]:
+def pass_by_name(b: Body, target: Symbol, name: Token, visible: Mapping[str, Local]) -> list[str]:
     """A call with no arguments hands over the locals named like the parameters. Returns those it lacks."""
-    b.locals.passed_by_name(visible[p.name] for p in target.parameters if p.name in visible)
+    b.locals.hand_over(name, [visible[p.name] for p in target.parameters if p.name in visible])
     return [
         p.name
         for p in target.parameters

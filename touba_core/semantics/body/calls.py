@@ -48,7 +48,7 @@ def check_call(b: Body, call: tree.Call) -> Type:
     c.is_muted = was_muted
     if target and is_bare and target.type is None:
         # An agent with no interface sees all that its caller sees.
-        b.locals.passed_by_name(b.locals.visible.values())
+        b.locals.hand_over(name, list(b.locals.visible.values()))
     result = (target and target.type) or UNKNOWN
     arguments.declare_result(b, call, result)
     return result
@@ -110,7 +110,7 @@ def check_listed(b: Body, target: Ref, name: Token) -> None:
 
 
 def _check_bare_call(b: Body, target: Symbol, name: Token) -> None:
-    if lacking := arguments.pass_by_name(b, target, b.locals.visible):
+    if lacking := arguments.pass_by_name(b, target, name, b.locals.visible):
         b.c.report(
             Warn.BareCallMissesArgument,
             name,

@@ -49,7 +49,7 @@ def _check_target(b: Body, target: Symbol, name: Token, visible: Mapping[str, Lo
         c.report(Warn.FallbackNotCallable, name, message, notes=notes)
         return
     calls.check_listed(b, target.ref, name)
-    lacking = arguments.pass_by_name(b, target, visible)
+    lacking = arguments.pass_by_name(b, target, name, visible)
     result = b.owner.type
     accesses = tuple(access for access in target.accesses if access not in b.owner.accesses)
     scopes = [f"memory {access}" for access in accesses]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from touba_core.base.codes import Code, Error, Hint, Warn
 from touba_core.base.places import Member, Ref
 from touba_core.base.spelling import did_you_mean, nearest
@@ -85,7 +83,8 @@ class Locals:
         self._unread.pop(local, None)
         return local.type
 
-    def passed_by_name(self, passed: Iterable[Local]) -> None:
+    def hand_over(self, target: Token, passed: list[Local]) -> None:
+        self._c.facts.handed_over[target] = passed
         for local in passed:
             self._unread.pop(local, None)
 
@@ -107,7 +106,8 @@ class Locals:
             help = _FOREIGN_VALUES.get(
                 name.text, "A name comes from `takes`, or from an earlier `bind` or `into`."
             )
-        self.passed_by_name([meant] if meant else [])
+        if meant:
+            self._unread.pop(meant, None)
         c.report(
             code, name, f"There is no parameter or local `{name.text}` here.", help, notes, UnknownLocal(near)
         )
