@@ -11,7 +11,9 @@ from pygls.exceptions import FeatureRequestError
 from pygls.lsp.server import LanguageServer
 
 from touba_core import __version__
+from touba_core.ide.completion.item import Completions
 from touba_core.project.disk import is_json
+from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
 from touba_lsp.diagnostics import Diagnostics
@@ -34,6 +36,8 @@ class ToubaServer(LanguageServer):
         self.documents = Documents(self.files)
         self.diagnostics = Diagnostics(self)
         self.previews = Previews(self)
+        # The number, snapshot and items of the last list, for the editor to ask about one of them.
+        self.last_completions: tuple[int, Snapshot, Completions] | None = None
         self.watch = DiskWatch(self.files, self.diagnostics.recheck_all)
 
     def view(self, uri: str) -> View | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from touba_core.base.places import Ref
 from touba_core.base.spelling import nearest
@@ -19,6 +19,10 @@ class Environment:
         self.scope = scope
         self._scopes = scopes
         self.scopes_read: dict[str, Scope | None] = {}
+
+    @property
+    def modules(self) -> Collection[str]:
+        return self._scopes.keys()
 
     def symbol(self, ref: Ref) -> Symbol | None:
         if ref.module == self.scope.module:

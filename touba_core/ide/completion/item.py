@@ -27,11 +27,16 @@ Kind = Literal[
 ]
 
 
+class Addition(NamedTuple):
+    """A line that a completion adds elsewhere in the file."""
+
+    line: str
+    edit: Edit
+
+
 class Completion(NamedTuple):
     label: str
     kind: Kind
-    # What it replaces. It lies on one line, and holds the cursor.
-    span: FileSpan
     # Lines after the first are indented as if the first stood at the margin.
     text: str
     detail: str | None = None
@@ -39,15 +44,13 @@ class Completion(NamedTuple):
     about: Meaning | Card | None = None
     # What an editor with tab stops writes in place of `text`, in TextMate's syntax.
     snippet: str | None = None
-    # The lines that it adds elsewhere in the file, as they are told to the author, and the edits that do it.
-    additions: Sequence[str] = ()
-    edits: Sequence[Edit] = ()
-    # What the typed text is compared with, if not the label.
-    filter_text: str | None = None
+    additions: Sequence[Addition] = ()
 
 
 class Completions(NamedTuple):
+    # What an item replaces. It lies on one line, and holds the cursor.
+    span: FileSpan
     # The best comes first.
-    items: Sequence[Completion] = ()
+    items: Sequence[Completion]
     # More would match, so the editor must ask again after the next letter.
     is_incomplete: bool = False

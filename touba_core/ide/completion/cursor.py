@@ -1,0 +1,131 @@
+"""The word being typed, what stands around it, and how an item is made to fit there."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import TypeVar
+
+from touba_core.base.places import FileOffset, FileSpan
+from touba_core.ide import glossary
+from touba_core.ide.card import Card
+from touba_core.ide.completion.item import Addition, Completion, Kind
+from touba_core.ide.completion.shortlist import MOST_NAMES, shortlist
+from touba_core.ide.surroundings import Surroundings, Words, surroundings
+from touba_core.project.program import Program
+from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.facts import Meaning
+from touba_core.semantics.lookups import Environment
+from touba_core.semantics.scope import Scope
+from touba_core.semantics.symbols import Symbol
+from touba_core.syntax.lexer import lex
+
+# It stands for the word at the cursor whenever the line is read.
+STAND_IN = "x"
+
+_WORD_CHARACTERS = string.ascii_letters + string.digits + "_"
+_LINE_WITH_DOTTED_NAMES = re.compile(r"\s*(?:(?:module|import|callable_by)\s|human\.\w*$)")
+_TAB_STOP = re.compile(r"\$\d+|\$\{\d+:([^}]*)\}")
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass
+class Cursor:
+    snapshot: Snapshot
+    program: Program
+    # The whole word, and the part of it before the cursor.
+    span: FileSpan
+    typed: str
+    # The rest of the line, on either side of the word.
+    before: str
+    after: str
+    # The tokens of `before`.
+    words: Words
+    around: Surroundings
+    is_incomplete: bool = False
+
+    @property
+    def scope(self) -> Scope:
+        return self.program.entry.scope
+
+    @cached_property
+    def environment(self) -> Environment:
+        return self.snapshot.environment(self.span.path)
+
+    @property
+    def owner(self) -> Symbol | None:
+        """The declaration that the line is part of."""
+        return self.around.item and self.around.item.symbol
+
+    def named(self, name: str) -> Symbol | None:
+        ref = self.scope.resolve(name).ref
+        return ref and self.environment.symbol(ref)
+
+    @cached_property
+    def ends_line(self) -> bool:
+        return self.after.lstrip()[:1] in ("", "#")
+
+    @property
+    def may_add_block(self) -> bool:
+        return self.ends_line and not self.around.has_block
+
+    def few(
+        self, candidates: Sequence[T], name_of: Callable[[T], str], made: Callable[[T], U | None]
+    ) -> list[U]:
+        """Makes something of the candidates that best match the typed letters, until there are enough."""
+        self.is_incomplete |= len(candidates) > MOST_NAMES
+        return list(islice(filter(None, map(made, shortlist(candidates, self.typed, name_of))), MOST_NAMES))
+
+    def offer(
+        self,
+        label: str,
+        kind: Kind,
+        rest: str = "",
+        *,
+        text: str | None = None,
+        detail: str | None = None,
+        about: Meaning | Card | None = None,
+        additions: Sequence[Addition] = (),
+    ) -> Completion:
+        """`text`, or else the label, is always written. `rest` follows as far as nothing is there yet.
+
+        Both may hold tab stops. They are made of names and our own words, so nothing needs escaping.
+        """
+        if not self.may_add_block:
+            rest = rest.partition("\n")[0] if self.ends_line else ""
+        snippet = (text or label) + rest
+        plain = _TAB_STOP.sub(r"\1", snippet) if "$" in snippet else snippet
+        return Completion(label, kind, plain, detail, about, snippet if snippet != plain else None, additions)
+
+    def keyword(self, label: str, rest: str = " ") -> Completion:
+        about = glossary.keyword_card(re.split("[ .]", label)[-1])
+        return self.offer(label, "snippet" if "\n" in rest else "keyword", rest, about=about)
+
+    def keywords(self, labels: Iterable[str], rest: str = " ") -> list[Completion]:
+        return [self.keyword(label, rest) for label in labels]
+
+
+def cursor_at(snapshot: Snapshot, at: FileOffset) -> Cursor | None:
+    """None in a comment, a text or a number."""
+    program = snapshot.program(at.path)
+    file = program.entry.file
+    line_start, line = file.line(file.line_at(at.offset)[0])
+    column = max(at.offset - line_start, 0)
+    characters = _WORD_CHARACTERS + "." * bool(_LINE_WITH_DOTTED_NAMES.match(line, 0, column))
+    before, after = line[:column].rstrip(characters), line[column:].lstrip(characters)
+    typed = line[len(before) : column]
+    if file.is_refused or typed[:1].isdigit():
+        return None
+    lines, _ = lex(before + STAND_IN)
+    tokens = lines[0].tokens[:-1] if lines else []
+    if not tokens or (tokens[-1].kind, tokens[-1].start) != ("lower", len(before)):
+        return None
+    span = FileSpan(at.path, line_start + len(before), line_start + len(line) - len(after))
+    around = surroundings(program.entry, line_start, lines[0].indent)
+    return Cursor(snapshot, program, span, typed, before, after, [t.text for t in tokens[:-1]], around)

@@ -1,0 +1,121 @@
+"""Completion, in sources and in Touba's JSON files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from lsprotocol import types
+from lsprotocol.types import CompletionItemKind as LspKind
+
+from touba_core.base.diagnostic import listing
+from touba_core.ide.completion.complete import completions, documentation
+from touba_core.ide.completion.item import Completion, Completions, Kind
+from touba_core.ide.edits import replacement
+from touba_core.project.disk import is_json
+from touba_lsp.documents import View
+from touba_lsp.edits import text_edits
+from touba_lsp.handlers import Feature
+from touba_lsp.markup import markup
+from touba_lsp.server import ToubaServer
+
+# The first of each that the client knows. The last is always one of LSP's original kinds.
+_KINDS: dict[Kind, tuple[LspKind, ...]] = {
+    "keyword": (LspKind.Keyword,),
+    "snippet": (LspKind.Snippet,),
+    "module": (LspKind.Module,),
+    "record": (LspKind.Struct, LspKind.Class),
+    "enum": (LspKind.Enum,),
+    "member": (LspKind.EnumMember, LspKind.Value),
+    "field": (LspKind.Field,),
+    "argument": (LspKind.Property,),
+    "local": (LspKind.Variable,),
+    "constant": (LspKind.Constant, LspKind.Value),
+    "memory": (LspKind.Reference,),
+    "callable": (LspKind.Function,),
+    "value": (LspKind.Value,),
+}
+_ITEM = "text_document.completion.completion_item"
+
+
+def complete(ls: ToubaServer, params: types.CompletionParams) -> types.CompletionList | None:
+    view = ls.current_view(params.text_document)
+    if view is None:
+        return None
+    at = view.at(params.position)
+    found = None if is_json(view.path) else completions(view.snapshot, at)
+    if found is None:
+        return None
+    number = ls.last_completions[0] + 1 if ls.last_completions else 0
+    ls.last_completions = (number, view.snapshot, found)
+    translated = _translator(ls, view, found, params.position)
+    items = [translated(item, f"{index:04}") for index, item in enumerate(found.items)]
+    for index, item in enumerate(items):
+        item.data = [number, index] if found.items[index].about else None
+    return types.CompletionList(is_incomplete=found.is_incomplete, items=items)
+
+
+def resolve(ls: ToubaServer, item: types.CompletionItem) -> types.CompletionItem:
+    """Adds the documentation, which would take too long to write for a whole list."""
+    match item.data, ls.last_completions:
+        case [int(number), int(index)], (last, snapshot, found) if number == last:
+            card = documentation(snapshot, found.span, found.items[index])
+            if card:
+                item.documentation = markup(card, ls.capability(f"{_ITEM}.documentation_format"))
+    return item
+
+
+def _translator(
+    ls: ToubaServer, view: View, found: Completions, cursor: types.Position
+) -> Callable[[Completion, str], types.CompletionItem]:
+    word = view.range(found.span)
+    typed = types.Range(word.start, min(cursor, word.end))
+    has_two_ranges = typed != word and ls.client_offers(f"{_ITEM}.insert_replace_support")
+    has_snippets = ls.client_offers(f"{_ITEM}.snippet_support")
+    has_label_details = ls.client_offers(f"{_ITEM}.label_details_support")
+    modes = ls.capability(f"{_ITEM}.insert_text_mode_support.value_set") or ()
+    can_be_told_not_to_indent = types.InsertTextMode.AsIs in modes
+    known_kinds = ls.capability("text_document.completion.completion_item_kind.value_set") or ()
+    kinds = {
+        kind: next((k for k in wanted if k in known_kinds), wanted[-1]) for kind, wanted in _KINDS.items()
+    }
+    before = view.snapshot.source(view.path).line_at(found.span.start)[1]
+    indent = before[: len(before) - len(before.lstrip())]
+    line_break = replacement(view.snapshot, found.span, "\n").text + indent
+
+    def translated(item: Completion, rank: str) -> types.CompletionItem:
+        has_lines = "\n" in item.text
+        # Every editor indents the lines of a snippet, while only some indent those of plain text.
+        is_snippet = has_snippets and (item.snippet is not None or has_lines)
+        text = (item.snippet or item.text) if is_snippet else item.text
+        if can_be_told_not_to_indent or not is_snippet:
+            text = text.replace("\n", line_break)
+        adds = item.additions and f"adds {listing(addition.line for addition in item.additions)}"
+        return types.CompletionItem(
+            item.label,
+            label_details=(
+                types.CompletionItemLabelDetails(f" ({adds})" if adds else None, item.detail)
+                if has_label_details and (adds or item.detail)
+                else None
+            ),
+            kind=kinds[item.kind],
+            detail=(f"{item.detail}; {adds}" if item.detail and adds else item.detail or adds or None),
+            sort_text=rank,
+            insert_text_format=types.InsertTextFormat.Snippet if is_snippet else None,
+            insert_text_mode=types.InsertTextMode.AsIs if has_lines and can_be_told_not_to_indent else None,
+            text_edit=types.InsertReplaceEdit(text, typed, word)
+            if has_two_ranges
+            else types.TextEdit(word, text),
+            additional_text_edits=text_edits(view, (addition.edit for addition in item.additions)) or None,
+        )
+
+    return translated
+
+
+FEATURES = [
+    Feature(
+        types.TEXT_DOCUMENT_COMPLETION,
+        complete,
+        types.CompletionOptions(trigger_characters=[".", '"'], resolve_provider=True),
+    ),
+    Feature(types.COMPLETION_ITEM_RESOLVE, resolve),
+]
