@@ -9,6 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+# What makes a list of completions longest to write.
+_CAPABILITIES = {
+    "textDocument": {"completion": {"completionItem": {"snippetSupport": True, "labelDetailsSupport": True}}}
+}
+
 
 class Client:
     def __init__(self, to_server: IO[bytes], from_server: IO[bytes]) -> None:
@@ -53,7 +58,8 @@ def started(command: Sequence[str], folder: Path) -> Iterator[Client]:
         assert process.stdout is not None
         client = Client(process.stdin, process.stdout)
         try:
-            client.request("initialize", {"processId": None, "rootUri": folder.as_uri(), "capabilities": {}})
+            params = {"processId": None, "rootUri": folder.as_uri(), "capabilities": _CAPABILITIES}
+            client.request("initialize", params)
             client.notify("initialized", {})
             yield client
         finally:

@@ -1,4 +1,4 @@
-"""The floor: pygls keeps the document, and this publishes an empty list after each change."""
+"""The floor: pygls keeps the document. This publishes an empty list after a change, and answers nothing."""
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -13,6 +13,12 @@ def publish(params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumen
     server.text_document_publish_diagnostics(
         types.PublishDiagnosticsParams(document.uri, [], document.version)
     )
+
+
+@server.feature(types.TEXT_DOCUMENT_HOVER)
+@server.feature(types.TEXT_DOCUMENT_COMPLETION)
+def answer(params: types.HoverParams | types.CompletionParams) -> None:
+    return None
 
 
 if __name__ == "__main__":

@@ -40,6 +40,8 @@ skill Collect{n}
 """
 # Keystrokes go into this line.
 EDITED_LINE = "        give base + 1"
+# A call is typed in place of this one, since a skill may call more than a function may.
+LINE_IN_SKILL = '        give f"Charged: {receipt}"'
 
 
 def program(lines: int) -> str:

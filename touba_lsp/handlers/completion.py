@@ -58,7 +58,7 @@ def resolve(ls: ToubaServer, item: types.CompletionItem) -> types.CompletionItem
     """Adds the documentation, which would take too long to write for a whole list."""
     match item.data, ls.last_completions:
         case [int(number), int(index)], (last, snapshot, found) if number == last:
-            card = documentation(snapshot, found.span, found.items[index])
+            card = 0 <= index < len(found.items) and documentation(snapshot, found.span, found.items[index])
             if card:
                 item.documentation = markup(card, ls.capability(f"{_ITEM}.documentation_format"))
     return item
