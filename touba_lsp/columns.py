@@ -24,18 +24,18 @@ class Columns:
         if line.isascii():
             return start + len(line)
         ends = range(1, len(line) + 1)
-        return start + bisect_right(ends, position.character, key=lambda end: self._width(line[:end]))
+        return start + bisect_right(ends, position.character, key=lambda end: self.width(line[:end]))
 
     def position(self, file: SourceFile, offset: int) -> types.Position:
         line, before = file.line_at(offset)
         if line == 0 and offset > 0 and _has_mark(file):
             before = file.text[:offset]
-        return types.Position(line, self._width(before))
+        return types.Position(line, self.width(before))
 
     def range(self, file: SourceFile, start: int, end: int) -> types.Range:
         return types.Range(self.position(file, start), self.position(file, end))
 
-    def _width(self, text: str) -> int:
+    def width(self, text: str) -> int:
         return len(text.encode(self._codec, "surrogatepass")) // self._unit
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import json
+from dataclasses import dataclass
 from typing import Any
 
 from cattrs import Converter
@@ -19,6 +20,13 @@ _DOCUMENT_METHODS = (
     types.TEXT_DOCUMENT_DID_CHANGE,
     types.TEXT_DOCUMENT_DID_CLOSE,
 )
+
+
+@dataclass(frozen=True)
+class Serialised:
+    """A result that is JSON already. Converting thousands of objects takes longer than finding them."""
+
+    json: str
 
 
 def tolerant_converter() -> Converter:
@@ -106,6 +114,16 @@ class StrictProtocol(LanguageServerProtocol):
         if method not in {*self.fm.features, *self.fm.builtin_features, types.CANCEL_REQUEST}:
             return types.ErrorCodes.MethodNotFound, f"The server does not offer {method}."
         return None
+
+    def _send_response(
+        self, msg_id: int | str, result: Any = None, error: types.ResponseError | None = None
+    ) -> None:
+        if isinstance(result, Serialised) and self.writer:
+            self._result_types.pop(msg_id, None)
+            body = f'{{"jsonrpc":"{self.VERSION}","id":{json.dumps(msg_id)},"result":{result.json}}}'.encode()
+            self.writer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+        else:
+            super()._send_response(msg_id, result, error)
 
     def _refuse(self, request_id: Any, code: types.ErrorCodes, message: str) -> None:
         self._send_data(

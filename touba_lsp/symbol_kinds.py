@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from lsprotocol.types import SymbolKind
 
-from touba_core.base.places import DeclarationKind
+from touba_core.ide.structure.symbols import Kind
 from touba_lsp.server import ToubaServer
-
-Kind = DeclarationKind | Literal["enum", "field", "member", "module"]
 
 # The best kind comes first. The last is one of LSP's first eighteen, which every client knows.
 _CHOICES: dict[Kind, tuple[SymbolKind, ...]] = {
     "module": (SymbolKind.Module,),
+    "limits": (SymbolKind.Namespace,),
+    "parameter": (SymbolKind.Variable,),
     "constant": (SymbolKind.Constant,),
     "type": (SymbolKind.Struct, SymbolKind.Class),
     "field": (SymbolKind.Field,),

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from touba_core.syntax.chunk import Chunk
+from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 from touba_core.syntax.lexer import INDENT_WIDTH
-from touba_core.syntax.tokens import Line
+from touba_core.syntax.tokens import Line, Token
+
+# The words that are written like a call, as in `sum(prices)`.
+FORMS = UNREADABLE_NAMES - {"record", "copy", "true", "false"}
 
 
 def code_lines(chunk: Chunk) -> list[Line]:
@@ -29,3 +33,18 @@ def block_ends(lines: list[Line]) -> list[int]:
             ends[unclosed.pop()] = index - 1
         unclosed.append(index)
     return ends
+
+
+def braces_of_holes(line: Line) -> list[Token]:
+    """Those that stand directly in a template, unlike the braces of a record."""
+    found = []
+    unclosed: list[Token] = []
+    for token in line.tokens:
+        is_brace = token.kind == "symbol" and token.text in ("{", "}")
+        if token.kind == "template_end" or (is_brace and token.text == "}"):
+            del unclosed[-1:]
+        if is_brace and unclosed and unclosed[-1].kind == "template_start":
+            found.append(token)
+        if token.kind == "template_start" or (is_brace and token.text == "{"):
+            unclosed.append(token)
+    return found

@@ -41,7 +41,8 @@ class SourceFile:
         return list(accumulate(map(len, map(_text, self.chunks)), initial=0))
 
     @cached_property
-    def _first_lines(self) -> list[int]:
+    def first_lines(self) -> list[int]:
+        """The number of the line on which each chunk starts."""
         return list(accumulate(map(_line_count, self.chunks), initial=0))
 
     def printed(self) -> str:
@@ -55,12 +56,12 @@ class SourceFile:
         index = self.index_at(offset)
         chunk, within = self.chunks[index], offset - self.offsets[index]
         line = bisect_right(chunk.line_starts, within) - 1
-        return self._first_lines[index] + line, chunk.text[chunk.line_starts[line] : within]
+        return self.first_lines[index] + line, chunk.text[chunk.line_starts[line] : within]
 
     def line(self, number: int) -> tuple[int, str]:
         """Where an editor's line starts, and its text without the break. Past the last, the file's end."""
-        index = min(bisect_right(self._first_lines, number), len(self.chunks)) - 1
-        chunk, line = self.chunks[index], number - self._first_lines[index]
+        index = min(bisect_right(self.first_lines, number), len(self.chunks)) - 1
+        chunk, line = self.chunks[index], number - self.first_lines[index]
         if line > chunk.line_count:
             return self.offsets[-1], ""
         start = chunk.line_starts[line]

@@ -3,38 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from touba_core.syntax.formatter.mends import Mend, respaced
-from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
+from touba_core.syntax.lines import FORMS, braces_of_holes
 from touba_core.syntax.tokens import Line, Token
 
 _TOUCH_WHAT_FOLLOWS = frozenset(("(", "[", ".", ".."))
 _TOUCH_WHAT_PRECEDES = frozenset((")", "]", ",", ".", ".."))
-_FORMS = UNREADABLE_NAMES - {"record", "copy", "true", "false"}
 
 
 def spacing(line: Line) -> Iterator[Mend]:
-    # The templates and braces that are open. A brace directly in a template opens a hole.
-    unclosed: list[Token] = []
-    previous = None
-    for token in line.tokens[:-1]:
-        if previous and not _is_in_text(unclosed):
-            is_at_edge_of_hole = _is_in_text(unclosed[:-1]) and (
-                previous is unclosed[-1] or token.text == "}"
-            )
-            wanted = "" if is_at_edge_of_hole or _touch(previous, token) else " "
-            if token.prefix != wanted:
-                yield from respaced(previous.end, token.prefix, wanted)
-        if token.kind == "template_start" or (token.kind == "symbol" and token.text == "{"):
-            unclosed.append(token)
-        elif token.kind == "template_end" or (token.kind == "symbol" and token.text == "}"):
-            del unclosed[-1:]
-        previous = token
+    holes = set(braces_of_holes(line))
+    for left, right in pairwise(line.tokens[:-1]):
+        is_in_template = (
+            left in holes
+            or right in holes
+            or left.kind in ("template_start", "template_text")
+            or right.kind == "template_end"
+        )
+        wanted = "" if is_in_template or _touch(left, right) else " "
+        if right.prefix != wanted:
+            yield from respaced(left.end, right.prefix, wanted)
     yield from _line_end(*line.tokens[-2:])
-
-
-def _is_in_text(unclosed: list[Token]) -> bool:
-    return bool(unclosed) and unclosed[-1].kind == "template_start"
 
 
 def _touch(left: Token, right: Token) -> bool:
@@ -44,7 +35,7 @@ def _touch(left: Token, right: Token) -> bool:
     return (
         left.text in _TOUCH_WHAT_FOLLOWS
         or right.text in _TOUCH_WHAT_PRECEDES
-        or (right.text == "(" and left.text in _FORMS)
+        or (right.text == "(" and left.text in FORMS)
         or (left.text == "{" and right.text == "}")
     )
 

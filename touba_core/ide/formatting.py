@@ -1,0 +1,34 @@
+"""Formatting, as edits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from touba_core.base.places import FileOffset, FileSpan, Span
+from touba_core.ide.edits import Edit
+from touba_core.project.snapshot import Snapshot
+from touba_core.syntax.formatter.file import format_file
+from touba_core.syntax.formatter.mends import Mend
+from touba_core.syntax.formatter.on_type import after_typing
+
+
+def formatting(snapshot: Snapshot, path: Path, spans: Sequence[FileSpan] | None = None) -> list[Edit]:
+    """Of the whole file, or of the lines that `spans` touch."""
+    within = None if spans is None else [Span.of(span) for span in spans]
+    return _edits(path, format_file(snapshot.source(path), within).mends)
+
+
+def formatting_on_type(snapshot: Snapshot, at: FileOffset, character: str) -> list[Edit]:
+    return _edits(at.path, after_typing(snapshot.source(at.path), at.offset, character))
+
+
+def _edits(path: Path, mends: Iterable[Mend]) -> list[Edit]:
+    """Mends that touch become one edit, since clients disagree on the order of two at one place."""
+    edits: list[Edit] = []
+    for start, end, text, _ in mends:
+        if edits and edits[-1].span.end == start:
+            previous = edits.pop()
+            start, text = previous.span.start, previous.text + text
+        edits.append(Edit(FileSpan(path, start, end), text))
+    return edits

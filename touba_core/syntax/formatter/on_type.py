@@ -1,0 +1,123 @@
+"""Indents the line that is being typed."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+from touba_core.syntax.chunk import Chunk, starts_item
+from touba_core.syntax.formatter.blocks import Block, opened_by
+from touba_core.syntax.formatter.mends import Mend
+from touba_core.syntax.lexer import INDENT_WIDTH
+from touba_core.syntax.lines import code_lines
+from touba_core.syntax.source_file import SourceFile
+from touba_core.syntax.tokens import Line
+
+# The line break, and the last characters of what `_JUST_BEGUN` matches.
+TRIGGERS = ("\n", " ", "e", "o", "d")
+
+# Enough of a line to tell what it is. `give` needs its space, since it may yet become `gives`.
+_JUST_BEGUN = re.compile(r"[ \t]*+(?:else|do|on (?:failure|expired|rejected)|[a-z_]++ )")
+_HEADERS = ("function", "tool", "skill", "strategy", "agent", "trigger", "type", "enum", "define", "import")
+
+
+class _Placed(NamedTuple):
+    # With the width at which it belongs.
+    line: Line
+    around: list[Block]
+    mends: list[Mend]
+
+
+def after_typing(file: SourceFile, offset: int, character: str) -> list[Mend]:
+    """`offset` is just after the character."""
+    if file.is_refused:
+        return []
+    number, before = file.line_at(offset)
+    if character == "\n":
+        return _after_line_break(file, number) if number and not before.strip(" \t") else []
+    placed = _placed(file, number) if _JUST_BEGUN.fullmatch(before) else None
+    return placed.mends if placed else []
+
+
+def _after_line_break(file: SourceFile, number: int) -> list[Mend]:
+    placed = _placed(file, number - 1)
+    if placed is None:
+        return []
+    line, around, mends = placed
+    if opened_by(line, around):
+        width = line.width + INDENT_WIDTH
+    elif file.line(number)[1].strip(" \t"):
+        # The break has split a line, and we cannot tell what becomes of its second half.
+        return []
+    elif line.tokens[0].text in ("give", "stop") and around and around[-1].content == "statements":
+        # Anything after these in the same block would be unreachable.
+        width = around[-1].header.width
+    else:
+        width = line.width
+    return mends + _indented(file, number, width)
+
+
+def _indented(file: SourceFile, number: int, width: int) -> list[Mend]:
+    """The whole indentation is replaced, so that a cursor at its end stays there."""
+    start, text = file.line(number)
+    indent, wanted = text[: len(text) - len(text.lstrip(" \t"))], " " * width
+    return [] if indent == wanted else [Mend(start, start + len(indent), wanted)]
+
+
+def _placed(file: SourceFile, number: int) -> _Placed | None:
+    """None if the line holds no code."""
+    start = file.line(number)[0]
+    index = file.index_at(start)
+    lines = code_lines(chunk := file.chunks[index])
+    starts = [file.offsets[index] + line.tokens[0].start - len(line.indent) for line in lines]
+    if start not in starts:
+        return None
+    position = starts.index(start)
+    line = lines[position]
+    blocks = _open_blocks(lines[:position])
+    width = _rightful_width(line, blocks) if position else _margin(chunk)
+    below = lines[position + 1].width if position + 1 < len(lines) else 0
+    # To move the line would put the one below under it, or take that one out from under it.
+    if width is None or (below > width) != (below > line.width):
+        width = line.width
+    around = [block for block in blocks if block.header.width < width]
+    mends = [] if width == line.width else _indented(file, number, width)
+    return _Placed(replace(line, width=width), around, mends)
+
+
+def _margin(chunk: Chunk) -> int | None:
+    return 0 if starts_item(chunk.text) else None
+
+
+def _open_blocks(lines: list[Line]) -> list[Block]:
+    """After these lines, as they are written. Mistakes above do not stop us helping below."""
+    blocks: list[Block] = []
+    for line in lines:
+        while len(blocks) > 1 and blocks[-1].header.width >= line.width:
+            blocks.pop()
+        if blocks and blocks[-1].width is None:
+            blocks[-1].width = line.width
+        if block := opened_by(line, blocks):
+            blocks.append(block)
+    return blocks
+
+
+def _rightful_width(line: Line, blocks: list[Block]) -> int | None:
+    """None unless just one place is plain."""
+    word = line.tokens[0].text
+    homes = [block for block in blocks if block.takes(line)]
+    if word == "else":
+        widths = [block.header.width for block in blocks if block.takes_else]
+        return widths[0] if len(widths) == 1 and line.width > widths[0] - INDENT_WIDTH else None
+    if not homes:
+        return 0 if word in _HEADERS and blocks else None
+    innermost = blocks[-1]
+    if homes[-1].content == "statements":
+        # The author says which branch a statement is in. We only take it out from among a call's lines.
+        is_under_call = innermost.content == "arguments" and line.width > innermost.header.width
+        return innermost.header.width if is_under_call else None
+    home = homes[0]
+    if len(homes) > 1 or line.width < home.header.width or home.content == "members":
+        return None
+    return home.width or home.header.width + INDENT_WIDTH
