@@ -163,3 +163,47 @@ class Hint(Code):
     UnusedUses = auto()
     UnusedMemoryScope = auto()
     UnusedLocal = auto()
+
+
+class HostError(Code):
+    """A host refuses to load this JSON file."""
+
+    InvalidToolBindingManifest = auto()
+    HandlerConfigurationInvalid = auto()
+    BindingFragmentNotAssembled = auto()
+    BindingFragmentInvalid = auto()
+    InvalidSecretsFile = auto()
+    ProjectConfigInvalid = auto()
+    ProjectConfigFieldUnknown = auto()
+    ProjectEntrypointsInvalid = auto()
+    RunPlanInvalid = auto()
+    RunPlanSensitivePayloadForbidden = auto()
+    ResourceBindingInvalid = auto()
+
+
+class HostWarn(Code):
+    """The file is well formed, but is unfinished or does not fit the program."""
+
+    ToolBindingReviewRequired = auto()
+    ManifestMissing = auto()
+    ManifestBindingMissing = auto()
+    ManifestBindingObsolete = auto()
+    ManifestGrantMissing = auto()
+    ManifestSecretMissing = auto()
+    ManifestScopeObsolete = auto()
+    MemoryNotGrantedToBinding = auto()
+    SecretNotGrantedToAgent = auto()
+    ToolPayloadConstraintViolation = auto()
+    BudgetExceeded = auto()
+    TriggerUnknown = auto()
+    TriggerSourceMismatch = auto()
+    TriggerLimitExceeded = auto()
+    TriggerPayloadInvalid = auto()
+    HandlerStubMissing = auto()
+    SecretNotResolved = auto()
+    SecretHandleRevoked = auto()
+    SecretHandleExpired = auto()
+    ProjectEntryMissing = auto()
+    EntryNotFound = auto()
+    ResourceBindingMissing = auto()
+    ResourceBindingUnknownResource = auto()

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class JsonNode:
         children = self._node.named_children if self.kind == "array" else []
         return [self._wrap(child) for child in children if child.type in _VALUES]
 
-    @property
+    @cached_property
     def members(self) -> dict[str, JsonNode]:
         """The values of an object, by key. Of two with one key, the last holds."""
         children = self._node.named_children if self.kind in ("object", "ERROR") else []
@@ -64,6 +65,17 @@ class JsonNode:
         for key in keys:
             found = found.members.get(key) if found else None
         return found
+
+    def trail(self, path: Iterable[str | int]) -> list[JsonNode]:
+        """This node and those along a path, as far as it leads."""
+        nodes = [self]
+        for step in path:
+            last = nodes[-1]
+            found = last.get(step) if isinstance(step, str) else next(iter(last.elements[step:]), None)
+            if found is None:
+                break
+            nodes.append(found)
+        return nodes
 
     @property
     def key(self) -> JsonNode | None:
@@ -110,6 +122,8 @@ def parse_json(text: str) -> JsonNode | None:
 
     # With one byte for each character, tree-sitter's offsets are ours. Values are read from `text`.
     one_byte_each = text.replace("\ufeff", " ").encode("ascii", errors="replace")
+    # The grammar lacks the `+` of an exponent.
+    one_byte_each = re.sub(rb"(?<=\d[eE])\+", b"0", one_byte_each)
     root = Parser(Language(tree_sitter_json.language())).parse(one_byte_each).root_node
     candidates = [root] if root.is_error else root.named_children
     return next((JsonNode(node, text) for node in candidates if node.type != "comment"), None)

@@ -1,0 +1,74 @@
+"""What the models of the host's files share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterable
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from touba_core.base.codes import HostError
+
+
+class Open(BaseModel):
+    """An object whose full set of keys the format does not fix."""
+
+    model_config = ConfigDict(strict=True, frozen=True, defer_build=True, hide_input_in_errors=True)
+
+
+class Closed(Open):
+    model_config = ConfigDict(extra="forbid")
+
+
+class RuleError(ValueError):
+    """A validator's complaint, as a whole sentence. `below` leads from the validated value to the fault."""
+
+    def __init__(
+        self, message: str, *below: str | int, code: HostError | None = None, is_on_key: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.below = below
+        self.code = code
+        self.is_on_key = is_on_key
+
+
+def matching(pattern: str, message: str, code: HostError | None = None) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.DOTALL):
+            raise RuleError(message, code=code)
+        return text
+
+    return AfterValidator(check)
+
+
+def ref_to(kind: str) -> AfterValidator:
+    # Whether the rest names anything is for the comparison with the program to say.
+    return matching(rf"{kind}:.+", f"This must be a ref of the form `{kind}:module/Name`.")
+
+
+def refuse_repeats(values: Iterable[Hashable], key: str, code: HostError | None = None) -> None:
+    seen = set()
+    for index, value in enumerate(values):
+        if value in seen:
+            raise RuleError(f"This is already in `{key}`.", key, index, code=code)
+        seen.add(value)
+
+
+def refuse_crossed_bounds(model: BaseModel, lower: str, upper: str) -> None:
+    low, high = getattr(model, lower), getattr(model, upper)
+    if low is not None and high is not None and low > high:
+        raise RuleError(f"`{lower}` must not be above `{upper}`.", lower)
+
+
+NonBlank = Annotated[str, matching(r"\s*\S.*", "This must not be blank.")]
+Positive = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=0)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Handle = Annotated[
+    str,
+    matching(
+        r"[A-Z][A-Z0-9_]*",
+        "A handle is the name of a secret, in capitals, digits and `_`. The value never goes in this file.",
+    ),
+]

@@ -1,0 +1,96 @@
+"""What a program asks of its host."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from touba_core.air import model as air
+
+
+class ToolNeeds(NamedTuple):
+    parameters: tuple[str, ...]
+    grants: tuple[str, ...]
+    secrets: tuple[str, ...]
+    # Pairs of a memory's ref and `read` or `write`.
+    memories: tuple[tuple[str, str], ...]
+
+
+class TriggerNeeds(NamedTuple):
+    source_kind: str
+    limits: Mapping[str, int]
+    # Those of the strategy that it runs. None if an error hides them.
+    parameters: tuple[str, ...] | None
+    payload_map: Mapping[str, str]
+
+
+@dataclass
+class Needs:
+    """Tools, agents and triggers are keyed by their refs."""
+
+    tools: dict[str, ToolNeeds] = field(default_factory=dict)
+    # For each agent, every handle that it must be allowed, with a tool that needs it.
+    agents: dict[str, dict[str, str]] = field(default_factory=dict)
+    triggers: dict[str, TriggerNeeds] = field(default_factory=dict)
+    run_limits: dict[str, int] = field(default_factory=dict)
+
+
+def needs_of(document: air.Document) -> Needs:
+    definitions = document.definitions
+    tools = {tool.id: _tool_needs(tool) for tool in definitions.tools}
+    owners: list[air.Skill | air.Strategy | air.Agent]
+    owners = [*definitions.skills, *definitions.strategies, *definitions.agents]
+    uses = {owner.id: owner.uses for owner in owners}
+    parameters = {strategy.id: _names(strategy.signature) for strategy in definitions.strategies}
+    return Needs(
+        tools,
+        {
+            agent.id: secrets_in_reach(agent.id, lambda ref: uses.get(ref, ()), tools.get)
+            for agent in definitions.agents
+        },
+        {
+            trigger.id: TriggerNeeds(
+                trigger.event.kind,
+                trigger.limits.model_dump(exclude={"source_ref"}),
+                parameters.get(trigger.target_ref),
+                trigger.payload.map if trigger.payload else {},
+            )
+            for trigger in definitions.triggers
+        },
+        {name: limit.value for name, limit in document.budgets.run.items()} if document.budgets else {},
+    )
+
+
+def _tool_needs(tool: air.Tool) -> ToolNeeds:
+    memories = tuple((access.memory_ref, access.access) for access in tool.memory_accesses)
+    # A host demands these even of hand-edited AIR that does not list them.
+    implied = [f"memory_{access}" for _, access in memories] + ["secret_read"] * bool(tool.required_secrets)
+    grants = tuple(dict.fromkeys([*tool.required_capabilities, *implied]))
+    return ToolNeeds(_names(tool.signature), grants, tuple(tool.required_secrets), memories)
+
+
+def _names(signature: air.Signature | None) -> tuple[str, ...]:
+    return tuple(given.name for given in signature.inputs) if signature else ()
+
+
+def secrets_in_reach(
+    agent: str, uses_of: Callable[[str], Iterable[str]], tool_named: Callable[[str], ToolNeeds | None]
+) -> dict[str, str]:
+    """The search follows `uses` and stops at other agents, since each of those has a scope of its own."""
+    handles: dict[str, str] = {}
+    reached, seen = [agent], {agent}
+    for owner in reached:
+        for ref in uses_of(owner):
+            if ref in seen or ref.startswith("agent:"):
+                continue
+            seen.add(ref)
+            reached.append(ref)
+            for handle in tool.secrets if (tool := tool_named(ref)) else ():
+                handles.setdefault(handle, ref)
+    return handles
+
+
+def name_of(ref: str) -> str:
+    return ref.rpartition("/")[2]

@@ -1,0 +1,96 @@
+"""Plain JSON values: reading them as a JavaScript host does, and looking into one of unknown shape."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import NoReturn
+
+from touba_core.manifest.problems import JsonPath
+
+_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity)')
+_COMPLAINTS = {
+    "Expecting value": "A value is expected here.",
+    "Expecting property name": "A key in double quotes is expected here.",
+    "Expecting ':'": "A `:` is expected here.",
+    "Expecting ','": "A `,` or a closing bracket is missing after this.",
+    "Unterminated string": "This string is not closed.",
+    "Invalid control character": "A string must end on its own line, and can hold no raw tab.",
+    "Invalid \\": "This escape is not one of JSON's. Write a backslash as `\\\\`.",
+    "Extra data": "Nothing may follow the end of the document.",
+}
+
+
+class NotJsonError(Exception):
+    def __init__(self, offset: int, message: str) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+def parse(text: str) -> object:
+    # A blank in place of the byte order mark keeps the offsets.
+    text = f" {text[1:]}" if text.startswith("\ufeff") else text
+
+    def refuse(constant: str) -> NoReturn:
+        found = next(found for found in _STRING_OR_CONSTANT.finditer(text) if found[1])
+        raise NotJsonError(found.start(), f"JSON has no `{constant}`.")
+
+    try:
+        return json.loads(text, parse_int=_number, parse_float=_number, parse_constant=refuse)
+    except json.JSONDecodeError as error:
+        raise _explained(text, error.pos, error.msg) from None
+    except RecursionError:
+        raise NotJsonError(0, "The document nests too deeply.") from None
+
+
+def _number(written: str) -> int | float:
+    """JavaScript has one kind of number, so `5e3` and `5000.0` are integers."""
+    value = float(written)
+    return int(value) if value.is_integer() else value
+
+
+def _explained(text: str, offset: int, reason: str) -> NotJsonError:
+    last = len(text[:offset].rstrip()) - 1
+    if not text.strip():
+        return NotJsonError(0, "The file is empty.")
+    if text.startswith(("//", "/*"), offset):
+        return NotJsonError(offset, "JSON has no comments.")
+    if offset == len(text):
+        return NotJsonError(last, "The file ends before its brackets are closed.")
+    # Python 3.13 and later point at the comma itself.
+    if "trailing comma" in reason or (text[offset] in "]}" and text[last] == ","):
+        return NotJsonError(
+            offset if text[offset] == "," else last, "JSON allows no comma after the last item."
+        )
+    complaint = next((ours for theirs, ours in _COMPLAINTS.items() if reason.startswith(theirs)), None)
+    is_after_item = reason.startswith(("Expecting ','", "Invalid control"))
+    return NotJsonError(last if is_after_item else offset, complaint or "This is not valid JSON.")
+
+
+def value_at(value: object, *path: str | int) -> object:
+    """None if there is nothing there."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value
+
+
+def members_at(value: object, *path: str | int) -> dict[str, object]:
+    found = value_at(value, *path)
+    return found if isinstance(found, dict) else {}
+
+
+def string_at(value: object, *path: str | int) -> str | None:
+    found = value_at(value, *path)
+    return found if isinstance(found, str) else None
+
+
+def strings_at(value: object, *path: str | int) -> list[tuple[JsonPath, str]]:
+    """The strings of an array, each with its path."""
+    found = value_at(value, *path)
+    elements = enumerate(found if isinstance(found, list) else ())
+    return [((*path, index), element) for index, element in elements if isinstance(element, str)]
