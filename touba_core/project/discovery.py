@@ -11,7 +11,6 @@ from touba_core.project.layout import PROJECT_FILE, nearest_src
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.outline import Outline
-from touba_core.syntax.source_file import SourceFile
 
 _HOST_FILE_DEPTH = 3
 
@@ -81,7 +80,10 @@ def project_sources(snapshot: Snapshot, path: Path) -> Found:
     scratch = (other for other in snapshot.files.buffers if not other.is_absolute())
     others = [other for other in (path, *scratch) if not is_json(other)]
     paths = dict.fromkeys([*found.paths, *others])
-    return Found([p for p in paths if isinstance(snapshot.files.source(p), SourceFile)], found.is_complete)
+    # Reading is enough to tell, and a search parses only the files that hold its word.
+    files = snapshot.files
+    readable = (p for p in paths if p in files.buffers or isinstance(files.disk[p].text, str))
+    return Found([p for p in readable if p not in files.removed], found.is_complete)
 
 
 def importable_modules(snapshot: Snapshot, program: Program) -> Iterator[Outline]:
