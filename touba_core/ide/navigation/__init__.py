@@ -1,0 +1,1 @@
+"""Finding things: references, highlights, types, callers and symbols."""

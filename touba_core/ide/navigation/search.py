@@ -1,0 +1,132 @@
+"""Searches a whole project for a target."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.base.places import Member, Ref
+from touba_core.ide.host.files import HostFile, host_file, host_files
+from touba_core.ide.navigation.host_names import occurrences_in_json
+from touba_core.ide.navigation.occurrences import occurrences_in_module
+from touba_core.ide.navigation.target import Occurrence, Target
+from touba_core.manifest.kinds import HAND_KEPT
+from touba_core.project.discovery import Found, project_root, project_sources
+from touba_core.project.module import Module
+from touba_core.project.program import Program
+from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.facts import Term
+
+
+class Checked(NamedTuple):
+    program: Program
+    module: Module
+
+
+def checked(snapshot: Snapshot, path: Path) -> Checked:
+    """A file, in a program where its imports are found.
+
+    Without a `src` folder, `a/b.tb` finds `a.c` only when it is loaded by an entry that lies beside `a`.
+    """
+    program = snapshot.program(path)
+    root = project_root(snapshot, path) if program.load.absences else None
+    if root and root != path.parent:
+        for entry in filter(snapshot.outline, snapshot.files.sources_in(root)):
+            wider = snapshot.program(entry)
+            if (module := wider.modules.get(program.entry.name)) and module.path == path:
+                return Checked(wider, module)
+    return Checked(program, program.entry)
+
+
+def text_of(snapshot: Snapshot, path: Path) -> str:
+    """Without parsing the file. Empty if it cannot be read."""
+    buffer = snapshot.files.buffers.get(path)
+    text = buffer.text if buffer else snapshot.files.disk[path].text
+    return text if isinstance(text, str) else ""
+
+
+def loads(program: Program, path: Path) -> bool:
+    return any(outline.path == path for outline in program.load.modules.values())
+
+
+def whole_word(word: str) -> re.Pattern[str]:
+    # With the literal first, the engine can skip ahead to it.
+    return re.compile(rf"{re.escape(word)}(?<!\w.{{{len(word)}}})(?!\w)", re.ASCII)
+
+
+class Search:
+    def __init__(self, snapshot: Snapshot, origin: Path, target: Target) -> None:
+        """`origin` is the file that asks. It may lie in another project, if the target is in a package."""
+        self.snapshot = snapshot
+        self.origin = origin
+        self.target = target
+        self._starts = list(dict.fromkeys([origin, target.home or origin]))
+
+    @cached_property
+    def sources(self) -> Found:
+        if self.target.is_confined and self.target.item:
+            return Found([self.target.item.path], is_complete=True)
+        found = [project_sources(self.snapshot, start) for start in self._starts]
+        paths = sorted({path for each in found for path in each.paths})
+        return Found(paths, all(each.is_complete for each in found))
+
+    def modules_with(self, word: str) -> Iterator[Checked]:
+        """The sources in which this word stands. The others are neither parsed nor checked."""
+        pattern = whole_word(word)
+        for path in self.sources.paths:
+            if pattern.search(text_of(self.snapshot, path)):
+                yield checked(self.snapshot, path)
+
+    @cached_property
+    def host_files(self) -> list[HostFile]:
+        """The hand-kept ones that hold the name. AIR and traces would bury every other result."""
+        if self.target.is_confined:
+            return []
+        files = {file.path: file for start in self._starts for file in host_files(self.snapshot, start)}
+        kinds = {*HAND_KEPT, "secrets"} if isinstance(self.target.meaning, Term) else HAND_KEPT
+        kept = [file for file in files.values() if file.kind in kinds]
+        if (asking := host_file(self.snapshot, self.origin)) and asking not in kept:
+            kept.append(asking)
+        return [file for file in kept if self.target.name in file.text]
+
+    @cached_property
+    def occurrences(self) -> list[Occurrence]:
+        """In sources first, and then in JSON files."""
+        found = []
+        for source in self.modules_with(self.target.name):
+            if target := self.seen_from(source):
+                found += occurrences_in_module(source.module, target)
+        for file in self.host_files:
+            found += occurrences_in_json(self.snapshot, file, self.target)
+        return found
+
+    def seen_from(self, source: Checked) -> Target | None:
+        """The target as this file knows it. None if the file would mean something else by its name."""
+        snapshot, target, path = self.snapshot, self.target, source.module.path
+        if target.is_confined or target.home is None or target.module is None:
+            return target
+        for name, outline in source.program.load.modules.items():
+            if outline.path == target.home:
+                return _in_module(target, name)
+        if target.module in source.program.modules:
+            return None
+        # Only a qualified ref can name a module that is not loaded.
+        if loads(snapshot.program(target.home), path):
+            return target
+        if beside := snapshot.find_outline(source.program, target.module):
+            return target if beside.path == target.home else None
+        is_same_project = snapshot.layout(path).project_root == snapshot.layout(target.home).project_root
+        return target if is_same_project else None
+
+
+def _in_module(target: Target, module: str) -> Target:
+    """A file with no `module` line goes by its own name, but its importers know it by its path."""
+    match meaning := target.meaning:
+        case Ref():
+            return target._replace(meaning=meaning._replace(module=module))
+        case Member():
+            return target._replace(meaning=Member(meaning.owner._replace(module=module), meaning.name))
+    return target

@@ -1,0 +1,141 @@
+"""Finds modules, declarations, fields and members of enums by a part of their name or of their ref."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from heapq import nsmallest
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+from touba_core.base.places import DeclarationKind, FileSpan, Spanned
+from touba_core.ide.navigation.search import text_of
+from touba_core.ide.survey import surveyed_files
+from touba_core.project.disk import is_json
+from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.outline import kind_of
+from touba_core.syntax import tree
+
+# An editor asks again at every key, so a longer list would only be slower.
+MOST_SYMBOLS = 256
+
+Kind = DeclarationKind | Literal["module", "enum", "field", "member"]
+
+_KIND_WORDS = (*get_args(DeclarationKind), "module", "enum")
+_QUERY = re.compile(rf"(?:(?P<kind>{'|'.join(_KIND_WORDS)})(?P<after_kind>:|\s+))?(?P<rest>.*)", re.DOTALL)
+
+
+class WorkspaceSymbol(NamedTuple):
+    # Editors filter the answer by the query again, so this is as qualified as the query was.
+    label: str
+    kind: Kind
+    # A module, or a module and a declaration. A module has none.
+    container: str
+    span: FileSpan
+
+
+class _Named(NamedTuple):
+    name: str
+    kind: Kind
+    container: str
+    at: Spanned
+
+    @property
+    def ref_kind(self) -> str:
+        return "type" if self.kind == "enum" else self.kind
+
+    @property
+    def is_member(self) -> bool:
+        return self.kind in ("field", "member")
+
+
+class _Query:
+    """`Ship`, `orders.Ship`, `orders/Ship`, `tool:shop.orders/Ship`, `tool:` or `tool Ship`."""
+
+    def __init__(self, text: str) -> None:
+        found = _QUERY.fullmatch(text.lstrip())
+        assert found is not None
+        self._kind, self._after_kind = found["kind"], found["after_kind"]
+        self._rest: str = found["rest"].strip().strip('"')
+        self._container, self._separator, self._name = self._rest.rpartition(
+            "/" if "/" in self._rest else "."
+        )
+        # The letters of the name in order, within one name.
+        letters = [re.escape(letter) for letter in self._name]
+        gaps = (rf"(?:(?!{letter})[\w.])*+{letter}" for letter in letters[1:])
+        self.letters = re.compile("".join([*letters[:1], *gaps]), re.IGNORECASE)
+
+    def rank(self, named: _Named) -> tuple[int, int] | None:
+        """Lower is better. None if it does not match."""
+        if self._kind and self._kind not in (named.kind, named.ref_kind):
+            return None
+        if named.is_member and not self._rest:
+            return None
+        ranks: tuple[int | None, int | None]
+        if named.kind == "module":
+            ranks = (_likeness(self._rest, named.name), 0)
+        else:
+            ranks = (_likeness(self._name, named.name), _likeness(self._container, named.container))
+            # `tool:shop` is the start of a ref, as much as it is a tool with that name.
+            if ranks[0] is None and self._after_kind == ":" and named.container.startswith(self._rest):
+                ranks = (_SCATTERED, 0)
+        return None if ranks[0] is None or ranks[1] is None else (ranks[0], ranks[1])
+
+    def label(self, named: _Named) -> str:
+        if self._after_kind == ":":
+            return f"{self._kind}:{named.container}{'/' if named.container else ''}{named.name}"
+        qualified = self._separator and named.container
+        name = f"{named.container}{self._separator}{named.name}" if qualified else named.name
+        return f"{self._kind} {name}" if self._kind else name
+
+
+_SAME, _SAME_LETTERS, _START, _INSIDE, _SCATTERED = range(5)
+
+
+def _likeness(typed: str, name: str) -> int | None:
+    if typed == name or not typed:
+        return _SAME
+    typed, name = typed.lower(), name.lower()
+    if typed in name:
+        return _SAME_LETTERS if typed == name else _START if name.startswith(typed) else _INSIDE
+    letters = iter(name)
+    return _SCATTERED if all(letter in letters for letter in typed) else None
+
+
+def workspace_symbols(snapshot: Snapshot, folders: list[Path], text: str) -> list[WorkspaceSymbol]:
+    """The best first, from these folders, the open files and their projects. Nothing is checked."""
+    query, ranked = _Query(text), []
+    buffers = (path for path in snapshot.files.buffers if not is_json(path))
+    for path in dict.fromkeys([*surveyed_files(snapshot, folders), *buffers]):
+        if query.letters.search(text_of(snapshot, path)):
+            for offset, named in _names_in(snapshot, path):
+                if (rank := query.rank(named)) is not None:
+                    order = (rank, named.is_member, len(named.name), named.name, named.container)
+                    ranked.append((order, path, offset, named))
+    return [
+        WorkspaceSymbol(
+            query.label(named),
+            named.kind,
+            named.container,
+            FileSpan(path, offset + named.at.start, offset + named.at.end),
+        )
+        for _, path, offset, named in nsmallest(MOST_SYMBOLS, ranked, key=lambda found: found[0])
+    ]
+
+
+def _names_in(snapshot: Snapshot, path: Path) -> Iterator[tuple[int, _Named]]:
+    outline = snapshot.outline(path)
+    if outline is None:
+        return
+    file, module = snapshot.source(path), outline.module or path.stem
+    for offset, chunk in zip(file.offsets, file.chunks, strict=False):
+        node = chunk.item
+        if isinstance(node, tree.ModuleLine) and node.name.is_complete:
+            yield offset, _Named(node.name.text, "module", "", node.name)
+        elif isinstance(node, tree.Declaration) and node.name.text:
+            is_enum = isinstance(node, tree.Enum)
+            yield offset, _Named(node.name.text, "enum" if is_enum else kind_of(node), module, node.name)
+            for name in tree.member_names(node) if kind_of(node) == "type" else ():
+                if name.text:
+                    owner = f"{module}.{node.name.text}"
+                    yield offset, _Named(name.text, "member" if is_enum else "field", owner, name)

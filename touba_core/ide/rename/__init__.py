@@ -1,0 +1,1 @@
+"""Renaming: the edits, and the reasons to refuse them."""

@@ -1,0 +1,127 @@
+"""References, highlights, type definition, workspace symbols and the call hierarchy."""
+
+from __future__ import annotations
+
+from lsprotocol import types
+
+from touba_core.ide.navigation import calls
+from touba_core.ide.navigation.highlights import highlights
+from touba_core.ide.navigation.references import references
+from touba_core.ide.navigation.target import Role
+from touba_core.ide.navigation.type_definition import type_definition
+from touba_core.ide.navigation.workspace_symbols import workspace_symbols
+from touba_lsp.documents import View
+from touba_lsp.handlers import Feature
+from touba_lsp.server import ToubaServer
+from touba_lsp.symbol_kinds import symbol_kind
+
+_HIGHLIGHT_KINDS: dict[Role, types.DocumentHighlightKind] = {
+    "declaration": types.DocumentHighlightKind.Write,
+    "comment": types.DocumentHighlightKind.Text,
+    "string": types.DocumentHighlightKind.Text,
+}
+
+
+def find_references(ls: ToubaServer, params: types.ReferenceParams) -> list[types.Location] | None:
+    view = ls.current_view(params.text_document)
+    if view is None:
+        return None
+    at, with_declaration = view.at(params.position), params.context.include_declaration
+    return [
+        view.location(span) for span in references(view.snapshot, at, with_declaration=with_declaration)
+    ] or None
+
+
+def highlight(ls: ToubaServer, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight] | None:
+    view = ls.current_view(params.text_document)
+    if view is None:
+        return None
+    return [
+        types.DocumentHighlight(
+            view.range(span), _HIGHLIGHT_KINDS.get(role, types.DocumentHighlightKind.Read)
+        )
+        for span, role in highlights(view.snapshot, view.at(params.position))
+    ] or None
+
+
+def go_to_type(
+    ls: ToubaServer, params: types.TypeDefinitionParams
+) -> list[types.Location] | list[types.LocationLink] | None:
+    view = ls.current_view(params.text_document)
+    link = view and type_definition(view.snapshot, view.at(params.position))
+    if not (view and link):
+        return None
+    target = view.location(link.target)
+    if ls.client_offers("text_document.type_definition.link_support"):
+        return [types.LocationLink(target.uri, target.range, target.range, view.range(link.origin))]
+    return [target]
+
+
+def find_symbols(ls: ToubaServer, params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
+    ls.watch.look_if_cheap()
+    documents = ls.documents
+    found = workspace_symbols(documents.snapshot, documents.folders, params.query)
+    views = {path: documents.view_of(path) for path in {symbol.span.path for symbol in found}}
+    return [
+        types.SymbolInformation(
+            location=views[span.path].location(span),
+            name=label,
+            kind=symbol_kind(ls, kind, in_workspace=True),
+            container_name=container or None,
+        )
+        for label, kind, container, span in found
+    ]
+
+
+def prepare_calls(
+    ls: ToubaServer, params: types.CallHierarchyPrepareParams
+) -> list[types.CallHierarchyItem] | None:
+    view = ls.current_view(params.text_document)
+    party = view and calls.party_at(view.snapshot, view.at(params.position))
+    return [_item(ls, view, party)] if view and party else None
+
+
+def incoming_calls(
+    ls: ToubaServer, params: types.CallHierarchyIncomingCallsParams
+) -> list[types.CallHierarchyIncomingCall] | None:
+    view = ls.source_view(types.TextDocumentIdentifier(params.item.uri))
+    if view is None:
+        return None
+    return [
+        types.CallHierarchyIncomingCall(_item(ls, view, caller), [view.range(site) for site in sites])
+        for caller, sites in calls.incoming_calls(view.snapshot, view.path, params.item.name)
+    ]
+
+
+def outgoing_calls(
+    ls: ToubaServer, params: types.CallHierarchyOutgoingCallsParams
+) -> list[types.CallHierarchyOutgoingCall] | None:
+    view = ls.source_view(types.TextDocumentIdentifier(params.item.uri))
+    if view is None:
+        return None
+    return [
+        types.CallHierarchyOutgoingCall(_item(ls, view, callee), [view.range(site) for site in sites])
+        for callee, sites in calls.outgoing_calls(view.snapshot, view.path, params.item.name)
+    ]
+
+
+def _item(ls: ToubaServer, view: View, party: calls.Party) -> types.CallHierarchyItem:
+    return types.CallHierarchyItem(
+        name=party.ref.name,
+        kind=symbol_kind(ls, party.ref.kind),
+        uri=view.uri_of(party.span.path),
+        range=view.range(party.span),
+        selection_range=view.range(party.name_span),
+        detail=f"{party.ref.kind} in {party.ref.module}",
+    )
+
+
+FEATURES = [
+    Feature(types.TEXT_DOCUMENT_REFERENCES, find_references),
+    Feature(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT, highlight),
+    Feature(types.TEXT_DOCUMENT_TYPE_DEFINITION, go_to_type),
+    Feature(types.WORKSPACE_SYMBOL, find_symbols),
+    Feature(types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY, prepare_calls),
+    Feature(types.CALL_HIERARCHY_INCOMING_CALLS, incoming_calls),
+    Feature(types.CALL_HIERARCHY_OUTGOING_CALLS, outgoing_calls),
+]
