@@ -48,7 +48,13 @@ def homes(snapshot: Snapshot, json_path: Path, meaning: Ref | ModuleName) -> lis
         modules = list(modules_named(snapshot, json_path, meaning.name))
     else:
         modules = [m for m in modules_named(snapshot, json_path, meaning.module) if declared_in(m, meaning)]
-    nearness = [len(set(json_path.parents).intersection(module.path.parents)) for module in modules]
+    if len(modules) < 2:
+        return modules
+    project, folders = snapshot.layout(json_path).project_root, set(json_path.parents)
+    nearness = [
+        (snapshot.layout(module.path).project_root == project, len(folders.intersection(module.path.parents)))
+        for module in modules
+    ]
     return [module for module, near in zip(modules, nearness, strict=True) if near == max(nearness)]
 
 

@@ -96,13 +96,14 @@ def presumed_members(item: Item, names: Collection[Token]) -> Iterator[tuple[Tok
     """After an error the checker may skip a `case` or a `with` line, though it is plain what that names."""
     if not (names and item.facts):
         return
-    for qualifier, name in _qualified_members(item.node):
+    for qualifier, name in qualified_members(item.node):
         owner = item.facts.meanings.get(qualifier)
         if name in names and isinstance(owner, Ref) and owner.kind != "constant":
             yield name, Member(owner, name.text)
 
 
-def _qualified_members(root: tree.Item) -> Iterator[tuple[Token, Token]]:
+def qualified_members(root: tree.Item) -> Iterator[tuple[Token, Token]]:
+    """Each name that can only be a member or a parameter, after the name of its owner."""
     for node in tree.descendants(root):
         match node:
             case tree.Case():

@@ -53,13 +53,14 @@ class _Query:
     """`Ship`, `orders.Ship`, `orders/Ship`, `tool:shop.orders/Ship`, `tool:` or `tool Ship`."""
 
     def __init__(self, text: str) -> None:
-        found = _QUERY.fullmatch(text.lstrip())
+        found = _QUERY.fullmatch(text.lstrip().strip('"'))
         assert found is not None
         self._kind, self._after_kind = found["kind"], found["after_kind"]
-        self._rest: str = found["rest"].strip().strip('"')
-        self._container, self._separator, self._name = self._rest.rpartition(
-            "/" if "/" in self._rest else "."
-        )
+        self._rest: str = found["rest"].strip()
+        parts = self._rest.rpartition("/" if "/" in self._rest else ".")
+        self._container: str = parts[0]
+        self._separator: str = parts[1]
+        self._name: str = parts[2]
         # The letters of the name in order, within one name.
         letters = [re.escape(letter) for letter in self._name]
         gaps = (rf"(?:(?!{letter})[\w.])*+{letter}" for letter in letters[1:])

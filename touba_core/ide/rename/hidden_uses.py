@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 from touba_core.base.places import FileSpan, Member, Ref, Span, Spanned
-from touba_core.ide.navigation.occurrences import items_with, unexplained
+from touba_core.ide.navigation.occurrences import items_with, qualified_members, unexplained
 from touba_core.ide.navigation.search import Checked, Search, loads, whole_word
 from touba_core.ide.navigation.target import Target
 from touba_core.ide.rename.refusal import RenameError, place, shown
@@ -31,11 +31,13 @@ def _in_sources(search: Search) -> Iterator[FileSpan]:
     name = search.target.name
     for source in search.modules_with(name):
         target = search.seen_from(source)
-        if target and source.module.file.is_refused:
+        if target is None:
+            continue
+        if source.module.file.is_refused:
             path = shown(search.snapshot, source.module.path)
             raise RenameError(f"{path} is too large to be checked, and it may use `{name}`.")
-        for item in items_with(source.module, name) if target else ():
-            if target and _can_reach(source, item, target):
+        for item in items_with(source.module, name):
+            if _can_reach(source, item, target):
                 yield from map(item.span, (*_on_damaged_lines(item, name), *_unchecked(item, target)))
 
 
@@ -51,12 +53,19 @@ def _can_reach(source: Checked, item: Item, target: Target) -> bool:
     if isinstance(meaning, Member):
         # A field can be read without naming its record.
         is_named = target.is_field or bool(whole_word(meaning.owner.name).search(text))
-        return is_named and target.home is not None and loads(source.program, target.home)
+        return is_named and _may_load(source, target)
     # In code, a module is named only by the header and by agents.
     node = item.node
     return not isinstance(node, tree.Declaration) or (
         isinstance(node, tree.Callable) and node.kind == "agent"
     )
+
+
+def _may_load(source: Checked, target: Target) -> bool:
+    if target.home and loads(source.program, target.home):
+        return True
+    broken = (chunk.text for chunk in source.module.scope.outline.chunks if chunk.damage.header_words)
+    return any(map(whole_word(target.module or "").search, broken))
 
 
 def _on_damaged_lines(item: Item, name: str) -> Iterator[Span]:
@@ -74,6 +83,10 @@ def _unchecked(item: Item, target: Target) -> Iterator[Spanned]:
     names = unexplained(item, target.name) if facts and not isinstance(target.meaning, ModuleName) else []
     if not (facts and names):
         return
+    if isinstance(member := target.meaning, Member):
+        for owner, name in qualified_members(item.node):
+            if name in names and owner.text == member.owner.name and owner not in facts.meanings:
+                yield name
     for node in tree.descendants(item.node):
         match node:
             case tree.FieldAccess() if target.is_field and node.name in names:
