@@ -6,7 +6,7 @@ import importlib
 import pkgutil
 
 from touba_lsp import handlers, previews
-from touba_lsp.handlers import air
+from touba_lsp.handlers import actions, air
 from touba_lsp.server import ToubaServer
 
 
@@ -16,4 +16,5 @@ def create_server() -> ToubaServer:
         for method, handler, options in importlib.import_module(module.name).FEATURES:
             server.feature(method, options)(handler)
     server.command(previews.COMMAND)(air.preview_air)
+    server.command(actions.COMMAND)(actions.apply_action)
     return server

@@ -16,8 +16,10 @@ local found = vim.diagnostic.get(source)[1]
 local at = { found.lnum, found.col, found.end_lnum, found.end_col }
 seen.diagnostic = { code = found.code, text = vim.api.nvim_buf_get_text(source, at[1], at[2], at[3], at[4], {})[1] }
 
-vim.api.nvim_buf_set_text(source, at[1], at[2], at[3], at[4], { 'Greeting' })
+vim.api.nvim_win_set_cursor(0, { at[1] + 1, at[2] })
+vim.lsp.buf.code_action({ apply = true, filter = function(action) return action.isPreferred end })
 wait_for('the diagnostic to go', function() return #vim.diagnostic.get(source) == 0 end)
+seen.fixed = vim.trim(vim.api.nvim_get_current_line())
 
 vim.api.nvim_win_set_cursor(0, { at[1] + 1, at[2] })
 vim.lsp.buf.hover()
@@ -29,7 +31,7 @@ vim.api.nvim_win_close(float, true)
 local function preview()
   vim.api.nvim_win_set_buf(source_window, source)
   vim.api.nvim_win_set_cursor(source_window, { at[1] + 1, at[2] })
-  vim.lsp.buf.code_action({ apply = true })
+  vim.lsp.buf.code_action({ apply = true, context = { only = { 'source.previewAir' } } })
   wait_for('the preview', function() return vim.api.nvim_get_current_buf() ~= source end)
   return { filetype = vim.bo.filetype, text = text_of(0) }
 end

@@ -35,7 +35,7 @@ def neovim():
     return found
 
 
-def test_the_documented_set_up_gives_a_diagnostic_a_hover_and_the_air(neovim, tmp_path):
+def test_the_documented_set_up_gives_a_diagnostic_a_fix_a_hover_and_the_air(neovim, tmp_path):
     entry = write_files(tmp_path / "my shöp", PROJECT)
     init = tmp_path / "init.lua"
     init.write_text(
@@ -61,6 +61,7 @@ def test_the_documented_set_up_gives_a_diagnostic_a_hover_and_the_air(neovim, tm
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout)
     assert seen["diagnostic"] == {"code": "UnsupportedExpression", "text": "Greting"}
+    assert seen["fixed"] == 'give "é😀" ++ Greeting'
     assert 'define Greeting as Text = "Hello"' in seen["hover"]
     assert seen["importer"] == "ImportDeclarationNotFound"
     assert seen["preview"]["filetype"] == "json"

@@ -1,4 +1,4 @@
-"""The AIR preview as a command, a code lens and a code action."""
+"""The AIR preview as a command and a code lens."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from touba_lsp import previews
 from touba_lsp.documents import View
 from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
-
-ACTION_KIND = "source.previewAir"
 
 
 def preview_air(ls: ToubaServer, *arguments: object) -> dict[str, object]:
@@ -27,16 +25,13 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> list[types.Cod
     ]
 
 
-def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.Command | types.CodeAction]:
-    view, only = ls.source_view(params.text_document), params.context.only
-    offer = view and offer_at(view.snapshot, *view.at(params.range.start))
-    if not (view and offer) or (only and not {"", "source", ACTION_KIND} & set(only)):
-        return []
+def preview_command(view: View, at: types.Position) -> types.Command | None:
+    """For the declaration or the `module` line at this position."""
+    offer = offer_at(view.snapshot, *view.at(at))
+    if offer is None:
+        return None
     title = f"Preview AIR of {offer.declaration.name if offer.declaration else 'the program'}"
-    command = _command(view, offer, title, view.range(offer.span))
-    if ls.client_offers("text_document.code_action.code_action_literal_support"):
-        return [types.CodeAction(title, ACTION_KIND, command=command)]
-    return [command]
+    return _command(view, offer, title, view.range(offer.span))
 
 
 def _lens(view: View, offer: Offer, title: str) -> types.CodeLens:
@@ -48,7 +43,4 @@ def _command(view: View, offer: Offer, title: str, at: types.Range) -> types.Com
     return previews.command(title, view.uri, at.start if offer.declaration else None)
 
 
-FEATURES = [
-    Feature(types.TEXT_DOCUMENT_CODE_LENS, code_lenses),
-    Feature(types.TEXT_DOCUMENT_CODE_ACTION, code_actions, types.CodeActionOptions([ACTION_KIND])),
-]
+FEATURES = [Feature(types.TEXT_DOCUMENT_CODE_LENS, code_lenses)]

@@ -1,0 +1,56 @@
+"""Puts the `module` line, the imports and `limits run` at the top of a file, in that order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from touba_core.base.remedies import Lacks, Misplaced
+from touba_core.ide.edits import insertion
+from touba_core.ide.fixes.fix import Fix, Problem, Trust
+from touba_core.ide.fixes.site import first_comment_above, lines_removed
+from touba_core.ide.insertions import after_line, start_of_text
+from touba_core.syntax import tree
+
+_MODULE_NAME = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)*", re.ASCII)
+
+
+def add_module_line(p: Problem) -> Iterator[Fix]:
+    if p.report.remedy != Lacks("module line"):
+        return
+    path, file = p.item.path, p.file
+    roots = [root for root in p.program.load.layout.roots if path.is_relative_to(root)]
+    from_path = ".".join(path.relative_to(roots[0]).with_suffix("").parts) if roots else ""
+    name = from_path if _MODULE_NAME.fullmatch(from_path) else "main"
+    start = start_of_text(file)
+    gap = "\n" if file.line(0)[1].strip() and start < file.offsets[-1] else ""
+    edit = insertion(p.snapshot, path, start, f"module {name}\n{gap}")
+    yield Fix(f"Add `module {name}`", [edit], Trust.PREFERRED)
+
+
+def move_up(p: Problem) -> Iterator[Fix]:
+    if not isinstance(p.report.remedy, Misplaced):
+        return
+    module, node = p.program.entry, p.item.node
+    first, last = first_comment_above(p, p.line_number(node.start)), p.line_number(node.end)
+    text = "\n".join(p.file.line(number)[1] for number in range(first, last + 1))
+    removal = lines_removed(p, first, last)
+    if isinstance(node, tree.ModuleLine):
+        edit = insertion(p.snapshot, module.path, start_of_text(p.file), f"{text}\n\n")
+        yield Fix("Move the `module` line to the top", [edit, removal], Trust.SAFE)
+        return
+    outline = module.scope.outline
+    anchor = next(iter(outline.module_lines), None)
+    # Below a `module` line that is itself too low, the line would still be out of place.
+    later = [ordinal for ordinal, _ in outline.declarations.values()]
+    is_import = isinstance(node, tree.Import)
+    if anchor is None or any(
+        ordinal < anchor for ordinal in [*later, *(outline.limits if is_import else ())]
+    ):
+        return
+    while anchor + 1 in outline.imports:
+        anchor += 1
+    above = module.item(anchor)
+    gap = "" if is_import and isinstance(above.node, tree.Import) else "\n"
+    edits = [after_line(p.snapshot, above, above.node.end, gap + text), removal]
+    yield Fix(f"Move {'the import' if is_import else '`limits run`'} to its place", edits, Trust.SAFE)

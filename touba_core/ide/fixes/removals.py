@@ -1,0 +1,121 @@
+"""Removes what can never run, is never used, is said twice or is not accepted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from touba_core.base.codes import Error, Hint, Warn
+from touba_core.base.diagnostic import shortened
+from touba_core.base.places import Span, Spanned
+from touba_core.base.remedies import Repeats
+from touba_core.ide.edits import Edit
+from touba_core.ide.fixes.fix import Fix, Problem, Trust
+from touba_core.ide.fixes.locals import fresh_name
+from touba_core.ide.fixes.site import Site, holds
+from touba_core.ide.fixes.trial import if_it_mends
+from touba_core.syntax import tree
+
+_REPEATED_LINES = (
+    Warn.DuplicateUses,
+    Error.DuplicateCallableByRule,
+    Error.DuplicateMemoryScope,
+    Error.DuplicateToolMemoryAccess,
+)
+# The author may be about to write the call that needs one, so fix-all leaves them.
+_UNUSED_LINES = (Hint.UnusedUses, Hint.UnusedMemoryScope, Warn.UsesNotCallable)
+_NOT_ACCEPTED = (
+    Error.UnknownCallArgument,
+    Error.UnknownTriggerArgument,
+    Error.UnknownUserInteractionArgument,
+    Error.UnexpectedUserInteractionResultBinding,
+    Error.UnknownRecordField,
+    Warn.FailureHandlerNeverRuns,
+)
+_LINES = (tree.Clause, tree.Case, tree.Setting, tree.Field, tree.Fallback)
+
+
+def remove_unreachable(p: Problem) -> Iterator[Fix]:
+    if p.report.code is Error.UnreachableStatement and (blocks := p.blocks_around(p.at)):
+        block, _ = blocks[-1]
+        # One statement may declare what the next reads, so they all go together.
+        dead = (
+            {found.place for found in p.item.facts.diagnostics if found.code is p.report.code}
+            if p.item.facts
+            else set()
+        )
+        first = next(statement for statement in block if Span.of(statement) in dead or holds(statement, p.at))
+        edit = p.remove_lines(Span(first.start, block[-1].end))
+        yield Fix("Remove the unreachable code", [edit], Trust.PREFERRED)
+
+
+def remove_line(p: Problem) -> Iterator[Fix]:
+    code = p.report.code
+    if code in (*_REPEATED_LINES, *_UNUSED_LINES) and (line := p.innermost(tree.Clause, p.at)):
+        trust = Trust.SAFE if code in _REPEATED_LINES else Trust.PREFERRED
+        yield Fix(f"Remove `{p.text(line)}`", [p.remove_lines(line)], trust)
+
+
+def remove_refused(p: Problem) -> Iterator[Fix]:
+    if p.report.code in _NOT_ACCEPTED:
+        part, edit = _removal(p, p.at)
+        yield from if_it_mends(p, f"Remove `{_head(p, part)}`", [edit])
+
+
+def remove_repeat(p: Problem) -> Iterator[Fix]:
+    remedy = p.report.remedy
+    if not isinstance(remedy, Repeats):
+        return
+    (first, without_first), (repeat, without_repeat) = _removal(p, remedy.first), _removal(p, p.at)
+    if p.text(first) == p.text(repeat):
+        yield from if_it_mends(p, f"Remove the repeated `{_head(p, repeat)}`", [without_repeat], Trust.SAFE)
+        return
+    if isinstance(first, tree.Do) and isinstance(repeat, tree.Do):
+        lines = p.item.chunk.text[repeat.keyword.end : _end_of_line(p, repeat.end)].partition("\n")[2]
+        edits = [p.insert(_end_of_line(p, first.end), f"\n{lines}"), without_repeat]
+        yield from if_it_mends(p, "Join the two `do` blocks", edits)
+    yield from if_it_mends(p, f"Remove this `{_head(p, repeat)}`", [without_repeat])
+    yield from if_it_mends(p, f"Remove the earlier `{_head(p, first)}`", [without_first])
+
+
+def settle_unused_local(p: Problem) -> Iterator[Fix]:
+    if p.report.code is not Hint.UnusedLocal:
+        return
+    name = fresh_name(p, f"_{p.text(p.at)}")
+    yield from if_it_mends(p, f"Rename to `{name}`", [p.replace(p.at, name)])
+    line = p.nodes_around(p.at)[-1]
+    if isinstance(line, tree.Bind | tree.Into):
+        yield from if_it_mends(p, f"Remove `{_head(p, line)}`", [p.remove_lines(line)])
+
+
+def _removal(site: Site, word: Span) -> tuple[Spanned, Edit]:
+    """The element of a list or the line that this word names, and the edit that takes it out."""
+    path = site.nodes_around(word)
+    for node in reversed(path):
+        elements = _elements(node)
+        if element := next((element for element in elements if holds(element, word)), None):
+            if len(elements) > 1 or isinstance(node, tree.Expression):
+                return element, site.remove_element(elements, element)
+            return element, site.remove_lines(node)
+        if isinstance(node, _LINES) and not (isinstance(node, tree.Setting) and _elements(path[-2])):
+            return node, site.remove_lines(node)
+    return word, site.remove_lines(word)
+
+
+def _elements(node: tree.Node) -> Sequence[Spanned]:
+    match node:
+        case tree.Requires(labels=words) | tree.Secrets(handles=words):
+            return words
+        case tree.Takes():
+            return node.parameters
+        case tree.Record() | tree.Copy():
+            return node.settings
+    return []
+
+
+def _head(site: Site, part: Spanned) -> str:
+    return shortened(site.text(part).partition("\n")[0].rstrip())
+
+
+def _end_of_line(site: Site, offset: int) -> int:
+    start, line = site.file.line(site.line_number(offset))
+    return start + len(line) - site.item.offset

@@ -1,0 +1,59 @@
+"""Takes the spelling or the notation that a diagnostic suggests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from touba_core.base.codes import Error
+from touba_core.base.diagnostic import shortened
+from touba_core.base.places import Span
+from touba_core.base.remedies import Respell, Rewrite
+from touba_core.ide.edits import Edit
+from touba_core.ide.fixes.fix import Fix, Problem, Trust
+from touba_core.ide.fixes.trial import Trial
+from touba_core.semantics.remedies import UnknownImport, UnknownLocal, UnknownModule, UnknownName
+from touba_core.syntax.formatter.item import format_item
+
+
+def respell(p: Problem) -> Iterator[Fix]:
+    match p.report.remedy:
+        case Respell(meant, span):
+            at = span or p.at
+        case (
+            UnknownName(meant=str(meant))
+            | UnknownLocal(str(meant))
+            | UnknownModule(str(meant))
+            | UnknownImport(str(meant))
+        ):
+            at = p.at
+        case _:
+            return
+    if tried := _tried(p, at, meant):
+        edit, trial = tried
+        # The right name may show an error that the wrong one hid. It may also be a wrong guess.
+        trust = Trust.OFFERED if trial.adds_error else Trust.PREFERRED
+        yield Fix(f"Change to `{shortened(meant)}`", [edit], trust, trial.adds_grant)
+
+
+def rewrite(p: Problem) -> Iterator[Fix]:
+    remedy = p.report.remedy
+    if isinstance(remedy, Rewrite) and (tried := _tried(p, remedy.span or p.at, remedy.text)):
+        edit, trial = tried
+        yield Fix(remedy.title, [edit], Trust.SAFE, trial.adds_grant)
+
+
+def reindent(p: Problem) -> Iterator[Fix]:
+    chunk = p.item.chunk
+    is_syntax = p.report.code is Error.AstError and any(found.place == p.at for found in chunk.diagnostics)
+    formatted = format_item(chunk) if is_syntax and chunk.damage.layout else None
+    mends = [mend for mend in formatted.mends if mend.is_indentation] if formatted else []
+    edits = [p.replace(mend, mend.text) for mend in mends]
+    if edits and (trial := Trial(p, edits)).removes(p.report.code, p.report.message):
+        yield Fix("Indent by four spaces for each level", edits, Trust.SAFE, trial.adds_grant)
+
+
+def _tried(p: Problem, at: Span, text: str) -> tuple[Edit, Trial] | None:
+    """None if the new text has the same fault. A line shows one at a time, so a later one may follow."""
+    edit = p.replace(at, text)
+    trial = Trial(p, [edit])
+    return None if trial.has_at(p.report.code, Span(at.start, at.start + len(edit.text))) else (edit, trial)

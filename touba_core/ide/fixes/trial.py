@@ -1,0 +1,105 @@
+"""Tries edits on one item. It costs one declaration, and leaves the project's cache as it is."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from touba_core.base.codes import Code, Error
+from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.places import Ref, Span
+from touba_core.ide.edits import Edit
+from touba_core.ide.fixes.fix import Fix, Problem, Trust, joined
+from touba_core.ide.fixes.naming import Naming
+from touba_core.ide.fixes.site import Site
+from touba_core.semantics.declarations.check import check_declaration
+from touba_core.semantics.facts import Facts
+from touba_core.semantics.lookups import Environment
+from touba_core.semantics.scope import Scope
+from touba_core.semantics.signatures import Resolution
+from touba_core.syntax import tree
+from touba_core.syntax.chunk import Chunk, parse_chunk
+
+
+class Trial:
+    def __init__(self, site: Site, edits: Iterable[Edit], imported: Collection[Ref] = ()) -> None:
+        self._site = site
+        self._imported = imported
+        item = site.item
+        text = item.chunk.text
+        for span, new in reversed(joined(edits)):
+            text = text[: max(span.start - item.offset, 0)] + new + text[span.end - item.offset :]
+        self.chunk = parse_chunk(text)
+
+    @cached_property
+    def facts(self) -> Facts | None:
+        node = self.chunk.item
+        if not isinstance(node, tree.Declaration):
+            return None
+        return check_declaration(self.chunk, node, self._environment())
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return _diagnostics(self.chunk, self.facts)
+
+    @property
+    def adds_error(self) -> bool:
+        return any(isinstance(code, Error) for code, _ in _counted(self.diagnostics) - self._before)
+
+    @property
+    def adds_grant(self) -> bool:
+        return not set(_grants(self.chunk.item)) <= set(_grants(self._site.item.node))
+
+    def removes(self, code: Code, message: str) -> bool:
+        return _counted(self.diagnostics)[code, message] < self._before[code, message]
+
+    def has_at(self, code: Code, span: Span) -> bool:
+        starts = (d.place.start for d in self.diagnostics if d.code is code and isinstance(d.place, Span))
+        return any(start == span.start or span.start < start < span.end for start in starts)
+
+    @cached_property
+    def _before(self) -> Counter[tuple[Code, str]]:
+        return _counted(_diagnostics(self._site.item.chunk, self._site.item.facts))
+
+    def _environment(self) -> Environment:
+        if not self._imported:
+            return self._site.environment
+        program = self._site.program
+        old = program.entry.scope
+        scope = Scope(old.module, old.outline, old.imported)
+        scope.names |= {ref.name: Resolution(ref) for ref in self._imported}
+        return Environment(scope, {name: module.scope for name, module in program.modules.items()})
+
+
+def if_it_mends(
+    p: Problem, title: str, edits: Sequence[Edit], trust: Trust = Trust.OFFERED, naming: Naming | None = None
+) -> Iterator[Fix]:
+    """The fix, if it removes the problem and adds no error. Its edits lie within the item."""
+    trial = Trial(p, edits, naming.imported if naming else ())
+    if trial.removes(p.report.code, p.report.message) and not trial.adds_error:
+        yield Fix(title, [*(naming.imports() if naming else ()), *edits], trust, trial.adds_grant)
+
+
+def _diagnostics(chunk: Chunk, facts: Facts | None) -> list[Diagnostic]:
+    return [*chunk.diagnostics, *(facts.diagnostics if facts else ())]
+
+
+def _counted(diagnostics: list[Diagnostic]) -> Counter[tuple[Code, str]]:
+    return Counter((diagnostic.code, diagnostic.message) for diagnostic in diagnostics)
+
+
+def _grants(item: tree.Item | None) -> Iterator[tuple[str, ...]]:
+    """Mending a slip in one of these lines makes it grant what it did not."""
+    for clause in item.clauses if isinstance(item, tree.WithClauses) else ():
+        match clause:
+            case tree.Uses():
+                yield "uses", clause.name.text
+            case tree.MemoryLine():
+                yield "memory", clause.memory.text, clause.access.text
+            case tree.CallableBy():
+                yield "callable_by", clause.kind.text, clause.caller.text
+            case tree.Runs():
+                yield "runs", clause.kind.text, clause.target.text
+            case tree.Requires(labels=words) | tree.Secrets(handles=words):
+                yield from ((clause.keyword.text, word.text) for word in words)

@@ -1,0 +1,60 @@
+"""Removes imports. One that nothing uses still links its declaration, which can matter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+
+from touba_core.base.codes import Error, Hint
+from touba_core.ide.edits import Change, Edit, applied
+from touba_core.ide.fixes.fix import Fix, Problem, Trust
+from touba_core.ide.fixes.site import Site, holds
+from touba_core.project.program import Program
+from touba_core.semantics.vocabulary import CALLABLE_KINDS
+from touba_core.syntax import tree
+
+
+class Harm(Enum):
+    # The lowest `limits run` of the linked modules holds, and this would unlink one that has some.
+    LIFTS_LIMITS = auto()
+    # A linked agent names a caller in a module that nothing else loads.
+    BREAKS_LINK = auto()
+
+
+def remove_import(p: Problem) -> Iterator[Fix]:
+    line, code = p.item.node, p.report.code
+    if code not in (Hint.UnusedImport, Error.DuplicateImport) or not isinstance(line, tree.Import):
+        return
+    name = next(name for name in line.names if holds(p.at, name))
+    edit = p.remove_element(line.names, name) if line.names[1:] else p.remove_lines(line)
+    harm = harm_of(p, [edit])
+    if harm is Harm.BREAKS_LINK:
+        return
+    title = f"Remove the {'unused' if code is Hint.UnusedImport else 'repeated'} import of `{name.text}`"
+    if harm:
+        yield Fix(f"{title}, and the run limits that it brings", [edit], widens_authority=True)
+    else:
+        is_plain = code is Hint.UnusedImport or _has_one_source(p, name.text)
+        yield Fix(title, [edit], Trust.SAFE if is_plain else Trust.OFFERED)
+
+
+def harm_of(site: Site, edits: Sequence[Edit]) -> Harm | None:
+    """It links the program again only in the few programs where an import can matter so."""
+    before = site.program
+    outlines = (module.scope.outline for module in before.modules.values() if module is not before.entry)
+    if not any(outline.limits or outline.agents_with_qualified_callers for outline in outlines):
+        return None
+    after = applied(site.snapshot, Change(edits)).program(site.item.path)
+    if {error.message for error in after.link_errors} - {error.message for error in before.link_errors}:
+        return Harm.BREAKS_LINK
+    return Harm.LIFTS_LIMITS if _limiting_modules(before) - _limiting_modules(after) else None
+
+
+def _limiting_modules(program: Program) -> set[str]:
+    linked = {ref.module for ref in program.linked.refs if ref.kind in CALLABLE_KINDS}
+    return {name for name in linked if program.modules[name].scope.outline.limits}
+
+
+def _has_one_source(site: Site, name: str) -> bool:
+    lines = site.program.entry.scope.outline.imports.values()
+    return len({line.module.text for line in lines if any(found.text == name for found in line.names)}) == 1

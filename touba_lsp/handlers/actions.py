@@ -1,0 +1,108 @@
+"""Every code action, in sources and in Touba's JSON files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from hashlib import sha256
+from typing import get_args
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+
+from touba_core.base.places import FileSpan
+from touba_core.ide.edits import Action, ActionKind
+from touba_core.ide.fixes.actions import source_actions
+from touba_core.ide.host.actions import host_actions
+from touba_core.project.disk import is_json
+from touba_lsp.documents import View
+from touba_lsp.edits import workspace_edit
+from touba_lsp.handlers import Feature
+from touba_lsp.handlers.air import preview_command
+from touba_lsp.reports import diagnostic_of
+from touba_lsp.server import ToubaServer
+
+COMMAND = "touba.applyAction"
+PREVIEW_KIND = "source.previewAir"
+
+_CAPABILITIES = "text_document.code_action"
+
+
+def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.Command | types.CodeAction]:
+    view = ls.current_view(params.text_document)
+    if view is None:
+        return []
+    wants, span = _kind_filter(params), view.span(params.range)
+    offers = _offers(ls, view, span, wants)
+    has_preview = wants(PREVIEW_KIND) and not is_json(view.path)
+    preview = preview_command(view, params.range.start) if has_preview else None
+    if ls.client_offers(f"{_CAPABILITIES}.code_action_literal_support"):
+        previews = [types.CodeAction(preview.title, PREVIEW_KIND, command=preview)] if preview else []
+        return [*(_literal(ls, view, action, edit) for action, edit in offers), *previews]
+    # Such a client runs a command, which then asks it to apply the edit.
+    applicable = offers if ls.client_offers("workspace.apply_edit") else []
+    return [*(_command(view, span, action) for action, _ in applicable), *filter(None, [preview])]
+
+
+def apply_action(ls: ToubaServer, *arguments: object) -> None:
+    """The action is worked out again, and applied only if it is still the one that was offered."""
+    match arguments:
+        case [str(uri), int(start), int(end), str(kind), str(fingerprint)] if 0 <= start <= end:
+            view = ls.current_view(types.TextDocumentIdentifier(uri))
+        case _:
+            raise JsonRpcInvalidParams(f"{COMMAND} takes the arguments that its code action came with.")
+    if view and end <= view.snapshot.source(view.path).offsets[-1]:
+        for action, edit in _offers(ls, view, FileSpan(view.path, start, end), lambda other: other == kind):
+            if _fingerprint(action) == fingerprint:
+                ls.workspace_apply_edit(types.ApplyWorkspaceEditParams(edit, action.title))
+                return
+    raise JsonRpcInvalidParams("This action is out of date. Ask for the code actions again.")
+
+
+def _offers(
+    ls: ToubaServer, view: View, span: FileSpan, wants: Callable[[str], bool]
+) -> list[tuple[Action, types.WorkspaceEdit]]:
+    """An action that creates a file is left out for a client that cannot."""
+    actions = [] if is_json(view.path) else source_actions(view.snapshot, span, wants)
+    if wants("quickfix") or wants("source"):
+        actions += (action for action in host_actions(view.snapshot, span) if wants(action.kind))
+    return [(action, edit) for action in actions if (edit := workspace_edit(ls, view, action.change))]
+
+
+def _kind_filter(params: types.CodeActionParams) -> Callable[[str], bool]:
+    only = params.context.only
+    if only:
+        return lambda kind: any(not asked or f"{kind}.".startswith(f"{asked}.") for asked in only)
+    if params.context.trigger_kind != types.CodeActionTriggerKind.Automatic:
+        return lambda _: True
+    # The cursor only moved. An action that applies nearly anywhere would keep the light bulb lit.
+    has_selection = params.range.start != params.range.end
+    return lambda kind: kind == "quickfix" or (has_selection and kind.startswith("refactor"))
+
+
+def _literal(ls: ToubaServer, view: View, action: Action, edit: types.WorkspaceEdit) -> types.CodeAction:
+    is_preferred = action.is_preferred and ls.client_offers(f"{_CAPABILITIES}.is_preferred_support")
+    return types.CodeAction(
+        action.title,
+        action.kind,
+        diagnostics=[diagnostic_of(view, action.fixes)] if action.fixes else None,
+        is_preferred=is_preferred or None,
+        edit=edit,
+    )
+
+
+def _command(view: View, span: FileSpan, action: Action) -> types.Command:
+    arguments = [view.uri, span.start, span.end, action.kind, _fingerprint(action)]
+    return types.Command(action.title, COMMAND, arguments=arguments)
+
+
+def _fingerprint(action: Action) -> str:
+    return sha256(ascii((action.title, action.change)).encode()).hexdigest()[:16]
+
+
+FEATURES = [
+    Feature(
+        types.TEXT_DOCUMENT_CODE_ACTION,
+        code_actions,
+        types.CodeActionOptions([*get_args(ActionKind), PREVIEW_KIND]),
+    )
+]
