@@ -10,7 +10,8 @@ def shown(editor, uri, at):
         editor.server.position_encoding
     ]
     line = editor.on_disk[uri].read_text(encoding="utf-8").split("\n")[at.start.line].encode(codec)
-    return f"{editor.on_disk[uri].name} {line[at.start.character * unit : at.end.character * unit].decode(codec)}"
+    text = line[at.start.character * unit : at.end.character * unit].decode(codec)
+    return f"{editor.on_disk[uri].name} {text}"
 
 
 async def start_in_the_shop(editor, folder, offered):

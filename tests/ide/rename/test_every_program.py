@@ -85,7 +85,7 @@ def test_no_request_raises_at_the_end_of_a_file_that_is_being_typed():
     assert found
 
 
-def test_no_request_raises_on_the_words_of_programs_with_errors():
+def test_no_request_raises_on_the_last_words_of_a_sample_of_programs():
     found = 0
     for sample in all_programs()[::12]:
         loaded = project(sample.fixture)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.codes import Error
-from touba_core.base.places import FileOffset, FileSpan
+from touba_core.base.places import FileOffset, FileSpan, Member
 from touba_core.ide.edits import Change, applied, by_file
 from touba_core.ide.navigation.cursor import pointed_at
 from touba_core.ide.navigation.search import Search, checked
@@ -96,7 +96,8 @@ class Trial:
                 f"At {self._place(span)}, `{name}` would mean something other than this {noun}."
             )
         for span in sorted(found.keys() - expected.keys()):
-            gain = ", and give it the rights written there" if found[span] in ("caller", "json") else ""
+            grants = found[span] in ("caller", "json") and not isinstance(search.target.meaning, Member)
+            gain = ", and give it the rights written there" if grants else ""
             raise RenameError(f"The `{name}` at {self._place(span)} would come to mean this {noun}{gain}.")
 
     def _check_handovers(self) -> None:
