@@ -9,7 +9,7 @@ from touba_core.ide.structure.tokens import chunk_tokens, enums_of
 from touba_core.project.module import Module
 from touba_core.semantics.facts import Facts
 from touba_core.syntax.chunk import Chunk
-from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
+from touba_core.syntax.source_file import BYTE_ORDER_MARK
 from touba_lsp import token_data
 from touba_lsp.documents import View
 from touba_lsp.token_data import Codes, Encoded, Piece
@@ -27,8 +27,6 @@ class Colouring:
         self._enums: set[Ref] = set()
         self._result_id: str | None = None
         self._sent: list[Piece] = []
-        # The text that the client last asked about, and its tokens as far as the client has been told.
-        self._asked: tuple[SourceFile, list[Piece]] | None = None
 
     def full(self, view: View, codes: Codes, previous_id: str | None = None) -> str:
         """As edits if the client still has the result of that id."""
@@ -38,7 +36,6 @@ class Colouring:
         else:
             content = f'"data":{token_data.data(pieces)}'
         self._result_id, self._sent = next(_result_ids), pieces
-        self._asked = view.snapshot.source(view.path), pieces
         return f'{{"resultId":"{self._result_id}",{content}}}'
 
     def between(self, view: View, codes: Codes, start: int, end: int) -> str:
@@ -46,14 +43,6 @@ class Colouring:
         file = view.snapshot.source(view.path)
         wanted = range(file.index_at(start), file.index_at(max(end - 1, start)) + 1)
         return f'{{"data":{token_data.data(self._pieces(view, codes, wanted))}}}'
-
-    def has_gone_stale(self, view: View, codes: Codes) -> bool:
-        """Whether a change to another file has changed them. After an edit the client asks unprompted."""
-        if self._asked is None or self._asked[0] is not view.snapshot.source(view.path):
-            return False
-        file, told = self._asked
-        self._asked = file, self._pieces(view, codes)
-        return self._asked[1] != told
 
     def _pieces(self, view: View, codes: Codes, wanted: range | None = None) -> list[Piece]:
         program = view.snapshot.program(view.path)

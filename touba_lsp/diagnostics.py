@@ -14,6 +14,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.program import Report
 from touba_lsp.delivery import Delivery
 from touba_lsp.documents import Document, View
+from touba_lsp.refresh import Refresh
 from touba_lsp.reports import diagnostic_of
 from touba_lsp.sweep import Sweep
 
@@ -28,7 +29,8 @@ class Diagnostics:
     def __init__(self, server: ToubaServer) -> None:
         self._server = server
         self.delivery = Delivery(server)
-        self.sweep = Sweep(server, self.delivery)
+        self.sweep = Sweep(server, self.delivery, self._recheck)
+        self._refresh = Refresh(server)
         self._to_recheck: dict[Document, None] = {}
         self._next_turn: asyncio.Handle | None = None
         self._postponed: set[Document] = set()
@@ -49,7 +51,7 @@ class Diagnostics:
             self._postponed.add(document)
             asyncio.get_running_loop().call_soon(self._check_edited, document)
         self.sweep.edited(document.path)
-        self._recheck_open(but=document)
+        self._recheck_sources(but=document)
 
     def closed(self, document: Document) -> None:
         """The buffer's diagnostics go. If the file is part of a project, the sweep brings the disk's."""
@@ -58,7 +60,7 @@ class Diagnostics:
 
     def recheck_all(self) -> None:
         self.sweep.all_may_differ()
-        self._recheck_open()
+        self._recheck_sources()
 
     def pull(self, uri: str) -> list[types.Diagnostic]:
         view, document = self._server.view(uri), self._server.documents.find(uri)
@@ -72,6 +74,8 @@ class Diagnostics:
     def _reports(self, view: View) -> list[Report]:
         if not is_json(view.path):
             self._server.previews.remember(view)
+            if document := self._server.documents.find(view.uri):
+                self._refresh.checked(document, view.snapshot.program(view.path))
         return diagnostics(view.snapshot, view.path)
 
     def _view(self, document: Document) -> View | None:
@@ -90,9 +94,10 @@ class Diagnostics:
                 self.delivery.push(view.uri)
             self._was_slow = time.process_time() - started > _SLOW_SECONDS
 
-    def _recheck_open(self, but: Document | None = None) -> None:
+    def _recheck_sources(self, but: Document | None = None) -> None:
         # Those that already wait keep their place, so that steady typing starves none.
-        self._to_recheck |= dict.fromkeys(other for other in self._server.documents if other is not but)
+        sources = (other for other in self._server.documents if not is_json(other.path))
+        self._to_recheck |= dict.fromkeys(other for other in sources if other is not but)
         self._schedule()
 
     def _schedule(self) -> None:
@@ -108,6 +113,7 @@ class Diagnostics:
             self._recheck(document)
         elif not self._server.protocol.is_shut_down:
             self.delivery.refresh_if_due()
+            self._refresh.send_if_due()
 
     def _recheck(self, document: Document) -> None:
         if view := self._view(document):

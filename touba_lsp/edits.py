@@ -10,7 +10,7 @@ from touba_core.ide.edits import Change, Edit, by_file
 from touba_lsp.documents import View
 from touba_lsp.server import ToubaServer
 
-_START = types.Range(types.Position(0, 0), types.Position(0, 0))
+FILE_START = types.Range(types.Position(0, 0), types.Position(0, 0))
 
 _DocumentChange = types.TextDocumentEdit | types.CreateFile | types.RenameFile
 
@@ -30,7 +30,7 @@ def workspace_edit(ls: ToubaServer, view: View, change: Change) -> types.Workspa
     changes: list[_DocumentChange] = [_document_edit(ls, uri, found) for uri, found in edits.items()]
     for path, text in change.created.items():
         uri = view.uri_of(path)
-        changes += [types.CreateFile(uri), _document_edit(ls, uri, [types.TextEdit(_START, text)])]
+        changes += [types.CreateFile(uri), _document_edit(ls, uri, [types.TextEdit(FILE_START, text)])]
     changes += (types.RenameFile(view.uri_of(old), view.uri_of(new)) for old, new in change.moved.items())
     return types.WorkspaceEdit(document_changes=changes)
 

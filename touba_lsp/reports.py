@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from lsprotocol import types
 
-from touba_core.base.codes import Error, Hint, Warn
+from touba_core.base.codes import Error, Hint, HostError, HostWarn, Warn
 from touba_core.project.program import Report
 from touba_lsp.documents import View
 
 _SEVERITIES = {
     Error: types.DiagnosticSeverity.Error,
     Warn: types.DiagnosticSeverity.Warning,
+    HostError: types.DiagnosticSeverity.Error,
+    HostWarn: types.DiagnosticSeverity.Warning,
     Hint: types.DiagnosticSeverity.Hint,
 }
 

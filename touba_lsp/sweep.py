@@ -1,4 +1,7 @@
-"""Checks the files that are not open, one at a time between messages, once typing pauses."""
+"""Checks the files that are not open, one at a time between messages, once typing pauses.
+
+Open JSON files wait for it too, since one of them may speak of the whole project.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.ide.survey import survey, surveyed_files
+from touba_core.project.disk import is_json
 from touba_lsp.delivery import Delivery
 from touba_lsp.documents import Document
 
@@ -24,9 +28,10 @@ class _Checked(NamedTuple):
 
 
 class Sweep:
-    def __init__(self, server: ToubaServer, delivery: Delivery) -> None:
+    def __init__(self, server: ToubaServer, delivery: Delivery, recheck: Callable[[Document], None]) -> None:
         self._server = server
         self._delivery = delivery
+        self._recheck = recheck
         self._checked: dict[Path, _Checked] = {}
         self._current: set[Path] = set()
         self._edited: set[Path] = set()
@@ -69,14 +74,16 @@ class Sweep:
         documents = self._server.documents
         self._forget_results_that_edits_touch()
         open_paths = {document.path for document in documents}
-        wanted = surveyed_files(documents.snapshot, documents.folders)
-        for path in wanted:
-            if path not in open_paths and path not in self._current:
+        wanted: set[Path] = set()
+        for path in surveyed_files(documents.snapshot, documents.folders):
+            if path not in wanted and path not in open_paths and path not in self._current:
                 yield partial(self._check, path)
+            wanted.add(path)
+        yield from [partial(self._recheck, document) for document in documents if is_json(document.path)]
         for path in self._checked.keys() - wanted:
             self._delivery.clear(self._checked.pop(path).uri)
         self._delivery.refresh_if_due()
-        self._server.files.keep_only(set(wanted))
+        self._server.files.keep_only(wanted)
 
     def _forget_results_that_edits_touch(self) -> None:
         edited, self._edited = self._edited, set()

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from lsprotocol import types
 
 from touba_core.project.disk import real_path
-from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.workspace import Workspace
 from touba_lsp.documents import path_of
 
@@ -17,7 +16,7 @@ REGISTRATION = types.Registration(
     "touba-files",
     types.WORKSPACE_DID_CHANGE_WATCHED_FILES,
     types.DidChangeWatchedFilesRegistrationOptions(
-        [types.FileSystemWatcher(f"**/{name}") for name in ("*.tb", PROJECT_FILE, PACKAGE_FILE)]
+        [types.FileSystemWatcher(f"**/{name}") for name in ("*.tb", "touba.*.json")]
     ),
 )
 

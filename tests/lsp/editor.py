@@ -39,6 +39,7 @@ class Editor:
         self.texts, self.versions = {}, {}
         self.pushes, self.registrations = [], []
         self.refreshes = 0
+        self.redraws = []
         self.server = None
         for method in (types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, types.WORKSPACE_DIAGNOSTIC_REFRESH):
             del client.protocol.fm.features[method]
@@ -54,6 +55,9 @@ class Editor:
         @client.feature(types.WORKSPACE_DIAGNOSTIC_REFRESH)
         def refreshed(params):
             self.refreshes += 1
+
+        for method in (types.WORKSPACE_INLAY_HINT_REFRESH, types.WORKSPACE_SEMANTIC_TOKENS_REFRESH):
+            client.protocol.fm.features[method] = lambda params, method=method: self.redraws.append(method)
 
     async def start(self, *folders, offered=None):
         params = types.InitializeParams(

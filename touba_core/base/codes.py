@@ -169,6 +169,7 @@ class HostError(Code):
     """A host refuses to load this JSON file."""
 
     InvalidToolBindingManifest = auto()
+    ToolBindingReviewRequired = auto()
     HandlerConfigurationInvalid = auto()
     BindingFragmentNotAssembled = auto()
     BindingFragmentInvalid = auto()
@@ -182,9 +183,8 @@ class HostError(Code):
 
 
 class HostWarn(Code):
-    """The file is well formed, but is unfinished or does not fit the program."""
+    """The file loads, but does not fit the program."""
 
-    ToolBindingReviewRequired = auto()
     ManifestMissing = auto()
     ManifestBindingMissing = auto()
     ManifestBindingObsolete = auto()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from touba_core.air import model as air
 from touba_core.compiler.data import identity
 from touba_core.compiler.source import Source, written_out
-from touba_core.semantics.declarations.triggers import payload_path
+from touba_core.semantics.declarations.triggers import payload_map, payload_path
 from touba_core.syntax import tree
 from touba_core.syntax.strings import trimmed
 
@@ -45,16 +45,13 @@ def _event(source: Source, event: tree.Event) -> air.TriggerEvent:
 
 
 def _payload(source: Source, lines: list[tree.With]) -> air.Payload | None:
-    paths = {line: path for line in lines if (path := payload_path(line.value))}
-    if not paths:
+    first = next((line for line in lines if payload_path(line.value)), None)
+    if first is None:
         return None
-    by_input = {
-        line.name.text: ".".join(["$", *(step.text for step in path[1:])]) for line, path in paths.items()
-    }
     return air.Payload(
         format="json",
         content_types=["application/json"],
         max_bytes=_MOST_PAYLOAD_BYTES,
-        map=dict(sorted(by_input.items())),
-        source_ref=source.loc(next(iter(paths))),
+        map=payload_map(lines),
+        source_ref=source.loc(first),
     )

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from touba_core.base.places import FileOffset, FileSpan, Member, Ref
-from touba_core.ide.names import Name, declaring_item, name_at
+from touba_core.ide.host.steps import step_at
+from touba_core.ide.names import Name, declaring_item, module_named, name_at
 from touba_core.project.program import locate_in
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Local, ModuleName
@@ -14,9 +15,14 @@ from touba_core.semantics.facts import Local, ModuleName
 class Link(NamedTuple):
     origin: FileSpan
     target: FileSpan
+    # Why it leads only to a declaration, and not to the statement that was asked for.
+    doubt: str | None = None
 
 
 def definition(snapshot: Snapshot, at: FileOffset) -> Link | None:
+    if step := step_at(snapshot, at):
+        found = step.statement or declared_at(snapshot, Name(step.origin, step.owner))
+        return Link(step.origin, found, step.doubt) if found else None
     name = name_at(snapshot, at)
     target = name and declared_at(snapshot, name)
     return Link(name.span, target) if name and target else None
@@ -30,6 +36,6 @@ def declared_at(snapshot: Snapshot, name: Name) -> FileSpan | None:
         case Local():
             return name.item and name.item.span(meaning.name)
         case ModuleName():
-            module = snapshot.find_module(snapshot.program(name.span.path), meaning.name)
+            module = module_named(snapshot, name.span.path, meaning.name)
             return module.name_span if module else None
     return None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from touba_core.base.codes import Code, Hint
 from touba_core.base.places import FileSpan
+from touba_core.ide.host.checks import host_diagnostics
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Related, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
@@ -18,7 +19,7 @@ _MOST_RELATED = 10
 
 def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
     if is_json(path):
-        return []
+        return _capped(in_file_order(host_diagnostics(snapshot, path)))
     program = snapshot.program(path)
     return _shown(program, program.errors, snapshot.advice(path))
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import chain, takewhile
+from textwrap import dedent
 from typing import NamedTuple
 
 from touba_core.base.places import FileOffset, FileSpan, Member, Ref
@@ -10,7 +12,9 @@ from touba_core.ide import glossary
 from touba_core.ide.card import Card, literal
 from touba_core.ide.declaration_cards import declaration_card, member_card
 from touba_core.ide.definition import declared_at
+from touba_core.ide.host.steps import Step, step_at
 from touba_core.ide.names import Name, declaring_item, name_at
+from touba_core.project.disk import is_json
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Local, LocalOrigin, ModuleName, Term
@@ -36,13 +40,33 @@ class Hover(NamedTuple):
 
 
 def hover(snapshot: Snapshot, at: FileOffset) -> Hover | None:
+    if step := step_at(snapshot, at):
+        card = _step_card(snapshot, step)
+        return Hover(step.origin, card) if card else None
     if name := name_at(snapshot, at):
         card = name_card(snapshot, name)
         return Hover(name.span, card) if card else None
+    if is_json(at.path):
+        return None
     item = snapshot.program(at.path).entry.item_at(at.offset)
     word = item and _keyword_at(item, at.offset - item.offset)
     card = glossary.keyword_card(word.text) if word else None
     return Hover(item.span(word), card) if item and word and card else None
+
+
+def _step_card(snapshot: Snapshot, step: Step) -> Card | None:
+    if step.statement is None:
+        card = name_card(snapshot, Name(step.origin, step.owner))
+        return card and replace(card, summary=" ".join(filter(None, [card.summary, step.doubt])))
+    path, start, end = step.statement
+    file = snapshot.source(path)
+    number, before = file.line_at(start)
+    lines = (" " * len(before) + file.text[start:end]).rstrip().splitlines()
+    place = literal(f"{path.name}:{number + 1}")
+    code = dedent("\n".join(lines)).split("\n")
+    return Card(
+        code, summary=f"In the {step.owner.kind} {literal(step.owner.name)}, at {place}.", ref=str(step.owner)
+    )
 
 
 def _keyword_at(item: Item, offset: int) -> Token | None:

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.places import REF_PATTERN, FileOffset, FileSpan, Member, Ref
-from touba_core.project.module import Item
+from touba_core.ide.host.files import host_file
+from touba_core.ide.host.refs import declaration_of, modules_named
+from touba_core.project.disk import is_json
+from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Meaning, ModuleName
@@ -28,6 +33,8 @@ class Name(NamedTuple):
 
 
 def name_at(snapshot: Snapshot, at: FileOffset) -> Name | None:
+    if is_json(at.path):
+        return _ref_in_json(snapshot, at) if host_file(snapshot, at.path) else None
     program = snapshot.program(at.path)
     item = program.entry.item_at(at.offset)
     if item and item.facts:
@@ -41,19 +48,33 @@ def name_at(snapshot: Snapshot, at: FileOffset) -> Name | None:
 
 def _written_ref(snapshot: Snapshot, program: Program, at: FileOffset) -> Name | None:
     """`tool:shop.orders/Ship`, `module:shop.orders` or `shop.orders.Ship`, in a comment or a string."""
-    file = program.entry.file
+    for span, found in matches_at(snapshot, at, REF_PATTERN, _MODULE_REF, _DOTTED_REF):
+        if meaning := _meaning(snapshot, program, found):
+            return Name(span, meaning)
+    return None
+
+
+def _ref_in_json(snapshot: Snapshot, at: FileOffset) -> Name | None:
+    for span, found in matches_at(snapshot, at, REF_PATTERN, _MODULE_REF):
+        if ref := Ref.parse(found.group()):
+            return Name(span, ref)
+        if module_named(snapshot, at.path, found[1]):
+            return Name(span, ModuleName(found[1]))
+    return None
+
+
+def matches_at(
+    snapshot: Snapshot, at: FileOffset, *patterns: re.Pattern[str]
+) -> Iterator[tuple[FileSpan, re.Match[str]]]:
+    """Those that touch the cursor. Each escape reads as two blanks."""
+    file = snapshot.source(at.path)
     line_start, line = file.line(file.line_at(at.offset)[0])
     column = at.offset - line_start
     start = max(column - _REACH, 0)
-    text = _ESCAPE.sub("  ", line[start : column + _REACH])
-    for pattern in (REF_PATTERN, _MODULE_REF, _DOTTED_REF):
-        for found in pattern.finditer(text):
-            if found.start() <= column - start <= found.end() and (
-                meaning := _meaning(snapshot, program, found)
-            ):
-                base = line_start + start
-                return Name(FileSpan(at.path, base + found.start(), base + found.end()), meaning)
-    return None
+    text, base = _ESCAPE.sub("  ", line[start : column + _REACH]), line_start + start
+    for found in (found for pattern in patterns for found in pattern.finditer(text)):
+        if found.start() <= column - start <= found.end():
+            yield FileSpan(at.path, base + found.start(), base + found.end()), found
 
 
 def _meaning(snapshot: Snapshot, program: Program, found: re.Match[str]) -> Meaning | None:
@@ -72,4 +93,12 @@ def declaring_item(snapshot: Snapshot, name: Name, declared: Ref | Member) -> It
     # Where a name is declared twice, each declaration means itself.
     if item and item.symbol and item.symbol.ref == ref:
         return item
+    if is_json(name.span.path):
+        return declaration_of(snapshot, name.span.path, ref)
     return snapshot.find_declaration(snapshot.program(name.span.path), ref)
+
+
+def module_named(snapshot: Snapshot, written_in: Path, name: str) -> Module | None:
+    if is_json(written_in):
+        return next(modules_named(snapshot, written_in, name), None)
+    return snapshot.find_module(snapshot.program(written_in), name)

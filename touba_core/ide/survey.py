@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.ide.diagnostics import closed_file_diagnostics
-from touba_core.project.discovery import files_under
-from touba_core.project.disk import Unreadable
+from touba_core.ide.diagnostics import closed_file_diagnostics, diagnostics
+from touba_core.ide.host.files import host_files
+from touba_core.manifest.kinds import CHECKED
+from touba_core.project.discovery import files_under, project_root
+from touba_core.project.disk import Unreadable, is_json
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.program import Report
 from touba_core.project.snapshot import Snapshot
@@ -19,16 +22,22 @@ class Survey(NamedTuple):
     reads: frozenset[Path] | None
 
 
-def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> list[Path]:
-    """The sources in these folders and in the projects of open files."""
+def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
+    """The sources in these folders and in the projects of open files, then their projects' JSON files."""
     projects = (snapshot.layout(path).project_root for path in snapshot.files.buffers)
-    return files_under(snapshot, [*folders, *filter(None, projects)]).paths
+    sources = files_under(snapshot, [*folders, *filter(None, projects)]).paths
+    yield from sources
+    one_in_each_folder = {source.parent: source for source in sources}.values()
+    for source in {project_root(snapshot, source): source for source in one_in_each_folder}.values():
+        yield from (found.path for found in host_files(snapshot, source) if found.kind in CHECKED)
 
 
 def survey(snapshot: Snapshot, path: Path) -> Survey | None:
     """None for a file that cannot be read, since it has no text to show a diagnostic in."""
     if isinstance(snapshot.files.source(path), Unreadable):
         return None
+    if is_json(path):
+        return Survey(diagnostics(snapshot, path), None)
     program = snapshot.program(path)
     reports, load = closed_file_diagnostics(snapshot, path), program.load
     snapshot.release(path)

@@ -63,7 +63,7 @@ def _binding(binding: dict[str, object], ref: str, tool: ToolNeeds) -> Iterator[
                 yield lack(HostWarn.MemoryNotGrantedToBinding, "memories", wanted, f"{access}s `{memory}`")
     for path in members_at(binding, "payload_constraints", "input"):
         first = path.partition(".")[0]
-        if first not in (*tool.parameters, "$"):
+        if tool.parameters is not None and first not in (*tool.parameters, "$"):
             yield Problem(
                 HostWarn.ToolPayloadConstraintViolation,
                 ("bindings", ref, "payload_constraints", "input", path),

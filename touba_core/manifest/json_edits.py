@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from touba_core.manifest.json_tree import JsonNode, parse_json
@@ -64,16 +65,24 @@ def with_value(text: str, path: JsonPath, value: object) -> str:
     trail, style = _trail(text, path), _Style.of(text)
     last, missing = trail[-1], [str(step) for step in path[len(trail) - 1 :]]
     if missing and _children(last) and last.kind == "object":
-        return _appended(text, last, missing[0], _nested(missing[1:], value))
+        return _appended(text, last, [(missing[0], _nested(missing[1:], value))])
     written = style.rendered(_nested(missing, value), _own_line_indent(text, last))
     return text[: last.start] + written + text[last.end :]
+
+
+def with_members(text: str, path: JsonPath, members: dict[str, object]) -> str:
+    """Adds to the end of an object, which may be missing."""
+    trail = _trail(text, path)
+    if len(trail) > len(path) and trail[-1].members:
+        return _appended(text, trail[-1], members.items())
+    return with_value(text, path, members)
 
 
 def with_element(text: str, path: JsonPath, value: object) -> str:
     """Adds to the end of an array, which may be missing."""
     trail = _trail(text, path)
     if len(trail) > len(path) and trail[-1].elements:
-        return _appended(text, trail[-1], None, value)
+        return _appended(text, trail[-1], [(None, value)])
     return with_value(text, path, [value])
 
 
@@ -123,10 +132,11 @@ def _own_line_indent(text: str, value: JsonNode) -> str | None:
     return before if _BLANKS.fullmatch(before) else None
 
 
-def _appended(text: str, holder: JsonNode, key: str | None, value: object) -> str:
+def _appended(text: str, holder: JsonNode, items: Iterable[tuple[str | None, object]]) -> str:
     style, last = _Style.of(text), _children(holder)[-1]
     indent = _own_line_indent(text, last)
     gap = style.comma if indent is None else f",{style.newline}{indent}"
     # Where the elements of an array take one line each, so does the new one.
-    is_one_line = key is None and "\n" not in last.written
-    return text[: last.end] + gap + style.item(key, value, None if is_one_line else indent) + text[last.end :]
+    is_one_line = holder.kind == "array" and "\n" not in last.written
+    added = "".join(gap + style.item(key, value, None if is_one_line else indent) for key, value in items)
+    return text[: last.end] + added + text[last.end :]

@@ -14,6 +14,9 @@ HAND_KEPT: frozenset[JsonKind] = frozenset(
     {"manifest", "project", "package", "run_plan", "fragment", "resources"}
 )
 
+# Those whose shape and refs are checked. A package's exports are for the loader to judge.
+CHECKED: frozenset[JsonKind] = HAND_KEPT - {"package"} | {"secrets"}
+
 MANIFEST_FILE = "touba.manifest.json"
 PROFILE_FILE = re.compile(r"touba\.secrets\.([a-z][a-z0-9_-]*)\.json")
 
@@ -36,6 +39,10 @@ _BY_VERSION_KEY: dict[str, JsonKind] = {
 }
 # The value tells too: a browser extension also has a `manifest_version`.
 _VERSION = re.compile(rf'"({"|".join(_BY_VERSION_KEY)})"\s*:\s*"touba-')
+
+
+def profile_file(profile: str) -> str:
+    return f"touba.secrets.{profile}.json"
 
 
 def json_kind(name: str, text: str) -> JsonKind | None:

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 
 class ToolNeeds(NamedTuple):
-    parameters: tuple[str, ...]
+    # None if an error hides them.
+    parameters: tuple[str, ...] | None
     grants: tuple[str, ...]
     secrets: tuple[str, ...]
     # Pairs of a memory's ref and `read` or `write`.
@@ -64,11 +65,20 @@ def needs_of(document: air.Document) -> Needs:
 
 
 def _tool_needs(tool: air.Tool) -> ToolNeeds:
-    memories = tuple((access.memory_ref, access.access) for access in tool.memory_accesses)
+    memories = [(access.memory_ref, access.access) for access in tool.memory_accesses]
+    return tool_needs(_names(tool.signature), tool.required_capabilities, tool.required_secrets, memories)
+
+
+def tool_needs(
+    parameters: tuple[str, ...] | None,
+    capabilities: list[str],
+    secrets: list[str],
+    memories: list[tuple[str, str]],
+) -> ToolNeeds:
     # A host demands these even of hand-edited AIR that does not list them.
-    implied = [f"memory_{access}" for _, access in memories] + ["secret_read"] * bool(tool.required_secrets)
-    grants = tuple(dict.fromkeys([*tool.required_capabilities, *implied]))
-    return ToolNeeds(_names(tool.signature), grants, tuple(tool.required_secrets), memories)
+    implied = [f"memory_{access}" for _, access in memories] + ["secret_read"] * bool(secrets)
+    grants = tuple(dict.fromkeys([*capabilities, *implied]))
+    return ToolNeeds(parameters, grants, tuple(dict.fromkeys(secrets)), tuple(dict.fromkeys(memories)))
 
 
 def _names(signature: air.Signature | None) -> tuple[str, ...]:

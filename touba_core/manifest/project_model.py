@@ -72,10 +72,6 @@ class Project(Closed):
         return self
 
 
-class Package(Open):
-    """The format says only that it is an object."""
-
-
 def _instant(written: object) -> datetime:
     if found := instant(written):
         return found

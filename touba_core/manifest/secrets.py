@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 from touba_core.base.codes import HostWarn
 from touba_core.manifest.needs import Needs
@@ -21,10 +22,10 @@ def instant(written: object) -> datetime | None:
 
 
 def unresolved_handles(
-    manifest: object, needs: Needs, profile: object, profile_name: str, now: datetime
+    manifest: object, needs: Needs, profile: object, profile_path: Path, now: datetime
 ) -> Iterator[Problem]:
     """`profile` is None if there is no such file. A handle that no tool asks for is never looked up."""
-    records = members_at(profile, "secrets")
+    records, profile_name = members_at(profile, "secrets"), profile_path.name
     for ref, tool in needs.tools.items():
         for path, handle in strings_at(manifest, "bindings", ref, "secrets"):
             if handle not in tool.secrets:
@@ -40,4 +41,4 @@ def unresolved_handles(
                 code, state = HostWarn.SecretHandleExpired, f"has expired in `{profile_name}`"
             else:
                 continue
-            yield Problem(code, path, f"`{handle}` {state}.", ref=ref, wanted=handle)
+            yield Problem(code, path, f"`{handle}` {state}.", ref=ref, wanted=(profile_path, handle))

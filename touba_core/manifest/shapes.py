@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from touba_core.base.codes import HostError, HostWarn
+from touba_core.base.codes import HostError
 from touba_core.base.diagnostic import listing
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest import project_model as around
@@ -24,7 +24,6 @@ Model = TypeVar("Model", bound=BaseModel)
 MODELS: dict[JsonKind, type[BaseModel]] = {
     "manifest": Manifest,
     "project": around.Project,
-    "package": around.Package,
     "secrets": around.SecretsProfile,
     "run_plan": around.RunPlan,
     "fragment": around.Fragment,
@@ -34,7 +33,6 @@ MODELS: dict[JsonKind, type[BaseModel]] = {
 GENERAL_CODES: dict[type[BaseModel], HostError] = {
     Manifest: HostError.InvalidToolBindingManifest,
     around.Project: HostError.ProjectConfigInvalid,
-    around.Package: HostError.ProjectConfigInvalid,
     around.SecretsProfile: HostError.InvalidSecretsFile,
     around.RunPlan: HostError.RunPlanInvalid,
     around.Fragment: HostError.BindingFragmentInvalid,
@@ -123,7 +121,7 @@ def _problem(model: type[BaseModel], fault: ErrorDetails) -> Problem:
         return Problem(code, path, "This object has no such key.", help, is_on_key=True, wanted=near)
     if in_binding == ("effect_contract",) and fault["input"] is None:
         return Problem(
-            HostWarn.ToolBindingReviewRequired,
+            HostError.ToolBindingReviewRequired,
             path,
             "This binding is a draft, and the manifest does not load until its effect contract is chosen.",
             "Say whether the handler changes anything outside the run.",

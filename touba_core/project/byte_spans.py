@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -36,6 +36,10 @@ class ByteIndex:
         start_byte, start_line, start_column = self._point(start)
         end_byte, end_line, end_column = self._point(end)
         return ByteSpan(start_byte, end_byte, start_line, start_column, end_line, end_column)
+
+    def offset(self, byte: int) -> int:
+        """In code points of the file."""
+        return self._skipped + bisect_left(range(len(self._text)), byte, key=self._byte)
 
     def _point(self, offset: int) -> tuple[int, int, int]:
         offset = min(max(offset - self._skipped, 0), len(self._text))

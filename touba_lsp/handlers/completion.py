@@ -11,6 +11,7 @@ from touba_core.base.diagnostic import listing
 from touba_core.ide.completion.complete import completions, documentation
 from touba_core.ide.completion.item import Completion, Completions, Kind
 from touba_core.ide.edits import replacement
+from touba_core.ide.host.completion import host_completions
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
 from touba_lsp.edits import text_edits
@@ -42,7 +43,7 @@ def complete(ls: ToubaServer, params: types.CompletionParams) -> types.Completio
     if view is None:
         return None
     at = view.at(params.position)
-    found = None if is_json(view.path) else completions(view.snapshot, at)
+    found = (host_completions if is_json(view.path) else completions)(view.snapshot, at)
     if found is None:
         return None
     number = ls.last_completions[0] + 1 if ls.last_completions else 0

@@ -1,17 +1,21 @@
-"""Hover and go to definition."""
+"""Hover, go to definition and go to implementation."""
 
 from __future__ import annotations
+
+from pathlib import Path
 
 from lsprotocol import types
 
 from touba_core.ide import definition as core_definition
 from touba_core.ide import hover as core_hover
+from touba_core.ide.host.implementation import implementations
+from touba_lsp.edits import FILE_START
 from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 
 def hover(ls: ToubaServer, params: types.HoverParams) -> types.Hover | None:
-    view = ls.source_view(params.text_document)
+    view = ls.current_view(params.text_document)
     found = view and core_hover.hover(view.snapshot, view.at(params.position))
     if not (view and found):
         return None
@@ -26,10 +30,12 @@ def hover(ls: ToubaServer, params: types.HoverParams) -> types.Hover | None:
 def definition(
     ls: ToubaServer, params: types.DefinitionParams
 ) -> list[types.Location] | list[types.LocationLink] | None:
-    view = ls.source_view(params.text_document)
+    view = ls.current_view(params.text_document)
     link = view and core_definition.definition(view.snapshot, view.at(params.position))
     if not (view and link):
         return None
+    if link.doubt:
+        ls.window_show_message(types.ShowMessageParams(types.MessageType.Info, link.doubt))
     target = view.location(link.target)
     if ls.client_offers("text_document.definition.link_support"):
         # The origin lets the editor underline the whole of a qualified name.
@@ -37,4 +43,18 @@ def definition(
     return [target]
 
 
-FEATURES = [Feature(types.TEXT_DOCUMENT_HOVER, hover), Feature(types.TEXT_DOCUMENT_DEFINITION, definition)]
+def implementation(ls: ToubaServer, params: types.ImplementationParams) -> list[types.Location] | None:
+    view = ls.current_view(params.text_document)
+    if view is None:
+        return None
+    return [
+        types.Location(view.uri_of(found), FILE_START) if isinstance(found, Path) else view.location(found)
+        for found in implementations(view.snapshot, view.at(params.position))
+    ]
+
+
+FEATURES = [
+    Feature(types.TEXT_DOCUMENT_HOVER, hover),
+    Feature(types.TEXT_DOCUMENT_DEFINITION, definition),
+    Feature(types.TEXT_DOCUMENT_IMPLEMENTATION, implementation),
+]

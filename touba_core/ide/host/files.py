@@ -14,6 +14,8 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
 
 _BUILD_FILES = (MANIFEST_FILE, "touba.run-plan.json")
+# In bytes. A larger file under another name is data, AIR or a trace, and is read only when it is opened.
+_LARGEST_UNNAMED = 256 * 1024
 
 # Telling a kind searches the whole text, and a project may hold megabytes of other JSON.
 _kinds: WeakKeyDictionary[SourceFile, JsonKind | None] = WeakKeyDictionary()
@@ -54,4 +56,12 @@ def host_files(snapshot: Snapshot, path: Path) -> list[HostFile]:
         files.find(build / profile / name) for profile in files.disk[build].names for name in _BUILD_FILES
     )
     paths = dict.fromkeys([*files_under(snapshot, [root], ".json").paths, *filter(None, built)])
-    return [found for other in paths if (found := host_file(snapshot, other))]
+    worth_reading = (other for other in paths if _is_worth_reading(snapshot, other))
+    return [found for other in worth_reading if (found := host_file(snapshot, other))]
+
+
+def _is_worth_reading(snapshot: Snapshot, path: Path) -> bool:
+    if path in snapshot.files.buffers or path.name.startswith("touba."):
+        return True
+    stamp = snapshot.files.disk[path].stamp
+    return stamp is not None and stamp.size <= _LARGEST_UNNAMED

@@ -62,6 +62,13 @@ class Sources:
         return loaded
 
 
+def declared_refs(outline: Outline) -> list[Ref]:
+    declared = outline.declarations.items()
+    return (
+        [Ref(kind_of(node), outline.module, name) for name, (_, node) in declared] if outline.module else []
+    )
+
+
 def _declares(outline: Outline, ref: Ref) -> bool:
     declared = outline.declarations.get(ref.name)
     return declared is not None and kind_of(declared[1]) == ref.kind
@@ -71,34 +78,21 @@ def _tool_count(outlines: Iterable[Outline]) -> int:
     return sum(kind_of(node) == "tool" for outline in outlines for _, node in outline.declarations.values())
 
 
-def entries_of(snapshot: Snapshot, json_path: Path) -> list[Path]:
-    """The entry sources that a JSON file speaks of, the surest first. It works on half-typed JSON."""
-    file = host_file(snapshot, json_path)
-    if file is None:
-        return []
-    sources = Sources(snapshot, json_path)
-    return [entry.path for entry in all_entries(snapshot, file, sources)]
-
-
-def stated_entries(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outline]:
+def _stated_entries(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outline]:
     """Those that the file, its run plan or its project file names."""
-    if file.kind == "air":
-        name = file.string_at("module", "name")
-        return sources.by_module.get(name, [])[:1] if name else []
     homes = (sources.home_of(ref) for text in _stated_refs(snapshot, file) if (ref := Ref.parse(text)))
     return list(dict.fromkeys(filter(None, homes)))
 
 
 def all_entries(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outline]:
-    entries = stated_entries(snapshot, file, sources)
-    if entries and file.kind in ("air", "trace", "run_plan"):
+    """The entry sources that a JSON file speaks of, the surest first. It works on half-typed JSON."""
+    entries = _stated_entries(snapshot, file, sources)
+    if entries and file.kind == "run_plan":
         return entries
     if src := covered_folder(snapshot, file):
         entries += (root for root in sources.roots() if root.path.is_relative_to(src))
     entries += _explaining(refs_in(file), entries, sources)
-    if not entries and file.kind not in ("air", "trace"):
-        entries = _fallback(snapshot, file, sources)
-    return list(dict.fromkeys(entries))
+    return list(dict.fromkeys(entries or _fallback(snapshot, file, sources)))
 
 
 def refs_in(file: HostFile) -> list[Ref]:
@@ -136,7 +130,7 @@ def project_file(snapshot: Snapshot, path: Path) -> HostFile | None:
 
 
 def _stated_refs(snapshot: Snapshot, file: HostFile) -> Iterator[str]:
-    if file.kind in ("run_plan", "trace"):
+    if file.kind == "run_plan":
         yield from _ENTRY_REF.findall(file.text)
     elif file.kind == "project":
         listed = file.root and file.root.get("entrypoints")
@@ -167,6 +161,6 @@ def _fallback(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outl
     """With no ref to go by: the project's programs, or else the only one around that has tools."""
     project, roots = project_file(snapshot, file.path), sources.roots()
     if project:
-        return stated_entries(snapshot, project, sources) or roots
+        return _stated_entries(snapshot, project, sources) or roots
     with_tools = [root for root in roots if _tool_count(sources.loaded_by(root))] or roots
     return with_tools if len(with_tools) == 1 else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import listing
@@ -163,6 +164,12 @@ def _check_argument(c: Context, value: tree.Expression, expected: Expected, *, h
         c.report(code, value, message, help)
     if not found.fits(expected.type):
         report_mismatch(c, value, found, expected)
+
+
+def payload_map(lines: Iterable[tree.With]) -> dict[str, str]:
+    """For each parameter that comes from the request, its place there, as in `$.a.b`."""
+    paths = {line.name.text: path for line in lines if (path := payload_path(line.value))}
+    return {name: ".".join(["$", *(step.text for step in paths[name][1:])]) for name in sorted(paths)}
 
 
 def payload_path(value: tree.Expression) -> list[Token] | None:

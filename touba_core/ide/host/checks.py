@@ -1,0 +1,111 @@
+"""What is wrong in one of Touba's JSON files, by itself and against the program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+
+from touba_core.base.codes import HostError, HostWarn
+from touba_core.base.places import FileSpan, Ref
+from touba_core.ide.host.files import HostFile, host_file, host_files
+from touba_core.ide.host.subject import Subject
+from touba_core.manifest import plain
+from touba_core.manifest.coverage import obsolete_entries, unmet_needs
+from touba_core.manifest.handlers import missing_handlers
+from touba_core.manifest.kinds import CHECKED, MANIFEST_FILE, JsonKind
+from touba_core.manifest.problems import Problem
+from touba_core.manifest.references import dangling_refs
+from touba_core.manifest.secrets import unresolved_handles
+from touba_core.project.program import Related, Report, locate_in
+from touba_core.project.snapshot import Snapshot
+
+
+def host_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
+    file = host_file(snapshot, path)
+    if file is None or file.kind not in CHECKED:
+        return []
+    subject = Subject(snapshot, file)
+    return [report_of(subject, problem) for problem in problems(subject)]
+
+
+def problems(subject: Subject) -> Iterator[Problem]:
+    file = subject.file
+    value, faults = read(file.kind, file.text)
+    yield from faults
+    # A ref of the wrong form names nothing either, and that is one mistake.
+    faulty = {(fault.path, fault.is_on_key) for fault in faults}
+    if isinstance(value, dict) and not any(f.code is HostError.BindingFragmentNotAssembled for f in faults):
+        yield from (
+            found for found in _misfits(subject, value) if (found.path, found.is_on_key) not in faulty
+        )
+
+
+@lru_cache(maxsize=16)
+def read(kind: JsonKind, text: str) -> tuple[object, list[Problem]]:
+    """The plain value, which is None if the text is not JSON, and why a host would not load it."""
+    # Imported here to keep pydantic out of the server's start-up.
+    from touba_core.manifest.shapes import GENERAL_CODES, MODELS, validated
+
+    try:
+        value = plain.parse(text)
+    except plain.NotJsonError as error:
+        return None, [Problem(GENERAL_CODES[MODELS[kind]], (), str(error), offset=error.offset)]
+    loaded = validated(MODELS[kind], value)
+    return value, loaded if isinstance(loaded, list) else []
+
+
+def _misfits(subject: Subject, value: object) -> Iterator[Problem]:
+    kind = subject.file.kind
+    yield from dangling_refs(kind, value, subject.may_exist)
+    if kind in ("manifest", "fragment"):
+        yield from obsolete_entries(value, subject.needs, subject.may_exist)
+    if kind == "manifest":
+        yield from unmet_needs(value, subject.needs)
+        if subject.file.path.is_absolute():
+            yield from missing_handlers(value, subject.handler_folders, subject.snapshot.files.exists)
+            yield from _secrets(subject, value)
+    if kind == "project" and subject.needs.tools and not manifests_of(subject.snapshot, subject.file.path):
+        message = f"This project has tools and no `{MANIFEST_FILE}`, so none of them can be called."
+        yield Problem(HostWarn.ManifestMissing, ("project_version",), message, is_on_key=True)
+
+
+def manifests_of(snapshot: Snapshot, path: Path) -> list[HostFile]:
+    """Those of the project that `path` belongs to, and not those of a project inside it."""
+    root = snapshot.layout(path).project_root
+    found = (file for file in host_files(snapshot, path) if file.kind == "manifest")
+    return [file for file in found if snapshot.layout(file.path).project_root == root]
+
+
+def _secrets(subject: Subject, manifest: object) -> Iterator[Problem]:
+    for path in subject.profiles:
+        profile = None
+        if subject.snapshot.files.exists(path):
+            file = host_file(subject.snapshot, path)
+            profile = read("secrets", file.text)[0] if file and file.kind == "secrets" else None
+            # A profile that is not JSON says so itself.
+            if not isinstance(profile, dict):
+                continue
+        yield from unresolved_handles(manifest, subject.needs, profile, path, datetime.now(UTC))
+
+
+def report_of(subject: Subject, problem: Problem) -> Report:
+    ref = Ref.parse(problem.ref or "")
+    item = ref and subject.declaration(ref)
+    declared = ref and item and locate_in(item, ref)
+    related = (Related(declared, f"`{ref.name}` is declared here."),) if ref and declared else ()
+    return Report(span_of(subject.file, problem), problem.code, problem.message, problem.help, related)
+
+
+def span_of(file: HostFile, problem: Problem) -> FileSpan:
+    """A few characters: an object or an array is marked by its key, or else by its opening bracket."""
+    if problem.offset is not None or file.root is None:
+        start = problem.offset or 0
+        return FileSpan(file.path, start, min(start + 1, len(file.text)))
+    trail = file.root.trail(problem.path)
+    node = trail[-1]
+    is_large = node.kind in ("object", "array", "ERROR")
+    if node.key and (is_large or problem.is_on_key or len(trail) <= len(problem.path)):
+        return FileSpan(file.path, node.key.start, node.key.end)
+    return FileSpan(file.path, node.start, node.start + 1 if is_large else node.end)

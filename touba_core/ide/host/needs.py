@@ -1,0 +1,91 @@
+"""What the sources ask of a host. It reads the checker's facts, so it needs no AIR and survives errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from touba_core.base.places import Ref
+from touba_core.manifest.needs import Needs, ToolNeeds, TriggerNeeds, secrets_in_reach, tool_needs
+from touba_core.project.module import Item
+from touba_core.project.program import Program
+from touba_core.semantics.declarations.triggers import payload_map
+from touba_core.semantics.literals import safe_integer
+from touba_core.semantics.vocabulary import CALLABLE_KINDS
+from touba_core.syntax import tree
+
+
+def _linked_items(program: Program) -> list[Item]:
+    """The declarations that its AIR holds, in the order of their files."""
+    refs = (ref for ref in program.linked.refs if ref.kind != "trigger" or ref.module == program.entry.name)
+    return sorted(filter(None, map(program.declaration, refs)), key=lambda item: (item.path, item.offset))
+
+
+def needs_in(programs: Iterable[Program], others: Iterable[Item] = ()) -> Needs:
+    """Of all the programs together. `others` are declarations that count though none of them links one."""
+    needs = Needs()
+    items: dict[str, Item] = {}
+    for program in programs:
+        items |= _by_ref(_linked_items(program))
+        for name, value in _run_limits(program):
+            needs.run_limits[name] = min(value, needs.run_limits.get(name, value))
+    items |= _by_ref(others)
+    for ref, item in items.items():
+        if isinstance(item.node, tree.Trigger):
+            needs.triggers[ref] = _trigger(item, item.node, items)
+        elif isinstance(item.node, tree.Callable) and item.node.kind == "tool":
+            needs.tools[ref] = _tool(item, item.node)
+    for ref in items:
+        if ref.startswith("agent:"):
+            needs.agents[ref] = secrets_in_reach(ref, lambda owner: _uses(items.get(owner)), needs.tools.get)
+    return needs
+
+
+def _by_ref(items: Iterable[Item]) -> dict[str, Item]:
+    return {str(item.symbol.ref): item for item in items if item.symbol}
+
+
+def _run_limits(program: Program) -> Iterator[tuple[str, int]]:
+    """A module's limits bind whoever links one of its callables."""
+    names = {program.entry.name, *(ref.module for ref in program.linked.refs if ref.kind in CALLABLE_KINDS)}
+    for name in names:
+        yield from _limits(program.modules[name].scope.outline.limits.values())
+
+
+def _limits(blocks: Iterable[tree.Limits]) -> Iterator[tuple[str, int]]:
+    for setting in (setting for block in blocks for setting in block.settings):
+        if (value := safe_integer(setting.value)) is not None:
+            yield setting.name.text, value
+
+
+def _tool(item: Item, tool: tree.Callable) -> ToolNeeds:
+    assert item.symbol is not None
+    return tool_needs(
+        _parameters(item),
+        [label.text for line in tool.every(tree.Requires) for label in line.labels],
+        [handle.text for line in tool.every(tree.Secrets) for handle in line.handles],
+        [(str(memory), mode) for memory, mode in item.symbol.accesses],
+    )
+
+
+def _parameters(item: Item | None) -> tuple[str, ...] | None:
+    symbol = item and item.symbol
+    if symbol is None or symbol.is_unsure_of("takes"):
+        return None
+    return tuple(parameter.name for parameter in symbol.parameters)
+
+
+def _trigger(item: Item, trigger: tree.Trigger, items: Mapping[str, Item]) -> TriggerNeeds:
+    event, runs = trigger.first(tree.Event), trigger.first(tree.Runs)
+    target = runs and item.facts and item.facts.meanings.get(runs.target)
+    return TriggerNeeds(
+        event.kind.text if event else "",
+        dict(_limits(trigger.every(tree.Limits))),
+        _parameters(items.get(str(target))),
+        payload_map(trigger.every(tree.With)),
+    )
+
+
+def _uses(item: Item | None) -> Iterator[str]:
+    if item and item.facts and isinstance(item.node, tree.Callable):
+        meanings = (item.facts.meanings.get(line.name) for line in item.node.every(tree.Uses))
+        yield from (str(meaning) for meaning in meanings if isinstance(meaning, Ref))

@@ -1,0 +1,39 @@
+"""Tells the client when a change to one file has put the hints and colours of another out of date."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from touba_core.ide.structure.tokens import enums_of
+from touba_core.project.program import Program
+from touba_lsp.documents import Document
+
+if TYPE_CHECKING:
+    from touba_lsp.server import ToubaServer
+
+
+class Refresh:
+    def __init__(self, server: ToubaServer) -> None:
+        self._server = server
+        self._last: WeakKeyDictionary[Document, Program] = WeakKeyDictionary()
+        self._is_due = False
+
+    def checked(self, document: Document, program: Program) -> None:
+        last, self._last[document] = self._last.get(document), program
+        # After an edit to the document itself, the client asks unprompted.
+        if last and last.entry.file is program.entry.file and last.load is not program.load:
+            self._is_due |= _meanings(last) != _meanings(program)
+
+    def send_if_due(self) -> None:
+        server, is_due, self._is_due = self._server, self._is_due, False
+        if is_due and server.client_offers("workspace.inlay_hint.refresh_support"):
+            server.workspace_inlay_hint_refresh(None)
+        if is_due and server.client_offers("workspace.semantic_tokens.refresh_support"):
+            server.workspace_semantic_tokens_refresh(None)
+
+
+def _meanings(program: Program) -> object:
+    """Facts compare by identity, and are made anew only when a lookup has another answer."""
+    entry = program.entry
+    return entry.declarations, entry.scope.names, enums_of(program)
