@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from touba_core.base.codes import Error, Warn
+from touba_core.base.places import Span
 from touba_core.base.remedies import Lacks
 from touba_core.ide.fixes.fix import TO_DO, Fix, Problem, Trust
 from touba_core.ide.fixes.naming import Naming
@@ -75,13 +76,18 @@ def add_type(p: Problem) -> Iterator[Fix]:
 
 
 def _type_of_value(p: Problem) -> Type:
-    """The parser stopped before the value. With a type that names nothing, the checker gets to see it."""
-    trial = Trial(p, [p.insert(p.at.start, " as A_ ")])
-    for node in tree.descendants(trial.chunk.item) if trial.chunk.item and trial.facts else ():
-        if isinstance(node, tree.Bind) and trial.facts and node.start < p.at.start < node.end:
-            return trial.facts.types.get(node.value, UNKNOWN)
-        if isinstance(node, tree.Constant) and (value := literals.literal(node.value)):
-            return value.type
+    """The parser stopped before the value, so the line is tried in a form that lets it read on."""
+    if isinstance(p.item.node, tree.Constant):
+        constant = Trial(p, [p.insert(p.at.start, " as Text ")]).chunk.item
+        value = literals.literal(constant.value) if isinstance(constant, tree.Constant) else None
+        return value.type if value else UNKNOWN
+    binds = (node for node in tree.descendants(p.item.node) if isinstance(node, tree.Bind))
+    start = max((bind.start for bind in binds if bind.start < p.at.start), default=p.at.start)
+    # Nothing is expected of the subject of a `match`, so it gets its own type.
+    trial = Trial(p, [p.replace(Span(start, p.at.end), "match ")])
+    for node in tree.descendants(trial.chunk.item) if trial.chunk.item else ():
+        if isinstance(node, tree.Match) and node.start == start and trial.facts:
+            return trial.facts.types.get(node.subject, UNKNOWN)
     return UNKNOWN
 
 

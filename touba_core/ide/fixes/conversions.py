@@ -32,7 +32,9 @@ def wrap(p: Problem) -> Iterator[Fix]:
             form, trust = wanted.name.lower(), Trust.OFFERED
         else:
             continue
-        edit = p.replace(value, f"{form}({p.text(tree.without_parentheses(value))})")
+        groups = (node for node in p.nodes_around(value) if isinstance(node, tree.Group))
+        whole = next((group for group in groups if tree.without_parentheses(group) is value), value)
+        edit = p.replace(whole, f"{form}({p.text(tree.without_parentheses(value))})")
         yield from if_it_mends(p, f"Wrap it in `{form}(…)`", [edit], trust)
 
 

@@ -10,6 +10,7 @@ from touba_core.ide.fixes.authority import uses_line
 from touba_core.ide.fixes.drafts import Draft
 from touba_core.ide.fixes.fix import Fix, Problem
 from touba_core.ide.fixes.naming import Naming, may_edit
+from touba_core.ide.fixes.trial import Trial
 from touba_core.ide.insertions import add_declaration, import_lines
 from touba_core.semantics.remedies import UnknownImport, UnknownModule, UnknownName
 from touba_core.semantics.types import BUILTINS
@@ -28,7 +29,8 @@ def declare_here(p: Problem) -> Iterator[Fix]:
         noun = "enum" if text.startswith("enum ") else kind
         title = f"Declare the {noun} `{name}`{', and list it in `uses`' if uses else ''}"
         edits = [*naming.imports(), *uses, add_declaration(p.snapshot, p.item, text)]
-        yield Fix(title, edits, widens_authority=bool(uses))
+        if not Trial(p, uses, naming.imported, text).added_errors:
+            yield Fix(title, edits, widens_authority=bool(uses))
 
 
 def _kinds(p: Problem, remedy: UnknownName) -> list[DeclarationKind]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from touba_core.base.places import Ref
@@ -20,7 +20,6 @@ from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
 _MOST_USERS = 10
-_MOST_FIELDS = 20
 
 
 class Draft:
@@ -29,6 +28,7 @@ class Draft:
     def __init__(self, naming: Naming, name: str) -> None:
         self._naming = naming
         self._name = name
+        self._result_types: list[str] = []
         self._sites = _users(naming.site, name)
         self._nodes = [(site, node) for site in self._sites for node in tree.descendants(site.item.node)]
 
@@ -38,7 +38,8 @@ class Draft:
         if ref.kind == "constant":
             return self._constant()
         if ref.kind != "type":
-            return _block(f"{ref.kind} {ref.name}", [*self._signature(ref), *self._rest(ref)])
+            callable_ = _block(f"{ref.kind} {ref.name}", [*self._signature(ref), *self._rest(ref)])
+            return "\n\n".join([callable_, *self._result_types])
         if members := self.members:
             return _block(f"enum {ref.name}", members)
         return _block(f"type {ref.name}", self._fields())
@@ -83,22 +84,37 @@ class Draft:
             if isinstance(node, tree.Record) and node.name.text == self._name:
                 found |= {s.name.text: usage.type_given(site, s.value) for s in node.settings if s.name.text}
         for site in self._sites:
-            for name, access in self._accesses(site):
-                if name and found.get(name) in (None, UNKNOWN) and len(found) < _MOST_FIELDS:
-                    found[name] = usage.type_needed_by(site, [access])
-        lines = [f"{name} is {''.join(self._written(of_type))}" for name, of_type in found.items()]
-        return lines or [f'name is Text default ""{TO_DO}']
+            holders = (
+                declared
+                for declared, written in usage.typed_names(site)
+                if written.name.text == self._name and not written.wrappers
+            )
+            known = {name: of_type for name, of_type in found.items() if of_type not in (None, UNKNOWN)}
+            found |= usage.fields_read(site, holders) | known
+        return self._field_lines(found) or [f'name is Text default ""{TO_DO}']
 
-    def _accesses(self, site: Site) -> Iterator[tuple[str, tree.FieldAccess]]:
-        reads = {
-            read
-            for declared, written in usage.typed_names(site)
-            if written.name.text == self._name and not written.wrappers
-            for read in usage.reads_of(site, declared)
-        }
-        for _, node in self._nodes:
-            if isinstance(node, tree.FieldAccess) and node.base in reads:
-                yield node.name.text, node
+    def _field_lines(self, fields: Mapping[str, Type | None]) -> list[str]:
+        return [f"{name} is {''.join(self._written(of_type))}" for name, of_type in fields.items()]
+
+    def _result(self, ref: Ref, site: Site, call: tree.Node) -> Type | None:
+        if isinstance(call, tree.Fallback):
+            return site.item.symbol.type if site.item.symbol else None
+        into = call.first(tree.Into) if isinstance(call, tree.Invocation) else None
+        if into is None:
+            return None
+        needed = usage.type_needed_by(site, usage.reads_of(site, into.name))
+        if isinstance(call, tree.Parallel):
+            return needed and needed.unwrapped("List")
+        fields = usage.fields_read(site, [into.name])
+        if needed or not fields:
+            return needed
+        if (known := usage.record_with(site, fields)) and self._naming.type(known):
+            return known
+        name = f"{ref.name}Result"
+        if not self._naming.is_free(name):
+            return None
+        self._result_types.append(_block(f"type {name}", self._field_lines(fields)))
+        return Type(name, ref.module)
 
     def _signature(self, ref: Ref) -> Iterator[str]:
         calls = [(site, node) for site, node in self._nodes if _target(node) == self._name]
@@ -108,7 +124,7 @@ class Draft:
             types = {name: self._written(usage.type_given(site, value)) for name, value in arguments.items()}
             parameters = ", ".join(f"{name} as {written}" for name, (written, _) in types.items())
             yield f"takes {parameters}{max(mark for _, mark in types.values())}"
-        needed = (_result_needed(site, node) for site, node in calls[:_MOST_USERS])
+        needed = (self._result(ref, site, node) for site, node in calls[:_MOST_USERS])
         if ref.kind != "strategy" or any(not isinstance(node, tree.Trigger) for _, node in calls):
             yield f"gives {''.join(self._written(next(filter(None, needed), None)))}"
 
@@ -148,11 +164,3 @@ def _target(node: tree.Node) -> str | None:
 def _arguments(call: tree.Node) -> dict[str, tree.Expression]:
     lines = call.every(tree.With) if isinstance(call, tree.WithClauses) else []
     return {line.name.text: line.value for line in lines if line.name.text}
-
-
-def _result_needed(site: Site, call: tree.Node) -> Type | None:
-    if isinstance(call, tree.Fallback):
-        return site.item.symbol.type if site.item.symbol else None
-    into = call.first(tree.Into) if isinstance(call, tree.Invocation) else None
-    needed = usage.type_needed_by(site, usage.reads_of(site, into.name)) if into else None
-    return needed and needed.unwrapped("List") if isinstance(call, tree.Parallel) else needed

@@ -47,7 +47,7 @@ def extract_to_bind(snapshot: Snapshot, selection: FileSpan) -> Action | None:
         site.replace(value, name),
     ]
     # Some places take only a literal, and some types hold only where the expression stands.
-    if Trial(site, edits, naming.imported).adds_error:
+    if Trial(site, edits, naming.imported).added_errors:
         return None
     title = f"Extract `{shortened(site.text(inner), 30)}` to a `bind`"
     return Action(title, Change(joined([*naming.imports(), *edits])), "refactor.extract")

@@ -22,21 +22,32 @@ _MOST_LOCALS = 3
 
 
 def add_cases(p: Problem) -> Iterator[Fix]:
-    remedy = p.report.remedy
-    if not (isinstance(remedy, MissingCases) and (match := p.innermost(tree.Match, p.at))):
+    match = p.innermost(tree.Match, p.at)
+    if match is None or not (cases := _missing_cases(p, match)):
         return
     naming = Naming(p)
     if naming.type(p.type_of(match.subject)) is None:
         return
-    title = f"Add the case{'s' if remedy.cases[1:] else ''} {listing(remedy.cases, most=3)}"
+    title = f"Add the case{'s' if cases[1:] else ''} {listing(cases, most=3)}"
 
     def with_body(statement: str) -> Iterator[Fix]:
-        lines = [line for case in remedy.cases for line in (f"case {case}", f"{p.step}{statement}{TO_DO}")]
+        lines = [line for case in cases for line in (f"case {case}", f"{p.step}{statement}{TO_DO}")]
         return if_it_mends(p, title, [p.add_under(match, match.end, lines)], Trust.PREFERRED, naming)
 
     # A case that is left as it is should end the run. But if every case then ends, what follows the
     # `match` could never run, which is an error. There is no `pass`, so a `bind` stands for one.
     yield from list(with_body("stop")) or with_body("bind _unhandled as Boolean = true")
+
+
+def _missing_cases(p: Problem, match: tree.Match) -> tuple[str, ...]:
+    if isinstance(p.report.remedy, MissingCases):
+        return p.report.remedy.cases
+    # With no block at all, the error is the parser's.
+    ref = (
+        p.type_of(match.subject).declaration if p.report.code is Error.AstError and not match.cases else None
+    )
+    enum = ref and p.environment.symbol(ref)
+    return tuple(f"{enum.ref.name}.{member}" for member in enum.members or ()) if enum else ()
 
 
 def end_block(p: Problem) -> Iterator[Fix]:

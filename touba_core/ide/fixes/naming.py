@@ -29,11 +29,14 @@ class Naming:
             return True
         if self._module and ref.name in self._module.scope.names:
             return self._module.scope.resolve(ref.name).certain == ref
-        is_taken = ref.name in BUILTINS or any(other.name == ref.name for other in self.imported)
-        if is_taken or not self.may_import(ref):
+        if not (self.is_free(ref.name) and self.may_import(ref)):
             return False
         self.imported.append(ref)
         return True
+
+    def is_free(self, name: str) -> bool:
+        is_in_scope = self._module is not None and name in self._module.scope.names
+        return not (is_in_scope or name in BUILTINS or any(ref.name == name for ref in self.imported))
 
     def type(self, of_type: Type) -> str | None:
         if ref := of_type.innermost:

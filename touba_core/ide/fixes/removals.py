@@ -12,7 +12,7 @@ from touba_core.ide.edits import Edit
 from touba_core.ide.fixes.fix import Fix, Problem, Trust
 from touba_core.ide.fixes.locals import fresh_name
 from touba_core.ide.fixes.site import Site, holds
-from touba_core.ide.fixes.trial import if_it_mends
+from touba_core.ide.fixes.trial import Trial, if_it_mends
 from touba_core.syntax import tree
 
 _REPEATED_LINES = (
@@ -52,7 +52,10 @@ def remove_line(p: Problem) -> Iterator[Fix]:
     code = p.report.code
     if code in (*_REPEATED_LINES, *_UNUSED_LINES) and (line := p.innermost(tree.Clause, p.at)):
         trust = Trust.SAFE if code in _REPEATED_LINES else Trust.PREFERRED
-        yield Fix(f"Remove `{p.text(line)}`", [p.remove_lines(line)], trust)
+        edits = [p.remove_lines(line)]
+        # A declaration cannot lose its only line.
+        if not Trial(p, edits).added_errors:
+            yield Fix(f"Remove `{p.text(line)}`", edits, trust)
 
 
 def remove_refused(p: Problem) -> Iterator[Fix]:
@@ -73,7 +76,9 @@ def remove_repeat(p: Problem) -> Iterator[Fix]:
         lines = p.item.chunk.text[repeat.keyword.end : _end_of_line(p, repeat.end)].partition("\n")[2]
         edits = [p.insert(_end_of_line(p, first.end), f"\n{lines}"), without_repeat]
         yield from if_it_mends(p, "Join the two `do` blocks", edits)
-    yield from if_it_mends(p, f"Remove this `{_head(p, repeat)}`", [without_repeat])
+    # Of two fields with one name the last holds, and other declarations rely on that.
+    if not isinstance(repeat, tree.Field):
+        yield from if_it_mends(p, f"Remove this `{_head(p, repeat)}`", [without_repeat])
     yield from if_it_mends(p, f"Remove the earlier `{_head(p, first)}`", [without_first])
 
 

@@ -28,10 +28,14 @@ def respell(p: Problem) -> Iterator[Fix]:
             at = p.at
         case _:
             return
+    if isinstance(p.report.remedy, UnknownImport) and meant in p.program.entry.scope.names:
+        return
     if tried := _tried(p, at, meant):
         edit, trial = tried
+        if any(code.startswith("Duplicate") for code in trial.added_errors):
+            return
         # The right name may show an error that the wrong one hid. It may also be a wrong guess.
-        trust = Trust.OFFERED if trial.adds_error else Trust.PREFERRED
+        trust = Trust.OFFERED if trial.added_errors else Trust.PREFERRED
         yield Fix(f"Change to `{shortened(meant)}`", [edit], trust, trial.adds_grant)
 
 

@@ -16,14 +16,20 @@ from touba_core.ide.fixes.site import Site
 from touba_core.semantics.declarations.check import check_declaration
 from touba_core.semantics.facts import Facts
 from touba_core.semantics.lookups import Environment
+from touba_core.semantics.outline import kind_of
 from touba_core.semantics.scope import Scope
-from touba_core.semantics.signatures import Resolution
+from touba_core.semantics.signatures import Resolution, symbol_for
+from touba_core.semantics.symbols import Symbol
 from touba_core.syntax import tree
-from touba_core.syntax.chunk import Chunk, parse_chunk
+from touba_core.syntax.chunk import Chunk, parse_chunk, split
 
 
 class Trial:
-    def __init__(self, site: Site, edits: Iterable[Edit], imported: Collection[Ref] = ()) -> None:
+    def __init__(
+        self, site: Site, edits: Iterable[Edit], imported: Collection[Ref] = (), declared: str = ""
+    ) -> None:
+        """The item is checked as if its module also had these imports and the text `declared`."""
+        self._declared = [chunk.item for chunk in map(parse_chunk, split(declared))]
         self._site = site
         self._imported = imported
         item = site.item
@@ -44,8 +50,8 @@ class Trial:
         return _diagnostics(self.chunk, self.facts)
 
     @property
-    def adds_error(self) -> bool:
-        return any(isinstance(code, Error) for code, _ in _counted(self.diagnostics) - self._before)
+    def added_errors(self) -> list[Error]:
+        return [code for code, _ in _counted(self.diagnostics) - self._before if isinstance(code, Error)]
 
     @property
     def adds_grant(self) -> bool:
@@ -63,13 +69,25 @@ class Trial:
         return _counted(_diagnostics(self._site.item.chunk, self._site.item.facts))
 
     def _environment(self) -> Environment:
-        if not self._imported:
+        if not (self._imported or self._declared):
             return self._site.environment
         program = self._site.program
         old = program.entry.scope
         scope = Scope(old.module, old.outline, old.imported)
         scope.names |= {ref.name: Resolution(ref) for ref in self._imported}
-        return Environment(scope, {name: module.scope for name, module in program.modules.items()})
+        nodes = [node for node in self._declared if isinstance(node, tree.Declaration)]
+        scope.names |= {n.name.text: Resolution(Ref(kind_of(n), old.module, n.name.text)) for n in nodes}
+        environment = _WithDrafts(scope, {name: module.scope for name, module in program.modules.items()})
+        symbols = (symbol_for(old.module, scope.resolve, node, set()) for node in nodes)
+        environment.drafts = {symbol.ref: symbol for symbol in symbols}
+        return environment
+
+
+class _WithDrafts(Environment):
+    drafts: dict[Ref, Symbol]
+
+    def symbol(self, ref: Ref) -> Symbol | None:
+        return self.drafts.get(ref) or super().symbol(ref)
 
 
 def if_it_mends(
@@ -77,7 +95,7 @@ def if_it_mends(
 ) -> Iterator[Fix]:
     """The fix, if it removes the problem and adds no error. Its edits lie within the item."""
     trial = Trial(p, edits, naming.imported if naming else ())
-    if trial.removes(p.report.code, p.report.message) and not trial.adds_error:
+    if trial.removes(p.report.code, p.report.message) and not trial.added_errors:
         yield Fix(title, [*(naming.imports() if naming else ()), *edits], trust, trial.adds_grant)
 
 

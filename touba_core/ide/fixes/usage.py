@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from touba_core.ide.fixes.site import Site
@@ -14,6 +14,7 @@ from touba_core.syntax.tokens import Token
 
 # Asking what one place expects checks its declaration again.
 _MOST_READS = 6
+_MOST_FIELDS = 20
 _TAKEN_BY_FORM = {"sum": INT.wrapped("List"), "sort": TEXT.wrapped("List"), "concat": TEXT.wrapped("List")}
 
 
@@ -88,8 +89,6 @@ def _type_needed(site: Site, read: tree.Expression) -> Type | None:
         case tree.Match(cases=[tree.Case(enum=name), *_]):
             enum = site.named(name.text)
             return Type(name.text, enum.ref.module) if enum else _promised(site, name.text, ())
-        case tree.FieldAccess(name=field):
-            return _record_with(site, field.text)
         case tree.Bind(type=written):
             return _promised(site, written.name.text, written.wrappers)
         case tree.Give() if isinstance(item.node, tree.Callable) and (gives := item.node.first(tree.Gives)):
@@ -105,10 +104,21 @@ def _operand_type(site: Site, operation: tree.Binary, operand: tree.Expression) 
     return INT if other is UNKNOWN and operator not in ("==", "!=") else other
 
 
-def _record_with(site: Site, field: str) -> Type | None:
-    """The first type in scope that has such a field."""
+def fields_read(site: Site, holders: Iterable[Token]) -> dict[str, Type | None]:
+    """The fields that are read from these locals, each with the type that its readers need."""
+    reads = {read for holder in holders for read in reads_of(site, holder)}
+    accesses: dict[str, list[tree.Expression]] = {}
+    for node in tree.descendants(site.item.node):
+        if isinstance(node, tree.FieldAccess) and node.base in reads and node.name.text:
+            accesses.setdefault(node.name.text, []).append(node)
+    return {name: type_needed_by(site, found) for name, found in islice(accesses.items(), _MOST_FIELDS)}
+
+
+def record_with(site: Site, fields: Collection[str]) -> Type | None:
+    """The first type in scope that has all these fields."""
     environment = site.environment
     for ref, _ in environment.scope.names.values():
-        if ref and ref.kind == "type" and (symbol := environment.symbol(ref)) and field in symbol.fields:
-            return Type(ref.name, ref.module)
+        symbol = environment.symbol(ref) if ref and ref.kind == "type" else None
+        if symbol and all(field in symbol.fields for field in fields):
+            return Type(symbol.ref.name, symbol.ref.module)
     return None
