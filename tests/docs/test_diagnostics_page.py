@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.support import ROOT, files_of, project
-from touba_core.base.codes import Error, Hint, Warn
+from touba_core.base.codes import Error, Hint, HostError, HostWarn, Warn
 from touba_core.project.workspace import Workspace
 
 PAGE = (Path(__file__).parents[2] / "docs" / "diagnostics.md").read_text(encoding="utf-8")
@@ -79,6 +79,13 @@ def test_an_example_gives_exactly_what_it_marks(entry, tmp_path):
     expected = sorted(marked(example))
     assert sorted(reported(example, tmp_path.resolve())) == expected
     assert entry.code in [code for *_, code in expected]
+
+
+def test_the_manifest_page_lists_just_the_codes_of_json_files():
+    page = (Path(__file__).parents[2] / "docs" / "manifests.md").read_text(encoding="utf-8")
+    errors, warnings = page.partition("An error means")[2].split("A warning means")
+    assert set(re.findall(r"`([A-Z]\w+)`", errors)) == set(HostError)
+    assert set(re.findall(r"`([A-Z]\w+)`", warnings)) == set(HostWarn)
 
 
 def test_links_within_the_page_lead_to_headings():

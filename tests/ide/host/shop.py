@@ -4,6 +4,7 @@ import json
 from textwrap import dedent
 
 from tests.support import ROOT, project
+from touba_core.air.digest import digest
 from touba_core.base.places import FileOffset
 from touba_core.ide.diagnostics import diagnostics
 
@@ -61,6 +62,7 @@ CARDS = dedent("""\
         uses memory Ledger write
     """)
 CHARGE, CLERK, HOOK = "tool:shop.cards/Charge", "agent:shop.app/Clerk", "trigger:shop.app/Hook"
+GRAPH = "graph:strategy:shop.app/Pay"
 MANIFEST = "touba.manifest.json"
 PROFILE = "touba.secrets.dev.json"
 PROJECT = {
@@ -107,6 +109,21 @@ def profile(**record):
     return {
         "secrets_version": "touba-secrets-v1",
         "secrets": {"CARD_KEY": {"source": "env", "name": "CARD_KEY", **record}},
+    }
+
+
+def trace(air):
+    air_ref = {"flow_graph_ref": GRAPH, "owner_ref": "strategy:shop.app/Pay"}
+    events = [
+        {"kind": "scope_entered", "air_ref": air_ref},
+        {"kind": "call_started", "air_ref": air_ref | {"node_id": f"node:{GRAPH}:3"}, "payload": {"n": 77}},
+        {"kind": "tool_execution_status", "payload": {"caller_ref": CLERK, "tool_ref": CHARGE}},
+        {"kind": "run_completed", "payload": {"status": "success"}},
+    ]
+    return {
+        "trace_protocol_version": "touba-trace-v1",
+        "run": {"air_digest": digest(air), "module_ref": "module:shop.app"},
+        "events": [{"sequence_index": index, **event} for index, event in enumerate(events)],
     }
 
 

@@ -8,36 +8,21 @@ from tests.ide.host.shop import (
     APP,
     CHARGE,
     CLERK,
+    GRAPH,
     HOOK,
     MANIFEST,
     at,
     manifest,
     shop,
+    trace,
 )
 from tests.support import ROOT
-from touba_core.air.digest import digest
 from touba_core.compiler.rendering import program_text
 from touba_core.ide.definition import definition
 from touba_core.ide.host.implementation import implementations
 from touba_core.ide.hover import hover
 
-GRAPH = "graph:strategy:shop.app/Pay"
 AIR = json.loads(program_text(shop().program))
-
-
-def trace(air=AIR):
-    air_ref = {"flow_graph_ref": GRAPH, "owner_ref": "strategy:shop.app/Pay"}
-    events = [
-        {"kind": "scope_entered", "air_ref": air_ref},
-        {"kind": "call_started", "air_ref": air_ref | {"node_id": f"node:{GRAPH}:3"}, "payload": {"n": 77}},
-        {"kind": "tool_execution_status", "payload": {"caller_ref": CLERK, "tool_ref": CHARGE}},
-        {"kind": "run_completed", "payload": {"status": "success"}},
-    ]
-    return {
-        "trace_protocol_version": "touba-trace-v1",
-        "run": {"air_digest": digest(air), "module_ref": "module:shop.app"},
-        "events": [{"sequence_index": index, **event} for index, event in enumerate(events)],
-    }
 
 
 def reached(loaded, name, needle):
@@ -64,7 +49,7 @@ PAY = "src/shop/app.tb:16:10 `Pay`"
 )
 def test_a_ref_has_the_card_and_the_place_of_its_declaration(name, needle, source, declared):
     half = f'{{"manifest_version": "touba-manifest-v1", "bindings": {{"{CHARGE}'
-    snapshot = shop({"out/app.air.json": AIR, "run.json": trace(), "half.json": half}).snapshot
+    snapshot = shop({"out/app.air.json": AIR, "run.json": trace(AIR), "half.json": half}).snapshot
     here, there = at(snapshot, name, needle), at(snapshot, source, declared)
     assert hover(snapshot, here).card == hover(snapshot, there).card
     assert definition(snapshot, here).target == definition(snapshot, there).target
@@ -78,7 +63,9 @@ def test_a_ref_to_nothing_says_so_and_other_json_says_nothing():
     assert definition(snapshot, at(snapshot, "data.json", CHARGE)) is None
 
 
-@pytest.mark.parametrize("wrapped", [trace(), {"schema_version": "touba-run-result-v1", "trace": trace()}])
+@pytest.mark.parametrize(
+    "wrapped", [trace(AIR), {"schema_version": "touba-run-result-v1", "trace": trace(AIR)}]
+)
 def test_an_event_reaches_its_statement_or_else_what_it_is_about(wrapped):
     loaded = shop({"run.json": wrapped})
     for needle in (f"node:{GRAPH}:3", "call_started", "77"):
@@ -102,7 +89,7 @@ def test_the_card_of_a_node_shows_its_statement():
 
 
 def test_a_trace_that_is_cut_short_still_leads_to_statements():
-    text = json.dumps(trace(), indent=2)
+    text = json.dumps(trace(AIR), indent=2)
     assert (
         reached(shop({"run.json": text[: text.index("run_completed")]}), "run.json", "call_started") == CALL
     )
@@ -123,7 +110,7 @@ def test_a_trace_that_is_cut_short_still_leads_to_statements():
     ],
 )
 def test_a_trace_of_other_source_says_so_and_reaches_only_the_declaration(name, old, new, reason):
-    loaded = shop({"run.json": trace()})
+    loaded = shop({"run.json": trace(AIR)})
     loaded.replace(old, new, name)
     for needle in (f"node:{GRAPH}:3", "call_started"):
         place, doubt = reached(loaded, "run.json", needle)
@@ -154,7 +141,7 @@ def test_statements_are_found_in_a_source_with_a_mark_and_crlf():
 
 def test_the_digest_tells_two_files_of_one_module_name_apart():
     other = APP.replace("        if ", "        bind more as Int = 1\n        if ")
-    assert reached(shop({"run.json": trace(), "src/a.tb": other}), "run.json", "call_started") == CALL
+    assert reached(shop({"run.json": trace(AIR), "src/a.tb": other}), "run.json", "call_started") == CALL
 
 
 def test_a_tool_leads_to_its_bindings_and_its_handler():
