@@ -129,7 +129,7 @@ class Module:
         used: set[str] = set().union(*(facts.lookups.names for facts in self.declarations.values()))
         for ordinal, line in imports.items():
             unused = [
-                name for name in line.names if name.text not in used and not self._is_in_damage(name.text)
+                name for name in line.names if name.text not in used and not self.is_in_damage(name.text)
             ]
             item = self.item(ordinal)
             if unused and not self.header[ordinal].diagnostics and not item.chunk.diagnostics:
@@ -137,7 +137,7 @@ class Module:
                     at = Span.of(line if len(line.names) == 1 else name)
                     yield item.offset, Diagnostic(Hint.UnusedImport, at, f"`{name.text}` is never used here.")
 
-    def _is_in_damage(self, name: str) -> bool:
+    def is_in_damage(self, name: str) -> bool:
         return name.lower() in self._damaged_words
 
     @cached_property

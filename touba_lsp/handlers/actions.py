@@ -11,7 +11,6 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.places import FileSpan
 from touba_core.ide.edits import Action, ActionKind
-from touba_core.ide.fixes.actions import source_actions
 from touba_core.ide.host.actions import host_actions
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
@@ -62,6 +61,9 @@ def _offers(
     ls: ToubaServer, view: View, span: FileSpan, wants: Callable[[str], bool]
 ) -> list[tuple[Action, types.WorkspaceEdit]]:
     """An action that creates a file is left out for a client that cannot."""
+    # Imported here because it would add 20 ms to the server's start-up.
+    from touba_core.ide.fixes.actions import source_actions
+
     actions = [] if is_json(view.path) else source_actions(view.snapshot, span, wants)
     if wants("quickfix") or wants("source"):
         actions += (action for action in host_actions(view.snapshot, span) if wants(action.kind))

@@ -36,7 +36,7 @@ def fixes_in(snapshot, path):
 
 
 def may_uncover(action):
-    """The checker says nothing of a line that it cannot read, nor of the uses of a name that it cannot find."""
+    """The checker keeps quiet about a line that it cannot read, and the uses of an unknown name."""
     return action.fixes.code in (Error.AstError, Error.SourceTextDirectionInvalid) or action.title.startswith(
         ("Change to", "Import", "Declare", "Create")
     )

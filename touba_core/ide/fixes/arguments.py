@@ -57,18 +57,24 @@ def _arguments(
     items = [item for item in items if item in visible and item not in parameters]
     for name, wanted in parameters.items():
         if isinstance(taker, tree.Trigger):
-            yield name, _from_outside(taker, Parameter(name, wanted))
+            yield name, _from_outside(naming.site, taker, Parameter(name, wanted))
         elif items and name not in visible and visible[items[0]].fits(wanted):
             yield name, Value(items.pop(0), is_guess=True)
         else:
             yield name, value_for(naming, name, wanted, visible)
 
 
-def _from_outside(trigger: tree.Trigger, parameter: Parameter) -> Value | None:
+def _from_outside(site: Site, trigger: tree.Trigger, parameter: Parameter) -> Value | None:
     event = trigger.first(tree.Event)
     if event and event.kind.text == "request":
         return Value(f"payload.{parameter.name}", is_guess=True)
     text = None if parameter.type == DATE else scalar(parameter.type)
+    # A trigger can pass a date or a member of an enum only as a constant.
+    names = (
+        name for name, (ref, _) in site.program.entry.scope.names.items() if ref and ref.kind == "constant"
+    )
+    constants = (name for name in names if (found := site.named(name)) and found.type == parameter.type)
+    text = text or next(constants, None)
     return None if text is None else Value(text, is_guess=True)
 
 

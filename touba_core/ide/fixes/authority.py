@@ -77,7 +77,7 @@ def caller_clause(caller: Ref, module_of_agent: str) -> str:
 def _caller_line(site: Site, caller: Ref, agent: Ref) -> list[Edit] | None:
     item = site.snapshot.find_declaration(site.program, agent)
     has_name = caller.module == agent.module or site.program.entry.scope.outline.module
-    if item is None or not has_name or not may_edit(site, item.path):
+    if item is None or not (has_name and caller.name[:1].isupper()) or not may_edit(site, item.path):
         return None
     return [add_clause(site.snapshot, item, caller_clause(caller, agent.module))]
 

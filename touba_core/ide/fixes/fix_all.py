@@ -19,7 +19,7 @@ from touba_core.syntax.source_file import SourceFile
 # A line shows one syntax error at a time, so a round may uncover work for the next.
 _MOST_ROUNDS = 10
 # Each fix checks its declaration again, so one huge declaration full of slips would take quadratic time.
-_MOST_CHARACTERS_TRIED = 1_000_000
+_MOST_CHARACTERS_TRIED = 400_000
 
 
 def fix_all(snapshot: Snapshot, path: Path) -> Action | None:

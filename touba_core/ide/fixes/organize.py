@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from touba_core.base.places import FileSpan, Span
+from touba_core.base.places import FileSpan
 from touba_core.ide.edits import Action, Change, Edit, edited_text, replacement
 from touba_core.ide.fixes.fix import joined
-from touba_core.ide.fixes.site import Site, first_comment_above, holds, lines_removed
+from touba_core.ide.fixes.site import Site, first_comment_above, lines_removed
 from touba_core.ide.fixes.unused_imports import harm_of
 from touba_core.ide.insertions import after_line
+from touba_core.project.module import Module
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.vocabulary import IMPORT_KINDS
 from touba_core.syntax import tree
@@ -34,7 +35,7 @@ def organize_imports(snapshot: Snapshot, path: Path) -> Action | None:
     sites = {line: Site(snapshot, program, module.item(ordinal)) for ordinal, line in imports.items()}
     if not sites or any(site.item.chunk.diagnostics for site in sites.values()):
         return None
-    unused = _unused_names(sites)
+    unused = _unused_names(module)
     some_site = next(iter(sites.values()))
     if unused and harm_of(some_site, _edits(sites, unused)):
         harmless: list[str] = []
@@ -48,14 +49,14 @@ def organize_imports(snapshot: Snapshot, path: Path) -> Action | None:
     return Action("Organize imports", Change(edits), "source.organizeImports")
 
 
-def _unused_names(sites: dict[tree.Import, Site]) -> list[str]:
-    lines = {site.item.offset: line for line, site in sites.items()}
-    module = next(iter(sites.values())).program.entry
+def _unused_names(module: Module) -> list[str]:
+    """Unlike the hints, it looks at lines that are repeated or out of place too. A failed import stays."""
+    used = {name for facts in module.declarations.values() for name in facts.lookups.names}
+    names = (name.text for line in module.scope.outline.imports.values() for name in line.names)
     return [
-        name.text
-        for offset, hint in module.unused_imports()
-        for name in lines[offset].names
-        if isinstance(hint.place, Span) and holds(hint.place, name)
+        name
+        for name in dict.fromkeys(names)
+        if name not in used and not module.is_in_damage(name) and module.scope.resolve(name).certain
     ]
 
 

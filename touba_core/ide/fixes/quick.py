@@ -29,6 +29,7 @@ from touba_core.syntax import tree
 
 # A menu for more would be of no use, and each fix may check its declaration again.
 _MOST_PROBLEMS = 12
+_MOST_CHARACTERS_TRIED = 50_000
 
 # Those that can give a fix of `Trust.SAFE`.
 SAFE_FIXERS: tuple[Fixer, ...] = (
@@ -79,9 +80,13 @@ def quick_fixes(snapshot: Snapshot, span: FileSpan) -> list[Action]:
     reports = _reports_on_lines(snapshot, span)
     reports.sort(key=lambda report: not _touches(report, span.start, span.end))
     distinct: dict[object, Action] = {}
+    tried = 0
     for report in reports[:_MOST_PROBLEMS]:
         for action in fixes_for(snapshot, report):
             distinct.setdefault((action.title, *action.change.edits), action)
+        tried += len(problem_of(snapshot, report).item.chunk.text)
+        if tried > _MOST_CHARACTERS_TRIED:
+            break
     return list(distinct.values())
 
 

@@ -57,7 +57,8 @@ def reindent(p: Problem) -> Iterator[Fix]:
 
 
 def _tried(p: Problem, at: Span, text: str) -> tuple[Edit, Trial] | None:
-    """None if the new text has the same fault. A line shows one at a time, so a later one may follow."""
+    """None if the new text is at fault too. A line shows one error at a time, so a later one may follow."""
     edit = p.replace(at, text)
     trial = Trial(p, [edit])
-    return None if trial.has_at(p.report.code, Span(at.start, at.start + len(edit.text))) else (edit, trial)
+    written = Span(at.start, at.start + len(edit.text))
+    return None if trial.has_at({p.report.code, Error.AstError}, written) else (edit, trial)

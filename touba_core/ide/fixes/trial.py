@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 
 from touba_core.base.codes import Code, Error
@@ -17,7 +18,6 @@ from touba_core.semantics.declarations.check import check_declaration
 from touba_core.semantics.facts import Facts
 from touba_core.semantics.lookups import Environment
 from touba_core.semantics.outline import kind_of
-from touba_core.semantics.scope import Scope
 from touba_core.semantics.signatures import Resolution, symbol_for
 from touba_core.semantics.symbols import Symbol
 from touba_core.syntax import tree
@@ -60,8 +60,8 @@ class Trial:
     def removes(self, code: Code, message: str) -> bool:
         return _counted(self.diagnostics)[code, message] < self._before[code, message]
 
-    def has_at(self, code: Code, span: Span) -> bool:
-        starts = (d.place.start for d in self.diagnostics if d.code is code and isinstance(d.place, Span))
+    def has_at(self, codes: Collection[Code], span: Span) -> bool:
+        starts = (d.place.start for d in self.diagnostics if d.code in codes and isinstance(d.place, Span))
         return any(start == span.start or span.start < start < span.end for start in starts)
 
     @cached_property
@@ -69,25 +69,25 @@ class Trial:
         return _counted(_diagnostics(self._site.item.chunk, self._site.item.facts))
 
     def _environment(self) -> Environment:
-        if not (self._imported or self._declared):
-            return self._site.environment
-        program = self._site.program
-        old = program.entry.scope
-        scope = Scope(old.module, old.outline, old.imported)
-        scope.names |= {ref.name: Resolution(ref) for ref in self._imported}
+        real = self._site.environment
         nodes = [node for node in self._declared if isinstance(node, tree.Declaration)]
-        scope.names |= {n.name.text: Resolution(Ref(kind_of(n), old.module, n.name.text)) for n in nodes}
-        environment = _WithDrafts(scope, {name: module.scope for name, module in program.modules.items()})
-        symbols = (symbol_for(old.module, scope.resolve, node, set()) for node in nodes)
-        environment.drafts = {symbol.ref: symbol for symbol in symbols}
-        return environment
+        return _Extended(real, self._imported, nodes) if self._imported or nodes else real
 
 
-class _WithDrafts(Environment):
-    drafts: dict[Ref, Symbol]
+class _Extended(Environment):
+    """A module with a few more names. Its other symbols stay the real ones, so none is worked out again."""
+
+    def __init__(self, real: Environment, imported: Iterable[Ref], declared: list[tree.Declaration]) -> None:
+        scope = copy(real.scope)
+        super().__init__(scope, {})
+        refs = [*imported, *(Ref(kind_of(node), scope.module, node.name.text) for node in declared)]
+        scope.names = scope.names | {ref.name: Resolution(ref) for ref in refs}
+        symbols = (symbol_for(scope.module, scope.resolve, node, set()) for node in declared)
+        self._added = {symbol.ref: symbol for symbol in symbols}
+        self._real = real
 
     def symbol(self, ref: Ref) -> Symbol | None:
-        return self.drafts.get(ref) or super().symbol(ref)
+        return self._added.get(ref) or self._real.symbol(ref)
 
 
 def if_it_mends(

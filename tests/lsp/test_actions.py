@@ -1,0 +1,169 @@
+from pathlib import Path
+
+import pytest
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+from pygls.uris import to_fs_path
+
+from tests.lsp.editor import capabilities, eventually
+from tests.support import write_files
+
+PROJECT = """
+    # file: src/app.tb
+    module app
+    import agent Clerk from staff
+    import define Unused, Greeting from staff
+    import memory Notes from notes
+
+    strategy Main
+        gives Text
+        uses Clerk
+        do
+            Clerk
+            give "é😀" ++ Greting;
+    # file: src/staff.tb
+    module staff
+    define Greeting as Text = "Hello"
+    define Unused as Int = 1
+    agent Clerk
+        responsibility "Helps."
+"""
+SLIP = (
+    'module app\nfunction Greet\n    takes name as Text\n    gives Text\n    do\n        give "é😀" ++ nmae\n'
+)
+
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+
+async def actions_at(editor, place, needle, *only, trigger=None, is_selected=False):
+    at = editor.range(place, needle)
+    context = types.CodeActionContext([], list(only) or None, trigger)
+    params = types.CodeActionParams(
+        editor.identifier(place), at if is_selected else types.Range(at.start, at.start), context
+    )
+    return {action.title: action for action in await editor.client.text_document_code_action_async(params)}
+
+
+def apply(editor, edit):
+    """As an editor does, opening the files that are not open."""
+    changes = [*(edit.changes or {}).items()]
+    for change in edit.document_changes or ():
+        if isinstance(change, types.CreateFile):
+            editor.open(change.uri, "")
+        else:
+            assert change.text_document.version in (None, editor.versions.get(change.text_document.uri))
+            changes.append((change.text_document.uri, change.edits))
+    for uri, edits in changes:
+        if uri not in editor.texts:
+            editor.open(Path(to_fs_path(uri)))
+        text = editor.texts[uri]
+        for each in reversed(edits):
+            start, end = (_offset(editor, editor.texts[uri], at) for at in (each.range.start, each.range.end))
+            text = text[:start] + each.new_text + text[end:]
+        editor.texts[uri] = text
+        editor.change(uri, types.TextDocumentContentChangeWholeDocument(text))
+
+
+def _offset(editor, text, position):
+    codec, unit = _CODECS[editor.server.position_encoding]
+    lines = text.split("\n")
+    before = lines[position.line].encode(codec)[: position.character * unit].decode(codec)
+    return sum(len(line) + 1 for line in lines[: position.line]) + len(before)
+
+
+async def test_each_editor_can_mend_a_project_with_the_actions_alone(editor, profile, tmp_path):
+    app = write_files(tmp_path, PROJECT)
+    await editor.start(tmp_path, offered=profile)
+    editor.open(app)
+    edit_support = profile.workspace.workspace_edit
+
+    (mend,) = (await actions_at(editor, app, ";", "quickfix")).values()
+    assert (mend.title, mend.is_preferred, mend.diagnostics[0].code) == ("Remove `;`", True, "AstError")
+    assert mend.diagnostics[0].range == editor.range(app, ";")
+    assert (mend.edit.changes is None) == bool(edit_support.document_changes)
+    apply(editor, mend.edit)
+    apply(editor, (await actions_at(editor, app, "Greting", "quickfix"))["Change to `Greeting`"].edit)
+
+    (grant,) = (await actions_at(editor, app, "Clerk\n        give", "quickfix")).values()
+    assert grant.title == "Add `callable_by strategy app.Main` to `Clerk` (widens authority)"
+    assert not grant.is_preferred
+    apply(editor, grant.edit)
+
+    creating = await actions_at(editor, app, "notes", "quickfix")
+    if edit_support.resource_operations:
+        apply(editor, creating["Create the module `notes`"].edit)
+        assert editor.texts[(tmp_path / "src/notes.tb").as_uri()] == "module notes\n\nmemory Notes\n"
+    else:
+        assert not creating
+        editor.replace(app, "import memory Notes from notes\n", "")
+
+    (extract,) = (await actions_at(editor, app, '"é😀"', "refactor", is_selected=True)).values()
+    apply(editor, extract.edit)
+    for kind in ("source.fixAll", "source.organizeImports"):
+        (action,) = (await actions_at(editor, app, "module", kind)).values()
+        assert action.kind == kind
+        apply(editor, action.edit)
+
+    text = editor.texts[app.as_uri()]
+    assert text.startswith("module app\nimport define Greeting from staff\nimport agent Clerk from staff\n\n")
+    assert text.endswith('bind value as Text = "é😀"\n        give value ++ Greeting\n')
+    assert not await actions_at(editor, app, text, "quickfix", is_selected=True)
+
+
+async def test_a_cursor_that_only_moves_gets_only_fixes(editor):
+    offered = capabilities()
+    offered.text_document.code_action.is_preferred_support = None
+    await editor.start(offered=offered)
+    editor.open("untitled:1", f"{SLIP}memory Notes;\n")
+    moved = types.CodeActionTriggerKind.Automatic
+
+    (fix,) = (await actions_at(editor, "untitled:1", '"é', trigger=moved)).values()
+    assert (fix.title, fix.is_preferred) == ("Change to `name`", None)
+    selected = await actions_at(editor, "untitled:1", '"é😀"', trigger=moved, is_selected=True)
+    assert [action.kind for action in selected.values()] == ["quickfix", "refactor.extract"]
+    # Saving a file asks automatically too, but by kind.
+    assert list(await actions_at(editor, "untitled:1", "module", "source.fixAll", trigger=moved)) == [
+        "Apply all safe fixes"
+    ]
+    assert not await actions_at(editor, "untitled:1", "nmae", "quick", "source.fix")
+
+
+async def test_a_client_that_takes_only_commands_is_asked_to_apply_the_edit(editor):
+    offered, asked = capabilities(), []
+    offered.text_document.code_action.code_action_literal_support = None
+
+    @editor.client.feature(types.WORKSPACE_APPLY_EDIT)
+    def applying(params):
+        asked.append(params)
+        return types.ApplyWorkspaceEditResult(applied=True)
+
+    await editor.start(offered=offered)
+    editor.open("untitled:1", SLIP)
+    commands = await actions_at(editor, "untitled:1", "nmae")
+    assert list(commands) == ["Change to `name`", "Preview AIR of Greet"]
+    command = commands["Change to `name`"]
+    await editor.execute(command.command, *command.arguments)
+    await eventually(lambda: asked)
+    apply(editor, asked[0].edit)
+    await editor.expect("untitled:1")
+
+    with pytest.raises(JsonRpcInvalidParams, match="out of date"):
+        await editor.execute(command.command, *command.arguments)
+    with pytest.raises(JsonRpcInvalidParams, match="takes the arguments"):
+        await editor.execute(command.command, "untitled:1", -1)
+
+
+async def test_a_manifest_gets_actions_and_other_json_gets_none(editor, tmp_path):
+    write_files(tmp_path, "tool Ping\n    gives Text\n")
+    await editor.start(tmp_path)
+    app, other = tmp_path / "src/app.tb", tmp_path / "package.json"
+    editor.open(other, '{"name": "x"}')
+    assert not await actions_at(editor, other, "name")
+
+    editor.open(app)
+    create, *_ = (await actions_at(editor, app, "Ping", "quickfix")).values()
+    apply(editor, create.edit)
+    (manifest,) = (uri for uri, text in editor.texts.items() if '"bindings"' in text)
+    editor.replace(app, "tool Ping", "tool Pong\n    gives Text\ntool Ping")
+    found = await actions_at(editor, manifest, '"bindings"', "quickfix")
+    assert any(action.diagnostics[0].code == "ManifestBindingMissing" for action in found.values())
