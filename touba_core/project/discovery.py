@@ -45,10 +45,16 @@ def project_root(snapshot: Snapshot, path: Path) -> Path | None:
     # The module `a.b` in `lib/a/b.tb` is imported from `lib`.
     outline = snapshot.outline(path)
     packages = tuple((outline.module or "").split(".")[:-1]) if outline else ()
-    return (
-        folder.parents[len(packages) - 1]
-        if packages and folder.parts[-len(packages) :] == packages
-        else folder
+    if packages and folder.parts[-len(packages) :] == packages:
+        folder = folder.parents[len(packages) - 1]
+    # Sources also lie in a folder such as `source`, beside the manifests.
+    return next((place for place in (folder, folder.parent) if _has_manifests(snapshot, place)), folder)
+
+
+def _has_manifests(snapshot: Snapshot, folder: Path) -> bool:
+    return any(
+        name == "manifests" or name.startswith("touba.manifest.")
+        for name in snapshot.files.disk[folder].names
     )
 
 
@@ -56,6 +62,8 @@ def _root_of_host_file(snapshot: Snapshot, folder: Path) -> Path:
     """With no project file, manifests and traces still tend to lie in a folder such as `manifests`."""
     if generated := next((parent for parent in (folder, *folder.parents) if parent.name == ".touba"), None):
         return generated.parent
+    if folder.name == "manifests":
+        folder = folder.parent
     for parent in (folder, *folder.parents)[:_HOST_FILE_DEPTH]:
         if "src" in snapshot.files.disk[parent].names or snapshot.files.sources_in(parent):
             return parent

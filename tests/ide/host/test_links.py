@@ -6,6 +6,7 @@ import pytest
 
 from tests.ide.host.shop import (
     APP,
+    CARDS,
     CHARGE,
     CLERK,
     GRAPH,
@@ -16,11 +17,13 @@ from tests.ide.host.shop import (
     shop,
     trace,
 )
-from tests.support import ROOT
+from tests.support import ROOT, write_files
+from touba_core.base.places import FileOffset
 from touba_core.compiler.rendering import program_text
 from touba_core.ide.definition import definition
 from touba_core.ide.host.implementation import implementations
 from touba_core.ide.hover import hover
+from touba_core.project.workspace import Workspace
 
 AIR = json.loads(program_text(shop().program))
 
@@ -142,6 +145,20 @@ def test_statements_are_found_in_a_source_with_a_mark_and_crlf():
 def test_the_digest_tells_two_files_of_one_module_name_apart():
     other = APP.replace("        if ", "        bind more as Int = 1\n        if ")
     assert reached(shop({"run.json": trace(AIR), "src/a.tb": other}), "run.json", "call_started") == CALL
+
+
+def test_a_project_inside_this_one_does_not_take_its_refs():
+    loaded = shop({"demo/touba.project.json": "{}", "demo/src/shop/cards.tb": CARDS})
+    assert reached(loaded, MANIFEST, CHARGE) == ("src/shop/cards.tb:5:6 `Charge`", None)
+
+
+@pytest.mark.parametrize("name", [MANIFEST, "manifests/live.json"])
+def test_with_no_project_file_sources_and_manifests_find_each_other_in_folders_side_by_side(name, tmp_path):
+    source = write_files(tmp_path, f"# file: source/pay.tb\n{CARDS}# file: {name}\n{json.dumps(manifest())}")
+    snapshot = Workspace().snapshot
+    [binding] = implementations(snapshot, FileOffset(source, CARDS.index("Charge")))
+    assert binding.path == tmp_path / name
+    assert definition(snapshot, FileOffset(binding.path, binding.start + 1)).target.path == source
 
 
 def test_a_tool_leads_to_its_bindings_and_its_handler():

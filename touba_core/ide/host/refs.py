@@ -13,9 +13,16 @@ from touba_core.project.snapshot import Snapshot
 
 def sources_of(snapshot: Snapshot, json_path: Path) -> list[Path]:
     """The sources that a JSON file may speak of, those nearest to it first."""
-    folders = set(json_path.parents)
     paths = project_sources(snapshot, json_path).paths
-    return sorted(paths, key=lambda path: -len(folders.intersection(path.parents)))
+    one_in_each_folder = {path.parent: path for path in paths}
+    by_folder = {folder: nearness(snapshot, json_path, path) for folder, path in one_in_each_folder.items()}
+    return sorted(paths, key=lambda path: by_folder[path.parent], reverse=True)
+
+
+def nearness(snapshot: Snapshot, json_path: Path, source: Path) -> tuple[bool, int]:
+    """Being of the same project counts first, and then the folders that the two share."""
+    is_same = snapshot.layout(source).project_root == snapshot.layout(json_path).project_root
+    return is_same, len(set(json_path.parents).intersection(source.parents))
 
 
 def modules_named(snapshot: Snapshot, json_path: Path, name: str) -> Iterator[Module]:

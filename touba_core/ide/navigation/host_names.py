@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from touba_core.base.places import FileSpan, Member, Ref
 from touba_core.ide.host.files import HostFile
-from touba_core.ide.host.refs import modules_named
+from touba_core.ide.host.refs import modules_named, nearness
 from touba_core.ide.navigation.target import Occurrence, Target
 from touba_core.ide.navigation.written_refs import refs_in_json
 from touba_core.manifest.json_tree import JsonNode
@@ -50,12 +50,8 @@ def homes(snapshot: Snapshot, json_path: Path, meaning: Ref | ModuleName) -> lis
         modules = [m for m in modules_named(snapshot, json_path, meaning.module) if declared_in(m, meaning)]
     if len(modules) < 2:
         return modules
-    project, folders = snapshot.layout(json_path).project_root, set(json_path.parents)
-    nearness = [
-        (snapshot.layout(module.path).project_root == project, len(folders.intersection(module.path.parents)))
-        for module in modules
-    ]
-    return [module for module, near in zip(modules, nearness, strict=True) if near == max(nearness)]
+    ranks = [nearness(snapshot, json_path, module.path) for module in modules]
+    return [module for module, rank in zip(modules, ranks, strict=True) if rank == max(ranks)]
 
 
 def declared_in(module: Module, ref: Ref) -> Item | None:
