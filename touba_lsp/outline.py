@@ -6,12 +6,11 @@ import json
 import re
 from collections.abc import Iterator
 
-from lsprotocol import types
-
 from touba_core.base.places import FileSpan, Span
 from touba_core.ide.structure.symbols import Symbol, symbol_of
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.documents import View
+from touba_lsp.protocol import plain_range
 from touba_lsp.reuse import PerDocument, renew
 from touba_lsp.server import ToubaServer
 from touba_lsp.symbol_kinds import symbol_kind
@@ -85,11 +84,6 @@ class _Writer:
         return {"name": symbol.name, "kind": symbol_kind(self._ls, symbol.kind)}
 
     def _range(self, span: Span) -> dict[str, object]:
-        found = self._view.range(
-            FileSpan(self._view.path, self._offset + span.start, self._offset + span.end)
+        return plain_range(
+            self._view.range(FileSpan(self._view.path, self._offset + span.start, self._offset + span.end))
         )
-        return {"start": _position(found.start), "end": _position(found.end)}
-
-
-def _position(position: types.Position) -> dict[str, int]:
-    return {"line": position.line, "character": position.character}

@@ -29,6 +29,14 @@ class Serialised:
     json: str
 
 
+def plain_range(at: types.Range) -> dict[str, object]:
+    """For a result that is `Serialised`."""
+    return {
+        "start": {"line": at.start.line, "character": at.start.character},
+        "end": {"line": at.end.line, "character": at.end.character},
+    }
+
+
 def tolerant_converter() -> Converter:
     """A newer client may offer values that lsprotocol does not know. LSP says to ignore them."""
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
+from functools import cache
 
 from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as LspKind
@@ -14,9 +16,9 @@ from touba_core.ide.edits import replacement
 from touba_core.ide.host.completion import host_completions
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
-from touba_lsp.edits import text_edits
 from touba_lsp.handlers import Feature
 from touba_lsp.markup import markup
+from touba_lsp.protocol import Serialised, plain_range
 from touba_lsp.server import ToubaServer
 
 # The first of each that the client knows. The last is always one of LSP's original kinds.
@@ -38,7 +40,7 @@ _KINDS: dict[Kind, tuple[LspKind, ...]] = {
 _ITEM = "text_document.completion.completion_item"
 
 
-def complete(ls: ToubaServer, params: types.CompletionParams) -> types.CompletionList | None:
+def complete(ls: ToubaServer, params: types.CompletionParams) -> Serialised | None:
     view = ls.current_view(params.text_document)
     if view is None:
         return None
@@ -49,10 +51,11 @@ def complete(ls: ToubaServer, params: types.CompletionParams) -> types.Completio
     number = ls.last_completions[0] + 1 if ls.last_completions else 0
     ls.last_completions = (number, view.snapshot, found)
     translated = _translator(ls, view, found, params.position)
-    items = [translated(item, f"{index:04}") for index, item in enumerate(found.items)]
-    for index, item in enumerate(items):
-        item.data = [number, index] if found.items[index].about else None
-    return types.CompletionList(is_incomplete=found.is_incomplete, items=items)
+    items = [
+        translated(item) | {"sortText": f"{index:04}"} | ({"data": [number, index]} if item.about else {})
+        for index, item in enumerate(found.items)
+    ]
+    return Serialised(json.dumps({"isIncomplete": found.is_incomplete, "items": items}))
 
 
 def resolve(ls: ToubaServer, item: types.CompletionItem) -> types.CompletionItem:
@@ -67,10 +70,17 @@ def resolve(ls: ToubaServer, item: types.CompletionItem) -> types.CompletionItem
 
 def _translator(
     ls: ToubaServer, view: View, found: Completions, cursor: types.Position
-) -> Callable[[Completion, str], types.CompletionItem]:
+) -> Callable[[Completion], dict[str, object]]:
     word = view.range(found.span)
     typed = types.Range(word.start, min(cursor, word.end))
     has_two_ranges = typed != word and ls.client_offers(f"{_ITEM}.insert_replace_support")
+    ranges = (
+        {"insert": plain_range(typed), "replace": plain_range(word)}
+        if has_two_ranges
+        else {"range": plain_range(word)}
+    )
+    # Most items add their line at the same place.
+    range_of = cache(lambda span: plain_range(view.range(span)))
     has_snippets = ls.client_offers(f"{_ITEM}.snippet_support")
     has_label_details = ls.client_offers(f"{_ITEM}.label_details_support")
     modes = ls.capability(f"{_ITEM}.insert_text_mode_support.value_set") or ()
@@ -83,33 +93,34 @@ def _translator(
     indent = before[: len(before) - len(before.lstrip())]
     line_break = replacement(view.snapshot, found.span, "\n").text + indent
 
-    def translated(item: Completion, rank: str) -> types.CompletionItem:
+    def translated(item: Completion) -> dict[str, object]:
         has_lines = "\n" in item.text
         # Every editor indents the lines of a snippet, while only some indent those of plain text.
         is_snippet = has_snippets and (item.snippet is not None or has_lines)
         text = (item.snippet or item.text) if is_snippet else item.text
         if can_be_told_not_to_indent or not is_snippet:
             text = text.replace("\n", line_break)
-        adds = item.additions and f"adds {listing(addition.line for addition in item.additions)}"
-        return types.CompletionItem(
-            item.label,
-            label_details=(
-                types.CompletionItemLabelDetails(f" ({adds})" if adds else None, item.detail)
-                if has_label_details and (adds or item.detail)
-                else None
-            ),
-            kind=kinds[item.kind],
-            detail=(f"{item.detail}; {adds}" if item.detail and adds else item.detail or adds or None),
-            sort_text=rank,
-            insert_text_format=types.InsertTextFormat.Snippet if is_snippet else None,
-            insert_text_mode=types.InsertTextMode.AsIs if has_lines and can_be_told_not_to_indent else None,
-            text_edit=types.InsertReplaceEdit(text, typed, word)
-            if has_two_ranges
-            else types.TextEdit(word, text),
-            additional_text_edits=text_edits(view, (addition.edit for addition in item.additions)) or None,
+        adds = f"adds {listing(addition.line for addition in item.additions)}" if item.additions else None
+        labels = _present({"detail": adds and f" ({adds})", "description": item.detail})
+        edits = [{"range": range_of(span), "newText": added} for _, (span, added) in item.additions]
+        return _present(
+            {
+                "label": item.label,
+                "labelDetails": has_label_details and labels,
+                "kind": kinds[item.kind],
+                "detail": "; ".join(filter(None, [item.detail, adds])),
+                "insertTextFormat": is_snippet and types.InsertTextFormat.Snippet,
+                "insertTextMode": has_lines and can_be_told_not_to_indent and types.InsertTextMode.AsIs,
+                "textEdit": {"newText": text, **ranges},
+                "additionalTextEdits": edits,
+            }
         )
 
     return translated
+
+
+def _present(fields: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in fields.items() if value}
 
 
 FEATURES = [

@@ -9,6 +9,7 @@ from itertools import count
 from touba_core.ide.completion import declared
 from touba_core.ide.completion.cursor import Cursor
 from touba_core.ide.completion.item import Addition, Completion
+from touba_core.ide.edits import Edit
 from touba_core.ide.insertions import add_clause
 from touba_core.semantics.facts import Local
 from touba_core.semantics.symbols import Symbol
@@ -90,10 +91,13 @@ def _targets(
         first=lambda ref: ref.name in listed,
     )
 
+    # The place is the same for every target.
+    place, empty_line = add_clause(cursor.snapshot, item, "uses ")
+
     def written(target: Symbol) -> Completion:
         clause = f"uses {target.ref.name}"
         is_allowed = target.ref.kind == "function" or target.ref.name in listed
-        additions = [] if is_allowed else [Addition(clause, add_clause(cursor.snapshot, item, clause))]
+        additions = [] if is_allowed else [Addition(clause, Edit(place, empty_line + target.ref.name))]
         return declared.name_item(
             cursor, target, "".join(f"\n    {line}" for line in lines(target)), additions
         )

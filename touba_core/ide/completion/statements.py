@@ -64,7 +64,8 @@ def _keywords(cursor: Cursor, owner: Symbol) -> Iterator[Completion]:
 
 def _matches(cursor: Cursor) -> Iterator[Completion]:
     """A whole `match` for each enum at hand."""
-    probed = probe(cursor, "give ") if cursor.may_add_block else None
+    # A capital letter begins a call.
+    probed = probe(cursor, "give ") if cursor.may_add_block and not cursor.typed[:1].isupper() else None
     for of_type, subject in fields.at_hand(cursor, probed.visible if probed else []):
         if enum := cases.enum_of(cursor, of_type):
             yield cases.with_all_cases(cursor, subject, enum, "match ")
