@@ -50,4 +50,32 @@ local function errors() return vim.diagnostic.get(source, { severity = 'ERROR' }
 wait_for('the importer to be checked again', function() return #errors() > 0 end)
 seen.importer = errors()[1].code
 
+local function edit(name)
+  vim.cmd.split(vim.fn.fnameescape(vim.fs.joinpath(vim.fs.dirname(arg[1]), name)))
+  wait_for(name, function() return #vim.lsp.get_clients({ bufnr = 0 }) > 0 end)
+  return vim.api.nvim_get_current_buf()
+end
+
+local manifest = edit('../touba.manifest.json')
+wait_for('the manifest to be checked', function() return #vim.diagnostic.get(manifest) > 0 end)
+seen.manifest = vim.diagnostic.get(manifest)[1].code
+
+local pay = edit('pay.tb')
+vim.fn.search('Charge')
+vim.lsp.buf.rename('Bill')
+wait_for('the rename', function() return text_of(manifest):find('Bill') ~= nil end)
+
+-- The menu needs a main loop, so the item is applied the way that `vim.lsp.completion` does it.
+local row = vim.fn.search('stop')
+vim.api.nvim_buf_set_lines(pay, row - 1, row - 1, true, { '        ' })
+local params = { textDocument = { uri = vim.uri_from_bufnr(pay) }, position = { line = row - 1, character = 8 } }
+local items = vim.lsp.get_clients({ bufnr = pay })[1]:request_sync('textDocument/completion', params, 20000).result.items
+local item = vim.iter(items):find(function(one) return one.label == 'Bill' end)
+vim.bo.expandtab, vim.o.virtualedit = true, 'onemore'
+vim.api.nvim_win_set_cursor(0, { row, 8 })
+vim.snippet.expand(item.textEdit.newText)
+vim.lsp.util.apply_text_edits(item.additionalTextEdits, pay, 'utf-16')
+vim.lsp.buf.format({ timeout_ms = 20000 })
+seen.written = text_of(pay)
+
 io.stdout:write(vim.json.encode(seen))

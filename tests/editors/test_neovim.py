@@ -23,7 +23,36 @@ PROJECT = """
     # file: src/words.tb
     module words
     define Greeting as Text = "Hello"
+    # file: src/pay.tb
+    module pay
+    tool Charge
+        takes cents as Int
+        gives Text
+        requires network
+    skill Run
+        takes cents  as  Int
+        do
+            stop
+    # file: touba.manifest.json
+    {"manifest_version": "touba-manifest-v1", "bindings": {"tool:pay/Charge": {
+      "handler": {"kind": "process", "command": "true", "args": []}, "grants": [],
+      "effect_contract": {"kind": "none"}, "timeout_ms": 1, "max_payload_bytes": 1}}}
 """
+WRITTEN = """module pay
+
+tool Bill
+    takes cents as Int
+    gives Text
+    requires network
+
+skill Run
+    takes cents as Int
+    uses Bill
+    do
+        Bill
+            with cents as cents
+            into result
+        stop"""
 
 
 @pytest.fixture
@@ -35,7 +64,7 @@ def neovim():
     return found
 
 
-def test_the_documented_set_up_gives_a_diagnostic_a_fix_a_hover_and_the_air(neovim, tmp_path):
+def test_the_documented_set_up_serves_sources_and_a_manifest(neovim, tmp_path):
     entry = write_files(tmp_path / "my shöp", PROJECT)
     init = tmp_path / "init.lua"
     init.write_text(
@@ -64,6 +93,8 @@ def test_the_documented_set_up_gives_a_diagnostic_a_fix_a_hover_and_the_air(neov
     assert seen["fixed"] == 'give "é😀" ++ Greeting'
     assert 'define Greeting as Text = "Hello"' in seen["hover"]
     assert seen["importer"] == "ImportDeclarationNotFound"
+    assert seen["manifest"] == "ManifestGrantMissing"
+    assert seen["written"] == WRITTEN
     assert seen["preview"]["filetype"] == "json"
     operands = [
         json.loads(seen[key]["text"])["graph"]["expressions"][0]["operands"][1]
