@@ -5,7 +5,7 @@ It reads plain JSON and passes over whatever has the wrong shape, so one fault h
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from touba_core.base.codes import HostWarn
 from touba_core.base.diagnostic import listing
@@ -61,17 +61,24 @@ def _binding(binding: dict[str, object], ref: str, tool: ToolNeeds) -> Iterator[
             if (memory, access) not in granted:
                 wanted = {"ref": memory, "access": access}
                 yield lack(HostWarn.MemoryNotGrantedToBinding, "memories", wanted, f"{access}s `{memory}`")
-    for path in members_at(binding, "payload_constraints", "input"):
-        first = path.partition(".")[0]
-        if tool.parameters is not None and first not in (*tool.parameters, "$"):
-            yield Problem(
-                HostWarn.ToolPayloadConstraintViolation,
-                ("bindings", ref, "payload_constraints", "input", path),
-                f"This path starts at no parameter of `{name_of(ref)}`, so every call breaks the rule.",
-                _parameters_help(first, tool.parameters),
-                is_on_key=True,
-                ref=ref,
-            )
+    yield from _constraint_paths(binding, ref, tool.parameters)
+
+
+def _constraint_paths(binding: object, ref: str, parameters: tuple[str, ...] | None) -> Iterator[Problem]:
+    for side in ("input", "output"):
+        for path in members_at(binding, "payload_constraints", side):
+            first = path.partition(".")[0]
+            if path.startswith("$."):
+                # A trigger's map does spell its paths so.
+                fault, help = "names no field", "Leave out the `$.`."
+            elif side == "input" and parameters is not None and first not in (*parameters, "$"):
+                fault = f"starts at no parameter of `{name_of(ref)}`"
+                help = _parameters_help(first, parameters)
+            else:
+                continue
+            at = ("bindings", ref, "payload_constraints", side, path)
+            message = f"This path {fault}, so every call breaks the rule."
+            yield Problem(HostWarn.ToolPayloadConstraintViolation, at, message, help, is_on_key=True, ref=ref)
 
 
 def _parameters_help(written: str, parameters: tuple[str, ...]) -> str:
@@ -95,16 +102,26 @@ def _activation(manifest: object, ref: str, trigger: TriggerNeeds) -> Iterator[P
     for limit, name, most in _above(manifest, (*at, "limits"), trigger.limits):
         message = f"The `{name}` of `{name_of(ref)}` is {most}. A manifest may lower it, and never raise it."
         yield Problem(HostWarn.TriggerLimitExceeded, limit, message, help, ref=ref, wanted=most)
-    for name in members_at(manifest, *at, "payload", "map"):
-        if trigger.parameters is not None and name not in trigger.parameters:
-            yield Problem(
-                HostWarn.TriggerPayloadInvalid,
-                (*at, "payload", "map", name),
-                f"The strategy that `{name_of(ref)}` runs has no such parameter.",
-                _parameters_help(name, trigger.parameters),
-                is_on_key=True,
-                ref=ref,
+    if isinstance(mapped := value_at(manifest, *at, "payload", "map"), dict):
+        yield from _payload_map(mapped, ref, trigger)
+
+
+def _payload_map(mapped: dict[str, object], ref: str, trigger: TriggerNeeds) -> Iterator[Problem]:
+    if trigger.parameters is None:
+        return
+    at, code = ("triggers", ref, "payload", "map"), HostWarn.TriggerPayloadInvalid
+    unknown = [name for name in mapped if name not in trigger.parameters]
+    for name in unknown:
+        message = f"The strategy that `{name_of(ref)}` runs has no such parameter."
+        help = _parameters_help(name, trigger.parameters)
+        yield Problem(code, (*at, name), message, help, is_on_key=True, ref=ref)
+    # An unknown name is most likely the missing one, misspelt.
+    for name, path in () if unknown else trigger.payload_map.items():
+        if name not in mapped and name in trigger.parameters:
+            message = (
+                f"`{name_of(ref)}` takes `{name}` from `{path}` of the request, and this map leaves it out."
             )
+            yield Problem(code, at, message, "Every event is refused.", ref=ref)
 
 
 def obsolete_entries(
@@ -118,15 +135,10 @@ def obsolete_entries(
     ]
     for key, kind, known, code in sections:
         entries = members_at(manifest, key)
+        # Names are compared alone, since a long module in common would make any two refs look alike.
+        free = {name_of(other): other for other in known if other not in entries}
         for ref in entries:
             if ref.startswith(f"{kind}:") and ref not in known and not may_exist(ref):
-                near = _probably_meant(ref, known, entries)
+                near = free.get(name_of(ref)) or free.get(nearest(name_of(ref), free) or "")
                 message = f"The program has no such {kind}."
                 yield Problem(code, (key, ref), message, did_you_mean(near), is_on_key=True, wanted=near)
-
-
-def _probably_meant(ref: str, known: Iterable[str], taken: Container[str]) -> str | None:
-    """Names are compared alone, since a long module in common would make any two refs look alike."""
-    free = {name_of(other): other for other in known if other not in taken}
-    name = name_of(ref)
-    return free.get(name) or free.get(nearest(name, free) or "")

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable
-from typing import Annotated
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from touba_core.base.codes import HostError
+
+# The context in which a file is validated. Code that builds a model may pass None for a key that it lacks.
+FROM_FILE = object()
 
 
 class Open(BaseModel):
@@ -19,6 +22,17 @@ class Open(BaseModel):
 
 class Closed(Open):
     model_config = ConfigDict(extra="forbid")
+    nullable: ClassVar[tuple[str, ...]] = ()
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_not_null(cls, value: object, info: ValidationInfo) -> object:
+        """Read as absent, a `null` would silently lift a limit, a bound or an approval."""
+        if value is None and info.context is FROM_FILE and (name := info.field_name):
+            field = cls.model_fields[name]
+            if not (field.is_required() or field.annotation is Any or name in cls.nullable):
+                raise RuleError(f"`{name}` must not be `null`. Give it a value, or leave the key out.")
+        return value
 
 
 class RuleError(ValueError):

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _VALUES = frozenset({"object", "array", "string", "number", "true", "false", "null"})
+# In characters. A tree takes many times the memory of its text, and a trace may have megabytes.
+_LARGE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class JsonNode:
         except ValueError:
             return None
 
-    @property
+    @cached_property
     def elements(self) -> list[JsonNode]:
         children = self._node.named_children if self.kind == "array" else []
         return [self._wrap(child) for child in children if child.type in _VALUES]
@@ -71,7 +73,9 @@ class JsonNode:
         nodes = [self]
         for step in path:
             last = nodes[-1]
-            found = last.get(step) if isinstance(step, str) else next(iter(last.elements[step:]), None)
+            found = (
+                last.get(step) if isinstance(step, str) else next(iter(last.elements[step : step + 1]), None)
+            )
             if found is None:
                 break
             nodes.append(found)
@@ -113,9 +117,12 @@ class JsonNode:
         return JsonNode(node, self._source)
 
 
-@lru_cache(maxsize=8)
 def parse_json(text: str) -> JsonNode | None:
     """The root, or None if the text holds nothing."""
+    return (_large_trees if len(text) > _LARGE else _small_trees)(text)
+
+
+def _parsed(text: str) -> JsonNode | None:
     # Imported here because a JSON file is seldom open, and start-up time counts.
     import tree_sitter_json
     from tree_sitter import Language, Parser
@@ -127,3 +134,7 @@ def parse_json(text: str) -> JsonNode | None:
     root = Parser(Language(tree_sitter_json.language())).parse(one_byte_each).root_node
     candidates = [root] if root.is_error else root.named_children
     return next((JsonNode(node, text) for node in candidates if node.type != "comment"), None)
+
+
+_small_trees = lru_cache(maxsize=8)(_parsed)
+_large_trees = lru_cache(maxsize=2)(_parsed)

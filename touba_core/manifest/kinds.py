@@ -39,6 +39,10 @@ _BY_VERSION_KEY: dict[str, JsonKind] = {
 }
 # The value tells too: a browser extension also has a `manifest_version`.
 _VERSION = re.compile(rf'"({"|".join(_BY_VERSION_KEY)})"\s*:\s*"touba-')
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[{}\[\]]')
+_DEPTHS = {"{": 1, "[": 1, "}": -1, "]": -1}
+# It repeats parts of the other files, and has no authority.
+_SUMMARY_FILE = "touba.effective-project.json"
 
 
 def profile_file(profile: str) -> str:
@@ -50,5 +54,18 @@ def json_kind(name: str, text: str) -> JsonKind | None:
     # A store holds the values themselves, whatever it is called.
     if PROFILE_FILE.fullmatch(name) and '"store_version"' not in text:
         return "secrets"
+    if name in _BY_NAME or name == _SUMMARY_FILE:
+        return _BY_NAME.get(name)
     keys = set(_VERSION.findall(text))
-    return _BY_NAME.get(name) or next((kind for key, kind in _BY_VERSION_KEY.items() if key in keys), None)
+    stated = ((key, kind) for key, kind in _BY_VERSION_KEY.items() if key in keys)
+    # A file that only quotes a manifest, as a test's data does, must not be judged as one.
+    return next((kind for key, kind in stated if kind not in CHECKED or _is_root_key(key, text)), None)
+
+
+def _is_root_key(key: str, text: str) -> bool:
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(text):
+        depth += _DEPTHS.get(token[0], 0)
+        if depth <= 1 and token[0] == f'"{key}"' and _VERSION.match(text, token.start()):
+            return True
+    return False

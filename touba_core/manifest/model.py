@@ -141,6 +141,8 @@ class Binding(_OptionalParts):
 class PartialBinding(_OptionalParts):
     """What a binding fragment holds. Any part may come from elsewhere."""
 
+    nullable = ("effect_contract",)
+
     handler: dict[str, Any] | None = None
     grants: list[NonBlank] | None = None
     timeout_ms: Positive | None = None

@@ -1,4 +1,4 @@
-"""Checks the refs in a project file, a run plan and resource bindings."""
+"""Checks the refs that name an entry or a resource."""
 
 from __future__ import annotations
 
@@ -31,6 +31,9 @@ def _entry_paths(kind: JsonKind, value: object) -> Iterator[tuple[HostWarn, Json
     if kind == "project":
         yield HostWarn.ProjectEntryMissing, ("entry",)
         yield from ((HostWarn.ProjectEntryMissing, path) for path, _ in strings_at(value, "entrypoints"))
+    elif kind in ("manifest", "fragment"):
+        for ref in members_at(value, "bindings"):
+            yield HostWarn.EntryNotFound, ("bindings", ref, "effect_contract", "compensation", "entry_ref")
     elif kind == "run_plan":
         yield HostWarn.EntryNotFound, ("entry_ref",)
         entries = value_at(value, "entries")

@@ -13,7 +13,7 @@ from touba_core.base.codes import HostError
 from touba_core.base.diagnostic import listing
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest import project_model as around
-from touba_core.manifest.fields import RuleError
+from touba_core.manifest.fields import FROM_FILE, RuleError
 from touba_core.manifest.kinds import JsonKind
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.plain import members_at
@@ -68,7 +68,7 @@ def validated(model: type[Model], value: object) -> Model | list[Problem]:
         return [Problem(HostError.BindingFragmentNotAssembled, ("fragment_schema_version",), message)]
     problems = list(_refused_keys(model, value))
     try:
-        loaded = model.model_validate(value)
+        loaded = model.model_validate(value, context=FROM_FILE)
     except ValidationError as error:
         return [*problems, *_problems(model, error.errors(include_url=False))]
     return problems or loaded
@@ -103,7 +103,7 @@ def _problems(model: type[BaseModel], faults: list[ErrorDetails]) -> list[Proble
 
 
 def _problem(model: type[BaseModel], fault: ErrorDetails) -> Problem:
-    is_on_key = fault["loc"][-1:] == ("[key]",)
+    is_on_key = fault["loc"][-1:] == ("[key]",) and fault["type"] != "extra_forbidden"
     path = fault["loc"][:-1] if is_on_key else fault["loc"]
     in_binding = path[2:] if model is Manifest and path[:1] == ("bindings",) else ()
     is_configuration = in_binding[:1] == ("configuration",)

@@ -12,16 +12,18 @@ from tests.ide.host.shop import (
     PROFILE,
     PROJECT,
     at,
+    fixture,
     found_in,
     manifest,
     profile,
     shop,
 )
-from tests.support import ROOT
+from tests.support import ROOT, write_files
 from touba_core.base.places import FileSpan
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.ide.edits import applied
 from touba_core.ide.host.actions import host_actions
+from touba_core.project.workspace import Workspace
 
 BINDING = ("bindings", CHARGE)
 NEW = {"touba.project.json": None, MANIFEST: None, PROFILE: None, "charge.py": None}
@@ -180,3 +182,37 @@ def test_no_stub_is_written_from_a_module_with_errors():
         {"charge.py": None, "src/shop/cards.tb": CARDS + "\nskill Half\n    do\n        give (\n"}
     ).snapshot
     assert actions_at(snapshot, MANIFEST, "charge.py") == {}
+
+
+@pytest.mark.parametrize(
+    ("script", "is_offered"),
+    [
+        ("new/pay.py", True),
+        ("../pay.py", False),
+        ("link/pay.py", False),
+        ("charge.py/pay.py", False),
+        (".git/pay.py", False),
+        ("node_modules/pay/cli.js", False),
+    ],
+)
+def test_a_stub_is_written_only_among_the_projects_own_files(script, is_offered, tmp_path):
+    root = tmp_path / "shop"
+    write_files(root, fixture({MANIFEST: manifest((*BINDING, "handler", "args", [script]))}))
+    (root / "link").symlink_to(tmp_path)
+    snapshot = Workspace().snapshot
+    [report] = diagnostics(snapshot, root / MANIFEST)
+    created = [path for action in host_actions(snapshot, report.span) for path in action.change.created]
+    assert created == [root / script] * is_offered
+
+
+def test_no_profile_is_written_outside_the_project():
+    plan = {"manifest": MANIFEST, "secrets_profile": "../keys.json"}
+    snapshot = shop({"touba.run-plan.json": plan}).snapshot
+    assert found_in(snapshot) == [("SecretNotResolved", '"CARD_KEY"')]
+    assert actions_at(snapshot, MANIFEST, '"CARD_KEY"') == {}
+
+
+@pytest.mark.parametrize("key", ["grants", "secrets", "memories", "enabled", "agent_secret_scopes"])
+def test_a_spelling_that_brings_a_grant_into_force_says_so(key):
+    text = json.dumps(manifest(), indent=2).replace(f'"{key}"', f'"{key}x"')
+    assert f"Change to `{key}`" + WIDENS in actions_at(shop({MANIFEST: text}).snapshot, MANIFEST, f"{key}x")

@@ -26,6 +26,7 @@ from touba_core.manifest.needs import needs_of
 
 BINDING = ("bindings", CHARGE)
 ACTIVATION = ("triggers", HOOK)
+WRITE = {"kind": "external_write", "retry_mode": "none"}
 
 
 def test_files_that_fit_the_program_have_no_diagnostics():
@@ -69,6 +70,22 @@ def test_files_that_fit_the_program_have_no_diagnostics():
             (*BINDING, "payload_constraints", {"input": {"amont": {"min": 1}}}),
             "ToolPayloadConstraintViolation",
             '"amont"',
+        ),
+        (
+            (*BINDING, "payload_constraints", {"input": {"$.amount": {"min": 1}, "$": {"min_items": 0}}}),
+            "ToolPayloadConstraintViolation",
+            '"$.amount"',
+        ),
+        (
+            (*BINDING, "payload_constraints", {"output": {"$.id": {"min": 1}}}),
+            "ToolPayloadConstraintViolation",
+            '"$.id"',
+        ),
+        ((*ACTIVATION, "payload", {"map": {}}), "TriggerPayloadInvalid", '"map"'),
+        (
+            (*BINDING, "effect_contract", WRITE | {"compensation": {"entry_ref": "strategy:shop.app/Undo"}}),
+            "EntryNotFound",
+            '"strategy:shop.app/Undo"',
         ),
         ((*BINDING, "effect_contract", None), "ToolBindingReviewRequired", "null"),
         ((*BINDING, "configuration", {"schema": 1, "values": {}}), "HandlerConfigurationInvalid", "1"),
@@ -262,3 +279,50 @@ def test_needs_read_from_source_are_those_of_the_air():
     for sample in [*(sample.fixture for sample in valid_programs()), fixture()]:
         program = project(sample).program
         assert needs_in([program]) == needs_of(compile_program(program)), sample
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        (*BINDING, "approval_policy", None),
+        (*BINDING, "approval_policy", {"role": None}),
+        (*BINDING, "payload_constraints", {"input": {"amount": {"max": None}}}),
+        (*BINDING, "effect_contract", "retry_mode", None),
+        (*BINDING, "handler", "cwd", None),
+        (*ACTIVATION, "limits", None),
+        ("run_limits", "max_tool_calls", None),
+    ],
+)
+def test_null_does_not_stand_for_a_key_that_is_left_out(change):
+    assert found_in(shop({MANIFEST: manifest(change)}).snapshot) == [("InvalidToolBindingManifest", "null")]
+
+
+def test_a_fragment_may_hold_a_draft():
+    part = {
+        "fragment_schema_version": "touba-binding-fragment-v1",
+        "bindings": {CHARGE: {"effect_contract": None}},
+    }
+    assert found_in(shop({"part.json": part}).snapshot, "part.json") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "codes"),
+    [
+        ("cases.json", {"cases": [manifest()]}, []),
+        ("cases.json", [manifest()], []),
+        ("touba.effective-project.json", PROJECT | {"tools": []}, []),
+        ("last.json", {"[": {}, **manifest()}, ["InvalidToolBindingManifest"]),
+    ],
+)
+def test_a_file_is_judged_only_by_a_version_key_at_its_root(name, value, codes):
+    assert [code for code, _ in found_in(shop({name: value}).snapshot, name)] == codes
+
+
+def test_the_profile_of_a_project_inside_this_one_does_not_count():
+    inner = {PROFILE: None, "demo/touba.project.json": PROJECT, f"demo/{PROFILE}": profile()}
+    assert found_in(shop(inner).snapshot) == [("SecretNotResolved", '"CARD_KEY"')]
+
+
+def test_a_command_that_changes_its_folder_may_find_its_script_there():
+    handler = {"kind": "process", "command": "uv", "args": ["run", "--directory", "tools", "pay.py"]}
+    assert found_in(shop({MANIFEST: manifest((*BINDING, "handler", handler))}).snapshot) == []

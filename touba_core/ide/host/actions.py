@@ -8,8 +8,8 @@ from dataclasses import replace
 from touba_core.base.codes import HostWarn
 from touba_core.base.places import FileSpan
 from touba_core.ide.edits import Action
-from touba_core.ide.host.checks import manifests_of, problems, report_of, span_of
-from touba_core.ide.host.files import host_file
+from touba_core.ide.host.checks import problems, report_of, span_of
+from touba_core.ide.host.files import host_file, own_files
 from touba_core.ide.host.mends import activations, joint_mends, mends
 from touba_core.ide.host.scaffolding import new_project
 from touba_core.ide.host.subject import Subject
@@ -58,7 +58,7 @@ def _in_source(snapshot: Snapshot, span: FileSpan) -> Iterator[Action]:
         return
     if snapshot.layout(span.path).package_of(span.path):
         return
-    subjects = [Subject(snapshot, file) for file in manifests_of(snapshot, span.path)]
+    subjects = [Subject(snapshot, file) for file in own_files(snapshot, span.path, "manifest")]
     subjects = [subject for subject in subjects if subject.speaks_of(span.path)]
     if ref is None:
         # With nothing wrong, these would only keep a light bulb lit.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from touba_core.base.codes import HostError, HostWarn
 from touba_core.base.places import FileSpan, Ref
-from touba_core.ide.host.files import HostFile, host_file, host_files
+from touba_core.ide.host.files import HostFile, host_file, own_files
 from touba_core.ide.host.subject import Subject
 from touba_core.manifest import plain
 from touba_core.manifest.coverage import obsolete_entries, unmet_needs
@@ -66,16 +66,13 @@ def _misfits(subject: Subject, value: object) -> Iterator[Problem]:
         if subject.file.path.is_absolute():
             yield from missing_handlers(value, subject.handler_folders, subject.snapshot.files.exists)
             yield from _secrets(subject, value)
-    if kind == "project" and subject.needs.tools and not manifests_of(subject.snapshot, subject.file.path):
+    if (
+        kind == "project"
+        and subject.needs.tools
+        and not own_files(subject.snapshot, subject.file.path, "manifest")
+    ):
         message = f"This project has tools and no `{MANIFEST_FILE}`, so none of them can be called."
         yield Problem(HostWarn.ManifestMissing, ("project_version",), message, is_on_key=True)
-
-
-def manifests_of(snapshot: Snapshot, path: Path) -> list[HostFile]:
-    """Those of the project that `path` belongs to, and not those of a project inside it."""
-    root = snapshot.layout(path).project_root
-    found = (file for file in host_files(snapshot, path) if file.kind == "manifest")
-    return [file for file in found if snapshot.layout(file.path).project_root == root]
 
 
 def _secrets(subject: Subject, manifest: object) -> Iterator[Problem]:

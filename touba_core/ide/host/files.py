@@ -60,6 +60,13 @@ def host_files(snapshot: Snapshot, path: Path) -> list[HostFile]:
     return [found for other in worth_reading if (found := host_file(snapshot, other))]
 
 
+def own_files(snapshot: Snapshot, path: Path, kind: JsonKind) -> list[HostFile]:
+    """Those of the project that `path` belongs to, and not those of a project inside it."""
+    root = snapshot.layout(path).project_root
+    found = (file for file in host_files(snapshot, path) if file.kind == kind)
+    return [file for file in found if snapshot.layout(file.path).project_root == root]
+
+
 def _is_worth_reading(snapshot: Snapshot, path: Path) -> bool:
     if path in snapshot.files.buffers or path.name.startswith("touba."):
         return True

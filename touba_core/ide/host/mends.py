@@ -23,6 +23,13 @@ _GRANTS = (
     HostWarn.SecretNotGrantedToAgent,
 )
 _OBSOLETE = (HostWarn.ManifestBindingObsolete, HostWarn.ManifestScopeObsolete, HostWarn.TriggerUnknown)
+# What stands under a misspelt key has no force. Once the key is one of these, it has.
+_GRANTING_KEYS = frozenset(
+    {"bindings", "grants", "secrets", "memories", "ref", "access", "agent_secret_scopes"}
+    | {"triggers", "enabled", "payload", "map", "content_types", "entry", "entrypoints", "packages"}
+    | {"code_paths", "read_paths", "write_paths", "local_sockets", "compensation", "entry_ref"}
+    | {"configuration", "binding_fragments", "resource_bindings"}
+)
 _CONTRACTS: dict[str, dict[str, str]] = {
     "changes nothing outside the run": {"kind": "none"},
     **{
@@ -59,16 +66,16 @@ def mends(subject: Subject, problem: Problem) -> Iterator[Action]:
                 text = json_edits.with_key_renamed(file.text, path, wanted)
                 yield Action(f"Change to `{wanted}`", _becoming(file, text), widens_authority=True)
             yield Action("Remove this entry", _becoming(file, json_edits.without(file.text, path)))
-        case HostWarn.HandlerStubMissing, Path() as place:
+        case HostWarn.HandlerStubMissing, Path() as place if subject.may_write(place):
             if stub := handler_text(subject, problem.ref or "", place):
                 yield Action(f"Write a handler stub for `{name}`", Change(created={place: stub}))
-        case HostWarn.SecretNotResolved, (Path() as profile, str(handle)):
+        case HostWarn.SecretNotResolved, (Path() as profile, str(handle)) if subject.may_write(profile):
             if change := _secret_entry(subject, profile, handle):
                 title = f"Read `{handle}` from the environment, in `{profile.name}`"
                 yield Action(title, change, widens_authority=True)
         case HostError(), str(key) if key not in plain.members_at(_value(file), *path[:-1]):
             text = json_edits.with_key_renamed(file.text, path, key)
-            yield Action(f"Change to `{key}`", _becoming(file, text))
+            yield Action(f"Change to `{key}`", _becoming(file, text), widens_authority=key in _GRANTING_KEYS)
 
 
 def joint_mends(subject: Subject, problems: list[Problem]) -> Iterator[Action]:

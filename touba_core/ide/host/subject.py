@@ -6,12 +6,13 @@ from functools import cached_property
 from pathlib import Path
 
 from touba_core.base.places import Ref
-from touba_core.ide.host.files import HostFile, host_files
+from touba_core.ide.host.files import HostFile, own_files
 from touba_core.ide.host.needs import needs_in
 from touba_core.ide.host.programs import Sources, all_entries, covered_folder, named_path, plans_of, refs_in
 from touba_core.manifest.kinds import profile_file
 from touba_core.manifest.needs import Needs
 from touba_core.project.discovery import project_root
+from touba_core.project.disk import is_searched
 from touba_core.project.module import Item
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
@@ -71,6 +72,16 @@ class Subject:
             or any(ref.module in program.load.absences for program in self.programs)
         )
 
+    def may_write(self, path: Path) -> bool:
+        """The path comes from a JSON file, so it may lead anywhere, also through a link."""
+        disk = self.snapshot.files.disk
+        real = disk[path].real
+        return (
+            real.is_relative_to(self.root)
+            and all(map(is_searched, real.relative_to(self.root).parts))
+            and not any(disk[folder].is_file for folder in real.parents)
+        )
+
     @property
     def handler_folders(self) -> list[Path]:
         """Its own, and then the other from which people start a run."""
@@ -87,7 +98,7 @@ class Subject:
         folder = self.file.path.parent
         if folder.parent == self.root / ".touba/build":
             return [self.root / profile_file(folder.name)]
-        found = [other.path for other in host_files(self.snapshot, self.file.path) if other.kind == "secrets"]
+        found = [other.path for other in own_files(self.snapshot, self.file.path, "secrets")]
         for place in self.handler_folders:
             if near := [path for path in found if path.parent == place]:
                 return near
