@@ -30,6 +30,8 @@ class Rewrite(Remedy):
     title: str
     text: str
     span: Span | None = None
+    # The author may have meant something else, so it is applied only when chosen.
+    is_guess: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from touba_core.base.places import Span
-from touba_core.base.remedies import Remedy, Respell, Rewrite
+from touba_core.base.remedies import Remedy, Respell, Rewrite, respelt
 from touba_core.syntax.tokens import Line, Token
 
 _OPERATORS = {"&&": "and", "||": "or", "!": "not"}
+_REVERSED = {"=<": "<=", "=>": ">="}
 _CLOSING_QUOTES = {"'": "'", "\u2018": "\u2019", "\u201c": "\u201d"}
 _CLAUSES_WITH_AS = ("with", "takes", "bind", "define")
 
@@ -26,7 +29,10 @@ def habit(line: Line, index: int) -> Remedy | None:
     if found.text in _OPERATORS:
         return Rewrite(f"Write `{_OPERATORS[found.text]}`", f" {_OPERATORS[found.text]} ", with_blanks)
     if found.text == "//" and not index:
-        return Rewrite("Start the comment with `#`", "#")
+        return Rewrite("Start the comment with `#`", "#", is_guess=not _is_prose(tokens[1:]))
+    if found.text in (":", "=") and following.text in ("=", "<", ">") and not following.prefix:
+        meant = _REVERSED.get(found.text + following.text)
+        return respelt(meant, Span(found.start, following.end))
     if found.text == "=" and tokens[0].text in ("if", "else", "while", "give"):
         return Respell("==")
     if found.text in (":", "=") and index:
@@ -38,11 +44,19 @@ def habit(line: Line, index: int) -> Remedy | None:
     return None
 
 
+def _is_prose(tokens: list[Token]) -> bool:
+    """`// 100` and `// count` may be a division that goes on from the line above. Two words cannot."""
+    first, *rest = tokens
+    return first.text.isalpha() and rest[0].text.isalpha() and rest[0].text not in ("and", "or")
+
+
 def _double_quoted(tokens: list[Token]) -> Rewrite | None:
     opening, text = tokens[0], ""
-    for token in tokens[1:]:
+    for token, following in pairwise(tokens[1:]):
         text += token.prefix
-        if token.text == _CLOSING_QUOTES[opening.text]:
+        # The apostrophe of `'it's paid'` closes nothing.
+        is_in_word = not following.prefix and following.text[:1].isalnum()
+        if token.text == _CLOSING_QUOTES[opening.text] and not is_in_word:
             quoted = '"' + text.replace('"', '\\"') + '"'
             return Rewrite("Use straight double quotes", quoted, Span(opening.start, token.end))
         text += token.text

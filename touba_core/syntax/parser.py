@@ -115,7 +115,9 @@ class Parser:
             self.touch("before `,`")
             comma = self.bump()
             if self.token.kind == "newline" or self.token.text in ("]", "}", ")"):
-                help, remedy = messages.after_comma(self.token), Rewrite("Remove the comma", "")
+                # At the end of a line, the list may go on below.
+                remedy = Rewrite("Remove the comma", "", is_guess=self.token.kind == "newline")
+                help = messages.after_comma(self.token)
                 self.fail(comma, "Nothing follows this comma.", help, remedy=remedy)
                 return
             yield

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.ide.fixes.support import check_fix, titles
 
 FIX_ALL = "source.fixAll"
@@ -61,3 +63,21 @@ def test_it_grants_nothing_guesses_nothing_and_deletes_no_work():
                 stop
     """
     assert titles(fixture, FIX_ALL) == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "title"),
+    [
+        ("$0give [1,000]", "Remove the leading zeros"),
+        ("bind _fee as Int = cents\n        $0// 100", "Start the comment with `#`"),
+        ("bind _fee as Int = cents\n        $0// cents", "Start the comment with `#`"),
+        ("$0give [1 .5]", "Remove the space"),
+        ("$0give [cents,", "Remove the comma"),
+        ('$0give "C:\\new\\dir"', "Write it as `\\\\d`"),
+        ('$0give f"cents}"', "Write it as `}}`"),
+    ],
+)
+def test_a_rewrite_that_could_change_a_value_must_be_chosen(lines, title):
+    fixture = f"strategy Main\n    takes cents as Int\n    do\n        {lines}\n"
+    assert titles(fixture, FIX_ALL) == []
+    assert titles(fixture) == [title]

@@ -27,7 +27,9 @@ function Measure
         ("bind _n: Int = 1", "*Write `as`", "bind _n as Int = 1"),
         ("bind _b as Boolean = fragile&&true", "*Write `and`", "bind _b as Boolean = fragile and true"),
         ("bind _t as Text = 'é😀'", "*Use straight double quotes", 'bind _t as Text = "é😀"'),
-        ("bind _n as Int = 007", "*Remove the leading zeros", "bind _n as Int = 7"),
+        ("bind _n as Int = 007", "Remove the leading zeros", "bind _n as Int = 7"),
+        ("bind _t as Text = 'it's paid'", "*Use straight double quotes", 'bind _t as Text = "it\'s paid"'),
+        ("// Some words", "*Start the comment with `#`", "# Some words"),
     ],
 )
 def test_the_suggestion_is_taken_from_anywhere_on_its_line(written, title, mended):
@@ -64,3 +66,14 @@ def test_a_declaration_is_indented_again():
 
 def test_a_comment_between_declarations_is_mended_too():
     check_fix("memory A\n\n$0\t# Note\nmemory B\n", "*Replace the tabs with spaces", "-\t# Note\n+    # Note")
+
+
+@pytest.mark.parametrize(("written", "meant"), [("=<", "<="), ("=>", ">=")])
+def test_a_reversed_comparison_is_turned_round(written, meant):
+    fixture = BODY.format(f"$0if box.width {written} 2\n            stop")
+    changes = f"-        if box.width {written} 2\n+        if box.width {meant} 2"
+    check_fix(fixture, f"*Change to `{meant}`", changes)
+
+
+def test_half_of_an_operator_is_not_rewritten():
+    assert not titles(BODY.format("$0bind _n := 1"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from touba_core.base.codes import Error
@@ -13,6 +14,8 @@ from touba_core.ide.fixes.fix import Fix, Problem, Trust
 from touba_core.ide.fixes.trial import Trial
 from touba_core.semantics.remedies import UnknownImport, UnknownLocal, UnknownModule, UnknownName
 from touba_core.syntax.formatter.item import format_item
+
+_DECIMAL_POINT = re.compile(r"\d\.\d")
 
 
 def respell(p: Problem) -> Iterator[Fix]:
@@ -43,7 +46,16 @@ def rewrite(p: Problem) -> Iterator[Fix]:
     remedy = p.report.remedy
     if isinstance(remedy, Rewrite) and (tried := _tried(p, remedy.span or p.at, remedy.text)):
         edit, trial = tried
-        yield Fix(remedy.title, [edit], Trust.SAFE, trial.adds_grant)
+        # Closing up `1 .5` makes one number of what may have been two.
+        is_guess = remedy.is_guess or _joins_digits(p, remedy)
+        yield Fix(remedy.title, [edit], Trust.OFFERED if is_guess else Trust.SAFE, trial.adds_grant)
+
+
+def _joins_digits(p: Problem, remedy: Rewrite) -> bool:
+    at, text = remedy.span or p.at, p.item.chunk.text
+    return not remedy.text and bool(
+        _DECIMAL_POINT.fullmatch(text[: at.start][-1:] + text[at.end : at.end + 2])
+    )
 
 
 def reindent(p: Problem) -> Iterator[Fix]:

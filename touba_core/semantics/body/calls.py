@@ -191,6 +191,6 @@ def _check_parallel_clauses(b: Body, statement: tree.Parallel) -> None:
             message = f"`max_concurrency` is {concurrency}, above the {items} of `max_items`."
             notes, lower = (
                 note(limit, "The most items that it takes."),
-                Rewrite(f"Lower it to {items}", str(items)),
+                Rewrite(f"Lower it to {items}", str(items), is_guess=True),
             )
             c.report(Error.AstError, at.value, message, notes=notes, remedy=lower)

@@ -69,7 +69,7 @@ def _check_event(c: Context, event: tree.Event) -> None:
             remedy = respelt(nearest(method.text, HTTP_METHODS)) if method else None
             c.report(code, method or kind, message, remedy=remedy)
         if value is not None and (not value.startswith("/") or has_whitespace(value)):
-            slash = Rewrite("Start the path with `/`", '"/', Span(text.start, text.start + 1))
+            slash = Rewrite("Start the path with `/`", '"/', Span(text.start, text.start + 1), is_guess=True)
             c.report(code, text, "A path starts with `/` and holds no blank.", remedy=slash)
     elif method:
         c.report(code, method, 'A schedule is all in quotes, as in `on schedule "every 1h"`.')

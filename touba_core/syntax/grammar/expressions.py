@@ -128,7 +128,8 @@ def number(p: Parser, what: str, *, whole: bool = False) -> tree.Scalar | tree.E
         return tree.ErrorNode(p.end, p.end)
     p.bump()
     if token.text[0] == "0" and token.text[1:2].isdigit():
-        remedy = Rewrite("Remove the leading zeros", re.sub(r"^0+(?=\d)", "", token.text))
+        # In `[1,000]` they are the thousands of one number.
+        remedy = Rewrite("Remove the leading zeros", re.sub(r"^0+(?=\d)", "", token.text), is_guess=True)
         p.report(token, "A number cannot start with a zero.", remedy=remedy)
         p.doubt_line()
     return tree.Scalar(token.start, token.end, "int" if token.kind == "int" else "float", token.text)
@@ -154,7 +155,9 @@ def _is_flawless(p: Parser, content: str, start: int) -> bool:
     if flaw:
         at = Span(start + flaw.offset, start + flaw.offset + flaw.length)
         is_syntax = content[flaw.offset] in "\0\r"
-        remedy = Rewrite(f"Write it as `{flaw.escaped}`", flaw.escaped) if flaw.escaped else None
+        # One backslash that was meant as itself casts doubt on the others, as in `"C:\new\dir"`.
+        title, is_guess = f"Write it as `{flaw.escaped}`", content[flaw.offset] == "\\"
+        remedy = Rewrite(title, flaw.escaped, is_guess=is_guess) if flaw.escaped else None
         p.report(
             at, flaw.message, flaw.help, Error.AstError if is_syntax else Error.InvalidTextLiteral, remedy
         )
@@ -170,7 +173,7 @@ def _template(p: Parser) -> tree.Expression:
     if p.token.kind == "template_end":
         p.bump()
     elif p.token.text == "}":
-        remedy = Rewrite("Write it as `}}`", "}}")
+        remedy = Rewrite("Write it as `}}`", "}}", is_guess=True)
         p.fail(p.token, "This `}` closes nothing.", "Write `}}` for a brace in the text.", remedy=remedy)
     else:
         p.fail(Span(opening.start, p.end), "This template has no closing quote.")
