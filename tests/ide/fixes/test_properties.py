@@ -13,7 +13,7 @@ from tests.support import project
 from touba_core.base.codes import Error
 from touba_core.base.places import FileSpan
 from touba_core.ide.edits import applied
-from touba_core.ide.fixes import trial, usage
+from touba_core.ide.fixes import trial, unused_imports, usage
 from touba_core.ide.fixes.actions import source_actions
 from touba_core.ide.fixes.extract import extract_to_bind
 from touba_core.ide.fixes.fix_all import fix_all
@@ -136,3 +136,18 @@ def test_a_request_checks_no_declaration_but_its_own(monkeypatch):
         monkeypatch.setattr(module, "check_declaration", recording)
     assert len(source_actions(snapshot, error.span, lambda kind: not kind.startswith("source"))) == 3
     assert checked == {"Collect3"}
+
+
+@pytest.mark.parametrize("tidy", [fix_all, organize_imports])
+def test_tidying_does_not_link_again_for_each_unused_import(tidy, monkeypatch):
+    names, links = [f"Rate{number}" for number in range(128)], []
+    loaded = project(
+        "# file: src/app.tb\nmodule app\nimport tool Pay from bank\n"
+        + "".join(f"import define {name} from bank\n" for name in names)
+        + "# file: src/bank.tb\nmodule bank\nlimits run\n    max_steps as 5\ntool Pay\n    gives Text\n"
+        + "".join(f"define {name} as Int = 1\n" for name in names)
+    )
+    monkeypatch.setattr(unused_imports, "applied", lambda *given: links.append(1) or applied(*given))
+    after = applied(loaded.snapshot, tidy(loaded.snapshot, loaded.entry).change)
+    assert after.source(loaded.entry).text == "module app\nimport tool Pay from bank\n"
+    assert len(links) < len(names)

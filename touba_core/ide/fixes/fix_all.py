@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from touba_core.base.places import FileSpan
 from touba_core.ide.edits import Action, Change, Edit, applied
 from touba_core.ide.fixes.fix import Fix, Problem, Trust, joined
 from touba_core.ide.fixes.quick import SAFE_FIXERS, problem_of
-from touba_core.ide.fixes.unused_imports import harm_of
+from touba_core.ide.fixes.unused_imports import harmless, removal_of
 from touba_core.project.program import in_file_order
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
@@ -43,30 +43,42 @@ class _Rounds:
     def next_edits(self, snapshot: Snapshot) -> list[Edit]:
         """Of fixes that stay clear of each other. The others wait for the next round."""
         path = self._path
-        edits: list[Edit] = []
-        import_removals: list[Edit] = []
-        taken: set[int] = set()
-        for report in in_file_order([*snapshot.program(path).errors, *snapshot.advice(path)]):
-            if report.span.path != path or self._characters_left < 0:
+        reports = in_file_order([*snapshot.program(path).errors, *snapshot.advice(path)])
+        problems = [problem_of(snapshot, report) for report in reports if report.span.path == path]
+        edits = _import_removals(
+            [problem for problem in problems if problem.report.code is Hint.UnusedImport]
+        )
+        taken = _offsets(edits)
+        for problem in problems:
+            if problem.report.code is Hint.UnusedImport or self._characters_left < 0:
                 continue
-            problem = problem_of(snapshot, report)
             fix = self._safe_fix(problem)
-            offsets = {at for span, _ in (fix.edits if fix else ()) for at in range(span.start, span.end + 1)}
-            if fix is None or not taken.isdisjoint(offsets):
-                continue
-            if report.code is Hint.UnusedImport:
-                # Each of two imports may be harmless to remove only while the other stays.
-                if import_removals and harm_of(problem, [*import_removals, *fix.edits]):
-                    continue
-                import_removals += fix.edits
-            taken |= offsets
-            edits += fix.edits
+            if fix and taken.isdisjoint(offsets := _offsets(fix.edits)):
+                taken |= offsets
+                edits += fix.edits
         return joined(edits)
 
     def _safe_fix(self, problem: Problem) -> Fix | None:
         fixes = [fix for fixer in SAFE_FIXERS for fix in fixer(problem)]
         self._characters_left -= len(fixes) * len(problem.item.chunk.text)
         return next((fix for fix in fixes if fix.trust is Trust.SAFE and not fix.widens_authority), None)
+
+
+def _offsets(edits: Iterable[Edit]) -> set[int]:
+    return {at for span, _ in edits for at in range(span.start, span.end + 1)}
+
+
+def _import_removals(unused: list[Problem]) -> list[Edit]:
+    return _apart(harmless(unused[0], list(map(removal_of, unused)), _apart)) if unused else []
+
+
+def _apart(edits: list[Edit]) -> list[Edit]:
+    """Two neighbours would both take the comma or the blank line beside them."""
+    kept: list[Edit] = []
+    for edit in edits:
+        if not kept or kept[-1].span.end < edit.span.start:
+            kept.append(edit)
+    return kept
 
 
 def _difference(path: Path, old: SourceFile, new: SourceFile) -> Iterator[Edit]:

@@ -10,7 +10,7 @@ from touba_core.base.places import FileSpan
 from touba_core.ide.edits import Action, Change, Edit, edited_text, replacement
 from touba_core.ide.fixes.fix import joined
 from touba_core.ide.fixes.site import Site, first_comment_above, lines_removed
-from touba_core.ide.fixes.unused_imports import harm_of
+from touba_core.ide.fixes.unused_imports import harmless
 from touba_core.ide.insertions import after_line
 from touba_core.project.module import Module
 from touba_core.project.snapshot import Snapshot
@@ -35,15 +35,10 @@ def organize_imports(snapshot: Snapshot, path: Path) -> Action | None:
     sites = {line: Site(snapshot, program, module.item(ordinal)) for ordinal, line in imports.items()}
     if not sites or any(site.item.chunk.diagnostics for site in sites.values()):
         return None
-    unused = _unused_names(module)
-    some_site = next(iter(sites.values()))
-    if unused and harm_of(some_site, _edits(sites, unused)):
-        harmless: list[str] = []
-        for name in unused:
-            if not harm_of(some_site, _edits(sites, [*harmless, name])):
-                harmless.append(name)
-        unused = harmless
-    edits = _edits(sites, unused)
+    unused = harmless(
+        next(iter(sites.values())), _unused_names(module), lambda names: _edits(sites, set(names))
+    )
+    edits = _edits(sites, set(unused))
     if edited_text(module.file, edits) == module.file.text:
         return None
     return Action("Organize imports", Change(edits), "source.organizeImports")

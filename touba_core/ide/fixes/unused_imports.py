@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
+from typing import TypeVar
 
 from touba_core.base.codes import Error, Hint
 from touba_core.ide.edits import Change, Edit, applied
@@ -12,6 +13,9 @@ from touba_core.ide.fixes.site import Site, holds
 from touba_core.project.program import Program
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
 from touba_core.syntax import tree
+from touba_core.syntax.tokens import Token
+
+T = TypeVar("T")
 
 
 class Harm(Enum):
@@ -25,20 +29,45 @@ def remove_import(p: Problem) -> Iterator[Fix]:
     line, code = p.item.node, p.report.code
     if code not in (Hint.UnusedImport, Error.DuplicateImport) or not isinstance(line, tree.Import):
         return
-    name = next(name for name in line.names if holds(p.at, name))
-    edit = p.remove_element(line.names, name) if line.names[1:] else p.remove_lines(line)
-    harm = harm_of(p, [edit])
+    name, edit = p.text(_name_at(p, line)), removal_of(p)
+    harm = _harm_of(p, [edit])
     if harm is Harm.BREAKS_LINK:
         return
-    title = f"Remove the {'unused' if code is Hint.UnusedImport else 'repeated'} import of `{name.text}`"
+    title = f"Remove the {'unused' if code is Hint.UnusedImport else 'repeated'} import of `{name}`"
     if harm:
         yield Fix(f"{title}, and the run limits that it brings", [edit], widens_authority=True)
     else:
-        is_plain = code is Hint.UnusedImport or _has_one_source(p, name.text)
+        is_plain = code is Hint.UnusedImport or _has_one_source(p, name)
         yield Fix(title, [edit], Trust.SAFE if is_plain else Trust.OFFERED)
 
 
-def harm_of(site: Site, edits: Sequence[Edit]) -> Harm | None:
+def removal_of(p: Problem) -> Edit:
+    line = p.item.node
+    assert isinstance(line, tree.Import)
+    return p.remove_element(line.names, _name_at(p, line)) if line.names[1:] else p.remove_lines(line)
+
+
+def _name_at(p: Problem, line: tree.Import) -> Token:
+    return next(name for name in line.names if holds(p.at, name))
+
+
+def harmless(site: Site, removals: list[T], edits_for: Callable[[list[T]], Sequence[Edit]]) -> list[T]:
+    """Those that can go together. Each of two imports may be harmless to remove only while the other stays.
+
+    Each try links the program again, so they are tried by halves and not one by one.
+    """
+    accepted: list[T] = []
+    waiting = [removals] if removals else []
+    while waiting:
+        batch = waiting.pop()
+        if not _harm_of(site, edits_for([*accepted, *batch])):
+            accepted += batch
+        elif middle := len(batch) // 2:
+            waiting += [batch[middle:], batch[:middle]]
+    return accepted
+
+
+def _harm_of(site: Site, edits: Sequence[Edit]) -> Harm | None:
     """It links the program again only in the few programs where an import can matter so."""
     before = site.program
     outlines = (module.scope.outline for module in before.modules.values() if module is not before.entry)
