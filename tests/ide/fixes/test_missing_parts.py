@@ -234,7 +234,7 @@ def test_a_missing_case_goes_on_if_code_follows_the_match():
                         give
                 stop
         """,
-        "*Add the case `Size.large`",
+        "Add the case `Size.large`, going on to the code after the `match`",
         """
                          give
         +            case Size.large

@@ -64,3 +64,72 @@ def test_an_unused_local_is_renamed_or_removed():
     assert titles(fixture) == ["Rename to `_n`"]
     check_fix(f"{fixture}        stop\n", "Remove `bind n as Int = 1`", "-        bind n as Int = 1")
     check_fix(fixture, "Rename to `_n`", "-        bind n as Int = 1\n+        bind _n as Int = 1")
+
+
+PAY = """
+    tool Pay
+        takes cents as Int
+        gives Text
+    strategy Main
+        takes cents as Int, fee as Int
+        uses Pay
+        do
+"""
+
+
+def test_an_argument_under_another_name_keeps_its_value():
+    fixture = f"{PAY}            Pay\n                with $0amount as fee\n"
+    # Without the line, the call would be bare and pass `cents`.
+    assert titles(fixture) == ["Change to `cents`"]
+    check_fix(fixture, "Change to `cents`", "-            with amount as fee\n+            with cents as fee")
+    assert titles(fixture.replace("$0", "").replace("    Pay\n", "    $0Pay\n")) == [
+        "Add the argument `cents`"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fixture", "widening"),
+    [
+        ("module app\nlimits run\n    max_steps as 1\n    $0max_steps as 9\n", [False, True]),
+        ("module app\nlimits run\n    max_steps as 9\n    $0max_steps as 1\n", [True, False]),
+        (
+            "tool Pay\n    gives Text\n    human.approve\n"
+            '        with role as "a"\n        with $0role as "b"\n',
+            [True, True],
+        ),
+        (
+            f"""{PAY}            parallel Pay
+                each n in [1]
+                with cents as n
+                max_concurrency 1
+                max_items 2
+                $0max_items 200
+                into _paid
+            """,
+            [False, True],
+        ),
+        (
+            """
+            strategy Main
+                do
+                    stop
+            trigger Daily
+                on schedule "every 1h"
+                runs strategy Main
+                limits
+                    max_runs_per_day as 1
+                    timeout_ms as 5
+                $0limits
+                    max_runs_per_day as 24
+                    timeout_ms as 5
+            """,
+            [False, True],
+        ),
+        (
+            f"{PAY}            Pay\n                with cents as 1\n                with $0cents as 2\n",
+            [False, False],
+        ),
+    ],
+)
+def test_removing_the_stricter_of_two_lines_widens_authority(fixture, widening):
+    assert [title.endswith("(widens authority)") for title in titles(fixture)] == widening

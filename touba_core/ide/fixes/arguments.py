@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import listing
 from touba_core.base.places import Span
-from touba_core.base.remedies import Lacks
+from touba_core.base.remedies import Lacks, Remedy
 from touba_core.ide.edits import Edit
 from touba_core.ide.fixes.fix import TO_DO, Fix, Problem, Trust
 from touba_core.ide.fixes.locals import fresh_name, visible_locals
 from touba_core.ide.fixes.naming import Naming
-from touba_core.ide.fixes.site import Site
+from touba_core.ide.fixes.site import Site, holds
 from touba_core.ide.fixes.trial import if_it_mends
 from touba_core.ide.fixes.values import Value, braced, scalar, value_for
 from touba_core.semantics import literals
@@ -30,6 +31,9 @@ _RESULT_FOR: dict[Code, str] = {
     Error.MissingUserInteractionResultBinding: "answer",
     Error.MissingHumanApprovalDecisionBinding: "approval",
 }
+_NOT_TAKEN = (Error.UnknownCallArgument, Error.UnknownTriggerArgument)
+_NOT_GIVEN = (Error.MissingExplicitCallArgument, Error.MissingTriggerArgument)
+_MOST_NAMES = 4
 
 
 def add_arguments(p: Problem) -> Iterator[Fix]:
@@ -47,7 +51,32 @@ def add_arguments(p: Problem) -> Iterator[Fix]:
     if values:
         lines = [f"with {name} as {text}{TO_DO if guess else ''}" for name, (text, guess) in values.items()]
         title, trust = _described("argument", values)
+        # Beside `with amount as fee`, the local `cents` is not what the author meant to pass.
+        if any(holds(taker, at) for at, _ in _reported(p, _NOT_TAKEN)):
+            trust = Trust.OFFERED
         yield from if_it_mends(p, title, [add_with_lines(p, taker, lines)], trust, naming)
+
+
+def rename_argument(p: Problem) -> Iterator[Fix]:
+    """An argument that is not taken may be a missing one under another name."""
+    taker = p.innermost(tree.WithClauses, p.at) if p.report.code in _NOT_TAKEN else None
+    # A near spelling has its own fix.
+    if taker is None or p.report.remedy is not None:
+        return
+    missing = {
+        parameter.name: None
+        for at, remedy in _reported(p, _NOT_GIVEN)
+        if holds(taker, at) and isinstance(remedy, MissingArguments)
+        for parameter in remedy.parameters
+    }
+    for name in islice(missing, _MOST_NAMES):
+        yield from if_it_mends(p, f"Change to `{name}`", [p.replace(p.at, name)])
+
+
+def _reported(site: Site, codes: Collection[Code]) -> Iterator[tuple[Span, Remedy | None]]:
+    for found in site.item.facts.diagnostics if site.item.facts else ():
+        if found.code in codes and isinstance(found.place, Span):
+            yield found.place, found.remedy
 
 
 def _arguments(

@@ -30,13 +30,16 @@ def add_cases(p: Problem) -> Iterator[Fix]:
         return
     title = f"Add the case{'s' if cases[1:] else ''} {listing(cases, most=3)}"
 
-    def with_body(statement: str) -> Iterator[Fix]:
+    def with_body(statement: str, title: str, trust: Trust) -> Iterator[Fix]:
         lines = [line for case in cases for line in (f"case {case}", f"{p.step}{statement}{TO_DO}")]
-        return if_it_mends(p, title, [p.add_under(match, match.end, lines)], Trust.PREFERRED, naming)
+        return if_it_mends(p, title, [p.add_under(match, match.end, lines)], trust, naming)
 
     # A case that is left as it is should end the run. But if every case then ends, what follows the
     # `match` could never run, which is an error. There is no `pass`, so a `bind` stands for one.
-    yield from list(with_body("stop")) or with_body("bind _unhandled as Boolean = true")
+    # The other cases may be all that guards that code, so the author must choose to let this one by.
+    yield from list(with_body("stop", title, Trust.PREFERRED)) or with_body(
+        "bind _unhandled as Boolean = true", f"{title}, going on to the code after the `match`", Trust.OFFERED
+    )
 
 
 def _missing_cases(p: Problem, match: tree.Match) -> tuple[str, ...]:

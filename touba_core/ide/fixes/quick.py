@@ -52,6 +52,7 @@ FIXERS: tuple[Fixer, ...] = (
     results.value_for_type,
     results.name_earlier_result,
     conversions.wrap,
+    arguments.rename_argument,
     arguments.add_arguments,
     arguments.add_fields,
     arguments.name_result,

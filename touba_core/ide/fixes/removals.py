@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from touba_core.base.codes import Error, Hint, Warn
 from touba_core.base.diagnostic import shortened
@@ -11,8 +12,10 @@ from touba_core.base.remedies import Repeats
 from touba_core.ide.edits import Edit
 from touba_core.ide.fixes.fix import Fix, Problem, Trust
 from touba_core.ide.fixes.locals import fresh_name
+from touba_core.ide.fixes.restrictions import loosens
 from touba_core.ide.fixes.site import Site, holds
 from touba_core.ide.fixes.trial import Trial, if_it_mends
+from touba_core.semantics.facts import Facts
 from touba_core.syntax import tree
 
 _REPEATED_LINES = (
@@ -61,7 +64,13 @@ def remove_line(p: Problem) -> Iterator[Fix]:
 def remove_refused(p: Problem) -> Iterator[Fix]:
     if p.report.code in _NOT_ACCEPTED:
         part, edit = _removal(p, p.at)
-        yield from if_it_mends(p, f"Remove `{_head(p, part)}`", [edit])
+        # A call that loses its last line is bare, and passes locals that the author never named.
+        if _count_passed(Trial(p, [edit]).facts) <= _count_passed(p.item.facts):
+            yield from if_it_mends(p, f"Remove `{_head(p, part)}`", [edit])
+
+
+def _count_passed(facts: Facts | None) -> int:
+    return sum(map(len, facts.handed_over.values())) if facts else 0
 
 
 def remove_repeat(p: Problem) -> Iterator[Fix]:
@@ -78,8 +87,13 @@ def remove_repeat(p: Problem) -> Iterator[Fix]:
         yield from if_it_mends(p, "Join the two `do` blocks", edits)
     # Of two fields with one name the last holds, and other declarations rely on that.
     if not isinstance(repeat, tree.Field):
-        yield from if_it_mends(p, f"Remove this `{_head(p, repeat)}`", [without_repeat])
-    yield from if_it_mends(p, f"Remove the earlier `{_head(p, first)}`", [without_first])
+        yield from _one_of_two(p, "this", repeat, first, without_repeat)
+    yield from _one_of_two(p, "the earlier", first, repeat, without_first)
+
+
+def _one_of_two(p: Problem, which: str, removed: Spanned, kept: Spanned, edit: Edit) -> Iterator[Fix]:
+    for fix in if_it_mends(p, f"Remove {which} `{_head(p, removed)}`", [edit]):
+        yield replace(fix, widens_authority=fix.widens_authority or loosens(p, removed, kept))
 
 
 def settle_unused_local(p: Problem) -> Iterator[Fix]:
