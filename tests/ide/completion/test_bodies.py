@@ -239,3 +239,24 @@ def test_a_long_list_is_cut_to_what_matches_and_says_so():
     assert len(targets(fixture.replace("TYPED", ""))) == MOST_NAMES
     assert targets(fixture.replace("TYPED", ""))[0] == "Step99"
     assert targets(fixture.replace("TYPED", "s149")) == ["Step149"]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("give [name $0]", ["for", "and", "or"]),
+        ("give join([text(fee) f$0", ["for", "and", "or"]),
+        ("give [name for name $0]", ["in"]),
+        ("give [name for name in sort(names) $0]", ["if"]),
+        ('give [name for name in names if name == "a" $0]', ["and", "or"]),
+        ("give [fee, fee $0]", ["and", "or"]),
+        ("give fee > 0 $0", ["and", "or"]),
+        ("bind big as Boolean = fee > 9 a$0", ["and", "or"]),
+        ("bind big as Boolean $0", []),
+        ("give record Order $0", []),
+        ("give copy order { cents $0}", ["as"]),
+        ("give sum $0", []),
+    ],
+)
+def test_the_words_that_may_follow_an_operand(line, words):
+    assert labels(body(line)) == words

@@ -247,3 +247,8 @@ def test_a_fallback_gives_what_its_skill_gives():
 )
 def test_nothing_in_comments_texts_and_new_names(line):
     assert labels(f"function F\n    {line}\n") == []
+
+
+def test_the_caller_under_the_cursor_is_offered_from_the_middle_of_its_name():
+    fixture = 'agent A\n    responsibility "Answers."\n    callable_by strategy R$0un\n'
+    assert labels(f"{fixture}strategy Run\n    do\n        stop\n") == ["Run"]

@@ -123,7 +123,7 @@ def _secrets(cursor: Cursor) -> list[Completion]:
         for line in tool.every(tree.Secrets)
         for handle in line.handles
     }
-    left = sorted(handles - _listed(cursor) - {cursor.typed})
+    left = sorted(handles - _listed(cursor) - {cursor.word})
     return cursor.few(
         left, str, lambda handle: cursor.offer(handle, "constant", about=Term("secret", handle))
     )
@@ -144,7 +144,7 @@ def _callers(cursor: Cursor, agent: Symbol, kind: str | None) -> list[Completion
         for ref, written in callers.items()
         if ref.kind in vocabulary.CALLER_KINDS
         and kind in (None, ref.kind)
-        and (ref not in agent.callers or written == cursor.typed)
+        and (ref not in agent.callers or written == cursor.word)
     ]
     labelled.sort(key=lambda entry: entry[1] == agent.ref)
     return cursor.few(

@@ -51,6 +51,10 @@ class Cursor:
     is_incomplete: bool = False
 
     @property
+    def word(self) -> str:
+        return self.program.entry.file.text[self.span.start : self.span.end]
+
+    @property
     def scope(self) -> Scope:
         return self.program.entry.scope
 

@@ -96,7 +96,7 @@ def _imported_names(cursor: Cursor, word: str) -> list[Completion]:
     source = _FROM.search(cursor.after.partition("#")[0])
     listed = {*cursor.words, *re.findall(r"\w+", cursor.after)}
     # The name under the cursor is in scope only because of this very line.
-    taken = cursor.scope.names.keys() - {cursor.program.entry.file.text[cursor.span.start : cursor.span.end]}
+    taken = cursor.scope.names.keys() - {cursor.word}
     outlines = {
         ref: outline
         for outline in importable_modules(cursor.snapshot, cursor.program)

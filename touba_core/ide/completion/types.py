@@ -79,7 +79,7 @@ def _constraints(cursor: Cursor) -> list[Completion]:
         "min": of_type in NUMBERS,
         "max": of_type in NUMBERS,
         # No default can be a record or a member of an enum.
-        "default": cursor.ends_line and of_type.declaration is None,
+        "default": (cursor.ends_line or cursor.word == "default") and of_type.declaration is None,
     }
     given = {*cursor.words[2:], *cursor.after.split()}
     return [

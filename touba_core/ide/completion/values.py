@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from touba_core.base.places import Ref
-from touba_core.ide.completion import cases, declared, fields, literals
+from touba_core.ide.completion import cases, connectives, declared, fields, literals
 from touba_core.ide.completion.cursor import Cursor
 from touba_core.ide.completion.fields import Typed
 from touba_core.ide.completion.item import Completion
@@ -54,7 +54,7 @@ def in_value(cursor: Cursor) -> list[Completion]:
             return _after_dot(cursor, probed, access.base)
         case [*_, tree.Record() | tree.Copy() as form, tree.Setting() as setting] if probed:
             return _settings(cursor, probed, form) if setting.start == probed.offset else []
-    return _after_operand(cursor)
+    return connectives.after_operand(cursor)
 
 
 def _wanted(cursor: Cursor, probed: Probed) -> _Wanted:
@@ -162,16 +162,3 @@ def _settings(cursor: Cursor, probed: Probed, form: tree.Record | tree.Copy) -> 
     rest = "" if later[:1] == ["as"] else " as "
     found = (field.item for field in fields.fields_of(cursor, probed.type_of(form)))
     return [item._replace(text=item.text + rest) for item in found if item.label not in given]
-
-
-def _after_operand(cursor: Cursor) -> list[Completion]:
-    match cursor.words:
-        case [*_, "{" | ",", _] if "record" in cursor.words or "copy" in cursor.words:
-            return cursor.keywords(["as"])
-        case [*_, "for", _]:
-            return cursor.keywords(["in"])
-        case ["if", "present", _, *_] | ["else", "if", "present", _, *_]:
-            return [] if "as" in cursor.words else cursor.keywords(["as"])
-        case ["if" | "while", _, *_] | ["else", "if", _, *_]:
-            return cursor.keywords(["and", "or"])
-    return []
