@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from lsprotocol import types
 
 from touba_core.ide.diagnostics import diagnostics
+from touba_core.ide.host.checks import preparations
 from touba_core.ide.host.files import host_file
 from touba_core.project.disk import is_json
 from touba_core.project.program import Report
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 # After a check that took this long, keystrokes may be waiting, and only the last of them needs one.
 _SLOW_SECONDS = 0.05
+# A JSON file that needs more programs checked than this is left to the sweep, which yields between them.
+_MOST_PROGRAMS_AT_ONCE = 20
 
 
 class Diagnostics:
@@ -88,6 +91,8 @@ class Diagnostics:
         self._to_recheck.pop(document, None)
         if view := self._view(document):
             started = time.process_time()
+            if len(list(preparations(view.snapshot, view.path))) > _MOST_PROGRAMS_AT_ONCE:
+                return
             self.delivery.store(view, self._reports(view), document.version)
             # Other servers look after the JSON that is not Touba's.
             if not is_json(view.path) or host_file(view.snapshot, view.path):

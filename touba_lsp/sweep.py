@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from touba_core.ide.host.checks import preparations
 from touba_core.ide.survey import survey, surveyed_files
 from touba_core.project.disk import is_json
 from touba_lsp.delivery import Delivery
@@ -57,7 +58,7 @@ class Sweep:
             self._next_turn.cancel()
         self._next_turn = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._turn, self._steps())
 
-    def _turn(self, steps: Iterator[Callable[[], None]]) -> None:
+    def _turn(self, steps: Iterator[Callable[[], object]]) -> None:
         step = None
         try:
             step = None if self._server.protocol.is_shut_down else next(steps, None)
@@ -69,7 +70,7 @@ class Sweep:
             self._next_turn = asyncio.get_running_loop().call_soon(self._turn, steps)
             step()
 
-    def _steps(self) -> Iterator[Callable[[], None]]:
+    def _steps(self) -> Iterator[Callable[[], object]]:
         """Any change starts a new sweep, so all the steps of one see the same files."""
         documents = self._server.documents
         self._forget_results_that_edits_touch()
@@ -77,9 +78,12 @@ class Sweep:
         wanted: set[Path] = set()
         for path in surveyed_files(documents.snapshot, documents.folders):
             if path not in wanted and path not in open_paths and path not in self._current:
+                yield from preparations(documents.snapshot, path)
                 yield partial(self._check, path)
             wanted.add(path)
-        yield from [partial(self._recheck, document) for document in documents if is_json(document.path)]
+        for document in [document for document in documents if is_json(document.path)]:
+            yield from preparations(documents.snapshot, document.path)
+            yield partial(self._recheck, document)
         for path in self._checked.keys() - wanted:
             self._delivery.clear(self._checked.pop(path).uri)
         self._delivery.refresh_if_due()

@@ -79,3 +79,13 @@ async def test_going_from_an_old_trace_says_why_it_stops_at_the_declaration(edit
     assert uri_and_line(await editor.definition(tmp_path / "run.json", NODE)) == (app.as_uri(), 15)
     [shown] = editor.client.messages
     assert "`air_digest` is not that of today's source" in shown.message
+
+
+async def test_a_manifest_of_many_programs_is_checked_between_messages(editor, tmp_path):
+    others = {f"src/shop/m{n}.tb": f"module shop.m{n}\n" for n in range(30)}
+    write_files(tmp_path, fixture(others | {MANIFEST: manifest(("run_limits", "max_tool_calls", 6))}))
+    await editor.start(tmp_path)
+    editor.open(tmp_path / MANIFEST)
+    await editor.expect(tmp_path / MANIFEST, "BudgetExceeded")
+    editor.replace(tmp_path / MANIFEST, '"max_tool_calls": 6', '"max_tool_calls": 5')
+    await editor.expect(tmp_path / MANIFEST)

@@ -70,6 +70,13 @@ def _root_of_host_file(snapshot: Snapshot, folder: Path) -> Path:
     return folder
 
 
+def project_using(snapshot: Snapshot, source: Path) -> Path | None:
+    """For a source of a package, the project file around it that lists the package."""
+    files = (parent / PROJECT_FILE for parent in source.parents if source.is_absolute())
+    projects = filter(snapshot.files.exists, files)
+    return next((project for project in projects if snapshot.layout(project).package_of(source)), None)
+
+
 def project_sources(snapshot: Snapshot, path: Path) -> Found:
     """Every source that may refer to this file, or that it may refer to, and the file itself if it is one.
 

@@ -23,6 +23,7 @@ from touba_core.base.places import FileSpan
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.ide.edits import applied
 from touba_core.ide.host.actions import host_actions
+from touba_core.ide.host.implementation import implementations
 from touba_core.project.workspace import Workspace
 
 BINDING = ("bindings", CHARGE)
@@ -216,3 +217,17 @@ def test_no_profile_is_written_outside_the_project():
 def test_a_spelling_that_brings_a_grant_into_force_says_so(key):
     text = json.dumps(manifest(), indent=2).replace(f'"{key}"', f'"{key}x"')
     assert f"Change to `{key}`" + WIDENS in actions_at(shop({MANIFEST: text}).snapshot, MANIFEST, f"{key}x")
+
+
+def test_a_packages_tool_belongs_to_the_manifest_of_the_project_around_it():
+    cards = "packages/cards/src/shop/cards.tb"
+    packaged = {
+        "touba.project.json": PROJECT | {"packages": [{"name": "cards"}]},
+        "packages/cards/touba.package.json": {"exports": [CHARGE, "memory:shop.cards/Ledger"]},
+        "src/shop/cards.tb": None,
+        cards: CARDS,
+    }
+    snapshot = shop(packaged).snapshot
+    assert (found_in(snapshot), actions_at(snapshot, cards, "tool Charge")) == ([], {})
+    binding, handler = implementations(snapshot, at(snapshot, cards, "Charge"))
+    assert (binding.path, handler) == (ROOT / MANIFEST, ROOT / "charge.py")

@@ -14,6 +14,7 @@ from touba_core.ide.host.mends import activations, joint_mends, mends
 from touba_core.ide.host.scaffolding import new_project
 from touba_core.ide.host.subject import Subject
 from touba_core.manifest.kinds import CHECKED
+from touba_core.project.discovery import project_using
 from touba_core.project.disk import is_json
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax import tree
@@ -56,9 +57,10 @@ def _in_source(snapshot: Snapshot, span: FileSpan) -> Iterator[Action]:
     ref = item.symbol.ref if item.symbol else None
     if not (isinstance(item.node, tree.ModuleLine) or (ref and ref.kind in ("tool", "agent", "trigger"))):
         return
-    if snapshot.layout(span.path).package_of(span.path):
+    # A package's tools are bound by the project that uses it.
+    if project_using(snapshot, span.path):
         return
-    subjects = [Subject(snapshot, file) for file in own_files(snapshot, span.path, "manifest")]
+    subjects = [Subject(snapshot, file, span.path) for file in own_files(snapshot, span.path, "manifest")]
     subjects = [subject for subject in subjects if subject.speaks_of(span.path)]
     if ref is None:
         # With nothing wrong, these would only keep a light bulb lit.

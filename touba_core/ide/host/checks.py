@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from touba_core.base.codes import HostError, HostWarn
@@ -28,6 +28,14 @@ def host_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
         return []
     subject = Subject(snapshot, file)
     return [report_of(subject, problem) for problem in problems(subject)]
+
+
+def preparations(snapshot: Snapshot, path: Path) -> Iterator[Callable[[], object]]:
+    """What is left to do of the bulk of a file's check, in steps so short that typing need not wait."""
+    file = host_file(snapshot, path)
+    if file and file.kind in CHECKED - {"secrets"}:
+        subject = Subject(snapshot, file)
+        yield from (partial(subject.program, entry) for entry in subject.unchecked_entries)
 
 
 def problems(subject: Subject) -> Iterator[Problem]:

@@ -98,8 +98,9 @@ def _words(subject: Subject, place: TypingPlace) -> Iterable[str]:
 
 def _refs(subject: Subject, kinds: Iterable[str]) -> list[str]:
     """By kind, and those of the file's own programs before the rest of the project's."""
-    loaded = [module.scope.outline for program in subject.programs for module in program.modules.values()]
     declared = [
-        ref for outline in dict.fromkeys([*loaded, *subject.sources.own]) for ref in declared_refs(outline)
+        ref
+        for outline in dict.fromkeys([*subject.modules, *subject.sources.own])
+        for ref in declared_refs(outline)
     ]
     return [str(ref) for kind in kinds for ref in declared if ref.kind == kind]

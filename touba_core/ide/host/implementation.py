@@ -11,6 +11,7 @@ from touba_core.ide.host.files import host_files
 from touba_core.ide.host.subject import Subject
 from touba_core.ide.names import declaring_item, name_at
 from touba_core.manifest.handlers import handler_file
+from touba_core.project.discovery import project_using
 from touba_core.project.snapshot import Snapshot
 
 _SECTIONS = ("bindings", "agent_secret_scopes", "triggers", "resources")
@@ -23,12 +24,12 @@ def implementations(snapshot: Snapshot, at: FileOffset) -> Iterator[FileSpan | P
         return
     declared = declaring_item(snapshot, name, ref)
     handlers: dict[Path, None] = {}
-    for file in host_files(snapshot, at.path):
+    for file in host_files(snapshot, project_using(snapshot, at.path) or at.path):
         if file.kind not in ("manifest", "fragment", "resources") or str(ref) not in file.text:
             continue
         subject = Subject(snapshot, file)
         # Two programs in one folder may use the same module name.
-        meant = subject.declaration(ref)
+        meant = subject.sources.declaring(ref)
         if declared and meant and meant.path != declared.path:
             continue
         entries = (file.root and file.root.get(section, str(ref)) for section in _SECTIONS)

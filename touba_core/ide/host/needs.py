@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 
 from touba_core.base.places import Ref
 from touba_core.manifest.needs import Needs, ToolNeeds, TriggerNeeds, secrets_in_reach, tool_needs
@@ -14,19 +14,23 @@ from touba_core.semantics.vocabulary import CALLABLE_KINDS
 from touba_core.syntax import tree
 
 
-def _linked_items(program: Program) -> list[Item]:
-    """The declarations that its AIR holds, in the order of their files."""
-    refs = (ref for ref in program.linked.refs if ref.kind != "trigger" or ref.module == program.entry.name)
-    return sorted(filter(None, map(program.declaration, refs)), key=lambda item: (item.path, item.offset))
+def _linked_refs(program: Program, known: Set[Ref]) -> set[Ref]:
+    """The declarations that its AIR holds, but for those that are known."""
+    refs = program.linked.refs - known
+    return {ref for ref in refs if ref.kind != "trigger" or ref.module == program.entry.name}
 
 
 def needs_in(programs: Iterable[Program], others: Iterable[Item] = ()) -> Needs:
     """Of all the programs together. `others` are declarations that count though none of them links one."""
     needs = Needs()
     items: dict[str, Item] = {}
+    known: set[Ref] = set()
     for program in programs:
-        items |= _by_ref(_linked_items(program))
-        for name, value in _run_limits(program):
+        refs = _linked_refs(program, known)
+        known |= refs
+        linked = filter(None, map(program.declaration, refs))
+        items |= _by_ref(sorted(linked, key=lambda item: (item.path, item.offset)))
+        for name, value in _run_limits(program, refs):
             needs.run_limits[name] = min(value, needs.run_limits.get(name, value))
     items |= _by_ref(others)
     for ref, item in items.items():
@@ -44,9 +48,9 @@ def _by_ref(items: Iterable[Item]) -> dict[str, Item]:
     return {str(item.symbol.ref): item for item in items if item.symbol}
 
 
-def _run_limits(program: Program) -> Iterator[tuple[str, int]]:
+def _run_limits(program: Program, linked: Iterable[Ref]) -> Iterator[tuple[str, int]]:
     """A module's limits bind whoever links one of its callables."""
-    names = {program.entry.name, *(ref.module for ref in program.linked.refs if ref.kind in CALLABLE_KINDS)}
+    names = {program.entry.name, *(ref.module for ref in linked if ref.kind in CALLABLE_KINDS)}
     for name in names:
         yield from _limits(program.modules[name].scope.outline.limits.values())
 

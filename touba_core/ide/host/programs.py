@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from heapq import heappop, heappush
 from pathlib import Path
 
 from touba_core.base.places import REF_PATTERN, Ref
@@ -51,8 +52,8 @@ class Sources:
         imported = {line.module.text for outline in self.own for line in outline.imports.values()}
         return [outline for outline in self.own if outline.module not in imported]
 
-    def loaded_by(self, entry: Outline) -> set[Outline]:
-        loaded, pending = {entry}, [entry]
+    def loaded_by(self, *entries: Outline) -> set[Outline]:
+        loaded, pending = set(entries), list(entries)
         while pending:
             for line in pending.pop().imports.values():
                 for found in self.by_module.get(line.module.text, ())[:1]:
@@ -145,14 +146,20 @@ def _stated_refs(snapshot: Snapshot, file: HostFile) -> Iterator[str]:
 def _explaining(refs: list[Ref], known: list[Outline], sources: Sources) -> list[Outline]:
     """The fewest further programs that load what the refs name."""
     homes = dict.fromkeys(filter(None, map(sources.home_of, refs)))
-    left = set(homes).difference(*map(sources.loaded_by, known))
-    loads = {root: sources.loaded_by(root) for root in sources.roots()} if left else {}
+    left = set(homes) - sources.loaded_by(*known)
+    roots = sources.roots() if left else []
+    loads = [sources.loaded_by(root) for root in roots]
+    # Of two programs that share a library, the one with no other tools fits a manifest better.
+    ranking = sorted((-len(loaded & left), _tool_count(loaded), n) for n, loaded in enumerate(loads))
     chosen = []
-    while fitting := [root for root, loaded in loads.items() if loaded & left]:
-        # Of two programs that share a library, the one with no other tools fits a manifest better.
-        best = max(fitting, key=lambda root: (len(loads[root] & left), -_tool_count(loads[root])))
-        chosen.append(best)
-        left -= loads[best]
+    while ranking and left:
+        # A choice can only lower what the others explain, so only the one at the top is counted again.
+        counted, tools, n = heappop(ranking)
+        if (explained := len(loads[n] & left)) and explained < -counted:
+            heappush(ranking, (-explained, tools, n))
+        elif explained:
+            chosen.append(roots[n])
+            left -= loads[n]
     # No root leads to the modules of an import cycle.
     return [*chosen, *(home for home in homes if home in left)]
 

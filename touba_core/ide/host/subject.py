@@ -6,35 +6,61 @@ from functools import cached_property
 from pathlib import Path
 
 from touba_core.base.places import Ref
+from touba_core.ide.host.analysis import analysis_of
 from touba_core.ide.host.files import HostFile, own_files
 from touba_core.ide.host.needs import needs_in
-from touba_core.ide.host.programs import Sources, all_entries, covered_folder, named_path, plans_of, refs_in
+from touba_core.ide.host.programs import all_entries, covered_folder, named_path, plans_of, refs_in
 from touba_core.manifest.kinds import profile_file
 from touba_core.manifest.needs import Needs
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_searched
-from touba_core.project.module import Item
+from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.outline import Outline
 
 
 class Subject:
-    def __init__(self, snapshot: Snapshot, file: HostFile) -> None:
+    def __init__(self, snapshot: Snapshot, file: HostFile, only: Path | None = None) -> None:
+        """With `only`, its needs are those of that one source's program, and no other is checked."""
         self.snapshot = snapshot
         self.file = file
         self.root = project_root(snapshot, file.path) or file.path.parent
-        self.sources = Sources(snapshot, file.path)
+        self._only = only
+        self._analysis = analysis_of(snapshot)
+        self.sources = self._analysis.sources_around(snapshot, file.path)
+
+    @cached_property
+    def entries(self) -> list[Outline]:
+        return [entry for entry in all_entries(self.snapshot, self.file, self.sources) if entry.module]
+
+    @property
+    def unchecked_entries(self) -> list[Path]:
+        return [entry.path for entry in self.entries if entry.path not in self._analysis.programs]
+
+    def program(self, entry: Path) -> Program:
+        return self._analysis.program(self.snapshot, entry)
 
     @cached_property
     def programs(self) -> list[Program]:
-        entries = all_entries(self.snapshot, self.file, self.sources)
-        return [self.snapshot.program(entry.path) for entry in entries if entry.module]
+        paths = [self._only] if self._only else [entry.path for entry in self.entries]
+        return [self.program(path) for path in paths]
+
+    @cached_property
+    def modules(self) -> dict[Outline, Module]:
+        """Those of all its programs, each once."""
+        found: dict[Outline, Module] = {}
+        for program in self.programs:
+            for module in program.modules.values():
+                found.setdefault(module.scope.outline, module)
+        return found
 
     @cached_property
     def needs(self) -> Needs:
+        if self._only:
+            return needs_in(self.programs)
         src = covered_folder(self.snapshot, self.file)
-        modules = {module.path: module for program in self.programs for module in program.modules.values()}
-        covered = (module for path, module in modules.items() if src and path.is_relative_to(src))
+        covered = (module for module in self.modules.values() if src and src in module.path.parents)
         declared = [
             module.declaration(name) for module in covered for name in module.scope.outline.declarations
         ]
@@ -46,15 +72,13 @@ class Subject:
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
 
     def speaks_of(self, source: Path) -> bool:
-        return any(module.path == source for program in self.programs for module in program.modules.values())
+        return any(outline.path == source for outline in self.sources.loaded_by(*self.entries))
 
     def declaration(self, ref: Ref) -> Item | None:
         outline = self.sources.declaring(ref)
         if outline is None:
             return None
-        loaded = (program.modules.get(ref.module) for program in self.programs)
-        module = next((module for module in loaded if module and module.path == outline.path), None)
-        return (module or self.snapshot.program(outline.path).entry).declaration(ref.name)
+        return (self.modules.get(outline) or self.program(outline.path).entry).declaration(ref.name)
 
     def may_exist(self, written: str) -> bool:
         """It does if it is declared, if an error may hide it, or if there are no sources to go by."""
@@ -69,8 +93,12 @@ class Subject:
             self.sources.declaring(ref) is not None
             or any(home.may_declare(ref.name) for home in self.sources.by_module.get(ref.module, ()))
             or any(ref.name in home.declarations for home in nameless)
-            or any(ref.module in program.load.absences for program in self.programs)
+            or ref.module in self._absent_modules
         )
+
+    @cached_property
+    def _absent_modules(self) -> set[str]:
+        return {name for program in self.programs for name in program.load.absences}
 
     def may_write(self, path: Path) -> bool:
         """The path comes from a JSON file, so it may lead anywhere, also through a link."""
