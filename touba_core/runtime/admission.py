@@ -1,0 +1,163 @@
+"""Loads what a run needs. A fault here means that nothing runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from touba_core.air.loader import AirError, load
+from touba_core.base.diagnostic import listing
+from touba_core.base.spelling import did_you_mean, nearest
+from touba_core.manifest import plain
+from touba_core.manifest.model import Manifest
+from touba_core.manifest.project_model import ResourceBindings, SecretsProfile
+from touba_core.manifest.shapes import Model, validated
+from touba_core.runtime.agents.decisions import host_decision
+from touba_core.runtime.codes import Admission
+from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.options import Controls, Options
+from touba_core.runtime.program import Program
+from touba_core.runtime.run import Host
+from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.values import Value, taken_in
+
+_LARGEST_FILE = 16 * 1024 * 1024
+_METADATA_KEYS = {
+    *("provider_kind", "provider_name", "provider_version", "model_family", "model_id"),
+    *("prompt_template_id", "decision_schema_version"),
+}
+_KNOWN = listing(sorted(_METADATA_KEYS))
+
+
+def load_program(air: str) -> Program:
+    try:
+        return Program(load(air))
+    except AirError as error:
+        raise AdmissionError(
+            Admission.AirInvalid, "air", f"{error.code or error.runtime_code} at {error.path}: {error}"
+        ) from error
+
+
+def find_entry(program: Program, wanted: str | None) -> str:
+    """By its ref, or by a name that only one declaration has."""
+    if wanted is None and program.default_entry is None:
+        raise AdmissionError(
+            Admission.MissingEntry, "entry", "The program has no strategy, skill or function."
+        )
+    if wanted is None or wanted in program.callables:
+        return wanted or program.default_entry or ""
+    named = [ref for ref, definition in program.callables.items() if definition.name == wanted]
+    if len(named) == 1:
+        return named[0]
+    names = {definition.name: ref for ref, definition in program.callables.items()}
+    help = did_you_mean(names.get(nearest(wanted.rpartition("/")[2], names) or ""))
+    if wanted in program.triggers:
+        help = "A trigger is started by an event."
+    raise AdmissionError(
+        Admission.EntryNotFound, "entry", f"The program has no entry `{wanted}`. {help or ''}".strip()
+    )
+
+
+def admitted(value: object, code: Admission, stage: str, what: str) -> Value:
+    try:
+        return taken_in(value)
+    except ValueError as error:
+        raise AdmissionError(code, stage, f"{what} cannot be used: {error}.") from None
+
+
+def admit_answers(controls: Controls) -> None:
+    for name, code, stage in (
+        ("human_decisions", Admission.HumanDecisionsInvalid, "human_decisions"),
+        ("user_inputs", Admission.UserInputsInvalid, "user_inputs"),
+        ("agent_decisions", Admission.AgentDecisionsInvalid, "agent_decisions"),
+        ("answers", Admission.ArgumentsInvalid, "arguments"),
+    ):
+        what = f"The {name.replace('_', ' ')}"
+        if not isinstance(given := admitted(getattr(controls, name), code, stage, what), dict):
+            raise AdmissionError(code, stage, f"{what} must be an object, by ref.")
+        setattr(controls, name, given)
+    if not all(map(host_decision, controls.agent_decisions.values())):
+        message = "An agent's decision is a ref, or `{target_ref, arguments?, reason?, source?}`."
+        raise AdmissionError(Admission.AgentDecisionsInvalid, "agent_decisions", message)
+
+
+def load_files(program: Program, options: Options, texts: Mapping[Path, str], *, reads_values: bool) -> Host:
+    host = Host(Secrets())
+    if path := options.resource_bindings:
+        host.resources = _loaded(ResourceBindings, path, texts, Admission.ResourceBindingInvalid, "resources")
+    _check_resources(program, host.resources, is_required=options.require_resource_bindings)
+    if path := options.manifest:
+        host.manifest = _loaded(Manifest, path, texts, Admission.ManifestInvalid, "manifest")
+    path = options.secrets
+    profile = _loaded(SecretsProfile, path, texts, Admission.SecretsInvalid, "secrets") if path else None
+    host.secrets = Secrets(profile, (path.parent if path else Path()) if reads_values else None)
+    return host
+
+
+def _loaded(model: type[Model], path: Path, texts: Mapping[Path, str], code: Admission, stage: str) -> Model:
+    def refusal(complaint: str) -> AdmissionError:
+        return AdmissionError(code, stage, f"{path}: {complaint}")
+
+    try:
+        if (text := texts.get(path)) is None:
+            with open(path, encoding="utf-8-sig") as file:
+                text = file.read(_LARGEST_FILE + 1)
+        if len(text) > _LARGEST_FILE:
+            raise refusal("It is larger than 16 MiB.")
+        found = validated(model, plain.parse(text))
+    except OSError as error:
+        raise refusal(f"{error.strerror}.") from error
+    except ValueError:
+        raise refusal("It is not UTF-8 text.") from None
+    except plain.NotJsonError as error:
+        raise refusal(f"line {(text or '').count(chr(10), 0, error.offset) + 1}: {error}") from None
+    if isinstance(found, list):
+        first, more = found[0], f" There are {len(found) - 1} more faults." if len(found) > 1 else ""
+        place = " at " + ".".join(map(str, first.path)) if first.path else ""
+        raise refusal(f"{first.code}{place}: {first.message} {first.help or ''}".strip() + more)
+    return found
+
+
+def _check_resources(program: Program, bound: ResourceBindings | None, *, is_required: bool) -> None:
+    declared = program.document.definitions
+    memories = [memory.id for memory in declared.memories]
+    known = {*memories, *program.triggers, *(agent.id for agent in declared.agents)}
+    resources = bound.resources if bound else {}
+    for ref in resources.keys() - known:
+        message = f"The resource bindings name `{ref}`, which the program does not have."
+        raise AdmissionError(Admission.ResourceBindingUnknownResource, "resources", message)
+    for ref in (*(bound.required_resources if bound else ()), *(memories if is_required else ())):
+        if ref not in resources or not resources[ref].active:
+            raise AdmissionError(
+                Admission.ResourceBindingMissing, "resources", f"`{ref}` has no active resource binding."
+            )
+
+
+async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> None:
+    # Imported here because most runs have neither.
+    if options.approval_host:
+        from touba_core.runtime.modules.approval_host import started_approval_host
+
+        host.approvals = await stack.enter_async_context(started_approval_host(options.approval_host))
+    if options.provider:
+        from touba_core.runtime.modules.provider import started_provider
+
+        host.provider = await stack.enter_async_context(started_provider(options.provider))
+    elif options.model:
+        from touba_core.runtime.modules.model import started_model
+
+        host.provider = await stack.enter_async_context(started_model(options.model))
+    for metadata in (options.provider_metadata, host.provider and host.provider.metadata):
+        if metadata is not None and not _is_valid_metadata(metadata, host.secrets):
+            message = f"A provider's metadata has texts of up to 200 characters, under {_KNOWN}."
+            raise AdmissionError(Admission.InvalidAgentDecisionProvider, "provider", message)
+
+
+def _is_valid_metadata(metadata: object, secrets: Secrets) -> bool:
+    return (
+        isinstance(metadata, dict)
+        and metadata.keys() <= _METADATA_KEYS
+        and all(isinstance(text, str) and text.strip() and len(text) <= 200 for text in metadata.values())
+        and not secrets.are_in(metadata)
+    )

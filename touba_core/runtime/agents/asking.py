@@ -1,0 +1,216 @@
+"""One request for a decision: its checks, its attempts, and the wait that stands for it in a rehearsal."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import time
+from contextlib import nullcontext
+
+from touba_core.base.diagnostic import listing
+from touba_core.runtime.agents.decisions import Decision, provider_decision
+from touba_core.runtime.agents.descriptors import description_quality
+from touba_core.runtime.agents.forms import decision_schema, sample_decisions
+from touba_core.runtime.agents.requests import MOST_OBSERVATION_BYTES, request_for
+from touba_core.runtime.agents.state import AgentState, Mode
+from touba_core.runtime.branch import Operation
+from touba_core.runtime.codes import Authority, Business, Provider
+from touba_core.runtime.endings import RunError
+from touba_core.runtime.hosts import DecisionProvider
+from touba_core.runtime.paying import charge, check_time
+from touba_core.runtime.people import waiting
+from touba_core.runtime.values import Object, Value, compact, taken_in, without_none
+
+_LOOK_EVERY_SECONDS = 0.05
+_RETRIED = (Provider.AgentDecisionProviderUnavailable, Provider.AgentDecisionProviderTimeout)
+_DIGESTED = (
+    *("protocol", "mode", "agent_ref", "step_index", "observation_count", "input_keys", "capability_refs"),
+    *(
+        "capability_count",
+        "catalog_presented",
+        "provider_metadata",
+        "model_input_protocol",
+        "model_input_mode",
+    ),
+)
+
+
+async def ask(state: AgentState, mode: Mode) -> Decision:
+    return Decision(*await state.frame.branch.recorded("decision", _Asking(state, mode).perform))
+
+
+class _Asking:
+    def __init__(self, state: AgentState, mode: Mode) -> None:
+        self._state = state
+        self._mode = mode
+        self._frame = state.frame
+        self._run = run = state.frame.run
+        provider = run.host.provider
+        self._metadata = {
+            **((provider and provider.metadata) or {}),
+            **(run.options.provider_metadata or {}),
+        } or None
+        self._digest = ""
+
+    def _emit(self, kind: str, **facts: object) -> None:
+        self._state.emit(
+            f"decision_{kind}",
+            mode=self._mode,
+            step_index=self._state.step,
+            provider_metadata=self._metadata,
+            **facts,
+        )
+
+    async def perform(self, operation: Operation) -> list[Value]:
+        frame, options = self._frame, self._run.options
+        request = request_for(self._state, self._mode, self._metadata)
+        if options.rehearse:
+            return list(await self._rehearse(operation, request))
+        async with self._run.gate.passed() if frame.branch.crew else nullcontext():
+            frame.branch.refuse_to_dispatch_while_ending()
+            self._announce(request)
+            for attempt in range(options.provider_retries):
+                try:
+                    return list(await self._attempt(operation, request, attempt))
+                except RunError as error:
+                    if error.code not in _RETRIED:
+                        raise
+                    facts = {"next_provider_attempt": attempt + 1, "retry_limit": options.provider_retries}
+                    self._emit(
+                        "provider_retry_scheduled", provider_attempt=attempt, **facts, reason=error.code
+                    )
+            return list(await self._last_attempt(operation, request, options.provider_retries))
+
+    async def _last_attempt(self, operation: Operation, request: Object, retries: int) -> Decision:
+        try:
+            return await self._attempt(operation, request, retries)
+        except RunError as error:
+            if not retries or error.code not in _RETRIED:
+                raise
+            facts = error.details | {"provider_cause_code": error.code, "retry_limit": retries}
+            message = f"The provider failed {retries + 1} times. {error.message}"
+            raise RunError(Authority.AgentDecisionProviderRetryLimitExceeded, message, **facts) from None
+
+    def _announce(self, request: Object) -> None:
+        state, mode, model_input = self._state, self._mode, request["model_input"]
+        counts = {"content_mode": request["content_mode"], "observation_count": len(state.observations)}
+        if (
+            size := model_input["agent_state"]["observation_budget"]["consumed_bytes"]
+        ) > MOST_OBSERVATION_BYTES:
+            code, sizes = (
+                Authority.AgentProviderObservationsBudgetExceeded,
+                {"consumed_bytes": size, "budget_max_bytes": MOST_OBSERVATION_BYTES},
+            )
+            state.emit(
+                "observations_budget_refused", provider_mode=mode, **counts, **sizes, runtime_error_code=code
+            )
+            message = f"The agent's observations have {size} bytes, over {MOST_OBSERVATION_BYTES}."
+            raise RunError(code, message, provider_mode=mode)
+        quality = description_quality(state.descriptors)
+        state.emit("capability_descriptions_diagnosed", provider_mode=mode, **quality)
+        if missing := quality.get("missing_source_description_refs"):
+            message = f"A provider chooses by descriptions, and there is none on {listing(missing)}."
+            raise RunError(Business.AgentCapabilityDescriptionRequired, message, selected_ref=missing[0])
+        told = [request["inputs"], request["observations"], request["responsibility"], self._metadata]
+        self._run.host.secrets.vet(
+            told, Authority.SecretValueInAgentDecisionRequest, "what the provider would be told"
+        )
+        facts = without_none(
+            **{
+                key: request[key]
+                for key in ("protocol", "external_content_access", "capability_count", "input_keys")
+            },
+            **counts,
+            model_input_protocol=model_input["protocol"],
+            model_input_mode=model_input["mode"],
+            capability_refs=request["capability_refs"] if mode == "summary" else None,
+            catalog_presented=mode == "capabilities" or None,
+        )
+        known = facts | without_none(
+            mode=mode, agent_ref=state.agent.id, step_index=state.step, provider_metadata=self._metadata
+        )
+        self._digest = hashlib.sha256(
+            compact({key: known[key] for key in _DIGESTED if key in known}).encode()
+        ).hexdigest()
+        self._emit("requested", request_digest=self._digest, **facts)
+
+    def _begin_attempt(self, attempt: int) -> None:
+        check_time(self._frame)
+        charge(self._frame, "max_provider_calls", provider_mode=self._mode, provider_attempt=attempt)
+        facts = {"request_digest": self._digest, "request_digest_scope": "redacted_metadata"}
+        self._emit(
+            "provider_call_attempted",
+            provider_attempt=attempt,
+            timeout_ms=self._run.options.provider_timeout_ms,
+            **facts,
+        )
+
+    async def _attempt(self, operation: Operation, request: Object, attempt: int) -> Decision:
+        self._begin_attempt(attempt)
+        operation.begin(attempt=attempt)
+        operation.dispatching()
+        try:
+            if self._run.host.provider is None:
+                raise RunError(Provider.AgentDecisionProviderUnavailable, "The run no longer has a provider.")
+            return self._returned(await self._answer(self._run.host.provider, request), attempt)
+        except RunError as error:
+            error.details |= without_none(
+                provider_mode=self._mode, provider_attempt=attempt, provider_metadata=self._metadata
+            )
+            raise
+
+    async def _answer(self, provider: DecisionProvider, request: Object) -> object:
+        timeout = self._run.options.provider_timeout_ms
+        deadline = time.monotonic() + timeout / 1000
+        deciding = asyncio.ensure_future(provider.decide(request, decision_schema(self._state, self._mode)))
+        try:
+            while not (
+                await asyncio.wait([deciding], timeout=min(_LOOK_EVERY_SECONDS, deadline - time.monotonic()))
+            )[0]:
+                check_time(self._frame)
+                if time.monotonic() >= deadline:
+                    code = (
+                        Provider.PythonHostTimeout
+                        if provider.is_python_module
+                        else Provider.AgentDecisionProviderTimeout
+                    )
+                    raise RunError(
+                        code, f"The provider did not answer within {timeout} ms.", provider_timeout_ms=timeout
+                    )
+        finally:
+            deciding.cancel()
+        try:
+            return deciding.result()
+        except RunError:
+            raise
+        except Exception:
+            raise RunError(Provider.AgentDecisionProviderUnavailable, "The provider failed.") from None
+
+    def _returned(self, answer: object, attempt: int) -> Decision:
+        try:
+            value = taken_in(answer)
+        except ValueError as error:
+            raise RunError(
+                Provider.AgentDecisionProviderSchemaViolation, f"The decision is not valid: {error}."
+            ) from None
+        decision = provider_decision(value, self._mode)
+        self._run.host.secrets.vet(value, Authority.SecretValueInResult, "the provider's decision")
+        self._emit("provider_returned", provider_attempt=attempt, **decision.facts(self._run.program))
+        return decision
+
+    async def _rehearse(self, operation: Operation, request: Object) -> Decision:
+        state, frame = self._state, self._frame
+        if not operation.is_resumed:
+            self._announce(request)
+            self._begin_attempt(0)
+        samples = sample_decisions(state, self._mode)
+        shown = ("responsibility", "inputs", "observations", "capability_refs", "mode", "step_index")
+        context = {key: request[key] for key in shown} | {"choices": samples}
+        prompt, schema = (
+            f"What does `{state.agent.name}` decide?",
+            decision_schema(state, self._mode, is_played=True),
+        )
+        wait = waiting.new_wait(
+            frame, operation, "decision", state.agent.id, prompt, context, schema, samples[0]
+        )
+        return self._returned(await waiting.played(frame, operation, wait), 0)

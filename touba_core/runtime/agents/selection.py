@@ -1,0 +1,99 @@
+"""Runs the capability that was chosen, if the agent may use it."""
+
+from __future__ import annotations
+
+from touba_core.air import model as air
+from touba_core.runtime.agents.callers import authorize
+from touba_core.runtime.agents.decisions import Decision
+from touba_core.runtime.agents.state import AgentState
+from touba_core.runtime.codes import Authority, Business
+from touba_core.runtime.endings import RunError
+from touba_core.runtime.frame import Call
+from touba_core.runtime.paying import pay
+from touba_core.runtime.program import Callable, inputs_of
+from touba_core.runtime.values import Object, Value, kind_of
+
+
+async def run_selection(state: AgentState, decision: Decision) -> Value:
+    frame = state.frame
+    target = _allowed(state, decision)
+    arguments = _arguments(state, target, decision.arguments)
+    alike = [
+        seen
+        for seen in state.observations
+        if (seen.get("target_ref"), seen.get("arguments")) == (target.id, arguments)
+    ]
+    repetition = (
+        {"repeated_from_step": alike[0]["step_index"], "identical_invocation_number": len(alike) + 1}
+        if alike
+        else {}
+    )
+    chosen = {"step_index": state.step, "selected_ref": target.id}
+    how = {
+        "authority_source": "uses",
+        "decision_source": decision.source,
+        "reason_present": decision.has_reason,
+    }
+    state.emit("capability_selected", **chosen, **how, **repetition)
+    if isinstance(target, air.Agent):
+        authorize(frame, target)
+    await pay(frame, target.id, step=False)
+    is_by_name = decision.arguments is None and not isinstance(target, air.Agent)
+    result = await frame.run.invoke(
+        Call(target, [] if is_by_name else list(arguments.values()), frame.branch, frame)
+    )
+    if state.step is not None:
+        result_type = (
+            "undefined"
+            if result is None and frame.run.program.kind_of(target.id) != "tool"
+            else kind_of(result)
+        )
+        state.emit(
+            "capability_result_returned",
+            **chosen,
+            result_available=True,
+            result_type=result_type,
+            **repetition,
+        )
+        state.observations.append(
+            {
+                "step_index": state.step,
+                "action": "select_capability",
+                "target_ref": target.id,
+                "kind": frame.run.program.kind_of(target.id),
+                "result_type": result_type,
+                "arguments": arguments,
+                "value": result,
+                **repetition,
+            }
+        )
+    return result
+
+
+def _allowed(state: AgentState, decision: Decision) -> Callable:
+    program, agent, ref = state.frame.run.program, state.agent, decision.target_ref
+    if ref in agent.uses:
+        return program.target(ref)
+    is_known = ref in program.callables
+    facts: Object = {"selected_ref": ref} if is_known else {"selected_ref_unresolved": True}
+    facts["allowed_refs"] = agent.uses
+    state.emit("capability_refused", step_index=state.step, **facts, reason="capability_not_declared_in_uses")
+    what = f"`{ref}`, which is not in its `uses`" if is_known else "something that the program does not have"
+    raise RunError(Authority.AgentCapabilityNotAllowed, f"`{agent.name}` chose {what}.", **facts)
+
+
+def _arguments(state: AgentState, target: Callable, given: Value) -> Object:
+    """By name, and in the order of the parameters."""
+    names, scope = [parameter.name for parameter in inputs_of(target)], state.frame.values
+    code, subject = Business.AgentCapabilityArgumentsInvalid, f"The arguments do not fit `{target.name}`"
+    if given is None:
+        given = {name: scope[name] for name in names if name in scope}
+    elif isinstance(given, list) and len(given) == len(names):
+        given = dict(zip(names, given, strict=True))
+    elif not isinstance(given, dict):
+        raise RunError(
+            code, f"{subject}: they must be an object, or an array of {len(names)}.", selected_ref=target.id
+        )
+    if wrong := state.frame.run.program.types.arguments_mismatch(given, inputs_of(target), "arguments"):
+        raise wrong.error(code, subject, selected_ref=target.id)
+    return {name: given[name] for name in names}

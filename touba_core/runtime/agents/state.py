@@ -1,0 +1,27 @@
+"""One invocation of an agent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from touba_core.air import model as air
+from touba_core.runtime.frame import Frame
+from touba_core.runtime.values import Object
+
+Mode = Literal["summary", "capabilities", "finalization"]
+
+
+@dataclass
+class AgentState:
+    frame: Frame
+    agent: air.Agent
+    inputs: Object
+    descriptors: list[Object]
+    observations: list[Object] = field(default_factory=list)
+    # None outside the provider's loop.
+    step: int | None = None
+
+    def emit(self, kind: str, **facts: object) -> None:
+        present = {key: value for key, value in facts.items() if value is not None}
+        self.frame.emit(f"agent_{kind}", {"agent_ref": self.agent.id, **present})

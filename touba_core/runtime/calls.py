@@ -1,0 +1,81 @@
+"""Call and fallback nodes, and what becomes of a failure at one."""
+
+from __future__ import annotations
+
+from touba_core.air import model as air
+from touba_core.runtime.agents.callers import authorize
+from touba_core.runtime.codes import Authority
+from touba_core.runtime.endings import RunError
+from touba_core.runtime.frame import Call, Frame
+from touba_core.runtime.paying import pay
+from touba_core.runtime.program import Callable
+from touba_core.runtime.values import Object, Value, without_none
+
+
+async def run_call(frame: Frame, node: air.Node) -> air.EdgeRole:
+    target = allowed_target(frame, node, Authority.CompositionCapabilityNotAllowed)
+    await pay(frame, target.id)
+    arguments = [frame.value(handle) for handle in node.arguments]
+    facts = {"agent_ref": frame.agent_ref, **without_none(argument_count=len(arguments) or None)}
+    started, writes = _started(frame, target, facts), frame.branch.writes
+    try:
+        await _complete(frame, node, Call(target, arguments, frame.branch, frame, started))
+    except RunError as error:
+        return handled(frame, node, error, has_written=frame.branch.writes > writes)
+    return "next"
+
+
+async def run_fallback(frame: Frame, node: air.Node) -> None:
+    target = allowed_target(frame, node, Authority.CompositionCapabilityNotAllowed)
+    started = _started(frame, target, {})
+    await pay(frame, target.id, step=False)
+    await _complete(frame, node, Call(target, [], frame.branch, frame, started))
+
+
+def allowed_target(frame: Frame, node: air.Node, refusal: Authority) -> Callable:
+    """It goes by what the target is, and not by what the node calls it."""
+    owner, ref = frame.definition, node.target_ref
+    uses = owner.uses if isinstance(owner, air.Skill | air.Strategy) else []
+    if frame.run.program.kind_of(ref) != "function" and ref not in uses:
+        message = f"`{owner.name}` has no `uses` line for `{ref}`."
+        raise RunError(refusal, message, selected_ref=ref, allowed_refs=uses)
+    return frame.run.program.target(ref)
+
+
+def _started(frame: Frame, target: Callable, facts: Object) -> str | None:
+    if isinstance(target, air.Function) and not frame.traces("call_started"):
+        return None
+    return frame.emit_here("call_started", {"target_ref": target.id, **frame.parties, **facts})
+
+
+async def _complete(frame: Frame, node: air.Node, call: Call) -> None:
+    was_replayed = not frame.branch.is_live
+    if isinstance(call.target, air.Agent):
+        authorize(frame, call.target)
+    result: Value = await frame.run.invoke(call)
+    frame.bind(node.result_binding, result)
+    if call.call_event_id or was_replayed:
+        link = without_none(call_started_event_id=call.call_event_id) or {"resumed_from_checkpoint": True}
+        facts = without_none(target_ref=call.target.id, **frame.parties, result_binding=node.result_binding)
+        frame.emit_here("call_completed", facts | link)
+        frame.announce_scope()
+
+
+def handled(frame: Frame, node: air.Node, error: RunError, *, has_written: bool) -> air.EdgeRole:
+    """The edge of the node's failure path, if that takes the failure. Otherwise it is raised."""
+    assert frame.graph is not None
+    path = frame.graph.failure_paths.get(node.id)
+    # To go on after a write that was made, or may have been, could make it twice.
+    is_taken = path and path.failure_family == error.family and error.may_be_handled and not has_written
+    mode = path.mode if path and is_taken else "unhandled_family"
+    declared = {"failure_path_ref": path.id, "declared_failure_family": path.failure_family} if path else {}
+    payload = frame.placed(error).payload(mode, target_ref=node.target_ref, **frame.parties, **declared)
+    frame.emit("failure_detected", payload, frame.air_ref(node), error.message)
+    if not (path and is_taken):
+        raise error
+    frame.announce_scope()
+    if mode == "stop":
+        return "failure"
+    selected = {"failure_path_ref": path.id, "target_node_id": path.target_node_id}
+    frame.emit("fallback_selected", selected, frame.air_ref())
+    return "fallback"

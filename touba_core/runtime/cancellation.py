@@ -1,0 +1,28 @@
+"""A request to end a run. The run notices it before its next node, and lets running handlers finish."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Cause(NamedTuple):
+    authority_source: str
+    # As events give it, and as the run's result does.
+    event_reason: str
+    run_reason: str
+
+
+HOST = Cause("host", "cancel_requested", "cancelled")
+COMMAND_LINE = Cause("cli", "cancel_requested", "cancelled")
+TIMEOUT = Cause("timeout", "global_timeout_exceeded", "timeout")
+KILL_SWITCH = Cause("kill_switch", "kill_switch_enabled", "kill_switch")
+
+
+class Cancellation:
+    """Any thread or signal handler may make the request."""
+
+    def __init__(self, cause: Cause | None = None) -> None:
+        self.cause = cause
+
+    def request(self, cause: Cause = HOST) -> None:
+        self.cause = self.cause or cause

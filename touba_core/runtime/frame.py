@@ -1,0 +1,193 @@
+"""One invocation: its values, and its place in the trace."""
+
+from __future__ import annotations
+
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from touba_core.air import model as air
+from touba_core.runtime.branch import Branch
+from touba_core.runtime.endings import RunError
+from touba_core.runtime.expressions import Evaluator
+from touba_core.runtime.paying import check_time
+from touba_core.runtime.program import Callable, Graph
+from touba_core.runtime.run import Run
+from touba_core.runtime.values import Object, Value, without_none
+
+_FLOW_EVENTS = ("binding_created", "branch_evaluated", "loop_evaluated", "scope_entered", "scope_exited")
+
+
+class Call(NamedTuple):
+    target: Callable
+    # In the order of the parameters. With none, each takes the caller's value of its name.
+    arguments: list[Value]
+    branch: Branch
+    caller: Frame | None = None
+    call_event_id: str | None = None
+
+
+@dataclass(eq=False)
+class Frame:
+    run: Run
+    branch: Branch
+    definition: Callable
+    caller: Frame | None = None
+    call_event_id: str | None = None
+    values: Object = field(default_factory=dict)
+    # The names whose values came from outside the program. An agent with no interface is told only these.
+    outside_names: set[str] = field(default_factory=set)
+    depth: int = 1
+    # The innermost agent whose chosen capability is running, and the id of the innermost invocation.
+    agent: air.Agent | None = None
+    agent_invocation_id: str | None = None
+    graph: Graph | None = None
+    node: air.Node | None = None
+    # That of a graph which runs out of nodes: the last value that one produced.
+    result: Value = None
+    # False while it has emitted nothing since a resume.
+    is_scope_announced: bool = False
+    # False for the stand-in through which a run pays for its entry.
+    is_traced_as_call: bool = True
+    # It repeats checks that an earlier segment has traced.
+    is_silent: bool = False
+    # What all its events carry from here on.
+    facts: Object = field(default_factory=dict)
+
+    @property
+    def ref(self) -> str:
+        return self.definition.id
+
+    @property
+    def caller_ref(self) -> str | None:
+        return self.caller.ref if self.caller else None
+
+    @property
+    def agent_ref(self) -> str | None:
+        return self.agent.id if self.agent else None
+
+    @property
+    def parties(self) -> Object:
+        """For an event of a node."""
+        return without_none(caller_ref=self.ref, agent_ref=self.agent_ref)
+
+    @property
+    def behind(self) -> Object:
+        """For an event of a tool or a budget."""
+        return without_none(caller_ref=self.caller_ref, agent_ref=self.agent_ref)
+
+    @property
+    def next_node_id(self) -> str | None:
+        following = self.graph.after(self.node, "next") if self.graph and self.node else None
+        return following.id if following else None
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        assert self.graph is not None
+        return Evaluator(
+            self.run.program, self.graph, self.run.options.max_loop_iterations, partial(check_time, self)
+        )
+
+    def value(self, handle: str) -> Value:
+        return self.evaluator.value(handle, self.values)
+
+    def name(self, name: str, value: Value) -> None:
+        self.values[name] = value
+        self.outside_names.discard(name)
+
+    def bind(self, name: str | None, value: Value) -> None:
+        """For what a node produces."""
+        self.result = value
+        if name:
+            self.name(name, value)
+
+    def add_messages(self, messages: list[Object]) -> None:
+        """A branch keeps its own until the join. Those of an earlier segment have been shown."""
+        if self.branch.crew or self.branch.is_live:
+            self.branch.messages += messages
+        if self.branch.crew is None and self.branch.is_live and (show := self.run.controls.on_message):
+            for message in messages:
+                show(message["text"])
+
+    def on(self, branch: Branch) -> Frame:
+        """The same invocation, as the caller of one branch of its group."""
+        twin = copy(self)
+        twin.branch = branch
+        return twin
+
+    def placed(self, error: RunError) -> RunError:
+        error.air_ref = error.air_ref or self.statement()
+        error.details.setdefault("call_chain", self.chain)
+        return error
+
+    @property
+    def chain(self) -> list[str]:
+        return [*(self.caller.chain if self.caller else ()), self.ref]
+
+    @cached_property
+    def _context(self) -> Object:
+        """Spans are numbered as they are first needed, since a replay passes through many unseen."""
+        parent = self.caller and self.caller._context["span_id"]
+        return without_none(
+            span_id=self.run.trace.new_span_id(),
+            target_ref=self.ref,
+            parent_span_id=parent,
+            call_event_id=self.call_event_id,
+            agent_invocation_id=self.agent_invocation_id,
+            agent_ref=self.agent_ref,
+        )
+
+    def air_ref(self, node: air.Node | None = None) -> Object | None:
+        if self.graph is None:
+            return None
+        place = node and node.source_ref
+        return without_none(
+            flow_graph_ref=self.graph.id,
+            owner_ref=self.graph.owner_ref,
+            node_id=node and node.id,
+            source_ref=place and dict(vars(place)),
+        )
+
+    def statement(self) -> Object | None:
+        """The innermost one that is running, in this frame or in a caller."""
+        frame: Frame | None = self
+        while frame and not (frame.node and frame.node.source_ref) and frame.caller:
+            frame = frame.caller
+        return frame.air_ref(frame.node) if frame and frame.node else None
+
+    def emit(
+        self, kind: str, payload: Object, air_ref: Object | None = None, message: str | None = None
+    ) -> str | None:
+        """Returns the event's id. A replay emits nothing."""
+        if not self.branch.is_live or self.is_silent:
+            return None
+        if self.is_traced_as_call:
+            payload = {**payload, "trace_context": self._context, **self.branch.facts, **self.facts}
+        return self.run.trace.emit(kind, payload, air_ref, message)
+
+    def emit_here(self, kind: str, payload: Object) -> str | None:
+        return self.emit(kind, payload, self.air_ref(self.node) if self.node else None)
+
+    def traces(self, kind: str) -> bool:
+        """Whether an event of plain computation is wanted."""
+        if not self.branch.is_live:
+            return False
+        is_brief = self.run.options.pure_function_detail == "calls" and isinstance(
+            self.definition, air.Function
+        )
+        if is_brief and kind in _FLOW_EVENTS and (self.caller or not kind.startswith("scope")):
+            return False
+        return self.run.trace.has_room_for_detail()
+
+    def announce_scope(self) -> None:
+        if not self.is_scope_announced and self.traces("scope_entered"):
+            self.emit("scope_entered", {}, self.air_ref())
+        self.is_scope_announced = self.branch.is_live
+
+    def exit_scope(self, status: str) -> None:
+        if status == "stopped" or self.traces("scope_exited"):
+            where = self.air_ref() or {}
+            self.emit(
+                "scope_exited", {"status": status}, where | without_none(node_id=self.node and self.node.id)
+            )

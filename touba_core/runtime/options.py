@@ -1,0 +1,78 @@
+"""What the host decides about a run."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from touba_core.manifest.fields import Count, Positive
+from touba_core.manifest.model import RunLimits
+from touba_core.runtime.cancellation import Cancellation
+from touba_core.runtime.outcome import Wait
+from touba_core.runtime.values import Object
+
+
+class Options(BaseModel):
+    """The journal keeps these, so that a resume needs none of them again. Paths are absolute."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
+
+    rehearse: bool = False
+    manifest: Path | None = None
+    secrets: Path | None = None
+    resource_bindings: Path | None = None
+    require_resource_bindings: bool = False
+    # Where a handler with no `cwd` starts.
+    folder: Path | None = None
+    # Gets a copy of each external write's entry.
+    effect_journal: Path | None = None
+    # By default, `.touba/triggers.sqlite` in the project.
+    trigger_state: Path | None = None
+
+    provider: Path | None = None
+    model: str | None = None
+    provider_timeout_ms: Positive = 120_000
+    provider_retries: Count = 0
+    provider_initial_mode: Literal["summary", "capabilities"] | None = None
+    provider_content_mode: Literal["inline", "opaque_refs"] = "inline"
+    provider_metadata: dict[str, str] | None = None
+    max_agent_steps: Positive = 8
+
+    approval_host: Path | None = None
+    approval_timeout_ms: Annotated[Positive, Field(le=60_000)] = 5000
+
+    limits: RunLimits = Field(default_factory=RunLimits)
+    # A resume cannot change this, since the replay would then take another course.
+    max_loop_iterations: Positive = 100
+    run_timeout_ms: Positive | None = None
+    max_branches: Positive = 1024
+    max_concurrency: Positive = 1024
+    max_items: Positive = 1024
+    max_external_calls: Positive = 16
+
+    pure_function_detail: Literal["full", "calls"] = "full"
+
+
+@dataclass
+class Controls:
+    """What holds for one segment of a run, from a start or a resume to the next ending."""
+
+    # By the ref of an approval, of an `ask` and of an agent, as the reference's flags give them.
+    human_decisions: Mapping[str, Any] = field(default_factory=dict)
+    user_inputs: Mapping[str, Any] = field(default_factory=dict)
+    agent_decisions: Mapping[str, Any] = field(default_factory=dict)
+    # By the id or the ref of a wait of any kind.
+    answers: Mapping[str, Any] = field(default_factory=dict)
+    # It is asked when no answer is at hand, for one wait at a time. None pauses the run.
+    on_wait: Callable[[Wait], Awaitable[Any]] | None = None
+    on_event: Callable[[Object], None] | None = None
+    # Gets the text of each `show`, which is in no event.
+    on_message: Callable[[str], None] | None = None
+    cancellation: Cancellation = field(default_factory=Cancellation)
+    cancel_on_pause: bool = False
+    # Unsaved buffers, which stand in for the manifest, the secrets profile or the resource bindings.
+    texts: Mapping[Path, str] = field(default_factory=dict)

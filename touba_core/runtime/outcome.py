@@ -1,0 +1,77 @@
+"""What a segment of a run hands back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from touba_core.runtime.values import Object, Value
+
+WaitKind = Literal["approval", "question", "tool", "decision"]
+
+
+class Wait(NamedTuple):
+    # Names this one occurrence, so that a repeated answer cannot reach the next pass of a loop.
+    id: str
+    kind: WaitKind
+    ref: str
+    prompt: str
+    # What the person needs to see: an approval's values and policy, a tool's arguments, an agent's state.
+    context: Value
+    # The JSON Schema of an answer, and one valid answer.
+    schema: Object
+    sample: Value
+    # The statement that waits: its `node_id`, its graph's `owner_ref` and its `source_ref`.
+    air_ref: Object | None
+    # From this instant, an approval needs no answer.
+    deadline: str | None = None
+
+
+class Failure(NamedTuple):
+    code: str
+    message: str
+    # As in a `Wait`. None if no statement was running.
+    air_ref: Object | None = None
+
+
+@dataclass
+class Outcome:
+    run_id: str
+    # A `touba-run-result-v1`.
+    result: Object
+    waits: list[Wait] = field(default_factory=list)
+    failure: Failure | None = None
+    # Set while the run can be resumed. It grows with each resume that takes effect.
+    generation: int | None = None
+    # The entries of the external writes that may or may not have been made.
+    unknown_writes: list[Object] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        return str(self.result["status"])
+
+    @property
+    def reason(self) -> str:
+        return str(self.result["reason"])
+
+
+def run_result(
+    status: str, reason: str, value: Value, messages: list[Object], trace: Object, waits: list[Wait]
+) -> Object:
+    questions = [
+        {"interaction_ref": wait.ref, "prompt": wait.prompt} for wait in waits if wait.kind == "question"
+    ]
+    return {
+        "schema_version": "touba-run-result-v1",
+        "status": status,
+        "reason": reason,
+        "result": value,
+        "messages": messages,
+        **({"pending_interaction": questions[0]} if reason == "user_input_pending" else {}),
+        **({"pending_interactions": questions} if questions else {}),
+        "trace": trace,
+    }
+
+
+def is_rehearsal(run_id: str) -> bool:
+    return run_id.startswith("rehearsal-")

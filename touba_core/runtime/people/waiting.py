@@ -1,0 +1,86 @@
+"""Gets the answer to a wait from the host, or else pauses the run."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from touba_core.runtime.branch import Operation
+from touba_core.runtime.codes import Provider
+from touba_core.runtime.endings import Ending, Halted, Paused, RunError
+from touba_core.runtime.frame import Frame
+from touba_core.runtime.outcome import Wait, WaitKind
+from touba_core.runtime.values import Object, Value
+
+_LOOK_EVERY_SECONDS = 0.05
+
+
+def wait_ref(frame: Frame, operation: Operation, ref: str) -> str:
+    """In a branch, each occurrence has a ref of its own."""
+    return f"{ref}:parallel:{frame.branch.id}:{operation.tick}" if frame.branch.crew else ref
+
+
+def new_wait(
+    frame: Frame,
+    operation: Operation,
+    kind: WaitKind,
+    ref: str,
+    prompt: str,
+    context: Value,
+    schema: Object,
+    sample: Value,
+) -> Wait:
+    ref = wait_ref(frame, operation, ref)
+    name = ref if frame.branch.crew else f"{ref}#{operation.tick}"
+    return Wait(name, kind, ref, prompt, context, schema, sample, frame.statement())
+
+
+async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
+    """None if the run must pause."""
+    run = frame.run
+    if (found := run.answers.take(wait)) or (ask := run.controls.on_wait) is None:
+        return found
+    async with run.answers.one_at_a_time:
+        if frame.branch.crew and frame.branch.crew.ending:
+            raise Halted
+        # Whoever is asked may close the terminal instead, and the run can then be resumed.
+        if not run.custody.holds_secret and wait.id not in (earlier.id for earlier in run.answers.earlier):
+            run.progress.waits = [wait._asdict()]
+            run.commit(is_needed=True)
+        asking = asyncio.ensure_future(ask(wait))
+        try:
+            with run.clock.held():
+                while not (await asyncio.wait([asking], timeout=_LOOK_EVERY_SECONDS))[0]:
+                    run.notice_cancellation()
+            answer = asking.result()
+        except Ending:
+            raise
+        except Exception:
+            raise RunError(Provider.UserInputProviderFailed, "The host failed to get an answer.") from None
+        finally:
+            asking.cancel()
+            run.progress.waits = []
+    return None if answer is None else (answer,)
+
+
+def cancel_if_told_not_to_pause(frame: Frame) -> None:
+    if frame.run.controls.cancel_on_pause:
+        frame.run.controls.cancellation.request()
+    frame.run.notice_cancellation()
+
+
+def paused(frame: Frame, wait: Wait) -> Paused:
+    frame.run.answers.open.append(wait)
+    return Paused()
+
+
+async def played(frame: Frame, operation: Operation, wait: Wait) -> Any:
+    """The author's answer in a rehearsal. Like the dispatch that it stands for, it cannot be taken back."""
+    if not operation.begun:
+        operation.begin(is_played=True)
+    found = await answer_to(frame, wait)
+    if found is None:
+        cancel_if_told_not_to_pause(frame)
+        raise paused(frame, wait)
+    operation.dispatching()
+    return found[0]

@@ -1,0 +1,82 @@
+"""A loaded AIR document, indexed for running."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from touba_core.air import model as air
+from touba_core.air.loader import Loaded
+from touba_core.runtime.codes import Business
+from touba_core.runtime.endings import RunError
+from touba_core.runtime.typecheck import Types
+
+Callable = air.Function | air.Tool | air.Skill | air.Strategy | air.Agent
+Composer = air.Skill | air.Strategy | air.Agent
+
+
+class Graph:
+    def __init__(self, graph: air.Graph) -> None:
+        self.id = graph.id
+        self.owner_ref = graph.owner_ref
+        self.nodes = {node.id: node for node in graph.nodes}
+        self.entry = self.nodes[graph.entry_node_id]
+        self.expressions = {expression.id: expression for expression in graph.expressions}
+        # Of two edges with one role, or two failure paths of one node, the first counts.
+        self._edges = {(edge.from_node_id, edge.role): edge.to_node_id for edge in reversed(graph.edges)}
+        self.failure_paths = {path.trigger_node_id: path for path in reversed(graph.failure_paths)}
+
+    def after(self, node: air.Node, role: air.EdgeRole) -> air.Node | None:
+        target = self._edges.get((node.id, role))
+        # The last statement of a loop's body leads back to the loop.
+        if target is None and role == "next":
+            target = self._edges.get((node.id, "loop_next"))
+        return None if target is None else self.nodes[target]
+
+    def approval_ref(self, node: air.Node) -> str:
+        return node.approval_ref or f"approval:{self.id}:{node.id}"
+
+    def interaction_ref(self, node: air.Node) -> str:
+        return node.interaction_ref or f"interaction:{self.id}:{node.id}"
+
+
+class Program:
+    def __init__(self, loaded: Loaded) -> None:
+        self.document, self.digest = loaded
+        declared = self.document.definitions
+        self.types = Types(declared.types)
+        self.constants = {constant.id: constant for constant in declared.constants}
+        self.triggers = {trigger.id: trigger for trigger in declared.triggers}
+        # In the order in which the default entry is chosen.
+        ordered: list[Callable] = [*declared.strategies, *declared.skills, *declared.functions]
+        self.default_entry = ordered[0].id if ordered else None
+        ordered += [*declared.tools, *declared.agents]
+        self.callables = {definition.id: definition for definition in ordered}
+        self.graphs = {graph.id: Graph(graph) for graph in self.document.execution_graphs}
+
+    def kind_of(self, ref: str | None) -> str:
+        """By the array that holds it, since hand-edited AIR may give it any id. Empty if there is none."""
+        return type(self.callables[ref]).__name__.lower() if ref in self.callables else ""
+
+    def target(self, ref: str | None) -> Callable:
+        if ref not in self.callables:
+            raise RunError(Business.RuntimeFailure, f"The AIR does not define `{ref}`.")
+        return self.callables[ref]
+
+    def nodes(self) -> Iterator[tuple[Graph, air.Node]]:
+        return ((graph, node) for graph in self.graphs.values() for node in graph.nodes.values())
+
+    @cached_property
+    def remembers_signers(self) -> bool:
+        """Whether some approval must differ from the earlier ones, so that all must be attested."""
+        policies = [node.approval_policy for _, node in self.nodes()]
+        policies += (tool.approval_policy for tool in self.document.definitions.tools)
+        return any(policy and "previous" in (policy.distinct_from or "") for policy in policies)
+
+
+def inputs_of(definition: Callable) -> list[air.Input]:
+    return definition.signature.inputs if definition.signature else []
+
+
+def output_of(definition: Callable) -> str | None:
+    return definition.signature.output_type if definition.signature else None

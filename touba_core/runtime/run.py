@@ -1,0 +1,115 @@
+"""What all the calls and branches of a run share."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from touba_core.manifest.model import Manifest
+from touba_core.manifest.project_model import ResourceBindings
+from touba_core.runtime import cancellation
+from touba_core.runtime.budgets import Clock, Limit, effective_limits
+from touba_core.runtime.codes import Authority
+from touba_core.runtime.endings import Cancelled, RunError
+from touba_core.runtime.gate import Gate
+from touba_core.runtime.hosts import ApprovalHost, DecisionProvider
+from touba_core.runtime.options import Controls, Options
+from touba_core.runtime.people.answers import Answers
+from touba_core.runtime.program import Program
+from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.state.custody import Custody
+from touba_core.runtime.trace import Trace
+from touba_core.runtime.values import Value
+
+if TYPE_CHECKING:
+    from touba_core.runtime.frame import Call
+
+
+@dataclass
+class Host:
+    """What the options name, loaded."""
+
+    secrets: Secrets
+    manifest: Manifest | None = None
+    resources: ResourceBindings | None = None
+    provider: DecisionProvider | None = None
+    approvals: ApprovalHost | None = None
+
+
+class Run:
+    def __init__(
+        self,
+        program: Program,
+        options: Options,
+        controls: Controls,
+        host: Host,
+        custody: Custody,
+        invoke: Callable[[Call], Awaitable[Value]],
+    ) -> None:
+        self.program = program
+        self.options = options
+        self.controls = controls
+        self.host = host
+        self.custody = custody
+        # Graphs, agents and groups all call one another, so they reach it through here.
+        self.invoke = invoke
+        self.journal = custody.journal
+        self.progress = progress = custody.journal.progress
+        self.id = self.journal.header.run_id
+        self.trace = Trace(self.id, progress.next_event_index, controls.on_event)
+        self.clock = Clock(progress.elapsed_ms)
+        self.limits = self._limits()
+        self.answers = Answers(controls, progress.waits)
+        self.gate = Gate(options.max_external_calls)
+        self.live_branches = 0
+        # That of the trigger, if one started the run.
+        self.timeout_ms: int | None = None
+        self.cancel_event_id: str | None = None
+
+    def _limits(self) -> dict[str, Limit]:
+        budgets, manifest = self.program.document.budgets, self.host.manifest
+        return effective_limits(
+            {
+                "air": {kind: limit.value for kind, limit in budgets.run.items()} if budgets else {},
+                "manifest": dict(manifest.run_limits or ()) if manifest else {},
+                "host_policy": dict(self.options.limits),
+                "checkpoint": self.progress.limits,
+            }
+        )
+
+    def unique_id(self, *place: object) -> str:
+        return str(uuid.uuid5(uuid.UUID(self.journal.header.seed), repr(place)))
+
+    def commit(self, *, is_write: bool = False, is_needed: bool = False, events_to_come: int = 0) -> None:
+        progress = self.progress
+        progress.next_event_index = self.trace.next_index + events_to_come
+        progress.elapsed_ms = self.clock.total_ms
+        progress.limits = {kind: limit.value for kind, limit in self.limits.items()}
+        self.custody.commit(is_write=is_write, is_needed=is_needed)
+
+    def notice_cancellation(self) -> None:
+        request, timeout = self.controls.cancellation, self.options.run_timeout_ms
+        if request.cause is None and timeout is not None and self.clock.segment_ms >= timeout:
+            request.request(cancellation.TIMEOUT)
+        if request.cause is not None:
+            self.announce_cancellation()
+            raise Cancelled
+
+    def announce_cancellation(self) -> None:
+        cause = self.controls.cancellation.cause
+        if cause is None or self.cancel_event_id:
+            return
+        facts = {"authority_source": cause.authority_source, "reason": cause.event_reason, "scope": "runtime"}
+        if cause is cancellation.KILL_SWITCH:
+            self.trace.emit("kill_switch_enabled", facts | {"authority_source": "host"})
+        elif cause is cancellation.TIMEOUT:
+            times = {"timeout_ms": self.options.run_timeout_ms, "elapsed_ms": int(self.clock.segment_ms)}
+            self.trace.emit("run_timeout_exceeded", facts | times)
+        self.cancel_event_id = self.trace.emit("run_cancel_requested", facts)
+
+    def check_trigger_timeout(self) -> None:
+        if self.timeout_ms is not None and self.clock.total_ms > self.timeout_ms:
+            message = f"The strategy has outlasted its trigger's `timeout_ms` of {self.timeout_ms}."
+            raise RunError(Authority.TriggerLimitExceeded, message, provider_timeout_ms=self.timeout_ms)

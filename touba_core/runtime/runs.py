@@ -1,0 +1,217 @@
+"""Starts, resumes and cancels runs. Each gives an `Outcome`, whatever is wrong with its input."""
+
+from __future__ import annotations
+
+import json
+import sys
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from touba_core.runtime import admission
+from touba_core.runtime.cancellation import HOST, Cancellation
+from touba_core.runtime.codes import Admission
+from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.invocation import invoke
+from touba_core.runtime.options import Controls, Options
+from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
+from touba_core.runtime.program import Program
+from touba_core.runtime.run import Host, Run
+from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.segment import run_segment
+from touba_core.runtime.state.custody import Custody
+from touba_core.runtime.state.journal import Header, Journal, Progress
+from touba_core.runtime.state.store import Store
+from touba_core.runtime.trace import now, refusal_trace
+from touba_core.runtime.triggers import EventAdmission
+from touba_core.runtime.values import Object
+
+# 64 calls, each with an expression as deep as the language allows.
+_RECURSION_LIMIT = 5000
+_FIXED_OPTIONS = ("rehearse", "max_loop_iterations")
+
+
+class Start(NamedTuple):
+    air: str
+    # A ref or a name. With an event, there is none.
+    entry: str | None = None
+    inputs: object = None
+    # `{trigger_ref, event_id, source_kind}`, with `arguments` or with the request's body as `payload`.
+    event: object = None
+    # The source or AIR file.
+    origin: Path | None = None
+    run_id: str | None = None
+
+
+class Expected(NamedTuple):
+    """What a caller with a checkpoint believes of the run."""
+
+    generation: int | None = None
+    air: str | None = None
+    entry: str | None = None
+    brings_inputs: bool = False
+
+
+def new_run_id(*, rehearse: bool, wanted: str | None = None) -> str:
+    """That of a rehearsal always says so."""
+    if rehearse and not is_rehearsal(wanted or ""):
+        return f"rehearsal-{wanted or uuid.uuid4()}"
+    return wanted or f"run-{uuid.uuid4()}"
+
+
+def refused(error: AdmissionError, run_id: str) -> Outcome:
+    result = run_result("failure", error.code, None, [], refusal_trace(run_id, error.code, error.stage), [])
+    return Outcome(run_id, result, failure=Failure(error.code, error.message))
+
+
+async def start(store: Store, asked: Start, options: Options, controls: Controls) -> Outcome:
+    run_id = new_run_id(rehearse=options.rehearse, wanted=asked.run_id)
+    try:
+        path = store.journal_path(run_id)
+        if path.exists() or is_rehearsal(run_id) != options.rehearse:
+            complaint = "is taken" if path.exists() else "would mark the run as a rehearsal"
+            raise AdmissionError(Admission.ArgumentsInvalid, "arguments", f"The id `{run_id}` {complaint}.")
+        program = admission.load_program(asked.air)
+        event = None if asked.event is None else _event(asked.event)
+        entry = admission.find_entry(program, asked.entry) if event is None else _trigger_ref(event)
+        inputs = admission.admitted(
+            {} if asked.inputs is None else asked.inputs, Admission.InputsInvalid, "inputs", "The inputs"
+        )
+        header = Header(
+            run_id,
+            entry,
+            inputs,
+            event,
+            str(uuid.uuid4()),
+            str(asked.origin) if asked.origin else None,
+            now(),
+        )
+        return await _segment(
+            Custody(store, Journal(path, header, asked.air, Progress())), program, options, controls
+        )
+    except AdmissionError as error:
+        return refused(error, run_id)
+
+
+async def resume(
+    store: Store,
+    run_id: str,
+    controls: Controls,
+    changes: Mapping[str, Any] | None = None,
+    expected: Expected | None = None,
+) -> Outcome:
+    """`changes` replace the options with which the run last ran."""
+    expected = expected or Expected()
+    try:
+        custody = Custody.taken_over(store, run_id, expected.generation)
+        try:
+            program = admission.load_program(custody.journal.air)
+            _check_expectations(custody.journal, program, expected)
+            saved = Options.model_validate_json(json.dumps(custody.journal.progress.options))
+            options = saved.model_copy(update=changes)
+            for name in _FIXED_OPTIONS:
+                if getattr(options, name) != getattr(saved, name):
+                    raise _incompatible(f"`{name}` cannot change during a run")
+        except BaseException:
+            custody.release()
+            raise
+        return await _segment(custody, program, options, controls, brings_inputs=expected.brings_inputs)
+    except AdmissionError as error:
+        return refused(error, run_id)
+
+
+async def cancel(store: Store, run_id: str) -> Outcome:
+    """For a run that waits or was interrupted. One that is running is cancelled through its `Controls`."""
+    return await resume(store, run_id, Controls(cancellation=Cancellation(HOST)))
+
+
+def dry_run(air: str, event: object, options: Options) -> Object:
+    """The checks of an event that need no state. It raises `AdmissionError`, and reads no secret's value."""
+    program = admission.load_program(air)
+    host = admission.load_files(program, options, {}, reads_values=False)
+    return EventAdmission(
+        program, _event(event), host.manifest, host.secrets, is_rehearsal=options.rehearse
+    ).dry_run()
+
+
+def _event(given: object) -> Object:
+    if not isinstance(
+        event := admission.admitted(given, Admission.TriggerEventInvalid, "trigger", "The event"), dict
+    ):
+        raise AdmissionError(Admission.TriggerEventInvalid, "trigger", "The event must be an object.")
+    return event
+
+
+def _trigger_ref(event: Object) -> str:
+    ref = event.get("trigger_ref")
+    return ref if isinstance(ref, str) and ref else "trigger:unknown"
+
+
+def _incompatible(reason: str) -> AdmissionError:
+    return AdmissionError(
+        Admission.HumanApprovalCheckpointIncompatible,
+        "checkpoint",
+        f"The run cannot be resumed so: {reason}.",
+    )
+
+
+def _check_expectations(journal: Journal, program: Program, expected: Expected) -> None:
+    if expected.air is not None and admission.load_program(expected.air).digest != program.digest:
+        raise _incompatible("it began with other AIR")
+    if (
+        expected.entry is not None
+        and admission.find_entry(program, expected.entry) != journal.header.entry_ref
+    ):
+        raise _incompatible(f"its entry is `{journal.header.entry_ref}`")
+
+
+async def _segment(
+    custody: Custody, program: Program, options: Options, controls: Controls, *, brings_inputs: bool = False
+) -> Outcome:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    journal = custody.journal
+    async with AsyncExitStack() as stack:
+        stack.callback(custody.release)
+        # A run can be cancelled even when its manifest or its provider no longer loads.
+        if custody.is_resumed and controls.cancellation.cause:
+            host = Host(Secrets())
+        else:
+            admission.admit_answers(controls)
+            host = admission.load_files(program, options, controls.texts, reads_values=not options.rehearse)
+            if not options.rehearse:
+                await admission.start_modules(host, options, stack)
+        if host.secrets.are_in(controls.agent_decisions):
+            raise AdmissionError(
+                Admission.AgentDecisionsInvalid, "agent_decisions", "A secret's value is in a decision."
+            )
+        journal.progress.options = options.model_dump(mode="json", exclude_defaults=True)
+        journal.progress.agent_decisions |= controls.agent_decisions
+        if not custody.is_resumed:
+            custody.holds_secret = host.secrets.are_in(
+                [journal.header.inputs, journal.header.event, *_texts_of(program)]
+            )
+        return await run_segment(
+            Run(program, options, controls, host, custody, invoke), brings_inputs=brings_inputs
+        )
+
+
+def _texts_of(program: Program) -> Iterator[object]:
+    """What the author wrote in quotes. A short secret would also be found in the AIR's own words."""
+    for graph in program.graphs.values():
+        handles = [
+            handle for node in graph.nodes.values() for handle in (*node.arguments, *node.context_refs)
+        ]
+        for expression in graph.expressions.values():
+            handles += (*expression.operands, *(field.value_ref for field in expression.record_fields))
+        yield from (handle.partition(":string:")[2] for handle in handles)
+    yield from (
+        argument.value_ref.partition(":string:")[2]
+        for one in program.triggers.values()
+        for argument in one.arguments
+    )
+    yield from (constant.literal_text for constant in program.constants.values())
+    yield from (field.default for declared in program.types.values() for field in declared.fields)
+    for definition in program.callables.values():
+        yield [definition.description, getattr(definition, "responsibility", None)]

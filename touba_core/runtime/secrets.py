@@ -1,0 +1,115 @@
+"""The values of a secrets profile, and the scan that keeps them in."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+
+from touba_core.manifest import plain
+from touba_core.manifest.project_model import SecretRecord, SecretsProfile
+from touba_core.runtime.codes import Admission, Authority, FailureCode
+from touba_core.runtime.endings import AdmissionError, RunError
+from touba_core.runtime.values import Value, refuse_if_huge
+
+REFUSALS = {
+    "profile_missing": (Authority.SecretNotResolved, "is in no secrets profile of this run"),
+    "revoked": (Authority.SecretHandleRevoked, "is revoked"),
+    "expired": (Authority.SecretHandleExpired, "has expired"),
+    "unresolved": (Authority.SecretNotResolved, "has no value where its profile looks for one"),
+}
+
+
+class Secrets:
+    def __init__(self, profile: SecretsProfile | None = None, folder: Path | None = None) -> None:
+        """With no `folder` to count paths from, no value is read, and none is missed."""
+        self._records = profile.secrets if profile else {}
+        self._is_played = folder is None
+        self._has_profile = profile is not None
+        found = {handle: _value(record, folder) for handle, record in self._records.items()} if folder else {}
+        self._values = {handle: value for handle, value in found.items() if value}
+        # One that holds another is redacted first.
+        self._needles = sorted(set(self._values.values()), key=len, reverse=True)
+
+    def refusal(self, handle: str) -> str | None:
+        """A key of `REFUSALS`."""
+        record = self._records.get(handle)
+        if record is None:
+            return None if self._is_played and not self._has_profile else "profile_missing"
+        if record.status == "revoked":
+            return "revoked"
+        if record.expires_at and record.expires_at <= datetime.now(UTC):
+            return "expired"
+        return None if self._is_played or handle in self._values else "unresolved"
+
+    def environment(self, handles: list[str]) -> dict[str, str]:
+        return {handle: self._values[handle] for handle in handles}
+
+    def are_in(self, value: Value) -> bool:
+        pending, seen = [value] if self._needles else [], set()
+        while pending:
+            part = pending.pop()
+            if isinstance(part, str) and any(needle in part for needle in self._needles):
+                return True
+            if isinstance(part, list | dict) and id(part) not in seen:
+                seen.add(id(part))
+                pending += [*part, *part.values()] if isinstance(part, dict) else part
+        return False
+
+    def vet(self, value: Value, code: FailureCode, what: str) -> None:
+        """For a value that crosses a boundary. One that holds a secret is refused, never rewritten."""
+        refuse_if_huge(value)
+        if self.are_in(value):
+            raise RunError(code, f"A secret's value is in {what}.")
+
+    def redacted(self, text: str) -> str:
+        for needle in self._needles:
+            text = text.replace(needle, "[redacted-secret]")
+        return text
+
+
+def _value(record: SecretRecord, folder: Path) -> str | None:
+    if record.source == "env":
+        return os.environ.get(record.name)
+    path = folder / (record.path or "")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError):
+        raise _invalid(path, "cannot be read as UTF-8 text") from None
+    return (_dotenv if record.source == "dotenv" else _store)(text, path).get(record.name)
+
+
+def _invalid(path: Path, complaint: str) -> AdmissionError:
+    return AdmissionError(Admission.SecretsInvalid, "secrets", f"{path} {complaint}.")
+
+
+def _dotenv(text: str, path: Path) -> Mapping[str, str]:
+    """The library's own loader would expand `${…}`, and skip a bad line with no more than a warning."""
+    values = {}
+    for line in parse_stream(io.StringIO(text)):
+        if line.error or (line.key is not None and line.value is None):
+            blank_lines = line.original.string.removesuffix(line.original.string.lstrip()).count("\n")
+            raise _invalid(path, f"has no `KEY=value` on line {line.original.line + blank_lines}")
+        if line.key is not None and line.value is not None:
+            # The library decodes escapes in single quotes, which the contract keeps as they are.
+            written = line.original.string.partition("=")[2].strip()
+            values[line.key] = written[1 : written.index("'", 1)] if written.startswith("'") else line.value
+    return values
+
+
+def _store(text: str, path: Path) -> Mapping[str, str]:
+    try:
+        store = plain.parse(text)
+    except plain.NotJsonError:
+        store = None
+    if plain.string_at(store, "store_version") != "touba-secret-store-local-v1":
+        raise _invalid(path, "is not a `touba-secret-store-local-v1` file")
+    return {
+        name: value for name, value in plain.members_at(store, "secrets").items() if isinstance(value, str)
+    }

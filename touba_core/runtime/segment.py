@@ -1,0 +1,129 @@
+"""One segment of a run, from its first event to its last."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from touba_core.runtime.branch import Branch
+from touba_core.runtime.codes import Authority, Business
+from touba_core.runtime.endings import Cancelled, Ending, Paused, RunError, Stopped
+from touba_core.runtime.entries import run_entry, run_event
+from touba_core.runtime.outcome import Failure, Outcome, Wait, run_result
+from touba_core.runtime.people.references import check_answers
+from touba_core.runtime.people.signers import learn_initiator
+from touba_core.runtime.run import Run
+from touba_core.runtime.values import Value, without_none
+
+# By the first kind that is open. The last two occur only in a rehearsal.
+_PENDING = {
+    "approval": "human_approval_pending",
+    "question": "user_input_pending",
+    "tool": "rehearsal_reply_pending",
+    "decision": "rehearsal_reply_pending",
+}
+
+
+async def run_segment(run: Run, *, brings_inputs: bool = False) -> Outcome:
+    header, root = run.journal.header, Branch(run)
+    facts = {"entry_ref": header.entry_ref, "max_loop_iterations": run.options.max_loop_iterations}
+    run.trace.emit("run_started", facts | without_none(rehearsal=run.options.rehearse or None))
+    value: Value = None
+    ending: Ending | None = None
+    try:
+        _announce_limits(run)
+        run.announce_cancellation()
+        if run.custody.is_resumed:
+            run.notice_cancellation()
+        if brings_inputs:
+            raise RunError(Authority.ResumeInputsNotAllowed, "A resume takes no inputs: the run has its own.")
+        check_answers(run)
+        run.progress.status, run.progress.waits = "running", []
+        await learn_initiator(run)
+        value = await (run_entry(root) if header.event is None else run_event(root))
+    except Ending as found:
+        ending = found
+    except (RecursionError, MemoryError):
+        ending = RunError(Business.RuntimeFailure, "The run needs more memory, or nests deeper, than it can.")
+    return _closed(run, root, value, ending)
+
+
+def _announce_limits(run: Run) -> None:
+    for limit in run.limits.values():
+        run.trace.emit("budget_limit_checked", limit.facts | {"candidates": limit.candidates})
+    for kind, limit in run.limits.items():
+        offers = {offer["authority_source"]: offer["value"] for offer in limit.candidates}
+        if "air" in offers and offers.get("manifest", 0) > offers["air"]:
+            facts = {"budget_kind": kind, "limit_value": offers["air"], "attempted_value": offers["manifest"]}
+            run.trace.emit(
+                "budget_limit_exceeded",
+                facts | {"authority_source": "manifest", "reason": "manifest_limit_exceeds_air"},
+            )
+            message = (
+                f"The manifest raises `{kind}` to {offers['manifest']}, above the program's {offers['air']}."
+            )
+            raise RunError(
+                Authority.BudgetExceeded,
+                message,
+                budget_kind=kind,
+                budget_limit_value=offers["air"],
+                budget_authority_source="manifest",
+            )
+
+
+def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outcome:
+    waits = sorted(run.answers.open, key=_in_list_order) if isinstance(ending, Paused) else []
+    if waits:
+        run.progress.status, run.progress.waits = "waiting", [wait._asdict() for wait in waits]
+        try:
+            run.commit(is_needed=True, events_to_come=1)
+        except RunError as error:
+            ending, waits = error, []
+    status, reason = _announce_ending(run, ending, waits)
+    # A resume that fails before it has started anything changes nothing, and can be tried again.
+    is_undone = run.custody.is_resumed and not run.custody.has_committed and isinstance(ending, RunError)
+    if not waits and not is_undone and run.journal.is_on_disk:
+        run.progress.status, run.progress.waits = "finished", []
+        # If even this cannot be written, a resume finds its way here again from the journal.
+        with suppress(RunError):
+            run.commit(events_to_come=1)
+    omitted = without_none(events_omitted=run.trace.omitted or None)
+    run.trace.emit("run_completed", {"status": status, "reason": reason, **omitted})
+    module, entry_ref = run.program.document.module.id, run.journal.header.entry_ref
+    trace = run.trace.document(
+        run.program.digest, module, run.host.secrets.redacted(entry_ref), run.options.pure_function_detail
+    )
+    return Outcome(
+        run.id,
+        run_result(status, reason, value, root.messages, trace, waits),
+        run.answers.earlier if is_undone else waits,
+        Failure(ending.code, ending.message, ending.air_ref) if isinstance(ending, RunError) else None,
+        run.progress.generation if waits or is_undone else None,
+        list(run.progress.unknown_writes.values()),
+    )
+
+
+def _in_list_order(wait: Wait) -> list[tuple[int, str]]:
+    return [(len(part), part) for part in wait.id.partition(":parallel:")[2].replace(":", "/").split("/")]
+
+
+def _announce_ending(run: Run, ending: Ending | None, waits: list[Wait]) -> tuple[str, str]:
+    """Returns the run's status and reason."""
+    if isinstance(ending, RunError):
+        if ending.code not in run.trace.failure_codes:
+            payload = ending.payload(
+                "run", target_ref=run.host.secrets.redacted(run.journal.header.entry_ref)
+            )
+            run.trace.emit("failure_detected", payload, message=ending.message)
+        return "failure", ending.code
+    if isinstance(ending, Cancelled) and (cause := run.controls.cancellation.cause):
+        run.announce_cancellation()
+        facts = {"authority_source": cause.authority_source, "reason": cause.event_reason}
+        run.trace.emit("run_cancelled", facts | {"cancel_event_id": run.cancel_event_id})
+        return "cancelled", cause.run_reason
+    if isinstance(ending, Stopped):
+        return "stopped", ending.reason
+    if ending:
+        return "stopped", next(
+            reason for kind, reason in _PENDING.items() if any(wait.kind == kind for wait in waits)
+        )
+    return "success", "completed"

@@ -1,0 +1,1 @@
+"""What outlives a process: the journals of runs, and the events that triggers have accepted."""

@@ -1,0 +1,221 @@
+"""One dispatch of a tool: every check, the handler or the author who plays it, and the reply's checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from touba_core.air import model as air
+from touba_core.air.digest import digest
+from touba_core.manifest.model import Binding
+from touba_core.manifest.samples import sample_value
+from touba_core.runtime.branch import Operation
+from touba_core.runtime.codes import Authority, Business, Handler
+from touba_core.runtime.endings import RunError
+from touba_core.runtime.frame import Frame
+from touba_core.runtime.paying import check_time
+from touba_core.runtime.people import waiting
+from touba_core.runtime.schemas import TEXT, Schemas, closed, just
+from touba_core.runtime.tools import replies
+from touba_core.runtime.tools.constraints import check_constraints
+from touba_core.runtime.tools.effects import Effect, earlier_entry, entry_facts, unknown_outcome
+from touba_core.runtime.tools.memory_metadata import observe_metadata
+from touba_core.runtime.tools.policies import merged_policy
+from touba_core.runtime.tools.process import NotStarted, handler_output
+from touba_core.runtime.tools.requests import handler_folder, request_line
+from touba_core.runtime.tools.rights import Rights, no_manifest
+from touba_core.runtime.values import Object, Value, without_none
+
+
+class Dispatch:
+    def __init__(self, frame: Frame, tool: air.Tool, permit: Object | None = None) -> None:
+        self._frame = frame
+        self._run = frame.run
+        self._tool = tool
+        # The approval of this one call, with the digest of the policy under which it was given.
+        self._permit = permit
+        self._rights = Rights(frame, tool)
+        self._phase = "admission"
+        self._effect: Effect | None = None
+
+    def policy(self) -> Object | None:
+        return merged_policy(self._tool, self._rights.binding)
+
+    def admit_to_approval(self) -> bool:
+        """Whether it needs one. Nobody is asked about a call that would be refused."""
+        with self._refusals_traced():
+            if self.policy() is None:
+                return False
+            self._rights.check()
+            self._check_arguments()
+            return True
+
+    async def perform(self, operation: Operation) -> Value:
+        frame, earlier = self._frame, earlier_entry(operation)
+        is_write = self._rights.binding and self._rights.binding.effect_contract.kind == "external_write"
+        operation.writes = int(earlier is not None)
+        self._frame.is_silent = bool(operation.begun and operation.begun.get("is_played"))
+        with self._refusals_traced():
+            if earlier and not (is_write and earlier["retry_mode"] == "idempotency_key"):
+                raise unknown_outcome(earlier, "the run's process died while it was under way")
+            resources = self._admit()
+            if self._run.options.rehearse:
+                return await self._rehearse(operation, is_write=bool(is_write))
+            async with self._run.gate.passed(self._rights.accesses) if frame.branch.crew else nullcontext():
+                frame.branch.refuse_to_dispatch_while_ending()
+                check_time(frame, self._tool.id)
+                assert self._rights.binding is not None
+                return await self._start(operation, self._rights.binding, resources)
+
+    @contextmanager
+    def _refusals_traced(self) -> Iterator[None]:
+        try:
+            yield
+        except RunError as error:
+            self._frame.is_silent = False
+            error.details["tool_ref"] = self._tool.id
+            if self._effect and self._phase != "admission":
+                error.details |= entry_facts(self._effect.entry, self._effect.entry["state"])
+            plain = "not_dispatched" if self._phase == "admission" else "requires_effect_evidence"
+            self._status(
+                "refused",
+                runtime_error_code=error.code,
+                effect_status=error.details.get("effect_state", plain),
+            )
+            raise
+
+    def _status(self, status: str, **facts: object) -> None:
+        payload = {"tool_ref": self._tool.id, "phase": self._phase, "status": status, **facts}
+        self._frame.emit("tool_execution_status", payload)
+
+    def _admit(self) -> list[Object]:
+        frame, rights, permit = self._frame, self._rights, self._permit
+        policy = self.policy()
+        if policy is not None and (permit is None or permit["policy_digest"] != digest(policy)):
+            message = f"`{self._tool.name}` now needs an approval that this call has not been given."
+            raise RunError(Authority.ToolApprovalRequired, message)
+        if permit:
+            facts = {"request_id": permit["request_id"], "approval_policy_digest": permit["policy_digest"]}
+            frame.emit("tool_approval_authorized", {"tool_ref": self._tool.id, **facts})
+            frame.facts = {"approval_request_id": permit["request_id"]}
+        rights.check()
+        resources = rights.resources()
+        if rights.binding:
+            rights.announce_binding(rights.binding, resources)
+        self._check_arguments()
+        return resources
+
+    def _check_arguments(self) -> None:
+        tool, binding, arguments = self._tool, self._rights.binding, self._frame.values
+        if wrong := self._run.program.types.arguments_mismatch(arguments, tool.signature.inputs, "arguments"):
+            raise wrong.error(Business.ToolInputSchemaInvalid, f"The arguments do not fit `{tool.name}`")
+        if binding and binding.payload_constraints:
+            check_constraints(arguments, binding.payload_constraints.input, "arguments", tool.name)
+        self._run.host.secrets.vet(
+            arguments, Authority.SecretValueInToolArguments, f"the arguments of `{tool.name}`"
+        )
+        if binding is None and not self._run.options.rehearse:
+            raise RunError(Handler.ToolBindingMissing, no_manifest(tool))
+
+    def _started(self) -> None:
+        self._status("accepted")
+        self._phase = "dispatch"
+        self._status("started")
+
+    async def _start(self, operation: Operation, binding: Binding, resources: list[Object]) -> Value:
+        frame, run = self._frame, self._run
+        if binding.effect_contract.kind == "external_write":
+            self._effect = Effect(frame, operation, binding, resources)
+        effect, call_id = self._effect, f"call:{run.id}:{run.progress.count('calls')}"
+        line = request_line(
+            frame, self._rights, binding, call_id, resources, effect.for_handler if effect else None
+        )
+        if effect:
+            effect.dispatching(call_id)
+        else:
+            operation.begin(call_id=call_id)
+            operation.dispatching()
+        self._started()
+        try:
+            environment = run.host.secrets.environment(self._rights.handles)
+            output = await handler_output(binding, handler_folder(run.options, binding), line, environment)
+            reply = replies.as_reply(replies.parsed(output))
+        except RunError as error:
+            if effect and isinstance(error, NotStarted):
+                effect.never_started()
+            elif effect:
+                effect.ended("unknown")
+            raise
+        return self._write_result(reply, effect) if effect else self._result(reply)
+
+    async def _rehearse(self, operation: Operation, *, is_write: bool) -> Value:
+        frame, tool, types = self._frame, self._tool, self._run.program.types
+        self._started()
+        frame.is_silent = False
+        schemas, output = Schemas(types), tool.signature.output_type
+        error = closed({}, {"code": TEXT, "message": TEXT})
+        forms = [{"ok": just(True), "value": schemas.of(output)}, {"ok": just(False), "error": error}]
+        wait = waiting.new_wait(
+            frame,
+            operation,
+            "tool",
+            tool.id,
+            f"What does `{tool.name}` reply?",
+            without_none(arguments=frame.values, description=tool.description, is_external_write=is_write),
+            schemas.document({"anyOf": list(map(closed, forms))}),
+            {"ok": True, "value": sample_value(output, types) if output else None},
+        )
+        reply = replies.as_reply(await waiting.played(frame, operation, wait))
+        operation.writes = int(is_write and reply["ok"])
+        return self._result(reply)
+
+    def _result(self, reply: Object) -> Value:
+        if not reply["ok"]:
+            raise replies.reported_error(reply, self._run.host.secrets)
+        self._phase = "post_validation"
+        self._run.host.secrets.vet(
+            reply["value"], Authority.SecretValueInResult, f"the result of `{self._tool.name}`"
+        )
+        self._observe(reply)
+        self._check_output(reply["value"])
+        return self._accepted(reply)
+
+    def _write_result(self, reply: Object, effect: Effect) -> Value:
+        secrets, receipt = self._run.host.secrets, replies.receipt_in(reply, effect.entry)
+        written = receipt.model_dump(exclude_none=True) if receipt else None
+        effect.ended(receipt.outcome if receipt else "unknown", None if secrets.are_in(written) else written)
+        if not reply["ok"]:
+            raise replies.reported_error(reply, secrets)
+        self._phase = "post_validation"
+        if receipt is None:
+            message = "The reply to an external write must hold its `effect_receipt`, and no unknown key."
+            raise RunError(Handler.EffectReceiptInvalid, message)
+        if receipt.outcome == "not_applied":
+            raise RunError(
+                Business.EffectNotApplied, f"`{self._tool.name}` says that it did not make its write."
+            )
+        if receipt.outcome == "unknown":
+            raise unknown_outcome(effect.entry, "its handler cannot tell")
+        self._check_output(reply["value"])
+        secrets.vet(
+            [reply["value"], written], Authority.SecretValueInEffectArtifact, "the reply to an external write"
+        )
+        self._observe(reply)
+        return self._accepted(reply)
+
+    def _observe(self, reply: Object) -> None:
+        if "memory_metadata" in reply:
+            observe_metadata(self._frame, self._rights, reply["memory_metadata"])
+
+    def _check_output(self, value: Value) -> None:
+        tool, binding = self._tool, self._rights.binding
+        if (output := tool.signature.output_type) and (
+            wrong := self._run.program.types.mismatch(value, output, "value")
+        ):
+            raise wrong.error(Handler.ToolOutputSchemaInvalid, f"The result does not fit `{tool.name}`")
+        if binding and binding.payload_constraints:
+            check_constraints(value, binding.payload_constraints.output, "value", tool.name)
+
+    def _accepted(self, reply: Object) -> Value:
+        self._status("accepted", result_origin="handler")
+        return reply["value"]

@@ -1,0 +1,109 @@
+"""The events of one segment of a run."""
+
+from __future__ import annotations
+
+import hashlib
+import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from touba_core.air.model import SCHEMA_VERSION
+from touba_core.runtime.values import Object, compact, without_none
+
+# Past this many, the events of plain computation are left out. An endless loop would fill the memory.
+MOST_EVENTS = 100_000
+
+
+def instant(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def now() -> str:
+    return instant(datetime.now(UTC))
+
+
+def _document(run: Object, events: list[Object]) -> Object:
+    return {
+        "trace_protocol_version": "touba-trace-v1",
+        "trace_capability_profile": "touba-trace-capabilities-v1",
+        "run": run,
+        "events": events,
+    }
+
+
+def refusal_trace(run_id: str, code: str, stage: str) -> Object:
+    unknown = dict.fromkeys(("air_schema_version", "air_digest", "module_ref", "entry_ref"))
+    event = {
+        "event_id": f"event:{run_id}:1",
+        "run_id": run_id,
+        "sequence_index": 0,
+        "kind": "admission_refused",
+        "payload": {"code": code, "stage": stage},
+    }
+    return _document({"run_id": run_id, "admission": "refused", **unknown}, [event])
+
+
+class Trace:
+    def __init__(self, run_id: str, first_index: int, on_event: Callable[[Object], None] | None) -> None:
+        self._run_id = run_id
+        self._first_index = first_index
+        self._segment_id = str(uuid.uuid4()) if first_index else None
+        self._prefix = ":".join(filter(None, [run_id, self._segment_id]))
+        self._on_event = on_event
+        self._spans = self._hashed = 0
+        self._hash = hashlib.sha256()
+        self.events: list[Object] = []
+        self.omitted = 0
+        self.failure_codes: set[str] = set()
+
+    @property
+    def next_index(self) -> int:
+        return self._first_index + len(self.events)
+
+    def has_room_for_detail(self) -> bool:
+        self.omitted += (is_full := len(self.events) >= MOST_EVENTS)
+        return not is_full
+
+    def prefix_digest(self) -> str:
+        """Of this segment's events so far."""
+        self._hash.update("".join(map(compact, self.events[self._hashed :])).encode())
+        self._hashed = len(self.events)
+        return f"sha256:{self._hash.hexdigest()}"
+
+    def new_span_id(self) -> str:
+        self._spans += 1
+        return f"span:{self._prefix}:{self._first_index}:{self._spans}"
+
+    def emit(
+        self, kind: str, payload: Object, air_ref: Object | None = None, message: str | None = None
+    ) -> str:
+        """Returns the event's id."""
+        event_id = f"event:{self._prefix}:{self.next_index + 1}"
+        event = without_none(
+            event_id=event_id,
+            run_id=self._run_id,
+            sequence_index=self.next_index,
+            observed_at=now(),
+            kind=kind,
+            air_ref=air_ref,
+            payload=payload,
+            message=message,
+        )
+        self.events.append(event)
+        if kind == "failure_detected":
+            self.failure_codes.add(payload["runtime_error_code"])
+        if self._on_event:
+            self._on_event(event)
+        return event_id
+
+    def document(self, air_digest: str, module_ref: str, entry_ref: str, detail: str) -> Object:
+        run = without_none(
+            run_id=self._run_id,
+            segment_id=self._segment_id,
+            air_schema_version=SCHEMA_VERSION,
+            air_digest=air_digest,
+            module_ref=module_ref,
+            entry_ref=entry_ref,
+            pure_function_detail=detail if detail == "calls" else None,
+        )
+        return _document(run, self.events)

@@ -1,0 +1,105 @@
+"""Values are plain JSON, and are never changed in place. A whole number is an `int` if it is a safe one."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Any, Final
+
+from touba_core.air.digest import SAFE_MAXIMUM
+from touba_core.runtime.codes import Business
+from touba_core.runtime.endings import RunError
+
+Value = Any
+Object = dict[str, Any]
+
+# The result of a graph or a tool that gives none.
+NOTHING: Final = None
+ABSENT: Final = {"present": False}
+
+# The language sets no limit, but doubling a text in a loop would otherwise take the machine down.
+MOST_CHARACTERS = 64 * 1024 * 1024
+MOST_ELEMENTS = 4 * 1024 * 1024
+MOST_DEPTH = 200
+
+
+def present(value: Value) -> Object:
+    return ABSENT if value is None else {"present": True, "value": value}
+
+
+def without_none(**fields: Any) -> Object:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def is_number(value: Value) -> bool:
+    return type(value) in (int, float)
+
+
+def number(value: float) -> int | float:
+    """JavaScript has one kind of number, so the Float three is `3`."""
+    return int(value) if value.is_integer() and abs(value) <= SAFE_MAXIMUM else value
+
+
+def kind_of(value: Value) -> str:
+    if isinstance(value, float):
+        return "integer" if value.is_integer() else "number"
+    kinds = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
+    return kinds.get(type(value), "null")
+
+
+def utf16(text: str) -> bytes:
+    """Sorts as JavaScript sorts texts, and is twice as long as JavaScript takes them to be."""
+    return text.encode("utf-16-be")
+
+
+def compact(value: Value) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def taken_in(value: object, depth: int = 0) -> Value:
+    """A copy of a value from outside, in our form. `ValueError` says why it is no JSON value."""
+    if depth > MOST_DEPTH:
+        raise ValueError(f"it nests deeper than {MOST_DEPTH} levels")
+    match value:
+        case None | bool():
+            return value
+        case str():
+            if not value.isascii() and any("\ud800" <= char <= "\udfff" for char in value):
+                raise ValueError("it holds half of a surrogate pair")
+            return value
+        case int() | float():
+            if not abs(value) <= sys.float_info.max:
+                raise ValueError("it holds a number that is not finite")
+            return number(float(value))
+        case list():
+            return [taken_in(element, depth + 1) for element in value]
+        case dict() if all(isinstance(key, str) for key in value):
+            return {taken_in(key): taken_in(member, depth + 1) for key, member in value.items()}
+    raise ValueError("it is not JSON")
+
+
+def read_json(data: str | bytes) -> Value:
+    try:
+        return taken_in(json.loads(data, parse_int=float))
+    except RecursionError:
+        raise ValueError(f"it nests deeper than {MOST_DEPTH} levels") from None
+
+
+def refuse_if_huge(value: Value) -> None:
+    """Parts may be shared, so a value that was cheap to build can be endless when it is written out."""
+    sizes: dict[int, int] = {}
+
+    def size(part: Value, depth: int) -> int:
+        if isinstance(part, str):
+            return len(part) + 1
+        if not isinstance(part, list | dict):
+            return 1
+        if depth > MOST_DEPTH:
+            raise RunError(Business.RuntimeFailure, f"A value nests deeper than {MOST_DEPTH} levels.")
+        if id(part) not in sizes:
+            inside = part.values() if isinstance(part, dict) else part
+            sizes[id(part)] = 1 + sum(size(inner, depth + 1) for inner in inside)
+        return sizes[id(part)]
+
+    if size(value, 0) > MOST_CHARACTERS:
+        raise RunError(Business.RuntimeFailure, "A value is larger than 64 MiB.")
