@@ -1,0 +1,99 @@
+// Serves an ES module over the channel that `channel.py` describes.
+
+import { realpathSync } from "node:fs";
+import { Socket } from "node:net";
+import { pathToFileURL } from "node:url";
+
+const [descriptor, path, mostBytes] = process.argv.splice(2);
+const url = pathToFileURL(realpathSync(path)).href;
+const channel = new Socket({ fd: Number(descriptor), readable: true, writable: true });
+const exported = {};
+const controllers = new Map();
+
+// Providers may call the two recorders, but our traces have no place for what they report.
+const ignore = () => {};
+const ARGUMENTS = {
+  decide: (request, signal) => [request, { signal, recordProviderCost: ignore, recordProviderMetadata: ignore }],
+  attest: (question, signal) => [{ ...question, signal }],
+  resolve_initiator: (facts) => [facts],
+};
+
+// `JSON.stringify` would quietly write `null` for NaN and `{}` for a Map.
+function onlyJson(_key, value) {
+  const isLost =
+    ["function", "symbol"].includes(typeof value) ||
+    (typeof value === "number" && !Number.isFinite(value)) ||
+    (value === undefined && Array.isArray(this)) ||
+    [Map, Set, Promise, Error].some((kind) => value instanceof kind);
+  if (isLost) throw new TypeError();
+  return value;
+}
+
+function send(call, verb, value) {
+  let payload;
+  try {
+    payload = JSON.stringify(value, onlyJson) ?? "null";
+  } catch {
+    [verb, payload] = ["not_json", "null"];
+  }
+  if (Buffer.byteLength(payload) > Number(mostBytes)) [verb, payload] = ["too_large", "null"];
+  channel.write(`${call} ${verb} ${payload}\n`);
+}
+
+// The text of an exception may hold a secret, so it never leaves this process.
+function whereabouts(error) {
+  const kind = [SyntaxError, TypeError, RangeError, ReferenceError].find((one) => error instanceof one) ?? Error;
+  const frames = typeof error?.stack === "string" ? error.stack.split("\n") : [];
+  const frame = frames.find((line) => /^\s+at /.test(line) && line.includes(`${url}:`));
+  return { error: kind.name, line: Number(frame?.match(/:(\d+):\d+\)?$/)?.[1]) || null };
+}
+
+async function load(wanted) {
+  const module = await import(url);
+  // `decide.metadata` is a property of whichever export was found for the role `decide`.
+  const lookUp = ([name, property]) => (property ? exported[name]?.[property] : module[name]);
+  const present = {};
+  for (const [role, names] of Object.entries(wanted)) {
+    exported[role] = names.map((name) => lookUp(name.split("."))).find((one) => one != null);
+    if (exported[role] !== undefined) present[role] = typeof exported[role] === "function";
+  }
+  return present;
+}
+
+function perform(verb, payload, signal) {
+  if (verb === "load") return load(payload);
+  if (verb === "read") return exported[payload];
+  const callback = exported[verb];
+  return callback(...ARGUMENTS[verb](payload, signal));
+}
+
+async function take(line) {
+  const [call, verb] = line.split(" ", 2);
+  if (verb === "cancel") return controllers.get(call)?.abort();
+  const controller = new AbortController();
+  controllers.set(call, controller);
+  try {
+    const payload = JSON.parse(line.slice(call.length + verb.length + 2));
+    send(call, "returned", await perform(verb, payload, controller.signal));
+  } catch (error) {
+    send(call, "raised", whereabouts(error));
+  } finally {
+    controllers.delete(call);
+  }
+}
+
+function leave() {
+  for (const controller of controllers.values()) controller.abort();
+  setImmediate(() => process.exit(0));
+}
+
+// `readline` is no use here: some versions also end a line at U+2028, which a JSON string may hold.
+let unfinished = "";
+function receive(chunk) {
+  const lines = chunk.split("\n");
+  lines[0] = unfinished + lines[0];
+  unfinished = lines.pop();
+  lines.forEach(take);
+}
+
+channel.setEncoding("utf8").on("data", receive).on("end", leave).on("error", leave);

@@ -1,0 +1,143 @@
+"""Serves a Python module over the channel that `channel.py` describes.
+
+It runs on the user's interpreter, so it keeps to the standard library and to Python 3.8.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import importlib.util
+import inspect
+import json
+import os
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from types import ModuleType
+from typing import Any
+
+
+def imported(path: str) -> ModuleType:
+    here = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [os.path.dirname(path), *(entry for entry in sys.path if entry != here)]
+    sys.argv[:] = [path]
+    # Under its own name, a neighbour that imports it shares its state. It must not displace a loaded module.
+    name = os.path.basename(path)[: -len(".py")]
+    if name in sys.modules or "." in name:
+        name = "_touba_host_module"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    assert spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def whereabouts(error: BaseException, path: str) -> dict[str, Any]:
+    """The text of an exception may hold a secret, so it never leaves this process."""
+    lines = [
+        line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == path
+    ]
+    if isinstance(error, SyntaxError) and error.filename == path and error.lineno:
+        lines.append(error.lineno)
+    kind = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+    return {"error": kind.__name__, "line": lines[-1] if lines else None}
+
+
+def has_only_text_keys(value: object) -> bool:
+    """`json` would quietly turn the keys `1` and `"1"` into one."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and has_only_text_keys(member) for key, member in value.items())
+    return not isinstance(value, (list, tuple)) or all(map(has_only_text_keys, value))
+
+
+class Server:
+    def __init__(self, channel: socket.socket, path: str, most_bytes: int) -> None:
+        self._channel = channel
+        self._path = path
+        self._most_bytes = most_bytes
+        self._lines = channel.makefile("rb")
+        self._loop = asyncio.new_event_loop()
+        self._exports: dict[str, Any] = {}
+        self._calls: dict[bytes, asyncio.Task[None]] = {}
+
+    def serve(self) -> None:
+        # The import runs on the main thread with no loop running, as it would in a script.
+        asyncio.set_event_loop(self._loop)
+        call, _, wanted = self._lines.readline().split(b" ", 2)
+        try:
+            module = imported(self._path)
+            for role, names in json.loads(wanted).items():
+                found = (getattr(module, name, None) for name in names)
+                self._exports[role] = next((one for one in found if one is not None), None)
+        except BaseException as error:
+            self._send(call, b"raised", whereabouts(error, self._path))
+            return
+        present = {role: callable(one) for role, one in self._exports.items() if one is not None}
+        self._send(call, b"returned", present)
+        asyncio.set_event_loop(self._loop)
+        self._loop.run_until_complete(self._take_calls())
+
+    async def _take_calls(self) -> None:
+        while line := await on_thread(self._lines.readline):
+            call, verb, payload = line.split(b" ", 2)
+            if verb == b"read":
+                self._send(call, b"returned", self._exports[json.loads(payload)])
+            elif verb != b"cancel":
+                self._calls[call] = self._loop.create_task(self._answer(call, verb.decode(), payload))
+            elif call in self._calls:
+                self._calls[call].cancel()
+        for task in self._calls.values():
+            task.cancel()
+        await asyncio.gather(*self._calls.values(), return_exceptions=True)
+
+    async def _answer(self, call: bytes, role: str, payload: bytes) -> None:
+        try:
+            value = await on_thread(lambda: self._exports[role](json.loads(payload)))
+            self._send(call, b"returned", await value if inspect.isawaitable(value) else value)
+        except BaseException as error:
+            cause = error.args[0] if isinstance(error, RaisedOnThread) else error
+            self._send(call, b"raised", whereabouts(cause, self._path))
+        finally:
+            del self._calls[call]
+
+    def _send(self, call: bytes, verb: bytes, value: object) -> None:
+        try:
+            payload = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+            if not has_only_text_keys(value):
+                verb, payload = b"not_json", b"null"
+        except Exception:
+            verb, payload = b"not_json", b"null"
+        if len(payload) > self._most_bytes:
+            verb, payload = b"too_large", b"null"
+        with suppress(OSError):
+            self._channel.sendall(b" ".join([call, verb, payload]) + b"\n")
+
+
+class RaisedOnThread(Exception):
+    """A future cannot carry every exception: `StopIteration` would leave it pending for good."""
+
+
+def on_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
+    """A pool would make calls queue behind those that hang, and would be waited for at exit."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function())
+            except BaseException as error:
+                future.set_exception(RaisedOnThread(error))
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+if __name__ == "__main__":
+    descriptor = int(sys.argv[1])
+    os.set_inheritable(descriptor, False)
+    Server(socket.socket(fileno=descriptor), sys.argv[2], int(sys.argv[3])).serve()
