@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from touba_core.manifest.fields import Count, Positive
-from touba_core.manifest.model import RunLimits
+from touba_core.manifest.model import Binding, RunLimits
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.values import Object
@@ -72,6 +72,12 @@ class Controls:
     on_event: Callable[[Object], None] | None = None
     # Gets the text of each `show`, which is in no event.
     on_message: Callable[[str], None] | None = None
+    # Gets a handler's process group, with its binding when it starts and with None when it has ended.
+    on_handler: Callable[[int, Binding | None], None] | None = None
+    # It is awaited before a dispatch is recorded, so a host that is about to end can hold new ones back.
+    before_dispatch: Callable[[], Awaitable[None]] | None = None
+    # In place of the trace's own limit on the events of plain computation.
+    most_events: int | None = None
     cancellation: Cancellation = field(default_factory=Cancellation)
     cancel_on_pause: bool = False
     # Unsaved buffers, which stand in for the manifest, the secrets profile or the resource bindings.

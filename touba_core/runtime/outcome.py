@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -71,6 +72,13 @@ def run_result(
         **({"pending_interactions": questions} if questions else {}),
         "trace": trace,
     }
+
+
+def new_run_id(*, rehearse: bool, wanted: str | None = None) -> str:
+    """That of a rehearsal always says so."""
+    if rehearse and not is_rehearsal(wanted or ""):
+        return f"rehearsal-{wanted or uuid.uuid4()}"
+    return wanted or f"run-{uuid.uuid4()}"
 
 
 def is_rehearsal(run_id: str) -> bool:

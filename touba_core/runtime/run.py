@@ -58,7 +58,7 @@ class Run:
         self.journal = custody.journal
         self.progress = progress = custody.journal.progress
         self.id = self.journal.header.run_id
-        self.trace = Trace(self.id, progress.next_event_index, controls.on_event)
+        self.trace = Trace(self.id, progress.next_event_index, controls.on_event, controls.most_events)
         self.clock = Clock(progress.elapsed_ms)
         self.limits = self._limits()
         self.answers = Answers(controls, progress.waits)

@@ -17,6 +17,7 @@ from touba_core.runtime.endings import AdmissionError
 from touba_core.runtime.invocation import invoke
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
+from touba_core.runtime.outcome import new_run_id as new_run_id
 from touba_core.runtime.program import Program
 from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
@@ -52,13 +53,6 @@ class Expected(NamedTuple):
     air: str | None = None
     entry: str | None = None
     brings_inputs: bool = False
-
-
-def new_run_id(*, rehearse: bool, wanted: str | None = None) -> str:
-    """That of a rehearsal always says so."""
-    if rehearse and not is_rehearsal(wanted or ""):
-        return f"rehearsal-{wanted or uuid.uuid4()}"
-    return wanted or f"run-{uuid.uuid4()}"
 
 
 def refused(error: AdmissionError, run_id: str) -> Outcome:

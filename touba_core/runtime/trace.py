@@ -44,7 +44,14 @@ def refusal_trace(run_id: str, code: str, stage: str) -> Object:
 
 
 class Trace:
-    def __init__(self, run_id: str, first_index: int, on_event: Callable[[Object], None] | None) -> None:
+    def __init__(
+        self,
+        run_id: str,
+        first_index: int,
+        on_event: Callable[[Object], None] | None,
+        most_events: int | None = None,
+    ) -> None:
+        self._most_events = most_events or MOST_EVENTS
         self._run_id = run_id
         self._first_index = first_index
         self._segment_id = str(uuid.uuid4()) if first_index else None
@@ -61,7 +68,7 @@ class Trace:
         return self._first_index + len(self.events)
 
     def has_room_for_detail(self) -> bool:
-        self.omitted += (is_full := len(self.events) >= MOST_EVENTS)
+        self.omitted += (is_full := len(self.events) >= self._most_events)
         return not is_full
 
     def prefix_digest(self) -> str:

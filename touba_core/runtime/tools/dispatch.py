@@ -62,6 +62,8 @@ class Dispatch:
             if self._run.options.rehearse:
                 return await self._rehearse(operation, is_write=bool(is_write))
             async with self._run.gate.passed(self._rights.accesses) if frame.branch.crew else nullcontext():
+                if hold := self._run.controls.before_dispatch:
+                    await hold()
                 frame.branch.refuse_to_dispatch_while_ending()
                 check_time(frame, self._tool.id)
                 assert self._rights.binding is not None
@@ -138,7 +140,9 @@ class Dispatch:
         self._started()
         try:
             environment = run.host.secrets.environment(self._rights.handles)
-            output = await handler_output(binding, handler_folder(run.options, binding), line, environment)
+            output = await handler_output(
+                binding, handler_folder(run.options, binding), line, environment, run.controls.on_handler
+            )
             reply = replies.as_reply(replies.parsed(output))
         except RunError as error:
             if effect and isinstance(error, NotStarted):

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -66,7 +67,11 @@ class _Listener(asyncio.SubprocessProtocol):
 
 
 async def handler_output(
-    binding: Binding, folder: Path | None, line: bytes, secrets: dict[str, str]
+    binding: Binding,
+    folder: Path | None,
+    line: bytes,
+    secrets: dict[str, str],
+    watch: Callable[[int, Binding | None], None] | None = None,
 ) -> bytes:
     handler, listener = binding.handler, _Listener(binding.max_payload_bytes)
     # The environment has no PATH, so any other bare name is looked for on the system's default one.
@@ -93,6 +98,8 @@ async def handler_output(
     _groups.add(group := process.get_pid())
     is_done = False
     try:
+        if watch:
+            watch(group, binding)
         stdin = process.get_pipe_transport(0)
         assert isinstance(stdin, asyncio.WriteTransport)
         stdin.write(line)
@@ -105,6 +112,8 @@ async def handler_output(
         if not is_done:
             await _end(group, listener)
         _groups.discard(group)
+        if watch:
+            watch(group, None)
         process.close()
     return _checked(binding, listener, process.get_returncode() if is_done else None)
 
