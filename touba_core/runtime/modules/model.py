@@ -1,0 +1,31 @@
+"""The built-in provider, which lets a language model decide."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from touba_core.runtime.hosts import DecisionProvider
+from touba_core.runtime.modules.models.refusals import refusal
+
+
+@asynccontextmanager
+async def started_model(choice: str) -> AsyncIterator[DecisionProvider]:
+    """`choice` is `provider:name`. The name may hold colons of its own."""
+    provider, _, name = choice.partition(":")
+    if not (provider.strip() and name.strip()):
+        raise refusal("A model is chosen as `provider:name`, such as `openai:gpt-5-mini`.")
+    try:
+        # The import takes seconds, in which an editor must go on answering.
+        await asyncio.to_thread(importlib.import_module, "pydantic_ai.direct")
+    except ImportError:
+        raise refusal("Models need an extra. Install it with `pip install 'touba-lsp[models]'`.") from None
+    from touba_core.runtime.modules.models.choosing import chosen_model
+    from touba_core.runtime.modules.models.deciding import ModelProvider
+    from touba_core.runtime.modules.models.probing import check_key_and_name
+
+    async with await asyncio.to_thread(chosen_model, provider, name) as model:
+        await check_key_and_name(model)
+        yield ModelProvider(model, provider)
