@@ -181,6 +181,7 @@ class Admission(Code):
     AirInvalid = auto()
     EntryNotFound = auto()
     MissingEntry = auto()
+    ProjectEntrypointNotAllowed = auto()
     ManifestInvalid = auto()
     SecretsInvalid = auto()
     ResourceBindingInvalid = auto()

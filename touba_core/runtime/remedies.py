@@ -12,7 +12,9 @@ _BY_CODES = {
     # Limits
     "BudgetExceeded": "Lower {budget_kind} in the manifest's `run_limits`, or raise it in `limits run`.",
     "RunTimeBudgetExceeded StepBudgetExceeded ToolCallBudgetExceeded AgentInvocationBudgetExceeded "
-    "AgentDecisionProviderBudgetExceeded": "Make the program do less, or raise {budget_kind} in {budget_place}.",
+    "AgentDecisionProviderBudgetExceeded": (
+        "Make the program do less, or raise {budget_kind} in {budget_place}."
+    ),
     "AgentProviderObservationsBudgetExceeded": "Let the agent's capabilities give smaller results.",
     "AgentStepLimitExceeded": "Narrow the agent's responsibility, or raise `--max-agent-steps`.",
     "LoopIterationLimitExceeded": "Check that the loop ends. For a long list, raise `--max-loop-iterations`.",
@@ -22,21 +24,31 @@ _BY_CODES = {
     # Rights
     "CompositionCapabilityNotAllowed InvalidParallelContract": "Add a `uses` line for it, and compile again.",
     "UnauthorizedAgentInvocation": "Call the agent from a strategy or agent that its `callable_by` names.",
-    "AgentCapabilityNotAllowed": "Choose from the agent's `uses`. Add a line there only if it should have that right.",
+    "AgentCapabilityNotAllowed": (
+        "Choose from the agent's `uses`. Add a line there only if it should have that right."
+    ),
     "ToolBindingManifestMissing ToolBindingMissing MemoryBindingMissing": (
         "Run with a manifest that binds {tool_ref}, or rehearse. `touba manifest generate` drafts one."
     ),
     "ToolCapabilityNotGranted MemoryGrantMissing SecretReadGrantMissing": (
         "If the tool should have it, add {missing_capability} to the `grants` of {tool_ref} in the manifest."
     ),
-    "MemoryNotGrantedToBinding": "If the tool should have it, add {memory_ref} to the `memories` of {tool_ref}.",
-    "MemoryNotGrantedToOwner": "Give the calling skill or strategy, or the agent above it, that `memory` line.",
+    "MemoryNotGrantedToBinding": (
+        "If the tool should have it, add {memory_ref} to the `memories` of {tool_ref}."
+    ),
+    "MemoryNotGrantedToOwner": (
+        "Give the calling skill or strategy, or the agent above it, that `memory` line."
+    ),
     "ResourceBindingGrantMissing ResourceBindingSecretMissing ResourceBindingInvalid ResourceBindingMissing "
     "ResourceBindingUnknownResource": "Mend the resource bindings.",
-    "ToolPayloadConstraintViolation": "Change the value, or the rule at {constraint_path} in `payload_constraints`.",
+    "ToolPayloadConstraintViolation": (
+        "Change the value, or the rule at {constraint_path} in `payload_constraints`."
+    ),
     "SecretRequiredButNotBound": "If the tool should have it, add the handle to the `secrets` of {tool_ref}.",
     "SecretNotResolved": "List the handle in the secrets profile, and set the variable or key that it names.",
-    "SecretHandleRevoked SecretHandleExpired": "Issue a new secret, and update its record in the secrets profile.",
+    "SecretHandleRevoked SecretHandleExpired": (
+        "Issue a new secret, and update its record in the secrets profile."
+    ),
     "SecretNotGrantedToAgent": "If the agent should have it, add the handle to its `agent_secret_scopes`.",
     "SecretValueInResult SecretValueInToolArguments SecretValueInEffectArtifact SecretValueInCheckpoint "
     "SecretValueInAgentCapabilityDescriptor SecretValueInAgentDecisionRequest SecretValueInUserInteraction "
@@ -46,23 +58,35 @@ _BY_CODES = {
     # Handlers
     "ToolHandlerProcessError": "Check the binding's `command` and `cwd`. A handler has no PATH of its own.",
     "ToolHandlerTimeout": "Make the handler quicker, or raise the binding's `timeout_ms`.",
-    "ToolHandlerPayloadTooLarge ToolHandlerOutputTooLarge": "Send less, or raise the binding's `max_payload_bytes`.",
-    "ToolHandlerSdkMissing ToolHandlerSdkDependencyMissing": "Install the SDK where the binding's `command` finds it.",
+    "ToolHandlerPayloadTooLarge ToolHandlerOutputTooLarge": (
+        "Send less, or raise the binding's `max_payload_bytes`."
+    ),
+    "ToolHandlerSdkMissing ToolHandlerSdkDependencyMissing": (
+        "Install the SDK where the binding's `command` finds it."
+    ),
     "ToolHandlerNonZeroExit": "Run the handler by hand to see why. Its standard error is never shown here.",
-    "ToolHandlerInvalidJson ToolHandlerInvalidResponse": "Let the handler print one JSON reply, and nothing else.",
+    "ToolHandlerInvalidJson ToolHandlerInvalidResponse": (
+        "Let the handler print one JSON reply, and nothing else."
+    ),
     "ToolHandlerReportedError": "Mend what the handler reports, or handle it with `on failure handler`.",
     "ToolHandlerEnvironmentInvalid": "Give the secret another name.",
     "HandlerSandboxUnsupportedPlatform": "Run it on a host that has a sandbox, or rehearse.",
     "ToolOutputSchemaInvalid": "Let the handler give the type that the tool declares, with every field.",
     "MemoryMetadataInvalid MemoryMetadataUnauthorized": "Mend the `memory_metadata` in the handler's reply.",
-    "EffectReceiptInvalid": "Check whether the write was made. Then let the handler echo an `effect_receipt`.",
+    "EffectReceiptInvalid": (
+        "Check whether the write was made. Then let the handler echo an `effect_receipt`."
+    ),
     "EffectOutcomeUnknown EffectReconciliationRequired EffectRequestConflict": (
         "Before you run it again, check in the other system whether {effect_id} was applied."
     ),
     "EffectNotApplied": "Nothing was written. See why the handler declined, and run again.",
-    "EffectJournalWriteFailed TriggerStateUnavailable": "Free some disk space, and check that `.touba` can be written.",
+    "EffectJournalWriteFailed TriggerStateUnavailable": (
+        "Free some disk space, and check that `.touba` can be written."
+    ),
     # Agents
-    "AgentDecisionRequired": "Run with `--model`, `--agent-decision-provider` or `--agent-decisions`, or rehearse.",
+    "AgentDecisionRequired": (
+        "Run with `--model`, `--agent-decision-provider` or `--agent-decisions`, or rehearse."
+    ),
     "AgentCapabilityDescriptionRequired": "Give everything in the agent's `uses` a `description`.",
     "AgentCapabilityArgumentsInvalid AgentInterfaceResultTypeMismatch AgentDecisionProviderSchemaViolation "
     "AgentDecisionProviderNoSelection": "Let the provider keep to the request's actions and signatures.",
@@ -82,24 +106,30 @@ _BY_CODES = {
         "Run with `--human-approval-host`, whose module says who is who, or rehearse."
     ),
     "HumanApprovalEvidenceRequired": "Give the decision as an object with an `evidence_ref`.",
-    "HumanApprovalAuthorityUnavailable HumanApprovalAttestationInvalid HumanApprovalExclusionEvidenceRequired": (
-        "Check the approval host, and that it knows this evidence."
+    "HumanApprovalAuthorityUnavailable HumanApprovalAttestationInvalid "
+    "HumanApprovalExclusionEvidenceRequired": ("Check the approval host, and that it knows this evidence."),
+    "HumanApprovalRoleRequired HumanApprovalSignerConflict": (
+        "Have it decided by someone who meets the policy."
     ),
-    "HumanApprovalRoleRequired HumanApprovalSignerConflict": "Have it decided by someone who meets the policy.",
     "HumanApprovalIdentityMismatch": "Resume with the approval host that the run began with.",
     "HumanApprovalNotExpired HumanApprovalResumeDecisionRequired InvalidHumanApprovalDecision": (
         "Resume with `approved`, `rejected` or `cancelled`."
     ),
     "HumanApprovalStateLimitExceeded": "Split the work over several runs.",
-    "InvalidHumanApprovalPolicy": "Give the approval a timeout from 1 ms to 30 days, and a literal one in `parallel`.",
+    "InvalidHumanApprovalPolicy": (
+        "Give the approval a timeout from 1 ms to 30 days, and a literal one in `parallel`."
+    ),
     "ToolApprovalRequired": "The manifest's approval policy changed during the run. Start a new one.",
     "ToolApprovalPolicyConflict": "Make the binding's `approval_policy` agree with the tool's.",
     "InvalidUserInput UserInputProviderFailed": "Answer the question with a text.",
-    "UnknownApprovalReference UnknownInteractionReference UnknownAgentDecisionReference UnknownWaitReference": (
+    "UnknownApprovalReference UnknownInteractionReference "
+    "UnknownAgentDecisionReference UnknownWaitReference": (
         "Use the refs of today's program. Those of approvals and questions change when lines are added."
     ),
     # Inputs and values
-    "EntryInputSchemaInvalid InputsInvalid": "Give an object with each of the entry's parameters, and no other.",
+    "EntryInputSchemaInvalid InputsInvalid": (
+        "Give an object with each of the entry's parameters, and no other."
+    ),
     "ResumeInputsNotAllowed": "Resume without inputs.",
     "RuntimeFailure": "Guard the statement against such values.",
     "DateValueInvalid": "Pass a real day, written as `YYYY-MM-DD`.",
@@ -109,22 +139,31 @@ _BY_CODES = {
     ),
     "DateOperationInvalid ListElementTypeMismatch OptionalValueAbsent OptionalValueInvalid RecordCopyInvalid "
     "InvalidBindNode InvalidHumanApprovalNode InvalidUserInteractionNode UnsupportedUserInteractionMode "
-    "InvalidUserInteractionArgument MemoryAccessUnsupported TriggerTargetKindUnsupported TriggerTargetMissing "
-    "AirInvalid": _RECOMPILE,
+    "InvalidUserInteractionArgument MemoryAccessUnsupported TriggerTargetKindUnsupported "
+    "TriggerTargetMissing AirInvalid": _RECOMPILE,
     # Triggers
-    "TriggerPayloadInvalid TriggerUnknown TriggerEventInvalid": "Mend the event. `--trigger-dry-run` checks one.",
+    "TriggerPayloadInvalid TriggerUnknown TriggerEventInvalid": (
+        "Mend the event. `--trigger-dry-run` checks one."
+    ),
     "TriggerDisabled": "Give the trigger an activation with `enabled: true` in the manifest.",
     "TriggerSourceMismatch": "Give the event and the activation the trigger's own kind of source.",
-    "TriggerLimitExceeded": "Keep the activation's limits within the trigger's, and its `timeout_ms` long enough.",
+    "TriggerLimitExceeded": (
+        "Keep the activation's limits within the trigger's, and its `timeout_ms` long enough."
+    ),
     "TriggerRateLimited": "Wait for the next UTC day, or raise `max_runs_per_day`.",
     "TriggerReplayRejected": "This event has run. A new one needs a new `event_id`.",
     # Admission
     "ManifestInvalid SecretsInvalid RunPlanInvalid": "Open the file in an editor, which marks each fault.",
-    "ArgumentsInvalid HumanDecisionsInvalid UserInputsInvalid AgentDecisionsInvalid": "See `touba run --help`.",
+    "ArgumentsInvalid HumanDecisionsInvalid UserInputsInvalid AgentDecisionsInvalid": (
+        "See `touba run --help`."
+    ),
+    "ProjectEntrypointNotAllowed": "If it may be started, add it to `entrypoints` in the project file.",
     "AirUnreadable": "Check the path of the AIR file.",
     "EntryNotFound MissingEntry": "Name a strategy, skill, function or tool. `touba inspect` lists them.",
     "HumanApprovalCheckpointBusy": "Wait for the other process to end.",
-    "HumanApprovalCheckpointAlreadyConsumed": "A pause can be resumed only once. Use the latest, or start a new run.",
+    "HumanApprovalCheckpointAlreadyConsumed": (
+        "A pause can be resumed only once. Use the latest, or start a new run."
+    ),
     "HumanApprovalCheckpointIncompatible": "Resume with the run's own AIR and entry, as `touba resume` does.",
     "HumanCheckpointInvalid HumanApprovalCheckpointUntrusted HumanApprovalCheckpointIntegrityMismatch "
     "InvalidHumanApprovalCheckpoint": "Resume in the project where the run began, or start a new run.",

@@ -35,9 +35,9 @@ class Listed(NamedTuple):
 
 
 class Store:
-    def __init__(self, project_root: Path) -> None:
+    def __init__(self, project_root: Path, folder: Path | None = None) -> None:
         self.project_root = project_root
-        self.folder = project_root / ".touba/state/runs"
+        self.folder = folder or project_root / ".touba/state/runs"
 
     def journal_path(self, run_id: str) -> Path:
         if not _RUN_ID.fullmatch(run_id):
