@@ -1,0 +1,1 @@
+"""`touba run` and `touba resume`."""

@@ -1,0 +1,161 @@
+"""One use of `run` or `resume`. However it ends, it writes its outputs and exits as it should."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NoReturn
+
+from touba_core.cli.json_text import indented
+from touba_core.cli.messages import note, say
+from touba_core.cli.programs import CompileError
+from touba_core.cli.run import report
+from touba_core.cli.run.attendant import Attendant
+from touba_core.cli.run.deliveries import Deliveries
+from touba_core.cli.run.flags import Flags
+from touba_core.cli.run.output import exit_code, was_refused
+from touba_core.cli.run.places import Sources, sources_of
+from touba_core.cli.run.refusals import UsageRefusal
+from touba_core.cli.run.settings import controls_from, options_from
+from touba_core.cli.run.signals import cancel_on_signals
+from touba_core.cli.run.suggestions import sample_inputs, unnamed_files
+from touba_core.runtime import runs
+from touba_core.runtime.cancellation import Cancellation
+from touba_core.runtime.codes import Admission, Business
+from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.options import Controls, Options
+from touba_core.runtime.outcome import Outcome
+from touba_core.runtime.state.store import Listed, Store
+
+_CRASH = {"schema_version": "touba-command-error-v1", "code": "ExecutionInterrupted", "stage": "execution"}
+# Their messages say what to do.
+_NEED_NO_REMEDY = (Admission.RunPlanInvalid, Admission.AirUnreadable)
+
+
+@contextmanager
+def session_for(flags: Flags) -> Iterator[Session]:
+    session = Session(flags)
+    try:
+        session.deliveries.check()
+        yield session
+    except AdmissionError as error:
+        session.refuse(error)
+    except CompileError as error:
+        session.refuse(AdmissionError(Admission.AirInvalid, "air", str(error)), error)
+    except Exception as error:
+        session.crash(error)
+
+
+class Session:
+    def __init__(self, flags: Flags) -> None:
+        self.deliveries = Deliveries(flags)
+        self.run_id = runs.new_run_id(rehearse="--rehearse" in flags, wanted=flags.get("--run-id"))
+        self._flags = flags
+        self._cancellation = Cancellation()
+        self._store: Store | None = None
+        self._options = Options()
+        self._sources = Sources()
+        self._shown_waits: set[str] = set()
+        cancel_on_signals(self._cancellation, self._show_interruption)
+
+    def start(self, store: Store, asked: runs.Start, options: Options) -> NoReturn:
+        self._store, self._options, self._sources = store, options, sources_of(asked.origin, time.time())
+        controls = self._controls(is_resumed=False)
+        outcome = asyncio.run(runs.start(store, asked._replace(run_id=self.run_id), options, controls))
+        is_misfit = outcome.reason == Business.EntryInputSchemaInvalid
+        self._end(
+            outcome,
+            sample_inputs(asked.air, outcome.result["trace"]["run"]["entry_ref"]) if is_misfit else None,
+        )
+
+    def resume(
+        self, store: Store, run_id: str, planned: Mapping[str, Any], expected: runs.Expected | None = None
+    ) -> NoReturn:
+        self._store, self.run_id, listed = store, run_id, store.find(run_id)
+        saved = listed.options if listed else {}
+        limits = {**saved.get("limits", {}), **planned.get("limits", {})}
+        changes = {**planned, **options_from(self._flags, {"limits": limits})}
+        if listed:
+            # The runtime refuses a journal whose options are damaged.
+            with suppress(ValueError):
+                self._options = Options.model_validate_json(json.dumps(saved)).model_copy(update=changes)
+            self._sources = sources_of(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
+        outcome = asyncio.run(runs.resume(store, run_id, self._controls(is_resumed=True), changes, expected))
+        if listed and was_refused(outcome) and outcome.reason != Admission.HumanApprovalCheckpointBusy:
+            outcome.unknown_writes = listed.unknown_writes
+        self._end(outcome)
+
+    def _controls(self, *, is_resumed: bool) -> Controls:
+        controls, deliveries = controls_from(self._flags, self._cancellation), self.deliveries
+        attendant = Attendant(self._flags, self._options, self._sources, is_resumed=is_resumed)
+        attendant.attend(controls, deliveries.print_message if deliveries.prints_messages_at_once else None)
+        self._shown_waits = attendant.shown_waits
+        return controls
+
+    def _end(self, outcome: Outcome, suggestion: str | None = None) -> NoReturn:
+        assert self._store is not None
+        self.deliveries.deliver(outcome, self._store)
+        if outcome.failure:
+            report.show_failure(outcome, self._sources, with_remedy=True)
+            if suggestion := suggestion or unnamed_files(
+                outcome.reason, self._store.project_root, self._options
+            ):
+                note("help", suggestion)
+        report.show_ending(outcome, self.deliveries.mode)
+        report.show_unknown_writes(outcome.unknown_writes)
+        if outcome.generation is not None:
+            report.show_pause(outcome, self._store, self._options, self._sources, self._shown_waits)
+        report.mark_rehearsal(outcome)
+        if self.deliveries.faults and outcome.status == "success":
+            self.deliveries.faults.append(
+                "The run itself completed. Running it again would repeat its writes."
+            )
+        self.exit(2 if outcome.reason == Admission.ArgumentsInvalid else exit_code(outcome))
+
+    def refuse(self, error: AdmissionError, errors: CompileError | None = None) -> NoReturn:
+        outcome = runs.refused(error, self.run_id)
+        self.deliveries.deliver(outcome, None)
+        report.show_failure(
+            outcome, self._sources, with_remedy=not errors and error.code not in _NEED_NO_REMEDY
+        )
+        if errors:
+            errors.show()
+        self.exit(2 if isinstance(error, UsageRefusal) or error.code is Admission.ArgumentsInvalid else 1)
+
+    def crash(self, error: Exception) -> NoReturn:
+        """The exception's text may hold a value of the run, so only its type and place are told."""
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        fault = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
+        cause = (
+            f"The system said: {error.strerror}"
+            if isinstance(error, OSError)
+            else "This is a bug of touba-lsp"
+        )
+        report.show_headline(_CRASH["code"], f"{cause} ({fault}).")
+        if self.deliveries.mode == "json":
+            self.deliveries.print(indented(_CRASH))
+        self._show_interruption()
+        self.exit(1)
+
+    def _listed(self) -> Listed | None:
+        with suppress(AdmissionError):
+            return self._store.find(self.run_id) if self._store else None
+        return None
+
+    def _show_interruption(self) -> None:
+        if self._store and (listed := self._listed()):
+            report.show_unknown_writes(listed.unknown_writes)
+            if not listed.is_finished:
+                say(("The run was interrupted.", "warning"), " To go on, or to end it with --cancel:")
+                say(f"  {report.resume_command(self._store, self.run_id)}")
+
+    def exit(self, code: int) -> NoReturn:
+        for fault in self.deliveries.faults:
+            say(("error", "bad"), f": {fault}")
+        raise SystemExit(code or int(bool(self.deliveries.faults)))
