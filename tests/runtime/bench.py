@@ -3,15 +3,19 @@
 import asyncio
 import json
 import sys
+from functools import cache
 from pathlib import Path
 
-from tests.support import compiled
+import jsonschema
+
+from tests.support import compiled, project
 from touba_core.manifest.model import RunLimits
 from touba_core.runtime import runs
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.state.store import Store
 
 HANDLER = Path(__file__).with_name("handler.py")
+CORPUS = Path(__file__).parents[3] / "shared/corpus/runtime"
 SECRET = "s3cr3t-planted-é"
 WRITE = {"kind": "external_write", "retry_mode": "none"}
 
@@ -23,6 +27,8 @@ class Bench:
 
     def __init__(self, folder, source):
         self.folder, self.store = folder, Store(folder)
+        written = project(source)
+        assert [f"{written.show(error.span)} {error.message}" for error in written.program.errors] == []
         self.air = compiled(source)
         declared = self.air["definitions"]
         handles = sorted(
@@ -124,6 +130,11 @@ def _split(keys):
     return controls, {key: value for key, value in keys.items() if key not in _CONTROLS}
 
 
+@cache
+def _validator(name):
+    return jsonschema.Draft202012Validator(json.loads((CORPUS / f"schemas/{name}.schema.json").read_bytes()))
+
+
 class Seen:
     """An outcome, which must be well formed and hold no secret."""
 
@@ -140,7 +151,10 @@ class Seen:
             "run_completed",
         )
         assert SECRET not in repr(outcome)
-        json.dumps(outcome.result, allow_nan=False)
+        result = json.loads(json.dumps(outcome.result, allow_nan=False))
+        if CORPUS.is_dir() and len(self.events) < 200:
+            _validator("touba-run-result-v1").validate(result)
+            _validator("touba-trace-v1").validate(result["trace"])
 
     def __getattr__(self, name):
         return getattr(self.outcome, name)

@@ -1,6 +1,8 @@
 import pytest
 
-from tests.runtime.bench import SECRET, Bench
+pytest.register_assert_rewrite("tests.runtime.bench")
+
+from tests.runtime.bench import SECRET, Bench  # noqa: E402
 
 
 @pytest.fixture

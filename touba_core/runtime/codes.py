@@ -166,7 +166,6 @@ class Business(Code):
     TriggerReplayRejected = auto()
     TriggerStateUnavailable = auto()
 
-    InvalidBindNode = auto()
     InvalidHumanApprovalNode = auto()
     InvalidUserInteractionNode = auto()
     UnsupportedUserInteractionMode = auto()

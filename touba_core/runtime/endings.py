@@ -31,7 +31,7 @@ class RunError(Ending):
         # The statement at which it arose.
         self.air_ref: dict[str, Any] | None = None
 
-    def payload(self, mode: str, **facts: Any) -> dict[str, Any]:
+    def payload(self, mode: str, /, **facts: Any) -> dict[str, Any]:
         """Of a `failure_detected`."""
         is_human = mode == "human_approval" and isinstance(self.code, Business)
         return {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from touba_core.air import model as air
 from touba_core.runtime import calls
-from touba_core.runtime.codes import Business
 from touba_core.runtime.endings import RunError, Stopped
 from touba_core.runtime.expressions import loop_limit_error
 from touba_core.runtime.frame import Frame
@@ -62,8 +61,6 @@ async def _visit(frame: Frame, node: air.Node, passes: dict[str, int]) -> air.Ed
 
 
 def _bind(frame: Frame, node: air.Node) -> None:
-    if not node.arguments or not node.result_binding:
-        raise RunError(Business.InvalidBindNode, "A `bind` node lacks its value or its name.")
     frame.bind(node.result_binding, frame.value(node.arguments[0]))
     if frame.traces("binding_created"):
         # A literal's handle is its text.

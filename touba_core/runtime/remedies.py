@@ -138,7 +138,7 @@ _BY_CODES = {
         "Pass each argument, with the type that the callee declares."
     ),
     "DateOperationInvalid ListElementTypeMismatch OptionalValueAbsent OptionalValueInvalid RecordCopyInvalid "
-    "InvalidBindNode InvalidHumanApprovalNode InvalidUserInteractionNode UnsupportedUserInteractionMode "
+    "InvalidHumanApprovalNode InvalidUserInteractionNode UnsupportedUserInteractionMode "
     "InvalidUserInteractionArgument MemoryAccessUnsupported TriggerTargetKindUnsupported "
     "TriggerTargetMissing AirInvalid": _RECOMPILE,
     # Triggers

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from touba_core.runtime.branch import Branch
-from touba_core.runtime.codes import Authority, Business
+from touba_core.runtime.codes import Authority, Business, Handler
 from touba_core.runtime.endings import Cancelled, Ending, Paused, RunError, Stopped
 from touba_core.runtime.entries import run_entry, run_event
 from touba_core.runtime.outcome import Failure, Outcome, Wait, run_result
@@ -21,6 +21,7 @@ _PENDING = {
     "tool": "rehearsal_reply_pending",
     "decision": "rehearsal_reply_pending",
 }
+_FINAL = (Handler.EffectOutcomeUnknown, Handler.EffectReconciliationRequired)
 
 
 async def run_segment(run: Run, *, brings_inputs: bool = False) -> Outcome:
@@ -72,7 +73,7 @@ def _announce_limits(run: Run) -> None:
 
 def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outcome:
     waits = sorted(run.answers.open, key=_in_list_order) if isinstance(ending, Paused) else []
-    if waits:
+    if isinstance(ending, Paused):
         run.progress.status, run.progress.waits = "waiting", [wait._asdict() for wait in waits]
         try:
             run.commit(is_needed=True, events_to_come=1)
@@ -80,8 +81,10 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
             ending, waits = error, []
     status, reason = _announce_ending(run, ending, waits)
     # A resume that fails before it has started anything changes nothing, and can be tried again.
-    is_undone = run.custody.is_resumed and not run.custody.has_committed and isinstance(ending, RunError)
-    if not waits and not is_undone and run.journal.is_on_disk:
+    may_differ_next_time = isinstance(ending, RunError) and ending.code not in _FINAL
+    is_undone = run.custody.is_resumed and not run.custody.has_committed and may_differ_next_time
+    is_resumable = is_undone or isinstance(ending, Paused)
+    if not is_resumable and run.journal.is_on_disk:
         run.progress.status, run.progress.waits = "finished", []
         # If even this cannot be written, a resume finds its way here again from the journal.
         with suppress(RunError):
@@ -97,7 +100,7 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         run_result(status, reason, value, root.messages, trace, waits),
         run.answers.earlier if is_undone else waits,
         Failure(ending.code, ending.message, ending.air_ref) if isinstance(ending, RunError) else None,
-        run.progress.generation if waits or is_undone else None,
+        run.progress.generation if is_resumable else None,
         list(run.progress.unknown_writes.values()),
     )
 
@@ -123,7 +126,7 @@ def _announce_ending(run: Run, ending: Ending | None, waits: list[Wait]) -> tupl
     if isinstance(ending, Stopped):
         return "stopped", ending.reason
     if ending:
-        return "stopped", next(
-            reason for kind, reason in _PENDING.items() if any(wait.kind == kind for wait in waits)
-        )
+        # With no wait open, the last one's deadline passed just now.
+        kinds = {wait.kind for wait in waits} or {"approval"}
+        return "stopped", next(reason for kind, reason in _PENDING.items() if kind in kinds)
     return "success", "completed"

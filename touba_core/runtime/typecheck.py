@@ -66,7 +66,9 @@ class Types(dict[str, air.TypeDefinition]):
     def __init__(self, declared: Iterable[air.TypeDefinition]) -> None:
         fields = [air.RecordField(name=name, type_ref=ref) for name, ref in _APPROVAL_FIELDS.items()]
         approval = air.TypeDefinition(id="builtin:Approval", name="Approval", fields=fields)
-        super().__init__({definition.id: definition for definition in (*declared, approval)})
+        super().__init__(
+            {definition.id: _without_repeats(definition) for definition in (*declared, approval)}
+        )
 
     def mismatch(self, value: Value, type_ref: str, path: str) -> Mismatch | None:
         return next(self._mismatches(value, type_ref, path, set()), None)
@@ -105,6 +107,13 @@ class Types(dict[str, air.TypeDefinition]):
         elif not (_SCALARS[ref](value) if ref in _SCALARS else _is_member(value, declared)):
             complaint = f"must be {_expected(ref, declared)}, and is {_found(value)}"
             yield Mismatch(path, complaint, expected_type_ref=ref, actual_type=kind_of(value))
+
+
+def _without_repeats(declared: air.TypeDefinition) -> air.TypeDefinition:
+    """Of two fields with one name, the last holds."""
+    return declared.model_copy(
+        update={"fields": list({field.name: field for field in declared.fields}.values())}
+    )
 
 
 def _is_member(value: Value, declared: air.TypeDefinition | None) -> bool:

@@ -56,7 +56,6 @@ class _Asking:
         self._state.emit(
             f"decision_{kind}",
             mode=self._mode,
-            step_index=self._state.step,
             provider_metadata=self._metadata,
             **facts,
         )
@@ -132,7 +131,7 @@ class _Asking:
         self._digest = hashlib.sha256(
             compact({key: known[key] for key in _DIGESTED if key in known}).encode()
         ).hexdigest()
-        self._emit("requested", request_digest=self._digest, **facts)
+        self._emit("requested", step_index=state.step, request_digest=self._digest, **facts)
 
     def _begin_attempt(self, attempt: int) -> None:
         check_time(self._frame)

@@ -10,7 +10,7 @@ from touba_core.runtime.codes import Provider
 from touba_core.runtime.endings import Ending, Halted, Paused, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.outcome import Wait, WaitKind
-from touba_core.runtime.values import Object, Value
+from touba_core.runtime.values import Object, Value, taken_in
 
 _LOOK_EVERY_SECONDS = 0.05
 
@@ -52,7 +52,7 @@ async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
             with run.clock.held():
                 while not (await asyncio.wait([asking], timeout=_LOOK_EVERY_SECONDS))[0]:
                     run.notice_cancellation()
-            answer = asking.result()
+            answer = taken_in(asking.result())
         except Ending:
             raise
         except Exception:

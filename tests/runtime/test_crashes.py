@@ -1,0 +1,235 @@
+"""The run's process is really killed, just before and just after each write to its journal."""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+import sqlite3
+import stat
+from collections import Counter
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.runtime.bench import WRITE, Bench
+from touba_core.runtime import runs
+from touba_core.runtime.state import store
+from touba_core.runtime.state.journal import Journal
+
+PROGRAM = """
+    tool Read
+        takes n as Int
+        gives Int
+    tool Pay
+        takes n as Int
+        gives Int
+    strategy Run
+        gives List of Int
+        uses Read
+        uses Pay
+        do
+            Read
+                with n as 1
+                into first
+            Pay
+                with n as first
+                into paid
+            parallel Pay
+                each n in [paid + 1, paid + 2]
+                with n as n
+                max_concurrency 2
+                max_items 2
+                into others
+            give concat([paid], others)
+    strategy Wait
+        uses Pay
+        do
+            human.approve
+                with context as 1
+                into approval
+            Pay
+                with n as 1
+                into paid
+    """
+RUN = SimpleNamespace(run_id="run-1", waits=[])
+FORK = multiprocessing.get_context("fork")
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+
+
+def paying(folder, mode):
+    folder.mkdir(exist_ok=True)
+    project = Bench(folder, PROGRAM)
+    project.binding("Pay")["effect_contract"] = WRITE | {"retry_mode": mode}
+    for name in ("Read", "Pay"):
+        project.plan(name, "reply['value'] = n * 10")
+    return project
+
+
+def killed_at(project, moment):
+    """Whether the run got so far. Two moments belong to each commit."""
+
+    def run():
+        moments, commit = count(), Journal.commit
+
+        def die_if_due():
+            if next(moments) == moment:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        def watched(journal, **keys):
+            die_if_due()
+            commit(journal, **keys)
+            die_if_due()
+
+        Journal.commit = watched
+        project.run(run_id="run-1")
+
+    process = FORK.Process(target=run)
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode != 0
+
+
+def committed(project):
+    """The results of the calls that the journal holds, and how many writes it has as dispatched."""
+    with closing(Journal.open(project.store.journal_path("run-1"))) as journal:
+        results = [
+            record["value"]
+            for record in journal.records.values()
+            if record["what"] == "tool" and "value" in record
+        ]
+        return results, len(journal.progress.unknown_writes), journal.progress.status
+
+
+@pytest.mark.parametrize("mode", ["none", "reconcile", "idempotency_key"])
+def test_no_write_is_repeated_and_no_result_is_lost(tmp_path, mode):
+    endings = Counter()
+    for moment in count(1):
+        project = paying(tmp_path / str(moment), mode)
+        if not killed_at(project, moment):
+            break
+        results, open_writes, status = committed(project)
+        seen = project.resume(RUN)
+        endings[seen.reason] += 1
+        requests = [entry["request"] for entry in project.log]
+        for result in results:
+            assert sum(request["arguments"]["n"] * 10 == result for request in requests) == 1
+        for n in (10, 101, 102):
+            effects = [request["effect"] for request in requests if request["arguments"]["n"] == n]
+            assert len({effect["effect_id"] for effect in effects}) <= 1
+            assert len(effects) <= (2 if mode == "idempotency_key" else 1)
+            assert len({effect["attempt_index"] for effect in effects}) == len(effects)
+        if status == "finished":
+            assert seen.reason == "HumanApprovalCheckpointAlreadyConsumed"
+        elif open_writes and mode != "idempotency_key":
+            assert (
+                seen.reason
+                == {"none": "EffectOutcomeUnknown", "reconcile": "EffectReconciliationRequired"}[mode]
+            )
+            assert len(seen.unknown_writes) == open_writes
+        else:
+            assert (seen.value, seen.unknown_writes) == ([100, 1010, 1020], [])
+    assert endings.total() == 17
+    assert len(endings) == (2 if mode == "idempotency_key" else 3)
+
+
+# Just after the first write is on record as dispatched.
+FIRST_WRITE = 5
+
+
+def test_a_write_is_not_repeated_under_a_binding_that_has_changed(tmp_path):
+    project = paying(tmp_path, "idempotency_key")
+    assert killed_at(project, FIRST_WRITE)
+    schema = {"schema_version": "touba-handler-configuration-v1", "fields": {"bank": {"type": "string"}}}
+    project.binding("Pay")["configuration"] = {"schema": schema, "values": {"bank": "other"}}
+    assert project.resume(RUN).reason == "EffectRequestConflict"
+    project.binding("Pay")["effect_contract"] = {"kind": "none"}
+    assert (project.resume(RUN).reason, project.started) == ("EffectOutcomeUnknown", ["Read"])
+
+
+def test_an_approval_that_the_manifest_added_after_a_crash_is_not_skipped(tmp_path):
+    project = paying(tmp_path, "idempotency_key")
+    assert killed_at(project, FIRST_WRITE)
+    project.binding("Pay")["approval_policy"] = {}
+    assert (project.resume(RUN).reason, project.started) == ("ToolApprovalRequired", ["Read"])
+    seen = asyncio.run(runs.cancel(project.store, "run-1"))
+    assert (seen.status, len(seen.unknown_writes), project.store.unfinished()) == ("cancelled", 1, [])
+
+
+def test_of_two_resumes_at_once_one_wins(tmp_path):
+    project = paying(tmp_path, "none")
+    paused = project.run(entry="Wait")
+    project.save = dict
+    start, reasons = FORK.Barrier(2), FORK.SimpleQueue()
+
+    def resume():
+        start.wait()
+        reasons.put(str(project.resume(paused, "approved").reason))
+
+    # The winner's handler keeps the run busy until the other has its answer.
+    project.plan("Pay", "while not (folder / 'lost').exists(): time.sleep(0.005)\nreply['value'] = 1")
+    processes = [FORK.Process(target=resume) for _ in range(2)]
+    for process in processes:
+        process.start()
+    assert reasons.get() == "HumanApprovalCheckpointBusy"
+    (tmp_path / "lost").touch()
+    assert (reasons.get(), project.started) == ("completed", ["Pay"])
+    for process in processes:
+        process.join()
+
+
+@pytest.mark.parametrize(
+    ("expected", "keys", "code"),
+    [
+        (runs.Expected(generation=0), {}, "HumanApprovalCheckpointAlreadyConsumed"),
+        (runs.Expected(entry="Run"), {}, "HumanApprovalCheckpointIncompatible"),
+        (None, {"max_loop_iterations": 5}, "HumanApprovalCheckpointIncompatible"),
+        (None, {"rehearse": True}, "HumanApprovalCheckpointIncompatible"),
+        (runs.Expected(brings_inputs=True), {}, "ResumeInputsNotAllowed"),
+    ],
+)
+def test_a_resume_that_is_refused_leaves_the_run_as_it_was(tmp_path, expected, keys, code):
+    project = paying(tmp_path, "none")
+    paused = project.run(entry="Wait")
+    assert project.resume(paused, "approved", expected=expected, **keys).reason == code
+    assert project.resume(paused, "approved", expected=runs.Expected(paused.generation)).reason == "completed"
+
+
+@pytest.mark.parametrize(
+    ("damage", "code"),
+    [
+        ("PRAGMA user_version = 2", "HumanCheckpointInvalid"),
+        ("UPDATE facts SET json = '[' WHERE name = 'progress'", "HumanCheckpointInvalid"),
+        ("UPDATE records SET json = replace(json, 'approval', 'tool')", "InvalidHumanApprovalCheckpoint"),
+    ],
+)
+def test_a_journal_is_private_and_damage_to_it_is_noticed(tmp_path, damage, code):
+    project = paying(tmp_path, "none")
+    paused = project.run(entry="Wait")
+    path = project.store.journal_path(paused.run_id)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(damage)
+    assert (project.resume(paused, "approved").reason, project.started) == (code, [])
+    assert project.resume(RUN).reason == "HumanApprovalCheckpointIntegrityMismatch"
+
+
+def test_old_journals_go_and_unfinished_ones_stay(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MOST_FINISHED", 1)
+    project = paying(tmp_path, "none")
+    paused = project.run(entry="Wait")
+    finished = [project.run({"n": 1}, entry="Read").run_id for _ in range(3)]
+    assert [run.run_id for run in project.store.runs()] == [paused.run_id, finished[-1]]
+
+
+def test_a_journal_of_version_1_resumes(tmp_path):
+    """The fixture was written by that version, and must never be written again."""
+    project = paying(tmp_path, "none")
+    project.store.folder.mkdir(parents=True)
+    with closing(sqlite3.connect(project.store.journal_path("rehearsal-1"))) as database:
+        database.executescript(Path(__file__).with_name("journal_v1.sql").read_text())
+    [paused] = project.store.unfinished()
+    assert project.resume(paused, {"ok": True, "value": 4}).value == [2, 3, 4]
