@@ -16,9 +16,12 @@ _COMMANDS = {
     "fmt": "fmt:fmt",
     "run": "run.command:run",
     "resume": "run.resume:resume",
+    "inspect": "inspect.command:inspect",
+    "manifest": "host.manifest:manifest",
+    "handler": "host.handler:handler",
 }
 # Commands of the reference toolchain. A script that relies on one is told so, not that it has a typo.
-_NOT_OFFERED = ("handler", "init", "inspect", "manifest", "new", "prepare", "sdk", "secret", "trigger")
+_NOT_OFFERED = ("init", "new", "prepare", "sdk", "secret", "trigger")
 
 
 class _Commands(click.Group):

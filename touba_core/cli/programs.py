@@ -45,9 +45,10 @@ def air_of(snapshot: Snapshot, path: Path) -> str:
     return program_text(program)
 
 
-def root_above(file: Path) -> Path:
+def root_above(file: Path, otherwise: Path | None = None) -> Path:
+    """A file that lies in no project counts from `otherwise`, or else from its own folder."""
     folders = real_path(file).parents or [Path(file.anchor)]
     if marked := next((folder for folder in folders if os.path.exists(folder / PROJECT_FILE)), None):
         return marked
     inner = next((folder for folder in folders if folder.name == ".touba"), None) or nearest_src(folders[0])
-    return inner.parent if inner else folders[0]
+    return inner.parent if inner else otherwise or folders[0]

@@ -29,12 +29,14 @@ class Launcher(NamedTuple):
     command: str
     # The project's root, from the manifest's folder.
     cwd: str
+    # That of the handlers, from the root.
+    folder: str = "handlers"
 
 
 def _handler_path(ref: str, launcher: Launcher, taken: Container[str]) -> str:
     """The usual place. `GetURL` and `GetUrl` would share it, so the later one gets a number."""
     module, _, name = ref.partition(":")[2].partition("/")
-    stem = f"handlers/{module.replace('.', '/')}/{_WORD_BOUNDARY.sub('_', name).lower()}"
+    stem = f"{launcher.folder}/{module.replace('.', '/')}/{_WORD_BOUNDARY.sub('_', name).lower()}"
     suffix = ".handler.py" if launcher.language == "python" else ".handler.mjs"
     path, number = stem + suffix, 1
     while path in taken:

@@ -1,0 +1,1 @@
+"""`touba manifest generate` and `touba handler stub`."""
