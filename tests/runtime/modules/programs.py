@@ -58,3 +58,37 @@ def is_running(pid):
     """An orphan stays a zombie where nothing reaps it."""
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
     return state.strip()[:1] not in ("", "Z")
+
+
+# Its result nests without end, and has a bound too large for a grammar.
+OUTLINE = """
+    type Topic
+        title is Text length 1..12
+        parts is List of Topic length 0..1
+
+    type Outline
+        mood is Mood
+        note is Optional of Mood
+        summary is Text length 0..10000
+        root is Topic
+
+    enum Mood
+        calm
+        urgent
+
+    agent Helper
+        responsibility "Outline the word, very briefly."
+        takes word as Text
+        gives Outline
+        callable_by strategy Main
+
+    strategy Main
+        takes word as Text
+        gives Outline
+        uses Helper
+        do
+            Helper
+                with word as word
+                into outline
+            give outline
+"""

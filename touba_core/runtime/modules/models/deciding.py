@@ -66,11 +66,14 @@ class ModelProvider:
 
     def _constrained_to(self, schema: Object) -> ModelRequestParameters:
         """Where the API cannot enforce the schema, the model still has it in its instructions."""
-        is_refused = self._model.system == "anthropic" and output.is_recursive(schema)
-        if is_refused or not self._model.profile.get("supports_json_schema_output"):
-            return ModelRequestParameters()
         shape = OutputObjectDefinition(output.without_large_bounds(schema), name="decision", strict=True)
-        return ModelRequestParameters(output_mode="native", output_object=shape)
+        parameters = ModelRequestParameters(output_mode="native", output_object=shape)
+        try:
+            # This sends nothing. The library knows each API's limits, such as Anthropic's on recursion.
+            self._model.prepare_request(None, parameters)
+        except (exceptions.ModelRequestRejectedError, exceptions.UserError):
+            return ModelRequestParameters()
+        return parameters
 
 
 def _failure(error: Exception) -> RunError:

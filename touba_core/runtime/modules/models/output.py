@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import re
-from graphlib import CycleError, TopologicalSorter
 
 from touba_core.runtime.codes import Provider
 from touba_core.runtime.endings import RunError
 from touba_core.runtime.schemas import closed
-from touba_core.runtime.values import Object, Value, compact, read_json
+from touba_core.runtime.values import Object, Value, read_json
 
 _BOUNDS = ("minLength", "maxLength", "minItems", "maxItems")
 _LARGEST_BOUND = 256
-_REFERENCE = re.compile(r'"\$ref":"#/\$defs/([^"]+)"')
 _FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
 
 
@@ -23,7 +21,7 @@ def wrapped(schema: Object) -> Object:
 
 
 def without_large_bounds(schema: Value) -> Value:
-    """A server that compiles a grammar unrolls each bound, and fails on a large one. The runtime checks them."""
+    """llama.cpp unrolls each bound, and drops its whole grammar over a large one. The runtime checks it."""
     if isinstance(schema, list):
         return list(map(without_large_bounds, schema))
     if not isinstance(schema, dict):
@@ -33,15 +31,6 @@ def without_large_bounds(schema: Value) -> Value:
         for key, value in schema.items()
         if not (key in _BOUNDS and isinstance(value, int) and value > _LARGEST_BOUND)
     }
-
-
-def is_recursive(schema: Object) -> bool:
-    uses = {name: _REFERENCE.findall(compact(one)) for name, one in schema.get("$defs", {}).items()}
-    try:
-        TopologicalSorter(uses).prepare()
-    except CycleError:
-        return True
-    return False
 
 
 def decision_in(reply: str) -> Value:
