@@ -12,6 +12,7 @@ from pygls.lsp.server import LanguageServer
 from touba_core.project.program import Report
 from touba_lsp.documents import View
 from touba_lsp.reports import diagnostic_of
+from touba_lsp.running.marks import Marks
 
 _NOTHING = "none"
 
@@ -32,7 +33,8 @@ _EMPTY = _Shown([], _NOTHING)
 
 
 class Delivery:
-    def __init__(self, server: LanguageServer) -> None:
+    def __init__(self, server: LanguageServer, marks: Marks) -> None:
+        self._marks = marks
         self._server = server
         self.is_pulled = False
         # By URI: what the client has, or has been told to fetch.
@@ -50,8 +52,10 @@ class Delivery:
         """Returns whether the diagnostics have changed."""
         last = self._shown.get(view.uri, _EMPTY)
         paths = {related.span.path for report in reports for related in report.related}
-        inputs = reports, [view.snapshot.source(path) for path in (view.path, *sorted(paths))]
-        items = last.items if inputs == last.inputs else [diagnostic_of(view, report) for report in reports]
+        marked = self._marks.of(view.snapshot, view.path)
+        inputs = reports, marked, [view.snapshot.source(path) for path in (view.path, *sorted(paths))]
+        is_same = inputs == last.inputs
+        items = last.items if is_same else [*marked, *(diagnostic_of(view, report) for report in reports)]
         has_changed = items != last.items
         result_id = (next(self._result_ids) if items else _NOTHING) if has_changed else last.result_id
         if items or version is not None or view.uri in self._shown:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lsprotocol import types
@@ -17,6 +18,7 @@ from touba_lsp.delivery import Delivery
 from touba_lsp.documents import Document, View
 from touba_lsp.refresh import Refresh
 from touba_lsp.reports import diagnostic_of
+from touba_lsp.running.marks import Marks
 from touba_lsp.sweep import Sweep
 
 if TYPE_CHECKING:
@@ -31,7 +33,8 @@ _MOST_PROGRAMS_AT_ONCE = 20
 class Diagnostics:
     def __init__(self, server: ToubaServer) -> None:
         self._server = server
-        self.delivery = Delivery(server)
+        self.marks = Marks()
+        self.delivery = Delivery(server, self.marks)
         self.sweep = Sweep(server, self.delivery, self._recheck)
         self._refresh = Refresh(server)
         self._to_recheck: dict[Document, None] = {}
@@ -48,6 +51,8 @@ class Diagnostics:
 
     def edited(self, document: Document) -> None:
         """The document being typed in is checked at once. The others take turns with the next messages."""
+        if self.marks.drop_outdated(self._server.documents.snapshot):
+            self.sweep.all_may_differ()
         if not self._was_slow:
             self._check_edited(document)
         elif document not in self._postponed:
@@ -61,7 +66,15 @@ class Diagnostics:
         self.delivery.clear(document.uri, always_push=not is_json(document.path))
         self.recheck_all()
 
+    def marked(self, path: Path) -> None:
+        """A run has changed this file's marks. An open file gets them before the run's reply."""
+        for document in self._server.documents:
+            if document.path == path:
+                self._recheck(document)
+        self.recheck_all()
+
     def recheck_all(self) -> None:
+        self.marks.drop_outdated(self._server.documents.snapshot)
         self.sweep.all_may_differ()
         self._recheck_sources()
 
@@ -70,7 +83,8 @@ class Diagnostics:
         if view is None:
             return []
         if document is None:
-            return [diagnostic_of(view, report) for report in self._reports(view)]
+            checked = (diagnostic_of(view, report) for report in self._reports(view))
+            return [*self.marks.of(view.snapshot, view.path), *checked]
         self.delivery.store(view, self._reports(view), document.version)
         return self.delivery.items(view.uri)
 
@@ -93,9 +107,9 @@ class Diagnostics:
             started = time.process_time()
             if len(list(preparations(view.snapshot, view.path))) > _MOST_PROGRAMS_AT_ONCE:
                 return
-            self.delivery.store(view, self._reports(view), document.version)
+            has_changed = self.delivery.store(view, self._reports(view), document.version)
             # Other servers look after the JSON that is not Touba's.
-            if not is_json(view.path) or host_file(view.snapshot, view.path):
+            if has_changed or not is_json(view.path) or host_file(view.snapshot, view.path):
                 self.delivery.push(view.uri)
             self._was_slow = time.process_time() - started > _SLOW_SECONDS
 

@@ -6,7 +6,7 @@ import importlib
 import pkgutil
 
 from touba_lsp import handlers, previews
-from touba_lsp.handlers import actions, air
+from touba_lsp.handlers import actions, air, running
 from touba_lsp.server import ToubaServer
 
 
@@ -17,4 +17,6 @@ def create_server() -> ToubaServer:
             server.feature(method, options)(handler)
     server.command(previews.COMMAND)(air.preview_air)
     server.command(actions.COMMAND)(actions.apply_action)
+    for name, command in running.COMMANDS.items():
+        server.command(name)(command)
     return server

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 
 from touba_core.base.places import FileSpan, Span
@@ -11,30 +10,12 @@ from touba_core.ide.structure.symbols import Symbol, symbol_of
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.documents import View
 from touba_lsp.protocol import plain_range
-from touba_lsp.reuse import PerDocument, renew
+from touba_lsp.reuse import Movable, PerDocument, renew
 from touba_lsp.server import ToubaServer
 from touba_lsp.symbol_kinds import symbol_kind
 
-# A quote inside a JSON string is escaped, so this never matches in an author's text.
-_LINE_NUMBER = re.compile(r'(?<="line":)\d+')
-
-
-class _Movable:
-    """JSON whose line numbers can all be moved by the same amount."""
-
-    def __init__(self, text: str, line: int) -> None:
-        self._text, self._line = text, line
-        self._template = _LINE_NUMBER.sub("%d", text.replace("%", "%%"))
-        self._lines = [int(number) - line for number in _LINE_NUMBER.findall(text)]
-
-    def at(self, line: int) -> str:
-        if line != self._line:
-            self._text, self._line = self._template % tuple([line + n for n in self._lines]), line
-        return self._text
-
-
 # A byte order mark shifts the columns of the first line, so the key tells what precedes a chunk there.
-_known: PerDocument[dict[tuple[Chunk, int], _Movable]] = PerDocument(dict)
+_known: PerDocument[dict[tuple[Chunk, int], Movable]] = PerDocument(dict)
 
 
 def outline(ls: ToubaServer, view: View) -> str:
@@ -46,11 +27,11 @@ def outline(ls: ToubaServer, view: View) -> str:
     ]
     places = {key: (offset, line) for key, offset, line in placed}
 
-    def serialised(key: tuple[Chunk, int]) -> _Movable:
+    def serialised(key: tuple[Chunk, int]) -> Movable:
         offset, line = places[key]
         symbol = symbol_of(key[0])
         found = _Writer(ls, view, offset).written(symbol) if symbol else []
-        return _Movable(json.dumps(found, separators=(",", ":"))[1:-1], line)
+        return Movable(json.dumps(found, separators=(",", ":"))[1:-1], line)
 
     known = _known.of(view)
     renew(known, places, serialised)

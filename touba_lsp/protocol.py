@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import enum
 import json
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from cattrs import Converter
@@ -126,12 +129,26 @@ class StrictProtocol(LanguageServerProtocol):
     def _send_response(
         self, msg_id: int | str, result: Any = None, error: types.ResponseError | None = None
     ) -> None:
-        if isinstance(result, Serialised) and self.writer:
+        if isinstance(result, asyncio.Future):
+            # Unlike an async handler, one that returns a future starts before the next edit is applied, and
+            # `$/cancelRequest` reaches its work.
+            self._request_futures[msg_id] = result  # type: ignore[assignment]
+            result.add_done_callback(partial(self._send_handler_result, msg_id=msg_id))
+        elif isinstance(result, Serialised):
             self._result_types.pop(msg_id, None)
-            body = f'{{"jsonrpc":"{self.VERSION}","id":{json.dumps(msg_id)},"result":{result.json}}}'.encode()
-            self.writer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+            self._send_members(f'"id":{json.dumps(msg_id)},"result":{result.json}')
         else:
             super()._send_response(msg_id, result, error)
+
+    def notify_serialised(self, method: str, params: Serialised) -> None:
+        self._send_members(f'"method":"{method}","params":{params.json}')
+
+    def _send_members(self, members: str) -> None:
+        body = f'{{"jsonrpc":"{self.VERSION}",{members}}}'.encode()
+        # A client that has gone also closes our input, which ends the server.
+        with suppress(BrokenPipeError):
+            if self.writer:
+                self.writer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
     def _refuse(self, request_id: Any, code: types.ErrorCodes, message: str) -> None:
         self._send_data(

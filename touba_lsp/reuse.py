@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
@@ -10,6 +11,23 @@ from touba_lsp.documents import Document, View
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
+
+# A quote inside a JSON string is escaped, so this never matches in an author's text.
+_LINE_NUMBER = re.compile(r'(?<="line":)\d+')
+
+
+class Movable:
+    """JSON whose line numbers can all be moved by the same amount."""
+
+    def __init__(self, text: str, line: int) -> None:
+        self._text, self._line = text, line
+        self._template = _LINE_NUMBER.sub("%d", text.replace("%", "%%"))
+        self._lines = [int(number) - line for number in _LINE_NUMBER.findall(text)]
+
+    def at(self, line: int) -> str:
+        if line != self._line:
+            self._text, self._line = self._template % tuple([line + n for n in self._lines]), line
+        return self._text
 
 
 class PerDocument(Generic[V]):

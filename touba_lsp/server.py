@@ -20,6 +20,7 @@ from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.documents import Documents, View
 from touba_lsp.previews import Previews
 from touba_lsp.protocol import StrictProtocol, tolerant_converter
+from touba_lsp.running.runs import Runs
 from touba_lsp.watching import DiskWatch
 
 _log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class ToubaServer(LanguageServer):
         self.documents = Documents(self.files)
         self.diagnostics = Diagnostics(self)
         self.previews = Previews(self)
+        self.runs = Runs(self)
         # The number, snapshot and items of the last list, for the editor to ask about one of them.
         self.last_completions: tuple[int, Snapshot, Completions] | None = None
         self.watch = DiskWatch(self.files, self.diagnostics.recheck_all)

@@ -36,6 +36,7 @@ def serve() -> int:
         with suppress(KeyboardInterrupt):
             loop.run_forever()
     finally:
+        server.runs.leave()
         server.previews.remove_files()
     return 0 if server.protocol.is_shut_down else 1
 

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 import pytest_lsp
 
+from tests.lsp.bank import SECRET, Author, Bank
 from tests.lsp.editor import PATIENCE_SECONDS, SERVER, Editor
 
 
@@ -27,3 +28,18 @@ def editor(client):
     yield Editor(client)
     # A handler of a notification that crashes shows nowhere else.
     assert client.log_messages == []
+
+
+@pytest.fixture
+def bank(tmp_path):
+    made = Bank(tmp_path / "bänk")
+    yield made
+    made.hold.unlink(missing_ok=True)
+
+
+@pytest.fixture
+async def author(editor, bank):
+    playing = Author(editor, bank)
+    yield playing
+    playing.dismiss_all()
+    assert SECRET not in repr([editor.client.messages, editor.pushes])

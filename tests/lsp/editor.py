@@ -38,7 +38,7 @@ class Editor:
         self.client = client
         self.texts, self.versions = {}, {}
         self.pushes, self.registrations = [], []
-        self.refreshes = 0
+        self.refreshes = self.lens_refreshes = 0
         self.redraws = []
         self.server = None
         for method in (types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, types.WORKSPACE_DIAGNOSTIC_REFRESH):
@@ -59,9 +59,14 @@ class Editor:
         for method in (types.WORKSPACE_INLAY_HINT_REFRESH, types.WORKSPACE_SEMANTIC_TOKENS_REFRESH):
             client.protocol.fm.features[method] = lambda params, method=method: self.redraws.append(method)
 
-    async def start(self, *folders, offered=None):
+        @client.feature(types.WORKSPACE_CODE_LENS_REFRESH)
+        def lenses_refreshed(params):
+            self.lens_refreshes += 1
+
+    async def start(self, *folders, offered=None, options=None):
         params = types.InitializeParams(
             offered or capabilities(),
+            initialization_options=options,
             workspace_folders=[types.WorkspaceFolder(folder.as_uri(), folder.name) for folder in folders],
         )
         self.server = (await self.client.initialize_session(params)).capabilities

@@ -140,7 +140,7 @@ async def test_a_client_that_takes_only_commands_is_asked_to_apply_the_edit(edit
     await editor.start(offered=offered)
     editor.open("untitled:1", SLIP)
     commands = await actions_at(editor, "untitled:1", "nmae")
-    assert list(commands) == ["Change to `name`", "Preview AIR of Greet"]
+    assert list(commands) == ["Change to `name`", "Run Greet", "Rehearse Greet", "Preview AIR of Greet"]
     command = commands["Change to `name`"]
     await editor.execute(command.command, *command.arguments)
     await eventually(lambda: asked)

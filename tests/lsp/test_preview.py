@@ -90,7 +90,7 @@ async def test_a_code_action_offers_the_declaration_at_the_cursor(editor):
         )
         return await editor.client.text_document_code_action_async(params)
 
-    (action,) = await actions(None)
+    (action,) = await actions(["source.previewAir"])
     assert action.title == "Preview AIR of RefundableCents"
     assert (await editor.execute(action.command, *action.arguments))[
         "ref"

@@ -63,6 +63,18 @@ def literal(text: str) -> str:
     return f"{fence}{padding}{shown}{padding}{fence}"
 
 
+def inline(text: str) -> str:
+    """A sentence of which any part may be somebody else's. Of its markup, only spans of code are kept."""
+    parts = re.split(r"(?<!`)`([^`]+)`(?!`)", visible(_cut(text, _LONGEST_PROSE).replace("\n", " ")).strip())
+    return "".join(literal(part) if n % 2 else _MARKUP.sub(r"\\\g<0>", part) for n, part in enumerate(parts))
+
+
+def code_block(text: str, language: str) -> str:
+    shown = "\n".join(visible(line.replace("\t", " ")) for line in text.split("\n"))
+    fence = _fence(shown, shortest=3)
+    return f"{fence}{language}\n{shown}\n{fence}"
+
+
 def _fence(content: str, *, shortest: int) -> str:
     return "`" * max([shortest, *(len(run) + 1 for run in _BACKTICKS.findall(content))])
 

@@ -14,6 +14,7 @@ from touba_core.ide.declaration_cards import declaration_card, member_card
 from touba_core.ide.definition import declared_at
 from touba_core.ide.host.steps import Step, step_at
 from touba_core.ide.names import Name, declaring_item, name_at
+from touba_core.ide.running.explained import REHEARSAL_NOTE, told_at
 from touba_core.project.disk import is_json
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
@@ -40,7 +41,27 @@ class Hover(NamedTuple):
 
 
 def hover(snapshot: Snapshot, at: FileOffset) -> Hover | None:
-    if step := step_at(snapshot, at):
+    step = step_at(snapshot, at)
+    found = _hover_on_source(snapshot, at, step)
+    told = told_at(snapshot, at)
+    if told is None:
+        return found
+    # A ref inside a failure still tells of its own declaration.
+    if told.card and (step or not found):
+        card = told.card
+        if found and step and step.statement:
+            card = replace(card, code=found.card.code, facts=[*card.facts, found.card.summary or ""])
+        elif step and step.doubt:
+            card = replace(card, facts=[*card.facts, step.doubt])
+        found = Hover(found.span if found else told.span, card)
+    if told.is_rehearsal:
+        span, card = found or Hover(told.span, Card())
+        found = Hover(span, replace(card, facts=[*card.facts, REHEARSAL_NOTE]))
+    return found
+
+
+def _hover_on_source(snapshot: Snapshot, at: FileOffset, step: Step | None) -> Hover | None:
+    if step:
         card = _step_card(snapshot, step)
         return Hover(step.origin, card) if card else None
     if name := name_at(snapshot, at):

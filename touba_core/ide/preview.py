@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,10 +36,6 @@ def preview_air(program: Program, last_good: Program | None, offset: int | None)
         return Preview(f"module:{program.entry.name}", program_text(good) if good else None, stale)
     is_known = good is not None and _declared_by(good.entry.declaration(ref.name)) == ref
     return Preview(str(ref), declaration_text(good, ref.name) if good and is_known else None, stale)
-
-
-def offers(snapshot: Snapshot, path: Path) -> Iterator[Offer]:
-    return filter(None, map(_offer, snapshot.program(path).entry.items()))
 
 
 def offer_at(snapshot: Snapshot, path: Path, offset: int) -> Offer | None:

@@ -58,6 +58,13 @@ class SourceFile:
         line = bisect_right(chunk.line_starts, within) - 1
         return self.first_lines[index] + line, chunk.text[chunk.line_starts[line] : within]
 
+    def line_start(self, offset: int) -> tuple[int, int]:
+        """The number of the line that holds `offset`, and where it starts. It copies no text."""
+        index = self.index_at(offset)
+        chunk, base = self.chunks[index], self.offsets[index]
+        line = bisect_right(chunk.line_starts, offset - base) - 1
+        return self.first_lines[index] + line, base + chunk.line_starts[line]
+
     def line(self, number: int) -> tuple[int, str]:
         """Where an editor's line starts, and its text without the break. Past the last, the file's end."""
         index = min(bisect_right(self.first_lines, number), len(self.chunks)) - 1

@@ -18,6 +18,7 @@ from touba_lsp.edits import workspace_edit
 from touba_lsp.handlers import Feature
 from touba_lsp.handlers.air import preview_command
 from touba_lsp.reports import diagnostic_of
+from touba_lsp.running import offers as run_offers
 from touba_lsp.server import ToubaServer
 
 COMMAND = "touba.applyAction"
@@ -34,12 +35,19 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
     offers = _offers(ls, view, span, wants)
     has_preview = wants(PREVIEW_KIND) and not is_json(view.path)
     preview = preview_command(view, params.range.start) if has_preview else None
+    running = run_offers.actions(ls, view, params.range.start) if wants(run_offers.KIND) else []
+    commands = [(command, run_offers.KIND) for command in running] + (
+        [(preview, PREVIEW_KIND)] if preview else []
+    )
     if ls.client_offers(f"{_CAPABILITIES}.code_action_literal_support"):
-        previews = [types.CodeAction(preview.title, PREVIEW_KIND, command=preview)] if preview else []
-        return [*(_literal(ls, view, action, edit) for action, edit in offers), *previews]
+        wrapped = (types.CodeAction(command.title, kind, command=command) for command, kind in commands)
+        return [*(_literal(ls, view, action, edit) for action, edit in offers), *wrapped]
     # Such a client runs a command, which then asks it to apply the edit.
     applicable = offers if ls.client_offers("workspace.apply_edit") else []
-    return [*(_command(view, span, action) for action, _ in applicable), *filter(None, [preview])]
+    return [
+        *(_command(view, span, action) for action, _ in applicable),
+        *(command for command, _ in commands),
+    ]
 
 
 def apply_action(ls: ToubaServer, *arguments: object) -> None:
@@ -105,6 +113,6 @@ FEATURES = [
     Feature(
         types.TEXT_DOCUMENT_CODE_ACTION,
         code_actions,
-        types.CodeActionOptions([*get_args(ActionKind), PREVIEW_KIND]),
+        types.CodeActionOptions([*get_args(ActionKind), run_offers.KIND, PREVIEW_KIND]),
     )
 ]

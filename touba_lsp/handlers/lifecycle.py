@@ -13,6 +13,7 @@ from touba_lsp.server import ToubaServer
 def initialize(ls: ToubaServer, params: types.InitializeParams) -> None:
     ls.documents.columns = Columns(ls.workspace.position_encoding or "utf-16")
     _read_folders(ls)
+    ls.runs.settings.initialize(params.initialization_options)
     if _pulls_again_when_told(ls, params.client_info):
         ls.diagnostics.delivery.is_pulled = True
         options = types.DiagnosticOptions(inter_file_dependencies=True, workspace_diagnostics=True)

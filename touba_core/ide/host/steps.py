@@ -99,6 +99,18 @@ def _followed(
     return Step(origin, owner, _place(snapshot, item, lowered, written["id"]))
 
 
+def statement_of(
+    snapshot: Snapshot, program: Program, owner: Ref, node_id: str, graph: object
+) -> FileSpan | None:
+    """None unless `graph`, which is from some AIR, is still what the declaration compiles to."""
+    item = program.declaration(owner)
+    if item is None or program.errors or not item.symbol or item.symbol.ref != owner:
+        return None
+    lowered = _lowered(program, owner)
+    is_same = _without_places(graph) == _without_places(lowered["graph"])
+    return _place(snapshot, item, lowered, node_id) if is_same else None
+
+
 def _doubtful(origin: FileSpan, owner: Ref, reason: str) -> Step:
     return Step(origin, owner, doubt=f"{reason}, so this leads only to the declaration.")
 

@@ -1,0 +1,155 @@
+"""Runs in which the server itself asks, through standard LSP."""
+
+import json
+import subprocess
+
+from markdown_it import MarkdownIt
+
+from tests.lsp.bank import SECRET, ending
+from tests.lsp.editor import capabilities, eventually
+
+
+async def test_inputs_a_warning_an_approval_and_the_report(editor, author, bank, profile):
+    await editor.start(bank.root, offered=profile)
+    running = author.run("Pay", interactive=True)
+    prompt = await author.prompt()
+    inputs = bank.root / ".touba/state/editor/bank.Pay.inputs.json"
+    assert prompt.text == "Run Pay with the inputs in .touba/state/editor/bank.Pay.inputs.json?"
+    assert json.loads(inputs.read_text()) == {"cents": 0}
+    editor.open(inputs)
+    editor.replace(inputs, "0", "250")
+    prompt.choose("Run")
+    warning = await author.prompt()
+    assert "manifest touba.manifest.json, the secrets profile touba.secrets.dev.json" in warning.text
+    assert ("through `Send`" in warning.text, bank.calls) == (True, [])
+    warning.choose("Run for real")
+    assert '{"cents": 250}' in await author.choose("Approve")
+    assert ending(await running) == ("success", "completed")
+    assert bank.calls == [("Quote", 250), ("Send", 250)]
+    report = inputs.with_name("bank.Pay.run.md")
+    if profile.window.show_document and profile.window.show_document.support:
+        assert await author.report() == report.read_text()
+    else:
+        await eventually(lambda: f"The report is in {report}" in author.told)
+    assert report.read_text().startswith('# Run of `Pay` succeeded\n\n## Result\n\n```json\n"Send done"')
+    assert 'Pay shows "Quote done"' in author.told
+    files = list(inputs.parent.iterdir())
+    assert {path.stat().st_mode & 0o777 for path in (inputs.parent, *files)} == {0o700, 0o600}
+    assert not any(SECRET in path.read_text() for path in files)
+    subprocess.run(["git", "init", "-q"], cwd=bank.root, check=True)
+    assert b".touba" not in subprocess.run(["git", "status", "-s"], cwd=bank.root, capture_output=True).stdout
+
+
+async def test_nothing_starts_unless_the_warning_is_accepted(editor, author, bank):
+    await editor.start()
+    for choice in (None, "Not now"):
+        running = author.run("Twice", interactive=True)
+        await author.choose(choice)
+        assert ending(await running) == ("cancelled", "cancelled")
+    assert (bank.calls, await author.send("runs")) == ([], [])
+
+
+async def test_a_mistake_is_explained_and_a_save_or_a_lens_goes_on(editor, author, bank):
+    await editor.start(bank.root)
+    running = author.run("Take", interactive=True)
+    await author.choose("Edit it first")
+    inputs = author.last_opened
+    editor.open(inputs)
+    editor.replace(inputs, '"slow"', '"quick"')
+    await eventually(lambda: author.told)
+    inputs.write_text(editor.texts[inputs.as_uri()])
+    complaint = await author.choose("Edit it first")
+    assert complaint == 'bank.Take.inputs.json, line 4: `order.speed` must be `"slow"` or `"fast"`.'
+    assert (await editor.expect(inputs, None))[0].range == editor.range(inputs, '"quick"')
+    editor.replace(inputs, '"quick"', '"fast"')
+    await editor.expect(inputs)
+    editor.replace(inputs, "1", "12")
+    inputs.write_text(editor.texts[inputs.as_uri()])
+    # A save only brings the question back. The lens answers it.
+    assert (await author.prompt()).titles[0] == "Run"
+    assert not running.done()
+    await (await author.click(inputs, "Run with this"))
+    assert (await running)["outcome"]["result"] == 12
+    assert await author.lenses(inputs) == []
+
+    editor.close(inputs)
+    again = author.run("Take", interactive=True)
+    await author.choose("Run")
+    assert (await again)["outcome"]["result"] == 12
+
+
+async def test_a_dismissed_approval_leaves_the_run_to_its_lens(editor, author, bank):
+    await editor.start(bank.root)
+    editor.open(bank.source)
+    await author.lenses(bank.source)
+    running = author.run("Pay", inputs={"cents": 5}, interactive=True)
+    await author.choose("Run for real")
+    await author.choose(None)
+    assert ending(await running) == ("stopped", "human_approval_pending")
+    assert editor.lens_refreshes
+    resuming = await author.click(bank.source, "Resume the run of Pay")
+    await author.choose("Review in a file")
+    prompt = await author.prompt()
+    sheet = json.loads(author.last_opened.read_text())
+    assert (sheet["answer"]["decision"], sheet["context"]["values"]) == ("rejected", {"value:cents": 5})
+    prompt.choose(None)
+    assert (await resuming)["resumable"]
+    assert ending(await (await author.click(bank.source, "Cancel the run of Pay"))) == (
+        "cancelled",
+        "cancelled",
+    )
+    assert bank.calls == [("Quote", 5)]
+    assert not any(command.title.startswith("Resume") for _, command in await author.lenses(bank.source))
+
+
+async def test_a_dismissed_question_goes_on_after_a_save_and_its_text_stays_text(editor, author):
+    await editor.start()
+    running = author.run("Greet", interactive=True)
+    assert '"Who [is] (command:it) there?"' in await author.choose(None)
+    assert ending(await running) == ("stopped", "user_input_pending")
+    sheet, answer = author.last_opened, "```\n# [x](command:y) <b>"
+    sheet.write_text(json.dumps(json.loads(sheet.read_text()) | {"answer": answer}))
+    await author.choose("Send the answer")
+    page = MarkdownIt().render(await author.report())
+    assert ("command:y" in page, 'href="command' in page, "<b>" in page) == (True, False, False)
+
+
+async def test_with_no_manifest_a_rehearsal_is_offered_and_says_what_it_is_everywhere(editor, author, bank):
+    bank.manifest.unlink()
+    offered = capabilities()
+    await editor.start(bank.root, offered=offered)
+    editor.open(bank.source)
+    running = author.run("Delegate", inputs={"cents": 9}, interactive=True)
+    assert "has no manifest" in await author.choose("Rehearse")
+    texts = [
+        await author.choose('Call Quote with {"cents": 9}'),
+        await author.choose("Reply with the sample"),
+    ]
+    texts.append(await author.choose("Write the decision"))
+    prompt = await author.prompt()
+    forbidden = {"action": "select_capability", "target_ref": "tool:bank/Send", "arguments": {"cents": 9}}
+    author.last_opened.write_text(json.dumps({"answer": forbidden}))
+    prompt.choose("Send the answer")
+    texts += [prompt.text, await author.choose("Send it anyway")]
+    reply = await running
+    assert (reply["runId"][:10], ending(reply)) == ("rehearsal-", ("failure", "AgentCapabilityNotAllowed"))
+    assert all(text.startswith("[Rehearsal] ") for text in texts)
+    assert "`answer.target_ref` must be" in texts[-1]
+    assert (await author.report()).startswith(
+        "# Rehearsal of `Delegate` failed with AgentCapabilityNotAllowed"
+    )
+    [mark] = await editor.expect(bank.source, "AgentCapabilityNotAllowed")
+    assert mark.message.startswith("The last rehearsal failed here.")
+    result = author.last_opened.with_name("bank.Delegate.rehearsal.result.json")
+    editor.open(result)
+    hover = (await editor.hover(result, "run_completed")).contents.value
+    assert ("Calls: `Delegate` → `Clerk`" in hover, "of a rehearsal" in hover) == (True, True)
+    assert bank.calls == []
+
+
+async def test_a_triggers_event_is_a_file_and_each_run_gets_a_new_id(editor, author):
+    await editor.start()
+    for _ in range(2):
+        running = author.run("Ordered", interactive=True)
+        assert "with the event in" in await author.choose("Run")
+        assert (await running)["outcome"]["result"] == 1

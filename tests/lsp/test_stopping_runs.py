@@ -1,0 +1,150 @@
+"""Cancelling a run, and the death of its process or of the server."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from lsprotocol import types
+from pygls.exceptions import JsonRpcRequestCancelled
+
+from tests.lsp.bank import ending, is_alive
+from tests.lsp.editor import SERVER, eventually
+from tests.lsp.test_wire import Wire
+
+pytestmark = pytest.mark.skipif(
+    not Path("/proc/self/stat").exists(), reason="It looks for processes in /proc."
+)
+
+CANCELLED = ("cancelled", "cancelled")
+
+
+def kinds(reply):
+    return [event["kind"] for event in reply["outcome"]["trace"]["events"]]
+
+
+def workers_of(editor):
+    server = editor.client._server.pid
+    return list(map(int, Path(f"/proc/{server}/task/{server}/children").read_text().split()))
+
+
+async def test_an_endless_program_is_cancelled_and_hover_answers_meanwhile(editor, author, bank):
+    await editor.start()
+    editor.open(bank.source)
+    running = author.run("Spin", runId="spin")
+    await eventually(lambda: len(author.events) > 100)
+    assert "function Double" in (await editor.hover(bank.source, "Double")).contents.value
+    assert [(run["runId"], run["state"]) for run in await author.send("runs")] == [("spin", "running")]
+    assert not running.done()
+    cancelled = await author.send("cancel", runId="spin")
+    assert (ending(cancelled), await running) == (CANCELLED, cancelled)
+    assert len(author.events) < 11_000
+    assert workers_of(editor) == []
+
+
+async def test_cancelling_the_request_lets_a_write_finish_and_starts_no_other(editor, author, bank):
+    await editor.start()
+    bank.hold.touch()
+    asked = {"uri": bank.source.as_uri(), "entry": "Twice", "runId": "two"}
+    params = types.ExecuteCommandParams("touba.run", [asked])
+    running = editor.client.protocol.send_request_async(types.WORKSPACE_EXECUTE_COMMAND, params, "it")
+    await eventually(lambda: bank.calls)
+    editor.client.cancel_request(types.CancelParams("it"))
+    with pytest.raises(JsonRpcRequestCancelled):
+        await running
+    cancelling = author.send("cancel", runId="two")
+    assert (await author.send("runs"))[0]["state"] == "running"
+    bank.hold.unlink()
+    reply = await cancelling
+    assert (ending(reply), reply["unknownWrites"], bank.calls) == (CANCELLED, [], [("Send", 1)])
+
+
+async def test_a_process_that_does_not_stop_is_killed_once_its_handler_is_done(editor, author, bank):
+    await editor.start()
+    bank.hold.touch()
+    running = author.run("Twice", runId="stuck")
+    await eventually(lambda: bank.calls)
+    [(_, _, handler, worker)] = bank.log
+    os.kill(worker, signal.SIGSTOP)
+    cancelling = author.send("cancel", runId="stuck")
+    # Longer than a process is given when no handler runs.
+    await asyncio.sleep(3.5)
+    assert is_alive(handler)
+    assert is_alive(worker)
+    bank.hold.unlink()
+    reply = await cancelling
+    assert (ending(reply), await running) == (CANCELLED, reply)
+    assert [write["tool_ref"] for write in reply["unknownWrites"]] == ["tool:bank/Send"]
+    assert (kinds(reply)[0], kinds(reply)[-2:]) == ("run_started", ["run_cancelled", "run_completed"])
+    assert (is_alive(worker), await author.send("runs")) == (False, [])
+
+
+async def test_a_process_that_dies_gives_a_failure_and_its_handler_ends_at_its_timeout(editor, author, bank):
+    bank.manifest.write_text(bank.manifest.read_text().replace("60000", "1500"))
+    await editor.start()
+    bank.hold.touch()
+    running = author.run("Price", inputs={"cents": 4})
+    await eventually(lambda: bank.calls)
+    [(_, _, handler, worker)] = bank.log
+    os.kill(worker, signal.SIGKILL)
+    reply = await running
+    assert (ending(reply), reply["resumable"]) == (("failure", "RuntimeFailure"), True)
+    assert reply["failure"]["cause"] == "The run's process was ended by signal 9."
+    assert kinds(reply) == ["run_started", "failure_detected", "run_completed"]
+    await eventually(lambda: not is_alive(handler))
+    bank.hold.unlink()
+    assert (await author.resume(reply))["outcome"]["result"] == "Quote done"
+
+
+async def test_a_run_is_cancelled_before_it_has_begun(editor, author, bank):
+    await editor.start()
+    running, cancelling = author.run("Twice", runId="early"), author.send("cancel", runId="early")
+    assert (ending(await running), ending(await cancelling), bank.calls) == (CANCELLED, CANCELLED, [])
+
+
+@pytest.mark.parametrize(
+    ("how", "entry", "result", "calls"),
+    [
+        ("shutdown", "Twice", "Send doneSend done", [("Send", 1), ("Send", 2)]),
+        ("kill", "Twice", "Send doneSend done", [("Send", 1), ("Send", 2)]),
+        ("kill", "Price", "Quote done", [("Quote", 4), ("Quote", 4)]),
+    ],
+)
+async def test_a_run_ends_with_its_server_and_the_next_resumes_it(
+    editor, author, bank, how, entry, result, calls
+):
+    bank.hold.touch()
+    wire = Wire(SERVER)
+    with wire.process:
+        wire.initialize()
+        inputs = {"cents": 4} if entry == "Price" else {}
+        asked = {"uri": bank.source.as_uri(), "entry": entry, "inputs": inputs, "runId": "left"}
+        wire.notify("workspace/executeCommand", id=1, params={"command": "touba.run", "arguments": [asked]})
+        await eventually(lambda: bank.calls)
+        if how == "kill":
+            wire.process.kill()
+        else:
+            wire.notify("shutdown", id=2)
+            wire.notify("exit")
+        wire.process.stdout.read()
+    [(_, _, handler, worker)] = bank.log
+    if entry == "Twice":
+        # A write is left to finish, and its result is kept.
+        await asyncio.sleep(0.3)
+        assert is_alive(handler)
+        bank.hold.unlink()
+    await eventually(lambda: not is_alive(handler) and not is_alive(worker))
+    bank.hold.unlink(missing_ok=True)
+    await editor.start()
+    [left] = await author.send("runs")
+    assert (left["state"], left["unknownWrites"], len(bank.calls)) == ("interrupted", [], 1)
+    assert ((await author.resume(left))["outcome"]["result"], bank.calls) == (result, calls)
+
+
+def test_the_server_starts_without_the_runtime():
+    code = "import json, sys, touba_lsp.stdio as s; s.create_server(); print(json.dumps(list(sys.modules)))"
+    loaded = json.loads(subprocess.run([SERVER[0], "-P", "-c", code], capture_output=True, check=True).stdout)
+    assert [name for name in loaded if name.startswith(("pydantic", "touba_core.runtime", "sqlite3"))] == []

@@ -1,0 +1,81 @@
+"""What the editor says of a run in a line or two."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from touba_core.base.printable import visible
+from touba_core.manifest.needs import name_of
+
+_LONGEST_QUOTE = 300
+_BOOKKEEPING = ("refs", "values", "request_id", "policy", "deadline_at", "needs_evidence")
+_WAITS_FOR = {
+    "approval": "an approval",
+    "question": "an answer",
+    "tool": "a tool's reply",
+    "decision": "an agent's decision",
+}
+
+
+def noun(*, is_rehearsal: bool) -> str:
+    return "rehearsal" if is_rehearsal else "run"
+
+
+def waits_for(kind: str) -> str:
+    return f"waits for {_WAITS_FOR[kind]}"
+
+
+def chain_text(refs: Iterable[str]) -> str:
+    return " → ".join(map(name_of, refs))
+
+
+def as_message(text: str) -> str:
+    """VS Code makes a link of `[label](command:…)` in a message, and a click on it runs the command."""
+    return visible(text.replace("\n", " ")).replace("](", "] (")
+
+
+def quoted(value: object) -> str:
+    """As JSON, so that nobody's text can pass for our words."""
+    text = json.dumps(value, ensure_ascii=False)
+    hidden = len(text) - _LONGEST_QUOTE
+    return text if hidden <= 0 else f"{text[:_LONGEST_QUOTE]}… ({hidden:,} more characters)"
+
+
+def question_of(wait: dict[str, Any]) -> str:
+    context = wait["context"]
+    match wait["kind"]:
+        case "approval":
+            return _approval(wait["prompt"], context)
+        case "tool":
+            write = " In a real run this is an external write." * bool(context.get("is_external_write"))
+            given = f"It is called with {quoted(context['arguments'])}.{write}"
+            return f"{wait['prompt']} {given} The sample is {quoted(wait['sample']['value'])}."
+        case "decision":
+            seen = context["observations"]
+            last = f"It last saw {quoted(seen[-1])}." if seen else f"It is given {quoted(context['inputs'])}."
+            return f"{wait['prompt']} {last}"
+    return f"The program asks {quoted(wait['prompt'])}."
+
+
+def _approval(prompt: str, context: dict[str, Any]) -> str:
+    values = context.get("values") or {}
+    about = {ref.removeprefix("value:"): value for ref, value in values.items()}
+    about |= {key: value for key, value in context.items() if key not in _BOOKKEEPING}
+    # The handle of a literal or an expression is no name that the author would know.
+    is_nameless = len(about) == 1 and ":" in next(iter(about))
+    parts = [prompt]
+    if about:
+        parts.append(f"It is about {quoted(next(iter(about.values())) if is_nameless else about)}.")
+    if policy := context.get("policy"):
+        parts.append(f"Its policy is {quoted(policy)}.")
+    return " ".join(parts)
+
+
+def decision_title(decision: dict[str, Any]) -> str:
+    if target := decision.get("target_ref"):
+        return f"Call {name_of(target)} with {quoted(decision['arguments'])}"
+    if "result" in decision:
+        return f"Answer {quoted(decision['result'])}"
+    return str(decision["action"]).replace("_", " ").capitalize()

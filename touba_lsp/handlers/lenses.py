@@ -1,0 +1,66 @@
+"""Code lenses. They are asked for after each keystroke, so each declaration's are kept as JSON."""
+
+from __future__ import annotations
+
+import json
+
+from lsprotocol import types
+
+from touba_core.base.places import FileSpan
+from touba_core.ide.preview import offer_at
+from touba_core.project.disk import is_json
+from touba_core.syntax.chunk import Chunk
+from touba_lsp import previews
+from touba_lsp.documents import View
+from touba_lsp.handlers import Feature
+from touba_lsp.protocol import Serialised, plain_range
+from touba_lsp.reuse import Movable, PerDocument, renew
+from touba_lsp.running import offers
+from touba_lsp.server import ToubaServer
+
+# As in the outline, and with the module's name, which is part of each ref.
+_Key = tuple[Chunk, int, str]
+_known: PerDocument[dict[_Key, Movable]] = PerDocument(dict)
+
+
+def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
+    view = ls.current_view(params.text_document)
+    if view is None:
+        return Serialised("[]")
+    ls.runs.has_shown_lenses = True
+    lenses = [] if is_json(view.path) else _of_declarations(view)
+    lenses += (_lens(view, span, command) for span, command in offers.pending(ls, view))
+    return Serialised(f"[{','.join(filter(None, lenses))}]")
+
+
+def _of_declarations(view: View) -> list[str]:
+    file, module = view.snapshot.source(view.path), view.snapshot.program(view.path).entry.name
+    placed = [
+        ((chunk, 0 if line else offset, module), offset, line)
+        for chunk, offset, line in zip(file.chunks, file.offsets, file.first_lines, strict=False)
+        if chunk.item
+    ]
+    places = {key: (offset, line) for key, offset, line in placed}
+    known = _known.of(view)
+    renew(known, places, lambda key: Movable(_of_item(view, places[key][0]), places[key][1]))
+    return [known[key].at(line) for key, _, line in placed]
+
+
+def _of_item(view: View, offset: int) -> str:
+    offer = offer_at(view.snapshot, view.path, offset)
+    if offer is None:
+        return ""
+    if offer.declaration:
+        preview = previews.command("Preview AIR", view.uri, view.range(offer.span).start)
+        commands = [*offers.starting(view.uri, offer.declaration), preview]
+    else:
+        commands = [previews.command("Preview AIR of the program", view.uri, None)]
+    return ",".join(_lens(view, offer.span, command) for command in commands)
+
+
+def _lens(view: View, span: FileSpan, command: types.Command) -> str:
+    plain = {"title": command.title, "command": command.command, "arguments": command.arguments}
+    return json.dumps({"range": plain_range(view.range(span)), "command": plain}, separators=(",", ":"))
+
+
+FEATURES = [Feature(types.TEXT_DOCUMENT_CODE_LENS, code_lenses)]

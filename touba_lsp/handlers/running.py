@@ -1,0 +1,68 @@
+"""The run commands, and the settings that they read."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+
+from touba_core.ide.running.entries import CannotRunError
+from touba_core.ide.running.wording import as_message
+from touba_core.manifest.plain import members_at
+from touba_lsp.handlers import Feature
+from touba_lsp.running import offers
+from touba_lsp.running.settings import SECTION
+from touba_lsp.server import ToubaServer
+
+
+def _command(name: str) -> Callable[..., object]:
+    def execute(ls: ToubaServer, *arguments: object) -> object:
+        # Imported here to keep the runtime out of the server's start-up.
+        from touba_lsp.running import commands
+
+        try:
+            result = getattr(commands, name)(ls, arguments)
+        except CannotRunError as error:
+            raise JsonRpcInvalidParams(as_message(str(error))) from None
+        return asyncio.create_task(_explained(result)) if inspect.iscoroutine(result) else result
+
+    return execute
+
+
+async def _explained(work: Awaitable[object]) -> object:
+    try:
+        return await work
+    except CannotRunError as error:
+        raise JsonRpcInvalidParams(as_message(str(error))) from None
+
+
+async def did_change_configuration(ls: ToubaServer, params: types.DidChangeConfigurationParams) -> None:
+    if SECTION in (settings := members_at(params.settings)):
+        ls.runs.settings.change(settings[SECTION])
+    elif ls.client_offers("workspace.configuration"):
+        # Such a client says only that something has changed.
+        wanted = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
+        with suppress(JsonRpcException):
+            ls.runs.settings.change(next(iter(await ls.workspace_configuration_async(wanted) or ()), None))
+
+
+def shutdown(ls: ToubaServer, params: None) -> None:
+    ls.runs.leave()
+
+
+COMMANDS = {
+    offers.RUN: _command("run"),
+    offers.RESUME: _command("resume"),
+    offers.CANCEL: _command("cancel"),
+    offers.RUNS: _command("unfinished"),
+    offers.FORM: _command("form"),
+    offers.SUBMIT: _command("submit"),
+}
+FEATURES = [
+    Feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION, did_change_configuration),
+    Feature(types.SHUTDOWN, shutdown),
+]

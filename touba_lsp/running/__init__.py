@@ -1,0 +1,1 @@
+"""Runs programs for the editor. Only `runs`, `marks`, `settings` and `offers` are loaded at start-up."""

@@ -1,0 +1,84 @@
+"""The one object that each run command takes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pygls.exceptions import JsonRpcInvalidParams
+
+from touba_core.ide.running.setup import Wanted
+
+# A rehearsal's prefix must still fit into the runtime's 128 characters.
+_RUN_ID = re.compile(r"(rehearsal-)?[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and value.isprintable() and bool(value.strip())
+
+
+_Rule = tuple[Callable[[Any], object], str]
+_FLAG: _Rule = (lambda value: isinstance(value, bool), "true or false")
+_OBJECT: _Rule = (lambda value: isinstance(value, dict), "an object")
+_FILE: _Rule = (lambda value: value is False or _is_text(value), "a path, or false for none")
+_RULES: dict[str, _Rule] = {
+    "uri": (lambda value: isinstance(value, str), "a URI"),
+    "runId": (
+        lambda value: isinstance(value, str) and _RUN_ID.fullmatch(value),
+        "up to 118 letters, digits, `.`, `_` and `-`",
+    ),
+    "entry": (_is_text, "a ref or a name"),
+    "model": (_is_text, "`provider:name`"),
+    **dict.fromkeys(("provider", "approvalHost"), (_is_text, "a path")),
+    **dict.fromkeys(("manifest", "secrets"), _FILE),
+    **dict.fromkeys(("inputs", "event", "answers"), _OBJECT),
+    **dict.fromkeys(("rehearse", "interactive"), _FLAG),
+}
+
+
+@dataclass(frozen=True)
+class Arguments:
+    uri: str
+    run_id: str | None = None
+    entry: str | None = None
+    inputs: dict[str, Any] | None = None
+    event: dict[str, Any] | None = None
+    answers: dict[str, Any] = field(default_factory=dict)
+    manifest: Wanted = None
+    secrets: Wanted = None
+    provider: str | None = None
+    model: str | None = None
+    approval_host: str | None = None
+    rehearse: bool = False
+    interactive: bool = False
+
+
+def parsed(command: str, arguments: tuple[object, ...], *required: str) -> Arguments:
+    """A null is the same as an absent key."""
+    required = ("uri", *required)
+    if len(arguments) != 1 or not isinstance(arguments[0], dict):
+        raise JsonRpcInvalidParams(f"{command} takes one object, with {' and '.join(required)}.")
+    given = {key: value for key, value in arguments[0].items() if value is not None}
+    for key, (holds, what) in _RULES.items():
+        # Lua has one kind of empty table, and encodes it as a list.
+        if given.get(key) == [] and what == _OBJECT[1]:
+            given[key] = {}
+        if not holds(given[key]) if key in given else key in required:
+            raise JsonRpcInvalidParams(f"The `{key}` of {command} must be {what}.")
+    for one, other in (("model", "provider"), ("inputs", "event")):
+        if given.get(one) and given.get(other):
+            raise JsonRpcInvalidParams(f"{command} takes `{one}` or `{other}`, not both.")
+    _refuse_misspelt_keys(command, given)
+    names = {"runId": "run_id", "approvalHost": "approval_host"}
+    return Arguments(**{names.get(key, key): given[key] for key in _RULES if key in given})
+
+
+def _refuse_misspelt_keys(command: str, given: dict[str, Any]) -> None:
+    """Other keys are ignored, but to ignore `rehearsal` would make the run a real one."""
+    for key in given.keys() - _RULES.keys():
+        if key.lower().startswith(("rehears", "dryrun", "dry_run")):
+            raise JsonRpcInvalidParams(
+                f"{command} has no such key as that. For a rehearsal, pass `rehearse`."
+            )

@@ -1,0 +1,189 @@
+"""An interactive run, from the first question to the report."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from lsprotocol import types
+
+from touba_core.base.diagnostic import listing
+from touba_core.ide.running.misfits import misfit
+from touba_core.ide.running.report import Story, report, verdict
+from touba_core.ide.running.summary import Summary
+from touba_core.ide.running.wording import quoted
+from touba_core.manifest import plain
+from touba_core.manifest.needs import name_of
+from touba_core.runtime.outcome import is_rehearsal, new_run_id
+from touba_lsp.running.answering import answer_to
+from touba_lsp.running.arguments import Arguments
+from touba_lsp.running.asking import Asker, Declined
+from touba_lsp.running.plans import Options, Plan, form_for, plan_of
+from touba_lsp.running.replies import Locator
+from touba_lsp.running.session import Session
+from touba_lsp.running.sheets import Sheet, file_for, write_private
+
+# Of one segment. The report has the others.
+_MOST_MESSAGES = 5
+
+
+class Dialogue:
+    def __init__(self, session: Session, plan: Plan) -> None:
+        self._session, self._runs = session, session.server.runs
+        self._asker = Asker(session)
+        self._story = Story(session.run_id, plan.entry)
+        self._name = name_of(plan.entry)
+        session.plan = plan
+
+    @property
+    def _plan(self) -> Plan:
+        assert self._session.plan is not None
+        return self._session.plan
+
+    async def start(self, asked: Arguments) -> None:
+        session = self._session
+        try:
+            asked = await self._with_rehearsal_offered(asked)
+            given = asked.event if self._plan.is_trigger else asked.inputs
+            filled = await self._filled_form() if given is None else given
+            # The author may have edited anything meanwhile.
+            await self._plan_again(asked)
+            await self._confirm("Run")
+        except Declined:
+            await session.end()
+            return
+        plan, uses = self._plan, self._uses()
+        session.tell(f"{'Rehearsing' if asked.rehearse else 'Running'} {self._name}{uses}.")
+        inputs, event = plan.entrance(filled, is_new=given is None)
+        await self._go_on(await self._watched(session.start(plan, inputs, event)))
+
+    async def resume(self, answers: dict[str, Any], changes: Options) -> None:
+        session, paused = self._session, self._session.summary
+        assert paused is not None
+        try:
+            # An approval is itself the question whether to go on.
+            if answers or not paused.waits or paused.waits[0]["kind"] != "approval":
+                await self._confirm("Resume")
+        except Declined:
+            if session.cancelled.is_set():
+                await session.end()
+            return
+        session.tell(f"Resuming the {session.noun} of {self._name}{self._uses()}.")
+        if answers or not paused.waits:
+            paused = await self._watched(session.resume(answers, changes))
+        await self._go_on(paused, changes)
+
+    async def _plan_again(self, asked: Arguments) -> None:
+        session = self._session
+        session.server.watch.look()
+        same_entry = replace(asked, entry=self._plan.entry) if asked.event is None else asked
+        session.plan = await plan_of(self._runs, session.view, same_entry)
+
+    async def _with_rehearsal_offered(self, asked: Arguments) -> Arguments:
+        if asked.rehearse or not (lack := self._plan.lack):
+            return asked
+        text = (
+            f"{self._name} {lack}. In a rehearsal you play the tools and the model, and nothing is started."
+        )
+        choice = await self._asker.choose(text, ["Rehearse", "Run anyway"])
+        if choice is None:
+            raise Declined
+        if choice == "Rehearse":
+            asked = replace(asked, rehearse=True)
+            self._story.run_id = self._session.run_id = new_run_id(rehearse=True, wanted=asked.run_id)
+            await self._plan_again(asked)
+        return asked
+
+    async def _filled_form(self) -> Any:
+        session, plan = self._session, self._plan
+        form = await form_for(self._runs, plan)
+        if not form.sample:
+            return {}
+        what, verb = (
+            "event" if plan.is_trigger else "inputs",
+            "Rehearse" if plan.options["rehearse"] else "Run",
+        )
+        sheet = Sheet(session, file_for(session.root, plan.entry.partition(":")[2], f".{what}.json"), verb)
+        # An open buffer is the author's, and so is a text that they have left half written.
+        if not sheet.is_open:
+            with suppress(plain.NotJsonError):
+                last = plain.parse(text) if (text := sheet.text()).strip() else None
+                if misfit(last, form.schema):
+                    sheet.write(form.refilled(last))
+        return await self._asker.fill(
+            sheet, f"{verb} {self._name} with the {what} in {sheet.name}?", form.schema
+        )
+
+    def _uses(self) -> str:
+        uses = self._plan.uses(self._session.root)
+        return f" with {', '.join(f'the {what} {name}' for what, name in uses.items())}" if uses else ""
+
+    async def _confirm(self, verb: str) -> None:
+        if is_rehearsal(self._session.run_id) or not (writes := self._plan.writes):
+            return
+        text = f"This is a real run of {self._name}{self._uses()}. It can make external writes"
+        go = f"{verb} for real"
+        if (
+            await self._asker.choose(
+                f"{text} through {listing(map(name_of, writes))}.", [go, "Not now"], warns=True
+            )
+            != go
+        ):
+            raise Declined
+
+    async def _watched(self, segment: Awaitable[Summary]) -> Summary:
+        session, numbers = self._session, count()
+
+        def shown(text: str) -> None:
+            if next(numbers) < _MOST_MESSAGES:
+                session.tell(self._asker.marked(f"{self._name} shows {quoted(text)}"))
+
+        session.on_message = shown
+        with self._asker.progress(f"{session.noun.capitalize()} of {self._name}"):
+            summary = await segment
+        self._story.add(summary)
+        return summary
+
+    async def _go_on(self, last: Summary, changes: Options | None = None) -> None:
+        session = self._session
+        while last.waits:
+            if last.failure:
+                session.tell(
+                    self._asker.marked(f"{last.failure['cause']} {last.failure['remedy']}"),
+                    types.MessageType.Error,
+                )
+            wait = last.waits[0]
+            try:
+                answer = await answer_to(session, wait, self._story.messages)
+            except Declined:
+                last = await self._watched(session.end())
+                break
+            if not answer:
+                session.tell(
+                    f"The {session.noun} of {self._name} is paused. Its Resume lens or action goes on."
+                )
+                return
+            session.look_again()
+            last = await self._watched(session.resume({wait["id"]: answer[0]}, changes))
+        await self._report(last)
+
+    async def _report(self, last: Summary) -> None:
+        session, plan = self._session, self._plan
+        # The run is over, so its outcome must reach the client whatever becomes of the report.
+        session.answer_now()
+        stem = f"{plan.entry.partition(':')[2]}.{session.noun}"
+        page, result = (file_for(session.root, stem, suffix) for suffix in (".md", ".result.json"))
+        self._story.uses = {what.capitalize(): name for what, name in plan.uses(session.root).items()}
+        place = Locator(session.view, plan.air, plan.entry).label(last.failure) if last.failure else None
+        said = [f"The {session.noun} of {self._name} {verdict(last)}."]
+        said += [last.failure["cause"]] if last.failure else []
+        said += ["It is not known whether a write was made: see the report."] * bool(last.unknown_writes)
+        is_bad = last.failure or last.unknown_writes
+        session.tell(" ".join(said), types.MessageType.Error if is_bad else types.MessageType.Info)
+        write_private(result, session.result)
+        write_private(page, report(self._story, last, place, result.name))
+        if not await self._asker.show(page):
+            session.tell(f"The report is in {page}")

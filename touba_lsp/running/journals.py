@@ -1,0 +1,60 @@
+"""Picks a run up from its journal, which this server may not have written."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from touba_core.ide.running.compiled import Air, air_of
+from touba_core.ide.running.entries import CannotRunError
+from touba_core.project.disk import is_json
+from touba_core.runtime.state.journal import Journal, JournalError
+from touba_core.runtime.state.store import Listed, Store
+from touba_lsp.documents import View
+from touba_lsp.running.marks import texts_of
+from touba_lsp.running.plans import Plan, sources_of
+
+if TYPE_CHECKING:
+    from touba_lsp.running.runs import Runs
+
+
+def found_run(root: Path, run_id: str) -> Listed:
+    """A client that chose a rehearsal's id may name it without the prefix."""
+    store = Store(root)
+    listed = store.find(run_id) or (store.find(f"rehearsal-{run_id}") if len(run_id) <= 118 else None)
+    if listed is None:
+        is_damaged = store.journal_path(run_id).exists()
+        state = "cannot be read" if is_damaged else "is not in this project. It may have ended"
+        raise CannotRunError(f"The run `{run_id}` {state}.")
+    return listed
+
+
+def origin_view(view: View, listed: Listed) -> View:
+    """That of the source that was run. If it has gone, the one that the client named must do."""
+    origin = listed.origin
+    if origin is None or origin == view.path or is_json(origin) or not texts_of(view.snapshot, [origin]):
+        return view
+    return View(view.uri_of(origin), origin, view.snapshot, view.documents)
+
+
+async def air_that_ran(runs: Runs, root: Path, run_id: str) -> Air:
+    def read() -> Air:
+        try:
+            with closing(Journal.open(Store(root).journal_path(run_id))) as journal:
+                return Air(journal.air)
+        except (JournalError, ValueError) as error:
+            raise CannotRunError(f"The journal of `{run_id}` cannot be read.") from error
+
+    known = runs.beginnings.get((root, run_id))
+    return known[0] if known else await runs.aside(read)
+
+
+async def resumed_plan(runs: Runs, root: Path, view: View, listed: Listed) -> Plan:
+    air, known = await air_that_ran(runs, root, listed.run_id), runs.beginnings.get((root, listed.run_id))
+    sources = known[1] if known else None
+    if known is None and not is_json(view.path) and not (program := view.snapshot.program(view.path)).errors:
+        # AIR holds the place of each statement, so equal AIR is the nearest that we have to equal text.
+        is_same = (await runs.aside(lambda: air_of(program))).document == air.document
+        sources = sources_of(view.snapshot, view.path) if is_same else None
+    return Plan(view.snapshot, air, listed.entry_ref, listed.options, sources)

@@ -1,0 +1,95 @@
+"""The run commands as lenses and code actions offer them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from lsprotocol import types
+
+from touba_core.base.places import FileSpan, Ref
+from touba_core.ide.preview import offer_at
+from touba_core.ide.running.entries import can_start
+from touba_core.ide.running.wording import noun, waits_for
+from touba_core.manifest.needs import name_of
+from touba_core.project.disk import is_json
+from touba_core.project.program import locate_in
+from touba_lsp.documents import View
+
+if TYPE_CHECKING:
+    from touba_lsp.server import ToubaServer
+
+RUN, RESUME, CANCEL, RUNS = "touba.run", "touba.resume", "touba.cancel", "touba.runs"
+FORM, SUBMIT = "touba.runForm", "touba.submit"
+KIND = "source.run"
+
+_MOST_UNFINISHED = 5
+
+
+class Pending(NamedTuple):
+    """Something that can be done about a run that has begun."""
+
+    span: FileSpan
+    command: types.Command
+
+
+def starting(uri: str, entry: Ref, *, is_named: bool = False) -> list[types.Command]:
+    if not can_start(entry):
+        return []
+    asked, name = {"uri": uri, "entry": str(entry), "interactive": True}, f" {entry.name}" * is_named
+    return [
+        types.Command(f"Run{name}", RUN, arguments=[asked]),
+        types.Command(f"Rehearse{name}", RUN, arguments=[asked | {"rehearse": True}]),
+    ]
+
+
+def actions(ls: ToubaServer, view: View, at: types.Position) -> list[types.Command]:
+    """Those about a run that has begun are offered all over the file."""
+    offer = None if is_json(view.path) else offer_at(view.snapshot, *view.at(at))
+    new = starting(view.uri, offer.declaration, is_named=True) if offer and offer.declaration else []
+    return [*(found.command for found in pending(ls, view)), *new]
+
+
+def pending(ls: ToubaServer, view: View) -> Iterator[Pending]:
+    if sheet := ls.runs.sheets.get(view.path):
+        title = (
+            f"{sheet.title} ({sheet.session.noun})"
+            if sheet.title.startswith("Send")
+            else f"{sheet.title} with this"
+        )
+        yield Pending(FileSpan(view.path, 0, 0), types.Command(title, SUBMIT, arguments=[{"uri": view.uri}]))
+    if is_json(view.path) or (root := ls.runs.known_root(view)) is None:
+        return
+
+    def offered(title: str, command: str, run_id: str, entry: str) -> Pending:
+        asked = {"uri": view.uri, "runId": run_id, "interactive": True}
+        return Pending(_place_of(view, entry), types.Command(title, command, arguments=[asked]))
+
+    running = {one.run_id: one.plan for one in ls.runs.sessions if one.is_running and one.source == view.path}
+    for run_id, plan in running.items():
+        if plan:
+            yield offered(f"Cancel {_called(run_id, plan.entry)}", CANCEL, run_id, plan.entry)
+    paused = [
+        run for run in ls.runs.unfinished(root) if run.origin == view.path and run.run_id not in running
+    ]
+    for run in reversed(paused[-_MOST_UNFINISHED:]):
+        called = f"{_called(run.run_id, run.entry_ref)} from {_when(run.started_at)}"
+        state = waits_for(run.waits[0].kind) if run.waits else "has not finished"
+        yield offered(f"Resume {called}, which {state}", RESUME, run.run_id, run.entry_ref)
+        yield offered(f"Cancel {called}", CANCEL, run.run_id, run.entry_ref)
+
+
+def _called(run_id: str, entry: str) -> str:
+    return f"the {noun(is_rehearsal=run_id.startswith('rehearsal-'))} of {name_of(entry)}"
+
+
+def _when(instant: str) -> str:
+    moment = datetime.fromisoformat(instant).astimezone()
+    return moment.strftime("%H:%M:%S" if moment.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
+
+
+def _place_of(view: View, entry: str) -> FileSpan:
+    module, ref = view.snapshot.program(view.path).entry, Ref.parse(entry)
+    item = ref and module.declaration(ref.name)
+    return (locate_in(item, ref) if item and ref else None) or module.name_span

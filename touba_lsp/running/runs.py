@@ -1,0 +1,93 @@
+"""What one connection knows of runs. It imports the runtime only for a project that has had one."""
+
+from __future__ import annotations
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from touba_core.ide.running.setup import run_root
+from touba_lsp.documents import View
+from touba_lsp.running.marks import Texts
+from touba_lsp.running.settings import Settings
+
+if TYPE_CHECKING:
+    from touba_core.ide.running.compiled import Air
+    from touba_core.runtime.state.store import Listed
+    from touba_lsp.running.session import Session
+    from touba_lsp.running.sheets import Sheet
+    from touba_lsp.server import ToubaServer
+
+T = TypeVar("T")
+
+
+class Runs:
+    def __init__(self, server: ToubaServer) -> None:
+        self._server = server
+        self.settings = Settings()
+        self.sessions: list[Session] = []
+        # The files that wait to be filled in.
+        self.sheets: dict[Path, Sheet] = {}
+        # For each unfinished run that began here, by its root and id: its AIR, and the sources as they were.
+        self.beginnings: dict[tuple[Path, str], tuple[Air, Texts]] = {}
+        self.has_shown_lenses = False
+        self.is_leaving = False
+        self._listed: dict[Path, tuple[int | None, list[Listed]]] = {}
+        self._scratch: Path | None = None
+        self._thread = ThreadPoolExecutor(1)
+
+    async def aside(self, work: Callable[[], T]) -> T:
+        """For what takes long, such as compiling, and touches nothing that a request changes."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    def known_root(self, view: View) -> Path | None:
+        if view.path.is_absolute():
+            return run_root(view.snapshot, view.path)
+        return next(iter(view.documents.folders), self._scratch)
+
+    def root(self, view: View) -> Path:
+        """A buffer that is no file, in an editor with no folder, keeps its runs until the server ends."""
+        if root := self.known_root(view):
+            return root
+        self._scratch = Path(tempfile.mkdtemp(prefix="touba-runs-")).resolve()
+        return self._scratch
+
+    def unfinished(self, root: Path) -> list[Listed]:
+        """Lenses ask after each keystroke. Whoever opens a journal adds files beside it, which tells us."""
+        stamp, listed = self._listed.get(root, (None, []))
+        if stamp != (now := _stamp(root)):
+            from touba_core.runtime.state.store import Store
+
+            listed = Store(root).unfinished() if now else []
+            self._listed[root] = _stamp(root), listed
+        return listed
+
+    def forget_listing(self, root: Path) -> None:
+        self._listed.pop(root, None)
+
+    def sessions_of(self, root: Path, run_id: str) -> list[Session]:
+        return [session for session in self.sessions if (session.root, session.run_id) == (root, run_id)]
+
+    def refresh_lenses(self) -> None:
+        is_wanted = self.has_shown_lenses and not self.is_leaving
+        if is_wanted and self._server.client_offers("workspace.code_lens.refresh_support"):
+            self._server.workspace_code_lens_refresh(None)
+
+    def leave(self) -> None:
+        """The server is ending. That cancels no run: each is left to be resumed."""
+        self.is_leaving = True
+        for session in self.sessions:
+            session.leave()
+        if self._scratch:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _stamp(root: Path) -> int | None:
+    try:
+        return (root / ".touba/state/runs").stat().st_mtime_ns
+    except OSError:
+        return None
