@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
@@ -103,7 +102,7 @@ async def resume(
         try:
             program = admission.load_program(custody.journal.air)
             _check_expectations(custody.journal, program, expected)
-            saved = Options.model_validate_json(json.dumps(custody.journal.progress.options))
+            saved = Options.model_validate(custody.journal.progress.options)
             options = saved.model_copy(update=changes)
             for name in _FIXED_OPTIONS:
                 if getattr(options, name) != getattr(saved, name):
