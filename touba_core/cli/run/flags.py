@@ -158,6 +158,10 @@ def check_combination(flags: Flags) -> None:
     for group in _RIVALS:
         for one, other in combinations(filter(flags.__contains__, group), 2):
             raise click.UsageError(f"{one} and {other} cannot be given together.")
+    # A script whose variable is unset must not get a default in its place.
+    for name in ("--run-id", "--entry", "--model"):
+        if name in flags and not flags[name].strip():
+            raise click.UsageError(f"{name} is empty.")
     for name, needed in _NEEDS.items():
         if name in flags and flags.keys().isdisjoint(needed):
             raise click.UsageError(f"{name} needs {' or '.join(needed)}.")

@@ -8,6 +8,7 @@ from touba_core.cli.json_text import InputError, one_line, parsed, read_json
 from touba_core.cli.messages import say
 from touba_core.cli.run.keyboard import Keyboard
 from touba_core.cli.run.waits import show_value
+from touba_core.ide.running.misfits import misfit
 from touba_core.manifest.needs import name_of
 from touba_core.runtime.endings import RunError
 from touba_core.runtime.outcome import Wait
@@ -88,12 +89,17 @@ class Prompts:
                 "ok": False,
                 "error": {key: text for key, text in (("code", code), ("message", message)) if text},
             }
-        return {"ok": True, "value": _value(line, wait.sample["value"])}
+        return (
+            _fitting({"ok": True, "value": _value(line, wait.sample["value"])}, wait)
+            if line.strip()
+            else dict(wait.sample)
+        )
 
     async def _decision(self, wait: Wait) -> Value:
         line = (await self._keyboard.line("choice")).strip()
         if not line:
             return wait.sample
+        # This is left to the runtime to judge, so that a forbidden choice shows the real refusal.
         if line.startswith(("{", "@")):
             return _value(line, {})
         choices = {str(number): choice for number, choice in enumerate(wait.context["choices"], 1)}
@@ -103,7 +109,13 @@ class Prompts:
         for key in choice.keys() - {"action", "target_ref"}:
             if choice[key] != {}:
                 choice[key] = _value(await self._keyboard.line(f"{key} (Enter keeps it)"), choice[key])
-        return choice
+        return _fitting(choice, wait)
+
+
+def _fitting(answer: Object, wait: Wait) -> Object:
+    if found := misfit(answer, wait.schema):
+        raise InputError(f"This does not fit: {found.sentence}")
+    return answer
 
 
 def _hint(text: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import time
 import traceback
 from collections.abc import Iterator, Mapping
@@ -21,12 +20,11 @@ from touba_core.cli.run.deliveries import Deliveries
 from touba_core.cli.run.flags import Flags
 from touba_core.cli.run.output import exit_code, was_refused
 from touba_core.cli.run.places import Sources, sources_of
-from touba_core.cli.run.refusals import UsageRefusal
+from touba_core.cli.run.refusals import UsageRefusal, bad_usage
 from touba_core.cli.run.settings import controls_from, options_from
-from touba_core.cli.run.signals import cancel_on_signals
+from touba_core.cli.run.signals import Signals
 from touba_core.cli.run.suggestions import sample_inputs, unnamed_files
 from touba_core.runtime import runs
-from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.codes import Admission, Business
 from touba_core.runtime.endings import AdmissionError
 from touba_core.runtime.options import Controls, Options
@@ -42,6 +40,7 @@ _NEED_NO_REMEDY = (Admission.RunPlanInvalid, Admission.AirUnreadable)
 def session_for(flags: Flags) -> Iterator[Session]:
     session = Session(flags)
     try:
+        _check_working_directory()
         session.deliveries.check()
         yield session
     except AdmissionError as error:
@@ -52,17 +51,23 @@ def session_for(flags: Flags) -> Iterator[Session]:
         session.crash(error)
 
 
+def _check_working_directory() -> None:
+    try:
+        Path.cwd()
+    except OSError as error:
+        raise bad_usage(f"The working directory cannot be used: {error.strerror}.") from error
+
+
 class Session:
     def __init__(self, flags: Flags) -> None:
         self.deliveries = Deliveries(flags)
         self.run_id = runs.new_run_id(rehearse="--rehearse" in flags, wanted=flags.get("--run-id"))
         self._flags = flags
-        self._cancellation = Cancellation()
         self._store: Store | None = None
         self._options = Options()
         self._sources = Sources()
         self._shown_waits: set[str] = set()
-        cancel_on_signals(self._cancellation, self._show_interruption)
+        self._signals = Signals(self._show_interruption)
 
     def start(self, store: Store, asked: runs.Start, options: Options) -> NoReturn:
         self._store, self._options, self._sources = store, options, sources_of(asked.origin, time.time())
@@ -82,9 +87,7 @@ class Session:
         limits = {**saved.get("limits", {}), **planned.get("limits", {})}
         changes = {**planned, **options_from(self._flags, {"limits": limits})}
         if listed:
-            # The runtime refuses a journal whose options are damaged.
-            with suppress(ValueError):
-                self._options = Options.model_validate_json(json.dumps(saved)).model_copy(update=changes)
+            self._options = Options.model_validate(saved).model_copy(update=changes)
             self._sources = sources_of(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
         outcome = asyncio.run(runs.resume(store, run_id, self._controls(is_resumed=True), changes, expected))
         if listed and was_refused(outcome) and outcome.reason != Admission.HumanApprovalCheckpointBusy:
@@ -92,7 +95,8 @@ class Session:
         self._end(outcome)
 
     def _controls(self, *, is_resumed: bool) -> Controls:
-        controls, deliveries = controls_from(self._flags, self._cancellation), self.deliveries
+        controls, deliveries = controls_from(self._flags, self._signals.cancellation), self.deliveries
+        controls.on_handler = self._signals.on_handler
         attendant = Attendant(self._flags, self._options, self._sources, is_resumed=is_resumed)
         attendant.attend(controls, deliveries.print_message if deliveries.prints_messages_at_once else None)
         self._shown_waits = attendant.shown_waits

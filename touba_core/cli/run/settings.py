@@ -49,8 +49,6 @@ def options_from(flags: Flags, earlier: Mapping[str, Any]) -> dict[str, Any]:
     given = {key: flags[name] for name, key in _OPTIONS.items() if name in flags}
     options = {key: value.absolute() if isinstance(value, Path) else value for key, value in given.items()}
     if "model" in options:
-        if not flags["--model"].strip():
-            raise bad_usage("--model is empty.")
         options["provider"] = None
     elif "provider" in options:
         options["model"] = None

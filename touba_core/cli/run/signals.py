@@ -15,30 +15,42 @@ from touba_core.runtime.tools.process import kill_all_handlers
 EXIT_CANCELLED = 5
 
 
-def cancel_on_signals(cancellation: Cancellation, last_words: Callable[[], None]) -> None:
+class Signals:
     """The event loop's own handlers would not run while a program only computes."""
 
-    def cancel(*_: object) -> None:
-        cancellation.request(COMMAND_LINE)
-        handle_with(leave)
+    def __init__(self, last_words: Callable[[], None]) -> None:
+        self.cancellation = Cancellation()
+        self._last_words = last_words
+        self._handlers: set[int] = set()
+        _on_interrupt(self._cancel)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, self._hang_up)
+
+    def on_handler(self, group: int, binding: object) -> None:
+        (self._handlers.discard if binding is None else self._handlers.add)(group)
+
+    def _cancel(self, *_: object) -> None:
+        self.cancellation.request(COMMAND_LINE)
+        _on_interrupt(self._leave)
         # The signal may have come in the middle of a write to the buffered stream.
         with suppress(OSError):
             start = b"\n" if is_terminal(sys.stderr) else b""
             os.write(2, start + b"Cancelling. Running handlers may finish; interrupt again to kill them.\n")
 
-    def leave(*_: object) -> None:
-        handle_with(signal.SIG_IGN)
+    def _hang_up(self, *_: object) -> None:
+        """Closing the terminal leaves the run to be resumed, unless that would cut a handler short."""
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        (self._cancel if self._handlers else self._leave)()
+
+    def _leave(self, *_: object) -> None:
+        _on_interrupt(signal.SIG_IGN)
         try:
             kill_all_handlers()
-            last_words()
+            self._last_words()
         finally:
             os._exit(EXIT_CANCELLED)
 
-    def handle_with(handler: Callable[..., None] | signal.Handlers) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, handler)
 
-    handle_with(cancel)
-    # Closing the terminal is no wish to cancel: the run stays as it is, to be resumed.
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, leave)
+def _on_interrupt(handler: Callable[..., None] | signal.Handlers) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)

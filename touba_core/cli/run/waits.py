@@ -43,7 +43,11 @@ def show_value(label: str, value: object) -> None:
 def _show_approval(context: Object) -> None:
     for handle, value in context.get("values", {}).items():
         show_value(handle.removeprefix("value:") if handle.startswith("value:") else "context", value)
-    for key in ("operation", "prompt", "reason"):
+    # A tool's arguments are among the values already.
+    for key, label in (("tool_ref", "tool"), ("caller_ref", "called by")):
+        if ref := context.get("operation", {}).get(key):
+            say((f"  {label}: ", "faint"), ref)
+    for key in ("prompt", "reason"):
         if context.get(key) is not None:
             show_value(key, context[key])
     policy = context["policy"]
