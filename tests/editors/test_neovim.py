@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.command import SCRIPTS
+from tests.lsp.bank import Bank
 from tests.support import write_files
 
 REPOSITORY = Path(__file__).parents[2]
@@ -64,8 +65,8 @@ def neovim():
     return found
 
 
-def test_the_documented_set_up_serves_sources_and_a_manifest(neovim, tmp_path):
-    entry = write_files(tmp_path / "my shöp", PROJECT)
+def seen_in(neovim, tmp_path, script, entry):
+    """What a script prints, under the configuration in the docs."""
     init = tmp_path / "init.lua"
     init.write_text(
         re.search(r"```lua\n(.*?)```", (REPOSITORY / "docs/editors.md").read_text(), re.DOTALL)[1]
@@ -80,7 +81,7 @@ def test_the_documented_set_up_serves_sources_and_a_manifest(neovim, tmp_path):
             "-u",
             init,
             "-l",
-            Path(__file__).with_name("neovim.lua"),
+            Path(__file__).with_name(script),
             entry,
         ],
         env={**os.environ, **homes, "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"},
@@ -88,7 +89,11 @@ def test_the_documented_set_up_serves_sources_and_a_manifest(neovim, tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    seen = json.loads(done.stdout)
+    return json.loads(done.stdout)
+
+
+def test_the_documented_set_up_serves_sources_and_a_manifest(neovim, tmp_path):
+    seen = seen_in(neovim, tmp_path, "neovim.lua", write_files(tmp_path / "my shöp", PROJECT))
     assert seen["diagnostic"] == {"code": "UnsupportedExpression", "text": "Greting"}
     assert seen["fixed"] == 'give "é😀" ++ Greeting'
     assert 'define Greeting as Text = "Hello"' in seen["hover"]
@@ -101,3 +106,16 @@ def test_the_documented_set_up_serves_sources_and_a_manifest(neovim, tmp_path):
         for key in ("preview", "second_preview")
     ]
     assert operands == ["constant:words/Greeting", "literal:string:unsaved"]
+
+
+def test_a_run_goes_through_its_inputs_and_an_approval(neovim, tmp_path):
+    bank = Bank(tmp_path / "my bänk")
+    seen = seen_in(neovim, tmp_path, "neovim_run.lua", bank.source)
+    assert json.loads(seen["sample"]) == {"cents": 0}
+    _, mistake, _, warning, dismissed, approval = seen["prompts"]
+    assert "line 1: `cents` must be a whole number" in mistake
+    assert "external writes through `Send`" in warning
+    assert dismissed == approval
+    assert '{"cents": 1250}' in approval
+    assert seen["report"].startswith("# Run of `Pay` succeeded")
+    assert bank.calls == [("Quote", 1250), ("Send", 1250)]

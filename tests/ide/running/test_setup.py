@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from tests.lsp.bank import SOURCE
+from tests.support import EXAMPLES, ROOT, project
+from touba_core.ide.running.compiled import air_of
+from touba_core.ide.running.entries import CannotRunError
+from touba_core.ide.running.setup import Setup, find_setup, run_root
+
+BUILD = ".touba/build/dev"
+PLAN = {"run_plan_schema_version": "touba-run-plan-v1", "entry_ref": "strategy:app/A", "air": "a.json"}
+
+
+def holding(files):
+    texts = {ROOT / name: text if isinstance(text, str) else json.dumps(text) for name, text in files.items()}
+    return project("module app\n").snapshot.with_texts(texts)
+
+
+def test_the_root_is_the_projects_or_above_src_or_the_files_folder():
+    snapshot = holding({"a/touba.project.json": {}, "a/packages/p/touba.package.json": {}})
+    assert run_root(snapshot, ROOT / "a/packages/p/src/x.tb") == ROOT / "a"
+    assert run_root(snapshot, ROOT / "b/src/deep/x.tb") == ROOT / "b"
+    assert run_root(snapshot, ROOT / "c/loose/x.tb") == ROOT / "c/loose"
+
+
+def test_the_plan_comes_before_the_dev_build_and_that_before_the_root():
+    files = {"touba.secrets.prod.json": {}, ".touba/build/prod/touba.manifest.json": {}}
+    assert find_setup(holding(files), ROOT) == Setup()
+    files |= {"touba.manifest.json": {}, "touba.secrets.dev.json": {}}
+    assert find_setup(holding(files), ROOT) == Setup(
+        ROOT / "touba.manifest.json", ROOT / "touba.secrets.dev.json"
+    )
+    files[f"{BUILD}/touba.manifest.json"] = {}
+    assert find_setup(holding(files), ROOT).manifest == ROOT / BUILD / "touba.manifest.json"
+    stated = {"manifest": "../../../m.json", "run_limits": {"max_steps": 5}, "supply_chain_lock": "lock.json"}
+    snapshot = holding(files | {f"{BUILD}/touba.run-plan.json": PLAN | stated})
+    found = find_setup(snapshot, ROOT)
+    assert (found.manifest, found.limits, found.unmet) == (
+        ROOT / "m.json",
+        {"max_steps": 5},
+        ("supply_chain_lock",),
+    )
+    assert find_setup(snapshot, ROOT, "other.json", False) == Setup(ROOT / "other.json")
+
+
+@pytest.mark.parametrize("plan", ["{", {}, PLAN | {"manifest": "a\0b"}])
+def test_a_broken_plan_is_not_passed_over(plan):
+    with pytest.raises(CannotRunError, match="The run plan"):
+        find_setup(holding({f"{BUILD}/touba.run-plan.json": plan, "touba.manifest.json": {}}), ROOT)
+
+
+def test_reach_follows_triggers_and_agents():
+    air = air_of(project((EXAMPLES / "refunds/refunds.tb").read_text()).program)
+    both = ["tool:refunds/FindOrder", "tool:refunds/SendRefund"]
+    assert air.reached("trigger:refunds/RefundRequested", "tool") == both
+    assert air.reached(air.entry("PayRefund"), "tool") == both[1:]
+    assert air.reached(air.entry("RefundableCents"), "tool") == []
+    bank = air_of(project(SOURCE).program)
+    assert bank.reached("strategy:bank/Delegate", "tool") == ["tool:bank/Quote"]
