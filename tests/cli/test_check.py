@@ -31,9 +31,10 @@ def report_of(*arguments):
 
 
 def test_the_examples_are_clean_under_both_names_of_the_command():
+    count = len(list(EXAMPLES.rglob("*.tb")))
     assert report_of(EXAMPLES) == (0, {"ok": True, "diagnostics": [], "warnings": []})
     done = touba("check", EXAMPLES, program="touba-lsp")
-    assert (done.returncode, done.stderr) == (0, "Checked 7 files: no errors, no warnings.\n")
+    assert (done.returncode, done.stderr) == (0, f"Checked {count} files: no errors, no warnings.\n")
 
 
 def test_what_a_terminal_shows(tmp_path, snapshot):
