@@ -61,6 +61,10 @@ def test_it_pauses_then_pays_once(project):
     assert files_outside_state(project) == before
 
 
+def test_the_main_readme_gives_the_same_commands():
+    assert BLOCKS["sh"] in (EXAMPLES.parent / "README.md").read_text(encoding="utf-8")
+
+
 def test_the_manifest_caps_what_was_approved(project):
     with_no_provider = RUN.replace("--agent-decision-provider provider.py", "")
     refused = typed(project, with_no_provider.replace("1001", "1002") + " --human-decisions approved.json")

@@ -83,7 +83,7 @@ def test_an_example_gives_exactly_what_it_marks(entry, tmp_path):
 
 def test_the_manifest_page_lists_just_the_codes_of_json_files():
     page = (Path(__file__).parents[2] / "docs" / "manifests.md").read_text(encoding="utf-8")
-    errors, warnings = page.partition("An error means")[2].split("A warning means")
+    errors, warnings = re.findall(r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", page)
     assert set(re.findall(r"`([A-Z]\w+)`", errors)) == set(HostError)
     assert set(re.findall(r"`([A-Z]\w+)`", warnings)) == set(HostWarn)
 
