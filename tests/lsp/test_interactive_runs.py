@@ -53,6 +53,7 @@ async def test_a_mistake_is_explained_and_a_save_or_a_lens_goes_on(editor, autho
     await editor.start(bank.root)
     running = author.run("Take", interactive=True)
     await author.choose("Edit it first")
+    assert (await running)["outcome"] is None
     inputs = author.last_opened
     editor.open(inputs)
     editor.replace(inputs, '"slow"', '"quick"')
@@ -67,9 +68,9 @@ async def test_a_mistake_is_explained_and_a_save_or_a_lens_goes_on(editor, autho
     inputs.write_text(editor.texts[inputs.as_uri()])
     # A save only brings the question back. The lens answers it.
     assert (await author.prompt()).titles[0] == "Run"
-    assert not running.done()
+    assert author.events == []
     await (await author.click(inputs, "Run with this"))
-    assert (await running)["outcome"]["result"] == 12
+    assert "```json\n12\n```" in await author.report()
     assert await author.lenses(inputs) == []
 
     editor.close(inputs)

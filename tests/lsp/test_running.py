@@ -63,6 +63,9 @@ async def test_a_resume_that_is_turned_away_leaves_the_run_waiting(editor, autho
     refused = await author.resume(paused, "Ada")
     assert (refused["failure"]["code"], refused["resumable"]) == ("ManifestInvalid", True)
     assert refused["waits"] == paused["waits"]
+    # The journal has all that the run needs.
+    bank.source.unlink()
+    assert len(await author.send("runs", uri=bank.root.as_uri())) == 1
     assert (await author.resume(paused, "Ada", manifest=False))["outcome"]["result"] == "Ada"
 
 
@@ -87,7 +90,7 @@ async def test_a_refusal_stands_on_its_statement_until_the_next_edit(editor, aut
     # The mend is in another file.
     editor.replace(bank.manifest, '"other"', '"network"')
     editor.replace(bank.manifest, '"network"', '"other"')
-    assert (await editor.pull(bank.source) if is_pulled else await editor.expect(bank.source)) == []
+    assert not (await editor.pull(bank.source) if is_pulled else await editor.expect(bank.source))
 
 
 async def test_a_failure_is_not_marked_on_text_that_has_changed_and_tells_no_secret(editor, author, bank):

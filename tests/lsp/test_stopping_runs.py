@@ -50,7 +50,9 @@ async def test_cancelling_the_request_lets_a_write_finish_and_starts_no_other(ed
     bank.hold.touch()
     asked = {"uri": bank.source.as_uri(), "entry": "Twice", "runId": "two"}
     params = types.ExecuteCommandParams("touba.run", [asked])
-    running = editor.client.protocol.send_request_async(types.WORKSPACE_EXECUTE_COMMAND, params, "it")
+    running = asyncio.ensure_future(
+        editor.client.protocol.send_request_async(types.WORKSPACE_EXECUTE_COMMAND, params, "it")
+    )
     await eventually(lambda: bank.calls)
     editor.client.cancel_request(types.CancelParams("it"))
     with pytest.raises(JsonRpcRequestCancelled):
@@ -97,6 +99,21 @@ async def test_a_process_that_dies_gives_a_failure_and_its_handler_ends_at_its_t
     await eventually(lambda: not is_alive(handler))
     bank.hold.unlink()
     assert (await author.resume(reply))["outcome"]["result"] == "Quote done"
+
+
+async def test_a_provider_that_hangs_ends_with_its_cancelled_run(editor, author, bank):
+    mark = bank.root / "deciding"
+    (bank.root / "hang.py").write_text(
+        f"import os, time\ndef decide(request):\n    os.symlink(str(os.getpid()), {str(mark)!r})\n    time.sleep(600)\n"
+    )
+    await editor.start(options={"provider": "hang.py"})
+    running = author.run("Delegate", inputs={"cents": 1}, runId="slow")
+    await eventually(mark.is_symlink)
+    assert (ending(await author.send("cancel", runId="slow")), ending(await running)) == (
+        CANCELLED,
+        CANCELLED,
+    )
+    await eventually(lambda: not is_alive(os.readlink(mark)))
 
 
 async def test_a_run_is_cancelled_before_it_has_begun(editor, author, bank):

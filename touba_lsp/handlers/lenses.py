@@ -6,7 +6,6 @@ import json
 
 from lsprotocol import types
 
-from touba_core.base.places import FileSpan
 from touba_core.ide.preview import offer_at
 from touba_core.project.disk import is_json
 from touba_core.syntax.chunk import Chunk
@@ -29,7 +28,7 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
         return Serialised("[]")
     ls.runs.has_shown_lenses = True
     lenses = [] if is_json(view.path) else _of_declarations(view)
-    lenses += (_lens(view, span, command) for span, command in offers.pending(ls, view))
+    lenses += (_lenses(view.range(span), [command]) for span, command in offers.pending(ls, view))
     return Serialised(f"[{','.join(filter(None, lenses))}]")
 
 
@@ -50,17 +49,18 @@ def _of_item(view: View, offset: int) -> str:
     offer = offer_at(view.snapshot, view.path, offset)
     if offer is None:
         return ""
-    if offer.declaration:
-        preview = previews.command("Preview AIR", view.uri, view.range(offer.span).start)
-        commands = [*offers.starting(view.uri, offer.declaration), preview]
-    else:
-        commands = [previews.command("Preview AIR of the program", view.uri, None)]
-    return ",".join(_lens(view, offer.span, command) for command in commands)
+    at = view.range(offer.span)
+    if offer.declaration is None:
+        return _lenses(at, [previews.command("Preview AIR of the program", view.uri, None)])
+    preview = previews.command("Preview AIR", view.uri, at.start)
+    return _lenses(at, [*offers.starting(view.uri, offer.declaration), preview])
 
 
-def _lens(view: View, span: FileSpan, command: types.Command) -> str:
-    plain = {"title": command.title, "command": command.command, "arguments": command.arguments}
-    return json.dumps({"range": plain_range(view.range(span)), "command": plain}, separators=(",", ":"))
+def _lenses(at: types.Range, commands: list[types.Command]) -> str:
+    """Without the brackets of their array."""
+    where = plain_range(at)
+    plain = ({"title": one.title, "command": one.command, "arguments": one.arguments} for one in commands)
+    return json.dumps([{"range": where, "command": one} for one in plain], separators=(",", ":"))[1:-1]
 
 
 FEATURES = [Feature(types.TEXT_DOCUMENT_CODE_LENS, code_lenses)]

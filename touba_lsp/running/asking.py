@@ -98,9 +98,9 @@ class Asker:
             while True:
                 prompt = self._prompt(text, [*titles, cancel], warns=text != question)
                 choice = await self._first(prompt, signal(sheet.submitted.wait(), sheet.title))
-                if choice is None:
-                    self._session.answer_now()
                 if choice in (None, _EDIT):
+                    # An editor may block on its request, or give up on it after some seconds.
+                    self._session.answer_now()
                     self._session.tell(self.marked(f"Save {sheet.path.name} when it is ready."))
                     choice = await self._first(
                         signal(sheet.submitted.wait(), sheet.title), signal(sheet.saved(), _SAVED)

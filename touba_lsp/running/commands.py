@@ -138,8 +138,6 @@ def _view(ls: ToubaServer, asked: Arguments) -> View:
 
 def _source_view(ls: ToubaServer, asked: Arguments) -> View:
     view = _view(ls, asked)
-    if ls.view(asked.uri) is None:
-        raise CannotRunError(f"{asked.uri} is not open, and is no file that can be read as UTF-8 text.")
     if is_json(view.path):
         raise CannotRunError("The editor runs a source. For AIR, use `touba run`.")
     return view

@@ -13,7 +13,7 @@ from touba_core.runtime.state.journal import Journal, JournalError
 from touba_core.runtime.state.store import Listed, Store
 from touba_lsp.documents import View
 from touba_lsp.running.marks import texts_of
-from touba_lsp.running.plans import Plan, sources_of
+from touba_lsp.running.plans import Plan, has_source, sources_of
 
 if TYPE_CHECKING:
     from touba_lsp.running.runs import Runs
@@ -53,7 +53,7 @@ async def air_that_ran(runs: Runs, root: Path, run_id: str) -> Air:
 async def resumed_plan(runs: Runs, root: Path, view: View, listed: Listed) -> Plan:
     air, known = await air_that_ran(runs, root, listed.run_id), runs.beginnings.get((root, listed.run_id))
     sources = known[1] if known else None
-    if known is None and not is_json(view.path) and not (program := view.snapshot.program(view.path)).errors:
+    if known is None and has_source(view) and not (program := view.snapshot.program(view.path)).errors:
         # AIR holds the place of each statement, so equal AIR is the nearest that we have to equal text.
         is_same = (await runs.aside(lambda: air_of(program))).document == air.document
         sources = sources_of(view.snapshot, view.path) if is_same else None

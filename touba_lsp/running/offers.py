@@ -85,7 +85,10 @@ def _called(run_id: str, entry: str) -> str:
 
 
 def _when(instant: str) -> str:
-    moment = datetime.fromisoformat(instant).astimezone()
+    try:
+        moment = datetime.fromisoformat(instant).astimezone()
+    except (ValueError, TypeError, OverflowError):
+        return "an unknown time"
     return moment.strftime("%H:%M:%S" if moment.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
 
 

@@ -12,7 +12,7 @@ from touba_core.ide.running.compiled import Air, air_of, refuse_errors
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.setup import external_writes, find_setup, parsed_manifest, path_from, shown
 from touba_core.manifest.plain import string_at
-from touba_core.project.disk import real_path
+from touba_core.project.disk import is_json, real_path
 from touba_core.project.snapshot import Snapshot
 from touba_lsp.documents import View
 from touba_lsp.running.arguments import Arguments
@@ -109,6 +109,8 @@ class Plan:
 
 async def plan_of(runs: Runs, view: View, asked: Arguments) -> Plan:
     snapshot, root = view.snapshot, runs.root(view)
+    if not has_source(view):
+        raise CannotRunError(f"{view.uri} is not open, and is no file that can be read as UTF-8 text.")
     program = snapshot.program(view.path)
     refuse_errors(snapshot, program)
     air = await runs.aside(lambda: air_of(program))
@@ -130,6 +132,11 @@ async def plan_of(runs: Runs, view: View, asked: Arguments) -> Plan:
         options |= _modules(root, usual.get("provider"), usual.get("model"), runs.settings.approval_host)
         options |= _modules(root, asked.provider, asked.model, asked.approval_host)
     return Plan(snapshot, air, entry, options, sources_of(snapshot, view.path))
+
+
+def has_source(view: View) -> bool:
+    """A buffer may be closed, or a file deleted, while its run goes on."""
+    return not is_json(view.path) and bool(texts_of(view.snapshot, [view.path]))
 
 
 def sources_of(snapshot: Snapshot, source: Path) -> Texts:

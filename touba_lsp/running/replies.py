@@ -10,11 +10,11 @@ from touba_core.ide.running.compiled import Air
 from touba_core.ide.running.places import Places, first_line
 from touba_core.ide.running.wording import chain_text
 from touba_core.manifest.needs import name_of
-from touba_core.project.disk import is_json
 from touba_lsp.documents import View
 from touba_lsp.edits import FILE_START
 from touba_lsp.protocol import plain_range
-from touba_lsp.running.marks import SOURCE, Mark, Texts, texts_of
+from touba_lsp.running.marks import SOURCE, Mark, Texts
+from touba_lsp.running.plans import has_source
 
 _WAIT_KEYS = ("id", "kind", "ref", "prompt", "context", "schema", "sample", "deadline")
 
@@ -22,9 +22,7 @@ _WAIT_KEYS = ("id", "kind", "ref", "prompt", "context", "schema", "sample", "dea
 class Locator:
     def __init__(self, view: View, air: Air, entry: str) -> None:
         self._view, self._entry = view, entry
-        # A buffer may have been closed, or a file deleted, while it ran.
-        has_source = not is_json(view.path) and texts_of(view.snapshot, [view.path])
-        self._places = Places(view.snapshot, view.path, air) if has_source else None
+        self._places = Places(view.snapshot, view.path, air) if has_source(view) else None
 
     def wait(self, wait: dict[str, Any]) -> dict[str, Any]:
         return {key: wait[key] for key in _WAIT_KEYS} | self._where(wait["air_ref"])

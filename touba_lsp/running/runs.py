@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -46,7 +47,8 @@ class Runs:
 
     def known_root(self, view: View) -> Path | None:
         if view.path.is_absolute():
-            return run_root(view.snapshot, view.path)
+            # A client may name the project by its folder.
+            return run_root(view.snapshot, view.path / "any.tb" if os.path.isdir(view.path) else view.path)
         return next(iter(view.documents.folders), self._scratch)
 
     def root(self, view: View) -> Path:

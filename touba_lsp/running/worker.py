@@ -32,6 +32,7 @@ from touba_core.runtime.values import Object
 _MOST_PLAIN_EVENTS = 10_000
 # An editor gets this many frames at once, and after them only so many a second.
 _BURST, _PER_SECOND = 20_000, 100
+_LONGEST_QUEUE_IN_A_HURRY = 200
 _CLOSING_EVENTS = ("run_cancel_requested", "run_cancelled", "run_completed")
 _LOOK_EVERY_SECONDS = 0.1
 _SECONDS_TO_COMMIT = 2
@@ -43,18 +44,23 @@ class _Outbox:
 
     def __init__(self, pipe: BinaryIO) -> None:
         self._pipe = pipe
-        self._queue: SimpleQueue[tuple[str, object] | None] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[str, object, bool] | None] = SimpleQueue()
+        self._is_hurried = False
         self._streamed, self._since = 0, time.monotonic()
         self._thread = threading.Thread(target=self._write, daemon=True)
         self._thread.start()
 
     def put(self, kind: str, body: object) -> None:
-        self._queue.put((kind, body))
+        self._queue.put((kind, body, True))
 
     def stream(self, kind: str, body: object, *, is_needed: bool = False) -> None:
         if is_needed or self._streamed < _BURST + _PER_SECOND * (time.monotonic() - self._since):
             self._streamed += 1
-            self.put(kind, body)
+            self._queue.put((kind, body, is_needed))
+
+    def hurry(self) -> None:
+        """A cancellation must not wait for a slow editor to read a flood, which the outcome has too."""
+        self._is_hurried = True
 
     def close(self) -> None:
         self._queue.put(None)
@@ -62,7 +68,9 @@ class _Outbox:
 
     def _write(self) -> None:
         with suppress(OSError):
-            for kind, body in iter(self._queue.get, None):
+            for kind, body, is_needed in iter(self._queue.get, None):
+                if self._is_hurried and not is_needed and self._queue.qsize() > _LONGEST_QUEUE_IN_A_HURRY:
+                    continue
                 data = body if isinstance(body, bytes) else json.dumps(body).encode()
                 self._pipe.write(b"%b %d\n%b" % (kind.encode(), len(data), data))
                 if self._queue.empty():
@@ -124,6 +132,7 @@ class _Worker:
 
     def _obey(self, loop: asyncio.AbstractEventLoop) -> None:
         for _ in self._orders:
+            self._outbox.hurry()
             self._controls.cancellation.request()
         # The server has gone. The run is left as it is, to be resumed. Only a write that is under way may
         # finish, since nobody could otherwise tell whether it was made.
