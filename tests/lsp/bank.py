@@ -217,6 +217,9 @@ class Author:
         self.events, self.shown_texts = [], []
         self._prompts = asyncio.Queue()
 
+        for method in ("touba/runEvent", "touba/runMessage", types.WINDOW_SHOW_MESSAGE_REQUEST):
+            self.client.protocol.fm.features.pop(method, None)
+
         @self.client.feature("touba/runEvent")
         def streamed(params):
             self.events.append((params.runId, params.event.kind))

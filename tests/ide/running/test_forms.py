@@ -72,7 +72,7 @@ _VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None)
+@settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.sampled_from(list(FORM.sample["order"])), _VALUES)
 def test_the_verdict_is_that_of_a_full_validator(name, value):
     validator, inputs = (

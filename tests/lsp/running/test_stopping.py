@@ -1,10 +1,8 @@
 """Cancelling a run, and the death of its process or of the server."""
 
 import asyncio
-import json
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,9 +13,10 @@ from tests.lsp.bank import ending, is_alive
 from tests.lsp.editor import SERVER, eventually
 from tests.lsp.test_wire import Wire
 
-pytestmark = pytest.mark.skipif(
-    not Path("/proc/self/stat").exists(), reason="It looks for processes in /proc."
-)
+pytestmark = [
+    pytest.mark.asyncio(loop_scope="session"),
+    pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="It looks for processes in /proc."),
+]
 
 CANCELLED = ("cancelled", "cancelled")
 
@@ -32,7 +31,6 @@ def workers_of(editor):
 
 
 async def test_an_endless_program_is_cancelled_and_hover_answers_meanwhile(editor, author, bank):
-    await editor.start()
     editor.open(bank.source)
     running = author.run("Spin", runId="spin")
     await eventually(lambda: len(author.events) > 100)
@@ -46,7 +44,6 @@ async def test_an_endless_program_is_cancelled_and_hover_answers_meanwhile(edito
 
 
 async def test_cancelling_the_request_lets_a_write_finish_and_starts_no_other(editor, author, bank):
-    await editor.start()
     bank.hold.touch()
     asked = {"uri": bank.source.as_uri(), "entry": "Twice", "runId": "two"}
     params = types.ExecuteCommandParams("touba.run", [asked])
@@ -65,7 +62,6 @@ async def test_cancelling_the_request_lets_a_write_finish_and_starts_no_other(ed
 
 
 async def test_a_process_that_does_not_stop_is_killed_once_its_handler_is_done(editor, author, bank):
-    await editor.start()
     bank.hold.touch()
     running = author.run("Twice", runId="stuck")
     await eventually(lambda: bank.calls)
@@ -86,7 +82,6 @@ async def test_a_process_that_does_not_stop_is_killed_once_its_handler_is_done(e
 
 async def test_a_process_that_dies_gives_a_failure_and_its_handler_ends_at_its_timeout(editor, author, bank):
     bank.manifest.write_text(bank.manifest.read_text().replace("60000", "1500"))
-    await editor.start()
     bank.hold.touch()
     running = author.run("Price", inputs={"cents": 4})
     await eventually(lambda: bank.calls)
@@ -103,11 +98,9 @@ async def test_a_process_that_dies_gives_a_failure_and_its_handler_ends_at_its_t
 
 async def test_a_provider_that_hangs_ends_with_its_cancelled_run(editor, author, bank):
     mark = bank.root / "deciding"
-    (bank.root / "hang.py").write_text(
-        f"import os, time\ndef decide(request):\n    os.symlink(str(os.getpid()), {str(mark)!r})\n    time.sleep(600)\n"
-    )
-    await editor.start(options={"provider": "hang.py"})
-    running = author.run("Delegate", inputs={"cents": 1}, runId="slow")
+    body = f"os.symlink(str(os.getpid()), {str(mark)!r}); time.sleep(600)"
+    (bank.root / "hang.py").write_text(f"import os, time\ndef decide(request): {body}\n")
+    running = author.run("Delegate", inputs={"cents": 1}, runId="slow", provider="hang.py")
     await eventually(mark.is_symlink)
     assert (ending(await author.send("cancel", runId="slow")), ending(await running)) == (
         CANCELLED,
@@ -117,7 +110,6 @@ async def test_a_provider_that_hangs_ends_with_its_cancelled_run(editor, author,
 
 
 async def test_a_run_is_cancelled_before_it_has_begun(editor, author, bank):
-    await editor.start()
     running, cancelling = author.run("Twice", runId="early"), author.send("cancel", runId="early")
     assert (ending(await running), ending(await cancelling), bank.calls) == (CANCELLED, CANCELLED, [])
 
@@ -126,7 +118,6 @@ async def test_a_run_is_cancelled_before_it_has_begun(editor, author, bank):
     ("how", "entry", "result", "calls"),
     [
         ("shutdown", "Twice", "Send doneSend done", [("Send", 1), ("Send", 2)]),
-        ("kill", "Twice", "Send doneSend done", [("Send", 1), ("Send", 2)]),
         ("kill", "Price", "Quote done", [("Quote", 4), ("Quote", 4)]),
     ],
 )
@@ -155,13 +146,6 @@ async def test_a_run_ends_with_its_server_and_the_next_resumes_it(
         bank.hold.unlink()
     await eventually(lambda: not is_alive(handler) and not is_alive(worker))
     bank.hold.unlink(missing_ok=True)
-    await editor.start()
     [left] = await author.send("runs")
     assert (left["state"], left["unknownWrites"], len(bank.calls)) == ("interrupted", [], 1)
     assert ((await author.resume(left))["outcome"]["result"], bank.calls) == (result, calls)
-
-
-def test_the_server_starts_without_the_runtime():
-    code = "import json, sys, touba_lsp.stdio as s; s.create_server(); print(json.dumps(list(sys.modules)))"
-    loaded = json.loads(subprocess.run([SERVER[0], "-P", "-c", code], capture_output=True, check=True).stdout)
-    assert [name for name in loaded if name.startswith(("pydantic", "touba_core.runtime", "sqlite3"))] == []

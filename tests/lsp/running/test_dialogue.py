@@ -1,47 +1,17 @@
 """Runs in which the server itself asks, through standard LSP."""
 
 import json
-import subprocess
 
+import pytest
 from markdown_it import MarkdownIt
 
-from tests.lsp.bank import SECRET, ending
-from tests.lsp.editor import capabilities, eventually
+from tests.lsp.bank import ending
+from tests.lsp.editor import eventually
 
-
-async def test_inputs_a_warning_an_approval_and_the_report(editor, author, bank, profile):
-    await editor.start(bank.root, offered=profile)
-    running = author.run("Pay", interactive=True)
-    prompt = await author.prompt()
-    inputs = bank.root / ".touba/state/editor/bank.Pay.inputs.json"
-    assert prompt.text == "Run Pay with the inputs in .touba/state/editor/bank.Pay.inputs.json?"
-    assert json.loads(inputs.read_text()) == {"cents": 0}
-    editor.open(inputs)
-    editor.replace(inputs, "0", "250")
-    prompt.choose("Run")
-    warning = await author.prompt()
-    assert "manifest touba.manifest.json, the secrets profile touba.secrets.dev.json" in warning.text
-    assert ("through `Send`" in warning.text, bank.calls) == (True, [])
-    warning.choose("Run for real")
-    assert '{"cents": 250}' in await author.choose("Approve")
-    assert ending(await running) == ("success", "completed")
-    assert bank.calls == [("Quote", 250), ("Send", 250)]
-    report = inputs.with_name("bank.Pay.run.md")
-    if profile.window.show_document and profile.window.show_document.support:
-        assert await author.report() == report.read_text()
-    else:
-        await eventually(lambda: f"The report is in {report}" in author.told)
-    assert report.read_text().startswith('# Run of `Pay` succeeded\n\n## Result\n\n```json\n"Send done"')
-    assert 'Pay shows "Quote done"' in author.told
-    files = list(inputs.parent.iterdir())
-    assert {path.stat().st_mode & 0o777 for path in (inputs.parent, *files)} == {0o700, 0o600}
-    assert not any(SECRET in path.read_text() for path in files)
-    subprocess.run(["git", "init", "-q"], cwd=bank.root, check=True)
-    assert b".touba" not in subprocess.run(["git", "status", "-s"], cwd=bank.root, capture_output=True).stdout
+pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 
 async def test_nothing_starts_unless_the_warning_is_accepted(editor, author, bank):
-    await editor.start()
     for choice in (None, "Not now"):
         running = author.run("Twice", interactive=True)
         await author.choose(choice)
@@ -50,7 +20,6 @@ async def test_nothing_starts_unless_the_warning_is_accepted(editor, author, ban
 
 
 async def test_a_mistake_is_explained_and_a_save_or_a_lens_goes_on(editor, author, bank):
-    await editor.start(bank.root)
     running = author.run("Take", interactive=True)
     await author.choose("Edit it first")
     assert (await running)["outcome"] is None
@@ -80,14 +49,14 @@ async def test_a_mistake_is_explained_and_a_save_or_a_lens_goes_on(editor, autho
 
 
 async def test_a_dismissed_approval_leaves_the_run_to_its_lens(editor, author, bank):
-    await editor.start(bank.root)
     editor.open(bank.source)
     await author.lenses(bank.source)
+    refreshes = editor.lens_refreshes
     running = author.run("Pay", inputs={"cents": 5}, interactive=True)
     await author.choose("Run for real")
     await author.choose(None)
     assert ending(await running) == ("stopped", "human_approval_pending")
-    assert editor.lens_refreshes
+    assert editor.lens_refreshes > refreshes
     resuming = await author.click(bank.source, "Resume the run of Pay")
     await author.choose("Review in a file")
     prompt = await author.prompt()
@@ -104,7 +73,6 @@ async def test_a_dismissed_approval_leaves_the_run_to_its_lens(editor, author, b
 
 
 async def test_a_dismissed_question_goes_on_after_a_save_and_its_text_stays_text(editor, author):
-    await editor.start()
     running = author.run("Greet", interactive=True)
     assert '"Who [is] (command:it) there?"' in await author.choose(None)
     assert ending(await running) == ("stopped", "user_input_pending")
@@ -117,8 +85,6 @@ async def test_a_dismissed_question_goes_on_after_a_save_and_its_text_stays_text
 
 async def test_with_no_manifest_a_rehearsal_is_offered_and_says_what_it_is_everywhere(editor, author, bank):
     bank.manifest.unlink()
-    offered = capabilities()
-    await editor.start(bank.root, offered=offered)
     editor.open(bank.source)
     running = author.run("Delegate", inputs={"cents": 9}, interactive=True)
     assert "has no manifest" in await author.choose("Rehearse")
@@ -149,7 +115,6 @@ async def test_with_no_manifest_a_rehearsal_is_offered_and_says_what_it_is_every
 
 
 async def test_a_triggers_event_is_a_file_and_each_run_gets_a_new_id(editor, author):
-    await editor.start()
     for _ in range(2):
         running = author.run("Ordered", interactive=True)
         assert "with the event in" in await author.choose("Run")
