@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from tests.lsp.bank import SECRET, ending
 from tests.lsp.editor import SERVER, capabilities, eventually
+from touba_lsp.running.settings import Settings
 
 
 @pytest.mark.parametrize("is_pulled", [False, True])
@@ -120,6 +121,15 @@ async def test_inputs_a_warning_an_approval_and_the_report(editor, author, bank,
     assert not any(SECRET in path.read_text() for path in files)
     subprocess.run(["git", "init", "-q"], cwd=bank.root, check=True)
     assert b".touba" not in subprocess.run(["git", "status", "-s"], cwd=bank.root, capture_output=True).stdout
+
+
+def test_the_environment_names_the_model_only_if_no_setting_does(monkeypatch):
+    monkeypatch.setenv("TOUBA_MODEL", "local:small")
+    settings = Settings()
+    settings.initialize({"model": "", "provider": 7})
+    assert settings.deciders() == {"model": "local:small"}
+    settings.change({"provider": "decide.py"})
+    assert settings.deciders() == {"provider": "decide.py"}
 
 
 def test_the_server_starts_without_the_runtime():

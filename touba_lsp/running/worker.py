@@ -32,6 +32,8 @@ from touba_core.runtime.values import Object
 _MOST_PLAIN_EVENTS = 10_000
 # An editor gets this many frames at once, and after them only so many a second.
 _BURST, _PER_SECOND = 20_000, 100
+# A long message counts as several frames.
+_CHARACTERS_PER_FRAME = 500
 _LONGEST_QUEUE_IN_A_HURRY = 200
 _CLOSING_EVENTS = ("run_cancel_requested", "run_cancelled", "run_completed")
 _LOOK_EVERY_SECONDS = 0.1
@@ -55,7 +57,7 @@ class _Outbox:
 
     def stream(self, kind: str, body: object, *, is_needed: bool = False) -> None:
         if is_needed or self._streamed < _BURST + _PER_SECOND * (time.monotonic() - self._since):
-            self._streamed += 1
+            self._streamed += 1 + (len(body) // _CHARACTERS_PER_FRAME if isinstance(body, str) else 0)
             self._queue.put((kind, body, is_needed))
 
     def hurry(self) -> None:

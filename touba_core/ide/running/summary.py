@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from touba_core.manifest.needs import name_of
 from touba_core.runtime.explanation import explain
-from touba_core.runtime.outcome import Outcome
+from touba_core.runtime.outcome import Outcome, is_rehearsal
 from touba_core.runtime.remedies import remedy
 from touba_core.runtime.state.store import Listed
 from touba_core.runtime.values import Object
@@ -108,7 +108,8 @@ def _steps(events: list[Object]) -> Iterator[str]:
     for event in events:
         match event["kind"], event["payload"]:
             case "tool_execution_status", {"status": "started", "tool_ref": tool}:
-                yield f"Called the tool `{name_of(tool)}`."
+                verb = "Played" if is_rehearsal(event["run_id"]) else "Called"
+                yield f"{verb} the tool `{name_of(tool)}`."
             case "agent_invocation_authorized", {"agent_ref": agent}:
                 yield f"Entered the agent `{name_of(agent)}`."
             case "human_approval_decided", {"decision": decision}:
