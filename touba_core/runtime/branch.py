@@ -8,12 +8,14 @@ journal as far as it had come, and live from there.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from touba_core.runtime.codes import Business
-from touba_core.runtime.endings import Ending, Halted, Paused, RunError, as_record, from_record
+from touba_core.runtime.codes import Business, FailureCode
+from touba_core.runtime.crew import Crew
+from touba_core.runtime.endings import RunError, as_record, from_record
+from touba_core.runtime.gate import Accesses
 from touba_core.runtime.values import Object, Value
 
 if TYPE_CHECKING:
@@ -23,22 +25,11 @@ if TYPE_CHECKING:
 _TICKS_PER_TURN = 500
 
 
-@dataclass
-class Crew:
-    """The branches of a group, with those of the groups inside it."""
-
-    # The first failure, stop or cancellation.
-    ending: Ending | None = None
-    first_to_end: str | None = None
-    # Some branch waits. The others go on to their own waits, and start nothing.
-    is_pausing: bool = False
-    on_first_ending: Callable[[Ending], None] | None = None
-
-    def end(self, ending: Ending, branch_id: str) -> None:
-        if self.ending is None:
-            self.ending, self.first_to_end = ending, branch_id
-            if self.on_first_ending:
-                self.on_first_ending(ending)
+def _astray() -> RunError:
+    message = "The run no longer takes the course that its journal records."
+    error = RunError(Business.InvalidHumanApprovalCheckpoint, message)
+    error.may_be_mended = True
+    return error
 
 
 class Branch:
@@ -69,20 +60,19 @@ class Branch:
         self.run.clock.start()
 
     def _advance(self, what: str) -> Object | None:
-        if self.crew and self.crew.ending:
-            raise Halted
+        if self.crew:
+            self.crew.halt_if_ended()
         self.tick += 1
         if self.tick > self._frontier:
             self.run.journal.advance(self.id, self.tick)
             self._go_live()
         record = self.run.journal.records.get((self.id, self.tick))
         if record and record["what"] != what:
-            message = "The run no longer takes the course that its journal records."
-            raise RunError(Business.InvalidHumanApprovalCheckpoint, message)
+            raise _astray()
         return record
 
     async def checked(self, check: Callable[[], None]) -> None:
-        """For a check whose answer depends on the moment, as that of a budget does."""
+        """For a check whose answer depends on the moment or on the host, which a resume may have changed."""
         if self.tick % _TICKS_PER_TURN == _TICKS_PER_TURN - 1:
             await asyncio.sleep(0)
         if record := self._advance("check"):
@@ -96,6 +86,10 @@ class Branch:
             self.run.journal.stage(self.id, self.tick, {"what": "check", "ending": as_record(error)})
             raise
 
+    async def vet(self, value: Value, code: FailureCode, what: str) -> None:
+        """The secret scan, for a value that is met outside an operation."""
+        await self.checked(lambda: self.run.host.secrets.vet(value, code, what))
+
     async def recorded(self, what: str, perform: Callable[[Operation], Awaitable[Value]]) -> Value:
         """`perform` gives JSON or fails, once in the life of the run. It must not pass a tick itself."""
         record = self._advance(what) or {}
@@ -104,30 +98,41 @@ class Branch:
             if "ending" in record:
                 raise from_record(record["ending"])
             return record["value"]
+        # Only its last operation can have been left open. To perform another could repeat a write.
+        if self.tick < self._frontier:
+            raise _astray()
         self._go_live()
-        operation = Operation(self, what, record.get("begun"))
+        operation = Operation(self, what, record)
         try:
             value = await perform(operation)
         except RunError as error:
+            error.may_be_mended = True
             operation.settle(ending=as_record(error))
             raise
         operation.settle(value=value)
         return value
 
-    def refuse_to_dispatch_while_ending(self) -> None:
-        if self.crew and (self.crew.ending or self.crew.is_pausing):
-            raise Halted if self.crew.ending else Paused
+    @asynccontextmanager
+    async def turn_to_dispatch(self, accesses: Accesses = ()) -> AsyncIterator[None]:
+        if self.crew:
+            await self.crew.rebuilt()
+        async with self.run.gate.passed(accesses) if self.crew else nullcontext():
+            if hold := self.run.controls.before_dispatch:
+                await hold()
+            if self.crew:
+                self.crew.refuse_to_dispatch_while_ending()
+            yield
 
 
 class Operation:
-    def __init__(self, branch: Branch, what: str, begun: Object | None) -> None:
+    def __init__(self, branch: Branch, what: str, record: Object) -> None:
         self._branch = branch
         self._what = what
         self.tick = branch.tick
         # What an earlier segment noted of it, before it paused or died.
-        self.begun = begun
-        self.is_resumed = begun is not None
-        self.writes = 0
+        self.begun: Object | None = record.get("begun")
+        self.is_resumed = self.begun is not None
+        self.writes: int = record.get("writes", 0)
         self._has_dispatched = False
         self._is_write = False
 
@@ -136,6 +141,11 @@ class Operation:
         self._stage()
         return facts
 
+    def note_write(self, *, may_be_made: bool) -> None:
+        counts = self._branch.run.progress.counts
+        counts["writes"] = counts.get("writes", 0) + may_be_made - self.writes
+        self.writes = int(may_be_made)
+
     def dispatching(self, *, is_write: bool = False) -> None:
         """It is on record before it starts, and its outcome will be before the run goes on."""
         self._branch.run.commit(is_write=is_write)
@@ -143,7 +153,7 @@ class Operation:
 
     def settle(self, **outcome: object) -> None:
         self._branch.writes += self.writes
-        self._stage(**outcome, writes=self.writes)
+        self._stage(**outcome)
         if self._has_dispatched:
             self._branch.run.commit(is_write=self._is_write)
 
@@ -152,5 +162,5 @@ class Operation:
         self.begin(**(self.begun or {}), ending=ending)
 
     def _stage(self, **outcome: object) -> None:
-        record = {"what": self._what, "begun": self.begun, **outcome}
+        record = {"what": self._what, "begun": self.begun, "writes": self.writes, **outcome}
         self._branch.run.journal.stage(self._branch.id, self.tick, record)

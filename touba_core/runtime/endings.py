@@ -30,6 +30,8 @@ class RunError(Ending):
         self.details = {key: value for key, value in details.items() if value is not None}
         # The statement at which it arose.
         self.air_ref: dict[str, Any] | None = None
+        # An operation has just refused, and with another manifest or another answer it might not.
+        self.may_be_mended = False
 
     def payload(self, mode: str, /, **facts: Any) -> dict[str, Any]:
         """Of a `failure_detected`."""

@@ -43,6 +43,8 @@ async def run_event(root: Branch) -> Value:
         return _admitted(root)
 
     accepted = await root.recorded("event", admit)
+    # The record holds the arguments. The rest of a request's body is not the run's to keep.
+    run.journal.header = run.journal.header._replace(event={"trigger_ref": run.journal.header.entry_ref})
     run.timeout_ms = accepted["timeout_ms"]
     facts = {"trigger_ref": run.journal.header.entry_ref, "target_ref": accepted["target_ref"]}
     try:

@@ -24,7 +24,7 @@ async def invoke(call: Call) -> Value:
 
 
 async def _run(frame: Frame, call: Call) -> Value:
-    run, target = frame.run, call.target
+    target = call.target
     if frame.depth > MOST_DEPTH:
         raise RunError(Authority.InvocationDepthLimitExceeded, f"Calls nest deeper than {MOST_DEPTH} levels.")
     if isinstance(target, air.Agent):
@@ -34,7 +34,7 @@ async def _run(frame: Frame, call: Call) -> Value:
         if isinstance(target, air.Tool):
             return await call_tool(frame, target)
         result = await _run_body(frame, target)
-    run.host.secrets.vet(result, Authority.SecretValueInResult, f"the result of `{target.name}`")
+    await frame.branch.vet(result, Authority.SecretValueInResult, f"the result of `{target.name}`")
     return result
 
 

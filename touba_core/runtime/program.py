@@ -66,6 +66,26 @@ class Program:
     def nodes(self) -> Iterator[tuple[Graph, air.Node]]:
         return ((graph, node) for graph in self.graphs.values() for node in graph.nodes.values())
 
+    def quoted_texts(self) -> Iterator[object]:
+        """What the author wrote in quotes. A short secret would also be found in the AIR's own words."""
+        yield from (handle.partition(":string:")[2] for handle in self._handles() if handle)
+        for graph in self.graphs.values():
+            yield from (expression.literal_text for expression in graph.expressions.values())
+        yield from (constant.literal_text for constant in self.constants.values())
+        yield from (field.default for declared in self.types.values() for field in declared.fields)
+        for definition in self.callables.values():
+            yield [definition.description, getattr(definition, "responsibility", None)]
+
+    def _handles(self) -> Iterator[str | None]:
+        for _, node in self.nodes():
+            yield from (*node.arguments, *node.context_refs)
+        for graph in self.graphs.values():
+            for expression in graph.expressions.values():
+                yield from (expression.value_ref, *expression.operands)
+                yield from (field.value_ref for field in expression.record_fields)
+        for trigger in self.triggers.values():
+            yield from (argument.value_ref for argument in trigger.arguments)
+
     @cached_property
     def remembers_signers(self) -> bool:
         """Whether some approval must differ from the earlier ones, so that all must be attested."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -182,29 +182,7 @@ async def _segment(
         journal.progress.options = options.model_dump(mode="json", exclude_defaults=True)
         journal.progress.agent_decisions |= controls.agent_decisions
         if not custody.is_resumed:
-            custody.holds_secret = host.secrets.are_in(
-                [journal.header.inputs, journal.header.event, *_texts_of(program)]
-            )
+            custody.holds_secret = host.secrets.are_in([journal.header.inputs, *program.quoted_texts()])
         return await run_segment(
             Run(program, options, controls, host, custody, invoke), brings_inputs=brings_inputs
         )
-
-
-def _texts_of(program: Program) -> Iterator[object]:
-    """What the author wrote in quotes. A short secret would also be found in the AIR's own words."""
-    for graph in program.graphs.values():
-        handles = [
-            handle for node in graph.nodes.values() for handle in (*node.arguments, *node.context_refs)
-        ]
-        for expression in graph.expressions.values():
-            handles += (*expression.operands, *(field.value_ref for field in expression.record_fields))
-        yield from (handle.partition(":string:")[2] for handle in handles)
-    yield from (
-        argument.value_ref.partition(":string:")[2]
-        for one in program.triggers.values()
-        for argument in one.arguments
-    )
-    yield from (constant.literal_text for constant in program.constants.values())
-    yield from (field.default for declared in program.types.values() for field in declared.fields)
-    for definition in program.callables.values():
-        yield [definition.description, getattr(definition, "responsibility", None)]

@@ -80,9 +80,7 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         except RunError as error:
             ending, waits = error, []
     status, reason = _announce_ending(run, ending, waits)
-    # A resume that fails before it has started anything changes nothing, and can be tried again.
-    may_differ_next_time = isinstance(ending, RunError) and ending.code not in _FINAL
-    is_undone = run.custody.is_resumed and not run.custody.has_committed and may_differ_next_time
+    is_undone = isinstance(ending, RunError) and _can_be_tried_again(run, root, ending)
     is_resumable = is_undone or isinstance(ending, Paused)
     if not is_resumable and run.journal.is_on_disk:
         run.progress.status, run.progress.waits = "finished", []
@@ -103,6 +101,14 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         run.progress.generation if is_resumable else None,
         list(run.progress.unknown_writes.values()),
     )
+
+
+def _can_be_tried_again(run: Run, root: Branch, error: RunError) -> bool:
+    """A resume that fails before it has started anything changes nothing."""
+    if not run.custody.is_resumed or run.custody.has_committed or error.code in _FINAL:
+        return False
+    # An interrupted run that fails by its own course would do so at every resume, and never end.
+    return bool(run.answers.earlier) or root.tick == 0 or error.may_be_mended
 
 
 def _in_list_order(wait: Wait) -> list[tuple[int, str]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import time
-from contextlib import nullcontext
 
 from touba_core.base.diagnostic import listing
 from touba_core.runtime.agents.decisions import Decision, provider_decision
@@ -65,8 +64,7 @@ class _Asking:
         request = request_for(self._state, self._mode, self._metadata)
         if options.rehearse:
             return list(await self._rehearse(operation, request))
-        async with self._run.gate.passed() if frame.branch.crew else nullcontext():
-            frame.branch.refuse_to_dispatch_while_ending()
+        async with frame.branch.turn_to_dispatch():
             self._announce(request)
             for attempt in range(options.provider_retries):
                 try:
@@ -74,6 +72,8 @@ class _Asking:
                 except RunError as error:
                     if error.code not in _RETRIED:
                         raise
+                    if frame.branch.crew:
+                        frame.branch.crew.halt_if_ended()
                     facts = {"next_provider_attempt": attempt + 1, "retry_limit": options.provider_retries}
                     self._emit(
                         "provider_retry_scheduled", provider_attempt=attempt, **facts, reason=error.code

@@ -22,7 +22,7 @@ async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> V
     _enter(state, arguments)
     state.descriptors = [descriptor(run.program, ref) for ref in agent.uses]
     prose = [[one.get("description"), one.get("responsibility")] for one in state.descriptors]
-    run.host.secrets.vet(
+    await frame.branch.vet(
         prose, Authority.SecretValueInAgentCapabilityDescriptor, "a capability's description"
     )
     state.emit(

@@ -74,7 +74,7 @@ async def _review(state: AgentState, decision: Decision) -> None:
         "call_stack_depth": frame.depth - 1,
     }
     approval = await decided(
-        frame, Question(ref, f"`{agent.name}` asks for a review.", context, {}, facts, position)
+        frame, lambda: Question(ref, f"`{agent.name}` asks for a review.", context, {}, facts, position)
     )
     if approval["decision"] != "approved":
         raise Stopped(f"human_approval_{approval['decision']}")

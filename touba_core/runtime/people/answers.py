@@ -17,6 +17,7 @@ class Answers:
         self._can_ask = controls.on_wait is not None
         # Those that the last segment left, and those that this one has found no answer to.
         self.earlier = [Wait(**wait) for wait in earlier]
+        self.earlier_ids = {wait.id for wait in self.earlier}
         self.open: list[Wait] = []
         self._unanswered = [wait for wait in self.earlier if not self._is_answered(wait)]
         # An `ask` that is reached again gets the same answer.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -45,7 +46,7 @@ async def run_approval(frame: Frame, node: air.Node) -> air.EdgeRole:
         if handle := policy.pop("timeout_ms_ref", None):
             policy["timeout_ms"] = _computed_timeout(frame, handle)
         approval = await decided(
-            frame, node_question(frame, node, policy, f"`{frame.definition.name}` asks for approval.")
+            frame, lambda: node_question(frame, node, policy, f"`{frame.definition.name}` asks for approval.")
         )
     except RunError as error:
         facts = {"approval_ref": frame.graph.approval_ref(node)}
@@ -93,9 +94,16 @@ def node_question(frame: Frame, node: air.Node, policy: Object, prompt: str) -> 
     )
 
 
-async def decided(frame: Frame, question: Question) -> Object:
-    """The fields of an `Approval`, and the digest of its policy. With no decision yet, the run pauses."""
-    approval: Object = await frame.branch.recorded("approval", _Approval(frame, question).perform)
+async def decided(frame: Frame, question: Callable[[], Question]) -> Object:
+    """The fields of an `Approval`, and the digest of its policy. With no decision yet, the run pauses.
+
+    A replay does not put the question, which may depend on a manifest that has changed since.
+    """
+
+    async def perform(operation: Operation) -> Object:
+        return await _Approval(frame, question()).perform(operation)
+
+    approval: Object = await frame.branch.recorded("approval", perform)
     return approval
 
 

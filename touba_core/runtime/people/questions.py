@@ -7,7 +7,6 @@ from touba_core.runtime.branch import Operation
 from touba_core.runtime.codes import Authority, Business
 from touba_core.runtime.endings import RunError
 from touba_core.runtime.frame import Frame
-from touba_core.runtime.paying import charge
 from touba_core.runtime.people import waiting
 from touba_core.runtime.schemas import TEXT
 from touba_core.runtime.values import Object, without_none
@@ -18,7 +17,7 @@ async def run_interaction(frame: Frame, node: air.Node) -> None:
     ref = frame.graph.interaction_ref(node)
     facts = {"interaction_ref": ref, "mode": node.interaction_mode}
     try:
-        text = _text(frame, node)
+        text = await _text(frame, node)
         # A literal's handle is its text, which no trace may hold.
         handle = None if node.arguments[0].startswith("literal:") else node.arguments[0]
         if node.interaction_mode == "show":
@@ -34,7 +33,7 @@ async def run_interaction(frame: Frame, node: air.Node) -> None:
         raise
 
 
-def _text(frame: Frame, node: air.Node) -> str:
+async def _text(frame: Frame, node: air.Node) -> str:
     if node.interaction_mode not in ("show", "ask"):
         raise RunError(Business.UnsupportedUserInteractionMode, "An interaction is neither `show` nor `ask`.")
     if not node.arguments or (node.interaction_mode == "ask" and not node.result_binding):
@@ -43,7 +42,7 @@ def _text(frame: Frame, node: air.Node) -> str:
         )
     if not isinstance(text := frame.value(node.arguments[0]), str):
         raise RunError(Business.InvalidUserInteractionArgument, f"`{node.interaction_mode}` takes a text.")
-    frame.run.host.secrets.vet(text, Authority.SecretValueInUserInteraction, "a text for a person")
+    await frame.branch.vet(text, Authority.SecretValueInUserInteraction, "a text for a person")
     return text
 
 
@@ -56,7 +55,6 @@ async def _ask(frame: Frame, node: air.Node, prompt: str, facts: Object) -> None
         asked = facts | {"interaction_ref": wait.ref}
         if operation.is_resumed and not frame.branch.crew:
             frame.announce_scope()
-            charge(frame, "max_steps")
         if not (operation.is_resumed and frame.branch.crew):
             frame.emit_here("user_interaction_requested", asked)
             frame.emit_here(

@@ -42,7 +42,7 @@ def check_answers(run: Run) -> None:
         if program.kind_of(key) != "agent":
             raise unknown(Business.UnknownAgentDecisionReference, key, "is no agent of this program")
     for key in controls.answers:
-        ref, is_open = _OCCURRENCE.sub("", key), key in (wait.id for wait in earlier)
+        ref, is_open = _OCCURRENCE.sub("", key), key in run.answers.earlier_ids
         is_playable = run.options.rehearse and program.kind_of(ref) in ("tool", "agent")
         # The id of a wait that is not open belongs to one that has been answered already.
         if not (is_open or (ref == key and (is_playable or ref in questions or is_approval(ref)))):

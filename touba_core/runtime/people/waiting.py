@@ -7,7 +7,7 @@ from typing import Any
 
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.codes import Provider
-from touba_core.runtime.endings import Ending, Halted, Paused, RunError
+from touba_core.runtime.endings import Ending, Paused, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.outcome import Wait, WaitKind
 from touba_core.runtime.values import Object, Value, taken_in
@@ -41,17 +41,16 @@ async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
     if (found := run.answers.take(wait)) or (ask := run.controls.on_wait) is None:
         return found
     async with run.answers.one_at_a_time:
-        if frame.branch.crew and frame.branch.crew.ending:
-            raise Halted
+        _leave_if_no_longer_needed(frame)
         # Whoever is asked may close the terminal instead, and the run can then be resumed.
-        if not run.custody.holds_secret and wait.id not in (earlier.id for earlier in run.answers.earlier):
+        if not run.custody.holds_secret and wait.id not in run.answers.earlier_ids:
             run.progress.waits = [wait._asdict()]
             run.commit(is_needed=True)
         asking = asyncio.ensure_future(ask(wait))
         try:
             with run.clock.held():
                 while not (await asyncio.wait([asking], timeout=_LOOK_EVERY_SECONDS))[0]:
-                    run.notice_cancellation()
+                    _leave_if_no_longer_needed(frame)
             answer = taken_in(asking.result())
         except Ending:
             raise
@@ -61,6 +60,12 @@ async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
             asking.cancel()
             run.progress.waits = []
     return None if answer is None else (answer,)
+
+
+def _leave_if_no_longer_needed(frame: Frame) -> None:
+    if frame.branch.crew:
+        frame.branch.crew.halt_if_ended()
+    frame.run.notice_cancellation()
 
 
 def cancel_if_told_not_to_pause(frame: Frame) -> None:

@@ -52,7 +52,7 @@ class Progress:
     next_event_index: int = 0
     elapsed_ms: float = 0
     limits: dict[str, int] = field(default_factory=dict)
-    # By the kind of budget, and also `calls`, `effects` and `approvals`.
+    # By the kind of budget, and also `calls`, `effects`, `writes` and `approvals`.
     counts: dict[str, int] = field(default_factory=dict)
     agent_decisions: Object = field(default_factory=dict)
     initiator: str | None = None

@@ -7,7 +7,7 @@ from touba_core.runtime.branch import Operation
 from touba_core.runtime.endings import Stopped
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.paying import pay
-from touba_core.runtime.people.approvals import decided, node_question
+from touba_core.runtime.people.approvals import Question, decided, node_question
 from touba_core.runtime.program import Graph
 from touba_core.runtime.tools.dispatch import Dispatch
 from touba_core.runtime.values import Value
@@ -23,11 +23,7 @@ async def call_tool(frame: Frame, tool: air.Tool) -> Value:
     frame.announce_scope()
     frame.node = graph.entry
     await pay(frame)
-    # The manifest may have changed during a pause, so the policy is read each time.
-    policy = Dispatch(frame, tool).policy() or {}
-    question = node_question(frame, graph.entry, policy, f"`{tool.name}` needs approval for this call.")
-    question.context["operation"] = {"tool_ref": tool.id, "arguments": frame.values, **frame.behind}
-    permit = await decided(frame, question)
+    permit = await decided(frame, lambda: _question(frame, tool, graph))
     if permit["decision"] != "approved":
         frame.exit_scope("stopped")
         raise Stopped(f"human_approval_{permit['decision']}")
@@ -36,6 +32,13 @@ async def call_tool(frame: Frame, tool: air.Tool) -> Value:
     result = await frame.branch.recorded("tool", Dispatch(frame, tool, permit).perform)
     frame.exit_scope("success")
     return result
+
+
+def _question(frame: Frame, tool: air.Tool, graph: Graph) -> Question:
+    policy = Dispatch(frame, tool).policy() or {}
+    question = node_question(frame, graph.entry, policy, f"`{tool.name}` needs approval for this call.")
+    question.context["operation"] = {"tool_ref": tool.id, "arguments": frame.values, **frame.behind}
+    return question
 
 
 def _approval_graph(tool: air.Tool) -> Graph:

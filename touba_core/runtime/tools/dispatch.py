@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from touba_core.air import model as air
 from touba_core.air.digest import digest
@@ -53,7 +53,6 @@ class Dispatch:
     async def perform(self, operation: Operation) -> Value:
         frame, earlier = self._frame, earlier_entry(operation)
         is_write = self._rights.binding and self._rights.binding.effect_contract.kind == "external_write"
-        operation.writes = int(earlier is not None)
         self._frame.is_silent = bool(operation.begun and operation.begun.get("is_played"))
         with self._refusals_traced():
             if earlier and not (is_write and earlier["retry_mode"] == "idempotency_key"):
@@ -61,10 +60,7 @@ class Dispatch:
             resources = self._admit()
             if self._run.options.rehearse:
                 return await self._rehearse(operation, is_write=bool(is_write))
-            async with self._run.gate.passed(self._rights.accesses) if frame.branch.crew else nullcontext():
-                if hold := self._run.controls.before_dispatch:
-                    await hold()
-                frame.branch.refuse_to_dispatch_while_ending()
+            async with frame.branch.turn_to_dispatch(self._rights.accesses):
                 check_time(frame, self._tool.id)
                 assert self._rights.binding is not None
                 return await self._start(operation, self._rights.binding, resources)
@@ -170,7 +166,7 @@ class Dispatch:
             {"ok": True, "value": sample_value(output, types) if output else None},
         )
         reply = replies.as_reply(await waiting.played(frame, operation, wait))
-        operation.writes = int(is_write and reply["ok"])
+        operation.note_write(may_be_made=is_write and reply["ok"])
         return self._result(reply)
 
     def _result(self, reply: Object) -> Value:

@@ -96,8 +96,8 @@ class Effect:
 
     def _note(self, state: str) -> None:
         self.entry = self.entry | {"state": state}
+        self._operation.note_write(may_be_made=state != "not_applied")
         self._operation.begin(effect=self.entry)
-        self._operation.writes = int(state != "not_applied")
         unknown = self._run.progress.unknown_writes
         if state in ("dispatched", "unknown"):
             unknown[self.entry["effect_id"]] = self.entry | {"state": "unknown"}
