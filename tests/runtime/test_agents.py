@@ -287,3 +287,15 @@ def test_a_review_pauses_the_loop_and_no_decision_is_asked_for_twice(
         asked,
         ["Look"],
     )
+
+
+def test_a_provider_is_not_tried_again_after_another_branch_has_failed(bench, deciding):
+    group = "parallel Clerk\n" + "".join(
+        f"                {line}\n" for line in ("each one in [1, 2]", "max_concurrency 2", "max_items 2")
+    )
+    source = PROGRAM.replace("            Clerk\n", f"            {group}").replace(
+        "give answer", "give order"
+    )
+    project, provider = bench(source), deciding("no decision", OSError())
+    seen = project.run(ORDER, provider_retries=3)
+    assert (seen.reason, len(provider.requests)) == ("AgentDecisionProviderSchemaViolation", 2)

@@ -1,8 +1,8 @@
 """One line of execution, and its place in the journal.
 
-A branch counts a *tick* at each check of the budgets and at each operation that lets something in from
-outside. Between ticks it only computes, so a resume runs it again from its start: silently and from the
-journal as far as it had come, and live from there.
+A branch counts a *tick* at each check of budgets or secrets, and at each operation that lets something in
+from outside. Between ticks it only computes, so a resume runs it again from its start: silently and from
+the journal as far as it had come, and live from there.
 """
 
 from __future__ import annotations

@@ -32,6 +32,7 @@ class RunError(Ending):
         self.air_ref: dict[str, Any] | None = None
         # An operation has just refused, and with another manifest or another answer it might not.
         self.may_be_mended = False
+        self.is_from_journal = False
 
     def payload(self, mode: str, /, **facts: Any) -> dict[str, Any]:
         """Of a `failure_detected`."""
@@ -92,5 +93,5 @@ def from_record(record: dict[str, Any]) -> RunError | Stopped:
     if "stopped" in record:
         return Stopped(record["stopped"])
     error = RunError(BY_NAME[record["code"]], record["message"], **record["details"])
-    error.air_ref = record["at"]
+    error.air_ref, error.is_from_journal = record["at"], True
     return error

@@ -20,14 +20,14 @@ from touba_core.runtime.endings import (
 )
 from touba_core.runtime.frame import Call, Frame
 from touba_core.runtime.paying import pay
-from touba_core.runtime.program import Callable, inputs_of, output_of
+from touba_core.runtime.program import Callable, inputs_of
 from touba_core.runtime.tools.effects import unknown_outcome
 from touba_core.runtime.values import Object, Value, refuse_if_huge
 
 
 async def run_group(frame: Frame, node: air.Node) -> air.EdgeRole:
     branch, writes = frame.branch, frame.branch.writes
-    target = _target(frame, node)
+    target = allowed_target(frame, node, Authority.InvalidParallelContract)
     items = frame.evaluator.items(node.collection_ref or "", frame.values)
     await branch.checked(lambda: _check_size(frame, node, len(items)))
     if isinstance(target, air.Agent):
@@ -44,14 +44,6 @@ async def run_group(frame: Frame, node: air.Node) -> air.EdgeRole:
     return "next"
 
 
-def _target(frame: Frame, node: air.Node) -> Callable:
-    target = allowed_target(frame, node, Authority.InvalidParallelContract)
-    if output_of(target) is None or isinstance(frame.definition, air.Function):
-        message = "`parallel` belongs in a skill or a strategy, and needs a target that gives a result."
-        raise RunError(Authority.InvalidParallelContract, message)
-    return target
-
-
 def _check_size(frame: Frame, node: air.Node, count: int) -> None:
     if count > (most := min(node.max_items or 0, frame.run.options.max_items)):
         frame.emit_here("parallel_group_refused", {"reason": "item_limit_or_type"})
@@ -63,8 +55,6 @@ def _check_size(frame: Frame, node: air.Node, count: int) -> None:
 def _arguments(frame: Frame, node: air.Node, target: Callable, item: Value) -> list[Value]:
     scope = frame.values | {(node.item_binding or "").removeprefix("value:"): item}
     arguments, inputs = [frame.evaluator.value(handle, scope) for handle in node.arguments], inputs_of(target)
-    if len(arguments) > len(inputs):
-        raise RunError(Business.ParallelInputTypeMismatch, f"`{target.name}` got too many arguments.")
     named = {parameter.name: value for parameter, value in zip(inputs, arguments, strict=False)}
     if wrong := frame.run.program.types.arguments_mismatch(named, inputs, "arguments"):
         raise wrong.error(Business.ParallelInputTypeMismatch, f"The arguments do not fit `{target.name}`")

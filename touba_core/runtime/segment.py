@@ -105,7 +105,9 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
 
 def _can_be_tried_again(run: Run, root: Branch, error: RunError) -> bool:
     """A resume that fails before it has started anything changes nothing."""
-    if not run.custody.is_resumed or run.custody.has_committed or error.code in _FINAL:
+    if not run.custody.is_resumed or run.custody.has_committed:
+        return False
+    if error.is_from_journal or error.code in _FINAL:
         return False
     # An interrupted run that fails by its own course would do so at every resume, and never end.
     return bool(run.answers.earlier) or root.tick == 0 or error.may_be_mended
