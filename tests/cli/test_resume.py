@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from tests.cli.shop import BUY, HOST, PAY, printed_command
+from tests.journals import spoil_options
 
 MISMATCH = "HumanApprovalCheckpointIntegrityMismatch"
 CONSUMED = "HumanApprovalCheckpointAlreadyConsumed"
@@ -192,3 +193,9 @@ def test_a_group_pauses_and_resumes_through_the_parallel_flags(shop):
         )
         done = shop.touba("run", "app.air.json", *flags, *printed_command(done.stderr)[-2:])
     assert json.loads(done.stdout) == ["a", "b"]
+
+
+def test_a_journal_with_unusable_options_is_refused(shop):
+    shop.touba("run", *BUY, "--run-id", "one")
+    spoil_options(shop.folder, "one")
+    assert shop.reason("resume", "one", *shop.decision("approved")) == (1, "HumanCheckpointInvalid")

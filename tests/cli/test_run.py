@@ -108,6 +108,8 @@ def test_a_decision_that_is_no_approval_pays_nothing(shop, word, code):
         (["--max-steps", "0"], 2, "ArgumentsInvalid", "arguments", "from 1"),
         (["--run-id", "../up"], 2, "ArgumentsInvalid", "arguments", "A run's id"),
         (["--run-id", ""], 2, "ArgumentsInvalid", "arguments", "--run-id is empty"),
+        (["--human-checkpoint-store", ""], 2, "ArgumentsInvalid", "arguments", "it is empty"),
+        (["--human-checkpoint-out", ".env"], 2, "ArgumentsInvalid", "arguments", "would overwrite"),
         (["--profile", "dev"], 2, "ArgumentsInvalid", "arguments", "needs --project"),
         (["--trigger-event-json", "{}"], 2, "ArgumentsInvalid", "arguments", "cannot be given together"),
         (["--parallel-limits-json", '{"maxDepth": 3}'], 2, "ArgumentsInvalid", "arguments", "`maxDepth`"),

@@ -112,7 +112,7 @@ def test_a_run_goes_through_its_inputs_and_an_approval(neovim, tmp_path):
     bank = Bank(tmp_path / "my bänk")
     seen = seen_in(neovim, tmp_path, "neovim_run.lua", bank.source)
     assert json.loads(seen["sample"]) == {"cents": 0}
-    _, mistake, _, warning, dismissed, approval = seen["prompts"]
+    _, mistake, _, warning, dismissed, _, approval = seen["prompts"]
     assert "line 1: `cents` must be a whole number" in mistake
     assert "external writes through `Send`" in warning
     assert dismissed == approval

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from touba_core.project.disk import real_path
 from touba_core.project.saving import replace_file
 
 _HEAD_BYTES = 65536
+# Handlers, providers and dotenv files. The last are in no repository, so nothing could bring them back.
+_HOST_NAME = re.compile(r".*\.(py|[cm]?js|env)|\.env\..*", re.IGNORECASE)
 
 
 def is_stream(path: Path) -> bool:
@@ -47,7 +50,9 @@ def _try_folder_of(target: Path) -> None:
 def _is_precious(path: Path) -> bool:
     with open(path, "rb") as file:
         head = file.read(_HEAD_BYTES).decode(errors="replace")
-    return is_source(path) or json_kind(path.name, head) not in (None, "trace")
+    if is_source(path) or _HOST_NAME.fullmatch(real_path(path).name) or '"store_version"' in head:
+        return True
+    return json_kind(path.name, head) not in (None, "trace")
 
 
 def write_file(path: Path, text: str) -> None:

@@ -1,14 +1,12 @@
-"""The AIR of a file that is either source or AIR already, and the project that the file lies in."""
+"""The AIR of a file that is either source or AIR already."""
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 from touba_core.cli.inputs import readable_program
 from touba_core.cli.json_text import InputError, read_text
 from touba_core.project.disk import real_path
-from touba_core.project.layout import PROJECT_FILE, nearest_src
 from touba_core.project.program import Report
 from touba_core.project.snapshot import Snapshot, UnreadableError
 
@@ -43,12 +41,3 @@ def air_of(snapshot: Snapshot, path: Path) -> str:
     from touba_core.compiler.rendering import program_text
 
     return program_text(program)
-
-
-def root_above(file: Path, otherwise: Path | None = None) -> Path:
-    """A file that lies in no project counts from `otherwise`, or else from its own folder."""
-    folders = real_path(file).parents or [Path(file.anchor)]
-    if marked := next((folder for folder in folders if os.path.exists(folder / PROJECT_FILE)), None):
-        return marked
-    inner = next((folder for folder in folders if folder.name == ".touba"), None) or nearest_src(folders[0])
-    return inner.parent if inner else otherwise or folders[0]

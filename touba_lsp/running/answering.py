@@ -5,6 +5,8 @@ from __future__ import annotations
 from hashlib import sha256
 from typing import Any
 
+from lsprotocol import types
+
 from touba_core.ide.running.wording import decision_title, question_of
 from touba_core.runtime.outcome import is_rehearsal
 from touba_lsp.running.asking import Asker, Declined
@@ -28,6 +30,13 @@ async def answer_to(session: Session, wait: dict[str, Any], messages: list[str])
     asker, question = Asker(session), question_of(wait)
     if wait["kind"] == "question":
         return [await _written(session, wait, wait["sample"], messages)]
+    if _evidence(wait) and session.plan and not session.plan.options.get("approval_host"):
+        # No decision could be accepted, so to ask would only go round in circles.
+        advice = (
+            "An approval host must attest this decision. Name its module in the setting `touba.approvalHost`."
+        )
+        session.tell(f"{wait['prompt']} {advice}", types.MessageType.Warning)
+        return []
     ready, own_words, cancel = _ready_answers(wait), _OWN_WORDS[wait["kind"]], f"Cancel the {session.noun}"
     is_real = not is_rehearsal(session.run_id)
     choice = await asker.choose(question, [*ready, own_words, cancel], warns=is_real)

@@ -12,7 +12,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 from touba_core.ide.running.setup import Wanted
 
 # A rehearsal's prefix must still fit into the runtime's 128 characters.
-_RUN_ID = re.compile(r"(rehearsal-)?[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
+_RUN_ID = re.compile(r"(rehearsal-)?+[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
 
 
 def _is_text(value: object) -> bool:

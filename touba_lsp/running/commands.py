@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from touba_lsp.documents import View
 from touba_lsp.protocol import Serialised
 from touba_lsp.running import offers
 from touba_lsp.running.arguments import Arguments, parsed
-from touba_lsp.running.journals import air_that_ran, found_run, origin_view, resumed_plan
+from touba_lsp.running.journals import air_that_ran, found_run, ids_meant, origin_view, resumed_plan
 from touba_lsp.running.plans import changed_options, form_for, plan_of
 from touba_lsp.running.replies import Locator
 from touba_lsp.running.session import Session
@@ -33,8 +34,7 @@ def run(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serial
     root, run_id = ls.runs.root(view), new_run_id(rehearse=asked.rehearse, wanted=asked.run_id)
     if is_rehearsal(run_id) != asked.rehearse:
         raise CannotRunError("Only the id of a rehearsal starts with `rehearsal-`. Pass `rehearse` for one.")
-    if ls.runs.sessions_of(root, run_id) or Store(root).journal_path(run_id).exists():
-        raise CannotRunError(f"The id `{run_id}` is taken.")
+    _refuse_taken_id(ls, root, run_id)
     session = Session(ls, view, root, run_id, is_interactive=asked.interactive)
 
     async def work() -> None:
@@ -48,6 +48,16 @@ def run(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serial
     return session.launch(work())
 
 
+def _refuse_taken_id(ls: ToubaServer, root: Path, run_id: str) -> None:
+    """An open run and a rehearsal may not share a name, or an approval that is only played could be real."""
+    store = Store(root)
+    if os.path.exists(store.journal_path(run_id)):
+        raise CannotRunError(f"The id `{run_id}` is taken.")
+    for twin in ids_meant(run_id.removeprefix("rehearsal-"), is_rehearsed=False):
+        if ls.runs.sessions_of(root, twin) or ((listed := store.find(twin)) and not listed.is_finished):
+            raise CannotRunError(f"The id `{twin}` is taken.")
+
+
 def resume(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serialised]:
     asked = parsed(offers.RESUME, arguments, "runId")
     view, root, listed = _journalled(ls, asked)
@@ -57,7 +67,8 @@ def resume(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Ser
     session = Session(ls, view, root, listed.run_id, is_interactive=asked.interactive)
 
     async def work() -> None:
-        plan, changes = await resumed_plan(ls.runs, root, view, listed), changed_options(root, asked)
+        plan = await resumed_plan(ls.runs, root, view, listed)
+        changes = changed_options(ls.runs, root, asked, plan.options)
         session.plan = plan = replace(plan, options=plan.options | changes)
         if asked.interactive and not listed.is_finished:
             session.summary = paused_summary(listed)
@@ -71,7 +82,7 @@ def resume(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Ser
 def cancel(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serialised]:
     asked = parsed(offers.CANCEL, arguments, "runId")
     root = ls.runs.root(_view(ls, asked))
-    for run_id in (asked.run_id or "", f"rehearsal-{asked.run_id}"):
+    for run_id in _ids(asked):
         if replies := [session.cancel() for session in ls.runs.sessions_of(root, run_id)]:
             return replies[0]
     view, root, listed = _journalled(ls, asked)
@@ -143,9 +154,13 @@ def _source_view(ls: ToubaServer, asked: Arguments) -> View:
     return view
 
 
+def _ids(asked: Arguments) -> list[str]:
+    return ids_meant(asked.run_id or "", is_rehearsed=asked.rehearse)
+
+
 def _journalled(ls: ToubaServer, asked: Arguments) -> tuple[View, Path, Listed]:
     view = _view(ls, asked)
-    listed = found_run(root := ls.runs.root(view), asked.run_id or "")
+    listed = found_run(root := ls.runs.root(view), _ids(asked))
     return origin_view(view, listed), root, listed
 
 

@@ -36,6 +36,8 @@ class Dialogue:
         self._asker = Asker(session)
         self._story = Story(session.run_id, plan.entry)
         self._name = name_of(plan.entry)
+        # The manifest under which the author has agreed to writes.
+        self._confirmed: object = None
         session.plan = plan
 
     @property
@@ -64,9 +66,7 @@ class Dialogue:
         session, paused = self._session, self._session.summary
         assert paused is not None
         try:
-            # An approval is itself the question whether to go on.
-            if answers or not paused.waits or paused.waits[0]["kind"] != "approval":
-                await self._confirm("Resume")
+            await self._confirm("Resume")
         except Declined:
             if session.cancelled.is_set():
                 await session.end()
@@ -121,18 +121,29 @@ class Dialogue:
         uses = self._plan.uses(self._session.root)
         return f" with {', '.join(f'the {what} {name}' for what, name in uses.items())}" if uses else ""
 
-    async def _confirm(self, verb: str) -> None:
-        if is_rehearsal(self._session.run_id) or not (writes := self._plan.writes):
+    async def _confirm(self, verb: str, why: str = "") -> None:
+        manifest, writes = self._plan.manifest, self._plan.writes
+        if is_rehearsal(self._session.run_id) or not writes or manifest == self._confirmed:
             return
-        text = f"This is a real run of {self._name}{self._uses()}. It can make external writes"
+        text = (
+            f"{why}This is a real run of {self._name}{self._uses()}. "
+            f"It can make external writes through {listing(map(name_of, writes))}."
+        )
         go = f"{verb} for real"
-        if (
-            await self._asker.choose(
-                f"{text} through {listing(map(name_of, writes))}.", [go, "Not now"], warns=True
-            )
-            != go
-        ):
+        if await self._asker.choose(text, [go, "Not now"], warns=True) != go:
             raise Declined
+        self._confirmed = manifest
+
+    async def _may_go_on(self) -> bool:
+        """The next segment gets the manifest as it is now, which may send the money elsewhere."""
+        self._session.look_again()
+        try:
+            await self._confirm("Go on", "The manifest has changed. ")
+        except Declined:
+            if self._session.cancelled.is_set():
+                raise
+            return False
+        return True
 
     async def _watched(self, segment: Awaitable[Summary]) -> Summary:
         session, numbers = self._session, count()
@@ -158,15 +169,15 @@ class Dialogue:
             wait = last.waits[0]
             try:
                 answer = await answer_to(session, wait, self._story.messages)
+                is_answered = bool(answer) and await self._may_go_on()
             except Declined:
                 last = await self._watched(session.end())
                 break
-            if not answer:
+            if not is_answered:
                 session.tell(
                     f"The {session.noun} of {self._name} is paused. Its Resume lens or action goes on."
                 )
                 return
-            session.look_again()
             last = await self._watched(session.resume({wait["id"]: answer[0]}, changes))
         await self._report(last)
 

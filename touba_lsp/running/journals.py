@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING
 from touba_core.ide.running.compiled import Air, air_of
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.project.disk import is_json
+from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.outcome import new_run_id
 from touba_core.runtime.state.journal import Journal, JournalError
 from touba_core.runtime.state.store import Listed, Store
 from touba_lsp.documents import View
@@ -19,15 +22,19 @@ if TYPE_CHECKING:
     from touba_lsp.running.runs import Runs
 
 
-def found_run(root: Path, run_id: str) -> Listed:
+def ids_meant(run_id: str, *, is_rehearsed: bool) -> list[str]:
     """A client that chose a rehearsal's id may name it without the prefix."""
+    played = new_run_id(rehearse=True, wanted=run_id)
+    return [played] if is_rehearsed or played == run_id else [run_id, played]
+
+
+def found_run(root: Path, run_ids: list[str]) -> Listed:
     store = Store(root)
-    listed = store.find(run_id) or (store.find(f"rehearsal-{run_id}") if len(run_id) <= 118 else None)
-    if listed is None:
-        is_damaged = store.journal_path(run_id).exists()
-        state = "cannot be read" if is_damaged else "is not in this project. It may have ended"
-        raise CannotRunError(f"The run `{run_id}` {state}.")
-    return listed
+    if found := list(filter(None, map(store.find, run_ids))):
+        return min(found, key=lambda run: run.is_finished)
+    is_damaged = os.path.exists(store.journal_path(run_ids[0]))
+    state = "cannot be read" if is_damaged else "is not in this project. It may have ended"
+    raise CannotRunError(f"The run `{run_ids[0]}` {state}.")
 
 
 def origin_view(view: View, listed: Listed) -> View:
@@ -50,7 +57,18 @@ async def air_that_ran(runs: Runs, root: Path, run_id: str) -> Air:
     return known[0] if known else await runs.aside(read)
 
 
+def _check_options(listed: Listed) -> None:
+    # Imported here, and so in the other thread, because it brings pydantic.
+    from touba_core.ide.running.saved import saved_options
+
+    try:
+        saved_options(listed)
+    except AdmissionError as error:
+        raise CannotRunError(error.message) from None
+
+
 async def resumed_plan(runs: Runs, root: Path, view: View, listed: Listed) -> Plan:
+    await runs.aside(lambda: _check_options(listed))
     air, known = await air_that_ran(runs, root, listed.run_id), runs.beginnings.get((root, listed.run_id))
     sources = known[1] if known else None
     if known is None and has_source(view) and not (program := view.snapshot.program(view.path)).errors:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from touba_core.base.diagnostic import listing
 from touba_core.ide.running.compiled import Air, air_of, refuse_errors
 from touba_core.ide.running.entries import CannotRunError
-from touba_core.ide.running.setup import external_writes, find_setup, parsed_manifest, path_from, shown
+from touba_core.ide.running.roots import path_from, shown
+from touba_core.ide.running.setup import external_writes, find_setup, parsed_json
 from touba_core.manifest.plain import string_at
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.snapshot import Snapshot
@@ -66,7 +66,7 @@ class Plan:
 
     @property
     def manifest(self) -> object:
-        return parsed_manifest(self.texts.get(self.options.get("manifest") or ""))
+        return parsed_json(self.texts.get(self.options.get("manifest") or ""))
 
     @property
     def writes(self) -> list[str]:
@@ -117,13 +117,11 @@ async def plan_of(runs: Runs, view: View, asked: Arguments) -> Plan:
     entry = _entry(air, asked)
     setup = find_setup(snapshot, root, asked.manifest, asked.secrets)
     if setup.unmet and not asked.rehearse:
-        raise CannotRunError(f"The run plan asks for {listing(setup.unmet)}, which we do not offer yet.")
-    limits = dict(setup.limits)
+        raise CannotRunError(f"Only a rehearsal can run here. {setup.unmet}")
     options: Options = {
         "rehearse": asked.rehearse,
         "folder": str(root),
-        "run_timeout_ms": limits.pop("timeout_ms", None),
-        "limits": limits,
+        **setup.limits,
         **{key: str(path) for key in _HOST_FILES if (path := getattr(setup, key))},
     }
     if not asked.rehearse:
@@ -143,13 +141,15 @@ def sources_of(snapshot: Snapshot, source: Path) -> Texts:
     return texts_of(snapshot, [module.path for module in snapshot.program(source).modules.values()])
 
 
-def changed_options(root: Path, asked: Arguments) -> Options:
+def changed_options(runs: Runs, root: Path, asked: Arguments, saved: Options) -> Options:
     """What a resume replaces."""
     files = {"manifest": asked.manifest, "secrets": asked.secrets}
     named = {
         key: str(path_from(root, path)) if path else None for key, path in files.items() if path is not None
     }
-    return named | _modules(root, asked.provider, asked.model, asked.approval_host)
+    # A lens has no way to name a host, so a run that paused for want of one takes the setting.
+    usual = None if saved.get("approval_host") or saved.get("rehearse") else runs.settings.approval_host
+    return named | _modules(root, asked.provider, asked.model, asked.approval_host or usual)
 
 
 def _modules(root: Path, provider: str | None, model: str | None, approval_host: str | None) -> Options:

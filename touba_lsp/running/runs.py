@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from touba_core.ide.running.setup import run_root
+from touba_core.ide.running.roots import root_above
 from touba_lsp.documents import View
 from touba_lsp.running.marks import Texts
 from touba_lsp.running.settings import Settings
@@ -48,7 +48,8 @@ class Runs:
     def known_root(self, view: View) -> Path | None:
         if view.path.is_absolute():
             # A client may name the project by its folder.
-            return run_root(view.snapshot, view.path / "any.tb" if os.path.isdir(view.path) else view.path)
+            file = view.path / "any.tb" if os.path.isdir(view.path) else view.path
+            return root_above(file, view.snapshot.files.exists)
         return next(iter(view.documents.folders), self._scratch)
 
     def root(self, view: View) -> Path:

@@ -15,7 +15,7 @@ from lsprotocol import types
 
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.filled import Mistake
-from touba_core.ide.running.setup import shown
+from touba_core.ide.running.roots import shown
 from touba_core.project.disk import real_path
 from touba_lsp.running.marks import SOURCE, Mark, texts_of
 

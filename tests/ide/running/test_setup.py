@@ -6,7 +6,8 @@ from tests.lsp.bank import SOURCE
 from tests.support import EXAMPLES, ROOT, project
 from touba_core.ide.running.compiled import air_of
 from touba_core.ide.running.entries import CannotRunError
-from touba_core.ide.running.setup import Setup, find_setup, run_root
+from touba_core.ide.running.roots import root_above
+from touba_core.ide.running.setup import Setup, find_setup
 
 BUILD = ".touba/build/dev"
 PLAN = {"run_plan_schema_version": "touba-run-plan-v1", "entry_ref": "strategy:app/A", "air": "a.json"}
@@ -19,9 +20,9 @@ def holding(files):
 
 def test_the_root_is_the_projects_or_above_src_or_the_files_folder():
     snapshot = holding({"a/touba.project.json": {}, "a/packages/p/touba.package.json": {}})
-    assert run_root(snapshot, ROOT / "a/packages/p/src/x.tb") == ROOT / "a"
-    assert run_root(snapshot, ROOT / "b/src/deep/x.tb") == ROOT / "b"
-    assert run_root(snapshot, ROOT / "c/loose/x.tb") == ROOT / "c/loose"
+    roots = {"a/packages/p/src": "a", "b/src/deep": "b", "c/loose": "c/loose", "d/.touba/build": "d"}
+    for folder, root in roots.items():
+        assert root_above(ROOT / folder / "x.tb", snapshot.files.exists) == ROOT / root
 
 
 def test_the_plan_comes_before_the_dev_build_and_that_before_the_root():
@@ -33,15 +34,35 @@ def test_the_plan_comes_before_the_dev_build_and_that_before_the_root():
     )
     files[f"{BUILD}/touba.manifest.json"] = {}
     assert find_setup(holding(files), ROOT).manifest == ROOT / BUILD / "touba.manifest.json"
-    stated = {"manifest": "../../../m.json", "run_limits": {"max_steps": 5}, "supply_chain_lock": "lock.json"}
+    stated = {"manifest": "../../../m.json", "run_limits": {"max_steps": 5}, "resource_bindings": ["r.json"]}
     snapshot = holding(files | {f"{BUILD}/touba.run-plan.json": PLAN | stated})
     found = find_setup(snapshot, ROOT)
-    assert (found.manifest, found.limits, found.unmet) == (
+    assert found == Setup(
         ROOT / "m.json",
-        {"max_steps": 5},
-        ("supply_chain_lock",),
+        ROOT / "touba.secrets.dev.json",
+        ROOT / BUILD / "r.json",
+        {"limits": {"max_steps": 5}},
     )
+    assert find_setup(snapshot, ROOT, "m.json", "touba.secrets.dev.json") == found
     assert find_setup(snapshot, ROOT, "other.json", False) == Setup(ROOT / "other.json")
+
+
+@pytest.mark.parametrize(
+    ("plan", "profile", "words"),
+    [
+        ({"supply_chain_lock": "lock.json"}, {}, "`supply_chain_lock`"),
+        ({"profile": "prod"}, {}, "demands a lock"),
+        ({"sandbox": True}, {}, "`sandbox`"),
+        (None, {"require_supply_chain_lock": True}, "demands a lock"),
+        (None, {"hardened_profile": "strict"}, "`hardened_profile`"),
+        ({"manifest": "m.json", "trigger_manifest": "m.json"}, {}, None),
+    ],
+)
+def test_what_the_command_line_cannot_honour_the_editor_cannot_either(plan, profile, words):
+    files = {"touba.project.json": {"run_profiles": {"dev": profile}}}
+    files |= {f"{BUILD}/touba.run-plan.json": PLAN | plan} if plan else {}
+    unmet = find_setup(holding(files), ROOT).unmet
+    assert words in unmet if words else unmet is None
 
 
 @pytest.mark.parametrize("plan", ["{", {}, PLAN | {"manifest": "a\0b"}])

@@ -3,9 +3,10 @@
 import json
 
 import pytest
+from lsprotocol import types
 from markdown_it import MarkdownIt
 
-from tests.lsp.bank import ending
+from tests.lsp.bank import MANIFEST, ending
 from tests.lsp.editor import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -58,6 +59,7 @@ async def test_a_dismissed_approval_leaves_the_run_to_its_lens(editor, author, b
     assert ending(await running) == ("stopped", "human_approval_pending")
     assert editor.lens_refreshes > refreshes
     resuming = await author.click(bank.source, "Resume the run of Pay")
+    await author.choose("Resume for real")
     await author.choose("Review in a file")
     prompt = await author.prompt()
     sheet = json.loads(author.last_opened.read_text())
@@ -120,3 +122,43 @@ async def test_a_triggers_event_is_a_file_and_each_run_gets_a_new_id(editor, aut
         running = author.run("Ordered", interactive=True)
         assert "with the event in" in await author.choose("Run")
         assert (await running)["outcome"]["result"] == 1
+
+
+async def test_a_run_that_paused_elsewhere_warns_before_its_approval(author, bank):
+    paused = await author.run("Pay", inputs={"cents": 5})
+    resuming = author.resume(paused, interactive=True)
+    assert "external writes through `Send`" in await author.choose("Not now")
+    assert ((await resuming)["resumable"], bank.calls) == (True, [("Quote", 5)])
+
+
+@pytest.mark.parametrize(("choice", "sent"), [("Not now", []), ("Go on for real", [("Send", 5)])])
+async def test_a_manifest_that_changes_during_a_pause_is_confirmed_again(editor, author, bank, choice, sent):
+    editor.open(bank.manifest)
+    running = author.run("Pay", inputs={"cents": 5}, interactive=True)
+    await author.choose("Run for real")
+    approval = await author.prompt()
+    editor.replace(bank.manifest, '"-SE"', '"-S"')
+    approval.choose("Approve")
+    assert (await author.choose(choice)).startswith("The manifest has changed.")
+    assert ((await running)["resumable"], bank.calls) == (not sent, [("Quote", 5), *sent])
+
+
+async def test_an_approval_that_needs_a_host_waits_for_the_setting(editor, author, bank):
+    send = MANIFEST["bindings"]["tool:bank/Send"] | {"approval_policy": {"role": "boss"}}
+    bank.manifest.write_text(json.dumps(MANIFEST | {"bindings": {"tool:bank/Send": send}}))
+    (bank.root / "host.py").write_text(
+        "def attest_human_approval(asked):\n"
+        "    named = {key: asked['request'][key] for key in ('request_id', 'run_id')}\n"
+        "    return {**named, 'decision': asked['decision'], 'subject_ref': 'ann', 'roles': ['boss']}\n"
+    )
+    running = author.run("Twice", interactive=True)
+    await author.choose("Run for real")
+    paused = await running
+    assert any("`touba.approvalHost`" in text for text in author.told)
+    configure = editor.client.workspace_did_change_configuration
+    configure(types.DidChangeConfigurationParams({"touba": {"approvalHost": "host.py"}}))
+    try:
+        await author.resume(paused, {"decision": "approved", "evidence_ref": "ticket"})
+    finally:
+        configure(types.DidChangeConfigurationParams({"touba": {}}))
+    assert bank.calls == [("Send", 1)]

@@ -12,8 +12,9 @@ import click
 from touba_core.air import model as air
 from touba_core.air.loader import AirError, load
 from touba_core.cli.json_text import InputError, read_json
-from touba_core.cli.programs import CompileError, air_of, root_above
+from touba_core.cli.programs import CompileError, air_of
 from touba_core.cli.streams import Refusal
+from touba_core.ide.running.roots import root_above
 from touba_core.manifest.drafts import LANGUAGES, Language, Launcher
 from touba_core.manifest.plain import string_at
 from touba_core.project.disk import real_path
@@ -52,7 +53,10 @@ def setting_for(
     command: str | None = None,
 ) -> Setting:
     try:
-        document, root = load(air_of(snapshot, file)).document, root_above(file, Path.cwd())
+        document, root = (
+            load(air_of(snapshot, file)).document,
+            root_above(real_path(file), otherwise=Path.cwd()),
+        )
         folder = real_path(handler_root) if handler_root else root / "handlers"
         chosen = LANGUAGES[language] if language else _language_at(root, folder, command)
     except InputError as error:

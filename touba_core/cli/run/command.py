@@ -11,7 +11,7 @@ import click
 from touba_core.cli.inputs import with_snapshot
 from touba_core.cli.json_text import indented
 from touba_core.cli.messages import note, say
-from touba_core.cli.programs import air_of, root_above
+from touba_core.cli.programs import air_of
 from touba_core.cli.run import report
 from touba_core.cli.run.checkpoints import read_checkpoint
 from touba_core.cli.run.flags import Flags, checkpoint_to_resume
@@ -22,6 +22,7 @@ from touba_core.cli.run.session import Session, session_for
 from touba_core.cli.run.settings import options_from
 from touba_core.cli.run.stores import store_for
 from touba_core.cli.run.suggestions import unnamed_files
+from touba_core.ide.running.roots import root_above
 from touba_core.manifest.plain import string_at
 from touba_core.project.disk import real_path
 from touba_core.project.snapshot import Snapshot
@@ -63,7 +64,7 @@ def run(snapshot: Snapshot, flags: Flags) -> None:
             expected = runs.Expected(pause.generation, air, asked.entry, brings_inputs=bool(inputs))
             session.resume(pause.store, pause.header.run_id, chosen, expected)
         options = Options(**_default_model(air) | chosen | options_from(flags, chosen), folder=Path.cwd())
-        root = real_path(flags["--project"]) if "--project" in flags else root_above(file)
+        root = real_path(flags["--project"]) if "--project" in flags else root_above(real_path(file))
         if "--trigger-dry-run" in flags:
             _dry_run(session, flags, asked, options, root)
         session.start(store_for(root, flags), asked, options)

@@ -29,6 +29,15 @@ class _Whole(click.types.IntParamType):
         return int(number)
 
 
+class _Named(click.Path):
+    """An empty path would mean the working directory, to a script whose variable is unset."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":
+            self.fail("it is empty.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 class Flag(NamedTuple):
     name: str
     # A word of `_TYPES`, or choices joined by `|`. A switch has none.
@@ -37,7 +46,7 @@ class Flag(NamedTuple):
     only_in: str | None = None
 
 
-_PATH = click.Path(path_type=Path, readable=False)
+_PATH = _Named(path_type=Path, readable=False)
 _TYPES = {"FILE": _PATH, "DIR": _PATH, "MODULE": _PATH, "N": _Whole(1), "MS": _Whole(1), "COUNT": _Whole(0)}
 _PROVIDER = "--agent-decision-provider"
 

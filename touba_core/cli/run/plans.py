@@ -7,21 +7,28 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from touba_core.base.diagnostic import listing, shortened
+from touba_core.base.diagnostic import listing
 from touba_core.cli.json_text import InputError, as_model, read_json
 from touba_core.cli.messages import command_line
 from touba_core.cli.run.flags import Flags, mode_complaint
 from touba_core.cli.run.refusals import refused_as
 from touba_core.cli.run.suggestions import host_file_flags
+from touba_core.ide.running.demands import (
+    planned_file,
+    planned_files,
+    planned_limits,
+    unmet_in_plan,
+    unmet_in_profile,
+)
+from touba_core.ide.running.entries import CannotRunError
+from touba_core.ide.running.roots import PLAN_FILE, build_folder
 from touba_core.manifest.needs import name_of
-from touba_core.manifest.plain import members_at
 from touba_core.manifest.project_model import Project, RunPlan
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.runtime.codes import Admission
 from touba_core.runtime.endings import AdmissionError
 
 _DEFAULT_PROFILES = ("pure", "dev", "prod")
-_NO_LOCKS = "touba-lsp does not check supply-chain locks. Run it with the reference toolchain."
 
 
 class Planned(NamedTuple):
@@ -49,10 +56,12 @@ def planned(flags: Flags, wanted: str | None) -> Planned | None:
 
 
 def _from_project(root: Path, profile: str, wanted: str | None) -> Planned:
-    project = as_model(Project, read_json(root / PROJECT_FILE), root / PROJECT_FILE)
+    project = as_model(Project, written := read_json(root / PROJECT_FILE), root / PROJECT_FILE)
     _check_profile(project, profile)
+    if unmet := unmet_in_profile(written, profile):
+        raise InputError(unmet)
     allowed = [*filter(None, [project.entry]), *project.entrypoints]
-    path = root / ".touba/build" / profile / "touba.run-plan.json"
+    path = build_folder(root, profile) / PLAN_FILE
     if not os.path.exists(path):
         raise InputError(f"RunPlanMissing: There is no {path}. {_without_a_plan(root, profile, allowed)}")
     plan = _read_plan(path)
@@ -69,11 +78,6 @@ def _check_profile(project: Project, name: str) -> None:
         raise InputError(
             f"ProjectRunProfileUnknown: The project's profiles are {listing(known)}, not `{name}`."
         )
-    profile = (project.run_profiles or {}).get(name)
-    if name == "prod" or (profile and (profile.require_supply_chain_lock or profile.supply_chain_lock)):
-        raise InputError(f"The profile `{name}` demands a lock, and {_NO_LOCKS}")
-    if profile and profile.hardened_profile:
-        raise InputError(f"The profile `{name}` has a `hardened_profile`, which touba-lsp does not offer.")
 
 
 def _without_a_plan(root: Path, profile: str, entries: list[str]) -> str:
@@ -90,43 +94,20 @@ def _without_a_plan(root: Path, profile: str, entries: list[str]) -> str:
 def _read_plan(path: Path) -> RunPlan:
     written = read_json(path)
     plan = as_model(RunPlan, written, path)
-    unknown = [key for key in members_at(written) if key not in RunPlan.model_fields]
-    unknown += (f"outputs.{key}" for key in members_at(written, "outputs") if key != "mode")
-    unknown += ["hardened_profile"] * bool(plan.hardened_profile)
-    # Activations are read from the manifest, so this key can only repeat that one.
-    unknown += ["trigger_manifest"] * (plan.trigger_manifest not in (None, plan.manifest))
-    if unknown:
-        raise InputError(f"{path}: touba-lsp does not offer {listing(map(shortened, unknown))} in a plan.")
-    if plan.supply_chain_lock or plan.profile == "prod":
-        what = (
-            "It has a `supply_chain_lock`" if plan.supply_chain_lock else "The profile `prod` demands a lock"
-        )
-        raise InputError(f"{path}: {what}, and {_NO_LOCKS}")
+    if unmet := unmet_in_plan(plan, written):
+        raise InputError(f"{path}: {unmet}")
     return plan
 
 
 def _from_plan(plan: RunPlan, path: Path, wanted: str | None) -> Planned:
-    def placed(name: object, key: str) -> Path:
-        if not isinstance(name, str) or not name.isprintable():
-            raise InputError(f"{path}: `{key}` must be the path of one file.")
-        return path.absolute().parent / name
-
     airs = {one.entry_ref: one.air for one in (*plan.entries, plan)}
     entry = _ref_among(wanted or plan.entry_ref, airs)
-    resources = plan.resource_bindings
-    files = {
-        "manifest": plan.manifest,
-        "secrets": plan.secrets_profile,
-        "resource_bindings": resources[0]
-        if isinstance(resources, list) and len(resources) == 1
-        else resources,
-    }
-    options: dict[str, Any] = {key: placed(name, key) for key, name in files.items() if name}
-    options["limits"] = limits = plan.run_limits.model_dump(exclude_none=True) if plan.run_limits else {}
-    if "timeout_ms" in limits:
-        options["run_timeout_ms"] = limits.pop("timeout_ms")
-    mode = plan.outputs.mode if plan.outputs else None
-    return Planned(placed(airs.get(entry, plan.air), "air"), entry, options, mode)
+    folder = path.absolute().parent
+    try:
+        air, files = planned_file(folder, airs.get(entry, plan.air), "air"), planned_files(plan, folder)
+    except CannotRunError as error:
+        raise InputError(f"{path}: {error}") from error
+    return Planned(air, entry, files | planned_limits(plan), plan.outputs.mode if plan.outputs else None)
 
 
 def _ref_among(wanted: str, refs: Iterable[str]) -> str:

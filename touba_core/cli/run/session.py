@@ -24,6 +24,7 @@ from touba_core.cli.run.refusals import UsageRefusal, bad_usage
 from touba_core.cli.run.settings import controls_from, options_from
 from touba_core.cli.run.signals import Signals
 from touba_core.cli.run.suggestions import sample_inputs, unnamed_files
+from touba_core.ide.running.saved import saved_options
 from touba_core.runtime import runs
 from touba_core.runtime.codes import Admission, Business
 from touba_core.runtime.endings import AdmissionError
@@ -83,11 +84,11 @@ class Session:
         self, store: Store, run_id: str, planned: Mapping[str, Any], expected: runs.Expected | None = None
     ) -> NoReturn:
         self._store, self.run_id, listed = store, run_id, store.find(run_id)
-        saved = listed.options if listed else {}
-        limits = {**saved.get("limits", {}), **planned.get("limits", {})}
+        saved = saved_options(listed) if listed else Options()
+        limits = {**saved.limits.model_dump(exclude_none=True), **planned.get("limits", {})}
         changes = {**planned, **options_from(self._flags, {"limits": limits})}
         if listed:
-            self._options = Options.model_validate(saved).model_copy(update=changes)
+            self._options = saved.model_copy(update=changes)
             self._sources = sources_of(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
         outcome = asyncio.run(runs.resume(store, run_id, self._controls(is_resumed=True), changes, expected))
         if listed and was_refused(outcome) and outcome.reason != Admission.HumanApprovalCheckpointBusy:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from pathlib import Path
 
 from touba_core.cli.json_text import one_line
 from touba_core.cli.messages import near_path
+from touba_core.ide.running.roots import host_file
 from touba_core.manifest.kinds import MANIFEST_FILE, profile_file
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.admission import load_program
@@ -22,11 +22,8 @@ _WANT_A_MANIFEST = (
 
 
 def host_file_flags(root: Path, profile: str = "dev") -> dict[str, str]:
-    places = {
-        "--manifest": [root / MANIFEST_FILE, root / ".touba/build" / profile / MANIFEST_FILE],
-        "--secrets": [root / profile_file(profile)],
-    }
-    found = {flag: next(filter(os.path.isfile, paths), None) for flag, paths in places.items()}
+    names = {"--manifest": MANIFEST_FILE, "--secrets": profile_file(profile)}
+    found = {flag: host_file(root, profile, name) for flag, name in names.items()}
     return {flag: near_path(path) for flag, path in found.items() if path}
 
 
