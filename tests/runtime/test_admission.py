@@ -1,11 +1,13 @@
 import json
 import re
 from pathlib import Path
+from threading import Timer
 
 import pytest
 
 from tests.runtime.bench import SECRET
 from touba_core.runtime import codes
+from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.explanation import explain, explain_event
 from touba_core.runtime.remedies import REMEDIES
 
@@ -82,6 +84,13 @@ def test_nothing_runs_and_the_message_names_the_cause(bench, spoil, code, words)
     assert (seen.reason, seen.kinds, project.started) == (code, ["admission_refused"], [])
     assert words in seen.failure.message
     assert explain(seen.result).remedy == REMEDIES[code]
+
+
+def test_a_cancellation_does_not_wait_for_a_module_that_hangs_as_it_loads(bench):
+    project, request = bench(PROGRAM), Cancellation()
+    provider = project.module("provider.py", "import time\ntime.sleep(600)")
+    Timer(0.2, request.request).start()
+    assert (project.run(provider=provider, cancellation=request).reason, project.started) == ("cancelled", [])
 
 
 def test_a_failure_is_explained_from_its_trace_with_or_without_our_own_keys(bench):

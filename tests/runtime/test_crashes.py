@@ -202,6 +202,8 @@ def test_a_resume_that_is_refused_leaves_the_run_as_it_was(tmp_path, expected, k
     ("damage", "code"),
     [
         ("PRAGMA user_version = 2", "HumanCheckpointInvalid"),
+        ("UPDATE facts SET json = json_set(json, '$.options.limits', 3)", "HumanCheckpointInvalid"),
+        ("UPDATE facts SET json = json_set(json, '$.waits[0]', 3)", "HumanCheckpointInvalid"),
         ("UPDATE facts SET json = '[' WHERE name = 'progress'", "HumanCheckpointInvalid"),
         ("UPDATE records SET json = replace(json, 'approval', 'tool')", "InvalidHumanApprovalCheckpoint"),
     ],

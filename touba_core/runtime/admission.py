@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from touba_core.air.loader import AirError, load
 from touba_core.base.diagnostic import listing
 from touba_core.base.spelling import did_you_mean, nearest
@@ -64,6 +66,14 @@ def admitted(value: object, code: Admission, stage: str, what: str) -> Value:
         return taken_in(value)
     except ValueError as error:
         raise AdmissionError(code, stage, f"{what} cannot be used: {error}.") from None
+
+
+def saved_options(run_id: str, saved: object) -> Options:
+    try:
+        return Options.model_validate(saved)
+    except ValidationError:
+        message = f"The journal of `{run_id}` cannot be used: it is damaged, or another release wrote it."
+        raise AdmissionError(Admission.HumanCheckpointInvalid, "checkpoint", message) from None
 
 
 def admit_answers(controls: Controls) -> None:

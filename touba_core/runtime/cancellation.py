@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import NamedTuple
+
+# How often whatever waits looks for a request.
+LOOK_EVERY_SECONDS = 0.05
 
 
 class Cause(NamedTuple):
@@ -26,3 +32,22 @@ class Cancellation:
 
     def request(self, cause: Cause = HOST) -> None:
         self.cause = self.cause or cause
+
+    @asynccontextmanager
+    async def cutting_short(self) -> AsyncIterator[None]:
+        """Leaves the block as soon as there is a request."""
+
+        async def watch() -> None:
+            while self.cause is None:
+                await asyncio.sleep(LOOK_EVERY_SECONDS)
+            scope.reschedule(0)
+
+        scope, watching = asyncio.timeout(None), asyncio.ensure_future(watch())
+        try:
+            async with scope:
+                yield
+        except TimeoutError:
+            if not scope.expired():
+                raise
+        finally:
+            watching.cancel()

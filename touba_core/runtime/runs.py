@@ -102,7 +102,7 @@ async def resume(
         try:
             program = admission.load_program(custody.journal.air)
             _check_expectations(custody.journal, program, expected)
-            saved = Options.model_validate(custody.journal.progress.options)
+            saved = admission.saved_options(run_id, custody.journal.progress.options)
             options = saved.model_copy(update=changes)
             for name in _FIXED_OPTIONS:
                 if getattr(options, name) != getattr(saved, name):
@@ -174,7 +174,8 @@ async def _segment(
             admission.admit_answers(controls)
             host = admission.load_files(program, options, controls.texts, reads_values=not options.rehearse)
             if not options.rehearse:
-                await admission.start_modules(host, options, stack)
+                async with controls.cancellation.cutting_short():
+                    await admission.start_modules(host, options, stack)
         if host.secrets.are_in(controls.agent_decisions):
             raise AdmissionError(
                 Admission.AgentDecisionsInvalid, "agent_decisions", "A secret's value is in a decision."

@@ -13,6 +13,7 @@ from touba_core.runtime.agents.forms import decision_schema, sample_decisions
 from touba_core.runtime.agents.requests import MOST_OBSERVATION_BYTES, request_for
 from touba_core.runtime.agents.state import AgentState, Mode
 from touba_core.runtime.branch import Operation
+from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
 from touba_core.runtime.codes import Authority, Business, Provider
 from touba_core.runtime.endings import RunError
 from touba_core.runtime.hosts import DecisionProvider
@@ -20,7 +21,6 @@ from touba_core.runtime.paying import charge, check_time
 from touba_core.runtime.people import waiting
 from touba_core.runtime.values import Object, Value, compact, taken_in, without_none
 
-_LOOK_EVERY_SECONDS = 0.05
 _RETRIED = (Provider.AgentDecisionProviderUnavailable, Provider.AgentDecisionProviderTimeout)
 _DIGESTED = (
     *("protocol", "mode", "agent_ref", "step_index", "observation_count", "input_keys", "capability_refs"),
@@ -164,7 +164,7 @@ class _Asking:
         deciding = asyncio.ensure_future(provider.decide(request, decision_schema(self._state, self._mode)))
         try:
             while not (
-                await asyncio.wait([deciding], timeout=min(_LOOK_EVERY_SECONDS, deadline - time.monotonic()))
+                await asyncio.wait([deciding], timeout=min(LOOK_EVERY_SECONDS, deadline - time.monotonic()))
             )[0]:
                 check_time(self._frame)
                 if time.monotonic() >= deadline:

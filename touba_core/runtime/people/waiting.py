@@ -6,13 +6,12 @@ import asyncio
 from typing import Any
 
 from touba_core.runtime.branch import Operation
+from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
 from touba_core.runtime.codes import Provider
 from touba_core.runtime.endings import Ending, Paused, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.outcome import Wait, WaitKind
 from touba_core.runtime.values import Object, Value, taken_in
-
-_LOOK_EVERY_SECONDS = 0.05
 
 
 def wait_ref(frame: Frame, operation: Operation, ref: str) -> str:
@@ -49,7 +48,7 @@ async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
         asking = asyncio.ensure_future(ask(wait))
         try:
             with run.clock.held():
-                while not (await asyncio.wait([asking], timeout=_LOOK_EVERY_SECONDS))[0]:
+                while not (await asyncio.wait([asking], timeout=LOOK_EVERY_SECONDS))[0]:
                     _leave_if_no_longer_needed(frame)
             answer = taken_in(asking.result())
         except Ending:

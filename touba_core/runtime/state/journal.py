@@ -14,6 +14,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from touba_core.runtime.outcome import Wait
 from touba_core.runtime.values import Object, Value, compact
 
 VERSION = 1
@@ -60,6 +61,10 @@ class Progress:
     has_had_approval_host: bool = False
     # The entries of the external writes whose outcome is not known, by effect id.
     unknown_writes: dict[str, Object] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # It raises `TypeError` for a wait that has other keys.
+        self.waits = [Wait(**wait)._asdict() for wait in self.waits]
 
     def count(self, name: str) -> int:
         self.counts[name] = self.counts.get(name, 0) + 1
