@@ -9,7 +9,7 @@ from typing import Any
 from touba_core.base.printable import visible
 from touba_core.manifest.needs import name_of
 
-_LONGEST_QUOTE = 300
+_LONGEST_QUOTE, _LONGEST_CONTEXT, _LONGEST_FIELD = 300, 1000, 100
 _BOOKKEEPING = ("refs", "values", "request_id", "policy", "deadline_at", "needs_evidence")
 _WAITS_FOR = {
     "approval": "an approval",
@@ -36,11 +36,11 @@ def as_message(text: str) -> str:
     return visible(text.replace("\n", " ")).replace("](", "] (")
 
 
-def quoted(value: object) -> str:
+def quoted(value: object, longest: int = _LONGEST_QUOTE) -> str:
     """As JSON, so that nobody's text can pass for our words."""
     text = json.dumps(value, ensure_ascii=False)
-    hidden = len(text) - _LONGEST_QUOTE
-    return text if hidden <= 0 else f"{text[:_LONGEST_QUOTE]}… ({hidden:,} more characters)"
+    hidden = len(text) - longest
+    return text if hidden <= 0 else f"{text[:longest]}… ({hidden:,} more characters)"
 
 
 def question_of(wait: dict[str, Any]) -> str:
@@ -67,10 +67,27 @@ def _approval(prompt: str, context: dict[str, Any]) -> str:
     is_nameless = len(about) == 1 and ":" in next(iter(about))
     parts = [prompt]
     if about:
-        parts.append(f"It is about {quoted(next(iter(about.values())) if is_nameless else about)}.")
+        parts.append(f"It is about {_context(next(iter(about.values())) if is_nameless else about)}.")
     if policy := context.get("policy"):
         parts.append(f"Its policy is {quoted(policy)}.")
     return " ".join(parts)
+
+
+def _context(value: object) -> str:
+    """A long text, which a model may have written, must not push the amount out of sight."""
+    whole = quoted(value, _LONGEST_CONTEXT)
+    is_kept = isinstance(value, str) or len(whole) <= _LONGEST_QUOTE
+    return whole if is_kept else quoted(_with_short_texts(value), _LONGEST_CONTEXT)
+
+
+def _with_short_texts(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _with_short_texts(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_short_texts, value))
+    if isinstance(value, str) and len(value) > _LONGEST_FIELD:
+        return f"{value[:_LONGEST_FIELD]}… ({len(value) - _LONGEST_FIELD:,} more characters)"
+    return value
 
 
 def decision_title(decision: dict[str, Any]) -> str:
