@@ -59,10 +59,10 @@ async def air_that_ran(runs: Runs, root: Path, run_id: str) -> Air:
 
 def _check_options(listed: Listed) -> None:
     # Imported here, and so in the other thread, because it brings pydantic.
-    from touba_core.ide.running.saved import saved_options
+    from touba_core.runtime.admission import saved_options
 
     try:
-        saved_options(listed)
+        saved_options(listed.run_id, listed.options)
     except AdmissionError as error:
         raise CannotRunError(error.message) from None
 

@@ -26,7 +26,7 @@ async def test_an_answer_for_a_rehearsal_never_reaches_a_real_run(author, bank):
 async def test_a_journal_with_unusable_options_is_refused(author, bank):
     paused = await author.run("Pay", inputs={"cents": 5})
     spoil_options(bank.root, paused["runId"])
-    with pytest.raises(JsonRpcInvalidParams, match="damaged"):
+    with pytest.raises(JsonRpcInvalidParams, match="journal"):
         await author.resume(paused, "approved")
 
 

@@ -24,8 +24,8 @@ from touba_core.cli.run.refusals import UsageRefusal, bad_usage
 from touba_core.cli.run.settings import controls_from, options_from
 from touba_core.cli.run.signals import Signals
 from touba_core.cli.run.suggestions import sample_inputs, unnamed_files
-from touba_core.ide.running.saved import saved_options
 from touba_core.runtime import runs
+from touba_core.runtime.admission import saved_options
 from touba_core.runtime.codes import Admission, Business
 from touba_core.runtime.endings import AdmissionError
 from touba_core.runtime.options import Controls, Options
@@ -84,7 +84,7 @@ class Session:
         self, store: Store, run_id: str, planned: Mapping[str, Any], expected: runs.Expected | None = None
     ) -> NoReturn:
         self._store, self.run_id, listed = store, run_id, store.find(run_id)
-        saved = saved_options(listed) if listed else Options()
+        saved = saved_options(run_id, listed.options) if listed else Options()
         limits = {**saved.limits.model_dump(exclude_none=True), **planned.get("limits", {})}
         changes = {**planned, **options_from(self._flags, {"limits": limits})}
         if listed:
