@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from pygls import io_
+from pygls.exceptions import JsonRpcException
 
 from touba_lsp.features import create_server
 from touba_lsp.protocol import StrictProtocol
@@ -23,6 +24,7 @@ def serve() -> int:
     """Returns the exit code."""
     reader, writer = _take_pipes()
     logging.basicConfig(level=logging.ERROR, format="%(asctime)s %(name)s: %(message)s")
+    logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_a_fault)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
@@ -68,3 +70,8 @@ def _bodies(reader: BinaryIO) -> Iterator[bytes]:
         elif length is not None and not line.strip():
             yield reader.read(length)
             length = None
+
+
+def _is_a_fault(record: logging.LogRecord) -> bool:
+    """pygls logs a traceback for each request that fails, but one that we refuse has had its answer."""
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))

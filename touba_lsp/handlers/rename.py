@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,12 +22,6 @@ from touba_lsp.server import ToubaServer
 
 class _RefusedError(JsonRpcException):
     CODE = types.LSPErrorCodes.RequestFailed.value
-
-
-# pygls logs a traceback for each request that fails, but a refusal is an answer and no fault.
-logging.getLogger("pygls.protocol.json_rpc").addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], _RefusedError))
-)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -18,11 +17,6 @@ from touba_lsp.handlers import Feature
 from touba_lsp.running import offers
 from touba_lsp.running.settings import SECTION
 from touba_lsp.server import ToubaServer
-
-# A program with errors, or a wrong argument, is the author's to mend, and a traceback would only alarm them.
-logging.getLogger("pygls.protocol.json_rpc").addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], JsonRpcInvalidParams))
-)
 
 
 def _command(name: str) -> Callable[..., object]:
