@@ -1,8 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.runtime.bench")
-
-from tests.runtime.bench import SECRET, Bench  # noqa: E402
+from tests.runtime.bench import SECRET, Bench
 
 
 @pytest.fixture

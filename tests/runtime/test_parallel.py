@@ -71,13 +71,18 @@ ASKING = PROGRAM.replace(
 )
 # It goes on only when COUNT handlers have started, and notes how many were running with it.
 MEETING = """
+def meet(stage, note=''):
+    (folder / f"{stage}-{item['n']}").write_text(note)
+    while len(list(folder.glob(f'{stage}-*'))) < COUNT:
+        time.sleep(0.005)
+
 mine = folder / f"running-{item['n']}"
 mine.touch()
-while len((folder / 'requests.log').read_text().splitlines()) < COUNT:
-    time.sleep(0.005)
-time.sleep(0.1 if item['n'] == 1 else 0.02)
-(folder / f"beside-{item['n']}").write_text(str(len(list(folder.glob('running-*')))))
+meet('arrived')
+time.sleep(0.05)
+meet('beside', str(len(list(folder.glob('running-*')))))
 mine.unlink()
+time.sleep(0.1 if item['n'] == 1 else 0)
 reply['value'] = item['n'] * 10
 """
 TENFOLD = "reply['value'] = item['n'] * 10"

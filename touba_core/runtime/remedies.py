@@ -98,9 +98,10 @@ _BY_CODES = {
     ),
     "AgentDecisionProviderTimeout PythonHostTimeout": "Raise `--agent-decision-provider-timeout-ms`.",
     "PythonHostImportFailed PythonHostConfigurationInvalid PythonHostCallbackFailed PythonHostPayloadInvalid "
-    "PythonHostUnavailable DecisionProviderInvalid InvalidAgentDecisionProvider": (
+    "PythonHostUnavailable InvalidAgentDecisionProvider": (
         "Try the provider's module by hand. The text of its exceptions is never shown here."
     ),
+    "DecisionProviderInvalid": "Check the provider's module, or the model's name, key and extra.",
     # People
     "HumanApprovalAuthorityRequired HumanApprovalInitiatorRequired": (
         "Run with `--human-approval-host`, whose module says who is who, or rehearse."
