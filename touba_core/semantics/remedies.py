@@ -85,5 +85,4 @@ class TypeAsValue(Remedy):
 
 @dataclass(frozen=True)
 class Mismatch(Remedy):
-    found: Type
     wanted: Type

@@ -34,7 +34,7 @@ def report_mismatch(c: Context, at: Spanned, found: Type, expected: Expected) ->
     names = (wanted.qualified, found.qualified) if str(wanted) == str(found) else (wanted, found)
     notes: list[Note] = note(expected.origin, "The type is set here.") if expected.origin else []
     message = f"Expected `{names[0]}`, found `{names[1]}`."
-    c.report(expected.code, at, message, conversion(found, wanted), notes, Mismatch(found, wanted))
+    c.report(expected.code, at, message, conversion(found, wanted), notes, Mismatch(wanted))
 
 
 def conversion(found: Type, wanted: Type) -> str | None:
