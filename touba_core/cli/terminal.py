@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from rich.cells import cell_len
@@ -13,6 +12,7 @@ from rich.text import Text
 from touba_core.base.codes import Error
 from touba_core.base.places import FileSpan
 from touba_core.base.printable import visible
+from touba_core.cli.messages import near_path
 from touba_core.project.program import Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 
@@ -80,6 +80,4 @@ def _shown(source: str) -> str:
 
 
 def short_path(path: Path) -> str:
-    with suppress(ValueError, OSError):
-        path = path.relative_to(Path.cwd())
-    return visible(str(path))
+    return visible(near_path(path))
