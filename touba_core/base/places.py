@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple, Protocol, cast, get_args
 DeclarationKind = Literal[
     "constant", "type", "memory", "function", "tool", "skill", "agent", "strategy", "trigger"
 ]
+MODULE_PATTERN = r"[a-z_]\w*+(?:\.[a-z_]\w*+)*+"
 REF_PATTERN = re.compile(
-    rf"\b({'|'.join(get_args(DeclarationKind))}):([a-z_]\w*+(?:\.[a-z_]\w*+)*+)/([A-Z]\w*+)", re.ASCII
+    rf"\b({'|'.join(get_args(DeclarationKind))}):({MODULE_PATTERN})/([A-Z]\w*+)", re.ASCII
 )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.places import REF_PATTERN, FileOffset, FileSpan, Member, Ref
+from touba_core.base.places import MODULE_PATTERN, REF_PATTERN, FileOffset, FileSpan, Member, Ref
 from touba_core.ide.host.files import host_file
 from touba_core.ide.host.refs import declaration_of, modules_named
 from touba_core.project.disk import is_json
@@ -17,9 +17,8 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Meaning, ModuleName
 from touba_core.semantics.outline import kind_of
 
-_MODULE = r"[a-z_]\w*+(?:\.[a-z_]\w*+)*+"
-_MODULE_REF = re.compile(rf"\bmodule:({_MODULE})", re.ASCII)
-_DOTTED_REF = re.compile(rf"(?<![\w.])({_MODULE})\.([A-Z]\w*+)", re.ASCII)
+_MODULE_REF = re.compile(rf"\bmodule:({MODULE_PATTERN})", re.ASCII)
+_DOTTED_REF = re.compile(rf"(?<![\w.])({MODULE_PATTERN})\.([A-Z]\w*+)", re.ASCII)
 _ESCAPE = re.compile(r"\\.")
 # A ref is looked for within this many characters of the cursor, however long the line.
 _REACH = 500

@@ -11,6 +11,7 @@ from string import Template
 from typing import NamedTuple
 
 from touba_core.air import model as air
+from touba_core.air.loader.type_refs import written
 from touba_core.base.printable import visible
 from touba_core.manifest.drafts import Language
 from touba_core.manifest.needs import name_of
@@ -59,14 +60,9 @@ def handler_stub(tool: air.Tool, types: Mapping[str, air.TypeDefinition], langua
 def _notes(tool: air.Tool, dialect: _Dialect) -> Iterator[str]:
     yield from textwrap.wrap(tool.description or "", 90)
     for given in tool.signature.inputs:
-        yield f"{dialect.arguments}[{json.dumps(given.name)}]: {_written(given.type_ref)}"
+        yield f"{dialect.arguments}[{json.dumps(given.name)}]: {written(given.type_ref)}"
     for handle in tool.required_secrets:
         yield f"{dialect.environment}[{json.dumps(handle)}]: a secret, which must not be in the result"
     for access in tool.memory_accesses:
         yield f"May {access.access} the memory {name_of(access.memory_ref)}."
-    yield f"Gives {_written(tool.signature.output_type or 'nothing')}."
-
-
-def _written(type_ref: str) -> str:
-    *prefixes, name = type_ref.split(":")
-    return " of ".join([*(wrapper.title() for wrapper in prefixes[:-1]), name_of(name)])
+    yield f"Gives {written(tool.signature.output_type or 'nothing')}."

@@ -36,9 +36,7 @@ def load_program(air: str) -> Program:
     try:
         return Program(load(air))
     except AirError as error:
-        raise AdmissionError(
-            Admission.AirInvalid, "air", f"{error.code or error.runtime_code} at {error.path}: {error}"
-        ) from error
+        raise AdmissionError(Admission.AirInvalid, "air", error.in_full) from error
 
 
 def find_entry(program: Program, wanted: str | None) -> str:

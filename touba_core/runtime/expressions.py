@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from touba_core.air import model as air
 from touba_core.air.digest import compact
+from touba_core.air.loader.literals import is_date
 from touba_core.runtime import operators
 from touba_core.runtime.codes import Authority, Business
 from touba_core.runtime.endings import RunError
 from touba_core.runtime.operators import boolean, failure
 from touba_core.runtime.program import Graph, Program
-from touba_core.runtime.typecheck import is_date, is_optional
+from touba_core.runtime.typecheck import is_optional
 from touba_core.runtime.values import ABSENT, MOST_ELEMENTS, Object, Value, is_number, number, utf16
 
 _LITERAL_TYPES = {

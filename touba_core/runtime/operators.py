@@ -7,9 +7,9 @@ import operator
 from collections.abc import Callable
 
 from touba_core.air.digest import SAFE_MAXIMUM
+from touba_core.air.loader.literals import is_date
 from touba_core.runtime.codes import Business
 from touba_core.runtime.endings import RunError
-from touba_core.runtime.typecheck import is_date
 from touba_core.runtime.values import MOST_CHARACTERS, Value, is_number, number
 
 _DATE = "builtin:Date"

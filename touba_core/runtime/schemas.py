@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from touba_core.air import model as air
-from touba_core.runtime.program import Program, inputs_of
 from touba_core.runtime.typecheck import Types
 from touba_core.runtime.values import Object, number, without_none
 
@@ -76,8 +75,3 @@ class Schemas:
             pattern="^[0-9]+$" if rules.format else None,
             **{f"min{unit}": rules.min_length, f"max{unit}": rules.max_length},
         )
-
-
-def inputs_schema(program: Program, entry_ref: str) -> Object:
-    schemas = Schemas(program.types)
-    return schemas.document(schemas.arguments(inputs_of(program.callables[entry_ref])))

@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-import datetime
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from touba_core.air import model as air
+from touba_core.air.loader.literals import is_date
+from touba_core.air.loader.type_refs import APPROVAL_FIELDS, written
 from touba_core.base.diagnostic import listing
-from touba_core.manifest.needs import name_of
 from touba_core.runtime.codes import FailureCode
 from touba_core.runtime.endings import RunError
 from touba_core.runtime.values import Object, Value, is_number, kind_of
 
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _DIGITS = re.compile(r"[0-9]+")
-_TEXT = "builtin:Text"
-_APPROVAL_FIELDS = {
-    **dict.fromkeys(("decision", "request_id", "run_id", "accepted_at"), _TEXT),
-    "subject_ref": f"optional:{_TEXT}",
-    "attested_roles": f"list:{_TEXT}",
-    "comment": f"optional:{_TEXT}",
-}
 
 
 class Mismatch:
@@ -33,13 +25,6 @@ class Mismatch:
         return RunError(code, f"{subject}: {self.sentence}", **self.details, **details)
 
 
-def is_date(value: Value) -> bool:
-    try:
-        return bool(isinstance(value, str) and _DATE.fullmatch(value) and datetime.date.fromisoformat(value))
-    except ValueError:
-        return False
-
-
 def is_optional(value: Value) -> bool:
     return isinstance(value, dict) and (
         (value.get("present") is True and value.keys() == {"present", "value"})
@@ -47,14 +32,8 @@ def is_optional(value: Value) -> bool:
     )
 
 
-def written(type_ref: str) -> str:
-    """As in source: `List of Order`."""
-    *prefixes, name = type_ref.split(":")
-    return " of ".join([*(wrapper.title() for wrapper in prefixes[:-1]), name_of(name)])
-
-
 _SCALARS = {
-    _TEXT: lambda value: isinstance(value, str),
+    "builtin:Text": lambda value: isinstance(value, str),
     "builtin:Boolean": lambda value: isinstance(value, bool),
     "builtin:Int": lambda value: type(value) is int,
     "builtin:Float": is_number,
@@ -64,7 +43,7 @@ _SCALARS = {
 
 class Types(dict[str, air.TypeDefinition]):
     def __init__(self, declared: Iterable[air.TypeDefinition]) -> None:
-        fields = [air.RecordField(name=name, type_ref=ref) for name, ref in _APPROVAL_FIELDS.items()]
+        fields = [air.RecordField(name=name, type_ref=ref) for name, ref in APPROVAL_FIELDS.items()]
         approval = air.TypeDefinition(id="builtin:Approval", name="Approval", fields=fields)
         super().__init__(
             {definition.id: _without_repeats(definition) for definition in (*declared, approval)}

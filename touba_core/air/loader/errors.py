@@ -62,6 +62,10 @@ class AirError(Exception):
         is_version = self.code is Contract.MachineVersionUnsupported
         return "UnsupportedAirSchemaVersion" if is_version else "InvalidAirDocument"
 
+    @property
+    def in_full(self) -> str:
+        return f"{self.code or self.runtime_code} at {self.path}: {self.message}"
+
 
 def quoted(text: str | None) -> str:
     """Text from the document, made fit for a message."""

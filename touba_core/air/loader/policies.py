@@ -10,7 +10,7 @@ from touba_core.base.diagnostic import listing
 
 POLICY_CODES = {"approval_policy": Contract.InvalidHumanApprovalPolicy}
 
-_LONGEST_TIMEOUT_MS = 30 * 24 * 60 * 60 * 1000
+LONGEST_TIMEOUT_MS = 30 * 24 * 60 * 60 * 1000
 _LONGEST_NAME_BYTES = 128
 _DISTINCT_FROM = ("initiator", "previous", "initiator_and_previous")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -28,7 +28,7 @@ def check_policy(policy: ApprovalPolicy, path: str) -> None:
 
 def _broken_rule(key: str, value: str | int | None) -> str | None:
     if isinstance(value, int):
-        return None if 1 <= value <= _LONGEST_TIMEOUT_MS else f"be from 1 to {_LONGEST_TIMEOUT_MS}"
+        return None if 1 <= value <= LONGEST_TIMEOUT_MS else f"be from 1 to {LONGEST_TIMEOUT_MS}"
     if not value:
         return "have a value"
     if key == "distinct_from":

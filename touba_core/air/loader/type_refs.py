@@ -20,11 +20,18 @@ INT_OR_FLOAT = f"{INT} or {FLOAT}"
 
 APPROVAL_FIELDS = {
     **dict.fromkeys(("decision", "request_id", "run_id", "accepted_at"), TEXT),
-    **dict.fromkeys(("subject_ref", "comment"), OPTIONAL + TEXT),
+    "subject_ref": OPTIONAL + TEXT,
     "attested_roles": LIST + TEXT,
+    "comment": OPTIONAL + TEXT,
 }
 
 _WRAPPERS = re.compile(f"^(?:{LIST}|{OPTIONAL})++")
+
+
+def written(type_ref: str) -> str:
+    """As in source: `List of Order`."""
+    *prefixes, name = type_ref.split(":")
+    return " of ".join([*(wrapper.title() for wrapper in prefixes[:-1]), name.rpartition("/")[2]])
 
 
 def innermost(type_ref: str) -> str:

@@ -62,7 +62,7 @@ def setting_for(
     except InputError as error:
         raise Refusal(str(error)) from error
     except AirError as error:
-        raise Refusal(f"{file}: {error.code or error.runtime_code} at {error.path}: {error}") from error
+        raise Refusal(f"{file}: {error.in_full}") from error
     except CompileError as error:
         error.show()
         raise SystemExit(1) from error

@@ -59,7 +59,7 @@ def read_artifact(path: Path, expected: tuple[str, ...] = ()) -> Artifact:
             path, kind, source_facts(path, text) if kind == SOURCE else _FACTS[kind](value), value
         )
     except AirError as error:
-        raise InputError(f"{path}: {error.code or error.runtime_code} at {error.path}: {error}") from error
+        raise InputError(f"{path}: {error.in_full}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

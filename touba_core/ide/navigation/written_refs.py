@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, cast, get_args
 
-from touba_core.base.places import DeclarationKind, Ref, Span
+from touba_core.base.places import MODULE_PATTERN, DeclarationKind, Ref, Span
 from touba_core.semantics.facts import Meaning, ModuleName
 
-_MODULE = r"(?P<module>[a-z_]\w*+(?:\.[a-z_]\w*+)*+)"
+_MODULE = f"(?P<module>{MODULE_PATTERN})"
 _NAME = r"(?P<name>[A-Z]\w*+)"
 _KIND = rf"(?P<kind>{'|'.join(get_args(DeclarationKind))})"
 # Some writers of JSON escape every slash.

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from touba_core.air.loader.literals import is_date
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.problems import JsonPath
-from touba_core.runtime.typecheck import is_date
 from touba_core.runtime.values import Object, kind_of
 
 _NOUNS = {

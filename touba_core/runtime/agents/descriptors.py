@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from touba_core.air import model as air
+from touba_core.air.loader.type_refs import innermost, written
 from touba_core.runtime.program import Callable, Program, inputs_of, output_of
-from touba_core.runtime.typecheck import Types, written
+from touba_core.runtime.typecheck import Types
 from touba_core.runtime.values import Object, taken_in, without_none
 
 _LONGEST_DESCRIPTION = 1000
@@ -77,7 +78,7 @@ def signature_descriptor(types: Types, signature: air.Signature | None) -> Objec
     room = iter(range(_MOST_FIELDS))
 
     def shape(type_ref: str, around: tuple[str, ...] = ()) -> Object:
-        declared = types.get(re.sub(r"^(list:|optional:)+", "", type_ref))
+        declared = types.get(innermost(type_ref))
         if declared is None or declared.id in around:
             return {}
         if declared.variants:

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from touba_core.air import model as air
 from touba_core.air.digest import digest
+from touba_core.air.loader.policies import LONGEST_TIMEOUT_MS
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.codes import Authority, Business
 from touba_core.runtime.endings import RunError, Stopped
@@ -20,7 +21,6 @@ from touba_core.runtime.trace import instant, now
 from touba_core.runtime.values import Object, present, utf16, without_none
 
 MOST_APPROVALS = 10_000
-_LONGEST_TIMEOUT_MS = 30 * 24 * 60 * 60 * 1000
 
 
 @dataclass
@@ -72,8 +72,8 @@ def _computed_timeout(frame: Frame, handle: str) -> int:
         raise RunError(
             Authority.InvalidHumanApprovalPolicy, "A timeout cannot be computed inside `parallel`."
         )
-    if type(timeout := frame.value(handle)) is not int or not 1 <= timeout <= _LONGEST_TIMEOUT_MS:
-        message = f"An approval's `timeout_ms` must be from 1 to {_LONGEST_TIMEOUT_MS}."
+    if type(timeout := frame.value(handle)) is not int or not 1 <= timeout <= LONGEST_TIMEOUT_MS:
+        message = f"An approval's `timeout_ms` must be from 1 to {LONGEST_TIMEOUT_MS}."
         raise RunError(Authority.InvalidHumanApprovalPolicy, message)
     return timeout
 
