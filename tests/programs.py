@@ -65,7 +65,7 @@ def _in_docs():
 
 
 def _in_tests():
-    for path in sorted(REPOSITORY.glob("tests/*/*.py")):
+    for path in sorted(REPOSITORY.glob("tests/*/**/*.py")):
         constants = {"body_of": skill_with}
         for statement in ast.parse(path.read_bytes()).body:
             for node, text in _texts_in(statement, constants):
