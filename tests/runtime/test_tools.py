@@ -79,6 +79,10 @@ SPOILERS = [
         setting("payload_constraints", {"input": {"order.cents": {"max": 4}}}),
     ),
     ("HandlerSandboxUnsupportedPlatform", setting("sandbox", {"required": True})),
+    (
+        "EffectCompensationUnsupported",
+        setting("effect_contract", WRITE | {"compensation": {"entry_ref": "strategy:app/Undo"}}),
+    ),
     ("ToolHandlerPayloadTooLarge", setting("max_payload_bytes", 100)),
 ]
 

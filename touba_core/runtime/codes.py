@@ -93,6 +93,7 @@ class Handler(Code):
     HandlerSandboxUnsupportedPlatform = auto()
     ToolOutputSchemaInvalid = auto()
 
+    EffectCompensationUnsupported = auto()
     EffectReceiptInvalid = auto()
     EffectOutcomeUnknown = auto()
     EffectReconciliationRequired = auto()

@@ -79,6 +79,7 @@ _BY_CODES = {
     "EffectOutcomeUnknown EffectReconciliationRequired EffectRequestConflict": (
         "Before you run it again, check in the other system whether {effect_id} was applied."
     ),
+    "EffectCompensationUnsupported": "Run it on a host that can compensate, or rehearse.",
     "EffectNotApplied": "Nothing was written. See why the handler declined, and run again.",
     "EffectJournalWriteFailed TriggerStateUnavailable": (
         "Free some disk space, and check that `.touba` can be written."

@@ -28,6 +28,9 @@ def request_line(
     if binding.sandbox and binding.sandbox.required:
         message = "The binding has `sandbox.required`, and touba-lsp cannot confine a process."
         raise RunError(Handler.HandlerSandboxUnsupportedPlatform, message)
+    if binding.effect_contract.compensation:
+        message = "The binding has a `compensation`, and touba-lsp cannot undo a write."
+        raise RunError(Handler.EffectCompensationUnsupported, message)
     request = without_none(
         protocol="touba-tool-handler-v1",
         operation="invoke",
