@@ -5,18 +5,16 @@ from __future__ import annotations
 import importlib
 import pkgutil
 
-from touba_lsp import handlers, previews
-from touba_lsp.handlers import actions, air, running
+from touba_lsp import handlers
 from touba_lsp.server import ToubaServer
 
 
 def create_server() -> ToubaServer:
     server = ToubaServer()
-    for module in pkgutil.iter_modules(handlers.__path__, f"{handlers.__name__}."):
-        for method, handler, options in importlib.import_module(module.name).FEATURES:
+    for found in pkgutil.iter_modules(handlers.__path__, f"{handlers.__name__}."):
+        module = importlib.import_module(found.name)
+        for method, handler, options in getattr(module, "FEATURES", ()):
             server.feature(method, options)(handler)
-    server.command(previews.COMMAND)(air.preview_air)
-    server.command(actions.COMMAND)(actions.apply_action)
-    for name, command in running.COMMANDS.items():
-        server.command(name)(command)
+        for name, command in getattr(module, "COMMANDS", {}).items():
+            server.command(name)(command)
     return server

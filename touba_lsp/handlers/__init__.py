@@ -1,6 +1,6 @@
 """One function for each LSP method. Each translates, calls the core, and translates back.
 
-Every module here lists what it offers in `FEATURES`.
+Every module here lists what it offers in `FEATURES`, and its `workspace/executeCommand`s in `COMMANDS`.
 """
 
 from __future__ import annotations

@@ -109,6 +109,7 @@ def _fingerprint(action: Action) -> str:
     return sha256(ascii((action.title, action.change)).encode()).hexdigest()[:16]
 
 
+COMMANDS = {COMMAND: apply_action}
 FEATURES = [
     Feature(
         types.TEXT_DOCUMENT_CODE_ACTION,

@@ -7,7 +7,6 @@ from lsprotocol import types
 from touba_core.ide.preview import offer_at
 from touba_lsp import previews
 from touba_lsp.documents import View
-from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 
@@ -24,4 +23,4 @@ def preview_command(view: View, at: types.Position) -> types.Command | None:
     return previews.command(title, view.uri, view.range(offer.span).start if offer.declaration else None)
 
 
-FEATURES: list[Feature] = []
+COMMANDS = {previews.COMMAND: preview_air}
