@@ -1,0 +1,144 @@
+"""One VS Code window, driven as a person would drive it."""
+
+import os
+import re
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+from playwright.sync_api import Error, expect, sync_playwright
+
+from tests.editors.tools import missing
+
+PATIENCE_MS = 60_000
+THEMES = {
+    "light": "Default Light Modern",
+    "dark": "Default Dark Modern",
+    "contrast": "Default High Contrast",
+    "contrast-light": "Default High Contrast Light",
+}
+_OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@contextmanager
+def browser_page(width=1400, height=850, scale=1):
+    """Playwright keeps an event loop running, so it must be gone before any asyncio test starts."""
+    with sync_playwright() as playwright:
+        found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+        program = next(found, playwright.chromium.executable_path)
+        if not os.path.exists(program):
+            missing("Chromium")
+        browser = playwright.chromium.launch(executable_path=program, args=_OFFLINE)
+        page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
+        page.set_default_timeout(PATIENCE_MS)
+        expect.set_options(timeout=PATIENCE_MS)
+        yield page
+        browser.close()
+
+
+def spaced(text):
+    """A pattern for text in an editor, which draws its spaces as U+00A0."""
+    return re.compile(re.escape(text).replace(r"\ ", r"\s"))
+
+
+class Window:
+    def __init__(self, page, address, folder):
+        self.page, self.keyboard, self.folder = page, page.keyboard, Path(folder)
+        page.goto(f"{address}/?folder={quote(str(folder))}")
+        self._wait_for_workbench()
+
+    def _wait_for_workbench(self):
+        expect(self.page.locator(".statusbar")).to_be_visible()
+        expect(self.page.locator(".explorer-folders-view, .tabs-container .tab").first).to_be_visible()
+
+    def reload(self):
+        with self.page.expect_event("load"):
+            self.command("Developer: Reload Window")
+        self._wait_for_workbench()
+
+    def pick(self, typed, row=None):
+        """Chooses in the list that is open at the top."""
+        self.page.locator(".quick-input-box input").fill(typed)
+        rows = self.page.locator(".quick-input-list .monaco-list-row:visible")
+        rows.filter(has=self.page.get_by_text(row or typed, exact=True)).first.click()
+
+    def _quick_open(self):
+        # A key would go to a webview or a terminal that has the focus.
+        self.page.locator(".command-center-center").first.click()
+
+    def command(self, title):
+        self._quick_open()
+        self.pick(f">{title}", title)
+
+    def open(self, name):
+        self._quick_open()
+        self.pick(str(self.folder / name), Path(name).name)
+        expect(self.page.locator(".editor-group-container.active .tab.active")).to_contain_text(
+            Path(name).name
+        )
+        expect(self.editor.locator(".view-line").first).to_be_visible()
+
+    def open_source(self, name):
+        """Waits for the server too."""
+        self.open(name)
+        expect(self.lens("Preview AIR").first).to_be_visible()
+
+    @property
+    def editor(self):
+        """The one that has the focus, or last had it."""
+        return self.page.locator(".editor-group-container.active .editor-instance > .monaco-editor")
+
+    def go_to(self, line, column=1):
+        """Both count from 1."""
+        self._quick_open()
+        self.page.locator(".quick-input-box input").fill(f":{line}:{column}")
+        expect(self.page.locator(".quick-input-list")).to_contain_text(f"line {line}")
+        self.keyboard.press("Enter")
+        self.expect_cursor(line)
+
+    def expect_cursor(self, line):
+        expect(self.page.locator("[id='status.editor.selection']")).to_contain_text(f"Ln {line},")
+
+    def line(self, text):
+        return self.editor.locator(".view-line", has_text=spaced(text))
+
+    def lens(self, title):
+        return self.page.locator(".codelens-decoration a:visible", has_text=spaced(title))
+
+    def notification(self, text):
+        return self.page.locator(".notification-list-item", has_text=text)
+
+    def view(self, name):
+        """The page of `webviews/<name>` that is on screen."""
+        for _ in range(PATIENCE_MS // 100):
+            for frame in self.page.frames:
+                if _shows(frame, name):
+                    return frame
+            self.page.wait_for_timeout(100)
+        raise AssertionError(f"No {name} view is on screen.")
+
+    def screenshot(self, path):
+        self.page.screenshot(path=path)
+
+
+def _shows(frame, name):
+    outer = frame.parent_frame
+    try:
+        is_live = outer and frame.frame_element().get_attribute("id") == "active-frame"
+        return (
+            is_live
+            and outer.frame_element().is_visible()
+            and frame.locator(f"script[src$='/{name}.js']").count()
+        )
+    except Error:
+        # A frame may go while it is looked at.
+        return False

@@ -1,0 +1,23 @@
+import * as vscode from "vscode";
+
+import { registerAirPreviews } from "./air";
+import { registerGraph } from "./graph";
+import { registerRuns } from "./run";
+import { Server } from "./server/server";
+import type { Parts } from "./shared/parts";
+import { RunPaths } from "./shared/runPaths";
+
+let server: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  server = new Server(context);
+  const parts: Parts = { context, server, paths: new RunPaths() };
+  context.subscriptions.push(parts.paths);
+  registerAirPreviews(parts);
+  registerGraph(parts);
+  registerRuns(parts);
+}
+
+export async function deactivate(): Promise<void> {
+  await server?.stop();
+}
