@@ -27,12 +27,14 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
     if view is None:
         return Serialised("[]")
     ls.runs.has_shown_lenses = True
-    lenses = [] if is_json(view.path) else _of_declarations(view)
-    lenses += (_lenses(view.range(span), [command]) for span, command in offers.pending(ls, view))
+    can_run = ls.runs.settings.is_trusted
+    lenses = [] if is_json(view.path) else _of_declarations(view, can_run=can_run)
+    if can_run:
+        lenses += (_lenses(view.range(span), [command]) for span, command in offers.pending(ls, view))
     return Serialised(f"[{','.join(filter(None, lenses))}]")
 
 
-def _of_declarations(view: View) -> list[str]:
+def _of_declarations(view: View, *, can_run: bool) -> list[str]:
     file, module = view.snapshot.source(view.path), view.snapshot.program(view.path).entry.name
     placed = [
         ((chunk, 0 if line else offset, module), offset, line)
@@ -41,11 +43,11 @@ def _of_declarations(view: View) -> list[str]:
     ]
     places = {key: (offset, line) for key, offset, line in placed}
     known = _known.of(view)
-    renew(known, places, lambda key: Movable(_of_item(view, places[key][0]), places[key][1]))
+    renew(known, places, lambda key: Movable(_of_item(view, places[key][0], can_run), places[key][1]))
     return [known[key].at(line) for key, _, line in placed]
 
 
-def _of_item(view: View, offset: int) -> str:
+def _of_item(view: View, offset: int, can_run: bool) -> str:
     offer = offer_at(view.snapshot, view.path, offset)
     if offer is None:
         return ""
@@ -53,7 +55,8 @@ def _of_item(view: View, offset: int) -> str:
     if offer.declaration is None:
         return _lenses(at, [previews.command("Preview AIR of the program", view.uri, None)])
     preview = previews.command("Preview AIR", view.uri, at.start)
-    return _lenses(at, [*offers.starting(view.uri, offer.declaration), preview])
+    starting = offers.starting(view.uri, offer.declaration) if can_run else []
+    return _lenses(at, [*starting, preview])
 
 
 def _lenses(at: types.Range, commands: list[types.Command]) -> str:

@@ -18,9 +18,13 @@ from touba_lsp.running import offers
 from touba_lsp.running.settings import SECTION
 from touba_lsp.server import ToubaServer
 
+_UNTRUSTED = "Nothing runs in a workspace that is not trusted."
 
-def _command(name: str) -> Callable[..., object]:
+
+def _command(name: str, *, starts_nothing: bool = False) -> Callable[..., object]:
     def execute(ls: ToubaServer, *arguments: object) -> object:
+        if not (starts_nothing or ls.runs.settings.is_trusted):
+            raise JsonRpcInvalidParams(_UNTRUSTED)
         # Imported here to keep the runtime out of the server's start-up.
         from touba_lsp.running import commands
 
@@ -58,8 +62,8 @@ COMMANDS = {
     offers.RUN: _command("run"),
     offers.RESUME: _command("resume"),
     offers.CANCEL: _command("cancel"),
-    offers.RUNS: _command("unfinished"),
-    offers.FORM: _command("form"),
+    offers.RUNS: _command("unfinished", starts_nothing=True),
+    offers.FORM: _command("form", starts_nothing=True),
     offers.SUBMIT: _command("submit"),
 }
 FEATURES = [

@@ -46,6 +46,8 @@ def starting(uri: str, entry: Ref, *, is_named: bool = False) -> list[types.Comm
 
 def actions(ls: ToubaServer, view: View, at: types.Position) -> list[types.Command]:
     """Those about a run that has begun are offered all over the file."""
+    if not ls.runs.settings.is_trusted:
+        return []
     offer = None if is_json(view.path) else offer_at(view.snapshot, *view.at(at))
     new = starting(view.uri, offer.declaration, is_named=True) if offer and offer.declaration else []
     return [*(found.command for found in pending(ls, view)), *new]

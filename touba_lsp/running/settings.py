@@ -14,9 +14,13 @@ class Settings:
     def __init__(self) -> None:
         self._initial: dict[str, str] = {}
         self._changed: dict[str, str] = {}
+        self.is_trusted = True
 
     def initialize(self, options: object) -> None:
-        self._initial = _known(members_at(options, SECTION) or options)
+        given = members_at(options, SECTION) or members_at(options)
+        self._initial = _known(given)
+        # Only at the start, since a later change could come from the workspace's own settings.
+        self.is_trusted = given.get("trusted") is not False
 
     def change(self, section: object) -> None:
         self._changed = _known(section)
