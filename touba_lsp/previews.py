@@ -43,6 +43,11 @@ class Previews:
         if not program.errors:
             self._last_good[view.path] = program
 
+    def last_good(self, view: View) -> Program | None:
+        """The program as it is now if it has no errors, else the last one that had none."""
+        self.remember(view)
+        return self._last_good.get(view.path)
+
     def forget(self, path: Path) -> None:
         self._last_good.pop(path, None)
 
@@ -52,9 +57,8 @@ class Previews:
         view = self._server.view(uri)
         if view is None:
             raise JsonRpcInvalidParams(f"{uri} is not open, and is no file that can be read as UTF-8 text.")
-        self.remember(view)
         offset = view.at(position).offset if position else None
-        preview = preview_air(view.snapshot.program(view.path), self._last_good.get(view.path), offset)
+        preview = preview_air(view.snapshot.program(view.path), self.last_good(view), offset)
         if show:
             self._show(view, preview)
         return preview._asdict()
