@@ -14,6 +14,7 @@ const COPIED = {
   "language-configuration.json": "language-configuration.json",
   media: "media",
   LICENSE: "../LICENSE",
+  sample: "../examples/complaints",
   "grammars/touba.tmLanguage.json": "../grammars/textmate/touba.tmLanguage.json",
   "grammars/touba-markdown.tmLanguage.json": "../grammars/textmate/touba-markdown.tmLanguage.json",
 };
@@ -44,6 +45,11 @@ function notices(inputs: string[]): string {
   return texts.join("\n\n");
 }
 
+/** Whoever has run the example has left its state there. */
+function isShipped(file: string): boolean {
+  return !/^(\.|__pycache__$)/.test(path.basename(file));
+}
+
 const pages = readdirSync("webviews").filter((name) => existsSync(`webviews/${name}/main.tsx`));
 const inputs = await Promise.all([
   bundle({
@@ -65,5 +71,5 @@ const inputs = await Promise.all([
 writeFileSync(`${out}/ThirdPartyNotices.txt`, notices(inputs.flat()));
 writeFileSync(`${out}/.vscodeignore`, "");
 for (const [target, source] of Object.entries(COPIED)) {
-  if (existsSync(source)) cpSync(source, `${out}/${target}`, { recursive: true });
+  if (existsSync(source)) cpSync(source, `${out}/${target}`, { recursive: true, filter: isShipped });
 }

@@ -14,22 +14,22 @@ async def offered(editor, source):
             editor.identifier(source), editor.range(source, "Pay"), types.CodeActionContext([], ["source"])
         )
     )
-    commands = [one.command for one in (*lenses, *actions) if one.command]
-    return {getattr(command, "command", command) for command in commands} - {"touba.applyAction"}
+    titles = [lens.command.title for lens in lenses], [action.title for action in actions]
+    return [{title.split()[0] for title in some} & {"Run", "Rehearse", "Preview"} for some in titles]
 
 
 @pytest.mark.parametrize(
-    ("options", "commands"),
+    ("options", "verbs"),
     [
-        ({"touba": {"trusted": False}}, {"touba.previewAir"}),
-        ({"trusted": False}, {"touba.previewAir"}),
-        ({"touba": {"trusted": True}}, {"touba.previewAir", "touba.run"}),
+        ({"touba": {"trusted": False}}, {"Preview"}),
+        ({"trusted": False}, {"Preview"}),
+        ({"touba": {"trusted": True}}, {"Preview", "Run", "Rehearse"}),
     ],
 )
-async def test_a_run_is_offered_only_where_it_is_trusted(editor, bank, options, commands):
+async def test_a_run_is_offered_only_where_it_is_trusted(editor, bank, options, verbs):
     await editor.start(bank.root, options=options)
     editor.open(bank.source)
-    assert await offered(editor, bank.source) == commands
+    assert await offered(editor, bank.source) == [verbs, verbs]
 
 
 async def test_no_command_or_later_setting_runs_anything_without_trust(editor, author, bank):

@@ -2,8 +2,12 @@ import * as vscode from "vscode";
 
 import { registerAirPreviews } from "./air";
 import { registerGraph } from "./graph";
+import { registerRivalNotice } from "./onboarding/rivals";
+import { registerSample } from "./onboarding/sample";
 import { registerRuns } from "./run";
 import { Server } from "./server/server";
+import { registerStatus } from "./server/status";
+import { registerTriggers } from "./server/triggers";
 import type { Parts } from "./shared/parts";
 import { RunPaths } from "./shared/runPaths";
 
@@ -16,6 +20,11 @@ export function activate(context: vscode.ExtensionContext): void {
   registerAirPreviews(parts);
   registerGraph(parts);
   registerRuns(parts);
+  registerSample(parts);
+  registerRivalNotice(parts);
+  registerStatus(parts);
+  // Last, since it may start the server, and the others must be listening by then.
+  registerTriggers(parts);
 }
 
 export async function deactivate(): Promise<void> {

@@ -105,6 +105,12 @@ class Window:
         self.keyboard.press("Enter")
         self.expect_cursor(line)
 
+    def rename(self, line, column, name):
+        self.go_to(line, column)
+        self.keyboard.press("F2")
+        self.page.locator(".rename-box input:visible").fill(name)
+        self.keyboard.press("Enter")
+
     def expect_cursor(self, line):
         expect(self.page.locator("[id='status.editor.selection']")).to_contain_text(f"Ln {line},")
 
@@ -119,12 +125,15 @@ class Window:
 
     def view(self, name):
         """The page of `webviews/<name>` that is on screen."""
+        return self.until(lambda: next((frame for frame in self.page.frames if _shows(frame, name)), None))
+
+    def until(self, condition):
+        """Returns its first true value."""
         for _ in range(PATIENCE_MS // 100):
-            for frame in self.page.frames:
-                if _shows(frame, name):
-                    return frame
+            if value := condition():
+                return value
             self.page.wait_for_timeout(100)
-        raise AssertionError(f"No {name} view is on screen.")
+        raise AssertionError("What was waited for did not happen.")
 
     def screenshot(self, path):
         self.page.screenshot(path=path)

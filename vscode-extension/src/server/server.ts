@@ -1,41 +1,50 @@
 import * as vscode from "vscode";
-import { ExecuteCommandRequest, LanguageClient } from "vscode-languageclient/node";
 
-import { reporting } from "../shared/messages";
-import { isSource } from "../shared/sources";
+import { reasonOf, reporting } from "../shared/messages";
+import { SERVER_COMMAND } from "./client";
+import { Connection } from "./connection";
+import type { Located } from "./locate";
+import { Supply } from "./supply";
 
 export type ServerState = "idle" | "starting" | "running" | "missing" | "installing" | "failed";
 
-class Client extends LanguageClient {
-  override registerFeature(feature: Parameters<LanguageClient["registerFeature"]>[0]): void {
-    if (!("registrationType" in feature && feature.registrationType === ExecuteCommandRequest.type))
-      super.registerFeature(feature);
-  }
-}
+const MOST_CRASHES = 3;
+const CRASH_WINDOW_MS = 3 * 60 * 1000;
+const NOT_INSTALLED = 'The Touba server is not installed. Run "Touba: Install the Bundled Server".';
 
+/** The language server as the features see it, across restarts. */
 export class Server {
-  private client: Promise<LanguageClient> | undefined;
+  readonly log = vscode.window.createOutputChannel("Touba", { log: true });
+  readonly supply: Supply;
+  state: ServerState = "idle";
+  /** Why it is `missing` or has `failed`. */
+  trouble = "";
+
+  private connection: Connection | undefined;
+  /** Starts and installs take turns. */
+  private turns = Promise.resolve();
+  private crashes: number[] = [];
   private readonly changed = new vscode.EventEmitter<ServerState>();
   private readonly notifications = new Map<string, (params: never) => void>();
   private readonly intercepted = new Map<string, (argument: never) => unknown>();
-  state: ServerState = "idle";
 
   readonly onDidChangeState = this.changed.event;
 
-  constructor(context: vscode.ExtensionContext) {
-    const wake = (document: vscode.TextDocument) => void (isSource(document) && this.ready());
+  constructor(private readonly context: vscode.ExtensionContext) {
+    this.supply = new Supply(context, this.log);
+    const send = (command: string, argument: never) => {
+      const handler = this.intercepted.get(command);
+      return handler ? handler(argument) : this.execute(command, argument);
+    };
     context.subscriptions.push(
-      vscode.workspace.onDidOpenTextDocument(wake),
-      vscode.commands.registerCommand(
-        "toubaLsp.serverCommand",
-        reporting((command: string, argument: never) =>
-          this.intercepted.has(command)
-            ? this.intercepted.get(command)?.(argument)
-            : this.execute(command, argument),
-        ),
-      ),
+      this.changed,
+      vscode.commands.registerCommand(SERVER_COMMAND, reporting(send)),
     );
-    queueMicrotask(() => vscode.workspace.textDocuments.forEach(wake));
+  }
+
+  get running(): (Located & { version: string | undefined }) | undefined {
+    const connection = this.state === "running" ? this.connection : undefined;
+    return connection && { ...connection.located, version: connection.version };
   }
 
   /** Sends one of the server's commands, starting the server if need be. It rejects with a reason fit to show. */
@@ -44,9 +53,10 @@ export class Server {
     argument: object,
     token?: vscode.CancellationToken,
   ): Promise<Result> {
-    const client = await this.ready();
-    const params = { command, arguments: [argument] };
-    return (await client.sendRequest(ExecuteCommandRequest.type, params, token)) as Result;
+    this.wake();
+    await this.turns;
+    if (!this.connection) throw new Error(this.trouble);
+    return (await this.connection.execute(command, argument, token)) as Result;
   }
 
   /** One handler for a method, given at activation. It outlives a restart. */
@@ -59,43 +69,61 @@ export class Server {
     this.intercepted.set(command, handler);
   }
 
+  wake(): void {
+    if (this.state === "idle") void this.restart();
+  }
+
+  /** With `install`, it first installs the bundled server. It never rejects: see `state`. */
+  restart({ install = false } = {}): Promise<void> {
+    if (this.state !== "installing") this.enter("starting");
+    return (this.turns = this.turns.then(async () => {
+      try {
+        this.enter("starting");
+        await this.stop();
+        await this.start(install);
+      } catch (error) {
+        await this.stop();
+        if (error instanceof vscode.CancellationError) this.enter("missing", NOT_INSTALLED);
+        else this.enter("failed", reasonOf(error));
+      }
+    }));
+  }
+
   async stop(): Promise<void> {
-    await (await this.client)?.stop();
+    const connection = this.connection;
+    this.connection = undefined;
+    await connection?.stop();
   }
 
-  private ready(): Promise<LanguageClient> {
-    return (this.client ??= this.start());
+  private async start(mustInstall: boolean): Promise<void> {
+    let located = mustInstall ? undefined : await this.supply.find();
+    // An update of the extension brings a new wheel, and needs no second consent.
+    if (!located && (mustInstall || this.supply.bundle.wasAgreedTo)) {
+      this.enter("installing");
+      await this.supply.install();
+      located = await this.supply.find();
+    }
+    if (!located) return this.enter("missing", NOT_INSTALLED);
+    this.enter("starting");
+    const connection = (this.connection = new Connection(located, this.context.extensionPath, this.log));
+    await connection.start(this.notifications);
+    this.enter("running");
+    void connection.ending.then((how) => (this.connection === connection ? this.recover(how) : undefined));
   }
 
-  private async start(): Promise<LanguageClient> {
-    const routed = <T extends { command?: vscode.Command }>(item: T): T => {
-      const given = item.command;
-      if (given?.command?.startsWith("touba."))
-        item.command = {
-          ...given,
-          command: "toubaLsp.serverCommand",
-          arguments: [given.command, given.arguments?.[0]],
-        };
-      return item;
-    };
-    const client = new Client(
-      "touba",
-      "Touba",
-      { command: "touba-lsp", args: ["--stdio"] },
-      {
-        documentSelector: [{ language: "touba" }, { scheme: "file", language: "json" }],
-        initializationOptions: { touba: vscode.workspace.getConfiguration("touba") },
-        synchronize: { configurationSection: "touba" },
-        middleware: {
-          provideCodeLenses: async (document, token, next) => (await next(document, token))?.map(routed),
-          provideCodeActions: async (document, range, context, token, next) =>
-            (await next(document, range, context, token))?.map((one) => routed(one as vscode.CodeAction)),
-        },
-      },
-    );
-    for (const [method, handler] of this.notifications) client.onNotification(method, handler as () => void);
-    await client.start();
-    this.changed.fire((this.state = "running"));
-    return client;
+  private async recover(how: string): Promise<void> {
+    this.crashes = [...this.crashes.filter((time) => Date.now() - time < CRASH_WINDOW_MS), Date.now()];
+    this.log.error(`The server has stopped. ${how}`);
+    if (this.crashes.length < MOST_CRASHES) return this.restart();
+    this.crashes = [];
+    this.enter("failed", `The Touba server keeps stopping. ${how}`);
+    await this.stop();
+  }
+
+  private enter(state: ServerState, trouble = ""): void {
+    if (trouble) this.log.error(trouble);
+    if (state === this.state && trouble === this.trouble) return;
+    [this.state, this.trouble] = [state, trouble];
+    this.changed.fire(state);
   }
 }

@@ -1,0 +1,91 @@
+import json
+
+from playwright.sync_api import expect
+
+from tests.support import write_files
+
+PROJECT = """
+    # file: src/app.tb
+    module app
+    import define Greeting from words
+
+    # Says hello.
+    function Greet
+        takes name as Text
+        gives Text
+        do
+            give "é😀" ++ Greting
+
+    tool Charge
+        takes cents as Int
+        gives Text
+        requires network
+    # file: src/words.tb
+    module words
+    define Greeting as Text = "Hello"
+    # file: touba.manifest.json
+    {"manifest_version": "touba-manifest-v1", "bindings": {"tool:app/Charge": {
+      "handler": {"kind": "process", "command": "true", "args": []}, "grants": [],
+      "effect_contract": {"kind": "none"}, "timeout_ms": 1, "max_payload_bytes": 1}}}
+    # file: other.json
+    {"name":"not ours"}
+"""
+
+
+def hover_text(window):
+    window.keyboard.press("Control+k")
+    window.keyboard.press("Control+i")
+    return window.page.locator(".monaco-hover:visible")
+
+
+def test_a_mistake_is_shown_and_fixed_and_names_are_explained_completed_and_renamed(vscode, tmp_path):
+    source = write_files(tmp_path / "my shöp", PROJECT)
+    window = vscode(source.parents[1])
+    window.open_source("src/app.tb")
+    errors = window.editor.locator(".squiggly-error")
+    expect(errors).to_have_count(1)
+
+    window.go_to(9, 25)
+    expect(hover_text(window)).to_contain_text("Greting")
+    window.keyboard.press("Escape")
+    window.keyboard.press("Control+.")
+    expect(window.page.locator(".action-widget .monaco-list-row.focused")).to_contain_text("Greeting")
+    window.keyboard.press("Enter")
+    expect(window.line("++ Greeting")).to_be_visible()
+    expect(errors).to_have_count(0)
+
+    window.go_to(9, 25)
+    expect(hover_text(window)).to_contain_text('define Greeting as Text = "Hello"')
+    window.keyboard.press("Escape")
+
+    window.keyboard.press("End")
+    window.keyboard.type(" ++ na")
+    window.keyboard.press("Control+Space")
+    expect(window.page.locator(".suggest-widget .monaco-list-row.focused")).to_contain_text("name")
+    window.keyboard.press("Tab")
+    expect(window.line("++ Greeting ++ name")).to_be_visible()
+
+    window.rename(9, 25, "Salute")
+    expect(window.line("import define Salute from words")).to_be_visible()
+    window.rename(11, 8, "Bill")
+    expect(window.line("tool Bill")).to_be_visible()
+    window.command("File: Save All Files")
+    window.until(lambda: "tool:app/Bill" in (window.folder / "touba.manifest.json").read_text())
+    window.until(lambda: "define Salute as" in (window.folder / "src/words.tb").read_text())
+
+
+def test_a_manifest_alone_starts_the_server_and_other_json_is_left_alone(vscode, tmp_path):
+    folder = write_files(tmp_path, PROJECT).parents[1]
+    window = vscode(folder)
+    window.open("touba.manifest.json")
+    window.command("View: Focus Problems")
+    expect(window.page.locator(".markers-panel")).to_contain_text("ManifestGrantMissing")
+
+    # With two formatters, VS Code would ask which to use.
+    window.open("other.json")
+    window.command("Format Document")
+    expect(window.line('"name": "not ours"')).to_be_visible()
+    window.keyboard.press("Control+s")
+    window.until(lambda: "\n" in (folder / "other.json").read_text().strip())
+    assert json.loads((folder / "other.json").read_text()) == {"name": "not ours"}
+    expect(window.page.locator(".markers-panel")).not_to_contain_text("other.json")

@@ -1,0 +1,111 @@
+// What the user sees of the server: the status item, its menu, and the notifications.
+
+import * as vscode from "vscode";
+
+import { registerCommand, reporting, unlinked } from "../shared/messages";
+import type { Parts } from "../shared/parts";
+import { BUNDLED } from "./locate";
+import type { Server, ServerState } from "./server";
+import { BUNDLED_ORIGIN } from "./supply";
+
+const LOOKS: Record<ServerState, { text: string; background?: string }> = {
+  idle: { text: "Touba" },
+  starting: { text: "$(loading~spin) Touba: starting" },
+  installing: { text: "$(loading~spin) Touba: installing" },
+  running: { text: "$(check) Touba" },
+  missing: { text: "$(cloud-download) Touba: no server", background: "statusBarItem.warningBackground" },
+  failed: { text: "$(error) Touba: stopped", background: "statusBarItem.errorBackground" },
+};
+
+type Choices = Record<string, () => unknown>;
+
+export function registerStatus({ context, server }: Parts): void {
+  const item = vscode.window.createStatusBarItem("server", vscode.StatusBarAlignment.Left);
+  item.name = "Touba Server";
+  item.command = "toubaLsp.serverMenu";
+  const showLog = () => server.log.show(true);
+  const restart = () => server.restart();
+  const install = () => installAndUse(server);
+  const choose = () => vscode.commands.executeCommand("workbench.action.openSettings", "touba.serverPath");
+
+  const announce = async (state: ServerState) => {
+    if (state === "missing") {
+      const offer =
+        "Touba needs its language server, touba-lsp. Install the bundled one? It needs Python 3.11 or later, " +
+        "fetches its libraries with pip, and changes nothing outside the extension's storage.";
+      await ask(vscode.window.showInformationMessage, offer, { Install: install, "Set Its Path": choose });
+    } else if (state === "failed") {
+      const choices = {
+        "Show Log": showLog,
+        "Use the Bundled Server": () => useBundled(server),
+        Retry: restart,
+      };
+      await ask(vscode.window.showErrorMessage, server.trouble, choices);
+    }
+  };
+  const menu = async () => {
+    const choices: Choices = {
+      "$(output) Show Log": showLog,
+      "$(debug-restart) Restart Server": restart,
+      "$(cloud-download) Install the Bundled Server": install,
+      "$(gear) Set the Server's Path": choose,
+    };
+    const chosen = await vscode.window.showQuickPick(Object.keys(choices), {
+      placeHolder: described(server),
+    });
+    await choices[chosen ?? ""]?.();
+  };
+
+  registerCommand(context, "serverMenu", menu);
+  registerCommand(context, "showLog", showLog);
+  registerCommand(context, "restartServer", restart);
+  registerCommand(context, "installServer", install);
+  context.subscriptions.push(
+    item,
+    server.onDidChangeState(() => draw(item, server)),
+    server.onDidChangeState(reporting(announce)),
+  );
+}
+
+function draw(item: vscode.StatusBarItem, server: Server): void {
+  const { text, background } = LOOKS[server.state];
+  item.text = server.running && !vscode.workspace.isTrusted ? "$(shield) Touba: editing only" : text;
+  item.backgroundColor = background && new vscode.ThemeColor(background);
+  item.tooltip = described(server);
+  item.show();
+}
+
+function described({ running, trouble, state }: Server): string {
+  if (!running) return trouble || `The Touba server is ${state}.`;
+  const limit = vscode.workspace.isTrusted ? "" : " Nothing runs until you trust this workspace.";
+  return `touba-lsp ${running.version ?? ""} is running, from ${running.origin}: ${running.program}.${limit}`;
+}
+
+async function ask(
+  show: (message: string, ...items: string[]) => Thenable<string | undefined>,
+  message: string,
+  choices: Choices,
+): Promise<void> {
+  await choices[(await show(unlinked(message), ...Object.keys(choices))) ?? ""]?.();
+}
+
+async function installAndUse(server: Server): Promise<void> {
+  if (server.state === "installing") return;
+  await server.restart({ install: true });
+  const { running } = server;
+  if (running && running.origin !== BUNDLED_ORIGIN) {
+    const message = `The bundled server is installed, but the one from ${running.origin} comes first.`;
+    await ask(vscode.window.showInformationMessage, message, {
+      "Use the Bundled Server": () => useBundled(server),
+    });
+  }
+}
+
+async function useBundled(server: Server): Promise<void> {
+  const settings = vscode.workspace.getConfiguration("touba");
+  const isOfWorkspace =
+    vscode.workspace.isTrusted && settings.inspect("serverPath")?.workspaceValue !== undefined;
+  if (settings.get("serverPath") === BUNDLED) return server.restart({ install: true });
+  if (!(await server.supply.bundle.server())) await server.supply.install();
+  await settings.update("serverPath", BUNDLED, !isOfWorkspace);
+}
