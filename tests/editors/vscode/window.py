@@ -74,6 +74,8 @@ class Window:
     def _quick_open(self):
         # A key would go to a webview or a terminal that has the focus.
         self.page.locator(".command-center-center").first.click()
+        # Or its tooltip would come up.
+        self.page.mouse.move(0, 0)
 
     def command(self, title):
         self._quick_open()

@@ -115,6 +115,7 @@ def _doubtful(origin: FileSpan, owner: Ref, reason: str) -> Step:
     return Step(origin, owner, doubt=f"{reason}, so this leads only to the declaration.")
 
 
+@lru_cache(maxsize=1)
 def _lowered(program: Program, owner: Ref) -> dict[str, object]:
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.compiler.modules import ModuleLowering

@@ -17,6 +17,7 @@ export interface Location {
 
 /** Where a run has been. Node ids are those of AIR, and refs those of declarations. */
 export interface RunPath {
+  runId: string;
   /** The source that was run. Node ids and refs mean something only in its project. */
   uri: string;
   isRehearsal: boolean;
