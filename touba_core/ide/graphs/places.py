@@ -1,0 +1,80 @@
+"""Between a drawing's nodes and the source as it is now, which may have been edited since it was drawn."""
+
+from __future__ import annotations
+
+from touba_core.base.places import FileOffset, FileSpan, Ref, Span
+from touba_core.ide.graphs.drawing import Drawing, Node
+from touba_core.project.module import Item
+from touba_core.project.program import Program
+from touba_core.syntax import tree
+
+
+def declared(program: Program, ref: Ref) -> Item | None:
+    item = program.declaration(ref)
+    return item if item and item.symbol and item.symbol.ref == ref else None
+
+
+def declaration_at(program: Program, cursor: FileOffset) -> Ref | None:
+    module = next((module for module in program.modules.values() if module.path == cursor.path), None)
+    item = module and module.item_at(cursor.offset)
+    return item.symbol.ref if item and item.symbol and item.symbol.ref.name else None
+
+
+class Places:
+    def __init__(self, drawn: Program, current: Program) -> None:
+        self._drawn, self._current = drawn, current
+        self._edits: dict[Ref, _Edit | None] = {}
+
+    def span_of(self, node: Node) -> FileSpan | None:
+        """A statement that an edit has touched leads to its declaration, and one that is gone nowhere."""
+        edit = self._edit(node.owner)
+        if edit is None:
+            return None
+        assert isinstance(edit.new.node, tree.Declaration)
+        return edit.new.span(edit.carried(node.head, edit.old, edit.new) or edit.new.node.name)
+
+    def node_at(self, drawing: Drawing, cursor: FileOffset) -> Node | None:
+        """The innermost. Of two that start on one line, it is the first."""
+        ref = declaration_at(self._current, cursor)
+        edit = ref and self._edit(ref)
+        if edit is None:
+            return None
+        offset = cursor.offset - edit.new.offset
+        at = edit.carried(Span(offset, offset), edit.new, edit.old) or Span(0, 0)
+        around = (
+            node
+            for node in drawing.nodes
+            if node.owner == ref and node.extent.start <= at.start <= node.extent.end
+        )
+        return max(around, key=lambda node: node.extent.start, default=None)
+
+    def _edit(self, ref: Ref) -> _Edit | None:
+        if ref not in self._edits:
+            old, new = declared(self._drawn, ref), declared(self._current, ref)
+            self._edits[ref] = _Edit(old, new) if old and new else None
+        return self._edits[ref]
+
+
+class _Edit:
+    """Only what is alike at the two ends of a declaration counts as untouched."""
+
+    def __init__(self, old: Item, new: Item) -> None:
+        self.old, self.new = old, new
+        before, after = old.chunk.text, new.chunk.text
+        self._same_start = len(before) if before == after else _alike(before, after)
+        # A line that is put in often starts like the one that it pushes down, so the end may claim it whole.
+        line = before.rfind("\n", 0, self._same_start) + 1
+        self._same_end = _alike(before[line:][::-1], after[line:][::-1])
+
+    def carried(self, span: Span, source: Item, target: Item) -> Span | None:
+        size = len(source.chunk.text)
+        if span.start >= size - self._same_end:
+            shift = len(target.chunk.text) - size
+            return Span(span.start + shift, span.end + shift)
+        return span if span.end <= self._same_start else None
+
+
+def _alike(one: str, other: str) -> int:
+    """The length of their common start."""
+    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))

@@ -1,0 +1,80 @@
+"""The commands that give a view something to draw. docs/graphs.md describes them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+
+from touba_core.base.places import FileOffset, Ref
+from touba_core.ide.graphs.drawn import drawing_of, is_drawable
+from touba_core.ide.graphs.fingerprints import fingerprints
+from touba_core.ide.graphs.places import declaration_at
+from touba_core.project.disk import is_json
+from touba_lsp.documents import View
+from touba_lsp.drawings import drawing_json, errors_json
+from touba_lsp.server import ToubaServer
+
+_USAGE = "It takes one object: {uri, position?: {line, character}, positionUri?, ref?}."
+
+
+class _Asked(NamedTuple):
+    view: View
+    cursor: FileOffset | None
+    ref: Ref | None
+
+
+def graph(ls: ToubaServer, *arguments: object) -> dict[str, object]:
+    view, cursor, ref = _parsed(ls, arguments)
+    ref = ref or (cursor and declaration_at(view.snapshot.program(view.path), cursor))
+    return _answer(ls, _Asked(view, cursor, ref if ref and is_drawable(ref) else None), is_map=False)
+
+
+def program_map(ls: ToubaServer, *arguments: object) -> dict[str, object]:
+    return _answer(ls, _parsed(ls, arguments)._replace(ref=None), is_map=True)
+
+
+def program_fingerprints(ls: ToubaServer, *arguments: object) -> dict[str, object]:
+    view = _parsed(ls, arguments).view
+    return {str(ref): one._asdict() for ref, one in fingerprints(view.snapshot.program(view.path)).items()}
+
+
+def _answer(ls: ToubaServer, asked: _Asked, *, is_map: bool) -> dict[str, object]:
+    view, cursor, ref = asked
+    good = ls.previews.last_good(view)
+    drawing = drawing_of(good, ref) if good and (ref or is_map) else None
+    return {
+        "ref": ref and str(ref),
+        "module": view.snapshot.program(view.path).entry.name,
+        "sources": [view.uri_of(module.path) for module in good.modules.values()] if good else [],
+        "errors": errors_json(view),
+        "drawing": drawing_json(view, good, drawing, cursor) if good and drawing else None,
+    }
+
+
+def _parsed(ls: ToubaServer, arguments: tuple[object, ...]) -> _Asked:
+    match arguments:
+        case [{"uri": str(uri), **others}]:
+            ls.watch.look_if_cheap()
+            view, position, written = _source(ls, uri), others.get("position"), others.get("ref")
+            ref = Ref.parse(written) if isinstance(written, str) else None
+            if written is not None and ref is None:
+                raise JsonRpcInvalidParams("A `ref` looks like `skill:shop.orders/Ship`.")
+            match position, others.get("positionUri", uri):
+                case None, _:
+                    return _Asked(view, None, ref)
+                case {"line": int(line), "character": int(column)}, str(holder):
+                    if 0 <= min(line, column) <= max(line, column) < 2**31:
+                        return _Asked(view, _source(ls, holder).at(types.Position(line, column)), ref)
+    raise JsonRpcInvalidParams(_USAGE)
+
+
+def _source(ls: ToubaServer, uri: str) -> View:
+    view = ls.view(uri)
+    if view is None or is_json(view.path):
+        raise JsonRpcInvalidParams(f"{uri} is not open, and is no Touba source that can be read.")
+    return view
+
+
+COMMANDS = {"touba.graph": graph, "touba.map": program_map, "touba.fingerprints": program_fingerprints}
