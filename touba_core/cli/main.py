@@ -19,6 +19,7 @@ _COMMANDS = {
     "inspect": "inspect.command:inspect",
     "manifest": "host.manifest:manifest",
     "handler": "host.handler:handler",
+    "schema": "schema:schema",
 }
 # Commands of the reference toolchain. A script that relies on one is told so, not that it has a typo.
 _NOT_OFFERED = ("init", "new", "prepare", "sdk", "secret", "trigger")

@@ -4,14 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_core import CoreSchema
 
 from touba_core.base.codes import HostError
 
 # The context in which a file is validated. Code that builds a model may pass None for a key that it lacks.
 FROM_FILE = object()
+
+_PATTERN_PART = re.compile(r"\\.|\[(?:\\.|[^]\\])*]|\.")
 
 
 class Open(BaseModel):
@@ -47,13 +59,27 @@ class RuleError(ValueError):
         self.is_on_key = is_on_key
 
 
+def portable(pattern: str) -> str:
+    """For a JSON Schema, whose patterns have no flags and run on engines that differ on what is blank."""
+    spellings = {".": r"[\s\S]", r"\S": r"[^ \t\r\n]"}
+    return _PATTERN_PART.sub(lambda part: spellings.get(part[0], part[0]), pattern)
+
+
+@dataclass(frozen=True)
+class _Matching(AfterValidator):
+    pattern: str
+
+    def __get_pydantic_json_schema__(self, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return handler(core) | {"pattern": f"^(?:{portable(self.pattern)})$"}
+
+
 def matching(pattern: str, message: str, code: HostError | None = None) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.DOTALL):
             raise RuleError(message, code=code)
         return text
 
-    return AfterValidator(check)
+    return _Matching(check, pattern)
 
 
 def ref_to(kind: str) -> AfterValidator:

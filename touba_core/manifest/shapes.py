@@ -39,7 +39,7 @@ GENERAL_CODES: dict[type[BaseModel], HostError] = {
     around.ResourceBindings: HostError.ResourceBindingInvalid,
 }
 
-_KEYS_REFUSED_IN_PLANS = ("inputs", "payload", "prompt", "secrets")
+KEYS_REFUSED_IN_PLANS = ("inputs", "payload", "prompt", "secrets")
 _KEYS_REFUSED_IN_RESOURCES = frozenset(
     {"api_key", "connection_string", "database_url", "dsn", "token", "value"}
     | {"payload", "payload_raw", "raw_payload", "secret_value", "secret_values"}
@@ -76,7 +76,7 @@ def validated(model: type[Model], value: object) -> Model | list[Problem]:
 
 def _refused_keys(model: type[BaseModel], value: object) -> Iterator[Problem]:
     if model is around.RunPlan:
-        for key in filter(members_at(value).__contains__, _KEYS_REFUSED_IN_PLANS):
+        for key in filter(members_at(value).__contains__, KEYS_REFUSED_IN_PLANS):
             message = f"A run plan may not hold `{key}`: it names files, and carries no data."
             yield Problem(HostError.RunPlanSensitivePayloadForbidden, (key,), message, is_on_key=True)
     pending: list[tuple[JsonPath, object]] = [((), value)] if model is around.ResourceBindings else []

@@ -1,0 +1,40 @@
+"""`touba schema`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import click
+
+from touba_core.cli.streams import Refusal, write_output
+from touba_core.manifest.json_schema import KINDS, json_schema
+from touba_core.project.saving import replace_file
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(KINDS), required=False)
+@click.option(
+    "--out-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write KIND.schema.json here instead. With no KIND, write them all.",
+)
+@click.option(
+    "--describe-only",
+    is_flag=True,
+    help="Refuse nothing: for an editor in which the language server reports the mistakes.",
+)
+def schema(kind: str | None, out_dir: Path | None, describe_only: bool) -> None:
+    """Print the JSON Schema of one kind of Touba's files."""
+    if kind is None and out_dir is None:
+        raise click.UsageError(f"Give --out-dir, or one of these kinds: {', '.join(KINDS)}.")
+    for name in [kind] if kind else KINDS:
+        text = json.dumps(json_schema(name, describe_only=describe_only), indent=2) + "\n"
+        if out_dir is None:
+            write_output(text)
+            continue
+        path = out_dir / f"{name}.schema.json"
+        try:
+            replace_file(path, text.encode())
+        except OSError as error:
+            raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
