@@ -121,21 +121,21 @@ define AutomaticLimitCents as Int = 5000
 """
 
 _AREA = Template("""
-memory ${Thing}s
+memory ${Thing}Records
 
 tool Find${Thing}
     description "Reads the history of one ${thing}."
     takes id as Text
     gives Text
     requires memory_read
-    uses memory ${Thing}s read
+    uses memory ${Thing}Records read
 
 tool Close${Thing}
     description "Marks one ${thing} as dealt with."
     takes id as Text
     gives Boolean
     requires memory_write
-    uses memory ${Thing}s write
+    uses memory ${Thing}Records write
 
 agent ${Agent}
     description "Proposes what to do about one ${thing}."
@@ -144,7 +144,7 @@ agent ${Agent}
     gives Proposal
     uses Find${Thing}
     uses SearchPolicies
-    memory ${Thing}s read
+    memory ${Thing}Records read
     callable_by strategy Handle${Thing}
 
 strategy Handle${Thing}
@@ -154,8 +154,8 @@ strategy Handle${Thing}
     uses ${Agent}
     uses Settle${Thing}
     uses NotifyCustomer
-    memory ${Thing}s read
-    memory ${Thing}s write
+    memory ${Thing}Records read
+    memory ${Thing}Records write
     memory Customers read
     do
         ${Agent}
@@ -189,7 +189,7 @@ strategy Handle${Thing}
                 give proposal.reply
 
 trigger ${Thing}Reported
-    on request POST "/${thing}s"
+    on request POST "/${thing}"
     runs strategy Handle${Thing}
     with report as payload.report
     limits
@@ -205,7 +205,7 @@ skill Settle${Thing}
     uses MoveMoney
     uses Close${Thing}
     memory Ledger write
-    memory ${Thing}s write
+    memory ${Thing}Records write
     do
         if report.cents > AutomaticLimitCents
             human.approve
@@ -235,7 +235,7 @@ skill Settle${Thing}
     takes report as Case
     gives Text
     uses Close${Thing}
-    memory ${Thing}s write
+    memory ${Thing}Records write
     do
         Close${Thing}
             with id as report.id

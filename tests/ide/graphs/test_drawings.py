@@ -171,7 +171,7 @@ def test_the_map_shows_what_is_called_and_leaves_functions_to_the_details():
     }
     assert node_named(drawing, "Main").details == ("gives Int", "memory Orders read", "Functions: Fee, Half")
     assert node_named(drawing, "Look").details == ("Looks.", "gives Optional of Int", "requires memory_read")
-    assert [node.label for node in drawing.nodes if node.needs_approval] == ["Pay", "Settle"]
+    assert [node.label for node in drawing.nodes if node.needs_approval] == ["Settle", "Pay"]
 
 
 def test_a_declaration_with_no_body_shows_the_routes_through_it():

@@ -32,8 +32,10 @@ def neighbourhood_of(declarations: Declarations, centre: Ref) -> Drawing:
 
 
 def _mapped(program: Program) -> list[Ref]:
+    """Entries first, since that is where a reader starts."""
     items = (item for module in program.modules.values() for item in module.items())
-    return [item.symbol.ref for item in items if item.symbol and item.symbol.ref.kind in MAPPED_KINDS]
+    refs = (item.symbol.ref for item in items if item.symbol and item.symbol.ref.kind in MAPPED_KINDS)
+    return sorted(refs, key=lambda ref: MAPPED_KINDS.index(ref.kind))
 
 
 def _is_linked(program: Program, ref: Ref) -> bool:

@@ -1,0 +1,87 @@
+// What the server, the panel and the page tell one another. docs/graphs.md describes the server's part.
+
+import type { Location } from "../shared/wire";
+
+export interface GraphNode {
+  /** The id of an AIR node, or the ref of a declaration. */
+  id: string;
+  kind: string;
+  label: string;
+  note: string | null;
+  details: string[];
+  /** The declaration that it calls, or is. */
+  target: string | null;
+  needsApproval: boolean;
+  location: Location | null;
+}
+
+export interface GraphEdge {
+  from: string;
+  to: string;
+  role: string;
+  label: string | null;
+}
+
+export type Fingerprints = Record<string, { file: string; code: string }>;
+
+export interface Drawing {
+  form: "flow" | "neighbourhood" | "map";
+  nodes: GraphNode[];
+  edges: GraphEdge[];
+  atCursor: string | null;
+  fingerprints: Fingerprints;
+}
+
+export interface Answer {
+  ref: string | null;
+  module: string;
+  sources: string[];
+  errors: { count: number; first: Location } | null;
+  drawing: Drawing | null;
+}
+
+export type Mode = "graph" | "map";
+
+export interface Stop {
+  mode: Mode;
+  /** The entry of the program. */
+  uri: string;
+  ref: string | null;
+}
+
+/** What the view is about. The page stores it, so that it outlives a reload of the window. */
+export interface Subject extends Stop {
+  isPinned: boolean;
+  /** Where "Back" leads, the nearest last. */
+  trail: Stop[];
+}
+
+/** The part of a run's path that lies in a drawing. */
+export interface Lighting {
+  isRehearsal: boolean;
+  /** The statements were edited since the run, so none of them is lit. */
+  isOutdated: boolean;
+  nodes: Record<string, { visits: number; state: "taken" | "current" | "failed" }>;
+  /** By `stepKey`. */
+  steps: string[];
+}
+
+export interface Scene {
+  subject: Subject;
+  answer: Answer | null;
+  /** Why the server gave no answer. */
+  trouble: string | null;
+  lighting: Lighting | null;
+  /** It grows each time that the user moves the cursor. */
+  cursorMoves: number;
+}
+
+export type Request =
+  | { type: "ready" | "back" | "pin" | "retry" | "revealError" }
+  | { type: "switch"; mode: Mode }
+  | { type: "enter"; ref: string }
+  | { type: "reveal"; id: string; label: string; takesFocus: boolean };
+
+export function stepKey(from: string, to: string): string {
+  return `${from} ${to}`;
+}
