@@ -8,7 +8,6 @@ import sys
 
 import pytest
 
-from tests.programs import REPOSITORY
 from tests.support import project
 from touba_core.compiler.linker import compile_program
 from touba_core.manifest.stubs import handler_stub
@@ -41,7 +40,7 @@ REQUEST = {
 
 @pytest.fixture(params=["python", "javascript"])
 def call(request, tmp_path):
-    node = shutil.which("node", path=f"{REPOSITORY / '.tools/editors/bin'}{os.pathsep}{os.environ['PATH']}")
+    node = shutil.which("node")
     command, name = (sys.executable, "h.py") if request.param == "python" else (node, "h.mjs")
     if command is None and not os.environ.get("TOUBA_REQUIRE_EDITORS"):
         pytest.skip("Node is not installed.")
