@@ -53,10 +53,7 @@ class Previews:
 
     def execute(self, arguments: tuple[object, ...]) -> dict[str, object]:
         uri, position, show = _parsed(arguments)
-        self._server.watch.look()
-        view = self._server.view(uri)
-        if view is None:
-            raise JsonRpcInvalidParams(f"{uri} is not open, and is no file that can be read as UTF-8 text.")
+        view = view_for(self._server, uri)
         offset = view.at(position).offset if position else None
         preview = preview_air(view.snapshot.program(view.path), self.last_good(view), offset)
         if show:
@@ -103,13 +100,27 @@ class Previews:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
+def view_for(server: ToubaServer, uri: str) -> View:
+    server.watch.look()
+    view = server.view(uri)
+    if view is None:
+        raise JsonRpcInvalidParams(f"{uri} is not open, and is no file that can be read as UTF-8 text.")
+    return view
+
+
+def position_from(value: object, usage: str) -> types.Position | None:
+    match value:
+        case None:
+            return None
+        case {"line": int(line), "character": int(column)} if (
+            0 <= min(line, column) <= max(line, column) < 2**31
+        ):
+            return types.Position(line, column)
+    raise JsonRpcInvalidParams(usage)
+
+
 def _parsed(arguments: tuple[object, ...]) -> tuple[str, types.Position | None, bool]:
     match arguments:
-        case [{"uri": str(uri), **others}]:
-            match others.get("position"), others.get("show"):
-                case None, (bool() | None) as show:
-                    return uri, None, bool(show)
-                case {"line": int(line), "character": int(column)}, (bool() | None) as show:
-                    if 0 <= min(line, column) <= max(line, column) < 2**31:
-                        return uri, types.Position(line, column), bool(show)
+        case [{"uri": str(uri), **others}] if isinstance(others.get("show"), bool | None):
+            return uri, position_from(others.get("position"), _USAGE), bool(others.get("show"))
     raise JsonRpcInvalidParams(_USAGE)

@@ -26,16 +26,34 @@ class Offer(NamedTuple):
 
 def preview_air(program: Program, last_good: Program | None, offset: int | None) -> Preview:
     """Outside every declaration, and with no offset, it is the whole linked document."""
+    ref = None if offset is None else declared_at(program, offset)
+    stale = bool(program.errors)
+    good = last_good if stale else program
+    return Preview(str(ref or f"module:{program.entry.name}"), air_text(good, ref) if good else None, stale)
+
+
+def air_text(program: Program, ref: Ref | None) -> str | None:
+    """Of the whole program or of one of its entry's declarations. None if there is no such declaration."""
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.compiler.rendering import declaration_text, program_text
 
-    ref = None if offset is None else _declared_by(_item_near(program.entry, offset))
-    stale = bool(program.errors)
-    good = last_good if stale else program
     if ref is None:
-        return Preview(f"module:{program.entry.name}", program_text(good) if good else None, stale)
-    is_known = good is not None and _declared_by(good.entry.declaration(ref.name)) == ref
-    return Preview(str(ref), declaration_text(good, ref.name) if good and is_known else None, stale)
+        return program_text(program)
+    return declaration_text(program, ref.name) if declared_as(program, ref.name) == ref else None
+
+
+def declared_at(program: Program, offset: int) -> Ref | None:
+    return _declared_by(_item_near(program.entry, offset))
+
+
+def declared_as(program: Program, name: str) -> Ref | None:
+    return _declared_by(program.entry.declaration(name))
+
+
+def extent_of(program: Program, name: str) -> FileSpan | None:
+    """Of one of the entry's declarations, up to the end of its last line of code."""
+    item = program.entry.declaration(name)
+    return item and FileSpan(item.path, item.offset, item.offset + len(item.chunk.text.rstrip()))
 
 
 def offer_at(snapshot: Snapshot, path: Path, offset: int) -> Offer | None:

@@ -1,11 +1,11 @@
-"""The AIR preview as a command and a code action."""
+"""The AIR preview as commands and a code action."""
 
 from __future__ import annotations
 
 from lsprotocol import types
 
 from touba_core.ide.preview import offer_at
-from touba_lsp import previews
+from touba_lsp import linked_air, previews
 from touba_lsp.documents import View
 from touba_lsp.server import ToubaServer
 
@@ -23,4 +23,4 @@ def preview_command(view: View, at: types.Position) -> types.Command | None:
     return previews.command(title, view.uri, view.range(offer.span).start if offer.declaration else None)
 
 
-COMMANDS = {previews.COMMAND: preview_air}
+COMMANDS = {previews.COMMAND: preview_air, linked_air.COMMAND: linked_air.linked_air}

@@ -1,0 +1,125 @@
+"""The `touba.linkedAir` command: AIR for a live preview, with its links to the source."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+
+from touba_core.base.places import FileSpan, Ref
+from touba_core.ide.air_links import links_in
+from touba_core.ide.preview import air_text, declared_as, declared_at, extent_of
+from touba_core.project.disk import is_json
+from touba_core.project.program import Program
+from touba_core.syntax.source_file import SourceFile
+from touba_lsp.columns import Columns
+from touba_lsp.documents import View
+from touba_lsp.previews import position_from, view_for
+from touba_lsp.protocol import Serialised, plain_range
+from touba_lsp.server import ToubaServer
+
+COMMAND = "touba.linkedAir"
+_USAGE = (
+    f"{COMMAND} takes one object: {{uri, position?: {{line, character}}, name?: string, known?: string}}."
+)
+_KEPT_RENDERINGS = 8
+
+# A large program takes a second to compile, and keystrokes must not wait for that. Programs are immutable.
+_compiler = ThreadPoolExecutor(max_workers=1, thread_name_prefix="air")
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """Each snapshot has its own `Program`, but the same sources give the same AIR."""
+
+    sources: tuple[tuple[Path, SourceFile], ...]
+    ref: Ref | None
+    program: Program = field(compare=False)
+
+
+class _Rendering(NamedTuple):
+    tag: str
+    text_json: str
+    links_json: str
+
+
+def linked_air(ls: ToubaServer, *arguments: object) -> asyncio.Future[Serialised] | dict[str, object]:
+    # Imported here to keep pydantic out of the server's start-up.
+    from touba_core.compiler.rendering import build_models
+
+    uri, position, name, known = _parsed(arguments)
+    view = view_for(ls, uri)
+    if is_json(view.path):
+        raise JsonRpcInvalidParams(f"{uri} is JSON, and only a Touba source has AIR.")
+    program, good = view.snapshot.program(view.path), ls.previews.last_good(view)
+    if position and (found := declared_at(program, view.at(position).offset)):
+        name = found.name
+    extent = extent_of(program, name) if name else None
+    head: dict[str, object] = {
+        "name": name,
+        "range": extent and plain_range(view.range(extent)),
+        "stale": good is not program,
+        "files": _files(view, program),
+    }
+    ref = declared_as(good, name) if good and name else None
+    if good is None or (name and ref is None):
+        return head | {"tag": None}
+    build_models()
+    sources = tuple((module.path, module.file) for module in good.modules.values())
+    subject = _Subject(sources, ref, good)
+    return asyncio.wrap_future(_compiler.submit(_reply, head, subject, view.documents.columns, known))
+
+
+def _files(view: View, program: Program) -> list[dict[str, object]]:
+    uris = [view.uri_of(module.path) for module in program.modules.values()]
+    documents = map(view.documents.find, uris)
+    return [
+        {"uri": uri, "version": document and document.version}
+        for uri, document in zip(uris, documents, strict=True)
+    ]
+
+
+def _reply(head: dict[str, object], subject: _Subject, columns: Columns, known: str | None) -> Serialised:
+    rendering = _rendered(subject, columns)
+    # Stale links would point into text that is gone. The tag must differ too, so that they come back.
+    tag = f"{rendering.tag}-stale" if head["stale"] else rendering.tag
+    members = json.dumps(head | {"tag": tag})[1:-1]
+    if tag != known:
+        members += f',"text":{rendering.text_json},"links":{"[]" if head["stale"] else rendering.links_json}'
+    return Serialised(f"{{{members}}}")
+
+
+@lru_cache(maxsize=_KEPT_RENDERINGS)
+def _rendered(subject: _Subject, columns: Columns) -> _Rendering:
+    text = air_text(subject.program, subject.ref)
+    assert text is not None
+    files = {path: (number, file) for number, (path, file) in enumerate(subject.sources)}
+
+    @cache
+    def place(span: FileSpan) -> str:
+        number, file = files[span.path]
+        at = columns.range(file, span.start, span.end)
+        return f"{number},{at.start.line},{at.start.character},{at.end.line},{at.end.character}"
+
+    links = ",".join(
+        f"[{first},{last},{place(span)}]" for first, last, span in links_in(text, subject.program)
+    )
+    text_json = json.dumps(text)
+    return _Rendering(hashlib.sha256((text_json + links).encode()).hexdigest()[:16], text_json, f"[{links}]")
+
+
+def _parsed(arguments: tuple[object, ...]) -> tuple[str, types.Position | None, str | None, str | None]:
+    match arguments:
+        case [{"uri": str(uri), **others}]:
+            match others.get("name"), others.get("known"):
+                case (str() | None) as name, (str() | None) as known:
+                    return uri, position_from(others.get("position"), _USAGE), name or None, known
+    raise JsonRpcInvalidParams(_USAGE)
