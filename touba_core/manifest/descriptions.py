@@ -137,7 +137,7 @@ _KEYS: dict[type, dict[str, str]] = {
     around.RunProfile: {
         "require_supply_chain_lock": "Whether this profile runs only with a supply chain lock.",
         "supply_chain_lock": "The path of the lock, such as `touba.lock.json`.",
-        "hardened_profile": _UNUSED,
+        "hardened_profile": "The profile that hardens its runs. touba-lsp does not offer this.",
     },
     around.ProjectConfiguration: {
         "binding_fragments": "The paths of partial bindings that are merged into the manifest.",
@@ -172,7 +172,7 @@ _KEYS: dict[type, dict[str, str]] = {
         "outputs": "What the run prints.",
         "supply_chain_lock": "The lock that the run is checked against. touba-lsp does not offer this.",
         "hardened_profile": "The profile that hardens the run. touba-lsp does not offer this.",
-        "trigger_manifest": "For the reference toolchain's triggers.",
+        "trigger_manifest": "The manifest that activates triggers. touba-lsp takes only the plan's `manifest`.",
     },
     around.PlanLimits: {"timeout_ms": "The run is cancelled after this many milliseconds."},
     around.Outputs: {"mode": "As `--output`: `show`, `result`, `trace`, `json` or `all`."},
