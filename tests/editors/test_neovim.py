@@ -69,7 +69,7 @@ def seen_in(neovim, tmp_path, script, entry):
     """What a script prints, under the configuration in the docs."""
     init = tmp_path / "init.lua"
     init.write_text(
-        re.search(r"```lua\n(.*?)```", (REPOSITORY / "docs/editors.md").read_text(), re.DOTALL)[1]
+        re.search(r"```lua\n(.*?)```", (REPOSITORY / "docs/neovim.md").read_text(), re.DOTALL)[1]
     )
     homes = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "STATE", "CACHE")}
     done = subprocess.run(
