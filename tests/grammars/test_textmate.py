@@ -7,10 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.editors.tools import REPOSITORY, missing, tool
-from tests.programs import valid_programs
+from tests.grammars.oracle import by_parser, keywords_as_names, valid_texts
 from tests.support import project
-from touba_core.ide.structure.tokens import chunk_tokens
-from touba_core.syntax.source_file import parse
 
 FOLDER = REPOSITORY / "grammars/textmate"
 GRAMMARS = sorted(FOLDER.glob("*.tmLanguage.json"))
@@ -23,48 +21,6 @@ SCOPES = {
     "comment": "comment",
     "number": "constant.numeric",
 }
-WORDS = """
-    module import from limits run define memory enum type function tool skill strategy agent trigger is are of
-    format length min max default description takes gives requires secrets uses callable_by responsibility do
-    on failure handler fallback runs with into bind as show ask parallel each in max_items human approve if
-    else match case for while give stop expired and or f present
-""".split()  # noqa: SIM905
-UNREADABLE_WORDS = ["text", "sum", "none", "record", "copy", "true", "not"]
-DECLARED = """\
-module WORD.WORD
-enum Choice
-    WORD
-type Box
-    WORD is Int min 1 default 2
-tool Need
-    gives Int
-    requires WORD, WORD
-function Take
-    takes WORD as Box, other as List of Box
-    gives Box
-    do
-        for WORD in other
-            Take
-                with WORD as record Box { WORD as 1 }
-                into WORD
-        if present some(Choice.WORD) as WORD
-            bind WORD as List of Int = [1 for WORD in other if other.WORD and true]
-        give copy other {WORD as other.WORD, WORD as 2}
-"""
-READ = """\
-function Read
-    do
-        if (WORD) and WORD or not WORD
-            give WORD
-        while WORD and WORD
-            bind x as Int = [WORD for WORD in WORD if WORD]
-        for WORD in WORD
-            Read
-                with WORD as WORD or WORD
-        match WORD
-            case A.WORD
-                give f"{WORD} {copy WORD { WORD as WORD }}"
-"""
 
 
 def node(*arguments, **options):
@@ -96,17 +52,6 @@ def by_grammar(result):
     return {at: kind_of(scopes) for start, end, scopes in result["tokens"] for at in range(start, end)}
 
 
-def by_parser(text):
-    file = parse(text)
-    return {
-        offset + at: style.type
-        for offset, chunk in zip(file.offsets, file.chunks, strict=False)
-        for span, style in chunk_tokens(chunk, None, set())
-        if style.type in SCOPES
-        for at in range(*span)
-    }
-
-
 def disagreements(texts):
     found = set()
     for text, result in zip(texts, tokenized(texts), strict=True):
@@ -125,17 +70,11 @@ def test_the_annotated_files():
 
 
 def test_keywords_strings_and_comments_are_where_the_parser_finds_them():
-    # The entry is the one file that is sure to be valid.
-    texts = {next(iter(sample.files.values())) for sample in valid_programs()}
-    texts |= {path.read_text(encoding="utf-8") for path in REPOSITORY.glob("examples/**/*.tb")}
-    assert len(texts) > 100
-    assert disagreements(sorted(texts)) == []
+    assert disagreements(valid_texts()) == []
 
 
 def test_a_keyword_that_is_used_as_a_name_stays_a_name():
-    # Our parser takes a field named `import` for a misplaced import.
-    texts = [DECLARED.replace("WORD", word) for word in WORDS + UNREADABLE_WORDS if word != "import"]
-    texts += ["module m\n" + READ.replace("WORD", word) for word in WORDS]
+    texts = keywords_as_names()
     assert [
         error for text in texts for error in project(text).program.errors if error.code == "AstError"
     ] == []
