@@ -1,5 +1,6 @@
-// The grammar takes more than the language does: spacing is free, a block may be empty, and any clause
-// may stand in any block. Text that is being typed so keeps its shape, and the server reports the mistake.
+// The grammar takes more than the language does: spacing is free, a block may be empty, a bracket may stay
+// open, and any clause may stand in any block. So text that is being typed keeps its shape, and the server
+// reports the mistake.
 
 const declarations = require('./grammar/declarations.js');
 const clauses = require('./grammar/clauses.js');
@@ -35,7 +36,7 @@ module.exports = grammar({
     block: $ => indented($, choice($._line, $.stray_block)),
 
     // What is indented under a broken line. No valid program has one.
-    stray_block: $ => indented($, choice($._line, $.field, $.limit, $.stray_block)),
+    stray_block: $ => indented($, choice($._line, $.field, $.member, $.limit, $.stray_block)),
 
     // An `else` stands alone when its `if` is broken.
     _line: $ => choice($.clause, $.statement, $.else_if_clause, $.else_clause),

@@ -1,6 +1,6 @@
 // Values, which never leave their line.
 
-const { commaSeparated } = require('./shapes.js');
+const { commaSeparated, closer, enclosed } = require('./shapes.js');
 
 // Loosest first.
 const OPERATORS = [['or'], ['and'], ['==', '!=', '<', '<=', '>', '>='], ['+', '-', '++'], ['*', '/', '//', '%']];
@@ -41,9 +41,9 @@ module.exports = {
     field('member', $.identifier),
   )),
 
-  parenthesized_expression: $ => seq('(', $.expression, ')'),
+  parenthesized_expression: $ => enclosed($, '(', $.expression, ')'),
 
-  list: $ => seq('[', optional(commaSeparated($.expression)), ']'),
+  list: $ => choice(seq('[', ']'), enclosed($, '[', commaSeparated($.expression), ']')),
 
   comprehension: $ => seq(
     '[',
@@ -51,22 +51,20 @@ module.exports = {
     'for',
     $._iteration,
     optional(seq('if', field('condition', $.expression))),
-    ']',
+    closer($, ']'),
   ),
 
   builtin_expression: $ => seq(
     field('name', $.builtin),
-    '(',
-    commaSeparated(field('argument', $.expression)),
-    ')',
+    enclosed($, '(', commaSeparated(field('argument', $.expression)), ')'),
   ),
   builtin: _ => choice('text', 'date', 'some', 'sum', 'sort', 'concat', 'join'),
 
-  none_expression: $ => seq('none', '(', field('type', $.type), ')'),
+  none_expression: $ => seq('none', enclosed($, '(', field('type', $.type), ')')),
 
   record_expression: $ => seq('record', field('type', $._type_name), $._field_values),
   copy_expression: $ => seq('copy', field('base', $.expression), $._field_values),
-  _field_values: $ => seq('{', optional(commaSeparated($.field_value)), '}'),
+  _field_values: $ => choice(seq('{', '}'), enclosed($, '{', commaSeparated($.field_value), '}')),
   field_value: $ => $._setting,
 
   field_expression: $ => prec(FIELD, seq(field('base', $.expression), '.', field('field', $.identifier))),
@@ -75,7 +73,7 @@ module.exports = {
 
   binary_expression: $ => choice(...OPERATORS.map((operators, index) => prec.left(index + 1, seq(
     field('left', $.expression),
-    field('operator', choice(...operators)),
+    field('operator', operators.length > 1 ? choice(...operators) : operators[0]),
     field('right', $.expression),
   )))),
 
@@ -89,9 +87,9 @@ module.exports = {
       alias(token.immediate(/\{\{|\}\}/), $.escape_sequence),
       $.hole,
     )),
-    '"',
+    closer($, '"'),
   ),
-  hole: $ => seq('{', $.expression, '}'),
+  hole: $ => enclosed($, '{', $.expression, '}'),
 
   escape_sequence: _ => token.immediate(/\\(u[0-9A-Fa-f]{4}|[^\r\n])/),
 

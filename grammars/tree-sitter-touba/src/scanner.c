@@ -1,6 +1,6 @@
 // Turns line breaks and indentation into tokens.
 //
-// The layout tokens depend on the text alone, never on what the parser expects. So they are the same
+// Where lines and blocks end depends on the text alone, never on what the parser expects. So it is the same
 // during error recovery, and a broken line cannot move the blocks around it. Each token either consumes
 // text or moves the state one step towards the next line, so no input makes the scanner loop.
 
@@ -19,7 +19,9 @@ enum { MAX_DEPTH = 255, TAB_WIDTH = 4 };
 
 typedef struct {
   bool is_in_line;
-  uint8_t depth;
+  // How often the last line's end was given again. Counting makes sure that this stops.
+  uint8_t repeats;
+  uint16_t depth;
   // The indentation of the next line of code. Kept so that a run of comments is read ahead only once.
   uint16_t upcoming;
   // The indentation of each open block, outermost first.
@@ -81,11 +83,18 @@ static bool scan_in_line(Scanner *scanner, TSLexer *lexer, const bool *valid) {
   while (is_blank(lexer->lookahead)) lexer->advance(lexer, true);
   if (!at_line_end(lexer)) return valid[NOT] && scan_not(lexer);
   scanner->is_in_line = false;
+  scanner->repeats = 0;
   scanner->upcoming = width_of_next_code(lexer);
   return found(lexer, LINE_END);
 }
 
-static bool scan_between_lines(Scanner *scanner, TSLexer *lexer) {
+static bool scan_between_lines(Scanner *scanner, TSLexer *lexer, const bool *valid) {
+  // A parser that is between lines can open or close a block. This one spent the line's end on a bracket.
+  if (!valid[INDENT] && !valid[DEDENT] && scanner->repeats < UINT8_MAX) {
+    scanner->repeats++;
+    return found(lexer, LINE_END);
+  }
+
   uint16_t current = width_at(scanner, scanner->depth);
   if (scanner->upcoming > current && scanner->depth < MAX_DEPTH) {
     scanner->widths[scanner->depth++] = scanner->upcoming;
@@ -113,7 +122,7 @@ static bool scan_between_lines(Scanner *scanner, TSLexer *lexer) {
 bool tree_sitter_touba_external_scanner_scan(void *payload, TSLexer *lexer, const bool *valid) {
   Scanner *scanner = payload;
   lexer->mark_end(lexer);
-  return scanner->is_in_line ? scan_in_line(scanner, lexer, valid) : scan_between_lines(scanner, lexer);
+  return (scanner->is_in_line ? scan_in_line : scan_between_lines)(scanner, lexer, valid);
 }
 
 unsigned tree_sitter_touba_external_scanner_serialize(void *payload, char *buffer) {
