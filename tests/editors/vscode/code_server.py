@@ -24,6 +24,8 @@ QUIET = {
     "chat.disableAIFeatures": True,
     "json.schemaDownload.enable": False,
     "git.enabled": False,
+    # A notice about any port that opens on the machine would cover a view.
+    "remote.autoForwardPorts": False,
     "editor.minimap.enabled": False,
     # Edits must stay unsaved, as they do on the desktop.
     "files.autoSave": "off",
