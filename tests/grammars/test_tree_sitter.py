@@ -14,6 +14,7 @@ from tests.editors.tools import REPOSITORY, tool
 from tests.grammars.oracle import WORDS, keywords_as_names, valid_texts
 from tests.grammars.tree_sitter_parser import FOLDER, language, nodes, parse, reparse
 from tests.programs import all_programs
+from tests.support import project
 from touba_core.syntax import source_file
 
 CORPUS = REPOSITORY.parent / "shared/corpus"
@@ -214,8 +215,8 @@ def test_edits_agree_with_a_fresh_parse_and_with_our_parser():
         tree, data = reparse(tree, data, start, end, replacement)
         assert spans(tree) == spans(parse(data)), data
         # A comment may hold NUL, but no pattern of tree-sitter's can match it.
-        if b"\0" not in data and is_well_formed(text := data.decode(errors="replace")):
-            assert faults(text) == []
+        if b"\0" not in data and is_well_formed(text := data.decode(errors="replace")) and faults(text):
+            assert project(text).program.errors, faults(text)
 
     random = Random(0)
     # Our tests' fixtures are small, and between them they hold every form.

@@ -24,7 +24,7 @@ def colours(editor, text):
     return {
         at: name
         for node, name in captures(f"{editor}/highlights.scm", parse(text))
-        if name not in ("_kind", "spell")
+        if name != "spell"
         for at in range(node.start_byte, node.end_byte)
     }
 

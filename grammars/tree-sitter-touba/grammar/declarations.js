@@ -4,6 +4,9 @@ const { commaSeparated, line, indented, header } = require('./shapes.js');
 
 const named = ($, keyword) => [keyword, field('name', $.upper_identifier)];
 
+const imported = ($, kind, name) =>
+  seq(field('kind', alias(kind, $.declaration_kind)), commaSeparated(field('name', name)));
+
 module.exports = {
   module_header: $ => line($, 'module', field('name', $.module_name)),
 
@@ -11,8 +14,11 @@ module.exports = {
 
   import: $ => line($,
     'import',
-    field('kind', $._declaration_kind),
-    commaSeparated(field('name', $.upper_identifier)),
+    choice(
+      imported($, 'type', $._type_name),
+      imported($, choice('define', 'memory'), $.constant),
+      imported($, $.identifier, $.upper_identifier),
+    ),
     'from',
     field('module', $.module_name),
   ),

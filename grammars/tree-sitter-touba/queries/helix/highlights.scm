@@ -28,6 +28,7 @@
 (strategy_declaration name: (_) @function)
 (agent_declaration name: (_) @function)
 (trigger_declaration name: (_) @function)
+(import name: (upper_identifier) @function)
 (uses_clause name: (_) @function)
 (qualified_name name: (_) @function)
 
@@ -35,13 +36,6 @@
 (parallel_statement target: (_) @function)
 (fallback_clause target: (_) @function)
 (runs_clause target: (_) @function)
-
-(import kind: (_) @_kind name: (_) @function
-  (#not-any-of? @_kind "type" "define" "memory"))
-(import kind: (_) @_kind name: (_) @type
-  (#eq? @_kind "type"))
-(import kind: (_) @_kind name: (_) @constant
-  (#any-of? @_kind "define" "memory"))
 
 ; Members
 
