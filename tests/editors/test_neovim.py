@@ -1,17 +1,18 @@
+"""Real Neovim, set up as docs/neovim.md says."""
+
 import json
-import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.cli.command import SCRIPTS
+from tests.editors import documented
+from tests.editors.tools import tool
+from tests.editors.typing_cases import BELOW, KEYS, TYPED
 from tests.lsp.bank import Bank
 from tests.support import write_files
 
-REPOSITORY = Path(__file__).parents[2]
 PROJECT = """
     # file: src/app.tb
     module app
@@ -54,46 +55,60 @@ skill Run
             with cents as cents
             into result
         stop"""
+SYNTAX = """\
+module app
+import type Box from boxes
+import tool Wrap from boxes
+
+# Two lines
+# of comment.
+function Greet
+    takes if as Int
+    gives Text
+    do
+        if true
+            give "é" ++ Name
+        else
+            Wrap
+        stop
+
+memory Ledger
+"""
+
+
+@pytest.fixture(scope="module")
+def configured(tmp_path_factory):
+    tool("nvim")
+    home = tmp_path_factory.mktemp("neovim")
+    documented.build_parser(home, "neovim.md")
+    documented.configure(home, "neovim.md", "lua", ".config/nvim/init.lua")
+    return home
 
 
 @pytest.fixture
-def neovim():
-    found = shutil.which("nvim", path=REPOSITORY / ".tools/editors/bin") or shutil.which("nvim")
-    if found is None:
-        stop = pytest.fail if os.environ.get("TOUBA_REQUIRE_EDITORS") else pytest.skip
-        stop("Install Neovim 0.11 or later, or micromamba, with which scripts/test fetches it.")
-    return found
+def home(configured, tmp_path):
+    return shutil.copytree(configured, tmp_path / "home")
 
 
-def seen_in(neovim, tmp_path, script, entry):
-    """What a script prints, under the configuration in the docs."""
-    init = tmp_path / "init.lua"
-    init.write_text(
-        re.search(r"```lua\n(.*?)```", (REPOSITORY / "docs/neovim.md").read_text(), re.DOTALL)[1]
-    )
-    homes = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "STATE", "CACHE")}
+def seen_in(home, script, *arguments):
+    """What a script prints."""
+    # With `-l`, Neovim reads no configuration unless it is named.
+    options = ["-n", "--headless", "-u", home / ".config/nvim/init.lua"]
     done = subprocess.run(
-        [
-            neovim,
-            "--clean",
-            "-n",
-            "--headless",
-            "-u",
-            init,
-            "-l",
-            Path(__file__).with_name(script),
-            entry,
-        ],
-        env={**os.environ, **homes, "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"},
+        [tool("nvim"), *options, "-l", Path(__file__).with_name(script), *arguments],
+        env=documented.environment(home),
         capture_output=True,
-        text=True,
+        encoding="utf-8",
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
 
-def test_the_documented_set_up_serves_sources_and_a_manifest(neovim, tmp_path):
-    seen = seen_in(neovim, tmp_path, "neovim.lua", write_files(tmp_path / "my shöp", PROJECT))
+@pytest.mark.parametrize("has_parser", [True, False], ids=["with the parser", "without it"])
+def test_the_documented_set_up_serves_sources_and_a_manifest(home, tmp_path, has_parser):
+    if not has_parser:
+        shutil.rmtree(home / ".local")
+    seen = seen_in(home, "neovim.lua", write_files(tmp_path / "my shöp", PROJECT))
     assert seen["diagnostic"] == {"code": "UnsupportedExpression", "text": "Greting"}
     assert seen["fixed"] == 'give "é😀" ++ Greeting'
     assert 'define Greeting as Text = "Hello"' in seen["hover"]
@@ -108,9 +123,9 @@ def test_the_documented_set_up_serves_sources_and_a_manifest(neovim, tmp_path):
     assert operands == ["constant:words/Greeting", "literal:string:unsaved"]
 
 
-def test_a_run_goes_through_its_inputs_and_an_approval(neovim, tmp_path):
+def test_a_run_goes_through_its_inputs_and_an_approval(home, tmp_path):
     bank = Bank(tmp_path / "my bänk")
-    seen = seen_in(neovim, tmp_path, "neovim_run.lua", bank.source)
+    seen = seen_in(home, "neovim_run.lua", bank.source)
     assert json.loads(seen["sample"]) == {"cents": 0}
     _, mistake, _, warning, dismissed, _, approval = seen["prompts"]
     assert "line 1: `cents` must be a whole number" in mistake
@@ -119,3 +134,33 @@ def test_a_run_goes_through_its_inputs_and_an_approval(neovim, tmp_path):
     assert '{"cents": 1250}' in approval
     assert seen["report"].startswith("# Run of `Pay` succeeded")
     assert bank.calls == [("Quote", 1250), ("Send", 1250)]
+
+
+def test_colours_folds_and_comments(home, tmp_path):
+    seen = seen_in(home, "neovim_syntax.lua", write_files(tmp_path, SYNTAX))
+    expected = {
+        "app": "module",
+        "Box": "type",
+        "comment.": "comment",
+        "function": "keyword.function",
+        "Greet": "function",
+        "Int": "type.builtin",
+        "true": "boolean",
+        '"é"': "string",
+        "++": "operator",
+        "Name": "constant",
+        "Wrap": "function.call",
+    }
+    assert {word: seen["captures"].get(word) for word in expected} == expected
+    assert seen["unknown"] == []
+    assert seen["folds"] == [0, 1, 1, 0, 1, 1, 1, 1, 1, 2, 3, 3, 3, 3, 2, 0, 0]
+    assert (seen["closed_at_first"], seen["closed"]) == (-1, [10, 15])
+    assert seen["reindented"] == SYNTAX
+    assert seen["commented"] == "    # gives Text"
+
+
+@pytest.mark.parametrize("place", BELOW)
+def test_new_lines_are_indented(home, tmp_path, place):
+    entry = write_files(tmp_path, f"module app\n{BELOW[place]}")
+    keys = KEYS.replace("<", "\x04")
+    assert seen_in(home, "neovim_typing.lua", entry, keys) == f"module app\n{TYPED}{BELOW[place]}"
