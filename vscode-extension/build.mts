@@ -71,5 +71,5 @@ const inputs = await Promise.all([
 writeFileSync(`${out}/ThirdPartyNotices.txt`, notices(inputs.flat()));
 writeFileSync(`${out}/.vscodeignore`, "");
 for (const [target, source] of Object.entries(COPIED)) {
-  if (existsSync(source)) cpSync(source, `${out}/${target}`, { recursive: true, filter: isShipped });
+  cpSync(source, `${out}/${target}`, { recursive: true, filter: isShipped });
 }

@@ -19,11 +19,14 @@ export class Server {
   state: ServerState = "idle";
   /** Why it is `missing` or has `failed`. */
   trouble = "";
+  /** The state before this one, which tells what has `failed`. */
+  previous: ServerState = "idle";
 
   private connection: Connection | undefined;
   /** Starts and installs take turns. */
   private turns = Promise.resolve();
   private crashes: number[] = [];
+  private startedFor = "";
   private readonly changed = new vscode.EventEmitter<ServerState>();
   private readonly notifications = new Map<string, (params: never) => void>();
   private readonly intercepted = new Map<string, (argument: never) => unknown>();
@@ -73,6 +76,14 @@ export class Server {
     if (this.state === "idle") void this.restart();
   }
 
+  /** Restarts if another server might be found now. Granting trust changes the settings too, and costs one restart. */
+  async reconsider(): Promise<void> {
+    await this.turns;
+    if (this.state === "idle" || this.startedFor === this.supply.circumstances) return;
+    this.startedFor = this.supply.circumstances;
+    await this.restart();
+  }
+
   /** With `install`, it first installs the bundled server. It never rejects: see `state`. */
   restart({ install = false } = {}): Promise<void> {
     if (this.state !== "installing") this.enter("starting");
@@ -96,6 +107,7 @@ export class Server {
   }
 
   private async start(mustInstall: boolean): Promise<void> {
+    this.startedFor = this.supply.circumstances;
     let located = mustInstall ? undefined : await this.supply.find();
     // An update of the extension brings a new wheel, and needs no second consent.
     if (!located && (mustInstall || this.supply.bundle.wasAgreedTo)) {
@@ -123,7 +135,7 @@ export class Server {
   private enter(state: ServerState, trouble = ""): void {
     if (trouble) this.log.error(trouble);
     if (state === this.state && trouble === this.trouble) return;
-    [this.state, this.trouble] = [state, trouble];
+    [this.previous, this.state, this.trouble] = [this.state, state, trouble];
     this.changed.fire(state);
   }
 }

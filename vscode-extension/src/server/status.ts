@@ -35,12 +35,11 @@ export function registerStatus({ context, server }: Parts): void {
         "fetches its libraries with pip, and changes nothing outside the extension's storage.";
       await ask(vscode.window.showInformationMessage, offer, { Install: install, "Set Its Path": choose });
     } else if (state === "failed") {
-      const choices = {
-        "Show Log": showLog,
-        "Use the Bundled Server": () => useBundled(server),
-        Retry: restart,
-      };
-      await ask(vscode.window.showErrorMessage, server.trouble, choices);
+      const ways: Choices =
+        server.previous === "installing"
+          ? { Retry: install }
+          : { "Use the Bundled Server": () => useBundled(server), Retry: restart };
+      await ask(vscode.window.showErrorMessage, server.trouble, { "Show Log": showLog, ...ways });
     }
   };
   const menu = async () => {

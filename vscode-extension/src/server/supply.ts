@@ -27,6 +27,11 @@ export class Supply {
     return new Bundle(this.context.extensionPath, this.context.globalStorageUri.fsPath, hasModels);
   }
 
+  /** What `find` goes by, apart from the disk. */
+  get circumstances(): string {
+    return JSON.stringify([vscode.workspace.isTrusted, setting("serverPath")]);
+  }
+
   async find(): Promise<Located | undefined> {
     const named = setting("serverPath");
     const around = surroundings();

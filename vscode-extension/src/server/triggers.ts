@@ -14,20 +14,15 @@ export function registerTriggers({ context, server }: Parts): void {
   const wakeFor = (document: vscode.TextDocument) => {
     if (server.state === "idle" && (isSource(document) || looksLikeOurJson(document))) server.wake();
   };
-  const restart = () => {
-    if (server.state !== "idle") void server.restart();
-  };
   const lacksModels = async () =>
     server.running?.origin === BUNDLED_ORIGIN && !(await server.supply.bundle.server());
 
   context.subscriptions.push(
     vscode.workspace.onDidOpenTextDocument(wakeFor),
-    vscode.workspace.onDidGrantWorkspaceTrust(restart),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => server.reconsider()),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
-      const isNeeded =
-        change.affectsConfiguration("touba.serverPath") ||
-        (change.affectsConfiguration("touba.model") && (await lacksModels()));
-      if (isNeeded) restart();
+      await server.reconsider();
+      if (change.affectsConfiguration("touba.model") && (await lacksModels())) await server.restart();
     }),
   );
   vscode.workspace.textDocuments.forEach(wakeFor);
