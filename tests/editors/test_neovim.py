@@ -9,7 +9,7 @@ import pytest
 
 from tests.editors import documented
 from tests.editors.tools import tool
-from tests.editors.typing_cases import BELOW, KEYS, TYPED
+from tests.editors.typing_cases import BELOW, KEYS, OPENED, ROWS, TYPED, UNOPENED
 from tests.lsp.bank import Bank
 from tests.support import write_files
 
@@ -162,5 +162,10 @@ def test_colours_folds_and_comments(home, tmp_path):
 @pytest.mark.parametrize("place", BELOW)
 def test_new_lines_are_indented(home, tmp_path, place):
     entry = write_files(tmp_path, f"module app\n{BELOW[place]}")
-    keys = KEYS.replace("<", "\x04")
+    keys = "o" + KEYS.replace("<", "\x04")
     assert seen_in(home, "neovim_typing.lua", entry, keys) == f"module app\n{TYPED}{BELOW[place]}"
+
+
+def test_a_line_that_is_opened_between_others_is_indented(home, tmp_path):
+    keys = "".join(f"{row}Go#\x1b" for row in ROWS)
+    assert seen_in(home, "neovim_typing.lua", write_files(tmp_path, UNOPENED), keys) == OPENED

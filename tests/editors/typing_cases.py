@@ -10,7 +10,6 @@ small
 takes if as Box
 do # the body
 if if.stop > 1
-# Why.
 Wrap
 with box as if
 <give 1
@@ -18,6 +17,7 @@ else if true
 stop
 else
 bind a as Int = 1
+
 <match Size.small
 case Size.small
 give 2
@@ -36,7 +36,6 @@ skill Pack
     takes if as Box
     do # the body
         if if.stop > 1
-            # Why.
             Wrap
                 with box as if
             give 1
@@ -44,6 +43,7 @@ skill Pack
             stop
         else
             bind a as Int = 1
+
         match Size.small
             case Size.small
                 give 2
@@ -56,3 +56,39 @@ skill Pack
 """
 # What the file holds below the place where this is typed.
 BELOW = {"at the end": "", "above a declaration": "\n# Wraps.\ntool Wrap\n    gives Int\n"}
+
+# A line is opened under each line of code, from the last up, and gets a `#`.
+OPENED = """\
+module app
+#
+skill Pack
+    #
+    gives Int
+    #
+    do
+        #
+        if a
+            #
+            Wrap # why
+                #
+                into b
+                #
+            bind c as Int = (1 +
+            #
+            give 1
+        #
+        else
+            #
+            stop
+        #
+        give 2
+    #
+    on failure handler
+        #
+        fallback Wrap
+        #
+memory Ledger
+#
+"""
+UNOPENED = "".join(line for line in OPENED.splitlines(keepends=True) if line.strip() != "#")
+ROWS = range(UNOPENED.count("\n"), 0, -1)
