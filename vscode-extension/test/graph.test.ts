@@ -9,6 +9,7 @@ import { type Box, DIRECTIONS, nextToward, opening, showing } from "../webviews/
 import { layOut } from "../webviews/graph/layout";
 import { excessOf } from "../webviews/graph/limits";
 import { isolated, matching } from "../webviews/graph/reach";
+import { goesSideways } from "../webviews/graph/rows";
 
 const PRINT = { file: "here", code: "first" };
 const SCREEN = { width: 500, height: 400 };
@@ -135,6 +136,19 @@ test("the arrow keys reach every node", () => {
 test("a drawing opens whole if it can be read so, and else at its start", () => {
   assert.deepEqual(opening({ width: 100, height: 200 }, SCREEN, { x: 0, y: 0 }), { k: 1, x: 200, y: 100 });
   assert.deepEqual(opening({ width: 500, height: 9000 }, SCREEN, { x: 250, y: 20 }), { k: 0.9, x: 25, y: 0 });
+});
+
+test("an overview opens whole at a scale at which a flow would not", () => {
+  const scale = (isOverview: boolean) =>
+    opening({ width: 1000, height: 400 }, SCREEN, { x: 0, y: 0 }, isOverview).k;
+  assert.deepEqual([scale(true), scale(false)], [0.5, 0.7]);
+});
+
+test("a map turns sideways for a long row, and not for its number of nodes", () => {
+  const fan = times(6, (n) => `agent>tool${n}`);
+  const chains = times(5, (n) => [`t${n}>s${n}`, `s${n}>k${n}`, `k${n}>shared`]).flat();
+  const drawings = [drawingOf("map", fan), drawingOf("map", chains), drawingOf("flow", fan)];
+  assert.deepEqual(drawings.map(goesSideways), [true, false, false]);
 });
 
 test("showing a node pans only if it is off the screen, and never zooms", () => {

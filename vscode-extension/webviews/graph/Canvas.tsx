@@ -42,7 +42,7 @@ export function Canvas({ name, title, drawing, lighting, cursorMoves, selected, 
   const current = drawing.nodes.findLast(({ id }) => (lighting?.nodes[id]?.state ?? "taken") !== "taken")?.id;
 
   const open = useRef(() => {});
-  open.current = () => viewport.current?.open(layout, boxOf(tabStop) ?? { x: 0, y: 0 });
+  open.current = () => viewport.current?.open(layout, boxOf(tabStop) ?? { x: 0, y: 0 }, !isFlow);
   useLayoutEffect(() => {
     viewport.current = new Viewport(frame.current!, sheet.current!, name);
     const reopen = () => open.current();

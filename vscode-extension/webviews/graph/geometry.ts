@@ -22,6 +22,7 @@ export const DIRECTIONS: Record<string, Point> = {
 };
 
 const SMALLEST_LEGIBLE_SCALE = 0.7;
+const SMALLEST_OVERVIEW_SCALE = 0.45;
 const MARGIN = 24;
 const NECK = 7;
 
@@ -75,10 +76,10 @@ export function fitted(drawing: Size, screen: Size): Camera {
   return { k, x: (screen.width - drawing.width * k) / 2, y: (screen.height - drawing.height * k) / 2 };
 }
 
-/** All of it if that can be read, and otherwise as much as can be, around `start`. */
-export function opening(drawing: Size, screen: Size, start: Point): Camera {
+/** All of it if that can be read, and otherwise as much as can be, around `start`. An overview may be smaller. */
+export function opening(drawing: Size, screen: Size, start: Point, isOverview = false): Camera {
   const whole = fitted(drawing, screen);
-  if (whole.k >= SMALLEST_LEGIBLE_SCALE) return whole;
+  if (whole.k >= (isOverview ? SMALLEST_OVERVIEW_SCALE : SMALLEST_LEGIBLE_SCALE)) return whole;
   const k = clamp(screen.width / drawing.width, SMALLEST_LEGIBLE_SCALE, 0.9);
   const along = (room: number, size: number, at: number) =>
     size * k <= room ? (room - size * k) / 2 : clamp(room / 2 - at * k, room - size * k, 0);

@@ -1,4 +1,5 @@
 import type { Drawing } from "../../src/graph/wire";
+import { rowsOf } from "./rows";
 
 // At each of these, a layout takes about a second, during which the page cannot answer.
 const MOST_NODES = 300;
@@ -17,23 +18,6 @@ export function excessOf(drawing: Pick<Drawing, "nodes" | "edges">): string | un
 
 /** dagre adds a hidden node wherever an edge crosses a row, so long edges cost far more than their number. */
 function rowsCrossed({ edges }: Pick<Drawing, "edges">): number {
-  const heights = new Map<string, number>();
-  function heightOf(id: string): number {
-    if (!heights.has(id)) {
-      // Set first, so that a cycle ends here.
-      heights.set(id, 0);
-      heights.set(
-        id,
-        Math.max(0, ...edges.filter(({ from }) => from === id).map(({ to }) => heightOf(to) + 1)),
-      );
-    }
-    return heights.get(id) ?? 0;
-  }
-  // An end, such as a `give`, is drawn just below the last node that leads to it.
-  const sources = new Set(edges.map(({ from }) => from));
-  const rowOf = (id: string) =>
-    sources.has(id)
-      ? heightOf(id)
-      : Math.min(...edges.filter(({ to }) => to === id).map(({ from }) => heightOf(from))) - 1;
+  const rowOf = rowsOf(edges);
   return edges.reduce((sum, { from, to }) => sum + Math.abs(rowOf(from) - rowOf(to)), 0);
 }

@@ -1,10 +1,10 @@
 import type { Drawing, GraphNode } from "../../src/graph/wire";
 import type { Sketch } from "./layout";
 import { isStatement } from "./looks";
+import { goesSideways } from "./rows";
 
 const WIDEST_NODE = 300;
 const WIDEST_EDGE_LABEL = 200;
-const MOST_UPRIGHT_DECLARATIONS = 12;
 // As in drawing.css: borders, padding and the icon, and then each further icon.
 const FRAME = 44;
 const ICON = 20;
@@ -22,7 +22,7 @@ export function sketchOf(drawing: Drawing): Sketch {
     pen.font = font;
     return Math.ceil(pen.measureText(text.slice(0, 200)).width);
   };
-  const isSideways = drawing.form !== "flow" && drawing.nodes.length > MOST_UPRIGHT_DECLARATIONS;
+  const isSideways = goesSideways(drawing);
   const sized = (node: GraphNode) => {
     const note = isSideways ? null : node.note;
     const label = widthOf(node.label, isStatement(node) ? `12px ${code}` : `500 13px ${prose}`);

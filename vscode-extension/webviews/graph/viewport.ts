@@ -26,9 +26,9 @@ export class Viewport {
   }
 
   /** Where the user left it, or else at a good place to start. */
-  open(drawing: Size, start: Point): void {
+  open(drawing: Size, start: Point, isOverview: boolean): void {
     if (this.isFitted) this.fit(drawing);
-    else this.move(storedCamera(this.key) ?? opening(drawing, this.screen, start));
+    else this.move(storedCamera(this.key) ?? opening(drawing, this.screen, start, isOverview));
   }
 
   fit(drawing: Size): void {
