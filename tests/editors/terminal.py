@@ -47,7 +47,7 @@ class Terminal:
 @contextmanager
 def running(command, folder, environment):
     terminal = Terminal(folder, environment)
-    terminal.tmux("new-session", "-d", "-x", "130", "-y", "40", *command)
+    terminal.tmux("new-session", "-d", "-x", "240", "-y", "40", *command)
     try:
         yield terminal
     finally:

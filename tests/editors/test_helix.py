@@ -52,7 +52,8 @@ def configured(tmp_path_factory):
 def helix(configured, tmp_path):
     def start(file):
         home = shutil.copytree(configured, tmp_path / "home")
-        environment = documented.environment(home) | {"COLORTERM": "truecolor"}
+        # The server is killed with the terminal, and so leaves its temporary files behind.
+        environment = documented.environment(home) | {"COLORTERM": "truecolor", "TMPDIR": str(home)}
         editor = stack.enter_context(terminal.running([tool("hx"), file], file.parent, environment))
         editor.wait_for("NOR")
         return editor
