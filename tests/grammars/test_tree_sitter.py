@@ -68,7 +68,7 @@ def spans(tree):
 def test_its_own_corpus_and_highlight_tests(tmp_path):
     output = tree_sitter("test", folder=FOLDER, cache=tmp_path)
     assert re.search(r"successful parses: [1-9]", output)
-    assert re.search(r"roles\.tb.*\([1-9]\d* assertions\)", output)
+    assert re.search(r"statements\.tb.*\([1-9]\d* assertions\)", output)
 
 
 def test_the_committed_parser_is_what_the_grammar_generates(tmp_path):
