@@ -46,6 +46,8 @@ class Outcome:
     generation: int | None = None
     # The entries of the external writes that may or may not have been made.
     unknown_writes: list[Object] = field(default_factory=list)
+    # The inputs were searched for secrets, and hold none.
+    may_keep_inputs: bool = False
 
     @property
     def status(self) -> str:

@@ -100,6 +100,7 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         Failure(ending.code, ending.message, ending.air_ref) if isinstance(ending, RunError) else None,
         run.progress.generation if is_resumable else None,
         list(run.progress.unknown_writes.values()),
+        may_keep_inputs=not run.custody.holds_secret,
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
 import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -21,12 +22,12 @@ from touba_lsp.server import ToubaServer
 _UNTRUSTED = "Nothing runs in a workspace that is not trusted."
 
 
-def _command(name: str, *, starts_nothing: bool = False) -> Callable[..., object]:
+def _command(name: str, module: str = "commands", *, starts_nothing: bool = False) -> Callable[..., object]:
     def execute(ls: ToubaServer, *arguments: object) -> object:
         if not (starts_nothing or ls.runs.settings.is_trusted):
             raise JsonRpcInvalidParams(_UNTRUSTED)
         # Imported here to keep the runtime out of the server's start-up.
-        from touba_lsp.running import commands
+        commands = importlib.import_module(f"touba_lsp.running.{module}")
 
         try:
             result = getattr(commands, name)(ls, arguments)
@@ -65,6 +66,11 @@ COMMANDS = {
     offers.RUNS: _command("unfinished", starts_nothing=True),
     offers.FORM: _command("form", starts_nothing=True),
     offers.SUBMIT: _command("submit"),
+    offers.ENTRIES: _command("entries", "preparing", starts_nothing=True),
+    offers.SETUP: _command("setup", "preparing", starts_nothing=True),
+    offers.CHECK: _command("check", "preparing", starts_nothing=True),
+    offers.PLACES: _command("places", "looking_back", starts_nothing=True),
+    offers.EXPLAIN: _command("failure", "looking_back", starts_nothing=True),
 }
 FEATURES = [
     Feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION, did_change_configuration),

@@ -10,6 +10,7 @@ from typing import Any
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.ide.running.setup import Wanted
+from touba_core.manifest.plain import members_at
 
 # A rehearsal's prefix must still fit into the runtime's 128 characters.
 _RUN_ID = re.compile(r"(rehearsal-)?+[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
@@ -17,6 +18,11 @@ _RUN_ID = re.compile(r"(rehearsal-)?+[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
 
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and value.isprintable() and bool(value.strip())
+
+
+def _is_position(value: object) -> bool:
+    parts = (members_at(value).get(key) for key in ("line", "character"))
+    return all(type(part) is int and 0 <= part < 2**31 for part in parts)
 
 
 _Rule = tuple[Callable[[Any], object], str]
@@ -33,7 +39,15 @@ _RULES: dict[str, _Rule] = {
     "model": (_is_text, "`provider:name`"),
     **dict.fromkeys(("provider", "approvalHost"), (_is_text, "a path")),
     **dict.fromkeys(("manifest", "secrets"), _FILE),
-    **dict.fromkeys(("inputs", "event", "answers"), _OBJECT),
+    **dict.fromkeys(("inputs", "event", "answers", "schema"), _OBJECT),
+    **dict.fromkeys(
+        ("setupId", "airDigest", "moduleRef", "text"), (lambda value: isinstance(value, str), "a text")
+    ),
+    "ids": (
+        lambda value: isinstance(value, list) and all(isinstance(one, str) for one in value),
+        "a list of texts",
+    ),
+    "position": (_is_position, "a position"),
     **dict.fromkeys(("rehearse", "interactive"), _FLAG),
 }
 
@@ -53,6 +67,13 @@ class Arguments:
     approval_host: str | None = None
     rehearse: bool = False
     interactive: bool = False
+    setup_id: str | None = None
+    position: dict[str, int] | None = None
+    text: str = ""
+    schema: dict[str, Any] = field(default_factory=dict)
+    ids: list[str] = field(default_factory=list)
+    air_digest: str | None = None
+    module_ref: str | None = None
 
 
 def parsed(command: str, arguments: tuple[object, ...], *required: str) -> Arguments:
@@ -71,8 +92,7 @@ def parsed(command: str, arguments: tuple[object, ...], *required: str) -> Argum
         if given.get(one) and given.get(other):
             raise JsonRpcInvalidParams(f"{command} takes `{one}` or `{other}`, not both.")
     _refuse_misspelt_keys(command, given)
-    names = {"runId": "run_id", "approvalHost": "approval_host"}
-    return Arguments(**{names.get(key, key): given[key] for key in _RULES if key in given})
+    return Arguments(**{re.sub("(?=[A-Z])", "_", key).lower(): given[key] for key in _RULES if key in given})
 
 
 def _refuse_misspelt_keys(command: str, given: dict[str, Any]) -> None:

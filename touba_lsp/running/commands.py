@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 def run(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serialised]:
     asked = parsed(offers.RUN, arguments)
-    view = _source_view(ls, asked)
+    view = source_view(ls, asked)
     root, run_id = ls.runs.root(view), new_run_id(rehearse=asked.rehearse, wanted=asked.run_id)
     if is_rehearsal(run_id) != asked.rehearse:
         raise CannotRunError("Only the id of a rehearsal starts with `rehearsal-`. Pass `rehearse` for one.")
@@ -39,6 +39,7 @@ def run(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serial
 
     async def work() -> None:
         plan = await plan_of(ls.runs, view, asked)
+        plan.insist_on(asked.setup_id)
         if asked.interactive:
             await _dialogue(session, plan).start(asked)
         else:
@@ -60,7 +61,7 @@ def _refuse_taken_id(ls: ToubaServer, root: Path, run_id: str) -> None:
 
 def resume(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serialised]:
     asked = parsed(offers.RESUME, arguments, "runId")
-    view, root, listed = _journalled(ls, asked)
+    view, root, listed = journalled(ls, asked)
     for earlier in ls.runs.sessions_of(root, listed.run_id):
         if earlier.is_idle:
             earlier.leave()
@@ -70,6 +71,7 @@ def resume(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Ser
         plan = await resumed_plan(ls.runs, root, view, listed)
         changes = changed_options(ls.runs, root, asked, plan.options)
         session.plan = plan = replace(plan, options=plan.options | changes)
+        plan.insist_on(asked.setup_id)
         if asked.interactive and not listed.is_finished:
             session.summary = paused_summary(listed)
             await _dialogue(session, plan).resume(asked.answers, changes)
@@ -81,11 +83,11 @@ def resume(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Ser
 
 def cancel(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serialised]:
     asked = parsed(offers.CANCEL, arguments, "runId")
-    root = ls.runs.root(_view(ls, asked))
+    root = ls.runs.root(view_for(ls, asked))
     for run_id in _ids(asked):
         if replies := [session.cancel() for session in ls.runs.sessions_of(root, run_id)]:
             return replies[0]
-    view, root, listed = _journalled(ls, asked)
+    view, root, listed = journalled(ls, asked)
     session = Session(ls, view, root, listed.run_id, is_interactive=asked.interactive)
 
     async def work() -> None:
@@ -100,7 +102,7 @@ def cancel(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Ser
 
 
 async def unfinished(ls: ToubaServer, arguments: tuple[object, ...]) -> list[dict[str, Any]]:
-    view = _view(ls, parsed(offers.RUNS, arguments))
+    view = view_for(ls, parsed(offers.RUNS, arguments))
     root = ls.runs.root(view)
     ls.runs.forget_listing(root)
     found = {listed.run_id: await _described(ls, view, root, listed) for listed in ls.runs.unfinished(root)}
@@ -114,19 +116,23 @@ async def unfinished(ls: ToubaServer, arguments: tuple[object, ...]) -> list[dic
 
 async def form(ls: ToubaServer, arguments: tuple[object, ...]) -> dict[str, Any]:
     asked = parsed(offers.FORM, arguments)
-    plan = await plan_of(ls.runs, _source_view(ls, asked), replace(asked, event=None))
+    view = source_view(ls, asked)
+    plan = await plan_of(ls.runs, view, replace(asked, event=None))
+    blank = await form_for(ls.runs, plan)
     return {
         "entry": plan.entry,
-        **(await form_for(ls.runs, plan))._asdict(),
+        "description": plan.air.definitions[plan.entry].get("description"),
+        **blank._asdict(),
+        "values": blank.refilled(asked.inputs or asked.event),
+        "lack": None if asked.rehearse else plan.lack,
         "tools": plan.air.reached(plan.entry, "tool"),
         "agents": plan.air.reached(plan.entry, "agent"),
-        "externalWrites": plan.writes,
-        **plan.named_options,
+        **plan.setup(ls.runs.root(view)),
     }
 
 
 def submit(ls: ToubaServer, arguments: tuple[object, ...]) -> None:
-    sheet = ls.runs.sheets.get(_view(ls, parsed(offers.SUBMIT, arguments)).path)
+    sheet = ls.runs.sheets.get(view_for(ls, parsed(offers.SUBMIT, arguments)).path)
     if sheet is None:
         raise CannotRunError("No run waits for this file. Start or resume one from its source.")
     sheet.submitted.set()
@@ -139,7 +145,7 @@ def _dialogue(session: Session, plan: Plan) -> Dialogue:
     return Dialogue(session, plan)
 
 
-def _view(ls: ToubaServer, asked: Arguments) -> View:
+def view_for(ls: ToubaServer, asked: Arguments) -> View:
     """The file itself may have gone. Its project and its runs are still there."""
     ls.watch.look()
     if view := ls.documents.view(asked.uri):
@@ -147,8 +153,8 @@ def _view(ls: ToubaServer, asked: Arguments) -> View:
     raise CannotRunError(f"{asked.uri} is not open, and is no file.")
 
 
-def _source_view(ls: ToubaServer, asked: Arguments) -> View:
-    view = _view(ls, asked)
+def source_view(ls: ToubaServer, asked: Arguments) -> View:
+    view = view_for(ls, asked)
     if is_json(view.path):
         raise CannotRunError("The editor runs a source. For AIR, use `touba run`.")
     return view
@@ -158,8 +164,8 @@ def _ids(asked: Arguments) -> list[str]:
     return ids_meant(asked.run_id or "", is_rehearsed=asked.rehearse)
 
 
-def _journalled(ls: ToubaServer, asked: Arguments) -> tuple[View, Path, Listed]:
-    view = _view(ls, asked)
+def journalled(ls: ToubaServer, asked: Arguments) -> tuple[View, Path, Listed]:
+    view = view_for(ls, asked)
     listed = found_run(root := ls.runs.root(view), _ids(asked))
     return origin_view(view, listed), root, listed
 

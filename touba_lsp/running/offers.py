@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 RUN, RESUME, CANCEL, RUNS = "touba.run", "touba.resume", "touba.cancel", "touba.runs"
 FORM, SUBMIT = "touba.runForm", "touba.submit"
+ENTRIES, SETUP, CHECK = "touba.entries", "touba.runSetup", "touba.checkValue"
+PLACES, EXPLAIN = "touba.runPlaces", "touba.explainFailure"
 KIND = "source.run"
 
 _MOST_UNFINISHED = 5

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,6 +98,23 @@ class Plan:
         """By the keys of `touba.run`."""
         named = {key: self.options.get(key) for key in ("manifest", "secrets", "provider", "model")}
         return named | {"approvalHost": self.options.get("approval_host")}
+
+    @property
+    def setup_id(self) -> str:
+        """It changes with whatever a warning of external writes rests on."""
+        return sha256(ascii((self.named_options, self.writes, self.manifest)).encode()).hexdigest()[:16]
+
+    def setup(self, root: Path) -> dict[str, Any]:
+        """What a client shows before a start or a resume."""
+        told = {"externalWrites": self.writes, "uses": self.uses(root), "setupId": self.setup_id}
+        return told | self.named_options
+
+    def insist_on(self, setup_id: str | None) -> None:
+        if setup_id not in (None, self.setup_id):
+            raise CannotRunError(
+                "The manifest, a setting or the writes within reach have changed, so nothing was started. "
+                "Check them, and try again."
+            )
 
     def entrance(self, given: dict[str, Any], *, is_new: bool) -> tuple[object, object]:
         """The inputs and the event. Only a new event gets an id from us: a client's own may be a replay."""

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_MOST_KEPT_AIRS = 8
+
 
 class Runs:
     def __init__(self, server: ToubaServer) -> None:
@@ -35,6 +37,8 @@ class Runs:
         self.sheets: dict[Path, Sheet] = {}
         # For each unfinished run that began here, by its root and id: its AIR, and the sources as they were.
         self.beginnings: dict[tuple[Path, str], tuple[Air, Texts]] = {}
+        # Of the runs that last began here. One that leaves no journal has its AIR nowhere else.
+        self.latest_air: dict[tuple[Path, str], Air] = {}
         self.has_shown_lenses = False
         self.is_leaving = False
         self._listed: dict[Path, tuple[int | None, list[Listed]]] = {}
@@ -44,6 +48,9 @@ class Runs:
     async def aside(self, work: Callable[[], T]) -> T:
         """For what takes long, such as compiling, and touches nothing that a request changes."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    def keep_air(self, root: Path, run_id: str, air: Air) -> None:
+        self.latest_air = dict([*self.latest_air.items(), ((root, run_id), air)][-_MOST_KEPT_AIRS:])
 
     def known_root(self, view: View) -> Path | None:
         if view.path.is_absolute():

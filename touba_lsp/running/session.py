@@ -145,6 +145,7 @@ class Session:
             return await self.end()
         if self.server.diagnostics.marks.put(self.source, None):
             self.server.diagnostics.recheck_all()
+        self.server.runs.keep_air(self.root, self.run_id, plan.air)
         job = {"air": plan.air.text, "entry": plan.entry, "inputs": inputs, "event": event}
         return await self._segment("start", job | {"origin": str(self.source), "options": plan.options})
 
@@ -276,6 +277,7 @@ class Session:
                 "resumable": summary.is_resumable,
                 "unknownWrites": summary.unknown_writes,
                 "abridged": summary.is_abridged,
+                "mayKeepInputs": summary.may_keep_inputs,
             }
             if not summary.failure and any(wait["kind"] in ("tool", "decision") for wait in summary.waits):
                 result = "null"

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.literals import is_date
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.problems import JsonPath
@@ -44,7 +45,11 @@ class Misfit(NamedTuple):
 
 
 def misfit(value: object, schema: Object, path: JsonPath = ()) -> Misfit | None:
-    return next(_misfits(value, schema, path, schema.get("$defs", {})), None)
+    return next(misfits(value, schema, path), None)
+
+
+def misfits(value: object, schema: Object, path: JsonPath = ()) -> Iterator[Misfit]:
+    return _misfits(value, schema, path, schema.get("$defs", {}))
 
 
 def _misfits(value: Any, schema: Object, path: JsonPath, named: Object) -> Iterator[Misfit]:
@@ -75,7 +80,7 @@ def _of_nearest_form(value: Any, forms: list[Object], path: JsonPath, named: Obj
         tags = (one for one in found if len(one.path) == len(path) or one.path[len(path) :] in _TAGS)
         return sum(one.is_other_form for one in tags), len(found)
 
-    yield min(tried, key=distance)[0]
+    yield from min(tried, key=distance)
 
 
 # The keys by which the forms of an optional value, a reply and a decision are told apart.
@@ -99,6 +104,8 @@ def _broken_rules(value: Any, schema: Object, path: JsonPath) -> Iterator[Misfit
         measured = len(value) if isinstance(value, str | list) else value
         if measured < schema[rule] if rule.startswith("min") else measured > schema[rule]:
             yield Misfit(path, f"must {_BOUNDS[rule]} {schema[rule]}")
+    if schema.get("type") == "integer" and abs(value) > SAFE_MAXIMUM:
+        yield Misfit(path, f"must lie within ±{SAFE_MAXIMUM}")
     if "pattern" in schema and not re.fullmatch(schema["pattern"], value):
         yield Misfit(path, "must be all digits")
     if schema.get("format") == "date" and not is_date(value):

@@ -37,6 +37,7 @@ class Summary(NamedTuple):
     messages: list[str]
     steps: list[str]
     is_abridged: bool
+    may_keep_inputs: bool = False
 
 
 def summary_of(outcome: Outcome) -> Summary:
@@ -53,6 +54,7 @@ def summary_of(outcome: Outcome) -> Summary:
         [cut(message["text"]) for message in result["messages"][-MOST_LISTED:]],
         list(islice(_steps(events), MOST_LISTED + 1)),
         len(_abridged(events)) < len(events) or _messages(result) != result["messages"],
+        outcome.may_keep_inputs,
     )
 
 
