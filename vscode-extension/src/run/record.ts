@@ -1,0 +1,89 @@
+// All that the editor keeps of one run, and how each of the server's answers changes it.
+
+import type { Json, Reply, Setup, Unfinished, UnknownWrite, Wait } from "./replies";
+import type { Ending, Messages, RunState, Subject, Trouble } from "./screens";
+import { lastFailure, type TraceEvent } from "./timeline/events";
+
+const MOST_MESSAGES = 500;
+
+export interface RunRecord {
+  subject: Required<Subject>;
+  state: RunState;
+  inputs?: Json;
+  /** The server has found no secret's value in them. Until then they stay off the disk. */
+  mayKeepInputs?: boolean;
+  setup?: Setup;
+  /** That of the setup under which it last ran. */
+  agreedSetupId?: string;
+  airDigest?: string;
+  /** The events from each start or resume to the next pause. */
+  segments: TraceEvent[][];
+  messages: Messages;
+  waits: Wait[];
+  ending?: Ending;
+  trouble?: Trouble;
+  unknownWrites: UnknownWrite[];
+  isAbridged?: boolean;
+}
+
+export function newRecord(subject: Required<Subject>): RunRecord {
+  const messages = withMessages(undefined, []);
+  return { subject, state: "interrupted", segments: [], messages, waits: [], unknownWrites: [] };
+}
+
+export function withMessages(earlier: Messages | undefined, texts: string[]): Messages {
+  return {
+    latest: [...(earlier?.latest ?? []), ...texts].slice(-MOST_MESSAGES),
+    count: (earlier?.count ?? 0) + texts.length,
+  };
+}
+
+/**
+ * Ends the last segment, before which there were `earlier` messages.
+ * Returns whether its events differ from those that were streamed.
+ */
+export function settle(record: RunRecord, reply: Reply, earlier: Messages): boolean {
+  const { outcome, failure, waits } = reply;
+  const told = outcome?.trace.events ?? [];
+  const streamed = record.segments.pop() ?? [];
+  const ids = new Set(told.map((event) => event.event_id));
+  const others = streamed.filter((event) => !ids.has(event.event_id));
+  // Such a failure has changed nothing, so it must not end the calls that the run is still in.
+  const isUndone = Boolean(failure && reply.resumable);
+  const events = isUndone ? others : [...others, ...told];
+  events.sort((one, other) => Number(one.sequence_index) - Number(other.sequence_index));
+  record.segments.push(events);
+
+  const texts = outcome?.messages.map(({ text }) => text) ?? [];
+  if (earlier.count + texts.length >= record.messages.count) record.messages = withMessages(earlier, texts);
+  record.waits = waits;
+  record.unknownWrites = reply.unknownWrites ?? [];
+  record.isAbridged ||= reply.abridged;
+  record.airDigest = outcome?.trace.run.air_digest ?? record.airDigest;
+  record.trouble = failure ? { failure, event: lastFailure(told) } : undefined;
+  record.state = waits.length ? "waiting" : reply.resumable ? "interrupted" : "ended";
+  if (outcome && record.state === "ended") {
+    record.ending = { status: outcome.status, reason: outcome.reason, result: outcome.result };
+  }
+  return (
+    events.length !== streamed.length || events.some((one, at) => one.event_id !== streamed[at]?.event_id)
+  );
+}
+
+/** The journal has the last word, since another window or `touba resume` may have taken the run further. */
+export function reconcile(record: RunRecord, listed: Unfinished | undefined): void {
+  record.state = listed?.state ?? "gone";
+  record.waits = listed?.waits ?? [];
+  record.unknownWrites = listed?.unknownWrites ?? record.unknownWrites;
+  record.ending = undefined;
+}
+
+/** Each resume goes on with the numbering, so a gap is something that we did not see. */
+export function hasGaps(record: RunRecord): boolean {
+  let next = 0;
+  for (const event of record.segments.flat()) {
+    if (Number(event.sequence_index) > next) return true;
+    next = Math.max(next, Number(event.sequence_index) + 1);
+  }
+  return next === 0 && record.state !== "running" && record.state !== "cancelling";
+}

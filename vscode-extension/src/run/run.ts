@@ -1,0 +1,171 @@
+import { randomUUID } from "node:crypto";
+
+import type { Server } from "../server/server";
+import { reasonOf } from "../shared/messages";
+import type { Archive } from "./archive";
+import { hasGaps, reconcile, type RunRecord, settle, withMessages } from "./record";
+import { type Origin, Recording } from "./recording";
+import type { Json, Reply, Setup, Unfinished } from "./replies";
+import type { RunScreen } from "./screens";
+import type { TraceEvent } from "./timeline/events";
+import { Timeline } from "./timeline/timeline";
+
+/** One run, from its start to its end. It goes on whether or not a view shows it. */
+export class Run extends Recording {
+  readonly id: string;
+  readonly isRehearsal: boolean;
+  timeline: Timeline;
+  /** One of our commands is under way, and its reply will tell how the run stands. */
+  private isDriven = false;
+  private driving = Promise.resolve();
+  private complaint: string | undefined;
+  /** It grows with each command, so that an answer from before one is not taken for news. */
+  private turn = 0;
+
+  constructor(
+    server: Server,
+    private readonly archive: Archive,
+    readonly record: RunRecord,
+  ) {
+    super(server);
+    this.id = record.subject.runId;
+    this.isRehearsal = record.subject.isRehearsal;
+    this.timeline = this.folded();
+  }
+
+  get origin(): Origin {
+    const { subject, airDigest, setup } = this.record;
+    return { uri: subject.uri, runId: subject.runId, airDigest, manifest: setup?.manifest };
+  }
+
+  get isOver(): boolean {
+    return this.record.state === "ended" || this.record.state === "gone";
+  }
+
+  get screen(): RunScreen {
+    const { subject, state, inputs, setup, agreedSetupId, waits, messages, ending, trouble } = this.record;
+    const isPartial = this.record.isAbridged || hasGaps(this.record);
+    return {
+      kind: "run",
+      ...{ subject, state, inputs, setup, waits, messages, ending, trouble },
+      hasSetupChanged: Boolean(agreedSetupId && setup && agreedSetupId !== setup.setupId),
+      unknownWrites: this.record.unknownWrites,
+      notes: isPartial ? ["The timeline lacks some events: they happened elsewhere, or were too many."] : [],
+      complaint: this.complaint,
+    };
+  }
+
+  /** It rejects if the server turns the run away before it begins. */
+  async start(setupId: string): Promise<void> {
+    const { inputs, subject } = this.record;
+    const isTrigger = subject.entry.startsWith("trigger:");
+    const given = isTrigger
+      ? { event: { event_id: `editor-${randomUUID()}`, ...(inputs as object) } }
+      : { inputs };
+    await this.drive("touba.run", { entry: subject.entry, rehearse: this.isRehearsal, ...given }, setupId);
+    if (this.complaint && this.record.state === "gone" && !this.timeline.rows.all.length) {
+      throw new Error(this.complaint);
+    }
+    // An event's id can be used only once.
+    const kept = isTrigger ? { ...(inputs as object), event_id: undefined } : inputs;
+    if (this.record.mayKeepInputs) await this.archive.keepInputs(subject.uri, subject.entry, kept as Json);
+  }
+
+  async resume(answers: Record<string, Json>, setupId: string): Promise<void> {
+    if (!this.isDriven) await this.drive("touba.resume", { answers }, setupId);
+  }
+
+  async cancel(): Promise<void> {
+    if (this.isOver) return;
+    if (!this.isDriven) return this.drive("touba.cancel", {});
+    this.record.state = "cancelling";
+    this.changed.fire();
+    const earlier = this.driving;
+    const reply = await this.server.execute<Reply>("touba.cancel", this.name).catch(() => undefined);
+    await earlier;
+    // The segment may have paused before the cancellation reached the server. This one then ended it.
+    if (reply && !this.record.ending) await this.drive("touba.cancel", {}, undefined, reply);
+  }
+
+  receiveEvent(event: TraceEvent): void {
+    if (!this.isDriven) return;
+    this.record.segments.at(-1)?.push(event);
+    this.timeline.add(event);
+    this.changed.fire();
+  }
+
+  receiveMessage(text: string): void {
+    if (!this.isDriven) return;
+    this.record.messages = withMessages(this.record.messages, [text]);
+    this.changed.fire();
+  }
+
+  /** Asks the project how an unfinished run stands, and with which files it would go on. */
+  async refresh(): Promise<void> {
+    const { record, server, turn } = this;
+    if (this.isDriven || record.state === "ended") return;
+    try {
+      const all = await server.execute<Unfinished[]>("touba.runs", { uri: record.subject.uri });
+      const listed = all.find(({ runId }) => runId === record.subject.runId);
+      const isPaused = listed && listed.state !== "running";
+      const setup = isPaused ? await server.execute<Setup>("touba.runSetup", this.name) : record.setup;
+      if (turn !== this.turn) return;
+      reconcile(record, listed);
+      record.setup = setup;
+    } catch (error) {
+      this.complaint ??= reasonOf(error);
+    }
+    this.changed.fire();
+  }
+
+  keep(): Promise<void> {
+    return this.archive.keepRun(this.record);
+  }
+
+  private get name(): { uri: string; runId: string } {
+    return { uri: this.record.subject.uri, runId: this.record.subject.runId };
+  }
+
+  /** With `known`, the command has been sent and answered already. */
+  private drive(command: string, asked: object, setupId?: string, known?: Reply): Promise<void> {
+    const send = async () =>
+      known ?? this.server.execute<Reply>(command, { ...this.name, ...asked, setupId });
+    return (this.driving = this.follow(command, send, setupId));
+  }
+
+  private async follow(command: string, send: () => Promise<Reply>, setupId?: string): Promise<void> {
+    const { record } = this;
+    const earlier = record.messages;
+    this.turn += 1;
+    [this.isDriven, this.complaint, record.trouble] = [true, undefined, undefined];
+    record.state = command === "touba.cancel" ? "cancelling" : "running";
+    record.segments.push([]);
+    this.changed.fire();
+    let isKnown = false;
+    try {
+      const reply = await send();
+      if (command === "touba.run") record.mayKeepInputs = reply.mayKeepInputs;
+      // The run may well live on if the command was refused, as when another process has it.
+      isKnown = command === "touba.run" || reply.outcome?.trace.events[0]?.kind !== "admission_refused";
+      if (settle(record, isKnown ? reply : { ...reply, resumable: true }, earlier))
+        this.timeline = this.folded();
+      record.agreedSetupId = setupId ?? record.agreedSetupId;
+    } catch (error) {
+      const isServerLost = record.segments.at(-1)?.length;
+      this.complaint = isServerLost ? "The server stopped while this was running." : reasonOf(error);
+      record.state = "interrupted";
+      this.timeline.halt();
+    }
+    this.isDriven = false;
+    if (!isKnown) await this.refresh();
+    await this.keep();
+    this.changed.fire();
+  }
+
+  private folded(): Timeline {
+    const timeline = new Timeline(this.isRehearsal);
+    for (const event of this.record.segments.flat()) timeline.add(event);
+    timeline.halt();
+    return timeline;
+  }
+}

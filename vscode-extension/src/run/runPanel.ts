@@ -1,0 +1,150 @@
+import * as vscode from "vscode";
+
+import { reasonOf } from "../shared/messages";
+import type { Parts } from "../shared/parts";
+import { chooseEntry } from "./choosing";
+import { onFilesChange } from "./fileChanges";
+import { type Handlers, PageLink } from "./pageLink";
+import type { Json, Schema, Verdict } from "./replies";
+import type { Run } from "./run";
+import { insistOnTrust, type Runs, UNTRUSTED } from "./runs";
+import type { FormScreen, RunRequests, Screen, Subject } from "./screens";
+import type { Spotlight } from "./spotlight";
+import { throttled } from "./throttle";
+import { nameOf } from "./timeline/wording";
+
+const REFRESH_EVERY_MS = 600;
+
+/** The run view. It shows either the form of one entry or one run. */
+export class RunPanel {
+  subject: Subject | undefined;
+  recording: Run | undefined;
+  private form: FormScreen | undefined;
+  private readonly link: PageLink;
+  private listener: vscode.Disposable | undefined;
+
+  constructor(
+    readonly panel: vscode.WebviewPanel,
+    private readonly parts: Parts,
+    private readonly runs: Runs,
+    private readonly spotlight: Spotlight,
+  ) {
+    this.link = new PageLink(panel, parts.context, "run", this, this.handlers());
+    const refreshSoon = throttled(REFRESH_EVERY_MS, async () => {
+      if (this.subject && panel.visible) await this.refresh();
+    });
+    const held = vscode.Disposable.from(
+      onFilesChange(refreshSoon, { json: true }),
+      vscode.workspace.onDidChangeConfiguration(
+        (change) => change.affectsConfiguration("touba") && refreshSoon(),
+      ),
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.subject && this.show(this.subject)),
+      vscode.window.onDidChangeWindowState(({ focused }) => focused && refreshSoon()),
+      parts.server.onDidChangeState((state) => state === "running" && refreshSoon()),
+      panel.onDidChangeViewState(() => {
+        if (panel.active && this.recording) spotlight.show(this.recording);
+        refreshSoon();
+      }),
+    );
+    panel.onDidDispose(() => {
+      held.dispose();
+      this.subject = undefined;
+      this.hold(undefined);
+    });
+  }
+
+  get screen(): Screen | undefined {
+    if (vscode.workspace.isTrusted) return this.recording?.screen ?? this.form;
+    const title = "This workspace is not trusted";
+    return { kind: "notice", title, text: UNTRUSTED, offer: "trust", subject: this.subject };
+  }
+
+  async show(subject: Subject, complaint?: string): Promise<void> {
+    this.turnTo(subject);
+    this.form = subject.runId ? undefined : { kind: "form", subject, complaint, unfinished: [] };
+    this.hold(undefined);
+    if (subject.runId && vscode.workspace.isTrusted) {
+      const run = await this.runs.find({ ...subject, runId: subject.runId });
+      if (subject === this.subject) this.hold(run);
+    }
+    await this.refresh(complaint);
+  }
+
+  private turnTo(subject: Subject): void {
+    this.subject = subject;
+    this.panel.title = `${subject.isRehearsal ? "Rehearsal" : "Real run"}: ${nameOf(subject.entry)}`;
+  }
+
+  private hold(run: Run | undefined): void {
+    this.listener?.dispose();
+    this.spotlight.release(this.recording);
+    this.recording = run;
+    this.listener = run?.onDidChange(this.link.update);
+    if (run) this.spotlight.show(run);
+    this.link.update();
+  }
+
+  /** The form follows the source, and the warning of external writes follows the manifest. */
+  private async refresh(complaint?: string): Promise<void> {
+    const { subject, recording, runs } = this;
+    if (!subject || !vscode.workspace.isTrusted) return;
+    if (subject.runId) return recording?.refresh();
+    const [form, unfinished] = await Promise.all([
+      runs.form(subject).catch((error) => void (complaint = reasonOf(error))),
+      runs.unfinished(subject.uri).catch(() => []),
+    ]);
+    if (subject !== this.subject) return;
+    this.form = { kind: "form", subject, form, complaint, unfinished };
+    this.link.update();
+  }
+
+  private check(text: string, schema: Schema): Promise<Verdict> {
+    return this.parts.server.execute("touba.checkValue", { uri: this.subject?.uri, text, schema });
+  }
+
+  /** Only a text that the server has found exact may go through JavaScript's numbers. */
+  private async exactValue(text: string, schema: Schema): Promise<Json> {
+    const { isExact, misfits } = await this.check(text, schema);
+    if (!isExact) throw new Error(`Nothing was sent: a value ${misfits[0]?.complaint}.`);
+    return JSON.parse(text.replace(/^\ufeff/, "")) as Json;
+  }
+
+  private async start(text: string, setupId: string): Promise<void> {
+    insistOnTrust();
+    const { subject, form } = this.form ?? {};
+    if (!subject || !form) return;
+    const inputs = await this.exactValue(text, form.schema);
+    // A second click must not start a second run.
+    if (subject !== this.subject) return;
+    const run = this.runs.create(subject, form, inputs);
+    this.turnTo(run.record.subject);
+    this.hold(run);
+    try {
+      await run.start(setupId);
+    } catch (error) {
+      if (run === this.recording) await this.show(subject, reasonOf(error));
+    }
+  }
+
+  private handlers(): Handlers<RunRequests> {
+    return {
+      check: ({ text, schema }) => this.check(text, schema),
+      start: ({ text, setupId }) => this.start(text, setupId),
+      resume: async ({ runId, setupId, answer }) => {
+        insistOnTrust();
+        const run = this.recording;
+        if (run?.record.subject.runId !== runId) return;
+        const answers = answer ? { [answer.id]: await this.exactValue(answer.text, {}) } : {};
+        await run.resume(answers, setupId);
+      },
+      cancel: () => this.recording?.cancel(),
+      show: (subject) => this.show({ ...subject, uri: vscode.Uri.parse(subject.uri).toString() }),
+      chooseEntry: async () => {
+        const { subject } = this;
+        const entry = subject && (await chooseEntry(this.parts.server, subject.uri));
+        if (entry) await this.show({ uri: subject.uri, isRehearsal: subject.isRehearsal, entry });
+      },
+      manageTrust: () => vscode.commands.executeCommand("workbench.trust.manage"),
+    };
+  }
+}

@@ -1,0 +1,90 @@
+// The words of the timeline's rows.
+
+import type { Wait } from "../replies";
+import { fact, isRefusal, type TraceEvent, valueAt } from "./events";
+import type { Row, RowFields } from "./rows";
+
+export function nameOf(ref: string): string {
+  return ref.slice(ref.indexOf("/") + 1);
+}
+
+/** From `human_approval_rejected` to "Human approval rejected". */
+export function inWords(code: string): string {
+  return code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
+}
+
+const REASONS: Record<string, string> = {
+  completed: "",
+  explicit_stop: "The program reached a stop",
+  human_approval_rejected: "An approval was rejected",
+  human_approval_expired: "An approval expired",
+  human_approval_cancelled: "An approval was cancelled",
+  human_approval_pending: "It waits for an approval",
+  user_input_pending: "It waits for an answer",
+  rehearsal_reply_pending: "It waits for a played reply",
+};
+const ENDINGS: Record<string, Pick<Row, "title" | "status">> = {
+  success: { title: "Finished", status: "done" },
+  failure: { title: "Failed", status: "failed" },
+  cancelled: { title: "Cancelled", status: "stopped" },
+};
+
+export function endingOf(status = "", reason = ""): Pick<Row, "title" | "status" | "note"> {
+  const note = Object.hasOwn(REASONS, reason) ? REASONS[reason] : inWords(reason);
+  return {
+    note,
+    ...(Object.hasOwn(ENDINGS, status) ? ENDINGS[status]! : { title: "Stopped", status: "stopped" }),
+  };
+}
+
+export function decisionOf(event: TraceEvent, isRehearsal: boolean): RowFields {
+  const [action, ref] = [fact(event, "action"), fact(event, "selected_ref")];
+  const isOnlyChoice = fact(event, "decision_source")?.includes("single");
+  const by = isOnlyChoice ? "program" : isRehearsal ? "you" : "model";
+  if (action === "answer_directly") return { kind: "decision", title: "Chose to answer", by };
+  if (action === "request_human_review") return { kind: "decision", title: "Asked for a review", by };
+  if (action && action !== "select_capability") return { kind: "decision", title: inWords(action), by };
+  const title = `Chose ${ref ? nameOf(ref) : "something that the program lacks"}`;
+  return { kind: "decision", title, by, note: isOnlyChoice ? "its only capability" : undefined };
+}
+
+export function verdictOf(event: TraceEvent, isRehearsal: boolean): Partial<Row> {
+  const decision = fact(event, "decision") ?? "decided";
+  const roles = valueAt(event.payload, "attested_roles");
+  const role = Array.isArray(roles) && roles.length ? ` as ${roles.join(", ")}` : "";
+  const signer = `${isRehearsal ? "played" : "attested"} signer${role}`;
+  return {
+    title: decision === "expired" ? "Approval expired" : inWords(decision),
+    by: decision === "expired" ? undefined : isRehearsal ? "you" : "person",
+    note: fact(event, "signer_ref") ? signer : undefined,
+  };
+}
+
+export function failureOf(event: TraceEvent): RowFields {
+  const code = fact(event, "runtime_error_code") ?? fact(event, "code") ?? "no code";
+  const title = `${isRefusal(event) ? "Refused" : "Failed"}: ${code}`;
+  const note = typeof event.message === "string" ? event.message : undefined;
+  return { kind: "failure", title, note, status: "failed" };
+}
+
+/** What a tool's own events add to the row of its call. */
+export function toolNoteOf(event: TraceEvent, isRehearsal: boolean): Partial<Row> | undefined {
+  const isWrite = fact(event, "effect_contract_kind") === "external_write";
+  if (fact(event, "effect_status") === "unknown") return { note: "it is not known whether it wrote" };
+  if (fact(event, "phase") === "journal_restore") return { note: "result from the journal" };
+  if (isRehearsal) return fact(event, "phase") === "dispatch" ? { note: "played" } : undefined;
+  return isWrite ? { note: "external write" } : undefined;
+}
+
+const AWAITED = {
+  approval: "an approval",
+  question: "an answer",
+  tool: "a tool's reply",
+  decision: "a decision",
+};
+
+/** As "waiting for an approval". */
+export function standingOf({ state, waits }: { state: string; waits: Pick<Wait, "kind">[] }): string {
+  if (state !== "waiting" || !waits[0]) return state;
+  return `waiting for ${waits.length > 1 ? `${waits.length} answers` : AWAITED[waits[0].kind]}`;
+}

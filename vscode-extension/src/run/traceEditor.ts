@@ -1,0 +1,106 @@
+import { randomUUID } from "node:crypto";
+import path from "node:path";
+
+import * as vscode from "vscode";
+
+import type { Server } from "../server/server";
+import { reasonOf } from "../shared/messages";
+import type { Parts } from "../shared/parts";
+import { type Content, PageLink } from "./pageLink";
+import { withMessages } from "./record";
+import { type Origin, Recording } from "./recording";
+import type { TraceScreen } from "./screens";
+import type { Spotlight } from "./spotlight";
+import { throttled } from "./throttle";
+import { lastFailure } from "./timeline/events";
+import { Timeline } from "./timeline/timeline";
+import { MOST_MEGABYTES, readTrace, type TraceFile } from "./traceFile";
+
+export const TRACE_EDITOR = "toubaLsp.trace";
+
+const REREAD_EVERY_MS = 500;
+
+class OpenedTrace extends Recording {
+  readonly id = randomUUID();
+  readonly isRehearsal: boolean;
+  readonly origin: Origin;
+  readonly screen: TraceScreen;
+  timeline: Timeline;
+
+  constructor(server: Server, uri: vscode.Uri, file: TraceFile) {
+    super(server);
+    const { entry, isRehearsal, ending, notes, events } = file;
+    this.isRehearsal = isRehearsal;
+    this.origin = { uri: uri.toString(), airDigest: file.airDigest, moduleRef: file.moduleRef };
+    this.timeline = new Timeline(isRehearsal);
+    for (const event of events) this.timeline.add(event);
+    this.timeline.halt();
+    this.screen = {
+      kind: "trace",
+      name: path.posix.basename(uri.path),
+      ...{ entry, isRehearsal, ending, notes },
+      messages: withMessages(undefined, file.messages),
+      trouble: ending?.status === "failure" ? { event: lastFailure(events) } : undefined,
+    };
+  }
+}
+
+async function contentOf(server: Server, uri: vscode.Uri): Promise<Content> {
+  try {
+    if ((await vscode.workspace.fs.stat(uri)).size > MOST_MEGABYTES * 2 ** 20) {
+      throw new Error(`It is larger than ${MOST_MEGABYTES} MB.`);
+    }
+    const recording = new OpenedTrace(server, uri, readTrace(await vscode.workspace.fs.readFile(uri)));
+    return { recording, screen: recording.screen };
+  } catch (error) {
+    const title = "This file cannot be shown as a timeline";
+    return { recording: undefined, screen: { kind: "notice", title, text: reasonOf(error), offer: "text" } };
+  }
+}
+
+/** It reads the file itself, since VS Code keeps the text of a large one from extensions. */
+export function traceEditor(
+  { context, server }: Parts,
+  spotlight: Spotlight,
+): vscode.CustomReadonlyEditorProvider {
+  return {
+    openCustomDocument: (uri) => ({ uri, dispose() {} }),
+    resolveCustomEditor({ uri }, panel) {
+      const content: Content = { screen: undefined, recording: undefined };
+      const link = new PageLink(panel, context, "trace", content, {
+        openAsText: () => vscode.commands.executeCommand("vscode.openWith", uri, "default"),
+      });
+      let isOpen = true;
+      const light = () => isOpen && panel.active && content.recording && spotlight.show(content.recording);
+      const read = async () => {
+        const fresh = await contentOf(server, uri);
+        spotlight.release(content.recording);
+        Object.assign(content, fresh);
+        content.recording?.onDidChange(link.update);
+        link.update();
+        light();
+      };
+      const readSoon = throttled(REREAD_EVERY_MS, read);
+      // A name may hold characters that a pattern would take for its own.
+      const folder = new vscode.RelativePattern(vscode.Uri.joinPath(uri, ".."), "*");
+      const watcher = vscode.workspace.createFileSystemWatcher(folder);
+      for (const event of [watcher.onDidChange, watcher.onDidCreate]) {
+        event((changed) => changed.path === uri.path && readSoon());
+      }
+      panel.onDidChangeViewState(light);
+      panel.onDidDispose(() => {
+        isOpen = false;
+        watcher.dispose();
+        spotlight.release(content.recording);
+      });
+      void read();
+    },
+  };
+}
+
+export async function openTrace(given?: unknown): Promise<void> {
+  const active = vscode.window.activeTextEditor?.document.uri;
+  let uri = given instanceof vscode.Uri ? given : active?.path.endsWith(".json") ? active : undefined;
+  uri ??= (await vscode.window.showOpenDialog({ title: "Open a Trace", filters: { JSON: ["json"] } }))?.[0];
+  if (uri) await vscode.commands.executeCommand("vscode.openWith", uri, TRACE_EDITOR);
+}

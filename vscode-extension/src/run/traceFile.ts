@@ -1,0 +1,93 @@
+// Reads a trace, or a run result that holds one. The file may be anyone's, or damaged.
+
+import { parse, type ParseError } from "jsonc-parser";
+
+import type { Json } from "./replies";
+import type { Ending } from "./screens";
+import { fact, textAt, type TraceEvent, valueAt } from "./timeline/events";
+
+export const MOST_MEGABYTES = 100;
+
+const TEXT_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+export interface TraceFile {
+  events: TraceEvent[];
+  entry?: string;
+  moduleRef?: string;
+  airDigest?: string;
+  isRehearsal: boolean;
+  messages: string[];
+  ending?: Ending;
+  notes: string[];
+}
+
+/** It throws a reason fit to show. */
+export function readTrace(bytes: Uint8Array): TraceFile {
+  const { root, isDamaged } = parsed(withLongNumbersQuoted(decoded(bytes)));
+  const trace = valueAt(root, "trace") ?? root;
+  const listed = listAt(trace, "events");
+  const events = listed.filter((event): event is TraceEvent => typeof valueAt(event, "kind") === "string");
+  const version = textAt(trace, "trace_protocol_version");
+  if (!events.some((event) => event.sequence_index !== undefined)) {
+    throw new Error(version ? "The trace has no events." : "It is neither a Touba trace nor a run result.");
+  }
+  const [first, last] = [events[0]!, events.at(-1)!];
+  const hasEnd = last.kind === "run_completed" || last.kind === "admission_refused";
+  const notes = [
+    version && version !== "touba-trace-v1" && `Its format is ${version}, so some rows may be wrong.`,
+    isDamaged && "The file is cut short or damaged. This is what could be read.",
+    !isDamaged && !hasEnd && "The trace stops before the end of its run.",
+    !isDamaged && listed.length > events.length && "Some of its events have no kind, and are left out.",
+    Number(first.sequence_index) > 0 &&
+      "This is a resumed part of a run. What came before is in an earlier trace.",
+  ];
+  return {
+    events,
+    entry: textAt(trace, "run", "entry_ref") ?? fact(first, "entry_ref"),
+    moduleRef: textAt(trace, "run", "module_ref"),
+    airDigest: textAt(trace, "run", "air_digest"),
+    isRehearsal:
+      (textAt(trace, "run", "run_id") ?? textAt(first, "run_id"))?.startsWith("rehearsal-") ?? false,
+    messages: listAt(root, "messages").flatMap((message) => textAt(message, "text") ?? []),
+    ending: hasEnd
+      ? {
+          status: fact(last, "status") ?? "failure",
+          reason: fact(last, "reason") ?? fact(last, "code") ?? "",
+          result: (valueAt(root, "result") ?? null) as Json,
+        }
+      : undefined,
+    notes: notes.filter((note) => typeof note === "string" && note) as string[],
+  };
+}
+
+function listAt(value: unknown, key: string): unknown[] {
+  const found = valueAt(value, key);
+  return Array.isArray(found) ? found : [];
+}
+
+/** Windows PowerShell writes UTF-16 where output is redirected. A decoder drops the byte order mark. */
+function decoded(bytes: Uint8Array): string {
+  return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
+}
+
+/** No runtime writes a whole number that JavaScript would round, but a file that has one keeps its digits. */
+function withLongNumbersQuoted(text: string): string {
+  if (!/[:,[]\s*-?\d{16}/.test(text)) return text;
+  return text.replace(TEXT_OR_NUMBER, (token) =>
+    /^-?\d+$/.test(token) && String(Number(token)) !== token && token !== "-0" ? `"${token}"` : token,
+  );
+}
+
+function parsed(text: string): { root: unknown; isDamaged: boolean } {
+  try {
+    return { root: JSON.parse(text), isDamaged: false };
+  } catch {
+    const errors: ParseError[] = [];
+    try {
+      return { root: parse(text, errors), isDamaged: errors.length > 0 };
+    } catch {
+      // It nests deeper than the stack.
+      return { root: undefined, isDamaged: true };
+    }
+  }
+}

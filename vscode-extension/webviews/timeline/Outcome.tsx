@@ -1,0 +1,121 @@
+// How a run has ended, and what it has shown on its way.
+
+import type { Ending, Messages, Trouble } from "../../src/run/screens";
+import { fact, isRefusal, textAt } from "../../src/run/timeline/events";
+import { endingOf, nameOf } from "../../src/run/timeline/wording";
+import { Icon } from "../shared/Icon";
+import { act, ask } from "./host";
+import { Prose } from "./Prose";
+import { counted, visible } from "./texts";
+import { useAnswer } from "./useAnswer";
+import { LongText, Value } from "./Value";
+import { useState } from "preact/hooks";
+
+const LATEST_MESSAGES = 5;
+
+export function Result({ ending: { status, reason, result } }: { ending: Ending }) {
+  const { title, note, status: look } = endingOf(status, reason);
+  const icon = { done: "pass", failed: "error" }[look as string] ?? "circle-slash";
+  return (
+    <section class={`card ${look}`} aria-label="Result">
+      <h2>
+        <Icon name={icon} /> {title}
+      </h2>
+      {note && note !== title && <p>{visible(note)}.</p>}
+      {result !== null && (
+        <div class="value">
+          <Value value={result} />
+        </div>
+      )}
+    </section>
+  );
+}
+
+export function Failure({ trouble: { event, failure } }: { trouble: Trouble }) {
+  const found = useAnswer(JSON.stringify(event ?? null), async () => event && ask("explain", event));
+  const code = failure?.code ?? found?.code ?? (event && fact(event, "runtime_error_code"));
+  const { chain = [], remedy, nodeId } = failure ?? found ?? {};
+  const isRefused = event && isRefusal(event);
+  return (
+    <section class="card failed" aria-label="Failure">
+      <h2>
+        <Icon name={isRefused ? "shield" : "error"} /> {isRefused ? "Refused" : "Failed"}
+        {code && <span class="code">{visible(code)}</span>}
+      </h2>
+      <p>
+        <Prose
+          text={failure?.cause ?? found?.cause ?? textAt(event?.message) ?? "The trace does not say more."}
+        />
+      </p>
+      <dl class="facts">
+        {(nodeId || chain.length > 0) && <dt>Where</dt>}
+        {(nodeId || chain.length > 0) && (
+          <dd>
+            {chain.map((ref, index) => [index > 0 && " → ", <SourceLink id={ref} label={nameOf(ref)} />])}
+            {nodeId && chain.length > 0 && ", at "}
+            {nodeId && <SourceLink id={nodeId} label="this statement" />}
+          </dd>
+        )}
+        {found?.rules.map(({ name, location }, index) => [
+          <dt>Rule</dt>,
+          <dd>
+            <Prose text={name} />, in{" "}
+            <button class="link" onClick={() => act("revealRule", { event: event!, index })}>
+              {decodeURIComponent(location.uri.split("/").at(-1)!)}:{location.range.start.line + 1}
+            </button>
+          </dd>,
+        ])}
+        {remedy && <dt>To change</dt>}
+        {remedy && (
+          <dd>
+            <Prose text={remedy} /> {found?.setting && <SettingLink name={found.setting} />}
+          </dd>
+        )}
+      </dl>
+    </section>
+  );
+}
+
+function SourceLink({ id, label }: { id: string; label: string }) {
+  return (
+    <button class="link" onClick={() => act("reveal", { id, takesFocus: true })}>
+      {visible(label)}
+    </button>
+  );
+}
+
+export function SettingLink({ name }: { name: string }) {
+  return (
+    <button class="link" onClick={() => act("openSetting", name)}>
+      Open the setting
+    </button>
+  );
+}
+
+export function ShownMessages({ messages: { latest, count } }: { messages: Messages }) {
+  const [isWhole, setWhole] = useState(false);
+  if (!count) return null;
+  const listed = isWhole ? latest : latest.slice(-LATEST_MESSAGES);
+  const earlier = counted(count - listed.length, "earlier message");
+  return (
+    <section class="messages" aria-label="Messages">
+      {listed.length < latest.length ? (
+        <button class="link" onClick={() => setWhole(true)}>
+          {earlier}
+        </button>
+      ) : (
+        listed.length < count && <p class="muted">Not kept: {earlier}.</p>
+      )}
+      <ol>
+        {listed.map((text, index) => (
+          <li key={count - listed.length + index}>
+            <Icon name="comment" />
+            <div>
+              <LongText text={text} />
+            </div>
+          </li>
+        ))}
+      </ol>
+    </section>
+  );
+}
