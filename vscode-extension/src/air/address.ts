@@ -1,4 +1,4 @@
-// A preview's URI says all that it shows, so that its tab survives a reload.
+// A preview's URI says all that it shows, so that nothing else need be kept to open it again.
 
 import { posix } from "node:path";
 

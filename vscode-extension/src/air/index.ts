@@ -10,7 +10,7 @@ import { LINKED_AIR, type LinkedAir } from "./links";
 import { peekUnder } from "./peek";
 import { Previews } from "./previews";
 import { editorsHaveReported } from "./scrolling";
-import { followRenames, openToSide } from "./side";
+import { followRenames, keepAcrossReloads, openToSide } from "./side";
 import { registerStaleness } from "./staleness";
 
 export function registerAirPreviews({ context, server }: Parts): void {
@@ -32,6 +32,12 @@ export function registerAirPreviews({ context, server }: Parts): void {
     if (vscode.window.visibleTextEditors.includes(editor)) await peekUnder(editor, range, preview);
   }
 
+  async function restore(): Promise<void> {
+    await keepAcrossReloads(context);
+    await editorsHaveReported();
+    if (vscode.window.activeTextEditor) counterparts.follow(vscode.window.activeTextEditor);
+  }
+
   context.subscriptions.push(
     previews,
     counterparts,
@@ -47,4 +53,5 @@ export function registerAirPreviews({ context, server }: Parts): void {
     const editor = sourceEditor(vscode.Uri.parse(uri));
     return position ? showDeclaration(editor, position) : showProgram(editor);
   });
+  void reporting(restore)();
 }

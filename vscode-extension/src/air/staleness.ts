@@ -10,7 +10,7 @@ const WARNING = new vscode.ThemeColor("list.warningForeground");
 const LINES_TRIED = 8;
 
 export function registerStaleness(previews: Previews): vscode.Disposable {
-  const faded = vscode.window.createTextEditorDecorationType({ opacity: "0.6" });
+  const faded = vscode.window.createTextEditorDecorationType({ opacity: "0.6", dark: { opacity: "0.75" } });
   const label = vscode.window.createTextEditorDecorationType({
     after: {
       margin: "0 0 0 2ch",
