@@ -115,6 +115,40 @@ def test_the_air_preview_opens(helix, entry):
     editor.wait_for('"function:app/One"')
 
 
+def test_a_run_says_how_to_go_on_without_prompts(helix, tmp_path):
+    source = """
+        module app
+        tool Pay
+            gives Int
+        function Twice
+            takes n as Int
+            gives Int
+            do
+                give nothing
+    """
+    editor = helix(write_files(tmp_path, source))
+    editor.wait_for(r"● +8 ")
+    editor.type("/nothing\ncn * 2")
+    leave_insert_mode(editor)
+    editor.type("2G a")
+    editor.wait_for("Run Pay")
+    editor.press("Up", "Up", "Up", "Enter")
+    editor.wait_for("cannot show prompts. Use .?touba run")
+    editor.type("4G a")
+    editor.wait_for("Run Twice")
+    editor.press("Enter")
+    sheet = editor.wait_for(r"Send (\S+) with its code action")[1]
+    editor.type(f":open {sheet}\n")
+    editor.wait_for('"n": 0')
+    editor.type("/0\nc21")
+    leave_insert_mode(editor)
+    editor.type(" a")
+    editor.wait_for("Run with this")
+    editor.press("Enter")
+    editor.type(f":open {editor.wait_for('The report is in (.+md)')[1]}\n")
+    editor.wait_for(r"(?m)^ +\d+ +42 *$")
+
+
 def test_a_manifest_is_checked_and_coloured(helix, entry):
     editor = helix(entry.parents[1] / "touba.manifest.json")
     editor.type(":theme scopes\n")

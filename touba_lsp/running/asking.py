@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
+from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
 from touba_core.ide.running.filled import Mistake, read_filled
 from touba_core.ide.running.wording import as_message
@@ -19,6 +19,7 @@ from touba_lsp.running.session import Session
 from touba_lsp.running.sheets import Sheet
 
 _EDIT, _AGAIN, _ANYWAY, _SAVED = "Edit it first", "Try again", "Send it anyway", "saved"
+_NO_PROMPTS = "This editor cannot show prompts."
 
 
 class Declined(Exception):
@@ -29,13 +30,18 @@ class Asker:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._server = session.server
+        self._can_prompt = True
 
     def marked(self, text: str) -> str:
         return f"[Rehearsal] {text}" if is_rehearsal(self._session.run_id) else text
 
     async def choose(self, text: str, titles: list[str], *, warns: bool = False) -> str | None:
         """None if the prompt is dismissed."""
-        return await self._first(self._prompt(text, titles, warns=warns))
+        choice = await self._first(self._prompt(text, titles, warns=warns))
+        if not self._can_prompt:
+            advice = "Use `touba run` or `touba resume` in a terminal."
+            self._session.tell(f"{_NO_PROMPTS} {advice}", types.MessageType.Warning)
+        return choice
 
     async def _prompt(self, text: str, titles: list[str], *, warns: bool) -> str | None:
         kind = types.MessageType.Warning if warns else types.MessageType.Info
@@ -44,7 +50,8 @@ class Asker:
         params = types.ShowMessageRequestParams(kind, as_message(self.marked(text)), actions)
         try:
             chosen = await self._server.window_show_message_request_async(params)
-        except JsonRpcException:
+        except JsonRpcException as error:
+            self._can_prompt = error.code != JsonRpcMethodNotFound.CODE
             return None
         return by_shown.get(chosen.title) if chosen else None
 
@@ -101,7 +108,7 @@ class Asker:
                 if choice in (None, _EDIT):
                     # An editor may block on its request, or give up on it after some seconds.
                     self._session.answer_now()
-                    self._session.tell(self.marked(f"Save {sheet.path.name} when it is ready."))
+                    self._session.tell(self.marked(self._way_on(sheet)))
                     choice = await self._first(
                         signal(sheet.submitted.wait(), sheet.title), signal(sheet.saved(), _SAVED)
                     )
@@ -116,6 +123,11 @@ class Asker:
                 if mistake:
                     text = _complaint(sheet, written, mistake)
                     titles = [_EDIT, _AGAIN, *[_ANYWAY] * bool(is_lenient and values)]
+
+    def _way_on(self, sheet: Sheet) -> str:
+        if self._can_prompt:
+            return f"Save {sheet.path.name} when it is ready."
+        return f"{_NO_PROMPTS} Send {sheet.path} with its code action."
 
     @contextmanager
     def _offered(self, sheet: Sheet) -> Iterator[None]:
