@@ -33,7 +33,7 @@ export function App({ scene }: { scene: Scene }) {
   useLayoutEffect(() => select(undefined), [name, cursorMoves]);
   useLayoutEffect(() => setQuery(""), [name]);
   // The element that had the focus goes when another drawing comes.
-  useEffect(() => focusNodeIfNone(), [name, centre?.id, selected?.id]);
+  useLayoutEffect(() => focusNodeIfNone(), [name, centre?.id, selected?.id]);
   useEffect(() => {
     const onFocus = () => focusNodeIfNone();
     addEventListener("focus", onFocus);

@@ -19,9 +19,11 @@ export interface Layout extends Size {
 
 export function layOut({ isSideways, nodes, edges }: Sketch): Layout {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
+  // Labels part the rows of a flow. Without them, edges that fan out would lie almost flat.
+  const rowGap = edges.some(({ label }) => label) ? 36 : 52;
   const gaps = isSideways
     ? { nodesep: 8, edgesep: 3, ranksep: 72 }
-    : { nodesep: 24, edgesep: 18, ranksep: 36 };
+    : { nodesep: 24, edgesep: 18, ranksep: rowGap };
   graph.setGraph({ rankdir: isSideways ? "LR" : "TB", marginx: MARGIN, marginy: MARGIN, ...gaps });
   for (const { id, width, height } of nodes) graph.setNode(id, { width, height });
   edges.forEach(({ from, to, isMain, label }, index) => {
