@@ -32,12 +32,6 @@ export function registerAirPreviews({ context, server }: Parts): void {
     if (vscode.window.visibleTextEditors.includes(editor)) await peekUnder(editor, range, preview);
   }
 
-  async function restore(): Promise<void> {
-    await keepAcrossReloads(context);
-    await editorsHaveReported();
-    if (vscode.window.activeTextEditor) counterparts.follow(vscode.window.activeTextEditor);
-  }
-
   context.subscriptions.push(
     previews,
     counterparts,
@@ -53,5 +47,5 @@ export function registerAirPreviews({ context, server }: Parts): void {
     const editor = sourceEditor(vscode.Uri.parse(uri));
     return position ? showDeclaration(editor, position) : showProgram(editor);
   });
-  void reporting(restore)();
+  void reporting(keepAcrossReloads)(context);
 }
