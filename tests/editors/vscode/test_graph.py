@@ -50,6 +50,13 @@ _LEAST_CONTRAST = """() => {
         return Math.max(ink / behind, behind / ink);
     }));
 }"""
+_IS_WHOLE = """(frame) => {
+    const room = frame.getBoundingClientRect();
+    return [...frame.querySelectorAll(".node")].every((node) => {
+        const { left, right, top, bottom } = node.getBoundingClientRect();
+        return left >= room.left && right <= room.right && top >= room.top && bottom <= room.bottom;
+    });
+}"""
 
 
 class Graph:
@@ -76,11 +83,7 @@ class Graph:
         )
 
     def is_whole(self):
-        return self.frame.locator(".frame").evaluate("""(frame) => {
-            const room = frame.getBoundingClientRect();
-            return [...frame.querySelectorAll(".node")].map((node) => node.getBoundingClientRect()).every((box) =>
-                box.left >= room.left && box.right <= room.right && box.top >= room.top && box.bottom <= room.bottom);
-        }""")
+        return self.frame.locator(".frame").evaluate(_IS_WHOLE)
 
     def press(self, key, *, reaches):
         self.window.keyboard.press(key)
