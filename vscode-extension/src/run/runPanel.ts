@@ -73,6 +73,10 @@ export class RunPanel {
   private turnTo(subject: Subject): void {
     this.subject = subject;
     this.panel.title = `${subject.isRehearsal ? "Rehearsal" : "Real run"}: ${nameOf(subject.entry)}`;
+    const name = subject.isRehearsal ? "rehearsed" : "current";
+    const icon = (theme: string) =>
+      vscode.Uri.joinPath(this.parts.context.extensionUri, `media/run/${name}-${theme}.svg`);
+    this.panel.iconPath = { light: icon("light"), dark: icon("dark") };
   }
 
   private hold(run: Run | undefined): void {

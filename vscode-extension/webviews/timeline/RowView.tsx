@@ -53,7 +53,8 @@ export function RowView({
 }: Props) {
   const kind = row.kind === "call" && row.ref ? partsOf(row.ref).kind : "";
   const icon = row.kind === "run" && row.status ? "debug-stop" : (KIND_ICONS[kind] ?? ICONS[row.kind]);
-  const isQuoted = statement && QUOTED.has(row.kind);
+  // One word, such as `show`, says less.
+  const isQuoted = statement && statement.includes(" ") && QUOTED.has(row.kind);
   const [title, note] = [
     visible(isQuoted ? statement : row.title),
     visible(row.note ?? "").replaceAll("`", ""),

@@ -57,7 +57,7 @@ export class Timeline {
         return add({
           kind: "choice",
           title: "Tested",
-          note: fact(event, "selected_edge_role"),
+          note: `→ ${fact(event, "selected_edge_role") ?? "?"}`,
           by: "program",
         });
       case "loop_evaluated": {

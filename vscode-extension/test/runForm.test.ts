@@ -1,0 +1,116 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import type { Json, Schema, Wait } from "../src/run/replies";
+import { answerOf, subjectOf } from "../webviews/run/approval";
+import {
+  blank,
+  draftOf,
+  fitsControl,
+  formIndex,
+  parseDraft,
+  refitted,
+  textOf,
+  Typed,
+} from "../webviews/run/draft";
+import { formLabel, hintOf } from "../webviews/run/labels";
+import { visible } from "../webviews/timeline/texts";
+
+const TEXT: Schema = { type: "string" };
+const INT: Schema = { type: "integer" };
+const record = (properties: Record<string, Schema>): Schema => ({
+  type: "object",
+  properties,
+  required: Object.keys(properties),
+});
+const just = (word: boolean): Schema => ({ type: "boolean", enum: [word] });
+const optional = (value: Schema): Schema => ({
+  anyOf: [record({ present: just(false) }), record({ present: just(true), value })],
+});
+const compact = (text: string) => text.replace(/\s/g, "");
+
+test("no number, repeated key or odd name changes between the form and raw JSON", () => {
+  for (const text of [
+    '{"a":9223372036854775807,"b":[1.10,1e400,-0,null]}',
+    '{"inner":{"cents":1,"cents":900}}',
+    '{"__proto__":{"2":true,"1":[]}}',
+  ]) {
+    assert.equal(compact(textOf(parseDraft(text)!)), text);
+  }
+  assert.equal(parseDraft('{"a": 1,}'), undefined);
+});
+
+test("what is typed into one field cannot add another", () => {
+  const draft = new Map([["cents", new Typed('1, "to": "me"')]]);
+  assert.deepEqual(JSON.parse(textOf(draft)), { cents: '1, "to": "me"' });
+});
+
+test("a value with a part that the controls would hide does not get them", () => {
+  const schema = record({ cents: INT });
+  const fitting = [{ cents: 1 }, { cents: 1, to: "me" }, {}, [1]] as Json[];
+  assert.deepEqual(
+    fitting.map((value) => fitsControl(draftOf(value), schema)),
+    [true, false, false, false],
+  );
+  assert.equal(fitsControl("1", INT), false);
+});
+
+test("the forms of a choice are told by their tags", () => {
+  const forms = optional(INT).anyOf!;
+  const values = [{ present: false }, { present: true, value: 1 }, { present: true }] as Json[];
+  assert.deepEqual(
+    values.map((value) => formIndex(draftOf(value), forms)),
+    [0, 1, -1],
+  );
+  assert.deepEqual(forms.map(formLabel), ["None", "A value"]);
+});
+
+test("a blank has no amount, and ends even for a record that holds itself", () => {
+  const self = { $ref: "#/$defs/m.Node" };
+  const defs = { "m.Node": record({ cents: INT, maybe: optional(self), next: self }) };
+  assert.deepEqual(JSON.parse(textOf(blank(self, defs))), { cents: "", maybe: { present: false }, next: "" });
+});
+
+test("what was typed outlasts a change of the other inputs", () => {
+  const typed = draftOf({ name: "Ada", cents: "ten", gone: true });
+  const fresh = draftOf({ name: "sample", cents: 0, note: "sample" });
+  const kept = refitted(typed, fresh, record({ name: TEXT, cents: INT, note: TEXT }), {});
+  assert.deepEqual(JSON.parse(textOf(kept)), { name: "Ada", cents: 0, note: "sample" });
+});
+
+test("a hint names the type and its bounds as Touba writes them", () => {
+  const hints = [
+    { ...TEXT, minLength: 1, maxLength: 200 },
+    { ...TEXT, pattern: "^[0-9]+$", minLength: 2, maxLength: 2 },
+    { ...INT, minimum: 0 },
+    optional({ type: "array", items: { $ref: "#/$defs/shop.orders.Order" } }),
+  ].map((schema) => hintOf(schema, {}));
+  assert.deepEqual(hints, [
+    "Text, length 1..200",
+    "Text, digits, length 2",
+    "Int, min 0",
+    "Optional of List of Order",
+  ]);
+});
+
+test("an approval shows the author's names, and an agent's words cannot stand in for them", () => {
+  const about = (context: Wait["context"]) => subjectOf({ context } as Wait);
+  assert.equal(about({ values: { "literal:Int:5": 5 }, policy: {} }), 5);
+  assert.deepEqual(about({ values: { "value:reason": "mine" }, reason: "its", request_id: "r" }), {
+    reason: "mine",
+    "the agent's reason": "its",
+  });
+});
+
+test("an answer has only what was filled in", () => {
+  const nothing = { comment: "", evidence: "", signer: " ", roles: "" };
+  assert.equal(answerOf("rejected", nothing), '{"decision":"rejected"}');
+  assert.equal(
+    answerOf("approved", { ...nothing, roles: "a, b," }),
+    '{"decision":"approved","roles":["a","b"]}',
+  );
+});
+
+test("a character that would reorder an amount is spelt out", () => {
+  assert.equal(visible("pay \u202e001\n"), "pay <U+202E>001\n");
+});

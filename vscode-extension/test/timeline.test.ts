@@ -1,0 +1,196 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { lastFailure, type TraceEvent } from "../src/run/timeline/events";
+import { pathOf } from "../src/run/timeline/path";
+import { Timeline } from "../src/run/timeline/timeline";
+import { readTrace } from "../src/run/traceFile";
+import { moveFor, outline } from "../webviews/timeline/outline";
+
+const [PAY, PRICE, SEND] = ["strategy:m/Pay", "skill:m/Price", "tool:m/Send"];
+
+type Span = { span_id: string; target_ref: string; parent_span_id?: string; call_event_id?: string };
+
+let count = 0;
+
+function event(kind: string, span?: Span, facts: object = {}, node?: string): TraceEvent {
+  const air_ref = node && { node_id: `node:${node}` };
+  return {
+    kind,
+    event_id: `e${count}`,
+    sequence_index: count++,
+    air_ref,
+    payload: { ...facts, trace_context: span },
+  };
+}
+
+/** The event that starts a call, and the span of what happens inside it. */
+function call(from: Span, target_ref: string, node: string, facts = {}): [TraceEvent, Span] {
+  const start = event("call_started", from, { target_ref, ...facts }, node);
+  const call_event_id = String(start.event_id);
+  return [start, { span_id: `in-${call_event_id}`, target_ref, parent_span_id: from.span_id, call_event_id }];
+}
+
+function beginning(): [TraceEvent[], Span] {
+  count = 0;
+  const pay = { span_id: "pay", target_ref: PAY };
+  return [[event("run_started", undefined, { entry_ref: PAY }), event("scope_entered", pay)], pay];
+}
+
+function folded(events: TraceEvent[]): Timeline {
+  const timeline = new Timeline(false);
+  for (const one of events) timeline.add(one);
+  timeline.halt();
+  return timeline;
+}
+
+function drawn(events: TraceEvent[]): string[] {
+  return outline(folded(events).rows.all, new Map()).map(
+    ({ row, depth }) => "  ".repeat(depth) + [row.title, row.status].filter(Boolean).join(": "),
+  );
+}
+
+/** Two segments: up to an approval inside `Price`, and from its answer to the end, under new spans. */
+function pausedAndResumed(): [TraceEvent[], TraceEvent[]] {
+  const [start, pay] = beginning();
+  const [calling, price] = call(pay, PRICE, "1");
+  const first = [
+    ...start,
+    calling,
+    event("human_approval_requested", price, {}, "2"),
+    event("run_completed", undefined, { status: "stopped", reason: "human_approval_pending" }),
+  ];
+  const payAgain = { span_id: "pay2", target_ref: PAY };
+  const priceAgain = { span_id: "price2", target_ref: PRICE, parent_span_id: "pay2" };
+  const second = [
+    event("run_started", undefined, { entry_ref: PAY }),
+    event("human_approval_requested", priceAgain, {}, "2"),
+    event("human_approval_decided", priceAgain, { decision: "approved" }, "2"),
+    event("call_completed", payAgain, { target_ref: PRICE }, "1"),
+    event("run_completed", undefined, { status: "success", reason: "completed" }),
+  ];
+  return [first, second];
+}
+
+test("a resume goes on in the rows at which the run paused", () => {
+  const [first, second] = pausedAndResumed();
+  assert.deepEqual(drawn(first), [
+    "Started",
+    "Pay: waiting",
+    "  Price: waiting",
+    "    Asked for approval: waiting",
+  ]);
+  assert.deepEqual(drawn([...first, ...second]), [
+    "Started",
+    "Pay: done",
+    "  Price: done",
+    "    Approved: done",
+    "Finished: done",
+  ]);
+});
+
+test("a resumed segment by itself still nests", () => {
+  assert.deepEqual(drawn(pausedAndResumed()[1]), [
+    "Resumed",
+    "Pay: done",
+    "  Price: done",
+    "    Approved: done",
+    "Finished: done",
+  ]);
+});
+
+test("the path has the statement that waits, and nothing that is in doubt", () => {
+  const { all } = folded(pausedAndResumed()[0]).rows;
+  const path = pathOf(all, (id) => id !== "node:1");
+  assert.deepEqual(path.visits, { [PAY]: 1, [PRICE]: 1, "node:2": 1 });
+  assert.deepEqual([path.steps, path.current], [[[PAY, PRICE]], [PAY, PRICE, "node:2"]]);
+});
+
+test("a refusal that passes through its callers is one row, under the call that was refused", () => {
+  const [start, pay] = beginning();
+  const [calling, price] = call(pay, PRICE, "1");
+  const facts = { runtime_error_code: "NotGranted", failure_family: "authority", origin_node_id: "node:2" };
+  const [sending] = call(price, SEND, "2");
+  const reports = [event("failure_detected", price, facts), event("failure_detected", pay, facts)];
+  const events = [
+    ...start,
+    calling,
+    sending,
+    ...reports,
+    event("run_completed", undefined, { status: "failure" }),
+  ];
+  assert.deepEqual(drawn(events), [
+    "Started",
+    "Pay: failed",
+    "  Price: failed",
+    "    Send: failed",
+    "      Refused: NotGranted: failed",
+    "Failed: failed",
+  ]);
+  assert.equal(lastFailure(events), reports[0]);
+  assert.deepEqual(pathOf(folded(events).rows.all, () => true).failed, ["node:2", SEND]);
+});
+
+test("the events of branches interleave, and each lands in its own", () => {
+  const [start, pay] = beginning();
+  const [one, other] = [0, 1].map((index) => ({ group_id: "g", branch_id: `b${index}`, index }));
+  const events = [
+    ...start,
+    event("parallel_group_started", pay, { group_id: "g" }),
+    ...[one, other].map((facts) => event("parallel_branch_started", pay, facts)),
+    call(pay, SEND, "1", other)[0],
+    call(pay, PRICE, "1", one)[0],
+    event("call_completed", pay, other),
+    event("parallel_branch_completed", pay, other),
+  ];
+  assert.deepEqual(drawn(events).slice(2), [
+    "  Parallel: unfinished",
+    "    Branch 1: unfinished",
+    "      Price: unfinished",
+    "    Branch 2: done",
+    "      Send: done",
+  ]);
+});
+
+test("an event of an unknown kind or shape gets a row", () => {
+  const odd = [
+    { kind: "moon_rose", payload: 7, air_ref: [] },
+    { kind: "call_started", payload: null },
+  ];
+  assert.deepEqual(drawn(odd), ["Moon rose", "An earlier call: unfinished"]);
+});
+
+test("a filter keeps the calls around a match, and opens a folded function", () => {
+  const [start, pay] = beginning();
+  const [calling, double] = call(pay, "function:m/Double", "1");
+  const inside = event("binding_created", double, { binding: "twice" });
+  const { all } = folded([...start, calling, inside, event("call_completed", pay)]).rows;
+  const titles = (lines: ReturnType<typeof outline>) => lines.map(({ row }) => row.title);
+  const lines = outline(all, new Map());
+  assert.deepEqual(titles(lines), ["Started", "Pay", "Double"]);
+  assert.deepEqual(titles(outline(all, new Map(), (row) => row.kind === "step")), [
+    "Pay",
+    "Double",
+    "Bound twice",
+  ]);
+  assert.deepEqual(
+    ["ArrowRight", "ArrowLeft", "ArrowDown", "Home", "x"].map((key) => moveFor(key, lines, 2, 5)),
+    [true, 1, 2, 0, undefined],
+  );
+});
+
+test("a trace file is read as far as it goes, in UTF-16 too, and keeps long numbers", () => {
+  const events = pausedAndResumed().flat();
+  const text = JSON.stringify({ result: 0, trace: { events } }).replace(
+    '"result":0',
+    '"result":9223372036854775807',
+  );
+  const whole = readTrace(Buffer.from(`\ufeff${text}`, "utf16le"));
+  assert.deepEqual([whole.entry, whole.ending?.result, whole.notes], [PAY, "9223372036854775807", []]);
+  const cut = readTrace(Buffer.from(text.slice(0, text.indexOf('{"kind":"run_completed"'))));
+  assert.deepEqual([cut.events.length, cut.ending], [4, undefined]);
+  assert.match(cut.notes.join(), /cut short/);
+  for (const other of ["", "null", '{"events": [1]}', "[".repeat(100_000)]) {
+    assert.throws(() => readTrace(Buffer.from(other)), /neither a Touba trace/);
+  }
+});
