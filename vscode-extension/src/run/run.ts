@@ -18,7 +18,9 @@ export class Run extends Recording {
   /** One of our commands is under way, and its reply will tell how the run stands. */
   private isDriven = false;
   private driving = Promise.resolve();
+  /** Why the last command was turned away, and why the last look at the project failed. */
   private complaint: string | undefined;
+  private fault: string | undefined;
   /** It grows with each command, so that an answer from before one is not taken for news. */
   private turn = 0;
 
@@ -51,7 +53,7 @@ export class Run extends Recording {
       hasSetupChanged: Boolean(agreedSetupId && setup && agreedSetupId !== setup.setupId),
       unknownWrites: this.record.unknownWrites,
       notes: isPartial ? ["The timeline lacks some events: they happened elsewhere, or were too many."] : [],
-      complaint: this.complaint,
+      complaint: this.complaint ?? this.fault,
     };
   }
 
@@ -111,9 +113,9 @@ export class Run extends Recording {
       const setup = isPaused ? await server.execute<Setup>("touba.runSetup", this.name) : record.setup;
       if (turn !== this.turn) return;
       reconcile(record, listed);
-      record.setup = setup;
+      [record.setup, this.fault] = [setup, undefined];
     } catch (error) {
-      this.complaint ??= reasonOf(error);
+      this.fault = reasonOf(error);
     }
     this.changed.fire();
   }
@@ -137,7 +139,8 @@ export class Run extends Recording {
     const { record } = this;
     const earlier = record.messages;
     this.turn += 1;
-    [this.isDriven, this.complaint, record.trouble] = [true, undefined, undefined];
+    this.isDriven = true;
+    this.complaint = this.fault = record.trouble = undefined;
     record.state = command === "touba.cancel" ? "cancelling" : "running";
     record.segments.push([]);
     this.changed.fire();

@@ -10,7 +10,7 @@ import { Deliberate } from "./Deliberate";
 import { TextBox } from "./TextBox";
 
 /** No key in it answers, other than on one of its buttons, and those never take the focus by themselves. */
-export function ApprovalCard({ wait, isRehearsal, setup, warning, onAnswer }: CardProps) {
+export function ApprovalCard({ wait, isRehearsal, setup, terms, warning, onAnswer }: CardProps) {
   const [signature, setSignature] = useState<Signature>({ comment: "", evidence: "", signer: "", roles: "" });
   const id = useId();
   const needsEvidence = Boolean(wait.context?.needs_evidence);
@@ -29,7 +29,7 @@ export function ApprovalCard({ wait, isRehearsal, setup, warning, onAnswer }: Ca
     </div>
   );
   const decide = (decision: string) => ({
-    terms: setup.setupId,
+    terms,
     disabled: lacksHost,
     onPress: () => onAnswer(answerOf(decision, signature)),
   });

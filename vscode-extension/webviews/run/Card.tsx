@@ -10,6 +10,8 @@ export interface CardProps {
   wait: Wait;
   isRehearsal: boolean;
   setup: Setup;
+  /** For the buttons that may move money. */
+  terms: string;
   /** The warning that goes with an answer in a real run. */
   warning: ComponentChildren;
   onAnswer: (text: string) => void;

@@ -6,7 +6,7 @@ import { Deliberate } from "./Deliberate";
 import { TextBox } from "./TextBox";
 import { isSendKey } from "./ValueEditor";
 
-export function QuestionCard({ wait, isRehearsal, setup, warning, onAnswer }: CardProps) {
+export function QuestionCard({ wait, isRehearsal, setup, terms, warning, onAnswer }: CardProps) {
   const [answer, setAnswer] = useState("");
   const send = () => onAnswer(JSON.stringify(answer));
   const canWrite = !isRehearsal && setup.externalWrites.length > 0;
@@ -20,7 +20,7 @@ export function QuestionCard({ wait, isRehearsal, setup, warning, onAnswer }: Ca
       </div>
       {warning}
       <div class="buttons">
-        <Deliberate class="primary" terms={setup.setupId} onPress={send}>
+        <Deliberate class="primary" terms={terms} onPress={send}>
           Answer
         </Deliberate>
       </div>

@@ -40,12 +40,14 @@ export function Waits({ screen, setup }: { screen: RunScreen; setup: Setup }) {
       </section>
     );
   }
+  // When one card goes, the next slides under the pointer.
+  const terms = `${setup.setupId} ${state} ${waits.length}`;
   const card = (wait: Wait) => {
     const Kind = CARDS[wait.kind];
     return (
       <Kind
         key={wait.id}
-        {...{ wait, isRehearsal, setup, warning }}
+        {...{ wait, isRehearsal, setup, terms, warning }}
         onAnswer={(text) => resume({ id: wait.id, text })}
       />
     );

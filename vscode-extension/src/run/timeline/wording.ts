@@ -72,7 +72,8 @@ export function toolNoteOf(event: TraceEvent, isRehearsal: boolean): Partial<Row
   const isWrite = fact(event, "effect_contract_kind") === "external_write";
   if (fact(event, "effect_status") === "unknown") return { note: "it is not known whether it wrote" };
   if (fact(event, "phase") === "journal_restore") return { note: "result from the journal" };
-  if (isRehearsal) return fact(event, "phase") === "dispatch" ? { note: "played" } : undefined;
+  if (fact(event, "effect_status") === "not_dispatched") return { note: "not started" };
+  if (isRehearsal) return fact(event, "phase") === "dispatch" ? { by: "you" } : undefined;
   return isWrite ? { note: "external write" } : undefined;
 }
 

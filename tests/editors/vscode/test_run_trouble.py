@@ -1,0 +1,82 @@
+"""Runs that do not go smoothly: a lost server, a flood of events, and answers that are turned away."""
+
+from playwright.sync_api import expect
+
+from tests.editors.vscode.running import View, open_form
+from tests.lsp.bank import SOURCE, Bank
+
+SIGNED = """
+strategy Signed
+    gives Text
+    do
+        human.approve
+            with context as 4500
+            with role as "treasurer"
+            with timeout_ms as 86400000
+            into _approval
+        give "Signed."
+"""
+
+
+def test_a_run_is_picked_up_after_a_restart_and_a_flood_can_be_cancelled(vscode, tmp_path):
+    bank = Bank(tmp_path / "bank")
+    bank.hold.touch()
+    window = vscode(bank.root, theme="contrast-light")
+    view = open_form(window, "src/bank.tb", "strategy Pay")
+    view.fill(cents="7")
+    view.button("Run for Real").click()
+    window.until(lambda: bank.calls)
+    window.command("Touba: Restart Server")
+    expect(view.standing).to_have_text("Interrupted")
+    bank.hold.unlink()
+    view.button("Resume").click()
+    expect(view.standing).to_have_text("Waiting for an approval")
+    expect(view.rows.filter(has_text="Price").locator(".title")).to_have_count(1)
+
+    # The run does not need its view.
+    window.command("View: Close Editor")
+    window.lens("Resume the run").click()
+    view = View(window, "run")
+    view.field("Comment").fill("Too much.")
+    view.button("Reject").click()
+    expect(view.result).to_contain_text("An approval was rejected")
+    assert ("Send", 7) not in bank.calls
+
+    view = open_form(window, "src/bank.tb", "function Spin")
+    view.button("Run").click()
+    window.until(lambda: view.frame.get_by_role("tree").evaluate("tree => tree.scrollTop") > 20_000)
+    assert view.rows.count() < 100
+    view.button("Cancel").click()
+    expect(view.standing).to_have_text("Cancelled")
+    expect(view.rows.last).to_contain_text("Cancelled")
+
+
+def test_an_approval_with_a_policy_needs_the_right_signer(vscode, tmp_path):
+    bank = Bank(tmp_path / "bank")
+    bank.source.write_text(SOURCE + SIGNED)
+    window = vscode(bank.root)
+    view = open_form(window, "src/bank.tb", "strategy Signed")
+    view.button("Run").click()
+    expect(view.card).to_contain_text("An approval host must attest this decision")
+    expect(view.card).to_contain_text("treasurer")
+    expect(view.button("Approve")).to_be_disabled()
+
+    window.page.get_by_role("tab", name="bank.tb").click()
+    view = open_form(window, "src/bank.tb", "strategy Signed", "Rehearse")
+    expect(view.part("Unfinished runs")).to_contain_text("Real run of Signed")
+    view.button("Rehearse").click()
+    view.frame.get_by_text("Play another signer").click()
+    view.fill(Signer="eve", Roles="intern", Comment="Mine.")
+    view.button("Approve in Rehearsal").click()
+    expect(view.failure).to_contain_text("treasurer")
+    expect(view.field("Comment")).to_have_value("Mine.")
+    view.fill(Roles="treasurer")
+    view.button("Approve in Rehearsal").click()
+    expect(view.result).to_contain_text("Signed.")
+    expect(view.row("Approved")).to_contain_text("as treasurer")
+
+    window.command("Touba: Show Unfinished Runs")
+    expect(window.page.locator(".quick-input-list")).to_contain_text("Real run, waiting")
+    window.keyboard.press("Enter")
+    expect(view.mode).to_have_text("Real run")
+    expect(view.standing).to_have_text("Waiting for an approval")
