@@ -4,6 +4,7 @@ import { registerAirPreviews } from "./air";
 import { registerGraph } from "./graph";
 import { registerRivalNotice } from "./onboarding/rivals";
 import { registerSample } from "./onboarding/sample";
+import { registerWalkthrough } from "./onboarding/walkthrough";
 import { registerRuns } from "./run";
 import { Server } from "./server/server";
 import { registerStatus } from "./server/status";
@@ -21,6 +22,7 @@ export function activate(context: vscode.ExtensionContext): void {
   registerGraph(parts);
   registerRuns(parts);
   registerSample(parts);
+  registerWalkthrough(parts);
   registerRivalNotice(parts);
   registerStatus(parts);
   // Last, since it may start the server, and the others must be listening by then.

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 from tests.editors.tools import missing
 
 PATIENCE_MS = 60_000
+_GLANCE_MS = 5000
 THEMES = {
     "light": "Default Light Modern",
     "dark": "Default Dark Modern",
@@ -39,7 +40,7 @@ def browser_page(width=1400, height=850, scale=1):
             missing("Chromium")
         browser = playwright.chromium.launch(executable_path=program, args=_OFFLINE)
         page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
-        page.set_default_timeout(PATIENCE_MS)
+        page.context.set_default_timeout(PATIENCE_MS)
         expect.set_options(timeout=PATIENCE_MS)
         yield page
         browser.close()
@@ -53,7 +54,9 @@ def spaced(text):
 class Window:
     def __init__(self, page, address, folder):
         self.page, self.keyboard, self.folder = page, page.keyboard, Path(folder)
-        page.goto(f"{address}/?folder={quote(str(folder))}")
+        # With no address, VS Code itself has opened the page.
+        if address:
+            page.goto(f"{address}/?folder={quote(str(folder))}")
         self._wait_for_workbench()
 
     def _wait_for_workbench(self):
@@ -78,7 +81,15 @@ class Window:
         self.page.mouse.move(0, 0)
 
     def command(self, title):
-        self._quick_open()
+        # The palette lists what there is as it opens, and extensions add theirs a little after the start.
+        for _ in range(PATIENCE_MS // _GLANCE_MS):
+            self._quick_open()
+            self.page.locator(".quick-input-box input").fill(f">{title}")
+            with suppress(AssertionError):
+                row = self.page.locator(".quick-input-list").get_by_text(title, exact=True).first
+                expect(row).to_be_visible(timeout=_GLANCE_MS)
+                break
+            self.keyboard.press("Escape")
         self.pick(f">{title}", title)
 
     def open(self, name):
