@@ -1,0 +1,105 @@
+"""Takes pictures of the sample in real VS Code, in a light and a dark theme."""
+
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from playwright.sync_api import expect
+
+from tests.editors.tools import REPOSITORY
+from tests.editors.vscode import code_server
+from tests.editors.vscode.running import COMPLAINTS, WITH_PROVIDER, copy_of_complaints, open_form
+from tests.editors.vscode.window import THEMES, Window, browser_page
+
+SETTINGS = WITH_PROVIDER | {
+    "workbench.activityBar.location": "hidden",
+    "workbench.layoutControl.enabled": False,
+    "breadcrumbs.enabled": False,
+    "editor.stickyScroll.enabled": False,
+    "editor.cursorBlinking": "solid",
+    "editor.fontSize": 13,
+}
+
+
+def go_to_text(window, text):
+    lines = (window.folder / COMPLAINTS).read_text().splitlines()
+    number, line = next((number, line) for number, line in enumerate(lines, 1) if text in line)
+    window.go_to(number, line.index(text) + 1)
+
+
+def editing(window):
+    go_to_text(window, "refund.cents == 0")
+    window.keyboard.press("End")
+    window.keyboard.insert_text(" or refund.cnts > 10000")
+    window.keyboard.press("Escape")
+    expect(window.editor.locator(".squiggly-error")).to_have_count(1)
+    for _ in range(10):
+        window.keyboard.press("ArrowLeft")
+    window.keyboard.press("Control+k")
+    window.keyboard.press("Control+i")
+    expect(window.page.locator(".monaco-hover:visible")).to_contain_text("Quick Fix")
+
+
+def air(window):
+    window.command("Touba: Open AIR Preview to the Side")
+    expect(window.page.locator(".view-line", has_text="air_schema_version")).to_be_visible()
+    go_to_text(window, "human.approve")
+    expect(window.page.locator(".view-line", has_text="human_approval").first).to_be_visible()
+
+
+def program_map(window):
+    window.open_source(window.folder.parent / "desk/src/support/app.tb")
+    window.command("Touba: Show Program Map")
+    expect(window.view("graph").locator(".node").first).to_be_visible()
+
+
+def graph(window):
+    go_to_text(window, "human.approve")
+    window.command("Touba: Show Graph")
+    expect(window.view("graph").locator(".node", has_text="PayRefund")).to_be_visible()
+
+
+def run(window):
+    view = open_form(window, COMPLAINTS, "strategy Settle")
+    view.fill(order_id="1001", complaint="The teapot arrived broken.")
+    view.button("Run for Real").click()
+    expect(view.button("Approve")).to_be_enabled()
+
+
+SCENES = {"editing": editing, "air": air, "map": program_map, "graph": graph, "run": run}
+
+
+def take(theme, extensions, home, pictures):
+    project = copy_of_complaints(home)
+    shutil.copytree(REPOSITORY / "examples/support_desk", home / "desk")
+    settings = SETTINGS | {"workbench.colorTheme": THEMES[theme]}
+    with (
+        browser_page(width=1280, height=760) as page,
+        code_server.serving(home, extensions, settings=settings) as address,
+    ):
+        window = Window(page, address, project)
+        window.command("View: Close Primary Side Bar")
+        for name, scene in SCENES.items():
+            window.open_source(COMPLAINTS)
+            scene(window)
+            page.mouse.move(0, 0)
+            # Colours, lenses and hints arrive one after another, with no event for the last.
+            page.wait_for_timeout(1500)
+            window.screenshot(pictures / f"{name}-{theme}.png")
+            window.keyboard.press("Escape")
+            window.open(COMPLAINTS)
+            window.command("File: Revert File")
+            window.command("View: Close All Editors")
+
+
+def main(pictures):
+    with TemporaryDirectory() as scratch:
+        extensions = Path(scratch, "extensions")
+        code_server.install(code_server.build_vsix(Path(scratch)), extensions)
+        for theme in ("dark", "light"):
+            take(theme, extensions, Path(scratch, theme), pictures)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
