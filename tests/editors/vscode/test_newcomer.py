@@ -14,8 +14,7 @@ def test_the_walkthrough_leads_through_the_sample_to_its_air_its_map_and_a_run(v
 
     def step(window, title, button):
         chosen = window.page.locator(".getting-started-step", has_text=title)
-        # VS Code takes in walkthroughs some seconds after it has started, and shows its own until then.
-        window.until(lambda: chosen.is_visible() or window.command("Touba: Get Started"))
+        window.command("Touba: Get Started")
         chosen.click()
         picture = window.page.locator(".getting-started-media img")
         window.until(lambda: picture.evaluate("(image) => image.naturalWidth"))

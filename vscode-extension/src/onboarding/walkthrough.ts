@@ -1,14 +1,25 @@
+import { setTimeout } from "node:timers/promises";
+
 import * as vscode from "vscode";
 
 import { registerCommand } from "../shared/messages";
 import type { Parts } from "../shared/parts";
 import { isSource } from "../shared/sources";
 
+const LOADING_MS = 1000;
+
 export function registerWalkthrough({ context }: Parts): void {
-  const tour = `${context.extension.id}#start`;
-  registerCommand(context, "getStarted", () =>
-    vscode.commands.executeCommand("workbench.action.openWalkthrough", tour),
-  );
+  const open = () =>
+    vscode.commands.executeCommand("workbench.action.openWalkthrough", `${context.extension.id}#start`);
+  let isLoaded = false;
+  registerCommand(context, "getStarted", async () => {
+    await open();
+    if (isLoaded) return;
+    isLoaded = true;
+    // VS Code reads the extensions' walkthroughs only when one is first asked for, and misses that one.
+    await setTimeout(LOADING_MS);
+    await open();
+  });
   registerCommand(context, "step", async (command: string) => {
     await uncoverSource();
     await vscode.commands.executeCommand(`toubaLsp.${command}`);
