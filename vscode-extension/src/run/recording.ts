@@ -3,6 +3,7 @@ import * as vscode from "vscode";
 import type { Server } from "../server/server";
 import type { Explanation, Places } from "./replies";
 import type { TraceEvent } from "./timeline/events";
+import { type Path, pathOf } from "./timeline/path";
 import type { Timeline } from "./timeline/timeline";
 
 /** How the server knows a run: by its source and id, or by a trace file and what that says of its AIR. */
@@ -28,6 +29,11 @@ export abstract class Recording {
   abstract timeline: Timeline;
 
   constructor(protected readonly server: Server) {}
+
+  /** With only the ids that `isSure` accepts. */
+  path(isSure: (id: string) => boolean): Path {
+    return pathOf(this.timeline.rows.all, isSure);
+  }
 
   /** Where these nodes and declarations are at this moment. */
   async places(ids: string[]): Promise<Places> {

@@ -8,6 +8,7 @@ import { type Origin, Recording } from "./recording";
 import type { Json, Reply, Setup, Unfinished } from "./replies";
 import type { RunScreen } from "./screens";
 import type { TraceEvent } from "./timeline/events";
+import type { Path } from "./timeline/path";
 import { Timeline } from "./timeline/timeline";
 
 /** One run, from its start to its end. It goes on whether or not a view shows it. */
@@ -55,6 +56,13 @@ export class Run extends Recording {
       notes: isPartial ? ["The timeline lacks some events: they happened elsewhere, or were too many."] : [],
       complaint: this.complaint ?? this.fault,
     };
+  }
+
+  /** A resume that was refused has no rows, since it changed nothing, but its statement is marked. */
+  override path(isSure: (id: string) => boolean): Path {
+    const [path, node] = [super.path(isSure), this.record.trouble?.failure?.nodeId];
+    if (!node || this.isOver || !isSure(node)) return path;
+    return { ...path, visits: { [node]: 1, ...path.visits }, failed: [...path.failed, node] };
   }
 
   /** It rejects if the server turns the run away before it begins. */

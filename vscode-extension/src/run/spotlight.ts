@@ -6,7 +6,6 @@ import { Gutter } from "./gutter";
 import type { Recording } from "./recording";
 import type { Place } from "./replies";
 import { throttled } from "./throttle";
-import { pathOf } from "./timeline/path";
 
 const DRAW_EVERY_MS = 150;
 const AFTER_TYPING_MS = 500;
@@ -70,7 +69,7 @@ export class Spotlight implements vscode.Disposable {
   private async draw(): Promise<void> {
     const { recording, places } = this;
     if (!recording || this.typing) return;
-    const { visits } = pathOf(recording.timeline.rows.all, () => true);
+    const { visits } = recording.path(() => true);
     const unknown = Object.keys(visits).filter((id) => !places.has(id));
     if (unknown.length) {
       // The status bar tells of a server that is down, and its return draws again.
@@ -80,7 +79,7 @@ export class Spotlight implements vscode.Disposable {
       this.source = found.source;
     }
     if (!this.source || !places.size) return;
-    const path = pathOf(recording.timeline.rows.all, (id) => places.get(id)?.isStale === false);
+    const path = recording.path((id) => places.get(id)?.isStale === false);
     this.gutter.show(path, places, recording.isRehearsal);
     const { isRehearsal, id: runId } = recording;
     this.parts.paths.show({ ...path, runId, uri: this.source, isRehearsal });

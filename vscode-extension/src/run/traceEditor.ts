@@ -99,7 +99,9 @@ export function traceEditor(
 }
 
 export async function openTrace(given?: unknown): Promise<void> {
-  const active = vscode.window.activeTextEditor?.document.uri;
+  // By its tab, since a large file has no text editor.
+  const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
+  const active = input instanceof vscode.TabInputText ? input.uri : undefined;
   let uri = given instanceof vscode.Uri ? given : active?.path.endsWith(".json") ? active : undefined;
   uri ??= (await vscode.window.showOpenDialog({ title: "Open a Trace", filters: { JSON: ["json"] } }))?.[0];
   if (uri) await vscode.commands.executeCommand("vscode.openWith", uri, TRACE_EDITOR);

@@ -149,7 +149,7 @@ function UnfinishedRuns({ runs }: { runs: Unfinished[] }) {
     );
   };
   return (
-    <section class="unfinished" aria-label="Unfinished runs">
+    <section class="open-runs" aria-label="Unfinished runs">
       <h3>
         Unfinished runs{runs.length > MOST_UNFINISHED && `: the latest ${MOST_UNFINISHED} of ${runs.length}`}
       </h3>

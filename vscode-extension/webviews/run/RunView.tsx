@@ -13,16 +13,19 @@ import { Value } from "../timeline/Value";
 import { Waits } from "./Waits";
 import { UnknownWrites } from "./Writes";
 
+const MARGIN = 12;
+
 export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) {
   const { subject, state, setup, inputs, waits, ending, trouble, complaint } = screen;
   const isOver = state === "ended" || state === "gone";
   const stack = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     // The focus goes to the whole pane and never to a control, where the next key would answer.
-    const isLost = !document.activeElement?.closest(".timeline, header");
-    if (document.hasFocus() && isLost) stack.current?.focus();
-    const news = stack.current?.querySelector<HTMLElement>(".note.error, .card");
-    if (state !== "running") news?.scrollIntoView({ block: "nearest" });
+    const pane = stack.current!;
+    if (document.hasFocus() && !document.activeElement?.closest(".timeline, header")) pane.focus();
+    const news = pane.querySelector<HTMLElement>(".note.error, .note.warning, .card");
+    // `scrollIntoView` would move VS Code's own frames too.
+    if (news && state !== "running") pane.scrollTop = news.offsetTop - MARGIN;
   }, [state, waits[0]?.id]);
 
   return (
@@ -53,6 +56,11 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
           )}
           <UnknownWrites writes={screen.unknownWrites} />
           {trouble ? <Failure trouble={trouble} /> : ending && <Result ending={ending} />}
+          {trouble && state === "waiting" && (
+            <Note tone="info">
+              That answer was not used, and nothing was started. Mend the cause, and answer again.
+            </Note>
+          )}
           {setup && !isOver && <Waits screen={screen} setup={setup} />}
         </div>
         <Timeline key={trace.generation} trace={trace} isLive />

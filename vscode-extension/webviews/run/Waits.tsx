@@ -40,6 +40,7 @@ export function Waits({ screen, setup }: { screen: RunScreen; setup: Setup }) {
       </section>
     );
   }
+  if (!waits.length) return null;
   // When one card goes, the next slides under the pointer.
   const terms = `${setup.setupId} ${state} ${waits.length}`;
   const card = (wait: Wait) => {

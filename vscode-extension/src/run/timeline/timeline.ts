@@ -93,7 +93,7 @@ export class Timeline {
     if (/^(human_approval|user_interaction)_/.test(kind)) return this.waited(event, holder);
     if (kind.startsWith("parallel_") && kind !== "parallel_group_refused") return this.forked(event, holder);
     if (ROUTINE.test(kind)) return undefined;
-    const note = fact(event, "budget_kind") ?? fact(event, "reason");
+    const note = fact(event, "budget_kind") ?? fact(event, "reason")?.replaceAll("_", " ");
     return add({
       kind: "other",
       title: inWords(kind),
