@@ -1,4 +1,5 @@
 import json
+from textwrap import dedent, indent
 
 from tests.editors.vscode.large_program import write_large_project
 from tests.programs import valid_programs
@@ -145,7 +146,8 @@ def test_a_flow_reads_like_its_source():
         'case Size.small -true-> give "small"',
         "case Size.small -case Size.large-> human.approve",
         "human.approve -rejected-> stop",
-        'human.approve -next-> give "large"',
+        'human.approve -approved-> give "large"',
+        "fallback Apologise -next-> end",
     }
     assert {node.label: node.note for node in drawing.nodes if node.note} == {
         "Look": "into found",
@@ -154,7 +156,77 @@ def test_a_flow_reads_like_its_source():
         "human.approve": "by lead",
     }
     assert [node.label for node in drawing.nodes if node.needs_approval] == ["parallel Pay", "human.approve"]
-    assert node_named(drawing, "human.approve").details[-1] == "into _approval"
+    assert node_named(drawing, "human.approve").details[-2:] == (
+        "into _approval",
+        "With no 'on expired', that outcome stops the run.",
+    )
+
+
+def flow_of_body(body):
+    source = f"""
+tool Ping
+    gives Text
+
+strategy Work
+    takes is_on as Boolean
+    uses Ping
+    do
+{indent(dedent(body).strip(), " " * 8)}
+"""
+    program = project(source).program
+    assert not program.errors
+    return drawing_of(program, Ref("strategy", "app", "Work"))
+
+
+def test_each_way_past_the_last_statement_leads_to_the_end():
+    assert arrows(
+        flow_of_body("""
+            if is_on
+                human.approve
+                    with context as is_on
+                    into _approval
+                    on rejected
+                        stop
+            else if not is_on
+                for _one in [1]
+                    if is_on
+                        Ping
+        """)
+    ) == {
+        "Work -start-> if is_on",
+        "if is_on -true-> human.approve",
+        "human.approve -rejected-> stop",
+        "human.approve -approved-> end",
+        "if is_on -false-> if not is_on",
+        "if not is_on -true-> for _one in [1]",
+        "if not is_on -false-> end",
+        "for _one in [1] -each-> if is_on",
+        "for _one in [1] -done-> end",
+        "if is_on -true-> Ping",
+        "if is_on -false-> for _one in [1]",
+        "Ping -loop_next-> for _one in [1]",
+    }
+    assert "end" not in [node.label for node in flow_of_body("stop").nodes]
+
+
+def test_a_while_loop_tests_its_condition():
+    assert arrows(flow_of_body("while is_on\n    Ping")) == {
+        "Work -start-> while is_on",
+        "while is_on -true-> Ping",
+        "Ping -loop_next-> while is_on",
+        "while is_on -false-> end",
+    }
+
+
+def test_only_the_first_line_of_a_handler_is_taken():
+    source = SHOP.replace(
+        "            fallback Apologise", "            stop\n            fallback Apologise"
+    )
+    drawing = drawing_of(project(source).program, SETTLE)
+    assert {arrow for arrow in arrows(drawing) if "fallback" in arrow or "failure" in arrow} == {
+        "Look -handler failure-> stop",
+        "Look -never taken-> fallback Apologise",
+    }
 
 
 def test_the_map_shows_what_is_called_and_leaves_functions_to_the_details():
@@ -240,12 +312,17 @@ def check_against_air(program, origin):
         owner = graph["owner_ref"]
         drawing = drawing_of(program, Ref.parse(owner))
         text = program.modules[Ref.parse(owner).module].file.text
-        assert [(n.id, n.kind) for n in drawing.nodes[1:]] == [(n["id"], n["kind"]) for n in graph["nodes"]]
-        assert {edge[:3] for edge in drawing.edges} == {(owner, graph["entry_node_id"], "start")} | {
+        statements = [node for node in drawing.nodes[1:] if node.kind != "end"]
+        edges = {edge[:3] for edge in drawing.edges if edge.target != f"end:{owner}"}
+        assert {
+            node.kind for node in statements if node.id not in {edge.source for edge in drawing.edges}
+        } <= {"give", "stop", "fallback"}, origin
+        assert [(n.id, n.kind) for n in statements] == [(n["id"], n["kind"]) for n in graph["nodes"]]
+        assert edges == {(owner, graph["entry_node_id"], "start")} | {
             (edge["from_node_id"], edge["to_node_id"], edge["role"].replace("fallback", "failure"))
             for edge in graph["edges"]
         }, origin
-        for node, compiled in zip(drawing.nodes[1:], graph["nodes"], strict=True):
+        for node, compiled in zip(statements, graph["nodes"], strict=True):
             _, start, end = places.span_of(node)
             assert len(text[:start].removeprefix("\ufeff").encode()) == compiled["source_ref"]["start_byte"]
             assert node.label in (text[start:end], f"bind {text[start:end]}"), origin

@@ -12,6 +12,7 @@ KINDS_WITH_A_BODY = ("strategy", "skill", "function")
 
 class Node(NamedTuple):
     # A statement has the id and the kind of its AIR node, and a declaration has its ref and its kind.
+    # The kind `end` stands for going past the last statement.
     id: str
     kind: str
     label: str

@@ -18,28 +18,40 @@ _OUTCOME = re.compile(r"on\s+(rejected|expired)\b")
 _CASE = re.compile(r"case\s+(.+)")
 _WITH = re.compile(r"with\s+\w+\s+as\b\s*(.+)")
 _EACH = re.compile(r"each\s")
-_EDGE_LABELS = {
-    "true": "true",
-    "false": "false",
-    "loop_exit": "done",
-    "rejected": "rejected",
-    "expired": "expired",
+_REFUSALS = ("rejected", "expired")
+# The edges by which a run leaves a node. Where AIR has no such edge, the declaration ends.
+_EXITS: dict[str, tuple[air.EdgeRole, ...]] = {
+    "branch": ("true", "false"),
+    "loop": ("loop_next", "loop_exit"),
+    "give": (),
+    "stop": (),
 }
 
 
 def flow_of(declarations: Declarations, owner: Ref) -> Drawing:
-    """The declaration itself comes first, with an edge `start` to its first statement."""
-    graph = declarations.lowered(owner).graph
-    assert graph is not None
-    flow = _Flow(declarations, owner)
-    statements = {node.id: flow.node(node) for node in graph.nodes}
-    edges = [Edge(str(owner), graph.entry_node_id, "start"), *flow.edges(graph, statements)]
-    return Drawing("flow", [declarations.node(owner), *statements.values()], edges)
+    """The declaration itself comes first, with an edge `start` to its first statement.
+
+    If a run can go past the last statement, a node `end` comes last.
+    """
+    flow, header = _Flow(declarations, owner), declarations.node(owner)
+    statements = {node.id: flow.node(node) for node in flow.graph.nodes}
+    end = Node(f"end:{owner}", "end", "end", owner, header.head, extent=Span(0, 0))
+    endings = list(flow.endings(end))
+    edges = [Edge(header.id, flow.graph.entry_node_id, "start"), *flow.edges(statements), *endings]
+    return Drawing("flow", [header, *statements.values(), *([end] if endings else [])], edges)
 
 
 class _Flow:
     def __init__(self, declarations: Declarations, owner: Ref) -> None:
+        graph = declarations.lowered(owner).graph
+        assert graph is not None
+        self.graph = graph
         self._declarations, self._owner = declarations, owner
+        self._nodes = {node.id: node for node in graph.nodes}
+        self._exits = {(edge.from_node_id, edge.role) for edge in graph.edges}
+        self._families = {path.target_node_id: path.failure_family for path in graph.failure_paths}
+        # AIR has a path for each line of a handler, but a run follows only the first.
+        self._never_taken = {path.target_node_id for path in graph.failure_paths[1:]}
         self._item = declarations.item(owner)
         self._lines = CodeLines(self._item.chunk)
         self._bytes = ByteIndex(declarations.program.modules[owner.module].file)
@@ -69,27 +81,55 @@ class _Flow:
             head=head,
             extent=self._lines.with_margins(first, rest[-1] if rest else first),
             note=_note(node, clauses),
-            details=(*clauses, approval_of_tool(policy)) if policy else tuple(clauses),
+            details=(*clauses, *([approval_of_tool(policy)] if policy else []), *self._remarks(node)),
             target=target,
             needs_approval=policy is not None or node.kind == "human_approval",
         )
 
-    def edges(self, graph: air.Graph, nodes: dict[str, Node]) -> Iterator[Edge]:
-        families = {path.target_node_id: path.failure_family for path in graph.failure_paths}
-        for edge in graph.edges:
+    def _remarks(self, node: air.Node) -> Iterator[str]:
+        """What a run does that neither the source nor the edges say."""
+        if node.id in self._never_taken:
+            yield "Only the first line of a handler is followed."
+        elif node.id in self._families:
+            yield "A handler guards only the first call of its skill."
+        elif node.kind == "human_approval":
+            unhandled = (role for role in _REFUSALS if (node.id, role) not in self._exits)
+            yield from (f"With no 'on {role}', that outcome stops the run." for role in unhandled)
+
+    def edges(self, nodes: dict[str, Node]) -> Iterator[Edge]:
+        for edge in self.graph.edges:
             # A `fallback` edge always doubles a `failure` edge.
             if edge.role == "fallback":
                 continue
             source, target = nodes[edge.from_node_id], nodes[edge.to_node_id]
-            label = _EDGE_LABELS.get(edge.role)
+            label = _exit_label(self._nodes[source.id], edge.role)
             if edge.role == "failure":
-                label = f"{families[target.id]} failure"
-            elif edge.role == "loop_next" and source.kind == "loop":
-                label = "each"
+                is_taken = target.id not in self._never_taken
+                label = f"{self._families[target.id]} failure" if is_taken else "never taken"
             elif edge.role == "false" and _CASE.match(source.label) and not _CASE.match(target.label):
                 # The last case is never tested, so no node would name it.
                 label = self._lines.text(self._lines.before(target.head.start))
             yield Edge(source.id, target.id, edge.role, label)
+
+    def endings(self, end: Node) -> Iterator[Edge]:
+        for node in self.graph.nodes:
+            # The last statement of a loop's body has a `loop_next` edge in place of its `next`.
+            goes_round = node.kind not in _EXITS and (node.id, "loop_next") in self._exits
+            if goes_round or node.id in self._never_taken:
+                continue
+            for role in _EXITS.get(node.kind, ("next",)):
+                if (node.id, role) not in self._exits:
+                    yield Edge(node.id, end.id, role, _exit_label(node, role))
+
+
+def _exit_label(node: air.Node, role: air.EdgeRole) -> str | None:
+    if node.kind == "loop":
+        # Only a `for` has arguments: its collection and its item.
+        onward, out = ("each", "done") if node.arguments else ("true", "false")
+        return onward if role == "loop_next" else out
+    if node.kind == "human_approval":
+        return role if role in _REFUSALS else "approved"
+    return role if node.kind == "branch" else None
 
 
 def _note(node: air.Node, clauses: list[str]) -> str | None:

@@ -60,9 +60,13 @@ export function Canvas({ name, title, drawing, lighting, cursorMoves, selected, 
 
   const reach = selected && !isFlow ? reachOf(drawing.edges, selected) : undefined;
   const isLit = lighting && !lighting.isOutdated;
+  // A trace has no event for passing the last statement, so the end is neither lit nor faded.
+  const end = drawing.nodes.find(({ kind }) => kind === "end")?.id;
   const isFaded = (id: string) => {
     if (found) return !found.includes(id) && !(reach && hasNode(reach, id));
-    return reach ? !hasNode(reach, id) : Boolean(isLit && !lighting.nodes[id] && id !== selected);
+    return reach
+      ? !hasNode(reach, id)
+      : Boolean(isLit && !lighting.nodes[id] && id !== selected && id !== end);
   };
   const emphasis = (edge: GraphEdge) => {
     if (reach) return hasEdge(reach, edge) ? "near" : "faded";

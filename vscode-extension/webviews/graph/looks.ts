@@ -7,6 +7,7 @@ const STATEMENT_ICONS: Record<string, string> = {
   loop: "sync",
   give: "arrow-right",
   stop: "debug-stop",
+  end: "circle-large",
   user_interaction: "comment",
   human_approval: "person",
 };
