@@ -25,6 +25,16 @@ SOURCE = """
             give "Hello"
 """
 _INSTALL_MS = 300_000
+_CHOOSER = """
+    const { commands, EventEmitter } = require("vscode");
+    const changed = new EventEmitter();
+    exports.activate = () => {
+        commands.registerCommand("next", () => changed.fire(pythons.reverse()[0]));
+        const getActiveEnvironmentPath = () => pythons[0];
+        const onDidChangeActiveEnvironmentPath = changed.event;
+        return { environments: { getActiveEnvironmentPath, onDidChangeActiveEnvironmentPath } };
+    };
+"""
 
 
 @pytest.fixture
@@ -181,10 +191,10 @@ def test_it_works_beside_an_extension_that_claims_the_files_and_one_that_chooses
         """exports.activate = () => ["touba.run", "touba.previewAir"].forEach(
             (name) => require("vscode").commands.registerCommand(name, () => {}));""",
     )
-    python = Recorded(tmp_path / "poetry/bin/touba-lsp").path.with_name("python")
-    chosen = json.dumps({"path": str(python)})
-    code = f"exports.activate = () => ({{environments: {{getActiveEnvironmentPath: () => ({chosen})}}}});"
-    other_extension(crowded, "ms-python.python", {}, code)
+    servers = [Recorded(tmp_path / name / "bin/touba-lsp") for name in ("poetry", "hatch")]
+    pythons = json.dumps([{"path": str(server.path.with_name("python"))} for server in servers])
+    commands = {"commands": [{"command": "next", "title": "Next Python"}]}
+    other_extension(crowded, "ms-python.python", commands, f"const pythons = {pythons};{_CHOOSER}")
 
     window = vscode(folder, extensions=crowded)
     window.open_source("app.tb")
@@ -200,3 +210,23 @@ def test_it_works_beside_an_extension_that_claims_the_files_and_one_that_chooses
     expect_running(window, "the selected Python environment")
     expect(window.lens("Preview AIR").first).to_be_visible()
     expect(notice).to_have_count(0)
+    window.command("Next Python")
+    window.until(lambda: servers[1].starts)
+
+
+def test_a_folder_that_is_added_restarts_the_server_only_if_it_brings_one(vscode, folder, tmp_path):
+    def set_folders(*folders):
+        workspace.write_text(json.dumps({"folders": [{"path": str(one)} for one in folders]}))
+
+    workspace, plain, rich = (tmp_path / name for name in ("all.code-workspace", "plain", "rich"))
+    write_files(plain, "# file: other.tb\nmodule other\nmemory\n")
+    usual, own = Recorded(tmp_path / "bin/touba-lsp"), Recorded(rich / ".venv/bin/touba-lsp")
+    set_folders(folder)
+    window = vscode(folder, path=[usual.path.parent, *os.get_exec_path()])
+    window.page.goto(f"{window.page.url.partition('?')[0]}?workspace={workspace}")
+    window.open_source("app.tb")
+    set_folders(folder, plain)
+    expect(window.page.locator("[id='status.problems']")).to_have_attribute("aria-label", "Errors: 1")
+    set_folders(folder, plain, rich)
+    expect_running(window, "the workspace's environment")
+    assert (len(usual.starts), len(own.starts)) == (1, 1)

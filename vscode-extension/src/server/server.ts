@@ -76,6 +76,19 @@ export class Server {
     if (this.state === "idle") void this.restart();
   }
 
+  /** Tries again if there is no server, and none on its way. */
+  async revive(): Promise<void> {
+    if (this.state === "failed" || this.state === "missing") await this.restart();
+  }
+
+  /** A restart interrupts every run, so it is made only if the search now leads to another server. */
+  async searchAgain(): Promise<void> {
+    await this.turns;
+    if (this.state === "idle") return;
+    const found = await this.supply.find().catch(() => undefined);
+    if (found && found.program !== this.connection?.located.program) await this.restart();
+  }
+
   /** Restarts if another server might be found now. Granting trust changes the settings too, and costs one restart. */
   async reconsider(): Promise<void> {
     await this.turns;

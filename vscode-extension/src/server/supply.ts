@@ -17,10 +17,18 @@ export function surroundings(): Surroundings {
 }
 
 export class Supply {
+  private readonly pythonChosen = new vscode.EventEmitter<unknown>();
+  private pythonListener: vscode.Disposable | undefined;
+
+  /** Only once a search has come as far as the Python extension, which is slow to start. */
+  readonly onDidChoosePython = this.pythonChosen.event;
+
   constructor(
     private readonly context: vscode.ExtensionContext,
     private readonly log: vscode.LogOutputChannel,
-  ) {}
+  ) {
+    context.subscriptions.push(this.pythonChosen, { dispose: () => void this.pythonListener?.dispose() });
+  }
 
   get bundle(): Bundle {
     const hasModels = Boolean(setting("model") || process.env.TOUBA_MODEL);
@@ -67,6 +75,9 @@ export class Supply {
     if (!vscode.extensions.getExtension(PVSC_EXTENSION_ID)) return undefined;
     try {
       const { environments } = await PythonExtension.api();
+      this.pythonListener ??= environments.onDidChangeActiveEnvironmentPath((choice) =>
+        this.pythonChosen.fire(choice),
+      );
       return environments.getActiveEnvironmentPath(vscode.workspace.workspaceFolders?.[0]).path;
     } catch (error) {
       this.log.warn(`The Python extension did not name its environment: ${reasonOf(error)}`);

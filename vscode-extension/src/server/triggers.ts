@@ -20,6 +20,8 @@ export function registerTriggers({ context, server }: Parts): void {
   context.subscriptions.push(
     vscode.workspace.onDidOpenTextDocument(wakeFor),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.reconsider()),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => server.searchAgain()),
+    server.supply.onDidChoosePython(() => server.searchAgain()),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       await server.reconsider();
       if (change.affectsConfiguration("touba.model") && (await lacksModels())) await server.restart();
