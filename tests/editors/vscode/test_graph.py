@@ -7,6 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from tests.cli.command import SCRIPTS
 from tests.editors.tools import REPOSITORY
 from tests.editors.vscode.large_program import write_large_project
 from tests.editors.vscode.window import THEMES
@@ -254,6 +255,38 @@ def test_a_large_program_is_explored_by_mouse_and_by_keyboard(vscode, tmp_path):
     window.keyboard.press("Enter")
     expect(active_tab(window)).to_contain_text("office.tb")
     window.expect_cursor(line_of(entry, "NotifyCustomer"))
+
+
+def test_the_view_outlasts_its_server_and_a_rename_and_says_when_its_source_is_gone(vscode, tmp_path):
+    folder = shutil.copytree(REPOSITORY / "examples/invoices", tmp_path / "shop/billing").parent
+    server = tmp_path / "touba-lsp"
+    (folder / ".vscode").mkdir()
+    (folder / ".vscode/settings.json").write_text(json.dumps({"touba.serverPath": str(server)}))
+    window = vscode(folder)
+    window.open("billing/invoices.tb")
+    window.go_to(line_of(folder / "billing/invoices.tb", "strategy BillAccounts"))
+    window.command("Touba: Show Graph")
+    graph = Graph(window)
+    expect(graph.frame.locator(".empty")).to_contain_text("which is no program")
+    server.symlink_to(SCRIPTS / "touba-lsp")
+    graph.button("Try again").click()
+    expect(graph.node("end")).to_be_visible()
+    window.screenshot(tmp_path / "end.png")
+
+    window.page.locator(".tab", has_text="invoices.tb").click(button="middle")
+    explorer = window.page.locator(".explorer-folders-view")
+    explorer.get_by_text("billing").click()
+    window.keyboard.press("F2")
+    explorer.locator("input").fill("moved")
+    window.keyboard.press("Enter")
+    expect(explorer.get_by_text("moved")).to_be_visible()
+    source = folder / "moved/invoices.tb"
+    window.until(source.exists)
+    source.write_text(source.read_text().replace("for invoice in due", "for invoice in drafts"))
+    expect(graph.node("for invoice in drafts")).to_be_visible()
+
+    source.parent.rename(tmp_path / "bin")
+    expect(graph.frame.locator(".empty")).to_contain_text("The source is gone.")
 
 
 def test_the_view_shows_markup_as_text_and_loads_only_its_own_files(vscode, tmp_path):

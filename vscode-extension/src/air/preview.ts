@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 
 import type { Server } from "../server/server";
+import { saysGone } from "../shared/changes";
 import { reasonOf } from "../shared/messages";
 import { isSameUri } from "../shared/sources";
 import { type Subject, subjectOf } from "./address";
@@ -55,8 +56,7 @@ export class Preview {
     try {
       this.take(await this.server.execute(LINKED_AIR, { uri: source.toString(), name, known: this.tag }));
     } catch (error) {
-      const reason = reasonOf(error);
-      this.trouble = this.worded(reason.includes(source.toString()) ? "the source is gone" : reason);
+      this.trouble = this.worded(saysGone(error, source.toString()) ? "the source is gone" : reasonOf(error));
     }
   }
 

@@ -1,7 +1,8 @@
 import * as vscode from "vscode";
 
 import type { Server } from "../server/server";
-import { isSameUri, isSource } from "../shared/sources";
+import { onDidChangeSources } from "../shared/changes";
+import { isSameUri } from "../shared/sources";
 import { SCHEME } from "./address";
 import { Preview } from "./preview";
 import { holdPlaces } from "./scrolling";
@@ -25,21 +26,11 @@ export class Previews implements vscode.TextDocumentContentProvider, vscode.Disp
 
   constructor(private readonly server: Server) {
     const { workspace, window } = vscode;
-    // Any source may be, or become, one of a program's imports.
-    const outdate = () => this.outdate();
-    const outdateFor = (document: vscode.TextDocument) => isSource(document) && this.outdate();
-    const disk = workspace.createFileSystemWatcher("**/{*.tb,touba.*.json}");
     this.subscriptions = vscode.Disposable.from(
       this.textChanged,
       this.refreshed,
-      disk,
-      disk.onDidChange(outdate),
-      disk.onDidCreate(outdate),
-      disk.onDidDelete(outdate),
+      onDidChangeSources(() => this.outdate()),
       workspace.registerTextDocumentContentProvider(SCHEME, this),
-      workspace.onDidChangeTextDocument(({ document }) => outdateFor(document)),
-      workspace.onDidOpenTextDocument(outdateFor),
-      workspace.onDidCloseTextDocument(outdateFor),
       workspace.onDidCloseTextDocument(({ uri }) => this.open.delete(uri.toString())),
       window.onDidChangeVisibleTextEditors(() => this.refreshVisible()),
       server.onDidChangeState((state) => state !== "starting" && this.outdate()),

@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 
 import * as vscode from "vscode";
 
+import { movedTo } from "../shared/changes";
 import { isSameUri } from "../shared/sources";
 import { addressOf, SCHEME, subjectOf } from "./address";
 
@@ -17,15 +18,12 @@ export async function openToSide(source: vscode.Uri): Promise<void> {
 }
 
 /** A preview's address names its source, so a new name needs a new tab. */
-export async function followRenames({ files }: vscode.FileRenameEvent): Promise<void> {
+export async function followRenames(renames: vscode.FileRenameEvent): Promise<void> {
   for (const { uri, column } of previewTabs()) {
     const { source, name } = subjectOf(uri);
-    const rename = files.find(
-      ({ oldUri }) => oldUri.scheme === source.scheme && `${source.path}/`.startsWith(`${oldUri.path}/`),
-    );
-    if (!rename) continue;
-    const path = rename.newUri.path + source.path.slice(rename.oldUri.path.length);
-    await show(addressOf({ source: rename.newUri.with({ path }), name }), column);
+    const moved = movedTo(source, renames);
+    if (!moved) continue;
+    await show(addressOf({ source: moved, name }), column);
     // Opening one tab may replace the objects that stand for all the others.
     const outdated = previewTabs().find((other) => isSameUri(other.uri, uri) && other.column === column);
     if (outdated) await vscode.window.tabGroups.close(outdated.tab, true);

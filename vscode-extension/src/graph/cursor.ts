@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 
+import { onDidChangeSources } from "../shared/changes";
 import { isSameUri, isSource, reveal, toRange, toWire } from "../shared/sources";
 import type { Location, Position } from "../shared/wire";
 
@@ -19,17 +20,12 @@ export class Cursor implements vscode.Disposable {
   private readonly listeners: vscode.Disposable;
 
   constructor(private readonly onPause: () => void) {
-    const files = vscode.workspace.createFileSystemWatcher("**/*.tb");
     const edited = () => {
       this.typingEnds = Date.now() + TYPING_PAUSE_MS;
       this.wait();
     };
     this.listeners = vscode.Disposable.from(
-      files,
-      files.onDidChange(edited),
-      files.onDidCreate(edited),
-      files.onDidDelete(edited),
-      vscode.workspace.onDidChangeTextDocument(({ document }) => isSource(document) && edited()),
+      onDidChangeSources(edited),
       vscode.window.onDidChangeActiveTextEditor((editor) => this.moved(editor)),
       vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => this.moved(textEditor)),
     );
@@ -60,9 +56,7 @@ export class Cursor implements vscode.Disposable {
   }
 
   private moved(editor: vscode.TextEditor | undefined): void {
-    // The old side of a diff is a source too, but no part of a program.
-    if (!editor || !isSource(editor.document) || !/^(file|untitled)$/.test(editor.document.uri.scheme))
-      return;
+    if (!editor || !isSource(editor.document)) return;
     const isAsRevealed =
       this.revealed &&
       isSameUri(this.revealed.uri, editor.document.uri) &&

@@ -1,12 +1,13 @@
 import * as vscode from "vscode";
 
+import { movedTo, saysGone } from "../shared/changes";
 import { reasonOf, reporting } from "../shared/messages";
 import { loadPage } from "../shared/page";
 import type { Parts } from "../shared/parts";
 import { isSameUri } from "../shared/sources";
 import { Cursor } from "./cursor";
 import type { ShownRun } from "./shownRun";
-import { entered, followed, wentBack } from "./subject";
+import { entered, followed, relocated, wentBack } from "./subject";
 import type { Answer, Mode, Request, Scene, Stop, Subject } from "./wire";
 
 /** Keeps one page supplied with the drawing that the cursor or the user asks for. */
@@ -31,6 +32,7 @@ export class GraphPanel {
       panel.webview.onDidReceiveMessage(reporting((request: Request) => this.handle(request))),
       parts.server.onDidChangeState((state) => state === "running" && void this.refresh()),
       run.onDidChange(() => this.post()),
+      vscode.workspace.onDidRenameFiles((renames) => this.followRenames(renames)),
     );
     panel.onDidDispose(() => {
       this.isDisposed = true;
@@ -83,8 +85,17 @@ export class GraphPanel {
         this.subject = { ...this.subject, mode: request.mode, trail: [] };
         this.movesFollowed = -1;
         break;
+      case "retry":
+        await this.parts.server.revive();
+        break;
     }
     await this.refresh();
+  }
+
+  private followRenames(renames: vscode.FileRenameEvent): void {
+    const moved = (uri: string) => movedTo(vscode.Uri.parse(uri), renames)?.toString() ?? uri;
+    this.subject = relocated(this.subject, moved);
+    void this.refresh();
   }
 
   /** The source may have changed since the page was drawn, so the place is asked for again. */
@@ -103,7 +114,8 @@ export class GraphPanel {
     try {
       outcome = [...(await this.draw()), null];
     } catch (error) {
-      outcome = [this.subject, null, reasonOf(error)];
+      const isGone = saysGone(error, this.subject.uri);
+      outcome = [this.subject, null, isGone ? "The source is gone." : reasonOf(error)];
     }
     if (turn !== this.latestRefresh) return;
     [this.subject, this.answer, this.trouble] = outcome;

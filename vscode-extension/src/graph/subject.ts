@@ -15,6 +15,12 @@ export function followed(subject: Subject, uri: string, ref: string | null): Sub
   return uri === subject.uri && ref === subject.ref ? subject : { ...subject, uri, ref, trail: [] };
 }
 
+/** `moved` gives the URI that a source has now. */
+export function relocated(subject: Subject, moved: (uri: string) => string): Subject {
+  const trail = subject.trail.map((stop) => ({ ...stop, uri: moved(stop.uri) }));
+  return { ...subject, uri: moved(subject.uri), trail };
+}
+
 /** Stored state may come from another version of the extension. */
 export function restored(state: unknown): Subject | undefined {
   const subject = (state as { subject?: Partial<Subject> } | null | undefined)?.subject;

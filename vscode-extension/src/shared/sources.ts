@@ -4,11 +4,11 @@ import type { Location, Position, Range } from "./wire";
 
 export const LANGUAGE = "touba";
 
-/** By its name too, since another extension may have given `.tb` files its own language. */
-export function isSource(document: vscode.TextDocument): boolean {
-  return (
-    document.languageId === LANGUAGE || (document.uri.scheme === "file" && document.uri.path.endsWith(".tb"))
-  );
+/** One that the server is given. The old side of a diff is Touba too, but no part of a program. */
+export function isSource({ languageId, uri }: vscode.TextDocument): boolean {
+  // By its name too, since another extension may have given `.tb` files its own language.
+  if (uri.scheme === "file") return languageId === LANGUAGE || uri.path.endsWith(".tb");
+  return uri.scheme === "untitled" && languageId === LANGUAGE;
 }
 
 /** The editor that a command is about: the focused source, or else one that is on screen. */
