@@ -24,6 +24,7 @@ def test_a_run_pauses_outlasts_a_reload_is_approved_and_the_next_is_refused(vsco
     source, window = project / COMPLAINTS, vscode(project, settings=WITH_PROVIDER)
     view = open_form(window, COMPLAINTS, "strategy Settle")
     expect(view.mode).to_have_text("Real run")
+    expect(view.field("order_id")).to_be_focused()
     expect(view.frame.locator(".note.warning")).to_contain_text("can write to the outside, through PayRefund")
     view.fill(order_id="1001", complaint=BROKEN)
     expect(view.button("Run for Real")).to_be_enabled()
@@ -40,6 +41,8 @@ def test_a_run_pauses_outlasts_a_reload_is_approved_and_the_next_is_refused(vsco
         window.keyboard.press(key)
     for key in ("Enter", "Control+Enter"):
         view.field("Comment").press(key)
+    # The second half of a double click that began on whatever stood there before.
+    view.button("Approve").dispatch_event("click", {"detail": 2})
     view.row("if refund.cents == 0").click()
     window.until(lambda: marked_lines(window, "current") == [line_of(source, "human.approve")])
     assert line_of(source, "if refund.cents") in marked_lines(window, "taken")

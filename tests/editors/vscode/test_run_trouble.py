@@ -16,6 +16,12 @@ strategy Signed
             into _approval
         give "Signed."
 """
+HOST = """
+def attest_human_approval(asked):
+    named = {key: asked["request"][key] for key in ("request_id", "run_id")}
+    roles = ["treasurer"] if asked["evidenceRef"] == "badge-7" else []
+    return {**named, "decision": asked["decision"], "subject_ref": "ada", "roles": roles}
+"""
 
 
 def test_a_run_is_picked_up_after_a_restart_and_a_flood_can_be_cancelled(vscode, tmp_path):
@@ -54,6 +60,7 @@ def test_a_run_is_picked_up_after_a_restart_and_a_flood_can_be_cancelled(vscode,
 def test_an_approval_with_a_policy_needs_the_right_signer(vscode, tmp_path):
     bank = Bank(tmp_path / "bank")
     bank.source.write_text(SOURCE + SIGNED)
+    (bank.root / ".vscode").mkdir()
     window = vscode(bank.root)
     view = open_form(window, "src/bank.tb", "strategy Signed")
     view.button("Run").click()
@@ -79,4 +86,8 @@ def test_an_approval_with_a_policy_needs_the_right_signer(vscode, tmp_path):
     expect(window.page.locator(".quick-input-list")).to_contain_text("Real run, waiting")
     window.keyboard.press("Enter")
     expect(view.mode).to_have_text("Real run")
-    expect(view.standing).to_have_text("Waiting for an approval")
+    (bank.root / "host.py").write_text(HOST)
+    (bank.root / ".vscode/settings.json").write_text('{"touba.approvalHost": "host.py"}')
+    view.fill(Evidence="badge-7")
+    view.button("Approve").click()
+    expect(view.row("Approved")).to_contain_text("attested signer as treasurer")

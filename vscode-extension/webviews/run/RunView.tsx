@@ -34,7 +34,7 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
       standing={<Standing screen={screen} />}
       actions={<Actions screen={screen} isOver={isOver} />}
     >
-      <div class="panes">
+      <div class="panes split">
         <div class="stack" ref={stack} tabIndex={-1}>
           {Object.keys(inputs ?? {}).length > 0 && (
             <details class="inputs">
@@ -57,9 +57,7 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
           <UnknownWrites writes={screen.unknownWrites} />
           {trouble ? <Failure trouble={trouble} /> : ending && <Result ending={ending} />}
           {trouble && state === "waiting" && (
-            <Note tone="info">
-              That answer was not used, and nothing was started. Mend the cause, and answer again.
-            </Note>
+            <Note tone="info">The run still waits. Mend the cause, and answer again.</Note>
           )}
           {setup && !isOver && <Waits screen={screen} setup={setup} />}
         </div>
