@@ -275,6 +275,14 @@ def test_the_cursor_finds_the_innermost_statement_of_its_line():
     assert declaration_at(loaded.program, cursor_on(loaded, "\ntool Pay")) is None
 
 
+def test_a_line_without_code_stands_for_no_node():
+    loaded = project(SHOP)
+    loaded.replace("        match size\n", "        # Why.\n\n        match size\n")
+    drawing, places = drawing_of(loaded.program, SETTLE), Places(loaded.program, loaded.program)
+    for needle in ("Why.", "\n        match size"):
+        assert places.node_at(drawing, cursor_on(loaded, needle)) is None
+
+
 def test_a_stale_drawing_leads_to_where_its_statements_are_now():
     loaded = project(SHOP)
     good = loaded.program

@@ -40,6 +40,9 @@ class Places:
         if edit is None:
             return None
         offset = cursor.offset - edit.new.offset
+        if not _has_code(edit.new.chunk.text, offset):
+            # The block around it may start far away, and a view would jump there and back.
+            return None
         at = edit.carried(Span(offset, offset), edit.new, edit.old) or Span(0, 0)
         around = (
             node
@@ -72,6 +75,12 @@ class _Edit:
             shift = len(target.chunk.text) - size
             return Span(span.start + shift, span.end + shift)
         return span if span.end <= self._same_start else None
+
+
+def _has_code(text: str, offset: int) -> bool:
+    """Whether the line at that offset is neither blank nor a comment."""
+    line = text[text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
+    return line.strip()[:1] not in ("", "#")
 
 
 def _alike(one: str, other: str) -> int:
