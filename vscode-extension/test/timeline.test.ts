@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { lastFailure, type TraceEvent } from "../src/run/timeline/events";
 import { pathOf } from "../src/run/timeline/path";
 import { Timeline } from "../src/run/timeline/timeline";
+import { endingOf, groupNoteOf } from "../src/run/timeline/wording";
 import { readTrace } from "../src/run/traceFile";
 import { moveFor, outline } from "../webviews/timeline/outline";
 
@@ -158,6 +159,21 @@ test("an event of an unknown kind or shape gets a row", () => {
     { kind: "call_started", payload: null },
   ];
   assert.deepEqual(drawn(odd), ["Moon rose", "An earlier call: unfinished"]);
+});
+
+test("a row says only what its event does", () => {
+  const notes = [{ count: 3, max_concurrency: 2 }, { count: 1 }, {}].map((payload) =>
+    groupNoteOf({ kind: "parallel_group_started", payload }),
+  );
+  assert.deepEqual(notes, ["3 branches, 2 at a time", "1 branch", ""]);
+  assert.deepEqual(drawn([{ kind: "parallel_branch_started" }]), ["Branch ?: unfinished"]);
+});
+
+test("a trace that ends at a wait is paused, not stopped", () => {
+  const titles = ["human_approval_pending", "user_input_pending", "explicit_stop"].map(
+    (reason) => endingOf("stopped", reason).title,
+  );
+  assert.deepEqual(titles, ["Paused", "Paused", "Stopped"]);
 });
 
 test("a filter keeps the calls around a match, and opens a folded function", () => {

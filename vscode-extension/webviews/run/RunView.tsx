@@ -13,7 +13,8 @@ import { Value } from "../timeline/Value";
 import { Waits } from "./Waits";
 import { UnknownWrites } from "./Writes";
 
-const MARGIN = 12;
+/** The gap between cards, so that no sliver of the one above is left in sight. */
+const MARGIN = 10;
 
 export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) {
   const { subject, state, setup, inputs, waits, ending, trouble, complaint } = screen;
@@ -61,7 +62,7 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
           )}
           {setup && !isOver && <Waits screen={screen} setup={setup} />}
         </div>
-        <Timeline key={trace.generation} trace={trace} isLive />
+        <Timeline key={trace.generation} trace={trace} isLive explained={trouble?.event} />
       </div>
     </Frame>
   );

@@ -9,13 +9,13 @@ import { useAnswer } from "./useAnswer";
 import { Value } from "./Value";
 
 /** The events that are folded into one row. */
-export function Details({ row }: { row: Row | undefined }) {
+export function Details({ row, explained }: { row: Row | undefined; explained: TraceEvent | undefined }) {
   const found = useAnswer(JSON.stringify(row ?? null), async () => row && ask("details", row.id));
   const failure = found?.events.find(isFailure);
   return (
     <section class="details" aria-label="Events of the row">
       {!row && <p class="muted">Choose a row to see its events.</p>}
-      {failure && <Failure trouble={{ event: failure }} />}
+      {failure && failure.event_id !== explained?.event_id && <Failure trouble={{ event: failure }} />}
       {found?.events.map((event, index) => (
         <EventView key={index} event={event} startsOpen={found.count === 1} />
       ))}

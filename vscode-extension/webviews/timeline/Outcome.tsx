@@ -15,7 +15,7 @@ const LATEST_MESSAGES = 5;
 
 export function Result({ ending: { status, reason, result } }: { ending: Ending }) {
   const { title, note, status: look } = endingOf(status, reason);
-  const icon = { done: "pass", failed: "error" }[look as string] ?? "circle-slash";
+  const icon = { done: "pass", failed: "error", waiting: "debug-pause" }[look as string] ?? "circle-slash";
   return (
     <section class={`card ${look}`} aria-label="Result">
       <h2>

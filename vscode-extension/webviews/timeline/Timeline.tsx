@@ -1,5 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 
+import type { TraceEvent } from "../../src/run/timeline/events";
 import type { Row } from "../../src/run/timeline/rows";
 import { Icon } from "../shared/Icon";
 import { Details } from "./Details";
@@ -7,7 +8,14 @@ import { act, type Trace } from "./host";
 import { outline } from "./outline";
 import { Tree } from "./Tree";
 
-export function Timeline({ trace, isLive }: { trace: Trace; isLive: boolean }) {
+interface Props {
+  trace: Trace;
+  isLive: boolean;
+  /** The failure that has a card of its own beside the timeline. */
+  explained: TraceEvent | undefined;
+}
+
+export function Timeline({ trace, isLive, explained }: Props) {
   const { rows, statements } = trace;
   const [opened, setOpened] = useState(new Map<number, boolean>());
   const [selected, setSelected] = useState<number>();
@@ -55,12 +63,13 @@ export function Timeline({ trace, isLive }: { trace: Trace; isLive: boolean }) {
       {filter && !lines.length && <p class="loading muted">No row matches.</p>}
       <Tree
         {...{ lines, statements, selected, isLive }}
+        arrangement={`${hasDetails} ${filter}`}
         onSelect={(row) => setSelected(row.id)}
         onOpen={(row, isOpen) => setOpened(new Map(opened).set(row.id, isOpen))}
         onGo={go}
         onDetails={() => setDetails(!hasDetails)}
       />
-      {hasDetails && <Details row={rows[selected ?? -1]} />}
+      {hasDetails && <Details row={rows[selected ?? -1]} explained={explained} />}
     </section>
   );
 }

@@ -12,6 +12,8 @@ interface Props {
   selected: number | undefined;
   /** It keeps the newest row in sight, unless the user has scrolled away from it. */
   isLive: boolean;
+  /** When it changes, the rows have moved or have less room, and the chosen one is brought back into sight. */
+  arrangement: string;
   onSelect: (row: Row) => void;
   onOpen: (row: Row, isOpen: boolean) => void;
   onGo: (row: Row, takesFocus: boolean) => void;
@@ -19,7 +21,8 @@ interface Props {
 }
 
 /** Only the rows in sight are in the document. */
-export function Tree({ lines, statements, selected, isLive, onSelect, onOpen, onGo, onDetails }: Props) {
+export function Tree(props: Props) {
+  const { lines, statements, selected, isLive, arrangement, onSelect, onOpen, onGo, onDetails } = props;
   const box = useRef<HTMLDivElement>(null);
   const follows = useRef(isLive);
   const [{ top, height }, setSight] = useState({ top: 0, height: 0 });
@@ -43,12 +46,22 @@ export function Tree({ lines, statements, selected, isLive, onSelect, onOpen, on
     setSight({ top: scrollTop, height: clientHeight });
   };
   const at = lines.findIndex(({ row }) => row.id === selected);
-  const moveTo = (index: number) => {
+  const scrollTo = (index: number) => {
     const element = box.current!;
     const highest = (index + 1) * ROW_HEIGHT - element.clientHeight;
     element.scrollTop = Math.min(index * ROW_HEIGHT, Math.max(element.scrollTop, highest));
+  };
+  const moveTo = (index: number) => {
+    scrollTo(index);
     if (lines[index]) onSelect(lines[index].row);
   };
+  useLayoutEffect(() => {
+    if (at < 0) return;
+    look();
+    const before = box.current!.scrollTop;
+    scrollTo(at);
+    if (box.current!.scrollTop < before) follows.current = false;
+  }, [arrangement]);
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const row = lines[at]?.row;

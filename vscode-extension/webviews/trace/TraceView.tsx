@@ -23,7 +23,7 @@ export function TraceView({ screen, trace }: { screen: TraceScreen; trace: Trace
           <ShownMessages messages={screen.messages} />
           {trouble?.event ? <Failure trouble={trouble} /> : ending && <Result ending={ending} />}
         </div>
-        <Timeline key={trace.generation} trace={trace} isLive={false} />
+        <Timeline key={trace.generation} trace={trace} isLive={false} explained={trouble?.event} />
       </div>
     </Frame>
   );

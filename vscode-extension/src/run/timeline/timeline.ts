@@ -1,7 +1,16 @@
 import { Calls } from "./calls";
 import { fact, isPassedOn, isPause, nodeOf, timeOf, type TraceEvent, valueAt } from "./events";
 import { type Row, type RowFields, Rows } from "./rows";
-import { decisionOf, endingOf, failureOf, inWords, nameOf, toolNoteOf, verdictOf } from "./wording";
+import {
+  decisionOf,
+  endingOf,
+  failureOf,
+  groupNoteOf,
+  inWords,
+  nameOf,
+  toolNoteOf,
+  verdictOf,
+} from "./wording";
 
 /** These only repeat or prepare what a row says. Any kind that we do not know gets a row of its own. */
 const ROUTINE = new RegExp(
@@ -170,7 +179,7 @@ export class Timeline {
     const [groupId, branchId] = [fact(event, "group_id"), fact(event, "branch_id")];
     const [group, branch] = [calls.named(groupId), calls.named(branchId)];
     if (event.kind.startsWith("parallel_group")) {
-      const note = `${fact(event, "count")} branches, ${fact(event, "max_concurrency")} at a time`;
+      const note = groupNoteOf(event);
       const fields = {
         kind: "group",
         title: "Parallel",
@@ -181,7 +190,7 @@ export class Timeline {
       return group ?? calls.begin(rows.add(holder, fields), groupId);
     }
     if (event.kind === "parallel_branch_started") {
-      const title = `Branch ${Number(fact(event, "index")) + 1}`;
+      const title = `Branch ${Number(fact(event, "index")) + 1 || "?"}`;
       return branch ?? calls.begin(rows.add(group, { kind: "branch", title, status: "running" }), branchId);
     }
     if (event.kind.startsWith("parallel_branch")) {

@@ -1,7 +1,7 @@
 // The words of the timeline's rows.
 
 import type { Wait } from "../replies";
-import { fact, isRefusal, type TraceEvent, valueAt } from "./events";
+import { fact, isPause, isRefusal, type TraceEvent, valueAt } from "./events";
 import type { Row, RowFields } from "./rows";
 
 export function nameOf(ref: string): string {
@@ -19,9 +19,9 @@ const REASONS: Record<string, string> = {
   human_approval_rejected: "An approval was rejected",
   human_approval_expired: "An approval expired",
   human_approval_cancelled: "An approval was cancelled",
-  human_approval_pending: "It waits for an approval",
-  user_input_pending: "It waits for an answer",
-  rehearsal_reply_pending: "It waits for a played reply",
+  human_approval_pending: "When this was recorded, it waited for an approval",
+  user_input_pending: "When this was recorded, it waited for an answer",
+  rehearsal_reply_pending: "When this was recorded, it waited for a played reply",
 };
 const ENDINGS: Record<string, Pick<Row, "title" | "status">> = {
   success: { title: "Finished", status: "done" },
@@ -31,6 +31,7 @@ const ENDINGS: Record<string, Pick<Row, "title" | "status">> = {
 
 export function endingOf(status = "", reason = ""): Pick<Row, "title" | "status" | "note"> {
   const note = Object.hasOwn(REASONS, reason) ? REASONS[reason] : inWords(reason);
+  if (isPause(reason)) return { note, title: "Paused", status: "waiting" };
   return {
     note,
     ...(Object.hasOwn(ENDINGS, status) ? ENDINGS[status]! : { title: "Stopped", status: "stopped" }),
@@ -51,8 +52,9 @@ export function decisionOf(event: TraceEvent, isRehearsal: boolean): RowFields {
 export function verdictOf(event: TraceEvent, isRehearsal: boolean): Partial<Row> {
   const decision = fact(event, "decision") ?? "decided";
   const roles = valueAt(event.payload, "attested_roles");
-  const role = Array.isArray(roles) && roles.length ? ` as ${roles.join(", ")}` : "";
-  const signer = `${isRehearsal ? "played" : "attested"} signer${role}`;
+  const role = Array.isArray(roles) && roles.length ? `as ${roles.join(", ")}` : "";
+  // A rehearsal's row has a tag that says that the signer was played.
+  const signer = isRehearsal ? role : `by an attested signer ${role}`.trim();
   return {
     title: decision === "expired" ? "Approval expired" : inWords(decision),
     by: decision === "expired" ? undefined : isRehearsal ? "you" : "person",
@@ -65,6 +67,12 @@ export function failureOf(event: TraceEvent): RowFields {
   const title = `${isRefusal(event) ? "Refused" : "Failed"}: ${code}`;
   const note = typeof event.message === "string" ? event.message : undefined;
   return { kind: "failure", title, note, status: "failed" };
+}
+
+export function groupNoteOf(event: TraceEvent): string {
+  const [count, most] = [fact(event, "count"), fact(event, "max_concurrency")];
+  const parts = [count && `${count} ${count === "1" ? "branch" : "branches"}`, most && `${most} at a time`];
+  return parts.filter(Boolean).join(", ");
 }
 
 /** What a tool's own events add to the row of its call. */
