@@ -8,6 +8,7 @@ import {
   draftOf,
   fitsControl,
   formIndex,
+  hasSeparator,
   parseDraft,
   refitted,
   textOf,
@@ -38,6 +39,17 @@ test("no number, repeated key or odd name changes between the form and raw JSON"
     assert.equal(compact(textOf(parseDraft(text)!)), text);
   }
   assert.equal(parseDraft('{"a": 1,}'), undefined);
+});
+
+test("a number may be written as people write it, unless it could mean two things", () => {
+  const sent = (text: string) => textOf(new Typed(text));
+  assert.equal([".5", "-.50", "5.", "+5", " 007 ", "00", "100"].map(sent).join(), "0.5,-0.50,5,5,7,0,100");
+  for (const text of ["", ".", "-", "1.2.3", "0x10"]) {
+    assert.deepEqual([sent(text), hasSeparator(new Typed(text))], [`"${text}"`, false]);
+  }
+  for (const text of ["1,000", "0,5", "1 000", "1_000", "1.000,50"]) {
+    assert.deepEqual([sent(text), hasSeparator(new Typed(text))], [`"${text}"`, true]);
+  }
 });
 
 test("what is typed into one field cannot add another", () => {
@@ -102,6 +114,16 @@ test("an approval shows the author's names, and an agent's words cannot stand in
   });
 });
 
+test("a tool's approval does not repeat its arguments, and hides nothing else", () => {
+  const operation = { arguments: { cents: 5, to: "ada" } };
+  const about = (values: Json) => {
+    const context: Wait["context"] = { values, operation };
+    return subjectOf({ context } as Wait);
+  };
+  assert.deepEqual(about({ "value:cents": 5, "value:to": "ada" }), {});
+  assert.deepEqual(about({ "value:cents": 6, "value:fee": 5 }), { cents: 6, fee: 5 });
+});
+
 test("an answer has only what was filled in", () => {
   const nothing = { comment: "", evidence: "", signer: " ", roles: "" };
   assert.equal(answerOf("rejected", nothing), '{"decision":"rejected"}');
@@ -113,4 +135,7 @@ test("an answer has only what was filled in", () => {
 
 test("a character that would reorder an amount is spelt out", () => {
   assert.equal(visible("pay \u202e001\n"), "pay <U+202E>001\n");
+  assert.equal(visible("\u200f1 000 to a\u200bda"), "<U+200F>1 000 to a<U+200B>da");
+  // Emoji and Persian need their joiners.
+  assert.equal(visible("\u200c\u200d"), "\u200c\u200d");
 });

@@ -96,7 +96,8 @@ def test_forms_questions_cancelling_and_what_is_stored(vscode, tmp_path, tmp_pat
     window = vscode(bank.root, theme="light")
     view = open_form(window, "src/bank.tb", "strategy Take")
     complaints = view.frame.locator(".complaints")
-    for text, complaint in [("0", "must be at least 1"), ("9007199254740993", "must lie within")]:
+    mistakes = {"+0": "must be at least 1", "1,000": "no comma", "9007199254740993": "must lie within"}
+    for text, complaint in mistakes.items():
         view.fill(cents=text)
         expect(complaints).to_contain_text(complaint)
     view.button("Run").click()
@@ -129,6 +130,7 @@ def test_forms_questions_cancelling_and_what_is_stored(vscode, tmp_path, tmp_pat
     view.fill(words=SECRET)
     view.button("Run").click()
     expect(view.standing).to_have_text("Finished")
+    assert SECRET not in view.frame.content()
 
     # It is cancelled while a handler works, and then while it waits.
     bank.hold.touch()

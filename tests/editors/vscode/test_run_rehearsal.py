@@ -76,6 +76,8 @@ def test_branches_wait_side_by_side_in_a_large_program_and_light_its_graph(vscod
             "cents": "0",
         }.items():
             item.get_by_label(name, exact=True).fill(text)
+    view.card.get_by_role("heading", level=2).scroll_into_view_if_needed()
+    expect(view.button("Play the Reply")).to_be_in_viewport()
     view.button("Play the Reply").click()
 
     expect(view.card).to_have_count(2)

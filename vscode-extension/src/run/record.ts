@@ -10,7 +10,7 @@ export interface RunRecord {
   subject: Required<Subject>;
   state: RunState;
   inputs?: Json;
-  /** The server has found no secret's value in them. Until then they stay off the disk. */
+  /** The server has found no secret's value in them. Until then they stay off the disk and out of the view. */
   mayKeepInputs?: boolean;
   setup?: Setup;
   /** That of the setup under which it last ran. */

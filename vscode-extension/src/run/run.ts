@@ -46,11 +46,12 @@ export class Run extends Recording {
   }
 
   get screen(): RunScreen {
-    const { subject, state, inputs, setup, agreedSetupId, waits, messages, ending, trouble } = this.record;
+    const { subject, state, setup, agreedSetupId, waits, messages, ending, trouble } = this.record;
     const isPartial = this.record.isAbridged || hasGaps(this.record);
     return {
       kind: "run",
-      ...{ subject, state, inputs, setup, waits, messages, ending, trouble },
+      ...{ subject, state, setup, waits, messages, ending, trouble },
+      inputs: this.record.mayKeepInputs ? this.record.inputs : undefined,
       hasSetupChanged: Boolean(agreedSetupId && setup && agreedSetupId !== setup.setupId),
       unknownWrites: this.record.unknownWrites,
       notes: isPartial ? ["The timeline lacks some events: they happened elsewhere, or were too many."] : [],

@@ -1,10 +1,9 @@
 import { useId, useState } from "preact/hooks";
 
-import { valueAt } from "../../src/run/timeline/events";
 import { Icon } from "../shared/Icon";
 import { Note } from "../timeline/Note";
 import { SettingLink } from "../timeline/Outcome";
-import { answerOf, type Signature, subjectOf } from "./approval";
+import { answerOf, argumentsOf, type Signature, subjectOf } from "./approval";
 import { Card, type CardProps, Shown } from "./Card";
 import { Deliberate } from "./Deliberate";
 import { TextBox } from "./TextBox";
@@ -35,7 +34,7 @@ export function ApprovalCard({ wait, isRehearsal, setup, terms, warning, onAnswe
   });
   return (
     <Card wait={wait} title={wait.prompt}>
-      <Shown title="Arguments" value={valueAt(wait.context, "operation", "arguments")} />
+      <Shown title="Arguments" value={argumentsOf(wait.context)} />
       <Shown value={subjectOf(wait)} />
       <Shown title="Policy" value={wait.context?.policy} />
       {wait.deadline && (

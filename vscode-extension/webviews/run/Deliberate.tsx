@@ -20,7 +20,11 @@ export function Deliberate({ terms, disabled, onPress, ...rest }: Props) {
   const [armedFor, setArmedFor] = useState<string>();
   useEffect(() => {
     const timer = setTimeout(() => setArmedFor(terms), ARMED_AFTER_MS);
-    return () => clearTimeout(timer);
+    return () => {
+      clearTimeout(timer);
+      // The same terms may be back at once, as when an answer is turned away.
+      setArmedFor(undefined);
+    };
   }, [terms]);
   return (
     <button

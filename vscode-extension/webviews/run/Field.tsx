@@ -12,6 +12,7 @@ import {
   type Draft,
   fitsControl,
   formIndex,
+  hasSeparator,
   resolved,
   tagsOf,
   textOf,
@@ -76,9 +77,19 @@ export function Field(props: FieldProps) {
       ) : (
         <Scalar {...props} schema={schema} named={named} />
       )}
-      <Complaints id={`${id}-why`} misfits={own} depth={path.length} />
+      <Complaints
+        id={`${id}-why`}
+        misfits={fits && hasSeparator(draft) ? own.map((one) => blamingSeparator(one, schema)) : own}
+        depth={path.length}
+      />
     </div>
   );
+}
+
+/** To the server it is a text, and "must be a number" would puzzle whoever typed `1,000`. */
+function blamingSeparator(misfit: Misfit, { type }: Schema): Misfit {
+  const example = type === "integer" ? "1000" : "1000.5";
+  return { ...misfit, complaint: `${misfit.complaint}, with no comma or space, as in \`${example}\`` };
 }
 
 type Named = { named: { id: string } };

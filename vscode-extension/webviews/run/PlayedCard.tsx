@@ -35,7 +35,7 @@ export function PlayedCard({ wait, onAnswer }: CardProps) {
       />
       <div class="start" ref={box} onKeyDown={(event) => isSendKey(event) && submit()}>
         <ValueEditor title={isTool ? "Reply" : "Decision"} filling={filling} presets={presets.map(draftOf)} />
-        <div class="buttons">
+        <div class="buttons pinned">
           {filling.misfits.length > 0 && filling.verdict?.isExact && (
             <button title="To see how the program refuses it" onClick={() => onAnswer(filling.text)}>
               Send It Anyway

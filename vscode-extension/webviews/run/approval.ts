@@ -1,14 +1,24 @@
 // What an approval is about, and the answer to it.
 
 import type { Json, Wait } from "../../src/run/replies";
+import { valueAt } from "../../src/run/timeline/events";
 
 const BOOKKEEPING = ["refs", "values", "operation", "request_id", "policy", "deadline_at", "needs_evidence"];
 
 type Members = Record<string, Json>;
 
+/** Those of the call, if it is a tool that asks. */
+export function argumentsOf(context: Wait["context"]): Members | undefined {
+  return valueAt(context, "operation", "arguments") as Members | undefined;
+}
+
 /** By the names that the author gave. The handle of a literal or an expression is none of those. */
 export function subjectOf({ context }: Wait): Json | undefined {
-  const values = Object.entries((context?.values ?? {}) as Members);
+  const given = Object.entries(argumentsOf(context) ?? {});
+  // The same amount in two boxes would look like two payments.
+  const isArgument = ([ref, value]: [string, Json]) =>
+    given.some(([name, one]) => ref === `value:${name}` && JSON.stringify(one) === JSON.stringify(value));
+  const values = Object.entries((context?.values ?? {}) as Members).filter((one) => !isArgument(one));
   const others = Object.entries(context ?? {}).filter(([key]) => !BOOKKEEPING.includes(key));
   if (values.length === 1 && !others.length && !values[0]![0].startsWith("value:")) return values[0]![1];
   const named = values.map(([ref, value], index) => [

@@ -28,9 +28,24 @@ function isJson(text: string): boolean {
   }
 }
 
+/** People write `.5`, `5.`, `+5` and `05`, which JSON does not allow. A comma could mean two things, so it stays. */
+function withNumberAsJson(text: string): string {
+  const [, sign, whole, fraction] = /^([+-]?)(\d*)(?:\.(\d*))?$/.exec(text) ?? [];
+  if (!whole && !fraction) return text;
+  return `${sign === "-" ? sign : ""}${whole!.replace(/^0+/, "") || "0"}${fraction ? `.${fraction}` : ""}`;
+}
+
+/** As in `1,000`, `0,5` and `1 000`. */
+export function hasSeparator(draft: Draft): boolean {
+  return draft instanceof Typed && /^[+-]?[\d.]+([,_'\s][\d.]+)+$/.test(draft.text.trim());
+}
+
 /** What is typed and is no JSON goes as a text, so that the server blames its field and not the whole. */
 export function textOf(draft: Draft, indent = ""): string {
-  if (draft instanceof Typed) return isJson(draft.text) ? draft.text.trim() : JSON.stringify(draft.text);
+  if (draft instanceof Typed) {
+    const text = withNumberAsJson(draft.text.trim());
+    return isJson(text) ? text : JSON.stringify(draft.text);
+  }
   if (typeof draft !== "object") return JSON.stringify(draft);
   const inner = `${indent}  `;
   const [open, close, lines] = Array.isArray(draft)

@@ -1,5 +1,6 @@
-// eslint-disable-next-line no-control-regex
-const UNSAFE = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff]/g;
+const UNSAFE =
+  // eslint-disable-next-line no-control-regex
+  /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060\u2066-\u2069\ufeff]/g;
 
 /** Spells out each character that would reorder or hide what is around it, such as an amount. */
 export function visible(text: string): string {
