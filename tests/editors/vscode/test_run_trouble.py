@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.editors.vscode.running import View, open_form
+from tests.editors.vscode.running import COMPLAINTS, WITH_PROVIDER, View, copy_of_complaints, open_form
 from tests.lsp.bank import SOURCE, Bank
 
 SIGNED = """
@@ -55,6 +55,25 @@ def test_a_run_is_picked_up_after_a_restart_and_a_flood_can_be_cancelled(vscode,
     view.button("Cancel").click()
     expect(view.standing).to_have_text("Cancelled")
     expect(view.rows.last).to_contain_text("Cancelled")
+
+
+def test_a_start_under_an_outdated_warning_is_turned_away_and_the_reason_stays(vscode, tmp_path):
+    project = copy_of_complaints(tmp_path)
+    unwatched = {"files.watcherExclude": {"**/touba.manifest.json": True}}
+    window = vscode(project, settings=WITH_PROVIDER | unwatched)
+    view = open_form(window, COMPLAINTS, "strategy Settle")
+    view.fill(order_id="1001", complaint="It is broken.")
+    expect(view.button("Run for Real")).to_be_enabled()
+    manifest = project / "touba.manifest.json"
+    manifest.write_text(manifest.read_text().replace('"max": 10000', '"max": 30000'))
+    view.button("Run for Real").click()
+    expect(view.frame.get_by_role("alert")).to_contain_text("changed")
+
+    # Any JSON file has the form looked at again.
+    (project / "other.json").write_text("{}")
+    window.page.wait_for_timeout(2500)
+    expect(view.frame.get_by_role("alert")).to_contain_text("changed")
+    expect(view.field("order_id")).to_have_value("1001")
 
 
 def test_an_approval_with_a_policy_needs_the_right_signer(vscode, tmp_path):

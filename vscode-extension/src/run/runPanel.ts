@@ -98,6 +98,8 @@ export class RunPanel {
       runs.unfinished(subject.uri).catch(() => []),
     ]);
     if (subject !== this.subject) return;
+    // Why a start was turned away holds until the form changes, however often it is looked at again.
+    if (form && JSON.stringify(form) === JSON.stringify(this.form?.form)) complaint ??= this.form?.complaint;
     this.form = { kind: "form", subject, form, complaint, unfinished };
     this.link.update();
   }
