@@ -124,7 +124,8 @@ def test_backticks_in_code_cannot_close_its_fence():
 
 
 def test_a_direction_control_in_a_description_is_spelt_out():
-    assert "a\\<U+202E\\>b" in markdown_at('tool T$0\n    description "a\\u202eb"')
+    for code in ("202E", "200F", "061C", "200B"):
+        assert f"a\\<U+{code}\\>b" in markdown_at(f'tool T$0\n    description "a\\u{code}b"')
 
 
 @pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.name)
