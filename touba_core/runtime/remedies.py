@@ -27,8 +27,12 @@ _BY_CODES = {
     "AgentCapabilityNotAllowed": (
         "Choose from the agent's `uses`. Add a line there only if it should have that right."
     ),
-    "ToolBindingManifestMissing ToolBindingMissing MemoryBindingMissing": (
+    "ToolBindingManifestMissing": (
         "Run with a manifest that binds {tool_ref}, or rehearse. `touba manifest generate` drafts one."
+    ),
+    # A rehearsal that has a manifest fails with these too.
+    "ToolBindingMissing MemoryBindingMissing": (
+        "Run with a manifest that binds {tool_ref}. `touba manifest generate` drafts one."
     ),
     "ToolCapabilityNotGranted MemoryGrantMissing SecretReadGrantMissing": (
         "If the tool should have it, add {missing_capability} to the `grants` of {tool_ref} in the manifest."
