@@ -117,10 +117,10 @@ def test_a_peek_opens_under_its_declaration_and_follows_edits(vscode, tmp_path):
     expect(widget).to_have_count(0)
     window.expect_cursor(12)
 
-    window.lens("Preview AIR").last.click()
+    window.click_lens("Preview AIR", above="memory Notes")
     opened_peek(window, '"id": "memory:app/Notes"')
     window.go_to(1)
-    window.lens("Preview AIR").nth(1).click()
+    window.click_lens("Preview AIR", above="tool Send")
     peek = opened_peek(window, '"type_ref": "builtin:Text"')
     window.screenshot(tmp_path / "peek-tool.png")
     source.click("tool Send")

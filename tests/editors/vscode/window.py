@@ -133,6 +133,19 @@ class Window:
     def lens(self, title):
         return self.page.locator(".codelens-decoration a:visible", has_text=spaced(title))
 
+    def click_lens(self, title, above):
+        """By its place, since the page lists lenses in the order in which they came into sight."""
+
+        def found():
+            line = self.line(above).first.bounding_box()
+            for lens in self.lens(title).element_handles():
+                box = lens.bounding_box()
+                if line and box and 0 < line["y"] - box["y"] < 2 * line["height"]:
+                    return lens
+            return None
+
+        self.until(found).click()
+
     def notification(self, text):
         return self.page.locator(".notification-list-item", has_text=text)
 
