@@ -15,6 +15,7 @@ def test_the_walkthrough_leads_through_the_sample_to_its_air_its_map_and_a_run(v
     def step(window, title, button):
         chosen = window.page.locator(".getting-started-step", has_text=title)
         window.command("Touba: Get Started")
+        expect(window.page.locator(".getting-started-step")).to_have_count(4)
         chosen.click()
         picture = window.page.locator(".getting-started-media img")
         window.until(lambda: picture.evaluate("(image) => image.naturalWidth"))

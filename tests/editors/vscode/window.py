@@ -71,8 +71,11 @@ class Window:
     def pick(self, typed, row=None):
         """Chooses in the list that is open at the top."""
         self.page.locator(".quick-input-box input").fill(typed)
+        self._row(row or typed).click()
+
+    def _row(self, text):
         rows = self.page.locator(".quick-input-list .monaco-list-row:visible")
-        rows.filter(has=self.page.get_by_text(row or typed, exact=True)).first.click()
+        return rows.filter(has=self.page.get_by_text(text, exact=True)).first
 
     def _quick_open(self):
         # A key would go to a webview or a terminal that has the focus.
@@ -82,15 +85,15 @@ class Window:
 
     def command(self, title):
         # The palette lists what there is as it opens, and extensions add theirs a little after the start.
+        # It also closes if a view that is still opening takes the focus.
         for _ in range(PATIENCE_MS // _GLANCE_MS):
             self._quick_open()
-            self.page.locator(".quick-input-box input").fill(f">{title}")
-            with suppress(AssertionError):
-                row = self.page.locator(".quick-input-list").get_by_text(title, exact=True).first
-                expect(row).to_be_visible(timeout=_GLANCE_MS)
-                break
+            with suppress(Error):
+                self.page.locator(".quick-input-box input").fill(f">{title}", timeout=_GLANCE_MS)
+                self._row(title).click(timeout=_GLANCE_MS, no_wait_after=True)
+                return
             self.keyboard.press("Escape")
-        self.pick(f">{title}", title)
+        raise AssertionError(f"The palette does not offer {title!r}.")
 
     def open(self, name):
         self._quick_open()

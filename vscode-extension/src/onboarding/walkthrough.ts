@@ -6,24 +6,34 @@ import { registerCommand } from "../shared/messages";
 import type { Parts } from "../shared/parts";
 import { isSource } from "../shared/sources";
 
-const LOADING_MS = 1000;
+const POLL_MS = 50;
+const MOST_POLLS = 60;
 
 export function registerWalkthrough({ context }: Parts): void {
-  const open = () =>
-    vscode.commands.executeCommand("workbench.action.openWalkthrough", `${context.extension.id}#start`);
-  let isLoaded = false;
   registerCommand(context, "getStarted", async () => {
-    await open();
-    if (isLoaded) return;
-    isLoaded = true;
-    // VS Code reads the extensions' walkthroughs only when one is first asked for, and misses that one.
-    await setTimeout(LOADING_MS);
-    await open();
+    const walkthrough = `${context.extension.id}#start`;
+    await untilKnown(`${walkthrough}#loaded`);
+    await vscode.commands.executeCommand("workbench.action.openWalkthrough", walkthrough);
   });
   registerCommand(context, "step", async (command: string) => {
     await uncoverSource();
     await vscode.commands.executeCommand(`toubaLsp.${command}`);
   });
+}
+
+/**
+ * VS Code reads the extensions' walkthroughs only when one is first asked for, and misses that one.
+ * Unmarking a step starts the reading, and fails until it is over.
+ */
+async function untilKnown(hiddenStep: string): Promise<void> {
+  for (let polls = 0; polls < MOST_POLLS; polls++) {
+    try {
+      await vscode.commands.executeCommand("welcome.markStepIncomplete", hiddenStep);
+      return;
+    } catch {
+      await setTimeout(POLL_MS);
+    }
+  }
 }
 
 /** The walkthrough is a tab, and usually lies over the source that its buttons are about. */
