@@ -9,15 +9,12 @@ import pytest
 
 from tests.runtime.modules.programs import AGENT, OUTLINE, WORD
 
-URL = os.environ.get("TOUBA_TEST_MODEL_URL")
+URL = os.environ["TOUBA_TEST_MODEL_URL"]
 MODEL = f"openai:{os.environ.get('TOUBA_TEST_MODEL_NAME', 'local')}"
 # A tiny model may never end a text or a nesting that the grammar does not end for it.
 SHORT_OUTLINE = OUTLINE.replace("0..10000", "0..20").replace("Topic length 0..1", "Topic length 0..0")
 
-pytestmark = [
-    pytest.mark.skipif(not URL, reason="TOUBA_TEST_MODEL_URL names no server"),
-    pytest.mark.timeout(600),
-]
+pytestmark = pytest.mark.timeout(600)
 
 
 @pytest.mark.parametrize("source", [AGENT, SHORT_OUTLINE], ids=["with a tool", "with a recursive result"])
