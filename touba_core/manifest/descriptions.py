@@ -172,7 +172,7 @@ _KEYS: dict[type, dict[str, str]] = {
         "outputs": "What the run prints.",
         "supply_chain_lock": "The lock that the run is checked against. touba-lsp does not offer this.",
         "hardened_profile": "The profile that hardens the run. touba-lsp does not offer this.",
-        "trigger_manifest": "The manifest that activates triggers. touba-lsp takes only the plan's `manifest`.",
+        "trigger_manifest": "The manifest that activates triggers. touba-lsp reads only `manifest`.",
     },
     around.PlanLimits: {"timeout_ms": "The run is cancelled after this many milliseconds."},
     around.Outputs: {"mode": "As `--output`: `show`, `result`, `trace`, `json` or `all`."},

@@ -143,7 +143,9 @@ async def test_a_refusal_leads_to_its_clause_or_its_setting(editor, author, bank
 
     # An agent with one capability needs nobody to decide for it.
     text = SOURCE.replace("strategy Delegate\n    uses", "strategy Delegate\n    uses Price\n    uses")
-    editor.open(bank.source, text := text.replace("enum Speed", "limits run\n    max_tool_calls as 1\nenum Speed"))
+    editor.open(
+        bank.source, text := text.replace("enum Speed", "limits run\n    max_tool_calls as 1\nenum Speed")
+    )
     assert (await explained(await author.run("Delegate", inputs={"cents": 3})))["setting"] == "model"
 
     [rule] = (await explained(await author.run("Twice")))["rules"]
