@@ -133,7 +133,7 @@ def test_with_no_server_the_bundled_one_is_installed_and_kept(vscode, folder, tm
     (bare / "python3").symlink_to(Path(sys.executable).resolve())
     expect(complaint.get_by_role("button", name="Use the Bundled Server")).to_have_count(0)
     complaint.get_by_role("button", name="Retry").click()
-    expect(window.notification("Installing the Touba server")).to_be_visible()
+    expect(window.notification("Installing the Touba server: Fetching")).to_be_visible()
     expect_running(window, "the extension's own storage", timeout=_INSTALL_MS)
     expect(window.lens("Preview AIR").first).to_be_visible()
 
