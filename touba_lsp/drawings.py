@@ -8,6 +8,7 @@ from touba_core.ide.graphs.fingerprints import fingerprint
 from touba_core.ide.graphs.places import Places
 from touba_core.project.program import Program
 from touba_lsp.documents import View
+from touba_lsp.protocol import plain_location
 
 
 def drawing_json(view: View, good: Program, drawing: Drawing, cursor: FileOffset | None) -> dict[str, object]:
@@ -28,7 +29,7 @@ def drawing_json(view: View, good: Program, drawing: Drawing, cursor: FileOffset
 
 def errors_json(view: View) -> dict[str, object] | None:
     errors = view.snapshot.program(view.path).errors
-    return {"count": len(errors), "first": _location(view, errors[0].span)} if errors else None
+    return {"count": len(errors), "first": plain_location(view.location(errors[0].span))} if errors else None
 
 
 def _node(view: View, node: Node, span: FileSpan | None) -> dict[str, object]:
@@ -40,14 +41,5 @@ def _node(view: View, node: Node, span: FileSpan | None) -> dict[str, object]:
         "details": list(node.details),
         "target": node.target and str(node.target),
         "needsApproval": node.needs_approval,
-        "location": span and _location(view, span),
-    }
-
-
-def _location(view: View, span: FileSpan) -> dict[str, object]:
-    at = view.range(span)
-    ends = {"start": at.start, "end": at.end}
-    return {
-        "uri": view.uri_of(span.path),
-        "range": {name: {"line": end.line, "character": end.character} for name, end in ends.items()},
+        "location": span and plain_location(view.location(span)),
     }

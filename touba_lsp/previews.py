@@ -17,6 +17,7 @@ from touba_core.ide.preview import Preview, preview_air
 from touba_core.project.program import Program
 from touba_core.project.saving import replace_file
 from touba_lsp.documents import View
+from touba_lsp.protocol import position_of
 
 if TYPE_CHECKING:
     from touba_lsp.server import ToubaServer
@@ -109,14 +110,10 @@ def view_for(server: ToubaServer, uri: str) -> View:
 
 
 def position_from(value: object, usage: str) -> types.Position | None:
-    match value:
-        case None:
-            return None
-        case {"line": int(line), "character": int(column)} if (
-            0 <= min(line, column) <= max(line, column) < 2**31
-        ):
-            return types.Position(line, column)
-    raise JsonRpcInvalidParams(usage)
+    position = position_of(value)
+    if position is None and value is not None:
+        raise JsonRpcInvalidParams(usage)
+    return position
 
 
 def _parsed(arguments: tuple[object, ...]) -> tuple[str, types.Position | None, bool]:

@@ -40,6 +40,19 @@ def plain_range(at: types.Range) -> dict[str, object]:
     }
 
 
+def plain_location(at: types.Location) -> dict[str, object]:
+    return {"uri": at.uri, "range": plain_range(at.range)}
+
+
+def position_of(value: object) -> types.Position | None:
+    """From a command's argument, which pygls leaves as plain JSON. None if it is no position."""
+    match value:
+        case {"line": line, "character": column}:
+            if all(type(part) is int and 0 <= part < 2**31 for part in (line, column)):
+                return types.Position(line, column)
+    return None
+
+
 def tolerant_converter() -> Converter:
     """A newer client may offer values that lsprotocol does not know. LSP says to ignore them."""
 

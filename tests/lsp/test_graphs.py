@@ -96,6 +96,7 @@ async def test_bad_arguments_are_refused(editor):
         {"uri": uri_of(EXAMPLES / "complaints/approved.json")},
         {"uri": uri, "ref": "PayRefund"},
         {"uri": uri, "position": {"line": -1, "character": 0}},
+        {"uri": uri, "position": {"line": True, "character": 0}},
         {"uri": uri, "position": {"line": 1, "character": 0}, "positionUri": 3},
     ):
         with pytest.raises(JsonRpcInvalidParams):

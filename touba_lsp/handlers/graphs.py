@@ -14,6 +14,7 @@ from touba_core.ide.graphs.places import declaration_at
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
 from touba_lsp.drawings import drawing_json, errors_json
+from touba_lsp.previews import position_from
 from touba_lsp.server import ToubaServer
 
 _USAGE = "It takes one object: {uri, position?: {line, character}, positionUri?, ref?}."
@@ -61,12 +62,11 @@ def _parsed(ls: ToubaServer, arguments: tuple[object, ...]) -> _Asked:
             ref = Ref.parse(written) if isinstance(written, str) else None
             if written is not None and ref is None:
                 raise JsonRpcInvalidParams("A `ref` looks like `skill:shop.orders/Ship`.")
-            match position, others.get("positionUri", uri):
+            match position_from(position, _USAGE), others.get("positionUri", uri):
                 case None, _:
                     return _Asked(view, None, ref)
-                case {"line": int(line), "character": int(column)}, str(holder):
-                    if 0 <= min(line, column) <= max(line, column) < 2**31:
-                        return _Asked(view, _source(ls, holder).at(types.Position(line, column)), ref)
+                case types.Position() as at, str(holder):
+                    return _Asked(view, _source(ls, holder).at(at), ref)
     raise JsonRpcInvalidParams(_USAGE)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.ide.running.setup import Wanted
-from touba_core.manifest.plain import members_at
+from touba_lsp.protocol import position_of
 
 # A rehearsal's prefix must still fit into the runtime's 128 characters.
 _RUN_ID = re.compile(r"(rehearsal-)?+[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
@@ -18,11 +18,6 @@ _RUN_ID = re.compile(r"(rehearsal-)?+[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
 
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and value.isprintable() and bool(value.strip())
-
-
-def _is_position(value: object) -> bool:
-    parts = (members_at(value).get(key) for key in ("line", "character"))
-    return all(type(part) is int and 0 <= part < 2**31 for part in parts)
 
 
 _Rule = tuple[Callable[[Any], object], str]
@@ -47,7 +42,7 @@ _RULES: dict[str, _Rule] = {
         lambda value: isinstance(value, list) and all(isinstance(one, str) for one in value),
         "a list of texts",
     ),
-    "position": (_is_position, "a position"),
+    "position": (position_of, "a position"),
     **dict.fromkeys(("rehearse", "interactive"), _FLAG),
 }
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from touba_core.air.digest import digest
-from touba_core.base.places import REF_PATTERN, FileSpan, Ref
+from touba_core.base.places import REF_PATTERN, Ref
 from touba_core.ide.host.refs import declaration_of, modules_named
 from touba_core.ide.running.compiled import Air, air_of
 from touba_core.ide.running.entries import CannotRunError
@@ -18,7 +18,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.program import Program, locate_in
 from touba_core.runtime.explanation import explain, explain_event
 from touba_lsp.documents import View
-from touba_lsp.protocol import plain_range
+from touba_lsp.protocol import plain_location
 from touba_lsp.running import offers
 from touba_lsp.running.arguments import Arguments, parsed
 from touba_lsp.running.commands import view_for
@@ -60,12 +60,7 @@ async def places(ls: ToubaServer, arguments: tuple[object, ...]) -> dict[str, An
 def _told(view: View, place: Place) -> dict[str, Any]:
     span = first_line(view.snapshot, place.span)
     text = view.snapshot.source(span.path).text[span.start : span.end][:_LONGEST_LINE]
-    return {"location": _location(view, span), "isStale": place.is_stale, "text": text}
-
-
-def _location(view: View, span: FileSpan) -> dict[str, Any]:
-    found = view.location(span)
-    return {"uri": found.uri, "range": plain_range(found.range)}
+    return {"location": plain_location(view.location(span)), "isStale": place.is_stale, "text": text}
 
 
 def _programs(view: View, asked: Arguments) -> list[Program]:
@@ -110,6 +105,6 @@ def failure(ls: ToubaServer, arguments: tuple[object, ...]) -> dict[str, Any] | 
         "chain": told.chain,
         "remedy": told.remedy,
         "nodeId": told.node_id,
-        "rules": [{"name": rule.name, "location": _location(view, rule.span)} for rule in broken],
+        "rules": [{"name": name, "location": plain_location(view.location(span))} for name, span in broken],
         "setting": setting_for(told.code),
     }

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.ide.preview import offer_at
 from touba_core.ide.running.entries import can_start
 from touba_core.ide.running.typed import check_typed
+from touba_lsp.protocol import position_of
 from touba_lsp.running import offers
 from touba_lsp.running.arguments import parsed
 from touba_lsp.running.commands import journalled, source_view
@@ -33,7 +33,7 @@ def entries(ls: ToubaServer, arguments: tuple[object, ...]) -> dict[str, Any]:
         for ref, symbol in symbols.items()
         if can_start(ref)
     ]
-    at = asked.position and types.Position(asked.position["line"], asked.position["character"])
+    at = position_of(asked.position)
     offer = offer_at(view.snapshot, *view.at(at)) if at and found else None
     here = offer and offer.declaration
     return {"entries": found, "atPosition": str(here) if here and can_start(here) else None}

@@ -12,7 +12,7 @@ from touba_core.ide.running.wording import chain_text
 from touba_core.manifest.needs import name_of
 from touba_lsp.documents import View
 from touba_lsp.edits import FILE_START
-from touba_lsp.protocol import plain_range
+from touba_lsp.protocol import plain_location
 from touba_lsp.running.marks import SOURCE, Mark, Texts
 from touba_lsp.running.plans import has_source
 
@@ -35,7 +35,7 @@ class Locator:
         place = self._places and self._places.of(air_ref, self._entry)
         found = self._view.location(place.span) if place else types.Location(self._view.uri, FILE_START)
         return {
-            "location": {"uri": found.uri, "range": plain_range(found.range)},
+            "location": plain_location(found),
             "isLocationStale": not place or place.is_stale,
             "nodeId": air_ref and air_ref.get("node_id"),
         }
