@@ -174,7 +174,14 @@ _BY_CODES = {
     "HumanCheckpointInvalid HumanApprovalCheckpointUntrusted HumanApprovalCheckpointIntegrityMismatch "
     "InvalidHumanApprovalCheckpoint": "Resume in the project where the run began, or start a new run.",
 }
-REMEDIES = {code: text for codes, text in _BY_CODES.items() for code in codes.split()}
+
+
+def by_code(table: Mapping[str, str]) -> dict[str, str]:
+    """From a table whose keys each list several codes."""
+    return {code: value for codes, value in table.items() for code in codes.split()}
+
+
+REMEDIES = by_code(_BY_CODES)
 
 _BUDGET_PLACES = {"air": "`limits run`", "manifest": "the manifest's `run_limits`", "checkpoint": "a new run"}
 

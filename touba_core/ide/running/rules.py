@@ -14,6 +14,7 @@ from touba_core.manifest.json_tree import parse_json
 from touba_core.manifest.needs import name_of
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.runtime.remedies import by_code
 from touba_core.semantics.literals import safe_integer
 from touba_core.syntax import tree
 
@@ -24,11 +25,7 @@ class Rule(NamedTuple):
     span: FileSpan
 
 
-def _by_code(table: dict[str, str]) -> dict[str, str]:
-    return {code: value for codes, value in table.items() for code in codes.split()}
-
-
-_KEYS_OF_A_BINDING = _by_code(
+_KEYS_OF_A_BINDING = by_code(
     {
         "ToolCapabilityNotGranted MemoryGrantMissing SecretReadGrantMissing": "grants",
         "MemoryNotGrantedToBinding": "memories",
@@ -41,7 +38,7 @@ _KEYS_OF_A_BINDING = _by_code(
         "ToolHandlerSdkMissing ToolHandlerSdkDependencyMissing": "handler",
     }
 )
-_SETTINGS = _by_code(
+_SETTINGS = by_code(
     {
         "AgentDecisionRequired DecisionProviderInvalid InvalidAgentDecisionProvider": "model",
         "HumanApprovalAuthorityRequired HumanApprovalInitiatorRequired "
