@@ -1,11 +1,9 @@
 import json
-import os
-import re
 import subprocess
 from pathlib import Path
 
-from tests.cli.command import SCRIPTS
-from tests.editors.tools import REPOSITORY, tool
+from tests.editors import documented
+from tests.editors.tools import tool
 from tests.lsp.bank import Bank
 from tests.support import write_files
 
@@ -54,17 +52,10 @@ skill Pay
 def seen_in_emacs(tmp_path, journey, argument):
     """What a journey prints, under the configuration in the docs."""
     init = tmp_path / "init.el"
-    init.write_text(
-        re.search(r"```elisp\n(.*?)```", (REPOSITORY / "docs/emacs.md").read_text(), re.DOTALL)[1]
-    )
-    variables = {
-        "HOME": str(tmp_path),
-        "LC_ALL": "C.UTF-8",
-        "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}",
-    }
+    documented.configure(tmp_path, "emacs.md", "elisp", init.name)
     done = subprocess.run(
         [tool("emacs"), "--batch", "-l", init, "-l", Path(__file__).with_name("emacs.el"), journey, argument],
-        env=os.environ | variables,
+        env=documented.environment(tmp_path) | {"LC_ALL": "C.UTF-8"},
         cwd=tmp_path,
         stdin=subprocess.DEVNULL,
         capture_output=True,
