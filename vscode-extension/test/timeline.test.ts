@@ -39,10 +39,7 @@ function beginning(): [TraceEvent[], Span] {
 }
 
 function folded(events: TraceEvent[]): Timeline {
-  const timeline = new Timeline(false);
-  for (const one of events) timeline.add(one);
-  timeline.halt();
-  return timeline;
+  return Timeline.of(events, false);
 }
 
 function drawn(events: TraceEvent[]): string[] {

@@ -38,7 +38,7 @@ export function registerRuns(parts: Parts): void {
     const shown =
       view ?? adopt(vscode.window.createWebviewPanel(RUN_PANEL, "", vscode.ViewColumn.Beside, KEPT_ALIVE));
     shown.panel.reveal();
-    await shown.show({ ...subject, uri: vscode.Uri.parse(subject.uri).toString() });
+    await shown.show(subject);
     return shown;
   }
 

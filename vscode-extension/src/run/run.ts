@@ -175,9 +175,6 @@ export class Run extends Recording {
   }
 
   private folded(): Timeline {
-    const timeline = new Timeline(this.isRehearsal);
-    for (const event of this.record.segments.flat()) timeline.add(event);
-    timeline.halt();
-    return timeline;
+    return Timeline.of(this.record.segments.flat(), this.isRehearsal);
   }
 }

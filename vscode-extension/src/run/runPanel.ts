@@ -59,7 +59,9 @@ export class RunPanel {
     return { kind: "notice", title, text: UNTRUSTED, offer: "trust", subject: this.subject };
   }
 
-  async show(subject: Subject, complaint?: string): Promise<void> {
+  async show(given: Subject, complaint?: string): Promise<void> {
+    // Runs and inputs are kept by URI, and the server escapes other characters in one than VS Code does.
+    const subject = { ...given, uri: vscode.Uri.parse(given.uri).toString() };
     this.turnTo(subject);
     this.form = subject.runId ? undefined : { kind: "form", subject, complaint, unfinished: [] };
     this.hold(undefined);
@@ -144,7 +146,7 @@ export class RunPanel {
         await run.resume(answers, setupId);
       },
       cancel: () => this.recording?.cancel(),
-      show: (subject) => this.show({ ...subject, uri: vscode.Uri.parse(subject.uri).toString() }),
+      show: (subject) => this.show(subject),
       chooseEntry: async () => {
         const { subject } = this;
         const entry = subject && (await chooseEntry(this.parts.server, subject.uri));

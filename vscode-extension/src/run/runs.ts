@@ -85,5 +85,5 @@ export class Runs {
 }
 
 export function subjectOf({ uri, entry, rehearsal, runId }: Unfinished): Required<Subject> {
-  return { uri: vscode.Uri.parse(uri).toString(), entry, isRehearsal: rehearsal, runId };
+  return { uri, entry, isRehearsal: rehearsal, runId };
 }

@@ -32,9 +32,7 @@ class OpenedTrace extends Recording {
     const { entry, isRehearsal, ending, notes, events } = file;
     this.isRehearsal = isRehearsal;
     this.origin = { uri: uri.toString(), airDigest: file.airDigest, moduleRef: file.moduleRef };
-    this.timeline = new Timeline(isRehearsal);
-    for (const event of events) this.timeline.add(event);
-    this.timeline.halt();
+    this.timeline = Timeline.of(events, isRehearsal);
     this.screen = {
       kind: "trace",
       name: path.posix.basename(uri.path),

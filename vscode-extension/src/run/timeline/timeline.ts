@@ -30,6 +30,14 @@ export class Timeline {
 
   constructor(private readonly isRehearsal: boolean) {}
 
+  /** Of events that are all in. More may be added when the run is resumed. */
+  static of(events: TraceEvent[], isRehearsal: boolean): Timeline {
+    const timeline = new Timeline(isRehearsal);
+    for (const event of events) timeline.add(event);
+    timeline.halt();
+    return timeline;
+  }
+
   add(event: TraceEvent): void {
     this.rows.now = timeOf(event);
     const holder = this.calls.holderOf(event);
