@@ -1,18 +1,14 @@
 // One declaration's AIR, in a peek under it.
 
-import { setTimeout as sleep } from "node:timers/promises";
-
 import * as vscode from "vscode";
 
+import { polled } from "../shared/polling";
 import { toRange } from "../shared/sources";
 import type { Position, Range } from "../shared/wire";
 import { linkAtCursor } from "./counterparts";
 import { outlineOf } from "./outline";
 import type { Preview } from "./preview";
 import { bringIntoView, editorsHaveReported, isPeek } from "./scrolling";
-
-const POLL_MS = 20;
-const MOST_POLLS = 150;
 
 export async function peekUnder(
   editor: vscode.TextEditor,
@@ -33,7 +29,8 @@ export async function peekUnder(
   await executeCommand("closeReferenceSearch");
   await editorsHaveReported();
   await executeCommand("editor.action.peekLocations", document.uri, extent.end, locations, "peek");
-  const inner = await peekEditor(preview);
+  // The command returns before the peek has its editor.
+  const inner = await polled(() => preview.editors.find(isPeek));
   // VS Code has moved the cursor to the peek.
   editor.selections = selections;
   if (!inner) return;
@@ -42,16 +39,6 @@ export async function peekUnder(
   inner.selection = new vscode.Selection(line, 0, line, 0);
   await editorsHaveReported();
   bringIntoView(inner, new vscode.Range(line, 0, link?.lastLine ?? line, 0));
-}
-
-/** The command returns before the peek has its editor. */
-async function peekEditor(preview: Preview): Promise<vscode.TextEditor | undefined> {
-  for (let polls = 0; polls < MOST_POLLS; polls++) {
-    await sleep(POLL_MS);
-    const found = preview.editors.find(isPeek);
-    if (found) return found;
-  }
-  return undefined;
 }
 
 /** The first inside those lines, or else the heading above them. */

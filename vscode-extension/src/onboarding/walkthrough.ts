@@ -1,18 +1,14 @@
-import { setTimeout } from "node:timers/promises";
-
 import * as vscode from "vscode";
 
 import { registerCommand } from "../shared/messages";
 import type { Parts } from "../shared/parts";
+import { polled } from "../shared/polling";
 import { isSource } from "../shared/sources";
-
-const POLL_MS = 50;
-const MOST_POLLS = 60;
 
 export function registerWalkthrough({ context }: Parts): void {
   registerCommand(context, "getStarted", async () => {
     const walkthrough = `${context.extension.id}#start`;
-    await untilKnown(`${walkthrough}#loaded`);
+    await polled(() => isKnown(`${walkthrough}#loaded`));
     await vscode.commands.executeCommand("workbench.action.openWalkthrough", walkthrough);
   });
   registerCommand(context, "step", async (command: string) => {
@@ -25,14 +21,12 @@ export function registerWalkthrough({ context }: Parts): void {
  * VS Code reads the extensions' walkthroughs only when one is first asked for, and misses that one.
  * Unmarking a step starts the reading, and fails until it is over.
  */
-async function untilKnown(hiddenStep: string): Promise<void> {
-  for (let polls = 0; polls < MOST_POLLS; polls++) {
-    try {
-      await vscode.commands.executeCommand("welcome.markStepIncomplete", hiddenStep);
-      return;
-    } catch {
-      await setTimeout(POLL_MS);
-    }
+async function isKnown(hiddenStep: string): Promise<boolean> {
+  try {
+    await vscode.commands.executeCommand("welcome.markStepIncomplete", hiddenStep);
+    return true;
+  } catch {
+    return false;
   }
 }
 
