@@ -8,7 +8,7 @@ import { movedTo } from "../shared/changes";
 import { isSameUri } from "../shared/sources";
 import { addressOf, SCHEME, subjectOf } from "./address";
 
-const ON_SCREEN = "air.onScreen";
+const ON_SCREEN = "air.onScreen.v1";
 
 export async function openToSide(source: vscode.Uri): Promise<void> {
   const address = addressOf({ source });

@@ -2,6 +2,7 @@ import type { Request, Subject } from "../../src/graph/wire";
 import type { Camera } from "./geometry";
 
 interface Stored {
+  version: 1;
   subject?: Subject;
   /** By drawing, for those that the user has zoomed or panned, the latest last. */
   cameras?: [string, Camera][];
@@ -15,7 +16,7 @@ export function send(request: Request): void {
 }
 
 export function storeSubject(subject: Subject): void {
-  api.setState({ ...api.getState(), subject });
+  api.setState({ ...api.getState(), version: 1, subject });
 }
 
 export function storedCamera(key: string): Camera | undefined {
@@ -25,5 +26,5 @@ export function storedCamera(key: string): Camera | undefined {
 export function storeCamera(key: string, camera: Camera): void {
   const cameras = (api.getState()?.cameras ?? []).filter(([other]) => other !== key);
   cameras.push([key, camera]);
-  api.setState({ ...api.getState(), cameras: cameras.slice(-MOST_CAMERAS) });
+  api.setState({ ...api.getState(), version: 1, cameras: cameras.slice(-MOST_CAMERAS) });
 }
