@@ -153,16 +153,21 @@ class Warn(Code):
     ApprovalCopied = auto()
     ModuleAfterDeclaration = auto()
     TemplateStartsWithHash = auto()
+    BudgetTooSmall = auto()
     ProjectConfigInvalid = auto()
 
 
 class Hint(Code):
-    """Code that can be deleted. Editors fade it."""
+    """Code, or a right in a manifest, that can be deleted. Editors fade it."""
 
     UnusedImport = auto()
     UnusedUses = auto()
     UnusedMemoryScope = auto()
     UnusedLocal = auto()
+    UnusedGrant = auto()
+    UnusedSecret = auto()
+    UnusedMemoryGrant = auto()
+    UnusedSecretScope = auto()
 
 
 class HostError(Code):

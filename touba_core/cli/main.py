@@ -16,6 +16,8 @@ _COMMANDS = {
     "fmt": "fmt:fmt",
     "run": "run.command:run",
     "resume": "run.resume:resume",
+    "test": "test.command:test",
+    "authority": "authority.command:authority",
     "inspect": "inspect.command:inspect",
     "manifest": "host.manifest:manifest",
     "handler": "host.handler:handler",
@@ -42,7 +44,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="touba-lsp %(version)s")
 def main() -> None:
-    """Check, compile, format and run Touba programs.
+    """Check, compile, format, run, test and review Touba programs.
 
     Editors start the language server with `touba-lsp --stdio`.
     """

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from touba_core.base.codes import HostError, HostWarn
+from touba_core.base.codes import Hint, HostError, HostWarn
 
 JsonPath = tuple[str | int, ...]
 
@@ -13,7 +13,7 @@ JsonPath = tuple[str | int, ...]
 class Problem:
     """Its words quote the program and the format, never the file: any text there may be a pasted secret."""
 
-    code: HostError | HostWarn
+    code: HostError | HostWarn | Hint
     # It may lead to something that is missing. The fault then lies with the last step that exists.
     path: JsonPath
     message: str

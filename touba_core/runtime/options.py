@@ -72,6 +72,8 @@ class Controls:
     on_event: Callable[[Object], None] | None = None
     # Gets the text of each `show`, which is in no event.
     on_message: Callable[[str], None] | None = None
+    # Gets each node's id with None as it starts, and then with the role of the edge that it leaves by.
+    on_visit: Callable[[str, str | None], None] | None = None
     # Gets a handler's process group, with its binding when it starts and with None when it has ended.
     on_handler: Callable[[int, Binding | None], None] | None = None
     # It is awaited before a dispatch is recorded, so a host that is about to end can hold new ones back.

@@ -1,11 +1,14 @@
 import * as vscode from "vscode";
 
 import { registerAirPreviews } from "./air";
+import { registerAuthority } from "./authority";
+import { registerDebugger } from "./debug";
 import { registerGraph } from "./graph";
 import { registerRivalNotice } from "./onboarding/rivals";
 import { registerSample } from "./onboarding/sample";
 import { registerWalkthrough } from "./onboarding/walkthrough";
 import { registerRuns } from "./run";
+import { registerScenarios } from "./scenarios";
 import { Server } from "./server/server";
 import { registerStatus } from "./server/status";
 import { registerTriggers } from "./server/triggers";
@@ -21,6 +24,9 @@ export function activate(context: vscode.ExtensionContext): void {
   registerAirPreviews(parts);
   registerGraph(parts);
   registerRuns(parts);
+  registerAuthority(parts);
+  registerScenarios(parts);
+  registerDebugger(parts);
   registerSample(parts);
   registerWalkthrough(parts);
   registerRivalNotice(parts);

@@ -18,6 +18,7 @@ from touba_core.manifest.kinds import CHECKED, MANIFEST_FILE, JsonKind
 from touba_core.manifest.problems import Problem
 from touba_core.manifest.references import dangling_refs
 from touba_core.manifest.secrets import unresolved_handles
+from touba_core.manifest.surplus import surplus_rights
 from touba_core.project.program import Related, Report, locate_in
 from touba_core.project.snapshot import Snapshot
 
@@ -71,6 +72,7 @@ def _misfits(subject: Subject, value: object) -> Iterator[Problem]:
         yield from obsolete_entries(value, subject.needs, subject.may_exist)
     if kind == "manifest":
         yield from unmet_needs(value, subject.needs)
+        yield from surplus_rights(value, subject.sure_needs)
         if subject.file.path.is_absolute():
             yield from missing_handlers(value, subject.handler_folders, subject.snapshot.files.exists)
             yield from _secrets(subject, value)

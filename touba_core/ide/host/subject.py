@@ -66,6 +66,10 @@ class Subject:
         ]
         return needs_in(self.programs, filter(None, [*declared, *map(self.declaration, refs_in(self.file))]))
 
+    @cached_property
+    def sure_needs(self) -> Needs:
+        return self.needs
+
     @property
     def name(self) -> str:
         path = self.file.path

@@ -1,0 +1,1 @@
+"""What a program can reach, under which approval, and at what worst cost."""

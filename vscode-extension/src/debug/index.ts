@@ -1,0 +1,5 @@
+import type { Parts } from "../shared/parts";
+
+export function registerDebugger(parts: Parts): void {
+  void parts;
+}

@@ -1,0 +1,5 @@
+import type { Parts } from "../shared/parts";
+
+export function registerScenarios(parts: Parts): void {
+  void parts;
+}
