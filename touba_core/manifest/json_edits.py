@@ -93,7 +93,7 @@ def with_key_renamed(text: str, path: JsonPath, name: str) -> str:
 
 
 def without(text: str, path: JsonPath) -> str:
-    """Removes a member, and any earlier one with the same key, which would then take its place."""
+    """Removes an element, or a member and any earlier one with its key, which would then take its place."""
     while len(trail := _trail(text, path)) > len(path):
         holder, value = trail[-2:]
         start = _start(value)
@@ -104,6 +104,8 @@ def without(text: str, path: JsonPath) -> str:
             text = before[:-1].rstrip() + text[value.end :]
         else:
             text = text[: holder.start + 1] + text[holder.end - 1 :]
+        if isinstance(path[-1], int):
+            break
     return text
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from touba_core.base.codes import HostError, HostWarn
+from touba_core.base.codes import Hint, HostError, HostWarn
 from touba_core.base.places import FileSpan
 from touba_core.ide.edits import Action, Change, Edit
 from touba_core.ide.host.checks import read
@@ -14,7 +14,7 @@ from touba_core.ide.host.scaffolding import NAMES, handler_text, languages_of, l
 from touba_core.ide.host.subject import Subject
 from touba_core.manifest import drafts, json_edits, plain
 from touba_core.manifest.needs import name_of
-from touba_core.manifest.problems import Problem
+from touba_core.manifest.problems import JsonPath, Problem
 
 _GRANTS = (
     HostWarn.ManifestGrantMissing,
@@ -23,6 +23,12 @@ _GRANTS = (
     HostWarn.SecretNotGrantedToAgent,
 )
 _OBSOLETE = (HostWarn.ManifestBindingObsolete, HostWarn.ManifestScopeObsolete, HostWarn.TriggerUnknown)
+_SURPLUS = {
+    Hint.UnusedGrant: "grant",
+    Hint.UnusedSecret: "secret",
+    Hint.UnusedMemoryGrant: "memory",
+    Hint.UnusedSecretScope: "secret",
+}
 # What stands under a misspelt key has no force. Once the key is one of these, it has.
 _GRANTING_KEYS = frozenset(
     {"bindings", "grants", "secrets", "memories", "ref", "access", "agent_secret_scopes"}
@@ -55,6 +61,10 @@ def mends(subject: Subject, problem: Problem) -> Iterator[Action]:
                 yield Action(f"Effect contract: the handler {meaning}", _becoming(file, text))
         case code, _ if code in _GRANTS:
             yield _granting(f"Grant {_granted(problem)} to `{name}`", file, [problem])
+        case Hint() as code, _:
+            # By its place, since its text may be a pasted secret.
+            title = f"Remove unused {_SURPLUS[code]} no. {int(_element(problem)[-1]) + 1} from `{name}`"
+            yield _revoking(title, file, [problem])
         case HostWarn.BudgetExceeded | HostWarn.TriggerLimitExceeded, _:
             text = json_edits.with_value(file.text, path, wanted)
             yield Action(f"Lower `{path[-1]}` to {wanted}", _becoming(file, text), is_preferred=True)
@@ -87,6 +97,9 @@ def joint_mends(subject: Subject, problems: list[Problem]) -> Iterator[Action]:
     if len(lacks) > 1 and len({problem.ref for problem in lacks}) == 1:
         title = f"Grant {', '.join(map(_granted, lacks))} to `{name_of(lacks[0].ref or '')}`"
         yield _granting(title, subject.file, lacks)
+    surplus = [problem for problem in problems if problem.code in _SURPLUS]
+    if len(surplus) > 1:
+        yield _revoking(f"Remove these {len(surplus)} unused rights", subject.file, surplus)
 
 
 def activations(subject: Subject, ref: str) -> Iterator[Action]:
@@ -131,6 +144,18 @@ def _granting(title: str, file: HostFile, lacks: Iterable[Problem]) -> Action:
     for problem in lacks:
         text = json_edits.with_element(text, problem.path, problem.wanted)
     return Action(title, _becoming(file, text), widens_authority=True)
+
+
+def _element(surplus: Problem) -> JsonPath:
+    return surplus.path[:-1] if surplus.code is Hint.UnusedMemoryGrant else surplus.path
+
+
+def _revoking(title: str, file: HostFile, surplus: list[Problem]) -> Action:
+    text = file.text
+    # From the last, so that the others keep their places.
+    for path in sorted(map(_element, surplus), key=lambda path: path[-1], reverse=True):
+        text = json_edits.without(text, path)
+    return Action(title, _becoming(file, text), is_preferred=True)
 
 
 def _secret_entry(subject: Subject, path: Path, handle: str) -> Change | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from pathlib import Path
 
+from touba_core.base.codes import Error
 from touba_core.base.places import Ref
 from touba_core.ide.host.analysis import analysis_of
 from touba_core.ide.host.files import HostFile, own_files
@@ -18,6 +19,11 @@ from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.outline import Outline
+
+
+def _is_sound(item: Item) -> bool:
+    found = [*item.chunk.diagnostics, *(item.facts.diagnostics if item.facts else ())]
+    return not any(isinstance(diagnostic.code, Error) for diagnostic in found)
 
 
 class Subject:
@@ -68,7 +74,21 @@ class Subject:
 
     @cached_property
     def sure_needs(self) -> Needs:
-        return self.needs
+        """Of the tools and agents that the file names, those whose needs no error can have cut short."""
+        sure = Needs()
+        whole: dict[Path, Needs] = {}
+        for ref in refs_in(self.file):
+            key = str(ref)
+            if key in self.needs.tools and (item := self.declaration(ref)) and _is_sound(item):
+                sure.tools[key] = self.needs.tools[key]
+            elif key in self.needs.agents and (item := self.declaration(ref)):
+                # Its own module's program links all that it uses, which another's may not.
+                if item.path not in whole:
+                    program = self.program(item.path)
+                    whole[item.path] = Needs() if program.errors else needs_in([program])
+                if key in whole[item.path].agents:
+                    sure.agents[key] = whole[item.path].agents[key]
+        return sure
 
     @property
     def name(self) -> str:
