@@ -26,6 +26,7 @@ export interface Content {
 export class PageLink {
   private sent: { screen?: string; timeline?: Timeline; statements?: number } = {};
   private isOpen = true;
+  private isReady = false;
 
   readonly update = throttled(SEND_EVERY_MS, () => this.send());
 
@@ -38,6 +39,7 @@ export class PageLink {
   ) {
     const ready = () => {
       this.sent = {};
+      this.isReady = true;
       this.update();
     };
     const handlers: Partial<Handlers<Requests>> = { ...this.common(), ...own, ready };
@@ -59,6 +61,8 @@ export class PageLink {
   }
 
   private async send(): Promise<void> {
+    // What a page gets before it asks, it would get twice, and the second time costs the reader's place.
+    if (!this.isReady) return;
     const { screen, recording } = this.content;
     const { sent } = this;
     const timeline = recording?.timeline;

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import path from "node:path";
 
 import * as vscode from "vscode";
@@ -27,7 +27,12 @@ class OpenedTrace extends Recording {
   readonly screen: TraceScreen;
   timeline: Timeline;
 
-  constructor(server: Server, uri: vscode.Uri, file: TraceFile) {
+  constructor(
+    server: Server,
+    uri: vscode.Uri,
+    file: TraceFile,
+    readonly digest: string,
+  ) {
     super(server);
     const { entry, isRehearsal, ending, notes, events } = file;
     this.isRehearsal = isRehearsal;
@@ -43,12 +48,16 @@ class OpenedTrace extends Recording {
   }
 }
 
-async function contentOf(server: Server, uri: vscode.Uri): Promise<Content> {
+async function contentOf(server: Server, uri: vscode.Uri, last: Content): Promise<Content> {
   try {
     if ((await vscode.workspace.fs.stat(uri)).size > MOST_MEGABYTES * 2 ** 20) {
       throw new Error(`It is larger than ${MOST_MEGABYTES} MB.`);
     }
-    const recording = new OpenedTrace(server, uri, readTrace(await vscode.workspace.fs.readFile(uri)));
+    const bytes = await vscode.workspace.fs.readFile(uri);
+    const digest = createHash("sha256").update(bytes).digest("hex");
+    // A watcher also fires for a file that is the same, and a new timeline loses the reader's place.
+    if (last.recording instanceof OpenedTrace && last.recording.digest === digest) return last;
+    const recording = new OpenedTrace(server, uri, readTrace(bytes), digest);
     return { recording, screen: recording.screen };
   } catch (error) {
     const title = "This file cannot be shown as a timeline";
@@ -71,7 +80,8 @@ export function traceEditor(
       let isOpen = true;
       const light = () => isOpen && panel.active && content.recording && spotlight.show(content.recording);
       const read = async () => {
-        const fresh = await contentOf(server, uri);
+        const fresh = await contentOf(server, uri, content);
+        if (fresh === content) return;
         spotlight.release(content.recording);
         Object.assign(content, fresh);
         content.recording?.onDidChange(link.update);
