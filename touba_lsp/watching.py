@@ -16,7 +16,7 @@ REGISTRATION = types.Registration(
     "touba-files",
     types.WORKSPACE_DID_CHANGE_WATCHED_FILES,
     types.DidChangeWatchedFilesRegistrationOptions(
-        [types.FileSystemWatcher(f"**/{name}") for name in ("*.tb", "touba.*.json")]
+        [types.FileSystemWatcher(f"**/{name}") for name in ("*.tb", "touba.*.json", "*.scenario.json")]
     ),
 )
 

@@ -5,7 +5,7 @@ from jsonschema import Draft7Validator
 
 from tests.cli.command import touba
 from tests.support import EXAMPLES
-from touba_core.manifest.json_schema import KINDS
+from touba_core.cli.schema import KINDS
 
 
 def test_the_printed_schema_judges_a_manifest_unless_it_only_describes():

@@ -185,6 +185,10 @@ class HostError(Code):
     RunPlanInvalid = auto()
     RunPlanSensitivePayloadForbidden = auto()
     ResourceBindingInvalid = auto()
+    ScenarioInvalid = auto()
+    ScenarioFileMissing = auto()
+    ScenarioRefUnknown = auto()
+    ScenarioNeverMatches = auto()
 
 
 class HostWarn(Code):
@@ -212,3 +216,4 @@ class HostWarn(Code):
     EntryNotFound = auto()
     ResourceBindingMissing = auto()
     ResourceBindingUnknownResource = auto()
+    ScenarioValueRefused = auto()

@@ -8,8 +8,11 @@ from pathlib import Path
 import click
 
 from touba_core.cli.streams import Refusal, write_output
-from touba_core.manifest.json_schema import KINDS, json_schema
+from touba_core.manifest import json_schema
 from touba_core.project.saving import replace_file
+from touba_core.scenarios.model import Scenario
+
+KINDS = (*json_schema.KINDS, "scenario")
 
 
 @click.command()
@@ -29,7 +32,7 @@ def schema(kind: str | None, out_dir: Path | None, describe_only: bool) -> None:
     if kind is None and out_dir is None:
         raise click.UsageError(f"Give --out-dir, or one of these kinds: {', '.join(KINDS)}.")
     for name in [kind] if kind else KINDS:
-        text = json.dumps(json_schema(name, describe_only=describe_only), indent=2) + "\n"
+        text = json.dumps(_schema(name, describe_only=describe_only), indent=2) + "\n"
         if out_dir is None:
             write_output(text)
             continue
@@ -38,3 +41,9 @@ def schema(kind: str | None, out_dir: Path | None, describe_only: bool) -> None:
             replace_file(path, text.encode())
         except OSError as error:
             raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def _schema(kind: str, *, describe_only: bool) -> object:
+    if kind == "scenario":
+        return json_schema.schema_of(Scenario, "Touba scenario", describe_only=describe_only)
+    return json_schema.json_schema(kind, describe_only=describe_only)

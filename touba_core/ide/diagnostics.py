@@ -8,6 +8,7 @@ from pathlib import Path
 from touba_core.base.codes import Code, Hint
 from touba_core.base.places import FileSpan
 from touba_core.ide.host.checks import host_diagnostics
+from touba_core.ide.scenarios.files import scenario_file
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Related, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
@@ -18,6 +19,11 @@ _MOST_RELATED = 10
 
 
 def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
+    if scenario := scenario_file(snapshot, path):
+        # Imported here to keep pydantic out of the server's start-up.
+        from touba_core.ide.scenarios.checks import scenario_diagnostics
+
+        return _capped(in_file_order(scenario_diagnostics(snapshot, scenario)))
     if is_json(path):
         return _capped(in_file_order(host_diagnostics(snapshot, path)))
     program = snapshot.program(path)

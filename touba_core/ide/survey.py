@@ -15,6 +15,8 @@ from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.program import Report
 from touba_core.project.snapshot import Snapshot
 
+_SURVEYED = CHECKED | {"scenario"}
+
 
 class Survey(NamedTuple):
     reports: list[Report]
@@ -29,7 +31,7 @@ def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
     yield from sources
     one_in_each_folder = {source.parent: source for source in sources}.values()
     for source in {project_root(snapshot, source): source for source in one_in_each_folder}.values():
-        yield from (found.path for found in host_files(snapshot, source) if found.kind in CHECKED)
+        yield from (found.path for found in host_files(snapshot, source) if found.kind in _SURVEYED)
 
 
 def survey(snapshot: Snapshot, path: Path) -> Survey | None:

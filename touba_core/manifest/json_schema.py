@@ -67,7 +67,10 @@ _FORGIVEN = {(air.Document, "imports"), (air.Definitions, "triggers")}
 
 def json_schema(kind: str, *, describe_only: bool = False) -> Json:
     """With `describe_only` it accepts everything, and serves an editor's hover and completion alone."""
-    root, title = _KINDS[kind]
+    return schema_of(*_KINDS[kind], describe_only=describe_only)
+
+
+def schema_of(root: type[BaseModel], title: str, *, describe_only: bool) -> Json:
     generator = _MarkdownGenerator if describe_only else _Generator
     body = root.model_json_schema(ref_template="#/definitions/{model}", schema_generator=generator)
     definitions = body.pop("$defs")
@@ -116,7 +119,8 @@ class _Generator(GenerateJsonSchema):
         return found | _RULES.get(owner, {})
 
     def _description(self, owner: type[BaseModel], key: str) -> Json:
-        text = description_of(owner, key)
+        described = {field.alias or name: field.description for name, field in owner.model_fields.items()}
+        text = description_of(owner, key) or described.get(key)
         return dict.fromkeys(self.description_keys, text) if text else {}
 
 

@@ -6,17 +6,28 @@ import re
 from typing import Literal
 
 JsonKind = Literal[
-    "manifest", "project", "package", "run_plan", "fragment", "resources", "secrets", "air", "trace"
+    "manifest",
+    "project",
+    "package",
+    "run_plan",
+    "fragment",
+    "resources",
+    "secrets",
+    "air",
+    "trace",
+    "scenario",
 ]
 
 # People write these, so a rename must update them. A run plan is generated, but nothing else repairs it.
 HAND_KEPT: frozenset[JsonKind] = frozenset(
-    {"manifest", "project", "package", "run_plan", "fragment", "resources"}
+    {"manifest", "project", "package", "run_plan", "fragment", "resources", "scenario"}
 )
 
-# Those whose shape and refs are checked. A package's exports are for the loader to judge.
-CHECKED: frozenset[JsonKind] = HAND_KEPT - {"package"} | {"secrets"}
+# Those whose shape and refs are checked. A package's exports are for the loader to judge, and a
+# scenario has checks of its own.
+CHECKED: frozenset[JsonKind] = HAND_KEPT - {"package", "scenario"} | {"secrets"}
 
+SCENARIO_SUFFIX = ".scenario.json"
 MANIFEST_FILE = "touba.manifest.json"
 PROFILE_FILE = re.compile(r"touba\.secrets\.([a-z][a-z0-9_-]*)\.json")
 
@@ -54,6 +65,9 @@ def json_kind(name: str, text: str) -> JsonKind | None:
     # A store holds the values themselves, whatever it is called.
     if PROFILE_FILE.fullmatch(name) and '"store_version"' not in text:
         return "secrets"
+    # Other tools have files of this name too.
+    if name.endswith(SCENARIO_SUFFIX):
+        return "scenario" if '"touba-' in text or '.tb"' in text else None
     if name in _BY_NAME or name == _SUMMARY_FILE:
         return _BY_NAME.get(name)
     keys = set(_VERSION.findall(text))

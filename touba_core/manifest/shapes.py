@@ -61,8 +61,8 @@ _COMPLAINTS = {
 }
 
 
-def validated(model: type[Model], value: object) -> Model | list[Problem]:
-    """The file as its model, or else every reason why a host refuses it."""
+def validated(model: type[Model], value: object, code: HostError | None = None) -> Model | list[Problem]:
+    """The file as its model, or else why it is refused. `code` is for a model not listed above."""
     if model is Manifest and "fragment_schema_version" in members_at(value):
         message = "This is a binding fragment. A run needs a whole manifest."
         return [Problem(HostError.BindingFragmentNotAssembled, ("fragment_schema_version",), message)]
@@ -70,7 +70,7 @@ def validated(model: type[Model], value: object) -> Model | list[Problem]:
     try:
         loaded = model.model_validate(value, context=FROM_FILE)
     except ValidationError as error:
-        return [*problems, *_problems(model, error.errors(include_url=False))]
+        return [*problems, *_problems(model, error.errors(include_url=False), code or GENERAL_CODES[model])]
     return problems or loaded
 
 
@@ -91,8 +91,8 @@ def _refused_keys(model: type[BaseModel], value: object) -> Iterator[Problem]:
             pending += (((*path, step), inner) for step, inner in inside)
 
 
-def _problems(model: type[BaseModel], faults: list[ErrorDetails]) -> list[Problem]:
-    problems = [_problem(model, fault) for fault in faults]
+def _problems(model: type[BaseModel], faults: list[ErrorDetails], code: HostError) -> list[Problem]:
+    problems = [_problem(model, fault, code) for fault in faults]
     # A misspelt key is one mistake, though the key that was meant is missing too.
     meant = {(*problem.path[:-1], problem.wanted) for problem in problems if problem.wanted}
     return [
@@ -102,12 +102,12 @@ def _problems(model: type[BaseModel], faults: list[ErrorDetails]) -> list[Proble
     ]
 
 
-def _problem(model: type[BaseModel], fault: ErrorDetails) -> Problem:
+def _problem(model: type[BaseModel], fault: ErrorDetails, general: HostError) -> Problem:
     is_on_key = fault["loc"][-1:] == ("[key]",) and fault["type"] != "extra_forbidden"
     path = fault["loc"][:-1] if is_on_key else fault["loc"]
     in_binding = path[2:] if model is Manifest and path[:1] == ("bindings",) else ()
     is_configuration = in_binding[:1] == ("configuration",)
-    code = HostError.HandlerConfigurationInvalid if is_configuration else GENERAL_CODES[model]
+    code = HostError.HandlerConfigurationInvalid if is_configuration else general
     context = fault.get("ctx", {})
     if isinstance(rule := context.get("error"), RuleError):
         return Problem(rule.code or code, (*path, *rule.below), str(rule), None, is_on_key or rule.is_on_key)

@@ -9,10 +9,14 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from touba_core.ide.edits import Change
 from touba_core.ide.host.files import host_file
 from touba_core.ide.rename import rename as core_rename
 from touba_core.ide.rename.moves import follow_moves
 from touba_core.ide.rename.refusal import RenameError, shown
+from touba_core.ide.scenarios.files import scenarios_under
+from touba_core.ide.scenarios.moves import path_edits
+from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
 from touba_lsp.documents import View, path_of
 from touba_lsp.edits import workspace_edit
@@ -70,16 +74,16 @@ def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types
     ls.watch.look()
     pairs = ((path_of(file.old_uri), path_of(file.new_uri)) for file in params.files)
     moves = {_located(old): _located(new) for old, new in pairs if old.is_absolute() and new.is_absolute()}
+    snapshot = ls.documents.snapshot
+    roots = filter(None, (project_root(snapshot, old) for old in moves))
+    edits = list(path_edits(scenarios_under(snapshot, [*ls.documents.folders, *roots]), moves))
     try:
-        change = follow_moves(ls.documents.snapshot, moves)
+        edits += follow_moves(snapshot, moves).edits
     except RenameError as refusal:
         # No editor shows an error from this request, and none stops the move for it.
         message = f"The module was not renamed with its file. {refusal}"
         ls.window_show_message(types.ShowMessageParams(types.MessageType.Warning, message))
-        return None
-    if not change.edits:
-        return None
-    return workspace_edit(ls, ls.documents.view_of(change.edits[0].span.path), change)
+    return workspace_edit(ls, ls.documents.view_of(edits[0].span.path), Change(edits)) if edits else None
 
 
 def _located(path: Path) -> Path:
@@ -87,11 +91,12 @@ def _located(path: Path) -> Path:
     return real_path(path.parent) / path.name
 
 
-_SOURCES_AND_FOLDERS = types.FileOperationRegistrationOptions(
+_FILES_AND_FOLDERS = types.FileOperationRegistrationOptions(
     [
         types.FileOperationFilter(types.FileOperationPattern(glob, kind), scheme="file")
         for glob, kind in (
             ("**/*.tb", types.FileOperationPatternKind.File),
+            ("**/*.json", types.FileOperationPatternKind.File),
             ("**/*", types.FileOperationPatternKind.Folder),
         )
     ]
@@ -100,5 +105,5 @@ _SOURCES_AND_FOLDERS = types.FileOperationRegistrationOptions(
 FEATURES = [
     Feature(types.TEXT_DOCUMENT_PREPARE_RENAME, prepare_rename),
     Feature(types.TEXT_DOCUMENT_RENAME, rename),
-    Feature(types.WORKSPACE_WILL_RENAME_FILES, will_rename_files, _SOURCES_AND_FOLDERS),
+    Feature(types.WORKSPACE_WILL_RENAME_FILES, will_rename_files, _FILES_AND_FOLDERS),
 ]

@@ -71,6 +71,9 @@ COMMANDS = {
     offers.CHECK: _command("check", "preparing", starts_nothing=True),
     offers.PLACES: _command("places", "looking_back", starts_nothing=True),
     offers.EXPLAIN: _command("failure", "looking_back", starts_nothing=True),
+    offers.SCENARIOS: _command("listed", "testing", starts_nothing=True),
+    offers.TEST: _command("test", "testing"),
+    offers.SAVE: _command("save", "saving"),
 }
 FEATURES = [
     Feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION, did_change_configuration),

@@ -23,6 +23,10 @@ def _is_text(value: object) -> bool:
 _Rule = tuple[Callable[[Any], object], str]
 _FLAG: _Rule = (lambda value: isinstance(value, bool), "true or false")
 _OBJECT: _Rule = (lambda value: isinstance(value, dict), "an object")
+_TEXTS: _Rule = (
+    lambda value: isinstance(value, list) and all(isinstance(one, str) for one in value),
+    "a list of texts",
+)
 _FILE: _Rule = (lambda value: value is False or _is_text(value), "a path, or false for none")
 _RULES: dict[str, _Rule] = {
     "uri": (lambda value: isinstance(value, str), "a URI"),
@@ -32,18 +36,15 @@ _RULES: dict[str, _Rule] = {
     ),
     "entry": (_is_text, "a ref or a name"),
     "model": (_is_text, "`provider:name`"),
-    **dict.fromkeys(("provider", "approvalHost"), (_is_text, "a path")),
+    **dict.fromkeys(("provider", "approvalHost", "path"), (_is_text, "a path")),
     **dict.fromkeys(("manifest", "secrets"), _FILE),
     **dict.fromkeys(("inputs", "event", "answers", "schema"), _OBJECT),
     **dict.fromkeys(
         ("setupId", "airDigest", "moduleRef", "text"), (lambda value: isinstance(value, str), "a text")
     ),
-    "ids": (
-        lambda value: isinstance(value, list) and all(isinstance(one, str) for one in value),
-        "a list of texts",
-    ),
+    **dict.fromkeys(("ids", "uris"), _TEXTS),
     "position": (position_of, "a position"),
-    **dict.fromkeys(("rehearse", "interactive"), _FLAG),
+    **dict.fromkeys(("rehearse", "interactive", "coverage", "confirmed"), _FLAG),
 }
 
 
@@ -69,6 +70,10 @@ class Arguments:
     ids: list[str] = field(default_factory=list)
     air_digest: str | None = None
     module_ref: str | None = None
+    uris: list[str] | None = None
+    path: str | None = None
+    coverage: bool = False
+    confirmed: bool = False
 
 
 def parsed(command: str, arguments: tuple[object, ...], *required: str) -> Arguments:

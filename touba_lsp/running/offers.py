@@ -12,6 +12,7 @@ from touba_core.base.places import FileSpan, Ref
 from touba_core.ide.preview import offer_at
 from touba_core.ide.running.entries import can_start
 from touba_core.ide.running.wording import noun, waits_for
+from touba_core.ide.scenarios.files import scenario_file
 from touba_core.manifest.needs import name_of
 from touba_core.project.disk import is_json
 from touba_core.project.program import locate_in
@@ -24,13 +25,14 @@ RUN, RESUME, CANCEL, RUNS = "touba.run", "touba.resume", "touba.cancel", "touba.
 FORM, SUBMIT = "touba.runForm", "touba.submit"
 ENTRIES, SETUP, CHECK = "touba.entries", "touba.runSetup", "touba.checkValue"
 PLACES, EXPLAIN = "touba.runPlaces", "touba.explainFailure"
+SCENARIOS, TEST, SAVE = "touba.scenarios", "touba.test", "touba.saveScenario"
 KIND = "source.run"
 
 _MOST_UNFINISHED = 5
 
 
 class Pending(NamedTuple):
-    """Something that can be done about a run that has begun."""
+    """Something that can be done with a scenario, or about a run that has begun."""
 
     span: FileSpan
     command: types.Command
@@ -52,7 +54,20 @@ def actions(ls: ToubaServer, view: View, at: types.Position) -> list[types.Comma
         return []
     offer = None if is_json(view.path) else offer_at(view.snapshot, *view.at(at))
     new = starting(view.uri, offer.declaration, is_named=True) if offer and offer.declaration else []
-    return [*(found.command for found in pending(ls, view)), *new]
+    return [*(found.command for found in pending(ls, view)), *new, *_saving(ls, view)]
+
+
+def _saving(ls: ToubaServer, view: View) -> list[types.Command]:
+    """For the run of this file that last began here."""
+    for (_, run_id), start in reversed(ls.runs.starts.items()):
+        if start.source == view.path:
+            title = f"Save {_called(run_id, start.entry)} as a scenario"
+            return [
+                types.Command(
+                    title, SAVE, arguments=[{"uri": view.uri, "runId": run_id, "interactive": True}]
+                )
+            ]
+    return []
 
 
 def pending(ls: ToubaServer, view: View) -> Iterator[Pending]:
@@ -63,6 +78,9 @@ def pending(ls: ToubaServer, view: View) -> Iterator[Pending]:
             else f"{sheet.title} with this"
         )
         yield Pending(FileSpan(view.path, 0, 0), types.Command(title, SUBMIT, arguments=[{"uri": view.uri}]))
+    if scenario_file(view.snapshot, view.path):
+        asked = {"uri": view.uri, "interactive": True}
+        yield Pending(FileSpan(view.path, 0, 0), types.Command("Run Scenario", TEST, arguments=[asked]))
     if is_json(view.path) or (root := ls.runs.known_root(view)) is None:
         return
 

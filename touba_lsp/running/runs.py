@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from touba_core.ide.running.roots import root_above
 from touba_lsp.documents import View
@@ -28,6 +28,18 @@ T = TypeVar("T")
 _MOST_KEPT_AIRS = 8
 
 
+class Start(NamedTuple):
+    """How a run began. One that leaves no journal can be saved as a scenario only from this."""
+
+    source: Path
+    air: Air
+    entry: str
+    # The inputs, or the event.
+    given: object
+    options: dict[str, Any]
+    failure: str | None
+
+
 class Runs:
     def __init__(self, server: ToubaServer) -> None:
         self._server = server
@@ -39,6 +51,8 @@ class Runs:
         self.beginnings: dict[tuple[Path, str], tuple[Air, Texts]] = {}
         # Of the runs that last began here. One that leaves no journal has its AIR nowhere else.
         self.latest_air: dict[tuple[Path, str], Air] = {}
+        # Only of runs whose inputs hold no secret's value.
+        self.starts: dict[tuple[Path, str], Start] = {}
         self.has_shown_lenses = False
         self.is_leaving = False
         self._listed: dict[Path, tuple[int | None, list[Listed]]] = {}
@@ -51,6 +65,9 @@ class Runs:
 
     def keep_air(self, root: Path, run_id: str, air: Air) -> None:
         self.latest_air = dict([*self.latest_air.items(), ((root, run_id), air)][-_MOST_KEPT_AIRS:])
+
+    def keep_start(self, root: Path, run_id: str, start: Start) -> None:
+        self.starts = dict([*self.starts.items(), ((root, run_id), start)][-_MOST_KEPT_AIRS:])
 
     def known_root(self, view: View) -> Path | None:
         if view.path.is_absolute():

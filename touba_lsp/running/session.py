@@ -24,6 +24,7 @@ from touba_lsp.running.child import Child
 from touba_lsp.running.marks import are_current, texts_of
 from touba_lsp.running.plans import Options, Plan
 from touba_lsp.running.replies import Locator
+from touba_lsp.running.runs import Start
 
 if TYPE_CHECKING:
     from touba_lsp.server import ToubaServer
@@ -147,7 +148,12 @@ class Session:
             self.server.diagnostics.recheck_all()
         self.server.runs.keep_air(self.root, self.run_id, plan.air)
         job = {"air": plan.air.text, "entry": plan.entry, "inputs": inputs, "event": event}
-        return await self._segment("start", job | {"origin": str(self.source), "options": plan.options})
+        summary = await self._segment("start", job | {"origin": str(self.source), "options": plan.options})
+        if summary.may_keep_inputs:
+            failure = summary.failure["code"] if summary.failure else None
+            start = Start(self.source, plan.air, plan.entry, event or inputs, plan.options, failure)
+            self.server.runs.keep_start(self.root, self.run_id, start)
+        return summary
 
     async def resume(self, answers: dict[str, Any], changes: Options | None = None) -> Summary:
         if self.cancelled.is_set():

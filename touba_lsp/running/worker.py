@@ -1,4 +1,4 @@
-"""The process in which one segment of a run executes.
+"""The process in which one segment of a run executes, or in which scenarios are played.
 
 Standard input brings the job as a line of JSON, and then perhaps a line that cancels it. Standard output
 takes frames: `<kind> <length>`, a line break and that many bytes. The descriptor in the first argument takes
@@ -98,6 +98,12 @@ class _Worker:
 
     async def work(self) -> None:
         threading.Thread(target=self._obey, args=(asyncio.get_running_loop(),), daemon=True).start()
+        if self._job["do"] in ("test", "record"):
+            # Imported here because a run should not pay for it.
+            from touba_lsp.running.scenario_jobs import do_job
+
+            await do_job(self._job, self._controls.cancellation, self._outbox.put)
+            return
         outcome = await self._outcome()
         # The run is over, so to kill this process now would only lose its result.
         self._notify(0, _SECONDS_TO_REPLY)

@@ -39,7 +39,10 @@ def stores_in_reach(flags: Flags) -> Iterator[list[Store]]:
             raise bad_usage(f"--project: {root} is not a folder.")
         yield [store_for(root, flags)]
         return
-    here = Path.cwd()
+    yield from stores_around(Path.cwd())
+
+
+def stores_around(here: Path) -> Iterator[list[Store]]:
     yield from ([store] for store in map(Store, (here, *here.parents)) if _is_ours(store))
     yield [store for store in map(Store, islice(_folders_below(here), _MOST_FOLDERS)) if _is_ours(store)]
 

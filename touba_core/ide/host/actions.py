@@ -29,6 +29,11 @@ def host_actions(snapshot: Snapshot, span: FileSpan) -> list[Action]:
 
 def _in_json(snapshot: Snapshot, span: FileSpan) -> Iterator[Action]:
     file = host_file(snapshot, span.path)
+    if file and file.kind == "scenario":
+        # Imported here to keep pydantic out of the server's start-up.
+        from touba_core.ide.scenarios.actions import scenario_actions
+
+        yield from scenario_actions(snapshot, file, _whole_lines(snapshot, span))
     if file is None or file.kind not in CHECKED:
         return
     subject, lines = Subject(snapshot, file), _whole_lines(snapshot, span)

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 
 from touba_core.base.places import FileOffset, FileSpan, Ref
 from touba_core.ide.completion.item import Completion, Completions, Kind
-from touba_core.ide.host.files import host_file
+from touba_core.ide.host.files import HostFile, host_file
 from touba_core.ide.host.programs import declared_refs
 from touba_core.ide.host.subject import Subject
 from touba_core.manifest.kinds import HAND_KEPT
 from touba_core.manifest.typing_place import TypingPlace, typing_place
 from touba_core.project.snapshot import Snapshot
 
-_WORD = re.compile(r"[\w:./]*")
+_WORD = re.compile(r"[\w:./-]*")
 _ENTRIES = ("strategy", "trigger", "skill", "function", "tool")
 _KEYED_BY = {
     "bindings": ("tool",),
@@ -37,11 +37,17 @@ def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
     end = at.offset + len(_word(text[at.offset : at.offset + _LONGEST_WORD]).rstrip(":"))
     opening = "" if place.is_in_string else '"'
     closing = "" if place.is_in_string and text.startswith('"', end) else '"'
-    subject = Subject(snapshot, file)
-    taken = {*_siblings(subject, place)} - {text[start:end]} | {*place.earlier}
+    if file.kind == "scenario":
+        # Imported here to keep pydantic out of the server's start-up.
+        from touba_core.ide.scenarios.completion import scenario_words
+
+        words = scenario_words(snapshot, file, place, at.offset)
+    else:
+        words = _words(Subject(snapshot, file), place)
+    taken = {*_siblings(file, place)} - {text[start:end]} | {*place.earlier}
     items = [
         Completion(word, _kind(ref := Ref.parse(word)), opening + word + closing, about=ref)
-        for word in dict.fromkeys(_words(subject, place))
+        for word in dict.fromkeys(words)
         if word not in taken
     ]
     return Completions(FileSpan(at.path, start, end), items) if items else None
@@ -56,9 +62,9 @@ def _kind(ref: Ref | None) -> Kind:
     return "value" if ref is None else "memory" if ref.kind == "memory" else "callable"
 
 
-def _siblings(subject: Subject, place: TypingPlace) -> Iterable[str | None]:
+def _siblings(file: HostFile, place: TypingPlace) -> Iterable[str | None]:
     """The keys of the object or the strings of the array, if it is whole enough to be parsed."""
-    root = subject.file.root
+    root = file.root
     if place.is_key:
         holder = root and root.get(*place.path)
         return holder.members if holder else ()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from touba_core.manifest.json_tree import JsonNode, parse_json
-from touba_core.manifest.kinds import MANIFEST_FILE, JsonKind, json_kind
+from touba_core.manifest.kinds import MANIFEST_FILE, SCENARIO_SUFFIX, JsonKind, json_kind
 from touba_core.project.discovery import files_under, project_root
 from touba_core.project.disk import is_json
 from touba_core.project.snapshot import Snapshot
@@ -33,6 +34,13 @@ class HostFile(NamedTuple):
     def string_at(self, *keys: str) -> str | None:
         found = self.root and self.root.get(*keys)
         return found.string if found else None
+
+    def path_at(self, key: str) -> Path | None:
+        """Counted from the file's own folder."""
+        written = self.string_at(key)
+        if not written or not written.isprintable() or not self.path.is_absolute():
+            return None
+        return Path(os.path.normpath(self.path.parent / written))
 
 
 def host_file(snapshot: Snapshot, path: Path) -> HostFile | None:
@@ -68,7 +76,11 @@ def own_files(snapshot: Snapshot, path: Path, kind: JsonKind) -> list[HostFile]:
 
 
 def _is_worth_reading(snapshot: Snapshot, path: Path) -> bool:
-    if path in snapshot.files.buffers or path.name.startswith("touba."):
+    if (
+        path in snapshot.files.buffers
+        or path.name.startswith("touba.")
+        or path.name.endswith(SCENARIO_SUFFIX)
+    ):
         return True
     stamp = snapshot.files.disk[path].stamp
     return stamp is not None and stamp.size <= _LARGEST_UNNAMED

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
@@ -118,10 +117,8 @@ def plans_of(snapshot: Snapshot, file: HostFile) -> list[HostFile]:
 
 
 def named_path(snapshot: Snapshot, plan: HostFile, key: str) -> Path | None:
-    written = plan.string_at(key)
-    if not written or not written.isprintable() or not plan.path.is_absolute():
-        return None
-    return snapshot.files.disk[Path(os.path.normpath(plan.path.parent / written))].real
+    path = plan.path_at(key)
+    return path and snapshot.files.disk[path].real
 
 
 def project_file(snapshot: Snapshot, path: Path) -> HostFile | None:

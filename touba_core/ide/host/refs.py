@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from touba_core.base.places import Ref
+from touba_core.ide.scenarios.files import program_of, scenario_file
 from touba_core.project.discovery import project_sources
 from touba_core.project.module import Item, Module
 from touba_core.project.snapshot import Snapshot
@@ -26,7 +27,11 @@ def nearness(snapshot: Snapshot, json_path: Path, source: Path) -> tuple[bool, i
 
 
 def modules_named(snapshot: Snapshot, json_path: Path, name: str) -> Iterator[Module]:
-    """Usually one, but nothing stops two entry files from sharing a name."""
+    """Usually one, but nothing stops two entry files from sharing a name. A scenario says which it means."""
+    scenario = scenario_file(snapshot, json_path)
+    if scenario and (program := program_of(snapshot, scenario)) and name in program.modules:
+        yield snapshot.program(program.modules[name].path).entry
+        return
     files = snapshot.files
     for path in sources_of(snapshot, json_path):
         if path in files.buffers or files.disk[path].module_name == name:

@@ -12,6 +12,7 @@ from touba_core.ide.host.files import HostFile
 from touba_core.ide.host.refs import modules_named, nearness
 from touba_core.ide.navigation.target import Occurrence, Target
 from touba_core.ide.navigation.written_refs import refs_in_json
+from touba_core.ide.scenarios.names import members_in
 from touba_core.manifest.json_tree import JsonNode
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
@@ -61,6 +62,8 @@ def declared_in(module: Module, ref: Ref) -> Item | None:
 
 def plain_names(snapshot: Snapshot, file: HostFile, word: str) -> Iterator[HostName]:
     """Where `word` is a parameter, a field, a member of an enum, a secret or a capability."""
+    if word and file.kind == "scenario":
+        yield from map(HostName._make, members_in(snapshot, file, word))
     if word and file.kind in ("manifest", "fragment", "secrets") and (root := file.root):
         for name in _Reader(snapshot, file, word).names(root):
             if file.text[name.span.start : name.span.end] == word:

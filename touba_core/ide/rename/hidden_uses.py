@@ -16,6 +16,10 @@ from touba_core.semantics.types import UNKNOWN
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import BYTE_ORDER_MARK
 
+# What must come before the name of a parameter or a field, in each kind of file.
+_PAYLOADS = ('"payload_constraints"', '"payload"')
+_VALUES_FROM = {"manifest": _PAYLOADS, "fragment": _PAYLOADS, "scenario": ("{",)}
+
 
 def check_nothing_is_hidden(search: Search) -> None:
     known = {found.span for found in search.occurrences}
@@ -104,8 +108,8 @@ def _unchecked(item: Item, target: Target) -> Iterator[Spanned]:
 def _in_json(search: Search) -> Iterator[FileSpan]:
     """A ref is found in any text, but what a parameter or a field belongs to shows only in the nesting."""
     for file in search.host_files if isinstance(search.target.meaning, Member) else ():
-        if file.kind in ("manifest", "fragment") and not _is_json(file.text):
-            sections = (file.text.find(key) for key in ('"payload_constraints"', '"payload"'))
+        if file.kind in _VALUES_FROM and not _is_json(file.text):
+            sections = (file.text.find(key) for key in _VALUES_FROM[file.kind])
             start = min((offset for offset in sections if offset >= 0), default=len(file.text))
             for found in whole_word(search.target.name).finditer(file.text, start):
                 yield FileSpan(file.path, *found.span())

@@ -13,6 +13,7 @@ from touba_core.ide.rename import modules, ownership, spelling
 from touba_core.ide.rename.hidden_uses import check_nothing_is_hidden
 from touba_core.ide.rename.refusal import RenameError
 from touba_core.ide.rename.trial import Trial
+from touba_core.ide.scenarios.moves import path_edits
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import ModuleName, Term
 from touba_core.semantics.types import Type
@@ -36,7 +37,9 @@ def rename(snapshot: Snapshot, at: FileOffset, name: str) -> Change:
         return Change()
     if isinstance(search.target.meaning, ModuleName):
         modules.check_module_name(search, name)
-        change = Change(edits_for(search, name), moved=modules.move_for(search, name))
+        moved = modules.move_for(search, name)
+        scenarios = (file for file in search.host_files if file.kind == "scenario")
+        change = Change([*edits_for(search, name), *path_edits(scenarios, moved)], moved=moved)
     else:
         spelling.check_spelling(search.target, name)
         spelling.check_not_taken(search, name)

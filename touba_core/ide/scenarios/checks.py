@@ -1,0 +1,166 @@
+"""What is wrong in a scenario, by itself and against its program. Nothing is compiled or run for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from touba_core.base.codes import HostError, HostWarn
+from touba_core.base.diagnostic import listing
+from touba_core.base.places import Ref
+from touba_core.base.spelling import did_you_mean, nearest
+from touba_core.ide.host.checks import span_of
+from touba_core.ide.host.files import HostFile
+from touba_core.ide.host.programs import declared_refs
+from touba_core.ide.host.refs import declaration_of
+from touba_core.ide.scenarios.files import program_of
+from touba_core.ide.scenarios.reading import read_scenario
+from touba_core.ide.scenarios.slots import CALLABLES, ENTRIES, KEYED_BY, Part, declared, indexed, slots
+from touba_core.ide.scenarios.values import Misfit, walk
+from touba_core.manifest.plain import members_at, string_at, strings_at, value_at
+from touba_core.manifest.problems import JsonPath, Problem
+from touba_core.project.module import Item
+from touba_core.project.program import Program, Report
+from touba_core.project.snapshot import Snapshot
+from touba_core.syntax import tree
+
+_MOST_PROBLEMS = 1000
+_FORBIDDEN = "AgentCapabilityNotAllowed"
+
+
+def scenario_diagnostics(snapshot: Snapshot, file: HostFile) -> list[Report]:
+    return [report_of(file, problem) for problem in problems(snapshot, file)]
+
+
+def report_of(file: HostFile, problem: Problem) -> Report:
+    return Report(span_of(file, problem), problem.code, problem.message, problem.help)
+
+
+def problems(snapshot: Snapshot, file: HostFile) -> list[Problem]:
+    scenario, faults = read_scenario(file.text)
+    found = list(faults)
+    faulty = {(fault.path, fault.is_on_key) for fault in faults}
+    for problem in _misfits(snapshot, file, scenario) if isinstance(scenario, dict) else ():
+        if len(found) >= _MOST_PROBLEMS:
+            break
+        if (problem.path, problem.is_on_key) not in faulty:
+            found.append(problem)
+    return found
+
+
+def _misfits(snapshot: Snapshot, file: HostFile, scenario: object) -> Iterator[Problem]:
+    program, manifest = program_of(snapshot, file), file.path_at("manifest")
+    help = "The path counts from this file's folder."
+    if string_at(scenario, "manifest") and not (manifest and isinstance(snapshot.files.text(manifest), str)):
+        yield Problem(HostError.ScenarioFileMissing, ("manifest",), "No file can be read here.", help)
+    if program is None:
+        if string_at(scenario, "program") and file.path.is_absolute():
+            yield Problem(
+                HostError.ScenarioFileMissing, ("program",), "No `.tb` file can be read here.", help
+            )
+        return
+    yield from _Refs(snapshot, file, program).problems(scenario)
+    reason = string_at(scenario, "expect", "reason")
+    scenario = {"inputs": {}} | members_at(scenario)
+    for path, slot in slots(program, scenario):
+        # A scenario may well be about a wrong value.
+        if reason not in slot.refusals:
+            code = HostWarn.ScenarioValueRefused if slot.refusals else HostError.ScenarioNeverMatches
+            value = value_at(scenario, *path)
+            for found in walk(program, value, Part(slot.shape), path, is_pattern=not slot.refusals):
+                if isinstance(found, Misfit):
+                    at, message, is_on_key, wanted, hint = found
+                    yield Problem(code, at, message, hint, is_on_key, wanted=wanted)
+
+
+class _Refs:
+    def __init__(self, snapshot: Snapshot, file: HostFile, program: Program) -> None:
+        self._snapshot, self._file, self._program = snapshot, file, program
+
+    def problems(self, scenario: object) -> Iterator[Problem]:
+        yield from self._known(("entry",), string_at(scenario, "entry"), ENTRIES)
+        for section, kinds in KEYED_BY.items():
+            for ref in members_at(scenario, section):
+                unknown = list(self._known((section, ref), ref, kinds, is_on_key=True))
+                yield from unknown or self._of_section(scenario, section, ref)
+        for path, ref in strings_at(scenario, "expect", "never"):
+            yield from self._known(path, ref, CALLABLES, may_be_outside=True)
+        for path in indexed(scenario, "expect", "calls"):
+            callee, is_banned = string_at(scenario, *path, "to"), value_at(scenario, *path, "times") == 0
+            unknown = list(self._known((*path, "to"), callee, CALLABLES, may_be_outside=is_banned))
+            yield from unknown
+            if (
+                callee
+                and not (unknown or callee.startswith("tool:"))
+                and members_at(scenario, *path, "arguments")
+            ):
+                message = "Only the arguments of a tool's calls can be compared."
+                yield Problem(HostError.ScenarioInvalid, (*path, "arguments"), message, is_on_key=True)
+
+    def _known(
+        self,
+        path: JsonPath,
+        written: str | None,
+        kinds: tuple[str, ...],
+        *,
+        is_on_key: bool = False,
+        may_be_outside: bool = False,
+    ) -> Iterator[Problem]:
+        """What must never be called may be in a module that the program does not import yet."""
+        ref = Ref.parse(written or "")
+        if written is None or (ref and ref.kind in kinds and self._may_exist(ref, may_be_outside)):
+            return
+        modules = self._program.modules.values()
+        refs = [one for module in modules for one in declared_refs(module.scope.outline) if one.kind in kinds]
+        by_name = {one.name: str(one) for one in reversed(refs)}
+        name = written.rpartition("/")[2]
+        near = by_name.get(name) or by_name.get(nearest(name, by_name) or "")
+        nouns = listing(kinds, "or").replace("`", "")
+        message = f"This is not the ref of any {nouns} in the program."
+        help = did_you_mean(near) or f"A ref has the form `{kinds[0]}:module/Name`."
+        yield Problem(HostError.ScenarioRefUnknown, path, message, help, is_on_key, wanted=near)
+
+    def _may_exist(self, ref: Ref, may_be_outside: bool) -> bool:
+        """It does if it is declared, or if an error may hide it."""
+        program = self._program
+        if declared(program, str(ref)):
+            return True
+        if module := program.modules.get(ref.module):
+            return module.declaration(ref.name) is None and module.scope.outline.may_declare(ref.name)
+        return bool(
+            program.errors or (may_be_outside and declaration_of(self._snapshot, self._file.path, ref))
+        )
+
+    def _of_section(self, scenario: object, section: str, ref: str) -> Iterator[Problem]:
+        item = declared(self._program, ref)
+        if item is None or self._program.errors:
+            return
+        if section in ("approvals", "questions") and not _asks(item, section):
+            what = "approval" if section == "approvals" else "`ask`"
+            help = "Name the declaration in which the statement stands."
+            message = f"`{ref.rpartition('/')[2]}` has no {what} of its own."
+            yield Problem(HostError.ScenarioNeverMatches, (section, ref), message, help, is_on_key=True)
+        if section == "agents" and ref in members_at(scenario, "choices"):
+            message = "This agent is in `choices` too, so its model is never asked."
+            yield Problem(HostError.ScenarioNeverMatches, (section, ref), message, is_on_key=True)
+        if section in ("agents", "choices") and value_at(scenario, "expect", "reason") != _FORBIDDEN:
+            for path in indexed(scenario, section, ref) or [(section, ref)]:
+                chosen = string_at(scenario, *path, "call")
+                if chosen is not None and chosen not in (allowed := uses_of(item)):
+                    near = nearest(chosen, allowed)
+                    help = did_you_mean(near) or f"To test the refusal, expect the reason `{_FORBIDDEN}`."
+                    message = "This is not in the agent's `uses`, so the run refuses it."
+                    yield Problem(HostWarn.ScenarioValueRefused, (*path, "call"), message, help, wanted=near)
+
+
+def uses_of(agent: Item) -> list[str]:
+    return [str(site.target) for site in (agent.facts.sites if agent.facts else ()) if site.role == "uses"]
+
+
+def _asks(item: Item, section: str) -> bool:
+    # A manifest can give a tool an approval, and a model can ask for a review.
+    if isinstance(item.node, tree.Callable) and item.node.kind in ("tool", "agent"):
+        return True
+    nodes = tree.descendants(item.node)
+    if section == "approvals":
+        return any(isinstance(node, tree.Approval) for node in nodes)
+    return any(isinstance(node, tree.Interaction) and node.keyword.text == "ask" for node in nodes)

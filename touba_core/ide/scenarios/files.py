@@ -1,0 +1,28 @@
+"""Finds scenarios, and the programs that they name."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from touba_core.ide.host.files import HostFile, host_file
+from touba_core.manifest.kinds import SCENARIO_SUFFIX
+from touba_core.project.discovery import files_under
+from touba_core.project.program import Program
+from touba_core.project.snapshot import Snapshot
+
+
+def scenario_file(snapshot: Snapshot, path: Path) -> HostFile | None:
+    file = host_file(snapshot, path) if path.name.endswith(SCENARIO_SUFFIX) else None
+    return file if file and file.kind == "scenario" else None
+
+
+def scenarios_under(snapshot: Snapshot, folders: list[Path]) -> list[HostFile]:
+    paths = files_under(snapshot, folders, ".json").paths
+    return [file for path in paths if (file := scenario_file(snapshot, path))]
+
+
+def program_of(snapshot: Snapshot, file: HostFile) -> Program | None:
+    """It works on half-typed JSON."""
+    path = file.path_at("program")
+    source = snapshot.files.find(path) if path and path.suffix == ".tb" else None
+    return snapshot.program(source) if source and snapshot.outline(source) else None

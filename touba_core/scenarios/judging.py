@@ -1,0 +1,185 @@
+"""Plays a scenario, and says how the run differs from what it expects. One cause earns one mismatch."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+from touba_core.base.diagnostic import shortened
+from touba_core.manifest.needs import name_of
+from touba_core.manifest.problems import JsonPath
+from touba_core.runtime.cancellation import Cancellation
+from touba_core.runtime.outcome import Outcome
+from touba_core.runtime.values import Object, Value, compact
+from touba_core.scenarios.patterns import Difference, differences, dotted, matches
+from touba_core.scenarios.playing import Record, Stage, play
+from touba_core.scenarios.requests import Request, request_of
+from touba_core.scenarios.script import Script
+from touba_core.scenarios.verdict import Mismatch, Verdict
+
+_MOST_MISMATCHES = 20
+_LONGEST_VALUE = 300
+_ASKING = {
+    "tools": "is called",
+    "agents": "needs a decision",
+    "approvals": "asks for approval",
+    "questions": "asks a question",
+}
+
+
+async def judge(stage: Stage, scenario: Object, cancellation: Cancellation | None = None) -> Verdict:
+    """The scenario is one that has been found valid."""
+    started, script = time.monotonic(), Script(scenario)
+    outcome, record = await play(stage, scenario, script.answer, cancellation or Cancellation())
+    mismatches = list(islice(_Judge(stage, scenario, script, outcome, record).all(), _MOST_MISMATCHES))
+    visits = [(node_id, role, count) for (node_id, role), count in record.visits.items()]
+    return Verdict(mismatches, visits, time.monotonic() - started)
+
+
+class _Judge:
+    def __init__(
+        self, stage: Stage, scenario: Object, script: Script, outcome: Outcome, record: Record
+    ) -> None:
+        self._stage, self._script, self._outcome, self._record = stage, script, outcome, record
+        self._expected: Object = scenario["expect"]
+        entry, triggers = scenario["entry"], record.program.triggers
+        self._entry: str = triggers[entry].target_ref if entry in triggers else entry
+
+    def all(self) -> Iterator[Mismatch]:
+        outcome, expected = self._outcome, self._expected
+        for path, request in self._script.contested.items():
+            message = (
+                "This reply fits several branches of `parallel`, and would go to whichever asks first. "
+                "Tell them apart with `when` or `branch`."
+            )
+            yield Mismatch(path, message, request.node_id)
+        forbidden = list(self._forbidden_calls())
+        banned = {ref for ref, _ in forbidden}
+        yield from (mismatch for _, mismatch in forbidden)
+        if (outcome.status, outcome.reason) == (expected["status"], expected.get("reason", "completed")):
+            yield from self._wrong_values()
+            if wrong_calls := list(self._wrong_calls()):
+                yield from wrong_calls
+            else:
+                yield from self._unused_replies()
+        elif outcome.waits:
+            waiting = map(request_of, outcome.waits)
+            yield from (self._missing_reply(request) for request in waiting if request.ref not in banned)
+        else:
+            yield self._wrong_ending()
+
+    def _last_node(self, owner: str = "") -> str | None:
+        prefix = f"node:graph:{owner}:" if owner else ""
+        return next((node for node in reversed(self._record.latest) if node.startswith(prefix)), None)
+
+    def _wrong_ending(self) -> Mismatch:
+        outcome, expected = self._outcome, self._expected
+        path = ("expect", "reason" if outcome.status == expected["status"] else "status")
+        wanted = expected["status"] + (f" ({expected['reason']})" if "reason" in expected else "")
+        if failure := outcome.failure:
+            node = (failure.air_ref or {}).get("node_id")
+            told = f"failed with {failure.code}. {failure.message}"
+        else:
+            node = self._last_node(self._entry if outcome.status == "success" else "")
+            told = {
+                "completed": "succeeded.",
+                "timeout": f"was stopped after {self._stage.seconds:g} s.",
+                "cancelled": "was cancelled.",
+            }.get(outcome.reason, f"stopped with {outcome.reason}.")
+        return Mismatch(path, f"Expected {wanted}, but the run {told}", node)
+
+    def _missing_reply(self, request: Request) -> Mismatch:
+        section, lines = request.section, self._script.lines.get((request.section, request.ref), [])
+        asks = f"`{name_of(request.ref)}` {_ASKING[section]}"
+        if left := [line for line in lines if not line.is_spent]:
+            apart = [(line, list(differences(line.reply.get("when", {}), request.facts))) for line in left]
+            line, found = min(apart, key=lambda pair: len(pair[1]))
+            if found:
+                message = f"{asks}, and no reply fits. This one, the nearest, differs"
+                return _differing((*line.path, "when"), message, found[0], request.node_id)
+            message = f"{asks} in the branch {request.branch}, and no reply is for that one."
+            return Mismatch((*line.path, "branch"), message, request.node_id)
+        facts = f" with {_brief(request.facts)}" if request.facts else ""
+        lack = (
+            "its replies are used up. Add one, or raise a `times`"
+            if lines
+            else f"it has no reply. Add `{request.ref}` to `{section}`"
+        )
+        return Mismatch((section, request.ref), f"{asks}{facts}, and {lack}.", request.node_id)
+
+    def _unused_replies(self) -> Iterator[Mismatch]:
+        for (section, ref), lines in self._script.lines.items():
+            asked = sum((one.section, one.ref) == (section, ref) for one in self._record.requests)
+            for line in (line for line in lines if line.uses_owed):
+                used = (
+                    f"used {_times(len(line.uses))}, not {line.reply['times']}" if line.uses else "not used"
+                )
+                how_often = f"`{name_of(ref)}` needed {asked or 'no'} {'reply' if asked < 2 else 'replies'}"
+                help = 'Remove it, or set its `times` to `"any"`.'
+                yield Mismatch(line.path, f"This reply was {used}: {how_often}. {help}")
+
+    def _wrong_values(self) -> Iterator[Mismatch]:
+        result, expected = self._outcome.result, self._expected
+        if "result" in expected:
+            node = self._last_node(self._entry)
+            for found in differences(expected["result"], result["result"]):
+                yield _differing(("expect", "result"), "The result differs", found, node)
+        if "messages" in expected:
+            texts = [message["text"] for message in result["messages"]]
+            for found in differences(expected["messages"], texts):
+                shown = result["messages"][found.path[0]]["interaction_ref"] if found.path else ""
+                node = shown[shown.find("node:") :] or None
+                yield _differing(("expect", "messages"), "The messages differ", found, node)
+
+    def _count(self, ref: str, arguments: Object) -> tuple[int, str | None]:
+        """With a statement that made such a call."""
+        if ref.startswith("tool:"):
+            calls = [call for call in self._record.tool_calls(ref) if matches(arguments, call.facts)]
+            return len(calls), calls[-1].node_id if calls else None
+        sites = (node.id for _, node in self._record.program.nodes() if node.target_ref == ref)
+        return self._record.count(ref), next(filter(self._record.latest.__contains__, sites), None)
+
+    def _forbidden_calls(self) -> Iterator[tuple[str, Mismatch]]:
+        calls = enumerate(self._expected.get("calls", ()))
+        banned = [
+            (("never", index), {"to": ref}) for index, ref in enumerate(self._expected.get("never", ()))
+        ]
+        banned += ((("calls", index), call) for index, call in calls if call.get("times") == 0)
+        for path, call in banned:
+            count, node = self._count(call["to"], call.get("arguments", {}))
+            if count:
+                how = " with these arguments" if call.get("arguments") else ""
+                message = f"`{name_of(call['to'])}` must never be called{how}, but it was, {_times(count)}."
+                yield call["to"], Mismatch(("expect", *path), message, node)
+
+    def _wrong_calls(self) -> Iterator[Mismatch]:
+        for index, call in enumerate(self._expected.get("calls", ())):
+            ref, arguments, times = call["to"], call.get("arguments", {}), call.get("times")
+            path, (count, node) = ("expect", "calls", index), self._count(ref, arguments)
+            if times in (0, count) or (times is None and count):
+                continue
+            others = [] if count else self._record.tool_calls(ref)
+            if apart := [(other, list(differences(arguments, other.facts))) for other in others]:
+                other, found = min(apart, key=lambda pair: len(pair[1]))
+                message = f"`{name_of(ref)}` was not called with these arguments. The nearest call differs"
+                yield _differing((*path, "arguments"), message, found[0], other.node_id)
+            elif count:
+                how = " with these arguments" if arguments else ""
+                message = f"`{name_of(ref)}` was called {_times(count)}{how}, not {_times(times)}."
+                yield Mismatch((*path, "times"), message, node)
+            else:
+                yield Mismatch((*path, "to"), f"`{name_of(ref)}` was never called.")
+
+
+def _differing(path: JsonPath, message: str, found: Difference, node_id: str | None) -> Mismatch:
+    where = f" at `{dotted(found.path)}`" if found.path else ""
+    return Mismatch((*path, *found.path), f"{message}{where}.", node_id, (found.expected, found.actual))
+
+
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count} times")
+
+
+def _brief(value: Value) -> str:
+    return shortened(compact(value), _LONGEST_VALUE)

@@ -1,0 +1,121 @@
+"""Plays a scenario as a rehearsal, and notes what happens. It leaves no file behind."""
+
+from __future__ import annotations
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.manifest.model import RunLimits
+from touba_core.runtime import runs
+from touba_core.runtime.admission import load_program
+from touba_core.runtime.cancellation import Cancellation
+from touba_core.runtime.options import Controls, Options
+from touba_core.runtime.outcome import Outcome, Wait
+from touba_core.runtime.program import Program
+from touba_core.runtime.state.store import Store
+from touba_core.runtime.values import Object, Value
+from touba_core.scenarios.answers import decision_of
+from touba_core.scenarios.requests import Request, request_of
+
+DEFAULT_SECONDS = 60
+
+# Nothing here reads the events of plain computation.
+_MOST_PLAIN_EVENTS = 1
+
+loaded = lru_cache(maxsize=4)(load_program)
+
+
+class Stage(NamedTuple):
+    """What a scenario is played on. It is JSON, so that another process can be given it."""
+
+    air: str
+    manifest: str | None = None
+    seconds: float = DEFAULT_SECONDS
+
+
+@dataclass
+class Record:
+    program: Program
+    requests: list[Request] = field(default_factory=list)
+    # By a node's id, with "" for how often it started and with a role for how often that edge was taken.
+    visits: Counter[tuple[str, str]] = field(default_factory=Counter)
+    agent_calls: Counter[str] = field(default_factory=Counter)
+    failures: set[str] = field(default_factory=set)
+    # The nodes that ran, the one that last started at the end.
+    latest: dict[str, None] = field(default_factory=dict)
+
+    def note_visit(self, node_id: str, role: str | None) -> None:
+        self.visits[node_id, role or ""] += 1
+        if role is None:
+            self.latest.pop(node_id, None)
+            self.latest[node_id] = None
+
+    def note_event(self, event: Object) -> None:
+        if event["kind"] == "agent_capabilities_listed":
+            self.agent_calls[event["payload"]["agent_ref"]] += 1
+        elif event["kind"] == "failure_detected":
+            self.failures.add(str(event["payload"]["runtime_error_code"]))
+
+    def tool_calls(self, ref: str) -> list[Request]:
+        """Those that passed every check and approval, so that a real run would start the handler."""
+        return [request for request in self.requests if (request.section, request.ref) == ("tools", ref)]
+
+    def count(self, ref: str) -> int:
+        """How often a declaration was called."""
+        graph = next((graph for graph in self.program.graphs.values() if graph.owner_ref == ref), None)
+        if graph is None:
+            return len(self.tool_calls(ref)) + self.agent_calls[ref]
+        # A body may start with a loop, to which its own edges lead back.
+        returns = (
+            count
+            for (node_id, role), count in self.visits.items()
+            if role and node_id in graph.nodes and graph.after(graph.nodes[node_id], role) is graph.entry  # type: ignore[arg-type]
+        )
+        return self.visits[graph.entry.id, ""] - sum(returns)
+
+
+async def play(
+    stage: Stage, scenario: Object, answer: Callable[[Request], Value], cancellation: Cancellation
+) -> tuple[Outcome, Record]:
+    record = Record(loaded(stage.air))
+
+    async def on_wait(wait: Wait) -> Value:
+        record.requests.append(request_of(wait))
+        return answer(record.requests[-1])
+
+    # The runtime's messages name the manifest as the scenario does. It is never read from there.
+    manifest = Path(scenario["manifest"]) if stage.manifest is not None else None
+    controls = Controls(
+        agent_decisions={ref: decision_of(choice) for ref, choice in scenario.get("choices", {}).items()},
+        on_wait=on_wait,
+        on_event=record.note_event,
+        on_visit=record.note_visit,
+        most_events=_MOST_PLAIN_EVENTS,
+        cancellation=cancellation,
+        texts={manifest: stage.manifest or ""} if manifest else {},
+    )
+    limits = scenario.get("limits", {})
+    options = Options(
+        rehearse=True,
+        manifest=manifest,
+        run_timeout_ms=max(1, int(stage.seconds * 1000)),
+        limits=RunLimits(**{key: limits[key] for key in limits if key in RunLimits.model_fields}),
+        **{key: limits[key] for key in limits if key not in RunLimits.model_fields},
+    )
+    with tempfile.TemporaryDirectory(prefix="touba-scenario-") as folder:
+        start = _start(stage.air, record.program, scenario)
+        return await runs.start(Store(Path(folder).resolve()), start, options, controls), record
+
+
+def _start(air: str, program: Program, scenario: Object) -> runs.Start:
+    entry, inputs = scenario["entry"], scenario.get("inputs", {})
+    if entry not in program.triggers:
+        return runs.Start(air, entry, inputs)
+    event = {"trigger_ref": entry, "event_id": "scenario", "source_kind": program.triggers[entry].event.kind}
+    body = {"payload": scenario["payload"]} if "payload" in scenario else {}
+    return runs.Start(air, event=event | {"arguments": inputs} | body)

@@ -1,0 +1,227 @@
+"""Makes a scenario of a run. A journal holds no arguments, so the run is played again to learn them."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections import Counter
+from itertools import groupby
+from typing import NamedTuple
+
+from touba_core.base.diagnostic import listing
+from touba_core.runtime.agents.decisions import SELECT, Decision
+from touba_core.runtime.cancellation import Cancellation
+from touba_core.runtime.codes import BY_NAME, Handler
+from touba_core.runtime.outcome import Outcome
+from touba_core.runtime.program import Program, output_of
+from touba_core.runtime.values import Object, Value, compact, without_none
+from touba_core.scenarios.answers import answer_of
+from touba_core.scenarios.judging import judge
+from touba_core.scenarios.model import VERSION, Limits
+from touba_core.scenarios.past import PastRun
+from touba_core.scenarios.patterns import matches, shared_pattern
+from touba_core.scenarios.playing import Record, Stage, loaded, play
+from touba_core.scenarios.requests import SECTIONS, Request, Route, route_of
+
+_PLAYED_SIGNER = re.compile(r"signer-\d+")
+# An approval's `accepted_at` counts milliseconds, and must differ between two plays.
+_SECONDS_APART = 0.005
+
+
+class CannotSaveError(Exception):
+    """The message is for the author."""
+
+
+class Saved(NamedTuple):
+    scenario: Object
+    # How it differs from the run.
+    notes: list[str]
+
+
+class _Replay:
+    """Answers each request as the journal says that it was answered."""
+
+    def __init__(self, run: PastRun) -> None:
+        self._records = {(route_of(branch), tick): record for branch, tick, record in run.records}
+        # How many requests each branch has had that the run did not.
+        self._added: Counter[Route] = Counter()
+        self.replies: list[tuple[Request, Object]] = []
+
+    def answer(self, request: Request) -> Value:
+        record = self._records.get((request.route, request.tick - self._added[request.route]))
+        if not record or SECTIONS.get(record["what"]) != request.section or not (reply := _reply(record)):
+            return None
+        # A provider may be shown the capabilities from the start. A rehearsal's model has to ask for them.
+        if "review" in reply and not request.has_seen_capabilities:
+            self._added[request.route] += 1
+            reply = {"list_capabilities": True}
+        self.replies.append((request, reply))
+        return answer_of(request.section, reply)
+
+
+class _Take(NamedTuple):
+    outcome: Outcome
+    record: Record
+    replies: list[tuple[Request, Object]]
+
+
+async def scenario_of(run: PastRun, files: Object, manifest: str | None, cancellation: Cancellation) -> Saved:
+    """`files` has the scenario's `program` and `manifest`. What is returned passes on the run's own AIR."""
+    stage = Stage(run.air, manifest)
+    start = {"scenario_version": VERSION, **files, "entry": run.entry} | _start(run, loaded(run.air))
+
+    async def take() -> _Take:
+        replay = _Replay(run)
+        return _Take(*await play(stage, start, replay.answer, cancellation), replay.replies)
+
+    # Ids and times differ from one run to the next. Two plays show where, and those parts are left out.
+    first = await take()
+    await asyncio.sleep(_SECONDS_APART)
+    second = await take()
+    if first.outcome.status == "cancelled" or len(first.record.requests) != len(second.record.requests):
+        raise CannotSaveError("The run takes too long, or does not take the same course twice.")
+    if (failure := first.outcome.failure) and failure.code not in BY_NAME:
+        raise CannotSaveError(f"The run cannot be played again. {failure.message}")
+    expected = _expectation(first, second, run.entry)
+    for names_branches in (False, True):
+        scenario = start | _replies(first, second, names_branches=names_branches) | {"expect": expected}
+        if not (mismatches := (await judge(stage, scenario, cancellation)).mismatches):
+            return Saved(scenario, _notes(run, first))
+    raise CannotSaveError(f"No scenario repeats this run. {mismatches[0].message}")
+
+
+def _start(run: PastRun, program: Program) -> Object:
+    options = run.options | run.options.get("limits", {})
+    limits = {key: options[key] for key in Limits.model_fields if options.get(key) is not None}
+    parts = {"inputs": run.inputs, "limits": limits, "choices": _choices(run, program)}
+    return run.payload | {key: part for key, part in parts.items() if part}
+
+
+def _choices(run: PastRun, program: Program) -> Object:
+    """Those of the agents that ran with no model."""
+    decided = (record["value"].get("decision") for *_, record in run.records if _is_of_agent(record))
+    decisions = [Decision(*decision) for decision in decided if decision]
+    choices = {}
+    for agent in program.document.definitions.agents:
+        given = run.agent_decisions.get(agent.id)
+        given = {"target_ref": given} if isinstance(given, str) else given
+        if given:
+            choices[agent.id] = without_none(call=given["target_ref"], arguments=given.get("arguments"))
+        elif any(
+            [one.target_ref] == agent.uses for one in decisions if one.source == "uses_single_capability"
+        ):
+            choices[agent.id] = {"call": agent.uses[0]}
+    return choices
+
+
+def _is_of_agent(record: Object) -> bool:
+    return record["what"] == "agent" and "value" in record
+
+
+def _reply(record: Object) -> Object | None:
+    """None for an operation that never ended."""
+    if ending := record.get("ending"):
+        unsure = {"may_have_written": True} if record.get("writes") else {}
+        if ending["code"] != Handler.ToolHandlerReportedError:
+            return {"failure": ending["code"]} | unsure
+        code = ending["details"]["handler_error_code"]
+        return {"error": {"code": code, "message": ending["message"].partition(f"`{code}`: ")[2]}} | unsure
+    if "value" not in record:
+        return None
+    value = record["value"]
+    match record["what"]:
+        case "tool":
+            return {"value": value}
+        case "question":
+            return {"answer": value}
+        case "approval":
+            return _signed(value)
+    return _decided(Decision(*value))
+
+
+def _signed(approval: Object) -> Object:
+    reply = without_none(decision=approval["decision"], comment=approval["comment"].get("value"))
+    signer = approval["subject_ref"].get("value")
+    if signer and not (_PLAYED_SIGNER.fullmatch(signer) and len(approval["attested_roles"]) < 2):
+        reply |= {"subject_ref": signer, "roles": approval["attested_roles"]}
+    return reply
+
+
+def _decided(decision: Decision) -> Object:
+    if decision.action == SELECT:
+        return without_none(call=decision.target_ref, arguments=decision.arguments)
+    replies: dict[str, Object] = {
+        "answer_directly": {"answer": decision.content},
+        "request_human_review": {"review": decision.content},
+        "request_capabilities": {"list_capabilities": True},
+        "cannot_complete": {"give_up": decision.reason},
+    }
+    return replies[decision.action]
+
+
+def _steady(one: Request, other: Request) -> Object:
+    return dict((shared_pattern(one.facts, other.facts) or ({},))[0])
+
+
+def _replies(first: _Take, second: _Take, *, names_branches: bool) -> Object:
+    found: dict[str, dict[str, list[tuple[list[int], Object]]]] = {name: {} for name in SECTIONS.values()}
+    for (request, reply), (again, _) in zip(first.replies, second.replies, strict=True):
+        conditions: Object = {}
+        if request.route and (when := _steady(request, again)):
+            conditions["when"] = when
+        if request.route and names_branches:
+            conditions["branch"] = request.branch
+        order = [int(step.rpartition("-")[2]) for step in request.route]
+        found[request.section].setdefault(request.ref, []).append((order, conditions | reply))
+    return {
+        section: {ref: _folded(replies) for ref, replies in by_ref.items()}
+        for section, by_ref in found.items()
+        if by_ref
+    }
+
+
+def _folded(replies: list[tuple[list[int], Object]]) -> list[Object]:
+    """Those of one branch come together, and equal neighbours become one."""
+    # Within a stretch of one outermost group, the order between its items means nothing.
+    stretches = groupby(replies, key=lambda pair: pair[0][:1])
+    ordered = (reply for _, pairs in stretches for _, reply in sorted(pairs, key=lambda pair: pair[0][:2]))
+    runs = (list(equal) for _, equal in groupby(ordered, key=compact))
+    return [equal[0] | ({"times": len(equal)} if len(equal) > 1 else {}) for equal in runs]
+
+
+def _expectation(first: _Take, second: _Take, entry: str) -> Object:
+    outcome, program = first.outcome, first.record.program
+    expected: Object = {"status": outcome.status}
+    target = program.callables.get(program.triggers[entry].target_ref if entry in program.triggers else entry)
+    if outcome.status != "success":
+        expected["reason"] = outcome.reason
+    elif target and output_of(target):
+        result = shared_pattern(outcome.result["result"], second.outcome.result["result"])
+        expected |= {"result": result[0]} if result else {}
+    texts, again = ([one["text"] for one in take.outcome.result["messages"]] for take in (first, second))
+    tools = [tool.id for tool in program.document.definitions.tools]
+    parts = {
+        "messages": texts if texts == again else None,
+        "calls": [call for ref in tools for call in _calls(ref, first.record, second.record)],
+        "never": [ref for ref in tools if not first.record.tool_calls(ref)],
+    }
+    return expected | {key: part for key, part in parts.items() if part}
+
+
+def _calls(ref: str, first: Record, second: Record) -> list[Object]:
+    calls = first.tool_calls(ref)
+    patterns = {compact(one): one for one in map(_steady, calls, second.tool_calls(ref))}.values()
+    return [
+        without_none(to=ref, arguments=one or None, times=sum(matches(one, call.facts) for call in calls))
+        for one in patterns
+    ]
+
+
+def _notes(run: PastRun, take: _Take) -> list[str]:
+    ended = {record["ending"]["code"] for *_, record in run.records if "code" in record.get("ending", ())}
+    notes = []
+    if lost := ended.union(filter(None, [run.failure])) - take.record.failures:
+        notes.append(f"The run met {listing(sorted(lost))}, which a rehearsal does not repeat.")
+    if take.outcome.waits:
+        notes.append("The scenario ends at a wait to which the run had no answer, and expects that wait.")
+    return notes

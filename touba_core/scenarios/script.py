@@ -1,0 +1,70 @@
+"""Chooses the reply to each request, and keeps count of their uses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from touba_core.manifest.problems import JsonPath
+from touba_core.runtime.values import Object, Value
+from touba_core.scenarios.answers import LISTING, answer_of
+from touba_core.scenarios.patterns import matches
+from touba_core.scenarios.requests import SECTIONS, Request
+
+_CONDITIONS = ("when", "branch", "times")
+
+
+@dataclass
+class Line:
+    """One reply of the file."""
+
+    path: JsonPath
+    reply: Object
+    uses: list[Request] = field(default_factory=list)
+
+    @property
+    def uses_owed(self) -> int:
+        times = self.reply.get("times", 1)
+        return 0 if times == "any" else int(times) - len(self.uses)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.reply.get("times") != "any" and not self.uses_owed
+
+    @property
+    def outcome(self) -> Object:
+        return {key: value for key, value in self.reply.items() if key not in _CONDITIONS}
+
+    def is_for(self, request: Request) -> bool:
+        is_in_branch = "branch" not in self.reply or self.reply["branch"] == request.branch
+        return is_in_branch and matches(self.reply.get("when", {}), request.facts)
+
+
+class Script:
+    def __init__(self, scenario: Object) -> None:
+        self.lines = {
+            (section, ref): [Line((section, ref, index), reply) for index, reply in enumerate(replies)]
+            for section in SECTIONS.values()
+            for ref, replies in scenario.get(section, {}).items()
+        }
+        # The replies that went to one branch of a group only because it asked before another.
+        self.contested: dict[JsonPath, Request] = {}
+
+    def answer(self, request: Request) -> Value:
+        """By the first reply that fits and is not spent. None pauses the run."""
+        earlier: list[Line] = []
+        for line in self.lines.get((request.section, request.ref), ()):
+            if line.is_spent:
+                earlier.append(line)
+            elif line.is_for(request):
+                if "review" in line.reply and not request.has_seen_capabilities:
+                    return LISTING
+                self._note_contest(request, line, earlier)
+                line.uses.append(request)
+                return answer_of(request.section, line.reply)
+        return None
+
+    def _note_contest(self, request: Request, chosen: Line, spent: list[Line]) -> None:
+        for line in spent if request.route else ():
+            is_shared = line.is_for(request) and any(map(request.runs_beside, line.uses))
+            if is_shared and line.outcome != chosen.outcome:
+                self.contested.setdefault(line.path, request)
