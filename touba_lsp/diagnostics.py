@@ -59,6 +59,7 @@ class Diagnostics:
             self._postponed.add(document)
             asyncio.get_running_loop().call_soon(self._check_edited, document)
         self.sweep.edited(document.path)
+        self._server.reviews.renew_after_pause()
         self._recheck_sources(but=document)
 
     def closed(self, document: Document) -> None:
@@ -76,7 +77,13 @@ class Diagnostics:
     def recheck_all(self) -> None:
         self.marks.drop_outdated(self._server.documents.snapshot)
         self.sweep.all_may_differ()
+        self._server.reviews.renew_after_pause()
         self._recheck_sources()
+
+    def reviewed(self, document: Document) -> None:
+        """What is drawn from its AIR has caught up with it."""
+        self._to_recheck[document] = None
+        self._schedule()
 
     def pull(self, uri: str) -> list[types.Diagnostic]:
         view, document = self._server.view(uri), self._server.documents.find(uri)
@@ -89,11 +96,12 @@ class Diagnostics:
         return self.delivery.items(view.uri)
 
     def _reports(self, view: View) -> list[Report]:
-        if not is_json(view.path):
-            self._server.previews.remember(view)
-            if document := self._server.documents.find(view.uri):
-                self._refresh.checked(document, view.snapshot.program(view.path))
-        return diagnostics(view.snapshot, view.path)
+        if is_json(view.path):
+            return diagnostics(view.snapshot, view.path)
+        self._server.previews.remember(view)
+        if document := self._server.documents.find(view.uri):
+            self._refresh.checked(document, view.snapshot.program(view.path))
+        return [*diagnostics(view.snapshot, view.path), *self._server.reviews.warnings(view)]
 
     def _view(self, document: Document) -> View | None:
         server = self._server

@@ -19,7 +19,13 @@ def drawing_json(view: View, good: Program, drawing: Drawing, cursor: FileOffset
         "form": drawing.form,
         "nodes": [_node(view, node, places.span_of(node)) for node in drawing.nodes],
         "edges": [
-            {"from": edge.source, "to": edge.target, "role": edge.role, "label": edge.label}
+            {
+                "from": edge.source,
+                "to": edge.target,
+                "role": edge.role,
+                "label": edge.label,
+                "route": edge.route,
+            }
             for edge in drawing.edges
         ],
         "atCursor": at_cursor and at_cursor.id,

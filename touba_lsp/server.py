@@ -16,6 +16,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
+from touba_lsp.authority.reviews import Reviews
 from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.documents import Documents, View
 from touba_lsp.previews import Previews
@@ -38,6 +39,8 @@ class ToubaServer(LanguageServer):
         self.diagnostics = Diagnostics(self)
         self.previews = Previews(self)
         self.runs = Runs(self)
+        self.reviews = Reviews(self)
+        self.runs.settings = self.reviews.settings
         # The number, snapshot and items of the last list, for the editor to ask about one of them.
         self.last_completions: tuple[int, Snapshot, Completions] | None = None
         self.watch = DiskWatch(self.files, self.diagnostics.recheck_all)

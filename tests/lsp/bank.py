@@ -277,7 +277,10 @@ class Author:
         found = await self.client.text_document_code_lens_async(
             types.CodeLensParams(self.editor.identifier(path))
         )
-        return [(lens.range.start.line, lens.command) for lens in found]
+        # Those of authority come when typing has paused.
+        return [
+            (one.range.start.line, one.command) for one in found if one.command.command != "touba.authority"
+        ]
 
     async def click(self, path, title):
         """Starts the command of the one lens whose title starts so."""

@@ -8,7 +8,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.places import FileOffset, Ref
-from touba_core.ide.graphs.drawn import drawing_of, is_drawable
+from touba_core.ide.graphs.drawn import drawing_of, is_drawable, routed
 from touba_core.ide.graphs.fingerprints import fingerprints
 from touba_core.ide.graphs.places import declaration_at
 from touba_core.project.disk import is_json
@@ -45,6 +45,8 @@ def _answer(ls: ToubaServer, asked: _Asked, *, is_map: bool) -> dict[str, object
     view, cursor, ref = asked
     good = ls.previews.last_good(view)
     drawing = drawing_of(good, ref) if good and (ref or is_map) else None
+    if good and drawing and drawing.form != "flow":
+        drawing = routed(view.snapshot, good, ref, drawing)
     return {
         "ref": ref and str(ref),
         "module": view.snapshot.program(view.path).entry.name,

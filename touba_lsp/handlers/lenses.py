@@ -10,6 +10,8 @@ from touba_core.ide.preview import offer_at
 from touba_core.project.disk import is_json
 from touba_core.syntax.chunk import Chunk
 from touba_lsp import previews
+from touba_lsp.authority.reviews import Lenses
+from touba_lsp.authority.showing import lens_command, lenses_on
 from touba_lsp.documents import View
 from touba_lsp.handlers import Feature
 from touba_lsp.protocol import Serialised, plain_range
@@ -17,8 +19,8 @@ from touba_lsp.reuse import Movable, PerDocument, renew
 from touba_lsp.running import offers
 from touba_lsp.server import ToubaServer
 
-# As in the outline, and with the module's name, which is part of each ref.
-_Key = tuple[Chunk, int, str]
+# As in the outline, with the module's name, which is part of each ref, and with the lenses of authority.
+_Key = tuple[Chunk, int, str, Lenses]
 _known: PerDocument[dict[_Key, Movable]] = PerDocument(dict)
 
 
@@ -28,35 +30,38 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
         return Serialised("[]")
     ls.runs.has_shown_lenses = True
     can_run = ls.runs.settings.is_trusted
-    lenses = [] if is_json(view.path) else _of_declarations(view, can_run=can_run)
+    lenses = [] if is_json(view.path) else _of_declarations(ls, view, can_run=can_run)
     if can_run:
         lenses += (_lenses(view.range(span), [command]) for span, command in offers.pending(ls, view))
     return Serialised(f"[{','.join(filter(None, lenses))}]")
 
 
-def _of_declarations(view: View, *, can_run: bool) -> list[str]:
+def _of_declarations(ls: ToubaServer, view: View, *, can_run: bool) -> list[str]:
     file, module = view.snapshot.source(view.path), view.snapshot.program(view.path).entry.name
+    reviewed = ls.reviews.of(view)
     placed = [
-        ((chunk, 0 if line else offset, module), offset, line)
+        ((chunk, 0 if line else offset, module, lenses_on(reviewed, chunk)), offset, line)
         for chunk, offset, line in zip(file.chunks, file.offsets, file.first_lines, strict=False)
         if chunk.item
     ]
     places = {key: (offset, line) for key, offset, line in placed}
     known = _known.of(view)
-    renew(known, places, lambda key: Movable(_of_item(view, places[key][0], can_run), places[key][1]))
+    renew(known, places, lambda key: Movable(_of_item(view, places[key][0], can_run, key[3]), places[key][1]))
     return [known[key].at(line) for key, _, line in placed]
 
 
-def _of_item(view: View, offset: int, can_run: bool) -> str:
+def _of_item(view: View, offset: int, can_run: bool, authority: Lenses) -> str:
     offer = offer_at(view.snapshot, view.path, offset)
     if offer is None:
         return ""
     at = view.range(offer.span)
+    # These come a moment after the others, so they stand last, where they move none from under the mouse.
+    late = [lens_command(lens, view.uri, offer.declaration) for lens in authority]
     if offer.declaration is None:
-        return _lenses(at, [previews.command("Preview AIR of the program", view.uri, None)])
+        return _lenses(at, [previews.command("Preview AIR of the program", view.uri, None), *late])
     preview = previews.command("Preview AIR", view.uri, at.start)
     starting = offers.starting(view.uri, offer.declaration) if can_run else []
-    return _lenses(at, [*starting, preview])
+    return _lenses(at, [*starting, preview, *late])
 
 
 def _lenses(at: types.Range, commands: list[types.Command]) -> str:

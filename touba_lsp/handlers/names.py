@@ -9,6 +9,7 @@ from lsprotocol import types
 from touba_core.ide import definition as core_definition
 from touba_core.ide import hover as core_hover
 from touba_core.ide.host.implementation import implementations
+from touba_lsp.authority.showing import with_authority
 from touba_lsp.edits import FILE_START
 from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
@@ -20,10 +21,12 @@ def hover(ls: ToubaServer, params: types.HoverParams) -> types.Hover | None:
     if not (view and found):
         return None
     formats = ls.capability("text_document.hover.content_format")
-    if formats and types.MarkupKind.Markdown not in formats:
-        contents = types.MarkupContent(types.MarkupKind.PlainText, found.card.plain())
+    is_plain = bool(formats) and types.MarkupKind.Markdown not in formats
+    card = with_authority(ls, view, found.card, view.at(params.position), has_links=not is_plain)
+    if is_plain:
+        contents = types.MarkupContent(types.MarkupKind.PlainText, card.plain())
     else:
-        contents = types.MarkupContent(types.MarkupKind.Markdown, found.card.markdown())
+        contents = types.MarkupContent(types.MarkupKind.Markdown, card.markdown())
     return types.Hover(contents, view.range(found.span))
 
 

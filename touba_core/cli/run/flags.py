@@ -129,6 +129,12 @@ SECTIONS = {
     ],
 }
 
+# Those on which a worst case depends, which `touba authority` takes too.
+LIMIT_FLAGS = [
+    *SECTIONS["Limits"],
+    *(flag for flag in SECTIONS["Agents"] if flag.name in ("--max-agent-steps", f"{_PROVIDER}-max-retries")),
+]
+
 NOT_OFFERED = {
     "--trace-store": "Write each trace to a file with --trace-out.",
     "--supply-chain-lock": "The reference toolchain checks locks.",

@@ -34,6 +34,8 @@ class Edge(NamedTuple):
     target: str
     role: str
     label: str | None = None
+    # On a map, for one that leads to a tool: whether some route through it passes no approval.
+    route: Literal["open", "guarded"] | None = None
 
 
 class Drawing(NamedTuple):

@@ -26,12 +26,15 @@ class Places:
         self._edits: dict[Ref, _Edit | None] = {}
 
     def span_of(self, node: Node) -> FileSpan | None:
+        return self.carried(node.owner, node.head)
+
+    def carried(self, owner: Ref, head: Span) -> FileSpan | None:
         """A statement that an edit has touched leads to its declaration, and one that is gone nowhere."""
-        edit = self._edit(node.owner)
+        edit = self._edit(owner)
         if edit is None:
             return None
         assert isinstance(edit.new.node, tree.Declaration)
-        return edit.new.span(edit.carried(node.head, edit.old, edit.new) or edit.new.node.name)
+        return edit.new.span(edit.carried(head, edit.old, edit.new) or edit.new.node.name)
 
     def node_at(self, drawing: Drawing, cursor: FileOffset) -> Node | None:
         """The innermost. Of two that start on one line, it is the first."""

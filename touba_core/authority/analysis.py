@@ -1,0 +1,93 @@
+"""All that is known of one program's authority, each part worked out when it is first asked for."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from touba_core.air import model as air
+from touba_core.authority.bounds import MEASURES, Bound, Measure
+from touba_core.authority.calls import Calls, Statement
+from touba_core.authority.cheapest import Shortfall, shortfalls
+from touba_core.authority.coverage import Coverage
+from touba_core.authority.reach import Reach
+from touba_core.authority.repeats import Range, repeats_in
+from touba_core.manifest.model import Manifest
+from touba_core.runtime.budgets import effective_limits
+from touba_core.runtime.options import Options
+
+_ENTRY_KINDS = ("trigger", "strategy", "agent", "skill", "function")
+
+
+class Holdings(NamedTuple):
+    """What an entry can reach, or what a tool needs. Each list is sorted."""
+
+    tools: list[str]
+    agents: list[str]
+    capabilities: list[str]
+    secrets: list[str]
+    # Each is a memory's ref with `read` or `write`.
+    accesses: list[tuple[str, str]]
+
+
+class Analysis:
+    def __init__(
+        self, document: air.Document, manifest: Manifest | None = None, options: Options | None = None
+    ) -> None:
+        self.document, self.manifest = document, manifest
+        self.options = options or Options()
+        self.calls = Calls(document)
+        self.coverage = Coverage(self.calls, manifest)
+        self.tools = {tool.id: tool for tool in document.definitions.tools}
+        self.entries = [ref for kind in _ENTRY_KINDS for ref, its in self.calls.kinds.items() if its == kind]
+        self.budgets = (
+            {kind: one.value for kind, one in document.budgets.run.items()} if document.budgets else {}
+        )
+        self.limits = effective_limits(
+            {
+                "air": self.budgets,
+                "manifest": dict((manifest and manifest.run_limits) or ()),
+                "host_policy": dict(self.options.limits),
+            }
+        )
+
+    @cached_property
+    def reach(self) -> Reach:
+        return Reach(self.calls, self.coverage)
+
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        return {
+            name: Measure(name, self.calls, self._repeats, self.options, self.limits) for name in MEASURES
+        }
+
+    @cached_property
+    def shortfalls(self) -> list[Shortfall]:
+        return shortfalls(self.calls, self.coverage, self._repeats, self.limits)
+
+    @cached_property
+    def _repeats(self) -> dict[Statement, Range]:
+        return repeats_in(self.calls, self.options)
+
+    def holdings(self, ref: str) -> Holdings:
+        targets = self.reach.targets_of(ref)
+        reached = [target for target in targets if target in self.tools]
+        tools = [self.tools[tool] for tool in ([ref] if ref in self.tools else reached)]
+        return Holdings(
+            reached,
+            [target for target in targets if target not in self.tools],
+            sorted({word for tool in tools for word in tool.required_capabilities}),
+            sorted({handle for tool in tools for handle in tool.required_secrets}),
+            sorted({(one.memory_ref, one.access) for tool in tools for one in tool.memory_accesses}),
+        )
+
+    def worst_case(self, ref: str) -> dict[str, Bound]:
+        return {name: measure.bound(ref) for name, measure in self.measures.items()}
+
+    def tools_behind(self, subject: str) -> list[str]:
+        """Those that are, or that need, a tool's or a memory's ref or a secret's handle."""
+        return [
+            ref
+            for ref, tool in self.tools.items()
+            if subject in (ref, *tool.required_secrets, *(one.memory_ref for one in tool.memory_accesses))
+        ]

@@ -1,0 +1,129 @@
+"""What authority a manifest gains and loses between two versions."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from touba_core.air.digest import compact
+from touba_core.authority.differences import Change, Kind, ceilings, members, named, own_approval, quoted
+from touba_core.authority.guards import OPEN, Guard, guard_of
+from touba_core.manifest.model import Activation, Binding, Handler, Manifest, PayloadRule, Sandbox
+
+MANIFEST = "manifest"
+_THERE = " in the manifest"
+
+
+def manifest_changes(old: Manifest | None, new: Manifest | None) -> Iterator[Change]:
+    """A side with no manifest grants nothing."""
+    before, after = (side or Manifest(manifest_version="touba-manifest-v1") for side in (old, new))
+    for tool in after.bindings | before.bindings:
+        yield from _binding(tool, before.bindings.get(tool), after.bindings.get(tool))
+    for agent in after.agent_secret_scopes | before.agent_secret_scopes:
+        was, now = (map(quoted, side.agent_secret_scopes.get(agent, ())) for side in (before, after))
+        yield from members("secret", agent, was, now, "has in its scope the secret")
+    for trigger in after.triggers | before.triggers:
+        yield from _activation(trigger, before.triggers.get(trigger), after.triggers.get(trigger))
+    if old and new:
+        yield from ceilings(MANIFEST, dict(old.run_limits or ()), dict(new.run_limits or ()))
+
+
+def _binding(tool: str, old: Binding | None, new: Binding | None) -> Iterator[Change]:
+    before, after = _granted(old), _granted(new)
+    for kind in before:
+        yield from members(kind, tool, before[kind], after[kind], "has the grant of")
+    if not (old and new):
+        text = f"is now bound to {_command(new.handler)}" if new else "is no longer bound to a handler"
+        yield Change(new is not None, "binding", tool, text)
+        return
+    if old.handler != new.handler:
+        text = f"has another handler: {_command(new.handler)}, in place of {_command(old.handler)}"
+        yield Change(True, "handler", tool, text)
+    if old.configuration != new.configuration:
+        yield Change(True, "handler", tool, "gives its handler another `configuration`")
+    if old.effect_contract != new.effect_contract:
+        # Only an external write is kept from being made twice.
+        is_stricter = old.effect_contract.kind == "none"
+        contract = quoted(compact(new.effect_contract.model_dump(exclude_none=True)))
+        yield Change(not is_stricter, "binding", tool, f"has another `effect_contract`: {contract}")
+    yield from _sandbox(tool, old.sandbox or Sandbox(), new.sandbox or Sandbox())
+    yield from own_approval(tool, _guard(old), _guard(new), _THERE)
+    was, now = (
+        {"timeout_ms": one.timeout_ms, "max_payload_bytes": one.max_payload_bytes} for one in (old, new)
+    )
+    yield from ceilings(tool, was, now, _THERE)
+    old_rules, new_rules = _rules(old), _rules(new)
+    for place in new_rules | old_rules:
+        yield from _constraint(tool, place, old_rules.get(place), new_rules.get(place))
+
+
+def _granted(binding: Binding | None) -> dict[Kind, list[str]]:
+    if binding is None:
+        return {"grant": [], "secret": [], "memory": []}
+    return {
+        "grant": list(map(quoted, binding.grants)),
+        "secret": [f"the secret {quoted(handle)}" for handle in binding.secrets],
+        "memory": [f"`{one.access}` on {named(one.ref)}" for one in binding.memories],
+    }
+
+
+def _command(handler: Handler) -> str:
+    folder = "" if handler.cwd is None else f" in {quoted(handler.cwd)}"
+    return quoted(shlex.join([handler.command, *handler.args])) + folder
+
+
+def _guard(binding: Binding) -> Guard:
+    return OPEN if binding.approval_policy is None else guard_of(dict(binding.approval_policy))
+
+
+def _sandbox(tool: str, old: Sandbox, new: Sandbox) -> Iterator[Change]:
+    if old.required != new.required:
+        yield Change(
+            old.required, "binding", tool, f"{'no longer' if old.required else 'now'} requires a sandbox"
+        )
+    for key in ("code_paths", "read_paths", "write_paths"):
+        was, now = (map(quoted, getattr(side, key)) for side in (old, new))
+        yield from members("grant", tool, was, now, f"has among its sandbox's `{key}`")
+    if old.local_sockets != new.local_sockets:
+        yield Change(bool(new.local_sockets), "grant", tool, "has other `local_sockets` in its sandbox")
+
+
+def _rules(binding: Binding) -> dict[str, PayloadRule]:
+    sides = binding.payload_constraints or ()
+    return {f"{side} {quoted(path)}": rule for side, rules in sides for path, rule in rules.items()}
+
+
+def _constraint(tool: str, place: str, old: PayloadRule | None, new: PayloadRule | None) -> Iterator[Change]:
+    for key in PayloadRule.model_fields:
+        # `non_empty: false` demands nothing.
+        before, after = (
+            None if (value := getattr(rule, key, None)) is False else value for rule in (old, new)
+        )
+        if before is None or after is None:
+            is_looser, is_same = after is None, before is after
+        elif key == "allowed_values":
+            was, now = (set(map(compact, values)) for values in (before, after))
+            is_looser, is_same = not now <= was, now == was
+        else:
+            is_looser, is_same = after < before if key.startswith("min") else after > before, before == after
+        if not is_same:
+            first, last = ("none" if value is None else quoted(compact(value)) for value in (before, after))
+            text = f"has a {'looser' if is_looser else 'tighter'} constraint on the {place}"
+            yield Change(is_looser, "constraint", tool, f"{text}: `{key}` goes from {first} to {last}")
+
+
+def _activation(trigger: str, old: Activation | None, new: Activation | None) -> Iterator[Change]:
+    was_enabled, is_enabled = (bool(side and side.enabled) for side in (old, new))
+    if was_enabled != is_enabled:
+        yield Change(is_enabled, "trigger", trigger, f"is {'now' if is_enabled else 'no longer'} enabled")
+    elif old and new and is_enabled:
+        was, now = (
+            dict(side.limits or ()) | {"max_bytes": side.payload.max_bytes if side.payload else None}
+            for side in (old, new)
+        )
+        yield from ceilings(trigger, was, now, _THERE)
+        before, after = (side.payload.map.items() if side.payload else () for side in (old, new))
+        taken, takes = (
+            [f"{quoted(name)} from {quoted(path)}" for name, path in side] for side in (before, after)
+        )
+        yield from members("trigger", trigger, taken, takes, "takes from a request")

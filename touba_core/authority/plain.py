@@ -1,0 +1,45 @@
+"""The JSON of `touba authority`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from touba_core.authority.analysis import Analysis
+from touba_core.authority.differences import Change
+from touba_core.runtime.options import Options
+
+
+def assumptions(options: Options) -> dict[str, int]:
+    return {
+        key: getattr(options, key) for key in ("max_loop_iterations", "max_agent_steps", "provider_retries")
+    }
+
+
+def entry_json(analysis: Analysis, ref: str) -> dict[str, object]:
+    held, reach = analysis.holdings(ref), analysis.reach
+    return {
+        "ref": ref,
+        "tools": [
+            {
+                "ref": tool,
+                "path": [ref, *[call.target for call in reach.route(ref, tool)]],
+                "guarded": reach.is_guarded(ref, tool),
+            }
+            for tool in held.tools
+        ],
+        "agents": held.agents,
+        "capabilities": held.capabilities,
+        "secrets": held.secrets,
+        "memories": sorted({memory for memory, _ in held.accesses}),
+        "worst_case": {name: bound.most for name, bound in analysis.worst_case(ref).items()},
+    }
+
+
+def changes_json(ref: str, changes: Collection[Change]) -> dict[str, object]:
+    return {
+        "against": ref,
+        "widened": any(one.is_gain for one in changes),
+        "changes": [
+            {"gain": one.is_gain, "kind": one.kind, "ref": one.subject, "text": one.text} for one in changes
+        ],
+    }

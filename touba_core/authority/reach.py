@@ -1,0 +1,101 @@
+"""What each declaration can reach, and by which route."""
+
+from __future__ import annotations
+
+from collections import deque
+from functools import cached_property
+
+from touba_core.authority.calls import Call, Calls
+from touba_core.authority.coverage import Coverage
+from touba_core.authority.guards import Guard
+
+# For each declaration that leads to a target, the first call of its shortest route there.
+_FirstCalls = dict[str, Call]
+
+
+class Reach:
+    """It searches backwards from each tool and agent, so one search serves every entry."""
+
+    def __init__(self, calls: Calls, coverage: Coverage) -> None:
+        self._coverage = coverage
+        self._into: dict[str, list[Call]] = {ref: [] for ref in calls.kinds}
+        for made in calls.made_by.values():
+            for call in made:
+                if call in coverage.before:
+                    self._into[call.target].append(call)
+        self._open_into = {
+            ref: [call for call in into if not coverage.before[call].approvals]
+            for ref, into in self._into.items()
+        }
+        self._any = {
+            ref: _search(ref, self._into) for ref, kind in calls.kinds.items() if kind in ("tool", "agent")
+        }
+        self._open = {
+            tool: {} if guard.approvals else _search(tool, self._open_into)
+            for tool, guard in coverage.of_tool.items()
+        }
+        self._guards: dict[str, dict[str, Guard]] = {}
+
+    def targets_of(self, ref: str) -> list[str]:
+        """The tools and agents."""
+        return self._targets.get(ref, [])
+
+    def sources_of(self, target: str) -> list[str]:
+        """The nearest first."""
+        return list(self._any.get(target, ()))
+
+    def is_guarded(self, ref: str, tool: str) -> bool:
+        return ref not in self._open[tool]
+
+    def route(self, ref: str, target: str) -> list[Call]:
+        """The shortest that is open, or else the shortest."""
+        first = self._open[target] if ref in self._open.get(target, ()) else self._any[target]
+        route = [first[ref]]
+        while route[-1].target != target:
+            route.append(first[route[-1].target])
+        return route
+
+    def guard(self, ref: str, tool: str) -> Guard:
+        """Over all the routes between them."""
+        if tool not in self._guards:
+            self._guards[tool] = self._guards_towards(tool)
+        return self._guards[tool][ref]
+
+    def is_open(self, call: Call, tool: str) -> bool:
+        """Whether a route to the tool starts with this call and passes no approval."""
+        before, onward = self._coverage.before.get(call), self._open[tool]
+        if before is None or before.approvals:
+            return False
+        return call.target in onward or (call.target == tool and not self._coverage.of_tool[tool].approvals)
+
+    @cached_property
+    def _targets(self) -> dict[str, list[str]]:
+        targets: dict[str, list[str]] = {}
+        for target in sorted(self._any):
+            for ref in self._any[target]:
+                targets.setdefault(ref, []).append(target)
+        return targets
+
+    def _guards_towards(self, tool: str) -> dict[str, Guard]:
+        guards = {tool: self._coverage.of_tool[tool]}
+        pending, waiting = deque([tool]), {tool}
+        while pending:
+            waiting.remove(callee := pending.popleft())
+            for call in self._into[callee]:
+                known = guards.get(call.caller)
+                guard = guards[call.caller] = self._coverage.before[call].then(guards[callee]).either(known)
+                if guard != known and call.caller not in waiting:
+                    waiting.add(call.caller)
+                    pending.append(call.caller)
+        return guards
+
+
+def _search(target: str, into: dict[str, list[Call]]) -> _FirstCalls:
+    first: _FirstCalls = {}
+    found = [target]
+    for callee in found:
+        for call in into[callee]:
+            if call.caller not in first:
+                first[call.caller] = call
+                found.append(call.caller)
+    return first

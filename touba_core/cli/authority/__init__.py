@@ -1,0 +1,1 @@
+"""`touba authority`."""

@@ -1,0 +1,103 @@
+"""The command, its flags and its exit code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from touba_core.authority.plain import assumptions, entry_json
+from touba_core.cli.authority import text
+from touba_core.cli.authority.comparing import Compared, compare
+from touba_core.cli.authority.programs import Examined, examine
+from touba_core.cli.inputs import with_snapshot
+from touba_core.cli.json_text import InputError, one_line
+from touba_core.cli.run.flags import LIMIT_FLAGS, option_of
+from touba_core.cli.run.settings import options_from
+from touba_core.cli.streams import Refusal, write_output
+from touba_core.ide.authority.wording import budget_warning
+from touba_core.project.git import GitError
+from touba_core.project.snapshot import Snapshot, UnreadableError
+from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.options import Options
+
+_LIMITS = [option_of(flag) for flag in LIMIT_FLAGS]
+
+
+@click.command("authority")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH...")
+@click.option(
+    "--manifest",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Count its approvals and limits. With --against, it is the project's by default.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print {assumes, entries}.")
+@click.option("--against", metavar="GIT_REF", help="Print as Markdown what has changed since this ref.")
+@with_snapshot
+def authority(
+    snapshot: Snapshot,
+    paths: tuple[Path, ...],
+    manifest: Path | None,
+    as_json: bool,
+    against: str | None,
+    **limits: Any,
+) -> None:
+    """Show what each entry can reach, under which approval, and at what worst cost.
+
+    Each PATH is a source or a folder of them. The limit flags are those of `run`.
+
+    The exit code is 1 if a program has errors, or if authority has widened since --against.
+    """
+    with _refusals():
+        flags = {
+            one.opts[0]: limits[one.name] for one in _LIMITS if one.name and limits[one.name] is not None
+        }
+        options = Options(**options_from(flags, {}))
+        programs = examine(snapshot, paths, manifest, options, finds_manifest=against is not None)
+        compared = None if against is None else compare(snapshot, paths, programs, against, options)
+    _warn(snapshot, programs)
+    if as_json:
+        write_output(_json(programs, options, compared))
+    elif compared:
+        write_output(compared.markdown())
+    else:
+        text.show(programs)
+    raise SystemExit(1 if compared and compared.has_widened else 0)
+
+
+authority.params += _LIMITS
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except (AdmissionError, GitError, InputError, UnreadableError) as error:
+        raise Refusal(str(error)) from error
+
+
+def _warn(snapshot: Snapshot, programs: list[Examined]) -> None:
+    warnings = [
+        warning
+        for one in programs
+        for shortfall in one.analysis.shortfalls
+        if shortfall.ref in one.entries and (warning := budget_warning(one.program, shortfall))
+    ]
+    if warnings:
+        # Imported here because most programs should not pay for loading rich.
+        from touba_core.cli import terminal
+
+        terminal.show(snapshot, warnings)
+
+
+def _json(programs: list[Examined], options: Options, compared: Compared | None) -> str:
+    entries = [entry_json(one.analysis, ref) for one in programs for ref in one.entries]
+    return (
+        one_line(
+            {"assumes": assumptions(options), "entries": entries, **(compared.plain() if compared else {})}
+        )
+        + "\n"
+    )

@@ -1,0 +1,70 @@
+"""From paths to analysed programs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from touba_core.authority.analysis import Analysis
+from touba_core.cli.inputs import entries_in, readable_program
+from touba_core.cli.json_text import InputError, as_model, read_json
+from touba_core.compiler.linker import compile_program
+from touba_core.ide.authority.baseline import PROFILE
+from touba_core.ide.authority.outline import Outline
+from touba_core.ide.authority.sources import Sources
+from touba_core.ide.running.roots import host_file, root_above
+from touba_core.manifest.kinds import MANIFEST_FILE
+from touba_core.manifest.model import Manifest
+from touba_core.project.disk import is_json
+from touba_core.project.program import Program
+from touba_core.project.snapshot import Snapshot
+from touba_core.runtime.options import Options
+
+
+@dataclass
+class Examined:
+    program: Program
+    analysis: Analysis
+    manifest: Path | None
+    # The modules that it imports, and that are told of as programs of their own.
+    told_elsewhere: set[str]
+
+    @cached_property
+    def entries(self) -> dict[str, None]:
+        modules = {ref: ref.partition(":")[2].partition("/")[0] for ref in self.analysis.entries}
+        return {ref: None for ref, module in modules.items() if module not in self.told_elsewhere}
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.analysis, Sources(self.program))
+
+
+def examine(
+    snapshot: Snapshot,
+    paths: Sequence[Path],
+    manifest: Path | None,
+    options: Options,
+    *,
+    finds_manifest: bool,
+) -> list[Examined]:
+    """It exits if one has errors."""
+    files = entries_in(paths)
+    if json_file := next(filter(is_json, files), None):
+        raise InputError(f"{json_file} is JSON. Name the `.tb` source, since routes lead into it.")
+    programs = [readable_program(snapshot, file) for file in files]
+    if errors := [error for program in programs for error in program.errors]:
+        # Imported here because a program that compiles should not pay for loading rich.
+        from touba_core.cli import terminal
+
+        terminal.show(snapshot, errors)
+        raise SystemExit(1)
+    read = cache(lambda path: as_model(Manifest, read_json(path), path))
+    asked_for, found = set(files), []
+    for file, program in zip(files, programs, strict=True):
+        path = manifest or (host_file(root_above(file), PROFILE, MANIFEST_FILE) if finds_manifest else None)
+        analysis = Analysis(compile_program(program), read(path) if path else None, options)
+        others = {name for name, module in program.modules.items() if module.path in asked_for}
+        found.append(Examined(program, analysis, path, others - {program.entry.name}))
+    return found

@@ -1,0 +1,88 @@
+"""The side of a comparison that comes from git, and the manifests of both sides."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from touba_core.air.model import Document
+from touba_core.authority.analysis import Analysis
+from touba_core.authority.differences import quoted
+from touba_core.compiler.linker import compile_program
+from touba_core.ide.running.roots import host_file, shown
+from touba_core.manifest import plain
+from touba_core.manifest.kinds import MANIFEST_FILE
+from touba_core.manifest.model import Manifest
+from touba_core.manifest.shapes import validated
+from touba_core.project.disk import Unreadable, real_path
+from touba_core.project.git import GitError, Revision
+from touba_core.project.snapshot import Snapshot, UnreadableError
+from touba_core.runtime.options import Options
+
+PROFILE = "dev"
+
+
+def parsed_manifest(text: str | Unreadable) -> Manifest | str:
+    """Or else why it cannot be used."""
+    if isinstance(text, Unreadable):
+        return f"{text.reason}."
+    try:
+        found = validated(Manifest, plain.parse(text))
+    except plain.NotJsonError as error:
+        return str(error)
+    return found[0].message if isinstance(found, list) else found
+
+
+class Baseline:
+    def __init__(self, revision: Revision, like: Snapshot, options: Options) -> None:
+        self.revision, self._options = revision, options
+        self._snapshot = revision.snapshot(like)
+        self._at = quoted(revision.ref)
+        self._analyses: dict[Path, Analysis] = {}
+
+    def manifest(
+        self, root: Path, path: Path | None, now: Manifest | None
+    ) -> tuple[Manifest | None, str | None]:
+        """That of the project at `root`, which is now at `path`, and what to say if a side has none."""
+        revision = self.revision
+        if path and not revision.follows(path := real_path(path)):
+            return (
+                now,
+                f"{self._at} has no manifest: git does not follow {self._name(path)}, so it is not compared.",
+            )
+        if path is None or path not in revision.blobs:
+            path = host_file(root, PROFILE, MANIFEST_FILE, revision.blobs.__contains__)
+        if path is None and now is None:
+            return None, "There is no manifest on either side, so only the programs are compared."
+        if path is None:
+            return None, f"{self._at} has no manifest, so all that the present one grants is a gain."
+        if isinstance(old := parsed_manifest(revision.text(path)), str):
+            raise GitError(f"The manifest {self._name(path)} cannot be used at {self._at}: {old}")
+        return old, None if now else f"There is no manifest now, and {self._at} has {self._name(path)}."
+
+    def module_of(self, path: Path) -> str | None:
+        outline = self._snapshot.outline(path)
+        return outline.module if outline else None
+
+    def analysis(self, path: Path, manifest: Manifest | None) -> Analysis:
+        known = self._analyses.get(path)
+        if known is None or known.manifest != manifest:
+            known = self._analyses[path] = Analysis(self._compiled(path), manifest, self._options)
+        return known
+
+    def absence(self, path: Path) -> str:
+        return f"{self._name(path)} is not in {self._at}, so all its authority is a gain."
+
+    def _compiled(self, path: Path) -> Document:
+        complaint = f"{self._name(path)} does not compile at {self._at}, so it cannot be compared."
+        try:
+            program = self._snapshot.program(path)
+        except UnreadableError as error:
+            raise GitError(f"{complaint} {error}") from error
+        if program.errors:
+            (where, start, _), message = program.errors[0].span, program.errors[0].message
+            line = self._snapshot.source(where).line_at(start)[0] + 1
+            raise GitError(f"{complaint} {where.name}:{line}: {message}")
+        return compile_program(program)
+
+    def _name(self, path: Path) -> str:
+        return quoted(shown(path, self.revision.root))

@@ -1,0 +1,148 @@
+"""Authority as nested rows, which a terminal, Markdown and a list in an editor all show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from touba_core.authority.analysis import Analysis
+from touba_core.authority.calls import Call
+from touba_core.authority.coverage import Approval
+from touba_core.authority.differences import Change, demands_in, named, quoted
+from touba_core.ide.authority import wording
+from touba_core.ide.authority.sources import Place, Sources
+
+Tone = Literal["plain", "open", "guarded", "agent", "bound", "step", "approval", "gain", "loss"]
+
+_MOST_ROUTES = 25
+# Of a longer route, the middle is left out.
+_MOST_CALLS = 8
+_MOST_TURNS = 3
+_MOST_APPROVALS = 3
+_TURNS = {
+    "true": "when it holds",
+    "false": "when it does not hold",
+    "rejected": "when it is rejected",
+    "expired": "when it expires",
+    "fallback": "when it fails",
+}
+
+
+class Row(NamedTuple):
+    # Both are Markdown in which all that an author wrote stands in spans of code, and nothing else is markup.
+    text: str
+    note: str = ""
+    tone: Tone = "plain"
+    place: Place | None = None
+    rows: Sequence[Row] = ()
+
+
+class Outline:
+    def __init__(self, analysis: Analysis, sources: Sources) -> None:
+        self._analysis, self._sources = analysis, sources
+        self._steps: dict[tuple[Call, Tone], list[Row]] = {}
+        self._needs = {
+            tool: ", ".join(wording.needs(analysis.holdings(tool)).values()) for tool in analysis.tools
+        }
+
+    def entry(self, ref: str) -> Row:
+        """What it can reach, with open routes first."""
+        analysis, held = self._analysis, self._analysis.holdings(ref)
+        tools = sorted(held.tools, key=lambda tool: analysis.reach.is_guarded(ref, tool))
+        rows = [self._to_tool(ref, tool, named(tool), tool) for tool in tools[:_MOST_ROUTES]]
+        if others := tools[_MOST_ROUTES:]:
+            still_open = sum(not analysis.reach.is_guarded(ref, tool) for tool in others)
+            more = f"{wording.counted(len(others), 'more tool')}, {still_open:,} with no approval"
+            rows.append(Row(more, wording.listed(map(named, others))))
+        for agent in held.agents[:_MOST_ROUTES]:
+            steps = self._along(analysis.reach.route(ref, agent))
+            rows.append(Row(wording.titled(agent), "", "agent", self._sources.place(agent), steps))
+        if others := held.agents[_MOST_ROUTES:]:
+            rows.append(Row(wording.counted(len(others), "more agent"), wording.listed(map(named, others))))
+        rows += (Row(f"{title}: {words}") for title, words in wording.needs(held).items())
+        for name, bound in analysis.worst_case(ref).items():
+            if bound.most != 0 or bound.held_by:
+                steps = self._along(analysis.measures[name].heaviest(ref))
+                rows.append(
+                    Row(wording.worst(name, bound) + ", most from" * bool(steps), "", "bound", None, steps)
+                )
+        rows = rows or [Row("It reaches no tool and no agent.")]
+        return Row(wording.titled(ref), place=self._sources.place(ref), rows=rows)
+
+    def ways_to(self, subject: str) -> list[Row]:
+        """Who can get to a tool, a memory or a secret: a row for each tool that it is, or is behind."""
+        reach, rows = self._analysis.reach, []
+        for tool in self._analysis.tools_behind(subject):
+            callers = self.callers_of(tool)
+            ways = [self._to_tool(ref, tool, wording.titled(ref), ref) for ref in callers[:_MOST_ROUTES]]
+            if others := callers[_MOST_ROUTES:]:
+                still_open = sum(not reach.is_guarded(ref, tool) for ref in others)
+                more = f"{len(others):,} more, {still_open:,} with no approval"
+                ways.append(Row(more, wording.listed(map(named, others))))
+            ways = ways or [Row("Nothing in this file or its imports reaches it.")]
+            rows.append(Row(f"Who reaches {named(tool)}", place=self._sources.place(tool), rows=ways))
+        return rows
+
+    def callers_of(self, tool: str) -> list[str]:
+        """Open routes first, and of those the longest, since they start where a run does."""
+        reach = self._analysis.reach
+        farthest_first = reach.sources_of(tool)[::-1]
+        return sorted(farthest_first, key=lambda ref: reach.is_guarded(ref, tool))
+
+    def change(self, change: Change) -> Row:
+        subject, target = change.subject, change.target
+        steps = self._route(subject, target) if target and change.is_gain else ()
+        text = f"{wording.titled(subject)} {change.text}"
+        return Row(text, "", "gain" if change.is_gain else "loss", self._sources.place(subject), steps)
+
+    def _to_tool(self, ref: str, tool: str, name: str, shown: str) -> Row:
+        is_guarded = self._analysis.reach.is_guarded(ref, tool)
+        return Row(
+            f"{name}, {wording.verdict(is_guarded)}",
+            self._needs[tool] if shown == tool else "",
+            "guarded" if is_guarded else "open",
+            self._sources.place(shown),
+            self._route(ref, tool),
+        )
+
+    def _route(self, ref: str, target: str) -> list[Row]:
+        analysis = self._analysis
+        route = analysis.reach.route(ref, target)
+        if target not in analysis.tools:
+            return self._along(route)
+        if not analysis.reach.is_guarded(ref, target):
+            return self._along(route, "open")
+        own = analysis.coverage.approvals_in(analysis.coverage.of_tool[target])
+        return [*self._along(route, "guarded"), *map(self._approval, own)]
+
+    def _along(self, route: list[Call], tone: Tone = "plain") -> list[Row]:
+        if len(route) > _MOST_CALLS:
+            half = _MOST_CALLS // 2
+            gap = Row(f"… {wording.counted(len(route) - _MOST_CALLS, 'more call')}", tone="step")
+            return [*self._along(route[:half], tone), gap, *self._along(route[-half:], tone)]
+        for call in route:
+            if (call, tone) not in self._steps:
+                self._steps[call, tone] = [*self._leading_to(call, tone), self._step(call)]
+        return [row for call in route for row in self._steps[call, tone]]
+
+    def _leading_to(self, call: Call, tone: Tone) -> Iterator[Row]:
+        """The approvals before a call, or the turns that get to it without one."""
+        coverage = self._analysis.coverage
+        if tone == "guarded" and (guard := coverage.before[call]).approvals:
+            yield from map(self._approval, islice(coverage.approvals_in(guard), _MOST_APPROVALS))
+        elif tone == "open":
+            for node, role in coverage.open_turns(call)[-_MOST_TURNS:]:
+                place = self._sources.place(call.caller, node.source_ref)
+                yield Row(quoted(place and place.code), _TURNS[role], "step", place)
+
+    def _step(self, call: Call) -> Row:
+        place = self._sources.place(call.caller, call.where)
+        code = f"runs {call.target.rpartition('/')[2]}" if call.how == "runs" else place and place.code
+        return Row(quoted(code), f"in {named(call.caller)}", "step", place)
+
+    def _approval(self, approval: Approval) -> Row:
+        is_on_tool = approval.owner in self._analysis.tools
+        place = self._sources.place(approval.owner, None if is_on_tool else approval.where)
+        text = "approval of each call" if is_on_tool else quoted(place and place.code)
+        return Row(text, ", ".join(demands_in(approval.guard)), "approval", place)

@@ -1,0 +1,52 @@
+"""What an editor shows when it is asked about a program, a declaration or a secret."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from touba_core.authority.differences import named, quoted
+from touba_core.authority.plain import assumptions, changes_json, entry_json
+from touba_core.ide.authority import markdown, wording
+from touba_core.ide.authority.outline import Row
+from touba_core.ide.authority.review import Comparison, Review
+
+
+class Report(NamedTuple):
+    title: str
+    sections: list[Row]
+    notes: list[str]
+    # As `touba authority --json` has them.
+    facts: dict[str, object]
+
+
+def report_on(review: Review, comparison: Comparison | None, subject: str | None) -> Report:
+    """With a comparison, it is of the changes."""
+    if comparison:
+        return _of_changes(review, comparison, subject)
+    analysis = review.analysis
+    entries = [ref for ref in analysis.entries if subject in (None, ref)]
+    facts: dict[str, object] = {
+        "assumes": assumptions(analysis.options),
+        "entries": [entry_json(analysis, ref) for ref in entries],
+    }
+    if subject and not entries:
+        sections = review.outline.ways_to(subject)
+        notes = [] if sections else [f"No tool of this program leads to {named(subject)}."]
+        return Report(f"Routes to {named(subject)}", sections, [*notes, review.notes[0]], facts)
+    sections = [review.outline.entry(ref) for ref in entries if not ref.startswith("function:")]
+    title = f"Authority of {wording.titled(subject or analysis.document.module.id)}"
+    return Report(title, sections, review.notes, facts)
+
+
+def _of_changes(review: Review, comparison: Comparison, subject: str | None) -> Report:
+    if comparison.changes is None:
+        title = f"Authority cannot be compared with {quoted(comparison.ref)}"
+        return Report(
+            title, [], comparison.notes, {"against": comparison.ref, "widened": None, "changes": []}
+        )
+    found = [change for change in comparison.changes if subject in (None, change.subject)]
+    rows = list(map(review.outline.change, found))
+    title = markdown.comparison_title(rows, comparison.ref) + (f", in {named(subject)}" if subject else "")
+    return Report(
+        title, markdown.comparison_sections(rows), comparison.notes, changes_json(comparison.ref, found)
+    )

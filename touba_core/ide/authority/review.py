@@ -1,0 +1,151 @@
+"""One file's authority for an editor. It touches no cache of a snapshot, so any thread may make it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from touba_core.authority.analysis import Analysis
+from touba_core.authority.changes import changes
+from touba_core.authority.differences import Change, quoted
+from touba_core.authority.manifest_changes import MANIFEST, manifest_changes
+from touba_core.base.diagnostic import shortened
+from touba_core.compiler.linker import compile_program
+from touba_core.compiler.rendering import build_models
+from touba_core.ide.authority import wording
+from touba_core.ide.authority.baseline import Baseline, parsed_manifest
+from touba_core.ide.authority.outline import Outline
+from touba_core.ide.authority.sources import Sources
+from touba_core.ide.authority.subject import Subject
+from touba_core.manifest import model as manifests
+from touba_core.manifest.fields import Closed
+from touba_core.project.git import GitError, Repository, Revision
+from touba_core.project.snapshot import Snapshot
+from touba_core.runtime.options import Options
+
+_LONGEST_LENS = 70
+
+
+@dataclass
+class Comparison:
+    ref: str
+    # None if the two sides cannot be compared. The notes then say why.
+    changes: list[Change] | None = None
+    notes: list[str] = field(default_factory=list)
+    baseline: Baseline | None = None
+    # The files of the repository that change when the ref may have.
+    signs: list[Path] = field(default_factory=list)
+
+
+@cache
+def build_all_models() -> None:
+    """Pydantic builds each at its first use, which is not safe in two threads at once."""
+    build_models()
+    for model in (*vars(manifests).values(), Options):
+        if model is Options or (isinstance(model, type) and issubclass(model, Closed)):
+            model.model_rebuild()
+
+
+class Review:
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        found = None if subject.manifest_text is None else parsed_manifest(subject.manifest_text)
+        self._manifest_fault = found if isinstance(found, str) else None
+        self.analysis = Analysis(compile_program(subject.program), None if isinstance(found, str) else found)
+        self.sources = Sources(subject.program)
+        self.outline = Outline(self.analysis, self.sources)
+
+    @property
+    def notes(self) -> list[str]:
+        manifest = self.subject.manifest
+        if manifest is None:
+            about = "The project has no manifest, so approvals on bindings and its limits are not counted."
+        elif self._manifest_fault:
+            about = f"The manifest {quoted(manifest.name)} is left out: {self._manifest_fault}"
+        else:
+            about = f"The manifest {quoted(manifest.name)} is counted."
+        return [about, wording.assumed(self.analysis)]
+
+    def compared(self, ref: str, like: Snapshot, earlier: Comparison | None) -> Comparison:
+        comparison, path = Comparison(ref), self.subject.program.entry.path
+        try:
+            if not path.is_absolute():
+                raise GitError("The buffer is no file, so git has no earlier version of it.")
+            repository, baseline = Repository(path), earlier.baseline if earlier else None
+            comparison.signs = repository.signs
+            revision = Revision(repository, ref)
+            if baseline is None or (baseline.revision.commit, baseline.revision.ref) != (
+                revision.commit,
+                ref,
+            ):
+                baseline = Baseline(revision, like, self.analysis.options)
+            comparison.baseline = baseline
+            comparison.changes = list(self._changes(baseline, path, comparison.notes))
+        except GitError as error:
+            comparison.notes = [str(error)]
+        return comparison
+
+    def _changes(self, baseline: Baseline, path: Path, notes: list[str]) -> Iterator[Change]:
+        now, subject = self.analysis, self.subject
+        if not baseline.revision.follows(path):
+            raise GitError(f"git does not follow {quoted(path.name)}.")
+        # While it is half typed, it must not seem to have lost all its approvals.
+        manifest, note = None, self.notes[0]
+        if not self._manifest_fault:
+            manifest, said = baseline.manifest(subject.root, subject.manifest, now.manifest)
+            note = said or ""
+        notes += filter(None, [note])
+        old = baseline.analysis(path, manifest) if path in baseline.revision.blobs else None
+        if old is None:
+            notes.append(baseline.absence(path))
+        yield from changes(old, now)
+        # A manifest also speaks of the project's other programs.
+        known = {MANIFEST, *now.calls.kinds, *(old.calls.kinds if old else ())}
+        yield from (one for one in manifest_changes(manifest, now.manifest) if one.subject in known)
+
+    def lenses(self, comparison: Comparison | None) -> dict[str, tuple[tuple[str, bool], ...]]:
+        """Titles, and whether each is of changes, by a declaration's name, or by "" for the module."""
+        changed: dict[str, list[Change]] = {}
+        since, titles = f"Since {shortened(comparison.ref)}" if comparison else "", {}
+        if comparison and comparison.changes:
+            titles[""] = "", f"{since}: {wording.tally(comparison.changes)} of authority"
+            for change in comparison.changes:
+                changed.setdefault(change.subject, []).append(change)
+        for ref in self.analysis.calls.kinds:
+            module, _, name = ref.partition(":")[2].partition("/")
+            if module == self.subject.program.entry.name:
+                titles[name] = self._summary(ref), _briefly(since, changed.get(ref, []))
+        return {
+            name: tuple((title, bool(index)) for index, title in enumerate(both) if title)
+            for name, both in titles.items()
+            if any(both)
+        }
+
+    def _summary(self, ref: str) -> str:
+        analysis, reach = self.analysis, self.analysis.reach
+        if ref in analysis.tools:
+            verdicts = [reach.is_guarded(caller, ref) for caller in reach.sources_of(ref)]
+            return f"Reached from {_coverage(verdicts, 'declaration')}" if verdicts else ""
+        held = analysis.holdings(ref)
+        if not held.tools:
+            return f"Reaches {wording.counted(len(held.agents), 'agent')}, no tool" if held.agents else ""
+        most = analysis.measures["tool_calls"].bound(ref).most
+        calls = "no bound on calls" if most is None else f"at most {wording.counted(most, 'call')}"
+        return f"Reaches {_coverage([reach.is_guarded(ref, tool) for tool in held.tools], 'tool')} · {calls}"
+
+
+def _coverage(verdicts: list[bool], noun: str) -> str:
+    still_open, count = verdicts.count(False), wording.counted(len(verdicts), noun)
+    if 0 < still_open < len(verdicts):
+        return f"{count}, {still_open:,} with no approval"
+    return f"{count} {wording.verdict(not still_open)}"
+
+
+def _briefly(since: str, found: list[Change]) -> str:
+    if not found:
+        return ""
+    first = max(found, key=lambda change: change.is_gain)
+    more = f" (and {len(found) - 1:,} more)" if len(found) > 1 else ""
+    return f"{since}: {shortened(first.text.replace('`', ''), _LONGEST_LENS)}{more}"

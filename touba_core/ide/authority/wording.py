@@ -1,0 +1,85 @@
+"""The phrases that the terminal, Markdown, hover and lenses share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from touba_core.authority.analysis import Analysis, Holdings
+from touba_core.authority.bounds import Bound
+from touba_core.authority.cheapest import Shortfall
+from touba_core.authority.differences import Change, named, quoted
+from touba_core.base.codes import Warn
+from touba_core.base.places import Ref
+from touba_core.project.program import Program, Report
+from touba_core.runtime.budgets import Limit
+
+_MOST_LISTED = 12
+_SET_BY = {"air": "the program", "manifest": "the manifest", "host_policy": "the flags"}
+_UNITS = {"max_steps": "step", "max_tool_calls": "tool call", "max_agent_invocations": "agent invocation"}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def listed(phrases: Iterable[str]) -> str:
+    shown = list(phrases)
+    more = f" and {len(shown) - _MOST_LISTED:,} more" if len(shown) > _MOST_LISTED else ""
+    return ", ".join(shown[:_MOST_LISTED]) + more
+
+
+def titled(ref: str) -> str:
+    return f"{ref.partition(':')[0]} {named(ref)}" if ":" in ref else f"the {ref}"
+
+
+def verdict(is_guarded: bool) -> str:
+    return "behind an approval" if is_guarded else "with no approval"
+
+
+def needs(held: Holdings) -> dict[str, str]:
+    groups = {
+        "Capabilities": listed(map(quoted, held.capabilities)),
+        "Secrets": listed(map(quoted, held.secrets)),
+        "Memories": listed(f"{named(memory)} {access}" for memory, access in held.accesses),
+    }
+    return {title: words for title, words in groups.items() if words}
+
+
+def worst(name: str, bound: Bound) -> str:
+    noun = name.removesuffix("s").replace("_", " ")
+    if bound.most is None:
+        return f"No bound on {noun}s"
+    return f"At most {counted(bound.most, noun)}" + (
+        f", by {_budget(bound.held_by)}" if bound.held_by else ""
+    )
+
+
+def _budget(limit: Limit) -> str:
+    return f"`{limit.kind}` in {_SET_BY[limit.source]}"
+
+
+def assumed(analysis: Analysis) -> str:
+    options = analysis.options
+    return (
+        f"Worst cases assume {counted(options.max_loop_iterations, 'pass')} of a loop, "
+        f"{counted(options.max_agent_steps, 'step')} of an agent "
+        f"and {counted(options.provider_retries + 1, 'attempt')} at each request to the provider."
+    )
+
+
+def tally(changes: Sequence[Change]) -> str:
+    gains = sum(change.is_gain for change in changes)
+    counts = ((gains, "gain"), (len(changes) - gains, "loss"))
+    return ", ".join(counted(number, noun) for number, noun in counts if number)
+
+
+def budget_warning(program: Program, shortfall: Shortfall) -> Report | None:
+    """None if the program no longer has the declaration."""
+    ref, limit = Ref.parse(shortfall.ref), shortfall.limit
+    if ref is None or (span := program.locate(ref)) is None:
+        return None
+    message = (
+        f"`{ref.name}` can never give a result: its cheapest route takes "
+        f"{counted(shortfall.needed, _UNITS[limit.kind])}, and {_budget(limit)} allows {limit.value:,}."
+    )
+    return Report(span, Warn.BudgetTooSmall, message, "Raise the budget, or do less in one run.")

@@ -1,0 +1,145 @@
+"""A project as it was at a git ref. Nothing in the work tree or the repository is changed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import subprocess
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from touba_core.base.diagnostic import shortened
+from touba_core.project.cache import Cache
+from touba_core.project.disk import Disk, Entry, Unreadable, _Stamp, is_searched, real_path
+from touba_core.project.files import Files
+from touba_core.project.snapshot import Snapshot
+
+_PATIENCE_SECONDS = 60
+_SUFFIXES = (".tb", ".json")
+# A hook sets these for its own repository, and they would win over the folder that is asked about.
+_NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class GitError(Exception):
+    """The message says what could not be read, and why."""
+
+
+def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+    try:
+        return subprocess.run(
+            ["git", "-C", str(folder), "-c", "core.fsmonitor=false", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"},
+            timeout=_PATIENCE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git did not answer within {_PATIENCE_SECONDS} seconds.") from None
+    except OSError as error:
+        raise GitError(f"git cannot be started: {error.strerror}.") from error
+
+
+def _output(folder: Path, complaint: str, *arguments: str) -> bytes:
+    done = _git(folder, *arguments)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+        raise GitError(f"{complaint} git says: {said}" if said else complaint)
+    return done.stdout
+
+
+class Repository:
+    """The one around a file or a folder."""
+
+    def __init__(self, place: Path) -> None:
+        folder = next(folder for folder in (place, *place.parents) if os.path.isdir(folder))
+        complaint = f"{place} is in no git repository that can be read."
+        found = _output(folder, complaint, "rev-parse", "--show-toplevel", "--absolute-git-dir")
+        root, _, own = os.fsdecode(found).removesuffix("\n").rpartition("\n")
+        self.root = real_path(Path(root))
+        # One of them changes with each commit, checkout and fetch.
+        self.signs = [Path(own, name) for name in ("HEAD", "logs/HEAD", "FETCH_HEAD")]
+
+
+class Revision:
+    """The commit that a ref names now."""
+
+    def __init__(self, repository: Repository, ref: str) -> None:
+        self.ref, self.root = ref, repository.root
+        unknown = f"`{shortened(ref, 100)}` names no commit of the repository at {self.root}."
+        if ref.startswith(("-", "^")) or not ref.isprintable() or not ref.strip():
+            raise GitError(unknown)
+        # In two steps, since a suffix would become part of the pattern in `:/text`.
+        named = _output(self.root, unknown, "rev-parse", "--verify", "--quiet", ref).decode().strip()
+        found = _output(self.root, unknown, "rev-parse", "--verify", "--quiet", f"{named}^{{commit}}")
+        self.commit = found.decode().strip()
+
+    @cached_property
+    def blobs(self) -> dict[Path, str]:
+        listing = self._read("ls-tree", "-r", "-z", "--full-tree", self.commit)
+        rows = (os.fsdecode(row).partition("\t") for row in listing.split(b"\0") if row.startswith(b"100"))
+        return {self.root / name: facts.split()[2] for facts, _, name in rows}
+
+    def sources_under(self, place: Path) -> list[Path]:
+        if place in self.blobs:
+            return [place]
+        under = (path for path in self.blobs if path.suffix == ".tb" and path.is_relative_to(place))
+        return [path for path in under if all(map(is_searched, path.relative_to(place).parts))]
+
+    def follows(self, path: Path) -> bool:
+        """False for a file that git ignores, or that lies outside the repository or in a submodule."""
+        if path in self.blobs:
+            return True
+        is_inside = path.is_relative_to(self.root)
+        return is_inside and _git(self.root, "check-ignore", "--quiet", "--", str(path)).returncode == 1
+
+    def text(self, path: Path) -> str | Unreadable:
+        if path not in self.blobs:
+            return Unreadable(path, "no such file or directory")
+        try:
+            return self._content(path).decode("utf-8-sig")
+        except UnicodeDecodeError:
+            return Unreadable(path, "it is not UTF-8 text")
+
+    def snapshot(self, like: Snapshot) -> Snapshot:
+        """It looks modules up as `like` does, and shares no cache with it, so any thread may use it."""
+        return Snapshot(Files({}, _CommittedDisk(self)), like._options, None, Cache())
+
+    def _content(self, path: Path) -> bytes:
+        blob = self.blobs[path]
+        # Most files have not changed, and a digest costs far less than a process.
+        with suppress(OSError):
+            data = path.read_bytes() if path.is_file() else b""
+            digest = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % len(data) + data)
+            if digest.hexdigest() == blob:
+                return data
+        return self._read("cat-file", "blob", blob)
+
+    def _read(self, *arguments: str) -> bytes:
+        return _output(self.root, f"`{shortened(self.ref, 100)}` cannot be read.", *arguments)
+
+
+class _CommittedEntry(Entry):
+    def __init__(self, path: Path, revision: Revision) -> None:
+        self.path, self._revision = path, revision
+        self.stamp = _Stamp(0o100644, 0, 0, 0, 0) if self.real in revision.blobs else None
+
+    @cached_property
+    def text(self) -> str | Unreadable:
+        return self._revision.text(self.real)
+
+
+class _CommittedDisk(Disk):
+    """A file that git does not follow, such as one of an installed package, is taken as it is now."""
+
+    def __init__(self, revision: Revision) -> None:
+        super().__init__()
+        self._revision = revision
+
+    def __getitem__(self, path: Path) -> Entry:
+        if path not in self._entries and path.suffix in _SUFFIXES:
+            real = real_path(path)
+            if not os.path.exists(real) or self._revision.follows(real):
+                self._entries[path] = _CommittedEntry(path, self._revision)
+        return super().__getitem__(path)

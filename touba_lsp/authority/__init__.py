@@ -1,0 +1,1 @@
+"""Authority in the editor. Nothing here imports AIR until typing has paused."""

@@ -1,0 +1,79 @@
+"""The last review in hovers and lenses. None of it waits for a new one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from lsprotocol import types
+
+from touba_core.base.places import FileOffset, Ref
+from touba_core.ide.card import Card
+from touba_core.ide.graphs.places import Places
+from touba_core.ide.names import name_at
+from touba_core.semantics.facts import Term
+from touba_core.syntax import tree
+from touba_core.syntax.chunk import Chunk
+from touba_lsp.authority.reviews import Lenses, Reviewed
+from touba_lsp.documents import View
+
+if TYPE_CHECKING:
+    from touba_core.ide.authority.sources import Place
+    from touba_lsp.server import ToubaServer
+
+COMMAND = "touba.authority"
+
+
+class Locator:
+    """From a place in the program that was reviewed to the text as it is now."""
+
+    def __init__(self, view: View, reviewed: Reviewed) -> None:
+        self._view = view
+        self._places = Places(reviewed.review.subject.program, view.snapshot.program(view.path))
+
+    def location(self, place: Place | None) -> types.Location | None:
+        span = self._places.carried(place.owner, place.head) if place else None
+        return self._view.location(span) if span else None
+
+    def link(self, text: str, place: Place | None) -> str:
+        if (found := self.location(place)) is None:
+            return text
+        return f"[{text}]({quote(found.uri, safe=':/%', errors='replace')}#L{found.range.start.line + 1})"
+
+
+def subject_at(view: View, at: FileOffset) -> str | None:
+    """The ref, or the handle of a secret, that is named there."""
+    name = name_at(view.snapshot, at)
+    if name and isinstance(name.meaning, Term) and name.meaning.category == "secret":
+        return name.meaning.text
+    return str(name.meaning) if name and isinstance(name.meaning, Ref) else None
+
+
+def with_authority(ls: ToubaServer, view: View, card: Card, at: FileOffset, *, has_links: bool) -> Card:
+    reviewed = ls.reviews.of(view)
+    if not (reviewed and (subject := subject_at(view, at))):
+        return card
+    # Imported here to keep pydantic out of the server's start-up.
+    from touba_core.ide.authority.facts import authority_facts
+
+    link = Locator(view, reviewed).link if has_links else lambda text, _: text
+    facts = authority_facts(reviewed.review, subject, link)
+    if facts and view.snapshot.program(view.path).errors:
+        facts.append("These routes are from when the program last compiled.")
+    return replace(card, facts=[*card.facts, *facts])
+
+
+def lenses_on(reviewed: Reviewed | None, chunk: Chunk) -> Lenses:
+    if reviewed is None:
+        return ()
+    if isinstance(chunk.item, tree.Declaration) and chunk.item.name.text:
+        return reviewed.lenses.get(chunk.item.name.text, ())
+    return reviewed.lenses.get("", ()) if isinstance(chunk.item, tree.ModuleLine) else ()
+
+
+def lens_command(lens: tuple[str, bool], uri: str, declaration: Ref | None) -> types.Command:
+    title, is_of_changes = lens
+    argument = {"uri": uri, "ref": declaration and str(declaration), "changes": is_of_changes, "show": True}
+    # VS Code would draw an author's `$(name)` as an icon.
+    return types.Command(title.replace("$(", "$\u200b("), COMMAND, arguments=[argument])
