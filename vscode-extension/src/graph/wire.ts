@@ -20,6 +20,8 @@ export interface GraphEdge {
   to: string;
   role: string;
   label: string | null;
+  /** On a map, for one that leads to a tool: whether some route through it passes no approval. */
+  route?: "open" | "guarded" | null;
 }
 
 export type Fingerprints = Record<string, { file: string; code: string }>;

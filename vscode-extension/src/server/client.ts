@@ -32,7 +32,7 @@ type Feature = Parameters<LanguageClient["registerFeature"]>[0];
 
 export class Client extends LanguageClient {
   constructor(child: ChildProcess, log: vscode.LogOutputChannel) {
-    const { model, provider, approvalHost } = vscode.workspace.getConfiguration("touba") as Record<
+    const { model, provider, approvalHost, authority } = vscode.workspace.getConfiguration("touba") as Record<
       string,
       unknown
     >;
@@ -40,7 +40,7 @@ export class Client extends LanguageClient {
       documentSelector: [...SOURCES, ...JSON_FILES],
       outputChannel: log,
       initializationOptions: {
-        touba: { model, provider, approvalHost, trusted: vscode.workspace.isTrusted },
+        touba: { model, provider, approvalHost, authority, trusted: vscode.workspace.isTrusted },
       },
       synchronize: { configurationSection: "touba" },
       middleware: ROUTING,

@@ -1,7 +1,7 @@
 import { type GraphEdge, stepKey } from "../../src/graph/wire";
 import type { Layout } from "./layout";
 
-const HEADS = ["plain", "near", "taken", "unhappy"] as const;
+const HEADS = ["plain", "near", "taken", "unhappy", "open", "guarded"] as const;
 const MANY_CALLERS = 5;
 const UNHAPPY_ROLES = ["failure", "fallback", "rejected", "expired"];
 
@@ -17,10 +17,11 @@ export function Edges({ edges, layout, isMap, steps, emphasis }: Props) {
   const taken = new Set(steps);
   const drawn = edges.map((edge, index) => {
     const [isTaken, stress] = [taken.has(stepKey(edge.from, edge.to)), emphasis(edge)];
-    const usual = UNHAPPY_ROLES.includes(edge.role) ? "unhappy" : "plain";
-    const tone = isTaken ? "taken" : stress === "near" ? "near" : usual;
+    const usual = stress === "near" ? "near" : UNHAPPY_ROLES.includes(edge.role) ? "unhappy" : "plain";
+    const tone = isTaken ? "taken" : (edge.route ?? usual);
     const isShared = isMap && edges.filter(({ to }) => to === edge.to).length >= MANY_CALLERS;
-    const classes = [tone, stress === "faded" && stress, isShared && "shared"].filter(Boolean).join(" ");
+    const marks = new Set([tone, (!isTaken || stress === "faded") && stress, isShared && "shared"]);
+    const classes = [...marks].filter(Boolean).join(" ");
     return { edge, tone, classes, ...layout.routes[index]! };
   });
   return (
@@ -39,7 +40,8 @@ export function Edges({ edges, layout, isMap, steps, emphasis }: Props) {
               markerUnits="userSpaceOnUse"
               orient="auto"
             >
-              <path d="M0,0L8,4L0,8Z" />
+              {/* A bar closes a guarded route, so that nothing rests on colour alone. */}
+              <path d={tone === "guarded" ? "M0,0H1.5V8H0ZM3,0L8,4L3,8Z" : "M0,0L8,4L0,8Z"} />
             </marker>
           ))}
         </defs>

@@ -1,7 +1,7 @@
 import type { Drawing } from "../../src/graph/wire";
 import { Icon } from "../shared/Icon";
 import { KIND_ICONS } from "../shared/kinds";
-import { ROLE_WORDS } from "./looks";
+import { ROLE_WORDS, ROUTE_WORDS } from "./looks";
 
 /** Of what this drawing has. Triggers and calls share a plain line. */
 export function Legend({ drawing: { nodes, edges } }: { drawing: Drawing }) {
@@ -9,6 +9,7 @@ export function Legend({ drawing: { nodes, edges } }: { drawing: Drawing }) {
   const roles = Object.entries(ROLE_WORDS).filter(
     ([role]) => role !== "runs" && edges.some((edge) => edge.role === role),
   );
+  const routes = Object.entries(ROUTE_WORDS).filter(([route]) => edges.some((edge) => edge.route === route));
   return (
     <ul class="legend" aria-label="Legend">
       {kinds.map(([kind, icon]) => (
@@ -25,6 +26,14 @@ export function Legend({ drawing: { nodes, edges } }: { drawing: Drawing }) {
         <li>
           <svg width="24" height="8" aria-hidden="true">
             <path class={`edge role-${role} ${role === "fallback" ? "unhappy" : "plain"}`} d="M0,4H24" />
+          </svg>
+          {words}
+        </li>
+      ))}
+      {routes.map(([route, words]) => (
+        <li>
+          <svg width="24" height="8" aria-hidden="true">
+            <path class={`edge ${route}`} d="M0,4H24" />
           </svg>
           {words}
         </li>

@@ -21,6 +21,8 @@ export const ROLE_WORDS: Record<string, string> = {
   writes: "writes",
 };
 
+export const ROUTE_WORDS = { open: "with no approval", guarded: "behind an approval" };
+
 /** A call looks like its callee. */
 export function lookOf(node: GraphNode): { icon: string; class: string } {
   const kind = node.target ? partsOf(node.target).kind : undefined;
@@ -44,9 +46,9 @@ export function spoken(node: GraphNode, drawing: Drawing, lighting: Lighting | n
   const lit = lighting?.nodes[node.id];
   const onward = drawing.edges
     .filter(({ from }) => from === node.id)
-    .map(({ to, role, label }) => {
+    .map(({ to, role, label, route }) => {
       const target = drawing.nodes.find(({ id }) => id === to);
-      return `${label ?? ROLE_WORDS[role] ?? "then"}: ${target?.label ?? ""}`;
+      return `${label ?? ROLE_WORDS[role] ?? "then"}: ${target?.label ?? ""}${route ? `, ${ROUTE_WORDS[route]}` : ""}`;
     });
   const kind = node.target && partsOf(node.target).kind;
   const parts = [
