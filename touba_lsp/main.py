@@ -7,8 +7,12 @@ import sys
 
 def main() -> None:
     arguments = sys.argv[1:]
-    # Each half is imported only when it runs, because start-up time counts for both.
-    if "--stdio" in arguments or (not arguments and not sys.stdin.isatty()):
+    # Each part is imported only when it runs, because start-up time counts for all.
+    if arguments[:1] == ["dap"]:
+        from touba_lsp.dap.main import main as touba_dap
+
+        touba_dap(arguments[1:])
+    elif "--stdio" in arguments or (not arguments and not sys.stdin.isatty()):
         from touba_lsp.stdio import serve
 
         sys.exit(serve())

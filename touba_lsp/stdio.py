@@ -5,11 +5,8 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
-import os
 import signal
-import sys
 import threading
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -17,12 +14,13 @@ from pygls import io_
 from pygls.exceptions import JsonRpcException
 
 from touba_lsp.features import create_server
+from touba_lsp.pipes import bodies, take_pipes
 from touba_lsp.protocol import StrictProtocol
 
 
 def serve() -> int:
     """Returns the exit code."""
-    reader, writer = _take_pipes()
+    reader, writer = take_pipes()
     logging.basicConfig(level=logging.ERROR, format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_a_fault)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -43,33 +41,12 @@ def serve() -> int:
     return 0 if server.protocol.is_shut_down else 1
 
 
-def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """Keeps the protocol's pipes from stray prints and from child processes."""
-    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), 0)
-    os.dup2(sys.stderr.fileno(), 1)
-    return pipes
-
-
 def _read(reader: BinaryIO, loop: asyncio.AbstractEventLoop, protocol: StrictProtocol) -> None:
     try:
-        for body in _bodies(reader):
+        for body in bodies(reader):
             loop.call_soon_threadsafe(protocol.receive, body)
     finally:
         loop.call_soon_threadsafe(loop.stop)
-
-
-def _bodies(reader: BinaryIO) -> Iterator[bytes]:
-    """Headers are HTTP's, with any case and spacing. pygls would wait for ever on all but one spelling."""
-    length = None
-    for line in reader:
-        name, _, value = line.partition(b":")
-        if name.lower() == b"content-length" and value.strip().isdigit():
-            length = int(value)
-        elif length is not None and not line.strip():
-            yield reader.read(length)
-            length = None
 
 
 def _is_a_fault(record: logging.LogRecord) -> bool:

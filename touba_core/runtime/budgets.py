@@ -62,16 +62,16 @@ def effective_limits(by_source: Mapping[str, Mapping[str, int | None]]) -> dict[
 
 
 class Clock:
-    """Active time. A replay and a wait for a person do not count."""
+    """Active time. A replay, a wait for a person and a stop in a debugger do not count."""
 
     def __init__(self, earlier_ms: float) -> None:
         self._earlier_ms = earlier_ms
         self._counted = 0.0
         self._since: float | None = None
-        self._is_held = False
+        self._holds = 0
 
     def start(self) -> None:
-        if self._since is None and not self._is_held:
+        if self._since is None and not self._holds:
             self._since = time.monotonic()
 
     @property
@@ -84,9 +84,10 @@ class Clock:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        self._counted, self._since, self._is_held = self.segment_ms, None, True
+        self._counted, self._since = self.segment_ms, None
+        self._holds += 1
         try:
             yield
         finally:
-            self._is_held = False
+            self._holds -= 1
             self.start()

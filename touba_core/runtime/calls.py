@@ -21,7 +21,7 @@ async def run_call(frame: Frame, node: air.Node) -> air.EdgeRole:
     try:
         await _complete(frame, node, Call(target, arguments, frame.branch, frame, started))
     except RunError as error:
-        return handled(frame, node, error, has_written=frame.branch.writes > writes)
+        return await handled(frame, node, error, has_written=frame.branch.writes > writes)
     return "next"
 
 
@@ -61,7 +61,7 @@ async def _complete(frame: Frame, node: air.Node, call: Call) -> None:
         frame.announce_scope()
 
 
-def handled(frame: Frame, node: air.Node, error: RunError, *, has_written: bool) -> air.EdgeRole:
+async def handled(frame: Frame, node: air.Node, error: RunError, *, has_written: bool) -> air.EdgeRole:
     """The edge of the node's failure path, if that takes the failure. Otherwise it is raised."""
     assert frame.graph is not None
     path = frame.graph.failure_paths.get(node.id)
@@ -69,7 +69,8 @@ def handled(frame: Frame, node: air.Node, error: RunError, *, has_written: bool)
     is_taken = path and path.failure_family == error.family and error.may_be_handled and not has_written
     mode = path.mode if path and is_taken else "unhandled_family"
     declared = {"failure_path_ref": path.id, "declared_failure_family": path.failure_family} if path else {}
-    payload = frame.placed(error).payload(mode, target_ref=node.target_ref, **frame.parties, **declared)
+    await frame.failed(error)
+    payload = error.payload(mode, target_ref=node.target_ref, **frame.parties, **declared)
     frame.emit("failure_detected", payload, frame.air_ref(node), error.message)
     if not (path and is_taken):
         raise error

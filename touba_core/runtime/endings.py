@@ -33,6 +33,8 @@ class RunError(Ending):
         # An operation has just refused, and with another manifest or another answer it might not.
         self.may_be_mended = False
         self.is_from_journal = False
+        # A debugger has noted it, in the frame where it arose.
+        self.was_seen = False
 
     def payload(self, mode: str, /, **facts: Any) -> dict[str, Any]:
         """Of a `failure_detected`."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.air import model as air
 from touba_core.runtime.branch import Branch
@@ -15,6 +15,9 @@ from touba_core.runtime.paying import check_time
 from touba_core.runtime.program import Callable, Graph
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, Value, without_none
+
+if TYPE_CHECKING:
+    from touba_core.runtime.agents.state import AgentState
 
 _FLOW_EVENTS = ("binding_created", "branch_evaluated", "loop_evaluated", "scope_entered", "scope_exited")
 
@@ -42,6 +45,8 @@ class Frame:
     # The innermost agent whose chosen capability is running, and the id of the innermost invocation.
     agent: air.Agent | None = None
     agent_invocation_id: str | None = None
+    # Only an agent's own frame has one.
+    agent_state: AgentState | None = None
     graph: Graph | None = None
     node: air.Node | None = None
     # That of a graph which runs out of nodes: the last value that one produced.
@@ -119,6 +124,17 @@ class Frame:
     def placed(self, error: RunError) -> RunError:
         error.air_ref = error.air_ref or self.statement()
         error.details.setdefault("call_chain", self.chain)
+        return error
+
+    async def reached(self) -> None:
+        if stepper := self.run.controls.stepper:
+            await stepper.reached(self)
+
+    async def failed(self, error: RunError) -> RunError:
+        """Places it, and lets a debugger see the frame before anything is unwound."""
+        self.placed(error)
+        if stepper := self.run.controls.stepper:
+            await stepper.failed(self, error)
         return error
 
     @property

@@ -20,15 +20,17 @@ async def run_graph(frame: Frame, graph: Graph) -> Value:
     frame.announce_scope()
     passes: dict[str, int] = {}
     node: air.Node | None = graph.entry
-    on_visit = frame.run.controls.on_visit
+    on_visit, stepper = frame.run.controls.on_visit, frame.run.controls.stepper
     while node is not None:
         frame.node = node
+        if stepper:
+            await stepper.reached(frame)
         if on_visit:
             on_visit(node.id, None)
         try:
             role = await _visit(frame, node, passes)
         except RunError as error:
-            raise frame.placed(error) from None
+            raise await frame.failed(error) from None
         if on_visit and role:
             on_visit(node.id, role)
         node = graph.after(node, role) if role else None

@@ -20,7 +20,7 @@ async def invoke(call: Call) -> Value:
     try:
         return await _run(frame, call)
     except RunError as error:
-        raise frame.placed(error) from None
+        raise await frame.failed(error) from None
 
 
 async def _run(frame: Frame, call: Call) -> Value:
@@ -32,6 +32,7 @@ async def _run(frame: Frame, call: Call) -> Value:
     else:
         _pass_arguments(frame, call)
         if isinstance(target, air.Tool):
+            await frame.reached()
             return await call_tool(frame, target)
         result = await _run_body(frame, target)
     await frame.branch.vet(result, Authority.SecretValueInResult, f"the result of `{target.name}`")

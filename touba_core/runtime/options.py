@@ -13,6 +13,7 @@ from touba_core.manifest.fields import Count, Positive
 from touba_core.manifest.model import Binding, RunLimits
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Wait
+from touba_core.runtime.stepping import Stepper
 from touba_core.runtime.values import Object
 
 
@@ -74,6 +75,7 @@ class Controls:
     on_message: Callable[[str], None] | None = None
     # Gets each node's id with None as it starts, and then with the role of the edge that it leaves by.
     on_visit: Callable[[str, str | None], None] | None = None
+    stepper: Stepper | None = None
     # Gets a handler's process group, with its binding when it starts and with None when it has ended.
     on_handler: Callable[[int, Binding | None], None] | None = None
     # It is awaited before a dispatch is recorded, so a host that is about to end can hold new ones back.

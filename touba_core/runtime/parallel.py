@@ -33,11 +33,13 @@ async def run_group(frame: Frame, node: air.Node) -> air.EdgeRole:
     if isinstance(target, air.Agent):
         authorize(frame, target)
     group = _Group(frame, node, target, [_arguments(frame, node, target, item) for item in items])
+    if stepper := frame.run.controls.stepper:
+        await stepper.branching(frame, group.replay_branch)
     joined = await branch.recorded("group", group.perform)
     if "ending" in joined:
         ending = group.ending or from_record(joined["ending"])
         if isinstance(ending, RunError):
-            return handled(frame, node, ending, has_written=branch.writes > writes)
+            return await handled(frame, node, ending, has_written=branch.writes > writes)
         raise ending
     frame.add_messages(joined["messages"])
     frame.bind(node.result_binding, joined["results"])
@@ -143,9 +145,7 @@ class _Group:
         caller, facts = self._frame.on(branch), {"index": index}
         caller.emit("parallel_branch_started", facts)
         try:
-            await pay(caller, self._target.id, step=False)
-            call = Call(self._target, self._arguments[index], branch, caller)
-            self._results[index] = await self._run.invoke(call)
+            self._results[index] = await self._call(caller, index)
         except Ending as ending:
             caller.emit("parallel_branch_suspended", facts)
             if isinstance(ending, Paused):
@@ -154,6 +154,17 @@ class _Group:
                 crew.end(ending, branch.id)
         else:
             caller.emit("parallel_branch_completed", facts)
+        if stepper := self._run.controls.stepper:
+            stepper.branch_ended(branch)
+
+    async def _call(self, caller: Frame, index: int) -> Value:
+        await pay(caller, self._target.id, step=False)
+        return await self._run.invoke(Call(self._target, self._arguments[index], caller.branch, caller))
+
+    async def replay_branch(self, index: int) -> Value:
+        """A branch's course depends on its own records alone, so it needs none of the others."""
+        crew = Crew(lambda _: None, is_resumed=False, is_pausing=False)
+        return await self._call(self._frame.on(self._branch(index, crew)), index)
 
     def _failed(self, operation: Operation, crew: Crew, ending: Ending) -> Object:
         endings = {Stopped: "RuntimeStopped", Cancelled: "RuntimeCancelled", Halted: Business.RuntimeFailure}

@@ -21,7 +21,7 @@ from touba_core.runtime.program import Program
 from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.segment import run_segment
-from touba_core.runtime.state.custody import Custody
+from touba_core.runtime.state.custody import Custody, Unwritten
 from touba_core.runtime.state.journal import Header, Journal, Progress
 from touba_core.runtime.state.store import Store
 from touba_core.runtime.trace import now, refusal_trace
@@ -120,6 +120,17 @@ async def cancel(store: Store, run_id: str) -> Outcome:
     return await resume(store, run_id, Controls(cancellation=Cancellation(HOST)))
 
 
+async def fork(original: Run, journal: Journal, controls: Controls) -> Outcome:
+    """Goes on, as a rehearsal, from a copy of part of a run's journal. Nothing of it is written."""
+    options = original.options.model_copy(update={"rehearse": True})
+    custody = Unwritten(original.custody.store, journal)
+    try:
+        # It has the values of the original, so it must look for the same secrets in them.
+        return await _segment(custody, original.program, options, controls, secrets=original.host.secrets)
+    except AdmissionError as error:
+        return refused(error, original.id)
+
+
 def dry_run(air: str, event: object, options: Options) -> Object:
     """The checks of an event that need no state. It raises `AdmissionError`, and reads no secret's value."""
     program = admission.load_program(air)
@@ -161,7 +172,13 @@ def _check_expectations(journal: Journal, program: Program, expected: Expected) 
 
 
 async def _segment(
-    custody: Custody, program: Program, options: Options, controls: Controls, *, brings_inputs: bool = False
+    custody: Custody,
+    program: Program,
+    options: Options,
+    controls: Controls,
+    *,
+    brings_inputs: bool = False,
+    secrets: Secrets | None = None,
 ) -> Outcome:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     journal = custody.journal
@@ -173,6 +190,7 @@ async def _segment(
         else:
             admission.admit_answers(controls)
             host = admission.load_files(program, options, controls.texts, reads_values=not options.rehearse)
+            host.secrets = secrets or host.secrets
             if not options.rehearse:
                 async with controls.cancellation.cutting_short():
                     await admission.start_modules(host, options, stack)

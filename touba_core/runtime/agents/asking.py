@@ -35,7 +35,10 @@ _DIGESTED = (
 
 
 async def ask(state: AgentState, mode: Mode) -> Decision:
-    return Decision(*await state.frame.branch.recorded("decision", _Asking(state, mode).perform))
+    await state.turn_to(None)
+    decision = Decision(*await state.frame.branch.recorded("decision", _Asking(state, mode).perform))
+    await state.turn_to(decision)
+    return decision
 
 
 class _Asking:

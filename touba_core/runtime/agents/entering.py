@@ -18,7 +18,7 @@ from touba_core.runtime.values import Object, Value, kind_of
 async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> Value:
     run = frame.run
     frame.agent_invocation_id = f"invocation:{run.unique_id(frame.branch.id, frame.branch.tick)}"
-    state = AgentState(frame, agent, {}, [])
+    state = frame.agent_state = AgentState(frame, agent, {}, [])
     _enter(state, arguments)
     state.descriptors = [descriptor(run.program, ref) for ref in agent.uses]
     prose = [[one.get("description"), one.get("responsibility")] for one in state.descriptors]
@@ -39,6 +39,7 @@ async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> V
     way = await frame.branch.recorded("agent", choose)
     if "decision" in way:
         decision = Decision(*way["decision"])
+        await state.turn_to(decision)
         state.emit("decision_recorded", **decision.facts(run.program))
         result = await run_selection(state, decision)
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from touba_core.runtime.branch import Operation
@@ -37,7 +38,8 @@ def new_wait(
 async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
     """None if the run must pause."""
     run = frame.run
-    if (found := run.answers.take(wait)) or (ask := run.controls.on_wait) is None:
+    ask = partial(stepper.answer, frame) if (stepper := run.controls.stepper) else run.controls.on_wait
+    if (found := run.answers.take(wait)) or ask is None:
         return found
     async with run.answers.one_at_a_time:
         _leave_if_no_longer_needed(frame)

@@ -83,3 +83,10 @@ class Custody:
         if self.has_committed and self.journal.progress.status == "finished":
             with suppress(OSError):
                 self.store.prune()
+
+
+class Unwritten(Custody):
+    """For a copy of a run. It has the id of the original, so it must never reach the disk."""
+
+    def commit(self, *, is_write: bool, is_needed: bool) -> None:
+        pass

@@ -1,0 +1,385 @@
+"""One session: a run, where in it the author is looking, and perhaps a fork of it.
+
+The real run never goes back. It stays held at its last moment while replays show the earlier ones, so
+nothing that it has done can be done again.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cached_property, partial
+from itertools import count
+from typing import Literal, NamedTuple, Protocol
+
+from touba_core.air.loader.type_refs import TEXT
+from touba_core.debug import stacks
+from touba_core.debug.breakpoints import Breakpoint
+from touba_core.debug.errors import DebugError
+from touba_core.debug.expressions import Expression, compiled, with_all_data
+from touba_core.debug.forks import journal_at
+from touba_core.debug.live import LiveRun
+from touba_core.debug.replay import replay
+from touba_core.debug.sources import Sources, Spot
+from touba_core.debug.stacks import Scope, StackFrame
+from touba_core.debug.steps import Step, Stride
+from touba_core.debug.timeline import MAIN, Thread, Timeline, Waited
+from touba_core.debug.values import LONGEST_TEXT, PROSE, Printer, Variable
+from touba_core.runtime import runs
+from touba_core.runtime.endings import RunError
+from touba_core.runtime.frame import Frame
+from touba_core.runtime.options import Controls
+from touba_core.runtime.outcome import Outcome
+from touba_core.runtime.program import Program
+
+Reason = Literal["entry", "step", "breakpoint", "pause", "exception", "wait", "return"]
+Trouble = Literal["refusal", "failure"]
+
+
+def trouble_of(error: RunError) -> Trouble:
+    return "refusal" if error.family == "authority" else "failure"
+
+
+class Stop(NamedTuple):
+    reason: Reason
+    moment: int
+    breakpoints: tuple[int, ...] = ()
+
+
+class Position(NamedTuple):
+    """A thread at a stop."""
+
+    thread: Thread
+    stack: list[StackFrame]
+    # Whether the timeline has the moment at which it came to the spot that it shows.
+    is_on_record: bool
+    decision: str | None
+
+
+class Listener(Protocol):
+    def stopped(self, stop: Stop) -> None: ...
+
+    def shown(self, text: str) -> None:
+        """The text of a `show`."""
+
+    def logged(self, text: str, spot: Spot) -> None: ...
+
+    def ended(self, outcome: Outcome, *, is_fork: bool) -> None: ...
+
+    def broke(self, error: BaseException) -> None: ...
+
+
+class Debugger:
+    def __init__(self, sources: Sources, listener: Listener) -> None:
+        self.sources = sources
+        self.troubles: set[Trouble] = set()
+        # These two are empty while the run goes on.
+        self.stop: Stop | None = None
+        self.positions: dict[int, Position] = {}
+        self._listener = listener
+        self._wait_numbers = count(1)
+        self._breakpoints: dict[Spot, list[Breakpoint]] = {}
+        self._hits: Counter[tuple[LiveRun, int]] = Counter()
+        self._step: Step | None = None
+        self._stops_on_entry = False
+        # A thread that is stepped from the gate has been seen at the spot where it is about to arrive.
+        self._seen: Thread | None = None
+        self._forked_at = 0
+        self._tasks: dict[LiveRun, asyncio.Task[None]] = {}
+        self.original = self.live = self._new_run(Timeline())
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.live.timeline
+
+    @property
+    def is_fork(self) -> bool:
+        return self.live is not self.original
+
+    @property
+    def is_in_the_past(self) -> bool:
+        return self.stop is not None and self.stop.moment < len(self.timeline) - 1
+
+    @cached_property
+    def _program(self) -> Program:
+        return with_all_data(self.original.run.program, self.sources.program)
+
+    @cached_property
+    def printer(self) -> Printer:
+        return Printer(self._program.types, self.original.run.host.secrets)
+
+    def redacted(self, text: str) -> str:
+        return self.original.run.host.secrets.redacted(text) if self.original.has_arrived.is_set() else text
+
+    # Starting and ending
+
+    async def load(self, start: Callable[[Controls], Awaitable[Outcome]]) -> Outcome | None:
+        """Brings the run to its first statement. It returns the outcome of one that does not get there."""
+        running = asyncio.ensure_future(self.original.outcome(start))
+        arrival = asyncio.ensure_future(self.original.has_arrived.wait())
+        await asyncio.wait([running, arrival], return_when=asyncio.FIRST_COMPLETED)
+        arrival.cancel()
+        if running.done():
+            return running.result()
+        self._watch(self.original, running)
+        return None
+
+    def begin(self, *, stops_on_entry: bool) -> None:
+        self._stops_on_entry = stops_on_entry
+        self.live.release()
+
+    def cancel(self, *, spares_writes: bool = True) -> None:
+        self.stop, self.positions = None, {}
+        for live in (self.live, self.original):
+            live.cancel(spares_writes=spares_writes)
+        self.live = self.original
+
+    async def wait_for_the_end(self, seconds: float | None) -> bool:
+        return not self._tasks or not (await asyncio.wait(self._tasks.values(), timeout=seconds))[1]
+
+    def _new_run(self, timeline: Timeline) -> LiveRun:
+        live = LiveRun(self.sources, timeline, self._wait_numbers, lambda *at: self._notice(live, *at))
+        live.controls.on_message = self._listener.shown
+        return live
+
+    def _watch(self, live: LiveRun, running: Awaitable[Outcome]) -> None:
+        async def watch() -> None:
+            try:
+                outcome = await running
+                if live is self.original:
+                    self._listener.ended(outcome, is_fork=False)
+                elif live is self.live and not self.original.is_ending:
+                    self._listener.ended(outcome, is_fork=True)
+                    await self.leave_fork()
+            except Exception as error:
+                self._listener.broke(error)
+            finally:
+                del self._tasks[live]
+
+        self._tasks[live] = asyncio.ensure_future(watch())
+
+    # Breakpoints
+
+    def set_breakpoints(self, breakpoints: Iterable[Breakpoint]) -> None:
+        self._breakpoints = {}
+        for one in breakpoints:
+            self._breakpoints.setdefault(one.spot, []).append(one)
+
+    def _notice(self, live: LiveRun, moment: int, frame: Frame) -> None:
+        if not live.is_ending and (stop := self._reason_to_stop(moment, frame)):
+            live.hold()
+            # The branches that a group has just started get to their first statement before this.
+            asyncio.get_running_loop().call_soon(self._show_live, stop)
+
+    def _reason_to_stop(self, moment: int, frame: Frame) -> Stop | None:
+        timeline = self.timeline
+        if (spot := timeline.spots[moment]) is None:
+            return Stop("wait", moment) if moment in timeline.waits else self._failure_at(moment)
+        due = tuple(one.id for one in self._breakpoints.get(spot, ()) if self._is_hit(one, frame))
+        if self._seen and self._seen is timeline.owner(moment):
+            self._seen = None
+            return None
+        if self._stops_on_entry:
+            self._stops_on_entry = False
+            return Stop("entry", moment)
+        if due:
+            return Stop("breakpoint", moment, due)
+        return Stop("step", moment) if self._step and self._step.ends_at(timeline, moment) else None
+
+    def _failure_at(self, moment: int) -> Stop | None:
+        error = self.timeline.failures.get(moment)
+        return Stop("exception", moment) if error and trouble_of(error) in self.troubles else None
+
+    def _is_hit(self, one: Breakpoint, frame: Frame) -> bool:
+        try:
+            if one.condition and not one.condition.value(self._program, frame.values):
+                return False
+        except DebugError as error:
+            self._listener.logged(f"The breakpoint's condition has failed. {error}", one.spot)
+            return True
+        self._hits[self.live, one.id] += 1
+        if (is_due := one.is_due(self._hits[self.live, one.id])) and one.message:
+            self._listener.logged("".join(self._filled(piece, frame) for piece in one.message), one.spot)
+        return is_due and not one.message
+
+    def _filled(self, piece: Expression | str, frame: Frame) -> str:
+        if isinstance(piece, str):
+            return piece
+        try:
+            value = piece.value(self._program, frame.values)
+        except DebugError as error:
+            return f"<{error}>"
+        return self.printer.text(
+            Variable("", value, PROSE if piece.type_ref == TEXT else piece.type_ref), LONGEST_TEXT
+        )
+
+    async def _past_stops(self, last: int) -> dict[int, Stop]:
+        """Where the run would have stopped up to that moment, with the breakpoints as they are now."""
+        timeline, unmet = self.timeline, set()
+        table = {spot: [one for one in ones if not one.message] for spot, ones in self._breakpoints.items()}
+
+        def visit(moment: int, frame: Frame) -> None:
+            for one in table.get(timeline.spots[moment], ()):  # type: ignore[arg-type]
+                if not self._may_hold(one.condition, frame):
+                    unmet.add((moment, one))
+
+        if any(one.condition for ones in table.values() for one in ones):
+            await replay(self.live.run, self.sources, timeline, last, visit)
+        stops = {at: stop for at in timeline.failures if at <= last and (stop := self._failure_at(at))}
+        hits: Counter[Breakpoint] = Counter()
+        for moment, spot in zip(range(last + 1), timeline.spots, strict=False):
+            if spot and spot in table:
+                hits.update(met := [one for one in table[spot] if (moment, one) not in unmet])
+                if due := tuple(one.id for one in met if one.is_due(hits[one])):
+                    stops[moment] = Stop("breakpoint", moment, due)
+        return stops
+
+    def _may_hold(self, condition: Expression | None, frame: Frame) -> bool:
+        try:
+            return condition is None or bool(condition.value(self._program, frame.values))
+        except DebugError:
+            return True
+
+    # Moving
+
+    def position(self, thread: int) -> Position:
+        self.current_stop()
+        if thread not in self.positions:
+            raise DebugError(f"There is no thread {thread}.")
+        return self.positions[thread]
+
+    def current_stop(self) -> Stop:
+        if self.stop is None:
+            raise DebugError("The run is not stopped.")
+        return self.stop
+
+    async def go_on(self, stride: Stride | None = None, thread: int = MAIN) -> None:
+        """With no `stride`, to the next reason to stop."""
+        now, timeline, step = self.current_stop().moment, self.timeline, None
+        if stride:
+            position = self.position(thread)
+            step = Step(stride, position.thread, position.stack[0].depth)
+            is_ahead = position.thread in self.live.at_the_gate and not position.is_on_record
+            is_seen = is_ahead and self.sources.stop_at(self.live.frames[position.thread])
+            self._seen = position.thread if is_seen else None
+        self._step = step
+        if self.is_in_the_past:
+            later = range(now + 1, len(timeline))
+            end = next((at for at in later if step.ends_at(timeline, at)), None) if step else None
+            stops = await self._past_stops(later[-1] if end is None else end)
+            if (first := min((at for at in stops if at > now), default=None)) is not None:
+                return await self._show(stops[first])
+            if end is not None:
+                return await self._show(Stop("step", end))
+        if waited := self.live.open_wait:
+            return await self._show(Stop("wait", waited.moment))
+        return self._resume(step.thread if step else timeline.owner(len(timeline) - 1))
+
+    def _resume(self, first: Thread | None) -> None:
+        self.stop, self.positions = None, {}
+        self.live.release(first)
+
+    async def step_back(self, thread: int) -> None:
+        """The reverse of a step over."""
+        position, timeline = self.position(thread), self.timeline
+        step = Step("over", position.thread, position.stack[0].depth)
+        earlier = (at for at in range(self.current_stop().moment, -1, -1) if step.ends_at(timeline, at))
+        if position.is_on_record:
+            next(earlier, None)
+        found = next(earlier, None)
+        await self._show(Stop("step", found or 0))
+
+    async def go_back(self) -> None:
+        now = self.current_stop().moment
+        stops = await self._past_stops(now - 1) if now else {}
+        await self._show(stops[max(stops)] if stops else Stop("entry", 0))
+
+    def pause(self) -> None:
+        """At once, even while a handler is at work."""
+        if self.stop or self.live.is_held or self.live.is_ending:
+            return
+        if not self.live.frames or not len(self.timeline):
+            self._stops_on_entry = True
+            return
+        self.live.hold()
+        self._show_live(Stop("pause", len(self.timeline) - 1))
+
+    async def _show(self, stop: Stop) -> None:
+        if stop.moment == len(self.timeline) - 1:
+            self._show_live(Stop("wait", stop.moment) if self.live.open_wait else stop)
+        else:
+            frames = await replay(self.live.run, self.sources, self.timeline, stop.moment)
+            self._stop_at(stop, frames, set())
+
+    def _show_live(self, stop: Stop) -> None:
+        if not self.live.is_ending:
+            self._stop_at(stop, self.live.frames, self.live.at_the_gate)
+
+    def _stop_at(self, stop: Stop, frames: dict[Thread, Frame], at_the_gate: set[Thread]) -> None:
+        self.positions = {}
+        for thread in sorted(frames, key=lambda one: one.number):
+            state = frames[thread].agent_state
+            is_on_record = thread not in at_the_gate and not (state and state.decision is None)
+            stack, decision = (
+                stacks.stack_of(frames[thread], self.sources),
+                state and stacks.decision_text(state),
+            )
+            self.positions[thread.number] = Position(thread, stack, is_on_record, decision)
+        self.stop, self._seen = stop, None
+        self._listener.stopped(stop)
+
+    @property
+    def focus(self) -> Position:
+        """The thread that has stopped. If that has ended since, it is the run itself."""
+        owner = self.timeline.owner(self.current_stop().moment)
+        return self.positions.get(owner.number) or self.positions[MAIN]
+
+    # Looking
+
+    def scopes(self, frame: StackFrame) -> list[Scope]:
+        return [*frame.scopes, stacks.budgets(self.live.run, self.timeline.used(self.current_stop().moment))]
+
+    def evaluate(self, text: str, frame: StackFrame) -> Variable:
+        expression = compiled(text, self.sources.program, frame.spot.module, frame.locals)
+        value = expression.value(self._program, frame.values)
+        return Variable(
+            text, value, expression.type_ref, f"({text})" if " " in text.strip() else text.strip()
+        )
+
+    # Waits and forks
+
+    def open_wait(self) -> Waited:
+        if self.live.open_wait is None:
+            raise DebugError("The run waits for nothing.")
+        if self.is_in_the_past:
+            raise DebugError("You are looking at the past. Continue to the wait, and answer it there.")
+        return self.live.open_wait
+
+    def answer(self, answer: object) -> None:
+        """The run goes on as it was going, with a step if one was under way."""
+        waited = self.open_wait()
+        self.live.give_answer(answer)
+        self._resume(self.timeline.owner(waited.moment))
+
+    def fork(self, waited: Waited, answer: object) -> None:
+        """It stops at the first statement after the answer."""
+        parent, stop = self.live, self.current_stop()
+        timeline = parent.timeline.up_to(waited.moment)
+        timeline.waits[waited.moment] = waited._replace(answer=answer)
+        journal = journal_at(waited, parent.run.journal, parent.timeline)
+        self.live = fork = self._new_run(timeline)
+        if parent is self.original:
+            self._forked_at = stop.moment
+        else:
+            parent.cancel()
+        fork.controls.answers, fork.controls.texts = {waited.wait.id: answer}, parent.controls.texts
+        self._step = Step("in", timeline.owner(waited.moment), 0)
+        self._watch(fork, fork.outcome(partial(runs.fork, parent.run, journal)))
+        self._resume(None)
+
+    async def leave_fork(self) -> None:
+        fork, self.live, self._step = self.live, self.original, None
+        self.stop, self.positions = None, {}
+        fork.cancel()
+        await self._show(Stop("return", self._forked_at))

@@ -1,0 +1,204 @@
+"""A run that is under way. It writes the timeline, and is held as a whole whenever one branch stops."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, suppress
+from copy import deepcopy
+
+from touba_core.debug.sources import Sources
+from touba_core.debug.timeline import MAIN, Thread, Timeline, Waited
+from touba_core.manifest.model import Binding
+from touba_core.runtime.branch import Branch
+from touba_core.runtime.endings import RunError
+from touba_core.runtime.frame import Frame
+from touba_core.runtime.options import Controls
+from touba_core.runtime.outcome import Outcome, Wait
+from touba_core.runtime.run import Run
+
+# The debugger reads only a failure from the trace.
+_MOST_EVENTS = 1000
+
+
+class LiveRun:
+    """It starts out held. `notice` is told of each moment, and may `hold` the run there."""
+
+    run: Run
+
+    def __init__(
+        self,
+        sources: Sources,
+        timeline: Timeline,
+        wait_numbers: Iterator[int],
+        notice: Callable[[int, Frame], None],
+    ) -> None:
+        self.timeline = timeline
+        self.controls = Controls(
+            stepper=self,
+            on_handler=self._handler_changed,
+            before_dispatch=lambda: self._pass(None),
+            most_events=_MOST_EVENTS,
+        )
+        self.has_arrived = asyncio.Event()
+        # The innermost frame of each thread that is alive.
+        self.frames: dict[Thread, Frame] = {}
+        # Those that were held as they arrived, so that the timeline does not have it yet.
+        self.at_the_gate: set[Thread] = set()
+        self.open_wait: Waited | None = None
+        # By process group, whether the handler writes.
+        self.handlers: dict[int, bool] = {}
+        self._sources = sources
+        self._wait_numbers = wait_numbers
+        self._notice = notice
+        # A fork replays what its timeline has already.
+        self._to_replay = Counter({thread: len(thread.arrivals) for thread in timeline.threads})
+        self._alive = {thread: None for thread in timeline.threads if thread.ended_at is None}
+        self.is_held = True
+        self._held_clock = ExitStack()
+        self._queue: list[tuple[Thread | None, asyncio.Event]] = []
+        self._answered = asyncio.Event()
+
+    @property
+    def is_ending(self) -> bool:
+        return self.controls.cancellation.cause is not None
+
+    async def outcome(self, start: Callable[[Controls], Awaitable[Outcome]]) -> Outcome:
+        outcome = await start(self.controls)
+        # The last handler may finish during a stop, which must not end under the author's eyes.
+        if self.has_arrived.is_set():
+            await self._pass(None)
+        return outcome
+
+    def hold(self) -> None:
+        self.is_held = True
+        self._held_clock.enter_context(self.run.clock.held())
+
+    def release(self, first: Thread | None = None) -> None:
+        """A step that only computes is then over before any other thread has moved."""
+        self.is_held = False
+        self._held_clock.close()
+        queue, self._queue = self._queue, []
+        for _, turn in sorted(queue, key=lambda waiting: waiting[0] is not first):
+            turn.set()
+
+    def give_answer(self, answer: object) -> None:
+        assert self.open_wait is not None
+        self.timeline.waits[self.open_wait.moment] = self.open_wait._replace(answer=answer)
+        self.open_wait = None
+        self._answered.set()
+
+    def cancel(self, *, spares_writes: bool = True) -> None:
+        self.controls.cancellation.request()
+        self.release()
+        for group, is_write in self.handlers.items():
+            if not (is_write and spares_writes):
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(group, signal.SIGKILL)
+
+    def _handler_changed(self, group: int, binding: Binding | None) -> None:
+        if binding is None:
+            del self.handlers[group]
+            return
+        self.handlers[group] = binding.effect_contract.kind == "external_write"
+        if self.is_ending:
+            self.cancel()
+
+    async def _pass(self, thread: Thread | None) -> None:
+        while self.is_held and not self.is_ending:
+            self._queue.append((thread, turn := asyncio.Event()))
+            await turn.wait()
+
+    def _thread_of(self, frame: Frame) -> Thread:
+        timeline, branch = self.timeline, frame.branch
+        if known := timeline.by_branch.get(branch.id):
+            return known
+        thread = Thread(MAIN + len(timeline.threads), branch.id, frame.definition.name)
+        if branch.crew:
+            parent = timeline.by_branch[branch.facts["parent_branch_id"] or ""]
+            thread.ancestors, thread.group = (*parent.ancestors, parent.number), parent.arrivals[-1]
+            thread.index = int(branch.id.rpartition("/")[2])
+            thread.name = f"{parent.name} / " * bool(parent.ancestors) + f"{thread.name} [{thread.index}]"
+        self._alive[thread] = None
+        return timeline.add_thread(thread)
+
+    # What the runtime tells
+
+    async def reached(self, frame: Frame) -> None:
+        if not self.has_arrived.is_set():
+            self.run = frame.run
+            self.has_arrived.set()
+            if self.is_held:
+                self.hold()
+        thread = self._thread_of(frame)
+        if thread.ended_at is None:
+            self.frames[thread] = frame
+        if self._to_replay[thread]:
+            self._to_replay[thread] -= 1
+            return
+        if self.is_held:
+            self.at_the_gate.add(thread)
+            await self._pass(thread)
+            self.at_the_gate.remove(thread)
+        _leave_if_ended(frame)
+        moment = self.timeline.add(thread, self._sources.stop_at(frame), frame.depth, frame.run)
+        thread.arrivals.append(moment)
+        self._notice(moment, frame)
+        if self.is_held:
+            await self._pass(thread)
+
+    async def failed(self, frame: Frame, error: RunError) -> None:
+        thread = self.timeline.by_branch.get(frame.branch.id)
+        # A branch that fails before it arrives anywhere is seen at its `parallel` statement.
+        if thread is None or not frame.branch.is_live or error.was_seen:
+            return
+        error.was_seen = True
+        await self._pass(thread)
+        moment = self.timeline.add(thread, None, frame.depth, frame.run)
+        # The error itself would keep its frames alive.
+        self.timeline.failures[moment] = RunError(error.code, error.message, **error.details)
+        self._notice(moment, frame)
+        await self._pass(thread)
+
+    async def answer(self, frame: Frame, wait: Wait) -> object:
+        thread, run = self._thread_of(frame), frame.run
+        await self._pass(thread)
+        _leave_if_ended(frame)
+        moment = self.timeline.add(thread, None, frame.depth, run)
+        progress = deepcopy(run.progress)
+        progress.elapsed_ms = run.clock.total_ms
+        ticks = {one.branch_id: self._tick_of(one) for one in self._alive}
+        frontier = {name: (tick, run.journal.records.get((name, tick))) for name, tick in ticks.items()}
+        waited = Waited(next(self._wait_numbers), wait, moment, progress, frontier)
+        self.open_wait = self.timeline.waits[moment] = waited
+        self._answered.clear()
+        self._notice(moment, frame)
+        try:
+            await self._answered.wait()
+        finally:
+            self.open_wait = None
+        return self.timeline.waits[moment].answer
+
+    def _tick_of(self, thread: Thread) -> int:
+        """In a fork, a branch may still be on its way to where it was."""
+        tick = self.frames[thread].branch.tick if thread in self.frames else 0
+        return max(tick, self.run.journal.frontier.get(thread.branch_id, 0))
+
+    async def branching(self, frame: Frame, enter: Callable[[int], Awaitable[object]]) -> None:
+        """The group starts its own branches."""
+
+    def branch_ended(self, branch: Branch) -> None:
+        thread = self.timeline.by_branch.get(branch.id)
+        if thread and thread.ended_at is None:
+            thread.ended_at, thread.last_tick = len(self.timeline), branch.tick
+            del self._alive[thread]
+            self.frames.pop(thread, None)
+
+
+def _leave_if_ended(frame: Frame) -> None:
+    """Nobody should be stopped at, or asked about, what is never going to happen."""
+    if frame.branch.crew:
+        frame.branch.crew.halt_if_ended()

@@ -1,0 +1,107 @@
+"""Runs the program again from the journal, to see it as it was at an earlier moment.
+
+Every branch's frontier lies beyond reach, so none ever goes live: there is no manifest, provider or secret
+here, and an operation that the journal has not finished is an error.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from touba_core.debug.errors import DebugError
+from touba_core.debug.sources import Sources
+from touba_core.debug.timeline import Thread, Timeline
+from touba_core.runtime.branch import Branch
+from touba_core.runtime.endings import Ending, RunError
+from touba_core.runtime.entries import run_entry, run_event
+from touba_core.runtime.frame import Frame
+from touba_core.runtime.invocation import invoke
+from touba_core.runtime.options import Controls
+from touba_core.runtime.outcome import Wait
+from touba_core.runtime.run import Host, Run
+from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.state.custody import Unwritten
+from touba_core.runtime.state.journal import Journal, Progress
+
+# A time budget can run out in the middle of an expression, which no record holds.
+_ASTRAY = "The run cannot be replayed as far as that."
+
+Visit = Callable[[int, Frame], None]
+
+
+class _Arrived(Exception):
+    """It unwinds a branch, and leaves its frames as they are."""
+
+
+async def replay(
+    run: Run, sources: Sources, timeline: Timeline, moment: int, visit: Visit | None = None
+) -> dict[Thread, Frame]:
+    """The innermost frame of each thread that was alive then. `visit` sees every arrival up to it."""
+    journal = Journal(run.journal.path, run.journal.header, run.journal.air, Progress())
+    journal.records = run.journal.records
+    journal.frontier = dict.fromkeys(timeline.by_branch, sys.maxsize)
+    stepper = _Replay(sources, timeline, moment, visit)
+    controls = Controls(stepper=stepper, cancellation=run.controls.cancellation)
+    custody = Unwritten(run.custody.store, journal)
+    root = Branch(Run(run.program, run.options, controls, Host(Secrets()), custody, invoke))
+    try:
+        with suppress(Ending):
+            await (run_entry(root) if journal.header.event is None else run_event(root))
+    except _Arrived:
+        return stepper.frames
+    raise DebugError(_ASTRAY)
+
+
+class _Replay:
+    def __init__(self, sources: Sources, timeline: Timeline, moment: int, visit: Visit | None) -> None:
+        self._sources = sources
+        self._timeline = timeline
+        self._moment = moment
+        self._visit = visit
+        self._passed: Counter[Thread] = Counter()
+        self.frames: dict[Thread, Frame] = {}
+
+    async def reached(self, frame: Frame) -> None:
+        thread = self._timeline.by_branch[frame.branch.id]
+        if self._is_done(thread):
+            raise DebugError(_ASTRAY)
+        at = thread.arrivals[self._passed[thread]]
+        if self._sources.stop_at(frame) is not self._timeline.spots[at]:
+            raise DebugError(_ASTRAY)
+        self._passed[thread] += 1
+        if self._visit:
+            self._visit(at, frame)
+        if self._is_done(thread):
+            if not thread.has_ended_by(self._moment):
+                self.frames[thread] = frame
+            if not self._wanted_under(thread):
+                raise _Arrived
+
+    async def branching(self, frame: Frame, enter: Callable[[int], Awaitable[object]]) -> None:
+        thread = self._timeline.by_branch[frame.branch.id]
+        for branch in self._wanted_under(thread):
+            with suppress(_Arrived):
+                await enter(branch.index)
+        if self._is_done(thread):
+            raise _Arrived
+
+    def _is_done(self, thread: Thread) -> bool:
+        passed = self._passed[thread]
+        return passed == len(thread.arrivals) or thread.arrivals[passed] > self._moment
+
+    def _wanted_under(self, thread: Thread) -> list[Thread]:
+        branches = self._timeline.groups.get(thread.arrivals[self._passed[thread] - 1], ())
+        begun = (branch for branch in branches if branch.arrivals_by(self._moment))
+        return [branch for branch in begun if self._visit or not branch.has_ended_by(self._moment)]
+
+    async def failed(self, frame: Frame, error: RunError) -> None:
+        """The timeline has it already."""
+
+    async def answer(self, frame: Frame, wait: Wait) -> object:
+        raise DebugError(_ASTRAY)
+
+    def branch_ended(self, branch: Branch) -> None:
+        """The timeline has it already."""

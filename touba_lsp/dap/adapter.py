@@ -1,0 +1,237 @@
+"""Answers the client's requests, one at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from inspect import isawaitable
+from typing import Any
+
+from touba_core.base.diagnostic import listing, shortened
+from touba_core.debug.debugger import Debugger, Trouble
+from touba_core.debug.errors import DebugError
+from touba_core.debug.sources import Sources
+from touba_core.debug.steps import Stride
+from touba_core.debug.timeline import MAIN
+from touba_core.ide.debugging.answers import offers
+from touba_core.ide.debugging.console import obey
+from touba_core.ide.running.wording import question_of, quoted
+from touba_core.manifest.needs import name_of
+from touba_core.runtime.values import Object
+from touba_lsp.dap.breakpoints import Breakpoints
+from touba_lsp.dap.launching import launch_of
+from touba_lsp.dap.places import Places
+from touba_lsp.dap.session import Session, failure_text, fault_text
+from touba_lsp.dap.wire import Request, Wire, optional, required
+
+_FILTERS: dict[Trouble, tuple[str, str]] = {
+    "refusal": ("Refusals", "A rule, a limit or a budget refuses something."),
+    "failure": ("Failures", "A handler, a provider or the program itself fails, even if that is handled."),
+}
+_SUPPORTED = (
+    *("ConfigurationDoneRequest", "TerminateRequest", "ExceptionInfoRequest", "StepBack"),
+    *("ConditionalBreakpoints", "HitConditionalBreakpoints", "LogPoints"),
+    *("EvaluateForHovers", "ClipboardContext", "DelayedStackTraceLoading"),
+)
+# How long an external write may go on once the client has left. An editor kills us soon after.
+_SECONDS_TO_FINISH = 1.5
+
+
+class Adapter:
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._places = Places({})
+        self._breakpoints = Breakpoints(self._places)
+        self._troubles: set[Trouble] = set()
+        self._session: Session | None = None
+        self._is_configured = self._stops_on_entry = self._is_plain_run = False
+        self._handlers: dict[str, Callable[[Object], Any]] = {
+            "initialize": self._initialize,
+            "launch": self._launch,
+            "configurationDone": self._configuration_done,
+            "setBreakpoints": self._set_breakpoints,
+            "setExceptionBreakpoints": self._set_exception_breakpoints,
+            "threads": lambda _: {"threads": self._session.threads if self._session else []},
+            "stackTrace": lambda arguments: self._running.inspector.stack_trace(arguments),
+            "scopes": lambda arguments: self._running.inspector.scopes(arguments),
+            "variables": lambda arguments: self._running.inspector.variables(arguments),
+            "exceptionInfo": lambda arguments: self._running.inspector.exception_info(arguments),
+            "evaluate": self._evaluate,
+            "continue": self._continue,
+            "next": partial(self._step, "over"),
+            "stepIn": partial(self._step, "in"),
+            "stepOut": partial(self._step, "out"),
+            "stepBack": lambda arguments: self._debugger.step_back(required(arguments, "threadId", int)),
+            "reverseContinue": lambda _: self._debugger.go_back(),
+            "pause": lambda _: self._debugger.pause(),
+            "terminate": self._terminate,
+            "disconnect": self.disconnect,
+            "touba/waits": self._waits,
+            "touba/answer": self._answer,
+        }
+
+    async def handle(self, request: Request) -> None:
+        self._wire.defer_events()
+        try:
+            if (handler := self._handlers.get(request.command)) is None:
+                raise DebugError(f"touba-dap does not offer `{shortened(request.command)}`.")
+            body = handler(optional(request._asdict(), "arguments", dict, {}))
+            self._wire.respond(request, await body if isawaitable(body) else body)
+        except Exception as error:
+            reason = self._redacted(str(error)) if isinstance(error, DebugError) else fault_text(error)
+            self._wire.refuse(request, reason, is_shown=request.command == "launch")
+
+    def interrupt(self) -> None:
+        """Any thread may call it."""
+        if session := self._session:
+            for live in (session.debugger.original, session.debugger.live):
+                live.controls.cancellation.request()
+
+    @property
+    def _running(self) -> Session:
+        if self._session is None or self._session.has_ended:
+            raise DebugError("The run has ended." if self._session else "No program has been launched.")
+        return self._session
+
+    @property
+    def _debugger(self) -> Debugger:
+        return self._running.debugger
+
+    def _redacted(self, text: str) -> str:
+        return self._session.debugger.redacted(text) if self._session else text
+
+    # Setting up
+
+    def _initialize(self, arguments: Object) -> Object:
+        if self._session:
+            raise DebugError("`initialize` comes before `launch`.")
+        self._places = Places(arguments)
+        self._breakpoints = Breakpoints(self._places)
+        self._wire.event("initialized")
+        filters = [
+            {"filter": name, "label": label, "description": description, "default": True}
+            for name, (label, description) in _FILTERS.items()
+        ]
+        return {**{f"supports{name}": True for name in _SUPPORTED}, "exceptionBreakpointFilters": filters}
+
+    async def _launch(self, arguments: Object) -> None:
+        if self._session:
+            raise DebugError("A program has been launched already.")
+        program = self._places.path(required(arguments, "program", str), optional(arguments, "cwd", str, ""))
+        self._is_plain_run = optional(arguments, "noDebug", bool, False)
+        self._stops_on_entry = optional(arguments, "stopOnEntry", bool, False) and not self._is_plain_run
+        plan, start = await launch_of(program, arguments)
+        sources = Sources(plan.snapshot.program(program))
+        self._session = session = Session(self._wire, self._places, sources)
+        try:
+            if outcome := await session.debugger.load(start):
+                raise DebugError(self._redacted(failure_text(outcome)))
+        except Exception:
+            self._session = None
+            raise
+        if plan.options["rehearse"]:
+            session.say("This is a rehearsal: you play the tools and the model, and nothing is written.")
+        elif plan.writes:
+            tools = listing(map(name_of, plan.writes))
+            session.say(f"This is a real run. It can write to the outside, through {tools}.")
+        for changed in self._breakpoints.bind(sources):
+            self._wire.event("breakpoint", reason="changed", breakpoint=changed)
+        self._apply_breakpoints()
+        self._begin_if_ready()
+
+    def _configuration_done(self, _: Object) -> None:
+        if not self._is_configured:
+            self._is_configured = True
+            self._begin_if_ready()
+
+    def _begin_if_ready(self) -> None:
+        if self._session and self._is_configured:
+            self._session.debugger.begin(stops_on_entry=self._stops_on_entry)
+
+    def _set_breakpoints(self, arguments: Object) -> Object:
+        told = self._breakpoints.replace(arguments)
+        self._apply_breakpoints()
+        return {"breakpoints": told}
+
+    def _set_exception_breakpoints(self, arguments: Object) -> Object:
+        names = optional(arguments, "filters", list, [])
+        names += (required(one, "filterId", str) for one in optional(arguments, "filterOptions", list, []))
+        self._troubles = {trouble for trouble in _FILTERS if trouble in names}
+        self._apply_breakpoints()
+        return {"breakpoints": [{"verified": name in list(_FILTERS)} for name in names]}
+
+    def _apply_breakpoints(self) -> None:
+        if self._session and not self._is_plain_run:
+            self._session.debugger.set_breakpoints(self._breakpoints.verified)
+            self._session.debugger.troubles = self._troubles
+
+    # Moving
+
+    async def _continue(self, _: Object) -> Object:
+        await self._debugger.go_on()
+        return {"allThreadsContinued": True}
+
+    async def _step(self, stride: Stride, arguments: Object) -> None:
+        await self._debugger.go_on(stride, required(arguments, "threadId", int))
+
+    async def _evaluate(self, arguments: Object) -> Object:
+        text = required(arguments, "expression", str)
+        # A watch is evaluated at every stop, and must never approve anything.
+        if text.lstrip().startswith(":") and optional(arguments, "context", str, "repl") == "repl":
+            return {"result": await self._obeyed(text), "variablesReference": 0}
+        return self._running.inspector.evaluate(arguments)
+
+    async def _obeyed(self, command: str) -> str:
+        debugger = self._debugger
+        was_stopped, told = debugger.stop is not None, await obey(debugger, command)
+        if was_stopped and debugger.stop is None:
+            self._wire.event("continued", threadId=MAIN, allThreadsContinued=True)
+        return self._redacted(told)
+
+    # For a client with a view of its own
+
+    def _waits(self, _: Object) -> Object:
+        debugger = self._debugger
+        waits = [
+            {
+                "number": one.number,
+                "question": self._redacted(question_of(one.wait._asdict())),
+                "answer": None if one.answer is None else self._redacted(quoted(one.answer)),
+                "offers": [
+                    offer._asdict() | {key: self._redacted(getattr(offer, key)) for key in ("title", "words")}
+                    for offer in offers(one.wait)
+                ],
+            }
+            for one in debugger.timeline.waits.values()
+        ]
+        waited, is_played = (
+            debugger.live.open_wait,
+            debugger.is_fork or debugger.original.run.options.rehearse,
+        )
+        return {"waits": waits, "open": waited and waited.number, "isRehearsal": is_played}
+
+    async def _answer(self, arguments: Object) -> None:
+        """A prompt may outlast its wait, so it says which one it means."""
+        if self._debugger.open_wait().number != required(arguments, "wait", int):
+            raise DebugError("That wait has been answered already.")
+        self._running.say(await self._obeyed(required(arguments, "command", str)))
+
+    # Ending
+
+    def _terminate(self, _: Object) -> None:
+        if self._session is None:
+            self._wire.event("terminated")
+        elif not self._session.has_ended:
+            self._debugger.cancel()
+            if any(self._debugger.original.handlers.values()):
+                self._session.say(
+                    "An external write is under way, and is left to finish. Stop again to kill it."
+                )
+
+    async def disconnect(self, _: Object) -> None:
+        if self._session:
+            debugger = self._session.debugger
+            debugger.cancel()
+            if not await debugger.wait_for_the_end(_SECONDS_TO_FINISH):
+                debugger.cancel(spares_writes=False)
+                await debugger.wait_for_the_end(_SECONDS_TO_FINISH)

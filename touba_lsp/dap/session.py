@@ -1,0 +1,147 @@
+"""What happens in the debugger, as events."""
+
+from __future__ import annotations
+
+import traceback
+from pathlib import Path
+
+from touba_core.base.printable import visible
+from touba_core.cli.run.output import exit_code
+from touba_core.cli.run.signals import EXIT_CANCELLED
+from touba_core.debug.debugger import Debugger, Stop, trouble_of
+from touba_core.debug.sources import Sources, Spot
+from touba_core.debug.timeline import MAIN
+from touba_core.debug.values import LONGEST_TEXT, Variable
+from touba_core.ide.debugging.console import asking
+from touba_core.ide.running.summary import summary_of
+from touba_core.ide.running.wording import question_of, waits_for
+from touba_core.runtime.outcome import Outcome
+from touba_core.runtime.program import output_of
+from touba_core.runtime.values import Object
+from touba_lsp.dap.inspecting import Inspector
+from touba_lsp.dap.places import Places
+from touba_lsp.dap.wire import Wire
+
+
+def failure_text(outcome: Outcome) -> str:
+    failure = summary_of(outcome).failure
+    return (
+        f"{failure['code']}: {failure['cause']} {failure['remedy']}" if failure else "The run was cancelled."
+    )
+
+
+def fault_text(error: BaseException) -> str:
+    """The text of an exception may hold any value, so only its kind and its place are told."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"The debugger has a fault: {type(error).__name__} in {Path(place.filename).name}:{place.lineno}."
+
+
+class Session:
+    """A debugger, and what the client has been told of it."""
+
+    def __init__(self, wire: Wire, places: Places, sources: Sources) -> None:
+        self._wire = wire
+        self._places = places
+        self._told_threads: set[int] = set()
+        self.debugger = Debugger(sources, self)
+        self.inspector = Inspector(self.debugger, places)
+        self.has_ended = False
+
+    @property
+    def threads(self) -> list[Object]:
+        debugger = self.debugger
+        if self.has_ended:
+            return []
+        alive = [one.thread for one in debugger.positions.values()] or [*debugger.live.frames]
+        is_rehearsal = debugger.original.run.options.rehearse
+        mark = " (fork)" if debugger.is_fork else " (rehearsal)" * is_rehearsal
+        return [
+            {"id": thread.number, "name": thread.name + mark * (thread.number == MAIN)}
+            for thread in alive or debugger.timeline.threads[:1]
+        ]
+
+    def say(self, text: str, category: str = "console") -> None:
+        self._wire.output(category, "\n".join(map(visible, self.debugger.redacted(text).split("\n"))))
+
+    def stopped(self, stop: Stop) -> None:
+        debugger = self.debugger
+        self.inspector.forget()
+        self._tell_of_threads(set(debugger.positions))
+        description, text = debugger.focus.decision, None
+        if stop.reason == "wait":
+            waited = debugger.timeline.waits[stop.moment]
+            description = waits_for(waited.wait.kind).capitalize()
+            text = visible(debugger.redacted(question_of(waited.wait._asdict())))
+            self.say(asking(waited))
+        elif stop.reason == "exception":
+            error = debugger.timeline.failures[stop.moment]
+            description, text = f"Paused on a {trouble_of(error)}", error.code
+        elif stop.reason == "return":
+            description = "Back from the fork"
+        elif debugger.is_in_the_past:
+            description = f"{description}, in the past" if description else "Paused in the past"
+        self._wire.event(
+            "stopped",
+            reason="goto" if stop.reason == "return" else stop.reason,
+            description=description,
+            text=text,
+            threadId=debugger.focus.thread.number,
+            allThreadsStopped=True,
+            hitBreakpointIds=list(stop.breakpoints) or None,
+        )
+
+    def _tell_of_threads(self, alive: set[int]) -> None:
+        """Only at a stop, since most branches come and go unseen."""
+        for reason, numbers in (
+            ("exited", self._told_threads - alive),
+            ("started", alive - self._told_threads),
+        ):
+            for number in sorted(numbers):
+                self._wire.event("thread", reason=reason, threadId=number)
+        self._told_threads = alive
+
+    def shown(self, text: str) -> None:
+        self._wire.output("stdout", self.debugger.redacted(text))
+
+    def logged(self, text: str, spot: Spot) -> None:
+        self._wire.output("console", self.debugger.redacted(text), **self._places.of(spot))
+
+    def ended(self, outcome: Outcome, *, is_fork: bool) -> None:
+        live = self.debugger.live
+        subject = "The fork" if is_fork else "The rehearsal" if live.run.options.rehearse else "The run"
+        # A handler that we have killed fails its call, which is no fault of the program.
+        is_cancelled = outcome.status == "cancelled" or (live.is_ending and outcome.failure)
+        if is_cancelled:
+            self.say(f"{subject} {'timed out' if outcome.reason == 'timeout' else 'was cancelled'}.")
+        elif outcome.failure:
+            self.say(f"{subject} failed with {failure_text(outcome)}", "stderr")
+        elif outcome.status == "success":
+            self.say(f"{subject} gave {self._result(outcome)}", "stdout")
+        else:
+            self.say(f"{subject} stopped: {outcome.reason}.")
+        if not is_fork:
+            for write in outcome.unknown_writes:
+                self.say(
+                    f"It is not known whether `{write['tool_ref']}` made its write {write['effect_id']}.",
+                    "stderr",
+                )
+            self._exit(EXIT_CANCELLED if is_cancelled else exit_code(outcome))
+
+    def _result(self, outcome: Outcome) -> str:
+        run = self.debugger.original.run
+        entry = run.journal.header.entry_ref
+        target = run.program.triggers[entry].target_ref if entry in run.program.triggers else entry
+        result = Variable("", outcome.result["result"], output_of(run.program.callables[target]) or "")
+        return self.debugger.printer.text(result, LONGEST_TEXT)
+
+    def broke(self, error: BaseException) -> None:
+        self.say(fault_text(error), "stderr")
+        self.debugger.cancel()
+        self._exit(1)
+
+    def _exit(self, code: int) -> None:
+        if not self.has_ended:
+            self.has_ended = True
+            self._tell_of_threads(set())
+            self._wire.event("exited", exitCode=code)
+            self._wire.event("terminated")

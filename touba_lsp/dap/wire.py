@@ -1,0 +1,104 @@
+"""DAP's messages, and the checks of their arguments."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from itertools import count
+from typing import Any, BinaryIO, NamedTuple, TypeVar
+
+from touba_core.debug.errors import DebugError
+from touba_core.runtime.values import Object, without_none
+
+T = TypeVar("T")
+
+_NOUNS = {
+    int: "a whole number from 0",
+    str: "a text",
+    bool: "true or false",
+    list: "a list",
+    dict: "an object",
+}
+# DAP wants a number for each kind of error. The text tells ours apart.
+_ERROR_ID = 1
+
+
+class Request(NamedTuple):
+    seq: int
+    command: str
+    arguments: Any
+
+
+def request_in(body: bytes) -> Request | None:
+    """None for what cannot be answered, since it is no request."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(body):
+            case {"type": "request", "seq": int(seq)} as message:
+                return Request(seq, str(message.get("command", "")), message.get("arguments"))
+    return None
+
+
+def optional(arguments: object, key: str, kind: type[T], default: T) -> T:
+    """A null is the same as an absent key."""
+    return (
+        default
+        if isinstance(arguments, dict) and arguments.get(key) is None
+        else required(arguments, key, kind)
+    )
+
+
+def required(arguments: object, key: str, kind: type[T]) -> T:
+    value: Any = arguments.get(key) if isinstance(arguments, dict) else None
+    # Lua has one kind of empty table.
+    if value in ([], {}) and kind in (list, dict):
+        return kind()
+    if not isinstance(value, kind) or (
+        isinstance(value, int) and kind is int and (type(value) is bool or value < 0)
+    ):
+        raise DebugError(f"`{key}` must be {_NOUNS[kind]}.")
+    return value
+
+
+class Wire:
+    def __init__(self, pipe: BinaryIO) -> None:
+        self._pipe = pipe
+        self._numbers = count(1)
+        # While a request is handled, its events wait for the response.
+        self._deferred: list[Object] | None = None
+
+    def defer_events(self) -> None:
+        self._deferred = []
+
+    def event(self, name: str, **body: object) -> None:
+        message = {"type": "event", "event": name, "body": without_none(**body)}
+        if self._deferred is None:
+            self._send(message)
+        else:
+            self._deferred.append(message)
+
+    def output(self, category: str, text: str, **place: object) -> None:
+        self.event("output", category=category, output=f"{text}\n", **place)
+
+    def respond(self, request: Request, body: Object | None) -> None:
+        self._respond(request, success=True, body=body)
+
+    def refuse(self, request: Request, reason: str, *, is_shown: bool) -> None:
+        # `format` is a template, so braces of the text itself must come in as a variable.
+        text = (
+            {"format": "{reason}", "variables": {"reason": reason}} if "{" in reason else {"format": reason}
+        )
+        error = {"id": _ERROR_ID, **text, "showUser": is_shown}
+        self._respond(request, success=False, message=reason, body={"error": error})
+
+    def _respond(self, request: Request, **fields: object) -> None:
+        about = {"type": "response", "request_seq": request.seq, "command": request.command}
+        deferred, self._deferred = self._deferred or [], None
+        for message in (about | without_none(**fields), *deferred):
+            self._send(message)
+
+    def _send(self, message: Object) -> None:
+        data = json.dumps({"seq": next(self._numbers), **message}).encode()
+        # A client that has gone is noticed at the end of its requests.
+        with suppress(OSError):
+            self._pipe.write(b"Content-Length: %d\r\n\r\n%b" % (len(data), data))
+            self._pipe.flush()
