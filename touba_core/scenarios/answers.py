@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from touba_core.runtime.codes import BY_NAME
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.endings import Halted, RunError
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.replies import reported_error
 from touba_core.runtime.values import Object, Value, without_none
@@ -20,7 +20,9 @@ class _FailureAfterWrite(RunError):
 
 
 def answer_of(section: str, reply: Object) -> Value:
-    """Raises the `RunError` of a reply that is a failure."""
+    """It raises the ending of a reply that gives none."""
+    if "halted" in reply:
+        raise Halted
     if "failure" in reply or "error" in reply:
         raise _failure(reply)
     match section:

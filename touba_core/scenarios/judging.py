@@ -57,7 +57,11 @@ class _Judge:
         forbidden = list(self._forbidden_calls())
         banned = {ref for ref, _ in forbidden}
         yield from (mismatch for _, mismatch in forbidden)
-        if (outcome.status, outcome.reason) == (expected["status"], expected.get("reason", "completed")):
+        if outcome.reason.endswith("_pending") and not outcome.waits:
+            yield Mismatch(
+                ("expect", "status"), "A branch was `halted`, but no other branch ended its group."
+            )
+        elif (outcome.status, outcome.reason) == (expected["status"], expected.get("reason", "completed")):
             yield from self._wrong_values()
             if wrong_calls := list(self._wrong_calls()):
                 yield from wrong_calls

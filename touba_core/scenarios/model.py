@@ -45,7 +45,7 @@ _RelativePath = Annotated[
 
 
 class Reply(Closed):
-    # A reply has exactly one of these keys, or else a `failure`.
+    # A reply has exactly one of these keys, or else `failure` or `halted`.
     outcomes: ClassVar[tuple[str, ...]] = ()
 
     when: dict[str, Any] = Field(
@@ -65,9 +65,13 @@ class Reply(Closed):
         examples=["ToolHandlerTimeout", "AgentDecisionProviderTimeout", "AgentDecisionProviderUnavailable"],
     )
 
+    halted: Literal[True] | None = Field(
+        None, description="In `parallel`, another branch ends the group before this one is served."
+    )
+
     @model_validator(mode="after")
     def _has_one_outcome(self) -> Self:
-        keys = (*self.outcomes, "failure")
+        keys = (*self.outcomes, "failure", "halted")
         if len(self.model_fields_set.intersection(keys)) != 1:
             raise RuleError(f"This reply must have exactly one of {listing(keys, 'or')}.")
         return self
@@ -91,7 +95,7 @@ class ToolReply(Reply):
 
     @model_validator(mode="after")
     def _fails_if_unsure(self) -> Self:
-        if self.may_have_written and "value" in self.model_fields_set:
+        if self.may_have_written and not (self.error or self.failure):
             raise RuleError("This goes with `error` or `failure`.", "may_have_written", is_on_key=True)
         return self
 

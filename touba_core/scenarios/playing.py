@@ -14,6 +14,7 @@ from touba_core.manifest.model import RunLimits
 from touba_core.runtime import runs
 from touba_core.runtime.admission import load_program
 from touba_core.runtime.cancellation import Cancellation
+from touba_core.runtime.endings import Halted
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Outcome, Wait
 from touba_core.runtime.program import Program
@@ -86,7 +87,11 @@ async def play(
 
     async def on_wait(wait: Wait) -> Value:
         record.requests.append(request_of(wait))
-        return answer(record.requests[-1])
+        try:
+            return answer(record.requests[-1])
+        except Halted:
+            record.requests.pop()
+            raise
 
     # The runtime's messages name the manifest as the scenario does. It is never read from there.
     manifest = Path(scenario["manifest"]) if stage.manifest is not None else None

@@ -43,14 +43,40 @@ class _Replay:
 
     def __init__(self, run: PastRun) -> None:
         self._records = {(route_of(branch), tick): record for branch, tick, record in run.records}
+        groups = (
+            one for (route, _), one in sorted(self._records.items()) if not route and one["what"] == "group"
+        )
+        self._ended_groups = {
+            (f"parallel-{number}",): group
+            for number, group in enumerate(groups, 1)
+            if "ending" in group.get("value", ())
+        }
         # How many requests each branch has had that the run did not.
         self._added: Counter[Route] = Counter()
         self.replies: list[tuple[Request, Object]] = []
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Branches take turns in another order here, so a failure may end a group sooner than it did."""
+        replied = sum(record["what"] == "tool" and "value" in record for record in self._records.values())
+        return sum("value" in reply for _, reply in self.replies) < replied
+
+    def _ends_group_after_a_write(self, request: Request, record: Object) -> bool:
+        """The write may be that of a branch which does not get so far here."""
+        if "ending" not in record or not self._ended_groups.get(request.route[:1], {}).get("writes"):
+            return False
+        return record is self._records[max(place for place in self._records if place[0] == request.route)]
+
     def answer(self, request: Request) -> Value:
         record = self._records.get((request.route, request.tick - self._added[request.route]))
-        if not record or SECTIONS.get(record["what"]) != request.section or not (reply := _reply(record)):
+        reply = _reply(record) if record and SECTIONS.get(record["what"]) == request.section else None
+        # To pause here would keep back the later branch that ended the group.
+        if reply is None and request.route[:1] in self._ended_groups:
+            reply = {"halted": True}
+        if reply is None:
             return None
+        if request.section == "tools" and record and self._ends_group_after_a_write(request, record):
+            reply |= {"may_have_written": True}
         # A provider may be shown the capabilities from the start. A rehearsal's model has to ask for them.
         if "review" in reply and not request.has_seen_capabilities:
             self._added[request.route] += 1
@@ -63,6 +89,7 @@ class _Take(NamedTuple):
     outcome: Outcome
     record: Record
     replies: list[tuple[Request, Object]]
+    is_cut_short: bool
 
 
 async def scenario_of(run: PastRun, files: Object, manifest: str | None, cancellation: Cancellation) -> Saved:
@@ -72,13 +99,15 @@ async def scenario_of(run: PastRun, files: Object, manifest: str | None, cancell
 
     async def take() -> _Take:
         replay = _Replay(run)
-        return _Take(*await play(stage, start, replay.answer, cancellation), replay.replies)
+        return _Take(
+            *await play(stage, start, replay.answer, cancellation), replay.replies, replay.is_cut_short
+        )
 
     # Ids and times differ from one run to the next. Two plays show where, and those parts are left out.
     first = await take()
     await asyncio.sleep(_SECONDS_APART)
     second = await take()
-    if first.outcome.status == "cancelled" or len(first.record.requests) != len(second.record.requests):
+    if first.outcome.status == "cancelled" or len(first.replies) != len(second.replies):
         raise CannotSaveError("The run takes too long, or does not take the same course twice.")
     if (failure := first.outcome.failure) and failure.code not in BY_NAME:
         raise CannotSaveError(f"The run cannot be played again. {failure.message}")
@@ -222,6 +251,8 @@ def _notes(run: PastRun, take: _Take) -> list[str]:
     notes = []
     if lost := ended.union(filter(None, [run.failure])) - take.record.failures:
         notes.append(f"The run met {listing(sorted(lost))}, which a rehearsal does not repeat.")
+    if take.is_cut_short:
+        notes.append("The run made tool calls that the scenario ends before, as in a `parallel` that fails.")
     if take.outcome.waits:
         notes.append("The scenario ends at a wait to which the run had no answer, and expects that wait.")
     return notes

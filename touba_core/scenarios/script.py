@@ -35,6 +35,8 @@ class Line:
         return {key: value for key, value in self.reply.items() if key not in _CONDITIONS}
 
     def is_for(self, request: Request) -> bool:
+        if "halted" in self.reply and not request.route:
+            return False
         is_in_branch = "branch" not in self.reply or self.reply["branch"] == request.branch
         return is_in_branch and matches(self.reply.get("when", {}), request.facts)
 

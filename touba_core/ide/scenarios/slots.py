@@ -97,7 +97,7 @@ def indexed(scenario: object, *path: str) -> list[JsonPath]:
 
 def slot_at(program: Program, path: JsonPath, entry: str | None, callee: str | None) -> Slot | None:
     """`callee` is the `to` or the `call` beside the last key of the path."""
-    start = declared(program, entry)
+    start = declared(program, entry) if entry and entry.partition(":")[0] in ENTRIES else None
     is_trigger = bool(start and isinstance(start.node, tree.Trigger))
     target = _strategy_of(program, start) if is_trigger else start
     match path:

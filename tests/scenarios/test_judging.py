@@ -1,0 +1,149 @@
+import asyncio
+import json
+
+import pytest
+
+from tests.scenarios.bank import (
+    CLERK,
+    DELEGATE,
+    DELIVER,
+    DRAFT,
+    PAY,
+    PRICE,
+    QUEUE,
+    QUOTE,
+    SEND,
+    SOURCE,
+    payment,
+    scenario,
+)
+from tests.support import project
+from touba_core.ide.running.compiled import air_of
+from touba_core.ide.scenarios.cases import statements_of
+from touba_core.scenarios.judging import judge
+from touba_core.scenarios.patterns import dotted, matches, shared_pattern
+from touba_core.scenarios.playing import Stage
+
+BANK = project(SOURCE)
+AIR = air_of(BANK.program).text
+
+
+def mismatches(value, seconds=60):
+    """Each as its place, its words, its values and its statement."""
+    spans = statements_of(BANK.program).spans
+    return [
+        (dotted(one.path), one.message, one.values, one.node_id and BANK.text_of(spans[one.node_id]))
+        for one in asyncio.run(judge(Stage(AIR, None, seconds), value)).mismatches
+    ]
+
+
+def prices(amounts, *replies, **expect):
+    return scenario(PRICE, expect, inputs={"amounts": amounts}, tools={QUOTE: list(replies)})
+
+
+def test_a_result_differs_at_its_place_in_the_value():
+    asked = {DRAFT: [{"answer": "Rent"}]}
+    value = scenario(DRAFT, {"result": {"cents": 5, "note": {"value": "Food"}}}, questions=asked)
+    ((path, message, values, statement),) = mismatches(value)
+    assert (path, values) == ("expect.result.note.value", ("Food", "Rent"))
+    assert (message, statement[:17]) == ("The result differs at `note.value`.", "give record Order")
+
+
+@pytest.mark.parametrize(
+    ("value", "path", "words", "statement"),
+    [
+        (payment({"never": [QUOTE, SEND]}), "expect.never[1]", "never be called, but it was, once", "Send"),
+        (payment({"never": [DELIVER]}), "expect.never[0]", "`Deliver` must never be called", "Deliver"),
+        (payment({"never": [SEND]}, tools={}), "expect.never[0]", "`Send` must never", "Send"),
+        (
+            payment({"calls": [{"to": SEND, "arguments": {"order": {"cents": 5}}, "times": 0}]}),
+            "expect.calls[0]",
+            "never be called with these arguments",
+            "Send",
+        ),
+        (
+            payment({"calls": [{"to": SEND, "arguments": {"order": {"cents": 6}}}]}),
+            "expect.calls[0].arguments.order.cents",
+            "nearest call differs at `order.cents`",
+            "Send",
+        ),
+        (payment({"calls": [{"to": SEND, "times": 2}]}), "expect.calls[0].times", "once, not twice", "Send"),
+        (payment({"calls": [{"to": QUEUE}]}), "expect.calls[0].to", "`Queue` was never called", None),
+        (payment({"calls": [{"to": CLERK}]}), "expect.calls[0].to", "`Clerk` was never called", None),
+        (payment({"messages": ["Paid: r-2"]}), "expect.messages[0]", "messages differ at `[0]`", "show"),
+        (payment({"messages": []}), "expect.messages", "messages differ.", None),
+        (payment(approvals={}), f"approvals.{PAY}", f"Add `{PAY}` to `approvals`", "human.approve"),
+        (payment(tools={SEND: []}), f"tools.{SEND}", '`Send` is called with {"order":{"cents":5', "Send"),
+        (
+            payment(tools={SEND: [{"when": {"order": {"speed": "slow"}}, "value": "r-1"}]}),
+            f"tools.{SEND}[0].when.order.speed",
+            "no reply fits",
+            "Send",
+        ),
+        (payment(tools={SEND: [{"value": "a"}, {"value": "b"}]}), f"tools.{SEND}[1]", "was not used", None),
+        (payment(tools={SEND: [{"value": "a", "times": 3}]}), f"tools.{SEND}[0]", "used once, not 3", None),
+        (
+            payment({"status": "failure", "reason": "RuntimeFailure"}),
+            "expect.status",
+            "Expected failure (RuntimeFailure), but the run succeeded",
+            "give receipt",
+        ),
+        (
+            payment({"result": "r-1"}, approvals={PAY: [{"decision": "approved", "roles": []}]}),
+            "expect.status",
+            "failed with HumanApprovalRoleRequired",
+            "human.approve",
+        ),
+        (
+            payment(
+                {"status": "stopped", "reason": "explicit_stop"}, approvals={PAY: [{"decision": "expired"}]}
+            ),
+            "expect.reason",
+            "stopped with human_approval_expired",
+            "human.approve",
+        ),
+        (payment(limits={"max_tool_calls": 0}), "expect.status", "ToolCallBudgetExceeded", "Send"),
+        (prices([1, 1], {"value": 1}), f"tools.{QUOTE}", "its replies are used up", "parallel Quote"),
+        (prices([1], {"branch": [3], "value": 1}), f"tools.{QUOTE}[0].branch", "[0]", "parallel Quote"),
+        (prices([1, 2], {"value": 1}, {"value": 2}), f"tools.{QUOTE}[0]", "asks first", "parallel Quote"),
+        (prices([1], {"halted": True}), "expect.status", "no other branch ended", None),
+        (scenario(DELEGATE, inputs={"cents": 1}), f"agents.{CLERK}", "needs a decision", "Clerk"),
+    ],
+)
+def test_one_cause_earns_one_mismatch(value, path, words, statement):
+    ((found_path, message, _, found_statement),) = mismatches(value)
+    assert (found_path, found_statement) == (path, statement)
+    assert words in message
+
+
+def test_the_order_of_replies_means_nothing_to_branches():
+    replies = [{"when": {"cents": n}, "value": n * 10} for n in (4, 2, 1, 3)]
+    assert mismatches(prices([1, 2, 3, 4], *replies, result=[10, 20, 30, 40])) == []
+    assert mismatches(prices([1, 2], {"value": 7}, {"value": 7}, result=[7, 7])) == []
+
+
+def test_a_body_that_starts_with_a_loop_is_counted_once():
+    twice = "function:bank/Twice"
+    expect = {
+        "status": "failure",
+        "reason": "LoopIterationLimitExceeded",
+        "calls": [{"to": twice, "times": 1}],
+    }
+    assert mismatches(scenario(twice, expect, inputs={"n": 1})) == []
+
+
+def test_an_endless_run_is_stopped():
+    value = scenario("function:bank/Twice", inputs={"n": 1}, limits={"max_loop_iterations": 10**15})
+    assert "was stopped after 0.05 s" in mismatches(value, seconds=0.05)[0][1]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "value"), [(1, True), (False, 0), ([1], [1, 2]), ({"a": None}, {}), ({}, [])]
+)
+def test_near_values_do_not_match(pattern, value):
+    assert not matches(pattern, value)
+
+
+def test_a_shared_pattern_drops_only_what_differs():
+    one, other = (json.loads(f'{{"a": [{{"id": {n}, "b": 0}}], "c": [{n}], "d": null}}') for n in (1, 2))
+    assert shared_pattern(one, other) == ({"a": [{"b": 0}], "d": None},)
