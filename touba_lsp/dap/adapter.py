@@ -195,6 +195,7 @@ class Adapter:
         waits = [
             {
                 "number": one.number,
+                "kind": one.wait.kind,
                 "question": self._redacted(question_of(one.wait._asdict())),
                 "answer": None if one.answer is None else self._redacted(quoted(one.answer)),
                 "offers": [
@@ -208,7 +209,12 @@ class Adapter:
             debugger.live.open_wait,
             debugger.is_fork or debugger.original.run.options.rehearse,
         )
-        return {"waits": waits, "open": waited and waited.number, "isRehearsal": is_played}
+        return {
+            "waits": waits,
+            "open": waited and waited.number,
+            "isRehearsal": is_played,
+            "isFork": debugger.is_fork,
+        }
 
     async def _answer(self, arguments: Object) -> None:
         """A prompt may outlast its wait, so it says which one it means."""

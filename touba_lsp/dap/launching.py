@@ -41,8 +41,9 @@ async def launch_of(program: Path, arguments: Object) -> Launch:
         plan.insist_on(asked.setup_id)
     except (JsonRpcInvalidParams, CannotRunError) as error:
         raise DebugError(getattr(error, "message", str(error))) from None
+    # A launch file is used again and again, so an event gets a new id unless it has its own.
     given = asked.event if plan.is_trigger else asked.inputs
-    inputs, event = plan.entrance(given or {}, is_new=given is None)
+    inputs, event = plan.entrance(given or {}, is_new=True)
     start = runs.Start(plan.air.text, plan.entry, inputs, event, program, asked.run_id)
 
     async def started(controls: Controls) -> Outcome:

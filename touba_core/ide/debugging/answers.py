@@ -42,7 +42,7 @@ def offers(wait: Wait) -> list[Offer]:
                 for verb, word in _DECISIONS.items()
             ]
         case "approval":
-            return [Offer("Reject", "reject"), Offer("Approve", "approve")]
+            return [Offer(verb.title(), verb) for verb in _DECISIONS]
         case "tool":
             return [
                 Offer("Reply with the sample", "reply"),
