@@ -62,6 +62,14 @@ export class Server {
     return (await this.connection.execute(command, argument, token)) as Result;
   }
 
+  /** The program of the server, once it runs. Whatever else we start must come from the same installation. */
+  async program(): Promise<string> {
+    this.wake();
+    await this.turns;
+    if (!this.connection) throw new Error(this.trouble);
+    return this.connection.located.program;
+  }
+
   /** One handler for a method, given at activation. It outlives a restart. */
   onNotification<Params>(method: string, handler: (params: Params) => void): void {
     this.notifications.set(method, handler);
