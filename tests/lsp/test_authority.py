@@ -1,0 +1,166 @@
+import asyncio
+from pathlib import Path
+
+import pytest
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+from pygls.uris import to_fs_path
+
+from tests.authority.repository import APPROVAL, Repository
+from tests.lsp.editor import PATIENCE_SECONDS, eventually, uri_of
+
+SUMMARIES = {
+    "tool Book": ["Reached from 1 declaration with no approval"],
+    "skill Settle": ["Reaches 1 tool behind an approval · at most 1 call"],
+    "strategy Run": ["Reaches 2 tools, 1 with no approval · at most 2 calls"],
+}
+LOST = "Since HEAD: has lost its approval before Pay: a route is open"
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return Repository(tmp_path / "le (dépôt)")
+
+
+async def lenses(editor, path):
+    found = await editor.client.text_document_code_lens_async(types.CodeLensParams(editor.identifier(path)))
+    lines, by_line = editor.texts[uri_of(path)].split("\n"), {}
+    for lens in found:
+        if lens.command.command == "touba.authority":
+            by_line.setdefault(lines[lens.range.start.line], []).append(lens.command)
+    return by_line
+
+
+async def titles_once(editor, path, condition):
+    async with asyncio.timeout(PATIENCE_SECONDS):
+        while True:
+            titles = {
+                line: [one.title for one in some] for line, some in (await lenses(editor, path)).items()
+            }
+            if condition(titles):
+                return titles
+            await asyncio.sleep(0.02)
+
+
+async def opened(editor, repository, **keys):
+    await editor.start(repository.root, **keys)
+    editor.open(repository.app)
+    assert await titles_once(editor, repository.app, bool) == SUMMARIES
+
+
+async def test_lenses_follow_edits_commits_and_the_setting(editor, repository):
+    app = repository.app
+    await opened(editor, repository)
+    refreshes = editor.lens_refreshes
+    editor.replace(app, APPROVAL, "")
+    titles = await titles_once(editor, app, lambda titles: "module app" in titles)
+    assert (titles["module app"], titles["skill Settle"][1]) == (["Since HEAD: 2 gains of authority"], LOST)
+    await eventually(lambda: editor.lens_refreshes > refreshes)
+
+    command = (await lenses(editor, app))["skill Settle"][1]
+    answer = await editor.execute(command.command, *command.arguments)
+    assert (answer["widened"], [one["ref"] for one in answer["changes"]]) == (True, ["skill:app/Settle"])
+    assert (
+        Path(to_fs_path(editor.client.shown_documents[0].uri)).read_text(encoding="utf-8")
+        == answer["markdown"]
+    )
+
+    repository.edit(APPROVAL, "")
+    repository.commit()
+    await titles_once(editor, app, lambda titles: "module app" not in titles)
+    for against, is_shown in (("HEAD~1", True), ("", False)):
+        settings = {"touba": {"authority": {"against": against}}}
+        editor.client.workspace_did_change_configuration(types.DidChangeConfigurationParams(settings))
+        await titles_once(editor, app, lambda titles, is_shown=is_shown: ("module app" in titles) is is_shown)
+
+
+async def test_git_is_not_run_without_trust(editor, repository):
+    await opened(editor, repository, options={"touba": {"trusted": False}})
+    editor.replace(repository.app, APPROVAL, "")
+    titles = await titles_once(editor, repository.app, lambda titles: titles != SUMMARIES)
+    assert titles["skill Settle"] == ["Reaches 1 tool with no approval · at most 1 call"]
+    with pytest.raises(JsonRpcInvalidParams, match="not trusted"):
+        await editor.execute("touba.authority", {"uri": uri_of(repository.app), "against": "HEAD"})
+
+
+async def test_hover_has_routes_both_ways_that_follow_a_broken_edit(editor, repository):
+    app = repository.app
+    await opened(editor, repository)
+    editor.replace(app, "memory Ledger\n", "memory Ledger\n\n\ntype Broken\n    one is Nothing\n")
+    line = editor.position(app, "Book\n        Settle").line + 1
+    declared = editor.position(app, "tool Book").line + 1
+    route = f"[`Run`]({uri_of(app)}#L{line}) → [`Book`]({uri_of(app)}#L{declared})"
+    assert f"Reaches `Book` with no approval: {route}" in (await editor.hover(app, "Run")).contents.value
+    for name in ("Book", "BOOKS_KEY", "Ledger"):
+        text = (await editor.hover(app, name)).contents.value
+        assert (f"Reached with no approval: {route}" in text, "last compiled" in text) == (True, True)
+    assert "Reached behind an approval" in (await editor.hover(app, "Pay")).contents.value
+
+
+async def test_a_budget_that_is_too_small_is_marked_until_it_is_raised(editor, repository):
+    app = repository.app
+    await editor.start(repository.root)
+    editor.open(app)
+    editor.replace(app, "memory Ledger\n", "limits run\n    max_steps as 4\n\nmemory Ledger\n")
+    [warning] = await editor.expect(app, "BudgetTooSmall")
+    assert (warning.range, "takes 6 steps" in warning.message) == (editor.range(app, "Run"), True)
+    editor.replace(app, "max_steps as 4", "max_steps as 6")
+    await editor.expect(app)
+
+
+async def test_the_manifest_counts_as_it_is_typed_and_a_broken_one_changes_nothing(editor, repository):
+    app = repository.app
+    repository.bind(approval_policy={})
+    repository.commit()
+    await editor.start(repository.root)
+    editor.open(app)
+    editor.open(repository.manifest)
+    assert "behind an approval" in (await titles_once(editor, app, bool))["tool Book"][0]
+    editor.replace(repository.manifest, ', "approval_policy": {}', "")
+    titles = await titles_once(editor, app, lambda titles: "module app" in titles)
+    assert "no longer needs an approval of each call" in titles["tool Book"][1]
+    editor.replace(repository.manifest, '"grants"', '"grants')
+    await titles_once(editor, app, SUMMARIES.__eq__)
+
+
+async def test_the_command_and_the_map_tell_the_same_routes(editor, repository):
+    app = repository.app
+    await editor.start(repository.root)
+    editor.open(app)
+    at = editor.position(app, "BOOKS_KEY")
+    answer = await editor.execute(
+        "touba.authority", {"uri": uri_of(app), "position": {"line": at.line, "character": at.character}}
+    )
+    [way] = answer["sections"][0]["rows"]
+    assert (answer["title"], way["text"], way["tone"]) == (
+        "Routes to `BOOKS_KEY`",
+        "strategy `Run`, with no approval",
+        "open",
+    )
+    assert [(row["text"], row["location"]["range"]["start"]["line"]) for row in way["rows"]] == [
+        ("`if n > 0`", editor.position(app, "if n > 0").line),
+        ("`Book`", editor.position(app, "if n > 0").line + 1),
+    ]
+    whole = await editor.execute("touba.authority", {"uri": uri_of(app)})
+    assert [entry["ref"] for entry in whole["entries"]] == ["strategy:app/Run", "skill:app/Settle"]
+    edges = (await editor.execute("touba.map", {"uri": uri_of(app)}))["drawing"]["edges"]
+    assert {edge["to"].rpartition("/")[2]: edge["route"] for edge in edges} == {
+        "Book": "open",
+        "Settle": "guarded",
+        "Pay": "guarded",
+        "Ledger": None,
+    }
+    unknown = await editor.execute("touba.authority", {"uri": uri_of(app), "against": "nowhere"})
+    assert (unknown["widened"], "names no commit" in unknown["notes"][0]) == (None, True)
+
+
+async def test_the_command_refuses_what_it_cannot_answer(editor):
+    await editor.start()
+    editor.open("untitled:1", "module app\nskill\n")
+    for argument, complaint in (
+        ({}, "has errors"),
+        ({"ref": "Run"}, "looks like"),
+        ({"against": 3}, "takes one object"),
+    ):
+        with pytest.raises(JsonRpcInvalidParams, match=complaint):
+            await editor.execute("touba.authority", {"uri": "untitled:1", **argument})
