@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from benchmarks import authority
 from benchmarks.client import started
 from benchmarks.programs import program
 from benchmarks.typist import WORKS, Typist, Work
@@ -55,6 +56,8 @@ def main(lines: tuple[int, ...], keystrokes: int) -> None:
         ]
         ratio = statistics.median(ours) / statistics.median(floor)
         click.echo(f"| {work.name} | {count:,} | {' | '.join(figures)} | {ratio:.2f} |")
+    click.echo()
+    authority.report()
 
 
 main()
