@@ -140,3 +140,8 @@ def test_a_real_run_that_paused_is_saved_after_a_warning_and_passes(tmp_path, pr
     assert saved["expect"]["result"] == "We have refunded 4500 cents."
     assert (shop / "pretend.env").read_text().rpartition("=")[2].strip() not in target.read_text()
     assert touba("test", target).returncode == 0
+
+
+def test_the_manual_shows_a_scenario_that_is_run():
+    page = (EXAMPLES.parent / "docs/scenarios.md").read_text(encoding="utf-8")
+    assert (EXAMPLES / "complaints/scenarios/rejected-refund.scenario.json").read_text() in page

@@ -7,10 +7,15 @@ from typing import NamedTuple
 import pytest
 
 from tests.support import ROOT, files_of, project
+from touba_core.authority.analysis import Analysis
 from touba_core.base.codes import Error, Hint, HostError, HostWarn, Warn
+from touba_core.compiler.linker import compile_program
+from touba_core.ide.authority.wording import budget_warning
+from touba_core.ide.diagnostics import diagnostics
 from touba_core.project.workspace import Workspace
 
-PAGE = (Path(__file__).parents[2] / "docs" / "diagnostics.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "diagnostics.md").read_text(encoding="utf-8")
 SEVERITIES = {
     code.value: severity
     for codes, severity in [(Error, "Error"), (Warn, "Warning"), (Hint, "Hint")]
@@ -53,9 +58,15 @@ def reported(example, folder):
     files = {folder / name: text for name, text in files_of(example).items()}
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(expanded(text).encode(errors="surrogateescape"))
+        plain = re.sub(r"(?m)^#.*", "", text) if path.suffix == ".json" else text
+        path.write_bytes(expanded(plain).encode(errors="surrogateescape"))
     snapshot, entry = Workspace().snapshot, next(iter(files))
-    for report in [*snapshot.program(entry).errors, *snapshot.advice(entry)]:
+    program = snapshot.program(entry)
+    shortfalls = () if program.errors else Analysis(compile_program(program), None).shortfalls
+    others = [budget_warning(program, shortfall) for shortfall in shortfalls]
+    if (manifest := folder / "touba.manifest.json") in files:
+        others += diagnostics(snapshot, manifest)
+    for report in [*program.errors, *snapshot.advice(entry), *others]:
         span = report.span
         text = snapshot.source(span.path).text
         name = span.path.relative_to(folder)
@@ -81,9 +92,13 @@ def test_an_example_gives_exactly_what_it_marks(entry, tmp_path):
     assert entry.code in [code for *_, code in expected]
 
 
-def test_the_manifest_page_lists_just_the_codes_of_json_files():
-    page = (Path(__file__).parents[2] / "docs" / "manifests.md").read_text(encoding="utf-8")
-    errors, warnings = re.findall(r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", page)
+def test_the_pages_on_manifests_and_scenarios_list_just_the_codes_of_json_files():
+    manifests, scenarios = (
+        (DOCS / name).read_text(encoding="utf-8") for name in ("manifests.md", "scenarios.md")
+    )
+    errors, warnings = re.findall(r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", manifests)
+    errors += "".join(re.findall(r"(?m)^\| (`\w+`) \| error \|", scenarios))
+    warnings += "".join(re.findall(r"(?m)^\| (`\w+`) \| warning \|", scenarios))
     assert set(re.findall(r"`([A-Z]\w+)`", errors)) == set(HostError)
     assert set(re.findall(r"`([A-Z]\w+)`", warnings)) == set(HostWarn)
 

@@ -111,6 +111,8 @@ async def scenario_of(run: PastRun, files: Object, manifest: str | None, cancell
         raise CannotSaveError("The run takes too long, or does not take the same course twice.")
     if (failure := first.outcome.failure) and failure.code not in BY_NAME:
         raise CannotSaveError(f"The run cannot be played again. {failure.message}")
+    if first.outcome.reason.endswith("_pending") and not first.outcome.waits:
+        raise CannotSaveError("A `parallel` of this run failed at a moment that a scenario cannot repeat.")
     expected = _expectation(first, second, run.entry)
     for names_branches in (False, True):
         scenario = start | _replies(first, second, names_branches=names_branches) | {"expect": expected}

@@ -6,6 +6,7 @@ import { sourceEditor, toWire } from "../shared/sources";
 import { chooseEntry, chooseRun } from "./choosing";
 import { RunPanel } from "./runPanel";
 import { insistOnTrust, Runs, subjectOf } from "./runs";
+import { saveScenario } from "./saving";
 import type { PageState, Subject } from "./screens";
 import { Spotlight } from "./spotlight";
 import { openTrace, TRACE_EDITOR, traceEditor } from "./traceEditor";
@@ -75,10 +76,15 @@ export function registerRuns(parts: Parts): void {
     const isInSight = view?.panel.visible && view.recording?.isOver === false;
     await (isInSight ? view : await showChosen("Which run should be cancelled?"))?.recording?.cancel();
   });
+  registerCommand(context, "saveScenario", async () => {
+    if (!view?.recording) throw new Error("Run or rehearse something first, or show an unfinished run.");
+    await view.saveScenario();
+  });
   registerCommand(context, "clearPath", () => spotlight.show(undefined));
   registerCommand(context, "openTrace", openTrace);
   server.intercept<Offer>("touba.run", showForm);
   server.intercept<Offer>("touba.resume", showOffered);
+  server.intercept<Offer>("touba.saveScenario", (offer) => saveScenario(server, offer));
   server.intercept<Offer>("touba.cancel", async (offer) => (await showOffered(offer)).recording?.cancel());
 
   context.subscriptions.push(

@@ -8,6 +8,7 @@ import { type Handlers, PageLink } from "./pageLink";
 import type { Json, Schema, Verdict } from "./replies";
 import type { Run } from "./run";
 import { insistOnTrust, type Runs, UNTRUSTED } from "./runs";
+import { saveScenario } from "./saving";
 import type { FormScreen, RunRequests, Screen, Subject } from "./screens";
 import type { Spotlight } from "./spotlight";
 import { throttled } from "./throttle";
@@ -70,6 +71,11 @@ export class RunPanel {
       if (subject === this.subject) this.hold(run);
     }
     await this.refresh(complaint);
+  }
+
+  async saveScenario(): Promise<void> {
+    if (this.recording)
+      await saveScenario(this.parts.server, this.recording.record.subject, this.panel.viewColumn);
   }
 
   private turnTo(subject: Subject): void {
@@ -146,6 +152,7 @@ export class RunPanel {
         await run.resume(answers, setupId);
       },
       cancel: () => this.recording?.cancel(),
+      saveScenario: () => this.saveScenario(),
       show: (subject) => this.show(subject),
       chooseEntry: async () => {
         const { subject } = this;

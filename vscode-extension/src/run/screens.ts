@@ -109,6 +109,7 @@ export interface RunRequests {
   start(asked: { text: string; setupId: string }): void;
   resume(asked: { runId: string; setupId: string; answer?: { id: string; text: string } }): void;
   cancel(): void;
+  saveScenario(): void;
   show(subject: Subject): void;
   chooseEntry(): void;
   manageTrust(): void;

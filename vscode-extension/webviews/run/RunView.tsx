@@ -61,6 +61,13 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
             <Note tone="info">The run still waits. Mend the cause, and answer again.</Note>
           )}
           {setup && !isOver && <Waits screen={screen} setup={setup} />}
+          {isOver && (
+            <div>
+              <button onClick={() => act("saveScenario")}>
+                <Icon name="save" /> Save as Scenario…
+              </button>
+            </div>
+          )}
         </div>
         <Timeline key={trace.generation} trace={trace} isLive explained={trouble?.event} />
       </div>
