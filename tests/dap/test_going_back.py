@@ -43,7 +43,7 @@ def test_a_wait_is_answered_only_by_a_command_in_the_console(client, bank):
         with pytest.raises(Refused):
             client.console(text, context)
     with pytest.raises(Refused, match="answered already"):
-        client.ask("touba/answer", wait=7, command=":approve")
+        client.ask("touba/command", wait=7, command=":approve")
     assert client.go("stepBack")[1] == "show"
     with pytest.raises(Refused, match="the past"):
         client.console(":approve")

@@ -52,6 +52,10 @@ def test_a_bad_request_costs_only_itself(client, bank):
     assert client.ask("setBreakpoints", source={"path": "/no/such.tb"}, lines=[1])["breakpoints"][0][
         "message"
     ]
+    for foreign in (bank.manifest, bank.root / "handler.py"):
+        assert not client.ask("setBreakpoints", source={"path": str(foreign)}, lines=[2])["breakpoints"][0][
+            "verified"
+        ]
     client.launch(bank.source, entry="Double", inputs={"n": 2}, stopOnEntry=True).stop()
     requests = [
         ("attach", {}, "does not offer `attach`"),
@@ -97,6 +101,17 @@ def test_no_handler_outlives_the_session(client, bank, way):
         )()
         assert client.process.wait() == 0
     assert not is_alive(handler)
+
+
+@pytest.mark.parametrize("command", [":help", ":fork 1 approve"])
+def test_terminate_cancels_a_run_that_waits_even_from_its_fork(client, bank, command):
+    client.launch(bank.source, entry="Pay", inputs={"cents": 1}).stop()
+    client.console(command)
+    if "fork" in command:
+        client.stop()
+    client.ask("terminate")
+    assert (client.exit_code(), bank.calls) == (5, [("Quote", 1)])
+    assert Store(bank.root).unfinished() == []
 
 
 def test_terminate_lets_a_write_finish_and_starts_no_other(client, bank):

@@ -204,6 +204,38 @@ def test_a_refusal_has_a_filter_of_its_own(connect, app):
     assert client.values("Budgets")["max_steps"] == "0 left of 500"
 
 
+def test_each_thread_steps_from_where_it_is_shown(client, tmp_path):
+    source = write_files(
+        tmp_path,
+        """
+        function Twice
+            takes n as Int
+            gives Int
+            do
+                bind once as Int = n
+                give once * 2
+
+        strategy All
+            gives List of Int
+            do
+                parallel Twice
+                    each n in [1, 2, 3]
+                    with n as n
+                    max_concurrency 3
+                    max_items 3
+                    into all
+                give all
+        """,
+    )
+    client.launch(source, "bind once").stop()
+    threads = client.threads()
+    assert client.go("next", threads["Twice [2]"]) == ("step", "give once * 2")
+    assert (client.stopped["threadId"], client.values()["once"]) == (threads["Twice [2]"], "3")
+    assert client.values(thread=threads["Twice [0]"]) == {"n": "1"}
+    assert (client.go("continue")[0], client.values()) == ("breakpoint", {"n": "2"})
+    assert (client.go("stepOut")[1], list(client.threads())) == ("give all", ["All"])
+
+
 def test_places_are_in_the_clients_own_form(connect, app, tmp_path):
     client = connect(linesStartAt1=False, columnsStartAt1=False, pathFormat="uri")
     (tmp_path / "link").symlink_to(app.parents[2])

@@ -52,8 +52,10 @@ class Position(NamedTuple):
 
     thread: Thread
     stack: list[StackFrame]
-    # Whether the timeline has the moment at which it came to the spot that it shows.
-    is_on_record: bool
+    # It was held as it came to the spot that it shows, so the timeline does not have that yet.
+    is_ahead: bool
+    # It is an agent whose decision is still to come.
+    is_deciding: bool
     decision: str | None
 
 
@@ -80,9 +82,9 @@ class Debugger:
         self._listener = listener
         self._wait_numbers = count(1)
         self._breakpoints: dict[Spot, list[Breakpoint]] = {}
-        self._hits: Counter[tuple[LiveRun, int]] = Counter()
         self._step: Step | None = None
-        self._stops_on_entry = False
+        # Why the very next statement is to be a stop.
+        self._impending: Reason | None = None
         # A thread that is stepped from the gate has been seen at the spot where it is about to arrive.
         self._seen: Thread | None = None
         self._forked_at = 0
@@ -96,6 +98,10 @@ class Debugger:
     @property
     def is_fork(self) -> bool:
         return self.live is not self.original
+
+    @property
+    def is_rehearsal(self) -> bool:
+        return self.is_fork or self.original.run.options.rehearse
 
     @property
     def is_in_the_past(self) -> bool:
@@ -126,7 +132,7 @@ class Debugger:
         return None
 
     def begin(self, *, stops_on_entry: bool) -> None:
-        self._stops_on_entry = stops_on_entry
+        self._impending = "entry" if stops_on_entry else None
         self.live.release()
 
     def cancel(self, *, spares_writes: bool = True) -> None:
@@ -180,9 +186,8 @@ class Debugger:
         if self._seen and self._seen is timeline.owner(moment):
             self._seen = None
             return None
-        if self._stops_on_entry:
-            self._stops_on_entry = False
-            return Stop("entry", moment)
+        if self._impending:
+            return Stop(self._impending, moment)
         if due:
             return Stop("breakpoint", moment, due)
         return Stop("step", moment) if self._step and self._step.ends_at(timeline, moment) else None
@@ -198,8 +203,8 @@ class Debugger:
         except DebugError as error:
             self._listener.logged(f"The breakpoint's condition has failed. {error}", one.spot)
             return True
-        self._hits[self.live, one.id] += 1
-        if (is_due := one.is_due(self._hits[self.live, one.id])) and one.message:
+        self.live.hits[one.id] += 1
+        if (is_due := one.is_due(self.live.hits[one.id])) and one.message:
             self._listener.logged("".join(self._filled(piece, frame) for piece in one.message), one.spot)
         return is_due and not one.message
 
@@ -217,10 +222,12 @@ class Debugger:
     async def _past_stops(self, last: int) -> dict[int, Stop]:
         """Where the run would have stopped up to that moment, with the breakpoints as they are now."""
         timeline, unmet = self.timeline, set()
-        table = {spot: [one for one in ones if not one.message] for spot, ones in self._breakpoints.items()}
+        table: dict[Spot | None, list[Breakpoint]] = {
+            spot: [one for one in ones if not one.message] for spot, ones in self._breakpoints.items()
+        }
 
         def visit(moment: int, frame: Frame) -> None:
-            for one in table.get(timeline.spots[moment], ()):  # type: ignore[arg-type]
+            for one in table.get(timeline.spots[moment], ()):
                 if not self._may_hold(one.condition, frame):
                     unmet.add((moment, one))
 
@@ -229,7 +236,7 @@ class Debugger:
         stops = {at: stop for at in timeline.failures if at <= last and (stop := self._failure_at(at))}
         hits: Counter[Breakpoint] = Counter()
         for moment, spot in zip(range(last + 1), timeline.spots, strict=False):
-            if spot and spot in table:
+            if spot in table:
                 hits.update(met := [one for one in table[spot] if (moment, one) not in unmet])
                 if due := tuple(one.id for one in met if one.is_due(hits[one])):
                     stops[moment] = Stop("breakpoint", moment, due)
@@ -260,8 +267,7 @@ class Debugger:
         if stride:
             position = self.position(thread)
             step = Step(stride, position.thread, position.stack[0].depth)
-            is_ahead = position.thread in self.live.at_the_gate and not position.is_on_record
-            is_seen = is_ahead and self.sources.stop_at(self.live.frames[position.thread])
+            is_seen = position.is_ahead and self.sources.stop_at(self.live.frames[position.thread])
             self._seen = position.thread if is_seen else None
         self._step = step
         if self.is_in_the_past:
@@ -285,7 +291,8 @@ class Debugger:
         position, timeline = self.position(thread), self.timeline
         step = Step("over", position.thread, position.stack[0].depth)
         earlier = (at for at in range(self.current_stop().moment, -1, -1) if step.ends_at(timeline, at))
-        if position.is_on_record:
+        # The first is where the thread came to the spot that it shows.
+        if not (position.is_ahead or position.is_deciding):
             next(earlier, None)
         found = next(earlier, None)
         await self._show(Stop("step", found or 0))
@@ -300,7 +307,7 @@ class Debugger:
         if self.stop or self.live.is_held or self.live.is_ending:
             return
         if not self.live.frames or not len(self.timeline):
-            self._stops_on_entry = True
+            self._impending = "pause"
             return
         self.live.hold()
         self._show_live(Stop("pause", len(self.timeline) - 1))
@@ -320,13 +327,13 @@ class Debugger:
         self.positions = {}
         for thread in sorted(frames, key=lambda one: one.number):
             state = frames[thread].agent_state
-            is_on_record = thread not in at_the_gate and not (state and state.decision is None)
-            stack, decision = (
-                stacks.stack_of(frames[thread], self.sources),
-                state and stacks.decision_text(state),
+            stack = stacks.stack_of(frames[thread], self.sources)
+            decision = stacks.decision_text(state) if state else None
+            is_deciding = state is not None and decision is None
+            self.positions[thread.number] = Position(
+                thread, stack, thread in at_the_gate, is_deciding, decision
             )
-            self.positions[thread.number] = Position(thread, stack, is_on_record, decision)
-        self.stop, self._seen = stop, None
+        self.stop, self._seen, self._impending = stop, None, None
         self._listener.stopped(stop)
 
     @property

@@ -49,6 +49,8 @@ class LiveRun:
         # Those that were held as they arrived, so that the timeline does not have it yet.
         self.at_the_gate: set[Thread] = set()
         self.open_wait: Waited | None = None
+        # By the id of a breakpoint.
+        self.hits: Counter[int] = Counter()
         # By process group, whether the handler writes.
         self.handlers: dict[int, bool] = {}
         self._sources = sources

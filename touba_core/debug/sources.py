@@ -84,8 +84,13 @@ class Sources:
             return self.declaration(frame.ref)
         if spot := self.stop_at(frame):
             return spot
-        offset, spots = self._offset(frame), self._spots_of(frame.ref)
-        return spots[max(start for start in spots if start <= offset)]
+        # It is a step of the compiler's own, in an `if present` or a `match`.
+        offset = self._offset(frame)
+        return next(
+            spot
+            for start, spot in reversed(self._spots_of(frame.ref).items())
+            if spot.statement and start <= offset < spot.item.offset + spot.statement.end
+        )
 
     def declaration(self, ref: str) -> Spot:
         return next(iter(self._spots_of(ref).values()))

@@ -67,7 +67,7 @@ class Adapter:
             "terminate": self._terminate,
             "disconnect": self.disconnect,
             "touba/waits": self._waits,
-            "touba/answer": self._answer,
+            "touba/command": self._command,
         }
 
     async def handle(self, request: Request) -> None:
@@ -205,20 +205,13 @@ class Adapter:
             }
             for one in debugger.timeline.waits.values()
         ]
-        waited, is_played = (
-            debugger.live.open_wait,
-            debugger.is_fork or debugger.original.run.options.rehearse,
-        )
-        return {
-            "waits": waits,
-            "open": waited and waited.number,
-            "isRehearsal": is_played,
-            "isFork": debugger.is_fork,
-        }
+        waited = debugger.live.open_wait
+        standing = {"isRehearsal": debugger.is_rehearsal, "isFork": debugger.is_fork}
+        return {"waits": waits, "open": waited and waited.number, **standing}
 
-    async def _answer(self, arguments: Object) -> None:
-        """A prompt may outlast its wait, so it says which one it means."""
-        if self._debugger.open_wait().number != required(arguments, "wait", int):
+    async def _command(self, arguments: Object) -> None:
+        """A prompt may outlast its wait, so an answer says which one it means."""
+        if (meant := optional(arguments, "wait", int, 0)) and meant != self._debugger.open_wait().number:
             raise DebugError("That wait has been answered already.")
         self._running.say(await self._obeyed(required(arguments, "command", str)))
 

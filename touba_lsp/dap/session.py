@@ -53,8 +53,7 @@ class Session:
         if self.has_ended:
             return []
         alive = [one.thread for one in debugger.positions.values()] or [*debugger.live.frames]
-        is_rehearsal = debugger.original.run.options.rehearse
-        mark = " (fork)" if debugger.is_fork else " (rehearsal)" * is_rehearsal
+        mark = " (fork)" if debugger.is_fork else " (rehearsal)" * debugger.is_rehearsal
         return [
             {"id": thread.number, "name": thread.name + mark * (thread.number == MAIN)}
             for thread in alive or debugger.timeline.threads[:1]
@@ -72,14 +71,16 @@ class Session:
             waited = debugger.timeline.waits[stop.moment]
             description = waits_for(waited.wait.kind).capitalize()
             text = visible(debugger.redacted(question_of(waited.wait._asdict())))
-            self.say(asking(waited))
+            self.say(asking(waited, is_played=debugger.is_rehearsal))
         elif stop.reason == "exception":
             error = debugger.timeline.failures[stop.moment]
             description, text = f"Paused on a {trouble_of(error)}", error.code
         elif stop.reason == "return":
             description = "Back from the fork"
-        elif debugger.is_in_the_past:
-            description = f"{description}, in the past" if description else "Paused in the past"
+            self.say(f"You are back in the {'rehearsal' if debugger.is_rehearsal else 'real run'}.")
+        marks = ["in the past"] * debugger.is_in_the_past + ["in a fork"] * debugger.is_fork
+        if marks:
+            description = ", ".join([description or "Paused", *marks])
         self._wire.event(
             "stopped",
             reason="goto" if stop.reason == "return" else stop.reason,

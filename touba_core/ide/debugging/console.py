@@ -5,7 +5,7 @@ from __future__ import annotations
 from touba_core.debug.debugger import Debugger
 from touba_core.debug.errors import DebugError
 from touba_core.debug.timeline import Waited
-from touba_core.ide.debugging.answers import VERBS, answer_from, offers
+from touba_core.ide.debugging.answers import VERBS, Offer, answer_from, offers
 from touba_core.ide.running.wording import question_of, quoted
 
 HELP = """\
@@ -19,12 +19,17 @@ Write a Touba expression, or one of these:
 :return                                 leave a fork"""
 
 
-def asking(waited: Waited) -> str:
-    """What is wanted, and how to give it."""
-    ways = (
-        f"  :{f'{one.verb} {one.words}'.strip()}  ({one.asks or one.title})" for one in offers(waited.wait)
-    )
-    return "\n".join([question_of(waited.wait._asdict()), "Answer in the debug console:", *ways])
+def asking(waited: Waited, *, is_played: bool) -> str:
+    """It says whose wait it is, since a fork may end and leave the author at one of the real run."""
+    wait = waited.wait
+    limit = f", before it expires at {wait.deadline}" if wait.deadline else ""
+    question = f"{'Rehearsal' if is_played else 'Real run'}: {question_of(wait._asdict())}"
+    return "\n".join([question, f"Answer in the debug console{limit}:", *map(_way, offers(wait))])
+
+
+def _way(offer: Offer) -> str:
+    about = offer.asks or offer.title
+    return f"  :{offer.verb} {offer.words}".rstrip() + f"  ({about})" * (about.lower() != offer.verb)
 
 
 async def obey(debugger: Debugger, line: str) -> str:
@@ -32,8 +37,7 @@ async def obey(debugger: Debugger, line: str) -> str:
     verb, words = _split(line.lstrip().removeprefix(":"))
     if any(verb in verbs for verbs in VERBS.values()):
         waited = debugger.open_wait()
-        is_played = debugger.live.run.options.rehearse
-        debugger.answer(answer := answer_from(waited.wait, verb, words, is_played=is_played))
+        debugger.answer(answer := answer_from(waited.wait, verb, words, is_played=debugger.is_rehearsal))
         return f"Answered {quoted(answer)}."
     match verb:
         case "waits":

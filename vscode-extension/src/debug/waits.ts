@@ -61,7 +61,7 @@ export class Waits implements vscode.DebugAdapterTrackerFactory {
     if (!wait) throw new Error("The run waits for nothing.");
     const offer = await (wait.kind === "approval" ? decision(wait, isRehearsal) : choice(wait, token));
     await written(wait, offer, token, (command) =>
-      session.customRequest("touba/answer", { wait: wait.number, command }),
+      session.customRequest("touba/command", { wait: wait.number, command }),
     );
   }
 
@@ -79,12 +79,12 @@ export class Waits implements vscode.DebugAdapterTrackerFactory {
     };
     const { wait } = await answered(vscode.window.showQuickPick(items, options, token));
     await written(wait, await choice(wait, token), token, (command) =>
-      inConsole(session, `:fork ${wait.number} ${command}`),
+      session.customRequest("touba/command", { command: `fork ${wait.number} ${command}` }),
     );
   }
 
   async leaveFork(session: vscode.DebugSession): Promise<void> {
-    await inConsole(session, ":return");
+    await session.customRequest("touba/command", { command: "return" });
   }
 
   private async stopped(session: vscode.DebugSession, reason?: string): Promise<void> {
@@ -97,13 +97,6 @@ export class Waits implements vscode.DebugAdapterTrackerFactory {
 
 async function standingOf(session: vscode.DebugSession): Promise<Standing> {
   return (await session.customRequest("touba/waits")) as Standing;
-}
-
-async function inConsole(session: vscode.DebugSession, expression: string): Promise<void> {
-  const { result } = (await session.customRequest("evaluate", { expression, context: "repl" })) as {
-    result: string;
-  };
-  vscode.debug.activeDebugConsole.appendLine(result);
 }
 
 function showButtons(standing?: Standing): void {
