@@ -97,6 +97,21 @@ async def test_hover_has_routes_both_ways_that_follow_a_broken_edit(editor, repo
     assert "Reached behind an approval" in (await editor.hover(app, "Pay")).contents.value
 
 
+async def test_a_tool_knows_the_routes_of_the_files_that_import_it(editor, repository):
+    bank = repository.app.with_name("bank.tb")
+    await editor.start(repository.root)
+    editor.open(bank)
+    assert await titles_once(editor, bank, bool) == {
+        "tool Pay": ["Reached from 2 declarations behind an approval"]
+    }
+    assert f"[`Settle`]({uri_of(repository.app)}#L23)" in (await editor.hover(bank, "Pay")).contents.value
+    repository.edit(APPROVAL, "")
+    await titles_once(editor, bank, lambda titles: "with no approval" in titles["tool Pay"][0])
+    repository.edit("give paid", "give")
+    answer = await editor.execute("touba.authority", {"uri": uri_of(bank), "ref": "tool:bank/Pay"})
+    assert (answer["sections"], "leaves out 1 importing file" in answer["notes"][1]) == ([], True)
+
+
 async def test_a_budget_that_is_too_small_is_marked_until_it_is_raised(editor, repository):
     app = repository.app
     await editor.start(repository.root)

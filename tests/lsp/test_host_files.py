@@ -25,7 +25,9 @@ async def test_a_manifest_is_tied_to_the_source(editor, profile, tmp_path):
     editor.open(cards)
     await editor.expect(path)
 
-    assert (await editor.hover(path, CHARGE)).contents == (await editor.hover(cards, "Charge")).contents
+    # In a source, the routes to a tool follow once typing has paused.
+    in_source = (await editor.hover(cards, "Charge")).contents.value
+    assert set((await editor.hover(path, CHARGE)).contents.value.split("\n")) <= set(in_source.split("\n"))
     assert uri_and_line(await editor.definition(path, CHARGE)) == (cards.as_uri(), 4)
     params = types.ImplementationParams(editor.identifier(cards), editor.position(cards, "Charge"))
     binding, handler = await editor.client.text_document_implementation_async(params)

@@ -86,8 +86,10 @@ class Analysis:
 
     def tools_behind(self, subject: str) -> list[str]:
         """Those that are, or that need, a tool's or a memory's ref or a secret's handle."""
+        if subject in self.tools:
+            return [subject]
         return [
             ref
             for ref, tool in self.tools.items()
-            if subject in (ref, *tool.required_secrets, *(one.memory_ref for one in tool.memory_accesses))
+            if subject in (*tool.required_secrets, *(one.memory_ref for one in tool.memory_accesses))
         ]

@@ -20,11 +20,7 @@ def entry_json(analysis: Analysis, ref: str) -> dict[str, object]:
     return {
         "ref": ref,
         "tools": [
-            {
-                "ref": tool,
-                "path": [ref, *[call.target for call in reach.route(ref, tool)]],
-                "guarded": reach.is_guarded(ref, tool),
-            }
+            {"ref": tool, "path": reach.path(ref, tool), "guarded": reach.is_guarded(ref, tool)}
             for tool in held.tools
         ],
         "agents": held.agents,

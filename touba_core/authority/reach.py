@@ -35,6 +35,7 @@ class Reach:
             for tool, guard in coverage.of_tool.items()
         }
         self._guards: dict[str, dict[str, Guard]] = {}
+        self._paths: dict[tuple[str, bool], dict[str, list[str]]] = {}
 
     def targets_of(self, ref: str) -> list[str]:
         """The tools and agents."""
@@ -49,11 +50,20 @@ class Reach:
 
     def route(self, ref: str, target: str) -> list[Call]:
         """The shortest that is open, or else the shortest."""
-        first = self._open[target] if ref in self._open.get(target, ()) else self._any[target]
+        first = self._first_calls(ref, target)
         route = [first[ref]]
         while route[-1].target != target:
             route.append(first[route[-1].target])
         return route
+
+    def path(self, ref: str, target: str) -> list[str]:
+        """The refs along `route`. Paths to one target share their ends, so they are all made at once."""
+        key = target, ref in self._open.get(target, ())
+        if key not in self._paths:
+            paths = self._paths[key] = {}
+            for caller, call in self._first_calls(ref, target).items():
+                paths[caller] = [caller, target] if call.target == target else [caller, *paths[call.target]]
+        return self._paths[key][ref]
 
     def guard(self, ref: str, tool: str) -> Guard:
         """Over all the routes between them."""
@@ -67,6 +77,9 @@ class Reach:
         if before is None or before.approvals:
             return False
         return call.target in onward or (call.target == tool and not self._coverage.of_tool[tool].approvals)
+
+    def _first_calls(self, ref: str, target: str) -> _FirstCalls:
+        return self._open[target] if ref in self._open.get(target, ()) else self._any[target]
 
     @cached_property
     def _targets(self) -> dict[str, list[str]]:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakKeyDictionary
 
-from touba_core.ide.authority.subject import Subject, subject_of
+from touba_core.ide.authority.subject import Subject, subject_of, with_importers
 from touba_core.project.disk import is_json
-from touba_core.project.program import Report
+from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
 from touba_lsp.authority.settings import AuthoritySettings
 from touba_lsp.documents import Document, View
@@ -87,7 +87,7 @@ class Reviews:
         if program is None:
             return None
         await _load()
-        subject, last = subject_of(view.snapshot, program), self.of(view)
+        subject, last = _subject(view, program), self.of(view)
         return await self.in_thread(lambda: _reviewed(subject, view.snapshot, against, last, None))
 
     async def in_thread(self, work: Callable[[], T]) -> T:
@@ -116,7 +116,7 @@ class Reviews:
         view = server.view(document.uri) if server.documents.find(document.uri) is document else None
         if not (view and (program := server.previews.last_good(view))):
             return
-        subject, last, against = subject_of(view.snapshot, program), self.of(view), self.settings.against
+        subject, last, against = _subject(view, program), self.of(view), self.settings.against
         git_state = _git_state(view.snapshot, against, last)
         if last and (last.review.subject, last.git_state) == (subject, git_state):
             return
@@ -138,6 +138,13 @@ async def _load() -> None:
             importlib.import_module(name)
             await asyncio.sleep(0)
     sys.modules[_IMPORTS[-1]].build_all_models()
+
+
+def _subject(view: View, program: Program) -> Subject:
+    """Only the workspace's folders are searched, since a loose file may lie in a huge one."""
+    subject = subject_of(view.snapshot, program)
+    is_in_workspace = any(map(view.path.is_relative_to, view.documents.folders))
+    return with_importers(view.snapshot, subject) if is_in_workspace else subject
 
 
 def _git_state(snapshot: Snapshot, against: str, last: Reviewed | None) -> object:

@@ -12,6 +12,8 @@ from touba_core.base.places import FileOffset, Ref
 from touba_core.ide.card import Card
 from touba_core.ide.graphs.places import Places
 from touba_core.ide.names import name_at
+from touba_core.project.program import Program
+from touba_core.project.snapshot import UnreadableError
 from touba_core.semantics.facts import Term
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
@@ -30,10 +32,23 @@ class Locator:
 
     def __init__(self, view: View, reviewed: Reviewed) -> None:
         self._view = view
-        self._places = Places(reviewed.review.subject.program, view.snapshot.program(view.path))
+        subject = reviewed.review.subject
+        # By each source, a program that has it.
+        self._programs = {
+            path: one.program for one in (*subject.importers, subject) for path, _ in one.sources
+        }
+        self._places: dict[Program, Places] = {}
 
     def location(self, place: Place | None) -> types.Location | None:
-        span = self._places.carried(place.owner, place.head) if place else None
+        if place is None:
+            return None
+        program = self._programs[place.path]
+        if program not in self._places:
+            try:
+                self._places[program] = Places(program, self._view.snapshot.program(program.entry.path))
+            except UnreadableError:
+                return None
+        span = self._places[program].carried(place.owner, place.head)
         return self._view.location(span) if span else None
 
     def link(self, text: str, place: Place | None) -> str:

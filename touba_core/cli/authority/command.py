@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,6 +52,9 @@ def authority(
 
     The exit code is 1 if a program has errors, or if authority has widened since --against.
     """
+    # Nearly all that is made lives to the end, and searching it for garbage would take a quarter of the time.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
     with _refusals():
         flags = {
             one.opts[0]: limits[one.name] for one in _LIMITS if one.name and limits[one.name] is not None

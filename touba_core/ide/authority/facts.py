@@ -43,14 +43,14 @@ def _of_entry(review: Review, ref: str, link: Link) -> Iterator[str]:
 
 
 def _ways_to(review: Review, subject: str, link: Link) -> Iterator[str]:
-    reach, tools = review.analysis.reach, review.analysis.tools_behind(subject)
-    ways = [(ref, tool) for tool in tools for ref in review.outline.callers_of(tool)]
-    ways.sort(key=lambda way: reach.is_guarded(*way))
-    for ref, tool in ways[:_MOST_ROUTES]:
-        route = _chain(review, reach.route(ref, tool), link)
-        yield f"Reached {wording.verdict(reach.is_guarded(ref, tool))}: {route}"
+    ways = review.ways_to(subject)
+    for holder, ref, tool, is_guarded in ways[:_MOST_ROUTES]:
+        route = _chain(holder, holder.analysis.reach.route(ref, tool), link)
+        yield f"Reached {wording.verdict(is_guarded)}: {route}"
     if others := ways[_MOST_ROUTES:]:
-        yield f"Also reached from {wording.listed(dict.fromkeys(named(ref) for ref, _ in others))}"
+        yield f"Also reached from {wording.listed(dict.fromkeys(named(way.ref) for way in others))}"
+    if ways and review.subject.importers_left_out:
+        yield wording.left_out(review.subject.importers_left_out)
 
 
 def _chain(review: Review, route: list[Call], link: Link) -> str:

@@ -15,7 +15,7 @@ from touba_core.ide.authority.sources import Place, Sources
 
 Tone = Literal["plain", "open", "guarded", "agent", "bound", "step", "approval", "gain", "loss"]
 
-_MOST_ROUTES = 25
+MOST_ROUTES = 25
 # Of a longer route, the middle is left out.
 _MOST_CALLS = 8
 _MOST_TURNS = 3
@@ -50,15 +50,15 @@ class Outline:
         """What it can reach, with open routes first."""
         analysis, held = self._analysis, self._analysis.holdings(ref)
         tools = sorted(held.tools, key=lambda tool: analysis.reach.is_guarded(ref, tool))
-        rows = [self._to_tool(ref, tool, named(tool), tool) for tool in tools[:_MOST_ROUTES]]
-        if others := tools[_MOST_ROUTES:]:
+        rows = [self._to_tool(ref, tool, named(tool), tool) for tool in tools[:MOST_ROUTES]]
+        if others := tools[MOST_ROUTES:]:
             still_open = sum(not analysis.reach.is_guarded(ref, tool) for tool in others)
             more = f"{wording.counted(len(others), 'more tool')}, {still_open:,} with no approval"
             rows.append(Row(more, wording.listed(map(named, others))))
-        for agent in held.agents[:_MOST_ROUTES]:
+        for agent in held.agents[:MOST_ROUTES]:
             steps = self._along(analysis.reach.route(ref, agent))
             rows.append(Row(wording.titled(agent), "", "agent", self._sources.place(agent), steps))
-        if others := held.agents[_MOST_ROUTES:]:
+        if others := held.agents[MOST_ROUTES:]:
             rows.append(Row(wording.counted(len(others), "more agent"), wording.listed(map(named, others))))
         rows += (Row(f"{title}: {words}") for title, words in wording.needs(held).items())
         for name, bound in analysis.worst_case(ref).items():
@@ -70,25 +70,9 @@ class Outline:
         rows = rows or [Row("It reaches no tool and no agent.")]
         return Row(wording.titled(ref), place=self._sources.place(ref), rows=rows)
 
-    def ways_to(self, subject: str) -> list[Row]:
-        """Who can get to a tool, a memory or a secret: a row for each tool that it is, or is behind."""
-        reach, rows = self._analysis.reach, []
-        for tool in self._analysis.tools_behind(subject):
-            callers = self.callers_of(tool)
-            ways = [self._to_tool(ref, tool, wording.titled(ref), ref) for ref in callers[:_MOST_ROUTES]]
-            if others := callers[_MOST_ROUTES:]:
-                still_open = sum(not reach.is_guarded(ref, tool) for ref in others)
-                more = f"{len(others):,} more, {still_open:,} with no approval"
-                ways.append(Row(more, wording.listed(map(named, others))))
-            ways = ways or [Row("Nothing in this file or its imports reaches it.")]
-            rows.append(Row(f"Who reaches {named(tool)}", place=self._sources.place(tool), rows=ways))
-        return rows
-
-    def callers_of(self, tool: str) -> list[str]:
-        """Open routes first, and of those the longest, since they start where a run does."""
-        reach = self._analysis.reach
-        farthest_first = reach.sources_of(tool)[::-1]
-        return sorted(farthest_first, key=lambda ref: reach.is_guarded(ref, tool))
+    def way(self, ref: str, tool: str) -> Row:
+        """The same route as in `entry`, seen from the tool."""
+        return self._to_tool(ref, tool, wording.titled(ref), ref)
 
     def change(self, change: Change) -> Row:
         subject, target = change.subject, change.target

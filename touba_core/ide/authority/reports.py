@@ -7,8 +7,8 @@ from typing import NamedTuple
 from touba_core.authority.differences import named, quoted
 from touba_core.authority.plain import assumptions, changes_json, entry_json
 from touba_core.ide.authority import markdown, wording
-from touba_core.ide.authority.outline import Row
-from touba_core.ide.authority.review import Comparison, Review
+from touba_core.ide.authority.outline import MOST_ROUTES, Row
+from touba_core.ide.authority.review import Comparison, Review, Way
 
 
 class Report(NamedTuple):
@@ -30,12 +30,29 @@ def report_on(review: Review, comparison: Comparison | None, subject: str | None
         "entries": [entry_json(analysis, ref) for ref in entries],
     }
     if subject and not entries:
-        sections = review.outline.ways_to(subject)
-        notes = [] if sections else [f"No tool of this program leads to {named(subject)}."]
-        return Report(f"Routes to {named(subject)}", sections, [*notes, review.notes[0]], facts)
+        return _of_ways(review, subject, facts)
     sections = [review.outline.entry(ref) for ref in entries if not ref.startswith("function:")]
     title = f"Authority of {wording.titled(subject or analysis.document.module.id)}"
     return Report(title, sections, review.notes, facts)
+
+
+def _of_ways(review: Review, subject: str, facts: dict[str, object]) -> Report:
+    by_tool: dict[str, list[Way]] = {}
+    for way in review.ways_to(subject):
+        by_tool.setdefault(way.tool, []).append(way)
+    sections = []
+    for tool, ways in by_tool.items():
+        rows = [way.review.outline.way(way.ref, tool) for way in ways[:MOST_ROUTES]]
+        if others := ways[MOST_ROUTES:]:
+            more = f"{len(others):,} more, {sum(not way.is_guarded for way in others):,} with no approval"
+            rows.append(Row(more, wording.listed(named(way.ref) for way in others)))
+        sections.append(
+            Row(f"Who reaches {named(tool)}", place=ways[0].review.sources.place(tool), rows=rows)
+        )
+    notes = [] if sections else [f"No route to {named(subject)} was found."]
+    if left_out := review.subject.importers_left_out:
+        notes.append(wording.left_out(left_out))
+    return Report(f"Routes to {named(subject)}", sections, [*notes, review.notes[0]], facts)
 
 
 def _of_changes(review: Review, comparison: Comparison, subject: str | None) -> Report:

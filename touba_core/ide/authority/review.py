@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.changes import changes
@@ -26,6 +27,15 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.runtime.options import Options
 
 _LONGEST_LENS = 70
+
+
+class Way(NamedTuple):
+    """A declaration that reaches a tool, and the review of a program that has both."""
+
+    review: Review
+    ref: str
+    tool: str
+    is_guarded: bool
 
 
 @dataclass
@@ -56,6 +66,17 @@ class Review:
         self.analysis = Analysis(compile_program(subject.program), None if isinstance(found, str) else found)
         self.sources = Sources(subject.program)
         self.outline = Outline(self.analysis, self.sources)
+        self.importers = list(map(Review, subject.importers))
+
+    def ways_to(self, subject: str) -> list[Way]:
+        """To a tool, a memory or a secret. First come the open ones, and of those the longest."""
+        found: dict[tuple[str, str], Way] = {}
+        for review in (*reversed(self.importers), self):
+            reach = review.analysis.reach
+            for tool in review.analysis.tools_behind(subject):
+                for ref in reversed(reach.sources_of(tool)):
+                    found[ref, tool] = Way(review, ref, tool, reach.is_guarded(ref, tool))
+        return sorted(found.values(), key=lambda way: way.is_guarded)
 
     @property
     def notes(self) -> list[str]:
@@ -126,7 +147,7 @@ class Review:
     def _summary(self, ref: str) -> str:
         analysis, reach = self.analysis, self.analysis.reach
         if ref in analysis.tools:
-            verdicts = [reach.is_guarded(caller, ref) for caller in reach.sources_of(ref)]
+            verdicts = [way.is_guarded for way in self.ways_to(ref)]
             return f"Reached from {_coverage(verdicts, 'declaration')}" if verdicts else ""
         held = analysis.holdings(ref)
         if not held.tools:

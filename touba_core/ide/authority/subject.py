@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.roots import root_above
 from touba_core.ide.running.setup import find_setup
+from touba_core.project.discovery import files_under
 from touba_core.project.disk import Unreadable
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.outline import kind_of
 from touba_core.syntax.source_file import SourceFile
+
+# Each is compiled again at every pause.
+_MOST_IMPORTERS = 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,9 @@ class Subject:
     root: Path
     manifest: Path | None
     manifest_text: str | Unreadable | None
+    # The programs from which its tools and memories may be reached too, and how many more there are.
+    importers: tuple[Subject, ...] = ()
+    importers_left_out: int = 0
 
 
 def subject_of(snapshot: Snapshot, program: Program) -> Subject:
@@ -34,3 +42,26 @@ def subject_of(snapshot: Snapshot, program: Program) -> Subject:
         manifest = None
     sources = tuple((module.path, module.file) for module in program.modules.values())
     return Subject(program, sources, root, manifest, snapshot.files.text(manifest) if manifest else None)
+
+
+def with_importers(snapshot: Snapshot, subject: Subject) -> Subject:
+    entry = subject.program.entry
+    if not any(kind_of(node) in ("tool", "memory") for _, node in entry.scope.outline.declarations.values()):
+        return subject
+    importing: dict[str, list[tuple[Path, str]]] = {}
+    for path in files_under(snapshot, subject.program.load.layout.roots).paths:
+        if outline := snapshot.outline(path):
+            for line in outline.imports.values():
+                importing.setdefault(line.module.text, []).append((path, outline.module or ""))
+    seen, names = {entry.path: None}, [entry.name]
+    for name in names:
+        for path, module in importing.pop(name, ()):
+            seen[path] = None
+            names.append(module)
+    paths = list(seen)[1:]
+    programs = [snapshot.program(path) for path in paths[:_MOST_IMPORTERS]]
+    valid = [program for program in programs if not program.errors]
+    # Two files may declare one module.
+    found = (one for one in valid if any(module.path == entry.path for module in one.modules.values()))
+    importers = tuple(subject_of(snapshot, program) for program in found)
+    return replace(subject, importers=importers, importers_left_out=len(paths) - len(valid))

@@ -67,6 +67,10 @@ def assumed(analysis: Analysis) -> str:
     )
 
 
+def left_out(importers: int) -> str:
+    return f"This leaves out {counted(importers, 'importing file')}, for errors or for being too many."
+
+
 def tally(changes: Sequence[Change]) -> str:
     gains = sum(change.is_gain for change in changes)
     counts = ((gains, "gain"), (len(changes) - gains, "loss"))

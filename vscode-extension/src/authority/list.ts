@@ -48,7 +48,7 @@ export async function browse(report: Report, offered: Wish[]): Promise<Wish | un
     if (item === list.items.find(({ kind }) => !kind) && !hasMoved) return;
     const location = item?.location;
     hasMoved ||= Boolean(location);
-    if (location) previews = previews.then(() => open(location, true).catch(() => undefined));
+    if (location) previews = previews.then(() => open(location, origin, true).catch(() => undefined));
   });
   const chosen = await new Promise<Wish | Location | undefined>((resolve) => {
     list.onDidTriggerButton((button) => resolve(offered.find((wish) => BUTTONS[wish] === button)));
@@ -61,14 +61,16 @@ export async function browse(report: Report, offered: Wish[]): Promise<Wish | un
   });
   list.dispose();
   await previews;
-  if (typeof chosen === "object") return void (await open(chosen, false));
+  if (typeof chosen === "object") return void (await open(chosen, origin, false));
   if (hasMoved && origin)
     await vscode.window.showTextDocument(origin.document, { viewColumn: origin.viewColumn, selection });
   return chosen;
 }
 
-async function open({ uri, range }: Location, isPreview: boolean): Promise<void> {
-  const options = { preserveFocus: isPreview, preview: true, selection: toRange(range) };
+async function open({ uri, range }: Location, origin: vscode.TextEditor | undefined, isPreview: boolean) {
+  // With the focus in a view, such as the map, a source must not cover that.
+  const viewColumn = (origin ?? vscode.window.visibleTextEditors[0])?.viewColumn;
+  const options = { viewColumn, preserveFocus: isPreview, preview: true, selection: toRange(range) };
   await vscode.window.showTextDocument(vscode.Uri.parse(uri), options);
 }
 
