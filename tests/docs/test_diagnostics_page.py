@@ -96,11 +96,12 @@ def test_the_pages_on_manifests_and_scenarios_list_just_the_codes_of_json_files(
     manifests, scenarios = (
         (DOCS / name).read_text(encoding="utf-8") for name in ("manifests.md", "scenarios.md")
     )
-    errors, warnings = re.findall(r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", manifests)
+    errors, warnings, hints = re.findall(r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", manifests)
     errors += "".join(re.findall(r"(?m)^\| (`\w+`) \| error \|", scenarios))
     warnings += "".join(re.findall(r"(?m)^\| (`\w+`) \| warning \|", scenarios))
     assert set(re.findall(r"`([A-Z]\w+)`", errors)) == set(HostError)
     assert set(re.findall(r"`([A-Z]\w+)`", warnings)) == set(HostWarn)
+    assert set(re.findall(r"`([A-Z]\w+)`", hints)) <= set(Hint)
 
 
 def test_links_within_the_page_lead_to_headings():

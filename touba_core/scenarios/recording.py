@@ -46,7 +46,7 @@ class _Replay:
         groups = (
             one for (route, _), one in sorted(self._records.items()) if not route and one["what"] == "group"
         )
-        self._ended_groups = {
+        self._ended_groups: dict[Route, Object] = {
             (f"parallel-{number}",): group
             for number, group in enumerate(groups, 1)
             if "ending" in group.get("value", ())
