@@ -117,6 +117,11 @@ def test_only_what_a_run_can_call_is_in_reach():
     assert analysis.holdings(RUN)[:2] == (["tool:app/Read"], [])
 
 
+def test_a_fallback_to_what_cannot_be_called_leads_nowhere():
+    skill = composer("skill Try", call("Read", "a"), after=block("on failure handler", "fallback Zero\n"))
+    assert list(tools_of(analysed("define Zero as Int = 0\n", skill), "skill:app/Try")) == ["Read"]
+
+
 def test_a_trigger_holds_what_the_tools_in_its_reach_need():
     analysis = analysed(
         """

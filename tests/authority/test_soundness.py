@@ -5,7 +5,18 @@ import random
 from collections import Counter
 from itertools import count
 
-from tests.authority.analysed import agent, analysis_of, approve, block, call, composer, on, parallel, source
+from tests.authority.analysed import (
+    TAKES,
+    agent,
+    analysis_of,
+    approve,
+    block,
+    call,
+    composer,
+    on,
+    parallel,
+    source,
+)
 from touba_core.air.canonical import render
 from touba_core.authority.plain import entry_json
 from touba_core.runtime import runs
@@ -15,6 +26,7 @@ from touba_core.runtime.state.store import Store
 PROGRAMS, REHEARSALS = 80, 4
 SKILLS = ["Low", "Middle", "High"]
 MOST_WAITS = 60
+MAYBE_EMPTY = "[x for x in [1, 2] if x <= n]"
 
 
 class Writer:
@@ -22,20 +34,36 @@ class Writer:
         self.chance, self.names = random.Random(seed), (f"v{number}" for number in count())
 
     def program(self):
-        chance, callees, text = self.chance, ["Read", "Pay", "Signed"], ""
+        chance, callees = self.chance, ["Read", "Pay", "Signed", "Gate", "Gate"]
+        text = composer("skill Gate", call("Read", "read"), approve("approval"))
         for name in SKILLS:
-            handler = block("on failure handler", f"fallback {chance.choice(callees)}\n")
-            uses, after = " ".join(sorted({*callees, *SKILLS})), handler * (chance.random() < 0.6)
-            text += composer(f"skill {name}", self.body(callees, 2), uses=uses, after=after)
+            handler = block(
+                "on failure handler", f"fallback {chance.choice([*callees, *[f'Spare{name}'] * 5])}\n"
+            )
+            text += self.composer("skill", name, callees, handler * (chance.random() < 0.7))
             callees += [name] * 2
-        text += agent(
-            "Junior", " ".join(chance.sample(["Read", "Pay", *SKILLS], 2)), "agent Clerk", "strategy Run"
-        )
+        choices = " ".join(chance.sample(["Read", "Pay", "Gate", *SKILLS], 2))
+        text += agent("Junior", choices, "agent Clerk", "strategy Run")
         text += agent("Clerk", f"{chance.choice(callees)} Junior", "strategy Run")
-        callees += ["Clerk", "Junior", "Clerk"]
-        return source(
-            text, composer("strategy Run", self.body(callees, 2), uses=" ".join(sorted({*callees, *SKILLS})))
+        return source(text, self.composer("strategy", "Run", [*callees, "Clerk", "Junior", "Clerk"], ""))
+
+    def composer(self, kind, name, callees, handler):
+        """It has two tools of its own, for which no other open route can hide a wrong verdict."""
+        own = [f"Last{name}", f"Spare{name}"]
+        tools = "".join(f"tool {tool}\n{TAKES}" for tool in own)
+        uses = " ".join(sorted({*callees, *SKILLS, *own, name}))
+        # What is hardest to judge comes first, before any approval is granted.
+        opening = self.chance.choice(
+            [
+                "",
+                call("Gate", "first"),
+                parallel("Gate", "first", MAYBE_EMPTY),
+                approve("first") + on("rejected", call(own[1], "spare"), "give n\n"),
+                block("if n > 0", call(name, "first", "n - 1")),
+            ]
         )
+        body = opening, self.body(callees, self.chance.randint(0, 2)), call(own[0], "last")
+        return tools + composer(f"{kind} {name}", *body, uses=uses, after=handler)
 
     def body(self, callees, depth):
         return "".join(self.statement(callees, depth) for _ in range(self.chance.randint(1, 3)))
@@ -47,7 +75,7 @@ class Writer:
         )
         inner = self.body(callees, depth - 1) if depth else ""
         leaving = chance.choice(["", "", "give n\n"])
-        items = chance.choice(["[n]", "[n, n]", "[x for x in [1, 2] if x <= n]", "concat([n], [n])"])
+        items = chance.choice(["[n]", "[n, n]", MAYBE_EMPTY, "concat([n], [n])"])
         match kind:
             case "call":
                 return call(callee, name)
@@ -76,7 +104,7 @@ class World:
         self.guarded = {tool["ref"]: tool["guarded"] for tool in claimed["tools"]}
         self.agents, self.faults = claimed["agents"], []
         self.has_approved, self.permits = False, 0
-        self.is_eager = self.chance.random() < 0.5
+        self.is_eager, self.trouble = self.chance.random() < 0.5, self.chance.choice([0, 0.1, 0.5])
 
     async def on_wait(self, wait):
         self.counts["waits"] += 1
@@ -102,7 +130,7 @@ class World:
         elif self.guarded[ref] and not (self.has_approved or is_permitted):
             self.faults.append(f"{ref} was called with no approval")
         self.seen["guarded by a statement"] += self.guarded.get(ref, False) and not is_permitted
-        return {"ok": False, "error": {}} if self.chance.random() < 0.15 else {"ok": True, "value": 1}
+        return {"ok": False, "error": {}} if self.chance.random() < self.trouble else {"ok": True, "value": 1}
 
     def approval(self, wait):
         if "operation" in wait.context:

@@ -84,12 +84,15 @@ class Calls:
                 roles += (role for role in outcomes if graph.after(node, role))
             elif (path := graph.failure_paths.get(node.id)) and path.mode == "fallback":
                 roles.append("fallback")
+            target = node.target_ref
+            if target and target not in self.program.callables:
+                # A fallback may name what cannot be called, and then it fails.
+                roles, target = [], None
             ways = {}
             for role in roles:
                 after = graph.after(node, role)
                 ways[role] = END if after is None else at if (at := indexes[after.id]) > index else BACK
             how = _HOW.get(node.kind, "calls")
-            target = node.target_ref
             call = self._call(graph.owner_ref, target, how, node.source_ref) if target else None
             yield Statement(node, ways, call)
 
