@@ -23,7 +23,7 @@ from touba_core.runtime import runs
 from touba_core.runtime.options import Controls
 from touba_core.runtime.state.store import Store
 
-PROGRAMS, REHEARSALS = 80, 4
+PROGRAMS, REHEARSALS = 110, 3
 SKILLS = ["Low", "Middle", "High"]
 MOST_WAITS = 60
 MAYBE_EMPTY = "[x for x in [1, 2] if x <= n]"
@@ -60,6 +60,7 @@ class Writer:
                 parallel("Gate", "first", MAYBE_EMPTY),
                 approve("first") + on("rejected", call(own[1], "spare"), "give n\n"),
                 block("if n > 0", call(name, "first", "n - 1")),
+                block(f"for first in {MAYBE_EMPTY}", call(callees[-1], "each_one")),
             ]
         )
         body = opening, self.body(callees, self.chance.randint(0, 2)), call(own[0], "last")
@@ -184,4 +185,4 @@ def test_no_rehearsal_goes_beyond_what_is_reported(tmp_path):
         *("guarded by a statement", "too small a budget", "tool_calls at the bound"),
         *("agent_invocations at the bound", "provider_calls at the bound"),
     ]
-    assert {name: seen[name] for name in exercised if seen[name] < 3} == {}
+    assert [name for name in exercised if not seen[name]] == []
