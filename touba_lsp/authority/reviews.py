@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import importlib
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -27,7 +28,8 @@ T = TypeVar("T")
 # Each is a title, and whether it tells of changes.
 Lenses = tuple[tuple[str, bool], ...]
 
-_PAUSE_SECONDS = 0.4
+# The thread slows keystrokes while it works, so a program that takes long waits for a longer pause.
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS, _PAUSE_PER_SECOND = 0.4, 4, 3
 # Two threads that import at once can deadlock, so the main one does it, in steps with messages between them.
 _IMPORTS = (
     "pydantic.main",
@@ -48,6 +50,8 @@ class Reviewed:
     shortfalls: list[Shortfall]
     # The ref that was asked for, and the stamps of the repository's files when it was read.
     git_state: object
+    # Of the processor, when the program was last analysed.
+    seconds: float
 
 
 class Reviews:
@@ -79,7 +83,9 @@ class Reviews:
         if self._timer:
             self._timer.cancel()
         self._is_due = False
-        self._timer = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._start)
+        slowest = max((one.seconds for one in self._known.values()), default=0)
+        pause = min(max(_SHORTEST_PAUSE_SECONDS, _PAUSE_PER_SECOND * slowest), _LONGEST_PAUSE_SECONDS)
+        self._timer = asyncio.get_running_loop().call_later(pause, self._start)
 
     async def current(self, view: View, against: str) -> Reviewed | None:
         """Of the program as it last compiled. None if it never has."""
@@ -158,6 +164,9 @@ def _reviewed(
 ) -> Reviewed:
     from touba_core.ide.authority.review import Review
 
+    started = time.thread_time()
     review = last.review if last and last.review.subject == subject else Review(subject)
     comparison = review.compared(against, like, last.comparison if last else None) if against else None
-    return Reviewed(review, comparison, review.lenses(comparison), review.analysis.shortfalls, git_state)
+    lenses, shortfalls = review.lenses(comparison), review.analysis.shortfalls
+    seconds = last.seconds if last and review is last.review else time.thread_time() - started
+    return Reviewed(review, comparison, lenses, shortfalls, git_state, seconds)
