@@ -54,6 +54,18 @@ strategy SendAll
             into references
         give references
 
+strategy Hurry
+    takes ms as Int
+    gives Text
+    do
+        human.approve
+            with context as ms
+            with timeout_ms as ms
+            into signed
+            on expired
+                give "too late"
+        give "in time"
+
 function Echo
     takes said as Text
     gives Int

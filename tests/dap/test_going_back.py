@@ -56,6 +56,23 @@ def test_a_wait_is_answered_only_by_a_command_in_the_console(client, bank):
     assert client.output("stdout").count("Quote done") == 1
 
 
+def test_a_real_approval_expires_on_the_clock_and_a_played_one_when_the_author_says(connect, bank):
+    real = connect().launch(bank.source, entry="Hurry", inputs={"ms": 3_600_000})
+    real.stop()
+    with pytest.raises(Refused, match="does not expire before"):
+        real.console(":answer expired")
+    offered = [real.ask("touba/waits", forFork=one)["waits"][0]["offers"][-1] for one in (False, True)]
+    assert [one["title"] for one in offered] == ["Reject", "Let it expire"]
+    real.console(f":fork 1 {offered[1]['verb']} {offered[1]['words']}")
+    assert real.stop()[1] == 'give "too late"'
+
+    played = connect().launch(bank.source, entry="Hurry", inputs={"ms": 1}, rehearse=True)
+    played.stop()
+    played.go("continue")
+    played.console(":approve")
+    assert (played.exit_code(), played.output("stdout")) == (0, 'The rehearsal gave "in time"\n')
+
+
 def test_a_question_takes_the_text_as_it_is_typed(client, bank):
     assert client.launch(bank.source, entry="Greet").stop() == ("wait", "ask")
     client.console(':answer Zoë "Z" {1}')

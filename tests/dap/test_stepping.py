@@ -117,8 +117,19 @@ def test_a_breakpoint_moves_to_its_statement_or_says_why_not(client, app, mark):
     assert client.stopped["hitBreakpointIds"] == [used["id"]]
     client.break_at(app, "give 100")
     assert client.go("continue") == ("breakpoint", "give 100 // total")
-    tax.write_text("\n" + tax.read_text())
-    assert "has changed" in client.break_at(tax, "bind tax")[0]["message"]
+
+
+def test_breakpoints_and_frames_follow_a_file_that_is_saved_during_the_run(client, app):
+    client.launch(app, "bind all", "give all", inputs=orders(10)).stop()
+    edited = app.read_text().replace("enum Speed", "# Two more\n# lines.\nenum Speed")
+    edited = edited.replace("        show\n", "        bind new as Int = 1\n        show\n")
+    app.write_text(edited.replace("give 100", "give 200").replace("        # Each in turn.\n", ""))
+    kept, added, changed = client.break_at(app, "give all", "bind new", "give 200")
+    assert [kept["line"], changed["line"]] == [line_of(app, "give all"), line_of(app, "give 200")]
+    assert "launched without this line" in added["message"]
+    assert client.go("continue") == ("breakpoint", "give all")
+    assert client.go("continue") == ("breakpoint", "give 200 // total")
+    assert (client.finish(), client.output("stdout")) == (0, "Total: 10\nThe run gave 10\n")
 
 
 def test_conditions_hit_counts_and_log_points_hold_in_both_directions(client, app):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from itertools import count
 
 from tests.support import project
 from touba_core.debug.breakpoints import Breakpoint, Wanted
@@ -18,7 +19,7 @@ class Driver:
         self.messages = []
         self.stopped, self.shown = self._heard.put_nowait, self.messages.append
         self.broke = self._heard.put_nowait
-        self.debugger = Debugger(Sources(self._project.program), self)
+        self.debugger = Debugger(Sources(self._project.program), self, count(1))
 
     def logged(self, text, spot):
         self.messages.append(text)

@@ -8,7 +8,9 @@ import pytest
 from tests.debug.driving import Driver
 from tests.runtime.bench import Bench
 from touba_core.debug.errors import DebugError
+from touba_core.ide.debugging import console
 from touba_core.runtime import budgets
+from touba_core.runtime.people import approvals
 
 FLOW = """
     limits run
@@ -95,6 +97,26 @@ async def test_a_value_is_shown_as_an_expression_that_gives_it(driver):
     ):
         assert debugger.printer.text(debugger.evaluate(text, frame)) == text
     await driver.go()
+
+
+async def test_an_answer_after_the_deadline_is_said_not_to_count(tmp_path, monkeypatch):
+    source = """
+        strategy Sign
+            gives Text
+            do
+                human.approve
+                    with context as 1
+                    with timeout_ms as 3600000
+                    into signed
+                give signed.decision
+    """
+    driver = Driver(Bench(tmp_path, source), source)
+    await driver.start({})
+    assert (await driver.go()).reason == "wait"
+    for module in (console, approvals):
+        monkeypatch.setattr(module, "now", lambda: "9999-01-01T00:00:00.000Z")
+    assert "does not count" in await console.obey(driver.debugger, ":approve")
+    assert (await driver.next()).reason == "human_approval_expired"
 
 
 async def test_time_at_a_stop_is_not_the_runs(driver, monkeypatch):

@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import cached_property, partial
-from itertools import count
 from typing import Literal, NamedTuple, Protocol
 
 from touba_core.air.loader.type_refs import TEXT
@@ -73,14 +72,14 @@ class Listener(Protocol):
 
 
 class Debugger:
-    def __init__(self, sources: Sources, listener: Listener) -> None:
+    def __init__(self, sources: Sources, listener: Listener, wait_numbers: Iterator[int]) -> None:
         self.sources = sources
         self.troubles: set[Trouble] = set()
         # These two are empty while the run goes on.
         self.stop: Stop | None = None
         self.positions: dict[int, Position] = {}
         self._listener = listener
-        self._wait_numbers = count(1)
+        self._wait_numbers = wait_numbers
         self._breakpoints: dict[Spot, list[Breakpoint]] = {}
         self._step: Step | None = None
         # Why the very next statement is to be a stop.
@@ -106,6 +105,12 @@ class Debugger:
     @property
     def is_in_the_past(self) -> bool:
         return self.stop is not None and self.stop.moment < len(self.timeline) - 1
+
+    @property
+    def has_written(self) -> bool:
+        """Whether the run has made an external write, or may have."""
+        run = self.original.run
+        return not run.options.rehearse and run.progress.counts.get("writes", 0) > 0
 
     @cached_property
     def _program(self) -> Program:
@@ -141,7 +146,7 @@ class Debugger:
             live.cancel(spares_writes=spares_writes)
         self.live = self.original
 
-    async def wait_for_the_end(self, seconds: float | None) -> bool:
+    async def wait_for_the_end(self, seconds: float) -> bool:
         return not self._tasks or not (await asyncio.wait(self._tasks.values(), timeout=seconds))[1]
 
     def _new_run(self, timeline: Timeline) -> LiveRun:

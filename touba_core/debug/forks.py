@@ -29,7 +29,7 @@ def journal_at(waited: Waited, original: Journal, timeline: Timeline) -> Journal
 
 
 def _is_kept(record: Object) -> bool:
-    """A tool that was under way is played afresh, and an approval gets a new deadline.
+    """A tool that was under way is played afresh, and an approval is asked anew.
 
     A group must keep its width, and a decision has been paid for.
     """

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from touba_core.air import model as air
 from touba_core.base.places import FileSpan, Ref, Span
+from touba_core.debug.edits import Edits
 from touba_core.debug.errors import DebugError
 from touba_core.debug.statements import head_end, statement_for_line, statements_of, visible_locals
 from touba_core.project.byte_spans import ByteIndex
@@ -23,6 +24,7 @@ class Spot:
     """Where a run can be: at a statement, or at the name of an agent or a tool, which have none."""
 
     module: Module
+    edits: Edits
     item: Item
     statement: tree.Node | None
 
@@ -42,16 +44,19 @@ class Sources:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._modules = {module.path: module for module in program.modules.values()}
+        self._edits = {path: Edits(module) for path, module in self._modules.items()}
         self._indexes: dict[Module, ByteIndex] = {}
         # By the ref of a declaration, and then by where each starts in its file.
         self._spots: dict[str, dict[int, Spot]] = {}
         self._by_node: dict[str, Spot | None] = {}
 
     def on_line(self, path: Path, line: int) -> Spot:
-        """Where a breakpoint on this line belongs."""
+        """Where a breakpoint belongs that is on this line of the file as it is now."""
         if (module := self._modules.get(path)) is None:
             raise DebugError("This file is no part of the program that is being debugged.")
-        start, text = module.file.line(line)
+        if (launched := self._edits[path].launched_line(line)) is None:
+            raise DebugError("The program was launched without this line. Restart to use the breakpoint.")
+        start, text = module.file.line(launched)
         item = module.item_at(start) if start < len(module.file.text) else None
         if not (item and item.symbol and isinstance(item.node, tree.Callable)):
             raise DebugError("There is no statement here.")
@@ -109,7 +114,7 @@ class Sources:
             item = ref and self.program.declaration(ref)
             if not (item and isinstance(item.node, tree.Callable)):
                 raise DebugError("There is no statement here.")
-            module = self._modules[item.path]
-            spots = [Spot(module, item, statement) for statement in (None, *statements_of(item.node))]
+            module, edits = self._modules[item.path], self._edits[item.path]
+            spots = [Spot(module, edits, item, statement) for statement in (None, *statements_of(item.node))]
             self._spots[written] = {spot.span.start: spot for spot in spots}
         return self._spots[written]

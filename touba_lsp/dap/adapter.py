@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from inspect import isawaitable
+from itertools import count
 from typing import Any
 
 from touba_core.base.diagnostic import listing, shortened
@@ -13,15 +14,14 @@ from touba_core.debug.errors import DebugError
 from touba_core.debug.sources import Sources
 from touba_core.debug.steps import Stride
 from touba_core.debug.timeline import MAIN
-from touba_core.ide.debugging.answers import offers
 from touba_core.ide.debugging.console import obey
-from touba_core.ide.running.wording import question_of, quoted
 from touba_core.manifest.needs import name_of
 from touba_core.runtime.values import Object
 from touba_lsp.dap.breakpoints import Breakpoints
 from touba_lsp.dap.launching import launch_of
 from touba_lsp.dap.places import Places
 from touba_lsp.dap.session import Session, failure_text, fault_text
+from touba_lsp.dap.waits import standing
 from touba_lsp.dap.wire import Request, Wire, optional, required
 
 _FILTERS: dict[Trouble, tuple[str, str]] = {
@@ -29,12 +29,16 @@ _FILTERS: dict[Trouble, tuple[str, str]] = {
     "failure": ("Failures", "A handler, a provider or the program itself fails, even if that is handled."),
 }
 _SUPPORTED = (
-    *("ConfigurationDoneRequest", "TerminateRequest", "ExceptionInfoRequest", "StepBack"),
-    *("ConditionalBreakpoints", "HitConditionalBreakpoints", "LogPoints"),
+    *("ConfigurationDoneRequest", "TerminateRequest", "RestartRequest", "ExceptionInfoRequest"),
+    *("StepBack", "ConditionalBreakpoints", "HitConditionalBreakpoints", "LogPoints"),
     *("EvaluateForHovers", "ClipboardContext", "DelayedStackTraceLoading"),
 )
 # How long an external write may go on once the client has left. An editor kills us soon after.
 _SECONDS_TO_FINISH = 1.5
+_RESTARTS_AS_A_REHEARSAL = (
+    "The run has written to the outside, so it restarts as a rehearsal. "
+    "To run it for real again, stop and start anew."
+)
 
 
 class Adapter:
@@ -44,10 +48,14 @@ class Adapter:
         self._breakpoints = Breakpoints(self._places)
         self._troubles: set[Trouble] = set()
         self._session: Session | None = None
-        self._is_configured = self._stops_on_entry = self._is_plain_run = False
+        self._launched_with: Object = {}
+        # A prompt may outlast a restart, and must not answer a wait of the next run.
+        self._wait_numbers = count(1)
+        self._is_configured = self._stops_on_entry = self._is_plain_run = self._has_written = False
         self._handlers: dict[str, Callable[[Object], Any]] = {
             "initialize": self._initialize,
             "launch": self._launch,
+            "restart": self._restart,
             "configurationDone": self._configuration_done,
             "setBreakpoints": self._set_breakpoints,
             "setExceptionBreakpoints": self._set_exception_breakpoints,
@@ -66,7 +74,7 @@ class Adapter:
             "pause": lambda _: self._debugger.pause(),
             "terminate": self._terminate,
             "disconnect": self.disconnect,
-            "touba/waits": self._waits,
+            "touba/waits": lambda arguments: standing(self._debugger, arguments),
             "touba/command": self._command,
         }
 
@@ -79,7 +87,7 @@ class Adapter:
             self._wire.respond(request, await body if isawaitable(body) else body)
         except Exception as error:
             reason = self._redacted(str(error)) if isinstance(error, DebugError) else fault_text(error)
-            self._wire.refuse(request, reason, is_shown=request.command == "launch")
+            self._wire.refuse(request, reason, is_shown=request.command in ("launch", "restart"))
 
     def interrupt(self) -> None:
         """Any thread may call it."""
@@ -122,13 +130,14 @@ class Adapter:
         self._stops_on_entry = optional(arguments, "stopOnEntry", bool, False) and not self._is_plain_run
         plan, start = await launch_of(program, arguments)
         sources = Sources(plan.snapshot.program(program))
-        self._session = session = Session(self._wire, self._places, sources)
+        self._session = session = Session(self._wire, self._places, sources, self._wait_numbers)
         try:
             if outcome := await session.debugger.load(start):
                 raise DebugError(self._redacted(failure_text(outcome)))
         except Exception:
             self._session = None
             raise
+        self._launched_with = arguments
         if plan.options["rehearse"]:
             session.say("This is a rehearsal: you play the tools and the model, and nothing is written.")
         elif plan.writes:
@@ -138,6 +147,26 @@ class Adapter:
             self._wire.event("breakpoint", reason="changed", breakpoint=changed)
         self._apply_breakpoints()
         self._begin_if_ready()
+
+    async def _restart(self, arguments: Object) -> None:
+        """An editor's own restart would launch again with no question, and so repeat the run's writes."""
+        again, old = optional(arguments, "arguments", dict, self._launched_with), self._running
+        if not await old.make_way(_SECONDS_TO_FINISH):
+            old.say(
+                "An external write is under way. It is left to finish, and nothing restarts.", "important"
+            )
+            return
+        self._session, again = None, again | {"runId": None}
+        self._has_written |= old.debugger.has_written
+        if self._has_written and not again.get("rehearse"):
+            old.say(_RESTARTS_AS_A_REHEARSAL, "important")
+            again |= {"rehearse": True, "setupId": None}
+        self._wire.event("continued", threadId=MAIN, allThreadsContinued=True)
+        try:
+            await self._launch(again)
+        except Exception:
+            self._wire.event("terminated")
+            raise
 
     def _configuration_done(self, _: Object) -> None:
         if not self._is_configured:
@@ -187,27 +216,6 @@ class Adapter:
         if was_stopped and debugger.stop is None:
             self._wire.event("continued", threadId=MAIN, allThreadsContinued=True)
         return self._redacted(told)
-
-    # For a client with a view of its own
-
-    def _waits(self, _: Object) -> Object:
-        debugger = self._debugger
-        waits = [
-            {
-                "number": one.number,
-                "kind": one.wait.kind,
-                "question": self._redacted(question_of(one.wait._asdict())),
-                "answer": None if one.answer is None else self._redacted(quoted(one.answer)),
-                "offers": [
-                    offer._asdict() | {key: self._redacted(getattr(offer, key)) for key in ("title", "words")}
-                    for offer in offers(one.wait)
-                ],
-            }
-            for one in debugger.timeline.waits.values()
-        ]
-        waited = debugger.live.open_wait
-        standing = {"isRehearsal": debugger.is_rehearsal, "isFork": debugger.is_fork}
-        return {"waits": waits, "open": waited and waited.number, **standing}
 
     async def _command(self, arguments: Object) -> None:
         """A prompt may outlast its wait, so an answer says which one it means."""

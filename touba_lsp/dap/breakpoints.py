@@ -53,8 +53,8 @@ class Breakpoints:
 
     def _place(self, path: Path) -> None:
         try:
-            sources = self._sources(path)
-        except (DebugError, UnreadableError) as error:
+            sources = self._launched or Sources(Workspace().snapshot.program(path))
+        except UnreadableError as error:
             self._placed |= dict.fromkeys(self._wanted[path], str(error))
             return
         for wanted in self._wanted[path]:
@@ -62,15 +62,6 @@ class Breakpoints:
                 self._placed[wanted] = Breakpoint(wanted, sources)
             except DebugError as error:
                 self._placed[wanted] = str(error)
-
-    def _sources(self, path: Path) -> Sources:
-        now = Workspace().snapshot
-        if self._launched is None:
-            return Sources(now.program(path))
-        for module in self._launched.program.modules.values():
-            if module.path == path and module.file.text != now.source(path).text:
-                raise DebugError("The file has changed since the run began. Restart to use this breakpoint.")
-        return self._launched
 
     def _told(self, wanted: Wanted) -> Object:
         placed = self._placed[wanted]

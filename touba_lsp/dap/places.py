@@ -37,6 +37,6 @@ class Places:
         source = {"name": spelt.name, "path": spelt.as_uri() if self._uses_uris else str(spelt)}
         return {
             "source": source,
-            "line": at.line + self.first_line,
+            "line": spot.edits.present_line(at.line) + self.first_line,
             "column": at.character + self._first_column,
         }

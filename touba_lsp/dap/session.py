@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 
 from touba_core.base.printable import visible
@@ -39,13 +40,13 @@ def fault_text(error: BaseException) -> str:
 class Session:
     """A debugger, and what the client has been told of it."""
 
-    def __init__(self, wire: Wire, places: Places, sources: Sources) -> None:
+    def __init__(self, wire: Wire, places: Places, sources: Sources, wait_numbers: Iterator[int]) -> None:
         self._wire = wire
         self._places = places
         self._told_threads: set[int] = set()
-        self.debugger = Debugger(sources, self)
+        self.debugger = Debugger(sources, self, wait_numbers)
         self.inspector = Inspector(self.debugger, places)
-        self.has_ended = False
+        self.has_ended = self._is_making_way = False
 
     @property
     def threads(self) -> list[Object]:
@@ -140,9 +141,18 @@ class Session:
         self.debugger.cancel()
         self._exit(1)
 
+    async def make_way(self, seconds: float) -> bool:
+        """Ends the run but not the client's session. If a write outlasts that time, both end after it."""
+        self._is_making_way = True
+        self.debugger.cancel()
+        await self.debugger.wait_for_the_end(seconds)
+        self._is_making_way = False
+        return self.has_ended
+
     def _exit(self, code: int) -> None:
         if not self.has_ended:
             self.has_ended = True
             self._tell_of_threads(set())
-            self._wire.event("exited", exitCode=code)
-            self._wire.event("terminated")
+            if not self._is_making_way:
+                self._wire.event("exited", exitCode=code)
+                self._wire.event("terminated")

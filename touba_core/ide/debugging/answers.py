@@ -10,7 +10,7 @@ from touba_core.ide.running.misfits import misfit
 from touba_core.ide.running.typed import check_typed
 from touba_core.ide.running.wording import decision_title
 from touba_core.runtime.outcome import Wait, WaitKind
-from touba_core.runtime.values import Value, compact, read_json, taken_in, without_none
+from touba_core.runtime.values import Object, Value, compact, read_json, taken_in, without_none
 
 VERBS: dict[WaitKind, tuple[str, ...]] = {
     "approval": ("approve", "reject", "answer"),
@@ -29,9 +29,9 @@ class Offer(NamedTuple):
     asks: str | None = None
 
 
-def offers(wait: Wait) -> list[Offer]:
+def offers(wait: Wait, *, is_played: bool) -> list[Offer]:
     match wait.kind:
-        case "approval" if wait.context["needs_evidence"]:
+        case "approval" if wait.context["needs_evidence"] and not is_played:
             return [
                 Offer(
                     verb.title(),
@@ -42,7 +42,9 @@ def offers(wait: Wait) -> list[Offer]:
                 for verb, word in _DECISIONS.items()
             ]
         case "approval":
-            return [Offer(verb.title(), verb) for verb in _DECISIONS]
+            can_expire = is_played and "timeout_ms" in wait.context["policy"]
+            decisions = [Offer(verb.title(), verb) for verb in _DECISIONS]
+            return decisions + [Offer("Let it expire", "answer", "expired")] * can_expire
         case "tool":
             return [
                 Offer("Reply with the sample", "reply"),
@@ -74,10 +76,16 @@ def answer_from(wait: Wait, verb: str, words: str, *, is_played: bool) -> Value:
             schema = schema["anyOf"][-1] | {"additionalProperties": True}
         if wrong := misfit(answer, schema, ("answer",)):
             raise DebugError(wrong.sentence)
-    is_evidence_due = wait.kind == "approval" and wait.context["needs_evidence"] and not is_played
-    if is_evidence_due and not (isinstance(answer, dict) and answer.get("evidence_ref", "").strip()):
-        raise DebugError(f"This decision must be attested. Give it as `:answer {compact(wait.sample)}`.")
+    if wait.kind == "approval" and not is_played:
+        _check_real_decision(wait, answer if isinstance(answer, dict) else {"decision": answer})
     return answer
+
+
+def _check_real_decision(wait: Wait, given: Object) -> None:
+    if given["decision"] == "expired" and wait.deadline:
+        raise DebugError(f"It does not expire before {wait.deadline}. A fork can play that.")
+    if wait.context["needs_evidence"] and not given.get("evidence_ref", "").strip():
+        raise DebugError(f"This decision must be attested. Give it as `:answer {compact(wait.sample)}`.")
 
 
 def _meant(wait: Wait, verb: str, words: str) -> Value:

@@ -7,6 +7,7 @@ from touba_core.debug.errors import DebugError
 from touba_core.debug.timeline import Waited
 from touba_core.ide.debugging.answers import VERBS, Offer, answer_from, offers
 from touba_core.ide.running.wording import question_of, quoted
+from touba_core.runtime.trace import now
 
 HELP = """\
 Write a Touba expression, or one of these:
@@ -24,7 +25,8 @@ def asking(waited: Waited, *, is_played: bool) -> str:
     wait = waited.wait
     limit = f", before it expires at {wait.deadline}" if wait.deadline else ""
     question = f"{'Rehearsal' if is_played else 'Real run'}: {question_of(wait._asdict())}"
-    return "\n".join([question, f"Answer in the debug console{limit}:", *map(_way, offers(wait))])
+    ways = map(_way, offers(wait, is_played=is_played))
+    return "\n".join([question, f"Answer in the debug console{limit}:", *ways])
 
 
 def _way(offer: Offer) -> str:
@@ -36,9 +38,7 @@ async def obey(debugger: Debugger, line: str) -> str:
     """Returns what to tell the author."""
     verb, words = _split(line.lstrip().removeprefix(":"))
     if any(verb in verbs for verbs in VERBS.values()):
-        waited = debugger.open_wait()
-        debugger.answer(answer := answer_from(waited.wait, verb, words, is_played=debugger.is_rehearsal))
-        return f"Answered {quoted(answer)}."
+        return _answer(debugger, verb, words)
     match verb:
         case "waits":
             return "\n".join(map(_listed, debugger.timeline.waits.values())) or "There has been no wait."
@@ -52,6 +52,15 @@ async def obey(debugger: Debugger, line: str) -> str:
         case "help":
             return HELP
     raise DebugError("There is no such command. `:help` lists them.")
+
+
+def _answer(debugger: Debugger, verb: str, words: str) -> str:
+    wait = debugger.open_wait().wait
+    if wait.deadline and wait.deadline <= now():
+        debugger.answer("expired")
+        return f"Your answer does not count: the approval expired at {wait.deadline}."
+    debugger.answer(answer := answer_from(wait, verb, words, is_played=debugger.is_rehearsal))
+    return f"Answered {quoted(answer)}."
 
 
 def _fork(debugger: Debugger, words: str) -> str:

@@ -174,7 +174,8 @@ class _Approval:
                 Authority.HumanApprovalStateLimitExceeded, f"A run has at most {MOST_APPROVALS} approvals."
             )
         begun = operation.begun or operation.begin(created_at=now())
-        timeout = question.policy.get("timeout_ms")
+        # The author of a debugged rehearsal may look around for as long as it takes, and plays the expiry.
+        timeout = None if run.options.rehearse and run.controls.stepper else question.policy.get("timeout_ms")
         deadline = timeout and datetime.fromisoformat(begun["created_at"]) + timedelta(milliseconds=timeout)
         return {
             "request_id": f"human:{run.unique_id(self._frame.branch.id, operation.tick)}",

@@ -35,7 +35,6 @@ export class Launches implements vscode.DebugConfigurationProvider, vscode.Debug
     { ask, offersEveryEntry, ...given }: vscode.DebugConfiguration,
   ) {
     return orNothing(async () => {
-      refuseWithoutTrust();
       const { model, provider, approvalHost } = vscode.workspace.getConfiguration("touba") as Record<
         string,
         unknown
@@ -49,7 +48,7 @@ export class Launches implements vscode.DebugConfigurationProvider, vscode.Debug
   }
 
   async createDebugAdapterDescriptor(session: vscode.DebugSession): Promise<vscode.DebugAdapterExecutable> {
-    refuseWithoutTrust();
+    if (!vscode.workspace.isTrusted) throw new Error("Nothing runs in a workspace that is not trusted.");
     const cwd = session.workspaceFolder?.uri.fsPath;
     return new vscode.DebugAdapterExecutable(await this.server.program(), ["dap"], { cwd });
   }
@@ -58,10 +57,6 @@ export class Launches implements vscode.DebugConfigurationProvider, vscode.Debug
 function configurationFor({ uri }: vscode.TextDocument): vscode.DebugConfiguration {
   if (uri.scheme !== "file") throw new Error("Save the source as a .tb file before you debug it.");
   return { type: TYPE, request: "launch", name: path.basename(uri.fsPath), program: uri.fsPath, ask: true };
-}
-
-function refuseWithoutTrust(): void {
-  if (!vscode.workspace.isTrusted) throw new Error("Nothing runs in a workspace that is not trusted.");
 }
 
 /** If it threw, VS Code would offer to open a launch file, which is not what is wrong. */

@@ -67,7 +67,7 @@ export class Waits implements vscode.DebugAdapterTrackerFactory {
 
   async fork(session: vscode.DebugSession): Promise<void> {
     const token = this.stops.get(session)?.token;
-    const items = (await standingOf(session)).waits.toReversed().map((wait) => ({
+    const items = (await standingOf(session, { forFork: true })).waits.toReversed().map((wait) => ({
       wait,
       label: withoutIcons(wait.question),
       detail: withoutIcons(wait.answer === null ? "It is open." : `The answer was ${wait.answer}.`),
@@ -95,8 +95,8 @@ export class Waits implements vscode.DebugAdapterTrackerFactory {
   }
 }
 
-async function standingOf(session: vscode.DebugSession): Promise<Standing> {
-  return (await session.customRequest("touba/waits")) as Standing;
+async function standingOf(session: vscode.DebugSession, asked = {}): Promise<Standing> {
+  return (await session.customRequest("touba/waits", asked)) as Standing;
 }
 
 function showButtons(standing?: Standing): void {
