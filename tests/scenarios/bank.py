@@ -5,6 +5,8 @@ from pathlib import Path
 
 FROZEN = Path(__file__).with_name("version_1")
 SOURCE = (FROZEN / "bank.tb").read_text()
+# As the bench of the runtime's tests names it.
+APP = SOURCE.replace("module bank", "module app")
 PAY, PRICE, DELEGATE, DRAFT = (f"strategy:bank/{name}" for name in ("Pay", "Price", "Delegate", "Draft"))
 QUOTE, SEND, QUEUE = (f"tool:bank/{name}" for name in ("Quote", "Send", "Queue"))
 CLERK, DELIVER = "agent:bank/Clerk", "skill:bank/Deliver"

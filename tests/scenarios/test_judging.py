@@ -3,11 +3,14 @@ import json
 
 import pytest
 
+from tests.runtime.bench import WRITE, Bench
 from tests.scenarios.bank import (
+    APP,
     CLERK,
     DELEGATE,
     DELIVER,
     DRAFT,
+    ORDER,
     PAY,
     PRICE,
     QUEUE,
@@ -26,6 +29,43 @@ from touba_core.scenarios.playing import Stage
 
 BANK = project(SOURCE)
 AIR = air_of(BANK.program).text
+REPORTED = {"status": "failure", "reason": "ToolHandlerReportedError"}
+BATCHES = """
+skill Screen
+    takes order as Order
+    gives Text
+    uses Send
+    do
+        if order.cents == 1
+            stop
+        if order.cents == 2
+            human.approve
+                with context as order
+                into _approval
+        Send
+            with order as order
+            into receipt
+        give receipt
+
+skill Batch
+    takes orders as List of Order
+    gives List of Text
+    uses Screen
+    uses Postpone
+    do
+        parallel Screen
+            each order in orders
+            with order as order
+            max_concurrency 3
+            max_items 9
+            into receipts
+        give receipts
+    on failure handler
+        fallback Postpone
+
+tool Postpone
+    gives List of Text
+"""
 
 
 def mismatches(value, seconds=60):
@@ -106,6 +146,12 @@ def test_a_result_differs_at_its_place_in_the_value():
         (prices([1, 1], {"value": 1}), f"tools.{QUOTE}", "its replies are used up", "parallel Quote"),
         (prices([1], {"branch": [3], "value": 1}), f"tools.{QUOTE}[0].branch", "[0]", "parallel Quote"),
         (prices([1, 2], {"value": 1}, {"value": 2}), f"tools.{QUOTE}[0]", "asks first", "parallel Quote"),
+        (
+            prices([1, 2], {"when": {"cents": 2}, "error": {}}, **REPORTED),
+            f"tools.{QUOTE}",
+            'is called with {"cents":1}',
+            "parallel Quote",
+        ),
         (prices([1], {"halted": True}), "expect.status", "no other branch ended", None),
         (scenario(DELEGATE, inputs={"cents": 1}), f"agents.{CLERK}", "needs a decision", "Clerk"),
     ],
@@ -120,6 +166,51 @@ def test_the_order_of_replies_means_nothing_to_branches():
     replies = [{"when": {"cents": n}, "value": n * 10} for n in (4, 2, 1, 3)]
     assert mismatches(prices([1, 2, 3, 4], *replies, result=[10, 20, 30, 40])) == []
     assert mismatches(prices([1, 2], {"value": 7}, {"value": 7}, result=[7, 7])) == []
+
+
+def test_a_failure_cannot_take_back_the_calls_that_other_branches_have_started():
+    replies = {"when": {"cents": 1}, "error": {}}, {"value": 7, "times": 2}
+    assert mismatches(prices([1, 2, 3, 4], *replies, calls=[{"to": QUOTE, "times": 3}], **REPORTED)) == []
+
+
+def batch(amounts, expect, **replies):
+    inputs = {"orders": [ORDER | {"cents": cents} for cents in amounts]}
+    stage = Stage(air_of(project(SOURCE + BATCHES).program).text)
+    value = scenario("skill:bank/Batch", expect, inputs=inputs, **replies)
+    return [one.message for one in asyncio.run(judge(stage, value)).mismatches]
+
+
+def test_a_rejection_comes_too_late_for_the_call_of_another_branch():
+    expect = {"status": "stopped", "reason": "human_approval_rejected", "never": [SEND]}
+    replies = {"approvals": {"skill:bank/Screen": [{"decision": "rejected"}]}}
+    assert batch([2, 5], expect, **replies) == ["`Send` must never be called, but it was, once."]
+
+
+def test_a_stop_comes_too_late_for_the_call_of_another_branch():
+    expect = {"status": "stopped", "reason": "explicit_stop", "never": [SEND]}
+    assert batch([5, 6, 1], expect) == ["`Send` must never be called, but it was, twice."]
+
+
+def test_a_write_that_another_branch_may_have_made_prevents_the_fallback():
+    unsure = {"when": {"order": {"cents": 6}}, "error": {}, "may_have_written": True}
+    assert batch([5, 6], REPORTED, tools={SEND: [unsure, {"error": {}}]}) == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "falls_back"),
+    [
+        ({"failure": "ToolHandlerTimeout"}, False),
+        ({"failure": "ToolHandlerProcessError", "may_have_written": False}, True),
+        ({"error": {}}, True),
+    ],
+)
+def test_a_write_whose_handler_gave_no_reply_may_have_been_made(tmp_path, reply, falls_back):
+    bench = Bench(tmp_path, APP)
+    bench.binding("Send")["effect_contract"] = WRITE
+    tools = {"tool:app/Send": [reply], "tool:app/Queue": [{"value": "later"}]}
+    value = scenario("skill:app/Deliver", inputs={"order": ORDER}, tools=tools, manifest="m.json")
+    stage = Stage(air_of(project(APP).program).text, json.dumps(bench.manifest))
+    assert (asyncio.run(judge(stage, value)).mismatches == []) == falls_back
 
 
 def test_a_body_that_starts_with_a_loop_is_counted_once():

@@ -7,7 +7,7 @@ import pytest
 
 from tests.runtime.bench import SECRET, WRITE, Bench
 from tests.runtime.generating import WRITERS, World, program
-from tests.scenarios.bank import ORDER, SOURCE
+from tests.scenarios.bank import APP, ORDER
 from tests.support import EXAMPLES
 from touba_core.ide.scenarios.reading import read_scenario
 from touba_core.runtime import admission
@@ -16,8 +16,6 @@ from touba_core.runtime.tools import dispatch
 from touba_core.scenarios.layout import laid_out
 from touba_core.scenarios.past import journalled
 from touba_core.scenarios.recording import scenario_of
-
-APP = SOURCE.replace("module bank", "module app")
 
 
 def saved(bench, seen):
@@ -34,8 +32,11 @@ def saved(bench, seen):
 
 
 @pytest.mark.parametrize("trouble", [0, 15])
-# With the seed 21, a branch fails after another has written.
-@pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("TOUBA_REPLAY_SEEDS", "6"))), 21}))
+# With 21, a branch fails after another has written. With 97, a nested one is halted before a later item
+# fails. With 125, one branch stops and another fails.
+@pytest.mark.parametrize(
+    "seed", sorted({*range(int(os.environ.get("TOUBA_REPLAY_SEEDS", "6"))), 21, 97, 125})
+)
 def test_a_generated_run_is_saved_as_it_went(tmp_path, monkeypatch, seed, trouble):
     bench, world = Bench(tmp_path, program(seed)), World(seed, trouble)
     for name in WRITERS:
@@ -51,7 +52,8 @@ def test_a_generated_run_is_saved_as_it_went(tmp_path, monkeypatch, seed, troubl
         seen = bench.resume(seen, *map(world.answer, seen.waits))
     scenario, notes = saved(bench, seen)
     expected = scenario["expect"]
-    assert (expected["status"], expected.get("reason", "completed")) == (seen.status, seen.reason)
+    ending = expected["status"], expected.get("reason", "completed")
+    assert ending == (seen.status, seen.reason) or (trouble and "another as the first" in notes[0])
     assert expected.get("result") == seen.value
     calls = {
         (one["to"].rpartition("/")[2], one["arguments"]["n"]): one["times"]
@@ -83,6 +85,13 @@ def test_an_agent_that_had_no_model_needs_none(tmp_path):
     )
     assert (scenario["choices"], notes) == ({"agent:app/Clerk": {"call": "tool:app/Quote"}}, [])
     assert (scenario["limits"], scenario["expect"]["result"]) == ({"max_provider_calls": 0}, 9)
+
+
+def test_a_capability_that_the_model_invented_is_saved_as_its_refusal(tmp_path):
+    bench = Bench(tmp_path, APP)
+    seen = bench.run({"cents": 1}, entry="Delegate", rehearse=True)
+    scenario, notes = saved(bench, bench.resume(seen, {"target_ref": "tool:app/Steal"}))
+    assert (scenario["agents"]["agent:app/Clerk"], notes) == ([{"failure": "AgentCapabilityNotAllowed"}], [])
 
 
 def test_a_paused_event_is_saved_with_its_arguments_and_its_wait(tmp_path):

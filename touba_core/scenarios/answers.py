@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from touba_core.runtime.codes import BY_NAME
+from touba_core.runtime.codes import BY_NAME, Business
 from touba_core.runtime.endings import Halted, RunError
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.replies import reported_error
 from touba_core.runtime.values import Object, Value, without_none
+from touba_core.scenarios.requests import Request
 
 LISTING: Object = {"action": "request_capabilities"}
 
 _SIGNED = ("decision", "comment", "subject_ref", "roles", "excluded_signers")
 
 
-class _FailureAfterWrite(RunError):
-    @property
-    def may_be_handled(self) -> bool:
-        return False
+class FailureAfterWrite(RunError):
+    """The tool's write may have been made."""
 
 
-def answer_of(section: str, reply: Object) -> Value:
+def answer_of(request: Request, reply: Object) -> Value:
     """It raises the ending of a reply that gives none."""
     if "halted" in reply:
         raise Halted
     if "failure" in reply or "error" in reply:
-        raise _failure(reply)
-    match section:
+        raise _failure(request, reply)
+    match request.section:
         case "tools":
             return {"ok": True, "value": reply["value"]}
         case "approvals":
@@ -45,12 +44,14 @@ def decision_of(reply: Object) -> Object:
     return {"action": "cannot_complete", "reason": reply["give_up"]} if "give_up" in reply else LISTING
 
 
-def _failure(reply: Object) -> RunError:
+def _failure(request: Request, reply: Object) -> RunError:
     error = (
         reported_error(reply, Secrets())
         if "error" in reply
         else RunError(BY_NAME[reply["failure"]], "A reply of the scenario asks for this failure.")
     )
-    if reply.get("may_have_written"):
-        return _FailureAfterWrite(error.code, error.message, **error.details)
+    # Only a handler that replies can say that it made no write.
+    is_unsure = request.is_write and "failure" in reply and error.code != Business.EffectNotApplied
+    if reply.get("may_have_written", is_unsure):
+        return FailureAfterWrite(error.code, error.message, **error.details)
     return error

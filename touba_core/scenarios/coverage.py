@@ -52,7 +52,7 @@ def _ways(kind: str, roles: set[str]) -> dict[str, str]:
         others = {role: role for role in sorted(roles & {"rejected", "expired"})}
         return {"next": "approved", **others} if others else {}
     if "failure" in roles:
-        return {"next": "success", "fallback" if "fallback" in roles else "failure": "failure"}
+        return {"next": "success", "failure": "failure", "fallback": "failure"}
     return {}
 
 

@@ -57,7 +57,11 @@ class _Judge:
         forbidden = list(self._forbidden_calls())
         banned = {ref for ref, _ in forbidden}
         yield from (mismatch for _, mismatch in forbidden)
-        if outcome.reason.endswith("_pending") and not outcome.waits:
+        waiting = list(map(request_of, outcome.waits))
+        # A branch that fails ends the waits of the others too.
+        if dropped := [request for request in self._record.unanswered if request not in waiting]:
+            yield from (self._missing_reply(request) for request in dropped if request.ref not in banned)
+        elif outcome.reason.endswith("_pending") and not waiting:
             yield Mismatch(
                 ("expect", "status"), "A branch was `halted`, but no other branch ended its group."
             )
@@ -67,8 +71,7 @@ class _Judge:
                 yield from wrong_calls
             else:
                 yield from self._unused_replies()
-        elif outcome.waits:
-            waiting = map(request_of, outcome.waits)
+        elif waiting:
             yield from (self._missing_reply(request) for request in waiting if request.ref not in banned)
         else:
             yield self._wrong_ending()

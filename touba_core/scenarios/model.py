@@ -89,8 +89,10 @@ class ToolReply(Reply):
     error: HandlerError | None = Field(
         None, description="The handler reports an error, and the call fails with `ToolHandlerReportedError`."
     )
-    may_have_written: bool = Field(
-        False, description="The call fails though its write may have been made, so no `on failure` takes it."
+    may_have_written: bool | None = Field(
+        None,
+        description="The call fails though its write may have been made, so no `on failure` takes it. By "
+        "default, that holds for a `failure` of a tool that the manifest marks as an external write.",
     )
 
     @model_validator(mode="after")

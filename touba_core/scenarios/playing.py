@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -13,14 +14,16 @@ from typing import NamedTuple
 from touba_core.manifest.model import RunLimits
 from touba_core.runtime import runs
 from touba_core.runtime.admission import load_program
+from touba_core.runtime.branch import Branch
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.endings import Halted
+from touba_core.runtime.endings import Halted, RunError
+from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Outcome, Wait
 from touba_core.runtime.program import Program
 from touba_core.runtime.state.store import Store
 from touba_core.runtime.values import Object, Value
-from touba_core.scenarios.answers import decision_of
+from touba_core.scenarios.answers import FailureAfterWrite, decision_of
 from touba_core.scenarios.requests import Request, request_of
 
 DEFAULT_SECONDS = 60
@@ -43,10 +46,13 @@ class Stage(NamedTuple):
 class Record:
     program: Program
     requests: list[Request] = field(default_factory=list)
+    unanswered: list[Request] = field(default_factory=list)
     # By a node's id, with "" for how often it started and with a role for how often that edge was taken.
     visits: Counter[tuple[str, str]] = field(default_factory=Counter)
     agent_calls: Counter[str] = field(default_factory=Counter)
     failures: set[str] = field(default_factory=set)
+    # For each `parallel` that was ended, the code of the failure, or `RuntimeStopped`.
+    group_endings: set[str] = field(default_factory=set)
     # The nodes that ran, the one that last started at the end.
     latest: dict[str, None] = field(default_factory=dict)
 
@@ -61,6 +67,8 @@ class Record:
             self.agent_calls[event["payload"]["agent_ref"]] += 1
         elif event["kind"] == "failure_detected":
             self.failures.add(str(event["payload"]["runtime_error_code"]))
+        elif event["kind"] == "parallel_join_failed":
+            self.group_endings.add(str(event["payload"]["runtime_error_code"]))
 
     def tool_calls(self, ref: str) -> list[Request]:
         """Those that passed every check and approval, so that a real run would start the handler."""
@@ -80,24 +88,68 @@ class Record:
         return self.visits[graph.entry.id, ""] - sum(returns)
 
 
+class _Player:
+    """Serves the waits. In `parallel`, each call takes as long as any other."""
+
+    def __init__(self, record: Record, answer: Callable[[Request], Value]) -> None:
+        self._record, self._answer = record, answer
+
+    async def answer(self, frame: Frame, wait: Wait) -> object:
+        request = request_of(wait)
+        self._record.requests.append(request)
+        try:
+            reply = self._answer(request)
+        except Halted:
+            self._record.requests.pop()
+            raise
+        except FailureAfterWrite:
+            # No `on failure` goes on after a write, in this branch or around its group.
+            frame.branch.writes += 1
+            frame.run.progress.count("writes")
+            raise
+        if reply is None:
+            self._record.unanswered.append(request)
+        return reply
+
+    async def failed(self, frame: Frame, error: RunError) -> None:
+        if not error.was_seen:
+            error.was_seen = True
+            await _after_calls_under_way(frame)
+
+    async def reached(self, frame: Frame) -> None:
+        kind = frame.branch.crew and frame.node and frame.node.kind
+        if kind == "stop":
+            await _after_calls_under_way(frame)
+        elif kind == "human_approval":
+            # The other branches start their calls while a person thinks.
+            await asyncio.sleep(0)
+
+    async def branching(self, frame: Frame, enter: Callable[[int], Awaitable[object]]) -> None:
+        pass
+
+    def branch_ended(self, branch: Branch) -> None:
+        # A group with a `halted` branch has no result. The runtime takes that for a pause, and would not
+        # start the later item that is to end it.
+        if branch.crew and not self._record.unanswered:
+            branch.crew.is_pausing = False
+
+
+async def _after_calls_under_way(frame: Frame) -> None:
+    """A real run cannot take back what other branches have started, so those are served before one ends."""
+    if frame.branch.crew:
+        async with frame.run.answers.one_at_a_time:
+            pass
+
+
 async def play(
     stage: Stage, scenario: Object, answer: Callable[[Request], Value], cancellation: Cancellation
 ) -> tuple[Outcome, Record]:
     record = Record(loaded(stage.air))
-
-    async def on_wait(wait: Wait) -> Value:
-        record.requests.append(request_of(wait))
-        try:
-            return answer(record.requests[-1])
-        except Halted:
-            record.requests.pop()
-            raise
-
     # The runtime's messages name the manifest as the scenario does. It is never read from there.
     manifest = Path(scenario["manifest"]) if stage.manifest is not None else None
     controls = Controls(
         agent_decisions={ref: decision_of(choice) for ref, choice in scenario.get("choices", {}).items()},
-        on_wait=on_wait,
+        stepper=_Player(record, answer),
         on_event=record.note_event,
         on_visit=record.note_visit,
         most_events=_MOST_PLAIN_EVENTS,

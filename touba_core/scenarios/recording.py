@@ -11,7 +11,7 @@ from typing import NamedTuple
 from touba_core.base.diagnostic import listing
 from touba_core.runtime.agents.decisions import SELECT, Decision
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.codes import BY_NAME, Handler
+from touba_core.runtime.codes import BY_NAME, Authority, Handler
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.program import Program, output_of
 from touba_core.runtime.values import Object, Value, compact, without_none
@@ -42,6 +42,7 @@ class _Replay:
     """Answers each request as the journal says that it was answered."""
 
     def __init__(self, run: PastRun) -> None:
+        self._callables = loaded(run.air).callables
         self._records = {(route_of(branch), tick): record for branch, tick, record in run.records}
         groups = (
             one for (route, _), one in sorted(self._records.items()) if not route and one["what"] == "group"
@@ -77,12 +78,17 @@ class _Replay:
             return None
         if request.section == "tools" and record and self._ends_group_after_a_write(request, record):
             reply |= {"may_have_written": True}
+        if "failure" in reply and request.is_write:
+            reply.setdefault("may_have_written", False)
+        # In a scenario, a ref that names nothing is a typo.
+        if "call" in reply and reply["call"] not in self._callables:
+            reply = {"failure": str(Authority.AgentCapabilityNotAllowed)}
         # A provider may be shown the capabilities from the start. A rehearsal's model has to ask for them.
         if "review" in reply and not request.has_seen_capabilities:
             self._added[request.route] += 1
             reply = {"list_capabilities": True}
         self.replies.append((request, reply))
-        return answer_of(request.section, reply)
+        return answer_of(request, reply)
 
 
 class _Take(NamedTuple):
@@ -253,6 +259,10 @@ def _notes(run: PastRun, take: _Take) -> list[str]:
     notes = []
     if lost := ended.union(filter(None, [run.failure])) - take.record.failures:
         notes.append(f"The run met {listing(sorted(lost))}, which a rehearsal does not repeat.")
+    groups = (record.get("value", {}) for *_, record in run.records if record["what"] == "group")
+    endings = {group["ending"].get("code", "RuntimeStopped") for group in groups if "ending" in group}
+    if not (lost or endings <= take.record.group_endings):
+        notes.append("Several branches of a `parallel` ended it, and the scenario has another as the first.")
     if take.is_cut_short:
         notes.append("The run made tool calls that the scenario ends before, as in a `parallel` that fails.")
     if take.outcome.waits:

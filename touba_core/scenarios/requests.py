@@ -28,6 +28,8 @@ class Request(NamedTuple):
     node_id: str | None
     # A model can ask for a review only once it has been shown its capabilities.
     has_seen_capabilities: bool
+    # The manifest says that the tool makes an external write.
+    is_write: bool
 
     @property
     def branch(self) -> list[int]:
@@ -56,6 +58,7 @@ def request_of(wait: Wait) -> Request:
         int(place["tick"]),
         (wait.air_ref or {}).get("node_id"),
         wait.kind == "decision" and wait.context["mode"] != "summary",
+        wait.kind == "tool" and wait.context["is_external_write"],
     )
 
 

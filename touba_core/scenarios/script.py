@@ -62,7 +62,7 @@ class Script:
                     return LISTING
                 self._note_contest(request, line, earlier)
                 line.uses.append(request)
-                return answer_of(request.section, line.reply)
+                return answer_of(request, line.reply)
         return None
 
     def _note_contest(self, request: Request, chosen: Line, spent: list[Line]) -> None:
