@@ -9,7 +9,7 @@ import pytest
 from jsonschema import Draft7Validator
 
 from tests.cli.command import touba
-from tests.scenarios.bank import FROZEN, SEND, payment, write_bank
+from tests.scenarios.bank import FROZEN, QUEUE, SEND, payment, write_bank
 from tests.support import EXAMPLES
 from touba_core.manifest.fields import Closed
 from touba_core.scenarios import model
@@ -78,6 +78,28 @@ def test_a_mark_of_byte_order_and_crlf_change_nothing(tmp_path):
     for path, content in files_in(tmp_path).items():
         path.write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
     assert touba("test", ".", "--coverage", cwd=tmp_path).stdout == plain
+
+
+def test_a_scenario_with_another_name_is_not_passed_over(tmp_path):
+    write_bank(tmp_path, good=payment())
+    (tmp_path / "pay.scenarios.json").write_text(json.dumps(payment()))
+    (tmp_path / "data.json").write_text(json.dumps({"quoted": payment()}))
+    done = touba("test", ".", cwd=tmp_path)
+    assert "pay.scenarios.json:1:1: Its name must end in `.scenario.json`." in done.stdout
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "1 passed, 1 failed.")
+
+
+def test_a_wrong_reply_that_a_fallback_hides_is_warned_of(tmp_path):
+    write_bank(tmp_path, hidden=payment(tools={SEND: [{"value": 1}], QUEUE: [{"value": "later"}]}))
+    done = touba("test", ".", cwd=tmp_path)
+    assert (done.returncode, "warning: This must be a text." in done.stdout) == (0, True)
+
+
+def test_a_failure_that_ends_in_a_stop_counts_as_its_branch(tmp_path):
+    ending = {"status": "stopped", "reason": "explicit_stop"}
+    source = write_bank(tmp_path, stops=payment(ending, tools={SEND: [{"error": {}}]})) / "bank.tb"
+    source.write_text(source.read_text().replace("fallback Queue", "stop\n        fallback Queue"))
+    assert ": never success: Send\n" in touba("test", ".", "--coverage", cwd=tmp_path).stdout
 
 
 def test_a_program_with_errors_fails_its_scenarios(tmp_path):

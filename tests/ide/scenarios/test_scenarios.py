@@ -97,6 +97,12 @@ def deciding(*decisions, **expect):
             "NeverMatches",
         ),
         (deciding({"call": SEND}), f'"{SEND}"', "ValueRefused"),
+        (
+            deciding({"call": "tool:bank/Sned"}, status="failure", reason="AgentCapabilityNotAllowed"),
+            '"tool:bank/Sned"',
+            "RefUnknown",
+        ),
+        (payment({"calls": [{"to": SEND}, {"to": SEND}]}), f'"{SEND}"', "Invalid"),
         (deciding({"call": QUOTE, "arguments": {"cents": "1"}}), '"1"', "ValueRefused"),
         (deciding({"answer": []}), '"answer"', "ValueRefused"),
         (json.dumps(payment({"never": [SEND]}))[:-2] + ', "never": []}}', '"never"', "Invalid"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -29,6 +30,8 @@ from touba_core.scenarios.judging import judge
 from touba_core.scenarios.playing import DEFAULT_SECONDS, Stage
 
 _A_DAY = 86_400
+# At the root, with no object before it.
+_VERSION_FIRST = re.compile(r'\ufeff?\s*\{[^{]*"scenario_version"\s*:\s*"touba-')
 
 
 @click.command()
@@ -102,7 +105,8 @@ def _scenarios_in(snapshot: Snapshot, paths: Iterable[Path]) -> list[Path]:
     found: list[Path] = []
     for path in paths:
         if os.path.isdir(path):
-            below, is_complete = snapshot.files.disk.walk(real_path(path), SCENARIO_SUFFIX)
+            files, is_complete = snapshot.files.disk.walk(real_path(path), ".json")
+            below = [file for file in files if _is_meant_as_scenario(snapshot, file)]
             if not is_complete:
                 raise Refusal(f"{path}: it has over {MOST_FOLDERS:,} folders. Name those with scenarios.")
             if not below:
@@ -117,7 +121,17 @@ def _scenarios_in(snapshot: Snapshot, paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
+def _is_meant_as_scenario(snapshot: Snapshot, path: Path) -> bool:
+    """One with another name is found too, so that it fails and is not passed over."""
+    if path.name.endswith(SCENARIO_SUFFIX):
+        return True
+    text = snapshot.files.text(path)
+    return isinstance(text, str) and bool(_VERSION_FIRST.match(text))
+
+
 def _tried(snapshot: Snapshot, path: Path, seconds: int, coverage: Coverage) -> Result:
+    if not path.name.endswith(SCENARIO_SUFFIX):
+        return Result(path, [Finding(FileSpan(path, 0, 0), f"Its name must end in `{SCENARIO_SUFFIX}`.")])
     if isinstance(source := snapshot.files.source(path), Unreadable):
         return Result(path, [Finding(FileSpan(path, 0, 0), f"The file cannot be read: {source.reason}.")])
     case = prepared(snapshot, HostFile(path, "scenario", source.text))
@@ -125,4 +139,4 @@ def _tried(snapshot: Snapshot, path: Path, seconds: int, coverage: Coverage) -> 
         return Result(path, case)
     verdict = asyncio.run(judge(Stage(air_of(case.program).text, case.manifest, seconds), case.scenario))
     coverage.add(statements_of(case.program), verdict)
-    return Result(path, case.findings(verdict), verdict.seconds)
+    return Result(path, case.findings(verdict), verdict.seconds, case.warnings)

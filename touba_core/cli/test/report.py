@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -30,6 +30,8 @@ class Result(NamedTuple):
     findings: list[Finding]
     # None if it could not be played.
     seconds: float | None = None
+    # Those of a scenario that fails are among its findings.
+    warnings: Sequence[Finding] = ()
 
     @property
     def state(self) -> Literal["passed", "failed", "errored"]:
@@ -51,6 +53,8 @@ def show_result(snapshot: Snapshot, result: Result) -> None:
 
 
 def explanation(snapshot: Snapshot, result: Result) -> Iterator[str]:
+    if not result.findings:
+        yield from (f"{_place(snapshot, one.span)}: warning: {one.message}" for one in result.warnings)
     for span, message, statement, values in result.findings:
         yield f"{_place(snapshot, span)}: {message}"
         if values:

@@ -36,7 +36,7 @@ class Case(NamedTuple):
     scenario: dict[str, Any]
     program: Program
     manifest: str | None
-    # They often tell why it fails, so they are shown if it does.
+    # They often tell why it fails, or that it passes for another reason than was meant.
     warnings: list[Finding]
 
     def findings(self, verdict: Verdict) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 
 from touba_core.base.codes import HostError, HostWarn
@@ -84,17 +85,25 @@ class _Refs:
                 yield from unknown or self._of_section(scenario, section, ref)
         for path, ref in strings_at(scenario, "expect", "never"):
             yield from self._known(path, ref, CALLABLES, may_be_outside=True)
+        yield from self._of_calls(scenario)
+
+    def _of_calls(self, scenario: object) -> Iterator[Problem]:
+        seen: set[str] = set()
         for path in indexed(scenario, "expect", "calls"):
             callee, is_banned = string_at(scenario, *path, "to"), value_at(scenario, *path, "times") == 0
+            arguments = members_at(scenario, *path, "arguments")
             unknown = list(self._known((*path, "to"), callee, CALLABLES, may_be_outside=is_banned))
             yield from unknown
-            if (
-                callee
-                and not (unknown or callee.startswith("tool:"))
-                and members_at(scenario, *path, "arguments")
-            ):
+            if unknown or not callee:
+                continue
+            if arguments and not callee.startswith("tool:"):
                 message = "Only the arguments of a tool's calls can be compared."
                 yield Problem(HostError.ScenarioInvalid, (*path, "arguments"), message, is_on_key=True)
+            elif (pattern := json.dumps([callee, arguments], sort_keys=True)) in seen:
+                message = "This call is listed above, and one call would satisfy both."
+                yield Problem(HostError.ScenarioInvalid, (*path, "to"), message, "Count them with `times`.")
+            else:
+                seen.add(pattern)
 
     def _known(
         self,
@@ -142,14 +151,21 @@ class _Refs:
         if section == "agents" and ref in members_at(scenario, "choices"):
             message = "This agent is in `choices` too, so its model is never asked."
             yield Problem(HostError.ScenarioNeverMatches, (section, ref), message, is_on_key=True)
-        if section in ("agents", "choices") and value_at(scenario, "expect", "reason") != _FORBIDDEN:
+        if section in ("agents", "choices"):
             for path in indexed(scenario, section, ref) or [(section, ref)]:
-                chosen = string_at(scenario, *path, "call")
-                if chosen is not None and chosen not in (allowed := uses_of(item)):
-                    near = nearest(chosen, allowed)
-                    help = did_you_mean(near) or f"To test the refusal, expect the reason `{_FORBIDDEN}`."
-                    message = "This is not in the agent's `uses`, so the run refuses it."
-                    yield Problem(HostWarn.ScenarioValueRefused, (*path, "call"), message, help, wanted=near)
+                yield from self._of_choice(scenario, (*path, "call"), uses_of(item))
+
+    def _of_choice(self, scenario: object, path: JsonPath, allowed: list[str]) -> Iterator[Problem]:
+        chosen = string_at(scenario, *path)
+        if chosen is None or chosen in allowed:
+            return
+        # A misspelt ref is refused too, and would pass for the refusal even if the agent gained the tool.
+        unknown = list(self._known(path, chosen, CALLABLES, may_be_outside=True))
+        yield from unknown
+        if not unknown and value_at(scenario, "expect", "reason") != _FORBIDDEN:
+            message = "This is not in the agent's `uses`, so the run refuses it."
+            help = f"To test the refusal, expect the reason `{_FORBIDDEN}`."
+            yield Problem(HostWarn.ScenarioValueRefused, path, message, help)
 
 
 def uses_of(agent: Item) -> list[str]:
