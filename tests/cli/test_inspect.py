@@ -7,6 +7,7 @@ import pytest
 from tests.cli.shop import BUY, PAY
 from tests.cli.test_plans import PLAN
 from tests.runtime.bench import SECRET
+from tests.scenarios.bank import SEND, payment
 
 RESOURCES = {
     "resource_bindings_schema_version": "touba-resource-bindings-v1",
@@ -86,6 +87,13 @@ def test_a_file_with_problems_is_still_reported_and_shows_no_pasted_secret(shop)
         assert words in done.stdout
 
 
+def test_a_scenario_is_reported_without_its_values(shop):
+    shop.write("a.scenario.json", payment({"result": "r-1"}))
+    found = facts(shop, "a.scenario.json")
+    assert (found["inputs"], found["tools"], found["problems"]) == (["order"], [SEND], [])
+    assert "r-1" not in repr(found)
+
+
 def trace(*events):
     return json.dumps({"trace_protocol_version": "touba-trace-v1", "run": {"run_id": "r"}, "events": events})
 
@@ -128,7 +136,7 @@ def spoilt(value, junk):
 def test_no_part_of_a_file_can_be_so_wrong_that_the_report_breaks(shop):
     result = shop.result("run", "src/app.tb", *PAY[5:], "--max-steps", 5)[1]
     codes = set()
-    for document in (result, shop.manifest, PLAN, RESOURCES):
+    for document in (result, shop.manifest, PLAN, RESOURCES, payment()):
         for changed in spoilt(document, [{}]):
             shop.write("x.json", changed)
             codes.add(shop.touba("inspect", "x.json").returncode)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from touba_core.air.loader import AirError, Loaded, load
 from touba_core.cli.inspect.air import air_facts
-from touba_core.cli.inspect.host_files import manifest_facts, plan_facts, resource_facts
+from touba_core.cli.inspect.host_files import manifest_facts, plan_facts, resource_facts, scenario_facts
 from touba_core.cli.inspect.source import source_facts
 from touba_core.cli.inspect.trace import result_facts, trace_facts
 from touba_core.cli.json_text import InputError, parsed, read_text
@@ -18,6 +18,7 @@ from touba_core.runtime.values import Object
 
 SOURCE, AIR, TRACE, RESULT = "touba_source", "air", "trace", "run_result"
 MANIFEST, RESOURCES, PLAN = "tool_binding_manifest", "resource_bindings", "run_plan"
+SCENARIO = "scenario"
 
 # By the key at the root that holds the version.
 _VERSIONS = {
@@ -27,6 +28,7 @@ _VERSIONS = {
     "manifest_version": (MANIFEST, "touba-manifest-v1"),
     "resource_bindings_schema_version": (RESOURCES, "touba-resource-bindings-v1"),
     "run_plan_schema_version": (PLAN, "touba-run-plan-v1"),
+    "scenario_version": (SCENARIO, "touba-scenario-v1"),
 }
 _FACTS: dict[str, Callable[[object], Object]] = {
     TRACE: trace_facts,
@@ -34,6 +36,7 @@ _FACTS: dict[str, Callable[[object], Object]] = {
     MANIFEST: manifest_facts,
     RESOURCES: resource_facts,
     PLAN: plan_facts,
+    SCENARIO: scenario_facts,
 }
 
 
@@ -73,5 +76,6 @@ def _kind_of(value: object) -> str:
         if key in members_at(value):
             raise InputError(f"Its `{key}` is not `{version}`, the only one that this release reads.")
     raise InputError(
-        "It is not a .tb file, AIR, a trace, a run result, a manifest, resource bindings or a run plan."
+        "It is not a .tb file, AIR, a trace, a run result, a manifest, resource bindings, a run plan "
+        "or a scenario."
     )

@@ -45,8 +45,8 @@ def inspect(
 ) -> None:
     """Report what files hold, and why a run failed.
 
-    Reads source, AIR, traces, run results, manifests, resource bindings and run plans, and opens no other
-    file. Exits 1 if one has problems, and 2 if one cannot be read as any of these.
+    Reads source, AIR, traces, run results, manifests, resource bindings, run plans and scenarios, and opens
+    no other file. Exits 1 if one has problems, and 2 if one cannot be read as any of these.
     """
     given: list[tuple[Path, tuple[str, ...]]] = [(path, ()) for path in files]
     given += ((path, expected) for name, (expected, _) in _FLAGS.items() for path in flagged[name])

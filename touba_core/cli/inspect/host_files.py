@@ -1,15 +1,18 @@
-"""The facts of a manifest, of resource bindings and of a run plan. One that does not load still has some."""
+"""The facts of a manifest, resource bindings, a run plan and a scenario, even if it does not load."""
 
 from __future__ import annotations
 
 from pydantic import BaseModel
 
+from touba_core.base.codes import HostError
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.plain import members_at, string_at, strings_at, value_at
 from touba_core.manifest.problems import Problem
 from touba_core.manifest.project_model import ResourceBindings, RunPlan
 from touba_core.manifest.shapes import validated
 from touba_core.runtime.values import Object
+from touba_core.scenarios.model import Scenario
+from touba_core.scenarios.requests import SECTIONS
 
 
 def manifest_facts(manifest: object) -> Object:
@@ -115,6 +118,18 @@ def plan_facts(plan: object) -> Object:
     }
 
 
+def scenario_facts(scenario: object) -> Object:
+    """A report gets passed around, so it has none of the values."""
+    return {
+        **{key: string_at(scenario, key) for key in ("description", "program", "manifest", "entry")},
+        **{key: list(members_at(scenario, key)) for key in ("inputs", *SECTIONS.values(), "choices")},
+        "run_limits": scalars(scenario, "limits"),
+        **{key: string_at(scenario, "expect", key) for key in ("status", "reason")},
+        "never": _texts(scenario, "expect", "never"),
+        "problems": _problems(Scenario, scenario, HostError.ScenarioInvalid),
+    }
+
+
 def scalars(value: object, *path: str) -> Object:
     return {key: one for key, one in members_at(value, *path).items() if isinstance(one, str | int)}
 
@@ -130,8 +145,8 @@ def _handles(value: object, *path: str) -> list[str]:
     ]
 
 
-def _problems(model: type[BaseModel], value: object) -> list[str]:
-    found = validated(model, value)
+def _problems(model: type[BaseModel], value: object, *code: HostError) -> list[str]:
+    found = validated(model, value, *code)
     return list(map(worded, found)) if isinstance(found, list) else []
 
 
