@@ -67,7 +67,9 @@ def report() -> None:
             output = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
             seconds[name].append(time.perf_counter() - started)
     entries = json.loads(output)["entries"]
-    if len(entries) != _SKILLS + _AGENTS + _STRATEGIES or not all(entry["tools"] for entry in entries):
+    if len(entries) != _TOOLS + _SKILLS + _AGENTS + _STRATEGIES or not all(
+        entry["tools"] for entry in entries
+    ):
         raise click.ClickException("`touba authority` got the entries wrong.")
     floor = statistics.median(seconds["compile"])
     routes = sum(len(entry["tools"]) for entry in entries)

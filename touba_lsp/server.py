@@ -40,7 +40,7 @@ class ToubaServer(LanguageServer):
         self.previews = Previews(self)
         self.runs = Runs(self)
         self.reviews = Reviews(self)
-        self.runs.settings = self.reviews.settings
+        self.runs.settings.on_change = self.reviews.renew_after_pause
         # The number, snapshot and items of the last list, for the editor to ask about one of them.
         self.last_completions: tuple[int, Snapshot, Completions] | None = None
         self.watch = DiskWatch(self.files, self.diagnostics.recheck_all)

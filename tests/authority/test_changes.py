@@ -55,6 +55,21 @@ WEAKER = {
         [PAYS],
         "has lost or weakened an approval (role boss) on a route to Pay",
     ),
+    "a second signer for large sums": (
+        [BOSS, block("if n > 9", approve("b", 'role as "boss"')), PAYS],
+        [BOSS, PAYS],
+        "has lost or weakened an approval (role boss) on a route to Pay",
+    ),
+    "the role of one of two": (
+        [BOSS, approve("b", 'role as "boss"'), PAYS],
+        [BOSS, approve("b"), PAYS],
+        "has lost or weakened an approval (role boss) on a route to Pay",
+    ),
+    "the longer of two timeouts": (
+        [approve("a", "timeout_ms as 1000"), approve("b", "timeout_ms as 2000"), PAYS],
+        [approve("a", "timeout_ms as 1000"), approve("b", "timeout_ms as 9000"), PAYS],
+        "has lost or weakened an approval (a timeout of 2,000 ms) on a route to Pay",
+    ),
     "in one arm": (
         [block("if n > 9", BOSS), block("else", CLERK), PAYS],
         [block("if n > 9", approve("a")), block("else", CLERK), PAYS],
@@ -122,6 +137,7 @@ PROGRAM = source(
             "uses Read\n    uses Pay\n    callable",
             "Clerk now reaches the tool Pay, with no approval",
         ),
+        ("memory Ledger\n", "memory Ledger\ntool Wire\n    gives Int\n", "Wire is new"),
         ("secrets KEY", "secrets KEY, OTHER", "Run now reaches the secret OTHER"),
         ("requires secret_read", "requires network, secret_read", "Book now needs the capability network"),
         (
@@ -221,3 +237,22 @@ def test_another_handler_is_a_gain_either_way():
     )
     assert told(manifest_changes(before, after)) == ["+ Pay has another handler: pay 'a b', in place of pay"]
     assert [change.is_gain for change in manifest_changes(after, before)] == [True]
+
+
+LONG = "x" * 500
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"grants": [f"{LONG}/public"]}, {"grants": [f"{LONG}/private"]}),
+        tuple({"memories": [{"ref": f"memory:{module}/Ledger", "access": "write"}]} for module in "ab"),
+        tuple({"payload_constraints": {"input": {f"{LONG}.{field}": {"max": 5}}}} for field in "ab"),
+        ({}, {"effect_contract": {"kind": "external_write", "retry_mode": "none"}}),
+    ],
+    ids=["a long grant", "a memory of the same name", "a long path", "a contract"],
+)
+def test_a_swap_is_a_gain_either_way(old, new):
+    sides = manifest(**bound(**old)), manifest(**bound(**new))
+    for before, after in (sides, sides[::-1]):
+        assert any(change.is_gain for change in manifest_changes(before, after))

@@ -48,6 +48,31 @@ def test_json_takes_the_limit_flags_of_run(repository):
         assert entries(repository, flag)["strategy:app/Run"]["worst_case"]["tool_calls"] == most
 
 
+def test_each_entry_of_a_run_is_told_once_with_its_worst_budget(repository):
+    limited = APP.replace("module app", "module other").replace(
+        "\nmemory Ledger", "limits run\n    max_tool_calls as 0\nmemory Ledger"
+    )
+    repository.app.with_name("other.tb").write_bytes(limited.encode())
+    for paths in (["src"], ["src/other.tb", "src/app.tb"], ["src/app.tb", "src/other.tb", "src/app.tb"]):
+        found = json.loads(authority(repository, *paths, "--json").stdout)["entries"]
+        [pay] = (entry for entry in found if entry["ref"] == "tool:bank/Pay")
+        assert pay["tools"] == [{"ref": "tool:bank/Pay", "path": ["tool:bank/Pay"], "guarded": False}]
+        assert (pay["worst_case"]["tool_calls"], len(found)) == (1, 7)
+
+
+def test_a_built_manifest_does_not_hide_a_gain_in_the_one_at_the_root(repository):
+    built = repository.root / ".touba/build/dev/touba.manifest.json"
+    built.parent.mkdir(parents=True)
+    (repository.root / ".gitignore").write_text(".touba\n")
+    repository.bind()
+    built.write_text(repository.manifest.read_text())
+    repository.commit()
+    assert authority(repository, "src", "--against", "HEAD").exit_code == 0
+    repository.bind(grants=["network"])
+    done = authority(repository, "src", "--against", "HEAD")
+    assert (done.exit_code, "now has the grant of `network`" in done.stdout) == (1, True)
+
+
 def test_a_manifest_counts_only_when_it_is_named(repository):
     repository.bind(approval_policy={})
     for arguments, is_guarded in (((), False), (("--manifest", "touba.manifest.json"), True)):

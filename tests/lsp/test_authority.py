@@ -1,4 +1,6 @@
 import asyncio
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -6,8 +8,10 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 from pygls.uris import to_fs_path
 
-from tests.authority.repository import APPROVAL, Repository
+from tests.authority.repository import APP, APPROVAL, Repository
+from tests.lsp.bank import is_alive
 from tests.lsp.editor import PATIENCE_SECONDS, eventually, uri_of
+from tests.lsp.running.test_stopping import workers_of
 
 SUMMARIES = {
     "tool Book": ["Reached from 1 declaration with no approval"],
@@ -72,6 +76,27 @@ async def test_lenses_follow_edits_commits_and_the_setting(editor, repository):
         settings = {"touba": {"authority": {"against": against}}}
         editor.client.workspace_did_change_configuration(types.DidChangeConfigurationParams(settings))
         await titles_once(editor, app, lambda titles, is_shown=is_shown: ("module app" in titles) is is_shown)
+
+
+@pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="It looks for processes in /proc.")
+async def test_typing_never_waits_for_the_reviewer_which_comes_back_if_it_dies(editor, repository):
+    app = repository.app
+    await opened(editor, repository)
+    [worker] = workers_of(editor, "touba_lsp.authority.worker")
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        editor.replace(app, APPROVAL, "")
+        assert "Reached behind an approval" in (await editor.hover(app, "Pay")).contents.value
+    finally:
+        os.kill(worker, signal.SIGKILL)
+    await eventually(lambda: not is_alive(worker))
+    await titles_once(editor, app, lambda titles: "module app" in titles)
+
+
+async def test_an_untitled_buffer_is_reviewed_with_its_imports(editor, repository):
+    await editor.start(repository.app.parent)
+    editor.open("untitled:1", APP)
+    assert await titles_once(editor, "untitled:1", bool) == SUMMARIES
 
 
 async def test_git_is_not_run_without_trust(editor, repository):
@@ -157,7 +182,12 @@ async def test_the_command_and_the_map_tell_the_same_routes(editor, repository):
         ("`Book`", editor.position(app, "if n > 0").line + 1),
     ]
     whole = await editor.execute("touba.authority", {"uri": uri_of(app)})
-    assert [entry["ref"] for entry in whole["entries"]] == ["strategy:app/Run", "skill:app/Settle"]
+    assert [entry["ref"] for entry in whole["entries"]] == [
+        "strategy:app/Run",
+        "skill:app/Settle",
+        "tool:app/Book",
+        "tool:bank/Pay",
+    ]
     edges = (await editor.execute("touba.map", {"uri": uri_of(app)}))["drawing"]["edges"]
     assert {edge["to"].rpartition("/")[2]: edge["route"] for edge in edges} == {
         "Book": "open",

@@ -40,6 +40,8 @@ class Analysis:
         self.coverage = Coverage(self.calls, manifest)
         self.tools = {tool.id: tool for tool in document.definitions.tools}
         self.entries = [ref for kind in _ENTRY_KINDS for ref, its in self.calls.kinds.items() if its == kind]
+        # A run can also start at a tool.
+        self.starts = [*self.entries, *self.tools]
         self.budgets = (
             {kind: one.value for kind, one in document.budgets.run.items()} if document.budgets else {}
         )
@@ -86,10 +88,8 @@ class Analysis:
 
     def tools_behind(self, subject: str) -> list[str]:
         """Those that are, or that need, a tool's or a memory's ref or a secret's handle."""
-        if subject in self.tools:
-            return [subject]
-        return [
-            ref
-            for ref, tool in self.tools.items()
-            if subject in (*tool.required_secrets, *(one.memory_ref for one in tool.memory_accesses))
-        ]
+        return [ref for ref, tool in self.tools.items() if subject in subjects_of(tool)]
+
+
+def subjects_of(tool: air.Tool) -> list[str]:
+    return [tool.id, *tool.required_secrets, *(one.memory_ref for one in tool.memory_accesses)]

@@ -22,7 +22,7 @@ def approval_changes(ref: str, tool: str, old: Analysis, new: Analysis) -> Itera
         text = f"has lost its approval before {name}: a route is open"
     elif not after.covers(before):
         text = f"has a weaker approval before {name}, without {lacking(before, after)}"
-    elif lost := _unmatched(was, now, after):
+    elif lost := _unmatched(was, now, before, after):
         text = f"has lost or weakened an approval{_with(lost)} on a route to {name}"
     elif was and _open_calls(ref, tool, new) > _open_calls(ref, tool, old):
         text = f"has another open route to {name}"
@@ -32,22 +32,24 @@ def approval_changes(ref: str, tool: str, old: Analysis, new: Analysis) -> Itera
             text = f"now has an approval on every route to {name}"
         elif not before.covers(after):
             text = f"has a stricter approval before {name}, with {lacking(after, before)}"
-        elif added := _unmatched(now, was, before):
+        elif added := _unmatched(now, was, after, before):
             text = f"has a new or stricter approval{_with(added)} on a route to {name}"
         else:
             return
     yield Change(is_gain, "approval", ref, text, tool)
 
 
-def _unmatched(approvals: list[Guard], others: list[Guard], on_every_route: Guard) -> Guard | None:
+def _unmatched(approvals: list[Guard], others: list[Guard], own: Guard, theirs: Guard) -> Guard | None:
     """An approval for which the other side has none as strict. Each of `others` stands in for one."""
-    spare = sorted(others, key=_strictness)
+    spare, unmatched = sorted(others, key=_strictness), []
     for approval in sorted(approvals, key=_strictness, reverse=True):
         if match := next((other for other in spare if other.covers(approval)), None):
             spare.remove(match)
-        elif not on_every_route.covers(approval):
-            return approval
-    return None
+        else:
+            unmatched.append(approval)
+    # Those of several arms may have become one that comes before them all.
+    may_be_merged = not spare and theirs.most >= own.most
+    return next((one for one in unmatched if not (may_be_merged and theirs.covers(one))), None)
 
 
 def _strictness(guard: Guard) -> tuple[int, int]:

@@ -18,14 +18,15 @@ def changes(old: Analysis | None, new: Analysis | None, left_out: Collection[str
     """A side is None where the program does not exist. The modules `left_out` are compared elsewhere."""
     if old and new:
         yield from ceilings(new.document.module.id, old.budgets, new.budgets)
-    for ref in {ref: None for side in (new, old) if side for ref in [*side.entries, *side.tools]}:
+    for ref in {ref: None for side in (new, old) if side for ref in side.starts}:
         if ref.partition(":")[2].partition("/")[0] in left_out:
             continue
         before, after = (side if side and ref in side.calls.kinds else None for side in (old, new))
-        # A tool that comes or goes is told of by those that reach it, and by its binding.
-        if (before and after) or not ref.startswith("tool:"):
-            yield from _reach(ref, before, after)
-            yield from _declared(ref, before, after)
+        if ref.startswith("tool:") and not (before and after):
+            # A run can start at it, even if nothing calls it.
+            yield Change(after is not None, "tool", ref, "is new" if after else "is gone")
+        yield from _reach(ref, before, after)
+        yield from _declared(ref, before, after)
         if before and after:
             yield from _limits(ref, before, after)
 
@@ -45,13 +46,11 @@ def _reach(ref: str, old: Analysis | None, new: Analysis | None) -> Iterator[Cha
         for tool in filter(had.__contains__, after.tools):
             yield from approval_changes(ref, tool, old, new)
     verb = "needs" if ref.startswith("tool:") else "reaches"
-    was, now = (map(quoted, side.capabilities) for side in (before, after))
-    yield from members("capability", ref, was, now, f"{verb} the capability")
-    was, now = (map(quoted, side.secrets) for side in (before, after))
-    yield from members("secret", ref, was, now, f"{verb} the secret")
+    yield from members("capability", ref, before.capabilities, after.capabilities, f"{verb} the capability")
+    yield from members("secret", ref, before.secrets, after.secrets, f"{verb} the secret")
     for access in ("read", "write"):
-        used, uses = ([named(one) for one, how in side.accesses if how == access] for side in (before, after))
-        yield from members("memory", ref, used, uses, f"{access}s the memory")
+        used, uses = ([one for one, how in side.accesses if how == access] for side in (before, after))
+        yield from members("memory", ref, used, uses, f"{access}s the memory", named)
 
 
 def _declared(ref: str, old: Analysis | None, new: Analysis | None) -> Iterator[Change]:
@@ -60,8 +59,8 @@ def _declared(ref: str, old: Analysis | None, new: Analysis | None) -> Iterator[
         for side in (old, new)
     )
     yield from members("caller", ref, _callers(before), _callers(after), "accepts calls from")
-    yield from members("memory", ref, _scopes(before), _scopes(after), "has the scope")
-    yield from members("trigger", ref, _start(before), _start(after), "runs")
+    yield from members("memory", ref, _scopes(before), _scopes(after), "has the scope", _scope)
+    yield from members("trigger", ref, _start(before), _start(after), "runs", _event)
     if isinstance(before, air.Tool) and isinstance(after, air.Tool):
         yield from own_approval(ref, _own_guard(before), _own_guard(after))
     elif isinstance(before, air.Trigger) and isinstance(after, air.Trigger):
@@ -71,18 +70,27 @@ def _declared(ref: str, old: Analysis | None, new: Analysis | None) -> Iterator[
 
 def _callers(definition: air.Definition | None) -> list[str]:
     rules = definition.callable_by if isinstance(definition, air.Agent) else []
-    return [quoted(rule.caller_ref) for rule in rules]
+    return [rule.caller_ref for rule in rules]
 
 
-def _scopes(definition: air.Definition | None) -> list[str]:
+def _scopes(definition: air.Definition | None) -> list[tuple[str, str]]:
     scopes = definition.memory_scopes if isinstance(definition, Composer) else []
-    return [f"to {scope.access} {named(scope.memory_ref)}" for scope in scopes]
+    return [(scope.access, scope.memory_ref) for scope in scopes]
 
 
-def _start(definition: air.Definition | None) -> list[str]:
+def _scope(scope: tuple[str, str]) -> str:
+    return f"to {scope[0]} {named(scope[1])}"
+
+
+def _start(definition: air.Definition | None) -> list[tuple[str, str, str]]:
     if not isinstance(definition, air.Trigger):
         return []
-    return [f"{named(definition.target_ref)} on the {definition.event.kind} {quoted(definition.event.value)}"]
+    return [(definition.target_ref, definition.event.kind, definition.event.value)]
+
+
+def _event(start: tuple[str, str, str]) -> str:
+    target, kind, value = start
+    return f"{named(target)} on the {kind} {quoted(value)}"
 
 
 def _own_guard(tool: air.Tool) -> Guard:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Literal, NamedTuple, TypeVar
 
 from touba_core.authority.guards import COMPUTED, NO_DEADLINE, Guard
 from touba_core.base.diagnostic import shortened
 
+T = TypeVar("T")
 Kind = Literal[
     "tool", "agent", "capability", "secret", "memory", "caller", "approval", "limit", "trigger",
     "binding", "grant", "constraint", "handler",
 ]  # fmt: skip
-_LONGEST_QUOTE = 120
+_LONGEST_QUOTE = 400
 
 
 class Change(NamedTuple):
@@ -34,11 +35,20 @@ def named(ref: str) -> str:
     return quoted(ref.rpartition("/")[2] if "/" in ref else ref.removeprefix("module:"))
 
 
-def members(kind: Kind, subject: str, old: Iterable[str], new: Iterable[str], verb: str) -> Iterator[Change]:
-    """Each member is the phrase that follows the verb."""
+def members(
+    kind: Kind,
+    subject: str,
+    old: Iterable[T],
+    new: Iterable[T],
+    verb: str,
+    phrase: Callable[[T], str] = quoted,
+) -> Iterator[Change]:
+    """Members are compared before they are worded, since two may have the same phrase."""
     before, after = set(old), set(new)
-    yield from (Change(True, kind, subject, f"now {verb} {one}") for one in sorted(after - before))
-    yield from (Change(False, kind, subject, f"no longer {verb} {one}") for one in sorted(before - after))
+    for is_gain, when, found in ((True, "now", after - before), (False, "no longer", before - after)):
+        yield from (
+            Change(is_gain, kind, subject, f"{when} {verb} {one}") for one in sorted(map(phrase, found))
+        )
 
 
 def ceilings(

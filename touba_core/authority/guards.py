@@ -20,6 +20,8 @@ class Guard(NamedTuple):
     timeout_ms: int = NO_DEADLINE
     # A bit for each approval that lies on some route.
     passed: int = 0
+    # The approvals on the route that has most.
+    most: int = 0
 
     def then(self, later: Guard) -> Guard:
         if not (self.passed and later.passed):
@@ -29,6 +31,7 @@ class Guard(NamedTuple):
             self.demands | later.demands,
             min(self.timeout_ms, later.timeout_ms),
             self.passed | later.passed,
+            min(self.most + later.most, _MOST_COUNTED),
         )
 
     def either(self, other: Guard | None) -> Guard:
@@ -39,6 +42,7 @@ class Guard(NamedTuple):
             self.demands & other.demands,
             max(self.timeout_ms, other.timeout_ms),
             self.passed | other.passed,
+            max(self.most, other.most),
         )
 
     def covers(self, other: Guard) -> bool:
@@ -57,4 +61,4 @@ def guard_of(policy: Mapping[str, Any], bit: int = 1) -> Guard:
     demands = {(key, policy[key]) for key in ("role", "exclude_signers") if policy.get(key)}
     rule = policy.get("distinct_from") or ""
     demands |= {("distinct_from", who) for who in ("initiator", "previous") if who in rule}
-    return Guard(1, frozenset(demands), policy.get("timeout_ms") or NO_DEADLINE, bit)
+    return Guard(1, frozenset(demands), policy.get("timeout_ms") or NO_DEADLINE, bit, 1)

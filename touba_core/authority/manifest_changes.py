@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from touba_core.air.digest import compact
-from touba_core.authority.differences import Change, Kind, ceilings, members, named, own_approval, quoted
+from touba_core.authority.differences import Change, ceilings, members, named, own_approval, quoted
 from touba_core.authority.guards import OPEN, Guard, guard_of
 from touba_core.manifest.model import Activation, Binding, Handler, Manifest, PayloadRule, Sandbox
 
@@ -20,7 +20,7 @@ def manifest_changes(old: Manifest | None, new: Manifest | None) -> Iterator[Cha
     for tool in after.bindings | before.bindings:
         yield from _binding(tool, before.bindings.get(tool), after.bindings.get(tool))
     for agent in after.agent_secret_scopes | before.agent_secret_scopes:
-        was, now = (map(quoted, side.agent_secret_scopes.get(agent, ())) for side in (before, after))
+        was, now = (side.agent_secret_scopes.get(agent, ()) for side in (before, after))
         yield from members("secret", agent, was, now, "has in its scope the secret")
     for trigger in after.triggers | before.triggers:
         yield from _activation(trigger, before.triggers.get(trigger), after.triggers.get(trigger))
@@ -29,9 +29,7 @@ def manifest_changes(old: Manifest | None, new: Manifest | None) -> Iterator[Cha
 
 
 def _binding(tool: str, old: Binding | None, new: Binding | None) -> Iterator[Change]:
-    before, after = _granted(old), _granted(new)
-    for kind in before:
-        yield from members(kind, tool, before[kind], after[kind], "has the grant of")
+    yield from _grants(tool, old, new)
     if not (old and new):
         text = f"is now bound to {_command(new.handler)}" if new else "is no longer bound to a handler"
         yield Change(new is not None, "binding", tool, text)
@@ -42,10 +40,9 @@ def _binding(tool: str, old: Binding | None, new: Binding | None) -> Iterator[Ch
     if old.configuration != new.configuration:
         yield Change(True, "handler", tool, "gives its handler another `configuration`")
     if old.effect_contract != new.effect_contract:
-        # Only an external write is kept from being made twice.
-        is_stricter = old.effect_contract.kind == "none"
+        # Either the handler has begun to write, or its writes are kept from being made twice in another way.
         contract = quoted(compact(new.effect_contract.model_dump(exclude_none=True)))
-        yield Change(not is_stricter, "binding", tool, f"has another `effect_contract`: {contract}")
+        yield Change(True, "binding", tool, f"has another `effect_contract`: {contract}")
     yield from _sandbox(tool, old.sandbox or Sandbox(), new.sandbox or Sandbox())
     yield from own_approval(tool, _guard(old), _guard(new), _THERE)
     was, now = (
@@ -57,14 +54,14 @@ def _binding(tool: str, old: Binding | None, new: Binding | None) -> Iterator[Ch
         yield from _constraint(tool, place, old_rules.get(place), new_rules.get(place))
 
 
-def _granted(binding: Binding | None) -> dict[Kind, list[str]]:
-    if binding is None:
-        return {"grant": [], "secret": [], "memory": []}
-    return {
-        "grant": list(map(quoted, binding.grants)),
-        "secret": [f"the secret {quoted(handle)}" for handle in binding.secrets],
-        "memory": [f"`{one.access}` on {named(one.ref)}" for one in binding.memories],
-    }
+def _grants(tool: str, old: Binding | None, new: Binding | None) -> Iterator[Change]:
+    verb = "has the grant of"
+    yield from members("grant", tool, old.grants if old else (), new.grants if new else (), verb)
+    yield from members(
+        "secret", tool, old.secrets if old else (), new.secrets if new else (), f"{verb} the secret"
+    )
+    was, now = ([(one.access, one.ref) for one in side.memories] if side else [] for side in (old, new))
+    yield from members("memory", tool, was, now, verb, lambda one: f"`{one[0]}` on {named(one[1])}")
 
 
 def _command(handler: Handler) -> str:
@@ -82,18 +79,21 @@ def _sandbox(tool: str, old: Sandbox, new: Sandbox) -> Iterator[Change]:
             old.required, "binding", tool, f"{'no longer' if old.required else 'now'} requires a sandbox"
         )
     for key in ("code_paths", "read_paths", "write_paths"):
-        was, now = (map(quoted, getattr(side, key)) for side in (old, new))
+        was, now = (getattr(side, key) for side in (old, new))
         yield from members("grant", tool, was, now, f"has among its sandbox's `{key}`")
     if old.local_sockets != new.local_sockets:
         yield Change(bool(new.local_sockets), "grant", tool, "has other `local_sockets` in its sandbox")
 
 
-def _rules(binding: Binding) -> dict[str, PayloadRule]:
+def _rules(binding: Binding) -> dict[tuple[str, str], PayloadRule]:
     sides = binding.payload_constraints or ()
-    return {f"{side} {quoted(path)}": rule for side, rules in sides for path, rule in rules.items()}
+    return {(side, path): rule for side, rules in sides for path, rule in rules.items()}
 
 
-def _constraint(tool: str, place: str, old: PayloadRule | None, new: PayloadRule | None) -> Iterator[Change]:
+def _constraint(
+    tool: str, place: tuple[str, str], old: PayloadRule | None, new: PayloadRule | None
+) -> Iterator[Change]:
+    where = f"{place[0]} {quoted(place[1])}"
     for key in PayloadRule.model_fields:
         # `non_empty: false` demands nothing.
         before, after = (
@@ -108,7 +108,7 @@ def _constraint(tool: str, place: str, old: PayloadRule | None, new: PayloadRule
             is_looser, is_same = after < before if key.startswith("min") else after > before, before == after
         if not is_same:
             first, last = ("none" if value is None else quoted(compact(value)) for value in (before, after))
-            text = f"has a {'looser' if is_looser else 'tighter'} constraint on the {place}"
+            text = f"has a {'looser' if is_looser else 'tighter'} constraint on the {where}"
             yield Change(is_looser, "constraint", tool, f"{text}: `{key}` goes from {first} to {last}")
 
 
@@ -123,7 +123,7 @@ def _activation(trigger: str, old: Activation | None, new: Activation | None) ->
         )
         yield from ceilings(trigger, was, now, _THERE)
         before, after = (side.payload.map.items() if side.payload else () for side in (old, new))
-        taken, takes = (
-            [f"{quoted(name)} from {quoted(path)}" for name, path in side] for side in (before, after)
+        verb = "takes from a request"
+        yield from members(
+            "trigger", trigger, before, after, verb, lambda one: " from ".join(map(quoted, one))
         )
-        yield from members("trigger", trigger, taken, takes, "takes from a request")

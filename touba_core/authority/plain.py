@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import Any
 
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.differences import Change
@@ -15,14 +16,17 @@ def assumptions(options: Options) -> dict[str, int]:
     }
 
 
-def entry_json(analysis: Analysis, ref: str) -> dict[str, object]:
+def entry_json(analysis: Analysis, ref: str) -> dict[str, Any]:
     held, reach = analysis.holdings(ref), analysis.reach
+    tools = [
+        {"ref": tool, "path": reach.path(ref, tool), "guarded": reach.is_guarded(ref, tool)}
+        for tool in held.tools
+    ]
+    if ref in analysis.tools:
+        tools = [{"ref": ref, "path": [ref], "guarded": bool(analysis.coverage.of_tool[ref].approvals)}]
     return {
         "ref": ref,
-        "tools": [
-            {"ref": tool, "path": reach.path(ref, tool), "guarded": reach.is_guarded(ref, tool)}
-            for tool in held.tools
-        ],
+        "tools": tools,
         "agents": held.agents,
         "capabilities": held.capabilities,
         "secrets": held.secrets,

@@ -10,10 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from touba_core.base.diagnostic import shortened
-from touba_core.project.cache import Cache
 from touba_core.project.disk import Disk, Entry, Unreadable, _Stamp, is_searched, real_path
-from touba_core.project.files import Files
-from touba_core.project.snapshot import Snapshot
 
 _PATIENCE_SECONDS = 60
 _SUFFIXES = (".tb", ".json")
@@ -102,9 +99,8 @@ class Revision:
         except UnicodeDecodeError:
             return Unreadable(path, "it is not UTF-8 text")
 
-    def snapshot(self, like: Snapshot) -> Snapshot:
-        """It looks modules up as `like` does, and shares no cache with it, so any thread may use it."""
-        return Snapshot(Files({}, _CommittedDisk(self)), like._options, None, Cache())
+    def disk(self) -> Disk:
+        return _CommittedDisk(self)
 
     def _content(self, path: Path) -> bytes:
         blob = self.blobs[path]

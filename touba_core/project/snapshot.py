@@ -12,7 +12,7 @@ from touba_core.base.places import Ref
 from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.cache import Cache, Loaded, Resolved, ScopeInputs
-from touba_core.project.disk import Unreadable, file_of
+from touba_core.project.disk import Disk, Unreadable, file_of
 from touba_core.project.files import Files
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE, Layout, Options, layout_for
 from touba_core.project.loading import Load, Loader
@@ -33,7 +33,7 @@ class Snapshot:
     def __init__(self, files: Files, options: Options, scratch_folder: Path | None, cache: Cache) -> None:
         self.files = files
         self._options = options
-        self._scratch_folder = scratch_folder
+        self.scratch_folder = scratch_folder
         self._cache = cache
         self._programs: dict[Path, Program] = {}
 
@@ -50,7 +50,7 @@ class Snapshot:
 
     def layout(self, path: Path) -> Layout:
         return layout_for(
-            path.parent if path.is_absolute() else self._scratch_folder, self._options, self.files
+            path.parent if path.is_absolute() else self.scratch_folder, self._options, self.files
         )
 
     def with_texts(self, texts: Mapping[Path, str | None]) -> Snapshot:
@@ -63,8 +63,12 @@ class Snapshot:
                 buffers[path] = file_of(path, text, previous if isinstance(previous, SourceFile) else None)
         removed = (files.removed | texts.keys()) - buffers.keys()
         return Snapshot(
-            Files(buffers, files.disk, frozenset(removed)), self._options, self._scratch_folder, self._cache
+            Files(buffers, files.disk, frozenset(removed)), self._options, self.scratch_folder, self._cache
         )
+
+    def of_disk(self, disk: Disk) -> Snapshot:
+        """Another version of the project, with no buffers, whose modules are looked up in the same way."""
+        return Snapshot(Files({}, disk), self._options, None, Cache())
 
     def program(self, entry: Path) -> Program:
         """The program of which this file is the entry."""
@@ -129,7 +133,7 @@ class Snapshot:
             path: buffer if path.name in (PROJECT_FILE, PACKAGE_FILE) else self._cache.outline(path, buffer)
             for path, buffer in files.buffers.items()
         }
-        return files.disk, files.removed, buffers, self._scratch_folder
+        return files.disk, files.removed, buffers, self.scratch_folder
 
     def _loaded(self, entry: Path) -> Loaded:
         self.source(entry)

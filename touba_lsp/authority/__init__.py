@@ -1,1 +1,1 @@
-"""Authority in the editor. Nothing here imports AIR until typing has paused."""
+"""Authority in the editor. It is worked out in a process of its own, so that typing never waits for it."""

@@ -14,6 +14,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams
 
 from touba_core.base.places import Ref
+from touba_core.ide.authority.subject import packed
 from touba_core.ide.graphs.places import declaration_at
 from touba_core.manifest.plain import string_at
 from touba_core.project.disk import is_json
@@ -43,15 +44,15 @@ class Asked(NamedTuple):
 
 async def answer(ls: ToubaServer, asked: Asked) -> dict[str, object]:
     view, subject, against, shows = asked
-    reviewed = await ls.reviews.current(view, against)
-    if reviewed is None:
+    reviewed = ls.reviews.subject(view)
+    ask = ls.reviews.reviewer.report
+    report = await ask(packed(view.snapshot, reviewed), against, subject) if reviewed else None
+    if reviewed is None or report is None:
         raise JsonRpcInvalidParams("The program has errors. Its authority can be told once it compiles.")
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.ide.authority import markdown
-    from touba_core.ide.authority.reports import report_on
 
     is_stale = bool(view.snapshot.program(view.path).errors)
-    report = await ls.reviews.in_thread(lambda: report_on(reviewed.review, reviewed.comparison, subject))
     notes = ["The program has errors, so this is from when it last compiled."] * is_stale + report.notes
     locator = Locator(view, reviewed)
     located = cache(lambda place: (found := locator.location(place)) and plain_location(found))
@@ -93,7 +94,7 @@ def parsed(ls: ToubaServer, arguments: tuple[object, ...]) -> Asked:
         around = declaration_at(view.snapshot.program(view.path), at := view.at(position))
         near = (one for one in (subject_at(view, at), around and str(around)) if one)
         subject = next((one for one in near if not one.startswith(_WITHOUT_AUTHORITY)), None)
-    is_of_changes, settings = given.get("changes") or against, ls.reviews.settings
+    is_of_changes, settings = given.get("changes") or against, ls.runs.settings
     if is_of_changes and not settings.is_trusted:
         raise JsonRpcInvalidParams("git is not run in a workspace that is not trusted.")
     against = (against or settings.against or "HEAD") if is_of_changes else ""

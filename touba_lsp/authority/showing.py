@@ -9,6 +9,9 @@ from urllib.parse import quote
 from lsprotocol import types
 
 from touba_core.base.places import FileOffset, Ref
+from touba_core.ide.authority.digest import Lenses
+from touba_core.ide.authority.sources import Place
+from touba_core.ide.authority.subject import Subject
 from touba_core.ide.card import Card
 from touba_core.ide.graphs.places import Places
 from touba_core.ide.names import name_at
@@ -17,11 +20,10 @@ from touba_core.project.snapshot import UnreadableError
 from touba_core.semantics.facts import Term
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
-from touba_lsp.authority.reviews import Lenses, Reviewed
+from touba_lsp.authority.reviews import Reviewed
 from touba_lsp.documents import View
 
 if TYPE_CHECKING:
-    from touba_core.ide.authority.sources import Place
     from touba_lsp.server import ToubaServer
 
 COMMAND = "touba.authority"
@@ -30,9 +32,8 @@ COMMAND = "touba.authority"
 class Locator:
     """From a place in the program that was reviewed to the text as it is now."""
 
-    def __init__(self, view: View, reviewed: Reviewed) -> None:
+    def __init__(self, view: View, subject: Subject) -> None:
         self._view = view
-        subject = reviewed.review.subject
         # By each source, a program that has it.
         self._programs = {
             path: one.program for one in (*subject.importers, subject) for path, _ in one.sources
@@ -40,9 +41,8 @@ class Locator:
         self._places: dict[Program, Places] = {}
 
     def location(self, place: Place | None) -> types.Location | None:
-        if place is None:
+        if place is None or (program := self._programs.get(place.path)) is None:
             return None
-        program = self._programs[place.path]
         if program not in self._places:
             try:
                 self._places[program] = Places(program, self._view.snapshot.program(program.entry.path))
@@ -69,11 +69,8 @@ def with_authority(ls: ToubaServer, view: View, card: Card, at: FileOffset, *, h
     reviewed = ls.reviews.of(view)
     if not (reviewed and (subject := subject_at(view, at))):
         return card
-    # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.ide.authority.facts import authority_facts
-
-    link = Locator(view, reviewed).link if has_links else lambda text, _: text
-    facts = authority_facts(reviewed.review, subject, link)
+    link = Locator(view, reviewed.subject).link if has_links else lambda text, _: text
+    facts = [fact.text(link) for fact in reviewed.digest.facts(subject)]
     if facts and view.snapshot.program(view.path).errors:
         facts.append("These routes are from when the program last compiled.")
     return replace(card, facts=[*card.facts, *facts])
@@ -83,8 +80,8 @@ def lenses_on(reviewed: Reviewed | None, chunk: Chunk) -> Lenses:
     if reviewed is None:
         return ()
     if isinstance(chunk.item, tree.Declaration) and chunk.item.name.text:
-        return reviewed.lenses.get(chunk.item.name.text, ())
-    return reviewed.lenses.get("", ()) if isinstance(chunk.item, tree.ModuleLine) else ()
+        return reviewed.digest.lenses.get(chunk.item.name.text, ())
+    return reviewed.digest.lenses.get("", ()) if isinstance(chunk.item, tree.ModuleLine) else ()
 
 
 def lens_command(lens: tuple[str, bool], uri: str, declaration: Ref | None) -> types.Command:

@@ -6,11 +6,11 @@ import json
 
 from lsprotocol import types
 
+from touba_core.ide.authority.digest import Lenses
 from touba_core.ide.preview import offer_at
 from touba_core.project.disk import is_json
 from touba_core.syntax.chunk import Chunk
 from touba_lsp import previews
-from touba_lsp.authority.reviews import Lenses
 from touba_lsp.authority.showing import lens_command, lenses_on
 from touba_lsp.documents import View
 from touba_lsp.handlers import Feature

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from touba_core.manifest.plain import members_at
 
 SECTION = "touba"
-_KEYS = ("model", "provider", "approvalHost")
+_AGAINST = "authority.against"
+_KEYS = ("model", "provider", "approvalHost", _AGAINST)
 
 
 class Settings:
@@ -15,6 +17,7 @@ class Settings:
         self._initial: dict[str, str] = {}
         self._changed: dict[str, str] = {}
         self.is_trusted = True
+        self.on_change: Callable[[], None] = lambda: None
 
     def initialize(self, options: object) -> None:
         given = members_at(options, SECTION) or members_at(options)
@@ -24,6 +27,7 @@ class Settings:
 
     def change(self, section: object) -> None:
         self._changed = _known(section)
+        self.on_change()
 
     def deciders(self) -> dict[str, str]:
         """A `provider` or a `model`, from the first place that names either."""
@@ -37,7 +41,15 @@ class Settings:
     def approval_host(self) -> str | None:
         return self._changed.get("approvalHost") or self._initial.get("approvalHost")
 
+    @property
+    def against(self) -> str:
+        """The git ref that authority is compared with, or empty for none."""
+        ref = (self._initial | self._changed).get(_AGAINST, "HEAD").strip()
+        # A repository's own configuration can make git run programs.
+        return ref if self.is_trusted else ""
+
 
 def _known(section: object) -> dict[str, str]:
-    given = members_at(section)
+    nested = {f"authority.{key}": value for key, value in members_at(section, "authority").items()}
+    given = {**members_at(section), **nested}
     return {key: value for key in _KEYS if isinstance(value := given.get(key), str) and value.isprintable()}

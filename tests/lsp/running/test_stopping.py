@@ -25,9 +25,10 @@ def kinds(reply):
     return [event["kind"] for event in reply["outcome"]["trace"]["events"]]
 
 
-def workers_of(editor):
+def workers_of(editor, module="touba_lsp.running.worker"):
     server = editor.client._server.pid
-    return list(map(int, Path(f"/proc/{server}/task/{server}/children").read_text().split()))
+    children = Path(f"/proc/{server}/task/{server}/children").read_text().split()
+    return [int(pid) for pid in children if module.encode() in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
 async def test_an_endless_program_is_cancelled_and_hover_answers_meanwhile(editor, author, bank):

@@ -19,7 +19,7 @@ from touba_core.cli.json_text import InputError, one_line
 from touba_core.cli.run.flags import LIMIT_FLAGS, option_of
 from touba_core.cli.run.settings import options_from
 from touba_core.cli.streams import Refusal, write_output
-from touba_core.ide.authority.wording import budget_warning
+from touba_core.ide.authority.wording import unaffordable
 from touba_core.project.git import GitError
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.runtime.endings import AdmissionError
@@ -88,7 +88,7 @@ def _warn(snapshot: Snapshot, programs: list[Examined]) -> None:
         warning
         for one in programs
         for shortfall in one.analysis.shortfalls
-        if shortfall.ref in one.entries and (warning := budget_warning(one.program, shortfall))
+        if shortfall.ref in one.entries and (warning := unaffordable(shortfall).warning(one.program))
     ]
     if warnings:
         # Imported here because most programs should not pay for loading rich.
@@ -97,8 +97,20 @@ def _warn(snapshot: Snapshot, programs: list[Examined]) -> None:
         terminal.show(snapshot, warnings)
 
 
+def _entries(programs: list[Examined]) -> list[dict[str, Any]]:
+    """One that several programs import is told once, with the worst that any of their budgets allows."""
+    found: dict[tuple[str, Path], dict[str, Any]] = {}
+    for one in programs:
+        for ref, path in one.entries.items():
+            entry = entry_json(one.analysis, ref)
+            worst = found.setdefault((ref, path), entry)["worst_case"]
+            for name, most in entry["worst_case"].items():
+                worst[name] = None if None in (most, worst[name]) else max(most, worst[name])
+    return list(found.values())
+
+
 def _json(programs: list[Examined], options: Options, compared: Compared | None) -> str:
-    entries = [entry_json(one.analysis, ref) for one in programs for ref in one.entries]
+    entries = _entries(programs)
     return (
         one_line(
             {"assumes": assumptions(options), "entries": entries, **(compared.plain() if compared else {})}

@@ -91,6 +91,9 @@ def _compare_within(
             changes(old, now, one.told_elsewhere), one, note, None if old else baseline.absence(path)
         )
         compared.add(manifest_changes(manifest, now.manifest), one)
+        if hidden := one.hidden_manifest:
+            earlier_one, _ = baseline.manifest(root_above(path), *hidden)
+            compared.add(manifest_changes(earlier_one, hidden[1]), one)
     for path, module in gone.items():
         try:
             old = baseline.analysis(path, None)

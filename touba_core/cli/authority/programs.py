@@ -28,13 +28,19 @@ class Examined:
     program: Program
     analysis: Analysis
     manifest: Path | None
+    # That of the project's root, where the one that was built comes first. It is compared all the same.
+    hidden_manifest: tuple[Path, Manifest] | None
     # The modules that it imports, and that are told of as programs of their own.
     told_elsewhere: set[str]
 
     @cached_property
-    def entries(self) -> dict[str, None]:
-        modules = {ref: ref.partition(":")[2].partition("/")[0] for ref in self.analysis.entries}
-        return {ref: None for ref, module in modules.items() if module not in self.told_elsewhere}
+    def entries(self) -> dict[str, Path]:
+        """Each with the file that declares it."""
+        modules = {ref: ref.partition(":")[2].partition("/")[0] for ref in self.analysis.starts}
+        files = self.program.modules
+        return {
+            ref: files[module].path for ref, module in modules.items() if module not in self.told_elsewhere
+        }
 
     @cached_property
     def outline(self) -> Outline:
@@ -66,5 +72,8 @@ def examine(
         path = manifest or (host_file(root_above(file), PROFILE, MANIFEST_FILE) if finds_manifest else None)
         analysis = Analysis(compile_program(program), read(path) if path else None, options)
         others = {name for name, module in program.modules.items() if module.path in asked_for}
-        found.append(Examined(program, analysis, path, others - {program.entry.name}))
+        at_root = root_above(file) / MANIFEST_FILE
+        is_hidden = manifest is None and path not in (None, at_root) and at_root.is_file()
+        hidden = (at_root, read(at_root)) if is_hidden else None
+        found.append(Examined(program, analysis, path, hidden, others - {program.entry.name}))
     return found

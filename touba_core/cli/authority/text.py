@@ -42,11 +42,14 @@ def show(programs: list[Examined]) -> None:
         for inner in row.rows:
             yield from lines(inner, depth + 1)
 
-    # A function can reach nothing.
+    # A function can reach nothing, and a tool only itself.
     entries = (
-        one.outline.entry(ref) for one in programs for ref in one.entries if not ref.startswith("function:")
+        one.outline.entry(ref)
+        for one in programs
+        for ref in one.entries
+        if not ref.startswith(("function:", "tool:"))
     )
-    blocks = ["\n".join(lines(entry, 0)) for entry in entries] or [
+    blocks = list(dict.fromkeys("\n".join(lines(entry, 0)) for entry in entries)) or [
         "There is no trigger, strategy, skill or agent."
     ]
     notes = [wording.assumed(programs[0].analysis)]

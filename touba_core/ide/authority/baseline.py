@@ -35,7 +35,7 @@ def parsed_manifest(text: str | Unreadable) -> Manifest | str:
 class Baseline:
     def __init__(self, revision: Revision, like: Snapshot, options: Options) -> None:
         self.revision, self._options = revision, options
-        self._snapshot = revision.snapshot(like)
+        self._snapshot = like.of_disk(revision.disk())
         self._at = quoted(revision.ref)
         self._analyses: dict[Path, Analysis] = {}
 

@@ -27,7 +27,7 @@ def report_on(review: Review, comparison: Comparison | None, subject: str | None
     entries = [ref for ref in analysis.entries if subject in (None, ref)]
     facts: dict[str, object] = {
         "assumes": assumptions(analysis.options),
-        "entries": [entry_json(analysis, ref) for ref in entries],
+        "entries": [entry_json(analysis, ref) for ref in analysis.starts if subject in (None, ref)],
     }
     if subject and not entries:
         return _of_ways(review, subject, facts)

@@ -1,10 +1,9 @@
-"""One file's authority for an editor. It touches no cache of a snapshot, so any thread may make it."""
+"""One file's authority for an editor."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,17 +13,14 @@ from touba_core.authority.differences import Change, quoted
 from touba_core.authority.manifest_changes import MANIFEST, manifest_changes
 from touba_core.base.diagnostic import shortened
 from touba_core.compiler.linker import compile_program
-from touba_core.compiler.rendering import build_models
 from touba_core.ide.authority import wording
 from touba_core.ide.authority.baseline import Baseline, parsed_manifest
+from touba_core.ide.authority.digest import Lenses
 from touba_core.ide.authority.outline import Outline
 from touba_core.ide.authority.sources import Sources
 from touba_core.ide.authority.subject import Subject
-from touba_core.manifest import model as manifests
-from touba_core.manifest.fields import Closed
 from touba_core.project.git import GitError, Repository, Revision
 from touba_core.project.snapshot import Snapshot
-from touba_core.runtime.options import Options
 
 _LONGEST_LENS = 70
 
@@ -47,15 +43,6 @@ class Comparison:
     baseline: Baseline | None = None
     # The files of the repository that change when the ref may have.
     signs: list[Path] = field(default_factory=list)
-
-
-@cache
-def build_all_models() -> None:
-    """Pydantic builds each at its first use, which is not safe in two threads at once."""
-    build_models()
-    for model in (*vars(manifests).values(), Options):
-        if model is Options or (isinstance(model, type) and issubclass(model, Closed)):
-            model.model_rebuild()
 
 
 class Review:
@@ -126,8 +113,7 @@ class Review:
         known = {MANIFEST, *now.calls.kinds, *(old.calls.kinds if old else ())}
         yield from (one for one in manifest_changes(manifest, now.manifest) if one.subject in known)
 
-    def lenses(self, comparison: Comparison | None) -> dict[str, tuple[tuple[str, bool], ...]]:
-        """Titles, and whether each is of changes, by a declaration's name, or by "" for the module."""
+    def lenses(self, comparison: Comparison | None) -> dict[str, Lenses]:
         changed: dict[str, list[Change]] = {}
         since, titles = f"Since {shortened(comparison.ref)}" if comparison else "", {}
         if comparison and comparison.changes:

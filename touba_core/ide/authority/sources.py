@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from touba_core.air.model import SourceRef
 from touba_core.base.places import Ref, Span
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.program import Program
 from touba_core.syntax import tree
+
+if TYPE_CHECKING:
+    from touba_core.air.model import SourceRef
 
 
 class Place(NamedTuple):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.roots import root_above
 from touba_core.ide.running.setup import find_setup
 from touba_core.project.discovery import files_under
 from touba_core.project.disk import Unreadable
+from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.outline import kind_of
@@ -32,6 +34,34 @@ class Subject:
     importers_left_out: int = 0
 
 
+class Packed(NamedTuple):
+    """A subject as plain text, from which another process can make it again."""
+
+    entry: Path
+    # Its sources, and the unsaved files that say where modules lie.
+    texts: dict[Path, str]
+    scratch_folder: Path | None
+    root: Path
+    manifest: Path | None
+    manifest_text: str | Unreadable | None
+    importers: tuple[Packed, ...]
+    importers_left_out: int
+
+
+def packed(snapshot: Snapshot, subject: Subject) -> Packed:
+    layout = (one for one in snapshot.files.buffers.items() if one[0].name in (PROJECT_FILE, PACKAGE_FILE))
+    return Packed(
+        subject.program.entry.path,
+        {path: file.text for path, file in (*layout, *subject.sources)},
+        snapshot.scratch_folder,
+        subject.root,
+        subject.manifest,
+        subject.manifest_text,
+        tuple(packed(snapshot, importer) for importer in subject.importers),
+        subject.importers_left_out,
+    )
+
+
 def subject_of(snapshot: Snapshot, program: Program) -> Subject:
     """The manifest is the one that a run in the editor would use."""
     path = program.entry.path
@@ -40,8 +70,13 @@ def subject_of(snapshot: Snapshot, program: Program) -> Subject:
         manifest = find_setup(snapshot, root).manifest if path.is_absolute() else None
     except CannotRunError:
         manifest = None
-    sources = tuple((module.path, module.file) for module in program.modules.values())
-    return Subject(program, sources, root, manifest, snapshot.files.text(manifest) if manifest else None)
+    return Subject(
+        program, sources_of(program), root, manifest, snapshot.files.text(manifest) if manifest else None
+    )
+
+
+def sources_of(program: Program) -> tuple[tuple[Path, SourceFile], ...]:
+    return tuple((module.path, module.file) for module in program.modules.values())
 
 
 def with_importers(snapshot: Snapshot, subject: Subject) -> Subject:

@@ -8,9 +8,7 @@ from touba_core.authority.analysis import Analysis, Holdings
 from touba_core.authority.bounds import Bound
 from touba_core.authority.cheapest import Shortfall
 from touba_core.authority.differences import Change, named, quoted
-from touba_core.base.codes import Warn
-from touba_core.base.places import Ref
-from touba_core.project.program import Program, Report
+from touba_core.ide.authority.digest import Unaffordable
 from touba_core.runtime.budgets import Limit
 
 _MOST_LISTED = 12
@@ -77,13 +75,10 @@ def tally(changes: Sequence[Change]) -> str:
     return ", ".join(counted(number, noun) for number, noun in counts if number)
 
 
-def budget_warning(program: Program, shortfall: Shortfall) -> Report | None:
-    """None if the program no longer has the declaration."""
-    ref, limit = Ref.parse(shortfall.ref), shortfall.limit
-    if ref is None or (span := program.locate(ref)) is None:
-        return None
-    message = (
-        f"`{ref.name}` can never give a result: its cheapest route takes "
-        f"{counted(shortfall.needed, _UNITS[limit.kind])}, and {_budget(limit)} allows {limit.value:,}."
+def unaffordable(shortfall: Shortfall) -> Unaffordable:
+    ref, limit, needed = shortfall
+    return Unaffordable(
+        ref,
+        f"{named(ref)} can never give a result: its cheapest route takes "
+        f"{counted(needed, _UNITS[limit.kind])}, and {_budget(limit)} allows {limit.value:,}.",
     )
-    return Report(span, Warn.BudgetTooSmall, message, "Raise the budget, or do less in one run.")
