@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -139,15 +140,18 @@ class Window:
     def click_lens(self, title, above):
         """By its place, since the page lists lenses in the order in which they came into sight."""
 
-        def found():
-            line = self.line(above).first.bounding_box()
-            for lens in self.lens(title).element_handles():
-                box = lens.bounding_box()
-                if line and box and 0 < line["y"] - box["y"] < 2 * line["height"]:
-                    return lens
-            return None
+        def clicked():
+            # Lenses are drawn anew whenever the server has more to say, and the old ones leave the page.
+            with suppress(Error):
+                line = self.line(above).first.bounding_box(timeout=_GLANCE_MS)
+                for lens in self.lens(title).element_handles():
+                    box = lens.bounding_box()
+                    if line and box and 0 < line["y"] - box["y"] < 2 * line["height"]:
+                        lens.click(timeout=_GLANCE_MS, no_wait_after=True)
+                        return True
+            return False
 
-        self.until(found).click()
+        self.until(clicked)
 
     def notification(self, text):
         return self.page.locator(".notification-list-item", has_text=text)
@@ -158,7 +162,8 @@ class Window:
 
     def until(self, condition):
         """Returns its first true value."""
-        for _ in range(PATIENCE_MS // 100):
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while time.monotonic() < deadline:
             if value := condition():
                 return value
             self.page.wait_for_timeout(100)
