@@ -230,6 +230,13 @@ def test_each_gain_of_a_manifest_is_a_loss_the_other_way(old, new, expected):
     assert list(manifest_changes(after, after)) == []
 
 
+def test_an_approval_that_goes_with_its_binding_opens_no_route():
+    run = composer("strategy Run", PAYS)
+    old = analysed(run, manifest=manifest(**bound(approval_policy={})))
+    assert told(changes(old, analysed(run, manifest=manifest()))) == []
+    assert told(changes(old, analysed(run))) == ["+ Run has lost its approval before Pay: a route is open"]
+
+
 def test_another_handler_is_a_gain_either_way():
     before, after = (
         manifest(**bound()),

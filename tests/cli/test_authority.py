@@ -167,6 +167,22 @@ def test_either_side_must_compile(repository):
     assert (done.exit_code, "`src/app.tb` does not compile at `HEAD`" in done.stderr) == (2, True)
 
 
+@pytest.mark.parametrize("was_link", [True, False])
+def test_a_link_that_leads_to_another_manifest_is_refused(repository, was_link):
+    repository.bind(grants=["network"])
+    repository.manifest.rename(repository.root / "wide.json")
+    repository.bind()
+    if was_link:
+        repository.manifest.rename(repository.root / "narrow.json")
+        repository.manifest.symlink_to("narrow.json")
+    repository.commit()
+    assert authority(repository, "src", "--against", "HEAD").exit_code == 0
+    repository.manifest.unlink()
+    repository.manifest.symlink_to("wide.json")
+    done = authority(repository, "src", "--against", "HEAD")
+    assert (done.exit_code, "leads to another file" in done.stderr) == (2, True)
+
+
 def test_a_comparison_needs_a_repository(repository):
     (repository.root / ".git").rename(repository.root / ".gone")
     done = authority(repository, "src", "--against", "HEAD")

@@ -11,7 +11,7 @@ from touba_core.authority.guards import Guard
 
 def approval_changes(ref: str, tool: str, old: Analysis, new: Analysis) -> Iterator[Change]:
     before, after = old.reach.guard(ref, tool), new.reach.guard(ref, tool)
-    if not (before.passed or after.passed):
+    if not (before.passed or after.passed) or _is_unbound(tool, old, new):
         return
     was, now = (
         [one.guard for one in side.coverage.approvals_in(guard)]
@@ -37,6 +37,13 @@ def approval_changes(ref: str, tool: str, old: Analysis, new: Analysis) -> Itera
         else:
             return
     yield Change(is_gain, "approval", ref, text, tool)
+
+
+def _is_unbound(tool: str, old: Analysis, new: Analysis) -> bool:
+    """An approval goes with its binding, but then every call is refused."""
+    return bool(
+        old.manifest and new.manifest and tool in old.manifest.bindings and tool not in new.manifest.bindings
+    )
 
 
 def _unmatched(approvals: list[Guard], others: list[Guard], own: Guard, theirs: Guard) -> Guard | None:

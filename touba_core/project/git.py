@@ -74,9 +74,16 @@ class Revision:
 
     @cached_property
     def blobs(self) -> dict[Path, str]:
-        listing = self._read("ls-tree", "-r", "-z", "--full-tree", self.commit)
-        rows = (os.fsdecode(row).partition("\t") for row in listing.split(b"\0") if row.startswith(b"100"))
-        return {self.root / name: facts.split()[2] for facts, _, name in rows}
+        return self._of_mode("100")
+
+    @cached_property
+    def redirected(self) -> dict[Path, Path]:
+        """The paths that lead elsewhere than they did, since a link has changed, and where they lead now."""
+        then = {path: path for path in self.blobs if path.suffix in _SUFFIXES}
+        for link, blob in self._of_mode("120").items():
+            then[link] = real_path(link.parent / os.fsdecode(self._read("cat-file", "blob", blob)))
+        now = {path: real_path(path) for path in then if os.path.exists(path)}
+        return {path: target for path, target in now.items() if target != then[path]}
 
     def sources_under(self, place: Path) -> list[Path]:
         if place in self.blobs:
@@ -101,6 +108,14 @@ class Revision:
 
     def disk(self) -> Disk:
         return _CommittedDisk(self)
+
+    @cached_property
+    def _listing(self) -> list[str]:
+        return os.fsdecode(self._read("ls-tree", "-r", "-z", "--full-tree", self.commit)).split("\0")
+
+    def _of_mode(self, mode: str) -> dict[Path, str]:
+        rows = (row.partition("\t") for row in self._listing if row.startswith(mode))
+        return {self.root / name: facts.split()[2] for facts, _, name in rows}
 
     def _content(self, path: Path) -> bytes:
         blob = self.blobs[path]

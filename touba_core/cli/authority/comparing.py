@@ -74,6 +74,18 @@ def compare(
     return compared
 
 
+def _refuse_redirected(revision: Revision, one: Examined) -> None:
+    """Files are known by their real paths, so the new target would be held against itself."""
+    used = [module.path for module in one.program.modules.values()]
+    used += [real_path(one.manifest)] if one.manifest else []
+    for link, target in revision.redirected.items():
+        if any(path.is_relative_to(target) for path in used):
+            raise GitError(
+                f"{near_path(link)} leads to another file than at {quoted(revision.ref)}, "
+                "so it cannot be compared."
+            )
+
+
 def _compare_within(
     compared: Compared, baseline: Baseline, programs: list[Examined], earlier: list[Path]
 ) -> None:
@@ -81,6 +93,7 @@ def _compare_within(
     gone = {path: baseline.module_of(path) for path in earlier if path not in present}
     for one in programs:
         path, now = one.program.entry.path, one.analysis
+        _refuse_redirected(baseline.revision, one)
         manifest, note = baseline.manifest(root_above(path), one.manifest, now.manifest)
         # A file that has moved still declares its module.
         moved = (old for old, module in gone.items() if module == one.program.entry.name)
