@@ -175,6 +175,7 @@ def test_steps_show_an_agents_decisions_and_observations(client, bank):
     client.stop()
     assert client.values("Observations") == {"[0] Quote": '{ result as "nine", arguments as { cents as 5 } }'}
     client.go("stepBack")
+    assert client.stopped["description"] == "In the past: Clerk chose Quote"
     assert (client.values("Observations"), client.values("Decision")["capability"]) == ({}, "Quote")
 
     client.ask("setExceptionBreakpoints", filters=["refusal"])

@@ -87,7 +87,7 @@ class Adapter:
             self._wire.respond(request, await body if isawaitable(body) else body)
         except Exception as error:
             reason = self._redacted(str(error)) if isinstance(error, DebugError) else fault_text(error)
-            self._wire.refuse(request, reason, is_shown=request.command in ("launch", "restart"))
+            self._wire.refuse(request, reason, is_shown=request.command == "launch")
 
     def interrupt(self) -> None:
         """Any thread may call it."""

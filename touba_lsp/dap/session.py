@@ -79,9 +79,9 @@ class Session:
         elif stop.reason == "return":
             description = "Back from the fork"
             self.say(f"You are back in the {'rehearsal' if debugger.is_rehearsal else 'real run'}.")
-        marks = ["in the past"] * debugger.is_in_the_past + ["in a fork"] * debugger.is_fork
-        if marks:
-            description = ", ".join([description or "Paused", *marks])
+        # They come first, since an editor cuts a long description short.
+        if marks := ["in the past"] * debugger.is_in_the_past + ["in a fork"] * debugger.is_fork:
+            description = ": ".join(filter(None, [", ".join(marks).capitalize(), description]))
         self._wire.event(
             "stopped",
             reason="goto" if stop.reason == "return" else stop.reason,

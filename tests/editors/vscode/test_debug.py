@@ -16,6 +16,12 @@ def expect_stop(window, line, frames):
     expect(window.editor.locator(".debug-top-stack-frame-line")).to_be_visible()
 
 
+def write_launch(bank, **keys):
+    launch = {"type": "touba", "request": "launch", "name": "Bank", "program": "src/bank.tb", **keys}
+    (bank.root / ".vscode").mkdir()
+    (bank.root / ".vscode/launch.json").write_text(json.dumps({"configurations": [launch]}))
+
+
 def test_f5_stops_at_a_breakpoint_steps_back_takes_an_approval_and_forks(vscode, tmp_path):
     bank = Bank(tmp_path / "bank")
     shown, paid = bank.line_of("        show\n") + 1, bank.line_of("give receipt") + 1
@@ -55,6 +61,8 @@ def test_f5_stops_at_a_breakpoint_steps_back_takes_an_approval_and_forks(vscode,
 
     window.command("Debug: Continue")
     expect_stop(window, shown + 2, ["Pay"])
+    # A toast goes away by itself, and the list of notifications does not.
+    window.command("Notifications: Show Notifications")
     asked = window.notification("Real run: `Pay` asks for approval")
     expect(asked).to_contain_text("250")
     asked.get_by_role("button", name="Approve").click()
@@ -70,12 +78,34 @@ def test_f5_stops_at_a_breakpoint_steps_back_takes_an_approval_and_forks(vscode,
     assert bank.calls == [("Quote", 250), ("Send", 250)]
 
 
+def test_restart_after_a_write_is_a_rehearsal_and_nothing_starts_without_trust(vscode, tmp_path):
+    bank = Bank(tmp_path / "bank")
+    write_launch(bank, entry="Twice")
+    settings = {"security.workspace.trust.startupPrompt": "never"}
+    window = vscode(bank.root, asks_for_trust=True, settings=settings)
+    page, second = window.page, bank.line_of("with cents as 2")
+    window.open_source("src/bank.tb")
+    window.go_to(second)
+    window.keyboard.press("F9")
+    expect(window.editor.locator(".codicon-debug-breakpoint")).to_have_count(1)
+    window.keyboard.press("F5")
+    dialog = page.locator(".monaco-dialog-box")
+    dialog.get_by_role("button", name="Cancel").click()
+    expect(dialog).to_be_hidden()
+    assert not (bank.root / ".touba").exists()
+
+    window.command("Debug: Start Debugging")
+    dialog.get_by_role("button", name="Trust").click()
+    expect_stop(window, second, ["Twice"])
+    window.command("Debug: Restart")
+    page.locator(".quick-input-list .monaco-list-row", has_text="Reply with the sample").click()
+    expect(window.line("into first")).to_contain_text(spaced('first = "sample"'))
+    assert bank.calls == [("Send", 1)]
+
+
 def test_a_rehearsal_from_a_launch_file_is_played_in_prompts(vscode, tmp_path):
     bank = Bank(tmp_path / "bank")
-    launch = {"type": "touba", "request": "launch", "name": "Played", "program": "src/bank.tb"}
-    launch |= {"entry": "Delegate", "inputs": {"cents": 7}, "rehearse": True}
-    (bank.root / ".vscode").mkdir()
-    (bank.root / ".vscode/launch.json").write_text(json.dumps({"configurations": [launch]}))
+    write_launch(bank, entry="Delegate", inputs={"cents": 7}, rehearse=True)
     window = vscode(bank.root, theme="light")
     page = window.page
     window.open_source("src/bank.tb")
