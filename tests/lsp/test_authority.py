@@ -8,6 +8,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 from pygls.uris import to_fs_path
 
+from tests.authority.analysed import TAKES, approve, call, composer, source
 from tests.authority.repository import APP, APPROVAL, Repository
 from tests.lsp.bank import is_alive
 from tests.lsp.editor import PATIENCE_SECONDS, eventually, uri_of
@@ -82,6 +83,7 @@ async def test_lenses_follow_edits_commits_and_the_setting(editor, repository):
 async def test_typing_never_waits_for_the_reviewer_which_comes_back_if_it_dies(editor, repository):
     app = repository.app
     await opened(editor, repository)
+    assert "pydantic" not in Path(f"/proc/{editor.client._server.pid}/maps").read_text()
     [worker] = workers_of(editor, "touba_lsp.authority.worker")
     os.kill(worker, signal.SIGSTOP)
     try:
@@ -120,6 +122,17 @@ async def test_hover_has_routes_both_ways_that_follow_a_broken_edit(editor, repo
         text = (await editor.hover(app, name)).contents.value
         assert (f"Reached with no approval: {route}" in text, "last compiled" in text) == (True, True)
     assert "Reached behind an approval" in (await editor.hover(app, "Pay")).contents.value
+
+
+async def test_hover_gives_a_verdict_on_the_tools_whose_routes_it_leaves_out(editor):
+    names = [f"Tool{number}" for number in range(8)]
+    calls = [call(name, name.lower()) for name in names]
+    run = composer("strategy Run", *calls[:7], approve("yes"), calls[7], uses=" ".join(names))
+    await editor.start()
+    editor.open("untitled:1", source(run, *(f"tool {name}\n{TAKES}" for name in names)))
+    await titles_once(editor, "untitled:1", bool)
+    text = (await editor.hover("untitled:1", "Run")).contents.value
+    assert "Also reaches `Tool6` with no approval\n- Also reaches `Tool7` behind an approval" in text
 
 
 async def test_a_tool_knows_the_routes_of_the_files_that_import_it(editor, repository):

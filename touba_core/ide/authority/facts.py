@@ -30,8 +30,7 @@ def _of_entry(review: Review, ref: str) -> Iterator[Fact]:
     for tool in tools[:_MOST_ROUTES]:
         verdict = wording.verdict(reach.is_guarded(ref, tool))
         yield Fact(f"Reaches {named(tool)} {verdict}: ", _chain(review, reach.route(ref, tool)))
-    if others := tools[_MOST_ROUTES:]:
-        yield Fact(f"Also reaches {wording.listed(map(named, others))}")
+    yield from _others("Also reaches", [(tool, reach.is_guarded(ref, tool)) for tool in tools[_MOST_ROUTES:]])
     for agent in held.agents[:_MOST_ROUTES]:
         yield Fact(f"Reaches the agent {named(agent)}: ", _chain(review, reach.route(ref, agent)))
     if others := held.agents[_MOST_ROUTES:]:
@@ -48,12 +47,15 @@ def _ways_to(review: Review, subject: str) -> Iterator[Fact]:
     for holder, ref, tool, is_guarded in ways[:_MOST_ROUTES]:
         route = _chain(holder, holder.analysis.reach.route(ref, tool))
         yield Fact(f"Reached {wording.verdict(is_guarded)}: ", route)
-    if others := ways[_MOST_ROUTES:]:
-        yield Fact(
-            f"Also reached from {wording.listed(map(named, dict.fromkeys(way.ref for way in others)))}"
-        )
+    yield from _others("Also reached from", [(way.ref, way.is_guarded) for way in ways[_MOST_ROUTES:]])
     if ways and review.subject.importers_left_out:
         yield Fact(wording.left_out(review.subject.importers_left_out))
+
+
+def _others(words: str, verdicts: list[tuple[str, bool]]) -> Iterator[Fact]:
+    for is_guarded in (False, True):
+        if refs := dict.fromkeys(ref for ref, its in verdicts if its is is_guarded):
+            yield Fact(f"{words} {wording.listed(map(named, refs))} {wording.verdict(is_guarded)}")
 
 
 def _chain(review: Review, route: list[Call]) -> Route:
