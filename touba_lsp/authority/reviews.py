@@ -6,10 +6,12 @@ import asyncio
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
+from touba_core.base.places import Ref
 from touba_core.ide.authority.digest import Digest
 from touba_core.ide.authority.subject import Subject, packed, subject_of, with_importers
+from touba_core.ide.graphs.drawing import Drawing
 from touba_core.project.disk import is_json
-from touba_core.project.program import Report
+from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
 from touba_lsp.authority.child import RemoteReviewer
 from touba_lsp.documents import Document, View
@@ -33,6 +35,7 @@ class Reviews:
         self._server = server
         self.reviewer = RemoteReviewer()
         self._known: WeakKeyDictionary[Document, Reviewed] = WeakKeyDictionary()
+        self._routed: WeakKeyDictionary[Program, dict[object, Drawing]] = WeakKeyDictionary()
         self._timer: asyncio.TimerHandle | None = None
         self._renewal: asyncio.Task[None] | None = None
         self._is_due = False
@@ -51,12 +54,17 @@ class Reviews:
 
     def subject(self, view: View) -> Subject | None:
         """The program as it last compiled. None if it never has."""
-        if (program := self._server.previews.last_good(view)) is None:
-            return None
-        subject = subject_of(view.snapshot, program)
-        # Only the workspace's folders are searched, since a loose file may lie in a huge one.
-        is_in_workspace = any(map(view.path.is_relative_to, view.documents.folders))
-        return with_importers(view.snapshot, subject) if is_in_workspace else subject
+        program = self._server.previews.last_good(view)
+        return _subject(view, program) if program else None
+
+    async def routed(self, view: View, program: Program, ref: Ref | None, drawing: Drawing) -> Drawing:
+        """The map, or the neighbourhood of `ref`, with its open and guarded routes."""
+        made = self._routed.setdefault(program, {})
+        # The manifest may change while the program has errors.
+        if (key := (ref, subject_of(view.snapshot, program).manifest_text)) not in made:
+            subject = packed(view.snapshot, _subject(view, program))
+            made[key] = await self.reviewer.routed(subject, drawing) or drawing
+        return made[key]
 
     def renew_after_pause(self) -> None:
         if self._timer:
@@ -104,6 +112,13 @@ class Reviews:
             server.diagnostics.reviewed(document)
         if now.lenses != before.lenses:
             server.runs.refresh_lenses()
+
+
+def _subject(view: View, program: Program) -> Subject:
+    """Only the workspace's folders are searched, since a loose file may lie in a huge one."""
+    subject = subject_of(view.snapshot, program)
+    is_in_workspace = any(map(view.path.is_relative_to, view.documents.folders))
+    return with_importers(view.snapshot, subject) if is_in_workspace else subject
 
 
 def _git_state(snapshot: Snapshot, against: str, digest: Digest) -> object:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import NamedTuple
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.places import FileOffset, Ref
-from touba_core.ide.graphs.drawn import drawing_of, is_drawable, routed
+from touba_core.ide.graphs.drawn import drawing_of, is_drawable
 from touba_core.ide.graphs.fingerprints import fingerprints
 from touba_core.ide.graphs.places import declaration_at
 from touba_core.project.disk import is_json
@@ -18,6 +19,7 @@ from touba_lsp.previews import position_from
 from touba_lsp.server import ToubaServer
 
 _USAGE = "It takes one object: {uri, position?: {line, character}, positionUri?, ref?}."
+_Answer = asyncio.Task[dict[str, object]]
 
 
 class _Asked(NamedTuple):
@@ -26,13 +28,13 @@ class _Asked(NamedTuple):
     ref: Ref | None
 
 
-def graph(ls: ToubaServer, *arguments: object) -> dict[str, object]:
+def graph(ls: ToubaServer, *arguments: object) -> _Answer:
     view, cursor, ref = _parsed(ls, arguments)
     ref = ref or (cursor and declaration_at(view.snapshot.program(view.path), cursor))
     return _answer(ls, _Asked(view, cursor, ref if ref and is_drawable(ref) else None), is_map=False)
 
 
-def program_map(ls: ToubaServer, *arguments: object) -> dict[str, object]:
+def program_map(ls: ToubaServer, *arguments: object) -> _Answer:
     return _answer(ls, _parsed(ls, arguments)._replace(ref=None), is_map=True)
 
 
@@ -41,19 +43,24 @@ def program_fingerprints(ls: ToubaServer, *arguments: object) -> dict[str, objec
     return {str(ref): one._asdict() for ref, one in fingerprints(view.snapshot.program(view.path)).items()}
 
 
-def _answer(ls: ToubaServer, asked: _Asked, *, is_map: bool) -> dict[str, object]:
+def _answer(ls: ToubaServer, asked: _Asked, *, is_map: bool) -> _Answer:
+    """It takes the program at once, and answers when the routes are known."""
     view, cursor, ref = asked
     good = ls.previews.last_good(view)
-    drawing = drawing_of(good, ref) if good and (ref or is_map) else None
-    if good and drawing and drawing.form != "flow":
-        drawing = routed(view.snapshot, good, ref, drawing)
-    return {
-        "ref": ref and str(ref),
-        "module": view.snapshot.program(view.path).entry.name,
-        "sources": [view.uri_of(module.path) for module in good.modules.values()] if good else [],
-        "errors": errors_json(view),
-        "drawing": drawing_json(view, good, drawing, cursor) if good and drawing else None,
-    }
+
+    async def drawn() -> dict[str, object]:
+        drawing = drawing_of(good, ref) if good and (ref or is_map) else None
+        if good and drawing and drawing.form != "flow":
+            drawing = await ls.reviews.routed(view, good, ref, drawing)
+        return {
+            "ref": ref and str(ref),
+            "module": view.snapshot.program(view.path).entry.name,
+            "sources": [view.uri_of(module.path) for module in good.modules.values()] if good else [],
+            "errors": errors_json(view),
+            "drawing": drawing_json(view, good, drawing, cursor) if good and drawing else None,
+        }
+
+    return asyncio.create_task(drawn())
 
 
 def _parsed(ls: ToubaServer, arguments: tuple[object, ...]) -> _Asked:

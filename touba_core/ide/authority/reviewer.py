@@ -12,6 +12,8 @@ from touba_core.ide.authority.reports import Report, report_on
 from touba_core.ide.authority.review import Comparison, Review
 from touba_core.ide.authority.subject import Packed, Subject, sources_of
 from touba_core.ide.authority.wording import unaffordable
+from touba_core.ide.graphs.drawing import Drawing
+from touba_core.ide.graphs.routes import with_routes
 from touba_core.project.disk import file_of
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
@@ -40,6 +42,10 @@ class Reviewer:
     def report(self, packed: Packed, against: str, subject: str | None) -> Report | None:
         review = self._review(packed)
         return report_on(review, self._compared(review, against), subject) if review else None
+
+    def routed(self, packed: Packed, drawing: Drawing) -> Drawing | None:
+        review = self._review(packed)
+        return with_routes(drawing, review.analysis) if review else None
 
     def _keep_only(self, entries: Set[Path]) -> None:
         for table in (self._reviews, self._comparisons):

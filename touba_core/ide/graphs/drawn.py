@@ -5,15 +5,11 @@ from __future__ import annotations
 from weakref import WeakKeyDictionary
 
 from touba_core.base.places import Ref
-from touba_core.ide.authority.subject import subject_of
 from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY, MAPPED_KINDS, Drawing
 from touba_core.ide.graphs.places import declared
 from touba_core.project.program import Program
-from touba_core.project.snapshot import Snapshot
 
 _drawings: WeakKeyDictionary[Program, dict[Ref | None, Drawing]] = WeakKeyDictionary()
-# By the text of the manifest too, which may change while the program has errors.
-_routed: WeakKeyDictionary[Program, dict[object, Drawing]] = WeakKeyDictionary()
 
 
 def is_drawable(ref: Ref) -> bool:
@@ -28,18 +24,6 @@ def drawing_of(program: Program, ref: Ref | None) -> Drawing | None:
     if ref not in made:
         made[ref] = _draw(program, ref)
     return made[ref]
-
-
-def routed(snapshot: Snapshot, program: Program, ref: Ref | None, drawing: Drawing) -> Drawing:
-    """The map, or the neighbourhood of `ref`, with its open and guarded routes."""
-    # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.ide.authority.review import Review
-    from touba_core.ide.graphs.routes import with_routes
-
-    subject, made = subject_of(snapshot, program), _routed.setdefault(program, {})
-    if (key := (ref, subject.manifest_text)) not in made:
-        made[key] = with_routes(drawing, Review(subject).analysis)
-    return made[key]
 
 
 def _draw(program: Program, ref: Ref | None) -> Drawing:
