@@ -1,5 +1,6 @@
 """Takes pictures of the sample in real VS Code, in a light and a dark theme."""
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -19,6 +20,14 @@ SETTINGS = WITH_PROVIDER | {
     "editor.stickyScroll.enabled": False,
     "editor.cursorBlinking": "solid",
     "editor.fontSize": 13,
+    "debug.internalConsoleOptions": "neverOpen",
+}
+LAUNCH = {
+    "type": "touba",
+    "request": "launch",
+    "name": "Settle",
+    "program": COMPLAINTS,
+    "inputs": {"order_id": "1001", "complaint": "The teapot arrived broken."},
 }
 
 
@@ -67,11 +76,35 @@ def run(window):
     expect(view.button("Approve")).to_be_enabled()
 
 
-SCENES = {"editing": editing, "air": air, "map": program_map, "graph": graph, "run": run}
+def authority(window):
+    go_to_text(window, "human.approve")
+    window.command("Touba: Show Authority")
+    expect(window.page.locator(".quick-input-list")).to_contain_text("behind an approval")
+
+
+def debug(window):
+    window.command("Touba: Clear the Path of the Last Run")
+    go_to_text(window, "human.approve")
+    window.keyboard.press("F9")
+    window.keyboard.press("F5")
+    expect(window.editor.locator(".debug-top-stack-frame-line")).to_be_visible()
+
+
+SCENES = {
+    "editing": editing,
+    "air": air,
+    "map": program_map,
+    "graph": graph,
+    "authority": authority,
+    "run": run,
+    "debug": debug,
+}
 
 
 def take(theme, extensions, home, pictures):
     project = copy_of_complaints(home)
+    (project / ".vscode").mkdir()
+    (project / ".vscode/launch.json").write_text(json.dumps({"configurations": [LAUNCH]}))
     shutil.copytree(REPOSITORY / "examples/support_desk", home / "desk")
     settings = SETTINGS | {"workbench.colorTheme": THEMES[theme]}
     with (
