@@ -10,7 +10,7 @@ from tests.support import ROOT, files_of, project
 from touba_core.authority.analysis import Analysis
 from touba_core.base.codes import Error, Hint, HostError, HostWarn, Warn
 from touba_core.compiler.linker import compile_program
-from touba_core.ide.authority.wording import budget_warning
+from touba_core.ide.authority.wording import unaffordable
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.project.workspace import Workspace
 
@@ -63,7 +63,7 @@ def reported(example, folder):
     snapshot, entry = Workspace().snapshot, next(iter(files))
     program = snapshot.program(entry)
     shortfalls = () if program.errors else Analysis(compile_program(program), None).shortfalls
-    others = [budget_warning(program, shortfall) for shortfall in shortfalls]
+    others = [unaffordable(shortfall).warning(program) for shortfall in shortfalls]
     if (manifest := folder / "touba.manifest.json") in files:
         others += diagnostics(snapshot, manifest)
     for report in [*program.errors, *snapshot.advice(entry), *others]:
