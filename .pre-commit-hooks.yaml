@@ -1,0 +1,16 @@
+- id: touba-check
+  name: touba check
+  description: Checks every Touba program under the folders in `args`.
+  language: python
+  entry: touba check
+  args: [.]
+  # A change to a module, or its removal, can break a file that the commit does not touch.
+  pass_filenames: false
+  always_run: true
+
+- id: touba-fmt
+  name: touba fmt
+  description: Formats the Touba files of the commit.
+  language: python
+  entry: touba fmt
+  files: \.tb$
