@@ -50,6 +50,8 @@ _BY_VERSION_KEY: dict[str, JsonKind] = {
 }
 # The value tells too: a browser extension also has a `manifest_version`.
 _VERSION = re.compile(rf'"({"|".join(_BY_VERSION_KEY)})"\s*:\s*"touba-')
+# The version counts in any quotes, so that the wrong ones are reported.
+_OF_A_SCENARIO = re.compile(r'"touba-|touba-scenario-v|\.tb"')
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[{}\[\]]')
 _DEPTHS = {"{": 1, "[": 1, "}": -1, "]": -1}
 # It repeats parts of the other files, and has no authority.
@@ -67,7 +69,7 @@ def json_kind(name: str, text: str) -> JsonKind | None:
         return "secrets"
     # Other tools have files of this name too.
     if name.endswith(SCENARIO_SUFFIX):
-        return "scenario" if '"touba-' in text or '.tb"' in text else None
+        return "scenario" if _OF_A_SCENARIO.search(text) else None
     if name in _BY_NAME or name == _SUMMARY_FILE:
         return _BY_NAME.get(name)
     keys = set(_VERSION.findall(text))

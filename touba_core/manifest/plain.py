@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 from typing import NoReturn
 
 from touba_core.manifest.problems import JsonPath
@@ -19,6 +20,24 @@ _COMPLAINTS = {
     "Invalid \\": "This escape is not one of JSON's. Write a backslash as `\\\\`.",
     "Extra data": "Nothing may follow the end of the document.",
 }
+# What comes along when JSON is copied from somewhere, by how it starts.
+_STRAYS = {
+    ("//", "/*", "#"): "JSON has no comments.",
+    (
+        "'",
+        "\u2018",
+        "\u2019",
+        "\u201c",
+        "\u201d",
+        "\u201e",
+        "\u00ab",
+    ): "JSON takes only straight double quotes.",
+    ("```",): "This is a code fence of Markdown. Remove its line.",
+    ("<<<<<<<", "=======", ">>>>>>>"): "This is the mark of a merge conflict. Resolve it.",
+    ("True", "False", "None"): "JSON spells these `true`, `false` and `null`.",
+    ("\0",): "This is a NUL character, as a file saved as UTF-16 has. Save it as UTF-8.",
+}
+_BLANKS = " \t\r\n"
 
 
 class NotJsonError(Exception):
@@ -50,13 +69,13 @@ def _number(written: str) -> int | float:
 
 
 def _explained(text: str, offset: int, reason: str) -> NotJsonError:
-    last = len(text[:offset].rstrip()) - 1
+    last = len(text[:offset].rstrip(_BLANKS)) - 1
     if not text.strip():
         return NotJsonError(0, "The file is empty.")
-    if text.startswith(("//", "/*"), offset):
-        return NotJsonError(offset, "JSON has no comments.")
     if offset == len(text):
         return NotJsonError(last, "The file ends before its brackets are closed.")
+    if stray := _stray(text, offset):
+        return NotJsonError(offset, stray)
     # Python 3.13 and later point at the comma itself.
     if "trailing comma" in reason or (text[offset] in "]}" and text[last] == ","):
         return NotJsonError(
@@ -65,6 +84,16 @@ def _explained(text: str, offset: int, reason: str) -> NotJsonError:
     complaint = next((ours for theirs, ours in _COMPLAINTS.items() if reason.startswith(theirs)), None)
     is_after_item = reason.startswith(("Expecting ','", "Invalid control"))
     return NotJsonError(last if is_after_item else offset, complaint or "This is not valid JSON.")
+
+
+def _stray(text: str, offset: int) -> str | None:
+    if known := next((said for starts, said in _STRAYS.items() if text.startswith(starts, offset)), None):
+        return known
+    # Only one that cannot be seen is named. Any other may be part of a pasted secret.
+    if (found := text[offset]).isprintable() or found in _BLANKS:
+        return None
+    name = "byte order mark" if found == "\ufeff" else unicodedata.name(found, "control character").lower()
+    return f"JSON does not allow the invisible character U+{ord(found):04X} ({name}) here."
 
 
 def value_at(value: object, *path: str | int) -> object:

@@ -137,11 +137,30 @@ def test_a_fault_of_shape_is_named(change, marked, message):
         ('{"a": 1\n "b": 2}', "1", "A `,` or a closing bracket is missing after this."),
         ('{"a": [1', "1", "The file ends before its brackets are closed."),
         ("{// note\n}", "/", "JSON has no comments."),
+        ("# note\n{}", "#", "JSON has no comments."),
+        ("{'a': 1}", "'", "JSON takes only straight double quotes."),
+        ('{"a": \u201cb\u201d}', "\u201c", "JSON takes only straight double quotes."),
+        ("```json\n{}\n```", "`", "This is a code fence of Markdown. Remove its line."),
+        ('{"a": 1\n<<<<<<< HEAD\n}', "<", "This is the mark of a merge conflict. Resolve it."),
+        ('{"a": True}', "T", "JSON spells these `true`, `false` and `null`."),
+        ("{\0}\0", "\0", "This is a NUL character, as a file saved as UTF-16 has. Save it as UTF-8."),
+        (
+            '{"a": 1\u00a0}',
+            "\u00a0",
+            "JSON does not allow the invisible character U+00A0 (no-break space) here.",
+        ),
+        ("{}\ufeff", "\ufeff", "JSON does not allow the invisible character U+FEFF (byte order mark) here."),
+        (
+            '{"a": "\x1b"}',
+            "\x1b",
+            "JSON does not allow the invisible character U+001B (control character) here.",
+        ),
+        ('{"a": "b\n"}', "b", "A string must end on its own line, and can hold no raw tab."),
         ('{"a": NaN}', "N", "JSON has no `NaN`."),
         ("[" * 100_000, "[", "The document nests too deeply."),
         ("", "\n", "The file is empty."),
     ],
-    ids=range(7),
+    ids=range(18),
 )
 def test_text_that_is_not_json_gets_one_error(text, marked, message):
     snapshot = shop({MANIFEST: text}).snapshot

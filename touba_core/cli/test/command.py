@@ -106,6 +106,7 @@ def _scenarios_in(snapshot: Snapshot, paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if os.path.isdir(path):
             files, is_complete = snapshot.files.disk.walk(real_path(path), ".json")
+            files = [*files, *snapshot.files.disk.walk(real_path(path), ".JSON")[0]]
             below = [file for file in files if _is_meant_as_scenario(snapshot, file)]
             if not is_complete:
                 raise Refusal(f"{path}: it has over {MOST_FOLDERS:,} folders. Name those with scenarios.")

@@ -20,6 +20,9 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.scenarios.coverage import Statements
 from touba_core.scenarios.verdict import Verdict
 
+# Of a program. The first is often only an effect: a wrong line end or blank hides the line that it asks for.
+_MOST_ERRORS = 3
+
 
 class Finding(NamedTuple):
     # In the scenario.
@@ -64,7 +67,11 @@ def prepared(snapshot: Snapshot, file: HostFile) -> Case | list[Finding]:
         return [Finding(at, "Save this file first, since its paths count from its folder.")]
     if errors := in_file_order(program.errors):
         count = "an error" if len(errors) == 1 else f"{len(errors)} errors"
-        return [Finding(at, f"The program has {count}. {errors[0].sentences}", errors[0].span)]
+        first, *others = errors[:_MOST_ERRORS]
+        return [
+            Finding(at, f"The program has {count}. {first.sentences}", first.span),
+            *(Finding(at, error.sentences, error.span) for error in others),
+        ]
     path = file.path_at("manifest")
     manifest = path and snapshot.files.text(path)
     scenario = members_at(read_scenario(file.text)[0])

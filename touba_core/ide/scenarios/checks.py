@@ -19,6 +19,7 @@ from touba_core.ide.scenarios.slots import CALLABLES, ENTRIES, KEYED_BY, Part, d
 from touba_core.ide.scenarios.values import Misfit, walk
 from touba_core.manifest.plain import members_at, string_at, strings_at, value_at
 from touba_core.manifest.problems import JsonPath, Problem
+from touba_core.project.disk import Unreadable
 from touba_core.project.module import Item
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
@@ -50,14 +51,11 @@ def problems(snapshot: Snapshot, file: HostFile) -> list[Problem]:
 
 def _misfits(snapshot: Snapshot, file: HostFile, scenario: object) -> Iterator[Problem]:
     program, manifest = program_of(snapshot, file), file.path_at("manifest")
-    help = "The path counts from this file's folder."
     if string_at(scenario, "manifest") and not (manifest and isinstance(snapshot.files.text(manifest), str)):
-        yield Problem(HostError.ScenarioFileMissing, ("manifest",), "No file can be read here.", help)
+        yield _unreadable(snapshot, file, "manifest", "No file can be read here.")
     if program is None:
         if string_at(scenario, "program") and file.path.is_absolute():
-            yield Problem(
-                HostError.ScenarioFileMissing, ("program",), "No `.tb` file can be read here.", help
-            )
+            yield _unreadable(snapshot, file, "program", "No `.tb` file can be read here.")
         return
     yield from _Refs(snapshot, file, program).problems(scenario)
     reason = string_at(scenario, "expect", "reason")
@@ -71,6 +69,17 @@ def _misfits(snapshot: Snapshot, file: HostFile, scenario: object) -> Iterator[P
                 if isinstance(found, Misfit):
                     at, message, is_on_key, wanted, hint = found
                     yield Problem(code, at, message, hint, is_on_key, wanted=wanted)
+
+
+def _unreadable(snapshot: Snapshot, file: HostFile, key: str, message: str) -> Problem:
+    path, help = file.path_at(key), "The path counts from this file's folder."
+    if path and snapshot.files.exists(path):
+        if isinstance(text := snapshot.files.text(path), Unreadable):
+            return Problem(HostError.ScenarioFileMissing, (key,), f"This file cannot be read: {text.reason}.")
+        help = "The name of a source ends in `.tb`, in small letters."
+    elif "\\" in (file.string_at(key) or ""):
+        help = "Write `/` between folders, which works on every system."
+    return Problem(HostError.ScenarioFileMissing, (key,), message, help)
 
 
 class _Refs:
