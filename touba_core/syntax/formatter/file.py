@@ -97,6 +97,9 @@ class _Formatter:
         # These lines may be part of the item that could not be read.
         if above is not None and upper is None:
             return
+        # At the very start, a stray mark would become the file's own, and its line would read otherwise.
+        if above is None and below is not None and chunks[below].text.startswith(BYTE_ORDER_MARK):
+            return
         columns = (upper.columns_after if upper else Columns())._replace(below=lower.margin if lower else 0)
         mends = list(gap_mends(text, columns, may_start_blank=bool(upper), may_end_blank=below is not None))
         if above is not None and below is not None and lower:
