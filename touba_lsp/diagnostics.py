@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
-from touba_core.ide.diagnostics import diagnostics
+from touba_core.ide.diagnostics import diagnostics, draft_diagnostics
 from touba_core.ide.host.checks import preparations
 from touba_core.ide.host.files import host_file
 from touba_core.project.disk import is_json
@@ -51,14 +51,13 @@ class Diagnostics:
 
     def edited(self, document: Document) -> None:
         """The document being typed in is checked at once. The others take turns with the next messages."""
-        if self.marks.drop_outdated(self._server.documents.snapshot):
-            self.sweep.all_may_differ()
+        self.marks.drop_outdated(self._server.documents.snapshot)
         if not self._was_slow:
             self._check_edited(document)
         elif document not in self._postponed:
             self._postponed.add(document)
             asyncio.get_running_loop().call_soon(self._check_edited, document)
-        self.sweep.edited(document.path)
+        self.sweep.start_after_pause()
         self._server.reviews.renew_after_pause()
         self._recheck_sources(but=document)
 
@@ -76,7 +75,7 @@ class Diagnostics:
 
     def recheck_all(self) -> None:
         self.marks.drop_outdated(self._server.documents.snapshot)
-        self.sweep.all_may_differ()
+        self.sweep.start_after_pause()
         self._server.reviews.renew_after_pause()
         self._recheck_sources()
 
@@ -98,6 +97,8 @@ class Diagnostics:
     def _reports(self, view: View) -> list[Report]:
         if is_json(view.path):
             return diagnostics(view.snapshot, view.path)
+        if not view.snapshot.is_settled(view.path):
+            return draft_diagnostics(view.snapshot, view.path)
         self._server.previews.remember(view)
         if document := self._server.documents.find(view.uri):
             self._refresh.checked(document, view.snapshot.program(view.path))
@@ -143,5 +144,7 @@ class Diagnostics:
             self._refresh.send_if_due()
 
     def _recheck(self, document: Document) -> None:
-        if view := self._view(document):
+        view = self._view(document)
+        # Until the sweep has been through its imports, what it shows is better than a draft.
+        if view and (is_json(view.path) or view.snapshot.is_settled(view.path)):
             self.delivery.update(view, self._reports(view), document.version)

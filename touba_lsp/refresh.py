@@ -22,7 +22,7 @@ class Refresh:
     def checked(self, document: Document, program: Program) -> None:
         last, self._last[document] = self._last.get(document), program
         # After an edit to the document itself, the client asks unprompted.
-        if last and last.entry.file is program.entry.file and last.load is not program.load:
+        if last and last.entry.file is program.entry.file and last.entry is not program.entry:
             self._is_due |= _meanings(last) != _meanings(program)
 
     def send_if_due(self) -> None:

@@ -1,31 +1,37 @@
-"""Checks the files that are not open, one at a time between messages, once typing pauses.
+"""Checks all that typing must not wait for, a little at a time between messages, once typing pauses.
 
-Open JSON files wait for it too, since one of them may speak of the whole project.
+That is what an open file imports if it is much, then the closed files, and then the open JSON files,
+since one of them may speak of the whole project.
 """
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterator
-from functools import partial
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from touba_core.base.steps import Steps
 from touba_core.ide.host.checks import preparations
-from touba_core.ide.survey import survey, surveyed_files
+from touba_core.ide.survey import Survey, surveyed_files, surveying
 from touba_core.project.disk import is_json
+from touba_lsp import collector
 from touba_lsp.delivery import Delivery
 from touba_lsp.documents import Document
+from touba_lsp.progress import Progress
 
 if TYPE_CHECKING:
     from touba_lsp.server import ToubaServer
 
 _PAUSE_SECONDS = 0.25
+# A message that arrives meanwhile waits this long, and for the step that has begun.
+_TURN_SECONDS = 0.0005
 
 
 class _Checked(NamedTuple):
     uri: str
-    reads: frozenset[Path] | None
+    survey: Survey
 
 
 class Sweep:
@@ -34,9 +40,8 @@ class Sweep:
         self._delivery = delivery
         self._recheck = recheck
         self._checked: dict[Path, _Checked] = {}
-        self._current: set[Path] = set()
-        self._edited: set[Path] = set()
         self._next_turn: asyncio.Handle | None = None
+        self._progress = Progress(server, "Checking the project")
         self.finished = asyncio.Event()
 
     def opened(self, document: Document) -> None:
@@ -44,65 +49,76 @@ class Sweep:
         if checked and checked.uri != document.uri:
             self._delivery.clear(checked.uri)
 
-    def edited(self, path: Path) -> None:
-        self._edited.add(path)
-        self._start_after_pause()
-
-    def all_may_differ(self) -> None:
-        self._current.clear()
-        self._start_after_pause()
-
-    def _start_after_pause(self) -> None:
+    def start_after_pause(self) -> None:
+        """Any change starts a new sweep, so all the steps of one see the same files."""
         self.finished.clear()
         if self._next_turn:
             self._next_turn.cancel()
-        self._next_turn = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._turn, self._steps())
+        steps = self._guarded(self._steps())
+        self._next_turn = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._turn, steps)
 
-    def _turn(self, steps: Iterator[Callable[[], object]]) -> None:
-        step = None
-        try:
-            step = None if self._server.protocol.is_shut_down else next(steps, None)
-        finally:
-            if step is None:
-                self.finished.set()
-        if step:
-            # Scheduled first, so that a fault in one file's check costs only that file.
-            self._next_turn = asyncio.get_running_loop().call_soon(self._turn, steps)
-            step()
+    def _turn(self, steps: Steps[None]) -> None:
+        if not self._server.protocol.is_shut_down:
+            deadline = time.perf_counter() + _TURN_SECONDS
+            for _ in steps:
+                if time.perf_counter() > deadline:
+                    self._next_turn = asyncio.get_running_loop().call_soon(self._turn, steps)
+                    return
+            self._progress.end()
+        self.finished.set()
 
-    def _steps(self) -> Iterator[Callable[[], object]]:
-        """Any change starts a new sweep, so all the steps of one see the same files."""
-        documents = self._server.documents
-        self._forget_results_that_edits_touch()
-        open_paths = {document.path for document in documents}
-        wanted: set[Path] = set()
-        for path in surveyed_files(documents.snapshot, documents.folders):
-            if path not in wanted and path not in open_paths and path not in self._current:
-                yield from preparations(documents.snapshot, path)
-                yield partial(self._check, path)
-            wanted.add(path)
+    def _steps(self) -> Steps[None]:
+        documents, started = self._server.documents, time.monotonic()
+        snapshot, open_paths = documents.snapshot, {document.path for document in documents}
+        sources = surveyed_files(snapshot, documents.folders)
+        for document in [document for document in documents if not is_json(document.path)]:
+            for _ in self._guarded(self._settling(document)):
+                self._progress.report(started, f"the imports of {document.path.name}")
+                yield
+        closed = [path for path in dict.fromkeys(sources) if path not in open_paths]
+        for done, path in enumerate(closed):
+            self._progress.report(started, f"{done:,} of {len(closed):,} files", done / len(closed))
+            yield from self._guarded(self._checking(path))
+            collector.set_aside()
+            yield
         for document in [document for document in documents if is_json(document.path)]:
-            yield from preparations(documents.snapshot, document.path)
-            yield partial(self._recheck, document)
-        for path in self._checked.keys() - wanted:
+            yield from self._guarded(self._checking_json(document))
+        for path in self._checked.keys() - closed:
             self._delivery.clear(self._checked.pop(path).uri)
         self._delivery.refresh_if_due()
-        self._server.files.keep_only(wanted)
+        self._server.files.keep_only({*closed})
 
-    def _forget_results_that_edits_touch(self) -> None:
-        edited, self._edited = self._edited, set()
-        self._current = {
-            path
-            for path, (_, reads) in self._checked.items()
-            if path in self._current and reads is not None and reads.isdisjoint(edited)
-        }
+    def _guarded(self, steps: Steps[None]) -> Steps[None]:
+        """A fault in one file's check costs only that file."""
+        try:
+            yield from steps
+        except Exception as error:
+            self._server.report_server_error(error, None)
 
-    def _check(self, path: Path) -> None:
-        view = self._server.documents.view_of(path)
-        found, last = survey(view.snapshot, path), self._checked.pop(path, None)
+    def _settling(self, document: Document) -> Steps[None]:
+        snapshot = self._server.documents.snapshot
+        if not snapshot.is_settled(document.path):
+            for _ in snapshot.settling(document.path):
+                collector.set_aside()
+                yield
+        self._recheck(document)
+        self._delivery.refresh_if_due()
+
+    def _checking_json(self, document: Document) -> Steps[None]:
+        yield from self._preparing(document.path)
+        self._recheck(document)
+
+    def _preparing(self, path: Path) -> Steps[None]:
+        for preparation in preparations(self._server.documents.snapshot, path):
+            preparation()
+            yield
+
+    def _checking(self, path: Path) -> Steps[None]:
+        view, last = self._server.documents.view_of(path), self._checked.get(path)
+        yield from self._preparing(path)
+        found = yield from surveying(view.snapshot, path, last and last.survey)
         if last and (found is None or last.uri != view.uri):
-            self._delivery.clear(last.uri)
+            self._delivery.clear(self._checked.pop(path).uri)
         if found:
-            self._checked[path] = _Checked(view.uri, found.reads)
-            self._current.add(path)
+            self._checked[path] = _Checked(view.uri, found)
             self._delivery.update(view, found.reports)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from tests.support import ROOT, project
-from touba_core.project import cache
+from touba_core.project import cache, library
 from touba_core.syntax import source_file
 
 ORCHARD = """
@@ -81,7 +81,7 @@ class Meter:
         self.project = project(ORCHARD)
         assert self.project.reports() == []
         parse_chunk, check_declaration = source_file.parse_chunk, cache.check_declaration
-        check_links = cache.check_links
+        check_links = library.check_links
 
         def parsing(text):
             self._work.parsed.append(text.partition("\n")[0])
@@ -98,7 +98,7 @@ class Meter:
 
         monkeypatch.setattr(source_file, "parse_chunk", parsing)
         monkeypatch.setattr(cache, "check_declaration", checking)
-        monkeypatch.setattr(cache, "check_links", linking)
+        monkeypatch.setattr(library, "check_links", linking)
 
     def of(self, action):
         self._work = Work()
@@ -236,5 +236,5 @@ def test_removing_a_declaration_checks_its_users(meter):
 
 
 def test_a_second_entry_shares_the_checked_modules(meter):
-    work = meter.of(lambda: meter.project.snapshot.program(ROOT / "src/farm.tb"))
+    work = meter.of(lambda: meter.project.snapshot.program(ROOT / "src/farm.tb").errors)
     assert work == Work([], set(), links=1)

@@ -9,7 +9,7 @@ import click
 from touba_core.cli import json_report
 from touba_core.cli.inputs import entries_in, readable_program, warnings_of, with_snapshot
 from touba_core.cli.streams import Refusal
-from touba_core.project.program import Report
+from touba_core.project.program import Report, Told
 from touba_core.project.snapshot import Snapshot, UnreadableError
 
 
@@ -24,7 +24,9 @@ def check(snapshot: Snapshot, paths: tuple[Path, ...], as_json: bool) -> None:
     Exits 0 if all are accepted, 1 on errors, and 2 if a file cannot be read.
     """
     entries = entries_in(paths)
-    errors: list[Report] = []
+    # Programs that share a module share its errors.
+    distinct: dict[object, Report] = {}
+    told = Told()
     warnings: list[Report] = []
     unreadable: dict[str, None] = {}
     for entry in entries:
@@ -33,11 +35,12 @@ def check(snapshot: Snapshot, paths: tuple[Path, ...], as_json: bool) -> None:
         except UnreadableError as error:
             unreadable[str(error)] = None
         else:
-            errors += program.errors
+            distinct |= {(error.span, error.code, error.message): error for error in program.errors}
             # The JSON format has warnings only for a program that is accepted.
             if not (as_json and program.errors):
-                warnings += warnings_of(snapshot, program)
+                warnings += warnings_of(snapshot, program, told)
         snapshot.release(entry)
+    errors = list(distinct.values())
     if not as_json:
         # Imported here because `--json` and the server should not pay for loading rich.
         from touba_core.cli import terminal

@@ -14,7 +14,7 @@ from touba_core.base.codes import Warn
 from touba_core.cli.streams import Refusal
 from touba_core.project.disk import is_searched, real_path
 from touba_core.project.layout import ConfigError, Options, read_package_interfaces
-from touba_core.project.program import Program, Report
+from touba_core.project.program import Program, Report, Told
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.project.workspace import Workspace
 
@@ -78,12 +78,12 @@ def _sources_under(folder: Path) -> Iterator[Path]:
 
 def readable_program(snapshot: Snapshot, entry: Path) -> Program:
     program = snapshot.program(entry)
-    if program.load.unreadable:
-        raise UnreadableError(str(program.load.unreadable[0]))
+    if program.unreadable:
+        raise UnreadableError(str(program.unreadable[0]))
     return program
 
 
-def warnings_of(snapshot: Snapshot, program: Program) -> list[Report]:
+def warnings_of(snapshot: Snapshot, program: Program, told: Told | None = None) -> list[Report]:
     """Hints are left to editors, where they only fade code."""
     own = (report for report in snapshot.advice(program.entry.path) if isinstance(report.code, Warn))
-    return [*own, *program.linked_warnings()]
+    return [*own, *program.linked_warnings(told)]

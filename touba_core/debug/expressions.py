@@ -68,7 +68,7 @@ def compiled(text: str, program: Program, module: Module, visible: Mapping[str, 
     if value is None or chunk.item is None:
         raise DebugError("Write an expression, such as the name of a local.")
     scopes = {name: one.scope for name, one in program.modules.items()}
-    context = Context(chunk, Environment(module.scope, scopes))
+    context = Context(chunk, Environment(module.scope, scopes.get))
     locals_ = Locals(context, Ref("function", module.name, "Evaluated"))
     locals_.visible.update(visible)
     found = Typer(context, locals_).check(value)

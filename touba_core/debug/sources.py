@@ -63,7 +63,7 @@ class Sources:
         ref = item.symbol.ref
         if ref.kind == "tool":
             raise DebugError("A tool has no statements. Set the breakpoint on a call of it.")
-        if module is not self.program.entry and ref not in self.program.linked.refs:
+        if module is not self.program.entry and ref not in self.program.linked_refs:
             raise DebugError(f"The program never uses `{ref.name}`.")
         if ref.kind == "agent":
             return self.declaration(str(ref))

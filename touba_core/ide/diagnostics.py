@@ -30,6 +30,11 @@ def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
     return _shown(program, program.errors, snapshot.advice(path))
 
 
+def draft_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
+    """Those that need no look at more of the program than the file itself looks into."""
+    return _capped(in_file_order(snapshot.program(path).own_reports()))
+
+
 def closed_file_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
     """For a list of the whole project's problems, in which one mistake should stand once.
 
@@ -75,7 +80,7 @@ def _on_imports(program: Program, foreign: list[Report]) -> Iterator[Report]:
             *first.related,
             *(Related(other.span, other.message) for other in others[:_MOST_RELATED]),
         ]
-        package = program.load.layout.package_of(first.span.path)
+        package = program.layout.package_of(first.span.path)
         of_package = f" of the package `{package.name}`" if package else ""
         message = f"In `{first.span.path.name}`{of_package}{more}: {first.message}"
         yield Report(at, code, message, first.help, tuple(related))

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base.steps import Steps
 from touba_core.ide.diagnostics import closed_file_diagnostics, diagnostics
 from touba_core.ide.host.files import host_files
 from touba_core.manifest.kinds import CHECKED
 from touba_core.project.discovery import files_under, project_root
 from touba_core.project.disk import Unreadable, is_json
-from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.program import Report
 from touba_core.project.snapshot import Snapshot
 
@@ -20,8 +20,8 @@ _SURVEYED = CHECKED | {"scenario"}
 
 class Survey(NamedTuple):
     reports: list[Report]
-    # The only files in which an edit can change the reports. None if it may be any.
-    reads: frozenset[Path] | None
+    # All that they rest on, which is equal for as long as they hold. None if that may be any file.
+    grounds: object
 
 
 def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
@@ -34,18 +34,19 @@ def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
         yield from (found.path for found in host_files(snapshot, source) if found.kind in _SURVEYED)
 
 
-def survey(snapshot: Snapshot, path: Path) -> Survey | None:
+def surveying(snapshot: Snapshot, path: Path, last: Survey | None) -> Steps[Survey | None]:
     """None for a file that cannot be read, since it has no text to show a diagnostic in."""
+    yield from snapshot.files.parsing(path)
     if isinstance(snapshot.files.source(path), Unreadable):
         return None
     if is_json(path):
         return Survey(diagnostics(snapshot, path), None)
-    program = snapshot.program(path)
-    reports, load = closed_file_diagnostics(snapshot, path), program.load
+    program = yield from snapshot.settling(path)
+    # A qualified caller is looked for among files that are not in the program.
+    looks_outside = program.entry.scope.outline.agents_with_qualified_callers
+    grounds = None if looks_outside else (program.entry, program.links)
+    # A report may point into another file, where an edit moves it.
+    if last is None or last.reports or grounds is None or last.grounds != grounds:
+        last = Survey(closed_file_diagnostics(snapshot, path), grounds)
     snapshot.release(path)
-    # A missing module or a qualified caller is looked for among files that are not in the program.
-    if load.absences or program.entry.scope.outline.agents_with_qualified_callers:
-        return Survey(reports, None)
-    reads = {outline.path for outline in (*load.modules.values(), *load.duplicates)}
-    reads.update(other for other in snapshot.files.buffers if other.name in (PROJECT_FILE, PACKAGE_FILE))
-    return Survey(reports, frozenset(reads))
+    return last

@@ -6,17 +6,16 @@ are the same, so a snapshot of any age gets right answers.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.project.loading import Load
+from touba_core.base.steps import Steps
 from touba_core.project.module import Module
 from touba_core.semantics.declarations.check import check_declaration
 from touba_core.semantics.facts import Facts
 from touba_core.semantics.header import Absence, Exports, check_header
-from touba_core.semantics.link import Linked, LinkInput, check_links
 from touba_core.semantics.lookups import Environment
 from touba_core.semantics.outline import Outline, interfaces_of
 from touba_core.semantics.scope import Scope
@@ -39,15 +38,6 @@ class Resolved(NamedTuple):
     header: dict[int, Facts]
 
 
-class Loaded(NamedTuple):
-    """All of a program that edits to bodies leave as it is."""
-
-    inputs: object
-    load: Load
-    resolved: dict[str, Resolved]
-    scopes: dict[str, Scope]
-
-
 class _Checked(NamedTuple):
     module: Module
     # The scopes of the other modules whose symbols its declarations looked up.
@@ -56,11 +46,9 @@ class _Checked(NamedTuple):
 
 @dataclass
 class Cache:
-    loads: dict[Path, Loaded] = field(default_factory=dict)
     _outlines: dict[Path, tuple[SourceFile, Outline]] = field(default_factory=dict)
     _resolved: dict[Path, Resolved] = field(default_factory=dict)
     _checked: dict[Path, _Checked] = field(default_factory=dict)
-    _links: dict[Path, tuple[dict[str, LinkInput], Linked]] = field(default_factory=dict)
 
     def outline(self, path: Path, file: SourceFile) -> Outline:
         """The same object for as long as the file's interfaces stay the same."""
@@ -79,17 +67,19 @@ class Cache:
         self._resolved[inputs.outline.path] = found
         return found
 
-    def module(self, file: SourceFile, resolved: Resolved, scopes: Mapping[str, Scope]) -> Module:
+    def checking(
+        self, file: SourceFile, resolved: Resolved, scope_of: Callable[[str], Scope | None]
+    ) -> Steps[Module]:
         scope = resolved.scope
         last = self._checked.get(scope.outline.path)
         same_surroundings = (
             last is not None
             and last.module.scope is scope
-            and all(scopes.get(name) is read for name, read in last.scopes_read.items())
+            and all(scope_of(name) is read for name, read in last.scopes_read.items())
         )
         if last and same_surroundings and last.module.file is file:
             return last.module
-        environment = Environment(scope, scopes)
+        environment = Environment(scope, scope_of)
         known = last.module.declarations if last else {}
         declarations: dict[Chunk, Facts] = {}
         for chunk in file.chunks:
@@ -99,28 +89,14 @@ class Cache:
             if facts and (same_surroundings or facts.lookups.still_hold(environment)):
                 declarations[chunk] = facts
             elif isinstance(chunk.item, tree.Declaration):
+                yield
                 declarations[chunk] = check_declaration(chunk, chunk.item, environment)
         read = {**last.scopes_read} if last and same_surroundings else {}
         module = Module(file, scope, resolved.header, declarations)
         self._checked[scope.outline.path] = _Checked(module, read | environment.scopes_read)
         return module
 
-    def linked(self, entry: Module, modules: Mapping[str, Module]) -> Linked:
-        inputs = {name: LinkInput(module.scope, module.references) for name, module in modules.items()}
-        last = self._links.get(entry.path)
-        if last is None or last[0] != inputs:
-            last = self._links[entry.path] = (inputs, check_links(entry.name, inputs))
-        return last[1]
-
-    def forget_entry(self, entry: Path) -> None:
-        self.loads.pop(entry, None)
-        self._links.pop(entry, None)
-
-    def keep_only(self, entries: Collection[Path], modules: Set[Path]) -> None:
-        """Frees all but these modules and what the programs of these entries need."""
-        for entry in self.loads.keys() - entries:
-            self.forget_entry(entry)
-        needed = {outline.path for loaded in self.loads.values() for outline in loaded.load.modules.values()}
+    def keep_only(self, paths: Set[Path]) -> None:
         for table in (self._outlines, self._resolved, self._checked):
-            for path in table.keys() - needed - modules:
+            for path in table.keys() - paths:
                 del table[path]

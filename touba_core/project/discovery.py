@@ -103,7 +103,7 @@ def project_sources(snapshot: Snapshot, path: Path) -> Found:
 
 def importable_modules(snapshot: Snapshot, program: Program) -> Iterator[Outline]:
     """The other modules that an `import` line of the entry would find."""
-    layout = program.load.layout
+    layout = program.layout
     for path in files_under(snapshot, layout.roots).paths:
         outline = snapshot.outline(path)
         name = outline.module if outline and outline.module != program.entry.name else None

@@ -11,8 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base.steps import Steps
 from touba_core.syntax.limits import MAX_CHARACTERS
-from touba_core.syntax.source_file import PlainFile, SourceFile, parse
+from touba_core.syntax.source_file import PlainFile, SourceFile, parse, parsing
 
 # A file that lies loose in a home folder must not start a search of the whole disk.
 MOST_FOLDERS = 5000
@@ -93,6 +94,11 @@ class Entry:
     @cached_property
     def source(self) -> SourceFile | Unreadable:
         return file_of(self.path, self.text) if isinstance(self.text, str) else self.text
+
+    def parsing(self) -> Steps[None]:
+        if "source" not in vars(self) and not is_json(self.path) and isinstance(self.text, str):
+            # A request may have asked for it between two steps.
+            vars(self).setdefault("source", (yield from parsing(self.text)))
 
     @cached_property
     def module_name(self) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from touba_core.base.steps import Steps
 from touba_core.project.disk import Disk, Unreadable, is_json
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
 
@@ -32,6 +33,11 @@ class Files:
         if path in self.removed:
             return Unreadable(path, "no such file or directory")
         return self.buffers.get(path) or self.disk[path].source
+
+    def parsing(self, path: Path) -> Steps[None]:
+        """Does the work of `source` a declaration at a time."""
+        if path not in self.buffers and path not in self.removed:
+            yield from self.disk[path].parsing()
 
     def text(self, path: Path) -> str | Unreadable:
         buffer = self.buffers.get(self.disk[path].real)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +50,10 @@ class Layout:
     # Modules that are part of the program even if nothing imports them.
     preloaded: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+    @cached_property
+    def key(self) -> Hashable:
+        return self.project_root, tuple(self.roots), tuple(self.packages), tuple(self.problems)
 
     def package_of(self, path: Path) -> Package | None:
         holders = (package for package in self.packages if path.is_relative_to(package.source_root))

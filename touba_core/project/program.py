@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.places import Anchor, FileSpan, InItem, Member, Mention, Ref, Span
 from touba_core.base.remedies import Remedy
-from touba_core.project.loading import Load
+from touba_core.base.steps import finished
+from touba_core.project.disk import Unreadable
+from touba_core.project.library import Library
+from touba_core.project.loading import Load, Loader
+from touba_core.project.members import Modules
 from touba_core.project.module import Item, Module
-from touba_core.semantics.link import Linked
+from touba_core.semantics.link import Linked, linked_refs
+from touba_core.semantics.outline import Outline
+from touba_core.semantics.scope import Scope
 from touba_core.syntax import tree
+from touba_core.syntax.source_file import SourceFile
+
+# The declarations whose warnings a command has given, so that many entries walk each of them once.
+Told = WeakKeyDictionary[Library, set[Ref]]
 
 
 class Related(NamedTuple):
@@ -44,35 +53,63 @@ def in_file_order(reports: Iterable[Report]) -> list[Report]:
     return [distinct[key] for key in sorted(distinct)]
 
 
-@dataclass(frozen=True, eq=False)
 class Program:
-    entry: Module
-    modules: Mapping[str, Module]
-    load: Load
-    linked: Linked
-    # Files that could not join the program because their module name was taken.
-    duplicates: list[Module]
+    """Only its entry is checked at once. The rest is read from the library when it is asked for."""
+
+    def __init__(self, library: Library, name: str, load: Load | None = None) -> None:
+        """`load` is for a program with a file that no plain search for a module would find."""
+        self._library = library
+        self._irregular = load or Load()
+        self.layout = library.layout
+        self.entry = library.module(name)
+        self.modules = Modules(library, name, load.modules if load else None)
+
+    @property
+    def unreadable(self) -> list[Unreadable]:
+        return self._irregular.unreadable
+
+    @cached_property
+    def load(self) -> Load:
+        """It walks all the imports."""
+        return self._irregular if self._irregular.modules else Loader(self._library).load(self.entry.path)
+
+    @cached_property
+    def linked_refs(self) -> set[Ref]:
+        return linked_refs(self.entry.name, self._library.link_input)
+
+    @cached_property
+    def links(self) -> Linked:
+        """The same object for as long as nothing that the link checks read has changed."""
+        # The check stops at the modules that this finds sound.
+        finished(self._library.finding_unsound(self.modules.roots))
+        return self._library.linked(self.entry.name, self.modules.__contains__)
 
     def declaration(self, ref: Ref) -> Item | None:
         module = self.modules.get(ref.module)
         return module.declaration(ref.name) if module else None
 
+    def outline(self, module: str) -> Outline | None:
+        """Of a module of the program, or else of the one that an import would find."""
+        return self._library.search(module).outline
+
     @cached_property
     def errors(self) -> list[Report]:
         """Every error, in whichever file. The program compiles if there is none."""
-        found = [
-            report
-            for module in self.modules.values()
-            if module.errors
-            for report in self.placed(module, module.errors)
-        ]
+        unsound = finished(self._library.finding_unsound(self.modules.roots))
+        modules = map(self._library.module, filter(self.outline, unsound))
+        found = [report for module in modules for report in self.placed(module, module.errors)]
         return [*found, *self.link_errors]
 
     @property
     def link_errors(self) -> list[Report]:
         """Those that no module has by itself."""
         found = (report for report in self._link_reports if isinstance(report.code, Error))
-        return [*found, *map(self._duplicate_module, self.duplicates)]
+        return [*found, *map(self._duplicate_module, self._irregular.duplicates)]
+
+    def own_reports(self) -> list[Report]:
+        """All that the entry shows without the link checks. It reads only the modules that it looks into."""
+        entry = self.entry
+        return list(self.placed(entry, [*entry.diagnostics, *entry.unused_imports()]))
 
     def advice(self) -> list[Report]:
         """The warnings and hints of the entry file."""
@@ -88,22 +125,29 @@ class Program:
                 f"{problem}.",
                 "Until it is mended, packages may be missing.",
             )
-            for problem in self.load.layout.problems
+            for problem in self.layout.problems
         )
         return found
 
-    def linked_warnings(self) -> Iterator[Report]:
-        """The warnings on what the entry links from other modules."""
-        for ref in sorted(self.linked.refs):
-            if ref.module != self.entry.name and (item := self.declaration(ref)) and item.facts:
+    def linked_warnings(self, told: Told | None = None) -> Iterator[Report]:
+        """The warnings on what the entry links from other modules, but for those that were `told`."""
+        known = set() if told is None else told.setdefault(self._library, set())
+        refs = linked_refs(self.entry.name, self._library.link_input, known)
+        known |= refs
+        for ref in sorted(refs):
+            module = self._library.module(ref.module)
+            if module is not self.entry and (item := module.declaration(ref.name)) and item.facts:
                 warnings = [(item.offset, d) for d in item.facts.diagnostics if isinstance(d.code, Warn)]
-                yield from self.placed(self.modules[ref.module], warnings)
+                yield from self.placed(module, warnings)
 
     @cached_property
     def _link_reports(self) -> list[Report]:
-        return list(self.placed(self.entry, [(0, diagnostic) for diagnostic in self.linked.diagnostics]))
+        return list(self.placed(self.entry, [(0, diagnostic) for diagnostic in self.links.diagnostics]))
 
-    def _duplicate_module(self, later: Module) -> Report:
+    def _duplicate_module(self, outline: Outline) -> Report:
+        file = self._library.files.source(outline.path)
+        assert isinstance(file, SourceFile)
+        later = Module(file, Scope(outline.module or outline.path.stem, outline, {}), {}, {})
         first = Related(self.modules[later.name].name_span, "The other one is here.")
         message = f"Two files of this program declare the module `{later.name}`."
         return Report(later.name_span, Error.DuplicateProjectModule, message, related=(first,))
@@ -123,13 +167,10 @@ class Program:
 
     def locate(self, anchor: Anchor) -> FileSpan | None:
         if isinstance(anchor, InItem):
-            return self._by_path[anchor.path].item(anchor.ordinal).span(anchor.span)
+            module = next(module for module in self.modules.values() if module.path == anchor.path)
+            return module.item(anchor.ordinal).span(anchor.span)
         item = self.declaration(anchor if isinstance(anchor, Ref) else anchor.owner)
         return item and locate_in(item, anchor)
-
-    @cached_property
-    def _by_path(self) -> dict[Path, Module]:
-        return {module.path: module for module in self.modules.values()}
 
 
 def locate_in(item: Item, anchor: Ref | Member | Mention) -> FileSpan | None:

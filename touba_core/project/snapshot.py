@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from touba_core.base.codes import Warn
@@ -11,18 +11,22 @@ from touba_core.base.diagnostic import with_article
 from touba_core.base.places import Ref
 from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.project.cache import Cache, Loaded, Resolved, ScopeInputs
+from touba_core.base.steps import Steps, finished
 from touba_core.project.disk import Disk, Unreadable, file_of
 from touba_core.project.files import Files
-from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE, Layout, Options, layout_for
-from touba_core.project.loading import Load, Loader
+from touba_core.project.layout import Layout, Options, layout_for
+from touba_core.project.library import Library
+from touba_core.project.loading import Loader
+from touba_core.project.members import Modules
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program, Report
-from touba_core.semantics.header import Exports
+from touba_core.project.shelves import Shelves
 from touba_core.semantics.lookups import Environment
 from touba_core.semantics.outline import Outline, kind_of
-from touba_core.semantics.scope import Scope
 from touba_core.syntax.source_file import SourceFile
+
+# A step parses or checks one declaration. These take about as long as a reader can wait unawares.
+_MOST_STEPS_AT_ONCE = 500
 
 
 class UnreadableError(Exception):
@@ -30,12 +34,23 @@ class UnreadableError(Exception):
 
 
 class Snapshot:
-    def __init__(self, files: Files, options: Options, scratch_folder: Path | None, cache: Cache) -> None:
+    def __init__(
+        self,
+        files: Files,
+        options: Options,
+        scratch_folder: Path | None,
+        shelves: Shelves,
+        *,
+        defers: bool = False,
+    ) -> None:
         self.files = files
         self._options = options
         self.scratch_folder = scratch_folder
-        self._cache = cache
+        self._shelves = shelves
+        self._defers = defers
+        self._layouts: dict[Path | None, Layout] = {}
         self._programs: dict[Path, Program] = {}
+        self._drafts: dict[Path, Program] = {}
 
     def source(self, path: Path) -> SourceFile:
         source = self.files.source(path)
@@ -46,12 +61,13 @@ class Snapshot:
     def outline(self, path: Path) -> Outline | None:
         """What a file declares and imports, without checking it. None if it cannot be read."""
         source = self.files.source(path)
-        return self._cache.outline(path, source) if isinstance(source, SourceFile) else None
+        return self._shelves.cache.outline(path, source) if isinstance(source, SourceFile) else None
 
     def layout(self, path: Path) -> Layout:
-        return layout_for(
-            path.parent if path.is_absolute() else self.scratch_folder, self._options, self.files
-        )
+        folder = path.parent if path.is_absolute() else self.scratch_folder
+        if folder not in self._layouts:
+            self._layouts[folder] = layout_for(folder, self._options, self.files)
+        return self._layouts[folder]
 
     def with_texts(self, texts: Mapping[Path, str | None]) -> Snapshot:
         """The project as it would be with these files changed or added, or for None, removed."""
@@ -63,24 +79,68 @@ class Snapshot:
                 buffers[path] = file_of(path, text, previous if isinstance(previous, SourceFile) else None)
         removed = (files.removed | texts.keys()) - buffers.keys()
         return Snapshot(
-            Files(buffers, files.disk, frozenset(removed)), self._options, self.scratch_folder, self._cache
+            Files(buffers, files.disk, frozenset(removed)), self._options, self.scratch_folder, self._shelves
         )
 
     def of_disk(self, disk: Disk) -> Snapshot:
         """Another version of the project, with no buffers, whose modules are looked up in the same way."""
-        return Snapshot(Files({}, disk), self._options, None, Cache())
+        return Snapshot(Files({}, disk), self._options, None, Shelves())
 
     def program(self, entry: Path) -> Program:
-        """The program of which this file is the entry."""
-        program = self._programs.get(entry)
-        if program is None:
-            program = self._programs[entry] = self._check(entry)
-        return program
+        """The program of which this file is the entry.
+
+        In an editor, an open file with many imports that are not checked yet gets a draft, until `settling`
+        has been through them. A draft gives the same answers when asked, except that it does not know
+        of a file which declares another module than its path says, or of a second file for a module.
+        """
+        if program := self._programs.get(entry) or self._drafts.get(entry):
+            return program
+        if not (self._defers and entry in self.files.buffers):
+            return finished(self.settling(entry))
+        draft = Program(*self._library(entry))
+        steps = 0 if entry in self._shelves.unsettled else _MOST_STEPS_AT_ONCE
+        if sum(1 for _ in islice(self.settling(entry), steps + 1)) <= steps:
+            return self._programs[entry]
+        self._shelves.unsettled.add(entry)
+        self._drafts[entry] = draft
+        return draft
+
+    def is_settled(self, entry: Path) -> bool:
+        return self.program(entry) is self._programs.get(entry)
+
+    def settling(self, entry: Path) -> Steps[Program]:
+        """Checks the file and all that it imports."""
+        if entry not in self._programs:
+            yield from self.files.parsing(entry)
+            library, name = self._library(entry)
+            unsound = yield from library.finding_unsound([name, *library.layout.preloaded])
+            load = None
+            if self._options.module_sources or not all(library.search(one).is_plain for one in unsound):
+                load = Loader(library).load(entry, self._options.module_sources)
+                given = {name: outline.path for name, outline in load.modules.items()}
+                library = self._shelves.own(entry, library.layout, given, self.files)
+            self._programs.setdefault(entry, Program(library, name, load))
+            self._shelves.unsettled.discard(entry)
+        return self._programs[entry]
+
+    def _library(self, entry: Path) -> tuple[Library, str]:
+        """One in which the entry has the name that it declares, and that name."""
+        outline = self._shelves.cache.outline(entry, self.source(entry))
+        name, layout = outline.module or entry.stem, self.layout(entry)
+        if outline.module and list(filter(None, map(self.files.find, layout.candidates(name)))) == [entry]:
+            return self._shelves.shared(layout, self.files), name
+        return self._shelves.own(entry, layout, {name: entry}, self.files), name
 
     def environment(self, entry: Path) -> Environment:
         """What the checker can look up from this file. No body is checked for it."""
-        scopes = self._loaded(entry).scopes
-        return Environment(next(iter(scopes.values())), scopes)
+        library, name = self._library(entry)
+        scope = library.scope(name)
+        assert scope is not None
+        return Environment(scope, library.scope)
+
+    def imports(self, entry: Path, module: str) -> bool:
+        """Whether this file is that module or leads to it. No body is checked for it."""
+        return module in Modules(*self._library(entry), None)
 
     def advice(self, entry: Path) -> list[Report]:
         """The warnings and hints of a file."""
@@ -110,68 +170,19 @@ class Snapshot:
     def release(self, entry: Path) -> None:
         """Frees what is kept for this entry alone. Its modules stay checked for other entries."""
         self._programs.pop(entry, None)
-        self._cache.forget_entry(entry)
-
-    def _check(self, entry: Path) -> Program:
-        loaded = self._loaded(entry)
-        modules = {
-            name: self._cache.module(self.source(resolved.scope.outline.path), resolved, loaded.scopes)
-            for name, resolved in loaded.resolved.items()
-        }
-        duplicates = [
-            Module(self.source(outline.path), Scope(outline.module or outline.path.stem, outline, {}), {}, {})
-            for outline in loaded.load.duplicates
-        ]
-        first = next(iter(modules.values()))
-        return Program(first, modules, loaded.load, self._cache.linked(first, modules), duplicates)
-
-    @cached_property
-    def _load_inputs(self) -> object:
-        """All that finding a program's modules depends on. Edits to bodies leave it equal."""
-        files = self.files
-        buffers = {
-            path: buffer if path.name in (PROJECT_FILE, PACKAGE_FILE) else self._cache.outline(path, buffer)
-            for path, buffer in files.buffers.items()
-        }
-        return files.disk, files.removed, buffers, self.scratch_folder
-
-    def _loaded(self, entry: Path) -> Loaded:
-        self.source(entry)
-        files, cache = self.files, self._cache
-        inputs = self._load_inputs
-        loaded = cache.loads.get(entry)
-        if loaded is None or loaded.inputs != inputs:
-            load = Loader(self.layout(entry), files, cache.outline).load(entry, self._options.module_sources)
-            resolved = {name: self._resolved(name, outline, load) for name, outline in load.modules.items()}
-            scopes = {name: found.scope for name, found in resolved.items()}
-            loaded = cache.loads[entry] = Loaded(inputs, load, resolved, scopes)
-        return loaded
-
-    def _resolved(self, name: str, outline: Outline, load: Load) -> Resolved:
-        inputs = ScopeInputs(name, outline, {}, {}, {})
-        layout = load.layout
-        for line in outline.imports.values():
-            wanted = line.module.text
-            if found := load.modules.get(wanted):
-                inputs.imported[wanted] = found
-                package = layout.package_of(found.path) if layout.packages else None
-                if package and package is not layout.package_of(outline.path):
-                    inputs.exports[wanted] = Exports(package.name, package.exports)
-            elif wanted in load.absences:
-                inputs.absences[wanted] = load.absences[wanted]
-        return self._cache.resolved(inputs)
+        self._shelves.release(entry)
 
     def find_outline(self, program: Program, module: str) -> Outline | None:
         """A module by name, in the program or beside it. A qualified ref names one without loading it."""
-        if module in program.modules:
-            return program.modules[module].scope.outline
+        if (outline := program.outline(module)) and outline.module:
+            return outline
         for path in self._possible_files(program, module):
             if (outline := self.outline(path)) and outline.module == module:
                 return outline
         return None
 
     def _possible_files(self, program: Program, module: str) -> Iterator[Path]:
-        files, layout = self.files, program.load.layout
+        files, layout = self.files, program.layout
         yield from filter(None, map(files.find, layout.candidates(module)))
         # An entry file may have any name, but it lies in a root or beside the file that names it.
         beside = [program.entry.path.parent] if program.entry.path.is_absolute() else []

@@ -5,23 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterable, Set
 from pathlib import Path
 
-from touba_core.project.cache import Cache
 from touba_core.project.disk import Disk
 from touba_core.project.files import Files
 from touba_core.project.layout import Options
+from touba_core.project.shelves import Shelves
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
 
 
 class Workspace:
-    def __init__(self, options: Options | None = None) -> None:
+    def __init__(self, options: Options | None = None, *, defers: bool = False) -> None:
+        """With `defers`, an open file does not wait for all that it imports: see `Snapshot.program`."""
+        self._defers = defers
         self._options = options or Options()
-        self._cache = Cache()
+        self._shelves = Shelves()
         self._scratch_folder: Path | None = None
         self._advance(Files({}, Disk()))
 
     def _advance(self, files: Files) -> None:
-        self.snapshot = Snapshot(files, self._options, self._scratch_folder, self._cache)
+        self.snapshot = Snapshot(
+            files, self._options, self._scratch_folder, self._shelves, defers=self._defers
+        )
 
     def set_buffer(self, path: Path, file: SourceFile) -> None:
         files = self.snapshot.files
@@ -35,7 +39,7 @@ class Workspace:
     def keep_only(self, project_files: Set[Path]) -> None:
         """Frees what neither these files nor the open buffers need."""
         buffers = self.snapshot.files.buffers
-        self._cache.keep_only(buffers.keys(), project_files)
+        self._shelves.keep_only(buffers.keys(), project_files)
         # With a folder open, the disk's entries are how new files get noticed.
         if not buffers and self._scratch_folder is None:
             self._advance(Files({}, Disk()))

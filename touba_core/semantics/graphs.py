@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 N = TypeVar("N", bound=Hashable)
@@ -34,6 +34,18 @@ def cycles(roots: Iterable[N], successors: Callable[[N], Iterable[N]], seen: set
                 depth_of[node] = len(path)
                 path.append(node)
                 pending.append(iter(successors(node)))
+
+
+def next_steps(goals: Iterable[N], predecessors: Mapping[N, Iterable[N]]) -> dict[N, N]:
+    """All that leads to a goal, each with its next step on a shortest way there. A goal's is itself."""
+    next_step = {goal: goal for goal in goals}
+    queue = list(next_step)
+    for target in queue:
+        for source in predecessors.get(target, ()):
+            if source not in next_step:
+                next_step[source] = target
+                queue.append(source)
+    return next_step
 
 
 def shown(names: list[str]) -> str:

@@ -77,7 +77,7 @@ class _Header:
         return {ordinal: context.facts for ordinal, context in self._contexts.items()}
 
     def _context(self, ordinal: int) -> Context:
-        c = self._contexts[ordinal] = Context(self._outline.chunks[ordinal], Environment(self._scope, {}))
+        c = self._contexts[ordinal] = Context(self._outline.chunks[ordinal], Environment(self._scope))
         return c
 
     def _note(self, ordinal: int, message: str, at: Spanned | None = None) -> list[Note]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Container, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Container, Iterator, Set
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from touba_core.base.codes import Error, Hint, Warn
@@ -26,21 +26,58 @@ class LinkInput(NamedTuple):
     references: list[References]
 
 
-class Linked(NamedTuple):
-    refs: set[Ref]
+class Surroundings(NamedTuple):
+    input_of: Callable[[str], LinkInput]
+    has_module: Callable[[str], bool]
+    # What other programs have shown. The walks stop there, so a long chain of imports is walked once.
+    without_cycles: Container[str]
+    is_quiet: Callable[[Ref], bool]
+
+
+@dataclass(frozen=True, eq=False)
+class Linked:
     diagnostics: list[Diagnostic]
 
 
-def check_links(entry: str, modules: Mapping[str, LinkInput]) -> Linked:
-    return _Linker(entry, modules).check()
+def check_links(entry: str, around: Surroundings) -> tuple[Linked, set[Ref]]:
+    """Also the declarations that were found quiet: nothing that they lead to can matter to any program."""
+    linker = _Linker(entry, around)
+    return linker.check(), linker.quiet()
+
+
+def linked_refs(entry: str, input_of: Callable[[str], LinkInput], known: Set[Ref] = frozenset()) -> set[Ref]:
+    """All that the entry's program links, but for what is `known` and all behind that."""
+    pending = [ref for ref in _roots(input_of(entry)) if ref not in known]
+    found = set(pending)
+    for ref in pending:
+        new = [one for one in _needs(_references(ref, input_of)) if one not in found and one not in known]
+        found.update(new)
+        pending += new
+    return found
+
+
+def _roots(entry: LinkInput) -> list[Ref]:
+    return [ref for ref, _ in entry.scope.names.values() if ref]
+
+
+def _references(ref: Ref, input_of: Callable[[str], LinkInput]) -> References:
+    scope, references = input_of(ref.module)
+    return references[scope.outline.declarations[ref.name][0]]
+
+
+def _needs(references: References) -> list[Ref]:
+    targets = (site.target for site in references.sites if site.role != "caller")
+    return [target for target in dict.fromkeys(targets) if target.kind != "trigger"]
 
 
 class _Linker:
-    def __init__(self, entry: str, modules: Mapping[str, LinkInput]) -> None:
+    def __init__(self, entry: str, around: Surroundings) -> None:
         self._entry = entry
-        self._modules = modules
+        self._around = around
+        self._input_of = cache(around.input_of)
         # In the order of the walk, so that diagnostics come in the same order on every run.
         self._linked: dict[Ref, References] = {}
+        self._closing_a_cycle: set[Ref] = set()
 
     def check(self) -> Linked:
         diagnostics = [*self._import_cycles(), *self._link(), *self._endless_records()]
@@ -49,21 +86,42 @@ class _Linker:
         if agents:
             routes = self._routes_to_memories()
             unknown = (ref for ref, references in self._linked.items() if references.has_unknown_targets)
-            in_doubt = self._routes_to(ref for ref in unknown if ref.kind != "agent")
+            in_doubt = graphs.next_steps((ref for ref in unknown if ref.kind != "agent"), self._callers)
             diagnostics += (found for agent in agents for found in self._scopes(agent, routes, in_doubt))
-        return Linked(set(self._linked), diagnostics)
+        return Linked(diagnostics)
+
+    def quiet(self) -> set[Ref]:
+        foreign = [ref for ref in self._linked if ref.module != self._entry]
+        users: dict[Ref, list[Ref]] = {}
+        for ref in foreign:
+            for target in _needs(self._linked[ref]):
+                users.setdefault(target, []).append(ref)
+        own = (ref for ref in users if ref.module == self._entry)
+        return set(foreign) - graphs.next_steps([*own, *filter(self._may_matter, foreign)], users).keys()
+
+    def _may_matter(self, ref: Ref) -> bool:
+        if ref in self._closing_a_cycle or self._linked[ref].has_unknown_targets:
+            return True
+        if ref.kind == "tool":
+            return bool((tool := self._symbol(ref)) and tool.accesses)
+        callers = self._targets(ref, "caller")
+        return any(caller.module != ref.module or not self._symbol(caller) for caller in callers)
 
     def _symbol(self, ref: Ref) -> Symbol | None:
-        module = self._modules.get(ref.module)
-        symbol = module.scope.symbol(ref.name) if module else None
+        symbol = self._input_of(ref.module).scope.symbol(ref.name)
         return symbol if symbol and symbol.ref == ref else None
 
     def _targets(self, ref: Ref, *roles: str) -> list[Ref]:
         return [site.target for site in self._linked[ref].sites if site.role in roles]
 
     def _import_cycles(self) -> Iterator[Diagnostic]:
-        for cycle in graphs.cycles([self._entry], lambda name: self._modules[name].scope.imported, set()):
-            outline = self._modules[cycle[-2]].scope.outline
+        def imports(name: str) -> list[str]:
+            return [
+                one for one in self._input_of(name).scope.imported if one not in self._around.without_cycles
+            ]
+
+        for cycle in graphs.cycles([self._entry], imports, set()):
+            outline = self._input_of(cycle[-2]).scope.outline
             ordinal, line = next(item for item in outline.imports.items() if item[1].module.text == cycle[-1])
             yield Diagnostic(
                 Error.ImportCycleDetected,
@@ -73,15 +131,16 @@ class _Linker:
             )
 
     def _link(self) -> Iterator[Diagnostic]:
-        def needs(ref: Ref) -> list[Ref]:
-            scope, references = self._modules[ref.module]
-            found = self._linked[ref] = references[scope.outline.declarations[ref.name][0]]
-            targets = (site.target for site in found.sites if site.role != "caller")
-            return [target for target in dict.fromkeys(targets) if target.kind != "trigger"]
+        def to_walk(refs: list[Ref]) -> list[Ref]:
+            return [ref for ref in refs if ref.module == self._entry or not self._around.is_quiet(ref)]
 
-        roots = [ref for ref, _ in self._modules[self._entry].scope.names.values() if ref]
-        for cycle in graphs.cycles(roots, needs, set()):
+        def needs(ref: Ref) -> list[Ref]:
+            found = self._linked[ref] = _references(ref, self._input_of)
+            return to_walk(_needs(found))
+
+        for cycle in graphs.cycles(to_walk(_roots(self._input_of(self._entry))), needs, set()):
             owner, target = cycle[-2:]
+            self._closing_a_cycle.add(owner)
             # A cycle that spans modules is already reported as a cycle of imports.
             if owner.module != self._entry and all(ref.module == owner.module for ref in cycle):
                 site = next(s for s in self._linked[owner].sites if s.target == target and s.role != "caller")
@@ -113,8 +172,10 @@ class _Linker:
         if agent.ref.module == self._entry:
             return
         for caller in self._targets(agent.ref, "caller"):
-            module = self._modules.get(caller.module)
-            if self._symbol(caller) or (module and module.scope.outline.may_declare(caller.name)):
+            # Asking whether a module is there may walk all the imports.
+            is_there = caller.module in self._linked_modules or self._around.has_module(caller.module)
+            module = self._input_of(caller.module) if is_there else None
+            if module and (self._symbol(caller) or module.scope.outline.may_declare(caller.name)):
                 continue
             declared = module.scope.outline.declarations.get(caller.name) if module else None
             if declared:
@@ -131,6 +192,10 @@ class _Linker:
                 help,
             )
 
+    @cached_property
+    def _linked_modules(self) -> set[str]:
+        return {ref.module for ref in self._linked}
+
     def _routes_to_memories(self) -> dict[Access, dict[Ref, Ref]]:
         """For each access, everything that leads to a tool that makes it, with its next step there.
 
@@ -141,18 +206,7 @@ class _Linker:
             if ref.kind == "tool" and (tool := self._symbol(ref)):
                 for access in tool.accesses:
                     tools.setdefault(access, []).append(ref)
-        return {access: self._routes_to(makers) for access, makers in tools.items()}
-
-    def _routes_to(self, goals: Iterable[Ref]) -> dict[Ref, Ref]:
-        next_step = {goal: goal for goal in goals}
-        queue = deque(next_step)
-        while queue:
-            target = queue.popleft()
-            for caller in self._callers.get(target, ()):
-                if caller not in next_step:
-                    next_step[caller] = target
-                    queue.append(caller)
-        return next_step
+        return {access: graphs.next_steps(makers, self._callers) for access, makers in tools.items()}
 
     @cached_property
     def _callers(self) -> dict[Ref, list[Ref]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable
 
 from touba_core.base.places import Ref
 from touba_core.base.spelling import nearest
@@ -15,19 +15,15 @@ from touba_core.semantics.types import BUILTINS
 class Environment:
     """One module's view of a program."""
 
-    def __init__(self, scope: Scope, scopes: Mapping[str, Scope]) -> None:
+    def __init__(self, scope: Scope, scope_of: Callable[[str], Scope | None] = lambda _: None) -> None:
         self.scope = scope
-        self._scopes = scopes
+        self._scope_of = scope_of
         self.scopes_read: dict[str, Scope | None] = {}
-
-    @property
-    def modules(self) -> Collection[str]:
-        return self._scopes.keys()
 
     def symbol(self, ref: Ref) -> Symbol | None:
         if ref.module == self.scope.module:
             return self.scope.symbol(ref.name)
-        scope = self.scopes_read[ref.module] = self._scopes.get(ref.module)
+        scope = self.scopes_read[ref.module] = self._scope_of(ref.module)
         return scope.symbol(ref.name) if scope else None
 
     def nearest_name(self, name: str, kinds: tuple[str, ...]) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from pathlib import Path
 
 from touba_core.base.places import DeclarationKind
@@ -54,6 +55,15 @@ class Outline:
     def module(self) -> str | None:
         line = next(iter(self.module_lines.values()), None)
         return line.name.text if line and line.name.is_complete else None
+
+    @cached_property
+    def imported_modules(self) -> list[str]:
+        names = (line.module.text for line in self.imports.values() if line.module.is_complete)
+        return list(dict.fromkeys(names))
+
+    @cached_property
+    def enums(self) -> list[str]:
+        return [name for name, (_, node) in self.declarations.items() if isinstance(node, tree.Enum)]
 
     def may_declare(self, name: str) -> bool:
         """Whether a line that could not be read may have been meant to bring in this name."""

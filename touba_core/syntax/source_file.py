@@ -11,6 +11,7 @@ from operator import attrgetter
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.places import Span
+from touba_core.base.steps import Steps, finished
 from touba_core.syntax.chunk import Chunk, parse_chunk, split, starts_item
 from touba_core.syntax.lexer import TooManyTokensError
 from touba_core.syntax.limits import MAX_CHARACTERS, MAX_NODES
@@ -111,11 +112,20 @@ class PlainFile(SourceFile):
 
 def parse(text: str, previous: SourceFile | None = None) -> SourceFile:
     """Every text has a tree. Chunks of `previous` are used again wherever their text still occurs."""
+    return finished(parsing(text, previous))
+
+
+def parsing(text: str, previous: SourceFile | None = None) -> Steps[SourceFile]:
     if len(text) > MAX_CHARACTERS:
         return _refused(text, _TOO_LONG)
     reusable = previous.chunks if previous and not previous.is_refused else []
+    chunks = []
     try:
-        return _assembled(list(_chunks(text, reusable, starts_file=True)))
+        for chunk in _chunks(text, reusable, starts_file=True):
+            chunks.append(chunk)
+            if chunk.item:
+                yield
+        return _assembled(chunks)
     except TooManyTokensError:
         return _refused(text, _TOO_MANY_NODES)
 

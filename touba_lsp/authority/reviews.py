@@ -79,6 +79,8 @@ class Reviews:
 
     async def _renew_all(self) -> None:
         while self._is_due and not self._server.protocol.is_shut_down:
+            # A review reads whole programs and their importers, which must not be parsed all at once.
+            await self._server.diagnostics.sweep.finished.wait()
             self._is_due, timer = False, self._timer
             for document in [one for one in self._server.documents if not is_json(one.path)]:
                 if self._timer is not timer:

@@ -84,7 +84,7 @@ def with_importers(snapshot: Snapshot, subject: Subject) -> Subject:
     if not any(kind_of(node) in ("tool", "memory") for _, node in entry.scope.outline.declarations.values()):
         return subject
     importing: dict[str, list[tuple[Path, str]]] = {}
-    for path in files_under(snapshot, subject.program.load.layout.roots).paths:
+    for path in files_under(snapshot, subject.program.layout.roots).paths:
         if outline := snapshot.outline(path):
             for line in outline.imports.values():
                 importing.setdefault(line.module.text, []).append((path, outline.module or ""))

@@ -51,7 +51,7 @@ def importable(cursor: Cursor, kinds: Collection[str]) -> dict[Ref, Outline]:
 
 
 def offered_by(cursor: Cursor, outline: Outline) -> Iterator[Ref]:
-    layout = cursor.program.load.layout
+    layout = cursor.program.layout
     package = layout.package_of(outline.path)
     exports = package.exports if package and package is not layout.package_of(cursor.span.path) else None
     for name, (_, declaration) in outline.declarations.items():
@@ -62,8 +62,9 @@ def offered_by(cursor: Cursor, outline: Outline) -> Iterator[Ref]:
 
 def symbol_to_import(cursor: Cursor, outline: Outline, ref: Ref) -> Symbol | None:
     """None if its module imports this one, so that the import would close a cycle."""
-    environment = cursor.snapshot.environment(outline.path)
-    return None if cursor.scope.module in environment.modules else environment.symbol(ref)
+    snapshot = cursor.snapshot
+    closes_cycle = snapshot.imports(outline.path, cursor.scope.module)
+    return None if closes_cycle else snapshot.environment(outline.path).symbol(ref)
 
 
 def import_of(cursor: Cursor, ref: Ref) -> list[Addition]:

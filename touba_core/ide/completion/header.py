@@ -77,7 +77,7 @@ def _preamble(cursor: Cursor) -> Iterator[Completion]:
 def _names_from_path(cursor: Cursor) -> Iterator[str]:
     """The name by which an import would find this file."""
     path = cursor.span.path
-    for root in cursor.program.load.layout.roots:
+    for root in cursor.program.layout.roots:
         name = ".".join(path.relative_to(root).with_suffix("").parts) if path.is_relative_to(root) else ""
         if _MODULE_NAME.fullmatch(name):
             yield name

@@ -19,7 +19,7 @@ def add_module_line(p: Problem) -> Iterator[Fix]:
     if p.report.remedy != Lacks("module line"):
         return
     path, file = p.item.path, p.file
-    roots = [root for root in p.program.load.layout.roots if path.is_relative_to(root)]
+    roots = [root for root in p.program.layout.roots if path.is_relative_to(root)]
     from_path = ".".join(path.relative_to(roots[0]).with_suffix("").parts) if roots else ""
     name = from_path if _MODULE_NAME.fullmatch(from_path) else "main"
     start = start_of_text(file)

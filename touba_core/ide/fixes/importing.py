@@ -74,7 +74,7 @@ def correct_kind(p: Problem) -> Iterator[Fix]:
     if isinstance(remedy, WrongImportKind) and isinstance(line, tree.Import):
         ref = remedy.declared
         source = p.program.modules[ref.module].path
-        if ref.kind != "trigger" and is_exported(p.program.load.layout, ref, source, p.item.path):
+        if ref.kind != "trigger" and is_exported(p.program.layout, ref, source, p.item.path):
             yield Fix(f"Write `import {import_word(ref.kind)} {ref.name}`", _moved(p, line, ref), Trust.SAFE)
 
 

@@ -52,10 +52,10 @@ class Naming:
     def may_import(self, ref: Ref) -> bool:
         program = self.site.program
         source = self.site.snapshot.find_outline(program, ref.module)
-        if source is None or not is_exported(program.load.layout, ref, source.path, self._path):
+        if source is None or not is_exported(program.layout, ref, source.path, self._path):
             return False
         if ref.module not in program.modules:
-            return self._name not in self.site.snapshot.environment(source.path).modules
+            return not self.site.snapshot.imports(source.path, self._name)
         return not _leads_to(program, ref.module, self._name)
 
 
@@ -66,7 +66,7 @@ def is_exported(layout: Layout, ref: Ref, declared_in: Path, importer: Path) -> 
 
 def may_edit(site: Site, path: Path) -> bool:
     """An installed package is not the author's to change."""
-    layout = site.program.load.layout
+    layout = site.program.layout
     return layout.package_of(path) in (None, layout.package_of(site.item.path))
 
 

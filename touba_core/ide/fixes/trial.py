@@ -79,7 +79,7 @@ class _Extended(Environment):
 
     def __init__(self, real: Environment, imported: Iterable[Ref], declared: list[tree.Declaration]) -> None:
         scope = copy(real.scope)
-        super().__init__(scope, {})
+        super().__init__(scope)
         refs = [*imported, *(Ref(kind_of(node), scope.module, node.name.text) for node in declared)]
         scope.names = scope.names | {ref.name: Resolution(ref) for ref in refs}
         symbols = (symbol_for(scope.module, scope.resolve, node, set()) for node in declared)

@@ -80,7 +80,7 @@ def _harm_of(site: Site, edits: Sequence[Edit]) -> Harm | None:
 
 
 def _limiting_modules(program: Program) -> set[str]:
-    linked = {ref.module for ref in program.linked.refs if ref.kind in CALLABLE_KINDS}
+    linked = {ref.module for ref in program.linked_refs if ref.kind in CALLABLE_KINDS}
     return {name for name in linked if program.modules[name].scope.outline.limits}
 
 

@@ -39,7 +39,7 @@ def _mapped(program: Program) -> list[Ref]:
 
 
 def _is_linked(program: Program, ref: Ref) -> bool:
-    return ref.module == program.entry.name or (ref in program.linked.refs and ref.kind != "trigger")
+    return ref.module == program.entry.name or (ref in program.linked_refs and ref.kind != "trigger")
 
 
 def _node(declarations: Declarations, ref: Ref) -> Node:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from touba_core.base.steps import finished
 from touba_core.ide.host.programs import Sources
 from touba_core.project.disk import Disk, is_json
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
@@ -27,7 +28,7 @@ class Analysis:
 
     def program(self, snapshot: Snapshot, entry: Path) -> Program:
         if entry not in self.programs:
-            self.programs[entry] = snapshot.program(entry)
+            self.programs[entry] = finished(snapshot.settling(entry))
         return self.programs[entry]
 
     def sources_around(self, snapshot: Snapshot, json_path: Path) -> Sources:

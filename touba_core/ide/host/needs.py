@@ -16,7 +16,7 @@ from touba_core.syntax import tree
 
 def _linked_refs(program: Program, known: Set[Ref]) -> set[Ref]:
     """The declarations that its AIR holds, but for those that are known."""
-    refs = program.linked.refs - known
+    refs = program.linked_refs - known
     return {ref for ref in refs if ref.kind != "trigger" or ref.module == program.entry.name}
 
 

@@ -61,12 +61,9 @@ _LIKELY_KEYWORDS = frozenset(
 
 def enums_of(program: Program) -> set[Ref]:
     """All that `chunk_tokens` needs to know beyond a chunk's own facts."""
-    return {
-        Ref("type", module.name, name)
-        for module in program.modules.values()
-        for name, (_, declaration) in module.scope.outline.declarations.items()
-        if isinstance(declaration, tree.Enum)
-    }
+    scope = program.entry.scope
+    outlines = [*scope.imported.items(), (scope.module, scope.outline)]
+    return {Ref("type", module, name) for module, outline in outlines for name in outline.enums}
 
 
 def chunk_tokens(chunk: Chunk, facts: Facts | None, enums: Set[Ref]) -> list[tuple[Span, Style]]:

@@ -1,0 +1,233 @@
+"""The modules that imports find in one snapshot. Each is read and checked when it is first asked for.
+
+All the programs with one layout share a library, so a module costs the same however many of them import it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+
+from touba_core.base.places import Ref
+from touba_core.base.steps import Steps, finished
+from touba_core.project.cache import Cache, Resolved, ScopeInputs
+from touba_core.project.disk import Entry, Unreadable
+from touba_core.project.files import Files
+from touba_core.project.layout import Layout
+from touba_core.project.module import Module
+from touba_core.project.search import Search, absence, search_among
+from touba_core.semantics.header import Exports
+from touba_core.semantics.link import Linked, LinkInput, Surroundings, check_links
+from touba_core.semantics.outline import Outline
+from touba_core.semantics.scope import Scope
+from touba_core.syntax.source_file import SourceFile
+
+_module_of = attrgetter("module")
+
+
+@dataclass
+class _Known:
+    """By the name of a module. Each holds only while nothing that the module imports has changed."""
+
+    resolved: dict[str, Resolved] = field(default_factory=dict)
+    modules: dict[str, Module] = field(default_factory=dict)
+    links: dict[str, Linked] = field(default_factory=dict)
+    # Its declarations that lead to nothing which a link check could object to.
+    quiet: dict[str, frozenset[Ref]] = field(default_factory=dict)
+    # It and all that it imports were found plainly, and have no error and no cycle.
+    sound: set[str] = field(default_factory=set)
+
+    def copy(self) -> _Known:
+        return _Known(*(table.copy() for table in vars(self).values()))
+
+    def forget(self, names: Set[str]) -> None:
+        self.sound -= names
+        for table in (self.resolved, self.modules, self.links, self.quiet):
+            for name in table.keys() & names:
+                del table[name]
+
+
+@dataclass
+class _Dependents:
+    """It only grows and is shared by a library's successors. An entry too many costs work, but is safe."""
+
+    of_path: dict[Path, set[str]] = field(default_factory=dict)
+    of_module: dict[str, set[str]] = field(default_factory=dict)
+
+    def with_importers(self, names: Iterable[str]) -> set[str]:
+        pending = list(names)
+        found = set(pending)
+        for name in pending:
+            importers = self.of_module.get(name, found) - found
+            found |= importers
+            pending += importers
+        return found
+
+
+class Library:
+    def __init__(self, layout: Layout, given: Mapping[str, Path], files: Files, cache: Cache) -> None:
+        """The modules that are `given` are not searched for."""
+        self.layout = layout
+        self.given = given
+        self.files = files
+        self.cache = cache
+        self._searches: dict[str, Search] = {}
+        self._known = _Known()
+        self._looked_at: dict[Path, Entry] = {}
+        self._dependents = _Dependents()
+
+    def read(self, path: Path) -> Outline | Unreadable:
+        source = self.files.source(path)
+        return source if isinstance(source, Unreadable) else self.cache.outline(path, source)
+
+    def _places(self, name: str) -> list[Path]:
+        """The files that there are where this module may be."""
+        if name in self.given:
+            candidates = found = [self.given[name]]
+        else:
+            candidates = self.layout.candidates(name)
+            found = list(filter(None, map(self.files.find, candidates)))
+        for path in {*candidates, *found}:
+            self._dependents.of_path.setdefault(path, set()).add(name)
+            if path.is_absolute():
+                self._looked_at[path] = entry = self.files.disk[path]
+                # A buffer that is opened there is known by its real path.
+                self._dependents.of_path.setdefault(entry.real, set()).add(name)
+        return found
+
+    def search(self, name: str) -> Search:
+        if name not in self._searches:
+            self._searches[name] = search_among(name, {path: self.read(path) for path in self._places(name)})
+        return self._searches[name]
+
+    def paths(self) -> Iterator[Path]:
+        """Of the files that were read."""
+        return (path for search in self._searches.values() for path in search.hits)
+
+    def scope(self, name: str) -> Scope | None:
+        return self._resolved(name).scope if self.search(name).outline else None
+
+    def module(self, name: str) -> Module:
+        """The module must be there."""
+        return self._known.modules.get(name) or finished(self._checking(name))
+
+    def link_input(self, name: str) -> LinkInput:
+        module = self.module(name)
+        return LinkInput(module.scope, module.references)
+
+    def linked(self, entry: str, has_module: Callable[[str], bool]) -> Linked:
+        known = self._known
+        if entry not in known.links:
+            for name in self.layout.preloaded:
+                self._dependents.of_module.setdefault(name, set()).add(entry)
+            around = Surroundings(
+                self.link_input, has_module, known.sound, lambda ref: ref in known.quiet.get(ref.module, ())
+            )
+            known.links[entry], quiet = check_links(entry, around)
+            for name, refs in groupby(sorted(quiet, key=_module_of), _module_of):
+                known.quiet[name] = known.quiet.get(name, frozenset()).union(refs)
+        return known.links[entry]
+
+    def finding_unsound(self, roots: Iterable[str]) -> Steps[list[str]]:
+        """Checks all that these modules import, and returns those that are not sound, absent ones included.
+
+        It stops at a module that is known to be sound, and yields only before work that is still to do.
+        """
+        sound = self._known.sound
+        seen: dict[str, None] = {}
+        path: list[str] = []
+        pending = [iter(roots)]
+        while pending:
+            name = next(pending[-1], None)
+            if name is None:
+                pending.pop()
+                if path:
+                    yield from self._judging(path.pop())
+            elif name not in sound and name not in seen:
+                seen[name] = None
+                if name not in self._searches:
+                    for place in self._places(name):
+                        yield from self.files.parsing(place)
+                if outline := self.search(name).outline:
+                    path.append(name)
+                    pending.append(iter(outline.imported_modules))
+        return [name for name in seen if name not in sound]
+
+    def _judging(self, name: str) -> Steps[None]:
+        sound = self._known.sound
+        if name not in self._known.modules:
+            yield
+            yield from self._checking(name)
+        module = self.module(name)
+        has_sound_imports = sound.issuperset(module.scope.outline.imported_modules)
+        if has_sound_imports and not module.errors and self.search(name).is_plain:
+            sound.add(name)
+
+    def _checking(self, name: str) -> Steps[Module]:
+        resolved = self._resolved(name)
+        source = self.files.source(resolved.scope.outline.path)
+        assert isinstance(source, SourceFile)
+        module = yield from self.cache.checking(source, resolved, self.scope)
+        return self._known.modules.setdefault(name, module)
+
+    def _resolved(self, name: str) -> Resolved:
+        if name not in self._known.resolved:
+            self._known.resolved[name] = self.cache.resolved(self._scope_inputs(name))
+        return self._known.resolved[name]
+
+    def _scope_inputs(self, name: str) -> ScopeInputs:
+        outline, layout = self.search(name).outline, self.layout
+        assert outline is not None
+        inputs = ScopeInputs(name, outline, {}, {}, {})
+        for wanted in outline.imported_modules:
+            self._dependents.of_module.setdefault(wanted, set()).add(name)
+            search = self.search(wanted)
+            if found := search.outline:
+                inputs.imported[wanted] = found
+                package = layout.package_of(found.path) if layout.packages else None
+                if package and package is not layout.package_of(outline.path):
+                    inputs.exports[wanted] = Exports(package.name, package.exports)
+            else:
+                inputs.absences[wanted] = absence(wanted, search, layout, self.files)
+        return inputs
+
+    def successor(self, files: Files) -> Library:
+        """The library of other files. It starts with all that their differences leave true."""
+        later = Library(self.layout, self.given, files, self.cache)
+        later._searches, later._looked_at = self._searches.copy(), self._looked_at.copy()
+        later._known, later._dependents = self._known.copy(), self._dependents
+        later._catch_up(set(self._touched_in(files)))
+        return later
+
+    def _touched_in(self, files: Files) -> Iterator[str]:
+        before = self.files
+        buffers = {*before.buffers, *files.buffers}
+        paths = {path for path in buffers if before.buffers.get(path) is not files.buffers.get(path)}
+        paths |= before.removed ^ files.removed
+        if files.disk is not before.disk:
+            paths.update(path for path, entry in self._looked_at.items() if files.disk[path] is not entry)
+            # The help for a missing module comes from the listings of folders.
+            yield from (name for name, search in self._searches.items() if search.outline is None)
+        for path in paths:
+            yield from self._dependents.of_path.get(path, ())
+
+    def _catch_up(self, touched: set[str]) -> None:
+        """An edit to a body stops at its module, unless it changes what is referred to, or the verdict."""
+        known, with_importers = self._known, self._dependents.with_importers
+        searches = {name: self._searches.pop(name) for name in touched if name in self._searches}
+        known.forget(with_importers(name for name in searches if self._may_differ(name, searches[name])))
+        edited = {name: known.modules.pop(name) for name in searches if name in known.modules}
+        for name, before in edited.items():
+            now = self.module(name)
+            if now.references != before.references:
+                known.forget(with_importers([name]))
+            elif now.errors and not before.errors:
+                known.sound -= with_importers([name])
+
+    def _may_differ(self, name: str, before: Search) -> bool:
+        # A file on the disk is not read again until it is needed.
+        is_open = before.outline is not None and before.outline.path in self.files.buffers
+        return not is_open or self.search(name) != before
