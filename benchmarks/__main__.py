@@ -1,71 +1,49 @@
-"""From an edit to an answer, for our server and an empty one in the same run: `python -m benchmarks`."""
+"""Our server beside an empty one and two native ones, in one run: `python -m benchmarks`."""
 
 from __future__ import annotations
 
-import statistics
-import sys
-import tempfile
-import time
-from contextlib import ExitStack
-from itertools import product
+import compileall
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import click
 
-from benchmarks import authority
-from benchmarks.client import started
-from benchmarks.programs import program
-from benchmarks.typist import WORKS, Typist, Work
+from benchmarks import authority, large_project, one_file
+from benchmarks.servers import ALL
+from benchmarks.table import HEADING
 
-SERVERS = {
-    "touba-lsp": [sys.executable, "-P", "-m", "touba_lsp", "--stdio"],
-    "empty": [sys.executable, "-P", str(Path(__file__).with_name("empty_server.py"))],
-}
-_WARM_UP = 20
-# The longer one lets the server start what it does when typing pauses.
-_BETWEEN_KEYS_SECONDS, _BETWEEN_BURSTS_SECONDS = 0.05, 0.5
-_COLUMNS = (
-    *("Edit, then", "Lines", "touba-lsp, median", "95th percentile"),
-    *("Empty server, median", "95th percentile", "Ratio"),
-)
-
-
-def measure(work: Work, lines: int, keystrokes: int, burst: int | None) -> dict[str, list[float]]:
-    with ExitStack() as stack:
-        path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "bench.tb")
-        path.write_text(program(lines))
-        typists = {
-            name: Typist(stack.enter_context(started(command, path.parent)), path, work)
-            for name, command in SERVERS.items()
-        }
-        # The servers take turns, so that a busy moment of the machine hits both.
-        rounds = []
-        for number in range(_WARM_UP + keystrokes):
-            if burst:
-                time.sleep(_BETWEEN_KEYS_SECONDS if number % burst else _BETWEEN_BURSTS_SECONDS)
-            rounds.append([typist.keystroke() for typist in typists.values()])
-        if not typists["touba-lsp"].answered_rightly():
-            raise click.ClickException(f"The server got the {work.name} wrong.")
-    return {name: [times[index] for times in rounds[_WARM_UP:]] for index, name in enumerate(typists)}
+_PARTS = ("keystrokes", "requests", "questions", "start", "project", "check", "memory", "authority")
 
 
 @click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
 @click.option("--lines", multiple=True, default=[1000, 10_000], show_default=True)
 @click.option("--keystrokes", default=300, show_default=True, type=click.IntRange(2))
 @click.option("--burst", type=click.IntRange(1), help="Pause after this many keystrokes.")
-def main(lines: tuple[int, ...], keystrokes: int, burst: int | None) -> None:
-    click.echo(f"| {' | '.join(_COLUMNS)} |\n{'|---' * len(_COLUMNS)}|")
-    for count, work in product(lines, WORKS):
-        ours, floor = measure(work, count, keystrokes, burst).values()
-        figures = [
-            f"{figure:.1f} ms"
-            for times in (ours, floor)
-            for figure in (statistics.median(times), statistics.quantiles(times, n=20)[-1])
-        ]
-        ratio = statistics.median(ours) / statistics.median(floor)
-        click.echo(f"| {work.name} | {count:,} | {' | '.join(figures)} | {ratio:.2f} |")
-    click.echo()
-    authority.report()
+def main(parts: tuple[str, ...], lines: tuple[int, ...], keystrokes: int, burst: int | None) -> None:
+    """Measures these parts, or else all."""
+    if missing := [server.name for server in ALL if not Path(server.command[0]).exists()]:
+        raise click.ClickException(f"For {' and '.join(missing)}, run `pip install -e '.[benchmarks]'`.")
+    # As an installation does. Otherwise each start may compile the sources again.
+    for package in ("touba_core", "touba_lsp"):
+        compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
+    rows: dict[str, Iterable[str]] = {
+        "keystrokes": chain(*(one_file.keystrokes(count, keystrokes, burst) for count in lines)),
+        "requests": one_file.keystrokes_with_requests(max(lines), keystrokes),
+        "questions": one_file.questions(max(lines), keystrokes),
+        "start": chain(*map(one_file.starts, lines)),
+        "project": large_project.in_the_server(keystrokes),
+        "check": large_project.on_the_command_line(),
+        "memory": one_file.endurance(),
+    }
+    click.echo(HEADING)
+    for part in parts or _PARTS:
+        for row in rows.get(part, ()):
+            click.echo(row)
+    if "authority" in (parts or _PARTS):
+        click.echo()
+        authority.report()
 
 
 if __name__ == "__main__":

@@ -3,16 +3,8 @@
 from __future__ import annotations
 
 import json
-import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import IO, Any
-
-# What makes a list of completions longest to write.
-_CAPABILITIES = {
-    "textDocument": {"completion": {"completionItem": {"snippetSupport": True, "labelDetailsSupport": True}}}
-}
 
 
 class Client:
@@ -20,47 +12,63 @@ class Client:
         self._to_server = to_server
         self._from_server = from_server
         self._last_id = 0
+        # The kinds of the progress notifications so far, and the last diagnostics of each URI.
+        self.progress: list[str] = []
+        self.published: dict[str, list[Any]] = {}
 
     def notify(self, method: str, params: object, **others: object) -> None:
-        body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **others}).encode()
+        self._send(method=method, params=params, **others)
+
+    def request(self, method: str, params: object) -> Any:
+        return json.loads(self.raw_replies([(method, params)])[0])["result"]
+
+    def raw_replies(self, requests: Sequence[tuple[str, object]]) -> list[bytes]:
+        """All are sent before any is awaited, as an editor does."""
+        for method, params in requests:
+            self._last_id += 1
+            self._send(method=method, params=params, id=self._last_id)
+        replies: list[bytes] = []
+        while len(replies) < len(requests):
+            body = self._read()
+            # Parsing a long reply would cost Python more than it cost the server to write.
+            if b'"result"' in body[:100] or "method" not in self._handle(body):
+                replies.append(body)
+        return replies
+
+    def diagnostics(self, uri: str, version: int) -> list[Any]:
+        while True:
+            message = self._receive()
+            if message.get("method") == "textDocument/publishDiagnostics":
+                params = message["params"]
+                if (params["uri"], params.get("version")) == (uri, version):
+                    return list(params["diagnostics"])
+
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            self._receive()
+
+    def _send(self, **members: object) -> None:
+        body = json.dumps({"jsonrpc": "2.0", **members}).encode()
         self._to_server.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
         self._to_server.flush()
 
-    def request(self, method: str, params: object) -> Any:
-        self._last_id += 1
-        self.notify(method, params, id=self._last_id)
-        while (message := self._receive()).get("id") != self._last_id or "method" in message:
-            pass
-        return message["result"]
-
-    def diagnostics(self, version: int) -> list[Any]:
-        while True:
-            message = self._receive()
-            if (
-                message.get("method") == "textDocument/publishDiagnostics"
-                and message["params"]["version"] == version
-            ):
-                return list(message["params"]["diagnostics"])
-
     def _receive(self) -> Any:
+        return self._handle(self._read())
+
+    def _read(self) -> bytes:
         headers = dict(
             line.split(b":", 1) for line in iter(lambda: self._from_server.readline().strip(), b"")
         )
         if not headers:
             raise ConnectionError("The server ended.")
-        return json.loads(self._from_server.read(int(headers[b"Content-Length"])))
+        return self._from_server.read(int(headers[b"Content-Length"]))
 
-
-@contextmanager
-def started(command: Sequence[str], folder: Path) -> Iterator[Client]:
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        assert process.stdin is not None
-        assert process.stdout is not None
-        client = Client(process.stdin, process.stdout)
-        try:
-            params = {"processId": None, "rootUri": folder.as_uri(), "capabilities": _CAPABILITIES}
-            client.request("initialize", params)
-            client.notify("initialized", {})
-            yield client
-        finally:
-            process.kill()
+    def _handle(self, body: bytes) -> Any:
+        match message := json.loads(body):
+            case {"method": "$/progress", "params": {"value": {"kind": kind}}}:
+                self.progress.append(kind)
+            case {"method": "textDocument/publishDiagnostics", "params": params}:
+                self.published[params["uri"]] = params["diagnostics"]
+            case {"method": _, "id": number}:
+                self._send(id=number, result=None)
+        return message

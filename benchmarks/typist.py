@@ -1,73 +1,85 @@
-"""Types in a body in the middle of a file."""
+"""Types in an open file, and asks what an editor would."""
 
 from __future__ import annotations
 
-import time
+import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from benchmarks.client import Client
-from benchmarks.programs import EDITED_LINE, LINE_IN_SKILL
+from benchmarks.programs import Language
+from benchmarks.servers import Running
+from benchmarks.timing import require
 
-
-class Work(NamedTuple):
-    name: str
-    # The line that is replaced, and what replaces it. `{}` is a number that never repeats.
-    line: str
-    typed: str
-    # What is asked after the edit, and at which column. Without it, the diagnostics are awaited.
-    method: str | None = None
-    column: int = 0
-    # A text that a right answer holds.
-    proof: str = ""
-
-
-WORKS = [
-    Work("diagnostics", EDITED_LINE, EDITED_LINE + "{}"),
-    Work("hover", EDITED_LINE, EDITED_LINE + "{}", "textDocument/hover", 14, "base as Int"),
-    Work(
-        "completion of a value", EDITED_LINE, "        give b + {}", "textDocument/completion", 14, "'base'"
-    ),
-    Work(
-        "completion of a call", LINE_IN_SKILL, "        C # {}", "textDocument/completion", 9, "uses Charge0"
-    ),
-]
+_LINES_IN_SIGHT = 60
 
 
 class Typist:
-    """Every edit has new text, and every second one adds a line."""
+    """It replaces one line again and again. Every edit has new text, and every second one adds a line."""
 
-    def __init__(self, client: Client, path: Path, work: Work) -> None:
-        self._client, self._uri, self._work, self._version = client, path.as_uri(), work, 1
-        text = path.read_text()
-        lines = text.split("\n")
-        self._line = lines.index(work.line, len(lines) // 2)
-        self._length = len(work.line)
-        item = {"uri": self._uri, "languageId": "touba", "version": 1, "text": text}
-        client.notify("textDocument/didOpen", {"textDocument": item})
-        self._answer: Any = client.diagnostics(self._version)
+    def __init__(self, running: Running, path: Path, language: Language, line: str | None = None) -> None:
+        self.client, self._running, self._language = running.client, running, language
+        self._uri, self._version = path.as_uri(), 1
+        self._document = {"textDocument": {"uri": self._uri}}
+        self._result_id: str | None = None
+        text, self._text = path.read_text(), line or language.edited_line
+        places = [number for number, one in enumerate(text.split("\n")) if one == self._text]
+        self._line, self._length = places[len(places) // 2], len(self._text)
+        item = {"uri": self._uri, "languageId": language.name, "version": 1, "text": text}
+        self.client.notify("textDocument/didOpen", {"textDocument": item})
+        self.first_diagnostics = self.diagnostics()
+        self.adds_lines = True
 
-    def keystroke(self) -> float:
-        """Milliseconds from sending the edit until the answer arrives."""
-        work, added = self._work, self._version % 2
-        text = f"        # note {self._version}\n" * added + work.typed.format(self._version)
-        started_at = time.perf_counter()
-        self._replace_line(text)
+    def type(self, template: str | None = None) -> None:
+        """`{}` is a number that never repeats."""
+        added = self._version % 2 * self.adds_lines
+        indent = self._text[: len(self._text) - len(self._text.lstrip())]
+        typed = (template or self._text + "{}").format(self._version)
+        self._replace_line(f"{indent}# note {self._version}\n" * added + typed)
         self._line += added
-        if work.method:
-            position = {"line": self._line, "character": work.column}
-            params = {"textDocument": {"uri": self._uri}, "position": position}
-            self._answer = self._client.request(work.method, params)
-        else:
-            self._answer = self._client.diagnostics(self._version)
-        return (time.perf_counter() - started_at) * 1000
 
-    def answered_rightly(self) -> bool:
-        """Shows that the times are those of a server that did the work."""
-        if self._work.method:
-            return self._work.proof in str(self._answer)
-        self._replace_line("        give nothing")
-        return self._answer == [] and bool(self._client.diagnostics(self._version))
+    def diagnostics(self) -> list[Any]:
+        return self.client.diagnostics(self._uri, self._version)
+
+    def keystroke(self, template: str | None = None) -> list[Any]:
+        self.type(template)
+        return self.diagnostics()
+
+    def ask(self, method: str, column: int) -> Any:
+        return self.client.request(
+            method, self._document | {"position": {"line": self._line, "character": column}}
+        )
+
+    def keystroke_and_requests(self, more: Sequence[str] = ()) -> list[bytes]:
+        """Tokens as a delta where the server offers that, and hints for the lines in sight."""
+        self.keystroke()
+        cursor = {"line": self._line, "character": self._length}
+        top, bottom = (self._line + way * _LINES_IN_SIGHT // 2 for way in (-1, 1))
+        in_sight = {"start": {"line": top, "character": 0}, "end": {"line": bottom, "character": 0}}
+        is_delta = self._result_id is not None and self._running.has_token_deltas
+        tokens = "semanticTokens/full" + "/delta" * is_delta
+        requests: dict[str, dict[str, object]] = {
+            tokens: {"previousResultId": self._result_id} if is_delta else {},
+            "inlayHint": {"range": in_sight},
+            "documentSymbol": {},
+            "foldingRange": {},
+            "codeAction": {
+                "range": {"start": cursor, "end": cursor},
+                "context": {"diagnostics": [], "triggerKind": 2},
+            },
+            **{method: {} for method in more},
+        }
+        replies = self.client.raw_replies(
+            [(f"textDocument/{method}", self._document | params) for method, params in requests.items()]
+        )
+        for reply in replies:
+            if b'"resultId"' in reply[:100]:
+                self._result_id = json.loads(reply)["result"]["resultId"]
+        return replies
+
+    def check_that_errors_show(self) -> None:
+        require(self.keystroke() == [], f"the {self._language.name} program has diagnostics")
+        require(self.keystroke(self._language.wrong_line), f"a mistake in {self._language.name} went unseen")
 
     def _replace_line(self, text: str) -> None:
         self._version += 1
@@ -75,4 +87,4 @@ class Typist:
         self._length = len(text.rpartition("\n")[2])
         document = {"uri": self._uri, "version": self._version}
         changes = [{"range": {"start": start, "end": end}, "text": text}]
-        self._client.notify("textDocument/didChange", {"textDocument": document, "contentChanges": changes})
+        self.client.notify("textDocument/didChange", {"textDocument": document, "contentChanges": changes})

@@ -1,0 +1,101 @@
+"""A project of 1,000 modules, in the server and on the command line."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.one_file import STARTS, scratch_folder, time_to_start
+from benchmarks.programs import TOUBA
+from benchmarks.projects import SIGNATURE_LINE, write_project
+from benchmarks.servers import FLOOR, OURS, TOUBA_COMMAND, Server, started
+from benchmarks.table import Against, compared, medians, percentiles_95, row
+from benchmarks.timing import in_turns, require, timed
+from benchmarks.typist import Typist
+
+MODULES = 1000
+_BETWEEN_HOVERS_SECONDS = 0.01
+# Long enough for the review of authority that follows a pause.
+_REST_SECONDS = 30
+
+
+def in_the_server(rounds: int) -> Iterator[str]:
+    """The open file is the one that imports all the others."""
+    with scratch_folder() as folder, scratch_folder() as apart:
+        core, *_, last = write_project(folder, MODULES)
+        times: dict[Server, list[float]] = {OURS: [], FLOOR: []}
+        for server in (OURS, FLOOR) * STARTS:
+            times[server].append(time_to_start(server, folder, last))
+        yield compared("project: start to first diagnostics", medians(times), FLOOR, 1.5)
+
+        with started(FLOOR, folder) as floor, started(OURS, apart) as alone, started(OURS, folder) as ours:
+            lone = Typist(alone, TOUBA.write(apart, 100), TOUBA)
+            typists = {FLOOR: Typist(floor, last, TOUBA), OURS: Typist(ours, last, TOUBA)}
+            yield from _while_checking(typists)
+            in_core = Typist(ours, core, TOUBA, SIGNATURE_LINE)
+            yield from _keystrokes(typists[OURS], in_core, lone, rounds)
+            shown = ours.client.published.values()
+            seconds = (
+                timed(lambda: ours.client.wait_until(lambda: sum(map(bool, shown)) == MODULES - 1)) / 1000
+            )
+            yield row("project: the errors of those 999", {OURS: seconds}, None, "s")
+            in_core.keystroke(SIGNATURE_LINE)
+            ours.client.wait_until(lambda: not any(shown))
+            time.sleep(_REST_SECONDS)
+            yield row("project: memory", {OURS: ours.megabytes()}, Against("250 MB", 250, 1), "MB")
+            yield row("the same with its children", {OURS: ours.megabytes(with_children=True)}, None, "MB")
+
+
+def _while_checking(typists: dict[Server, Typist]) -> Iterator[str]:
+    hovers: dict[Server, list[float]] = {server: [] for server in typists}
+    progress, started_at = typists[OURS].client.progress, time.perf_counter()
+    while "end" not in progress:
+        time.sleep(_BETWEEN_HOVERS_SECONDS)
+        for server, typist in typists.items():
+            hover = timed(partial(typist.ask, "textDocument/hover", 14))
+            # The check begins after a pause.
+            if progress:
+                hovers[server].append(hover)
+    seconds = time.perf_counter() - started_at
+    require("base as Int" in str(typists[OURS].ask("textDocument/hover", 14)), "a wrong hover")
+    yield row("project: all of it checked", {OURS: seconds}, None, "s")
+    yield compared("project: hover meanwhile, 95th percentile", percentiles_95(hovers), FLOOR, 10)
+    yield row("project: the slowest of those hovers", {OURS: max(hovers[OURS])}, None)
+
+
+def _keystrokes(in_last: Typist, in_core: Typist, lone: Typist, rounds: int) -> Iterator[str]:
+    times = in_turns({"project": in_last.keystroke, "alone": lone.keystroke}, rounds)
+    body, alone = (statistics.median(found) for found in times.values())
+    yield row("project: keystroke", {OURS: body}, Against("a lone file", alone, 1.5))
+
+    # Each names another parameter, which every caller then lacks.
+    signature = partial(in_core.keystroke, SIGNATURE_LINE + ", _extra{} as Int")
+    times = in_turns({"signature": signature, "alone": lone.keystroke}, rounds)
+    against = Against("a keystroke", body, 3)
+    yield row("project: a signature that 999 import", {OURS: statistics.median(times["signature"])}, against)
+
+
+def on_the_command_line() -> Iterator[str]:
+    with scratch_folder() as small, scratch_folder() as large:
+        write_project(small, MODULES // 10)
+        write_project(large, MODULES)
+        runs = [[_check(small), _check(large)] for _ in range(3)]
+    for index, (what, unit) in enumerate([("time", "s"), ("memory", "MB")]):
+        few, many = (statistics.median(run[size][index] for run in runs) for size in (0, 1))
+        yield row(
+            f"`touba check`, 1,000 modules: {what}", {OURS: many}, Against("100 modules", few, 11), unit
+        )
+
+
+def _check(folder: Path) -> tuple[float, float]:
+    """Seconds, and the most megabytes."""
+    started_at = time.perf_counter()
+    with subprocess.Popen([*TOUBA_COMMAND, "check", "--json", folder], stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    require(status == 0, "`touba check` refused the project")
+    return time.perf_counter() - started_at, usage.ru_maxrss * 1024 / 1e6

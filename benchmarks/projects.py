@@ -1,0 +1,69 @@
+"""A project of any number of modules, of 100 lines each.
+
+Every module imports `core` and the module before it, and calls into both. So one interface has every
+other module as a user, and the last module's program is the whole project.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from benchmarks.programs import groups
+
+SIGNATURE_LINE = "    takes amount as Money"
+
+_CORE = f"""\
+module core
+
+type Money
+    cents is Int
+    currency is Text
+
+function Rounded
+{SIGNATURE_LINE}
+    gives Int
+    do
+        give amount.cents // 100
+
+function Total0
+    takes owed as Money
+    gives Int
+    do
+        give owed.cents
+
+"""
+_PART = """\
+module part{n}
+
+import type Money from core
+import function Rounded from core
+import function Total{before} from {module_before}
+
+function Total{n}
+    takes owed as Money
+    gives Int
+    do
+        Total{before}
+            with owed as owed
+            into earlier
+        Rounded
+            with amount as owed
+            into own
+        give earlier + own
+
+"""
+_LINES = 100
+
+
+def write_project(folder: Path, modules: int) -> list[Path]:
+    """Returns the sources, with `core` first."""
+    headers = {"core": _CORE} | {
+        f"part{n}": _PART.format(n=n, before=n - 1, module_before=f"part{n - 1}" if n > 1 else "core")
+        for n in range(1, modules)
+    }
+    (folder / "src").mkdir()
+    for name, header in headers.items():
+        text = header + groups(2)
+        constants = (f"define Limit{n} as Int = {n}\n" for n in range(_LINES - text.count("\n")))
+        (folder / f"src/{name}.tb").write_text(text + "".join(constants))
+    return [folder / f"src/{name}.tb" for name in headers]
