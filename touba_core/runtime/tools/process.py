@@ -14,6 +14,7 @@ from pathlib import Path
 from touba_core.manifest.model import Binding
 from touba_core.runtime.codes import Handler
 from touba_core.runtime.endings import RunError
+from touba_core.runtime.tools.guard import guard
 
 # How long a handler has between SIGTERM and SIGKILL.
 _GRACE_SECONDS = 0.2
@@ -98,6 +99,8 @@ async def handler_output(
     _groups.add(group := process.get_pid())
     is_done = False
     try:
+        # Before the request is sent, so that no handler is ever at work unguarded.
+        guard.watch(group, binding)
         if watch:
             watch(group, binding)
         stdin = process.get_pipe_transport(0)
@@ -112,6 +115,7 @@ async def handler_output(
         if not is_done:
             await _end(group, listener)
         _groups.discard(group)
+        guard.forget(group)
         if watch:
             watch(group, None)
         process.close()

@@ -1,0 +1,60 @@
+"""Keeps one process informed of the running handlers, so that they end even if this one is killed."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+
+from touba_core.manifest.model import Binding
+
+_SCRIPT = Path(__file__).with_name("guard_process.py")
+
+
+class Guard:
+    """The process starts with the first handler, and serves all that follow."""
+
+    def __init__(self) -> None:
+        self._process: Popen[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def watch(self, group: int, binding: Binding) -> None:
+        # To cut an external write short could leave it half made, so it keeps the time that it was given.
+        is_write = binding.effect_contract.kind == "external_write"
+        line = f"{group} {binding.timeout_ms / 1000 if is_write else 0}"
+        # A guard that has died gets a successor. A run does not fail for the want of one.
+        with self._lock, suppress(OSError):
+            if self._process is None or self._process.poll() is not None:
+                self.let_go()
+                self._process = _started()
+            self._tell(line)
+
+    def forget(self, group: int) -> None:
+        with self._lock, suppress(OSError):
+            self._tell(str(group))
+
+    def let_go(self) -> None:
+        process, self._process = self._process, None
+        if process and process.stdin:
+            process.stdin.close()
+
+    def _tell(self, line: str) -> None:
+        if self._process and self._process.stdin:
+            self._process.stdin.write(f"{line}\n".encode())
+
+
+def _started() -> Popen[bytes]:
+    # In a session of its own, it is spared by a signal to the runtime's whole group.
+    command = (sys.executable, "-I", "-S", _SCRIPT)
+    return Popen(
+        command, bufsize=0, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, cwd="/", start_new_session=True
+    )
+
+
+guard = Guard()
+# A forked copy that held the pipe open would hide this process's death.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=guard.let_go)
