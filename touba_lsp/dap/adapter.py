@@ -20,7 +20,7 @@ from touba_core.runtime.values import Object
 from touba_lsp.dap.breakpoints import Breakpoints
 from touba_lsp.dap.launching import launch_of
 from touba_lsp.dap.places import Places
-from touba_lsp.dap.session import Session, failure_text, fault_text
+from touba_lsp.dap.session import Session, failure_text, reported_fault
 from touba_lsp.dap.waits import standing
 from touba_lsp.dap.wire import Request, Wire, optional, required
 
@@ -86,7 +86,7 @@ class Adapter:
             body = handler(optional(request._asdict(), "arguments", dict, {}))
             self._wire.respond(request, await body if isawaitable(body) else body)
         except Exception as error:
-            reason = self._redacted(str(error)) if isinstance(error, DebugError) else fault_text(error)
+            reason = self._redacted(str(error)) if isinstance(error, DebugError) else reported_fault(error)
             self._wire.refuse(request, reason, is_shown=request.command == "launch")
 
     def interrupt(self) -> None:

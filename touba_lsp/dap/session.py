@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +24,8 @@ from touba_lsp.dap.inspecting import Inspector
 from touba_lsp.dap.places import Places
 from touba_lsp.dap.wire import Wire
 
+_log = logging.getLogger(__name__)
+
 
 def failure_text(outcome: Outcome) -> str:
     failure = summary_of(outcome).failure
@@ -31,10 +34,12 @@ def failure_text(outcome: Outcome) -> str:
     )
 
 
-def fault_text(error: BaseException) -> str:
-    """The text of an exception may hold any value, so only its kind and its place are told."""
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"The debugger has a fault: {type(error).__name__} in {Path(place.filename).name}:{place.lineno}."
+def reported_fault(error: BaseException) -> str:
+    """The text of an exception may hold any value, so only its kind and its place are logged and told."""
+    places = traceback.extract_tb(error.__traceback__)
+    kind, last = type(error).__name__, places[-1]
+    _log.error("Internal error: %s\n%s", kind, "".join(places.format()))
+    return f"The debugger has a fault: {kind} in {Path(last.filename).name}:{last.lineno}."
 
 
 class Session:
@@ -137,7 +142,7 @@ class Session:
         return self.debugger.printer.text(result, LONGEST_TEXT)
 
     def broke(self, error: BaseException) -> None:
-        self.say(fault_text(error), "stderr")
+        self.say(reported_fault(error), "stderr")
         self.debugger.cancel()
         self._exit(1)
 
