@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import enum
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +24,9 @@ _DOCUMENT_METHODS = (
     types.TEXT_DOCUMENT_DID_CHANGE,
     types.TEXT_DOCUMENT_DID_CLOSE,
 )
+_LONGEST_CANCELLATION = 256
+
+_Refusal = tuple[types.ErrorCodes | types.LSPErrorCodes, str]
 
 
 @dataclass(frozen=True)
@@ -77,15 +81,31 @@ def _without_null_ranges(message: dict[str, Any]) -> dict[str, Any]:
     return message
 
 
+def _id_cancelled_by(message: object) -> int | str | None:
+    match message:
+        case {"method": types.CANCEL_REQUEST, "params": {"id": int(request_id) | str(request_id)}}:
+            return request_id
+    return None
+
+
 class StrictProtocol(LanguageServerProtocol):
     def __init__(self, server: LanguageServer, converter: Converter) -> None:
         super().__init__(server, converter)
         for method in _DOCUMENT_METHODS:
             del self.fm.builtin_features[method]
+        self.on_editor_known: Callable[[int | None], None] = lambda pid: None
+        # The ids whose cancellation has been read, and waits for its turn.
+        self._cancelled: set[int | str | None] = set()
 
     @property
     def is_shut_down(self) -> bool:
         return self._shutdown
+
+    def foresee(self, body: bytes) -> None:
+        """The reading thread shows each message ahead of its turn, so that a cancellation can overtake."""
+        if len(body) <= _LONGEST_CANCELLATION and b"cancelRequest" in body:
+            with suppress(ValueError):
+                self._cancelled.add(_id_cancelled_by(json.loads(body)))
 
     def receive(self, body: bytes) -> None:
         try:
@@ -98,7 +118,12 @@ class StrictProtocol(LanguageServerProtocol):
             request_id = message.get("id") if isinstance(message, dict) else None
             self._refuse(request_id, types.ErrorCodes.InvalidRequest, "This is not a JSON-RPC 2.0 message.")
             return
+        if not isinstance(message.get("id"), int | str | None):
+            self._refuse(None, types.ErrorCodes.InvalidRequest, "An id is a whole number or a string.")
+            return
+        self._cancelled.discard(_id_cancelled_by(message))
         refusal = self._objection_to(message["method"], "id" in message) if "method" in message else None
+        refusal = refusal or self._cancellation_of(message)
         if refusal is None:
             try:
                 structured = self.structure_message(_without_null_ranges(message))
@@ -109,6 +134,8 @@ class StrictProtocol(LanguageServerProtocol):
                 )
             else:
                 self.handle_message(structured)
+                if isinstance(structured, types.InitializeRequest):
+                    self.on_editor_known(structured.params.process_id)
         if refusal and "method" in message and "id" in message:
             self._refuse(message["id"], *refusal)
         elif (
@@ -119,7 +146,15 @@ class StrictProtocol(LanguageServerProtocol):
             text = f"{refusal[1]} Touba may now see other text than you do. Close the file and open it again."
             self.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(types.MessageType.Error, text))
 
-    def _objection_to(self, method: object, has_id: bool) -> tuple[types.ErrorCodes, str] | None:
+    def _cancellation_of(self, message: dict[str, Any]) -> _Refusal | None:
+        """Only a question is dropped. What a command does must not depend on how far reading has come."""
+        method = message.get("method", "")
+        is_question = method.startswith("textDocument/") or method == types.WORKSPACE_SYMBOL
+        if is_question and message.get("id") is not None and message["id"] in self._cancelled:
+            return types.LSPErrorCodes.RequestCancelled, "The request was cancelled before it began."
+        return None
+
+    def _objection_to(self, method: object, has_id: bool) -> _Refusal | None:
         has_started = self._workspace is not None
         if not isinstance(method, str):
             return types.ErrorCodes.InvalidRequest, "A method is a string."
@@ -139,6 +174,12 @@ class StrictProtocol(LanguageServerProtocol):
             return types.ErrorCodes.MethodNotFound, f"The server does not offer {method}."
         return None
 
+    def _execute_handler(self, msg_id: int | str, *others: Any, **named: Any) -> None:
+        """pygls keeps for ever the future of a notification, and those that it makes for its own steps."""
+        super()._execute_handler(msg_id, *others, **named)
+        if future := self._request_futures.get(msg_id):
+            future.add_done_callback(lambda _: self._request_futures.pop(msg_id, None))
+
     def _send_response(
         self, msg_id: int | str, result: Any = None, error: types.ResponseError | None = None
     ) -> None:
@@ -150,6 +191,10 @@ class StrictProtocol(LanguageServerProtocol):
         elif isinstance(result, Serialised):
             self._result_types.pop(msg_id, None)
             self._send_members(f'"id":{json.dumps(msg_id)},"result":{result.json}')
+        elif error is None:
+            # pygls would swallow the fault of a result that is not JSON, and never answer.
+            plain = self._converter.unstructure(result)
+            self._send_response(msg_id, Serialised(json.dumps(plain, default=self._serialize_message)))
         else:
             super()._send_response(msg_id, result, error)
 
@@ -163,7 +208,7 @@ class StrictProtocol(LanguageServerProtocol):
             if self.writer:
                 self.writer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
-    def _refuse(self, request_id: Any, code: types.ErrorCodes, message: str) -> None:
+    def _refuse(self, request_id: Any, code: types.ErrorCodes | types.LSPErrorCodes, message: str) -> None:
         self._send_data(
             {"jsonrpc": self.VERSION, "id": request_id, "error": {"code": code, "message": message}}
         )

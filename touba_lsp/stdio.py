@@ -3,50 +3,56 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import gc
 import logging
-import signal
-import threading
+import os
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, NoReturn
 
 from pygls import io_
 from pygls.exceptions import JsonRpcException
 
+from touba_lsp.ending import Ending, in_background
 from touba_lsp.features import create_server
 from touba_lsp.pipes import bodies, take_pipes
 from touba_lsp.protocol import StrictProtocol
 
 
-def serve() -> int:
-    """Returns the exit code."""
+def serve() -> NoReturn:
     reader, writer = take_pipes()
     logging.basicConfig(level=logging.ERROR, format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_a_fault)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     server = create_server()
     server.protocol.set_writer(io_.StdoutWriter(writer))
     # Collections would otherwise walk all of lsprotocol's classes, again and again.
     gc.freeze()
-    # Unlike pygls's own reader, a daemon thread cannot hold up the exit.
-    threading.Thread(target=_read, args=(reader, loop, server.protocol), daemon=True).start()
+    ending = Ending(loop)
+    server.protocol.on_editor_known = ending.follow
+    in_background(lambda: _read(reader, loop, server.protocol, ending))
     try:
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt, SystemExit):
             loop.run_forever()
     finally:
+        ending.shield()
         server.runs.leave()
         server.previews.remove_files()
-    return 0 if server.protocol.is_shut_down else 1
+    # Python's own exit would wait for a thread that still compiles, and for a pipe that nobody reads.
+    atexit._run_exitfuncs()
+    os._exit(0 if server.protocol.is_shut_down else 1)
 
 
-def _read(reader: BinaryIO, loop: asyncio.AbstractEventLoop, protocol: StrictProtocol) -> None:
+def _read(
+    reader: BinaryIO, loop: asyncio.AbstractEventLoop, protocol: StrictProtocol, ending: Ending
+) -> None:
     try:
         for body in bodies(reader):
+            protocol.foresee(body)
             loop.call_soon_threadsafe(protocol.receive, body)
     finally:
-        loop.call_soon_threadsafe(loop.stop)
+        ending.begin()
 
 
 def _is_a_fault(record: logging.LogRecord) -> bool:

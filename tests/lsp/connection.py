@@ -17,6 +17,11 @@ _ERROR = 1
 _LOOK_EVERY_SECONDS = 0.05
 
 
+def server_with(alteration):
+    """The command of a server in which this code has run first."""
+    return [SERVER[0], "-P", "-c", f"{alteration}\nfrom touba_lsp.main import main\nmain()", "--stdio"]
+
+
 class Connection:
     def __init__(self, command=SERVER, **process_options):
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115

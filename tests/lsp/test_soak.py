@@ -1,9 +1,8 @@
 """A short soak, and the proof that one can fail. `python -m tests.lsp.soak` runs a long one."""
 
-import sys
-
 import pytest
 
+from tests.lsp.connection import server_with
 from tests.lsp.soak.soaking import soak
 
 BLIND_TO_THE_DISK = """
@@ -14,10 +13,6 @@ BROKEN_POSITIONS = """
 from touba_lsp.documents import View
 View.at = None
 """
-
-
-def server_with(fault):
-    return [sys.executable, "-P", "-c", f"{fault}\nfrom touba_lsp.main import main\nmain()", "--stdio"]
 
 
 @pytest.mark.timeout(300)

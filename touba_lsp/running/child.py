@@ -10,9 +10,10 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
+
+from touba_lsp.processes import is_running
 
 # How long a cancelled run has to stop by itself, once no handler is running.
 _GRACE_SECONDS = 3.0
@@ -127,7 +128,7 @@ class Child:
 
     def _busy_handlers(self) -> list[int]:
         now = time.monotonic()
-        return [group for group, deadline in self._handlers.items() if now < deadline and _is_running(group)]
+        return [group for group, deadline in self._handlers.items() if now < deadline and is_running(group)]
 
     async def _see_handlers_out(self) -> None:
         """Those of a worker that died. To cut one short could leave a write half made."""
@@ -147,14 +148,3 @@ class Child:
 def _kill_group(group: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except (ProcessLookupError, PermissionError):
-        return False
-    # In a container, nothing may ever reap an orphan that has ended.
-    with suppress(OSError):
-        return not Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
-    return True
