@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import uuid
 from collections.abc import Mapping
@@ -63,8 +64,8 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
     run_id = new_run_id(rehearse=options.rehearse, wanted=asked.run_id)
     try:
         path = store.journal_path(run_id)
-        if path.exists() or is_rehearsal(run_id) != options.rehearse:
-            complaint = "is taken" if path.exists() else "would mark the run as a rehearsal"
+        if os.path.exists(path) or is_rehearsal(run_id) != options.rehearse:
+            complaint = "is taken" if os.path.exists(path) else "would mark the run as a rehearsal"
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", f"The id `{run_id}` {complaint}.")
         program = admission.load_program(asked.air)
         event = None if asked.event is None else _event(asked.event)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 
 from filelock import FileLock
@@ -30,7 +31,7 @@ class Custody:
     def taken_over(cls, store: Store, run_id: str, generation: int | None) -> Custody:
         """`generation` is what the caller last saw of the run, if it must not have moved on since."""
         path = store.journal_path(run_id)
-        if not path.exists():
+        if not os.path.exists(path):
             message = f"There is no run `{run_id}` in {store.folder}."
             raise _refusal(Admission.HumanApprovalCheckpointIntegrityMismatch, message)
         lock = None

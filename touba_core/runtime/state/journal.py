@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -112,8 +112,8 @@ class Journal:
 
     def commit(self, *, must_survive_power_loss: bool = False) -> None:
         """Any commit survives the death of the process."""
-        with _as_journal_error():
-            database = self._database or _created(self.path)
+        with _as_journal_error(), ExitStack() as undoing:
+            database = self._database or _created(self.path, undoing)
             database.execute(f"PRAGMA synchronous = {'FULL' if must_survive_power_loss else 'NORMAL'}")
             facts: Object = {"progress": asdict(self.progress)}
             with database:
@@ -127,6 +127,7 @@ class Journal:
                 database.executemany(f"{replace} branches VALUES (?, ?)", self._moved.items())
                 rows = [(*place, compact(record)) for place, record in self._staged.items()]
                 database.executemany(f"{replace} records VALUES (?, ?, ?)", rows)
+            undoing.pop_all()
         self._database, self._moved, self._staged = database, {}, {}
 
     def close(self) -> None:
@@ -145,6 +146,12 @@ def summary(path: Path) -> tuple[Header, Progress]:
         return Header(**facts["header"]), Progress(**facts["progress"])
 
 
+def remove(path: Path) -> None:
+    for ending in ("", "-wal", "-shm"):
+        with suppress(OSError):
+            path.with_name(path.name + ending).unlink()
+
+
 @contextmanager
 def _as_journal_error() -> Iterator[None]:
     try:
@@ -159,10 +166,13 @@ def _connected(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)
 
 
-def _created(path: Path) -> sqlite3.Connection:
+def _created(path: Path, undoing: ExitStack) -> sqlite3.Connection:
+    """A file whose first commit fails must go, or its id could be neither resumed nor used again."""
     # SQLite gives its other files the mode of this one.
-    path.touch(mode=0o600)
+    path.touch(mode=0o600, exist_ok=False)
+    undoing.callback(remove, path)
     database = _connected(path)
+    undoing.callback(database.close)
     database.execute("PRAGMA journal_mode = WAL")
     return database
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +14,7 @@ from filelock import FileLock, Timeout
 from touba_core.runtime.codes import Admission
 from touba_core.runtime.endings import AdmissionError
 from touba_core.runtime.outcome import Wait
-from touba_core.runtime.state.journal import JournalError, summary
+from touba_core.runtime.state.journal import JournalError, remove, summary
 from touba_core.runtime.values import Object
 
 # Journals hold raw values, so those of finished runs are not kept for ever.
@@ -47,9 +48,10 @@ class Store:
 
     def lock(self, run_id: str) -> FileLock | None:
         """None if another process has it. The system frees it when its owner dies."""
-        if not self.folder.is_dir():
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.folder / ".gitignore").write_text("*\n")
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A full disk may have left it empty, and git would then take in the journals' raw values.
+        if not (ignore := self.folder / ".gitignore").exists() or ignore.stat().st_size == 0:
+            ignore.write_text("*\n")
         lock = FileLock(self.journal_path(run_id).with_suffix(".lock"), blocking=False, thread_local=False)
         try:
             lock.acquire()
@@ -73,12 +75,13 @@ class Store:
             return
         settled = [run for run in self.runs() if run.is_finished and not run.unknown_writes]
         for run in settled[:-MOST_FINISHED]:
-            for suffix in (".sqlite", ".sqlite-wal", ".sqlite-shm", ".lock"):
-                with suppress(OSError):
-                    (self.folder / f"{run.run_id}{suffix}").unlink()
+            remove(self.folder / f"{run.run_id}.sqlite")
+            with suppress(OSError):
+                (self.folder / f"{run.run_id}.lock").unlink()
 
     def _listed(self) -> Iterator[Listed]:
-        return filter(None, map(_listed, self.folder.glob("*.sqlite")))
+        paths = self.folder.glob("*.sqlite") if os.path.isdir(self.folder) else ()
+        return filter(None, map(_listed, paths))
 
 
 def _listed(path: Path) -> Listed | None:
