@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -66,6 +67,8 @@ class MemoryGrant(Closed):
 def _scalar(value: object) -> object:
     if not isinstance(value, str | int | float):
         raise RuleError("This must be a string, a number, `true` or `false`.")
+    if value in (math.inf, -math.inf):
+        raise RuleError("This must be a finite number.")
     return value
 
 

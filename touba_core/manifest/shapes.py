@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
@@ -44,6 +45,7 @@ _KEYS_REFUSED_IN_RESOURCES = frozenset(
     {"api_key", "connection_string", "database_url", "dsn", "token", "value"}
     | {"payload", "payload_raw", "raw_payload", "secret_value", "secret_values"}
 )
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _COMPLAINTS = {
     "model_type": "must be an object",
     "dict_type": "must be an object",
@@ -66,12 +68,35 @@ def validated(model: type[Model], value: object, code: HostError | None = None) 
     if model is Manifest and "fragment_schema_version" in members_at(value):
         message = "This is a binding fragment. A run needs a whole manifest."
         return [Problem(HostError.BindingFragmentNotAssembled, ("fragment_schema_version",), message)]
+    if broken := _broken_texts(value, code or GENERAL_CODES[model]):
+        return broken
     problems = list(_refused_keys(model, value))
     try:
         loaded = model.model_validate(value, context=FROM_FILE)
     except ValidationError as error:
         return [*problems, *_problems(model, error.errors(include_url=False), code or GENERAL_CODES[model])]
     return problems or loaded
+
+
+def _broken_texts(value: object, code: HostError) -> list[Problem]:
+    """JSON can write half of a character, which no argument, variable, path or digest can hold."""
+    message, help = "This holds half of a surrogate pair.", "Write the character itself, or both its escapes."
+    problems = []
+    pending: list[tuple[JsonPath, object]] = [((), value)]
+    while pending:
+        path, found = pending.pop()
+        if not isinstance(found, dict | list):
+            continue
+        for step, inner in found.items() if isinstance(found, dict) else enumerate(found):
+            if _is_broken(step) or _is_broken(inner):
+                problems.append(Problem(code, (*path, step), message, help, is_on_key=_is_broken(step)))
+            elif isinstance(inner, dict | list):
+                pending.append(((*path, step), inner))
+    return problems
+
+
+def _is_broken(part: object) -> bool:
+    return isinstance(part, str) and not part.isascii() and bool(_SURROGATE.search(part))
 
 
 def _refused_keys(model: type[BaseModel], value: object) -> Iterator[Problem]:

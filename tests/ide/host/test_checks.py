@@ -130,6 +130,39 @@ def test_a_fault_of_shape_is_named(change, marked, message):
     assert diagnostics(snapshot, ROOT / MANIFEST)[0].sentences == message
 
 
+@pytest.mark.parametrize("number", ["1e999", "-1e999", "9" * 400], ids=["high", "low", "long"])
+def test_an_allowed_value_beyond_a_double_is_refused(number):
+    rule = (*BINDING, "payload_constraints", {"input": {"amount": {"allowed_values": [7, 12345]}}})
+    snapshot = shop({MANIFEST: json.dumps(manifest(rule)).replace("12345", number)}).snapshot
+    assert found_in(snapshot) == [("InvalidToolBindingManifest", number)]
+    assert diagnostics(snapshot, ROOT / MANIFEST)[0].message == "This must be a finite number."
+
+
+@pytest.mark.parametrize(
+    ("name", "document", "code"),
+    [
+        (
+            MANIFEST,
+            manifest((*BINDING, "handler", "args", ["charge.py", "\ud83e"])),
+            "InvalidToolBindingManifest",
+        ),
+        (
+            MANIFEST,
+            manifest((*BINDING, "payload_constraints", {"input": {"\ud83e": {"min": 1}}})),
+            "InvalidToolBindingManifest",
+        ),
+        (PROFILE, profile(name="\ud83e"), "InvalidSecretsFile"),
+    ],
+    ids=["argument", "key", "variable"],
+)
+def test_half_of_a_character_is_refused_and_a_whole_one_is_not(name, document, code):
+    text = json.dumps(document)
+    snapshot = shop({name: text}).snapshot
+    assert found_in(snapshot, name) == [(code, '"\\ud83e"')]
+    assert diagnostics(snapshot, ROOT / name)[0].message == "This holds half of a surrogate pair."
+    assert code not in dict(found_in(shop({name: text.replace("ud83e", "ud83e\\udd8a")}).snapshot, name))
+
+
 @pytest.mark.parametrize(
     ("text", "marked", "message"),
     [
