@@ -178,7 +178,12 @@ class StrictProtocol(LanguageServerProtocol):
         """pygls keeps for ever the future of a notification, and those that it makes for its own steps."""
         super()._execute_handler(msg_id, *others, **named)
         if future := self._request_futures.get(msg_id):
-            future.add_done_callback(lambda _: self._request_futures.pop(msg_id, None))
+            future.add_done_callback(partial(self._forget, msg_id))
+
+    def _forget(self, msg_id: int | str, future: object) -> None:
+        # Its result may have been another future, which has taken its place.
+        if self._request_futures.get(msg_id) is future:
+            del self._request_futures[msg_id]
 
     def _send_response(
         self, msg_id: int | str, result: Any = None, error: types.ResponseError | None = None
