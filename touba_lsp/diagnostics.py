@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
-from touba_core.ide.diagnostics import diagnostics, draft_diagnostics
-from touba_core.ide.host.checks import preparations
+from touba_core.ide.diagnostics import diagnostics, draft_diagnostics, preparations
 from touba_core.ide.host.files import host_file
 from touba_core.project.disk import is_json
 from touba_core.project.program import Report

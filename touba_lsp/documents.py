@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ from touba_core.syntax.source_file import SourceFile
 from touba_lsp.columns import Columns
 
 
+@lru_cache(maxsize=256)
 def path_of(uri: str) -> Path:
     """One form for all spellings of a URI. What is no file gets a relative path, and is never read."""
     try:

@@ -1,20 +1,126 @@
-"""Puts the server together."""
+"""All that the server offers."""
 
 from __future__ import annotations
 
-import importlib
 import pkgutil
+from collections.abc import Callable
+from functools import cache
+from typing import get_args
 
-from touba_lsp import handlers
+from lsprotocol import types
+
+from touba_core.ide.edits import ActionKind
+from touba_lsp import previews
+from touba_lsp.handlers import lifecycle, running
+from touba_lsp.running import offers
 from touba_lsp.server import ToubaServer
+from touba_lsp.token_data import LEGEND
+
+Handler = Callable[..., object]
+
+_imported: Callable[[str], Handler] = cache(pkgutil.resolve_name)
+
+
+def _later(name: str) -> Handler:
+    """Its module is imported at the first request, so that the first diagnostics wait for none of them."""
+
+    def handler(ls: ToubaServer, *arguments: object) -> object:
+        return _imported(f"touba_lsp.{name}")(ls, *arguments)
+
+    return handler
+
+
+def _files(*patterns: tuple[str, types.FileOperationPatternKind | None]) -> object:
+    return types.FileOperationRegistrationOptions(
+        [types.FileOperationFilter(types.FileOperationPattern(*one), scheme="file") for one in patterns]
+    )
+
+
+_HANDLERS: dict[str, Handler] = {
+    types.INITIALIZE: lifecycle.initialize,
+    types.INITIALIZED: lifecycle.initialized,
+    types.SHUTDOWN: running.shutdown,
+    types.TEXT_DOCUMENT_DID_OPEN: lifecycle.did_open,
+    types.TEXT_DOCUMENT_DID_CHANGE: lifecycle.did_change,
+    types.TEXT_DOCUMENT_DID_CLOSE: lifecycle.did_close,
+    types.TEXT_DOCUMENT_DID_SAVE: lifecycle.disk_may_have_changed,
+    types.WORKSPACE_DID_CHANGE_CONFIGURATION: running.did_change_configuration,
+    types.WORKSPACE_DID_CHANGE_WATCHED_FILES: lifecycle.did_change_watched_files,
+    types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: lifecycle.did_change_workspace_folders,
+    types.WORKSPACE_DID_CREATE_FILES: lifecycle.disk_may_have_changed,
+    types.WORKSPACE_DID_DELETE_FILES: lifecycle.disk_may_have_changed,
+    types.WORKSPACE_DID_RENAME_FILES: lifecycle.disk_may_have_changed,
+    types.TEXT_DOCUMENT_CODE_ACTION: _later("handlers.actions:code_actions"),
+    types.TEXT_DOCUMENT_COMPLETION: _later("handlers.completion:complete"),
+    types.COMPLETION_ITEM_RESOLVE: _later("handlers.completion:resolve"),
+    types.TEXT_DOCUMENT_FORMATTING: _later("handlers.formatting:format_document"),
+    types.TEXT_DOCUMENT_RANGE_FORMATTING: _later("handlers.formatting:format_range"),
+    types.TEXT_DOCUMENT_RANGES_FORMATTING: _later("handlers.formatting:format_ranges"),
+    types.TEXT_DOCUMENT_ON_TYPE_FORMATTING: _later("handlers.formatting:format_on_type"),
+    types.TEXT_DOCUMENT_SIGNATURE_HELP: _later("handlers.hints:signature_help"),
+    types.TEXT_DOCUMENT_INLAY_HINT: _later("handlers.hints:inlay_hints"),
+    types.TEXT_DOCUMENT_INLINE_VALUE: _later("handlers.inline_values:inline_values"),
+    types.TEXT_DOCUMENT_CODE_LENS: _later("handlers.lenses:code_lenses"),
+    types.TEXT_DOCUMENT_HOVER: _later("handlers.names:hover"),
+    types.TEXT_DOCUMENT_DEFINITION: _later("handlers.names:definition"),
+    types.TEXT_DOCUMENT_IMPLEMENTATION: _later("handlers.names:implementation"),
+    types.TEXT_DOCUMENT_REFERENCES: _later("handlers.navigation:find_references"),
+    types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT: _later("handlers.navigation:highlight"),
+    types.TEXT_DOCUMENT_TYPE_DEFINITION: _later("handlers.navigation:go_to_type"),
+    types.WORKSPACE_SYMBOL: _later("handlers.navigation:find_symbols"),
+    types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY: _later("handlers.navigation:prepare_calls"),
+    types.CALL_HIERARCHY_INCOMING_CALLS: _later("handlers.navigation:incoming_calls"),
+    types.CALL_HIERARCHY_OUTGOING_CALLS: _later("handlers.navigation:outgoing_calls"),
+    types.TEXT_DOCUMENT_PREPARE_RENAME: _later("handlers.rename:prepare_rename"),
+    types.TEXT_DOCUMENT_RENAME: _later("handlers.rename:rename"),
+    types.WORKSPACE_WILL_RENAME_FILES: _later("handlers.rename:will_rename_files"),
+    types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: _later("handlers.structure:document_symbols"),
+    types.TEXT_DOCUMENT_FOLDING_RANGE: _later("handlers.structure:folding_ranges"),
+    types.TEXT_DOCUMENT_SELECTION_RANGE: _later("handlers.structure:selection_ranges"),
+    types.TEXT_DOCUMENT_DOCUMENT_LINK: _later("handlers.structure:document_links"),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: _later("handlers.tokens:full"),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL_DELTA: _later("handlers.tokens:delta"),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE: _later("handlers.tokens:in_range"),
+}
+
+_FILE, _FOLDER = types.FileOperationPatternKind.File, types.FileOperationPatternKind.Folder
+# Folders count too, and they can have any name.
+_ANY_FILE = _files(("**/*", None))
+
+_OPTIONS: dict[str, object] = {
+    types.WORKSPACE_DID_CREATE_FILES: _ANY_FILE,
+    types.WORKSPACE_DID_DELETE_FILES: _ANY_FILE,
+    types.WORKSPACE_DID_RENAME_FILES: _ANY_FILE,
+    types.WORKSPACE_WILL_RENAME_FILES: _files(("**/*.tb", _FILE), ("**/*.json", _FILE), ("**/*", _FOLDER)),
+    types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions(
+        [*get_args(ActionKind), offers.KIND, previews.KIND]
+    ),
+    types.TEXT_DOCUMENT_COMPLETION: types.CompletionOptions([".", '"'], resolve_provider=True),
+    types.TEXT_DOCUMENT_RANGE_FORMATTING: types.DocumentRangeFormattingOptions(ranges_support=True),
+    # The line break, and the last characters of what `formatter.on_type` takes for a line just begun.
+    types.TEXT_DOCUMENT_ON_TYPE_FORMATTING: types.DocumentOnTypeFormattingOptions("\n", [" ", "e", "o", "d"]),
+    types.TEXT_DOCUMENT_SIGNATURE_HELP: types.SignatureHelpOptions([" "], ["\n"]),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: LEGEND,
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL_DELTA: LEGEND,
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE: LEGEND,
+}
+
+_COMMANDS: dict[str, Handler] = {
+    "touba.applyAction": _later("handlers.actions:apply_action"),
+    previews.COMMAND: _later("handlers.air:preview_air"),
+    "touba.linkedAir": _later("linked_air:linked_air"),
+    "touba.authority": _later("handlers.authority:authority"),
+    "touba.graph": _later("handlers.graphs:graph"),
+    "touba.map": _later("handlers.graphs:program_map"),
+    "touba.fingerprints": _later("handlers.graphs:program_fingerprints"),
+    **running.COMMANDS,
+}
 
 
 def create_server() -> ToubaServer:
     server = ToubaServer()
-    for found in pkgutil.iter_modules(handlers.__path__, f"{handlers.__name__}."):
-        module = importlib.import_module(found.name)
-        for method, handler, options in getattr(module, "FEATURES", ()):
-            server.feature(method, options)(handler)
-        for name, command in getattr(module, "COMMANDS", {}).items():
-            server.command(name)(command)
+    for method, handler in _HANDLERS.items():
+        server.feature(method, _OPTIONS.get(method))(handler)
+    for name, command in _COMMANDS.items():
+        server.command(name)(command)
     return server

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+from touba_lsp import collector
+
 
 def main() -> None:
     arguments = sys.argv[1:]
@@ -13,6 +15,7 @@ def main() -> None:
 
         touba_dap(arguments[1:])
     elif "--stdio" in arguments or (not arguments and not sys.stdin.isatty()):
+        collector.hold_off()
         from touba_lsp.stdio import serve
 
         sys.exit(serve())

@@ -10,32 +10,20 @@ from touba_core.ide.structure.symbols import Symbol, symbol_of
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.documents import View
 from touba_lsp.protocol import plain_range
-from touba_lsp.reuse import Movable, PerDocument, renew
+from touba_lsp.reuse import ItemsAsJson, PerDocument
 from touba_lsp.server import ToubaServer
 from touba_lsp.symbol_kinds import symbol_kind
 
-# A byte order mark shifts the columns of the first line, so the key tells what precedes a chunk there.
-_known: PerDocument[dict[tuple[Chunk, int], Movable]] = PerDocument(dict)
+_known = PerDocument(ItemsAsJson)
 
 
 def outline(ls: ToubaServer, view: View) -> str:
-    file = view.snapshot.source(view.path)
-    placed = [
-        ((chunk, 0 if line else offset), offset, line)
-        for chunk, offset, line in zip(file.chunks, file.offsets, file.first_lines, strict=False)
-        if chunk.item
-    ]
-    places = {key: (offset, line) for key, offset, line in placed}
-
-    def serialised(key: tuple[Chunk, int]) -> Movable:
-        offset, line = places[key]
-        symbol = symbol_of(key[0])
+    def written(chunk: Chunk, offset: int) -> str:
+        symbol = symbol_of(chunk)
         found = _Writer(ls, view, offset).written(symbol) if symbol else []
-        return Movable(json.dumps(found, separators=(",", ":"))[1:-1], line)
+        return json.dumps(found, separators=(",", ":"))[1:-1]
 
-    known = _known.of(view)
-    renew(known, places, serialised)
-    return f"[{','.join(filter(None, [known[key].at(line) for key, _, line in placed]))}]"
+    return f"[{','.join(_known.of(view).elements(view.snapshot.source(view.path), written))}]"
 
 
 class _Writer:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from touba_lsp.server import ToubaServer
 
 COMMAND = "touba.previewAir"
+KIND = "source.previewAir"
 _USAGE = f"{COMMAND} takes one object: {{uri, position?: {{line, character}}, show?: boolean}}."
 _LONGEST_FILE_STEM = 100
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
+from touba_core.syntax.chunk import Chunk
+from touba_core.syntax.source_file import SourceFile
 from touba_lsp.documents import Document, View
 
 K = TypeVar("K", bound=Hashable)
@@ -16,18 +18,55 @@ V = TypeVar("V")
 _LINE_NUMBER = re.compile(r'(?<="line":)\d+')
 
 
-class Movable:
+class _Movable:
     """JSON whose line numbers can all be moved by the same amount."""
 
-    def __init__(self, text: str, line: int) -> None:
-        self._text, self._line = text, line
-        self._template = _LINE_NUMBER.sub("%d", text.replace("%", "%%"))
-        self._lines = [int(number) - line for number in _LINE_NUMBER.findall(text)]
+    __slots__ = ("_around", "_below", "line", "text")
 
-    def at(self, line: int) -> str:
-        if line != self._line:
-            self._text, self._line = self._template % tuple([line + n for n in self._lines]), line
-        return self._text
+    def __init__(self, text: str, line: int) -> None:
+        self.text, self.line = text, line
+        self._below = [int(number) - line for number in _LINE_NUMBER.findall(text)]
+        # Joining is much the quicker way, where all the numbers are one.
+        self._around: str | list[str] = (
+            _LINE_NUMBER.sub("%d", text.replace("%", "%%")) if any(self._below) else _LINE_NUMBER.split(text)
+        )
+
+    def moved(self, line: int) -> str:
+        around, self.line = self._around, line
+        self.text = (
+            around % tuple([line + n for n in self._below])
+            if isinstance(around, str)
+            else str(line).join(around)
+        )
+        return self.text
+
+
+class ItemsAsJson:
+    """A JSON array with some elements for each item of a file. They are kept, and renumbered as it moves."""
+
+    def __init__(self) -> None:
+        self._known: dict[Chunk, _Movable] = {}
+        self._settings: object = None
+
+    def elements(
+        self, file: SourceFile, write: Callable[[Chunk, int], str], settings: object = None
+    ) -> list[str]:
+        """`write` takes a chunk and its offset. `settings` is all else that its result depends on."""
+        before = self._known if settings == self._settings else {}
+        known, elements = {}, []
+        for chunk, offset, line in zip(file.chunks, file.offsets, file.first_lines, strict=False):
+            if chunk.item is None:
+                continue
+            if line == 0:
+                # A byte order mark may shift its columns.
+                text = write(chunk, offset)
+            else:
+                kept = known[chunk] = before.get(chunk) or _Movable(write(chunk, offset), line)
+                text = kept.text if kept.line == line else kept.moved(line)
+            if text:
+                elements.append(text)
+        self._known, self._settings = known, settings
+        return elements
 
 
 class PerDocument(Generic[V]):

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import logging
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lsprotocol import types
 from pygls.exceptions import FeatureRequestError
 from pygls.lsp.server import LanguageServer
 
 from touba_core import __version__
-from touba_core.ide.completion.item import Completions
 from touba_core.project.disk import is_json
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
@@ -24,6 +23,9 @@ from touba_lsp.protocol import StrictProtocol, tolerant_converter
 from touba_lsp.running.runs import Runs
 from touba_lsp.watching import DiskWatch
 
+if TYPE_CHECKING:
+    from touba_core.ide.completion.item import Completions
+
 _log = logging.getLogger(__name__)
 
 
@@ -34,7 +36,7 @@ class ToubaServer(LanguageServer):
         super().__init__(
             "touba-lsp", __version__, protocol_cls=StrictProtocol, converter_factory=tolerant_converter
         )
-        self.files = Workspace()
+        self.files = Workspace(defers=True)
         self.documents = Documents(self.files)
         self.diagnostics = Diagnostics(self)
         self.previews = Previews(self)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import atexit
-import gc
 import logging
 import os
+import sys
 from contextlib import suppress
 from typing import BinaryIO, NoReturn
 
 from pygls import io_
 from pygls.exceptions import JsonRpcException
 
+from touba_lsp import collector
 from touba_lsp.ending import Ending, in_background
 from touba_lsp.features import create_server
+from touba_lsp.omissions import Omissions
 from touba_lsp.pipes import bodies, take_pipes
 from touba_lsp.protocol import StrictProtocol
 
@@ -27,8 +29,10 @@ def serve() -> NoReturn:
     asyncio.set_event_loop(loop)
     server = create_server()
     server.protocol.set_writer(io_.StdoutWriter(writer))
-    # Collections would otherwise walk all of lsprotocol's classes, again and again.
-    gc.freeze()
+    collector.resume()
+    # The thread that reads would otherwise wait 5 ms for its turn while the project is being checked.
+    sys.setswitchinterval(0.0005)
+    Omissions(server).watch(loop)
     ending = Ending(loop)
     server.protocol.on_editor_known = ending.follow
     in_background(lambda: _read(reader, loop, server.protocol, ending))

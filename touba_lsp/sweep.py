@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base.steps import Steps
-from touba_core.ide.host.checks import preparations
+from touba_core.ide.diagnostics import preparations
 from touba_core.ide.survey import Survey, surveyed_files, surveying
 from touba_core.project.disk import is_json
 from touba_lsp import collector

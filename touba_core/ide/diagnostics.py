@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from touba_core.base.codes import Code, Hint
 from touba_core.base.places import FileSpan
-from touba_core.ide.host.checks import host_diagnostics
 from touba_core.ide.scenarios.files import scenario_file
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Related, Report, in_file_order
@@ -19,15 +18,25 @@ _MOST_RELATED = 10
 
 
 def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
+    # The checks of JSON are imported here, so that a source's first diagnostics do not wait for them.
     if scenario := scenario_file(snapshot, path):
-        # Imported here to keep pydantic out of the server's start-up.
         from touba_core.ide.scenarios.checks import scenario_diagnostics
 
         return _capped(in_file_order(scenario_diagnostics(snapshot, scenario)))
     if is_json(path):
+        from touba_core.ide.host.checks import host_diagnostics
+
         return _capped(in_file_order(host_diagnostics(snapshot, path)))
     program = snapshot.program(path)
     return _shown(program, program.errors, snapshot.advice(path))
+
+
+def preparations(snapshot: Snapshot, path: Path) -> Iterator[Callable[[], object]]:
+    """What is left to do of the bulk of a JSON file's check, in steps so short that typing need not wait."""
+    if is_json(path):
+        from touba_core.ide.host import checks
+
+        yield from checks.preparations(snapshot, path)
 
 
 def draft_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:

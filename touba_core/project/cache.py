@@ -82,9 +82,7 @@ class Cache:
         environment = Environment(scope, scope_of)
         known = last.module.declarations if last else {}
         declarations: dict[Chunk, Facts] = {}
-        for chunk in file.chunks:
-            if chunk.item is None:
-                continue
+        for chunk in file.items:
             facts = known.get(chunk)
             if facts and (same_surroundings or facts.lookups.still_hold(environment)):
                 declarations[chunk] = facts

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -17,6 +18,12 @@ from touba_core.syntax.source_file import PlainFile, SourceFile, parse, parsing
 
 # A file that lies loose in a home folder must not start a search of the whole disk.
 MOST_FOLDERS = 5000
+# An editor keeps the checked form of every source that a search finds, at about 80 times its size.
+MOST_SOURCES = 10_000
+MOST_SOURCE_BYTES = 10_000_000
+
+# In nanoseconds, how long a file system's clock may stand still. Some count only whole seconds, or two.
+_TICK, _COARSE_TICK = 20_000_000, 2_000_000_000
 
 _MODULE_LINE = re.compile(r"^module[ \t]+([\w.]+)", re.MULTILINE)
 
@@ -45,6 +52,17 @@ def _stamp(path: Path) -> _Stamp | None:
     return _Stamp(found.st_mode, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
+def _is_recent(stamp: _Stamp | None) -> bool:
+    """Whether another change now could leave the same stamp."""
+    if stamp is None:
+        return False
+    return abs(time.time_ns() - stamp.changed) < (_TICK if stamp.changed % 10**9 else _COARSE_TICK)
+
+
+def _reason(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
 def real_path(path: Path) -> Path:
     """Links resolved. Unlike `Path.resolve`, it does not raise on a link that loops."""
     return Path(os.path.realpath(path))
@@ -66,9 +84,24 @@ def is_searched(name: str) -> bool:
 class Entry:
     """One path. Its stamp is taken before anything is read, so a later change always shows."""
 
+    # Set by a failed attempt to read or to search something that is there.
+    fault: Unreadable | None = None
+    _is_stamp_recent = False
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.stamp = _stamp(path)
+        self._is_stamp_recent = _is_recent(self.stamp)
+
+    def has_changed(self) -> bool:
+        if not self._is_stamp_recent:
+            return _stamp(self.path) != self.stamp
+        # A checkout changes a folder many times within one tick, so only the content can tell.
+        now = Entry(self.path)
+        if now.stamp != self.stamp or now._as_read_by(self) != self._as_read_by(self):
+            return True
+        self._is_stamp_recent = now._is_stamp_recent
+        return False
 
     @property
     def is_file(self) -> bool:
@@ -81,15 +114,21 @@ class Entry:
     @cached_property
     def text(self) -> str | Unreadable:
         if self.stamp is not None and not self.is_file:
-            return Unreadable(self.path, "it is not a regular file")
+            return self._faulted("it is not a regular file")
         try:
             with open(self.path, encoding="utf-8-sig", newline="") as file:
                 # One character past the limit is enough for the parser to refuse it.
                 return file.read(MAX_CHARACTERS + 1)
         except UnicodeDecodeError:
-            return Unreadable(self.path, "it is not UTF-8 text; save it again as UTF-8")
+            return self._faulted("it is not UTF-8 text; save it again as UTF-8")
+        except (FileNotFoundError, NotADirectoryError) as error:
+            return Unreadable(self.path, _reason(error))
         except OSError as error:
-            return Unreadable(self.path, (error.strerror or str(error)).lower())
+            return self._faulted(_reason(error))
+
+    def _faulted(self, reason: str) -> Unreadable:
+        self.fault = Unreadable(self.path, reason)
+        return self.fault
 
     @cached_property
     def source(self) -> SourceFile | Unreadable:
@@ -117,18 +156,29 @@ class Entry:
     @cached_property
     def children(self) -> list[os.DirEntry[str]]:
         """What a search takes in of this folder: nothing of a Python environment."""
+        return [] if "pyvenv.cfg" in self._searched else list(self._searched.values())
+
+    @cached_property
+    def _searched(self) -> dict[str, os.DirEntry[str]]:
         try:
             with os.scandir(self.path) as listing:
-                found = [child for child in listing if is_searched(child.name)]
-        except OSError:
-            return []
-        return [] if any(child.name == "pyvenv.cfg" for child in found) else found
+                return {child.name: child for child in listing if is_searched(child.name)}
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            self._faulted(_reason(error))
+        return {}
+
+    def _as_read_by(self, other: Entry) -> list[object]:
+        """Those parts of this entry that the other has read of its own."""
+        parts: list[object] = [getattr(self, name) for name in ("text", "names") if name in vars(other)]
+        return [*parts, self._searched.keys()] if "_searched" in vars(other) else parts
 
 
 class Disk:
     def __init__(self, entries: dict[Path, Entry] | None = None) -> None:
         self._entries = entries or {}
-        self._walks: dict[tuple[Path, str], tuple[list[Path], bool]] = {}
+        self._walks: dict[tuple[Path, str], tuple[list[Path], str | None]] = {}
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -143,19 +193,39 @@ class Disk:
         """The real paths of such files under a folder, nearest first, and whether that is all of them."""
         if (root, suffix) not in self._walks:
             found: list[Path] = []
-            folders = [root]
-            for folder in islice(folders, MOST_FOLDERS):
-                for child in self[folder].children:
-                    if child.is_dir(follow_symlinks=False):
-                        folders.append(folder / child.name)
-                    elif child.name.endswith(suffix):
-                        found.append(self[folder / child.name].real)
-            self._walks[root, suffix] = found, len(folders) <= MOST_FOLDERS
-        return self._walks[root, suffix]
+            self._walks[root, suffix] = found, self._search(root, suffix, found)
+        found, excess = self._walks[root, suffix]
+        return found, excess is None
+
+    def excess(self, root: Path) -> str | None:
+        """What a folder has too much of for all its sources to be found, such as "5,000 folders"."""
+        self.walk(root, ".tb")
+        return self._walks[root, ".tb"][1]
+
+    def _search(self, root: Path, suffix: str, found: list[Path]) -> str | None:
+        folders, size = [root], 0
+        for folder in islice(folders, MOST_FOLDERS):
+            for child in self[folder].children:
+                if child.is_dir(follow_symlinks=False):
+                    folders.append(folder / child.name)
+                elif child.name.endswith(suffix):
+                    entry = self[folder / child.name]
+                    # No more than that is read of one file.
+                    size += min(entry.stamp.size, MAX_CHARACTERS) if entry.stamp else 0
+                    if suffix == ".tb" and len(found) == MOST_SOURCES:
+                        return f"{MOST_SOURCES:,} sources"
+                    if suffix == ".tb" and size > MOST_SOURCE_BYTES:
+                        return f"{MOST_SOURCE_BYTES // 10**6} MB of sources"
+                    found.append(entry.real)
+        return f"{MOST_FOLDERS:,} folders" if len(folders) > MOST_FOLDERS else None
+
+    def faults(self) -> Iterator[Unreadable]:
+        """What is there and could not be read, among all that were tried."""
+        return (entry.fault for entry in self._entries.values() if entry.fault)
 
     def changed_paths(self) -> list[Path]:
         """Those that differ now, among all that were looked at, found or not."""
-        return [path for path, entry in self._entries.items() if _stamp(path) != entry.stamp]
+        return [path for path, entry in self._entries.items() if entry.has_changed()]
 
     def without(self, paths: Iterable[Path]) -> Disk:
         stale = set(paths)

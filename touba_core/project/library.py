@@ -148,6 +148,8 @@ class Library:
                     yield from self._judging(path.pop())
             elif name not in sound and name not in seen:
                 seen[name] = None
+                if name not in self._known.modules:
+                    yield
                 if name not in self._searches:
                     for place in self._places(name):
                         yield from self.files.parsing(place)
@@ -159,8 +161,8 @@ class Library:
     def _judging(self, name: str) -> Steps[None]:
         sound = self._known.sound
         if name not in self._known.modules:
-            yield
             yield from self._checking(name)
+            yield
         module = self.module(name)
         has_sound_imports = sound.issuperset(module.scope.outline.imported_modules)
         if has_sound_imports and not module.errors and self.search(name).is_plain:

@@ -6,6 +6,8 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, count
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,7 +66,7 @@ class Module:
 
     @cached_property
     def _chunk_indices(self) -> list[int]:
-        return [index for index, chunk in enumerate(self.file.chunks) if chunk.item]
+        return list(compress(count(), map(attrgetter("item"), self.file.chunks)))
 
     def item(self, ordinal: int) -> Item:
         index = self._chunk_indices[ordinal]
@@ -94,21 +96,21 @@ class Module:
 
     @cached_property
     def references(self) -> list[References]:
-        checked, nothing = self.declarations, References()
+        nothing = References()
         return [
-            checked[chunk].references if chunk in checked else nothing
-            for chunk in self.file.chunks
-            if chunk.item
+            facts.references if facts else nothing for facts in map(self.declarations.get, self.file.items)
         ]
 
     @cached_property
     def diagnostics(self) -> list[tuple[int, Diagnostic]]:
         """All but unused imports, each with the offset that its spans count from."""
-        file, checked = self.file, self.declarations
+        file = self.file
         found = list(file_diagnostics(file, has_module_line=self._may_have_module_line()))
-        for offset, chunk in zip(file.offsets, file.chunks, strict=False):
-            if chunk in checked and checked[chunk].diagnostics:
-                found += ((offset, diagnostic) for diagnostic in checked[chunk].diagnostics)
+        if faulty := {chunk: facts for chunk, facts in self.declarations.items() if facts.diagnostics}:
+            for offset, chunk in compress(
+                zip(file.offsets, file.chunks, strict=False), map(faulty.get, file.chunks)
+            ):
+                found += ((offset, diagnostic) for diagnostic in faulty[chunk].diagnostics)
         for ordinal, facts in self.header.items():
             found += ((self.item(ordinal).offset, diagnostic) for diagnostic in facts.diagnostics)
         return found

@@ -49,6 +49,7 @@ class Snapshot:
         self._shelves = shelves
         self._defers = defers
         self._layouts: dict[Path | None, Layout] = {}
+        self._libraries: dict[Path, tuple[Library, str]] = {}
         self._programs: dict[Path, Program] = {}
         self._drafts: dict[Path, Program] = {}
 
@@ -93,20 +94,24 @@ class Snapshot:
         has been through them. A draft gives the same answers when asked, except that it does not know
         of a file which declares another module than its path says, or of a second file for a module.
         """
-        if program := self._programs.get(entry) or self._drafts.get(entry):
-            return program
-        if not (self._defers and entry in self.files.buffers):
-            return finished(self.settling(entry))
-        draft = Program(*self._library(entry))
-        steps = 0 if entry in self._shelves.unsettled else _MOST_STEPS_AT_ONCE
-        if sum(1 for _ in islice(self.settling(entry), steps + 1)) <= steps:
+        if self.is_settled(entry):
             return self._programs[entry]
-        self._shelves.unsettled.add(entry)
-        self._drafts[entry] = draft
-        return draft
+        if entry not in self._drafts:
+            self._drafts[entry] = Program(*self._library(entry))
+        return self._drafts[entry]
 
     def is_settled(self, entry: Path) -> bool:
-        return self.program(entry) is self._programs.get(entry)
+        """Whether its program is no draft. If little is left to do for that, this does it."""
+        if entry in self._programs:
+            return True
+        if not (self._defers and entry in self.files.buffers):
+            finished(self.settling(entry))
+        elif entry not in self._shelves.unsettled:
+            library, name = self._library(entry)
+            library.module(name)
+            if any(True for _ in islice(self.settling(entry), _MOST_STEPS_AT_ONCE, None)):
+                self._shelves.unsettled.add(entry)
+        return entry in self._programs
 
     def settling(self, entry: Path) -> Steps[Program]:
         """Checks the file and all that it imports."""
@@ -125,11 +130,14 @@ class Snapshot:
 
     def _library(self, entry: Path) -> tuple[Library, str]:
         """One in which the entry has the name that it declares, and that name."""
-        outline = self._shelves.cache.outline(entry, self.source(entry))
-        name, layout = outline.module or entry.stem, self.layout(entry)
-        if outline.module and list(filter(None, map(self.files.find, layout.candidates(name)))) == [entry]:
-            return self._shelves.shared(layout, self.files), name
-        return self._shelves.own(entry, layout, {name: entry}, self.files), name
+        if entry not in self._libraries:
+            outline = self._shelves.cache.outline(entry, self.source(entry))
+            name, layout = outline.module or entry.stem, self.layout(entry)
+            library = self._shelves.shared(layout, self.files)
+            if not outline.module or library.search(name).hits.keys() != {entry}:
+                library = self._shelves.own(entry, layout, {name: entry}, self.files)
+            self._libraries[entry] = library, name
+        return self._libraries[entry]
 
     def environment(self, entry: Path) -> Environment:
         """What the checker can look up from this file. No body is checked for it."""
@@ -170,6 +178,7 @@ class Snapshot:
     def release(self, entry: Path) -> None:
         """Frees what is kept for this entry alone. Its modules stay checked for other entries."""
         self._programs.pop(entry, None)
+        self._libraries.pop(entry, None)
         self._shelves.release(entry)
 
     def find_outline(self, program: Program, module: str) -> Outline | None:

@@ -25,7 +25,7 @@ def kind_of(declaration: tree.Declaration) -> DeclarationKind:
 
 
 def interfaces_of(file: SourceFile) -> list[str] | None:
-    return None if file.is_refused else [chunk.interface for chunk in file.chunks if chunk.item]
+    return None if file.is_refused else [chunk.interface for chunk in file.items]
 
 
 class Outline:
@@ -35,7 +35,7 @@ class Outline:
         self.path = path
         self.interfaces = interfaces_of(file)
         # The top-level items. An item's ordinal is its index here.
-        self.chunks = [chunk for chunk in file.chunks if chunk.item]
+        self.chunks = file.items
         self.module_lines: dict[int, tree.ModuleLine] = {}
         self.imports: dict[int, tree.Import] = {}
         self.limits: dict[int, tree.Limits] = {}

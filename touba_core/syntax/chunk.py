@@ -33,6 +33,8 @@ _ITEM_START = re.compile(
 _CODE_LINE = re.compile(r"^[ \t]*+(?!\r?$)[^#].*\n?", re.MULTILINE)
 # Editors also end a line at a lone CR, though Touba does not.
 LINE_BREAK = re.compile(r"\r\n?|\n")
+# Shared, because its empty sets would be a sixth of the memory of a checked project.
+_UNDAMAGED = Damage()
 
 
 @dataclass(slots=True, eq=False)
@@ -43,7 +45,7 @@ class Chunk:
     leaves: list[Token]
     item: tree.Item | None = None
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    damage: Damage = field(default_factory=Damage)
+    damage: Damage = field(default_factory=lambda: _UNDAMAGED)
     node_count: int = 0
     # All that other declarations can learn from this one: its text without its `do` block.
     interface: str = ""
@@ -106,8 +108,9 @@ def parse_chunk(text: str) -> Chunk:
         return Chunk(text, leaves, diagnostics=list(trivia_errors(text, leaves)))
     p, found = parse_item(lines)
     diagnostics = [*p.diagnostics, *trivia_errors(text, leaves)]
-    interface = _interface(text, found, p.damage)
-    return Chunk(text, leaves, found, diagnostics, p.damage, token_count + p.nodes, interface)
+    damage = _UNDAMAGED if p.damage == _UNDAMAGED else p.damage
+    interface = _interface(text, found, damage)
+    return Chunk(text, leaves, found, diagnostics, damage, token_count + p.nodes, interface)
 
 
 def _interface(text: str, found: tree.Item, damage: Damage) -> str:

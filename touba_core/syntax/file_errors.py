@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import compress
+from operator import attrgetter
 
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic
@@ -26,7 +28,8 @@ def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tup
         message = "A file cannot start with a blank line that holds a tab."
         yield start, Diagnostic(Error.AstError, at, message, remedy=Rewrite("Remove the blanks", ""))
     has_direction_error = False
-    for offset, chunk in zip(file.offsets, file.chunks, strict=False):
+    placed = zip(file.offsets, file.chunks, strict=False)
+    for offset, chunk in compress(placed, map(attrgetter("diagnostics"), file.chunks)):
         for diagnostic in chunk.diagnostics:
             is_direction_error = diagnostic.code is Error.SourceTextDirectionInvalid
             if not (is_direction_error and has_direction_error):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import string
+from sys import intern
 
 from touba_core.syntax.limits import MAX_NODES
 from touba_core.syntax.tokens import Line, Token, TokenKind
@@ -53,7 +54,7 @@ def lex(text: str) -> tuple[list[Line], Token]:
             content_end = line_start + len(content)
             tokens = _lex_code(text, line_start + len(indent), content_end, budget)
             budget -= len(tokens)
-            tokens[0].prefix = text[owned_to : tokens[0].start]
+            tokens[0].prefix = intern(text[owned_to : tokens[0].start])
             trailing = text[tokens[-1].end : content_end]
             tokens.append(Token("newline", trailing, text[content_end:line_end], content_end, line_end))
             lines.append(Line(indent, len(indent.expandtabs(INDENT_WIDTH)), tokens))
@@ -79,7 +80,7 @@ def _lex_code(text: str, position: int, end: int, budget: int) -> list[Token]:
                 kind = "float"
             elif templates and word in ("{", "}"):
                 templates[-1] += 1 if word == "{" else -1
-            token = Token(kind, blanks, word, position + len(blanks), match.end())
+            token = Token(kind, blanks, intern(word), position + len(blanks), match.end())
         else:
             break
         tokens.append(token)

@@ -23,6 +23,7 @@ _TOO_MANY_NODES = f"This file has more than {MAX_NODES:,} nodes of syntax, the m
 
 _node_count = attrgetter("node_count")
 _line_count = attrgetter("line_count")
+_item = attrgetter("item")
 _text = attrgetter("text")
 
 
@@ -45,6 +46,11 @@ class SourceFile:
     def first_lines(self) -> list[int]:
         """The number of the line on which each chunk starts."""
         return list(accumulate(map(_line_count, self.chunks), initial=0))
+
+    @cached_property
+    def items(self) -> list[Chunk]:
+        """The chunks that are no gaps."""
+        return list(filter(_item, self.chunks))
 
     def printed(self) -> str:
         return "".join(chunk.printed() for chunk in self.chunks)

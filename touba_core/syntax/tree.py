@@ -18,7 +18,9 @@ T = TypeVar("T")
 
 @dataclass_transform(eq_default=False)
 def node(cls: type[T]) -> type[T]:
-    return dataclass(slots=True, eq=False)(cls)
+    # Writing a `__repr__` and a docstring for each class would double the time of importing them.
+    cls.__doc__ = cls.__doc__ or cls.__name__
+    return dataclass(slots=True, eq=False, repr=False)(cls)
 
 
 @node
@@ -27,6 +29,10 @@ class Node:
 
     start: int
     end: int
+
+    def __repr__(self) -> str:
+        values = (f"{field.name}={getattr(self, field.name)!r}" for field in fields(self))
+        return f"{type(self).__name__}({', '.join(values)})"
 
     def children(self) -> Iterator[Node]:
         for field in fields(self):

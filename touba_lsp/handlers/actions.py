@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from hashlib import sha256
-from typing import get_args
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.places import FileSpan
-from touba_core.ide.edits import Action, ActionKind
+from touba_core.ide.edits import Action
+from touba_core.ide.fixes.actions import source_actions
 from touba_core.ide.host.actions import host_actions
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
 from touba_lsp.edits import workspace_edit
-from touba_lsp.handlers import Feature
 from touba_lsp.handlers.air import preview_command
+from touba_lsp.previews import KIND as PREVIEW_KIND
 from touba_lsp.reports import diagnostic_of
 from touba_lsp.running import offers as run_offers
 from touba_lsp.server import ToubaServer
 
 COMMAND = "touba.applyAction"
-PREVIEW_KIND = "source.previewAir"
 
 _CAPABILITIES = "text_document.code_action"
 
@@ -69,9 +68,6 @@ def _offers(
     ls: ToubaServer, view: View, span: FileSpan, wants: Callable[[str], bool]
 ) -> list[tuple[Action, types.WorkspaceEdit]]:
     """An action that creates a file is left out for a client that cannot."""
-    # Imported here because it would add 20 ms to the server's start-up.
-    from touba_core.ide.fixes.actions import source_actions
-
     actions = [] if is_json(view.path) else source_actions(view.snapshot, span, wants)
     if wants("quickfix") or wants("source"):
         actions += (action for action in host_actions(view.snapshot, span) if wants(action.kind))
@@ -107,13 +103,3 @@ def _command(view: View, span: FileSpan, action: Action) -> types.Command:
 
 def _fingerprint(action: Action) -> str:
     return sha256(ascii((action.title, action.change)).encode()).hexdigest()[:16]
-
-
-COMMANDS = {COMMAND: apply_action}
-FEATURES = [
-    Feature(
-        types.TEXT_DOCUMENT_CODE_ACTION,
-        code_actions,
-        types.CodeActionOptions([*get_args(ActionKind), run_offers.KIND, PREVIEW_KIND]),
-    )
-]

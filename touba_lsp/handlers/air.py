@@ -5,7 +5,7 @@ from __future__ import annotations
 from lsprotocol import types
 
 from touba_core.ide.preview import offer_at
-from touba_lsp import linked_air, previews
+from touba_lsp import previews
 from touba_lsp.documents import View
 from touba_lsp.server import ToubaServer
 
@@ -21,6 +21,3 @@ def preview_command(view: View, at: types.Position) -> types.Command | None:
         return None
     title = f"Preview AIR of {offer.declaration.name if offer.declaration else 'the program'}"
     return previews.command(title, view.uri, view.range(offer.span).start if offer.declaration else None)
-
-
-COMMANDS = {previews.COMMAND: preview_air, linked_air.COMMAND: linked_air.linked_air}

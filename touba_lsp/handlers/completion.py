@@ -16,7 +16,6 @@ from touba_core.ide.edits import replacement
 from touba_core.ide.host.completion import host_completions
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
-from touba_lsp.handlers import Feature
 from touba_lsp.markup import markup
 from touba_lsp.protocol import Serialised, plain_range
 from touba_lsp.server import ToubaServer
@@ -121,13 +120,3 @@ def _translator(
 
 def _present(fields: dict[str, object]) -> dict[str, object]:
     return {key: value for key, value in fields.items() if value}
-
-
-FEATURES = [
-    Feature(
-        types.TEXT_DOCUMENT_COMPLETION,
-        complete,
-        types.CompletionOptions(trigger_characters=[".", '"'], resolve_provider=True),
-    ),
-    Feature(types.COMPLETION_ITEM_RESOLVE, resolve),
-]

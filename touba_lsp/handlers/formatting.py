@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from lsprotocol import types
 
 from touba_core.ide.formatting import formatting, formatting_on_type
-from touba_core.syntax.formatter.on_type import TRIGGERS
 from touba_lsp.edits import text_edits
-from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 _Edits = list[types.TextEdit] | None
@@ -42,19 +40,3 @@ def format_on_type(ls: ToubaServer, params: types.DocumentOnTypeFormattingParams
     if view is None:
         return None
     return text_edits(view, formatting_on_type(view.snapshot, view.at(params.position), params.ch))
-
-
-FEATURES = [
-    Feature(types.TEXT_DOCUMENT_FORMATTING, format_document),
-    Feature(
-        types.TEXT_DOCUMENT_RANGE_FORMATTING,
-        format_range,
-        types.DocumentRangeFormattingOptions(ranges_support=True),
-    ),
-    Feature(types.TEXT_DOCUMENT_RANGES_FORMATTING, format_ranges),
-    Feature(
-        types.TEXT_DOCUMENT_ON_TYPE_FORMATTING,
-        format_on_type,
-        types.DocumentOnTypeFormattingOptions(TRIGGERS[0], TRIGGERS[1:]),
-    ),
-]

@@ -84,6 +84,3 @@ def _source(ls: ToubaServer, uri: str) -> View:
     if view is None or is_json(view.path):
         raise JsonRpcInvalidParams(f"{uri} is not open, and is no Touba source that can be read.")
     return view
-
-
-COMMANDS = {"touba.graph": graph, "touba.map": program_map, "touba.fingerprints": program_fingerprints}

@@ -8,7 +8,6 @@ from touba_core.ide import signatures
 from touba_core.ide.card import Card
 from touba_core.ide.hints import TypeHint, type_hints
 from touba_lsp.documents import View
-from touba_lsp.handlers import Feature
 from touba_lsp.markup import markup
 from touba_lsp.server import ToubaServer
 
@@ -52,9 +51,3 @@ def _hint(view: View, hint: TypeHint) -> types.InlayHint:
         ]
     position = view.documents.columns.position(view.snapshot.source(view.path), hint.at.offset)
     return types.InlayHint(position, label, types.InlayHintKind.Type)
-
-
-FEATURES = [
-    Feature(types.TEXT_DOCUMENT_SIGNATURE_HELP, signature_help, types.SignatureHelpOptions([" "], ["\n"])),
-    Feature(types.TEXT_DOCUMENT_INLAY_HINT, inlay_hints),
-]

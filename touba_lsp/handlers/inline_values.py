@@ -5,7 +5,6 @@ from __future__ import annotations
 from lsprotocol import types
 
 from touba_core.ide.debugging.inline_values import inline_names
-from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 
@@ -19,6 +18,3 @@ def inline_values(ls: ToubaServer, params: types.InlineValueParams) -> list[type
         for name in inline_names(view.snapshot, view.at(params.context.stopped_location.start))
         if wanted.start <= name.end and name.start <= wanted.end
     ]
-
-
-FEATURES = [Feature(types.TEXT_DOCUMENT_INLINE_VALUE, inline_values)]

@@ -9,19 +9,15 @@ from lsprotocol import types
 from touba_core.ide.authority.digest import Lenses
 from touba_core.ide.preview import offer_at
 from touba_core.project.disk import is_json
-from touba_core.syntax.chunk import Chunk
 from touba_lsp import previews
 from touba_lsp.authority.showing import lens_command, lenses_on
 from touba_lsp.documents import View
-from touba_lsp.handlers import Feature
 from touba_lsp.protocol import Serialised, plain_range
-from touba_lsp.reuse import Movable, PerDocument, renew
+from touba_lsp.reuse import ItemsAsJson, PerDocument
 from touba_lsp.running import offers
 from touba_lsp.server import ToubaServer
 
-# As in the outline, with the module's name, which is part of each ref, and with the lenses of authority.
-_Key = tuple[Chunk, int, str, Lenses]
-_known: PerDocument[dict[_Key, Movable]] = PerDocument(dict)
+_known = PerDocument(ItemsAsJson)
 
 
 def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
@@ -33,21 +29,17 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
     lenses = [] if is_json(view.path) else _of_declarations(ls, view, can_run=can_run)
     if can_run:
         lenses += (_lenses(view.range(span), [command]) for span, command in offers.pending(ls, view))
-    return Serialised(f"[{','.join(filter(None, lenses))}]")
+    return Serialised(f"[{','.join(lenses)}]")
 
 
 def _of_declarations(ls: ToubaServer, view: View, *, can_run: bool) -> list[str]:
-    file, module = view.snapshot.source(view.path), view.snapshot.program(view.path).entry.name
-    reviewed = ls.reviews.of(view)
-    placed = [
-        ((chunk, 0 if line else offset, module, lenses_on(reviewed, chunk)), offset, line)
-        for chunk, offset, line in zip(file.chunks, file.offsets, file.first_lines, strict=False)
-        if chunk.item
-    ]
-    places = {key: (offset, line) for key, offset, line in placed}
-    known = _known.of(view)
-    renew(known, places, lambda key: Movable(_of_item(view, places[key][0], can_run, key[3]), places[key][1]))
-    return [known[key].at(line) for key, _, line in placed]
+    entry, reviewed = view.snapshot.program(view.path).entry, ls.reviews.of(view)
+    return _known.of(view).elements(
+        entry.file,
+        lambda chunk, offset: _of_item(view, offset, can_run, lenses_on(reviewed, chunk)),
+        # The module's name is part of each ref.
+        (entry.name, can_run, reviewed and reviewed.digest.lenses),
+    )
 
 
 def _of_item(view: View, offset: int, can_run: bool, authority: Lenses) -> str:
@@ -69,6 +61,3 @@ def _lenses(at: types.Range, commands: list[types.Command]) -> str:
     where = plain_range(at)
     plain = ({"title": one.title, "command": one.command, "arguments": one.arguments} for one in commands)
     return json.dumps([{"range": where, "command": one} for one in plain], separators=(",", ":"))[1:-1]
-
-
-FEATURES = [Feature(types.TEXT_DOCUMENT_CODE_LENS, code_lenses)]

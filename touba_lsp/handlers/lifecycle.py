@@ -6,7 +6,6 @@ from lsprotocol import types
 
 from touba_lsp import watching
 from touba_lsp.columns import Columns
-from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 
@@ -90,23 +89,3 @@ async def pull_workspace_diagnostics(
     await ls.diagnostics.sweep.finished.wait()
     previous = {known.uri: known.value for known in params.previous_result_ids}
     return types.WorkspaceDiagnosticReport(list(ls.diagnostics.delivery.workspace_reports(previous)))
-
-
-# Folders count too, and they can have any name.
-_ANY_FILE = types.FileOperationRegistrationOptions(
-    [types.FileOperationFilter(types.FileOperationPattern("**/*"), scheme="file")]
-)
-
-FEATURES = [
-    Feature(types.INITIALIZE, initialize),
-    Feature(types.INITIALIZED, initialized),
-    Feature(types.TEXT_DOCUMENT_DID_OPEN, did_open),
-    Feature(types.TEXT_DOCUMENT_DID_CHANGE, did_change),
-    Feature(types.TEXT_DOCUMENT_DID_CLOSE, did_close),
-    Feature(types.TEXT_DOCUMENT_DID_SAVE, disk_may_have_changed),
-    Feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, did_change_watched_files),
-    Feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, did_change_workspace_folders),
-    Feature(types.WORKSPACE_DID_CREATE_FILES, disk_may_have_changed, _ANY_FILE),
-    Feature(types.WORKSPACE_DID_DELETE_FILES, disk_may_have_changed, _ANY_FILE),
-    Feature(types.WORKSPACE_DID_RENAME_FILES, disk_may_have_changed, _ANY_FILE),
-]

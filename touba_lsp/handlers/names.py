@@ -11,7 +11,6 @@ from touba_core.ide import hover as core_hover
 from touba_core.ide.host.implementation import implementations
 from touba_lsp.authority.showing import with_authority
 from touba_lsp.edits import FILE_START
-from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 
@@ -54,10 +53,3 @@ def implementation(ls: ToubaServer, params: types.ImplementationParams) -> list[
         types.Location(view.uri_of(found), FILE_START) if isinstance(found, Path) else view.location(found)
         for found in implementations(view.snapshot, view.at(params.position))
     ]
-
-
-FEATURES = [
-    Feature(types.TEXT_DOCUMENT_HOVER, hover),
-    Feature(types.TEXT_DOCUMENT_DEFINITION, definition),
-    Feature(types.TEXT_DOCUMENT_IMPLEMENTATION, implementation),
-]

@@ -11,7 +11,6 @@ from touba_core.ide.navigation.target import Role
 from touba_core.ide.navigation.type_definition import type_definition
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
 from touba_lsp.documents import View
-from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 from touba_lsp.symbol_kinds import symbol_kind
 
@@ -114,14 +113,3 @@ def _item(ls: ToubaServer, view: View, party: calls.Party) -> types.CallHierarch
         selection_range=view.range(party.name_span),
         detail=f"{party.ref.kind} in {party.ref.module}",
     )
-
-
-FEATURES = [
-    Feature(types.TEXT_DOCUMENT_REFERENCES, find_references),
-    Feature(types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT, highlight),
-    Feature(types.TEXT_DOCUMENT_TYPE_DEFINITION, go_to_type),
-    Feature(types.WORKSPACE_SYMBOL, find_symbols),
-    Feature(types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY, prepare_calls),
-    Feature(types.CALL_HIERARCHY_INCOMING_CALLS, incoming_calls),
-    Feature(types.CALL_HIERARCHY_OUTGOING_CALLS, outgoing_calls),
-]

@@ -20,7 +20,6 @@ from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
 from touba_lsp.documents import View, path_of
 from touba_lsp.edits import workspace_edit
-from touba_lsp.handlers import Feature
 from touba_lsp.server import ToubaServer
 
 
@@ -89,21 +88,3 @@ def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types
 def _located(path: Path) -> Path:
     """Moving a link does not move what it points to, so only the folders above are resolved."""
     return real_path(path.parent) / path.name
-
-
-_FILES_AND_FOLDERS = types.FileOperationRegistrationOptions(
-    [
-        types.FileOperationFilter(types.FileOperationPattern(glob, kind), scheme="file")
-        for glob, kind in (
-            ("**/*.tb", types.FileOperationPatternKind.File),
-            ("**/*.json", types.FileOperationPatternKind.File),
-            ("**/*", types.FileOperationPatternKind.Folder),
-        )
-    ]
-)
-
-FEATURES = [
-    Feature(types.TEXT_DOCUMENT_PREPARE_RENAME, prepare_rename),
-    Feature(types.TEXT_DOCUMENT_RENAME, rename),
-    Feature(types.WORKSPACE_WILL_RENAME_FILES, will_rename_files, _FILES_AND_FOLDERS),
-]

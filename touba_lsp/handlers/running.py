@@ -14,7 +14,6 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.wording import as_message
 from touba_core.manifest.plain import members_at
-from touba_lsp.handlers import Feature
 from touba_lsp.running import offers
 from touba_lsp.running.settings import SECTION
 from touba_lsp.server import ToubaServer
@@ -75,7 +74,3 @@ COMMANDS = {
     offers.TEST: _command("test", "testing"),
     offers.SAVE: _command("save", "saving"),
 }
-FEATURES = [
-    Feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION, did_change_configuration),
-    Feature(types.SHUTDOWN, shutdown),
-]

@@ -9,7 +9,6 @@ from touba_core.ide.structure.links import links
 from touba_core.ide.structure.selection import selections
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.documents import View
-from touba_lsp.handlers import Feature
 from touba_lsp.outline import outline
 from touba_lsp.protocol import Serialised
 from touba_lsp.reuse import PerDocument, renew
@@ -66,11 +65,3 @@ def document_links(ls: ToubaServer, params: types.DocumentLinkParams) -> list[ty
         types.DocumentLink(view.range(span), view.uri_of(target), f"Open {module}" if has_tooltips else None)
         for span, module, target in links(view.snapshot, view.path)
     ]
-
-
-FEATURES = [
-    Feature(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, document_symbols),
-    Feature(types.TEXT_DOCUMENT_FOLDING_RANGE, folding_ranges),
-    Feature(types.TEXT_DOCUMENT_SELECTION_RANGE, selection_ranges),
-    Feature(types.TEXT_DOCUMENT_DOCUMENT_LINK, document_links),
-]

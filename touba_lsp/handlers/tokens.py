@@ -7,11 +7,10 @@ from functools import cache
 from lsprotocol import types
 
 from touba_lsp.colouring import Colouring
-from touba_lsp.handlers import Feature
 from touba_lsp.protocol import Serialised
 from touba_lsp.reuse import PerDocument
 from touba_lsp.server import ToubaServer
-from touba_lsp.token_data import LEGEND, Codes
+from touba_lsp.token_data import Codes
 
 _colourings = PerDocument(Colouring)
 
@@ -39,10 +38,3 @@ def in_range(ls: ToubaServer, params: types.SemanticTokensRangeParams) -> Serial
 @cache
 def _codes(ls: ToubaServer) -> Codes:
     return Codes(ls.capability("text_document.semantic_tokens"))
-
-
-FEATURES = [
-    Feature(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, full, LEGEND),
-    Feature(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL_DELTA, delta, LEGEND),
-    Feature(types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE, in_range, LEGEND),
-]

@@ -17,13 +17,13 @@ OTHER = {"src/shop/other.tb": "module shop.other\n"}
 @pytest.fixture
 def checked(monkeypatch):
     """The names of the entries whose programs are asked for."""
-    names, program = set(), Snapshot.program
+    names, program = set(), Snapshot.settling
 
     def counting(snapshot, entry):
         names.add(entry.name)
         return program(snapshot, entry)
 
-    monkeypatch.setattr(Snapshot, "program", counting)
+    monkeypatch.setattr(Snapshot, "settling", counting)
     return names
 
 

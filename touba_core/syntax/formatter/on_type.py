@@ -14,9 +14,6 @@ from touba_core.syntax.lines import code_lines
 from touba_core.syntax.source_file import SourceFile
 from touba_core.syntax.tokens import Line
 
-# The line break, and the last characters of what `_JUST_BEGUN` matches.
-TRIGGERS = ("\n", " ", "e", "o", "d")
-
 # Enough of a line to tell what it is. `give` needs its space, since it may yet become `gives`.
 _JUST_BEGUN = re.compile(r"[ \t]*+(?:else|do|on (?:failure|expired|rejected)|[a-z_]++ )")
 _HEADERS = ("function", "tool", "skill", "strategy", "agent", "trigger", "type", "enum", "define", "import")
