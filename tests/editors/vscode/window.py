@@ -97,11 +97,17 @@ class Window:
         raise AssertionError(f"The palette does not offer {title!r}.")
 
     def open(self, name):
-        self._quick_open()
-        self.pick(str(self.folder / name), Path(name).name)
-        expect(self.page.locator(".editor-group-container.active .tab.active")).to_contain_text(
-            Path(name).name
-        )
+        tab = self.page.locator(".editor-group-container.active .tab.active")
+        # While the workbench starts, the list may be drawn anew in the middle of a click.
+        for _ in range(PATIENCE_MS // _GLANCE_MS):
+            self._quick_open()
+            with suppress(Error, AssertionError):
+                self.page.locator(".quick-input-box input").fill(str(self.folder / name), timeout=_GLANCE_MS)
+                self._row(Path(name).name).click(timeout=2 * _GLANCE_MS)
+                expect(tab).to_contain_text(Path(name).name, timeout=2 * _GLANCE_MS)
+                break
+            self.keyboard.press("Escape")
+        expect(tab).to_contain_text(Path(name).name)
         expect(self.editor.locator(".view-line").first).to_be_visible()
 
     def open_source(self, name):
