@@ -1,0 +1,71 @@
+"""Tells the user what the list of problems leaves out: what cannot be read, and what is past a limit."""
+
+from __future__ import annotations
+
+import asyncio
+from pathlib import Path
+
+from lsprotocol import types
+
+from touba_core.base.printable import visible
+from touba_core.manifest.kinds import SCENARIO_SUFFIX
+from touba_core.project.disk import Unreadable, is_json
+from touba_lsp.server import ToubaServer
+
+_LOOK_EVERY_SECONDS = 0.5
+_MOST_NAMED = 5
+
+
+class Omissions:
+    """Each is told once, and again only if it has been mended meanwhile."""
+
+    def __init__(self, server: ToubaServer) -> None:
+        self._server = server
+        self._unreadable: set[Unreadable] = set()
+        self._too_large: set[Path] = set()
+
+    def watch(self, loop: asyncio.AbstractEventLoop) -> None:
+        loop.call_later(_LOOK_EVERY_SECONDS, self.watch, loop)
+        server = self._server
+        if server.protocol.is_shut_down:
+            return
+        snapshot = server.documents.snapshot
+        projects = (snapshot.layout(path).project_root for path in snapshot.files.buffers)
+        roots = list(dict.fromkeys([*server.documents.folders, *filter(None, projects)]))
+        self._tell_of_limits(roots)
+        # Only then has every file been tried.
+        if server.diagnostics.sweep.finished.is_set():
+            self._tell_of_unreadable(roots)
+
+    def _tell_of_limits(self, roots: list[Path]) -> None:
+        disk = self._server.documents.snapshot.files.disk
+        excesses = {root: excess for root in roots if (excess := disk.excess(root))}
+        for root in sorted(excesses.keys() - self._too_large):
+            self._warn(
+                f"{root} has more than {excesses[root]}, the most that Touba searches. The rest is checked"
+                " only where it is opened or imported, and searches miss it. Open a smaller folder."
+            )
+        self._too_large = set(excesses)
+
+    def _tell_of_unreadable(self, roots: list[Path]) -> None:
+        files = self._server.documents.snapshot.files
+        faults = {
+            fault
+            for fault in files.disk.faults()
+            if _may_be_ours(fault.path) and any(map(fault.path.is_relative_to, roots))
+        }
+        # An open file is checked as the editor has read it.
+        faults -= {fault for fault in faults - self._unreadable if fault.path in files.buffers}
+        new, self._unreadable = sorted(faults - self._unreadable), faults
+        if new:
+            named = " ".join(f"{fault}." for fault in new[:_MOST_NAMED])
+            more = f" And {len(new) - _MOST_NAMED:,} more." if len(new) > _MOST_NAMED else ""
+            self._warn(f"Touba has not checked what it cannot read. {named}{more}")
+
+    def _warn(self, text: str) -> None:
+        self._server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, visible(text)))
+
+
+def _may_be_ours(path: Path) -> bool:
+    """Other JSON is read only to see what it is."""
+    return not is_json(path) or path.name.startswith("touba.") or path.name.endswith(SCENARIO_SUFFIX)
