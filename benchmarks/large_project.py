@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.one_file import STARTS, scratch_folder, time_to_start
 from benchmarks.programs import TOUBA
 from benchmarks.projects import SIGNATURE_LINE, write_project
-from benchmarks.servers import FLOOR, OURS, TOUBA_COMMAND, Server, started
+from benchmarks.servers import FLOOR, OURS, TOUBA_COMMAND, Running, Server, started
 from benchmarks.table import Against, compared, medians, percentiles_95, row
 from benchmarks.timing import in_turns, require, timed
 from benchmarks.typist import Typist
@@ -21,7 +21,7 @@ from benchmarks.typist import Typist
 MODULES = 1000
 _BETWEEN_HOVERS_SECONDS = 0.01
 # Long enough for the review of authority that follows a pause.
-_REST_SECONDS = 30
+_REST_SECONDS = 15
 
 
 def in_the_server(rounds: int) -> Iterator[str]:
@@ -37,6 +37,7 @@ def in_the_server(rounds: int) -> Iterator[str]:
             lone = Typist(alone, TOUBA.write(apart, 100), TOUBA)
             typists = {FLOOR: Typist(floor, last, TOUBA), OURS: Typist(ours, last, TOUBA)}
             yield from _while_checking(typists)
+            yield from _memory("project: memory", ours, 1)
             in_core = Typist(ours, core, TOUBA, SIGNATURE_LINE)
             yield from _keystrokes(typists[OURS], in_core, lone, rounds)
             shown = ours.client.published.values()
@@ -46,9 +47,14 @@ def in_the_server(rounds: int) -> Iterator[str]:
             yield row("project: the errors of those 999", {OURS: seconds}, None, "s")
             in_core.keystroke(SIGNATURE_LINE)
             ours.client.wait_until(lambda: not any(shown))
-            time.sleep(_REST_SECONDS)
-            yield row("project: memory", {OURS: ours.megabytes()}, Against("250 MB", 250, 1), "MB")
-            yield row("the same with its children", {OURS: ours.megabytes(with_children=True)}, None, "MB")
+            yield from _memory("project: memory after all that", ours, None)
+
+
+def _memory(work: str, ours: Running, most: float | None) -> Iterator[str]:
+    time.sleep(_REST_SECONDS)
+    yield row(work, {OURS: ours.megabytes()}, None, "MB")
+    in_all = {OURS: ours.megabytes(with_children=True)}
+    yield row("the same with its children", in_all, Against("250 MB", 250, most), "MB")
 
 
 def _while_checking(typists: dict[Server, Typist]) -> Iterator[str]:

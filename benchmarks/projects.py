@@ -52,7 +52,22 @@ function Total{n}
         give earlier + own
 
 """
-_LINES = 100
+_END = """\
+enum Size
+    small
+    large
+
+function SizeOf
+    takes order as Order0, limit as Int
+    gives Size
+    do
+        Fee0
+            with order as order
+            into fee
+        if order.cents + fee > limit
+            give Size.large
+        give Size.small
+"""
 
 
 def write_project(folder: Path, modules: int) -> list[Path]:
@@ -63,7 +78,5 @@ def write_project(folder: Path, modules: int) -> list[Path]:
     }
     (folder / "src").mkdir()
     for name, header in headers.items():
-        text = header + groups(2)
-        constants = (f"define Limit{n} as Int = {n}\n" for n in range(_LINES - text.count("\n")))
-        (folder / f"src/{name}.tb").write_text(text + "".join(constants))
+        (folder / f"src/{name}.tb").write_text(header + groups(2) + _END)
     return [folder / f"src/{name}.tb" for name in headers]

@@ -5,7 +5,7 @@ All the programs with one layout share a library, so a module costs the same how
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -37,13 +37,16 @@ class _Known:
     links: dict[str, Linked] = field(default_factory=dict)
     # Its declarations that lead to nothing which a link check could object to.
     quiet: dict[str, frozenset[Ref]] = field(default_factory=dict)
-    # It and all that it imports were found plainly, and have no error and no cycle.
+    # It and all that it imports are checked, were found plainly or not at all, and form no cycle.
+    orderly: set[str] = field(default_factory=set)
+    # Besides, none of them has an error.
     sound: set[str] = field(default_factory=set)
 
     def copy(self) -> _Known:
         return _Known(*(table.copy() for table in vars(self).values()))
 
     def forget(self, names: Set[str]) -> None:
+        self.orderly -= names
         self.sound -= names
         for table in (self.resolved, self.modules, self.links, self.quiet):
             for name in table.keys() & names:
@@ -124,20 +127,27 @@ class Library:
             for name in self.layout.preloaded:
                 self._dependents.of_module.setdefault(name, set()).add(entry)
             around = Surroundings(
-                self.link_input, has_module, known.sound, lambda ref: ref in known.quiet.get(ref.module, ())
+                self.link_input, has_module, known.orderly, lambda ref: ref in known.quiet.get(ref.module, ())
             )
             known.links[entry], quiet = check_links(entry, around)
             for name, refs in groupby(sorted(quiet, key=_module_of), _module_of):
                 known.quiet[name] = known.quiet.get(name, frozenset()).union(refs)
         return known.links[entry]
 
-    def finding_unsound(self, roots: Iterable[str]) -> Steps[list[str]]:
-        """Checks all that these modules import, and returns those that are not sound, absent ones included.
+    def checking_imports(self, roots: Iterable[str]) -> Steps[bool]:
+        """Checks these modules and all that they import. Returns whether each was found plainly."""
+        visited = yield from self._walking(roots, self._known.orderly)
+        return all(self.search(name).is_plain for name in visited)
 
-        It stops at a module that is known to be sound, and yields only before work that is still to do.
-        """
-        sound = self._known.sound
-        seen: dict[str, None] = {}
+    def faulty(self, roots: Iterable[str]) -> list[Module]:
+        """The modules with errors, among these and all that they import."""
+        visited = finished(self._walking(roots, self._known.sound))
+        modules = (self.module(name) for name in visited if self.search(name).outline)
+        return [module for module in modules if module.errors]
+
+    def _walking(self, roots: Iterable[str], stops: Container[str]) -> Steps[Iterable[str]]:
+        """Depth first, so that a module is judged after its imports. It yields only at work still to do."""
+        visited: dict[str, None] = {}
         path: list[str] = []
         pending = [iter(roots)]
         while pending:
@@ -146,27 +156,31 @@ class Library:
                 pending.pop()
                 if path:
                     yield from self._judging(path.pop())
-            elif name not in sound and name not in seen:
-                seen[name] = None
-                if name not in self._known.modules:
-                    yield
+            elif name not in stops and name not in visited:
+                visited[name] = None
                 if name not in self._searches:
                     for place in self._places(name):
                         yield from self.files.parsing(place)
                 if outline := self.search(name).outline:
                     path.append(name)
                     pending.append(iter(outline.imported_modules))
-        return [name for name in seen if name not in sound]
+                    if name not in self._known.modules:
+                        yield
+                elif self.search(name).is_plain:
+                    self._known.orderly.add(name)
+        return visited
 
     def _judging(self, name: str) -> Steps[None]:
-        sound = self._known.sound
-        if name not in self._known.modules:
+        known = self._known
+        if name not in known.modules:
             yield from self._checking(name)
             yield
         module = self.module(name)
-        has_sound_imports = sound.issuperset(module.scope.outline.imported_modules)
-        if has_sound_imports and not module.errors and self.search(name).is_plain:
-            sound.add(name)
+        imports = module.scope.outline.imported_modules
+        if known.orderly.issuperset(imports) and self.search(name).is_plain:
+            known.orderly.add(name)
+            if known.sound.issuperset(imports) and not module.errors:
+                known.sound.add(name)
 
     def _checking(self, name: str) -> Steps[Module]:
         resolved = self._resolved(name)
@@ -201,16 +215,18 @@ class Library:
         later = Library(self.layout, self.given, files, self.cache)
         later._searches, later._looked_at = self._searches.copy(), self._looked_at.copy()
         later._known, later._dependents = self._known.copy(), self._dependents
-        later._catch_up(set(self._touched_in(files)))
+        later._catch_up(set(later._touched_since(self.files)))
         return later
 
-    def _touched_in(self, files: Files) -> Iterator[str]:
-        before = self.files
+    def _touched_since(self, before: Files) -> Iterator[str]:
+        files = self.files
         buffers = {*before.buffers, *files.buffers}
         paths = {path for path in buffers if before.buffers.get(path) is not files.buffers.get(path)}
         paths |= before.removed ^ files.removed
         if files.disk is not before.disk:
-            paths.update(path for path, entry in self._looked_at.items() if files.disk[path] is not entry)
+            for path in [path for path, entry in self._looked_at.items() if files.disk[path] is not entry]:
+                del self._looked_at[path]
+                paths.add(path)
             # The help for a missing module comes from the listings of folders.
             yield from (name for name, search in self._searches.items() if search.outline is None)
         for path in paths:

@@ -80,8 +80,8 @@ class Program:
     @cached_property
     def links(self) -> Linked:
         """The same object for as long as nothing that the link checks read has changed."""
-        # The check stops at the modules that this finds sound.
-        finished(self._library.finding_unsound(self.modules.roots))
+        # The check stops at the modules that this has been through.
+        finished(self._library.checking_imports(self.modules.roots))
         return self._library.linked(self.entry.name, self.modules.__contains__)
 
     def declaration(self, ref: Ref) -> Item | None:
@@ -95,8 +95,7 @@ class Program:
     @cached_property
     def errors(self) -> list[Report]:
         """Every error, in whichever file. The program compiles if there is none."""
-        unsound = finished(self._library.finding_unsound(self.modules.roots))
-        modules = map(self._library.module, filter(self.outline, unsound))
+        modules = self._library.faulty(self.modules.roots)
         found = [report for module in modules for report in self.placed(module, module.errors)]
         return [*found, *self.link_errors]
 

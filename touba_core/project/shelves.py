@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping, Set
 from pathlib import Path
 
 from touba_core.project.cache import Cache
@@ -40,11 +40,15 @@ class Shelves:
         for has_others in (False, True):
             self._own.pop((entry, has_others), None)
 
-    def keep_only(self, entries: Set[Path], others: Set[Path]) -> None:
-        """Frees all but these files, and the libraries in which one of them is."""
+    def keep_only(self, entries: Set[Path], others: Set[Path], layouts: Iterable[Layout]) -> None:
+        """Frees all but these files, and the libraries of these layouts in which one of them is."""
         self.unsettled &= entries
-        wanted = {*entries, *others}
+        wanted, keys = {*entries, *others}, {layout.key for layout in layouts}
         self._own = {key: one for key, one in self._own.items() if key[0] in entries}
-        self._shared = {key: one for key, one in self._shared.items() if not wanted.isdisjoint(one.paths())}
+        self._shared = {
+            key: one
+            for key, one in self._shared.items()
+            if key in keys and not wanted.isdisjoint(one.paths())
+        }
         libraries = [*self._own.values(), *self._shared.values()]
         self.cache.keep_only(wanted.union(*(library.paths() for library in libraries)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from itertools import islice
 from pathlib import Path
 
@@ -118,9 +118,9 @@ class Snapshot:
         if entry not in self._programs:
             yield from self.files.parsing(entry)
             library, name = self._library(entry)
-            unsound = yield from library.finding_unsound([name, *library.layout.preloaded])
+            is_plain = yield from library.checking_imports([name, *library.layout.preloaded])
             load = None
-            if self._options.module_sources or not all(library.search(one).is_plain for one in unsound):
+            if self._options.module_sources or not is_plain:
                 load = Loader(library).load(entry, self._options.module_sources)
                 given = {name: outline.path for name, outline in load.modules.items()}
                 library = self._shelves.own(entry, library.layout, given, self.files)
@@ -181,9 +181,13 @@ class Snapshot:
         self._libraries.pop(entry, None)
         self._shelves.release(entry)
 
+    def keep_only(self, others: Set[Path]) -> None:
+        """Frees what neither the open buffers nor these files need."""
+        self._shelves.keep_only(self.files.buffers.keys(), others, self._layouts.values())
+
     def find_outline(self, program: Program, module: str) -> Outline | None:
         """A module by name, in the program or beside it. A qualified ref names one without loading it."""
-        if (outline := program.outline(module)) and outline.module:
+        if (outline := program.outline(module)) and (outline.module or module in program.modules):
             return outline
         for path in self._possible_files(program, module):
             if (outline := self.outline(path)) and outline.module == module:

@@ -39,7 +39,7 @@ class Workspace:
     def keep_only(self, project_files: Set[Path]) -> None:
         """Frees what neither these files nor the open buffers need."""
         buffers = self.snapshot.files.buffers
-        self._shelves.keep_only(buffers.keys(), project_files)
+        self.snapshot.keep_only(project_files)
         # With a folder open, the disk's entries are how new files get noticed.
         if not buffers and self._scratch_folder is None:
             self._advance(Files({}, Disk()))

@@ -76,7 +76,7 @@ class Facts:
     meanings: dict[Token | tree.DottedName, Meaning] = field(default_factory=dict)
     types: dict[tree.Expression, Type] = field(default_factory=dict)
     # Each `concat([], b)` whose `[]` takes its type from `b`. AIR numbers `b` first there.
-    typed_from_the_right: set[tree.BuiltinForm] = field(default_factory=set)
+    typed_from_the_right: tuple[tree.BuiltinForm, ...] = ()
     # By the name of its target, the locals that each bare call or fallback passes without naming them.
     handed_over: dict[Token, list[Local]] = field(default_factory=dict)
     sites: dict[Site, Span] = field(default_factory=dict)

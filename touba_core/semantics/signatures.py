@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Never
 
 from touba_core.base.places import Ref
 from touba_core.semantics.constraints import Constraints, read_constraints
@@ -16,6 +16,9 @@ from touba_core.semantics.vocabulary import CALLER_KINDS, MEMORY_ACCESSES
 from touba_core.syntax import tree
 from touba_core.syntax.parser import ANY_CLAUSE
 from touba_core.syntax.strings import trimmed
+
+# Each empty set would take 216 bytes.
+_NOTHING: frozenset[Never] = frozenset()
 
 
 class Resolution(NamedTuple):
@@ -94,9 +97,9 @@ def _callable(ref: Ref, resolve: Resolve, declaration: tree.Callable, doubts: se
         result,
         parameters=tuple(parameters),
         accesses=tuple(dict.fromkeys(accesses)),
-        callers=frozenset(callers),
+        callers=frozenset(callers) or _NOTHING,
         is_described=is_described,
-        doubts=frozenset(doubts),
+        doubts=frozenset(doubts) or _NOTHING,
     )
 
 

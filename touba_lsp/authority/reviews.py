@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from touba_core.base.places import Ref
 from touba_core.ide.authority.digest import Digest
-from touba_core.ide.authority.subject import Subject, packed, subject_of, with_importers
+from touba_core.ide.authority.subject import Subject, line_count, packed, subject_of, with_importers
 from touba_core.ide.graphs.drawing import Drawing
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Report
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from touba_lsp.server import ToubaServer
 
 _PAUSE_SECONDS = 0.4
+# The reviewing process holds a second copy of the program, at about 2 MB for each 1,000 lines.
+_MOST_LINES_UNASKED = 30_000
 _NOTHING = Digest({}, [], {}, [])
 
 
@@ -96,6 +98,11 @@ class Reviews:
         server = self._server
         view = server.view(document.uri) if server.documents.find(document.uri) is document else None
         if not (view and (subject := self.subject(view))):
+            return
+        if line_count(subject) > _MOST_LINES_UNASKED:
+            if self._known.pop(document, None):
+                server.diagnostics.reviewed(document)
+                server.runs.refresh_lenses()
             return
         last, against = self.of(view), server.runs.settings.against
         before = last.digest if last else _NOTHING

@@ -79,6 +79,11 @@ def sources_of(program: Program) -> tuple[tuple[Path, SourceFile], ...]:
     return tuple((module.path, module.file) for module in program.modules.values())
 
 
+def line_count(subject: Subject) -> int:
+    files = {file for one in (subject, *subject.importers) for _, file in one.sources}
+    return sum(file.first_lines[-1] for file in files)
+
+
 def with_importers(snapshot: Snapshot, subject: Subject) -> Subject:
     entry = subject.program.entry
     if not any(kind_of(node) in ("tool", "memory") for _, node in entry.scope.outline.declarations.values()):

@@ -101,7 +101,7 @@ def _concat(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unkn
     first, second = form.arguments
     if expected is None and literals.is_empty_list(first):
         first, second = second, first
-        t.c.facts.typed_from_the_right.add(form)
+        t.c.facts.typed_from_the_right += (form,)
     found = t.check(first, expected)
     if found is UNKNOWN or not found.unwrapped("List"):
         t.check(second, ANYTHING)

@@ -1,0 +1,148 @@
+"""Programs share what is known of their modules. That saves work, and changes no answer."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from benchmarks.projects import SIGNATURE_LINE, write_project
+from tests.project import tangles
+from touba_core.base.steps import finished
+from touba_core.ide.diagnostics import diagnostics, draft_diagnostics
+from touba_core.ide.survey import surveying
+from touba_core.project import library
+from touba_core.project.cache import Cache
+from touba_core.project.program import Told, in_file_order
+from touba_core.project.workspace import Workspace
+from touba_core.semantics import link
+from touba_core.syntax.source_file import parse
+
+
+def answers(snapshot, entry):
+    program = finished(snapshot.settling(entry))
+    reports = in_file_order([*program.errors, *snapshot.advice(entry), *program.linked_warnings()])
+    return reports, list(program.modules), program.linked_refs
+
+
+def test_a_workspace_that_has_seen_much_answers_as_a_fresh_one(tmp_path):
+    codes = Counter()
+    for seed in range(25):
+        chance, folder = random.Random(seed), tmp_path.resolve() / str(seed)
+        folder.mkdir()
+        paths = [folder / f"m{n}.tb" for n in range(tangles.COUNT)]
+        texts = {path: tangles.module_text(chance, n) for n, path in enumerate(paths)}
+        for path, text in texts.items():
+            path.write_text(text)
+        workspace, surveys = Workspace(defers=True), {}
+        for _ in range(10):
+            for entry in chance.sample(paths, 3):
+                alone = Workspace().snapshot.with_texts(texts)
+                found = answers(workspace.snapshot, entry)
+                assert found == answers(alone, entry), (seed, entry.name)
+                surveys[entry] = finished(surveying(workspace.snapshot, entry, surveys.get(entry)))
+                assert surveys[entry].reports == finished(surveying(alone, entry, None)).reports
+                codes.update({report.code for report in found[0]})
+            path = chance.choice(paths)
+            texts[path] = tangles.edited(chance, paths.index(path), texts[path])
+            if chance.random() < 0.7:
+                workspace.set_buffer(path, parse(texts[path], workspace.snapshot.source(path)))
+            else:
+                path.write_text(texts[path])
+                workspace.close_buffer(path)
+    links = ("ImportCycleDetected", "ImportDeclarationNotFound", "OwnerMemoryScopeMissing")
+    assert all(codes[code] > 20 for code in (*links, "ImportModuleNotFound")), codes
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Counts the declarations that a link walks, and the modules that are looked at again."""
+    counts = Counter()
+
+    def count(owner, name):
+        original = getattr(owner, name)
+
+        def counting(*arguments):
+            counts[name] += 1
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, counting)
+
+    count(link, "_references")
+    count(Cache, "checking")
+    count(library, "check_links")
+    return counts
+
+
+def chain(folder, modules):
+    folder.mkdir(exist_ok=True)
+    return write_project(folder.resolve(), modules)
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_each_entry_of_a_chain_costs_the_same_however_long_that_is(tmp_path, work, order):
+    def cost(modules):
+        work.clear()
+        snapshot, told = Workspace().snapshot, Told()
+        for entry in order(chain(tmp_path / str(modules), modules)):
+            program = snapshot.program(entry)
+            assert (program.errors, list(program.linked_warnings(told))) == ([], [])
+        return work.total()
+
+    short, middle, long = cost(10), cost(20), cost(30)
+    assert long - middle == middle - short
+
+
+def opened(workspace, path):
+    workspace.set_buffer(path, parse(path.read_text()))
+
+
+def replace(workspace, path, old, new):
+    file = workspace.snapshot.source(path)
+    start = file.text.index(old)
+    workspace.set_buffer(path, file.edited(start, start + len(old), new))
+
+
+def test_a_keystroke_looks_at_no_other_module(tmp_path, work):
+    core, *_, last = chain(tmp_path, 10)
+    workspace = Workspace()
+    for path in (core, last):
+        opened(workspace, path)
+    assert diagnostics(workspace.snapshot, last) == []
+    for path in (core, last):
+        work.clear()
+        replace(workspace, path, "base + 1", "base + 2")
+        assert (diagnostics(workspace.snapshot, last), work) == ([], {"checking": 1})
+
+
+def test_a_signature_that_all_import_is_checked_before_any_of_them(tmp_path, work):
+    core, *_, last = chain(tmp_path, 10)
+    workspace = Workspace()
+    opened(workspace, core)
+    assert diagnostics(workspace.snapshot, last) == []
+    work.clear()
+    replace(workspace, core, SIGNATURE_LINE, f"{SIGNATURE_LINE}, _more as Int")
+    assert (diagnostics(workspace.snapshot, core), work["checking"]) == ([], 1)
+    assert len(workspace.snapshot.program(last).errors) == 9
+
+
+def test_an_open_file_does_not_wait_for_many_imports(tmp_path):
+    core, *_, last = chain(tmp_path, 60)
+    core.write_text(core.read_text().replace("base + 1", "wrong", 1))
+    workspace = Workspace(defers=True)
+    opened(workspace, last)
+    replace(workspace, last, "base + 1", "amiss")
+    snapshot = workspace.snapshot
+    assert not snapshot.is_settled(last)
+    assert [report.span.path for report in draft_diagnostics(snapshot, last)] == [last]
+    draft = snapshot.program(last)
+
+    settled = finished(snapshot.settling(last))
+    assert snapshot.is_settled(last)
+    assert [report.span.path for report in settled.errors] == [last, core]
+    assert draft.errors == settled.errors
+
+
+def test_a_few_imports_are_checked_at_once(tmp_path):
+    last, workspace = chain(tmp_path, 4)[-1], Workspace(defers=True)
+    opened(workspace, last)
+    assert workspace.snapshot.is_settled(last)
