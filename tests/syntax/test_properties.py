@@ -67,7 +67,7 @@ def test_reparsing_any_text_agrees_with_a_fresh_parse(text, random):
 
 
 @seeded(150)
-@given(touba_like)
+@given(touba_like.filter(lambda text: not text.startswith("\ufeff")))
 def test_lines_are_numbered_as_an_editor_numbers_them(text):
     file = parse(text)
     starts = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", text))]
@@ -75,6 +75,11 @@ def test_lines_are_numbered_as_an_editor_numbers_them(text):
         assert file.line(number) == (start, line)
         assert file.line_at(start + len(line)) == (number, line)
     assert file.line(len(starts)) == (len(text), "")
+
+
+def test_the_first_line_starts_after_a_byte_order_mark():
+    file = parse("\ufeffa\nb")
+    assert [file.line(0), file.line(1)] == [(1, "a"), (3, "b")]
 
 
 def test_typing_before_a_byte_order_mark_joins_the_first_line():
