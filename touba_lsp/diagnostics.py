@@ -51,14 +51,17 @@ class Diagnostics:
     def edited(self, document: Document) -> None:
         """The document being typed in is checked at once. The others take turns with the next messages."""
         self.marks.drop_outdated(self._server.documents.snapshot)
-        if not self._was_slow:
-            self._check_edited(document)
-        elif document not in self._postponed:
-            self._postponed.add(document)
-            asyncio.get_running_loop().call_soon(self._check_edited, document)
-        self.sweep.start_after_pause()
-        self._server.reviews.renew_after_pause()
-        self._recheck_sources(but=document)
+        try:
+            if not self._was_slow:
+                self._check_edited(document)
+            elif document not in self._postponed:
+                self._postponed.add(document)
+                asyncio.get_running_loop().call_soon(self._check_edited, document)
+        finally:
+            # A fault in this document's check must not leave the others stale.
+            self.sweep.start_after_pause()
+            self._server.reviews.renew_after_pause()
+            self._recheck_sources(but=document)
 
     def closed(self, document: Document) -> None:
         """The buffer's diagnostics go. If the file is part of a project, the sweep brings the disk's."""

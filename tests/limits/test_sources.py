@@ -7,7 +7,7 @@ import pytest
 from tests.limits.capped import needs_caps, server, touba
 from tests.lsp.soak.questions import questions
 from tests.lsp.soak.repository import write
-from touba_core.project.disk import MOST_FOLDERS
+from touba_core.project.disk import MOST_FOLDERS, MOST_SOURCES
 
 pytestmark = needs_caps
 
@@ -15,6 +15,7 @@ CHAIN_LENGTH = 2000
 MISTAKE = "module last\ndefine A as Txt = 1\n"
 TOO_MUCH = {
     "a line of 10 MB": (f'"{"x" * 10_000_000}"', "longer than 4,000,000 characters"),
+    "many blank lines": ("1" + "\n" * 300_000, "more than 200,000 lines"),
     "10,000 parentheses": (f"{'(' * 10_000}1{')' * 10_000}", "more than 256 levels deep"),
 }
 
@@ -115,3 +116,10 @@ def test_what_cannot_be_read_is_named_once_and_the_rest_is_checked(tmp_path):
         assert "shut: Permission denied" in touba("check", ".", cwd=tmp_path).stderr
         (tmp_path / "shut").rmdir()
         assert_unharmed(editor)
+
+
+def test_the_command_line_refuses_a_folder_with_too_many_sources(tmp_path):
+    for n in range(MOST_SOURCES + 1):
+        (tmp_path / f"m{n}.tb").touch()
+    done = touba("check", ".", cwd=tmp_path)
+    assert (done.returncode, "holds over 10,000 sources" in done.stderr) == (2, True)

@@ -135,3 +135,29 @@ def test_a_client_that_refuses_to_watch_files_still_hears_of_their_changes(tmp_p
         (tmp_path / "broken.tb").write_text("module broken\ndefine A as Txt = 1\n")
         server.wait_for(lambda: server.pushed, "diagnostics")
         assert (server.faults, server.log) == ([], "")
+
+
+FAULT_IN_RULES = """
+from touba_lsp.delivery import Delivery
+store = Delivery.store
+def faulty(self, view, *others):
+    if view.path.name == "rules.tb":
+        raise RuntimeError("planted")
+    return store(self, view, *others)
+Delivery.store = faulty
+"""
+
+
+def test_a_fault_in_the_check_of_one_file_leaves_no_other_stale(tmp_path):
+    rules, app = tmp_path / "rules.tb", tmp_path / "app.tb"
+    rules.write_text("module rules\n")
+    app.write_text("module app\nimport memory Kept from rules\n")
+    with Connection(server_with(FAULT_IN_RULES)) as server:
+        server.start(tmp_path)
+        server.open(rules, rules.read_text())
+        server.wait_for(lambda: server.pushed.get(app.as_uri()), "the error in the importer")
+        change = {"text": "module rules\nmemory Kept\n"}
+        document = {"uri": rules.as_uri(), "version": 2}
+        server.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [change]})
+        server.wait_for(lambda: not server.pushed[app.as_uri()], "that error to go")
+        assert "planted" in server.log

@@ -179,7 +179,7 @@ def test_a_file_with_too_many_nodes_keeps_its_text_and_has_one_error():
     assert parse(text).printed() == text
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_NODES", 30), ("MAX_CHARACTERS", 80)])
+@pytest.mark.parametrize(("limit", "value"), [("MAX_NODES", 30), ("MAX_CHARACTERS", 80), ("MAX_LINES", 5)])
 def test_edits_take_a_file_past_a_size_limit_and_back(monkeypatch, limit, value):
     monkeypatch.setattr(source_file, limit, value)
     small, more = "module app\nmemory Kept\n", "".join(f"memory Extra{n}\n" for n in range(10))

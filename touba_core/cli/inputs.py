@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import click
 
 from touba_core.base.codes import Warn
 from touba_core.cli.streams import Refusal
-from touba_core.project.disk import is_searched, real_path
+from touba_core.project.disk import MOST_SOURCES, is_searched, real_path
 from touba_core.project.layout import ConfigError, Options, read_package_interfaces
 from touba_core.project.program import Program, Report, Told
 from touba_core.project.snapshot import Snapshot, UnreadableError
@@ -59,9 +60,11 @@ def with_snapshot(command: Callable[..., None]) -> Callable[..., None]:
 def entries_in(paths: Iterable[Path]) -> list[Path]:
     found: list[Path] = []
     for path in paths:
-        sources = sorted(_sources_under(path)) if os.path.isdir(path) else [path]
+        sources = sorted(islice(_sources_under(path), MOST_SOURCES + 1)) if os.path.isdir(path) else [path]
         if not sources:
             raise Refusal(f"{path}: this folder holds no `.tb` file")
+        if len(sources) > MOST_SOURCES:
+            raise Refusal(f"{path}: this folder holds over {MOST_SOURCES:,} sources. Name smaller ones.")
         # A link that leads nowhere is reported under its own name.
         found += (real_path(source) if os.path.exists(source) else source.absolute() for source in sources)
     return list(dict.fromkeys(found))

@@ -7,3 +7,5 @@ MAX_INDENTATION_LEVELS = 63
 
 # The language sets no limit on length. A file of MAX_NODES ordinary nodes is about a tenth of this.
 MAX_CHARACTERS = 4_000_000
+# Blank lines and comments are no nodes, yet each costs time and memory.
+MAX_LINES = 200_000

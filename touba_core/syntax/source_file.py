@@ -14,11 +14,12 @@ from touba_core.base.places import Span
 from touba_core.base.steps import Steps, finished
 from touba_core.syntax.chunk import Chunk, parse_chunk, split, starts_item
 from touba_core.syntax.lexer import TooManyTokensError
-from touba_core.syntax.limits import MAX_CHARACTERS, MAX_NODES
+from touba_core.syntax.limits import MAX_CHARACTERS, MAX_LINES, MAX_NODES
 from touba_core.syntax.tokens import Token
 
 BYTE_ORDER_MARK = "\ufeff"
 _TOO_LONG = f"This file is longer than {MAX_CHARACTERS:,} characters, the most that is read."
+_TOO_MANY_LINES = f"This file has more than {MAX_LINES:,} lines, the most that is read."
 _TOO_MANY_NODES = f"This file has more than {MAX_NODES:,} nodes of syntax, the most that Touba allows."
 
 _node_count = attrgetter("node_count")
@@ -93,7 +94,9 @@ class SourceFile:
         last = max(self.index_at(end), 1) + 1
         while last < len(chunks) and not starts_item(chunks[last].text):
             last += 1
-        if self.is_refused or self.offsets[-1] - (end - start) + len(replacement) > MAX_CHARACTERS:
+        length = self.offsets[-1] - (end - start) + len(replacement)
+        may_have_too_many_lines = length > MAX_LINES and self.first_lines[-1] + len(replacement) > MAX_LINES
+        if self.is_refused or length > MAX_CHARACTERS or may_have_too_many_lines:
             return parse(self.text[:start] + replacement + self.text[end:])
         old = "".join(map(_text, chunks[first:last]))
         base = self.offsets[first]
@@ -124,6 +127,8 @@ def parse(text: str, previous: SourceFile | None = None) -> SourceFile:
 def parsing(text: str, previous: SourceFile | None = None) -> Steps[SourceFile]:
     if len(text) > MAX_CHARACTERS:
         return _refused(text, _TOO_LONG)
+    if len(text) > MAX_LINES and _unparsed(text).line_count > MAX_LINES:
+        return _refused(text, _TOO_MANY_LINES)
     reusable = previous.chunks if previous and not previous.is_refused else []
     chunks = []
     try:

@@ -34,7 +34,7 @@ def check_uses_are_ours(search: Search) -> None:
     snapshot, name = search.snapshot, search.target.name
     if not search.sources.is_complete:
         raise RenameError(
-            f"This project has too many folders to search, so a use of `{name}` could be missed."
+            f"This project has too many folders or sources to search, so a use of `{name}` could be missed."
         )
     firsts = {found.span.path: found for found in reversed(search.occurrences) if not found.is_prose}
     for path, (span, _) in firsts.items():
