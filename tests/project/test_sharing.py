@@ -7,8 +7,10 @@ import pytest
 
 from benchmarks.projects import SIGNATURE_LINE, write_project
 from tests.project import tangles
+from touba_core.base.places import FileSpan
 from touba_core.base.steps import finished
 from touba_core.ide.diagnostics import diagnostics, draft_diagnostics
+from touba_core.ide.fixes.quick import quick_fixes
 from touba_core.ide.survey import surveying
 from touba_core.project import library
 from touba_core.project.cache import Cache
@@ -126,7 +128,7 @@ def test_a_signature_that_all_import_is_checked_before_any_of_them(tmp_path, wor
 
 
 def test_an_open_file_does_not_wait_for_many_imports(tmp_path):
-    core, *_, last = chain(tmp_path, 60)
+    core, *_, last = chain(tmp_path, 80)
     core.write_text(core.read_text().replace("base + 1", "wrong", 1))
     workspace = Workspace(defers=True)
     opened(workspace, last)
@@ -134,6 +136,9 @@ def test_an_open_file_does_not_wait_for_many_imports(tmp_path):
     snapshot = workspace.snapshot
     assert not snapshot.is_settled(last)
     assert [report.span.path for report in draft_diagnostics(snapshot, last)] == [last]
+    at = snapshot.source(last).text.index("amiss")
+    quick_fixes(snapshot, FileSpan(last, at, at))
+    assert "source" not in vars(snapshot.files.disk[last.with_name("part1.tb")])
     draft = snapshot.program(last)
 
     settled = finished(snapshot.settling(last))

@@ -62,6 +62,14 @@ def parse(text: str) -> object:
         raise NotJsonError(0, "The document nests too deeply.") from None
 
 
+def parse_or_none(text: str | None) -> object:
+    """For a reader that leaves it to another to say what is wrong."""
+    try:
+        return None if text is None else parse(text)
+    except NotJsonError:
+        return None
+
+
 def _number(written: str) -> int | float:
     """JavaScript has one kind of number, so `5e3` and `5000.0` are integers."""
     value = float(written)

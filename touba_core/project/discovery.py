@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ def files_under(snapshot: Snapshot, folders: list[Path], suffix: str = ".tb") ->
     paths |= {
         path for path in files.buffers if path.suffix == suffix and any(map(path.is_relative_to, folders))
     }
-    return Found(sorted(paths), all(is_complete for _, is_complete in walks))
+    return Found(sorted(paths, key=attrgetter("parts")), all(is_complete for _, is_complete in walks))
 
 
 def project_root(snapshot: Snapshot, path: Path) -> Path | None:
@@ -103,9 +104,8 @@ def project_sources(snapshot: Snapshot, path: Path) -> Found:
 
 def importable_modules(snapshot: Snapshot, program: Program) -> Iterator[Outline]:
     """The other modules that an `import` line of the entry would find."""
-    layout = program.layout
-    for path in files_under(snapshot, layout.roots).paths:
+    for path in files_under(snapshot, program.layout.roots).paths:
         outline = snapshot.outline(path)
         name = outline.module if outline and outline.module != program.entry.name else None
-        if outline and name and path in map(snapshot.files.find, layout.candidates(name)):
+        if outline and name and program.outline(name) is outline:
             yield outline

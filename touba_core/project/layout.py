@@ -16,6 +16,7 @@ from touba_core.project.files import Files
 PROJECT_FILE = "touba.project.json"
 PACKAGE_FILE = "touba.package.json"
 
+_NAME_PART = re.compile(r"[a-z_]\w*", re.ASCII)
 _REF = re.compile(r"[a-z]+:(?P<module>[a-z_]\w*(?:\.[a-z_]\w*)*)/[A-Z]\w*", re.ASCII)
 
 
@@ -61,6 +62,11 @@ class Layout:
 
     def candidates(self, module: str) -> list[Path]:
         return [root.joinpath(module.replace(".", "/") + ".tb") for root in self.roots]
+
+    def names_of(self, path: Path) -> list[str]:
+        """Those by which an import would find this file."""
+        below = (path.relative_to(root).with_suffix("") for root in self.roots if root in path.parents)
+        return [".".join(one.parts) for one in below if all(map(_NAME_PART.fullmatch, one.parts))]
 
 
 def nearest_src(folder: Path) -> Path | None:

@@ -104,10 +104,7 @@ def _dotenv(text: str, path: Path) -> Mapping[str, str]:
 
 
 def _store(text: str, path: Path) -> Mapping[str, str]:
-    try:
-        store = plain.parse(text)
-    except plain.NotJsonError:
-        store = None
+    store = plain.parse_or_none(text)
     if plain.string_at(store, "store_version") != "touba-secret-store-local-v1":
         raise _invalid(path, "is not a `touba-secret-store-local-v1` file")
     return {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from pathlib import Path
 
-from touba_core.base.places import DeclarationKind
+from touba_core.base.places import DeclarationKind, Ref
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.source_file import SourceFile
@@ -51,7 +51,7 @@ class Outline:
     def is_refused(self) -> bool:
         return self.interfaces is None
 
-    @property
+    @cached_property
     def module(self) -> str | None:
         line = next(iter(self.module_lines.values()), None)
         return line.name.text if line and line.name.is_complete else None
@@ -60,6 +60,12 @@ class Outline:
     def imported_modules(self) -> list[str]:
         names = (line.module.text for line in self.imports.values() if line.module.is_complete)
         return list(dict.fromkeys(names))
+
+    @cached_property
+    def refs(self) -> list[Ref]:
+        """Of its declarations. A file with no `module` line has none."""
+        module, declared = self.module, self.declarations.items()
+        return [Ref(kind_of(node), module, name) for name, (_, node) in declared] if module else []
 
     @cached_property
     def enums(self) -> list[str]:

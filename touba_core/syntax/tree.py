@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Literal, TypeVar, dataclass_transform
 
-from touba_core.base.places import Span
+from touba_core.base.places import Span, Spanned
 from touba_core.syntax.tokens import Token
 
 T = TypeVar("T")
@@ -49,6 +49,16 @@ def descendants(root: Node) -> Iterator[Node]:
         current = pending.pop()
         yield current
         pending += reversed(list(current.children()))
+
+
+def nodes_around(root: Node, at: Spanned) -> list[Node]:
+    """From the root inwards."""
+    path = [root]
+    while inner := next(
+        (one for one in path[-1].children() if one.start <= at.start and at.end <= one.end), None
+    ):
+        path.append(inner)
+    return path
 
 
 @node

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from touba_core.ide.running.compiled import Air, air_of, refuse_errors
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.roots import path_from, shown
-from touba_core.ide.running.setup import external_writes, find_setup, parsed_json
-from touba_core.manifest.plain import string_at
+from touba_core.ide.running.setup import external_writes, find_setup
+from touba_core.manifest.plain import parse_or_none, string_at
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.snapshot import Snapshot
 from touba_lsp.documents import View
@@ -67,7 +67,7 @@ class Plan:
 
     @property
     def manifest(self) -> object:
-        return parsed_json(self.texts.get(self.options.get("manifest") or ""))
+        return parse_or_none(self.texts.get(self.options.get("manifest") or ""))
 
     @property
     def writes(self) -> list[str]:

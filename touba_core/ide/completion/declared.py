@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
 
 from touba_core.base.places import Ref
@@ -10,7 +10,7 @@ from touba_core.ide.completion.cursor import Cursor
 from touba_core.ide.completion.item import Addition, Completion, Kind
 from touba_core.ide.insertions import add_import
 from touba_core.project.discovery import importable_modules
-from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.outline import Outline
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import BUILTINS
 from touba_core.semantics.vocabulary import import_word
@@ -50,14 +50,11 @@ def importable(cursor: Cursor, kinds: Collection[str]) -> dict[Ref, Outline]:
     }
 
 
-def offered_by(cursor: Cursor, outline: Outline) -> Iterator[Ref]:
+def offered_by(cursor: Cursor, outline: Outline) -> list[Ref]:
     layout = cursor.program.layout
     package = layout.package_of(outline.path)
     exports = package.exports if package and package is not layout.package_of(cursor.span.path) else None
-    for name, (_, declaration) in outline.declarations.items():
-        ref = Ref(kind_of(declaration), outline.module or "", name)
-        if exports is None or str(ref) in exports:
-            yield ref
+    return outline.refs if exports is None else [ref for ref in outline.refs if str(ref) in exports]
 
 
 def symbol_to_import(cursor: Cursor, outline: Outline, ref: Ref) -> Symbol | None:

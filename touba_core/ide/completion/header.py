@@ -35,7 +35,6 @@ _DECLARATIONS = {
         "\n    limits\n        max_runs_per_day as ${4:24}\n        timeout_ms as ${5:60000}"
     ),
 }
-_MODULE_NAME = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)*", re.ASCII)
 _FROM = re.compile(r"\bfrom\s+([\w.]+)")
 
 
@@ -44,7 +43,7 @@ def at_margin(cursor: Cursor) -> list[Completion] | None:
         case []:
             return [*_preamble(cursor), *(cursor.keyword(*entry) for entry in _DECLARATIONS.items())]
         case ["module"]:
-            return [cursor.offer(name, "module") for name in _names_from_path(cursor)]
+            return [cursor.offer(name, "module") for name in cursor.program.layout.names_of(cursor.span.path)]
         case ["limits"]:
             return [cursor.keyword("run", "")]
         case ["import"]:
@@ -64,7 +63,8 @@ def _preamble(cursor: Cursor) -> Iterator[Completion]:
     """The `module` line, imports and run limits come in that order, before any declaration."""
     module, outline, start = cursor.program.entry, cursor.scope.outline, cursor.span.start
     if all(module.item(ordinal).offset == start for ordinal in outline.module_lines):
-        yield cursor.keyword("module", f" ${{1:{next(_names_from_path(cursor), 'name')}}}")
+        name = next(iter(cursor.program.layout.names_of(cursor.span.path)), "name")
+        yield cursor.keyword("module", f" ${{1:{name}}}")
     first = next(iter(outline.declarations.values()), None)
     if first is None or module.item(first[0]).offset >= start:
         limits = [module.item(ordinal).offset for ordinal in outline.limits]
@@ -72,15 +72,6 @@ def _preamble(cursor: Cursor) -> Iterator[Completion]:
             yield cursor.keyword("import")
         if all(offset == start for offset in limits):
             yield cursor.keyword("limits run", "\n    ${1:max_tool_calls} as ${2:10}")
-
-
-def _names_from_path(cursor: Cursor) -> Iterator[str]:
-    """The name by which an import would find this file."""
-    path = cursor.span.path
-    for root in cursor.program.layout.roots:
-        name = ".".join(path.relative_to(root).with_suffix("").parts) if path.is_relative_to(root) else ""
-        if _MODULE_NAME.fullmatch(name):
-            yield name
 
 
 def _modules(cursor: Cursor, names: set[str]) -> list[Completion]:

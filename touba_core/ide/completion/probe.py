@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from touba_core.base.places import Span
 from touba_core.ide.completion.cursor import STAND_IN, Cursor
 from touba_core.semantics.declarations.check import check_declaration
 from touba_core.semantics.facts import Facts, Local, Probe
@@ -36,9 +37,7 @@ def probe(cursor: Cursor, lead: str = "") -> Probed | None:
     if not isinstance(chunk.item, tree.Declaration):
         return None
     offset = start - first + len(lead)
-    path: list[tree.Node] = [chunk.item]
-    while inner := next((node for node in path[-1].children() if node.start <= offset < node.end), None):
-        path.append(inner)
+    path = tree.nodes_around(chunk.item, Span(offset, offset + 1))
     found = Probe(path[-1]) if isinstance(path[-1], tree.Name | tree.FieldAccess) else None
     facts = check_declaration(chunk, chunk.item, cursor.environment, found)
     if found is None:

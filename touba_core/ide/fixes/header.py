@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from touba_core.base.remedies import Lacks, Misplaced
@@ -12,16 +11,12 @@ from touba_core.ide.fixes.site import first_comment_above, lines_removed
 from touba_core.ide.insertions import after_line, start_of_text
 from touba_core.syntax import tree
 
-_MODULE_NAME = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)*", re.ASCII)
-
 
 def add_module_line(p: Problem) -> Iterator[Fix]:
     if p.report.remedy != Lacks("module line"):
         return
     path, file = p.item.path, p.file
-    roots = [root for root in p.program.layout.roots if path.is_relative_to(root)]
-    from_path = ".".join(path.relative_to(roots[0]).with_suffix("").parts) if roots else ""
-    name = from_path if _MODULE_NAME.fullmatch(from_path) else "main"
+    name = next(iter(p.program.layout.names_of(path)), "main")
     start = start_of_text(file)
     gap = "\n" if file.line(0)[1].strip() and start < file.offsets[-1] else ""
     edit = insertion(p.snapshot, path, start, f"module {name}\n{gap}")

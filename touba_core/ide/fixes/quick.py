@@ -111,7 +111,11 @@ def _reports_on_lines(snapshot: Snapshot, span: FileSpan) -> list[Report]:
     start, _ = file.line(file.line_at(span.start)[0])
     last_start, last_line = file.line(file.line_at(max(span.start, span.end - 1))[0])
     end = last_start + len(last_line)
-    reports = [*program.errors, *_advice(snapshot, program, start, end)]
+    # An editor asks at every move of the cursor, which must not wait for all the imports.
+    is_settled = snapshot.is_settled(span.path)
+    reports = (
+        [*program.errors, *_advice(snapshot, program, start, end)] if is_settled else program.own_reports()
+    )
     return in_file_order(r for r in reports if r.span.path == span.path and _touches(r, start, end))
 
 

@@ -55,10 +55,7 @@ class Site:
 
     def nodes_around(self, at: Spanned) -> list[tree.Node]:
         """From the item inwards."""
-        path: list[tree.Node] = [self.item.node]
-        while inner := next((node for node in path[-1].children() if holds(node, at)), None):
-            path.append(inner)
-        return path
+        return tree.nodes_around(self.item.node, at)
 
     def innermost(self, kind: type[N], at: Spanned) -> N | None:
         return next((node for node in reversed(self.nodes_around(at)) if isinstance(node, kind)), None)

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from touba_core.base.places import FileOffset, FileSpan, Ref
 from touba_core.ide.completion.item import Completion, Completions, Kind
 from touba_core.ide.host.files import HostFile, host_file
-from touba_core.ide.host.programs import declared_refs
 from touba_core.ide.host.subject import Subject
 from touba_core.manifest.kinds import HAND_KEPT
 from touba_core.manifest.typing_place import TypingPlace, typing_place
@@ -105,8 +104,6 @@ def _words(subject: Subject, place: TypingPlace) -> Iterable[str]:
 def _refs(subject: Subject, kinds: Iterable[str]) -> list[str]:
     """By kind, and those of the file's own programs before the rest of the project's."""
     declared = [
-        ref
-        for outline in dict.fromkeys([*subject.modules, *subject.sources.own])
-        for ref in declared_refs(outline)
+        ref for outline in dict.fromkeys([*subject.modules, *subject.sources.own]) for ref in outline.refs
     ]
     return [str(ref) for kind in kinds for ref in declared if ref.kind == kind]

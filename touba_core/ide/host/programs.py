@@ -62,13 +62,6 @@ class Sources:
         return loaded
 
 
-def declared_refs(outline: Outline) -> list[Ref]:
-    declared = outline.declarations.items()
-    return (
-        [Ref(kind_of(node), outline.module, name) for name, (_, node) in declared] if outline.module else []
-    )
-
-
 def _declares(outline: Outline, ref: Ref) -> bool:
     declared = outline.declarations.get(ref.name)
     return declared is not None and kind_of(declared[1]) == ref.kind

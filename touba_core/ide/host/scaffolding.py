@@ -11,7 +11,7 @@ from touba_core.base.places import Ref
 from touba_core.ide.edits import Action, Change
 from touba_core.ide.host.files import HostFile
 from touba_core.ide.host.needs import needs_in
-from touba_core.ide.host.programs import Sources, declared_refs, project_file
+from touba_core.ide.host.programs import Sources, project_file
 from touba_core.ide.host.subject import Subject
 from touba_core.manifest.drafts import LANGUAGES, Language, Launcher, draft_manifest, draft_project
 from touba_core.manifest.json_edits import new_document
@@ -59,7 +59,7 @@ def new_project(snapshot: Snapshot, path: Path, *, has_manifest: bool) -> Iterat
 
 
 def _only_strategy(sources: Sources) -> str | None:
-    strategies = [ref for outline in sources.own for ref in declared_refs(outline) if ref.kind == "strategy"]
+    strategies = [ref for outline in sources.own for ref in outline.refs if ref.kind == "strategy"]
     return str(strategies[0]) if len(strategies) == 1 else None
 
 

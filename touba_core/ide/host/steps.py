@@ -171,10 +171,7 @@ def _digest_of(program: Program) -> str:
 @lru_cache(maxsize=1)
 def _graphs(text: str) -> dict[str | None, object]:
     """By owner."""
-    try:
-        graphs = plain.value_at(plain.parse(text), "execution_graphs")
-    except plain.NotJsonError:
-        return {}
+    graphs = plain.value_at(plain.parse_or_none(text), "execution_graphs")
     return (
         {plain.string_at(graph, "owner_ref"): graph for graph in graphs} if isinstance(graphs, list) else {}
     )

@@ -85,10 +85,7 @@ def _events(array: JsonNode) -> tuple[list[int], list[object]]:
 
 
 def _value(node: JsonNode) -> object:
-    try:
-        return plain.parse(node.written)
-    except plain.NotJsonError:
-        return None
+    return plain.parse_or_none(node.written)
 
 
 def _card(found: Explanation) -> Card:

@@ -62,7 +62,7 @@ def _unmet_in_project(snapshot: Snapshot, root: Path) -> str | None:
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.ide.running.demands import unmet_in_profile
 
-    return unmet_in_profile(parsed_json(text), _PROFILE)
+    return unmet_in_profile(plain.parse_or_none(text), _PROFILE)
 
 
 def _planned(snapshot: Snapshot, root: Path) -> Setup:
@@ -83,14 +83,6 @@ def _planned(snapshot: Snapshot, root: Path) -> Setup:
     except (CannotRunError, plain.NotJsonError) as error:
         raise CannotRunError(f"The run plan `{shown(path, root)}` cannot be used: {error}") from None
     return Setup(**files, limits=planned_limits(plan), unmet=unmet_in_plan(plan, written))
-
-
-def parsed_json(text: str | None) -> object:
-    """None if it is no JSON. The run then refuses it, and says why."""
-    try:
-        return None if text is None else plain.parse(text)
-    except plain.NotJsonError:
-        return None
 
 
 def external_writes(manifest: object, tools: list[str]) -> list[str]:

@@ -11,7 +11,6 @@ from touba_core.base.places import Ref
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.ide.host.checks import span_of
 from touba_core.ide.host.files import HostFile
-from touba_core.ide.host.programs import declared_refs
 from touba_core.ide.host.refs import declaration_of
 from touba_core.ide.scenarios.files import program_of
 from touba_core.ide.scenarios.reading import read_scenario
@@ -128,7 +127,7 @@ class _Refs:
         if written is None or (ref and ref.kind in kinds and self._may_exist(ref, may_be_outside)):
             return
         modules = self._program.modules.values()
-        refs = [one for module in modules for one in declared_refs(module.scope.outline) if one.kind in kinds]
+        refs = [one for module in modules for one in module.scope.outline.refs if one.kind in kinds]
         by_name = {one.name: str(one) for one in reversed(refs)}
         name = written.rpartition("/")[2]
         near = by_name.get(name) or by_name.get(nearest(name, by_name) or "")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from touba_core.ide.host.files import HostFile, host_files
-from touba_core.ide.host.programs import declared_refs
 from touba_core.ide.host.refs import sources_of
 from touba_core.ide.scenarios.checks import uses_of
 from touba_core.ide.scenarios.files import program_of
@@ -46,7 +45,7 @@ def scenario_words(snapshot: Snapshot, file: HostFile, place: TypingPlace, offse
 
 
 def _refs(program: Program, kinds: Iterable[str]) -> list[str]:
-    refs = [ref for module in program.modules.values() for ref in declared_refs(module.scope.outline)]
+    refs = [ref for module in program.modules.values() for ref in module.scope.outline.refs]
     return [str(ref) for kind in kinds for ref in refs if ref.kind == kind]
 
 

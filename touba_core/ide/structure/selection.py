@@ -69,14 +69,10 @@ def _lines_and_blocks(chunk: Chunk) -> Iterator[Span]:
 
 
 def _nodes(root: tree.Node, inner: Span) -> Iterator[Span]:
-    node: tree.Node | None = root
-    while node:
+    for node in tree.nodes_around(root, inner):
         yield Span.of(node)
         if parts := _listed(node):
             yield Span(parts[0].start, parts[-1].end)
-        node = next(
-            (one for one in node.children() if one.start <= inner.start and inner.end <= one.end), None
-        )
 
 
 def _listed(node: tree.Node) -> list[tree.Node]:
