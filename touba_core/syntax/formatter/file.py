@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
@@ -10,12 +9,16 @@ from typing import NamedTuple
 
 from touba_core.base.places import Span
 from touba_core.syntax import tree
-from touba_core.syntax.formatter.gaps import Columns, gap_mends, place_for_blank_line
+from touba_core.syntax.formatter.gaps import (
+    Columns,
+    gap_mends,
+    has_lone_carriage_return,
+    place_for_blank_line,
+)
 from touba_core.syntax.formatter.item import format_item
 from touba_core.syntax.formatter.mends import Mend
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
 
-_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 # Several of one kind may stand together with no blank line between them.
 _LISTED = (tree.Import, tree.Constant, tree.Memory)
 
@@ -84,7 +87,7 @@ class _Formatter:
         if not self._is_touched(start, end):
             return
         text = file.text[start:end]
-        if _LONE_CARRIAGE_RETURN.search(text):
+        if has_lone_carriage_return(text):
             self._result.left_alone.append(start)
         else:
             mends = (mend.shifted(start) for mend in self._gap_mends(text, above, below))

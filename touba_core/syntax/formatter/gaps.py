@@ -11,6 +11,7 @@ from touba_core.syntax.formatter.spacing import trailing_blanks
 from touba_core.syntax.lexer import INDENT_WIDTH
 
 _LINE = re.compile(r"(?!\Z)(?P<indent>[ \t]*+)(?P<comment>[^\n]*?)(?P<end>\r?\n|\Z)")
+_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 
 
 class Columns(NamedTuple):
@@ -27,6 +28,11 @@ class Columns(NamedTuple):
         width = len(indent.expandtabs(self.tab_width))
         closing = range(self.level_below + 1, len(self.above)) if width > self.below else ()
         return max((level for level in closing if self.above[level] <= width), default=self.level_below)
+
+
+def has_lone_carriage_return(text: str) -> bool:
+    """Such text is left alone: without the blanks after it, the character would end its line."""
+    return bool(_LONE_CARRIAGE_RETURN.search(text))
 
 
 def gap_mends(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from touba_core.base.codes import Error
 from touba_core.syntax.chunk import Chunk, parse_chunk
 from touba_core.syntax.formatter.blocks import Block, opened_by
-from touba_core.syntax.formatter.gaps import Columns, gap_mends
+from touba_core.syntax.formatter.gaps import Columns, gap_mends, has_lone_carriage_return
 from touba_core.syntax.formatter.mends import Mend, mended, respaced
 from touba_core.syntax.formatter.nesting import Nesting, plain_nesting
 from touba_core.syntax.formatter.spacing import spacing
@@ -25,6 +25,8 @@ class FormattedItem(NamedTuple):
 
 def format_item(chunk: Chunk) -> FormattedItem | None:
     """None if it would still have a syntax error, or if its nesting is not plain."""
+    if has_lone_carriage_return(chunk.text):
+        return None
     lines = code_lines(chunk)
     if chunk.damage.layout:
         nesting = plain_nesting(lines)
