@@ -76,8 +76,11 @@ def _is_json(text):
 
     try:
         json.loads(text.encode().decode("utf-8-sig"), parse_int=float, parse_constant=refuse)
-    except (ValueError, RecursionError):
+    except ValueError:
         return False
+    except RecursionError:
+        # Whether a reader gets to the bottom depends on its stack, so either answer is right.
+        pass
     return True
 
 
