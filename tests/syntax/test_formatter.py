@@ -104,6 +104,10 @@ def test_a_lone_carriage_return_is_not_made_into_a_line_end(text):
     assert formatted(text) == text
 
 
+def test_a_range_does_not_leave_a_tab_on_the_first_line():
+    assert formatted(" \n\t\n# a \nmodule  app\n", Span(0, 1)) == "# a \nmodule  app\n"
+
+
 def test_a_range_takes_its_own_lines_but_a_declaration_is_indented_whole():
     text = "define A as Int=1\ndefine B as Int=2\n\nfunction F\n\tgives  Int\n\tdo\n\t\tgive 1+1\n"
     assert formatted(text, Span(20, 21)) == text.replace("=2", " = 2")

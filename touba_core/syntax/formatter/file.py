@@ -90,8 +90,13 @@ class _Formatter:
         if has_lone_carriage_return(text):
             self._result.left_alone.append(start)
         else:
-            mends = (mend.shifted(start) for mend in self._gap_mends(text, above, below))
-            self._result.mends.extend(filter(self._is_wanted, mends))
+            mends = [mend.shifted(start) for mend in self._gap_mends(text, above, below)]
+            # The blank lines that start a file go together, since one with a tab may not come first.
+            takes_first = above is None and any(map(self._is_wanted, mends[:1]))
+            blanks_end = start + len(text) - len(text.lstrip(" \t\r\n")) if takes_first else -1
+            self._result.mends.extend(
+                mend for mend in mends if mend.end <= blanks_end or self._is_wanted(mend)
+            )
 
     def _gap_mends(self, text: str, above: int | None, below: int | None) -> Iterator[Mend]:
         chunks = self._file.chunks
