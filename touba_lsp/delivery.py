@@ -62,6 +62,9 @@ class Delivery:
             self._shown[view.uri] = _Shown(items, result_id, version, inputs if items else None)
         return has_changed
 
+    def has(self, uri: str, version: int) -> bool:
+        return self._shown.get(uri, _EMPTY).version == version
+
     def items(self, uri: str) -> list[types.Diagnostic]:
         return self._shown.get(uri, _EMPTY).items
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
+from touba_core.base.steps import finished
 from touba_core.ide.diagnostics import diagnostics, draft_diagnostics, preparations
 from touba_core.ide.host.files import host_file
 from touba_core.project.disk import is_json
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
 _SLOW_SECONDS = 0.05
 # A JSON file that needs more programs checked than this is left to the sweep, which yields between them.
 _MOST_PROGRAMS_AT_ONCE = 20
+
+
+def _is_whole(view: View) -> bool:
+    """If not, what the file already shows is better than a draft, until the sweep has been."""
+    return is_json(view.path) or view.snapshot.is_settled(view.path)
 
 
 class Diagnostics:
@@ -72,6 +78,8 @@ class Diagnostics:
         """A run has changed this file's marks. An open file gets them before the run's reply."""
         for document in self._server.documents:
             if document.path == path:
+                if not is_json(path):
+                    finished(self._server.documents.snapshot.settling(path))
                 self._recheck(document)
         self.recheck_all()
 
@@ -93,17 +101,18 @@ class Diagnostics:
         if document is None:
             checked = (diagnostic_of(view, report) for report in self._reports(view))
             return [*self.marks.of(view.snapshot, view.path), *checked]
-        self.delivery.store(view, self._reports(view), document.version)
+        if _is_whole(view) or not self.delivery.has(view.uri, document.version):
+            self.delivery.store(view, self._reports(view), document.version)
         return self.delivery.items(view.uri)
 
     def _reports(self, view: View) -> list[Report]:
         if is_json(view.path):
             return diagnostics(view.snapshot, view.path)
+        if document := self._server.documents.find(view.uri):
+            self._refresh.checked(document, view.snapshot.program(view.path))
         if not view.snapshot.is_settled(view.path):
             return draft_diagnostics(view.snapshot, view.path)
         self._server.previews.remember(view)
-        if document := self._server.documents.find(view.uri):
-            self._refresh.checked(document, view.snapshot.program(view.path))
         return [*diagnostics(view.snapshot, view.path), *self._server.reviews.warnings(view)]
 
     def _view(self, document: Document) -> View | None:
@@ -147,6 +156,5 @@ class Diagnostics:
 
     def _recheck(self, document: Document) -> None:
         view = self._view(document)
-        # Until the sweep has been through its imports, what it shows is better than a draft.
-        if view and (is_json(view.path) or view.snapshot.is_settled(view.path)):
+        if view and _is_whole(view):
             self.delivery.update(view, self._reports(view), document.version)

@@ -36,7 +36,7 @@ def command(title: str, uri: str, position: types.Position | None) -> types.Comm
 class Previews:
     def __init__(self, server: ToubaServer) -> None:
         self._server = server
-        # A program is immutable, so keeping it costs nothing, and AIR is only made when it is asked for.
+        # A program never changes its answers, so AIR is only made when it is asked for.
         self._last_good: dict[Path, Program] = {}
         self._folder: Path | None = None
 

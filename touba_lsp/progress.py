@@ -26,12 +26,15 @@ class Progress:
         self._asked: tuple[str, Future[None]] | None = None
         self._has_begun = False
         self._reported_at = 0.0
+        self._percentage = 0
 
     def report(self, started: float, message: str, share: float = 0) -> None:
         now, server = time.monotonic(), self._server
         if now < max(started + _SHOWN_AFTER_SECONDS, self._reported_at + _BETWEEN_REPORTS_SECONDS):
             return
-        self._reported_at, percentage = now, int(share * 100)
+        # Work that starts again must not send the bar back.
+        self._percentage = percentage = max(self._percentage, int(share * 100))
+        self._reported_at = now
         if self._asked is None:
             if server.client_offers("window.work_done_progress"):
                 token = next(_tokens)
@@ -45,6 +48,7 @@ class Progress:
 
     def end(self) -> None:
         """A token that was never begun is kept for the next work."""
+        self._percentage = 0
         if self._has_begun:
             self._send(types.WorkDoneProgressEnd())
             self._asked, self._has_begun = None, False

@@ -1,6 +1,7 @@
 """Programs share what is known of their modules. That saves work, and changes no answer."""
 
 import random
+import weakref
 from collections import Counter
 
 import pytest
@@ -14,6 +15,8 @@ from touba_core.ide.fixes.quick import quick_fixes
 from touba_core.ide.survey import surveying
 from touba_core.project import library
 from touba_core.project.cache import Cache
+from touba_core.project.discovery import files_under, importable_modules
+from touba_core.project.layout import Options
 from touba_core.project.program import Told, in_file_order
 from touba_core.project.workspace import Workspace
 from touba_core.semantics import link
@@ -151,3 +154,49 @@ def test_a_few_imports_are_checked_at_once(tmp_path):
     last, workspace = chain(tmp_path, 4)[-1], Workspace(defers=True)
     opened(workspace, last)
     assert workspace.snapshot.is_settled(last)
+
+
+def test_a_draft_has_the_errors_that_only_the_order_of_loading_shows(tmp_path):
+    core, *_, last = chain(tmp_path / "app", 80)
+    (tmp_path / "core.tb").write_text(core.read_text())
+    workspace = Workspace(Options(source_roots=(tmp_path.resolve(),)), defers=True)
+    opened(workspace, last)
+    assert not workspace.snapshot.is_settled(last)
+    assert [error.code for error in workspace.snapshot.program(last).errors] == ["DuplicateProjectModule"]
+
+
+def test_entries_of_any_name_share_what_they_import(tmp_path, work):
+    last, snapshot, costs = chain(tmp_path, 10)[-1], Workspace().snapshot, []
+    for n in range(3):
+        (main := last.with_name(f"main{n}.tb")).write_text("module app\nimport function Total9 from part9\n")
+        work.clear()
+        assert snapshot.program(main).errors == []
+        costs.append((work["checking"], work["_references"] < 5))
+    assert costs == [(11, False), (1, True), (1, True)]
+
+
+def test_a_trial_leaves_every_module_importable(tmp_path):
+    core, *_, last = chain(tmp_path, 3)
+    snapshot = Workspace().snapshot
+    program = snapshot.program(last)
+    snapshot.with_texts({core: "module core\n"}).program(core)
+    assert [outline.module for outline in importable_modules(snapshot, program)] == ["core", "part1"]
+
+
+def test_what_was_kept_for_an_earlier_disk_is_freed(tmp_path):
+    core, workspace = chain(tmp_path, 2)[0], Workspace()
+    (project_file := tmp_path.resolve() / "touba.project.json").write_text("{}")
+    disks = []
+    for _ in range(4):
+        workspace.refresh([core])
+        diagnostics(workspace.snapshot, project_file)
+        disks.append(weakref.ref(workspace.snapshot.files.disk))
+    assert [disk() is not None for disk in disks] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(("name", "matters"), [("run.log", False), ("new.tb", True), ("new.json", True)])
+def test_only_a_file_that_a_search_takes_in_changes_its_folder(tmp_path, name, matters):
+    workspace = Workspace()
+    files_under(workspace.snapshot, [tmp_path])
+    (tmp_path / name).touch()
+    assert workspace.refresh() == matters

@@ -107,5 +107,5 @@ def importable_modules(snapshot: Snapshot, program: Program) -> Iterator[Outline
     for path in files_under(snapshot, program.layout.roots).paths:
         outline = snapshot.outline(path)
         name = outline.module if outline and outline.module != program.entry.name else None
-        if outline and name and program.outline(name) is outline:
+        if outline and name and (found := program.outline(name)) and found.path == path:
             yield outline

@@ -81,6 +81,11 @@ def is_searched(name: str) -> bool:
     return not name.startswith(".") and name != "node_modules"
 
 
+def _may_matter(child: os.DirEntry[str]) -> bool:
+    is_ours = child.name.lower().endswith((".tb", ".json")) or child.name == "pyvenv.cfg"
+    return is_searched(child.name) and (is_ours or child.is_dir(follow_symlinks=False))
+
+
 class Entry:
     """One path. Its stamp is taken before anything is read, so a later change always shows."""
 
@@ -94,14 +99,20 @@ class Entry:
         self._is_stamp_recent = _is_recent(self.stamp)
 
     def has_changed(self) -> bool:
-        if not self._is_stamp_recent:
-            return _stamp(self.path) != self.stamp
-        # A checkout changes a folder many times within one tick, so only the content can tell.
+        # A checkout changes a folder many times within one tick, so then only the content can tell.
+        if not self._is_stamp_recent and _stamp(self.path) == self.stamp:
+            return False
         now = Entry(self.path)
-        if now.stamp != self.stamp or now._as_read_by(self) != self._as_read_by(self):
+        if not self._may_be_same(now) or now._as_read_by(self) != self._as_read_by(self):
             return True
-        self._is_stamp_recent = now._is_stamp_recent
+        self.stamp, self._is_stamp_recent = now.stamp, now._is_stamp_recent
         return False
+
+    def _may_be_same(self, now: Entry) -> bool:
+        """A new file in a folder, such as a log, is no change if a search would pass over it."""
+        if self.stamp and now.stamp and "_searched" in vars(self) and not self.fault:
+            return (now.stamp.mode, now.stamp.inode) == (self.stamp.mode, self.stamp.inode)
+        return now.stamp == self.stamp
 
     @property
     def is_file(self) -> bool:
@@ -162,7 +173,7 @@ class Entry:
     def _searched(self) -> dict[str, os.DirEntry[str]]:
         try:
             with os.scandir(self.path) as listing:
-                return {child.name: child for child in listing if is_searched(child.name)}
+                return {child.name: child for child in listing if _may_matter(child)}
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError as error:
@@ -172,13 +183,19 @@ class Entry:
     def _as_read_by(self, other: Entry) -> list[object]:
         """Those parts of this entry that the other has read of its own."""
         parts: list[object] = [getattr(self, name) for name in ("text", "names") if name in vars(other)]
-        return [*parts, self._searched.keys()] if "_searched" in vars(other) else parts
+        return (
+            [*parts, {name: one.is_dir(follow_symlinks=False) for name, one in self._searched.items()}]
+            if "_searched" in vars(other)
+            else parts
+        )
 
 
 class Disk:
     def __init__(self, entries: dict[Path, Entry] | None = None) -> None:
         self._entries = entries or {}
         self._walks: dict[tuple[Path, str], tuple[list[Path], str | None]] = {}
+        self._sources: dict[Path, set[Path]] = {}
+        self._by_module: dict[Path, dict[str | None, list[Path]]] = {}
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -196,6 +213,20 @@ class Disk:
             self._walks[root, suffix] = found, self._search(root, suffix, found)
         found, excess = self._walks[root, suffix]
         return found, excess is None
+
+    def sources_in(self, folder: Path) -> set[Path]:
+        """The real paths of the `.tb` files directly in a folder."""
+        if folder not in self._sources:
+            names = (name for name in self[folder].names if name.endswith(".tb"))
+            self._sources[folder] = {self[folder / name].real for name in names}
+        return self._sources[folder]
+
+    def sources_by_module(self, folder: Path) -> dict[str | None, list[Path]]:
+        if folder not in self._by_module:
+            found = self._by_module[folder] = {}
+            for path in self.sources_in(folder):
+                found.setdefault(self[path].module_name, []).append(path)
+        return self._by_module[folder]
 
     def excess(self, root: Path) -> str | None:
         """What a folder has too much of for all its sources to be found, such as "5,000 folders"."""

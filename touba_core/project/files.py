@@ -43,9 +43,16 @@ class Files:
         buffer = self.buffers.get(self.disk[path].real)
         return buffer.text.removeprefix(BYTE_ORDER_MARK) if buffer else self.disk[path].text
 
+    def sources_that_may_be(self, module: str, folder: Path) -> list[Path]:
+        """Among those directly in a folder, without parsing any."""
+        buffers = (path for path in self.buffers if path.parent == folder and not is_json(path))
+        on_disk = self.disk.sources_by_module(folder).get(module, ())
+        linked = (path for path in self.buffers if not is_json(path) and path in self.disk.sources_in(folder))
+        return sorted({*on_disk, *buffers, *linked} - self.removed)
+
     def sources_in(self, folder: Path) -> list[Path]:
         """The `.tb` files and buffers directly in a folder."""
-        on_disk = (self.disk[folder / name].real for name in self.disk[folder].names if name.endswith(".tb"))
+        on_disk = self.disk.sources_in(folder)
         return sorted(
             {*on_disk, *(path for path in self.buffers if path.parent == folder and not is_json(path))}
             - self.removed

@@ -5,17 +5,16 @@ All the programs with one layout share a library, so a module costs the same how
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
-from touba_core.base.places import Ref
 from touba_core.base.steps import Steps, finished
 from touba_core.project.cache import Cache, Resolved, ScopeInputs
 from touba_core.project.disk import Entry, Unreadable
 from touba_core.project.files import Files
+from touba_core.project.known import Dependents, Known
 from touba_core.project.layout import Layout
 from touba_core.project.module import Module
 from touba_core.project.search import Search, absence, search_among
@@ -28,48 +27,6 @@ from touba_core.syntax.source_file import SourceFile
 _module_of = attrgetter("module")
 
 
-@dataclass
-class _Known:
-    """By the name of a module. Each holds only while nothing that the module imports has changed."""
-
-    resolved: dict[str, Resolved] = field(default_factory=dict)
-    modules: dict[str, Module] = field(default_factory=dict)
-    links: dict[str, Linked] = field(default_factory=dict)
-    # Its declarations that lead to nothing which a link check could object to.
-    quiet: dict[str, frozenset[Ref]] = field(default_factory=dict)
-    # It and all that it imports are checked, were found plainly or not at all, and form no cycle.
-    orderly: set[str] = field(default_factory=set)
-    # Besides, none of them has an error.
-    sound: set[str] = field(default_factory=set)
-
-    def copy(self) -> _Known:
-        return _Known(*(table.copy() for table in vars(self).values()))
-
-    def forget(self, names: Set[str]) -> None:
-        self.orderly -= names
-        self.sound -= names
-        for table in (self.resolved, self.modules, self.links, self.quiet):
-            for name in table.keys() & names:
-                del table[name]
-
-
-@dataclass
-class _Dependents:
-    """It only grows and is shared by a library's successors. An entry too many costs work, but is safe."""
-
-    of_path: dict[Path, set[str]] = field(default_factory=dict)
-    of_module: dict[str, set[str]] = field(default_factory=dict)
-
-    def with_importers(self, names: Iterable[str]) -> set[str]:
-        pending = list(names)
-        found = set(pending)
-        for name in pending:
-            importers = self.of_module.get(name, found) - found
-            found |= importers
-            pending += importers
-        return found
-
-
 class Library:
     def __init__(self, layout: Layout, given: Mapping[str, Path], files: Files, cache: Cache) -> None:
         """The modules that are `given` are not searched for."""
@@ -78,9 +35,9 @@ class Library:
         self.files = files
         self.cache = cache
         self._searches: dict[str, Search] = {}
-        self._known = _Known()
+        self._known = Known()
         self._looked_at: dict[Path, Entry] = {}
-        self._dependents = _Dependents()
+        self._dependents = Dependents()
 
     def read(self, path: Path) -> Outline | Unreadable:
         source = self.files.source(path)
@@ -212,11 +169,25 @@ class Library:
 
     def successor(self, files: Files) -> Library:
         """The library of other files. It starts with all that their differences leave true."""
-        later = Library(self.layout, self.given, files, self.cache)
-        later._searches, later._looked_at = self._searches.copy(), self._looked_at.copy()
-        later._known, later._dependents = self._known.copy(), self._dependents
+        later = self._copy(self.given, files)
         later._catch_up(set(later._touched_since(self.files)))
         return later
+
+    def giving(self, given: Mapping[str, Path]) -> Library:
+        """One in which these names mean these files."""
+        other = self._copy({**self.given, **given}, self.files)
+        other._known.forget(self._dependents.with_importers(given))
+        # A link check may have asked whether one of them is in its program.
+        other._known.links.clear()
+        for name in given:
+            other._searches.pop(name, None)
+        return other
+
+    def _copy(self, given: Mapping[str, Path], files: Files) -> Library:
+        copy = Library(self.layout, given, files, self.cache)
+        copy._searches, copy._looked_at = self._searches.copy(), self._looked_at.copy()
+        copy._known, copy._dependents = self._known.copy(), self._dependents
+        return copy
 
     def _touched_since(self, before: Files) -> Iterator[str]:
         files = self.files

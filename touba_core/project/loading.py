@@ -25,6 +25,13 @@ class Load:
     reached_through: dict[Path, str] = field(default_factory=dict)
 
 
+def whole_load(library: Library, entry: Path, module_sources: Iterable[Path] = ()) -> tuple[Library, Load]:
+    """With a library in which each name means the file that it does in this load."""
+    load = Loader(library).load(entry, module_sources)
+    unlike = {name: one.path for name, one in load.modules.items() if library.search(name).outline is not one}
+    return library.giving(unlike) if unlike else library, load
+
+
 class Loader:
     def __init__(self, library: Library) -> None:
         self._load = Load()

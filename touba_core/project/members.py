@@ -13,16 +13,14 @@ class Modules(Mapping[str, Module]):
 
     def __init__(self, library: Library, entry: str, loaded: Iterable[str] | None) -> None:
         self._library = library
-        self._order = list(loaded or [entry])
-        self._found = set(self._order)
-        self._followed = len(self._order) if loaded else 0
+        self._entry = entry
+        # Set only when it is whole, since a thread that compiles may ask at the same time.
+        self._names = dict.fromkeys(loaded) if loaded else None
         # Those from which imports lead to all the others.
-        self.roots = [*self._order, *library.layout.preloaded]
+        self.roots = [*(self._names or [entry]), *library.layout.preloaded]
 
     def __contains__(self, name: object) -> bool:
-        while name not in self._found and self._follow_next():
-            pass
-        return name in self._found
+        return name in (self._names or self._walk())
 
     def __getitem__(self, name: str) -> Module:
         if name not in self:
@@ -30,24 +28,21 @@ class Modules(Mapping[str, Module]):
         return self._library.module(name)
 
     def __iter__(self) -> Iterator[str]:
-        index = 0
-        while index < len(self._order) or self._follow_next():
-            if index < len(self._order):
-                yield self._order[index]
-                index += 1
+        return iter(self._names or list(self._walk()))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
-    def _follow_next(self) -> bool:
-        if self._followed == len(self._order):
-            return False
-        library = self._library
-        outline = library.search(self._order[self._followed]).outline
-        assert outline is not None
-        for name in [*outline.imported_modules, *([] if self._followed else library.layout.preloaded)]:
-            if name not in self._found and library.search(name).outline:
-                self._found.add(name)
-                self._order.append(name)
-        self._followed += 1
-        return True
+    def _walk(self) -> Iterator[str]:
+        library, entry = self._library, self._entry
+        order, seen = [entry], {entry}
+        yield entry
+        for importer in order:
+            outline = library.search(importer).outline
+            assert outline is not None
+            for name in [*outline.imported_modules, *(library.layout.preloaded if importer == entry else ())]:
+                if name not in seen and library.search(name).outline:
+                    seen.add(name)
+                    order.append(name)
+                    yield name
+        self._names = dict.fromkeys(order)

@@ -14,7 +14,7 @@ from touba_core.base.remedies import Remedy
 from touba_core.base.steps import finished
 from touba_core.project.disk import Unreadable
 from touba_core.project.library import Library
-from touba_core.project.loading import Load, Loader
+from touba_core.project.loading import Load, Loader, whole_load
 from touba_core.project.members import Modules
 from touba_core.project.module import Item, Module
 from touba_core.semantics.link import Linked, linked_refs
@@ -95,7 +95,12 @@ class Program:
     @cached_property
     def errors(self) -> list[Report]:
         """Every error, in whichever file. The program compiles if there is none."""
-        modules = self._library.faulty(self.modules.roots)
+        library = self._library
+        if not (self._irregular.modules or finished(library.checking_imports(self.modules.roots))):
+            # Only a draft can have missed such a file.
+            library, load = whole_load(library, self.entry.path)
+            return Program(library, self.entry.name, load).errors
+        modules = library.faulty(self.modules.roots)
         found = [report for module in modules for report in self.placed(module, module.errors)]
         return [*found, *self.link_errors]
 

@@ -16,7 +16,7 @@ from touba_core.project.disk import Disk, Unreadable, file_of
 from touba_core.project.files import Files
 from touba_core.project.layout import Layout, Options, layout_for
 from touba_core.project.library import Library
-from touba_core.project.loading import Loader
+from touba_core.project.loading import whole_load
 from touba_core.project.members import Modules
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program, Report
@@ -31,6 +31,11 @@ _MOST_STEPS_AT_ONCE = 500
 
 class UnreadableError(Exception):
     """A file that was asked for by name cannot be read. The message says which, and why."""
+
+
+def _finds(library: Library, outline: Outline) -> bool:
+    """Whether a search for this file's module finds it, and nothing else."""
+    return outline.module is not None and library.search(outline.module).hits.keys() == {outline.path}
 
 
 class Snapshot:
@@ -91,8 +96,7 @@ class Snapshot:
         """The program of which this file is the entry.
 
         In an editor, an open file with many imports that are not checked yet gets a draft, until `settling`
-        has been through them. A draft gives the same answers when asked, except that it does not know
-        of a file which declares another module than its path says, or of a second file for a module.
+        has been through them. Asking for a draft's `errors` does that work at once, and gives the same.
         """
         if self.is_settled(entry):
             return self._programs[entry]
@@ -117,25 +121,32 @@ class Snapshot:
         """Checks the file and all that it imports."""
         if entry not in self._programs:
             yield from self.files.parsing(entry)
+            yield from self._sharing_imports(entry)
             library, name = self._library(entry)
             is_plain = yield from library.checking_imports([name, *library.layout.preloaded])
             load = None
             if self._options.module_sources or not is_plain:
-                load = Loader(library).load(entry, self._options.module_sources)
-                given = {name: outline.path for name, outline in load.modules.items()}
-                library = self._shelves.own(entry, library.layout, given, self.files)
+                library, load = whole_load(library, entry, self._options.module_sources)
             self._programs.setdefault(entry, Program(library, name, load))
             self._shelves.unsettled.discard(entry)
         return self._programs[entry]
+
+    def _sharing_imports(self, entry: Path) -> Steps[None]:
+        """An entry's own library starts as a copy of the shared one, so work there serves the next too."""
+        if entry not in self._libraries and (outline := self.outline(entry)):
+            shared = self._shelves.shared(self.layout(entry), self.files)
+            if not _finds(shared, outline):
+                yield from shared.checking_imports(outline.imported_modules)
+                for name in filter(shared.scope, outline.imported_modules):
+                    shared.linked(name, Modules(shared, name, None).__contains__)
 
     def _library(self, entry: Path) -> tuple[Library, str]:
         """One in which the entry has the name that it declares, and that name."""
         if entry not in self._libraries:
             outline = self._shelves.cache.outline(entry, self.source(entry))
-            name, layout = outline.module or entry.stem, self.layout(entry)
-            library = self._shelves.shared(layout, self.files)
-            if not outline.module or library.search(name).hits.keys() != {entry}:
-                library = self._shelves.own(entry, layout, {name: entry}, self.files)
+            name, library = outline.module or entry.stem, self._shelves.shared(self.layout(entry), self.files)
+            if not _finds(library, outline):
+                library = self._shelves.own(entry, name, library)
             self._libraries[entry] = library, name
         return self._libraries[entry]
 
@@ -200,9 +211,7 @@ class Snapshot:
         # An entry file may have any name, but it lies in a root or beside the file that names it.
         beside = [program.entry.path.parent] if program.entry.path.is_absolute() else []
         for folder in dict.fromkeys([*layout.roots, *beside]):
-            for path in files.sources_in(folder):
-                if path in files.buffers or files.disk[path].module_name == module:
-                    yield path
+            yield from files.sources_that_may_be(module, folder)
 
     def find_module(self, program: Program, name: str) -> Module | None:
         if name in program.modules:

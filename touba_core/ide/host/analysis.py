@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from touba_core.base.steps import finished
 from touba_core.ide.host.programs import Sources
@@ -38,7 +37,8 @@ class Analysis:
         return self.sources[json_path]
 
 
-_latest: WeakKeyDictionary[Disk, Analysis] = WeakKeyDictionary()
+# One at most. Its programs hold their disk, so a weak key would never go.
+_latest: dict[Disk, Analysis] = {}
 
 
 def analysis_of(snapshot: Snapshot) -> Analysis:
@@ -57,6 +57,7 @@ def analysis_of(snapshot: Snapshot) -> Analysis:
             fresh.programs = {
                 entry: program for entry, program in last.programs.items() if not _reads(program, edited)
             }
+    _latest.clear()
     _latest[files.disk] = fresh
     return fresh
 

@@ -103,7 +103,6 @@ def _words(subject: Subject, place: TypingPlace) -> Iterable[str]:
 
 def _refs(subject: Subject, kinds: Iterable[str]) -> list[str]:
     """By kind, and those of the file's own programs before the rest of the project's."""
-    declared = [
-        ref for outline in dict.fromkeys([*subject.modules, *subject.sources.own]) for ref in outline.refs
-    ]
+    outlines = {outline.path: outline for outline in (*subject.modules, *subject.sources.own)}
+    declared = [ref for outline in outlines.values() for ref in outline.refs]
     return [str(ref) for kind in kinds for ref in declared if ref.kind == kind]

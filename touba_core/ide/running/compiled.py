@@ -80,7 +80,7 @@ _compiled: WeakKeyDictionary[Program, Air] = WeakKeyDictionary()
 
 
 def air_of(program: Program) -> Air:
-    """It touches no cache of the snapshot, so any thread may call it."""
+    """Any thread may call it, once the program's `errors` have shown that all of it is checked."""
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.compiler.rendering import program_text
 
