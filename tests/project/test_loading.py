@@ -98,6 +98,7 @@ def test_a_file_that_is_not_utf8(root):
     [
         ("\ufeffmodule app\r\n", []),
         ("module app\rmemory Seeds\n", ["AstError"]),
+        ("# Seeds.\rmodule app\r", ["AstError"]),
     ],
 )
 def test_a_file_gets_the_verdict_of_a_buffer_with_its_text(root, text, expected):
@@ -192,6 +193,12 @@ def test_a_faulty_package_does_not_hide_those_after_it(root):
     snapshot = Workspace().snapshot
     assert snapshot.program(entry).errors == []
     assert "ProjectConfigInvalid" in [report.code for report in snapshot.advice(entry)]
+
+
+def test_a_package_may_lie_in_a_folder_with_an_ideographic_space(root):
+    entry = with_package(root, registered=[{"name": "garden", "path": "庭\u3000園"}])
+    (root / "packages/garden").rename(root / "庭\u3000園")
+    assert codes(entry) == []
 
 
 def test_package_interfaces(root):

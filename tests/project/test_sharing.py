@@ -166,11 +166,12 @@ def test_a_draft_has_the_errors_that_only_the_order_of_loading_shows(tmp_path):
 
 
 def test_entries_of_any_name_share_what_they_import(tmp_path, work):
-    last, snapshot, costs = chain(tmp_path, 10)[-1], Workspace().snapshot, []
+    last, snapshot, told, costs = chain(tmp_path, 10)[-1], Workspace().snapshot, Told(), []
     for n in range(3):
         (main := last.with_name(f"main{n}.tb")).write_text("module app\nimport function Total9 from part9\n")
         work.clear()
-        assert snapshot.program(main).errors == []
+        program = snapshot.program(main)
+        assert (program.errors, list(program.linked_warnings(told))) == ([], [])
         costs.append((work["checking"], work["_references"] < 5))
     assert costs == [(11, False), (1, True), (1, True)]
 

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from touba_core.base.codes import HostWarn
-from touba_core.manifest.paths import is_plain_path
+from touba_core.base.printable import is_plain
 from touba_core.manifest.plain import members_at, string_at, strings_at
 from touba_core.manifest.problems import JsonPath, Problem
 
@@ -37,7 +37,7 @@ def handler_file(manifest: object, ref: str, folders: Sequence[Path]) -> Handler
 
     def found(written_at: JsonPath, name: str, is_certain: bool) -> HandlerFile | None:
         places = [Path(os.path.normpath(base / name)) for base in bases]
-        return HandlerFile(written_at, places, is_certain) if is_plain_path(f"{cwd}{name}") else None
+        return HandlerFile(written_at, places, is_certain) if is_plain(f"{cwd}{name}") else None
 
     # A Windows path takes both kinds of slash.
     is_interpreter = bool(_INTERPRETER.fullmatch(PureWindowsPath(command).name))

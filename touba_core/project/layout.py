@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base.printable import is_plain
 from touba_core.project.disk import Disk, Unreadable, real_path
 from touba_core.project.files import Files
 
@@ -118,7 +119,7 @@ def _package_entries(path: Path, files: Files) -> list[dict[str, object]]:
 def _registered_package(root: Path, entry: dict[str, object], files: Files) -> Package:
     name = entry.get("name")
     place = entry.get("path") or entry.get("root") or (name and f"packages/{name}")
-    if not isinstance(place, str) or not place.isprintable():
+    if not isinstance(place, str) or not is_plain(place):
         raise ConfigError(f"{root / PROJECT_FILE}: each of `packages` needs a `name` or a `path`")
     folder = real_path(root / place)
     manifest = _read_json(folder / PACKAGE_FILE, files)
@@ -136,7 +137,7 @@ def read_package_interfaces(path: Path) -> tuple[Package, ...]:
 
 def _package_interface(entry: object, path: Path) -> Package:
     match entry:
-        case {"name": str(name), "source_root": str(root), "exports": list(exports)} if root.isprintable():
+        case {"name": str(name), "source_root": str(root), "exports": list(exports)} if is_plain(root):
             return Package(name, real_path(path.parent / root), _refs_in(exports))
     raise ConfigError(f"{path}: each package needs a `name`, a `source_root` and an array of `exports`")
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import Diagnostic
@@ -23,8 +22,8 @@ from touba_core.semantics.scope import Scope
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
 
-# The declarations whose warnings a command has given, so that many entries walk each of them once.
-Told = WeakKeyDictionary[Library, set[Ref]]
+# By layout, the declarations whose warnings a command has given, so that many entries walk each once.
+Told = dict[Hashable, set[Ref]]
 
 
 class Related(NamedTuple):
@@ -96,7 +95,8 @@ class Program:
     def errors(self) -> list[Report]:
         """Every error, in whichever file. The program compiles if there is none."""
         library = self._library
-        if not (self._irregular.modules or finished(library.checking_imports(self.modules.roots))):
+        is_plain = finished(library.checking_imports(self.modules.roots))
+        if not (is_plain or self._irregular.modules):
             # Only a draft can have missed such a file.
             library, load = whole_load(library, self.entry.path)
             return Program(library, self.entry.name, load).errors
@@ -135,9 +135,10 @@ class Program:
 
     def linked_warnings(self, told: Told | None = None) -> Iterator[Report]:
         """The warnings on what the entry links from other modules, but for those that were `told`."""
-        known = set() if told is None else told.setdefault(self._library, set())
+        known = set() if told is None else told.setdefault(self.layout.key, set())
         refs = linked_refs(self.entry.name, self._library.link_input, known)
-        known |= refs
+        # Another entry may declare the same module.
+        known.update(ref for ref in refs if ref.module != self.entry.name)
         for ref in sorted(refs):
             module = self._library.module(ref.module)
             if module is not self.entry and (item := module.declaration(ref.name)) and item.facts:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import compress
 from operator import attrgetter
@@ -12,6 +13,7 @@ from touba_core.base.places import Span
 from touba_core.base.remedies import Lacks, Rewrite
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
 
+_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 _ADD_MODULE_LINE = "Start it with a line such as `module shop.orders`."
 
 
@@ -19,7 +21,8 @@ def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tup
     """Those of the chunks and the few that only the file shows, each with the offset of its chunk."""
     start = len(BYTE_ORDER_MARK) if file.chunks[0].text == BYTE_ORDER_MARK else 0
     first_line = file.line(0)[1][start:]
-    if not has_module_line:
+    # In a file saved with carriage returns alone, the first comment hides the `module` line.
+    if not has_module_line and not _LONE_CARRIAGE_RETURN.search(file.text):
         at = Span(0, len(first_line))
         message = "This file has no `module` line."
         yield start, Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=Lacks("module line"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from touba_core.base.printable import is_plain
 from touba_core.debug.errors import DebugError
 from touba_core.debug.sources import Spot
 from touba_core.project.disk import real_path
@@ -23,7 +24,7 @@ class Places:
         self._spellings: dict[Path, Path] = {}
 
     def path(self, written: str, folder: str = "") -> Path:
-        if not written.isprintable() or not folder.isprintable():
+        if not is_plain(written) or not is_plain(folder):
             raise DebugError("A path cannot hold a control character.")
         spelt = (path_of(written) if written.startswith("file:") else Path(folder, written)).absolute()
         self._spellings |= {real_path(one): one for one in (spelt, *spelt.parents) if ".." not in one.parts}

@@ -9,6 +9,7 @@ from typing import Any
 
 from pygls.exceptions import JsonRpcInvalidParams
 
+from touba_core.base.printable import is_plain
 from touba_core.ide.running.setup import Wanted
 from touba_lsp.protocol import position_of
 
@@ -17,7 +18,7 @@ _RUN_ID = re.compile(r"(rehearsal-)?+[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
 
 
 def _is_text(value: object) -> bool:
-    return isinstance(value, str) and value.isprintable() and bool(value.strip())
+    return isinstance(value, str) and is_plain(value) and bool(value.strip())
 
 
 _Rule = tuple[Callable[[Any], object], str]

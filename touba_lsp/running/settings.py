@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
+from touba_core.base.printable import is_plain
 from touba_core.manifest.plain import members_at
 
 SECTION = "touba"
@@ -52,4 +53,4 @@ class Settings:
 def _known(section: object) -> dict[str, str]:
     nested = {f"authority.{key}": value for key, value in members_at(section, "authority").items()}
     given = {**members_at(section), **nested}
-    return {key: value for key in _KEYS if isinstance(value := given.get(key), str) and value.isprintable()}
+    return {key: value for key in _KEYS if isinstance(value := given.get(key), str) and is_plain(value)}

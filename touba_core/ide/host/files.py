@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from touba_core.base.printable import is_plain
 from touba_core.manifest.json_tree import JsonNode, parse_json
 from touba_core.manifest.kinds import MANIFEST_FILE, SCENARIO_SUFFIX, JsonKind, json_kind
-from touba_core.manifest.paths import is_plain_path
 from touba_core.project.discovery import files_under, project_root
 from touba_core.project.disk import is_json
 from touba_core.project.snapshot import Snapshot
@@ -39,7 +39,7 @@ class HostFile(NamedTuple):
     def path_at(self, key: str) -> Path | None:
         """Counted from the file's own folder."""
         written = self.string_at(key)
-        if not written or not is_plain_path(written) or not self.path.is_absolute():
+        if not written or not is_plain(written) or not self.path.is_absolute():
             return None
         return Path(os.path.normpath(self.path.parent / written))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from touba_core.base.diagnostic import listing, shortened
+from touba_core.base.printable import is_plain
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.manifest.plain import members_at
 from touba_core.manifest.project_model import RunPlan
@@ -37,7 +38,7 @@ def unmet_in_plan(plan: RunPlan, written: object) -> str | None:
 
 
 def planned_file(folder: Path, name: object, key: str) -> Path:
-    if not isinstance(name, str) or not name.isprintable():
+    if not isinstance(name, str) or not is_plain(name):
         raise CannotRunError(f"`{key}` must be the path of one file.")
     return folder / name
 
