@@ -29,7 +29,10 @@ def main(parts: tuple[str, ...], lines: tuple[int, ...], keystrokes: int, burst:
     for package in ("touba_core", "touba_lsp"):
         compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)
     rows: dict[str, Iterable[str]] = {
-        "keystrokes": chain(*(one_file.keystrokes(count, keystrokes, burst) for count in lines)),
+        "keystrokes": chain(
+            *(one_file.keystrokes(count, keystrokes, burst) for count in lines),
+            one_file.keystrokes_in_a_signature(max(lines), keystrokes),
+        ),
         "requests": one_file.keystrokes_with_requests(max(lines), keystrokes),
         "questions": one_file.questions(max(lines), keystrokes),
         "start": chain(*map(one_file.starts, lines)),

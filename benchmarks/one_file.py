@@ -78,6 +78,15 @@ def keystrokes(lines: int, rounds: int, burst: int | None) -> Iterator[str]:
     yield compared(f"{work}, 95th percentile", percentiles_95(times), TY, _MOST_OF_TY_AT_95.get(lines))
 
 
+def keystrokes_in_a_signature(lines: int, rounds: int) -> Iterator[str]:
+    """Each leaves an error, since it names a type that is not there."""
+    with typists_in([OURS], lines, "    gives Int") as ours, typists_in([TY], lines, ") -> int:") as theirs:
+        works = {OURS: partial(ours[OURS].keystroke, None), TY: partial(theirs[TY].keystroke, ") -> int{}:")}
+        figures = medians(in_turns(works, rounds))
+        require(all(work() for work in works.values()), "a mistake in a signature went unseen")
+    yield compared(f"keystroke in a signature, {lines:,} lines", figures, TY)
+
+
 def keystrokes_with_requests(lines: int, rounds: int) -> Iterator[str]:
     with typists_in([OURS, TY, PYREFLY], lines) as typists, typists_in([OURS], lines) as second:
         lensed = OURS._replace(name="with lenses")

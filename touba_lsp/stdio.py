@@ -30,8 +30,8 @@ def serve() -> NoReturn:
     server = create_server()
     server.protocol.set_writer(io_.StdoutWriter(writer))
     collector.resume()
-    # The thread that reads would otherwise wait 5 ms for its turn while the project is being checked.
-    sys.setswitchinterval(0.0005)
+    # The thread that reads gets to run only once it has waited this long within one turn of the sweep.
+    sys.setswitchinterval(0.0001)
     Omissions(server).watch(loop)
     ending = Ending(loop)
     server.protocol.on_editor_known = ending.follow

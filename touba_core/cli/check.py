@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 
 import click
@@ -23,6 +24,9 @@ def check(snapshot: Snapshot, paths: tuple[Path, ...], as_json: bool) -> None:
     Each file, and each .tb file under a folder, is checked as the entry of its own program.
     Exits 0 if all are accepted, 1 on errors, and 2 if a file cannot be read.
     """
+    # Trees and facts have no cycles, and the more there are, the longer each search for one takes.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
     entries = entries_in(paths)
     # Programs that share a module share its errors.
     distinct: dict[object, Report] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,7 +28,7 @@ class Place(NamedTuple):
 class Sources:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self._indexes = {name: ByteIndex(module.file) for name, module in program.modules.items()}
+        self._index_of = cache(lambda name: ByteIndex(program.modules[name].file))
         self._places: dict[tuple[str, int | None], Place | None] = {}
 
     def place(self, owner: str, where: SourceRef | None = None) -> Place | None:
@@ -43,7 +44,7 @@ class Sources:
         if not (ref and item and isinstance(item.node, tree.Declaration)):
             return None
         head = Span.of(item.node.name)
-        start = head.start if byte is None else self._indexes[ref.module].offset(byte) - item.offset
+        start = head.start if byte is None else self._index_of(ref.module).offset(byte) - item.offset
         code = item.chunk.text[start:].partition("\n")[0].rstrip()
         line = self.program.modules[ref.module].file.line_at(item.offset + start)[0] + 1
         return Place(ref, head if byte is None else Span(start, start + len(code)), item.path, line, code)
