@@ -101,6 +101,12 @@ def test_hidden_folders_and_node_modules_are_not_searched(tmp_path):
     assert touba("check", tmp_path).stderr == "Checked 1 file: no errors, no warnings.\n"
 
 
+def test_a_python_environment_is_not_searched(tmp_path):
+    write_files(tmp_path, "# file: a.tb\nmodule a\n# file: env/b.tb\n?\n# file: env/lib/c.tb\n?\n")
+    (tmp_path / "env/pyvenv.cfg").touch()
+    assert touba("check", tmp_path).stderr == "Checked 1 file: no errors, no warnings.\n"
+
+
 def test_flags_add_roots_modules_and_package_interfaces(tmp_path):
     entry = write_files(
         tmp_path, "# file: app/a.tb\nmodule a\nimport memory M from b\n# file: lib/b.tb\nmodule b\nmemory M\n"

@@ -13,7 +13,7 @@ import click
 
 from touba_core.base.codes import Warn
 from touba_core.cli.streams import Refusal
-from touba_core.project.disk import MOST_SOURCES, is_searched, real_path
+from touba_core.project.disk import ENVIRONMENT_MARK, MOST_SOURCES, is_searched, real_path
 from touba_core.project.layout import ConfigError, Options, read_package_interfaces
 from touba_core.project.program import Program, Report, Told
 from touba_core.project.snapshot import Snapshot, UnreadableError
@@ -75,6 +75,9 @@ def _sources_under(folder: Path) -> Iterator[Path]:
         raise Refusal(f"{error.filename}: {error.strerror}")
 
     for parent, folders, files in os.walk(folder, onerror=refuse):
+        if ENVIRONMENT_MARK in files:
+            folders.clear()
+            continue
         folders[:] = [name for name in folders if is_searched(name)]
         yield from (Path(parent, name) for name in files if name.endswith(".tb") and is_searched(name))
 

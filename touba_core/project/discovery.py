@@ -18,7 +18,7 @@ _HOST_FILE_DEPTH = 3
 
 class Found(NamedTuple):
     paths: list[Path]
-    # False if the search stopped at `disk.MOST_FOLDERS`.
+    # False if the search stopped at one of the limits in `disk`.
     is_complete: bool
 
 

@@ -21,6 +21,8 @@ MOST_FOLDERS = 5000
 # An editor keeps the checked form of every source that a search finds, at about 80 times its size.
 MOST_SOURCES = 10_000
 MOST_SOURCE_BYTES = 10_000_000
+# A folder that holds this file is a Python environment, and is not searched.
+ENVIRONMENT_MARK = "pyvenv.cfg"
 
 # In nanoseconds, how long a file system's clock may stand still. Some count only whole seconds, or two.
 _TICK, _COARSE_TICK = 20_000_000, 2_000_000_000
@@ -82,7 +84,7 @@ def is_searched(name: str) -> bool:
 
 
 def _may_matter(child: os.DirEntry[str]) -> bool:
-    is_ours = child.name.lower().endswith((".tb", ".json")) or child.name == "pyvenv.cfg"
+    is_ours = child.name.lower().endswith((".tb", ".json")) or child.name == ENVIRONMENT_MARK
     return is_searched(child.name) and (is_ours or child.is_dir(follow_symlinks=False))
 
 
@@ -167,7 +169,7 @@ class Entry:
     @cached_property
     def children(self) -> list[os.DirEntry[str]]:
         """What a search takes in of this folder: nothing of a Python environment."""
-        return [] if "pyvenv.cfg" in self._searched else list(self._searched.values())
+        return [] if ENVIRONMENT_MARK in self._searched else list(self._searched.values())
 
     @cached_property
     def _searched(self) -> dict[str, os.DirEntry[str]]:
