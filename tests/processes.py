@@ -1,20 +1,21 @@
-"""The processes that a test has caused, as /proc shows them."""
+"""The processes that a test has caused."""
 
 from contextlib import suppress
-from pathlib import Path
 
-import pytest
-
-needs_proc = pytest.mark.skipif(
-    not Path("/proc/self/stat").exists(), reason="It looks for processes in /proc."
-)
+import psutil
 
 
 def descendants(pid):
     """Their command lines, by id."""
     found = {}
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
-            for child in map(int, listing.read_text().split()):
-                found |= {child: Path(f"/proc/{child}/cmdline").read_text(), **descendants(child)}
+    for child in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found[child.pid] = " ".join(child.cmdline())
     return found
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

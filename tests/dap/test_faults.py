@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from tests.dap.client import Client, Refused, until
-from tests.lsp.bank import SECRET, is_alive
-from tests.processes import descendants, needs_proc
+from tests.lsp.bank import SECRET
+from tests.processes import descendants, is_alive
 
 BROKEN_THREADS = """
 import sys
@@ -20,7 +20,6 @@ main()
 """
 
 
-@needs_proc
 def test_no_handler_outlives_an_adapter_that_is_killed(bank):
     bank.manifest.write_text(bank.manifest.read_text().replace("60000", "300000"))
     bank.hold.touch()

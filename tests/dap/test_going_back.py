@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.dap.client import Refused, until
-from tests.lsp.bank import is_alive
+from tests.processes import is_alive
 from touba_core.runtime.state.store import Store
 
 QUOTED, SENT = ("Quote", 5), ("Send", 5)

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from tests.dap.client import ADAPTER, Refused, until
-from tests.lsp.bank import SECRET, is_alive
+from tests.lsp.bank import SECRET
+from tests.processes import is_alive
 from touba_core import __version__
 from touba_core.runtime.state.store import Store
 

@@ -177,13 +177,6 @@ _PROFILE = {
 }
 
 
-def is_alive(pid):
-    try:
-        return not Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except OSError:
-        return False
-
-
 class Bank:
     def __init__(self, root):
         self.root, self.source, self.manifest = root, root / "src/bank.tb", root / "touba.manifest.json"

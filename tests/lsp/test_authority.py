@@ -10,9 +10,9 @@ from pygls.uris import to_fs_path
 
 from tests.authority.analysed import TAKES, approve, call, composer, source
 from tests.authority.repository import APP, APPROVAL, Repository
-from tests.lsp.bank import is_alive
 from tests.lsp.editor import PATIENCE_SECONDS, eventually, uri_of
 from tests.lsp.running.test_stopping import workers_of
+from tests.processes import is_alive
 
 SUMMARIES = {
     "tool Book": ["Reached from 1 declaration with no approval"],

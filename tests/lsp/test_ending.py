@@ -6,11 +6,8 @@ import subprocess
 import pytest
 
 from tests.dap.client import until
-from tests.lsp.bank import is_alive
 from tests.lsp.connection import PATIENCE_SECONDS, Connection, server_with
-from tests.processes import descendants, needs_proc
-
-pytestmark = needs_proc
+from tests.processes import descendants, is_alive
 
 WAYS = {
     "closed input": lambda server, editor: server.process.stdin.close(),

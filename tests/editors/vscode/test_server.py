@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from tests.cli.command import SCRIPTS
 from tests.editors.vscode.window import spaced
-from tests.lsp.bank import is_alive
+from tests.processes import is_alive
 from tests.support import write_files
 
 SOURCE = """

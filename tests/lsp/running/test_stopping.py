@@ -3,20 +3,17 @@
 import asyncio
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcRequestCancelled
 
-from tests.lsp.bank import ending, is_alive
+from tests.lsp.bank import ending
 from tests.lsp.editor import SERVER, eventually
 from tests.lsp.test_wire import Wire
+from tests.processes import descendants, is_alive
 
-pytestmark = [
-    pytest.mark.asyncio(loop_scope="session"),
-    pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="It looks for processes in /proc."),
-]
+pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 CANCELLED = ("cancelled", "cancelled")
 
@@ -26,9 +23,7 @@ def kinds(reply):
 
 
 def workers_of(editor, module="touba_lsp.running.worker"):
-    server = editor.client._server.pid
-    children = Path(f"/proc/{server}/task/{server}/children").read_text().split()
-    return [int(pid) for pid in children if module.encode() in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    return [pid for pid, line in descendants(editor.client._server.pid).items() if module in line]
 
 
 async def test_an_endless_program_is_cancelled_and_hover_answers_meanwhile(editor, author, bank):
