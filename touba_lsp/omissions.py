@@ -8,6 +8,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from touba_core.base.printable import visible
+from touba_core.ide.survey import surveyed_roots
 from touba_core.manifest.kinds import SCENARIO_SUFFIX
 from touba_core.project.disk import Unreadable, is_json
 from touba_lsp.server import ToubaServer
@@ -29,9 +30,7 @@ class Omissions:
         server = self._server
         if server.protocol.is_shut_down:
             return
-        snapshot = server.documents.snapshot
-        projects = (snapshot.layout(path).project_root for path in snapshot.files.buffers)
-        roots = list(dict.fromkeys([*server.documents.folders, *filter(None, projects)]))
+        roots = surveyed_roots(server.documents.snapshot, server.documents.folders)
         self._tell_of_limits(roots)
         # Only then has every file been tried.
         if server.diagnostics.sweep.finished.is_set():

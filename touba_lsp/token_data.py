@@ -12,6 +12,7 @@ from typing import NamedTuple, get_args
 from lsprotocol import types
 
 from touba_core.base.places import Span
+from touba_core.base.sequences import common_start
 from touba_core.ide.structure.tokens import Modifier, Style, TokenType
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.columns import Columns
@@ -95,14 +96,9 @@ def edits(old: Sequence[Piece], new: Sequence[Piece]) -> str:
     """One edit, from the first chunk that differs to the last."""
     if old == new:
         return "[]"
-    start = _common_length(old, new)
-    kept = _common_length(old[start:][::-1], new[start:][::-1])
+    start = common_start(old, new)
+    kept = common_start(old[start:][::-1], new[start:][::-1])
     before, deleted = (
         sum(piece.size for piece in part) for part in (old[:start], old[start : len(old) - kept])
     )
     return f'[{{"start":{before},"deleteCount":{deleted},"data":{data(new[start : len(new) - kept])}}}]'
-
-
-def _common_length(one: Sequence[Piece], other: Sequence[Piece]) -> int:
-    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))

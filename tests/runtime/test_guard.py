@@ -10,12 +10,10 @@ import pytest
 
 from tests.cli.command import SCRIPTS, touba
 from tests.dap.client import PATIENCE_SECONDS, until
-from tests.lsp.bank import MANIFEST, Bank, is_alive
-from tests.processes import descendants, needs_proc
+from tests.lsp.bank import MANIFEST, Bank
+from tests.processes import descendants, is_alive
 from touba_core.manifest.model import Binding
 from touba_core.runtime.tools.guard import Guard
-
-pytestmark = needs_proc
 
 HOST = ("--manifest", "touba.manifest.json", "--secrets", "touba.secrets.dev.json", "--run-id", "cut")
 # Longer than any test waits, so that a handler which ends has not merely timed out.
@@ -70,7 +68,8 @@ def test_one_guard_serves_every_call_and_one_that_dies_is_replaced(start):
         ]
 
     guard, old = Guard(), descendants(os.getpid())
-    handler = start("sleep", "300")
+    earlier, handler = start("sleep", "300"), start("sleep", "300")
+    guard.watch(earlier.pid, binding("Quote"))
     for _ in range(3):
         guard.watch(handler.pid, binding("Quote"))
         guard.forget(handler.pid)
@@ -79,7 +78,7 @@ def test_one_guard_serves_every_call_and_one_that_dies_is_replaced(start):
     until(lambda: not is_alive(first))
     guard.watch(handler.pid, binding("Quote"))
     guard.let_go()
-    assert handler.wait(PATIENCE_SECONDS) == -signal.SIGKILL
+    assert [one.wait(PATIENCE_SECONDS) for one in (earlier, handler)] == [-signal.SIGKILL] * 2
 
 
 def test_nothing_outlives_a_run_whose_whole_group_is_killed(start, bank):

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.processes import is_alive
 from tests.runtime.bench import SECRET, WRITE
 from touba_core.air.digest import digest
 
@@ -238,14 +239,6 @@ def test_memory_metadata_is_traced(bench):
     assert seen.payloads("memory_integrity_observed")[0]["version_ref"] == "v1"
 
 
-def is_alive(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as status:
-            return status.read().rpartition(")")[2].split()[0] != "Z"
-    except FileNotFoundError:
-        return False
-
-
 STUBBORN = """
 import signal
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -416,3 +409,15 @@ def test_secrets_from_the_environment_and_the_store(bench, monkeypatch):
         "one-secret",
         "two-secret",
     ]
+
+
+@pytest.mark.parametrize(("unfit", "cause"), [("\0", "a NUL character"), ("\ud800", "half of a surrogate")])
+def test_a_secret_that_no_process_can_be_given_is_refused_by_its_cause(bench, unfit, cause):
+    project = bench(PROGRAM)
+    store = {"store_version": "touba-secret-store-local-v1", "secrets": {"B": f"two-{unfit}-secret"}}
+    (project.folder / "store.json").write_text(json.dumps(store))
+    project.profile = {"KEY": {"source": "touba_store", "name": "B", "path": "store.json"}}
+    seen = project.run(ORDER)
+    assert seen.reason == "ToolHandlerProcessError"
+    assert cause in repr(seen.outcome)
+    assert "two-" not in repr(seen.outcome)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import signal
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from copy import deepcopy
 
+from touba_core.base.process_groups import signal_group
 from touba_core.debug.sources import Sources
 from touba_core.debug.timeline import MAIN, Thread, Timeline, Waited
 from touba_core.manifest.model import Binding
@@ -98,8 +98,7 @@ class LiveRun:
         self.release()
         for group, is_write in self.handlers.items():
             if not (is_write and spares_writes):
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(group, signal.SIGKILL)
+                signal_group(group, signal.SIGKILL)
 
     def _handler_changed(self, group: int, binding: Binding | None) -> None:
         if binding is None:

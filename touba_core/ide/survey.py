@@ -24,10 +24,15 @@ class Survey(NamedTuple):
     grounds: object
 
 
-def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
-    """The sources in these folders and in the projects of open files, then their projects' JSON files."""
+def surveyed_roots(snapshot: Snapshot, folders: list[Path]) -> list[Path]:
+    """These folders, and the projects of open files."""
     projects = (snapshot.layout(path).project_root for path in snapshot.files.buffers)
-    sources = files_under(snapshot, [*folders, *filter(None, projects)]).paths
+    return list(dict.fromkeys([*folders, *filter(None, projects)]))
+
+
+def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
+    """The sources under those roots, then their projects' JSON files."""
+    sources = files_under(snapshot, surveyed_roots(snapshot, folders)).paths
     yield from sources
     one_in_each_folder = {source.parent: source for source in sources}.values()
     for source in {project_root(snapshot, source): source for source in one_in_each_folder}.values():

@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import traceback
 from collections.abc import Iterator
-from pathlib import Path
 
+from touba_core.base.faults import kind_and_place
 from touba_core.base.printable import visible
 from touba_core.cli.run.output import exit_code
 from touba_core.cli.run.signals import EXIT_CANCELLED
@@ -36,10 +36,9 @@ def failure_text(outcome: Outcome) -> str:
 
 def reported_fault(error: BaseException) -> str:
     """The text of an exception may hold any value, so only its kind and its place are logged and told."""
-    places = traceback.extract_tb(error.__traceback__)
-    kind, last = type(error).__name__, places[-1]
-    _log.error("Internal error: %s\n%s", kind, "".join(places.format()))
-    return f"The debugger has a fault: {kind} in {Path(last.filename).name}:{last.lineno}."
+    places = "".join(traceback.format_tb(error.__traceback__))
+    _log.error("Internal error: %s\n%s", type(error).__name__, places)
+    return f"The debugger has a fault: {kind_and_place(error)}."
 
 
 class Session:

@@ -13,6 +13,7 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
+from touba_core.base.process_groups import signal_group
 from touba_lsp.processes import is_running
 
 # How long a cancelled run has to stop by itself, once no handler is running.
@@ -124,7 +125,7 @@ class Child:
             if self._busy_handlers():
                 self._spare(_GRACE_SECONDS)
             await asyncio.sleep(_LOOK_EVERY_SECONDS)
-        _kill_group(self._process.pid)
+        signal_group(self._process.pid, signal.SIGKILL)
 
     def _busy_handlers(self) -> list[int]:
         now = time.monotonic()
@@ -142,9 +143,4 @@ class Child:
         """A worker that lives ends its own handlers."""
         if self._process and self._process.returncode is not None:
             while self._handlers:
-                _kill_group(self._handlers.popitem()[0])
-
-
-def _kill_group(group: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, signal.SIGKILL)
+                signal_group(self._handlers.popitem()[0], signal.SIGKILL)

@@ -14,12 +14,12 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO, NoReturn
 
+from touba_core.base.faults import kind_and_place
 from touba_core.ide.running.summary import cut, result_text, summary_of
 from touba_core.manifest.model import Binding
 from touba_core.runtime import runs
@@ -169,9 +169,7 @@ def main() -> None:
     try:
         asyncio.run(_Worker(orders, outbox, int(sys.argv[1])).work())
     except Exception as error:
-        # The text of an exception may hold any value, so only its kind and its place are told.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        outbox.put("fault", f"{type(error).__name__} in {Path(place.filename).name}:{place.lineno}")
+        outbox.put("fault", kind_and_place(error))
     outbox.close()
     # Python's own exit would wait for the thread that reads the orders, and free a whole trace first.
     os._exit(0)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import time
-import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
+from touba_core.base.faults import kind_and_place
 from touba_core.cli.json_text import indented
 from touba_core.cli.messages import note, say
 from touba_core.cli.programs import CompileError
@@ -134,15 +134,12 @@ class Session:
         self.exit(2 if isinstance(error, UsageRefusal) or error.code is Admission.ArgumentsInvalid else 1)
 
     def crash(self, error: Exception) -> NoReturn:
-        """The exception's text may hold a value of the run, so only its type and place are told."""
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        fault = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
         cause = (
             f"The system said: {error.strerror}"
             if isinstance(error, OSError)
             else "This is a bug of touba-lsp"
         )
-        report.show_headline(_CRASH["code"], f"{cause} ({fault}).")
+        report.show_headline(_CRASH["code"], f"{cause} ({kind_and_place(error)}).")
         if self.deliveries.mode == "json":
             self.deliveries.print(indented(_CRASH))
         self._show_interruption()

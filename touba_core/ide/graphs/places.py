@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from touba_core.base.places import FileOffset, FileSpan, Ref, Span
+from touba_core.base.sequences import common_start
 from touba_core.ide.graphs.drawing import Drawing, Node
 from touba_core.project.module import Item
 from touba_core.project.program import Program
@@ -67,10 +68,10 @@ class _Edit:
     def __init__(self, old: Item, new: Item) -> None:
         self.old, self.new = old, new
         before, after = old.chunk.text, new.chunk.text
-        self._same_start = len(before) if before == after else _alike(before, after)
+        self._same_start = len(before) if before == after else common_start(before, after)
         # A line that is put in often starts like the one that it pushes down, so the end may claim it whole.
         line = before.rfind("\n", 0, self._same_start) + 1
-        self._same_end = _alike(before[line:][::-1], after[line:][::-1])
+        self._same_end = common_start(before[line:][::-1], after[line:][::-1])
 
     def carried(self, span: Span, source: Item, target: Item) -> Span | None:
         size = len(source.chunk.text)
@@ -84,9 +85,3 @@ def _has_code(text: str, offset: int) -> bool:
     """Whether the line at that offset is neither blank nor a comment."""
     line = text[text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
     return line.strip()[:1] not in ("", "#")
-
-
-def _alike(one: str, other: str) -> int:
-    """The length of their common start."""
-    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))

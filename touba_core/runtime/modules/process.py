@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+from touba_core.base.process_groups import signal_group
 from touba_core.runtime.modules.channel import MOST_LINE_BYTES, MOST_MESSAGE_BYTES, Channel
 from touba_core.runtime.modules.faults import Fault, ModuleError
 from touba_core.runtime.modules.interpreters import command_for
@@ -58,8 +59,7 @@ async def _start(command: list[str], stdin: int, group: int, *kept: int) -> Proc
 def _kill_group(guard: Process) -> None:
     # Once the guard is gone, its number may be given to another process.
     if guard.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(guard.pid, signal.SIGKILL)
+        signal_group(guard.pid, signal.SIGKILL)
 
 
 async def _kill(processes: list[Process]) -> None:

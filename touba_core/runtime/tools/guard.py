@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -20,23 +21,32 @@ class Guard:
     def __init__(self) -> None:
         self._process: Popen[bytes] | None = None
         self._lock = threading.Lock()
+        # For each running handler, until when it may outlive the runtime.
+        self._deadlines: dict[int, float] = {}
 
     def watch(self, group: int, binding: Binding) -> None:
         # To cut an external write short could leave it half made, so it keeps the time that it was given.
         is_write = binding.effect_contract.kind == "external_write"
-        line = f"{group} {binding.timeout_ms / 1000 if is_write else 0}"
         # A guard that has died gets a successor. A run does not fail for the want of one.
         with self._lock, suppress(OSError):
+            self._deadlines[group] = time.monotonic() + (binding.timeout_ms / 1000 if is_write else 0)
+            untold = [group]
             if self._process is None or self._process.poll() is not None:
-                self.let_go()
-                self._process = _started()
-            self._tell(line)
+                self._close()
+                self._process, untold = _started(), list(self._deadlines)
+            for running in untold:
+                self._tell(f"{running} {self._deadlines[running] - time.monotonic()}")
 
     def forget(self, group: int) -> None:
         with self._lock, suppress(OSError):
+            self._deadlines.pop(group, None)
             self._tell(str(group))
 
     def let_go(self) -> None:
+        self._deadlines.clear()
+        self._close()
+
+    def _close(self) -> None:
         process, self._process = self._process, None
         if process and process.stdin:
             process.stdin.close()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import re
 import shutil
 import signal
@@ -11,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from touba_core.base.process_groups import signal_group
 from touba_core.manifest.model import Binding
 from touba_core.runtime.codes import Handler
 from touba_core.runtime.endings import RunError
@@ -34,12 +34,7 @@ class NotStarted(RunError):
 
 def kill_all_handlers() -> None:
     for group in list(_groups):
-        _signal(group, signal.SIGKILL)
-
-
-def _signal(group: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
+        signal_group(group, signal.SIGKILL)
 
 
 def find_node() -> str | None:
@@ -92,7 +87,8 @@ async def handler_output(
             if getattr(error, "filename", None) in (folder, str(folder))
             else f"`{handler.command}`"
         )
-        reason = error.strerror if isinstance(error, OSError) else "a NUL character"
+        unfit = "half of a surrogate pair" if isinstance(error, UnicodeError) else "a NUL character"
+        reason = error.strerror if isinstance(error, OSError) else f"an argument or a secret holds {unfit}"
         raise NotStarted(
             Handler.ToolHandlerProcessError, f"The handler cannot start: {what}: {reason}."
         ) from None
@@ -112,23 +108,25 @@ async def handler_output(
                 await listener.is_over.wait()
         is_done = listener.is_over.is_set() and not listener.is_too_large
     finally:
-        if not is_done:
-            await _end(group, listener)
-        _groups.discard(group)
-        guard.forget(group)
-        if watch:
-            watch(group, None)
-        process.close()
+        try:
+            if not is_done:
+                await _end(group, listener)
+        finally:
+            _groups.discard(group)
+            guard.forget(group)
+            if watch:
+                watch(group, None)
+            process.close()
     return _checked(binding, listener, process.get_returncode() if is_done else None)
 
 
 async def _end(group: int, listener: _Listener) -> None:
-    _signal(group, signal.SIGTERM)
+    signal_group(group, signal.SIGTERM)
     try:
         with suppress(TimeoutError):
             await asyncio.wait_for(listener.has_exited.wait(), _GRACE_SECONDS)
     finally:
-        _signal(group, signal.SIGKILL)
+        signal_group(group, signal.SIGKILL)
     await listener.has_exited.wait()
 
 

@@ -1,0 +1,11 @@
+"""Comparing two versions of a sequence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+def common_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many items they share before the first difference."""
+    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
