@@ -150,6 +150,19 @@ async def test_a_tool_knows_the_routes_of_the_files_that_import_it(editor, repos
     assert (answer["sections"], "leaves out 1 importing file" in answer["notes"][1]) == ([], True)
 
 
+async def test_files_that_import_only_types_do_not_crowd_out_a_caller(editor, repository):
+    bank = repository.app.with_name("bank.tb")
+    bank.write_text(bank.read_text() + "\ntype Money\n    cents is Int\n")
+    for number in range(25):
+        bank.with_name(f"a{number}.tb").write_text(f"module a{number}\nimport type Money from bank\n")
+    await editor.start(repository.root)
+    editor.open(bank)
+    assert await titles_once(editor, bank, bool) == {
+        "tool Pay": ["Reached from 2 declarations behind an approval"]
+    }
+    assert "leaves out" not in (await editor.hover(bank, "Pay")).contents.value
+
+
 async def test_a_budget_that_is_too_small_is_marked_until_it_is_raised(editor, repository):
     app = repository.app
     await editor.start(repository.root)

@@ -19,6 +19,8 @@ from touba_core.syntax.source_file import SourceFile
 
 # Each is compiled again at every pause.
 _MOST_IMPORTERS = 20
+# No route to a tool or a memory leads through one of these.
+_PURE_IMPORTS = ("type", "define", "function")
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ def with_importers(snapshot: Snapshot, subject: Subject) -> Subject:
     for path in files_under(snapshot, subject.program.layout.roots).paths:
         if outline := snapshot.outline(path):
             for line in outline.imports.values():
-                importing.setdefault(line.module.text, []).append((path, outline.module or ""))
+                if line.kind.text not in _PURE_IMPORTS:
+                    importing.setdefault(line.module.text, []).append((path, outline.module or ""))
     seen, names = {entry.path: None}, [entry.name]
     for name in names:
         for path, module in importing.pop(name, ()):
