@@ -24,6 +24,11 @@ class Guard:
         # For each running handler, until when it may outlive the runtime.
         self._deadlines: dict[int, float] = {}
 
+    @property
+    def groups(self) -> list[int]:
+        """Those of the running handlers. It takes no lock, because a signal's handler asks."""
+        return list(self._deadlines)
+
     def watch(self, group: int, binding: Binding) -> None:
         # To cut an external write short could leave it half made, so it keeps the time that it was given.
         is_write = binding.effect_contract.kind == "external_write"
@@ -33,7 +38,7 @@ class Guard:
             untold = [group]
             if self._process is None or self._process.poll() is not None:
                 self._close()
-                self._process, untold = _started(), list(self._deadlines)
+                self._process, untold = _started(), self.groups
             for running in untold:
                 self._tell(f"{running} {self._deadlines[running] - time.monotonic()}")
 

@@ -24,16 +24,14 @@ _MISSING_IMPORTS = {
     Handler.ToolHandlerSdkDependencyMissing: (r"ai|@ai-sdk|zod", "a package that the Touba SDK needs"),
 }
 
-# The process groups of the handlers that are running, for a host that must end at once.
-_groups: set[int] = set()
-
 
 class NotStarted(RunError):
     """So nothing can have been written."""
 
 
 def kill_all_handlers() -> None:
-    for group in list(_groups):
+    """For a host that must end at once."""
+    for group in guard.groups:
         signal_group(group, signal.SIGKILL)
 
 
@@ -92,8 +90,7 @@ async def handler_output(
         raise NotStarted(
             Handler.ToolHandlerProcessError, f"The handler cannot start: {what}: {reason}."
         ) from None
-    _groups.add(group := process.get_pid())
-    is_done = False
+    group, is_done = process.get_pid(), False
     try:
         # Before the request is sent, so that no handler is ever at work unguarded.
         guard.watch(group, binding)
@@ -112,7 +109,6 @@ async def handler_output(
             if not is_done:
                 await _end(group, listener)
         finally:
-            _groups.discard(group)
             guard.forget(group)
             if watch:
                 watch(group, None)
