@@ -13,6 +13,7 @@ import click
 from touba_core.base.diagnostic import shortened
 from touba_core.base.places import FileSpan
 from touba_core.base.printable import visible
+from touba_core.base.sequences import common_start
 from touba_core.cli.messages import is_terminal, near_path
 from touba_core.cli.streams import write_output
 from touba_core.ide.scenarios.cases import Finding
@@ -60,9 +61,7 @@ def explanation(snapshot: Snapshot, result: Result) -> Iterator[str]:
         if values:
             expected, actual = map(one_line, values)
             # Of two long values, the part where they differ is shown.
-            same = next(
-                (at for at, pair in enumerate(zip(expected, actual, strict=False)) if len(set(pair)) > 1), 0
-            )
+            same = common_start(expected, actual)
             start = same - _CONTEXT if same > _LONGEST_LINE - _CONTEXT else 0
             for label, text in (("expected:", expected), ("actual:  ", actual)):
                 yield f"    {label} {'…' if start else ''}{shortened(text[start:], _LONGEST_LINE)}"
