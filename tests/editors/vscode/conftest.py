@@ -35,11 +35,16 @@ def extensions(request, tmp_path_factory):
 
 
 @pytest.fixture
-def vscode(request, extensions, tmp_path_factory):
+def page():
+    with browser_page() as opened:
+        yield opened
+
+
+@pytest.fixture
+def vscode(request, extensions, page, tmp_path_factory):
     """Opens a window on a folder. A test that fails leaves a screenshot and VS Code's logs."""
     home = tmp_path_factory.mktemp("vscode")
     with ExitStack() as stack:
-        page = stack.enter_context(browser_page())
 
         def window(folder, *, theme="dark", settings=None, extensions=extensions, **options):
             settings = {"workbench.colorTheme": THEMES[theme]} | (settings or {})

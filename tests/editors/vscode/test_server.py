@@ -25,6 +25,10 @@ SOURCE = """
             give "Hello"
 """
 _INSTALL_MS = 300_000
+_SELDOM_IDLE = """
+    window.requestIdleCallback = (work) => setTimeout(() => work({ timeRemaining: () => 0 }), 100);
+    window.cancelIdleCallback = (handle) => clearTimeout(handle);
+"""
 _CHOOSER = """
     const { commands, EventEmitter } = require("vscode");
     const changed = new EventEmitter();
@@ -69,15 +73,21 @@ def expect_running(window, origin, **waiting):
     expect(status(window)).to_have_attribute("aria-label", spaced(f"is running, from {origin}"), **waiting)
 
 
+def test_the_status_item_leads_to_the_log_in_a_window_that_was_slow_to_start(vscode, page, folder):
+    page.add_init_script(_SELDOM_IDLE)
+    window = vscode(folder)
+    window.open_source("app.tb")
+    status(window).click()
+    window.pick("Show Log")
+    expect(page.locator(".output-view")).to_contain_text(spaced("Starting"))
+
+
 def test_the_workspaces_server_is_found_and_comes_back_after_a_crash_or_a_restart(vscode, folder):
     server = Recorded(folder / ".venv/bin/touba-lsp")
     window = vscode(folder)
     window.open_source("app.tb")
     expect_running(window, "the workspace's environment")
 
-    status(window).click()
-    window.pick("Show Log")
-    expect(window.page.locator(".output-view")).to_contain_text(spaced("Starting"))
     status(window).click()
     window.pick("Restart Server")
     window.until(lambda: len(server.starts) == 2)
@@ -223,7 +233,7 @@ def test_a_folder_that_is_added_restarts_the_server_only_if_it_brings_one(vscode
     usual, own = Recorded(tmp_path / "bin/touba-lsp"), Recorded(rich / ".venv/bin/touba-lsp")
     set_folders(folder)
     window = vscode(folder, path=[usual.path.parent, *os.get_exec_path()])
-    window.page.goto(f"{window.page.url.partition('?')[0]}?workspace={workspace}")
+    window.open_workspace(workspace)
     window.open_source("app.tb")
     set_folders(folder, plain)
     expect(window.page.locator("[id='status.problems']")).to_have_attribute("aria-label", "Errors: 1")

@@ -20,6 +20,8 @@ THEMES = {
     "contrast": "Default High Contrast",
     "contrast-light": "Default High Contrast Light",
 }
+# VS Code adds its parts when idle, seconds after it looks ready, and drops a call to one that is not there.
+_HAS_ALL_ITS_PARTS = "() => performance.getEntriesByName('code/didCreateWorkbenchContributions/4').length"
 _OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -63,6 +65,11 @@ class Window:
     def _wait_for_workbench(self):
         expect(self.page.locator(".statusbar")).to_be_visible()
         expect(self.page.locator(".explorer-folders-view, .tabs-container .tab").first).to_be_visible()
+        self.until(lambda: self.page.evaluate(_HAS_ALL_ITS_PARTS))
+
+    def open_workspace(self, path):
+        self.page.goto(f"{self.page.url.partition('?')[0]}?workspace={quote(str(path))}")
+        self._wait_for_workbench()
 
     def reload(self):
         with self.page.expect_event("load"):
