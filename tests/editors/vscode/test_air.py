@@ -117,10 +117,10 @@ def test_a_peek_opens_under_its_declaration_and_follows_edits(vscode, tmp_path):
     expect(widget).to_have_count(0)
     window.expect_cursor(12)
 
-    window.click_lens("Preview AIR", above="memory Notes")
+    window.click_lens("Preview AIR", above="memory Notes", brings=widget.get_by_text("Notes.air.json"))
     opened_peek(window, '"id": "memory:app/Notes"')
     window.go_to(1)
-    window.click_lens("Preview AIR", above="tool Send")
+    window.click_lens("Preview AIR", above="tool Send", brings=widget.get_by_text("Send.air.json"))
     peek = opened_peek(window, '"type_ref": "builtin:Text"')
     window.screenshot(tmp_path / "peek-tool.png")
     source.click("tool Send")
@@ -132,8 +132,8 @@ def test_a_peek_opens_under_its_declaration_and_follows_edits(vscode, tmp_path):
     window.screenshot(tmp_path / "peek-stale.png")
 
     window.open_source("broken.tb")
-    window.lens("Preview AIR of the program").click()
     side = pane(window, 1)
+    window.click_lens("Preview AIR of the program", brings=side.editor)
     side.expect("labels", "No AIR yet: the program has errors")
     window.screenshot(tmp_path / "never-compiled.png")
     window.go_to(2, 22)

@@ -41,7 +41,7 @@ def test_a_run_is_picked_up_after_a_restart_and_a_flood_can_be_cancelled(vscode,
 
     # The run does not need its view.
     window.command("View: Close Editor")
-    window.lens("Resume the run").click()
+    window.click_lens("Resume the run", brings=window.page.locator("iframe.webview:visible"))
     view = View(window, "run")
     view.field("Comment").fill("Too much.")
     view.button("Reject").click()

@@ -47,7 +47,6 @@ def test_scenarios_are_found_run_and_covered_and_a_rehearsal_becomes_one(vscode,
     name = page.locator(".quick-input-box input")
     expect(name).to_have_value("scenarios/settle.scenario.json")
     name.press("Enter")
-    window.lens("Run Scenario").click()
-    expect(page.locator(".test-explorer .result-summary")).to_contain_text("1/1")
+    window.click_lens("Run Scenario", brings=page.locator(".test-explorer .result-summary", has_text="1/1"))
     saved = json.loads((project / "scenarios/settle.scenario.json").read_text())
     assert saved["expect"]["never"] == ["tool:shop.complaints/PayRefund"]

@@ -212,8 +212,8 @@ def test_it_works_beside_an_extension_that_claims_the_files_and_one_that_chooses
     expect_running(window, "the selected Python environment")
     notice = window.notification('"zz.rival" also claims .tb files')
     expect(notice).to_be_visible()
-    window.lens("Preview AIR of the program").click()
-    expect(window.page.locator(".view-line", has_text="air_schema_version")).to_be_visible()
+    air = window.page.locator(".view-line", has_text="air_schema_version")
+    window.click_lens("Preview AIR of the program", brings=air)
 
     window.reload()
     window.open("app.tb")

@@ -150,21 +150,36 @@ class Window:
     def lens(self, title):
         return self.page.locator(".codelens-decoration a:visible", has_text=spaced(title))
 
-    def click_lens(self, title, above):
-        """By its place, since the page lists lenses in the order in which they came into sight."""
+    def click_lens(self, title, *, brings, above=None):
+        """Waits for what it `brings`. `above` is the text of the line under it."""
+        # For a moment after a scroll, VS Code shows lenses whose commands it has dropped, and says this.
+        refusal = self.notification("Actual command not found")
 
-        def clicked():
-            # Lenses are drawn anew whenever the server has more to say, and the old ones leave the page.
-            with suppress(Error):
-                line = self.line(above).first.bounding_box(timeout=_GLANCE_MS)
-                for lens in self.lens(title).element_handles():
-                    box = lens.bounding_box()
-                    if line and box and 0 < line["y"] - box["y"] < 2 * line["height"]:
-                        lens.click(timeout=_GLANCE_MS, no_wait_after=True)
-                        return True
+        def is_taken():
+            self.until(lambda: self._clicked_lens(title, above))
+            expect(brings.or_(refusal).first).to_be_visible()
+            if not refusal.count():
+                return True
+            refusal.hover()
+            refusal.get_by_role("button", name="Clear Notification").click()
+            expect(refusal).to_have_count(0)
             return False
 
-        self.until(clicked)
+        self.until(is_taken)
+
+    def _clicked_lens(self, title, above):
+        # Lenses are drawn anew whenever the server has more to say, and the old ones leave the page.
+        with suppress(Error):
+            for lens in self.lens(title).element_handles():
+                if above is None or self._stands_above(lens, above):
+                    lens.click(timeout=_GLANCE_MS, no_wait_after=True)
+                    return True
+        return False
+
+    def _stands_above(self, lens, text):
+        """By its place, since the page lists lenses in the order in which they came into sight."""
+        line, box = self.line(text).first.bounding_box(timeout=_GLANCE_MS), lens.bounding_box()
+        return line and box and 0 < line["y"] - box["y"] < 2 * line["height"]
 
     def notification(self, text):
         return self.page.locator(".notification-list-item", has_text=text)
