@@ -107,6 +107,22 @@ def test_a_fork_plays_another_answer_and_leaves_the_real_run_as_it_was(client, b
     assert (client.finish(), bank.calls) == (0, [QUOTED])
 
 
+def test_a_stop_that_a_command_ends_is_over_before_the_response_and_the_next_comes_after(client, bank):
+    def messages_of(request, **arguments):
+        before = len(client.received)
+        client.ask(request, **arguments)
+        client.event("stopped")
+        names = (one.get("event", "response") for one in client.received[before:])
+        return [name for name in names if name not in ("output", "thread", "breakpoint")]
+
+    client.launch(bank.source, 'give "kept"', entry="Settle", inputs={"amount": 5}).stop()
+    expected = ["continued", "response", "stopped"]
+    assert messages_of("evaluate", expression=":reject") == expected
+    assert messages_of("touba/command", command="fork 1 approve") == expected
+    assert messages_of("touba/command", command="return") == expected
+    assert messages_of("restart") == expected
+
+
 def test_branches_are_threads_and_their_past_dispatches_nothing(client, bank):
     client.launch(bank.source, "into quoted", entry="SettleAll", inputs={"amounts": [1, 2, 3]}).stop()
     threads = client.threads()

@@ -161,7 +161,7 @@ class Adapter:
         if self._has_written and not again.get("rehearse"):
             old.say(_RESTARTS_AS_A_REHEARSAL, "important")
             again |= {"rehearse": True, "setupId": None}
-        self._wire.event("continued", threadId=MAIN, allThreadsContinued=True)
+        self._tell_that_the_stop_is_over()
         try:
             await self._launch(again)
         except Exception:
@@ -212,10 +212,15 @@ class Adapter:
 
     async def _obeyed(self, command: str) -> str:
         debugger = self._debugger
-        was_stopped, told = debugger.stop is not None, await obey(debugger, command)
-        if was_stopped and debugger.stop is None:
-            self._wire.event("continued", threadId=MAIN, allThreadsContinued=True)
+        stop, told = debugger.stop, await obey(debugger, command)
+        # Even if another has begun, since VS Code describes the oldest stop that it knows of.
+        if stop and debugger.stop is not stop:
+            self._tell_that_the_stop_is_over()
         return self._redacted(told)
+
+    def _tell_that_the_stop_is_over(self) -> None:
+        """Ahead of the response: with only events between them, VS Code applies it to the next stop too."""
+        self._wire.event_at_once("continued", threadId=MAIN, allThreadsContinued=True)
 
     async def _command(self, arguments: Object) -> None:
         """A prompt may outlast its wait, so an answer says which one it means."""

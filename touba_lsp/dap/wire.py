@@ -64,17 +64,19 @@ class Wire:
         self._pipe = pipe
         self._numbers = count(1)
         # While a request is handled, its events wait for the response.
-        self._deferred: list[Object] | None = None
+        self._deferred: list[tuple[str, Object]] | None = None
 
     def defer_events(self) -> None:
         self._deferred = []
 
     def event(self, name: str, **body: object) -> None:
-        message = {"type": "event", "event": name, "body": without_none(**body)}
         if self._deferred is None:
-            self._send(message)
+            self.event_at_once(name, **body)
         else:
-            self._deferred.append(message)
+            self._deferred.append((name, body))
+
+    def event_at_once(self, name: str, **body: object) -> None:
+        self._send({"type": "event", "event": name, "body": without_none(**body)})
 
     def output(self, category: str, text: str, **place: object) -> None:
         self.event("output", category=category, output=f"{text}\n", **place)
@@ -93,8 +95,9 @@ class Wire:
     def _respond(self, request: Request, **fields: object) -> None:
         about = {"type": "response", "request_seq": request.seq, "command": request.command}
         deferred, self._deferred = self._deferred or [], None
-        for message in (about | without_none(**fields), *deferred):
-            self._send(message)
+        self._send(about | without_none(**fields))
+        for name, body in deferred:
+            self.event_at_once(name, **body)
 
     def _send(self, message: Object) -> None:
         data = json.dumps({"seq": next(self._numbers), **message}).encode()

@@ -16,6 +16,12 @@ def expect_stop(window, line, frames):
     expect(window.editor.locator(".debug-top-stack-frame-line")).to_be_visible()
 
 
+def fork(window, answer):
+    window.command("Touba: Fork from a Wait…")
+    for text in ("The answer was", answer):
+        window.page.locator(".quick-input-list .monaco-list-row:visible", has_text=text).first.click()
+
+
 def write_launch(bank, **keys):
     launch = {"type": "touba", "request": "launch", "name": "Bank", "program": "src/bank.tb", **keys}
     (bank.root / ".vscode").mkdir()
@@ -68,11 +74,14 @@ def test_f5_stops_at_a_breakpoint_steps_back_takes_an_approval_and_forks(vscode,
     asked.get_by_role("button", name="Approve").click()
     expect_stop(window, paid, ["Pay"])
 
-    window.command("Touba: Fork from a Wait…")
-    page.locator(".quick-input-list .monaco-list-row", has_text="The answer was").click()
-    page.locator(".quick-input-list .monaco-list-row", has_text="Reject").click()
+    standing = page.locator(".pane-header .call-stack-state-message:visible")
+    fork(window, "Approve")
+    expect(standing).to_contain_text("In a fork")
+    window.command("Touba: Leave the Fork")
+    expect(standing).to_have_text("Back from the fork")
+    fork(window, "Reject")
     expect(page.locator(".repl")).to_contain_text("The fork stopped: human_approval_rejected.")
-    expect(page.locator(".pane-header", has_text="Call Stack")).to_contain_text("Back from the fork")
+    expect(standing).to_have_text("Back from the fork")
     window.command("Debug: Continue")
     expect(page.locator(".repl")).to_contain_text('The run gave "Send done"')
     assert bank.calls == [("Quote", 250), ("Send", 250)]
