@@ -3,6 +3,8 @@ local function text() return table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, t
 
 vim.cmd.edit(vim.fn.fnameescape(arg[1]))
 vim.treesitter.get_parser():parse(true)
+-- A parse that takes more than a few milliseconds goes on in the background, and its folds come later.
+assert(vim.wait(60000, function() return vim.fn.foldlevel(2) > 0 end), 'There are no folds.')
 local seen = { captures = {}, folds = {}, unknown = {} }
 
 for row, line in ipairs(vim.api.nvim_buf_get_lines(0, 0, -1, true)) do
