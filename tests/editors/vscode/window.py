@@ -14,6 +14,8 @@ from tests.editors.tools import missing
 
 PATIENCE_MS = 60_000
 _GLANCE_MS = 5000
+# Long, since a click that times out is made again. With `no_wait_after`, one that missed would pass for made.
+_CLICK_MS = 20_000
 THEMES = {
     "light": "Default Light Modern",
     "dark": "Default Dark Modern",
@@ -98,7 +100,8 @@ class Window:
             self._quick_open()
             with suppress(Error):
                 self.page.locator(".quick-input-box input").fill(f">{title}", timeout=_GLANCE_MS)
-                self._row(title).click(timeout=_GLANCE_MS, no_wait_after=True)
+                self._row(title).wait_for(timeout=_GLANCE_MS)
+                self._row(title).click(timeout=_CLICK_MS)
                 return
             self.keyboard.press("Escape")
         raise AssertionError(f"The palette does not offer {title!r}.")
@@ -172,7 +175,7 @@ class Window:
         with suppress(Error):
             for lens in self.lens(title).element_handles():
                 if above is None or self._stands_above(lens, above):
-                    lens.click(timeout=_GLANCE_MS, no_wait_after=True)
+                    lens.click(timeout=_CLICK_MS)
                     return True
         return False
 
