@@ -52,6 +52,8 @@ _COLOURS = """lines => lines
         .filter(span => !span.className.includes('dyn-rule'))
         .flatMap(span => [...span.textContent].map(letter => [letter, getComputedStyle(span).color]))
         .filter(([letter]) => letter.trim()))"""
+# Enter would accept one.
+_NO_SUGGESTIONS = {"editor.quickSuggestions": {"other": "off"}, "editor.suggestOnTriggerCharacters": False}
 KEYWORD = {"dark": "rgb(197, 134, 192)", "light": "rgb(175, 0, 219)"}
 STRING = {"dark": "rgb(206, 145, 120)", "light": "rgb(163, 21, 21)"}
 
@@ -104,9 +106,8 @@ def test_the_grammar_colours_as_the_server_will(vscode, tmp_path, theme):
 
 def test_typing_a_program(vscode, tmp_path):
     (tmp_path / "a.tb").write_text("")
-    # The server is kept out of the first part, so that it cannot make up for a wrong rule.
-    quiet = {"editor.formatOnType": False, "editor.quickSuggestions": {"other": "off"}}
-    window = vscode(tmp_path, settings={"editor.suggestOnTriggerCharacters": False, "[touba]": quiet})
+    # The server is kept out, so that it cannot make up for a wrong rule.
+    window = vscode(tmp_path, settings=_NO_SUGGESTIONS | {"[touba]": {"editor.formatOnType": False}})
     window.open("a.tb")
     window.keyboard.type("module a\n\nskill Greet")
     expect(word(window, "skill Greet", "skill")).to_have_css("color", KEYWORD["dark"])
@@ -131,12 +132,12 @@ def test_typing_a_program(vscode, tmp_path):
                 give name
             # later""")
 
-    # With format on type, the server moves a line once its first word tells where it belongs.
+
+def test_the_server_moves_a_line_once_its_first_word_tells_where_it_belongs(vscode, tmp_path):
     (tmp_path / "b.tb").write_text(
         "module b\n\nstrategy Run\n    do\n        if (true)\n            bind a as Int = 1"
     )
-    (tmp_path / ".vscode").mkdir()
-    (tmp_path / ".vscode/settings.json").write_text('{"[touba]": {"editor.formatOnType": true}}')
+    window = vscode(tmp_path, settings=_NO_SUGGESTIONS)
     window.open_source("b.tb")
     window.keyboard.press("Control+End")
     window.keyboard.type("\nelse", delay=300)
