@@ -73,6 +73,8 @@ class Controls:
     on_event: Callable[[Object], None] | None = None
     # Gets the text of each `show`, which is in no event.
     on_message: Callable[[str], None] | None = None
+    # Gets a sentence for each thing that a real run can be seen to lack, before the run starts.
+    on_warning: Callable[[str], None] | None = None
     # Gets each node's id with None as it starts, and then with the role of the edge that it leaves by.
     on_visit: Callable[[str, str | None], None] | None = None
     stepper: Stepper | None = None
