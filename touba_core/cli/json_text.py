@@ -39,6 +39,8 @@ def parsed(text: str, origin: object) -> object:
     except plain.NotJsonError as error:
         *above, before = text[: error.offset].split("\n")
         place = f"line {len(above) + 1}, column {len(before) + 1}"
+        if isinstance(error, plain.AmbiguousJsonError):
+            raise InputError(f"{origin}: {place}: {error}") from None
         raise InputError(f"{origin} is not JSON: {place}: {str(error).replace('The file', 'It')}") from None
 
 

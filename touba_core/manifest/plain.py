@@ -7,7 +7,9 @@ import re
 import unicodedata
 from typing import NoReturn
 
-from touba_core.manifest.problems import JsonPath
+from touba_core.base import strict_json
+from touba_core.base.codes import HostError
+from touba_core.manifest.problems import JsonPath, Problem
 
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity)')
 _COMPLAINTS = {
@@ -41,9 +43,28 @@ _BLANKS = " \t\r\n"
 
 
 class NotJsonError(Exception):
+    """The text is not the strict JSON that we read."""
+
     def __init__(self, offset: int, message: str) -> None:
         super().__init__(message)
         self.offset = offset
+
+    def problems(self, code: HostError) -> list[Problem]:
+        return [Problem(code, (), str(self), offset=self.offset)]
+
+
+class AmbiguousJsonError(NotJsonError):
+    """The text is well formed, but repeats a key. The offset and message are those of the first repeat."""
+
+    def __init__(self, repeats: list[strict_json.RepeatedKey]) -> None:
+        super().__init__(repeats[0].start, repeats[0].message)
+        self.repeats = repeats
+
+    def problems(self, code: HostError) -> list[Problem]:
+        return [
+            Problem(code, repeat.path, repeat.message, is_on_key=True, offset=repeat.start, repeat=repeat)
+            for repeat in self.repeats
+        ]
 
 
 def parse(text: str) -> object:
@@ -55,7 +76,9 @@ def parse(text: str) -> object:
         raise NotJsonError(found.start(), f"JSON has no `{constant}`.")
 
     try:
-        return json.loads(text, parse_int=_number, parse_float=_number, parse_constant=refuse)
+        return strict_json.loads(text, parse_int=_number, parse_float=_number, parse_constant=refuse)
+    except strict_json.RepeatedKeyError as error:
+        raise AmbiguousJsonError(error.repeats) from None
     except json.JSONDecodeError as error:
         raise _explained(text, error.pos, error.msg) from None
     except RecursionError:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from touba_core.base.codes import Hint, HostError, HostWarn
+from touba_core.base.strict_json import RepeatedKey
 
 JsonPath = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Its words quote the program and the format, never the file: any text there may be a pasted secret."""
+    """Its words quote the program and the format, and no value of the file: that may be a pasted secret."""
 
     code: HostError | HostWarn | Hint
     # It may lead to something that is missing. The fault then lies with the last step that exists.
@@ -26,3 +27,5 @@ class Problem:
     ref: str | None = None
     # What would mend it: the element to add, or the value or key to put in place.
     wanted: object = None
+    # For a key that is given twice. A path cannot tell the two apart.
+    repeat: RepeatedKey | None = None

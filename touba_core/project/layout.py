@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base import strict_json
 from touba_core.base.printable import is_plain
 from touba_core.project.disk import Disk, Unreadable, real_path
 from touba_core.project.files import Files
@@ -162,7 +162,10 @@ def _read_json(path: Path, files: Files) -> object:
     if isinstance(text, Unreadable):
         raise ConfigError(str(text))
     try:
-        return json.loads(text)
+        return strict_json.loads(text)
+    except strict_json.RepeatedKeyError as error:
+        line = text.count("\n", 0, error.repeats[0].start) + 1
+        raise ConfigError(f"{path}: on line {line}, {error}") from error
     except ValueError as error:
         raise ConfigError(f"{path}: it is not valid JSON ({error})") from error
     except RecursionError as error:

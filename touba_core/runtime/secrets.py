@@ -104,7 +104,11 @@ def _dotenv(text: str, path: Path) -> Mapping[str, str]:
 
 
 def _store(text: str, path: Path) -> Mapping[str, str]:
-    store = plain.parse_or_none(text)
+    try:
+        store = plain.parse(text)
+    except plain.NotJsonError as error:
+        line = text.count("\n", 0, error.offset) + 1
+        raise _invalid(path, f"cannot be read at line {line}: {str(error).rstrip('.')}") from None
     if plain.string_at(store, "store_version") != "touba-secret-store-local-v1":
         raise _invalid(path, "is not a `touba-secret-store-local-v1` file")
     return {

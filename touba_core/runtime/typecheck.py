@@ -11,7 +11,7 @@ from touba_core.air.loader.type_refs import APPROVAL_FIELDS, written
 from touba_core.base.diagnostic import listing
 from touba_core.runtime.codes import FailureCode
 from touba_core.runtime.endings import RunError
-from touba_core.runtime.values import Object, Value, is_number, kind_of
+from touba_core.runtime.values import BEYOND_INT, Object, Value, is_beyond_int, is_number, kind_of
 
 _DIGITS = re.compile(r"[0-9]+")
 
@@ -50,7 +50,10 @@ class Types(dict[str, air.TypeDefinition]):
         )
 
     def mismatch(self, value: Value, type_ref: str, path: str) -> Mismatch | None:
-        return next(self._mismatches(value, type_ref, path, set()), None)
+        return next(self.mismatches(value, type_ref, path), None)
+
+    def mismatches(self, value: Value, type_ref: str, path: str) -> Iterator[Mismatch]:
+        return self._mismatches(value, type_ref, path, set())
 
     def arguments_mismatch(
         self, given: Mapping[str, Value], inputs: list[air.Input], path: str
@@ -85,6 +88,8 @@ class Types(dict[str, air.TypeDefinition]):
                 yield from _broken_constraints(value[field.name], field, at)
         elif not (_SCALARS[ref](value) if ref in _SCALARS else _is_member(value, declared)):
             complaint = f"must be {_expected(ref, declared)}, and is {_found(value)}"
+            if ref == "builtin:Int" and is_beyond_int(value):
+                complaint = BEYOND_INT
             yield Mismatch(path, complaint, expected_type_ref=ref, actual_type=kind_of(value))
 
 

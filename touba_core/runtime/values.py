@@ -7,6 +7,7 @@ import sys
 from typing import Any, Final
 
 from touba_core.air.digest import SAFE_MAXIMUM
+from touba_core.base import strict_json
 from touba_core.runtime.codes import Business
 from touba_core.runtime.endings import RunError
 
@@ -21,6 +22,9 @@ ABSENT: Final = {"present": False}
 MOST_CHARACTERS = 64 * 1024 * 1024
 MOST_ELEMENTS = 4 * 1024 * 1024
 MOST_DEPTH = 200
+
+# What to say of a value for which `is_beyond_int` holds, after its name.
+BEYOND_INT = f"is outside the range of `Int`, which is -{SAFE_MAXIMUM} to {SAFE_MAXIMUM}"
 
 
 def present(value: Value) -> Object:
@@ -38,6 +42,11 @@ def is_number(value: Value) -> bool:
 def number(value: float) -> int | float:
     """JavaScript has one kind of number, so the Float three is `3`."""
     return int(value) if value.is_integer() and abs(value) <= SAFE_MAXIMUM else value
+
+
+def is_beyond_int(value: Value) -> bool:
+    """Whether it is a whole number too far from zero to be an `Int`, past which digits are rounded away."""
+    return kind_of(value) == "integer" and abs(value) > SAFE_MAXIMUM
 
 
 def kind_of(value: Value) -> str:
@@ -79,8 +88,10 @@ def taken_in(value: object, depth: int = 0) -> Value:
 
 
 def read_json(data: str | bytes) -> Value:
+    """Raises `ValueError`, which for a repeated key is a `RepeatedKeyError`. Bytes are UTF-8."""
     try:
-        return taken_in(json.loads(data, parse_int=float))
+        text = data if isinstance(data, str) else data.decode()
+        return taken_in(strict_json.loads(text, parse_int=float))
     except RecursionError:
         raise ValueError(f"it nests deeper than {MOST_DEPTH} levels") from None
 

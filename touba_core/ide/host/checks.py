@@ -60,7 +60,7 @@ def read(kind: JsonKind, text: str) -> tuple[object, list[Problem]]:
     try:
         value = plain.parse(text)
     except plain.NotJsonError as error:
-        return None, [Problem(GENERAL_CODES[MODELS[kind]], (), str(error), offset=error.offset)]
+        return None, error.problems(GENERAL_CODES[MODELS[kind]])
     loaded = validated(MODELS[kind], value)
     return value, loaded if isinstance(loaded, list) else []
 
@@ -102,11 +102,20 @@ def report_of(subject: Subject, problem: Problem) -> Report:
     item = ref and subject.declaration(ref)
     declared = ref and item and locate_in(item, ref)
     related = (Related(declared, f"`{ref.name}` is declared here."),) if ref and declared else ()
-    return Report(span_of(subject.file, problem), problem.code, problem.message, problem.help, related)
+    return file_report(subject.file, problem, related)
+
+
+def file_report(file: HostFile, problem: Problem, related: tuple[Related, ...] = ()) -> Report:
+    if repeat := problem.repeat:
+        first = FileSpan(file.path, repeat.first_start, repeat.first_end)
+        related = (*related, Related(first, "The key is first given here."))
+    return Report(span_of(file, problem), problem.code, problem.message, problem.help, related)
 
 
 def span_of(file: HostFile, problem: Problem) -> FileSpan:
     """A few characters: an object or an array is marked by its key, or else by its opening bracket."""
+    if problem.repeat:
+        return FileSpan(file.path, problem.repeat.start, problem.repeat.end)
     if problem.offset is not None or file.root is None:
         start = problem.offset or 0
         return FileSpan(file.path, start, min(start + 1, len(file.text)))

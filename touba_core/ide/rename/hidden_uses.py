@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 
+from touba_core.base import strict_json
 from touba_core.base.places import FileSpan, Member, Ref, Span, Spanned
 from touba_core.ide.navigation.occurrences import items_with, qualified_members, unexplained
 from touba_core.ide.navigation.search import Checked, Search, loads, whole_word
@@ -117,7 +117,7 @@ def _in_json(search: Search) -> Iterator[FileSpan]:
 
 def _is_json(text: str) -> bool:
     try:
-        json.loads(text.removeprefix(BYTE_ORDER_MARK))
+        strict_json.loads(text.removeprefix(BYTE_ORDER_MARK))
     except (ValueError, RecursionError):
         return False
     return True

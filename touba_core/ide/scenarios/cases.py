@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from touba_core.base.codes import HostError
 from touba_core.base.places import FileSpan
-from touba_core.ide.host.checks import span_of
+from touba_core.ide.host.checks import file_report, span_of
 from touba_core.ide.host.files import HostFile
 from touba_core.ide.running.compiled import air_of
-from touba_core.ide.scenarios.checks import problems, report_of
+from touba_core.ide.scenarios.checks import problems
 from touba_core.ide.scenarios.files import program_of
 from touba_core.ide.scenarios.reading import read_scenario
 from touba_core.manifest.plain import members_at
@@ -58,7 +58,7 @@ def statements_of(program: Program) -> Statements:
 
 def prepared(snapshot: Snapshot, file: HostFile) -> Case | list[Finding]:
     """Or else why it cannot be played."""
-    reports = in_file_order(report_of(file, problem) for problem in problems(snapshot, file))
+    reports = in_file_order(file_report(file, problem) for problem in problems(snapshot, file))
     findings = [Finding(report.span, report.sentences) for report in reports]
     if any(isinstance(report.code, HostError) for report in reports):
         return findings

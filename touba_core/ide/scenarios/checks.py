@@ -9,7 +9,7 @@ from touba_core.base.codes import HostError, HostWarn
 from touba_core.base.diagnostic import listing
 from touba_core.base.places import Ref
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.ide.host.checks import span_of
+from touba_core.ide.host.checks import file_report
 from touba_core.ide.host.files import HostFile
 from touba_core.ide.host.refs import declaration_of
 from touba_core.ide.scenarios.files import program_of
@@ -29,11 +29,7 @@ _FORBIDDEN = "AgentCapabilityNotAllowed"
 
 
 def scenario_diagnostics(snapshot: Snapshot, file: HostFile) -> list[Report]:
-    return [report_of(file, problem) for problem in problems(snapshot, file)]
-
-
-def report_of(file: HostFile, problem: Problem) -> Report:
-    return Report(span_of(file, problem), problem.code, problem.message, problem.help)
+    return [file_report(file, problem) for problem in problems(snapshot, file)]
 
 
 def problems(snapshot: Snapshot, file: HostFile) -> list[Problem]:

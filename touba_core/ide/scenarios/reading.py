@@ -31,13 +31,13 @@ def read_scenario(text: str) -> tuple[object, list[Problem]]:
         plain.parse(text)
         value = read_json(text.removeprefix(BYTE_ORDER_MARK))
     except plain.NotJsonError as error:
-        return refusal(str(error), offset=error.offset)
+        return None, error.problems(HostError.ScenarioInvalid)
     except (ValueError, OverflowError) as error:
         return refusal(f"The file cannot be used: {error}.", offset=0)
     version = plain.string_at(value, "scenario_version") or ""
     if version != VERSION and _ANY_VERSION.fullmatch(version):
         return refusal("A later release of touba-lsp wrote this. Upgrade to use it.", ("scenario_version",))
-    # A second `never` would otherwise replace the first in silence, and a long number would be rounded.
+    # A long number would otherwise be rounded in silence.
     changes = [
         Problem(HostError.ScenarioInvalid, path, f"This {complaint}.")
         for path, complaint, _ in check_typed(text, {}).misfits
