@@ -57,6 +57,11 @@ class Options(BaseModel):
 
     pure_function_detail: Literal["full", "calls"] = "full"
 
+    @property
+    def most_provider_retries(self) -> int:
+        """What a worst case must assume, since it cannot know who will decide."""
+        return self.provider_retries
+
 
 @dataclass
 class Controls:

@@ -23,6 +23,12 @@ class Progress:
     def on_event(self, event: Object) -> None:
         if line := self._line(event):
             self._say(line)
+        self.on_notice(event)
+
+    def on_notice(self, event: Object) -> None:
+        """Shows only why a run waits for a model, and warnings about it. A log needs these too."""
+        if notice := event["payload"].get("notice"):
+            self._say(step("Waiting" if event["payload"].get("delay_ms") else "Warning", notice, "warning"))
 
     def on_message(self, text: str) -> None:
         for number, line in enumerate(text.split("\n")):
