@@ -12,6 +12,7 @@ from tests.cli.command import SCRIPTS, touba
 from tests.dap.client import PATIENCE_SECONDS, until
 from tests.lsp.bank import MANIFEST, Bank
 from tests.processes import descendants, is_alive
+from touba_core.base.process_groups import ProcessTree
 from touba_core.manifest.model import Binding
 from touba_core.runtime.tools.guard import Guard
 
@@ -32,6 +33,7 @@ def start():
         def started(*command, **options):
             process = stack.enter_context(subprocess.Popen(command, start_new_session=True, **options))
             stack.callback(process.kill)
+            process.tree = ProcessTree(process.pid)
             return process
 
         yield started
@@ -49,11 +51,11 @@ def bank(tmp_path):
 def test_a_read_is_killed_at_once_and_a_write_at_its_timeout(start):
     guard = Guard()
     ended, write, read, late_write = (start("sleep", "300") for _ in range(4))
-    guard.watch(ended.pid, binding("Quote"))
-    guard.watch(write.pid, binding("Send"))
-    guard.watch(read.pid, binding("Quote"))
-    guard.watch(late_write.pid, binding("Send", timeout_ms=300))
-    guard.forget(ended.pid)
+    guard.watch(ended.tree, binding("Quote"))
+    guard.watch(write.tree, binding("Send"))
+    guard.watch(read.tree, binding("Quote"))
+    guard.watch(late_write.tree, binding("Send", timeout_ms=300))
+    guard.forget(ended.tree)
     guard.let_go()
     assert [one.wait(PATIENCE_SECONDS) for one in (read, late_write)] == [-signal.SIGKILL] * 2
     assert (ended.poll(), write.poll()) == (None, None)
@@ -69,14 +71,14 @@ def test_one_guard_serves_every_call_and_one_that_dies_is_replaced(start):
 
     guard, old = Guard(), descendants(os.getpid())
     earlier, handler = start("sleep", "300"), start("sleep", "300")
-    guard.watch(earlier.pid, binding("Quote"))
+    guard.watch(earlier.tree, binding("Quote"))
     for _ in range(3):
-        guard.watch(handler.pid, binding("Quote"))
-        guard.forget(handler.pid)
+        guard.watch(handler.tree, binding("Quote"))
+        guard.forget(handler.tree)
     [first] = until(new_guards)
     os.kill(first, signal.SIGKILL)
     until(lambda: not is_alive(first))
-    guard.watch(handler.pid, binding("Quote"))
+    guard.watch(handler.tree, binding("Quote"))
     guard.let_go()
     assert [one.wait(PATIENCE_SECONDS) for one in (earlier, handler)] == [-signal.SIGKILL] * 2
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
+from touba_core.base.process_groups import ProcessTree
 from touba_core.manifest.model import Binding
 
 _SCRIPT = Path(__file__).with_name("guard_process.py")
@@ -22,30 +23,30 @@ class Guard:
         self._process: Popen[bytes] | None = None
         self._lock = threading.Lock()
         # For each running handler, until when it may outlive the runtime.
-        self._deadlines: dict[int, float] = {}
+        self._deadlines: dict[ProcessTree, float] = {}
 
     @property
-    def groups(self) -> list[int]:
-        """Those of the running handlers. It takes no lock, because a signal's handler asks."""
+    def handlers(self) -> list[ProcessTree]:
+        """Those that are running. It takes no lock, because a signal's handler asks."""
         return list(self._deadlines)
 
-    def watch(self, group: int, binding: Binding) -> None:
+    def watch(self, handler: ProcessTree, binding: Binding) -> None:
         # To cut an external write short could leave it half made, so it keeps the time that it was given.
         is_write = binding.effect_contract.kind == "external_write"
         # A guard that has died gets a successor. A run does not fail for the want of one.
         with self._lock, suppress(OSError):
-            self._deadlines[group] = time.monotonic() + (binding.timeout_ms / 1000 if is_write else 0)
-            untold = [group]
+            self._deadlines[handler] = time.monotonic() + (binding.timeout_ms / 1000 if is_write else 0)
+            untold = [handler]
             if self._process is None or self._process.poll() is not None:
                 self._close()
-                self._process, untold = _started(), self.groups
+                self._process, untold = _started(), self.handlers
             for running in untold:
-                self._tell(f"{running} {self._deadlines[running] - time.monotonic()}")
+                self._tell(f"{running.leader} {running.tag} {self._deadlines[running] - time.monotonic()}")
 
-    def forget(self, group: int) -> None:
+    def forget(self, handler: ProcessTree) -> None:
         with self._lock, suppress(OSError):
-            self._deadlines.pop(group, None)
-            self._tell(str(group))
+            self._deadlines.pop(handler, None)
+            self._tell(str(handler.leader))
 
     def let_go(self) -> None:
         self._deadlines.clear()
@@ -63,7 +64,7 @@ class Guard:
 
 def _started() -> Popen[bytes]:
     # In a session of its own, it is spared by a signal to the runtime's whole group.
-    command = (sys.executable, "-I", "-S", _SCRIPT)
+    command = (sys.executable, "-I", "-S", "-B", _SCRIPT, _SCRIPT.parents[3])
     return Popen(
         command, bufsize=0, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, cwd="/", start_new_session=True
     )

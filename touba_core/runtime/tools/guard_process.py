@@ -1,39 +1,42 @@
 """The process that ends the handlers of a runtime that was killed. `guard.py` starts it.
 
-Standard input brings lines of `<process group> <seconds that it may outlive the runtime from now>`, or the
-group alone once it has ended. The end of the input is the runtime's death. It runs as a bare script, to start
-quickly, so it imports nothing of ours.
+Standard input brings lines of `<handler's pid> <its tag> <seconds that it may outlive the runtime from now>`,
+or the pid alone once it has ended. The end of the input is the runtime's death. It runs as a bare script, to
+start quickly, with the folder that holds `touba_core` as its argument.
 """
 
-import os
 import signal
 import sys
 import time
 
 _LOOK_EVERY_SECONDS = 0.05
-
-
-def _reaches(group: int, number: int) -> bool:
-    try:
-        os.killpg(group, number)
-    except OSError:
-        return False
-    return True
+# A process that SIGKILL has not ended by then is out of our reach.
+_KILLING_SECONDS = 2
 
 
 def main() -> None:
-    deadlines: dict[int, float] = {}
-    for group, *seconds in map(bytes.split, sys.stdin.buffer):
-        if seconds:
-            deadlines[int(group)] = time.monotonic() + float(seconds[0])
+    sys.path.append(sys.argv[1])
+    from touba_core.base.process_groups import ProcessTree
+
+    handlers: dict[int, tuple[ProcessTree, float]] = {}
+    for pid, *rest in map(bytes.split, sys.stdin.buffer):
+        if rest:
+            handlers[int(pid)] = ProcessTree(int(pid), int(rest[0])), time.monotonic() + float(rest[1])
         else:
-            deadlines.pop(int(group), None)
+            handlers.pop(int(pid), None)
+    now = time.monotonic()
+    deadlines = {tree: max(now, deadline) for tree, deadline in handlers.values()}
     while deadlines:
-        for running, deadline in list(deadlines.items()):
-            is_due = time.monotonic() >= deadline
-            # A group is forgotten as soon as it is empty, because its number may be given to another.
-            if not _reaches(running, signal.SIGKILL if is_due else 0) or is_due:
-                del deadlines[running]
+        for tree in list(deadlines):
+            now = time.monotonic()
+            # The time that a write is given is the handler's own, and does not pass to its children.
+            if not tree.is_leader_alive():
+                deadlines[tree] = min(deadlines[tree], now)
+            if now >= deadlines[tree]:
+                tree.signal(signal.SIGKILL)
+                # A tree is forgotten as soon as it is empty, because its leader's pid may be reused.
+                if not tree.is_alive() or now > deadlines[tree] + _KILLING_SECONDS:
+                    del deadlines[tree]
         time.sleep(_LOOK_EVERY_SECONDS if deadlines else 0)
 
 

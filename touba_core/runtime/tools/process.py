@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import asyncio
+import json
+import os
 import re
 import shutil
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from touba_core.base.process_groups import signal_group
+from touba_core.base.process_groups import ProcessTree
 from touba_core.manifest.model import Binding
 from touba_core.runtime.codes import Handler
 from touba_core.runtime.endings import RunError
 from touba_core.runtime.tools.guard import guard
+from touba_core.runtime.values import Object
 
 # How long a handler has between SIGTERM and SIGKILL.
 _GRACE_SECONDS = 0.2
+_LOOK_EVERY_SECONDS = 0.005
+# How long past its timeout a handler may take to be killed.
+_SLACK_SECONDS = 2
 _NOT_IMPORTED = r"(?:Cannot find (?:package|module)|No module named) ['\"](?:{})[./'\"]"
 _MISSING_IMPORTS = {
     Handler.ToolHandlerSdkMissing: (r"@touba/sdk|touba_sdk", "the Touba SDK"),
@@ -26,25 +33,58 @@ _MISSING_IMPORTS = {
 
 
 class NotStarted(RunError):
-    """So nothing can have been written."""
+    """The handler process did not start, so no external write can have happened."""
 
 
 def kill_all_handlers() -> None:
     """For a host that must end at once."""
-    for group in guard.groups:
-        signal_group(group, signal.SIGKILL)
+    for handler in guard.handlers:
+        handler.signal(signal.SIGKILL)
 
 
 def find_node() -> str | None:
     return shutil.which("node")
 
 
+def _identity(tree: ProcessTree, binding: Binding) -> Object:
+    deadline = time.time() + binding.timeout_ms / 1000 + _SLACK_SECONDS
+    return {"pid": tree.leader, "tag": tree.tag, "system": _system(), "deadline": deadline}
+
+
+def _system() -> str:
+    """Names the space in which process ids have their meaning: on Linux, this boot and this container."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {os.readlink('/proc/self/ns/pid')}"
+    except OSError:
+        return os.uname().nodename
+
+
+def is_handler_running(identity: Object) -> bool:
+    """Whether a handler or one of its children may still be at work. `identity` is what `on_start` got.
+
+    Where its processes cannot be seen or told from others, it counts as running until its timeout has passed.
+    """
+    is_in_time = time.time() < identity["deadline"]
+    if identity["system"] != _system():
+        return bool(is_in_time)
+    tree = ProcessTree(identity["pid"], identity["tag"])
+    return tree.is_alive() if is_in_time else bool(tree.tagged_members())
+
+
 class _Listener(asyncio.SubprocessProtocol):
+    """Collects a handler's output. It `is_over` when there is nothing more to wait for."""
+
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
+        self._is_stdout_open = True
         self.output = {1: bytearray(), 2: bytearray()}
-        self.has_exited, self.is_over = asyncio.Event(), asyncio.Event()
+        self.has_exited, self.is_over, self.is_drained = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.is_too_large = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self._process = transport
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if len(self.output[fd]) + len(data) > self._most_bytes:
@@ -52,12 +92,39 @@ class _Listener(asyncio.SubprocessProtocol):
             self.is_over.set()
         else:
             self.output[fd] += data
+            self._check_if_over()
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._is_stdout_open = False
+            self._check_if_over()
 
     def process_exited(self) -> None:
         self.has_exited.set()
+        self._check_if_over()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.is_over.set()
+        self.is_drained.set()
+
+    def _check_if_over(self) -> None:
+        # A background child may hold standard output open, so its end is awaited only while the reply is
+        # unfinished: the rest may be in the pipe, or on its way through a child such as `tee`.
+        if self.has_exited.is_set() and (
+            not self._is_stdout_open or self._process.get_returncode() or not _is_unfinished(self.output[1])
+        ):
+            self.is_over.set()
+
+
+def _is_unfinished(output: bytearray) -> bool:
+    """Whether more bytes could still make a JSON object of it."""
+    text = output.decode(errors="replace").strip()
+    if not text.startswith("{"):
+        return not text
+    try:
+        json.JSONDecoder(parse_int=str).raw_decode(text)
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 async def handler_output(
@@ -66,7 +133,12 @@ async def handler_output(
     line: bytes,
     secrets: dict[str, str],
     watch: Callable[[int, Binding | None], None] | None = None,
+    on_start: Callable[[Object], None] | None = None,
 ) -> bytes:
+    """Sends `line` to a new process of the binding's handler, and returns its standard output.
+
+    `on_start` gets the process's identity for `is_handler_running`. If it raises, `line` is never sent.
+    """
     handler, listener = binding.handler, _Listener(binding.max_payload_bytes)
     # The environment has no PATH, so any other bare name is looked for on the system's default one.
     command = (find_node() if handler.command in ("node", "node.exe") else None) or handler.command
@@ -90,12 +162,14 @@ async def handler_output(
         raise NotStarted(
             Handler.ToolHandlerProcessError, f"The handler cannot start: {what}: {reason}."
         ) from None
-    group, is_done = process.get_pid(), False
+    tree, is_done = ProcessTree.tagged(process.get_pid()), False
     try:
-        # Before the request is sent, so that no handler is ever at work unguarded.
-        guard.watch(group, binding)
+        # Before the request is sent, so that no handler is ever at work unguarded or unrecorded.
+        guard.watch(tree, binding)
         if watch:
-            watch(group, binding)
+            watch(tree.leader, binding)
+        if on_start:
+            on_start(_identity(tree, binding))
         stdin = process.get_pipe_transport(0)
         assert isinstance(stdin, asyncio.WriteTransport)
         stdin.write(line)
@@ -103,27 +177,41 @@ async def handler_output(
         with suppress(TimeoutError):
             async with asyncio.timeout(binding.timeout_ms / 1000):
                 await listener.is_over.wait()
-        is_done = listener.is_over.is_set() and not listener.is_too_large
+        is_done = listener.is_over.is_set()
     finally:
         try:
-            if not is_done:
-                await _end(group, listener)
+            await _end(tree, listener)
         finally:
-            guard.forget(group)
+            guard.forget(tree)
             if watch:
-                watch(group, None)
+                watch(tree.leader, None)
             process.close()
     return _checked(binding, listener, process.get_returncode() if is_done else None)
 
 
-async def _end(group: int, listener: _Listener) -> None:
-    signal_group(group, signal.SIGTERM)
-    try:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(listener.has_exited.wait(), _GRACE_SECONDS)
-    finally:
-        signal_group(group, signal.SIGKILL)
+async def _end(tree: ProcessTree, listener: _Listener) -> None:
+    """Ends whatever is left of the handler and its children, and reads the rest of their output."""
+    if tree.is_alive():
+        try:
+            await _signal_and_wait(tree, signal.SIGTERM, is_repeated=False)
+        finally:
+            tree.signal(signal.SIGKILL)
+        # A process may have forked between being found and being killed.
+        await _signal_and_wait(tree, signal.SIGKILL, is_repeated=True)
     await listener.has_exited.wait()
+    # A process that could not be found or killed may hold the pipes open for ever.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_GRACE_SECONDS):
+            await listener.is_drained.wait()
+
+
+async def _signal_and_wait(tree: ProcessTree, number: int, *, is_repeated: bool) -> None:
+    deadline = time.monotonic() + _GRACE_SECONDS
+    tree.signal(number)
+    while tree.is_alive() and time.monotonic() < deadline:
+        await asyncio.sleep(_LOOK_EVERY_SECONDS)
+        if is_repeated:
+            tree.signal(number)
 
 
 def _checked(binding: Binding, listener: _Listener, status: int | None) -> bytes:
