@@ -61,7 +61,7 @@ def assumed(analysis: Analysis) -> str:
     return (
         f"Worst cases assume {counted(options.max_loop_iterations, 'pass')} of a loop, "
         f"{counted(options.max_agent_steps, 'step')} of an agent "
-        f"and {counted(options.provider_retries + 1, 'attempt')} at each request to the provider."
+        f"and {counted(options.most_provider_retries + 1, 'attempt')} at each request to the provider."
     )
 
 
