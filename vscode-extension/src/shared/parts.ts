@@ -8,4 +8,6 @@ export interface Parts {
   context: vscode.ExtensionContext;
   server: Server;
   paths: RunPaths;
+  /** Saves the debugger's last run as a scenario. It is unset once the run view shows another. */
+  saveDebugged?: () => Promise<void>;
 }
