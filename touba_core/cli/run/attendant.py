@@ -36,6 +36,8 @@ class Attendant:
         if is_terminal(sys.stderr):
             controls.on_event = self._progress.on_event
             controls.on_message = print_message or self._progress.on_message
+        else:
+            controls.on_event = self._progress.on_notice
         if self._asks_questions:
             controls.on_wait = self._ask
 
