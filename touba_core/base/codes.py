@@ -185,6 +185,7 @@ class HostError(Code):
     RunPlanInvalid = auto()
     RunPlanSensitivePayloadForbidden = auto()
     ResourceBindingInvalid = auto()
+    JsonKeyRepeated = auto()
     ScenarioInvalid = auto()
     ScenarioFileMissing = auto()
     ScenarioRefUnknown = auto()
