@@ -96,7 +96,7 @@ def test_forms_questions_cancelling_and_what_is_stored(vscode, tmp_path, tmp_pat
     window = vscode(bank.root, theme="light")
     view = open_form(window, "src/bank.tb", "strategy Take")
     complaints = view.frame.locator(".complaints")
-    mistakes = {"+0": "must be at least 1", "1,000": "no comma", "9007199254740993": "must lie within"}
+    mistakes = {"+0": "must be at least 1", "1,000": "no comma", "9007199254740993": "outside the range"}
     for text, complaint in mistakes.items():
         view.fill(cents=text)
         expect(complaints).to_contain_text(complaint)

@@ -79,3 +79,8 @@ def test_reach_follows_triggers_and_agents():
     assert air.reached(air.entry("RefundableCents"), "tool") == []
     bank = air_of(project(SOURCE).program)
     assert bank.reached("strategy:bank/Delegate", "tool") == ["tool:bank/Quote"]
+
+
+def test_a_project_file_that_cannot_be_read_may_hide_a_demand():
+    text = '{"run_profiles": {"dev": {"require_supply_chain_lock": true}}, "run_profiles": {}}'
+    assert "`run_profiles`" in find_setup(holding({"touba.project.json": text}), ROOT).unmet

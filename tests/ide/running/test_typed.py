@@ -16,7 +16,7 @@ def test_a_value_that_a_run_gets_unchanged_passes(text, schema):
 @pytest.mark.parametrize(
     ("text", "schema", "path", "complaint"),
     [
-        ("9007199254740993", INTEGER, (), "must lie within ±9007199254740991"),
+        ("9007199254740993", INTEGER, (), "is outside the range of `Int`"),
         ('{"a": [9223372036854775807]}', {}, ("a", 0), "more digits than a number can hold"),
         ("1.00000000000000000001", INTEGER, (), "would become 1"),
         ('{"cents": 1, "cents": 900}', {}, ("cents",), "is given twice"),

@@ -27,6 +27,8 @@ def read_filled(text: str, schema: Object, key: str | None = None) -> Filled:
     try:
         plain.parse(text)
         value = read_json(text.removeprefix("\ufeff"))
+    except plain.AmbiguousJsonError as error:
+        return Filled([], Mistake(error.offset, error.repeats[0].end, str(error)))
     except plain.NotJsonError as error:
         return Filled([], Mistake(error.offset, min(error.offset + 1, len(text)), str(error)))
     except (ValueError, OverflowError) as error:

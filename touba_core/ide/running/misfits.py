@@ -11,7 +11,7 @@ from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.literals import is_date
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.problems import JsonPath
-from touba_core.runtime.values import Object, kind_of
+from touba_core.runtime.values import BEYOND_INT, Object, kind_of
 
 _NOUNS = {
     "string": "a text",
@@ -105,7 +105,7 @@ def _broken_rules(value: Any, schema: Object, path: JsonPath) -> Iterator[Misfit
         if measured < schema[rule] if rule.startswith("min") else measured > schema[rule]:
             yield Misfit(path, f"must {_BOUNDS[rule]} {schema[rule]}")
     if schema.get("type") == "integer" and abs(value) > SAFE_MAXIMUM:
-        yield Misfit(path, f"must lie within ±{SAFE_MAXIMUM}")
+        yield Misfit(path, BEYOND_INT)
     if "pattern" in schema and not re.fullmatch(schema["pattern"], value):
         yield Misfit(path, "must be all digits")
     if schema.get("format") == "date" and not is_date(value):

@@ -62,7 +62,11 @@ def _unmet_in_project(snapshot: Snapshot, root: Path) -> str | None:
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.ide.running.demands import unmet_in_profile
 
-    return unmet_in_profile(plain.parse_or_none(text), _PROFILE)
+    try:
+        return unmet_in_profile(plain.parse(text), _PROFILE)
+    except plain.NotJsonError as error:
+        # It may demand what we cannot enforce, so to ignore it could start a run that must not start.
+        return f"`{PROJECT_FILE}` cannot be used: {error}"
 
 
 def _planned(snapshot: Snapshot, root: Path) -> Setup:

@@ -23,21 +23,19 @@ class _Number(str):
     """As it was typed."""
 
 
-class _Members(tuple[tuple[str, object], ...]):
-    """With any repeated key."""
-
-
 def check_typed(text: str, schema: Object) -> Verdict:
     text = text.removeprefix("\ufeff")
     try:
         plain.parse(text)
         value = read_json(text)
+    except plain.AmbiguousJsonError as error:
+        return Verdict([Misfit(one.path, "is given twice") for one in error.repeats], is_exact=False)
     except plain.NotJsonError as error:
         line = text.count("\n", 0, error.offset) + 1
         return Verdict([Misfit((), f"is not JSON at line {line}: {str(error).rstrip('.')}")], is_exact=False)
     except (ValueError, OverflowError) as error:
         return Verdict([Misfit((), f"cannot be used: {error}")], is_exact=False)
-    typed = json.loads(text, parse_int=_Number, parse_float=_Number, object_pairs_hook=_Members)
+    typed = json.loads(text, parse_int=_Number, parse_float=_Number)
     wrong, changed = list(misfits(value, schema)), list(_changes(typed, ()))
     blamed = {one.path for one in wrong}
     return Verdict([*wrong, *(one for one in changed if one.path not in blamed)], is_exact=not changed)
@@ -46,12 +44,8 @@ def check_typed(text: str, schema: Object) -> Verdict:
 def _changes(typed: object, path: JsonPath) -> Iterator[Misfit]:
     if isinstance(typed, _Number) and not _survives(typed):
         yield Misfit(path, f"has more digits than a number can hold, and would become {number(float(typed))}")
-    elif isinstance(typed, _Members):
-        seen = set()
-        for name, member in typed:
-            if name in seen:
-                yield Misfit((*path, name), "is given twice")
-            seen.add(name)
+    elif isinstance(typed, dict):
+        for name, member in typed.items():
             yield from _changes(member, (*path, name))
     elif isinstance(typed, list):
         for index, element in enumerate(typed):
