@@ -112,6 +112,11 @@ class Bench:
         )
         return Seen(asyncio.run(runs.resume(self.store, earlier.run_id, controls, changes, expected)))
 
+    def retry(self, earlier, outcomes=None, **keys):
+        self.save()
+        controls, changes = _split(keys)
+        return Seen(asyncio.run(runs.retry(self.store, earlier.run_id, controls, changes, outcomes)))
+
     @property
     def log(self):
         path = self.folder / "requests.log"

@@ -71,7 +71,7 @@ class World:
         for _ in range(self._chance.choice([0, 1, 5, 20])):
             await asyncio.sleep(0)
 
-    async def handler_output(self, binding, folder, line, secrets, watch):
+    async def handler_output(self, binding, folder, line, secrets, watch, on_start):
         request = json.loads(line)
         name, n = request["tool_ref"].rpartition("/")[2], request["arguments"]["n"]
         effect = request.get("effect")

@@ -16,7 +16,6 @@ import pytest
 
 from tests.runtime.bench import WRITE, Bench
 from touba_core.runtime import runs
-from touba_core.runtime.state import store
 from touba_core.runtime.state.journal import Journal
 
 PROGRAM = """
@@ -132,7 +131,7 @@ def test_no_write_is_repeated_and_no_result_is_lost(tmp_path, mode):
             assert len(seen.unknown_writes) == open_writes
         else:
             assert (seen.value, seen.unknown_writes) == ([100, 1010, 1020], [])
-    assert endings.total() == 17
+    assert endings.total() == 23
     assert len(endings) == (2 if mode == "idempotency_key" else 3)
 
 
@@ -201,7 +200,7 @@ def test_a_resume_that_is_refused_leaves_the_run_as_it_was(tmp_path, expected, k
 @pytest.mark.parametrize(
     ("damage", "code"),
     [
-        ("PRAGMA user_version = 2", "HumanCheckpointInvalid"),
+        ("PRAGMA user_version = 3", "HumanCheckpointInvalid"),
         ("UPDATE facts SET json = json_set(json, '$.options.limits', 3)", "HumanCheckpointInvalid"),
         ("UPDATE facts SET json = json_set(json, '$.waits[0]', 3)", "HumanCheckpointInvalid"),
         ("UPDATE facts SET json = '[' WHERE name = 'progress'", "HumanCheckpointInvalid"),
@@ -217,14 +216,6 @@ def test_a_journal_is_private_and_damage_to_it_is_noticed(tmp_path, damage, code
         database.execute(damage)
     assert (project.resume(paused, "approved").reason, project.started) == (code, [])
     assert project.resume(RUN).reason == "HumanApprovalCheckpointIntegrityMismatch"
-
-
-def test_old_journals_go_and_unfinished_ones_stay(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "MOST_FINISHED", 1)
-    project = paying(tmp_path, "none")
-    paused = project.run(entry="Wait")
-    finished = [project.run({"n": 1}, entry="Read").run_id for _ in range(3)]
-    assert [run.run_id for run in project.store.runs()] == [paused.run_id, finished[-1]]
 
 
 def test_a_journal_of_version_1_resumes(tmp_path):

@@ -329,6 +329,8 @@ def test_the_identity_of_a_write(bench):
         "air_digest": air,
         "entry_ref": "skill:app/Run",
         "effect_index": 1,
+        "tool_ref": "tool:app/Pay",
+        "arguments": ORDER,
     }
     request = {"air_digest": air, "tool_ref": "tool:app/Pay", "arguments": ORDER, "resource_bindings": []}
     assert project.log[0]["request"]["effect"] == {

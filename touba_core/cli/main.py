@@ -16,6 +16,8 @@ _COMMANDS = {
     "fmt": "fmt:fmt",
     "run": "run.command:run",
     "resume": "run.resume:resume",
+    "retry": "run.retry:retry",
+    "runs": "run.history:runs",
     "test": "test.command:test",
     "authority": "authority.command:authority",
     "inspect": "inspect.command:inspect",

@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from touba_core.runtime.codes import Business, FailureCode
+from touba_core.runtime.codes import Authority, Business, FailureCode, Provider
 from touba_core.runtime.crew import Crew
 from touba_core.runtime.endings import RunError, as_record, from_record
 from touba_core.runtime.gate import Accesses
@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 
 # Plain computation never awaits anything, so without this it would starve the other branches.
 _TICKS_PER_TURN = 500
+# A decision is checked against the agent's rights and types only after it is on record.
+_REFUSALS_OF_DECISIONS = (
+    Authority.AgentCapabilityNotAllowed,
+    Authority.AgentStepLimitExceeded,
+    Business.AgentCapabilityArgumentsInvalid,
+    Business.AgentInterfaceResultTypeMismatch,
+    Provider.AgentDecisionProviderNoSelection,
+)
 
 
 def _astray() -> RunError:
@@ -102,15 +110,22 @@ class Branch:
         if self.tick < self._frontier:
             raise _astray()
         self._go_live()
-        operation = Operation(self, what, record)
+        operation, started_ms = Operation(self, what, record), self.run.clock.total_ms
         try:
             value = await perform(operation)
         except RunError as error:
             error.may_be_mended = True
-            operation.settle(ending=as_record(error))
+            operation.settle(ending=as_record(error), started_ms=started_ms)
             raise
         operation.settle(value=value)
         return value
+
+    def note_failure(self, error: RunError) -> None:
+        """If the branch has failed because its last decision was refused, lets a retry ask for another."""
+        record = self.run.journal.records.get((self.id, self.tick))
+        is_decision = record and record["what"] in ("agent", "decision") and "value" in record
+        if record and is_decision and error.code in _REFUSALS_OF_DECISIONS:
+            self.run.journal.stage(self.id, self.tick, record | {"refused_with": error.code})
 
     @asynccontextmanager
     async def turn_to_dispatch(self, accesses: Accesses = ()) -> AsyncIterator[None]:

@@ -97,6 +97,7 @@ class Handler(Code):
     EffectReceiptInvalid = auto()
     EffectOutcomeUnknown = auto()
     EffectReconciliationRequired = auto()
+    EffectResultUnavailable = auto()
 
 
 class Provider(Code):
@@ -136,6 +137,8 @@ class Business(Code):
     UnknownInteractionReference = auto()
     UnknownAgentDecisionReference = auto()
     UnknownWaitReference = auto()
+    WaitAlreadyAnswered = auto()
+    ConflictingAnswers = auto()
 
     AgentDecisionRequired = auto()
     AgentCapabilityArgumentsInvalid = auto()
@@ -202,6 +205,7 @@ class Admission(Code):
     HumanApprovalCheckpointAlreadyConsumed = auto()
     HumanApprovalCheckpointBusy = auto()
     HumanApprovalCheckpointIncompatible = auto()
+    RunNotRetryable = auto()
 
 
 FailureCode = Authority | Handler | Provider | Business

@@ -10,6 +10,7 @@ from touba_core.runtime.codes import BY_NAME, Admission, Authority, Business, Fa
 _NEVER_HANDLED = (
     Handler.EffectOutcomeUnknown,
     Handler.EffectReconciliationRequired,
+    Handler.EffectResultUnavailable,
     Authority.EffectRequestConflict,
     Business.EffectJournalWriteFailed,
     Business.InvalidHumanApprovalCheckpoint,

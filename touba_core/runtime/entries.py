@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
+from pathlib import Path
+
 from touba_core.air import model as air
 from touba_core.runtime.agents.callers import refusal_as_entry
 from touba_core.runtime.branch import Branch, Operation
@@ -39,12 +42,7 @@ async def run_entry(root: Branch) -> Value:
 async def run_event(root: Branch) -> Value:
     run = root.run
 
-    async def admit(_: Operation) -> Object:
-        return _admitted(root)
-
-    accepted = await root.recorded("event", admit)
-    # The record holds the arguments. The rest of a request's body is not the run's to keep.
-    run.journal.header = run.journal.header._replace(event={"trigger_ref": run.journal.header.entry_ref})
+    accepted = await root.recorded("event", partial(_admitted, root))
     run.timeout_ms = accepted["timeout_ms"]
     facts = {"trigger_ref": run.journal.header.entry_ref, "target_ref": accepted["target_ref"]}
     try:
@@ -64,15 +62,21 @@ async def run_event(root: Branch) -> Value:
     return result
 
 
-def _admitted(root: Branch) -> Object:
+async def _admitted(root: Branch, operation: Operation) -> Object:
     run, options, emit = root.run, root.run.options, root.run.trace.emit
+    # If the process died while it accepted the event, the operation has what was kept of it.
+    given = operation.begun or run.journal.header.event
     event = EventAdmission(
-        run.program,
-        run.journal.header.event,
-        run.host.manifest,
-        run.host.secrets,
-        is_rehearsal=options.rehearse,
+        run.program, given, run.host.manifest, run.host.secrets, is_rehearsal=options.rehearse
     )
+
+    def journal() -> None:
+        operation.begin(**event.facts, arguments=event.arguments)
+        run.commit(is_needed=not run.custody.holds_secret)
+
+    def state() -> Path:
+        return options.trigger_state or run.custody.store.trigger_state()
+
     emit("trigger_event_received", event.facts | {"arguments_present": event.brings_arguments})
     if cause := run.controls.cancellation.cause:
         emit(
@@ -82,9 +86,11 @@ def _admitted(root: Branch) -> Object:
         raise Cancelled
     try:
         list(event.checks())
+        # The record holds the arguments. The rest of a request's body is not the run's to keep.
+        run.journal.header = run.journal.header._replace(event={"trigger_ref": run.journal.header.entry_ref})
         # A rehearsal uses up neither an event's id nor the day's runs.
         if not options.rehearse:
-            event.accept(options.trigger_state or run.custody.store.project_root / ".touba/triggers.sqlite")
+            event.accept(state, run.journal.header, journal)
     except RunError as error:
         if error.code is Business.TriggerRateLimited:
             emit("trigger_rate_limited", event.facts | error.details)

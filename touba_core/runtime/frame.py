@@ -111,9 +111,11 @@ class Frame:
         """A branch keeps its own until the join. Those of an earlier segment have been shown."""
         if self.branch.crew or self.branch.is_live:
             self.branch.messages += messages
-        if self.branch.crew is None and self.branch.is_live and (show := self.run.controls.on_message):
+        if self.branch.crew is None and self.branch.is_live:
             for message in messages:
-                show(message["text"])
+                self.run.journal.messages.append(message["text"])
+                if show := self.run.controls.on_message:
+                    show(message["text"])
 
     def on(self, branch: Branch) -> Frame:
         """The same invocation, as the caller of one branch of its group."""

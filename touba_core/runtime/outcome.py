@@ -10,6 +10,14 @@ from touba_core.runtime.values import Object, Value
 
 WaitKind = Literal["approval", "question", "tool", "decision"]
 
+# By the first kind that is open. The last two occur only in a rehearsal.
+_PENDING = {
+    "approval": "human_approval_pending",
+    "question": "user_input_pending",
+    "tool": "rehearsal_reply_pending",
+    "decision": "rehearsal_reply_pending",
+}
+
 
 class Wait(NamedTuple):
     # Names this one occurrence, so that a repeated answer cannot reach the next pass of a loop.
@@ -48,6 +56,13 @@ class Outcome:
     unknown_writes: list[Object] = field(default_factory=list)
     # The inputs were searched for secrets, and hold none.
     may_keep_inputs: bool = False
+    # Every external write of the whole run that was made or may have been: its entry, whose `state` is
+    # `applied` or `unknown`, and its `arguments`, which a journal of version 1 lacks.
+    writes: list[Object] = field(default_factory=list)
+    # It failed at a call, from which `runs.retry` can go on.
+    can_retry: bool = False
+    # Those of `writes` that a retry must settle. `retry.needs_outcome` tells which it cannot send again.
+    open_writes: list[Object] = field(default_factory=list)
 
     @property
     def status(self) -> str:
@@ -74,6 +89,12 @@ def run_result(
         **({"pending_interactions": questions} if questions else {}),
         "trace": trace,
     }
+
+
+def pending_reason(waits: list[Wait]) -> str:
+    """The `reason` of a paused run. With no wait open, the last approval's deadline passed just now."""
+    kinds = {wait.kind for wait in waits} or {"approval"}
+    return next(reason for kind, reason in _PENDING.items() if kind in kinds)
 
 
 def new_run_id(*, rehearse: bool, wanted: str | None = None) -> str:

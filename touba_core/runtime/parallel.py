@@ -148,6 +148,8 @@ class _Group:
             self._results[index] = await self._call(caller, index)
         except Ending as ending:
             caller.emit("parallel_branch_suspended", facts)
+            if isinstance(ending, RunError):
+                branch.note_failure(ending)
             if isinstance(ending, Paused):
                 crew.is_pausing = True
             elif not isinstance(ending, Halted):

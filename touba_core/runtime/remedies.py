@@ -72,7 +72,7 @@ _BY_CODES = {
     "ToolHandlerInvalidJson ToolHandlerInvalidResponse": (
         "Let the handler print one JSON reply, and nothing else."
     ),
-    "ToolHandlerReportedError": "Mend what the handler reports, or handle it with `on failure handler`.",
+    "ToolHandlerReportedError": "Fix the cause that the handler reports.{on_failure}",
     "ToolHandlerEnvironmentInvalid": "Give the secret another name.",
     "HandlerSandboxUnsupportedPlatform": "Run it on a host that has a sandbox, or rehearse.",
     "ToolOutputSchemaInvalid": "Let the handler give the type that the tool declares, with every field.",
@@ -80,11 +80,18 @@ _BY_CODES = {
     "EffectReceiptInvalid": (
         "Check whether the write was made. Then let the handler echo an `effect_receipt`."
     ),
-    "EffectOutcomeUnknown EffectReconciliationRequired EffectRequestConflict": (
-        "Before you run it again, check in the other system whether {effect_id} was applied."
+    "EffectOutcomeUnknown EffectReconciliationRequired": (
+        "Check in the other system whether {effect_id} was applied. Then retry the run, and say which."
+    ),
+    "EffectResultUnavailable": (
+        "Look up the result of {effect_id} in the other system, and retry the run with it."
+    ),
+    "EffectRequestConflict": (
+        "Check in the other system whether {effect_id} was applied. Give another request another run id. "
+        "If the binding has changed, put it back, or retry the run and say what became of the write."
     ),
     "EffectCompensationUnsupported": "Run it on a host that can compensate, or rehearse.",
-    "EffectNotApplied": "Nothing was written. See why the handler declined, and run again.",
+    "EffectNotApplied": "This write was not made. See why the handler declined, and retry the run.",
     "EffectJournalWriteFailed TriggerStateUnavailable": (
         "Free some disk space, and check that `.touba` can be written."
     ),
@@ -108,8 +115,11 @@ _BY_CODES = {
     ),
     "DecisionProviderInvalid": "Check the provider's module, or the model's name, key and extra.",
     # People
-    "HumanApprovalAuthorityRequired HumanApprovalInitiatorRequired": (
+    "HumanApprovalAuthorityRequired": (
         "Run with `--human-approval-host`, whose module says who is who, or rehearse."
+    ),
+    "HumanApprovalInitiatorRequired": (
+        "Start the run with a `--human-approval-host` that names its initiator, or rehearse."
     ),
     "HumanApprovalEvidenceRequired": "Give the decision as an object with an `evidence_ref`.",
     "HumanApprovalAuthorityUnavailable HumanApprovalAttestationInvalid "
@@ -125,13 +135,17 @@ _BY_CODES = {
     "InvalidHumanApprovalPolicy": (
         "Give the approval a timeout from 1 ms to 30 days, and a literal one in `parallel`."
     ),
-    "ToolApprovalRequired": "The manifest's approval policy changed during the run. Start a new one.",
+    "ToolApprovalRequired": (
+        "The binding's `approval_policy` changed during this call. Put it back to go on with this run."
+    ),
     "ToolApprovalPolicyConflict": "Make the binding's `approval_policy` agree with the tool's.",
     "InvalidUserInput UserInputProviderFailed": "Answer the question with a text.",
     "UnknownApprovalReference UnknownInteractionReference "
     "UnknownAgentDecisionReference UnknownWaitReference": (
         "Use the refs of today's program. Those of approvals and questions change when lines are added."
     ),
+    "WaitAlreadyAnswered": "Read what the run waits for now, and answer that by its id.",
+    "ConflictingAnswers": "Give each wait one answer.",
     # Inputs and values
     "EntryInputSchemaInvalid InputsInvalid": (
         "Give an object with each of the entry's parameters, and no other."
@@ -157,7 +171,9 @@ _BY_CODES = {
         "Keep the activation's limits within the trigger's, and its `timeout_ms` long enough."
     ),
     "TriggerRateLimited": "Wait for the next UTC day, or raise `max_runs_per_day`.",
-    "TriggerReplayRejected": "This event has run. A new one needs a new `event_id`.",
+    "TriggerReplayRejected": (
+        "If that run failed or was interrupted, go on with `touba retry`. A new event needs a new `event_id`."
+    ),
     # Admission
     "ManifestInvalid SecretsInvalid RunPlanInvalid": "Open the file in an editor, which marks each fault.",
     "ArgumentsInvalid HumanDecisionsInvalid UserInputsInvalid AgentDecisionsInvalid": (
@@ -168,8 +184,9 @@ _BY_CODES = {
     "EntryNotFound MissingEntry": "Name a strategy, skill, function or tool. `touba inspect` lists them.",
     "HumanApprovalCheckpointBusy": "Wait for the other process to end.",
     "HumanApprovalCheckpointAlreadyConsumed": (
-        "A pause can be resumed only once. Use the latest, or start a new run."
+        "A pause can be resumed only once. `touba runs` shows where each run stands."
     ),
+    "RunNotRetryable": "`touba runs` shows where each run stands. A new run would make its writes again.",
     "HumanApprovalCheckpointIncompatible": "Resume with the run's own AIR and entry, as `touba resume` does.",
     "HumanCheckpointInvalid HumanApprovalCheckpointUntrusted HumanApprovalCheckpointIntegrityMismatch "
     "InvalidHumanApprovalCheckpoint": "Resume in the project where the run began, or start a new run.",
@@ -183,6 +200,32 @@ def by_code(table: Mapping[str, str]) -> dict[str, str]:
 
 REMEDIES = by_code(_BY_CODES)
 
+# By the `provider_error_code` of a model's failure, which says more than its code.
+_BY_MODEL_ERROR = by_code(
+    {
+        "rate_limited": (
+            "Wait until the rate limit resets. If it recurs, run fewer agents at once, or ask the vendor for "
+            "a higher limit."
+        ),
+        "credit_exhausted": "Add credit to the vendor's account, or raise its spending limit.",
+        "context_too_long": (
+            "Give the agent smaller inputs and results, or fewer capabilities, or use a model with a larger "
+            "context."
+        ),
+        "schema_refused": (
+            "Allow the model a second attempt, which puts the schema in the prompt alone. If that fails too, "
+            "simplify the agent's types or use another model."
+        ),
+        "store_refused": "Allow the model a second attempt, which leaves the parameter out.",
+        "key_rejected": "Check the vendor's API key in the environment, and that it may use this model.",
+        "model_not_found": "Check the model's name and the server's address. The model may be retired.",
+        "request_rejected": (
+            "The same request would be refused again. See the server's log, or use another model."
+        ),
+        "overloaded server_error": "The fault is the server's. Try later, or use another model.",
+    }
+)
+
 _BUDGET_PLACES = {"air": "`limits run`", "manifest": "the manifest's `run_limits`", "checkpoint": "a new run"}
 
 
@@ -191,4 +234,13 @@ def remedy(code: str, facts: Mapping[str, object]) -> str:
     named = {key: f"`{shortened(value, 200)}`" for key, value in facts.items() if isinstance(value, str)}
     place = _BUDGET_PLACES.get(str(facts.get("budget_authority_source")), "the run's flags")
     text = REMEDIES.get(code, "See the documentation of the runtime that wrote this trace.")
-    return text.format_map(defaultdict(lambda: "it", named, budget_place=place))
+    text = _BY_MODEL_ERROR.get(str(facts.get("provider_error_code")), text)
+    on_failure = " The skill can also handle it with `on failure handler`." if _may_be_handled(facts) else ""
+    return text.format_map(defaultdict(lambda: "it", named, budget_place=place, on_failure=on_failure))
+
+
+def _may_be_handled(facts: Mapping[str, object]) -> bool:
+    """Only a skill has `on failure`, and that does not catch a call which made a write or may have."""
+    chain = facts.get("call_chain")
+    caller = chain[-2] if isinstance(chain, list) and len(chain) > 1 else None
+    return str(caller).startswith("skill:") and facts.get("effect_state") in (None, "not_applied")

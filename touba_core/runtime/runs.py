@@ -1,16 +1,16 @@
-"""Starts, resumes and cancels runs. Each gives an `Outcome`, whatever is wrong with its input."""
+"""Starts, resumes, retries and cancels runs. Each gives an `Outcome`, whatever is wrong with its input."""
 
 from __future__ import annotations
 
-import os
 import sys
 import uuid
-from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from touba_core.runtime import admission
+from touba_core.runtime import admission, preflight
+from touba_core.runtime import retry as retrying
 from touba_core.runtime.cancellation import HOST, Cancellation
 from touba_core.runtime.codes import Admission
 from touba_core.runtime.endings import AdmissionError
@@ -19,12 +19,13 @@ from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
 from touba_core.runtime.outcome import new_run_id as new_run_id
 from touba_core.runtime.program import Program
+from touba_core.runtime.retry import WriteOutcome as WriteOutcome
 from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.segment import run_segment
 from touba_core.runtime.state.custody import Custody, Unwritten
 from touba_core.runtime.state.journal import Header, Journal, Progress
-from touba_core.runtime.state.store import Store
+from touba_core.runtime.state.store import Listed, Store, described
 from touba_core.runtime.trace import now, refusal_trace
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import Object
@@ -64,8 +65,11 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
     run_id = new_run_id(rehearse=options.rehearse, wanted=asked.run_id)
     try:
         path = store.journal_path(run_id)
-        if os.path.exists(path) or is_rehearsal(run_id) != options.rehearse:
-            complaint = "is taken" if os.path.exists(path) else "would mark the run as a rehearsal"
+        if store.was_pruned(run_id):
+            message = f"The id `{run_id}` is taken: a run with it made a write, and its journal was pruned."
+            raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
+        if (is_taken := store.is_taken(run_id)) or is_rehearsal(run_id) != options.rehearse:
+            complaint = "is taken" if is_taken else "would mark the run as a rehearsal"
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", f"The id `{run_id}` {complaint}.")
         program = admission.load_program(asked.air)
         event = None if asked.event is None else _event(asked.event)
@@ -98,27 +102,136 @@ async def resume(
 ) -> Outcome:
     """`changes` replace the options with which the run last ran."""
     expected = expected or Expected()
+
+    def check(journal: Journal, program: Program) -> None:
+        progress = journal.progress
+        if progress.status == "finished" or expected.generation not in (None, progress.generation):
+            state = "has ended" if progress.status == "finished" else "has been resumed since that pause"
+            raise AdmissionError(
+                Admission.HumanApprovalCheckpointAlreadyConsumed, "checkpoint", f"The run {state}."
+            )
+        _check_expectations(journal, program, expected)
+
     try:
-        custody = Custody.taken_over(store, run_id, expected.generation)
-        try:
-            program = admission.load_program(custody.journal.air)
-            _check_expectations(custody.journal, program, expected)
-            saved = admission.saved_options(run_id, custody.journal.progress.options)
-            options = saved.model_copy(update=changes)
-            for name in _FIXED_OPTIONS:
-                if getattr(options, name) != getattr(saved, name):
-                    raise _incompatible(f"`{name}` cannot change during a run")
-        except BaseException:
-            custody.release()
-            raise
+        custody, program, options = _taken_over(store, run_id, changes, check)
+        custody.is_pause_named = expected.generation is not None
         return await _segment(custody, program, options, controls, brings_inputs=expected.brings_inputs)
     except AdmissionError as error:
-        return refused(error, run_id)
+        return _as_stored(store, refused(error, run_id))
+
+
+async def retry(
+    store: Store,
+    run_id: str,
+    controls: Controls,
+    changes: Mapping[str, Any] | None = None,
+    outcomes: Mapping[str, WriteOutcome] | None = None,
+    generation: int | None = None,
+) -> Outcome:
+    """Continues a failed or interrupted run from the call at which it ended.
+
+    `outcomes` say, by effect id, what became of the writes that the run left open, and `generation` is
+    that of the run when a person was asked. A retry that fails before it has called anything changes nothing.
+    """
+    stated = outcomes or {}
+
+    def reopen(host: Host) -> None:
+        if stated and generation not in (None, custody.journal.progress.generation):
+            message = "The run has been retried since you were asked about its writes. Check them again."
+            raise AdmissionError(Admission.HumanApprovalCheckpointAlreadyConsumed, "checkpoint", message)
+        if controls.cancellation.cause and any(one.value is not None for one in stated.values()):
+            message = "A run that is cancelled does not go on, so it takes no value for a write."
+            raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
+        retrying.check_outcomes(program, custody.journal, stated, host.secrets)
+        if not controls.cancellation.cause:
+            retrying.check_values_given(program, custody.journal, stated)
+        retrying.reopen(custody.journal, stated)
+        custody.is_retried = True
+
+    try:
+        stated = {
+            effect_id: one._replace(
+                value=admission.admitted(
+                    one.value, Admission.ArgumentsInvalid, "arguments", "A write's value"
+                )
+            )
+            for effect_id, one in stated.items()
+        }
+        custody, program, options = _taken_over(store, run_id, changes, _check_retryable)
+        outcome = await _segment(custody, program, options, controls, prepare=reopen)
+    except AdmissionError as error:
+        return _as_stored(store, refused(error, run_id))
+    return outcome if custody.has_committed else _as_stored(store, outcome)
+
+
+def retryable(store: Store, run_id: str) -> tuple[Listed, Program]:
+    """What is needed to ask about a run's open writes. Raises `AdmissionError` where a retry is refused."""
+    custody, program, _ = _taken_over(store, run_id, None, _check_retryable)
+    try:
+        return described(custody.journal), program
+    finally:
+        custody.release()
+
+
+def _check_retryable(journal: Journal, _: Program) -> None:
+    for handler in retrying.handlers_at_work(journal):
+        message = (
+            f"The handler of an earlier write is still running, as process {handler['pid']}, so what becomes "
+            "of that write is not known yet. It ends by its `timeout_ms` at the latest."
+        )
+        raise AdmissionError(Admission.HumanApprovalCheckpointBusy, "checkpoint", message)
+    ending = retrying.ending_of(journal)
+    if journal.progress.status == "waiting":
+        complaint = "has not failed: it waits for an answer, so resume it"
+    elif ending is None or ending["can_retry"]:
+        return
+    elif ending["status"] == "failure":
+        complaint = f"failed with `{ending['reason']}`, and would fail there again"
+    else:
+        complaint = "has ended, and not at a call that failed"
+    raise AdmissionError(Admission.RunNotRetryable, "checkpoint", f"The run {complaint}.")
+
+
+def _taken_over(
+    store: Store, run_id: str, changes: Mapping[str, Any] | None, check: Callable[[Journal, Program], None]
+) -> tuple[Custody, Program, Options]:
+    custody = Custody.taken_over(store, run_id)
+    try:
+        program = admission.load_program(custody.journal.air)
+        check(custody.journal, program)
+        saved = admission.saved_options(run_id, custody.journal.progress.options)
+        options = saved.model_copy(update=changes)
+        for name in _FIXED_OPTIONS:
+            if getattr(options, name) != getattr(saved, name):
+                raise _incompatible(f"`{name}` cannot change during a run")
+    except BaseException:
+        custody.release()
+        raise
+    return custody, program, options
+
+
+def _as_stored(store: Store, outcome: Outcome) -> Outcome:
+    """Gives an attempt that changed nothing the writes of the run as its journal still has them."""
+    # What another process is doing with the run is not known here.
+    if outcome.reason == Admission.HumanApprovalCheckpointBusy:
+        return outcome
+    with suppress(AdmissionError):
+        if stored := store.find(outcome.run_id):
+            outcome.unknown_writes, outcome.writes = stored.unknown_writes, stored.writes
+            outcome.can_retry, outcome.open_writes = stored.can_retry, stored.open_writes
+            if stored.is_finished:
+                outcome.generation = None
+    return outcome
 
 
 async def cancel(store: Store, run_id: str) -> Outcome:
-    """For a run that waits or was interrupted. One that is running is cancelled through its `Controls`."""
-    return await resume(store, run_id, Controls(cancellation=Cancellation(HOST)))
+    """Ends a run that waits, was interrupted or could be retried.
+
+    One that is running is cancelled through its `Controls`.
+    """
+    controls = Controls(cancellation=Cancellation(HOST))
+    outcome = await resume(store, run_id, controls)
+    return await retry(store, run_id, controls) if outcome.can_retry else outcome
 
 
 async def fork(original: Run, journal: Journal, controls: Controls) -> Outcome:
@@ -130,6 +243,14 @@ async def fork(original: Run, journal: Journal, controls: Controls) -> Outcome:
         return await _segment(custody, original.program, options, controls, secrets=original.host.secrets)
     except AdmissionError as error:
         return refused(error, original.id)
+
+
+def lacks(air: str, entry: str | None, options: Options, texts: Mapping[Path, str]) -> list[preflight.Lack]:
+    """The warnings that a real run would start with. It raises `AdmissionError`, and reads the secrets."""
+    program = admission.load_program(air)
+    entry_ref = entry if entry in program.triggers else admission.find_entry(program, entry)
+    host = admission.load_files(program, options, texts, reads_values=True)
+    return preflight.lacks(program, entry_ref, options, host)
 
 
 def dry_run(air: str, event: object, options: Options) -> Object:
@@ -180,6 +301,7 @@ async def _segment(
     *,
     brings_inputs: bool = False,
     secrets: Secrets | None = None,
+    prepare: Callable[[Host], None] | None = None,
 ) -> Outcome:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     journal = custody.journal
@@ -192,6 +314,9 @@ async def _segment(
             admission.admit_answers(controls)
             host = admission.load_files(program, options, controls.texts, reads_values=not options.rehearse)
             host.secrets = secrets or host.secrets
+            if not (options.rehearse or custody.is_resumed) and controls.on_warning:
+                for lack in preflight.lacks(program, journal.header.entry_ref, options, host):
+                    controls.on_warning(lack.message)
             if not options.rehearse:
                 async with controls.cancellation.cutting_short():
                     await admission.start_modules(host, options, stack)
@@ -199,6 +324,8 @@ async def _segment(
             raise AdmissionError(
                 Admission.AgentDecisionsInvalid, "agent_decisions", "A secret's value is in a decision."
             )
+        if prepare:
+            prepare(host)
         journal.progress.options = options.model_dump(mode="json", exclude_defaults=True)
         journal.progress.agent_decisions |= controls.agent_decisions
         if not custody.is_resumed:

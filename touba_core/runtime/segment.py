@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from touba_core.runtime import retry
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.codes import Authority, Business, Handler
 from touba_core.runtime.endings import Cancelled, Ending, Paused, RunError, Stopped
 from touba_core.runtime.entries import run_entry, run_event
-from touba_core.runtime.outcome import Failure, Outcome, Wait, run_result
+from touba_core.runtime.outcome import Failure, Outcome, Wait, pending_reason, run_result
 from touba_core.runtime.people.references import check_answers
 from touba_core.runtime.people.signers import learn_initiator
 from touba_core.runtime.run import Run
-from touba_core.runtime.values import Value, without_none
+from touba_core.runtime.tools.effects import copy_to_effect_journal
+from touba_core.runtime.trace import now
+from touba_core.runtime.values import Object, Value, compact, without_none
 
-# By the first kind that is open. The last two occur only in a rehearsal.
-_PENDING = {
-    "approval": "human_approval_pending",
-    "question": "user_input_pending",
-    "tool": "rehearsal_reply_pending",
-    "decision": "rehearsal_reply_pending",
-}
+# Whoever lists the runs reads each one's ending, so a large result stays out of it.
+_LONGEST_KEPT_RESULT = 65_536
 _FINAL = (Handler.EffectOutcomeUnknown, Handler.EffectReconciliationRequired)
 
 
@@ -43,6 +41,8 @@ async def run_segment(run: Run, *, brings_inputs: bool = False) -> Outcome:
         value = await (run_entry(root) if header.event is None else run_event(root))
     except Ending as found:
         ending = found
+        if isinstance(found, RunError):
+            root.note_failure(found)
     except (RecursionError, MemoryError):
         ending = RunError(Business.RuntimeFailure, "The run needs more memory, or nests deeper, than it can.")
     return _closed(run, root, value, ending)
@@ -80,13 +80,14 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         except RunError as error:
             ending, waits = error, []
     status, reason = _announce_ending(run, ending, waits)
+    failure = Failure(ending.code, ending.message, ending.air_ref) if isinstance(ending, RunError) else None
     is_undone = isinstance(ending, RunError) and _can_be_tried_again(run, root, ending)
     is_resumable = is_undone or isinstance(ending, Paused)
+    can_retry = failure is not None and run.journal.is_on_disk and retry.can_retry(run.journal)
     if not is_resumable and run.journal.is_on_disk:
-        run.progress.status, run.progress.waits = "finished", []
-        # If even this cannot be written, a resume finds its way here again from the journal.
-        with suppress(RunError):
-            run.commit(events_to_come=1)
+        facts = {"status": status, "reason": reason, "failure": failure, "can_retry": can_retry}
+        is_kept = ending is None and len(compact(value)) <= _LONGEST_KEPT_RESULT
+        _finish(run, facts | ({"result": value} if is_kept else {}))
     omitted = without_none(events_omitted=run.trace.omitted or None)
     run.trace.emit("run_completed", {"status": status, "reason": reason, **omitted})
     module, entry_ref = run.program.document.module.id, run.journal.header.entry_ref
@@ -97,17 +98,37 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         run.id,
         run_result(status, reason, value, root.messages, trace, waits),
         run.answers.earlier if is_undone else waits,
-        Failure(ending.code, ending.message, ending.air_ref) if isinstance(ending, RunError) else None,
+        failure,
         run.progress.generation if is_resumable else None,
         list(run.progress.unknown_writes.values()),
         may_keep_inputs=not run.custody.holds_secret,
+        writes=run.journal.writes(),
+        can_retry=can_retry and not is_resumable,
+        open_writes=retry.open_writes(run.journal) if can_retry else [],
     )
+
+
+def _finish(run: Run, ending: Object) -> None:
+    run.progress.status, run.progress.waits, run.progress.ending = "finished", [], ending | {"at": now()}
+    # If even this cannot be written, a resume finds its way here again from the journal.
+    with suppress(RunError):
+        run.commit(events_to_come=1)
+        for entry in map(_stated_entry, run.journal.records.values()):
+            if entry:
+                copy_to_effect_journal(run.options, entry)
+
+
+def _stated_entry(record: Object) -> Object | None:
+    entry: Object = (record.get("begun") or {}).get("effect", {})
+    return entry if entry.get("is_stated") else None
 
 
 def _can_be_tried_again(run: Run, root: Branch, error: RunError) -> bool:
     """A resume that fails before it has started anything changes nothing."""
     if not run.custody.is_resumed or run.custody.has_committed:
         return False
+    if run.custody.is_retried:
+        return True
     if error.is_from_journal or error.code in _FINAL:
         return False
     # An interrupted run that fails by its own course would do so at every resume, and never end.
@@ -135,7 +156,5 @@ def _announce_ending(run: Run, ending: Ending | None, waits: list[Wait]) -> tupl
     if isinstance(ending, Stopped):
         return "stopped", ending.reason
     if ending:
-        # With no wait open, the last one's deadline passed just now.
-        kinds = {wait.kind for wait in waits} or {"approval"}
-        return "stopped", next(reason for kind, reason in _PENDING.items() if kind in kinds)
+        return "stopped", pending_reason(waits)
     return "success", "completed"

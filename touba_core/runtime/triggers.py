@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from touba_core.air import model as air
@@ -13,7 +13,8 @@ from touba_core.runtime.endings import RunError
 from touba_core.runtime.expressions import fixed_value
 from touba_core.runtime.program import Program, inputs_of
 from touba_core.runtime.secrets import Secrets
-from touba_core.runtime.state.ledgers import accept_event
+from touba_core.runtime.state.journal import Header
+from touba_core.runtime.state.ledgers import EventClaim, accept_event
 from touba_core.runtime.values import Object, Value, compact, without_none
 
 
@@ -140,18 +141,19 @@ class EventAdmission:
             raise wrong.error(Business.TriggerPayloadInvalid, subject, **facts)
         return {parameter.name: arguments[parameter.name] for parameter in inputs}
 
-    def accept(self, state: Path) -> None:
-        """Counts the event, which can then never be accepted again."""
+    def accept(self, state: Callable[[], Path], run: Header, journal: Callable[[], None]) -> None:
+        """Counts the event, which no other run can then accept. `journal` stores this run just before."""
         most = self.limits["max_runs_per_day"]
+        claim = EventClaim(self.facts["trigger_ref"], self.facts["event_id"], run.run_id, run.seed)
         try:
-            is_replay, earlier = accept_event(state, self.facts["trigger_ref"], self.facts["event_id"], most)
+            is_replay, owner, earlier = accept_event(state(), claim, most, journal)
         except (sqlite3.Error, OSError) as error:
             message = f"The triggers' state cannot be used: {getattr(error, 'strerror', None) or error}."
             raise _refused(Business.TriggerStateUnavailable, "state_unavailable", message) from error
         if is_replay:
-            raise _refused(
-                Business.TriggerReplayRejected, "event_replay", "An event with this id was already accepted."
-            )
+            by_whom = f", by the run `{owner}`" if owner else ""
+            message = f"An event with this id was already accepted{by_whom}."
+            raise _refused(Business.TriggerReplayRejected, "event_replay", message)
         if earlier >= most:
             facts = {"limit_ref": "max_runs_per_day", "limit_value": most, "observed_count": earlier}
             message = f"The trigger has had its `max_runs_per_day` of {most}."

@@ -1,4 +1,4 @@
-"""The flags of `run` and `resume`."""
+"""The flags of `run`, `resume` and `retry`."""
 
 from __future__ import annotations
 
@@ -43,7 +43,9 @@ class Flag(NamedTuple):
     # A word of `_TYPES`, or choices joined by `|`. A switch has none.
     value: str | None
     help: str
+    # The commands that take it, if not all do.
     only_in: str | None = None
+    is_repeatable: bool = False
 
 
 _PATH = _Named(path_type=Path, readable=False)
@@ -56,10 +58,22 @@ SECTIONS = {
         Flag("--inputs-json", "JSON", "The entry's inputs, by name.", "run"),
         Flag("--run-plan", "FILE", "Take the AIR, the entry and the host's files from a plan.", "run"),
         Flag("--project", "DIR", "Run the plan that is written in this project.", "run"),
-        Flag("--project", "DIR", "The project that holds the run.", "resume"),
+        Flag("--project", "DIR", "The project that holds the run.", "resume retry"),
         Flag("--profile", "NAME", "The profile of --project. By default, dev.", "run"),
         Flag("--rehearse", None, "Start no handler or model: you play them.", "run"),
         Flag("--run-id", "ID", "Name the run.", "run"),
+    ],
+    "Writes of unknown outcome": [
+        Flag(
+            "--write-outcome",
+            "[EFFECT_ID=]OUTCOME",
+            "What became of the write: applied, or not_applied, which sends it again.",
+            "retry",
+            is_repeatable=True,
+        ),
+        Flag(
+            "--value-json", "[EFFECT_ID=]JSON", "The result of an applied write.", "retry", is_repeatable=True
+        ),
     ],
     "Triggers": [
         Flag("--trigger-event", "FILE", "Run one event.", "run"),
@@ -92,7 +106,7 @@ SECTIONS = {
         Flag("--agent-decisions-json", "JSON", "The same, inline."),
         Flag(_PROVIDER, "MODULE", "A .py or .mjs module that decides for agents."),
         Flag(f"{_PROVIDER}-timeout-ms", "MS", "For each attempt. By default, 120000."),
-        Flag(f"{_PROVIDER}-max-retries", "COUNT", "By default, none."),
+        Flag(f"{_PROVIDER}-max-retries", "COUNT", "For each request. By default, 4 for a model, else 0."),
         Flag(f"{_PROVIDER}-initial-mode", "summary|capabilities", "What the first request holds."),
         Flag(f"{_PROVIDER}-content-mode", "inline|opaque_refs", "Whether requests hold values."),
         Flag(f"{_PROVIDER}-metadata-json", "JSON", "What the trace says of the provider."),
@@ -103,13 +117,13 @@ SECTIONS = {
         Flag("--max-steps", "N", "Fail after this many steps."),
         Flag("--max-tool-calls", "COUNT", "Fail after this many calls of tools."),
         Flag("--max-agent-invocations", "COUNT", "Fail after this many calls of agents."),
-        Flag("--max-provider-calls", "COUNT", "Fail after this many requests for a decision."),
+        Flag("--max-provider-calls", "COUNT", "Fail after this many requests to a provider, retries too."),
         Flag("--run-limits-json", "JSON", "Those five, as max_run_ms and so on."),
         Flag("--max-loop-iterations", "N", "Passes of one loop. By default, 100.", "run"),
         Flag("--parallel-limits-json", "JSON", "maxBranches, maxConcurrency, maxItems, maxExternalCalls."),
     ],
     "Cancelling": [
-        Flag("--cancel", None, "End the run without going on.", "resume"),
+        Flag("--cancel", None, "End the run without going on.", "resume retry"),
         Flag("--run-timeout-ms", "MS", "Cancel after this long."),
         Flag("--cancel-before-dispatch", None, "Cancel before anything is called."),
         Flag("--cancel-on-pause", None, "Cancel instead of waiting for an answer."),
@@ -166,7 +180,9 @@ def option_of(flag: Flag) -> click.Option:
     kind = click.Choice(flag.value.split("|")) if "|" in flag.value else _TYPES.get(flag.value)
     if flag.name == "--human-approval-authority-timeout-ms":
         kind = _Whole(1, 60_000)
-    return click.Option([flag.name], type=kind, metavar=flag.value, help=flag.help)
+    return click.Option(
+        [flag.name], type=kind, metavar=flag.value, help=flag.help, multiple=flag.is_repeatable
+    )
 
 
 def check_combination(flags: Flags) -> None:

@@ -25,7 +25,8 @@ class RunCommand(click.Command):
             one for one in self.params if isinstance(one, click.Argument)
         ]
         for title, flags in SECTIONS.items():
-            self._sections[title] = [option_of(flag) for flag in flags if flag.only_in in (None, name)]
+            offered = (flag for flag in flags if name in (flag.only_in or name).split())
+            self._sections[title] = list(map(option_of, offered))
             self.params += self._sections[title]
             self._gathered += self._sections[title]
 
@@ -54,7 +55,9 @@ class RunCommand(click.Command):
             )
             for one in self._gathered
         }
-        return {name: value for name, value in values.items() if value is not None and value is not False}
+        return {
+            name: value for name, value in values.items() if value not in (None, ()) and value is not False
+        }
 
     def _complaint(self, error: click.UsageError) -> str:
         name = error.option_name if isinstance(error, click.NoSuchOption) else None

@@ -16,10 +16,12 @@ from touba_core.cli.run.waits import show_wait
 from touba_core.runtime.explanation import explain
 from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Outcome, is_rehearsal
+from touba_core.runtime.retry import needs_outcome
 from touba_core.runtime.state.store import Store
 from touba_core.runtime.values import Object
 
 _MOST_CALLS_SHOWN = 12
+_MOST_WRITES_SHOWN = 10
 _ENDINGS = {
     "explicit_stop": "Stopped: the program reached `stop`.",
     "human_approval_rejected": "Stopped: an approval was rejected.",
@@ -84,15 +86,51 @@ def show_pause(outcome: Outcome, store: Store, options: Options, sources: Source
     say(f"  {resume_command(store, outcome.run_id, *host, '--answers-json', samples)}")
 
 
-def show_unknown_writes(entries: list[Object]) -> None:
-    for entry in entries:
-        say(
-            ("warning", "warning"),
-            (f": It is not known whether `{entry['tool_ref']}` made its write.", "strong"),
-        )
-        note("effect", entry["effect_id"])
-    if entries:
+def retry_command(store: Store, run_id: str, *flags: str) -> str:
+    return command_line("retry", run_id, *flags_to_find(store), *flags)
+
+
+def show_retry(store: Store, run_id: str, open_writes: list[Object]) -> None:
+    """Names the command that goes on, with the flags that it needs for the writes that it cannot resend."""
+    unsettled = list(filter(needs_outcome, open_writes))
+    say(("To go on from the call that failed, with no finished call repeated:", "strong"))
+    say(f"  {retry_command(store, run_id)}")
+    if len(unsettled) < len(open_writes):
+        say("A write with an idempotency key is sent again under the same key.")
+    for write in unsettled:
+        named = f"{write['effect_id']}="
+        say(f"In a terminal it asks about the write of `{write['tool_ref']}`. Elsewhere, add:")
+        say(f"  --write-outcome {named}applied --value-json {named}RESULT")
+        if write["state"] != "applied":
+            say(f"  or: --write-outcome {named}not_applied")
+
+
+def show_write(write: Object) -> None:
+    tool = write["tool_ref"]
+    if write["state"] == "applied":
+        say((f"`{tool}` made its write.", "strong"))
+    else:
+        say(("warning", "warning"), (f": It is not known whether `{tool}` made its write.", "strong"))
+    note("effect", write["effect_id"])
+    if write["arguments"]:
+        note("arguments", shortened(one_line(write["arguments"]), 400))
+
+
+def show_writes(writes: list[Object]) -> None:
+    """Lists the external writes that were made or may have been, since a new run would make them again."""
+    applied = [write for write in writes if write["state"] == "applied"]
+    unknown = [write for write in writes if write["state"] != "applied"]
+    if len(applied) > _MOST_WRITES_SHOWN:
+        earlier, applied = applied[:-_MOST_WRITES_SHOWN], applied[-_MOST_WRITES_SHOWN:]
+        say((f"{len(earlier)} earlier writes were made. `{command_line('runs')}` lists them.", "strong"))
+    for write in (*applied, *unknown):
+        show_write(write)
+    if unknown:
         note("help", "Check in the other system before you start a new run, which would write again.")
+
+
+def show_warning(message: str) -> None:
+    say(("warning", "warning"), f": {message}")
 
 
 def mark_rehearsal(outcome: Outcome) -> None:

@@ -12,9 +12,7 @@ from touba_core.cli.run.parsing import RunCommand
 from touba_core.cli.run.refusals import bad_usage
 from touba_core.cli.run.report import resume_command
 from touba_core.cli.run.session import Session, session_for
-from touba_core.cli.run.stores import store_of, stores_in_reach
-from touba_core.runtime.codes import Admission
-from touba_core.runtime.endings import AdmissionError
+from touba_core.cli.run.stores import found_store, stores_in_reach
 from touba_core.runtime.outcome import is_rehearsal
 from touba_core.runtime.state.store import Listed, Store
 
@@ -32,14 +30,8 @@ def resume(flags: Flags) -> None:
     with session_for(flags) as session:
         if (run_id := flags.get("RUN_ID")) is None:
             _list(session, flags)
-        elif store := store_of(run_id, flags):
-            session.resume(store, run_id, {})
         else:
-            message = (
-                f"No run `{run_id}` is found from here. `{command_line('resume')}` lists those that are, "
-                "and --project names another project."
-            )
-            raise AdmissionError(Admission.HumanApprovalCheckpointIntegrityMismatch, "checkpoint", message)
+            session.resume(found_store(run_id, flags), run_id, {})
 
 
 def _list(session: Session, flags: Flags) -> None:

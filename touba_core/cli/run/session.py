@@ -1,4 +1,4 @@
-"""One use of `run` or `resume`. However it ends, it writes its outputs and exits as it should."""
+"""One use of `run`, `resume` or `retry`. However it ends, it writes its outputs and exits as it should."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from touba_core.cli.run import report
 from touba_core.cli.run.attendant import Attendant
 from touba_core.cli.run.deliveries import Deliveries
 from touba_core.cli.run.flags import Flags
-from touba_core.cli.run.output import exit_code, was_refused
+from touba_core.cli.run.output import exit_code
 from touba_core.cli.run.places import Sources, sources_of
 from touba_core.cli.run.refusals import UsageRefusal, bad_usage
 from touba_core.cli.run.settings import controls_from, options_from
@@ -74,6 +74,8 @@ class Session:
         self._store, self._options, self._sources = store, options, sources_of(asked.origin, time.time())
         controls = self._controls(is_resumed=False)
         outcome = asyncio.run(runs.start(store, asked._replace(run_id=self.run_id), options, controls))
+        if outcome.reason == Admission.ArgumentsInvalid and (owner := self._listed()):
+            self._end(outcome, self._next_step(store, owner))
         is_misfit = outcome.reason == Business.EntryInputSchemaInvalid
         self._end(
             outcome,
@@ -83,6 +85,17 @@ class Session:
     def resume(
         self, store: Store, run_id: str, planned: Mapping[str, Any], expected: runs.Expected | None = None
     ) -> NoReturn:
+        changes = self._take_up(store, run_id, planned)
+        controls = self._controls(is_resumed=True)
+        self._end(asyncio.run(runs.resume(store, run_id, controls, changes, expected)))
+
+    def retry(self, store: Store, run: Listed, outcomes: Mapping[str, runs.WriteOutcome]) -> NoReturn:
+        changes = self._take_up(store, run.run_id, {})
+        controls = self._controls(is_resumed=True)
+        self._end(asyncio.run(runs.retry(store, run.run_id, controls, changes, outcomes, run.generation)))
+
+    def _take_up(self, store: Store, run_id: str, planned: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the options that replace those of the journal."""
         self._store, self.run_id, listed = store, run_id, store.find(run_id)
         saved = saved_options(run_id, listed.options) if listed else Options()
         limits = {**saved.limits.model_dump(exclude_none=True), **planned.get("limits", {})}
@@ -90,14 +103,25 @@ class Session:
         if listed:
             self._options = saved.model_copy(update=changes)
             self._sources = sources_of(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
-        outcome = asyncio.run(runs.resume(store, run_id, self._controls(is_resumed=True), changes, expected))
-        if listed and was_refused(outcome) and outcome.reason != Admission.HumanApprovalCheckpointBusy:
-            outcome.unknown_writes = listed.unknown_writes
-        self._end(outcome)
+        return changes
+
+    def _next_step(self, store: Store, run: Listed) -> str | None:
+        """For a run whose id was asked for again, which is how someone tries to go on with it."""
+        if run.can_retry:
+            return f"That run failed. To go on with it: {report.retry_command(store, run.run_id)}"
+        if not run.is_finished:
+            return f"That run has not ended. To go on with it: {report.resume_command(store, run.run_id)}"
+        return None
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """While nothing runs yet, Ctrl-C just leaves. It must not cancel the run that is about to go on."""
+        with self._signals.leaving_at_once():
+            yield
 
     def _controls(self, *, is_resumed: bool) -> Controls:
         controls, deliveries = controls_from(self._flags, self._signals.cancellation), self.deliveries
-        controls.on_handler = self._signals.on_handler
+        controls.on_handler, controls.on_warning = self._signals.on_handler, report.show_warning
         attendant = Attendant(self._flags, self._options, self._sources, is_resumed=is_resumed)
         attendant.attend(controls, deliveries.print_message if deliveries.prints_messages_at_once else None)
         self._shown_waits = attendant.shown_waits
@@ -113,7 +137,13 @@ class Session:
             ):
                 note("help", suggestion)
         report.show_ending(outcome, self.deliveries.mode)
-        report.show_unknown_writes(outcome.unknown_writes)
+        if outcome.status != "success":
+            # A run that pauses has not ended, so only what is in doubt is pointed out.
+            report.show_writes(
+                [one for one in outcome.writes if not outcome.waits or one["state"] != "applied"]
+            )
+        if outcome.can_retry:
+            report.show_retry(self._store, outcome.run_id, outcome.open_writes)
         if outcome.generation is not None:
             report.show_pause(outcome, self._store, self._options, self._sources, self._shown_waits)
         report.mark_rehearsal(outcome)
@@ -152,7 +182,7 @@ class Session:
 
     def _show_interruption(self) -> None:
         if self._store and (listed := self._listed()):
-            report.show_unknown_writes(listed.unknown_writes)
+            report.show_writes(listed.writes)
             if not listed.is_finished:
                 say(("The run was interrupted.", "warning"), " To go on, or to end it with --cancel:")
                 say(f"  {report.resume_command(self._store, self.run_id)}")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from touba_core.cli.messages import is_terminal
 from touba_core.runtime.cancellation import COMMAND_LINE, Cancellation
@@ -25,6 +25,14 @@ class Signals:
         _on_interrupt(self._cancel)
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             signal.signal(signal.SIGHUP, self._hang_up)
+
+    @contextmanager
+    def leaving_at_once(self) -> Iterator[None]:
+        _on_interrupt(self._leave)
+        try:
+            yield
+        finally:
+            _on_interrupt(self._cancel)
 
     def on_handler(self, group: int, binding: object) -> None:
         (self._handlers.discard if binding is None else self._handlers.add)(group)

@@ -8,10 +8,12 @@ from itertools import islice
 from pathlib import Path
 
 from touba_core.base.diagnostic import listing
-from touba_core.cli.messages import near_path
+from touba_core.cli.messages import command_line, near_path
 from touba_core.cli.run.flags import Flags
 from touba_core.cli.run.refusals import bad_usage
 from touba_core.project.disk import is_searched, real_path
+from touba_core.runtime.codes import Admission
+from touba_core.runtime.endings import AdmissionError
 from touba_core.runtime.state.store import Store
 
 _SUFFIX = ".runs"
@@ -25,7 +27,7 @@ def store_for(root: Path, flags: Flags) -> Store:
 
 
 def flags_to_find(store: Store) -> list[str]:
-    """What `resume` needs, from the working directory."""
+    """What `resume` and `retry` need, from the working directory."""
     if store.folder != Store(store.project_root).folder:
         return ["--human-checkpoint-store", str(store.folder).removesuffix(_SUFFIX)]
     return [] if Path.cwd() == store.project_root else ["--project", near_path(store.project_root)]
@@ -56,6 +58,16 @@ def store_of(run_id: str, flags: Flags) -> Store | None:
         if holders:
             return holders[0]
     return None
+
+
+def found_store(run_id: str, flags: Flags) -> Store:
+    if store := store_of(run_id, flags):
+        return store
+    message = (
+        f"No run `{run_id}` is found from here. `{command_line('runs')}` lists those that are, "
+        "and --project names another project."
+    )
+    raise AdmissionError(Admission.HumanApprovalCheckpointIntegrityMismatch, "checkpoint", message)
 
 
 def _is_ours(store: Store) -> bool:

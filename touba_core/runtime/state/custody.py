@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from touba_core.runtime.codes import Admission, Authority, Business
 from touba_core.runtime.endings import AdmissionError, RunError
-from touba_core.runtime.state.journal import Journal, JournalError
+from touba_core.runtime.state.journal import Journal, JournalError, never_began, remove
 from touba_core.runtime.state.store import Store
 
 
@@ -22,33 +22,32 @@ class Custody:
         self.store = store
         self.journal = journal
         self.is_resumed = lock is not None
+        # The calls at which it failed have been reopened.
+        self.is_retried = False
+        # The caller named the pause that it resumes, as a checkpoint does, so a ref cannot mean a later one.
+        self.is_pause_named = False
         self.has_committed = False
         # The inputs or the program hold a secret's value, so nothing of the run may be written.
         self.holds_secret = False
         self._lock = lock
 
     @classmethod
-    def taken_over(cls, store: Store, run_id: str, generation: int | None) -> Custody:
-        """`generation` is what the caller last saw of the run, if it must not have moved on since."""
-        path = store.journal_path(run_id)
+    def taken_over(cls, store: Store, run_id: str) -> Custody:
+        path, missing = store.journal_path(run_id), Admission.HumanApprovalCheckpointIntegrityMismatch
         if not os.path.exists(path):
-            message = f"There is no run `{run_id}` in {store.folder}."
-            raise _refusal(Admission.HumanApprovalCheckpointIntegrityMismatch, message)
+            raise _refusal(missing, f"There is no run `{run_id}` in {store.folder}.")
         lock = None
         try:
             if (lock := store.lock(run_id)) is None:
                 raise _refusal(Admission.HumanApprovalCheckpointBusy, "Another process is running this run.")
-            custody = cls(store, Journal.open(path), lock)
+            return cls(store, Journal.open(path), lock)
         except (JournalError, OSError) as error:
             if lock:
                 lock.release()
+            if never_began(path):
+                message = f"The run `{run_id}` was killed before it called anything. Start it again."
+                raise _refusal(missing, message) from None
             raise _refusal(Admission.HumanCheckpointInvalid, f"{path} cannot be used: {error}.") from error
-        progress = custody.journal.progress
-        if progress.status == "finished" or generation not in (None, progress.generation):
-            custody.release()
-            state = "has ended" if progress.status == "finished" else "has been resumed since that pause"
-            raise _refusal(Admission.HumanApprovalCheckpointAlreadyConsumed, f"The run {state}.")
-        return custody
 
     def commit(self, *, is_write: bool, is_needed: bool) -> None:
         """A read can do without a journal. A write and a pause cannot."""
@@ -67,8 +66,11 @@ class Custody:
         try:
             if self._lock is None:
                 self._lock = self.store.lock(journal.header.run_id)
-            if self._lock is None or (not journal.is_on_disk and journal.path.exists()):
+            if self._lock is None or (not journal.is_on_disk and self.store.is_taken(journal.header.run_id)):
                 raise JournalError("another run has this id")
+            if not journal.is_on_disk:
+                # A run with this id may have been killed during its first commit.
+                remove(journal.path)
             journal.commit(must_survive_power_loss=is_write or is_needed)
         except (JournalError, OSError) as error:
             progress.generation -= not self.has_committed
@@ -81,9 +83,9 @@ class Custody:
         self.journal.close()
         if self._lock:
             self._lock.release()
-        if self.has_committed and self.journal.progress.status == "finished":
+        if self.has_committed:
             with suppress(OSError):
-                self.store.prune()
+                self.store.tidy_after(self.journal)
 
 
 class Unwritten(Custody):

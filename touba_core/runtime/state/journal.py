@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -17,13 +17,21 @@ from typing import Literal, NamedTuple
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.values import Object, Value, compact
 
-VERSION = 1
+VERSION = 2
 
+# A branch's id, which is empty for the root, and a tick of that branch.
+Place = tuple[str, int]
+
+_MESSAGES = "CREATE TABLE messages (position INTEGER PRIMARY KEY, json TEXT NOT NULL);"
+# Version 2 has the messages, and more keys in its facts and records. Version 1 is read as it is, and is
+# changed only by a commit, so that an earlier release can still open a journal that was just looked at.
+_FROM_VERSION_1 = f"BEGIN; {_MESSAGES} PRAGMA user_version = {VERSION};"
 _TABLES = f"""
     BEGIN;
     CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
     CREATE TABLE branches (id TEXT PRIMARY KEY, tick INTEGER NOT NULL);
     CREATE TABLE records (branch TEXT, tick INTEGER, json TEXT NOT NULL, PRIMARY KEY (branch, tick));
+    {_MESSAGES}
     PRAGMA user_version = {VERSION};
 """
 
@@ -61,6 +69,13 @@ class Progress:
     has_had_approval_host: bool = False
     # The entries of the external writes whose outcome is not known, by effect id.
     unknown_writes: dict[str, Object] = field(default_factory=dict)
+    # How a finished run ended: its `status`, `reason`, `failure`, `can_retry`, the time as `at`, and
+    # its `result` unless that is large.
+    ending: Object | None = None
+    # The earlier endings, from each of which a retry went on.
+    retried: list[Object] = field(default_factory=list)
+    # What a person said of writes of unknown outcome: `effect_id`, `is_applied`, `value` and `at`.
+    stated_outcomes: list[Object] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         # It raises `TypeError` for a wait that has other keys.
@@ -79,9 +94,14 @@ class Journal:
         self.progress = progress
         # How many ticks each branch has passed, and what happened at those that are not plain computation.
         self.frontier: dict[str, int] = {}
-        self.records: dict[tuple[str, int], Object] = {}
+        self.records: dict[Place, Object] = {}
+        # The texts of `show`, for whoever picks the run up later.
+        self.messages: list[str] = []
         self._moved: dict[str, int] = {}
-        self._staged: dict[tuple[str, int], Object] = {}
+        self._staged: dict[Place, Object] = {}
+        self._discarded: list[Place] = []
+        self._stored_messages = 0
+        self._stored_version = VERSION
         self._database: sqlite3.Connection | None = None
 
     @classmethod
@@ -89,11 +109,19 @@ class Journal:
         with _as_journal_error():
             database = _connected(path)
             try:
+                # One transaction, since the run's own process may commit between two queries.
+                database.execute("BEGIN")
                 facts = _facts(database, "header", "air", "progress")
                 journal = cls(path, Header(**facts["header"]), facts["air"], Progress(**facts["progress"]))
                 journal.frontier = dict(database.execute("SELECT id, tick FROM branches"))
                 rows = database.execute("SELECT branch, tick, json FROM records")
                 journal.records = {(branch, tick): json.loads(text) for branch, tick, text in rows}
+                journal._stored_version = _version(database)
+                if journal._stored_version > 1:
+                    texts = database.execute("SELECT json FROM messages ORDER BY position")
+                    journal.messages = [json.loads(text) for (text,) in texts]
+                    journal._stored_messages = len(journal.messages)
+                database.rollback()
             except BaseException:
                 database.close()
                 raise
@@ -105,10 +133,21 @@ class Journal:
         return self._database is not None
 
     def advance(self, branch: str, tick: int) -> None:
-        self._moved[branch] = tick
+        self.frontier[branch] = self._moved[branch] = tick
 
     def stage(self, branch: str, tick: int, record: Object) -> None:
         self.records[branch, tick] = self._staged[branch, tick] = record
+
+    def rewind(self, branch: str, tick: int) -> None:
+        """Forgets what a branch did after a tick."""
+        later = [(branch, one) for one in range(tick + 1, self.frontier[branch] + 1)]
+        self._discarded += [place for place in later if self.records.pop(place, None)]
+        self.advance(branch, tick)
+
+    def writes(self) -> list[Object]:
+        """The external writes that were made or may have been, in the order of their dispatch."""
+        found = filter(None, map(write_in, self.records.values()))
+        return sorted(found, key=lambda write: write["effect_index"])
 
     def commit(self, *, must_survive_power_loss: bool = False) -> None:
         """Any commit survives the death of the process."""
@@ -120,19 +159,45 @@ class Journal:
                 if self._database is None:
                     database.executescript(_TABLES)
                     facts |= {"header": self.header._asdict(), "air": self.air}
+                elif self._stored_version == 1:
+                    database.executescript(_FROM_VERSION_1)
                 replace = "INSERT OR REPLACE INTO"
                 database.executemany(
                     f"{replace} facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()]
                 )
                 database.executemany(f"{replace} branches VALUES (?, ?)", self._moved.items())
+                database.executemany("DELETE FROM records WHERE branch = ? AND tick = ?", self._discarded)
                 rows = [(*place, compact(record)) for place, record in self._staged.items()]
                 database.executemany(f"{replace} records VALUES (?, ?, ?)", rows)
+                texts = map(json.dumps, self.messages[self._stored_messages :])
+                database.executemany(
+                    f"{replace} messages VALUES (?, ?)", enumerate(texts, self._stored_messages)
+                )
             undoing.pop_all()
-        self._database, self._moved, self._staged = database, {}, {}
+        self._database, self._moved, self._staged, self._discarded = database, {}, {}, []
+        self._stored_messages, self._stored_version = len(self.messages), VERSION
 
     def close(self) -> None:
         if self._database:
             self._database.close()
+
+
+def write_in(record: Object) -> Object | None:
+    """The entry and `arguments` of a record's write, if it was made or may have been."""
+    begun = record.get("begun") or {}
+    if (entry := begun.get("effect")) is None or entry["state"] == "not_applied":
+        return None
+    state = "applied" if entry["state"] == "applied" else "unknown"
+    return {**entry, "state": state, "arguments": begun.get("arguments")}
+
+
+def never_began(path: Path) -> bool:
+    """Whether the file is only what a kill during a first commit leaves. Nothing was dispatched then."""
+    try:
+        with closing(_connected(path)) as database:
+            return _version(database) == 0 and not database.execute("SELECT 1 FROM sqlite_master").fetchone()
+    except sqlite3.Error:
+        return False
 
 
 def summary(path: Path) -> tuple[Header, Progress]:
@@ -147,9 +212,8 @@ def summary(path: Path) -> tuple[Header, Progress]:
 
 
 def remove(path: Path) -> None:
-    for ending in ("", "-wal", "-shm"):
-        with suppress(OSError):
-            path.with_name(path.name + ending).unlink()
+    for ending in ("", "-wal", "-shm", "-journal"):
+        path.with_name(path.name + ending).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -177,9 +241,12 @@ def _created(path: Path, undoing: ExitStack) -> sqlite3.Connection:
     return database
 
 
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
 def _facts(database: sqlite3.Connection, *names: str) -> Object:
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version != VERSION:
+    if not 1 <= (version := _version(database)) <= VERSION:
         raise JournalError("a later release wrote it" if version > VERSION else "its run never began")
     query = f"SELECT name, json FROM facts WHERE name IN ({', '.join('?' * len(names))})"
     return {name: json.loads(text) for name, text in database.execute(query, names)}

@@ -1,18 +1,51 @@
-"""The two files that runs share. Each has a table of our own, whose name holds its version, since the
-reference toolchain may keep its private tables at the same path."""
+"""The two SQLite files that runs share: the accepted trigger events, and the effect journal.
+
+Each has tables of our own, whose names hold their versions, since the reference toolchain may keep its
+private tables at the same path.
+"""
 
 from __future__ import annotations
 
+import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from touba_core.runtime.trace import now
 from touba_core.runtime.values import Object, compact
 
 _EVENTS = "touba_lsp_trigger_events_v1"
+_EVENT_RUNS = "touba_lsp_trigger_runs_v1"
 _EFFECTS = "touba_lsp_effects_v1"
+
+_PLACE_KEYS = ("effect_scope_id", "air_digest", "effect_index")
+_PLACE = ", ".join(f"json_extract(json, '$.{key}')" for key in _PLACE_KEYS)
+
+
+class EffectConflictError(Exception):
+    """The effect journal has another request at this run id, program and index, or under this effect id."""
+
+    def __init__(self, row: Object) -> None:
+        super().__init__(row["effect_id"])
+        self.row = row
+
+
+class EventClaim(NamedTuple):
+    trigger_ref: str
+    event_id: str
+    run_id: str
+    # Tells this run from another that was given the same id.
+    run_seed: str
+
+
+class EventHistory(NamedTuple):
+    # Another run has accepted the event. Its id is None if the ledger does not say.
+    is_replay: bool
+    run_id: str | None
+    # How many other events of the trigger were accepted this UTC day.
+    earlier_today: int
 
 
 @contextmanager
@@ -24,22 +57,57 @@ def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-def accept_event(path: Path, trigger_ref: str, event_id: str, most_a_day: int) -> tuple[bool, int]:
-    """Whether it is a replay, and how many came before it this UTC day. One that passes is recorded."""
-    today = now().partition("T")[0]
+def accept_event(path: Path, claim: EventClaim, most_a_day: int, journal: Callable[[], None]) -> EventHistory:
+    """Records an event that is no replay and is within the day's limit.
+
+    `journal` stores the run first, so that no event is ever used up without a run that can be continued.
+    """
+    today, key = now().partition("T")[0], (claim.trigger_ref, claim.event_id)
     with _transaction(path) as database:
         database.execute(f"CREATE TABLE IF NOT EXISTS {_EVENTS} (ref, id, day, PRIMARY KEY (ref, id))")
         database.execute(f"CREATE INDEX IF NOT EXISTS {_EVENTS}_by_day ON {_EVENTS} (ref, day)")
-        count = f"SELECT count(*) FROM {_EVENTS} WHERE ref = ? AND"
-        (repeats,) = database.execute(f"{count} id = ?", (trigger_ref, event_id)).fetchone()
-        (earlier,) = database.execute(f"{count} day = ?", (trigger_ref, today)).fetchone()
-        if not repeats and earlier < most_a_day:
-            database.execute(f"INSERT INTO {_EVENTS} VALUES (?, ?, ?)", (trigger_ref, event_id, today))
-    return bool(repeats), earlier
+        database.execute(
+            f"CREATE TABLE IF NOT EXISTS {_EVENT_RUNS} (ref, id, run, seed, PRIMARY KEY (ref, id))"
+        )
+        joined = f"{_EVENTS} LEFT JOIN {_EVENT_RUNS} USING (ref, id)"
+        if owner := database.execute(
+            f"SELECT run, seed FROM {joined} WHERE ref = ? AND id = ?", key
+        ).fetchone():
+            return EventHistory(owner[1] != claim.run_seed, owner[0], 0)
+        count = f"SELECT count(*) FROM {_EVENTS} WHERE ref = ? AND day = ?"
+        (earlier,) = database.execute(count, (claim.trigger_ref, today)).fetchone()
+        if earlier < most_a_day:
+            journal()
+            database.execute(f"INSERT INTO {_EVENTS} VALUES (?, ?, ?)", (*key, today))
+            database.execute(f"INSERT OR REPLACE INTO {_EVENT_RUNS} VALUES (?, ?, ?, ?)", claim)
+    return EventHistory(False, None, earlier)
+
+
+def recorded_effect(path: Path, entry: Object) -> Object | None:
+    """The row of the same write, if an earlier run with this id sent it. Raises `EffectConflictError`."""
+    with _transaction(path) as database:
+        return _row_of(database, entry)
 
 
 def copy_effect(path: Path, entry: Object) -> None:
+    """Stores a write's entry. It never replaces another request, nor the record that a write was applied."""
     with _transaction(path) as database:
-        database.execute(f"CREATE TABLE IF NOT EXISTS {_EFFECTS} (effect_id PRIMARY KEY, state, json)")
-        row = entry["effect_id"], entry["state"], compact(entry)
-        database.execute(f"INSERT OR REPLACE INTO {_EFFECTS} VALUES (?, ?, ?)", row)
+        row = _row_of(database, entry)
+        if row is None or row["state"] != "applied":
+            values = entry["effect_id"], entry["state"], compact(entry)
+            database.execute(f"INSERT OR REPLACE INTO {_EFFECTS} VALUES (?, ?, ?)", values)
+
+
+def _row_of(database: sqlite3.Connection, entry: Object) -> Object | None:
+    database.execute(f"CREATE TABLE IF NOT EXISTS {_EFFECTS} (effect_id PRIMARY KEY, state, json)")
+    database.execute(f"CREATE INDEX IF NOT EXISTS {_EFFECTS}_by_place ON {_EFFECTS} ({_PLACE})")
+    select = f"SELECT json FROM {_EFFECTS} WHERE"
+    at_place = " AND ".join(f"json_extract(json, '$.{key}') = ?" for key in _PLACE_KEYS)
+    found = (
+        database.execute(f"{select} effect_id = ?", [entry["effect_id"]]).fetchone()
+        or database.execute(f"{select} {at_place}", [entry[key] for key in _PLACE_KEYS]).fetchone()
+    )
+    row: Object | None = json.loads(found[0]) if found else None
+    if row and any(row[key] != entry[key] for key in ("entry_ref", "request_digest")):
+        raise EffectConflictError(row)
+    return row

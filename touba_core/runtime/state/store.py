@@ -1,29 +1,37 @@
-"""The folder that holds a project's journals, and the locks that say who owns each."""
+"""The folder that holds a project's journals, and the locks that say which process owns each."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
+from touba_core.runtime import retry
 from touba_core.runtime.codes import Admission
 from touba_core.runtime.endings import AdmissionError
-from touba_core.runtime.outcome import Wait
-from touba_core.runtime.state.journal import JournalError, remove, summary
-from touba_core.runtime.values import Object
+from touba_core.runtime.outcome import Failure, Wait, is_rehearsal, pending_reason
+from touba_core.runtime.state.journal import Journal, JournalError, never_began, remove, summary
+from touba_core.runtime.values import Object, Value
 
-# Journals hold raw values, so those of finished runs are not kept for ever.
-MOST_FINISHED = 20
+# Journals hold raw values, so only this many of those that record nothing of consequence are sure to stay.
+MOST_DISPOSABLE = 20
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+# `is_held` takes a run's lock for an instant, which must not turn away a process that wants to run it.
+_LOCK_PATIENCE_SECONDS = 0.25
+# Empty files beside the journals: one that may be removed unasked, and the id of a removed run that wrote.
+_DISPOSABLE, _TAKEN = ".disposable", ".taken"
 
 
 class Listed(NamedTuple):
+    """What a journal says of its run."""
+
     run_id: str
     entry_ref: str
     origin: Path | None
@@ -33,6 +41,32 @@ class Listed(NamedTuple):
     waits: list[Wait]
     options: Object
     unknown_writes: list[Object]
+    # The entry's inputs, or the arguments of a trigger's event.
+    inputs: Value
+    # The texts of `show` so far.
+    messages: list[str]
+    # `waiting`; `running`, also if its process has died; or the status of its result. A journal of version 1
+    # does not say how a run ended, so unless it ended at a failed call it is `finished`.
+    status: str
+    reason: str | None
+    failure: Failure | None
+    # None if the run has no result, or the journal does not keep it. Otherwise it holds that one value.
+    result: tuple[Value] | None
+    # These three are as in an `Outcome`.
+    writes: list[Object]
+    open_writes: list[Object]
+    can_retry: bool
+    # What earlier retries were told of its writes.
+    stated_outcomes: list[retry.WriteOutcome]
+    ended_at: datetime | None
+    # It grows with each resume or retry that takes effect.
+    generation: int
+
+
+class Pruned(NamedTuple):
+    removed: list[Listed]
+    # Old enough, but with a write whose outcome is unknown.
+    kept: list[Listed]
 
 
 class Store:
@@ -46,13 +80,46 @@ class Store:
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         return self.folder / f"{run_id}.sqlite"
 
+    def _beside(self, run_id: str, suffix: str) -> Path:
+        return self.journal_path(run_id).with_suffix(suffix)
+
+    def trigger_state(self) -> Path:
+        """The project's ledger of accepted events. It makes sure that git ignores the file."""
+        ignore, pattern = self.project_root / ".touba/.gitignore", b"/triggers.sqlite*"
+        ignore.parent.mkdir(parents=True, exist_ok=True)
+        with ignore.open("a+b") as file:
+            file.seek(0)
+            if pattern not in (lines := file.read().splitlines()):
+                file.write(b"%s\n%s\n" % (b"" if lines else b"/.gitignore", pattern))
+        return ignore.with_name("triggers.sqlite")
+
+    def is_taken(self, run_id: str) -> bool:
+        path = self.journal_path(run_id)
+        return self.was_pruned(run_id) or (os.path.exists(path) and not never_began(path))
+
+    def was_pruned(self, run_id: str) -> bool:
+        """Whether a run with this id made a write, and its journal has been removed since."""
+        return os.path.exists(self._beside(run_id, _TAKEN))
+
     def lock(self, run_id: str) -> FileLock | None:
         """None if another process has it. The system frees it when its owner dies."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A full disk may have left it empty, and git would then take in the journals' raw values.
         if not (ignore := self.folder / ".gitignore").exists() or ignore.stat().st_size == 0:
             ignore.write_text("*\n")
-        lock = FileLock(self.journal_path(run_id).with_suffix(".lock"), blocking=False, thread_local=False)
+        return self._acquired(run_id, _LOCK_PATIENCE_SECONDS)
+
+    def is_held(self, run_id: str) -> bool:
+        """Whether some process, this one included, is running the run now."""
+        with suppress(OSError):
+            if self._beside(run_id, ".lock").exists():
+                if (lock := self._acquired(run_id, 0)) is None:
+                    return True
+                lock.release()
+        return False
+
+    def _acquired(self, run_id: str, seconds: float) -> FileLock | None:
+        lock = FileLock(self._beside(run_id, ".lock"), timeout=seconds, thread_local=False)
         try:
             lock.acquire()
         except Timeout:
@@ -61,41 +128,116 @@ class Store:
 
     def runs(self) -> list[Listed]:
         """The oldest comes first."""
-        return sorted(self._listed(), key=lambda run: run.started_at)
+        return _oldest_first(self._paths())
 
     def unfinished(self) -> list[Listed]:
-        return [run for run in self.runs() if not run.is_finished]
+        return [run for run in _oldest_first(filter(_is_unfinished, self._paths())) if not run.is_finished]
 
     def find(self, run_id: str) -> Listed | None:
         return _listed(self.journal_path(run_id))
 
-    def prune(self) -> None:
-        """A write whose outcome is unknown stays on record."""
-        if len(list(self.folder.glob("*.sqlite"))) <= 2 * MOST_FINISHED:
-            return
-        settled = [run for run in self.runs() if run.is_finished and not run.unknown_writes]
-        for run in settled[:-MOST_FINISHED]:
-            remove(self.folder / f"{run.run_id}.sqlite")
-            with suppress(OSError):
-                (self.folder / f"{run.run_id}.lock").unlink()
+    def _paths(self) -> Iterator[Path]:
+        return self.folder.glob("*.sqlite") if os.path.isdir(self.folder) else iter(())
 
-    def _listed(self) -> Iterator[Listed]:
-        paths = self.folder.glob("*.sqlite") if os.path.isdir(self.folder) else ()
-        return filter(None, map(_listed, paths))
+    def tidy_after(self, finished: Journal) -> None:
+        """Keeps down the number of finished journals that hold no write, approval or call to retry.
+
+        Each gets a marker file as it ends, so that the journals which stay never need to be opened.
+        """
+        if not _is_disposable(finished):
+            return
+        self._beside(finished.header.run_id, _DISPOSABLE).touch()
+        markers = list(self.folder.glob(f"*{_DISPOSABLE}"))
+        if len(markers) <= 2 * MOST_DISPOSABLE:
+            return
+        markers.sort(key=lambda marker: marker.stat().st_mtime_ns)
+        for marker in markers[:-MOST_DISPOSABLE]:
+            marker.unlink(missing_ok=True)
+            # The id may have gone to another run since, so the journal itself has the last word.
+            with suppress(JournalError, AdmissionError):
+                with closing(Journal.open(self.journal_path(marker.stem))) as journal:
+                    is_disposable = _is_disposable(journal)
+                if is_disposable and (run := self.find(marker.stem)):
+                    self._remove(run)
+
+    def prune(self, ended_before: datetime) -> Pruned:
+        """Removes the journals of finished runs, but none with a write whose outcome is unknown."""
+        old = [run for run in self.runs() if run.ended_at and run.ended_at <= ended_before]
+        removed = [run for run in old if not run.unknown_writes and self._remove(run)]
+        return Pruned(removed, [run for run in old if run.unknown_writes])
+
+    def _remove(self, run: Listed) -> bool:
+        """False if a retry has taken the run up since it was listed."""
+        if (lock := self._acquired(run.run_id, 0)) is None:
+            return False
+        try:
+            if self.find(run.run_id) != run:
+                return False
+            if run.writes:
+                # A new run under this id would reuse its effect ids, and a service would drop those writes.
+                self._beside(run.run_id, _TAKEN).touch()
+            remove(self.journal_path(run.run_id))
+            for suffix in (_DISPOSABLE, ".lock"):
+                self._beside(run.run_id, suffix).unlink(missing_ok=True)
+            return True
+        finally:
+            lock.release()
+
+
+def _is_disposable(journal: Journal) -> bool:
+    progress = journal.progress
+    if progress.status != "finished" or progress.ending is None:
+        return False
+    is_of_consequence = progress.counts.get("effects") or progress.counts.get("approvals")
+    return is_rehearsal(journal.header.run_id) or not (is_of_consequence or progress.ending["can_retry"])
+
+
+def _is_unfinished(path: Path) -> bool:
+    try:
+        return summary(path)[1].status != "finished"
+    except JournalError:
+        return False
+
+
+def _oldest_first(paths: Iterator[Path]) -> list[Listed]:
+    return sorted(filter(None, map(_listed, paths)), key=lambda run: run.started_at)
 
 
 def _listed(path: Path) -> Listed | None:
     try:
-        header, progress = summary(path)
-    except JournalError:
+        with closing(Journal.open(path)) as journal:
+            return described(journal)
+    except (JournalError, OSError, KeyError, TypeError, ValueError, AttributeError):
         return None
+
+
+def described(journal: Journal) -> Listed:
+    header, progress, ending = journal.header, journal.progress, retry.ending_of(journal)
+    event = journal.records.get(("", 1), {}) if header.event else {}
+    waits = [Wait(**wait) for wait in progress.waits]
+    status = "waiting" if waits else progress.status
+    can_retry = ending["can_retry"] if ending else False
     return Listed(
         header.run_id,
         header.entry_ref,
         Path(header.origin) if header.origin else None,
         header.started_at,
         progress.status == "finished",
-        [Wait(**wait) for wait in progress.waits],
+        waits,
         progress.options,
         list(progress.unknown_writes.values()),
+        inputs=(event.get("value") or event.get("begun") or {}).get("arguments", header.inputs),
+        messages=journal.messages,
+        status=ending["status"] if ending else status,
+        reason=ending["reason"] if ending else pending_reason(waits) if waits else None,
+        failure=Failure(*ending["failure"]) if ending and ending["failure"] else None,
+        result=(ending["result"],) if ending and "result" in ending else None,
+        writes=journal.writes(),
+        open_writes=retry.open_writes(journal) if can_retry or not ending else [],
+        can_retry=can_retry,
+        stated_outcomes=[
+            retry.WriteOutcome(one["is_applied"], one["value"]) for one in progress.stated_outcomes
+        ],
+        ended_at=datetime.fromisoformat(ending["at"]).astimezone(UTC) if ending else None,
+        generation=progress.generation,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from touba_core.air.digest import digest
 from touba_core.manifest.model import Binding
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.branch import Operation
+from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
 from touba_core.runtime.codes import Authority, Business, Handler
 from touba_core.runtime.endings import RunError
 from touba_core.runtime.frame import Frame
@@ -18,10 +20,10 @@ from touba_core.runtime.people import waiting
 from touba_core.runtime.schemas import TEXT, Schemas, closed, just
 from touba_core.runtime.tools import replies
 from touba_core.runtime.tools.constraints import check_constraints
-from touba_core.runtime.tools.effects import Effect, earlier_entry, entry_facts, unknown_outcome
+from touba_core.runtime.tools.effects import Effect, check_resend, earlier_entry, entry_facts, unknown_outcome
 from touba_core.runtime.tools.memory_metadata import observe_metadata
 from touba_core.runtime.tools.policies import merged_policy
-from touba_core.runtime.tools.process import NotStarted, handler_output
+from touba_core.runtime.tools.process import NotStarted, handler_output, is_handler_running
 from touba_core.runtime.tools.requests import handler_folder, request_line
 from touba_core.runtime.tools.rights import Rights, no_manifest
 from touba_core.runtime.values import Object, Value, without_none
@@ -55,15 +57,27 @@ class Dispatch:
         is_write = self._rights.binding and self._rights.binding.effect_contract.kind == "external_write"
         self._frame.is_silent = bool(operation.begun and operation.begun.get("is_played"))
         with self._refusals_traced():
-            if earlier and not (is_write and earlier["retry_mode"] == "idempotency_key"):
-                raise unknown_outcome(earlier, "the run's process died while it was under way")
+            if earlier and (stated := (operation.begun or {}).get("stated")):
+                return self._stated_result(operation, earlier, stated["value"])
+            if earlier:
+                check_resend(earlier, self._rights.binding)
             resources = self._admit()
             if self._run.options.rehearse:
                 return await self._rehearse(operation, is_write=bool(is_write))
             async with frame.branch.turn_to_dispatch(self._rights.accesses):
+                await self._outlast_earlier_handler(operation)
                 check_time(frame, self._tool.id)
                 assert self._rights.binding is not None
                 return await self._start(operation, self._rights.binding, resources)
+
+    async def _outlast_earlier_handler(self, operation: Operation) -> None:
+        """A write is not sent again while the handler that a killed run left behind is still making it."""
+        if (handler := (operation.begun or {}).get("handler")) is None:
+            return
+        with self._run.clock.held():
+            while is_handler_running(handler):
+                self._run.notice_cancellation()
+                await asyncio.sleep(LOOK_EVERY_SECONDS)
 
     @contextmanager
     def _refusals_traced(self) -> Iterator[None]:
@@ -136,10 +150,10 @@ class Dispatch:
         self._started()
         try:
             environment = run.host.secrets.environment(self._rights.handles)
-            output = await handler_output(
-                binding, handler_folder(run.options, binding), line, environment, run.controls.on_handler
-            )
-            reply = replies.as_reply(replies.parsed(output))
+            folder, watch = handler_folder(run.options, binding), run.controls.on_handler
+            on_start = effect.started if effect else None
+            output = await handler_output(binding, folder, line, environment, watch, on_start=on_start)
+            reply = replies.as_reply(replies.parsed(output, run.host.secrets))
         except RunError as error:
             if effect and isinstance(error, NotStarted):
                 effect.never_started()
@@ -168,6 +182,16 @@ class Dispatch:
         reply = replies.as_reply(await waiting.played(frame, operation, wait))
         operation.note_write(may_be_made=is_write and reply["ok"])
         return self._result(reply)
+
+    def _stated_result(self, operation: Operation, entry: Object, value: Value) -> Value:
+        """The result that a person gave for a write which they found to be applied. No handler starts."""
+        self._phase = "journal_restore"
+        self._status("applied", effect_id=entry["effect_id"])
+        self._phase = "post_validation"
+        self._check_output(value)
+        operation.dispatching(is_write=True)
+        self._status("accepted", result_origin="journal")
+        return value
 
     def _result(self, reply: Object) -> Value:
         if not reply["ok"]:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
+from touba_core.base.strict_json import RepeatedKeyError
 from touba_core.manifest.fields import Closed
 from touba_core.runtime.codes import Handler
 from touba_core.runtime.endings import RunError
@@ -23,9 +24,12 @@ class Receipt(Closed):
     receipt_digest: Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")] | None = None
 
 
-def parsed(output: bytes) -> Value:
+def parsed(output: bytes, secrets: Secrets) -> Value:
     try:
         return read_json(output.decode())
+    except RepeatedKeyError as error:
+        message = f"The handler's output is ambiguous: {error.repeats[0].complaint(secrets.redacted)}."
+        raise RunError(Handler.ToolHandlerInvalidJson, message) from None
     except ValueError:
         message = "The handler's output is not one JSON value. A stray print is enough to spoil it."
         raise RunError(Handler.ToolHandlerInvalidJson, message) from None

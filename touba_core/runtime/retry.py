@@ -1,0 +1,199 @@
+"""Reopens the calls at which a run failed, so that a replay of its journal makes them again.
+
+Only the last operation of a branch is ever reopened. Everything before it stays on record, so no finished
+call is repeated, and a write keeps the entry and the effect id of its first dispatch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from touba_core.runtime.codes import Admission, Authority, Business, Handler
+from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.program import Program, output_of
+from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.state.journal import Journal, Place, write_in
+from touba_core.runtime.tools.process import is_handler_running
+from touba_core.runtime.trace import instant, now
+from touba_core.runtime.values import Object, Value
+
+# These depend only on the program and on what is already on record, so they would fail again.
+_PERMANENT = (
+    Authority.AgentDecisionProviderBudgetExceeded,
+    Authority.AgentProviderObservationsBudgetExceeded,
+    Authority.HumanApprovalStateLimitExceeded,
+    Business.AgentCapabilityDescriptionRequired,
+    Business.ToolInputSchemaInvalid,
+    Business.TriggerReplayRejected,
+)
+_IN_FLIGHT = (Handler.EffectOutcomeUnknown, Handler.EffectReconciliationRequired)
+
+
+class WriteOutcome(NamedTuple):
+    """What a person found out about a write whose handler gave no usable reply."""
+
+    is_applied: bool
+    # The result that the program goes on with, if the write was applied and the tool has an output type.
+    value: Value = None
+
+
+def needs_outcome(write: Object) -> bool:
+    """Whether a person must say what became of an open write, because sending it again is not safe."""
+    return bool(write["state"] == "applied" or write["retry_mode"] != "idempotency_key")
+
+
+def can_retry(journal: Journal) -> bool:
+    """Whether the run ended at a call that could succeed if it were made again."""
+    last = ("", journal.frontier.get("", 0))
+    record = journal.records.get(last, {})
+    if record.get("what") != "group" or "value" not in record:
+        return _failure_code(record) is not None
+    code = record["value"].get("ending", {}).get("code")
+    in_branches = {_failure_code(journal.records[place]) for place in _last_operations(journal)}
+    return code is not None and (code in in_branches or code in _IN_FLIGHT)
+
+
+def ending_of(journal: Journal) -> Object | None:
+    """How a finished run ended. A journal of version 1 did not store it, so there it is worked out."""
+    progress = journal.progress
+    if progress.status != "finished" or progress.ending:
+        return progress.ending
+    ended_at = instant(datetime.fromtimestamp(journal.path.stat().st_mtime, UTC))
+    last = journal.records.get(("", journal.frontier.get("", 0)), {})
+    ending = (
+        last["value"].get("ending") if last.get("what") == "group" and "value" in last else last.get("ending")
+    )
+    if not ending or "code" not in ending:
+        return {"status": "finished", "reason": None, "failure": None, "can_retry": False, "at": ended_at}
+    failure = [ending["code"], ending["message"], ending["at"]]
+    facts = {"failure": failure, "can_retry": can_retry(journal), "at": ended_at}
+    return {"status": "failure", "reason": ending["code"], **facts}
+
+
+def open_writes(journal: Journal) -> list[Object]:
+    """The writes that a retry must settle: each was made or may have been, and gave the program no result."""
+    return [write for write, _ in _open_writes(journal).values()]
+
+
+def handlers_at_work(journal: Journal) -> list[Object]:
+    """The handlers of open writes that have outlived the process which started them."""
+    begun = (journal.records[place]["begun"] for _, place in _open_writes(journal).values())
+    return [one["handler"] for one in begun if "handler" in one and is_handler_running(one["handler"])]
+
+
+def check_outcomes(
+    program: Program, journal: Journal, outcomes: Mapping[str, WriteOutcome], secrets: Secrets
+) -> None:
+    """Refuses an outcome that contradicts the journal, or whose value the tool could not have given."""
+    writes = _open_writes(journal)
+    for effect_id, outcome in outcomes.items():
+        if effect_id not in writes:
+            raise _invalid(f"`{secrets.redacted(effect_id)}` is not a write that this run left open.")
+        write, _ = writes[effect_id]
+        if not outcome.is_applied and write["state"] == "applied" and not write.get("is_stated"):
+            raise _invalid(f"The handler of `{write['tool_ref']}` confirmed that it made this write.")
+        if secrets.are_in(outcome.value):
+            raise _invalid("A secret's value is in the value of a write.")
+        output = output_of(program.callables[write["tool_ref"]])
+        if outcome.value is None or not output:
+            continue
+        if wrong := program.types.mismatch(outcome.value, output, "value"):
+            raise _invalid(f"The value does not fit `{write['tool_ref']}`: {wrong.sentence}")
+
+
+def check_values_given(program: Program, journal: Journal, outcomes: Mapping[str, WriteOutcome]) -> None:
+    """Refuses to go on from an applied write without the result that the program expects of it."""
+    for effect_id, (write, _) in _open_writes(journal).items():
+        outcome, tool = outcomes.get(effect_id), program.callables[write["tool_ref"]]
+        if outcome and outcome.is_applied and outcome.value is None and output_of(tool):
+            raise _invalid(f"The program goes on with the result of `{tool.id}`, so give that value too.")
+
+
+def reopen(journal: Journal, outcomes: Mapping[str, WriteOutcome]) -> None:
+    """Changes the journal in memory. The run's next commit stores it, so a refused retry changes nothing."""
+    progress, writes = journal.progress, _open_writes(journal)
+    if ending := ending_of(journal):
+        progress.retried.append(ending)
+    for place in _last_operations(journal):
+        record = journal.records[place]
+        if record["what"] == "group" and not _failure_code(record):
+            _reopen_group(journal, place)
+        elif _failure_code(record):
+            # A handler that hung must not use up the time that its retry needs.
+            progress.elapsed_ms = min(progress.elapsed_ms, record.get("started_ms", progress.elapsed_ms))
+            _reopen_call(journal, place)
+    for effect_id, outcome in outcomes.items():
+        _state_outcome(journal, writes[effect_id][1], outcome)
+    progress.status, progress.ending = "running", None
+
+
+def _invalid(message: str) -> AdmissionError:
+    return AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
+
+
+def _failure_code(record: Object) -> str | None:
+    """The code with which an operation failed, unless making it again is sure to fail too."""
+    code = record.get("ending", {}).get("code") or record.get("refused_with")
+    return None if record.get("what") == "check" or code in _PERMANENT else code
+
+
+def _last_operations(journal: Journal) -> list[Place]:
+    """The root's last operation and, if that is a group which has not joined, the last of each branch."""
+    last = ("", journal.frontier.get("", 0))
+    if (record := journal.records.get(last)) is None:
+        return []
+    if record["what"] != "group" or "results" in record.get("value", ()):
+        return [last]
+    number = sum(not branch and one["what"] == "group" for (branch, _), one in journal.records.items())
+    prefix = f"{journal.header.run_id}/parallel-{number}/"
+    branches = (place for place in journal.frontier.items() if place[0].startswith(prefix))
+    return [last, *filter(journal.records.__contains__, branches)]
+
+
+def _open_writes(journal: Journal) -> dict[str, tuple[Object, Place]]:
+    found = {}
+    for place in _last_operations(journal):
+        record = journal.records[place]
+        write = write_in(record)
+        if write and "value" not in record and ("ending" in record or "stated" not in record["begun"]):
+            found[write["effect_id"]] = write, place
+    return dict(sorted(found.items(), key=lambda item: item[1][0]["effect_index"]))
+
+
+def _without(facts: Object | None, key: str) -> Object | None:
+    return facts and {name: value for name, value in facts.items() if name != key}
+
+
+def _reopen_group(journal: Journal, place: Place) -> None:
+    """A group that a failure ended is entered again. One that a `stop` or a rejection ended is not."""
+    record = journal.records[place]
+    ending = record.get("value", {}).get("ending") or (record["begun"] or {}).get("ending", {})
+    if "code" in ending:
+        journal.stage(*place, {"what": "group", "begun": _without(record["begun"], "ending"), "writes": 0})
+
+
+def _reopen_call(journal: Journal, place: Place) -> None:
+    (branch, tick), record = place, journal.records[place]
+    admission = journal.records.get((branch, tick - 1), {})
+    if admission.get("what") == "admission" and "effect" not in (record["begun"] or {}):
+        # The binding that the tool lacked may come with an approval policy, so it is admitted again.
+        journal.rewind(branch, tick - 1)
+        journal.stage(branch, tick - 1, {"what": "admission", "begun": None, "writes": 0})
+    else:
+        begun = _without(record["begun"], "stated")
+        journal.stage(*place, {"what": record["what"], "begun": begun, "writes": record["writes"]})
+
+
+def _state_outcome(journal: Journal, place: Place, outcome: WriteOutcome) -> None:
+    record, progress = journal.records[place], journal.progress
+    state = "applied" if outcome.is_applied else "not_applied"
+    begun = record["begun"] | {"effect": record["begun"]["effect"] | {"state": state, "is_stated": True}}
+    if outcome.is_applied:
+        begun["stated"] = {"value": outcome.value}
+    progress.counts["writes"] += outcome.is_applied - record["writes"]
+    effect_id = begun["effect"]["effect_id"]
+    progress.unknown_writes.pop(effect_id, None)
+    progress.stated_outcomes.append({"effect_id": effect_id, **outcome._asdict(), "at": now()})
+    journal.stage(*place, {"what": "tool", "begun": begun, "writes": int(outcome.is_applied)})
