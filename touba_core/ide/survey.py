@@ -15,7 +15,7 @@ from touba_core.project.disk import Unreadable, is_json
 from touba_core.project.program import Report
 from touba_core.project.snapshot import Snapshot
 
-_SURVEYED = CHECKED | {"scenario"}
+_SURVEYED = CHECKED | {"scenario", "package"}
 
 
 class Survey(NamedTuple):

@@ -17,6 +17,9 @@ from touba_core.ide.diagnostics import diagnostics
         ("part.json", "fragment_schema_version", "BindingFragmentInvalid"),
         ("stores.json", "resource_bindings_schema_version", "ResourceBindingInvalid"),
         ("pay.scenario.json", "scenario_version", "ScenarioInvalid"),
+        ("touba.package.json", "package_version", "JsonKeyRepeated"),
+        ("app.air.json", "air_schema_version", "JsonKeyRepeated"),
+        ("run.json", "trace_protocol_version", "JsonKeyRepeated"),
     ],
 )
 def test_each_repeat_is_marked_and_leads_to_the_first(name, version, code):

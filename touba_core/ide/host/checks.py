@@ -25,10 +25,24 @@ from touba_core.project.snapshot import Snapshot
 
 def host_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
     file = host_file(snapshot, path)
-    if file is None or file.kind not in CHECKED:
+    if file is None:
         return []
+    if file.kind not in CHECKED:
+        return [file_report(file, problem) for problem in _repeated_keys(file.text)]
     subject = Subject(snapshot, file)
     return [report_of(subject, problem) for problem in problems(subject)]
+
+
+@lru_cache(maxsize=4)
+def _repeated_keys(text: str) -> list[Problem]:
+    """The only check of a file whose shape is for the loader or the runtime to judge."""
+    try:
+        plain.parse(text)
+    except plain.AmbiguousJsonError as error:
+        return error.problems(HostError.JsonKeyRepeated)
+    except plain.NotJsonError:
+        pass
+    return []
 
 
 def preparations(snapshot: Snapshot, path: Path) -> Iterator[Callable[[], object]]:
