@@ -13,7 +13,7 @@ from touba_core.base.printable import is_plain
 from touba_core.manifest.plain import members_at, string_at, strings_at
 from touba_core.manifest.problems import JsonPath, Problem
 
-_SCRIPT = re.compile(r"(?!-).*\.(py|[cm]?[jt]s|sh|rb|pl|php|lua)")
+SCRIPT = re.compile(r"(?!-).*\.(py|[cm]?[jt]s|sh|rb|pl|php|lua)")
 _INTERPRETER = re.compile(r"(python[\d.]*|py|uv|node|deno|bun|tsx|sh|bash|ruby|perl|php|lua)(\.exe)?")
 # After one of these, the code is not in a file, and the remaining arguments are its own.
 _NO_SCRIPT = ("-m", "-c", "-e", "--eval")
@@ -41,14 +41,14 @@ def handler_file(manifest: object, ref: str, folders: Sequence[Path]) -> Handler
 
     # A Windows path takes both kinds of slash.
     is_interpreter = bool(_INTERPRETER.fullmatch(PureWindowsPath(command).name))
-    if "/" in command and not is_interpreter and (_SCRIPT.fullmatch(command) or not os.path.isabs(command)):
+    if "/" in command and not is_interpreter and (SCRIPT.fullmatch(command) or not os.path.isabs(command)):
         return found((*at, "command"), command, is_certain=True)
     stays = True
     for path, argument in strings_at(manifest, *at, "args"):
         if argument in _NO_SCRIPT:
             break
         stays = stays and not argument.startswith(_MOVES)
-        if _SCRIPT.fullmatch(argument):
+        if SCRIPT.fullmatch(argument):
             return found(path, argument, is_interpreter and stays and "://" not in argument)
     return None
 

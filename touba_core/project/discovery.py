@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.project.disk import is_json
+from touba_core.project.disk import ENVIRONMENT_MARK, MOST_FOLDERS, is_json, is_searched
 from touba_core.project.layout import PROJECT_FILE, nearest_src
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.outline import Outline
 
 _HOST_FILE_DEPTH = 3
+# As in `../tests/scenarios`.
+_NEIGHBOURHOOD_DEPTH = 2
 
 
 class Found(NamedTuple):
@@ -31,6 +35,27 @@ def files_under(snapshot: Snapshot, folders: list[Path], suffix: str = ".tb") ->
         path for path in files.buffers if path.suffix == suffix and any(map(path.is_relative_to, folders))
     }
     return Found(sorted(paths, key=attrgetter("parts")), all(is_complete for _, is_complete in walks))
+
+
+def walk_once(root: Path, depth: int = MOST_FOLDERS) -> Iterator[Path]:
+    """The files of any kind in a folder and down to `depth` folders below it, nearest first.
+
+    Unlike `files_under` it caches nothing, so the server does not go on watching these folders.
+    """
+    folders = [(root, 0)] if root.is_absolute() else []
+    for folder, level in islice(folders, MOST_FOLDERS):
+        _, subfolders, names = next(os.walk(folder), ("", [], []))
+        if ENVIRONMENT_MARK not in names:
+            yield from (folder / name for name in sorted(names) if is_searched(name))
+            below = (folder / name for name in sorted(subfolders) if is_searched(name) and level < depth)
+            folders += ((path, level + 1) for path in below if not path.is_symlink())
+
+
+def neighbourhood(snapshot: Snapshot, source: Path) -> Iterator[Path]:
+    """The files beside a source's folder, if no project file or `src` says where its project ends."""
+    is_loose = not (snapshot.layout(source).project_root or nearest_src(source.parent))
+    if is_loose and (root := project_root(snapshot, source)):
+        yield from walk_once(root.parent, _NEIGHBOURHOOD_DEPTH)
 
 
 def project_root(snapshot: Snapshot, path: Path) -> Path | None:

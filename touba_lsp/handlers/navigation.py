@@ -26,9 +26,8 @@ def find_references(ls: ToubaServer, params: types.ReferenceParams) -> list[type
     if view is None:
         return None
     at, with_declaration = view.at(params.position), params.context.include_declaration
-    return [
-        view.location(span) for span in references(view.snapshot, at, with_declaration=with_declaration)
-    ] or None
+    spans = references(view.snapshot, at, ls.documents.folders, with_declaration=with_declaration)
+    return [view.location(span) for span in spans] or None
 
 
 def highlight(ls: ToubaServer, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight] | None:

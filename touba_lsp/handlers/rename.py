@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from touba_core.base.diagnostic import listing
 from touba_core.ide.edits import Change
 from touba_core.ide.host.files import host_file
+from touba_core.ide.navigation.search import Search
 from touba_core.ide.rename import rename as core_rename
-from touba_core.ide.rename.moves import follow_moves
+from touba_core.ide.rename.leftovers import leftovers
+from touba_core.ide.rename.moves import follow_moves, renamed_modules
 from touba_core.ide.rename.refusal import RenameError, shown
-from touba_core.ide.scenarios.files import scenarios_under
+from touba_core.ide.running.wording import as_message
+from touba_core.ide.scenarios.files import scenarios_around
 from touba_core.ide.scenarios.moves import path_edits
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
 from touba_lsp.documents import View, path_of
 from touba_lsp.edits import workspace_edit
 from touba_lsp.server import ToubaServer
+
+_MOST_PLACES_SHOWN = 12
 
 
 class _RefusedError(JsonRpcException):
@@ -50,7 +58,7 @@ def prepare_rename(
     if view is None:
         return None
     with _refusals_as_errors():
-        span, name = core_rename.prepare_rename(view.snapshot, view.at(params.position))
+        span, name = core_rename.prepare_rename(view.snapshot, view.at(params.position), ls.documents.folders)
     return types.PrepareRenamePlaceholder(view.range(span), name)
 
 
@@ -58,15 +66,45 @@ def rename(ls: ToubaServer, params: types.RenameParams) -> types.WorkspaceEdit |
     view = _fresh_view(ls, params.text_document)
     if view is None:
         return None
+    at, folders = view.at(params.position), ls.documents.folders
     with _refusals_as_errors():
-        change = core_rename.rename(view.snapshot, view.at(params.position), params.new_name)
+        change = core_rename.rename(view.snapshot, at, params.new_name, folders)
         edit = workspace_edit(ls, view, change)
         if edit is None:
             paths = ", ".join(shown(view.snapshot, path) for path in change.moved.values())
             raise RenameError(
                 f"The module's file must move to {paths}, and this editor lets no server move files."
             )
+    if change.edits:
+        _report_leftovers(ls, [core_rename.search_at(view.snapshot, at, folders)], change)
     return edit
+
+
+def _report_leftovers(ls: ToubaServer, searches: Iterable[Search], change: Change) -> None:
+    """Tells of the lines in the host's code that still have an old name. A long list goes to the log too."""
+    settings = ls.runs.settings
+    written = list(filter(None, (settings.deciders().get("provider"), settings.approval_host)))
+    names: list[str] = []
+    places: dict[str, None] = {}
+    for search in searches:
+        root = project_root(search.snapshot, search.target.home or search.origin)
+        found = leftovers(search, change, [root / path for path in written] if root else [])
+        if found:
+            names.append(search.target.name)
+        for path, line in found:
+            places[f"{os.path.relpath(path, root) if root else path}:{line}"] = None
+    if not places:
+        return
+    listed, hidden = ", ".join(islice(places, _MOST_PLACES_SHOWN)), len(places) - _MOST_PLACES_SHOWN
+    if hidden > 0:
+        listed += f", and {hidden} more that the server's log lists"
+        everything = f"These lines still have {listing(names)}: {', '.join(places)}"
+        ls.window_log_message(types.LogMessageParams(types.MessageType.Warning, as_message(everything)))
+    message = (
+        f"The rename leaves {listing(names)} at {listed}. "
+        "Check each line and change it by hand, or runs may fail or go another way."
+    )
+    ls.window_show_message(types.ShowMessageParams(types.MessageType.Warning, as_message(message)))
 
 
 def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types.WorkspaceEdit | None:
@@ -75,9 +113,14 @@ def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types
     moves = {_located(old): _located(new) for old, new in pairs if old.is_absolute() and new.is_absolute()}
     snapshot = ls.documents.snapshot
     roots = filter(None, (project_root(snapshot, old) for old in moves))
-    edits = list(path_edits(scenarios_under(snapshot, [*ls.documents.folders, *roots]), moves))
+    folders = [*ls.documents.folders, *roots]
+    scenarios = dict.fromkeys(file for old in moves for file in scenarios_around(snapshot, old, folders))
+    edits = list(path_edits(scenarios, moves))
     try:
-        edits += follow_moves(snapshot, moves).edits
+        change = follow_moves(snapshot, moves, ls.documents.folders)
+        edits += change.edits
+        renamed = renamed_modules(snapshot, moves, ls.documents.folders)
+        _report_leftovers(ls, (search for search, _ in renamed), change)
     except RenameError as refusal:
         # No editor shows an error from this request, and none stops the move for it.
         message = f"The module was not renamed with its file. {refusal}"

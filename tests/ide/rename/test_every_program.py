@@ -19,7 +19,7 @@ from touba_core.semantics.facts import Local
 from touba_core.syntax import tree
 
 # The only things that stand in the way of a fresh name in a valid program.
-FAIR_REFUSALS = re.compile("only because its parameter has the same name|package `")
+FAIR_REFUSALS = re.compile("only because its parameter has the same name|package `|becomes the text")
 
 
 def declared_names(module):

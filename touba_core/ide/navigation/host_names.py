@@ -30,15 +30,18 @@ class HostName(NamedTuple):
     home: Path | None = None
 
 
-def occurrences_in_json(snapshot: Snapshot, file: HostFile, target: Target) -> list[Occurrence]:
-    meaning = target.meaning
+def occurrences_in_json(
+    snapshot: Snapshot, file: HostFile, target: Target, scenario: Path | None = None
+) -> list[Occurrence]:
+    """For a manifest outside the project, the `scenario` that names it tells which program it is for."""
+    meaning, seen_from = target.meaning, scenario or file.path
     if isinstance(meaning, Ref | ModuleName):
         parts = (written.part_naming(meaning) for written in refs_in_json(file.text))
         spans = [FileSpan(file.path, *part) for part in parts if part]
-        if spans and target.home and target.home not in (m.path for m in homes(snapshot, file.path, meaning)):
+        if spans and target.home and target.home not in (m.path for m in homes(snapshot, seen_from, meaning)):
             return []
     else:
-        names = plain_names(snapshot, file, target.name)
+        names = plain_names(snapshot, file, target.name, seen_from)
         spans = [name.span for name in names if (name.meaning, name.home) == (meaning, target.home)]
     return [Occurrence(span, "json") for span in sorted(spans)]
 
@@ -60,12 +63,14 @@ def declared_in(module: Module, ref: Ref) -> Item | None:
     return item if item and item.symbol and item.symbol.ref.kind == ref.kind else None
 
 
-def plain_names(snapshot: Snapshot, file: HostFile, word: str) -> Iterator[HostName]:
+def plain_names(
+    snapshot: Snapshot, file: HostFile, word: str, seen_from: Path | None = None
+) -> Iterator[HostName]:
     """Where `word` is a parameter, a field, a member of an enum, a secret or a capability."""
     if word and file.kind == "scenario":
         yield from map(HostName._make, members_in(snapshot, file, word))
     if word and file.kind in ("manifest", "fragment", "secrets") and (root := file.root):
-        for name in _Reader(snapshot, file, word).names(root):
+        for name in _Reader(snapshot, file, word, seen_from or file.path).names(root):
             if file.text[name.span.start : name.span.end] == word:
                 yield name
 
@@ -80,9 +85,10 @@ def _elements(node: JsonNode | None) -> list[JsonNode]:
 
 
 class _Reader:
-    def __init__(self, snapshot: Snapshot, file: HostFile, word: str) -> None:
+    def __init__(self, snapshot: Snapshot, file: HostFile, word: str, seen_from: Path) -> None:
         self._snapshot = snapshot
         self._file = file
+        self._seen_from = seen_from
         # Finding a declaration takes a search of the project, so it is done only where this word stands.
         self._word = word
 
@@ -111,7 +117,7 @@ class _Reader:
 
     def _declarations(self, written: str, holder: JsonNode | None) -> Iterator[tuple[Program, Item]]:
         if holder and self._word in holder.written and (ref := Ref.parse(written)):
-            for module in homes(self._snapshot, self._file.path, ref):
+            for module in homes(self._snapshot, self._seen_from, ref):
                 if item := declared_in(module, ref):
                     yield self._snapshot.program(module.path), item
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,10 @@ from touba_core.ide.host.files import HostFile, host_file, host_files
 from touba_core.ide.navigation.host_names import occurrences_in_json
 from touba_core.ide.navigation.occurrences import occurrences_in_module
 from touba_core.ide.navigation.target import Occurrence, Target
+from touba_core.ide.scenarios.files import program_of, scenarios_around
 from touba_core.manifest.kinds import HAND_KEPT
 from touba_core.project.discovery import Found, project_root, project_sources
+from touba_core.project.disk import real_path
 from touba_core.project.module import Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
@@ -58,18 +60,24 @@ def whole_word(word: str) -> re.Pattern[str]:
 
 
 class Search:
-    def __init__(self, snapshot: Snapshot, origin: Path, target: Target) -> None:
-        """`origin` is the file that asks. It may lie in another project, if the target is in a package."""
+    def __init__(
+        self, snapshot: Snapshot, origin: Path, target: Target, folders: Sequence[Path] = ()
+    ) -> None:
+        """`origin` is the file that asks. It may lie in another project, if the target is in a package.
+
+        `folders` are the workspace's, where scenarios outside the project are looked for.
+        """
+        self.folders = folders
         self.snapshot = snapshot
         self.origin = origin
         self.target = target
-        self._starts = list(dict.fromkeys([origin, target.home or origin]))
+        self.starts = list(dict.fromkeys([origin, target.home or origin]))
 
     @cached_property
     def sources(self) -> Found:
         if self.target.is_confined and self.target.item:
             return Found([self.target.item.path], is_complete=True)
-        found = [project_sources(self.snapshot, start) for start in self._starts]
+        found = [project_sources(self.snapshot, start) for start in self.starts]
         paths = sorted({path for each in found for path in each.paths})
         return Found(paths, all(each.is_complete for each in found))
 
@@ -81,13 +89,41 @@ class Search:
                 yield checked(self.snapshot, path)
 
     @cached_property
+    def _inside(self) -> dict[Path, HostFile]:
+        return {file.path: file for start in self.starts for file in host_files(self.snapshot, start)}
+
+    @cached_property
+    def _outside(self) -> dict[HostFile, Path]:
+        """Scenarios elsewhere that play the target's module, and their manifests, each with its scenario."""
+        snapshot, home = self.snapshot, self.target.home
+        found: dict[HostFile, Path] = {}
+        for scenario in scenarios_around(snapshot, home, self.folders) if home else ():
+            named = scenario.path_at("manifest")
+            manifest = host_file(snapshot, real_path(named)) if named else None
+            files = [file for file in (scenario, manifest) if file and file.path not in self._inside]
+            played = scenario.path_at("program")
+            # Only a source of this project can load the target, and no other is worth checking.
+            if files and played and real_path(played) in self._source_paths:
+                program = program_of(snapshot, scenario)
+                if program and home and loads(program, home):
+                    found |= dict.fromkeys(files, scenario.path)
+        return found
+
+    @cached_property
+    def _source_paths(self) -> set[Path]:
+        return set(self.sources.paths)
+
+    @property
+    def all_host_files(self) -> list[HostFile]:
+        return [*self._inside.values(), *self._outside]
+
+    @cached_property
     def host_files(self) -> list[HostFile]:
         """The hand-kept ones that hold the name. AIR and traces would bury every other result."""
         if self.target.is_confined:
             return []
-        files = {file.path: file for start in self._starts for file in host_files(self.snapshot, start)}
         kinds = {*HAND_KEPT, "secrets"} if isinstance(self.target.meaning, Term) else HAND_KEPT
-        kept = [file for file in files.values() if file.kind in kinds]
+        kept = [file for file in self.all_host_files if file.kind in kinds]
         if (asking := host_file(self.snapshot, self.origin)) and asking not in kept:
             kept.append(asking)
         return [file for file in kept if self.target.name in file.text]
@@ -100,7 +136,7 @@ class Search:
             if target := self.seen_from(source):
                 found += occurrences_in_module(source.module, target)
         for file in self.host_files:
-            found += occurrences_in_json(self.snapshot, file, self.target)
+            found += occurrences_in_json(self.snapshot, file, self.target, self._outside.get(file))
         return found
 
     def seen_from(self, source: Checked) -> Target | None:

@@ -45,6 +45,10 @@ class Target(NamedTuple):
         return isinstance(self.meaning, Member) and self.meaning.owner.kind != "type"
 
     @property
+    def is_enum_member(self) -> bool:
+        return isinstance(self.meaning, Member) and not (self.is_parameter or self.is_field)
+
+    @property
     def is_field(self) -> bool:
         node = self.item and self.item.node
         return isinstance(self.meaning, Member) and isinstance(node, tree.RecordType)

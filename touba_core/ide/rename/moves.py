@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from touba_core.ide.edits import Change, Edit
@@ -16,13 +16,13 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import ModuleName
 
 
-def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path]) -> Change:
+def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequence[Path] = ()) -> Change:
     """Edits to make before the moves. Raises `RenameError` if a module cannot take the name of its new path.
 
     The files move whatever we say, so a line with an error is no reason to leave the other lines behind.
     """
     edits: list[Edit] = []
-    for search, name in _renamed_modules(snapshot, moves):
+    for search, name in renamed_modules(snapshot, moves, folders):
         ownership.check_declared_here(search)
         ownership.check_uses_are_ours(search)
         modules.check_module_name(search, name)
@@ -32,7 +32,10 @@ def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path]) -> Change:
     return Change(list(dict.fromkeys(edits)))
 
 
-def _renamed_modules(snapshot: Snapshot, moves: Mapping[Path, Path]) -> Iterator[tuple[Search, str]]:
+def renamed_modules(
+    snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequence[Path]
+) -> Iterator[tuple[Search, str]]:
+    """The search for each module whose name the moves change, with its new name."""
     for old, new in moves.items():
         for path in [old] if old.suffix == ".tb" else files_under(snapshot, [old]).paths:
             outline = snapshot.outline(path)
@@ -48,7 +51,7 @@ def _renamed_modules(snapshot: Snapshot, moves: Mapping[Path, Path]) -> Iterator
             # A dot in a folder's name must not pass for a step down, so it is made to fail the spelling.
             parts = moved.relative_to(root).with_suffix("").parts
             name = "/".join(parts) if any("." in part for part in parts) else ".".join(parts)
-            search = Search(snapshot, path, Target(ModuleName(outline.module), path))
+            search = Search(snapshot, path, Target(ModuleName(outline.module), path), folders)
             if name != outline.module and modules.is_tied_to_its_path(search, root, name):
                 yield search, name
 

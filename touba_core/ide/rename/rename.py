@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.places import FileOffset, FileSpan, Ref
@@ -11,6 +13,7 @@ from touba_core.ide.navigation.cursor import Pointed, module_target, pointed_at
 from touba_core.ide.navigation.search import Search
 from touba_core.ide.rename import modules, ownership, spelling
 from touba_core.ide.rename.hidden_uses import check_nothing_is_hidden
+from touba_core.ide.rename.member_texts import MemberTexts
 from touba_core.ide.rename.refusal import RenameError
 from touba_core.ide.rename.trial import Trial
 from touba_core.ide.scenarios.moves import path_edits
@@ -24,28 +27,35 @@ class Renamable(NamedTuple):
     name: str
 
 
-def prepare_rename(snapshot: Snapshot, at: FileOffset) -> Renamable:
+def prepare_rename(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> Renamable:
     """Raises `RenameError` if no new name would do, so that the author need not think of one."""
-    span, search = _prepared(snapshot, at)
+    span, search = _prepared(snapshot, at, folders)
     return Renamable(span, search.target.name)
 
 
-def rename(snapshot: Snapshot, at: FileOffset, name: str) -> Change:
-    """Raises `RenameError` unless the program would mean what it does now."""
-    _, search = _prepared(snapshot, at)
+def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path] = ()) -> Change:
+    """Raises `RenameError` unless the program would mean what it does now. `folders` are the workspace's."""
+    _, search = _prepared(snapshot, at, folders)
     if name == search.target.name:
         return Change()
     if isinstance(search.target.meaning, ModuleName):
         modules.check_module_name(search, name)
         moved = modules.move_for(search, name)
-        scenarios = (file for file in search.host_files if file.kind == "scenario")
+        scenarios = (file for file in search.all_host_files if file.kind == "scenario")
         change = Change([*edits_for(search, name), *path_edits(scenarios, moved)], moved=moved)
     else:
         spelling.check_spelling(search.target, name)
         spelling.check_not_taken(search, name)
         change = Change(edits_for(search, name))
     Trial(search, change, name).check()
+    if search.target.is_enum_member:
+        MemberTexts(search, name).check()
     return change
+
+
+def search_at(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> Search:
+    """The search for what a rename at this place changes."""
+    return _prepared(snapshot, at, folders)[1]
 
 
 def edits_for(search: Search, name: str) -> list[Edit]:
@@ -58,7 +68,7 @@ def edits_for(search: Search, name: str) -> list[Edit]:
     ]
 
 
-def _prepared(snapshot: Snapshot, at: FileOffset) -> tuple[FileSpan, Search]:
+def _prepared(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path]) -> tuple[FileSpan, Search]:
     pointed = pointed_at(snapshot, at)
     if pointed is None:
         raise RenameError("There is no name here, or it names nothing that is declared.")
@@ -70,7 +80,7 @@ def _prepared(snapshot: Snapshot, at: FileOffset) -> tuple[FileSpan, Search]:
             raise RenameError(f"`{meaning.text}` is a name that comes from outside the program.")
         case Term() | Type():
             raise RenameError(f"`{target.name}` is built into the language.")
-    search = Search(snapshot, at.path, target)
+    search = Search(snapshot, at.path, target, folders)
     ownership.check_declared_here(search)
     if not (target.home and any(found.role == "declaration" for found in search.occurrences)):
         raise RenameError(f"The declaration of `{target.name}` is not in this project.")

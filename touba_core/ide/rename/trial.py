@@ -6,13 +6,13 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
 
 from touba_core.base.codes import Error
 from touba_core.base.places import FileOffset, FileSpan, Member
 from touba_core.ide.edits import Change, applied, by_file
 from touba_core.ide.navigation.cursor import pointed_at
 from touba_core.ide.navigation.search import Search, checked
+from touba_core.ide.rename.links import Link, links_in
 from touba_core.ide.rename.refusal import RenameError, place
 from touba_core.ide.rename.spelling import noun_of
 from touba_core.project.program import Report
@@ -20,13 +20,6 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Local
 
 _CLASHES = (Error.DuplicateLocalBinding, Error.DuplicateResultBinding)
-
-
-class _Handover(NamedTuple):
-    """A local that a bare call or a fallback passes, only because a parameter has its name."""
-
-    call: FileSpan
-    local: FileSpan
 
 
 class Trial:
@@ -47,7 +40,7 @@ class Trial:
         errors = list(self._new_errors())
         self._refuse_errors(error for error in errors if error.code in (*_CLASHES, Error.AstError))
         self._check_meanings()
-        self._check_handovers()
+        self._check_links()
         if not self._settles_a_doubt():
             self._refuse_errors(errors)
 
@@ -89,7 +82,9 @@ class Trial:
         declared = next(span for span, role in renamed if role == "declaration")
         pointed = pointed_at(self._after, FileOffset(declared.path, declared.start))
         origin = self._moved.get(search.origin, search.origin)
-        occurrences = Search(self._after, origin, pointed.target).occurrences if pointed else []
+        occurrences = (
+            Search(self._after, origin, pointed.target, search.folders).occurrences if pointed else []
+        )
         found, expected = {one.span: one.role for one in occurrences if not one.is_prose}, dict(renamed)
         for span in sorted(expected.keys() - found.keys()):
             raise RenameError(
@@ -100,30 +95,43 @@ class Trial:
             gain = ", and give it the rights written there" if grants else ""
             raise RenameError(f"The `{name}` at {self._place(span)} would come to mean this {noun}{gain}.")
 
-    def _check_handovers(self) -> None:
+    def _check_links(self) -> None:
+        """The same values must pass by name to the same parameters."""
         search, target = self._search, self._search.target
-        if target.is_parameter and target.owner:
-            paths = [source.module.path for source in search.modules_with(target.owner.name)]
-        elif isinstance(target.meaning, Local):
-            paths = search.sources.paths
-        else:
+        if not (target.is_parameter or isinstance(target.meaning, Local)):
             return
-        before = {_Handover(*map(self._later, found)) for found in _handovers(self._before, paths)}
-        after = set(_handovers(self._after, paths))
-        for call, local in sorted(before - after):
-            passed = target.name if self._text(local) == self._name else self._text(local)
+        # A link can end or begin only for a value that has the old name or the new one.
+        sources = (source for word in (target.name, self._name) for source in search.modules_with(word))
+        paths = list(dict.fromkeys(source.module.path for source in sources))
+        before = {
+            (self._later(link.site), self._later(link.value.declared_at)): link
+            for link in _links(self._before, paths)
+        }
+        after = {(link.site, link.value.declared_at): link for link in _links(self._after, paths)}
+        # An agent passes all of a callee's arguments or none, so the link to tell of is the renamed one.
+        ended = sorted(
+            before.keys() - after.keys(), key=lambda at: (before[at].parameter.name != target.name, at)
+        )
+        for at in ended:
+            link, where = before[at], self._place(at[0])
+            callee, passed = link.callee.name, link.parameter.name
+            if link.agent:
+                raise RenameError(
+                    f"At {where}, when `{link.agent.name}` chooses `{callee}` without arguments, "
+                    f"`{passed}` is passed only because its parameter has the same name, and the rename "
+                    "would end that. Change both names by hand."
+                )
             raise RenameError(
-                f"At {self._place(call)}, `{self._text(call)}` is given `{passed}` only because its "
-                "parameter has the same name, and the rename would end that."
+                f"At {where}, `{callee}` is given `{passed}` only because its parameter has the same name, "
+                "and the rename would end that."
             )
-        for call, _ in sorted(after - before):
+        for at in sorted(after.keys() - before.keys()):
+            link, where = after[at], self._place(at[0])
+            when = f" when `{link.agent.name}` gives it none" if link.agent else ""
             raise RenameError(
-                f"At {self._place(call)}, `{self._text(call)}` takes its arguments by name, "
+                f"At {where}, `{link.callee.name}` takes its arguments by name{when}, "
                 f"so it would start to receive `{self._name}`."
             )
-
-    def _text(self, later: FileSpan) -> str:
-        return self._after.source(later.path).text[later.start : later.end]
 
 
 def _errors(snapshot: Snapshot, path: Path) -> Iterator[Report]:
@@ -135,8 +143,5 @@ def _identity(snapshot: Snapshot, error: Report) -> tuple[int, object]:
     return snapshot.source(error.span.path).line_at(error.span.start)[0], error.code
 
 
-def _handovers(snapshot: Snapshot, paths: list[Path]) -> Iterator[_Handover]:
-    for path in paths:
-        for item in checked(snapshot, path).module.items():
-            for call, passed in item.facts.handed_over.items() if item.facts else ():
-                yield from (_Handover(item.span(call), item.span(local.name)) for local in passed)
+def _links(snapshot: Snapshot, paths: list[Path]) -> Iterator[Link]:
+    return links_in(checked(snapshot, path) for path in paths)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from touba_core.ide.host.files import HostFile, host_file
 from touba_core.manifest.kinds import SCENARIO_SUFFIX
-from touba_core.project.discovery import files_under
+from touba_core.project.discovery import files_under, neighbourhood
+from touba_core.project.disk import real_path
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 
@@ -19,6 +21,15 @@ def scenario_file(snapshot: Snapshot, path: Path) -> HostFile | None:
 def scenarios_under(snapshot: Snapshot, folders: list[Path]) -> list[HostFile]:
     paths = files_under(snapshot, folders, ".json").paths
     return [file for path in paths if (file := scenario_file(snapshot, path))]
+
+
+def scenarios_around(snapshot: Snapshot, source: Path, folders: Sequence[Path]) -> list[HostFile]:
+    """Those that may name a source from outside its project: in the workspace's folders, nearby, or open."""
+    nearby = (
+        real_path(path) for path in neighbourhood(snapshot, source) if path.name.endswith(SCENARIO_SUFFIX)
+    )
+    paths = [*files_under(snapshot, list(folders), ".json").paths, *nearby, *snapshot.files.buffers]
+    return [file for path in dict.fromkeys(paths) if (file := scenario_file(snapshot, path))]
 
 
 def program_of(snapshot: Snapshot, file: HostFile) -> Program | None:

@@ -1,0 +1,208 @@
+"""Finds where the host's code still has the old name after a rename.
+
+Handlers, providers and approval hosts know refs, parameters, fields and members as plain strings. We cannot
+tell what each such string is for, and the editor does not show us those files' unsaved text, so we report the
+lines and edit none.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.base.places import Member, Ref
+from touba_core.ide.edits import Change, by_file, edited_text
+from touba_core.ide.host.files import HostFile
+from touba_core.ide.host.refs import declaration_of
+from touba_core.ide.navigation.search import Search, text_of
+from touba_core.ide.rename.member_texts import MemberTexts
+from touba_core.ide.scenarios.names import members_in
+from touba_core.manifest import plain
+from touba_core.manifest.handlers import SCRIPT, handler_file
+from touba_core.manifest.kinds import json_kind
+from touba_core.project.discovery import neighbourhood, project_root, walk_once
+from touba_core.project.disk import Entry, real_path
+from touba_core.project.program import Program
+from touba_core.semantics.facts import ModuleName
+from touba_core.semantics.symbols import Symbol
+from touba_core.syntax import tree
+
+# What a provider or an approval host exports.
+_PLUGIN = re.compile(
+    r"\b(decide|decide_agent_capability|decideAgentCapability|attest_human_approval|attestHumanApproval)\b"
+)
+_OTHER_TOOLS_JSON = re.compile(r"(package|package-lock|[tj]sconfig.*)\.json")
+_COMMENT = re.compile(r"\s*(#|//)")
+_QUOTES = "\"'"
+# In bytes. A larger file is a bundle or data.
+_LARGEST = 1024 * 1024
+
+
+class Leftover(NamedTuple):
+    path: Path
+    # Counted from 1.
+    line: int
+
+
+def leftovers(search: Search, change: Change, plugins: Iterable[Path] = ()) -> list[Leftover]:
+    """`plugins` are the provider and the approval host that the editor's settings name."""
+    # A member that becomes text can reach any handler, and stand in what a scenario expects.
+    is_text = search.target.is_enum_member and MemberTexts(search, search.target.name).exist
+    found = list(_HostCode(search, plugins, is_text).leftovers())
+    edits, target = by_file(change.edits), search.target
+    for file in (file for file in search.host_files if file.kind == "scenario"):
+        if is_text:
+            text = edited_text(search.snapshot.source(file.path), edits.get(file.path, ()))
+            found += _lines_with(_word(target.name), file.path, text)
+        elif target.is_field or target.is_enum_member:
+            found += _of_unknown_type(search, file)
+    return sorted(set(found))
+
+
+def _of_unknown_type(search: Search, scenario: HostFile) -> Iterator[Leftover]:
+    """An approval's context and a request's payload may have a type that we cannot tell."""
+    snapshot, name = search.snapshot, search.target.name
+    known = {span.start - 1 for span, _, _ in members_in(snapshot, scenario, name)}
+    for string in scenario.root.strings() if scenario.root else ():
+        holder = string.parent if string.string == name and string.start not in known else None
+        while holder and not (holder.key and holder.key.string in ("context", "payload")):
+            holder = holder.parent
+        if holder:
+            yield Leftover(scenario.path, snapshot.source(scenario.path).line_at(string.start)[0] + 1)
+
+
+def _word(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
+
+
+def _lines_with(pattern: re.Pattern[str], path: Path, text: str) -> Iterator[Leftover]:
+    for number, line in enumerate(re.split(r"\r\n?|\n", text) if pattern.search(text) else (), 1):
+        if pattern.search(line) and not _COMMENT.match(line):
+            yield Leftover(path, number)
+
+
+class _HostCode:
+    def __init__(self, search: Search, plugins: Iterable[Path], is_text: bool) -> None:
+        self._search = search
+        self._snapshot = search.snapshot
+        self._target = search.target
+        self._plugins = set(map(real_path, plugins))
+        self._is_text = is_text
+
+    def leftovers(self) -> Iterator[Leftover]:
+        if self._target.is_confined or not self._is_seen_outside():
+            return
+        for path in dict.fromkeys([*self._handlers, *self._plugins, *self._nearby()]):
+            text = self._text(path)
+            if self._target.name in text and (pattern := self._pattern(path, text)):
+                yield from _lines_with(pattern, path, text)
+
+    def _is_seen_outside(self) -> bool:
+        """The parameters of a function or a skill matter to a provider only if an agent may choose it."""
+        owner = self._target.owner
+        if not (self._target.is_parameter and owner and owner.kind in ("function", "skill")):
+            return True
+        return self._is_chosen_by_an_agent
+
+    @cached_property
+    def _is_chosen_by_an_agent(self) -> bool:
+        owner = self._target.owner
+        assert owner
+        return any(
+            site.role == "uses" and site.target == owner
+            for source in self._search.modules_with(owner.name)
+            for item in source.module.items()
+            if item.facts and isinstance(item.node, tree.Callable) and item.node.kind == "agent"
+            for site in item.facts.sites
+        )
+
+    def _pattern(self, path: Path, text: str) -> re.Pattern[str] | None:
+        """How this file would write the name. None if the name means nothing to it."""
+        meaning, name = self._target.meaning, re.escape(self._target.name)
+        if isinstance(meaning, ModuleName):
+            return re.compile(rf"(?<=[:{_QUOTES}]){name}(?:\.[A-Z]|(?![\w.]))")
+        if isinstance(meaning, Ref):
+            # The whole ref, or the name at the end of a ref that is put together or taken apart.
+            return re.compile(
+                rf"(?:(?<![\w.]){re.escape(meaning.module)}(?:\\?/|\.)|(?<![\w\\])/){name}(?!\w)"
+                rf"|(?<=[{_QUOTES}]){name}(?=[{_QUOTES}])"
+            )
+        if path in self._plugins or (path not in self._handlers and _PLUGIN.search(text)):
+            owner = self._target.owner
+            is_for_handlers_alone = owner and owner.kind == "tool" and not self._is_chosen_by_an_agent
+            return None if is_for_handlers_alone else _word(self._target.name)
+        if path in self._handlers:
+            return _word(self._target.name) if any(map(self._reaches, self._handlers[path])) else None
+        return re.compile(rf"[{_QUOTES}]{name}\\?[{_QUOTES}]")
+
+    def _reaches(self, tool: tuple[Path, Ref]) -> bool:
+        """Whether a tool's handler is sent the name, or sends it."""
+        (manifest, ref), meaning = tool, self._target.meaning
+        assert isinstance(meaning, Member)
+        if self._target.is_parameter or self._is_text:
+            return self._is_text or ref == meaning.owner
+        item = declaration_of(self._snapshot, manifest, ref)
+        if not (item and item.symbol):
+            return True
+        return meaning.owner in _types_under(self._snapshot.program(item.path), item.symbol)
+
+    @cached_property
+    def _handlers(self) -> dict[Path, list[tuple[Path, Ref]]]:
+        """Each handler's file, with the manifests that name it and the tools that it serves there."""
+        handlers: dict[Path, list[tuple[Path, Ref]]] = {}
+        for file in self._search.all_host_files:
+            manifest = plain.parse_or_none(file.text) if file.kind in ("manifest", "fragment") else None
+            for written in plain.members_at(manifest, "bindings"):
+                found = handler_file(manifest, written, [file.path.parent, *self._roots])
+                path = next((one for one in found.places if Entry(one).is_file), None) if found else None
+                if path and (ref := Ref.parse(written)):
+                    handlers.setdefault(real_path(path), []).append((file.path, ref))
+        return handlers
+
+    @cached_property
+    def _roots(self) -> list[Path]:
+        roots = (project_root(self._snapshot, start) for start in self._search.starts)
+        return list(dict.fromkeys(filter(None, roots)))
+
+    def _nearby(self) -> Iterator[Path]:
+        """Scripts, and JSON such as inputs and answers."""
+        paths = [path for root in self._roots for path in walk_once(root)]
+        if home := self._target.home:
+            # Beside a program that is in no project may lie unrelated code, so only the workspace's counts.
+            beside = (path for path in neighbourhood(self._snapshot, home) if SCRIPT.fullmatch(path.name))
+            paths += (path for path in beside if self._is_in_workspace(path))
+        for path in paths:
+            is_data = path.suffix == ".json" and not _OTHER_TOOLS_JSON.fullmatch(path.name)
+            if SCRIPT.fullmatch(path.name) or is_data:
+                yield real_path(path)
+
+    def _is_in_workspace(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self._search.folders))
+
+    def _text(self, path: Path) -> str:
+        """Empty for Touba's own JSON, which a rename edits or which is generated, and for a secret store."""
+        entry = Entry(path)
+        if path in self._snapshot.files.buffers:
+            text = text_of(self._snapshot, path)
+        elif entry.stamp and entry.stamp.size <= _LARGEST and isinstance(entry.text, str):
+            text = entry.text
+        else:
+            return ""
+        is_ours = path.suffix == ".json" and (json_kind(path.name, text) or '"store_version"' in text)
+        return "" if is_ours else text
+
+
+def _types_under(program: Program, tool: Symbol) -> set[Ref]:
+    """The records and enums in a tool's arguments and result, at any depth."""
+    found: set[Ref] = set()
+    pending = [tool.type, *(parameter.type for parameter in tool.parameters)]
+    while pending:
+        held = pending.pop()
+        if held and (ref := held.innermost) and ref not in found:
+            found.add(ref)
+            item = program.declaration(ref)
+            pending += (field.type for field in item.symbol.fields.values()) if item and item.symbol else ()
+    return found
