@@ -58,9 +58,10 @@ def test_the_most_tool_calls(case):
 
 
 def test_agents_multiply_by_their_steps_and_retries():
-    assert worst(running(call("Clerk", "a"))) == (64, 9, 9 * 17)
+    assert worst(running(call("Clerk", "a"))) == (64, 9, 9 * 17 * 5)
+    assert worst(running(call("Clerk", "a"), provider_retries=0)) == (64, 9, 9 * 17)
     assert worst(running(call("Clerk", "a"), max_agent_steps=2, provider_retries=1)) == (4, 3, 3 * 10)
-    assert worst(running(), "agent:app/Junior") == (8, 1, 17)
+    assert worst(running(), "agent:app/Junior") == (8, 1, 17 * 5)
 
 
 def test_the_lowest_budget_holds():
@@ -83,7 +84,11 @@ def test_any_budget_that_ends_a_recursion_bounds_the_others():
     assert worst(analysed(twice, limits={"max_steps": 50})) == (50, 0, 0)
     boss = agent("Clerk", "Pay Clerk", "strategy Run", "agent Clerk")
     assert worst(running(call("Clerk", "a"), before=boss)) == (None, None, None)
-    assert worst(running(call("Clerk", "a"), before=boss, limits={"max_agent_invocations": 5})) == (40, 5, 85)
+    assert worst(running(call("Clerk", "a"), before=boss, limits={"max_agent_invocations": 5})) == (
+        40,
+        5,
+        425,
+    )
     assert None not in worst(running(call("Clerk", "a"), before=boss, limits={"max_provider_calls": 5}))
 
 

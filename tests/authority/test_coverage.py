@@ -151,7 +151,7 @@ def test_a_trigger_holds_what_the_tools_in_its_reach_need():
         "capabilities": ["memory_write", "secret_read"],
         "secrets": ["BANK_KEY"],
         "memories": ["memory:app/Ledger"],
-        "worst_case": {"tool_calls": 8, "agent_invocations": 1, "provider_calls": 17},
+        "worst_case": {"tool_calls": 8, "agent_invocations": 1, "provider_calls": 85},
     }
     assert analysis.tools_behind("BANK_KEY") == analysis.tools_behind("memory:app/Ledger") == path[-1:]
     assert analysis.reach.sources_of(path[-1]) == path[-2::-1]

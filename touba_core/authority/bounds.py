@@ -64,7 +64,7 @@ class Measure:
     def _count(self, choices: int, opaque: tuple[str, ...] = ()) -> Count:
         options, counted = self._options, MEASURES[self._name]
         # A step may ask for a summary and then for the catalogue, and one request follows the last step.
-        requests = (2 * options.max_agent_steps + 1) * (options.provider_retries + 1)
+        requests = (2 * options.max_agent_steps + 1) * (options.most_provider_retries + 1)
         per_agent = 0 if counted else requests
         return Count(
             self._calls, self._repeats, counted=counted, per_agent=per_agent, choices=choices, opaque=opaque

@@ -12,7 +12,9 @@ from touba_core.runtime.options import Options
 
 def assumptions(options: Options) -> dict[str, int]:
     return {
-        key: getattr(options, key) for key in ("max_loop_iterations", "max_agent_steps", "provider_retries")
+        "max_loop_iterations": options.max_loop_iterations,
+        "max_agent_steps": options.max_agent_steps,
+        "provider_retries": options.most_provider_retries,
     }
 
 

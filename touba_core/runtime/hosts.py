@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
-from touba_core.runtime.values import Object
+from touba_core.runtime.codes import FailureCode
+from touba_core.runtime.endings import RunError
+from touba_core.runtime.values import Object, Value
 
 
 class DecisionProvider(Protocol):
@@ -26,6 +28,46 @@ class DecisionProvider(Protocol):
         A `RunError` keeps its code. Any other exception is `AgentDecisionProviderUnavailable`, and its text
         is never shown.
         """
+
+
+class ModelError(RunError):
+    """A request to a model failed. `retry` says whether and when another attempt can help."""
+
+    def __init__(
+        self,
+        code: FailureCode,
+        message: str,
+        *,
+        retry: Literal["never", "now", "later"],
+        retry_after: float | None,
+        **details: Any,
+    ) -> None:
+        super().__init__(code, message, **details)
+        self.retry = retry
+        # The seconds that the server asked us to wait.
+        self.retry_after = retry_after
+
+
+class InvalidReplyError(RunError):
+    """A model's reply that the model may be able to correct. The message tells it what is wrong."""
+
+    def __init__(self, code: FailureCode, message: str, reply: Value = None) -> None:
+        super().__init__(code, message)
+        # None if it could not be read. It goes back to the model, and into no trace or journal.
+        self.reply = reply
+
+
+@runtime_checkable
+class LanguageModel(DecisionProvider, Protocol):
+    """A provider that is retried by default, and can be asked to correct its reply."""
+
+    async def decide(
+        self, request: Object, schema: Object, invalid: InvalidReplyError | None = None
+    ) -> object:
+        """`invalid` is about its last reply to this request."""
+
+    def notice(self, request: Object, schema: Object) -> str | None:
+        """What to warn the user of before this request is sent. It gives each warning once."""
 
 
 class ApprovalHost(Protocol):

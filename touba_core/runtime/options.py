@@ -16,6 +16,9 @@ from touba_core.runtime.outcome import Wait
 from touba_core.runtime.stepping import Stepper
 from touba_core.runtime.values import Object
 
+# Of each request to a model, unless the options say otherwise. A provider module has none by default.
+DEFAULT_MODEL_RETRIES = 4
+
 
 class Options(BaseModel):
     """The journal keeps these, so that a resume needs none of them again. Paths are absolute."""
@@ -37,7 +40,8 @@ class Options(BaseModel):
     provider: Path | None = None
     model: str | None = None
     provider_timeout_ms: Positive = 120_000
-    provider_retries: Count = 0
+    # None leaves it to the kind of provider.
+    provider_retries: Count | None = None
     provider_initial_mode: Literal["summary", "capabilities"] | None = None
     provider_content_mode: Literal["inline", "opaque_refs"] = "inline"
     provider_metadata: dict[str, str] | None = None
@@ -60,7 +64,7 @@ class Options(BaseModel):
     @property
     def most_provider_retries(self) -> int:
         """What a worst case must assume, since it cannot know who will decide."""
-        return self.provider_retries
+        return DEFAULT_MODEL_RETRIES if self.provider_retries is None else self.provider_retries
 
 
 @dataclass

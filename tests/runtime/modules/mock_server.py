@@ -14,6 +14,28 @@ def deciding(**decision):
     return completion(json.dumps({"decision": decision}))
 
 
+def response(*messages):
+    """A reply of OpenAI's Responses API. Each message is its `phase` and its text."""
+    output = [
+        {
+            "id": f"msg_{number}",
+            "type": "message",
+            "role": "assistant",
+            "status": "completed",
+            "phase": phase,
+            "content": [{"type": "output_text", "text": text, "annotations": []}],
+        }
+        for number, (phase, text) in enumerate(messages)
+    ]
+    facts = {"id": "resp_1", "object": "response", "created_at": 1, "model": "tiny", "status": "completed"}
+    return 200, facts | {"output": output, "parallel_tool_calls": False, "tool_choice": "auto", "tools": []}
+
+
+def failing(status, message="No.", headers=None, **fields):
+    """An error as OpenAI and Anthropic write one."""
+    return status, {"error": {"message": message, **fields}}, "application/json", headers or {}
+
+
 def anthropic_message(text):
     """The library always asks Anthropic for a stream."""
     usage = {"input_tokens": 1, "output_tokens": 1}
@@ -34,7 +56,7 @@ class MockServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        # Each is a status and a body. None is never answered.
+        # Each is a status and a body, and may have a content type and headers. None is never answered.
         self.replies = []
         self.description = 404, {"error": {"message": "File Not Found", "type": "not_found_error"}}
         self.paths, self.bodies, self.keys = [], [], []
@@ -60,9 +82,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.rfile.read()
             self.server.client_has_left.set()
 
-    def _reply(self, status, body, content_type="application/json"):
+    def _reply(self, status, body, content_type="application/json", headers=None):
         self.send_response(status)
         self.send_header("Content-Type", content_type)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 

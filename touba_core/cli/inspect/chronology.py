@@ -26,6 +26,7 @@ _NOTABLE = {
     "tool_approval_authorized": "tool_ref",
     "agent_invocation_authorized": "agent_ref caller_ref",
     "agent_decision_recorded": "agent_ref action selected_ref decision_source",
+    "agent_decision_provider_retry_scheduled": "agent_ref reason delay_ms",
     "agent_step_limit_exceeded": "agent_ref max_agent_steps",
     "human_approval_requested": "approval_ref",
     "human_approval_checkpoint_loaded": "approval_ref",

@@ -7,21 +7,22 @@ import hashlib
 import time
 
 from touba_core.base.diagnostic import listing
+from touba_core.runtime.agents.corrections import check_reply
 from touba_core.runtime.agents.decisions import Decision, provider_decision
 from touba_core.runtime.agents.descriptors import description_quality
 from touba_core.runtime.agents.forms import decision_schema, sample_decisions
 from touba_core.runtime.agents.requests import MOST_OBSERVATION_BYTES, request_for
+from touba_core.runtime.agents.retries import Retries
 from touba_core.runtime.agents.state import AgentState, Mode
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
 from touba_core.runtime.codes import Authority, Business, Provider
 from touba_core.runtime.endings import RunError
-from touba_core.runtime.hosts import DecisionProvider
+from touba_core.runtime.hosts import DecisionProvider, InvalidReplyError, LanguageModel
 from touba_core.runtime.paying import charge, check_time
 from touba_core.runtime.people import waiting
 from touba_core.runtime.values import Object, Value, compact, taken_in, without_none
 
-_RETRIED = (Provider.AgentDecisionProviderUnavailable, Provider.AgentDecisionProviderTimeout)
 _DIGESTED = (
     *("protocol", "mode", "agent_ref", "step_index", "observation_count", "input_keys", "capability_refs"),
     *(
@@ -53,6 +54,10 @@ class _Asking:
             **(run.options.provider_metadata or {}),
         } or None
         self._digest = ""
+        self._model = provider if isinstance(provider, LanguageModel) else None
+        self._retries = Retries(run.options.provider_retries, is_model=self._model is not None)
+        # What was wrong with the model's last reply.
+        self._invalid: InvalidReplyError | None = None
 
     def _emit(self, kind: str, **facts: object) -> None:
         self._state.emit(
@@ -69,29 +74,47 @@ class _Asking:
             return list(await self._rehearse(operation, request))
         async with frame.branch.turn_to_dispatch():
             self._announce(request)
-            for attempt in range(options.provider_retries):
+            while True:
                 try:
-                    return list(await self._attempt(operation, request, attempt))
+                    return list(await self._attempt(operation, request))
                 except RunError as error:
-                    if error.code not in _RETRIED:
-                        raise
-                    if frame.branch.crew:
-                        frame.branch.crew.halt_if_ended()
-                    facts = {"next_provider_attempt": attempt + 1, "retry_limit": options.provider_retries}
-                    self._emit(
-                        "provider_retry_scheduled", provider_attempt=attempt, **facts, reason=error.code
-                    )
-            return list(await self._last_attempt(operation, request, options.provider_retries))
+                    await self._prepare_retry(error)
 
-    async def _last_attempt(self, operation: Operation, request: Object, retries: int) -> Decision:
+    async def _prepare_retry(self, error: RunError) -> None:
+        """Announces the next attempt and waits for it, or raises the failure that ends the request."""
+        run, retries, crew = self._run, self._retries, self._frame.branch.crew
+        delay = retries.schedule(error)
+        if crew:
+            crew.halt_if_ended()
+        if isinstance(error, InvalidReplyError):
+            self._invalid = error
+        limit = run.limits.get("max_provider_calls")
+        is_affordable = limit is None or run.progress.counts.get(limit.kind, 0) < limit.value
+        retries.attempt += 1
+        if self._model and not is_affordable:
+            self._refuse_over_budget(error)
+        facts: Object = {"next_provider_attempt": retries.attempt, "retry_limit": retries.limit}
+        if self._model:
+            facts |= {"delay_ms": round(delay * 1000), "notice": retries.notice(error, delay)}
+        self._emit(
+            "provider_retry_scheduled", provider_attempt=retries.attempt - 1, **facts, reason=error.code
+        )
+        deadline = time.monotonic() + delay
+        while (left := deadline - time.monotonic()) > 0:
+            await asyncio.sleep(min(left, LOOK_EVERY_SECONDS))
+            check_time(self._frame)
+            if crew:
+                crew.halt_if_ended()
+        if hold := run.controls.before_dispatch:
+            await hold()
+
+    def _refuse_over_budget(self, cause: RunError) -> None:
+        """Fails without waiting for an attempt that cannot be paid for, and says why one was needed."""
         try:
-            return await self._attempt(operation, request, retries)
+            self._charge()
         except RunError as error:
-            if not retries or error.code not in _RETRIED:
-                raise
-            facts = error.details | {"provider_cause_code": error.code, "retry_limit": retries}
-            message = f"The provider failed {retries + 1} times. {error.message}"
-            raise RunError(Authority.AgentDecisionProviderRetryLimitExceeded, message, **facts) from None
+            message = f"{error.message} The last attempt failed: {cause.message}"
+            raise RunError(error.code, message, **error.details) from None
 
     def _announce(self, request: Object) -> None:
         state, mode, model_input = self._state, self._mode, request["model_input"]
@@ -136,35 +159,54 @@ class _Asking:
         ).hexdigest()
         self._emit("requested", step_index=state.step, request_digest=self._digest, **facts)
 
-    def _begin_attempt(self, attempt: int) -> None:
-        check_time(self._frame)
+    def _charge(self) -> None:
+        attempt = self._retries.attempt
         charge(self._frame, "max_provider_calls", provider_mode=self._mode, provider_attempt=attempt)
+
+    def _begin_attempt(self, notice: str | None = None) -> None:
+        check_time(self._frame)
+        self._charge()
         facts = {"request_digest": self._digest, "request_digest_scope": "redacted_metadata"}
         self._emit(
             "provider_call_attempted",
-            provider_attempt=attempt,
+            provider_attempt=self._retries.attempt,
             timeout_ms=self._run.options.provider_timeout_ms,
             **facts,
+            notice=notice,
         )
 
-    async def _attempt(self, operation: Operation, request: Object, attempt: int) -> Decision:
-        self._begin_attempt(attempt)
+    async def _attempt(self, operation: Operation, request: Object) -> Decision:
+        attempt, schema = self._retries.attempt, decision_schema(self._state, self._mode)
+        self._begin_attempt(self._model.notice(request, schema) if self._model else None)
         operation.begin(attempt=attempt)
         operation.dispatching()
         try:
             if self._run.host.provider is None:
                 raise RunError(Provider.AgentDecisionProviderUnavailable, "The run no longer has a provider.")
-            return self._returned(await self._answer(self._run.host.provider, request), attempt)
+            answer = await self._answer(self._run.host.provider, request, schema)
+            if self._retries.may_correct:
+                check_reply(self._state, answer, self._mode)
+            return self._returned(answer, attempt)
         except RunError as error:
+            if isinstance(error, InvalidReplyError):
+                # The reply is about to be sent back, as text in which a number could spell a secret too.
+                self._vet([error.reply, compact(error.reply), error.message])
             error.details |= without_none(
                 provider_mode=self._mode, provider_attempt=attempt, provider_metadata=self._metadata
             )
             raise
 
-    async def _answer(self, provider: DecisionProvider, request: Object) -> object:
+    def _vet(self, answer: Value) -> None:
+        self._run.host.secrets.vet(answer, Authority.SecretValueInResult, "the provider's decision")
+
+    async def _answer(self, provider: DecisionProvider, request: Object, schema: Object) -> object:
         timeout = self._run.options.provider_timeout_ms
         deadline = time.monotonic() + timeout / 1000
-        deciding = asyncio.ensure_future(provider.decide(request, decision_schema(self._state, self._mode)))
+        deciding = asyncio.ensure_future(
+            self._model.decide(request, schema, self._invalid)
+            if self._model
+            else provider.decide(request, schema)
+        )
         try:
             while not (
                 await asyncio.wait([deciding], timeout=min(LOOK_EVERY_SECONDS, deadline - time.monotonic()))
@@ -196,7 +238,7 @@ class _Asking:
                 Provider.AgentDecisionProviderSchemaViolation, f"The decision is not valid: {error}."
             ) from None
         decision = provider_decision(value, self._mode)
-        self._run.host.secrets.vet(value, Authority.SecretValueInResult, "the provider's decision")
+        self._vet(value)
         self._emit("provider_returned", provider_attempt=attempt, **decision.facts(self._run.program))
         return decision
 
@@ -204,7 +246,7 @@ class _Asking:
         state, frame = self._state, self._frame
         if not operation.is_resumed:
             self._announce(request)
-            self._begin_attempt(0)
+            self._begin_attempt()
         samples = sample_decisions(state, self._mode)
         shown = ("responsibility", "inputs", "observations", "capability_refs", "mode", "step_index")
         context = {key: request[key] for key in shown} | {"choices": samples}

@@ -11,7 +11,7 @@ from touba_core.runtime.program import Program
 from touba_core.runtime.values import Object, Value, without_none
 
 SELECT = "select_capability"
-_ACTIONS = ("answer_directly", "request_capabilities", "request_human_review", "cannot_complete")
+OTHER_ACTIONS = ("answer_directly", "request_capabilities", "request_human_review", "cannot_complete")
 _ONLY_IN: dict[str, Mode] = {"request_human_review": "capabilities", "cannot_complete": "finalization"}
 
 
@@ -54,7 +54,7 @@ def provider_decision(answer: Value, mode: Mode) -> Decision:
         raise _violation("it is not an object")
     if any(not isinstance(answer.get(key, ""), str) for key in ("reason", "source")):
         raise _violation("`reason` and `source` must be strings")
-    action = answer["action"] if answer.get("action") in _ACTIONS else SELECT
+    action = answer["action"] if answer.get("action") in OTHER_ACTIONS else SELECT
     if _ONLY_IN.get(action, mode) != mode:
         raise _violation(f"`{action}` is allowed only in the mode `{_ONLY_IN[action]}`")
     decision = Decision(action, "decision_provider", answer.get("reason"))

@@ -17,7 +17,7 @@ from touba_core.runtime.values import Object, Value, kind_of
 async def run_selection(state: AgentState, decision: Decision) -> Value:
     frame = state.frame
     target = _allowed(state, decision)
-    arguments = _arguments(state, target, decision.arguments)
+    arguments = checked_arguments(state, target, decision.arguments)
     alike = [
         seen
         for seen in state.observations
@@ -82,7 +82,7 @@ def _allowed(state: AgentState, decision: Decision) -> Callable:
     raise RunError(Authority.AgentCapabilityNotAllowed, f"`{agent.name}` chose {what}.", **facts)
 
 
-def _arguments(state: AgentState, target: Callable, given: Value) -> Object:
+def checked_arguments(state: AgentState, target: Callable, given: Value) -> Object:
     """By name, and in the order of the parameters."""
     names, scope = [parameter.name for parameter in inputs_of(target)], state.frame.values
     code, subject = Business.AgentCapabilityArgumentsInvalid, f"The arguments do not fit `{target.name}`"

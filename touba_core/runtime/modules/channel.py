@@ -13,6 +13,7 @@ import asyncio
 import itertools
 from contextlib import suppress
 
+from touba_core.base.strict_json import RepeatedKeyError
 from touba_core.runtime.modules.faults import Fault, ModuleError, raised
 from touba_core.runtime.values import Value, compact, read_json
 
@@ -74,7 +75,10 @@ def _value(verb: bytes, payload: bytes) -> Value:
         raise ModuleError(Fault.PAYLOAD, "gave a value of more than 8 MiB")
     with suppress(ValueError):
         if verb == b"returned":
-            return read_json(payload)
+            try:
+                return read_json(payload)
+            except RepeatedKeyError:
+                raise ModuleError(Fault.PAYLOAD, "gave a value in which a key is given twice") from None
         if verb == b"raised":
             raise ModuleError(Fault.CALLBACK, raised(read_json(payload)))
     raise ModuleError(Fault.PAYLOAD, "gave a value that is not plain JSON")

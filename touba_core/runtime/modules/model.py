@@ -16,7 +16,7 @@ async def started_model(choice: str) -> AsyncIterator[DecisionProvider]:
     """`choice` is `provider:name`. The name may hold colons of its own."""
     provider, _, name = choice.partition(":")
     if not (provider.strip() and name.strip()):
-        raise refusal("A model is chosen as `provider:name`, such as `openai:gpt-5-mini`.")
+        raise refusal("A model is chosen as `provider:name`, such as `openai:gpt-6.1-terra`.")
     try:
         # The import takes seconds, in which an editor must go on answering.
         await asyncio.to_thread(importlib.import_module, "pydantic_ai.direct")

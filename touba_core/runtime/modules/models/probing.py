@@ -6,6 +6,7 @@ import asyncio
 
 from pydantic_ai.models import Model
 
+from touba_core.runtime.modules.models.notices import retirement
 from touba_core.runtime.modules.models.refusals import refusal
 
 _PROBE_SECONDS = 5
@@ -24,4 +25,5 @@ async def check_key_and_name(model: Model) -> None:
             variable = f"{model.system.upper()}_API_KEY"
             raise refusal(f"The model's server does not accept the key. Check `{variable}`.") from None
         if status == 404 and ("model_not_found" in said or f"model: {model.model_name}" in said):
-            raise refusal(f"The server has no model `{model.model_name}` for this key.") from None
+            message = f"The server has no model `{model.model_name}` for this key. {retirement(model) or ''}"
+            raise refusal(message.strip()) from None
