@@ -399,3 +399,18 @@ def test_a_secret_in_an_unreadable_reply_is_not_sent_back(bench, server):
     server.replies = [completion(f"It is {json.dumps(SECRET)}."), deciding(**DONE)]
     assert bench(REFUNDS).run(ASKED, model=OPENAI).value == GOOD
     assert "s3cr3t" not in json.dumps(server.bodies)
+
+
+@pytest.mark.parametrize(
+    "failures",
+    [[failing(529)] * 5, [deciding(**DONE | {"result": BAD})] * 3],
+    ids=["an outage", "bad replies"],
+)
+def test_a_run_whose_attempts_ran_out_goes_on_without_paying_again(bench, server, failures):
+    app, server.replies = (
+        bench(REFUNDS),
+        [deciding(**paying(GOOD)), *failures, failing(429), deciding(**DONE)],
+    )
+    failed = app.run(ASKED, model=OPENAI)
+    assert (failed.status, len(server.replies)) == ("failure", 2)
+    assert (app.retry(failed).value, app.started) == (GOOD, ["Pay"])
