@@ -264,7 +264,7 @@ def test_the_stricter_of_two_policies_holds_even_if_it_came_during_the_pause(ben
     assert (project.run(**PAY).reason, project.started) == ("ToolApprovalPolicyConflict", [])
 
 
-def test_an_answer_is_kept_but_a_decision_covers_one_occurrence(bench):
+def test_an_answer_and_a_decision_cover_one_occurrence(bench):
     project = bench(PROGRAM)
     asked = project.run(entry="Twice")
     assert asked.result["pending_interaction"] == {
@@ -276,14 +276,16 @@ def test_an_answer_is_kept_but_a_decision_covers_one_occurrence(bench):
         "SecretValueInUserInteraction",
     ]
     first = project.resume(asked, "Ada")
-    second = project.resume(first, "approved")
-    assert (second.reason, second.shown, second.waits[0].ref) == (
-        "human_approval_pending",
+    again = project.resume(first, "approved")
+    assert (again.reason, again.shown, again.waits[0].ref) == (
+        "user_input_pending",
         ["Ada"],
-        first.waits[0].ref,
+        asked.waits[0].ref,
     )
+    second = project.resume(again, "Bob")
+    assert second.waits[0].ref == first.waits[0].ref
     assert project.resume(first, "approved").reason == "UnknownWaitReference"
-    assert project.resume(second, "approved").shown == ["Ada"]
+    assert project.resume(second, "approved").shown == ["Bob"]
     assert not any(
         text in repr([asked.events, first.events]) for text in ("Your name?", "Ada", "literal context")
     )

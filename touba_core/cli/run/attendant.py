@@ -26,7 +26,9 @@ class Attendant:
         self._options = options
         self._sources = sources
         self._asks_all = is_attended() and flags.keys().isdisjoint({"--no-prompt", "--cancel-on-pause"})
-        self._asks_questions = self._asks_all or "--interactive-user-inputs" in flags
+        # This flag reads prepared answers too. Without it, a line typed before its question is dropped.
+        self._reads_lines_in_order = "--interactive-user-inputs" in flags
+        self._asks_questions = self._asks_all or self._reads_lines_in_order
         self._progress = Progress(is_rehearsal=options.rehearse, is_resumed=is_resumed)
         self._keyboard = Keyboard()
         self._is_left = False
@@ -50,7 +52,7 @@ class Attendant:
         ):
             return None
         with self._progress.held():
-            if wait.kind == "approval":
+            if wait.kind == "approval" or (wait.kind == "question" and not self._reads_lines_in_order):
                 self._keyboard.forget_typing()
             if self._asks_all:
                 say()

@@ -50,16 +50,19 @@ def _show_approval(context: Object) -> None:
     for key in ("prompt", "reason"):
         if context.get(key) is not None:
             show_value(key, context[key])
-    policy = context["policy"]
-    for demand in (
-        policy.get("role") and f"holds the role `{policy['role']}`",
-        _DISTINCT.get(policy.get("distinct_from")),
-        policy.get("exclude_signers") and f"is not excluded by the rule `{policy['exclude_signers']}`",
-    ):
+    for demand in dict.fromkeys([*_demands(context["policy"]), *_demands(context.get("later_policy", {}))]):
         if demand:
             say(("  policy: ", "faint"), f"the signer {demand}")
     if context["deadline_at"]:
         say(("  expires: ", "faint"), context["deadline_at"])
+
+
+def _demands(policy: Object) -> list[str | None]:
+    return [
+        policy.get("role") and f"holds the role `{policy['role']}`",
+        _DISTINCT.get(policy.get("distinct_from", "")),
+        policy.get("exclude_signers") and f"is not excluded by the rule `{policy['exclude_signers']}`",
+    ]
 
 
 def _show_call(context: Object) -> None:

@@ -1,37 +1,65 @@
-"""The answers that the host has brought to this segment."""
+"""The answers that the host has brought to this segment, and which wait each may reach."""
 
 from __future__ import annotations
 
 import asyncio
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.trace import now
 from touba_core.runtime.values import Object
 
+_WAIT_ID = re.compile(r"(?P<ref>.*?)(?::parallel:(?P<branch>.*):|#)(?P<tick>[0-9]{1,18})")
+
+
+class Occurrence(NamedTuple):
+    """The parts of a wait's id. The branch and the tick are its place in the journal."""
+
+    ref: str
+    branch: str
+    tick: int
+
+
+def occurrence_of(key: str) -> Occurrence | None:
+    """Splits a wait's id. It returns None for a plain ref, which names no one occurrence."""
+    found = _WAIT_ID.fullmatch(key)
+    return Occurrence(found["ref"], found["branch"] or "", int(found["tick"])) if found else None
+
 
 class Answers:
     def __init__(self, controls: Controls, earlier: list[Object]) -> None:
-        self._given: dict[str, Any] = {**controls.human_decisions, **controls.user_inputs, **controls.answers}
-        self._can_ask = controls.on_wait is not None
-        # Those that the last segment left, and those that this one has found no answer to.
+        # The waits that the last segment left, and those that this one has found no answer to.
         self.earlier = [Wait(**wait) for wait in earlier]
         self.earlier_ids = {wait.id for wait in self.earlier}
         self.open: list[Wait] = []
+        self._open_ids = {wait.ref: wait.id for wait in self.earlier}
+        # A user input by ref answers its `ask` each time that it is reached. Any other answer is used once.
+        self.standing = {key: text for key, text in controls.user_inputs.items() if not occurrence_of(key)}
+        by_id = {key: text for key, text in controls.user_inputs.items() if key not in self.standing}
+        single = {**controls.human_decisions, **by_id, **controls.answers}
+        self._single = {self.target_of(key): answer for key, answer in single.items()}
+        self._can_ask = controls.on_wait is not None
         self._unanswered = [wait for wait in self.earlier if not self._is_answered(wait)]
-        # An `ask` that is reached again gets the same answer.
-        self.remembered: dict[str, str] = {}
+        # An earlier segment took an approval without learning who gave it.
+        self.has_unknown_approver = False
         self.one_at_a_time = asyncio.Lock()
 
+    def target_of(self, key: str) -> str:
+        """Turns the ref of an open wait into its id, so that the answer cannot pass on to a later wait."""
+        return self._open_ids.get(key, key)
+
     def take(self, wait: Wait) -> tuple[Any] | None:
-        """An answer covers one occurrence."""
-        key = next((key for key in (wait.id, wait.ref) if key in self._given), None)
-        return None if key is None else (self._given.pop(key),)
+        """Returns the answer to a wait, if there is one, and uses it up unless it is a standing one."""
+        for key in (wait.id, wait.ref):
+            if key in self._single:
+                return (self._single.pop(key),)
+        return (self.standing[wait.ref],) if wait.ref in self.standing else None
 
     def _is_answered(self, wait: Wait) -> bool:
         is_late = wait.deadline is not None and wait.deadline <= now()
-        return self._can_ask or is_late or wait.id in self._given or wait.ref in self._given
+        return self._can_ask or is_late or wait.id in self._single or wait.ref in self.standing
 
     @property
     def answer_nothing(self) -> bool:

@@ -101,25 +101,56 @@ async def decided(frame: Frame, question: Callable[[], Question]) -> Object:
     """
 
     async def perform(operation: Operation) -> Object:
-        return await _Approval(frame, question()).perform(operation)
+        return await _Approval(frame, question(), operation).perform()
 
-    approval: Object = await frame.branch.recorded("approval", perform)
+    def ref() -> str:
+        # An agent's review has no node, and its question does not depend on the manifest.
+        return frame.graph.approval_ref(frame.node) if frame.graph and frame.node else question().ref
+
+    approval: Object = await waiting.recorded(frame, "approval", ref, perform)
     return approval
 
 
+def stricter(first: Object, second: Object) -> Object:
+    """Merges two policies into one that demands both. Of two roles or exclusion rules, it has the first."""
+    merged = second | first
+    if "timeout_ms" in first and "timeout_ms" in second:
+        merged["timeout_ms"] = min(first["timeout_ms"], second["timeout_ms"])
+    if "distinct_from" in second and merged["distinct_from"] != second["distinct_from"]:
+        merged["distinct_from"] = "initiator_and_previous"
+    return merged
+
+
 class _Approval:
-    def __init__(self, frame: Frame, question: Question) -> None:
+    def __init__(self, frame: Frame, question: Question, operation: Operation) -> None:
         self._frame = frame
         self._run = frame.run
         self._question = question
-        self._ref = question.ref
+        self._operation = operation
+        self._ref = waiting.wait_ref(frame, operation, question.ref)
+        # The manifest may have changed since the request was made. It can add demands, and remove none.
+        self._terms = terms = self._original_terms()
+        self._policy = stricter(terms["policy"], question.policy)
+        # A policy names one role and one exclusion rule, so a changed one makes a second policy to meet.
+        later = stricter(question.policy, terms["policy"])
+        self._later_policy = None if later == self._policy else later
+        self._is_attested = terms["needs_evidence"] or signers.must_be_attested(self._run, self._policy)
+
+    def _original_terms(self) -> Object:
+        """The policy with which the request was made, and whether its decision had to be attested."""
+        run, question, begun = self._run, self._question, self._operation.begun
+        terms = {"policy": question.policy, "needs_evidence": signers.must_be_attested(run, question.policy)}
+        if begun and "policy" not in begun:
+            # A version 1 record does not have them, and its wait does.
+            name = waiting.wait_id(self._frame, self._operation, question.ref)
+            begun = next((wait.context for wait in run.answers.earlier if wait.id == name), None)
+        return {key: begun[key] for key in terms} if begun else terms
 
     def _emit(self, kind: str, facts: Object) -> None:
         self._frame.emit_here(f"human_approval_{kind}", {"approval_ref": self._ref, **facts})
 
-    async def perform(self, operation: Operation) -> Object:
-        frame, question, run = self._frame, self._question, self._run
-        self._ref = waiting.wait_ref(frame, operation, question.ref)
+    async def perform(self) -> Object:
+        frame, question, run, operation = self._frame, self._question, self._run, self._operation
         is_own_node = frame.node is not None and frame.branch.crew is None
         if operation.is_resumed:
             kind = (
@@ -134,11 +165,11 @@ class _Approval:
             if is_own_node:
                 frame.announce_scope()
                 charge(frame, "max_steps")
-        request = self._request(operation)
+        request = self._request()
         is_announced = is_own_node or not operation.is_resumed
         if is_announced:
             self._emit("requested", question.facts)
-        wait = self._wait(operation, request)
+        wait = self._wait(request)
         found = run.answers.take(wait) if _is_late(request) else await waiting.answer_to(frame, wait)
         must_pause = found is None and not _is_late(request)
         if must_pause:
@@ -161,10 +192,13 @@ class _Approval:
             "external_tool_dispatches": self._run.progress.counts.get("calls", 0),
         }
 
-    def _request(self, operation: Operation) -> Object:
-        run, question = self._run, self._question
-        if "initiator" in question.policy.get("distinct_from", "") and run.progress.initiator is None:
-            message = "The signer must differ from the run's initiator, and no approval host names one."
+    def _request(self) -> Object:
+        run, question, operation, policy = self._run, self._question, self._operation, self._policy
+        if "initiator" in policy.get("distinct_from", "") and run.progress.initiator is None:
+            message = (
+                "The signer must differ from the run's initiator, and no approval host named one when the "
+                "run began."
+            )
             raise RunError(Authority.HumanApprovalInitiatorRequired, message)
         run.host.secrets.vet(
             question.context, Authority.SecretValueInCheckpoint, "what a reviewer would be shown"
@@ -173,21 +207,22 @@ class _Approval:
             raise RunError(
                 Authority.HumanApprovalStateLimitExceeded, f"A run has at most {MOST_APPROVALS} approvals."
             )
-        begun = operation.begun or operation.begin(created_at=now())
+        created_at = operation.begun["created_at"] if operation.begun else now()
+        operation.begin(created_at=created_at, ref=self._ref, **self._terms)
         # The author of a debugged rehearsal may look around for as long as it takes, and plays the expiry.
-        timeout = None if run.options.rehearse and run.controls.stepper else question.policy.get("timeout_ms")
-        deadline = timeout and datetime.fromisoformat(begun["created_at"]) + timedelta(milliseconds=timeout)
+        timeout = None if run.options.rehearse and run.controls.stepper else policy.get("timeout_ms")
+        deadline = timeout and datetime.fromisoformat(created_at) + timedelta(milliseconds=timeout)
         return {
             "request_id": f"human:{run.unique_id(self._frame.branch.id, operation.tick)}",
             "run_id": run.id,
             "approval_ref": self._ref,
-            "created_at": begun["created_at"],
+            "created_at": created_at,
             "deadline_at": deadline and instant(deadline),
-            "policy": question.policy,
+            "policy": policy,
             "review_context": question.context,
         }
 
-    def _wait(self, operation: Operation, request: Object) -> Wait:
+    def _wait(self, request: Object) -> Wait:
         word, texts = {"type": "string", "enum": list(signers.DECISIONS)}, {"type": "array", "items": TEXT}
         played = (
             {"subject_ref": TEXT, "roles": texts, "excluded_signers": texts}
@@ -198,16 +233,17 @@ class _Approval:
             "anyOf": [word, closed({"decision": word}, {"comment": TEXT, "evidence_ref": TEXT, **played})]
         }
         question, named = self._question, ("request_id", "policy", "deadline_at")
-        is_attested = signers.must_be_attested(self._run, question.policy) and not self._run.options.rehearse
+        is_attested = self._is_attested and not self._run.options.rehearse
         context = question.context | {key: request[key] for key in named} | {"needs_evidence": is_attested}
+        context |= without_none(later_policy=self._later_policy)
         sample = {"decision": "approved", "evidence_ref": ""} if is_attested else "approved"
         wait = waiting.new_wait(
-            self._frame, operation, "approval", question.ref, question.prompt, context, schema, sample
+            self._frame, self._operation, "approval", question.ref, question.prompt, context, schema, sample
         )
         return wait._replace(deadline=request["deadline_at"])
 
     async def _decide(self, request: Object, answer: object) -> Object:
-        run, policy = self._run, request["policy"]
+        run = self._run
         given = signers.read_decision(answer, is_played=run.options.rehearse)
         run.host.secrets.vet(answer, Authority.SecretValueInResult, "a decision")
         # A rehearsal cannot be expected to wait for days.
@@ -218,17 +254,27 @@ class _Approval:
         ):
             raise RunError(Authority.HumanApprovalNotExpired, "The approval's deadline has not been reached.")
         is_signed = given.decision in ("approved", "rejected") and not _is_late(request)
-        signer = await signers.signer_of(run, request, given) if is_signed else None
+        policies = [self._policy, self._later_policy] if self._later_policy else [self._policy]
+        attested = [
+            (
+                policy,
+                await signers.signer_of(
+                    run, request | {"policy": policy}, given, is_demanded=self._is_attested
+                ),
+            )
+            for policy in (policies if is_signed else [])
+        ]
         if _is_late(request):
-            given, signer = signers.Decision(decision="expired"), None
+            given, attested = signers.Decision(decision="expired"), []
+        signer = signers.checked_signer(run, attested)
         decision, accepted_at = given.decision, now()
         facts: Object = {"decision": decision, "request_id": request["request_id"]}
         if signer:
-            signers.check_signer(run, policy, signer)
             if decision == "approved" and signer.subject_ref not in run.progress.approvers:
                 run.progress.approvers.append(signer.subject_ref)
             facts["signer_ref"] = digest({"run_id": run.id, "subject_ref": signer.subject_ref})
-            facts |= {"attested_roles": [*filter(None, [policy.get("role")])], "accepted_at": accepted_at}
+            roles = {policy["role"] for policy in policies if "role" in policy}
+            facts |= {"attested_roles": sorted(roles, key=utf16), "accepted_at": accepted_at}
         self._emit("decided", facts)
         if decision != "approved":
             self._emit(decision, {"decision": decision})
@@ -249,7 +295,8 @@ class _Approval:
             "subject_ref": present(signer and signer.subject_ref),
             "attested_roles": sorted(set(signer.roles), key=utf16) if signer else [],
             "comment": present(given.comment),
-            "policy_digest": digest(policy),
+            # The dispatch compares it with the policy that is in force, all of which this decision has met.
+            "policy_digest": digest(self._question.policy),
         }
 
 

@@ -48,7 +48,6 @@ async def _text(frame: Frame, node: air.Node) -> str:
 
 async def _ask(frame: Frame, node: air.Node, prompt: str, facts: Object) -> None:
     run, ref = frame.run, facts["interaction_ref"]
-    remembered = {} if frame.branch.crew else run.answers.remembered
 
     async def perform(operation: Operation) -> str:
         wait = waiting.new_wait(frame, operation, "question", ref, prompt, None, TEXT, "")
@@ -60,8 +59,8 @@ async def _ask(frame: Frame, node: air.Node, prompt: str, facts: Object) -> None
             frame.emit_here(
                 "user_interaction_paused", asked | without_none(resume_target_ref=frame.next_node_id)
             )
-        operation.begin(is_asked=True)
-        found = (remembered[ref],) if ref in remembered else await waiting.answer_to(frame, wait)
+        operation.begin(ref=wait.ref, stands=wait.ref in run.answers.standing)
+        found = await waiting.answer_to(frame, wait)
         if found is None:
             waiting.cancel_if_told_not_to_pause(frame)
             frame.exit_scope("stopped")
@@ -73,5 +72,4 @@ async def _ask(frame: Frame, node: air.Node, prompt: str, facts: Object) -> None
         frame.emit_here("user_interaction_answered", answered | frame.parties)
         return answer
 
-    remembered[ref] = await frame.branch.recorded("question", perform)
-    frame.bind(node.result_binding, remembered[ref])
+    frame.bind(node.result_binding, await waiting.recorded(frame, "question", lambda: ref, perform))

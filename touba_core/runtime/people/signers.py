@@ -9,8 +9,9 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, ValidationError
 
 from touba_core.manifest.fields import Closed, matching
-from touba_core.runtime.codes import Authority, Business
+from touba_core.runtime.codes import Authority, Business, FailureCode
 from touba_core.runtime.endings import RunError
+from touba_core.runtime.hosts import ApprovalHost
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, taken_in
 
@@ -19,6 +20,18 @@ DECISIONS = ("approved", "rejected", "expired", "cancelled")
 PLAYED_INITIATOR = "initiator"
 
 Identity = Annotated[str, matching(r"(?!\s)[^\x00-\x1f\x7f-\x9f]{1,256}(?<!\s)", "This is no identity.")]
+
+
+class ResumeRefusal(RunError):
+    """A fault in what a resume was given. It is not the program's, so `on failure` does not catch it."""
+
+    def __init__(self, code: FailureCode, message: str) -> None:
+        super().__init__(code, message)
+        self.may_be_mended = True
+
+    @property
+    def may_be_handled(self) -> bool:
+        return False
 
 
 class Decision(Closed):
@@ -70,14 +83,20 @@ def read_decision(answer: object, *, is_played: bool) -> Decision:
 
 
 async def learn_initiator(run: Run) -> None:
+    """Asks the approval host who starts a new run. A host that comes during a pause cannot know who did."""
     progress, header, host = run.progress, run.journal.header, run.host.approvals
     if run.options.rehearse:
         progress.initiator = PLAYED_INITIATOR
     if host is None:
         return
     progress.has_had_approval_host = True
-    facts = {"run_id": run.id, "entry_ref": header.entry_ref, "inputs": header.inputs}
-    answer = await _from_host(run, host.initiator(None if run.custody.is_resumed else facts))
+    if not run.custody.is_resumed:
+        facts = {"run_id": run.id, "entry_ref": header.entry_ref, "inputs": header.inputs}
+        progress.initiator = await _named_initiator(run, host, facts)
+
+
+async def _named_initiator(run: Run, host: ApprovalHost, facts: Object | None) -> str | None:
+    answer = await _from_host(run, host.initiator(facts))
     try:
         initiator = _Initiator.model_validate({"ref": answer}).ref
     except ValidationError:
@@ -85,10 +104,15 @@ async def learn_initiator(run: Run) -> None:
             Authority.HumanApprovalAttestationInvalid, "The initiator is not a valid identity."
         ) from None
     run.host.secrets.vet(initiator, Authority.SecretValueInResult, "the initiator's identity")
-    if not run.custody.is_resumed:
-        progress.initiator = initiator
-    elif initiator not in (None, progress.initiator):
-        raise RunError(Authority.HumanApprovalIdentityMismatch, "The run was started by another initiator.")
+    return initiator
+
+
+async def _check_initiator(run: Run, host: ApprovalHost) -> None:
+    """Refuses a host that names another initiator: its names cannot be compared with those on record."""
+    known = run.progress.initiator
+    if run.custody.is_resumed and known and await _named_initiator(run, host, None) not in (None, known):
+        message = "The approval host names another initiator than the one who started the run."
+        raise ResumeRefusal(Authority.HumanApprovalIdentityMismatch, message)
 
 
 def must_be_attested(run: Run, policy: Object) -> bool:
@@ -99,10 +123,9 @@ def must_be_attested(run: Run, policy: Object) -> bool:
     return names_signer or remembers or run.progress.has_had_approval_host
 
 
-async def signer_of(run: Run, request: Object, decision: Decision) -> Signer | None:
+async def signer_of(run: Run, request: Object, decision: Decision, *, is_demanded: bool) -> Signer | None:
     """None where nothing asks who signed."""
     policy = request["policy"]
-    is_demanded = must_be_attested(run, policy)
     if isinstance(decision, PlayedDecision):
         if not (is_demanded or decision.subject_ref):
             return None
@@ -116,6 +139,8 @@ async def _attested(run: Run, request: Object, decision: Decision) -> Signer:
     if run.host.approvals is None:
         message = "This decision must be attested, and the run has no approval host."
         raise RunError(Authority.HumanApprovalAuthorityRequired, message)
+    if "distinct_from" in request["policy"]:
+        await _check_initiator(run, run.host.approvals)
     if not (decision.evidence_ref or "").strip():
         raise RunError(
             Authority.HumanApprovalEvidenceRequired, "The decision has no `evidence_ref` to attest."
@@ -152,13 +177,30 @@ async def _from_host(run: Run, reply: Awaitable[object]) -> object:
         raise RunError(Authority.HumanApprovalAuthorityUnavailable, f"The approval host {how}.") from None
 
 
-def check_signer(run: Run, policy: Object, signer: Signer) -> None:
+def checked_signer(run: Run, attested: list[tuple[Object, Signer | None]]) -> Signer | None:
+    """The one signer who meets each policy, from what was attested under each. None if nobody was named."""
+    signed = [(policy, signer) for policy, signer in attested if signer]
+    if not signed:
+        return None
+    if len({signer.subject_ref for _, signer in signed}) > 1:
+        message = "The approval host named two signers for one decision."
+        raise RunError(Authority.HumanApprovalAttestationInvalid, message)
+    for policy, signer in signed:
+        _check_signer(run, policy, signer)
+    return signed[0][1]._replace(roles=[role for _, signer in signed for role in signer.roles])
+
+
+def _check_signer(run: Run, policy: Object, signer: Signer) -> None:
     if (role := policy.get("role")) and role not in signer.roles:
         raise RunError(Authority.HumanApprovalRoleRequired, f"The signer does not hold the role `{role}`.")
     distinct, subject = policy.get("distinct_from", ""), signer.subject_ref
     for is_conflict, who in (
         ("initiator" in distinct and subject == run.progress.initiator, "started the run"),
         ("previous" in distinct and subject in run.progress.approvers, "has approved earlier in this run"),
+        (
+            "previous" in distinct and run.answers.has_unknown_approver,
+            "may have approved earlier in this run, when no policy asked who did",
+        ),
         ("exclude_signers" in policy and subject in signer.excluded, "is excluded by the policy's rule"),
     ):
         if is_conflict:

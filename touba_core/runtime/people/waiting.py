@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -12,12 +13,17 @@ from touba_core.runtime.codes import Provider
 from touba_core.runtime.endings import Ending, Paused, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.outcome import Wait, WaitKind
+from touba_core.runtime.people.references import refuse_answered_ref
 from touba_core.runtime.values import Object, Value, taken_in
 
 
 def wait_ref(frame: Frame, operation: Operation, ref: str) -> str:
     """In a branch, each occurrence has a ref of its own."""
     return f"{ref}:parallel:{frame.branch.id}:{operation.tick}" if frame.branch.crew else ref
+
+
+def wait_id(frame: Frame, operation: Operation, ref: str) -> str:
+    return wait_ref(frame, operation, ref) if frame.branch.crew else f"{ref}#{operation.tick}"
 
 
 def new_wait(
@@ -30,9 +36,25 @@ def new_wait(
     schema: Object,
     sample: Value,
 ) -> Wait:
-    ref = wait_ref(frame, operation, ref)
-    name = ref if frame.branch.crew else f"{ref}#{operation.tick}"
+    name, ref = wait_id(frame, operation, ref), wait_ref(frame, operation, ref)
     return Wait(name, kind, ref, prompt, context, schema, sample, frame.statement())
+
+
+async def recorded(
+    frame: Frame, kind: WaitKind, ref: Callable[[], str], perform: Callable[[Operation], Awaitable[Value]]
+) -> Value:
+    """Performs an approval or a question, or replays it from the journal.
+
+    A version 1 record has no ref, so only the replay can tell that an answer names a ref that was answered
+    before. The run is not live yet, so that refusal changes nothing either.
+    """
+    branch = frame.branch
+    try:
+        return await branch.recorded(kind, perform)
+    finally:
+        record = frame.run.journal.records.get((branch.id, branch.tick), {})
+        if not (branch.is_live or branch.crew or "ref" in (record.get("begun") or {})):
+            refuse_answered_ref(frame.run, ref(), record)
 
 
 async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
@@ -83,7 +105,7 @@ def paused(frame: Frame, wait: Wait) -> Paused:
 async def played(frame: Frame, operation: Operation, wait: Wait) -> Any:
     """The author's answer in a rehearsal. Like the dispatch that it stands for, it cannot be taken back."""
     if not operation.begun:
-        operation.begin(is_played=True)
+        operation.begin(is_played=True, ref=wait.ref)
     found = await answer_to(frame, wait)
     if found is None:
         cancel_if_told_not_to_pause(frame)
