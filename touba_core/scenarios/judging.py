@@ -20,6 +20,7 @@ from touba_core.scenarios.verdict import Mismatch, Verdict
 
 _MOST_MISMATCHES = 20
 _LONGEST_VALUE = 300
+_ANSWER_STOOD = "An `ask` that was reached again kept its first answer, since it has no reply for each visit."
 _ASKING = {
     "tools": "is called",
     "agents": "needs a decision",
@@ -29,12 +30,35 @@ _ASKING = {
 
 
 async def judge(stage: Stage, scenario: Object, cancellation: Cancellation | None = None) -> Verdict:
-    """The scenario is one that has been found valid."""
-    started, script = time.monotonic(), Script(scenario)
-    outcome, record = await play(stage, scenario, script.answer, cancellation or Cancellation())
-    mismatches = list(islice(_Judge(stage, scenario, script, outcome, record).all(), _MOST_MISMATCHES))
+    """Plays a valid scenario, and compares the run with what it expects.
+
+    An `ask` that is reached again takes a new reply. The format also lets one reply stand for each of its
+    visits, and nothing in a file says which is meant, so one that fails is played that way too.
+    """
+    started, cancellation = time.monotonic(), cancellation or Cancellation()
+
+    async def played(script: Script) -> tuple[list[Mismatch], Record]:
+        outcome, record = await play(stage, scenario, script.answer, cancellation)
+        return list(islice(_Judge(stage, scenario, script, outcome, record).all(), _MOST_MISMATCHES)), record
+
+    mismatches, record = await played(script := Script(scenario))
+    if mismatches and script.has_repeated_a_question and not cancellation.cause:
+        others, other_record = await played(standing := Script(scenario, answers_stand=True))
+        # Of two failures, the one to report is that of the reading which the file's answers fit.
+        fits_better = _lacks_an_answer(record) and not (
+            _lacks_an_answer(other_record) or standing.has_unused_answers
+        )
+        if not others or fits_better:
+            mismatches = [
+                one._replace(message=f"{one.message} {_ANSWER_STOOD}") for one in others[:1]
+            ] + others[1:]
+            record = other_record
     visits = [(node_id, role, count) for (node_id, role), count in record.visits.items()]
     return Verdict(mismatches, visits, time.monotonic() - started)
+
+
+def _lacks_an_answer(record: Record) -> bool:
+    return any(request.section == "questions" for request in record.unanswered)
 
 
 class _Judge:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from touba_core.base.places import REF_PATTERN
 from touba_core.runtime.outcome import Wait
+from touba_core.runtime.people.answers import occurrence_of
 from touba_core.runtime.values import Object, without_none
 
 SECTIONS = {"decision": "agents", "tool": "tools", "approval": "approvals", "question": "questions"}
-
-_PLACE = re.compile(r"(?::parallel:(?P<branch>.*):|#)(?P<tick>\d+)$")
 
 # A group's name and an item's index, for each `parallel` around a place. Outside any, it is empty.
 Route = tuple[str, ...]
@@ -47,15 +45,15 @@ def route_of(branch_id: str) -> Route:
 
 
 def request_of(wait: Wait) -> Request:
-    owner, place = REF_PATTERN.search(wait.ref), _PLACE.search(wait.id)
+    owner, place = REF_PATTERN.search(wait.ref), occurrence_of(wait.id)
     assert owner is not None
     assert place is not None
     return Request(
         SECTIONS[wait.kind],
         owner.group(),
         _facts(wait, owner[1]),
-        route_of(place["branch"] or ""),
-        int(place["tick"]),
+        route_of(place.branch),
+        place.tick,
         (wait.air_ref or {}).get("node_id"),
         wait.kind == "decision" and wait.context["mode"] != "summary",
         wait.kind == "tool" and wait.context["is_external_write"],

@@ -42,7 +42,12 @@ class Line:
 
 
 class Script:
-    def __init__(self, scenario: Object) -> None:
+    def __init__(self, scenario: Object, *, answers_stand: bool = False) -> None:
+        """With `answers_stand`, an `ask` outside `parallel` keeps its first answer at each later visit."""
+        self._answers_stand = answers_stand
+        # By the node of each `ask` outside `parallel`, the first answer that it got.
+        self._first_answers: dict[str | None, Value] = {}
+        self.has_repeated_a_question = False
         self.lines = {
             (section, ref): [Line((section, ref, index), reply) for index, reply in enumerate(replies)]
             for section in SECTIONS.values()
@@ -52,7 +57,23 @@ class Script:
         self.contested: dict[JsonPath, Request] = {}
 
     def answer(self, request: Request) -> Value:
-        """By the first reply that fits and is not spent. None pauses the run."""
+        """Returns the answer to a request. None pauses the run."""
+        if request.section != "questions" or request.route:
+            return self._next_answer(request)
+        if request.node_id in self._first_answers:
+            self.has_repeated_a_question = True
+            return self._first_answers[request.node_id] if self._answers_stand else self._next_answer(request)
+        answer = self._first_answers[request.node_id] = self._next_answer(request)
+        return answer
+
+    @property
+    def has_unused_answers(self) -> bool:
+        return any(
+            line.uses_owed for key, lines in self.lines.items() if key[0] == "questions" for line in lines
+        )
+
+    def _next_answer(self, request: Request) -> Value:
+        """Takes the first reply that fits and is not spent."""
         earlier: list[Line] = []
         for line in self.lines.get((request.section, request.ref), ()):
             if line.is_spent:
