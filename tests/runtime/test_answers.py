@@ -236,6 +236,27 @@ def test_an_answered_ref_cannot_ride_along_with_the_answer_to_another_wait(proje
     assert f"`{paused.waits[0].id}`" in refused.failure.message
 
 
+def test_a_retry_refuses_an_answered_ref_too(project):
+    decisions = {"human_decisions": {SIGN: "approved"}}
+    project.plan("Pay", "sys.exit(1)")
+    failed = project.run(entry="SignLoop", **decisions)
+    project.plan("Pay", "")
+    refused = project.retry(failed, **decisions)
+    assert (refused.reason, refused.can_retry, paid(project)) == (STALE, True, [5])
+    assert (project.retry(failed).waits[0].context["values"], paid(project)) == ({"value:cents": 7}, [5, 5])
+
+
+def test_a_retried_request_keeps_its_policy(project):
+    async def approve(wait):
+        return "approved"
+
+    guard(project, role="admin")
+    failed = project.run({"cents": 5}, entry="Pay", on_wait=approve)
+    del project.binding("Pay")["approval_policy"]
+    assert (project.retry(failed, on_wait=approve).reason, paid(project)) == (failed.reason, [])
+    assert project.retry(failed).waits[0].context["policy"] == {"role": "admin"}
+
+
 def test_a_ref_is_refused_for_a_call_that_was_played_before(project):
     reply = {"answers": {"tool:app/Pay": {"ok": True, "value": "played"}}}
     second = project.resume(project.run(entry="PayLoop", rehearse=True), **reply)

@@ -284,7 +284,8 @@ def test_an_answer_and_a_decision_cover_one_occurrence(bench):
     )
     second = project.resume(again, "Bob")
     assert second.waits[0].ref == first.waits[0].ref
-    assert project.resume(first, "approved").reason == "UnknownWaitReference"
+    code, message, _ = project.resume(first, "approved").failure
+    assert (code, message) == ("UnknownWaitReference", f"`{first.waits[0].id}` has been answered already.")
     assert project.resume(second, "approved").shown == ["Bob"]
     assert not any(
         text in repr([asked.events, first.events]) for text in ("Your name?", "Ada", "literal context")

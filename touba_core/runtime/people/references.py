@@ -58,17 +58,30 @@ def _check_keys(run: Run) -> None:
     for key in controls.answers:
         is_playable = run.options.rehearse and program.kind_of(key) in ("tool", "agent")
         if not (key in run.answers.earlier_ids or is_playable or key in questions or is_approval(key)):
-            raise unknown(Business.UnknownWaitReference, key, "is not something that this run waits for")
+            raise _not_open(run, key)
     for key, answer in (*controls.human_decisions.items(), *controls.user_inputs.items()):
         if (place := occurrence_of(key)) and key not in run.answers.earlier_ids:
-            record = run.journal.records.get((place.branch, place.tick), {})
+            record = _record_of(run, key)
             # The reference allows a branch's ref that is never reached, so only our own ids are held to this.
             if "value" not in record and not place.branch:
-                raise unknown(Business.UnknownWaitReference, key, "is not something that this run waits for")
+                raise _not_open(run, key)
             # A file of answers may grow from one resume to the next, so it may repeat what it has said.
             if "value" in record and not _repeats(answer, record):
                 message = f"{_quoted(run, key)} has had another answer, which cannot be taken back."
                 raise ResumeRefusal(Business.WaitAlreadyAnswered, message)
+
+
+def _record_of(run: Run, key: str) -> Object:
+    """The record of the approval or question that has this id. It is empty if there is none."""
+    place = occurrence_of(key)
+    record = run.journal.records.get((place.branch, place.tick), {}) if place else {}
+    return record if record.get("what") in ("approval", "question") else {}
+
+
+def _not_open(run: Run, key: str) -> RunError:
+    is_answered = "value" in _record_of(run, key)
+    complaint = "has been answered already" if is_answered else "is not something that this run waits for"
+    return RunError(Business.UnknownWaitReference, f"{_quoted(run, key)} {complaint}.")
 
 
 def _repeats(answer: object, record: Object) -> bool:
