@@ -63,6 +63,7 @@ class World:
         self._seed, self._trouble, self._chance = seed, trouble, random.Random(seed)
         # The tool, its argument and the effect's id; and the arguments of the approved calls of `Guarded`.
         self.calls, self.approved = [], set()
+        self._attempts = 0
 
     def _is_troubled(self, *content):
         return zlib.crc32(repr((self._seed, content)).encode()) % 100 < self._trouble
@@ -84,6 +85,16 @@ class World:
             del effect["attempt_index"]
             reply["effect_receipt"] = effect | {"outcome": "not_applied" if fails else "applied"}
         return json.dumps(reply).encode()
+
+    async def unreliable_output(self, binding, folder, line, secrets, watch, on_start):
+        """The first call fails, and then one in three. A write fails before it is made, or after."""
+        self._attempts += 1
+        if self._attempts > 1 and self._chance.random() > 1 / 3:
+            return await self.handler_output(binding, folder, line, secrets, watch, on_start)
+        if on_start and self._chance.random() < 0.5:
+            await self.handler_output(binding, folder, line, secrets, watch, on_start)
+        await self._a_while()
+        return b"The connection was lost."
 
     def has_written(self, name, n):
         return name in WRITERS and not self._is_troubled(name, n)

@@ -9,13 +9,14 @@ import stat
 from collections import Counter
 from contextlib import closing
 from itertools import count
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from tests.runtime.bench import WRITE, Bench
 from touba_core.runtime import runs
+from touba_core.runtime.retry import WriteOutcome, needs_outcome
+from touba_core.runtime.state import journal as journal_module
 from touba_core.runtime.state.journal import Journal
 
 PROGRAM = """
@@ -52,6 +53,12 @@ PROGRAM = """
             Pay
                 with n as 1
                 into paid
+    trigger Hook
+        on request POST "/"
+        runs strategy Run
+        limits
+            max_runs_per_day as 1
+            timeout_ms as 60000
     """
 RUN = SimpleNamespace(run_id="run-1", waits=[])
 FORK = multiprocessing.get_context("fork")
@@ -67,7 +74,7 @@ def paying(folder, mode):
     return project
 
 
-def killed_at(project, moment):
+def killed_at(project, moment, work=lambda project: project.run(run_id="run-1")):
     """Whether the run got so far. Two moments belong to each commit."""
 
     def run():
@@ -83,7 +90,7 @@ def killed_at(project, moment):
             die_if_due()
 
         Journal.commit = watched
-        project.run(run_id="run-1")
+        work(project)
 
     process = FORK.Process(target=run)
     process.start()
@@ -218,11 +225,88 @@ def test_a_journal_is_private_and_damage_to_it_is_noticed(tmp_path, damage, code
     assert project.resume(RUN).reason == "HumanApprovalCheckpointIntegrityMismatch"
 
 
-def test_a_journal_of_version_1_resumes(tmp_path):
-    """The fixture was written by that version, and must never be written again."""
+PAYS_ONCE_FOR_A_KEY = """
+paid = folder / f"paid {n}"
+key = request["effect"]["effect_id"] + "\\n"
+if not (has_key and paid.exists() and key in paid.read_text()):
+    with paid.open("a") as ledger:
+        ledger.write(key)
+reply["value"] = n * 10
+if n in (10, 101) and request["effect"]["attempt_index"] == 1:
+    sys.exit(1)
+"""
+
+
+def carry_on(project):
+    """Retries until the run ends, and says of each open write what the ledger shows."""
+    while (run := project.store.find("run-1")).status != "success":
+        amounts = {
+            write["effect_id"]: write["arguments"]["n"] for write in filter(needs_outcome, run.open_writes)
+        }
+        outcomes = {
+            effect_id: WriteOutcome(True, n * 10)
+            if (project.folder / f"paid {n}").exists()
+            else WriteOutcome(False)
+            for effect_id, n in amounts.items()
+        }
+        seen = project.retry(RUN, outcomes)
+        assert seen.reason in ("completed", "ToolHandlerNonZeroExit", "HumanApprovalCheckpointBusy")
+    return run
+
+
+@pytest.mark.parametrize("mode", ["none", "idempotency_key"])
+def test_a_retry_that_is_killed_at_any_commit_still_pays_each_once(tmp_path, mode):
+    for moment in count():
+        project = paying(tmp_path / str(moment), mode)
+        project.plan("Pay", f"has_key = {mode != 'none'}{PAYS_ONCE_FOR_A_KEY}")
+        assert project.run(run_id="run-1").can_retry
+        was_killed = killed_at(project, moment, carry_on)
+        run = carry_on(project)
+        ledger = {path.name: len(path.read_text().split()) for path in project.folder.glob("paid *")}
+        assert ledger == {"paid 10": 1, "paid 101": 1, "paid 102": 1}
+        assert (run.result, run.unknown_writes, project.started.count("Read")) == (
+            ([100, 1010, 1020],),
+            [],
+            1,
+        )
+        if not was_killed:
+            break
+    assert moment >= 20
+
+
+def test_a_resume_lets_an_orphaned_handler_end_before_it_sends_the_write_again(tmp_path):
+    project = paying(tmp_path, "idempotency_key")
+    project.plan(
+        "Pay",
+        "if request['effect']['attempt_index'] == 1:\n"
+        "    os.kill(os.getppid(), 9)\n"
+        "    while not (folder / 'go').exists(): time.sleep(0.005)\n"
+        "    time.sleep(0.3)\n"
+        "    (folder / 'ended').touch()\n"
+        "reply['value'] = int((folder / 'ended').exists())",
+    )
+    assert killed_at(project, None, lambda one: one.run({"n": 1}, entry="Pay", run_id="run-1"))
+    assert project.resume(RUN, on_event=lambda _: (tmp_path / "go").touch()).value == 1
+
+
+def test_a_kill_in_the_middle_of_the_first_commit_leaves_the_id_free(tmp_path):
+    def run(project):
+        journal_module.compact = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+        project.run(run_id="run-1")
+
     project = paying(tmp_path, "none")
-    project.store.folder.mkdir(parents=True)
-    with closing(sqlite3.connect(project.store.journal_path("rehearsal-1"))) as database:
-        database.executescript(Path(__file__).with_name("journal_v1.sql").read_text())
-    [paused] = project.store.unfinished()
-    assert project.resume(paused, {"ok": True, "value": 4}).value == [2, 3, 4]
+    assert killed_at(project, None, run)
+    assert project.store.journal_path("run-1").exists()
+    assert "Start it again" in project.resume(RUN).failure.message
+    assert project.run(run_id="run-1").value == [100, 1010, 1020]
+
+
+@pytest.mark.parametrize("is_delivered_again", [False, True])
+def test_an_event_is_neither_lost_nor_run_twice_by_a_kill_as_it_is_accepted(tmp_path, is_delivered_again):
+    event = {"trigger_ref": "trigger:app/Hook", "event_id": "e", "source_kind": "request"}
+    for moment in range(4):
+        project = paying(tmp_path / str(moment), "none")
+        assert killed_at(project, moment, lambda one: one.run(event=event, run_id="run-1"))
+        reasons = [project.run(event=event).reason] if is_delivered_again or not moment else []
+        reasons.append(project.resume(RUN).reason)
+        assert (reasons.count("completed"), project.started) == (1, ["Read", "Pay", "Pay", "Pay"])

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import re
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -13,6 +14,7 @@ from tests.runtime.bench import WRITE
 from tests.runtime.generating import WRITERS, World, program
 from touba_core.runtime import admission, runs
 from touba_core.runtime.options import Controls
+from touba_core.runtime.retry import WriteOutcome
 from touba_core.runtime.state.journal import Journal, summary
 from touba_core.runtime.state.store import Store
 from touba_core.runtime.tools import dispatch
@@ -62,6 +64,25 @@ class Trial:
             seen = self._project.resume(seen, answers=answers, on_message=shown.append)
             assert answers.keys().isdisjoint(wait.id for wait in seen.waits) or seen.failure
         return seen, world, self._counts(seen.run_id) - Counter(max_steps=entered_again), shown
+
+    def retried(self):
+        """A share of the calls fails once, and each failure is retried. A person tells of an open write."""
+        world, shown = self._new_world(), []
+        self._patch.setattr(dispatch, "handler_output", world.unreliable_output)
+        keys = {"on_wait": world.on_wait, "on_message": shown.append}
+        seen, retries = self._project.run({"n": 1}, **keys), 0
+        while seen.can_retry:
+            made = {effect_id for *_, effect_id in world.calls}
+            outcomes = {
+                write["effect_id"]: (
+                    WriteOutcome(True, write["arguments"]["n"] + 1)
+                    if write["effect_id"] in made
+                    else WriteOutcome(False)
+                )
+                for write in seen.open_writes
+            }
+            seen, retries = self._project.retry(seen, outcomes, **keys), retries + 1
+        return seen, world, shown, retries
 
     def killed(self):
         """A copy of the journal after a commit is what the death of the process would leave."""
@@ -140,3 +161,17 @@ def test_failures_and_rejections_repeat_no_write_and_strand_no_run(bench, monkey
     for outcome, world, _ in trial.killed():
         assert (outcome.reason in (*endings, "EffectOutcomeUnknown"), outcome.generation) == (True, None)
         check_writes(world)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_retries_end_as_a_run_with_no_failure_does(bench, monkeypatch, seed):
+    source = re.sub(r" +on failure handler\n.*\n", "", program(seed))
+    trial = Trial(bench(source), monkeypatch, seed, trouble=0)
+    straight, world, counts = trial.straight()
+    seen, other, shown, retries = trial.retried()
+    assert (seen.value, shown, called(other), seen.unknown_writes) == (1, straight.shown, called(world), [])
+    assert (len(seen.writes), trial._counts(seen.run_id)["max_tool_calls"]) == (
+        len(straight.writes),
+        counts["max_tool_calls"],
+    )
+    assert retries or not world.calls

@@ -1,0 +1,4 @@
+BEGIN TRANSACTION;
+CREATE TABLE touba_lsp_effects_v1 (effect_id PRIMARY KEY, state, json);
+INSERT INTO "touba_lsp_effects_v1" VALUES('effect:sha256:caaad94f7423a81f1e52303f691dcc11466091b2604b29d0c0575d3cfb5abf67','applied','{"effect_id":"effect:sha256:caaad94f7423a81f1e52303f691dcc11466091b2604b29d0c0575d3cfb5abf67","effect_scope_id":"paused","air_digest":"sha256:d497e23947d73b87ace1b94259db53180a52647a930379197e9369bc1431c040","entry_ref":"strategy:app/Run","effect_index":1,"tool_ref":"tool:app/Pay","request_digest":"sha256:523c525f52b6523eff7ee04ae1ced372cf775ec138cd4672eaee1a7ca590e7a6","retry_mode":"idempotency_key","attempt_count":1,"last_call_id":"call:paused:1","state":"applied","receipt":{"effect_id":"effect:sha256:caaad94f7423a81f1e52303f691dcc11466091b2604b29d0c0575d3cfb5abf67","request_digest":"sha256:523c525f52b6523eff7ee04ae1ced372cf775ec138cd4672eaee1a7ca590e7a6","outcome":"applied"}}');
+COMMIT;
