@@ -140,11 +140,10 @@ _BY_CODES = {
     ),
     "ToolApprovalPolicyConflict": "Make the binding's `approval_policy` agree with the tool's.",
     "InvalidUserInput UserInputProviderFailed": "Answer the question with a text.",
-    "UnknownApprovalReference UnknownInteractionReference "
-    "UnknownAgentDecisionReference UnknownWaitReference": (
+    "UnknownApprovalReference UnknownInteractionReference UnknownAgentDecisionReference": (
         "Use the refs of today's program. Those of approvals and questions change when lines are added."
     ),
-    "WaitAlreadyAnswered": "Read what the run waits for now, and answer that by its id.",
+    "WaitAlreadyAnswered UnknownWaitReference": "Read what the run waits for now, and answer that by its id.",
     "ConflictingAnswers": "Give each wait one answer.",
     # Inputs and values
     "EntryInputSchemaInvalid InputsInvalid": (

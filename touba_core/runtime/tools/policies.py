@@ -6,6 +6,7 @@ from touba_core.air import model as air
 from touba_core.manifest.model import Binding
 from touba_core.runtime.codes import Authority
 from touba_core.runtime.endings import RunError
+from touba_core.runtime.people.approvals import stricter
 from touba_core.runtime.values import Object
 
 
@@ -16,13 +17,8 @@ def merged_policy(tool: air.Tool, binding: Binding | None) -> Object | None:
     if len(policies) < 2:
         return policies[0] if policies else None
     first, second = policies
-    merged = first | second
-    for key in first.keys() & second.keys():
-        if key == "timeout_ms":
-            merged[key] = min(first[key], second[key])
-        elif key == "distinct_from" and first[key] != second[key]:
-            merged[key] = "initiator_and_previous"
-        elif first[key] != second[key]:
-            message = f"The program and the manifest give `{tool.name}` two different values for `{key}`."
-            raise RunError(Authority.ToolApprovalPolicyConflict, message)
+    merged, reverse = stricter(first, second), stricter(second, first)
+    if key := next((key for key in merged if merged[key] != reverse[key]), None):
+        message = f"The program and the manifest give `{tool.name}` two different values for `{key}`."
+        raise RunError(Authority.ToolApprovalPolicyConflict, message)
     return merged
