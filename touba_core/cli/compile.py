@@ -39,6 +39,8 @@ def compile_command(
         raise Refusal(str(error)) from error
     # Imported here because other commands should not pay for loading pydantic and rich.
     from touba_core.cli import terminal
+    from touba_core.cli.json_text import InputError
+    from touba_core.cli.out_files import check_writable
     from touba_core.compiler.rendering import program_text
 
     shown_errors = [] if as_json else program.errors
@@ -46,7 +48,10 @@ def compile_command(
     air = None if program.errors else program_text(program)
     if air and out:
         try:
+            check_writable(out, "--out", "air")
             replace_file(out, air.encode())
+        except InputError as error:
+            raise Refusal(str(error)) from error
         except OSError as error:
             raise Refusal(f"{out} cannot be written: {error.strerror}.") from error
     if as_json:

@@ -7,16 +7,29 @@ import os
 import re
 import tempfile
 from pathlib import Path
+from typing import Literal
+
+import click
 
 from touba_core.cli.json_text import InputError
 from touba_core.cli.programs import is_source
+from touba_core.manifest.handlers import SCRIPT
 from touba_core.manifest.kinds import json_kind
 from touba_core.project.disk import real_path
 from touba_core.project.saving import replace_file
+from touba_core.runtime.dotenv import DotenvError, parse_dotenv
+
+# What a flag writes. It may replace an earlier file of its own kind, and none of Touba's other files.
+Output = Literal["report", "air", "checkpoint", "ledger"]
 
 _HEAD_BYTES = 65536
-# Handlers, providers and dotenv files. The last are in no repository, so nothing could bring them back.
-_HOST_NAME = re.compile(r".*\.(py|[cm]?js|env)|\.env\..*", re.IGNORECASE)
+_SQLITE = b"SQLite format 3\0"
+# Dotenv files are in no repository, so nothing could bring them back.
+_DOTENV_NAME = re.compile(r".*\.env|\.env\..*", re.IGNORECASE)
+_STORE = re.compile(r'"store_version"\s*:\s*"')
+_CHECKPOINT = re.compile(r'\s*\{\s*"checkpoint_schema_version"')
+# A journal or its lock, or one of the files that SQLite keeps beside a database.
+_STATE_NAME = re.compile(r".*\.(sqlite(-wal|-shm|-journal)?|lock)")
 
 
 def is_stream(path: Path) -> bool:
@@ -25,7 +38,16 @@ def is_stream(path: Path) -> bool:
     return is_special or os.path.abspath(path).startswith(("/dev/std", "/dev/fd/"))
 
 
-def check_writable(path: Path, flag: str) -> None:
+def is_same_file(one: Path, other: Path) -> bool:
+    """Also through a symbolic or a hard link, and where the file system ignores case."""
+    try:
+        return os.path.samefile(one, other)
+    except (OSError, ValueError):
+        return "\0" not in f"{one}{other}" and real_path(one) == real_path(other)
+
+
+def check_writable(path: Path, flag: str, output: Output = "report") -> None:
+    """Raises `InputError` if the file cannot be written, or if writing it would destroy something."""
     try:
         if os.path.isdir(path):
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
@@ -33,8 +55,8 @@ def check_writable(path: Path, flag: str) -> None:
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         if is_stream(path):
             return
-        if os.path.exists(path) and _is_precious(path):
-            raise InputError(f"{flag} would overwrite {path}, which is a program or one of its host's files.")
+        if what := _protected_as(path, output):
+            raise InputError(f"{flag} would overwrite {path}, which is {what}.")
         _try_folder_of(real_path(path))
     except OSError as error:
         raise InputError(f"{flag}: {path} cannot be written: {error.strerror}.") from error
@@ -47,12 +69,49 @@ def _try_folder_of(target: Path) -> None:
         Path(trial, target.name).touch()
 
 
-def _is_precious(path: Path) -> bool:
-    with open(path, "rb") as file:
-        head = file.read(_HEAD_BYTES).decode(errors="replace")
-    if is_source(path) or _HOST_NAME.fullmatch(real_path(path).name) or '"store_version"' in head:
+def _protected_as(path: Path, output: Output) -> str | None:
+    """What the file is, if it must be kept. Its place and content tell, whatever run it belongs to."""
+    target = real_path(path)
+    if _is_run_state(target, output):
+        return "among the journals and ledgers of runs"
+    context = click.get_current_context(silent=True)
+    interfaces = context and context.params.get("package_interfaces")
+    if interfaces and is_same_file(interfaces, target):
+        return "the file of --package-interfaces"
+    if not os.path.exists(target):
+        return None
+    with open(target, "rb") as file:
+        start = file.read(_HEAD_BYTES)
+    if start.startswith(_SQLITE):
+        return None if output == "ledger" else "a database, such as a run's journal or a ledger"
+    head, names = start.decode("utf-8-sig", errors="replace"), (path.name, target.name)
+    if any(map(_DOTENV_NAME.fullmatch, names)) or _STORE.search(head) or _is_dotenv(head):
+        return "a file of secrets"
+    if _CHECKPOINT.match(head):
+        return None if output == "checkpoint" else "a checkpoint"
+    is_script = head.startswith("#!") or any(SCRIPT.fullmatch(name.lower()) for name in names)
+    kinds = {json_kind(name, head) for name in names} - {None, "trace", output}
+    if is_source(path) or is_source(target) or is_script or kinds:
+        return "a program or one of its host's files"
+    return None
+
+
+def _is_run_state(target: Path, output: Output) -> bool:
+    """A file that does not exist yet counts too, since a run may be about to make it."""
+    folder = target.parent
+    if folder.parts[-3:] == (".touba", "state", "runs"):
         return True
-    return json_kind(path.name, head) not in (None, "trace")
+    is_default_ledger = folder.name == ".touba" and target.name.startswith("triggers.sqlite")
+    if is_default_ledger:
+        return output != "ledger" or target.suffix != ".sqlite"
+    return folder.suffix == ".runs" and bool(_STATE_NAME.fullmatch(target.name))
+
+
+def _is_dotenv(head: str) -> bool:
+    try:
+        return any(key.isidentifier() for key in parse_dotenv(head))
+    except DotenvError:
+        return False
 
 
 def write_file(path: Path, text: str) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import click
 
+from touba_core.cli.json_text import InputError
+from touba_core.cli.out_files import check_writable
 from touba_core.cli.streams import Refusal, write_output
 from touba_core.manifest import json_schema
 from touba_core.project.saving import replace_file
@@ -38,7 +40,10 @@ def schema(kind: str | None, out_dir: Path | None, describe_only: bool) -> None:
             continue
         path = out_dir / f"{name}.schema.json"
         try:
+            check_writable(path, "--out-dir")
             replace_file(path, text.encode())
+        except InputError as error:
+            raise Refusal(str(error)) from error
         except OSError as error:
             raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
 

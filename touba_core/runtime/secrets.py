@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import io
 import os
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dotenv.parser import parse_stream
-
+from touba_core.base.printable import visible
 from touba_core.manifest import plain
 from touba_core.manifest.project_model import SecretRecord, SecretsProfile
 from touba_core.runtime.codes import Admission, Authority, FailureCode
+from touba_core.runtime.dotenv import DotenvError, parse_dotenv
 from touba_core.runtime.endings import AdmissionError, RunError
 from touba_core.runtime.values import Value, refuse_if_huge
 
@@ -22,6 +22,7 @@ REFUSALS = {
     "expired": (Authority.SecretHandleExpired, "has expired"),
     "unresolved": (Authority.SecretNotResolved, "has no value where its profile looks for one"),
 }
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 
 
 class Secrets:
@@ -29,6 +30,7 @@ class Secrets:
         """With no `folder` to count paths from, no value is read, and none is missed."""
         self._records = profile.secrets if profile else {}
         self._is_played = folder is None
+        self._folder = folder or Path()
         self._has_profile = profile is not None
         found = {handle: _value(record, folder) for handle, record in self._records.items()} if folder else {}
         self._values = {handle: value for handle, value in found.items() if value}
@@ -45,6 +47,21 @@ class Secrets:
         if record.expires_at and record.expires_at <= datetime.now(UTC):
             return "expired"
         return None if self._is_played or handle in self._values else "unresolved"
+
+    def complaint(self, handle: str) -> str:
+        """Why a handle is refused, to follow its name. For one with no value, it says what is missing."""
+        reason = self.refusal(handle)
+        assert reason
+        if reason != "unresolved":
+            return REFUSALS[reason][1]
+        record = self._records[handle]
+        # A value that was pasted in place of the name must not be repeated.
+        name = f"`{record.name}`" if _VARIABLE.fullmatch(record.name) else "the `name` that the profile gives"
+        if record.source == "env":
+            return f"has no value: the environment has none under {name}"
+        path = self._folder / (record.path or "")
+        lack = f"has none under {name}" if os.path.exists(path) else "does not exist"
+        return f"has no value: the file {visible(os.path.normpath(path))} {lack}"
 
     def environment(self, handles: list[str]) -> dict[str, str]:
         return {handle: self._values[handle] for handle in handles}
@@ -90,17 +107,10 @@ def _invalid(path: Path, complaint: str) -> AdmissionError:
 
 
 def _dotenv(text: str, path: Path) -> Mapping[str, str]:
-    """The library's own loader would expand `${…}`, and skip a bad line with no more than a warning."""
-    values = {}
-    for line in parse_stream(io.StringIO(text)):
-        if line.error or (line.key is not None and line.value is None):
-            blank_lines = line.original.string.removesuffix(line.original.string.lstrip()).count("\n")
-            raise _invalid(path, f"has no `KEY=value` on line {line.original.line + blank_lines}")
-        if line.key is not None and line.value is not None:
-            # The library decodes escapes in single quotes, which the contract keeps as they are.
-            written = line.original.string.partition("=")[2].strip()
-            values[line.key] = written[1 : written.index("'", 1)] if written.startswith("'") else line.value
-    return values
+    try:
+        return parse_dotenv(text)
+    except DotenvError as error:
+        raise _invalid(path, str(error)) from None
 
 
 def _store(text: str, path: Path) -> Mapping[str, str]:

@@ -8,21 +8,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from touba_core.cli.json_text import InputError, indented
+from touba_core.cli.json_text import InputError, indented, read_json
 from touba_core.cli.messages import is_terminal
-from touba_core.cli.out_files import check_writable, is_stream, write_file
+from touba_core.cli.out_files import Output, check_writable, is_same_file, is_stream, write_file
 from touba_core.cli.run.checkpoints import write_checkpoint
 from touba_core.cli.run.flags import Flags, checkpoint_to_resume
 from touba_core.cli.run.output import message_line, printed
 from touba_core.cli.run.refusals import bad_usage
 from touba_core.cli.streams import Refusal, write_output
-from touba_core.project.disk import real_path
+from touba_core.manifest import plain
+from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.state.journal import JournalError
 from touba_core.runtime.state.store import Store
 
 _CHECKPOINTS = ("--human-checkpoint-out", "--parallel-checkpoint-out")
-_WRITTEN = ("--trace-out", *_CHECKPOINTS, "--effect-journal", "--state")
+_WRITTEN: dict[str, Output] = {
+    "--trace-out": "report",
+    "--human-checkpoint-out": "checkpoint",
+    "--parallel-checkpoint-out": "checkpoint",
+    "--effect-journal": "ledger",
+    "--state": "ledger",
+}
+_HOST_FILES = {"--manifest": "manifest", "--secrets": "secrets"}
 
 
 class Deliveries:
@@ -36,20 +44,38 @@ class Deliveries:
     def check(self) -> None:
         for flag in filter(self._flags.__contains__, _WRITTEN):
             try:
-                check_writable(self._flags[flag], flag)
+                check_writable(self._flags[flag], flag, _WRITTEN[flag])
                 self._check_alone(flag)
             except InputError as error:
                 raise bad_usage(str(error)) from error
             self._checked[flag] = self._flags[flag]
+            # A refusal writes its trace too, and may come before the options are known.
+            named = {key: self._flags[name] for name, key in _HOST_FILES.items() if name in self._flags}
+            self.protect_files_of(Options(**named))
         if sys.stdout is None:
             raise bad_usage("Standard output is closed.")
+
+    def protect_files_of(self, options: Options) -> None:
+        """Refuses an output that is a file which the run uses. A plan or the journal may be what names it."""
+        clashes = [
+            (flag, what)
+            for used, what, may_be_ledger in (_files_of(options) if self._checked else ())
+            for flag, path in self._checked.items()
+            if is_same_file(path, used)
+            and not is_stream(path)
+            and not (may_be_ledger and _WRITTEN[flag] == "ledger")
+        ]
+        for flag, _ in clashes:
+            self._checked.pop(flag, None)
+        for flag, what in clashes:
+            raise bad_usage(f"{flag} would overwrite {self._flags[flag]}, which is {what}.")
 
     def _check_alone(self, flag: str) -> None:
         """Only a checkpoint may take the place of another."""
         path, resumed = self._flags[flag], checkpoint_to_resume(self._flags)
         for other, named in self._flags.items():
             is_renewal = flag in _CHECKPOINTS and (other in _CHECKPOINTS or named is resumed)
-            is_same = other != flag and isinstance(named, Path) and real_path(named) == real_path(path)
+            is_same = other != flag and isinstance(named, Path) and is_same_file(named, path)
             if is_same and not is_renewal and not is_stream(path):
                 raise InputError(f"{flag} and {other} name the same file.")
 
@@ -89,3 +115,39 @@ class Deliveries:
             yield
         except (OSError, JournalError) as error:
             self.faults.append(f"{path} cannot be written: {getattr(error, 'strerror', None) or error}.")
+
+
+def _files_of(options: Options) -> Iterator[tuple[Path, str, bool]]:
+    """Each file that a run uses, with what it is and whether a ledger's flag may name it."""
+    for path, what in (
+        (options.manifest, "manifest"),
+        (options.secrets, "secrets profile"),
+        (options.resource_bindings, "resource bindings"),
+        (options.provider, "provider"),
+        (options.approval_host, "approval host"),
+    ):
+        if path:
+            yield path, f"the run's {what}", False
+    for ledger in filter(None, (options.effect_journal, options.trigger_state)):
+        for suffix in ("", "-journal"):
+            yield Path(f"{ledger}{suffix}"), "a ledger of the run", not suffix
+    if profile := options.secrets:
+        for record in plain.members_at(_json_or_none(profile), "secrets").values():
+            if name := plain.string_at(record, "path"):
+                yield profile.parent / name, f"a file of secrets that {profile.name} names", False
+    if manifest := options.manifest:
+        for ref, binding in plain.members_at(_json_or_none(manifest), "bindings").items():
+            cwd = plain.string_at(binding, "handler", "cwd")
+            folder = (options.folder or Path()) if cwd is None else manifest.parent / cwd
+            arguments = (word for _, word in plain.strings_at(binding, "handler", "args"))
+            for word in (plain.string_at(binding, "handler", "command") or "", *arguments):
+                if os.path.isfile(folder / word):
+                    yield folder / word, f"a file of the handler of `{ref}`", True
+
+
+def _json_or_none(path: Path) -> object:
+    """Admission reports a file that cannot be read. A pipe can be read only once, so it is left to that."""
+    try:
+        return read_json(path) if os.path.isfile(path) and not is_stream(path) else None
+    except InputError:
+        return None

@@ -15,6 +15,7 @@ from touba_core.ide.scenarios.slots import Keys, Part, keys_of
 from touba_core.manifest.problems import JsonPath
 from touba_core.project.module import Item
 from touba_core.project.program import Program
+from touba_core.runtime.values import BEYOND_INT, is_beyond_int
 from touba_core.semantics.literals import SAFE_MAXIMUM, Literal
 from touba_core.semantics.types import BOOLEAN, DATE, FLOAT, INT, TEXT, UNKNOWN, Type
 
@@ -82,6 +83,9 @@ def walk(
         holds, noun = _SCALARS[shape]
         written = value if isinstance(value, str) else json.dumps(value)
         broken = part.constraints.broken_by(Literal(shape, written)) if holds(value) else f"be {noun}"
+        if shape == INT and is_beyond_int(value):
+            yield Misfit(path, f"This {BEYOND_INT}.")
+            return
     if broken:
         yield Misfit(path, f"This must {broken}.")
 
