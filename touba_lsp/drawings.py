@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from touba_core.base.places import FileOffset, FileSpan
 from touba_core.ide.graphs.drawing import Drawing, Node
 from touba_core.ide.graphs.fingerprints import fingerprint
-from touba_core.ide.graphs.places import Places
+from touba_core.ide.graphs.places import Places, declared
 from touba_core.project.program import Program
+from touba_core.project.snapshot import UnreadableError
 from touba_lsp.documents import View
 from touba_lsp.protocol import plain_location
 
 
-def drawing_json(view: View, good: Program, drawing: Drawing, cursor: FileOffset | None) -> dict[str, object]:
-    places = Places(good, view.snapshot.program(view.path))
-    at_cursor = cursor and places.node_at(drawing, cursor)
-    owners = {owner: good.declaration(owner) for owner in {node.owner for node in drawing.nodes}}
+def drawing_json(
+    view: View, programs: list[Program], drawing: Drawing, cursor: FileOffset | None
+) -> dict[str, object]:
+    """The first of the `programs` is the one that is drawn. The others hold its callers in other files."""
+
+    @cache
+    def places(program: Program) -> Places:
+        try:
+            return Places(program, view.snapshot.program(program.entry.path))
+        except UnreadableError:
+            return Places(program, None)
+
+    holders = {
+        owner: next(program for program in programs if declared(program, owner))
+        for owner in {node.owner for node in drawing.nodes}
+    }
+    at_cursor = cursor and places(programs[0]).node_at(drawing, cursor)
+    owners = {owner: program.declaration(owner) for owner, program in holders.items()}
     return {
         "form": drawing.form,
-        "nodes": [_node(view, node, places.span_of(node)) for node in drawing.nodes],
+        "nodes": [_node(view, node, places(holders[node.owner]).span_of(node)) for node in drawing.nodes],
         "edges": [
             {
                 "from": edge.source,
@@ -28,6 +45,7 @@ def drawing_json(view: View, good: Program, drawing: Drawing, cursor: FileOffset
             }
             for edge in drawing.edges
         ],
+        "notices": [notice._asdict() for notice in drawing.notices],
         "atCursor": at_cursor and at_cursor.id,
         "fingerprints": {str(ref): fingerprint(item)._asdict() for ref, item in owners.items() if item},
     }

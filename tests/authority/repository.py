@@ -53,12 +53,13 @@ APPROVAL = APP[APP.index("        human.approve") : APP.index("        Pay\n")]
 
 
 class Repository:
-    def __init__(self, root):
+    def __init__(self, root, *init_flags, program="git"):
+        self._program = program
         self.root, self.app, self.manifest = root, root / "src/app.tb", root / "touba.manifest.json"
         self.app.parent.mkdir(parents=True)
         self.app.write_bytes(APP.encode())
         self.app.with_name("bank.tb").write_text(BANK)
-        self.git("init", "--quiet")
+        self.git("init", "--quiet", *init_flags)
         self.commit()
 
     def git(self, *arguments):
@@ -66,7 +67,7 @@ class Repository:
         alone |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         author = "-c", "user.name=Author", "-c", "user.email=author@example.invalid"
         done = subprocess.run(
-            ["git", *author, *arguments], cwd=self.root, env=alone, capture_output=True, check=True
+            [self._program, *author, *arguments], cwd=self.root, env=alone, capture_output=True, check=True
         )
         return done.stdout.decode()
 

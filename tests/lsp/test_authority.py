@@ -1,6 +1,7 @@
 import asyncio
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -36,15 +37,14 @@ async def lenses(editor, path):
     return by_line
 
 
-async def titles_once(editor, path, condition):
-    async with asyncio.timeout(PATIENCE_SECONDS):
-        while True:
-            titles = {
-                line: [one.title for one in some] for line, some in (await lenses(editor, path)).items()
-            }
-            if condition(titles):
-                return titles
-            await asyncio.sleep(0.02)
+async def titles_once(editor, path, condition, *, may_be_pending=False):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        titles = {line: [one.title for one in some] for line, some in (await lenses(editor, path)).items()}
+        if (may_be_pending or "Updating" not in str(titles)) and condition(titles):
+            return titles
+        assert time.monotonic() < deadline, titles
+        await asyncio.sleep(0.02)
 
 
 async def opened(editor, repository, **keys):
@@ -88,7 +88,10 @@ async def test_typing_never_waits_for_the_reviewer_which_comes_back_if_it_dies(e
     os.kill(worker, signal.SIGSTOP)
     try:
         editor.replace(app, APPROVAL, "")
-        assert "Reached behind an approval" in (await editor.hover(app, "Pay")).contents.value
+        text = (await editor.hover(app, "Pay")).contents.value
+        assert "being worked out again, and may have changed.\n- Reached behind an approval" in text
+        titles = await titles_once(editor, app, SUMMARIES.__ne__, may_be_pending=True)
+        assert titles == {line: [f"Updating: {title}"] for line, [title] in SUMMARIES.items()}
     finally:
         os.kill(worker, signal.SIGKILL)
     await eventually(lambda: not is_alive(worker))
@@ -122,6 +125,36 @@ async def test_hover_has_routes_both_ways_that_follow_a_broken_edit(editor, repo
         text = (await editor.hover(app, name)).contents.value
         assert (f"Reached with no approval: {route}" in text, "last compiled" in text) == (True, True)
     assert "Reached behind an approval" in (await editor.hover(app, "Pay")).contents.value
+
+
+async def test_while_there_are_errors_each_view_says_that_it_is_stale(editor, repository):
+    app, bank = repository.app, repository.app.with_name("bank.tb")
+    await opened(editor, repository)
+    stale = {line: [f"Stale: {title}"] for line, [title] in SUMMARIES.items()}
+    stale["module app"] = ["Authority is stale: the program has errors"]
+    editor.replace(app, APPROVAL, "        oops +\n")
+    assert await titles_once(editor, app, bool) == stale
+    text = (await editor.hover(app, "Pay")).contents.value
+    assert text.index("Stale: the program has errors") < text.index("Reached behind an approval")
+    answer = await editor.execute("touba.authority", {"uri": uri_of(app), "changes": True})
+    assert (answer["title"], answer["widened"]) == ("Stale: Authority is unchanged since `HEAD`", None)
+    editor.replace(app, "        oops +\n", APPROVAL)
+    await titles_once(editor, app, SUMMARIES.__eq__)
+
+    # The client asks for a file's lenses by itself only when that file is edited.
+    refreshes = editor.lens_refreshes
+    bank.write_text(bank.read_text() + "type\n")
+    await eventually(lambda: editor.lens_refreshes > refreshes)
+    assert await titles_once(editor, app, bool) == stale
+
+
+async def test_a_program_that_never_compiled_says_that_its_authority_is_unknown(editor, repository):
+    repository.edit("give paid", "give oops")
+    await editor.start(repository.root)
+    editor.open(repository.app)
+    unknown = "Authority is unknown until the program's errors are fixed"
+    assert await titles_once(editor, repository.app, bool) == {"module app": [unknown]}
+    assert unknown in (await editor.hover(repository.app, "Pay")).contents.value
 
 
 async def test_hover_gives_a_verdict_on_the_tools_whose_routes_it_leaves_out(editor):
@@ -174,7 +207,7 @@ async def test_a_budget_that_is_too_small_is_marked_until_it_is_raised(editor, r
     await editor.expect(app)
 
 
-async def test_the_manifest_counts_as_it_is_typed_and_a_broken_one_changes_nothing(editor, repository):
+async def test_the_manifest_counts_as_it_is_typed_and_a_broken_one_is_said_to_be_left_out(editor, repository):
     app = repository.app
     repository.bind(approval_policy={})
     repository.commit()
@@ -186,7 +219,12 @@ async def test_the_manifest_counts_as_it_is_typed_and_a_broken_one_changes_nothi
     titles = await titles_once(editor, app, lambda titles: "module app" in titles)
     assert "no longer needs an approval of each call" in titles["tool Book"][1]
     editor.replace(repository.manifest, '"grants"', '"grants')
-    await titles_once(editor, app, SUMMARIES.__eq__)
+    on_module = ["The manifest has errors, and is not counted", "Since HEAD: the manifest is not compared"]
+    await titles_once(editor, app, {"module app": on_module, **SUMMARIES}.__eq__)
+    answer = await editor.execute("touba.authority", {"uri": uri_of(app), "changes": True})
+    assert (answer["widened"], answer["title"].endswith("(the manifest is not compared)")) == (None, True)
+    [notice] = (await editor.execute("touba.map", {"uri": uri_of(app)}))["drawing"]["notices"]
+    assert notice["text"].startswith("The manifest touba.manifest.json is left out")
 
 
 async def test_the_command_and_the_map_tell_the_same_routes(editor, repository):

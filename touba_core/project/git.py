@@ -16,6 +16,11 @@ _PATIENCE_SECONDS = 60
 _SUFFIXES = (".tb", ".json")
 # A hook sets these for its own repository, and they would win over the folder that is asked about.
 _NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# Besides the loose refs. `config` names the branch that `@{upstream}` stands for.
+_SIGNS = (
+    "HEAD", "FETCH_HEAD", "ORIG_HEAD", "MERGE_HEAD", "packed-refs", "reftable/tables.list",
+    "config", "info/exclude",
+)  # fmt: skip
 
 
 class GitError(Exception):
@@ -46,17 +51,34 @@ def _output(folder: Path, complaint: str, *arguments: str) -> bytes:
     return done.stdout
 
 
+def possible_repositories(file: Path) -> list[Path]:
+    """Each place where `git init` would put a repository that holds this file."""
+    return [folder / ".git" for folder in file.parents if file.is_absolute()]
+
+
 class Repository:
     """The one around a file or a folder."""
 
     def __init__(self, place: Path) -> None:
-        folder = next(folder for folder in (place, *place.parents) if os.path.isdir(folder))
-        complaint = f"{place} is in no git repository that can be read."
-        found = _output(folder, complaint, "rev-parse", "--show-toplevel", "--absolute-git-dir")
-        root, _, own = os.fsdecode(found).removesuffix("\n").rpartition("\n")
-        self.root = real_path(Path(root))
-        # One of them changes with each commit, checkout and fetch.
-        self.signs = [Path(own, name) for name in ("HEAD", "logs/HEAD", "FETCH_HEAD")]
+        self._folder = next(folder for folder in (place, *place.parents) if os.path.isdir(folder))
+        self._complaint = f"{place} is in no git repository that can be read."
+        self.root = self._path("--show-toplevel")
+
+    def signs(self) -> list[Path]:
+        """The files and folders of which one changes whenever any ref moves, or a file becomes ignored."""
+        signs: list[Path] = []
+        # A linked work tree has its own HEAD, and shares the other refs.
+        for store in dict.fromkeys([self._path("--absolute-git-dir"), self._path("--git-common-dir")]):
+            signs += (store / name for name in _SIGNS)
+            # git writes a loose ref by renaming a file into its folder, which changes that folder.
+            signs += sorted(Path(folder) for folder, _, _ in os.walk(store / "refs"))
+        inside = [one for one in (self._folder, *self._folder.parents) if one.is_relative_to(self.root)]
+        signs += (folder / ".gitignore" for folder in inside)
+        return signs + [folder / ".git" for folder in inside if folder != self.root]
+
+    def _path(self, option: str) -> Path:
+        found = _output(self._folder, self._complaint, "rev-parse", option)
+        return real_path(self._folder / os.fsdecode(found).removesuffix("\n"))
 
 
 class Revision:
@@ -79,9 +101,15 @@ class Revision:
     @cached_property
     def redirected(self) -> dict[Path, Path]:
         """The paths that lead elsewhere than they did, since a link has changed, and where they lead now."""
-        then = {path: path for path in self.blobs if path.suffix in _SUFFIXES}
-        for link, blob in self._of_mode("120").items():
-            then[link] = real_path(link.parent / os.fsdecode(self._read("cat-file", "blob", blob)))
+        return self.redirected_under(self.root)
+
+    def redirected_under(self, folder: Path) -> dict[Path, Path]:
+        """Those of `redirected` in a folder or above it. It looks at the disk anew each time."""
+        then = {
+            path: target
+            for path, target in self._targets.items()
+            if path.is_relative_to(folder) or folder.is_relative_to(path)
+        }
         now = {path: real_path(path) for path in then if os.path.exists(path)}
         return {path: target for path, target in now.items() if target != then[path]}
 
@@ -108,6 +136,14 @@ class Revision:
 
     def disk(self) -> Disk:
         return _CommittedDisk(self)
+
+    @cached_property
+    def _targets(self) -> dict[Path, Path]:
+        """Where each source, JSON file and link led at the commit."""
+        then = {path: path for path in self.blobs if path.suffix in _SUFFIXES}
+        for link, blob in self._of_mode("120").items():
+            then[link] = real_path(link.parent / os.fsdecode(self._read("cat-file", "blob", blob)))
+        return then
 
     @cached_property
     def _listing(self) -> list[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from subprocess import DEVNULL, Popen
 from typing import TYPE_CHECKING, cast
 
+from touba_core.base.places import Ref
 from touba_core.ide.authority.digest import Digest
 from touba_core.ide.authority.subject import Packed
 from touba_core.ide.graphs.drawing import Drawing
@@ -33,8 +34,8 @@ class RemoteReviewer:
     async def report(self, packed: Packed, against: str, subject: str | None) -> Report | None:
         return cast("Report | None", await self._ask("report", packed, against, subject))
 
-    async def routed(self, packed: Packed, drawing: Drawing) -> Drawing | None:
-        return cast("Drawing | None", await self._ask("routed", packed, drawing))
+    async def routed(self, packed: Packed, drawing: Drawing, centre: Ref | None) -> Drawing | None:
+        return cast("Drawing | None", await self._ask("routed", packed, drawing, centre))
 
     async def _ask(self, method: str, *arguments: object) -> object:
         # If a cancelled question left its answer unread, the next one would get it.

@@ -19,7 +19,7 @@ from touba_core.ide.graphs.places import declaration_at
 from touba_core.manifest.plain import string_at
 from touba_core.project.disk import is_json
 from touba_core.project.saving import replace_file
-from touba_lsp.authority.showing import COMMAND, Locator, subject_at
+from touba_lsp.authority.showing import COMMAND, STALE, Locator, subject_at
 from touba_lsp.documents import View
 from touba_lsp.previews import position_from, view_for
 from touba_lsp.protocol import plain_location
@@ -44,7 +44,7 @@ class Asked(NamedTuple):
 
 async def answer(ls: ToubaServer, asked: Asked) -> dict[str, object]:
     view, subject, against, shows = asked
-    reviewed = ls.reviews.subject(view)
+    reviewed = ls.reviews.subject(view, subject)
     ask = ls.reviews.reviewer.report
     report = await ask(packed(view.snapshot, reviewed), against, subject) if reviewed else None
     if reviewed is None or report is None:
@@ -53,7 +53,13 @@ async def answer(ls: ToubaServer, asked: Asked) -> dict[str, object]:
     from touba_core.ide.authority import markdown
 
     is_stale = bool(view.snapshot.program(view.path).errors)
-    notes = ["The program has errors, so this is from when it last compiled."] * is_stale + report.notes
+    title, notes, warnings = report.title, report.notes, report.warnings
+    if is_stale:
+        title, notes, warnings = f"Stale: {title}", [STALE, *notes], [STALE, *warnings]
+    facts = report.facts
+    # "Not widened" may be said only of a comparison that covered all, as it is now.
+    if warnings and facts.get("widened") is False:
+        facts = facts | {"widened": None}
     locator = Locator(view, reviewed)
     located = cache(lambda place: (found := locator.location(place)) and plain_location(found))
 
@@ -62,18 +68,19 @@ async def answer(ls: ToubaServer, asked: Asked) -> dict[str, object]:
         return words | {"location": located(row.place), "rows": list(map(plain, row.rows))}
 
     text = markdown.document(
-        report.title, report.sections, notes, cache(lambda place: locator.link(f"line {place.line}", place))
+        title, report.sections, notes, cache(lambda place: locator.link(f"line {place.line}", place))
     )
     if shows:
         await _show(ls, view, text)
     rows = list(map(plain, report.sections))
     return {
-        "title": report.title,
+        "title": title,
         "stale": is_stale,
         "notes": notes,
+        "warnings": warnings,
         "sections": rows,
         "markdown": text,
-        **report.facts,
+        **facts,
     }
 
 

@@ -9,7 +9,8 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.places import FileOffset, Ref
-from touba_core.ide.graphs.drawn import drawing_of, is_drawable
+from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY
+from touba_core.ide.graphs.drawn import drawable_refs, drawing_of, is_drawable
 from touba_core.ide.graphs.fingerprints import fingerprints
 from touba_core.ide.graphs.places import declaration_at
 from touba_core.project.disk import is_json
@@ -47,17 +48,21 @@ def _answer(ls: ToubaServer, asked: _Asked, *, is_map: bool) -> _Answer:
     """It takes the program at once, and answers when the routes are known."""
     view, cursor, ref = asked
     good = ls.previews.last_good(view)
+    has_routes = is_map or (ref is not None and ref.kind not in KINDS_WITH_A_BODY)
+    subject = ls.reviews.subject(view, ref and str(ref)) if has_routes else None
+    related = [one.program for one in subject.related] if subject else []
 
     async def drawn() -> dict[str, object]:
         drawing = drawing_of(good, ref) if good and (ref or is_map) else None
-        if good and drawing and drawing.form != "flow":
-            drawing = await ls.reviews.routed(view, good, ref, drawing)
+        if subject and drawing:
+            drawing = await ls.reviews.routed(view, subject, ref, drawing)
         return {
             "ref": ref and str(ref),
             "module": view.snapshot.program(view.path).entry.name,
             "sources": [view.uri_of(module.path) for module in good.modules.values()] if good else [],
+            "declared": list(map(str, drawable_refs(good))) if good else [],
             "errors": errors_json(view),
-            "drawing": drawing_json(view, good, drawing, cursor) if good and drawing else None,
+            "drawing": drawing_json(view, [good, *related], drawing, cursor) if good and drawing else None,
         }
 
     return asyncio.create_task(drawn())

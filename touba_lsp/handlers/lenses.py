@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 
 from lsprotocol import types
 
 from touba_core.ide.authority.digest import Lenses
 from touba_core.ide.preview import offer_at
 from touba_core.project.disk import is_json
+from touba_core.syntax import tree
+from touba_core.syntax.chunk import Chunk
 from touba_lsp import previews
-from touba_lsp.authority.showing import lens_command, lenses_on
+from touba_lsp.authority.reviews import Freshness
+from touba_lsp.authority.showing import lens_command, lenses_on, staleness_lens
 from touba_lsp.documents import View
 from touba_lsp.protocol import Serialised, plain_range
 from touba_lsp.reuse import ItemsAsJson, PerDocument
 from touba_lsp.running import offers
 from touba_lsp.server import ToubaServer
 
-_known = PerDocument(ItemsAsJson)
+# Errors come and go with each few keystrokes, so the stale lenses are kept beside the current ones.
+_known: PerDocument[dict[Freshness, ItemsAsJson]] = PerDocument(lambda: defaultdict(ItemsAsJson))
 
 
 def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
@@ -34,11 +39,18 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
 
 def _of_declarations(ls: ToubaServer, view: View, *, can_run: bool) -> list[str]:
     entry, reviewed = view.snapshot.program(view.path).entry, ls.reviews.of(view)
-    return _known.of(view).elements(
+    freshness = ls.reviews.freshness_for_lenses(view)
+    on_module = staleness_lens(view, reviewed) if freshness == "stale" else ()
+
+    def authority(chunk: Chunk) -> Lenses:
+        found = lenses_on(reviewed, chunk, freshness)
+        return (*on_module, *found) if isinstance(chunk.item, tree.ModuleLine) else found
+
+    return _known.of(view)[freshness].elements(
         entry.file,
-        lambda chunk, offset: _of_item(view, offset, can_run, lenses_on(reviewed, chunk)),
+        lambda chunk, offset: _of_item(view, offset, can_run, authority(chunk)),
         # The module's name is part of each ref.
-        (entry.name, can_run, reviewed and reviewed.digest.lenses),
+        (entry.name, can_run, on_module, reviewed and reviewed.digest.lenses),
     )
 
 

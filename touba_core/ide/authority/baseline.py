@@ -44,11 +44,9 @@ class Baseline:
     ) -> tuple[Manifest | None, str | None]:
         """That of the project at `root`, which is now at `path`, and what to say if a side has none."""
         revision = self.revision
-        if path and not revision.follows(path := real_path(path)):
-            return (
-                now,
-                f"{self._at} has no manifest: git does not follow {self._name(path)}, so it is not compared.",
-            )
+        path = path and real_path(path)
+        if untracked := self.untracked_manifest(path):
+            return now, untracked
         if path is None or path not in revision.blobs:
             path = host_file(root, PROFILE, MANIFEST_FILE, revision.blobs.__contains__)
         if path is None and now is None:
@@ -58,6 +56,20 @@ class Baseline:
         if isinstance(old := parsed_manifest(revision.text(path)), str):
             raise GitError(f"The manifest {self._name(path)} cannot be used at {self._at}: {old}")
         return old, None if now else f"There is no manifest now, and {self._at} has {self._name(path)}."
+
+    def untracked_manifest(self, path: Path | None) -> str | None:
+        """What to say if git keeps no earlier version of the manifest there."""
+        if path is None or self.revision.follows(path := real_path(path)):
+            return None
+        return f"{self._at} has no manifest: git does not follow {self._name(path)}, so it is not compared."
+
+    def refuse_redirected(self, root: Path, used: list[Path]) -> None:
+        """Files are known by their real paths, so a link's new target would be compared with itself."""
+        for link, target in self.revision.redirected_under(root).items():
+            if any(path.is_relative_to(target) for path in used):
+                raise GitError(
+                    f"{self._name(link)} leads to another file than at {self._at}, so it cannot be compared."
+                )
 
     def module_of(self, path: Path) -> str | None:
         outline = self._snapshot.outline(path)

@@ -46,6 +46,8 @@ class Digest(NamedTuple):
     pickled_facts: dict[str, bytes]
     # The files of the repository that change when the compared ref may have.
     signs: list[Path]
+    # Why there are no facts at all, if the program could not be reviewed.
+    excuse: str | None = None
 
     def facts(self, subject: str) -> list[Fact]:
         return pickle.loads(self.pickled_facts[subject]) if subject in self.pickled_facts else []

@@ -19,8 +19,9 @@ def authority_facts(review: Review) -> Iterator[tuple[str, list[Fact]]]:
     """Of each entry, tool, memory and secret."""
     for ref in review.analysis.entries:
         yield ref, list(_of_entry(review, ref))
-    tools = (tool for one in (review, *review.importers) for tool in one.analysis.tools.values())
-    for subject in {subject for tool in tools for subject in subjects_of(tool)}:
+    tools = (tool for one in (review, *review.related) for tool in one.analysis.tools.values())
+    memories = (memory.id for memory in review.analysis.document.definitions.memories)
+    for subject in {*memories, *(subject for tool in tools for subject in subjects_of(tool))}:
         yield subject, list(_ways_to(review, subject))
 
 
@@ -44,12 +45,12 @@ def _of_entry(review: Review, ref: str) -> Iterator[Fact]:
 
 def _ways_to(review: Review, subject: str) -> Iterator[Fact]:
     ways = review.ways_to(subject)
+    if missing := wording.left_out(review.subject.gaps, [subject]):
+        yield Fact(missing)
     for holder, ref, tool, is_guarded in ways[:_MOST_ROUTES]:
         route = _chain(holder, holder.analysis.reach.route(ref, tool))
         yield Fact(f"Reached {wording.verdict(is_guarded)}: ", route)
     yield from _others("Also reached from", [(way.ref, way.is_guarded) for way in ways[_MOST_ROUTES:]])
-    if ways and review.subject.importers_left_out:
-        yield Fact(wording.left_out(review.subject.importers_left_out))
 
 
 def _others(words: str, verdicts: list[tuple[str, bool]]) -> Iterator[Fact]:

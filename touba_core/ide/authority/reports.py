@@ -17,6 +17,8 @@ class Report(NamedTuple):
     notes: list[str]
     # As `touba authority --json` has them.
     facts: dict[str, object]
+    # Those of the notes that say what is missing from the report.
+    warnings: list[str]
 
 
 def report_on(review: Review, comparison: Comparison | None, subject: str | None) -> Report:
@@ -33,7 +35,7 @@ def report_on(review: Review, comparison: Comparison | None, subject: str | None
         return _of_ways(review, subject, facts)
     sections = [review.outline.entry(ref) for ref in entries if not ref.startswith("function:")]
     title = f"Authority of {wording.titled(subject or analysis.document.module.id)}"
-    return Report(title, sections, review.notes, facts)
+    return Report(title, sections, review.notes, facts, _present(review.manifest_warning))
 
 
 def _of_ways(review: Review, subject: str, facts: dict[str, object]) -> Report:
@@ -50,20 +52,25 @@ def _of_ways(review: Review, subject: str, facts: dict[str, object]) -> Report:
             Row(f"Who reaches {named(tool)}", place=ways[0].review.sources.place(tool), rows=rows)
         )
     notes = [] if sections else [f"No route to {named(subject)} was found."]
-    if left_out := review.subject.importers_left_out:
-        notes.append(wording.left_out(left_out))
-    return Report(f"Routes to {named(subject)}", sections, [*notes, review.notes[0]], facts)
+    missing = wording.left_out(review.subject.gaps, [subject])
+    title = f"Routes to {named(subject)}{' (incomplete)' if missing else ''}"
+    notes += _present(missing, review.notes[0])
+    return Report(title, sections, notes, facts, _present(missing, review.manifest_warning))
 
 
 def _of_changes(review: Review, comparison: Comparison, subject: str | None) -> Report:
     if comparison.changes is None:
         title = f"Authority cannot be compared with {quoted(comparison.ref)}"
-        return Report(
-            title, [], comparison.notes, {"against": comparison.ref, "widened": None, "changes": []}
-        )
+        unknown: dict[str, object] = {"against": comparison.ref, "widened": None, "changes": []}
+        return Report(title, [], comparison.notes, unknown, comparison.notes)
     found = [change for change in comparison.changes if subject in (None, change.subject)]
     rows = list(map(review.outline.change, found))
     title = markdown.comparison_title(rows, comparison.ref) + (f", in {named(subject)}" if subject else "")
-    return Report(
-        title, markdown.comparison_sections(rows), comparison.notes, changes_json(comparison.ref, found)
-    )
+    if comparison.manifest_left_out:
+        title += " (the manifest is not compared)"
+    sections, facts = markdown.comparison_sections(rows), changes_json(comparison.ref, found)
+    return Report(title, sections, comparison.notes, facts, _present(comparison.manifest_left_out))
+
+
+def _present(*notes: str | None) -> list[str]:
+    return [note for note in notes if note]

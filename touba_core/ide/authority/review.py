@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,18 +14,20 @@ from touba_core.authority.analysis import Analysis
 from touba_core.authority.changes import changes
 from touba_core.authority.differences import Change, quoted
 from touba_core.authority.manifest_changes import MANIFEST, manifest_changes
-from touba_core.base.diagnostic import shortened
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.authority import wording
 from touba_core.ide.authority.baseline import Baseline, parsed_manifest
 from touba_core.ide.authority.digest import Lenses
 from touba_core.ide.authority.outline import Outline
 from touba_core.ide.authority.sources import Sources
-from touba_core.ide.authority.subject import Subject
-from touba_core.project.git import GitError, Repository, Revision
+from touba_core.ide.authority.subject import Gaps, Subject
+from touba_core.project.disk import real_path
+from touba_core.project.git import GitError, Repository, Revision, possible_repositories
 from touba_core.project.snapshot import Snapshot
 
 _LONGEST_LENS = 70
+_LONGEST_REF = 40
+_OLD_AND_NEW = re.compile(r" from \S+ to \S+$")
 
 
 class Way(NamedTuple):
@@ -43,6 +48,10 @@ class Comparison:
     baseline: Baseline | None = None
     # The files of the repository that change when the ref may have.
     signs: list[Path] = field(default_factory=list)
+    # Why only the programs were compared, though there is a manifest.
+    manifest_left_out: str | None = None
+    # False outside git, where nobody expects a comparison with the default ref.
+    is_expected: bool = True
 
 
 class Review:
@@ -53,16 +62,26 @@ class Review:
         self.analysis = Analysis(compile_program(subject.program), None if isinstance(found, str) else found)
         self.sources = Sources(subject.program)
         self.outline = Outline(self.analysis, self.sources)
-        self.importers = list(map(Review, subject.importers))
+        self.related: list[Review] = []
+
+    def among(self, related: list[Review], gaps: Gaps) -> Review:
+        """The same review, with those of the other programs that reach its tools."""
+        wider = copy(self)
+        wider.subject = replace(self.subject, related=tuple(one.subject for one in related), gaps=gaps)
+        wider.related = related
+        return wider
 
     def ways_to(self, subject: str) -> list[Way]:
         """To a tool, a memory or a secret. First come the open ones, and of those the longest."""
         found: dict[tuple[str, str], Way] = {}
-        for review in (*reversed(self.importers), self):
+        for review in (*reversed(self.related), self):
             reach = review.analysis.reach
             for tool in review.analysis.tools_behind(subject):
                 for ref in reversed(reach.sources_of(tool)):
-                    found[ref, tool] = Way(review, ref, tool, reach.is_guarded(ref, tool))
+                    way = Way(review, ref, tool, reach.is_guarded(ref, tool))
+                    # Two files may declare one ref, and then an open route must not be hidden.
+                    if not way.is_guarded or found.get((ref, tool), way).is_guarded:
+                        found[ref, tool] = way
         return sorted(found.values(), key=lambda way: way.is_guarded)
 
     @property
@@ -76,13 +95,19 @@ class Review:
             about = f"The manifest {quoted(manifest.name)} is counted."
         return [about, wording.assumed(self.analysis)]
 
+    @property
+    def manifest_warning(self) -> str | None:
+        return self.notes[0] if self._manifest_fault else None
+
     def compared(self, ref: str, like: Snapshot, earlier: Comparison | None) -> Comparison:
         comparison, path = Comparison(ref), self.subject.program.entry.path
+        comparison.signs = possible_repositories(path)
+        comparison.is_expected = ref != "HEAD" or any(map(os.path.lexists, comparison.signs))
         try:
             if not path.is_absolute():
                 raise GitError("The buffer is no file, so git has no earlier version of it.")
             repository, baseline = Repository(path), earlier.baseline if earlier else None
-            comparison.signs = repository.signs
+            comparison.signs = repository.signs()
             revision = Revision(repository, ref)
             if baseline is None or (baseline.revision.commit, baseline.revision.ref) != (
                 revision.commit,
@@ -90,15 +115,18 @@ class Review:
             ):
                 baseline = Baseline(revision, like, self.analysis.options)
             comparison.baseline = baseline
-            comparison.changes = list(self._changes(baseline, path, comparison.notes))
+            comparison.changes = list(self._changes(baseline, path, comparison))
         except GitError as error:
             comparison.notes = [str(error)]
         return comparison
 
-    def _changes(self, baseline: Baseline, path: Path, notes: list[str]) -> Iterator[Change]:
-        now, subject = self.analysis, self.subject
+    def _changes(self, baseline: Baseline, path: Path, comparison: Comparison) -> Iterator[Change]:
+        now, subject, notes = self.analysis, self.subject, comparison.notes
         if not baseline.revision.follows(path):
             raise GitError(f"git does not follow {quoted(path.name)}.")
+        used = [source for source, _ in subject.sources]
+        baseline.refuse_redirected(subject.root, [*used, real_path(subject.manifest or path)])
+        comparison.manifest_left_out = self.manifest_warning or baseline.untracked_manifest(subject.manifest)
         # While it is half typed, it must not seem to have lost all its approvals.
         manifest, note = None, self.notes[0]
         if not self._manifest_fault:
@@ -115,11 +143,11 @@ class Review:
 
     def lenses(self, comparison: Comparison | None) -> dict[str, Lenses]:
         changed: dict[str, list[Change]] = {}
-        since, titles = f"Since {shortened(comparison.ref)}" if comparison else "", {}
-        if comparison and comparison.changes:
-            titles[""] = "", f"{since}: {wording.tally(comparison.changes)} of authority"
-            for change in comparison.changes:
-                changed.setdefault(change.subject, []).append(change)
+        since = f"Since {wording.abridged(comparison.ref, _LONGEST_REF)}" if comparison else ""
+        broken = "The manifest has errors, and is not counted" if self._manifest_fault else ""
+        titles = {"": (broken, _overview(since, comparison) if comparison else "")}
+        for change in (comparison and comparison.changes) or ():
+            changed.setdefault(change.subject, []).append(change)
         for ref in self.analysis.calls.kinds:
             module, _, name = ref.partition(":")[2].partition("/")
             if module == self.subject.program.entry.name:
@@ -133,14 +161,35 @@ class Review:
     def _summary(self, ref: str) -> str:
         analysis, reach = self.analysis, self.analysis.reach
         if ref in analysis.tools:
-            verdicts = [way.is_guarded for way in self.ways_to(ref)]
-            return f"Reached from {_coverage(verdicts, 'declaration')}" if verdicts else ""
+            return self._callers(ref)
         held = analysis.holdings(ref)
         if not held.tools:
             return f"Reaches {wording.counted(len(held.agents), 'agent')}, no tool" if held.agents else ""
         most = analysis.measures["tool_calls"].bound(ref).most
         calls = "no bound on calls" if most is None else f"at most {wording.counted(most, 'call')}"
         return f"Reaches {_coverage([reach.is_guarded(ref, tool) for tool in held.tools], 'tool')} · {calls}"
+
+    def _callers(self, tool: str) -> str:
+        verdicts, gaps = [way.is_guarded for way in self.ways_to(tool)], self.subject.gaps
+        found = _coverage(verdicts, "declaration")
+        if not gaps.concern(tool):
+            return f"Reached from {found}" if verdicts else ""
+        files = (
+            "some files" if gaps.has_unlisted_files else wording.counted(gaps.of(tool).count_files(), "file")
+        )
+        if not verdicts:
+            return f"Callers unknown: {files} not searched"
+        return f"Incomplete, {files} not searched: reached from {found}"
+
+
+def _overview(since: str, comparison: Comparison) -> str:
+    """The lens on the module line. Having none means that all was compared and nothing has changed."""
+    if comparison.changes is None:
+        return f"{since}: authority cannot be compared" if comparison.is_expected else ""
+    parts = [f"{wording.tally(comparison.changes)} of authority"] if comparison.changes else []
+    if comparison.manifest_left_out:
+        parts.append("the manifest is not compared")
+    return f"{since}: {' · '.join(parts)}" if parts else ""
 
 
 def _coverage(verdicts: list[bool], noun: str) -> str:
@@ -155,4 +204,8 @@ def _briefly(since: str, found: list[Change]) -> str:
         return ""
     first = max(found, key=lambda change: change.is_gain)
     more = f" (and {len(found) - 1:,} more)" if len(found) > 1 else ""
-    return f"{since}: {shortened(first.text.replace('`', ''), _LONGEST_LENS)}{more}"
+    text = first.text.replace("`", "")
+    # The old and the new value are the news, so the words before them give way.
+    values = match[0] if (match := _OLD_AND_NEW.search(text[-_LONGEST_LENS:])) else ""
+    words = wording.abridged(text.removesuffix(values), _LONGEST_LENS)
+    return f"{since}: {words}{wording.abridged(values, _LONGEST_LENS)}{more}"

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Set
+from dataclasses import replace
 from pathlib import Path
 
+from touba_core.base.places import Ref
 from touba_core.ide.authority.digest import Digest
 from touba_core.ide.authority.facts import authority_facts
 from touba_core.ide.authority.reports import Report, report_on
 from touba_core.ide.authority.review import Comparison, Review
-from touba_core.ide.authority.subject import Packed, Subject, sources_of
+from touba_core.ide.authority.subject import Gaps, Packed, Subject, sources_of
 from touba_core.ide.authority.wording import unaffordable
 from touba_core.ide.graphs.drawing import Drawing
 from touba_core.ide.graphs.routes import with_routes
@@ -24,7 +26,9 @@ class Reviewer:
 
     def __init__(self) -> None:
         self._workspace = Workspace()
+        # Of each program by itself, so that an edit leaves alone the related ones that do not import it.
         self._reviews: dict[Path, tuple[Packed, Review]] = {}
+        self._related: dict[Path, list[Path]] = {}
         self._comparisons: dict[Path, Comparison] = {}
 
     def digest(self, packed: Packed, against: str, open_files: Set[Path]) -> Digest | None:
@@ -43,21 +47,30 @@ class Reviewer:
         review = self._review(packed)
         return report_on(review, self._compared(review, against), subject) if review else None
 
-    def routed(self, packed: Packed, drawing: Drawing) -> Drawing | None:
+    def routed(self, packed: Packed, drawing: Drawing, centre: Ref | None) -> Drawing | None:
         review = self._review(packed)
-        return with_routes(drawing, review.analysis) if review else None
+        return with_routes(drawing, review, centre) if review else None
 
     def _keep_only(self, entries: Set[Path]) -> None:
-        for table in (self._reviews, self._comparisons):
+        for table in (self._related, self._comparisons):
             for path in table.keys() - entries:
                 del table[path]
-        subjects = (one for packed, _ in self._reviews.values() for one in (packed, *packed.importers))
-        self._workspace.keep_only({path for one in subjects for path in one.texts})
+        for path in self._reviews.keys() - set(entries).union(*self._related.values()):
+            del self._reviews[path]
+        self._workspace.keep_only({path for packed, _ in self._reviews.values() for path in packed.texts})
 
     def _review(self, packed: Packed) -> Review | None:
+        self._related[packed.entry] = [other.entry for other in packed.related]
+        self._workspace.refresh()
+        own, *others = map(self._alone, (packed._replace(related=(), gaps=Gaps()), *packed.related))
+        related, gaps = list(filter(None, others)), packed.gaps
+        if len(related) < len(others):
+            gaps = replace(gaps, has_unlisted_files=True)
+        return own and own.among(related, gaps)
+
+    def _alone(self, packed: Packed) -> Review | None:
         known, review = self._reviews.get(packed.entry, (None, None))
         if known != packed:
-            self._workspace.refresh()
             if (subject := self._unpacked(packed)) is None:
                 return None
             self._reviews[packed.entry] = packed, (review := Review(subject))
@@ -82,16 +95,11 @@ class Reviewer:
         program = workspace.snapshot.program(packed.entry)
         if program.errors:
             return None
-        importers = tuple(filter(None, map(self._unpacked, packed.importers)))
-        left_out = packed.importers_left_out + len(packed.importers) - len(importers)
-        host = packed.root, packed.manifest, packed.manifest_text
-        return Subject(program, sources_of(program), *host, importers, left_out)
+        return Subject(program, sources_of(program), packed.root, packed.manifest, packed.manifest_text)
 
     def _last_file(self, path: Path) -> SourceFile | None:
         """Its chunks that have not changed are neither parsed nor checked again."""
         if open_file := self._workspace.snapshot.files.buffers.get(path):
             return open_file
-        subjects = (
-            one.subject for _, review in self._reviews.values() for one in (review, *review.importers)
-        )
+        subjects = (review.subject for _, review in self._reviews.values())
         return next((file for one in subjects for its, file in one.sources if its == path), None)

@@ -2,25 +2,52 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base.places import Ref
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.roots import root_above
 from touba_core.ide.running.setup import find_setup
-from touba_core.project.discovery import files_under
 from touba_core.project.disk import Unreadable
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
-from touba_core.semantics.outline import kind_of
 from touba_core.syntax.source_file import SourceFile
 
-# Each is compiled again at every pause.
-_MOST_IMPORTERS = 20
-# No route to a tool or a memory leads through one of these.
-_PURE_IMPORTS = ("type", "define", "function")
+
+class LeftOut(NamedTuple):
+    """The files that may hold callers, and that were not searched."""
+
+    # By name.
+    with_errors: tuple[str, ...]
+    over_the_limit: int
+
+    def count_files(self) -> int:
+        return len(self.with_errors) + self.over_the_limit
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Where the search for callers in other files fell short."""
+
+    # By `search_key`.
+    left_out: dict[str, LeftOut] = field(default_factory=dict)
+    # Whether some files may not even have been found, as in a folder that is too large to list.
+    has_unlisted_files: bool = False
+
+    def of(self, subject: str) -> LeftOut:
+        return self.left_out.get(search_key(subject), LeftOut((), 0))
+
+    def concern(self, subject: str) -> bool:
+        return self.has_unlisted_files or search_key(subject) in self.left_out
+
+
+def search_key(subject: str) -> str:
+    """The module of a ref, or a secret's handle. Callers are searched for by these."""
+    ref = Ref.parse(subject)
+    return ref.module if ref else subject
 
 
 @dataclass(frozen=True)
@@ -31,9 +58,9 @@ class Subject:
     root: Path
     manifest: Path | None
     manifest_text: str | Unreadable | None
-    # The programs from which its tools and memories may be reached too, and how many more there are.
-    importers: tuple[Subject, ...] = ()
-    importers_left_out: int = 0
+    # The other programs from which its tools, memories, agents and secrets may be reached.
+    related: tuple[Subject, ...] = ()
+    gaps: Gaps = field(default_factory=Gaps)
 
 
 class Packed(NamedTuple):
@@ -46,8 +73,8 @@ class Packed(NamedTuple):
     root: Path
     manifest: Path | None
     manifest_text: str | Unreadable | None
-    importers: tuple[Packed, ...]
-    importers_left_out: int
+    related: tuple[Packed, ...]
+    gaps: Gaps
 
 
 def packed(snapshot: Snapshot, subject: Subject) -> Packed:
@@ -59,8 +86,8 @@ def packed(snapshot: Snapshot, subject: Subject) -> Packed:
         subject.root,
         subject.manifest,
         subject.manifest_text,
-        tuple(packed(snapshot, importer) for importer in subject.importers),
-        subject.importers_left_out,
+        tuple(packed(snapshot, other) for other in subject.related),
+        subject.gaps,
     )
 
 
@@ -82,29 +109,5 @@ def sources_of(program: Program) -> tuple[tuple[Path, SourceFile], ...]:
 
 
 def line_count(subject: Subject) -> int:
-    files = {file for one in (subject, *subject.importers) for _, file in one.sources}
+    files = {file for one in (subject, *subject.related) for _, file in one.sources}
     return sum(file.first_lines[-1] for file in files)
-
-
-def with_importers(snapshot: Snapshot, subject: Subject) -> Subject:
-    entry = subject.program.entry
-    if not any(kind_of(node) in ("tool", "memory") for _, node in entry.scope.outline.declarations.values()):
-        return subject
-    importing: dict[str, list[tuple[Path, str]]] = {}
-    for path in files_under(snapshot, subject.program.layout.roots).paths:
-        if outline := snapshot.outline(path):
-            for line in outline.imports.values():
-                if line.kind.text not in _PURE_IMPORTS:
-                    importing.setdefault(line.module.text, []).append((path, outline.module or ""))
-    seen, names = {entry.path: None}, [entry.name]
-    for name in names:
-        for path, module in importing.pop(name, ()):
-            seen[path] = None
-            names.append(module)
-    paths = list(seen)[1:]
-    programs = [snapshot.program(path) for path in paths[:_MOST_IMPORTERS]]
-    valid = [program for program in programs if not program.errors]
-    # Two files may declare one module.
-    found = (one for one in valid if any(module.path == entry.path for module in one.modules.values()))
-    importers = tuple(subject_of(snapshot, program) for program in found)
-    return replace(subject, importers=importers, importers_left_out=len(paths) - len(valid))

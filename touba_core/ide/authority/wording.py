@@ -8,7 +8,9 @@ from touba_core.authority.analysis import Analysis, Holdings
 from touba_core.authority.bounds import Bound
 from touba_core.authority.cheapest import Shortfall
 from touba_core.authority.differences import Change, named, quoted
+from touba_core.base.diagnostic import shortened
 from touba_core.ide.authority.digest import Unaffordable
+from touba_core.ide.authority.subject import Gaps
 from touba_core.runtime.budgets import Limit
 
 _MOST_LISTED = 12
@@ -65,8 +67,27 @@ def assumed(analysis: Analysis) -> str:
     )
 
 
-def left_out(importers: int) -> str:
-    return f"This leaves out {counted(importers, 'importing file')}, for errors or for being too many."
+def left_out(gaps: Gaps, subjects: Iterable[str]) -> str | None:
+    """What the search for the callers of these refs or secrets did not cover. None if it covered all."""
+    found = [gaps.of(subject) for subject in subjects]
+    broken = dict.fromkeys(name for one in found for name in one.with_errors)
+    over_the_limit = max((one.over_the_limit for one in found), default=0)
+    parts = []
+    if broken:
+        parts.append(f"{counted(len(broken), 'importing file')} with errors ({listed(map(quoted, broken))})")
+    if over_the_limit:
+        parts.append(f"{counted(over_the_limit, 'importing file')} past the editor's limit")
+    if found and gaps.has_unlisted_files:
+        parts.append("the files that a search of this project could not list")
+    return f"There may be other callers: this leaves out {' and '.join(parts)}." if parts else None
+
+
+def abridged(text: str, most: int) -> str:
+    """The text on one line, cut between words if it is too long, since half a number is another number."""
+    if len(text) > most:
+        words, space, _ = text[: most + 1].rpartition(" ")
+        text = (words if space else text[:most].rstrip("0123456789.,")) + "…"
+    return shortened(text, len(text))
 
 
 def tally(changes: Sequence[Change]) -> str:

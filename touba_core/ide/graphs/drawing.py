@@ -38,7 +38,16 @@ class Edge(NamedTuple):
     route: Literal["open", "guarded"] | None = None
 
 
+class Notice(NamedTuple):
+    """What a reader must know that the picture does not show."""
+
+    # An `open` route that is not drawn, or the reason why the routes are `incomplete`.
+    kind: Literal["open", "incomplete"]
+    text: str
+
+
 class Drawing(NamedTuple):
     form: Literal["flow", "neighbourhood", "map"]
     nodes: list[Node]
     edges: list[Edge]
+    notices: tuple[Notice, ...] = ()

@@ -16,6 +16,12 @@ def is_drawable(ref: Ref) -> bool:
     return ref.kind in KINDS_WITH_A_BODY or ref.kind in MAPPED_KINDS
 
 
+def drawable_refs(program: Program) -> list[Ref]:
+    """In the order of their modules and lines."""
+    items = (item for module in program.modules.values() for item in module.items())
+    return [item.symbol.ref for item in items if item.symbol and is_drawable(item.symbol.ref)]
+
+
 def drawing_of(program: Program, ref: Ref | None) -> Drawing | None:
     """With no ref it is the map. None for a type, a constant, or what the program does not declare."""
     if ref and not (is_drawable(ref) and declared(program, ref)):

@@ -22,7 +22,8 @@ def declaration_at(program: Program, cursor: FileOffset) -> Ref | None:
 
 
 class Places:
-    def __init__(self, drawn: Program, current: Program) -> None:
+    def __init__(self, drawn: Program, current: Program | None) -> None:
+        """`current` is None if the entry file is gone."""
         self._drawn, self._current = drawn, current
         self._edits: dict[Ref, _Edit | None] = {}
 
@@ -39,7 +40,7 @@ class Places:
 
     def node_at(self, drawing: Drawing, cursor: FileOffset) -> Node | None:
         """The innermost. Of two that start on one line, it is the first."""
-        ref = declaration_at(self._current, cursor)
+        ref = declaration_at(self._current, cursor) if self._current else None
         edit = ref and self._edit(ref)
         if edit is None:
             return None
@@ -57,7 +58,7 @@ class Places:
 
     def _edit(self, ref: Ref) -> _Edit | None:
         if ref not in self._edits:
-            old, new = declared(self._drawn, ref), declared(self._current, ref)
+            old, new = declared(self._drawn, ref), declared(self._current, ref) if self._current else None
             self._edits[ref] = _Edit(old, new) if old and new else None
         return self._edits[ref]
 

@@ -31,6 +31,15 @@ def neighbourhood_of(declarations: Declarations, centre: Ref) -> Drawing:
     )
 
 
+def leading_to(drawing: Drawing, centre: Ref) -> Drawing:
+    """The part of a drawing from which a declaration is reached."""
+    before = _reached(str(centre), [(edge.target, edge.source) for edge in drawing.edges])
+    return drawing._replace(
+        nodes=[node for node in drawing.nodes if node.id in before],
+        edges=[edge for edge in drawing.edges if edge.target in before],
+    )
+
+
 def _mapped(program: Program) -> list[Ref]:
     """Entries first, since that is where a reader starts."""
     items = (item for module in program.modules.values() for item in module.items())

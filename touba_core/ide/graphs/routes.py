@@ -1,62 +1,130 @@
-"""Marks on a map which routes to tools are open, and which pass an approval."""
+"""Marks on a map which routes to tools are open, and which pass an approval.
+
+It counts the same programs as the lenses do, so a caller in another file is never overlooked.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
 
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.calls import Call
 from touba_core.base.diagnostic import listing
-from touba_core.ide.graphs.drawing import Drawing, Edge, Node
+from touba_core.base.places import Ref
+from touba_core.ide.authority import wording
+from touba_core.ide.authority.review import Review, Way
+from touba_core.ide.graphs.drawing import Drawing, Edge, Node, Notice
+from touba_core.ide.graphs.drawn import drawing_of
+from touba_core.ide.graphs.program_map import leading_to
 
 _ROLES = {"parallel": "calls"}
+_MOST_NAMED_TOOLS = 3
 
 
-def with_routes(drawing: Drawing, analysis: Analysis) -> Drawing:
-    reach, before = analysis.reach, analysis.coverage.before
-    exposed = _reached(analysis, _starts(analysis), openly=True)
-    is_open: dict[tuple[str, str, str], bool] = {}
-    for call in before:
-        if tools := _tools_after(analysis, call):
-            key = call.caller, call.target, _ROLES.get(call.how, call.how)
-            opens = call.caller in exposed and any(reach.is_open(call, tool) for tool in tools)
-            is_open[key] = is_open.get(key, False) or opens
+def with_routes(drawing: Drawing, review: Review, centre: Ref | None) -> Drawing:
+    """`centre` is the declaration whose neighbourhood is drawn, or None for the map."""
+    if centre:
+        drawing = _with_outside_callers(drawing, review, centre)
+    ways = {node.id: review.ways_to(node.id) for node in drawing.nodes if node.kind == "tool"}
+    nodes = [_described(review, node, ways[node.id]) if node.id in ways else node for node in drawing.nodes]
+    edges = _marked(drawing.edges, review)
+    reached = [node.id for node in nodes if node.kind in ("tool", "memory") or node.target == centre]
+    notices = [*_undrawn_openings(edges, ways), *_doubts(review, reached)]
+    return drawing._replace(nodes=nodes, edges=edges, notices=tuple(notices))
+
+
+def _with_outside_callers(drawing: Drawing, review: Review, centre: Ref) -> Drawing:
+    nodes = {node.id: node for node in drawing.nodes}
+    edges = dict.fromkeys(drawing.edges)
+    for other in review.related:
+        if theirs := drawing_of(other.subject.program, centre):
+            callers = leading_to(theirs, centre)
+            nodes = {node.id: node for node in callers.nodes if node.id not in nodes} | nodes
+            edges |= dict.fromkeys(callers.edges)
+    return drawing._replace(nodes=list(nodes.values()), edges=list(edges))
+
+
+def _marked(edges: list[Edge], review: Review) -> list[Edge]:
+    analyses = [one.analysis for one in (review, *review.related)]
+    # What only other files call is still a start of this program.
+    exposed = _reached(analyses, _starts(analyses[:1]) | _starts(analyses), openly=True)
+    opened, uncertain, known = set(), set(), set()
+    for analysis in analyses:
+        for call in analysis.coverage.before:
+            if not (tools := _tools_after(analysis, call)):
+                continue
+            known.add(key := (call.caller, call.target, _ROLES.get(call.how, call.how)))
+            unguarded = [tool for tool in tools if analysis.reach.is_open(call, tool)]
+            if unguarded and call.caller in exposed:
+                opened.add(key)
+            elif any(map(review.subject.gaps.concern, unguarded)):
+                # Only its callers guard it, and some of them may not have been found.
+                uncertain.add(key)
 
     def marked(edge: Edge) -> Edge:
-        verdict = is_open.get(edge[:3])
-        return edge if verdict is None else edge._replace(route="open" if verdict else "guarded")
+        if edge[:3] in opened:
+            return edge._replace(route="open")
+        return edge._replace(route="guarded") if edge[:3] in known and edge[:3] not in uncertain else edge
 
-    nodes = [_described(analysis, node) if node.id in analysis.tools else node for node in drawing.nodes]
-    return drawing._replace(nodes=nodes, edges=list(map(marked, drawing.edges)))
+    return list(map(marked, edges))
 
 
 def _tools_after(analysis: Analysis, call: Call) -> list[str]:
     return [ref for ref in (call.target, *analysis.reach.targets_of(call.target)) if ref in analysis.tools]
 
 
-def _starts(analysis: Analysis) -> set[str]:
+def _starts(analyses: Sequence[Analysis]) -> set[str]:
     """What nothing calls, and the cycles that none of that leads to."""
-    everything = set(analysis.calls.kinds)
-    uncalled = everything - {call.target for call in analysis.coverage.before}
-    return uncalled | (everything - _reached(analysis, uncalled, openly=False))
+    everything = {ref for one in analyses for ref in one.calls.kinds}
+    uncalled = everything - {call.target for one in analyses for call in one.coverage.before}
+    return uncalled | (everything - _reached(analyses, uncalled, openly=False))
 
 
-def _reached(analysis: Analysis, starts: set[str], *, openly: bool) -> set[str]:
+def _reached(analyses: Sequence[Analysis], starts: set[str], *, openly: bool) -> set[str]:
     found, pending = set(starts), list(starts)
     while pending:
-        for call in analysis.calls.made_by[pending.pop()]:
-            guard = analysis.coverage.before.get(call)
-            if guard and not (openly and guard.approvals) and call.target not in found:
-                found.add(call.target)
-                pending.append(call.target)
+        caller = pending.pop()
+        for analysis in analyses:
+            for call in analysis.calls.made_by.get(caller, ()):
+                guard = analysis.coverage.before.get(call)
+                if guard and not (openly and guard.approvals) and call.target not in found:
+                    found.add(call.target)
+                    pending.append(call.target)
     return found
 
 
-def _described(analysis: Analysis, tool: Node) -> Node:
-    reach, details = analysis.reach, list(tool.details)
+def _described(review: Review, tool: Node, ways: list[Way]) -> Node:
+    details = list(tool.details)
     for is_guarded, title in ((False, "With no approval from"), (True, "Behind an approval from")):
-        callers = (ref for ref in reach.sources_of(tool.id) if reach.is_guarded(ref, tool.id) is is_guarded)
-        if names := listing(ref.rpartition("/")[2] for ref in callers):
-            details.append(f"{title} {names.replace('`', '')}.")
+        if names := _names(way.ref for way in ways if way.is_guarded is is_guarded):
+            details.append(f"{title} {names}.")
+    if missing := wording.left_out(review.subject.gaps, [tool.id]):
+        details.append(missing.replace("`", ""))
     # The manifest may ask for an approval that the source does not.
-    return tool._replace(
-        details=tuple(details), needs_approval=bool(analysis.coverage.of_tool[tool.id].approvals)
-    )
+    guards = (one.analysis.coverage.of_tool.get(tool.id) for one in (review, *review.related))
+    guard = next((one for one in guards if one is not None), None)
+    needs_approval = tool.needs_approval if guard is None else bool(guard.approvals)
+    return tool._replace(details=tuple(details), needs_approval=needs_approval)
+
+
+def _undrawn_openings(edges: list[Edge], ways: dict[str, list[Way]]) -> Iterator[Notice]:
+    """Tells of each tool that is reached with no approval, though no edge into it shows that."""
+    shown_open = {edge.target for edge in edges if edge.route == "open"}
+    sentences = [
+        f"{_names([tool])} is also reached with no approval from {names}."
+        for tool, its_ways in ways.items()
+        if tool not in shown_open and (names := _names(way.ref for way in its_ways if not way.is_guarded))
+    ]
+    if (others := len(sentences) - _MOST_NAMED_TOOLS) > 0:
+        sentences[_MOST_NAMED_TOOLS:] = [f"The same holds for {wording.counted(others, 'more tool')}."]
+    if sentences:
+        yield Notice("open", " ".join(sentences))
+
+
+def _doubts(review: Review, reached: list[str]) -> Iterator[Notice]:
+    for doubt in filter(None, [wording.left_out(review.subject.gaps, reached), review.manifest_warning]):
+        yield Notice("incomplete", doubt.replace("`", ""))
+
+
+def _names(refs: Iterable[str]) -> str:
+    return listing(ref.rpartition("/")[2] for ref in refs).replace("`", "")
