@@ -155,7 +155,8 @@ async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> 
     elif options.model:
         from touba_core.runtime.modules.model import started_model
 
-        host.provider = await stack.enter_async_context(started_model(options.model))
+        starting = started_model(options.model, options.model_server)
+        host.provider, host.model_server = await stack.enter_async_context(starting)
     for metadata in (options.provider_metadata, host.provider and host.provider.metadata):
         if metadata is not None and not _is_valid_metadata(metadata, host.secrets):
             message = f"A provider's metadata has texts of up to 200 characters, under {_KNOWN}."

@@ -39,6 +39,8 @@ class Options(BaseModel):
 
     provider: Path | None = None
     model: str | None = None
+    # The host and port that the model had. The runtime sets it, so that a resume goes to the same server.
+    model_server: str | None = None
     provider_timeout_ms: Positive = 120_000
     # None leaves it to the kind of provider.
     provider_retries: Count | None = None

@@ -36,6 +36,7 @@ class Host:
     resources: ResourceBindings | None = None
     provider: DecisionProvider | None = None
     approvals: ApprovalHost | None = None
+    model_server: str | None = None
 
 
 class Run:

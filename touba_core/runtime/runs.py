@@ -200,7 +200,9 @@ def _taken_over(
         program = admission.load_program(custody.journal.air)
         check(custody.journal, program)
         saved = admission.saved_options(run_id, custody.journal.progress.options)
-        options = saved.model_copy(update=changes)
+        # Whoever names the model again chooses its server anew.
+        server = {"model_server": None} if "model" in (changes or {}) else {}
+        options = saved.model_copy(update={**(changes or {}), **server})
         for name in _FIXED_OPTIONS:
             if getattr(options, name) != getattr(saved, name):
                 raise _incompatible(f"`{name}` cannot change during a run")
@@ -326,6 +328,7 @@ async def _segment(
             )
         if prepare:
             prepare(host)
+        options = options.model_copy(update={"model_server": host.model_server or options.model_server})
         journal.progress.options = options.model_dump(mode="json", exclude_defaults=True)
         journal.progress.agent_decisions |= controls.agent_decisions
         if not custody.is_resumed:

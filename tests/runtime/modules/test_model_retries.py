@@ -13,7 +13,7 @@ from textwrap import dedent
 import pytest
 
 from tests.runtime.bench import SECRET
-from tests.runtime.modules.mock_server import anthropic_message, completion, deciding, failing
+from tests.runtime.modules.mock_server import MockServer, anthropic_message, completion, deciding, failing
 from tests.runtime.modules.programs import AGENT, WORD
 from touba_core.air.loader import load
 from touba_core.authority.analysis import Analysis
@@ -414,3 +414,16 @@ def test_a_run_whose_attempts_ran_out_goes_on_without_paying_again(bench, server
     failed = app.run(ASKED, model=OPENAI)
     assert (failed.status, len(server.replies)) == ("failure", 2)
     assert (app.retry(failed).value, app.started) == (GOOD, ["Pay"])
+
+
+def test_a_run_does_not_move_to_another_server_unless_its_model_is_named_again(bench, server, monkeypatch):
+    project = bench(REFUNDS)
+    server.replies = [failing(400)]
+    failed = project.run(ASKED, model=OPENAI)
+    with MockServer() as other:
+        other.replies = [deciding(**DONE)]
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{other.url}/v1")
+        refused = project.retry(failed)
+        assert (refused.reason, other.bodies) == ("DecisionProviderInvalid", [])
+        assert f"is at `127.0.0.1:{server.server_port}`" in refused.failure.message
+        assert project.retry(failed, model=OPENAI).value == GOOD

@@ -6,14 +6,18 @@ import asyncio
 import importlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
 
 from touba_core.runtime.hosts import DecisionProvider
 from touba_core.runtime.modules.models.refusals import refusal
 
 
 @asynccontextmanager
-async def started_model(choice: str) -> AsyncIterator[DecisionProvider]:
-    """`choice` is `provider:name`. The name may hold colons of its own."""
+async def started_model(choice: str, server: str | None) -> AsyncIterator[tuple[DecisionProvider, str]]:
+    """Gives the provider, and the host and port of its server. `server` is the one that the run had before.
+
+    `choice` is `provider:name`. The name may hold colons of its own.
+    """
     provider, _, name = choice.partition(":")
     if not (provider.strip() and name.strip()):
         raise refusal("A model is chosen as `provider:name`, such as `openai:gpt-6.1-terra`.")
@@ -27,5 +31,12 @@ async def started_model(choice: str) -> AsyncIterator[DecisionProvider]:
     from touba_core.runtime.modules.models.probing import check_key_and_name
 
     async with await asyncio.to_thread(chosen_model, provider, name) as model:
+        # The address comes from the environment, and a shell that lacks it would reach the vendor instead.
+        found = urlsplit(model.base_url or "").netloc.rpartition("@")[2]
+        if server not in (None, found):
+            raise refusal(
+                f"This run's model is at `{server}`, and the environment would send its data to `{found}`. "
+                "Set the base URL as it was, or name the model again to move the run."
+            )
         await check_key_and_name(model)
-        yield ModelProvider(model, provider)
+        yield ModelProvider(model, provider), found
