@@ -10,7 +10,6 @@ from touba_core.base.diagnostic import listing
 from touba_core.runtime.options import Options
 from touba_core.runtime.program import Callable, Program
 from touba_core.runtime.run import Host
-from touba_core.runtime.secrets import REFUSALS
 
 _SIGNER_RULES = ("role", "distinct_from", "exclude_signers")
 
@@ -64,9 +63,9 @@ def _missing_bindings(tools: list[air.Tool], host: Host) -> Iterator[str]:
 
 def _missing_secrets(tools: list[air.Tool], host: Host) -> Iterator[str]:
     for handle in dict.fromkeys(handle for tool in tools for handle in tool.required_secrets):
-        if reason := host.secrets.refusal(handle):
+        if host.secrets.refusal(handle):
             users = listing(tool.name for tool in tools if handle in tool.required_secrets)
-            yield f"The secret `{handle}`, for {users}, {REFUSALS[reason][1]}."
+            yield f"The secret `{handle}`, for {users}, {host.secrets.complaint(handle)}."
 
 
 def _needing_a_signer(program: Program, reached: list[Callable], host: Host) -> list[str]:

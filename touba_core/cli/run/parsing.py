@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from touba_core.cli.out_files import is_same_file
 from touba_core.cli.run.flags import NOT_OFFERED, SECTIONS, Flags, check_combination, option_of
 from touba_core.cli.run.refusals import bad_usage
 from touba_core.cli.run.session import session_for
@@ -72,4 +73,8 @@ def _output_flags(args: list[str]) -> Flags:
     """As far as they can be told from a command line that does not parse."""
     pairs = [*pairwise(args), *(argument.partition("=")[::2] for argument in args)]
     found = {name: value for name, value in pairs if name in _OUTPUT_FLAGS and value and value[0] != "-"}
+    # The trace of the refusal must not replace a file that another flag names.
+    others = (value for name, value in pairs if value and name.startswith("-") and name != "--trace-out")
+    if (path := found.get("--trace-out")) and any(is_same_file(Path(other), Path(path)) for other in others):
+        del found["--trace-out"]
     return {name: Path(value) if name == "--trace-out" else value for name, value in found.items()}

@@ -120,6 +120,7 @@ class Session:
             yield
 
     def _controls(self, *, is_resumed: bool) -> Controls:
+        self.deliveries.protect_files_of(self._options)
         controls, deliveries = controls_from(self._flags, self._signals.cancellation), self.deliveries
         controls.on_handler, controls.on_warning = self._signals.on_handler, report.show_warning
         attendant = Attendant(self._flags, self._options, self._sources, is_resumed=is_resumed)

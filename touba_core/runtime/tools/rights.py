@@ -158,7 +158,7 @@ class Rights:
             handle: reason for handle in handles if (reason := frame.run.host.secrets.refusal(handle))
         }:
             handle, reason = next(iter(reasons.items()))
-            code, state = REFUSALS[reason]
+            code, state = REFUSALS[reason][0], frame.run.host.secrets.complaint(handle)
             raise self._secret_error(code, f"`{name}` needs the secret `{handle}`, which {state}.", reasons)
         if frame.agent and self._manifest:
             scope = self._manifest.agent_secret_scopes.get(frame.agent.id, [])
