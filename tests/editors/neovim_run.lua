@@ -61,7 +61,10 @@ answering({ 'Run', 'Run for real', '<Esc>' }, write('{"cents": 1250}'))
 wait_for('the pause', function() return has_noticed('is paused') end)
 
 vim.api.nvim_set_current_buf(source)
-answering({ 'Resume for real', 'Approve' }, code_action('Resume the run of Pay'))
+local handler = vim.fn.bufadd(vim.fs.dirname(vim.fs.dirname(arg[1])) .. '/handler.py')
+vim.fn.bufload(handler)
+vim.api.nvim_buf_set_lines(handler, 0, 0, true, { '# Not saved.' })
+answering({ 'Use the saved files', 'Resume for real', 'Approve' }, code_action('Resume the run of Pay'))
 wait_for('the report', function() return is_showing('.md') end)
 seen.report = table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, true), '\n')
 

@@ -127,7 +127,8 @@ def test_a_run_goes_through_its_inputs_and_an_approval(home, tmp_path):
     bank = Bank(tmp_path / "my bänk")
     seen = seen_in(home, "neovim_run.lua", bank.source)
     assert json.loads(seen["sample"]) == {"cents": 0}
-    _, mistake, _, warning, dismissed, _, approval = seen["prompts"]
+    _, mistake, _, warning, dismissed, unsaved, _, approval = seen["prompts"]
+    assert "`handler.py`, the handler of `Quote` and `Send`, has unsaved changes." in unsaved
     assert "line 1: `cents` must be a whole number" in mistake
     assert "external writes through `Send`" in warning
     assert dismissed == approval

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -138,7 +139,7 @@ trigger Ordered
         timeout_ms as 60000
 """.replace("NUMBERS", ", ".join(map(str, range(90))))
 
-# It logs its call, and then waits for as long as the file `hold` exists.
+# It logs its call, and then waits for as long as the file `hold` exists. It dies if `crash` has its cents.
 _HANDLER = """
 import json, os, sys, time
 request = json.load(sys.stdin)
@@ -147,6 +148,8 @@ with open("calls.log", "a") as log:
     log.write(json.dumps([name, request["arguments"]["cents"], os.getpid(), os.getppid()]) + "\\n")
 while os.path.exists("hold"):
     time.sleep(0.01)
+if os.path.exists("crash") and open("crash").read() == str(request["arguments"]["cents"]):
+    sys.exit(1)
 reply = {"ok": True, "value": os.environ["KEY"] if os.path.exists("leak") else f"{name} done"}
 if effect := request.get("effect"):
     named = {key: effect[key] for key in ("effect_id", "request_digest")}
@@ -186,7 +189,19 @@ class Bank:
         (root / "touba.secrets.dev.json").write_text(json.dumps(_PROFILE))
         (root / ".env").write_text(f"KEY={SECRET}\n")
         (root / "handler.py").write_text(_HANDLER)
-        self.hold = root / "hold"
+        self.hold, self.crash = root / "hold", root / "crash"
+
+    def in_terminal(self, command, *arguments):
+        """Starts `touba` in the project. A `run` gets the source, the manifest and the secrets profile."""
+        files = [self.source, "--manifest", self.manifest, "--secrets", "touba.secrets.dev.json"]
+        line = [
+            Path(sys.executable).with_name("touba"),
+            command,
+            *(files if command == "run" else []),
+            *arguments,
+        ]
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        return subprocess.Popen(line, cwd=self.root, **quiet)
 
     @property
     def log(self):
@@ -208,9 +223,15 @@ class Author:
     def __init__(self, editor, bank):
         self.editor, self.client, self.bank = editor, editor.client, bank
         self.events, self.shown_texts = [], []
+        self.run_changes = 0
         self._prompts = asyncio.Queue()
 
-        for method in ("touba/runEvent", "touba/runMessage", types.WINDOW_SHOW_MESSAGE_REQUEST):
+        for method in (
+            "touba/runEvent",
+            "touba/runMessage",
+            "touba/runsChanged",
+            types.WINDOW_SHOW_MESSAGE_REQUEST,
+        ):
             self.client.protocol.fm.features.pop(method, None)
 
         @self.client.feature("touba/runEvent")
@@ -220,6 +241,10 @@ class Author:
         @self.client.feature("touba/runMessage")
         def said(params):
             self.shown_texts.append(params.text)
+
+        @self.client.feature("touba/runsChanged")
+        def changed(params):
+            self.run_changes += 1
 
         @self.client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)
         async def prompted(params):

@@ -61,8 +61,10 @@ def shutdown(ls: ToubaServer, params: None) -> None:
 COMMANDS = {
     offers.RUN: _command("run"),
     offers.RESUME: _command("resume"),
+    offers.RETRY: _command("retry"),
     offers.CANCEL: _command("cancel"),
     offers.RUNS: _command("unfinished", starts_nothing=True),
+    offers.STATE: _command("state", starts_nothing=True),
     offers.FORM: _command("form", starts_nothing=True),
     offers.SUBMIT: _command("submit"),
     offers.ENTRIES: _command("entries", "preparing", starts_nothing=True),

@@ -21,6 +21,13 @@ def _is_text(value: object) -> bool:
     return isinstance(value, str) and is_plain(value) and bool(value.strip())
 
 
+def _are_outcomes(value: object) -> bool:
+    return isinstance(value, dict) and all(
+        isinstance(one, dict) and isinstance(one.get("applied"), bool) and one.keys() <= {"applied", "value"}
+        for one in value.values()
+    )
+
+
 _Rule = tuple[Callable[[Any], object], str]
 _FLAG: _Rule = (lambda value: isinstance(value, bool), "true or false")
 _OBJECT: _Rule = (lambda value: isinstance(value, dict), "an object")
@@ -43,9 +50,11 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(
         ("setupId", "airDigest", "moduleRef", "text"), (lambda value: isinstance(value, str), "a text")
     ),
-    **dict.fromkeys(("ids", "uris"), _TEXTS),
+    **dict.fromkeys(("ids", "uris", "unsaved"), _TEXTS),
+    "generation": (lambda value: type(value) is int, "a whole number"),
     "position": (position_of, "a position"),
-    **dict.fromkeys(("rehearse", "interactive", "coverage", "confirmed"), _FLAG),
+    **dict.fromkeys(("rehearse", "interactive", "coverage", "confirmed", "failed"), _FLAG),
+    "outcomes": (_are_outcomes, "an object that has `{applied, value?}` for each effect id"),
 }
 
 
@@ -75,6 +84,10 @@ class Arguments:
     path: str | None = None
     coverage: bool = False
     confirmed: bool = False
+    failed: bool = False
+    generation: int | None = None
+    unsaved: list[str] = field(default_factory=list)
+    outcomes: dict[str, Any] = field(default_factory=dict)
 
 
 def parsed(command: str, arguments: tuple[object, ...], *required: str) -> Arguments:
@@ -85,7 +98,7 @@ def parsed(command: str, arguments: tuple[object, ...], *required: str) -> Argum
     given = {key: value for key, value in arguments[0].items() if value is not None}
     for key, (holds, what) in _RULES.items():
         # Lua has one kind of empty table, and encodes it as a list.
-        if given.get(key) == [] and what == _OBJECT[1]:
+        if given.get(key) == [] and what.startswith(_OBJECT[1]):
             given[key] = {}
         if not holds(given[key]) if key in given else key in required:
             raise JsonRpcInvalidParams(f"The `{key}` of {command} must be {what}.")

@@ -14,11 +14,13 @@ from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
 from touba_core.ide.running.filled import Mistake, read_filled
 from touba_core.ide.running.wording import as_message
+from touba_core.manifest.plain import members_at
 from touba_core.runtime.outcome import is_rehearsal
 from touba_lsp.running.session import Session
 from touba_lsp.running.sheets import Sheet
 
 _EDIT, _AGAIN, _ANYWAY, _SAVED = "Edit it first", "Try again", "Send it anyway", "saved"
+_SECONDS_TO_LIST = 10
 _NO_PROMPTS = "This editor cannot show prompts."
 
 
@@ -71,6 +73,18 @@ class Asker:
             raise Declined
         return done[0].result()
 
+    async def unsaved_uris(self) -> list[str] | None:
+        """The files that the editor has edited and not saved, or None if it cannot tell us."""
+        offered = members_at(self._server.capability("experimental"))
+        if not offered.get("toubaUnsavedFiles"):
+            return None
+        with suppress(JsonRpcException, TimeoutError):
+            asking = self._server.protocol.send_request_async("touba/unsavedFiles", {})
+            uris = await asyncio.wait_for(asking, _SECONDS_TO_LIST)
+            # Lua may encode an empty list as an object.
+            return [uri for uri in uris if isinstance(uri, str)] if isinstance(uris, list) else []
+        return None
+
     async def show(self, path: Path) -> bool:
         if not self._server.client_offers("window.show_document.support"):
             return False
@@ -88,12 +102,13 @@ class Asker:
         key: str | None = None,
         *,
         is_lenient: bool = False,
+        way_out: str | None = None,
     ) -> Any:
         """A prompt is modal in some editors, so the author can put it away, and a save brings it back.
 
         A save never sends the file by itself: an editor that saves as one types would send half an amount.
         """
-        cancel = f"Cancel the {self._session.noun}"
+        cancel = way_out or f"Cancel the {self._session.noun}"
 
         async def signal(event: Awaitable[object], word: str) -> str:
             await event

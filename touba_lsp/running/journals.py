@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +16,9 @@ from touba_core.runtime.outcome import new_run_id
 from touba_core.runtime.state.journal import Journal, JournalError
 from touba_core.runtime.state.store import Listed, Store
 from touba_lsp.documents import View
-from touba_lsp.running.marks import texts_of
-from touba_lsp.running.plans import Plan, has_source, sources_of
+from touba_lsp.running.arguments import Arguments
+from touba_lsp.running.marks import are_current, texts_of
+from touba_lsp.running.plans import Options, Plan, changed_options, has_source, sources_of
 
 if TYPE_CHECKING:
     from touba_lsp.running.runs import Runs
@@ -67,6 +69,17 @@ def _check_options(listed: Listed) -> None:
         raise CannotRunError(error.message) from None
 
 
+def insist_on_retryable(root: Path, run_id: str) -> None:
+    """Nobody should be asked about a write for a retry that would be refused, or while its handler works."""
+    # Imported here, and so in the other thread, because it brings the whole runtime.
+    from touba_core.runtime.runs import retryable
+
+    try:
+        retryable(Store(root), run_id)
+    except AdmissionError as error:
+        raise CannotRunError(error.message) from None
+
+
 async def resumed_plan(runs: Runs, root: Path, view: View, listed: Listed) -> Plan:
     await runs.aside(lambda: _check_options(listed))
     air, known = await air_that_ran(runs, root, listed.run_id), runs.beginnings.get((root, listed.run_id))
@@ -76,3 +89,19 @@ async def resumed_plan(runs: Runs, root: Path, view: View, listed: Listed) -> Pl
         is_same = (await runs.aside(lambda: air_of(program))).document == air.document
         sources = sources_of(view.snapshot, view.path) if is_same else None
     return Plan(view.snapshot, air, listed.entry_ref, listed.options, sources)
+
+
+def has_source_changed(plan: Plan, listed: Listed) -> bool:
+    """Whether the author could mistake today's source for the program with which the run goes on."""
+    if listed.origin is None or is_json(listed.origin):
+        return False
+    return plan.sources is None or not are_current(plan.snapshot, plan.sources)
+
+
+async def continued_plan(
+    runs: Runs, root: Path, view: View, listed: Listed, asked: Arguments
+) -> tuple[Plan, Options]:
+    """The plan with which a run would be resumed or retried, and the options that this changes."""
+    plan = await resumed_plan(runs, root, view, listed)
+    changes = changed_options(runs, root, asked, plan, listed)
+    return replace(plan, options=plan.options | changes), changes

@@ -22,13 +22,14 @@ if TYPE_CHECKING:
     from touba_lsp.server import ToubaServer
 
 RUN, RESUME, CANCEL, RUNS = "touba.run", "touba.resume", "touba.cancel", "touba.runs"
+RETRY, STATE = "touba.retry", "touba.runState"
 FORM, SUBMIT = "touba.runForm", "touba.submit"
 ENTRIES, SETUP, CHECK = "touba.entries", "touba.runSetup", "touba.checkValue"
 PLACES, EXPLAIN = "touba.runPlaces", "touba.explainFailure"
 SCENARIOS, TEST, SAVE = "touba.scenarios", "touba.test", "touba.saveScenario"
 KIND = "source.run"
 
-_MOST_UNFINISHED = 5
+_MOST_UNFINISHED, _MOST_FAILED = 5, 3
 
 
 class Pending(NamedTuple):
@@ -54,23 +55,25 @@ def actions(ls: ToubaServer, view: View, at: types.Position) -> list[types.Comma
         return []
     offer = None if is_json(view.path) else offer_at(view.snapshot, *view.at(at))
     new = starting(view.uri, offer.declaration, is_named=True) if offer and offer.declaration else []
-    return [*(found.command for found in pending(ls, view)), *new, *_saving(ls, view)]
+    return [*(found.command for found in pending(ls, view, lists_all=True)), *new, *_saving(ls, view)]
 
 
 def _saving(ls: ToubaServer, view: View) -> list[types.Command]:
-    """For the run of this file that last began here."""
-    for (_, run_id), start in reversed(ls.runs.starts.items()):
-        if start.source == view.path:
-            title = f"Save {_called(run_id, start.entry)} as a scenario"
-            return [
-                types.Command(
-                    title, SAVE, arguments=[{"uri": view.uri, "runId": run_id, "interactive": True}]
-                )
-            ]
-    return []
+    """For the last run of this file, whether it began here, in the debugger or in a terminal."""
+    starts = ls.runs.starts.items()
+    found = [(one.started_at, run_id, one.entry) for (_, run_id), one in starts if one.source == view.path]
+    root = None if is_json(view.path) else ls.runs.known_root(view)
+    if latest := root and ls.runs.listing(root).latest_from(view.path):
+        found.append((latest.started_at, latest.run_id, latest.entry_ref))
+    if not found:
+        return []
+    _, run_id, entry = max(found)
+    asked = {"uri": view.uri, "runId": run_id, "interactive": True}
+    return [types.Command(f"Save {_called(run_id, entry)} as a scenario", SAVE, arguments=[asked])]
 
 
-def pending(ls: ToubaServer, view: View) -> Iterator[Pending]:
+def pending(ls: ToubaServer, view: View, *, lists_all: bool = False) -> Iterator[Pending]:
+    """A line of lenses has room only for the latest runs. A list of actions leaves none out."""
     if sheet := ls.runs.sheets.get(view.path):
         title = (
             f"{sheet.title} ({sheet.session.noun})"
@@ -92,14 +95,25 @@ def pending(ls: ToubaServer, view: View) -> Iterator[Pending]:
     for run_id, plan in running.items():
         if plan:
             yield offered(f"Cancel {_called(run_id, plan.entry)}", CANCEL, run_id, plan.entry)
-    paused = [
-        run for run in ls.runs.unfinished(root) if run.origin == view.path and run.run_id not in running
+    # Nothing can be done from here with a run that another process holds.
+    idle = [
+        run
+        for run in ls.runs.listing(root).runs()
+        if run.listed.origin == view.path and not run.is_held and run.listed.run_id not in running
     ]
-    for run in reversed(paused[-_MOST_UNFINISHED:]):
+    paused = [run.listed for run in idle if not run.listed.is_finished]
+    for run in reversed(paused if lists_all else paused[-_MOST_UNFINISHED:]):
         called = f"{_called(run.run_id, run.entry_ref)} from {_when(run.started_at)}"
         state = waits_for(run.waits[0].kind) if run.waits else "has not finished"
         yield offered(f"Resume {called}, which {state}", RESUME, run.run_id, run.entry_ref)
         yield offered(f"Cancel {called}", CANCEL, run.run_id, run.entry_ref)
+    # A later run replaces one that failed before it wrote anything.
+    failed = [run.listed for run in idle if run.listed.can_retry and (run.listed.writes or run.is_latest)]
+    failed = [run for run in failed if not run.run_id.startswith("rehearsal-")]
+    for run in reversed(failed if lists_all else failed[-_MOST_FAILED:]):
+        called = f"{_called(run.run_id, run.entry_ref)} from {_when(run.started_at)}"
+        yield offered(f"Retry {called}, which failed with {run.reason}", RETRY, run.run_id, run.entry_ref)
+        yield offered(f"Give up {called}", CANCEL, run.run_id, run.entry_ref)
 
 
 def _called(run_id: str, entry: str) -> str:

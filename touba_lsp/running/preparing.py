@@ -13,9 +13,9 @@ from touba_core.ide.running.typed import check_typed
 from touba_lsp.protocol import position_of
 from touba_lsp.running import offers
 from touba_lsp.running.arguments import parsed
-from touba_lsp.running.commands import journalled, source_view
-from touba_lsp.running.journals import resumed_plan
-from touba_lsp.running.plans import changed_options, has_source
+from touba_lsp.running.commands import journalled, setup_of, source_view
+from touba_lsp.running.journals import continued_plan, has_source_changed
+from touba_lsp.running.plans import has_source, unsettled_writes
 
 if TYPE_CHECKING:
     from touba_lsp.server import ToubaServer
@@ -42,9 +42,13 @@ def entries(ls: ToubaServer, arguments: tuple[object, ...]) -> dict[str, Any]:
 async def setup(ls: ToubaServer, arguments: tuple[object, ...]) -> dict[str, Any]:
     asked = parsed(offers.SETUP, arguments, "runId")
     view, root, listed = journalled(ls, asked)
-    plan = await resumed_plan(ls.runs, root, view, listed)
-    plan = replace(plan, options=plan.options | changed_options(ls.runs, root, asked, plan.options))
-    return plan.setup(root)
+    plan, _ = await continued_plan(ls.runs, root, view, listed, replace(asked, interactive=True))
+    unsettled = await unsettled_writes(ls.runs, plan, listed) if listed.can_retry else []
+    return await setup_of(ls, plan, root, asked) | {
+        "hasSourceChanged": has_source_changed(plan, listed),
+        "unsettledWrites": unsettled,
+        "generation": listed.generation,
+    }
 
 
 def check(ls: ToubaServer, arguments: tuple[object, ...]) -> dict[str, Any]:

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from touba_core.ide.running.roots import root_above
 from touba_lsp.documents import View
+from touba_lsp.protocol import Serialised
+from touba_lsp.running.listing import Listing
 from touba_lsp.running.marks import Texts
 from touba_lsp.running.settings import Settings
 
 if TYPE_CHECKING:
     from touba_core.ide.running.compiled import Air
-    from touba_core.runtime.state.store import Listed
     from touba_lsp.running.session import Session
     from touba_lsp.running.sheets import Sheet
     from touba_lsp.server import ToubaServer
@@ -38,6 +39,7 @@ class Start(NamedTuple):
     given: object
     options: dict[str, Any]
     failure: str | None
+    started_at: str
 
 
 class Runs:
@@ -55,7 +57,9 @@ class Runs:
         self.starts: dict[tuple[Path, str], Start] = {}
         self.has_shown_lenses = False
         self.is_leaving = False
-        self._listed: dict[Path, tuple[int | None, list[Listed]]] = {}
+        # What the last look for missing secrets rested on, and its messages.
+        self.secrets_check: tuple[object, asyncio.Task[list[str]]] | None = None
+        self._listings: dict[Path, Listing] = {}
         self._scratch: Path | None = None
         self._thread = ThreadPoolExecutor(1)
 
@@ -83,18 +87,23 @@ class Runs:
         self._scratch = Path(tempfile.mkdtemp(prefix="touba-runs-")).resolve()
         return self._scratch
 
-    def unfinished(self, root: Path) -> list[Listed]:
-        """Lenses ask after each keystroke. Whoever opens a journal adds files beside it, which tells us."""
-        stamp, listed = self._listed.get(root, (None, []))
-        if stamp != (now := _stamp(root)):
-            from touba_core.runtime.state.store import Store
+    def listing(self, root: Path) -> Listing:
+        """From the first call on, the project is followed."""
+        if root not in self._listings:
+            self._listings[root] = Listing(root, lambda: self._changed(root))
+        return self._listings[root]
 
-            listed = Store(root).unfinished() if now else []
-            self._listed[root] = _stamp(root), listed
-        return listed
+    def _changed(self, root: Path) -> None:
+        if self.is_leaving:
+            return
+        self._server.protocol.notify_serialised("touba/runsChanged", Serialised("{}"))
+        self.refresh_lenses()
+        for session in self.sessions:
+            if session.root == root:
+                session.leave_if_overtaken()
 
-    def forget_listing(self, root: Path) -> None:
-        self._listed.pop(root, None)
+    def is_running_here(self, root: Path, run_id: str) -> bool:
+        return any(session.is_running for session in self.sessions_of(root, run_id))
 
     def sessions_of(self, root: Path, run_id: str) -> list[Session]:
         return [session for session in self.sessions if (session.root, session.run_id) == (root, run_id)]
@@ -111,10 +120,3 @@ class Runs:
             session.leave()
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
-
-
-def _stamp(root: Path) -> int | None:
-    try:
-        return (root / ".touba/state/runs").stat().st_mtime_ns
-    except OSError:
-        return None

@@ -14,10 +14,13 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.ide.running.entries import CannotRunError
-from touba_core.ide.running.summary import Summary, paused_summary, result_text, summary_of
-from touba_core.ide.running.wording import as_message, noun
+from touba_core.ide.running.summary import Summary, result_text, stored_summary, summary_of
+from touba_core.ide.running.wording import as_message, noun, writes_text
+from touba_core.manifest.needs import name_of
+from touba_core.manifest.plain import string_at
 from touba_core.runtime.outcome import is_rehearsal
 from touba_core.runtime.state.store import Listed, Store
+from touba_core.runtime.trace import now
 from touba_lsp.documents import View
 from touba_lsp.protocol import Serialised
 from touba_lsp.running.child import Child
@@ -54,6 +57,9 @@ class Session:
         # It waits for the author, so another command may take the run over.
         self.is_idle = False
         self.on_message: Callable[[str], None] | None = None
+        self.on_notice: Callable[[str], None] | None = None
+        # The last retry failed before it called anything, so the run is as it was.
+        self.is_retry_refused = False
         self._child: Child | None = None
         self._task: asyncio.Task[None] | None = None
         self._request: asyncio.Future[Serialised] = asyncio.Future()
@@ -115,6 +121,22 @@ class Session:
         elif self._task:
             self._task.cancel()
 
+    def leave_if_overtaken(self) -> None:
+        """Stops asking about a wait that another process has answered, or whose run it has ended."""
+        if not (self.is_idle and self.plan and self.summary and self.summary.waits):
+            return
+        listed = self.listed()
+        if listed and self.summary.waits[0]["id"] in (wait.id for wait in listed.waits):
+            return
+        self.is_idle, self.result = False, "null"
+        self.summary = stored_summary(listed) if listed else None
+        how = "has gone on" if listed and not listed.is_finished else "has ended"
+        self.tell(
+            f"The {self.noun} {self.run_id} of {name_of(self.plan.entry)} {how} in another process, "
+            f"so its question here is void. {writes_text(listed.writes if listed else [])}".strip()
+        )
+        self.leave()
+
     def _finished(self, task: asyncio.Task[None]) -> None:
         self.server.runs.sessions.remove(self)
         waiting = [future for future in (self._request, *self._cancellers) if not future.done()]
@@ -147,11 +169,12 @@ class Session:
         if self.server.diagnostics.marks.put(self.source, None):
             self.server.diagnostics.recheck_all()
         self.server.runs.keep_air(self.root, self.run_id, plan.air)
+        began = now()
         job = {"air": plan.air.text, "entry": plan.entry, "inputs": inputs, "event": event}
         summary = await self._segment("start", job | {"origin": str(self.source), "options": plan.options})
         if summary.may_keep_inputs:
             failure = summary.failure["code"] if summary.failure else None
-            start = Start(self.source, plan.air, plan.entry, event or inputs, plan.options, failure)
+            start = Start(self.source, plan.air, plan.entry, event or inputs, plan.options, failure, began)
             self.server.runs.keep_start(self.root, self.run_id, start)
         return summary
 
@@ -159,6 +182,17 @@ class Session:
         if self.cancelled.is_set():
             return await self.end()
         return await self._segment("resume", {"answers": answers, "options": changes or {}})
+
+    async def retry(self, outcomes: dict[str, Any], changes: Options, generation: int | None) -> Summary:
+        """With a `generation`, the outcomes are refused if the run has gone on since then."""
+        if self.cancelled.is_set():
+            return await self.end()
+        before = self.listed()
+        summary = await self._segment(
+            "retry", {"outcomes": outcomes, "options": changes, "generation": generation}
+        )
+        self.is_retry_refused = bool(summary.refused_at or self.listed() == before)
+        return summary
 
     def look_again(self) -> None:
         """Takes the manifest as it is now."""
@@ -168,7 +202,7 @@ class Session:
 
     async def end(self) -> Summary:
         """Cancels a run that no process of ours is running."""
-        if self._listed():
+        if self.listed():
             await self._execute("cancel", {})
         else:
             await self._make_up_an_ending(None, None)
@@ -180,12 +214,12 @@ class Session:
         assert self.summary is not None
         # A manifest that no longer loads, say, leaves the run as it was.
         is_turned_away = kind == "resume" and self.summary.refused_at not in (None, "checkpoint")
-        if is_turned_away and (listed := self._listed()) and not listed.is_finished:
-            self.summary = self.summary._replace(waits=paused_summary(listed).waits, is_resumable=True)
+        if is_turned_away and (listed := self.listed()) and not listed.is_finished:
+            self.summary = self.summary._replace(waits=stored_summary(listed).waits, is_resumable=True)
         # It was killed, or it paused just before the cancellation reached it.
         if self.cancelled.is_set() and self.summary.is_resumable:
             return await self.end()
-        return self._settled(was_listed=kind == "resume")
+        return self._settled(was_listed=kind != "start")
 
     async def _execute(self, kind: str, job: dict[str, Any]) -> None:
         runs = self.server.runs
@@ -198,7 +232,7 @@ class Session:
             raise CannotRunError(f"No process can be started for the run: {error.strerror}.") from error
         finally:
             self._child = None
-            runs.forget_listing(self.root)
+            runs.listing(self.root).look()
         if runs.is_leaving:
             raise asyncio.CancelledError
         if "result" in child.frames:
@@ -213,7 +247,7 @@ class Session:
         from touba_core.ide.running.lost import lost_outcome
 
         assert self.plan is not None
-        plan, listed, last = self.plan, self._listed(), child and child.frames.get("event")
+        plan, listed, last = self.plan, self.listed(), child and child.frames.get("event")
         index, events = json.loads(last)["sequence_index"] + 1 if last else 0, list[object]()
         outcome = await self.server.runs.aside(
             lambda: lost_outcome(self.run_id, plan.air, plan.entry, index, cause, events.append)
@@ -227,13 +261,15 @@ class Session:
             result_text(outcome),
             summary._replace(
                 failure=summary.failure and summary.failure | {"remedy": _AFTER_DEATH[is_resumable]},
-                waits=paused_summary(listed).waits if listed and is_resumable else [],
+                waits=stored_summary(listed).waits if listed and is_resumable else [],
                 is_resumable=is_resumable,
                 unknown_writes=listed.unknown_writes if listed else [],
+                writes=listed.writes if listed else [],
+                can_retry=listed is not None and listed.can_retry,
             ),
         )
 
-    def _listed(self) -> Listed | None:
+    def listed(self) -> Listed | None:
         return Store(self.root).find(self.run_id)
 
     def _stream(self, kind: str, body: bytes) -> None:
@@ -243,12 +279,14 @@ class Session:
             self.server.protocol.notify_serialised(method, Serialised(params))
             if kind == "message" and self.on_message:
                 self.on_message(json.loads(body))
+            elif self.on_notice and (notice := _notice_in(body)):
+                self.on_notice(notice)
 
     def _settled(self, *, was_listed: bool) -> Summary:
         runs, plan, summary = self.server.runs, self.plan, self.summary
         assert plan is not None
         assert summary is not None
-        if summary.is_resumable and plan.sources:
+        if (summary.is_resumable or summary.can_retry) and plan.sources:
             runs.beginnings[self.root, self.run_id] = plan.air, plan.sources
         elif not summary.refused_at:
             runs.beginnings.pop((self.root, self.run_id), None)
@@ -282,9 +320,17 @@ class Session:
                 "failure": summary.failure and locator.failure(summary.failure),
                 "resumable": summary.is_resumable,
                 "unknownWrites": summary.unknown_writes,
+                "writes": summary.writes,
+                "canRetry": summary.can_retry,
+                "retryRefused": self.is_retry_refused,
                 "abridged": summary.is_abridged,
                 "mayKeepInputs": summary.may_keep_inputs,
             }
             if not summary.failure and any(wait["kind"] in ("tool", "decision") for wait in summary.waits):
                 result = "null"
         return Serialised(f'{json.dumps(reply)[:-1]}, "outcome": {result}}}')
+
+
+def _notice_in(event: bytes) -> str | None:
+    """What an event has to tell the author, such as why a model is asked again. Few events have anything."""
+    return string_at(json.loads(event), "payload", "notice") if b'"notice"' in event else None

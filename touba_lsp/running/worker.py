@@ -23,8 +23,10 @@ from touba_core.base.faults import kind_and_place
 from touba_core.ide.running.summary import cut, result_text, summary_of
 from touba_core.manifest.model import Binding
 from touba_core.runtime import runs
+from touba_core.runtime.endings import AdmissionError
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Outcome
+from touba_core.runtime.retry import WriteOutcome
 from touba_core.runtime.state.store import Store
 from touba_core.runtime.tools.process import kill_all_handlers
 from touba_core.runtime.values import Object
@@ -104,22 +106,39 @@ class _Worker:
 
             await do_job(self._job, self._controls.cancellation, self._outbox.put)
             return
+        if self._job["do"] == "check_secrets":
+            self._outbox.put("missing", self._missing_secrets())
+            return
         outcome = await self._outcome()
         # The run is over, so to kill this process now would only lose its result.
         self._notify(0, _SECONDS_TO_REPLY)
         self._outbox.put("summary", summary_of(outcome)._asdict())
         self._outbox.put("result", result_text(outcome).encode())
 
+    def _missing_secrets(self) -> list[str]:
+        job = self._job
+        options = Options.model_validate_json(json.dumps(job["options"]))
+        try:
+            lacks = runs.lacks(job["air"], job["entry"], options, self._controls.texts)
+        except AdmissionError as error:
+            return [error.message]
+        return [lack.message for lack in lacks if lack.kind == "secret"]
+
     async def _outcome(self) -> Outcome:
         job = self._job
         store, run_id = Store(Path(job["root"])), job["run_id"]
         if job["do"] == "cancel":
             self._controls.cancellation.request()
-            return await runs.resume(store, run_id, self._controls)
+            outcome = await runs.resume(store, run_id, self._controls)
+            return await runs.retry(store, run_id, self._controls) if outcome.can_retry else outcome
         options = Options.model_validate_json(json.dumps(job["options"]))
+        changes = {name: getattr(options, name) for name in job["options"]}
         if job["do"] == "resume":
-            changes = {name: getattr(options, name) for name in job["options"]}
             return await runs.resume(store, run_id, self._controls, changes)
+        if job["do"] == "retry":
+            stated = job["outcomes"].items()
+            outcomes = {effect: WriteOutcome(one["applied"], one.get("value")) for effect, one in stated}
+            return await runs.retry(store, run_id, self._controls, changes, outcomes, job["generation"])
         asked = runs.Start(job["air"], job["entry"], job["inputs"], job["event"], Path(job["origin"]), run_id)
         return await runs.start(store, asked, options, self._controls)
 

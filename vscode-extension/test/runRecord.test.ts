@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import * as fs from "node:fs/promises";
 import { tmpdir } from "node:os";
 import path from "node:path";
@@ -6,7 +7,8 @@ import { test, type TestContext } from "node:test";
 
 import { Archive } from "../src/run/archive";
 import { hasGaps, newRecord, reconcile, type RunRecord, settle } from "../src/run/record";
-import type { Reply, Wait } from "../src/run/replies";
+import type { ListedRun, Reply, Wait } from "../src/run/replies";
+import { inputsOf, noticeOf } from "../src/run/timeline/wording";
 
 const WAIT = { id: "w", kind: "approval" } as Wait;
 
@@ -55,8 +57,65 @@ test("a run that went on elsewhere has a gap, and one that ended there cannot be
   const record = recordOf();
   segment(record, [0], [0], { waits: [WAIT], resumable: true });
   segment(record, [5], [5], { waits: [WAIT], resumable: true });
-  reconcile(record, undefined);
+  reconcile(record, null);
   assert.deepEqual([hasGaps(record), record.state, record.waits], [true, "gone", []]);
+});
+
+const PAID = { tool_ref: "tool:m/Send", effect_id: "effect:1", state: "applied" };
+
+function listed(fields: Partial<ListedRun>): ListedRun {
+  const known = {
+    inputs: { order: "1001" },
+    messages: ["Quoted", "Paid"],
+    isElsewhere: false,
+    canRetry: false,
+  };
+  return { ...known, waits: [], writes: [], ending: null, failure: null, ...fields } as ListedRun;
+}
+
+test("a run that began elsewhere gets its inputs and messages, and follows its journal to the end", () => {
+  const record = recordOf();
+  reconcile(record, listed({ state: "waiting", waits: [WAIT] }));
+  assert.deepEqual([record.inputs, record.messages.latest], [{ order: "1001" }, ["Quoted", "Paid"]]);
+  assert.equal(noticeOf(record)?.text, "The run of Pay paused, waiting for an approval.");
+  reconcile(record, listed({ state: "running", isElsewhere: true }));
+  assert.deepEqual([record.state, record.waits, noticeOf(record)], ["elsewhere", [], undefined]);
+  const ending = { status: "cancelled", reason: "cancelled", result: null };
+  reconcile(record, listed({ state: "ended", ending, writes: [PAID] }));
+  assert.equal(noticeOf(record)?.text, "The run of Pay was cancelled. It wrote through Send.");
+});
+
+test("a failure goes once a retry elsewhere has succeeded, and an ending outlasts its journal", () => {
+  const record = recordOf();
+  const failure = { code: "ToolHandlerTimeout", cause: "", chain: [], remedy: "", nodeId: null };
+  segment(record, [0], [0], { failure, canRetry: true });
+  const ending = { status: "success", reason: "paid", result: 9 };
+  for (const journal of [listed({ state: "ended", ending, writes: [PAID] }), null]) {
+    reconcile(record, journal);
+    assert.deepEqual([record.ending, record.trouble, record.writes], [ending, undefined, [PAID]]);
+    assert.ok(!record.canRetry);
+  }
+});
+
+test("a line of inputs never ends in the middle of a number", () => {
+  assert.equal(inputsOf({ note: "x".repeat(100), cents: 123456789 }).slice(-9), '"cents":…');
+});
+
+test("a record as the first release stored it opens whole", async (context) => {
+  const [archive, folder] = await archiveIn(context);
+  const { subject, messages } = recordOf();
+  const kept = { subject, messages, state: "running", segments: [events(0)], waits: [] };
+  const value = { ...kept, unknownWrites: [{ tool_ref: "tool:m/Send", effect_id: "effect:1" }] };
+  const name = `${createHash("sha256").update("run-1").digest("hex")}.json`;
+  await fs.mkdir(path.join(folder, "unfinished"));
+  await fs.writeFile(path.join(folder, "unfinished", name), JSON.stringify({ version: 1, value }));
+  const record = await archive.run("run-1");
+  assert.deepEqual(record, {
+    ...kept,
+    writes: [{ ...PAID, state: "unknown" }],
+    seenStage: record?.seenStage,
+  });
+  assert.deepEqual(await archive.cutOff(), [record]);
 });
 
 test("inputs are stored only once they are known to hold no secret", async (context) => {

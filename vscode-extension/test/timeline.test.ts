@@ -207,3 +207,35 @@ test("a trace file is read as far as it goes, in UTF-16 too, and keeps long numb
     assert.throws(() => readTrace(Buffer.from(other)), /neither a Touba trace/);
   }
 });
+
+test("a trace that repeats a key is refused", () => {
+  const text = '{"events": [{"kind": "run_completed", "sequence_index": 0,\n"\\u006bind": "x"}]}';
+  assert.throws(() => readTrace(Buffer.from(text)), /"kind" is given twice, on line 2/);
+});
+
+test("a write that was cut off by a reload and then cancelled never says that it stopped", () => {
+  const [start, pay] = beginning();
+  const [calling, send] = call(pay, SEND, "1");
+  const timeline = folded([
+    ...start,
+    calling,
+    event("tool_binding_authorized", send, { effect_contract_kind: "external_write" }),
+    event("tool_execution_status", send, { phase: "dispatch", status: "started" }),
+    event("run_started"),
+    event("run_completed", undefined, { status: "cancelled", reason: "cancelled" }),
+  ]);
+  const row = timeline.rows.all.find(({ ref }) => ref === SEND)!;
+  const after = (state: string, effect_index = 1) => {
+    timeline.noteWrites([{ tool_ref: SEND, effect_id: "e", effect_index, state }]);
+    return [row.status, row.note];
+  };
+  assert.deepEqual(after("applied", 2), ["unfinished", "external write, whose end was not seen here"]);
+  assert.deepEqual(after("unknown"), ["unfinished", "it is not known whether it wrote"]);
+  assert.deepEqual(after("applied"), ["done", "external write, made"]);
+});
+
+test("no row still waits once the run has gone on elsewhere", () => {
+  const timeline = folded(pausedAndResumed()[0]);
+  timeline.loseTrack();
+  assert.deepEqual(pathOf(timeline.rows.all, () => true).current, []);
+});

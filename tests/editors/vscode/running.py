@@ -41,6 +41,16 @@ def open_form(window, source, declaration, command="Run"):
     return view
 
 
+def answer_dialog(window, choice):
+    """Returns the text of the modal dialog."""
+    dialog = window.page.locator(".monaco-dialog-box")
+    button = dialog.get_by_role("button", name=choice, exact=True)
+    expect(button).to_be_visible()
+    text = dialog.inner_text()
+    button.click()
+    return text
+
+
 def marked_lines(window, mark):
     """The numbers of the lines in sight whose gutter has the mark, such as `taken`."""
     return window.page.evaluate(

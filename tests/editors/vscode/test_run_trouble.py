@@ -2,7 +2,14 @@
 
 from playwright.sync_api import expect
 
-from tests.editors.vscode.running import COMPLAINTS, WITH_PROVIDER, View, copy_of_complaints, open_form
+from tests.editors.vscode.running import (
+    COMPLAINTS,
+    WITH_PROVIDER,
+    View,
+    answer_dialog,
+    copy_of_complaints,
+    open_form,
+)
 from tests.lsp.bank import SOURCE, Bank
 
 SIGNED = """
@@ -83,6 +90,7 @@ def test_an_approval_with_a_policy_needs_the_right_signer(vscode, tmp_path):
     window = vscode(bank.root)
     view = open_form(window, "src/bank.tb", "strategy Signed")
     view.button("Run").click()
+    assert "no approval host" in answer_dialog(window, "Run Anyway")
     expect(view.card).to_contain_text("An approval host must attest this decision")
     expect(view.card).to_contain_text("treasurer")
     expect(view.button("Approve")).to_be_disabled()

@@ -152,6 +152,7 @@ async def test_an_approval_that_needs_a_host_waits_for_the_setting(editor, autho
         "    return {**named, 'decision': asked['decision'], 'subject_ref': 'ann', 'roles': ['boss']}\n"
     )
     running = author.run("Twice", interactive=True)
+    assert "no approval host" in await author.choose("Run anyway")
     await author.choose("Run for real")
     paused = await running
     assert any("`touba.approvalHost`" in text for text in author.told)

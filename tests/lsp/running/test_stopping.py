@@ -143,5 +143,6 @@ async def test_a_run_ends_with_its_server_and_the_next_resumes_it(
     await eventually(lambda: not is_alive(handler) and not is_alive(worker))
     bank.hold.unlink(missing_ok=True)
     [left] = await author.send("runs")
+    assert [write["state"] for write in left["writes"]] == (["applied"] if entry == "Twice" else [])
     assert (left["state"], left["unknownWrites"], len(bank.calls)) == ("interrupted", [], 1)
     assert ((await author.resume(left))["outcome"]["result"], bank.calls) == (result, calls)

@@ -60,7 +60,7 @@ async def test_nothing_starts_or_resumes_under_another_setup_than_the_one_shown(
     assert bank.calls == [("Quote", 5)]
 
     now = await author.send("runSetup", runId=paused["runId"])
-    assert now["externalWrites"] == ["tool:bank/Send"]
+    assert (now["externalWrites"], now["hasSourceChanged"]) == (["tool:bank/Send"], False)
     assert ending(await author.resume(paused, "approved", setupId=now["setupId"]))[0] == "success"
 
 
@@ -102,6 +102,7 @@ async def test_places_follow_edits_and_say_when_a_statement_is_no_longer_the_one
     }
     assert found[node]["location"]["range"]["start"]["line"] == bank.line_of("human.approve") + 1
     editor.replace(bank.source, "message as price", 'message as "other"')
+    assert (await author.send("runSetup", runId=paused["runId"]))["hasSourceChanged"]
     stale = (await places())[node]
     assert (stale["isStale"], stale["text"]) == (True, "Pay")
 

@@ -10,7 +10,7 @@ from touba_core.air.loader import load
 from touba_core.ide.running.misfits import misfit
 from touba_core.manifest.plain import members_at
 from touba_core.manifest.samples import sample_value
-from touba_core.runtime.program import Program, inputs_of
+from touba_core.runtime.program import Program, inputs_of, output_of
 from touba_core.runtime.schemas import TEXT, Schemas, closed
 from touba_core.runtime.values import Object
 
@@ -42,6 +42,16 @@ def form_of(air_text: str, entry: str, manifest: object = None) -> Form:
     else:
         schema, sample = _arguments(program, schemas, inputs_of(program.callables[entry]))
     return Form(schemas.document(schema), sample)
+
+
+def result_form(air_text: str, tool: str) -> Form:
+    """The form for the `value` that a tool would have given. It has no field if the tool gives nothing."""
+    program = _loaded(air_text)
+    schemas, output = Schemas(program.types), output_of(program.callables[tool])
+    if output is None:
+        return Form(closed({}), {})
+    schema = schemas.document(closed({"value": schemas.of(output)}))
+    return Form(schema, {"value": sample_value(output, program.types)})
 
 
 def _arguments(program: Program, schemas: Schemas, inputs: list[air.Input]) -> Form:

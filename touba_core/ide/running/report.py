@@ -8,10 +8,13 @@ from urllib.parse import quote
 
 from touba_core.ide.card import code_block, inline, literal
 from touba_core.ide.running.summary import MOST_LISTED, Summary
+from touba_core.ide.running.wording import quoted
 from touba_core.manifest.needs import name_of
 from touba_core.runtime.outcome import is_rehearsal
+from touba_core.runtime.values import Object
 
 REHEARSAL_NOTE = "This is a rehearsal: no handler or model was started, and nothing was written."
+RETRY_ADVICE = "Its Retry lens or action goes on from the call that failed, and repeats no finished call."
 
 
 @dataclass
@@ -50,22 +53,24 @@ def _blocks(story: Story, last: Summary, place: str | None, result_file: str) ->
     yield f"# {'Rehearsal' if is_played else 'Run'} of {literal(name_of(story.entry))} {verdict(last)}"
     if is_played:
         yield f"> {REHEARSAL_NOTE}"
-    if last.unknown_writes:
+    if unknown := [write for write in last.writes if write["state"] != "applied"]:
         yield "## Writes whose outcome is unknown"
         yield "Check in the other system whether each was made, before you run this again."
-        yield _bullets(
-            [f"{literal(one['tool_ref'])}: {literal(one['effect_id'])}" for one in last.unknown_writes]
-        )
+        yield _bullets(list(map(_write, unknown)))
     if failure := last.failure:
         yield "## Failure"
         yield inline(failure["cause"])
         chain = " → ".join(literal(name_of(ref)) for ref in failure["chain"])
         facts = {"At": place and literal(place), "Calls": chain, "What to change": inline(failure["remedy"])}
         yield _bullets([f"{label}: {text}" for label, text in facts.items() if text])
+        if last.can_retry and not is_played:
+            yield RETRY_ADVICE
     elif last.status == "success":
         yield from ("## Result", code_block(last.result, "json"))
     elif last.status == "stopped":
         yield f"The reason is {literal(last.reason)}."
+    if made := [write for write in last.writes if write["state"] == "applied"]:
+        yield from ("## Writes that were made", _bullets(list(map(_write, made))))
     if story.messages:
         yield from ("## Messages", *(code_block(text, "text") for text in story.messages))
     if story.steps:
@@ -77,6 +82,11 @@ def _blocks(story: Story, last: Summary, place: str | None, result_file: str) ->
         "## Details",
         _bullets([*(f"{label}: {literal(text)}" for label, text in details.items()), link]),
     )
+
+
+def _write(write: Object) -> str:
+    arguments = f" with {literal(quoted(write['arguments']))}" if write.get("arguments") else ""
+    return f"{literal(name_of(write['tool_ref']))}{arguments}: {literal(write['effect_id'])}"
 
 
 def _bullets(lines: list[str]) -> str:

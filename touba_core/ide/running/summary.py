@@ -37,7 +37,10 @@ class Summary(NamedTuple):
     messages: list[str]
     steps: list[str]
     is_abridged: bool
-    may_keep_inputs: bool = False
+    may_keep_inputs: bool
+    # The external writes of the whole run that were made or may have been.
+    writes: list[Object]
+    can_retry: bool
 
 
 def summary_of(outcome: Outcome) -> Summary:
@@ -55,13 +58,36 @@ def summary_of(outcome: Outcome) -> Summary:
         list(islice(_steps(events), MOST_LISTED + 1)),
         len(_abridged(events)) < len(events) or _messages(result) != result["messages"],
         outcome.may_keep_inputs,
+        outcome.writes,
+        outcome.can_retry,
     )
 
 
-def paused_summary(run: Listed) -> Summary:
-    """Of a run that is picked up from its journal."""
-    waits = [wait._asdict() for wait in run.waits]
-    return Summary("stopped", "", waits, None, True, run.unknown_writes, None, "null", [], [], False)
+def stored_summary(run: Listed) -> Summary:
+    """Summarises a run that is picked up from its journal, paused or ended."""
+    failure: Object | None = run.failure and {
+        "code": str(run.failure.code),
+        "cause": run.failure.message,
+        "chain": [],
+        "remedy": remedy(run.failure.code, {}),
+        "air_ref": run.failure.air_ref,
+    }
+    return Summary(
+        status=run.status if run.is_finished else "stopped",
+        reason=run.reason or "",
+        waits=[wait._asdict() for wait in run.waits],
+        failure=failure,
+        is_resumable=not run.is_finished,
+        unknown_writes=run.unknown_writes,
+        refused_at=None,
+        result="null",
+        messages=list(map(cut, run.messages[-MOST_LISTED:])),
+        steps=[],
+        is_abridged=False,
+        may_keep_inputs=False,
+        writes=run.writes,
+        can_retry=run.can_retry,
+    )
 
 
 def cut(text: str) -> str:

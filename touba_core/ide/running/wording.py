@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from touba_core.base.diagnostic import listing
 from touba_core.base.printable import visible
 from touba_core.manifest.needs import name_of
 
@@ -41,6 +42,24 @@ def quoted(value: object, longest: int = _LONGEST_QUOTE) -> str:
     text = json.dumps(value, ensure_ascii=False)
     hidden = len(text) - longest
     return text if hidden <= 0 else f"{text[:longest]}… ({hidden:,} more characters)"
+
+
+def writes_text(writes: list[dict[str, Any]]) -> str:
+    """Says which external writes a run has made or may have made. It is empty if there are none."""
+    sentences = []
+    for is_made, verb in ((True, "made"), (False, "may have made")):
+        if some := [write for write in writes if (write["state"] == "applied") == is_made]:
+            count = "an external write" if len(some) == 1 else f"{len(some)} external writes"
+            tools = listing(dict.fromkeys(name_of(write["tool_ref"]) for write in some))
+            sentences.append(f"It {verb} {count} through {tools}.")
+    return " ".join(sentences)
+
+
+def identity_of(run_id: str, entry: str, inputs: object, messages: list[str]) -> str:
+    """Tells one run from the others of its entry, for whoever must answer it."""
+    given = f", started with {_context(inputs)}" if inputs else ""
+    last = f" It last showed {quoted(messages[-1])}." if messages else ""
+    return f"This is the run {run_id} of {name_of(entry)}{given}.{last}"
 
 
 def question_of(wait: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ import { createHash, randomUUID } from "node:crypto";
 import * as fs from "node:fs/promises";
 import path from "node:path";
 
-import type { RunRecord } from "./record";
+import { completed, type RunRecord } from "./record";
 import type { Json } from "./replies";
 
 const VERSION = 1;
@@ -21,20 +21,34 @@ export class Archive {
   ) {}
 
   async run(runId: string): Promise<RunRecord | undefined> {
-    return (await this.read<RunRecord>("ended", runId)) ?? this.read<RunRecord>("unfinished", runId);
+    const read = (shelf: Shelf) => this.read<RunRecord>(this.file(shelf, runId));
+    const stored = (await read("ended")) ?? (await read("unfinished"));
+    return stored && completed(stored);
+  }
+
+  /** The runs that were working when their window went away. */
+  async cutOff(): Promise<RunRecord[]> {
+    const folder = path.join(this.folder, "unfinished");
+    const names = (await fs.readdir(folder).catch(() => [])).filter((name) => name.endsWith(".json"));
+    const found = [];
+    for (const name of names) {
+      const stored = await this.read<RunRecord>(path.join(folder, name));
+      if (stored?.state === "running" || stored?.state === "cancelling") found.push(completed(stored));
+    }
+    return found;
   }
 
   /** On a shelf of their own, so that no number of new runs pushes a paused one out. */
   keepRun(record: RunRecord): Promise<void> {
     const { runId } = record.subject;
     const [shelf, other]: [Shelf, Shelf] =
-      record.state === "ended" ? ["ended", "unfinished"] : ["unfinished", "ended"];
+      record.state === "ended" || record.state === "gone" ? ["ended", "unfinished"] : ["unfinished", "ended"];
     void this.write(shelf, runId, record.mayKeepInputs ? record : { ...record, inputs: undefined });
     return this.inTurn(() => fs.rm(this.file(other, runId), { force: true }));
   }
 
   inputs(uri: string, entry: string): Promise<Json | undefined> {
-    return this.read("inputs", `${uri} ${entry}`);
+    return this.read(this.file("inputs", `${uri} ${entry}`));
   }
 
   keepInputs(uri: string, entry: string, inputs: Json): Promise<void> {
@@ -46,10 +60,10 @@ export class Archive {
   }
 
   /** A file that is damaged, or of another version, counts as absent. */
-  private async read<Value>(shelf: Shelf, key: string): Promise<Value | undefined> {
+  private async read<Value>(file: string): Promise<Value | undefined> {
     await this.turns;
     try {
-      const text = await fs.readFile(this.file(shelf, key), "utf8");
+      const text = await fs.readFile(file, "utf8");
       const stored = JSON.parse(text) as { version: number; value: Value };
       return stored.version === VERSION ? stored.value : undefined;
     } catch {

@@ -4,10 +4,10 @@ import * as vscode from "vscode";
 
 import type { Server } from "../server/server";
 import type { Position } from "../shared/wire";
-import type { Entries, Unfinished } from "./replies";
+import type { Entries, ListedRun } from "./replies";
 import { subjectOf } from "./runs";
 import type { Subject } from "./screens";
-import { nameOf, standingOf } from "./timeline/wording";
+import { inputsOf, nameOf, standingOf } from "./timeline/wording";
 
 /** What a user most likely wants to start comes first. */
 const KINDS = ["strategy", "trigger", "skill", "function", "tool"];
@@ -33,19 +33,28 @@ export async function chooseEntry(
 }
 
 export async function chooseRun(
-  runs: Unfinished[],
+  runs: ListedRun[],
   placeHolder: string,
+  ifNone: string,
 ): Promise<Required<Subject> | undefined> {
   if (!runs.length) {
-    void vscode.window.showInformationMessage("This project has no unfinished run.");
+    void vscode.window.showInformationMessage(ifNone);
     return undefined;
   }
   const items = runs.toReversed().map((run) => ({
     label: `$(${run.rehearsal ? "beaker" : "play"}) ${nameOf(run.entry)}`,
     description: `${run.rehearsal ? "Rehearsal" : "Real run"}, ${standingOf(run)}`,
-    detail: run.startedAt && `Started ${new Date(run.startedAt).toLocaleString()}`,
+    // A list would draw `$(name)` in somebody's inputs as an icon.
+    detail: [inputsOf(run.inputs), run.startedAt && new Date(run.startedAt).toLocaleString(), run.runId]
+      .filter(Boolean)
+      .join(" · ")
+      .replaceAll("$(", "\\$("),
     run,
   }));
-  const chosen = await vscode.window.showQuickPick(items, { placeHolder, matchOnDescription: true });
+  const chosen = await vscode.window.showQuickPick(items, {
+    placeHolder,
+    matchOnDescription: true,
+    matchOnDetail: true,
+  });
   return chosen && subjectOf(chosen.run);
 }

@@ -4,6 +4,9 @@ import { registerCommand } from "../shared/messages";
 import type { Parts } from "../shared/parts";
 import { sourceEditor, toWire } from "../shared/sources";
 import { chooseEntry, chooseRun } from "./choosing";
+import { announceStops } from "./notices";
+import type { ListedRun } from "./replies";
+import type { Run } from "./run";
 import { RunPanel } from "./runPanel";
 import { insistOnTrust, Runs, subjectOf } from "./runs";
 import { saveScenario } from "./saving";
@@ -24,8 +27,10 @@ interface Offer {
 
 export function registerRuns(parts: Parts): void {
   const { context, server } = parts;
-  const [runs, spotlight] = [new Runs(parts), new Spotlight(parts)];
   let view: RunPanel | undefined;
+  const isInSight = (run: Run) => Boolean(view?.panel.visible && view.subject?.runId === run.id);
+  const runs = new Runs(parts, (run) => announceStops(run, isInSight, show));
+  const spotlight = new Spotlight(parts);
 
   function adopt(panel: vscode.WebviewPanel): RunPanel {
     // A hidden tab of an earlier window is restored only when it is looked at.
@@ -38,6 +43,7 @@ export function registerRuns(parts: Parts): void {
   async function show(subject: Subject): Promise<RunPanel> {
     const shown =
       view ?? adopt(vscode.window.createWebviewPanel(RUN_PANEL, "", vscode.ViewColumn.Beside, KEPT_ALIVE));
+    parts.saveDebugged = undefined;
     shown.panel.reveal();
     await shown.show(subject);
     return shown;
@@ -51,14 +57,19 @@ export function registerRuns(parts: Parts): void {
 
   async function showOffered({ uri, runId }: Offer): Promise<RunPanel> {
     insistOnTrust();
-    const listed = (await runs.unfinished(uri)).find((run) => run.runId === runId);
-    if (!listed) throw new Error("That run has ended.");
+    const listed = await server.execute<ListedRun | null>("touba.runState", { uri, runId });
+    if (!listed) throw new Error("The project no longer has that run.");
     return show(subjectOf(listed));
   }
 
-  async function showChosen(question: string): Promise<RunPanel | undefined> {
+  async function showChosen(
+    question: string,
+    fits: (run: ListedRun) => boolean,
+    what: string,
+  ): Promise<RunPanel | undefined> {
     insistOnTrust();
-    const subject = await chooseRun(await runs.unfinished(projectUri(view)), question);
+    const found = (await runs.unfinished(projectUri(view))).filter(fits);
+    const subject = await chooseRun(found, question, `This project has no ${what}.`);
     return subject && show(subject);
   }
 
@@ -71,12 +82,24 @@ export function registerRuns(parts: Parts): void {
       return showForm({ uri: document.uri.toString(), rehearse }, selection.active);
     });
   }
-  registerCommand(context, "showRuns", () => showChosen("Which run should be shown?"));
+  registerCommand(context, "showRuns", () =>
+    showChosen("Which run should be shown?", () => true, "unfinished run"),
+  );
+  registerCommand(context, "retryRun", () =>
+    showChosen("Which run should be retried?", (run) => run.canRetry, "failed run to retry"),
+  );
   registerCommand(context, "cancelRun", async () => {
-    const isInSight = view?.panel.visible && view.recording?.isOver === false;
-    await (isInSight ? view : await showChosen("Which run should be cancelled?"))?.recording?.cancel();
+    const isShown = view?.panel.visible && view.recording?.isOver === false;
+    const choose = () =>
+      showChosen(
+        "Which run should be cancelled?",
+        (run) => !run.isElsewhere,
+        "run that can be cancelled here",
+      );
+    await (isShown ? view : await choose())?.recording?.cancel();
   });
   registerCommand(context, "saveScenario", async () => {
+    if (parts.saveDebugged && !view?.panel.active) return parts.saveDebugged();
     if (!view?.recording) throw new Error("Run or rehearse something first, or show an unfinished run.");
     await view.saveScenario();
   });
@@ -84,6 +107,7 @@ export function registerRuns(parts: Parts): void {
   registerCommand(context, "openTrace", openTrace);
   server.intercept<Offer>("touba.run", showForm);
   server.intercept<Offer>("touba.resume", showOffered);
+  server.intercept<Offer>("touba.retry", showOffered);
   server.intercept<Offer>("touba.saveScenario", (offer) => saveScenario(server, offer));
   server.intercept<Offer>("touba.cancel", async (offer) => (await showOffered(offer)).recording?.cancel());
 

@@ -1,7 +1,7 @@
 // All that the editor keeps of one run, and how each of the server's answers changes it.
 
-import type { Json, Reply, Setup, Unfinished, UnknownWrite, Wait } from "./replies";
-import type { Ending, Messages, RunState, Subject, Trouble } from "./screens";
+import type { Ending, Json, ListedRun, Reply, Setup, Wait, Write } from "./replies";
+import type { Messages, RunState, Subject, Trouble } from "./screens";
 import { lastFailure, type TraceEvent } from "./timeline/events";
 
 const MOST_MESSAGES = 500;
@@ -16,19 +16,36 @@ export interface RunRecord {
   /** That of the setup under which it last ran. */
   agreedSetupId?: string;
   airDigest?: string;
+  startedAt?: string;
   /** The events from each start or resume to the next pause. */
   segments: TraceEvent[][];
   messages: Messages;
   waits: Wait[];
   ending?: Ending;
   trouble?: Trouble;
-  unknownWrites: UnknownWrite[];
+  writes: Write[];
+  canRetry?: boolean;
+  /** The `stageOf` it where its events end. */
+  seenStage: string;
   isAbridged?: boolean;
 }
 
 export function newRecord(subject: Required<Subject>): RunRecord {
   const messages = withMessages(undefined, []);
-  return { subject, state: "interrupted", segments: [], messages, waits: [], unknownWrites: [] };
+  return { subject, state: "interrupted", segments: [], messages, waits: [], writes: [], seenStage: "" };
+}
+
+/** Fills in what a record that was stored by an earlier release lacks. */
+export function completed(stored: RunRecord & { unknownWrites?: Omit<Write, "state">[] }): RunRecord {
+  const { unknownWrites = [], ...record } = stored;
+  record.writes ??= unknownWrites.map((write) => ({ ...write, state: "unknown" }));
+  record.seenStage ??= stageOf(record);
+  return record;
+}
+
+/** A text that differs for each point at which a run can stand. */
+export function stageOf({ state, waits, ending }: RunRecord): string {
+  return JSON.stringify([state, waits.map(({ id }) => id), ending?.reason]);
 }
 
 export function withMessages(earlier: Messages | undefined, texts: string[]): Messages {
@@ -57,25 +74,46 @@ export function settle(record: RunRecord, reply: Reply, earlier: Messages): bool
   const texts = outcome?.messages.map(({ text }) => text) ?? [];
   if (earlier.count + texts.length >= record.messages.count) record.messages = withMessages(earlier, texts);
   record.waits = waits;
-  record.unknownWrites = reply.unknownWrites ?? [];
+  record.writes = reply.writes ?? record.writes;
+  record.canRetry = reply.canRetry;
   record.isAbridged ||= reply.abridged;
   record.airDigest = outcome?.trace.run.air_digest ?? record.airDigest;
   record.trouble = failure ? { failure, event: lastFailure(told) } : undefined;
   record.state = waits.length ? "waiting" : reply.resumable ? "interrupted" : "ended";
-  if (outcome && record.state === "ended") {
-    record.ending = { status: outcome.status, reason: outcome.reason, result: outcome.result };
-  }
+  record.ending =
+    outcome && record.state === "ended"
+      ? { status: outcome.status, reason: outcome.reason, result: outcome.result }
+      : undefined;
+  if (!isUndone) record.seenStage = stageOf(record);
   return (
     events.length !== streamed.length || events.some((one, at) => one.event_id !== streamed[at]?.event_id)
   );
 }
 
 /** The journal has the last word, since another window or `touba resume` may have taken the run further. */
-export function reconcile(record: RunRecord, listed: Unfinished | undefined): void {
-  record.state = listed?.state ?? "gone";
+export function reconcile(record: RunRecord, listed: ListedRun | null): void {
+  const [stage, wasOver] = [stageOf(record), record.state === "ended"];
+  record.canRetry = listed?.canRetry;
+  if (listed) {
+    record.writes = listed.writes;
+    record.startedAt = listed.startedAt;
+    // A run whose inputs hold a secret's value has no journal.
+    if (listed.inputs !== null && !(record.mayKeepInputs && record.inputs))
+      [record.inputs, record.mayKeepInputs] = [listed.inputs, true];
+  }
+  const isEndUnknown = !listed || (listed.state === "ended" && !listed.ending);
+  if (isEndUnknown && wasOver) return;
+  record.state = isEndUnknown ? "gone" : listed.isElsewhere ? "elsewhere" : listed.state;
   record.waits = listed?.waits ?? [];
-  record.unknownWrites = listed?.unknownWrites ?? record.unknownWrites;
-  record.ending = undefined;
+  const hasSameEnding = wasOver && listed?.ending?.reason === record.ending?.reason;
+  if (!hasSameEnding) record.ending = listed?.ending ?? undefined;
+  if (listed?.failure) {
+    if (listed.failure.cause !== record.trouble?.failure?.cause) record.trouble = { failure: listed.failure };
+  } else if (stage !== stageOf(record) && (wasOver || stageOf(record) !== record.seenStage)) {
+    record.trouble = undefined;
+  }
+  if (listed?.messages.length && stageOf(record) !== record.seenStage)
+    record.messages = withMessages(undefined, listed.messages);
 }
 
 /** Each resume goes on with the numbering, so a gap is something that we did not see. */

@@ -31,6 +31,20 @@ export interface Entries {
   atPosition: string | null;
 }
 
+/** An edited file of which a real run would read the saved text. */
+export interface UnsavedFile {
+  uri: string;
+  name: string;
+  /** What it is to the run, such as "the provider". */
+  role: string;
+}
+
+/** Something that a real run is missing, what will come of it, and the setting that supplies it. */
+export interface Lack {
+  text: string;
+  setting: string | null;
+}
+
 export interface Setup {
   externalWrites: string[];
   /** The names of files and of the model, by what each is. */
@@ -38,6 +52,14 @@ export interface Setup {
   setupId: string;
   manifest: string | null;
   approvalHost: string | null;
+  unsaved: UnsavedFile[];
+  lacks: Lack[];
+  /** A run keeps the program with which it began. */
+  hasSourceChanged?: boolean;
+  /** Only for a failed run: the writes whose outcome a retry must be told. */
+  unsettledWrites?: UnsettledWrite[];
+  /** It grows whenever the run goes on. What is said of a write holds only for one generation. */
+  generation?: number;
 }
 
 export interface Form extends Setup {
@@ -46,7 +68,6 @@ export interface Form extends Setup {
   schema: Schema;
   sample: Json;
   values: Json;
-  lack: string | null;
   agents: string[];
 }
 
@@ -85,15 +106,36 @@ export interface Explanation extends Failure {
   setting: string | null;
 }
 
-export interface UnknownWrite {
+/** An external write that was made, if its state is `applied`, and otherwise may have been. */
+export interface Write {
   tool_ref: string;
   effect_id: string;
+  state: string;
+  /** Counts the run's writes from 1, in the order of their first dispatch. */
+  effect_index?: number;
+  arguments?: Json;
 }
 
-export interface Outcome {
+/** `schema` and `sample` are of an object with the tool's `value`, or an empty one if it gives none. */
+export interface UnsettledWrite extends Write {
+  schema: Schema;
+  sample: Json;
+  /** Its state is what a person said, and not what its handler did. */
+  is_stated?: boolean;
+}
+
+export interface WriteOutcome {
+  applied: boolean;
+  value?: Json;
+}
+
+export interface Ending {
   status: string;
   reason: string;
   result: Json;
+}
+
+export interface Outcome extends Ending {
   messages: { text: string }[];
   trace: { run: { air_digest: string | null }; events: TraceEvent[] };
 }
@@ -103,20 +145,33 @@ export interface Reply {
   waits: Wait[];
   failure?: Failure | null;
   resumable?: boolean;
-  unknownWrites?: UnknownWrite[];
+  canRetry?: boolean;
+  /** The retry failed before it called anything, so the run is as it was. */
+  retryRefused?: boolean;
+  writes?: Write[];
   abridged?: boolean;
   mayKeepInputs?: boolean;
 }
 
-export interface Unfinished {
+/** A run as its journal has it. */
+export interface ListedRun {
   runId: string;
   entry: string;
   uri: string;
   rehearsal: boolean;
-  state: "waiting" | "running" | "interrupted";
+  state: "waiting" | "running" | "interrupted" | "ended";
+  /** Another process is running it. */
+  isElsewhere: boolean;
   waits: Wait[];
   startedAt?: string;
-  unknownWrites: UnknownWrite[];
+  /** The inputs, or a trigger's event. */
+  inputs: Json;
+  messages: string[];
+  writes: Write[];
+  /** Null for an ended run too, if its journal does not say how it ended. */
+  ending: Ending | null;
+  failure: Failure | null;
+  canRetry: boolean;
 }
 
 export interface Place {

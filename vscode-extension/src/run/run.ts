@@ -3,9 +3,10 @@ import { randomUUID } from "node:crypto";
 import type { Server } from "../server/server";
 import { reasonOf } from "../shared/messages";
 import type { Archive } from "./archive";
-import { hasGaps, reconcile, type RunRecord, settle, withMessages } from "./record";
+import { type Agreed, unsavedUris } from "./confirming";
+import { hasGaps, reconcile, type RunRecord, settle, stageOf, withMessages } from "./record";
 import { type Origin, Recording } from "./recording";
-import type { Json, Reply, Setup, Unfinished } from "./replies";
+import type { Json, ListedRun, Reply, Setup, WriteOutcome } from "./replies";
 import type { RunScreen } from "./screens";
 import type { TraceEvent } from "./timeline/events";
 import type { Path } from "./timeline/path";
@@ -16,13 +17,16 @@ export class Run extends Recording {
   readonly id: string;
   readonly isRehearsal: boolean;
   timeline: Timeline;
+  agreed: Agreed = new Map();
+  /** It was not started from this window's form. */
+  private isPickedUp = true;
   /** One of our commands is under way, and its reply will tell how the run stands. */
   private isDriven = false;
   private driving = Promise.resolve();
   /** Why the last command was turned away, and why the last look at the project failed. */
   private complaint: string | undefined;
   private fault: string | undefined;
-  /** It grows with each command, so that an answer from before one is not taken for news. */
+  /** It grows with each command and each look, so that an answer from before one is not taken for news. */
   private turn = 0;
 
   constructor(
@@ -45,15 +49,22 @@ export class Run extends Recording {
     return this.record.state === "ended" || this.record.state === "gone";
   }
 
+  /** The run has gone on since the last event that we have of it. */
+  private get isBehind(): boolean {
+    return !this.isDriven && stageOf(this.record) !== this.record.seenStage;
+  }
+
   get screen(): RunScreen {
-    const { subject, state, setup, agreedSetupId, waits, messages, ending, trouble } = this.record;
-    const isPartial = this.record.isAbridged || hasGaps(this.record);
+    const { subject, state, setup, agreedSetupId, waits, messages, ending, trouble, writes } = this.record;
+    const isPartial = this.record.isAbridged || this.isBehind || hasGaps(this.record);
     return {
       kind: "run",
-      ...{ subject, state, setup, waits, messages, ending, trouble },
+      ...{ subject, state, setup, waits, messages, ending, trouble, writes },
+      startedAt: this.record.startedAt,
+      isPickedUp: this.isPickedUp,
       inputs: this.record.mayKeepInputs ? this.record.inputs : undefined,
       hasSetupChanged: Boolean(agreedSetupId && setup && agreedSetupId !== setup.setupId),
-      unknownWrites: this.record.unknownWrites,
+      canRetry: state === "ended" && Boolean(this.record.canRetry),
       notes: isPartial ? ["The timeline lacks some events: they happened elsewhere, or were too many."] : [],
       complaint: this.complaint ?? this.fault,
     };
@@ -69,6 +80,7 @@ export class Run extends Recording {
   /** It rejects if the server turns the run away before it begins. */
   async start(setupId: string): Promise<void> {
     const { inputs, subject } = this.record;
+    this.isPickedUp = false;
     const isTrigger = subject.entry.startsWith("trigger:");
     const given = isTrigger
       ? { event: { event_id: `editor-${randomUUID()}`, ...(inputs as object) } }
@@ -86,8 +98,20 @@ export class Run extends Recording {
     if (!this.isDriven) await this.drive("touba.resume", { answers }, setupId);
   }
 
+  async retry(outcomes: Record<string, WriteOutcome>, setupId: string, generation?: number): Promise<void> {
+    if (!this.isDriven) await this.drive("touba.retry", { outcomes, generation }, setupId);
+  }
+
+  /** The files with which it would go on, and what it would lack. */
+  setup(unsaved = unsavedUris()): Promise<Setup> {
+    return this.server.execute("touba.runSetup", { ...this.name, unsaved });
+  }
+
+  /** A failed run is given up, so that it can no longer be retried. */
   async cancel(): Promise<void> {
-    if (this.isOver) return;
+    if (this.isOver && !this.record.canRetry) return;
+    if (this.record.state === "elsewhere")
+      throw new Error("Another process is running this run, so it can be cancelled only there.");
     if (!this.isDriven) return this.drive("touba.cancel", {});
     this.record.state = "cancelling";
     this.changed.fire();
@@ -111,20 +135,26 @@ export class Run extends Recording {
     this.changed.fire();
   }
 
-  /** Asks the project how an unfinished run stands, and with which files it would go on. */
+  /** Asks the project how the run stands, and with which files it would go on. */
   async refresh(): Promise<void> {
-    const { record, server, turn } = this;
-    if (this.isDriven || record.state === "ended") return;
+    const { record, server } = this;
+    if (this.isDriven) return;
+    const turn = ++this.turn;
     try {
-      const all = await server.execute<Unfinished[]>("touba.runs", { uri: record.subject.uri });
-      const listed = all.find(({ runId }) => runId === record.subject.runId);
-      const isPaused = listed && listed.state !== "running";
-      const setup = isPaused ? await server.execute<Setup>("touba.runSetup", this.name) : record.setup;
+      const listed = await server.execute<ListedRun | null>("touba.runState", this.name);
+      const canGoOn = listed && (listed.canRetry || ["waiting", "interrupted"].includes(listed.state));
+      const setup = canGoOn ? await this.setup().catch(reasonOf) : record.setup;
       if (turn !== this.turn) return;
+      const before = JSON.stringify([stageOf(record), record.writes]);
       reconcile(record, listed);
-      [record.setup, this.fault] = [setup, undefined];
+      [record.setup, this.fault] = typeof setup === "string" ? [undefined, setup] : [setup, undefined];
+      if (before !== JSON.stringify([stageOf(record), record.writes])) {
+        this.timeline = this.folded();
+        void this.keep();
+      }
     } catch (error) {
-      this.fault = reasonOf(error);
+      // How a run ended is known without the server.
+      if (!this.isOver) this.fault = reasonOf(error);
     }
     this.changed.fire();
   }
@@ -147,21 +177,31 @@ export class Run extends Recording {
   private async follow(command: string, send: () => Promise<Reply>, setupId?: string): Promise<void> {
     const { record } = this;
     const earlier = record.messages;
+    const { state, ending, trouble } = record;
     this.turn += 1;
     this.isDriven = true;
-    this.complaint = this.fault = record.trouble = undefined;
+    this.complaint = this.fault = record.trouble = record.ending = undefined;
     record.state = command === "touba.cancel" ? "cancelling" : "running";
     record.segments.push([]);
     this.changed.fire();
+    // The window may be reloaded at any moment.
+    void this.keep();
     let isKnown = false;
     try {
       const reply = await send();
       if (command === "touba.run") record.mayKeepInputs = reply.mayKeepInputs;
       // The run may well live on if the command was refused, as when another process has it.
       isKnown = command === "touba.run" || reply.outcome?.trace.events[0]?.kind !== "admission_refused";
-      if (settle(record, isKnown ? reply : { ...reply, resumable: true }, earlier))
+      if (reply.retryRefused) {
+        this.complaint = `Nothing was retried. ${reply.failure?.cause} ${reply.failure?.remedy}`;
+        record.segments.pop();
+        Object.assign(record, { state, ending, trouble });
         this.timeline = this.folded();
-      record.agreedSetupId = setupId ?? record.agreedSetupId;
+      } else {
+        if (settle(record, isKnown ? reply : { ...reply, resumable: true }, earlier))
+          this.timeline = this.folded();
+        record.agreedSetupId = setupId ?? record.agreedSetupId;
+      }
     } catch (error) {
       const isServerLost = record.segments.at(-1)?.length;
       this.complaint = isServerLost ? "The server stopped while this was running." : reasonOf(error);
@@ -169,12 +209,18 @@ export class Run extends Recording {
       this.timeline.halt();
     }
     this.isDriven = false;
-    if (!isKnown) await this.refresh();
+    this.timeline.noteWrites(record.writes);
+    // A retry has a setup of its own, with the writes that are now in doubt.
+    if (record.canRetry && record.ending !== ending) record.setup = undefined;
+    if (!isKnown || record.canRetry) await this.refresh();
     await this.keep();
     this.changed.fire();
   }
 
   private folded(): Timeline {
-    return Timeline.of(this.record.segments.flat(), this.isRehearsal);
+    const timeline = Timeline.of(this.record.segments.flat(), this.isRehearsal);
+    if (this.isBehind) timeline.loseTrack();
+    timeline.noteWrites(this.record.writes);
+    return timeline;
   }
 }

@@ -3,9 +3,10 @@ import * as vscode from "vscode";
 import { reasonOf } from "../shared/messages";
 import type { Parts } from "../shared/parts";
 import { chooseEntry } from "./choosing";
-import { onFilesChange } from "./fileChanges";
+import { type Agreed, confirmRealRun } from "./confirming";
+import { onFilesChange, onUnsavedChange } from "./fileChanges";
 import { type Handlers, PageLink } from "./pageLink";
-import type { Json, Schema, Verdict } from "./replies";
+import type { Json, Schema, Verdict, WriteOutcome } from "./replies";
 import type { Run } from "./run";
 import { insistOnTrust, type Runs, UNTRUSTED } from "./runs";
 import { saveScenario } from "./saving";
@@ -21,6 +22,8 @@ export class RunPanel {
   subject: Subject | undefined;
   recording: Run | undefined;
   private form: FormScreen | undefined;
+  /** A question before a real run is open. */
+  private isAsking = false;
   private readonly link: PageLink;
   private listener: vscode.Disposable | undefined;
 
@@ -36,6 +39,8 @@ export class RunPanel {
     });
     const held = vscode.Disposable.from(
       onFilesChange(refreshSoon, { json: true }),
+      onUnsavedChange(refreshSoon),
+      runs.onDidChange(refreshSoon),
       vscode.workspace.onDidChangeConfiguration(
         (change) => change.affectsConfiguration("touba") && refreshSoon(),
       ),
@@ -119,7 +124,8 @@ export class RunPanel {
   /** Only a text that the server has found exact may go through JavaScript's numbers. */
   private async exactValue(text: string, schema: Schema): Promise<Json> {
     const { isExact, misfits } = await this.check(text, schema);
-    if (!isExact) throw new Error(`Nothing was sent: a value ${misfits[0]?.complaint}.`);
+    const name = misfits[0]?.path.length ? `\`${misfits[0].path.join(".")}\`` : "a value";
+    if (!isExact) throw new Error(`Nothing was sent: ${name} ${misfits[0]?.complaint}.`);
     return JSON.parse(text.replace(/^\ufeff/, "")) as Json;
   }
 
@@ -128,15 +134,48 @@ export class RunPanel {
     const { subject, form } = this.form ?? {};
     if (!subject || !form) return;
     const inputs = await this.exactValue(text, form.schema);
+    const agreed: Agreed = new Map();
+    const rehearse = () => this.show({ ...subject, isRehearsal: true });
+    const ask = () =>
+      confirmRealRun((unsaved) => this.runs.form(subject, unsaved), "Run", { agreed, rehearse });
     // A second click must not start a second run.
-    if (subject !== this.subject) return;
+    if (subject !== this.subject || !(await this.agrees(subject, ask)) || subject !== this.subject) return;
     const run = this.runs.create(subject, form, inputs);
+    run.agreed = agreed;
     this.turnTo(run.record.subject);
     this.hold(run);
     try {
       await run.start(setupId);
     } catch (error) {
       if (run === this.recording) await this.show(subject, reasonOf(error));
+    }
+  }
+
+  /** Whether the user goes ahead. A rehearsal asks nothing, since it starts nothing. */
+  private async agrees({ isRehearsal }: Subject, ask: () => Promise<unknown>): Promise<boolean> {
+    if (isRehearsal) return true;
+    if (this.isAsking) return false;
+    this.isAsking = true;
+    try {
+      await ask();
+      return true;
+    } catch (error) {
+      if (error instanceof vscode.CancellationError) return false;
+      throw error;
+    } finally {
+      this.isAsking = false;
+    }
+  }
+
+  private async mayGoOn(run: Run, verb: string, skipsLacks: boolean): Promise<boolean> {
+    const ask = () =>
+      confirmRealRun((unsaved) => run.setup(unsaved), verb, { agreed: run.agreed, skipsLacks });
+    try {
+      return await this.agrees(run.record.subject, ask);
+    } catch (error) {
+      // It may have ended elsewhere a moment ago.
+      await run.refresh();
+      throw error;
     }
   }
 
@@ -149,7 +188,18 @@ export class RunPanel {
         const run = this.recording;
         if (run?.record.subject.runId !== runId) return;
         const answers = answer ? { [answer.id]: await this.exactValue(answer.text, {}) } : {};
-        await run.resume(answers, setupId);
+        if (await this.mayGoOn(run, "Resume", Boolean(answer))) await run.resume(answers, setupId);
+      },
+      retry: async ({ runId, setupId, generation, outcomes }) => {
+        insistOnTrust();
+        const run = this.recording;
+        if (run?.record.subject.runId !== runId) return;
+        const stated: Record<string, WriteOutcome> = {};
+        for (const [id, text] of Object.entries(outcomes)) {
+          const value = text === null ? {} : ((await this.exactValue(text, {})) as object);
+          stated[id] = { ...value, applied: text !== null };
+        }
+        if (await this.mayGoOn(run, "Retry", false)) await run.retry(stated, setupId, generation);
       },
       cancel: () => this.recording?.cancel(),
       saveScenario: () => this.saveScenario(),

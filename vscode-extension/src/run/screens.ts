@@ -1,16 +1,17 @@
 // What the extension and its run and trace pages say to each other.
 
 import type {
+  Ending,
   Explanation,
   Failure,
   Form,
   Json,
+  ListedRun,
   Schema,
   Setup,
-  Unfinished,
-  UnknownWrite,
   Verdict,
   Wait,
+  Write,
 } from "./replies";
 import type { TraceEvent } from "./timeline/events";
 import type { Row } from "./timeline/rows";
@@ -27,12 +28,6 @@ export interface Subject {
 export interface PageState {
   version: 1;
   subject: Subject;
-}
-
-export interface Ending {
-  status: string;
-  reason: string;
-  result: Json;
 }
 
 /** The server's own account of a failure says more than its event does, but a trace file has none. */
@@ -52,24 +47,29 @@ export interface FormScreen {
   form?: Form;
   /** Why there is no form, or why the last start was turned away. */
   complaint?: string;
-  unfinished: Unfinished[];
+  /** With the failed runs that can be retried. */
+  unfinished: ListedRun[];
 }
 
-/** `gone` is a run that the project no longer has, and whose end we did not see. */
-export type RunState = "running" | "cancelling" | "waiting" | "interrupted" | "ended" | "gone";
+/** `elsewhere` is a run that another process is running. `gone` is one that is over, and we do not know how. */
+export type RunState = "running" | "cancelling" | "elsewhere" | "waiting" | "interrupted" | "ended" | "gone";
 
 export interface RunScreen {
   kind: "run";
   subject: Subject;
   state: RunState;
   inputs?: Json;
+  startedAt?: string;
+  /** Whoever reads it has not just typed its inputs. */
+  isPickedUp: boolean;
   setup?: Setup;
   hasSetupChanged: boolean;
   waits: Wait[];
   messages: Messages;
   ending?: Ending;
   trouble?: Trouble;
-  unknownWrites: UnknownWrite[];
+  writes: Write[];
+  canRetry: boolean;
   notes: string[];
   complaint?: string;
 }
@@ -108,6 +108,13 @@ export interface RunRequests {
   check(asked: { text: string; schema: Schema }): Verdict;
   start(asked: { text: string; setupId: string }): void;
   resume(asked: { runId: string; setupId: string; answer?: { id: string; text: string } }): void;
+  /** By effect id. A text, which holds the tool's value, says that the write was made, and null that it was not. */
+  retry(asked: {
+    runId: string;
+    setupId: string;
+    generation?: number;
+    outcomes: Record<string, string | null>;
+  }): void;
   cancel(): void;
   saveScenario(): void;
   show(subject: Subject): void;

@@ -1,9 +1,8 @@
 // Reads a trace, or a run result that holds one. The file may be anyone's, or damaged.
 
-import { parse, type ParseError } from "jsonc-parser";
+import { parse, type ParseError, visit } from "jsonc-parser";
 
-import type { Json } from "./replies";
-import type { Ending } from "./screens";
+import type { Ending, Json } from "./replies";
 import { fact, textAt, type TraceEvent, valueAt } from "./timeline/events";
 
 export const MOST_MEGABYTES = 100;
@@ -23,7 +22,9 @@ export interface TraceFile {
 
 /** It throws a reason fit to show. */
 export function readTrace(bytes: Uint8Array): TraceFile {
-  const { root, isDamaged } = parsed(withLongNumbersQuoted(decoded(bytes)));
+  const text = withLongNumbersQuoted(decoded(bytes));
+  const { root, isDamaged } = parsed(text);
+  if (root !== undefined) refuseRepeatedKeys(text);
   const trace = valueAt(root, "trace") ?? root;
   const listed = listAt(trace, "events");
   const events = listed.filter((event): event is TraceEvent => typeof valueAt(event, "kind") === "string");
@@ -76,6 +77,21 @@ function withLongNumbersQuoted(text: string): string {
   return text.replace(TEXT_OR_NUMBER, (token) =>
     /^-?\d+$/.test(token) && String(Number(token)) !== token && token !== "-0" ? `"${token}"` : token,
   );
+}
+
+/** A parser keeps the last of two values in silence, and a reader of the text may see the first. */
+function refuseRepeatedKeys(text: string): void {
+  const open: Set<string>[] = [];
+  visit(text, {
+    onObjectBegin: () => void open.push(new Set()),
+    onObjectEnd: () => void open.pop(),
+    onObjectProperty(key, _offset, _length, line) {
+      const keys = open.at(-1);
+      if (keys?.has(key))
+        throw new Error(`The key ${JSON.stringify(key)} is given twice, on line ${line + 1}.`);
+      keys?.add(key);
+    },
+  });
 }
 
 function parsed(text: string): { root: unknown; isDamaged: boolean } {

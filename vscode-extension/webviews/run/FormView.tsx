@@ -1,20 +1,19 @@
 import { useEffect } from "preact/hooks";
 
-import type { Form, Unfinished } from "../../src/run/replies";
+import type { Form, ListedRun } from "../../src/run/replies";
 import type { FormScreen, Subject } from "../../src/run/screens";
-import { nameOf, standingOf } from "../../src/run/timeline/wording";
+import { inputsOf, nameOf, standingOf } from "../../src/run/timeline/wording";
 import { Icon } from "../shared/Icon";
 import { Frame, Loading } from "../timeline/Frame";
 import { act } from "../timeline/host";
 import { Note } from "../timeline/Note";
-import { SettingLink } from "../timeline/Outcome";
 import { Prose } from "../timeline/Prose";
 import { visible } from "../timeline/texts";
 import { Deliberate } from "./Deliberate";
 import { draftOf } from "./draft";
 import { type Filled, useFilling } from "./useFilling";
 import { isSendKey, useSending, ValueEditor } from "./ValueEditor";
-import { SetupNote } from "./Writes";
+import { Lacks, SetupNote } from "./Writes";
 
 const MOST_UNFINISHED = 10;
 
@@ -45,7 +44,7 @@ export function FormView({ screen: { subject, form, complaint, unfinished } }: {
             <Prose text={complaint} />
           </Note>
         )}
-        {form ? <Start key={keyOf(subject)} subject={subject} form={form} /> : !complaint && <Loading />}
+        {form ? <Start key={keyOf(subject)} {...{ subject, form, unfinished }} /> : !complaint && <Loading />}
         {unfinished.length > 0 && <UnfinishedRuns runs={unfinished} />}
       </div>
     </Frame>
@@ -56,7 +55,7 @@ function keyOf({ uri, entry }: Subject): string {
   return `${uri} ${entry}`;
 }
 
-function Start({ subject, form }: { subject: Subject; form: Form }) {
+function Start({ subject, form, unfinished }: { subject: Subject; form: Form; unfinished: ListedRun[] }) {
   const { isRehearsal } = subject;
   const remembered = draftOf(form.values);
   const filling = useFilling(form.schema, typed.get(keyOf(subject)) ?? { draft: remembered }, remembered);
@@ -91,7 +90,12 @@ function Start({ subject, form }: { subject: Subject; form: Form }) {
       ) : (
         <p class="muted">It takes no inputs.</p>
       )}
-      {form.lack && <Lack subject={subject} lack={form.lack} />}
+      <Lacks lacks={form.lacks}>
+        <button class="link" onClick={() => act("show", { ...subject, isRehearsal: true })}>
+          Rehearse instead
+        </button>
+      </Lacks>
+      {!isRehearsal && <EarlierWrites entry={subject.entry} runs={unfinished} />}
       {isRehearsal ? (
         <Note tone="info">
           No handler or model is started. You play the tools, the agents and the signers.
@@ -114,24 +118,35 @@ function Start({ subject, form }: { subject: Subject; form: Form }) {
   );
 }
 
-function Lack({ subject, lack }: { subject: Subject; lack: string }) {
+/** To start again after a failure is how a payment is made twice. */
+function EarlierWrites({ entry, runs }: { entry: string; runs: ListedRun[] }) {
+  const run = runs.findLast(
+    (one) => one.entry === entry && one.writes.length && (one.canRetry || one.state === "interrupted"),
+  );
+  if (!run) return null;
+  const { uri, runId, canRetry, inputs } = run;
   return (
-    <Note tone="error">
+    <Note tone="warning">
       <p>
-        <Prose text={`\`${nameOf(subject.entry)}\` ${lack}.`} />
-      </p>
-      <p class="links">
-        <button class="link" onClick={() => act("show", { ...subject, isRehearsal: true })}>
-          Rehearse instead
+        An earlier run
+        {inputsOf(inputs) && (
+          <>
+            {" "}
+            with <code>{visible(inputsOf(inputs))}</code>
+          </>
+        )}{" "}
+        {canRetry ? "failed" : "was interrupted"} after it had begun to write. A new run makes its writes
+        again.{" "}
+        <button class="link" onClick={() => act("show", { uri, entry, runId, isRehearsal: false })}>
+          {canRetry ? "Retry" : "Resume"} that run instead
         </button>
-        {lack.includes("model") && <SettingLink name="model" />}
       </p>
     </Note>
   );
 }
 
-function UnfinishedRuns({ runs }: { runs: Unfinished[] }) {
-  const line = (run: Unfinished) => {
+function UnfinishedRuns({ runs }: { runs: ListedRun[] }) {
+  const line = (run: ListedRun) => {
     const { uri, entry, runId, rehearsal: isRehearsal, startedAt } = run;
     return (
       <li key={runId}>
@@ -145,6 +160,7 @@ function UnfinishedRuns({ runs }: { runs: Unfinished[] }) {
             {new Date(startedAt).toLocaleString([], { dateStyle: "short", timeStyle: "short" })}
           </span>
         )}
+        {inputsOf(run.inputs) && <span class="given muted">{visible(inputsOf(run.inputs))}</span>}
       </li>
     );
   };

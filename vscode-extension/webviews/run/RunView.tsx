@@ -8,16 +8,18 @@ import { act, type Trace } from "../timeline/host";
 import { Note } from "../timeline/Note";
 import { Failure, Result, ShownMessages } from "../timeline/Outcome";
 import { Prose } from "../timeline/Prose";
+import { visible } from "../timeline/texts";
 import { Timeline } from "../timeline/Timeline";
 import { Value } from "../timeline/Value";
+import { RetryCard } from "./RetryCard";
 import { Waits } from "./Waits";
-import { UnknownWrites } from "./Writes";
+import { Writes } from "./Writes";
 
 /** The gap between cards, so that no sliver of the one above is left in sight. */
 const MARGIN = 10;
 
 export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) {
-  const { subject, state, setup, inputs, waits, ending, trouble, complaint } = screen;
+  const { subject, state, setup, waits, ending, trouble, complaint, isPickedUp } = screen;
   const isOver = state === "ended" || state === "gone";
   const stack = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
@@ -26,7 +28,9 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
     if (document.hasFocus() && !document.activeElement?.closest(".timeline, header")) pane.focus();
     const news = pane.querySelector<HTMLElement>(".note.error, .note.warning, .card");
     // `scrollIntoView` would move VS Code's own frames too.
-    if (news && state !== "running") pane.scrollTop = news.offsetTop - MARGIN;
+    // Whoever has picked up a paused run reads from the top, where it says which run this is.
+    const startsAtTop = isPickedUp && state === "waiting" && !trouble && !complaint;
+    if (news && state !== "running") pane.scrollTop = startsAtTop ? 0 : news.offsetTop - MARGIN;
   }, [state, waits[0]?.id]);
 
   return (
@@ -37,12 +41,7 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
     >
       <div class="panes split">
         <div class="stack" ref={stack} tabIndex={-1}>
-          {Object.keys(inputs ?? {}).length > 0 && (
-            <details class="inputs">
-              <summary class="muted">{subject.entry.startsWith("trigger:") ? "Event" : "Inputs"}</summary>
-              <Value value={inputs} />
-            </details>
-          )}
+          <Identity screen={screen} />
           {screen.notes.map((note) => (
             <Note tone="info">{note}</Note>
           ))}
@@ -55,12 +54,23 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
           {state === "gone" && (
             <Note tone="info">This run has ended elsewhere, or the project no longer has it.</Note>
           )}
-          <UnknownWrites writes={screen.unknownWrites} />
+          {state === "elsewhere" && (
+            <Note tone="info">
+              Another process, such as the debugger or a terminal, is running it. This view follows when that
+              pauses or ends.
+            </Note>
+          )}
           {trouble ? <Failure trouble={trouble} /> : ending && <Result ending={ending} />}
+          {(!isOver || screen.canRetry) && setup?.hasSourceChanged && (
+            <Note tone="info">The source has changed. This run keeps the program with which it began.</Note>
+          )}
+          {(isOver || state === "interrupted") && <Writes writes={screen.writes} />}
+          {setup && screen.canRetry && <RetryCard key={setup.generation} screen={screen} setup={setup} />}
           {trouble && state === "waiting" && (
-            <Note tone="info">The run still waits. Mend the cause, and answer again.</Note>
+            <Note tone="info">The run still waits. Fix the cause, and answer again.</Note>
           )}
           {setup && !isOver && <Waits screen={screen} setup={setup} />}
+          {state === "waiting" && <Writes writes={screen.writes} />}
           {isOver && (
             <div>
               <button onClick={() => act("saveScenario")}>
@@ -75,12 +85,30 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
   );
 }
 
+/** Which run this is. */
+function Identity({ screen: { subject, inputs, startedAt, isPickedUp } }: { screen: RunScreen }) {
+  return (
+    <section class="identity" aria-label="Run">
+      <p class="muted">
+        <span class="code">{visible(subject.runId ?? "")}</span>
+        {startedAt && `, started ${new Date(startedAt).toLocaleString()}`}
+      </p>
+      {Object.keys(inputs ?? {}).length > 0 && (
+        <details class="inputs" open={isPickedUp || undefined}>
+          <summary class="muted">{subject.entry.startsWith("trigger:") ? "Event" : "Inputs"}</summary>
+          <Value value={inputs} />
+        </details>
+      )}
+    </section>
+  );
+}
+
 function Standing({ screen }: { screen: RunScreen }) {
   const { state, ending } = screen;
   if (ending) return <>{endingOf(ending.status, ending.reason).title}</>;
   return (
     <>
-      {(state === "running" || state === "cancelling") && (
+      {(state === "running" || state === "cancelling" || state === "elsewhere") && (
         <Icon name="loading" class="codicon-modifier-spin" />
       )}
       {inWords(state === "gone" ? "ended" : standingOf(screen))}
@@ -97,6 +125,7 @@ function Actions({ screen: { subject, state }, isOver }: { screen: RunScreen; is
       </button>
     );
   }
+  if (state === "elsewhere") return null;
   return (
     <button key="cancel" disabled={state === "cancelling"} onClick={() => act("cancel")}>
       <Icon name="debug-stop" /> Cancel

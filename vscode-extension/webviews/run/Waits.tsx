@@ -9,7 +9,7 @@ import { ApprovalCard } from "./ApprovalCard";
 import { Deliberate } from "./Deliberate";
 import { PlayedCard } from "./PlayedCard";
 import { QuestionCard } from "./QuestionCard";
-import { SetupNote } from "./Writes";
+import { Lacks, SetupNote } from "./Writes";
 
 const CARDS = { approval: ApprovalCard, question: QuestionCard, tool: PlayedCard, decision: PlayedCard };
 /** The branches of a group may wait by the thousand. */
@@ -20,8 +20,14 @@ export function Waits({ screen, setup }: { screen: RunScreen; setup: Setup }) {
   const { waits, state, subject } = screen;
   const { isRehearsal, runId = "" } = subject;
   const [most, setMost] = useState(FIRST_CARDS);
-  const warning = !isRehearsal && (setup.externalWrites.length > 0 || screen.hasSetupChanged) && (
-    <SetupNote setup={setup} hasChanged={screen.hasSetupChanged} />
+  const isNotable = setup.externalWrites.length > 0 || setup.unsaved.length > 0 || screen.hasSetupChanged;
+  // An approval's card has its own words for a missing host.
+  const saysHost = waits.some((wait) => wait.context?.needs_evidence);
+  const warning = !isRehearsal && (
+    <>
+      <Lacks lacks={setup.lacks.filter(({ setting }) => !(saysHost && setting === "approvalHost"))} />
+      {isNotable && <SetupNote setup={setup} hasChanged={screen.hasSetupChanged} />}
+    </>
   );
   const resume = (answer?: { id: string; text: string }) =>
     act("resume", { runId, setupId: setup.setupId, answer });
@@ -29,7 +35,7 @@ export function Waits({ screen, setup }: { screen: RunScreen; setup: Setup }) {
   if (state === "interrupted") {
     return (
       <section class="card wait" aria-label="Interrupted">
-        <h2>It was interrupted, or another process has it</h2>
+        <h2>It was interrupted</h2>
         <p>A resume repeats no call that has finished.</p>
         {warning}
         <div class="buttons">

@@ -4,6 +4,7 @@ import { isFailure, type TraceEvent } from "../../src/run/timeline/events";
 import type { Row } from "../../src/run/timeline/rows";
 import { ask } from "./host";
 import { Failure } from "./Outcome";
+import { Prose } from "./Prose";
 import { counted, visible } from "./texts";
 import { useAnswer } from "./useAnswer";
 import { Value } from "./Value";
@@ -15,6 +16,11 @@ export function Details({ row, explained }: { row: Row | undefined; explained: T
   return (
     <section class="details" aria-label="Events of the row">
       {!row && <p class="muted">Choose a row to see its events.</p>}
+      {row?.kind === "other" && row.note && (
+        <p>
+          <Prose text={row.note} />
+        </p>
+      )}
       {failure && failure.event_id !== explained?.event_id && <Failure trouble={{ event: failure }} />}
       {found?.events.map((event, index) => (
         <EventView key={index} event={event} startsOpen={found.count === 1} />

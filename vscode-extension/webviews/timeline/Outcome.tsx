@@ -1,6 +1,7 @@
 // How a run has ended, and what it has shown on its way.
 
-import type { Ending, Messages, Trouble } from "../../src/run/screens";
+import type { Ending } from "../../src/run/replies";
+import type { Messages, Trouble } from "../../src/run/screens";
 import { fact, isRefusal, textAt } from "../../src/run/timeline/events";
 import { endingOf, nameOf } from "../../src/run/timeline/wording";
 import { Icon } from "../shared/Icon";

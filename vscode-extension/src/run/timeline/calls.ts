@@ -57,6 +57,16 @@ export class Calls {
     this.paused = [...this.open].filter((row) => row.kind === "call");
   }
 
+  /** The run has gone on unseen, so no row may still say that it waits. */
+  loseTrack(): void {
+    for (const row of this.open) {
+      if (row.kind !== "approval" && row.kind !== "question") continue;
+      this.open.delete(row);
+      this.rows.change(row, { status: "unfinished", note: "its answer was not seen here" });
+    }
+    this.mark("unfinished");
+  }
+
   /** The call or the branch in which the event happened. */
   holderOf(event: TraceEvent): Row | undefined {
     const context = valueAt(event.payload, "trace_context");

@@ -1,3 +1,4 @@
+import type { Write } from "../replies";
 import { Calls } from "./calls";
 import { fact, isPassedOn, isPause, nodeOf, timeOf, type TraceEvent, valueAt } from "./events";
 import { type Row, type RowFields, Rows } from "./rows";
@@ -11,6 +12,7 @@ import {
   toolNoteOf,
   verdictOf,
 } from "./wording";
+import { WriteRows } from "./writeRows";
 
 /** These only repeat or prepare what a row says. Any kind that we do not know gets a row of its own. */
 const ROUTINE = new RegExp(
@@ -25,7 +27,10 @@ const REFUSAL = /refused|exceeded|rate_limited|failed/;
 export class Timeline {
   readonly rows = new Rows();
   private readonly calls = new Calls(this.rows);
+  private readonly writes = new WriteRows(this.rows);
   private start: Row | undefined;
+  private nextIndex = 0;
+  private hasEnded = false;
   private failure: { row: Row; event: TraceEvent } | undefined;
 
   constructor(private readonly isRehearsal: boolean) {}
@@ -40,6 +45,12 @@ export class Timeline {
 
   add(event: TraceEvent): void {
     this.rows.now = timeOf(event);
+    const index = Number(event.sequence_index);
+    if (index > this.nextIndex) {
+      this.writes.loseCount();
+      if (event.kind === "run_started") this.loseTrack();
+    }
+    this.nextIndex = index + 1;
     const holder = this.calls.holderOf(event);
     const row = this.rowFor(event, holder) ?? holder ?? this.start;
     this.rows.fold(row ?? this.rows.add(undefined, { kind: "other", title: inWords(event.kind) }), event);
@@ -50,12 +61,27 @@ export class Timeline {
     if (this.rows.all.some((row) => row.status === "running")) this.calls.mark("unfinished");
   }
 
+  /** The run has gone on where its events could not reach us. */
+  loseTrack(): void {
+    this.calls.loseTrack();
+  }
+
+  /** Takes the writes that the run's journal has. */
+  noteWrites(writes: Write[]): void {
+    this.writes.correct(writes);
+  }
+
   /** Undefined for an event that is only folded into its call. */
   private rowFor(event: TraceEvent, holder: Row | undefined): Row | undefined {
     const { calls, rows } = this;
     const { kind } = event;
     const [node, last] = [nodeOf(event), rows.lastChildOf(holder)];
     const add = (fields: RowFields) => rows.add(holder, { node, ...fields });
+    const notice = fact(event, "notice");
+    if (notice) {
+      const title = kind.endsWith("retry_scheduled") ? "Trying again" : "Warning";
+      return add({ kind: "other", title, note: notice });
+    }
     switch (kind) {
       case "run_started":
         return this.started(event);
@@ -94,6 +120,7 @@ export class Timeline {
       case "tool_binding_authorized":
       case "tool_execution_status":
         if (holder) rows.change(holder, toolNoteOf(event, this.isRehearsal) ?? {});
+        if (holder && !this.isRehearsal) this.writes.add(holder, event);
         return undefined;
       case "failure_detected":
       case "admission_refused":
@@ -123,6 +150,10 @@ export class Timeline {
     this.calls.mark("running");
     const title = Number(event.sequence_index) > 0 ? "Resumed" : "Started";
     const ref = fact(event, "entry_ref");
+    if (this.hasEnded) {
+      this.writes.loseCount();
+      [this.hasEnded, this.start] = [false, this.rows.add(undefined, { kind: "run", title: "Retried", ref })];
+    }
     this.start ??= this.rows.add(undefined, { kind: "run", title, ref });
     return this.start;
   }
@@ -134,6 +165,8 @@ export class Timeline {
     }
     const ending = endingOf(fact(event, "status"), fact(event, "reason"));
     this.calls.endAll(ending.status!);
+    this.writes.correct([]);
+    this.hasEnded = true;
     const omitted = fact(event, "events_omitted");
     const note = omitted ? `${omitted} events of plain computation were left out` : ending.note;
     return this.rows.add(undefined, { kind: "run", ...ending, note });

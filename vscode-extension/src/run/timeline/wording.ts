@@ -1,6 +1,7 @@
 // The words of the timeline's rows.
 
-import type { Wait } from "../replies";
+import type { RunRecord } from "../record";
+import type { Ending, Json, Wait } from "../replies";
 import { fact, isPause, isRefusal, type TraceEvent, valueAt } from "./events";
 import type { Row, RowFields } from "./rows";
 
@@ -92,8 +93,55 @@ const AWAITED = {
   decision: "a decision",
 };
 
+interface Standing {
+  state: string;
+  waits: Pick<Wait, "kind">[];
+  isElsewhere?: boolean;
+  ending?: Ending | null;
+}
+
 /** As "waiting for an approval". */
-export function standingOf({ state, waits }: { state: string; waits: Pick<Wait, "kind">[] }): string {
+export function standingOf({ state, waits, isElsewhere, ending }: Standing): string {
+  if (isElsewhere || state === "elsewhere") return "running in another process";
+  if (ending?.status === "failure") return `failed with ${ending.reason}`;
   if (state !== "waiting" || !waits[0]) return state;
   return `waiting for ${waits.length > 1 ? `${waits.length} answers` : AWAITED[waits[0].kind]}`;
+}
+
+const LONGEST_INPUTS = 120;
+
+/** A run's inputs in one line, to tell it from others of its entry. */
+export function inputsOf(inputs: Json | undefined): string {
+  const text = JSON.stringify(inputs ?? {}).slice(1, -1);
+  return text.length > LONGEST_INPUTS ? `${text.slice(0, LONGEST_INPUTS).replace(/[-\d.]+$/, "")}…` : text;
+}
+
+/** In the past tense, since a notification outlasts what it tells of. Undefined while the run is working. */
+export function noticeOf(record: RunRecord): { text: string; isBad: boolean } | undefined {
+  const { subject, state, ending, writes } = record;
+  const { title, note } = endingOf(ending?.status, ending?.reason);
+  const endings: Record<string, string | undefined> = {
+    Failed: standingOf(record),
+    Cancelled: "was cancelled",
+    Stopped: `stopped: ${note?.toLowerCase()}`,
+  };
+  const happenings: Record<string, string | undefined> = {
+    waiting: `paused, ${standingOf(record)}`,
+    interrupted: "was interrupted",
+    gone: "is over",
+    ended: endings[title] ?? "finished",
+  };
+  if (!happenings[state]) return undefined;
+  const names = (isMade: boolean) => {
+    const some = writes.filter((write) => (write.state === "applied") === isMade);
+    return [...new Set(some.map((write) => nameOf(write.tool_ref)))].join(", ");
+  };
+  const [made, unknown] = [names(true), names(false)];
+  const sentences = [
+    `The ${subject.isRehearsal ? "rehearsal" : "run"} of ${nameOf(subject.entry)} ${happenings[state]}.`,
+    made && `It wrote through ${made}.`,
+    unknown && `It may have written through ${unknown}.`,
+  ];
+  const isBad = Boolean(unknown) || state === "interrupted" || ending?.status === "failure";
+  return { text: sentences.filter(Boolean).join(" "), isBad };
 }

@@ -1,0 +1,81 @@
+"""Real runs that are cut off, fail, or belong to another process, and the questions before they go on."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.editors.vscode.running import View, answer_dialog, open_form
+from tests.lsp.bank import Bank
+from touba_core.runtime.state.store import Store
+
+STORED = "vscode*/**/runs/unfinished/*.json"
+
+
+def test_edited_handlers_a_reload_during_a_write_a_retry_and_a_run_of_the_terminal(vscode, page, tmp_path):
+    bank = Bank(tmp_path / "bank")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    window = vscode(bank.root, theme="light")
+    window.open("handler.py")
+    window.keyboard.type("# Edited.")
+
+    view = open_form(window, "src/bank.tb", "strategy Delegate")
+    assert view.frame.locator("h1").evaluate("name => name.scrollWidth <= name.clientWidth")
+    expect(view.frame.locator(".start")).to_contain_text("handler.py, the handler of Quote, has unsaved")
+    view.button("Run").click()
+    assert "handler.py has unsaved changes" in answer_dialog(window, "Save and Run")
+    assert "Clerk will call Quote" in answer_dialog(window, "Rehearse Instead")
+    expect(view.mode).to_have_text("Rehearsal")
+    assert ("# Edited." in (bank.root / "handler.py").read_text(), bank.calls) == (True, [])
+
+    # The first write finishes after a reload, and the run is then cancelled.
+    bank.hold.touch()
+    view = open_form(window, "src/bank.tb", "strategy Twice")
+    view.button("Run for Real").click()
+    window.until(lambda: bank.calls)
+    window.until(lambda: any('"started"' in path.read_text() for path in tmp_path.parent.glob(STORED)))
+    window.reload()
+    view = View(window, "run")
+    expect(view.standing).to_have_text("Running in another process")
+    expect(view.button("Resume")).to_have_count(0)
+    bank.hold.unlink()
+    expect(view.standing).to_have_text("Interrupted")
+    view.button("Cancel").click()
+    expect(view.standing).to_have_text("Cancelled")
+    expect(view.part("External writes")).to_contain_text("Send was made")
+    expect(view.row("Send").get_by_label("Done")).to_be_visible()
+
+    # The second write fails while the view is closed.
+    bank.hold.touch()
+    bank.crash.write_text("2")
+    view.button("Run Again…").click()
+    view.button("Run for Real").click()
+    window.until(lambda: len(bank.calls) == 2)
+    window.command("View: Close Editor")
+    bank.hold.unlink()
+    notice = window.notification("The run of Twice failed with ToolHandlerNonZeroExit")
+    expect(notice).to_contain_text("It may have written through Send")
+    notice.get_by_role("button", name="Show").click()
+    view = View(window, "run")
+    expect(view.part("External writes")).to_contain_text("1 made, 1 unknown")
+    expect(view.part("Retry").get_by_role("radio", checked=False)).to_have_count(2)
+    expect(view.button("Retry")).to_be_disabled()
+    view.frame.get_by_label("It was made").check()
+    view.fill(value=", by hand")
+    view.button("Retry").scroll_into_view_if_needed()
+    view.button("Retry").click()
+    expect(view.result).to_contain_text("Send done, by hand")
+    assert bank.calls == [("Send", 1), ("Send", 1), ("Send", 2)]
+
+    started = ("--entry", "Pay", "--inputs-json", '{"cents": 4711}', "--run-id", "order-7")
+    bank.in_terminal("run", *started).wait()
+    window.command("Touba: Show Unfinished Runs")
+    expect(window.page.locator(".quick-input-list")).to_contain_text('"cents":4711')
+    window.keyboard.press("Enter")
+    expect(view.part("Run")).to_contain_text("order-7")
+    expect(view.part("Run").get_by_text("4711")).to_be_visible()
+    expect(view.part("Messages")).to_contain_text("Quote done")
+    expect(view.button("Approve")).to_be_enabled()
+    [wait] = Store(bank.root).find("order-7").waits
+    bank.in_terminal("resume", "order-7", "--answers-json", json.dumps({wait.id: "approved"})).wait()
+    expect(view.result).to_contain_text("Send done")
+    expect(view.card).to_have_count(0)

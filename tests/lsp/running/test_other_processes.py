@@ -1,0 +1,70 @@
+"""Runs that a terminal starts, holds or ends while an editor shows them."""
+
+import asyncio
+import json
+import os
+import signal
+
+import pytest
+
+from tests.lsp.editor import eventually
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+async def titles(author, bank):
+    return [
+        one.title.split()[0] for _, one in await author.lenses(bank.source) if " the run of " in one.title
+    ]
+
+
+async def paused_in_a_terminal(bank):
+    started = bank.in_terminal(
+        "run", "--entry", "Pay", "--inputs-json", '{"cents": 70}', "--run-id", "order-7"
+    )
+    await asyncio.to_thread(started.communicate)
+
+
+async def test_the_approver_sees_which_run_it_is_and_hears_when_it_has_ended_elsewhere(editor, author, bank):
+    editor.open(bank.source)
+    await paused_in_a_terminal(bank)
+    [listed] = await author.send("runs")
+    assert (listed["inputs"], listed["messages"]) == ({"cents": 70}, ["Quote done"])
+    resuming = await author.click(bank.source, "Resume the run of Pay")
+    await author.choose("Resume for real")
+    assert (await author.prompt()).text.endswith(
+        'This is the run order-7 of Pay, started with {"cents": 70}. It last showed "Quote done".'
+    )
+    (bank.root / "yes.json").write_text(json.dumps({listed["waits"][0]["ref"]: "approved"}))
+    await asyncio.to_thread(
+        bank.in_terminal("resume", "order-7", "--human-decisions", "yes.json").communicate
+    )
+    await resuming
+    assert "order-7 of Pay has" in author.told[-1]
+    assert "in another process" in author.told[-1]
+    ended = await author.send("runState", runId="order-7")
+    assert ended["ending"] == {"status": "success", "reason": "completed", "result": "Send done"}
+    assert ([write["state"] for write in ended["writes"]], await titles(author, bank)) == (["applied"], [])
+    assert await author.send("runState", runId="nobody") is None
+
+
+async def test_a_run_that_another_process_holds_has_no_lens_until_that_dies(editor, author, bank):
+    editor.open(bank.source)
+    bank.hold.touch()
+    with bank.in_terminal("run", "--entry", "Price", "--inputs-json", '{"cents": 4}') as terminal:
+        try:
+            await eventually(lambda: bank.calls)
+            [listed] = await author.send("runs")
+            assert (listed["state"], listed["isElsewhere"], await titles(author, bank)) == (
+                "running",
+                True,
+                [],
+            )
+            changes, refreshes = author.run_changes, editor.lens_refreshes
+        finally:
+            os.kill(terminal.pid, signal.SIGKILL)
+            bank.hold.unlink()
+    # No file changes, and nobody asks.
+    await eventually(lambda: author.run_changes > changes and editor.lens_refreshes > refreshes)
+    assert await titles(author, bank) == ["Resume", "Cancel"]
+    assert (await author.send("runs"))[0]["state"] == "interrupted"

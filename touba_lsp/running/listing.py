@@ -1,0 +1,140 @@
+"""Follows the journals of each project, so that lenses and views keep up with what other processes do."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from touba_core.runtime.state.store import Listed
+
+_SHORTEST_PAUSE_SECONDS = 0.5
+# With many journals or a slow disk, polling takes no more than this share of the time.
+_BUSY_SHARE = 0.02
+
+Stamp = tuple[int, int] | None
+
+
+class OpenRun(NamedTuple):
+    """A run that is unfinished, or that failed and can be retried."""
+
+    listed: Listed
+    # Some process is running it now, perhaps one of this server's.
+    is_held: bool
+    # No run of its entry has begun since.
+    is_latest: bool
+
+
+class Beginning(NamedTuple):
+    started_at: str
+    run_id: str
+    entry_ref: str
+    origin: str | None
+
+    @property
+    def subject(self) -> tuple[str | None, str, bool]:
+        return self.origin, self.entry_ref, self.run_id.startswith("rehearsal-")
+
+
+class _Known(NamedTuple):
+    stamps: tuple[Stamp, Stamp]
+    is_held: bool
+    beginning: Beginning | None = None
+    # None once nothing more can become of the run.
+    listed: Listed | None = None
+
+
+def stamp_of(path: Path | str) -> Stamp:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_mtime_ns, found.st_size
+
+
+class Listing:
+    """The open runs of one project. A journal is read again only when it has changed."""
+
+    def __init__(self, root: Path, on_change: Callable[[], None]) -> None:
+        self._root, self._on_change = root, on_change
+        self._folder = root / ".touba/state/runs"
+        self._folder_stamp: Stamp = None
+        self._known: dict[str, _Known] = {}
+        self._runs: list[OpenRun] = []
+        self._latest: dict[tuple[str | None, str, bool], Beginning] = {}
+        self._scan()
+        asyncio.get_running_loop().call_later(_SHORTEST_PAUSE_SECONDS, self._poll)
+
+    def runs(self) -> list[OpenRun]:
+        """The oldest comes first. Lenses ask after each keystroke, so this usually costs one `stat`."""
+        # Whoever opens a journal adds files beside it.
+        if stamp_of(self._folder) != self._folder_stamp:
+            self.look()
+        return self._runs
+
+    def latest_from(self, source: Path) -> Beginning | None:
+        """The last run of a file that has a journal, finished or not."""
+        self.runs()
+        return max((one for one in self._latest.values() if one.origin == str(source)), default=None)
+
+    def look(self) -> None:
+        earlier = self._runs
+        self._scan()
+        if self._runs != earlier:
+            self._on_change()
+
+    def _poll(self) -> None:
+        started = time.monotonic()
+        try:
+            # A process that is killed frees its lock and changes no file.
+            if self._runs or stamp_of(self._folder) != self._folder_stamp:
+                self.look()
+        finally:
+            pause = max(_SHORTEST_PAUSE_SECONDS, (time.monotonic() - started) / _BUSY_SHARE)
+            asyncio.get_running_loop().call_later(pause, self._poll)
+
+    def _scan(self) -> None:
+        self._folder_stamp, names = stamp_of(self._folder), set[str]()
+        with suppress(OSError):
+            names = set(os.listdir(self._folder))
+        run_ids = (name.removesuffix(".sqlite") for name in names if name.endswith(".sqlite"))
+        self._known = {run_id: self._current(run_id, f"{run_id}.sqlite-wal" in names) for run_id in run_ids}
+        by_age = sorted((known.beginning, known) for known in self._known.values() if known.beginning)
+        self._latest = latest = {beginning.subject: beginning for beginning, _ in by_age}
+        self._runs = [
+            OpenRun(known.listed, known.is_held, latest[beginning.subject] is beginning)
+            for beginning, known in by_age
+            if known.listed
+        ]
+
+    def _current(self, run_id: str, has_log: bool) -> _Known:
+        path, known = f"{self._folder}/{run_id}.sqlite", self._known.get(run_id)
+        stamps = stamp_of(path), stamp_of(f"{path}-wal") if has_log else None
+        if known and known.stamps == stamps and known.listed is None:
+            return known
+        # Imported here so that a project which has had no run never loads the runtime.
+        from touba_core.runtime.endings import AdmissionError
+        from touba_core.runtime.state.journal import JournalError, summary
+        from touba_core.runtime.state.store import Store
+
+        store = Store(self._root)
+        try:
+            is_held = store.is_held(run_id)
+            # A running journal changes at every call, and is of interest again when it is let go.
+            if known and known.listed and known.is_held == is_held and (is_held or known.stamps == stamps):
+                return known
+            header, progress = summary(Path(path))
+        except (AdmissionError, JournalError):
+            return _Known(stamps, is_held=False)
+        is_over = progress.ending is not None and not progress.ending["can_retry"]
+        listed = None if is_over else store.find(run_id)
+        if listed and listed.is_finished and not listed.can_retry:
+            listed = None
+        return _Known(
+            stamps, is_held, Beginning(header.started_at, run_id, header.entry_ref, header.origin), listed
+        )
