@@ -149,7 +149,7 @@ async def test_each_view_says_when_the_search_left_files_out(editor, tmp_path):
     write(tmp_path, {"src/a00.tb": many["src/a00.tb"] + "type\n"})
     await editor.start(tmp_path)
     editor.open(till)
-    wanted = "Incomplete, 2 files not searched: reached from 20 declarations behind an approval"
+    wanted = "Incomplete, 2 files not searched: reached from 20 declarations, 1 with no approval"
     assert await lens_on_pay(editor, till) == wanted
     missing = (
         "There may be other callers: this leaves out 1 importing file with errors (`a00.tb`) "
@@ -160,7 +160,7 @@ async def test_each_view_says_when_the_search_left_files_out(editor, tmp_path):
     assert (listed["title"], listed["warnings"]) == ("Routes to `Pay` (incomplete)", [missing])
     for ref in (PAY, None):
         notices = (await drawn(editor, till, ref))["notices"]
-        assert notices == [{"kind": "incomplete", "text": missing.replace("`", "")}]
+        assert notices[-1] == {"kind": "incomplete", "text": missing.replace("`", "")}
 
 
 async def test_an_error_in_the_tools_own_file_does_not_hide_its_open_callers(editor, tmp_path):

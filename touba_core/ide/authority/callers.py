@@ -32,7 +32,9 @@ class _Index:
         self.is_complete = sources.is_complete
         self.needing: dict[str, list[Outline]] = {}
         self._importing: dict[str, list[Outline]] = {}
-        for outline in filter(None, map(snapshot.outline, sources.paths)):
+        # If not all can be searched, those that import a tool itself are the likeliest to call it openly.
+        outlines = filter(None, map(snapshot.outline, sources.paths))
+        for outline in sorted(outlines, key=lambda one: not _imports_a_tool(one)):
             for line in outline.imports.values():
                 if line.kind.text not in _PURE_IMPORTS:
                     self._importing.setdefault(line.module.text, []).append(outline)
@@ -70,7 +72,7 @@ def with_callers(
     entry = subject.program.entry
     outlines = {module.name: module.scope.outline for module in subject.program.modules.values()}
     starts = {name: [outline] for name, outline in outlines.items() if _declares_reached(outline)}
-    if not starts:
+    if not starts or (most_lines is not None and line_count(subject) > most_lines):
         return subject
     index = _index(snapshot, subject, workspace)
     handles = dict.fromkeys(handle for outline in outlines.values() for handle in _secrets_in(outline))
@@ -98,6 +100,10 @@ def with_callers(
     }
     gaps = Gaps({key: one for key, one in left_out.items() if one.count_files()}, not index.is_complete)
     return replace(subject, gaps=gaps)
+
+
+def _imports_a_tool(outline: Outline) -> bool:
+    return any(line.kind.text == "tool" for line in outline.imports.values())
 
 
 def _declares_reached(outline: Outline) -> bool:
