@@ -102,3 +102,17 @@ def test_an_earlier_output_is_replaced(shop):
         code, result = shop.result("run", *BUY, "--trace-out", "t.json", "--human-checkpoint-out", "c.json")
         assert (code, shop.read("t.json")) == (3, result["trace"])
         assert json.loads((shop.folder / "c.json").read_text())["run_id"] == result["trace"]["run"]["run_id"]
+
+
+def test_a_resume_keeps_the_files_that_only_its_journal_names(shop):
+    keep_the_key_in(shop, "credentials")
+    shop.touba("run", *BUY, "--run-id", "held", "--effect-journal", "effects")
+    (shop.folder / "credentials").write_text("# The key is being replaced.\n")
+    for name in ("credentials", "effects"):
+        assert "would overwrite" in assert_kept(shop, name, "resume", "held", "--trace-out", name)
+
+
+def test_a_command_line_that_does_not_parse_keeps_the_files_that_it_names(shop):
+    shop.write("answers.json", {})
+    flags = ("--answers", "answers.json", "--trace-out", "answers.json", "--no-such-flag")
+    assert_kept(shop, "answers.json", "run", *PAY, *flags)

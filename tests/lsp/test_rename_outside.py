@@ -4,8 +4,10 @@ import re
 import shutil
 
 import pytest
+from lsprotocol import types
 
 from tests.cli.command import touba
+from tests.ide.navigation.shop import SHOP
 from tests.lsp.editor import capabilities, eventually
 from tests.lsp.test_rename import apply, rename, will_rename
 from tests.support import EXAMPLES, write_files
@@ -142,3 +144,27 @@ async def test_a_members_text_in_a_scenario_is_reported(editor, tmp_path):
     editor.open(source)
     await rename(editor, source, "high", "severe")
     assert await told(editor) == ["name.scenario.json:3"]
+
+
+async def test_a_manifest_that_no_scenario_names_is_reported(editor, tmp_path):
+    source = write_files(tmp_path, LOOSE.replace('"manifest": "../../host/bound.json",', ""))
+    await editor.start(tmp_path, offered=capabilities())
+    editor.open(source)
+    await rename(editor, source, "Pay", "Send")
+    assert await told(editor) == ["../host/bound.json:1"]
+
+
+@pytest.mark.parametrize(("old", "new"), [("Placed", "Ordered"), ("shop.app", "shop.front")])
+async def test_the_user_is_told_that_a_renamed_trigger_forgets_its_events(editor, tmp_path, old, new):
+    source = write_files(tmp_path, SHOP)
+    offered = capabilities()
+    offered.workspace = types.WorkspaceClientCapabilities(
+        workspace_edit=types.WorkspaceEditClientCapabilities(
+            document_changes=True, resource_operations=[types.ResourceOperationKind.Rename]
+        )
+    )
+    await editor.start(tmp_path, offered=offered)
+    editor.open(source)
+    await rename(editor, source, old, new)
+    await eventually(lambda: editor.client.messages)
+    assert "the ref of `Placed`" in editor.client.messages[-1].message

@@ -16,7 +16,7 @@ from touba_core.ide.edits import Change
 from touba_core.ide.host.files import host_file
 from touba_core.ide.navigation.search import Search
 from touba_core.ide.rename import rename as core_rename
-from touba_core.ide.rename.leftovers import leftovers
+from touba_core.ide.rename.leftovers import leftovers, renamed_triggers
 from touba_core.ide.rename.moves import follow_moves, renamed_modules
 from touba_core.ide.rename.refusal import RenameError, shown
 from touba_core.ide.running.wording import as_message
@@ -76,8 +76,22 @@ def rename(ls: ToubaServer, params: types.RenameParams) -> types.WorkspaceEdit |
                 f"The module's file must move to {paths}, and this editor lets no server move files."
             )
     if change.edits:
-        _report_leftovers(ls, [core_rename.search_at(view.snapshot, at, folders)], change)
+        _report_consequences(ls, [core_rename.search_at(view.snapshot, at, folders)], change)
     return edit
+
+
+def _report_consequences(ls: ToubaServer, searches: list[Search], change: Change) -> None:
+    _report_leftovers(ls, searches, change)
+    if triggers := [name for search in searches for name in renamed_triggers(search)]:
+        _warn(
+            ls,
+            f"The rename changes the ref of {listing(triggers)}. A trigger's accepted events are recorded by "
+            "its ref, so an event that is sent again will run again, and today's count starts from zero.",
+        )
+
+
+def _warn(ls: ToubaServer, message: str) -> None:
+    ls.window_show_message(types.ShowMessageParams(types.MessageType.Warning, as_message(message)))
 
 
 def _report_leftovers(ls: ToubaServer, searches: Iterable[Search], change: Change) -> None:
@@ -104,7 +118,7 @@ def _report_leftovers(ls: ToubaServer, searches: Iterable[Search], change: Chang
         f"The rename leaves {listing(names)} at {listed}. "
         "Check each line and change it by hand, or runs may fail or go another way."
     )
-    ls.window_show_message(types.ShowMessageParams(types.MessageType.Warning, as_message(message)))
+    _warn(ls, message)
 
 
 def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types.WorkspaceEdit | None:
@@ -120,11 +134,10 @@ def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types
         change = follow_moves(snapshot, moves, ls.documents.folders)
         edits += change.edits
         renamed = renamed_modules(snapshot, moves, ls.documents.folders)
-        _report_leftovers(ls, (search for search, _ in renamed), change)
+        _report_consequences(ls, [search for search, _ in renamed], change)
     except RenameError as refusal:
         # No editor shows an error from this request, and none stops the move for it.
-        message = f"The module was not renamed with its file. {refusal}"
-        ls.window_show_message(types.ShowMessageParams(types.MessageType.Warning, message))
+        _warn(ls, f"The module was not renamed with its file. {refusal}")
     return workspace_edit(ls, ls.documents.view_of(edits[0].span.path), Change(edits)) if edits else None
 
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from touba_core.ide.rename.member_texts import MemberTexts
 from touba_core.ide.scenarios.names import members_in
 from touba_core.manifest import plain
 from touba_core.manifest.handlers import SCRIPT, handler_file
-from touba_core.manifest.kinds import json_kind
+from touba_core.manifest.kinds import HAND_KEPT, json_kind
 from touba_core.project.discovery import neighbourhood, project_root, walk_once
 from touba_core.project.disk import Entry, real_path
 from touba_core.project.program import Program
@@ -39,6 +40,7 @@ _COMMENT = re.compile(r"\s*(#|//)")
 _QUOTES = "\"'"
 # In bytes. A larger file is a bundle or data.
 _LARGEST = 1024 * 1024
+_MOST_FILES = 10_000
 
 
 class Leftover(NamedTuple):
@@ -74,6 +76,14 @@ def _of_unknown_type(search: Search, scenario: HostFile) -> Iterator[Leftover]:
             yield Leftover(scenario.path, snapshot.source(scenario.path).line_at(string.start)[0] + 1)
 
 
+def renamed_triggers(search: Search) -> list[str]:
+    """The triggers whose refs change. Their accepted events are recorded by ref, so each starts with none."""
+    meaning, home = search.target.meaning, search.target.home
+    if isinstance(meaning, ModuleName) and home and (outline := search.snapshot.outline(home)):
+        return [name for name, (_, node) in outline.declarations.items() if isinstance(node, tree.Trigger)]
+    return [meaning.name] if isinstance(meaning, Ref) and meaning.kind == "trigger" else []
+
+
 def _word(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w$]){re.escape(name)}(?![\w$])")
 
@@ -95,7 +105,7 @@ class _HostCode:
     def leftovers(self) -> Iterator[Leftover]:
         if self._target.is_confined or not self._is_seen_outside():
             return
-        for path in dict.fromkeys([*self._handlers, *self._plugins, *self._nearby()]):
+        for path in dict.fromkeys([*self._handlers, *self._plugins, *islice(self._nearby(), _MOST_FILES)]):
             text = self._text(path)
             if self._target.name in text and (pattern := self._pattern(path, text)):
                 yield from _lines_with(pattern, path, text)
@@ -172,8 +182,7 @@ class _HostCode:
         paths = [path for root in self._roots for path in walk_once(root)]
         if home := self._target.home:
             # Beside a program that is in no project may lie unrelated code, so only the workspace's counts.
-            beside = (path for path in neighbourhood(self._snapshot, home) if SCRIPT.fullmatch(path.name))
-            paths += (path for path in beside if self._is_in_workspace(path))
+            paths += filter(self._is_in_workspace, neighbourhood(self._snapshot, home))
         for path in paths:
             is_data = path.suffix == ".json" and not _OTHER_TOOLS_JSON.fullmatch(path.name)
             if SCRIPT.fullmatch(path.name) or is_data:
@@ -191,8 +200,16 @@ class _HostCode:
             text = entry.text
         else:
             return ""
-        is_ours = path.suffix == ".json" and (json_kind(path.name, text) or '"store_version"' in text)
-        return "" if is_ours else text
+        if path.suffix != ".json":
+            return text
+        kind = json_kind(path.name, text)
+        # A scenario says which program it is for. A manifest that the search did not take in may be ours.
+        is_missed = kind in HAND_KEPT - {"scenario"} and path not in self._searched
+        return text if is_missed or not (kind or '"store_version"' in text) else ""
+
+    @cached_property
+    def _searched(self) -> set[Path]:
+        return {file.path for file in self._search.all_host_files}
 
 
 def _types_under(program: Program, tool: Symbol) -> set[Ref]:
