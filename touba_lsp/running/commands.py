@@ -140,7 +140,7 @@ async def unfinished(ls: ToubaServer, arguments: tuple[object, ...]) -> list[dic
     asked = parsed(offers.RUNS, arguments)
     view = view_for(ls, asked)
     listing = ls.runs.listing(root := ls.runs.root(view))
-    listing.look()
+    listing.look(is_thorough=True)
     wanted = [
         run
         for run in listing.runs()

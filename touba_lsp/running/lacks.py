@@ -44,10 +44,11 @@ async def lacks_of(runs: Runs, plan: Plan) -> list[Lack]:
         lacks = [Lack("The project has no manifest to enable the trigger, so its event will be refused.")]
     advice = "It will pause there until one is set."
     lacks += (Lack(f"{text} {advice}", "approvalHost") for kind, text in found if kind == "approval_host")
-    return [*lacks, *_undecided(plan)]
+    return [*lacks, *undecided(plan)]
 
 
-def _undecided(plan: Plan) -> Iterator[Lack]:
+def undecided(plan: Plan) -> Iterator[Lack]:
+    """What each agent within reach will do, if the run has neither a model nor a provider."""
     agents = plan.air.reached(plan.entry, "agent")
     if not agents or plan.options.get("model") or plan.options.get("provider"):
         return

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _SHORTEST_PAUSE_SECONDS = 0.5
 # With many journals or a slow disk, polling takes no more than this share of the time.
 _BUSY_SHARE = 0.02
+# A project may have thousands of journals, and typing must not wait until all have been read once.
+_NEW_JOURNALS_PER_TURN, _SECONDS_BETWEEN_TURNS = 50, 0.05
 
 Stamp = tuple[int, int] | None
 
@@ -60,15 +62,16 @@ def stamp_of(path: Path | str) -> Stamp:
 class Listing:
     """The open runs of one project. A journal is read again only when it has changed."""
 
-    def __init__(self, root: Path, on_change: Callable[[], None]) -> None:
+    def __init__(self, root: Path, on_change: Callable[[list[OpenRun]], None]) -> None:
         self._root, self._on_change = root, on_change
         self._folder = root / ".touba/state/runs"
         self._folder_stamp: Stamp = None
         self._known: dict[str, _Known] = {}
         self._runs: list[OpenRun] = []
         self._latest: dict[tuple[str | None, str, bool], Beginning] = {}
-        self._scan()
-        asyncio.get_running_loop().call_later(_SHORTEST_PAUSE_SECONDS, self._poll)
+        self._has_unread = False
+        self._scan(is_thorough=False)
+        asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_TURNS, self._poll)
 
     def runs(self) -> list[OpenRun]:
         """The oldest comes first. Lenses ask after each keystroke, so this usually costs one `stat`."""
@@ -82,28 +85,42 @@ class Listing:
         self.runs()
         return max((one for one in self._latest.values() if one.origin == str(source)), default=None)
 
-    def look(self) -> None:
+    def look(self, *, is_thorough: bool = False) -> None:
+        """Unless it `is_thorough`, it may leave journals that it has never read to the next polls."""
         earlier = self._runs
-        self._scan()
+        self._scan(is_thorough=is_thorough)
         if self._runs != earlier:
-            self._on_change()
+            self._on_change(self._runs)
 
     def _poll(self) -> None:
         started = time.monotonic()
         try:
-            # A process that is killed frees its lock and changes no file.
-            if self._runs or stamp_of(self._folder) != self._folder_stamp:
+            if (
+                self._has_unread
+                or stamp_of(self._folder) != self._folder_stamp
+                or self._has_open_run_changed()
+            ):
                 self.look()
         finally:
             pause = max(_SHORTEST_PAUSE_SECONDS, (time.monotonic() - started) / _BUSY_SHARE)
-            asyncio.get_running_loop().call_later(pause, self._poll)
+            asyncio.get_running_loop().call_later(
+                _SECONDS_BETWEEN_TURNS if self._has_unread else pause, self._poll
+            )
 
-    def _scan(self) -> None:
-        self._folder_stamp, names = stamp_of(self._folder), set[str]()
+    def _has_open_run_changed(self) -> bool:
+        """A process that is killed frees its lock, and adds or removes no file."""
+        return any(
+            self._current(run_id) is not known for run_id, known in self._known.items() if known.listed
+        )
+
+    def _scan(self, *, is_thorough: bool) -> None:
+        self._folder_stamp, names = stamp_of(self._folder), []
         with suppress(OSError):
-            names = set(os.listdir(self._folder))
-        run_ids = (name.removesuffix(".sqlite") for name in names if name.endswith(".sqlite"))
-        self._known = {run_id: self._current(run_id, f"{run_id}.sqlite-wal" in names) for run_id in run_ids}
+            names = os.listdir(self._folder)
+        run_ids = {name.removesuffix(".sqlite") for name in names if name.endswith(".sqlite")}
+        unread = [] if is_thorough else list(run_ids - self._known.keys())[_NEW_JOURNALS_PER_TURN:]
+        self._has_unread = bool(unread)
+        self._known = {run_id: self._current(run_id) for run_id in run_ids.difference(unread)}
         by_age = sorted((known.beginning, known) for known in self._known.values() if known.beginning)
         self._latest = latest = {beginning.subject: beginning for beginning, _ in by_age}
         self._runs = [
@@ -112,9 +129,9 @@ class Listing:
             if known.listed
         ]
 
-    def _current(self, run_id: str, has_log: bool) -> _Known:
+    def _current(self, run_id: str) -> _Known:
         path, known = f"{self._folder}/{run_id}.sqlite", self._known.get(run_id)
-        stamps = stamp_of(path), stamp_of(f"{path}-wal") if has_log else None
+        stamps = stamp_of(path), stamp_of(f"{path}-wal")
         if known and known.stamps == stamps and known.listed is None:
             return known
         # Imported here so that a project which has had no run never loads the runtime.

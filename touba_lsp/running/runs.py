@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from touba_core.ide.running.roots import root_above
 from touba_lsp.documents import View
 from touba_lsp.protocol import Serialised
-from touba_lsp.running.listing import Listing
+from touba_lsp.running.listing import Listing, OpenRun
 from touba_lsp.running.marks import Texts
 from touba_lsp.running.settings import Settings
 
@@ -55,6 +55,8 @@ class Runs:
         self.latest_air: dict[tuple[Path, str], Air] = {}
         # Only of runs whose inputs hold no secret's value.
         self.starts: dict[tuple[Path, str], Start] = {}
+        # By its source, the run whose failure is marked there, if a retry elsewhere could undo that failure.
+        self.marked: dict[Path, tuple[Path, str] | None] = {}
         self.has_shown_lenses = False
         self.is_leaving = False
         # What the last look for missing secrets rested on, and its messages.
@@ -90,10 +92,10 @@ class Runs:
     def listing(self, root: Path) -> Listing:
         """From the first call on, the project is followed."""
         if root not in self._listings:
-            self._listings[root] = Listing(root, lambda: self._changed(root))
+            self._listings[root] = Listing(root, lambda runs: self._changed(root, runs))
         return self._listings[root]
 
-    def _changed(self, root: Path) -> None:
+    def _changed(self, root: Path, open_runs: list[OpenRun]) -> None:
         if self.is_leaving:
             return
         self._server.protocol.notify_serialised("touba/runsChanged", Serialised("{}"))
@@ -101,6 +103,12 @@ class Runs:
         for session in self.sessions:
             if session.root == root:
                 session.leave_if_overtaken()
+        failed = {(root, run.listed.run_id) for run in open_runs if run.listed.can_retry}
+        for source, run in list(self.marked.items()):
+            if run and run[0] == root and run not in failed:
+                del self.marked[source]
+                if self._server.diagnostics.marks.put(source, None):
+                    self._server.diagnostics.recheck_all()
 
     def is_running_here(self, root: Path, run_id: str) -> bool:
         return any(session.is_running for session in self.sessions_of(root, run_id))

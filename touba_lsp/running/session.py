@@ -304,6 +304,7 @@ class Session:
             texts = {**plan.sources, **texts_of(plan.snapshot, plan.watched_paths)}
             if are_current(view.snapshot, texts):
                 mark = Locator(view, plan.air, plan.entry).mark(failure, self.noun, texts)
+        self.server.runs.marked[self.source] = (self.root, self.run_id) if summary.can_retry else None
         if self.server.diagnostics.marks.put(self.source, mark):
             self.server.diagnostics.marked(mark.path if mark else self.source)
 

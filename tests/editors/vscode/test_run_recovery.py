@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.editors.vscode.running import View, answer_dialog, open_form
+from tests.editors.vscode.running import View, answer_dialog, marked_lines, open_form
 from tests.lsp.bank import Bank
 from touba_core.runtime.state.store import Store
 
@@ -59,11 +59,14 @@ def test_edited_handlers_a_reload_during_a_write_a_retry_and_a_run_of_the_termin
     expect(view.part("External writes")).to_contain_text("1 made, 1 unknown")
     expect(view.part("Retry").get_by_role("radio", checked=False)).to_have_count(2)
     expect(view.button("Retry")).to_be_disabled()
+    view.button("Retry…").click()
+    expect(view.part("Retry").get_by_role("heading").first).to_be_in_viewport()
     view.frame.get_by_label("It was made").check()
     view.fill(value=", by hand")
-    view.button("Retry").scroll_into_view_if_needed()
     view.button("Retry").click()
     expect(view.result).to_contain_text("Send done, by hand")
+    expect(view.part("External writes")).to_contain_text("as a person has stated")
+    window.until(lambda: marked_lines(window, "taken") and not marked_lines(window, "failed"))
     assert bank.calls == [("Send", 1), ("Send", 1), ("Send", 2)]
 
     started = ("--entry", "Pay", "--inputs-json", '{"cents": 4711}', "--run-id", "order-7")

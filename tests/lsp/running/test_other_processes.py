@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from tests.lsp.editor import eventually
+from tests.lsp.editor import PATIENCE_SECONDS, eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -68,3 +68,23 @@ async def test_a_run_that_another_process_holds_has_no_lens_until_that_dies(edit
     await eventually(lambda: author.run_changes > changes and editor.lens_refreshes > refreshes)
     assert await titles(author, bank) == ["Resume", "Cancel"]
     assert (await author.send("runs"))[0]["state"] == "interrupted"
+
+
+async def test_a_failures_mark_goes_when_a_terminal_has_retried_the_run(editor, author, bank):
+    editor.open(bank.source)
+    bank.crash.write_text("4")
+    failed = await author.run("Price", inputs={"cents": 4})
+    await editor.expect(bank.source, "ToolHandlerNonZeroExit")
+    bank.crash.unlink()
+    assert await asyncio.to_thread(bank.in_terminal("retry", failed["runId"]).wait) == 0
+    await editor.expect(bank.source)
+
+
+async def test_no_number_of_journals_hides_a_paused_run(editor, author, bank):
+    await paused_in_a_terminal(bank)
+    for number in range(400):
+        (bank.root / f".touba/state/runs/damaged-{number}.sqlite").write_text("no journal")
+    editor.open(bank.source)
+    async with asyncio.timeout(PATIENCE_SECONDS):
+        while await titles(author, bank) != ["Resume", "Cancel"]:
+            await asyncio.sleep(0.02)

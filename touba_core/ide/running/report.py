@@ -86,7 +86,8 @@ def _blocks(story: Story, last: Summary, place: str | None, result_file: str) ->
 
 def _write(write: Object) -> str:
     arguments = f" with {literal(quoted(write['arguments']))}" if write.get("arguments") else ""
-    return f"{literal(name_of(write['tool_ref']))}{arguments}: {literal(write['effect_id'])}"
+    stated = ", as a person has stated" if write.get("is_stated") and write["state"] == "applied" else ""
+    return f"{literal(name_of(write['tool_ref']))}{arguments}{stated}: {literal(write['effect_id'])}"
 
 
 def _bullets(lines: list[str]) -> str:

@@ -96,7 +96,7 @@ export function registerRuns(parts: Parts): void {
         (run) => !run.isElsewhere,
         "run that can be cancelled here",
       );
-    await (isShown ? view : await choose())?.recording?.cancel();
+    await (isShown ? view : await choose())?.cancel();
   });
   registerCommand(context, "saveScenario", async () => {
     if (parts.saveDebugged && !view?.panel.active) return parts.saveDebugged();
@@ -109,7 +109,7 @@ export function registerRuns(parts: Parts): void {
   server.intercept<Offer>("touba.resume", showOffered);
   server.intercept<Offer>("touba.retry", showOffered);
   server.intercept<Offer>("touba.saveScenario", (offer) => saveScenario(server, offer));
-  server.intercept<Offer>("touba.cancel", async (offer) => (await showOffered(offer)).recording?.cancel());
+  server.intercept<Offer>("touba.cancel", async (offer) => (await showOffered(offer)).cancel());
 
   context.subscriptions.push(
     spotlight,

@@ -114,14 +114,14 @@ export interface Write {
   /** Counts the run's writes from 1, in the order of their first dispatch. */
   effect_index?: number;
   arguments?: Json;
+  /** Its state is what a person said, and not what its handler did. */
+  is_stated?: boolean;
 }
 
 /** `schema` and `sample` are of an object with the tool's `value`, or an empty one if it gives none. */
 export interface UnsettledWrite extends Write {
   schema: Schema;
   sample: Json;
-  /** Its state is what a person said, and not what its handler did. */
-  is_stated?: boolean;
 }
 
 export interface WriteOutcome {

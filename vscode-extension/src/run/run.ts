@@ -212,7 +212,11 @@ export class Run extends Recording {
     this.timeline.noteWrites(record.writes);
     // A retry has a setup of its own, with the writes that are now in doubt.
     if (record.canRetry && record.ending !== ending) record.setup = undefined;
+    const refusal = isKnown ? undefined : this.record.trouble;
     if (!isKnown || record.canRetry) await this.refresh();
+    // Someone else was quicker, and what the view now shows is their doing.
+    if (refusal?.failure && refusal !== record.trouble)
+      this.complaint ??= `What you sent was not used. ${refusal.failure.cause}`;
     await this.keep();
     this.changed.fire();
   }

@@ -83,6 +83,16 @@ export class RunPanel {
       await saveScenario(this.parts.server, this.recording.record.subject, this.panel.viewColumn);
   }
 
+  async cancel(): Promise<void> {
+    const run = this.recording;
+    if (run?.screen.canRetry && run.record.writes.length) {
+      const detail = "It can then no longer be retried, and a new run would make its writes again.";
+      if (!(await vscode.window.showWarningMessage("Give up this run?", { modal: true, detail }, "Give Up")))
+        return;
+    }
+    await run?.cancel();
+  }
+
   private turnTo(subject: Subject): void {
     this.subject = subject;
     this.panel.title = `${subject.isRehearsal ? "Rehearsal" : "Real run"}: ${nameOf(subject.entry)}`;
@@ -188,7 +198,8 @@ export class RunPanel {
         const run = this.recording;
         if (run?.record.subject.runId !== runId) return;
         const answers = answer ? { [answer.id]: await this.exactValue(answer.text, {}) } : {};
-        if (await this.mayGoOn(run, "Resume", Boolean(answer))) await run.resume(answers, setupId);
+        if (await this.mayGoOn(run, answer ? "Answer" : "Resume", Boolean(answer)))
+          await run.resume(answers, setupId);
       },
       retry: async ({ runId, setupId, generation, outcomes }) => {
         insistOnTrust();
@@ -201,7 +212,7 @@ export class RunPanel {
         }
         if (await this.mayGoOn(run, "Retry", false)) await run.retry(stated, setupId, generation);
       },
-      cancel: () => this.recording?.cancel(),
+      cancel: () => this.cancel(),
       saveScenario: () => this.saveScenario(),
       show: (subject) => this.show(subject),
       chooseEntry: async () => {

@@ -26,7 +26,7 @@ export function RetryCard({ screen, setup }: { screen: RunScreen; setup: Setup }
     ({ state, effect_id }) => state !== "applied" && !(effect_id in outcomes),
   );
   return (
-    <section class="card wait" aria-label="Retry">
+    <section class="card wait retry" aria-label="Retry">
       <h2>
         <Icon name="debug-continue" /> Retry from the call that failed
       </h2>
@@ -97,7 +97,7 @@ function OutcomeQuestion({
       {choice(true, "It was made: go on without sending it")}
       {isMade && write.schema.properties?.value && (
         <div class="nested">
-          <ValueEditor title="What the tool would have given" filling={filling} />
+          <ValueEditor title="Its result" filling={filling} />
         </div>
       )}
       {!isConfirmed && choice(false, "It was not made: send it again")}

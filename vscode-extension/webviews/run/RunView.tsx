@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 
-import type { RunScreen } from "../../src/run/screens";
+import type { RunScreen, Subject } from "../../src/run/screens";
 import { endingOf, inWords, standingOf } from "../../src/run/timeline/wording";
 import { Icon } from "../shared/Icon";
 import { Frame } from "../timeline/Frame";
@@ -33,18 +33,21 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
     if (news && state !== "running") pane.scrollTop = startsAtTop ? 0 : news.offsetTop - MARGIN;
   }, [state, waits[0]?.id]);
 
+  const showRetry = () => {
+    const card = stack.current!.querySelector<HTMLElement>(".retry");
+    if (card) stack.current!.scrollTop = card.offsetTop - MARGIN;
+    stack.current!.focus();
+  };
+
   return (
     <Frame
       {...subject}
       standing={<Standing screen={screen} />}
-      actions={<Actions screen={screen} isOver={isOver} />}
+      actions={<Actions screen={screen} isOver={isOver} onRetry={showRetry} />}
     >
       <div class="panes split">
         <div class="stack" ref={stack} tabIndex={-1}>
           <Identity screen={screen} />
-          {screen.notes.map((note) => (
-            <Note tone="info">{note}</Note>
-          ))}
           <ShownMessages messages={screen.messages} />
           {complaint && (
             <Note tone="error">
@@ -56,8 +59,8 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
           )}
           {state === "elsewhere" && (
             <Note tone="info">
-              Another process, such as the debugger or a terminal, is running it. This view follows when that
-              pauses or ends.
+              Another process is running it: a terminal, the debugger, or one that is finishing a write after
+              a reload. This view follows when that pauses or ends.
             </Note>
           )}
           {trouble ? <Failure trouble={trouble} /> : ending && <Result ending={ending} />}
@@ -71,8 +74,12 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
           )}
           {setup && !isOver && <Waits screen={screen} setup={setup} />}
           {state === "waiting" && <Writes writes={screen.writes} />}
+          {screen.notes.map((note) => (
+            <Note tone="info">{note}</Note>
+          ))}
           {isOver && (
-            <div>
+            <div class="buttons">
+              {screen.canRetry && !subject.isRehearsal && <Again subject={subject} />}
               <button onClick={() => act("saveScenario")}>
                 <Icon name="save" /> Save as Scenario…
               </button>
@@ -116,15 +123,25 @@ function Standing({ screen }: { screen: RunScreen }) {
   );
 }
 
-/** All that can be done with the run as a whole. */
-function Actions({ screen: { subject, state }, isOver }: { screen: RunScreen; isOver: boolean }) {
-  if (isOver) {
+function Again({ subject }: { subject: Subject }) {
+  return (
+    <button onClick={() => act("show", { ...subject, runId: undefined })}>
+      <Icon name="debug-restart" /> {subject.isRehearsal ? "Rehearse Again…" : "Run Again…"}
+    </button>
+  );
+}
+
+/** What can be done with the run as a whole. To start a failed one again repeats its writes, so Retry leads. */
+function Actions({ screen, isOver, onRetry }: { screen: RunScreen; isOver: boolean; onRetry: () => void }) {
+  const { subject, state, canRetry } = screen;
+  if (canRetry && !subject.isRehearsal) {
     return (
-      <button key="again" onClick={() => act("show", { ...subject, runId: undefined })}>
-        <Icon name="debug-restart" /> {subject.isRehearsal ? "Rehearse Again…" : "Run Again…"}
+      <button key="retry" onClick={onRetry}>
+        <Icon name="debug-continue" /> Retry…
       </button>
     );
   }
+  if (isOver) return <Again subject={subject} />;
   if (state === "elsewhere") return null;
   return (
     <button key="cancel" disabled={state === "cancelling"} onClick={() => act("cancel")}>

@@ -83,7 +83,15 @@ export function Writes({ writes }: { writes: Write[] }) {
         <div key={write.effect_id}>
           <p>
             <Prose text={names([write.tool_ref])} />{" "}
-            {isMade(write) ? "was made." : <strong>may or may not have been made.</strong>}
+            {isMade(write) ? (
+              write.is_stated ? (
+                "was made, as a person has stated."
+              ) : (
+                "was made."
+              )
+            ) : (
+              <strong>may or may not have been made.</strong>
+            )}
           </p>
           <WriteFacts write={write} />
         </div>

@@ -19,6 +19,8 @@ export function pathOf(rows: Row[], isSure: (id: string) => boolean): Path {
   for (const row of rows) {
     const ref = row.kind === "run" ? undefined : row.ref;
     const ids = [row.node, ref].filter(sure);
+    // Only the start of a run or of a retry has no status, and what failed before a retry is tried again.
+    if (row.kind === "run" && !row.status) failed.clear();
     if (row.kind === "failure") {
       const callee = parentOf(row);
       for (const id of [row.node ?? callee?.node, callee?.ref].filter(sure)) failed.add(id);

@@ -36,6 +36,8 @@ export class WriteRows {
       const write = byIndex.get(index ?? 0);
       const state = write?.tool_ref === row.ref ? write?.state : undefined;
       const status = this.settled.get(row);
+      // It did not take as long as the run that cut it off.
+      this.rows.change(row, { endedAt: undefined });
       if (status) this.rows.change(row, { status });
       else if (state === "applied") this.rows.change(row, { status: "done", note: "external write, made" });
       else {
