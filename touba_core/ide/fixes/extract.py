@@ -7,10 +7,11 @@ from itertools import pairwise
 from touba_core.base.diagnostic import shortened
 from touba_core.base.places import FileSpan, Span
 from touba_core.ide.edits import Action, Change, Edit, insertion
+from touba_core.ide.fixes.comments import first_comment_above
 from touba_core.ide.fixes.fix import joined
 from touba_core.ide.fixes.locals import fresh_name, stem_for
 from touba_core.ide.fixes.naming import Naming
-from touba_core.ide.fixes.site import Site, first_comment_above, holds, item_at
+from touba_core.ide.fixes.site import Site, holds, item_at
 from touba_core.ide.fixes.trial import Trial
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics import literals
@@ -117,5 +118,5 @@ def _stem(site: Site, parent: tree.Node, value: tree.Expression) -> str:
 def _above(site: Site, statement: tree.Statement, line: str) -> Edit:
     """It goes above the comments on the statement too."""
     indent = site.indent_at(statement.start)
-    start, _ = site.file.line(first_comment_above(site, site.line_number(statement.start), indent))
+    start, _ = site.file.line(first_comment_above(site.file, site.line_number(statement.start)))
     return insertion(site.snapshot, site.item.path, start, f"{indent}{line}\n")

@@ -11,7 +11,7 @@ from touba_core.base.places import FileSpan
 from touba_core.ide.edits import Action, Change, Edit, applied
 from touba_core.ide.fixes.fix import Fix, Problem, Trust, joined
 from touba_core.ide.fixes.quick import SAFE_FIXERS, problem_of
-from touba_core.ide.fixes.unused_imports import harmless, removal_of
+from touba_core.ide.fixes.unused_imports import harmless, is_commented, removal_of
 from touba_core.project.program import in_file_order
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
@@ -46,7 +46,11 @@ class _Rounds:
         reports = in_file_order([*snapshot.program(path).errors, *snapshot.advice(path)])
         problems = [problem_of(snapshot, report) for report in reports if report.span.path == path]
         edits = _import_removals(
-            [problem for problem in problems if problem.report.code is Hint.UnusedImport]
+            [
+                problem
+                for problem in problems
+                if problem.report.code is Hint.UnusedImport and not is_commented(problem)
+            ]
         )
         taken = _offsets(edits)
         for problem in problems:

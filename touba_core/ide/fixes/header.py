@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from touba_core.base.remedies import Lacks, Misplaced
 from touba_core.ide.edits import insertion
+from touba_core.ide.fixes.comments import first_comment_above, last_comment_below
 from touba_core.ide.fixes.fix import Fix, Problem, Trust
-from touba_core.ide.fixes.site import first_comment_above, lines_removed
-from touba_core.ide.insertions import after_line, start_of_text
+from touba_core.ide.fixes.site import lines_removed
+from touba_core.ide.insertions import after_line
 from touba_core.syntax import tree
+from touba_core.syntax.source_file import SourceFile
 
 
 def add_module_line(p: Problem) -> Iterator[Fix]:
@@ -17,8 +19,8 @@ def add_module_line(p: Problem) -> Iterator[Fix]:
         return
     path, file = p.item.path, p.file
     name = next(iter(p.program.layout.names_of(path)), "main")
-    start = start_of_text(file)
-    gap = "\n" if file.line(0)[1].strip() and start < file.offsets[-1] else ""
+    start, below = file.line(_top_line(file))
+    gap = "\n" if below.strip() else ""
     edit = insertion(p.snapshot, path, start, f"module {name}\n{gap}")
     yield Fix(f"Add `module {name}`", [edit], Trust.PREFERRED)
 
@@ -27,11 +29,15 @@ def move_up(p: Problem) -> Iterator[Fix]:
     if not isinstance(p.report.remedy, Misplaced):
         return
     module, node = p.program.entry, p.item.node
-    first, last = first_comment_above(p, p.line_number(node.start)), p.line_number(node.end)
+    start = p.line_number(node.start)
+    first, last = (
+        first_comment_above(p.file, start),
+        last_comment_below(p.file, start, p.line_number(node.end)),
+    )
     text = "\n".join(p.file.line(number)[1] for number in range(first, last + 1))
     removal = lines_removed(p, first, last)
     if isinstance(node, tree.ModuleLine):
-        edit = insertion(p.snapshot, module.path, start_of_text(p.file), f"{text}\n\n")
+        edit = insertion(p.snapshot, module.path, p.file.line(_top_line(p.file))[0], f"{text}\n\n")
         yield Fix("Move the `module` line to the top", [edit, removal], Trust.SAFE)
         return
     outline = module.scope.outline
@@ -49,3 +55,12 @@ def move_up(p: Problem) -> Iterator[Fix]:
     gap = "" if is_import and isinstance(above.node, tree.Import) else "\n"
     edits = [after_line(p.snapshot, above, above.node.end, gap + text), removal]
     yield Fix(f"Move {'the import' if is_import else '`limits run`'} to its place", edits, Trust.SAFE)
+
+
+def _top_line(file: SourceFile) -> int:
+    """Where the `module` line goes: below comments that head the file, above those on its first item."""
+    index = next((index for index, chunk in enumerate(file.chunks) if chunk.item), None)
+    if index is None:
+        return 0
+    first = first_comment_above(file, file.first_lines[index])
+    return first if any(file.line(number)[1].strip() for number in range(first)) else 0

@@ -1,18 +1,25 @@
-"""Organize imports: one sorted block under the `module` line, without repeats or unused names."""
+"""Organize imports: sorted lines under the `module` line, without repeats or unused names.
+
+A line with comments is moved whole, and is neither merged nor dropped, so that they stay about what they
+were about. A comment that stands apart among the imports heads a section, which is sorted by itself.
+"""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, pairwise, takewhile
 from pathlib import Path
 
 from touba_core.base.places import FileSpan
 from touba_core.ide.edits import Action, Change, Edit, edited_text, replacement
+from touba_core.ide.fixes.comments import first_comment_above
 from touba_core.ide.fixes.fix import joined
-from touba_core.ide.fixes.site import Site, first_comment_above, lines_removed
-from touba_core.ide.fixes.unused_imports import harmless
+from touba_core.ide.fixes.site import Site, lines_removed
+from touba_core.ide.fixes.unused_imports import harmless, names_kept_for_comments, unused_names
 from touba_core.ide.insertions import after_line
-from touba_core.project.module import Module
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.vocabulary import IMPORT_KINDS
 from touba_core.syntax import tree
@@ -20,85 +27,110 @@ from touba_core.syntax import tree
 _RANK_OF_KIND = {word: rank for rank, word in enumerate(IMPORT_KINDS)}
 
 
-@dataclass
-class _Line:
-    names: set[str] = field(default_factory=set)
-    comments_above: list[str] = field(default_factory=list)
-    comments_after: list[str] = field(default_factory=list)
+@dataclass(eq=False)
+class _Import:
+    """An import line. Its node cannot stand for it, since two lines with one text share a node."""
+
+    node: tree.Import
+    site: Site
+    # Whether only other imports lie between the `module` line and it.
+    is_in_place: bool
+
+    @cached_property
+    def number(self) -> int:
+        return self.site.line_number(self.node.start)
+
+    @cached_property
+    def first_number(self) -> int:
+        """That of the first comment above it."""
+        return first_comment_above(self.site.file, self.number)
+
+    @cached_property
+    def has_comments(self) -> bool:
+        return bool(self.site.comments(self.node))
 
 
 def organize_imports(snapshot: Snapshot, path: Path) -> Action | None:
     """None if there is nothing to do, or if an import cannot be read and writing it anew would lose text."""
     program = snapshot.program(path)
-    module = program.entry
-    imports = module.scope.outline.imports
-    sites = {line: Site(snapshot, program, module.item(ordinal)) for ordinal, line in imports.items()}
-    if not sites or any(site.item.chunk.diagnostics for site in sites.values()):
+    module, outline = program.entry, program.entry.scope.outline
+    start = min(outline.module_lines) + 1 if outline.module_lines else min(outline.imports, default=0)
+    in_place = set(takewhile(outline.imports.__contains__, count(start)))
+    imports = [
+        _Import(node, Site(snapshot, program, module.item(ordinal)), ordinal in in_place)
+        for ordinal, node in outline.imports.items()
+    ]
+    if not imports or any(line.site.item.chunk.diagnostics for line in imports):
         return None
-    unused = harmless(
-        next(iter(sites.values())), _unused_names(module), lambda names: _edits(sites, set(names))
-    )
-    edits = _edits(sites, set(unused))
+    unused = unused_names(module)
+    unused -= {name for line in imports for name in names_kept_for_comments(line.site, line.node, unused)}
+    dropped = harmless(imports[0].site, sorted(unused), lambda names: _edits(imports, names))
+    edits = _edits(imports, dropped)
     if edited_text(module.file, edits) == module.file.text:
         return None
     return Action("Organize imports", Change(edits), "source.organizeImports")
 
 
-def _unused_names(module: Module) -> list[str]:
-    """Unlike the hints, it looks at lines that are repeated or out of place too. A failed import stays."""
-    used = {name for facts in module.declarations.values() for name in facts.lookups.names}
-    names = (name.text for line in module.scope.outline.imports.values() for name in line.names)
-    return [
-        name
-        for name in dict.fromkeys(names)
-        if name not in used and not module.is_in_damage(name) and module.scope.resolve(name).certain
-    ]
-
-
-def _edits(sites: dict[tree.Import, Site], dropped: Collection[str]) -> list[Edit]:
-    site = next(iter(sites.values()))
-    module, runs = site.program.entry, _runs(sites)
-    outline, text = module.scope.outline, "\n".join(_block(sites, dropped))
-    module_at = next(iter(outline.module_lines), None)
+def _edits(imports: list[_Import], dropped: Collection[str]) -> list[Edit]:
+    site, names = imports[0].site, _names_by_line(imports, dropped)
+    module, runs = site.program.entry, _runs(imports)
+    # Those that are out of place join the last section.
+    strays = [line for line in imports if not line.is_in_place]
+    last_section = next((run for run in reversed(runs) if run[0].is_in_place), None)
     edits = []
-    if text and module_at is not None and module_at + 1 != next(iter(outline.imports)):
-        above = module.item(module_at)
+    if last_section is None and (text := "\n".join(_block(strays, names))):
+        above = module.item(min(module.scope.outline.module_lines))
         edits.append(after_line(site.snapshot, above, above.node.end, f"\n{text}"))
-    elif text:
-        first, last = runs.pop(0)
-        (start, _), (last_start, last_line) = site.file.line(first), site.file.line(last)
-        span = FileSpan(module.path, start, last_start + len(last_line))
-        edits.append(replacement(site.snapshot, span, text))
-    return joined([*edits, *(lines_removed(site, first, last) for first, last in runs)])
+    for run in runs:
+        first, last = run[0].first_number, run[-1].number
+        lines = [*run, *strays] if run is last_section else run if run[0].is_in_place else []
+        if text := "\n".join(_block(lines, names)):
+            (start, _), (last_start, last_line) = site.file.line(first), site.file.line(last)
+            span = FileSpan(module.path, start, last_start + len(last_line))
+            edits.append(replacement(site.snapshot, span, text))
+        else:
+            edits.append(lines_removed(site, first, last))
+    return joined(edits)
 
 
-def _runs(sites: dict[tree.Import, Site]) -> list[tuple[int, int]]:
-    """The first and last line of each stretch that holds only imports, their comments and blank lines."""
-    runs: list[tuple[int, int]] = []
-    for line, site in sites.items():
-        last = site.line_number(line.start)
-        first = first_comment_above(site, last)
-        if runs and not any(site.file.line(number)[1].strip() for number in range(runs[-1][1] + 1, first)):
-            first = runs.pop()[0]
-        runs.append((first, last))
+def _runs(imports: list[_Import]) -> list[list[_Import]]:
+    """The stretches of the file that hold only imports, their comments and blank lines."""
+    runs = [[imports[0]]]
+    for above, line in pairwise(imports):
+        if any(line.site.file.line(n)[1].strip() for n in range(above.number + 1, line.first_number)):
+            runs.append([])
+        runs[-1].append(line)
     return runs
 
 
-def _block(sites: dict[tree.Import, Site], dropped: Collection[str]) -> Iterator[str]:
-    merged: dict[tuple[str, int, str], _Line] = {}
-    for line, site in sites.items():
-        kind, number = line.kind.text, site.line_number(line.start)
-        found = merged.setdefault(
-            (line.module.text, _RANK_OF_KIND.get(kind, len(IMPORT_KINDS)), kind), _Line()
-        )
-        found.names.update(name.text for name in line.names if name.text not in dropped)
-        found.comments_above += (
-            site.file.line(n)[1] for n in range(first_comment_above(site, number), number)
-        )
-        found.comments_after += filter(str.strip, [site.item.chunk.text[line.end :].rstrip()])
-    for (module, _, kind), found in sorted(merged.items(), key=lambda entry: entry[0]):
-        # A comment above may be a heading for the lines that follow, so it outlives its import.
-        yield from found.comments_above
-        if found.names:
-            names = ", ".join(sorted(found.names))
-            yield f"import {kind} {names} from {module}" + "".join(found.comments_after)
+def _names_by_line(imports: list[_Import], dropped: Collection[str]) -> dict[_Import, set[str]]:
+    """What each line goes on importing. A repeated name stays where it has a comment, or else comes first."""
+    names: dict[_Import, set[str]] = {}
+    unwanted: dict[tuple[str, str], set[str]] = defaultdict(lambda: set(dropped))
+    for line in sorted(imports, key=lambda line: not line.has_comments):
+        node = line.node
+        taken = unwanted[node.module.text, node.kind.text]
+        names[line] = {name.text for name in node.names} - taken
+        if line.has_comments:
+            names[line] |= names_kept_for_comments(line.site, node, taken)
+        taken |= names[line]
+    return names
+
+
+def _block(imports: list[_Import], names: dict[_Import, set[str]]) -> Iterator[str]:
+    merged: dict[tuple[str, str, _Import | None], set[str]] = defaultdict(set)
+    for line in imports:
+        merged[line.node.module.text, line.node.kind.text, line if line.has_comments else None] |= names[line]
+
+    def order(key: tuple[str, str, _Import | None]) -> tuple[str, int, str, list[str]]:
+        module, kind, _ = key
+        return module, _RANK_OF_KIND.get(kind, len(IMPORT_KINDS)), kind, sorted(merged[key])
+
+    for key in sorted(filter(merged.get, merged), key=order):
+        module, kind, commented = key
+        text = f"import {kind} {', '.join(sorted(merged[key]))} from {module}"
+        if commented:
+            site = commented.site
+            yield from (site.file.line(n)[1] for n in range(commented.first_number, commented.number))
+            text += site.item.chunk.text[commented.node.end :].rstrip()
+        yield text

@@ -9,11 +9,12 @@ from touba_core.base.codes import Error, Hint, Warn
 from touba_core.base.diagnostic import shortened
 from touba_core.base.places import Span, Spanned
 from touba_core.base.remedies import Repeats
-from touba_core.ide.edits import Edit
+from touba_core.ide.edits import Edit, insertion
+from touba_core.ide.fixes.comments import first_comment_above, last_comment_below
 from touba_core.ide.fixes.fix import Fix, Problem, Trust
 from touba_core.ide.fixes.locals import fresh_name
 from touba_core.ide.fixes.restrictions import loosens
-from touba_core.ide.fixes.site import Site, holds
+from touba_core.ide.fixes.site import Site, holds, lines_removed
 from touba_core.ide.fixes.trial import Trial, if_it_mends
 from touba_core.semantics.facts import Facts
 from touba_core.syntax import tree
@@ -54,7 +55,7 @@ def remove_unreachable(p: Problem) -> Iterator[Fix]:
 def remove_line(p: Problem) -> Iterator[Fix]:
     code = p.report.code
     if code in (*_REPEATED_LINES, *_UNUSED_LINES) and (line := p.innermost(tree.Clause, p.at)):
-        trust = Trust.SAFE if code in _REPEATED_LINES else Trust.PREFERRED
+        trust = _trust_in_removing(p, line) if code in _REPEATED_LINES else Trust.PREFERRED
         edits = [p.remove_lines(line)]
         # A declaration cannot lose its only line.
         if not Trial(p, edits).added_errors:
@@ -79,16 +80,38 @@ def remove_repeat(p: Problem) -> Iterator[Fix]:
         return
     (first, without_first), (repeat, without_repeat) = _removal(p, remedy.first), _removal(p, p.at)
     if p.text(first) == p.text(repeat):
-        yield from if_it_mends(p, f"Remove the repeated `{_head(p, repeat)}`", [without_repeat], Trust.SAFE)
+        title = f"Remove the repeated `{_head(p, repeat)}`"
+        yield from if_it_mends(p, title, [without_repeat], _trust_in_removing(p, repeat))
         return
     if isinstance(first, tree.Do) and isinstance(repeat, tree.Do):
-        lines = p.item.chunk.text[repeat.keyword.end : _end_of_line(p, repeat.end)].partition("\n")[2]
-        edits = [p.insert(_end_of_line(p, first.end), f"\n{lines}"), without_repeat]
-        yield from if_it_mends(p, "Join the two `do` blocks", edits)
+        yield from if_it_mends(p, "Join the two `do` blocks", _joined_blocks(p, first, repeat))
     # Of two fields with one name the last holds, and other declarations rely on that.
     if not isinstance(repeat, tree.Field):
         yield from _one_of_two(p, "this", repeat, first, without_repeat)
     yield from _one_of_two(p, "the earlier", first, repeat, without_first)
+
+
+def _trust_in_removing(site: Site, repeat: Spanned) -> Trust:
+    """Fix-all leaves a repeat that has a comment, since only the author knows where that should go."""
+    return Trust.PREFERRED if site.comments(repeat) else Trust.SAFE
+
+
+def _joined_blocks(site: Site, first: tree.Do, second: tree.Do) -> list[Edit]:
+    """The comments on the second `do` come to stand above its statements."""
+    file, header = site.file, site.line_number(second.start)
+    last = last_comment_below(file, header, site.line_number(second.end))
+    indent = site.indent_at(first.start) + site.step
+    lines = [
+        *(indent + comment for comment in site.comments(second.keyword)),
+        *(file.line(number)[1] for number in range(header + 1, last + 1)),
+    ]
+    start, end_of_first = file.line(
+        last_comment_below(file, site.line_number(first.start), site.line_number(first.end))
+    )
+    return [
+        insertion(site.snapshot, site.item.path, start + len(end_of_first), "\n" + "\n".join(lines)),
+        lines_removed(site, first_comment_above(file, header), last),
+    ]
 
 
 def _one_of_two(p: Problem, which: str, removed: Spanned, kept: Spanned, edit: Edit) -> Iterator[Fix]:
@@ -133,8 +156,3 @@ def _elements(node: tree.Node) -> Sequence[Spanned]:
 
 def _head(site: Site, part: Spanned) -> str:
     return shortened(site.text(part).partition("\n")[0].rstrip())
-
-
-def _end_of_line(site: Site, offset: int) -> int:
-    start, line = site.file.line(site.line_number(offset))
-    return start + len(line) - site.item.offset

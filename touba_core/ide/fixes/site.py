@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from touba_core.base.places import FileSpan, Span, Spanned
 from touba_core.ide.edits import Edit, replacement
+from touba_core.ide.fixes.comments import comments_of, first_comment_above, indent_of
 from touba_core.ide.insertions import after_line, indent_step
 from touba_core.project.module import Item
 from touba_core.project.program import Program
@@ -70,8 +71,7 @@ class Site:
         ]
 
     def indent_at(self, offset: int) -> str:
-        line = self.file.line(self.line_number(offset))[1]
-        return line[: len(line) - len(line.lstrip(" \t"))]
+        return indent_of(self.file, self.line_number(offset))
 
     def line_number(self, offset: int) -> int:
         return self.file.line_at(self.item.offset + offset)[0]
@@ -87,8 +87,21 @@ class Site:
         indent = self.indent_at(parent.start) + self.step
         return after_line(self.snapshot, self.item, after, "\n".join(indent + line for line in lines))
 
+    def comments(self, at: Spanned) -> list[str]:
+        """Those that belong to the lines of this span."""
+        return comments_of(self.file, self.line_number(at.start), self.line_number(at.end))
+
     def remove_lines(self, at: Spanned) -> Edit:
-        return lines_removed(self, self.line_number(at.start), self.line_number(at.end))
+        """Removes their code. Their comments stay, above a blank line so that no other line gets them."""
+        first, last = self.line_number(at.start), self.line_number(at.end)
+        comments = self.comments(at)
+        if not comments:
+            return lines_removed(self, first, last)
+        start = self.file.line(first_comment_above(self.file, first))[0]
+        end, below = self.file.line(last + 1)
+        text = "".join(f"{self.indent_at(at.start)}{comment}\n" for comment in comments)
+        span = FileSpan(self.item.path, start, end)
+        return replacement(self.snapshot, span, f"{text}\n" if below.strip() else text)
 
     def remove_element(self, elements: Iterable[Spanned], unwanted: Spanned) -> Edit:
         """Takes one out of a list, with its comma."""
@@ -118,16 +131,9 @@ def block_of(node: tree.Node) -> list[tree.Statement]:
 
 
 def lines_removed(site: Site, first: int, last: int) -> Edit:
-    """Lines that stood between two blank ones take one of those along."""
+    """Removes whole lines, comments included. Between two blank lines, they take one of those along."""
     file = site.file
     start, (end, below) = file.line(first)[0], file.line(last + 1)
     if first and not file.line(first - 1)[1].strip() and not below.strip():
         start = file.line(first - 1)[0]
     return Edit(FileSpan(site.item.path, start, end), "")
-
-
-def first_comment_above(site: Site, number: int, indent: str = "") -> int:
-    """The comments right above a line are about it, so they stay with it."""
-    while number and site.file.line(number - 1)[1].startswith(f"{indent}#"):
-        number -= 1
-    return number

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from enum import Enum, auto
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from touba_core.base.codes import Error, Hint
 from touba_core.ide.edits import Change, Edit, applied
 from touba_core.ide.fixes.fix import Fix, Problem, Trust
 from touba_core.ide.fixes.site import Site, holds
+from touba_core.project.module import Module
 from touba_core.project.program import Program
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
 from touba_core.syntax import tree
@@ -38,7 +40,33 @@ def remove_import(p: Problem) -> Iterator[Fix]:
         yield Fix(f"{title}, and the run limits that it brings", [edit], widens_authority=True)
     else:
         is_plain = code is Hint.UnusedImport or _has_one_source(p, name)
-        yield Fix(title, [edit], Trust.SAFE if is_plain else Trust.OFFERED)
+        trust = Trust.PREFERRED if is_commented(p) else Trust.SAFE
+        yield Fix(title, [edit], trust if is_plain else Trust.OFFERED)
+
+
+def is_commented(p: Problem) -> bool:
+    """Whether a comment is about the name that this problem is at, which fix-all then leaves."""
+    line = p.item.node
+    assert isinstance(line, tree.Import)
+    name = p.text(_name_at(p, line))
+    return bool(p.comments(line)) and name in names_kept_for_comments(
+        p, line, {name} | unused_names(p.program.entry)
+    )
+
+
+def names_kept_for_comments(site: Site, line: tree.Import, unwanted: Collection[str]) -> set[str]:
+    """The names that the line's comments mention, or all of them if the comments would be left with none."""
+    comments = " ".join(site.comments(line))
+    names = {name.text for name in line.names} if comments else set()
+    mentioned = names.intersection(re.findall(r"\w+", comments))
+    return mentioned if mentioned or names.difference(unwanted) else names
+
+
+def unused_names(module: Module) -> set[str]:
+    """Unlike the hints, it looks at lines that are repeated or out of place too. A failed import stays."""
+    names = {name.text for line in module.scope.outline.imports.values() for name in line.names}
+    unused = names.difference(*(facts.lookups.names for facts in module.declarations.values()))
+    return {name for name in unused if not module.is_in_damage(name) and module.scope.resolve(name).certain}
 
 
 def removal_of(p: Problem) -> Edit:
