@@ -56,7 +56,7 @@ def errors(statements):
 )
 def test_own_type(expression, own_type):
     reports = project(f"{SURROUNDINGS}        give {expression}").reports()
-    assert [r.help for r in reports if r.code != "DivisionByZeroConstant"] == [
+    assert [r.help for r in reports if r.code not in ("DivisionByZeroConstant", "OperationAlwaysFails")] == [
         f"Add `gives {own_type}` to `Survey`."
     ]
 

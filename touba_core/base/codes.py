@@ -148,6 +148,7 @@ class Warn(Code):
     UnreadableLocal = auto()
     ConstantLoopCondition = auto()
     DivisionByZeroConstant = auto()
+    OperationAlwaysFails = auto()
     TimeoutOutOfRange = auto()
     UnreadableSchedule = auto()
     ApprovalCopied = auto()

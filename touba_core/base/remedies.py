@@ -21,6 +21,8 @@ class Respell(Remedy):
 
     text: str
     span: Span | None = None
+    # The parser knows no declarations, so it cannot tell `Pay` for `pay` from `Pass` for `pass`.
+    must_exist: bool = False
 
 
 @dataclass(frozen=True)

@@ -17,20 +17,12 @@ from touba_core.semantics.signatures import Resolution, resolve_type
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import BUILTINS, UNKNOWN, Type
 from touba_core.syntax import tree
+from touba_core.syntax.casing import TYPES_BY_FOREIGN_NAME
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.parser import ANY_CLAUSE
 from touba_core.syntax.tokens import Token
 
 _MOST_SUGGESTIONS = 50
-_TYPES_BY_FOREIGN_NAME = {
-    "String": "Text",
-    "Str": "Text",
-    "Bool": "Boolean",
-    "Integer": "Int",
-    "Number": "Float",
-    "Double": "Float",
-    "Decimal": "Float",
-}
 
 
 class Context:
@@ -141,7 +133,7 @@ class Context:
         if resolved is not UNKNOWN:
             self.means(name, ref or BUILTINS[name.text])
         elif resolution.ref is None and not resolution.is_doubtful:
-            meant = self.nearest_name(name.text, ("type",)) or _TYPES_BY_FOREIGN_NAME.get(name.text)
+            meant = self.nearest_name(name.text, ("type",)) or TYPES_BY_FOREIGN_NAME.get(name.text)
             help = did_you_mean(meant) or "Declare it, or import it."
             message, remedy = f"There is no type `{name.text}` here.", UnknownName(("type",), meant)
             self.report(Error.UnknownTypeReference, name, message, help, remedy=remedy)

@@ -42,6 +42,36 @@ FOREIGN_WORDS = {
     "switch": "match",
     "print": "show",
 }
+# The built-in forms that these functions of other languages stand for.
+FOREIGN_FUNCTIONS = {
+    "str": "text",
+    "string": "text",
+    "to_string": "text",
+    "toString": "text",
+    "sorted": "sort",
+}
+# What to write for the functions and properties that Touba has no form for.
+INSTEAD_OF_FUNCTION = {
+    **dict.fromkeys(
+        ("len", "length", "count", "size"),
+        "Count a list with `sum([1 for _item in items])`. A text has no length to read, "
+        "but a record's field can limit it with `length`.",
+    ),
+    **dict.fromkeys(("min", "max", "abs"), "Choose between values with `if`."),
+    **dict.fromkeys(("append", "push"), "Make a longer list with `concat(items, [item])`."),
+    **dict.fromkeys(
+        ("map", "filter"), "Write a comprehension, as in `[item for item in items if item > 0]`."
+    ),
+}
+_ALL_FUNCTIONS = (
+    "The built-in forms are `text`, `date`, `some`, `none`, `sum`, `sort`, `concat` and `join`. "
+    "A function that you declare is called on a line of its own, with `with` and `into` lines under it."
+)
+
+
+def instead_of(function: str) -> str:
+    """Advice for a call to a function or method that does not exist."""
+    return " ".join(filter(None, [INSTEAD_OF_FUNCTION.get(function), _ALL_FUNCTIONS]))
 
 
 def one_of(words: Iterable[str]) -> str:

@@ -15,6 +15,7 @@ from touba_core.base.places import Span, Spanned
 from touba_core.base.remedies import Remedy, Rewrite, respelt
 from touba_core.base.spelling import nearest
 from touba_core.syntax import messages
+from touba_core.syntax.casing import pascal_case, snake_case
 from touba_core.syntax.habits import habit
 from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.limits import MAX_INDENTATION_LEVELS
@@ -101,7 +102,9 @@ class Parser:
     def name(self, kind: str, what: str) -> Token:
         if self.token.kind == kind:
             return self.bump()
-        return self.expected(what, messages.case_advice(self.token, kind))
+        advice = messages.case_advice(self.token, kind)
+        meant = (pascal_case if kind == "upper" else snake_case)(self.token.text) if advice else None
+        return self.expected(what, advice, respelt(meant))
 
     def spaced_name(self, kind: str, what: str) -> Token:
         if self.token.kind == kind:

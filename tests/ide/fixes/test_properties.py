@@ -23,8 +23,8 @@ from touba_core.project import cache
 
 EXAMPLES = [sample for sample in valid_programs() if sample.origin.startswith("examples/")]
 # A line shows one syntax error at a time, so mending the first colon shows the second in the same words.
-# The test of fix-all holds that program to its exact result.
-TWICE_ON_A_LINE = "takes a: Boolean, b: Boolean"
+# The test of fix-all holds the first of these to its exact result.
+TWICE_ON_A_LINE = ("takes a: Boolean, b: Boolean", "requires WORD, WORD")
 
 _MECHANICAL_LINE = re.compile(
     r"(?m)^ *(uses [A-Z]|memory \w+ (read|write)|callable_by|responsibility|import|with|max_\w+ \d).*\n"
@@ -48,7 +48,7 @@ def may_uncover(action):
 def test_every_fix_removes_its_diagnostic_and_adds_no_error():
     checked = Counter()
     for sample in all_programs():
-        if TWICE_ON_A_LINE in sample.fixture:
+        if any(line in sample.fixture for line in TWICE_ON_A_LINE):
             continue
         loaded = project(sample.fixture)
         before, path = loaded.snapshot, loaded.entry

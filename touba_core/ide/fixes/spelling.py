@@ -20,7 +20,7 @@ _DECIMAL_POINT = re.compile(r"\d\.\d")
 
 def respell(p: Problem) -> Iterator[Fix]:
     match p.report.remedy:
-        case Respell(meant, span):
+        case Respell(meant, span, must_exist) if not must_exist or p.named(meant):
             at = span or p.at
         case (
             UnknownName(meant=str(meant))

@@ -9,6 +9,7 @@ from touba_core.base.remedies import Lacks, Rewrite
 from touba_core.semantics import authority, literals
 from touba_core.semantics.body import arguments
 from touba_core.semantics.body.expectation import ANYTHING
+from touba_core.semantics.body.known_values import KnownList, report_failure
 from touba_core.semantics.body.state import Body
 from touba_core.semantics.context import declared_here, note
 from touba_core.semantics.remedies import MissingArguments, MissingUses
@@ -144,6 +145,7 @@ def check_parallel(b: Body, statement: tree.Parallel) -> Type:
     elif target:
         _check_authority(b, target, name)
     items = [(each.item, b.typer.element_of(each.collection)) for each in statement.every(tree.Each)]
+    _check_item_count(b, statement)
     mark = b.locals.mark()
     for item, item_type in {item.text: (item, item_type) for item, item_type in reversed(items)}.values():
         b.locals.declare(item, item_type, "each", may_go_unread=len(items) > 1)
@@ -155,6 +157,16 @@ def check_parallel(b: Body, statement: tree.Parallel) -> Type:
     result = ((target and target.type) or UNKNOWN).wrapped("List")
     arguments.declare_result(b, statement, result, may_go_unread=True)
     return result
+
+
+def _check_item_count(b: Body, statement: tree.Parallel) -> None:
+    each = statement.first(tree.Each)
+    items = each and b.typer.known.of(each.collection)
+    for bound in statement.every(tree.ParallelBound):
+        most = literals.safe_integer(bound.value) if bound.keyword.text == "max_items" else None
+        if each and most and isinstance(items, KnownList) and len(items.elements) > most:
+            reason = f"the list has {len(items.elements)} items, and `max_items` is {most}"
+            report_failure(b.c, each.collection, reason, notes=note(bound, "The most items that it takes."))
 
 
 def _parallel_target(b: Body, name: Token) -> Symbol | None:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import with_article
-from touba_core.base.places import Site
+from touba_core.base.places import Ref, Site
 from touba_core.base.remedies import respelt
 from touba_core.base.spelling import did_you_mean
 from touba_core.semantics import literals
 from touba_core.semantics.body import forms, operators, records
 from touba_core.semantics.body.expectation import Expected, conversion, report_mismatch
+from touba_core.semantics.body.known_values import KnownValues, report_failure
 from touba_core.semantics.body.locals import Locals
 from touba_core.semantics.context import Context, declared_here
 from touba_core.semantics.remedies import TypeAsValue
 from touba_core.semantics.symbols import Symbol
-from touba_core.semantics.types import BOOLEAN, BUILTINS, NUMBERS, SCALAR_TYPES, TEXT, UNKNOWN, Type
-from touba_core.semantics.vocabulary import CALLABLE_KINDS
+from touba_core.semantics.types import APPROVAL, BOOLEAN, BUILTINS, SCALAR_TYPES, TEXT, UNKNOWN, Type
+from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
@@ -26,6 +27,7 @@ class Typer:
     def __init__(self, c: Context, locals_: Locals) -> None:
         self.c = c
         self.locals = locals_
+        self.known = KnownValues(c)
 
     def check(
         self,
@@ -76,6 +78,8 @@ class Typer:
         if expected and not found.fits(expected.type):
             report_mismatch(self.c, expression, found, expected)
             return UNKNOWN
+        if found is not UNKNOWN:
+            self.known.work_out(expression, found)
         return found
 
     def element_of(self, collection: tree.Expression) -> Type:
@@ -96,7 +100,14 @@ class Typer:
         if symbol:
             message = f"`{name.text}` is {with_article(symbol.noun)}, not a value."
             remedy = TypeAsValue(Type(name.text, symbol.ref.module)) if symbol.ref.kind == "type" else None
-            c.report(code, name, message, _value_from(symbol), [declared_here(symbol.ref)], remedy)
+            c.report(
+                code,
+                name,
+                message,
+                _value_from(symbol, self.locals.owner),
+                [declared_here(symbol.ref)],
+                remedy,
+            )
         elif name.text in BUILTINS:
             c.report(
                 code, name, f"`{name.text}` is a type, not a value.", remedy=TypeAsValue(BUILTINS[name.text])
@@ -124,20 +135,36 @@ class Typer:
         if result is None:
             message, help = operators.refusal(operator, left, right)
             self.c.report(Error.InvalidExpressionOperandType, binary.operator, message, help)
+        elif operator in operators.EQUALITIES and result is not UNKNOWN:
+            self._check_equality(binary.operator, left)
         if operator in operators.DIVISIONS:
             self._check_divisor(binary.right)
         return result or UNKNOWN
 
+    def _check_equality(self, operator: Token, operand: Type) -> None:
+        """The language accepts any one type on both sides, but a run compares only scalars."""
+        symbol = self.c.symbol(operand.declaration)
+        if operand.wrappers:
+            noun, help = (
+                "lists",
+                'Compare what matters, such as `join(a, ",")` or `sum(a)`, or go through one with `for`.',
+            )
+        elif operand == APPROVAL or (symbol and not symbol.is_enum):
+            noun, help = "records", "Compare their fields one by one."
+        else:
+            return
+        report_failure(self.c, operator, f"`{operator.text}` cannot compare two {noun}", help)
+
     def _check_divisor(self, divisor: tree.Expression) -> None:
-        value = self.known_value(divisor)
-        if value is None or value.type not in NUMBERS or float(value.text) != 0:
+        if self.known.of(divisor) != 0:
             return
         inner = tree.without_parentheses(divisor)
-        if isinstance(inner, tree.Name):
-            message = f"`{inner.token.text}` is zero, so this division always fails."
-            self.c.report(Warn.DivisionByZeroConstant, divisor, message)
-        else:
+        if isinstance(inner, tree.Scalar):
             self.c.report(Error.StaticExpressionDivisionByZero, divisor, "This divides by zero.")
+        else:
+            subject = f"`{inner.token.text}`" if isinstance(inner, tree.Name) else "The divisor"
+            message = f"{subject} is zero, so this division always fails."
+            self.c.report(Warn.DivisionByZeroConstant, divisor, message)
 
     def _not(self, negation: tree.Not) -> Type:
         found = self.check(negation.operand)
@@ -169,12 +196,15 @@ def check_scalar(c: Context, scalar: tree.Scalar) -> Type:
     return SCALAR_TYPES[scalar.kind]
 
 
-def _value_from(symbol: Symbol) -> str | None:
+def _value_from(symbol: Symbol, owner: Ref) -> str | None:
     name = symbol.ref.name
     if symbol.members:
         return f"Name one of its members, as in `{name}.{symbol.members[0]}`."
     if symbol.ref.kind == "type":
         return f"Name a local of that type, or build one with `record {name} {{…}}`."
     if symbol.ref.kind in CALLABLE_KINDS:
+        is_pure = owner.kind != "function" or symbol.ref.kind == "function"
+        if not is_pure or (symbol.ref.kind == "agent" and owner.kind not in CALLER_KINDS):
+            return f"A {owner.kind} cannot call it either. Take its result as a parameter."
         return "Call it on a line of its own, and name its result with `into`."
     return None

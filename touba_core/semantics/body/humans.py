@@ -100,7 +100,7 @@ def _check_approval_argument(b: Body, statement: tree.Approval, line: tree.With)
 
 def _check_computed_timeout(b: Body, timeout: tree.Expression) -> None:
     b.typer.check(timeout, Expected(INT))
-    value = b.typer.known_value(timeout)
-    if value and value.type == INT and not 1 <= int(value.text) <= policy.LONGEST_TIMEOUT_MS:
-        message = f"This is {value.text}, so the approval fails when it is reached."
+    value = b.typer.known.of(timeout)
+    if isinstance(value, int) and not 1 <= value <= policy.LONGEST_TIMEOUT_MS:
+        message = f"This is {value}, so the approval fails when it is reached."
         b.c.report(Warn.TimeoutOutOfRange, timeout, message, policy.TIMEOUT_RULE)

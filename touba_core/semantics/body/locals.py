@@ -21,7 +21,7 @@ _FOREIGN_VALUES = {
 class Locals:
     def __init__(self, c: Context, owner: Ref) -> None:
         self._c = c
-        self._owner = owner
+        self.owner = owner
         self.visible: dict[str, Local] = {}
         # Each declared local with the one that it hides, to be undone when its block ends.
         self._declared: list[tuple[Local, Local | None]] = []
@@ -89,7 +89,7 @@ class Locals:
             self._unread.pop(local, None)
 
     def _record(self, name: Token, local: Local) -> None:
-        self._c.means(name, Member(self._owner, name.text) if local.origin == "takes" else local)
+        self._c.means(name, Member(self.owner, name.text) if local.origin == "takes" else local)
 
     def _report_unknown(self, name: Token, code: Code) -> None:
         c = self._c

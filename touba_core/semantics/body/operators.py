@@ -5,14 +5,14 @@ from __future__ import annotations
 from touba_core.semantics.types import APPROVAL, BOOLEAN, DATE, FLOAT, INT, NUMBERS, TEXT, Type
 
 DIVISIONS = ("/", "//", "%")
+EQUALITIES = ("==", "!=")
 
 _ORDERINGS = ("<", "<=", ">", ">=")
-_EQUALITIES = ("==", "!=")
 _OPERANDS = {
     **dict.fromkeys(("+", "-", "*", "/"), "two numbers"),
     **dict.fromkeys(("//", "%"), "two `Int`s"),
     **dict.fromkeys(_ORDERINGS, "two numbers or two dates"),
-    **dict.fromkeys(_EQUALITIES, "two numbers, or two values of one type that is not optional"),
+    **dict.fromkeys(EQUALITIES, "two numbers, or two values of one type that is not optional"),
     **dict.fromkeys(("and", "or"), "two `Boolean`s"),
     "++": "two `Text`s",
 }
@@ -20,7 +20,7 @@ _OPERANDS = {
 
 def result_of(operator: str, left: Type, right: Type) -> Type | None:
     are_numbers = left in NUMBERS and right in NUMBERS
-    if operator in _EQUALITIES:
+    if operator in EQUALITIES:
         return BOOLEAN if are_numbers or (left == right and not left.unwrapped("Optional")) else None
     if operator in _ORDERINGS:
         return BOOLEAN if are_numbers or left == right == DATE else None

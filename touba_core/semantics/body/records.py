@@ -12,13 +12,15 @@ from touba_core.base.remedies import Respell, respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import literals
 from touba_core.semantics.body.expectation import ANYTHING, Expected, conversion
+from touba_core.semantics.body.known_values import Known, KnownList, report_failure
 from touba_core.semantics.context import Context, declared_here, note
 from touba_core.semantics.facts import Term
 from touba_core.semantics.remedies import MissingFields
 from touba_core.semantics.repeats import report_repeats
 from touba_core.semantics.symbols import Field, Symbol
-from touba_core.semantics.types import APPROVAL, APPROVAL_FIELDS, BUILTINS, UNKNOWN, Type
+from touba_core.semantics.types import APPROVAL, APPROVAL_FIELDS, BUILTINS, FLOAT, TEXT, UNKNOWN, Type
 from touba_core.syntax import tree
+from touba_core.syntax.messages import INSTEAD_OF_FUNCTION
 from touba_core.syntax.tokens import Token
 
 if TYPE_CHECKING:
@@ -97,6 +99,8 @@ def field_access(t: Typer, access: tree.FieldAccess) -> Type:
     if found is not UNKNOWN:
         message = f"`{found}` is not a record, so it has no field `{access.name.text}`."
         help = conversion(found, found.unwrapped("Optional") or UNKNOWN)
+        if found == TEXT or found.unwrapped("List"):
+            help = INSTEAD_OF_FUNCTION.get(access.name.text)
         c.report(Error.InvalidExpressionOperandType, access.name, message, help)
     return UNKNOWN
 
@@ -172,4 +176,19 @@ def _settings(t: Typer, shape: _Shape, settings: list[tree.Setting]) -> set[str 
         if member and value and found is not UNKNOWN and (rule := field.constraints.broken_by(value)):
             notes = note(member, "The constraint is here.")
             c.report(Error.InvalidFieldConstraint, setting.value, f"`{name}` must {rule}.", notes=notes)
+        elif member and (rule := _broken_rule(field, t.known.of(setting.value))):
+            report_failure(
+                c, setting.value, f"`{name}` must {rule}", notes=note(member, "The constraint is here.")
+            )
     return names
+
+
+def _broken_rule(field: Field, value: Known | None) -> str | None:
+    """For a value that is no literal, which the language checks only in a run."""
+    if isinstance(value, KnownList):
+        return field.constraints.broken_by_length(len(value.elements))
+    if value is None:
+        return None
+    return field.constraints.broken_by(
+        literals.Literal(TEXT if isinstance(value, str) else FLOAT, str(value))
+    )

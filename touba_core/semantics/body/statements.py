@@ -61,6 +61,7 @@ def _check_statement(b: Body, statement: tree.Statement) -> Flow:
             produced = b.c.written_type(statement.type)
             b.typer.check(statement.value, Expected(produced, statement.type))
             b.locals.declare(statement.name, produced, "bind")
+            b.typer.known.bind(b.locals.visible.get(statement.name.text), statement.value)
         case tree.Give():
             _check_give(b, statement)
             return Flow.ENDS

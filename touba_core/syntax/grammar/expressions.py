@@ -6,10 +6,12 @@ import re
 from collections.abc import Callable
 
 from touba_core.base.codes import Error, Warn
-from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.diagnostic import Diagnostic, shortened
 from touba_core.base.places import Span
-from touba_core.base.remedies import Rewrite
-from touba_core.syntax import strings, tree
+from touba_core.base.remedies import Rewrite, respelt
+from touba_core.base.spelling import did_you_mean, nearest
+from touba_core.syntax import messages, strings, tree
+from touba_core.syntax.casing import TYPES_BY_FOREIGN_NAME
 from touba_core.syntax.depth import height
 from touba_core.syntax.limits import MAX_TREE_DEPTH
 from touba_core.syntax.parser import Parser
@@ -86,6 +88,12 @@ def _operand(p: Parser) -> tree.Expression:
     value = _ATOMS.get(p.token.text, _plain_atom)(p)
     while p.token.text == ".":
         name = dotted_part(p, "lower", "the name of a field or member")
+        if p.token.text == "(" and not p.token.prefix:
+            p.fail(
+                name,
+                f"There is no method `{shortened(name.text)}`: a value has only fields.",
+                messages.instead_of(name.text),
+            )
         value = tree.FieldAccess(value.start, p.end, value, name)
         p.nodes += 1
     for keyword in reversed(negations):
@@ -109,6 +117,12 @@ def _plain_atom(p: Parser) -> tree.Expression:
     kind = p.token.kind
     if kind in ("lower", "upper"):
         name = p.bump()
+        if kind == "lower" and name.text != "not" and p.token.text == "(":
+            meant = messages.FOREIGN_FUNCTIONS.get(name.text) or nearest(name.text, _ARITY)
+            message = f"There is no function `{shortened(name.text)}`."
+            p.fail(
+                name, message, did_you_mean(meant) or messages.instead_of(name.text), remedy=respelt(meant)
+            )
         return tree.Name(name.start, name.end, name)
     if kind == "string":
         return string(p)
@@ -344,7 +358,10 @@ def type_name(p: Parser) -> tree.TypeName:
         wrappers.append(p.keyword().text)
         before = p.spaced_keyword("of").prefix
         has_irregular_blanks |= before != " " or p.token.prefix != " "
-    name = p.name("upper", "a type")
+    if p.token.kind == "lower" and (meant := TYPES_BY_FOREIGN_NAME.get(p.token.text.capitalize())):
+        name = p.expected("a type", did_you_mean(meant), respelt(meant))
+    else:
+        name = p.name("upper", "a type")
     return tree.TypeName(start, p.end, tuple(wrappers), name, has_irregular_blanks)
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 from touba_core.base.remedies import Rewrite, respelt
 from touba_core.base.spelling import did_you_mean
 from touba_core.syntax import messages, tree
+from touba_core.syntax.casing import pascal_case
 from touba_core.syntax.grammar import recovery
 from touba_core.syntax.grammar.clauses import clauses, limit_settings, names
 from touba_core.syntax.grammar.expressions import dotted_part, number, spaced_value, string, type_name
@@ -103,7 +104,8 @@ def _run_limits(p: Parser) -> tree.Item:
 def _declared_name(p: Parser) -> Token:
     if p.token.kind == "lower" and p.token.text != "as":
         advice = messages.case_advice(p.token, "upper")
-        p.report(p.token, f"{messages.describe(p.token)} cannot name a declaration.", advice)
+        message = f"{messages.describe(p.token)} cannot name a declaration."
+        p.report(p.token, message, advice, remedy=respelt(pascal_case(p.token.text)))
         p.doubt_line()
         return p.bump()
     return p.name("upper", "a name")

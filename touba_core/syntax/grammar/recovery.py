@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from touba_core.base.remedies import respelt
+from touba_core.base.remedies import Respell, respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.syntax import messages, tree
+from touba_core.syntax.casing import pascal_case
 from touba_core.syntax.habits import habit
 from touba_core.syntax.parser import Parser
 
@@ -48,6 +49,8 @@ def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
     guess = guess_keyword(word.text, allowed) if word.kind in ("lower", "upper") else None
     if guess:
         help = did_you_mean(guess)
+    elif (word.text, p.peek().text) == ("on", "failure"):
+        help = "Only a skill has `on failure`, as a clause beside its `do`. Make the call in a skill."
     elif home:
         help = f"`{word.text}` is {home}."
     elif word.kind == "lower" and p.peek().text in ("=", "("):
@@ -57,6 +60,8 @@ def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
     if word.text in _CLAUSE_WORDS:
         p.damage.clauses.add(word.text)
     remedy = respelt(guess) or habit(p.line, 0)
+    if "give" in allowed and (word.kind, p.peek().kind, home, remedy) == ("lower", "newline", None, None):
+        remedy = Respell(call, must_exist=True) if (call := pascal_case(word.text)) else None
     p.reject_line(messages.expected(what, word, word), help, remedy, is_misplaced=home is not None)
     return guess
 
