@@ -145,8 +145,8 @@ def test_uses_offers_first_what_the_body_calls_and_nothing_that_is_listed():
     assert labels(fixture) == ["C", "B", "S"]
 
 
-def test_an_agent_may_list_functions_and_the_agents_that_accept_it():
-    assert labels(app("agent Run\n    uses $0\n")) == ["Charge", "Fee"]
+def test_an_agent_may_list_functions_and_agents():
+    assert labels(app("agent Run\n    uses $0\n")) == ["Charge", "Fee", "Clerk", "Stranger"]
 
 
 def test_callers_are_qualified_when_they_live_elsewhere():

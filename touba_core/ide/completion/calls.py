@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from itertools import count
 
@@ -11,14 +10,14 @@ from touba_core.ide.completion.cursor import Cursor
 from touba_core.ide.completion.item import Addition, Completion
 from touba_core.ide.edits import Edit
 from touba_core.ide.insertions import add_clause
+from touba_core.semantics.authority import written_from
 from touba_core.semantics.facts import Local
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import Type
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
 from touba_core.syntax import tree
+from touba_core.syntax.casing import snake_case
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
-
-_START_OF_INNER_WORD = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
 def may_call(owner: Symbol, target: Symbol) -> bool:
@@ -28,6 +27,30 @@ def may_call(owner: Symbol, target: Symbol) -> bool:
     if target.ref.kind == "agent":
         return owner.ref.kind in CALLER_KINDS and owner.ref in target.callers
     return target.ref.kind != "strategy" or target.type is not None
+
+
+def could_be_allowed(cursor: Cursor, owner: Symbol, target: Symbol) -> bool:
+    """Whether the target is another agent, to which the author can add a `callable_by` line for the owner."""
+    if target.ref.kind != "agent" or owner.ref.kind not in CALLER_KINDS or target.ref == owner.ref:
+        return False
+    # An installed package is not the author's to change.
+    layout = cursor.program.layout
+    return layout.package_of(declared.path_of(cursor, target.ref)) in (
+        None,
+        layout.package_of(cursor.span.path),
+    )
+
+
+def with_permission(cursor: Cursor, owner: Symbol, target: Symbol, item: Completion) -> Completion:
+    """Adds the `callable_by` line that an agent lacks. In another file it cannot, and the item says so."""
+    if may_call(owner, target):
+        return item
+    clause = f"callable_by {owner.ref.kind} {written_from(owner.ref, target.ref.module)}"
+    if target.ref.module != owner.ref.module:
+        return item._replace(detail=f"needs `{clause}`; {item.detail}")
+    ordinal, _ = cursor.scope.outline.declarations[target.ref.name]
+    edit = add_clause(cursor.snapshot, cursor.program.entry.item(ordinal), clause)
+    return item._replace(additions=[*item.additions, Addition(clause, edit)])
 
 
 def calls(cursor: Cursor, owner: Symbol) -> list[Completion]:
@@ -84,10 +107,16 @@ def _targets(
     assert item is not None
     assert isinstance(item.node, tree.Callable)
     listed = {line.name.text for line in item.node.every(tree.Uses)}
+
+    def is_at_hand(target: Symbol) -> bool:
+        return may_call(owner, target) or (
+            target.ref.name in listed and could_be_allowed(cursor, owner, target)
+        )
+
     found = declared.declarations(
         cursor,
         ["function"] if owner.ref.kind == "function" else CALLABLE_KINDS,
-        lambda target: may_call(owner, target) and suits(target),
+        lambda target: is_at_hand(target) and suits(target),
         first=lambda ref: ref.name in listed,
     )
 
@@ -98,9 +127,8 @@ def _targets(
         clause = f"uses {target.ref.name}"
         is_allowed = target.ref.kind == "function" or target.ref.name in listed
         additions = [] if is_allowed else [Addition(clause, Edit(place, empty_line + target.ref.name))]
-        return declared.name_item(
-            cursor, target, "".join(f"\n    {line}" for line in lines(target)), additions
-        )
+        rest = "".join(f"\n    {line}" for line in lines(target))
+        return with_permission(cursor, owner, target, declared.name_item(cursor, target, rest, additions))
 
     return sorted(map(written, found), key=lambda completion: len(completion.additions))
 
@@ -130,5 +158,5 @@ class _LocalNames:
 
     def for_result(self, of_type: Type) -> str:
         is_list = of_type.wrappers[:1] == ("List",)
-        stem = _START_OF_INNER_WORD.sub("_", of_type.name).lower() if of_type.module else "result"
+        stem = snake_case(of_type.name) if of_type.module else "result"
         return self.free("results" if is_list else stem)

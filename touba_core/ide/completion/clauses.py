@@ -107,10 +107,16 @@ def _usable(cursor: Cursor, owner: Symbol) -> list[Completion]:
     found = declared.declarations(
         cursor,
         kinds,
-        lambda target: target.ref.name not in listed and calls.may_call(owner, target),
+        lambda target: (
+            target.ref.name not in listed
+            and (calls.may_call(owner, target) or calls.could_be_allowed(cursor, owner, target))
+        ),
         first=called.__contains__,
     )
-    return [declared.name_item(cursor, target) for target in found]
+    found.sort(key=lambda target: not calls.may_call(owner, target))
+    return [
+        calls.with_permission(cursor, owner, target, declared.name_item(cursor, target)) for target in found
+    ]
 
 
 def _secrets(cursor: Cursor) -> list[Completion]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
+from pathlib import Path
 
 from touba_core.base.places import Ref
 from touba_core.ide.completion.cursor import Cursor
@@ -48,6 +49,14 @@ def importable(cursor: Cursor, kinds: Collection[str]) -> dict[Ref, Outline]:
         for ref in offered_by(cursor, outline)
         if ref.kind in kinds and ref.name not in taken and ref.name not in BUILTINS
     }
+
+
+def path_of(cursor: Cursor, ref: Ref) -> Path:
+    """The file of a declaration that is in scope or importable."""
+    if module := cursor.program.modules.get(ref.module):
+        return module.path
+    outlines = importable_modules(cursor.snapshot, cursor.program)
+    return next(outline.path for outline in outlines if outline.module == ref.module)
 
 
 def offered_by(cursor: Cursor, outline: Outline) -> list[Ref]:
