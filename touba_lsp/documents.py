@@ -40,6 +40,8 @@ class Document:
     path: Path
     version: int
     file: SourceFile
+    # The offsets that the last edit wrote or touched. A request for completion there clears them.
+    just_typed: range = range(0)
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,9 @@ class Documents:
                 start, end = (self.columns.offset(file, at) for at in (change.range.start, change.range.end))
                 file = file.edited(min(start, end), max(start, end), change.text)
             else:
+                start = end = 0
                 file = file_of(document.path, change.text, file)
+            document.just_typed = range(min(start, end), min(start, end) + len(change.text) + 1)
         document.file, document.version = file, params.text_document.version
         self._workspace.set_buffer(document.path, file)
 

@@ -43,6 +43,7 @@ class ToubaServer(LanguageServer):
         self.runs = Runs(self)
         self.reviews = Reviews(self)
         self.runs.settings.on_change = self.reviews.renew_after_pause
+        self.client_name: str | None = None
         # The number, snapshot and items of the last list, for the editor to ask about one of them.
         self.last_completions: tuple[int, Snapshot, Completions] | None = None
         self.watch = DiskWatch(self.files, self.diagnostics.recheck_all)

@@ -37,6 +37,8 @@ _KINDS: dict[Kind, tuple[LspKind, ...]] = {
     "value": (LspKind.Value,),
 }
 _ITEM = "text_document.completion.completion_item"
+# These open a list only when asked, or select none of its items, so that it takes no Enter.
+_NEVER_PRESELECT = ("Neovim", "Eglot", "helix")
 
 
 def complete(ls: ToubaServer, params: types.CompletionParams) -> Serialised | None:
@@ -45,8 +47,12 @@ def complete(ls: ToubaServer, params: types.CompletionParams) -> Serialised | No
         return None
     at = view.at(params.position)
     found = (host_completions if is_json(view.path) else completions)(view.snapshot, at)
+    is_automatic = _is_automatic(ls, params, at.offset)
     if found is None:
         return None
+    guards_enter = _guards_enter(ls)
+    if is_automatic and not guards_enter and found.is_line_finished():
+        return Serialised(json.dumps({"isIncomplete": True, "items": []}))
     number = ls.last_completions[0] + 1 if ls.last_completions else 0
     ls.last_completions = (number, view.snapshot, found)
     translated = _translator(ls, view, found, params.position)
@@ -54,7 +60,38 @@ def complete(ls: ToubaServer, params: types.CompletionParams) -> Serialised | No
         translated(item) | {"sortText": f"{index:04}"} | ({"data": [number, index]} if item.about else {})
         for index, item in enumerate(found.items)
     ]
-    return Serialised(json.dumps({"isIncomplete": found.is_incomplete, "items": items}))
+    answer: dict[str, object] = {"isIncomplete": found.is_incomplete, "items": items}
+    if found.endings and guards_enter:
+        start = view.range(found.span).start.character
+        answer["lineEndings"] = {
+            "start": start,
+            "words": found.endings.words,
+            "newName": found.endings.new_name,
+        }
+    elif found.endings:
+        # The editor must ask again at each letter, so that the list can close once the line is finished.
+        answer["isIncomplete"] = True
+    return Serialised(json.dumps(answer))
+
+
+def _guards_enter(ls: ToubaServer) -> bool:
+    """Whether the client reads `lineEndings`, and so can keep a list open for Tab on a finished line."""
+    experimental = ls.client_capabilities.experimental
+    return isinstance(experimental, dict) and experimental.get("toubaLineEndings") is True
+
+
+def _is_automatic(ls: ToubaServer, params: types.CompletionParams, offset: int) -> bool:
+    """Whether typing caused the request, and not a key that asks for completion.
+
+    LSP says "invoked" for both, so the first request at the place of an edit counts as caused by it.
+    """
+    document = ls.documents.find(params.text_document.uri)
+    follows_edit = document is not None and offset in document.just_typed
+    if document:
+        document.just_typed = range(0)
+    if params.context and params.context.trigger_kind != types.CompletionTriggerKind.Invoked:
+        return True
+    return follows_edit and ls.client_name not in _NEVER_PRESELECT
 
 
 def resolve(ls: ToubaServer, item: types.CompletionItem) -> types.CompletionItem:
@@ -106,6 +143,7 @@ def _translator(
             {
                 "label": item.label,
                 "labelDetails": has_label_details and labels,
+                "filterText": item.filter_text,
                 "kind": kinds[item.kind],
                 "detail": "; ".join(filter(None, [item.detail, adds])),
                 "insertTextFormat": is_snippet and types.InsertTextFormat.Snippet,

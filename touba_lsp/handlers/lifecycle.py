@@ -11,9 +11,10 @@ from touba_lsp.server import ToubaServer
 
 def initialize(ls: ToubaServer, params: types.InitializeParams) -> None:
     ls.documents.columns = Columns(ls.workspace.position_encoding or "utf-16")
+    ls.client_name = params.client_info.name if params.client_info else None
     _read_folders(ls)
     ls.runs.settings.initialize(params.initialization_options)
-    if _pulls_again_when_told(ls, params.client_info):
+    if _pulls_again_when_told(ls):
         ls.diagnostics.delivery.is_pulled = True
         options = types.DiagnosticOptions(inter_file_dependencies=True, workspace_diagnostics=True)
         ls.feature(types.TEXT_DOCUMENT_DIAGNOSTIC, options)(pull_diagnostics)
@@ -21,13 +22,13 @@ def initialize(ls: ToubaServer, params: types.InitializeParams) -> None:
     ls.watch.poll()
 
 
-def _pulls_again_when_told(ls: ToubaServer, client: types.ClientInfo | None) -> bool:
+def _pulls_again_when_told(ls: ToubaServer) -> bool:
     """Any other client would keep stale diagnostics when an import changes."""
     # Neovim 0.12 answers a refresh with a workspace pull alone, and ignores that for open buffers.
     return (
         ls.client_offers("text_document.diagnostic")
         and ls.client_offers("workspace.diagnostics.refresh_support")
-        and not (client and client.name == "Neovim")
+        and ls.client_name != "Neovim"
     )
 
 

@@ -9,6 +9,7 @@ from touba_core.ide.card import Card
 from touba_core.ide.completion import cases, clauses, header, invocations, literals, statements, types, values
 from touba_core.ide.completion.cursor import Cursor, cursor_at
 from touba_core.ide.completion.item import Completion, Completions
+from touba_core.ide.completion.line_endings import line_endings
 from touba_core.ide.hover import name_card
 from touba_core.ide.names import Name
 from touba_core.project.snapshot import Snapshot
@@ -20,7 +21,10 @@ from touba_core.syntax.lexer import TooManyTokensError
 def completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
     try:
         cursor = cursor_at(snapshot, at)
-        return Completions(cursor.span, _items(cursor), cursor.is_incomplete) if cursor else None
+        if cursor is None:
+            return None
+        items = _items(cursor)
+        return Completions(cursor.span, items, cursor.is_incomplete, line_endings(cursor, items))
     except TooManyTokensError:
         # The word at the cursor took the declaration past the limit.
         return None

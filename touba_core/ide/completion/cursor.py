@@ -116,7 +116,7 @@ class Cursor:
 
 
 def cursor_at(snapshot: Snapshot, at: FileOffset) -> Cursor | None:
-    """None in a comment, a text or a number."""
+    """None in a comment, a text or a number, and where a word would touch a closing quote or bracket."""
     program = snapshot.program(at.path)
     file = program.entry.file
     line_start, line = file.line(file.line_at(at.offset)[0])
@@ -124,7 +124,7 @@ def cursor_at(snapshot: Snapshot, at: FileOffset) -> Cursor | None:
     characters = _WORD_CHARACTERS + "." * bool(_LINE_WITH_DOTTED_NAMES.match(line, 0, column))
     before, after = line[:column].rstrip(characters), line[column:].lstrip(characters)
     typed = line[len(before) : column]
-    if file.is_refused or typed[:1].isdigit():
+    if file.is_refused or typed[:1].isdigit() or before.endswith(('"', ")", "]", "}")):
         return None
     lines, _ = lex(before + STAND_IN)
     tokens = lines[0].tokens[:-1] if lines else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -45,6 +46,19 @@ class Completion(NamedTuple):
     # What an editor with tab stops writes in place of `text`, in TextMate's syntax.
     snippet: str | None = None
     additions: Sequence[Addition] = ()
+    # What the editor matches the typed letters against, if not the label.
+    filter_text: str | None = None
+
+
+class LineEndings(NamedTuple):
+    """What could stand in a list's span as the end of a finished line. It holds as more letters are typed."""
+
+    # What stood there when the list was made.
+    typed: str
+    # Each of these ends the line.
+    words: Sequence[str]
+    # A pattern for a name that may be declared later. It ends the line too, unless it starts a label.
+    new_name: str | None
 
 
 class Completions(NamedTuple):
@@ -54,3 +68,15 @@ class Completions(NamedTuple):
     items: Sequence[Completion]
     # More would match, so the editor must ask again after the next letter.
     is_incomplete: bool = False
+    # Set if the span is at the end of a line of a source.
+    endings: LineEndings | None = None
+
+    def is_line_finished(self, typed: str | None = None) -> bool:
+        """Whether Enter is meant to end the line, now or once `typed` stands in the span."""
+        if self.endings is None:
+            return False
+        typed = (self.endings.typed if typed is None else typed).rstrip()
+        is_name = self.endings.new_name is not None and re.search(self.endings.new_name, typed) is not None
+        return typed in self.endings.words or (
+            is_name and not any(item.label.startswith(typed) for item in self.items)
+        )

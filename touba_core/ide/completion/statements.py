@@ -49,7 +49,8 @@ def _keywords(cursor: Cursor, owner: Symbol) -> Iterator[Completion]:
     yield cursor.keyword("bind", f" {named(1, 'name')} as ${{2:Text}} = $3")
     yield cursor.keyword("give", " " if owner.type else "")
     yield cursor.keyword("if")
-    yield cursor.keyword("if present", f" $1 as {named(2, 'value')}")
+    # If it matched `if p`, the list would stay open in the condition, and hide the locals there.
+    yield cursor.keyword("if present", f" $1 as {named(2, 'value')}")._replace(filter_text="ifpresent")
     yield cursor.keyword("match")
     yield cursor.keyword("for", f" {named(1, 'item')} in $2")
     yield cursor.keyword("while")
