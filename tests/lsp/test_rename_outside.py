@@ -168,3 +168,30 @@ async def test_the_user_is_told_that_a_renamed_trigger_forgets_its_events(editor
     await rename(editor, source, old, new)
     await eventually(lambda: editor.client.messages)
     assert "the ref of `Placed`" in editor.client.messages[-1].message
+
+
+async def test_a_field_in_a_context_of_unknown_type_is_reported(editor, tmp_path):
+    source = write_files(
+        tmp_path,
+        """
+        # file: app.tb
+        module app
+        type Bill
+            cents is Int
+        strategy Run
+            takes bill as Bill
+            do
+                human.approve
+                    with context as bill
+                human.approve
+                    with context as "again"
+        # file: run.scenario.json
+        {"scenario_version": "touba-scenario-v1", "program": "app.tb", "entry": "strategy:app/Run",
+         "inputs": {"bill": {"cents": 5}},
+         "approvals": {"strategy:app/Run": [{"when": {"context": {"cents": 5}}, "decision": "approved"}]}}
+        """,
+    )
+    await editor.start(tmp_path, offered=capabilities())
+    editor.open(source)
+    await rename(editor, source, "cents", "pence")
+    assert await told(editor) == ["run.scenario.json:3"]

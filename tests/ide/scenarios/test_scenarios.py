@@ -188,7 +188,6 @@ def renamed(one, needle, name, path=BANK):
         ("    fast", "quick"),
         ("type Order\n    cents", "amount"),
         ("    note", "memo"),
-        ('amount."\n    takes cents', "amount"),
         ("strategy Price\n    takes amounts", "sums"),
     ],
 )
@@ -199,6 +198,12 @@ def test_scenarios_follow_a_rename(needle, name):
     files = scenarios_under(after, [ROOT])
     assert (len(files), [report for file in files for report in diagnostics(after, file.path)]) == (8, [])
     assert any(name in file.text for file in files)
+
+
+def test_a_scenario_follows_the_rename_of_a_tools_parameter():
+    value = payment(tools={SEND: [{"when": {"order": {"cents": 5}}, "value": "r-1"}]})
+    changed = json.loads(renamed(loaded(value), 'money."\n    takes order', "parcel").source(FILE).text)
+    assert changed == value | {"tools": {SEND: [{"when": {"parcel": {"cents": 5}}, "value": "r-1"}]}}
 
 
 def test_a_rename_in_a_scenario_takes_the_field_and_not_a_parameter_of_its_name():
