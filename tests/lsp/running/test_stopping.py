@@ -12,6 +12,7 @@ from tests.lsp.bank import ending
 from tests.lsp.editor import SERVER, eventually
 from tests.lsp.test_wire import Wire
 from tests.processes import descendants, is_alive
+from touba_core.runtime.state.store import Store
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -141,6 +142,8 @@ async def test_a_run_ends_with_its_server_and_the_next_resumes_it(
         assert is_alive(handler)
         bank.hold.unlink()
     await eventually(lambda: not is_alive(handler) and not is_alive(worker))
+    # A killed process holds its lock until its last thread has gone.
+    await eventually(lambda: not Store(bank.root).is_held("left"))
     bank.hold.unlink(missing_ok=True)
     [left] = await author.send("runs")
     assert [write["state"] for write in left["writes"]] == (["applied"] if entry == "Twice" else [])
