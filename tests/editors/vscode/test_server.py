@@ -136,7 +136,11 @@ def test_with_no_server_the_bundled_one_is_installed_and_kept(vscode, folder, tm
     window = vscode(folder, path=[bare])
     window.open("app.tb")
     expect(status(window)).to_contain_text("Touba: no server")
-    window.notification("Install the bundled one?").get_by_role("button", name="Install").click()
+    expect(
+        window.notification("Install the bundled one?").get_by_role("button", name="Install")
+    ).to_be_visible()
+    window.command("Touba: Show Authority")
+    window.notification("The Touba server is not installed").get_by_role("button", name="Install").click()
     complaint = window.notification("needs Python 3.11 or later, and there is none on the PATH")
     expect(complaint).to_be_visible()
 

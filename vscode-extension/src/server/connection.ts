@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type * as vscode from "vscode";
 import { ExecuteCommandRequest } from "vscode-languageclient/node";
 
-import { reasonOf } from "../shared/messages";
+import { FixableError, reasonOf } from "../shared/messages";
 import { Client } from "./client";
 import { type Located, variablesFor } from "./locate";
 import { surroundings } from "./supply";
@@ -55,9 +55,10 @@ export class Connection {
 
   async execute(command: string, argument: object, token?: vscode.CancellationToken): Promise<unknown> {
     if (!this.client.initializeResult?.capabilities.executeCommandProvider?.commands.includes(command)) {
-      throw new Error(
+      throw new FixableError(
         `${this.located.program} is older than this extension, and lacks ${command}. ` +
           `Update it, or run "Touba: Install the Bundled Server".`,
+        { Install: "toubaLsp.installServer" },
       );
     }
     return this.client.sendRequest(ExecuteCommandRequest.type, { command, arguments: [argument] }, token);

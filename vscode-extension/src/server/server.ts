@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 
-import { reasonOf, reporting } from "../shared/messages";
+import { FixableError, reasonOf, reporting } from "../shared/messages";
 import { SERVER_COMMAND } from "./client";
 import { Connection } from "./connection";
 import type { Located } from "./locate";
@@ -58,7 +58,7 @@ export class Server {
   ): Promise<Result> {
     this.wake();
     await this.turns;
-    if (!this.connection) throw new Error(this.trouble);
+    if (!this.connection) throw this.absence();
     return (await this.connection.execute(command, argument, token)) as Result;
   }
 
@@ -66,7 +66,7 @@ export class Server {
   async program(): Promise<string> {
     this.wake();
     await this.turns;
-    if (!this.connection) throw new Error(this.trouble);
+    if (!this.connection) throw this.absence();
     return this.connection.located.program;
   }
 
@@ -125,6 +125,14 @@ export class Server {
     const connection = this.connection;
     this.connection = undefined;
     await connection?.stop();
+  }
+
+  private absence(): FixableError {
+    const install = { Install: "toubaLsp.installServer" };
+    if (this.state === "missing" || this.previous === "installing")
+      return new FixableError(this.trouble, install);
+    const fixes = { "Use the Bundled Server": "toubaLsp.useBundledServer", "Show Log": "toubaLsp.showLog" };
+    return new FixableError(this.trouble, fixes);
   }
 
   private async start(mustInstall: boolean): Promise<void> {

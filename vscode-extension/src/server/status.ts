@@ -59,6 +59,7 @@ export function registerStatus({ context, server }: Parts): void {
   registerCommand(context, "showLog", showLog);
   registerCommand(context, "restartServer", restart);
   registerCommand(context, "installServer", install);
+  registerCommand(context, "useBundledServer", () => useBundled(server));
   context.subscriptions.push(
     item,
     server.onDidChangeState(() => draw(item, server)),

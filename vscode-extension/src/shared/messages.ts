@@ -9,6 +9,26 @@ export function unlinked(text: string): string {
   return text.replaceAll("](", "]\u200b(");
 }
 
+/** An error that comes with ways to fix it. Each is the title of a button, and the command behind it. */
+export class FixableError extends Error {
+  constructor(
+    message: string,
+    readonly fixes: Record<string, string>,
+  ) {
+    super(message);
+  }
+}
+
+/** Shows a failure as a notification, with a button for each of its fixes. */
+export function showFailure(error: unknown): void {
+  if (error instanceof vscode.CancellationError) return;
+  const fixes = error instanceof FixableError ? error.fixes : {};
+  void vscode.window.showErrorMessage(unlinked(reasonOf(error)), ...Object.keys(fixes)).then((chosen) => {
+    const command = chosen && fixes[chosen];
+    if (command) void vscode.commands.executeCommand(command);
+  });
+}
+
 /** For work that nobody awaits, such as a command: its failure becomes a notification. */
 export function reporting<Args extends unknown[]>(
   work: (...args: Args) => unknown,
@@ -17,8 +37,7 @@ export function reporting<Args extends unknown[]>(
     try {
       await work(...args);
     } catch (error) {
-      if (!(error instanceof vscode.CancellationError))
-        void vscode.window.showErrorMessage(unlinked(reasonOf(error)));
+      showFailure(error);
     }
   };
 }
