@@ -21,6 +21,16 @@ def test_the_walkthrough_leads_through_the_sample_to_its_air_its_map_and_a_run(v
         window.until(lambda: picture.evaluate("(image) => image.naturalWidth"))
         chosen.get_by_role("button", name=button, exact=True).click()
 
+    def expect_ticked(window, *titles):
+        window.command("Touba: Get Started")
+        steps = window.page.locator(".getting-started-step")
+        expect(steps).to_have_count(4)
+        ticked = steps.filter(has=window.page.locator(".codicon.complete"))
+        expect(ticked.locator(".step-title")).to_have_text(list(titles))
+
+    step(first, "See its AIR", "Open the AIR Preview")
+    expect(first.notification("There is no Touba source here yet")).to_be_visible()
+    expect_ticked(first)
     step(first, "Open a program", "Create a Sample Project")
     box = first.page.locator(".quick-input-box input")
     box.fill(str(tmp_path / "elsewhere"))
@@ -35,6 +45,7 @@ def test_the_walkthrough_leads_through_the_sample_to_its_air_its_map_and_a_run(v
 
     step(window, "See its AIR", "Open the AIR Preview")
     expect(window.page.locator(".view-line", has_text="air_schema_version")).to_be_visible()
+    expect_ticked(window, "Open a program", "See its AIR")
     step(window, "See what it can reach", "Show the Program Map")
     expect(window.view("graph").locator(".node", has_text="PayRefund")).to_be_visible()
     step(window, "Rehearse it, then run it", "Run")
@@ -45,3 +56,6 @@ def test_the_walkthrough_leads_through_the_sample_to_its_air_its_map_and_a_run(v
     view.button("Approve").click()
     expect(view.result).to_contain_text("We have refunded 4500 cents.")
     assert payments(sample) == [("1001", 4500)]
+    expect_ticked(
+        window, "Open a program", "See its AIR", "See what it can reach", "Rehearse it, then run it"
+    )

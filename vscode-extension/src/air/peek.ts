@@ -2,43 +2,140 @@
 
 import * as vscode from "vscode";
 
+import { reporting } from "../shared/messages";
 import { polled } from "../shared/polling";
 import { toRange } from "../shared/sources";
 import type { Position, Range } from "../shared/wire";
 import { linkAtCursor } from "./counterparts";
 import { outlineOf } from "./outline";
 import type { Preview } from "./preview";
-import { bringIntoView, editorsHaveReported, isPeek } from "./scrolling";
+import type { Previews } from "./previews";
+import { bringIntoView, editorsHaveReported, isPeek, topOf } from "./scrolling";
 
-export async function peekUnder(
-  editor: vscode.TextEditor,
-  declaration: Range,
-  preview: Preview,
-): Promise<void> {
-  const { executeCommand } = vscode.commands;
-  const { document, selections, selection, viewColumn } = editor;
-  const extent = toRange(declaration);
-  const link = extent.contains(selection.active) ? linkAtCursor(editor, preview) : undefined;
-  const rows = outlineOf(preview.text);
-  const locations = rows.map(
-    ({ line, character }) => new vscode.Location(preview.address, new vscode.Position(line, character)),
-  );
+const { executeCommand } = vscode.commands;
+/**
+ * Opening a peek moves the cursor, and a few promises later takes the focus. These undo both. `runCommands`
+ * runs them in the window without a return to its event loop, so that no key can come in between.
+ */
+const BACK_TO_TYPING = [
+  ...Array<string>(20).fill("noop"),
+  "cursorUndo",
+  "workbench.action.focusActiveEditorGroup",
+];
 
-  // The peek opens in the focused editor, and a second one at the same place would only close the first.
-  await vscode.window.showTextDocument(document, { viewColumn });
-  await executeCommand("closeReferenceSearch");
-  await editorsHaveReported();
-  await executeCommand("editor.action.peekLocations", document.uri, extent.end, locations, "peek");
-  // The command returns before the peek has its editor.
-  const inner = await polled(() => preview.editors.find(isPeek));
-  // VS Code has moved the cursor to the peek.
-  editor.selections = selections;
-  if (!inner) return;
-  await focusRow(link ? rowOf(rows, link.firstLine, link.lastLine) : 0);
-  const line = link?.firstLine ?? 0;
+/** A peek on screen, and the rows that its list was made with. */
+interface OpenPeek {
+  inner: vscode.TextEditor;
+  preview: Preview;
+  listed: string;
+}
+
+/** Opens peeks, and keeps their lists in step with their text. VS Code makes a list only as a peek opens. */
+export class Peeks implements vscode.Disposable {
+  /** By the editor of the source. */
+  private readonly shown = new WeakMap<vscode.TextEditor, OpenPeek>();
+  private readonly subscriptions: vscode.Disposable;
+  private turns = Promise.resolve();
+
+  constructor(previews: Previews) {
+    const renew = reporting(() => this.inTurn(() => this.renewList()));
+    this.subscriptions = vscode.Disposable.from(
+      previews.onDidRefresh(() => renew()),
+      // A list cannot be renewed while the focus is elsewhere, so it is when the user comes back.
+      vscode.window.onDidChangeActiveTextEditor(() => renew()),
+      vscode.window.onDidChangeTextEditorSelection(() => renew()),
+    );
+  }
+
+  open(editor: vscode.TextEditor, declaration: Range, preview: Preview): Promise<void> {
+    return this.inTurn(async () => {
+      const { document, selections, selection, viewColumn } = editor;
+      const extent = toRange(declaration);
+      const link = extent.contains(selection.active) ? linkAtCursor(editor, preview) : undefined;
+      const [rows, listed] = [outlineOf(preview.text), listOf(preview)];
+      const { command, args } = peekCommand(document, extent.end, preview);
+
+      // The peek opens in the focused editor, and a second one at the same place would only close the first.
+      await vscode.window.showTextDocument(document, { viewColumn });
+      await executeCommand("closeReferenceSearch");
+      await editorsHaveReported();
+      await executeCommand(command, ...args);
+      // The command returns before the peek has its editor.
+      const inner = await polled(() => preview.editors.find(isPeek));
+      // VS Code has moved the cursor to the peek.
+      editor.selections = selections;
+      if (!inner) return;
+      this.shown.set(editor, { inner, preview, listed });
+      await focusRow(link ? rowOf(rows, link.firstLine, link.lastLine) : 0);
+      await showInPeek(inner, link);
+    });
+  }
+
+  dispose(): void {
+    this.subscriptions.dispose();
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.turns.then(work);
+    this.turns = done.catch(() => undefined);
+    return done;
+  }
+
+  /** Opens the peek anew if its rows have changed. The user may be typing, and must not lose a key. */
+  private async renewList(): Promise<void> {
+    const editor = vscode.window.activeTextEditor;
+    const peek = editor && this.shown.get(editor);
+    if (!editor || !peek) return;
+    const { preview, inner } = peek;
+    const isOpen = () => vscode.window.visibleTextEditors.includes(inner);
+    const isCurrent = !preview.trouble && preview.fileNumberOf(editor.document) >= 0;
+    if (!isOpen() || !isCurrent || !preview.extent || listOf(preview) === peek.listed) return;
+    const [listed, link, top] = [listOf(preview), linkAtCursor(editor, preview), topOf(inner).line];
+    // Away from the cursor, since with no move to undo `cursorUndo` would undo one of the user's.
+    const under = new vscode.Position(
+      preview.extent.end.line,
+      editor.selection.active.character === 1 ? 2 : 1,
+    );
+    const reopen = peekCommand(editor.document, under, preview);
+
+    // This acts only on an editor that has the focus. So the focus is never taken from a terminal or a list.
+    await executeCommand("closeReferenceSearch");
+    await editorsHaveReported();
+    if (isOpen()) return;
+    await executeCommand("runCommands", { commands: [reopen, ...BACK_TO_TYPING] });
+    const reopened = await polled(() => preview.editors.find(isPeek));
+    if (!reopened) return;
+    this.shown.set(editor, { inner: reopened, preview, listed });
+    await showInPeek(reopened, link ?? { firstLine: top, lastLine: top });
+  }
+}
+
+/** Its places are in the window's own form, which counts from 1: inside `runCommands` nothing converts them. */
+function peekCommand({ uri }: vscode.TextDocument, under: Position, preview: Preview) {
+  const locations = outlineOf(preview.text).map(({ line, character }) => ({
+    uri: preview.address,
+    range: {
+      startLineNumber: line + 1,
+      startColumn: character + 1,
+      endLineNumber: line + 1,
+      endColumn: character + 1,
+    },
+  }));
+  const position = { lineNumber: under.line + 1, column: under.character + 1 };
+  return { command: "editor.action.peekLocations", args: [uri, position, locations, "peek"] };
+}
+
+/** The rows with their texts, to tell whether a list still holds. */
+function listOf({ text }: Preview): string {
+  const lines = text.split("\n");
+  return JSON.stringify(outlineOf(text).map(({ line }) => [line, lines[line]]));
+}
+
+async function showInPeek(inner: vscode.TextEditor, lines?: { firstLine: number; lastLine: number }) {
+  const line = lines?.firstLine ?? 0;
   inner.selection = new vscode.Selection(line, 0, line, 0);
   await editorsHaveReported();
-  bringIntoView(inner, new vscode.Range(line, 0, link?.lastLine ?? line, 0));
+  bringIntoView(inner, new vscode.Range(line, 0, lines?.lastLine ?? line, 0));
 }
 
 /** The first inside those lines, or else the heading above them. */
@@ -50,7 +147,6 @@ function rowOf(rows: Position[], firstLine: number, lastLine: number): number {
 
 /** VS Code starts on the row whose line number is nearest to the source's, which means nothing here. */
 async function focusRow(row: number): Promise<void> {
-  const { executeCommand } = vscode.commands;
   await executeCommand("list.clear");
   await executeCommand("list.focusFirst");
   if (row > 0) await executeCommand("list.focusDown", row);

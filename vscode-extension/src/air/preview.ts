@@ -4,6 +4,7 @@ import type { Server } from "../server/server";
 import { saysGone } from "../shared/changes";
 import { reasonOf } from "../shared/messages";
 import { isSameUri } from "../shared/sources";
+import type { Range } from "../shared/wire";
 import { type Subject, subjectOf } from "./address";
 import { type Link, LINKED_AIR, type LinkedAir, toLink } from "./links";
 
@@ -15,6 +16,8 @@ export class Preview {
   trouble: string | undefined;
   /** Something has changed since the server was last asked. */
   isDue = true;
+  /** Where the declaration was when the server was last asked. */
+  extent: Range | null = null;
 
   private tag: string | undefined;
   private knownLinks: Link[] = [];
@@ -60,8 +63,8 @@ export class Preview {
     }
   }
 
-  private take({ name, stale, tag, text, links, files }: LinkedAir): void {
-    this.files = files;
+  private take({ name, range, stale, tag, text, links, files }: LinkedAir): void {
+    [this.files, this.extent] = [files, range];
     if (tag !== null && text !== undefined) {
       [this.tag, this.text, this.knownLinks] = [tag, text, links?.map(toLink) ?? []];
     }

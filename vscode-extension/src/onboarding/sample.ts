@@ -7,6 +7,7 @@ import * as vscode from "vscode";
 
 import { registerCommand, reporting } from "../shared/messages";
 import type { Parts } from "../shared/parts";
+import { completeTourStep } from "../shared/tour";
 
 const SOURCE = "src/shop/complaints.tb";
 /** Opening a folder starts another window, which learns through this that it is to show the source. */
@@ -18,6 +19,7 @@ export function registerSample({ context }: Parts): void {
     const folder = vscode.workspace.workspaceFolders?.[0]?.uri;
     if (!folder || context.globalState.get(JUST_CREATED) !== folder.fsPath) return;
     await context.globalState.update(JUST_CREATED, undefined);
+    completeTourStep("sample");
     await vscode.window.showTextDocument(vscode.Uri.joinPath(folder, SOURCE), { preview: false });
   })();
 }
@@ -38,6 +40,7 @@ async function create(context: vscode.ExtensionContext): Promise<void> {
   await writeFile(path.join(folder.fsPath, ".vscode/settings.json"), `${settings}\n`);
   await writeFile(path.join(folder.fsPath, ".gitignore"), ".touba/\n.env\n");
   await context.globalState.update(JUST_CREATED, folder.fsPath);
+  completeTourStep("sample");
   const forceNewWindow = Boolean(vscode.workspace.workspaceFolders?.length);
   await vscode.commands.executeCommand("vscode.openFolder", folder, { forceNewWindow });
 }

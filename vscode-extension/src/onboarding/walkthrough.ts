@@ -4,8 +4,10 @@ import { registerCommand } from "../shared/messages";
 import type { Parts } from "../shared/parts";
 import { polled } from "../shared/polling";
 import { isSource } from "../shared/sources";
+import { completeTourStep } from "../shared/tour";
 
-export function registerWalkthrough({ context }: Parts): void {
+export function registerWalkthrough({ context, paths }: Parts): void {
+  context.subscriptions.push(paths.onDidChange((path) => path && completeTourStep("run")));
   registerCommand(context, "getStarted", async () => {
     const walkthrough = `${context.extension.id}#start`;
     await polled(() => isKnown(`${walkthrough}#loaded`));
