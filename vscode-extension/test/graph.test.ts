@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { lightingOf } from "../src/graph/lighting";
-import { entered, followed, restored, wentBack } from "../src/graph/subject";
+import { entered, followed, renamed, restored, wentBack } from "../src/graph/subject";
 import type { Drawing, Subject } from "../src/graph/wire";
 import type { RunPath } from "../src/shared/wire";
 import { type Box, DIRECTIONS, nextToward, opening, showing } from "../webviews/graph/geometry";
@@ -83,6 +83,23 @@ test("drilling leaves a trail, which the cursor clears only by going elsewhere",
   assert.deepEqual(restored({ subject: deep }), deep);
   for (const state of [undefined, null, {}, { subject: { ...map, mode: "other" } }])
     assert.equal(restored(state), undefined);
+});
+
+test("the subject and its trail follow a rename, and nothing else", () => {
+  const [pay, send] = ["skill:app/Pay", "skill:app/Send"];
+  const subject: Subject = { mode: "graph", uri: "u", ref: pay, isPinned: true, trail: [] };
+  const after = (...refs: string[]) => {
+    const now = renamed(entered(subject, send), [pay, send], refs);
+    return [now.trail[0]?.ref, now.ref];
+  };
+  for (const refs of [
+    ["skill:app/Settle", send],
+    ["skill:app/Settle", "skill:app/Post"],
+    ["skill:shop.app/Pay", "skill:shop.app/Send"],
+  ])
+    assert.deepEqual(after(...refs), refs);
+  for (const refs of [[send], ["tool:app/Settle", send], ["skill:app/A", "skill:app/B", send]])
+    assert.deepEqual(after(...refs), [pay, send]);
 });
 
 test("the routes through a node leave out its siblings and the edges around it", () => {

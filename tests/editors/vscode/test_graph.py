@@ -161,7 +161,7 @@ def test_the_graph_follows_the_cursor_and_edits_and_leads_to_the_source(vscode, 
     window.go_to(line_of(source, "if refund.cents == 0"), 200)
     expect(graph.labels(".at-cursor")).to_have_text("if refund.cents == 0")
     window.keyboard.type(" +")
-    expect(graph.frame.locator(".notice")).to_contain_text("Stale: the program has an error")
+    expect(graph.frame.locator(".notice-warning")).to_contain_text("Stale: the program has an error")
     expect(graph.node("if refund.cents == 0")).to_be_visible()
     window.screenshot(tmp_path / "stale.png")
     window.keyboard.type(" 1")
@@ -176,11 +176,15 @@ def test_the_graph_follows_the_cursor_and_edits_and_leads_to_the_source(vscode, 
     window.go_to(line_of(source, "tool PayRefund"))
     expect(graph.labels(".at-cursor")).to_have_count(0)
     expect(graph.title).to_have_text("Settle")
+    window.rename(line_of(source, "strategy Settle"), 11, "Resolve")
+    expect(graph.labels().first).to_have_text("Resolve")
+    window.command("File: Save All Files")
+    expect(window.page.locator(".tab.dirty")).to_have_count(0)
     graph.button("Zoom out").click()
     camera = graph.camera
     window.reload()
     graph = Graph(window)
-    expect(graph.title).to_have_text("Settle")
+    expect(graph.title).to_have_text("Resolve")
     window.until(lambda: graph.camera == camera)
 
 

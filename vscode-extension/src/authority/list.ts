@@ -74,17 +74,24 @@ async function open({ uri, range }: Location, origin: vscode.TextEditor | undefi
   await vscode.window.showTextDocument(vscode.Uri.parse(uri), options);
 }
 
-function itemsOf({ sections, notes }: Report): Item[] {
+function itemsOf({ sections, notes, warnings = [] }: Report): Item[] {
   const rule = (label: string): Item => ({ label, kind: vscode.QuickPickItemKind.Separator });
   const heading = ({ text, location }: Row): Item => ({ label: plain(text), location });
   return [
+    // A row is one line, so its end would be cut off. `detail` gives it a second one.
+    ...warnings.map((warning) => {
+      const [, first = "", rest] = /^(.*?)[:.]\s(.*)$/s.exec(plain(warning)) ?? ["", plain(warning)];
+      return { label: `$(warning) ${first}`, detail: rest?.replace(/^./, (letter) => letter.toUpperCase()) };
+    }),
     ...sections.flatMap((section) =>
       sections.length > 1
         ? [rule(""), heading(section), ...section.rows.flatMap((row) => rowsOf(row, 1))]
         : section.rows.flatMap((row) => rowsOf(row, 0)),
     ),
     rule(""),
-    ...notes.map((note) => ({ label: "$(info)", description: plain(note) })),
+    ...notes
+      .filter((note) => !warnings.includes(note))
+      .map((note) => ({ label: "$(info)", description: plain(note) })),
   ];
 }
 

@@ -22,5 +22,7 @@ export interface Row {
 export interface Report {
   title: string;
   notes: string[];
+  /** Those of the notes that say what is stale or missing. An older server sends none. */
+  warnings?: string[];
   sections: Row[];
 }

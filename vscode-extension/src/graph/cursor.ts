@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 
-import { onDidChangeSources } from "../shared/changes";
+import { onDidChangeJson, onDidChangeSources } from "../shared/changes";
 import { isSameUri, isSource, reveal, toRange, toWire } from "../shared/sources";
 import type { Location, Position } from "../shared/wire";
 
@@ -26,6 +26,7 @@ export class Cursor implements vscode.Disposable {
     };
     this.listeners = vscode.Disposable.from(
       onDidChangeSources(edited),
+      onDidChangeJson(edited),
       vscode.window.onDidChangeActiveTextEditor((editor) => this.moved(editor)),
       vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => this.moved(textEditor)),
     );

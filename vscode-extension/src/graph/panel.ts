@@ -1,24 +1,32 @@
 import * as vscode from "vscode";
 
 import { movedTo, saysGone } from "../shared/changes";
-import { reasonOf, reporting } from "../shared/messages";
+import { FixableError, reasonOf, reporting } from "../shared/messages";
 import { loadPage } from "../shared/page";
 import type { Parts } from "../shared/parts";
 import { isSameUri } from "../shared/sources";
+import { completeTourStep } from "../shared/tour";
 import { Cursor } from "./cursor";
 import type { ShownRun } from "./shownRun";
-import { entered, followed, relocated, wentBack } from "./subject";
+import { entered, followed, relocated, renamed, wentBack } from "./subject";
 import type { Answer, Mode, Request, Scene, Stop, Subject } from "./wire";
+
+const OVERDUE_MS = 1000;
 
 /** Keeps one page supplied with the drawing that the cursor or the user asks for. */
 export class GraphPanel {
   private readonly cursor = new Cursor(() => void this.refresh());
   private answer: Answer | null = null;
   private trouble: string | null = null;
+  private fixes: FixableError["fixes"] = {};
+  private isUpdating = false;
+  /** The refs of the subject's program when it was last drawn, by which a rename is recognised. */
+  private declared: { uri: string; refs: string[] } | undefined;
   /** The subject that `answer` is of. It lags behind `subject` while the server is asked. */
   private answered: Subject | undefined;
   private movesFollowed = 0;
   private latestRefresh = 0;
+  private latestAnswered = 0;
   private isDisposed = false;
 
   constructor(
@@ -30,7 +38,7 @@ export class GraphPanel {
     const listeners = vscode.Disposable.from(
       this.cursor,
       panel.webview.onDidReceiveMessage(reporting((request: Request) => this.handle(request))),
-      parts.server.onDidChangeState((state) => state === "running" && void this.refresh()),
+      parts.server.onDidChangeState((state) => state !== "starting" && void this.refresh()),
       run.onDidChange(() => this.post()),
       vscode.workspace.onDidRenameFiles((renames) => this.followRenames(renames)),
     );
@@ -74,7 +82,10 @@ export class GraphPanel {
         return;
       case "enter":
       case "back":
-        this.subject = request.type === "enter" ? entered(this.subject, request.ref) : wentBack(this.subject);
+        this.subject =
+          request.type === "enter"
+            ? entered(this.subject, request.ref, this.homeOf(request.ref))
+            : wentBack(this.subject);
         this.movesFollowed = this.cursor.moves;
         break;
       case "pin":
@@ -85,6 +96,11 @@ export class GraphPanel {
         this.subject = { ...this.subject, mode: request.mode, trail: [] };
         this.movesFollowed = -1;
         break;
+      case "fix": {
+        const command = this.fixes[request.title];
+        if (command) await vscode.commands.executeCommand(command);
+        break;
+      }
       case "retry":
         await this.parts.server.revive();
         break;
@@ -92,9 +108,16 @@ export class GraphPanel {
     await this.refresh();
   }
 
+  /** A caller in another file is no part of this program, so it is drawn as a part of its own. */
+  private homeOf(ref: string): string {
+    const file = this.answer?.drawing?.nodes.find(({ id }) => id === ref)?.location?.uri;
+    return file && !this.holds(file) ? file : this.subject.uri;
+  }
+
   private followRenames(renames: vscode.FileRenameEvent): void {
     const moved = (uri: string) => movedTo(vscode.Uri.parse(uri), renames)?.toString() ?? uri;
     this.subject = relocated(this.subject, moved);
+    if (this.declared) this.declared.uri = moved(this.declared.uri);
     void this.refresh();
   }
 
@@ -110,17 +133,34 @@ export class GraphPanel {
   private async refresh(): Promise<void> {
     if (this.isDisposed || !this.panel.visible) return;
     const [turn, moves] = [++this.latestRefresh, this.cursor.moves];
+    const overdue = setTimeout(() => {
+      if (this.isUpdating || turn <= this.latestAnswered) return;
+      this.isUpdating = true;
+      this.post();
+    }, OVERDUE_MS);
     let outcome: [Subject, Answer | null, string | null];
+    let fixes = {};
     try {
-      outcome = [...(await this.draw()), null];
+      outcome = [...(await this.followingRename(...(await this.draw()))), null];
     } catch (error) {
       const isGone = saysGone(error, this.subject.uri);
       outcome = [this.subject, null, isGone ? "The source is gone." : reasonOf(error)];
+      if (error instanceof FixableError) fixes = error.fixes;
     }
     if (turn !== this.latestRefresh) return;
+    clearTimeout(overdue);
     [this.subject, this.answer, this.trouble] = outcome;
     [this.answered, this.movesFollowed] = [this.subject, moves];
+    [this.fixes, this.isUpdating, this.latestAnswered] = [fixes, false, turn];
+    if (this.answer?.declared?.length) this.declared = { uri: this.subject.uri, refs: this.answer.declared };
+    if (this.answer?.drawing) completeTourStep("graph");
     this.post();
+  }
+
+  private async followingRename(subject: Subject, answer: Answer): Promise<[Subject, Answer]> {
+    if (!answer.declared?.length || this.declared?.uri !== subject.uri) return [subject, answer];
+    const now = renamed(subject, this.declared.refs, answer.declared);
+    return [now, now.ref === subject.ref ? answer : await this.ask(now)];
   }
 
   private async draw(): Promise<[Subject, Answer]> {
@@ -152,11 +192,19 @@ export class GraphPanel {
 
   private post(): void {
     if (this.isDisposed || !this.panel.visible || !this.answered) return;
-    const { answered: subject, answer, trouble } = this;
+    const { answered: subject, answer, trouble, isUpdating } = this;
     const name = subject.mode === "map" ? answer?.module : subject.ref?.replace(/.*\//, "");
     this.panel.title = [subject.mode === "map" ? "Map" : "Graph", name].filter(Boolean).join(": ");
     const lighting = answer?.drawing ? this.run.lighting(answer.drawing) : null;
-    const scene: Scene = { subject, answer, trouble, lighting, cursorMoves: this.cursor.moves };
+    const scene: Scene = {
+      subject,
+      answer,
+      trouble,
+      fixes: Object.keys(this.fixes),
+      isUpdating,
+      lighting,
+      cursorMoves: this.cursor.moves,
+    };
     void this.panel.webview.postMessage(scene);
   }
 }

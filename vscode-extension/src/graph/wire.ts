@@ -30,6 +30,8 @@ export interface Drawing {
   form: "flow" | "neighbourhood" | "map";
   nodes: GraphNode[];
   edges: GraphEdge[];
+  /** What the picture does not show. An older server sends none. */
+  notices?: { kind: "open" | "incomplete"; text: string }[];
   atCursor: string | null;
   fingerprints: Fingerprints;
 }
@@ -38,6 +40,8 @@ export interface Answer {
   ref: string | null;
   module: string;
   sources: string[];
+  /** The refs that can be drawn, in the order of the source. An older server sends none. */
+  declared?: string[];
   errors: { count: number; first: Location } | null;
   drawing: Drawing | null;
 }
@@ -73,6 +77,10 @@ export interface Scene {
   answer: Answer | null;
   /** Why the server gave no answer. */
   trouble: string | null;
+  /** The titles of the buttons that may end the trouble. */
+  fixes: string[];
+  /** A newer answer is overdue. */
+  isUpdating: boolean;
   lighting: Lighting | null;
   /** It grows each time that the user moves the cursor. */
   cursorMoves: number;
@@ -81,6 +89,7 @@ export interface Scene {
 export type Request =
   | { type: "ready" | "back" | "pin" | "retry" | "revealError" }
   | { type: "switch"; mode: Mode }
+  | { type: "fix"; title: string }
   | { type: "enter"; ref: string }
   | { type: "reveal"; id: string; label: string; takesFocus: boolean };
 

@@ -27,6 +27,21 @@ export function onDidChangeSources(listener: () => void): vscode.Disposable {
   );
 }
 
+/** A manifest may have any name, and its approvals count in a program's routes, saved or not. */
+export function onDidChangeJson(listener: () => void): vscode.Disposable {
+  const files = vscode.workspace.createFileSystemWatcher("**/*.json");
+  const ifJson = ({ uri }: vscode.TextDocument) =>
+    uri.scheme === "file" && uri.path.endsWith(".json") && listener();
+  return vscode.Disposable.from(
+    files,
+    files.onDidChange(listener),
+    files.onDidCreate(listener),
+    files.onDidDelete(listener),
+    vscode.workspace.onDidChangeTextDocument(({ document }) => ifJson(document)),
+    vscode.workspace.onDidCloseTextDocument(ifJson),
+  );
+}
+
 /** Where a source is after it, or a folder above it, was renamed. Undefined if it has not moved. */
 export function movedTo(source: vscode.Uri, { files }: vscode.FileRenameEvent): vscode.Uri | undefined {
   const rename = files.find(

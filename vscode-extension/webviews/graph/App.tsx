@@ -109,6 +109,11 @@ export function App({ scene }: { scene: Scene }) {
       )}
       {/* Below the drawing, which would otherwise jump each time that an error comes or goes. */}
       {drawing && answer?.errors && <StaleNotice errors={answer.errors} />}
+      {!excess &&
+        drawing?.notices?.map(({ kind, text }) => (
+          <Notice icon={kind === "open" ? "unlock" : "warning"}>{text}</Notice>
+        ))}
+      {scene.isUpdating && <Notice icon="sync">Updating: this may no longer be what the source says.</Notice>}
       {scene.lighting && (
         <RunNotice lighting={scene.lighting} isHidden={hidesPath} onToggle={() => setHidesPath(!hidesPath)} />
       )}

@@ -67,11 +67,14 @@ export function Empty({
   );
 }
 
-export function NoDrawing({ scene: { subject, answer, trouble } }: { scene: Scene }) {
+export function NoDrawing({ scene: { subject, answer, trouble, fixes } }: { scene: Scene }) {
   if (!answer)
     return (
       <Empty icon="debug-disconnect" title="It cannot be drawn">
         <p>{trouble}</p>
+        {fixes.map((title) => (
+          <button onClick={() => send({ type: "fix", title })}>{title}</button>
+        ))}
         <button onClick={() => send({ type: "retry" })}>Try again</button>
       </Empty>
     );
