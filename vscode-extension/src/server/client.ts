@@ -12,6 +12,7 @@ import {
   type Middleware,
 } from "vscode-languageclient/node";
 
+import { EnterKey } from "../completion/enterKey";
 import { LANGUAGE } from "../shared/sources";
 
 /** The one VS Code command behind all of the server's. Their own names could be taken by another extension. */
@@ -36,6 +37,7 @@ export class Client extends LanguageClient {
       string,
       unknown
     >;
+    const enterKey = new EnterKey();
     super("touba", "Touba", () => Promise.resolve(child), {
       documentSelector: [...SOURCES, ...JSON_FILES],
       outputChannel: log,
@@ -43,7 +45,7 @@ export class Client extends LanguageClient {
         touba: { model, provider, approvalHost, authority, trusted: vscode.workspace.isTrusted },
       },
       synchronize: { configurationSection: "touba" },
-      middleware: ROUTING,
+      middleware: { ...ROUTING, ...enterKey.middleware },
       // `Server` watches the process, and says in one message what went wrong.
       initializationFailedHandler: () => false,
       errorHandler: {
@@ -55,6 +57,7 @@ export class Client extends LanguageClient {
         }),
       },
     });
+    this.registerFeature(enterKey);
   }
 
   /** Only to the log: a request that fails while someone types is no reason for a pop-up. */
