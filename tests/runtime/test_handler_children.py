@@ -161,3 +161,15 @@ def test_a_handler_whose_start_cannot_be_recorded_gets_no_request(project):
     with pytest.raises(OSError, match="full"):
         output_of(project, on_start)
     assert (is_alive(pids[0]), project.log) == (False, [])
+
+
+def test_a_reply_is_no_timeout_because_the_runtime_was_too_busy_to_read_it(project):
+    project.binding("Pay")["timeout_ms"] = 1
+
+    def on_start(identity):
+        # It blocks the event loop from just after the request is sent until the handler has ended.
+        asyncio.get_running_loop().call_soon(
+            asyncio.get_running_loop().call_soon, until, lambda: not is_alive(identity["pid"])
+        )
+
+    assert json.loads(output_of(project, on_start)) == {"ok": True, "value": "done"}

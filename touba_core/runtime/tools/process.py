@@ -178,6 +178,8 @@ async def handler_output(
             async with asyncio.timeout(binding.timeout_ms / 1000):
                 await listener.is_over.wait()
         is_done = listener.is_over.is_set()
+        # A busy event loop may come to the deadline before the news that the handler has finished.
+        has_exited = not tree.is_leader_alive()
     finally:
         try:
             await _end(tree, listener)
@@ -186,7 +188,9 @@ async def handler_output(
             if watch:
                 watch(tree.leader, None)
             process.close()
-    return _checked(binding, listener, process.get_returncode() if is_done else None)
+    status = process.get_returncode()
+    is_done = is_done or (has_exited and (status != 0 or not _is_unfinished(listener.output[1])))
+    return _checked(binding, listener, status if is_done else None)
 
 
 async def _end(tree: ProcessTree, listener: _Listener) -> None:
