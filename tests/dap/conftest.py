@@ -66,6 +66,21 @@ strategy Hurry
                 give "too late"
         give "in time"
 
+strategy AskEach
+    takes amounts as List of Int
+    gives Text
+    uses Send
+    do
+        for amount in amounts
+            ask
+                with prompt as "Pay " ++ text(amount) ++ "?"
+                into said
+            if said == "yes"
+                Send
+                    with cents as amount
+                    into paid
+        give "asked"
+
 function Echo
     takes said as Text
     gives Int

@@ -113,7 +113,7 @@ def test_a_stop_that_a_command_ends_is_over_before_the_response_and_the_next_com
         client.ask(request, **arguments)
         client.event("stopped")
         names = (one.get("event", "response") for one in client.received[before:])
-        return [name for name in names if name not in ("output", "thread", "breakpoint")]
+        return [name for name in names if name not in ("output", "thread", "breakpoint", "touba/run")]
 
     client.launch(bank.source, 'give "kept"', entry="Settle", inputs={"amount": 5}).stop()
     expected = ["continued", "response", "stopped"]

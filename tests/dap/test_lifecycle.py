@@ -1,5 +1,6 @@
 """Starting, ending, bad input and secrets."""
 
+import asyncio
 import json
 import subprocess
 
@@ -9,7 +10,10 @@ from tests.dap.client import ADAPTER, Refused, until
 from tests.lsp.bank import SECRET
 from tests.processes import is_alive
 from touba_core import __version__
+from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.state.store import Store
+from touba_core.scenarios.past import journalled
+from touba_core.scenarios.recording import scenario_of
 
 
 def test_both_commands_start_the_adapter(connect):
@@ -134,6 +138,14 @@ def test_a_write_that_disconnect_cuts_short_is_on_record_as_unknown(client, bank
     assert "not known whether `tool:bank/Send` made its write" in client.output("stderr")
     assert not is_alive(handler)
     assert [len(run.unknown_writes) for run in Store(bank.root).runs()] == [1]
+
+
+def test_even_a_rehearsal_that_never_waits_leaves_what_a_scenario_is_made_from(client, bank):
+    run = client.launch(bank.source, entry="Double", inputs={"n": 2}, rehearse=True).event("touba/run")
+    assert (client.exit_code(), run["uri"], run["isRehearsal"]) == (0, bank.source.as_uri(), True)
+    past = journalled(Store(bank.root).journal_path(run["runId"]))
+    saved = asyncio.run(scenario_of(past, {"program": "src/bank.tb"}, None, Cancellation()))
+    assert (saved.scenario["inputs"], saved.scenario["expect"]["result"]) == ({"n": 2}, 4)
 
 
 def test_no_secret_reaches_the_client(connect, bank):

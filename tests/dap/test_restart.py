@@ -39,6 +39,21 @@ def test_a_restart_during_a_write_lets_it_finish_and_starts_nothing(client, bank
     assert "nothing restarts" in client.output("important")
 
 
+def test_a_real_restart_waits_for_a_client_that_has_questions_first(client, bank):
+    client.launch(bank.source, entry="Pay", inputs={"cents": 5}, confirmRestart=True).stop()
+    client.ask("restart")
+    client.event("touba/restarting")
+    assert client.threads() == {}
+    client.ask("touba/confirmRestart")
+    assert (client.stop()[0], bank.calls) == ("wait", [("Quote", 5)] * 2)
+    client.ask("restart")
+    client.ask("terminate")
+    client.event("terminated")
+    with pytest.raises(Refused, match="No restart waits"):
+        client.ask("touba/confirmRestart")
+    assert bank.calls == [("Quote", 5)] * 2
+
+
 def test_a_restart_that_fails_says_why_and_ends_the_session(client, bank):
     client.launch(bank.source, entry="Greet").stop()
     bank.source.write_text(bank.source.read_text().replace("give name", "give nope"))

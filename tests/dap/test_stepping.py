@@ -130,6 +130,7 @@ def test_breakpoints_and_frames_follow_a_file_that_is_saved_during_the_run(clien
     assert client.go("continue") == ("breakpoint", "give all")
     assert client.go("continue") == ("breakpoint", "give 200 // total")
     assert (client.finish(), client.output("stdout")) == (0, "Total: 10\nThe run gave 10\n")
+    assert client.output("console").count("The run still has the old text of") == 1
 
 
 def test_conditions_hit_counts_and_log_points_hold_in_both_directions(client, app):

@@ -18,7 +18,7 @@ class Driver:
         self._bench, self._project, self._heard = bench, project(source), asyncio.Queue()
         self.messages = []
         self.stopped, self.shown = self._heard.put_nowait, self.messages.append
-        self.broke = self._heard.put_nowait
+        self.broke, self.noticed = self._heard.put_nowait, self.messages.append
         self.debugger = Debugger(Sources(self._project.program), self, count(1))
 
     def logged(self, text, spot):

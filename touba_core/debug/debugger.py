@@ -13,6 +13,7 @@ from functools import cached_property, partial
 from typing import Literal, NamedTuple, Protocol
 
 from touba_core.air.loader.type_refs import TEXT
+from touba_core.base.diagnostic import listing
 from touba_core.debug import stacks
 from touba_core.debug.breakpoints import Breakpoint
 from touba_core.debug.errors import DebugError
@@ -31,6 +32,7 @@ from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.program import Program
+from touba_core.runtime.values import Object
 
 Reason = Literal["entry", "step", "breakpoint", "pause", "exception", "wait", "return"]
 Trouble = Literal["refusal", "failure"]
@@ -66,6 +68,9 @@ class Listener(Protocol):
 
     def logged(self, text: str, spot: Spot) -> None: ...
 
+    def noticed(self, text: str) -> None:
+        """A notice for the author, such as that the run waits before it asks a model again."""
+
     def ended(self, outcome: Outcome, *, is_fork: bool) -> None: ...
 
     def broke(self, error: BaseException) -> None: ...
@@ -75,6 +80,8 @@ class Debugger:
     def __init__(self, sources: Sources, listener: Listener, wait_numbers: Iterator[int]) -> None:
         self.sources = sources
         self.troubles: set[Trouble] = set()
+        # The run is real, and can reach a tool that makes an external write.
+        self.can_write = False
         # These two are empty while the run goes on.
         self.stop: Stop | None = None
         self.positions: dict[int, Position] = {}
@@ -152,7 +159,12 @@ class Debugger:
     def _new_run(self, timeline: Timeline) -> LiveRun:
         live = LiveRun(self.sources, timeline, self._wait_numbers, lambda *at: self._notice(live, *at))
         live.controls.on_message = self._listener.shown
+        live.controls.on_event = self._pass_on_notice
         return live
+
+    def _pass_on_notice(self, event: Object) -> None:
+        if notice := event["payload"].get("notice"):
+            self._listener.noticed(notice)
 
     def _watch(self, live: LiveRun, running: Awaitable[Outcome]) -> None:
         async def watch() -> None:
@@ -269,6 +281,7 @@ class Debugger:
     async def go_on(self, stride: Stride | None = None, thread: int = MAIN) -> None:
         """With no `stride`, to the next reason to stop."""
         now, timeline, step = self.current_stop().moment, self.timeline, None
+        self._warn_of_edits()
         if stride:
             position = self.position(thread)
             step = Step(stride, position.thread, position.stack[0].depth)
@@ -286,6 +299,16 @@ class Debugger:
         if waited := self.live.open_wait:
             return await self._show(Stop("wait", waited.moment))
         return self._resume(step.thread if step else timeline.owner(len(timeline) - 1))
+
+    def _warn_of_edits(self) -> None:
+        """Says that the run lacks a saved edit, since a corrected amount looks like the one to be paid."""
+        if self.is_fork or not (edited := self.sources.newly_edited()):
+            return
+        names = listing(path.name for path in edited)
+        news = f"The run still has the old text of {names}, without the changes saved since its launch."
+        if self.can_write:
+            raise DebugError(f"{news} It has not moved. Restart to run them, or do this again to go on.")
+        self._listener.noticed(f"{news} Restart to run them.")
 
     def _resume(self, first: Thread | None) -> None:
         self.stop, self.positions = None, {}
@@ -371,6 +394,7 @@ class Debugger:
     def answer(self, answer: object) -> None:
         """The run goes on as it was going, with a step if one was under way."""
         waited = self.open_wait()
+        self._warn_of_edits()
         self.live.give_answer(answer)
         self._resume(self.timeline.owner(waited.moment))
 

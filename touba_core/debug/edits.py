@@ -15,6 +15,8 @@ class Edits:
     def __init__(self, module: Module) -> None:
         self._path = module.path
         self._launched = LINE_BREAK.split(module.file.text)
+        self._reported = self._launched
+        self._present = self._launched
         self._read: Entry | None = None
         # Each stretch that differs or agrees: its lines as launched, and now.
         self._stretches: list[tuple[range, range]] = []
@@ -30,11 +32,18 @@ class Edits:
         """For one that has been deleted, it is the line that follows."""
         return next(_across(line, then, now) for then, now in self._compared() if line in then)
 
+    def take_news(self) -> bool:
+        """Whether the file differs from the launched text in a way that no earlier call has reported."""
+        self._compared()
+        is_news = self._present not in (self._launched, self._reported)
+        self._reported = self._present
+        return is_news
+
     def _compared(self) -> list[tuple[range, range]]:
         entry = Entry(self._path)
         if self._read is None or self._read.stamp != entry.stamp:
-            lines = LINE_BREAK.split(entry.text) if isinstance(entry.text, str) else self._launched
-            self._read, self._stretches = entry, _stretches(self._launched, lines)
+            self._present = LINE_BREAK.split(entry.text) if isinstance(entry.text, str) else self._launched
+            self._read, self._stretches = entry, _stretches(self._launched, self._present)
         return self._stretches
 
 

@@ -6,7 +6,7 @@ import asyncio
 import signal
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from copy import deepcopy
 
 from touba_core.base.process_groups import signal_group
@@ -53,6 +53,8 @@ class LiveRun:
         self.hits: Counter[int] = Counter()
         # By process group, whether the handler writes.
         self.handlers: dict[int, bool] = {}
+        # The failure of a call whose handler was killed here is no fault of the program.
+        self.has_killed_a_handler = False
         self._sources = sources
         self._wait_numbers = wait_numbers
         self._notice = notice
@@ -98,6 +100,7 @@ class LiveRun:
         self.release()
         for group, is_write in self.handlers.items():
             if not (is_write and spares_writes):
+                self.has_killed_a_handler = True
                 signal_group(group, signal.SIGKILL)
 
     def _handler_changed(self, group: int, binding: Binding | None) -> None:
@@ -131,6 +134,9 @@ class LiveRun:
     async def reached(self, frame: Frame) -> None:
         if not self.has_arrived.is_set():
             self.run = frame.run
+            # A scenario is made from the journal, and a run that never calls or waits would have none.
+            with suppress(RunError):
+                self.run.commit()
             self.has_arrived.set()
             if self.is_held:
                 self.hold()

@@ -50,6 +50,10 @@ class Sources:
         self._spots: dict[str, dict[int, Spot]] = {}
         self._by_node: dict[str, Spot | None] = {}
 
+    def newly_edited(self) -> list[Path]:
+        """The sources that have been saved with a change since the last call."""
+        return [path for path, edits in self._edits.items() if edits.take_news()]
+
     def on_line(self, path: Path, line: int) -> Spot:
         """Where a breakpoint belongs that is on this line of the file as it is now."""
         if (module := self._modules.get(path)) is None:

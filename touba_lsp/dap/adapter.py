@@ -49,6 +49,8 @@ class Adapter:
         self._troubles: set[Trouble] = set()
         self._session: Session | None = None
         self._launched_with: Object = {}
+        # The arguments of a restart that waits for `touba/confirmRestart`.
+        self._unconfirmed: Object | None = None
         # A prompt may outlast a restart, and must not answer a wait of the next run.
         self._wait_numbers = count(1)
         self._is_configured = self._stops_on_entry = self._is_plain_run = self._has_written = False
@@ -76,6 +78,7 @@ class Adapter:
             "disconnect": self.disconnect,
             "touba/waits": lambda arguments: standing(self._debugger, arguments),
             "touba/command": self._command,
+            "touba/confirmRestart": self._confirm_restart,
         }
 
     async def handle(self, request: Request) -> None:
@@ -83,6 +86,8 @@ class Adapter:
         try:
             if (handler := self._handlers.get(request.command)) is None:
                 raise DebugError(f"touba-dap does not offer `{shortened(request.command)}`.")
+            if request.complaint:
+                raise DebugError(request.complaint)
             body = handler(optional(request._asdict(), "arguments", dict, {}))
             self._wire.respond(request, await body if isawaitable(body) else body)
         except Exception as error:
@@ -128,7 +133,7 @@ class Adapter:
         program = self._places.path(required(arguments, "program", str), optional(arguments, "cwd", str, ""))
         self._is_plain_run = optional(arguments, "noDebug", bool, False)
         self._stops_on_entry = optional(arguments, "stopOnEntry", bool, False) and not self._is_plain_run
-        plan, start = await launch_of(program, arguments)
+        uri, plan, start, warnings = await launch_of(program, arguments)
         sources = Sources(plan.snapshot.program(program))
         self._session = session = Session(self._wire, self._places, sources, self._wait_numbers)
         try:
@@ -137,12 +142,18 @@ class Adapter:
         except Exception:
             self._session = None
             raise
-        self._launched_with = arguments
-        if plan.options["rehearse"]:
+        self._launched_with, run = arguments, session.debugger.original.run
+        about = {"runId": run.id, "entryName": name_of(plan.entry), "isRehearsal": run.options.rehearse}
+        self._wire.event("touba/run", uri=uri, **about)
+        if run.options.rehearse:
             session.say("This is a rehearsal: you play the tools and the model, and nothing is written.")
         elif plan.writes:
+            session.debugger.can_write = True
             tools = listing(map(name_of, plan.writes))
             session.say(f"This is a real run. It can write to the outside, through {tools}.")
+        for warning in warnings:
+            # A client that confirms a real run has shown these already.
+            session.say(f"Warning: {warning}", "console" if arguments.get("confirmRestart") else "important")
         for changed in self._breakpoints.bind(sources):
             self._wire.event("breakpoint", reason="changed", breakpoint=changed)
         self._apply_breakpoints()
@@ -162,8 +173,21 @@ class Adapter:
             old.say(_RESTARTS_AS_A_REHEARSAL, "important")
             again |= {"rehearse": True, "setupId": None}
         self._tell_that_the_stop_is_over()
+        if again.get("confirmRestart") and not again.get("rehearse"):
+            self._unconfirmed = again
+            self._wire.event("touba/restarting")
+        else:
+            await self._launch_again(again)
+
+    async def _confirm_restart(self, _: Object) -> None:
+        again, self._unconfirmed = self._unconfirmed, None
+        if again is None:
+            raise DebugError("No restart waits to be confirmed.")
+        await self._launch_again(again)
+
+    async def _launch_again(self, arguments: Object) -> None:
         try:
-            await self._launch(again)
+            await self._launch(arguments)
         except Exception:
             self._wire.event("terminated")
             raise
@@ -232,6 +256,7 @@ class Adapter:
 
     def _terminate(self, _: Object) -> None:
         if self._session is None:
+            self._unconfirmed = None
             self._wire.event("terminated")
         elif not self._session.has_ended:
             self._debugger.cancel()

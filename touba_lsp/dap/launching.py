@@ -17,13 +17,17 @@ from touba_core.runtime.state.store import Store
 from touba_core.runtime.values import Object
 from touba_lsp.dap.wire import optional
 from touba_lsp.running.arguments import parsed
+from touba_lsp.running.lacks import undecided
 from touba_lsp.running.plans import Plan, has_source, plan_of
 from touba_lsp.server import ToubaServer
 
 
 class Launch(NamedTuple):
+    uri: str
     plan: Plan
     start: Callable[[Controls], Awaitable[Outcome]]
+    # What a real run lacks. The list is complete once the run has come to its first statement.
+    warnings: list[str]
 
 
 async def launch_of(program: Path, arguments: Object) -> Launch:
@@ -45,11 +49,13 @@ async def launch_of(program: Path, arguments: Object) -> Launch:
     given = asked.event if plan.is_trigger else asked.inputs
     inputs, event = plan.entrance(given or {}, is_new=True)
     start = runs.Start(plan.air.text, plan.entry, inputs, event, program, asked.run_id)
+    warnings = [] if asked.rehearse else [lack.text for lack in undecided(plan)]
 
     async def started(controls: Controls) -> Outcome:
         controls.texts = {Path(path): text for path, text in plan.texts.items()}
+        controls.on_warning = warnings.append
         return await runs.start(
             Store(server.runs.root(view)), start, Options.model_validate(plan.options), controls
         )
 
-    return Launch(plan, started)
+    return Launch(view.uri, plan, started, warnings)

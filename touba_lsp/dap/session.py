@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import shlex
 import traceback
 from collections.abc import Iterator
 
@@ -16,7 +17,7 @@ from touba_core.debug.timeline import MAIN
 from touba_core.debug.values import LONGEST_TEXT, Variable
 from touba_core.ide.debugging.console import asking
 from touba_core.ide.running.summary import summary_of
-from touba_core.ide.running.wording import question_of, waits_for
+from touba_core.ide.running.wording import question_of, quoted, waits_for, writes_text
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.program import output_of
 from touba_core.runtime.values import Object
@@ -112,11 +113,13 @@ class Session:
     def logged(self, text: str, spot: Spot) -> None:
         self._wire.output("console", self.debugger.redacted(text), **self._places.of(spot))
 
+    def noticed(self, text: str) -> None:
+        self.say(text)
+
     def ended(self, outcome: Outcome, *, is_fork: bool) -> None:
         live = self.debugger.live
         subject = "The fork" if is_fork else "The rehearsal" if live.run.options.rehearse else "The run"
-        # A handler that we have killed fails its call, which is no fault of the program.
-        is_cancelled = outcome.status == "cancelled" or (live.is_ending and outcome.failure)
+        is_cancelled = outcome.status == "cancelled" or (live.has_killed_a_handler and outcome.failure)
         if is_cancelled:
             self.say(f"{subject} {'timed out' if outcome.reason == 'timeout' else 'was cancelled'}.")
         elif outcome.failure:
@@ -126,12 +129,25 @@ class Session:
         else:
             self.say(f"{subject} stopped: {outcome.reason}.")
         if not is_fork:
-            for write in outcome.unknown_writes:
-                self.say(
-                    f"It is not known whether `{write['tool_ref']}` made its write {write['effect_id']}.",
-                    "stderr",
-                )
+            self._list_writes(outcome.writes, is_complete=outcome.status == "success")
+            if outcome.can_retry and not live.run.options.rehearse and (outcome.writes or not is_cancelled):
+                root = live.run.custody.store.project_root
+                command = shlex.join(["touba", "retry", outcome.run_id, "--project", str(root)])
+                self.say(f"To go on from the call that failed, with no finished call repeated: {command}")
             self._exit(EXIT_CANCELLED if is_cancelled else exit_code(outcome))
+
+    def _list_writes(self, writes: list[Object], *, is_complete: bool) -> None:
+        """Lists the external writes that were made or may have been."""
+        for write in writes:
+            named = f"its write {write['effect_id']}, with {quoted(write['arguments'])}."
+            if write["state"] == "applied":
+                self.say(f"`{write['tool_ref']}` made {named}")
+            else:
+                self.say(f"It is not known whether `{write['tool_ref']}` made {named}", "stderr")
+        if writes and not is_complete:
+            # An editor shows this category even while its console is hidden.
+            warning = f"The run did not complete. {writes_text(writes)} A new real run would write again."
+            self.say(warning, "important")
 
     def _result(self, outcome: Outcome) -> str:
         run = self.debugger.original.run
@@ -143,6 +159,8 @@ class Session:
     def broke(self, error: BaseException) -> None:
         self.say(reported_fault(error), "stderr")
         self.debugger.cancel()
+        if not self.has_ended:
+            self._list_writes(self.debugger.original.run.journal.writes(), is_complete=False)
         self._exit(1)
 
     async def make_way(self, seconds: float) -> bool:

@@ -27,6 +27,7 @@ def _told(debugger: Debugger, waited: Waited, *, is_played: bool) -> Object:
         "number": waited.number,
         "kind": waited.wait.kind,
         "question": redacted(question_of(waited.wait._asdict())),
+        "deadline": waited.wait.deadline,
         "answer": None if waited.answer is None else redacted(quoted(waited.answer)),
         "offers": [
             offer._replace(title=redacted(offer.title), words=redacted(offer.words))._asdict()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
+from touba_core.base.strict_json import repeated_keys
 from touba_core.debug.errors import DebugError
 from touba_core.runtime.values import Object, without_none
 
@@ -27,6 +28,8 @@ class Request(NamedTuple):
     seq: int
     command: str
     arguments: Any
+    # Why it must be refused, whatever it asks for.
+    complaint: str | None = None
 
 
 def request_in(body: bytes) -> Request | None:
@@ -34,7 +37,9 @@ def request_in(body: bytes) -> Request | None:
     with suppress(ValueError, RecursionError):
         match json.loads(body):
             case {"type": "request", "seq": int(seq)} as message:
-                return Request(seq, str(message.get("command", "")), message.get("arguments"))
+                repeats = repeated_keys(body.decode())
+                complaint = repeats[0].message if repeats else None
+                return Request(seq, str(message.get("command", "")), message.get("arguments"), complaint)
     return None
 
 
