@@ -5,8 +5,23 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.editors.vscode.running import answer_dialog
 from tests.editors.vscode.window import spaced
 from tests.lsp.bank import Bank
+
+SOLO = """module solo
+
+tool Wire
+    gives Text
+
+strategy Main
+    gives Text
+    uses Wire
+    do
+        Wire
+            into sent
+        give sent
+"""
 
 
 def expect_stop(window, line, frames):
@@ -22,6 +37,12 @@ def fork(window, answer):
         window.page.locator(".quick-input-list .monaco-list-row:visible", has_text=text).first.click()
 
 
+def type_in_console(window, text):
+    window.page.locator(".repl .repl-input-wrapper").click()
+    window.keyboard.insert_text(text)
+    window.keyboard.press("Enter")
+
+
 def write_launch(bank, **keys):
     launch = {"type": "touba", "request": "launch", "name": "Bank", "program": "src/bank.tb", **keys}
     (bank.root / ".vscode").mkdir()
@@ -30,6 +51,7 @@ def write_launch(bank, **keys):
 
 def test_f5_stops_at_a_breakpoint_steps_back_takes_an_approval_and_forks(vscode, tmp_path):
     bank = Bank(tmp_path / "bank")
+    (bank.root / "src/solo.tb").write_text(SOLO)
     shown, paid = bank.line_of("        show\n") + 1, bank.line_of("give receipt") + 1
     window = vscode(bank.root)
     page = window.page
@@ -67,12 +89,11 @@ def test_f5_stops_at_a_breakpoint_steps_back_takes_an_approval_and_forks(vscode,
 
     window.command("Debug: Continue")
     expect_stop(window, shown + 2, ["Pay"])
-    # A toast goes away by itself, and the list of notifications does not.
-    window.command("Notifications: Show Notifications")
     asked = window.notification("Real run: `Pay` asks for approval")
     expect(asked).to_contain_text("250")
-    asked.get_by_role("button", name="Approve").click()
+    asked.get_by_role("link", name="Approve").click()
     expect_stop(window, paid, ["Pay"])
+    expect(asked).to_have_count(0)
 
     standing = page.locator(".pane-header .call-stack-state-message:visible")
     fork(window, "Reject")
@@ -85,6 +106,17 @@ def test_f5_stops_at_a_breakpoint_steps_back_takes_an_approval_and_forks(vscode,
     window.command("Debug: Continue")
     expect(page.locator(".repl")).to_contain_text('The run gave "Send done"')
     assert bank.calls == [("Quote", 250), ("Send", 250)]
+
+    # F5 starts a file's only strategy, whatever was picked under Debug…, and asks if it lacks a binding.
+    window.open_source("src/solo.tb")
+    window.command("Touba: Debug…")
+    window.pick("Wire")
+    expect(page.get_by_placeholder("How should Wire run?")).to_be_visible()
+    window.keyboard.press("Escape")
+    window.command("Debug: Start Debugging")
+    expect(page.get_by_placeholder("How should Main run?")).to_be_visible()
+    window.pick("Run for Real")
+    expect(page.locator(".monaco-dialog-box")).to_contain_text("no binding for Wire")
 
 
 def test_restart_after_a_write_is_a_rehearsal_and_nothing_starts_without_trust(vscode, tmp_path):
@@ -132,3 +164,46 @@ def test_a_rehearsal_from_a_launch_file_is_played_in_prompts(vscode, tmp_path):
     rows.filter(has_text='Answer "nine"').click()
     expect(page.locator(".repl")).to_contain_text('The rehearsal gave "nine"')
     assert bank.calls == []
+
+    window.command("Notifications: Show Notifications")
+    window.notification("The rehearsal of Delegate has ended.").get_by_role("button", name="Save as").click()
+    answer_dialog(window, "Continue")
+    expect(box).to_have_value("scenarios/delegate.scenario.json")
+    box.press("Enter")
+    expect(window.editor).to_contain_text("scenario_version")
+    saved = json.loads((bank.root / "scenarios/delegate.scenario.json").read_text())
+    assert (saved["inputs"], saved["expect"]["result"]) == ({"cents": 7}, "nine")
+
+
+def test_a_real_launch_asks_about_an_edited_handler_and_leaves_no_stale_approval(vscode, tmp_path):
+    bank = Bank(tmp_path / "bank")
+    write_launch(bank, entry="Pay", inputs={"cents": 7})
+    window = vscode(bank.root, settings={"debug.saveBeforeStart": "none", "files.autoSave": "off"})
+    page, handler = window.page, bank.root / "handler.py"
+    dialog, asked = page.locator(".monaco-dialog-box"), window.notification("`Pay` asks for approval")
+    window.open("handler.py")
+    window.keyboard.insert_text("# edited")
+    expect(page.locator(".tab.active.dirty")).to_be_visible()
+    window.keyboard.press("F5")
+    expect(dialog).to_contain_text("handler.py has unsaved changes")
+    assert bank.calls == []
+    answer_dialog(window, "Use the Saved Files")
+    expect(asked).to_be_visible()
+
+    window.command("Debug: Restart")
+    expect(dialog).to_contain_text("handler.py has unsaved changes")
+    expect(asked).to_have_count(0)
+    answer_dialog(window, "Save and Debug")
+    expect(asked).to_be_visible()
+    assert "# edited" in handler.read_text()
+
+    window.command("Touba: Save Run as Scenario…")
+    expect(dialog).to_contain_text("Save this run's values in a file?")
+    dialog.get_by_role("button", name="Cancel").click()
+
+    type_in_console(window, ":reject")
+    expect(page.locator(".repl")).to_contain_text("The run stopped: human_approval_rejected.")
+    window.command("Notifications: Show Notifications")
+    expect(page.locator(".notifications-center")).to_be_visible()
+    expect(asked).to_have_count(0)
+    assert bank.calls == [("Quote", 7)] * 2

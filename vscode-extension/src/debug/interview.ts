@@ -2,6 +2,8 @@
 
 import * as vscode from "vscode";
 
+import { confirmRealRun } from "../run/confirming";
+import type { Setup } from "../run/replies";
 import type { Server } from "../server/server";
 import { reasonOf, unlinked } from "../shared/messages";
 import { answered, withoutIcons } from "./prompts";
@@ -19,11 +21,10 @@ interface Schema {
   $defs?: object;
 }
 
-interface Form {
+interface Form extends Pick<Setup, "unsaved" | "lacks"> {
   entry: string;
   schema: Schema;
   values: Values;
-  lack: string | null;
   tools: string[];
   agents: string[];
   externalWrites: string[];
@@ -36,9 +37,15 @@ const KINDS = ["strategy", "trigger", "skill", "function", "tool"];
 const kindOf = (ref: string) => ref.slice(0, ref.indexOf(":"));
 const nameOf = (ref: string) => ref.slice(ref.lastIndexOf("/") + 1);
 
+function formArguments(uri: string, launch: Values): Values {
+  const { entry, manifest, secrets, provider, model, approvalHost } = launch;
+  return { uri, entry, manifest, secrets, provider, model, approvalHost };
+}
+
 export class Interview {
-  // Only in memory, since inputs may hold a secret.
+  /** For each file, the entry that was last launched. It only comes first in the list. */
   private readonly lastEntries = new Map<string, string>();
+  // Only in memory, since inputs may hold a secret.
   private readonly lastValues = new Map<string, Values>();
 
   constructor(private readonly server: Server) {}
@@ -47,24 +54,34 @@ export class Interview {
   async about(uri: string, given: Values, offersEveryEntry: boolean): Promise<Values> {
     const entry = given.entry ?? (await this.entry(uri, offersEveryEntry));
     const key = `${uri} ${JSON.stringify(entry)}`;
-    const { manifest, secrets, provider, model, approvalHost } = given;
-    const asked = { uri, entry, manifest, secrets, provider, model, approvalHost };
+    const asked = formArguments(uri, { ...given, entry });
     const inputs = this.lastValues.get(key);
     const isTrigger = typeof entry === "string" && kindOf(entry) === "trigger";
     const last = isTrigger ? { event: inputs } : { inputs };
     const form = await this.server.execute<Form>("touba.runForm", { ...asked, ...last, rehearse: true });
     const mode = given.rehearse === undefined ? await this.mode(asked, form) : {};
-    if (given.inputs ?? given.event) return { entry, ...mode };
-    const values = await this.values(form);
+    if (!(given.rehearse ?? mode.rehearse)) await this.confirm(uri, { ...given, entry });
+    const values = (given.inputs ?? given.event) ? undefined : await this.values(form);
+    this.lastEntries.set(uri, form.entry);
+    if (!values) return { entry, ...mode };
     this.lastValues.set(key, values);
     return { entry, ...mode, [kindOf(form.entry) === "trigger" ? "event" : "inputs"]: values };
+  }
+
+  /** Says what a real run would read unsaved or would lack, and throws if the user then declines. */
+  async confirm(uri: string, launch: Values): Promise<void> {
+    const asked = { ...formArguments(uri, launch), event: launch.event };
+    await confirmRealRun(
+      (unsaved) => this.server.execute<Form>("touba.runForm", { ...asked, unsaved }),
+      "Debug",
+    );
   }
 
   private async entry(uri: string, offersEveryEntry: boolean): Promise<string> {
     const { entries } = await this.server.execute<{ entries: Entry[] }>("touba.entries", { uri });
     const strategies = entries.filter(({ ref }) => kindOf(ref) === "strategy");
     const last = entries.find(({ ref }) => ref === this.lastEntries.get(uri));
-    const [only, second] = strategies.length === 1 && !offersEveryEntry ? [last ?? strategies[0]] : entries;
+    const [only, second] = strategies.length === 1 && !offersEveryEntry ? strategies : entries;
     if (!only) throw new Error("This file has no strategy, skill, function, tool or trigger to debug.");
     if (!second) return only.ref;
     const rank = (one: Entry) => (one === last ? -1 : KINDS.indexOf(kindOf(one.ref)));
@@ -76,28 +93,26 @@ export class Interview {
         description: kindOf(ref) + (parameters.length ? ` of ${parameters.join(", ")}` : ""),
       }));
     const options = { placeHolder: "Where should it start?", ignoreFocusOut: true };
-    const { ref } = await answered(vscode.window.showQuickPick(items, options));
-    this.lastEntries.set(uri, ref);
-    return ref;
+    return (await answered(vscode.window.showQuickPick(items, options))).ref;
   }
 
   private async mode(asked: Values, { entry, tools, agents }: Form): Promise<Values> {
     if (!tools.length && !agents.length && kindOf(entry) !== "trigger") return {};
     const real = await this.server.execute<Form>("touba.runForm", asked).catch(reasonOf);
-    const lack = typeof real === "string" ? real : real.lack && `${nameOf(entry)} ${real.lack}.`;
     const rehearsal = {
       label: "Rehearse",
       detail: "You play the tools and the model. Nothing real is called.",
-      description: withoutIcons(lack ?? ""),
+      description: typeof real === "string" ? withoutIcons(real) : "",
       keys: { rehearse: true },
     };
     const items: (vscode.QuickPickItem & { keys: Values })[] = [rehearsal];
-    if (typeof real !== "string" && !lack) {
+    if (typeof real !== "string") {
       const writes = real.externalWrites.map(nameOf).join(", ");
       const detail = writes
         ? `$(warning) It can write to the outside, through ${writes}.`
         : "It calls real handlers.";
-      items.push({ label: "Run for Real", detail, keys: { setupId: real.setupId } });
+      const description = withoutIcons(real.lacks.map(({ text }) => text).join(" "));
+      items.push({ label: "Run for Real", description, detail, keys: { setupId: real.setupId } });
     }
     const options = { placeHolder: `How should ${nameOf(entry)} run?`, ignoreFocusOut: true };
     return (await answered(vscode.window.showQuickPick(items, options))).keys;
@@ -109,14 +124,17 @@ export class Interview {
       const own = { ...schema.properties?.[name], $defs: schema.$defs ?? {} };
       const isText = typeof value === "string";
       const json = (typed: string) => (isText ? JSON.stringify(typed) : typed);
-      const box = vscode.window.showInputBox({
+      const options = {
         title: `${nameOf(entry)}: ${name} (${filled.length + 1} of ${Object.keys(values).length})`,
         prompt: isText ? "As plain text." : "As JSON.",
-        value: isText ? value : JSON.stringify(value),
         ignoreFocusOut: true,
-        validateInput: (typed) => this.complaint(name, json(typed), own),
-      });
-      filled.push([name, JSON.parse(json(await answered(box)))]);
+        validateInput: (typed: string) => this.complaint(name, json(typed), own),
+      };
+      let typed = isText ? value : JSON.stringify(value);
+      // Enter can overtake the check of the last key, and `JSON.parse` would let a repeated key through.
+      do typed = await answered(vscode.window.showInputBox({ ...options, value: typed }));
+      while (await options.validateInput(typed));
+      filled.push([name, JSON.parse(json(typed))]);
     }
     return Object.fromEntries(filled);
   }

@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 
 import { reasonOf, reporting, unlinked } from "../shared/messages";
+import type { Approvals } from "./approvals";
 import { answered, withoutIcons } from "./prompts";
 
 interface Offer {
@@ -17,6 +18,7 @@ interface Wait {
   number: number;
   kind: "approval" | "question" | "tool" | "decision";
   question: string;
+  deadline: string | null;
   answer: string | null;
   offers: Offer[];
 }
@@ -29,6 +31,7 @@ interface Standing {
 }
 
 interface Message {
+  command?: string;
   event?: string;
   body?: { reason?: string };
 }
@@ -37,15 +40,18 @@ export class Waits implements vscode.DebugAdapterTrackerFactory {
   /** For each session, what closes its prompts when the run moves. */
   private readonly stops = new WeakMap<vscode.DebugSession, vscode.CancellationTokenSource>();
 
+  constructor(private readonly approvals: Approvals) {}
+
   createDebugAdapterTracker(session: vscode.DebugSession): vscode.DebugAdapterTracker {
-    const moved = () => {
-      this.stops.get(session)?.cancel();
-      this.stops.set(session, new vscode.CancellationTokenSource());
-    };
+    const moved = () => this.closePrompts(session);
     return {
       onDidSendMessage: ({ event, body }: Message) => {
-        if (event === "stopped" || event === "continued") moved();
+        if (event === "stopped" || event === "continued" || event === "terminated") moved();
         if (event === "stopped") void reporting(() => this.stopped(session, body?.reason))();
+      },
+      // A write may keep the session alive for a while after it was told to stop.
+      onWillReceiveMessage: ({ command }: Message) => {
+        if (command === "terminate" || command === "restart") moved();
       },
       onWillStopSession: () => {
         moved();
@@ -55,11 +61,15 @@ export class Waits implements vscode.DebugAdapterTrackerFactory {
   }
 
   async answer(session: vscode.DebugSession): Promise<void> {
-    const token = this.stops.get(session)?.token;
+    const token = this.closePrompts(session);
     const { waits, open, isRehearsal } = await standingOf(session);
     const wait = waits.find(({ number }) => number === open);
     if (!wait) throw new Error("The run waits for nothing.");
-    const offer = await (wait.kind === "approval" ? decision(wait, isRehearsal) : choice(wait, token));
+    const until = wait.deadline ? `, until ${new Date(wait.deadline).toLocaleString()}` : "";
+    const question = `${isRehearsal ? "Rehearsal" : "Real run"}${until}: ${wait.question}`;
+    const offer = await (wait.kind === "approval"
+      ? this.approvals.ask(question, wait.offers, token)
+      : choice(wait, token));
     await written(wait, offer, token, (command) =>
       session.customRequest("touba/command", { wait: wait.number, command }),
     );
@@ -87,15 +97,24 @@ export class Waits implements vscode.DebugAdapterTrackerFactory {
     await session.customRequest("touba/command", { command: "return" });
   }
 
+  /** Returns what will close the next prompt. */
+  private closePrompts(session: vscode.DebugSession): vscode.CancellationToken {
+    this.stops.get(session)?.cancel();
+    const next = new vscode.CancellationTokenSource();
+    this.stops.set(session, next);
+    return next.token;
+  }
+
   private async stopped(session: vscode.DebugSession, reason?: string): Promise<void> {
+    const token = this.stops.get(session)?.token;
     // The session may have ended by now.
     const standing = await standingOf(session).catch(() => undefined);
     showButtons(standing);
-    if (reason === "wait" && standing?.open) await this.answer(session);
+    if (reason === "wait" && standing?.open && !token?.isCancellationRequested) await this.answer(session);
   }
 }
 
-async function standingOf(session: vscode.DebugSession, asked = {}): Promise<Standing> {
+export async function standingOf(session: vscode.DebugSession, asked = {}): Promise<Standing> {
   return (await session.customRequest("touba/waits", asked)) as Standing;
 }
 
@@ -105,13 +124,6 @@ function showButtons(standing?: Standing): void {
     void vscode.commands.executeCommand("setContext", `toubaLsp.${key}`, Boolean(value));
 }
 
-/** A notification shows the whole question, and takes no focus, so a stray key cannot approve a payment. */
-function decision({ question, offers }: Wait, isRehearsal: boolean): Promise<Offer> {
-  const text = unlinked(`${isRehearsal ? "Rehearsal" : "Real run"}: ${question}`);
-  const { showInformationMessage, showWarningMessage } = vscode.window;
-  return answered((isRehearsal ? showInformationMessage : showWarningMessage)(text, ...offers));
-}
-
 async function choice({ question, offers }: Wait, token?: vscode.CancellationToken): Promise<Offer> {
   if (offers.length === 1 && offers[0]) return offers[0];
   const items = offers.map((offer) => ({ offer, label: withoutIcons(offer.title) }));
@@ -119,7 +131,7 @@ async function choice({ question, offers }: Wait, token?: vscode.CancellationTok
   return (await answered(vscode.window.showQuickPick(items, options, token))).offer;
 }
 
-/** What the adapter refuses comes back, with the reason, to be mended. */
+/** Asks for the text of an answer, if the offer needs one. A refused text comes back with the reason. */
 async function written(
   { question }: Wait,
   { verb, words, asks }: Offer,
