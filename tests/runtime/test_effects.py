@@ -136,3 +136,40 @@ def test_a_write_whose_handler_never_started_is_not_left_as_dispatched(project):
     project.binding("Pay")["handler"]["command"] = "no-such-program"
     nightly(project, 100, effect_journal=journal)
     assert [state for _, state, _ in rows(journal)] == ["not_applied"]
+
+
+def test_a_declined_resend_of_an_applied_row_is_still_a_write(project):
+    journal = project.folder / "effects.sqlite"
+    project.binding("Pay")["effect_contract"] = WRITE | {"retry_mode": "idempotency_key"}
+    nightly(project, 100, effect_journal=journal)
+    project.plan("Pay", "reply['effect_receipt']['outcome'] = 'not_applied'")
+    seen = nightly(project, 100, effect_journal=journal)
+    assert (seen.reason, [write["state"] for write in seen.writes]) == (
+        "EffectResultUnavailable",
+        ["applied"],
+    )
+
+
+def test_a_group_that_runs_in_another_order_meets_no_conflict(project):
+    journal = project.folder / "effects.sqlite"
+    project.binding("Pay")["effect_contract"] = WRITE | {"retry_mode": "idempotency_key"}
+    project.plan("Pay", "(folder / f'paid {n}').touch()")
+    after = "while n == {} and not (folder / 'paid {}').exists(): time.sleep(0.005)\n"
+    project.plan("Look", after.format(1, 2) + "if n == 1: sys.exit(1)")
+    first = ids(nightly(project, 1, 2, entry="Batch", effect_journal=journal))
+    project.plan("Look", after.format(2, 1))
+    again = nightly(project, 1, 2, entry="Batch", effect_journal=journal)
+    assert (list(first), again.reason, ids(again)[2]) == ([2], "completed", first[2])
+    assert (
+        nightly(project, 3, 4, entry="Batch", effect_journal=journal, max_concurrency=1).reason
+        == "EffectRequestConflict"
+    )
+
+
+def test_an_edit_to_the_program_does_not_let_the_same_payment_past_the_effect_journal(project, bench):
+    journal = project.folder / "effects.sqlite"
+    nightly(project, 100, effect_journal=journal)
+    edited = bench(f"\n    # A comment moves every statement.{PROGRAM}")
+    edited.binding("Pay")["effect_contract"] = WRITE
+    assert nightly(edited, 100, effect_journal=journal).reason == "EffectRequestConflict"
+    assert (nightly(edited, 200, effect_journal=journal).reason, len(edited.log)) == ("completed", 2)

@@ -48,6 +48,7 @@ BARE = {"rehearse": True, "manifest": None, "secrets": None}
 # What a valid program can bring on itself, with a limit, a zero or one of the language's leniencies.
 AUTHORS_OWN = re.compile(
     r"RuntimeFailure|RecordValueInvalid|ToolInputSchemaInvalid|InvalidHumanApprovalPolicy|\w+Exceeded"
+    r"|AgentCapabilityDescriptionRequired"
 )
 
 

@@ -6,7 +6,9 @@ import pytest
 
 from tests.runtime.bench import SECRET, WRITE
 from touba_core.runtime import runs
+from touba_core.runtime.cancellation import HOST, SIGNAL, Cancellation
 from touba_core.runtime.retry import WriteOutcome
+from touba_core.runtime.state.journal import summary
 
 PROGRAM = """
     tool Pay
@@ -72,6 +74,63 @@ PROGRAM = """
                 with n as 0
                 into zero
             give 1 / zero
+    strategy Each
+        gives Int
+        uses Pay
+        do
+            for n in [1, 2, 3]
+                Pay
+                    with n as n
+                    into paid
+            give 0
+    function Count
+        gives Int
+        do
+            for n in [1, 2, 3]
+                bind twice as Int = n * 2
+            give 0
+    skill Catch
+        gives Int
+        do
+            Count
+                into counted
+            give counted
+        on failure authority
+            fallback Zero
+    function Zero
+        gives Int
+        do
+            give 0
+    strategy CatchThenEach
+        uses Catch
+        uses Each
+        do
+            Catch
+                into caught
+            Each
+                into each_one
+    skill PayOrNote
+        takes n as Int
+        gives Int
+        uses Pay
+        uses Note
+        do
+            Pay
+                with n as n
+                into paid
+            give paid
+        on failure handler
+            fallback Note
+    strategy FourEyes
+        uses Pay
+        do
+            Pay
+                with n as 1
+                into paid
+            human.approve
+                with context as paid
+                with distinct_from as "initiator"
+                into approval
     trigger Hook
         on request POST "/pay"
         runs strategy Run
@@ -297,30 +356,131 @@ def test_the_time_of_the_failed_call_is_given_back(project):
     assert (failed.reason, project.retry(failed).value) == ("ToolHandlerTimeout", 10)
 
 
-@pytest.mark.parametrize(
-    ("keys", "code"),
-    [({"entry": "Divide"}, "RuntimeFailure"), ({"limits": {"max_tool_calls": 1}}, "ToolCallBudgetExceeded")],
-)
-def test_a_failure_that_would_only_recur_is_not_retried(project, keys, code):
-    failed = project.run(**keys)
+def test_a_failure_that_would_only_recur_is_not_retried(project):
+    failed = project.run(entry="Divide")
     seen = project.retry(failed)
-    assert (failed.reason, failed.can_retry, seen.reason, len(seen.writes)) == (
-        code,
-        False,
-        "RunNotRetryable",
-        1,
-    )
+    assert (failed.can_retry, seen.reason, len(seen.writes)) == (False, "RunNotRetryable", 1)
 
 
-def test_a_budget_holds_across_a_retry(project):
+def test_a_budget_of_the_host_holds_until_a_retry_raises_it(project):
     failed = failed_at_second_write(project, mode="idempotency_key", limits={"max_tool_calls": 2})
-    seen = project.retry(failed, limits={"max_tool_calls": 9})
-    assert (seen.reason, calls(project)) == ("ToolCallBudgetExceeded", [1, 2, 2])
+    assert [project.retry(failed).reason for _ in range(2)] == ["ToolCallBudgetExceeded"] * 2
+    assert project.retry(failed, limits={"max_tool_calls": 3}).value == [10, 20, 30]
+    assert (calls(project), project.store.find(failed.run_id).messages) == ([1, 2, 2, 3], ["Paid one."])
+
+
+def test_a_budget_of_the_program_cannot_be_raised(bench):
+    project = bench(f"\n    limits run\n        max_tool_calls as 1{PROGRAM}")
+    project.plan("Pay", WORKS)
+    failed = project.run()
+    assert project.retry(failed, limits={"max_tool_calls": 9}).reason == "RunNotRetryable"
+
+
+def test_a_loop_that_reached_its_limit_goes_on_under_a_higher_one(project):
+    failed = project.run(entry="Each", max_loop_iterations=2)
+    assert project.retry(failed, max_loop_iterations=1).reason == "HumanApprovalCheckpointIncompatible"
+    assert project.retry(failed).reason == "LoopIterationLimitExceeded"
+    assert (project.retry(failed, max_loop_iterations=3).reason, calls(project)) == ("completed", [1, 2, 3])
+
+
+def test_a_loop_limit_that_was_caught_before_is_not_raised(project):
+    failed = project.run(entry="CatchThenEach", max_loop_iterations=2)
+    assert (failed.reason, failed.can_retry, calls(project)) == ("LoopIterationLimitExceeded", False, [1, 2])
+
+
+@pytest.mark.parametrize("entry", ["Each", "Batch"])
+@pytest.mark.parametrize("cause", [SIGNAL, HOST])
+def test_a_run_that_a_signal_cut_off_goes_on_but_one_that_was_called_off_does_not(project, cause, entry):
+    request = Cancellation()
+    limit = {"max_tool_calls": 3 if entry == "Each" else 4}
+    ended = project.run(
+        entry=entry, cancellation=request, on_handler=lambda *_: request.request(cause), limits=limit
+    )
+    made = calls(project)
+    seen = project.retry(ended)
+    if cause is HOST:
+        assert (ended.status, seen.reason, calls(project)) == ("cancelled", "RunNotRetryable", made)
+    else:
+        assert (seen.reason, sorted(calls(project))) == ("completed", [1, 2, 3, 4][: limit["max_tool_calls"]])
+        assert summary(project.store.journal_path(seen.run_id))[1].counts["max_tool_calls"] == len(
+            project.log
+        )
+
+
+@pytest.mark.parametrize("reply", ["", "reply = {'ok': False, 'effect_receipt': reply['effect_receipt']}"])
+def test_a_resend_that_is_declined_does_not_undo_the_first_attempt(project, reply):
+    project.binding("Pay")["effect_contract"] = WRITE | {"retry_mode": "idempotency_key"}
+    project.plan("Pay", "sys.exit(1)")
+    failed = project.run({"n": 1}, entry="PayOrNote")
+    project.plan("Pay", f"reply['effect_receipt']['outcome'] = 'not_applied'\n{reply}")
+    seen = project.retry(failed)
+    assert (seen.status, project.started, len(seen.unknown_writes)) == ("failure", ["Pay", "Pay"], 1)
+
+
+def choosing(n):
+    return {"agent:app/Clerk": {"target_ref": "tool:app/Note", "arguments": {"n": n}}}
+
+
+def test_a_choice_that_the_manifest_refused_is_made_again(project):
+    project.binding("Note")["payload_constraints"] = {"input": {"n": {"max": 100}}}
+    failed = project.run(entry="Delegate", agent_decisions=choosing(300))
+    assert (project.retry(failed, agent_decisions=choosing(3)).value, calls(project)) == (30, [1, 3])
+    decide = "def decide(r): return {'action': 'answer_directly', 'result': 0} if r['observations'] else %r"
+    provider = project.module("p.py", decide % choosing(300)["agent:app/Clerk"])
+    failed = project.run(entry="Delegate", provider=provider)
+    project.module("p.py", decide % choosing(4)["agent:app/Clerk"])
+    assert (project.retry(failed).reason, calls(project)) == ("completed", [1, 3, 1, 4])
+
+
+def test_a_new_fixed_decision_is_refused_where_the_old_one_would_be_carried_out(project):
+    project.plan("Note", "sys.exit(1)")
+    failed = project.run(entry="Delegate", agent_decisions=choosing(300))
+    project.plan("Note", WORKS)
+    assert (project.retry(failed, agent_decisions=choosing(3)).reason, calls(project)) == (
+        "ConflictingAnswers",
+        [1, 300],
+    )
+    assert project.retry(failed, agent_decisions=choosing(300)).value == 3000
+
+
+@pytest.mark.parametrize("before", [None, {"timeout_ms": 600_000}])
+def test_a_policy_that_is_new_since_the_failure_is_put_to_a_person(project, before):
+    async def approve(_):
+        return "approved"
+
+    project.binding("Pay").update({"approval_policy": before} if before else {})
+    failed = failed_at_second_write(project, on_wait=approve)
+    project.binding("Pay")["approval_policy"] = {"timeout_ms": 900_000}
+    paused = project.retry(failed, said(failed, False))
+    assert (paused.reason, calls(project), len(paused.writes)) == ("human_approval_pending", [1, 2], 1)
+    assert (project.resume(paused, "approved").value, calls(project)) == ([10, 20, 30], [1, 2, 2, 3])
+
+
+def test_a_run_that_lacked_an_initiator_takes_the_one_who_retries_it(project):
+    failed = project.run(entry="FourEyes")
+    host = "initiator_ref = 'ann'\ndef attest_human_approval(question): ..."
+    seen = project.retry(failed, approval_host=project.module("host.py", host))
+    assert (failed.reason, seen.reason) == ("HumanApprovalInitiatorRequired", "human_approval_pending")
+    assert (summary(project.store.journal_path(seen.run_id))[1].initiator, calls(project)) == ("ann", [1])
+
+
+def test_the_outcome_of_a_write_can_be_recorded_after_the_run_was_given_up(project):
+    failed = failed_at_second_write(project)
+    asyncio.run(runs.cancel(project.store, failed.run_id))
+    assert project.retry(failed, said(failed, False)).reason == "RunNotRetryable"
+    project.retry(failed, said(failed, False), cancellation=Cancellation(HOST))
+    listed = project.store.find(failed.run_id)
+    assert (listed.status, listed.unknown_writes, len(listed.writes), calls(project)) == (
+        "cancelled",
+        [],
+        1,
+        [1, 2],
+    )
 
 
 def test_a_failed_run_can_be_given_up_with_the_outcome_of_its_write(project):
     failed = failed_at_second_write(project)
-    seen = project.retry(failed, said(failed, True), cancellation=runs.Cancellation(runs.HOST))
+    seen = project.retry(failed, said(failed, True), cancellation=Cancellation(HOST))
     assert (seen.status, seen.unknown_writes, len(seen.writes)) == ("cancelled", [], 2)
     assert (project.retry(failed).reason, calls(project)) == ("RunNotRetryable", [1, 2])
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from touba_core.runtime.codes import Authority, Business, FailureCode, Provider
 from touba_core.runtime.crew import Crew
-from touba_core.runtime.endings import RunError, as_record, from_record
+from touba_core.runtime.endings import Cancelled, RunError, as_record, from_record
 from touba_core.runtime.gate import Accesses
 from touba_core.runtime.values import Object, Value
 
@@ -92,6 +92,10 @@ class Branch:
             check()
         except RunError as error:
             self.run.journal.stage(self.id, self.tick, {"what": "check", "ending": as_record(error)})
+            raise
+        except Cancelled:
+            # The check was not made, and a retry must not take it as passed.
+            self.run.journal.advance(self.id, self.tick - 1)
             raise
 
     async def vet(self, value: Value, code: FailureCode, what: str) -> None:

@@ -74,6 +74,8 @@ async def handled(frame: Frame, node: air.Node, error: RunError, *, has_written:
     frame.emit("failure_detected", payload, frame.air_ref(node), error.message)
     if not (path and is_taken):
         raise error
+    if error.code is Authority.LoopIterationLimitExceeded:
+        frame.run.progress.count("caught_loop_limits")
     frame.announce_scope()
     if mode == "stop":
         return "failure"

@@ -16,11 +16,14 @@ class Cause(NamedTuple):
     # As events give it, and as the run's result does.
     event_reason: str
     run_reason: str
+    # Nobody has decided against the run, so a retry may take it up.
+    is_interruption: bool = False
 
 
 HOST = Cause("host", "cancel_requested", "cancelled")
 COMMAND_LINE = Cause("cli", "cancel_requested", "cancelled")
-TIMEOUT = Cause("timeout", "global_timeout_exceeded", "timeout")
+SIGNAL = COMMAND_LINE._replace(is_interruption=True)
+TIMEOUT = Cause("timeout", "global_timeout_exceeded", "timeout", is_interruption=True)
 KILL_SWITCH = Cause("kill_switch", "kill_switch_enabled", "kill_switch")
 
 

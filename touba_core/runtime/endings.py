@@ -58,6 +58,18 @@ class RunError(Ending):
         return self.code not in _NEVER_HANDLED
 
 
+class ResumeRefusal(RunError):
+    """A fault in what a resume was given. It is not the program's, so `on failure` does not catch it."""
+
+    def __init__(self, code: FailureCode, message: str) -> None:
+        super().__init__(code, message)
+        self.may_be_mended = True
+
+    @property
+    def may_be_handled(self) -> bool:
+        return False
+
+
 class Stopped(Ending):
     def __init__(self, reason: str) -> None:
         super().__init__(reason)

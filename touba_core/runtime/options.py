@@ -53,7 +53,7 @@ class Options(BaseModel):
     approval_timeout_ms: Annotated[Positive, Field(le=60_000)] = 5000
 
     limits: RunLimits = Field(default_factory=RunLimits)
-    # A resume cannot change this, since the replay would then take another course.
+    # Only the retry of a run that reached it can change this, since a replay must take the same course.
     max_loop_iterations: Positive = 100
     run_timeout_ms: Positive | None = None
     max_branches: Positive = 1024

@@ -59,7 +59,7 @@ class Outcome:
     # Every external write of the whole run that was made or may have been: its entry, whose `state` is
     # `applied` or `unknown`, and its `arguments`, which a journal of version 1 lacks.
     writes: list[Object] = field(default_factory=list)
-    # It failed at a call, from which `runs.retry` can go on.
+    # It failed or was interrupted at a point from which `runs.retry` can go on.
     can_retry: bool = False
     # Those of `writes` that a retry must settle. `retry.needs_outcome` tells which it cannot send again.
     open_writes: list[Object] = field(default_factory=list)

@@ -119,7 +119,7 @@ _BY_CODES = {
         "Run with `--human-approval-host`, whose module says who is who, or rehearse."
     ),
     "HumanApprovalInitiatorRequired": (
-        "Start the run with a `--human-approval-host` that names its initiator, or rehearse."
+        "Start or retry the run with a `--human-approval-host` that names its initiator, or rehearse."
     ),
     "HumanApprovalEvidenceRequired": "Give the decision as an object with an `evidence_ref`.",
     "HumanApprovalAuthorityUnavailable HumanApprovalAttestationInvalid "
@@ -136,7 +136,8 @@ _BY_CODES = {
         "Give the approval a timeout from 1 ms to 30 days, and a literal one in `parallel`."
     ),
     "ToolApprovalRequired": (
-        "The binding's `approval_policy` changed during this call. Put it back to go on with this run."
+        "The binding's `approval_policy` changed during this call. Retry the run to have the call approved. "
+        "If its write is of unknown outcome, say what became of that."
     ),
     "ToolApprovalPolicyConflict": "Make the binding's `approval_policy` agree with the tool's.",
     "InvalidUserInput UserInputProviderFailed": "Answer the question with a text.",
@@ -176,7 +177,7 @@ _BY_CODES = {
     # Admission
     "ManifestInvalid SecretsInvalid RunPlanInvalid": "Open the file in an editor, which marks each fault.",
     "ArgumentsInvalid HumanDecisionsInvalid UserInputsInvalid AgentDecisionsInvalid": (
-        "See `touba run --help`."
+        "The command's `--help` lists its flags."
     ),
     "ProjectEntrypointNotAllowed": "If it may be started, add it to `entrypoints` in the project file.",
     "AirUnreadable": "Check the path of the AIR file.",
@@ -225,7 +226,11 @@ _BY_MODEL_ERROR = by_code(
     }
 )
 
-_BUDGET_PLACES = {"air": "`limits run`", "manifest": "the manifest's `run_limits`", "checkpoint": "a new run"}
+_BUDGET_PLACES = {
+    "air": "`limits run`",
+    "manifest": "the manifest's `run_limits`",
+    "checkpoint": "the flags of a retry",
+}
 
 
 def remedy(code: str, facts: Mapping[str, object]) -> str:

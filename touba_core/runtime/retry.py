@@ -6,10 +6,11 @@ call is repeated, and a write keeps the entry and the effect id of its first dis
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from touba_core.air.digest import digest
 from touba_core.runtime.codes import Admission, Authority, Business, Handler
 from touba_core.runtime.endings import AdmissionError
 from touba_core.runtime.program import Program, output_of
@@ -21,14 +22,20 @@ from touba_core.runtime.values import Object, Value
 
 # These depend only on the program and on what is already on record, so they would fail again.
 _PERMANENT = (
-    Authority.AgentDecisionProviderBudgetExceeded,
     Authority.AgentProviderObservationsBudgetExceeded,
     Authority.HumanApprovalStateLimitExceeded,
     Business.AgentCapabilityDescriptionRequired,
     Business.ToolInputSchemaInvalid,
     Business.TriggerReplayRejected,
 )
+# The ticks of a tool's call: from the decision that chose it to its admission, and from there to its dispatch
+# if an approval lies between.
+_TICKS_TO_ADMISSION, _TICKS_OF_APPROVED_CALL = 2, 4
 _IN_FLIGHT = (Handler.EffectOutcomeUnknown, Handler.EffectReconciliationRequired)
+
+
+# From a tool's ref to the approval policy that its calls have today.
+PolicyOf = Callable[[str], Object | None]
 
 
 class WriteOutcome(NamedTuple):
@@ -44,8 +51,11 @@ def needs_outcome(write: Object) -> bool:
     return bool(write["state"] == "applied" or write["retry_mode"] != "idempotency_key")
 
 
-def can_retry(journal: Journal) -> bool:
-    """Whether the run ended at a call that could succeed if it were made again."""
+def can_retry(journal: Journal, reason: str) -> bool:
+    """Whether a run that failed for this reason could get further if it went on from there."""
+    if reason == Authority.LoopIterationLimitExceeded:
+        # Under a higher limit, a replay would miss a failure that an `on failure` once caught.
+        return not journal.progress.counts.get("caught_loop_limits")
     last = ("", journal.frontier.get("", 0))
     record = journal.records.get(last, {})
     if record.get("what") != "group" or "value" not in record:
@@ -68,7 +78,7 @@ def ending_of(journal: Journal) -> Object | None:
     if not ending or "code" not in ending:
         return {"status": "finished", "reason": None, "failure": None, "can_retry": False, "at": ended_at}
     failure = [ending["code"], ending["message"], ending["at"]]
-    facts = {"failure": failure, "can_retry": can_retry(journal), "at": ended_at}
+    facts = {"failure": failure, "can_retry": can_retry(journal, ending["code"]), "at": ended_at}
     return {"status": "failure", "reason": ending["code"], **facts}
 
 
@@ -111,13 +121,15 @@ def check_values_given(program: Program, journal: Journal, outcomes: Mapping[str
             raise _invalid(f"The program goes on with the result of `{tool.id}`, so give that value too.")
 
 
-def reopen(journal: Journal, outcomes: Mapping[str, WriteOutcome]) -> None:
+def reopen(
+    journal: Journal, outcomes: Mapping[str, WriteOutcome], policy_of: PolicyOf, *, goes_on: bool
+) -> None:
     """Changes the journal in memory. The run's next commit stores it, so a refused retry changes nothing."""
     progress, writes = journal.progress, _open_writes(journal)
     if ending := ending_of(journal):
         progress.retried.append(ending)
-    for place in _last_operations(journal):
-        record = journal.records[place]
+    records = {place: journal.records[place] for place in _last_operations(journal)}
+    for place, record in records.items():
         if record["what"] == "group" and not _failure_code(record):
             _reopen_group(journal, place)
         elif _failure_code(record):
@@ -125,8 +137,12 @@ def reopen(journal: Journal, outcomes: Mapping[str, WriteOutcome]) -> None:
             progress.elapsed_ms = min(progress.elapsed_ms, record.get("started_ms", progress.elapsed_ms))
             _reopen_call(journal, place)
     for effect_id, outcome in outcomes.items():
-        _state_outcome(journal, writes[effect_id][1], outcome)
-    progress.status, progress.ending = "running", None
+        _state_outcome(journal, writes[effect_id][1], outcome, goes_on=goes_on)
+    for place, record in records.items():
+        if goes_on and record["what"] in ("admission", "tool") and "value" not in record:
+            _go_back_if_needed(journal, place, record.get("ending", {}), policy_of)
+    # Only the program's own budgets are beyond a retry's reach. What was used still counts.
+    progress.status, progress.ending, progress.limits = "running", None, {}
 
 
 def _invalid(message: str) -> AdmissionError:
@@ -135,7 +151,10 @@ def _invalid(message: str) -> AdmissionError:
 
 def _failure_code(record: Object) -> str | None:
     """The code with which an operation failed, unless making it again is sure to fail too."""
-    code = record.get("ending", {}).get("code") or record.get("refused_with")
+    ending = record.get("ending", {})
+    code: str | None = ending.get("code") or record.get("refused_with")
+    if budget_source := ending.get("details", {}).get("budget_authority_source"):
+        return None if budget_source == "air" else code
     return None if record.get("what") == "check" or code in _PERMANENT else code
 
 
@@ -176,21 +195,51 @@ def _reopen_group(journal: Journal, place: Place) -> None:
 
 def _reopen_call(journal: Journal, place: Place) -> None:
     (branch, tick), record = place, journal.records[place]
-    admission = journal.records.get((branch, tick - 1), {})
-    if admission.get("what") == "admission" and "effect" not in (record["begun"] or {}):
-        # The binding that the tool lacked may come with an approval policy, so it is admitted again.
+    if record["what"] == "check":
         journal.rewind(branch, tick - 1)
-        journal.stage(branch, tick - 1, {"what": "admission", "begun": None, "writes": 0})
     else:
         begun = _without(record["begun"], "stated")
         journal.stage(*place, {"what": record["what"], "begun": begun, "writes": record["writes"]})
 
 
-def _state_outcome(journal: Journal, place: Place, outcome: WriteOutcome) -> None:
+def _go_back_if_needed(journal: Journal, place: Place, failure: Object, policy_of: PolicyOf) -> None:
+    """Reopens what led up to a tool's call that has made no write, if the call could not succeed as it is."""
+    (branch, tick), record = place, journal.records[place]
+    named: Object = (record["begun"] or {}).get("effect") or failure.get("details", {})
+    tool_ref = named.get("tool_ref")
+    if write_in(record) or tool_ref is None:
+        return
+
+    def earlier(ticks: int) -> Object:
+        return journal.records.get((branch, tick - ticks), {})
+
+    back = next(
+        ticks for ticks in (0, 1, _TICKS_OF_APPROVED_CALL) if earlier(ticks).get("what") == "admission"
+    )
+    permit = earlier(2)["value"]["policy_digest"] if back == _TICKS_OF_APPROVED_CALL else None
+    is_over_a_limit = failure.get("code") == Authority.ToolPayloadConstraintViolation and not record["begun"]
+    if is_over_a_limit and _chosen_ref(earlier(back + _TICKS_TO_ADMISSION)) == tool_ref:
+        back += _TICKS_TO_ADMISSION
+    elif (policy := policy_of(tool_ref)) is None or digest(policy) == permit:
+        return
+    what = earlier(back)["what"]
+    journal.rewind(branch, tick - back)
+    journal.stage(branch, tick - back, {"what": what, "begun": None, "writes": 0})
+
+
+def _chosen_ref(record: Object) -> str | None:
+    """The `target_ref` of the `Decision` that a record holds, from a provider or fixed by the host."""
+    if record.get("what") not in ("agent", "decision") or "value" not in record:
+        return None
+    decision = record["value"].get("decision") if record["what"] == "agent" else record["value"]
+    return decision[3] if decision else None
+
+
+def _state_outcome(journal: Journal, place: Place, outcome: WriteOutcome, *, goes_on: bool) -> None:
     record, progress = journal.records[place], journal.progress
     state = "applied" if outcome.is_applied else "not_applied"
     begun = record["begun"] | {"effect": record["begun"]["effect"] | {"state": state, "is_stated": True}}
-    if outcome.is_applied:
+    if outcome.is_applied and goes_on:
         begun["stated"] = {"value": outcome.value}
     progress.counts["writes"] += outcome.is_applied - record["writes"]
     effect_id = begun["effect"]["effect_id"]

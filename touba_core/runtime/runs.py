@@ -6,14 +6,16 @@ import sys
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from touba_core.air.model import Tool
 from touba_core.runtime import admission, preflight
 from touba_core.runtime import retry as retrying
 from touba_core.runtime.cancellation import HOST, Cancellation
-from touba_core.runtime.codes import Admission
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.codes import Admission, Authority
+from touba_core.runtime.endings import AdmissionError, RunError
 from touba_core.runtime.invocation import invoke
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
@@ -26,13 +28,13 @@ from touba_core.runtime.segment import run_segment
 from touba_core.runtime.state.custody import Custody, Unwritten
 from touba_core.runtime.state.journal import Header, Journal, Progress
 from touba_core.runtime.state.store import Listed, Store, described
+from touba_core.runtime.tools.policies import merged_policy
 from touba_core.runtime.trace import now, refusal_trace
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import Object
 
 # 64 calls, each with an expression as deep as the language allows.
 _RECURSION_LIMIT = 5000
-_FIXED_OPTIONS = ("rehearse", "max_loop_iterations")
 
 
 class Start(NamedTuple):
@@ -133,7 +135,8 @@ async def retry(
     `outcomes` say, by effect id, what became of the writes that the run left open, and `generation` is
     that of the run when a person was asked. A retry that fails before it has called anything changes nothing.
     """
-    stated = outcomes or {}
+    stated, cause = outcomes or {}, controls.cancellation.cause
+    check = partial(_check_retryable, only_records=bool(stated and cause and not cause.is_interruption))
 
     def reopen(host: Host) -> None:
         if stated and generation not in (None, custody.journal.progress.generation):
@@ -143,9 +146,9 @@ async def retry(
             message = "A run that is cancelled does not go on, so it takes no value for a write."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         retrying.check_outcomes(program, custody.journal, stated, host.secrets)
-        if not controls.cancellation.cause:
+        if goes_on := not controls.cancellation.cause:
             retrying.check_values_given(program, custody.journal, stated)
-        retrying.reopen(custody.journal, stated)
+        retrying.reopen(custody.journal, stated, partial(_policy, program, host), goes_on=goes_on)
         custody.is_retried = True
 
     try:
@@ -157,23 +160,37 @@ async def retry(
             )
             for effect_id, one in stated.items()
         }
-        custody, program, options = _taken_over(store, run_id, changes, _check_retryable)
+        custody, program, options = _taken_over(store, run_id, changes, check)
         outcome = await _segment(custody, program, options, controls, prepare=reopen)
     except AdmissionError as error:
         return _as_stored(store, refused(error, run_id))
     return outcome if custody.has_committed else _as_stored(store, outcome)
 
 
-def retryable(store: Store, run_id: str) -> tuple[Listed, Program]:
+def retryable(store: Store, run_id: str, *, only_records: bool = False) -> tuple[Listed, Program]:
     """What is needed to ask about a run's open writes. Raises `AdmissionError` where a retry is refused."""
-    custody, program, _ = _taken_over(store, run_id, None, _check_retryable)
+    custody, program, _ = _taken_over(
+        store, run_id, None, partial(_check_retryable, only_records=only_records)
+    )
     try:
         return described(custody.journal), program
     finally:
         custody.release()
 
 
-def _check_retryable(journal: Journal, _: Program) -> None:
+def _policy(program: Program, host: Host, tool_ref: str) -> Object | None:
+    tool, binding = (
+        program.callables[tool_ref],
+        host.manifest.bindings.get(tool_ref) if host.manifest else None,
+    )
+    # Policies that conflict are refused at the call.
+    with suppress(RunError):
+        return merged_policy(tool, binding) if isinstance(tool, Tool) else None
+    return None
+
+
+def _check_retryable(journal: Journal, _: Program, *, only_records: bool) -> None:
+    """A retry that only records what became of a write, and cancels, is open to every run that has ended."""
     for handler in retrying.handlers_at_work(journal):
         message = (
             f"The handler of an earlier write is still running, as process {handler['pid']}, so what becomes "
@@ -183,7 +200,7 @@ def _check_retryable(journal: Journal, _: Program) -> None:
     ending = retrying.ending_of(journal)
     if journal.progress.status == "waiting":
         complaint = "has not failed: it waits for an answer, so resume it"
-    elif ending is None or ending["can_retry"]:
+    elif ending is None or ending["can_retry"] or only_records:
         return
     elif ending["status"] == "failure":
         complaint = f"failed with `{ending['reason']}`, and would fail there again"
@@ -203,9 +220,15 @@ def _taken_over(
         # Whoever names the model again chooses its server anew.
         server = {"model_server": None} if "model" in (changes or {}) else {}
         options = saved.model_copy(update={**(changes or {}), **server})
-        for name in _FIXED_OPTIONS:
-            if getattr(options, name) != getattr(saved, name):
-                raise _incompatible(f"`{name}` cannot change during a run")
+        if options.rehearse != saved.rehearse:
+            raise _incompatible("`rehearse` cannot change during a run")
+        # A replay must take the same course, which it does under a higher limit only as far as this failure.
+        reason = (custody.journal.progress.ending or {}).get("reason")
+        rise = options.max_loop_iterations - saved.max_loop_iterations
+        if rise < 0 or (rise and reason != Authority.LoopIterationLimitExceeded):
+            raise _incompatible(
+                "`max_loop_iterations` can only be raised, by the retry of a run that reached it"
+            )
     except BaseException:
         custody.release()
         raise

@@ -83,7 +83,7 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
     failure = Failure(ending.code, ending.message, ending.air_ref) if isinstance(ending, RunError) else None
     is_undone = isinstance(ending, RunError) and _can_be_tried_again(run, root, ending)
     is_resumable = is_undone or isinstance(ending, Paused)
-    can_retry = failure is not None and run.journal.is_on_disk and retry.can_retry(run.journal)
+    can_retry = run.journal.is_on_disk and _can_retry(run, ending)
     if not is_resumable and run.journal.is_on_disk:
         facts = {"status": status, "reason": reason, "failure": failure, "can_retry": can_retry}
         is_kept = ending is None and len(compact(value)) <= _LONGEST_KEPT_RESULT
@@ -105,6 +105,17 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         writes=run.journal.writes(),
         can_retry=can_retry and not is_resumable,
         open_writes=retry.open_writes(run.journal) if can_retry else [],
+    )
+
+
+def _can_retry(run: Run, ending: Ending | None) -> bool:
+    if isinstance(ending, RunError):
+        return retry.can_retry(run.journal, ending.code)
+    cause = run.controls.cancellation.cause
+    # An interrupted run that has used up nothing is simply started again.
+    has_used_something = bool(run.journal.header.event or run.journal.writes())
+    return (
+        isinstance(ending, Cancelled) and cause is not None and cause.is_interruption and has_used_something
     )
 
 

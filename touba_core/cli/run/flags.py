@@ -119,7 +119,7 @@ SECTIONS = {
         Flag("--max-agent-invocations", "COUNT", "Fail after this many calls of agents."),
         Flag("--max-provider-calls", "COUNT", "Fail after this many requests to a provider, retries too."),
         Flag("--run-limits-json", "JSON", "Those five, as max_run_ms and so on."),
-        Flag("--max-loop-iterations", "N", "Passes of one loop. By default, 100.", "run"),
+        Flag("--max-loop-iterations", "N", "Passes of one loop. By default, 100.", "run retry"),
         Flag("--parallel-limits-json", "JSON", "maxBranches, maxConcurrency, maxItems, maxExternalCalls."),
     ],
     "Cancelling": [

@@ -13,6 +13,7 @@ from touba_core.cli.run.places import Sources
 from touba_core.cli.run.progress import step
 from touba_core.cli.run.stores import flags_to_find
 from touba_core.cli.run.waits import show_wait
+from touba_core.runtime.codes import Authority
 from touba_core.runtime.explanation import explain
 from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Outcome, is_rehearsal
@@ -90,16 +91,19 @@ def retry_command(store: Store, run_id: str, *flags: str) -> str:
     return command_line("retry", run_id, *flags_to_find(store), *flags)
 
 
-def show_retry(store: Store, run_id: str, open_writes: list[Object]) -> None:
+def show_retry(store: Store, outcome: Outcome) -> None:
     """Names the command that goes on, with the flags that it needs for the writes that it cannot resend."""
-    unsettled = list(filter(needs_outcome, open_writes))
-    say(("To go on from the call that failed, with no finished call repeated:", "strong"))
+    run_id, open_writes = outcome.run_id, outcome.open_writes
+    is_blocked = outcome.reason in (Authority.EffectRequestConflict, Authority.ToolApprovalRequired)
+    unsettled = [write for write in open_writes if is_blocked or needs_outcome(write)]
+    say(("To go on from where it ended, with no finished call repeated:", "strong"))
     say(f"  {retry_command(store, run_id)}")
     if len(unsettled) < len(open_writes):
         say("A write with an idempotency key is sent again under the same key.")
     for write in unsettled:
         named = f"{write['effect_id']}="
-        say(f"In a terminal it asks about the write of `{write['tool_ref']}`. Elsewhere, add:")
+        where = " A terminal asks for it." if needs_outcome(write) else ""
+        say(f"It needs to know what became of the write of `{write['tool_ref']}`.{where} As flags:")
         say(f"  --write-outcome {named}applied --value-json {named}RESULT")
         if write["state"] != "applied":
             say(f"  or: --write-outcome {named}not_applied")

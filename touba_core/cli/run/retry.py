@@ -42,7 +42,9 @@ def retry(flags: Flags) -> None:
             raise bad_usage(f"Name the run to retry. `{command_line('runs')}` lists them.")
         store = found_store(run_id, flags)
         session.run_id = run_id
-        run, program = runs.retryable(store, run_id)
+        run, program = runs.retryable(
+            store, run_id, only_records=flags.keys() >= {"--cancel", "--write-outcome"}
+        )
         outcomes = _from_flags(flags, run)
         unsettled = [
             one for one in run.open_writes if needs_outcome(one) and one["effect_id"] not in outcomes

@@ -105,13 +105,14 @@ class Session:
             self._sources = sources_of(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
         return changes
 
-    def _next_step(self, store: Store, run: Listed) -> str | None:
+    def _next_step(self, store: Store, run: Listed) -> str:
         """For a run whose id was asked for again, which is how someone tries to go on with it."""
         if run.can_retry:
-            return f"That run failed. To go on with it: {report.retry_command(store, run.run_id)}"
+            return f"That run did not complete. To go on with it: {report.retry_command(store, run.run_id)}"
         if not run.is_finished:
             return f"That run has not ended. To go on with it: {report.resume_command(store, run.run_id)}"
-        return None
+        writes = " It made writes, which a new run would make again." if run.writes else ""
+        return f"That run has ended, with the status `{run.status}`.{writes}"
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -144,7 +145,7 @@ class Session:
                 [one for one in outcome.writes if not outcome.waits or one["state"] != "applied"]
             )
         if outcome.can_retry:
-            report.show_retry(self._store, outcome.run_id, outcome.open_writes)
+            report.show_retry(self._store, outcome)
         if outcome.generation is not None:
             report.show_pause(outcome, self._store, self._options, self._sources, self._shown_waits)
         report.mark_rehearsal(outcome)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from touba_core.cli.messages import is_terminal
-from touba_core.runtime.cancellation import COMMAND_LINE, Cancellation
+from touba_core.runtime.cancellation import SIGNAL, Cancellation
 from touba_core.runtime.tools.process import kill_all_handlers
 
 EXIT_CANCELLED = 5
@@ -38,7 +38,7 @@ class Signals:
         (self._handlers.discard if binding is None else self._handlers.add)(group)
 
     def _cancel(self, *_: object) -> None:
-        self.cancellation.request(COMMAND_LINE)
+        self.cancellation.request(SIGNAL)
         _on_interrupt(self._leave)
         # The signal may have come in the middle of a write to the buffered stream.
         with suppress(OSError):

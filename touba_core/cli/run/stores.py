@@ -63,6 +63,9 @@ def store_of(run_id: str, flags: Flags) -> Store | None:
 def found_store(run_id: str, flags: Flags) -> Store:
     if store := store_of(run_id, flags):
         return store
+    if any(store.was_pruned(run_id) for stores in stores_in_reach(flags) for store in stores):
+        message = f"The run `{run_id}` has ended. It made a write, and its journal has been pruned."
+        raise AdmissionError(Admission.RunNotRetryable, "checkpoint", message)
     message = (
         f"No run `{run_id}` is found from here. `{command_line('runs')}` lists those that are, "
         "and --project names another project."

@@ -37,6 +37,8 @@ async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> V
 
     # A resume may bring other options, and an invocation must end as it began.
     way = await frame.branch.recorded("agent", choose)
+    if run.custody.is_retried and (wanted := host_decision(run.controls.agent_decisions.get(agent.id))):
+        state.is_overruled = list(wanted) != way.get("decision")
     if "decision" in way:
         decision = Decision(*way["decision"])
         await state.turn_to(decision)

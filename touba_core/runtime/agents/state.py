@@ -26,6 +26,8 @@ class AgentState:
     step: int | None = None
     # The one that it is acting on. None while it is being asked.
     decision: Decision | None = None
+    # A retry has brought another fixed decision than the one on record, which this invocation acts on.
+    is_overruled: bool = False
 
     async def turn_to(self, decision: Decision | None) -> None:
         self.decision = decision

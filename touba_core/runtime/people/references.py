@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from touba_core.base.diagnostic import shortened
 from touba_core.runtime.codes import Business
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.endings import ResumeRefusal, RunError
 from touba_core.runtime.people.answers import occurrence_of
-from touba_core.runtime.people.signers import ResumeRefusal, read_decision
+from touba_core.runtime.people.signers import read_decision
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object
 

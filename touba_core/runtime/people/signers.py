@@ -9,8 +9,8 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, ValidationError
 
 from touba_core.manifest.fields import Closed, matching
-from touba_core.runtime.codes import Authority, Business, FailureCode
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.codes import Authority, Business
+from touba_core.runtime.endings import ResumeRefusal, RunError
 from touba_core.runtime.hosts import ApprovalHost
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, taken_in
@@ -20,18 +20,6 @@ DECISIONS = ("approved", "rejected", "expired", "cancelled")
 PLAYED_INITIATOR = "initiator"
 
 Identity = Annotated[str, matching(r"(?!\s)[^\x00-\x1f\x7f-\x9f]{1,256}(?<!\s)", "This is no identity.")]
-
-
-class ResumeRefusal(RunError):
-    """A fault in what a resume was given. It is not the program's, so `on failure` does not catch it."""
-
-    def __init__(self, code: FailureCode, message: str) -> None:
-        super().__init__(code, message)
-        self.may_be_mended = True
-
-    @property
-    def may_be_handled(self) -> bool:
-        return False
 
 
 class Decision(Closed):
@@ -90,9 +78,15 @@ async def learn_initiator(run: Run) -> None:
     if host is None:
         return
     progress.has_had_approval_host = True
-    if not run.custody.is_resumed:
+    # Whoever takes up a run that failed for the want of an initiator could as well have started it anew.
+    lacked_one = run.custody.is_retried and progress.initiator is None and _failed_for_no_initiator(run)
+    if lacked_one or not run.custody.is_resumed:
         facts = {"run_id": run.id, "entry_ref": header.entry_ref, "inputs": header.inputs}
         progress.initiator = await _named_initiator(run, host, facts)
+
+
+def _failed_for_no_initiator(run: Run) -> bool:
+    return any(one["reason"] == Authority.HumanApprovalInitiatorRequired for one in run.progress.retried[-1:])
 
 
 async def _named_initiator(run: Run, host: ApprovalHost, facts: Object | None) -> str | None:

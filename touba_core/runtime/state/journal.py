@@ -61,7 +61,7 @@ class Progress:
     next_event_index: int = 0
     elapsed_ms: float = 0
     limits: dict[str, int] = field(default_factory=dict)
-    # By the kind of budget, and also `calls`, `effects`, `writes` and `approvals`.
+    # By the kind of budget, and also `calls`, `effects`, `writes`, `approvals` and `caught_loop_limits`.
     counts: dict[str, int] = field(default_factory=dict)
     agent_decisions: Object = field(default_factory=dict)
     initiator: str | None = None
@@ -140,8 +140,10 @@ class Journal:
 
     def rewind(self, branch: str, tick: int) -> None:
         """Forgets what a branch did after a tick."""
-        later = [(branch, one) for one in range(tick + 1, self.frontier[branch] + 1)]
-        self._discarded += [place for place in later if self.records.pop(place, None)]
+        for later in range(tick + 1, self.frontier[branch] + 1):
+            self.records.pop((branch, later), None)
+            self._staged.pop((branch, later), None)
+            self._discarded.append((branch, later))
         self.advance(branch, tick)
 
     def writes(self) -> list[Object]:

@@ -20,8 +20,24 @@ _EVENTS = "touba_lsp_trigger_events_v1"
 _EVENT_RUNS = "touba_lsp_trigger_runs_v1"
 _EFFECTS = "touba_lsp_effects_v1"
 
-_PLACE_KEYS = ("effect_scope_id", "air_digest", "effect_index")
-_PLACE = ", ".join(f"json_extract(json, '$.{key}')" for key in _PLACE_KEYS)
+_RUN_OF_EFFECT = "json_extract(json, '$.effect_scope_id')"
+# In `parallel`, numbers depend on timing, so two writes of branches are compared by their places instead.
+# The same call counts also after the program was edited, which gives it another effect id.
+_IN_THE_SAME_PLACE = f"""
+    {_RUN_OF_EFFECT} = :effect_scope_id
+    AND coalesce(
+        json_extract(json, '$.branch_place') = :branch_place,
+        json_extract(json, '$.effect_index') = :effect_index
+    )
+    AND (
+        json_extract(json, '$.air_digest') = :air_digest
+        OR (
+            json_extract(json, '$.call_digest') = :call_digest
+            AND json_extract(json, '$.entry_ref') = :entry_ref
+            AND state != 'not_applied'
+        )
+    )
+"""
 
 
 class EffectConflictError(Exception):
@@ -100,12 +116,11 @@ def copy_effect(path: Path, entry: Object) -> None:
 
 def _row_of(database: sqlite3.Connection, entry: Object) -> Object | None:
     database.execute(f"CREATE TABLE IF NOT EXISTS {_EFFECTS} (effect_id PRIMARY KEY, state, json)")
-    database.execute(f"CREATE INDEX IF NOT EXISTS {_EFFECTS}_by_place ON {_EFFECTS} ({_PLACE})")
-    select = f"SELECT json FROM {_EFFECTS} WHERE"
-    at_place = " AND ".join(f"json_extract(json, '$.{key}') = ?" for key in _PLACE_KEYS)
+    database.execute(f"CREATE INDEX IF NOT EXISTS {_EFFECTS}_by_run ON {_EFFECTS} ({_RUN_OF_EFFECT})")
+    select, keys = f"SELECT json FROM {_EFFECTS} WHERE", {"branch_place": None, "call_digest": None} | entry
     found = (
-        database.execute(f"{select} effect_id = ?", [entry["effect_id"]]).fetchone()
-        or database.execute(f"{select} {at_place}", [entry[key] for key in _PLACE_KEYS]).fetchone()
+        database.execute(f"{select} effect_id = :effect_id", keys).fetchone()
+        or database.execute(f"{select} {_IN_THE_SAME_PLACE}", keys).fetchone()
     )
     row: Object | None = json.loads(found[0]) if found else None
     if row and any(row[key] != entry[key] for key in ("entry_ref", "request_digest")):

@@ -216,7 +216,6 @@ def described(journal: Journal) -> Listed:
     event = journal.records.get(("", 1), {}) if header.event else {}
     waits = [Wait(**wait) for wait in progress.waits]
     status = "waiting" if waits else progress.status
-    can_retry = ending["can_retry"] if ending else False
     return Listed(
         header.run_id,
         header.entry_ref,
@@ -233,8 +232,8 @@ def described(journal: Journal) -> Listed:
         failure=Failure(*ending["failure"]) if ending and ending["failure"] else None,
         result=(ending["result"],) if ending and "result" in ending else None,
         writes=journal.writes(),
-        open_writes=retry.open_writes(journal) if can_retry or not ending else [],
-        can_retry=can_retry,
+        open_writes=retry.open_writes(journal),
+        can_retry=ending["can_retry"] if ending else False,
         stated_outcomes=[
             retry.WriteOutcome(one["is_applied"], one["value"]) for one in progress.stated_outcomes
         ],

@@ -13,14 +13,14 @@ from touba_core.manifest.samples import sample_value
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
 from touba_core.runtime.codes import Authority, Business, Handler
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.endings import ResumeRefusal, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.paying import check_time
 from touba_core.runtime.people import waiting
 from touba_core.runtime.schemas import TEXT, Schemas, closed, just
 from touba_core.runtime.tools import replies
 from touba_core.runtime.tools.constraints import check_constraints
-from touba_core.runtime.tools.effects import Effect, check_resend, earlier_entry, entry_facts, unknown_outcome
+from touba_core.runtime.tools.effects import Effect, check_resend, earlier_entry, entry_facts, unsettled
 from touba_core.runtime.tools.memory_metadata import observe_metadata
 from touba_core.runtime.tools.policies import merged_policy
 from touba_core.runtime.tools.process import NotStarted, handler_output, is_handler_running
@@ -102,6 +102,7 @@ class Dispatch:
 
     def _admit(self) -> list[Object]:
         frame, rights, permit = self._frame, self._rights, self._permit
+        self._check_not_overruled()
         policy = self.policy()
         if policy is not None and (permit is None or permit["policy_digest"] != digest(policy)):
             message = f"`{self._tool.name}` now needs an approval that this call has not been given."
@@ -116,6 +117,16 @@ class Dispatch:
             rights.announce_binding(rights.binding, resources)
         self._check_arguments()
         return resources
+
+    def _check_not_overruled(self) -> None:
+        frame: Frame | None = self._frame
+        while frame := frame and frame.caller:
+            if frame.agent_state and frame.agent_state.is_overruled:
+                message = (
+                    f"`{frame.definition.name}` has already made another decision, and the retry would carry "
+                    "that one out. Retry without the new decision, or cancel the run."
+                )
+                raise ResumeRefusal(Business.ConflictingAnswers, message)
 
     def _check_arguments(self) -> None:
         tool, binding, arguments = self._tool, self._rights.binding, self._frame.values
@@ -214,12 +225,14 @@ class Dispatch:
         if receipt is None:
             message = "The reply to an external write must hold its `effect_receipt`, and no unknown key."
             raise RunError(Handler.EffectReceiptInvalid, message)
+        if receipt.outcome == "not_applied" and effect.entry["state"] != "not_applied":
+            raise unsettled(effect.entry, "its handler declined now, but an earlier attempt may have made it")
         if receipt.outcome == "not_applied":
             raise RunError(
                 Business.EffectNotApplied, f"`{self._tool.name}` says that it did not make its write."
             )
         if receipt.outcome == "unknown":
-            raise unknown_outcome(effect.entry, "its handler cannot tell")
+            raise unsettled(effect.entry, "its handler cannot tell")
         self._check_output(reply["value"])
         secrets.vet(
             [reply["value"], written], Authority.SecretValueInEffectArtifact, "the reply to an external write"

@@ -20,6 +20,8 @@ from touba_core.runtime.state.ledgers import EffectConflictError, copy_effect, r
 from touba_core.runtime.tools.process import NotStarted
 from touba_core.runtime.values import Object, without_none
 
+_STATES_BY_WEIGHT = ("not_applied", "unknown", "applied")
+
 
 def earlier_entry(operation: Operation) -> Object | None:
     """The entry of a write that this operation dispatched before a crash or a retry."""
@@ -41,20 +43,22 @@ def unknown_outcome(entry: Object, reason: str) -> RunError:
     return RunError(code, message, **entry_facts(entry, "unknown"))
 
 
+def unsettled(entry: Object, reason: str) -> RunError:
+    """The failure of a write that gave no result, and that was made or may have been."""
+    if entry["state"] != "applied":
+        return unknown_outcome(entry, reason)
+    message = f"`{entry['tool_ref']}` made its write, but the run has no result to go on with."
+    return RunError(Handler.EffectResultUnavailable, message, **entry_facts(entry, "applied"))
+
+
 def check_resend(earlier: Object, binding: Binding | None) -> None:
     """Refuses to send a write again, unless it is known not to have been made or its key makes that safe."""
-    if earlier["state"] == "applied":
-        message = f"`{earlier['tool_ref']}` made its write, but the run has no result to go on with."
-        raise RunError(Handler.EffectResultUnavailable, message, **entry_facts(earlier, "applied"))
     is_write = binding and binding.effect_contract.kind == "external_write"
-    if earlier["state"] != "not_applied" and not (is_write and earlier["retry_mode"] == "idempotency_key"):
-        was_cut_off = earlier["state"] == "dispatched"
-        raise unknown_outcome(
-            earlier,
-            "the run's process died while it was under way"
-            if was_cut_off
-            else "its handler did not say, and sending it again could make it twice",
-        )
+    is_safe = is_write and earlier["retry_mode"] == "idempotency_key" and earlier["state"] != "applied"
+    if earlier["state"] == "dispatched" and not is_safe:
+        raise unsettled(earlier, "the run's process died while it was under way")
+    if earlier["state"] != "not_applied" and not is_safe:
+        raise unsettled(earlier, "its handler did not say, and sending it again could make it twice")
 
 
 def copy_to_effect_journal(options: Options, entry: Object) -> None:
@@ -69,8 +73,8 @@ def _as_run_error() -> Iterator[None]:
         yield
     except EffectConflictError as error:
         message = (
-            f"The effect journal has another request as write {error.row['effect_index']} of the run id "
-            f"`{error.row['effect_scope_id']}`, so this one was not sent."
+            f"This write was not sent. In its place the effect journal has, under the run id "
+            f"`{error.row['effect_scope_id']}`, another request or one of another version of the program."
         )
         raise RunError(Authority.EffectRequestConflict, message, effect_id=error.row["effect_id"]) from None
     except (sqlite3.Error, OSError) as error:
@@ -100,9 +104,8 @@ class Effect:
         earlier = earlier_entry(operation)
         self._is_counted = earlier is not None
         self.entry: Object = earlier or self._first_entry(asked, binding)
-        # What is known of the write if this attempt never reaches its handler.
-        self._state_before = "not_applied" if self.entry["state"] == "not_applied" else "unknown"
-        if self._state_before == "unknown" and any(self.entry[key] != asked[key] for key in asked):
+        self._state_before = "unknown" if self.entry["state"] == "dispatched" else self.entry["state"]
+        if self._state_before != "not_applied" and any(self.entry[key] != asked[key] for key in asked):
             message = "The binding has changed since this write was first dispatched."
             raise RunError(Authority.EffectRequestConflict, message, **entry_facts(self.entry, "unknown"))
         self.entry = {key: value for key, value in self.entry.items() if key != "is_stated"} | asked
@@ -113,6 +116,7 @@ class Effect:
         if path := self._run.options.effect_journal:
             with _as_run_error():
                 row = recorded_effect(path, entry)
+            row = row and row | {"effect_index": entry["effect_index"]}
             if row and row["state"] != "not_applied" and row["retry_mode"] != "idempotency_key":
                 self.entry = row
                 self._note("applied" if row["state"] == "applied" else "unknown")
@@ -130,9 +134,10 @@ class Effect:
             "effect_index": run.progress.counts.get("effects", 0) + 1,
         }
         # Branches take their numbers in the order of a race, so there the id goes by the place in the branch.
-        place = {"effect_index": [branch.id, branch.writes + 1]} if branch.crew else {}
-        request = {"tool_ref": self._frame.ref, "arguments": self._frame.values}
-        return {"effect_id": f"effect:{digest(identity | place | request)}", **identity}
+        place = f"{branch.id}#{branch.writes + 1}" if branch.crew else None
+        call = {"tool_ref": self._frame.ref, "arguments": self._frame.values}
+        effect_id = f"effect:{digest(identity | without_none(effect_index=place) | call)}"
+        return without_none(effect_id=effect_id, **identity, branch_place=place, call_digest=digest(call))
 
     @property
     def for_handler(self) -> Object:
@@ -158,12 +163,12 @@ class Effect:
             raise NotStarted(error.code, error.message) from error
 
     def never_started(self) -> None:
-        """The handler did not start, which tells nothing of an earlier attempt."""
-        self.ended(self._state_before)
+        self.ended("not_applied")
 
     def ended(self, state: str, receipt: Object | None = None) -> None:
+        """`state` is that of this attempt alone. A handler that declines now does not undo an earlier one."""
         self.entry = self.entry | {"receipt": receipt}
-        self._note(state)
+        self._note(max(state, self._state_before, key=_STATES_BY_WEIGHT.index))
         # The run's own journal has the outcome, so the result is not lost for the want of a copy.
         with suppress(RunError):
             copy_to_effect_journal(self._run.options, self.entry)
