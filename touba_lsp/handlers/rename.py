@@ -37,11 +37,11 @@ class _RefusedError(JsonRpcException):
 
 @contextmanager
 def _refusals_as_errors() -> Iterator[None]:
-    """An editor shows the message of a failed request beside the cursor."""
+    """An editor shows the message of a failed request, and may cut it short, so the verdict comes first."""
     try:
         yield
     except RenameError as refusal:
-        raise _RefusedError(str(refusal)) from None
+        raise _RefusedError(f"Cannot rename. {refusal}") from None
 
 
 def _fresh_view(ls: ToubaServer, document: types.TextDocumentIdentifier) -> View | None:
