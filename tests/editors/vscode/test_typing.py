@@ -17,7 +17,7 @@ AWKWARD = """\
 module awkward
 
 enum Step
-    do
+    stop
 
 type Orders
     count is Int min 0 default 1
