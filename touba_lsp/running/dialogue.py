@@ -167,7 +167,8 @@ class Dialogue:
         """To start again after a failure is how a payment is made twice."""
         for run, is_held, _ in reversed(self._runs.listing(self._session.root).runs()):
             if run.entry_ref == self._plan.entry and run.writes and not (run.waits or is_held):
-                how, verb = ("failed", "Retry") if run.can_retry else ("was interrupted", "Resume")
+                how = "failed" if run.failure else "was interrupted"
+                verb = "Retry" if run.can_retry else "Resume"
                 given = f" with {quoted(run.inputs)}" if run.inputs else ""
                 return (
                     f"An earlier run{given} {how}. {writes_text(run.writes)} "

@@ -112,7 +112,8 @@ def pending(ls: ToubaServer, view: View, *, lists_all: bool = False) -> Iterator
     failed = [run for run in failed if not run.run_id.startswith("rehearsal-")]
     for run in reversed(failed if lists_all else failed[-_MOST_FAILED:]):
         called = f"{_called(run.run_id, run.entry_ref)} from {_when(run.started_at)}"
-        yield offered(f"Retry {called}, which failed with {run.reason}", RETRY, run.run_id, run.entry_ref)
+        how = f"failed with {run.reason}" if run.failure else "was cut off"
+        yield offered(f"Retry {called}, which {how}", RETRY, run.run_id, run.entry_ref)
         yield offered(f"Give up {called}", CANCEL, run.run_id, run.entry_ref)
 
 

@@ -82,7 +82,7 @@ test("a run that began elsewhere gets its inputs and messages, and follows its j
   assert.deepEqual([record.state, record.waits, noticeOf(record)], ["elsewhere", [], undefined]);
   const ending = { status: "cancelled", reason: "cancelled", result: null };
   reconcile(record, listed({ state: "ended", ending, writes: [PAID] }));
-  assert.equal(noticeOf(record)?.text, "The run of Pay was cancelled. It wrote through Send.");
+  assert.equal(noticeOf(record)?.text, "The run of Pay was cancelled. It made 1 write through Send.");
 });
 
 test("a failure goes once a retry elsewhere has succeeded, and an ending outlasts its journal", () => {

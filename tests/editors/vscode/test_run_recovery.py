@@ -53,7 +53,7 @@ def test_edited_handlers_a_reload_during_a_write_a_retry_and_a_run_of_the_termin
     window.command("View: Close Editor")
     bank.hold.unlink()
     notice = window.notification("The run of Twice failed with ToolHandlerNonZeroExit")
-    expect(notice).to_contain_text("It may have written through Send")
+    expect(notice).to_contain_text("It may also have made 1 write through Send")
     notice.get_by_role("button", name="Show").click()
     view = View(window, "run")
     expect(view.part("External writes")).to_contain_text("1 made, 1 unknown")

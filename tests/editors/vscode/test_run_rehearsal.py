@@ -20,7 +20,9 @@ def test_a_rehearsal_is_played_to_its_end_and_a_forbidden_decision_is_refused(vs
     source, window = project / COMPLAINTS, vscode(project, theme="light")
     view = open_form(window, COMPLAINTS, "strategy Settle")
     view.fill(order_id="1001", complaint="The teapot arrived broken.")
-    expect(view.frame.get_by_role("alert")).to_contain_text("no model or provider is set")
+    expect(view.frame.locator(".start")).to_contain_text(
+        "no model or provider. Adviser will call QuoteRefund"
+    )
     view.button("Rehearse instead").click()
     expect(view.mode).to_have_text("Rehearsal")
     view.button("Rehearse").click()

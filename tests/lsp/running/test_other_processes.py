@@ -88,3 +88,20 @@ async def test_no_number_of_journals_hides_a_paused_run(editor, author, bank):
     async with asyncio.timeout(PATIENCE_SECONDS):
         while await titles(author, bank) != ["Resume", "Cancel"]:
             await asyncio.sleep(0.02)
+
+
+async def test_a_run_that_a_signal_cut_off_after_a_write_is_retried_from_its_lens(editor, author, bank):
+    editor.open(bank.source)
+    bank.hold.touch()
+    with bank.in_terminal("run", "--entry", "Twice") as terminal:
+        try:
+            await eventually(lambda: bank.calls)
+            terminal.terminate()
+        finally:
+            bank.hold.unlink()
+    [lens] = (one for _, one in await author.lenses(bank.source) if one.command == "touba.retry")
+    assert lens.title.endswith("which was cut off")
+    retrying = await author.click(bank.source, "Retry")
+    await author.choose("Retry for real")
+    assert (await retrying)["outcome"]["status"] == "success"
+    assert bank.calls == [("Send", 1), ("Send", 2)]

@@ -89,7 +89,7 @@ async def test_a_run_that_is_given_up_says_what_it_wrote(editor, author, bank):
     await (await author.click(bank.source, "Give up the run of Twice"))
     assert author.told[-1] == (
         "The run was cancelled. It made an external write through `Send`. "
-        "It may have made an external write through `Send`."
+        "It may also have made an external write through `Send`."
     )
     assert (await author.send("runs", failed=True), bank.calls) == ([], PAID_ONCE_EACH)
 

@@ -14,7 +14,9 @@ from touba_core.runtime.outcome import is_rehearsal
 from touba_core.runtime.values import Object
 
 REHEARSAL_NOTE = "This is a rehearsal: no handler or model was started, and nothing was written."
-RETRY_ADVICE = "Its Retry lens or action goes on from the call that failed, and repeats no finished call."
+RETRY_ADVICE = (
+    "Its Retry lens or action goes on from the call at which it ended, and repeats no finished call."
+)
 
 
 @dataclass
@@ -63,12 +65,12 @@ def _blocks(story: Story, last: Summary, place: str | None, result_file: str) ->
         chain = " → ".join(literal(name_of(ref)) for ref in failure["chain"])
         facts = {"At": place and literal(place), "Calls": chain, "What to change": inline(failure["remedy"])}
         yield _bullets([f"{label}: {text}" for label, text in facts.items() if text])
-        if last.can_retry and not is_played:
-            yield RETRY_ADVICE
     elif last.status == "success":
         yield from ("## Result", code_block(last.result, "json"))
     elif last.status == "stopped":
         yield f"The reason is {literal(last.reason)}."
+    if last.can_retry and not is_played:
+        yield RETRY_ADVICE
     if made := [write for write in last.writes if write["state"] == "applied"]:
         yield from ("## Writes that were made", _bullets(list(map(_write, made))))
     if story.messages:

@@ -46,8 +46,9 @@ def quoted(value: object, longest: int = _LONGEST_QUOTE) -> str:
 
 def writes_text(writes: list[dict[str, Any]]) -> str:
     """Says which external writes a run has made or may have made. It is empty if there are none."""
-    sentences = []
-    for is_made, verb in ((True, "made"), (False, "may have made")):
+    sentences: list[str] = []
+    for is_made in (True, False):
+        verb = "made" if is_made else "may also have made" if sentences else "may have made"
         if some := [write for write in writes if (write["state"] == "applied") == is_made]:
             count = "an external write" if len(some) == 1 else f"{len(some)} external writes"
             tools = listing(dict.fromkeys(name_of(write["tool_ref"]) for write in some))

@@ -24,7 +24,11 @@ export interface TraceFile {
 export function readTrace(bytes: Uint8Array): TraceFile {
   const text = withLongNumbersQuoted(decoded(bytes));
   const { root, isDamaged } = parsed(text);
-  if (root !== undefined) refuseRepeatedKeys(text);
+  try {
+    if (root !== undefined) refuseRepeatedKeys(text);
+  } catch (error) {
+    throw error instanceof RangeError ? new Error("It nests too deeply to be read.") : error;
+  }
   const trace = valueAt(root, "trace") ?? root;
   const listed = listAt(trace, "events");
   const events = listed.filter((event): event is TraceEvent => typeof valueAt(event, "kind") === "string");

@@ -1,4 +1,4 @@
-import { useId, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 
 import { Icon } from "../shared/Icon";
 import { Note } from "../timeline/Note";
@@ -7,6 +7,7 @@ import { answerOf, argumentsOf, type Signature, subjectOf } from "./approval";
 import { Card, type CardProps, Shown } from "./Card";
 import { Deliberate } from "./Deliberate";
 import { TextBox } from "./TextBox";
+import { useId } from "./useId";
 
 /** No key in it answers, other than on one of its buttons, and those never take the focus by themselves. */
 export function ApprovalCard({ wait, isRehearsal, setup, terms, warning, onAnswer }: CardProps) {

@@ -1,7 +1,6 @@
 // The controls for one value, by its type.
 
 import type { ComponentChildren } from "preact";
-import { useId } from "preact/hooks";
 
 import type { JsonPath, Misfit, Schema } from "../../src/run/replies";
 import { Icon } from "../shared/Icon";
@@ -20,6 +19,7 @@ import {
 } from "./draft";
 import { formLabel, hintOf, pathText } from "./labels";
 import { TextBox } from "./TextBox";
+import { useId } from "./useId";
 
 export interface FieldProps {
   label: string;

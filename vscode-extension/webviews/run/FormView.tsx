@@ -135,7 +135,7 @@ function EarlierWrites({ entry, runs }: { entry: string; runs: ListedRun[] }) {
             with <code>{visible(inputsOf(inputs))}</code>
           </>
         )}{" "}
-        {canRetry ? "failed" : "was interrupted"} after it had begun to write. A new run makes its writes
+        {run.failure ? "failed" : "was interrupted"} after it had begun to write. A new run makes its writes
         again.{" "}
         <button class="link" onClick={() => act("show", { uri, entry, runId, isRehearsal: false })}>
           {canRetry ? "Retry" : "Resume"} that run instead

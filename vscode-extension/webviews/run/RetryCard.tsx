@@ -1,4 +1,4 @@
-import { useEffect, useId, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 
 import type { Setup, UnsettledWrite } from "../../src/run/replies";
 import type { RunScreen } from "../../src/run/screens";
@@ -9,6 +9,7 @@ import { Prose } from "../timeline/Prose";
 import { Deliberate } from "./Deliberate";
 import { draftOf } from "./draft";
 import { useFilling } from "./useFilling";
+import { useId } from "./useId";
 import { ValueEditor } from "./ValueEditor";
 import { Lacks, SetupNote, WriteFacts } from "./Writes";
 
@@ -28,7 +29,10 @@ export function RetryCard({ screen, setup }: { screen: RunScreen; setup: Setup }
   return (
     <section class="card wait retry" aria-label="Retry">
       <h2>
-        <Icon name="debug-continue" /> Retry from the call that failed
+        <Icon name="debug-continue" />{" "}
+        {screen.ending?.status === "cancelled"
+          ? "Retry from where it was cut off"
+          : "Retry from the call that failed"}
       </h2>
       <p>
         No call that has finished is repeated.

@@ -1,10 +1,11 @@
 import type { ComponentChildren } from "preact";
-import { useId, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 
 import type { Draft } from "./draft";
 import { Complaints, Field } from "./Field";
 import { TextBox } from "./TextBox";
 import { type Filling, inOtherMode } from "./useFilling";
+import { useId } from "./useId";
 
 interface Props {
   title: string;

@@ -104,6 +104,7 @@ interface Standing {
 export function standingOf({ state, waits, isElsewhere, ending }: Standing): string {
   if (isElsewhere || state === "elsewhere") return "running in another process";
   if (ending?.status === "failure") return `failed with ${ending.reason}`;
+  if (ending?.status === "cancelled") return "cancelled before its end";
   if (state !== "waiting" || !waits[0]) return state;
   return `waiting for ${waits.length > 1 ? `${waits.length} answers` : AWAITED[waits[0].kind]}`;
 }
@@ -134,13 +135,14 @@ export function noticeOf(record: RunRecord): { text: string; isBad: boolean } | 
   if (!happenings[state]) return undefined;
   const names = (isMade: boolean) => {
     const some = writes.filter((write) => (write.state === "applied") === isMade);
-    return [...new Set(some.map((write) => nameOf(write.tool_ref)))].join(", ");
+    const tools = [...new Set(some.map((write) => nameOf(write.tool_ref)))].join(", ");
+    return tools && `${some.length} ${some.length > 1 ? "writes" : "write"} through ${tools}`;
   };
   const [made, unknown] = [names(true), names(false)];
   const sentences = [
     `The ${subject.isRehearsal ? "rehearsal" : "run"} of ${nameOf(subject.entry)} ${happenings[state]}.`,
-    made && `It wrote through ${made}.`,
-    unknown && `It may have written through ${unknown}.`,
+    made && `It made ${made}.`,
+    unknown && `It may ${made ? "also " : ""}have made ${unknown}.`,
   ];
   const isBad = Boolean(unknown) || state === "interrupted" || ending?.status === "failure";
   return { text: sentences.filter(Boolean).join(" "), isBad };
