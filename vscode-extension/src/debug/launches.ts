@@ -5,7 +5,7 @@ import path from "node:path";
 import * as vscode from "vscode";
 
 import type { Server } from "../server/server";
-import { reasonOf, unlinked } from "../shared/messages";
+import { showFailure } from "../shared/messages";
 import { isSource, sourceEditor } from "../shared/sources";
 import { Interview } from "./interview";
 import { answered } from "./prompts";
@@ -117,8 +117,7 @@ async function orNothing(
   try {
     return await resolve();
   } catch (error) {
-    if (!(error instanceof vscode.CancellationError))
-      void vscode.window.showErrorMessage(unlinked(reasonOf(error)));
+    showFailure(error);
     return undefined;
   }
 }
