@@ -119,6 +119,7 @@ def test_a_peek_opens_under_its_declaration_and_follows_edits(vscode, tmp_path):
 
     chord(window, "a")
     opened_peek(window, '"kind": "call_tool"')
+    before = rows.all_inner_texts()
     source.click("into sent")
     window.keyboard.press("End")
     window.keyboard.type("\n")
@@ -130,8 +131,7 @@ def test_a_peek_opens_under_its_declaration_and_follows_edits(vscode, tmp_path):
     source.expect("cursor", "bind twice as Int = 22")
     window.screenshot(tmp_path / "peek-renewed.png")
     window.keyboard.press("Control+Shift+k")
-    expect(rows.filter(has_text='"kind": "bind"')).to_have_count(0)
-    expect(rows.last).to_contain_text('"kind": "give"')
+    expect(rows).to_have_text(before)
     window.keyboard.press("Escape")
     expect(widget).to_have_count(0)
 

@@ -26,7 +26,6 @@ const BACK_TO_TYPING = [
 /** A peek on screen, and the rows that its list was made with. */
 interface OpenPeek {
   inner: vscode.TextEditor;
-  preview: Preview;
   listed: string;
 }
 
@@ -37,7 +36,7 @@ export class Peeks implements vscode.Disposable {
   private readonly subscriptions: vscode.Disposable;
   private turns = Promise.resolve();
 
-  constructor(previews: Previews) {
+  constructor(private readonly previews: Previews) {
     const renew = reporting(() => this.inTurn(() => this.renewList()));
     this.subscriptions = vscode.Disposable.from(
       previews.onDidRefresh(() => renew()),
@@ -65,7 +64,7 @@ export class Peeks implements vscode.Disposable {
       // VS Code has moved the cursor to the peek.
       editor.selections = selections;
       if (!inner) return;
-      this.shown.set(editor, { inner, preview, listed });
+      this.shown.set(editor, { inner, listed });
       await focusRow(link ? rowOf(rows, link.firstLine, link.lastLine) : 0);
       await showInPeek(inner, link);
     });
@@ -85,8 +84,15 @@ export class Peeks implements vscode.Disposable {
   private async renewList(): Promise<void> {
     const editor = vscode.window.activeTextEditor;
     const peek = editor && this.shown.get(editor);
-    if (!editor || !peek) return;
-    const { preview, inner } = peek;
+    // Closing a peek closes its document, so each one has a preview of its own.
+    const preview = peek && this.previews.find(peek.inner.document.uri);
+    if (!editor || !peek || !preview) return;
+    // With this setting a new peek takes the focus at some later moment, and keys would be lost.
+    if (
+      vscode.workspace.getConfiguration("editor", editor.document).get("peekWidgetDefaultFocus") === "editor"
+    )
+      return;
+    const { inner } = peek;
     const isOpen = () => vscode.window.visibleTextEditors.includes(inner);
     const isCurrent = !preview.trouble && preview.fileNumberOf(editor.document) >= 0;
     if (!isOpen() || !isCurrent || !preview.extent || listOf(preview) === peek.listed) return;
@@ -105,7 +111,7 @@ export class Peeks implements vscode.Disposable {
     await executeCommand("runCommands", { commands: [reopen, ...BACK_TO_TYPING] });
     const reopened = await polled(() => preview.editors.find(isPeek));
     if (!reopened) return;
-    this.shown.set(editor, { inner: reopened, preview, listed });
+    this.shown.set(editor, { inner: reopened, listed });
     await showInPeek(reopened, link ?? { firstLine: top, lastLine: top });
   }
 }
