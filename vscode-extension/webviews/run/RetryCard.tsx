@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 import type { Setup, UnsettledWrite } from "../../src/run/replies";
 import type { RunScreen } from "../../src/run/screens";
@@ -80,7 +80,7 @@ function OutcomeQuestion({
   const filling = useFilling(write.schema, { draft: sample }, sample);
   const value = filling.misfits.length ? undefined : filling.text;
   const outcome = isMade === undefined ? undefined : isMade ? value : null;
-  useEffect(() => onChange(outcome), [outcome]);
+  useLayoutEffect(() => onChange(outcome), [outcome]);
   const name = useId();
   const choice = (says: boolean, label: string) => (
     <label>
