@@ -16,6 +16,7 @@ from touba_core.ide.card import Card
 from touba_core.ide.graphs.drawing import MAPPED_KINDS
 from touba_core.ide.graphs.places import Places
 from touba_core.ide.names import name_at
+from touba_core.project.disk import is_json
 from touba_core.project.program import Program
 from touba_core.project.snapshot import UnreadableError
 from touba_core.semantics.facts import Term
@@ -70,7 +71,7 @@ def subject_at(view: View, at: FileOffset) -> str | None:
 
 def with_authority(ls: ToubaServer, view: View, card: Card, at: FileOffset, *, has_links: bool) -> Card:
     subject = subject_at(view, at)
-    if not (subject and view.documents.find(view.uri) and _has_routes(subject)):
+    if is_json(view.path) or not (subject and view.documents.find(view.uri) and _has_routes(subject)):
         return card
     reviewed, freshness = ls.reviews.of(view), ls.reviews.freshness(view)
     if reviewed is None:
