@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import click
 
-from touba_core.compiler.rendering import program_text
+from touba_core.compiler.linker import program_text
 from touba_core.project.workspace import Workspace
 from touba_core.runtime import runs
 from touba_core.runtime.options import Controls, Options

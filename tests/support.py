@@ -12,8 +12,8 @@ from pathlib import Path
 from textwrap import dedent
 
 from touba_core.base.codes import Error
-from touba_core.base.places import FileOffset, FileSpan
-from touba_core.compiler.rendering import program_text
+from touba_core.base.spans import FileOffset, FileSpan
+from touba_core.compiler.linker import program_text
 from touba_core.project.disk import file_of
 from touba_core.project.workspace import Workspace
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import count
 
-from touba_core.base.places import Ref
-from touba_core.ide.structure.tokens import chunk_tokens, enums_of
+from touba_core.base.spans import Ref
+from touba_core.ide.semantic_tokens import chunk_tokens, enums_of
 from touba_core.project.module import Module
 from touba_core.semantics.facts import Facts
 from touba_core.syntax.chunk import Chunk

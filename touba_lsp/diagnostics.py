@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
-from touba_core.base.steps import finished
+from touba_core.base.cooperative import finished
 from touba_core.ide.diagnostics import diagnostics, draft_diagnostics, preparations
-from touba_core.ide.host.files import host_file
+from touba_core.ide.host.json_files import host_file
 from touba_core.project.disk import is_json
 from touba_core.project.program import Report
 from touba_lsp.delivery import Delivery

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from touba_core.base.places import FileOffset, FileSpan
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.project.disk import file_of, is_json, real_path
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from functools import cache
 
-from touba_core.base.places import FileOffset, FileSpan
-from touba_core.ide.graphs.drawing import Drawing, Node
-from touba_core.ide.graphs.fingerprints import fingerprint
-from touba_core.ide.graphs.places import Places, declared
+from touba_core.base.spans import FileOffset, FileSpan
+from touba_core.ide.graphs.drawing import Drawing, Node, Places, declared
+from touba_core.ide.graphs.program_map import fingerprint
 from touba_core.project.program import Program
 from touba_core.project.snapshot import UnreadableError
 from touba_lsp.documents import View

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.base.places import FileSpan, Ref
+from touba_core.base.spans import FileSpan, Ref
 from touba_core.ide.air_links import links_in
-from touba_core.ide.preview import air_text, declared_as, declared_at, extent_of
+from touba_core.ide.air_preview import air_text, declared_as, declared_at, extent_of
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program
 from touba_core.syntax.source_file import SourceFile
@@ -53,7 +53,7 @@ class _Rendering(NamedTuple):
 
 def linked_air(ls: ToubaServer, *arguments: object) -> asyncio.Future[Serialised] | dict[str, object]:
     # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.compiler.rendering import build_models
+    from touba_core.compiler.linker import build_models
 
     uri, position, name, known = _parsed(arguments)
     view = view_for(ls, uri)

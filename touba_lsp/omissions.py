@@ -8,8 +8,8 @@ from pathlib import Path
 from lsprotocol import types
 
 from touba_core.base.printable import visible
-from touba_core.ide.survey import surveyed_roots
-from touba_core.manifest.kinds import SCENARIO_SUFFIX
+from touba_core.ide.diagnostics import surveyed_roots
+from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.disk import Unreadable, is_json
 from touba_lsp.server import ToubaServer
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from touba_core.base.places import FileSpan, Span
-from touba_core.ide.structure.symbols import Symbol, symbol_of
+from touba_core.base.spans import FileSpan, Span
+from touba_core.ide.document_structure import Symbol, symbol_of
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.documents import View
 from touba_lsp.protocol import plain_range

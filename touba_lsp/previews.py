@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.ide.preview import Preview, preview_air
+from touba_core.ide.air_preview import Preview, preview_air
+from touba_core.project.disk import replace_file
 from touba_core.project.program import Program
-from touba_core.project.saving import replace_file
 from touba_lsp.documents import View
 from touba_lsp.protocol import position_of
 

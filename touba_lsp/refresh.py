@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from touba_core.ide.structure.tokens import enums_of
+from touba_core.ide.semantic_tokens import enums_of
 from touba_core.project.program import Program
 from touba_lsp.documents import Document
 

@@ -24,7 +24,7 @@ from touba_lsp.running.runs import Runs
 from touba_lsp.watching import DiskWatch
 
 if TYPE_CHECKING:
-    from touba_core.ide.completion.item import Completions
+    from touba_core.ide.completion.items import Completions
 
 _log = logging.getLogger(__name__)
 

@@ -12,9 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from touba_core.base.steps import Steps
-from touba_core.ide.diagnostics import preparations
-from touba_core.ide.survey import Survey, surveyed_files, surveying
+from touba_core.base.cooperative import Steps
+from touba_core.ide.diagnostics import Survey, preparations, surveyed_files, surveying
 from touba_core.project.disk import is_json
 from touba_lsp import collector
 from touba_lsp.delivery import Delivery

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lsprotocol.types import SymbolKind
 
-from touba_core.ide.structure.symbols import Kind
+from touba_core.ide.document_structure import Kind
 from touba_lsp.server import ToubaServer
 
 # The best kind comes first. The last is one of LSP's first eighteen, which every client knows.

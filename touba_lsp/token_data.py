@@ -11,9 +11,9 @@ from typing import NamedTuple, get_args
 
 from lsprotocol import types
 
-from touba_core.base.places import Span
 from touba_core.base.sequences import common_start
-from touba_core.ide.structure.tokens import Modifier, Style, TokenType
+from touba_core.base.spans import Span
+from touba_core.ide.semantic_tokens import Modifier, Style, TokenType
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.columns import Columns
 

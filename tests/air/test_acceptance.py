@@ -6,8 +6,7 @@ import pytest
 
 from tests.air.documents import DISPATCH, HEAVIER, REMOVED, SEND, changed, loaded, valid
 from tests.support import compiled
-from touba_core.air.canonical import render
-from touba_core.air.digest import digest
+from touba_core.air.digest import digest, render
 from touba_core.air.loader import load
 
 PROGRAMS = {

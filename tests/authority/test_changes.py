@@ -13,8 +13,7 @@ from tests.authority.analysed import (
     parallel,
     source,
 )
-from touba_core.authority.changes import changes
-from touba_core.authority.manifest_changes import manifest_changes
+from touba_core.authority.changes import changes, manifest_changes
 
 PAYS, PAY = call("Pay", "paid"), "tool:app/Pay"
 BOSS, CLERK = approve("a", 'role as "boss"'), approve("b", 'role as "clerk"')

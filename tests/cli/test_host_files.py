@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from touba_core.manifest.drafts import draft_project
+from touba_core.manifest.scaffolding import draft_project
 
 QUOTE = ("--entry", "Quote", "--inputs-json", '{"item": "tea"}')
 

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from touba_core.manifest.drafts import draft_project
+from touba_core.manifest.scaffolding import draft_project
 
 PLAN_FILE = ".touba/build/dev/touba.run-plan.json"
 PLAN = {

@@ -11,8 +11,8 @@ from jsonschema import Draft7Validator
 from tests.cli.command import touba
 from tests.scenarios.bank import FROZEN, QUEUE, SEND, payment, write_bank
 from tests.support import EXAMPLES
-from touba_core.manifest.fields import Closed
-from touba_core.scenarios import model
+from touba_core.manifest.model import Closed
+from touba_core.scenarios import file_format
 
 
 def files_in(folder):
@@ -29,7 +29,7 @@ def test_each_example_and_the_first_version_pass_and_leave_nothing(folder, tmp_p
 
 def test_the_frozen_scenarios_have_every_key_and_the_schema_accepts_them():
     texts = [path.read_text() for path in FROZEN.glob("*.scenario.json")]
-    models = (one for one in vars(model).values() if isinstance(one, type) and issubclass(one, Closed))
+    models = (one for one in vars(file_format).values() if isinstance(one, type) and issubclass(one, Closed))
     keys = {field.alias or name for one in models for name, field in one.model_fields.items()}
     assert keys <= set(re.findall(r'"([$\w]+)":', "".join(texts)))
     schema = json.loads(touba("schema", "scenario").stdout)

@@ -5,7 +5,7 @@ import pytest
 from tests.compiler.reading import loadable, unlocated
 from tests.support import EXAMPLES, project
 from touba_core.air.loader import load
-from touba_core.compiler.rendering import program_text
+from touba_core.compiler.linker import program_text
 from touba_core.project.workspace import Workspace
 
 

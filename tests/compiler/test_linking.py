@@ -4,7 +4,7 @@ import pytest
 
 from tests.compiler.reading import loadable
 from tests.support import project, write_files
-from touba_core.compiler.rendering import program_text
+from touba_core.compiler.linker import program_text
 from touba_core.project.layout import Options
 from touba_core.project.workspace import Workspace
 

@@ -12,7 +12,7 @@ from tests.processes import is_alive
 from touba_core import __version__
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.state.store import Store
-from touba_core.scenarios.past import journalled
+from touba_core.scenarios.past_run import journalled
 from touba_core.scenarios.recording import scenario_of
 
 

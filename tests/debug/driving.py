@@ -7,7 +7,7 @@ from itertools import count
 from tests.support import project
 from touba_core.debug.breakpoints import Breakpoint, Wanted
 from touba_core.debug.debugger import Debugger
-from touba_core.debug.sources import Sources
+from touba_core.debug.source_map import Sources
 from touba_core.runtime import runs
 from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Outcome

@@ -7,10 +7,10 @@ import pytest
 
 from tests.debug.driving import Driver
 from tests.runtime.bench import Bench
-from touba_core.debug.errors import DebugError
-from touba_core.ide.debugging import console
+from touba_core.debug.source_map import DebugError
+from touba_core.ide import debug_console
 from touba_core.runtime import budgets
-from touba_core.runtime.people import approvals
+from touba_core.runtime.human import approvals
 
 FLOW = """
     limits run
@@ -113,9 +113,9 @@ async def test_an_answer_after_the_deadline_is_said_not_to_count(tmp_path, monke
     driver = Driver(Bench(tmp_path, source), source)
     await driver.start({})
     assert (await driver.go()).reason == "wait"
-    for module in (console, approvals):
+    for module in (debug_console, approvals):
         monkeypatch.setattr(module, "now", lambda: "9999-01-01T00:00:00.000Z")
-    assert "does not count" in await console.obey(driver.debugger, ":approve")
+    assert "does not count" in await debug_console.obey(driver.debugger, ":approve")
     assert (await driver.next()).reason == "human_approval_expired"
 
 

@@ -8,11 +8,11 @@ from itertools import pairwise
 from tests.fuzz.campaign import Target
 from tests.fuzz.sources import any_program, changed, mutant, workspace_of
 from tests.syntax.test_formatter import MESSES, comments_of, formatted, without_places
-from touba_core.base.places import Span
-from touba_core.compiler.rendering import program_text
-from touba_core.syntax.formatter.file import format_file
-from touba_core.syntax.formatter.mends import mended
+from touba_core.base.spans import Span
+from touba_core.compiler.linker import program_text
+from touba_core.syntax.formatter.format import format_file
 from touba_core.syntax.formatter.on_type import after_typing
+from touba_core.syntax.formatter.whitespace import mended
 from touba_core.syntax.source_file import parse
 
 

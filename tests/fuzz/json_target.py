@@ -17,12 +17,12 @@ from tests.fuzz.documents import mutated_text
 from tests.fuzz.host_files import APP, host_files
 from tests.ide.test_any_position import ask_at
 from touba_core.base.codes import HostError
-from touba_core.base.places import FileOffset
+from touba_core.base.spans import FileOffset
 from touba_core.cli.main import main
 from touba_core.cli.run.session import Session
 from touba_core.ide.diagnostics import diagnostics
-from touba_core.ide.host.files import host_file
-from touba_core.manifest.kinds import CHECKED
+from touba_core.ide.host.json_files import host_file
+from touba_core.manifest.file_kinds import CHECKED
 from touba_core.project.workspace import Workspace
 
 _REFUSALS = (1, 2)

@@ -1,7 +1,7 @@
 """What both grammars are held against: programs, and the colours that our parser gives them."""
 
 from tests.programs import REPOSITORY, valid_programs
-from touba_core.ide.structure.tokens import chunk_tokens
+from touba_core.ide.semantic_tokens import chunk_tokens
 from touba_core.syntax.source_file import parse
 
 KINDS = ("keyword", "operator", "string", "comment", "number")

@@ -4,7 +4,7 @@ import pytest
 
 from tests.grammars.oracle import KINDS, by_parser, keywords_as_names, valid_texts
 from tests.grammars.tree_sitter_parser import captures, nodes, parse
-from touba_core.ide.structure.folding import folds
+from touba_core.ide.document_structure import folds
 from touba_core.syntax import source_file
 
 EDITORS = ["neovim", "helix"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support import ROOT, project
-from touba_core.compiler.rendering import program_text
+from touba_core.compiler.linker import program_text
 from touba_core.ide.air_links import links_in
 from touba_core.project.disk import file_of
 

@@ -14,32 +14,27 @@ import pytest
 from tests.ide.host.shop import MANIFEST, PROFILE, shop, trace
 from tests.programs import valid_programs
 from tests.support import ROOT, project
-from touba_core.base.places import FileOffset, FileSpan
-from touba_core.compiler.rendering import program_text
+from touba_core.base.spans import FileOffset, FileSpan
+from touba_core.compiler.linker import program_text
 from touba_core.ide.completion.complete import completions, documentation
-from touba_core.ide.definition import definition
 from touba_core.ide.diagnostics import diagnostics
+from touba_core.ide.document_structure import folds, links, selections, symbol_of
 from touba_core.ide.edits import applied
-from touba_core.ide.fixes.actions import source_actions
 from touba_core.ide.formatting import formatting, formatting_on_type
-from touba_core.ide.hints import type_hints
-from touba_core.ide.host.actions import host_actions
-from touba_core.ide.host.completion import host_completions
-from touba_core.ide.host.implementation import implementations
+from touba_core.ide.goto_definition import definition
+from touba_core.ide.host.checks import implementations
+from touba_core.ide.host.host_actions import host_actions
+from touba_core.ide.host.host_completion import host_completions
 from touba_core.ide.hover import hover
-from touba_core.ide.navigation import calls
-from touba_core.ide.navigation.highlights import highlights
-from touba_core.ide.navigation.references import references
-from touba_core.ide.navigation.type_definition import type_definition
+from touba_core.ide.inlay_hints import type_hints
+from touba_core.ide.navigation import call_hierarchy
+from touba_core.ide.navigation.references import highlights, references, type_definition
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
-from touba_core.ide.rename.refusal import RenameError
+from touba_core.ide.quick_fixes.code_actions import source_actions
+from touba_core.ide.rename.preconditions import RenameError
 from touba_core.ide.rename.rename import prepare_rename, rename
-from touba_core.ide.signatures import signature_help
-from touba_core.ide.structure.folding import folds
-from touba_core.ide.structure.links import links
-from touba_core.ide.structure.selection import selections
-from touba_core.ide.structure.symbols import symbol_of
-from touba_core.ide.structure.tokens import chunk_tokens, enums_of
+from touba_core.ide.semantic_tokens import chunk_tokens, enums_of
+from touba_core.ide.signature_help import signature_help
 from touba_core.project.disk import is_json
 
 CUT_EVERY = int(os.environ.get("TOUBA_CUT_EVERY", 200))
@@ -66,9 +61,9 @@ def ask_at(snapshot, at):
         request(snapshot, at)
     list(implementations(snapshot, at))
     references(snapshot, at, with_declaration=True)
-    if party := calls.party_at(snapshot, at):
-        calls.incoming_calls(snapshot, party.span.path, party.ref.name)
-        calls.outgoing_calls(snapshot, party.span.path, party.ref.name)
+    if party := call_hierarchy.party_at(snapshot, at):
+        call_hierarchy.incoming_calls(snapshot, party.span.path, party.ref.name)
+        call_hierarchy.outgoing_calls(snapshot, party.span.path, party.ref.name)
     with suppress(RenameError):
         name = prepare_rename(snapshot, at)[1]
         applied(snapshot, rename(snapshot, at, f"{name}x"))

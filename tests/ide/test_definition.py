@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import project
-from touba_core.ide.definition import definition
+from touba_core.ide.goto_definition import definition
 
 AGENTS = """
     # file: src/desk/agents.tb

@@ -2,9 +2,9 @@ import pytest
 
 from tests.ide.completion.offers import body
 from tests.support import project
-from touba_core.base.places import FileSpan
-from touba_core.ide.hints import type_hints
-from touba_core.ide.signatures import signature_help
+from touba_core.base.spans import FileSpan
+from touba_core.ide.inlay_hints import type_hints
+from touba_core.ide.signature_help import signature_help
 
 RUN = "Run(order as Order, fee as Int, names as List of Text, coupon as Optional of Text) gives"
 

@@ -2,8 +2,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support import EXAMPLES, project
-from touba_core.base.places import FileOffset
-from touba_core.ide.definition import definition
+from touba_core.base.spans import FileOffset
+from touba_core.ide.goto_definition import definition
 from touba_core.ide.hover import hover
 from touba_core.project.workspace import Workspace
 from touba_core.semantics.vocabulary import HTTP_METHODS

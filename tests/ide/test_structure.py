@@ -1,9 +1,6 @@
 from tests.support import project
-from touba_core.ide.structure.folding import folds
-from touba_core.ide.structure.links import links
-from touba_core.ide.structure.selection import selections
-from touba_core.ide.structure.symbols import symbol_of
-from touba_core.ide.structure.tokens import chunk_tokens, enums_of
+from touba_core.ide.document_structure import folds, links, selections, symbol_of
+from touba_core.ide.semantic_tokens import chunk_tokens, enums_of
 
 PROGRAM = """
     # file: src/app.tb

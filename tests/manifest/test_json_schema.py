@@ -12,9 +12,9 @@ from tests.programs import valid_programs
 from tests.runtime.bench import CORPUS
 from tests.support import EXAMPLES, compiled
 from touba_core.air.loader import AirError, load
+from touba_core.manifest.file_kinds import json_kind
 from touba_core.manifest.json_schema import KINDS, json_schema
-from touba_core.manifest.kinds import json_kind
-from touba_core.manifest.shapes import MODELS, validated
+from touba_core.manifest.validation import MODELS, validated
 
 GONE = object()
 TOOL = "tool:a.b/C"

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import project
 from touba_core.compiler.linker import compile_program
-from touba_core.manifest.stubs import handler_stub
+from touba_core.manifest.scaffolding import handler_stub
 
 PROGRAM = r"""
     enum Speed

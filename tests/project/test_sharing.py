@@ -8,15 +8,14 @@ import pytest
 
 from benchmarks.projects import SIGNATURE_LINE, write_project
 from tests.project import tangles
-from touba_core.base.places import FileSpan
-from touba_core.base.steps import finished
-from touba_core.ide.diagnostics import diagnostics, draft_diagnostics
-from touba_core.ide.fixes.quick import quick_fixes
-from touba_core.ide.survey import surveying
-from touba_core.project import library
-from touba_core.project.cache import Cache
+from touba_core.base.cooperative import finished
+from touba_core.base.spans import FileSpan
+from touba_core.ide.diagnostics import diagnostics, draft_diagnostics, surveying
+from touba_core.ide.quick_fixes.code_actions import quick_fixes
+from touba_core.project import module_cache
 from touba_core.project.discovery import files_under, importable_modules
 from touba_core.project.layout import Options
+from touba_core.project.module_cache import Cache
 from touba_core.project.program import Told, in_file_order
 from touba_core.project.workspace import Workspace
 from touba_core.semantics import link
@@ -74,7 +73,7 @@ def work(monkeypatch):
 
     count(link, "_references")
     count(Cache, "checking")
-    count(library, "check_links")
+    count(module_cache, "check_links")
     return counts
 
 

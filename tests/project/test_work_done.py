@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from tests.support import ROOT, project
-from touba_core.project import cache, library
+from touba_core.project import module_cache
 from touba_core.syntax import source_file
 
 ORCHARD = """
@@ -80,8 +80,8 @@ class Meter:
         self._work = Work()
         self.project = project(ORCHARD)
         assert self.project.reports() == []
-        parse_chunk, check_declaration = source_file.parse_chunk, cache.check_declaration
-        check_links = library.check_links
+        parse_chunk, check_declaration = source_file.parse_chunk, module_cache.check_declaration
+        check_links = module_cache.check_links
 
         def parsing(text):
             self._work.parsed.append(text.partition("\n")[0])
@@ -97,8 +97,8 @@ class Meter:
             return check_links(entry, modules)
 
         monkeypatch.setattr(source_file, "parse_chunk", parsing)
-        monkeypatch.setattr(cache, "check_declaration", checking)
-        monkeypatch.setattr(library, "check_links", linking)
+        monkeypatch.setattr(module_cache, "check_declaration", checking)
+        monkeypatch.setattr(module_cache, "check_links", linking)
 
     def of(self, action):
         self._work = Work()

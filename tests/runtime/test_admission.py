@@ -6,10 +6,9 @@ from threading import Timer
 import pytest
 
 from tests.runtime.bench import SECRET
-from touba_core.runtime import codes
+from touba_core.runtime import errors
+from touba_core.runtime.advice import REMEDIES, explain, explain_event
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.explanation import explain, explain_event
-from touba_core.runtime.remedies import REMEDIES
 
 PROGRAM = """
     tool Pay
@@ -120,5 +119,5 @@ def test_every_code_has_a_remedy_and_is_named_by_a_test():
     named = set()
     for path in Path(__file__).parents[1].glob("*/**/test_*.py"):
         named.update(re.findall(r"\w+", path.read_text(encoding="utf-8")))
-    every = {*codes.BY_NAME, *codes.Admission}
+    every = {*errors.BY_NAME, *errors.Admission}
     assert (every - named, every ^ REMEDIES.keys()) == (set(), set())

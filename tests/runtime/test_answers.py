@@ -8,7 +8,7 @@ import pytest
 
 from tests.runtime.test_people import Vouching, vouching  # noqa: F401
 from touba_core.runtime import runs
-from touba_core.runtime.people import approvals
+from touba_core.runtime.human import approvals
 
 PROGRAM = """
     tool Pay

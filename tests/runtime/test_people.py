@@ -4,7 +4,7 @@ import pytest
 
 from tests.runtime.bench import SECRET
 from touba_core.runtime import admission
-from touba_core.runtime.people import approvals
+from touba_core.runtime.human import approvals
 
 PROGRAM = """
     tool Look

@@ -9,7 +9,7 @@ from tests.programs import valid_programs
 from tests.runtime.bench import Bench
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.admission import load_program
-from touba_core.runtime.explanation import explain
+from touba_core.runtime.advice import explain
 from touba_core.runtime.program import inputs_of
 
 PROGRAM = """

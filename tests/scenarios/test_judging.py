@@ -24,8 +24,8 @@ from tests.support import project
 from touba_core.ide.running.compiled import air_of
 from touba_core.ide.scenarios.cases import statements_of
 from touba_core.scenarios.judging import judge
-from touba_core.scenarios.patterns import dotted, matches, shared_pattern
 from touba_core.scenarios.playing import Stage
+from touba_core.scenarios.replies import dotted, matches, shared_pattern
 
 BANK = project(SOURCE)
 AIR = air_of(BANK.program).text

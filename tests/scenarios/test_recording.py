@@ -9,12 +9,12 @@ from tests.runtime.bench import SECRET, WRITE, Bench
 from tests.runtime.generating import WRITERS, World, program
 from tests.scenarios.bank import APP, ORDER
 from tests.support import EXAMPLES
-from touba_core.ide.scenarios.reading import read_scenario
+from touba_core.ide.scenarios.scenario_checks import read_scenario
 from touba_core.runtime import admission
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.tools import dispatch
-from touba_core.scenarios.layout import laid_out
-from touba_core.scenarios.past import journalled
+from touba_core.scenarios.json_layout import laid_out
+from touba_core.scenarios.past_run import journalled
 from touba_core.scenarios.recording import scenario_of
 
 

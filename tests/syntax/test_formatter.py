@@ -6,12 +6,12 @@ import pytest
 
 from tests.programs import all_programs, valid_programs
 from tests.support import EXAMPLES, compiled
-from touba_core.base.places import Span
-from touba_core.syntax.formatter.file import format_file
-from touba_core.syntax.formatter.mends import mended
+from touba_core.base.spans import Span
+from touba_core.syntax.formatter.format import format_file
 from touba_core.syntax.formatter.on_type import after_typing
+from touba_core.syntax.formatter.whitespace import mended
+from touba_core.syntax.lexer import comments
 from touba_core.syntax.source_file import parse
-from touba_core.syntax.trivia import comments
 
 TIDY = dedent("""\
     module app

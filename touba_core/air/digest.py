@@ -7,6 +7,19 @@ import json
 import math
 from decimal import Decimal
 
+from pydantic import BaseModel
+
+# MERGED: The bytes of an AIR file.
+
+
+def render(part: BaseModel) -> str:
+    # Unlike `json.dumps`, pydantic spells very small floats as the reference does: `0.00001`, `1e-6`.
+    return part.model_dump_json(indent=2) + "\n"
+
+
+# MERGED: The digest by which traces and checkpoints name an AIR document.
+
+
 SAFE_MAXIMUM = 2**53 - 1
 
 _dumps = json.JSONEncoder(ensure_ascii=False).encode

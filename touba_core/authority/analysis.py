@@ -6,12 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from touba_core.air import model as air
-from touba_core.authority.bounds import MEASURES, Bound, Measure
-from touba_core.authority.calls import Calls, Statement
-from touba_core.authority.cheapest import Shortfall, shortfalls
-from touba_core.authority.coverage import Coverage
+from touba_core.authority.call_graph import Calls, Range, Statement, repeats_in
+from touba_core.authority.guards import Coverage
 from touba_core.authority.reach import Reach
-from touba_core.authority.repeats import Range, repeats_in
+from touba_core.authority.worst_case import MEASURES, Bound, Measure, Shortfall, shortfalls
 from touba_core.manifest.model import Manifest
 from touba_core.runtime.budgets import effective_limits
 from touba_core.runtime.options import Options

@@ -1,11 +1,20 @@
-"""What people have agreed to by the time that a run gets somewhere."""
+"""Which approvals come before each call."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from touba_core.air.loader.policies import LONGEST_TIMEOUT_MS
+from touba_core.air import model as air
+from touba_core.air.loader.definitions import LONGEST_TIMEOUT_MS
+from touba_core.authority.call_graph import BACK, END, Call, Calls, Statement
+from touba_core.manifest.model import Manifest
+from touba_core.runtime.errors import RunError
+from touba_core.runtime.evaluator import Evaluator
+from touba_core.runtime.tools.dispatch import merged_policy
+
+# MERGED: What people have agreed to by the time that a run gets somewhere.
+
 
 # In place of a timeout: one that depends on the run, and none at all.
 COMPUTED, NO_DEADLINE = LONGEST_TIMEOUT_MS + 1, LONGEST_TIMEOUT_MS + 2
@@ -62,3 +71,115 @@ def guard_of(policy: Mapping[str, Any], bit: int = 1) -> Guard:
     rule = policy.get("distinct_from") or ""
     demands |= {("distinct_from", who) for who in ("initiator", "previous") if who in rule}
     return Guard(1, frozenset(demands), policy.get("timeout_ms") or NO_DEADLINE, bit, 1)
+
+
+# MERGED: Which approvals come before each call.
+
+
+class Approval(NamedTuple):
+    # The declaration that has the statement, or the tool whose every call needs it.
+    owner: str
+    where: air.SourceRef | None
+    guard: Guard
+
+
+class Turn(NamedTuple):
+    """A statement with several ways out, and the one that a route takes."""
+
+    node: air.Node
+    role: air.EdgeRole
+
+
+class Coverage:
+    def __init__(self, calls: Calls, manifest: Manifest | None) -> None:
+        self._calls = calls
+        self._approvals: list[Approval] = []
+        self._granted = {
+            statement: self._numbered(ref, statement.node.source_ref, self._policy(ref, statement.node))
+            for ref, body in calls.bodies.items()
+            for statement in body
+            if statement.node.kind == "human_approval"
+        }
+        self.of_tool = {
+            tool.id: self._of_tool(tool, manifest) for tool in calls.program.document.definitions.tools
+        }
+        # Of each call that a run can make: what its own caller has had approved by then.
+        self.before: dict[Call, Guard] = {}
+        # None for a declaration that never returns.
+        self._returning: dict[str, Guard | None] = calls.settled(None, self._walk)
+
+    def approvals_in(self, guard: Guard) -> Iterator[Approval]:
+        bits = guard.passed
+        while bits:
+            lowest = bits & -bits
+            yield self._approvals[lowest.bit_length() - 1]
+            bits ^= lowest
+
+    def open_turns(self, call: Call) -> list[Turn]:
+        """The turns by which the caller's body comes to a call with no approval."""
+        body = self._calls.bodies.get(call.caller, [])
+        turns: dict[int, list[Turn]] = {0: []}
+        for index, statement in enumerate(body):
+            if index not in turns:
+                continue
+            if statement.call is call:
+                return turns[index]
+            for role, after in statement.ways.items():
+                gained = self._gained(statement, role, self._returning)
+                if gained and not gained.approvals:
+                    is_turn = role not in ("next", "loop_next", "loop_exit")
+                    taken = [*turns[index], Turn(statement.node, role)] if is_turn else turns[index]
+                    turns[after] = min(turns.get(after, taken), taken, key=len)
+        return []
+
+    def _numbered(self, owner: str, where: air.SourceRef | None, policy: dict[str, object]) -> Guard:
+        guard = guard_of(policy, 1 << len(self._approvals))
+        self._approvals.append(Approval(owner, where, guard))
+        return guard
+
+    def _policy(self, owner: str, node: air.Node) -> dict[str, object]:
+        policy = dict(node.approval_policy or ())
+        if handle := policy.get("timeout_ms_ref"):
+            # With no local and no list, only constants have a value.
+            evaluator = Evaluator(self._calls.program, self._calls.graphs[owner], 0, lambda: None)
+            try:
+                policy["timeout_ms"] = evaluator.value(handle, {})
+            except RunError:
+                policy["timeout_ms"] = COMPUTED
+        return policy
+
+    def _of_tool(self, tool: air.Tool, manifest: Manifest | None) -> Guard:
+        try:
+            policy = merged_policy(tool, manifest.bindings.get(tool.id) if manifest else None)
+        except RunError:
+            # The two policies conflict, so every call is refused.
+            policy = merged_policy(tool, None)
+        return OPEN if policy is None else self._numbered(tool.id, tool.source_ref, policy)
+
+    def _walk(self, ref: str, returning: dict[str, Guard | None]) -> Guard | None:
+        if ref not in self._calls.bodies:
+            # An agent may answer without any of its choices, and a tool's approval is for that one call.
+            self.before |= dict.fromkeys(self._calls.made_by[ref], OPEN)
+            return OPEN
+        guards = {0: OPEN}
+        for index, statement in enumerate(self._calls.bodies[ref]):
+            if (guard := guards.get(index)) is None:
+                continue
+            if statement.call and statement.call.is_allowed:
+                self.before[statement.call] = guard
+            for role, after in statement.ways.items():
+                # A loop may make no pass, so what its body gains counts only inside that pass.
+                if after != BACK and (gained := self._gained(statement, role, returning)):
+                    guards[after] = guard.then(gained).either(guards.get(after))
+        return guards.get(END)
+
+    def _gained(
+        self, statement: Statement, role: air.EdgeRole, returning: dict[str, Guard | None]
+    ) -> Guard | None:
+        """What leaving a statement by that role adds. None if no run does."""
+        if role != "next":
+            return OPEN
+        # A `parallel` may have no item.
+        if (call := statement.call) and call.how != "parallel":
+            return returning[call.target] if call.is_allowed else None
+        return self._granted.get(statement, OPEN)

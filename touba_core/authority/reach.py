@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import deque
 from functools import cached_property
 
-from touba_core.authority.calls import Call, Calls
-from touba_core.authority.coverage import Coverage
-from touba_core.authority.guards import Guard
+from touba_core.authority.call_graph import Call, Calls
+from touba_core.authority.guards import Coverage, Guard
 
 # For each declaration that leads to a target, the first call of its shortest route there.
 _FirstCalls = dict[str, Call]

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from touba_core.base.codes import Code
-from touba_core.base.places import Anchor, Span
-from touba_core.base.remedies import Remedy
+from touba_core.base.fix_hints import Remedy
+from touba_core.base.spans import Anchor, Span
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,7 @@ import click
 from touba_core.cli import json_report
 from touba_core.cli.inputs import readable_program, warnings_of, with_snapshot
 from touba_core.cli.streams import Refusal, write_output
-from touba_core.project.disk import real_path
-from touba_core.project.saving import replace_file
+from touba_core.project.disk import real_path, replace_file
 from touba_core.project.snapshot import Snapshot, UnreadableError
 
 
@@ -41,7 +40,7 @@ def compile_command(
     from touba_core.cli import terminal
     from touba_core.cli.json_text import InputError
     from touba_core.cli.out_files import check_writable
-    from touba_core.compiler.rendering import program_text
+    from touba_core.compiler.linker import program_text
 
     shown_errors = [] if as_json else program.errors
     terminal.show(snapshot, [*shown_errors, *warnings_of(snapshot, program)])

@@ -10,15 +10,14 @@ from pathlib import Path
 import click
 
 from touba_core.base.codes import Error
-from touba_core.base.places import FileSpan, Span
+from touba_core.base.spans import FileSpan, Span
 from touba_core.cli.inputs import entries_in
 from touba_core.cli.streams import Refusal, write_output
-from touba_core.project.disk import Entry, Unreadable
+from touba_core.project.disk import Entry, Unreadable, rewrite_file
 from touba_core.project.program import Report
-from touba_core.project.saving import rewrite_file
 from touba_core.project.workspace import Workspace
-from touba_core.syntax.formatter.file import format_file
-from touba_core.syntax.formatter.mends import mended
+from touba_core.syntax.formatter.format import format_file
+from touba_core.syntax.formatter.whitespace import mended
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile, parse
 
 _STANDARD_INPUT = Path("<stdin>")

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from touba_core.air.loader import MAX_BYTES
-from touba_core.manifest import plain
-from touba_core.manifest.shapes import Model, validated
+from touba_core.manifest import json_values
+from touba_core.manifest.validation import Model, validated
 
 # What `json` leaves as it is, though it would steer a terminal or cannot be encoded.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
@@ -35,11 +35,11 @@ def parsed(text: str, origin: object) -> object:
     if not text.strip():
         raise InputError(f"{origin} is empty.")
     try:
-        return plain.parse(text)
-    except plain.NotJsonError as error:
+        return json_values.parse(text)
+    except json_values.NotJsonError as error:
         *above, before = text[: error.offset].split("\n")
         place = f"line {len(above) + 1}, column {len(before) + 1}"
-        if isinstance(error, plain.AmbiguousJsonError):
+        if isinstance(error, json_values.AmbiguousJsonError):
             raise InputError(f"{origin}: {place}: {error}") from None
         raise InputError(f"{origin} is not JSON: {place}: {str(error).replace('The file', 'It')}") from None
 

@@ -13,11 +13,10 @@ import click
 
 from touba_core.cli.json_text import InputError
 from touba_core.cli.programs import is_source
-from touba_core.manifest.handlers import SCRIPT
-from touba_core.manifest.kinds import json_kind
-from touba_core.project.disk import real_path
-from touba_core.project.saving import replace_file
-from touba_core.runtime.dotenv import DotenvError, parse_dotenv
+from touba_core.manifest.consistency import SCRIPT
+from touba_core.manifest.file_kinds import json_kind
+from touba_core.project.disk import real_path, replace_file
+from touba_core.runtime.secrets import DotenvError, parse_dotenv
 
 # What a flag writes. It may replace an earlier file of its own kind, and none of Touba's other files.
 Output = Literal["report", "air", "checkpoint", "ledger"]

@@ -38,6 +38,6 @@ def air_of(snapshot: Snapshot, path: Path) -> str:
     if program.errors:
         raise CompileError(path, snapshot, program.errors)
     # Imported here because AIR needs no compiler.
-    from touba_core.compiler.rendering import program_text
+    from touba_core.compiler.linker import program_text
 
     return program_text(program)

@@ -11,8 +11,8 @@ from touba_core.cli.json_text import InputError
 from touba_core.cli.out_files import check_writable
 from touba_core.cli.streams import Refusal, write_output
 from touba_core.manifest import json_schema
-from touba_core.project.saving import replace_file
-from touba_core.scenarios.model import Scenario
+from touba_core.project.disk import replace_file
+from touba_core.scenarios.file_format import Scenario
 
 KINDS = (*json_schema.KINDS, "scenario")
 

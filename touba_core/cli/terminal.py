@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.text import Text
 
 from touba_core.base.codes import Error
-from touba_core.base.places import FileSpan
 from touba_core.base.printable import visible
+from touba_core.base.spans import FileSpan
 from touba_core.cli.messages import near_path
 from touba_core.project.program import Report, in_file_order
 from touba_core.project.snapshot import Snapshot

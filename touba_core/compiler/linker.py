@@ -1,18 +1,79 @@
-"""Makes the document of a program: its entry module, and then all that it needs from the others."""
+"""AIR as text, for a file or for a preview."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
+from pydantic import SerializeAsAny
+
 from touba_core.air import model as air
-from touba_core.base.places import Ref
-from touba_core.compiler import needs
-from touba_core.compiler.declarations import Lowered
-from touba_core.compiler.locations import source_root
-from touba_core.compiler.modules import ModuleLowering
+from touba_core.air.digest import render
+from touba_core.base.spans import Ref
+from touba_core.compiler.checked_item import Locator, source_root
+from touba_core.compiler.lower_declarations import Lowered, ModuleLowering
+from touba_core.project.module import Module
 from touba_core.project.program import Program
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
+
+# MERGED: What must be linked before a definition, in the order that fixes the bytes of the linked document.
+
+
+def needs_of(lowered: Lowered) -> Iterator[str]:
+    match definition := lowered.definition:
+        case air.TypeDefinition():
+            yield from _types(field.type_ref for field in definition.fields)
+        case air.Constant():
+            yield from _types([definition.type_ref])
+        case air.Function():
+            yield from _signature(definition.signature)
+        case air.Tool():
+            yield from _signature(definition.signature)
+            yield from (access.memory_ref for access in definition.memory_accesses)
+        case air.Skill() | air.Strategy():
+            yield from _signature(definition.signature)
+            yield from _rights(definition)
+        case air.Agent():
+            yield from _rights(definition)
+            yield from _signature(definition.signature)
+    if lowered.graph:
+        yield from graph_needs(lowered.graph)
+
+
+def graph_needs(graph: air.Graph) -> Iterator[str]:
+    for node in graph.nodes:
+        if node.target_ref:
+            yield node.target_ref
+        timeout = node.approval_policy.timeout_ms_ref if node.approval_policy else None
+        yield from constants([node.collection_ref, *node.arguments, timeout, node.condition_ref])
+    for expression in graph.expressions:
+        yield from _types([expression.type_ref])
+        yield from constants([*expression.operands, *(field.value_ref for field in expression.record_fields)])
+
+
+def constants(handles: Iterable[str | None]) -> Iterator[str]:
+    return (handle for handle in handles if handle and handle.startswith("constant:"))
+
+
+def _rights(owner: air.Skill | air.Strategy | air.Agent) -> list[str]:
+    return [*owner.uses, *(scope.memory_ref for scope in owner.memory_scopes)]
+
+
+def _signature(signature: air.Signature | None) -> Iterator[str]:
+    if signature:
+        yield from _types([signature.output_type, *(given.type_ref for given in signature.inputs)])
+
+
+def _types(type_refs: Iterable[str | None]) -> Iterator[str]:
+    for type_ref in filter(None, type_refs):
+        *_, kind, name = type_ref.split(":")
+        if kind == "type":
+            yield f"type:{name}"
+
+
+# MERGED: Makes the document of a program: its entry module, and then all that it needs from the others.
+
 
 _ARRAYS = {
     "type": "types",
@@ -53,13 +114,13 @@ class _Linker:
         own_graphs = list(self._graphs())
         # A trigger's target and constants are the entry's own or among its imports.
         self._link(list(self._imports))
-        self._link(need for graph in own_graphs for need in needs.graph_needs(graph))
+        self._link(need for graph in own_graphs for need in graph_needs(graph))
         # The reference forgets an approval's context, and its result then does not load. Linking these
         # last leaves every document that it gets right as it is.
         contexts = [
             handle for graph in self._graphs() for node in graph.nodes for handle in node.context_refs
         ]
-        self._link(needs.constants(contexts))
+        self._link(constants(contexts))
         definitions, limits = self._definitions(), self._limits()
         has_tool_approval = any(tool.approval_policy is not None for tool in definitions.tools)
         return air.Document(
@@ -92,7 +153,7 @@ class _Linker:
             elif need not in self._linked and (ref := _ref(need)).kind != "trigger":
                 lowered = self._modules[ref.module].declaration(ref.name)
                 waiting.append((ref, lowered))
-                pending.append(needs.needs_of(lowered))
+                pending.append(needs_of(lowered))
 
     def _append(self, ref: Ref, lowered: Lowered) -> None:
         self._linked[lowered.definition.id] = lowered
@@ -122,3 +183,34 @@ class _Linker:
                 if name not in limits or limit.value < limits[name].value:
                     limits[name] = limit
         return dict(sorted(limits.items()))
+
+
+# MERGED: AIR as text, for a file or for a preview.
+
+
+class _Excerpt(air.Part):
+    definition: SerializeAsAny[air.Definition]
+    graph: air.Graph | None = air.unless_absent()
+
+
+def program_text(program: Program) -> str:
+    return render(compile_program(program))
+
+
+def declaration_text(program: Program, name: str) -> str:
+    """One declaration of the entry module, exactly as it stands in the whole document."""
+    lowered = ModuleLowering(program.entry, source_root(program)).declaration(name)
+    return render(_Excerpt(definition=lowered.definition, graph=lowered.graph))
+
+
+def modules_by_source_id(program: Program) -> dict[str, Module]:
+    root = source_root(program)
+    return {Locator(module, root).source_ref(0, 0).source_id: module for module in program.modules.values()}
+
+
+@cache
+def build_models() -> None:
+    """Pydantic builds each at its first use, which is not safe in two threads at once."""
+    for model in (*vars(air).values(), _Excerpt):
+        if isinstance(model, type) and issubclass(model, air.Part):
+            model.model_rebuild()

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.air.loader.type_refs import BOOLEAN, written
-from touba_core.debug.errors import DebugError
-from touba_core.debug.expressions import Expression, compiled
-from touba_core.debug.sources import Sources
+from touba_core.air.loader.type_syntax import BOOLEAN, written
+from touba_core.debug.evaluation import Expression, compiled
+from touba_core.debug.source_map import DebugError, Sources
 
 _HIT_RULE = re.compile(r"\s*(==?|>=?|<=?|%)?\s*0*([1-9][0-9]{0,17})\s*")
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {

@@ -12,27 +12,58 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Literal, NamedTuple, Protocol
 
-from touba_core.air.loader.type_refs import TEXT
+from touba_core.air.loader.type_syntax import TEXT
 from touba_core.base.diagnostic import listing
 from touba_core.debug import stacks
 from touba_core.debug.breakpoints import Breakpoint
-from touba_core.debug.errors import DebugError
-from touba_core.debug.expressions import Expression, compiled, with_all_data
-from touba_core.debug.forks import journal_at
-from touba_core.debug.live import LiveRun
-from touba_core.debug.replay import replay
-from touba_core.debug.sources import Sources, Spot
+from touba_core.debug.evaluation import (
+    LONGEST_TEXT,
+    PROSE,
+    Expression,
+    Printer,
+    Variable,
+    compiled,
+    with_all_data,
+)
+from touba_core.debug.live import MAIN, LiveRun, Thread, Timeline, Waited
+from touba_core.debug.replay import journal_at, replay
+from touba_core.debug.source_map import DebugError, Sources, Spot
 from touba_core.debug.stacks import Scope, StackFrame
-from touba_core.debug.steps import Step, Stride
-from touba_core.debug.timeline import MAIN, Thread, Timeline, Waited
-from touba_core.debug.values import LONGEST_TEXT, PROSE, Printer, Variable
 from touba_core.runtime import runs
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.errors import RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.program import Program
 from touba_core.runtime.values import Object
+
+# MERGED: Where a step ends.
+
+
+Stride = Literal["in", "over", "out"]
+
+
+class Step(NamedTuple):
+    stride: Stride
+    thread: Thread
+    # That of the frame that it starts in.
+    depth: int
+
+    def ends_at(self, timeline: Timeline, moment: int) -> bool:
+        if timeline.spots[moment] is None:
+            return False
+        owner, depth = timeline.owner(moment), timeline.depths[moment]
+        if owner.number in self.thread.ancestors:
+            return True
+        if self.stride == "in":
+            return owner is self.thread or self.thread.number in owner.ancestors
+        return owner is self.thread and depth + (self.stride == "out") <= self.depth
+
+
+# MERGED: One session: a run, where in it the author is looking, and perhaps a fork of it. The real run
+# MERGED: never goes back. It stays held at its last moment while replays show the earlier ones, so nothing
+# MERGED: that it has done can be done again.
+
 
 Reason = Literal["entry", "step", "breakpoint", "pause", "exception", "wait", "return"]
 Trouble = Literal["refusal", "failure"]

@@ -10,21 +10,56 @@ import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from copy import deepcopy
 
-from touba_core.debug.errors import DebugError
-from touba_core.debug.sources import Sources
-from touba_core.debug.timeline import Thread, Timeline
+from touba_core.debug.live import Thread, Timeline, Waited
+from touba_core.debug.source_map import DebugError, Sources
 from touba_core.runtime.branch import Branch
-from touba_core.runtime.endings import Ending, RunError
-from touba_core.runtime.entries import run_entry, run_event
+from touba_core.runtime.errors import Ending, RunError
 from touba_core.runtime.frame import Frame
-from touba_core.runtime.invocation import invoke
+from touba_core.runtime.interpreter import invoke, run_entry, run_event
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
-from touba_core.runtime.state.custody import Unwritten
 from touba_core.runtime.state.journal import Journal, Progress
+from touba_core.runtime.state.journal_lock import Unwritten
+from touba_core.runtime.values import Object
+
+# MERGED: The journal of a run as it was at one of its waits.
+
+
+def journal_at(waited: Waited, original: Journal, timeline: Timeline) -> Journal:
+    progress = deepcopy(waited.progress)
+    progress.waits, progress.unknown_writes = [waited.wait._asdict()], {}
+    journal = Journal(original.path, original.header, original.air, progress)
+    ended = (thread for thread in timeline.threads if thread.has_ended_by(waited.moment))
+    frontier = journal.frontier = {thread.branch_id: thread.last_tick for thread in ended}
+    frontier |= {name: tick - 1 for name, (tick, _) in waited.frontier.items()}
+    journal.records = {
+        (name, tick): record
+        for (name, tick), record in original.records.items()
+        if tick <= frontier.get(name, 0)
+    }
+    for name, (tick, last) in waited.frontier.items():
+        frontier[name] = tick
+        if last and _is_kept(last):
+            journal.records[name, tick] = last
+    return journal
+
+
+def _is_kept(record: Object) -> bool:
+    """A tool that was under way is played afresh, and an approval is asked anew.
+
+    A group must keep its width, and a decision has been paid for.
+    """
+    return "value" in record or "ending" in record or record["what"] in ("group", "decision")
+
+
+# MERGED: Runs the program again from the journal, to see it as it was at an earlier moment. Every branch's
+# MERGED: frontier lies beyond reach, so none ever goes live: there is no manifest, provider or secret here,
+# MERGED: and an operation that the journal has not finished is an error.
+
 
 # A time budget can run out in the middle of an expression, which no record holds.
 _ASTRAY = "The run cannot be replayed as far as that."

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from touba_core.air import model as air
-from touba_core.compiler.source import type_ref
-from touba_core.debug.sources import Sources, Spot
-from touba_core.debug.values import PROSE, Variable
-from touba_core.runtime.agents.decisions import SELECT, Decision
-from touba_core.runtime.agents.state import AgentState
+from touba_core.compiler.checked_item import type_ref
+from touba_core.debug.evaluation import PROSE, Variable
+from touba_core.debug.source_map import Sources, Spot
+from touba_core.runtime.agents.decisions import SELECT, AgentState, Decision
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.program import Callable, Program, inputs_of, output_of
 from touba_core.runtime.run import Run

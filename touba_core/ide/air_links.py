@@ -10,7 +10,7 @@ from functools import cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from touba_core.base.places import FileSpan
+from touba_core.base.spans import FileSpan
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.module import Module
 from touba_core.project.program import Program
@@ -39,7 +39,7 @@ class Link(NamedTuple):
 def links_in(text: str, program: Program) -> list[Link]:
     """One for each object that has a `source_ref`, in the order of the text, which is `program`'s AIR."""
     # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.compiler.rendering import modules_by_source_id
+    from touba_core.compiler.linker import modules_by_source_id
 
     modules = modules_by_source_id(program)
     index_of = cache(ByteIndex)

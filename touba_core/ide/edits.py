@@ -1,17 +1,24 @@
-"""Changes to a project, as plain data."""
+"""Where a new import, clause or declaration goes. Completion and fixes both add them."""
 
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from touba_core.base.places import FileSpan
+from touba_core.base.spans import FileSpan, Ref
+from touba_core.project.module import Item, Module
 from touba_core.project.program import Report
 from touba_core.project.snapshot import Snapshot
-from touba_core.syntax.source_file import SourceFile
+from touba_core.semantics.vocabulary import import_word
+from touba_core.syntax import tree
+from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
+
+# MERGED: Changes to a project, as plain data.
+
 
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
 _WIDENS = " (widens authority)"
@@ -91,3 +98,90 @@ def applied(snapshot: Snapshot, change: Change) -> Snapshot:
     for old, new in change.moved.items():
         texts[new], texts[old] = texts.get(old, snapshot.source(old).text), None
     return snapshot.with_texts({**texts, **change.created})
+
+
+# MERGED: Where a new import, clause or declaration goes. Completion and fixes both add them.
+
+
+INDENT = "    "
+_FIRST_INDENT = re.compile(r"\n([ \t]++)[^#\s]")
+_INDENTED_COMMENT = re.compile(r"[ \t]+#")
+# The order in which people write clauses. A new one goes after the last that does not come later.
+_CLAUSE_ORDER = (
+    *("description", "responsibility", "takes", "gives", "requires", "secrets"),
+    *("uses", "memory", "callable_by", "human", "do", "on"),
+)
+
+
+def after_line(snapshot: Snapshot, item: Item, offset: int, lines: str) -> Edit:
+    """Adds lines under the one that holds this offset of the item, and after its comment."""
+    file = snapshot.source(item.path)
+    start, line = file.line(file.line_at(item.offset + offset)[0])
+    return insertion(snapshot, item.path, start + len(line), f"\n{lines}")
+
+
+def add_import(snapshot: Snapshot, module: Module, ref: Ref) -> Edit:
+    (edit,) = add_imports(snapshot, module, [ref])
+    return edit
+
+
+def add_imports(snapshot: Snapshot, module: Module, refs: Iterable[Ref]) -> list[Edit]:
+    """Each joins a line that imports the same kind from the same module, or else follows the last import."""
+    outline = module.scope.outline
+    joinable = {
+        (line.kind.text, line.module.text): module.item(ordinal).span(line.names[-1]).end
+        for ordinal, line in reversed(outline.imports.items())
+        if line.names and not outline.chunks[ordinal].damage.lines
+    }
+    edits, others = [], []
+    for ref in refs:
+        if end := joinable.get((import_word(ref.kind), ref.module)):
+            edits.append(insertion(snapshot, module.path, end, f", {ref.name}"))
+        else:
+            others.append(ref)
+    if not others:
+        return edits
+    text = "\n".join(import_lines(others))
+    above = max(outline.imports or outline.module_lines, default=None)
+    if above is None:
+        return [*edits, insertion(snapshot, module.path, start_of_text(module.file), f"{text}\n")]
+    item = module.item(above)
+    return [*edits, after_line(snapshot, item, item.node.end, text if outline.imports else f"\n{text}")]
+
+
+def import_lines(refs: Iterable[Ref]) -> list[str]:
+    names: dict[tuple[str, str], list[str]] = {}
+    for ref in refs:
+        names.setdefault((ref.module, import_word(ref.kind)), []).append(ref.name)
+    return [f"import {word} {', '.join(found)} from {module}" for (module, word), found in names.items()]
+
+
+def add_clause(snapshot: Snapshot, item: Item, clause: str) -> Edit:
+    """Adds a clause such as `uses Pay` to a callable, beside those of its kind."""
+    assert isinstance(item.node, tree.Callable)
+    earlier = _CLAUSE_ORDER[: _CLAUSE_ORDER.index(clause.split()[0]) + 1]
+    end = item.node.name.end
+    for existing in item.node.every(tree.Clause):
+        if existing.keyword.text in earlier:
+            end = existing.end
+    return after_line(snapshot, item, end, textwrap.indent(clause, indent_step(item)))
+
+
+def add_declaration(snapshot: Snapshot, item: Item, text: str) -> Edit:
+    """Adds it under an item, and under the indented comments that end that item."""
+    file = snapshot.source(item.path)
+    number = file.line_at(item.offset + max(len(item.chunk.text) - 1, 0))[0]
+    while _INDENTED_COMMENT.match(file.line(number + 1)[1]):
+        number += 1
+    start, line = file.line(number)
+    return insertion(snapshot, item.path, start + len(line), f"\n\n{text}")
+
+
+def indent_step(item: Item) -> str:
+    """One level as this item writes it. Among lines indented by a tab, four spaces would be a new error."""
+    found = _FIRST_INDENT.search(item.chunk.text) if item.chunk.damage.layout else None
+    return found[1] if found else INDENT
+
+
+def start_of_text(file: SourceFile) -> int:
+    return len(BYTE_ORDER_MARK) if file.chunks[0].text == BYTE_ORDER_MARK else 0

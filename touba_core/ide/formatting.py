@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from touba_core.base.places import FileOffset, FileSpan, Span
+from touba_core.base.spans import FileOffset, FileSpan, Span
 from touba_core.ide.edits import Edit
 from touba_core.project.snapshot import Snapshot
-from touba_core.syntax.formatter.file import format_file
-from touba_core.syntax.formatter.mends import Mend
+from touba_core.syntax.formatter.format import format_file
 from touba_core.syntax.formatter.on_type import after_typing
+from touba_core.syntax.formatter.whitespace import Mend
 
 
 def formatting(snapshot: Snapshot, path: Path, spans: Sequence[FileSpan] | None = None) -> list[Edit]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from touba_core.manifest.json_tree import JsonNode, parse_json
-from touba_core.manifest.problems import JsonPath
+from touba_core.manifest.json_values import JsonPath
 
 _COMMA_AFTER = re.compile(r"\s*,\s*")
 _BLANKS = re.compile(r"[ \t]*")

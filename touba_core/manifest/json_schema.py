@@ -9,13 +9,230 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
 from touba_core.air import model as air
-from touba_core.air.loader.root import Root
+from touba_core.air.loader.definitions import Root
+from touba_core.air.model import Document
 from touba_core.manifest import model
-from touba_core.manifest import project_model as around
-from touba_core.manifest.descriptions import description_of
-from touba_core.manifest.drafts import LANGUAGES, SDKS
-from touba_core.manifest.fields import Closed, portable
-from touba_core.manifest.shapes import KEYS_REFUSED_IN_PLANS, MODELS
+from touba_core.manifest import model as configuration
+from touba_core.manifest import project_files as around
+from touba_core.manifest.model import Closed, portable
+from touba_core.manifest.scaffolding import LANGUAGES, SDKS
+from touba_core.manifest.validation import KEYS_REFUSED_IN_PLANS, MODELS
+
+# MERGED: What each key of the host's files means, in Markdown, for editors to show.
+
+
+_VERSION = "The version of this file's format."
+_UNUSED = "For the reference toolchain. touba-lsp does not use it."
+_BINDING = {
+    "handler": "The process that is started for each call of the tool.",
+    "grants": "The capabilities that the handler is given. List each one that the tool `requires`.",
+    "timeout_ms": "How long one call may take, in milliseconds.",
+    "max_payload_bytes": "The most bytes of the request, and of each of the handler's two output streams.",
+    "effect_contract": "Whether the handler changes anything outside the run. `null` marks a draft, "
+    "which does not load.",
+    "secrets": "The handles of the secrets that the tool may get. Never write a secret's value here.",
+    "memories": "The memories that the tool may touch. Reading and writing each need an entry.",
+    "payload_constraints": "Rules that the tool's arguments and result must satisfy.",
+    "approval_policy": "Makes every call wait for a person's approval, even if it is `{}`.",
+    "configuration": "Settings that are passed to the handler. They are not secret.",
+    "sandbox": "How the handler is to be confined.",
+}
+
+# A model also has the keys of its bases.
+_KEYS: dict[type, dict[str, str]] = {
+    model.Manifest: {
+        "manifest_version": _VERSION,
+        "bindings": "How each tool is run and what it is granted, by `tool:module/Name`.",
+        "agent_secret_scopes": "The secret handles that each agent's tools may use, by `agent:module/Name`. "
+        "An agent that is not listed has none.",
+        "run_limits": "Budgets for a whole run. They cannot raise those of the program.",
+        "triggers": "Which triggers are active, by `trigger:module/Name`.",
+    },
+    model.Binding: _BINDING,
+    model.PartialBinding: _BINDING,
+    model.Handler: {
+        "kind": "How the handler is run. `process` is the only kind.",
+        "command": "The program to start. It gets no shell and does not inherit the environment.",
+        "args": "The program's arguments, such as the handler's script. It may be empty.",
+        "cwd": "The working directory, from the manifest's folder. By default, that of the runner.",
+    },
+    model.EffectContract: {
+        "kind": "`external_write` if a call changes something outside the run, and otherwise `none`.",
+        "retry_mode": "What becomes of a write whose outcome is unknown: `idempotency_key` sends it again "
+        "under the same id, `reconcile` needs it to be reconciled first, and `none` never repeats it.",
+        "compensation": "How to undo the write. touba-lsp refuses to call a binding that has this.",
+    },
+    model.Compensation: {"entry_ref": "The strategy that undoes the write, as `strategy:module/Name`."},
+    model.MemoryGrant: {
+        "ref": "The memory, as `memory:module/Name`.",
+        "access": "`write` does not include `read`.",
+    },
+    model.PayloadConstraints: {
+        "input": "Rules on the arguments, by path: `$`, or a parameter and its fields, as in `order.total`.",
+        "output": "Rules on the result, by path: `$` for all of it, or its fields, as in `card.number`.",
+    },
+    model.PayloadRule: {
+        "non_empty": "If true, the text must not be blank.",
+        "max_length": "The longest that the text may be, in UTF-16 code units.",
+        "min": "The lowest number that is allowed.",
+        "max": "The highest number that is allowed.",
+        "allowed_values": "The only strings, numbers or booleans that are allowed.",
+        "min_items": "The fewest items that the list may have.",
+        "max_items": "The most items that the list may have.",
+    },
+    model.ApprovalPolicy: {
+        "role": "A role that the signer must have, as the approval host attests.",
+        "timeout_ms": "How long until the approval expires, in milliseconds. At most 30 days.",
+        "distinct_from": "Who may not sign: the run's initiator, those who approved earlier in it, or both.",
+        "exclude_signers": "The name of a rule by which the approval host lists people who may not sign.",
+    },
+    model.Sandbox: {
+        "required": "If true, a host that cannot confine the handler refuses the call, as touba-lsp does.",
+        "profile": "The rules of confinement. `default` is the only profile.",
+        "code_paths": "Where the handler's code is.",
+        "read_paths": "What the handler may read.",
+        "write_paths": "Where the handler may write.",
+        "local_sockets": "The handler's access to local sockets.",
+    },
+    configuration.Configuration: {
+        "schema": "The settings that there are, and their types.",
+        "values": "The value of each setting. Only those that `schema` declares, and 16 KiB in all.",
+    },
+    configuration.Schema: {
+        "schema_version": "The version of this schema's format.",
+        "fields": "Up to 64 settings, by name.",
+    },
+    configuration.Setting: {
+        "type": "The type of the setting's value.",
+        "required": "Whether `values` must have this setting.",
+        "max_bytes": "The longest that a string may be, in bytes. None may be over 4096.",
+        "min": "The lowest number that is allowed.",
+        "max": "The highest number that is allowed.",
+    },
+    model.RunLimits: {
+        "max_run_ms": "The time budget of a run, in milliseconds.",
+        "max_steps": "The most steps that a run may take.",
+        "max_tool_calls": "The most calls of tools in a run.",
+        "max_agent_invocations": "The most times that a run may enter an agent.",
+        "max_provider_calls": "The most decisions that a run may ask of its provider or model.",
+    },
+    model.Activation: {
+        "enabled": "Whether the trigger's events start runs.",
+        "source": "Where the events come from.",
+        "limits": "Lower limits than those of the trigger's declaration.",
+        "payload": "How the body of a request becomes the strategy's arguments.",
+    },
+    model.TriggerSource: {
+        "kind": "The same word as after `on` in the trigger's declaration.",
+        "timezone": "The time zone of a schedule.",
+    },
+    model.TriggerLimits: {
+        "max_runs_per_day": "The most runs in a day. By default, and at most, what the trigger declares.",
+        "timeout_ms": "How long a run may take. By default, and at most, what the trigger declares.",
+    },
+    model.TriggerPayload: {
+        "format": "The format of the body. `json` is the only one.",
+        "max_bytes": "The largest body that is accepted. By default, and at most, 65536.",
+        "content_types": "The content types that are accepted. By default, `application/json`.",
+        "map": "For each parameter, its place in the body: `$`, or a path such as `$.order.id`.",
+    },
+    around.Project: {
+        "project_version": _VERSION,
+        "language": "The language of the project's handlers.",
+        "sdk": "`touba-sdk` for Python, and `@touba/sdk` for JavaScript.",
+        "artifact_layout": "The version of the layout of `.touba/build`.",
+        "run_profiles": "The ways to run the project, by name. By default, `pure`, `dev` and `prod`.",
+        "entry": "What a run starts by default, such as `strategy:module/Name`. It cannot be an agent.",
+        "entrypoints": "What else a run may start. The first is the default if there is no `entry`.",
+        "packages": "The packages whose modules may be imported. Each has a `name` or a `path`.",
+        "configuration": "Further files and policies from which a build is prepared.",
+    },
+    around.RunProfile: {
+        "require_supply_chain_lock": "Whether this profile runs only with a supply chain lock.",
+        "supply_chain_lock": "The path of the lock, such as `touba.lock.json`.",
+        "hardened_profile": "The profile that hardens its runs. touba-lsp does not offer this.",
+    },
+    around.ProjectConfiguration: {
+        "binding_fragments": "The paths of partial bindings that are merged into the manifest.",
+        "resource_bindings": "The paths of the project's resource bindings.",
+        **dict.fromkeys(
+            ("ownership", "contexts", "package_contracts", "tool_policies", "fragment_baselines"), _UNUSED
+        ),
+    },
+    around.SecretsProfile: {
+        "secrets_version": _VERSION,
+        "secrets": "Where the value of each handle is kept. The values never go in this file.",
+    },
+    around.SecretRecord: {
+        "source": "Where the value is: in the environment, in a dotenv file, or in a Touba store.",
+        "name": "The name of the variable, or the key in the store.",
+        "path": "The dotenv file or the store, from this file's folder. `env` needs none.",
+        "status": "A tool that needs a `revoked` secret is not called.",
+        "expires_at": "The instant from which the secret is refused, such as `2030-01-31T00:00:00Z`.",
+    },
+    around.PlanEntry: {
+        "entry_ref": "What to start, such as `strategy:module/Name`.",
+        "air": "The compiled program, from the plan's folder.",
+    },
+    around.RunPlan: {
+        "run_plan_schema_version": _VERSION,
+        "entries": "What else may be started, each with its compiled program.",
+        "manifest": "The manifest, from the plan's folder.",
+        "secrets_profile": "The secrets profile, from the plan's folder.",
+        "resource_bindings": "The resource bindings, from the plan's folder.",
+        "profile": "The name of the run profile. `prod` demands a supply chain lock.",
+        "run_limits": "The run's budgets and its timeout.",
+        "outputs": "What the run prints.",
+        "supply_chain_lock": "The lock that the run is checked against. touba-lsp does not offer this.",
+        "hardened_profile": "The profile that hardens the run. touba-lsp does not offer this.",
+        "trigger_manifest": "The manifest that activates triggers. touba-lsp reads only `manifest`.",
+    },
+    around.PlanLimits: {"timeout_ms": "The run is cancelled after this many milliseconds."},
+    around.Outputs: {"mode": "As `--output`: `show`, `result`, `trace`, `json` or `all`."},
+    around.Fragment: {
+        "fragment_schema_version": _VERSION,
+        "source": "Where these bindings come from.",
+        "bindings": "Parts of bindings to merge into the manifest, by `tool:module/Name`.",
+    },
+    around.ResourceBindings: {
+        "resource_bindings_schema_version": _VERSION,
+        "resources": "What stands behind each memory, trigger or agent, by its ref.",
+        "required_resources": "The refs that must have an entry in `resources`.",
+    },
+    around.Resource: {
+        "kind": "`memory_backend` for a memory, `event_source` for a trigger, "
+        "`decision_provider` for an agent.",
+        "provider": "A label of your choice, such as `postgres`.",
+        "active": "Handlers are told only of active entries.",
+        "grants": "`memory.read` and `memory.write`, which are spelt with a dot here.",
+        "secrets": "The handles of the secrets that go with the resource.",
+        "required_secrets": "The handles without which the resource cannot be used.",
+        "config": "Settings for handlers. Keys such as `token`, `api_key` and `value` are refused.",
+        "limits": "Limits that are passed to handlers.",
+    },
+    around.ResourceLimits: {"max_payload_bytes": "The largest payload for this resource, in bytes."},
+    Document: {
+        "air_schema_version": _VERSION,
+        "air_capability_profile": "The constructs that a runtime must know.",
+        "air_json_profile": "The rules by which this JSON is written.",
+        "required_features": "A runtime that lacks one of these must refuse the program.",
+        "module": "The module that was compiled.",
+        "imports": "What the module imports. A run does not depend on it.",
+        "budgets": "The lowest `limits run` among the linked modules.",
+        "definitions": "The declarations of the linked program, by kind.",
+        "execution_graphs": "The body of each function, skill and strategy, as nodes and edges.",
+        "trace_points": "The places that the events of a trace refer to.",
+    },
+}
+
+
+def description_of(owner: type[BaseModel], key: str) -> str | None:
+    return next((_KEYS[base][key] for base in owner.__mro__ if key in _KEYS.get(base, ())), None)
+
+
+# MERGED: JSON Schemas from the models. One may accept a file that the loader refuses, but never the
+# MERGED: reverse.
+
 
 Json = dict[str, Any]
 

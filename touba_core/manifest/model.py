@@ -2,25 +2,203 @@
 
 from __future__ import annotations
 
+import json
 import math
-from typing import Annotated, Any, Literal, Self
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
-
-from touba_core.manifest.configuration import Configuration
-from touba_core.manifest.fields import (
-    Closed,
-    Count,
-    Finite,
-    Handle,
-    NonBlank,
-    Positive,
-    RuleError,
-    matching,
-    ref_to,
-    refuse_crossed_bounds,
-    refuse_repeats,
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    field_validator,
+    model_validator,
 )
+from pydantic_core import CoreSchema
+
+from touba_core.base.codes import HostError
+
+# MERGED: What the models of the host's files share.
+
+
+# The context in which a file is validated. Code that builds a model may pass None for a key that it lacks.
+FROM_FILE = object()
+
+_PATTERN_PART = re.compile(r"\\.|\[(?:\\.|[^]\\])*]|\.")
+
+
+class Open(BaseModel):
+    """An object whose full set of keys the format does not fix."""
+
+    model_config = ConfigDict(strict=True, frozen=True, defer_build=True, hide_input_in_errors=True)
+
+
+class Closed(Open):
+    model_config = ConfigDict(extra="forbid")
+    nullable: ClassVar[tuple[str, ...]] = ()
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_not_null(cls, value: object, info: ValidationInfo) -> object:
+        """Read as absent, a `null` would silently lift a limit, a bound or an approval."""
+        if value is None and info.context is FROM_FILE and (name := info.field_name):
+            field = cls.model_fields[name]
+            if not (field.is_required() or field.annotation is Any or name in cls.nullable):
+                raise RuleError(f"`{name}` must not be `null`. Give it a value, or leave the key out.")
+        return value
+
+
+class RuleError(ValueError):
+    """A validator's complaint, as a whole sentence. `below` leads from the validated value to the fault."""
+
+    def __init__(
+        self, message: str, *below: str | int, code: HostError | None = None, is_on_key: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.below = below
+        self.code = code
+        self.is_on_key = is_on_key
+
+
+def portable(pattern: str) -> str:
+    """For a JSON Schema, whose patterns have no flags and run on engines that differ on what is blank."""
+    spellings = {".": r"[\s\S]", r"\S": r"[^ \t\r\n]"}
+    return _PATTERN_PART.sub(lambda part: spellings.get(part[0], part[0]), pattern)
+
+
+@dataclass(frozen=True)
+class _Matching(AfterValidator):
+    pattern: str
+
+    def __get_pydantic_json_schema__(self, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return handler(core) | {"pattern": f"^(?:{portable(self.pattern)})$"}
+
+
+def matching(pattern: str, message: str, code: HostError | None = None) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.DOTALL):
+            raise RuleError(message, code=code)
+        return text
+
+    return _Matching(check, pattern)
+
+
+def ref_to(kind: str) -> AfterValidator:
+    # Whether the rest names anything is for the comparison with the program to say.
+    return matching(rf"{kind}:.+", f"This must be a ref of the form `{kind}:module/Name`.")
+
+
+def refuse_repeats(values: Iterable[Hashable], key: str, code: HostError | None = None) -> None:
+    seen = set()
+    for index, value in enumerate(values):
+        if value in seen:
+            raise RuleError(f"This is already in `{key}`.", key, index, code=code)
+        seen.add(value)
+
+
+def refuse_crossed_bounds(model: BaseModel, lower: str, upper: str) -> None:
+    low, high = getattr(model, lower), getattr(model, upper)
+    if low is not None and high is not None and low > high:
+        raise RuleError(f"`{lower}` must not be above `{upper}`.", lower)
+
+
+NonBlank = Annotated[str, matching(r"\s*\S.*", "This must not be blank.")]
+Positive = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=0)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Handle = Annotated[
+    str,
+    matching(
+        r"[A-Z][A-Z0-9_]*",
+        "A handle is the name of a secret, in capitals, digits and `_`. The value never goes in this file.",
+    ),
+]
+
+
+# MERGED: The settings that a binding passes to its handler, with the schema that they must fit.
+
+
+_MOST_STRING_BYTES = 4096
+_MOST_BYTES = 16 * 1024
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "string": ((str,), "a string"),
+    "boolean": ((bool,), "`true` or `false`"),
+    "integer": ((int,), "an integer"),
+    "number": ((int, float), "a number"),
+}
+
+FieldName = Annotated[
+    str,
+    matching(
+        r"(?!(constructor|prototype)$)[A-Za-z][A-Za-z0-9_]{0,63}",
+        "A name is a letter and up to 63 letters, digits or `_`, but not `constructor` or `prototype`.",
+    ),
+]
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+class Setting(Closed):
+    type: Literal["string", "boolean", "integer", "number"]
+    required: bool = False
+    max_bytes: Count | None = None
+    min: Finite | None = None
+    max: Finite | None = None
+
+    @model_validator(mode="after")
+    def _bounds_are_in_order(self) -> Self:
+        refuse_crossed_bounds(self, "min", "max")
+        return self
+
+    def complaint(self, value: Any) -> str | None:
+        types, noun = _TYPES[self.type]
+        if type(value) not in types or value in (math.inf, -math.inf):
+            return f"The schema says that this is {noun}."
+        if isinstance(value, str):
+            most = _MOST_STRING_BYTES if self.max_bytes is None else min(self.max_bytes, _MOST_STRING_BYTES)
+            if _size(value) > most:
+                return f"This must be at most {most} bytes long."
+            return "This must hold no NUL character." if "\0" in value else None
+        if self.min is not None and value < self.min:
+            return "This is below the `min` of its field."
+        return "This is above the `max` of its field." if self.max is not None and value > self.max else None
+
+
+class Schema(Closed):
+    schema_version: Literal["touba-handler-configuration-v1"]
+    fields: Annotated[dict[FieldName, Setting], Field(max_length=64)]
+
+
+class Configuration(Closed):
+    # pydantic's models have a method named `schema`.
+    declared: Schema = Field(alias="schema")
+    values: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _values_fit(self) -> Self:
+        fields = self.declared.fields
+        for name, value in self.values.items():
+            if name not in fields:
+                raise RuleError("The schema declares no such field.", "values", name, is_on_key=True)
+            if complaint := fields[name].complaint(value):
+                raise RuleError(complaint, "values", name)
+        for name, field in fields.items():
+            if field.required and name not in self.values:
+                raise RuleError(f"The schema requires a value for `{name}`.", "values", name)
+        if _size(json.dumps(self.values, ensure_ascii=False, separators=(",", ":"))) > _MOST_BYTES:
+            raise RuleError("The values must fit in 16 KiB.", "values", is_on_key=True)
+        return self
+
+
+# MERGED: The shape of a `touba-manifest-v1` document.
+
 
 _MOST_PAYLOAD_BYTES = 65536
 _LONGEST_APPROVAL_MS = 30 * 24 * 60 * 60 * 1000

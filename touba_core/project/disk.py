@@ -1,20 +1,28 @@
-"""The file system as it was when each path was first looked at."""
+"""Writes a file so that a reader, a crash or a full disk finds the old content or the new, never a part."""
 
 from __future__ import annotations
 
+import errno
 import os
 import re
+import shutil
 import stat
+import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.steps import Steps
+from touba_core.base.cooperative import Steps
 from touba_core.syntax.limits import MAX_CHARACTERS
-from touba_core.syntax.source_file import PlainFile, SourceFile, parse, parsing
+from touba_core.syntax.source_file import BYTE_ORDER_MARK, PlainFile, SourceFile, parse, parsing
+
+# MERGED: The file system as it was when each path was first looked at.
+
 
 # A file that lies loose in a home folder must not start a search of the whole disk.
 MOST_FOLDERS = 5000
@@ -263,3 +271,108 @@ class Disk:
     def without(self, paths: Iterable[Path]) -> Disk:
         stale = set(paths)
         return Disk({path: entry for path, entry in self._entries.items() if path not in stale})
+
+
+# MERGED: The sources as the author sees them: an open buffer wins over the disk.
+
+
+@dataclass(frozen=True)
+class Files:
+    """A file is known by its real path. A buffer that is no file has a relative one."""
+
+    buffers: Mapping[Path, SourceFile]
+    disk: Disk
+    # Files that a change which is being tried out would take away.
+    removed: frozenset[Path] = frozenset()
+
+    def find(self, candidate: Path) -> Path | None:
+        """The real path, if there is a file or a buffer there."""
+        entry = self.disk[candidate]
+        is_there = entry.stamp is not None or entry.real in self.buffers
+        return entry.real if is_there and entry.real not in self.removed else None
+
+    def exists(self, path: Path) -> bool:
+        return self.find(path) is not None
+
+    def source(self, path: Path) -> SourceFile | Unreadable:
+        if path in self.removed:
+            return Unreadable(path, "no such file or directory")
+        return self.buffers.get(path) or self.disk[path].source
+
+    def parsing(self, path: Path) -> Steps[None]:
+        """Does the work of `source` a declaration at a time."""
+        if path not in self.buffers and path not in self.removed:
+            yield from self.disk[path].parsing()
+
+    def text(self, path: Path) -> str | Unreadable:
+        buffer = self.buffers.get(self.disk[path].real)
+        return buffer.text.removeprefix(BYTE_ORDER_MARK) if buffer else self.disk[path].text
+
+    def sources_that_may_be(self, module: str, folder: Path) -> list[Path]:
+        """Among those directly in a folder, without parsing any."""
+        buffers = (path for path in self.buffers if path.parent == folder and not is_json(path))
+        on_disk = self.disk.sources_by_module(folder).get(module, ())
+        linked = (path for path in self.buffers if not is_json(path) and path in self.disk.sources_in(folder))
+        return sorted({*on_disk, *buffers, *linked} - self.removed)
+
+    def sources_in(self, folder: Path) -> list[Path]:
+        """The `.tb` files and buffers directly in a folder."""
+        on_disk = self.disk.sources_in(folder)
+        return sorted(
+            {*on_disk, *(path for path in self.buffers if path.parent == folder and not is_json(path))}
+            - self.removed
+        )
+
+
+# MERGED: Writes a file so that a reader, a crash or a full disk finds the old content or the new, never a
+# MERGED: part.
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    target = real_path(path)
+    if not target.parent.exists():
+        target.parent.mkdir(parents=True)
+    # A temporary folder, unlike a temporary file, lets the new file get the user's usual permissions.
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".touba-") as folder:
+        draft = Path(folder, "draft")
+        with open(draft, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            _copy_owner(target, draft)
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+
+
+def _copy_owner(source: Path, target: Path) -> None:
+    """Only root may give a file away, but then it must, or the author could no longer edit it."""
+    found = source.stat()
+    if hasattr(os, "chown"):
+        for user, group in ((-1, found.st_gid), (found.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(target, user, group)
+
+
+def rewrite_file(path: Path, content: bytes) -> None:
+    """For a file that the user wrote. It stays read-only if it is, and stays one file with its hard links."""
+    if not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    if path.stat().st_nlink > 1:
+        _overwrite(path, content)
+    else:
+        replace_file(path, content)
+
+
+def _overwrite(path: Path, content: bytes) -> None:
+    """A rename would part the file from its other names. Growing it first guards against a full disk."""
+    size = path.stat().st_size
+    try:
+        with open(path, "ab") as file:
+            file.write(content[size:])
+    except OSError:
+        os.truncate(path, size)
+        raise
+    with open(path, "r+b") as file:
+        file.write(content)
+        file.truncate()

@@ -13,14 +13,13 @@ from typing import NamedTuple
 
 from touba_core.base.codes import Error, Hint
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.places import FileSpan, Ref, Span, Spanned
+from touba_core.base.spans import FileSpan, Ref, Span, Spanned
 from touba_core.semantics.facts import Facts, References
 from touba_core.semantics.scope import Scope
 from touba_core.semantics.symbols import Symbol
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
-from touba_core.syntax.file_errors import file_diagnostics
-from touba_core.syntax.source_file import SourceFile
+from touba_core.syntax.source_file import SourceFile, file_diagnostics
 
 
 class Item(NamedTuple):

@@ -2,25 +2,134 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections import deque
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.codes import Code, Error, Warn
+from touba_core.base.cooperative import finished
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.places import Anchor, FileSpan, InItem, Member, Mention, Ref, Span
-from touba_core.base.remedies import Remedy
-from touba_core.base.steps import finished
+from touba_core.base.fix_hints import Remedy
+from touba_core.base.spans import Anchor, FileSpan, InItem, Member, Mention, Ref, Span
 from touba_core.project.disk import Unreadable
-from touba_core.project.library import Library
-from touba_core.project.loading import Load, Loader, whole_load
-from touba_core.project.members import Modules
 from touba_core.project.module import Item, Module
+from touba_core.project.module_cache import Library
 from touba_core.semantics.link import Linked, linked_refs
 from touba_core.semantics.outline import Outline
 from touba_core.semantics.scope import Scope
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
+
+# MERGED: Follows imports from an entry file to find all the files of its program, in the language's order.
+
+
+@dataclass(eq=False)
+class Load:
+    # By name, in the order of loading, so the entry is first.
+    modules: dict[str, Outline] = field(default_factory=dict)
+    # Files whose module name was taken by an earlier one.
+    duplicates: list[Outline] = field(default_factory=list)
+    # The modules that are imported and were not found.
+    absences: set[str] = field(default_factory=set)
+    unreadable: list[Unreadable] = field(default_factory=list)
+    # For each file, the module that the entry imports and that first led to it.
+    reached_through: dict[Path, str] = field(default_factory=dict)
+
+
+def whole_load(library: Library, entry: Path, module_sources: Iterable[Path] = ()) -> tuple[Library, Load]:
+    """With a library in which each name means the file that it does in this load."""
+    load = Loader(library).load(entry, module_sources)
+    unlike = {name: one.path for name, one in load.modules.items() if library.search(name).outline is not one}
+    return library.giving(unlike) if unlike else library, load
+
+
+class Loader:
+    def __init__(self, library: Library) -> None:
+        self._load = Load()
+        self._library = library
+        self._seen: set[Path] = set()
+        self._queue: deque[Outline] = deque()
+
+    def load(self, entry: Path, module_sources: Iterable[Path] = ()) -> Load:
+        load, library = self._load, self._library
+        for path in (entry, *module_sources):
+            self._add(library.read(path), path.stem)
+        searched: set[str] = set()
+        while self._queue:
+            importer = self._queue.popleft()
+            wanted, is_entry = importer.imported_modules, importer.path == entry
+            for name in [*wanted, *library.layout.preloaded] if is_entry else wanted:
+                if name not in load.modules and name not in searched:
+                    searched.add(name)
+                    self._search(name, name if is_entry else load.reached_through.get(importer.path, ""))
+        load.absences = searched - load.modules.keys()
+        return load
+
+    def _search(self, name: str, reached_through: str) -> None:
+        for path, found in self._library.search(name).hits.items():
+            self._load.reached_through.setdefault(path, reached_through)
+            self._add(found, name)
+
+    def _add(self, found: Outline | Unreadable, name_if_unnamed: str) -> None:
+        if found.path in self._seen:
+            return
+        self._seen.add(found.path)
+        if isinstance(found, Unreadable):
+            self._load.unreadable.append(found)
+        elif self._load.modules.setdefault(found.module or name_if_unnamed, found) is found:
+            self._queue.append(found)
+        else:
+            self._load.duplicates.append(found)
+
+
+# MERGED: Which of a library's modules belong to one program.
+
+
+class Modules(Mapping[str, Module]):
+    """In the order of loading. Imports are followed only as far as a question needs."""
+
+    def __init__(self, library: Library, entry: str, loaded: Iterable[str] | None) -> None:
+        self._library = library
+        self._entry = entry
+        # Set only when it is whole, since a thread that compiles may ask at the same time.
+        self._names = dict.fromkeys(loaded) if loaded else None
+        # Those from which imports lead to all the others.
+        self.roots = [*(self._names or [entry]), *library.layout.preloaded]
+
+    def __contains__(self, name: object) -> bool:
+        return name in (self._names or self._walk())
+
+    def __getitem__(self, name: str) -> Module:
+        if name not in self:
+            raise KeyError(name)
+        return self._library.module(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names or list(self._walk()))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def _walk(self) -> Iterator[str]:
+        library, entry = self._library, self._entry
+        order, seen = [entry], {entry}
+        yield entry
+        for importer in order:
+            outline = library.search(importer).outline
+            assert outline is not None
+            for name in [*outline.imported_modules, *(library.layout.preloaded if importer == entry else ())]:
+                if name not in seen and library.search(name).outline:
+                    seen.add(name)
+                    order.append(name)
+                    yield name
+        self._names = dict.fromkeys(order)
+
+
+# MERGED: An entry file with all that is loaded for it, checked, and its diagnostics at their places.
+
 
 # By layout, the declarations whose warnings a command has given, so that many entries walk each once.
 Told = dict[Hashable, set[Ref]]

@@ -7,22 +7,18 @@ from itertools import islice
 from pathlib import Path
 
 from touba_core.base.codes import Warn
+from touba_core.base.cooperative import Steps, finished
 from touba_core.base.diagnostic import with_article
-from touba_core.base.places import Ref
-from touba_core.base.remedies import respelt
+from touba_core.base.fix_hints import respelt
+from touba_core.base.spans import Ref
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.base.steps import Steps, finished
-from touba_core.project.disk import Disk, Unreadable, file_of
-from touba_core.project.files import Files
+from touba_core.project.disk import Disk, Files, Unreadable, file_of
 from touba_core.project.layout import Layout, Options, layout_for
-from touba_core.project.library import Library
-from touba_core.project.loading import whole_load
-from touba_core.project.members import Modules
 from touba_core.project.module import Item, Module
-from touba_core.project.program import Program, Report
-from touba_core.project.shelves import Shelves
-from touba_core.semantics.lookups import Environment
+from touba_core.project.module_cache import Library, Shelves
+from touba_core.project.program import Modules, Program, Report, whole_load
 from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.scope import Environment
 from touba_core.syntax.source_file import SourceFile
 
 # A step parses or checks one declaration. These take about as long as a reader can wait unawares.

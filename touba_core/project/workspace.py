@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Set
 from pathlib import Path
 
-from touba_core.project.disk import Disk
-from touba_core.project.files import Files
+from touba_core.project.disk import Disk, Files
 from touba_core.project.layout import Options
-from touba_core.project.shelves import Shelves
+from touba_core.project.module_cache import Shelves
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
 

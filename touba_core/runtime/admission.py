@@ -1,28 +1,32 @@
-"""Loads what a run needs. A fault here means that nothing runs."""
+"""Finds what a real run can be seen to lack before it starts, so that it does not fail halfway."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
 
+from touba_core.air import model as air
 from touba_core.air.loader import AirError, load
 from touba_core.base.diagnostic import listing
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.manifest import plain
+from touba_core.manifest import json_values
 from touba_core.manifest.model import Manifest
-from touba_core.manifest.project_model import ResourceBindings, SecretsProfile
-from touba_core.manifest.shapes import Model, validated
+from touba_core.manifest.project_files import ResourceBindings, SecretsProfile
+from touba_core.manifest.validation import Model, validated
 from touba_core.runtime.agents.decisions import host_decision
-from touba_core.runtime.codes import Admission
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.options import Controls, Options
-from touba_core.runtime.program import Program
+from touba_core.runtime.program import Callable, Program
 from touba_core.runtime.run import Host
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.values import Value, taken_in
+
+# MERGED: Loads what a run needs. A fault here means that nothing runs.
+
 
 _LARGEST_FILE = 16 * 1024 * 1024
 _METADATA_KEYS = {
@@ -113,12 +117,12 @@ def _loaded(model: type[Model], path: Path, texts: Mapping[Path, str], code: Adm
                 text = file.read(_LARGEST_FILE + 1)
         if len(text) > _LARGEST_FILE:
             raise refusal("It is larger than 16 MiB.")
-        found = validated(model, plain.parse(text))
+        found = validated(model, json_values.parse(text))
     except OSError as error:
         raise refusal(f"{error.strerror}.") from error
     except ValueError:
         raise refusal("It is not UTF-8 text.") from None
-    except plain.NotJsonError as error:
+    except json_values.NotJsonError as error:
         raise refusal(f"line {(text or '').count(chr(10), 0, error.offset) + 1}: {error}") from None
     if isinstance(found, list):
         first, more = found[0], f" There are {len(found) - 1} more faults." if len(found) > 1 else ""
@@ -145,15 +149,15 @@ def _check_resources(program: Program, bound: ResourceBindings | None, *, is_req
 async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> None:
     # Imported here because most runs have neither.
     if options.approval_host:
-        from touba_core.runtime.modules.approval_host import started_approval_host
+        from touba_core.runtime.plugins.adapters import started_approval_host
 
         host.approvals = await stack.enter_async_context(started_approval_host(options.approval_host))
     if options.provider:
-        from touba_core.runtime.modules.provider import started_provider
+        from touba_core.runtime.plugins.adapters import started_provider
 
         host.provider = await stack.enter_async_context(started_provider(options.provider))
     elif options.model:
-        from touba_core.runtime.modules.model import started_model
+        from touba_core.runtime.plugins.language_model import started_model
 
         starting = started_model(options.model, options.model_server)
         host.provider, host.model_server = await stack.enter_async_context(starting)
@@ -170,3 +174,75 @@ def _is_valid_metadata(metadata: object, secrets: Secrets) -> bool:
         and all(isinstance(text, str) and text.strip() and len(text) <= 200 for text in metadata.values())
         and not secrets.are_in(metadata)
     )
+
+
+# MERGED: Finds what a real run can be seen to lack before it starts, so that it does not fail halfway.
+
+
+_SIGNER_RULES = ("role", "distinct_from", "exclude_signers")
+
+
+class Lack(NamedTuple):
+    kind: Literal["binding", "secret", "approval_host"]
+    # A sentence for the person who starts the run.
+    message: str
+
+
+def lacks(program: Program, entry_ref: str, options: Options, host: Host) -> list[Lack]:
+    """The missing bindings, grants, secrets and approval host that the entry may come to need."""
+    reached = _reachable(program, entry_ref)
+    tools = [one for one in reached if isinstance(one, air.Tool)]
+    found = [Lack("binding", message) for message in _missing_bindings(tools, host)]
+    found += (Lack("secret", message) for message in _missing_secrets(tools, host))
+    if not options.approval_host and (names := _needing_a_signer(program, reached, host)):
+        message = f"The run has no approval host. It needs one to check who approves for {listing(names)}."
+        found.append(Lack("approval_host", message))
+    return found
+
+
+def _reachable(program: Program, entry_ref: str) -> list[Callable]:
+    targets: dict[str, list[str]] = {agent.id: agent.uses for agent in program.document.definitions.agents}
+    for graph, node in program.nodes():
+        if node.target_ref:
+            targets.setdefault(graph.owner_ref, []).append(node.target_ref)
+    trigger = program.triggers.get(entry_ref)
+    seen, pending = set(), [trigger.target_ref if trigger else entry_ref]
+    while pending:
+        if (ref := pending.pop()) not in seen:
+            seen.add(ref)
+            pending += targets.get(ref, ())
+    return [definition for ref, definition in program.callables.items() if ref in seen]
+
+
+def _missing_bindings(tools: list[air.Tool], host: Host) -> Iterator[str]:
+    if host.manifest is None:
+        if tools:
+            yield f"The run has no manifest, so it cannot call {listing(tool.name for tool in tools)}."
+        return
+    if unbound := [tool.name for tool in tools if tool.id not in host.manifest.bindings]:
+        yield f"The manifest has no binding for {listing(unbound)}."
+    for tool in tools:
+        if binding := host.manifest.bindings.get(tool.id):
+            if grants := [name for name in tool.required_capabilities if name not in binding.grants]:
+                yield f"The binding of `{tool.name}` does not grant {listing(grants)}."
+            if handles := [name for name in tool.required_secrets if name not in binding.secrets]:
+                yield f"The binding of `{tool.name}` lacks {listing(handles)} in `secrets`."
+
+
+def _missing_secrets(tools: list[air.Tool], host: Host) -> Iterator[str]:
+    for handle in dict.fromkeys(handle for tool in tools for handle in tool.required_secrets):
+        if host.secrets.refusal(handle):
+            users = listing(tool.name for tool in tools if handle in tool.required_secrets)
+            yield f"The secret `{handle}`, for {users}, {host.secrets.complaint(handle)}."
+
+
+def _needing_a_signer(program: Program, reached: list[Callable], host: Host) -> list[str]:
+    """The names of the declarations with an approval whose policy says who may sign."""
+    bindings = host.manifest.bindings if host.manifest else {}
+    policies: list[tuple[str, object]] = [
+        *((graph.owner_ref, node.approval_policy) for graph, node in program.nodes()),
+        *((tool.id, tool.approval_policy) for tool in program.document.definitions.tools),
+        *((ref, binding.approval_policy) for ref, binding in bindings.items()),
+    ]
+    owners = {ref for ref, policy in policies if any(getattr(policy, rule, None) for rule in _SIGNER_RULES)}
+    return [one.name for one in reached if one.id in owners]

@@ -12,10 +12,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from touba_core.runtime.codes import Authority, Business, FailureCode, Provider
-from touba_core.runtime.crew import Crew
-from touba_core.runtime.endings import Cancelled, RunError, as_record, from_record
-from touba_core.runtime.gate import Accesses
+from touba_core.runtime.concurrency import Accesses, Crew
+from touba_core.runtime.errors import (
+    Authority,
+    Business,
+    Cancelled,
+    FailureCode,
+    Provider,
+    RunError,
+    as_record,
+    from_record,
+)
 from touba_core.runtime.values import Object, Value
 
 if TYPE_CHECKING:

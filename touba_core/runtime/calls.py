@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from touba_core.air import model as air
-from touba_core.runtime.agents.callers import authorize
-from touba_core.runtime.codes import Authority
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.agents.selection import authorize
+from touba_core.runtime.budgets import pay
+from touba_core.runtime.errors import Authority, RunError
 from touba_core.runtime.frame import Call, Frame
-from touba_core.runtime.paying import pay
 from touba_core.runtime.program import Callable
 from touba_core.runtime.values import Object, Value, without_none
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.air import model as air
 from touba_core.runtime.branch import Branch
-from touba_core.runtime.endings import RunError
-from touba_core.runtime.expressions import Evaluator
-from touba_core.runtime.paying import check_time
+from touba_core.runtime.budgets import check_time
+from touba_core.runtime.errors import RunError
+from touba_core.runtime.evaluator import Evaluator
 from touba_core.runtime.program import Callable, Graph
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, Value, without_none
 
 if TYPE_CHECKING:
-    from touba_core.runtime.agents.state import AgentState
+    from touba_core.runtime.agents.decisions import AgentState
 
 _FLOW_EVENTS = ("binding_created", "branch_evaluated", "loop_evaluated", "scope_entered", "scope_exited")
 

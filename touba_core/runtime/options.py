@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from touba_core.manifest.fields import Count, Positive
-from touba_core.manifest.model import Binding, RunLimits
+from touba_core.manifest.model import Binding, Count, Positive, RunLimits
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.stepping import Stepper

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from touba_core.air import model as air
-from touba_core.runtime.agents.callers import authorize
+from touba_core.runtime.agents.selection import authorize
 from touba_core.runtime.branch import Branch, Operation
+from touba_core.runtime.budgets import pay
 from touba_core.runtime.calls import allowed_target, handled
-from touba_core.runtime.codes import Authority, Business
-from touba_core.runtime.crew import Crew
-from touba_core.runtime.endings import (
+from touba_core.runtime.concurrency import Crew
+from touba_core.runtime.errors import (
+    Authority,
+    Business,
     Cancelled,
     Ending,
     Halted,
@@ -19,7 +21,6 @@ from touba_core.runtime.endings import (
     from_record,
 )
 from touba_core.runtime.frame import Call, Frame
-from touba_core.runtime.paying import pay
 from touba_core.runtime.program import Callable, inputs_of
 from touba_core.runtime.tools.effects import unknown_outcome
 from touba_core.runtime.values import Object, Value, refuse_if_huge

@@ -7,9 +7,8 @@ from functools import cached_property
 
 from touba_core.air import model as air
 from touba_core.air.loader import Loaded
-from touba_core.runtime.codes import Business
-from touba_core.runtime.endings import RunError
-from touba_core.runtime.typecheck import Types
+from touba_core.runtime.errors import Business, RunError
+from touba_core.runtime.value_types import Types
 
 Callable = air.Function | air.Tool | air.Skill | air.Strategy | air.Agent
 Composer = air.Skill | air.Strategy | air.Agent

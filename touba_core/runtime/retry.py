@@ -11,8 +11,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from touba_core.air.digest import digest
-from touba_core.runtime.codes import Admission, Authority, Business, Handler
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import Admission, AdmissionError, Authority, Business, Handler
 from touba_core.runtime.program import Program, output_of
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal import Journal, Place, write_in

@@ -8,18 +8,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from touba_core.manifest.model import Manifest
-from touba_core.manifest.project_model import ResourceBindings
+from touba_core.manifest.project_files import ResourceBindings
 from touba_core.runtime import cancellation
 from touba_core.runtime.budgets import Clock, Limit, effective_limits
-from touba_core.runtime.codes import Authority
-from touba_core.runtime.endings import Cancelled, RunError
-from touba_core.runtime.gate import Gate
-from touba_core.runtime.hosts import ApprovalHost, DecisionProvider
+from touba_core.runtime.concurrency import Gate
+from touba_core.runtime.errors import Authority, Cancelled, RunError
+from touba_core.runtime.human.answers import Answers
 from touba_core.runtime.options import Controls, Options
-from touba_core.runtime.people.answers import Answers
 from touba_core.runtime.program import Program
+from touba_core.runtime.protocols import ApprovalHost, DecisionProvider
 from touba_core.runtime.secrets import Secrets
-from touba_core.runtime.state.custody import Custody
+from touba_core.runtime.state.journal_lock import Custody
 from touba_core.runtime.trace import Trace
 from touba_core.runtime.values import Value
 

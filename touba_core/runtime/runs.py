@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from touba_core.air.model import Tool
-from touba_core.runtime import admission, preflight
+from touba_core.runtime import admission
+from touba_core.runtime import admission as preflight
 from touba_core.runtime import retry as retrying
 from touba_core.runtime.cancellation import HOST, Cancellation
-from touba_core.runtime.codes import Admission, Authority
-from touba_core.runtime.endings import AdmissionError, RunError
-from touba_core.runtime.invocation import invoke
+from touba_core.runtime.errors import Admission, AdmissionError, Authority, RunError
+from touba_core.runtime.interpreter import invoke
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
 from touba_core.runtime.outcome import new_run_id as new_run_id
@@ -25,10 +25,10 @@ from touba_core.runtime.retry import WriteOutcome as WriteOutcome
 from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.segment import run_segment
-from touba_core.runtime.state.custody import Custody, Unwritten
 from touba_core.runtime.state.journal import Header, Journal, Progress
+from touba_core.runtime.state.journal_lock import Custody, Unwritten
 from touba_core.runtime.state.store import Listed, Store, described
-from touba_core.runtime.tools.policies import merged_policy
+from touba_core.runtime.tools.dispatch import merged_policy
 from touba_core.runtime.trace import now, refusal_trace
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import Object

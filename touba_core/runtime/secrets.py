@@ -9,12 +9,63 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from touba_core.base.printable import visible
-from touba_core.manifest import plain
-from touba_core.manifest.project_model import SecretRecord, SecretsProfile
-from touba_core.runtime.codes import Admission, Authority, FailureCode
-from touba_core.runtime.dotenv import DotenvError, parse_dotenv
-from touba_core.runtime.endings import AdmissionError, RunError
+from touba_core.manifest import json_values
+from touba_core.manifest.project_files import SecretRecord, SecretsProfile
+from touba_core.runtime.errors import Admission, AdmissionError, Authority, FailureCode, RunError
 from touba_core.runtime.values import Value, refuse_if_huge
+
+# MERGED: Reads a dotenv file by the language's rules. No library has these rules. python-dotenv decodes
+# MERGED: more escapes, also in single quotes, and lets a value span lines, so it would give a handler
+# MERGED: another secret than the reference toolchain does.
+
+
+_ASSIGNMENT = re.compile(r"""\s*(?:export\s+)?(?P<key>[^\s=#'"]+)\s*=(?P<value>.*)""")
+_QUOTED = re.compile(r"""(?:"(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>[^']*+)')(?:\s+#.*)?""")
+_COMMENT = re.compile(r"\s#")
+_ESCAPE = re.compile(r"\\(.)")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
+
+
+class DotenvError(Exception):
+    """The message is a clause that names the line, and never quotes it."""
+
+
+def parse_dotenv(text: str) -> dict[str, str]:
+    """Of two lines for one key the last holds, as in a shell."""
+    values = {}
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        assignment = _ASSIGNMENT.fullmatch(line)
+        if assignment is None:
+            raise DotenvError(f"has no `KEY=value` on line {number}")
+        if "\0" in line:
+            raise DotenvError(f"has a NUL character on line {number}, which no variable can hold")
+        values[assignment["key"]] = _value_dotenv(assignment["value"], number)
+    return values
+
+
+def _value_dotenv(written: str, number: int) -> str:
+    stripped = written.strip()
+    if not stripped.startswith(("'", '"')):
+        return _COMMENT.split(written, maxsplit=1)[0].strip()
+    quoted = _QUOTED.fullmatch(stripped)
+    if quoted is None:
+        advice = (
+            "A value in single quotes cannot hold one, even after a backslash: use double quotes"
+            if stripped.startswith("'") and stripped.count("'") > 1
+            else 'Keep it on one line. In double quotes, a line break is `\\n` and a quote is `\\"`'
+        )
+        raise DotenvError(
+            f"has a quote on line {number} that does not close at the end of the value. {advice}"
+        )
+    if quoted["single"] is not None:
+        return quoted["single"]
+    return _ESCAPE.sub(lambda found: _ESCAPES.get(found[1], found[0]), quoted["double"])
+
+
+# MERGED: The values of a secrets profile, and the scan that keeps them in.
+
 
 REFUSALS = {
     "profile_missing": (Authority.SecretNotResolved, "is in no secrets profile of this run"),
@@ -115,12 +166,14 @@ def _dotenv(text: str, path: Path) -> Mapping[str, str]:
 
 def _store(text: str, path: Path) -> Mapping[str, str]:
     try:
-        store = plain.parse(text)
-    except plain.NotJsonError as error:
+        store = json_values.parse(text)
+    except json_values.NotJsonError as error:
         line = text.count("\n", 0, error.offset) + 1
         raise _invalid(path, f"cannot be read at line {line}: {str(error).rstrip('.')}") from None
-    if plain.string_at(store, "store_version") != "touba-secret-store-local-v1":
+    if json_values.string_at(store, "store_version") != "touba-secret-store-local-v1":
         raise _invalid(path, "is not a `touba-secret-store-local-v1` file")
     return {
-        name: value for name, value in plain.members_at(store, "secrets").items() if isinstance(value, str)
+        name: value
+        for name, value in json_values.members_at(store, "secrets").items()
+        if isinstance(value, str)
     }

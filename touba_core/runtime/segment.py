@@ -6,12 +6,20 @@ from contextlib import suppress
 
 from touba_core.runtime import retry
 from touba_core.runtime.branch import Branch
-from touba_core.runtime.codes import Authority, Business, Handler
-from touba_core.runtime.endings import Cancelled, Ending, Paused, RunError, Stopped
-from touba_core.runtime.entries import run_entry, run_event
+from touba_core.runtime.errors import (
+    Authority,
+    Business,
+    Cancelled,
+    Ending,
+    Handler,
+    Paused,
+    RunError,
+    Stopped,
+)
+from touba_core.runtime.human.signers import learn_initiator
+from touba_core.runtime.human.waits import check_answers
+from touba_core.runtime.interpreter import run_entry, run_event
 from touba_core.runtime.outcome import Failure, Outcome, Wait, pending_reason, run_result
-from touba_core.runtime.people.references import check_answers
-from touba_core.runtime.people.signers import learn_initiator
 from touba_core.runtime.run import Run
 from touba_core.runtime.tools.effects import copy_to_effect_journal
 from touba_core.runtime.trace import now

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from touba_core.runtime.branch import Branch
-    from touba_core.runtime.endings import RunError
+    from touba_core.runtime.errors import RunError
     from touba_core.runtime.frame import Frame
     from touba_core.runtime.outcome import Wait
 

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from touba_core.air import model as air
 from touba_core.manifest.model import Activation, Manifest
-from touba_core.runtime.codes import Authority, Business, FailureCode
-from touba_core.runtime.endings import RunError
-from touba_core.runtime.expressions import fixed_value
+from touba_core.runtime.errors import Authority, Business, FailureCode, RunError
+from touba_core.runtime.evaluator import fixed_value
 from touba_core.runtime.program import Program, inputs_of
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal import Header

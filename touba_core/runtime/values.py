@@ -8,8 +8,7 @@ from typing import Any, Final
 
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.base import strict_json
-from touba_core.runtime.codes import Business
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.errors import Business, RunError
 
 Value = Any
 Object = dict[str, Any]

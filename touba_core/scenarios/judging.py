@@ -7,16 +7,14 @@ from collections.abc import Iterator
 from itertools import islice
 
 from touba_core.base.diagnostic import shortened
-from touba_core.manifest.needs import name_of
-from touba_core.manifest.problems import JsonPath
+from touba_core.manifest.json_values import JsonPath
+from touba_core.manifest.requirements import name_of
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object, Value, compact
-from touba_core.scenarios.patterns import Difference, differences, dotted, matches
 from touba_core.scenarios.playing import Record, Stage, play
-from touba_core.scenarios.requests import Request, request_of
-from touba_core.scenarios.script import Script
-from touba_core.scenarios.verdict import Mismatch, Verdict
+from touba_core.scenarios.replies import Difference, Request, Script, differences, dotted, matches, request_of
+from touba_core.scenarios.verdicts import Mismatch, Verdict
 
 _MOST_MISMATCHES = 20
 _LONGEST_VALUE = 300

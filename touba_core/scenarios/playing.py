@@ -16,15 +16,14 @@ from touba_core.runtime import runs
 from touba_core.runtime.admission import load_program
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.endings import Halted, RunError
+from touba_core.runtime.errors import Halted, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Outcome, Wait
 from touba_core.runtime.program import Program
 from touba_core.runtime.state.store import Store
 from touba_core.runtime.values import Object, Value
-from touba_core.scenarios.answers import FailureAfterWrite, decision_of
-from touba_core.scenarios.requests import Request, request_of
+from touba_core.scenarios.replies import FailureAfterWrite, Request, decision_of, request_of
 
 DEFAULT_SECONDS = 60
 

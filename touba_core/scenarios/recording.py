@@ -11,17 +11,23 @@ from typing import NamedTuple
 from touba_core.base.diagnostic import listing
 from touba_core.runtime.agents.decisions import SELECT, Decision
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.codes import BY_NAME, Authority, Handler
+from touba_core.runtime.errors import BY_NAME, Authority, Handler
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.program import Program, output_of
 from touba_core.runtime.values import Object, Value, compact, without_none
-from touba_core.scenarios.answers import answer_of
+from touba_core.scenarios.file_format import VERSION, Limits
 from touba_core.scenarios.judging import judge
-from touba_core.scenarios.model import VERSION, Limits
-from touba_core.scenarios.past import PastRun
-from touba_core.scenarios.patterns import matches, shared_pattern
+from touba_core.scenarios.past_run import PastRun
 from touba_core.scenarios.playing import Record, Stage, loaded, play
-from touba_core.scenarios.requests import SECTIONS, Request, Route, route_of
+from touba_core.scenarios.replies import (
+    SECTIONS,
+    Request,
+    Route,
+    answer_of,
+    matches,
+    route_of,
+    shared_pattern,
+)
 
 _PLAYED_SIGNER = re.compile(r"signer-\d+")
 # An approval's `accepted_at` counts milliseconds, and must differ between two plays.

@@ -1,4 +1,4 @@
-"""The state of checking one top-level item: looking names up, recording facts and reporting."""
+"""Finds what is written twice."""
 
 from __future__ import annotations
 
@@ -7,20 +7,22 @@ from collections.abc import Iterable
 
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic, Note, with_article
-from touba_core.base.places import Anchor, Ref, Site, Span, Spanned
-from touba_core.base.remedies import Remedy, Rewrite
+from touba_core.base.fix_hints import Remedy, Repeats, Rewrite
+from touba_core.base.spans import Anchor, Ref, Site, Span, Spanned
 from touba_core.base.spelling import did_you_mean
 from touba_core.semantics.facts import Facts, Meaning, Probe
-from touba_core.semantics.lookups import Environment, Lookups
-from touba_core.semantics.remedies import UnknownName
-from touba_core.semantics.signatures import Resolution, resolve_type
-from touba_core.semantics.symbols import Symbol
+from touba_core.semantics.hint_builders import UnknownName
+from touba_core.semantics.scope import Environment, Lookups
+from touba_core.semantics.symbols import Resolution, Symbol, resolve_type
 from touba_core.semantics.types import BUILTINS, UNKNOWN, Type
 from touba_core.syntax import tree
-from touba_core.syntax.casing import TYPES_BY_FOREIGN_NAME
 from touba_core.syntax.chunk import Chunk
+from touba_core.syntax.foreign_syntax import TYPES_BY_FOREIGN_NAME
 from touba_core.syntax.parser import ANY_CLAUSE
 from touba_core.syntax.tokens import Token
+
+# MERGED: The state of checking one top-level item: looking names up, recording facts and reporting.
+
 
 _MOST_SUGGESTIONS = 50
 
@@ -155,3 +157,16 @@ def declared_here(ref: Ref) -> Note:
 def note(at: Spanned | Anchor, message: str) -> list[Note]:
     """The notes of a diagnostic that has just one."""
     return [Note(at if isinstance(at, Anchor) else Span.of(at), message)]
+
+
+# MERGED: Finds what is written twice.
+
+
+def report_repeats(c: Context, words: Iterable[Token], code: Code, message: str) -> None:
+    """Reports each word that has come before. `message` has a `{}` for the word."""
+    first: dict[str, Token] = {}
+    for word in words:
+        earlier = first.setdefault(word.text, word)
+        if earlier is not word and word.text and not c.is_on_damaged_line(earlier):
+            notes = note(earlier, "The first one is here.")
+            c.report(code, word, message.format(word.text), notes=notes, remedy=Repeats(Span.of(earlier)))

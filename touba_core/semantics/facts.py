@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.places import Member, Ref, Site, Span
-from touba_core.semantics.lookups import Lookups
+from touba_core.base.spans import Member, Ref, Site, Span
+from touba_core.semantics.scope import Lookups
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import Type
 from touba_core.syntax import tree

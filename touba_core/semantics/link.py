@@ -2,22 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Set
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from touba_core.base.codes import Error, Hint, Warn
 from touba_core.base.diagnostic import Diagnostic, Note
-from touba_core.base.places import InItem, Mention, Ref, Site, Span
-from touba_core.semantics import graphs
-from touba_core.semantics.authority import access_site, written_from
+from touba_core.base.spans import InItem, Mention, Ref, Site, Span
 from touba_core.semantics.context import declared_here
 from touba_core.semantics.facts import References
+from touba_core.semantics.hint_builders import MissingScopes
 from touba_core.semantics.outline import kind_of
-from touba_core.semantics.remedies import MissingScopes
+from touba_core.semantics.permissions import access_site, written_from
 from touba_core.semantics.scope import Scope
 from touba_core.semantics.symbols import Access, Symbol
+
+# MERGED: Walks over references. They use no recursion, because a chain may be thousands long.
+
+
+N = TypeVar("N", bound=Hashable)
+
+_LONGEST_CYCLE_SHOWN = 8
+
+
+def cycles(roots: Iterable[N], successors: Callable[[N], Iterable[N]], seen: set[N]) -> Iterator[list[N]]:
+    """Walks depth first, adding what it reaches to `seen`, and yields for each edge that closes a cycle.
+
+    What it yields ends with that edge. It starts where the cycle does, unless the cycle is a long one.
+    """
+    for root in roots:
+        if root in seen:
+            continue
+        seen.add(root)
+        path = [root]
+        depth_of = {root: 0}
+        pending = [iter(successors(root))]
+        while pending:
+            node = next(pending[-1], None)
+            if node is None:
+                pending.pop()
+                del depth_of[path.pop()]
+            elif node in depth_of:
+                yield [*path[max(depth_of[node], len(path) - _LONGEST_CYCLE_SHOWN) :], node]
+            elif node not in seen:
+                seen.add(node)
+                depth_of[node] = len(path)
+                path.append(node)
+                pending.append(iter(successors(node)))
+
+
+def next_steps(goals: Iterable[N], predecessors: Mapping[N, Iterable[N]]) -> dict[N, N]:
+    """All that leads to a goal, each with its next step on a shortest way there. A goal's is itself."""
+    next_step = {goal: goal for goal in goals}
+    queue = list(next_step)
+    for target in queue:
+        for source in predecessors.get(target, ()):
+            if source not in next_step:
+                next_step[source] = target
+                queue.append(source)
+    return next_step
+
+
+def shown(names: list[str]) -> str:
+    arrows = " → ".join(f"`{name}`" for name in names)
+    return arrows if names[0] == names[-1] else f"`{names[-1]}` → … → {arrows}"
+
+
+# MERGED: The rules on a whole program. They read interfaces and sets of references, and never a body.
 
 
 class LinkInput(NamedTuple):
@@ -86,7 +138,7 @@ class _Linker:
         if agents:
             routes = self._routes_to_memories()
             unknown = (ref for ref, references in self._linked.items() if references.has_unknown_targets)
-            in_doubt = graphs.next_steps((ref for ref in unknown if ref.kind != "agent"), self._callers)
+            in_doubt = next_steps((ref for ref in unknown if ref.kind != "agent"), self._callers)
             diagnostics += (found for agent in agents for found in self._scopes(agent, routes, in_doubt))
         return Linked(diagnostics)
 
@@ -97,7 +149,7 @@ class _Linker:
             for target in _needs(self._linked[ref]):
                 users.setdefault(target, []).append(ref)
         own = (ref for ref in users if ref.module == self._entry)
-        return set(foreign) - graphs.next_steps([*own, *filter(self._may_matter, foreign)], users).keys()
+        return set(foreign) - next_steps([*own, *filter(self._may_matter, foreign)], users).keys()
 
     def _may_matter(self, ref: Ref) -> bool:
         if ref in self._closing_a_cycle or self._linked[ref].has_unknown_targets:
@@ -120,13 +172,13 @@ class _Linker:
                 one for one in self._input_of(name).scope.imported if one not in self._around.without_cycles
             ]
 
-        for cycle in graphs.cycles([self._entry], imports, set()):
+        for cycle in cycles([self._entry], imports, set()):
             outline = self._input_of(cycle[-2]).scope.outline
             ordinal, line = next(item for item in outline.imports.items() if item[1].module.text == cycle[-1])
             yield Diagnostic(
                 Error.ImportCycleDetected,
                 InItem(outline.path, ordinal, Span.of(line.module)),
-                f"This import closes a cycle: {graphs.shown(cycle)}.",
+                f"This import closes a cycle: {shown(cycle)}.",
                 "Move what they share to another module. A caller needs no import: write its name in full.",
             )
 
@@ -138,7 +190,7 @@ class _Linker:
             found = self._linked[ref] = _references(ref, self._input_of)
             return to_walk(_needs(found))
 
-        for cycle in graphs.cycles(to_walk(_roots(self._input_of(self._entry))), needs, set()):
+        for cycle in cycles(to_walk(_roots(self._input_of(self._entry))), needs, set()):
             owner, target = cycle[-2:]
             self._closing_a_cycle.add(owner)
             # A cycle that spans modules is already reported as a cycle of imports.
@@ -147,7 +199,7 @@ class _Linker:
                 yield Diagnostic(
                     Error.ImportCycleDetected,
                     Mention(owner, site),
-                    f"`{target.name}` refers to itself ({graphs.shown([ref.name for ref in cycle])}), "
+                    f"`{target.name}` refers to itself ({shown([ref.name for ref in cycle])}), "
                     f"so `{self._entry}` cannot link it.",
                     "Recursion is allowed only in the module that is compiled, not in one that it imports.",
                     (declared_here(target),),
@@ -158,13 +210,13 @@ class _Linker:
             return [target for target in self._targets(ref, "field") if target.module == self._entry]
 
         own = [ref for ref in self._linked if ref.kind == "type" and ref.module == self._entry]
-        for cycle in graphs.cycles(own, held, set()):
+        for cycle in cycles(own, held, set()):
             owner, target = cycle[-2:]
             yield Diagnostic(
                 Warn.EndlessRecordType,
                 Mention(owner, Site("field", target)),
                 f"No `{target.name}` can exist, since each must hold another: "
-                f"{graphs.shown([ref.name for ref in cycle])}.",
+                f"{shown([ref.name for ref in cycle])}.",
                 f"Make this field `Optional of {target.name}` or `List of {target.name}`.",
             )
 
@@ -206,7 +258,7 @@ class _Linker:
             if ref.kind == "tool" and (tool := self._symbol(ref)):
                 for access in tool.accesses:
                     tools.setdefault(access, []).append(ref)
-        return {access: graphs.next_steps(makers, self._callers) for access, makers in tools.items()}
+        return {access: next_steps(makers, self._callers) for access, makers in tools.items()}
 
     @cached_property
     def _callers(self) -> dict[Ref, list[Ref]]:

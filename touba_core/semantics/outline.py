@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from pathlib import Path
 
-from touba_core.base.places import DeclarationKind, Ref
+from touba_core.base.spans import DeclarationKind, Ref
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.source_file import SourceFile

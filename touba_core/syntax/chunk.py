@@ -1,19 +1,87 @@
-"""The unit of reparsing: one top-level item, or the blank and comment lines between two."""
+"""The lines of code of a parsed chunk, as they are written."""
 
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.spans import Span
 from touba_core.syntax import tree
+from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
+from touba_core.syntax.grammar.items import item
 from touba_core.syntax.grammar.recovery import HOME_OF
-from touba_core.syntax.lexer import lex
-from touba_core.syntax.parser import Damage
-from touba_core.syntax.repair import parse_item
-from touba_core.syntax.tokens import Token
-from touba_core.syntax.trivia import trivia_errors
+from touba_core.syntax.lexer import INDENT_WIDTH, lex, trivia_errors
+from touba_core.syntax.parser import Damage, Parser
+from touba_core.syntax.tokens import Line, Token
+
+# MERGED: Finds the one line whose indentation explains several errors. A line that slips sideways takes its
+# MERGED: neighbours out of their blocks, and the parser, reading downwards, blames them too. Only reading
+# MERGED: on shows which line is the odd one, so we try it at other widths.
+
+
+# Each attempt reads the whole item again, and this is on the path of a keystroke.
+_MOST_TOKENS = 3000
+
+
+def parse_item(lines: list[Line]) -> tuple[Parser, tree.Item]:
+    p = Parser(lines)
+    found = item(p)
+    errors = _error_starts(p)
+    if len(errors) < 2 or not p.damage.layout or sum(len(line.tokens) for line in lines) > _MOST_TOKENS:
+        return p, found
+    best, lowest_cost = None, (len(errors), 0)
+    for index, width in _moves(lines, errors):
+        attempt, _ = _parse_moved(lines, index, width)
+        left = _error_starts(attempt)
+        # A move can also hide errors, by getting a whole block skipped. The damage shows that.
+        cost = (len(left), len(attempt.damage.lines))
+        if cost < lowest_cost and lines[index].tokens[0].start in left:
+            best, lowest_cost = (index, width), cost
+        if lowest_cost == (1, 1):
+            break
+    # The attempts have marked keywords in the same tokens, so the one that is kept must come last.
+    return _parse_moved(lines, *best) if best else _parse_again(lines)
+
+
+def _error_starts(p: Parser) -> list[int]:
+    places = (diagnostic.place for diagnostic in p.diagnostics if isinstance(diagnostic.code, Error))
+    return [place.start for place in places if isinstance(place, Span)]
+
+
+def _moves(lines: list[Line], errors: list[int]) -> Iterator[tuple[int, int]]:
+    """Other widths for the line of the first error, and for the line after it."""
+    first = bisect_right(lines, errors[0], key=lambda line: line.tokens[0].start) - 1
+    for index in range(max(first, 1), min(first + 2, len(lines))):
+        line = lines[index]
+        if "\t" in line.indent:
+            continue
+        neighbours = [lines[index - 1].width, *(below.width for below in lines[index + 1 : index + 2])]
+        widths = {width + step for width in neighbours for step in (-INDENT_WIDTH, 0, INDENT_WIDTH)}
+        for width in sorted(widths, key=lambda width: (abs(width - line.width), width)):
+            if width > 0 and width != line.width and width % INDENT_WIDTH == 0:
+                yield index, width
+
+
+def _parse_moved(lines: list[Line], index: int, width: int) -> tuple[Parser, tree.Item]:
+    moved = replace(lines[index], width=width)
+    return _parse_again([*lines[:index], moved, *lines[index + 1 :]])
+
+
+def _parse_again(lines: list[Line]) -> tuple[Parser, tree.Item]:
+    for line in lines:
+        for token in line.tokens:
+            if token.kind == "keyword":
+                token.kind = "upper" if token.text[0].isupper() else "lower"
+    p = Parser(lines)
+    return p, item(p)
+
+
+# MERGED: The unit of reparsing: one top-level item, or the blank and comment lines between two.
+
 
 # Code at the margin starts an item, unless it can only be a clause or a statement that lost its
 # indentation. An indented line starts one if it can only be the header of an item. Either way the
@@ -118,3 +186,49 @@ def _interface(text: str, found: tree.Item, damage: Damage) -> str:
         line_end = text.find("\n", body.end) + 1 or len(text)
         return text[: body.keyword.end] + "\n" + text[line_end:]
     return text
+
+
+# MERGED: The lines of code of a parsed chunk, as they are written.
+
+
+# The words that are written like a call, as in `sum(prices)`.
+FORMS = UNREADABLE_NAMES - {"record", "copy", "true", "false"}
+
+
+def code_lines(chunk: Chunk) -> list[Line]:
+    lines, first = [], 0
+    for index, leaf in enumerate(chunk.leaves):
+        # The last leaf of a chunk has the kind of a line break, but follows no code.
+        if leaf.kind == "newline" and first < index:
+            tokens = chunk.leaves[first : index + 1]
+            indent = tokens[0].prefix.rpartition("\n")[2]
+            lines.append(Line(indent, len(indent.expandtabs(INDENT_WIDTH)), tokens))
+            first = index + 1
+    return lines
+
+
+def block_ends(lines: list[Line]) -> list[int]:
+    """For each line, the index of the last line under it, or its own. Indentation alone decides."""
+    ends = [len(lines) - 1] * len(lines)
+    # The first line is the item's header, which owns even a line that has lost its indentation.
+    unclosed: list[int] = []
+    for index, line in enumerate(lines[1:], 1):
+        while unclosed and lines[unclosed[-1]].width >= line.width:
+            ends[unclosed.pop()] = index - 1
+        unclosed.append(index)
+    return ends
+
+
+def braces_of_holes(line: Line) -> list[Token]:
+    """Those that stand directly in a template, unlike the braces of a record."""
+    found = []
+    unclosed: list[Token] = []
+    for token in line.tokens:
+        is_brace = token.kind == "symbol" and token.text in ("{", "}")
+        if token.kind == "template_end" or (is_brace and token.text == "}"):
+            del unclosed[-1:]
+        if is_brace and unclosed and unclosed[-1].kind == "template_start":
+            found.append(token)
+        if token.kind == "template_start" or (is_brace and token.text == "{"):
+            unclosed.append(token)
+    return found

@@ -2,12 +2,152 @@
 
 from __future__ import annotations
 
+import json
 import re
 import string
+from collections.abc import Iterator, Sequence
 from sys import intern
+from typing import NamedTuple
 
+from touba_core.base.codes import Error
+from touba_core.base.diagnostic import Diagnostic, shortened
+from touba_core.base.fix_hints import Rewrite
+from touba_core.base.spans import Span
 from touba_core.syntax.limits import MAX_NODES
 from touba_core.syntax.tokens import Line, Token, TokenKind
+
+# MERGED: The value of a string literal, or of a run of text in a template.
+
+
+_CLOSED = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_VALID_START = re.compile(
+    r"""(?:
+        [^\\\x00-\x1f\ud800-\udfff]++
+      | \\["\\/bfnrt]
+      | \\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}
+      | \\u(?![dD][89a-fA-F])[0-9a-fA-F]{4}
+    )*+""",
+    re.VERBOSE,
+)
+_UNICODE_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
+
+# Unicode's White_Space. `str.strip` would also take U+001C to U+001F, which are not in it.
+_WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+
+
+class Flaw(NamedTuple):
+    offset: int
+    length: int
+    message: str
+    help: str | None = None
+    # How to write these characters so that they stand for themselves.
+    escaped: str | None = None
+
+
+def is_closed(literal: str) -> bool:
+    return _CLOSED.fullmatch(literal) is not None
+
+
+def first_flaw(content: str) -> Flaw | None:
+    valid = _VALID_START.match(content)
+    offset = valid.end() if valid else 0
+    if offset == len(content):
+        return None
+    if content[offset] != "\\":
+        escape = json.dumps(content[offset])[1:-1]
+        return Flaw(
+            offset, 1, "Text cannot hold this character as it is.", f"Write it as `{escape}`.", escape
+        )
+    if half := _UNICODE_ESCAPE.match(content, offset):
+        return Flaw(offset, 6, f"`{half.group()}` is half of a surrogate pair, without its other half.")
+    if content.startswith("\\u", offset):
+        return Flaw(offset, 2, "`\\u` needs four hexadecimal digits.")
+    escape = content[offset : offset + 2]
+    message, help = f"`{shortened(escape)}` is not an escape.", "Write a backslash as `\\\\`."
+    return Flaw(offset, len(escape), message, help, f"\\{escape}" if escape.isprintable() else None)
+
+
+def decode(content: str) -> str:
+    """The text that flawless content stands for."""
+    return str(json.loads(f'"{content}"')) if "\\" in content else content
+
+
+def trimmed(text: str) -> str:
+    return text.strip(_WHITESPACE)
+
+
+def has_whitespace(text: str) -> bool:
+    return any(character in _WHITESPACE for character in text)
+
+
+# MERGED: Rules on blanks, comments and invisible characters, which the grammar never looks at.
+
+
+_COMMENT = re.compile(r"#[^\n]*?(?=\r?\n|\Z)")
+_TAB_BEFORE_COMMENT = re.compile(r"^ *(\t)[ \t]*#", re.MULTILINE)
+_TRAILING_TAB = re.compile(r" *(\t)[ \t]*")
+_DIRECTION_CONTROL = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_SUSPECT = re.compile("[\t\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+
+
+def comments(leaves: Sequence[Token]) -> Iterator[Span]:
+    for leaf in leaves:
+        if "#" in leaf.prefix:
+            start = leaf.start - len(leaf.prefix)
+            for comment in _COMMENT.finditer(leaf.prefix):
+                yield Span(start + comment.start(), start + comment.end())
+
+
+def trivia_errors(text: str, leaves: Sequence[Token]) -> Iterator[Diagnostic]:
+    if not _SUSPECT.search(text):
+        return
+    yield from _tab_errors(leaves)
+    for comment in comments(leaves):
+        if (index := text.find("\r", *comment)) >= 0:
+            message = "A carriage return ends a line only before a line feed."
+            yield Diagnostic(Error.AstError, Span(index, index + 1), message, "Save with LF or CRLF.")
+    strings = (Span.of(leaf) for leaf in leaves if leaf.kind in ("string", "template_text"))
+    for span in sorted([*comments(leaves), *strings]):
+        if control := _DIRECTION_CONTROL.search(text, *span):
+            code_point = f"{ord(control.group()):04x}"
+            yield Diagnostic(
+                Error.SourceTextDirectionInvalid,
+                Span(*control.span()),
+                f"U+{code_point.upper()} changes the direction of text, so it can disguise what code says.",
+                f"Remove it. In text that needs it, write `\\u{code_point}`.",
+                remedy=Rewrite(f"Write it as `\\u{code_point}`", f"\\u{code_point}"),
+            )
+            return
+
+
+def _tab_errors(leaves: Sequence[Token]) -> Iterator[Diagnostic]:
+    starts_line = True
+    for leaf in leaves:
+        start = leaf.start - len(leaf.prefix)
+        if starts_line:
+            # As with code, indenting with tabs is one mistake however many lines show it.
+            tab = _TAB_BEFORE_COMMENT.search(leaf.prefix)
+            is_indented_alike = "\t" in leaf.prefix.rpartition("\n")[2] and leaf.kind != "newline"
+            if tab and not is_indented_alike:
+                at = Span(start + tab.start(1), start + tab.end(1))
+                message = "A comment is indented with spaces, never with tabs."
+                yield Diagnostic(Error.AstError, at, message, remedy=_with_spaces(tab, start))
+        elif leaf.kind == "newline" and (tab := _TRAILING_TAB.match(leaf.prefix)):
+            at = Span(start + tab.start(1), start + tab.end(1))
+            message = "Only spaces may follow the code on a line, not a tab."
+            yield Diagnostic(Error.AstError, at, message, remedy=_with_spaces(tab, start))
+        starts_line = leaf.kind == "newline"
+
+
+def _with_spaces(blanks: re.Match[str], start: int) -> Rewrite:
+    span = Span(start + blanks.start(), start + blanks.end())
+    return Rewrite("Replace the tabs with spaces", blanks.group().replace("\t", "    "), span)
+
+
+# MERGED: Splits a chunk into lines of tokens. No token spans lines, and every character lands in one.
+
 
 INDENT_WIDTH = 4
 

@@ -11,12 +11,11 @@ from dataclasses import dataclass, field
 
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.places import Span, Spanned
-from touba_core.base.remedies import Remedy, Rewrite, respelt
+from touba_core.base.fix_hints import Remedy, Rewrite, respelt
+from touba_core.base.spans import Span, Spanned
 from touba_core.base.spelling import nearest
-from touba_core.syntax import messages
-from touba_core.syntax.casing import pascal_case, snake_case
-from touba_core.syntax.habits import habit
+from touba_core.syntax import error_messages
+from touba_core.syntax.foreign_syntax import habit, pascal_case, snake_case
 from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.limits import MAX_INDENTATION_LEVELS
 from touba_core.syntax.tokens import Line, Token
@@ -92,7 +91,7 @@ class Parser:
     def spaced_keyword(self, *words: str) -> Token:
         if self.token.text not in words:
             meant = nearest(self.token.text, words) if self.token.kind in ("lower", "upper") else None
-            return self.expected(messages.one_of(words), remedy=respelt(meant))
+            return self.expected(error_messages.one_of(words), remedy=respelt(meant))
         self.space()
         return self.keyword()
 
@@ -102,7 +101,7 @@ class Parser:
     def name(self, kind: str, what: str) -> Token:
         if self.token.kind == kind:
             return self.bump()
-        advice = messages.case_advice(self.token, kind)
+        advice = error_messages.case_advice(self.token, kind)
         meant = (pascal_case if kind == "upper" else snake_case)(self.token.text) if advice else None
         return self.expected(what, advice, respelt(meant))
 
@@ -120,7 +119,7 @@ class Parser:
             if self.token.kind == "newline" or self.token.text in ("]", "}", ")"):
                 # At the end of a line, the list may go on below.
                 remedy = Rewrite("Remove the comma", "", is_guess=self.token.kind == "newline")
-                help = messages.after_comma(self.token)
+                help = error_messages.after_comma(self.token)
                 self.fail(comma, "Nothing follows this comma.", help, remedy=remedy)
                 return
             yield
@@ -131,7 +130,7 @@ class Parser:
         token = self.token
         if not token.prefix and token.kind not in ("newline", "error"):
             remedy = Rewrite("Add a space", " ", Span(token.start, token.start))
-            self.report(token, f"A space is needed before {messages.describe(token)}.", remedy=remedy)
+            self.report(token, f"A space is needed before {error_messages.describe(token)}.", remedy=remedy)
 
     def touch(self, where: str) -> None:
         token = self.token
@@ -176,8 +175,11 @@ class Parser:
         if not self.failed:
             previous = self.line.tokens[max(self._index - 1, 0)]
             at = previous if found.kind == "newline" else found
-            help, remedy = help or messages.advice(found, previous), remedy or habit(self.line, self._index)
-            self.fail(at, messages.expected(what, found, previous), help, remedy=remedy)
+            help, remedy = (
+                help or error_messages.advice(found, previous),
+                remedy or habit(self.line, self._index),
+            )
+            self.fail(at, error_messages.expected(what, found, previous), help, remedy=remedy)
         return Token("missing", "", "", self.end, self.end)
 
     def reject_line(

@@ -1,21 +1,26 @@
-"""A file as an immutable list of chunks."""
+"""The syntax errors of a whole file."""
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, compress
 from operator import attrgetter
 
 from touba_core.base.codes import Error
+from touba_core.base.cooperative import Steps, finished
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.places import Span
-from touba_core.base.steps import Steps, finished
+from touba_core.base.fix_hints import Lacks, Rewrite
+from touba_core.base.spans import Span
 from touba_core.syntax.chunk import Chunk, parse_chunk, split, starts_item
 from touba_core.syntax.lexer import TooManyTokensError
 from touba_core.syntax.limits import MAX_CHARACTERS, MAX_LINES, MAX_NODES
 from touba_core.syntax.tokens import Token
+
+# MERGED: A file as an immutable list of chunks.
+
 
 BYTE_ORDER_MARK = "\ufeff"
 _TOO_LONG = f"This file is longer than {MAX_CHARACTERS:,} characters, the most that is read."
@@ -176,3 +181,33 @@ def _refused(text: str, message: str) -> SourceFile:
         Diagnostic(Error.SourceComplexityExceeded, Span(0, 1), message, "Split it into several modules.")
     )
     return SourceFile([chunk], is_refused=True)
+
+
+# MERGED: The syntax errors of a whole file.
+
+
+_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
+_ADD_MODULE_LINE = "Start it with a line such as `module shop.orders`."
+
+
+def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tuple[int, Diagnostic]]:
+    """Those of the chunks and the few that only the file shows, each with the offset of its chunk."""
+    start = len(BYTE_ORDER_MARK) if file.chunks[0].text == BYTE_ORDER_MARK else 0
+    first_line = file.line(0)[1][start:]
+    # In a file saved with carriage returns alone, the first comment hides the `module` line.
+    if not has_module_line and not _LONE_CARRIAGE_RETURN.search(file.text):
+        at = Span(0, len(first_line))
+        message = "This file has no `module` line."
+        yield start, Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=Lacks("module line"))
+    if "\t" in first_line and not first_line.strip(" \t"):
+        at = Span(0, len(first_line))
+        message = "A file cannot start with a blank line that holds a tab."
+        yield start, Diagnostic(Error.AstError, at, message, remedy=Rewrite("Remove the blanks", ""))
+    has_direction_error = False
+    placed = zip(file.offsets, file.chunks, strict=False)
+    for offset, chunk in compress(placed, map(attrgetter("diagnostics"), file.chunks)):
+        for diagnostic in chunk.diagnostics:
+            is_direction_error = diagnostic.code is Error.SourceTextDirectionInvalid
+            if not (is_direction_error and has_direction_error):
+                yield offset, diagnostic
+            has_direction_error |= is_direction_error

@@ -1,8 +1,4 @@
-"""The nodes of the tree. Offsets count from the start of the chunk, and no node changes once parsed.
-
-Nodes compare by identity so that facts can be keyed by them. They are not frozen dataclasses only
-because those take three times as long to build.
-"""
+"""How deep an expression is, counted as the language's limit counts it."""
 
 from __future__ import annotations
 
@@ -10,8 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Literal, TypeVar, dataclass_transform
 
-from touba_core.base.places import Span, Spanned
+from touba_core.base.spans import Span, Spanned
 from touba_core.syntax.tokens import Token
+
+# MERGED: The nodes of the tree. Offsets count from the start of the chunk, and no node changes once parsed.
+# MERGED: Nodes compare by identity so that facts can be keyed by them. They are not frozen dataclasses only
+# MERGED: because those take three times as long to build.
+
 
 T = TypeVar("T")
 
@@ -557,3 +558,24 @@ def member_names(declaration: Declaration) -> list[Token]:
         case Callable():
             return [parameter.name for parameter in declaration.parameters]
     return []
+
+
+# MERGED: How deep an expression is, counted as the language's limit counts it.
+
+
+# The operands of these are not complete expressions, so they have no wrapper of their own.
+_UNWRAPPED = (Binary, Not, FieldAccess, NoneOf)
+_NOT_EXPRESSIONS = (Setting, Hole)
+
+
+def height(expression: Expression) -> int:
+    """Levels from the wrapper of a complete expression down to its deepest token."""
+    deepest = 0
+    pending: list[tuple[Node, int]] = [(expression, 2)]
+    while pending:
+        node, level = pending.pop()
+        deepest = max(deepest, level)
+        for child in node.children():
+            is_direct = isinstance(node, _UNWRAPPED) or isinstance(child, _NOT_EXPRESSIONS)
+            pending.append((child, level + (1 if is_direct else 2)))
+    return deepest

@@ -12,13 +12,13 @@ from pathlib import Path
 from subprocess import DEVNULL, Popen
 from typing import TYPE_CHECKING, cast
 
-from touba_core.base.places import Ref
-from touba_core.ide.authority.digest import Digest
+from touba_core.base.spans import Ref
 from touba_core.ide.authority.subject import Packed
+from touba_core.ide.authority.summary import Digest
 from touba_core.ide.graphs.drawing import Drawing
 
 if TYPE_CHECKING:
-    from touba_core.ide.authority.reports import Report
+    from touba_core.ide.authority.review import Report
 
 
 class RemoteReviewer:

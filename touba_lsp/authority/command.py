@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInternalError, JsonRpcInvalidParams
 
-from touba_core.base.places import Ref
+from touba_core.base.spans import Ref
 from touba_core.ide.authority.subject import packed
-from touba_core.ide.graphs.places import declaration_at
-from touba_core.manifest.plain import string_at
-from touba_core.project.disk import is_json
-from touba_core.project.saving import replace_file
+from touba_core.ide.graphs.drawing import declaration_at
+from touba_core.manifest.json_values import string_at
+from touba_core.project.disk import is_json, replace_file
 from touba_lsp.authority.showing import COMMAND, STALE, Locator, subject_at
 from touba_lsp.documents import View
 from touba_lsp.previews import position_from, view_for
@@ -50,7 +49,7 @@ async def answer(ls: ToubaServer, asked: Asked) -> dict[str, object]:
     if reviewed is None or report is None:
         raise JsonRpcInvalidParams("The program has errors. Its authority can be told once it compiles.")
     # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.ide.authority import markdown
+    from touba_core.ide.authority import outline
 
     is_stale = bool(view.snapshot.program(view.path).errors)
     title, notes, warnings = report.title, report.notes, report.warnings
@@ -67,7 +66,7 @@ async def answer(ls: ToubaServer, asked: Asked) -> dict[str, object]:
         words = {"text": row.text, "note": row.note, "tone": row.tone}
         return words | {"location": located(row.place), "rows": list(map(plain, row.rows))}
 
-    text = markdown.document(
+    text = outline.document(
         title, report.sections, notes, cache(lambda place: locator.link(f"line {place.line}", place))
     )
     if shows:

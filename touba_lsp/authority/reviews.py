@@ -8,10 +8,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from touba_core.base.places import Ref
-from touba_core.ide.authority.callers import with_callers
-from touba_core.ide.authority.digest import Digest
-from touba_core.ide.authority.subject import Subject, line_count, packed, search_key, subject_of
+from touba_core.base.spans import Ref
+from touba_core.ide.authority.subject import Subject, line_count, packed, search_key, subject_of, with_callers
+from touba_core.ide.authority.summary import Digest
 from touba_core.ide.graphs.drawing import Drawing, Notice
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Report

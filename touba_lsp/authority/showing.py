@@ -8,13 +8,11 @@ from urllib.parse import quote
 
 from lsprotocol import types
 
-from touba_core.base.places import FileOffset, Ref
-from touba_core.ide.authority.digest import Lenses
-from touba_core.ide.authority.sources import Place
+from touba_core.base.spans import FileOffset, Ref
 from touba_core.ide.authority.subject import Subject
+from touba_core.ide.authority.summary import Lenses, Place
 from touba_core.ide.card import Card
-from touba_core.ide.graphs.drawing import MAPPED_KINDS
-from touba_core.ide.graphs.places import Places
+from touba_core.ide.graphs.drawing import MAPPED_KINDS, Places
 from touba_core.ide.names import name_at
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program

@@ -9,13 +9,11 @@ from itertools import count
 from typing import Any
 
 from touba_core.base.diagnostic import listing, shortened
-from touba_core.debug.debugger import Debugger, Trouble
-from touba_core.debug.errors import DebugError
-from touba_core.debug.sources import Sources
-from touba_core.debug.steps import Stride
-from touba_core.debug.timeline import MAIN
-from touba_core.ide.debugging.console import obey
-from touba_core.manifest.needs import name_of
+from touba_core.debug.debugger import Debugger, Stride, Trouble
+from touba_core.debug.live import MAIN
+from touba_core.debug.source_map import DebugError, Sources
+from touba_core.ide.debug_console import obey
+from touba_core.manifest.requirements import name_of
 from touba_core.runtime.values import Object
 from touba_lsp.dap.breakpoints import Breakpoints
 from touba_lsp.dap.launching import launch_of

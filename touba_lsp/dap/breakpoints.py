@@ -6,8 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from touba_core.debug.breakpoints import Breakpoint, Wanted
-from touba_core.debug.errors import DebugError
-from touba_core.debug.sources import Sources
+from touba_core.debug.source_map import DebugError, Sources
 from touba_core.project.snapshot import UnreadableError
 from touba_core.project.workspace import Workspace
 from touba_core.runtime.values import Object

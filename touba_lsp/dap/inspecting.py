@@ -6,10 +6,10 @@ from itertools import count
 from typing import TypeVar
 
 from touba_core.debug.debugger import Debugger, trouble_of
-from touba_core.debug.errors import DebugError
+from touba_core.debug.evaluation import LONGEST_PREVIEW, LONGEST_TEXT, Variable
+from touba_core.debug.source_map import DebugError
 from touba_core.debug.stacks import StackFrame
-from touba_core.debug.values import LONGEST_PREVIEW, LONGEST_TEXT, Variable
-from touba_core.runtime.remedies import remedy
+from touba_core.runtime.advice import remedy
 from touba_core.runtime.values import Object, without_none
 from touba_lsp.dap.places import Places
 from touba_lsp.dap.wire import optional, required

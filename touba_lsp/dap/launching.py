@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.debug.errors import DebugError
+from touba_core.debug.source_map import DebugError
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.runtime import runs
 from touba_core.runtime.options import Controls, Options

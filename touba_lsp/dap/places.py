@@ -5,8 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from touba_core.base.printable import is_plain
-from touba_core.debug.errors import DebugError
-from touba_core.debug.sources import Spot
+from touba_core.debug.source_map import DebugError, Spot
 from touba_core.project.disk import real_path
 from touba_core.runtime.values import Object
 from touba_lsp.columns import Columns

@@ -7,15 +7,15 @@ import shlex
 import traceback
 from collections.abc import Iterator
 
-from touba_core.base.faults import kind_and_place
+from touba_core.base.internal_errors import kind_and_place
 from touba_core.base.printable import visible
 from touba_core.cli.run.output import exit_code
 from touba_core.cli.run.signals import EXIT_CANCELLED
 from touba_core.debug.debugger import Debugger, Stop, trouble_of
-from touba_core.debug.sources import Sources, Spot
-from touba_core.debug.timeline import MAIN
-from touba_core.debug.values import LONGEST_TEXT, Variable
-from touba_core.ide.debugging.console import asking
+from touba_core.debug.evaluation import LONGEST_TEXT, Variable
+from touba_core.debug.live import MAIN
+from touba_core.debug.source_map import Sources, Spot
+from touba_core.ide.debug_console import asking
 from touba_core.ide.running.summary import summary_of
 from touba_core.ide.running.wording import question_of, quoted, waits_for, writes_text
 from touba_core.runtime.outcome import Outcome

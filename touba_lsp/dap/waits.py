@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from touba_core.debug.debugger import Debugger
-from touba_core.debug.timeline import Waited
-from touba_core.ide.debugging.answers import offers
+from touba_core.debug.live import Waited
+from touba_core.ide.debug_console import offers
 from touba_core.ide.running.wording import question_of, quoted
 from touba_core.runtime.values import Object
 from touba_lsp.dap.wire import optional

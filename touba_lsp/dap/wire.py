@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from touba_core.base.strict_json import repeated_keys
-from touba_core.debug.errors import DebugError
+from touba_core.debug.source_map import DebugError
 from touba_core.runtime.values import Object, without_none
 
 T = TypeVar("T")

@@ -8,10 +8,10 @@ from hashlib import sha256
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.base.places import FileSpan
+from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Action
-from touba_core.ide.fixes.actions import source_actions
-from touba_core.ide.host.actions import host_actions
+from touba_core.ide.host.host_actions import host_actions
+from touba_core.ide.quick_fixes.code_actions import source_actions
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
 from touba_lsp.edits import workspace_edit

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lsprotocol import types
 
-from touba_core.ide.preview import offer_at
+from touba_core.ide.air_preview import offer_at
 from touba_lsp import previews
 from touba_lsp.documents import View
 from touba_lsp.server import ToubaServer

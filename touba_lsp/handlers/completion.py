@@ -11,9 +11,9 @@ from lsprotocol.types import CompletionItemKind as LspKind
 
 from touba_core.base.diagnostic import listing
 from touba_core.ide.completion.complete import completions, documentation
-from touba_core.ide.completion.item import Completion, Completions, Kind
+from touba_core.ide.completion.items import Completion, Completions, Kind
 from touba_core.ide.edits import replacement
-from touba_core.ide.host.completion import host_completions
+from touba_core.ide.host.host_completion import host_completions
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
 from touba_lsp.markup import markup

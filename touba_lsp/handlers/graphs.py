@@ -8,11 +8,9 @@ from typing import NamedTuple
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.base.places import FileOffset, Ref
-from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY
-from touba_core.ide.graphs.drawn import drawable_refs, drawing_of, is_drawable
-from touba_core.ide.graphs.fingerprints import fingerprints
-from touba_core.ide.graphs.places import declaration_at
+from touba_core.base.spans import FileOffset, Ref
+from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY, declaration_at
+from touba_core.ide.graphs.program_map import drawable_refs, drawing_of, fingerprints, is_drawable
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
 from touba_lsp.drawings import drawing_json, errors_json

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from lsprotocol import types
 
-from touba_core.ide import signatures
+from touba_core.ide import signature_help as signatures
 from touba_core.ide.card import Card
-from touba_core.ide.hints import TypeHint, type_hints
+from touba_core.ide.inlay_hints import TypeHint, type_hints
 from touba_lsp.documents import View
 from touba_lsp.markup import markup
 from touba_lsp.server import ToubaServer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lsprotocol import types
 
-from touba_core.ide.debugging.inline_values import inline_names
+from touba_core.ide.inline_values import inline_names
 from touba_lsp.server import ToubaServer
 
 

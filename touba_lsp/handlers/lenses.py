@@ -7,8 +7,8 @@ from collections import defaultdict
 
 from lsprotocol import types
 
-from touba_core.ide.authority.digest import Lenses
-from touba_core.ide.preview import offer_at
+from touba_core.ide.air_preview import offer_at
+from touba_core.ide.authority.summary import Lenses
 from touba_core.project.disk import is_json
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from lsprotocol import types
 
-from touba_core.ide.navigation import calls
-from touba_core.ide.navigation.highlights import highlights
-from touba_core.ide.navigation.references import references
-from touba_core.ide.navigation.target import Role
-from touba_core.ide.navigation.type_definition import type_definition
+from touba_core.ide.navigation import call_hierarchy
+from touba_core.ide.navigation.occurrences import Role
+from touba_core.ide.navigation.references import highlights, references, type_definition
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
 from touba_lsp.documents import View
 from touba_lsp.server import ToubaServer
@@ -75,7 +73,7 @@ def prepare_calls(
     ls: ToubaServer, params: types.CallHierarchyPrepareParams
 ) -> list[types.CallHierarchyItem] | None:
     view = ls.current_view(params.text_document)
-    party = view and calls.party_at(view.snapshot, view.at(params.position))
+    party = view and call_hierarchy.party_at(view.snapshot, view.at(params.position))
     return [_item(ls, view, party)] if view and party else None
 
 
@@ -87,7 +85,7 @@ def incoming_calls(
         return None
     return [
         types.CallHierarchyIncomingCall(_item(ls, view, caller), [view.range(site) for site in sites])
-        for caller, sites in calls.incoming_calls(view.snapshot, view.path, params.item.name)
+        for caller, sites in call_hierarchy.incoming_calls(view.snapshot, view.path, params.item.name)
     ]
 
 
@@ -99,11 +97,11 @@ def outgoing_calls(
         return None
     return [
         types.CallHierarchyOutgoingCall(_item(ls, view, callee), [view.range(site) for site in sites])
-        for callee, sites in calls.outgoing_calls(view.snapshot, view.path, params.item.name)
+        for callee, sites in call_hierarchy.outgoing_calls(view.snapshot, view.path, params.item.name)
     ]
 
 
-def _item(ls: ToubaServer, view: View, party: calls.Party) -> types.CallHierarchyItem:
+def _item(ls: ToubaServer, view: View, party: call_hierarchy.Party) -> types.CallHierarchyItem:
     return types.CallHierarchyItem(
         name=party.ref.name,
         kind=symbol_kind(ls, party.ref.kind),

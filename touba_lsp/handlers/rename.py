@@ -13,15 +13,15 @@ from pygls.exceptions import JsonRpcException
 
 from touba_core.base.diagnostic import listing
 from touba_core.ide.edits import Change
-from touba_core.ide.host.files import host_file
-from touba_core.ide.navigation.search import Search
+from touba_core.ide.host.json_files import host_file
+from touba_core.ide.navigation.references import Search
 from touba_core.ide.rename import rename as core_rename
 from touba_core.ide.rename.leftovers import leftovers, renamed_triggers
-from touba_core.ide.rename.moves import follow_moves, renamed_modules
-from touba_core.ide.rename.refusal import RenameError, shown
+from touba_core.ide.rename.preconditions import RenameError, shown
+from touba_core.ide.rename.rename import follow_moves, renamed_modules
 from touba_core.ide.running.wording import as_message
-from touba_core.ide.scenarios.files import scenarios_around
 from touba_core.ide.scenarios.moves import path_edits
+from touba_core.ide.scenarios.scenario_files import scenarios_around
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
 from touba_lsp.documents import View, path_of

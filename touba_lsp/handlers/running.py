@@ -13,7 +13,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.wording import as_message
-from touba_core.manifest.plain import members_at
+from touba_core.manifest.json_values import members_at
 from touba_lsp.running import offers
 from touba_lsp.running.settings import SECTION
 from touba_lsp.server import ToubaServer

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from lsprotocol import types
 
-from touba_core.ide.structure.folding import Fold, chunk_folds, folds
-from touba_core.ide.structure.links import links
-from touba_core.ide.structure.selection import selections
+from touba_core.ide.document_structure import Fold, chunk_folds, folds, links, selections
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.documents import View
 from touba_lsp.outline import outline

@@ -8,7 +8,7 @@ from typing import Any
 from lsprotocol import types
 
 from touba_core.ide.running.wording import decision_title, identity_of, question_of, quoted
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.requirements import name_of
 from touba_core.runtime.outcome import is_rehearsal
 from touba_lsp.running.asking import Asker, Declined
 from touba_lsp.running.session import Session

@@ -14,7 +14,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
 from touba_core.ide.running.filled import Mistake, read_filled
 from touba_core.ide.running.wording import as_message
-from touba_core.manifest.plain import members_at
+from touba_core.manifest.json_values import members_at
 from touba_core.runtime.outcome import is_rehearsal
 from touba_lsp.running.session import Session
 from touba_lsp.running.sheets import Sheet

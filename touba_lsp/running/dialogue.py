@@ -17,8 +17,8 @@ from touba_core.ide.running.report import RETRY_ADVICE, Story, report, verdict
 from touba_core.ide.running.roots import shown
 from touba_core.ide.running.summary import Summary, stored_summary
 from touba_core.ide.running.wording import identity_of, quoted, writes_text
-from touba_core.manifest import plain
-from touba_core.manifest.needs import name_of
+from touba_core.manifest import json_values
+from touba_core.manifest.requirements import name_of
 from touba_core.runtime.outcome import is_rehearsal, new_run_id
 from touba_core.runtime.state.store import Listed
 from touba_lsp.running.answering import answer_to, outcome_of
@@ -151,8 +151,8 @@ class Dialogue:
         sheet = Sheet(session, file_for(session.root, plan.entry.partition(":")[2], f".{what}.json"), verb)
         # An open buffer is the author's, and so is a text that they have left half written.
         if not sheet.is_open:
-            with suppress(plain.NotJsonError):
-                last = plain.parse(text) if (text := sheet.text()).strip() else None
+            with suppress(json_values.NotJsonError):
+                last = json_values.parse(text) if (text := sheet.text()).strip() else None
                 if misfit(last, form.schema):
                     sheet.write(form.refilled(last))
         return await self._asker.fill(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from touba_core.ide.running.compiled import Air, air_of
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.project.disk import is_json
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.outcome import new_run_id
 from touba_core.runtime.state.journal import Journal, JournalError
 from touba_core.runtime.state.store import Listed, Store

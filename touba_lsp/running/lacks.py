@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base.diagnostic import listing
 from touba_core.ide.running.unsaved import secret_files
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.requirements import name_of
 from touba_lsp.running.child import Child
 from touba_lsp.running.listing import stamp_of
 
@@ -68,7 +68,7 @@ def _without_secrets(plan: Plan) -> list[tuple[str, str]] | Lack:
     """The kind and message of each lack, or why the run would not even start."""
     # Imported here, and so in the other thread, because they bring the whole runtime.
     from touba_core.runtime import runs
-    from touba_core.runtime.endings import AdmissionError
+    from touba_core.runtime.errors import AdmissionError
     from touba_core.runtime.options import Options
 
     options = Options.model_validate_json(json.dumps(plan.options | {"secrets": None}))

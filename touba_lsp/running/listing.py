@@ -135,7 +135,7 @@ class Listing:
         if known and known.stamps == stamps and known.listed is None:
             return known
         # Imported here so that a project which has had no run never loads the runtime.
-        from touba_core.runtime.endings import AdmissionError
+        from touba_core.runtime.errors import AdmissionError
         from touba_core.runtime.state.journal import JournalError, summary
         from touba_core.runtime.state.store import Store
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from touba_core.air.digest import digest
-from touba_core.base.places import REF_PATTERN, Ref
+from touba_core.base.spans import REF_PATTERN, Ref
 from touba_core.ide.host.refs import declaration_of, modules_named
 from touba_core.ide.running.compiled import Air, air_of
 from touba_core.ide.running.entries import CannotRunError
@@ -16,7 +16,7 @@ from touba_core.ide.running.rules import Rules, setting_for
 from touba_core.ide.running.setup import Setup, find_setup
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program, locate_in
-from touba_core.runtime.explanation import explain, explain_event
+from touba_core.runtime.advice import explain, explain_event
 from touba_lsp.documents import View
 from touba_lsp.protocol import plain_location
 from touba_lsp.running import offers

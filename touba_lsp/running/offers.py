@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lsprotocol import types
 
-from touba_core.base.places import FileSpan, Ref
-from touba_core.ide.preview import offer_at
+from touba_core.base.spans import FileSpan, Ref
+from touba_core.ide.air_preview import offer_at
 from touba_core.ide.running.entries import can_start
 from touba_core.ide.running.wording import noun, waits_for
-from touba_core.ide.scenarios.files import scenario_file
-from touba_core.manifest.needs import name_of
+from touba_core.ide.scenarios.scenario_files import scenario_file
+from touba_core.manifest.requirements import name_of
 from touba_core.project.disk import is_json
 from touba_core.project.program import locate_in
 from touba_lsp.documents import View

@@ -13,7 +13,7 @@ from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.roots import path_from, shown
 from touba_core.ide.running.setup import Setup, external_writes, find_setup
 from touba_core.ide.running.unsaved import DiskFile, DiskReads, disk_reads
-from touba_core.manifest.plain import parse_or_none, string_at
+from touba_core.manifest.json_values import parse_or_none, string_at
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.snapshot import Snapshot
 from touba_lsp.documents import View, path_of

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.ide.preview import offer_at
+from touba_core.ide.air_preview import offer_at
 from touba_core.ide.running.entries import can_start
 from touba_core.ide.running.typed import check_typed
 from touba_lsp.protocol import position_of

@@ -9,7 +9,7 @@ from lsprotocol import types
 from touba_core.ide.running.compiled import Air
 from touba_core.ide.running.places import Places, first_line
 from touba_core.ide.running.wording import chain_text
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.requirements import name_of
 from touba_lsp.documents import View
 from touba_lsp.edits import FILE_START
 from touba_lsp.protocol import plain_location

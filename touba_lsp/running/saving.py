@@ -16,12 +16,12 @@ from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.roots import path_from, shown
 from touba_core.ide.running.wording import as_message
 from touba_core.ide.scenarios.saving import check_target, files_for, staleness, write_scenario
-from touba_core.manifest.kinds import SCENARIO_SUFFIX
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
+from touba_core.manifest.requirements import name_of
 from touba_core.project.disk import real_path
 from touba_core.runtime.state.journal import JournalError
 from touba_core.runtime.state.store import Store
-from touba_core.scenarios.past import WARNING, PastRun, journalled, unjournalled
+from touba_core.scenarios.past_run import WARNING, PastRun, journalled, unjournalled
 from touba_lsp.running import offers
 from touba_lsp.running.arguments import Arguments, parsed
 from touba_lsp.running.commands import view_for

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.values import Object
 from touba_core.scenarios.judging import judge
-from touba_core.scenarios.past import PastRun
+from touba_core.scenarios.past_run import PastRun
 from touba_core.scenarios.playing import Stage
 from touba_core.scenarios.recording import CannotSaveError, scenario_of
 

@@ -16,8 +16,8 @@ from pygls.exceptions import JsonRpcInvalidParams
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.summary import Summary, result_text, stored_summary, summary_of
 from touba_core.ide.running.wording import as_message, noun, writes_text
-from touba_core.manifest.needs import name_of
-from touba_core.manifest.plain import string_at
+from touba_core.manifest.json_values import string_at
+from touba_core.manifest.requirements import name_of
 from touba_core.runtime.outcome import is_rehearsal
 from touba_core.runtime.state.store import Listed, Store
 from touba_core.runtime.trace import now

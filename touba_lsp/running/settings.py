@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 
 from touba_core.base.printable import is_plain
-from touba_core.manifest.plain import members_at
+from touba_core.manifest.json_values import members_at
 
 SECTION = "touba"
 _AGAINST = "authority.against"

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 from lsprotocol import types
 
 from touba_core.base.diagnostic import shortened
-from touba_core.ide.host.files import HostFile
+from touba_core.ide.host.json_files import HostFile
 from touba_core.ide.running.compiled import air_of
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.wording import as_message
-from touba_core.ide.scenarios.files import scenario_file, scenarios_under
-from touba_core.manifest.kinds import SCENARIO_SUFFIX
+from touba_core.ide.scenarios.scenario_files import scenario_file, scenarios_under
+from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.discovery import project_root
 from touba_lsp.documents import View
 from touba_lsp.protocol import plain_location, plain_range
@@ -29,7 +29,7 @@ from touba_lsp.running.commands import view_for
 
 if TYPE_CHECKING:
     from touba_core.ide.scenarios.cases import Case, Finding
-    from touba_core.scenarios.coverage import Coverage
+    from touba_core.scenarios.verdicts import Coverage
     from touba_lsp.server import ToubaServer
 
 _LONGEST_VALUE = 100_000
@@ -91,8 +91,7 @@ class _Suite:
         await self._ls.runs.aside(_load_libraries)
         # Imported here, once the other thread has loaded them, because they bring pydantic.
         from touba_core.ide.scenarios.cases import prepared, statements_of
-        from touba_core.scenarios.coverage import Coverage
-        from touba_core.scenarios.verdict import Verdict
+        from touba_core.scenarios.verdicts import Coverage, Verdict
 
         cases: list[Case] = []
         for file in files:

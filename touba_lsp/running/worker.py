@@ -19,11 +19,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO, NoReturn
 
-from touba_core.base.faults import kind_and_place
+from touba_core.base.internal_errors import kind_and_place
 from touba_core.ide.running.summary import cut, result_text, summary_of
 from touba_core.manifest.model import Binding
 from touba_core.runtime import runs
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.retry import WriteOutcome

@@ -3,7 +3,7 @@ import pytest
 from tests.ide.completion.offers import app, body, labels, offers, take
 from tests.support import project
 from touba_core.ide.completion.complete import completions, documentation
-from touba_core.ide.completion.shortlist import MOST_NAMES
+from touba_core.ide.completion.items import MOST_NAMES
 
 
 def targets(fixture):

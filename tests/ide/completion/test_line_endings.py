@@ -7,7 +7,7 @@ import pytest
 from tests.ide.completion.offers import app, body, labels
 from tests.programs import valid_programs
 from tests.support import project
-from touba_core.base.places import FileOffset
+from touba_core.base.spans import FileOffset
 from touba_core.ide.completion.complete import completions
 
 PAYMENTS = "".join(

@@ -5,9 +5,9 @@ from difflib import SequenceMatcher
 from textwrap import dedent
 
 from tests.support import ROOT, files_of, project
-from touba_core.base.places import FileOffset, FileSpan
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.edits import applied
-from touba_core.ide.fixes.actions import source_actions
+from touba_core.ide.quick_fixes.code_actions import source_actions
 from touba_core.syntax.source_file import parse
 
 

@@ -12,8 +12,8 @@ from tests.ide.fixes.test_properties import fixes_in
 from tests.programs import all_programs
 from tests.support import project
 from touba_core.ide.edits import applied, edited_text
-from touba_core.ide.fixes.fix_all import fix_all
-from touba_core.ide.fixes.organize import organize_imports
+from touba_core.ide.quick_fixes.code_actions import fix_all
+from touba_core.ide.quick_fixes.imports import organize_imports
 
 SHOP = "module shop\n" + "".join(f"define {name} as Int = 1\n" for name in ("Cap", "Fee", "Old", "Vat"))
 USER = "\nfunction Total\n    gives Int\n    do\n        give Fee + Vat\n"

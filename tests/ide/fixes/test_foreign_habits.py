@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import project
 from touba_core.ide.edits import applied
-from touba_core.ide.fixes.quick import fixes_for
+from touba_core.ide.quick_fixes.code_actions import fixes_for
 
 TOOL = "tool FetchOrder\n    gives Text\n"
 

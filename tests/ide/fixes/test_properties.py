@@ -11,15 +11,13 @@ from tests.ide.fixes.support import faults
 from tests.programs import all_programs, valid_programs
 from tests.support import project
 from touba_core.base.codes import Error
-from touba_core.base.places import FileSpan
+from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import applied
-from touba_core.ide.fixes import trial, unused_imports, usage
-from touba_core.ide.fixes.actions import source_actions
-from touba_core.ide.fixes.extract import extract_to_bind
-from touba_core.ide.fixes.fix_all import fix_all
-from touba_core.ide.fixes.organize import organize_imports
-from touba_core.ide.fixes.quick import fixes_for
-from touba_core.project import cache
+from touba_core.ide.quick_fixes import declare, imports, trial
+from touba_core.ide.quick_fixes.code_actions import fix_all, fixes_for, source_actions
+from touba_core.ide.quick_fixes.extract import extract_to_bind
+from touba_core.ide.quick_fixes.imports import organize_imports
+from touba_core.project import module_cache
 
 EXAMPLES = [sample for sample in valid_programs() if sample.origin.startswith("examples/")]
 # A line shows one syntax error at a time, so mending the first colon shows the second in the same words.
@@ -131,13 +129,13 @@ def test_a_request_checks_no_declaration_but_its_own(monkeypatch):
     loaded.replace("        Fee3\n", "        Fees3\n")
     snapshot, checked = loaded.snapshot, set()
     (error,) = snapshot.program(loaded.entry).errors
-    check_declaration = cache.check_declaration
+    check_declaration = module_cache.check_declaration
 
     def recording(chunk, declaration, *others):
         checked.add(declaration.name.text)
         return check_declaration(chunk, declaration, *others)
 
-    for module in (cache, trial, usage):
+    for module in (module_cache, trial, declare):
         monkeypatch.setattr(module, "check_declaration", recording)
     assert len(source_actions(snapshot, error.span, lambda kind: not kind.startswith("source"))) == 3
     assert checked == {"Collect3"}
@@ -152,7 +150,7 @@ def test_tidying_does_not_link_again_for_each_unused_import(tidy, monkeypatch):
         + "# file: src/bank.tb\nmodule bank\nlimits run\n    max_steps as 5\ntool Pay\n    gives Text\n"
         + "".join(f"define {name} as Int = 1\n" for name in names)
     )
-    monkeypatch.setattr(unused_imports, "applied", lambda *given: links.append(1) or applied(*given))
+    monkeypatch.setattr(imports, "applied", lambda *given: links.append(1) or applied(*given))
     after = applied(loaded.snapshot, tidy(loaded.snapshot, loaded.entry).change)
     assert after.source(loaded.entry).text == "module app\nimport tool Pay from bank\n"
     assert len(links) < len(names)

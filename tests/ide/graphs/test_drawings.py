@@ -4,11 +4,10 @@ from textwrap import dedent, indent
 from tests.editors.vscode.large_program import write_large_project
 from tests.programs import valid_programs
 from tests.support import project
-from touba_core.base.places import FileOffset, Ref
-from touba_core.compiler.rendering import program_text
-from touba_core.ide.graphs.drawn import drawing_of
-from touba_core.ide.graphs.fingerprints import fingerprints
-from touba_core.ide.graphs.places import Places, declaration_at
+from touba_core.base.spans import FileOffset, Ref
+from touba_core.compiler.linker import program_text
+from touba_core.ide.graphs.drawing import Places, declaration_at
+from touba_core.ide.graphs.program_map import drawing_of, fingerprints
 from touba_core.project.workspace import Workspace
 
 SHOP = """

@@ -5,7 +5,7 @@ from textwrap import dedent
 
 from tests.support import ROOT, project
 from touba_core.air.digest import digest
-from touba_core.base.places import FileOffset
+from touba_core.base.spans import FileOffset
 from touba_core.ide.diagnostics import diagnostics
 
 APP = dedent("""\

@@ -19,11 +19,11 @@ from tests.ide.host.shop import (
     shop,
 )
 from tests.support import ROOT, write_files
-from touba_core.base.places import FileSpan
+from touba_core.base.spans import FileSpan
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.ide.edits import applied
-from touba_core.ide.host.actions import host_actions
-from touba_core.ide.host.implementation import implementations
+from touba_core.ide.host.checks import implementations
+from touba_core.ide.host.host_actions import host_actions
 from touba_core.project.workspace import Workspace
 
 BINDING = ("bindings", CHARGE)

@@ -6,9 +6,9 @@ import pytest
 
 from tests.ide.host.shop import APP, CARDS, MANIFEST, PROJECT, at, found_in, manifest, shop
 from tests.support import ROOT
-from touba_core.base.places import FileSpan
-from touba_core.ide.host.actions import host_actions
+from touba_core.base.spans import FileSpan
 from touba_core.ide.host.checks import preparations
+from touba_core.ide.host.host_actions import host_actions
 from touba_core.project.snapshot import Snapshot
 
 OTHER = {"src/shop/other.tb": "module shop.other\n"}

@@ -8,7 +8,7 @@ from tests.ide.host.shop import (
     shop,
 )
 from touba_core.ide.completion.complete import documentation
-from touba_core.ide.host.completion import host_completions
+from touba_core.ide.host.host_completion import host_completions
 
 START = '{"manifest_version": "touba-manifest-v1",\n'
 IN_BINDING = START + f'"bindings": {{"{CHARGE}": {{"timeout_ms": 5, '

@@ -18,10 +18,10 @@ from tests.ide.host.shop import (
     trace,
 )
 from tests.support import ROOT, write_files
-from touba_core.base.places import FileOffset
-from touba_core.compiler.rendering import program_text
-from touba_core.ide.definition import definition
-from touba_core.ide.host.implementation import implementations
+from touba_core.base.spans import FileOffset
+from touba_core.compiler.linker import program_text
+from touba_core.ide.goto_definition import definition
+from touba_core.ide.host.checks import implementations
 from touba_core.ide.hover import hover
 from touba_core.project.workspace import Workspace
 

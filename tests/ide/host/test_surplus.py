@@ -4,9 +4,9 @@ import pytest
 
 from tests.ide.host.shop import APP, CARDS, CHARGE, CLERK, MANIFEST, at, found_in, manifest, shop
 from tests.support import ROOT
-from touba_core.base.places import FileSpan
+from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import applied
-from touba_core.ide.host.actions import host_actions
+from touba_core.ide.host.host_actions import host_actions
 
 BINDING = ("bindings", CHARGE)
 NEEDED = ["network", "secret_read", "memory_write"]

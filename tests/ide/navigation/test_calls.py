@@ -1,7 +1,7 @@
 import pytest
 
 from tests.ide.navigation.shop import in_line, with_cursor
-from touba_core.ide.navigation.calls import incoming_calls, outgoing_calls, party_at
+from touba_core.ide.navigation.call_hierarchy import incoming_calls, outgoing_calls, party_at
 
 DESK = """
     # file: src/desk/tools.tb

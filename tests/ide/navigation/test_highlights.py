@@ -1,6 +1,6 @@
 from tests.ide.navigation.shop import in_line, with_cursor
 from tests.support import project
-from touba_core.ide.navigation.highlights import highlights
+from touba_core.ide.navigation.references import highlights
 
 
 def check_highlights(fixture):

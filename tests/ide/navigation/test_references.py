@@ -2,7 +2,7 @@ import pytest
 
 from tests.ide.navigation.shop import SHOP, in_line, with_cursor
 from tests.support import project, write_files
-from touba_core.base.places import FileOffset
+from touba_core.base.spans import FileOffset
 from touba_core.ide.navigation.references import references
 from touba_core.project.workspace import Workspace
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.ide.navigation.shop import in_line, with_cursor
 from tests.support import project
-from touba_core.ide.navigation.type_definition import type_definition
+from touba_core.ide.navigation.references import type_definition
 
 
 @pytest.mark.parametrize(

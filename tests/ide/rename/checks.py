@@ -5,7 +5,7 @@ import pytest
 from tests.ide.navigation.shop import SHOP, with_cursor
 from tests.support import ROOT
 from touba_core.ide.edits import applied
-from touba_core.ide.rename.refusal import RenameError
+from touba_core.ide.rename.preconditions import RenameError
 from touba_core.ide.rename.rename import rename
 
 

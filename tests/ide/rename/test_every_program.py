@@ -6,14 +6,12 @@ from contextlib import suppress
 from tests.ide.navigation.shop import SHOP
 from tests.programs import Sample, all_programs, valid_programs
 from tests.support import ROOT, project
-from touba_core.base.places import FileOffset
+from touba_core.base.spans import FileOffset
 from touba_core.ide.edits import applied
-from touba_core.ide.navigation.calls import incoming_calls, outgoing_calls, party_at
-from touba_core.ide.navigation.highlights import highlights
-from touba_core.ide.navigation.references import references
-from touba_core.ide.navigation.type_definition import type_definition
+from touba_core.ide.navigation.call_hierarchy import incoming_calls, outgoing_calls, party_at
+from touba_core.ide.navigation.references import highlights, references, type_definition
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
-from touba_core.ide.rename.refusal import RenameError
+from touba_core.ide.rename.preconditions import RenameError
 from touba_core.ide.rename.rename import rename
 from touba_core.semantics.facts import Local
 from touba_core.syntax import tree

@@ -6,8 +6,8 @@ from tests.ide.navigation.shop import SHOP
 from tests.ide.rename.checks import changed_lines, refusal, renamed
 from tests.support import ROOT, project
 from touba_core.ide.edits import applied
-from touba_core.ide.rename.moves import follow_moves
-from touba_core.ide.rename.refusal import RenameError
+from touba_core.ide.rename.preconditions import RenameError
+from touba_core.ide.rename.rename import follow_moves
 
 LOOSE = """
     # file: main.tb

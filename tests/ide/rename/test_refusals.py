@@ -3,8 +3,8 @@ import pytest
 from tests.ide.navigation.shop import SHOP, with_cursor
 from tests.ide.rename.checks import refusal, renamed
 from tests.support import write_files
-from touba_core.base.places import FileOffset
-from touba_core.ide.rename.refusal import RenameError
+from touba_core.base.spans import FileOffset
+from touba_core.ide.rename.preconditions import RenameError
 from touba_core.ide.rename.rename import prepare_rename
 from touba_core.project import disk
 from touba_core.project.workspace import Workspace

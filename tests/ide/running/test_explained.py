@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from tests.lsp.bank import MANIFEST, SOURCE
 from tests.support import ROOT, project
-from touba_core.base.places import FileOffset
+from touba_core.base.spans import FileOffset
 from touba_core.ide.hover import hover
 from touba_core.ide.running.compiled import air_of
 from touba_core.ide.running.summary import result_text

@@ -17,17 +17,17 @@ from tests.scenarios.bank import (
     scenario,
 )
 from tests.support import ROOT, project
-from touba_core.base.places import FileOffset
-from touba_core.ide.definition import definition
+from touba_core.base.spans import FileOffset
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.ide.edits import applied
-from touba_core.ide.host.actions import host_actions
-from touba_core.ide.host.completion import host_completions
+from touba_core.ide.goto_definition import definition
+from touba_core.ide.host.host_actions import host_actions
+from touba_core.ide.host.host_completion import host_completions
 from touba_core.ide.hover import hover
-from touba_core.ide.rename.refusal import RenameError
+from touba_core.ide.rename.preconditions import RenameError
 from touba_core.ide.rename.rename import rename
-from touba_core.ide.scenarios.files import scenarios_under
 from touba_core.ide.scenarios.moves import path_edits
+from touba_core.ide.scenarios.scenario_files import scenarios_under
 
 FILE, BANK = ROOT / "a.scenario.json", ROOT / "bank.tb"
 HEAD = '{"scenario_version": "touba-scenario-v1", "program": "bank.tb", "entry": "strategy:bank/Pay", '

@@ -7,7 +7,7 @@ from tests.runtime.modules.mock_server import MockServer
 
 @pytest.fixture(autouse=True)
 def _no_patience_with_stuck_modules(monkeypatch):
-    monkeypatch.setattr("touba_core.runtime.modules.process._GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("touba_core.runtime.plugins.loader._GRACE_SECONDS", 0.01)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from tests.runtime.bench import SECRET
 from tests.runtime.modules.programs import mjs, py, written
-from touba_core.runtime.modules.approval_host import started_approval_host
+from touba_core.runtime.plugins.adapters import started_approval_host
 
 APPROVAL = """
     strategy Main

@@ -17,8 +17,8 @@ from tests.runtime.modules.mock_server import MockServer, anthropic_message, com
 from tests.runtime.modules.programs import AGENT, WORD
 from touba_core.air.loader import load
 from touba_core.authority.analysis import Analysis
+from touba_core.runtime.advice import explain
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.explanation import explain
 from touba_core.runtime.options import Options
 
 OPENAI, ANTHROPIC = "openai:tiny", "anthropic:claude-haiku-4-5"

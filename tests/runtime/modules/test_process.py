@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.runtime.modules.programs import is_running, mjs, py, until, written
-from touba_core.runtime.modules.provider import started_provider
+from touba_core.runtime.plugins.adapters import started_provider
 
 # Each starts a child, writes both process ids beside itself, and spins where no signal handler can run.
 STUBBORN = [
@@ -79,7 +79,7 @@ export default () => spawn("sleep", ["600"]).pid;
     ],
 )
 async def test_at_the_end_exit_hooks_run_and_children_are_killed(tmp_path, monkeypatch, name, code):
-    monkeypatch.setattr("touba_core.runtime.modules.process._GRACE_SECONDS", 60)
+    monkeypatch.setattr("touba_core.runtime.plugins.loader._GRACE_SECONDS", 60)
     async with started_provider(written(tmp_path / name, code)) as provider:
         pid = await provider.decide({}, {})
         assert is_running(pid)

@@ -8,9 +8,9 @@ import pytest
 
 from tests.runtime.bench import SECRET
 from tests.runtime.modules.programs import AGENT, WORD, mjs, needs_node, py, written
-from touba_core.runtime.endings import AdmissionError, RunError
-from touba_core.runtime.modules import loading
-from touba_core.runtime.modules.provider import started_provider
+from touba_core.runtime.errors import AdmissionError, RunError
+from touba_core.runtime.plugins import loader
+from touba_core.runtime.plugins.adapters import started_provider
 
 PY_ECHO = "def decide(request): return request\n"
 JS_ECHO = "export const decide = (request) => request;\n"
@@ -305,7 +305,7 @@ async def test_a_missing_file_is_refused(tmp_path):
 
 
 async def test_the_time_to_load_is_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "LOAD_SECONDS", 0.1)
+    monkeypatch.setattr(loader, "LOAD_SECONDS", 0.1)
     refusal = await refusal_of(written(tmp_path / "host.py", "import time; time.sleep(600)"))
     assert "within 0.1 seconds (PythonHostTimeout)" in refusal.message
 

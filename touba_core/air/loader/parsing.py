@@ -3,11 +3,199 @@
 from __future__ import annotations
 
 import codecs
+import json
+from collections.abc import Container, Iterable, Iterator, Mapping
+from enum import auto
+from typing import Any, TypeVar
 
-from pydantic_core import from_json
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails, from_json
 
-from touba_core.air.loader.errors import AirError
+from touba_core.air.model import Constant, Definitions, Expression, Graph, Node
+from touba_core.base.codes import Code
+from touba_core.base.diagnostic import shortened
 from touba_core.base.strict_json import repeated_keys
+
+# MERGED: Why a document is refused.
+
+
+class Contract(Code):
+    """The rule that a document breaks. Hosts match on these names, so they are those of the reference."""
+
+    MachineVersionUnsupported = auto()
+    MachineTypeMismatch = auto()
+    MachineExtensionUnknown = auto()
+    MachineEnumUnknown = auto()
+    AirFeatureUnsupported = auto()
+    AirFeatureRequired = auto()
+    AirBudgetInvalid = auto()
+    AirCollectionInvalid = auto()
+    DuplicateAirId = auto()
+    AirModuleIdentityInvalid = auto()
+    AirReferenceUnresolved = auto()
+    AirLiteralInvalid = auto()
+    AirExpressionInvalid = auto()
+    AirExpressionTypeInvalid = auto()
+    AirExpressionCycle = auto()
+    AirRecordFieldsNonCanonical = auto()
+    AirRecordCopyInvalid = auto()
+    AirEnumInvalid = auto()
+    AirEnumValueInvalid = auto()
+    AirFieldConstraintInvalid = auto()
+    AirFieldDefaultInvalid = auto()
+    AirDateInvalid = auto()
+    AirListInvalid = auto()
+    AirOptionalInvalid = auto()
+    AirFunctionGraphInvalid = auto()
+    AirFunctionNotPure = auto()
+    AirFunctionTargetInvalid = auto()
+    AirStrategyTargetInvalid = auto()
+    AirStrategyArgumentsInvalid = auto()
+    InvalidParallelContract = auto()
+    InvalidHumanApprovalPolicy = auto()
+    InvalidHumanApprovalOutcome = auto()
+
+
+class AirError(Exception):
+    """`code` is None for a fault that the contract has no name for, such as text that is not JSON."""
+
+    def __init__(self, code: Contract | None, path: str, message: str) -> None:
+        super().__init__(code, path, message)
+        self.code = code
+        self.path = path
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+    @property
+    def runtime_code(self) -> str:
+        is_version = self.code is Contract.MachineVersionUnsupported
+        return "UnsupportedAirSchemaVersion" if is_version else "InvalidAirDocument"
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.code or self.runtime_code} at {self.path}: {self.message}"
+
+
+def quoted(text: str | None) -> str:
+    """Text from the document, made fit for a message."""
+    return f"`{shortened(text, 160)}`" if text else "nothing"
+
+
+# MERGED: Turns raw JSON into parts of the model, and pydantic's complaints into contract errors.
+
+
+Raw = dict[str, Any]
+T = TypeVar("T")
+Model = TypeVar("Model", bound=BaseModel)
+
+_COMPLAINTS = {
+    "missing": "is missing",
+    "extra_forbidden": "is not a key that this object may have",
+    "model_type": "must be an object",
+    "dict_type": "must be an object",
+    "list_type": "must be an array",
+    "string_type": "must be a string",
+    "string_pattern_mismatch": "must not be blank",
+    "int_type": "must be an integer",
+    "float_type": "must be a number",
+    "bool_type": "must be `true` or `false`",
+}
+
+
+def shaped(
+    model: type[Model], raw: object, path: str, codes: Mapping[str, Contract | None] | None = None
+) -> Model:
+    """`codes` names the keys under which a fault has a code of its own."""
+    try:
+        return model.model_validate(raw)
+    except ValidationError as error:
+        raise _refusal(error.errors(include_url=False)[0], path, codes or {}) from None
+
+
+def _refusal(fault: ErrorDetails, path: str, codes: Mapping[str, Contract | None]) -> AirError:
+    kind, steps, found = fault["type"], fault["loc"], fault["input"]
+    for step in steps:
+        path = child(path, step)
+    complaint = _COMPLAINTS.get(kind, f"is not valid: {fault['msg']}")
+    code = Contract.MachineTypeMismatch
+    subject = "The document" if path == "$" else quoted(path.rpartition(".")[2])
+    if kind == "extra_forbidden":
+        # The last step is the unknown key, which could be any text.
+        code, subject, steps = Contract.MachineExtensionUnknown, quoted(str(steps[-1])), steps[:-1]
+    elif kind == "literal_error":
+        complaint = f"must be {fault['ctx']['expected']}".replace("'", "`")
+        if isinstance(found, str) and found.strip():
+            code, complaint = Contract.MachineEnumUnknown, f"is {quoted(found)}, but {complaint}"
+    own_code = next((codes[step] for step in steps if isinstance(step, str) and step in codes), code)
+    return AirError(own_code, path, f"{subject} {complaint}.")
+
+
+def those_that_fit(model: type[Model], entries: Iterable[object]) -> list[Model]:
+    """For the arrays whose contents may not fail a load. An entry of another shape is left out."""
+    parts = []
+    for entry in entries:
+        try:
+            parts.append(model.model_validate(entry))
+        except ValidationError:
+            continue
+    return parts
+
+
+def child(path: str, step: str | int) -> str:
+    return (
+        f"{path}.{step}" if isinstance(step, str) and step.isidentifier() else f"{path}[{json.dumps(step)}]"
+    )
+
+
+def each(items: Iterable[T], path: str) -> Iterator[tuple[T, str]]:
+    """The elements of the array at `path`, each with its own path."""
+    return ((item, f"{path}[{index}]") for index, item in enumerate(items))
+
+
+def refuse_unknown_keys(keys: Iterable[str], known: Container[str], path: str) -> None:
+    for key in keys:
+        if key not in known:
+            message = f"{quoted(key)} {_COMPLAINTS['extra_forbidden']}."
+            raise AirError(Contract.MachineExtensionUnknown, child(path, key), message)
+
+
+def unique_ids(owners: Iterable[tuple[str, str]]) -> set[str]:
+    """Takes each id with the path of the object that bears it."""
+    first_paths: dict[str, str] = {}
+    for id, path in owners:
+        if id in first_paths:
+            message = f"The id {quoted(id)} is already that of `{first_paths[id]}`."
+            raise AirError(Contract.DuplicateAirId, f"{path}.id", message)
+        first_paths[id] = path
+    return set(first_paths)
+
+
+# MERGED: The parts of a document, each with its path.
+
+
+def each_constant(definitions: Definitions) -> Iterator[tuple[Constant, str]]:
+    return each(definitions.constants, "$.definitions.constants")
+
+
+def each_graph(graphs: list[Graph]) -> Iterator[tuple[Graph, str]]:
+    return each(graphs, "$.execution_graphs")
+
+
+def each_node(graphs: list[Graph]) -> Iterator[tuple[Graph, Node, str]]:
+    for graph, path in each_graph(graphs):
+        for node, at in each(graph.nodes, f"{path}.nodes"):
+            yield graph, node, at
+
+
+def each_expression(graphs: list[Graph]) -> Iterator[tuple[Expression, str]]:
+    for graph, path in each_graph(graphs):
+        yield from each(graph.expressions, f"{path}.expressions")
+
+
+# MERGED: From the bytes of a file to a JSON value.
+
 
 # A program of a thousand lines compiles to less than a megabyte.
 MAX_BYTES = 256 * 2**20

@@ -5,21 +5,29 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from touba_core.air.digest import digest
-from touba_core.air.loader.agents import read_agents
-from touba_core.air.loader.budgets import read_budgets
-from touba_core.air.loader.calls import check_functions, check_strategy_calls
-from touba_core.air.loader.definitions import check_ids, read_definitions, read_interfaces
-from touba_core.air.loader.enums import check_enums
-from touba_core.air.loader.errors import AirError
-from touba_core.air.loader.fields import read_types
-from touba_core.air.loader.forms import check_forms
-from touba_core.air.loader.graphs import read_graph
-from touba_core.air.loader.parallel import check_parallel_targets
-from touba_core.air.loader.parsing import parse
-from touba_core.air.loader.root import Root, check_features, check_module_id, check_tool_policies, read_root
-from touba_core.air.loader.shape import each, those_that_fit
-from touba_core.air.loader.trace_points import read_trace_points
-from touba_core.air.loader.values import check_values
+from touba_core.air.loader.definitions import (
+    Root,
+    check_enums,
+    check_features,
+    check_ids,
+    check_module_id,
+    check_tool_policies,
+    read_agents,
+    read_budgets,
+    read_definitions,
+    read_interfaces,
+    read_root,
+    read_trace_points,
+    read_types,
+)
+from touba_core.air.loader.graphs import (
+    check_functions,
+    check_parallel_targets,
+    check_strategy_calls,
+    read_graph,
+)
+from touba_core.air.loader.operands import check_forms, check_values
+from touba_core.air.loader.parsing import AirError, each, parse, those_that_fit
 from touba_core.air.model import Document, Import
 
 

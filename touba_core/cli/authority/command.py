@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from touba_core.authority.plain import assumptions, entry_json
+from touba_core.authority.json_report import assumptions, entry_json
 from touba_core.cli.authority import text
 from touba_core.cli.authority.comparing import Compared, compare
 from touba_core.cli.authority.programs import Examined, examine
@@ -22,7 +22,7 @@ from touba_core.cli.streams import Refusal, write_output
 from touba_core.ide.authority.wording import unaffordable
 from touba_core.project.git import GitError
 from touba_core.project.snapshot import Snapshot, UnreadableError
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.options import Options
 
 _LIMITS = [option_of(flag) for flag in LIMIT_FLAGS]

@@ -6,13 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from touba_core.authority.changes import changes
-from touba_core.authority.differences import Change, quoted
-from touba_core.authority.manifest_changes import manifest_changes
-from touba_core.authority.plain import changes_json
+from touba_core.authority.changes import Change, changes, manifest_changes, quoted
+from touba_core.authority.json_report import changes_json
 from touba_core.cli.authority.programs import Examined
 from touba_core.cli.messages import near_path
-from touba_core.ide.authority import markdown, wording
+from touba_core.ide.authority import outline, wording
 from touba_core.ide.authority.baseline import Baseline
 from touba_core.ide.authority.outline import Row
 from touba_core.ide.running.roots import root_above
@@ -45,9 +43,9 @@ class Compared:
             else Row(f"{wording.titled(change.subject)} {change.text}", tone="loss")
             for change, program in self.changes.items()
         ]
-        return markdown.document(
-            markdown.comparison_title(rows, self.ref),
-            markdown.comparison_sections(rows),
+        return outline.document(
+            outline.comparison_title(rows, self.ref),
+            outline.comparison_sections(rows),
             self.notes,
             lambda place: quoted(f"{near_path(place.path)}:{place.line}"),
         )

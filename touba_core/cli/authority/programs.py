@@ -13,9 +13,9 @@ from touba_core.cli.json_text import InputError, as_model, read_json
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.authority.baseline import PROFILE
 from touba_core.ide.authority.outline import Outline
-from touba_core.ide.authority.sources import Sources
+from touba_core.ide.authority.summary import Sources
 from touba_core.ide.running.roots import host_file, root_above
-from touba_core.manifest.kinds import MANIFEST_FILE
+from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.model import Manifest
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program

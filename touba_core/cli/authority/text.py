@@ -15,7 +15,7 @@ from touba_core.cli.messages import is_terminal, near_path
 from touba_core.cli.streams import write_output
 from touba_core.ide.authority import wording
 from touba_core.ide.authority.outline import Row
-from touba_core.ide.authority.sources import Place
+from touba_core.ide.authority.summary import Place
 
 _COLOURS = {"open": "yellow", "guarded": "green", "approval": "green"}
 

@@ -14,10 +14,9 @@ from touba_core.cli.host.setting import setting_for, with_handler_flags
 from touba_core.cli.inputs import with_snapshot
 from touba_core.cli.messages import near_path, say
 from touba_core.cli.streams import Refusal
-from touba_core.manifest.drafts import draft_bindings
-from touba_core.manifest.plain import string_at
-from touba_core.manifest.stubs import handler_stub
-from touba_core.project.saving import replace_file
+from touba_core.manifest.json_values import string_at
+from touba_core.manifest.scaffolding import draft_bindings, handler_stub
+from touba_core.project.disk import replace_file
 from touba_core.project.snapshot import Snapshot
 
 # A ref becomes a path, and one from AIR that was edited could lead out of the handlers' folder.

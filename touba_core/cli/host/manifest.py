@@ -14,13 +14,12 @@ from touba_core.cli.json_text import InputError, parsed
 from touba_core.cli.messages import say
 from touba_core.cli.out_files import is_stream, write_file
 from touba_core.cli.streams import Refusal
-from touba_core.manifest.coverage import obsolete_entries, unmet_needs
-from touba_core.manifest.drafts import Launcher, draft_activation, draft_bindings, draft_manifest
+from touba_core.manifest.consistency import obsolete_entries, unmet_needs
 from touba_core.manifest.json_edits import new_document, with_members
-from touba_core.manifest.needs import Needs, needs_of
-from touba_core.manifest.plain import members_at, string_at, strings_at, value_at
-from touba_core.project.disk import real_path
-from touba_core.project.saving import rewrite_file
+from touba_core.manifest.json_values import members_at, string_at, strings_at, value_at
+from touba_core.manifest.requirements import Needs, needs_of
+from touba_core.manifest.scaffolding import Launcher, draft_activation, draft_bindings, draft_manifest
+from touba_core.project.disk import real_path, rewrite_file
 from touba_core.project.snapshot import Snapshot
 
 

@@ -15,8 +15,8 @@ from touba_core.cli.json_text import InputError, read_json
 from touba_core.cli.programs import CompileError, air_of
 from touba_core.cli.streams import Refusal
 from touba_core.ide.running.roots import root_above
-from touba_core.manifest.drafts import LANGUAGES, Language, Launcher
-from touba_core.manifest.plain import string_at
+from touba_core.manifest.json_values import string_at
+from touba_core.manifest.scaffolding import LANGUAGES, Language, Launcher
 from touba_core.project.disk import real_path
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot

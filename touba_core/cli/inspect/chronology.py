@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from touba_core.manifest.plain import members_at, string_at, value_at
+from touba_core.manifest.json_values import members_at, string_at, value_at
 from touba_core.runtime.values import Object
 
 # By the first word of an event's kind.

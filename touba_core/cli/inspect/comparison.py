@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from touba_core.cli.inspect.artifacts import MANIFEST, RESULT, TRACE, Artifact
 from touba_core.cli.inspect.host_files import worded
-from touba_core.manifest.coverage import obsolete_entries, unmet_needs
-from touba_core.manifest.needs import needs_of
+from touba_core.manifest.consistency import obsolete_entries, unmet_needs
+from touba_core.manifest.requirements import needs_of
 
 
 def findings(artifacts: list[Artifact]) -> list[str]:

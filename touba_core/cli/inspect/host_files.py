@@ -5,14 +5,13 @@ from __future__ import annotations
 from pydantic import BaseModel
 
 from touba_core.base.codes import HostError
+from touba_core.manifest.json_values import Problem, members_at, string_at, strings_at, value_at
 from touba_core.manifest.model import Manifest
-from touba_core.manifest.plain import members_at, string_at, strings_at, value_at
-from touba_core.manifest.problems import Problem
-from touba_core.manifest.project_model import ResourceBindings, RunPlan
-from touba_core.manifest.shapes import validated
+from touba_core.manifest.project_files import ResourceBindings, RunPlan
+from touba_core.manifest.validation import validated
 from touba_core.runtime.values import Object
-from touba_core.scenarios.model import Scenario
-from touba_core.scenarios.requests import SECTIONS
+from touba_core.scenarios.file_format import Scenario
+from touba_core.scenarios.replies import SECTIONS
 
 
 def manifest_facts(manifest: object) -> Object:

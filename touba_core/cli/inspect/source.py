@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from touba_core.base.codes import Error
-from touba_core.base.places import Span
+from touba_core.base.spans import Span
 from touba_core.runtime.values import Object
 from touba_core.semantics.outline import Outline, kind_of
 from touba_core.syntax import tree

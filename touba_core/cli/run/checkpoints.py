@@ -12,9 +12,8 @@ from touba_core.cli.out_files import write_private_file
 from touba_core.cli.run.flags import Flags
 from touba_core.cli.run.refusals import refused_as
 from touba_core.cli.run.stores import store_for
-from touba_core.manifest.plain import members_at, string_at
-from touba_core.runtime.codes import Admission
-from touba_core.runtime.endings import AdmissionError
+from touba_core.manifest.json_values import members_at, string_at
+from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.state.journal import Header, JournalError, summary
 from touba_core.runtime.state.store import Store
 

@@ -23,15 +23,14 @@ from touba_core.cli.run.settings import options_from
 from touba_core.cli.run.stores import store_for
 from touba_core.cli.run.suggestions import unnamed_files
 from touba_core.ide.running.roots import root_above
-from touba_core.manifest.plain import string_at
+from touba_core.manifest.json_values import string_at
 from touba_core.project.disk import real_path
 from touba_core.project.snapshot import Snapshot
 from touba_core.runtime import runs
 from touba_core.runtime.admission import load_program
-from touba_core.runtime.codes import Admission
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.advice import remedy
+from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.options import Options
-from touba_core.runtime.remedies import remedy
 
 
 @click.command("run", cls=RunCommand)

@@ -16,7 +16,7 @@ from touba_core.cli.run.flags import Flags, checkpoint_to_resume
 from touba_core.cli.run.output import message_line, printed
 from touba_core.cli.run.refusals import bad_usage
 from touba_core.cli.streams import Refusal, write_output
-from touba_core.manifest import plain
+from touba_core.manifest import json_values
 from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.state.journal import JournalError
@@ -132,15 +132,15 @@ def _files_of(options: Options) -> Iterator[tuple[Path, str, bool]]:
         for suffix in ("", "-journal"):
             yield Path(f"{ledger}{suffix}"), "a ledger of the run", not suffix
     if profile := options.secrets:
-        for record in plain.members_at(_json_or_none(profile), "secrets").values():
-            if name := plain.string_at(record, "path"):
+        for record in json_values.members_at(_json_or_none(profile), "secrets").values():
+            if name := json_values.string_at(record, "path"):
                 yield profile.parent / name, f"a file of secrets that {profile.name} names", False
     if manifest := options.manifest:
-        for ref, binding in plain.members_at(_json_or_none(manifest), "bindings").items():
-            cwd = plain.string_at(binding, "handler", "cwd")
+        for ref, binding in json_values.members_at(_json_or_none(manifest), "bindings").items():
+            cwd = json_values.string_at(binding, "handler", "cwd")
             folder = (options.folder or Path()) if cwd is None else manifest.parent / cwd
-            arguments = (word for _, word in plain.strings_at(binding, "handler", "args"))
-            for word in (plain.string_at(binding, "handler", "command") or "", *arguments):
+            arguments = (word for _, word in json_values.strings_at(binding, "handler", "args"))
+            for word in (json_values.string_at(binding, "handler", "command") or "", *arguments):
                 if os.path.isfile(folder / word):
                     yield folder / word, f"a file of the handler of `{ref}`", True
 

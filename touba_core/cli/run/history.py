@@ -16,7 +16,7 @@ from touba_core.cli.messages import near_path, say
 from touba_core.cli.run.report import resume_command, retry_command
 from touba_core.cli.run.stores import stores_in_reach
 from touba_core.cli.streams import Refusal, write_output
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.state.store import Listed, Store
 
 _MOST_DAYS = 36_500

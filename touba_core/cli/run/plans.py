@@ -22,11 +22,10 @@ from touba_core.ide.running.demands import (
 )
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.roots import PLAN_FILE, build_folder
-from touba_core.manifest.needs import name_of
-from touba_core.manifest.project_model import Project, RunPlan
+from touba_core.manifest.project_files import Project, RunPlan
+from touba_core.manifest.requirements import name_of
 from touba_core.project.layout import PROJECT_FILE
-from touba_core.runtime.codes import Admission
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import Admission, AdmissionError
 
 _DEFAULT_PROFILES = ("pure", "dev", "prod")
 

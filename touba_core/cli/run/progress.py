@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from touba_core.cli.messages import Part, Tone, say
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.requirements import name_of
 from touba_core.runtime.values import Object
 
 

@@ -9,10 +9,10 @@ from touba_core.cli.messages import say
 from touba_core.cli.run.keyboard import Keyboard
 from touba_core.cli.run.waits import show_value
 from touba_core.ide.running.misfits import misfit
-from touba_core.manifest.needs import name_of
-from touba_core.runtime.endings import RunError
+from touba_core.manifest.requirements import name_of
+from touba_core.runtime.errors import RunError
+from touba_core.runtime.human.signers import read_decision
 from touba_core.runtime.outcome import Wait
-from touba_core.runtime.people.signers import read_decision
 from touba_core.runtime.values import Object, Value, taken_in
 
 _DECISIONS = {

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 
 from touba_core.cli.json_text import InputError, parsed, read_json
 from touba_core.cli.run.flags import Flags
-from touba_core.runtime.codes import Admission
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import Admission, AdmissionError
 
 
 class UsageRefusal(AdmissionError):

@@ -13,8 +13,8 @@ from touba_core.cli.run.places import Sources
 from touba_core.cli.run.progress import step
 from touba_core.cli.run.stores import flags_to_find
 from touba_core.cli.run.waits import show_wait
-from touba_core.runtime.codes import Authority
-from touba_core.runtime.explanation import explain
+from touba_core.runtime.advice import explain
+from touba_core.runtime.errors import Authority
 from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Outcome, is_rehearsal
 from touba_core.runtime.retry import needs_outcome

@@ -20,7 +20,7 @@ from touba_core.cli.run.stores import found_store
 from touba_core.cli.run.waits import show_value
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime import runs
-from touba_core.runtime.codes import Admission
+from touba_core.runtime.errors import Admission
 from touba_core.runtime.program import Program, output_of
 from touba_core.runtime.retry import WriteOutcome, needs_outcome
 from touba_core.runtime.state.store import Listed

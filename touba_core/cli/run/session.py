@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
-from touba_core.base.faults import kind_and_place
+from touba_core.base.internal_errors import kind_and_place
 from touba_core.cli.json_text import indented
 from touba_core.cli.messages import note, say
 from touba_core.cli.programs import CompileError
@@ -26,8 +26,7 @@ from touba_core.cli.run.signals import Signals
 from touba_core.cli.run.suggestions import sample_inputs, unnamed_files
 from touba_core.runtime import runs
 from touba_core.runtime.admission import saved_options
-from touba_core.runtime.codes import Admission, Business
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import Admission, AdmissionError, Business
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.state.store import Listed, Store

@@ -11,7 +11,7 @@ from touba_core.cli.run.flags import Flags
 from touba_core.cli.run.refusals import bad_usage, object_from
 from touba_core.manifest.model import RunLimits
 from touba_core.runtime.cancellation import COMMAND_LINE, KILL_SWITCH, Cancellation
-from touba_core.runtime.codes import Admission
+from touba_core.runtime.errors import Admission
 from touba_core.runtime.options import Controls
 
 _OPTIONS = {

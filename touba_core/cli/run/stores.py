@@ -12,8 +12,7 @@ from touba_core.cli.messages import command_line, near_path
 from touba_core.cli.run.flags import Flags
 from touba_core.cli.run.refusals import bad_usage
 from touba_core.project.disk import is_searched, real_path
-from touba_core.runtime.codes import Admission
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.state.store import Store
 
 _SUFFIX = ".runs"

@@ -8,10 +8,10 @@ from pathlib import Path
 from touba_core.cli.json_text import one_line
 from touba_core.cli.messages import near_path
 from touba_core.ide.running.roots import host_file
-from touba_core.manifest.kinds import MANIFEST_FILE, profile_file
+from touba_core.manifest.file_kinds import MANIFEST_FILE, profile_file
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.admission import load_program
-from touba_core.runtime.codes import Authority, Business, Handler
+from touba_core.runtime.errors import Authority, Business, Handler
 from touba_core.runtime.options import Options
 from touba_core.runtime.program import inputs_of
 

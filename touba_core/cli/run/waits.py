@@ -5,7 +5,7 @@ from __future__ import annotations
 from touba_core.cli.json_text import indented, one_line
 from touba_core.cli.messages import say
 from touba_core.cli.run.places import Sources
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.requirements import name_of
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.values import Object
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from touba_core.base.places import FileSpan
+from touba_core.base.spans import FileSpan
 from touba_core.cli.inputs import with_snapshot
 from touba_core.cli.json_text import InputError
 from touba_core.cli.out_files import check_writable, write_file
@@ -19,15 +19,15 @@ from touba_core.cli.test import report
 from touba_core.cli.test.junit import junit_xml
 from touba_core.cli.test.report import Result
 from touba_core.cli.test.saving import save_run
-from touba_core.ide.host.files import HostFile
+from touba_core.ide.host.json_files import HostFile
 from touba_core.ide.running.compiled import air_of
 from touba_core.ide.scenarios.cases import Finding, prepared, statements_of
-from touba_core.manifest.kinds import SCENARIO_SUFFIX
+from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.disk import MOST_FOLDERS, Unreadable, real_path
 from touba_core.project.snapshot import Snapshot
-from touba_core.scenarios.coverage import Coverage
 from touba_core.scenarios.judging import judge
 from touba_core.scenarios.playing import DEFAULT_SECONDS, Stage
+from touba_core.scenarios.verdicts import Coverage
 
 _A_DAY = 86_400
 # At the root, with no object before it.

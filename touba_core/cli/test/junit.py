@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from touba_core.base.printable import visible
 from touba_core.cli.messages import near_path
 from touba_core.cli.test.report import Result, explanation
-from touba_core.manifest.kinds import SCENARIO_SUFFIX
+from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.snapshot import Snapshot
 
 _NOT_XML = re.compile("[\ufffe\uffff]")

@@ -11,16 +11,16 @@ from typing import Literal, NamedTuple
 import click
 
 from touba_core.base.diagnostic import shortened
-from touba_core.base.places import FileSpan
 from touba_core.base.printable import visible
 from touba_core.base.sequences import common_start
+from touba_core.base.spans import FileSpan
 from touba_core.cli.messages import is_terminal, near_path
 from touba_core.cli.streams import write_output
 from touba_core.ide.scenarios.cases import Finding
 from touba_core.project.disk import Unreadable
 from touba_core.project.snapshot import Snapshot
-from touba_core.scenarios.coverage import Coverage, Covered
-from touba_core.scenarios.layout import one_line
+from touba_core.scenarios.json_layout import one_line
+from touba_core.scenarios.verdicts import Coverage, Covered
 
 _LONGEST_LINE = 400
 _CONTEXT = 40

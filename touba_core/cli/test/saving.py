@@ -16,10 +16,10 @@ from touba_core.ide.scenarios.saving import check_target, files_for, staleness, 
 from touba_core.project.disk import real_path
 from touba_core.project.snapshot import Snapshot
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.state.journal import JournalError
 from touba_core.runtime.state.store import Listed, Store
-from touba_core.scenarios.past import WARNING, journalled
+from touba_core.scenarios.past_run import WARNING, journalled
 from touba_core.scenarios.recording import CannotSaveError, scenario_of
 
 _LATEST = "last"

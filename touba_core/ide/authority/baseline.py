@@ -6,13 +6,13 @@ from pathlib import Path
 
 from touba_core.air.model import Document
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.differences import quoted
+from touba_core.authority.changes import quoted
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.running.roots import host_file, shown
-from touba_core.manifest import plain
-from touba_core.manifest.kinds import MANIFEST_FILE
+from touba_core.manifest import json_values
+from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.model import Manifest
-from touba_core.manifest.shapes import validated
+from touba_core.manifest.validation import validated
 from touba_core.project.disk import Unreadable, real_path
 from touba_core.project.git import GitError, Revision
 from touba_core.project.snapshot import Snapshot, UnreadableError
@@ -26,8 +26,8 @@ def parsed_manifest(text: str | Unreadable) -> Manifest | str:
     if isinstance(text, Unreadable):
         return f"{text.reason}."
     try:
-        found = validated(Manifest, plain.parse(text))
-    except plain.NotJsonError as error:
+        found = validated(Manifest, json_values.parse(text))
+    except json_values.NotJsonError as error:
         return str(error)
     return found[0].message if isinstance(found, list) else found
 

@@ -1,17 +1,21 @@
-"""Authority as nested rows, which a terminal, Markdown and a list in an editor all show."""
+"""Rows as Markdown: a report for an editor, and a comment for a pull request."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.calls import Call
-from touba_core.authority.coverage import Approval
-from touba_core.authority.differences import Change, demands_in, named, quoted
+from touba_core.authority.call_graph import Call
+from touba_core.authority.changes import Change, demands_in, named, quoted
+from touba_core.authority.guards import Approval
 from touba_core.ide.authority import wording
-from touba_core.ide.authority.sources import Place, Sources
+from touba_core.ide.authority.summary import Place, Sources
+from touba_core.ide.card import inline
+
+# MERGED: Authority as nested rows, which a terminal, Markdown and a list in an editor all show.
+
 
 Tone = Literal["plain", "open", "guarded", "agent", "bound", "step", "approval", "gain", "loss"]
 
@@ -130,3 +134,36 @@ class Outline:
         place = self._sources.place(approval.owner, None if is_on_tool else approval.where)
         text = "approval of each call" if is_on_tool else quoted(place and place.code)
         return Row(text, ", ".join(demands_in(approval.guard)), "approval", place)
+
+
+# MERGED: Rows as Markdown: a report for an editor, and a comment for a pull request.
+
+
+Locate = Callable[[Place], str]
+
+
+def document(title: str, sections: Iterable[Row], notes: Iterable[str], locate: Locate) -> str:
+    blocks = [f"## {title}", *(f"> {inline(note)}" for note in notes)]
+    for section in sections:
+        blocks += f"### {section.text}", "\n".join(_items(section.rows, "", locate))
+    return "\n\n".join(blocks) + "\n"
+
+
+def comparison_title(changes: Sequence[Row], ref: str) -> str:
+    tones = {row.tone for row in changes}
+    verb = "widened" if "gain" in tones else "narrowed" if tones else "is unchanged"
+    return f"Authority {verb} since {quoted(ref)}"
+
+
+def comparison_sections(changes: Sequence[Row]) -> list[Row]:
+    titles = {"gain": "Gains", "loss": "Losses"}
+    groups = {title: [row for row in changes if row.tone == tone] for tone, title in titles.items()}
+    return [Row(title, rows=rows) for title, rows in groups.items() if rows]
+
+
+def _items(rows: Iterable[Row], indent: str, locate: Locate) -> Iterator[str]:
+    for row in rows:
+        text = f"**{row.text}**" if row.tone == "open" else row.text
+        where = row.place and locate(row.place)
+        yield f"{indent}- {' · '.join(filter(None, [text, row.note, where]))}"
+        yield from _items(row.rows, f"{indent}  ", locate)

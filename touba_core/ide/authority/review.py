@@ -1,4 +1,4 @@
-"""One file's authority for an editor."""
+"""What an editor shows when it is asked about a program, a declaration or a secret."""
 
 from __future__ import annotations
 
@@ -10,20 +10,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.authority.analysis import Analysis
-from touba_core.authority.changes import changes
-from touba_core.authority.differences import Change, quoted
-from touba_core.authority.manifest_changes import MANIFEST, manifest_changes
+from touba_core.authority.analysis import Analysis, subjects_of
+from touba_core.authority.call_graph import Call
+from touba_core.authority.changes import MANIFEST, Change, changes, manifest_changes, named, quoted
+from touba_core.authority.json_report import assumptions, changes_json, entry_json
 from touba_core.compiler.linker import compile_program
-from touba_core.ide.authority import wording
+from touba_core.ide.authority import outline, wording
 from touba_core.ide.authority.baseline import Baseline, parsed_manifest
-from touba_core.ide.authority.digest import Lenses
-from touba_core.ide.authority.outline import Outline
-from touba_core.ide.authority.sources import Sources
+from touba_core.ide.authority.outline import MOST_ROUTES, Outline, Row
 from touba_core.ide.authority.subject import Gaps, Subject
+from touba_core.ide.authority.summary import Fact, Lenses, Route, Sources
 from touba_core.project.disk import real_path
 from touba_core.project.git import GitError, Repository, Revision, possible_repositories
 from touba_core.project.snapshot import Snapshot
+
+# MERGED: One file's authority for an editor.
+
 
 _LONGEST_LENS = 70
 _LONGEST_REF = 40
@@ -209,3 +211,130 @@ def _briefly(since: str, found: list[Change]) -> str:
     values = match[0] if (match := _OLD_AND_NEW.search(text[-_LONGEST_LENS:])) else ""
     words = wording.abridged(text.removesuffix(values), _LONGEST_LENS)
     return f"{since}: {words}{wording.abridged(values, _LONGEST_LENS)}{more}"
+
+
+# MERGED: What hover says of authority.
+
+
+_MOST_ROUTES = 6
+_MOST_CALLS = 6
+
+
+def authority_facts(review: Review) -> Iterator[tuple[str, list[Fact]]]:
+    """Of each entry, tool, memory and secret."""
+    for ref in review.analysis.entries:
+        yield ref, list(_of_entry(review, ref))
+    tools = (tool for one in (review, *review.related) for tool in one.analysis.tools.values())
+    memories = (memory.id for memory in review.analysis.document.definitions.memories)
+    for subject in {*memories, *(subject for tool in tools for subject in subjects_of(tool))}:
+        yield subject, list(_ways_to(review, subject))
+
+
+def _of_entry(review: Review, ref: str) -> Iterator[Fact]:
+    analysis, reach, held = review.analysis, review.analysis.reach, review.analysis.holdings(ref)
+    tools = sorted(held.tools, key=lambda tool: reach.is_guarded(ref, tool))
+    for tool in tools[:_MOST_ROUTES]:
+        verdict = wording.verdict(reach.is_guarded(ref, tool))
+        yield Fact(f"Reaches {named(tool)} {verdict}: ", _chain(review, reach.route(ref, tool)))
+    yield from _others("Also reaches", [(tool, reach.is_guarded(ref, tool)) for tool in tools[_MOST_ROUTES:]])
+    for agent in held.agents[:_MOST_ROUTES]:
+        yield Fact(f"Reaches the agent {named(agent)}: ", _chain(review, reach.route(ref, agent)))
+    if others := held.agents[_MOST_ROUTES:]:
+        yield Fact(f"Also reaches the agents {wording.listed(map(named, others))}")
+    yield from (Fact(f"{title} in reach: {words}") for title, words in wording.needs(held).items())
+    for name, bound in analysis.worst_case(ref).items():
+        if bound.most != 0 or bound.held_by:
+            route = _chain(review, analysis.measures[name].heaviest(ref))
+            yield Fact(wording.worst(name, bound) + ", most from " * bool(route), route)
+
+
+def _ways_to(review: Review, subject: str) -> Iterator[Fact]:
+    ways = review.ways_to(subject)
+    if missing := wording.left_out(review.subject.gaps, [subject]):
+        yield Fact(missing)
+    for holder, ref, tool, is_guarded in ways[:_MOST_ROUTES]:
+        route = _chain(holder, holder.analysis.reach.route(ref, tool))
+        yield Fact(f"Reached {wording.verdict(is_guarded)}: ", route)
+    yield from _others("Also reached from", [(way.ref, way.is_guarded) for way in ways[_MOST_ROUTES:]])
+
+
+def _others(words: str, verdicts: list[tuple[str, bool]]) -> Iterator[Fact]:
+    for is_guarded in (False, True):
+        if refs := dict.fromkeys(ref for ref, its in verdicts if its is is_guarded):
+            yield Fact(f"{words} {wording.listed(map(named, refs))} {wording.verdict(is_guarded)}")
+
+
+def _chain(review: Review, route: list[Call]) -> Route:
+    if not route:
+        return ()
+    place, last = review.sources.place, route[-1].target
+    names = [(named(call.caller), place(call.caller, call.where)) for call in route[:_MOST_CALLS]]
+    return (*names, *[("…", None)] * (len(route) > _MOST_CALLS), (named(last), place(last)))
+
+
+# MERGED: What an editor shows when it is asked about a program, a declaration or a secret.
+
+
+class Report(NamedTuple):
+    title: str
+    sections: list[Row]
+    notes: list[str]
+    # As `touba authority --json` has them.
+    facts: dict[str, object]
+    # Those of the notes that say what is missing from the report.
+    warnings: list[str]
+
+
+def report_on(review: Review, comparison: Comparison | None, subject: str | None) -> Report:
+    """With a comparison, it is of the changes."""
+    if comparison:
+        return _of_changes(review, comparison, subject)
+    analysis = review.analysis
+    entries = [ref for ref in analysis.entries if subject in (None, ref)]
+    facts: dict[str, object] = {
+        "assumes": assumptions(analysis.options),
+        "entries": [entry_json(analysis, ref) for ref in analysis.starts if subject in (None, ref)],
+    }
+    if subject and not entries:
+        return _of_ways(review, subject, facts)
+    sections = [review.outline.entry(ref) for ref in entries if not ref.startswith("function:")]
+    title = f"Authority of {wording.titled(subject or analysis.document.module.id)}"
+    return Report(title, sections, review.notes, facts, _present(review.manifest_warning))
+
+
+def _of_ways(review: Review, subject: str, facts: dict[str, object]) -> Report:
+    by_tool: dict[str, list[Way]] = {}
+    for way in review.ways_to(subject):
+        by_tool.setdefault(way.tool, []).append(way)
+    sections = []
+    for tool, ways in by_tool.items():
+        rows = [way.review.outline.way(way.ref, tool) for way in ways[:MOST_ROUTES]]
+        if others := ways[MOST_ROUTES:]:
+            more = f"{len(others):,} more, {sum(not way.is_guarded for way in others):,} with no approval"
+            rows.append(Row(more, wording.listed(named(way.ref) for way in others)))
+        sections.append(
+            Row(f"Who reaches {named(tool)}", place=ways[0].review.sources.place(tool), rows=rows)
+        )
+    notes = [] if sections else [f"No route to {named(subject)} was found."]
+    missing = wording.left_out(review.subject.gaps, [subject])
+    title = f"Routes to {named(subject)}{' (incomplete)' if missing else ''}"
+    notes += _present(missing, review.notes[0])
+    return Report(title, sections, notes, facts, _present(missing, review.manifest_warning))
+
+
+def _of_changes(review: Review, comparison: Comparison, subject: str | None) -> Report:
+    if comparison.changes is None:
+        title = f"Authority cannot be compared with {quoted(comparison.ref)}"
+        unknown: dict[str, object] = {"against": comparison.ref, "widened": None, "changes": []}
+        return Report(title, [], comparison.notes, unknown, comparison.notes)
+    found = [change for change in comparison.changes if subject in (None, change.subject)]
+    rows = list(map(review.outline.change, found))
+    title = outline.comparison_title(rows, comparison.ref) + (f", in {named(subject)}" if subject else "")
+    if comparison.manifest_left_out:
+        title += " (the manifest is not compared)"
+    sections, facts = outline.comparison_sections(rows), changes_json(comparison.ref, found)
+    return Report(title, sections, comparison.notes, facts, _present(comparison.manifest_left_out))
+
+
+def _present(*notes: str | None) -> list[str]:
+    return [note for note in notes if note]

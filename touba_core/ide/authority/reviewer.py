@@ -7,12 +7,10 @@ from collections.abc import Set
 from dataclasses import replace
 from pathlib import Path
 
-from touba_core.base.places import Ref
-from touba_core.ide.authority.digest import Digest
-from touba_core.ide.authority.facts import authority_facts
-from touba_core.ide.authority.reports import Report, report_on
-from touba_core.ide.authority.review import Comparison, Review
+from touba_core.base.spans import Ref
+from touba_core.ide.authority.review import Comparison, Report, Review, authority_facts, report_on
 from touba_core.ide.authority.subject import Gaps, Packed, Subject, sources_of
+from touba_core.ide.authority.summary import Digest
 from touba_core.ide.authority.wording import unaffordable
 from touba_core.ide.graphs.drawing import Drawing
 from touba_core.ide.graphs.routes import with_routes

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from touba_core.authority.analysis import Analysis, Holdings
-from touba_core.authority.bounds import Bound
-from touba_core.authority.cheapest import Shortfall
-from touba_core.authority.differences import Change, named, quoted
+from touba_core.authority.changes import Change, named, quoted
+from touba_core.authority.worst_case import Bound, Shortfall
 from touba_core.base.diagnostic import shortened
-from touba_core.ide.authority.digest import Unaffordable
 from touba_core.ide.authority.subject import Gaps
+from touba_core.ide.authority.summary import Unaffordable
 from touba_core.runtime.budgets import Limit
 
 _MOST_LISTED = 12

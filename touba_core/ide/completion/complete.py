@@ -2,20 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator, Sequence
 
-from touba_core.base.places import FileOffset, FileSpan
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.card import Card
-from touba_core.ide.completion import cases, clauses, header, invocations, literals, statements, types, values
+from touba_core.ide.completion import in_declarations, in_expressions, in_scope, in_statements
 from touba_core.ide.completion.cursor import Cursor, cursor_at
-from touba_core.ide.completion.item import Completion, Completions
-from touba_core.ide.completion.line_endings import line_endings
+from touba_core.ide.completion.items import Completion, Completions, LineEndings
 from touba_core.ide.hover import name_card
 from touba_core.ide.names import Name
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.symbols import Symbol
 from touba_core.syntax import tree
 from touba_core.syntax.lexer import TooManyTokensError
+
+# MERGED: Tells whether the word at the end of a line is finished, so that Enter is meant to end the line.
+# MERGED: Most editors accept the selected item on Enter. A list must therefore stay away from a line that
+# MERGED: could be whole as it is. `vscode-extension/src/completion/lineEndings.ts` applies `LineEndings`
+# MERGED: while a list is open.
+
+
+# JavaScript reads these patterns too. Labels such as `strategy Settle` have the name at their end.
+_CAPITALISED_NAME = r"(?:^|[ .])[A-Z]\w*$"
+_MODULE_NAME = r"\w$"
+# The words inside a name: `Pay` and `Refund`, `API` and `KEY`, `order` and `id`.
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+# `in` is a word in most bodies, yet `In` is the start of `Int`.
+_SHORTEST_WORD = 3
+
+
+def line_endings(cursor: Cursor, items: Sequence[Completion]) -> LineEndings | None:
+    """None if more code follows the cursor on its line."""
+    if not cursor.ends_line or cursor.typed != cursor.word:
+        return None
+    # An item such as `give ` or `tool Name` writes more on its line, so its label alone ends none.
+    whole = [item for item in items if item.text.partition("\n")[0] == item.label]
+    pattern = _MODULE_NAME if any(item.kind == "module" for item in items) else _CAPITALISED_NAME
+    names = [item.label for item in whole if re.search(pattern, item.label)]
+    # Where no offered name can end the line, as after `import tool`, a new one cannot either.
+    takes_new_name = names or not any(item.label[0].isupper() for item in items)
+    words = {*(item.label for item in whole), *_shorter_names(cursor, names)}
+    if cursor.words == ["module"]:
+        # This line declares its name, so any is new.
+        words.update(name[:end] for name in names for end in range(1, len(name)))
+    return LineEndings(cursor.typed, sorted(words), pattern if takes_new_name else None)
+
+
+def _shorter_names(cursor: Cursor, names: Sequence[str]) -> Iterator[str]:
+    """The starts of these names that could be names themselves, which the author has yet to declare.
+
+    They end with a whole word: `Pay` of `PayRefund`, `Order` of `Orders`, and `Pay` of `Payment` in a
+    declaration that has the word "pay". `Paym` can only be unfinished.
+    """
+    item = cursor.around.item
+    text = item.chunk.text if item else ""
+    if item and cursor.span.start < item.offset + len(text):
+        text = text[: cursor.span.start - item.offset] + text[cursor.span.end - item.offset :]
+    known = {word.lower() for word in _WORD.findall(" ".join([text, *names]))}
+    for name in (name for name in names if name.startswith(cursor.typed)):
+        for word in _WORD.finditer(name, name.rfind(" ") + 1):
+            yield name[: word.end()]
+            for end in range(word.start() + _SHORTEST_WORD, word.end()):
+                if name[word.start() : end].lower() in known or name[end : word.end()] == "s":
+                    yield name[:end]
+
+
+# MERGED: Tells which kind of place the cursor is in, and hands it to the module that knows that kind.
 
 
 def completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
@@ -38,35 +91,37 @@ def documentation(snapshot: Snapshot, span: FileSpan, item: Completion) -> Card 
 
 def _items(cursor: Cursor) -> list[Completion]:
     item, owner = cursor.around.item, cursor.owner
-    if (found := types.in_type(cursor)) is not None:
+    if (found := in_scope.in_type(cursor)) is not None:
         return found
     match item and item.node:
         case None:
-            return _or_else(header.at_margin(cursor), _in_definition, cursor)
+            return _or_else(in_declarations.at_margin(cursor), _in_definition, cursor)
         case tree.Limits():
-            return clauses.in_limits(cursor, of_run=True)
+            return in_declarations.in_limits(cursor, of_run=True)
         case tree.RecordType():
-            return _or_else(types.in_field(cursor), literals.in_default, cursor)
+            return _or_else(in_scope.in_field(cursor), in_expressions.in_default, cursor)
         case tree.Callable() | tree.Trigger() if owner:
             return _in_clauses(cursor, owner)
     return []
 
 
 def _in_definition(cursor: Cursor) -> list[Completion]:
-    return literals.in_constant(cursor) if cursor.words[0] == "define" else []
+    return in_expressions.in_constant(cursor) if cursor.words[0] == "define" else []
 
 
 def _in_clauses(cursor: Cursor, owner: Symbol) -> list[Completion]:
     kind = owner.ref.kind
     match cursor.around.parents[1:]:
         case []:
-            return _or_else(clauses.in_clause(cursor, owner), literals.in_trigger_argument, cursor)
+            return _or_else(
+                in_declarations.in_clause(cursor, owner), in_expressions.in_trigger_argument, cursor
+            )
         case [["limits"]] if kind == "trigger":
-            return clauses.in_limits(cursor, of_run=False)
+            return in_declarations.in_limits(cursor, of_run=False)
         case [["on", "failure", *_]] if kind == "skill":
-            return clauses.in_failure_handler(cursor, owner)
+            return in_declarations.in_failure_handler(cursor, owner)
         case [["human", *_]] if kind == "tool":
-            return _or_else(invocations.in_invocation(cursor), _in_approval_value, cursor)
+            return _or_else(in_statements.in_invocation(cursor), _in_approval_value, cursor)
         case [["do"], *_] if kind in ("function", "skill", "strategy"):
             return _in_body(cursor, owner)
     return []
@@ -75,18 +130,18 @@ def _in_clauses(cursor: Cursor, owner: Symbol) -> list[Completion]:
 def _in_body(cursor: Cursor, owner: Symbol) -> list[Completion]:
     match cursor.around.parents[-1][0]:
         case "match":
-            return cases.in_match(cursor)
+            return in_expressions.in_match(cursor)
         case "human":
-            return _or_else(invocations.in_invocation(cursor), _in_approval_value, cursor)
+            return _or_else(in_statements.in_invocation(cursor), _in_approval_value, cursor)
         case word if word in ("show", "ask", "parallel") or word[0].isupper():
-            return _or_else(invocations.in_invocation(cursor), values.in_value, cursor)
+            return _or_else(in_statements.in_invocation(cursor), in_expressions.in_value, cursor)
         case "do" | "if" | "else" | "case" | "for" | "while" | "on":
-            return _or_else(statements.in_statement(cursor, owner), values.in_value, cursor)
+            return _or_else(in_statements.in_statement(cursor, owner), in_expressions.in_value, cursor)
     return []
 
 
 def _in_approval_value(cursor: Cursor) -> list[Completion]:
-    return _or_else(literals.in_policy(cursor), values.in_value, cursor)
+    return _or_else(in_expressions.in_policy(cursor), in_expressions.in_value, cursor)
 
 
 def _or_else(

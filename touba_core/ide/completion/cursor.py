@@ -1,4 +1,4 @@
-"""The word being typed, what stands around it, and how an item is made to fit there."""
+"""Asks the checker what it knows at the cursor, by checking the declaration with a name written there."""
 
 from __future__ import annotations
 
@@ -8,21 +8,26 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from touba_core.base.places import FileOffset, FileSpan
-from touba_core.ide import glossary
+from touba_core.base.spans import FileOffset, FileSpan, Span
+from touba_core.ide import hover
 from touba_core.ide.card import Card
-from touba_core.ide.completion.item import Addition, Completion, Kind
-from touba_core.ide.completion.shortlist import MOST_NAMES, shortlist
+from touba_core.ide.completion.items import MOST_NAMES, Addition, Completion, Kind, shortlist
 from touba_core.ide.surroundings import Surroundings, Words, surroundings
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
-from touba_core.semantics.facts import Meaning
-from touba_core.semantics.lookups import Environment
-from touba_core.semantics.scope import Scope
+from touba_core.semantics.declarations.check import check_declaration
+from touba_core.semantics.facts import Facts, Local, Meaning, Probe
+from touba_core.semantics.scope import Environment, Scope
 from touba_core.semantics.symbols import Symbol
+from touba_core.semantics.types import UNKNOWN, Type
+from touba_core.syntax import tree
+from touba_core.syntax.chunk import parse_chunk
 from touba_core.syntax.lexer import lex
+
+# MERGED: The word being typed, what stands around it, and how an item is made to fit there.
+
 
 # It stands for the word at the cursor whenever the line is read.
 STAND_IN = "x"
@@ -108,7 +113,7 @@ class Cursor:
         return Completion(label, kind, plain, detail, about, snippet if snippet != plain else None, additions)
 
     def keyword(self, label: str, rest: str = " ") -> Completion:
-        about = glossary.keyword_card(re.split("[ .]", label)[-1])
+        about = hover.keyword_card(re.split("[ .]", label)[-1])
         return self.offer(label, "snippet" if "\n" in rest else "keyword", rest, about=about)
 
     def keywords(self, labels: Iterable[str], rest: str = " ") -> list[Completion]:
@@ -133,3 +138,40 @@ def cursor_at(snapshot: Snapshot, at: FileOffset) -> Cursor | None:
     span = FileSpan(at.path, line_start + len(before), line_start + len(line) - len(after))
     around = surroundings(program.entry, line_start, lines[0].indent)
     return Cursor(snapshot, program, span, typed, before, after, [t.text for t in tokens[:-1]], around)
+
+
+# MERGED: Asks the checker what it knows at the cursor, by checking the declaration with a name written
+# MERGED: there.
+
+
+class Probed(NamedTuple):
+    # The nodes that hold the stand-in, from the declaration inwards.
+    path: list[tree.Node]
+    # Where it starts in their chunk.
+    offset: int
+    facts: Facts
+    # The latest comes first.
+    visible: list[Local]
+    expected: Type | None
+
+    def type_of(self, expression: tree.Expression) -> Type:
+        return self.facts.types.get(expression, UNKNOWN)
+
+
+def probe(cursor: Cursor, lead: str = "") -> Probed | None:
+    """`lead` is written before the stand-in, to make an expression of it where a statement would start."""
+    _, start, end = cursor.span
+    item, text = cursor.around.item, cursor.program.entry.file.text
+    first = item.offset if item else start - len(cursor.before)
+    last = max(end + len(cursor.after), item.offset + len(item.chunk.text) if item else 0)
+    chunk = parse_chunk(text[first:start] + lead + STAND_IN + text[end:last])
+    if not isinstance(chunk.item, tree.Declaration):
+        return None
+    offset = start - first + len(lead)
+    path = tree.nodes_around(chunk.item, Span(offset, offset + 1))
+    found = Probe(path[-1]) if isinstance(path[-1], tree.Name | tree.FieldAccess) else None
+    facts = check_declaration(chunk, chunk.item, cursor.environment, found)
+    if found is None:
+        return Probed(path, offset, facts, [], None)
+    expected = None if found.expected is UNKNOWN else found.expected
+    return Probed(path, offset, facts, found.visible[::-1], expected)

@@ -1,10 +1,17 @@
-"""What is drawn. Nothing here has a size or a position on a screen."""
+"""Between a drawing's nodes and the source as it is now, which may have been edited since it was drawn."""
 
 from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from touba_core.base.places import Ref, Span
+from touba_core.base.sequences import common_start
+from touba_core.base.spans import FileOffset, FileSpan, Ref, Span
+from touba_core.project.module import Item
+from touba_core.project.program import Program
+from touba_core.syntax import tree
+
+# MERGED: What is drawn. Nothing here has a size or a position on a screen.
+
 
 MAPPED_KINDS = ("trigger", "strategy", "agent", "skill", "tool", "memory")
 KINDS_WITH_A_BODY = ("strategy", "skill", "function")
@@ -51,3 +58,85 @@ class Drawing(NamedTuple):
     nodes: list[Node]
     edges: list[Edge]
     notices: tuple[Notice, ...] = ()
+
+
+# MERGED: Between a drawing's nodes and the source as it is now, which may have been edited since it was
+# MERGED: drawn.
+
+
+def declared(program: Program, ref: Ref) -> Item | None:
+    item = program.declaration(ref)
+    return item if item and item.symbol and item.symbol.ref == ref else None
+
+
+def declaration_at(program: Program, cursor: FileOffset) -> Ref | None:
+    module = next((module for module in program.modules.values() if module.path == cursor.path), None)
+    item = module and module.item_at(cursor.offset)
+    return item.symbol.ref if item and item.symbol and item.symbol.ref.name else None
+
+
+class Places:
+    def __init__(self, drawn: Program, current: Program | None) -> None:
+        """`current` is None if the entry file is gone."""
+        self._drawn, self._current = drawn, current
+        self._edits: dict[Ref, _Edit | None] = {}
+
+    def span_of(self, node: Node) -> FileSpan | None:
+        return self.carried(node.owner, node.head)
+
+    def carried(self, owner: Ref, head: Span) -> FileSpan | None:
+        """A statement that an edit has touched leads to its declaration, and one that is gone nowhere."""
+        edit = self._edit(owner)
+        if edit is None:
+            return None
+        assert isinstance(edit.new.node, tree.Declaration)
+        return edit.new.span(edit.carried(head, edit.old, edit.new) or edit.new.node.name)
+
+    def node_at(self, drawing: Drawing, cursor: FileOffset) -> Node | None:
+        """The innermost. Of two that start on one line, it is the first."""
+        ref = declaration_at(self._current, cursor) if self._current else None
+        edit = ref and self._edit(ref)
+        if edit is None:
+            return None
+        offset = cursor.offset - edit.new.offset
+        if not _has_code(edit.new.chunk.text, offset):
+            # The block around it may start far away, and a view would jump there and back.
+            return None
+        at = edit.carried(Span(offset, offset), edit.new, edit.old) or Span(0, 0)
+        around = (
+            node
+            for node in drawing.nodes
+            if node.owner == ref and node.extent.start <= at.start <= node.extent.end
+        )
+        return max(around, key=lambda node: node.extent.start, default=None)
+
+    def _edit(self, ref: Ref) -> _Edit | None:
+        if ref not in self._edits:
+            old, new = declared(self._drawn, ref), declared(self._current, ref) if self._current else None
+            self._edits[ref] = _Edit(old, new) if old and new else None
+        return self._edits[ref]
+
+
+class _Edit:
+    """Only what is alike at the two ends of a declaration counts as untouched."""
+
+    def __init__(self, old: Item, new: Item) -> None:
+        self.old, self.new = old, new
+        before, after = old.chunk.text, new.chunk.text
+        self._same_start = len(before) if before == after else common_start(before, after)
+        # A line that is put in often starts like the one that it pushes down, so the end may claim it whole.
+        line = before.rfind("\n", 0, self._same_start) + 1
+        self._same_end = common_start(before[line:][::-1], after[line:][::-1])
+
+    def carried(self, span: Span, source: Item, target: Item) -> Span | None:
+        size = len(source.chunk.text)
+        if span.start >= size - self._same_end:
+            shift = len(target.chunk.text) - size
+            return Span(span.start + shift, span.end + shift)
+        return span if span.end <= self._same_start else None
+
+
+def _has_code(text: str, offset: int) -> bool:
+    """Whether the line at that offset is neither blank nor a comment."""
+    line = text[text.rfind("\n", 0, offset) + 1 :].partition("\n")[0]
+    return line.strip()[:1] not in ("", "#")

@@ -1,14 +1,44 @@
-"""Which declarations start, call and may use which, and which tools touch which memories."""
+"""The drawings of a program that has no errors, each made once."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from touba_core.air import model as air
-from touba_core.base.places import Ref
-from touba_core.ide.graphs.declarations import Declarations, ref_of
-from touba_core.ide.graphs.drawing import MAPPED_KINDS, Drawing, Edge, Node
+from touba_core.base.spans import Ref
+from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY, MAPPED_KINDS, Drawing, Edge, Node, declared
+from touba_core.ide.graphs.execution_graph import Declarations, ref_of
+from touba_core.project.module import Item
 from touba_core.project.program import Program
+
+# MERGED: Tells whether a run's refs and node ids still mean what a drawing shows. Another project may have
+# MERGED: the same refs, and after an edit a node id may name another statement.
+
+
+class Fingerprint(NamedTuple):
+    file: str
+    # Comments and blank lines do not count.
+    code: str
+
+
+def fingerprints(program: Program) -> dict[Ref, Fingerprint]:
+    items = (item for module in program.modules.values() for item in module.items())
+    return {item.symbol.ref: fingerprint(item) for item in items if item.symbol}
+
+
+def fingerprint(item: Item) -> Fingerprint:
+    words = (leaf.text.strip() or leaf.kind for leaf in item.chunk.leaves)
+    return Fingerprint(_digest([str(item.path)]), _digest(words))
+
+
+def _digest(words: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(words).encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+# MERGED: Which declarations start, call and may use which, and which tools touch which memories.
 
 
 def map_of(declarations: Declarations) -> Drawing:
@@ -102,3 +132,39 @@ def _reached(start: str, steps: list[tuple[str, str]]) -> set[str]:
         found |= fresh
         pending += fresh
     return found
+
+
+# MERGED: The drawings of a program that has no errors, each made once.
+
+
+_drawings: WeakKeyDictionary[Program, dict[Ref | None, Drawing]] = WeakKeyDictionary()
+
+
+def is_drawable(ref: Ref) -> bool:
+    return ref.kind in KINDS_WITH_A_BODY or ref.kind in MAPPED_KINDS
+
+
+def drawable_refs(program: Program) -> list[Ref]:
+    """In the order of their modules and lines."""
+    items = (item for module in program.modules.values() for item in module.items())
+    return [item.symbol.ref for item in items if item.symbol and is_drawable(item.symbol.ref)]
+
+
+def drawing_of(program: Program, ref: Ref | None) -> Drawing | None:
+    """With no ref it is the map. None for a type, a constant, or what the program does not declare."""
+    if ref and not (is_drawable(ref) and declared(program, ref)):
+        return None
+    made = _drawings.setdefault(program, {})
+    if ref not in made:
+        made[ref] = _draw(program, ref)
+    return made[ref]
+
+
+def _draw(program: Program, ref: Ref | None) -> Drawing:
+    # Imported here to keep pydantic out of the server's start-up.
+    from touba_core.ide.graphs.execution_graph import Declarations, flow_of
+
+    declarations = Declarations(program)
+    if ref is None:
+        return map_of(declarations)
+    return (flow_of if ref.kind in KINDS_WITH_A_BODY else neighbourhood_of)(declarations, ref)

@@ -8,14 +8,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.calls import Call
+from touba_core.authority.call_graph import Call
 from touba_core.base.diagnostic import listing
-from touba_core.base.places import Ref
+from touba_core.base.spans import Ref
 from touba_core.ide.authority import wording
 from touba_core.ide.authority.review import Review, Way
 from touba_core.ide.graphs.drawing import Drawing, Edge, Node, Notice
-from touba_core.ide.graphs.drawn import drawing_of
-from touba_core.ide.graphs.program_map import leading_to
+from touba_core.ide.graphs.program_map import drawing_of, leading_to
 
 _ROLES = {"parallel": "calls"}
 _MOST_NAMED_TOOLS = 3

@@ -1,4 +1,4 @@
-"""What is wrong in one of Touba's JSON files, by itself and against the program."""
+"""From a declaration to what the host has for it: a tool's binding and handler, above all."""
 
 from __future__ import annotations
 
@@ -8,19 +8,27 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from touba_core.base.codes import HostError, HostWarn
-from touba_core.base.places import FileSpan, Ref
-from touba_core.ide.host.files import HostFile, host_file, own_files
-from touba_core.ide.host.subject import Subject
-from touba_core.manifest import plain
-from touba_core.manifest.coverage import obsolete_entries, unmet_needs
-from touba_core.manifest.handlers import missing_handlers
-from touba_core.manifest.kinds import CHECKED, MANIFEST_FILE, JsonKind
-from touba_core.manifest.problems import Problem
-from touba_core.manifest.references import dangling_refs
-from touba_core.manifest.secrets import unresolved_handles
-from touba_core.manifest.surplus import surplus_rights
+from touba_core.base.spans import FileOffset, FileSpan, Ref
+from touba_core.ide.host.host_file import Subject
+from touba_core.ide.host.json_files import HostFile, host_file, host_files, own_files
+from touba_core.ide.names import declaring_item, name_at
+from touba_core.manifest import json_values
+from touba_core.manifest.consistency import (
+    dangling_refs,
+    handler_file,
+    missing_handlers,
+    obsolete_entries,
+    surplus_rights,
+    unmet_needs,
+    unresolved_handles,
+)
+from touba_core.manifest.file_kinds import CHECKED, MANIFEST_FILE, JsonKind
+from touba_core.manifest.json_values import Problem
+from touba_core.project.discovery import project_using
 from touba_core.project.program import Related, Report, locate_in
 from touba_core.project.snapshot import Snapshot
+
+# MERGED: What is wrong in one of Touba's JSON files, by itself and against the program.
 
 
 def host_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
@@ -37,10 +45,10 @@ def host_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
 def _repeated_keys(text: str) -> list[Problem]:
     """The only check of a file whose shape is for the loader or the runtime to judge."""
     try:
-        plain.parse(text)
-    except plain.AmbiguousJsonError as error:
+        json_values.parse(text)
+    except json_values.AmbiguousJsonError as error:
         return error.problems(HostError.JsonKeyRepeated)
-    except plain.NotJsonError:
+    except json_values.NotJsonError:
         pass
     return []
 
@@ -69,11 +77,11 @@ def problems(subject: Subject) -> Iterator[Problem]:
 def read(kind: JsonKind, text: str) -> tuple[object, list[Problem]]:
     """The plain value, which is None if the text is not JSON, and why a host would not load it."""
     # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.manifest.shapes import GENERAL_CODES, MODELS, validated
+    from touba_core.manifest.validation import GENERAL_CODES, MODELS, validated
 
     try:
-        value = plain.parse(text)
-    except plain.NotJsonError as error:
+        value = json_values.parse(text)
+    except json_values.NotJsonError as error:
         return None, error.problems(GENERAL_CODES[MODELS[kind]])
     loaded = validated(MODELS[kind], value)
     return value, loaded if isinstance(loaded, list) else []
@@ -139,3 +147,33 @@ def span_of(file: HostFile, problem: Problem) -> FileSpan:
     if node.key and (is_large or problem.is_on_key or len(trail) <= len(problem.path)):
         return FileSpan(file.path, node.key.start, node.key.end)
     return FileSpan(file.path, node.start, node.start + 1 if is_large else node.end)
+
+
+# MERGED: From a declaration to what the host has for it: a tool's binding and handler, above all.
+
+
+_SECTIONS = ("bindings", "agent_secret_scopes", "triggers", "resources")
+
+
+def implementations(snapshot: Snapshot, at: FileOffset) -> Iterator[FileSpan | Path]:
+    """A path alone is a handler."""
+    name = name_at(snapshot, at)
+    if name is None or not isinstance(ref := name.meaning, Ref):
+        return
+    declared = declaring_item(snapshot, name, ref)
+    handlers: dict[Path, None] = {}
+    for file in host_files(snapshot, project_using(snapshot, at.path) or at.path):
+        if file.kind not in ("manifest", "fragment", "resources") or str(ref) not in file.text:
+            continue
+        subject = Subject(snapshot, file)
+        # Two programs in one folder may use the same module name.
+        meant = subject.sources.declaring(ref)
+        if declared and meant and meant.path != declared.path:
+            continue
+        entries = (file.root and file.root.get(section, str(ref)) for section in _SECTIONS)
+        yield from (
+            FileSpan(file.path, key.start, key.end) for entry in entries if entry and (key := entry.key)
+        )
+        if handler := handler_file(read(file.kind, file.text)[0], str(ref), subject.handler_folders):
+            handlers |= dict.fromkeys(list(filter(None, map(snapshot.files.find, handler.places)))[:1])
+    yield from handlers

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from touba_core.base.places import Ref
-from touba_core.ide.scenarios.files import program_of, scenario_file
+from touba_core.base.spans import Ref
+from touba_core.ide.scenarios.scenario_files import program_of, scenario_file
 from touba_core.project.discovery import project_sources
 from touba_core.project.module import Item, Module
 from touba_core.project.snapshot import Snapshot

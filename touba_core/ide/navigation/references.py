@@ -2,13 +2,309 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from touba_core.base.places import FileOffset, FileSpan
-from touba_core.ide.navigation.cursor import pointed_at
-from touba_core.ide.navigation.search import Search
+from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
+from touba_core.ide.goto_definition import Link
+from touba_core.ide.host.json_files import HostFile, host_file, host_files
+from touba_core.ide.names import Name, declaring_item, name_at
+from touba_core.ide.navigation.occurrences import (
+    Occurrence,
+    Target,
+    declared_in,
+    homes,
+    occurrences_in_item,
+    occurrences_in_json,
+    occurrences_in_module,
+    plain_names,
+    presumed_members,
+    refs_in_json,
+)
+from touba_core.ide.scenarios.scenario_files import program_of, scenarios_around
+from touba_core.manifest.file_kinds import HAND_KEPT
+from touba_core.project.discovery import Found, project_root, project_sources
+from touba_core.project.disk import is_json, real_path
+from touba_core.project.module import Module
+from touba_core.project.program import Program, locate_in
 from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.facts import Local, ModuleName, Term
+from touba_core.semantics.types import Type
+
+# MERGED: Works out which thing the cursor is on, in a source or in a JSON file.
+
+
+_WORD = re.compile(r"\w+", re.ASCII)
+# A name is looked for within this many characters of the cursor, since JSON may be all on one line.
+_REACH = 500
+
+
+class Pointed(NamedTuple):
+    # Of a qualified ref, the whole.
+    span: FileSpan
+    target: Target
+
+
+def pointed_at(snapshot: Snapshot, at: FileOffset) -> Pointed | None:
+    if is_json(at.path):
+        file = host_file(snapshot, at.path)
+        return _in_json(snapshot, file, at.offset) if file else None
+    name = name_at(snapshot, at) or _presumed_name(snapshot, at)
+    return Pointed(name.span, _target_of(snapshot, name)) if name else None
+
+
+def module_target(snapshot: Snapshot, named_in: Path, module: str) -> Target:
+    meaning = ModuleName(module)
+    if is_json(named_in):
+        return Target(meaning, next((found.path for found in homes(snapshot, named_in, meaning)), None))
+    outline = snapshot.find_outline(snapshot.program(named_in), module)
+    return Target(meaning, outline.path if outline else None)
+
+
+def _presumed_name(snapshot: Snapshot, at: FileOffset) -> Name | None:
+    item = snapshot.program(at.path).entry.item_at(at.offset)
+    if item is None:
+        return None
+    offset = at.offset - item.offset
+    leaves = [leaf for leaf in item.chunk.leaves if leaf.start <= offset <= leaf.end and leaf.kind == "lower"]
+    return next(
+        (Name(item.span(name), member, item) for name, member in presumed_members(item, leaves)), None
+    )
+
+
+def _target_of(snapshot: Snapshot, name: Name) -> Target:
+    path = name.span.path
+    match meaning := name.meaning:
+        case Local():
+            return Target(meaning, path, name.item, is_confined=True)
+        case Term(category="payload"):
+            return Target(meaning, None, name.item, is_confined=True)
+        case ModuleName():
+            return module_target(snapshot, path, meaning.name)
+        case Ref() | Member() if item := declaring_item(snapshot, name, meaning):
+            module = snapshot.program(path).entry
+            first = module.declaration(item.symbol.ref.name) if item.path == path and item.symbol else None
+            return Target(meaning, item.path, item, is_confined=bool(first and first.offset != item.offset))
+    return Target(meaning)
+
+
+def _in_json(snapshot: Snapshot, file: HostFile, offset: int) -> Pointed | None:
+    start = max(offset - _REACH, 0)
+    near, column = file.text[start : offset + _REACH], offset - start
+    for written in refs_in_json(near):
+        if written.found.start() <= column <= written.found.end():
+            span = FileSpan(file.path, start + written.found.start(), start + written.found.end())
+            if isinstance(ref := written.meaning, ModuleName):
+                return Pointed(span, module_target(snapshot, file.path, ref.name))
+            item = next((declared_in(module, ref) for module in homes(snapshot, file.path, ref)), None)
+            return Pointed(span, Target(ref, item.path if item else None, item))
+    word = next(
+        (found.group() for found in _WORD.finditer(near) if found.start() <= column <= found.end()), ""
+    )
+    for span, meaning, home in plain_names(snapshot, file, word):
+        if span.start <= offset <= span.end:
+            owner = meaning.owner if isinstance(meaning, Member) else None
+            item = declared_in(snapshot.program(home).entry, owner) if home and owner else None
+            return Pointed(span, Target(meaning, home, item))
+    return None
+
+
+# MERGED: Searches a whole project for a target.
+
+
+class Checked(NamedTuple):
+    program: Program
+    module: Module
+
+
+def checked(snapshot: Snapshot, path: Path) -> Checked:
+    """A file, in a program where its imports are found.
+
+    Without a `src` folder, `a/b.tb` finds `a.c` only when it is loaded by an entry that lies beside `a`.
+    """
+    program = snapshot.program(path)
+    root = project_root(snapshot, path) if program.load.absences else None
+    if root and root != path.parent:
+        for entry in filter(snapshot.outline, snapshot.files.sources_in(root)):
+            wider = snapshot.program(entry)
+            if (module := wider.modules.get(program.entry.name)) and module.path == path:
+                return Checked(wider, module)
+    return Checked(program, program.entry)
+
+
+def text_of(snapshot: Snapshot, path: Path) -> str:
+    """Without parsing the file. Empty if it cannot be read."""
+    buffer = snapshot.files.buffers.get(path)
+    text = buffer.text if buffer else snapshot.files.disk[path].text
+    return text if isinstance(text, str) else ""
+
+
+def loads(program: Program, path: Path) -> bool:
+    return any(outline.path == path for outline in program.load.modules.values())
+
+
+def whole_word(word: str) -> re.Pattern[str]:
+    # With the literal first, the engine can skip ahead to it.
+    return re.compile(rf"{re.escape(word)}(?<!\w.{{{len(word)}}})(?!\w)", re.ASCII)
+
+
+class Search:
+    def __init__(
+        self, snapshot: Snapshot, origin: Path, target: Target, folders: Sequence[Path] = ()
+    ) -> None:
+        """`origin` is the file that asks. It may lie in another project, if the target is in a package.
+
+        `folders` are the workspace's, where scenarios outside the project are looked for.
+        """
+        self.folders = folders
+        self.snapshot = snapshot
+        self.origin = origin
+        self.target = target
+        self.starts = list(dict.fromkeys([origin, target.home or origin]))
+
+    @cached_property
+    def sources(self) -> Found:
+        if self.target.is_confined and self.target.item:
+            return Found([self.target.item.path], is_complete=True)
+        found = [project_sources(self.snapshot, start) for start in self.starts]
+        paths = sorted({path for each in found for path in each.paths})
+        return Found(paths, all(each.is_complete for each in found))
+
+    def modules_with(self, word: str) -> Iterator[Checked]:
+        """The sources in which this word stands. The others are neither parsed nor checked."""
+        pattern = whole_word(word)
+        for path in self.sources.paths:
+            if pattern.search(text_of(self.snapshot, path)):
+                yield checked(self.snapshot, path)
+
+    @cached_property
+    def _inside(self) -> dict[Path, HostFile]:
+        return {file.path: file for start in self.starts for file in host_files(self.snapshot, start)}
+
+    @cached_property
+    def _outside(self) -> dict[HostFile, Path]:
+        """Scenarios elsewhere that play the target's module, and their manifests, each with its scenario."""
+        snapshot, home = self.snapshot, self.target.home
+        found: dict[HostFile, Path] = {}
+        for scenario in scenarios_around(snapshot, home, self.folders) if home else ():
+            named = scenario.path_at("manifest")
+            manifest = host_file(snapshot, real_path(named)) if named else None
+            files = [file for file in (scenario, manifest) if file and file.path not in self._inside]
+            played = scenario.path_at("program")
+            # Only a source of this project can load the target, and no other is worth checking.
+            if files and played and real_path(played) in self._source_paths:
+                program = program_of(snapshot, scenario)
+                if program and home and loads(program, home):
+                    found |= dict.fromkeys(files, scenario.path)
+        return found
+
+    @cached_property
+    def _source_paths(self) -> set[Path]:
+        return set(self.sources.paths)
+
+    @property
+    def all_host_files(self) -> list[HostFile]:
+        return [*self._inside.values(), *self._outside]
+
+    @cached_property
+    def host_files(self) -> list[HostFile]:
+        """The hand-kept ones that hold the name. AIR and traces would bury every other result."""
+        if self.target.is_confined:
+            return []
+        kinds = {*HAND_KEPT, "secrets"} if isinstance(self.target.meaning, Term) else HAND_KEPT
+        kept = [file for file in self.all_host_files if file.kind in kinds]
+        if (asking := host_file(self.snapshot, self.origin)) and asking not in kept:
+            kept.append(asking)
+        return [file for file in kept if self.target.name in file.text]
+
+    @cached_property
+    def occurrences(self) -> list[Occurrence]:
+        """In sources first, and then in JSON files."""
+        found = []
+        for source in self.modules_with(self.target.name):
+            if target := self.seen_from(source):
+                found += occurrences_in_module(source.module, target)
+        for file in self.host_files:
+            found += occurrences_in_json(self.snapshot, file, self.target, self._outside.get(file))
+        return found
+
+    def seen_from(self, source: Checked) -> Target | None:
+        """The target as this file knows it. None if the file would mean something else by its name."""
+        snapshot, target, path = self.snapshot, self.target, source.module.path
+        if target.is_confined or target.home is None or target.module is None:
+            return target
+        for name, outline in source.program.load.modules.items():
+            if outline.path == target.home:
+                return _in_module(target, name)
+        if target.module in source.program.modules:
+            return None
+        # Only a qualified ref can name a module that is not loaded.
+        if loads(snapshot.program(target.home), path):
+            return target
+        if beside := snapshot.find_outline(source.program, target.module):
+            return target if beside.path == target.home else None
+        is_same_project = snapshot.layout(path).project_root == snapshot.layout(target.home).project_root
+        return target if is_same_project else None
+
+
+def _in_module(target: Target, module: str) -> Target:
+    """A file with no `module` line goes by its own name, but its importers know it by its path."""
+    match meaning := target.meaning:
+        case Ref():
+            return target._replace(meaning=meaning._replace(module=module))
+        case Member():
+            return target._replace(meaning=Member(meaning.owner._replace(module=module), meaning.name))
+    return target
+
+
+# MERGED: The other places in a file that name what the cursor is on. An editor asks at every move.
+
+
+def highlights(snapshot: Snapshot, at: FileOffset) -> list[Occurrence]:
+    pointed = pointed_at(snapshot, at)
+    if pointed is None:
+        return []
+    if file := host_file(snapshot, at.path):
+        return occurrences_in_json(snapshot, file, pointed.target)
+    module = snapshot.program(at.path).entry
+    # Every `Text` of a file would be thousands of ranges that tell nothing.
+    if isinstance(pointed.target.meaning, Type | Term) and (item := module.item_at(at.offset)):
+        return occurrences_in_item(item, pointed.target)
+    return occurrences_in_module(module, pointed.target)
+
+
+# MERGED: Go to type definition.
+
+
+def type_definition(snapshot: Snapshot, at: FileOffset) -> Link | None:
+    """The record or enum under any `List` and `Optional`. For a callable, that of its result."""
+    pointed = pointed_at(snapshot, at)
+    found = _type_of(pointed.target) if pointed else None
+    if not (pointed and pointed.target.home and found and (ref := found.innermost)):
+        return None
+    item = checked(snapshot, pointed.target.home).program.declaration(ref)
+    declared = item and locate_in(item, ref)
+    return Link(pointed.span, declared) if declared else None
+
+
+def _type_of(target: Target) -> Type | None:
+    meaning, symbol = target.meaning, target.item and target.item.symbol
+    if isinstance(meaning, Local):
+        return meaning.type
+    if not symbol:
+        return None
+    if symbol.is_enum or (isinstance(meaning, Ref) and meaning.kind == "type"):
+        return Type(symbol.ref.name, symbol.ref.module)
+    if isinstance(meaning, Member):
+        field = symbol.fields.get(meaning.name)
+        return field.type if field else dict(symbol.parameters).get(meaning.name)
+    return symbol.type
+
+
+# MERGED: Find references.
 
 
 def references(

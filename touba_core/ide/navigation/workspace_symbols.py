@@ -8,9 +8,9 @@ from heapq import nsmallest
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from touba_core.base.places import DeclarationKind, FileSpan, Spanned
-from touba_core.ide.navigation.search import text_of
-from touba_core.ide.survey import surveyed_files
+from touba_core.base.spans import DeclarationKind, FileSpan, Spanned
+from touba_core.ide.diagnostics import surveyed_files
+from touba_core.ide.navigation.references import text_of
 from touba_core.project.disk import is_json
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.outline import kind_of

@@ -14,16 +14,16 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.places import Member, Ref
+from touba_core.base.spans import Member, Ref
 from touba_core.ide.edits import Change, by_file, edited_text
-from touba_core.ide.host.files import HostFile
+from touba_core.ide.host.json_files import HostFile
 from touba_core.ide.host.refs import declaration_of
-from touba_core.ide.navigation.search import Search, text_of
-from touba_core.ide.rename.member_texts import MemberTexts
-from touba_core.ide.scenarios.names import members_in
-from touba_core.manifest import plain
-from touba_core.manifest.handlers import SCRIPT, handler_file
-from touba_core.manifest.kinds import HAND_KEPT, json_kind
+from touba_core.ide.navigation.references import Search, text_of
+from touba_core.ide.rename.behaviour import MemberTexts
+from touba_core.ide.scenarios.slots import members_in
+from touba_core.manifest import json_values
+from touba_core.manifest.consistency import SCRIPT, handler_file
+from touba_core.manifest.file_kinds import HAND_KEPT, json_kind
 from touba_core.project.discovery import neighbourhood, project_root, walk_once
 from touba_core.project.disk import Entry, real_path
 from touba_core.project.program import Program
@@ -164,8 +164,8 @@ class _HostCode:
         """Each handler's file, with the manifests that name it and the tools that it serves there."""
         handlers: dict[Path, list[tuple[Path, Ref]]] = {}
         for file in self._search.all_host_files:
-            manifest = plain.parse_or_none(file.text) if file.kind in ("manifest", "fragment") else None
-            for written in plain.members_at(manifest, "bindings"):
+            manifest = json_values.parse_or_none(file.text) if file.kind in ("manifest", "fragment") else None
+            for written in json_values.members_at(manifest, "bindings"):
                 found = handler_file(manifest, written, [file.path.parent, *self._roots])
                 path = next((one for one in found.places if Entry(one).is_file), None) if found else None
                 if path and (ref := Ref.parse(written)):

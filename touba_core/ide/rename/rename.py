@@ -1,25 +1,87 @@
-"""Rename at the cursor."""
+"""The edits that keep modules in step when the author moves files or folders."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.places import FileOffset, FileSpan, Ref
+from touba_core.base.diagnostic import shortened
+from touba_core.base.spans import FileOffset, FileSpan, Ref
 from touba_core.ide.edits import Change, Edit
-from touba_core.ide.host.files import host_file
-from touba_core.ide.navigation.cursor import Pointed, module_target, pointed_at
-from touba_core.ide.navigation.search import Search
-from touba_core.ide.rename import modules, ownership, spelling
-from touba_core.ide.rename.hidden_uses import check_nothing_is_hidden
-from touba_core.ide.rename.member_texts import MemberTexts
-from touba_core.ide.rename.refusal import RenameError
-from touba_core.ide.rename.trial import Trial
+from touba_core.ide.host.json_files import host_file
+from touba_core.ide.navigation.occurrences import Target
+from touba_core.ide.navigation.references import Pointed, Search, module_target, pointed_at
+from touba_core.ide.rename import preconditions
+from touba_core.ide.rename.behaviour import MemberTexts, Trial
+from touba_core.ide.rename.preconditions import (
+    RenameError,
+    check_nothing_is_hidden,
+    declaring_files,
+    place,
+    shown,
+)
 from touba_core.ide.scenarios.moves import path_edits
+from touba_core.project.discovery import files_under
+from touba_core.project.layout import nearest_src
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import ModuleName, Term
 from touba_core.semantics.types import Type
+
+# MERGED: A module's name and its file's path, which must stay in step.
+
+
+_MODULE = re.compile(r"[a-z_]\w*(?:\.[a-z_]\w*)*", re.ASCII)
+# Touba's project tools are stricter than the language.
+_PROJECT_MODULE = re.compile(r"[a-z_][a-z0-9_]*(?:\.[a-z_][a-z0-9_]*)+")
+
+
+def root_of(path: Path, module: str) -> Path | None:
+    """The folder from which the module's name leads to this file. An entry file may have any name."""
+    parts = Path(_relative_path(module)).parts
+    if not path.is_absolute() or path.parts[-len(parts) :] != parts:
+        return None
+    return path.parents[len(parts) - 1]
+
+
+def _relative_path(module: str) -> str:
+    return module.replace(".", "/") + ".tb"
+
+
+def check_module_name(search: Search, name: str) -> None:
+    snapshot, target = search.snapshot, search.target
+    if not _MODULE.fullmatch(name):
+        raise RenameError(
+            f"`{shortened(name)}` cannot name a module. Each part between dots starts with a small letter "
+            "or `_`, and has only ASCII letters, digits and `_`."
+        )
+    layout = snapshot.layout(target.home or search.origin)
+    if layout.project_root and _PROJECT_MODULE.fullmatch(target.name) and not _PROJECT_MODULE.fullmatch(name):
+        raise RenameError("In a project, a module's name has two parts at least, and no capital letter.")
+    for path in declaring_files(search, name):
+        if snapshot.layout(path).project_root == layout.project_root or layout.package_of(path):
+            raise RenameError(f"{shown(snapshot, path)} already declares the module `{name}`.")
+
+
+def is_tied_to_its_path(search: Search, root: Path, name: str) -> bool:
+    """Outside `src`, an entry finds its imports from its own folder, whatever its name says."""
+    is_imported = any(found.role == "use" for found in search.occurrences)
+    return is_imported or root == nearest_src(root) or name.count(".") == search.target.name.count(".")
+
+
+def move_for(search: Search, name: str) -> dict[Path, Path]:
+    snapshot, home = search.snapshot, search.target.home
+    root = home and root_of(home, search.target.name)
+    if not (home and root and is_tied_to_its_path(search, root, name)):
+        return {}
+    path = root / _relative_path(name)
+    if snapshot.files.exists(path):
+        raise RenameError(f"The module's file would be {shown(snapshot, path)}, which already exists.")
+    return {home: path}
+
+
+# MERGED: Rename at the cursor.
 
 
 class Renamable(NamedTuple):
@@ -39,13 +101,13 @@ def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path
     if name == search.target.name:
         return Change()
     if isinstance(search.target.meaning, ModuleName):
-        modules.check_module_name(search, name)
-        moved = modules.move_for(search, name)
+        check_module_name(search, name)
+        moved = move_for(search, name)
         scenarios = (file for file in search.all_host_files if file.kind == "scenario")
         change = Change([*edits_for(search, name), *path_edits(scenarios, moved)], moved=moved)
     else:
-        spelling.check_spelling(search.target, name)
-        spelling.check_not_taken(search, name)
+        preconditions.check_spelling(search.target, name)
+        preconditions.check_not_taken(search, name)
         change = Change(edits_for(search, name))
     Trial(search, change, name).check()
     if search.target.is_enum_member:
@@ -64,7 +126,9 @@ def edits_for(search: Search, name: str) -> list[Edit]:
         Edit(span, name)
         for span, role in search.occurrences
         if role != "string"
-        and not (role == "comment" and ownership.installed_package(search.snapshot, search.origin, span.path))
+        and not (
+            role == "comment" and preconditions.installed_package(search.snapshot, search.origin, span.path)
+        )
     ]
 
 
@@ -81,12 +145,12 @@ def _prepared(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path]) -> tu
         case Term() | Type():
             raise RenameError(f"`{target.name}` is built into the language.")
     search = Search(snapshot, at.path, target, folders)
-    ownership.check_declared_here(search)
+    preconditions.check_declared_here(search)
     if not (target.home and any(found.role == "declaration" for found in search.occurrences)):
         raise RenameError(f"The declaration of `{target.name}` is not in this project.")
     if (span, "string") in search.occurrences:
         raise RenameError("A rename leaves strings as they are. Rename in the code.")
-    ownership.check_uses_are_ours(search)
+    preconditions.check_uses_are_ours(search)
     check_nothing_is_hidden(search)
     return span, search
 
@@ -104,3 +168,55 @@ def _part_at(snapshot: Snapshot, pointed: Pointed, offset: int) -> Pointed:
     if module.start <= offset <= module.end:
         return Pointed(module, module_target(snapshot, path, ref.module))
     return Pointed(FileSpan(path, end - len(ref.name), end), target)
+
+
+# MERGED: The edits that keep modules in step when the author moves files or folders.
+
+
+def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequence[Path] = ()) -> Change:
+    """Edits to make before the moves. Raises `RenameError` if a module cannot take the name of its new path.
+
+    The files move whatever we say, so a line with an error is no reason to leave the other lines behind.
+    """
+    edits: list[Edit] = []
+    for search, name in renamed_modules(snapshot, moves, folders):
+        preconditions.check_declared_here(search)
+        preconditions.check_uses_are_ours(search)
+        check_module_name(search, name)
+        _check_no_rights_await(search, name)
+        edits += edits_for(search, name)
+    # A file may be listed by itself and through its folder.
+    return Change(list(dict.fromkeys(edits)))
+
+
+def renamed_modules(
+    snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequence[Path]
+) -> Iterator[tuple[Search, str]]:
+    """The search for each module whose name the moves change, with its new name."""
+    for old, new in moves.items():
+        for path in [old] if old.suffix == ".tb" else files_under(snapshot, [old]).paths:
+            outline = snapshot.outline(path)
+            # After a rename at the cursor, the `module` line already has the new name, so there is no root.
+            root = root_of(path, outline.module) if outline and outline.module else None
+            if not (outline and outline.module and root and path.is_relative_to(old)) or root.is_relative_to(
+                old
+            ):
+                continue
+            moved = new / path.relative_to(old)
+            if moved.suffix != ".tb" or not moved.is_relative_to(root):
+                continue
+            # A dot in a folder's name must not pass for a step down, so it is made to fail the spelling.
+            parts = moved.relative_to(root).with_suffix("").parts
+            name = "/".join(parts) if any("." in part for part in parts) else ".".join(parts)
+            search = Search(snapshot, path, Target(ModuleName(outline.module), path), folders)
+            if name != outline.module and is_tied_to_its_path(search, root, name):
+                yield search, name
+
+
+def _check_no_rights_await(search: Search, name: str) -> None:
+    for span, role in Search(search.snapshot, search.origin, Target(ModuleName(name))).occurrences:
+        if role in ("caller", "json"):
+            raise RenameError(
+                f"The `{name}` at {place(search.snapshot, span)} would come to mean this module, "
+                "and give it the rights written there."
+            )

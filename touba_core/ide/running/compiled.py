@@ -82,7 +82,7 @@ _compiled: WeakKeyDictionary[Program, Air] = WeakKeyDictionary()
 def air_of(program: Program) -> Air:
     """Any thread may call it, once the program's `errors` have shown that all of it is checked."""
     # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.compiler.rendering import program_text
+    from touba_core.compiler.linker import program_text
 
     if program not in _compiled:
         _compiled[program] = Air(program_text(program))

@@ -8,8 +8,8 @@ from typing import Any
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.base.printable import is_plain
 from touba_core.ide.running.entries import CannotRunError
-from touba_core.manifest.plain import members_at
-from touba_core.manifest.project_model import RunPlan
+from touba_core.manifest.json_values import members_at
+from touba_core.manifest.project_files import RunPlan
 
 _NO_LOCKS = "touba-lsp does not check supply-chain locks. Run it with the reference toolchain."
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from touba_core.base.places import Ref
+from touba_core.base.spans import Ref
 
 # An agent answers only to the callers that it names, and an editor is never one of them.
 _STARTING_KINDS = frozenset({"strategy", "skill", "function", "tool", "trigger"})

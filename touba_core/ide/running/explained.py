@@ -6,16 +6,16 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from touba_core.base.places import FileOffset, FileSpan
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.card import Card, inline, literal
-from touba_core.ide.host.files import host_file
-from touba_core.manifest import plain
+from touba_core.ide.host.json_files import host_file
+from touba_core.manifest import json_values
 from touba_core.manifest.json_tree import JsonNode
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.requirements import name_of
 from touba_core.project.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from touba_core.runtime.explanation import Explanation
+    from touba_core.runtime.advice import Explanation
 
 REHEARSAL_NOTE = "This trace is of a rehearsal, in which no handler or model was started."
 
@@ -45,19 +45,21 @@ def told_at(snapshot: Snapshot, at: FileOffset) -> Told | None:
     shown = kind if here.kind in ("object", "array") else here
     facts = _value(event)
     found = _explanation(event, facts)
-    is_rehearsal = (plain.string_at(facts, "run_id") or "").startswith("rehearsal-")
+    is_rehearsal = (json_values.string_at(facts, "run_id") or "").startswith("rehearsal-")
     return Told(FileSpan(at.path, shown.start, shown.end), is_rehearsal, found and _card(found))
 
 
 def _explanation(event: JsonNode, facts: object) -> Explanation | None:
-    kind, status = plain.string_at(facts, "kind") or "", plain.string_at(facts, "payload", "status") or ""
-    code = plain.string_at(facts, "payload", "runtime_error_code")
+    kind, status = (
+        json_values.string_at(facts, "kind") or "",
+        json_values.string_at(facts, "payload", "status") or "",
+    )
+    code = json_values.string_at(facts, "payload", "runtime_error_code")
     is_ending = kind == "admission_refused" or (kind, status) == ("run_completed", "failure")
     if not (is_ending or code or _REFUSAL.search(f"{kind} {status}")):
         return None
     # Imported here to keep the runtime out of the server's start-up.
-    from touba_core.runtime.explanation import Explanation, explain, explain_event
-    from touba_core.runtime.remedies import remedy
+    from touba_core.runtime.advice import Explanation, explain, explain_event, remedy
 
     # In a trace that is cut short, the events may have no array around them.
     array = event.parent
@@ -65,17 +67,21 @@ def _explanation(event: JsonNode, facts: object) -> Explanation | None:
     index = starts.index(event.start) if event.start in starts else 0
     if is_ending:
         return explain({"events": events[: index + 1] if kind == "run_completed" else [facts]})
-    failures = [n for n, other in enumerate(events) if plain.string_at(other, "kind") == "failure_detected"]
+    failures = [
+        n for n, other in enumerate(events) if json_values.string_at(other, "kind") == "failure_detected"
+    ]
     # A refusal comes before the failure that it causes, and a summing-up such as a failed join after it.
     later, earlier = (
         [n for n in failures if n >= index],
         [n for n in reversed(failures) if n < index and code],
     )
     for n in (*later, *earlier):
-        if code in (None, plain.string_at(events[n], "payload", "runtime_error_code")):
+        if code in (None, json_values.string_at(events[n], "payload", "runtime_error_code")):
             return explain_event({"events": events}, n)
-    cause = plain.string_at(facts, "message") or "The trace does not say more."
-    return Explanation(code, cause, [], remedy(code, plain.members_at(facts, "payload"))) if code else None
+    cause = json_values.string_at(facts, "message") or "The trace does not say more."
+    return (
+        Explanation(code, cause, [], remedy(code, json_values.members_at(facts, "payload"))) if code else None
+    )
 
 
 @lru_cache(maxsize=1)
@@ -85,7 +91,7 @@ def _events(array: JsonNode) -> tuple[list[int], list[object]]:
 
 
 def _value(node: JsonNode) -> object:
-    return plain.parse_or_none(node.written)
+    return json_values.parse_or_none(node.written)
 
 
 def _card(found: Explanation) -> Card:

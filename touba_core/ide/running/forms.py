@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from touba_core.air import model as air
 from touba_core.air.loader import load
 from touba_core.ide.running.misfits import misfit
-from touba_core.manifest.plain import members_at
+from touba_core.manifest.json_values import members_at
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.program import Program, inputs_of, output_of
-from touba_core.runtime.schemas import TEXT, Schemas, closed
+from touba_core.runtime.value_types import TEXT, Schemas, closed
 from touba_core.runtime.values import Object
 
 

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from touba_core.air.digest import digest
 from touba_core.ide.running.compiled import Air
 from touba_core.runtime.cancellation import HOST
-from touba_core.runtime.codes import Business
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.errors import Business, RunError
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
 from touba_core.runtime.trace import Trace
 from touba_core.runtime.values import Object, without_none

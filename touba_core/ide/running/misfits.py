@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from touba_core.air.digest import SAFE_MAXIMUM
-from touba_core.air.loader.literals import is_date
+from touba_core.air.loader.type_syntax import is_date
 from touba_core.base.diagnostic import listing, shortened
-from touba_core.manifest.problems import JsonPath
+from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.values import BEYOND_INT, Object, kind_of
 
 _NOUNS = {

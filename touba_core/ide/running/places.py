@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.places import FileSpan, Ref
-from touba_core.ide.host.steps import statement_of
+from touba_core.base.spans import FileSpan, Ref
+from touba_core.ide.host.trace_navigation import statement_of
 from touba_core.ide.running.compiled import Air
-from touba_core.manifest.plain import string_at
+from touba_core.manifest.json_values import string_at
 from touba_core.project.program import locate_in
 from touba_core.project.snapshot import Snapshot
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from touba_core.ide.card import code_block, inline, literal
 from touba_core.ide.running.summary import MOST_LISTED, Summary
 from touba_core.ide.running.wording import quoted
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.requirements import name_of
 from touba_core.runtime.outcome import is_rehearsal
 from touba_core.runtime.values import Object
 

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.places import FileSpan, Ref
+from touba_core.base.spans import FileSpan, Ref
 from touba_core.ide.host.refs import declaration_of
 from touba_core.ide.running.setup import Setup
-from touba_core.manifest import plain
+from touba_core.manifest import json_values
 from touba_core.manifest.json_tree import parse_json
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.requirements import name_of
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
-from touba_core.runtime.remedies import by_code
+from touba_core.runtime.advice import by_code
 from touba_core.semantics.literals import safe_integer
 from touba_core.syntax import tree
 
@@ -65,7 +65,7 @@ class Rules:
         return [*self._in_sources(code, facts), *self._in_host_files(code, facts)]
 
     def _in_sources(self, code: str, facts: Mapping[str, object]) -> Iterator[Rule]:
-        budget = plain.string_at(facts, "budget_kind")
+        budget = json_values.string_at(facts, "budget_kind")
         if budget and (facts.get("budget_authority_source") == "air" or code == "BudgetExceeded"):
             yield from self._run_limit(budget)
         elif code == "AgentCapabilityNotAllowed":
@@ -77,19 +77,19 @@ class Rules:
         elif code == "ToolOutputSchemaInvalid":
             yield from self._clause(_innermost(facts, "tool"), tree.Gives, "The `gives`")
         elif code == "MemoryNotGrantedToOwner":
-            yield from self._clause(plain.string_at(facts, "caller_ref"), None, "The `memory` lines")
+            yield from self._clause(json_values.string_at(facts, "caller_ref"), None, "The `memory` lines")
         elif code in ("TriggerLimitExceeded", "TriggerRateLimited"):
             yield from self._clause(_innermost(facts, "trigger"), tree.Limits, "The `limits`")
 
     def _in_host_files(self, code: str, facts: Mapping[str, object]) -> Iterator[Rule]:
         manifest, tool = self._setup.manifest, _innermost(facts, "tool")
-        budget, trigger = plain.string_at(facts, "budget_kind"), _innermost(facts, "trigger")
+        budget, trigger = json_values.string_at(facts, "budget_kind"), _innermost(facts, "trigger")
         if budget and facts.get("budget_authority_source") == "manifest":
             yield from self._key(manifest, f"The manifest's limit `{budget}`", "run_limits", budget)
         elif trigger and code in _OF_AN_ACTIVATION:
             yield from self._key(manifest, f"The activation of `{name_of(trigger)}`", "triggers", trigger)
         elif code in _OF_THE_PROFILE:
-            for handle in plain.members_at(facts, "secret_refusal_reasons"):
+            for handle in json_values.members_at(facts, "secret_refusal_reasons"):
                 yield from self._key(self._setup.secrets, f"The secret `{handle}`", "secrets", handle)
         elif code == "SecretNotGrantedToAgent" and (agent := _innermost(facts, "agent")):
             name = f"The secrets of `{name_of(agent)}`"
@@ -100,7 +100,7 @@ class Rules:
             yield from self._key(manifest, f"The `{key}` of `{name_of(tool)}`", "bindings", tool, key)
         elif tool and code == "ToolPayloadConstraintViolation":
             path, rule = (
-                plain.string_at(facts, key) or "" for key in ("constraint_path", "payload_constraint")
+                json_values.string_at(facts, key) or "" for key in ("constraint_path", "payload_constraint")
             )
             side = "output" if str(facts.get("schema_path")).startswith("value") else "input"
             name = f"The constraint `{rule}` on `{path}` of `{name_of(tool)}`"
@@ -137,6 +137,6 @@ class Rules:
 
 
 def _innermost(facts: Mapping[str, object], kind: str) -> str | None:
-    chain = [ref for _, ref in plain.strings_at(facts, "call_chain")]
-    named = (plain.string_at(facts, key) for key in (f"{kind}_ref", "target_ref"))
+    chain = [ref for _, ref in json_values.strings_at(facts, "call_chain")]
+    named = (json_values.string_at(facts, key) for key in (f"{kind}_ref", "target_ref"))
     return next((ref for ref in (*reversed(chain), *named) if ref and ref.startswith(f"{kind}:")), None)

@@ -8,8 +8,8 @@ from typing import Literal
 
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.running.roots import PLAN_FILE, build_folder, host_file, path_from, shown
-from touba_core.manifest import plain
-from touba_core.manifest.kinds import MANIFEST_FILE, profile_file
+from touba_core.manifest import json_values
+from touba_core.manifest.file_kinds import MANIFEST_FILE, profile_file
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
 
@@ -63,8 +63,8 @@ def _unmet_in_project(snapshot: Snapshot, root: Path) -> str | None:
     from touba_core.ide.running.demands import unmet_in_profile
 
     try:
-        return unmet_in_profile(plain.parse(text), _PROFILE)
-    except plain.NotJsonError as error:
+        return unmet_in_profile(json_values.parse(text), _PROFILE)
+    except json_values.NotJsonError as error:
         # It may demand what we cannot enforce, so to ignore it could start a run that must not start.
         return f"`{PROJECT_FILE}` cannot be used: {error}"
 
@@ -75,16 +75,16 @@ def _planned(snapshot: Snapshot, root: Path) -> Setup:
         return Setup()
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.ide.running.demands import planned_files, planned_limits, unmet_in_plan
-    from touba_core.manifest.project_model import RunPlan
-    from touba_core.manifest.shapes import validated
+    from touba_core.manifest.project_files import RunPlan
+    from touba_core.manifest.validation import validated
 
     try:
         if not isinstance(text := snapshot.files.text(path), str):
             raise CannotRunError(str(text))
-        if isinstance(plan := validated(RunPlan, written := plain.parse(text)), list):
+        if isinstance(plan := validated(RunPlan, written := json_values.parse(text)), list):
             raise CannotRunError(plan[0].message)
         files = {key: path_from(root, str(file)) for key, file in planned_files(plan, path.parent).items()}
-    except (CannotRunError, plain.NotJsonError) as error:
+    except (CannotRunError, json_values.NotJsonError) as error:
         raise CannotRunError(f"The run plan `{shown(path, root)}` cannot be used: {error}") from None
     return Setup(**files, limits=planned_limits(plan), unmet=unmet_in_plan(plan, written))
 
@@ -93,5 +93,5 @@ def external_writes(manifest: object, tools: list[str]) -> list[str]:
     return [
         tool
         for tool in tools
-        if plain.string_at(manifest, "bindings", tool, "effect_contract", "kind") == "external_write"
+        if json_values.string_at(manifest, "bindings", tool, "effect_contract", "kind") == "external_write"
     ]

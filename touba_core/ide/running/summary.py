@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from touba_core.manifest.needs import name_of
-from touba_core.runtime.explanation import explain
+from touba_core.manifest.requirements import name_of
+from touba_core.runtime.advice import explain, remedy
 from touba_core.runtime.outcome import Outcome, is_rehearsal
-from touba_core.runtime.remedies import remedy
 from touba_core.runtime.state.store import Listed
 from touba_core.runtime.values import Object
 

@@ -8,8 +8,8 @@ from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
 from touba_core.ide.running.misfits import Misfit, misfits
-from touba_core.manifest import plain
-from touba_core.manifest.problems import JsonPath
+from touba_core.manifest import json_values
+from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.values import Object, number, read_json
 
 
@@ -26,11 +26,11 @@ class _Number(str):
 def check_typed(text: str, schema: Object) -> Verdict:
     text = text.removeprefix("\ufeff")
     try:
-        plain.parse(text)
+        json_values.parse(text)
         value = read_json(text)
-    except plain.AmbiguousJsonError as error:
+    except json_values.AmbiguousJsonError as error:
         return Verdict([Misfit(one.path, "is given twice") for one in error.repeats], is_exact=False)
-    except plain.NotJsonError as error:
+    except json_values.NotJsonError as error:
         line = text.count("\n", 0, error.offset) + 1
         return Verdict([Misfit((), f"is not JSON at line {line}: {str(error).rstrip('.')}")], is_exact=False)
     except (ValueError, OverflowError) as error:

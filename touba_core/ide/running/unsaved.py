@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from touba_core.base.diagnostic import listing
 from touba_core.base.printable import is_plain
-from touba_core.manifest import plain
-from touba_core.manifest.handlers import handler_file
-from touba_core.manifest.kinds import SCENARIO_SUFFIX
-from touba_core.manifest.needs import name_of
+from touba_core.manifest import json_values
+from touba_core.manifest.consistency import handler_file
+from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
+from touba_core.manifest.requirements import name_of
 from touba_core.project.disk import real_path
 
 _MODULES = {"provider": "the provider", "approval_host": "the approval host"}
@@ -55,7 +55,7 @@ def disk_reads(options: Mapping[str, Any], manifest: object, profile: object, to
     if options.get("rehearse"):
         return DiskReads([], [])
     root = Path(options.get("folder") or ".")
-    bound = [tool for tool in tools if tool in plain.members_at(manifest, "bindings")]
+    bound = [tool for tool in tools if tool in json_values.members_at(manifest, "bindings")]
     handlers: dict[Path, list[str]] = {}
     for tool in bound:
         if found := handler_file(manifest, tool, [Path(options["manifest"]).parent, root]):
@@ -71,6 +71,7 @@ def disk_reads(options: Mapping[str, Any], manifest: object, profile: object, to
 def secret_files(options: Mapping[str, Any], profile: object) -> list[Path]:
     """The dotenv files and stores that a secrets profile names."""
     written = (
-        plain.string_at(profile, "secrets", name, "path") for name in plain.members_at(profile, "secrets")
+        json_values.string_at(profile, "secrets", name, "path")
+        for name in json_values.members_at(profile, "secrets")
     )
     return [real_path(Path(options["secrets"]).parent / path) for path in written if path and is_plain(path)]

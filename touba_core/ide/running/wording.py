@@ -8,7 +8,7 @@ from typing import Any
 
 from touba_core.base.diagnostic import listing
 from touba_core.base.printable import visible
-from touba_core.manifest.needs import name_of
+from touba_core.manifest.requirements import name_of
 
 _LONGEST_QUOTE, _LONGEST_CONTEXT, _LONGEST_FIELD = 300, 1000, 100
 _BOOKKEEPING = ("refs", "values", "request_id", "policy", "deadline_at", "needs_evidence")

@@ -6,19 +6,16 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from touba_core.base.codes import HostError
-from touba_core.base.places import FileSpan
+from touba_core.base.spans import FileSpan
 from touba_core.ide.host.checks import file_report, span_of
-from touba_core.ide.host.files import HostFile
+from touba_core.ide.host.json_files import HostFile
 from touba_core.ide.running.compiled import air_of
-from touba_core.ide.scenarios.checks import problems
-from touba_core.ide.scenarios.files import program_of
-from touba_core.ide.scenarios.reading import read_scenario
-from touba_core.manifest.plain import members_at
-from touba_core.manifest.problems import JsonPath, Problem
+from touba_core.ide.scenarios.scenario_checks import problems, read_scenario
+from touba_core.ide.scenarios.scenario_files import program_of
+from touba_core.manifest.json_values import JsonPath, Problem, members_at
 from touba_core.project.program import Program, in_file_order
 from touba_core.project.snapshot import Snapshot
-from touba_core.scenarios.coverage import Statements
-from touba_core.scenarios.verdict import Verdict
+from touba_core.scenarios.verdicts import Statements, Verdict
 
 # Of a program. The first is often only an effect: a wrong line end or blank hides the line that it asks for.
 _MOST_ERRORS = 3

@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from touba_core.base.places import FileSpan
+from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Edit
-from touba_core.ide.host.files import HostFile
+from touba_core.ide.host.json_files import HostFile
 
 
 def relative(path: Path, scenario: Path) -> str:

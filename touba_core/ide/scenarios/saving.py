@@ -9,12 +9,12 @@ from pathlib import Path
 from touba_core.ide.running.compiled import Air, air_of
 from touba_core.ide.running.entries import CannotRunError
 from touba_core.ide.scenarios.moves import relative
-from touba_core.manifest.kinds import SCENARIO_SUFFIX
-from touba_core.manifest.plain import string_at
+from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
+from touba_core.manifest.json_values import string_at
 from touba_core.project.disk import Unreadable
 from touba_core.project.snapshot import Snapshot
-from touba_core.scenarios.layout import laid_out
-from touba_core.scenarios.past import PastRun
+from touba_core.scenarios.json_layout import laid_out
+from touba_core.scenarios.past_run import PastRun
 from touba_core.syntax.limits import MAX_CHARACTERS
 
 

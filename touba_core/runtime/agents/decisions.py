@@ -1,14 +1,49 @@
-"""Reads a decision. Whatever a provider or a host sends is untrusted."""
+"""The decisions that an agent may make now, as a JSON Schema and as samples."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-from touba_core.runtime.agents.state import Mode
-from touba_core.runtime.codes import Provider
-from touba_core.runtime.endings import RunError
-from touba_core.runtime.program import Program
+from touba_core.air import model as air
+from touba_core.manifest.samples import sample_value
+from touba_core.runtime.errors import Provider, RunError
+from touba_core.runtime.frame import Frame
+from touba_core.runtime.program import Callable, Program, inputs_of, output_of
+from touba_core.runtime.value_types import TEXT, Schemas, closed, just
 from touba_core.runtime.values import Object, Value, without_none
+
+# MERGED: One invocation of an agent.
+
+
+Mode = Literal["summary", "capabilities", "finalization"]
+
+
+@dataclass
+class AgentState:
+    frame: Frame
+    agent: air.Agent
+    inputs: Object
+    descriptors: list[Object]
+    observations: list[Object] = field(default_factory=list)
+    # None outside the provider's loop.
+    step: int | None = None
+    # The one that it is acting on. None while it is being asked.
+    decision: Decision | None = None
+    # A retry has brought another fixed decision than the one on record, which this invocation acts on.
+    is_overruled: bool = False
+
+    async def turn_to(self, decision: Decision | None) -> None:
+        self.decision = decision
+        await self.frame.reached()
+
+    def emit(self, kind: str, **facts: object) -> None:
+        present = {key: value for key, value in facts.items() if value is not None}
+        self.frame.emit(f"agent_{kind}", {"agent_ref": self.agent.id, **present})
+
+
+# MERGED: Reads a decision. Whatever a provider or a host sends is untrusted.
+
 
 SELECT = "select_capability"
 OTHER_ACTIONS = ("answer_directly", "request_capabilities", "request_human_review", "cannot_complete")
@@ -87,3 +122,66 @@ def host_decision(given: Value) -> Decision | None:
         return None
     source = answer.get("source") or "host_decision"
     return Decision(SELECT, source, answer.get("reason"), answer["target_ref"], answer.get("arguments"))
+
+
+# MERGED: The decisions that an agent may make now, as a JSON Schema and as samples.
+
+
+# With the keys that each takes.
+_OTHER_ACTION: dict[Mode, tuple[str, list[str]]] = {
+    "summary": ("request_capabilities", []),
+    "capabilities": ("request_human_review", ["review_prompt"]),
+    "finalization": ("cannot_complete", ["reason"]),
+}
+
+
+def _targets(state: AgentState) -> list[Callable]:
+    callables = state.frame.run.program.callables
+    return [callables[ref] for ref in dict.fromkeys(state.agent.uses) if ref in callables]
+
+
+def decision_schema(state: AgentState, mode: Mode, *, is_played: bool = False) -> Object:
+    """A model is offered a selection only with the catalogue. An author knows the catalogue already."""
+    schemas = Schemas(state.frame.run.program.types)
+    output = output_of(state.agent)
+    forms: list[Object] = [
+        {"action": just("answer_directly"), "result": schemas.of(output) if output else TEXT}
+    ]
+    if mode == "capabilities" or (is_played and mode == "summary"):
+        forms += (
+            {
+                "action": just(SELECT),
+                "target_ref": just(target.id),
+                "arguments": schemas.arguments(inputs_of(target)),
+            }
+            for target in _targets(state)
+        )
+    action, texts = _OTHER_ACTION[mode]
+    forms.append({"action": just(action), **dict.fromkeys(texts, TEXT)})
+    return schemas.document({"anyOf": list(map(closed, forms))})
+
+
+def sample_decisions(state: AgentState, mode: Mode) -> list[Object]:
+    """The likeliest comes first: a capability that has not been used yet, or else an answer."""
+    types, scope = state.frame.run.program.types, state.frame.values
+
+    def value(type_ref: str | None, *at_hand: object) -> object:
+        fitting = (one for one in at_hand if type_ref is None or not types.mismatch(one, type_ref, ""))
+        return next(
+            (one for one in fitting if one is not None), sample_value(type_ref or "builtin:Text", types)
+        )
+
+    def selection(target: Callable) -> Object:
+        arguments = {one.name: value(one.type_ref, scope.get(one.name)) for one in inputs_of(target)}
+        return {"action": SELECT, "target_ref": target.id, "arguments": arguments}
+
+    results = [seen["value"] for seen in reversed(state.observations) if "target_ref" in seen]
+    used = {seen.get("target_ref") for seen in state.observations}
+    selections = [] if mode == "finalization" else list(map(selection, _targets(state)))
+    action, texts = _OTHER_ACTION[mode]
+    return [
+        *(one for one in selections if one["target_ref"] not in used),
+        {"action": "answer_directly", "result": value(output_of(state.agent), *results)},
+        *(one for one in selections if one["target_ref"] in used),
+        {"action": action, **dict.fromkeys(texts, "sample")},
+    ]

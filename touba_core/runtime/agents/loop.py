@@ -1,15 +1,19 @@
-"""The bounded loop in which a provider decides for an agent."""
+"""An agent's interface, and who decides for it."""
 
 from __future__ import annotations
 
-from touba_core.runtime.agents.asking import ask
-from touba_core.runtime.agents.decisions import SELECT, Decision
+from touba_core.air import model as air
+from touba_core.runtime.agents.attempts import ask
+from touba_core.runtime.agents.decisions import SELECT, AgentState, Decision, Mode, host_decision
+from touba_core.runtime.agents.requests import descriptor
 from touba_core.runtime.agents.selection import run_selection
-from touba_core.runtime.agents.state import AgentState, Mode
-from touba_core.runtime.codes import Authority, Provider
-from touba_core.runtime.endings import RunError, Stopped
-from touba_core.runtime.people.approvals import Question, decided
-from touba_core.runtime.values import Value, without_none
+from touba_core.runtime.branch import Operation
+from touba_core.runtime.errors import Authority, Business, Provider, RunError, Stopped
+from touba_core.runtime.frame import Frame
+from touba_core.runtime.human.approvals import Question, decided
+from touba_core.runtime.values import Object, Value, kind_of, without_none
+
+# MERGED: The bounded loop in which a provider decides for an agent.
 
 
 async def run_loop(state: AgentState, initial_mode: Mode, max_steps: int) -> Value:
@@ -87,3 +91,120 @@ async def _review(state: AgentState, decision: Decision) -> None:
             "value": outcome,
         }
     )
+
+
+# MERGED: An agent's interface, and who decides for it.
+
+
+async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> Value:
+    run = frame.run
+    frame.agent_invocation_id = f"invocation:{run.unique_id(frame.branch.id, frame.branch.tick)}"
+    state = frame.agent_state = AgentState(frame, agent, {}, [])
+    _enter(state, arguments)
+    state.descriptors = [descriptor(run.program, ref) for ref in agent.uses]
+    prose = [[one.get("description"), one.get("responsibility")] for one in state.descriptors]
+    await frame.branch.vet(
+        prose, Authority.SecretValueInAgentCapabilityDescriptor, "a capability's description"
+    )
+    state.emit(
+        "capabilities_listed",
+        authority_source="uses",
+        capability_refs=agent.uses,
+        capabilities=state.descriptors,
+    )
+
+    async def choose(_: Operation) -> Object:
+        return _way_to_decide(frame, agent)
+
+    # A resume may bring other options, and an invocation must end as it began.
+    way = await frame.branch.recorded("agent", choose)
+    if run.custody.is_retried and (wanted := host_decision(run.controls.agent_decisions.get(agent.id))):
+        state.is_overruled = list(wanted) != way.get("decision")
+    if "decision" in way:
+        decision = Decision(*way["decision"])
+        await state.turn_to(decision)
+        state.emit("decision_recorded", **decision.facts(run.program))
+        result = await run_selection(state, decision)
+    else:
+        result = await run_loop(state, way["initial_mode"], way["max_steps"])
+    return _leave(state, result)
+
+
+def _way_to_decide(frame: Frame, agent: air.Agent) -> Object:
+    run, provider = frame.run, frame.run.host.provider
+    if decision := host_decision(run.progress.agent_decisions.get(agent.id)):
+        return {"decision": list(decision)}
+    if provider or run.options.rehearse:
+        mode = (provider and provider.initial_modes.get(agent.id)) or run.options.provider_initial_mode
+        return {"initial_mode": mode or "summary", "max_steps": run.options.max_agent_steps}
+    if len(agent.uses) == 1:
+        return {
+            "decision": list(Decision(SELECT, "uses_single_capability", "It has no other.", agent.uses[0]))
+        }
+    message = (
+        f"`{agent.name}` has {len(agent.uses)} capabilities, and the run has no provider to choose for it."
+    )
+    raise RunError(Business.AgentDecisionRequired, message, selected_ref=agent.id, allowed_refs=agent.uses)
+
+
+def _refused(state: AgentState, reason: str, error: RunError, **facts: object) -> RunError:
+    caller = state.frame.caller_ref
+    state.emit("interface_refused", caller_ref=caller, reason=reason, runtime_error_code=error.code, **facts)
+    return error
+
+
+def _enter(state: AgentState, arguments: list[Value]) -> None:
+    frame, agent, signature = state.frame, state.agent, state.agent.signature
+    assert frame.caller is not None
+    if signature is None:
+        if arguments:
+            error = RunError(
+                Business.AgentInterfaceRequired, f"`{agent.name}` has no interface, so it takes no arguments."
+            )
+            raise _refused(state, "interface_missing", error)
+        frame.values, frame.outside_names = dict(frame.caller.values), set(frame.caller.outside_names)
+        state.inputs = {name: value for name, value in frame.values.items() if name in frame.outside_names}
+        return
+    if len(arguments) != (count := len(signature.inputs)):
+        error = RunError(
+            Business.AgentInterfaceInputRequired, f"`{agent.name}` must be given its {count} arguments."
+        )
+        reason = "input_count_mismatch" if arguments else "explicit_arguments_required"
+        raise _refused(state, reason, error, expected_count=count, actual_count=len(arguments))
+    for parameter, value in zip(signature.inputs, arguments, strict=True):
+        if wrong := frame.run.program.types.mismatch(
+            value, parameter.type_ref, f"arguments.{parameter.name}"
+        ):
+            error = wrong.error(
+                Business.AgentInterfaceInputTypeMismatch, f"The arguments do not fit `{agent.name}`"
+            )
+            facts = {
+                "input": parameter.name,
+                "expected_type_ref": parameter.type_ref,
+                "value_kind": kind_of(value),
+            }
+            raise _refused(state, "input_type_mismatch", error, **facts)
+        frame.values[parameter.name] = value
+    state.inputs, frame.outside_names = dict(frame.values), set(frame.values)
+    state.emit(
+        "interface_entered", caller_ref=frame.caller_ref, input_count=count, output_type=signature.output_type
+    )
+
+
+def _leave(state: AgentState, result: Value) -> Value:
+    frame, agent = state.frame, state.agent
+    if agent.signature and (output := agent.signature.output_type):
+        if wrong := frame.run.program.types.mismatch(result, output, "value"):
+            error = wrong.error(
+                Business.AgentInterfaceResultTypeMismatch, f"The result does not fit `{agent.name}`"
+            )
+            raise _refused(
+                state, "result_type_mismatch", error, expected_type_ref=output, value_kind=kind_of(result)
+            )
+        state.emit(
+            "interface_result_returned",
+            caller_ref=frame.caller_ref,
+            output_type=output,
+            result_type=kind_of(result),
+        )
+    return result

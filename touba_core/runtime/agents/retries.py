@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 import random
 
-from touba_core.runtime.codes import Authority, Provider
-from touba_core.runtime.endings import RunError
-from touba_core.runtime.hosts import InvalidReplyError, ModelError
+from touba_core.runtime.errors import Authority, Provider, RunError
 from touba_core.runtime.options import DEFAULT_MODEL_RETRIES
+from touba_core.runtime.protocols import InvalidReplyError, ModelError
 
 # A model that has twice failed to correct its reply rarely does better, and each request costs money.
 MOST_CORRECTIONS = 2

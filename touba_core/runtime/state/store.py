@@ -13,8 +13,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from touba_core.runtime import retry
-from touba_core.runtime.codes import Admission
-from touba_core.runtime.endings import AdmissionError
+from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.outcome import Failure, Wait, is_rehearsal, pending_reason
 from touba_core.runtime.state.journal import Journal, JournalError, never_began, remove, summary
 from touba_core.runtime.values import Object, Value

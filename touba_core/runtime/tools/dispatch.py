@@ -1,4 +1,4 @@
-"""One dispatch of a tool: every check, the handler or the author who plays it, and the reply's checks."""
+"""A call of a tool: its checks, its approval if it needs one, and its dispatch."""
 
 from __future__ import annotations
 
@@ -11,22 +11,40 @@ from touba_core.air.digest import digest
 from touba_core.manifest.model import Binding
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.branch import Operation
+from touba_core.runtime.budgets import check_time, pay
 from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
-from touba_core.runtime.codes import Authority, Business, Handler
-from touba_core.runtime.endings import ResumeRefusal, RunError
+from touba_core.runtime.errors import Authority, Business, Handler, ResumeRefusal, RunError, Stopped
 from touba_core.runtime.frame import Frame
-from touba_core.runtime.paying import check_time
-from touba_core.runtime.people import waiting
-from touba_core.runtime.schemas import TEXT, Schemas, closed, just
-from touba_core.runtime.tools import replies
-from touba_core.runtime.tools.constraints import check_constraints
+from touba_core.runtime.human import waits
+from touba_core.runtime.human.approvals import Question, decided, node_question, stricter
+from touba_core.runtime.program import Graph
+from touba_core.runtime.tools import handler_protocol
+from touba_core.runtime.tools.authorization import Rights, check_constraints, no_manifest, observe_metadata
 from touba_core.runtime.tools.effects import Effect, check_resend, earlier_entry, entry_facts, unsettled
-from touba_core.runtime.tools.memory_metadata import observe_metadata
-from touba_core.runtime.tools.policies import merged_policy
+from touba_core.runtime.tools.handler_protocol import handler_folder, request_line
 from touba_core.runtime.tools.process import NotStarted, handler_output, is_handler_running
-from touba_core.runtime.tools.requests import handler_folder, request_line
-from touba_core.runtime.tools.rights import Rights, no_manifest
+from touba_core.runtime.value_types import TEXT, Schemas, closed, just
 from touba_core.runtime.values import Object, Value, without_none
+
+# MERGED: The approval that a tool's call needs, from the program and the manifest together.
+
+
+def merged_policy(tool: air.Tool, binding: Binding | None) -> Object | None:
+    """None if neither asks for approval. Of two rules, the stricter holds."""
+    stated = (tool.approval_policy, binding and binding.approval_policy)
+    policies = [policy.model_dump(exclude_none=True) for policy in stated if policy is not None]
+    if len(policies) < 2:
+        return policies[0] if policies else None
+    first, second = policies
+    merged, reverse = stricter(first, second), stricter(second, first)
+    if key := next((key for key in merged if merged[key] != reverse[key]), None):
+        message = f"The program and the manifest give `{tool.name}` two different values for `{key}`."
+        raise RunError(Authority.ToolApprovalPolicyConflict, message)
+    return merged
+
+
+# MERGED: One dispatch of a tool: every check, the handler or the author who plays it, and the reply's
+# MERGED: checks.
 
 
 class Dispatch:
@@ -164,7 +182,7 @@ class Dispatch:
             folder, watch = handler_folder(run.options, binding), run.controls.on_handler
             on_start = effect.started if effect else None
             output = await handler_output(binding, folder, line, environment, watch, on_start=on_start)
-            reply = replies.as_reply(replies.parsed(output, run.host.secrets))
+            reply = handler_protocol.as_reply(handler_protocol.parsed(output, run.host.secrets))
         except RunError as error:
             if effect and isinstance(error, NotStarted):
                 effect.never_started()
@@ -180,7 +198,7 @@ class Dispatch:
         schemas, output = Schemas(types), tool.signature.output_type
         error = closed({}, {"code": TEXT, "message": TEXT})
         forms = [{"ok": just(True), "value": schemas.of(output)}, {"ok": just(False), "error": error}]
-        wait = waiting.new_wait(
+        wait = waits.new_wait(
             frame,
             operation,
             "tool",
@@ -190,7 +208,7 @@ class Dispatch:
             schemas.document({"anyOf": list(map(closed, forms))}),
             {"ok": True, "value": sample_value(output, types) if output else None},
         )
-        reply = replies.as_reply(await waiting.played(frame, operation, wait))
+        reply = handler_protocol.as_reply(await waits.played(frame, operation, wait))
         operation.note_write(may_be_made=is_write and reply["ok"])
         return self._result(reply)
 
@@ -206,7 +224,7 @@ class Dispatch:
 
     def _result(self, reply: Object) -> Value:
         if not reply["ok"]:
-            raise replies.reported_error(reply, self._run.host.secrets)
+            raise handler_protocol.reported_error(reply, self._run.host.secrets)
         self._phase = "post_validation"
         self._run.host.secrets.vet(
             reply["value"], Authority.SecretValueInResult, f"the result of `{self._tool.name}`"
@@ -216,11 +234,11 @@ class Dispatch:
         return self._accepted(reply)
 
     def _write_result(self, reply: Object, effect: Effect) -> Value:
-        secrets, receipt = self._run.host.secrets, replies.receipt_in(reply, effect.entry)
+        secrets, receipt = self._run.host.secrets, handler_protocol.receipt_in(reply, effect.entry)
         written = receipt.model_dump(exclude_none=True) if receipt else None
         effect.ended(receipt.outcome if receipt else "unknown", None if secrets.are_in(written) else written)
         if not reply["ok"]:
-            raise replies.reported_error(reply, secrets)
+            raise handler_protocol.reported_error(reply, secrets)
         self._phase = "post_validation"
         if receipt is None:
             message = "The reply to an external write must hold its `effect_receipt`, and no unknown key."
@@ -256,3 +274,53 @@ class Dispatch:
     def _accepted(self, reply: Object) -> Value:
         self._status("accepted", result_origin="handler")
         return reply["value"]
+
+
+# MERGED: A call of a tool: its checks, its approval if it needs one, and its dispatch.
+
+
+async def call_tool(frame: Frame, tool: air.Tool) -> Value:
+    async def needs_approval(_: Operation) -> bool:
+        return Dispatch(frame, tool).admit_to_approval()
+
+    if not await frame.branch.recorded("admission", needs_approval):
+        return await frame.branch.recorded("tool", Dispatch(frame, tool).perform)
+    frame.graph = graph = _approval_graph(tool)
+    frame.announce_scope()
+    frame.node = graph.entry
+    await pay(frame)
+    permit = await decided(frame, lambda: _question(frame, tool, graph))
+    if permit["decision"] != "approved":
+        frame.exit_scope("stopped")
+        raise Stopped(f"human_approval_{permit['decision']}")
+    frame.node = graph.after(graph.entry, "next")
+    await pay(frame)
+    result = await frame.branch.recorded("tool", Dispatch(frame, tool, permit).perform)
+    frame.exit_scope("success")
+    return result
+
+
+def _question(frame: Frame, tool: air.Tool, graph: Graph) -> Question:
+    policy = Dispatch(frame, tool).policy() or {}
+    question = node_question(frame, graph.entry, policy, f"`{tool.name}` needs approval for this call.")
+    question.context["operation"] = {"tool_ref": tool.id, "arguments": frame.values, **frame.behind}
+    return question
+
+
+def _approval_graph(tool: air.Tool) -> Graph:
+    name = f"graph:tool-approval:{tool.id}"
+    approval = air.Node(
+        id=f"{name}:approval",
+        kind="human_approval",
+        approval_ref=f"approval:{tool.id}",
+        approval_mode="required_approval",
+        context_refs=[f"value:{parameter.name}" for parameter in tool.signature.inputs],
+        result_binding="@operation_approval",
+    )
+    dispatch = air.Node(id=f"{name}:dispatch", kind="call_tool", target_ref=tool.id)
+    edge = air.Edge(from_node_id=approval.id, to_node_id=dispatch.id, role="next")
+    return Graph(
+        air.Graph(
+            id=name, owner_ref=tool.id, entry_node_id=approval.id, nodes=[approval, dispatch], edges=[edge]
+        )
+    )

@@ -12,8 +12,7 @@ from contextlib import contextmanager, suppress
 from touba_core.air.digest import digest
 from touba_core.manifest.model import Binding
 from touba_core.runtime.branch import Operation
-from touba_core.runtime.codes import Authority, Business, Handler
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.errors import Authority, Business, Handler, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Options
 from touba_core.runtime.state.ledgers import EffectConflictError, copy_effect, recorded_effect

@@ -15,8 +15,7 @@ from pathlib import Path
 
 from touba_core.base.process_groups import ProcessTree
 from touba_core.manifest.model import Binding
-from touba_core.runtime.codes import Handler
-from touba_core.runtime.endings import RunError
+from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.tools.guard import guard
 from touba_core.runtime.values import Object
 

@@ -1,23 +1,143 @@
-"""Calls and `parallel`: what may be called, by whom, and with what."""
+"""A skill's `on failure`. The language checks little here, so most of these are warnings."""
 
 from __future__ import annotations
 
-from touba_core.base.codes import Error, Warn
-from touba_core.base.diagnostic import listing, with_article
-from touba_core.base.places import Ref, Site
-from touba_core.base.remedies import Lacks, Rewrite
-from touba_core.semantics import authority, literals
-from touba_core.semantics.body import arguments
-from touba_core.semantics.body.expectation import ANYTHING
-from touba_core.semantics.body.known_values import KnownList, report_failure
-from touba_core.semantics.body.state import Body
-from touba_core.semantics.context import declared_here, note
-from touba_core.semantics.remedies import MissingArguments, MissingUses
-from touba_core.semantics.symbols import Symbol
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from touba_core.base.codes import Code, Error, Warn
+from touba_core.base.diagnostic import Note, listing, with_article
+from touba_core.base.fix_hints import Lacks, Rewrite, respelt
+from touba_core.base.spans import Member, Ref, Site, Span
+from touba_core.base.spelling import did_you_mean, nearest
+from touba_core.semantics import literals, permissions
+from touba_core.semantics.body.constant_folding import KnownList, report_failure
+from touba_core.semantics.body.expressions import Typer
+from touba_core.semantics.body.local_scope import ANYTHING, Expected, Locals
+from touba_core.semantics.context import Context, declared_here, note, report_repeats
+from touba_core.semantics.facts import Local
+from touba_core.semantics.hint_builders import MissingArguments, MissingScopes, MissingUses
+from touba_core.semantics.symbols import Access, Parameter, Symbol
 from touba_core.semantics.types import UNKNOWN, Type
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
+
+# MERGED: What the rules on statements share while one body is checked.
+
+
+@dataclass(slots=True)
+class Body:
+    c: Context
+    declaration: tree.Callable
+    owner: Symbol
+    uses: set[Ref]
+    # What a misspelt `uses` line was probably meant to list.
+    misspelt_uses: set[Ref | None]
+    result: Expected | None
+    locals: Locals
+    typer: Typer
+    # What the body calls, and the memory accesses of those that are tools.
+    called: set[Ref] = field(default_factory=set)
+    accessed: set[Access] = field(default_factory=set)
+    # The type of the value that each call, `bind` and `ask` leaves behind.
+    produced: dict[tree.Statement, Type] = field(default_factory=dict)
+    # A call whose target is not known may be the one that a `uses` or `memory` line is there for.
+    has_unknown_call: bool = False
+    # What is visible at the first call, which is all that a fallback can be given.
+    locals_at_first_call: dict[str, Local] | None = None
+
+    @property
+    def is_function(self) -> bool:
+        return self.owner.ref.kind == "function"
+
+
+# MERGED: Matches `with` and `into` lines against what a statement takes.
+
+
+def check_shape(c: Context, statement: tree.Invocation) -> None:
+    """Nothing under a statement is given twice."""
+    if len(statement.clauses) < 2:
+        return
+    names = (line.name for line in statement.every(tree.With))
+    report_repeats(c, names, Error.DuplicateCallArgument, "The argument `{}` is given twice.")
+    others = (
+        line.keyword
+        for line in statement.every(tree.Clause)
+        if not isinstance(line, tree.With | tree.Outcome)
+    )
+    code = Error.DuplicateCallArgument if isinstance(statement, tree.Parallel) else Error.AstError
+    report_repeats(c, others, code, "This statement already has its `{}`.")
+
+
+def check_value(b: Body, line: tree.With, expected: Expected | None) -> Type:
+    return b.typer.check(line.value, expected, Error.UnresolvedCallArgumentValue)
+
+
+def declare_result(b: Body, statement: tree.Invocation, result: Type, *, may_go_unread: bool = False) -> None:
+    lines = statement.every(tree.Into)
+    for name in {line.name.text: line.name for line in reversed(lines)}.values():
+        b.locals.declare(name, result, "into", may_go_unread=may_go_unread or len(lines) > 1)
+
+
+def report_unknown(
+    c: Context, code: Code, name: Token, taker: str, accepted: Collection[str], notes: Collection[Note] = ()
+) -> str | None:
+    """Reports an argument that `taker` does not take, and returns the one that was probably meant."""
+    meant = nearest(name.text, accepted)
+    help = did_you_mean(meant) or (f"It takes {listing(accepted)}." if accepted else "It takes none.")
+    c.report(code, name, f"`{taker}` takes no argument `{name.text}`.", help, notes, respelt(meant))
+    return meant
+
+
+def match_parameters(
+    c: Context, lines: list[tree.With], target: Symbol, code_if_unknown: Code
+) -> tuple[list[tuple[tree.With, Expected]], list[Parameter]]:
+    """What each value must be, and which parameters have no line."""
+    # Two parameters may share a name, and one argument must then fit both.
+    types: dict[str, dict[Type, None]] = {}
+    for parameter in target.parameters:
+        types.setdefault(parameter.name, {})[parameter.type] = None
+    accounted_for: set[str | None] = set()
+    values: list[tuple[tree.With, Expected]] = []
+    is_complete = not target.is_unsure_of("takes")
+    for line in lines:
+        name = line.name
+        if name.text in types:
+            member = Member(target.ref, name.text)
+            c.means(name, member)
+            accounted_for.add(name.text)
+            values += ((line, Expected(wanted, member)) for wanted in types[name.text])
+            continue
+        values.append((line, ANYTHING))
+        if is_complete:
+            notes = [declared_here(target.ref)]
+            accounted_for.add(report_unknown(c, code_if_unknown, name, target.ref.name, types, notes))
+    missing = {p.name: p for p in target.parameters if p.name not in accounted_for and is_complete}
+    return values, list(missing.values())
+
+
+def report_missing(c: Context, code: Code, at: Token, target: Symbol, missing: list[Parameter]) -> None:
+    if missing:
+        names = listing(parameter.name for parameter in missing)
+        notes = [Note(Member(target.ref, p.name), f"`{p.name}` is declared here.") for p in missing[:3]]
+        help = f"Add a line such as `with {missing[0].name} as …`, of type `{missing[0].type}`."
+        remedy = MissingArguments(tuple(missing))
+        c.report(code, at, f"`{target.ref.name}` is not given {names}.", help, notes, remedy)
+
+
+def pass_by_name(b: Body, target: Symbol, name: Token, visible: Mapping[str, Local]) -> list[str]:
+    """A call with no arguments hands over the locals named like the parameters. Returns those it lacks."""
+    b.locals.hand_over(name, [visible[p.name] for p in target.parameters if p.name in visible])
+    return [
+        p.name
+        for p in target.parameters
+        if not (p.name in visible and visible[p.name].type.fits(p.type)) and not b.c.is_in_damage(p.name)
+    ]
+
+
+# MERGED: Calls and `parallel`: what may be called, by whom, and with what.
+
 
 _CALLABLE = "something that can be called"
 _STAY_PURE = "Make it a skill or a strategy, or take the result as a parameter."
@@ -26,7 +146,7 @@ _STAY_PURE = "Make it a skill or a strategy, or take the result as a parameter."
 def check_call(b: Body, call: tree.Call) -> Type:
     """Returns the type of the result."""
     c, name = b.c, call.keyword
-    arguments.check_shape(c, call)
+    check_shape(c, call)
     target = _enter(b, c.find_kind(name, CALLABLE_KINDS, _CALLABLE, Error.UnknownReference), name)
     is_bare = not call.clauses and not call.is_damaged
     if target and target.type is None and (target.ref.kind == "strategy" or not is_bare):
@@ -51,7 +171,7 @@ def check_call(b: Body, call: tree.Call) -> Type:
         # An agent with no interface sees all that its caller sees.
         b.locals.hand_over(name, list(b.locals.visible.values()))
     result = (target and target.type) or UNKNOWN
-    arguments.declare_result(b, call, result)
+    declare_result(b, call, result)
     return result
 
 
@@ -82,7 +202,7 @@ def _is_out_of_reach(b: Body, target: Symbol | None) -> bool:
 def _check_authority(b: Body, target: Symbol, name: Token) -> None:
     c, kind = b.c, target.ref.kind
     if kind == "agent":
-        authority.check_caller(c, b.owner.ref, target, name)
+        permissions.check_caller(c, b.owner.ref, target, name)
     if _is_out_of_reach(b, target):
         return
     if b.is_function:
@@ -92,7 +212,7 @@ def _check_authority(b: Body, target: Symbol, name: Token) -> None:
         return
     check_listed(b, target.ref, name)
     if kind == "tool":
-        authority.check_scopes(c, b.owner, target, name)
+        permissions.check_scopes(c, b.owner, target, name)
 
 
 def check_listed(b: Body, target: Ref, name: Token) -> None:
@@ -111,7 +231,7 @@ def check_listed(b: Body, target: Ref, name: Token) -> None:
 
 
 def _check_bare_call(b: Body, target: Symbol, name: Token) -> None:
-    if lacking := arguments.pass_by_name(b, target, name, b.locals.visible):
+    if lacking := pass_by_name(b, target, name, b.locals.visible):
         b.c.report(
             Warn.BareCallMissesArgument,
             name,
@@ -126,17 +246,17 @@ def _check_arguments(b: Body, statement: tree.Invocation, target: Symbol | None,
     lines = statement.every(tree.With)
     values = [(line, ANYTHING) for line in lines]
     if target:
-        values, missing = arguments.match_parameters(b.c, lines, target, Error.UnknownCallArgument)
+        values, missing = match_parameters(b.c, lines, target, Error.UnknownCallArgument)
         if not statement.is_damaged:
-            arguments.report_missing(b.c, Error.MissingExplicitCallArgument, name, target, missing)
+            report_missing(b.c, Error.MissingExplicitCallArgument, name, target, missing)
     for line, expected in values:
-        arguments.check_value(b, line, expected)
+        check_value(b, line, expected)
 
 
 def check_parallel(b: Body, statement: tree.Parallel) -> Type:
     """Returns the type of the result."""
     c, name = b.c, statement.target
-    arguments.check_shape(c, statement)
+    check_shape(c, statement)
     _check_parallel_clauses(b, statement)
     target = _parallel_target(b, name)
     if b.is_function:
@@ -155,7 +275,7 @@ def check_parallel(b: Body, statement: tree.Parallel) -> Type:
     c.is_muted = was_muted
     b.locals.end_block(mark)
     result = ((target and target.type) or UNKNOWN).wrapped("List")
-    arguments.declare_result(b, statement, result, may_go_unread=True)
+    declare_result(b, statement, result, may_go_unread=True)
     return result
 
 
@@ -206,3 +326,58 @@ def _check_parallel_clauses(b: Body, statement: tree.Parallel) -> None:
                 Rewrite(f"Lower it to {items}", str(items), is_guess=True),
             )
             c.report(Error.AstError, at.value, message, notes=notes, remedy=lower)
+
+
+# MERGED: A skill's `on failure`. The language checks little here, so most of these are warnings.
+
+
+def check_handler(b: Body, handler: tree.OnFailure) -> None:
+    c = b.c
+    fallbacks = [step for step in handler.steps if isinstance(step, tree.Fallback)]
+    if b.locals_at_first_call is None:
+        if not c.is_unsure_of("do") and b.declaration.first(tree.Do):
+            message = f"`{b.owner.ref.name}` makes no call, so this handler never runs."
+            c.report(Warn.FailureHandlerNeverRuns, Span(handler.start, handler.family.end), message)
+        for fallback in fallbacks:
+            if ref := c.find(fallback.target).ref:
+                b.called.add(ref)
+        return
+    for fallback in fallbacks:
+        name = fallback.target
+        resolution = c.find(name)
+        if resolution.ref is None:
+            c.report_wrong_name(name, resolution, CALLABLE_KINDS, "a fallback", Error.UnknownReference)
+        if target := record_call(b, resolution.certain, name):
+            _check_target(b, target, name, b.locals_at_first_call)
+        if fallback is not handler.steps[0]:
+            message = "Only the first line of a handler is followed, so this one never runs."
+            c.report(Warn.FailureHandlerNeverRuns, fallback, message)
+
+
+def _check_target(b: Body, target: Symbol, name: Token, visible: Mapping[str, Local]) -> None:
+    c, kind = b.c, target.ref.kind
+    notes = [declared_here(target.ref)]
+    if kind not in CALLABLE_KINDS:
+        message = f"`{name.text}` is {with_article(target.noun)}, so falling back to it fails."
+        c.report(Warn.FallbackNotCallable, name, message, notes=notes)
+        return
+    check_listed(b, target.ref, name)
+    lacking = pass_by_name(b, target, name, visible)
+    result = b.owner.type
+    accesses = tuple(access for access in target.accesses if access not in b.owner.accesses)
+    scopes = [f"memory {access}" for access in accesses]
+    if kind == "agent":
+        message = f"A skill may never call an agent, so the run refuses this fallback to `{name.text}`."
+        c.report(Warn.FallbackToAgent, name, message, notes=notes)
+    elif lacking:
+        message = f"No local of the right name and type supplies {listing(lacking)} to `{name.text}`."
+        help = "A fallback takes its arguments by name from what is visible at the first call."
+        c.report(Warn.FallbackSignatureMismatch, name, message, help, notes)
+    elif result and not (target.type and target.type.fits(result)):
+        given = f"`{target.type}`" if target.type else "nothing"
+        message = f"`{name.text}` gives {given}, but `{b.owner.ref.name}` must give `{result}`."
+        c.report(Warn.FallbackSignatureMismatch, name, message, notes=notes)
+    if kind == "tool" and scopes and not b.owner.is_unsure_of("memory"):
+        message = f"`{name.text}` needs {listing(scopes)}, which `{b.owner.ref.name}` lacks."
+        help = "Without it the fallback is refused, unless an agent that holds the scope runs the skill."
+        c.report(Warn.FallbackScopeMissing, name, message, help, notes, MissingScopes(accesses))

@@ -2,23 +2,383 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection, Mapping
+
 from touba_core.base.codes import Code, Error, Warn
-from touba_core.base.diagnostic import with_article
-from touba_core.base.places import Ref, Site
-from touba_core.base.remedies import respelt
-from touba_core.base.spelling import did_you_mean
+from touba_core.base.diagnostic import listing, with_article
+from touba_core.base.fix_hints import Respell, respelt
+from touba_core.base.spans import Member, Ref, Site
+from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import literals
-from touba_core.semantics.body import forms, operators, records
-from touba_core.semantics.body.expectation import Expected, conversion, report_mismatch
-from touba_core.semantics.body.known_values import KnownValues, report_failure
-from touba_core.semantics.body.locals import Locals
-from touba_core.semantics.context import Context, declared_here
-from touba_core.semantics.remedies import TypeAsValue
-from touba_core.semantics.symbols import Symbol
-from touba_core.semantics.types import APPROVAL, BOOLEAN, BUILTINS, SCALAR_TYPES, TEXT, UNKNOWN, Type
+from touba_core.semantics.body.constant_folding import Known, KnownList, KnownValues, report_failure
+from touba_core.semantics.body.local_scope import (
+    A_CONDITION,
+    ANYTHING,
+    SOME_TEXT,
+    Expected,
+    Locals,
+    conversion,
+    report_mismatch,
+)
+from touba_core.semantics.context import Context, declared_here, note, report_repeats
+from touba_core.semantics.facts import Term
+from touba_core.semantics.hint_builders import MissingFields, TypeAsValue
+from touba_core.semantics.symbols import Field, Symbol
+from touba_core.semantics.types import (
+    APPROVAL,
+    APPROVAL_FIELDS,
+    BOOLEAN,
+    BUILTINS,
+    DATE,
+    FLOAT,
+    INT,
+    NUMBERS,
+    SCALAR_TYPES,
+    TEXT,
+    UNKNOWN,
+    Type,
+)
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
 from touba_core.syntax import tree
+from touba_core.syntax.error_messages import INSTEAD_OF_FUNCTION
 from touba_core.syntax.tokens import Token
+
+# MERGED: Which operands each operator takes, and what it gives.
+
+
+DIVISIONS = ("/", "//", "%")
+EQUALITIES = ("==", "!=")
+
+_ORDERINGS = ("<", "<=", ">", ">=")
+_OPERANDS = {
+    **dict.fromkeys(("+", "-", "*", "/"), "two numbers"),
+    **dict.fromkeys(("//", "%"), "two `Int`s"),
+    **dict.fromkeys(_ORDERINGS, "two numbers or two dates"),
+    **dict.fromkeys(EQUALITIES, "two numbers, or two values of one type that is not optional"),
+    **dict.fromkeys(("and", "or"), "two `Boolean`s"),
+    "++": "two `Text`s",
+}
+
+
+def result_of(operator: str, left: Type, right: Type) -> Type | None:
+    are_numbers = left in NUMBERS and right in NUMBERS
+    if operator in EQUALITIES:
+        return BOOLEAN if are_numbers or (left == right and not left.unwrapped("Optional")) else None
+    if operator in _ORDERINGS:
+        return BOOLEAN if are_numbers or left == right == DATE else None
+    if operator in ("and", "or"):
+        return BOOLEAN if left == right == BOOLEAN else None
+    if operator == "++":
+        return TEXT if left == right == TEXT else None
+    if operator != "/" and left == right == INT:
+        return INT
+    return FLOAT if are_numbers and operator not in ("//", "%") else None
+
+
+def refusal(operator: str, left: Type, right: Type) -> tuple[str, str | None]:
+    """The message and the advice for operands that the operator does not take."""
+    shown = (left.qualified, right.qualified) if left != right and str(left) == str(right) else (left, right)
+    message = f"`{operator}` takes {_OPERANDS[operator]}, not `{shown[0]}` and `{shown[1]}`."
+    if left.unwrapped("Optional") or right.unwrapped("Optional"):
+        return message, "Open an optional first, with `if present … as name`."
+    if APPROVAL in (left, right):
+        return message, "An approval is a record. Its `.decision` is `Text`."
+    if operator in ("+", "++") and left.unwrapped("List") and right.unwrapped("List"):
+        return message, "Join two lists with `concat(a, b)`."
+    if operator == "+" and TEXT in (left, right):
+        return message, "Join texts with `++`, or write a template."
+    if operator == "++" and TEXT in (left, right):
+        return message, "Convert the other side with `text(…)`."
+    return message, None
+
+
+# MERGED: Lists, comprehensions and the built-in forms such as `sum(…)`.
+
+
+def list_literal(t: Typer, form: tree.ListLiteral, expected: Expected | None, if_unknown: Code) -> Type:
+    element = expected.inside("List") if expected else None
+    if not form.elements and element is None:
+        if expected:
+            message, help = f"Expected `{expected.type}`, found an empty list.", None
+        else:
+            message = "Nothing here says what this empty list would hold."
+            help = "Give it a type first, as in `bind empty as List of Text = []`."
+        t.c.report(Error.InvalidExpressionOperandType, form, message, help)
+        return UNKNOWN
+    has_error = False
+    for value in form.elements:
+        found = t.check(value, element, if_unknown)
+        has_error |= found is UNKNOWN
+        element = element or Expected(found, value)
+    return UNKNOWN if has_error or element is None else element.type.wrapped("List")
+
+
+def comprehension(t: Typer, form: tree.Comprehension, expected: Expected | None) -> Type:
+    item = t.element_of(form.collection)
+    mark = t.locals.mark()
+    t.locals.declare(form.item, item, "comprehension")
+    if form.condition:
+        t.check(form.condition, A_CONDITION, Error.InvalidBranchCondition)
+    found = t.check(form.value, expected.inside("List") if expected else None)
+    t.locals.end_block(mark)
+    return found.wrapped("List")
+
+
+def has_text(c: Context, found: Type) -> bool:
+    if found in (UNKNOWN, TEXT, BOOLEAN, INT, FLOAT, DATE):
+        return True
+    symbol = c.symbol(found.declaration)
+    return symbol is not None and symbol.is_enum
+
+
+def _refuse(
+    t: Typer, form: tree.BuiltinForm, takes: str, found: Type, at: tree.Expression | None = None
+) -> Type:
+    message = f"`{form.keyword.text}` takes {takes}, not `{found}`."
+    help = conversion(found, found.unwrapped("Optional") or UNKNOWN)
+    t.c.report(Error.InvalidExpressionOperandType, at or form.arguments[0], message, help)
+    return UNKNOWN
+
+
+def _text(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
+    found = t.check(form.arguments[0])
+    if not has_text(t.c, found):
+        _refuse(t, form, "a text, a number, a boolean, a date or a member of an enum", found)
+    return TEXT
+
+
+def _date(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
+    t.check(form.arguments[0], SOME_TEXT, if_unknown)
+    if flaw := literals.date_flaw(form):
+        t.c.report(Error.InvalidExpressionOperandType, form.arguments[0], flaw)
+    return DATE
+
+
+def _some(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
+    inner = expected.inside("Optional") if expected else None
+    return t.check(form.arguments[0], inner, if_unknown).wrapped("Optional")
+
+
+def _sum(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
+    found = t.check(
+        form.arguments[0], Expected(expected.type.wrapped("List"), expected.origin) if expected else None
+    )
+    element = found.unwrapped("List")
+    if element is not None and element in (UNKNOWN, *NUMBERS):
+        return element
+    return _refuse(t, form, "a list of `Int` or of `Float`", found)
+
+
+def _sort(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
+    found = t.check(form.arguments[0], expected)
+    if found.unwrapped("List") in (UNKNOWN, TEXT, *NUMBERS):
+        return found
+    return _refuse(t, form, "a list of `Int`, of `Float` or of `Text`", found)
+
+
+def _concat(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
+    first, second = form.arguments
+    if expected is None and literals.is_empty_list(first):
+        first, second = second, first
+        t.c.facts.typed_from_the_right += (form,)
+    found = t.check(first, expected)
+    if found is UNKNOWN or not found.unwrapped("List"):
+        t.check(second, ANYTHING)
+        return found if found is UNKNOWN else _refuse(t, form, "two lists", found, first)
+    t.check(second, expected or Expected(found, first))
+    return found
+
+
+def _join(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
+    t.check(form.arguments[0], Expected(TEXT.wrapped("List")), if_unknown)
+    t.check(form.arguments[1], SOME_TEXT, if_unknown)
+    return TEXT
+
+
+BUILTIN_FORMS: dict[str, Callable[[Typer, tree.BuiltinForm, Expected | None, Code], Type]] = {
+    "text": _text,
+    "date": _date,
+    "some": _some,
+    "sum": _sum,
+    "sort": _sort,
+    "concat": _concat,
+    "join": _join,
+}
+
+
+# MERGED: Fields and members: `a.b`, `record` and `copy`.
+
+
+_APPROVAL_FIELDS = {name: Field(field_type) for name, field_type in APPROVAL_FIELDS.items()}
+
+
+class _Shape:
+    """A declared record, or the built-in `Approval`."""
+
+    def __init__(self, c: Context, of_type: Type, symbol: Symbol | None) -> None:
+        self._c = c
+        self.type = of_type
+        self.symbol = symbol
+        self.fields: Mapping[str, Field] = symbol.fields if symbol else _APPROVAL_FIELDS
+        self.is_complete = not (symbol and symbol.doubts)
+
+    def member(self, name: str) -> Member | None:
+        return Member(self.symbol.ref, name) if self.symbol else None
+
+    def field(self, name: Token, code_if_unknown: Code) -> Field | None:
+        found = self.fields.get(name.text)
+        if found:
+            self._c.means(name, self.member(name.text) or Term("approval field", name.text))
+        elif self.is_complete:
+            notes = [declared_here(self.symbol.ref)] if self.symbol else []
+            message = f"`{self.type}` has no field `{name.text}`."
+            help, remedy = _one_of(name, "field", self.fields)
+            self._c.report(code_if_unknown, name, message, help, notes, remedy)
+        return found
+
+
+def _one_of(name: Token, noun: str, names: Collection[str]) -> tuple[str, Respell | None]:
+    subject = f"Its only {noun} is" if len(names) == 1 else f"Its {noun}s are"
+    meant = nearest(name.text, names)
+    return did_you_mean(meant) or f"{subject} {listing(names)}.", respelt(meant)
+
+
+def _shape_of(c: Context, found: Type) -> _Shape | None:
+    symbol = c.symbol(found.declaration)
+    is_record = found == APPROVAL or (symbol is not None and not symbol.is_enum)
+    return _Shape(c, found, symbol) if is_record else None
+
+
+def named_enum(c: Context, expression: tree.Expression) -> Symbol | None:
+    """The enum, if `expression` is its bare name."""
+    if not (isinstance(expression, tree.Name) and expression.token.kind == "upper"):
+        return None
+    symbol = c.symbol(c.find(expression.token).certain)
+    return symbol if symbol and symbol.is_enum else None
+
+
+def enum_member(c: Context, enum: Symbol, qualifier: Token | tree.Expression, member: Token) -> bool:
+    c.refers(Site("value", enum.ref), qualifier)
+    members = enum.members or ()
+    if member.text in members:
+        c.means(member, Member(enum.ref, member.text))
+        return True
+    if not enum.doubts:
+        message = f"`{enum.ref.name}` has no member `{member.text}`."
+        help, remedy = _one_of(member, "member", members)
+        c.report(Error.UnknownEnumVariant, member, message, help, [declared_here(enum.ref)], remedy)
+    return False
+
+
+def field_access(t: Typer, access: tree.FieldAccess) -> Type:
+    c = t.c
+    if enum := named_enum(c, access.base):
+        enum_member(c, enum, access.base, access.name)
+        return Type(enum.ref.name, enum.ref.module)
+    found = t.check(access.base)
+    if shape := _shape_of(c, found):
+        field = shape.field(access.name, Error.UnknownExpressionField)
+        return field.type if field else UNKNOWN
+    if found is not UNKNOWN:
+        message = f"`{found}` is not a record, so it has no field `{access.name.text}`."
+        help = conversion(found, found.unwrapped("Optional") or UNKNOWN)
+        if found == TEXT or found.unwrapped("List"):
+            help = INSTEAD_OF_FUNCTION.get(access.name.text)
+        c.report(Error.InvalidExpressionOperandType, access.name, message, help)
+    return UNKNOWN
+
+
+def record(t: Typer, form: tree.Record) -> Type:
+    c, name = t.c, form.name
+    resolution = c.find(name)
+    symbol = c.symbol(resolution.certain)
+    if symbol is None or symbol.ref.kind != "type" or symbol.is_enum:
+        if symbol:
+            message = f"`{name.text}` is {with_article(symbol.noun)}, not a record type."
+            c.report(Error.UnknownRecordType, name, message, notes=[declared_here(symbol.ref)])
+        elif name.text in BUILTINS:
+            c.report(Error.UnknownRecordType, name, f"`record` cannot build the built-in `{name.text}`.")
+        else:
+            c.report_wrong_name(name, resolution, ("type",), "a record type", Error.UnknownRecordType)
+        return _unexamined(t, form.settings)
+    c.refers(Site("value", symbol.ref), name)
+    shape = _Shape(c, Type(name.text, symbol.ref.module), symbol)
+    accounted_for = _settings(t, shape, form.settings)
+    missing = [
+        key for key, field in shape.fields.items() if not field.has_default and key not in accounted_for
+    ]
+    if missing and shape.is_complete:
+        optional = next((key for key in missing if shape.fields[key].type.unwrapped("Optional")), None)
+        inner = optional and shape.fields[optional].type.unwrapped("Optional")
+        c.report(
+            Error.MissingRecordField,
+            name,
+            f"This `{name.text}` lacks {listing(missing)}.",
+            optional and f"An optional field is written too: `{optional} as none({inner})`.",
+            note(Member(symbol.ref, missing[0]), f"`{missing[0]}` has no default."),
+            MissingFields(symbol.ref, tuple(missing)),
+        )
+    return shape.type
+
+
+def copy(t: Typer, form: tree.Copy) -> Type:
+    found = t.check(form.base)
+    shape = _shape_of(t.c, found)
+    if shape is None:
+        if found is not UNKNOWN:
+            t.c.report(Error.UnknownRecordType, form.base, f"`copy` takes a record, not `{found}`.")
+        return _unexamined(t, form.settings)
+    if found == APPROVAL:
+        message = "This makes an `Approval` that says something no signer said."
+        t.c.report(Warn.ApprovalCopied, form.keyword, message, "Keep your own data in a record of your own.")
+    _settings(t, shape, form.settings)
+    return found
+
+
+def _unexamined(t: Typer, settings: list[tree.Setting]) -> Type:
+    for setting in settings:
+        t.check(setting.value, ANYTHING)
+    return UNKNOWN
+
+
+def _settings(t: Typer, shape: _Shape, settings: list[tree.Setting]) -> set[str | None]:
+    """Checks the fields that are given. Returns their names, and those that a misspelling stands for."""
+    c = t.c
+    report_repeats(c, (s.name for s in settings), Error.DuplicateRecordField, "`{}` is given twice.")
+    names: set[str | None] = set()
+    for setting in settings:
+        name = setting.name.text
+        field = shape.field(setting.name, Error.UnknownRecordField)
+        names.add(name if field else nearest(name, shape.fields))
+        if field is None:
+            t.check(setting.value, ANYTHING)
+            continue
+        member = shape.member(name)
+        found = t.check(setting.value, Expected(field.type, member, Error.RecordFieldTypeMismatch))
+        value = literals.literal(tree.without_parentheses(setting.value))
+        if member and value and found is not UNKNOWN and (rule := field.constraints.broken_by(value)):
+            notes = note(member, "The constraint is here.")
+            c.report(Error.InvalidFieldConstraint, setting.value, f"`{name}` must {rule}.", notes=notes)
+        elif member and (rule := _broken_rule(field, t.known.of(setting.value))):
+            report_failure(
+                c, setting.value, f"`{name}` must {rule}", notes=note(member, "The constraint is here.")
+            )
+    return names
+
+
+def _broken_rule(field: Field, value: Known | None) -> str | None:
+    """For a value that is no literal, which the language checks only in a run."""
+    if isinstance(value, KnownList):
+        return field.constraints.broken_by_length(len(value.elements))
+    if value is None:
+        return None
+    return field.constraints.broken_by(
+        literals.Literal(TEXT if isinstance(value, str) else FLOAT, str(value))
+    )
+
+
+# MERGED: Gives each expression its type.
+
 
 _FOREIGN_CONSTANTS = {"True": "true", "False": "false", "None": "none(Type)"}
 
@@ -49,7 +409,7 @@ class Typer:
             case tree.Scalar():
                 found = check_scalar(self.c, expression)
             case tree.FieldAccess():
-                found = records.field_access(self, expression)
+                found = field_access(self, expression)
             case tree.Binary():
                 found = self._binary(expression)
             case tree.Group():
@@ -59,17 +419,15 @@ class Typer:
             case tree.Template():
                 found = self._template(expression)
             case tree.Record():
-                found = records.record(self, expression)
+                found = record(self, expression)
             case tree.Copy():
-                found = records.copy(self, expression)
+                found = copy(self, expression)
             case tree.ListLiteral():
-                found = forms.list_literal(self, expression, expected, code_if_unknown)
+                found = list_literal(self, expression, expected, code_if_unknown)
             case tree.Comprehension():
-                found = forms.comprehension(self, expression, expected)
+                found = comprehension(self, expression, expected)
             case tree.BuiltinForm():
-                found = forms.BUILTIN_FORMS[expression.keyword.text](
-                    self, expression, expected, code_if_unknown
-                )
+                found = BUILTIN_FORMS[expression.keyword.text](self, expression, expected, code_if_unknown)
             case tree.NoneOf():
                 found = self.c.written_type(expression.type).wrapped("Optional")
             case tree.ErrorNode():
@@ -131,13 +489,13 @@ class Typer:
     def _binary(self, binary: tree.Binary) -> Type:
         left, right = self.check(binary.left), self.check(binary.right)
         operator = binary.operator.text
-        result = UNKNOWN if UNKNOWN in (left, right) else operators.result_of(operator, left, right)
+        result = UNKNOWN if UNKNOWN in (left, right) else result_of(operator, left, right)
         if result is None:
-            message, help = operators.refusal(operator, left, right)
+            message, help = refusal(operator, left, right)
             self.c.report(Error.InvalidExpressionOperandType, binary.operator, message, help)
-        elif operator in operators.EQUALITIES and result is not UNKNOWN:
+        elif operator in EQUALITIES and result is not UNKNOWN:
             self._check_equality(binary.operator, left)
-        if operator in operators.DIVISIONS:
+        if operator in DIVISIONS:
             self._check_divisor(binary.right)
         return result or UNKNOWN
 
@@ -179,9 +537,7 @@ class Typer:
         for part in template.parts:
             if isinstance(part, tree.Hole) and not (found := self.check(part.value)).fits(TEXT):
                 message = f"A hole in a template takes `Text`, not `{found}`."
-                help = (
-                    "Convert it with `text(…)`." if forms.has_text(self.c, found) else conversion(found, TEXT)
-                )
+                help = "Convert it with `text(…)`." if has_text(self.c, found) else conversion(found, TEXT)
                 self.c.report(Error.InvalidExpressionOperandType, part, message, help)
         return TEXT
 

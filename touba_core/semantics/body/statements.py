@@ -5,14 +5,167 @@ from __future__ import annotations
 from enum import IntEnum
 
 from touba_core.base.codes import Error, Warn
-from touba_core.base.places import Span, Spanned
-from touba_core.semantics.body import calls, humans, matching
-from touba_core.semantics.body.expectation import A_CONDITION, Expected
-from touba_core.semantics.body.state import Body
-from touba_core.semantics.context import note
-from touba_core.semantics.repeats import report_repeats
-from touba_core.semantics.types import BOOLEAN, TEXT, UNKNOWN, Type
+from touba_core.base.diagnostic import listing
+from touba_core.base.fix_hints import Respell
+from touba_core.base.spans import Span, Spanned
+from touba_core.base.spelling import did_you_mean
+from touba_core.semantics import permissions
+from touba_core.semantics.body import calls
+from touba_core.semantics.body.calls import Body
+from touba_core.semantics.body.expressions import enum_member
+from touba_core.semantics.body.local_scope import A_CONDITION, ANYTHING, SOME_TEXT, Expected, conversion
+from touba_core.semantics.context import Context, declared_here, note, report_repeats
+from touba_core.semantics.facts import Term
+from touba_core.semantics.hint_builders import MissingCases, MissingImport
+from touba_core.semantics.symbols import Symbol
+from touba_core.semantics.types import APPROVAL, BOOLEAN, INT, TEXT, UNKNOWN, Type
+from touba_core.semantics.vocabulary import APPROVAL_ARGUMENTS
 from touba_core.syntax import tree
+
+# MERGED: `show`, `ask` and approvals.
+
+
+_MOVE_OUT = "Move it to a skill or a strategy."
+
+
+def check_interaction(b: Body, statement: tree.Interaction) -> None:
+    c, keyword = b.c, statement.keyword
+    is_question = keyword.text == "ask"
+    sole = "prompt" if is_question else "message"
+    calls.check_shape(c, statement)
+    given: set[str | None] = set()
+    # In a function the statement has to go, so its arguments do not matter.
+    was_muted, c.is_muted = c.is_muted, c.is_muted or b.is_function
+    for line in statement.every(tree.With):
+        if line.name.text == sole:
+            c.means(line.name, Term("interaction argument", sole))
+            given.add(sole)
+        else:
+            code = Error.UnknownUserInteractionArgument
+            given.add(calls.report_unknown(c, code, line.name, keyword.text, [sole]))
+        calls.check_value(b, line, SOME_TEXT if line.name.text == sole else ANYTHING)
+    c.is_muted = was_muted
+    into = statement.first(tree.Into)
+    if b.is_function:
+        message = f"A function is pure, so it cannot use `{keyword.text}`."
+        c.report(Error.UserInteractionInFunction, keyword, message, _MOVE_OUT)
+    elif not statement.is_damaged:
+        if sole not in given:
+            code = (
+                Error.MissingUserInteractionPromptArgument
+                if is_question
+                else Error.MissingUserInteractionMessageArgument
+            )
+            c.report(code, keyword, f"`{keyword.text}` has no {sole}.", f"Add `with {sole} as …` under it.")
+        if is_question and not into:
+            message = "Nothing receives the answer."
+            c.report(Error.MissingUserInteractionResultBinding, keyword, message, "Add `into name` under it.")
+        if into and not is_question:
+            message = "`show` gives no result."
+            c.report(Error.UnexpectedUserInteractionResultBinding, into, message, "For an answer, use `ask`.")
+    calls.declare_result(b, statement, TEXT if is_question else UNKNOWN, may_go_unread=not is_question)
+
+
+def check_approval_request(b: Body, statement: tree.Approval) -> None:
+    """Everything about an approval but its `on` branches."""
+    c, head = b.c, statement.head
+    calls.check_shape(c, statement)
+    was_muted, c.is_muted = c.is_muted, c.is_muted or b.is_function
+    given = {_check_approval_argument(b, statement, line) for line in statement.every(tree.With)}
+    c.is_muted = was_muted
+    if b.is_function:
+        message = "A function is pure, so it cannot ask for an approval."
+        c.report(Error.HumanApprovalInFunction, head, message, _MOVE_OUT)
+    elif not statement.is_damaged:
+        if "context" not in given:
+            message = "This approval does not say what the signer is to approve."
+            c.report(
+                Error.MissingHumanApprovalContextArgument, head, message, "Add `with context as …` under it."
+            )
+        if not statement.first(tree.Into):
+            message = "Nothing receives this approval."
+            c.report(Error.MissingHumanApprovalDecisionBinding, head, message, "Add `into name` under it.")
+    # The language demands the name, and getting past the statement already means approval.
+    calls.declare_result(b, statement, APPROVAL, may_go_unread=True)
+
+
+def _check_approval_argument(b: Body, statement: tree.Approval, line: tree.With) -> str | None:
+    """Returns the argument that the line gives, or was meant to give."""
+    c, name = b.c, line.name
+    if name.text not in APPROVAL_ARGUMENTS:
+        calls.check_value(b, line, ANYTHING)
+        taker = f"human.{statement.mode.text}"
+        return calls.report_unknown(c, Error.UnknownHumanApprovalArgument, name, taker, APPROVAL_ARGUMENTS)
+    c.means(name, Term("approval argument", name.text))
+    if name.text == "context":
+        calls.check_value(b, line, None)
+    elif name.text == "timeout_ms" and not permissions.is_literal_timeout(line.value):
+        _check_computed_timeout(b, line.value)
+    else:
+        permissions.check_literal(c, line)
+        was_muted, c.is_muted = c.is_muted, True
+        b.typer.check(line.value)
+        c.is_muted = was_muted
+    return name.text
+
+
+def _check_computed_timeout(b: Body, timeout: tree.Expression) -> None:
+    b.typer.check(timeout, Expected(INT))
+    value = b.typer.known.of(timeout)
+    if isinstance(value, int) and not 1 <= value <= permissions.LONGEST_TIMEOUT_MS:
+        message = f"This is {value}, so the approval fails when it is reached."
+        b.c.report(Warn.TimeoutOutOfRange, timeout, message, permissions.TIMEOUT_RULE)
+
+
+# MERGED: Holds the cases of a `match` against its enum.
+
+
+def check_cases(b: Body, match: tree.Match) -> bool:
+    """Returns whether the cases are all valid, and cover the enum."""
+    c = b.c
+    subject = b.typer.check(match.subject, None, Error.InvalidBranchCondition)
+    enum = c.symbol(subject.declaration)
+    cases = [case for case in match.cases if isinstance(case, tree.Case)]
+    if enum is None or enum.members is None:
+        if subject is not UNKNOWN:
+            help = conversion(subject, subject.unwrapped("Optional") or UNKNOWN) or "Compare it with `if`."
+            c.report(Error.MatchRequiresEnum, match.subject, f"`match` takes an enum, not `{subject}`.", help)
+        for case in cases:
+            c.find(case.enum)
+        return False
+    covered = [case.member for case in cases if _names_member(c, case, enum)]
+    report_repeats(c, covered, Error.DuplicateMatchCase, "`{}` already has a case.")
+    names = {member.text for member in covered}
+    missing = [f"{enum.ref.name}.{member}" for member in enum.members if member not in names]
+    # A case that is in error was probably meant for the member that is left.
+    if len(missing) > len(match.cases) - len(covered) and not c.damage.layout and not enum.doubts:
+        message = f"This `match` has no case for {listing(missing)}."
+        help = "Every member needs a case; there is no default."
+        remedy = MissingCases(tuple(missing))
+        c.report(Error.NonExhaustiveMatch, match.keyword, message, help, [declared_here(enum.ref)], remedy)
+    return not missing and len(names) == len(match.cases)
+
+
+def _names_member(c: Context, case: tree.Case, enum: Symbol) -> bool:
+    qualifier = case.enum
+    resolution = c.find(qualifier)
+    if resolution.certain == enum.ref:
+        return enum_member(c, enum, qualifier, case.member)
+    if not resolution.is_doubtful:
+        name, module = enum.ref.name, enum.ref.module
+        if qualifier.text != name:
+            message, help = f"The subject is a `{name}`, not a `{qualifier.text}`.", did_you_mean(name)
+        elif resolution.ref:
+            message, help = f"The subject is the `{name}` of `{module}`, not the one named here.", None
+        else:
+            message, help = f"`{name}` is not imported here.", f"Add `import type {name} from {module}`."
+        remedy = Respell(name) if qualifier.text != name else MissingImport(enum.ref)
+        notes = note(enum.ref, "The subject's enum.")
+        c.report(Error.MatchCaseTypeMismatch, qualifier, message, help, notes, remedy)
+    return False
+
+
+# MERGED: Blocks, scopes and control flow.
 
 
 class Flow(IntEnum):
@@ -70,7 +223,7 @@ def _check_statement(b: Body, statement: tree.Statement) -> Flow:
         case tree.If():
             return _check_if(b, statement)
         case tree.Match():
-            is_exhaustive = matching.check_cases(b, statement)
+            is_exhaustive = check_cases(b, statement)
             flows = [check_block(b, case.body) for case in statement.cases if isinstance(case, tree.Case)]
             return min(*flows, Flow.ENDS, Flow.ENDS if is_exhaustive else Flow.UNSURE)
         case tree.For():
@@ -85,10 +238,10 @@ def _check_statement(b: Body, statement: tree.Statement) -> Flow:
         case tree.Parallel():
             produced = calls.check_parallel(b, statement)
         case tree.Interaction():
-            humans.check_interaction(b, statement)
+            check_interaction(b, statement)
             produced = TEXT if statement.keyword.text == "ask" else None
         case tree.Approval():
-            humans.check_approval_request(b, statement)
+            check_approval_request(b, statement)
             _check_outcomes(b, statement.every(tree.Outcome))
         case tree.UnknownStatement():
             check_block(b, statement.body)

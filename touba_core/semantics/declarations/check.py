@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from touba_core.semantics.context import Context
-from touba_core.semantics.declarations import callables, data, triggers
+from touba_core.semantics.declarations import callables, data_types, triggers
 from touba_core.semantics.facts import Facts, Probe, References
-from touba_core.semantics.lookups import Environment
-from touba_core.semantics.signatures import symbol_for
+from touba_core.semantics.scope import Environment
+from touba_core.semantics.symbols import symbol_for
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 
@@ -21,11 +21,11 @@ def check_declaration(
         case tree.Callable():
             callables.check_callable(c, declaration, symbol)
         case tree.RecordType():
-            data.check_record_type(c, declaration, symbol.ref)
+            data_types.check_record_type(c, declaration, symbol.ref)
         case tree.Enum():
-            data.check_enum(c, declaration, symbol.ref)
+            data_types.check_enum(c, declaration, symbol.ref)
         case tree.Constant():
-            data.check_constant(c, declaration)
+            data_types.check_constant(c, declaration)
         case tree.Trigger():
             triggers.check_trigger(c, declaration)
     c.facts.references = References(tuple(c.facts.sites), c.has_unknown_targets)

@@ -7,21 +7,20 @@ from collections.abc import Iterable
 
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import listing
-from touba_core.base.places import Site, Span
-from touba_core.base.remedies import Rewrite, respelt
+from touba_core.base.fix_hints import Rewrite, respelt
+from touba_core.base.spans import Site, Span
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import literals
-from touba_core.semantics.body import arguments
-from touba_core.semantics.body.expectation import ANYTHING, Expected, report_mismatch
+from touba_core.semantics.body import calls
 from touba_core.semantics.body.expressions import check_scalar
-from touba_core.semantics.context import Context
+from touba_core.semantics.body.local_scope import ANYTHING, Expected, report_mismatch
+from touba_core.semantics.context import Context, report_repeats
 from touba_core.semantics.facts import Term
-from touba_core.semantics.repeats import report_repeats
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import UNKNOWN, Type
 from touba_core.semantics.vocabulary import EVENT_KINDS, HTTP_METHODS, TRIGGER_LIMITS
 from touba_core.syntax import tree
-from touba_core.syntax.strings import has_whitespace, trimmed
+from touba_core.syntax.lexer import has_whitespace, trimmed
 from touba_core.syntax.tokens import Token
 
 _SCHEDULE = re.compile(r"every ([1-9][0-9]{0,9})([smhd])")
@@ -134,9 +133,9 @@ def _check_arguments(c: Context, trigger: tree.Trigger, target: Symbol | None, *
     report_repeats(c, (line.name for line in lines), Error.DuplicateTriggerArgument, "`{}` is given twice.")
     values = [(line, ANYTHING) for line in lines]
     if target:
-        values, missing = arguments.match_parameters(c, lines, target, Error.UnknownTriggerArgument)
+        values, missing = calls.match_parameters(c, lines, target, Error.UnknownTriggerArgument)
         if not c.is_unsure_of("with"):
-            arguments.report_missing(c, Error.MissingTriggerArgument, trigger.name, target, missing)
+            calls.report_missing(c, Error.MissingTriggerArgument, trigger.name, target, missing)
     for line, expected in values:
         _check_argument(c, line.value, expected, has_payload=has_payload)
 

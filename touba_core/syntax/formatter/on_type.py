@@ -6,11 +6,10 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from touba_core.syntax.chunk import Chunk, starts_item
-from touba_core.syntax.formatter.blocks import Block, opened_by
-from touba_core.syntax.formatter.mends import Mend
+from touba_core.syntax.chunk import Chunk, code_lines, starts_item
+from touba_core.syntax.formatter.indentation import Block, opened_by
+from touba_core.syntax.formatter.whitespace import Mend
 from touba_core.syntax.lexer import INDENT_WIDTH
-from touba_core.syntax.lines import code_lines
 from touba_core.syntax.source_file import SourceFile
 from touba_core.syntax.tokens import Line
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from touba_core.base.diagnostic import with_article
-from touba_core.base.places import Span
-from touba_core.base.remedies import Lacks, Rewrite
-from touba_core.syntax import messages, tree
+from touba_core.base.fix_hints import Lacks, Rewrite
+from touba_core.base.spans import Span
+from touba_core.syntax import error_messages, tree
+from touba_core.syntax.foreign_syntax import line_for_each
 from touba_core.syntax.grammar import recovery, statements
 from touba_core.syntax.grammar.expressions import dotted_part, spaced_value, string, type_name
 from touba_core.syntax.grammar.statements import ClauseTable
-from touba_core.syntax.habits import line_for_each
 from touba_core.syntax.parser import ANY_CLAUSE, Parser
 from touba_core.syntax.tokens import Token
 
@@ -179,7 +179,7 @@ def _on_failure(p: Parser) -> tree.Clause:
     keyword = p.keyword()
     p.spaced_keyword("failure")
     if p.token.kind == "newline":
-        p.expected(messages.one_of(FAILURE_FAMILIES), remedy=Lacks("family"))
+        p.expected(error_messages.one_of(FAILURE_FAMILIES), remedy=Lacks("family"))
     family = p.spaced_keyword(*FAILURE_FAMILIES)
     steps = [_failure_step(p) for _ in p.block("`fallback` or `stop`")]
     return tree.OnFailure(keyword.start, p.end, keyword, family, steps)

@@ -7,15 +7,15 @@ from collections.abc import Callable
 
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import Diagnostic, shortened
-from touba_core.base.places import Span
-from touba_core.base.remedies import Rewrite, respelt
+from touba_core.base.fix_hints import Rewrite, respelt
+from touba_core.base.spans import Span
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.syntax import messages, strings, tree
-from touba_core.syntax.casing import TYPES_BY_FOREIGN_NAME
-from touba_core.syntax.depth import height
+from touba_core.syntax import error_messages, lexer, tree
+from touba_core.syntax.foreign_syntax import TYPES_BY_FOREIGN_NAME
 from touba_core.syntax.limits import MAX_TREE_DEPTH
 from touba_core.syntax.parser import Parser
 from touba_core.syntax.tokens import Token
+from touba_core.syntax.tree import height
 
 _COMPARISON = 3
 _PRECEDENCE = {
@@ -92,7 +92,7 @@ def _operand(p: Parser) -> tree.Expression:
             p.fail(
                 name,
                 f"There is no method `{shortened(name.text)}`: a value has only fields.",
-                messages.instead_of(name.text),
+                error_messages.instead_of(name.text),
             )
         value = tree.FieldAccess(value.start, p.end, value, name)
         p.nodes += 1
@@ -118,10 +118,13 @@ def _plain_atom(p: Parser) -> tree.Expression:
     if kind in ("lower", "upper"):
         name = p.bump()
         if kind == "lower" and name.text != "not" and p.token.text == "(":
-            meant = messages.FOREIGN_FUNCTIONS.get(name.text) or nearest(name.text, _ARITY)
+            meant = error_messages.FOREIGN_FUNCTIONS.get(name.text) or nearest(name.text, _ARITY)
             message = f"There is no function `{shortened(name.text)}`."
             p.fail(
-                name, message, did_you_mean(meant) or messages.instead_of(name.text), remedy=respelt(meant)
+                name,
+                message,
+                did_you_mean(meant) or error_messages.instead_of(name.text),
+                remedy=respelt(meant),
             )
         return tree.Name(name.start, name.end, name)
     if kind == "string":
@@ -157,15 +160,15 @@ def string(p: Parser) -> tree.Scalar | tree.ErrorNode:
         p.expected("plain text in quotes", "A template is not allowed here." if is_template else None)
         return tree.ErrorNode(p.end, p.end)
     p.bump()
-    if not strings.is_closed(token.text):
+    if not lexer.is_closed(token.text):
         p.fail(token, "This text has no closing quote.", "Text stays on one line; write a break as `\\n`.")
     elif _is_flawless(p, token.text[1:-1], token.start + 1):
-        return tree.Scalar(token.start, token.end, "string", strings.decode(token.text[1:-1]))
+        return tree.Scalar(token.start, token.end, "string", lexer.decode(token.text[1:-1]))
     return tree.ErrorNode(token.start, token.end)
 
 
 def _is_flawless(p: Parser, content: str, start: int) -> bool:
-    flaw = strings.first_flaw(content)
+    flaw = lexer.first_flaw(content)
     if flaw:
         at = Span(start + flaw.offset, start + flaw.offset + flaw.length)
         is_syntax = content[flaw.offset] in "\0\r"
@@ -207,7 +210,7 @@ def _template_text(p: Parser) -> tree.Scalar:
         )
     value = ""
     if _is_flawless(p, run.text, run.start):
-        value = strings.decode(run.text.replace("{{", "{").replace("}}", "}"))
+        value = lexer.decode(run.text.replace("{{", "{").replace("}}", "}"))
     return tree.Scalar(run.start, run.end, "string", value)
 
 

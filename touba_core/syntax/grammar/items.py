@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from touba_core.base.remedies import Rewrite, respelt
+from touba_core.base.fix_hints import Rewrite, respelt
 from touba_core.base.spelling import did_you_mean
-from touba_core.syntax import messages, tree
-from touba_core.syntax.casing import pascal_case
+from touba_core.syntax import error_messages, tree
+from touba_core.syntax.foreign_syntax import pascal_case
 from touba_core.syntax.grammar import recovery
 from touba_core.syntax.grammar.clauses import clauses, limit_settings, names
 from touba_core.syntax.grammar.expressions import dotted_part, number, spaced_value, string, type_name
@@ -35,7 +35,9 @@ def _misspelt_item(p: Parser) -> Callable[[Parser], tree.Item]:
     guess = recovery.guess_keyword(word.text, _ITEMS) if word.kind in ("lower", "upper") else None
     if guess is None or p.peek().kind not in ("lower", "upper"):
         return _unknown_item
-    p.report(word, messages.expected("a declaration", word, word), did_you_mean(guess), remedy=respelt(guess))
+    p.report(
+        word, error_messages.expected("a declaration", word, word), did_you_mean(guess), remedy=respelt(guess)
+    )
     p.doubt_line()
     return _ITEMS[guess]
 
@@ -80,7 +82,7 @@ def _lacks_import(p: Parser) -> bool:
 
 def _import_without_keyword(p: Parser) -> tree.Item:
     remedy = Rewrite("Add `import`", f"import {p.token.text}")
-    p.report(p.token, f"Expected `import` before {messages.describe(p.token)}.", remedy=remedy)
+    p.report(p.token, f"Expected `import` before {error_messages.describe(p.token)}.", remedy=remedy)
     return _imported(p, p.token.start)
 
 
@@ -103,8 +105,8 @@ def _run_limits(p: Parser) -> tree.Item:
 
 def _declared_name(p: Parser) -> Token:
     if p.token.kind == "lower" and p.token.text != "as":
-        advice = messages.case_advice(p.token, "upper")
-        message = f"{messages.describe(p.token)} cannot name a declaration."
+        advice = error_messages.case_advice(p.token, "upper")
+        message = f"{error_messages.describe(p.token)} cannot name a declaration."
         p.report(p.token, message, advice, remedy=respelt(pascal_case(p.token.text)))
         p.doubt_line()
         return p.bump()

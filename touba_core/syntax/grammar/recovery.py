@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from touba_core.base.remedies import Respell, respelt
+from touba_core.base.fix_hints import Respell, respelt
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.syntax import messages, tree
-from touba_core.syntax.casing import pascal_case
-from touba_core.syntax.habits import habit
+from touba_core.syntax import error_messages, tree
+from touba_core.syntax.foreign_syntax import habit, pascal_case
 from touba_core.syntax.parser import Parser
 
 _UNDER_DO = "a statement, and belongs in the block under `do`"
@@ -36,7 +35,7 @@ _CLAUSE_WORDS = ("takes", "gives", "uses", "memory", "do", "requires", "runs", "
 
 
 def guess_keyword(word: str, allowed: Collection[str]) -> str | None:
-    translated = messages.FOREIGN_WORDS.get(word, "")
+    translated = error_messages.FOREIGN_WORDS.get(word, "")
     return translated if translated.split(" ")[-1] in allowed else nearest(word, allowed)
 
 
@@ -54,15 +53,17 @@ def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
     elif home:
         help = f"`{word.text}` is {home}."
     elif word.kind == "lower" and p.peek().text in ("=", "("):
-        help = messages.advice(p.peek(), word)
+        help = error_messages.advice(p.peek(), word)
     else:
-        help = messages.advice(word, word) or f"A line here starts with {messages.one_of(allowed)}."
+        help = (
+            error_messages.advice(word, word) or f"A line here starts with {error_messages.one_of(allowed)}."
+        )
     if word.text in _CLAUSE_WORDS:
         p.damage.clauses.add(word.text)
     remedy = respelt(guess) or habit(p.line, 0)
     if "give" in allowed and (word.kind, p.peek().kind, home, remedy) == ("lower", "newline", None, None):
         remedy = Respell(call, must_exist=True) if (call := pascal_case(word.text)) else None
-    p.reject_line(messages.expected(what, word, word), help, remedy, is_misplaced=home is not None)
+    p.reject_line(error_messages.expected(what, word, word), help, remedy, is_misplaced=home is not None)
     return guess
 
 

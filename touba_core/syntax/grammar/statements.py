@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from touba_core.base.places import Span
-from touba_core.base.remedies import Lacks, Rewrite
+from touba_core.base.fix_hints import Lacks, Rewrite
+from touba_core.base.spans import Span
 from touba_core.syntax import tree
 from touba_core.syntax.grammar import recovery
 from touba_core.syntax.grammar.expressions import dotted_part, number, spaced_value, type_name

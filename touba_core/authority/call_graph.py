@@ -1,0 +1,231 @@
+"""How often a loop goes round, and how many branches a `parallel` has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
+
+from touba_core.air import model as air
+from touba_core.air.digest import SAFE_MAXIMUM
+from touba_core.air.loader import Loaded
+from touba_core.runtime.options import Options
+from touba_core.runtime.program import Graph, Program, inputs_of
+
+# MERGED: Who may call whom, and the ways through each body, as the runtime would take them.
+
+
+T = TypeVar("T")
+How = Literal["calls", "parallel", "fallback", "uses", "runs"]
+
+# Where a way leads when it is not to a later statement: out of the body, or back to the loop around it.
+END, BACK = -1, -2
+
+_HOW: dict[str, How] = {"parallel_call": "parallel", "fallback": "fallback"}
+_ROLES: dict[str, tuple[air.EdgeRole, ...]] = {
+    "stop": (),
+    "branch": ("true", "false"),
+    "loop": ("loop_next", "loop_exit"),
+}
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    caller: str
+    target: str
+    how: How
+    where: air.SourceRef | None
+    # False where `callable_by` refuses it, as it does every fallback to an agent.
+    is_allowed: bool
+
+
+@dataclass(eq=False, slots=True)
+class Statement:
+    node: air.Node
+    # The index of the statement that each role leads to, or END or BACK. A role that stops the run has none.
+    ways: dict[air.EdgeRole, int]
+    call: Call | None
+
+
+class Calls:
+    """It takes the compiler's AIR, in which only the edge back to a loop leads to an earlier node."""
+
+    def __init__(self, document: air.Document) -> None:
+        self.program = program = Program(Loaded(document, ""))
+        self.kinds = {ref: program.kind_of(ref) for ref in program.callables}
+        self.kinds |= dict.fromkeys(program.triggers, "trigger")
+        self.graphs = {graph.owner_ref: graph for graph in program.graphs.values()}
+        self.bodies = {ref: list(self._statements(graph)) for ref, graph in self.graphs.items()}
+        self.made_by = {ref: list(self._made_by(ref)) for ref in self.kinds}
+        self.callees = {
+            ref: list(dict.fromkeys(call.target for call in calls if call.is_allowed))
+            for ref, calls in self.made_by.items()
+        }
+        self._callers: dict[str, list[str]] = {ref: [] for ref in self.kinds}
+        for ref, callees in self.callees.items():
+            for callee in callees:
+                self._callers[callee].append(ref)
+        self.callees_first = self._callees_first()
+
+    def settled(self, initial: T, value_of: Callable[[str, dict[str, T]], T]) -> dict[str, T]:
+        """A value for each declaration, worked out from those of its callees until none changes."""
+        values = dict.fromkeys(self.kinds, initial)
+        due = set(values)
+        while due:
+            for ref in self.callees_first:
+                if ref in due:
+                    due.remove(ref)
+                    if (value := value_of(ref, values)) != values[ref]:
+                        values[ref] = value
+                        due.update(self._callers[ref])
+        return values
+
+    def _statements(self, graph: Graph) -> Iterator[Statement]:
+        indexes = {name: index for index, name in enumerate(graph.nodes)}
+        for index, node in enumerate(graph.nodes.values()):
+            roles = list(_ROLES.get(node.kind, ("next",)))
+            if node.kind == "human_approval":
+                outcomes: tuple[air.EdgeRole, ...] = ("rejected", "expired")
+                roles += (role for role in outcomes if graph.after(node, role))
+            elif (path := graph.failure_paths.get(node.id)) and path.mode == "fallback":
+                roles.append("fallback")
+            target = node.target_ref
+            if target and target not in self.program.callables:
+                # A fallback may name what cannot be called, and then it fails.
+                roles, target = [], None
+            ways = {}
+            for role in roles:
+                after = graph.after(node, role)
+                ways[role] = END if after is None else at if (at := indexes[after.id]) > index else BACK
+            how = _HOW.get(node.kind, "calls")
+            call = self._call(graph.owner_ref, target, how, node.source_ref) if target else None
+            yield Statement(node, ways, call)
+
+    def _made_by(self, ref: str) -> Iterator[Call]:
+        if trigger := self.program.triggers.get(ref):
+            yield self._call(ref, trigger.target_ref, "runs", trigger.source_ref)
+        elif isinstance(agent := self.program.callables[ref], air.Agent):
+            used = (use for use in agent.use_refs if use.target_ref in self.program.callables)
+            calls = (self._call(ref, use.target_ref, "uses", use.source_ref) for use in used)
+            yield from (call for call in calls if call.is_allowed)
+        else:
+            yield from (statement.call for statement in self.bodies.get(ref, ()) if statement.call)
+
+    def _call(self, caller: str, target: str, how: How, where: air.SourceRef | None) -> Call:
+        callee = self.program.callables[target]
+        is_allowed = not isinstance(callee, air.Agent) or any(
+            rule.caller_ref == caller for rule in callee.callable_by
+        )
+        return Call(caller, target, how, where, is_allowed)
+
+    def _callees_first(self) -> list[str]:
+        """On a stack of its own, since a chain of calls may be thousands long."""
+        order: list[str] = []
+        seen: set[str] = set()
+        stack = [("", iter(self.kinds))]
+        while stack:
+            callee = next((one for one in stack[-1][1] if one not in seen), None)
+            if callee is None:
+                order.append(stack.pop()[0])
+            else:
+                seen.add(callee)
+                stack.append((callee, iter(self.callees[callee])))
+        return order[:-1]
+
+
+# MERGED: How often a loop goes round, and how many branches a `parallel` has.
+
+
+UNBOUNDED = SAFE_MAXIMUM + 1
+# A list that is built up over more names than this counts as of any length.
+_DEEPEST = 50
+
+
+class Range(NamedTuple):
+    least: int
+    most: int
+
+    def within(self, most: int) -> Range:
+        return Range(min(self.least, most), min(self.most, most))
+
+
+_ANY = Range(0, UNBOUNDED)
+
+
+def repeats_in(calls: Calls, options: Options) -> dict[Statement, Range]:
+    # AIR does not give the type of every value, so a field has the bounds of all the fields of its name.
+    fields = {"attested_roles": [_ANY]}
+    for record in calls.program.document.definitions.types:
+        for field in record.fields:
+            rules = field.constraints
+            most = rules.max_length if rules and rules.max_length is not None else UNBOUNDED
+            fields.setdefault(field.name, []).append(Range((rules and rules.min_length) or 0, most))
+    found: dict[Statement, Range] = {}
+    for ref, body in calls.bodies.items():
+        if repeated := [one for one in body if one.node.kind in ("loop", "parallel_call")]:
+            lists = _Lists(calls, ref, fields, options)
+            found |= {statement: lists.repeats(statement) for statement in repeated}
+    return found
+
+
+def _widest(ranges: Iterable[Range]) -> Range:
+    least, most = zip(*ranges, strict=True)
+    return Range(min(least), max(most))
+
+
+class _Lists:
+    """The lengths that the lists of one body can have."""
+
+    def __init__(self, calls: Calls, ref: str, fields: dict[str, list[Range]], options: Options) -> None:
+        self._expressions = calls.graphs[ref].expressions
+        self._fields = fields
+        self._options = options
+        self._binders: dict[str, list[Statement]] = {}
+        unknown = [f"value:{parameter.name}" for parameter in inputs_of(calls.program.callables[ref])]
+        unknown += (one.value_ref for one in self._expressions.values() if one.value_ref)
+        for statement in calls.bodies[ref]:
+            if statement.node.kind == "loop":
+                unknown += statement.node.arguments[1:]
+            elif name := statement.node.result_binding:
+                self._binders.setdefault(f"value:{name}", []).append(statement)
+        self._known = dict.fromkeys(unknown, _ANY)
+
+    def repeats(self, statement: Statement, depth: int = 0) -> Range:
+        node, options = statement.node, self._options
+        if node.collection_ref:
+            most = min(node.max_items or 0, options.max_items, options.max_branches)
+            return self._length(node.collection_ref, depth).within(most)
+        passes = self._length(node.arguments[0], depth) if node.arguments else _ANY
+        return passes.within(options.max_loop_iterations)
+
+    def _length(self, handle: str, depth: int) -> Range:
+        if handle not in self._known and depth < _DEEPEST:
+            # A list that is made from itself finds this.
+            self._known[handle] = _ANY
+            self._known[handle] = self._measured(handle, depth + 1)
+        return self._known.get(handle, _ANY)
+
+    def _measured(self, handle: str, depth: int) -> Range:
+        if handle in self._binders:
+            return _widest(self._bound_by(statement, depth) for statement in self._binders[handle])
+        if (expression := self._expressions.get(handle.removeprefix("expr:"))) is None:
+            return _ANY
+        operands = expression.operands
+        match expression.kind:
+            case "construct_list":
+                return Range(len(operands), len(operands))
+            case "list_concat":
+                first, second = (self._length(operand, depth) for operand in operands)
+                return Range(first.least + second.least, first.most + second.most)
+            case "list_comprehension" | "list_sort":
+                source = self._length(operands[0], depth).within(self._options.max_loop_iterations)
+                has_filter = len(operands) == 3
+                return source._replace(least=0) if has_filter else source
+            case "field_access":
+                return _widest(self._fields.get(expression.field_name or "", [_ANY]))
+        return _ANY
+
+    def _bound_by(self, statement: Statement, depth: int) -> Range:
+        if statement.node.kind == "bind":
+            return self._length(statement.node.arguments[0], depth)
+        return self.repeats(statement, depth) if statement.node.collection_ref else _ANY

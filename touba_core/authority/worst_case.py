@@ -1,0 +1,306 @@
+"""The worst case of a run: its counts, held down by the budgets."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+from touba_core.authority.call_graph import BACK, END, UNBOUNDED, Call, Calls, Range, Statement
+from touba_core.authority.guards import Coverage
+from touba_core.runtime.budgets import Limit
+from touba_core.runtime.interpreter import MOST_DEPTH
+from touba_core.runtime.options import Options
+
+# MERGED: The most calls of one kind that a declaration can make, before any budget.
+
+
+# A count, the largest share that one call has in it, and that call. None where there is no such way.
+_Tally = tuple[int, int, Call | None] | None
+_NOTHING = (0, 0, None)
+
+
+class Count:
+    def __init__(
+        self,
+        calls: Calls,
+        repeats: Mapping[Statement, Range],
+        *,
+        counted: str | None,
+        per_agent: int,
+        choices: int,
+        opaque: Collection[str] = (),
+    ) -> None:
+        """It counts each call of the kind `counted`, and `per_agent` inside each agent.
+
+        An agent makes `choices` calls. What happens inside a callee of an `opaque` kind is left out.
+        """
+        self._calls, self._repeats = calls, repeats
+        self._counted, self._per_agent, self._choices, self._opaque = counted, per_agent, choices, opaque
+        # Only recursion makes a count depend on how many levels are left.
+        self._at_any_depth: dict[str, _Tally] = {}
+        self._by_depth: dict[tuple[str, int], _Tally] = {}
+        adds = calls.settled(False, self._adds)
+        for ref in calls.callees_first:
+            if not adds[ref]:
+                self._at_any_depth[ref] = _NOTHING
+            elif all(callee in self._at_any_depth for callee in self._entered(ref)):
+                self._at_any_depth[ref] = self._measured(ref, MOST_DEPTH)
+
+    def inside(self, ref: str) -> int:
+        return (self._tally(ref, MOST_DEPTH) or _NOTHING)[0]
+
+    def heaviest(self, ref: str) -> list[Call]:
+        """The call with the largest share, then that of its callee, and so on."""
+        route: dict[str, Call] = {}
+        while ref not in route and (call := (self._tally(ref, MOST_DEPTH) or _NOTHING)[2]):
+            route[ref], ref = call, call.target
+        return list(route.values())
+
+    def of_call(self, call: Call, levels: int = MOST_DEPTH) -> int:
+        """A call is paid for before `callable_by` and the depth are checked."""
+        kind = self._calls.kinds[call.target]
+        is_entered = call.is_allowed and kind not in self._opaque
+        # A trigger is no level of its own.
+        inside = self._tally(call.target, levels - (call.how != "runs")) if is_entered else None
+        return (kind == self._counted) + (inside[0] if inside else 0)
+
+    def of_statement(self, statement: Statement, levels: int = MOST_DEPTH) -> int:
+        if statement.call is None:
+            return 0
+        branches = self._repeats[statement].most if statement.call.how == "parallel" else 1
+        return branches * self.of_call(statement.call, levels)
+
+    def _entered(self, ref: str) -> list[str]:
+        return [one for one in self._calls.callees[ref] if self._calls.kinds[one] not in self._opaque]
+
+    def _adds(self, ref: str, adds: dict[str, bool]) -> bool:
+        kinds = self._calls.kinds
+        return (
+            (kinds[ref] == "agent" and self._per_agent > 0)
+            or any(kinds[call.target] == self._counted for call in self._calls.made_by[ref])
+            or any(adds[callee] for callee in self._entered(ref))
+        )
+
+    def _tally(self, ref: str, levels: int) -> _Tally:
+        if levels == 0:
+            return _NOTHING
+        if known := self._at_any_depth.get(ref) or self._by_depth.get((ref, levels)):
+            return known
+        tally = self._by_depth[ref, levels] = self._measured(ref, levels)
+        return tally
+
+    def _measured(self, ref: str, levels: int) -> _Tally:
+        if ref in self._calls.bodies:
+            tally = self._through(self._calls.bodies[ref], levels)
+        else:
+            tally = _NOTHING
+            for call in self._calls.made_by[ref]:
+                count = self.of_call(call, levels)
+                tally = _larger(tally, (count, count, call))
+            if self._calls.kinds[ref] == "agent":
+                tally = _sum((self._per_agent, self._per_agent, None), _times_counting(self._choices, tally))
+        return tally if tally is None or tally[0] <= UNBOUNDED else (UNBOUNDED, UNBOUNDED, tally[2])
+
+    def _through(self, body: list[Statement], levels: int) -> _Tally:
+        """A run that fails or stops has gone part of some way, so whole ways bound it too."""
+        # From each statement: to the end of the body, and to the next test of the loop around it.
+        ends: dict[int, _Tally] = {END: _NOTHING, BACK: None}
+        backs: dict[int, _Tally] = {END: None, BACK: _NOTHING}
+        for index in range(len(body) - 1, -1, -1):
+            statement = body[index]
+            ways = statement.ways
+            if "loop_exit" in ways:
+                passes, inner, after = self._repeats[statement].most, ways["loop_next"], ways["loop_exit"]
+                one_pass = backs[inner] or _NOTHING
+                whole = _times_counting(passes, one_pass)
+                left_early = _sum(_times_counting(passes - 1, one_pass), ends[inner]) if passes else None
+                end, back = _larger(_sum(whole, ends[after]), left_early), _sum(whole, backs[after])
+            else:
+                end, back = None if ways else _NOTHING, None
+                for after in ways.values():
+                    end, back = _larger(end, ends[after]), _larger(back, backs[after])
+                if statement.call and (count := self.of_statement(statement, levels)):
+                    own = (count, count, statement.call)
+                    end, back = _sum(own, end), _sum(own, back)
+            ends[index], backs[index] = end, back
+        return ends[0]
+
+
+def _sum(one: _Tally, other: _Tally) -> _Tally:
+    if one is None or other is None:
+        return None
+    heavier = one if one[1] >= other[1] else other
+    return one[0] + other[0], heavier[1], heavier[2]
+
+
+def _times_counting(number: int, tally: _Tally) -> _Tally:
+    return (number * tally[0], number * tally[1], tally[2]) if number and tally else _NOTHING
+
+
+def _larger(one: _Tally, other: _Tally) -> _Tally:
+    return other if one is None or (other is not None and other[0] > one[0]) else one
+
+
+# MERGED: The least of a budget that any run must spend to come to a result.
+
+
+# With the kind of callee that each charges for. A host can decide for agents, so no run needs a provider.
+_BUDGETS = {"max_steps": None, "max_tool_calls": "tool", "max_agent_invocations": "agent"}
+# One for the question, and one for the dispatch.
+_STEPS_OF_A_TOOL_APPROVAL = 2
+
+
+class Shortfall(NamedTuple):
+    ref: str
+    limit: Limit
+    needed: int
+
+
+def shortfalls(
+    calls: Calls, coverage: Coverage, repeats: Mapping[Statement, Range], limits: Mapping[str, Limit]
+) -> list[Shortfall]:
+    found = []
+    for kind, charged in _BUDGETS.items():
+        if limit := limits.get(kind):
+            least = calls.settled(inf, _Cheapest(calls, coverage, repeats, charged).inside)
+            needs = ((ref, least[ref]) for ref in calls.bodies)
+            found += [Shortfall(ref, limit, int(need)) for ref, need in needs if limit.value < need < inf]
+    return found
+
+
+class _Cheapest:
+    """Every condition may go either way, so it never says more than a real run spends."""
+
+    def __init__(
+        self, calls: Calls, coverage: Coverage, repeats: Mapping[Statement, Range], charged: str | None
+    ) -> None:
+        self._calls, self._coverage, self._repeats, self._charged = calls, coverage, repeats, charged
+        self._step = int(charged is None)
+
+    def inside(self, ref: str, least: dict[str, float]) -> float:
+        """Infinite if it never gives a result."""
+        if (body := self._calls.bodies.get(ref)) is None:
+            is_asked_about = ref in self._coverage.of_tool and self._coverage.of_tool[ref].approvals
+            return self._step * _STEPS_OF_A_TOOL_APPROVAL if is_asked_about else 0
+        # From each statement: to the end of the body, and to the next test of the loop around it.
+        ends: dict[int, float] = {END: 0, BACK: inf}
+        backs: dict[int, float] = {END: inf, BACK: 0}
+        for index, statement in reversed(list(enumerate(body))):
+            ways = statement.ways
+            if statement.node.kind == "loop":
+                passes, inner, after = self._repeats[statement].least, ways["loop_next"], ways["loop_exit"]
+                whole = _times(passes, self._step + backs[inner])
+                end, back = min(whole + ends[after], ends[inner]), whole + backs[after]
+            else:
+                costs = [(self._cost(statement, role, least), after) for role, after in ways.items()]
+                end = min((cost + ends[after] for cost, after in costs), default=inf)
+                back = min((cost + backs[after] for cost, after in costs), default=inf)
+            ends[index], backs[index] = self._step + end, self._step + back
+        return min(ends[0], UNBOUNDED) if ends[0] < inf else inf
+
+    def _cost(self, statement: Statement, role: str, least: dict[str, float]) -> float:
+        if (call := statement.call) is None:
+            return 0
+        charge = int(self._calls.kinds[call.target] == self._charged)
+        if role == "fallback":
+            # The callee may fail at once, and a branch may fail for want of the very budget.
+            return 0 if call.how == "parallel" else charge
+        once = charge + least[call.target] if call.is_allowed else inf
+        return _times(self._repeats[statement].least, once) if call.how == "parallel" else once
+
+
+def _times(number: int, cost: float) -> float:
+    return min(number * cost, UNBOUNDED) if number and cost < inf else cost if number else 0
+
+
+# MERGED: The worst case of a run: its counts, held down by the budgets.
+
+
+# Each has the budget `max_` and its name. With each is the kind of callee that it counts.
+MEASURES = {"tool_calls": "tool", "agent_invocations": "agent", "provider_calls": None}
+# The budgets that can hold down another count, with the kinds whose insides each pays for by itself.
+_INDIRECT = {
+    "max_steps": ("strategy", "skill", "function"),
+    "max_agent_invocations": ("agent",),
+    "max_provider_calls": (),
+}
+
+
+class Bound(NamedTuple):
+    # None if nothing bounds it below 2^53.
+    most: int | None
+    # The budget that makes it lower than the code alone would.
+    held_by: Limit | None
+
+
+class Measure:
+    """One of MEASURES, for every entry of a program."""
+
+    def __init__(
+        self,
+        name: str,
+        calls: Calls,
+        repeats: Mapping[Statement, Range],
+        options: Options,
+        limits: Mapping[str, Limit],
+    ) -> None:
+        self._name, self._calls, self._repeats = name, calls, repeats
+        self._options, self._limits = options, limits
+        self._per_unit: dict[str, tuple[Count, dict[str, int]]] = {}
+
+    def bound(self, ref: str) -> Bound:
+        most, held_by = self._entered(self._plain, ref), None
+        if (own := self._limits.get(f"max_{self._name}")) and own.value < most:
+            most, held_by = own.value, own
+        for kind in _INDIRECT:
+            limit = self._limits.get(kind)
+            if limit and limit is not own and limit.value < most and (held := self._held(ref, limit)) < most:
+                most, held_by = held, limit
+        return Bound(most if most < UNBOUNDED else None, held_by)
+
+    def heaviest(self, ref: str) -> list[Call]:
+        return self._plain.heaviest(ref)
+
+    @cached_property
+    def _plain(self) -> Count:
+        return self._count(self._options.max_agent_steps)
+
+    def _count(self, choices: int, opaque: tuple[str, ...] = ()) -> Count:
+        options, counted = self._options, MEASURES[self._name]
+        # A step may ask for a summary and then for the catalogue, and one request follows the last step.
+        requests = (2 * options.max_agent_steps + 1) * (options.most_provider_retries + 1)
+        per_agent = 0 if counted else requests
+        return Count(
+            self._calls, self._repeats, counted=counted, per_agent=per_agent, choices=choices, opaque=opaque
+        )
+
+    def _entered(self, count: Count, ref: str) -> int:
+        """An agent cannot start a run, so its figures are those of one invocation."""
+        return count.inside(ref) + (self._calls.kinds[ref] == MEASURES[self._name])
+
+    def _held(self, ref: str, limit: Limit) -> int:
+        """What is done without spending that budget, and the most that each unit of it can buy."""
+        if limit.kind not in self._per_unit:
+            # The host may make an agent's first choice. Each further one takes a request to the provider.
+            choices = 1 if limit.kind == "max_provider_calls" else self._options.max_agent_steps
+            count = self._count(choices, _INDIRECT[limit.kind])
+            own = {one: self._bought(count, one, limit.kind) for one in self._calls.kinds}
+            callees = self._calls.callees
+            largest = self._calls.settled(
+                0, lambda one, so_far: max([own[one], *map(so_far.__getitem__, callees[one])])
+            )
+            self._per_unit[limit.kind] = count, largest
+        count, largest = self._per_unit[limit.kind]
+        is_paid_for = self._calls.kinds[ref] in _INDIRECT[limit.kind]
+        return (0 if is_paid_for else self._entered(count, ref)) + limit.value * largest[ref]
+
+    def _bought(self, count: Count, ref: str, budget: str) -> int:
+        if budget == "max_steps":
+            return max(map(count.of_statement, self._calls.bodies.get(ref, ())), default=0)
+        if self._calls.kinds[ref] != "agent":
+            return 0
+        if budget == "max_agent_invocations":
+            return count.inside(ref)
+        return max(map(count.of_call, self._calls.made_by[ref]), default=0)

@@ -1,0 +1,57 @@
+"""What the parser or the checker knows about mending a diagnostic, as data for `ide.fixes`.
+
+A span here counts from the start of the chunk that holds the diagnostic.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from touba_core.base.spans import Span
+
+
+class Remedy:
+    """Remedies compare by value, as their diagnostics do. Those that hold types are in `semantics`."""
+
+
+@dataclass(frozen=True)
+class Respell(Remedy):
+    """A guess at the word that was meant, at `span` or else where the diagnostic is."""
+
+    text: str
+    span: Span | None = None
+    # The parser knows no declarations, so it cannot tell `Pay` for `pay` from `Pass` for `pass`.
+    must_exist: bool = False
+
+
+@dataclass(frozen=True)
+class Rewrite(Remedy):
+    """Another way to write the same thing, for `span` or else for where the diagnostic is."""
+
+    title: str
+    text: str
+    span: Span | None = None
+    # The author may have meant something else, so it is applied only when chosen.
+    is_guess: bool = False
+
+
+@dataclass(frozen=True)
+class Repeats(Remedy):
+    first: Span
+
+
+@dataclass(frozen=True)
+class Lacks(Remedy):
+    """One of the faults that share the code `AstError`."""
+
+    what: Literal["module line", "responsibility", "do", "family", "type", "parallel clauses"]
+
+
+@dataclass(frozen=True)
+class Misplaced(Remedy):
+    """A `module` line, an import or `limits run` that is out of order."""
+
+
+def respelt(meant: str | None, span: Span | None = None) -> Respell | None:
+    return None if meant is None else Respell(meant, span)

@@ -1,0 +1,221 @@
+"""Values as the author would write them, and their parts."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from copy import copy
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.air import model as air
+from touba_core.air.loader.type_syntax import DATE, FLOAT, LIST, OPTIONAL, written
+from touba_core.base.codes import Error
+from touba_core.base.diagnostic import Diagnostic
+from touba_core.base.printable import visible
+from touba_core.base.spans import Ref
+from touba_core.compiler.checked_item import Locator, Source, type_ref
+from touba_core.compiler.lower_declarations import ModuleLowering
+from touba_core.compiler.lower_expressions import Expressions
+from touba_core.debug.source_map import DebugError
+from touba_core.project.module import Item, Module
+from touba_core.project.program import Program
+from touba_core.runtime import program as running
+from touba_core.runtime.errors import RunError
+from touba_core.runtime.evaluator import Evaluator
+from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.value_types import Types, is_optional
+from touba_core.runtime.values import MOST_ELEMENTS, Object, Value, compact
+from touba_core.semantics.body.expressions import Typer
+from touba_core.semantics.body.local_scope import Locals
+from touba_core.semantics.context import Context
+from touba_core.semantics.facts import Local
+from touba_core.semantics.scope import Environment
+from touba_core.syntax import tree
+from touba_core.syntax.chunk import LINE_BREAK, parse_chunk
+
+# MERGED: The author's own expressions. The language's expressions call nothing, so none can touch the run.
+
+
+_HOLDER = "function Evaluated\n    gives Text\n    do\n        give {}\n"
+_MOST_SECONDS = 2
+
+
+class Expression(NamedTuple):
+    type_ref: str
+    graph: running.Graph
+
+    def value(self, program: running.Program, scope: Object) -> Value:
+        deadline = time.monotonic() + _MOST_SECONDS
+
+        def poll() -> None:
+            if time.monotonic() > deadline:
+                raise DebugError(f"The expression was given up after {_MOST_SECONDS} seconds.")
+
+        try:
+            return Evaluator(program, self.graph, MOST_ELEMENTS, poll).value(
+                self.graph.entry.arguments[0], scope
+            )
+        except RunError as error:
+            raise DebugError(error.message) from None
+
+
+def compiled(text: str, program: Program, module: Module, visible: Mapping[str, Local]) -> Expression:
+    if LINE_BREAK.search(text := text.strip()):
+        raise DebugError("An expression is one line.")
+    chunk = parse_chunk(_HOLDER.format(text))
+    _refuse_errors(chunk.diagnostics)
+    given = (
+        (node for node in tree.descendants(chunk.item) if isinstance(node, tree.Give)) if chunk.item else ()
+    )
+    value = next((give.value for give in given), None)
+    if value is None or chunk.item is None:
+        raise DebugError("Write an expression, such as the name of a local.")
+    scopes = {name: one.scope for name, one in program.modules.items()}
+    context = Context(chunk, Environment(module.scope, scopes.get))
+    locals_ = Locals(context, Ref("function", module.name, "Evaluated"))
+    locals_.visible.update(visible)
+    found = Typer(context, locals_).check(value)
+    _refuse_errors(context.facts.diagnostics)
+    source = Source(Item(module.path, 0, chunk, chunk.item, context.facts), _locator(module))
+    lowering = Expressions(source, "evaluated")
+    node = air.Node(id="give", kind="give", arguments=[lowering.lower(value)])
+    graph = air.Graph(
+        id="evaluated",
+        owner_ref="debugger",
+        entry_node_id=node.id,
+        nodes=[node],
+        edges=[],
+        expressions=lowering.entries,
+    )
+    return Expression(type_ref(found), running.Graph(graph))
+
+
+@lru_cache(maxsize=8)
+def _locator(module: Module) -> Locator:
+    return Locator(module, Path())
+
+
+def _refuse_errors(diagnostics: list[Diagnostic]) -> None:
+    for found in diagnostics:
+        if isinstance(found.code, Error):
+            raise DebugError(f"{found.message} {found.help or ''}".strip())
+
+
+def with_all_data(linked: running.Program, program: Program) -> running.Program:
+    """AIR has only the types and constants that the program uses, and an expression may name any."""
+    data: list[air.Definition] = []
+    for module in program.modules.values():
+        lowering = ModuleLowering(module, Path())
+        for name, (_, declared) in module.scope.outline.declarations.items():
+            if isinstance(declared, tree.Constant | tree.Enum | tree.RecordType):
+                data.append(lowering.declaration(name).definition)
+    widened = copy(linked)
+    widened.types = Types(one for one in data if isinstance(one, air.TypeDefinition))
+    widened.constants = {one.id: one for one in data if isinstance(one, air.Constant)}
+    return widened
+
+
+# MERGED: Values as the author would write them, and their parts.
+
+
+LONGEST_PREVIEW, LONGEST_TEXT = 200, 100_000
+# In place of a type, for our own words about the run.
+PROSE = "prose"
+
+
+class Variable(NamedTuple):
+    name: str
+    value: Value
+    # Empty if it is not known.
+    type_ref: str = ""
+    # What gives it, if the author can write that.
+    expression: str | None = None
+
+    @property
+    def type_name(self) -> str:
+        return "" if self.type_ref in ("", PROSE) else written(self.type_ref)
+
+    @property
+    def opened(self) -> Variable:
+        """An optional unfolds into the parts of what it holds."""
+        if self.type_ref.startswith(OPTIONAL) and is_optional(self.value):
+            return Variable(self.name, self.value.get("value"), self.type_ref.removeprefix(OPTIONAL)).opened
+        return self
+
+
+class Printer:
+    """All that is shown of a value passes through here, so this is where secrets are taken out."""
+
+    def __init__(self, types: Types, secrets: Secrets) -> None:
+        self._types = types
+        self._secrets = secrets
+
+    def text(self, variable: Variable, longest: int = LONGEST_PREVIEW) -> str:
+        """It stops early, since a value with shared parts can be endless when it is written out."""
+        pieces, size = [], 0
+        for piece in self._pieces(variable, longest):
+            pieces.append(piece)
+            if (size := size + len(piece)) > longest:
+                return visible("".join(pieces)[:longest]) + "…"
+        return visible("".join(pieces))
+
+    def parts(self, variable: Variable, start: int = 0, count: int | None = None) -> Iterator[Variable]:
+        _, value, type_ref, expression = variable.opened
+        end = None if count is None else start + count
+        if isinstance(value, list):
+            element = type_ref.removeprefix(LIST) if type_ref.startswith(LIST) else ""
+            for index in range(len(value))[start:end]:
+                part = value[index]
+                # A list that we make up holds variables, which have their own types.
+                yield part if isinstance(part, Variable) else Variable(f"[{index}]", part, element)
+        elif isinstance(value, dict):
+            declared = self._types.get(type_ref)
+            fields = {field.name: field.type_ref for field in declared.fields} if declared else {}
+            for name in [name for name in fields | value if name in value][start:end]:
+                if isinstance(part := value[name], Variable):
+                    yield part
+                else:
+                    path = f"{expression}.{name}" if expression and name in fields else None
+                    yield Variable(visible(self._secrets.redacted(name)), part, fields.get(name, ""), path)
+
+    def _pieces(self, variable: Variable, longest: int) -> Iterator[str]:
+        _, value, type_ref, _ = variable
+        declared = self._types.get(type_ref)
+        if type_ref.startswith(OPTIONAL) and is_optional(value):
+            inner = type_ref.removeprefix(OPTIONAL)
+            if value["present"]:
+                yield "some("
+                yield from self._pieces(Variable("", value["value"], inner), longest)
+                yield ")"
+            else:
+                yield f"none({written(inner)})"
+        elif isinstance(value, list):
+            yield "["
+            for index, part in enumerate(self.parts(variable)):
+                yield ", " if index else ""
+                yield from self._pieces(part, longest)
+            yield "]"
+        elif isinstance(value, dict):
+            yield f"record {declared.name} {{" if declared else "{"
+            for index, part in enumerate(self.parts(variable)):
+                yield f"{',' if index else ''} {part.name} as "
+                yield from self._pieces(part, longest)
+            yield " }"
+        elif isinstance(value, str):
+            text = self._secrets.redacted(value)[: longest + 1]
+            if declared and declared.variants:
+                yield f"{declared.name}.{text}"
+            else:
+                yield (
+                    text
+                    if type_ref == PROSE
+                    else f"date({compact(text)})"
+                    if type_ref == DATE
+                    else compact(text)
+                )
+        elif value is None:
+            yield "nothing"
+        else:
+            yield self._secrets.redacted(compact(value)) + ".0" * (type_ref == FLOAT and type(value) is int)

@@ -1,0 +1,108 @@
+"""Completes refs, grants and handles in the JSON files that people write."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from touba_core.base.spans import FileOffset, FileSpan, Ref
+from touba_core.ide.completion.items import Completion, Completions, Kind
+from touba_core.ide.host.host_file import Subject
+from touba_core.ide.host.json_files import HostFile, host_file
+from touba_core.manifest.file_kinds import HAND_KEPT
+from touba_core.manifest.json_tree import TypingPlace, typing_place
+from touba_core.project.snapshot import Snapshot
+
+_WORD = re.compile(r"[\w:./-]*")
+_ENTRIES = ("strategy", "trigger", "skill", "function", "tool")
+_KEYED_BY = {
+    "bindings": ("tool",),
+    "agent_secret_scopes": ("agent",),
+    "triggers": ("trigger",),
+    "resources": ("memory", "trigger", "agent"),
+}
+_LONGEST_WORD = 500
+
+
+def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
+    file = host_file(snapshot, at.path)
+    place = typing_place(file.text[: at.offset]) if file and file.kind in HAND_KEPT else None
+    if not (file and place):
+        return None
+    text = file.text
+    typed = _word(text[max(at.offset - _LONGEST_WORD, 0) : at.offset][::-1])
+    # Outside a string, a colon is JSON's own.
+    start = at.offset - len(typed if place.is_in_string else typed.partition(":")[0])
+    end = at.offset + len(_word(text[at.offset : at.offset + _LONGEST_WORD]).rstrip(":"))
+    opening = "" if place.is_in_string else '"'
+    closing = "" if place.is_in_string and text.startswith('"', end) else '"'
+    if file.kind == "scenario":
+        # Imported here to keep pydantic out of the server's start-up.
+        from touba_core.ide.scenarios.scenario_completion import scenario_words
+
+        words = scenario_words(snapshot, file, place, at.offset)
+    else:
+        words = _words(Subject(snapshot, file), place)
+    taken = {*_siblings(file, place)} - {text[start:end]} | {*place.earlier}
+    items = [
+        Completion(word, _kind(ref := Ref.parse(word)), opening + word + closing, about=ref)
+        for word in dict.fromkeys(words)
+        if word not in taken
+    ]
+    return Completions(FileSpan(at.path, start, end), items) if items else None
+
+
+def _word(text: str) -> str:
+    found = _WORD.match(text)
+    return found.group() if found else ""
+
+
+def _kind(ref: Ref | None) -> Kind:
+    return "value" if ref is None else "memory" if ref.kind == "memory" else "callable"
+
+
+def _siblings(file: HostFile, place: TypingPlace) -> Iterable[str | None]:
+    """The keys of the object or the strings of the array, if it is whole enough to be parsed."""
+    root = file.root
+    if place.is_key:
+        holder = root and root.get(*place.path)
+        return holder.members if holder else ()
+    holder = root and root.get(*place.path[:-1])
+    return [element.string for element in holder.elements] if holder else ()
+
+
+def _words(subject: Subject, place: TypingPlace) -> Iterable[str]:
+    needs = subject.needs
+    if place.is_key:
+        match place.path:
+            case (section,) if section in _KEYED_BY:
+                return _refs(subject, _KEYED_BY[section])
+            case ("bindings", ref, "payload_constraints", "input") if ref in needs.tools:
+                return needs.tools[ref].parameters or ()
+            case ("triggers", ref, "payload", "map") if ref in needs.triggers:
+                return needs.triggers[ref].parameters or ()
+        return ()
+    match place.path:
+        case ("bindings", ref, "grants", "[]") if ref in needs.tools:
+            return needs.tools[ref].grants
+        case ("bindings", ref, "secrets", "[]") if ref in needs.tools:
+            return needs.tools[ref].secrets
+        case ("bindings", ref, "memories", "[]", "ref"):
+            touched = [memory for memory, _ in needs.tools[ref].memories] if ref in needs.tools else []
+            return touched or _refs(subject, ["memory"])
+        case ("bindings", _, "effect_contract", "compensation", "entry_ref"):
+            return _refs(subject, ["strategy"])
+        case ("agent_secret_scopes", ref, "[]"):
+            return needs.agents.get(ref, ())
+        case ("entry" | "entry_ref",) | ("entrypoints", "[]") | ("entries", "[]", "entry_ref"):
+            return _refs(subject, _ENTRIES)
+        case ("required_resources", "[]"):
+            return _refs(subject, _KEYED_BY["resources"])
+    return ()
+
+
+def _refs(subject: Subject, kinds: Iterable[str]) -> list[str]:
+    """By kind, and those of the file's own programs before the rest of the project's."""
+    outlines = {outline.path: outline for outline in (*subject.modules, *subject.sources.own)}
+    declared = [ref for outline in outlines.values() for ref in outline.refs]
+    return [str(ref) for kind in kinds for ref in declared if ref.kind == kind]

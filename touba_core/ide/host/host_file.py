@@ -1,0 +1,457 @@
+"""One JSON file, together with the sources that it speaks of."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from heapq import heappop, heappush
+from pathlib import Path
+
+from touba_core.base.codes import Error
+from touba_core.base.cooperative import finished
+from touba_core.base.spans import REF_PATTERN, Ref
+from touba_core.ide.host.json_files import HostFile, host_file, host_files, own_files
+from touba_core.ide.host.refs import sources_of
+from touba_core.manifest.file_kinds import MANIFEST_FILE, profile_file
+from touba_core.manifest.requirements import Needs, ToolNeeds, TriggerNeeds, secrets_in_reach, tool_needs
+from touba_core.project.discovery import project_root
+from touba_core.project.disk import Disk, is_json, is_searched
+from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
+from touba_core.project.module import Item, Module
+from touba_core.project.program import Program
+from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.declarations.triggers import payload_map
+from touba_core.semantics.literals import safe_integer
+from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.vocabulary import CALLABLE_KINDS
+from touba_core.syntax import tree
+from touba_core.syntax.source_file import SourceFile
+
+# MERGED: Works out which programs a JSON file belongs to. A manifest does not say.
+
+
+_ENTRY_REF = re.compile(r'"entry_ref"\s*:\s*"([^"]*)"')
+
+
+class Sources:
+    """The sources around a JSON file, nearest first. It reads their outlines and checks nothing."""
+
+    def __init__(self, snapshot: Snapshot, json_path: Path) -> None:
+        home = snapshot.layout(json_path)
+        self.own: list[Outline] = []
+        self.by_module: dict[str, list[Outline]] = {}
+        projects: dict[Path, Path | None] = {}
+        for path in sources_of(snapshot, json_path):
+            if not path.is_absolute() or not (outline := snapshot.outline(path)):
+                continue
+            if path.parent not in projects:
+                projects[path.parent] = snapshot.layout(path).project_root
+            # A package's modules can be imported. Those of another project inside this one cannot.
+            if projects[path.parent] == home.project_root:
+                self.own.append(outline)
+            elif not home.package_of(path):
+                continue
+            self.by_module.setdefault(outline.module or "", []).append(outline)
+
+    def declaring(self, ref: Ref) -> Outline | None:
+        return next((found for found in self.by_module.get(ref.module, ()) if _declares(found, ref)), None)
+
+    def home_of(self, ref: Ref) -> Outline | None:
+        """The file that declares it, or else the one that should."""
+        return self.declaring(ref) or next(iter(self.by_module.get(ref.module, ())), None)
+
+    def roots(self) -> list[Outline]:
+        """Those that no other source imports."""
+        imported = {line.module.text for outline in self.own for line in outline.imports.values()}
+        return [outline for outline in self.own if outline.module not in imported]
+
+    def loaded_by(self, *entries: Outline) -> set[Outline]:
+        loaded, pending = set(entries), list(entries)
+        while pending:
+            for line in pending.pop().imports.values():
+                for found in self.by_module.get(line.module.text, ())[:1]:
+                    if found not in loaded:
+                        loaded.add(found)
+                        pending.append(found)
+        return loaded
+
+
+def _declares(outline: Outline, ref: Ref) -> bool:
+    declared = outline.declarations.get(ref.name)
+    return declared is not None and kind_of(declared[1]) == ref.kind
+
+
+def _tool_count(outlines: Iterable[Outline]) -> int:
+    return sum(kind_of(node) == "tool" for outline in outlines for _, node in outline.declarations.values())
+
+
+def _stated_entries(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outline]:
+    """Those that the file, its run plan or its project file names."""
+    homes = (sources.home_of(ref) for text in _stated_refs(snapshot, file) if (ref := Ref.parse(text)))
+    return list(dict.fromkeys(filter(None, homes)))
+
+
+def all_entries(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outline]:
+    """The entry sources that a JSON file speaks of, the surest first. It works on half-typed JSON."""
+    entries = _stated_entries(snapshot, file, sources)
+    if entries and file.kind == "run_plan":
+        return entries
+    if src := covered_folder(snapshot, file):
+        entries += (root for root in sources.roots() if root.path.is_relative_to(src))
+    entries += _explaining(refs_in(file), entries, sources)
+    return list(dict.fromkeys(entries or _fallback(snapshot, file, sources)))
+
+
+def refs_in(file: HostFile) -> list[Ref]:
+    written = dict.fromkeys(found.group() for found in REF_PATTERN.finditer(file.text))
+    return [ref for text in written if (ref := Ref.parse(text))]
+
+
+def covered_folder(snapshot: Snapshot, file: HostFile) -> Path | None:
+    """The project file and the project's own manifest answer for every module under `src`."""
+    root = project_root(snapshot, file.path)
+    if root is None or not snapshot.files.exists(root / PROJECT_FILE):
+        return None
+    is_in_place = file.path.parent == root or file.path.parent.parent == root / ".touba/build"
+    return root / "src" if is_in_place and file.path.name in (PROJECT_FILE, MANIFEST_FILE) else None
+
+
+def plans_of(snapshot: Snapshot, file: HostFile) -> list[HostFile]:
+    """The run plans that name this file."""
+    keys = ("manifest", "secrets_profile", "resource_bindings")
+    plans = (other for other in host_files(snapshot, file.path) if other.kind == "run_plan")
+    return [plan for plan in plans if any(named_path(snapshot, plan, key) == file.path for key in keys)]
+
+
+def named_path(snapshot: Snapshot, plan: HostFile, key: str) -> Path | None:
+    path = plan.path_at(key)
+    return path and snapshot.files.disk[path].real
+
+
+def project_file(snapshot: Snapshot, path: Path) -> HostFile | None:
+    root = snapshot.layout(path).project_root
+    found = root and snapshot.files.find(root / PROJECT_FILE)
+    return host_file(snapshot, found) if found else None
+
+
+def _stated_refs(snapshot: Snapshot, file: HostFile) -> Iterator[str]:
+    if file.kind == "run_plan":
+        yield from _ENTRY_REF.findall(file.text)
+    elif file.kind == "project":
+        listed = file.root and file.root.get("entrypoints")
+        yield file.string_at("entry") or ""
+        yield from (element.string or "" for element in (listed.elements if listed else ()))
+    elif plans := plans_of(snapshot, file):
+        yield from (ref for plan in plans for ref in _stated_refs(snapshot, plan))
+    elif covered_folder(snapshot, file) and (project := project_file(snapshot, file.path)):
+        yield from _stated_refs(snapshot, project)
+
+
+def _explaining(refs: list[Ref], known: list[Outline], sources: Sources) -> list[Outline]:
+    """The fewest further programs that load what the refs name."""
+    homes = dict.fromkeys(filter(None, map(sources.home_of, refs)))
+    left = set(homes) - sources.loaded_by(*known)
+    roots = sources.roots() if left else []
+    loads = [sources.loaded_by(root) for root in roots]
+    # Of two programs that share a library, the one with no other tools fits a manifest better.
+    ranking = sorted((-len(loaded & left), _tool_count(loaded), n) for n, loaded in enumerate(loads))
+    chosen = []
+    while ranking and left:
+        # A choice can only lower what the others explain, so only the one at the top is counted again.
+        counted, tools, n = heappop(ranking)
+        if (explained := len(loads[n] & left)) and explained < -counted:
+            heappush(ranking, (-explained, tools, n))
+        elif explained:
+            chosen.append(roots[n])
+            left -= loads[n]
+    # No root leads to the modules of an import cycle.
+    return [*chosen, *(home for home in homes if home in left)]
+
+
+def _fallback(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outline]:
+    """With no ref to go by: the project's programs, or else the only one around that has tools."""
+    project, roots = project_file(snapshot, file.path), sources.roots()
+    if project:
+        return _stated_entries(snapshot, project, sources) or roots
+    with_tools = [root for root in roots if _tool_count(sources.loaded_by(root))] or roots
+    return with_tools if len(with_tools) == 1 else []
+
+
+# MERGED: Keeps what is known of the sources from one snapshot to the next. A manifest may speak of hundreds
+# MERGED: of programs. A snapshot would put each together again after any keystroke.
+
+
+@dataclass
+class Analysis:
+    # With the disk, these are all that the rest depends on.
+    buffers: dict[Path, SourceFile]
+    removed: frozenset[Path]
+    programs: dict[Path, Program] = field(default_factory=dict)
+    sources: dict[Path, Sources] = field(default_factory=dict)
+
+    def program(self, snapshot: Snapshot, entry: Path) -> Program:
+        if entry not in self.programs:
+            self.programs[entry] = finished(snapshot.settling(entry))
+        return self.programs[entry]
+
+    def sources_around(self, snapshot: Snapshot, json_path: Path) -> Sources:
+        # Those of a buffer that is no file depend on the workspace's folders too.
+        if json_path not in self.sources or not json_path.is_absolute():
+            self.sources[json_path] = Sources(snapshot, json_path)
+        return self.sources[json_path]
+
+
+# One at most. Its programs hold their disk, so a weak key would never go.
+_latest: dict[Disk, Analysis] = {}
+
+
+def analysis_of(snapshot: Snapshot) -> Analysis:
+    files = snapshot.files
+    buffers = {
+        path: buffer
+        for path, buffer in files.buffers.items()
+        if not is_json(path) or path.name in (PROJECT_FILE, PACKAGE_FILE)
+    }
+    last, fresh = _latest.get(files.disk), Analysis(buffers, files.removed)
+    if last and last.removed == files.removed and last.buffers.keys() == buffers.keys():
+        edited = {path for path, buffer in buffers.items() if buffer is not last.buffers[path]}
+        if not edited:
+            return last
+        if not any(map(is_json, edited)):
+            fresh.programs = {
+                entry: program for entry, program in last.programs.items() if not _reads(program, edited)
+            }
+    _latest.clear()
+    _latest[files.disk] = fresh
+    return fresh
+
+
+def _reads(program: Program, edited: set[Path]) -> bool:
+    # Each file that an import led to is listed there, also one that did not join the program.
+    return program.entry.path in edited or not program.load.reached_through.keys().isdisjoint(edited)
+
+
+# MERGED: What the sources ask of a host. It reads the checker's facts, so it needs no AIR and survives
+# MERGED: errors.
+
+
+def _linked_refs(program: Program, known: Set[Ref]) -> set[Ref]:
+    """The declarations that its AIR holds, but for those that are known."""
+    refs = program.linked_refs - known
+    return {ref for ref in refs if ref.kind != "trigger" or ref.module == program.entry.name}
+
+
+def needs_in(programs: Iterable[Program], others: Iterable[Item] = ()) -> Needs:
+    """Of all the programs together. `others` are declarations that count though none of them links one."""
+    needs = Needs()
+    items: dict[str, Item] = {}
+    known: set[Ref] = set()
+    for program in programs:
+        refs = _linked_refs(program, known)
+        known |= refs
+        linked = filter(None, map(program.declaration, refs))
+        items |= _by_ref(sorted(linked, key=lambda item: (item.path, item.offset)))
+        for name, value in _run_limits(program, refs):
+            needs.run_limits[name] = min(value, needs.run_limits.get(name, value))
+    items |= _by_ref(others)
+    for ref, item in items.items():
+        if isinstance(item.node, tree.Trigger):
+            needs.triggers[ref] = _trigger(item, item.node, items)
+        elif isinstance(item.node, tree.Callable) and item.node.kind == "tool":
+            needs.tools[ref] = _tool(item, item.node)
+    for ref in items:
+        if ref.startswith("agent:"):
+            needs.agents[ref] = secrets_in_reach(ref, lambda owner: _uses(items.get(owner)), needs.tools.get)
+    return needs
+
+
+def _by_ref(items: Iterable[Item]) -> dict[str, Item]:
+    return {str(item.symbol.ref): item for item in items if item.symbol}
+
+
+def _run_limits(program: Program, linked: Iterable[Ref]) -> Iterator[tuple[str, int]]:
+    """A module's limits bind whoever links one of its callables."""
+    names = {program.entry.name, *(ref.module for ref in linked if ref.kind in CALLABLE_KINDS)}
+    for name in names:
+        yield from _limits(program.modules[name].scope.outline.limits.values())
+
+
+def _limits(blocks: Iterable[tree.Limits]) -> Iterator[tuple[str, int]]:
+    for setting in (setting for block in blocks for setting in block.settings):
+        if (value := safe_integer(setting.value)) is not None:
+            yield setting.name.text, value
+
+
+def _tool(item: Item, tool: tree.Callable) -> ToolNeeds:
+    assert item.symbol is not None
+    return tool_needs(
+        _parameters(item),
+        [label.text for line in tool.every(tree.Requires) for label in line.labels],
+        [handle.text for line in tool.every(tree.Secrets) for handle in line.handles],
+        [(str(memory), mode) for memory, mode in item.symbol.accesses],
+    )
+
+
+def _parameters(item: Item | None) -> tuple[str, ...] | None:
+    symbol = item and item.symbol
+    if symbol is None or symbol.is_unsure_of("takes"):
+        return None
+    return tuple(parameter.name for parameter in symbol.parameters)
+
+
+def _trigger(item: Item, trigger: tree.Trigger, items: Mapping[str, Item]) -> TriggerNeeds:
+    event, runs = trigger.first(tree.Event), trigger.first(tree.Runs)
+    target = runs and item.facts and item.facts.meanings.get(runs.target)
+    return TriggerNeeds(
+        event.kind.text if event else "",
+        dict(_limits(trigger.every(tree.Limits))),
+        _parameters(items.get(str(target))),
+        payload_map(trigger.every(tree.With)),
+    )
+
+
+def _uses(item: Item | None) -> Iterator[str]:
+    if item and item.facts and isinstance(item.node, tree.Callable):
+        meanings = (item.facts.meanings.get(line.name) for line in item.node.every(tree.Uses))
+        yield from (str(meaning) for meaning in meanings if isinstance(meaning, Ref))
+
+
+# MERGED: One JSON file, together with the sources that it speaks of.
+
+
+def _is_sound(item: Item) -> bool:
+    found = [*item.chunk.diagnostics, *(item.facts.diagnostics if item.facts else ())]
+    return not any(isinstance(diagnostic.code, Error) for diagnostic in found)
+
+
+class Subject:
+    def __init__(self, snapshot: Snapshot, file: HostFile, only: Path | None = None) -> None:
+        """With `only`, its needs are those of that one source's program, and no other is checked."""
+        self.snapshot = snapshot
+        self.file = file
+        self.root = project_root(snapshot, file.path) or file.path.parent
+        self._only = only
+        self._analysis = analysis_of(snapshot)
+        self.sources = self._analysis.sources_around(snapshot, file.path)
+
+    @cached_property
+    def entries(self) -> list[Outline]:
+        return [entry for entry in all_entries(self.snapshot, self.file, self.sources) if entry.module]
+
+    @property
+    def unchecked_entries(self) -> list[Path]:
+        return [entry.path for entry in self.entries if entry.path not in self._analysis.programs]
+
+    def program(self, entry: Path) -> Program:
+        return self._analysis.program(self.snapshot, entry)
+
+    @cached_property
+    def programs(self) -> list[Program]:
+        paths = [self._only] if self._only else [entry.path for entry in self.entries]
+        return [self.program(path) for path in paths]
+
+    @cached_property
+    def modules(self) -> dict[Outline, Module]:
+        """Those of all its programs, each once."""
+        found: dict[Outline, Module] = {}
+        for program in self.programs:
+            for module in program.modules.values():
+                found.setdefault(module.scope.outline, module)
+        return found
+
+    @cached_property
+    def needs(self) -> Needs:
+        if self._only:
+            return needs_in(self.programs)
+        src = covered_folder(self.snapshot, self.file)
+        covered = (module for module in self.modules.values() if src and src in module.path.parents)
+        declared = [
+            module.declaration(name) for module in covered for name in module.scope.outline.declarations
+        ]
+        return needs_in(self.programs, filter(None, [*declared, *map(self.declaration, refs_in(self.file))]))
+
+    @cached_property
+    def sure_needs(self) -> Needs:
+        """Of the tools and agents that the file names, those whose needs no error can have cut short."""
+        sure = Needs()
+        whole: dict[Path, Needs] = {}
+        for ref in refs_in(self.file):
+            key = str(ref)
+            if key in self.needs.tools and (item := self.declaration(ref)) and _is_sound(item):
+                sure.tools[key] = self.needs.tools[key]
+            elif key in self.needs.agents and (item := self.declaration(ref)):
+                # Its own module's program links all that it uses, which another's may not.
+                if item.path not in whole:
+                    program = self.program(item.path)
+                    whole[item.path] = Needs() if program.errors else needs_in([program])
+                if key in whole[item.path].agents:
+                    sure.agents[key] = whole[item.path].agents[key]
+        return sure
+
+    @property
+    def name(self) -> str:
+        path = self.file.path
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+
+    def speaks_of(self, source: Path) -> bool:
+        return any(outline.path == source for outline in self.sources.loaded_by(*self.entries))
+
+    def declaration(self, ref: Ref) -> Item | None:
+        outline = self.sources.declaring(ref)
+        if outline is None:
+            return None
+        return (self.modules.get(outline) or self.program(outline.path).entry).declaration(ref.name)
+
+    def may_exist(self, written: str) -> bool:
+        """It does if it is declared, if an error may hide it, or if there are no sources to go by."""
+        if not self.sources.own:
+            return True
+        ref = Ref.parse(written)
+        if ref is None:
+            return False
+        # A file whose `module` line is being typed may be any module.
+        nameless = self.sources.by_module.get("", ())
+        return (
+            self.sources.declaring(ref) is not None
+            or any(home.may_declare(ref.name) for home in self.sources.by_module.get(ref.module, ()))
+            or any(ref.name in home.declarations for home in nameless)
+            or ref.module in self._absent_modules
+        )
+
+    @cached_property
+    def _absent_modules(self) -> set[str]:
+        return {name for program in self.programs for name in program.load.absences}
+
+    def may_write(self, path: Path) -> bool:
+        """The path comes from a JSON file, so it may lead anywhere, also through a link."""
+        disk = self.snapshot.files.disk
+        real = disk[path].real
+        return (
+            real.is_relative_to(self.root)
+            and all(map(is_searched, real.relative_to(self.root).parts))
+            and not any(disk[folder].is_file for folder in real.parents)
+        )
+
+    @property
+    def handler_folders(self) -> list[Path]:
+        """Its own, and then the other from which people start a run."""
+        return list(dict.fromkeys([self.file.path.parent, self.root]))
+
+    @cached_property
+    def profiles(self) -> list[Path]:
+        """The secrets profiles that go with a manifest. If there is none, where the usual one would be."""
+        named = (
+            named_path(self.snapshot, plan, "secrets_profile") for plan in plans_of(self.snapshot, self.file)
+        )
+        if planned := list(dict.fromkeys(filter(None, named))):
+            return planned
+        folder = self.file.path.parent
+        if folder.parent == self.root / ".touba/build":
+            return [self.root / profile_file(folder.name)]
+        found = [other.path for other in own_files(self.snapshot, self.file.path, "secrets")]
+        for place in self.handler_folders:
+            if near := [path for path in found if path.parent == place]:
+                return near
+        return found or [self.root / profile_file("dev")]

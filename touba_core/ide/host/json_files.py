@@ -1,0 +1,87 @@
+"""Touba's JSON files in a project."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from touba_core.base.printable import is_plain
+from touba_core.manifest.file_kinds import MANIFEST_FILE, SCENARIO_SUFFIX, JsonKind, json_kind
+from touba_core.manifest.json_tree import JsonNode, parse_json
+from touba_core.project.discovery import files_under, project_root
+from touba_core.project.disk import is_json
+from touba_core.project.snapshot import Snapshot
+from touba_core.syntax.source_file import SourceFile
+
+_BUILD_FILES = (MANIFEST_FILE, "touba.run-plan.json")
+# In bytes. A larger file under another name is data, AIR or a trace, and is read only when it is opened.
+_LARGEST_UNNAMED = 256 * 1024
+
+# Telling a kind searches the whole text, and a project may hold megabytes of other JSON.
+_kinds: WeakKeyDictionary[SourceFile, JsonKind | None] = WeakKeyDictionary()
+
+
+class HostFile(NamedTuple):
+    path: Path
+    kind: JsonKind
+    text: str
+
+    @property
+    def root(self) -> JsonNode | None:
+        return parse_json(self.text)
+
+    def string_at(self, *keys: str) -> str | None:
+        found = self.root and self.root.get(*keys)
+        return found.string if found else None
+
+    def path_at(self, key: str) -> Path | None:
+        """Counted from the file's own folder."""
+        written = self.string_at(key)
+        if not written or not is_plain(written) or not self.path.is_absolute():
+            return None
+        return Path(os.path.normpath(self.path.parent / written))
+
+
+def host_file(snapshot: Snapshot, path: Path) -> HostFile | None:
+    """None for a source, and for JSON that is not Touba's."""
+    file = snapshot.files.source(path) if is_json(path) else None
+    if not isinstance(file, SourceFile):
+        return None
+    if file not in _kinds:
+        _kinds[file] = json_kind(path.name, file.text)
+    kind = _kinds[file]
+    return HostFile(path, kind, file.text) if kind else None
+
+
+def host_files(snapshot: Snapshot, path: Path) -> list[HostFile]:
+    """Those of the project that `path` belongs to. Nothing under `.touba/state` is ever read."""
+    root = project_root(snapshot, path)
+    if root is None:
+        return []
+    files, build = snapshot.files, root / ".touba/build"
+    built = (
+        files.find(build / profile / name) for profile in files.disk[build].names for name in _BUILD_FILES
+    )
+    paths = dict.fromkeys([*files_under(snapshot, [root], ".json").paths, *filter(None, built)])
+    worth_reading = (other for other in paths if _is_worth_reading(snapshot, other))
+    return [found for other in worth_reading if (found := host_file(snapshot, other))]
+
+
+def own_files(snapshot: Snapshot, path: Path, kind: JsonKind) -> list[HostFile]:
+    """Those of the project that `path` belongs to, and not those of a project inside it."""
+    root = snapshot.layout(path).project_root
+    found = (file for file in host_files(snapshot, path) if file.kind == kind)
+    return [file for file in found if snapshot.layout(file.path).project_root == root]
+
+
+def _is_worth_reading(snapshot: Snapshot, path: Path) -> bool:
+    if (
+        path in snapshot.files.buffers
+        or path.name.startswith("touba.")
+        or path.name.endswith(SCENARIO_SUFFIX)
+    ):
+        return True
+    stamp = snapshot.files.disk[path].stamp
+    return stamp is not None and stamp.size <= _LARGEST_UNNAMED

@@ -1,0 +1,193 @@
+"""From a node id in AIR or a trace, or from a trace's event, to its statement.
+
+Ids count the nodes of a graph, so after any edit one may name another statement. We follow an id only when
+the file is shown to come from the source as it is now.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from touba_core.base.spans import REF_PATTERN, FileOffset, FileSpan, Ref
+from touba_core.ide.host.json_files import HostFile, host_file
+from touba_core.ide.host.refs import declaration_of, modules_named
+from touba_core.ide.names import matches_at, name_at
+from touba_core.manifest import json_values
+from touba_core.manifest.json_tree import JsonNode
+from touba_core.project.byte_spans import ByteIndex
+from touba_core.project.module import Item
+from touba_core.project.program import Program
+from touba_core.project.snapshot import Snapshot
+
+# An approval's or an interaction's id ends in that of its node.
+_ID = re.compile(
+    rf"(?:\b(?:approval|interaction):graph:[\w:./]+?:|\bexpr:)?"
+    rf"(?P<id>\b(?:node|expression|trace|failure):graph:(?P<owner>{REF_PATTERN.pattern}):\d+)",
+    re.ASCII,
+)
+# Of an event with no place in a graph, in the order of how closely each tells what it is about.
+_SUBJECTS = ("tool_ref", "trigger_ref", "agent_ref", "target_ref", "entry_ref")
+_HAS_ERRORS = "The source has errors"
+
+_digests: WeakKeyDictionary[Program, str] = WeakKeyDictionary()
+
+
+class Step(NamedTuple):
+    origin: FileSpan
+    owner: Ref
+    statement: FileSpan | None = None
+    # Why there is no statement, if the file names one.
+    doubt: str | None = None
+
+
+def step_at(snapshot: Snapshot, at: FileOffset) -> Step | None:
+    file = host_file(snapshot, at.path)
+    if file is None or file.kind not in ("air", "trace") or file.root is None:
+        return None
+    around = list(_ancestors(file.root.at(at.offset)))
+    for span, found in matches_at(snapshot, at, _ID):
+        return _followed(snapshot, file, around, span, found)
+    event = next((node for node in reversed(around) if node.get("sequence_index")), None)
+    kind = event and event.get("kind")
+    if file.kind != "trace" or event is None or kind is None or name_at(snapshot, at):
+        return None
+    here = around[0] if around[0].kind not in ("object", "array") else kind
+    origin = FileSpan(at.path, here.start, here.end)
+    if node := _ID.fullmatch(_string(event, "air_ref", "node_id")):
+        return _followed(snapshot, file, around, origin, node)
+    written = (_string(event, "air_ref", "owner_ref"), *(_string(event, "payload", key) for key in _SUBJECTS))
+    owner = next(filter(None, map(Ref.parse, written)), None)
+    return Step(origin, owner) if owner else None
+
+
+def _ancestors(node: JsonNode | None) -> Iterator[JsonNode]:
+    while node:
+        yield node
+        node = node.parent
+
+
+def _string(node: JsonNode, *keys: str) -> str:
+    found = node.get(*keys)
+    return (found and found.string) or ""
+
+
+def _followed(
+    snapshot: Snapshot, file: HostFile, around: list[JsonNode], origin: FileSpan, written: re.Match[str]
+) -> Step | None:
+    owner = Ref.parse(written["owner"])
+    assert owner is not None
+    item = declaration_of(snapshot, file.path, owner)
+    if item is None:
+        return Step(origin, owner)
+    program = _traced_program(snapshot, file, around) if file.kind == "trace" else snapshot.program(item.path)
+    if isinstance(program, str) or program.errors:
+        return _doubtful(origin, owner, program if isinstance(program, str) else _HAS_ERRORS)
+    # Two entry files may share a module name, and the digest tells which one ran.
+    item = program.declaration(owner)
+    if item is None:
+        return Step(origin, owner)
+    lowered = _lowered(program, owner)
+    if file.kind == "air" and _without_places(_graphs(file.text).get(str(owner))) != _without_places(
+        lowered["graph"]
+    ):
+        return _doubtful(origin, owner, f"`{owner.name}` has changed since this AIR was compiled")
+    return Step(origin, owner, _place(snapshot, item, lowered, written["id"]))
+
+
+def statement_of(
+    snapshot: Snapshot, program: Program, owner: Ref, node_id: str, graph: object
+) -> FileSpan | None:
+    """None unless `graph`, which is from some AIR, is still what the declaration compiles to."""
+    item = program.declaration(owner)
+    if item is None or program.errors or not item.symbol or item.symbol.ref != owner:
+        return None
+    lowered = _lowered(program, owner)
+    is_same = _without_places(graph) == _without_places(lowered["graph"])
+    return _place(snapshot, item, lowered, node_id) if is_same else None
+
+
+def _doubtful(origin: FileSpan, owner: Ref, reason: str) -> Step:
+    return Step(origin, owner, doubt=f"{reason}, so this leads only to the declaration.")
+
+
+@lru_cache(maxsize=1)
+def _lowered(program: Program, owner: Ref) -> dict[str, object]:
+    # Imported here to keep pydantic out of the server's start-up.
+    from touba_core.compiler.lower_declarations import ModuleLowering
+
+    module = program.modules[owner.module]
+    lowered = ModuleLowering(module, module.path.parent).declaration(owner.name)
+    return {
+        "graph": lowered.graph and lowered.graph.model_dump(),
+        "trace_points": [point.model_dump() for point in lowered.trace_points],
+    }
+
+
+def _place(snapshot: Snapshot, item: Item, lowered: dict[str, object], wanted: str) -> FileSpan | None:
+    arrays = [
+        json_values.value_at(lowered, "graph", key) for key in ("nodes", "expressions", "failure_paths")
+    ]
+    parts = (
+        part for array in (*arrays, lowered["trace_points"]) if isinstance(array, list) for part in array
+    )
+    place = next((part.get("source_ref") for part in parts if part["id"] == wanted), None)
+    if place is None:
+        return None
+    file = snapshot.source(item.path)
+    start, end = map(ByteIndex(file).offset, (place["start_byte"], place["end_byte"]))
+    # AIR lets a block reach to the next line of code, past blank lines and comments.
+    last = max(leaf.end for leaf in item.chunk.leaves if leaf.text.strip() and item.offset + leaf.end <= end)
+    return FileSpan(item.path, start, item.offset + last)
+
+
+def _traced_program(snapshot: Snapshot, file: HostFile, around: list[JsonNode]) -> Program | str:
+    """Or else why there is none."""
+    # In a trace that is cut short, the events have no object around them.
+    run = next((found for node in (*around, file.root) if node and (found := node.get("run"))), None)
+    if run is None or not (digest := _string(run, "air_digest")):
+        return "The trace does not say which AIR it ran"
+    entries = modules_named(snapshot, file.path, _string(run, "module_ref").removeprefix("module:"))
+    programs = [snapshot.program(entry.path) for entry in entries]
+    for program in programs:
+        if not program.errors and _digest_of(program) == digest:
+            return program
+    if any(program.errors for program in programs):
+        return _HAS_ERRORS
+    return "The trace's `air_digest` is not that of today's source"
+
+
+def _digest_of(program: Program) -> str:
+    from touba_core.air.digest import digest
+    from touba_core.compiler.linker import program_text
+
+    if program not in _digests:
+        _digests[program] = digest(json.loads(program_text(program)))
+    return _digests[program]
+
+
+@lru_cache(maxsize=1)
+def _graphs(text: str) -> dict[str | None, object]:
+    """By owner."""
+    graphs = json_values.value_at(json_values.parse_or_none(text), "execution_graphs")
+    return (
+        {json_values.string_at(graph, "owner_ref"): graph for graph in graphs}
+        if isinstance(graphs, list)
+        else {}
+    )
+
+
+def _without_places(graph: object) -> list[list[dict[str, object]]]:
+    arrays = (json_values.value_at(graph, key) for key in ("nodes", "expressions", "failure_paths"))
+    return [
+        [
+            {key: value for key, value in json_values.members_at(part).items() if key != "source_ref"}
+            for part in array
+        ]
+        for array in arrays
+        if isinstance(array, list) and array
+    ]

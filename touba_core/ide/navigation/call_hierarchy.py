@@ -1,0 +1,90 @@
+"""The call hierarchy: what can start a declaration, and what it can start."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.base.spans import FileOffset, FileSpan, Ref, Span
+from touba_core.ide.navigation.occurrences import Target, items_with
+from touba_core.ide.navigation.references import Search, checked, pointed_at
+from touba_core.project.module import Item
+from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.vocabulary import CALLABLE_KINDS
+from touba_core.syntax import tree
+from touba_core.syntax.tokens import Token
+
+
+class Party(NamedTuple):
+    """A callable or a trigger."""
+
+    ref: Ref
+    span: FileSpan
+    name_span: FileSpan
+
+
+class Calls(NamedTuple):
+    other: Party
+    # These lie in the caller, whichever of the two `other` is.
+    sites: list[FileSpan]
+
+
+def party_at(snapshot: Snapshot, at: FileOffset) -> Party | None:
+    pointed = pointed_at(snapshot, at)
+    return _party(pointed.target.item) if pointed and isinstance(pointed.target.meaning, Ref) else None
+
+
+def incoming_calls(snapshot: Snapshot, path: Path, name: str) -> list[Calls]:
+    """The callee is given by name, since its file may have been edited while its tree was on show."""
+    item = snapshot.program(path).entry.declaration(name)
+    if not (callee := _party(item)):
+        return []
+    search, found = Search(snapshot, path, Target(callee.ref, path, item)), []
+    for source in search.modules_with(name):
+        if target := search.seen_from(source):
+            for other in items_with(source.module, name):
+                sites = [other.span(site) for ref, site in _calls(other) if ref == target.meaning]
+                if sites and (caller := _party(other)):
+                    found.append(Calls(caller, sites))
+    return found
+
+
+def outgoing_calls(snapshot: Snapshot, path: Path, name: str) -> list[Calls]:
+    program, module = checked(snapshot, path)
+    caller = module.declaration(name)
+    if caller is None:
+        return []
+    sites: dict[Ref, list[FileSpan]] = {}
+    for ref, site in _calls(caller):
+        sites.setdefault(ref, []).append(caller.span(site))
+    return [
+        Calls(callee, spans) for ref, spans in sites.items() if (callee := _party(program.declaration(ref)))
+    ]
+
+
+def _party(item: Item | None) -> Party | None:
+    if not (item and item.symbol and isinstance(item.node, tree.Callable | tree.Trigger)):
+        return None
+    node = item.node
+    return Party(item.symbol.ref, item.span(Span.of(node)), item.span(node.name)) if node.name.text else None
+
+
+def _calls(item: Item) -> Iterator[tuple[Ref, Token]]:
+    for name in _callee_names(item.node):
+        ref = item.facts.meanings.get(name) if item.facts else None
+        if isinstance(ref, Ref) and ref.kind in CALLABLE_KINDS:
+            yield ref, name
+
+
+def _callee_names(root: tree.Item) -> Iterator[Token]:
+    # An agent's model may pick any line of its `uses`. Anywhere else, such a line only permits a call.
+    is_agent = isinstance(root, tree.Callable) and root.kind == "agent"
+    for node in tree.descendants(root):
+        match node:
+            case tree.Call():
+                yield node.keyword
+            case tree.Parallel() | tree.Fallback() | tree.Runs():
+                yield node.target
+            case tree.Uses() if is_agent:
+                yield node.name

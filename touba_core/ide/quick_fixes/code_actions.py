@@ -1,0 +1,229 @@
+"""All the code actions of a source, worked out only for the kinds that are wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from touba_core.base.codes import Error, Hint
+from touba_core.base.spans import FileSpan
+from touba_core.ide.edits import Action, ActionKind, Change, Edit, applied
+from touba_core.ide.quick_fixes import declare, grants, imports, missing_parts, removals, rewrites
+from touba_core.ide.quick_fixes.extract import extract_to_bind
+from touba_core.ide.quick_fixes.imports import harmless, is_commented, organize_imports, removal_of
+from touba_core.ide.quick_fixes.site import Fix, Fixer, Problem, Trust, item_at, joined
+from touba_core.project.program import Program, Report, in_file_order
+from touba_core.project.snapshot import Snapshot
+from touba_core.syntax import tree
+from touba_core.syntax.source_file import SourceFile
+
+# MERGED: The quick fixes for the diagnostics on some lines of a source.
+
+
+# A menu for more would be of no use, and each fix may check its declaration again.
+_MOST_PROBLEMS = 12
+_MOST_CHARACTERS_TRIED_QUICK = 50_000
+
+# Those that can give a fix of `Trust.SAFE`.
+SAFE_FIXERS: tuple[Fixer, ...] = (
+    rewrites.rewrite,
+    rewrites.reindent,
+    imports.move_up,
+    imports.correct_kind,
+    imports.remove_import,
+    rewrites.read_decision,
+    removals.remove_line,
+    removals.remove_repeat,
+)
+# In the order of the menu.
+FIXERS: tuple[Fixer, ...] = (
+    *SAFE_FIXERS,
+    imports.import_name,
+    rewrites.respell,
+    imports.correct_module,
+    grants.grant,
+    rewrites.value_for_type,
+    rewrites.name_earlier_result,
+    rewrites.wrap,
+    missing_parts.rename_argument,
+    missing_parts.add_arguments,
+    missing_parts.add_fields,
+    missing_parts.name_result,
+    missing_parts.complete_parallel,
+    missing_parts.add_cases,
+    missing_parts.end_block,
+    missing_parts.give_value,
+    imports.add_module_line,
+    missing_parts.add_responsibility,
+    missing_parts.add_body,
+    missing_parts.add_family,
+    missing_parts.add_gives,
+    missing_parts.add_type,
+    missing_parts.add_trigger_limits,
+    declare.declare_here,
+    declare.declare_in_module,
+    declare.create_module,
+    removals.remove_unreachable,
+    removals.remove_refused,
+    removals.settle_unused_local,
+)
+
+
+def quick_fixes(snapshot: Snapshot, span: FileSpan) -> list[Action]:
+    """Those of the diagnostics that the span touches come before those of the rest of its lines."""
+    reports = _reports_on_lines(snapshot, span)
+    reports.sort(key=lambda report: not _touches(report, span.start, span.end))
+    distinct: dict[object, Action] = {}
+    tried = 0
+    for report in reports[:_MOST_PROBLEMS]:
+        for action in fixes_for(snapshot, report):
+            distinct.setdefault((action.title, *action.change.edits), action)
+        tried += len(problem_of(snapshot, report).item.chunk.text)
+        if tried > _MOST_CHARACTERS_TRIED_QUICK:
+            break
+    return list(distinct.values())
+
+
+def fixes_for(snapshot: Snapshot, report: Report) -> list[Action]:
+    """The preferred one comes first. An editor applies it unseen, so there is one at most."""
+    problem = problem_of(snapshot, report)
+    fixes = [fix for fixer in FIXERS for fix in fixer(problem)]
+    best = next((fix for fix in fixes if fix.trust and not fix.widens_authority), None)
+    fixes.sort(key=lambda fix: fix is not best)
+    return [fix.action(report, is_preferred=fix is best) for fix in fixes]
+
+
+def problem_of(snapshot: Snapshot, report: Report) -> Problem:
+    program = snapshot.program(report.span.path)
+    return Problem(snapshot, program, item_at(program, report.span.start), report)
+
+
+def _reports_on_lines(snapshot: Snapshot, span: FileSpan) -> list[Report]:
+    program = snapshot.program(span.path)
+    file = program.entry.file
+    start, _ = file.line(file.line_at(span.start)[0])
+    last_start, last_line = file.line(file.line_at(max(span.start, span.end - 1))[0])
+    end = last_start + len(last_line)
+    # An editor asks at every move of the cursor, which must not wait for all the imports.
+    is_settled = snapshot.is_settled(span.path)
+    reports = (
+        [*program.errors, *_advice(snapshot, program, start, end)] if is_settled else program.own_reports()
+    )
+    return in_file_order(r for r in reports if r.span.path == span.path and _touches(r, start, end))
+
+
+def _advice(snapshot: Snapshot, program: Program, start: int, end: int) -> Iterator[Report]:
+    """Only that on imports and agents needs a look at the whole file."""
+    item = item_at(program, start)
+    is_agent = isinstance(item.node, tree.Callable) and item.node.kind == "agent"
+    if is_agent or isinstance(item.node, tree.Import) or end > item.offset + len(item.chunk.text):
+        return iter(snapshot.advice(item.path))
+    own = [*item.chunk.diagnostics, *(item.facts.diagnostics if item.facts else ())]
+    advice = [(item.offset, found) for found in own if not isinstance(found.code, Error)]
+    return program.placed(program.entry, advice)
+
+
+def _touches(report: Report, start: int, end: int) -> bool:
+    return report.span.start <= end and start <= report.span.end
+
+
+# MERGED: Applies every safe fix in a file, as one change.
+
+
+# A line shows one syntax error at a time, so a round may uncover work for the next.
+_MOST_ROUNDS = 10
+# Each fix checks its declaration again, so one huge declaration full of slips would take quadratic time.
+_MOST_CHARACTERS_TRIED = 400_000
+
+
+def fix_all(snapshot: Snapshot, path: Path) -> Action | None:
+    fixed, rounds = snapshot, _Rounds(path)
+    for _ in range(_MOST_ROUNDS):
+        edits = rounds.next_edits(fixed)
+        if not edits:
+            break
+        fixed = applied(fixed, Change(edits))
+    edits = (
+        list(_difference(path, snapshot.source(path), fixed.source(path))) if fixed is not snapshot else []
+    )
+    return Action("Apply all safe fixes", Change(edits), "source.fixAll") if edits else None
+
+
+class _Rounds:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._characters_left = _MOST_CHARACTERS_TRIED
+
+    def next_edits(self, snapshot: Snapshot) -> list[Edit]:
+        """Of fixes that stay clear of each other. The others wait for the next round."""
+        path = self._path
+        reports = in_file_order([*snapshot.program(path).errors, *snapshot.advice(path)])
+        problems = [problem_of(snapshot, report) for report in reports if report.span.path == path]
+        edits = _import_removals(
+            [
+                problem
+                for problem in problems
+                if problem.report.code is Hint.UnusedImport and not is_commented(problem)
+            ]
+        )
+        taken = _offsets(edits)
+        for problem in problems:
+            if problem.report.code is Hint.UnusedImport or self._characters_left < 0:
+                continue
+            fix = self._safe_fix(problem)
+            if fix and taken.isdisjoint(offsets := _offsets(fix.edits)):
+                taken |= offsets
+                edits += fix.edits
+        return joined(edits)
+
+    def _safe_fix(self, problem: Problem) -> Fix | None:
+        fixes = [fix for fixer in SAFE_FIXERS for fix in fixer(problem)]
+        self._characters_left -= len(fixes) * len(problem.item.chunk.text)
+        return next((fix for fix in fixes if fix.trust is Trust.SAFE and not fix.widens_authority), None)
+
+
+def _offsets(edits: Iterable[Edit]) -> set[int]:
+    return {at for span, _ in edits for at in range(span.start, span.end + 1)}
+
+
+def _import_removals(unused: list[Problem]) -> list[Edit]:
+    return _apart(harmless(unused[0], list(map(removal_of, unused)), _apart)) if unused else []
+
+
+def _apart(edits: list[Edit]) -> list[Edit]:
+    """Two neighbours would both take the comma or the blank line beside them."""
+    kept: list[Edit] = []
+    for edit in edits:
+        if not kept or kept[-1].span.end < edit.span.start:
+            kept.append(edit)
+    return kept
+
+
+def _difference(path: Path, old: SourceFile, new: SourceFile) -> Iterator[Edit]:
+    """An edit for each chunk that changed, so that cursors and marks elsewhere stay put."""
+    old_texts, new_texts = ([chunk.text for chunk in file.chunks] for file in (old, new))
+    for _, first, last, new_first, new_last in SequenceMatcher(None, old_texts, new_texts).get_opcodes():
+        before, after = old_texts[first:last], new_texts[new_first:new_last]
+        if len(before) != len(after):
+            before, after = ["".join(before)], ["".join(after)]
+        start = old.offsets[first]
+        for text, replacement in zip(before, after, strict=True):
+            if text != replacement:
+                yield Edit(FileSpan(path, start, start + len(text)), replacement)
+            start += len(text)
+
+
+# MERGED: All the code actions of a source, worked out only for the kinds that are wanted.
+
+
+def source_actions(snapshot: Snapshot, span: FileSpan, wants: Callable[[ActionKind], bool]) -> list[Action]:
+    """The first two kinds cost about one declaration, and the other two the file."""
+    if snapshot.source(span.path).is_refused:
+        return []
+    others = [
+        extract_to_bind(snapshot, span) if wants("refactor.extract") else None,
+        organize_imports(snapshot, span.path) if wants("source.organizeImports") else None,
+        fix_all(snapshot, span.path) if wants("source.fixAll") else None,
+    ]
+    return [*(quick_fixes(snapshot, span) if wants("quickfix") else ()), *filter(None, others)]

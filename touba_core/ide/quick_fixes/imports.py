@@ -1,0 +1,409 @@
+"""Organize imports: sorted lines under the `module` line, without repeats or unused names.
+
+A line with comments is moved whole, and is neither merged nor dropped, so that they stay about what they
+were about. A comment that stands apart among the imports heads a section, which is sorted by itself.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
+from itertools import count, islice, pairwise, takewhile
+from pathlib import Path
+from typing import TypeVar
+
+from touba_core.base.codes import Error, Hint
+from touba_core.base.fix_hints import Lacks, Misplaced
+from touba_core.base.spans import FileSpan, Ref
+from touba_core.ide.edits import (
+    Action,
+    Change,
+    Edit,
+    after_line,
+    applied,
+    edited_text,
+    import_lines,
+    insertion,
+    replacement,
+)
+from touba_core.ide.quick_fixes.grants import lines_to_call
+from touba_core.ide.quick_fixes.site import (
+    Fix,
+    Problem,
+    Site,
+    Trust,
+    first_comment_above,
+    holds,
+    joined,
+    last_comment_below,
+    lines_removed,
+)
+from touba_core.ide.quick_fixes.trial import Naming, is_exported
+from touba_core.project.discovery import importable_modules, project_sources
+from touba_core.project.module import Module
+from touba_core.project.program import Program
+from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.hint_builders import MissingImport, UnknownImport, UnknownName, WrongImportKind
+from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.vocabulary import CALLABLE_KINDS, IMPORT_KINDS, import_word
+from touba_core.syntax import tree
+from touba_core.syntax.source_file import SourceFile
+from touba_core.syntax.tokens import Token
+
+# MERGED: Puts the `module` line, the imports and `limits run` at the top of a file, in that order.
+
+
+def add_module_line(p: Problem) -> Iterator[Fix]:
+    if p.report.remedy != Lacks("module line"):
+        return
+    path, file = p.item.path, p.file
+    name = next(iter(p.program.layout.names_of(path)), "main")
+    start, below = file.line(_top_line(file))
+    gap = "\n" if below.strip() else ""
+    edit = insertion(p.snapshot, path, start, f"module {name}\n{gap}")
+    yield Fix(f"Add `module {name}`", [edit], Trust.PREFERRED)
+
+
+def move_up(p: Problem) -> Iterator[Fix]:
+    if not isinstance(p.report.remedy, Misplaced):
+        return
+    module, node = p.program.entry, p.item.node
+    start = p.line_number(node.start)
+    first, last = (
+        first_comment_above(p.file, start),
+        last_comment_below(p.file, start, p.line_number(node.end)),
+    )
+    text = "\n".join(p.file.line(number)[1] for number in range(first, last + 1))
+    removal = lines_removed(p, first, last)
+    if isinstance(node, tree.ModuleLine):
+        edit = insertion(p.snapshot, module.path, p.file.line(_top_line(p.file))[0], f"{text}\n\n")
+        yield Fix("Move the `module` line to the top", [edit, removal], Trust.SAFE)
+        return
+    outline = module.scope.outline
+    anchor = next(iter(outline.module_lines), None)
+    # Below a `module` line that is itself too low, the line would still be out of place.
+    later = [ordinal for ordinal, _ in outline.declarations.values()]
+    is_import = isinstance(node, tree.Import)
+    if anchor is None or any(
+        ordinal < anchor for ordinal in [*later, *(outline.limits if is_import else ())]
+    ):
+        return
+    while anchor + 1 in outline.imports:
+        anchor += 1
+    above = module.item(anchor)
+    gap = "" if is_import and isinstance(above.node, tree.Import) else "\n"
+    edits = [after_line(p.snapshot, above, above.node.end, gap + text), removal]
+    yield Fix(f"Move {'the import' if is_import else '`limits run`'} to its place", edits, Trust.SAFE)
+
+
+def _top_line(file: SourceFile) -> int:
+    """Where the `module` line goes: below comments that head the file, above those on its first item."""
+    index = next((index for index, chunk in enumerate(file.chunks) if chunk.item), None)
+    if index is None:
+        return 0
+    first = first_comment_above(file, file.first_lines[index])
+    return first if any(file.line(number)[1].strip() for number in range(first)) else 0
+
+
+# MERGED: Finds an unknown name in another module, and mends imports that name the wrong kind or module.
+
+
+_MOST_MODULES = 8
+
+
+def import_name(p: Problem) -> Iterator[Fix]:
+    match p.report.remedy:
+        case MissingImport(ref) if (naming := Naming(p)).bring(ref) and naming.imported:
+            yield Fix(_import_title(ref), naming.imports(), Trust.PREFERRED)
+        case UnknownName(kinds) if p.innermost(tree.CallableBy, p.at):
+            yield from _qualified_callers(p, kinds)
+        case UnknownName(kinds):
+            fixes = [fix for ref, source in _namesakes(p, kinds) if (fix := _import(p, ref, source, kinds))]
+            yield from fixes if fixes[1:] else (replace(fix, trust=Trust.PREFERRED) for fix in fixes)
+
+
+def _import(p: Problem, ref: Ref, source: Outline, kinds: tuple[str, ...]) -> Fix | None:
+    naming = Naming(p)
+    symbol = p.snapshot.environment(source.path).symbol(ref)
+    if symbol is None or not naming.bring(ref):
+        return None
+    grants = lines_to_call(naming, symbol) if kinds == CALLABLE_KINDS else []
+    if grants is None:
+        return None
+    title = _import_title(ref) + (", and allow the call" if grants else "")
+    return Fix(title, [*naming.imports(), *grants], widens_authority=bool(grants))
+
+
+def _import_title(ref: Ref) -> str:
+    return f"Import `{ref.name}` from `{ref.module}`"
+
+
+def _namesakes(p: Problem, kinds: Collection[str]) -> Iterator[tuple[Ref, Outline]]:
+    found = ((_declared(p, source, kinds), source) for source in importable_modules(p.snapshot, p.program))
+    return islice(((ref, source) for ref, source in found if ref), _MOST_MODULES)
+
+
+def _declared(p: Problem, source: Outline, kinds: Collection[str]) -> Ref | None:
+    name = p.text(p.at)
+    declared = source.declarations.get(name)
+    if declared and source.module and kind_of(declared[1]) in kinds:
+        return Ref(kind_of(declared[1]), source.module, name)
+    return None
+
+
+def _qualified_callers(p: Problem, kinds: tuple[str, ...]) -> Iterator[Fix]:
+    """A caller may be in an entry file of any name, which no import would find."""
+    sources = filter(None, map(p.snapshot.outline, project_sources(p.snapshot, p.item.path).paths))
+    for ref in islice(filter(None, (_declared(p, source, kinds) for source in sources)), _MOST_MODULES):
+        written = f"{ref.module}.{ref.name}"
+        yield Fix(f"Change to `{written}`", [p.replace(p.at, written)], widens_authority=True)
+
+
+def correct_kind(p: Problem) -> Iterator[Fix]:
+    remedy, line = p.report.remedy, p.item.node
+    if isinstance(remedy, WrongImportKind) and isinstance(line, tree.Import):
+        ref = remedy.declared
+        source = p.program.modules[ref.module].path
+        if ref.kind != "trigger" and is_exported(p.program.layout, ref, source, p.item.path):
+            yield Fix(f"Write `import {import_word(ref.kind)} {ref.name}`", _moved(p, line, ref), Trust.SAFE)
+
+
+def correct_module(p: Problem) -> Iterator[Fix]:
+    line = p.item.node
+    if not (isinstance(p.report.remedy, UnknownImport) and isinstance(line, tree.Import)):
+        return
+    for ref, _ in _namesakes(p, IMPORT_KINDS.values()):
+        if Naming(p).may_import(ref):
+            yield Fix(f"{_import_title(ref)} instead", _moved(p, line, ref))
+
+
+def _moved(p: Problem, line: tree.Import, ref: Ref) -> list[Edit]:
+    (text,) = import_lines([ref])
+    if len(line.names) == 1:
+        return [p.replace(line, text)]
+    return [p.remove_element(line.names, p.at), after_line(p.snapshot, p.item, line.end, text)]
+
+
+# MERGED: Removes imports. One that nothing uses still links its declaration, which can matter.
+
+
+T = TypeVar("T")
+
+
+class Harm(Enum):
+    # The lowest `limits run` of the linked modules holds, and this would unlink one that has some.
+    LIFTS_LIMITS = auto()
+    # A linked agent names a caller in a module that nothing else loads.
+    BREAKS_LINK = auto()
+
+
+def remove_import(p: Problem) -> Iterator[Fix]:
+    line, code = p.item.node, p.report.code
+    if code not in (Hint.UnusedImport, Error.DuplicateImport) or not isinstance(line, tree.Import):
+        return
+    name, edit = p.text(_name_at(p, line)), removal_of(p)
+    harm = _harm_of(p, [edit])
+    if harm is Harm.BREAKS_LINK:
+        return
+    title = f"Remove the {'unused' if code is Hint.UnusedImport else 'repeated'} import of `{name}`"
+    if harm:
+        yield Fix(f"{title}, and the run limits that it brings", [edit], widens_authority=True)
+    else:
+        is_plain = code is Hint.UnusedImport or _has_one_source(p, name)
+        trust = Trust.PREFERRED if is_commented(p) else Trust.SAFE
+        yield Fix(title, [edit], trust if is_plain else Trust.OFFERED)
+
+
+def is_commented(p: Problem) -> bool:
+    """Whether a comment is about the name that this problem is at, which fix-all then leaves."""
+    line = p.item.node
+    assert isinstance(line, tree.Import)
+    name = p.text(_name_at(p, line))
+    return bool(p.comments(line)) and name in names_kept_for_comments(
+        p, line, {name} | unused_names(p.program.entry)
+    )
+
+
+def names_kept_for_comments(site: Site, line: tree.Import, unwanted: Collection[str]) -> set[str]:
+    """The names that the line's comments mention, or all of them if the comments would be left with none."""
+    comments = " ".join(site.comments(line))
+    names = {name.text for name in line.names} if comments else set()
+    mentioned = names.intersection(re.findall(r"\w+", comments))
+    return mentioned if mentioned or names.difference(unwanted) else names
+
+
+def unused_names(module: Module) -> set[str]:
+    """Unlike the hints, it looks at lines that are repeated or out of place too. A failed import stays."""
+    names = {name.text for line in module.scope.outline.imports.values() for name in line.names}
+    unused = names.difference(*(facts.lookups.names for facts in module.declarations.values()))
+    return {name for name in unused if not module.is_in_damage(name) and module.scope.resolve(name).certain}
+
+
+def removal_of(p: Problem) -> Edit:
+    line = p.item.node
+    assert isinstance(line, tree.Import)
+    return p.remove_element(line.names, _name_at(p, line)) if line.names[1:] else p.remove_lines(line)
+
+
+def _name_at(p: Problem, line: tree.Import) -> Token:
+    return next(name for name in line.names if holds(p.at, name))
+
+
+def harmless(site: Site, removals: list[T], edits_for: Callable[[list[T]], Sequence[Edit]]) -> list[T]:
+    """Those that can go together. Each of two imports may be harmless to remove only while the other stays.
+
+    Each try links the program again, so they are tried by halves and not one by one.
+    """
+    accepted: list[T] = []
+    waiting = [removals] if removals else []
+    while waiting:
+        batch = waiting.pop()
+        if not _harm_of(site, edits_for([*accepted, *batch])):
+            accepted += batch
+        elif middle := len(batch) // 2:
+            waiting += [batch[middle:], batch[:middle]]
+    return accepted
+
+
+def _harm_of(site: Site, edits: Sequence[Edit]) -> Harm | None:
+    """It links the program again only in the few programs where an import can matter so."""
+    before = site.program
+    outlines = (module.scope.outline for module in before.modules.values() if module is not before.entry)
+    if not any(outline.limits or outline.agents_with_qualified_callers for outline in outlines):
+        return None
+    after = applied(site.snapshot, Change(edits)).program(site.item.path)
+    if {error.message for error in after.link_errors} - {error.message for error in before.link_errors}:
+        return Harm.BREAKS_LINK
+    return Harm.LIFTS_LIMITS if _limiting_modules(before) - _limiting_modules(after) else None
+
+
+def _limiting_modules(program: Program) -> set[str]:
+    linked = {ref.module for ref in program.linked_refs if ref.kind in CALLABLE_KINDS}
+    return {name for name in linked if program.modules[name].scope.outline.limits}
+
+
+def _has_one_source(site: Site, name: str) -> bool:
+    lines = site.program.entry.scope.outline.imports.values()
+    return len({line.module.text for line in lines if any(found.text == name for found in line.names)}) == 1
+
+
+# MERGED: Organize imports: sorted lines under the `module` line, without repeats or unused names. A line
+# MERGED: with comments is moved whole, and is neither merged nor dropped, so that they stay about what they
+# MERGED: were about. A comment that stands apart among the imports heads a section, which is sorted by
+# MERGED: itself.
+
+
+_RANK_OF_KIND = {word: rank for rank, word in enumerate(IMPORT_KINDS)}
+
+
+@dataclass(eq=False)
+class _Import:
+    """An import line. Its node cannot stand for it, since two lines with one text share a node."""
+
+    node: tree.Import
+    site: Site
+    # Whether only other imports lie between the `module` line and it.
+    is_in_place: bool
+
+    @cached_property
+    def number(self) -> int:
+        return self.site.line_number(self.node.start)
+
+    @cached_property
+    def first_number(self) -> int:
+        """That of the first comment above it."""
+        return first_comment_above(self.site.file, self.number)
+
+    @cached_property
+    def has_comments(self) -> bool:
+        return bool(self.site.comments(self.node))
+
+
+def organize_imports(snapshot: Snapshot, path: Path) -> Action | None:
+    """None if there is nothing to do, or if an import cannot be read and writing it anew would lose text."""
+    program = snapshot.program(path)
+    module, outline = program.entry, program.entry.scope.outline
+    start = min(outline.module_lines) + 1 if outline.module_lines else min(outline.imports, default=0)
+    in_place = set(takewhile(outline.imports.__contains__, count(start)))
+    imports = [
+        _Import(node, Site(snapshot, program, module.item(ordinal)), ordinal in in_place)
+        for ordinal, node in outline.imports.items()
+    ]
+    if not imports or any(line.site.item.chunk.diagnostics for line in imports):
+        return None
+    unused = unused_names(module)
+    unused -= {name for line in imports for name in names_kept_for_comments(line.site, line.node, unused)}
+    dropped = harmless(imports[0].site, sorted(unused), lambda names: _edits(imports, names))
+    edits = _edits(imports, dropped)
+    if edited_text(module.file, edits) == module.file.text:
+        return None
+    return Action("Organize imports", Change(edits), "source.organizeImports")
+
+
+def _edits(imports: list[_Import], dropped: Collection[str]) -> list[Edit]:
+    site, names = imports[0].site, _names_by_line(imports, dropped)
+    module, runs = site.program.entry, _runs(imports)
+    # Those that are out of place join the last section.
+    strays = [line for line in imports if not line.is_in_place]
+    last_section = next((run for run in reversed(runs) if run[0].is_in_place), None)
+    edits = []
+    if last_section is None and (text := "\n".join(_block(strays, names))):
+        above = module.item(min(module.scope.outline.module_lines))
+        edits.append(after_line(site.snapshot, above, above.node.end, f"\n{text}"))
+    for run in runs:
+        first, last = run[0].first_number, run[-1].number
+        lines = [*run, *strays] if run is last_section else run if run[0].is_in_place else []
+        if text := "\n".join(_block(lines, names)):
+            (start, _), (last_start, last_line) = site.file.line(first), site.file.line(last)
+            span = FileSpan(module.path, start, last_start + len(last_line))
+            edits.append(replacement(site.snapshot, span, text))
+        else:
+            edits.append(lines_removed(site, first, last))
+    return joined(edits)
+
+
+def _runs(imports: list[_Import]) -> list[list[_Import]]:
+    """The stretches of the file that hold only imports, their comments and blank lines."""
+    runs = [[imports[0]]]
+    for above, line in pairwise(imports):
+        if any(line.site.file.line(n)[1].strip() for n in range(above.number + 1, line.first_number)):
+            runs.append([])
+        runs[-1].append(line)
+    return runs
+
+
+def _names_by_line(imports: list[_Import], dropped: Collection[str]) -> dict[_Import, set[str]]:
+    """What each line goes on importing. A repeated name stays where it has a comment, or else comes first."""
+    names: dict[_Import, set[str]] = {}
+    unwanted: dict[tuple[str, str], set[str]] = defaultdict(lambda: set(dropped))
+    for line in sorted(imports, key=lambda line: not line.has_comments):
+        node = line.node
+        taken = unwanted[node.module.text, node.kind.text]
+        names[line] = {name.text for name in node.names} - taken
+        if line.has_comments:
+            names[line] |= names_kept_for_comments(line.site, node, taken)
+        taken |= names[line]
+    return names
+
+
+def _block(imports: list[_Import], names: dict[_Import, set[str]]) -> Iterator[str]:
+    merged: dict[tuple[str, str, _Import | None], set[str]] = defaultdict(set)
+    for line in imports:
+        merged[line.node.module.text, line.node.kind.text, line if line.has_comments else None] |= names[line]
+
+    def order(key: tuple[str, str, _Import | None]) -> tuple[str, int, str, list[str]]:
+        module, kind, _ = key
+        return module, _RANK_OF_KIND.get(kind, len(IMPORT_KINDS)), kind, sorted(merged[key])
+
+    for key in sorted(filter(merged.get, merged), key=order):
+        module, kind, commented = key
+        text = f"import {kind} {', '.join(sorted(merged[key]))} from {module}"
+        if commented:
+            site = commented.site
+            yield from (site.file.line(n)[1] for n in range(commented.first_number, commented.number))
+            text += site.item.chunk.text[commented.node.end :].rstrip()
+        yield text

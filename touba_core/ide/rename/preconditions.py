@@ -1,0 +1,288 @@
+"""Errors that may hide a use of the target, which a rename would then leave behind."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from touba_core.base import strict_json
+from touba_core.base.diagnostic import shortened, with_article
+from touba_core.base.spans import FileSpan, Member, Ref, Span, Spanned
+from touba_core.ide.navigation.occurrences import Target, homes, items_with, qualified_members, unexplained
+from touba_core.ide.navigation.references import Checked, Search, checked, loads, text_of, whole_word
+from touba_core.project.discovery import project_root
+from touba_core.project.layout import PROJECT_FILE, Package
+from touba_core.project.module import Item
+from touba_core.project.program import locate_in
+from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.facts import Local, ModuleName
+from touba_core.semantics.types import BUILTINS, UNKNOWN
+from touba_core.syntax import tree
+from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
+from touba_core.syntax.source_file import BYTE_ORDER_MARK
+
+# MERGED: Why a rename cannot be done.
+
+
+class RenameError(Exception):
+    """The message is the reason, in sentences for the author."""
+
+
+def shown(snapshot: Snapshot, path: Path) -> str:
+    root = project_root(snapshot, path)
+    return (path.relative_to(root) if root and path.is_relative_to(root) else path).as_posix()
+
+
+def place(snapshot: Snapshot, span: FileSpan) -> str:
+    """As in `src/shop/orders.tb:12`."""
+    return f"{shown(snapshot, span.path)}:{snapshot.source(span.path).line_at(span.start)[0] + 1}"
+
+
+# MERGED: Which new names the language allows for a target, and which of them are taken.
+
+
+_UPPER = re.compile(r"[A-Z]\w*", re.ASCII)
+_LOWER = re.compile(r"[a-z_]\w*", re.ASCII)
+
+
+def noun_of(target: Target) -> str:
+    meaning, symbol = target.meaning, target.item and target.item.symbol
+    if isinstance(meaning, Member):
+        return "parameter" if target.is_parameter else "field" if target.is_field else "member"
+    if isinstance(meaning, Ref):
+        return symbol.noun if symbol else meaning.kind
+    return "local" if isinstance(meaning, Local) else "module"
+
+
+def check_spelling(target: Target, name: str) -> None:
+    meaning = target.meaning
+    is_declaration = isinstance(meaning, Ref)
+    if not (_UPPER if is_declaration else _LOWER).fullmatch(name):
+        first = "a capital letter" if is_declaration else "a small letter or `_`"
+        raise RenameError(
+            f"`{shortened(name)}` cannot name {with_article(noun_of(target))}. "
+            f"The name starts with {first}, and has only ASCII letters, digits and `_`."
+        )
+    if isinstance(meaning, Ref) and meaning.kind == "type":
+        if name in ("List", "Optional"):
+            raise RenameError(f"`{name}` is a keyword wherever a type is written.")
+        if name in BUILTINS:
+            raise RenameError(f"A type named `{name}` would hide the built-in `{name}`.")
+    # `not` is a plain name only while no space follows it.
+    if _is_for_reading(target) and (name in UNREADABLE_NAMES or name == "not"):
+        raise RenameError(f"`{name}` could not be read: in an expression, the word is the built-in.")
+
+
+def _is_for_reading(target: Target) -> bool:
+    """A tool or an agent has no body, so it may take a `text` or a `date`."""
+    owner = target.owner
+    has_body = owner is not None and owner.kind not in ("tool", "agent")
+    return isinstance(target.meaning, Local) or (target.is_parameter and has_body)
+
+
+def check_not_taken(search: Search, name: str) -> None:
+    """For a declaration or a member. Whether two locals clash depends on blocks, which the checker knows."""
+    snapshot, target = search.snapshot, search.target
+    meaning, item = target.meaning, target.item
+    if isinstance(meaning, Member) and item and (taken := locate_in(item, Member(meaning.owner, name))):
+        raise RenameError(
+            f"`{meaning.owner.name}` already has {with_article(noun_of(target))} `{name}`, "
+            f"at {place(snapshot, taken)}."
+        )
+    if not isinstance(meaning, Ref):
+        return
+    for path in dict.fromkeys(
+        span.path for span, role in search.occurrences if role in ("declaration", "use")
+    ):
+        module = checked(snapshot, path).module
+        other = module.declaration(name)
+        if other and other.symbol and isinstance(other.node, tree.Declaration):
+            at = place(snapshot, other.span(other.node.name))
+            raise RenameError(f"`{name}` is already the name of {with_article(other.symbol.noun)}, at {at}.")
+        if name in module.scope.names:
+            raise RenameError(
+                f"{shown(snapshot, path)} already imports another `{name}`, and there are no aliases."
+            )
+
+
+# MERGED: Whether the places that a rename would edit are this project's to change.
+
+
+def installed_package(snapshot: Snapshot, origin: Path, path: Path) -> Package | None:
+    """The package that holds a file, if a project uses it. A package that stands alone is its author's."""
+    around = (
+        folder / PROJECT_FILE for folder in path.parents if snapshot.files.exists(folder / PROJECT_FILE)
+    )
+    packages = (package for user in (origin, *around) for package in snapshot.layout(user).packages)
+    return next((package for package in packages if path.is_relative_to(package.source_root.parent)), None)
+
+
+def check_declared_here(search: Search) -> None:
+    target = search.target
+    if target.home and (package := installed_package(search.snapshot, search.origin, target.home)):
+        raise RenameError(
+            f"`{target.name}` is declared in the package `{package.name}`, which this project only uses."
+        )
+
+
+def check_uses_are_ours(search: Search) -> None:
+    snapshot, name = search.snapshot, search.target.name
+    if not search.sources.is_complete:
+        raise RenameError(
+            f"This project has too many folders or sources to search, so a use of `{name}` could be missed."
+        )
+    firsts = {found.span.path: found for found in reversed(search.occurrences) if not found.is_prose}
+    for path, (span, _) in firsts.items():
+        if package := installed_package(snapshot, search.origin, path):
+            raise RenameError(
+                f"The package `{package.name}` names `{name}`, at {place(snapshot, span)}, "
+                "and this project only uses that package."
+            )
+    _check_no_ref_is_shared(search)
+
+
+def _check_no_ref_is_shared(search: Search) -> None:
+    """Two entry files may declare the same module. A qualified ref then stands for both."""
+    snapshot, target, meaning = search.snapshot, search.target, search.target.meaning
+    qualified = {span.path: (span, role) for span, role in search.occurrences if role in ("caller", "json")}
+    if not (qualified and isinstance(meaning, Ref | ModuleName)):
+        return
+    for twin in _twins(search):
+        for path, (span, role) in qualified.items():
+            if role == "json":
+                is_shared = any(module.path == twin for module in homes(snapshot, path, meaning))
+            else:
+                is_shared = loads(snapshot.program(twin), path)
+            if is_shared:
+                raise RenameError(
+                    f"{shown(snapshot, twin)} declares `{target.name}` too, "
+                    f"and the ref at {place(snapshot, span)} stands for both."
+                )
+
+
+def _twins(search: Search) -> list[Path]:
+    snapshot, target = search.snapshot, search.target
+    return [
+        path
+        for path in declaring_files(search, target.module or "")
+        if path != target.home
+        and (outline := snapshot.outline(path))
+        and (target.owner is None or target.name in outline.declarations)
+    ]
+
+
+def declaring_files(search: Search, module: str) -> list[Path]:
+    snapshot, word = search.snapshot, whole_word(module)
+    paths = (path for path in search.sources.paths if word.search(text_of(snapshot, path)))
+    return [path for path in paths if (outline := snapshot.outline(path)) and outline.module == module]
+
+
+# MERGED: Errors that may hide a use of the target, which a rename would then leave behind.
+
+
+# What must come before the name of a parameter or a field, in each kind of file.
+_PAYLOADS = ('"payload_constraints"', '"payload"')
+_VALUES_FROM = {"manifest": _PAYLOADS, "fragment": _PAYLOADS, "scenario": ("{",)}
+
+
+def check_nothing_is_hidden(search: Search) -> None:
+    known = {found.span for found in search.occurrences}
+    for span in (*_in_sources(search), *_in_json(search)):
+        if span not in known:
+            raise RenameError(
+                f"An error hides what `{search.target.name}` means at {place(search.snapshot, span)}. "
+                "Mend it first, so that the rename misses nothing."
+            )
+
+
+def _in_sources(search: Search) -> Iterator[FileSpan]:
+    name = search.target.name
+    for source in search.modules_with(name):
+        target = search.seen_from(source)
+        if target is None:
+            continue
+        if source.module.file.is_refused:
+            path = shown(search.snapshot, source.module.path)
+            raise RenameError(f"{path} is too large to be checked, and it may use `{name}`.")
+        for item in items_with(source.module, name):
+            if _can_reach(source, item, target):
+                yield from map(item.span, (*_on_damaged_lines(item, name), *_unchecked(item, target)))
+
+
+def _can_reach(source: Checked, item: Item, target: Target) -> bool:
+    """Whether this item could name the target, if it had no error."""
+    meaning, text = target.meaning, item.chunk.text
+    is_own = bool(target.item and (item.path, item.offset) == (target.item.path, target.item.offset))
+    if target.is_confined or is_own:
+        return is_own
+    if isinstance(meaning, Ref):
+        is_in_scope = source.module.scope.resolve(meaning.name).ref == meaning
+        return is_in_scope or bool(whole_word(meaning.module).search(text))
+    if isinstance(meaning, Member):
+        # A field can be read without naming its record.
+        is_named = target.is_field or bool(whole_word(meaning.owner.name).search(text))
+        return is_named and _may_load(source, target)
+    # In code, a module is named only by the header and by agents.
+    node = item.node
+    return not isinstance(node, tree.Declaration) or (
+        isinstance(node, tree.Callable) and node.kind == "agent"
+    )
+
+
+def _may_load(source: Checked, target: Target) -> bool:
+    if target.home and loads(source.program, target.home):
+        return True
+    broken = (chunk.text for chunk in source.module.scope.outline.chunks if chunk.damage.header_words)
+    return any(map(whole_word(target.module or "").search, broken))
+
+
+def _on_damaged_lines(item: Item, name: str) -> Iterator[Span]:
+    """The text is searched, and not the tokens, since a missing quote makes text out of code."""
+    explained = item.facts.meanings if item.facts else {}
+    for line in sorted(item.chunk.damage.lines):
+        for found in whole_word(name).finditer(item.chunk.text, line.start, line.end):
+            if not any(other.start <= found.start() < other.end for other in explained):
+                yield Span(*found.span())
+
+
+def _unchecked(item: Item, target: Target) -> Iterator[Spanned]:
+    """Names that parse, in a place where an error elsewhere kept the checker from resolving them."""
+    facts = item.facts
+    names = unexplained(item, target.name) if facts and not isinstance(target.meaning, ModuleName) else []
+    if not (facts and names):
+        return
+    if isinstance(member := target.meaning, Member):
+        for owner, name in qualified_members(item.node):
+            if name in names and owner.text == member.owner.name and owner not in facts.meanings:
+                yield name
+    for node in tree.descendants(item.node):
+        match node:
+            case tree.FieldAccess() if target.is_field and node.name in names:
+                if facts.types.get(node.base) is UNKNOWN:
+                    yield node.name
+            case tree.Record() | tree.Copy() if target.is_field and facts.types.get(node) is UNKNOWN:
+                yield from (setting.name for setting in node.settings if setting.name in names)
+            case tree.Name() if node.token in names and not target.is_field and item.chunk.damage.layout:
+                yield node.token
+            case tree.Record(name=name) | tree.TypeName(name=name) | tree.Name(token=name):
+                if name in names and isinstance(target.meaning, Ref):
+                    yield name
+
+
+def _in_json(search: Search) -> Iterator[FileSpan]:
+    """A ref is found in any text, but what a parameter or a field belongs to shows only in the nesting."""
+    for file in search.host_files if isinstance(search.target.meaning, Member) else ():
+        if file.kind in _VALUES_FROM and not _is_json(file.text):
+            sections = (file.text.find(key) for key in _VALUES_FROM[file.kind])
+            start = min((offset for offset in sections if offset >= 0), default=len(file.text))
+            for found in whole_word(search.target.name).finditer(file.text, start):
+                yield FileSpan(file.path, *found.span())
+
+
+def _is_json(text: str) -> bool:
+    try:
+        strict_json.loads(text.removeprefix(BYTE_ORDER_MARK))
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,167 @@
+"""Writes a handler that speaks `touba-tool-handler-v1` by itself, and so needs no SDK."""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+from collections.abc import Container, Iterable, Iterator, Mapping
+from importlib.resources import files
+from string import Template
+from typing import Literal, NamedTuple
+
+from touba_core.air import model as air
+from touba_core.air.loader.type_syntax import written
+from touba_core.base.printable import visible
+from touba_core.manifest.requirements import Needs, TriggerNeeds, name_of
+from touba_core.manifest.samples import sample_value
+
+# MERGED: New entries and files for a host, as plain JSON. None of them grants anything.
+
+
+Language = Literal["python", "javascript"]
+
+# By each spelling that a project file may use.
+LANGUAGES: dict[str, Language] = {
+    "python": "python",
+    "py": "python",
+    "javascript": "javascript",
+    "js": "javascript",
+}
+SDKS: dict[Language, str] = {"python": "touba-sdk", "javascript": "@touba/sdk"}
+
+_WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+class Launcher(NamedTuple):
+    """How a project starts its handlers."""
+
+    language: Language
+    command: str
+    # The project's root, from the manifest's folder.
+    cwd: str
+    # That of the handlers, from the root.
+    folder: str = "handlers"
+
+
+def _handler_path(ref: str, launcher: Launcher, taken: Container[str]) -> str:
+    """The usual place. `GetURL` and `GetUrl` would share it, so the later one gets a number."""
+    module, _, name = ref.partition(":")[2].partition("/")
+    stem = f"{launcher.folder}/{module.replace('.', '/')}/{_WORD_BOUNDARY.sub('_', name).lower()}"
+    suffix = ".handler.py" if launcher.language == "python" else ".handler.mjs"
+    path, number = stem + suffix, 1
+    while path in taken:
+        number += 1
+        path = f"{stem}_{number}{suffix}"
+    return path
+
+
+def _draft_binding(launcher: Launcher, path: str) -> dict[str, object]:
+    return {
+        "handler": {"kind": "process", "command": launcher.command, "args": [path], "cwd": launcher.cwd},
+        "grants": [],
+        "secrets": [],
+        "memories": [],
+        "effect_contract": None,
+        "timeout_ms": 5000,
+        "max_payload_bytes": 1048576,
+    }
+
+
+def draft_bindings(refs: Iterable[str], launcher: Launcher, taken: Iterable[str] = ()) -> dict[str, object]:
+    bindings: dict[str, object] = {}
+    used = set(taken)
+    for ref in refs:
+        used.add(path := _handler_path(ref, launcher, used))
+        bindings[ref] = _draft_binding(launcher, path)
+    return bindings
+
+
+def draft_activation(trigger: TriggerNeeds) -> dict[str, object]:
+    """It names no limits, so those of the program hold, also after they change."""
+    payload = {"payload": {"map": dict(trigger.payload_map)}} if trigger.payload_map else {}
+    return {"enabled": False, "source": {"kind": trigger.source_kind}, **payload}
+
+
+def draft_manifest(needs: Needs, launcher: Launcher) -> dict[str, object]:
+    manifest: dict[str, object] = {
+        "manifest_version": "touba-manifest-v1",
+        "bindings": draft_bindings(needs.tools, launcher),
+    }
+    if needs.agents:
+        manifest["agent_secret_scopes"] = {ref: [] for ref in needs.agents}
+    if needs.triggers:
+        manifest["triggers"] = {ref: draft_activation(trigger) for ref, trigger in needs.triggers.items()}
+    return manifest
+
+
+def draft_project(language: Language, entry: str | None) -> dict[str, object]:
+    return {
+        "project_version": "touba-project-v1",
+        "language": language,
+        "sdk": SDKS[language],
+        "artifact_layout": "touba-artifacts-v1",
+        **({"entry": entry} if entry else {}),
+    }
+
+
+def secret_record(handle: str) -> dict[str, object]:
+    return {"source": "env", "name": handle}
+
+
+def draft_profile(handle: str) -> dict[str, object]:
+    return {"secrets_version": "touba-secrets-v1", "secrets": {handle: secret_record(handle)}}
+
+
+# MERGED: Writes a handler that speaks `touba-tool-handler-v1` by itself, and so needs no SDK.
+
+
+_STRING_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|true|false|null')
+
+
+class _Dialect(NamedTuple):
+    template: str
+    indent: str
+    comment: str
+    arguments: str
+    environment: str
+    words: Mapping[str, str]
+
+
+_DIALECTS: dict[Language, _Dialect] = {
+    "python": _Dialect(
+        "handler.py.txt",
+        "    ",
+        "#",
+        "arguments",
+        "os.environ",
+        {"true": "True", "false": "False", "null": "None"},
+    ),
+    "javascript": _Dialect("handler.mjs.txt", "  ", "//", "args", "process.env", {}),
+}
+
+
+def handler_stub(tool: air.Tool, types: Mapping[str, air.TypeDefinition], language: Language) -> str:
+    """It gives a valid sample of the tool's result, and refuses to claim an external write."""
+    dialect, output = _DIALECTS[language], tool.signature.output_type
+    sample = json.dumps(sample_value(output, types) if output else None, indent=dialect.indent)
+    sample = _STRING_OR_WORD.sub(lambda found: dialect.words.get(found[0], found[0]), sample)
+    # A line break in the author's text would end the comment.
+    notes = (f"{dialect.indent}{dialect.comment} {visible(note)}" for note in _notes(tool, dialect))
+    template = files(__package__).joinpath("templates", dialect.template).read_text(encoding="utf-8")
+    return Template(template).substitute(
+        tool_ref=json.dumps(tool.id),
+        notes="\n".join(notes),
+        sample=sample.replace("\n", f"\n{dialect.indent}"),
+    )
+
+
+def _notes(tool: air.Tool, dialect: _Dialect) -> Iterator[str]:
+    yield from textwrap.wrap(tool.description or "", 90)
+    for given in tool.signature.inputs:
+        yield f"{dialect.arguments}[{json.dumps(given.name)}]: {written(given.type_ref)}"
+    for handle in tool.required_secrets:
+        yield f"{dialect.environment}[{json.dumps(handle)}]: a secret, which must not be in the result"
+    for access in tool.memory_accesses:
+        yield f"May {access.access} the memory {name_of(access.memory_ref)}."
+    yield f"Gives {written(tool.signature.output_type or 'nothing')}."

@@ -1,0 +1,325 @@
+"""The ways in which a run, or a branch of one, ends before its result."""
+
+from __future__ import annotations
+
+from enum import auto
+from typing import Any
+
+from touba_core.base.codes import Code
+
+# MERGED: Every code with which a run can fail. The class of a code is the family that `on failure` names.
+
+
+class Authority(Code):
+    """A rule or a limit refused it."""
+
+    BudgetExceeded = auto()
+    RunTimeBudgetExceeded = auto()
+    StepBudgetExceeded = auto()
+    ToolCallBudgetExceeded = auto()
+    AgentInvocationBudgetExceeded = auto()
+    AgentDecisionProviderBudgetExceeded = auto()
+    AgentProviderObservationsBudgetExceeded = auto()
+    AgentDecisionProviderRetryLimitExceeded = auto()
+    AgentStepLimitExceeded = auto()
+    LoopIterationLimitExceeded = auto()
+    InvocationDepthLimitExceeded = auto()
+    TriggerLimitExceeded = auto()
+
+    CompositionCapabilityNotAllowed = auto()
+    UnauthorizedAgentInvocation = auto()
+    AgentCapabilityNotAllowed = auto()
+    ToolCapabilityNotGranted = auto()
+    ToolPayloadConstraintViolation = auto()
+    EffectRequestConflict = auto()
+    ResumeInputsNotAllowed = auto()
+
+    MemoryGrantMissing = auto()
+    MemoryNotGrantedToBinding = auto()
+    MemoryNotGrantedToOwner = auto()
+    MemoryAccessUnsupported = auto()
+    MemoryMetadataUnauthorized = auto()
+    ResourceBindingGrantMissing = auto()
+    ResourceBindingSecretMissing = auto()
+
+    SecretReadGrantMissing = auto()
+    SecretRequiredButNotBound = auto()
+    SecretNotResolved = auto()
+    SecretHandleRevoked = auto()
+    SecretHandleExpired = auto()
+    SecretNotGrantedToAgent = auto()
+    SecretValueInResult = auto()
+    SecretValueInToolArguments = auto()
+    SecretValueInEffectArtifact = auto()
+    SecretValueInAgentCapabilityDescriptor = auto()
+    SecretValueInAgentDecisionRequest = auto()
+    SecretValueInUserInteraction = auto()
+    SecretValueInTriggerArgument = auto()
+    SecretValueInCheckpoint = auto()
+
+    InvalidParallelContract = auto()
+    ParallelItemLimitExceeded = auto()
+    ParallelBranchLimitExceeded = auto()
+
+    InvalidHumanApprovalPolicy = auto()
+    ToolApprovalRequired = auto()
+    ToolApprovalPolicyConflict = auto()
+    HumanApprovalAuthorityRequired = auto()
+    HumanApprovalAuthorityUnavailable = auto()
+    HumanApprovalEvidenceRequired = auto()
+    HumanApprovalExclusionEvidenceRequired = auto()
+    HumanApprovalAttestationInvalid = auto()
+    HumanApprovalRoleRequired = auto()
+    HumanApprovalSignerConflict = auto()
+    HumanApprovalInitiatorRequired = auto()
+    HumanApprovalIdentityMismatch = auto()
+    HumanApprovalNotExpired = auto()
+    HumanApprovalStateLimitExceeded = auto()
+
+
+class Handler(Code):
+    """A tool's handler is missing, failed or misbehaved."""
+
+    ToolBindingManifestMissing = auto()
+    ToolBindingMissing = auto()
+    ToolHandlerEnvironmentInvalid = auto()
+    ToolHandlerPayloadTooLarge = auto()
+    ToolHandlerProcessError = auto()
+    ToolHandlerTimeout = auto()
+    ToolHandlerOutputTooLarge = auto()
+    ToolHandlerSdkMissing = auto()
+    ToolHandlerSdkDependencyMissing = auto()
+    ToolHandlerNonZeroExit = auto()
+    ToolHandlerInvalidJson = auto()
+    ToolHandlerInvalidResponse = auto()
+    ToolHandlerReportedError = auto()
+    HandlerSandboxUnsupportedPlatform = auto()
+    ToolOutputSchemaInvalid = auto()
+
+    EffectCompensationUnsupported = auto()
+    EffectReceiptInvalid = auto()
+    EffectOutcomeUnknown = auto()
+    EffectReconciliationRequired = auto()
+    EffectResultUnavailable = auto()
+
+
+class Provider(Code):
+    """Whoever was asked for a decision or an answer failed to give one."""
+
+    AgentDecisionProviderUnavailable = auto()
+    AgentDecisionProviderTimeout = auto()
+    AgentDecisionProviderSchemaViolation = auto()
+    AgentDecisionProviderNoSelection = auto()
+    UserInputProviderFailed = auto()
+
+    PythonHostImportFailed = auto()
+    PythonHostConfigurationInvalid = auto()
+    PythonHostCallbackFailed = auto()
+    PythonHostTimeout = auto()
+    PythonHostPayloadInvalid = auto()
+    PythonHostUnavailable = auto()
+
+
+class Business(Code):
+    """All the rest."""
+
+    RuntimeFailure = auto()
+    DateValueInvalid = auto()
+    DateOperationInvalid = auto()
+    ListElementTypeMismatch = auto()
+    OptionalValueAbsent = auto()
+    OptionalValueInvalid = auto()
+    RecordValueInvalid = auto()
+    RecordCopyInvalid = auto()
+
+    EntryInputSchemaInvalid = auto()
+    ToolInputSchemaInvalid = auto()
+    StrategyInputTypeMismatch = auto()
+    ParallelInputTypeMismatch = auto()
+    UnknownApprovalReference = auto()
+    UnknownInteractionReference = auto()
+    UnknownAgentDecisionReference = auto()
+    UnknownWaitReference = auto()
+    WaitAlreadyAnswered = auto()
+    ConflictingAnswers = auto()
+
+    AgentDecisionRequired = auto()
+    AgentCapabilityArgumentsInvalid = auto()
+    AgentCapabilityDescriptionRequired = auto()
+    AgentInterfaceRequired = auto()
+    AgentInterfaceInputRequired = auto()
+    AgentInterfaceInputTypeMismatch = auto()
+    AgentInterfaceResultTypeMismatch = auto()
+
+    MemoryBindingMissing = auto()
+    MemoryMetadataInvalid = auto()
+    MemoryMetadataLeakDetected = auto()
+    EffectNotApplied = auto()
+    EffectJournalWriteFailed = auto()
+
+    InvalidUserInput = auto()
+    InvalidUserInteractionArgument = auto()
+    InvalidHumanApprovalDecision = auto()
+    InvalidHumanApprovalCheckpoint = auto()
+    HumanApprovalResumeDecisionRequired = auto()
+
+    TriggerPayloadInvalid = auto()
+    TriggerUnknown = auto()
+    TriggerTargetKindUnsupported = auto()
+    TriggerTargetMissing = auto()
+    TriggerDisabled = auto()
+    TriggerSourceMismatch = auto()
+    TriggerRateLimited = auto()
+    TriggerReplayRejected = auto()
+    TriggerStateUnavailable = auto()
+
+    InvalidHumanApprovalNode = auto()
+    InvalidUserInteractionNode = auto()
+    UnsupportedUserInteractionMode = auto()
+
+
+class Admission(Code):
+    """Nothing ran."""
+
+    ArgumentsInvalid = auto()
+    RunPlanInvalid = auto()
+    AirUnreadable = auto()
+    AirInvalid = auto()
+    EntryNotFound = auto()
+    MissingEntry = auto()
+    ProjectEntrypointNotAllowed = auto()
+    ManifestInvalid = auto()
+    SecretsInvalid = auto()
+    ResourceBindingInvalid = auto()
+    ResourceBindingMissing = auto()
+    ResourceBindingUnknownResource = auto()
+    InputsInvalid = auto()
+    HumanDecisionsInvalid = auto()
+    UserInputsInvalid = auto()
+    AgentDecisionsInvalid = auto()
+    HumanApprovalAuthorityUnavailable = auto()
+    DecisionProviderInvalid = auto()
+    InvalidAgentDecisionProvider = auto()
+    TriggerEventInvalid = auto()
+
+    HumanCheckpointInvalid = auto()
+    HumanApprovalCheckpointUntrusted = auto()
+    HumanApprovalCheckpointIntegrityMismatch = auto()
+    HumanApprovalCheckpointAlreadyConsumed = auto()
+    HumanApprovalCheckpointBusy = auto()
+    HumanApprovalCheckpointIncompatible = auto()
+    RunNotRetryable = auto()
+
+
+FailureCode = Authority | Handler | Provider | Business
+
+BY_NAME: dict[str, FailureCode] = {code: code for code in (*Authority, *Handler, *Provider, *Business)}
+
+
+# MERGED: The ways in which a run, or a branch of one, ends before its result.
+
+
+# To go on after one of these could repeat a write.
+_NEVER_HANDLED = (
+    Handler.EffectOutcomeUnknown,
+    Handler.EffectReconciliationRequired,
+    Handler.EffectResultUnavailable,
+    Authority.EffectRequestConflict,
+    Business.EffectJournalWriteFailed,
+    Business.InvalidHumanApprovalCheckpoint,
+)
+
+
+class Ending(Exception):
+    """Only a `RunError` can be handled by the program."""
+
+
+class RunError(Ending):
+    """Its message and details go into the trace, so they name things and never quote a value."""
+
+    def __init__(self, code: FailureCode, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.details = {key: value for key, value in details.items() if value is not None}
+        # The statement at which it arose.
+        self.air_ref: dict[str, Any] | None = None
+        # An operation has just refused, and with another manifest or another answer it might not.
+        self.may_be_mended = False
+        self.is_from_journal = False
+        # A debugger has noted it, in the frame where it arose.
+        self.was_seen = False
+
+    def payload(self, mode: str, /, **facts: Any) -> dict[str, Any]:
+        """Of a `failure_detected`."""
+        is_human = mode == "human_approval" and isinstance(self.code, Business)
+        return {
+            "runtime_error_code": self.code,
+            "failure_family": "human_stop" if is_human else self.family,
+            "failure_mode": mode,
+            **self.details,
+            **facts,
+            **({"origin_node_id": self.air_ref["node_id"]} if self.air_ref else {}),
+        }
+
+    @property
+    def family(self) -> str:
+        return type(self.code).__name__.lower()
+
+    @property
+    def may_be_handled(self) -> bool:
+        return self.code not in _NEVER_HANDLED
+
+
+class ResumeRefusal(RunError):
+    """A fault in what a resume was given. It is not the program's, so `on failure` does not catch it."""
+
+    def __init__(self, code: FailureCode, message: str) -> None:
+        super().__init__(code, message)
+        self.may_be_mended = True
+
+    @property
+    def may_be_handled(self) -> bool:
+        return False
+
+
+class Stopped(Ending):
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Cancelled(Ending):
+    """`Cancellation` knows why."""
+
+
+class Paused(Ending):
+    """The run lacks an answer. A branch that only waits for another's also ends with this."""
+
+
+class Halted(Ending):
+    """Another branch has ended the group."""
+
+
+class AdmissionError(Exception):
+    """The run did not start. The message is for the person who asked for it, and goes into no trace."""
+
+    def __init__(self, code: Admission, stage: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.stage = stage
+        self.message = message
+
+
+def as_record(ending: RunError | Stopped) -> dict[str, Any]:
+    if isinstance(ending, Stopped):
+        return {"stopped": ending.reason}
+    return {"code": ending.code, "message": ending.message, "details": ending.details, "at": ending.air_ref}
+
+
+def from_record(record: dict[str, Any]) -> RunError | Stopped:
+    if "stopped" in record:
+        return Stopped(record["stopped"])
+    error = RunError(BY_NAME[record["code"]], record["message"], **record["details"])
+    error.air_ref, error.is_from_journal = record["at"], True
+    return error

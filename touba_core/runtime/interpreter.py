@@ -1,0 +1,289 @@
+"""The first call of a run: of an entry with its inputs, or of a trigger's strategy with an event."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+from touba_core.air import model as air
+from touba_core.runtime import calls
+from touba_core.runtime.agents.loop import run_agent
+from touba_core.runtime.agents.selection import refusal_as_entry
+from touba_core.runtime.branch import Branch, Operation
+from touba_core.runtime.budgets import pay
+from touba_core.runtime.errors import Authority, Business, Cancelled, Paused, RunError, Stopped
+from touba_core.runtime.evaluator import boolean, loop_limit_error
+from touba_core.runtime.frame import Call, Frame
+from touba_core.runtime.human.approvals import run_approval
+from touba_core.runtime.human.waits import run_interaction
+from touba_core.runtime.parallel import run_group
+from touba_core.runtime.program import Graph, inputs_of, output_of
+from touba_core.runtime.tools.dispatch import call_tool
+from touba_core.runtime.triggers import EventAdmission
+from touba_core.runtime.values import NOTHING, Object, Value, without_none
+
+# MERGED: Walks a graph from node to node.
+
+
+async def run_graph(frame: Frame, graph: Graph) -> Value:
+    frame.announce_scope()
+    passes: dict[str, int] = {}
+    node: air.Node | None = graph.entry
+    on_visit, stepper = frame.run.controls.on_visit, frame.run.controls.stepper
+    while node is not None:
+        frame.node = node
+        if stepper:
+            await stepper.reached(frame)
+        if on_visit:
+            on_visit(node.id, None)
+        try:
+            role = await _visit(frame, node, passes)
+        except RunError as error:
+            raise await frame.failed(error) from None
+        if on_visit and role:
+            on_visit(node.id, role)
+        node = graph.after(node, role) if role else None
+    frame.exit_scope("success")
+    return frame.result
+
+
+async def _visit(frame: Frame, node: air.Node, passes: dict[str, int]) -> air.EdgeRole | None:
+    """Returns the role of the edge to take, or None to end the graph."""
+    if node.kind.startswith("call_"):
+        return await calls.run_call(frame, node)
+    await pay(frame)
+    match node.kind:
+        case "bind":
+            _bind(frame, node)
+        case "branch":
+            return _traced(frame, "branch_evaluated", _holds(frame, node), ("true", "false"))
+        case "loop":
+            return _loop(frame, node, passes)
+        case "give":
+            frame.result = frame.value(node.arguments[0]) if node.arguments else NOTHING
+            return None
+        case "stop":
+            frame.exit_scope("stopped")
+            raise Stopped("explicit_stop")
+        case "fallback":
+            await calls.run_fallback(frame, node)
+        case "user_interaction":
+            await run_interaction(frame, node)
+        case "human_approval":
+            return await run_approval(frame, node)
+        case "parallel_call":
+            return await run_group(frame, node)
+    return "next"
+
+
+def _bind(frame: Frame, node: air.Node) -> None:
+    frame.bind(node.result_binding, frame.value(node.arguments[0]))
+    if frame.traces("binding_created"):
+        # A literal's handle is its text.
+        handle = frame.run.host.secrets.redacted(node.arguments[0])
+        frame.emit_here(
+            "binding_created", {"binding": node.result_binding, "value_ref": handle, **frame.parties}
+        )
+
+
+def _holds(frame: Frame, node: air.Node) -> bool:
+    return boolean(frame.value(node.condition_ref or ""))
+
+
+def _loop(frame: Frame, node: air.Node, passes: dict[str, int]) -> air.EdgeRole:
+    index, most = passes.pop(node.id, 0), frame.run.options.max_loop_iterations
+    if len(node.arguments) == 2:
+        items = frame.evaluator.items(node.arguments[0], frame.values)
+        if goes_on := index < len(items):
+            frame.name(node.arguments[1].removeprefix("value:"), items[index])
+    else:
+        goes_on = _holds(frame, node)
+    if goes_on:
+        if index >= most:
+            raise loop_limit_error(most)
+        passes[node.id] = index + 1
+    return _traced(frame, "loop_evaluated", goes_on, ("loop_next", "loop_exit"), index)
+
+
+def _traced(
+    frame: Frame, kind: str, holds: bool, roles: tuple[air.EdgeRole, air.EdgeRole], index: int | None = None
+) -> air.EdgeRole:
+    role = roles[0] if holds else roles[1]
+    if frame.node and frame.traces(kind):
+        condition = frame.node.condition_ref
+        facts = without_none(
+            condition_result=holds, selected_edge_role=role, condition_ref=condition, iteration_index=index
+        )
+        frame.emit_here(kind, facts)
+    return role
+
+
+# MERGED: Starts a callee of any kind in a frame of its own.
+
+
+MOST_DEPTH = 64
+
+
+async def invoke(call: Call) -> Value:
+    frame = _frame(call)
+    try:
+        return await _run(frame, call)
+    except RunError as error:
+        raise await frame.failed(error) from None
+
+
+async def _run(frame: Frame, call: Call) -> Value:
+    target = call.target
+    if frame.depth > MOST_DEPTH:
+        raise RunError(Authority.InvocationDepthLimitExceeded, f"Calls nest deeper than {MOST_DEPTH} levels.")
+    if isinstance(target, air.Agent):
+        result = await run_agent(frame, target, call.arguments)
+    else:
+        _pass_arguments(frame, call)
+        if isinstance(target, air.Tool):
+            await frame.reached()
+            return await call_tool(frame, target)
+        result = await _run_body(frame, target)
+    await frame.branch.vet(result, Authority.SecretValueInResult, f"the result of `{target.name}`")
+    return result
+
+
+def _frame(call: Call) -> Frame:
+    frame = Frame(call.branch.run, call.branch, call.target, call.caller, call.call_event_id)
+    if caller := call.caller:
+        frame.depth = caller.depth + 1
+        frame.agent = caller.definition if isinstance(caller.definition, air.Agent) else caller.agent
+        frame.agent_invocation_id = caller.agent_invocation_id
+    return frame
+
+
+def _pass_arguments(frame: Frame, call: Call) -> None:
+    target, caller = call.target, call.caller
+    names = [parameter.name for parameter in inputs_of(target)]
+    if call.arguments or caller is None:
+        frame.values = dict(zip(names, call.arguments, strict=False))
+        frame.outside_names = set() if caller else set(names)
+    else:
+        frame.values = {name: caller.values[name] for name in names if name in caller.values}
+        frame.outside_names = caller.outside_names.intersection(names)
+    if len(call.arguments) > len(names):
+        codes = {air.Strategy: Business.StrategyInputTypeMismatch, air.Tool: Business.ToolInputSchemaInvalid}
+        raise RunError(
+            codes.get(type(target), Business.RuntimeFailure), f"`{target.name}` got too many arguments."
+        )
+    if isinstance(target, air.Strategy) and (
+        wrong := frame.run.program.types.arguments_mismatch(frame.values, inputs_of(target), "arguments")
+    ):
+        raise wrong.error(Business.StrategyInputTypeMismatch, f"The arguments do not fit `{target.name}`")
+
+
+async def _run_body(frame: Frame, target: air.Function | air.Skill | air.Strategy) -> Value:
+    program = frame.run.program
+    graph = program.graphs.get(
+        target.body_graph_ref if isinstance(target, air.Function) else target.flow_graph_ref
+    )
+    # The rights of a graph are its owner's, so one that is borrowed from another declaration must not run.
+    if graph is None or graph.owner_ref != target.id:
+        raise RunError(Business.RuntimeFailure, f"The AIR has no graph for `{target.name}`.")
+    frame.graph = graph
+    result = await run_graph(frame, graph)
+    if (output := output_of(target)) and (wrong := program.types.mismatch(result, output, "value")):
+        raise wrong.error(Business.RuntimeFailure, f"`{target.name}` gave another type than it declares")
+    return result
+
+
+# MERGED: The first call of a run: of an entry with its inputs, or of a trigger's strategy with an event.
+
+
+async def run_entry(root: Branch) -> Value:
+    run, header = root.run, root.run.journal.header
+    target = run.program.callables[header.entry_ref]
+    if isinstance(target, air.Agent):
+        facts, error = refusal_as_entry(target)
+        run.trace.emit("agent_invocation_refused", facts)
+        raise error
+    inputs, subject = header.inputs, f"The inputs do not fit `{target.name}`"
+    named = (
+        {name.removeprefix("value:"): value for name, value in inputs.items()}
+        if isinstance(inputs, dict)
+        else None
+    )
+    if named is None or len(named) < len(inputs):
+        message = f"{subject}: they must be an object that names each parameter once."
+        raise RunError(Business.EntryInputSchemaInvalid, message, entry_ref=target.id, schema_path="inputs")
+    if wrong := run.program.types.arguments_mismatch(named, inputs_of(target), "inputs"):
+        raise wrong.error(Business.EntryInputSchemaInvalid, subject, entry_ref=target.id)
+    await pay(Frame(run, root, target, is_traced_as_call=False), target.id, step=False)
+    return await run.invoke(Call(target, [named[parameter.name] for parameter in inputs_of(target)], root))
+
+
+async def run_event(root: Branch) -> Value:
+    run = root.run
+
+    accepted = await root.recorded("event", partial(_admitted, root))
+    run.timeout_ms = accepted["timeout_ms"]
+    facts = {"trigger_ref": run.journal.header.entry_ref, "target_ref": accepted["target_ref"]}
+    try:
+        target = run.program.callables[accepted["target_ref"]]
+        result = await run.invoke(Call(target, list(accepted["arguments"].values()), root))
+        run.check_trigger_timeout()
+    except (Stopped, Paused):
+        run.trace.emit("trigger_execution_completed", facts | {"status": "stopped"})
+        raise
+    except (RunError, Cancelled) as ending:
+        code, message = (
+            (ending.code, ending.message) if isinstance(ending, RunError) else ("RuntimeCancelled", None)
+        )
+        run.trace.emit("trigger_execution_failed", facts | {"runtime_error_code": code}, message=message)
+        raise
+    run.trace.emit("trigger_execution_completed", facts | {"status": "success"})
+    return result
+
+
+async def _admitted(root: Branch, operation: Operation) -> Object:
+    run, options, emit = root.run, root.run.options, root.run.trace.emit
+    # If the process died while it accepted the event, the operation has what was kept of it.
+    given = operation.begun or run.journal.header.event
+    event = EventAdmission(
+        run.program, given, run.host.manifest, run.host.secrets, is_rehearsal=options.rehearse
+    )
+
+    def journal() -> None:
+        operation.begin(**event.facts, arguments=event.arguments)
+        run.commit(is_needed=not run.custody.holds_secret)
+
+    def state() -> Path:
+        return options.trigger_state or run.custody.store.trigger_state()
+
+    emit("trigger_event_received", event.facts | {"arguments_present": event.brings_arguments})
+    if cause := run.controls.cancellation.cause:
+        emit(
+            "trigger_event_refused",
+            event.facts | {"reason": cause.event_reason, "runtime_error_code": "RuntimeCancelled"},
+        )
+        raise Cancelled
+    try:
+        list(event.checks())
+        # The record holds the arguments. The rest of a request's body is not the run's to keep.
+        run.journal.header = run.journal.header._replace(event={"trigger_ref": run.journal.header.entry_ref})
+        # A rehearsal uses up neither an event's id nor the day's runs.
+        if not options.rehearse:
+            event.accept(state, run.journal.header, journal)
+    except RunError as error:
+        if error.code is Business.TriggerRateLimited:
+            emit("trigger_rate_limited", event.facts | error.details)
+        emit("trigger_event_refused", event.facts | error.details | {"runtime_error_code": error.code})
+        raise
+    facts = {"trigger_ref": event.facts["trigger_ref"], "target_ref": event.target_ref}
+    source = "event" if event.brings_arguments else "trigger"
+    emit(
+        "trigger_event_accepted",
+        facts
+        | {"source_kind": event.facts["source_kind"], "limits": event.limits, "arguments_source": source},
+    )
+    emit("trigger_execution_started", facts | {"run_id": run.id})
+    return {
+        "target_ref": event.target_ref,
+        "arguments": event.arguments,
+        "timeout_ms": event.limits["timeout_ms"],
+    }

@@ -1,0 +1,318 @@
+"""Loads a module of the user's, and finds its exports."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+import itertools
+import os
+import signal
+import socket
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.base.process_groups import signal_group
+from touba_core.base.strict_json import RepeatedKeyError
+from touba_core.runtime.errors import Admission, AdmissionError, Provider, RunError
+from touba_core.runtime.tools.process import find_node
+from touba_core.runtime.values import Value, compact, read_json
+
+# MERGED: A model that cannot be used.
+
+
+def refusal(message: str) -> AdmissionError:
+    return AdmissionError(Admission.DecisionProviderInvalid, "provider", message)
+
+
+# MERGED: What can go wrong with a module, in words that hold nothing which the module wrote.
+
+
+class Fault(Enum):
+    """The values are the codes of a Python module."""
+
+    IMPORT = Provider.PythonHostImportFailed
+    CONFIGURATION = Provider.PythonHostConfigurationInvalid
+    CALLBACK = Provider.PythonHostCallbackFailed
+    TIMEOUT = Provider.PythonHostTimeout
+    PAYLOAD = Provider.PythonHostPayloadInvalid
+    UNAVAILABLE = Provider.PythonHostUnavailable
+
+
+class ModuleError(Exception):
+    def __init__(self, fault: Fault, message: str) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.message = message
+
+
+_ERROR_NAMES = ("Error", "RangeError", *(name for name in dir(builtins) if name.endswith(("Error", "Exit"))))
+
+
+def raised(whereabouts: object) -> str:
+    """Such as "raised `KeyError` on line 7". Only a name of the language's own is repeated."""
+    facts = whereabouts if isinstance(whereabouts, dict) else {}
+    name, line = facts.get("error"), facts.get("line")
+    what = f"`{name}`" if name in _ERROR_NAMES else "an exception"
+    return f"raised {what}" + (f" on line {line}" if isinstance(line, int) else "")
+
+
+# MERGED: Chooses the program that runs a module.
+
+
+_CHILDREN = Path(__file__).with_name("children")
+
+
+def is_python(module: Path) -> bool:
+    return module.suffix == ".py"
+
+
+def command_for(module: Path) -> list[str]:
+    if is_python(module):
+        # With no bytecode, a run writes nothing beside the module, and never misses a quick edit.
+        return [_python_for(module), "-B", str(_CHILDREN / "python_child.py")]
+    if node := find_node():
+        return [node, str(_CHILDREN / "node_child.mjs")]
+    raise ModuleError(Fault.UNAVAILABLE, "needs `node`, which is not on the PATH")
+
+
+def _python_for(module: Path) -> str:
+    if chosen := os.environ.get("TOUBA_HOST_PYTHON"):
+        return chosen
+    for folder in (*module.parents, Path.cwd(), *Path.cwd().parents):
+        if os.path.isdir(folder / ".venv"):
+            return str(folder / ".venv/bin/python")
+    return sys.executable
+
+
+# MERGED: Overlapping calls to a module's process. A message is one line: the number of its call, a verb,
+# MERGED: and JSON. The number stands outside the JSON so that an unreadable value fails only its own call.
+# MERGED: We send `load` (for each role, the names to look for), `read` (a role), `cancel`, or the role of a
+# MERGED: function with its argument. The child answers `returned`, `raised`, `not_json` or `too_large`.
+
+
+MOST_MESSAGE_BYTES = 8 * 1024 * 1024
+# With room for the number and the verb.
+MOST_LINE_BYTES = MOST_MESSAGE_BYTES + 64
+
+
+class Channel:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._writer = writer
+        self._numbers = itertools.count()
+        self._replies: dict[int, asyncio.Future[tuple[bytes, bytes]]] = {}
+        self._listening = asyncio.create_task(self._listen(reader))
+        self._is_open = True
+
+    async def call(self, verb: str, argument: Value) -> Value:
+        if len(payload := compact(argument).encode()) > MOST_MESSAGE_BYTES:
+            raise ModuleError(Fault.PAYLOAD, "cannot be sent a request of more than 8 MiB")
+        number = next(self._numbers)
+        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        try:
+            self._send(number, verb, payload)
+            await asyncio.wait([reply, self._listening], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            self._send(number, "cancel", b"null")
+            raise
+        finally:
+            self._replies.pop(number, None)
+        if not reply.done():
+            raise ModuleError(Fault.UNAVAILABLE, "has lost its process")
+        return _value(*reply.result())
+
+    def hang_up(self) -> None:
+        """Asks the child to leave."""
+        self._is_open = False
+        with suppress(OSError):
+            self._writer.write_eof()
+
+    def close(self) -> None:
+        self._is_open = False
+        self._writer.transport.abort()
+
+    def _send(self, number: int, verb: str, payload: bytes) -> None:
+        if self._is_open and not self._listening.done():
+            self._writer.write(b"%d %b %b\n" % (number, verb.encode(), payload))
+
+    async def _listen(self, reader: asyncio.StreamReader) -> None:
+        # After a line that is too long or is no message, nothing more from the child can be believed.
+        with suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError):
+            while True:
+                number, verb, payload = (await reader.readuntil()).split(b" ", 2)
+                if reply := self._replies.pop(int(number), None):
+                    reply.set_result((verb, payload))
+
+
+def _value(verb: bytes, payload: bytes) -> Value:
+    if verb == b"too_large":
+        raise ModuleError(Fault.PAYLOAD, "gave a value of more than 8 MiB")
+    with suppress(ValueError):
+        if verb == b"returned":
+            try:
+                return read_json(payload)
+            except RepeatedKeyError:
+                raise ModuleError(Fault.PAYLOAD, "gave a value in which a key is given twice") from None
+        if verb == b"raised":
+            raise ModuleError(Fault.CALLBACK, raised(read_json(payload)))
+    raise ModuleError(Fault.PAYLOAD, "gave a value that is not plain JSON")
+
+
+# MERGED: The process of a module. Neither it nor its children outlive the run, even if we are killed.
+
+
+# How long a module has to run its exit hooks.
+_GRACE_SECONDS = 0.5
+# The guard leads the module's process group, and kills it when our end of a pipe closes. It is a process of
+# its own because a module that is stuck in a loop could not notice our death.
+_GUARD = ("/bin/sh", "-c", "read _; kill -s KILL 0")
+
+
+@asynccontextmanager
+async def module_process(module: Path) -> AsyncIterator[Channel]:
+    async with AsyncExitStack() as stack:
+        processes: list[Process] = []
+        stack.push_async_callback(_kill, processes)
+        ours, theirs = map(stack.enter_context, socket.socketpair())
+        arguments = [str(theirs.fileno()), str(module), str(MOST_MESSAGE_BYTES)]
+        command = [*command_for(module), *arguments]
+        processes.append(guard := await _start(list(_GUARD), PIPE, group=0))
+        processes.append(child := await _start(command, DEVNULL, guard.pid, theirs.fileno()))
+        theirs.close()
+        channel = Channel(*await asyncio.open_connection(sock=ours, limit=MOST_LINE_BYTES))
+        stack.callback(channel.close)
+        # What the module has forked would hold the channel open after its death.
+        exited = asyncio.create_task(child.wait())
+        exited.add_done_callback(lambda _: _kill_group(guard))
+        try:
+            yield channel
+        finally:
+            channel.hang_up()
+            await asyncio.wait([exited], timeout=_GRACE_SECONDS)
+
+
+async def _start(command: list[str], stdin: int, group: int, *kept: int) -> Process:
+    # What a module prints may hold a secret that we know nothing of, such as a model's key, so it is dropped.
+    try:
+        return await asyncio.create_subprocess_exec(
+            *command, stdin=stdin, stdout=DEVNULL, stderr=DEVNULL, process_group=group, pass_fds=kept
+        )
+    except OSError as error:
+        raise ModuleError(Fault.UNAVAILABLE, f"cannot start with `{command[0]}`: {error.strerror}") from None
+
+
+def _kill_group(guard: Process) -> None:
+    # Once the guard is gone, its number may be given to another process.
+    if guard.returncode is None:
+        signal_group(guard.pid, signal.SIGKILL)
+
+
+async def _kill(processes: list[Process]) -> None:
+    if processes:
+        _kill_group(processes[0])
+    for process in processes:
+        # A module may have left the group.
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGKILL)
+    for process in processes:
+        await process.communicate()
+
+
+# MERGED: Loads a module of the user's, and finds its exports.
+
+
+LOAD_SECONDS: float = 30
+
+
+class Export(NamedTuple):
+    """The names that it may have in each language. The first that is there counts."""
+
+    python: list[str]
+    javascript: list[str]
+    is_function: bool = False
+    is_required: bool = False
+    # For a value that is not JSON, where that is not the contract's own code.
+    refusal: Admission | None = None
+
+
+class Contract(NamedTuple):
+    title: str
+    refusal: Admission
+    stage: str
+    # By role.
+    exports: Mapping[str, Export]
+
+
+class Module:
+    def __init__(self, path: Path, contract: Contract) -> None:
+        self._path = path
+        self._contract = contract
+        self._channel: Channel
+        self.is_python = is_python(path)
+        self.functions: set[str] = set()
+        self.values: dict[str, Value] = {}
+
+    async def call(self, role: str, argument: Value) -> Value:
+        try:
+            return await self._channel.call(role, argument)
+        except ModuleError as error:
+            code = error.fault.value if self.is_python else _javascript_code(error.fault)
+            raise RunError(code, f"The {self._contract.title} {error.message}.") from None
+
+    def refusal(self, fault: Fault, complaint: str, code: Admission | None = None) -> AdmissionError:
+        contract, cause = self._contract, f" ({fault.value})" if self.is_python else ""
+        message = f"The {contract.title} {self._path} {complaint}{cause}."
+        return AdmissionError(code or contract.refusal, contract.stage, message)
+
+    async def load(self, stack: AsyncExitStack) -> None:
+        if not os.path.isfile(self._path):
+            raise self.refusal(Fault.IMPORT, "is not a file")
+        try:
+            self._channel = await stack.enter_async_context(module_process(self._path))
+            async with asyncio.timeout(LOAD_SECONDS):
+                await self._find_exports()
+        except TimeoutError:
+            raise self.refusal(Fault.TIMEOUT, f"did not load within {LOAD_SECONDS:g} seconds") from None
+        except ModuleError as error:
+            fault = Fault.IMPORT if error.fault is Fault.CALLBACK else error.fault
+            raise self.refusal(fault, f"did not load: it {error.message}") from None
+
+    async def _find_exports(self) -> None:
+        exports = self._contract.exports
+        names = {role: one.python if self.is_python else one.javascript for role, one in exports.items()}
+        is_callable = await self._channel.call("load", names)
+        for role, export in exports.items():
+            if role not in is_callable and not export.is_required:
+                continue
+            if not export.is_function:
+                self.values[role] = await self._read(role, names[role][0], export.refusal)
+            elif is_callable.get(role):
+                self.functions.add(role)
+            else:
+                wanted = " or ".join(f"`{name}`" for name in names[role])
+                raise self.refusal(Fault.CONFIGURATION, f"must export a function as {wanted}")
+
+    async def _read(self, role: str, name: str, code: Admission | None) -> Value:
+        try:
+            return await self._channel.call("read", role)
+        except ModuleError as error:
+            raise self.refusal(Fault.CONFIGURATION, f"{error.message} as `{name}`", code) from None
+
+
+def _javascript_code(fault: Fault) -> Provider:
+    if fault is Fault.PAYLOAD:
+        return Provider.AgentDecisionProviderSchemaViolation
+    return Provider.AgentDecisionProviderUnavailable
+
+
+@asynccontextmanager
+async def loaded(path: Path, contract: Contract) -> AsyncIterator[Module]:
+    module = Module(Path(os.path.abspath(path)), contract)
+    async with AsyncExitStack() as stack:
+        await module.load(stack)
+        yield module

@@ -1,0 +1,258 @@
+"""Chooses the reply to each request, and keeps count of their uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from touba_core.base.spans import REF_PATTERN
+from touba_core.manifest.json_values import JsonPath
+from touba_core.runtime.errors import BY_NAME, Business, Halted, RunError
+from touba_core.runtime.human.answers import occurrence_of
+from touba_core.runtime.outcome import Wait
+from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.tools.handler_protocol import reported_error
+from touba_core.runtime.values import Object, Value, without_none
+
+# MERGED: A rehearsal's wait, in the terms of a scenario. These hold no node id, so an edit does not change
+# MERGED: them.
+
+
+SECTIONS = {"decision": "agents", "tool": "tools", "approval": "approvals", "question": "questions"}
+
+# A group's name and an item's index, for each `parallel` around a place. Outside any, it is empty.
+Route = tuple[str, ...]
+
+
+class Request(NamedTuple):
+    section: str
+    # The tool, the agent, or the declaration that asks a person.
+    ref: str
+    # What a reply's `when` is compared with.
+    facts: Object
+    route: Route
+    tick: int
+    node_id: str | None
+    # A model can ask for a review only once it has been shown its capabilities.
+    has_seen_capabilities: bool
+    # The manifest says that the tool makes an external write.
+    is_write: bool
+
+    @property
+    def branch(self) -> list[int]:
+        return [int(index) for index in self.route[1::2]]
+
+    def runs_beside(self, other: Request) -> bool:
+        """Whether the two are in different branches of one group."""
+        steps = enumerate(zip(self.route, other.route, strict=False))
+        return next((place % 2 == 1 for place, (mine, theirs) in steps if mine != theirs), False)
+
+
+def route_of(branch_id: str) -> Route:
+    """The id starts with that of the run."""
+    return tuple(branch_id.split("/")[1:])
+
+
+def request_of(wait: Wait) -> Request:
+    owner, place = REF_PATTERN.search(wait.ref), occurrence_of(wait.id)
+    assert owner is not None
+    assert place is not None
+    return Request(
+        SECTIONS[wait.kind],
+        owner.group(),
+        _facts(wait, owner[1]),
+        route_of(place.branch),
+        place.tick,
+        (wait.air_ref or {}).get("node_id"),
+        wait.kind == "decision" and wait.context["mode"] != "summary",
+        wait.kind == "tool" and wait.context["is_external_write"],
+    )
+
+
+def _facts(wait: Wait, owner_kind: str) -> Object:
+    context = wait.context
+    if wait.kind == "question":
+        return {"prompt": wait.prompt}
+    if wait.kind != "approval":
+        return dict(context["arguments" if wait.kind == "tool" else "inputs"])
+    if owner_kind in ("tool", "agent"):
+        return {name.removeprefix("value:"): value for name, value in context["values"].items()}
+    return without_none(context=next(iter(context["values"].values())), role=context["policy"].get("role"))
+
+
+# MERGED: Compares a value with what a scenario says of it. A pattern may leave out keys, at any depth.
+
+
+class Difference(NamedTuple):
+    path: JsonPath
+    expected: Value
+    actual: Value
+
+
+def differences(pattern: Value, value: Value, path: JsonPath = ()) -> Iterator[Difference]:
+    if isinstance(pattern, dict) and isinstance(value, dict) and pattern.keys() <= value.keys():
+        for key, inner in pattern.items():
+            yield from differences(inner, value[key], (*path, key))
+    elif isinstance(pattern, list) and isinstance(value, list) and len(pattern) == len(value):
+        for index, inner in enumerate(pattern):
+            yield from differences(inner, value[index], (*path, index))
+    # Python holds `true` and `1` equal.
+    elif pattern != value or isinstance(pattern, bool) != isinstance(value, bool):
+        yield Difference(path, pattern, value)
+
+
+def matches(pattern: Value, value: Value) -> bool:
+    return next(differences(pattern, value), None) is None
+
+
+def shared_pattern(one: Value, other: Value) -> tuple[Value] | None:
+    """The fullest pattern that matches both, if there is any."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        parts = ((key, shared_pattern(one[key], other[key])) for key in one if key in other)
+        return ({key: part[0] for key, part in parts if part},)
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        elements = [part[0] for part in map(shared_pattern, one, other) if part]
+        return (elements,) if len(elements) == len(one) else None
+    return (one,) if matches(one, other) else None
+
+
+def dotted(path: JsonPath) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+# MERGED: Turns a scenario's reply into the answer that a rehearsal takes.
+
+
+LISTING: Object = {"action": "request_capabilities"}
+
+_SIGNED = ("decision", "comment", "subject_ref", "roles", "excluded_signers")
+
+
+class FailureAfterWrite(RunError):
+    """The tool's write may have been made."""
+
+
+def answer_of(request: Request, reply: Object) -> Value:
+    """It raises the ending of a reply that gives none."""
+    if "halted" in reply:
+        raise Halted
+    if "failure" in reply or "error" in reply:
+        raise _failure(request, reply)
+    match request.section:
+        case "tools":
+            return {"ok": True, "value": reply["value"]}
+        case "approvals":
+            return {key: reply[key] for key in _SIGNED if key in reply}
+        case "questions":
+            return reply["answer"]
+    return decision_of(reply)
+
+
+def decision_of(reply: Object) -> Object:
+    if "call" in reply:
+        return without_none(target_ref=reply["call"], arguments=reply.get("arguments"))
+    if "answer" in reply:
+        return {"action": "answer_directly", "result": reply["answer"]}
+    if "review" in reply:
+        return {"action": "request_human_review", "review_prompt": reply["review"]}
+    return {"action": "cannot_complete", "reason": reply["give_up"]} if "give_up" in reply else LISTING
+
+
+def _failure(request: Request, reply: Object) -> RunError:
+    error = (
+        reported_error(reply, Secrets())
+        if "error" in reply
+        else RunError(BY_NAME[reply["failure"]], "A reply of the scenario asks for this failure.")
+    )
+    # Only a handler that replies can say that it made no write.
+    is_unsure = request.is_write and "failure" in reply and error.code != Business.EffectNotApplied
+    if reply.get("may_have_written", is_unsure):
+        return FailureAfterWrite(error.code, error.message, **error.details)
+    return error
+
+
+# MERGED: Chooses the reply to each request, and keeps count of their uses.
+
+
+_CONDITIONS = ("when", "branch", "times")
+
+
+@dataclass
+class Line:
+    """One reply of the file."""
+
+    path: JsonPath
+    reply: Object
+    uses: list[Request] = field(default_factory=list)
+
+    @property
+    def uses_owed(self) -> int:
+        times = self.reply.get("times", 1)
+        return 0 if times == "any" else int(times) - len(self.uses)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.reply.get("times") != "any" and not self.uses_owed
+
+    @property
+    def outcome(self) -> Object:
+        return {key: value for key, value in self.reply.items() if key not in _CONDITIONS}
+
+    def is_for(self, request: Request) -> bool:
+        if "halted" in self.reply and not request.route:
+            return False
+        is_in_branch = "branch" not in self.reply or self.reply["branch"] == request.branch
+        return is_in_branch and matches(self.reply.get("when", {}), request.facts)
+
+
+class Script:
+    def __init__(self, scenario: Object, *, answers_stand: bool = False) -> None:
+        """With `answers_stand`, an `ask` outside `parallel` keeps its first answer at each later visit."""
+        self._answers_stand = answers_stand
+        # By the node of each `ask` outside `parallel`, the first answer that it got.
+        self._first_answers: dict[str | None, Value] = {}
+        self.has_repeated_a_question = False
+        self.lines = {
+            (section, ref): [Line((section, ref, index), reply) for index, reply in enumerate(replies)]
+            for section in SECTIONS.values()
+            for ref, replies in scenario.get(section, {}).items()
+        }
+        # The replies that went to one branch of a group only because it asked before another.
+        self.contested: dict[JsonPath, Request] = {}
+
+    def answer(self, request: Request) -> Value:
+        """Returns the answer to a request. None pauses the run."""
+        if request.section != "questions" or request.route:
+            return self._next_answer(request)
+        if request.node_id in self._first_answers:
+            self.has_repeated_a_question = True
+            return self._first_answers[request.node_id] if self._answers_stand else self._next_answer(request)
+        answer = self._first_answers[request.node_id] = self._next_answer(request)
+        return answer
+
+    @property
+    def has_unused_answers(self) -> bool:
+        return any(
+            line.uses_owed for key, lines in self.lines.items() if key[0] == "questions" for line in lines
+        )
+
+    def _next_answer(self, request: Request) -> Value:
+        """Takes the first reply that fits and is not spent."""
+        earlier: list[Line] = []
+        for line in self.lines.get((request.section, request.ref), ()):
+            if line.is_spent:
+                earlier.append(line)
+            elif line.is_for(request):
+                if "review" in line.reply and not request.has_seen_capabilities:
+                    return LISTING
+                self._note_contest(request, line, earlier)
+                line.uses.append(request)
+                return answer_of(request, line.reply)
+        return None
+
+    def _note_contest(self, request: Request, chosen: Line, spent: list[Line]) -> None:
+        for line in spent if request.route else ():
+            is_shared = line.is_for(request) and any(map(request.runs_beside, line.uses))
+            if is_shared and line.outcome != chosen.outcome:
+                self.contested.setdefault(line.path, request)
