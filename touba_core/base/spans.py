@@ -1,18 +1,14 @@
-"""Ways to say where something is."""
+"""Positions in source text: spans and offsets, and anchors that name a place in another declaration."""
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, cast, get_args
+from typing import Literal, NamedTuple, Protocol
 
-DeclarationKind = Literal[
-    "constant", "type", "memory", "function", "tool", "skill", "agent", "strategy", "trigger"
-]
-MODULE_PATTERN = r"[a-z_]\w*+(?:\.[a-z_]\w*+)*+"
-REF_PATTERN = re.compile(
-    rf"\b({'|'.join(get_args(DeclarationKind))}):({MODULE_PATTERN})/([A-Z]\w*+)", re.ASCII
-)
+from touba_core.base.refs import MODULE_PATTERN as MODULE_PATTERN
+from touba_core.base.refs import REF_PATTERN as REF_PATTERN
+from touba_core.base.refs import DeclarationKind as DeclarationKind
+from touba_core.base.refs import Ref as Ref
 
 
 class Spanned(Protocol):
@@ -24,7 +20,7 @@ class Spanned(Protocol):
 
 
 class Span(NamedTuple):
-    """Code points counted from the start of a chunk, so that it holds wherever the chunk moves."""
+    """A range of code points, counted from the start of a chunk so that it holds wherever the chunk moves."""
 
     start: int
     end: int
@@ -35,7 +31,7 @@ class Span(NamedTuple):
 
 
 class FileSpan(NamedTuple):
-    """Code points counted from the start of a file."""
+    """A range of code points, counted from the start of a file."""
 
     path: Path
     start: int
@@ -45,22 +41,6 @@ class FileSpan(NamedTuple):
 class FileOffset(NamedTuple):
     path: Path
     offset: int
-
-
-class Ref(NamedTuple):
-    """The identity of a declaration. Importing it does not change it."""
-
-    kind: DeclarationKind
-    module: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.kind}:{self.module}/{self.name}"
-
-    @classmethod
-    def parse(cls, text: str) -> Ref | None:
-        found = REF_PATTERN.fullmatch(text)
-        return found and cls(cast(DeclarationKind, found[1]), found[2], found[3])
 
 
 class Member(NamedTuple):
@@ -91,5 +71,5 @@ class InItem(NamedTuple):
 
 
 # A place in another declaration is given by name. It then survives edits that move that declaration,
-# and the diagnostic that holds it need not be worked out again.
+# and the diagnostic that holds it need not be computed again.
 Anchor = Ref | Member | Mention | InItem
