@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
@@ -14,15 +14,13 @@ from touba_core.ide.diagnostics import diagnostics, draft_diagnostics, preparati
 from touba_core.ide.host.json_files import host_file
 from touba_core.project.disk import is_json
 from touba_core.project.program import Report
+from touba_lsp.connection import Connection
 from touba_lsp.delivery import Delivery
 from touba_lsp.documents import Document, View
 from touba_lsp.refresh import Refresh
 from touba_lsp.reports import diagnostic_of
 from touba_lsp.running.marks import Marks
 from touba_lsp.sweep import Sweep
-
-if TYPE_CHECKING:
-    from touba_lsp.server import ToubaServer
 
 # After a check that took this long, keystrokes may be waiting, and only the last of them needs one.
 _SLOW_SECONDS = 0.05
@@ -36,12 +34,14 @@ def _is_whole(view: View) -> bool:
 
 
 class Diagnostics:
-    def __init__(self, server: ToubaServer) -> None:
-        self._server = server
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.on_change: Callable[[], None] = lambda: None
+        self.authority_warnings: Callable[[View], list[Report]] = lambda view: []
         self.marks = Marks()
-        self.delivery = Delivery(server, self.marks)
-        self.sweep = Sweep(server, self.delivery, self._recheck)
-        self._refresh = Refresh(server)
+        self.delivery = Delivery(connection, self.marks)
+        self.sweep = Sweep(connection, self.delivery, self._recheck)
+        self._refresh = Refresh(connection)
         self._to_recheck: dict[Document, None] = {}
         self._next_turn: asyncio.Handle | None = None
         self._postponed: set[Document] = set()
@@ -56,7 +56,7 @@ class Diagnostics:
 
     def edited(self, document: Document) -> None:
         """The document being typed in is checked at once. The others take turns with the next messages."""
-        self.marks.drop_outdated(self._server.documents.snapshot)
+        self.marks.drop_outdated(self._connection.documents.snapshot)
         try:
             if not self._was_slow:
                 self._check_edited(document)
@@ -66,7 +66,7 @@ class Diagnostics:
         finally:
             # A fault in this document's check must not leave the others stale.
             self.sweep.start_after_pause()
-            self._server.reviews.renew_after_pause()
+            self.on_change()
             self._recheck_sources(but=document)
 
     def closed(self, document: Document) -> None:
@@ -76,17 +76,17 @@ class Diagnostics:
 
     def marked(self, path: Path) -> None:
         """A run has changed this file's marks. An open file gets them before the run's reply."""
-        for document in self._server.documents:
+        for document in self._connection.documents:
             if document.path == path:
                 if not is_json(path):
-                    finished(self._server.documents.snapshot.settling(path))
+                    finished(self._connection.documents.snapshot.settling(path))
                 self._recheck(document)
         self.recheck_all()
 
     def recheck_all(self) -> None:
-        self.marks.drop_outdated(self._server.documents.snapshot)
+        self.marks.drop_outdated(self._connection.documents.snapshot)
         self.sweep.start_after_pause()
-        self._server.reviews.renew_after_pause()
+        self.on_change()
         self._recheck_sources()
 
     def reviewed(self, document: Document) -> None:
@@ -95,7 +95,7 @@ class Diagnostics:
         self._schedule()
 
     def pull(self, uri: str) -> list[types.Diagnostic]:
-        view, document = self._server.view(uri), self._server.documents.find(uri)
+        view, document = self._connection.view(uri), self._connection.documents.find(uri)
         if view is None:
             return []
         if document is None:
@@ -108,22 +108,17 @@ class Diagnostics:
     def _reports(self, view: View) -> list[Report]:
         if is_json(view.path):
             return diagnostics(view.snapshot, view.path)
-        if document := self._server.documents.find(view.uri):
+        if document := self._connection.documents.find(view.uri):
             self._refresh.checked(document, view.snapshot.program(view.path))
         if not view.snapshot.is_settled(view.path):
             return draft_diagnostics(view.snapshot, view.path)
-        self._server.previews.remember(view)
-        return [*diagnostics(view.snapshot, view.path), *self._server.reviews.warnings(view)]
-
-    def _view(self, document: Document) -> View | None:
-        server = self._server
-        is_wanted = server.documents.find(document.uri) is document and not server.protocol.is_shut_down
-        return server.view(document.uri) if is_wanted else None
+        self._connection.documents.remember_if_valid(view)
+        return [*diagnostics(view.snapshot, view.path), *self.authority_warnings(view)]
 
     def _check_edited(self, document: Document) -> None:
         self._postponed.discard(document)
         self._to_recheck.pop(document, None)
-        if view := self._view(document):
+        if view := self._connection.view_if_open(document):
             started = time.process_time()
             if len(list(preparations(view.snapshot, view.path))) > _MOST_PROGRAMS_AT_ONCE:
                 return
@@ -135,7 +130,7 @@ class Diagnostics:
 
     def _recheck_sources(self, but: Document | None = None) -> None:
         # Those that already wait keep their place, so that steady typing starves none.
-        sources = (other for other in self._server.documents if not is_json(other.path))
+        sources = (other for other in self._connection.documents if not is_json(other.path))
         self._to_recheck |= dict.fromkeys(other for other in sources if other is not but)
         self._schedule()
 
@@ -150,11 +145,11 @@ class Diagnostics:
             del self._to_recheck[document]
             self._schedule()
             self._recheck(document)
-        elif not self._server.protocol.is_shut_down:
+        elif not self._connection.protocol.is_shut_down:
             self.delivery.refresh_if_due()
             self._refresh.send_if_due()
 
     def _recheck(self, document: Document) -> None:
-        view = self._view(document)
+        view = self._connection.view_if_open(document)
         if view and _is_whole(view):
             self.delivery.update(view, self._reports(view), document.version)

@@ -13,6 +13,7 @@ from pygls.uris import to_fs_path
 
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.project.disk import file_of, is_json, real_path
+from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
@@ -75,6 +76,8 @@ class Documents:
         self._workspace = workspace
         self._open: dict[Path, Document] = {}
         self._folders: list[tuple[Path, Path]] = []
+        # A program is immutable, so its AIR can be compiled later, when a request needs it.
+        self._last_good: dict[Path, Program] = {}
         self.columns = Columns()
 
     def __iter__(self) -> Iterator[Document]:
@@ -125,6 +128,7 @@ class Documents:
 
     def close(self, document: Document) -> None:
         del self._open[path_of(document.uri)]
+        self._last_good.pop(document.path, None)
         twin = next((other for other in self if other.path == document.path), None)
         if twin:
             self._workspace.set_buffer(twin.path, twin.file)
@@ -144,6 +148,16 @@ class Documents:
             snapshot = workspace.snapshot
             workspace.set_buffer(document.path, edited_last)
         return View(document.uri, document.path, snapshot, self)
+
+    def remember_if_valid(self, view: View) -> None:
+        program = view.snapshot.program(view.path)
+        if not program.errors:
+            self._last_good[view.path] = program
+
+    def last_good(self, view: View) -> Program | None:
+        """Returns the current program if it has no errors, else the last one that had none."""
+        self.remember_if_valid(view)
+        return self._last_good.get(view.path)
 
     def view_of(self, path: Path) -> View:
         return View(self.uri_of(path), path, self.snapshot, self)

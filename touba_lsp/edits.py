@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from lsprotocol import types
 
 from touba_core.ide.edits import Change, Edit, by_file
+from touba_lsp.connection import Connection
 from touba_lsp.documents import View
-from touba_lsp.server import ToubaServer
 
 FILE_START = types.Range(types.Position(0, 0), types.Position(0, 0))
 
@@ -19,7 +19,7 @@ def text_edits(view: View, edits: Iterable[Edit]) -> list[types.TextEdit]:
     return [types.TextEdit(view.range(span), text) for span, text in edits]
 
 
-def workspace_edit(ls: ToubaServer, view: View, change: Change) -> types.WorkspaceEdit | None:
+def workspace_edit(ls: Connection, view: View, change: Change) -> types.WorkspaceEdit | None:
     """None if the change creates or moves a file and the client cannot."""
     operations = ls.capability("workspace.workspace_edit.resource_operations") or ()
     if (change.created and "create" not in operations) or (change.moved and "rename" not in operations):
@@ -35,7 +35,7 @@ def workspace_edit(ls: ToubaServer, view: View, change: Change) -> types.Workspa
     return types.WorkspaceEdit(document_changes=changes)
 
 
-def _document_edit(ls: ToubaServer, uri: str, edits: list[types.TextEdit]) -> types.TextDocumentEdit:
+def _document_edit(ls: Connection, uri: str, edits: list[types.TextEdit]) -> types.TextDocumentEdit:
     document = ls.documents.find(uri)
     version = document.version if document else None
     return types.TextDocumentEdit(types.OptionalVersionedTextDocumentIdentifier(uri, version), edits)

@@ -59,7 +59,7 @@ def linked_air(ls: ToubaServer, *arguments: object) -> asyncio.Future[Serialised
     view = view_for(ls, uri)
     if is_json(view.path):
         raise JsonRpcInvalidParams(f"{uri} is JSON, and only a Touba source has AIR.")
-    program, good = view.snapshot.program(view.path), ls.previews.last_good(view)
+    program, good = view.snapshot.program(view.path), ls.documents.last_good(view)
     if position and (found := declared_at(program, view.at(position).offset)):
         name = found.name
     extent = extent_of(program, name) if name else None

@@ -8,7 +8,6 @@ import shutil
 import tempfile
 from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
@@ -16,11 +15,9 @@ from pygls.exceptions import JsonRpcInvalidParams
 from touba_core.ide.air_preview import Preview, preview_air
 from touba_core.project.disk import replace_file
 from touba_core.project.program import Program
+from touba_lsp.connection import Connection
 from touba_lsp.documents import View
 from touba_lsp.protocol import position_of
-
-if TYPE_CHECKING:
-    from touba_lsp.server import ToubaServer
 
 COMMAND = "touba.previewAir"
 KIND = "source.previewAir"
@@ -34,30 +31,18 @@ def command(title: str, uri: str, position: types.Position | None) -> types.Comm
 
 
 class Previews:
-    def __init__(self, server: ToubaServer) -> None:
-        self._server = server
-        # A program never changes its answers, so AIR is only made when it is asked for.
-        self._last_good: dict[Path, Program] = {}
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._folder: Path | None = None
 
-    def remember(self, view: View) -> None:
-        program = view.snapshot.program(view.path)
-        if not program.errors:
-            self._last_good[view.path] = program
-
     def last_good(self, view: View) -> Program | None:
-        """The program as it is now if it has no errors, else the last one that had none."""
-        self.remember(view)
-        return self._last_good.get(view.path)
-
-    def forget(self, path: Path) -> None:
-        self._last_good.pop(path, None)
+        return view.documents.last_good(view)
 
     def execute(self, arguments: tuple[object, ...]) -> dict[str, object]:
         uri, position, show = _parsed(arguments)
-        view = view_for(self._server, uri)
+        view = view_for(self._connection, uri)
         offset = view.at(position).offset if position else None
-        preview = preview_air(view.snapshot.program(view.path), self.last_good(view), offset)
+        preview = preview_air(view.snapshot.program(view.path), view.documents.last_good(view), offset)
         if show:
             self._show(view, preview)
         return preview._asdict()
@@ -81,9 +66,9 @@ class Previews:
             ):
                 self._tell(f"The AIR is in {path}", types.MessageType.Info)
 
-        if self._server.client_offers("window.show_document.support"):
+        if self._connection.client_offers("window.show_document.support"):
             params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
-            self._server.window_show_document(params).add_done_callback(name_the_file)
+            self._connection.window_show_document(params).add_done_callback(name_the_file)
         else:
             name_the_file()
 
@@ -95,16 +80,16 @@ class Previews:
         return self._folder / key / f"{stem[:_LONGEST_FILE_STEM]}.air.json"
 
     def _tell(self, message: str, kind: types.MessageType = types.MessageType.Warning) -> None:
-        self._server.window_show_message(types.ShowMessageParams(kind, message))
+        self._connection.window_show_message(types.ShowMessageParams(kind, message))
 
     def remove_files(self) -> None:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def view_for(server: ToubaServer, uri: str) -> View:
-    server.watch.look()
-    view = server.view(uri)
+def view_for(connection: Connection, uri: str) -> View:
+    connection.watch.look()
+    view = connection.view(uri)
     if view is None:
         raise JsonRpcInvalidParams(f"{uri} is not open, and is no file that can be read as UTF-8 text.")
     return view

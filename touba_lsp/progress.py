@@ -5,12 +5,10 @@ from __future__ import annotations
 import time
 from concurrent.futures import Future
 from itertools import count
-from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
-if TYPE_CHECKING:
-    from touba_lsp.server import ToubaServer
+from touba_lsp.connection import Connection
 
 _SHOWN_AFTER_SECONDS = 0.3
 _BETWEEN_REPORTS_SECONDS = 0.1
@@ -19,8 +17,8 @@ _tokens = (f"touba-progress-{number}" for number in count())
 
 
 class Progress:
-    def __init__(self, server: ToubaServer, title: str) -> None:
-        self._server = server
+    def __init__(self, connection: Connection, title: str) -> None:
+        self._connection = connection
         self._title = title
         # The token, and the client's answer, which must come before the token is used.
         self._asked: tuple[str, Future[None]] | None = None
@@ -29,17 +27,17 @@ class Progress:
         self._percentage = 0
 
     def report(self, started: float, message: str, share: float = 0) -> None:
-        now, server = time.monotonic(), self._server
+        now, connection = time.monotonic(), self._connection
         if now < max(started + _SHOWN_AFTER_SECONDS, self._reported_at + _BETWEEN_REPORTS_SECONDS):
             return
         # Work that starts again must not send the bar back.
         self._percentage = percentage = max(self._percentage, int(share * 100))
         self._reported_at = now
         if self._asked is None:
-            if server.client_offers("window.work_done_progress"):
+            if connection.client_offers("window.work_done_progress"):
                 token = next(_tokens)
                 params = types.WorkDoneProgressCreateParams(token)
-                self._asked = token, server.window_work_done_progress_create(params)
+                self._asked = token, connection.window_work_done_progress_create(params)
         elif self._has_begun:
             self._send(types.WorkDoneProgressReport(message=message, percentage=percentage))
         elif (answer := self._asked[1]).done() and not answer.cancelled() and not answer.exception():
@@ -55,4 +53,4 @@ class Progress:
 
     def _send(self, value: object) -> None:
         assert self._asked is not None
-        self._server.progress(types.ProgressParams(self._asked[0], value))
+        self._connection.progress(types.ProgressParams(self._asked[0], value))

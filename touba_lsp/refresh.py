@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from touba_core.ide.semantic_tokens import enums_of
 from touba_core.project.program import Program
+from touba_lsp.connection import Connection
 from touba_lsp.documents import Document
-
-if TYPE_CHECKING:
-    from touba_lsp.server import ToubaServer
 
 
 class Refresh:
-    def __init__(self, server: ToubaServer) -> None:
-        self._server = server
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._last: WeakKeyDictionary[Document, Program] = WeakKeyDictionary()
         self._is_due = False
 
@@ -26,11 +23,11 @@ class Refresh:
             self._is_due |= _meanings(last) != _meanings(program)
 
     def send_if_due(self) -> None:
-        server, is_due, self._is_due = self._server, self._is_due, False
-        if is_due and server.client_offers("workspace.inlay_hint.refresh_support"):
-            server.workspace_inlay_hint_refresh(None)
-        if is_due and server.client_offers("workspace.semantic_tokens.refresh_support"):
-            server.workspace_semantic_tokens_refresh(None)
+        connection, is_due, self._is_due = self._connection, self._is_due, False
+        if is_due and connection.client_offers("workspace.inlay_hint.refresh_support"):
+            connection.workspace_inlay_hint_refresh(None)
+        if is_due and connection.client_offers("workspace.semantic_tokens.refresh_support"):
+            connection.workspace_semantic_tokens_refresh(None)
 
 
 def _meanings(program: Program) -> object:

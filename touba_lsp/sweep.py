@@ -10,18 +10,16 @@ import asyncio
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from touba_core.base.cooperative import Steps
 from touba_core.ide.diagnostics import Survey, preparations, surveyed_files, surveying
 from touba_core.project.disk import is_json
 from touba_lsp import collector
+from touba_lsp.connection import Connection
 from touba_lsp.delivery import Delivery
 from touba_lsp.documents import Document
 from touba_lsp.progress import Progress
-
-if TYPE_CHECKING:
-    from touba_lsp.server import ToubaServer
 
 _PAUSE_SECONDS = 0.25
 # A message that arrives meanwhile waits this long, and for the step that has begun.
@@ -34,13 +32,15 @@ class _Checked(NamedTuple):
 
 
 class Sweep:
-    def __init__(self, server: ToubaServer, delivery: Delivery, recheck: Callable[[Document], None]) -> None:
-        self._server = server
+    def __init__(
+        self, connection: Connection, delivery: Delivery, recheck: Callable[[Document], None]
+    ) -> None:
+        self._connection = connection
         self._delivery = delivery
         self._recheck = recheck
         self._checked: dict[Path, _Checked] = {}
         self._next_turn: asyncio.Handle | None = None
-        self._progress = Progress(server, "Checking the project")
+        self._progress = Progress(connection, "Checking the project")
         self.finished = asyncio.Event()
 
     def opened(self, document: Document) -> None:
@@ -57,7 +57,7 @@ class Sweep:
         self._next_turn = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._turn, steps)
 
     def _turn(self, steps: Steps[None]) -> None:
-        if not self._server.protocol.is_shut_down:
+        if not self._connection.protocol.is_shut_down:
             deadline = time.perf_counter() + _TURN_SECONDS
             for _ in steps:
                 if time.perf_counter() > deadline:
@@ -67,7 +67,7 @@ class Sweep:
         self.finished.set()
 
     def _steps(self) -> Steps[None]:
-        documents, started = self._server.documents, time.monotonic()
+        documents, started = self._connection.documents, time.monotonic()
         snapshot, open_paths = documents.snapshot, {document.path for document in documents}
         sources = surveyed_files(snapshot, documents.folders)
         for document in [document for document in documents if not is_json(document.path)]:
@@ -85,17 +85,17 @@ class Sweep:
         for path in self._checked.keys() - closed:
             self._delivery.clear(self._checked.pop(path).uri)
         self._delivery.refresh_if_due()
-        self._server.files.keep_only({*closed})
+        self._connection.files.keep_only({*closed})
 
     def _guarded(self, steps: Steps[None]) -> Steps[None]:
         """A fault in one file's check costs only that file."""
         try:
             yield from steps
         except Exception as error:
-            self._server.report_server_error(error, None)
+            self._connection.report_server_error(error, None)
 
     def _settling(self, document: Document) -> Steps[None]:
-        snapshot = self._server.documents.snapshot
+        snapshot = self._connection.documents.snapshot
         if not snapshot.is_settled(document.path):
             for _ in snapshot.settling(document.path):
                 collector.set_aside()
@@ -108,12 +108,12 @@ class Sweep:
         self._recheck(document)
 
     def _preparing(self, path: Path) -> Steps[None]:
-        for preparation in preparations(self._server.documents.snapshot, path):
+        for preparation in preparations(self._connection.documents.snapshot, path):
             preparation()
             yield
 
     def _checking(self, path: Path) -> Steps[None]:
-        view, last = self._server.documents.view_of(path), self._checked.get(path)
+        view, last = self._connection.documents.view_of(path), self._checked.get(path)
         yield from self._preparing(path)
         found = yield from surveying(view.snapshot, path, last and last.survey)
         if last and (found is None or last.uri != view.uri):

@@ -30,14 +30,14 @@ _FEW_PATHS = 200
 class DiskWatch:
     """It polls even for a client that watches: those miss renamed folders and files outside the window."""
 
-    def __init__(self, workspace: Workspace, on_change: Callable[[], None]) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._on_change = on_change
+        self.on_change: Callable[[], None] = lambda: None
 
     def look(self, reported_uris: Iterable[str] = ()) -> None:
         reported = [real_path(path) for path in map(path_of, reported_uris) if path.is_absolute()]
         if self._workspace.refresh(reported):
-            self._on_change()
+            self.on_change()
 
     def look_if_cheap(self) -> None:
         if len(self._workspace.snapshot.files.disk) <= _FEW_PATHS:

@@ -62,5 +62,5 @@ def test_every_handler_that_is_imported_later_exists():
 def test_the_server_starts_without_the_features():
     code = "import json, sys, touba_lsp.stdio as s; s.create_server(); print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.run([SERVER[0], "-P", "-c", code], capture_output=True, check=True).stdout)
-    features = ("completion", "fixes", "navigation", "rename", "hover", "formatting", "host.checks")
+    features = ("completion", "quick_fixes", "navigation", "rename", "hover", "formatting", "host.checks")
     assert [name for name in loaded if name.removeprefix("touba_core.ide.").startswith(features)] == []

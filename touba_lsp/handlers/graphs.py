@@ -45,7 +45,7 @@ def program_fingerprints(ls: ToubaServer, *arguments: object) -> dict[str, objec
 def _answer(ls: ToubaServer, asked: _Asked, *, is_map: bool) -> _Answer:
     """It takes the program at once, and answers when the routes are known."""
     view, cursor, ref = asked
-    good = ls.previews.last_good(view)
+    good = ls.documents.last_good(view)
     has_routes = is_map or (ref is not None and ref.kind not in KINDS_WITH_A_BODY)
     subject = ls.reviews.subject(view, ref and str(ref)) if has_routes else None
     related = [one.program for one in subject.related] if subject else []

@@ -29,7 +29,7 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
     view = ls.current_view(params.text_document)
     if view is None:
         return Serialised("[]")
-    ls.runs.has_shown_lenses = True
+    ls.has_shown_lenses = ls.runs.has_shown_lenses = True
     can_run = ls.runs.settings.is_trusted
     lenses = [] if is_json(view.path) else _of_declarations(ls, view, can_run=can_run)
     if can_run:

@@ -64,7 +64,6 @@ def did_change(ls: ToubaServer, params: types.DidChangeTextDocumentParams) -> No
 def did_close(ls: ToubaServer, params: types.DidCloseTextDocumentParams) -> None:
     if document := ls.documents.find(params.text_document.uri):
         ls.documents.close(document)
-        ls.previews.forget(document.path)
         ls.diagnostics.closed(document)
 
 
