@@ -338,6 +338,16 @@ class Node(Part):
     source_ref: Location = unless_absent()
 
 
+ApprovalNode = Node
+CallNode = Node
+InteractionNode = Node
+
+
+def target_of(node: Node) -> str | None:
+    """The ref of the declaration that a node calls, if it calls one."""
+    return node.target_ref
+
+
 class Edge(Part):
     from_node_id: NonBlank
     to_node_id: NonBlank
