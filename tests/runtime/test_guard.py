@@ -12,7 +12,7 @@ from tests.cli.command import SCRIPTS, touba
 from tests.dap.client import PATIENCE_SECONDS, until
 from tests.lsp.bank import MANIFEST, Bank
 from tests.processes import descendants, is_alive
-from touba_core.base.process_groups import ProcessTree
+from touba_core.base.processes import ProcessTree
 from touba_core.manifest.model import Binding
 from touba_core.runtime.tools.guard import Guard
 

@@ -27,7 +27,7 @@ for (;;);
 ]
 PARENT = """
 import asyncio, pathlib, sys
-from touba_core.runtime.modules.provider import started_provider
+from touba_core.runtime.plugins.adapters import started_provider
 asyncio.run(started_provider(pathlib.Path(sys.argv[1])).__aenter__())
 """
 

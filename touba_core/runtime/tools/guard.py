@@ -8,9 +8,9 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, Popen
+from subprocess import Popen
 
-from touba_core.base.process_groups import ProcessTree
+from touba_core.base.processes import ProcessTree, start
 from touba_core.manifest.model import Binding
 
 _SCRIPT = Path(__file__).with_name("guard_process.py")
@@ -65,9 +65,7 @@ class Guard:
 def _started() -> Popen[bytes]:
     # In a session of its own, it is spared by a signal to the runtime's whole group.
     command = (sys.executable, "-I", "-S", "-B", _SCRIPT, _SCRIPT.parents[3])
-    return Popen(
-        command, bufsize=0, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, cwd="/", start_new_session=True
-    )
+    return start(command, pipe_stdin=True, cwd="/")
 
 
 guard = Guard()

@@ -5,7 +5,6 @@ or the pid alone once it has ended. The end of the input is the runtime's death.
 start quickly, with the folder that holds `touba_core` as its argument.
 """
 
-import signal
 import sys
 import time
 
@@ -16,7 +15,7 @@ _KILLING_SECONDS = 2
 
 def main() -> None:
     sys.path.append(sys.argv[1])
-    from touba_core.base.process_groups import ProcessTree
+    from touba_core.base.processes import ProcessTree
 
     handlers: dict[int, tuple[ProcessTree, float]] = {}
     for pid, *rest in map(bytes.split, sys.stdin.buffer):
@@ -33,7 +32,7 @@ def main() -> None:
             if not tree.is_leader_alive():
                 deadlines[tree] = min(deadlines[tree], now)
             if now >= deadlines[tree]:
-                tree.signal(signal.SIGKILL)
+                tree.kill()
                 # A tree is forgotten as soon as it is empty, because its leader's pid may be reused.
                 if not tree.is_alive() or now > deadlines[tree] + _KILLING_SECONDS:
                     del deadlines[tree]

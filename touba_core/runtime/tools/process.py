@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
 import re
 import shutil
-import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from touba_core.base.process_groups import ProcessTree
+from touba_core.base.processes import ProcessTree, exit_description, pid_namespace, start_tree
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.tools.guard import guard
@@ -21,7 +19,6 @@ from touba_core.runtime.values import Object
 
 # How long a handler has between SIGTERM and SIGKILL.
 _GRACE_SECONDS = 0.2
-_LOOK_EVERY_SECONDS = 0.005
 # How long past its timeout a handler may take to be killed.
 _SLACK_SECONDS = 2
 _NOT_IMPORTED = r"(?:Cannot find (?:package|module)|No module named) ['\"](?:{})[./'\"]"
@@ -38,7 +35,7 @@ class NotStarted(RunError):
 def kill_all_handlers() -> None:
     """For a host that must end at once."""
     for handler in guard.handlers:
-        handler.signal(signal.SIGKILL)
+        handler.kill()
 
 
 def find_node() -> str | None:
@@ -47,16 +44,7 @@ def find_node() -> str | None:
 
 def _identity(tree: ProcessTree, binding: Binding) -> Object:
     deadline = time.time() + binding.timeout_ms / 1000 + _SLACK_SECONDS
-    return {"pid": tree.leader, "tag": tree.tag, "system": _system(), "deadline": deadline}
-
-
-def _system() -> str:
-    """Names the space in which process ids have their meaning: on Linux, this boot and this container."""
-    try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{boot} {os.readlink('/proc/self/ns/pid')}"
-    except OSError:
-        return os.uname().nodename
+    return {"pid": tree.leader, "tag": tree.tag, "system": pid_namespace(), "deadline": deadline}
 
 
 def is_handler_running(identity: Object) -> bool:
@@ -65,7 +53,7 @@ def is_handler_running(identity: Object) -> bool:
     Where its processes cannot be seen or told from others, it counts as running until its timeout has passed.
     """
     is_in_time = time.time() < identity["deadline"]
-    if identity["system"] != _system():
+    if identity["system"] != pid_namespace():
         return bool(is_in_time)
     tree = ProcessTree(identity["pid"], identity["tag"])
     return tree.is_alive() if is_in_time else bool(tree.tagged_members())
@@ -142,14 +130,8 @@ async def handler_output(
     # The environment has no PATH, so any other bare name is looked for on the system's default one.
     command = (find_node() if handler.command in ("node", "node.exe") else None) or handler.command
     try:
-        process, _ = await asyncio.get_running_loop().subprocess_exec(
-            lambda: listener,
-            command,
-            *handler.args,
-            cwd=folder,
-            env={"PYTHONDONTWRITEBYTECODE": "1", **secrets},
-            start_new_session=True,
-        )
+        environment = {"PYTHONDONTWRITEBYTECODE": "1", **secrets}
+        process, tree = await start_tree(listener, [command, *handler.args], folder, environment)
     except (OSError, ValueError) as error:
         what = (
             "its folder"
@@ -161,7 +143,7 @@ async def handler_output(
         raise NotStarted(
             Handler.ToolHandlerProcessError, f"The handler cannot start: {what}: {reason}."
         ) from None
-    tree, is_done = ProcessTree.tagged(process.get_pid()), False
+    is_done = False
     try:
         # Before the request is sent, so that no handler is ever at work unguarded or unrecorded.
         guard.watch(tree, binding)
@@ -194,27 +176,12 @@ async def handler_output(
 
 async def _end(tree: ProcessTree, listener: _Listener) -> None:
     """Ends whatever is left of the handler and its children, and reads the rest of their output."""
-    if tree.is_alive():
-        try:
-            await _signal_and_wait(tree, signal.SIGTERM, is_repeated=False)
-        finally:
-            tree.signal(signal.SIGKILL)
-        # A process may have forked between being found and being killed.
-        await _signal_and_wait(tree, signal.SIGKILL, is_repeated=True)
+    await tree.end(_GRACE_SECONDS)
     await listener.has_exited.wait()
     # A process that could not be found or killed may hold the pipes open for ever.
     with suppress(TimeoutError):
         async with asyncio.timeout(_GRACE_SECONDS):
             await listener.is_drained.wait()
-
-
-async def _signal_and_wait(tree: ProcessTree, number: int, *, is_repeated: bool) -> None:
-    deadline = time.monotonic() + _GRACE_SECONDS
-    tree.signal(number)
-    while tree.is_alive() and time.monotonic() < deadline:
-        await asyncio.sleep(_LOOK_EVERY_SECONDS)
-        if is_repeated:
-            tree.signal(number)
 
 
 def _checked(binding: Binding, listener: _Listener, status: int | None) -> bytes:
@@ -231,5 +198,4 @@ def _checked(binding: Binding, listener: _Listener, status: int | None) -> bytes
     for code, (names, what) in _MISSING_IMPORTS.items():
         if re.search(_NOT_IMPORTED.format(names), errors):
             raise RunError(code, f"The handler cannot import {what}.")
-    how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-    raise RunError(Handler.ToolHandlerNonZeroExit, f"The handler {how}.")
+    raise RunError(Handler.ToolHandlerNonZeroExit, f"The handler {exit_description(status)}.")
