@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from itertools import islice
 
+from touba_core.air.model import target_of
 from touba_core.base.diagnostic import shortened
 from touba_core.manifest.json_values import JsonPath
 from touba_core.manifest.requirements import name_of
@@ -166,7 +167,7 @@ class _Judge:
         if ref.startswith("tool:"):
             calls = [call for call in self._record.tool_calls(ref) if matches(arguments, call.facts)]
             return len(calls), calls[-1].node_id if calls else None
-        sites = (node.id for _, node in self._record.program.nodes() if node.target_ref == ref)
+        sites = (node.id for _, node in self._record.program.nodes() if target_of(node) == ref)
         return self._record.count(ref), next(filter(self._record.latest.__contains__, sites), None)
 
     def _forbidden_calls(self) -> Iterator[tuple[str, Mismatch]]:

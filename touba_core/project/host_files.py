@@ -1,0 +1,50 @@
+"""The folder that holds a program's host files, such as its manifest, and where in it each one is."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from touba_core.project.discovery import project_root
+from touba_core.project.disk import is_json
+from touba_core.project.layout import PROJECT_FILE, nearest_src
+from touba_core.project.snapshot import Snapshot
+
+PLAN_FILE = "touba.run-plan.json"
+DEFAULT_PROFILE = "dev"
+
+
+def host_root(snapshot: Snapshot, file: Path) -> Path:
+    """Finds the project whose host files go with a file, given by its real path.
+
+    This is `project_root`, except that a package uses the files of the project around it.
+    """
+    folders = file.parents or [Path(file.anchor)]
+    if marked := next((folder for folder in folders if snapshot.files.exists(folder / PROJECT_FILE)), None):
+        return marked
+    if generated := next((folder for folder in folders if folder.name == ".touba"), None):
+        return generated.parent
+    # Compiled AIR may be copied anywhere, so the sources that happen to be near it say nothing about it.
+    if file.suffix != ".tb" and (file.name.endswith(".air.json") or not is_json(file)):
+        return src.parent if (src := nearest_src(folders[0])) else folders[0]
+    return project_root(snapshot, file) or folders[0]
+
+
+def build_folder(root: Path, profile: str = DEFAULT_PROFILE) -> Path:
+    return root / ".touba/build" / profile
+
+
+def find_host_file(
+    root: Path, name: str, exists: Callable[[Path], bool] = os.path.isfile, profile: str = DEFAULT_PROFILE
+) -> Path | None:
+    """Finds a host file by its name: the one that was built for the profile, or else the one at the root."""
+    return next(filter(exists, [build_folder(root, profile) / name, root / name]), None)
+
+
+def path_from(folder: Path, written: str) -> Path:
+    return Path(os.path.normpath(folder / written))
+
+
+def display_path(path: Path, root: Path) -> str:
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
