@@ -17,7 +17,7 @@ from touba_core.runtime.options import Controls
 from touba_core.runtime.retry import WriteOutcome
 from touba_core.runtime.state.journal import Journal, summary
 from touba_core.runtime.state.store import Store
-from touba_core.runtime.tools import dispatch
+from touba_core.runtime.tools import process
 
 SEEDS = range(int(os.environ.get("TOUBA_REPLAY_SEEDS", "6")))
 BUDGETS = ("max_tool_calls", "max_agent_invocations", "max_provider_calls", "max_steps")
@@ -37,7 +37,7 @@ class Trial:
             host.provider = world
 
         self._patch.setattr(admission, "start_modules", start_modules)
-        self._patch.setattr(dispatch, "handler_output", world.handler_output)
+        self._patch.setattr(process, "handler_output", world.handler_output)
         return world
 
     def _counts(self, run_id):
@@ -68,7 +68,7 @@ class Trial:
     def retried(self):
         """A share of the calls fails once, and each failure is retried. A person tells of an open write."""
         world, shown = self._new_world(), []
-        self._patch.setattr(dispatch, "handler_output", world.unreliable_output)
+        self._patch.setattr(process, "handler_output", world.unreliable_output)
         keys = {"on_wait": world.on_wait, "on_message": shown.append}
         seen, retries = self._project.run({"n": 1}, **keys), 0
         while seen.can_retry:

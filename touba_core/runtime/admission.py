@@ -10,8 +10,10 @@ from typing import Literal, NamedTuple
 from pydantic import ValidationError
 
 from touba_core.air import model as air
+from touba_core.air.links import reached_from
 from touba_core.air.loader import AirError, load
-from touba_core.base.diagnostic import listing
+from touba_core.base.diagnostic import listing, shortened
+from touba_core.base.refs import module_of, name_of
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest import json_values
 from touba_core.manifest.model import Manifest
@@ -19,8 +21,10 @@ from touba_core.manifest.project_files import ResourceBindings, SecretsProfile
 from touba_core.manifest.validation import Model, validated
 from touba_core.runtime.agents.decisions import host_decision
 from touba_core.runtime.errors import Admission, AdmissionError
+from touba_core.runtime.functions import FunctionExecutor, FunctionProvider
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.program import Callable, Program
+from touba_core.runtime.protocols import are_initial_modes
 from touba_core.runtime.run import Host
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.values import Value, taken_in
@@ -43,24 +47,34 @@ def load_program(air: str) -> Program:
         raise AdmissionError(Admission.AirInvalid, "air", error.in_full) from error
 
 
-def find_entry(program: Program, wanted: str | None) -> str:
-    """By its ref, or by a name that only one declaration has."""
-    if wanted is None and program.default_entry is None:
-        raise AdmissionError(
-            Admission.MissingEntry, "entry", "The program has no strategy, skill or function."
-        )
-    if wanted is None or wanted in program.callables:
-        return wanted or program.default_entry or ""
-    named = [ref for ref, definition in program.callables.items() if definition.name == wanted]
+def find_entry(program: Program, wanted: str | None, *, or_trigger: bool = False) -> str:
+    """Resolves an entry's ref or name to its ref. Of several with one name, that of the main module wins."""
+    if wanted is None:
+        if program.default_entry is None:
+            message = "The program has no strategy, skill or function."
+            raise AdmissionError(Admission.MissingEntry, "entry", message)
+        return program.default_entry
+    names = {ref: definition.name for ref, definition in program.callables.items()}
+    if or_trigger:
+        names |= {ref: trigger.name for ref, trigger in program.triggers.items()}
+    if wanted in names:
+        return wanted
+    named = [ref for ref, name in names.items() if name == wanted]
+    named = [ref for ref in named if module_of(ref) == module_of(program.document.module.id)] or named
     if len(named) == 1:
         return named[0]
-    names = {definition.name: ref for ref, definition in program.callables.items()}
-    help = did_you_mean(names.get(nearest(wanted.rpartition("/")[2], names) or ""))
-    if wanted in program.triggers:
-        help = "A trigger is started by an event."
-    raise AdmissionError(
-        Admission.EntryNotFound, "entry", f"The program has no entry `{wanted}`. {help or ''}".strip()
-    )
+    shown = shortened(wanted, 200)
+    if named:
+        message = (
+            f"The program has several entries named `{shown}`. Use one of the refs {listing(named, 'or')}."
+        )
+    elif wanted in program.triggers:
+        message = f"The program has no entry `{shown}`. A trigger is started by an event."
+    else:
+        refs = {name: ref for ref, name in names.items()}
+        help = did_you_mean(refs.get(nearest(name_of(wanted), refs) or ""))
+        message = f"The program has no entry `{shown}`. {help or ''}".strip()
+    raise AdmissionError(Admission.EntryNotFound, "entry", message)
 
 
 def admitted(value: object, code: Admission, stage: str, what: str) -> Value:
@@ -146,6 +160,49 @@ def _check_resources(program: Program, bound: ResourceBindings | None, *, is_req
             )
 
 
+def bind_functions(
+    program: Program, host: Host, options: Options, controls: Controls, lock_folder: Path
+) -> Options:
+    """Gives the host the application's functions, and returns the options that record them.
+
+    A run that has used a function never falls back to the manifest's process, which may do something else.
+    """
+    tools = program.document.definitions.tools
+    for key, function in controls.tool_functions.items():
+        named = [tool for tool in tools if key in (tool.id, tool.name)]
+        if len(named) == 1 and named[0].id not in host.executors:
+            host.executors[named[0].id] = FunctionExecutor(named[0], function, lock_folder)
+            continue
+        if not named:
+            help = did_you_mean(nearest(name_of(str(key)), [tool.name for tool in tools]))
+            message = f"The program has no tool `{shortened(str(key), 200)}`. {help or ''}".strip()
+        elif len(named) == 1:
+            message = f"`{named[0].name}` is given two functions."
+        else:
+            refs = listing((tool.id for tool in named), "or")
+            message = f"The program has several tools named `{key}`. Use one of the refs {refs}."
+        raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
+    changes: dict[str, object] = {"function_tools": tuple(sorted(host.executors))}
+    missing = [f"`{name_of(ref)}`" for ref in options.function_tools if ref not in host.executors]
+    if controls.provider_function is not None:
+        host.provider = FunctionProvider(controls.provider_function)
+        changes |= {"function_provider": True, "provider": None, "model": None, "model_server": None}
+        if not are_initial_modes(host.provider.initial_modes):
+            message = "The provider's `initial_modes` must map agent refs to `summary` or `capabilities`."
+            raise AdmissionError(Admission.InvalidAgentDecisionProvider, "provider", message)
+    elif options.provider or options.model:
+        changes["function_provider"] = False
+    elif options.function_provider:
+        missing.append("the provider")
+    if missing:
+        message = (
+            f"The run uses Python functions for {', '.join(missing)}. Continue it through the Python API, "
+            "and pass them again."
+        )
+        raise AdmissionError(Admission.HumanApprovalCheckpointIncompatible, "checkpoint", message)
+    return options.model_copy(update=changes)
+
+
 async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> None:
     # Imported here because most runs have neither.
     if options.approval_host:
@@ -190,7 +247,8 @@ class Lack(NamedTuple):
 
 def lacks(program: Program, entry_ref: str, options: Options, host: Host) -> list[Lack]:
     """The missing bindings, grants, secrets and approval host that the entry may come to need."""
-    reached = _reachable(program, entry_ref)
+    refs = set(reached_from(program.document, entry_ref))
+    reached = [one for ref, one in program.callables.items() if ref in refs]
     tools = [one for one in reached if isinstance(one, air.Tool)]
     found = [Lack("binding", message) for message in _missing_bindings(tools, host)]
     found += (Lack("secret", message) for message in _missing_secrets(tools, host))
@@ -198,20 +256,6 @@ def lacks(program: Program, entry_ref: str, options: Options, host: Host) -> lis
         message = f"The run has no approval host. It needs one to check who approves for {listing(names)}."
         found.append(Lack("approval_host", message))
     return found
-
-
-def _reachable(program: Program, entry_ref: str) -> list[Callable]:
-    targets: dict[str, list[str]] = {agent.id: agent.uses for agent in program.document.definitions.agents}
-    for graph, node in program.nodes():
-        if node.target_ref:
-            targets.setdefault(graph.owner_ref, []).append(node.target_ref)
-    trigger = program.triggers.get(entry_ref)
-    seen, pending = set(), [trigger.target_ref if trigger else entry_ref]
-    while pending:
-        if (ref := pending.pop()) not in seen:
-            seen.add(ref)
-            pending += targets.get(ref, ())
-    return [definition for ref, definition in program.callables.items() if ref in seen]
 
 
 def _missing_bindings(tools: list[air.Tool], host: Host) -> Iterator[str]:
@@ -240,7 +284,11 @@ def _needing_a_signer(program: Program, reached: list[Callable], host: Host) -> 
     """The names of the declarations with an approval whose policy says who may sign."""
     bindings = host.manifest.bindings if host.manifest else {}
     policies: list[tuple[str, object]] = [
-        *((graph.owner_ref, node.approval_policy) for graph, node in program.nodes()),
+        *(
+            (graph.owner_ref, node.approval_policy)
+            for graph, node in program.nodes()
+            if node.kind == "human_approval"
+        ),
         *((tool.id, tool.approval_policy) for tool in program.document.definitions.tools),
         *((ref, binding.approval_policy) for ref, binding in bindings.items()),
     ]

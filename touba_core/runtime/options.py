@@ -36,6 +36,11 @@ class Options(BaseModel):
     # By default, `.touba/triggers.sqlite` in the project.
     trigger_state: Path | None = None
 
+    # The refs of the tools that have run as Python functions, and whether the provider has. The runtime sets
+    # them from the `Controls`, and refuses a resume that lacks one.
+    function_tools: tuple[str, ...] = ()
+    function_provider: bool = False
+
     provider: Path | None = None
     model: str | None = None
     # The host and port that the model had. The runtime sets it, so that a resume goes to the same server.
@@ -78,6 +83,10 @@ class Controls:
     agent_decisions: Mapping[str, Any] = field(default_factory=dict)
     # By the id or the ref of a wait of any kind.
     answers: Mapping[str, Any] = field(default_factory=dict)
+    # Python functions that replace handler processes, by the tool's name or ref.
+    tool_functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    # A Python function that replaces the `provider` or `model` of the options.
+    provider_function: Callable[[Object], Any] | None = None
     # It is asked when no answer is at hand, for one wait at a time. None pauses the run.
     on_wait: Callable[[Wait], Awaitable[Any]] | None = None
     on_event: Callable[[Object], None] | None = None

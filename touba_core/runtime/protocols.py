@@ -1,32 +1,77 @@
-"""The trusted code that a run may call: whoever decides for agents, and whoever vouches for signers."""
+"""The three ways in which a run reaches the world: a tool executor, a decision provider, an approval host."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Literal, Protocol, runtime_checkable
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
+from touba_core.base.refs import ref_kind
+from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import FailureCode, RunError
 from touba_core.runtime.values import Object, Value
 
 
+class ToolCall(NamedTuple):
+    """A call that has passed every check and approval, and is in the journal."""
+
+    binding: Binding
+    # One line of `touba-tool-handler-v1` JSON.
+    request: bytes
+    # The values of the secrets that the tool requires, by handle.
+    secrets: dict[str, str]
+    # Set for an external write. Call it before the write can begin, with JSON from which
+    # `retry.is_still_running` can tell whether the call has ended. If it raises, send nothing.
+    on_start: Callable[[Object], None] | None
+
+
+class ToolExecutor(Protocol):
+    """Carries a call to a tool's implementation. `tools.dispatch` makes all checks before and after."""
+
+    async def execute(self, call: ToolCall) -> bytes:
+        """Returns a `touba-tool-handler-v1` reply, within the binding's timeout and size limit.
+
+        After a plain `RunError`, the outcome of an external write is unknown and the call has ended.
+        """
+
+
+class NotStarted(RunError):
+    """An executor did not start the call, so no external write can have happened."""
+
+
+class StillRunning(RunError):
+    """An executor gave up on a call that it cannot stop, so an external write may yet happen."""
+
+
+class UnusableResult(RunError):
+    """A call succeeded, so its external write was made, but the executor cannot pass on its result."""
+
+
 class DecisionProvider(Protocol):
+    """Chooses what an agent does next."""
+
     @property
     def metadata(self) -> Mapping[str, str] | None: ...
 
     @property
     def initial_modes(self) -> Mapping[str, str]:
-        """By the ref of an agent."""
+        """The mode of each agent's first request, by the agent's ref."""
 
     # Whether a late answer is `PythonHostTimeout`, which is not retried.
     @property
     def is_python_module(self) -> bool: ...
 
     async def decide(self, request: Object, schema: Object) -> object:
-        """`schema` describes the decisions that the request allows. Calls may overlap, and may be cancelled.
+        """Returns a decision that fits `schema`. Calls may overlap, and may be cancelled.
 
         A `RunError` keeps its code. Any other exception is `AgentDecisionProviderUnavailable`, and its text
         is never shown.
         """
+
+
+def are_initial_modes(modes: object) -> bool:
+    return isinstance(modes, dict) and all(
+        ref_kind(str(ref)) == "agent" and mode in ("summary", "capabilities") for ref, mode in modes.items()
+    )
 
 
 class ModelError(RunError):
@@ -63,15 +108,17 @@ class LanguageModel(DecisionProvider, Protocol):
     async def decide(
         self, request: Object, schema: Object, invalid: InvalidReplyError | None = None
     ) -> object:
-        """`invalid` is about its last reply to this request."""
+        """Returns a decision. `invalid` says what was wrong with the last reply to this request."""
 
     def notice(self, request: Object, schema: Object) -> str | None:
         """What to warn the user of before this request is sent. It gives each warning once."""
 
 
 class ApprovalHost(Protocol):
+    """Verifies who started a run, and who gave each approval."""
+
     async def initiator(self, facts: Object | None) -> object:
         """Who started the run, or None. A resume passes no facts, and gets only a fixed identity."""
 
     async def attest(self, question: Object) -> object:
-        """`question` has `request`, `decision` and `evidenceRef`."""
+        """Returns the signer of a decision. `question` has `request`, `decision` and `evidenceRef`."""

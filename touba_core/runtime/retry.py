@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from touba_core.air.digest import digest
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, Business, Handler
+from touba_core.runtime.functions import is_function_running
 from touba_core.runtime.program import Program, output_of
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal import Journal, Place, write_in
@@ -89,7 +90,14 @@ def open_writes(journal: Journal) -> list[Object]:
 def handlers_at_work(journal: Journal) -> list[Object]:
     """The handlers of open writes that have outlived the process which started them."""
     begun = (journal.records[place]["begun"] for _, place in _open_writes(journal).values())
-    return [one["handler"] for one in begun if "handler" in one and is_handler_running(one["handler"])]
+    return [one["handler"] for one in begun if "handler" in one and is_still_running(journal, one["handler"])]
+
+
+def is_still_running(journal: Journal, call: Object) -> bool:
+    """Whether an earlier attempt at a write may still be at work. `call` is what its executor recorded."""
+    if "lock" in call:
+        return is_function_running(journal.path.with_name(call["lock"]))
+    return is_handler_running(call)
 
 
 def check_outcomes(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from touba_core.manifest.model import Manifest
@@ -16,7 +16,7 @@ from touba_core.runtime.errors import Authority, Cancelled, RunError
 from touba_core.runtime.human.answers import Answers
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.program import Program
-from touba_core.runtime.protocols import ApprovalHost, DecisionProvider
+from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, ToolExecutor
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal_lock import Custody
 from touba_core.runtime.trace import Trace
@@ -36,6 +36,8 @@ class Host:
     provider: DecisionProvider | None = None
     approvals: ApprovalHost | None = None
     model_server: str | None = None
+    # By the tool's ref. A tool that has none runs as the process that its binding names.
+    executors: dict[str, ToolExecutor] = field(default_factory=dict)
 
 
 class Run:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import sys
 import uuid
 from collections.abc import Callable, Mapping
@@ -74,6 +75,7 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
             complaint = "is taken" if is_taken else "would mark the run as a rehearsal"
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", f"The id `{run_id}` {complaint}.")
         program = admission.load_program(asked.air)
+        options = options.model_copy(update={"function_tools": (), "function_provider": False})
         event = None if asked.event is None else _event(asked.event)
         entry = admission.find_entry(program, asked.entry) if event is None else _trigger_ref(event)
         inputs = admission.admitted(
@@ -115,7 +117,7 @@ async def resume(
         _check_expectations(journal, program, expected)
 
     try:
-        custody, program, options = _taken_over(store, run_id, changes, check)
+        custody, program, options = await asyncio.to_thread(_taken_over, store, run_id, changes, check)
         custody.is_pause_named = expected.generation is not None
         return await _segment(custody, program, options, controls, brings_inputs=expected.brings_inputs)
     except AdmissionError as error:
@@ -160,7 +162,7 @@ async def retry(
             )
             for effect_id, one in stated.items()
         }
-        custody, program, options = _taken_over(store, run_id, changes, check)
+        custody, program, options = await asyncio.to_thread(_taken_over, store, run_id, changes, check)
         outcome = await _segment(custody, program, options, controls, prepare=reopen)
     except AdmissionError as error:
         return _as_stored(store, refused(error, run_id))
@@ -192,9 +194,13 @@ def _policy(program: Program, host: Host, tool_ref: str) -> Object | None:
 def _check_retryable(journal: Journal, _: Program, *, only_records: bool) -> None:
     """A retry that only records what became of a write, and cancels, is open to every run that has ended."""
     for handler in retrying.handlers_at_work(journal):
+        if "lock" in handler:
+            what, until = "function", "Retry once the function has returned, or that process has ended."
+        else:
+            what, until = "handler", "It ends by its `timeout_ms` at the latest."
         message = (
-            f"The handler of an earlier write is still running, as process {handler['pid']}, so what becomes "
-            "of that write is not known yet. It ends by its `timeout_ms` at the latest."
+            f"The {what} of an earlier write is still running, {'in' if 'lock' in handler else 'as'} process "
+            f"{handler['pid']}, so the outcome of that write is not known yet. {until}"
         )
         raise AdmissionError(Admission.HumanApprovalCheckpointBusy, "checkpoint", message)
     ending = retrying.ending_of(journal)
@@ -212,6 +218,7 @@ def _check_retryable(journal: Journal, _: Program, *, only_records: bool) -> Non
 def _taken_over(
     store: Store, run_id: str, changes: Mapping[str, Any] | None, check: Callable[[Journal, Program], None]
 ) -> tuple[Custody, Program, Options]:
+    """Locks and loads a stored run. It may wait for the lock, so a coroutine calls it in a thread."""
     custody = Custody.taken_over(store, run_id)
     try:
         program = admission.load_program(custody.journal.air)
@@ -343,6 +350,7 @@ async def _segment(
                 for lack in preflight.lacks(program, journal.header.entry_ref, options, host):
                     controls.on_warning(lack.message)
             if not options.rehearse:
+                options = admission.bind_functions(program, host, options, controls, custody.store.folder)
                 async with controls.cancellation.cutting_short():
                     await admission.start_modules(host, options, stack)
         if host.secrets.are_in(controls.agent_decisions):

@@ -34,7 +34,7 @@ class Question:
     position: Object = field(default_factory=dict)
 
 
-async def run_approval(frame: Frame, node: air.Node) -> air.EdgeRole:
+async def run_approval(frame: Frame, node: air.ApprovalNode) -> air.EdgeRole:
     assert frame.graph is not None
     policy = node.approval_policy.model_dump() if node.approval_policy else {}
     try:
@@ -77,7 +77,7 @@ def _computed_timeout(frame: Frame, handle: str) -> int:
     return timeout
 
 
-def node_question(frame: Frame, node: air.Node, policy: Object, prompt: str) -> Question:
+def node_question(frame: Frame, node: air.ApprovalNode, policy: Object, prompt: str) -> Question:
     assert frame.graph is not None
     refs = node.context_refs
     who = "required_by_ref" if node.approval_mode == "required_approval" else "requester_ref"
@@ -104,7 +104,9 @@ async def decided(frame: Frame, question: Callable[[], Question]) -> Object:
 
     def ref() -> str:
         # An agent's review has no node, and its question does not depend on the manifest.
-        return frame.graph.approval_ref(frame.node) if frame.graph and frame.node else question().ref
+        if frame.graph and frame.node and frame.node.kind == "human_approval":
+            return frame.graph.approval_ref(frame.node)
+        return question().ref
 
     approval: Object = await waits.recorded(frame, "approval", ref, perform)
     return approval
@@ -277,7 +279,7 @@ class _Approval:
         self._emit("decided", facts)
         if decision != "approved":
             self._emit(decision, {"decision": decision})
-        elif node := self._frame.node:
+        elif (node := self._frame.node) and node.kind == "human_approval":
             self._emit(
                 "resumed",
                 without_none(

@@ -288,7 +288,7 @@ async def played(frame: Frame, operation: Operation, wait: Wait) -> Any:
 # MERGED: `show` and `ask`.
 
 
-async def run_interaction(frame: Frame, node: air.Node) -> None:
+async def run_interaction(frame: Frame, node: air.InteractionNode) -> None:
     assert frame.graph is not None
     ref = frame.graph.interaction_ref(node)
     facts = {"interaction_ref": ref, "mode": node.interaction_mode}
@@ -309,7 +309,7 @@ async def run_interaction(frame: Frame, node: air.Node) -> None:
         raise
 
 
-async def _text(frame: Frame, node: air.Node) -> str:
+async def _text(frame: Frame, node: air.InteractionNode) -> str:
     if node.interaction_mode not in ("show", "ask"):
         raise RunError(Business.UnsupportedUserInteractionMode, "An interaction is neither `show` nor `ask`.")
     if not node.arguments or (node.interaction_mode == "ask" and not node.result_binding):
@@ -322,7 +322,7 @@ async def _text(frame: Frame, node: air.Node) -> str:
     return text
 
 
-async def _ask(frame: Frame, node: air.Node, prompt: str, facts: Object) -> None:
+async def _ask(frame: Frame, node: air.InteractionNode, prompt: str, facts: Object) -> None:
     run, ref = frame.run, facts["interaction_ref"]
 
     async def perform(operation: Operation) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from touba_core.runtime.errors import Admission
 from touba_core.runtime.plugins.loader import Contract, Export, Fault, Module, loaded
-from touba_core.runtime.protocols import ApprovalHost, DecisionProvider
+from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, are_initial_modes
 from touba_core.runtime.values import Object
 
 # MERGED: An approval host that is a module of the user's.
@@ -90,17 +90,11 @@ class _ModuleProvider:
         return await self._module.call("decide", request)
 
 
-def _are_modes(modes: object) -> bool:
-    return isinstance(modes, dict) and all(
-        ref.startswith("agent:") and mode in ("summary", "capabilities") for ref, mode in modes.items()
-    )
-
-
 @asynccontextmanager
 async def started_provider(path: Path) -> AsyncIterator[DecisionProvider]:
     async with loaded(path, _CONTRACT) as module:
         provider = _ModuleProvider(module)
-        if not _are_modes(provider.initial_modes):
+        if not are_initial_modes(provider.initial_modes):
             complaint = "must give its initial modes as `summary` or `capabilities`, by the ref of an agent"
             raise module.refusal(Fault.CONFIGURATION, complaint, _BADLY_DESCRIBED)
         yield provider

@@ -229,7 +229,8 @@ def _as_journal_error() -> Iterator[None]:
 
 
 def _connected(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)
+    # A resume opens the journal in a worker thread, and then uses it on the event loop's.
+    return sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, check_same_thread=False)
 
 
 def _created(path: Path, undoing: ExitStack) -> sqlite3.Connection:

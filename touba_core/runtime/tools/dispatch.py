@@ -18,11 +18,13 @@ from touba_core.runtime.frame import Frame
 from touba_core.runtime.human import waits
 from touba_core.runtime.human.approvals import Question, decided, node_question, stricter
 from touba_core.runtime.program import Graph
+from touba_core.runtime.protocols import ToolCall, ToolExecutor
+from touba_core.runtime.retry import is_still_running
 from touba_core.runtime.tools import handler_protocol
 from touba_core.runtime.tools.authorization import Rights, check_constraints, no_manifest, observe_metadata
 from touba_core.runtime.tools.effects import Effect, check_resend, earlier_entry, entry_facts, unsettled
-from touba_core.runtime.tools.handler_protocol import handler_folder, request_line
-from touba_core.runtime.tools.process import NotStarted, handler_output, is_handler_running
+from touba_core.runtime.tools.handler_protocol import request_line
+from touba_core.runtime.tools.process import ProcessExecutor
 from touba_core.runtime.value_types import TEXT, Schemas, closed, just
 from touba_core.runtime.values import Object, Value, without_none
 
@@ -93,7 +95,7 @@ class Dispatch:
         if (handler := (operation.begun or {}).get("handler")) is None:
             return
         with self._run.clock.held():
-            while is_handler_running(handler):
+            while is_still_running(self._run.journal, handler):
                 self._run.notice_cancellation()
                 await asyncio.sleep(LOOK_EVERY_SECONDS)
 
@@ -177,19 +179,21 @@ class Dispatch:
             operation.begin(call_id=call_id)
             operation.dispatching()
         self._started()
+        secrets = run.host.secrets.environment(self._rights.handles)
+        call = ToolCall(binding, line, secrets, effect.started if effect else None)
         try:
-            environment = run.host.secrets.environment(self._rights.handles)
-            folder, watch = handler_folder(run.options, binding), run.controls.on_handler
-            on_start = effect.started if effect else None
-            output = await handler_output(binding, folder, line, environment, watch, on_start=on_start)
+            output = await self._executor().execute(call)
             reply = handler_protocol.as_reply(handler_protocol.parsed(output, run.host.secrets))
         except RunError as error:
-            if effect and isinstance(error, NotStarted):
-                effect.never_started()
-            elif effect:
-                effect.ended("unknown")
+            if effect:
+                effect.failed(error)
             raise
         return self._write_result(reply, effect) if effect else self._result(reply)
+
+    def _executor(self) -> ToolExecutor:
+        run = self._run
+        process = ProcessExecutor(run.options.manifest, run.options.folder, run.controls.on_handler)
+        return run.host.executors.get(self._tool.id, process)
 
     async def _rehearse(self, operation: Operation, *, is_write: bool) -> Value:
         frame, tool, types = self._frame, self._tool, self._run.program.types
@@ -302,6 +306,7 @@ async def call_tool(frame: Frame, tool: air.Tool) -> Value:
 
 def _question(frame: Frame, tool: air.Tool, graph: Graph) -> Question:
     policy = Dispatch(frame, tool).policy() or {}
+    assert graph.entry.kind == "human_approval"
     question = node_question(frame, graph.entry, policy, f"`{tool.name}` needs approval for this call.")
     question.context["operation"] = {"tool_ref": tool.id, "arguments": frame.values, **frame.behind}
     return question
@@ -309,7 +314,7 @@ def _question(frame: Frame, tool: air.Tool, graph: Graph) -> Question:
 
 def _approval_graph(tool: air.Tool) -> Graph:
     name = f"graph:tool-approval:{tool.id}"
-    approval = air.Node(
+    approval = air.ApprovalNode(
         id=f"{name}:approval",
         kind="human_approval",
         approval_ref=f"approval:{tool.id}",
@@ -317,7 +322,7 @@ def _approval_graph(tool: air.Tool) -> Graph:
         context_refs=[f"value:{parameter.name}" for parameter in tool.signature.inputs],
         result_binding="@operation_approval",
     )
-    dispatch = air.Node(id=f"{name}:dispatch", kind="call_tool", target_ref=tool.id)
+    dispatch = air.CallNode(id=f"{name}:dispatch", kind="call_tool", target_ref=tool.id)
     edge = air.Edge(from_node_id=approval.id, to_node_id=dispatch.id, role="next")
     return Graph(
         air.Graph(

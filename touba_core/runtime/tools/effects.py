@@ -15,8 +15,8 @@ from touba_core.runtime.branch import Operation
 from touba_core.runtime.errors import Authority, Business, Handler, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Options
+from touba_core.runtime.protocols import NotStarted, StillRunning, UnusableResult
 from touba_core.runtime.state.ledgers import EffectConflictError, copy_effect, recorded_effect
-from touba_core.runtime.tools.process import NotStarted
 from touba_core.runtime.values import Object, without_none
 
 _STATES_BY_WEIGHT = ("not_applied", "unknown", "applied")
@@ -161,8 +161,15 @@ class Effect:
         except RunError as error:
             raise NotStarted(error.code, error.message) from error
 
-    def never_started(self) -> None:
-        self.ended("not_applied")
+    def failed(self, error: RunError) -> None:
+        """Records what an executor's failure says about the write."""
+        handler = (self._operation.begun or {}).get("handler")
+        if isinstance(error, NotStarted):
+            self.ended("not_applied")
+        else:
+            self.ended("applied" if isinstance(error, UnusableResult) else "unknown")
+        if isinstance(error, StillRunning):
+            self._operation.begin(**(self._operation.begun or {}), handler=handler)
 
     def ended(self, state: str, receipt: Object | None = None) -> None:
         """`state` is that of this attempt alone. A handler that declines now does not undo an earlier one."""

@@ -1,8 +1,7 @@
-"""Reads what a handler answers."""
+"""The `touba-tool-handler-v1` protocol: the request that an executor gets, and the reply that it gives."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
@@ -11,12 +10,9 @@ from touba_core.base.strict_json import RepeatedKeyError
 from touba_core.manifest.model import Binding, Closed
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.frame import Frame
-from touba_core.runtime.options import Options
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.authorization import Rights, as_objects
 from touba_core.runtime.values import Object, Value, compact, read_json, without_none
-
-# MERGED: What a handler is sent, and where it starts.
 
 
 def request_line(
@@ -27,7 +23,7 @@ def request_line(
     resources: list[Object],
     effect: Object | None,
 ) -> bytes:
-    """It raises if no process could be started for it."""
+    """Builds the request for a call, and refuses a binding that this runtime cannot honour."""
     if "PYTHONDONTWRITEBYTECODE" in rights.handles:
         message = "A secret cannot be named `PYTHONDONTWRITEBYTECODE`."
         raise RunError(Handler.ToolHandlerEnvironmentInvalid, message)
@@ -66,18 +62,12 @@ def request_line(
     return line
 
 
-def handler_folder(options: Options, binding: Binding) -> Path | None:
-    cwd = binding.handler.cwd
-    return options.manifest.parent / cwd if options.manifest and cwd is not None else options.folder
-
-
-# MERGED: Reads what a handler answers.
-
-
-_LONGEST_ERROR = 2000
+_MAX_ERROR_LENGTH = 2000
 
 
 class Receipt(Closed):
+    """A handler's statement of what became of an external write."""
+
     effect_id: str
     request_digest: str
     outcome: Literal["applied", "not_applied", "unknown"]
@@ -92,7 +82,7 @@ def parsed(output: bytes, secrets: Secrets) -> Value:
         message = f"The handler's output is ambiguous: {error.repeats[0].complaint(secrets.redacted)}."
         raise RunError(Handler.ToolHandlerInvalidJson, message) from None
     except ValueError:
-        message = "The handler's output is not one JSON value. A stray print is enough to spoil it."
+        message = "The handler's output is not one JSON value. Check that it prints nothing else."
         raise RunError(Handler.ToolHandlerInvalidJson, message) from None
 
 
@@ -112,7 +102,7 @@ def reported_error(reply: Object, secrets: Secrets) -> RunError:
 
     def text(key: str, default: str) -> str:
         found = error.get(key)
-        return secrets.redacted(found)[:_LONGEST_ERROR] if isinstance(found, str) and found else default
+        return secrets.redacted(found)[:_MAX_ERROR_LENGTH] if isinstance(found, str) and found else default
 
     code = text("code", "ToolHandlerError")
     message = f"The handler reported `{code}`: {text('message', code)}"
@@ -120,7 +110,7 @@ def reported_error(reply: Object, secrets: Secrets) -> RunError:
 
 
 def receipt_in(reply: Object, effect: Object) -> Receipt | None:
-    """None unless it is well formed, and for this very write."""
+    """The reply's receipt, or None unless it is well formed and is for this very write."""
     known = {"ok", "effect_receipt", *(("value", "memory_metadata") if reply["ok"] else ("error",))}
     try:
         receipt = Receipt.model_validate(reply.get("effect_receipt"))

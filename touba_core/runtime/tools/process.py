@@ -1,4 +1,4 @@
-"""Runs one handler process. Whatever goes wrong, neither it nor its children are left behind."""
+"""Runs a tool's handler as a process. Whatever goes wrong, neither it nor its children are left behind."""
 
 from __future__ import annotations
 
@@ -10,10 +10,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from touba_core.base.processes import ProcessTree, exit_description, pid_namespace, start_tree
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
+from touba_core.runtime.protocols import NotStarted, ToolCall
 from touba_core.runtime.tools.guard import guard
 from touba_core.runtime.values import Object
 
@@ -28,12 +30,24 @@ _MISSING_IMPORTS = {
 }
 
 
-class NotStarted(RunError):
-    """The handler process did not start, so no external write can have happened."""
+class ProcessExecutor(NamedTuple):
+    """The executor that starts the binding's handler as a new process for each call."""
+
+    # Where a binding's `cwd` counts from, and where a handler with none starts.
+    manifest: Path | None
+    default_folder: Path | None
+    on_handler: Callable[[int, Binding | None], None] | None
+
+    async def execute(self, call: ToolCall) -> bytes:
+        cwd = call.binding.handler.cwd
+        folder = self.manifest.parent / cwd if self.manifest and cwd is not None else self.default_folder
+        return await handler_output(
+            call.binding, folder, call.request, call.secrets, self.on_handler, call.on_start
+        )
 
 
 def kill_all_handlers() -> None:
-    """For a host that must end at once."""
+    """Kills the handlers of every run in this process. It is for a program that must exit at once."""
     for handler in guard.handlers:
         handler.kill()
 
@@ -60,10 +74,10 @@ def is_handler_running(identity: Object) -> bool:
 
 
 class _Listener(asyncio.SubprocessProtocol):
-    """Collects a handler's output. It `is_over` when there is nothing more to wait for."""
+    """Collects a handler's output, and sets `is_over` when there is nothing more to wait for."""
 
-    def __init__(self, most_bytes: int) -> None:
-        self._most_bytes = most_bytes
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
         self._is_stdout_open = True
         self.output = {1: bytearray(), 2: bytearray()}
         self.has_exited, self.is_over, self.is_drained = asyncio.Event(), asyncio.Event(), asyncio.Event()
@@ -74,7 +88,7 @@ class _Listener(asyncio.SubprocessProtocol):
         self._process = transport
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if len(self.output[fd]) + len(data) > self._most_bytes:
+        if len(self.output[fd]) + len(data) > self._max_bytes:
             self.is_too_large = True
             self.is_over.set()
         else:
@@ -138,8 +152,8 @@ async def handler_output(
             if getattr(error, "filename", None) in (folder, str(folder))
             else f"`{handler.command}`"
         )
-        unfit = "half of a surrogate pair" if isinstance(error, UnicodeError) else "a NUL character"
-        reason = error.strerror if isinstance(error, OSError) else f"an argument or a secret holds {unfit}"
+        problem = "half of a surrogate pair" if isinstance(error, UnicodeError) else "a NUL character"
+        reason = error.strerror if isinstance(error, OSError) else f"an argument or a secret holds {problem}"
         raise NotStarted(
             Handler.ToolHandlerProcessError, f"The handler cannot start: {what}: {reason}."
         ) from None
