@@ -48,7 +48,7 @@ def test_blocks_comments_and_imports_fold_and_a_limit_keeps_the_outer_ones():
     file = project(PROGRAM).program.entry.file
     outer = [(1, 2, "imports"), (3, 4, "comment"), (5, 7, None), (9, 16, None)]
     assert [fold[:3] for fold in folds(file)] == [*outer, (12, 16, None), (13, 14, None), (15, 16, None)]
-    assert [fold[:3] for fold in folds(file, most=4)] == outer
+    assert [fold[:3] for fold in folds(file, limit=4)] == outer
 
 
 def test_a_selection_grows_from_the_word_to_the_file():

@@ -16,7 +16,7 @@ from touba_core.project.module import Module
 from touba_core.project.program import Program
 
 # AIR has one member a line, and no string holds a raw line feed. So a brace that ends a line is structure.
-_MARK = re.compile(
+_BRACE_OR_SOURCE_REF = re.compile(
     r"""
     "source_ref":\ \{\n
         \ +"source_id":\ (?P<source>".*"),\n
@@ -29,15 +29,15 @@ _MARK = re.compile(
 )
 
 
-class Link(NamedTuple):
+class AirLink(NamedTuple):
     # The lines of an object's two braces.
     first_line: int
     last_line: int
     source: FileSpan
 
 
-def links_in(text: str, program: Program) -> list[Link]:
-    """One for each object that has a `source_ref`, in the order of the text, which is `program`'s AIR."""
+def links_in(text: str, program: Program) -> list[AirLink]:
+    """A link for each object with a `source_ref` in `text`, which is the program's AIR, in order."""
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.compiler.linker import modules_by_source_id
 
@@ -50,18 +50,20 @@ def links_in(text: str, program: Program) -> list[Link]:
         offset = int if module.file.text.isascii() else index_of(module.file).offset
         return _without_gap(module, offset(int(start)), offset(int(end)))
 
-    return sorted(Link(first, last, span(*place.groups())) for first, last, place in _located_objects(text))
+    return sorted(
+        AirLink(first, last, span(*place.groups())) for first, last, place in _located_objects(text)
+    )
 
 
 def _located_objects(text: str) -> Iterator[tuple[int, int, re.Match[str]]]:
     opened: list[tuple[int, re.Match[str] | None]] = []
     line = counted = 0
-    for mark in _MARK.finditer(text):
-        line += text.count("\n", counted, mark.start())
-        counted = mark.start()
-        if mark["source"]:
-            opened[-1] = (opened[-1][0], mark)
-        elif mark[0] == "{\n":
+    for found in _BRACE_OR_SOURCE_REF.finditer(text):
+        line += text.count("\n", counted, found.start())
+        counted = found.start()
+        if found["source"]:
+            opened[-1] = (opened[-1][0], found)
+        elif found[0] == "{\n":
             opened.append((line, None))
         else:
             first, place = opened.pop()
@@ -70,7 +72,7 @@ def _located_objects(text: str) -> Iterator[tuple[int, int, re.Match[str]]]:
 
 
 def _without_gap(module: Module, start: int, end: int) -> FileSpan:
-    """AIR lets a block reach to the next line of code, past blank lines and comments."""
+    """The span without its trailing blank lines and comments, which AIR includes in a block."""
     item = module.item_at(start)
     if item and module.file.text.find("\n", start, end) >= 0:
         leaves = item.chunk.leaves

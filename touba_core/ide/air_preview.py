@@ -1,4 +1,4 @@
-"""The AIR of a program or of one declaration, and the places where it is offered."""
+"""The AIR preview of a program or of one declaration, and the names on which a lens offers it."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Offer(NamedTuple):
 
 
 def preview_air(program: Program, last_good: Program | None, offset: int | None) -> Preview:
-    """Outside every declaration, and with no offset, it is the whole linked document."""
+    """The AIR of the declaration at the offset, or else of the whole linked program."""
     ref = None if offset is None else declared_at(program, offset)
     stale = bool(program.errors)
     good = last_good if stale else program
@@ -33,7 +33,7 @@ def preview_air(program: Program, last_good: Program | None, offset: int | None)
 
 
 def air_text(program: Program, ref: Ref | None) -> str | None:
-    """Of the whole program or of one of its entry's declarations. None if there is no such declaration."""
+    """The AIR of the program, or of one declaration of its entry. None if there is no such declaration."""
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.compiler.linker import declaration_text, program_text
 
@@ -51,7 +51,7 @@ def declared_as(program: Program, name: str) -> Ref | None:
 
 
 def extent_of(program: Program, name: str) -> FileSpan | None:
-    """Of one of the entry's declarations, up to the end of its last line of code."""
+    """The span of one of the entry's declarations, up to the end of its last line of code."""
     item = program.entry.declaration(name)
     return item and FileSpan(item.path, item.offset, item.offset + len(item.chunk.text.rstrip()))
 
@@ -62,7 +62,7 @@ def offer_at(snapshot: Snapshot, path: Path, offset: int) -> Offer | None:
 
 
 def _item_near(module: Module, offset: int) -> Item | None:
-    """At the very end of a file that ends in a line break, the cursor is past the last item."""
+    """The item at an offset. After a file's final line break, the cursor is past the last item."""
     item = module.item_at(offset)
     is_past = item and offset >= item.offset + len(item.chunk.text) and item.chunk.text.endswith("\n")
     return None if is_past else item

@@ -1,4 +1,4 @@
-"""What is shown about a name, and how it is written as Markdown or as plain text."""
+"""The content of a hover or of an item's documentation, rendered as Markdown or as plain text."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from touba_core.base.printable import visible
 # An underscore inside a word, and a dash or a dot inside a line, mean nothing in Markdown.
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=:]|(?<=\d)[.)](?=\s|$)")
 _BACKTICKS = re.compile("`+")
-_LONGEST_PROSE = 2000
-_LONGEST_LINE = 200
-_MOST_LINES = 40
+_MAX_PROSE_LENGTH = 2000
+_MAX_LINE_LENGTH = 200
+_MAX_LINES = 40
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ class Card:
         return "\n\n".join(filter(None, [code, *prose, self.summary, facts, ref]))
 
     def _code(self) -> str:
-        lines = [visible(_cut(line, _LONGEST_LINE).replace("\t", " ")) for line in self.code[:_MOST_LINES]]
-        if len(self.code) > _MOST_LINES:
-            lines.append(f"    # and {len(self.code) - _MOST_LINES} more")
+        lines = [visible(_cut(line, _MAX_LINE_LENGTH).replace("\t", " ")) for line in self.code[:_MAX_LINES]]
+        if len(self.code) > _MAX_LINES:
+            lines.append(f"    # and {len(self.code) - _MAX_LINES} more")
         return "\n".join(lines)
 
     def _prose(self) -> list[list[str]]:
         paragraphs = (
-            part for text in self.prose for part in re.split(r"\n\s*\n", _cut(text, _LONGEST_PROSE))
+            part for text in self.prose for part in re.split(r"\n\s*\n", _cut(text, _MAX_PROSE_LENGTH))
         )
         return [
             [visible(line.strip().replace("\t", " ")) for line in part.split("\n")] for part in paragraphs
@@ -56,16 +56,18 @@ class Card:
 
 
 def literal(text: str) -> str:
-    """A span of code."""
-    shown = visible(_cut(text, _LONGEST_LINE))
+    """The text as a Markdown code span, shortened and with control characters made visible."""
+    shown = visible(_cut(text, _MAX_LINE_LENGTH))
     fence = _fence(shown, shortest=1)
-    padding = " " * (len(fence) > 1)
+    padding = " " if len(fence) > 1 else ""
     return f"{fence}{padding}{shown}{padding}{fence}"
 
 
 def inline(text: str) -> str:
-    """A sentence of which any part may be somebody else's. Of its markup, only spans of code are kept."""
-    parts = re.split(r"(?<!`)`([^`]+)`(?!`)", visible(_cut(text, _LONGEST_PROSE).replace("\n", " ")).strip())
+    """Escapes an untrusted sentence for Markdown, keeping only its code spans."""
+    parts = re.split(
+        r"(?<!`)`([^`]+)`(?!`)", visible(_cut(text, _MAX_PROSE_LENGTH).replace("\n", " ")).strip()
+    )
     return "".join(literal(part) if n % 2 else _MARKUP.sub(r"\\\g<0>", part) for n, part in enumerate(parts))
 
 
@@ -79,5 +81,5 @@ def _fence(content: str, *, shortest: int) -> str:
     return "`" * max([shortest, *(len(run) + 1 for run in _BACKTICKS.findall(content))])
 
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}…"
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}…"

@@ -1,4 +1,4 @@
-"""The diagnostics of a project's files that are not open."""
+"""The diagnostics that an editor shows, for an open file and for the project's closed files."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ from touba_core.project.disk import Unreadable, is_json
 from touba_core.project.program import Program, Related, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 
-# MERGED: The diagnostics that an editor shows in one file. A source is taken as the entry of its program.
-
-
-# No editor can show more to any purpose, and each one costs time on every keystroke.
+# Nobody reads more than this, and each one costs time on every keystroke.
 MOST_SHOWN = 1000
-_MOST_RELATED = 10
+_MAX_RELATED = 10
+
+_SURVEYED = CHECKED | {"scenario", "package"}
 
 
 def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
+    """The diagnostics of one file. A source is checked as the entry of its own program."""
     # The checks of JSON are imported here, so that a source's first diagnostics do not wait for them.
     if scenario := scenario_file(snapshot, path):
         from touba_core.ide.scenarios.scenario_checks import scenario_diagnostics
@@ -40,7 +40,7 @@ def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
 
 
 def preparations(snapshot: Snapshot, path: Path) -> Iterator[Callable[[], object]]:
-    """What is left to do of the bulk of a JSON file's check, in steps so short that typing need not wait."""
+    """The slow part of a JSON file's check, in steps short enough that typing need not wait."""
     if is_json(path):
         from touba_core.ide.host import checks
 
@@ -48,14 +48,14 @@ def preparations(snapshot: Snapshot, path: Path) -> Iterator[Callable[[], object
 
 
 def draft_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
-    """Those that need no look at more of the program than the file itself looks into."""
+    """The diagnostics that the file has by itself, without the errors of its imports or of linking."""
     return _capped(in_file_order(snapshot.program(path).own_reports()))
 
 
 def closed_file_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
-    """For a list of the whole project's problems, in which one mistake should stand once.
+    """A closed file's diagnostics, for the project-wide list, in which one mistake should appear once.
 
-    So an error that an imported file shows itself is left out, and so are hints, which only fade code.
+    It leaves out the errors that an imported file shows itself, and hints, which only fade code.
     """
     program = snapshot.program(path)
     errors = [*program.placed(program.entry, program.entry.errors), *program.link_errors]
@@ -78,7 +78,7 @@ def _capped(found: list[Report]) -> list[Report]:
 
 
 def _on_imports(program: Program, foreign: list[Report]) -> Iterator[Report]:
-    """An error in another file stops this one from compiling, so the import that leads there shows it."""
+    """Shows each error of another file on the import that leads there, since it stops this one compiling."""
     if not foreign:
         return
     entry = program.entry
@@ -95,7 +95,7 @@ def _on_imports(program: Program, foreign: list[Report]) -> Iterator[Report]:
         related = [
             Related(first.span, first.message),
             *first.related,
-            *(Related(other.span, other.message) for other in others[:_MOST_RELATED]),
+            *(Related(other.span, other.message) for other in others[:_MAX_RELATED]),
         ]
         package = program.layout.package_of(first.span.path)
         of_package = f" of the package `{package.name}`" if package else ""
@@ -103,26 +103,20 @@ def _on_imports(program: Program, foreign: list[Report]) -> Iterator[Report]:
         yield Report(at, code, message, first.help, tuple(related))
 
 
-# MERGED: The diagnostics of a project's files that are not open.
-
-
-_SURVEYED = CHECKED | {"scenario", "package"}
-
-
 class Survey(NamedTuple):
     reports: list[Report]
-    # All that they rest on, which is equal for as long as they hold. None if that may be any file.
-    grounds: object
+    # What the reports depend on: they hold while it stays equal. None if they may depend on any file.
+    inputs: object
 
 
 def surveyed_roots(snapshot: Snapshot, folders: list[Path]) -> list[Path]:
-    """These folders, and the projects of open files."""
+    """The folders whose closed files are checked: these, and the projects of open files."""
     projects = (snapshot.layout(path).project_root for path in snapshot.files.buffers)
     return list(dict.fromkeys([*folders, *filter(None, projects)]))
 
 
 def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
-    """The sources under those roots, then their projects' JSON files."""
+    """The sources under the surveyed roots, and then their projects' JSON files."""
     sources = files_under(snapshot, surveyed_roots(snapshot, folders)).paths
     yield from sources
     one_in_each_folder = {source.parent: source for source in sources}.values()
@@ -131,7 +125,7 @@ def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
 
 
 def surveying(snapshot: Snapshot, path: Path, last: Survey | None) -> Steps[Survey | None]:
-    """None for a file that cannot be read, since it has no text to show a diagnostic in."""
+    """Checks a closed file in steps. None if it cannot be read, since there is no text to mark."""
     yield from snapshot.files.parsing(path)
     if isinstance(snapshot.files.source(path), Unreadable):
         return None
@@ -140,9 +134,9 @@ def surveying(snapshot: Snapshot, path: Path, last: Survey | None) -> Steps[Surv
     program = yield from snapshot.settling(path)
     # A qualified caller is looked for among files that are not in the program.
     looks_outside = program.entry.scope.outline.agents_with_qualified_callers
-    grounds = None if looks_outside else (program.entry, program.links)
+    inputs = None if looks_outside else (program.entry, program.links)
     # A report may point into another file, where an edit moves it.
-    if last is None or last.reports or grounds is None or last.grounds != grounds:
-        last = Survey(closed_file_diagnostics(snapshot, path), grounds)
+    if last is None or last.reports or inputs is None or last.inputs != inputs:
+        last = Survey(closed_file_diagnostics(snapshot, path), inputs)
     snapshot.release(path)
     return last

@@ -1,4 +1,4 @@
-"""The outline of a document."""
+"""The structure of a source: outline symbols, folding ranges, selection ranges and import links."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, assert_never
 
 from touba_core.base.diagnostic import shortened
 from touba_core.base.spans import DeclarationKind, FileOffset, FileSpan, Span
@@ -18,26 +18,98 @@ from touba_core.syntax.lexer import comments
 from touba_core.syntax.source_file import SourceFile
 from touba_core.syntax.tokens import Token
 
-# MERGED: What can be folded: blocks, runs of comment lines, and the imports.
+Kind = DeclarationKind | Literal["enum", "field", "member", "module", "parameter", "limits"]
+
+_WORD = re.compile(r"\w+")
+# Each step nests one deeper in the reply, and some clients refuse JSON deeper than 128.
+_MAX_STEPS = 100
+
+
+class Symbol(NamedTuple):
+    name: str
+    kind: Kind
+    detail: str
+    span: Span
+    name_span: Span
+    children: tuple[Symbol, ...] = ()
+
+
+def symbol_of(chunk: Chunk) -> Symbol | None:
+    """A chunk's outline symbol. None for an import, a gap, or an item that has no name yet."""
+    item = chunk.item
+    if item is None:
+        return None
+    # A node ends where the parser gave up on its last line, but the outline should follow the cursor on.
+    span = Span(item.start, chunk.leaves[-3].end)
+    if isinstance(item, tree.ModuleLine) and item.name.text:
+        return Symbol(item.name.text, "module", "module", span, Span.of(item.name))
+    if isinstance(item, tree.Limits):
+        return Symbol("limits run", "limits", "", span, Span.of(item.keyword), _limits(chunk, item))
+    if isinstance(item, tree.Declaration) and item.name.text:
+        kind: Kind = "enum" if isinstance(item, tree.Enum) else kind_of(item)
+        return Symbol(item.name.text, kind, _detail(item, kind), span, Span.of(item.name), _members(item))
+    return None
+
+
+def _detail(declaration: tree.Declaration, kind: Kind) -> str:
+    """The text beside a symbol. It names the kind, since editors have no icon for a tool or an agent."""
+    match declaration:
+        case tree.Constant():
+            return _written(declaration.type)
+        case tree.Callable() if (gives := declaration.first(tree.Gives)) and gives.type.name.text:
+            return f"{kind}, gives {_written(gives.type)}"
+        case tree.Trigger() if (runs := declaration.first(tree.Runs)) and runs.target.text:
+            return f"{kind}, runs {runs.target.text}"
+    return kind
+
+
+def _members(declaration: tree.Declaration) -> tuple[Symbol, ...]:
+    match declaration:
+        case tree.Enum():
+            return tuple(_member(name, name, "member", "") for name in declaration.members)
+        case tree.RecordType():
+            return tuple(_member(one, one.name, "field", _written(one.type)) for one in declaration.fields)
+        case tree.Callable():
+            parameters = declaration.parameters
+            return tuple(_member(one, one.name, "parameter", _written(one.type)) for one in parameters)
+        case tree.Constant() | tree.Memory() | tree.Trigger():
+            return ()
+        case _:
+            assert_never(declaration)
+
+
+def _limits(chunk: Chunk, limits: tree.Limits) -> tuple[Symbol, ...]:
+    return tuple(
+        _member(limit, limit.name, "constant", shortened(chunk.text[limit.value.start : limit.value.end]))
+        for limit in limits.settings
+    )
+
+
+def _member(whole: tree.Node | Token, name: Token, kind: Kind, detail: str) -> Symbol:
+    return Symbol(name.text, kind, detail, Span.of(whole), Span.of(name))
+
+
+def _written(name: tree.TypeName) -> str:
+    return " of ".join((*name.wrappers, name.name.text)) if name.name.text else ""
 
 
 class Fold(NamedTuple):
     first_line: int
     last_line: int
     kind: Literal["comment", "imports"] | None = None
-    # How far in it starts. Zero at the top level.
+    # How far it is indented. Zero at the top level.
     depth: int = 0
 
 
 def chunk_folds(chunk: Chunk) -> list[Fold]:
-    """Lines count from the chunk's first."""
+    """The folds of a chunk's blocks and comment runs, with lines counted from the chunk's first."""
     return sorted([*_blocks(chunk), *_comment_runs(chunk)], key=lambda fold: fold.first_line)
 
 
 def folds(
-    file: SourceFile, most: int | None = None, of_chunk: Callable[[Chunk], list[Fold]] = chunk_folds
+    file: SourceFile, limit: int | None = None, of_chunk: Callable[[Chunk], list[Fold]] = chunk_folds
 ) -> list[Fold]:
-    """From the top down. Past `most`, the outer ones are kept."""
+    """A file's folds, from the top down. If there are more than `limit`, the outer ones are kept."""
     found: list[Fold] = []
     imports: list[int] = []
     for chunk, line in zip(file.chunks, file.first_lines, strict=False):
@@ -49,8 +121,8 @@ def folds(
         for first, last, kind, depth in of_chunk(chunk):
             found.append(Fold(line + first, line + last, kind, depth))
     found += _imports(imports)
-    if most is not None and len(found) > most:
-        found = sorted(found, key=lambda fold: fold.depth)[:most]
+    if limit is not None and len(found) > limit:
+        found = sorted(found, key=lambda fold: fold.depth)[:limit]
     return sorted(found, key=lambda fold: fold.first_line)
 
 
@@ -84,35 +156,8 @@ def _line_at(chunk: Chunk, offset: int) -> int:
     return bisect_right(chunk.line_starts, offset) - 1
 
 
-# MERGED: The module on each `import` line, as a link to its file.
-
-
-class ModuleLink(NamedTuple):
-    span: FileSpan
-    module: str
-    target: Path
-
-
-def links(snapshot: Snapshot, path: Path) -> list[ModuleLink]:
-    program = snapshot.program(path)
-    items = map(program.entry.item, program.entry.scope.outline.imports)
-    return [
-        ModuleLink(item.span(item.node.module), module.name, module.path)
-        for item in items
-        if isinstance(item.node, tree.Import) and (module := program.modules.get(item.node.module.text))
-    ]
-
-
-# MERGED: Expands a selection step by step.
-
-
-_WORD = re.compile(r"\w+")
-# Each step nests one deeper in the reply, and some clients refuse JSON deeper than 128.
-_MOST_STEPS = 100
-
-
 def selections(snapshot: Snapshot, at: FileOffset) -> list[FileSpan]:
-    """Each holds the one before it. The first holds the cursor, and the last is the file."""
+    """The nested spans for "expand selection", from the one at the cursor to the whole file."""
     file = snapshot.source(at.path)
     index = file.index_at(at.offset)
     base = file.offsets[index]
@@ -123,7 +168,7 @@ def selections(snapshot: Snapshot, at: FileOffset) -> list[FileSpan]:
     for span in sorted(candidates, key=lambda span: span.end - span.start):
         if span.start <= reached.start and reached.end <= span.end and span != reached:
             chain.append(reached := span)
-    del chain[_MOST_STEPS - 2 : -1]
+    del chain[_MAX_STEPS - 2 : -1]
     spans = [FileSpan(at.path, base + start, base + end) for start, end in chain]
     return list(dict.fromkeys([*spans, FileSpan(at.path, 0, file.offsets[-1])]))
 
@@ -152,7 +197,7 @@ def _in_token(chunk: Chunk, offset: int) -> Iterator[Span]:
 
 
 def _lines_and_blocks(chunk: Chunk) -> Iterator[Span]:
-    """Each line, the lines under it, and both together. They hold where the tree is broken, too."""
+    """Each line, the block under it, and both together. These work where the tree is broken, too."""
     lines = code_lines(chunk)
     for index, (line, last) in enumerate(zip(lines, block_ends(lines), strict=True)):
         start, end = line.tokens[0].start, lines[last].tokens[-2].end
@@ -185,72 +230,18 @@ def _listed(node: tree.Node) -> list[tree.Node]:
     return []
 
 
-# MERGED: The outline of a document.
+class ModuleLink(NamedTuple):
+    span: FileSpan
+    module: str
+    target: Path
 
 
-Kind = DeclarationKind | Literal["enum", "field", "member", "module", "parameter", "limits"]
-
-
-class Symbol(NamedTuple):
-    name: str
-    kind: Kind
-    detail: str
-    span: Span
-    name_span: Span
-    children: tuple[Symbol, ...] = ()
-
-
-def symbol_of(chunk: Chunk) -> Symbol | None:
-    """None for an import, a gap, or an item that has no name yet."""
-    item = chunk.item
-    if item is None:
-        return None
-    # A node ends where the parser gave up on its last line, but the outline should follow the cursor on.
-    span = Span(item.start, chunk.leaves[-3].end)
-    if isinstance(item, tree.ModuleLine) and item.name.text:
-        return Symbol(item.name.text, "module", "module", span, Span.of(item.name))
-    if isinstance(item, tree.Limits):
-        return Symbol("limits run", "limits", "", span, Span.of(item.keyword), _limits(chunk, item))
-    if isinstance(item, tree.Declaration) and item.name.text:
-        kind: Kind = "enum" if isinstance(item, tree.Enum) else kind_of(item)
-        return Symbol(item.name.text, kind, _detail(item, kind), span, Span.of(item.name), _members(item))
-    return None
-
-
-def _detail(declaration: tree.Declaration, kind: Kind) -> str:
-    """It names the kind, because an editor has no icon that says "tool" or "agent"."""
-    match declaration:
-        case tree.Constant():
-            return _written(declaration.type)
-        case tree.Callable() if (gives := declaration.first(tree.Gives)) and gives.type.name.text:
-            return f"{kind}, gives {_written(gives.type)}"
-        case tree.Trigger() if (runs := declaration.first(tree.Runs)) and runs.target.text:
-            return f"{kind}, runs {runs.target.text}"
-    return kind
-
-
-def _members(declaration: tree.Declaration) -> tuple[Symbol, ...]:
-    match declaration:
-        case tree.Enum():
-            return tuple(_member(name, name, "member", "") for name in declaration.members)
-        case tree.RecordType():
-            return tuple(_member(one, one.name, "field", _written(one.type)) for one in declaration.fields)
-        case tree.Callable():
-            parameters = declaration.parameters
-            return tuple(_member(one, one.name, "parameter", _written(one.type)) for one in parameters)
-    return ()
-
-
-def _limits(chunk: Chunk, limits: tree.Limits) -> tuple[Symbol, ...]:
-    return tuple(
-        _member(limit, limit.name, "constant", shortened(chunk.text[limit.value.start : limit.value.end]))
-        for limit in limits.settings
-    )
-
-
-def _member(whole: tree.Node | Token, name: Token, kind: Kind, detail: str) -> Symbol:
-    return Symbol(name.text, kind, detail, Span.of(whole), Span.of(name))
-
-
-def _written(name: tree.TypeName) -> str:
-    return " of ".join((*name.wrappers, name.name.text)) if name.name.text else ""
+def links(snapshot: Snapshot, path: Path) -> list[ModuleLink]:
+    """A link from the module on each `import` line to its file."""
+    program = snapshot.program(path)
+    items = map(program.entry.item, program.entry.scope.outline.imports)
+    return [
+        ModuleLink(item.span(item.node.module), module.name, module.path)
+        for item in items
+        if isinstance(item.node, tree.Import) and (module := program.modules.get(item.node.module.text))
+    ]

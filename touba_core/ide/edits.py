@@ -1,29 +1,37 @@
-"""Where a new import, clause or declaration goes. Completion and fixes both add them."""
+"""Edits and code actions as plain data, and the builders that completion and quick fixes share."""
 
 from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from touba_core.base.spans import FileSpan, Ref
 from touba_core.project.module import Item, Module
-from touba_core.project.program import Report
+from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.permissions import written_from
 from touba_core.semantics.vocabulary import import_word
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
-
-# MERGED: Changes to a project, as plain data.
-
 
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
 _WIDENS = " (widens authority)"
 
 ActionKind = Literal["quickfix", "refactor.extract", "source", "source.organizeImports", "source.fixAll"]
+
+INDENT = "    "
+_FIRST_INDENT = re.compile(r"\n([ \t]++)[^#\s]")
+_INDENTED_COMMENT = re.compile(r"[ \t]+#")
+# The order in which people write clauses. A new one goes after the last that does not come later.
+_CLAUSE_ORDER = (
+    *("description", "responsibility", "takes", "gives", "requires", "secrets"),
+    *("uses", "memory", "callable_by", "human", "do", "on"),
+)
 
 
 class Edit(NamedTuple):
@@ -33,7 +41,7 @@ class Edit(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
-    """Edits do not overlap, and their spans and paths are those from before the change."""
+    """A set of edits, new files and moves. Edits never overlap, and use the spans and paths from before."""
 
     # Insertions at one place appear in this order.
     edits: Sequence[Edit] = ()
@@ -72,6 +80,17 @@ def insertion(snapshot: Snapshot, path: Path, offset: int, text: str) -> Edit:
     return replacement(snapshot, FileSpan(path, offset, offset), text)
 
 
+def joined(edits: Iterable[Edit]) -> list[Edit]:
+    """Merges the edits that touch, since clients disagree on the order of two at one place."""
+    found: list[Edit] = []
+    for span, text in sorted(edits, key=lambda edit: edit.span):
+        if found and (found[-1].span.path, found[-1].span.end) == (span.path, span.start):
+            previous = found.pop()
+            span, text = span._replace(start=previous.span.start), previous.text + text
+        found.append(Edit(span, text))
+    return found
+
+
 def by_file(edits: Iterable[Edit]) -> dict[Path, list[Edit]]:
     """Each file's edits, from its start to its end."""
     grouped: dict[Path, list[Edit]] = {}
@@ -100,17 +119,19 @@ def applied(snapshot: Snapshot, change: Change) -> Snapshot:
     return snapshot.with_texts({**texts, **change.created})
 
 
-# MERGED: Where a new import, clause or declaration goes. Completion and fixes both add them.
+def may_edit(program: Program, path: Path) -> bool:
+    """Whether the entry's author may change this file, which an installed package's is not."""
+    return program.layout.package_of(path) in (None, program.layout.package_of(program.entry.path))
 
 
-INDENT = "    "
-_FIRST_INDENT = re.compile(r"\n([ \t]++)[^#\s]")
-_INDENTED_COMMENT = re.compile(r"[ \t]+#")
-# The order in which people write clauses. A new one goes after the last that does not come later.
-_CLAUSE_ORDER = (
-    *("description", "responsibility", "takes", "gives", "requires", "secrets"),
-    *("uses", "memory", "callable_by", "human", "do", "on"),
-)
+def unused_name(stem: str, taken: Container[str]) -> str:
+    names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def caller_clause(caller: Ref, module_of_agent: str) -> str:
+    """The `callable_by` line for a caller. Another module's is qualified: an import would be a cycle."""
+    return f"callable_by {caller.kind} {written_from(caller, module_of_agent)}"
 
 
 def after_line(snapshot: Snapshot, item: Item, offset: int, lines: str) -> Edit:
@@ -126,7 +147,7 @@ def add_import(snapshot: Snapshot, module: Module, ref: Ref) -> Edit:
 
 
 def add_imports(snapshot: Snapshot, module: Module, refs: Iterable[Ref]) -> list[Edit]:
-    """Each joins a line that imports the same kind from the same module, or else follows the last import."""
+    """Imports each ref on a line for the same kind and module, or else after the last import."""
     outline = module.scope.outline
     joinable = {
         (line.kind.text, line.module.text): module.item(ordinal).span(line.names[-1]).end
@@ -168,7 +189,7 @@ def add_clause(snapshot: Snapshot, item: Item, clause: str) -> Edit:
 
 
 def add_declaration(snapshot: Snapshot, item: Item, text: str) -> Edit:
-    """Adds it under an item, and under the indented comments that end that item."""
+    """Adds a declaration below an item, and below the indented comments that end that item."""
     file = snapshot.source(item.path)
     number = file.line_at(item.offset + max(len(item.chunk.text) - 1, 0))[0]
     while _INDENTED_COMMENT.match(file.line(number + 1)[1]):
@@ -178,7 +199,7 @@ def add_declaration(snapshot: Snapshot, item: Item, text: str) -> Edit:
 
 
 def indent_step(item: Item) -> str:
-    """One level as this item writes it. Among lines indented by a tab, four spaces would be a new error."""
+    """One level of the item's own indentation. Among lines indented by tabs, spaces would be an error."""
     found = _FIRST_INDENT.search(item.chunk.text) if item.chunk.damage.layout else None
     return found[1] if found else INDENT
 

@@ -1,4 +1,4 @@
-"""Formatting, as edits."""
+"""Formats a file, a range or the line being typed, and returns the result as edits."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from touba_core.base.spans import FileOffset, FileSpan, Span
-from touba_core.ide.edits import Edit
+from touba_core.ide.edits import Edit, joined
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.formatter.format import format_file
 from touba_core.syntax.formatter.on_type import after_typing
@@ -14,7 +14,7 @@ from touba_core.syntax.formatter.whitespace import Mend
 
 
 def formatting(snapshot: Snapshot, path: Path, spans: Sequence[FileSpan] | None = None) -> list[Edit]:
-    """Of the whole file, or of the lines that `spans` touch."""
+    """The edits that format the whole file, or the lines that `spans` touch."""
     within = None if spans is None else [Span.of(span) for span in spans]
     return _edits(path, format_file(snapshot.source(path), within).mends)
 
@@ -24,11 +24,4 @@ def formatting_on_type(snapshot: Snapshot, at: FileOffset, character: str) -> li
 
 
 def _edits(path: Path, mends: Iterable[Mend]) -> list[Edit]:
-    """Mends that touch become one edit, since clients disagree on the order of two at one place."""
-    edits: list[Edit] = []
-    for start, end, text, _ in mends:
-        if edits and edits[-1].span.end == start:
-            previous = edits.pop()
-            start, text = previous.span.start, previous.text + text
-        edits.append(Edit(FileSpan(path, start, end), text))
-    return edits
+    return joined(Edit(FileSpan(path, start, end), text) for start, end, text, _ in mends)

@@ -1,4 +1,4 @@
-"""Go to definition."""
+"""Go to definition, from a name in a source or from a ref or node id in JSON."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a name is."""
+"""Hover cards for declarations, members, locals, keywords and the steps of a trace."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, takewhile
 from textwrap import dedent
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from touba_core.base.diagnostic import with_article
 from touba_core.base.spans import FileOffset, FileSpan, Member, Ref, Spanned
@@ -27,103 +27,19 @@ from touba_core.semantics.types import APPROVAL, APPROVAL_FIELDS, UNKNOWN, Type
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
-# MERGED: What hover says of a declaration, and of a field, member or parameter of one.
+_LOCALS: dict[LocalOrigin, str] = {
+    "takes": "A parameter.",
+    "bind": "A local, declared by `bind`.",
+    "into": "A result, named by `into`.",
+    "for": "The item of a `for` loop.",
+    "each": "The item of a `parallel`.",
+    "present": "The value that `if present` found.",
+    "comprehension": "The item of a comprehension.",
+}
+_MAX_COMMENT_LINES = 20
 
-
-_MOST_LISTED = 20
-_LONGEST_TAKES = 72
-
-
-def declaration_card(item: Item, comment: list[str]) -> Card | None:
-    node, symbol = item.node, item.symbol
-    if symbol is None:
-        return None
-    ref = str(symbol.ref)
-    match node:
-        case tree.Callable():
-            texts = [text for line in node.every(tree.Description) if (text := prose(line.text))]
-            tasks = (prose(line.text) for line in node.every(tree.Responsibility))
-            texts += (f"Responsibility: {task}" for task in tasks if task)
-            facts = list(_authority(item, node, symbol))
-            return Card(_signature(item, node), [*texts, *comment], facts=facts, ref=ref)
-        case tree.RecordType():
-            lines = [f"type {node.name.text}", *_indented(item, node.fields)]
-        case tree.Enum():
-            lines = [f"enum {node.name.text}", *_indented(item, node.members)]
-        case tree.Trigger():
-            clauses = (*node.every(tree.Event), *node.every(tree.Runs))
-            limits = (_written(item, limit) for block in node.every(tree.Limits) for limit in block.settings)
-            lines = [f"trigger {node.name.text}", *_indented(item, clauses)]
-            return Card(lines, comment, facts=list(_fact("Limits", limits)), ref=ref)
-        case _:
-            lines = [_written(item, node)]
-    return Card(lines, comment, ref=ref)
-
-
-def member_card(item: Item, member: Member, comment: list[str]) -> Card | None:
-    node, owner = item.node, member.owner
-    parts: Iterable[tree.Field | tree.Parameter]
-    if isinstance(node, tree.Enum):
-        lines, noun = [f"{owner.name}.{member.name}"], "member"
-    elif isinstance(node, tree.RecordType | tree.Callable):
-        parts, noun = (
-            (node.fields, "field") if isinstance(node, tree.RecordType) else (node.parameters, "parameter")
-        )
-        lines = [_written(item, part) for part in parts if part.name.text == member.name][-1:]
-    else:
-        return None
-    return Card(lines, comment, f"{with_article(noun).capitalize()} of {literal(str(owner))}.")
-
-
-def _written(item: Item, at: Spanned) -> str:
-    """As the author wrote it, which also serves when a type in it is unknown."""
-    return item.chunk.text[at.start : at.end].partition("\n")[0].rstrip()
-
-
-def _indented(item: Item, parts: Iterable[Spanned]) -> list[str]:
-    return [f"    {_written(item, part)}" for part in parts]
-
-
-def _signature(item: Item, node: tree.Callable) -> list[str]:
-    parameters = [_written(item, parameter) for parameter in node.parameters]
-    if 0 < len(joined := ", ".join(parameters)) <= _LONGEST_TAKES:
-        parameters = [joined]
-    takes = (f"    takes {line}" for line in parameters)
-    return [f"{node.kind} {node.name.text}", *takes, *_indented(item, node.every(tree.Gives))]
-
-
-def _authority(item: Item, node: tree.Callable, symbol: Symbol) -> Iterator[str]:
-    if node.kind == "agent":
-        yield from _callers(symbol.ref, symbol.callers)
-    yield from _fact("Requires", (word.text for line in node.every(tree.Requires) for word in line.labels))
-    yield from _fact("Secrets", (word.text for line in node.every(tree.Secrets) for word in line.handles))
-    yield from _fact("Uses", (line.name.text for line in node.every(tree.Uses)))
-    yield from _fact("Memory" if node.kind == "tool" else "Memory scopes", map(str, symbol.accesses))
-    for clause in node.every(tree.ToolApproval):
-        policy = _listed(
-            _written(item, line).removeprefix("with").strip() for line in clause.approval.every(tree.With)
-        )
-        yield f"Approval: a person must approve each call{policy and f', with {policy}'}"
-
-
-def _callers(agent: Ref, callers: Iterable[Ref]) -> Iterator[str]:
-    names = _listed(f"{caller.kind} {written_from(caller, agent.module)}" for caller in sorted(callers))
-    yield f"Callable by: {names or 'nobody, since it has no `callable_by` line'}"
-
-
-def _fact(label: str, values: Iterable[str]) -> Iterator[str]:
-    if listed := _listed(values):
-        yield f"{label}: {listed}"
-
-
-def _listed(values: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(filter(None, values)))
-    more = f" and {len(distinct) - _MOST_LISTED} more" if len(distinct) > _MOST_LISTED else ""
-    return ", ".join(map(literal, distinct[:_MOST_LISTED])) + more
-
-
-# MERGED: What hover says of the language's own words.
-
+_MAX_LISTED = 20
+_MAX_TAKES_LENGTH = 72
 
 _BUILTIN_TYPES = {
     "Text": 'Unicode text. `++` joins two, and `f"…{x}…"` is a template.',
@@ -138,7 +54,7 @@ _APPROVAL_FIELDS = {
     "request_id": "The id of the request that was decided.",
     "run_id": "The id of the run that asked.",
     "accepted_at": "When the decision was accepted.",
-    "subject_ref": "Who decided, if the approval host says.",
+    "subject_ref": "Who decided, if the approval host reports it.",
     "comment": "What the signer wrote, if anything.",
     "attested_roles": "The roles that the approval host says the signer holds.",
 }
@@ -157,13 +73,13 @@ _OPEN_TERMS = {
 }
 
 _APPROVE = (
-    "Waits for a person. Only an approval goes on past it; `on rejected` and `on expired` take the rest."
+    "Waits for a person. The run goes on only if they approve; else `on rejected` or `on expired` runs."
 )
 _KEYWORDS = {
     "List": ("List of T", "Any number of values of one type, in order."),
-    "Optional": ("Optional of T", "`some(value)` or `none(T)`. `if present` opens it."),
+    "Optional": ("Optional of T", "`some(value)` or `none(T)`. `if present` unwraps it."),
     "text": ("text(value)", "The `Text` of a number, a boolean, a date or a member of an enum."),
-    "date": ('date("YYYY-MM-DD")', "The `Date` that a text stands for."),
+    "date": ('date("YYYY-MM-DD")', "The `Date` that the text names."),
     "some": ("some(value)", "An optional that holds the value."),
     "none": ("none(T)", "An `Optional of T` that holds nothing."),
     "sum": ("sum(list)", "The total of a list of `Int` or of `Float`."),
@@ -176,7 +92,7 @@ _KEYWORDS = {
     "define": ("define Name as Type = value", "A constant: a literal, a date or a member of an enum."),
     "type": ("type", "A record of named fields. `import type` also brings in an enum."),
     "enum": ("enum", "A type with a fixed set of members, which `match` tells apart."),
-    "memory": ("memory", "A store that tools touch. Whoever calls such a tool needs a scope for it."),
+    "memory": ("memory", "A store that tools read or write. A caller of such a tool needs a scope for it."),
     "function": ("function", "Computes a value. It calls only functions, and involves no person."),
     "tool": ("tool", "An operation that the host's handler carries out, under the rights that it lists."),
     "skill": ("skill", "A fixed procedure. It may call tools, skills and strategies, but no agent."),
@@ -184,7 +100,7 @@ _KEYWORDS = {
     "agent": ("agent", "A model chooses its steps, but only from what its `uses` lines list."),
     "trigger": ("trigger", "Starts a strategy on a schedule or on an HTTP request."),
     "import": ("import kind Name from module", "Brings a name into this module. It grants no right."),
-    "uses": ("uses", "Lists what this declaration may call, or a memory that a tool touches."),
+    "uses": ("uses", "Lists what this declaration may call, or a memory that a tool accesses."),
     "callable_by": ("callable_by kind Name", "Allows one strategy or agent to call this agent."),
     "requires": ("requires", "The capabilities that the host's manifest must grant to this tool."),
     "responsibility": ("responsibility", "The task that the agent's model is given."),
@@ -192,56 +108,21 @@ _KEYWORDS = {
         "parallel Target",
         "Calls the target for each item, and gives all results in order, or fails.",
     ),
-    "max_concurrency": ("max_concurrency", "The most calls that run at one time."),
+    "max_concurrency": ("max_concurrency", "The maximum number of calls that run at one time."),
     "max_items": ("max_items", "The longest list that is accepted. A longer one fails before any call."),
     "show": ("show", "Shows its `message` to the user."),
-    "ask": ("ask", "Puts its `prompt` to the user, and waits for a `Text`."),
+    "ask": ("ask", "Shows its `prompt` to the user, and waits for a `Text`."),
     "human": ("human.approve", _APPROVE),
     "approve": ("human.approve", _APPROVE),
     "review": ("human.review", f"{_APPROVE} It is recorded as a review of an agent's work."),
     "give": ("give", "Ends this call with a result, even from inside a loop."),
     "stop": ("stop", "Ends the whole run, with no result."),
-    "failure": ("on failure family", "Handles a failure of that family in the first call of the body alone."),
+    "failure": ("on failure family", "Handles a failure of that family, only in the body's first call."),
     "fallback": (
         "fallback Target",
         "Calls this instead. Its arguments are the locals named like its parameters.",
     ),
 }
-
-
-def type_card(builtin: Type) -> Card:
-    lines = [builtin.name]
-    if builtin == APPROVAL:
-        lines = ["type Approval", *(f"    {name} is {of_type}" for name, of_type in APPROVAL_FIELDS.items())]
-    return Card(lines, summary=_BUILTIN_TYPES[builtin.name])
-
-
-def term_card(term: Term) -> Card:
-    if term.category == "approval field":
-        return Card([f"{term.text} is {APPROVAL_FIELDS[term.text]}"], summary=_APPROVAL_FIELDS[term.text])
-    return Card([term.text], summary=_OPEN_TERMS.get(term.category) or _TERMS[term.category][term.text])
-
-
-def keyword_card(word: str) -> Card | None:
-    if word not in _KEYWORDS:
-        return None
-    form, summary = _KEYWORDS[word]
-    return Card([form], summary=summary)
-
-
-# MERGED: What a name is.
-
-
-_LOCALS: dict[LocalOrigin, str] = {
-    "takes": "A parameter.",
-    "bind": "A local, declared by `bind`.",
-    "into": "A result, named by `into`.",
-    "for": "The item of a `for` loop.",
-    "each": "The item of a `parallel`.",
-    "present": "The value that `if present` found.",
-    "comprehension": "The item of a comprehension.",
-}
-_MOST_COMMENT_LINES = 20
 
 
 class Hover(NamedTuple):
@@ -255,7 +136,7 @@ def hover(snapshot: Snapshot, at: FileOffset) -> Hover | None:
     told = told_at(snapshot, at)
     if told is None:
         return found
-    # A ref inside a failure still tells of its own declaration.
+    # A ref inside a failure still shows its own declaration.
     if told.card and (step or not found):
         card = told.card
         if found and step and step.statement:
@@ -339,13 +220,130 @@ def _local_card(local: Local) -> Card:
 
 
 def _comment_above(snapshot: Snapshot, name: Name) -> list[str]:
-    """Types, fields and constants have no `description`, so authors explain them in a comment."""
+    """The comment above a declaration, which documents the kinds that have no `description`."""
     declared = declared_at(snapshot, name)
     if declared is None:
         return []
     file = snapshot.source(declared.path)
     number = file.line_at(declared.start)[0]
-    above = (file.line(n)[1].strip() for n in reversed(range(max(number - _MOST_COMMENT_LINES, 0), number)))
+    above = (file.line(n)[1].strip() for n in reversed(range(max(number - _MAX_COMMENT_LINES, 0), number)))
     lines = [line.lstrip("#").strip() for line in takewhile(lambda line: line.startswith("#"), above)]
     comment = "\n".join(reversed(lines)).strip()
     return [comment] if comment else []
+
+
+def declaration_card(item: Item, comment: list[str]) -> Card | None:
+    node, symbol = item.node, item.symbol
+    if symbol is None:
+        return None
+    ref = str(symbol.ref)
+    match node:
+        case tree.Callable():
+            texts = [text for line in node.every(tree.Description) if (text := prose(line.text))]
+            tasks = (prose(line.text) for line in node.every(tree.Responsibility))
+            texts += (f"Responsibility: {task}" for task in tasks if task)
+            facts = list(_authority(item, node, symbol))
+            return Card(_signature(item, node), [*texts, *comment], facts=facts, ref=ref)
+        case tree.RecordType():
+            lines = [f"type {node.name.text}", *_indented(item, node.fields)]
+        case tree.Enum():
+            lines = [f"enum {node.name.text}", *_indented(item, node.members)]
+        case tree.Trigger():
+            clauses = (*node.every(tree.Event), *node.every(tree.Runs))
+            limits = (_written(item, limit) for block in node.every(tree.Limits) for limit in block.settings)
+            lines = [f"trigger {node.name.text}", *_indented(item, clauses)]
+            return Card(lines, comment, facts=list(_fact("Limits", limits)), ref=ref)
+        case (
+            tree.Constant()
+            | tree.Memory()
+            | tree.ModuleLine()
+            | tree.Import()
+            | tree.Limits()
+            | tree.ErrorNode()
+        ):
+            lines = [_written(item, node)]
+        case _:
+            assert_never(node)
+    return Card(lines, comment, ref=ref)
+
+
+def member_card(item: Item, member: Member, comment: list[str]) -> Card | None:
+    node, owner = item.node, member.owner
+    parts: Iterable[tree.Field | tree.Parameter]
+    if isinstance(node, tree.Enum):
+        lines, noun = [f"{owner.name}.{member.name}"], "member"
+    elif isinstance(node, tree.RecordType | tree.Callable):
+        parts, noun = (
+            (node.fields, "field") if isinstance(node, tree.RecordType) else (node.parameters, "parameter")
+        )
+        lines = [_written(item, part) for part in parts if part.name.text == member.name][-1:]
+    else:
+        return None
+    return Card(lines, comment, f"{with_article(noun).capitalize()} of {literal(str(owner))}.")
+
+
+def _written(item: Item, at: Spanned) -> str:
+    """The first line of a node as the author wrote it, which works even if a type in it is unknown."""
+    return item.chunk.text[at.start : at.end].partition("\n")[0].rstrip()
+
+
+def _indented(item: Item, parts: Iterable[Spanned]) -> list[str]:
+    return [f"    {_written(item, part)}" for part in parts]
+
+
+def _signature(item: Item, node: tree.Callable) -> list[str]:
+    parameters = [_written(item, parameter) for parameter in node.parameters]
+    if 0 < len(joined := ", ".join(parameters)) <= _MAX_TAKES_LENGTH:
+        parameters = [joined]
+    takes = (f"    takes {line}" for line in parameters)
+    return [f"{node.kind} {node.name.text}", *takes, *_indented(item, node.every(tree.Gives))]
+
+
+def _authority(item: Item, node: tree.Callable, symbol: Symbol) -> Iterator[str]:
+    if node.kind == "agent":
+        yield from _callers(symbol.ref, symbol.callers)
+    yield from _fact("Requires", (word.text for line in node.every(tree.Requires) for word in line.labels))
+    yield from _fact("Secrets", (word.text for line in node.every(tree.Secrets) for word in line.handles))
+    yield from _fact("Uses", (line.name.text for line in node.every(tree.Uses)))
+    yield from _fact("Memory" if node.kind == "tool" else "Memory scopes", map(str, symbol.accesses))
+    for clause in node.every(tree.ToolApproval):
+        policy = _listed(
+            _written(item, line).removeprefix("with").strip() for line in clause.approval.every(tree.With)
+        )
+        yield f"Approval: a person must approve each call{policy and f', with {policy}'}"
+
+
+def _callers(agent: Ref, callers: Iterable[Ref]) -> Iterator[str]:
+    names = _listed(f"{caller.kind} {written_from(caller, agent.module)}" for caller in sorted(callers))
+    yield f"Callable by: {names or 'nobody, since it has no `callable_by` line'}"
+
+
+def _fact(label: str, values: Iterable[str]) -> Iterator[str]:
+    if listed := _listed(values):
+        yield f"{label}: {listed}"
+
+
+def _listed(values: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(filter(None, values)))
+    more = f" and {len(distinct) - _MAX_LISTED} more" if len(distinct) > _MAX_LISTED else ""
+    return ", ".join(map(literal, distinct[:_MAX_LISTED])) + more
+
+
+def type_card(builtin: Type) -> Card:
+    lines = [builtin.name]
+    if builtin == APPROVAL:
+        lines = ["type Approval", *(f"    {name} is {of_type}" for name, of_type in APPROVAL_FIELDS.items())]
+    return Card(lines, summary=_BUILTIN_TYPES[builtin.name])
+
+
+def term_card(term: Term) -> Card:
+    if term.category == "approval field":
+        return Card([f"{term.text} is {APPROVAL_FIELDS[term.text]}"], summary=_APPROVAL_FIELDS[term.text])
+    return Card([term.text], summary=_OPEN_TERMS.get(term.category) or _TERMS[term.category][term.text])
+
+
+def keyword_card(word: str) -> Card | None:
+    if word not in _KEYWORDS:
+        return None
+    form, summary = _KEYWORDS[word]
+    return Card([form], summary=summary)

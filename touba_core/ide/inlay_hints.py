@@ -1,4 +1,4 @@
-"""The types of the locals whose type is not written."""
+"""Inlay hints, which show the type of each local whose type is not written."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class TypeHint(NamedTuple):
     # The end of the local's name.
     at: FileOffset
     type: Type
-    # The name of the record or enum in it.
+    # Where the record or enum in the type is declared.
     declared: FileSpan | None
 
 

@@ -10,7 +10,7 @@ from touba_core.syntax.tokens import Token
 
 
 def inline_names(snapshot: Snapshot, stopped: FileOffset) -> list[FileSpan]:
-    """Each visible local where it is declared, and where the statement that is about to run reads it."""
+    """The spans of each visible local: its declaration, and its reads in the statement about to run."""
     module = snapshot.program(stopped.path).entry
     start, line = module.file.line(module.file.line_start(stopped.offset)[0])
     item = module.item_at(start)

@@ -20,8 +20,8 @@ from touba_core.semantics.outline import kind_of
 _MODULE_REF = re.compile(rf"\bmodule:({MODULE_PATTERN})", re.ASCII)
 _DOTTED_REF = re.compile(rf"(?<![\w.])({MODULE_PATTERN})\.([A-Z]\w*+)", re.ASCII)
 _ESCAPE = re.compile(r"\\.")
-# A ref is looked for within this many characters of the cursor, however long the line.
-_REACH = 500
+# A ref is searched for within this many characters of the cursor, however long the line.
+_MAX_DISTANCE = 500
 
 
 class Name(NamedTuple):
@@ -46,7 +46,7 @@ def name_at(snapshot: Snapshot, at: FileOffset) -> Name | None:
 
 
 def _written_ref(snapshot: Snapshot, program: Program, at: FileOffset) -> Name | None:
-    """`tool:shop.orders/Ship`, `module:shop.orders` or `shop.orders.Ship`, in a comment or a string."""
+    """A ref in a comment or string: `tool:shop.orders/Ship`, `module:shop.orders` or `shop.orders.Ship`."""
     for span, found in matches_at(snapshot, at, REF_PATTERN, _MODULE_REF, _DOTTED_REF):
         if meaning := _meaning(snapshot, program, found):
             return Name(span, meaning)
@@ -65,12 +65,12 @@ def _ref_in_json(snapshot: Snapshot, at: FileOffset) -> Name | None:
 def matches_at(
     snapshot: Snapshot, at: FileOffset, *patterns: re.Pattern[str]
 ) -> Iterator[tuple[FileSpan, re.Match[str]]]:
-    """Those that touch the cursor. Each escape reads as two blanks."""
+    """The matches of the patterns that touch the cursor. Each backslash escape is read as two spaces."""
     file = snapshot.source(at.path)
     line_start, line = file.line(file.line_at(at.offset)[0])
     column = at.offset - line_start
-    start = max(column - _REACH, 0)
-    text, base = _ESCAPE.sub("  ", line[start : column + _REACH]), line_start + start
+    start = max(column - _MAX_DISTANCE, 0)
+    text, base = _ESCAPE.sub("  ", line[start : column + _MAX_DISTANCE]), line_start + start
     for found in (found for pattern in patterns for found in pattern.finditer(text)):
         if found.start() <= column - start <= found.end():
             yield FileSpan(at.path, base + found.start(), base + found.end()), found

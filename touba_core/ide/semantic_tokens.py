@@ -1,4 +1,4 @@
-"""What each token is, for colouring. Some editors have no grammar, so keywords and literals count too."""
+"""Classifies each token for highlighting. Some editors have no grammar, so keywords count too."""
 
 from __future__ import annotations
 
@@ -52,48 +52,48 @@ _BY_TERM = {
     "payload": Style("property"),
 }
 _PUNCTUATION = frozenset("()[]{},.")
-# The parser marks no keyword past a fault. Guessing these keeps a half-typed line from flickering.
+# The parser marks no keyword after a syntax error. Guessing these keeps a half-typed line from flickering.
 _LIKELY_KEYWORDS = frozenset(
     {*HOME_OF, "as", "in", "is", "are", "of", "from", "and", "or", "not", "true", "false", "record", "copy"}
 )
 
 
 def enums_of(program: Program) -> set[Ref]:
-    """All that `chunk_tokens` needs to know beyond a chunk's own facts."""
+    """The enums that the entry can name, which is all that `chunk_tokens` needs beyond a chunk's facts."""
     scope = program.entry.scope
     outlines = [*scope.imported.items(), (scope.module, scope.outline)]
     return {Ref("type", module, name) for module, outline in outlines for name in outline.enums}
 
 
 def chunk_tokens(chunk: Chunk, facts: Facts | None, enums: Set[Ref]) -> list[tuple[Span, Style]]:
-    """In order, and none overlaps another. A name that means nothing has none."""
+    """A chunk's styled spans, in order and without overlaps. An unresolved name has none."""
     known = dict(_by_place(chunk))
     if facts:
         known |= _by_meaning(chunk, facts, enums)
     found = [(span, Style("comment")) for span in comments(chunk.leaves)]
-    doubted = {span.start for span in chunk.damage.lines}
-    is_doubted = False
+    damaged = {span.start for span in chunk.damage.lines}
+    is_damaged = False
     for leaf in chunk.leaves:
-        is_doubted = leaf.kind != "newline" and (is_doubted or leaf.start in doubted)
-        if style := known.get(leaf) or _by_spelling(leaf, is_doubted):
+        is_damaged = leaf.kind != "newline" and (is_damaged or leaf.start in damaged)
+        if style := known.get(leaf) or _by_spelling(leaf, is_damaged):
             found.append((Span(leaf.start, leaf.end), style))
     return sorted(found)
 
 
-def _by_spelling(token: Token, is_doubted: bool) -> Style | None:
+def _by_spelling(token: Token, is_damaged: bool) -> Style | None:
     if token.kind == "keyword" and token.text in FORMS:
         return Style("function", _BUILT_IN)
     if token.kind == "keyword" and token.text in ("List", "Optional"):
         return Style("type", _BUILT_IN)
     if token.kind == "symbol":
         return None if token.text in _PUNCTUATION else _OPERATOR
-    if is_doubted and token.kind == "lower" and token.text in _LIKELY_KEYWORDS:
+    if is_damaged and token.kind == "lower" and token.text in _LIKELY_KEYWORDS:
         return _KEYWORD
     return _BY_TOKEN_KIND.get(token.kind)
 
 
 def _by_place(chunk: Chunk) -> Iterator[tuple[Token, Style]]:
-    """The tokens that are no keywords to the grammar and have no meaning, but whose role is plain."""
+    """Styles the tokens that are neither keywords nor resolved names, but whose position tells their role."""
     item = chunk.item
     for line in item.clauses if isinstance(item, tree.WithClauses) else [item]:
         if isinstance(line, tree.Import | tree.CallableBy | tree.Runs):

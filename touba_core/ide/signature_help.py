@@ -1,4 +1,4 @@
-"""What the statement around a line takes and gives."""
+"""Signature help: the arguments and the result of the call or statement that a line is under."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ def signature_help(snapshot: Snapshot, at: FileOffset) -> SignatureHelp | None:
 
     label, arguments = f"{signature.name}(", []
     for index, argument in enumerate(signature.arguments):
-        label += ", " * bool(index)
+        label += ", " if index else ""
         about = card(argument.meaning) if isinstance(argument.meaning, Term) else None
         arguments.append((len(label), len(label) + len(str(argument)), about and Card(summary=about.summary)))
         label += str(argument)
@@ -115,7 +115,7 @@ def signature_help(snapshot: Snapshot, at: FileOffset) -> SignatureHelp | None:
 
 
 def _active(signature: Signature, around: Surroundings, typed: str) -> int | None:
-    """The argument that the line gives, or else the first that is missing and starts so."""
+    """The index of the line's argument, or else of the first missing one that starts with `typed`."""
     names, given = [argument.name for argument in signature.arguments], around.following("with")
     if typed in names:
         return names.index(typed)

@@ -16,7 +16,7 @@ from touba_core.syntax.lexer import INDENT_WIDTH
 Words = list[str]
 
 
-class _Line(NamedTuple):
+class _IndentedLine(NamedTuple):
     start: int
     width: int
     words: Words
@@ -40,7 +40,7 @@ class Surroundings(NamedTuple):
         return [*self.above, *self.below]
 
     def following(self, keyword: str) -> set[str]:
-        """The second words of the other lines that start so, such as the arguments that `with` gives."""
+        """The second word of each sibling line that starts with the keyword, as in `with name`."""
         return {words[1] for words in self.siblings if words[0] == keyword and words[1:]}
 
     def has_line(self, *start: str) -> bool:
@@ -55,7 +55,7 @@ def surroundings(module: Module, line_start: int, indent: str) -> Surroundings:
     has_block = bool(below) and below[0].width > width
     if not (width and above):
         return Surroundings(None, [], [], [], has_block)
-    inner: list[_Line] = []
+    inner: list[_IndentedLine] = []
     for line in reversed(above[1:]):
         if line.width < (inner[-1].width if inner else width):
             inner.append(line)
@@ -77,20 +77,20 @@ def _item_from(module: Module, offset: int) -> Item | None:
     return next((module.item_at(file.offsets[index]) for index in indices if file.chunks[index].item), None)
 
 
-def _lines(item: Item) -> Iterator[_Line]:
+def _lines(item: Item) -> Iterator[_IndentedLine]:
     line = None
     for leaf in item.chunk.leaves:
         if leaf.kind != "newline":
             if line is None:
                 indent = leaf.prefix.rpartition("\n")[2]
-                line = _Line(item.offset + leaf.start - len(indent), _width(indent), [])
+                line = _IndentedLine(item.offset + leaf.start - len(indent), _width(indent), [])
             line.words.append(leaf.text)
         elif line:
             yield line
             line = None
 
 
-def _level_with(lines: list[_Line], width: int) -> list[Words]:
+def _level_with(lines: list[_IndentedLine], width: int) -> list[Words]:
     in_block = takewhile(lambda line: line.width >= width, lines)
     return [line.words for line in in_block if line.width == width]
 

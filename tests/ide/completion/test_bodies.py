@@ -3,7 +3,7 @@ import pytest
 from tests.ide.completion.offers import app, body, labels, offers, take
 from tests.support import project
 from touba_core.ide.completion.complete import completions, documentation
-from touba_core.ide.completion.items import MOST_NAMES
+from touba_core.ide.completion.items import MAX_NAMES
 
 
 def targets(fixture):
@@ -232,11 +232,11 @@ def test_an_item_is_documented_like_a_hover_even_before_it_is_imported():
 
 
 def test_a_long_list_is_cut_to_what_matches_and_says_so():
-    tools = "".join(f"tool Step{number}\n    gives Text\n" for number in range(3 * MOST_NAMES))
+    tools = "".join(f"tool Step{number}\n    gives Text\n" for number in range(3 * MAX_NAMES))
     fixture = app(f"{tools}skill S\n    uses Step99\n    do\n        TYPED$0\n")
     everything = project(fixture.replace("TYPED", ""))
     assert completions(everything.snapshot, everything.cursor).is_incomplete
-    assert len(targets(fixture.replace("TYPED", ""))) == MOST_NAMES
+    assert len(targets(fixture.replace("TYPED", ""))) == MAX_NAMES
     assert targets(fixture.replace("TYPED", ""))[0] == "Step99"
     assert targets(fixture.replace("TYPED", "s149")) == ["Step149"]
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 from tests.ide.navigation.shop import in_line, with_cursor
 from tests.support import project
 from touba_core.ide.navigation.references import highlights
@@ -68,3 +71,10 @@ def test_a_manifest_has_highlights_of_its_own():
         'touba.manifest.json: "«parcel».address.city": {"non_empty": true},',
         'touba.manifest.json: "«parcel».speed": {"allowed_values": ["fast"]}',
     ]
+
+
+def test_navigation_and_rename_load_neither_air_nor_the_runtime():
+    features = "touba_core.ide.navigation.references, touba_core.ide.rename.leftovers"
+    code = f"import sys, {features}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, text=True).stdout
+    assert {"pydantic", "touba_core.air", "touba_core.runtime"}.isdisjoint(loaded.split())

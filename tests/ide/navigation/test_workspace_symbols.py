@@ -2,7 +2,7 @@ import pytest
 
 from tests.ide.navigation.shop import SHOP, in_line
 from tests.support import project, write_files
-from touba_core.ide.navigation.workspace_symbols import MOST_SYMBOLS, workspace_symbols
+from touba_core.ide.navigation.workspace_symbols import MAX_SYMBOLS, workspace_symbols
 from touba_core.project.workspace import Workspace
 
 
@@ -59,8 +59,8 @@ def test_a_symbol_has_its_kind_its_container_and_its_place():
 
 
 def test_a_long_list_keeps_the_best():
-    found = labels("Store", "".join(f"memory Store{n}\n" for n in range(MOST_SYMBOLS)) + "memory Store\n")
-    assert (len(found), found[0]) == (MOST_SYMBOLS, "Store")
+    found = labels("Store", "".join(f"memory Store{n}\n" for n in range(MAX_SYMBOLS)) + "memory Store\n")
+    assert (len(found), found[0]) == (MAX_SYMBOLS, "Store")
 
 
 def test_closed_files_are_found_through_the_folders(tmp_path):

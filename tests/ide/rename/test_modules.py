@@ -58,7 +58,7 @@ def test_without_src_an_imported_module_moves_down_but_an_entry_does_not():
         ("shop.Sales", "cannot name a module"),
         ("shop..sales", "cannot name a module"),
         ("../sales", "cannot name a module"),
-        ("sales", "In a project, a module's name has two parts at least"),
+        ("sales", "In a project, a module's name must have at least two parts"),
         ("shop.allSales", "and no capital letter"),
         ("shop.staff", "src/shop/staff.tb already declares the module `shop.staff`."),
         ("shop.draft", "The module's file would be src/shop/draft.tb, which already exists."),
@@ -112,7 +112,7 @@ def test_other_moves_change_nothing(old, new, fixture):
     [
         ("src/shop/my-orders.tb", "cannot name a module"),
         ("src/shop/orders.old.tb", "cannot name a module"),
-        ("src/shop/old.tb", "the rights written there"),
+        ("src/shop/old.tb", "the rights granted there"),
     ],
 )
 def test_a_path_that_a_module_cannot_follow(new, reason):

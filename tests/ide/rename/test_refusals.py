@@ -19,7 +19,7 @@ from touba_core.syntax.limits import MAX_CHARACTERS
         ("secret_$0read", None, "`secret_read` is built into the language."),
         ("POST_$0KEY", None, "comes from outside the program"),
         ("payload.or$0der", None, "comes from outside the program"),
-        ("for strategy:shop.app/R$0un", None, "leaves strings as they are"),
+        ("for strategy:shop.app/R$0un", None, "does not change strings"),
         ("app/R$0un", "build/app.air.json", "This file is generated"),
         ("app/R$0un", "build/run.json", "This file is generated"),
     ],
@@ -38,18 +38,22 @@ def test_a_ref_that_names_nothing():
 @pytest.mark.parametrize(
     ("cursor", "name", "reason"),
     [
-        ("uses Sh$0ip", "ship", "`ship` cannot name a tool. The name starts with a capital letter"),
+        ("uses Sh$0ip", "ship", "`ship` cannot name a tool. The name must start with a capital letter"),
         ("uses Sh$0ip", "Ship It", "cannot name a tool"),
         ("uses Sh$0ip", "Shïp", "cannot name a tool"),
         ("uses Sh$0ip", "Send\n", "cannot name a tool"),
-        ("into se$0nt", "Sent", "`Sent` cannot name a local. The name starts with a small letter or `_`"),
+        (
+            "into se$0nt",
+            "Sent",
+            "`Sent` cannot name a local. The name must start with a lowercase letter or `_`",
+        ),
         ("ci$0ty is", "", "cannot name a field"),
         ("sl$0ow", "1st", "cannot name a member"),
         ("enum Sp$0eed", "List", "`List` is a keyword wherever a type is written."),
         ("type Add$0ress", "Date", "would hide the built-in `Date`"),
-        ("into se$0nt", "text", "`text` could not be read"),
-        ("into se$0nt", "not", "`not` could not be read"),
-        ("takes or$0der", "true", "`true` could not be read"),
+        ("into se$0nt", "text", "`text` cannot be used"),
+        ("into se$0nt", "not", "`not` cannot be used"),
+        ("takes or$0der", "true", "`true` cannot be used"),
         ("uses Sh$0ip", "Speed", "`Speed` is already the name of an enum, at src/shop/orders.tb:3."),
         ("uses Sh$0ip", "Placed", "`Placed` is already the name of a trigger, at src/shop/app.tb:18."),
         ("uses Sh$0ip", "Clerk", "src/shop/app.tb already imports another `Clerk`"),
@@ -87,18 +91,21 @@ SCALED = """
 
 def test_the_item_of_a_comprehension_may_hide_a_name_but_not_capture_it():
     assert (
-        refusal("for $0n", "factor", SCALED) == "The `factor` at src/app.tb:7 would come to mean this local."
+        refusal("for $0n", "factor", SCALED)
+        == "The `factor` at src/app.tb:7 would start to refer to this local."
     )
     assert (
         refusal("fac$0tor", "n", SCALED)
-        == "At src/app.tb:7, `n` would mean something other than this parameter."
+        == "At src/app.tb:7, `n` would refer to something other than this parameter."
     )
     assert renamed("for $0n", "all", SCALED) == ["app.tb: give [all * factor for all in all]"]
 
 
 def test_a_name_that_is_unknown_now_is_not_captured():
     fixture = 'tool Wipe\n    gives Text\nagent A\n    responsibility "Reads."\n    uses Read'
-    assert refusal("Wi$0pe", "Read", fixture) == "The `Read` at src/app.tb:7 would come to mean this tool."
+    assert (
+        refusal("Wi$0pe", "Read", fixture) == "The `Read` at src/app.tb:7 would start to refer to this tool."
+    )
 
 
 @pytest.mark.parametrize(
@@ -111,7 +118,7 @@ def test_a_name_that_is_unknown_now_is_not_captured():
 def test_rights_that_were_left_behind_under_the_new_name_are_not_taken_over(cursor, old, new, place):
     reason = refusal(cursor, "Old", SHOP.replace(old, new))
     assert place in reason
-    assert reason.endswith("and give it the rights written there.")
+    assert reason.endswith("and give it the rights granted there.")
 
 
 BY_NAME = """
@@ -213,7 +220,7 @@ def test_what_a_package_names():
 def test_a_ref_that_stands_for_two_declarations(shared, within):
     twin = "module app\nimport agent A from lib\nstrategy Run\n"
     fixture = f"# file: src/one.tb\n{twin}# file: src/two.tb\n{twin}{shared}"
-    assert refusal("R$0un", "Start", fixture, within).endswith("stands for both.")
+    assert refusal("R$0un", "Start", fixture, within).endswith("refers to both.")
 
 
 @pytest.mark.parametrize(

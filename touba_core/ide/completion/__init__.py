@@ -1,1 +1,1 @@
-"""What may be written at the cursor. `complete.completions` is the way in, and `item` holds what it gives."""
+"""Completion in sources. `complete.completions` is the entry point, and `items` has its result types."""

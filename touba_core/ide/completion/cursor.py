@@ -1,4 +1,4 @@
-"""Asks the checker what it knows at the cursor, by checking the declaration with a name written there."""
+"""The word being typed, its context, and what the checker knows at that position."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from touba_core.base.spans import FileOffset, FileSpan, Span
 from touba_core.ide import hover
 from touba_core.ide.card import Card
-from touba_core.ide.completion.items import MOST_NAMES, Addition, Completion, Kind, shortlist
+from touba_core.ide.completion.items import MAX_NAMES, Addition, Completion, Kind, shortlist
 from touba_core.ide.surroundings import Surroundings, Words, surroundings
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
@@ -26,11 +26,8 @@ from touba_core.syntax import tree
 from touba_core.syntax.chunk import parse_chunk
 from touba_core.syntax.lexer import lex
 
-# MERGED: The word being typed, what stands around it, and how an item is made to fit there.
-
-
-# It stands for the word at the cursor whenever the line is read.
-STAND_IN = "x"
+# It replaces the word at the cursor, which may be empty or a keyword, whenever the line is parsed.
+MARKER = "x"
 
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "_"
 _LINE_WITH_DOTTED_NAMES = re.compile(r"\s*(?:(?:module|import|callable_by)\s|human\.\w*$)")
@@ -84,14 +81,14 @@ class Cursor:
     def may_add_block(self) -> bool:
         return self.ends_line and not self.around.has_block
 
-    def few(
-        self, candidates: Sequence[T], name_of: Callable[[T], str], made: Callable[[T], U | None]
+    def best_matches(
+        self, candidates: Sequence[T], name_of: Callable[[T], str], make: Callable[[T], U | None]
     ) -> list[U]:
-        """Makes something of the candidates that best match the typed letters, until there are enough."""
-        self.is_incomplete |= len(candidates) > MOST_NAMES
-        return list(islice(filter(None, map(made, shortlist(candidates, self.typed, name_of))), MOST_NAMES))
+        """Applies `make` to the candidates that best match the typed letters, up to `MAX_NAMES` results."""
+        self.is_incomplete |= len(candidates) > MAX_NAMES
+        return list(islice(filter(None, map(make, shortlist(candidates, self.typed, name_of))), MAX_NAMES))
 
-    def offer(
+    def suggest(
         self,
         label: str,
         kind: Kind,
@@ -102,7 +99,7 @@ class Cursor:
         about: Meaning | Card | None = None,
         additions: Sequence[Addition] = (),
     ) -> Completion:
-        """`text`, or else the label, is always written. `rest` follows as far as nothing is there yet.
+        """Builds an item that inserts `text` or else the label, and as much of `rest` as is not written yet.
 
         Both may hold tab stops. They are made of names and our own words, so nothing needs escaping.
         """
@@ -114,24 +111,24 @@ class Cursor:
 
     def keyword(self, label: str, rest: str = " ") -> Completion:
         about = hover.keyword_card(re.split("[ .]", label)[-1])
-        return self.offer(label, "snippet" if "\n" in rest else "keyword", rest, about=about)
+        return self.suggest(label, "snippet" if "\n" in rest else "keyword", rest, about=about)
 
     def keywords(self, labels: Iterable[str], rest: str = " ") -> list[Completion]:
         return [self.keyword(label, rest) for label in labels]
 
 
 def cursor_at(snapshot: Snapshot, at: FileOffset) -> Cursor | None:
-    """None in a comment, a text or a number, and where a word would touch a closing quote or bracket."""
+    """The completion context. None in a comment, string or number, or after a closing quote or bracket."""
     program = snapshot.program(at.path)
     file = program.entry.file
     line_start, line = file.line(file.line_at(at.offset)[0])
     column = max(at.offset - line_start, 0)
-    characters = _WORD_CHARACTERS + "." * bool(_LINE_WITH_DOTTED_NAMES.match(line, 0, column))
+    characters = _WORD_CHARACTERS + ("." if _LINE_WITH_DOTTED_NAMES.match(line, 0, column) else "")
     before, after = line[:column].rstrip(characters), line[column:].lstrip(characters)
     typed = line[len(before) : column]
     if file.is_refused or typed[:1].isdigit() or before.endswith(('"', ")", "]", "}")):
         return None
-    lines, _ = lex(before + STAND_IN)
+    lines, _ = lex(before + MARKER)
     tokens = lines[0].tokens[:-1] if lines else []
     if not tokens or (tokens[-1].kind, tokens[-1].start) != ("lower", len(before)):
         return None
@@ -140,17 +137,13 @@ def cursor_at(snapshot: Snapshot, at: FileOffset) -> Cursor | None:
     return Cursor(snapshot, program, span, typed, before, after, [t.text for t in tokens[:-1]], around)
 
 
-# MERGED: Asks the checker what it knows at the cursor, by checking the declaration with a name written
-# MERGED: there.
-
-
-class Probed(NamedTuple):
-    # The nodes that hold the stand-in, from the declaration inwards.
+class ProbeResult(NamedTuple):
+    # The nodes that hold the marker, from the declaration inwards.
     path: list[tree.Node]
-    # Where it starts in their chunk.
+    # Where the marker starts in their chunk.
     offset: int
     facts: Facts
-    # The latest comes first.
+    # The locals in scope, the latest first.
     visible: list[Local]
     expected: Type | None
 
@@ -158,20 +151,20 @@ class Probed(NamedTuple):
         return self.facts.types.get(expression, UNKNOWN)
 
 
-def probe(cursor: Cursor, lead: str = "") -> Probed | None:
-    """`lead` is written before the stand-in, to make an expression of it where a statement would start."""
+def probe(cursor: Cursor, prefix: str = "") -> ProbeResult | None:
+    """Checks the declaration with the marker at the cursor, after a `prefix` that makes it an expression."""
     _, start, end = cursor.span
     item, text = cursor.around.item, cursor.program.entry.file.text
     first = item.offset if item else start - len(cursor.before)
     last = max(end + len(cursor.after), item.offset + len(item.chunk.text) if item else 0)
-    chunk = parse_chunk(text[first:start] + lead + STAND_IN + text[end:last])
+    chunk = parse_chunk(text[first:start] + prefix + MARKER + text[end:last])
     if not isinstance(chunk.item, tree.Declaration):
         return None
-    offset = start - first + len(lead)
+    offset = start - first + len(prefix)
     path = tree.nodes_around(chunk.item, Span(offset, offset + 1))
     found = Probe(path[-1]) if isinstance(path[-1], tree.Name | tree.FieldAccess) else None
     facts = check_declaration(chunk, chunk.item, cursor.environment, found)
     if found is None:
-        return Probed(path, offset, facts, [], None)
+        return ProbeResult(path, offset, facts, [], None)
     expected = None if found.expected is UNKNOWN else found.expected
-    return Probed(path, offset, facts, found.visible[::-1], expected)
+    return ProbeResult(path, offset, facts, found.visible[::-1], expected)

@@ -1,4 +1,4 @@
-"""Lines at the margin: a new declaration, the `module` line and imports."""
+"""Completes the lines outside a body: new declarations, `module`, imports, clauses and limits."""
 
 from __future__ import annotations
 
@@ -19,8 +19,27 @@ from touba_core.semantics.vocabulary import IMPORT_KINDS
 from touba_core.syntax import tree
 from touba_core.syntax.grammar.clauses import CLAUSES, FAILURE_FAMILIES
 
-# MERGED: The clauses of callables and triggers, and the lines under `limits` and `on failure`.
-
+_SIGNATURE = ' ${1:Name}\n    description "$2"\n    takes ${3:request} as ${4:Text}\n    gives ${5:Text}'
+_BODY = "\n    do\n        give ${3:request}"
+_DECLARATIONS = {
+    "strategy": _SIGNATURE + _BODY,
+    "skill": _SIGNATURE + _BODY,
+    "tool": _SIGNATURE,
+    "agent": (
+        ' ${1:Name}\n    responsibility "${2:What it is to do.}"'
+        "\n    takes ${3:request} as ${4:Text}\n    gives ${5:Text}"
+    ),
+    "function": " ${1:Name}\n    takes ${3:request} as ${4:Text}\n    gives ${5:Text}" + _BODY,
+    "type": " ${1:Name}\n    ${2:field} is ${3:Text}",
+    "enum": " ${1:Name}\n    ${2:first}\n    ${3:second}",
+    "define": " ${1:Name} as ${2:Int} = ${3:0}",
+    "memory": " ${1:Name}",
+    "trigger": (
+        ' ${1:Name}\n    on ${2:schedule "every 1h"}\n    runs strategy ${3:Strategy}'
+        "\n    limits\n        max_runs_per_day as ${4:24}\n        timeout_ms as ${5:60000}"
+    ),
+}
+_FROM = re.compile(r"\bfrom\s+([\w.]+)")
 
 _ONCE = ("description", "responsibility", "gives", "do", "human", "on", "runs", "limits")
 _LABELS = {
@@ -40,12 +59,87 @@ _RESTS = {
 _EVENTS = {"schedule": ' "${1:every 1h}"', "request": ' ${1:POST} "${2:/path}"'}
 
 
+def at_margin(cursor: Cursor) -> list[Completion] | None:
+    """Completes an unindented line. None if the cursor may be in a constant's value."""
+    match cursor.words:
+        case []:
+            return [*_preamble(cursor), *(cursor.keyword(*entry) for entry in _DECLARATIONS.items())]
+        case ["module"]:
+            return [
+                cursor.suggest(name, "module") for name in cursor.program.layout.names_of(cursor.span.path)
+            ]
+        case ["limits"]:
+            return [cursor.keyword("run", "")]
+        case ["import"]:
+            return cursor.keywords(IMPORT_KINDS)
+        case ["import", _, *names, "from"]:
+            return _modules(cursor, set(names) - {","})
+        case ["import", word] | ["import", word, *_, ","]:
+            return _imported_names(cursor, word)
+        case ["import", *rest]:
+            return [] if "from" in rest else cursor.keywords(["from"])
+        case ["define", _]:
+            return cursor.keywords(["as"])
+    return None
+
+
+def _preamble(cursor: Cursor) -> Iterator[Completion]:
+    """The `module` line, imports and run limits, where the required order of a file allows each."""
+    module, outline, start = cursor.program.entry, cursor.scope.outline, cursor.span.start
+    if all(module.item(ordinal).offset == start for ordinal in outline.module_lines):
+        name = next(iter(cursor.program.layout.names_of(cursor.span.path)), "name")
+        yield cursor.keyword("module", f" ${{1:{name}}}")
+    first = next(iter(outline.declarations.values()), None)
+    if first is None or module.item(first[0]).offset >= start:
+        limits = [module.item(ordinal).offset for ordinal in outline.limits]
+        if all(offset >= start for offset in limits):
+            yield cursor.keyword("import")
+        if all(offset == start for offset in limits):
+            yield cursor.keyword("limits run", "\n    ${1:max_tool_calls} as ${2:10}")
+
+
+def _modules(cursor: Cursor, names: set[str]) -> list[Completion]:
+    def item(outline: Outline) -> Completion:
+        return cursor.suggest(str(outline.module), "module", about=ModuleName(str(outline.module)))
+
+    outlines = importable_modules(cursor.snapshot, cursor.program)
+    ranked = sorted(outlines, key=lambda outline: not names <= outline.declarations.keys())
+    return cursor.best_matches(ranked, attrgetter("module"), item)
+
+
+def _imported_names(cursor: Cursor, word: str) -> list[Completion]:
+    source = _FROM.search(cursor.after.partition("#")[0])
+    listed = {*cursor.words, *re.findall(r"\w+", cursor.after)}
+    # The name under the cursor is in scope only because of this very line.
+    taken = cursor.scope.names.keys() - {cursor.word}
+    outlines = {
+        ref: outline
+        for outline in importable_modules(cursor.snapshot, cursor.program)
+        if (outline.module == source[1] if source else _declares_all(outline, cursor.words[2::2]))
+        for ref in in_scope.exports_of(cursor, outline)
+        if ref.kind == IMPORT_KINDS.get(word) and ref.name not in taken and ref.name not in listed
+    }
+
+    def item(ref: Ref) -> Completion | None:
+        symbol = in_scope.symbol_to_import(cursor, outlines[ref], ref)
+        if symbol is None:
+            return None
+        kind = in_scope.item_kind(symbol)
+        return cursor.suggest(ref.name, kind, f" from {ref.module}", detail=ref.module, about=ref)
+
+    return cursor.best_matches(list(outlines), attrgetter("name"), item)
+
+
+def _declares_all(outline: Outline, names: list[str]) -> bool:
+    return all(name in outline.declarations for name in names)
+
+
 def in_clause(cursor: Cursor, owner: Symbol) -> list[Completion] | None:
-    """None in the value of a trigger's argument."""
+    """Completes a clause of a callable or a trigger. None in the value of a trigger's argument."""
     kind = owner.ref.kind
     match cursor.words:
         case []:
-            return [*in_statements.of_trigger(cursor), *_clauses_left(cursor, kind)]
+            return [*in_statements.trigger_arguments(cursor), *_clauses_left(cursor, kind)]
         case [word, *_] if word not in CLAUSES[kind]:
             return []
         case ["takes", _] | ["takes", *_, ",", _] if cursor.words[-1] != ",":
@@ -60,10 +154,10 @@ def in_clause(cursor: Cursor, owner: Symbol) -> list[Completion] | None:
             modes = (
                 mode for mode in vocabulary.MEMORY_ACCESSES if not cursor.around.has_line(*cursor.words, mode)
             )
-            return [cursor.offer(mode, "keyword", about=Term("memory access", mode)) for mode in modes]
+            return [cursor.suggest(mode, "keyword", about=Term("memory access", mode)) for mode in modes]
         case ["requires"] | ["requires", *_, ","]:
             left = (label for label in vocabulary.CAPABILITIES if label not in _listed(cursor))
-            return [cursor.offer(label, "member", about=Term("capability", label)) for label in left]
+            return [cursor.suggest(label, "member", about=Term("capability", label)) for label in left]
         case ["secrets"] | ["secrets", *_, ","]:
             return _secrets(cursor)
         case ["callable_by"]:
@@ -75,7 +169,7 @@ def in_clause(cursor: Cursor, owner: Symbol) -> list[Completion] | None:
         case ["on", "failure"] if kind == "skill":
             return cursor.keywords(FAILURE_FAMILIES, "\n    ${1:stop}")
         case ["on"]:
-            return [cursor.offer(w, "keyword", rest, about=Term("event", w)) for w, rest in _EVENTS.items()]
+            return [cursor.suggest(w, "keyword", rest, about=Term("event", w)) for w, rest in _EVENTS.items()]
         case ["on", "request"]:
             return cursor.keywords(vocabulary.HTTP_METHODS, ' "${1:/path}"')
         case ["runs"]:
@@ -85,7 +179,7 @@ def in_clause(cursor: Cursor, owner: Symbol) -> list[Completion] | None:
                 in_scope.name_item(cursor, found) for found in in_scope.declarations(cursor, ["strategy"])
             ]
         case ["with", *_]:
-            return in_statements.of_trigger(cursor) if len(cursor.words) < 3 else None
+            return in_statements.trigger_arguments(cursor) if len(cursor.words) < 3 else None
     return []
 
 
@@ -97,7 +191,7 @@ def _clauses_left(cursor: Cursor, kind: str) -> Iterator[Completion]:
 
 
 def _listed(cursor: Cursor) -> set[str]:
-    """The words of this line, and of the others of its clause."""
+    """The words of this line, and of the other lines of the same clause."""
     lines = (words for words in cursor.around.siblings if words[0] == cursor.words[0])
     return set(cursor.words).union(re.findall(r"\w+", cursor.after.partition("#")[0]), *lines)
 
@@ -127,7 +221,7 @@ def _usable(cursor: Cursor, owner: Symbol) -> list[Completion]:
 
 
 def _secrets(cursor: Cursor) -> list[Completion]:
-    """The handles that the program's other tools name. No secrets file is read."""
+    """The secret handles that the program's other tools name. No secrets file is read."""
     handles = {
         handle.text
         for module in cursor.program.modules.values()
@@ -137,13 +231,13 @@ def _secrets(cursor: Cursor) -> list[Completion]:
         for handle in line.handles
     }
     left = sorted(handles - _listed(cursor) - {cursor.word})
-    return cursor.few(
-        left, str, lambda handle: cursor.offer(handle, "constant", about=Term("secret", handle))
+    return cursor.best_matches(
+        left, str, lambda handle: cursor.suggest(handle, "constant", about=Term("secret", handle))
     )
 
 
 def _callers(cursor: Cursor, agent: Symbol, kind: str | None) -> list[Completion]:
-    """One from another module is written in full, since importing it would close a cycle."""
+    """The callers that `callable_by` may name. Another module's is qualified: an import would be a cycle."""
     callers = {ref: ref.name for ref, _ in cursor.scope.names.values() if ref}
     for path in project_sources(cursor.snapshot, cursor.span.path).paths:
         outline = cursor.snapshot.outline(path)
@@ -160,10 +254,10 @@ def _callers(cursor: Cursor, agent: Symbol, kind: str | None) -> list[Completion
         and (ref not in agent.callers or written == cursor.word)
     ]
     labelled.sort(key=lambda entry: entry[1] == agent.ref)
-    return cursor.few(
+    return cursor.best_matches(
         labelled,
         itemgetter(0),
-        lambda entry: cursor.offer(entry[0], "callable", detail=entry[1].kind, about=entry[1]),
+        lambda entry: cursor.suggest(entry[0], "callable", detail=entry[1].kind, about=entry[1]),
     )
 
 
@@ -172,7 +266,7 @@ def in_limits(cursor: Cursor, *, of_run: bool) -> list[Completion]:
         return cursor.keywords(["as"] if len(cursor.words) == 1 else [])
     names = vocabulary.RUN_LIMITS if of_run else vocabulary.TRIGGER_LIMITS
     return [
-        cursor.offer(name, "argument", " as ", about=Term("run limit" if of_run else "trigger limit", name))
+        cursor.suggest(name, "argument", " as ", about=Term("run limit" if of_run else "trigger limit", name))
         for name in names
         if not cursor.around.has_line(name)
     ]
@@ -185,101 +279,3 @@ def in_failure_handler(cursor: Cursor, skill: Symbol) -> list[Completion]:
         case ["fallback"]:
             return in_statements.fallbacks(cursor, skill)
     return []
-
-
-# MERGED: Lines at the margin: a new declaration, the `module` line and imports.
-
-
-_SIGNATURE = ' ${1:Name}\n    description "$2"\n    takes ${3:request} as ${4:Text}\n    gives ${5:Text}'
-_BODY = "\n    do\n        give ${3:request}"
-_DECLARATIONS = {
-    "strategy": _SIGNATURE + _BODY,
-    "skill": _SIGNATURE + _BODY,
-    "tool": _SIGNATURE,
-    "agent": (
-        ' ${1:Name}\n    responsibility "${2:What it is to do.}"'
-        "\n    takes ${3:request} as ${4:Text}\n    gives ${5:Text}"
-    ),
-    "function": " ${1:Name}\n    takes ${3:request} as ${4:Text}\n    gives ${5:Text}" + _BODY,
-    "type": " ${1:Name}\n    ${2:field} is ${3:Text}",
-    "enum": " ${1:Name}\n    ${2:first}\n    ${3:second}",
-    "define": " ${1:Name} as ${2:Int} = ${3:0}",
-    "memory": " ${1:Name}",
-    "trigger": (
-        ' ${1:Name}\n    on ${2:schedule "every 1h"}\n    runs strategy ${3:Strategy}'
-        "\n    limits\n        max_runs_per_day as ${4:24}\n        timeout_ms as ${5:60000}"
-    ),
-}
-_FROM = re.compile(r"\bfrom\s+([\w.]+)")
-
-
-def at_margin(cursor: Cursor) -> list[Completion] | None:
-    match cursor.words:
-        case []:
-            return [*_preamble(cursor), *(cursor.keyword(*entry) for entry in _DECLARATIONS.items())]
-        case ["module"]:
-            return [cursor.offer(name, "module") for name in cursor.program.layout.names_of(cursor.span.path)]
-        case ["limits"]:
-            return [cursor.keyword("run", "")]
-        case ["import"]:
-            return cursor.keywords(IMPORT_KINDS)
-        case ["import", _, *names, "from"]:
-            return _modules(cursor, set(names) - {","})
-        case ["import", word] | ["import", word, *_, ","]:
-            return _imported_names(cursor, word)
-        case ["import", *rest]:
-            return [] if "from" in rest else cursor.keywords(["from"])
-        case ["define", _]:
-            return cursor.keywords(["as"])
-    return None
-
-
-def _preamble(cursor: Cursor) -> Iterator[Completion]:
-    """The `module` line, imports and run limits come in that order, before any declaration."""
-    module, outline, start = cursor.program.entry, cursor.scope.outline, cursor.span.start
-    if all(module.item(ordinal).offset == start for ordinal in outline.module_lines):
-        name = next(iter(cursor.program.layout.names_of(cursor.span.path)), "name")
-        yield cursor.keyword("module", f" ${{1:{name}}}")
-    first = next(iter(outline.declarations.values()), None)
-    if first is None or module.item(first[0]).offset >= start:
-        limits = [module.item(ordinal).offset for ordinal in outline.limits]
-        if all(offset >= start for offset in limits):
-            yield cursor.keyword("import")
-        if all(offset == start for offset in limits):
-            yield cursor.keyword("limits run", "\n    ${1:max_tool_calls} as ${2:10}")
-
-
-def _modules(cursor: Cursor, names: set[str]) -> list[Completion]:
-    def item(outline: Outline) -> Completion:
-        return cursor.offer(str(outline.module), "module", about=ModuleName(str(outline.module)))
-
-    outlines = importable_modules(cursor.snapshot, cursor.program)
-    ranked = sorted(outlines, key=lambda outline: not names <= outline.declarations.keys())
-    return cursor.few(ranked, attrgetter("module"), item)
-
-
-def _imported_names(cursor: Cursor, word: str) -> list[Completion]:
-    source = _FROM.search(cursor.after.partition("#")[0])
-    listed = {*cursor.words, *re.findall(r"\w+", cursor.after)}
-    # The name under the cursor is in scope only because of this very line.
-    taken = cursor.scope.names.keys() - {cursor.word}
-    outlines = {
-        ref: outline
-        for outline in importable_modules(cursor.snapshot, cursor.program)
-        if (outline.module == source[1] if source else _declares_all(outline, cursor.words[2::2]))
-        for ref in in_scope.offered_by(cursor, outline)
-        if ref.kind == IMPORT_KINDS.get(word) and ref.name not in taken and ref.name not in listed
-    }
-
-    def item(ref: Ref) -> Completion | None:
-        symbol = in_scope.symbol_to_import(cursor, outlines[ref], ref)
-        if symbol is None:
-            return None
-        kind = in_scope.kind_shown(symbol)
-        return cursor.offer(ref.name, kind, f" from {ref.module}", detail=ref.module, about=ref)
-
-    return cursor.few(list(outlines), attrgetter("name"), item)
-
-
-def _declares_all(outline: Outline, names: list[str]) -> bool:
-    return all(name in outline.declarations for name in names)

@@ -1,4 +1,4 @@
-"""Types, and the rest of a field's line."""
+"""Completes the names that are in scope or importable: declarations, locals, fields, members and types."""
 
 from __future__ import annotations
 
@@ -20,10 +20,9 @@ from touba_core.semantics.types import APPROVAL, APPROVAL_FIELDS, BUILTINS, NUMB
 from touba_core.semantics.vocabulary import import_word
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 
-# MERGED: The declarations that may be named: those in scope, and those that one more import would bring.
-
-
 _KINDS: dict[str, Kind] = {"type": "record", "enum": "enum", "constant": "constant", "memory": "memory"}
+
+_WRAPPERS = ("List", "Optional")
 
 
 def declarations(
@@ -33,7 +32,7 @@ def declarations(
     *,
     first: Callable[[Ref], object] | None = None,
 ) -> list[Symbol]:
-    """Those in scope come before the others, and `first` picks the best among them."""
+    """The declarations of these kinds, with importable ones last. `first` ranks those in scope."""
     in_scope = [ref for ref, _ in cursor.scope.names.values() if ref and ref.kind in kinds]
     if first:
         in_scope.sort(key=lambda ref: not first(ref))
@@ -44,16 +43,16 @@ def declarations(
         return symbol if symbol and accepts(symbol) else None
 
     environment = cursor.environment
-    return cursor.few([*in_scope, *outlines], attrgetter("name"), accepted)
+    return cursor.best_matches([*in_scope, *outlines], attrgetter("name"), accepted)
 
 
 def importable(cursor: Cursor, kinds: Collection[str]) -> dict[Ref, Outline]:
-    """What other modules offer under a name that is still free here."""
+    """The other modules' declarations whose names are still free here."""
     taken = cursor.scope.names
     return {
         ref: outline
         for outline in importable_modules(cursor.snapshot, cursor.program)
-        for ref in offered_by(cursor, outline)
+        for ref in exports_of(cursor, outline)
         if ref.kind in kinds and ref.name not in taken and ref.name not in BUILTINS
     }
 
@@ -66,7 +65,7 @@ def path_of(cursor: Cursor, ref: Ref) -> Path:
     return next(outline.path for outline in outlines if outline.module == ref.module)
 
 
-def offered_by(cursor: Cursor, outline: Outline) -> list[Ref]:
+def exports_of(cursor: Cursor, outline: Outline) -> list[Ref]:
     layout = cursor.program.layout
     package = layout.package_of(outline.path)
     exports = package.exports if package and package is not layout.package_of(cursor.span.path) else None
@@ -74,7 +73,7 @@ def offered_by(cursor: Cursor, outline: Outline) -> list[Ref]:
 
 
 def symbol_to_import(cursor: Cursor, outline: Outline, ref: Ref) -> Symbol | None:
-    """None if its module imports this one, so that the import would close a cycle."""
+    """The symbol of an importable declaration. None if importing it would close a cycle."""
     snapshot = cursor.snapshot
     closes_cycle = snapshot.imports(outline.path, cursor.scope.module)
     return None if closes_cycle else snapshot.environment(outline.path).symbol(ref)
@@ -89,16 +88,16 @@ def import_of(cursor: Cursor, ref: Ref) -> list[Addition]:
 
 
 def can_name(cursor: Cursor, ref: Ref) -> bool:
-    """False if its name means something else here."""
+    """Whether the declaration's name is free here, or already means it."""
     return cursor.scope.resolve(ref.name).ref in (ref, None)
 
 
 def name_item(
     cursor: Cursor, symbol: Symbol, rest: str = "", additions: Sequence[Addition] = ()
 ) -> Completion:
-    return cursor.offer(
+    return cursor.suggest(
         symbol.ref.name,
-        kind_shown(symbol),
+        item_kind(symbol),
         rest,
         detail=summary(symbol),
         about=symbol.ref,
@@ -106,7 +105,7 @@ def name_item(
     )
 
 
-def kind_shown(symbol: Symbol) -> Kind:
+def item_kind(symbol: Symbol) -> Kind:
     return _KINDS.get(symbol.noun, "callable")
 
 
@@ -117,37 +116,36 @@ def summary(symbol: Symbol) -> str:
     return "".join([symbol.noun, takes and f" takes {takes}", f" gives {symbol.type}" if symbol.type else ""])
 
 
-# MERGED: Locals, the fields of records and the members of enums, each with its type.
-
-
-class Typed(NamedTuple):
+class TypedItem(NamedTuple):
     type: Type
     item: Completion
 
 
-def at_hand(cursor: Cursor, visible: Sequence[Local]) -> list[Typed]:
-    """The locals, and then their fields."""
+def locals_and_fields(cursor: Cursor, visible: Sequence[Local]) -> list[TypedItem]:
+    """Items for the visible locals, and then for their fields."""
 
-    def local_item(local: Local) -> Typed:
-        return Typed(local.type, cursor.offer(local.name.text, "local", detail=str(local.type), about=local))
+    def local_item(local: Local) -> TypedItem:
+        return TypedItem(
+            local.type, cursor.suggest(local.name.text, "local", detail=str(local.type), about=local)
+        )
 
     readable = [local for local in visible if local.name.text not in UNREADABLE_NAMES]
-    found = cursor.few(readable, lambda local: local.name.text, local_item)
+    found = cursor.best_matches(readable, lambda local: local.name.text, local_item)
     return [*found, *(f for local in found for f in fields_of(cursor, local.type, f"{local.item.label}."))]
 
 
-def fields_of(cursor: Cursor, record: Type, lead: str = "") -> Iterator[Typed]:
+def fields_of(cursor: Cursor, record: Type, prefix: str = "") -> Iterator[TypedItem]:
     symbol = cursor.environment.symbol(record.declaration) if record.declaration else None
     types = {name: field.type for name, field in symbol.fields.items()} if symbol else {}
     for name, of_type in (APPROVAL_FIELDS if record == APPROVAL else types).items():
         about = Member(symbol.ref, name) if symbol else Term("approval field", name)
-        yield Typed(of_type, cursor.offer(lead + name, "field", detail=str(of_type), about=about))
+        yield TypedItem(of_type, cursor.suggest(prefix + name, "field", detail=str(of_type), about=about))
 
 
-def members_of(cursor: Cursor, enum: Symbol, lead: str = "") -> list[Completion]:
+def members_of(cursor: Cursor, enum: Symbol, prefix: str = "") -> list[Completion]:
     ref, additions = enum.ref, import_of(cursor, enum.ref)
     return [
-        cursor.offer(lead + name, "member", detail=ref.name, about=Member(ref, name), additions=additions)
+        cursor.suggest(prefix + name, "member", detail=ref.name, about=Member(ref, name), additions=additions)
         for name in enum.members or ()
     ]
 
@@ -159,14 +157,8 @@ def required_fields(record: Symbol) -> str:
     return f" {{ {settings} }}" if settings else " {}"
 
 
-# MERGED: Types, and the rest of a field's line.
-
-
-_WRAPPERS = ("List", "Optional")
-
-
 def in_type(cursor: Cursor) -> list[Completion] | None:
-    """None if no type is being written."""
+    """Completes a type. None if no type is being written."""
     is_field = cursor.around.parents[-1:] and cursor.around.parents[-1][0] == "type"
     match cursor.words:
         case [*_, "List" | "Optional"]:
@@ -191,7 +183,7 @@ def _types(cursor: Cursor) -> list[Completion]:
     return [
         *(item for item in items if not item.additions),
         *(
-            cursor.offer(name, "record", about=found)
+            cursor.suggest(name, "record", about=found)
             for name, found in BUILTINS.items()
             if name not in hidden
         ),
@@ -211,14 +203,14 @@ def written_type(cursor: Cursor, words: list[str]) -> Type:
 
 
 def in_field(cursor: Cursor) -> list[Completion] | None:
-    """None in its default, which is a value."""
+    """Completes the rest of a field's line. None in its default, which is a value."""
     match cursor.words:
         case [_]:
             return cursor.keywords(["is", "are"])
         case [_, _, _, *rest] if "default" in rest:
             return None
         case [_, _, *_, "format"]:
-            return [cursor.offer('"digits"', "value")]
+            return [cursor.suggest('"digits"', "value")]
         case [_, _, _, *_] if cursor.words[-1] not in ("length", "min", "max", ".", ".."):
             return _constraints(cursor)
     return []

@@ -1,17 +1,15 @@
-"""The start of a statement, and the keywords inside one."""
+"""Completes statements, their argument lines, and calls with the clauses that permit them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import count
 
 from touba_core.ide.completion import in_expressions, in_scope
 from touba_core.ide.completion.cursor import Cursor, probe
 from touba_core.ide.completion.items import Addition, Completion
-from touba_core.ide.edits import Edit, add_clause
+from touba_core.ide.edits import Edit, add_clause, caller_clause, may_edit, unused_name
 from touba_core.ide.signature_help import Signature, signature_around
 from touba_core.semantics.facts import Local
-from touba_core.semantics.permissions import written_from
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import Type
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
@@ -19,208 +17,9 @@ from touba_core.syntax import tree
 from touba_core.syntax.foreign_syntax import snake_case
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 
-# MERGED: What a body may call, written out with its arguments and with the lines that the call needs.
-
-
-def may_call(owner: Symbol, target: Symbol) -> bool:
-    """Whether nothing but a line in the owner's own module is needed."""
-    if owner.ref.kind == "function":
-        return target.ref.kind == "function"
-    if target.ref.kind == "agent":
-        return owner.ref.kind in CALLER_KINDS and owner.ref in target.callers
-    return target.ref.kind != "strategy" or target.type is not None
-
-
-def could_be_allowed(cursor: Cursor, owner: Symbol, target: Symbol) -> bool:
-    """Whether the target is another agent, to which the author can add a `callable_by` line for the owner."""
-    if target.ref.kind != "agent" or owner.ref.kind not in CALLER_KINDS or target.ref == owner.ref:
-        return False
-    # An installed package is not the author's to change.
-    layout = cursor.program.layout
-    return layout.package_of(in_scope.path_of(cursor, target.ref)) in (
-        None,
-        layout.package_of(cursor.span.path),
-    )
-
-
-def with_permission(cursor: Cursor, owner: Symbol, target: Symbol, item: Completion) -> Completion:
-    """Adds the `callable_by` line that an agent lacks. In another file it cannot, and the item says so."""
-    if may_call(owner, target):
-        return item
-    clause = f"callable_by {owner.ref.kind} {written_from(owner.ref, target.ref.module)}"
-    if target.ref.module != owner.ref.module:
-        return item._replace(detail=f"needs `{clause}`; {item.detail}")
-    ordinal, _ = cursor.scope.outline.declarations[target.ref.name]
-    edit = add_clause(cursor.snapshot, cursor.program.entry.item(ordinal), clause)
-    return item._replace(additions=[*item.additions, Addition(clause, edit)])
-
-
-def calls(cursor: Cursor, owner: Symbol) -> list[Completion]:
-    names = _LocalNames(cursor)
-
-    def lines(target: Symbol) -> list[str]:
-        if target.type is None:
-            return []
-        arguments = _arguments_calls(target, 1)
-        return [*arguments, f"into ${{{len(arguments) + 1}:{names.for_result(target.type)}}}"]
-
-    return _targets(cursor, owner, lines)
-
-
-def parallel_calls(cursor: Cursor, owner: Symbol) -> list[Completion]:
-    names = _LocalNames(cursor)
-
-    def lines(target: Symbol) -> list[str]:
-        item = f"${{1:{names.free(target.parameters[0].name if target.parameters else 'item')}}}"
-        arguments = _arguments_calls(target, 2)
-        if arguments:
-            arguments[0] = f"with {target.parameters[0].name} as {item}"
-        stop = len(arguments) + 3
-        return [
-            f"each {item} in ${{2:items}}",
-            *arguments,
-            f"max_concurrency ${{{stop}:4}}",
-            f"max_items ${{{stop + 1}:100}}",
-            f"into ${{{stop + 2}:{names.free('results')}}}",
-        ]
-
-    return _targets(cursor, owner, lines, lambda target: target.type)
-
-
-def fallbacks(cursor: Cursor, skill: Symbol) -> list[Completion]:
-    def can_stand_in(target: Symbol) -> bool:
-        fits = skill.type is None or (target.type is not None and target.type.fits(skill.type))
-        return fits and target.ref != skill.ref
-
-    return _targets(cursor, skill, lambda _: [], can_stand_in)
-
-
-def fresh_name(cursor: Cursor, stem: str) -> str:
-    return _LocalNames(cursor).free(stem)
-
-
-def _targets(
-    cursor: Cursor,
-    owner: Symbol,
-    lines: Callable[[Symbol], list[str]],
-    suits: Callable[[Symbol], object] = bool,
-) -> list[Completion]:
-    item = cursor.around.item
-    assert item is not None
-    assert isinstance(item.node, tree.Callable)
-    listed = {line.name.text for line in item.node.every(tree.Uses)}
-
-    def is_at_hand(target: Symbol) -> bool:
-        return may_call(owner, target) or (
-            target.ref.name in listed and could_be_allowed(cursor, owner, target)
-        )
-
-    found = in_scope.declarations(
-        cursor,
-        ["function"] if owner.ref.kind == "function" else CALLABLE_KINDS,
-        lambda target: is_at_hand(target) and suits(target),
-        first=lambda ref: ref.name in listed,
-    )
-
-    # The place is the same for every target.
-    place, empty_line = add_clause(cursor.snapshot, item, "uses ")
-
-    def written(target: Symbol) -> Completion:
-        clause = f"uses {target.ref.name}"
-        is_allowed = target.ref.kind == "function" or target.ref.name in listed
-        additions = [] if is_allowed else [Addition(clause, Edit(place, empty_line + target.ref.name))]
-        rest = "".join(f"\n    {line}" for line in lines(target))
-        return with_permission(cursor, owner, target, in_scope.name_item(cursor, target, rest, additions))
-
-    return sorted(map(written, found), key=lambda completion: len(completion.additions))
-
-
-def _arguments_calls(target: Symbol, first_stop: int) -> list[str]:
-    """Each value is the parameter's own name. Guessing another local could pass the wrong one unseen."""
-    names = dict.fromkeys(parameter.name for parameter in target.parameters)
-    return [f"with {name} as ${{{stop}:{name}}}" for stop, name in enumerate(names, first_stop)]
-
-
-class _LocalNames:
-    """Names for new locals that clash with none in the declaration, before the cursor or after."""
-
-    def __init__(self, cursor: Cursor) -> None:
-        item = cursor.around.item
-        meanings = item.facts.meanings if item and item.facts else {}
-        parameters = cursor.owner.parameters if cursor.owner else ()
-        self._taken = {
-            *UNREADABLE_NAMES,
-            *(parameter.name for parameter in parameters),
-            *(name.text for name, meaning in meanings.items() if isinstance(meaning, Local)),
-        }
-
-    def free(self, stem: str) -> str:
-        names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
-        return next(name for name in names if name not in self._taken)
-
-    def for_result(self, of_type: Type) -> str:
-        is_list = of_type.wrappers[:1] == ("List",)
-        stem = snake_case(of_type.name) if of_type.module else "result"
-        return self.free("results" if is_list else stem)
-
-
-# MERGED: The lines under a call, `parallel`, `show`, `ask` or an approval.
-
-
-def in_invocation(cursor: Cursor) -> list[Completion] | None:
-    """None in a value."""
-    match cursor.words:
-        case []:
-            signature = signature_around(cursor.environment, cursor.around)
-            return [*_arguments(cursor, signature), *_other_lines(cursor, signature)]
-        case ["with"] | ["with", _]:
-            return _arguments(cursor, signature_around(cursor.environment, cursor.around))
-        case ["each", _]:
-            return cursor.keywords(["in"])
-        case ["on"]:
-            return list(_outcomes(cursor, ""))
-    return None
-
-
-def of_trigger(cursor: Cursor) -> list[Completion]:
-    return _arguments(cursor, signature_around(cursor.environment, cursor.around))
-
-
-def _arguments(cursor: Cursor, signature: Signature | None) -> list[Completion]:
-    if len(cursor.words) == 2:
-        return cursor.keywords(["as"])
-    given, lead = cursor.around.following("with"), "" if cursor.words else "with "
-    return [
-        cursor.offer(lead + argument.name, "argument", " as ", detail=argument.type, about=argument.meaning)
-        for argument in (signature.arguments if signature else ())
-        if argument.name not in given
-    ]
-
-
-def _other_lines(cursor: Cursor, signature: Signature | None) -> Iterator[Completion]:
-    head, has_line = cursor.around.parents[-1][0], cursor.around.has_line
-    if head == "parallel":
-        if not has_line("each"):
-            yield cursor.keyword("each", f" ${{1:{fresh_name(cursor, 'item')}}} in $2")
-        yield from cursor.keywords(word for word in ("max_concurrency", "max_items") if not has_line(word))
-    if (signature is None or signature.result) and not has_line("into"):
-        yield cursor.offer("into", "keyword", " ", detail=signature and signature.result)
-    yield from _outcomes(cursor, "on ")
-
-
-def _outcomes(cursor: Cursor, lead: str) -> Iterator[Completion]:
-    is_statement = cursor.owner is not None and cursor.owner.ref.kind != "tool"
-    if cursor.around.parents[-1][0] == "human" and is_statement:
-        for decision in ("rejected", "expired"):
-            if not cursor.around.has_line("on", decision):
-                yield cursor.keyword(lead + decision, "\n    ${1:stop}")
-
-
-# MERGED: The start of a statement, and the keywords inside one.
-
 
 def in_statement(cursor: Cursor, owner: Symbol) -> list[Completion] | None:
-    """None in a value."""
+    """Completes the start of a statement or a keyword inside it. None in a value."""
     match cursor.words:
         case []:
             targets = calls(cursor, owner)
@@ -272,9 +71,196 @@ def _keywords(cursor: Cursor, owner: Symbol) -> Iterator[Completion]:
 
 
 def _matches(cursor: Cursor) -> Iterator[Completion]:
-    """A whole `match` for each enum at hand."""
+    """A whole `match` for each visible local or field that is an enum."""
     # A capital letter begins a call.
     probed = probe(cursor, "give ") if cursor.may_add_block and not cursor.typed[:1].isupper() else None
-    for of_type, subject in in_scope.at_hand(cursor, probed.visible if probed else []):
+    for of_type, subject in in_scope.locals_and_fields(cursor, probed.visible if probed else []):
         if enum := in_expressions.enum_of(cursor, of_type):
             yield in_expressions.with_all_cases(cursor, subject, enum, "match ")
+
+
+def in_invocation(cursor: Cursor) -> list[Completion] | None:
+    """Completes a line under a call, `parallel`, `show`, `ask` or an approval. None in a value."""
+    match cursor.words:
+        case []:
+            signature = signature_around(cursor.environment, cursor.around)
+            return [*_arguments(cursor, signature), *_other_lines(cursor, signature)]
+        case ["with"] | ["with", _]:
+            return _arguments(cursor, signature_around(cursor.environment, cursor.around))
+        case ["each", _]:
+            return cursor.keywords(["in"])
+        case ["on"]:
+            return list(_outcomes(cursor, ""))
+    return None
+
+
+def trigger_arguments(cursor: Cursor) -> list[Completion]:
+    return _arguments(cursor, signature_around(cursor.environment, cursor.around))
+
+
+def _arguments(cursor: Cursor, signature: Signature | None) -> list[Completion]:
+    if len(cursor.words) == 2:
+        return cursor.keywords(["as"])
+    given, prefix = cursor.around.following("with"), "" if cursor.words else "with "
+    return [
+        cursor.suggest(
+            prefix + argument.name, "argument", " as ", detail=argument.type, about=argument.meaning
+        )
+        for argument in (signature.arguments if signature else ())
+        if argument.name not in given
+    ]
+
+
+def _other_lines(cursor: Cursor, signature: Signature | None) -> Iterator[Completion]:
+    head, has_line = cursor.around.parents[-1][0], cursor.around.has_line
+    if head == "parallel":
+        if not has_line("each"):
+            yield cursor.keyword("each", f" ${{1:{fresh_name(cursor, 'item')}}} in $2")
+        yield from cursor.keywords(word for word in ("max_concurrency", "max_items") if not has_line(word))
+    if (signature is None or signature.result) and not has_line("into"):
+        yield cursor.suggest("into", "keyword", " ", detail=signature and signature.result)
+    yield from _outcomes(cursor, "on ")
+
+
+def _outcomes(cursor: Cursor, prefix: str) -> Iterator[Completion]:
+    is_statement = cursor.owner is not None and cursor.owner.ref.kind != "tool"
+    if cursor.around.parents[-1][0] == "human" and is_statement:
+        for decision in ("rejected", "expired"):
+            if not cursor.around.has_line("on", decision):
+                yield cursor.keyword(prefix + decision, "\n    ${1:stop}")
+
+
+def may_call(owner: Symbol, target: Symbol) -> bool:
+    """Whether the owner can call the target with no change but a `uses` line or an import of its own."""
+    if owner.ref.kind == "function":
+        return target.ref.kind == "function"
+    if target.ref.kind == "agent":
+        return owner.ref.kind in CALLER_KINDS and owner.ref in target.callers
+    return target.ref.kind != "strategy" or target.type is not None
+
+
+def could_be_allowed(cursor: Cursor, owner: Symbol, target: Symbol) -> bool:
+    """Whether the target is another agent, to which the author can add a `callable_by` line for the owner."""
+    if target.ref.kind != "agent" or owner.ref.kind not in CALLER_KINDS or target.ref == owner.ref:
+        return False
+    return may_edit(cursor.program, in_scope.path_of(cursor, target.ref))
+
+
+def with_permission(cursor: Cursor, owner: Symbol, target: Symbol, item: Completion) -> Completion:
+    """Adds to an item the `callable_by` line that its agent lacks, or a note if that is in another file."""
+    if may_call(owner, target):
+        return item
+    clause = caller_clause(owner.ref, target.ref.module)
+    if target.ref.module != owner.ref.module:
+        return item._replace(detail=f"needs `{clause}`; {item.detail}")
+    ordinal, _ = cursor.scope.outline.declarations[target.ref.name]
+    edit = add_clause(cursor.snapshot, cursor.program.entry.item(ordinal), clause)
+    return item._replace(additions=[*item.additions, Addition(clause, edit)])
+
+
+def calls(cursor: Cursor, owner: Symbol) -> list[Completion]:
+    names = _LocalNames(cursor)
+
+    def lines(target: Symbol) -> list[str]:
+        if target.type is None:
+            return []
+        arguments = _with_lines(target, 1)
+        return [*arguments, f"into ${{{len(arguments) + 1}:{names.for_result(target.type)}}}"]
+
+    return _targets(cursor, owner, lines)
+
+
+def parallel_calls(cursor: Cursor, owner: Symbol) -> list[Completion]:
+    names = _LocalNames(cursor)
+
+    def lines(target: Symbol) -> list[str]:
+        item = f"${{1:{names.free(target.parameters[0].name if target.parameters else 'item')}}}"
+        arguments = _with_lines(target, 2)
+        if arguments:
+            arguments[0] = f"with {target.parameters[0].name} as {item}"
+        stop = len(arguments) + 3
+        return [
+            f"each {item} in ${{2:items}}",
+            *arguments,
+            f"max_concurrency ${{{stop}:4}}",
+            f"max_items ${{{stop + 1}:100}}",
+            f"into ${{{stop + 2}:{names.free('results')}}}",
+        ]
+
+    return _targets(cursor, owner, lines, lambda target: target.type)
+
+
+def fallbacks(cursor: Cursor, skill: Symbol) -> list[Completion]:
+    def can_replace(target: Symbol) -> bool:
+        fits = skill.type is None or (target.type is not None and target.type.fits(skill.type))
+        return fits and target.ref != skill.ref
+
+    return _targets(cursor, skill, lambda _: [], can_replace)
+
+
+def fresh_name(cursor: Cursor, stem: str) -> str:
+    return _LocalNames(cursor).free(stem)
+
+
+def _targets(
+    cursor: Cursor,
+    owner: Symbol,
+    lines: Callable[[Symbol], list[str]],
+    suits: Callable[[Symbol], object] = bool,
+) -> list[Completion]:
+    item = cursor.around.item
+    assert item is not None
+    assert isinstance(item.node, tree.Callable)
+    listed = {line.name.text for line in item.node.every(tree.Uses)}
+
+    def is_callable(target: Symbol) -> bool:
+        return may_call(owner, target) or (
+            target.ref.name in listed and could_be_allowed(cursor, owner, target)
+        )
+
+    found = in_scope.declarations(
+        cursor,
+        ["function"] if owner.ref.kind == "function" else CALLABLE_KINDS,
+        lambda target: is_callable(target) and suits(target),
+        first=lambda ref: ref.name in listed,
+    )
+
+    # The place is the same for every target.
+    place, empty_line = add_clause(cursor.snapshot, item, "uses ")
+
+    def written(target: Symbol) -> Completion:
+        clause = f"uses {target.ref.name}"
+        is_allowed = target.ref.kind == "function" or target.ref.name in listed
+        additions = [] if is_allowed else [Addition(clause, Edit(place, empty_line + target.ref.name))]
+        rest = "".join(f"\n    {line}" for line in lines(target))
+        return with_permission(cursor, owner, target, in_scope.name_item(cursor, target, rest, additions))
+
+    return sorted(map(written, found), key=lambda completion: len(completion.additions))
+
+
+def _with_lines(target: Symbol, first_stop: int) -> list[str]:
+    """A `with` line for each parameter, passing its own name: a guessed local could be wrong unnoticed."""
+    names = dict.fromkeys(parameter.name for parameter in target.parameters)
+    return [f"with {name} as ${{{stop}:{name}}}" for stop, name in enumerate(names, first_stop)]
+
+
+class _LocalNames:
+    """Names for new locals that clash with none in the declaration, before the cursor or after."""
+
+    def __init__(self, cursor: Cursor) -> None:
+        item = cursor.around.item
+        meanings = item.facts.meanings if item and item.facts else {}
+        parameters = cursor.owner.parameters if cursor.owner else ()
+        self._taken = {
+            *UNREADABLE_NAMES,
+            *(parameter.name for parameter in parameters),
+            *(name.text for name, meaning in meanings.items() if isinstance(meaning, Local)),
+        }
+
+    def free(self, stem: str) -> str:
+        return unused_name(stem, self._taken)
+
+    def for_result(self, of_type: Type) -> str:
+        is_list = of_type.wrappers[:1] == ("List",)
+        stem = snake_case(of_type.name) if of_type.module else "result"
+        return self.free("results" if is_list else stem)

@@ -1,4 +1,4 @@
-"""One thing that may be written at the cursor, in a source or in any other file."""
+"""Completion items and lists, for sources and JSON files alike."""
 
 from __future__ import annotations
 
@@ -10,32 +10,6 @@ from touba_core.base.spans import FileSpan
 from touba_core.ide.card import Card
 from touba_core.ide.edits import Edit
 from touba_core.semantics.facts import Meaning
-
-# MERGED: Keeps a list of completions short, since sending a thousand takes longer than checking the edit.
-
-
-MOST_NAMES = 50
-
-T = TypeVar("T")
-
-
-def shortlist(candidates: Sequence[T], typed: str, name_of: Callable[[T], str]) -> Iterator[T]:
-    """A short list is left for the editor to filter. Of a long one, what has the typed letters in order."""
-    if len(candidates) <= MOST_NAMES or not typed:
-        yield from candidates
-        return
-    typed = typed.lower()
-    named = list(zip(map(str.lower, map(name_of, candidates)), candidates, strict=True))
-    has_letters = re.compile("".join(f"[^{letter}]*+{letter}" for letter in map(re.escape, typed))).match
-    # The best come first, and a caller seldom reads as far as the slow tests.
-    yield from (one for name, one in named if name == typed)
-    yield from (one for name, one in named if name.startswith(typed) and name != typed)
-    yield from (one for name, one in named if name.find(typed) > 0)
-    yield from (one for name, one in named if typed not in name and has_letters(name))
-
-
-# MERGED: One thing that may be written at the cursor, in a source or in any other file.
-
 
 Kind = Literal[
     "keyword",
@@ -52,6 +26,11 @@ Kind = Literal[
     "callable",
     "value",
 ]
+
+# Sending a thousand items takes longer than checking the edit.
+MAX_NAMES = 50
+
+T = TypeVar("T")
 
 
 class Addition(NamedTuple):
@@ -77,9 +56,9 @@ class Completion(NamedTuple):
 
 
 class LineEndings(NamedTuple):
-    """What could stand in a list's span as the end of a finished line. It holds as more letters are typed."""
+    """The texts that would finish the line if they stood in a list's span, however many letters follow."""
 
-    # What stood there when the list was made.
+    # What had been typed when the list was made.
     typed: str
     # Each of these ends the line.
     words: Sequence[str]
@@ -106,3 +85,18 @@ class Completions(NamedTuple):
         return typed in self.endings.words or (
             is_name and not any(item.label.startswith(typed) for item in self.items)
         )
+
+
+def shortlist(candidates: Sequence[T], typed: str, name_of: Callable[[T], str]) -> Iterator[T]:
+    """The candidates that match the typed letters, best first. A short list is left to the editor."""
+    if len(candidates) <= MAX_NAMES or not typed:
+        yield from candidates
+        return
+    typed = typed.lower()
+    named = list(zip(map(str.lower, map(name_of, candidates)), candidates, strict=True))
+    has_letters = re.compile("".join(f"[^{letter}]*+{letter}" for letter in map(re.escape, typed))).match
+    # The best come first, and a caller seldom reads as far as the slow tests.
+    yield from (one for name, one in named if name == typed)
+    yield from (one for name, one in named if name.startswith(typed) and name != typed)
+    yield from (one for name, one in named if name.find(typed) > 0)
+    yield from (one for name, one in named if typed not in name and has_letters(name))

@@ -1,1 +1,1 @@
-"""Finding things: references, highlights, types, callers and symbols."""
+"""Navigation: references, highlights, type definitions, the call hierarchy and workspace symbols."""

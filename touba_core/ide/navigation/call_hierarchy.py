@@ -1,4 +1,4 @@
-"""The call hierarchy: what can start a declaration, and what it can start."""
+"""The call hierarchy: the callers and callees of a declaration."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.spans import FileOffset, FileSpan, Ref, Span
-from touba_core.ide.navigation.occurrences import Target, items_with
-from touba_core.ide.navigation.references import Search, checked, pointed_at
+from touba_core.ide.navigation.occurrences import Target, callee_of, items_with
+from touba_core.ide.navigation.references import Search, checked, target_at
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
@@ -17,7 +17,7 @@ from touba_core.syntax.tokens import Token
 
 
 class Party(NamedTuple):
-    """A callable or a trigger."""
+    """A node of the call hierarchy: a callable or a trigger."""
 
     ref: Ref
     span: FileSpan
@@ -31,12 +31,12 @@ class Calls(NamedTuple):
 
 
 def party_at(snapshot: Snapshot, at: FileOffset) -> Party | None:
-    pointed = pointed_at(snapshot, at)
+    pointed = target_at(snapshot, at)
     return _party(pointed.target.item) if pointed and isinstance(pointed.target.meaning, Ref) else None
 
 
 def incoming_calls(snapshot: Snapshot, path: Path, name: str) -> list[Calls]:
-    """The callee is given by name, since its file may have been edited while its tree was on show."""
+    """The callers of a declaration. It is given by name, since its file may change while the tree is open."""
     item = snapshot.program(path).entry.declaration(name)
     if not (callee := _party(item)):
         return []
@@ -81,10 +81,9 @@ def _callee_names(root: tree.Item) -> Iterator[Token]:
     # An agent's model may pick any line of its `uses`. Anywhere else, such a line only permits a call.
     is_agent = isinstance(root, tree.Callable) and root.kind == "agent"
     for node in tree.descendants(root):
-        match node:
-            case tree.Call():
-                yield node.keyword
-            case tree.Parallel() | tree.Fallback() | tree.Runs():
-                yield node.target
-            case tree.Uses() if is_agent:
-                yield node.name
+        if isinstance(node, tree.Fallback | tree.Runs):
+            yield node.target
+        elif is_agent and isinstance(node, tree.Uses):
+            yield node.name
+        elif isinstance(node, tree.Statement) and (name := callee_of(node)):
+            yield name

@@ -1,4 +1,4 @@
-"""Where one source names a target."""
+"""Finds where one file, a source or JSON, names the target of a search."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple, cast, get_args
+from typing import Literal, NamedTuple, assert_never, cast, get_args
 
 from touba_core.base.spans import MODULE_PATTERN, DeclarationKind, FileSpan, Member, Ref, Span
 from touba_core.ide.host.json_files import HostFile
 from touba_core.ide.host.refs import modules_named, nearness
-from touba_core.ide.scenarios.slots import members_in
 from touba_core.manifest.json_tree import JsonNode
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
@@ -23,11 +22,24 @@ from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.tokens import Token
 
-# MERGED: The thing that a search is for, and the places where it is named.
+# "caller" is a qualified `callable_by` line, which needs no import.
+Role = Literal["declaration", "use", "caller", "json", "comment", "string"]
+
+_MODULE = f"(?P<module>{MODULE_PATTERN})"
+_NAME = r"(?P<name>[A-Z]\w*+)"
+_KIND = rf"(?P<kind>{'|'.join(get_args(DeclarationKind))})"
+# Some writers of JSON escape every slash.
+_IN_JSON = (
+    re.compile(rf"\b{_KIND}:{_MODULE}\\?/{_NAME}", re.ASCII),
+    re.compile(rf"\bmodule:{_MODULE}", re.ASCII),
+)
+_IN_SOURCE = (*_IN_JSON, re.compile(rf"(?<![\w.]){_MODULE}\.{_NAME}", re.ASCII))
+
+_STEP = re.compile(r"[^.]+")
 
 
 class Target(NamedTuple):
-    """Two files may declare one module, so a meaning alone does not tell which thing is meant."""
+    """What a search is for. Two files may declare one module, so a meaning alone does not identify it."""
 
     meaning: Meaning
     # The file that declares it. A built-in has none, and nor has a ref that names nothing.
@@ -35,7 +47,7 @@ class Target(NamedTuple):
     # The declaration that it is, or is part of.
     item: Item | None = None
     # Nothing outside `item` can name it: it is a local, or belongs to a second declaration of one name.
-    is_confined: bool = False
+    is_item_local: bool = False
 
     @property
     def name(self) -> str:
@@ -69,12 +81,8 @@ class Target(NamedTuple):
         return isinstance(self.meaning, Member) and isinstance(node, tree.RecordType)
 
 
-# "caller" is a qualified `callable_by` line, which needs no import.
-Role = Literal["declaration", "use", "caller", "json", "comment", "string"]
-
-
 class Occurrence(NamedTuple):
-    # Of a qualified ref, only the part that is the target's name.
+    # In a qualified ref, this covers only the target's name.
     span: FileSpan
     role: Role
 
@@ -83,28 +91,140 @@ class Occurrence(NamedTuple):
         return self.role in ("comment", "string")
 
 
-# MERGED: Qualified refs in plain text: in JSON, in comments and in strings.
+def occurrences_in_module(module: Module, target: Target) -> list[Occurrence]:
+    if target.is_item_local and target.item:
+        return _in_own_item(target.item, target)
+    name, meaning = target.name, target.meaning
+    found: list[Occurrence] = []
+    qualifier = None if isinstance(meaning, Member) else target.module
+    for offset, chunk in zip(module.file.offsets, module.file.chunks, strict=False):
+        if name not in chunk.text:
+            continue
+        if qualifier and qualifier in chunk.text:
+            found += _in_prose(module, offset, chunk, meaning)
+        if _may_name(module, chunk, meaning) and (item := module.item_at(offset)):
+            found += _without_repeats(module, item, target)
+    return sorted(found)
 
 
-_MODULE = f"(?P<module>{MODULE_PATTERN})"
-_NAME = r"(?P<name>[A-Z]\w*+)"
-_KIND = rf"(?P<kind>{'|'.join(get_args(DeclarationKind))})"
-# Some writers of JSON escape every slash.
-_IN_JSON = (
-    re.compile(rf"\b{_KIND}:{_MODULE}\\?/{_NAME}", re.ASCII),
-    re.compile(rf"\bmodule:{_MODULE}", re.ASCII),
-)
-_IN_SOURCE = (*_IN_JSON, re.compile(rf"(?<![\w.]){_MODULE}\.{_NAME}", re.ASCII))
+def items_with(module: Module, word: str) -> Iterator[Item]:
+    for offset, chunk in zip(module.file.offsets, module.file.chunks, strict=False):
+        if word in chunk.text and (item := module.item_at(offset)):
+            yield item
+
+
+def _may_name(module: Module, chunk: Chunk, meaning: Meaning) -> bool:
+    """A quick test of whether a chunk can name a member. A name such as `id` is in most chunks."""
+    facts = module.declarations.get(chunk)
+    if not (facts and isinstance(meaning, Member)):
+        return True
+    return meaning.owner.name in chunk.text or meaning.owner in facts.lookups.symbols
+
+
+def _in_own_item(item: Item, target: Target) -> list[Occurrence]:
+    found = occurrences_in_item(item, target)
+    # In a second declaration of a name, every other use of that name means the first.
+    return [one for one in found if one.role == "declaration"] if isinstance(target.meaning, Ref) else found
+
+
+def _without_repeats(module: Module, item: Item, target: Target) -> list[Occurrence]:
+    """The occurrences in an item, except those that belong to a duplicate declaration of the same name."""
+    found, owner = occurrences_in_item(item, target), target.owner
+    first = module.declaration(owner.name) if owner and item.symbol and item.symbol.ref == owner else None
+    if first is None or first.offset == item.offset:
+        return found
+    return [one for one in found if one.role != "declaration" and isinstance(target.meaning, Ref)]
+
+
+def occurrences_in_item(item: Item, target: Target) -> list[Occurrence]:
+    wanted, found = target.meaning, []
+    for name, meaning in item.facts.meanings.items() if item.facts else ():
+        if isinstance(name, tree.DottedName) and isinstance(meaning, Ref):
+            if meaning == wanted:
+                found.append(Occurrence(item.span(name.parts[-1]), "caller"))
+            elif ModuleName(meaning.module) == wanted:
+                found.append(Occurrence(item.span(Span(name.start, name.parts[-2].end)), "caller"))
+        elif meaning == wanted:
+            found.append(Occurrence(item.span(name), _role(item.node, name, meaning)))
+    if isinstance(wanted, Member) and wanted.owner.name in item.chunk.text:
+        presumed = presumed_members(item, unresolved_tokens(item, wanted.name))
+        found += (Occurrence(item.span(name), "use") for name, member in presumed if member == wanted)
+    return sorted(found)
+
+
+def _role(node: tree.Item, name: Token | tree.DottedName, meaning: Meaning) -> Role:
+    if isinstance(meaning, Local):
+        declares = name is meaning.name
+    elif isinstance(node, tree.Declaration):
+        declares = name is node.name or (isinstance(meaning, Member) and name in tree.member_names(node))
+    else:
+        declares = isinstance(node, tree.ModuleLine)
+    return "declaration" if declares else "use"
+
+
+def unresolved_tokens(item: Item, word: str) -> list[Token]:
+    """The tokens with this text to which the checker gave no meaning."""
+    meanings = item.facts.meanings if item.facts else {}
+    return [leaf for leaf in item.chunk.leaves if leaf.text == word and leaf not in meanings]
+
+
+def presumed_members(item: Item, names: Collection[Token]) -> Iterator[tuple[Token, Member]]:
+    """The members that these tokens plainly name, on `case` or `with` lines that an error left unchecked."""
+    if not (names and item.facts):
+        return
+    for qualifier, name in qualified_members(item.node):
+        owner = item.facts.meanings.get(qualifier)
+        if name in names and isinstance(owner, Ref) and owner.kind != "constant":
+            yield name, Member(owner, name.text)
+
+
+def callee_of(statement: tree.Statement) -> Token | None:
+    match statement:
+        case tree.Call(keyword=name) | tree.Parallel(target=name):
+            return name
+        case tree.Bind() | tree.Interaction() | tree.Approval() | tree.Give() | tree.Stop():
+            return None
+        case tree.If() | tree.Match() | tree.For() | tree.While() | tree.ErrorNode():
+            return None
+        case _:
+            assert_never(statement)
+
+
+def qualified_members(root: tree.Item) -> Iterator[tuple[Token, Token]]:
+    """Each name that can only be a member or a parameter, after the name of its owner."""
+    for node in tree.descendants(root):
+        match node:
+            case tree.Case():
+                yield node.enum, node.member
+            case tree.FieldAccess(base=tree.Name(token=enum)):
+                yield enum, node.name
+            case tree.Call(keyword=callee) | tree.Parallel(target=callee):
+                yield from ((callee, line.name) for line in node.every(tree.With))
+            case tree.Trigger() if runs := node.first(tree.Runs):
+                yield from ((runs.target, line.name) for line in node.every(tree.With))
+
+
+def _in_prose(module: Module, offset: int, chunk: Chunk, meaning: Meaning) -> Iterator[Occurrence]:
+    if "#" not in chunk.text and '"' not in chunk.text:
+        return
+    for written in refs_in_source(chunk.text):
+        if part := written.part_naming(meaning):
+            leaf = chunk.leaves[bisect_right(chunk.leaves, part.start, key=lambda leaf: leaf.end)]
+            span = FileSpan(module.path, offset + part.start, offset + part.end)
+            if part.start < leaf.start:
+                yield Occurrence(span, "comment")
+            elif leaf.kind in ("string", "template_text"):
+                yield Occurrence(span, "string")
 
 
 class WrittenRef(NamedTuple):
-    """`tool:shop.orders/Ship`, `module:shop.orders` or `shop.orders.Ship`."""
+    """A qualified ref in plain text: `tool:shop.orders/Ship`, `module:shop.orders` or `shop.orders.Ship`."""
 
     found: re.Match[str]
 
     @property
     def meaning(self) -> Ref | ModuleName:
-        """Of one of the first two forms. The third does not say its kind."""
+        """What a ref with a kind prefix names. The dotted form does not say its kind."""
         found = self.found
         if "name" not in found.re.groupindex:
             return ModuleName(found["module"])
@@ -121,18 +241,12 @@ class WrittenRef(NamedTuple):
 
 
 def refs_in_json(text: str) -> Iterator[WrittenRef]:
-    """It needs no valid JSON."""
+    """The qualified refs in a text, which need not be valid JSON."""
     return (WrittenRef(found) for pattern in _IN_JSON for found in pattern.finditer(text))
 
 
 def refs_in_source(text: str) -> Iterator[WrittenRef]:
     return (WrittenRef(found) for pattern in _IN_SOURCE for found in pattern.finditer(text))
-
-
-# MERGED: The names of a program that stand in a JSON file.
-
-
-_STEP = re.compile(r"[^.]+")
 
 
 class HostName(NamedTuple):
@@ -144,12 +258,16 @@ class HostName(NamedTuple):
 def occurrences_in_json(
     snapshot: Snapshot, file: HostFile, target: Target, scenario: Path | None = None
 ) -> list[Occurrence]:
-    """For a manifest outside the project, the `scenario` that names it tells which program it is for."""
+    """Where a JSON file names the target. `scenario` tells the program of a manifest outside the project."""
     meaning, seen_from = target.meaning, scenario or file.path
     if isinstance(meaning, Ref | ModuleName):
         parts = (written.part_naming(meaning) for written in refs_in_json(file.text))
         spans = [FileSpan(file.path, *part) for part in parts if part]
-        if spans and target.home and target.home not in (m.path for m in homes(snapshot, seen_from, meaning)):
+        if (
+            spans
+            and target.home
+            and target.home not in (m.path for m in nearest_modules(snapshot, seen_from, meaning))
+        ):
             return []
     else:
         names = plain_names(snapshot, file, target.name, seen_from)
@@ -157,8 +275,8 @@ def occurrences_in_json(
     return [Occurrence(span, "json") for span in sorted(spans)]
 
 
-def homes(snapshot: Snapshot, json_path: Path, meaning: Ref | ModuleName) -> list[Module]:
-    """The module that a JSON file means by a ref: the nearest that has it. Several may be as near."""
+def nearest_modules(snapshot: Snapshot, json_path: Path, meaning: Ref | ModuleName) -> list[Module]:
+    """The modules that a JSON file may mean by a ref: the nearest that have it."""
     if isinstance(meaning, ModuleName):
         modules = list(modules_named(snapshot, json_path, meaning.name))
     else:
@@ -177,11 +295,14 @@ def declared_in(module: Module, ref: Ref) -> Item | None:
 def plain_names(
     snapshot: Snapshot, file: HostFile, word: str, seen_from: Path | None = None
 ) -> Iterator[HostName]:
-    """Where `word` is a parameter, a field, a member of an enum, a secret or a capability."""
+    """The places in a JSON file where `word` is a parameter, field, enum member, secret or capability."""
     if word and file.kind == "scenario":
+        # Imported here because it loads pydantic, and highlights are asked for at every cursor move.
+        from touba_core.ide.scenarios.slots import members_in
+
         yield from map(HostName._make, members_in(snapshot, file, word))
     if word and file.kind in ("manifest", "fragment", "secrets") and (root := file.root):
-        for name in _Reader(snapshot, file, word, seen_from or file.path).names(root):
+        for name in _HostNameFinder(snapshot, file, word, seen_from or file.path).names(root):
             if file.text[name.span.start : name.span.end] == word:
                 yield name
 
@@ -195,7 +316,7 @@ def _elements(node: JsonNode | None) -> list[JsonNode]:
     return node.elements if node else []
 
 
-class _Reader:
+class _HostNameFinder:
     def __init__(self, snapshot: Snapshot, file: HostFile, word: str, seen_from: Path) -> None:
         self._snapshot = snapshot
         self._file = file
@@ -228,12 +349,12 @@ class _Reader:
 
     def _declarations(self, written: str, holder: JsonNode | None) -> Iterator[tuple[Program, Item]]:
         if holder and self._word in holder.written and (ref := Ref.parse(written)):
-            for module in homes(self._snapshot, self._seen_from, ref):
+            for module in nearest_modules(self._snapshot, self._seen_from, ref):
                 if item := declared_in(module, ref):
                     yield self._snapshot.program(module.path), item
 
     def _payload_map(self, program: Program, trigger: Item, mapped: JsonNode | None) -> Iterator[HostName]:
-        """The keys are parameters. The values are paths in a request, whose sender chooses the names."""
+        """The parameters among a payload map's keys. The request's sender chooses the values."""
         for site in trigger.facts.sites if trigger.facts else ():
             strategy = program.declaration(site.target) if site.role == "call" else None
             if strategy and (symbol := strategy.symbol):
@@ -284,120 +405,3 @@ class _Reader:
 def _declaration_of(program: Program, found: Type | None) -> tuple[Path, Symbol] | None:
     item = program.declaration(found.declaration) if found and found.declaration else None
     return (item.path, item.symbol) if item and item.symbol else None
-
-
-# MERGED: Where one source names a target.
-
-
-def occurrences_in_module(module: Module, target: Target) -> list[Occurrence]:
-    if target.is_confined and target.item:
-        return _in_confining_item(target.item, target)
-    name, meaning = target.name, target.meaning
-    found: list[Occurrence] = []
-    qualifier = None if isinstance(meaning, Member) else target.module
-    for offset, chunk in zip(module.file.offsets, module.file.chunks, strict=False):
-        if name not in chunk.text:
-            continue
-        if qualifier and qualifier in chunk.text:
-            found += _in_prose(module, offset, chunk, meaning)
-        if _may_name(module, chunk, meaning) and (item := module.item_at(offset)):
-            found += _without_repeats(module, item, target)
-    return sorted(found)
-
-
-def items_with(module: Module, word: str) -> Iterator[Item]:
-    for offset, chunk in zip(module.file.offsets, module.file.chunks, strict=False):
-        if word in chunk.text and (item := module.item_at(offset)):
-            yield item
-
-
-def _may_name(module: Module, chunk: Chunk, meaning: Meaning) -> bool:
-    """A common name such as `id` stands in most chunks, and few of them have looked at its owner."""
-    facts = module.declarations.get(chunk)
-    if not (facts and isinstance(meaning, Member)):
-        return True
-    return meaning.owner.name in chunk.text or meaning.owner in facts.lookups.symbols
-
-
-def _in_confining_item(item: Item, target: Target) -> list[Occurrence]:
-    found = occurrences_in_item(item, target)
-    # In a second declaration of a name, every other use of that name means the first.
-    return [one for one in found if one.role == "declaration"] if isinstance(target.meaning, Ref) else found
-
-
-def _without_repeats(module: Module, item: Item, target: Target) -> list[Occurrence]:
-    """A second declaration of a name has the ref of the first, but is another thing."""
-    found, owner = occurrences_in_item(item, target), target.owner
-    first = module.declaration(owner.name) if owner and item.symbol and item.symbol.ref == owner else None
-    if first is None or first.offset == item.offset:
-        return found
-    return [one for one in found if one.role != "declaration" and isinstance(target.meaning, Ref)]
-
-
-def occurrences_in_item(item: Item, target: Target) -> list[Occurrence]:
-    wanted, found = target.meaning, []
-    for name, meaning in item.facts.meanings.items() if item.facts else ():
-        if isinstance(name, tree.DottedName) and isinstance(meaning, Ref):
-            if meaning == wanted:
-                found.append(Occurrence(item.span(name.parts[-1]), "caller"))
-            elif ModuleName(meaning.module) == wanted:
-                found.append(Occurrence(item.span(Span(name.start, name.parts[-2].end)), "caller"))
-        elif meaning == wanted:
-            found.append(Occurrence(item.span(name), _role(item.node, name, meaning)))
-    if isinstance(wanted, Member) and wanted.owner.name in item.chunk.text:
-        presumed = presumed_members(item, unexplained(item, wanted.name))
-        found += (Occurrence(item.span(name), "use") for name, member in presumed if member == wanted)
-    return sorted(found)
-
-
-def _role(node: tree.Item, name: Token | tree.DottedName, meaning: Meaning) -> Role:
-    if isinstance(meaning, Local):
-        declares = name is meaning.name
-    elif isinstance(node, tree.Declaration):
-        declares = name is node.name or (isinstance(meaning, Member) and name in tree.member_names(node))
-    else:
-        declares = isinstance(node, tree.ModuleLine)
-    return "declaration" if declares else "use"
-
-
-def unexplained(item: Item, word: str) -> list[Token]:
-    """The tokens with this text to which the checker gave no meaning."""
-    meanings = item.facts.meanings if item.facts else {}
-    return [leaf for leaf in item.chunk.leaves if leaf.text == word and leaf not in meanings]
-
-
-def presumed_members(item: Item, names: Collection[Token]) -> Iterator[tuple[Token, Member]]:
-    """After an error the checker may skip a `case` or a `with` line, though it is plain what that names."""
-    if not (names and item.facts):
-        return
-    for qualifier, name in qualified_members(item.node):
-        owner = item.facts.meanings.get(qualifier)
-        if name in names and isinstance(owner, Ref) and owner.kind != "constant":
-            yield name, Member(owner, name.text)
-
-
-def qualified_members(root: tree.Item) -> Iterator[tuple[Token, Token]]:
-    """Each name that can only be a member or a parameter, after the name of its owner."""
-    for node in tree.descendants(root):
-        match node:
-            case tree.Case():
-                yield node.enum, node.member
-            case tree.FieldAccess(base=tree.Name(token=enum)):
-                yield enum, node.name
-            case tree.Call(keyword=callee) | tree.Parallel(target=callee):
-                yield from ((callee, line.name) for line in node.every(tree.With))
-            case tree.Trigger() if runs := node.first(tree.Runs):
-                yield from ((runs.target, line.name) for line in node.every(tree.With))
-
-
-def _in_prose(module: Module, offset: int, chunk: Chunk, meaning: Meaning) -> Iterator[Occurrence]:
-    if "#" not in chunk.text and '"' not in chunk.text:
-        return
-    for written in refs_in_source(chunk.text):
-        if part := written.part_naming(meaning):
-            leaf = chunk.leaves[bisect_right(chunk.leaves, part.start, key=lambda leaf: leaf.end)]
-            span = FileSpan(module.path, offset + part.start, offset + part.end)
-            if part.start < leaf.start:
-                yield Occurrence(span, "comment")
-            elif leaf.kind in ("string", "template_text"):
-                yield Occurrence(span, "string")

@@ -1,4 +1,4 @@
-"""Find references."""
+"""Find references, highlights and go to type definition, and the project-wide search that rename shares."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from touba_core.ide.navigation.occurrences import (
     Occurrence,
     Target,
     declared_in,
-    homes,
+    nearest_modules,
     occurrences_in_item,
     occurrences_in_json,
     occurrences_in_module,
@@ -34,32 +34,80 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Local, ModuleName, Term
 from touba_core.semantics.types import Type
 
-# MERGED: Works out which thing the cursor is on, in a source or in a JSON file.
-
-
 _WORD = re.compile(r"\w+", re.ASCII)
-# A name is looked for within this many characters of the cursor, since JSON may be all on one line.
-_REACH = 500
+# A name is searched for within this many characters of the cursor, since JSON may be all on one line.
+_MAX_DISTANCE = 500
 
 
-class Pointed(NamedTuple):
-    # Of a qualified ref, the whole.
+def references(
+    snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = (), *, with_declaration: bool = True
+) -> list[FileSpan]:
+    pointed = target_at(snapshot, at)
+    found = Search(snapshot, at.path, pointed.target, folders).occurrences if pointed else []
+    return [span for span, role in found if with_declaration or role != "declaration"]
+
+
+def highlights(snapshot: Snapshot, at: FileOffset) -> list[Occurrence]:
+    """The places in the current file that name what the cursor is on. An editor asks at every move."""
+    pointed = target_at(snapshot, at)
+    if pointed is None:
+        return []
+    if file := host_file(snapshot, at.path):
+        return occurrences_in_json(snapshot, file, pointed.target)
+    module = snapshot.program(at.path).entry
+    # Every `Text` of a file would be thousands of ranges that tell nothing.
+    if isinstance(pointed.target.meaning, Type | Term) and (item := module.item_at(at.offset)):
+        return occurrences_in_item(item, pointed.target)
+    return occurrences_in_module(module, pointed.target)
+
+
+def type_definition(snapshot: Snapshot, at: FileOffset) -> Link | None:
+    """The record or enum under any `List` and `Optional`. For a callable, that of its result."""
+    pointed = target_at(snapshot, at)
+    found = _type_of(pointed.target) if pointed else None
+    if not (pointed and pointed.target.home and found and (ref := found.innermost)):
+        return None
+    item = checked(snapshot, pointed.target.home).program.declaration(ref)
+    declared = item and locate_in(item, ref)
+    return Link(pointed.span, declared) if declared else None
+
+
+def _type_of(target: Target) -> Type | None:
+    meaning, symbol = target.meaning, target.item and target.item.symbol
+    if isinstance(meaning, Local):
+        return meaning.type
+    if not symbol:
+        return None
+    if symbol.is_enum or (isinstance(meaning, Ref) and meaning.kind == "type"):
+        return Type(symbol.ref.name, symbol.ref.module)
+    if isinstance(meaning, Member):
+        field = symbol.fields.get(meaning.name)
+        return field.type if field else dict(symbol.parameters).get(meaning.name)
+    return symbol.type
+
+
+class CursorTarget(NamedTuple):
+    """The thing under the cursor, and the span of its name."""
+
+    # For a qualified ref, this is the whole ref.
     span: FileSpan
     target: Target
 
 
-def pointed_at(snapshot: Snapshot, at: FileOffset) -> Pointed | None:
+def target_at(snapshot: Snapshot, at: FileOffset) -> CursorTarget | None:
     if is_json(at.path):
         file = host_file(snapshot, at.path)
         return _in_json(snapshot, file, at.offset) if file else None
     name = name_at(snapshot, at) or _presumed_name(snapshot, at)
-    return Pointed(name.span, _target_of(snapshot, name)) if name else None
+    return CursorTarget(name.span, _target_of(snapshot, name)) if name else None
 
 
 def module_target(snapshot: Snapshot, named_in: Path, module: str) -> Target:
     meaning = ModuleName(module)
     if is_json(named_in):
-        return Target(meaning, next((found.path for found in homes(snapshot, named_in, meaning)), None))
+        return Target(
+            meaning, next((found.path for found in nearest_modules(snapshot, named_in, meaning)), None)
+        )
     outline = snapshot.find_outline(snapshot.program(named_in), module)
     return Target(meaning, outline.path if outline else None)
 
@@ -79,28 +127,30 @@ def _target_of(snapshot: Snapshot, name: Name) -> Target:
     path = name.span.path
     match meaning := name.meaning:
         case Local():
-            return Target(meaning, path, name.item, is_confined=True)
+            return Target(meaning, path, name.item, is_item_local=True)
         case Term(category="payload"):
-            return Target(meaning, None, name.item, is_confined=True)
+            return Target(meaning, None, name.item, is_item_local=True)
         case ModuleName():
             return module_target(snapshot, path, meaning.name)
         case Ref() | Member() if item := declaring_item(snapshot, name, meaning):
             module = snapshot.program(path).entry
             first = module.declaration(item.symbol.ref.name) if item.path == path and item.symbol else None
-            return Target(meaning, item.path, item, is_confined=bool(first and first.offset != item.offset))
+            return Target(meaning, item.path, item, is_item_local=bool(first and first.offset != item.offset))
     return Target(meaning)
 
 
-def _in_json(snapshot: Snapshot, file: HostFile, offset: int) -> Pointed | None:
-    start = max(offset - _REACH, 0)
-    near, column = file.text[start : offset + _REACH], offset - start
+def _in_json(snapshot: Snapshot, file: HostFile, offset: int) -> CursorTarget | None:
+    start = max(offset - _MAX_DISTANCE, 0)
+    near, column = file.text[start : offset + _MAX_DISTANCE], offset - start
     for written in refs_in_json(near):
         if written.found.start() <= column <= written.found.end():
             span = FileSpan(file.path, start + written.found.start(), start + written.found.end())
             if isinstance(ref := written.meaning, ModuleName):
-                return Pointed(span, module_target(snapshot, file.path, ref.name))
-            item = next((declared_in(module, ref) for module in homes(snapshot, file.path, ref)), None)
-            return Pointed(span, Target(ref, item.path if item else None, item))
+                return CursorTarget(span, module_target(snapshot, file.path, ref.name))
+            item = next(
+                (declared_in(module, ref) for module in nearest_modules(snapshot, file.path, ref)), None
+            )
+            return CursorTarget(span, Target(ref, item.path if item else None, item))
     word = next(
         (found.group() for found in _WORD.finditer(near) if found.start() <= column <= found.end()), ""
     )
@@ -108,20 +158,17 @@ def _in_json(snapshot: Snapshot, file: HostFile, offset: int) -> Pointed | None:
         if span.start <= offset <= span.end:
             owner = meaning.owner if isinstance(meaning, Member) else None
             item = declared_in(snapshot.program(home).entry, owner) if home and owner else None
-            return Pointed(span, Target(meaning, home, item))
+            return CursorTarget(span, Target(meaning, home, item))
     return None
 
 
-# MERGED: Searches a whole project for a target.
-
-
-class Checked(NamedTuple):
+class CheckedModule(NamedTuple):
     program: Program
     module: Module
 
 
-def checked(snapshot: Snapshot, path: Path) -> Checked:
-    """A file, in a program where its imports are found.
+def checked(snapshot: Snapshot, path: Path) -> CheckedModule:
+    """A file's module, in a program where its imports are found.
 
     Without a `src` folder, `a/b.tb` finds `a.c` only when it is loaded by an entry that lies beside `a`.
     """
@@ -131,12 +178,12 @@ def checked(snapshot: Snapshot, path: Path) -> Checked:
         for entry in filter(snapshot.outline, snapshot.files.sources_in(root)):
             wider = snapshot.program(entry)
             if (module := wider.modules.get(program.entry.name)) and module.path == path:
-                return Checked(wider, module)
-    return Checked(program, program.entry)
+                return CheckedModule(wider, module)
+    return CheckedModule(program, program.entry)
 
 
 def text_of(snapshot: Snapshot, path: Path) -> str:
-    """Without parsing the file. Empty if it cannot be read."""
+    """A file's text, without parsing it. Empty if it cannot be read."""
     buffer = snapshot.files.buffers.get(path)
     text = buffer.text if buffer else snapshot.files.disk[path].text
     return text if isinstance(text, str) else ""
@@ -152,6 +199,8 @@ def whole_word(word: str) -> re.Pattern[str]:
 
 
 class Search:
+    """A search of a whole project for one target. Each result is worked out when it is first read."""
+
     def __init__(
         self, snapshot: Snapshot, origin: Path, target: Target, folders: Sequence[Path] = ()
     ) -> None:
@@ -167,14 +216,14 @@ class Search:
 
     @cached_property
     def sources(self) -> Found:
-        if self.target.is_confined and self.target.item:
+        if self.target.is_item_local and self.target.item:
             return Found([self.target.item.path], is_complete=True)
         found = [project_sources(self.snapshot, start) for start in self.starts]
         paths = sorted({path for each in found for path in each.paths})
         return Found(paths, all(each.is_complete for each in found))
 
-    def modules_with(self, word: str) -> Iterator[Checked]:
-        """The sources in which this word stands. The others are neither parsed nor checked."""
+    def modules_with(self, word: str) -> Iterator[CheckedModule]:
+        """The sources that contain this word. The others are neither parsed nor checked."""
         pattern = whole_word(word)
         for path in self.sources.paths:
             if pattern.search(text_of(self.snapshot, path)):
@@ -186,7 +235,7 @@ class Search:
 
     @cached_property
     def _outside(self) -> dict[HostFile, Path]:
-        """Scenarios elsewhere that play the target's module, and their manifests, each with its scenario."""
+        """The outside scenarios that run the target's module, and their manifests, each with its scenario."""
         snapshot, home = self.snapshot, self.target.home
         found: dict[HostFile, Path] = {}
         for scenario in scenarios_around(snapshot, home, self.folders) if home else ():
@@ -211,8 +260,8 @@ class Search:
 
     @cached_property
     def host_files(self) -> list[HostFile]:
-        """The hand-kept ones that hold the name. AIR and traces would bury every other result."""
-        if self.target.is_confined:
+        """The handwritten JSON files that contain the name. AIR and traces would bury every other result."""
+        if self.target.is_item_local:
             return []
         kinds = {*HAND_KEPT, "secrets"} if isinstance(self.target.meaning, Term) else HAND_KEPT
         kept = [file for file in self.all_host_files if file.kind in kinds]
@@ -222,7 +271,7 @@ class Search:
 
     @cached_property
     def occurrences(self) -> list[Occurrence]:
-        """In sources first, and then in JSON files."""
+        """Every place that names the target: in sources first, and then in JSON files."""
         found = []
         for source in self.modules_with(self.target.name):
             if target := self.seen_from(source):
@@ -231,10 +280,10 @@ class Search:
             found += occurrences_in_json(self.snapshot, file, self.target, self._outside.get(file))
         return found
 
-    def seen_from(self, source: Checked) -> Target | None:
+    def seen_from(self, source: CheckedModule) -> Target | None:
         """The target as this file knows it. None if the file would mean something else by its name."""
         snapshot, target, path = self.snapshot, self.target, source.module.path
-        if target.is_confined or target.home is None or target.module is None:
+        if target.is_item_local or target.home is None or target.module is None:
             return target
         for name, outline in source.program.load.modules.items():
             if outline.path == target.home:
@@ -251,65 +300,10 @@ class Search:
 
 
 def _in_module(target: Target, module: str) -> Target:
-    """A file with no `module` line goes by its own name, but its importers know it by its path."""
+    """The target under another module name. Importers know a file with no `module` line by its path."""
     match meaning := target.meaning:
         case Ref():
             return target._replace(meaning=meaning._replace(module=module))
         case Member():
             return target._replace(meaning=Member(meaning.owner._replace(module=module), meaning.name))
     return target
-
-
-# MERGED: The other places in a file that name what the cursor is on. An editor asks at every move.
-
-
-def highlights(snapshot: Snapshot, at: FileOffset) -> list[Occurrence]:
-    pointed = pointed_at(snapshot, at)
-    if pointed is None:
-        return []
-    if file := host_file(snapshot, at.path):
-        return occurrences_in_json(snapshot, file, pointed.target)
-    module = snapshot.program(at.path).entry
-    # Every `Text` of a file would be thousands of ranges that tell nothing.
-    if isinstance(pointed.target.meaning, Type | Term) and (item := module.item_at(at.offset)):
-        return occurrences_in_item(item, pointed.target)
-    return occurrences_in_module(module, pointed.target)
-
-
-# MERGED: Go to type definition.
-
-
-def type_definition(snapshot: Snapshot, at: FileOffset) -> Link | None:
-    """The record or enum under any `List` and `Optional`. For a callable, that of its result."""
-    pointed = pointed_at(snapshot, at)
-    found = _type_of(pointed.target) if pointed else None
-    if not (pointed and pointed.target.home and found and (ref := found.innermost)):
-        return None
-    item = checked(snapshot, pointed.target.home).program.declaration(ref)
-    declared = item and locate_in(item, ref)
-    return Link(pointed.span, declared) if declared else None
-
-
-def _type_of(target: Target) -> Type | None:
-    meaning, symbol = target.meaning, target.item and target.item.symbol
-    if isinstance(meaning, Local):
-        return meaning.type
-    if not symbol:
-        return None
-    if symbol.is_enum or (isinstance(meaning, Ref) and meaning.kind == "type"):
-        return Type(symbol.ref.name, symbol.ref.module)
-    if isinstance(meaning, Member):
-        field = symbol.fields.get(meaning.name)
-        return field.type if field else dict(symbol.parameters).get(meaning.name)
-    return symbol.type
-
-
-# MERGED: Find references.
-
-
-def references(
-    snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = (), *, with_declaration: bool = True
-) -> list[FileSpan]:
-    pointed = pointed_at(snapshot, at)
-    found = Search(snapshot, at.path, pointed.target, folders).occurrences if pointed else []
-    return [span for span, role in found if with_declaration or role != "declaration"]

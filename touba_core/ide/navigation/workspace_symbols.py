@@ -17,7 +17,7 @@ from touba_core.semantics.outline import kind_of
 from touba_core.syntax import tree
 
 # An editor asks again at every key, so a longer list would only be slower.
-MOST_SYMBOLS = 256
+MAX_SYMBOLS = 256
 
 Kind = DeclarationKind | Literal["module", "enum", "field", "member"]
 
@@ -34,7 +34,7 @@ class WorkspaceSymbol(NamedTuple):
     span: FileSpan
 
 
-class _Named(NamedTuple):
+class _Candidate(NamedTuple):
     name: str
     kind: Kind
     container: str
@@ -50,7 +50,7 @@ class _Named(NamedTuple):
 
 
 class _Query:
-    """`Ship`, `orders.Ship`, `orders/Ship`, `tool:shop.orders/Ship`, `tool:` or `tool Ship`."""
+    """A parsed query, such as `Ship`, `orders.Ship`, `tool:shop.orders/Ship`, `tool:` or `tool Ship`."""
 
     def __init__(self, text: str) -> None:
         found = _QUERY.fullmatch(text.lstrip().strip('"'))
@@ -66,34 +66,37 @@ class _Query:
         gaps = (rf"(?:(?!{letter})[\w.])*+{letter}" for letter in letters[1:])
         self.letters = re.compile("".join([*letters[:1], *gaps]), re.IGNORECASE)
 
-    def rank(self, named: _Named) -> tuple[int, int] | None:
-        """Lower is better. None if it does not match."""
-        if self._kind and self._kind not in (named.kind, named.ref_kind):
+    def rank(self, candidate: _Candidate) -> tuple[int, int] | None:
+        """How well a symbol matches, where lower is better. None if it does not match."""
+        if self._kind and self._kind not in (candidate.kind, candidate.ref_kind):
             return None
-        if named.is_member and not self._rest:
+        if candidate.is_member and not self._rest:
             return None
         ranks: tuple[int | None, int | None]
-        if named.kind == "module":
-            ranks = (_likeness(self._rest, named.name), 0)
+        if candidate.kind == "module":
+            ranks = (_match_rank(self._rest, candidate.name), 0)
         else:
-            ranks = (_likeness(self._name, named.name), _likeness(self._container, named.container))
+            ranks = (
+                _match_rank(self._name, candidate.name),
+                _match_rank(self._container, candidate.container),
+            )
             # `tool:shop` is the start of a ref, as much as it is a tool with that name.
-            if ranks[0] is None and self._after_kind == ":" and named.container.startswith(self._rest):
+            if ranks[0] is None and self._after_kind == ":" and candidate.container.startswith(self._rest):
                 ranks = (_SCATTERED, 0)
         return None if ranks[0] is None or ranks[1] is None else (ranks[0], ranks[1])
 
-    def label(self, named: _Named) -> str:
+    def label(self, candidate: _Candidate) -> str:
         if self._after_kind == ":":
-            return f"{self._kind}:{named.container}{'/' if named.container else ''}{named.name}"
-        qualified = self._separator and named.container
-        name = f"{named.container}{self._separator}{named.name}" if qualified else named.name
+            return f"{self._kind}:{candidate.container}{'/' if candidate.container else ''}{candidate.name}"
+        qualified = self._separator and candidate.container
+        name = f"{candidate.container}{self._separator}{candidate.name}" if qualified else candidate.name
         return f"{self._kind} {name}" if self._kind else name
 
 
 _SAME, _SAME_LETTERS, _START, _INSIDE, _SCATTERED = range(5)
 
 
-def _likeness(typed: str, name: str) -> int | None:
+def _match_rank(typed: str, name: str) -> int | None:
     if typed == name or not typed:
         return _SAME
     typed, name = typed.lower(), name.lower()
@@ -104,27 +107,33 @@ def _likeness(typed: str, name: str) -> int | None:
 
 
 def workspace_symbols(snapshot: Snapshot, folders: list[Path], text: str) -> list[WorkspaceSymbol]:
-    """The best first, from these folders, the open files and their projects. Nothing is checked."""
+    """The best matches in these folders, the open files and their projects. Nothing is type-checked."""
     query, ranked = _Query(text), []
     buffers = (path for path in snapshot.files.buffers if not is_json(path))
     for path in dict.fromkeys([*surveyed_files(snapshot, folders), *buffers]):
         if query.letters.search(text_of(snapshot, path)):
-            for offset, named in _names_in(snapshot, path):
-                if (rank := query.rank(named)) is not None:
-                    order = (rank, named.is_member, len(named.name), named.name, named.container)
-                    ranked.append((order, path, offset, named))
+            for offset, candidate in _names_in(snapshot, path):
+                if (rank := query.rank(candidate)) is not None:
+                    order = (
+                        rank,
+                        candidate.is_member,
+                        len(candidate.name),
+                        candidate.name,
+                        candidate.container,
+                    )
+                    ranked.append((order, path, offset, candidate))
     return [
         WorkspaceSymbol(
-            query.label(named),
-            named.kind,
-            named.container,
-            FileSpan(path, offset + named.at.start, offset + named.at.end),
+            query.label(candidate),
+            candidate.kind,
+            candidate.container,
+            FileSpan(path, offset + candidate.at.start, offset + candidate.at.end),
         )
-        for _, path, offset, named in nsmallest(MOST_SYMBOLS, ranked, key=lambda found: found[0])
+        for _, path, offset, candidate in nsmallest(MAX_SYMBOLS, ranked, key=lambda found: found[0])
     ]
 
 
-def _names_in(snapshot: Snapshot, path: Path) -> Iterator[tuple[int, _Named]]:
+def _names_in(snapshot: Snapshot, path: Path) -> Iterator[tuple[int, _Candidate]]:
     outline = snapshot.outline(path)
     if outline is None:
         return
@@ -132,11 +141,11 @@ def _names_in(snapshot: Snapshot, path: Path) -> Iterator[tuple[int, _Named]]:
     for offset, chunk in zip(file.offsets, file.chunks, strict=False):
         node = chunk.item
         if isinstance(node, tree.ModuleLine) and node.name.is_complete:
-            yield offset, _Named(node.name.text, "module", "", node.name)
+            yield offset, _Candidate(node.name.text, "module", "", node.name)
         elif isinstance(node, tree.Declaration) and node.name.text:
             is_enum = isinstance(node, tree.Enum)
-            yield offset, _Named(node.name.text, "enum" if is_enum else kind_of(node), module, node.name)
+            yield offset, _Candidate(node.name.text, "enum" if is_enum else kind_of(node), module, node.name)
             for name in tree.member_names(node) if kind_of(node) == "type" else ():
                 if name.text:
                     owner = f"{module}.{node.name.text}"
-                    yield offset, _Named(name.text, "member" if is_enum else "field", owner, name)
+                    yield offset, _Candidate(name.text, "member" if is_enum else "field", owner, name)

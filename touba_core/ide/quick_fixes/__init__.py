@@ -1,1 +1,1 @@
-"""Quick fixes and the other code actions of a source. `actions.source_actions` is the way in."""
+"""Quick fixes and the other code actions of a source. `code_actions.source_actions` is the entry point."""

@@ -1,4 +1,4 @@
-"""All the code actions of a source, worked out only for the kinds that are wanted."""
+"""Collects the code actions of a source: quick fixes from every fixer, and fix-all from the safe ones."""
 
 from __future__ import annotations
 
@@ -8,24 +8,21 @@ from pathlib import Path
 
 from touba_core.base.codes import Error, Hint
 from touba_core.base.spans import FileSpan
-from touba_core.ide.edits import Action, ActionKind, Change, Edit, applied
+from touba_core.ide.edits import Action, ActionKind, Change, Edit, applied, joined
 from touba_core.ide.quick_fixes import declare, grants, imports, missing_parts, removals, rewrites
 from touba_core.ide.quick_fixes.extract import extract_to_bind
-from touba_core.ide.quick_fixes.imports import harmless, is_commented, organize_imports, removal_of
-from touba_core.ide.quick_fixes.site import Fix, Fixer, Problem, Trust, item_at, joined
+from touba_core.ide.quick_fixes.imports import harmless_removals, is_commented, organize_imports, removal_of
+from touba_core.ide.quick_fixes.site import Confidence, Fix, Fixer, SourceProblem, item_at
 from touba_core.project.program import Program, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
 
-# MERGED: The quick fixes for the diagnostics on some lines of a source.
-
-
 # A menu for more would be of no use, and each fix may check its declaration again.
-_MOST_PROBLEMS = 12
-_MOST_CHARACTERS_TRIED_QUICK = 50_000
+_MAX_PROBLEMS = 12
+_MAX_MENU_CHARACTERS = 50_000
 
-# Those that can give a fix of `Trust.SAFE`.
+# The fixers that can give a fix of `Confidence.SAFE`.
 SAFE_FIXERS: tuple[Fixer, ...] = (
     rewrites.rewrite,
     rewrites.reindent,
@@ -65,38 +62,55 @@ FIXERS: tuple[Fixer, ...] = (
     declare.declare_in_module,
     declare.create_module,
     removals.remove_unreachable,
-    removals.remove_refused,
-    removals.settle_unused_local,
+    removals.remove_unaccepted,
+    removals.fix_unused_local,
 )
+
+# A line shows one syntax error at a time, so a round may uncover work for the next.
+_MAX_ROUNDS = 10
+# Each fix checks its declaration again, so one huge declaration full of mistakes would take quadratic time.
+_MAX_FIX_ALL_CHARACTERS = 400_000
+
+
+def source_actions(snapshot: Snapshot, span: FileSpan, wants: Callable[[ActionKind], bool]) -> list[Action]:
+    """The actions of the wanted kinds. Only organize imports and fix-all read the whole file."""
+    if snapshot.source(span.path).is_refused:
+        return []
+    others = [
+        extract_to_bind(snapshot, span) if wants("refactor.extract") else None,
+        organize_imports(snapshot, span.path) if wants("source.organizeImports") else None,
+        fix_all(snapshot, span.path) if wants("source.fixAll") else None,
+    ]
+    return [*(quick_fixes(snapshot, span) if wants("quickfix") else ()), *filter(None, others)]
 
 
 def quick_fixes(snapshot: Snapshot, span: FileSpan) -> list[Action]:
-    """Those of the diagnostics that the span touches come before those of the rest of its lines."""
+    """The fixes for the diagnostics on the span's lines, starting with those that the span touches."""
     reports = _reports_on_lines(snapshot, span)
     reports.sort(key=lambda report: not _touches(report, span.start, span.end))
     distinct: dict[object, Action] = {}
     tried = 0
-    for report in reports[:_MOST_PROBLEMS]:
+    for report in reports[:_MAX_PROBLEMS]:
         for action in fixes_for(snapshot, report):
             distinct.setdefault((action.title, *action.change.edits), action)
         tried += len(problem_of(snapshot, report).item.chunk.text)
-        if tried > _MOST_CHARACTERS_TRIED_QUICK:
+        if tried > _MAX_MENU_CHARACTERS:
             break
     return list(distinct.values())
 
 
 def fixes_for(snapshot: Snapshot, report: Report) -> list[Action]:
-    """The preferred one comes first. An editor applies it unseen, so there is one at most."""
+    """The fixes for one diagnostic. At most one is preferred, and it comes first."""
     problem = problem_of(snapshot, report)
     fixes = [fix for fixer in FIXERS for fix in fixer(problem)]
-    best = next((fix for fix in fixes if fix.trust and not fix.widens_authority), None)
+    best = next((fix for fix in fixes if fix.confidence and not fix.widens_authority), None)
     fixes.sort(key=lambda fix: fix is not best)
     return [fix.action(report, is_preferred=fix is best) for fix in fixes]
 
 
-def problem_of(snapshot: Snapshot, report: Report) -> Problem:
+def problem_of(snapshot: Snapshot, report: Report) -> SourceProblem:
     program = snapshot.program(report.span.path)
-    return Problem(snapshot, program, item_at(program, report.span.start), report)
+    return SourceProblem(snapshot, program, item_at(program, report.span.start), report)
 
 
 def _reports_on_lines(snapshot: Snapshot, span: FileSpan) -> list[Report]:
@@ -114,7 +128,7 @@ def _reports_on_lines(snapshot: Snapshot, span: FileSpan) -> list[Report]:
 
 
 def _advice(snapshot: Snapshot, program: Program, start: int, end: int) -> Iterator[Report]:
-    """Only that on imports and agents needs a look at the whole file."""
+    """The warnings and hints for these lines. Only those on imports and agents need the whole file."""
     item = item_at(program, start)
     is_agent = isinstance(item.node, tree.Callable) and item.node.kind == "agent"
     if is_agent or isinstance(item.node, tree.Import) or end > item.offset + len(item.chunk.text):
@@ -128,18 +142,9 @@ def _touches(report: Report, start: int, end: int) -> bool:
     return report.span.start <= end and start <= report.span.end
 
 
-# MERGED: Applies every safe fix in a file, as one change.
-
-
-# A line shows one syntax error at a time, so a round may uncover work for the next.
-_MOST_ROUNDS = 10
-# Each fix checks its declaration again, so one huge declaration full of slips would take quadratic time.
-_MOST_CHARACTERS_TRIED = 400_000
-
-
 def fix_all(snapshot: Snapshot, path: Path) -> Action | None:
     fixed, rounds = snapshot, _Rounds(path)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         edits = rounds.next_edits(fixed)
         if not edits:
             break
@@ -153,10 +158,10 @@ def fix_all(snapshot: Snapshot, path: Path) -> Action | None:
 class _Rounds:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._characters_left = _MOST_CHARACTERS_TRIED
+        self._characters_left = _MAX_FIX_ALL_CHARACTERS
 
     def next_edits(self, snapshot: Snapshot) -> list[Edit]:
-        """Of fixes that stay clear of each other. The others wait for the next round."""
+        """The edits of the safe fixes that do not overlap. The other fixes wait for the next round."""
         path = self._path
         reports = in_file_order([*snapshot.program(path).errors, *snapshot.advice(path)])
         problems = [problem_of(snapshot, report) for report in reports if report.span.path == path]
@@ -177,22 +182,28 @@ class _Rounds:
                 edits += fix.edits
         return joined(edits)
 
-    def _safe_fix(self, problem: Problem) -> Fix | None:
+    def _safe_fix(self, problem: SourceProblem) -> Fix | None:
         fixes = [fix for fixer in SAFE_FIXERS for fix in fixer(problem)]
         self._characters_left -= len(fixes) * len(problem.item.chunk.text)
-        return next((fix for fix in fixes if fix.trust is Trust.SAFE and not fix.widens_authority), None)
+        return next(
+            (fix for fix in fixes if fix.confidence is Confidence.SAFE and not fix.widens_authority), None
+        )
 
 
 def _offsets(edits: Iterable[Edit]) -> set[int]:
     return {at for span, _ in edits for at in range(span.start, span.end + 1)}
 
 
-def _import_removals(unused: list[Problem]) -> list[Edit]:
-    return _apart(harmless(unused[0], list(map(removal_of, unused)), _apart)) if unused else []
+def _import_removals(unused: list[SourceProblem]) -> list[Edit]:
+    return (
+        _non_adjacent(harmless_removals(unused[0], list(map(removal_of, unused)), _non_adjacent))
+        if unused
+        else []
+    )
 
 
-def _apart(edits: list[Edit]) -> list[Edit]:
-    """Two neighbours would both take the comma or the blank line beside them."""
+def _non_adjacent(edits: list[Edit]) -> list[Edit]:
+    """Drops each edit that touches the one before: both would remove the comma or blank line between."""
     kept: list[Edit] = []
     for edit in edits:
         if not kept or kept[-1].span.end < edit.span.start:
@@ -212,18 +223,3 @@ def _difference(path: Path, old: SourceFile, new: SourceFile) -> Iterator[Edit]:
             if text != replacement:
                 yield Edit(FileSpan(path, start, start + len(text)), replacement)
             start += len(text)
-
-
-# MERGED: All the code actions of a source, worked out only for the kinds that are wanted.
-
-
-def source_actions(snapshot: Snapshot, span: FileSpan, wants: Callable[[ActionKind], bool]) -> list[Action]:
-    """The first two kinds cost about one declaration, and the other two the file."""
-    if snapshot.source(span.path).is_refused:
-        return []
-    others = [
-        extract_to_bind(snapshot, span) if wants("refactor.extract") else None,
-        organize_imports(snapshot, span.path) if wants("source.organizeImports") else None,
-        fix_all(snapshot, span.path) if wants("source.fixAll") else None,
-    ]
-    return [*(quick_fixes(snapshot, span) if wants("quickfix") else ()), *filter(None, others)]

@@ -1,8 +1,4 @@
-"""Organize imports: sorted lines under the `module` line, without repeats or unused names.
-
-A line with comments is moved whole, and is neither merged nor dropped, so that they stay about what they
-were about. A comment that stands apart among the imports heads a section, which is sorted by itself.
-"""
+"""Fixes that add, correct, move and remove imports and the `module` line, and "organize imports"."""
 
 from __future__ import annotations
 
@@ -28,21 +24,21 @@ from touba_core.ide.edits import (
     edited_text,
     import_lines,
     insertion,
+    joined,
     replacement,
 )
 from touba_core.ide.quick_fixes.grants import lines_to_call
 from touba_core.ide.quick_fixes.site import (
+    Confidence,
+    EditSite,
     Fix,
-    Problem,
-    Site,
-    Trust,
+    SourceProblem,
     first_comment_above,
     holds,
-    joined,
     last_comment_below,
     lines_removed,
 )
-from touba_core.ide.quick_fixes.trial import Naming, is_exported
+from touba_core.ide.quick_fixes.trial import Importer, is_exported
 from touba_core.project.discovery import importable_modules, project_sources
 from touba_core.project.module import Module
 from touba_core.project.program import Program
@@ -54,10 +50,95 @@ from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
 from touba_core.syntax.tokens import Token
 
-# MERGED: Puts the `module` line, the imports and `limits run` at the top of a file, in that order.
+_MAX_MODULES = 8
+
+T = TypeVar("T")
+
+_RANK_OF_KIND = {word: rank for rank, word in enumerate(IMPORT_KINDS)}
 
 
-def add_module_line(p: Problem) -> Iterator[Fix]:
+def import_name(p: SourceProblem) -> Iterator[Fix]:
+    match p.report.remedy:
+        case MissingImport(ref) if (importer := Importer(p)).make_visible(ref) and importer.imported:
+            yield Fix(_import_title(ref), importer.imports(), Confidence.PREFERRED)
+        case UnknownName(kinds) if p.innermost(tree.CallableBy, p.at):
+            yield from _qualified_callers(p, kinds)
+        case UnknownName(kinds):
+            fixes = [
+                fix
+                for ref, source in _importable_matches(p, kinds)
+                if (fix := _import(p, ref, source, kinds))
+            ]
+            yield from (
+                fixes if fixes[1:] else (replace(fix, confidence=Confidence.PREFERRED) for fix in fixes)
+            )
+
+
+def _import(p: SourceProblem, ref: Ref, source: Outline, kinds: tuple[str, ...]) -> Fix | None:
+    importer = Importer(p)
+    symbol = p.snapshot.environment(source.path).symbol(ref)
+    if symbol is None or not importer.make_visible(ref):
+        return None
+    grants = lines_to_call(importer, symbol) if kinds == CALLABLE_KINDS else []
+    if grants is None:
+        return None
+    title = _import_title(ref) + (", and allow the call" if grants else "")
+    return Fix(title, [*importer.imports(), *grants], widens_authority=bool(grants))
+
+
+def _import_title(ref: Ref) -> str:
+    return f"Import `{ref.name}` from `{ref.module}`"
+
+
+def _importable_matches(p: SourceProblem, kinds: Collection[str]) -> Iterator[tuple[Ref, Outline]]:
+    found = ((_declared(p, source, kinds), source) for source in importable_modules(p.snapshot, p.program))
+    return islice(((ref, source) for ref, source in found if ref), _MAX_MODULES)
+
+
+def _declared(p: SourceProblem, source: Outline, kinds: Collection[str]) -> Ref | None:
+    name = p.text(p.at)
+    declared = source.declarations.get(name)
+    if declared and source.module and kind_of(declared[1]) in kinds:
+        return Ref(kind_of(declared[1]), source.module, name)
+    return None
+
+
+def _qualified_callers(p: SourceProblem, kinds: tuple[str, ...]) -> Iterator[Fix]:
+    """Qualifies a `callable_by` name. All sources count: a caller may be in an entry file of any name."""
+    sources = filter(None, map(p.snapshot.outline, project_sources(p.snapshot, p.item.path).paths))
+    for ref in islice(filter(None, (_declared(p, source, kinds) for source in sources)), _MAX_MODULES):
+        written = f"{ref.module}.{ref.name}"
+        yield Fix(f"Change to `{written}`", [p.replace(p.at, written)], widens_authority=True)
+
+
+def correct_kind(p: SourceProblem) -> Iterator[Fix]:
+    remedy, line = p.report.remedy, p.item.node
+    if isinstance(remedy, WrongImportKind) and isinstance(line, tree.Import):
+        ref = remedy.declared
+        source = p.program.modules[ref.module].path
+        if ref.kind != "trigger" and is_exported(p.program.layout, ref, source, p.item.path):
+            yield Fix(
+                f"Write `import {import_word(ref.kind)} {ref.name}`", _moved(p, line, ref), Confidence.SAFE
+            )
+
+
+def correct_module(p: SourceProblem) -> Iterator[Fix]:
+    line = p.item.node
+    if not (isinstance(p.report.remedy, UnknownImport) and isinstance(line, tree.Import)):
+        return
+    for ref, _ in _importable_matches(p, IMPORT_KINDS.values()):
+        if Importer(p).may_import(ref):
+            yield Fix(f"{_import_title(ref)} instead", _moved(p, line, ref))
+
+
+def _moved(p: SourceProblem, line: tree.Import, ref: Ref) -> list[Edit]:
+    (text,) = import_lines([ref])
+    if len(line.names) == 1:
+        return [p.replace(line, text)]
+    return [p.remove_element(line.names, p.at), after_line(p.snapshot, p.item, line.end, text)]
+
+
+def add_module_line(p: SourceProblem) -> Iterator[Fix]:
     if p.report.remedy != Lacks("module line"):
         return
     path, file = p.item.path, p.file
@@ -65,10 +146,10 @@ def add_module_line(p: Problem) -> Iterator[Fix]:
     start, below = file.line(_top_line(file))
     gap = "\n" if below.strip() else ""
     edit = insertion(p.snapshot, path, start, f"module {name}\n{gap}")
-    yield Fix(f"Add `module {name}`", [edit], Trust.PREFERRED)
+    yield Fix(f"Add `module {name}`", [edit], Confidence.PREFERRED)
 
 
-def move_up(p: Problem) -> Iterator[Fix]:
+def move_up(p: SourceProblem) -> Iterator[Fix]:
     if not isinstance(p.report.remedy, Misplaced):
         return
     module, node = p.program.entry, p.item.node
@@ -81,7 +162,7 @@ def move_up(p: Problem) -> Iterator[Fix]:
     removal = lines_removed(p, first, last)
     if isinstance(node, tree.ModuleLine):
         edit = insertion(p.snapshot, module.path, p.file.line(_top_line(p.file))[0], f"{text}\n\n")
-        yield Fix("Move the `module` line to the top", [edit, removal], Trust.SAFE)
+        yield Fix("Move the `module` line to the top", [edit, removal], Confidence.SAFE)
         return
     outline = module.scope.outline
     anchor = next(iter(outline.module_lines), None)
@@ -97,7 +178,7 @@ def move_up(p: Problem) -> Iterator[Fix]:
     above = module.item(anchor)
     gap = "" if is_import and isinstance(above.node, tree.Import) else "\n"
     edits = [after_line(p.snapshot, above, above.node.end, gap + text), removal]
-    yield Fix(f"Move {'the import' if is_import else '`limits run`'} to its place", edits, Trust.SAFE)
+    yield Fix(f"Move {'the import' if is_import else '`limits run`'} to its place", edits, Confidence.SAFE)
 
 
 def _top_line(file: SourceFile) -> int:
@@ -109,99 +190,16 @@ def _top_line(file: SourceFile) -> int:
     return first if any(file.line(number)[1].strip() for number in range(first)) else 0
 
 
-# MERGED: Finds an unknown name in another module, and mends imports that name the wrong kind or module.
-
-
-_MOST_MODULES = 8
-
-
-def import_name(p: Problem) -> Iterator[Fix]:
-    match p.report.remedy:
-        case MissingImport(ref) if (naming := Naming(p)).bring(ref) and naming.imported:
-            yield Fix(_import_title(ref), naming.imports(), Trust.PREFERRED)
-        case UnknownName(kinds) if p.innermost(tree.CallableBy, p.at):
-            yield from _qualified_callers(p, kinds)
-        case UnknownName(kinds):
-            fixes = [fix for ref, source in _namesakes(p, kinds) if (fix := _import(p, ref, source, kinds))]
-            yield from fixes if fixes[1:] else (replace(fix, trust=Trust.PREFERRED) for fix in fixes)
-
-
-def _import(p: Problem, ref: Ref, source: Outline, kinds: tuple[str, ...]) -> Fix | None:
-    naming = Naming(p)
-    symbol = p.snapshot.environment(source.path).symbol(ref)
-    if symbol is None or not naming.bring(ref):
-        return None
-    grants = lines_to_call(naming, symbol) if kinds == CALLABLE_KINDS else []
-    if grants is None:
-        return None
-    title = _import_title(ref) + (", and allow the call" if grants else "")
-    return Fix(title, [*naming.imports(), *grants], widens_authority=bool(grants))
-
-
-def _import_title(ref: Ref) -> str:
-    return f"Import `{ref.name}` from `{ref.module}`"
-
-
-def _namesakes(p: Problem, kinds: Collection[str]) -> Iterator[tuple[Ref, Outline]]:
-    found = ((_declared(p, source, kinds), source) for source in importable_modules(p.snapshot, p.program))
-    return islice(((ref, source) for ref, source in found if ref), _MOST_MODULES)
-
-
-def _declared(p: Problem, source: Outline, kinds: Collection[str]) -> Ref | None:
-    name = p.text(p.at)
-    declared = source.declarations.get(name)
-    if declared and source.module and kind_of(declared[1]) in kinds:
-        return Ref(kind_of(declared[1]), source.module, name)
-    return None
-
-
-def _qualified_callers(p: Problem, kinds: tuple[str, ...]) -> Iterator[Fix]:
-    """A caller may be in an entry file of any name, which no import would find."""
-    sources = filter(None, map(p.snapshot.outline, project_sources(p.snapshot, p.item.path).paths))
-    for ref in islice(filter(None, (_declared(p, source, kinds) for source in sources)), _MOST_MODULES):
-        written = f"{ref.module}.{ref.name}"
-        yield Fix(f"Change to `{written}`", [p.replace(p.at, written)], widens_authority=True)
-
-
-def correct_kind(p: Problem) -> Iterator[Fix]:
-    remedy, line = p.report.remedy, p.item.node
-    if isinstance(remedy, WrongImportKind) and isinstance(line, tree.Import):
-        ref = remedy.declared
-        source = p.program.modules[ref.module].path
-        if ref.kind != "trigger" and is_exported(p.program.layout, ref, source, p.item.path):
-            yield Fix(f"Write `import {import_word(ref.kind)} {ref.name}`", _moved(p, line, ref), Trust.SAFE)
-
-
-def correct_module(p: Problem) -> Iterator[Fix]:
-    line = p.item.node
-    if not (isinstance(p.report.remedy, UnknownImport) and isinstance(line, tree.Import)):
-        return
-    for ref, _ in _namesakes(p, IMPORT_KINDS.values()):
-        if Naming(p).may_import(ref):
-            yield Fix(f"{_import_title(ref)} instead", _moved(p, line, ref))
-
-
-def _moved(p: Problem, line: tree.Import, ref: Ref) -> list[Edit]:
-    (text,) = import_lines([ref])
-    if len(line.names) == 1:
-        return [p.replace(line, text)]
-    return [p.remove_element(line.names, p.at), after_line(p.snapshot, p.item, line.end, text)]
-
-
-# MERGED: Removes imports. One that nothing uses still links its declaration, which can matter.
-
-
-T = TypeVar("T")
-
-
 class Harm(Enum):
+    """What removing an import would break. Even an unused one links its declaration into the program."""
+
     # The lowest `limits run` of the linked modules holds, and this would unlink one that has some.
     LIFTS_LIMITS = auto()
     # A linked agent names a caller in a module that nothing else loads.
     BREAKS_LINK = auto()
 
 
-def remove_import(p: Problem) -> Iterator[Fix]:
+def remove_import(p: SourceProblem) -> Iterator[Fix]:
     line, code = p.item.node, p.report.code
     if code not in (Hint.UnusedImport, Error.DuplicateImport) or not isinstance(line, tree.Import):
         return
@@ -214,11 +212,11 @@ def remove_import(p: Problem) -> Iterator[Fix]:
         yield Fix(f"{title}, and the run limits that it brings", [edit], widens_authority=True)
     else:
         is_plain = code is Hint.UnusedImport or _has_one_source(p, name)
-        trust = Trust.PREFERRED if is_commented(p) else Trust.SAFE
-        yield Fix(title, [edit], trust if is_plain else Trust.OFFERED)
+        confidence = Confidence.PREFERRED if is_commented(p) else Confidence.SAFE
+        yield Fix(title, [edit], confidence if is_plain else Confidence.POSSIBLE)
 
 
-def is_commented(p: Problem) -> bool:
+def is_commented(p: SourceProblem) -> bool:
     """Whether a comment is about the name that this problem is at, which fix-all then leaves."""
     line = p.item.node
     assert isinstance(line, tree.Import)
@@ -228,7 +226,7 @@ def is_commented(p: Problem) -> bool:
     )
 
 
-def names_kept_for_comments(site: Site, line: tree.Import, unwanted: Collection[str]) -> set[str]:
+def names_kept_for_comments(site: EditSite, line: tree.Import, unwanted: Collection[str]) -> set[str]:
     """The names that the line's comments mention, or all of them if the comments would be left with none."""
     comments = " ".join(site.comments(line))
     names = {name.text for name in line.names} if comments else set()
@@ -237,24 +235,26 @@ def names_kept_for_comments(site: Site, line: tree.Import, unwanted: Collection[
 
 
 def unused_names(module: Module) -> set[str]:
-    """Unlike the hints, it looks at lines that are repeated or out of place too. A failed import stays."""
+    """The unused imported names, also on repeated or misplaced lines. A failed import does not count."""
     names = {name.text for line in module.scope.outline.imports.values() for name in line.names}
     unused = names.difference(*(facts.lookups.names for facts in module.declarations.values()))
     return {name for name in unused if not module.is_in_damage(name) and module.scope.resolve(name).certain}
 
 
-def removal_of(p: Problem) -> Edit:
+def removal_of(p: SourceProblem) -> Edit:
     line = p.item.node
     assert isinstance(line, tree.Import)
     return p.remove_element(line.names, _name_at(p, line)) if line.names[1:] else p.remove_lines(line)
 
 
-def _name_at(p: Problem, line: tree.Import) -> Token:
+def _name_at(p: SourceProblem, line: tree.Import) -> Token:
     return next(name for name in line.names if holds(p.at, name))
 
 
-def harmless(site: Site, removals: list[T], edits_for: Callable[[list[T]], Sequence[Edit]]) -> list[T]:
-    """Those that can go together. Each of two imports may be harmless to remove only while the other stays.
+def harmless_removals(
+    site: EditSite, removals: list[T], edits_for: Callable[[list[T]], Sequence[Edit]]
+) -> list[T]:
+    """The removals that are harmless together. One of two imports may be needed once the other is gone.
 
     Each try links the program again, so they are tried by halves and not one by one.
     """
@@ -269,8 +269,8 @@ def harmless(site: Site, removals: list[T], edits_for: Callable[[list[T]], Seque
     return accepted
 
 
-def _harm_of(site: Site, edits: Sequence[Edit]) -> Harm | None:
-    """It links the program again only in the few programs where an import can matter so."""
+def _harm_of(site: EditSite, edits: Sequence[Edit]) -> Harm | None:
+    """What these removals would break. It relinks only if an import has limits or qualified callers."""
     before = site.program
     outlines = (module.scope.outline for module in before.modules.values() if module is not before.entry)
     if not any(outline.limits or outline.agents_with_qualified_callers for outline in outlines):
@@ -286,26 +286,17 @@ def _limiting_modules(program: Program) -> set[str]:
     return {name for name in linked if program.modules[name].scope.outline.limits}
 
 
-def _has_one_source(site: Site, name: str) -> bool:
+def _has_one_source(site: EditSite, name: str) -> bool:
     lines = site.program.entry.scope.outline.imports.values()
     return len({line.module.text for line in lines if any(found.text == name for found in line.names)}) == 1
 
 
-# MERGED: Organize imports: sorted lines under the `module` line, without repeats or unused names. A line
-# MERGED: with comments is moved whole, and is neither merged nor dropped, so that they stay about what they
-# MERGED: were about. A comment that stands apart among the imports heads a section, which is sorted by
-# MERGED: itself.
-
-
-_RANK_OF_KIND = {word: rank for rank, word in enumerate(IMPORT_KINDS)}
-
-
 @dataclass(eq=False)
-class _Import:
+class _ImportLine:
     """An import line. Its node cannot stand for it, since two lines with one text share a node."""
 
     node: tree.Import
-    site: Site
+    site: EditSite
     # Whether only other imports lie between the `module` line and it.
     is_in_place: bool
 
@@ -315,7 +306,7 @@ class _Import:
 
     @cached_property
     def first_number(self) -> int:
-        """That of the first comment above it."""
+        """The number of the first comment line above it, or else its own."""
         return first_comment_above(self.site.file, self.number)
 
     @cached_property
@@ -324,27 +315,31 @@ class _Import:
 
 
 def organize_imports(snapshot: Snapshot, path: Path) -> Action | None:
-    """None if there is nothing to do, or if an import cannot be read and writing it anew would lose text."""
+    """Sorts and merges the imports under the `module` line, without repeats or unused names.
+
+    A line with comments is moved whole, never merged or dropped. A comment that stands apart starts a
+    section, which is sorted by itself. None if nothing changes, or if an import has a syntax error.
+    """
     program = snapshot.program(path)
     module, outline = program.entry, program.entry.scope.outline
     start = min(outline.module_lines) + 1 if outline.module_lines else min(outline.imports, default=0)
     in_place = set(takewhile(outline.imports.__contains__, count(start)))
     imports = [
-        _Import(node, Site(snapshot, program, module.item(ordinal)), ordinal in in_place)
+        _ImportLine(node, EditSite(snapshot, program, module.item(ordinal)), ordinal in in_place)
         for ordinal, node in outline.imports.items()
     ]
     if not imports or any(line.site.item.chunk.diagnostics for line in imports):
         return None
     unused = unused_names(module)
     unused -= {name for line in imports for name in names_kept_for_comments(line.site, line.node, unused)}
-    dropped = harmless(imports[0].site, sorted(unused), lambda names: _edits(imports, names))
+    dropped = harmless_removals(imports[0].site, sorted(unused), lambda names: _edits(imports, names))
     edits = _edits(imports, dropped)
     if edited_text(module.file, edits) == module.file.text:
         return None
     return Action("Organize imports", Change(edits), "source.organizeImports")
 
 
-def _edits(imports: list[_Import], dropped: Collection[str]) -> list[Edit]:
+def _edits(imports: list[_ImportLine], dropped: Collection[str]) -> list[Edit]:
     site, names = imports[0].site, _names_by_line(imports, dropped)
     module, runs = site.program.entry, _runs(imports)
     # Those that are out of place join the last section.
@@ -366,7 +361,7 @@ def _edits(imports: list[_Import], dropped: Collection[str]) -> list[Edit]:
     return joined(edits)
 
 
-def _runs(imports: list[_Import]) -> list[list[_Import]]:
+def _runs(imports: list[_ImportLine]) -> list[list[_ImportLine]]:
     """The stretches of the file that hold only imports, their comments and blank lines."""
     runs = [[imports[0]]]
     for above, line in pairwise(imports):
@@ -376,9 +371,9 @@ def _runs(imports: list[_Import]) -> list[list[_Import]]:
     return runs
 
 
-def _names_by_line(imports: list[_Import], dropped: Collection[str]) -> dict[_Import, set[str]]:
-    """What each line goes on importing. A repeated name stays where it has a comment, or else comes first."""
-    names: dict[_Import, set[str]] = {}
+def _names_by_line(imports: list[_ImportLine], dropped: Collection[str]) -> dict[_ImportLine, set[str]]:
+    """The names that each line keeps. A repeated name stays where it has a comment, or else comes first."""
+    names: dict[_ImportLine, set[str]] = {}
     unwanted: dict[tuple[str, str], set[str]] = defaultdict(lambda: set(dropped))
     for line in sorted(imports, key=lambda line: not line.has_comments):
         node = line.node
@@ -390,12 +385,12 @@ def _names_by_line(imports: list[_Import], dropped: Collection[str]) -> dict[_Im
     return names
 
 
-def _block(imports: list[_Import], names: dict[_Import, set[str]]) -> Iterator[str]:
-    merged: dict[tuple[str, str, _Import | None], set[str]] = defaultdict(set)
+def _block(imports: list[_ImportLine], names: dict[_ImportLine, set[str]]) -> Iterator[str]:
+    merged: dict[tuple[str, str, _ImportLine | None], set[str]] = defaultdict(set)
     for line in imports:
         merged[line.node.module.text, line.node.kind.text, line if line.has_comments else None] |= names[line]
 
-    def order(key: tuple[str, str, _Import | None]) -> tuple[str, int, str, list[str]]:
+    def order(key: tuple[str, str, _ImportLine | None]) -> tuple[str, int, str, list[str]]:
         module, kind, _ = key
         return module, _RANK_OF_KIND.get(kind, len(IMPORT_KINDS)), kind, sorted(merged[key])
 

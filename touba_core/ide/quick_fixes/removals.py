@@ -1,4 +1,4 @@
-"""Removes what can never run, is never used, is said twice or is not accepted."""
+"""Fixes that remove what is unreachable, unused, repeated or not accepted."""
 
 from __future__ import annotations
 
@@ -12,49 +12,21 @@ from touba_core.base.fix_hints import Repeats
 from touba_core.base.spans import Span, Spanned
 from touba_core.ide.edits import Edit, insertion
 from touba_core.ide.quick_fixes.site import (
+    Confidence,
+    EditSite,
     Fix,
-    Problem,
-    Site,
-    Trust,
+    SourceProblem,
     first_comment_above,
     fresh_name,
     holds,
     last_comment_below,
     lines_removed,
 )
-from touba_core.ide.quick_fixes.trial import Trial, if_it_mends
+from touba_core.ide.quick_fixes.trial import Trial, if_it_fixes
 from touba_core.semantics import literals
 from touba_core.semantics.facts import Facts
 from touba_core.semantics.vocabulary import POLICY_ARGUMENTS
 from touba_core.syntax import tree
-
-# MERGED: Lines that hold a run back: limits, the bounds of `parallel`, and an approval's policy.
-
-
-def loosens(site: Site, removed: Spanned, kept: Spanned) -> bool:
-    """Whether the one that is kept of two may allow what the other did not."""
-    match removed, kept:
-        case tree.Limits(settings=old), tree.Limits(settings=new):
-            ceilings = {setting.name.text: _ceiling(setting.value) for setting in new}
-            return any(_ceiling(setting.value) < ceilings.get(setting.name.text, inf) for setting in old)
-        case tree.Setting(value=before), tree.Setting(value=after) if site.innermost(tree.Limits, removed):
-            return _ceiling(before) < _ceiling(after)
-        case tree.ParallelBound(value=before), tree.ParallelBound(value=after):
-            return _ceiling(before) < _ceiling(after)
-        case tree.With(name=name, value=before), tree.With(value=after) if name.text in POLICY_ARGUMENTS:
-            # Two roles have no order, so either may let in a signer whom the other keeps out.
-            is_stricter = _ceiling(after) <= _ceiling(before) < inf
-            return isinstance(site.innermost(tree.WithClauses, removed), tree.Approval) and not is_stricter
-    return False
-
-
-def _ceiling(value: tree.Expression) -> float:
-    number = literals.safe_integer(value)
-    return inf if number is None else number
-
-
-# MERGED: Removes what can never run, is never used, is said twice or is not accepted.
-
 
 _REPEATED_LINES = (
     Warn.DuplicateUses,
@@ -75,7 +47,7 @@ _NOT_ACCEPTED = (
 _LINES = (tree.Clause, tree.Case, tree.Setting, tree.Field, tree.Fallback)
 
 
-def remove_unreachable(p: Problem) -> Iterator[Fix]:
+def remove_unreachable(p: SourceProblem) -> Iterator[Fix]:
     if p.report.code is Error.UnreachableStatement and (blocks := p.blocks_around(p.at)):
         block, _ = blocks[-1]
         # One statement may declare what the next reads, so they all go together.
@@ -86,55 +58,55 @@ def remove_unreachable(p: Problem) -> Iterator[Fix]:
         )
         first = next(statement for statement in block if Span.of(statement) in dead or holds(statement, p.at))
         edit = p.remove_lines(Span(first.start, block[-1].end))
-        yield Fix("Remove the unreachable code", [edit], Trust.PREFERRED)
+        yield Fix("Remove the unreachable code", [edit], Confidence.PREFERRED)
 
 
-def remove_line(p: Problem) -> Iterator[Fix]:
+def remove_line(p: SourceProblem) -> Iterator[Fix]:
     code = p.report.code
     if code in (*_REPEATED_LINES, *_UNUSED_LINES) and (line := p.innermost(tree.Clause, p.at)):
-        trust = _trust_in_removing(p, line) if code in _REPEATED_LINES else Trust.PREFERRED
+        confidence = _removal_confidence(p, line) if code in _REPEATED_LINES else Confidence.PREFERRED
         edits = [p.remove_lines(line)]
         # A declaration cannot lose its only line.
         if not Trial(p, edits).added_errors:
-            yield Fix(f"Remove `{p.text(line)}`", edits, trust)
+            yield Fix(f"Remove `{p.text(line)}`", edits, confidence)
 
 
-def remove_refused(p: Problem) -> Iterator[Fix]:
+def remove_unaccepted(p: SourceProblem) -> Iterator[Fix]:
     if p.report.code in _NOT_ACCEPTED:
         part, edit = _removal(p, p.at)
         # A call that loses its last line is bare, and passes locals that the author never named.
         if _count_passed(Trial(p, [edit]).facts) <= _count_passed(p.item.facts):
-            yield from if_it_mends(p, f"Remove `{_head(p, part)}`", [edit])
+            yield from if_it_fixes(p, f"Remove `{_head(p, part)}`", [edit])
 
 
 def _count_passed(facts: Facts | None) -> int:
     return sum(map(len, facts.handed_over.values())) if facts else 0
 
 
-def remove_repeat(p: Problem) -> Iterator[Fix]:
+def remove_repeat(p: SourceProblem) -> Iterator[Fix]:
     remedy = p.report.remedy
     if not isinstance(remedy, Repeats):
         return
     (first, without_first), (repeat, without_repeat) = _removal(p, remedy.first), _removal(p, p.at)
     if p.text(first) == p.text(repeat):
         title = f"Remove the repeated `{_head(p, repeat)}`"
-        yield from if_it_mends(p, title, [without_repeat], _trust_in_removing(p, repeat))
+        yield from if_it_fixes(p, title, [without_repeat], _removal_confidence(p, repeat))
         return
     if isinstance(first, tree.Do) and isinstance(repeat, tree.Do):
-        yield from if_it_mends(p, "Join the two `do` blocks", _joined_blocks(p, first, repeat))
+        yield from if_it_fixes(p, "Join the two `do` blocks", _joined_blocks(p, first, repeat))
     # Of two fields with one name the last holds, and other declarations rely on that.
     if not isinstance(repeat, tree.Field):
         yield from _one_of_two(p, "this", repeat, first, without_repeat)
     yield from _one_of_two(p, "the earlier", first, repeat, without_first)
 
 
-def _trust_in_removing(site: Site, repeat: Spanned) -> Trust:
-    """Fix-all leaves a repeat that has a comment, since only the author knows where that should go."""
-    return Trust.PREFERRED if site.comments(repeat) else Trust.SAFE
+def _removal_confidence(site: EditSite, repeat: Spanned) -> Confidence:
+    """How safe it is to remove a repeat. Only the author knows where a comment on it should go."""
+    return Confidence.PREFERRED if site.comments(repeat) else Confidence.SAFE
 
 
-def _joined_blocks(site: Site, first: tree.Do, second: tree.Do) -> list[Edit]:
-    """The comments on the second `do` come to stand above its statements."""
+def _joined_blocks(site: EditSite, first: tree.Do, second: tree.Do) -> list[Edit]:
+    """Appends the second `do` block to the first. Its header's comments go above its statements."""
     file, header = site.file, site.line_number(second.start)
     last = last_comment_below(file, header, site.line_number(second.end))
     indent = site.indent_at(first.start) + site.step
@@ -151,23 +123,23 @@ def _joined_blocks(site: Site, first: tree.Do, second: tree.Do) -> list[Edit]:
     ]
 
 
-def _one_of_two(p: Problem, which: str, removed: Spanned, kept: Spanned, edit: Edit) -> Iterator[Fix]:
-    for fix in if_it_mends(p, f"Remove {which} `{_head(p, removed)}`", [edit]):
+def _one_of_two(p: SourceProblem, which: str, removed: Spanned, kept: Spanned, edit: Edit) -> Iterator[Fix]:
+    for fix in if_it_fixes(p, f"Remove {which} `{_head(p, removed)}`", [edit]):
         yield replace(fix, widens_authority=fix.widens_authority or loosens(p, removed, kept))
 
 
-def settle_unused_local(p: Problem) -> Iterator[Fix]:
+def fix_unused_local(p: SourceProblem) -> Iterator[Fix]:
     if p.report.code is not Hint.UnusedLocal:
         return
     name = fresh_name(p, f"_{p.text(p.at)}")
-    yield from if_it_mends(p, f"Rename to `{name}`", [p.replace(p.at, name)])
+    yield from if_it_fixes(p, f"Rename to `{name}`", [p.replace(p.at, name)])
     line = p.nodes_around(p.at)[-1]
     if isinstance(line, tree.Bind | tree.Into):
-        yield from if_it_mends(p, f"Remove `{_head(p, line)}`", [p.remove_lines(line)])
+        yield from if_it_fixes(p, f"Remove `{_head(p, line)}`", [p.remove_lines(line)])
 
 
-def _removal(site: Site, word: Span) -> tuple[Spanned, Edit]:
-    """The element of a list or the line that this word names, and the edit that takes it out."""
+def _removal(site: EditSite, word: Span) -> tuple[Spanned, Edit]:
+    """The list element or the line that this word names, and the edit that removes it."""
     path = site.nodes_around(word)
     for node in reversed(path):
         elements = _elements(node)
@@ -191,5 +163,27 @@ def _elements(node: tree.Node) -> Sequence[Spanned]:
     return []
 
 
-def _head(site: Site, part: Spanned) -> str:
+def _head(site: EditSite, part: Spanned) -> str:
     return shortened(site.text(part).partition("\n")[0].rstrip())
+
+
+def loosens(site: EditSite, removed: Spanned, kept: Spanned) -> bool:
+    """Whether keeping one of two limits, `parallel` bounds or approval policies may allow more."""
+    match removed, kept:
+        case tree.Limits(settings=old), tree.Limits(settings=new):
+            ceilings = {setting.name.text: _ceiling(setting.value) for setting in new}
+            return any(_ceiling(setting.value) < ceilings.get(setting.name.text, inf) for setting in old)
+        case tree.Setting(value=before), tree.Setting(value=after) if site.innermost(tree.Limits, removed):
+            return _ceiling(before) < _ceiling(after)
+        case tree.ParallelBound(value=before), tree.ParallelBound(value=after):
+            return _ceiling(before) < _ceiling(after)
+        case tree.With(name=name, value=before), tree.With(value=after) if name.text in POLICY_ARGUMENTS:
+            # Two roles have no order, so either may let in a signer whom the other keeps out.
+            is_stricter = _ceiling(after) <= _ceiling(before) < inf
+            return isinstance(site.innermost(tree.WithClauses, removed), tree.Approval) and not is_stricter
+    return False
+
+
+def _ceiling(value: tree.Expression) -> float:
+    number = literals.safe_integer(value)
+    return inf if number is None else number

@@ -1,4 +1,4 @@
-"""The locals that are visible at a place in a body, and names for new ones."""
+"""What every fixer works with: the item being edited, its locals and comments, and the `Fix` type."""
 
 from __future__ import annotations
 
@@ -6,12 +6,20 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, assert_never
 
 from touba_core.base.spans import FileSpan, Span, Spanned
-from touba_core.ide.edits import Action, Change, Edit, after_line, indent_step, replacement
+from touba_core.ide.edits import (
+    Action,
+    Change,
+    Edit,
+    after_line,
+    indent_step,
+    joined,
+    replacement,
+    unused_name,
+)
 from touba_core.project.module import Item
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
@@ -25,66 +33,20 @@ from touba_core.syntax.lexer import lex
 from touba_core.syntax.source_file import SourceFile
 from touba_core.syntax.tokens import Token
 
-# MERGED: Finds the comments that belong to lines of code, so that a fix neither loses them nor gives them
-# MERGED: to others. A comment belongs to the line that it ends, or to the line directly below it. Lines are
-# MERGED: given by number.
-
-
-def first_comment_above(file: SourceFile, number: int) -> int:
-    """The first line of the comments that belong to a line, or that line itself if it has none above."""
-    first = number
-    while first and _is_comment(file, first - 1):
-        first -= 1
-    # Under a deeper line of code, the deeper comments are the end of its block.
-    if first and _depth(file, first - 1) > _depth(file, number):
-        while first < number and _depth(file, first) > _depth(file, number):
-            first += 1
-    return first
-
-
-def last_comment_below(file: SourceFile, first: int, last: int) -> int:
-    """The last line of the block that starts at `first`, with the indented comments that end it."""
-    while _is_comment(file, last + 1) and _depth(file, last + 1) > _depth(file, first):
-        last += 1
-    return last
-
-
-def comments_of(file: SourceFile, first: int, last: int) -> list[str]:
-    """The comments above, among and at the ends of these lines, each from its `#` on."""
-    numbers = range(first_comment_above(file, first), last + 1)
-    return [comment for number in numbers if (comment := comment_on(file, number))]
-
-
-def comment_on(file: SourceFile, number: int) -> str:
-    """The comment that ends or fills a line. A `#` in a text starts none."""
-    lines, rest = lex(file.line(number)[1])
-    return (lines[0].tokens[-1] if lines else rest).prefix.strip()
-
-
-def indent_of(file: SourceFile, number: int) -> str:
-    line = file.line(number)[1]
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def _is_comment(file: SourceFile, number: int) -> bool:
-    return file.line(number)[1].lstrip(" \t").startswith("#")
-
-
-def _depth(file: SourceFile, number: int) -> int:
-    return len(indent_of(file, number)) if file.line(number)[1].strip() else 0
-
-
-# MERGED: One item of the file that is being edited, with ways to read and change its text.
-
-
 N = TypeVar("N", bound=tree.Node)
 
-_WITH_BODY = (tree.Do, tree.Arm, tree.Case, tree.For, tree.While, tree.Outcome, tree.UnknownStatement)
+
+# This comment follows each line whose content the author has yet to choose.
+TO_DO = "  # TODO"
+
+_START_OF_INNER_WORD = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+# Where an operand starts, these two may be read as keywords as well.
+_AVOIDED = UNREADABLE_NAMES | {"not", "present"}
 
 
 @dataclass(frozen=True)
-class Site:
-    """Offsets count from the start of the item, as those of its nodes do."""
+class EditSite:
+    """One item of the file, with helpers to read and edit it. Offsets count from the item's start."""
 
     snapshot: Snapshot
     program: Program
@@ -113,14 +75,14 @@ class Site:
         return self.item.chunk.text[at.start : at.end]
 
     def nodes_around(self, at: Spanned) -> list[tree.Node]:
-        """From the item inwards."""
+        """The nodes that hold the span, from the item inwards."""
         return tree.nodes_around(self.item.node, at)
 
     def innermost(self, kind: type[N], at: Spanned) -> N | None:
         return next((node for node in reversed(self.nodes_around(at)) if isinstance(node, kind)), None)
 
     def blocks_around(self, at: Spanned) -> list[tuple[list[tree.Statement], int]]:
-        """From the outermost inwards, each with the index of the statement that holds the span."""
+        """The blocks that hold the span, outermost first, each with the index of the statement there."""
         return [
             (block, index)
             for block in map(block_of, self.nodes_around(at))
@@ -146,11 +108,11 @@ class Site:
         return after_line(self.snapshot, self.item, after, "\n".join(indent + line for line in lines))
 
     def comments(self, at: Spanned) -> list[str]:
-        """Those that belong to the lines of this span."""
+        """The comments that belong to the lines of this span."""
         return comments_of(self.file, self.line_number(at.start), self.line_number(at.end))
 
     def remove_lines(self, at: Spanned) -> Edit:
-        """Removes their code. Their comments stay, above a blank line so that no other line gets them."""
+        """Removes these lines but keeps their comments, above a blank line so that no code gets them."""
         first, last = self.line_number(at.start), self.line_number(at.end)
         comments = self.comments(at)
         if not comments:
@@ -162,7 +124,7 @@ class Site:
         return replacement(self.snapshot, span, f"{text}\n" if below.strip() else text)
 
     def remove_element(self, elements: Iterable[Spanned], unwanted: Spanned) -> Edit:
-        """Takes one out of a list, with its comma."""
+        """Removes one element of a list, with its comma."""
         spans = [Span.of(element) for element in elements]
         index = spans.index(Span.of(unwanted))
         if index:
@@ -171,7 +133,7 @@ class Site:
 
 
 def item_at(program: Program, offset: int) -> Item:
-    """Between items it is an empty one, since a comment can hold an error too."""
+    """The item at an offset. Between items it is an empty one, since a comment can hold an error too."""
     module = program.entry
     index = module.file.index_at(offset)
     start, chunk = module.file.offsets[index], module.file.chunks[index]
@@ -183,13 +145,21 @@ def holds(outer: Spanned, inner: Spanned) -> bool:
 
 
 def block_of(node: tree.Node) -> list[tree.Statement]:
-    if isinstance(node, tree.If):
-        return node.otherwise or []
-    return node.body if isinstance(node, _WITH_BODY) else []
+    if not isinstance(node, tree.Statement):
+        return node.body if isinstance(node, tree.Do | tree.Arm | tree.Case | tree.Outcome) else []
+    match node:
+        case tree.For() | tree.While() | tree.UnknownStatement():
+            return node.body
+        case tree.If():
+            return node.otherwise or []
+        case tree.Bind() | tree.Invocation() | tree.Match() | tree.Give() | tree.Stop() | tree.ErrorNode():
+            return []
+        case _:
+            assert_never(node)
 
 
-def lines_removed(site: Site, first: int, last: int) -> Edit:
-    """Removes whole lines, comments included. Between two blank lines, they take one of those along."""
+def lines_removed(site: EditSite, first: int, last: int) -> Edit:
+    """Removes whole lines with their comments, and one blank line if there is one on each side."""
     file = site.file
     start, (end, below) = file.line(first)[0], file.line(last + 1)
     if first and not file.line(first - 1)[1].strip() and not below.strip():
@@ -197,16 +167,9 @@ def lines_removed(site: Site, first: int, last: int) -> Edit:
     return Edit(FileSpan(site.item.path, start, end), "")
 
 
-# MERGED: What a fixer is given, and what it gives back.
-
-
-# It follows each line whose content the author has yet to choose.
-TO_DO = "  # TODO"
-
-
-class Trust(IntEnum):
+class Confidence(IntEnum):
     # One of several choices, or a draft that the author must finish.
-    OFFERED = 0
+    POSSIBLE = 0
     # Very likely what was meant, so one key applies it.
     PREFERRED = 1
     # It guesses nothing and deletes no work, so fix-all applies it unseen.
@@ -214,7 +177,9 @@ class Trust(IntEnum):
 
 
 @dataclass(frozen=True)
-class Problem(Site):
+class SourceProblem(EditSite):
+    """A diagnostic together with the item that it is in. Each fixer is given one."""
+
     report: Report
 
     @property
@@ -226,7 +191,7 @@ class Problem(Site):
 class Fix:
     title: str
     edits: Sequence[Edit]
-    trust: Trust = Trust.OFFERED
+    confidence: Confidence = Confidence.POSSIBLE
     widens_authority: bool = False
     created: Mapping[Path, str] = field(default_factory=dict)
 
@@ -240,40 +205,21 @@ class Fix:
         )
 
 
-# It yields nothing for a problem that is not its own.
-Fixer = Callable[[Problem], Iterator[Fix]]
+# A fixer yields nothing for a problem that it does not handle.
+Fixer = Callable[[SourceProblem], Iterator[Fix]]
 
 
-def joined(edits: Iterable[Edit]) -> list[Edit]:
-    """Edits that touch become one, since clients disagree on the order of two at one place."""
-    found: list[Edit] = []
-    for span, text in sorted(edits, key=lambda edit: edit.span):
-        if found and (found[-1].span.path, found[-1].span.end) == (span.path, span.start):
-            previous = found.pop()
-            span, text = span._replace(start=previous.span.start), previous.text + text
-        found.append(Edit(span, text))
-    return found
-
-
-# MERGED: The locals that are visible at a place in a body, and names for new ones.
-
-
-_START_OF_INNER_WORD = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-# Where an operand starts, these two may be read as keywords as well.
-_AVOIDED = UNREADABLE_NAMES | {"not", "present"}
-
-
-def visible_locals(site: Site, at: Spanned) -> dict[str, Type]:
-    """Those that an expression can read there, the latest last."""
+def visible_locals(site: EditSite, at: Spanned) -> dict[str, Type]:
+    """The locals that an expression can read at this place, the latest last."""
     return _with_parameters(site, [*_declared_by(earlier_statements(site, at)), *_declared_around(site, at)])
 
 
-def locals_after(site: Site, body: list[tree.Statement]) -> dict[str, Type]:
-    """Those that are visible at the end of a `do` block."""
+def locals_after(site: EditSite, body: list[tree.Statement]) -> dict[str, Type]:
+    """The locals that are visible at the end of a `do` block."""
     return _with_parameters(site, _declared_by(body))
 
 
-def _with_parameters(site: Site, names: Iterable[Token]) -> dict[str, Type]:
+def _with_parameters(site: EditSite, names: Iterable[Token]) -> dict[str, Type]:
     facts = site.item.facts
     if facts is None or facts.symbol is None:
         return {}
@@ -284,20 +230,33 @@ def _with_parameters(site: Site, names: Iterable[Token]) -> dict[str, Type]:
     return {name: of_type for name, of_type in found.items() if name not in UNREADABLE_NAMES}
 
 
-def earlier_statements(site: Site, at: Spanned) -> list[tree.Statement]:
-    """Those that come before in the same block or in one around it, the latest last."""
+def earlier_statements(site: EditSite, at: Spanned) -> list[tree.Statement]:
+    """The statements before this place in its block and the enclosing ones, the latest last."""
     return [statement for block, index in site.blocks_around(at) for statement in block[:index]]
 
 
 def _declared_by(statements: Iterable[tree.Statement]) -> Iterator[Token]:
     for statement in statements:
-        if isinstance(statement, tree.Bind):
-            yield statement.name
-        elif isinstance(statement, tree.Invocation):
-            yield from (line.name for line in statement.every(tree.Into))
+        match statement:
+            case tree.Bind():
+                yield statement.name
+            case tree.Call() | tree.Interaction() | tree.Parallel() | tree.Approval():
+                yield from (line.name for line in statement.every(tree.Into))
+            case (
+                tree.If()
+                | tree.Match()
+                | tree.For()
+                | tree.While()
+                | tree.Give()
+                | tree.Stop()
+                | tree.ErrorNode()
+            ):
+                pass
+            case _:
+                assert_never(statement)
 
 
-def _declared_around(site: Site, at: Spanned) -> Iterator[Token]:
+def _declared_around(site: EditSite, at: Spanned) -> Iterator[Token]:
     for node in site.nodes_around(at):
         match node:
             case tree.For() | tree.Comprehension() if not holds(node.collection, at):
@@ -310,14 +269,12 @@ def _declared_around(site: Site, at: Spanned) -> Iterator[Token]:
                 yield from (line.name for line in node.every(tree.Into))
 
 
-def fresh_name(site: Site, stem: str) -> str:
-    """It clashes with no local of the declaration, and nothing there would start to read it."""
-    taken = {*_AVOIDED, *_local_names(site)}
-    names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
-    return next(name for name in names if name not in taken)
+def fresh_name(site: EditSite, stem: str) -> str:
+    """A name for a new local, which clashes with no other and which nothing would start to read."""
+    return unused_name(stem, {*_AVOIDED, *_local_names(site)})
 
 
-def _local_names(site: Site) -> Iterator[str]:
+def _local_names(site: EditSite) -> Iterator[str]:
     facts = site.item.facts
     if facts is None or facts.symbol is None:
         return
@@ -331,6 +288,54 @@ def _local_names(site: Site) -> Iterator[str]:
 
 
 def stem_for(of_type: Type, otherwise: str) -> str:
-    """`purchase_order` for a `PurchaseOrder`."""
+    """A local's name made from its type, such as `purchase_order` for `PurchaseOrder`."""
     stem = _START_OF_INNER_WORD.sub("_", of_type.name).lower() if of_type.module else otherwise
     return f"{stem}s" if "List" in of_type.wrappers and not stem.endswith("s") else stem
+
+
+def first_comment_above(file: SourceFile, number: int) -> int:
+    """The number of the first comment line directly above a line, or of that line if it has none.
+
+    A comment belongs to the line that it ends or to the line directly below it. A fix must neither lose it
+    nor give it to another line.
+    """
+    first = number
+    while first and _is_comment(file, first - 1):
+        first -= 1
+    # Under a deeper line of code, the deeper comments are the end of its block.
+    if first and _depth(file, first - 1) > _depth(file, number):
+        while first < number and _depth(file, first) > _depth(file, number):
+            first += 1
+    return first
+
+
+def last_comment_below(file: SourceFile, first: int, last: int) -> int:
+    """The last line of the block that starts at `first`, with the indented comments that end it."""
+    while _is_comment(file, last + 1) and _depth(file, last + 1) > _depth(file, first):
+        last += 1
+    return last
+
+
+def comments_of(file: SourceFile, first: int, last: int) -> list[str]:
+    """The comments above, among and at the ends of these lines, each from its `#` on."""
+    numbers = range(first_comment_above(file, first), last + 1)
+    return [comment for number in numbers if (comment := comment_on(file, number))]
+
+
+def comment_on(file: SourceFile, number: int) -> str:
+    """The comment that ends or fills a line. A `#` in a string starts none."""
+    lines, rest = lex(file.line(number)[1])
+    return (lines[0].tokens[-1] if lines else rest).prefix.strip()
+
+
+def indent_of(file: SourceFile, number: int) -> str:
+    line = file.line(number)[1]
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _is_comment(file: SourceFile, number: int) -> bool:
+    return file.line(number)[1].lstrip(" \t").startswith("#")
+
+
+def _depth(file: SourceFile, number: int) -> int:
+    return len(indent_of(file, number)) if file.line(number)[1].strip() else 0

@@ -1,4 +1,4 @@
-"""Tries edits on one item. It costs one declaration, and leaves the project's cache as it is."""
+"""Tries edits on one item without touching the project's cache, and collects the imports that they need."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from pathlib import Path
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.spans import Ref, Span
-from touba_core.ide.edits import Edit, add_imports
-from touba_core.ide.quick_fixes.site import Fix, Problem, Site, Trust, joined
+from touba_core.ide.edits import Edit, add_imports, joined
+from touba_core.ide.quick_fixes.site import Confidence, EditSite, Fix, SourceProblem
 from touba_core.project.layout import Layout
 from touba_core.project.program import Program
 from touba_core.semantics.declarations.check import check_declaration
@@ -24,84 +24,12 @@ from touba_core.semantics.types import BUILTINS, UNKNOWN, Type
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk, parse_chunk, split
 
-# MERGED: Whether a module can write the name of a declaration, and the imports that this takes.
-
-
-class Naming:
-    """For the entry, or for another module of its program, which need not exist yet."""
-
-    def __init__(self, site: Site, module: str | None = None, path: Path | None = None) -> None:
-        self.site = site
-        self._name = module or site.program.entry.name
-        self._module = site.program.modules.get(self._name)
-        self._path = path or site.item.path
-        self.imported: list[Ref] = []
-
-    def bring(self, ref: Ref) -> bool:
-        """Whether the name means this declaration, if need be through one more import."""
-        if ref.module == self._name or ref in self.imported:
-            return True
-        if self._module and ref.name in self._module.scope.names:
-            return self._module.scope.resolve(ref.name).certain == ref
-        if not (self.is_free(ref.name) and self.may_import(ref)):
-            return False
-        self.imported.append(ref)
-        return True
-
-    def is_free(self, name: str) -> bool:
-        is_in_scope = self._module is not None and name in self._module.scope.names
-        return not (is_in_scope or name in BUILTINS or any(ref.name == name for ref in self.imported))
-
-    def type(self, of_type: Type) -> str | None:
-        if ref := of_type.innermost:
-            return str(of_type) if self.bring(ref) else None
-        namesake = self._module and self._module.scope.resolve(of_type.name).ref
-        return None if of_type is UNKNOWN or (namesake and namesake.kind == "type") else str(of_type)
-
-    def imports(self) -> list[Edit]:
-        if not (self._module and self.imported):
-            return []
-        return add_imports(self.site.snapshot, self._module, self.imported)
-
-    def may_import(self, ref: Ref) -> bool:
-        program = self.site.program
-        source = self.site.snapshot.find_outline(program, ref.module)
-        if source is None or not is_exported(program.layout, ref, source.path, self._path):
-            return False
-        if ref.module not in program.modules:
-            return not self.site.snapshot.imports(source.path, self._name)
-        return not _leads_to(program, ref.module, self._name)
-
-
-def is_exported(layout: Layout, ref: Ref, declared_in: Path, importer: Path) -> bool:
-    package = layout.package_of(declared_in)
-    return package is None or package is layout.package_of(importer) or str(ref) in package.exports
-
-
-def may_edit(site: Site, path: Path) -> bool:
-    """An installed package is not the author's to change."""
-    layout = site.program.layout
-    return layout.package_of(path) in (None, layout.package_of(site.item.path))
-
-
-def _leads_to(program: Program, start: str, goal: str) -> bool:
-    seen, pending = {start}, [start]
-    while pending:
-        module = program.modules.get(pending.pop())
-        wanted = {line.module.text for line in module.scope.outline.imports.values()} if module else set()
-        pending += wanted - seen
-        seen |= wanted
-    return goal in seen
-
-
-# MERGED: Tries edits on one item. It costs one declaration, and leaves the project's cache as it is.
-
 
 class Trial:
     def __init__(
-        self, site: Site, edits: Iterable[Edit], imported: Collection[Ref] = (), declared: str = ""
+        self, site: EditSite, edits: Iterable[Edit], imported: Collection[Ref] = (), declared: str = ""
     ) -> None:
-        """The item is checked as if its module also had these imports and the text `declared`."""
+        """Checks the edited item as if its module also had these imports and the text `declared`."""
         self._declared = [chunk.item for chunk in map(parse_chunk, split(declared))]
         self._site = site
         self._imported = imported
@@ -163,13 +91,17 @@ class _Extended(Environment):
         return self._added.get(ref) or self._real.symbol(ref)
 
 
-def if_it_mends(
-    p: Problem, title: str, edits: Sequence[Edit], trust: Trust = Trust.OFFERED, naming: Naming | None = None
+def if_it_fixes(
+    p: SourceProblem,
+    title: str,
+    edits: Sequence[Edit],
+    confidence: Confidence = Confidence.POSSIBLE,
+    importer: Importer | None = None,
 ) -> Iterator[Fix]:
     """The fix, if it removes the problem and adds no error. Its edits lie within the item."""
-    trial = Trial(p, edits, naming.imported if naming else ())
+    trial = Trial(p, edits, importer.imported if importer else ())
     if trial.removes(p.report.code, p.report.message) and not trial.added_errors:
-        yield Fix(title, [*(naming.imports() if naming else ()), *edits], trust, trial.adds_grant)
+        yield Fix(title, [*(importer.imports() if importer else ()), *edits], confidence, trial.adds_grant)
 
 
 def _diagnostics(chunk: Chunk, facts: Facts | None) -> list[Diagnostic]:
@@ -181,7 +113,7 @@ def _counted(diagnostics: list[Diagnostic]) -> Counter[tuple[Code, str]]:
 
 
 def _grants(item: tree.Item | None) -> Iterator[tuple[str, ...]]:
-    """Mending a slip in one of these lines makes it grant what it did not."""
+    """What the item's clauses grant. Correcting a typo in one of them grants something new."""
     for clause in item.clauses if isinstance(item, tree.WithClauses) else ():
         match clause:
             case tree.Uses():
@@ -194,3 +126,64 @@ def _grants(item: tree.Item | None) -> Iterator[tuple[str, ...]]:
                 yield "runs", clause.kind.text, clause.target.text
             case tree.Requires(labels=words) | tree.Secrets(handles=words):
                 yield from ((clause.keyword.text, word.text) for word in words)
+
+
+class Importer:
+    """Collects the imports that new code needs, in the entry or in another module that may not exist yet."""
+
+    def __init__(self, site: EditSite, module: str | None = None, path: Path | None = None) -> None:
+        self.site = site
+        self._name = module or site.program.entry.name
+        self._module = site.program.modules.get(self._name)
+        self._path = path or site.item.path
+        self.imported: list[Ref] = []
+
+    def make_visible(self, ref: Ref) -> bool:
+        """Makes the declaration's name usable, by one more import if needed. False if that is impossible."""
+        if ref.module == self._name or ref in self.imported:
+            return True
+        if self._module and ref.name in self._module.scope.names:
+            return self._module.scope.resolve(ref.name).certain == ref
+        if not (self.is_free(ref.name) and self.may_import(ref)):
+            return False
+        self.imported.append(ref)
+        return True
+
+    def is_free(self, name: str) -> bool:
+        is_in_scope = self._module is not None and name in self._module.scope.names
+        return not (is_in_scope or name in BUILTINS or any(ref.name == name for ref in self.imported))
+
+    def type(self, of_type: Type) -> str | None:
+        if ref := of_type.innermost:
+            return str(of_type) if self.make_visible(ref) else None
+        same_name = self._module and self._module.scope.resolve(of_type.name).ref
+        return None if of_type is UNKNOWN or (same_name and same_name.kind == "type") else str(of_type)
+
+    def imports(self) -> list[Edit]:
+        if not (self._module and self.imported):
+            return []
+        return add_imports(self.site.snapshot, self._module, self.imported)
+
+    def may_import(self, ref: Ref) -> bool:
+        program = self.site.program
+        source = self.site.snapshot.find_outline(program, ref.module)
+        if source is None or not is_exported(program.layout, ref, source.path, self._path):
+            return False
+        if ref.module not in program.modules:
+            return not self.site.snapshot.imports(source.path, self._name)
+        return not _leads_to(program, ref.module, self._name)
+
+
+def is_exported(layout: Layout, ref: Ref, declared_in: Path, used_in: Path) -> bool:
+    package = layout.package_of(declared_in)
+    return package is None or package is layout.package_of(used_in) or str(ref) in package.exports
+
+
+def _leads_to(program: Program, start: str, goal: str) -> bool:
+    seen, pending = {start}, [start]
+    while pending:
+        module = program.modules.get(pending.pop())
+        wanted = {line.module.text for line in module.scope.outline.imports.values()} if module else set()
+        pending += wanted - seen
+        seen |= wanted
+    return goal in seen

@@ -1,1 +1,1 @@
-"""Renaming: the edits, and the reasons to refuse them."""
+"""Rename: the edits, the checks that may refuse them, and the old names left in the host's code."""

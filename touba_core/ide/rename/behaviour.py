@@ -1,4 +1,8 @@
-"""Tries a rename out, and compares the project before and after. The checker is the judge of meaning."""
+"""Refuses a rename that would change what the program does.
+
+It applies the rename to a snapshot, and compares errors, the meanings of names, the values that pass by name,
+and the uses of an enum member's text.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from touba_core.base.codes import Error
 from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
 from touba_core.ide.edits import Change, applied, by_file
-from touba_core.ide.navigation.references import Checked, Search, checked, loads, pointed_at
+from touba_core.ide.navigation.references import CheckedModule, Search, checked, loads, target_at
 from touba_core.ide.rename.preconditions import RenameError, noun_of, place
 from touba_core.project.module import Item
 from touba_core.project.program import Program, Report
@@ -23,12 +27,143 @@ from touba_core.semantics.types import UNKNOWN, Type
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
-# MERGED: Finds the values that pass to a parameter only because the two have the same name. A bare call and
-# MERGED: a fallback pass values that way. So does an agent whose choice comes with no arguments, as it
-# MERGED: always does when the agent has one capability and the run has no model.
+_CLASHES = (Error.DuplicateLocalBinding, Error.DuplicateResultBinding)
+
+# What can hold a text: a local, a parameter or a field, or the result of a declaration. A span is a place
+# where the member becomes text.
+_Holder = Local | Member | Ref | FileSpan
 
 
-class Value(NamedTuple):
+class RenameTrial:
+    """The project before and after a rename."""
+
+    def __init__(self, search: Search, change: Change, name: str) -> None:
+        self._search = search
+        self._name = name
+        self._moved = change.moved
+        self._before, self._after = search.snapshot, applied(search.snapshot, change)
+        edits = by_file(change.edits)
+        self._starts = {path: [edit.span.start for edit in found] for path, found in edits.items()}
+        self._growth = {
+            path: list(accumulate((len(text) - (span.end - span.start) for span, text in found), initial=0))
+            for path, found in edits.items()
+        }
+
+    def check(self) -> None:
+        """Raises the most useful reason: a clash also captures a name, and a capture may also break types."""
+        errors = list(self._new_errors())
+        self._refuse_errors(error for error in errors if error.code in (*_CLASHES, Error.AstError))
+        self._check_meanings()
+        self._check_links()
+        if not self._is_declared_twice():
+            self._refuse_errors(errors)
+
+    def _after_rename(self, span: FileSpan) -> FileSpan:
+        """Where a span is after the rename."""
+        starts, growth = self._starts.get(span.path, []), self._growth.get(span.path, [0])
+        start, end = (offset + growth[bisect_left(starts, offset)] for offset in (span.start, span.end))
+        return FileSpan(self._moved.get(span.path, span.path), start, end)
+
+    def _place(self, later: FileSpan) -> str:
+        return place(self._after, later)
+
+    def _edited_sources(self) -> list[Path]:
+        found = self._search.occurrences
+        return list(dict.fromkeys(one.span.path for one in found if one.role != "json" and not one.is_prose))
+
+    def _new_errors(self) -> Iterator[Report]:
+        for path in self._edited_sources():
+            # A rename changes no line's number, though it may change where on its line an error is found.
+            known = {_identity(self._before, error) for error in _errors(self._before, path)}
+            errors = _errors(self._after, self._moved.get(path, path))
+            yield from (error for error in errors if _identity(self._after, error) not in known)
+
+    def _refuse_errors(self, errors: Iterable[Report]) -> None:
+        for error in errors:
+            at = self._place(error.span)
+            raise RenameError(f"The name `{self._name}` would cause an error at {at}: {error.message}")
+
+    def _is_declared_twice(self) -> bool:
+        """Whether the old name is declared twice. Its uses were not checked, so their errors are not new."""
+        name = self._search.target.name
+        scopes = (checked(self._before, path).module.scope for path in self._edited_sources())
+        return any(name in scope.names and scope.resolve(name).is_doubtful for scope in scopes)
+
+    def _check_meanings(self) -> None:
+        """Checks that the new name means the target wherever it was written, and nowhere else."""
+        search, name, noun = self._search, self._name, noun_of(self._search.target)
+        renamed = [(self._after_rename(one.span), one.role) for one in search.occurrences if not one.is_prose]
+        declared = next(span for span, role in renamed if role == "declaration")
+        pointed = target_at(self._after, FileOffset(declared.path, declared.start))
+        origin = self._moved.get(search.origin, search.origin)
+        occurrences = (
+            Search(self._after, origin, pointed.target, search.folders).occurrences if pointed else []
+        )
+        found, expected = {one.span: one.role for one in occurrences if not one.is_prose}, dict(renamed)
+        for span in sorted(expected.keys() - found.keys()):
+            raise RenameError(
+                f"At {self._place(span)}, `{name}` would refer to something other than this {noun}."
+            )
+        for span in sorted(found.keys() - expected.keys()):
+            grants = found[span] in ("caller", "json") and not isinstance(search.target.meaning, Member)
+            gain = ", and give it the rights granted there" if grants else ""
+            raise RenameError(
+                f"The `{name}` at {self._place(span)} would start to refer to this {noun}{gain}."
+            )
+
+    def _check_links(self) -> None:
+        """Checks that the same values pass by name to the same parameters."""
+        search, target = self._search, self._search.target
+        if not (target.is_parameter or isinstance(target.meaning, Local)):
+            return
+        # A link can end or begin only for a value that has the old name or the new one.
+        sources = (source for word in (target.name, self._name) for source in search.modules_with(word))
+        paths = list(dict.fromkeys(source.module.path for source in sources))
+        before = {
+            (self._after_rename(link.site), self._after_rename(link.value.declared_at)): link
+            for link in _links(self._before, paths)
+        }
+        after = {(link.site, link.value.declared_at): link for link in _links(self._after, paths)}
+        # An agent passes all of a callee's arguments or none, so the link to report is the renamed one.
+        ended = sorted(
+            before.keys() - after.keys(), key=lambda at: (before[at].parameter.name != target.name, at)
+        )
+        for at in ended:
+            link, where = before[at], self._place(at[0])
+            callee, passed = link.callee.name, link.parameter.name
+            if link.agent:
+                raise RenameError(
+                    f"At {where}, when `{link.agent.name}` chooses `{callee}` without arguments, "
+                    f"`{passed}` is passed only because its parameter has the same name, and after the "
+                    "rename it would no longer be passed. Change both names by hand."
+                )
+            raise RenameError(
+                f"At {where}, `{callee}` is given `{passed}` only because its parameter has the same name, "
+                "and after the rename it would no longer be passed."
+            )
+        for at in sorted(after.keys() - before.keys()):
+            link, where = after[at], self._place(at[0])
+            when = f" when `{link.agent.name}` gives it none" if link.agent else ""
+            raise RenameError(
+                f"At {where}, `{link.callee.name}` takes its arguments by name{when}, "
+                f"so it would start to receive `{self._name}`."
+            )
+
+
+def _errors(snapshot: Snapshot, path: Path) -> Iterator[Report]:
+    program, module = checked(snapshot, path)
+    return program.placed(module, module.errors)
+
+
+def _identity(snapshot: Snapshot, error: Report) -> tuple[int, object]:
+    return snapshot.source(error.span.path).line_at(error.span.start)[0], error.code
+
+
+def _links(snapshot: Snapshot, paths: list[Path]) -> Iterator[NameLink]:
+    return links_in(checked(snapshot, path) for path in paths)
+
+
+class PassedValue(NamedTuple):
     """A local or a parameter that may be passed on."""
 
     meaning: Local | Member
@@ -36,10 +171,16 @@ class Value(NamedTuple):
     type: Type
 
 
-class Link(NamedTuple):
+class NameLink(NamedTuple):
+    """A value that passes to a parameter only because the two have the same name.
+
+    A bare call and a fallback pass values that way. So does an agent whose choice comes with no arguments, as
+    it always does when the agent has one capability and the run has no model.
+    """
+
     # The name of the callee in the call, the `fallback` or the agent's `uses` line.
     site: FileSpan
-    value: Value
+    value: PassedValue
     callee: Ref
     parameter: Parameter
     # The agent that passes it, if it is not a call.
@@ -47,10 +188,10 @@ class Link(NamedTuple):
 
 
 # A name has several values where each of several blocks declares it.
-_Scope = Mapping[str, list[Value]]
+_Scope = Mapping[str, list[PassedValue]]
 
 
-def links_in(sources: Iterable[Checked]) -> Iterator[Link]:
+def links_in(sources: Iterable[CheckedModule]) -> Iterator[NameLink]:
     """The links of every value that these modules declare."""
     for program, module in sources:
         for item in module.items():
@@ -64,7 +205,7 @@ def _has_interface(agent: Symbol) -> bool:
     return bool(agent.parameters or agent.type)
 
 
-def _of_calls(program: Program, item: Item, facts: Facts) -> Iterator[Link]:
+def _of_calls(program: Program, item: Item, facts: Facts) -> Iterator[NameLink]:
     for name, visible in facts.handed_over.items():
         ref = facts.meanings.get(name)
         callee = program.declaration(ref) if isinstance(ref, Ref) else None
@@ -77,8 +218,8 @@ def _of_calls(program: Program, item: Item, facts: Facts) -> Iterator[Link]:
             yield from _of_agent(program, callee, scope, {symbol.ref})
 
 
-def _of_agent(program: Program, agent: Item, scope: _Scope, seen: set[Ref]) -> Iterator[Link]:
-    """An agent with no interface has the scope of its caller, so that is followed through it."""
+def _of_agent(program: Program, agent: Item, scope: _Scope, seen: set[Ref]) -> Iterator[NameLink]:
+    """The links through an agent's `uses` lines. An agent with no interface has the scope of its caller."""
     assert agent.facts
     assert agent.symbol
     for site, span in agent.facts.sites.items():
@@ -94,36 +235,38 @@ def _of_agent(program: Program, agent: Item, scope: _Scope, seen: set[Ref]) -> I
             yield from _passed(agent.span(span), scope, symbol, agent.symbol.ref)
 
 
-def _passed(site: FileSpan, scope: _Scope, callee: Symbol, agent: Ref | None = None) -> Iterator[Link]:
+def _passed(site: FileSpan, scope: _Scope, callee: Symbol, agent: Ref | None = None) -> Iterator[NameLink]:
     for parameter in callee.parameters:
-        yield from (Link(site, one, callee.ref, parameter, agent) for one in scope.get(parameter.name, ()))
+        yield from (
+            NameLink(site, one, callee.ref, parameter, agent) for one in scope.get(parameter.name, ())
+        )
 
 
-def _parameters(item: Item) -> dict[str, list[Value]]:
+def _parameters(item: Item) -> dict[str, list[PassedValue]]:
     assert item.symbol
     assert isinstance(item.node, tree.Declaration)
     types = dict(item.symbol.parameters)
     return {
-        name.text: [Value(Member(item.symbol.ref, name.text), item.span(name), types[name.text])]
+        name.text: [PassedValue(Member(item.symbol.ref, name.text), item.span(name), types[name.text])]
         for name in tree.member_names(item.node)
         if name.text in types
     }
 
 
 def _scope_at(item: Item, facts: Facts, callee: Token, visible: list[Local]) -> _Scope:
-    """A run keeps a local after its block has ended, so one that is no longer visible may be passed too."""
+    """The values that a call can pass by name, including locals of ended blocks, which a run keeps."""
     scope, end = _parameters(item), _end_of_what_ran_before(item.node, callee)
     hiding = {local.name.text: local for local in visible}
     for name, local in facts.meanings.items():
         if not isinstance(local, Local) or local.name is not name or local.origin == "comprehension":
             continue
         if name.start < end and hiding.get(name.text, local) is local:
-            scope.setdefault(name.text, []).append(Value(local, item.span(name), local.type))
+            scope.setdefault(name.text, []).append(PassedValue(local, item.span(name), local.type))
     return scope
 
 
 def _end_of_what_ran_before(declaration: tree.Item, callee: Token) -> int:
-    """A fallback runs in place of the first call. In a loop, the lines after a call run before it too."""
+    """The end of the code that may run before a call: its whole loop. A fallback replaces the first call."""
     around = tree.nodes_around(declaration, callee)
     if isinstance(around[-1], tree.Fallback):
         calls = (one for one in tree.descendants(declaration) if isinstance(one, tree.Call | tree.Parallel))
@@ -132,32 +275,26 @@ def _end_of_what_ran_before(declaration: tree.Item, callee: Token) -> int:
     return loop.end if loop else around[-1].start
 
 
-# MERGED: Refuses to rename a member of an enum where the program depends on its spelling. `text(risk)`
-# MERGED: gives the member's name, so a rename changes that text. We follow it through locals, parameters,
-# MERGED: fields and results, on any path, to the places where it decides something: `==`, `!=`, `sort`, and
-# MERGED: a manifest's `allowed_values`. Text that is only shown, or handed to the host, is no obstacle.
-
-
-# What can hold a text: a local, a parameter or a field, or the result of a declaration. A span is a place
-# where the member becomes text.
-_Holder = Local | Member | Ref | FileSpan
-
-
-class _Use(NamedTuple):
+class _TextUse(NamedTuple):
     span: FileSpan
     verb: str
     holders: list[_Holder]
 
 
 class MemberTexts:
-    """Where the name of the member that `search` is for goes as text."""
+    """Follows an enum member's name as text, to refuse a rename where its spelling decides something.
+
+    `text(risk)` gives the member's name. We follow that through locals, parameters, fields and results, on
+    any path, to `==`, `!=`, `sort` and a manifest's `allowed_values`. Text that is only shown, or passed to
+    the host, is no obstacle.
+    """
 
     def __init__(self, search: Search, new_name: str) -> None:
         self._search = search
         self._names = (search.target.name, new_name)
         self._read: set[Path] = set()
         self._flows: defaultdict[_Holder, list[_Holder]] = defaultdict(list)
-        self._uses: list[_Use] = []
+        self._uses: list[_TextUse] = []
         self._conversions: list[FileSpan] = []
         # Each holder that the text reaches, with the conversion that it comes from.
         self._reached: dict[_Holder, FileSpan] = {}
@@ -181,7 +318,7 @@ class MemberTexts:
                 )
 
     def _follow(self) -> None:
-        """Reads only the modules that the text can reach: those that name what holds it."""
+        """Traces the text, reading only the modules that name something that holds it."""
         owner = self._search.target.owner
         assert owner
         words = {"text", owner.name}
@@ -205,18 +342,18 @@ class MemberTexts:
                     self._reached[following] = self._reached[holder]
                     pending.append(following)
 
-    def _read_module(self, source: Checked) -> None:
+    def _read_module(self, source: CheckedModule) -> None:
         self._read.add(source.module.path)
         home = self._search.target.home
         seen = self._search.seen_from(source) if home and loads(source.program, home) else None
         enum = seen.owner if seen else None
         for item in source.module.items():
             if item.facts and item.symbol:
-                reader = _Reader(source.program, item, item.facts, enum, self._names)
-                for holder, following in reader.flows():
+                finder = _TextFlowFinder(source.program, item, item.facts, enum, self._names)
+                for holder, following in finder.flows():
                     self._flows[holder].append(following)
-                self._uses += reader.uses()
-                self._conversions += reader.conversions()
+                self._uses += finder.uses()
+                self._conversions += finder.conversions()
         for link in links_in([source]):
             parameter = Member(link.callee, link.parameter.name)
             self._flows[link.value.meaning].append(parameter)
@@ -225,7 +362,7 @@ class MemberTexts:
                 self._conversions.append(link.site)
                 self._flows[link.site].append(parameter)
 
-    def _allowed_values(self) -> Iterator[_Use]:
+    def _allowed_values(self) -> Iterator[_TextUse]:
         members = [holder for holder in self._reached if isinstance(holder, Member)]
         for file in self._search.all_host_files if members else ():
             is_relevant = file.kind in ("manifest", "fragment") and "allowed_values" in file.text
@@ -236,18 +373,18 @@ class MemberTexts:
                 path = allowed.parent and allowed.parent.key and allowed.parent.key.string
                 if any(name in (string.string or "") for name in self._names):
                     holders: list[_Holder] = [one for one in members if one.name in (path or "").split(".")]
-                    yield _Use(FileSpan(file.path, string.start, string.end), "constrained", holders)
+                    yield _TextUse(FileSpan(file.path, string.start, string.end), "constrained", holders)
 
 
 def _words_for(holder: _Holder) -> tuple[str, ...]:
-    """One of these stands in any module that reads the holder."""
+    """The words of which any module that reads the holder must contain one."""
     if isinstance(holder, Member):
         return holder.owner.name, holder.name
     return (holder.name,) if isinstance(holder, Ref) else ()
 
 
-class _Reader:
-    """Reads one declaration. `enum` is None in a module that cannot see it."""
+class _TextFlowFinder:
+    """Finds the flows and uses of text in one declaration. `enum` is None in a module that cannot see it."""
 
     def __init__(
         self, program: Program, item: Item, facts: Facts, enum: Ref | None, names: tuple[str, str]
@@ -281,17 +418,14 @@ class _Reader:
             sources: list[_Holder] = []
             targets: list[_Holder] = [own]
             match node:
-                case tree.Bind() | tree.With() | tree.Setting():
+                case _ if isinstance(node, tree.Statement):
+                    sources, targets = self._statement_flow(node, own)
+                case tree.With() | tree.Setting():
                     sources, targets = self._holders(node.value), self._named(node.name)
-                case tree.For() | tree.Each() | tree.Comprehension():
+                case tree.Each() | tree.Comprehension():
                     sources, targets = self._holders(node.collection), self._named(node.item)
                 case tree.Arm(present=Token() as name):
                     sources, targets = self._holders(node.condition), self._named(name)
-                case tree.Call(keyword=callee) | tree.Parallel(target=callee):
-                    sources = self._named(callee)
-                    targets = [one for line in node.every(tree.Into) for one in self._named(line.name)]
-                case tree.Give(value=value) if value:
-                    sources = self._holders(value)
                 case tree.Fallback():
                     sources = self._named(node.target)
                 # An agent with no model gives what its capability gave.
@@ -299,14 +433,32 @@ class _Reader:
                     sources = self._named(node.name)
             yield from ((source, target) for source in sources for target in targets)
 
-    def uses(self) -> Iterator[_Use]:
+    def _statement_flow(self, node: tree.Statement, own: Ref) -> tuple[list[_Holder], list[_Holder]]:
+        match node:
+            case tree.Bind():
+                return self._holders(node.value), self._named(node.name)
+            case tree.For():
+                return self._holders(node.collection), self._named(node.item)
+            case tree.Call(keyword=callee) | tree.Parallel(target=callee):
+                results = [one for line in node.every(tree.Into) for one in self._named(line.name)]
+                return self._named(callee), results
+            case tree.Give():
+                return self._holders(node.value) if node.value else [], [own]
+            case tree.Interaction() | tree.Approval() | tree.Stop():
+                return [], []
+            case tree.If() | tree.Match() | tree.While() | tree.ErrorNode():
+                return [], []
+            case _:
+                assert_never(node)
+
+    def uses(self) -> Iterator[_TextUse]:
         for node in self._nodes:
             if isinstance(node, tree.Binary) and node.operator.text in ("==", "!="):
                 for side, other in ((node.left, node.right), (node.right, node.left)):
                     if not self._is_unaffected(side, other):
-                        yield _Use(self._item.span(node), "compared", self._holders(side))
+                        yield _TextUse(self._item.span(node), "compared", self._holders(side))
             elif isinstance(node, tree.BuiltinForm) and node.keyword.text == "sort":
-                yield _Use(self._item.span(node), "sorted", self._holders(node))
+                yield _TextUse(self._item.span(node), "sorted", self._holders(node))
 
     def _is_unaffected(self, side: tree.Expression, other: tree.Expression) -> bool:
         """Whether comparing the two gives the same under either name, even if `side` holds the name."""
@@ -321,7 +473,7 @@ class _Reader:
         return not any(name in text for name in self._names for text in texts)
 
     def _possible_texts(self, expression: tree.Expression) -> tuple[str, ...] | None:
-        """None if it may be any text."""
+        """The texts that the expression can have. None if it may be any text."""
         if isinstance(expression, tree.Scalar):
             return (expression.value,)
         ref = self._facts.meanings.get(expression.token) if isinstance(expression, tree.Name) else None
@@ -340,7 +492,7 @@ class _Reader:
         return [meaning] if isinstance(meaning, Local | Member | Ref) else []
 
     def _holders(self, expression: tree.Node) -> list[_Holder]:
-        """Those whose text may be part of the expression's value. A record's text is held by its fields."""
+        """The holders whose text may be part of the expression's value. A record's text is in its fields."""
         found: list[_Holder] = []
         pending = [expression]
         while pending:
@@ -365,135 +517,3 @@ def _converted(node: tree.Node) -> tree.Expression | None:
     if isinstance(node, tree.BuiltinForm) and node.keyword.text == "text" and node.arguments:
         return tree.without_parentheses(node.arguments[0])
     return None
-
-
-# MERGED: Tries a rename out, and compares the project before and after. The checker is the judge of
-# MERGED: meaning.
-
-
-_CLASHES = (Error.DuplicateLocalBinding, Error.DuplicateResultBinding)
-
-
-class Trial:
-    def __init__(self, search: Search, change: Change, name: str) -> None:
-        self._search = search
-        self._name = name
-        self._moved = change.moved
-        self._before, self._after = search.snapshot, applied(search.snapshot, change)
-        edits = by_file(change.edits)
-        self._starts = {path: [edit.span.start for edit in found] for path, found in edits.items()}
-        self._growth = {
-            path: list(accumulate((len(text) - (span.end - span.start) for span, text in found), initial=0))
-            for path, found in edits.items()
-        }
-
-    def check(self) -> None:
-        """The most telling reason comes first: a clash also captures, and a capture may also break types."""
-        errors = list(self._new_errors())
-        self._refuse_errors(error for error in errors if error.code in (*_CLASHES, Error.AstError))
-        self._check_meanings()
-        self._check_links()
-        if not self._settles_a_doubt():
-            self._refuse_errors(errors)
-
-    def _later(self, span: FileSpan) -> FileSpan:
-        """Where a span is after the rename."""
-        starts, growth = self._starts.get(span.path, []), self._growth.get(span.path, [0])
-        start, end = (offset + growth[bisect_left(starts, offset)] for offset in (span.start, span.end))
-        return FileSpan(self._moved.get(span.path, span.path), start, end)
-
-    def _place(self, later: FileSpan) -> str:
-        return place(self._after, later)
-
-    def _edited_sources(self) -> list[Path]:
-        found = self._search.occurrences
-        return list(dict.fromkeys(one.span.path for one in found if one.role != "json" and not one.is_prose))
-
-    def _new_errors(self) -> Iterator[Report]:
-        for path in self._edited_sources():
-            # A rename changes no line's number, though it may change where on its line an error is found.
-            known = {_identity(self._before, error) for error in _errors(self._before, path)}
-            errors = _errors(self._after, self._moved.get(path, path))
-            yield from (error for error in errors if _identity(self._after, error) not in known)
-
-    def _refuse_errors(self, errors: Iterable[Report]) -> None:
-        for error in errors:
-            at = self._place(error.span)
-            raise RenameError(f"The name `{self._name}` would cause an error at {at}: {error.message}")
-
-    def _settles_a_doubt(self) -> bool:
-        """The uses of a name that is declared twice are not checked, so errors in them only come to light."""
-        name = self._search.target.name
-        scopes = (checked(self._before, path).module.scope for path in self._edited_sources())
-        return any(name in scope.names and scope.resolve(name).is_doubtful for scope in scopes)
-
-    def _check_meanings(self) -> None:
-        """The new name must mean the target wherever it was written, and nowhere else."""
-        search, name, noun = self._search, self._name, noun_of(self._search.target)
-        renamed = [(self._later(one.span), one.role) for one in search.occurrences if not one.is_prose]
-        declared = next(span for span, role in renamed if role == "declaration")
-        pointed = pointed_at(self._after, FileOffset(declared.path, declared.start))
-        origin = self._moved.get(search.origin, search.origin)
-        occurrences = (
-            Search(self._after, origin, pointed.target, search.folders).occurrences if pointed else []
-        )
-        found, expected = {one.span: one.role for one in occurrences if not one.is_prose}, dict(renamed)
-        for span in sorted(expected.keys() - found.keys()):
-            raise RenameError(
-                f"At {self._place(span)}, `{name}` would mean something other than this {noun}."
-            )
-        for span in sorted(found.keys() - expected.keys()):
-            grants = found[span] in ("caller", "json") and not isinstance(search.target.meaning, Member)
-            gain = ", and give it the rights written there" if grants else ""
-            raise RenameError(f"The `{name}` at {self._place(span)} would come to mean this {noun}{gain}.")
-
-    def _check_links(self) -> None:
-        """The same values must pass by name to the same parameters."""
-        search, target = self._search, self._search.target
-        if not (target.is_parameter or isinstance(target.meaning, Local)):
-            return
-        # A link can end or begin only for a value that has the old name or the new one.
-        sources = (source for word in (target.name, self._name) for source in search.modules_with(word))
-        paths = list(dict.fromkeys(source.module.path for source in sources))
-        before = {
-            (self._later(link.site), self._later(link.value.declared_at)): link
-            for link in _links(self._before, paths)
-        }
-        after = {(link.site, link.value.declared_at): link for link in _links(self._after, paths)}
-        # An agent passes all of a callee's arguments or none, so the link to tell of is the renamed one.
-        ended = sorted(
-            before.keys() - after.keys(), key=lambda at: (before[at].parameter.name != target.name, at)
-        )
-        for at in ended:
-            link, where = before[at], self._place(at[0])
-            callee, passed = link.callee.name, link.parameter.name
-            if link.agent:
-                raise RenameError(
-                    f"At {where}, when `{link.agent.name}` chooses `{callee}` without arguments, "
-                    f"`{passed}` is passed only because its parameter has the same name, and the rename "
-                    "would end that. Change both names by hand."
-                )
-            raise RenameError(
-                f"At {where}, `{callee}` is given `{passed}` only because its parameter has the same name, "
-                "and the rename would end that."
-            )
-        for at in sorted(after.keys() - before.keys()):
-            link, where = after[at], self._place(at[0])
-            when = f" when `{link.agent.name}` gives it none" if link.agent else ""
-            raise RenameError(
-                f"At {where}, `{link.callee.name}` takes its arguments by name{when}, "
-                f"so it would start to receive `{self._name}`."
-            )
-
-
-def _errors(snapshot: Snapshot, path: Path) -> Iterator[Report]:
-    program, module = checked(snapshot, path)
-    return program.placed(module, module.errors)
-
-
-def _identity(snapshot: Snapshot, error: Report) -> tuple[int, object]:
-    return snapshot.source(error.span.path).line_at(error.span.start)[0], error.code
-
-
-def _links(snapshot: Snapshot, paths: list[Path]) -> Iterator[Link]:
-    return links_in(checked(snapshot, path) for path in paths)

@@ -20,7 +20,6 @@ from touba_core.ide.host.json_files import HostFile
 from touba_core.ide.host.refs import declaration_of
 from touba_core.ide.navigation.references import Search, text_of
 from touba_core.ide.rename.behaviour import MemberTexts
-from touba_core.ide.scenarios.slots import members_in
 from touba_core.manifest import json_values
 from touba_core.manifest.consistency import SCRIPT, handler_file
 from touba_core.manifest.file_kinds import HAND_KEPT, json_kind
@@ -39,8 +38,8 @@ _OTHER_TOOLS_JSON = re.compile(r"(package|package-lock|[tj]sconfig.*)\.json")
 _COMMENT = re.compile(r"\s*(#|//)")
 _QUOTES = "\"'"
 # In bytes. A larger file is a bundle or data.
-_LARGEST = 1024 * 1024
-_MOST_FILES = 10_000
+_MAX_FILE_SIZE = 1024 * 1024
+_MAX_FILES = 10_000
 
 
 class Leftover(NamedTuple):
@@ -50,7 +49,7 @@ class Leftover(NamedTuple):
 
 
 def leftovers(search: Search, change: Change, plugins: Iterable[Path] = ()) -> list[Leftover]:
-    """`plugins` are the provider and the approval host that the editor's settings name."""
+    """The lines that keep the old name. `plugins` are the configured provider and approval host."""
     # A member that becomes text can reach any handler, and stand in what a scenario expects.
     is_text = search.target.is_enum_member and MemberTexts(search, search.target.name).exist
     found = list(_HostCode(search, plugins, is_text).leftovers())
@@ -65,7 +64,10 @@ def leftovers(search: Search, change: Change, plugins: Iterable[Path] = ()) -> l
 
 
 def _of_unknown_type(search: Search, scenario: HostFile) -> Iterator[Leftover]:
-    """An approval's context and a request's payload may have a type that we cannot tell."""
+    """The lines with the name inside an approval's context or a request's payload, whose type is unknown."""
+    # Imported here because it loads pydantic, which only a scenario needs.
+    from touba_core.ide.scenarios.slots import members_in
+
     snapshot, name = search.snapshot, search.target.name
     known = {span.start - 1 for span, _, _ in members_in(snapshot, scenario, name)}
     for string in scenario.root.strings() if scenario.root else ():
@@ -103,15 +105,15 @@ class _HostCode:
         self._is_text = is_text
 
     def leftovers(self) -> Iterator[Leftover]:
-        if self._target.is_confined or not self._is_seen_outside():
+        if self._target.is_item_local or not self._is_seen_outside():
             return
-        for path in dict.fromkeys([*self._handlers, *self._plugins, *islice(self._nearby(), _MOST_FILES)]):
+        for path in dict.fromkeys([*self._handlers, *self._plugins, *islice(self._nearby(), _MAX_FILES)]):
             text = self._text(path)
             if self._target.name in text and (pattern := self._pattern(path, text)):
                 yield from _lines_with(pattern, path, text)
 
     def _is_seen_outside(self) -> bool:
-        """The parameters of a function or a skill matter to a provider only if an agent may choose it."""
+        """Whether host code sees the name. A function's or skill's parameter shows only through an agent."""
         owner = self._target.owner
         if not (self._target.is_parameter and owner and owner.kind in ("function", "skill")):
             return True
@@ -178,7 +180,7 @@ class _HostCode:
         return list(dict.fromkeys(filter(None, roots)))
 
     def _nearby(self) -> Iterator[Path]:
-        """Scripts, and JSON such as inputs and answers."""
+        """The project's scripts, and its JSON such as inputs and answers."""
         paths = [path for root in self._roots for path in walk_once(root)]
         if home := self._target.home:
             # Beside a program that is in no project may lie unrelated code, so only the workspace's counts.
@@ -192,11 +194,11 @@ class _HostCode:
         return any(map(path.is_relative_to, self._search.folders))
 
     def _text(self, path: Path) -> str:
-        """Empty for Touba's own JSON, which a rename edits or which is generated, and for a secret store."""
+        """A file's text. Empty for a secret store, and for Touba's JSON, which is edited or generated."""
         entry = Entry(path)
         if path in self._snapshot.files.buffers:
             text = text_of(self._snapshot, path)
-        elif entry.stamp and entry.stamp.size <= _LARGEST and isinstance(entry.text, str):
+        elif entry.stamp and entry.stamp.size <= _MAX_FILE_SIZE and isinstance(entry.text, str):
             text = entry.text
         else:
             return ""

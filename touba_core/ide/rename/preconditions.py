@@ -1,4 +1,4 @@
-"""Errors that may hide a use of the target, which a rename would then leave behind."""
+"""The checks before a rename is tried: a valid, free name, ownership, and no use hidden by an error."""
 
 from __future__ import annotations
 
@@ -9,8 +9,14 @@ from pathlib import Path
 from touba_core.base import strict_json
 from touba_core.base.diagnostic import shortened, with_article
 from touba_core.base.spans import FileSpan, Member, Ref, Span, Spanned
-from touba_core.ide.navigation.occurrences import Target, homes, items_with, qualified_members, unexplained
-from touba_core.ide.navigation.references import Checked, Search, checked, loads, text_of, whole_word
+from touba_core.ide.navigation.occurrences import (
+    Target,
+    items_with,
+    nearest_modules,
+    qualified_members,
+    unresolved_tokens,
+)
+from touba_core.ide.navigation.references import CheckedModule, Search, checked, loads, text_of, whole_word
 from touba_core.project.discovery import project_root
 from touba_core.project.layout import PROJECT_FILE, Package
 from touba_core.project.module import Item
@@ -22,11 +28,16 @@ from touba_core.syntax import tree
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 from touba_core.syntax.source_file import BYTE_ORDER_MARK
 
-# MERGED: Why a rename cannot be done.
+_UPPER = re.compile(r"[A-Z]\w*", re.ASCII)
+_LOWER = re.compile(r"[a-z_]\w*", re.ASCII)
+
+# What must come before the name of a parameter or a field, in each kind of file.
+_PAYLOADS = ('"payload_constraints"', '"payload"')
+_VALUES_FROM = {"manifest": _PAYLOADS, "fragment": _PAYLOADS, "scenario": ("{",)}
 
 
 class RenameError(Exception):
-    """The message is the reason, in sentences for the author."""
+    """A refused rename. The message gives the author the reason."""
 
 
 def shown(snapshot: Snapshot, path: Path) -> str:
@@ -35,15 +46,8 @@ def shown(snapshot: Snapshot, path: Path) -> str:
 
 
 def place(snapshot: Snapshot, span: FileSpan) -> str:
-    """As in `src/shop/orders.tb:12`."""
+    """A span's file and line for a message, as in `src/shop/orders.tb:12`."""
     return f"{shown(snapshot, span.path)}:{snapshot.source(span.path).line_at(span.start)[0] + 1}"
-
-
-# MERGED: Which new names the language allows for a target, and which of them are taken.
-
-
-_UPPER = re.compile(r"[A-Z]\w*", re.ASCII)
-_LOWER = re.compile(r"[a-z_]\w*", re.ASCII)
 
 
 def noun_of(target: Target) -> str:
@@ -59,10 +63,10 @@ def check_spelling(target: Target, name: str) -> None:
     meaning = target.meaning
     is_declaration = isinstance(meaning, Ref)
     if not (_UPPER if is_declaration else _LOWER).fullmatch(name):
-        first = "a capital letter" if is_declaration else "a small letter or `_`"
+        first = "a capital letter" if is_declaration else "a lowercase letter or `_`"
         raise RenameError(
             f"`{shortened(name)}` cannot name {with_article(noun_of(target))}. "
-            f"The name starts with {first}, and has only ASCII letters, digits and `_`."
+            f"The name must start with {first}, and have only ASCII letters, digits and `_`."
         )
     if isinstance(meaning, Ref) and meaning.kind == "type":
         if name in ("List", "Optional"):
@@ -70,19 +74,19 @@ def check_spelling(target: Target, name: str) -> None:
         if name in BUILTINS:
             raise RenameError(f"A type named `{name}` would hide the built-in `{name}`.")
     # `not` is a plain name only while no space follows it.
-    if _is_for_reading(target) and (name in UNREADABLE_NAMES or name == "not"):
-        raise RenameError(f"`{name}` could not be read: in an expression, the word is the built-in.")
+    if _is_read_in_expressions(target) and (name in UNREADABLE_NAMES or name == "not"):
+        raise RenameError(f"`{name}` cannot be used: in an expression, that word means the built-in.")
 
 
-def _is_for_reading(target: Target) -> bool:
-    """A tool or an agent has no body, so it may take a `text` or a `date`."""
+def _is_read_in_expressions(target: Target) -> bool:
+    """Whether expressions read the name. A tool or agent has no body, so it may take a `text` or a `date`."""
     owner = target.owner
     has_body = owner is not None and owner.kind not in ("tool", "agent")
     return isinstance(target.meaning, Local) or (target.is_parameter and has_body)
 
 
 def check_not_taken(search: Search, name: str) -> None:
-    """For a declaration or a member. Whether two locals clash depends on blocks, which the checker knows."""
+    """Refuses a taken name for a declaration or member. Clashes of locals are left to the checker."""
     snapshot, target = search.snapshot, search.target
     meaning, item = target.meaning, target.item
     if isinstance(meaning, Member) and item and (taken := locate_in(item, Member(meaning.owner, name))):
@@ -104,9 +108,6 @@ def check_not_taken(search: Search, name: str) -> None:
             raise RenameError(
                 f"{shown(snapshot, path)} already imports another `{name}`, and there are no aliases."
             )
-
-
-# MERGED: Whether the places that a rename would edit are this project's to change.
 
 
 def installed_package(snapshot: Snapshot, origin: Path, path: Path) -> Package | None:
@@ -143,25 +144,25 @@ def check_uses_are_ours(search: Search) -> None:
 
 
 def _check_no_ref_is_shared(search: Search) -> None:
-    """Two entry files may declare the same module. A qualified ref then stands for both."""
+    """Refuses to edit a qualified ref that stands for two entry files which declare the same module."""
     snapshot, target, meaning = search.snapshot, search.target, search.target.meaning
     qualified = {span.path: (span, role) for span, role in search.occurrences if role in ("caller", "json")}
     if not (qualified and isinstance(meaning, Ref | ModuleName)):
         return
-    for twin in _twins(search):
+    for other in _other_declaring_files(search):
         for path, (span, role) in qualified.items():
             if role == "json":
-                is_shared = any(module.path == twin for module in homes(snapshot, path, meaning))
+                is_shared = any(module.path == other for module in nearest_modules(snapshot, path, meaning))
             else:
-                is_shared = loads(snapshot.program(twin), path)
+                is_shared = loads(snapshot.program(other), path)
             if is_shared:
                 raise RenameError(
-                    f"{shown(snapshot, twin)} declares `{target.name}` too, "
-                    f"and the ref at {place(snapshot, span)} stands for both."
+                    f"{shown(snapshot, other)} declares `{target.name}` too, "
+                    f"and the ref at {place(snapshot, span)} refers to both."
                 )
 
 
-def _twins(search: Search) -> list[Path]:
+def _other_declaring_files(search: Search) -> list[Path]:
     snapshot, target = search.snapshot, search.target
     return [
         path
@@ -178,21 +179,13 @@ def declaring_files(search: Search, module: str) -> list[Path]:
     return [path for path in paths if (outline := snapshot.outline(path)) and outline.module == module]
 
 
-# MERGED: Errors that may hide a use of the target, which a rename would then leave behind.
-
-
-# What must come before the name of a parameter or a field, in each kind of file.
-_PAYLOADS = ('"payload_constraints"', '"payload"')
-_VALUES_FROM = {"manifest": _PAYLOADS, "fragment": _PAYLOADS, "scenario": ("{",)}
-
-
 def check_nothing_is_hidden(search: Search) -> None:
     known = {found.span for found in search.occurrences}
     for span in (*_in_sources(search), *_in_json(search)):
         if span not in known:
             raise RenameError(
                 f"An error hides what `{search.target.name}` means at {place(search.snapshot, span)}. "
-                "Mend it first, so that the rename misses nothing."
+                "Fix it first, so that the rename misses nothing."
             )
 
 
@@ -210,11 +203,11 @@ def _in_sources(search: Search) -> Iterator[FileSpan]:
                 yield from map(item.span, (*_on_damaged_lines(item, name), *_unchecked(item, target)))
 
 
-def _can_reach(source: Checked, item: Item, target: Target) -> bool:
+def _can_reach(source: CheckedModule, item: Item, target: Target) -> bool:
     """Whether this item could name the target, if it had no error."""
     meaning, text = target.meaning, item.chunk.text
     is_own = bool(target.item and (item.path, item.offset) == (target.item.path, target.item.offset))
-    if target.is_confined or is_own:
+    if target.is_item_local or is_own:
         return is_own
     if isinstance(meaning, Ref):
         is_in_scope = source.module.scope.resolve(meaning.name).ref == meaning
@@ -230,7 +223,7 @@ def _can_reach(source: Checked, item: Item, target: Target) -> bool:
     )
 
 
-def _may_load(source: Checked, target: Target) -> bool:
+def _may_load(source: CheckedModule, target: Target) -> bool:
     if target.home and loads(source.program, target.home):
         return True
     broken = (chunk.text for chunk in source.module.scope.outline.chunks if chunk.damage.header_words)
@@ -238,7 +231,7 @@ def _may_load(source: Checked, target: Target) -> bool:
 
 
 def _on_damaged_lines(item: Item, name: str) -> Iterator[Span]:
-    """The text is searched, and not the tokens, since a missing quote makes text out of code."""
+    """The name's places on lines that do not parse, found by text: a missing quote spoils the tokens."""
     explained = item.facts.meanings if item.facts else {}
     for line in sorted(item.chunk.damage.lines):
         for found in whole_word(name).finditer(item.chunk.text, line.start, line.end):
@@ -249,7 +242,9 @@ def _on_damaged_lines(item: Item, name: str) -> Iterator[Span]:
 def _unchecked(item: Item, target: Target) -> Iterator[Spanned]:
     """Names that parse, in a place where an error elsewhere kept the checker from resolving them."""
     facts = item.facts
-    names = unexplained(item, target.name) if facts and not isinstance(target.meaning, ModuleName) else []
+    names = (
+        unresolved_tokens(item, target.name) if facts and not isinstance(target.meaning, ModuleName) else []
+    )
     if not (facts and names):
         return
     if isinstance(member := target.meaning, Member):
@@ -271,7 +266,7 @@ def _unchecked(item: Item, target: Target) -> Iterator[Spanned]:
 
 
 def _in_json(search: Search) -> Iterator[FileSpan]:
-    """A ref is found in any text, but what a parameter or a field belongs to shows only in the nesting."""
+    """The member's name in invalid JSON, where no nesting tells what it belongs to."""
     for file in search.host_files if isinstance(search.target.meaning, Member) else ():
         if file.kind in _VALUES_FROM and not _is_json(file.text):
             sections = (file.text.find(key) for key in _VALUES_FROM[file.kind])

@@ -1,4 +1,4 @@
-"""The edits that keep modules in step when the author moves files or folders."""
+"""Renames the name at the cursor, and keeps module names in step with their files when either changes."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.diagnostic import shortened
+from touba_core.base.refs import without_kind
 from touba_core.base.spans import FileOffset, FileSpan, Ref
 from touba_core.ide.edits import Change, Edit
 from touba_core.ide.host.json_files import host_file
 from touba_core.ide.navigation.occurrences import Target
-from touba_core.ide.navigation.references import Pointed, Search, module_target, pointed_at
+from touba_core.ide.navigation.references import CursorTarget, Search, module_target, target_at
 from touba_core.ide.rename import preconditions
-from touba_core.ide.rename.behaviour import MemberTexts, Trial
+from touba_core.ide.rename.behaviour import MemberTexts, RenameTrial
 from touba_core.ide.rename.preconditions import (
     RenameError,
     check_nothing_is_hidden,
@@ -29,12 +30,95 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import ModuleName, Term
 from touba_core.semantics.types import Type
 
-# MERGED: A module's name and its file's path, which must stay in step.
-
-
 _MODULE = re.compile(r"[a-z_]\w*(?:\.[a-z_]\w*)*", re.ASCII)
 # Touba's project tools are stricter than the language.
 _PROJECT_MODULE = re.compile(r"[a-z_][a-z0-9_]*(?:\.[a-z_][a-z0-9_]*)+")
+
+
+class Renamable(NamedTuple):
+    span: FileSpan
+    name: str
+
+
+def prepare_rename(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> Renamable:
+    """The name at the cursor. Raises `RenameError` early if no new name could be accepted."""
+    span, search = _prepared(snapshot, at, folders)
+    return Renamable(span, search.target.name)
+
+
+def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path] = ()) -> Change:
+    """The rename's change, or `RenameError` if behaviour would differ. `folders` are the workspace's."""
+    _, search = _prepared(snapshot, at, folders)
+    if name == search.target.name:
+        return Change()
+    if isinstance(search.target.meaning, ModuleName):
+        check_module_name(search, name)
+        moved = move_for(search, name)
+        scenarios = (file for file in search.all_host_files if file.kind == "scenario")
+        change = Change([*edits_for(search, name), *path_edits(scenarios, moved)], moved=moved)
+    else:
+        preconditions.check_spelling(search.target, name)
+        preconditions.check_not_taken(search, name)
+        change = Change(edits_for(search, name))
+    RenameTrial(search, change, name).check()
+    if search.target.is_enum_member:
+        MemberTexts(search, name).check()
+    return change
+
+
+def search_at(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> Search:
+    """The search for what a rename at this place changes."""
+    return _prepared(snapshot, at, folders)[1]
+
+
+def edits_for(search: Search, name: str) -> list[Edit]:
+    """Replaces each occurrence, except in strings, which are values, and in a package's comments."""
+    return [
+        Edit(span, name)
+        for span, role in search.occurrences
+        if role != "string"
+        and not (
+            role == "comment" and preconditions.installed_package(search.snapshot, search.origin, span.path)
+        )
+    ]
+
+
+def _prepared(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path]) -> tuple[FileSpan, Search]:
+    pointed = target_at(snapshot, at)
+    if pointed is None:
+        raise RenameError("There is no name here, or it names nothing that is declared.")
+    if (file := host_file(snapshot, at.path)) and file.kind in ("air", "trace"):
+        raise RenameError("This file is generated, and a rename never changes it. Start it from the source.")
+    span, target = _part_at(snapshot, pointed, at.offset)
+    match meaning := target.meaning:
+        case Term(category="secret" | "payload"):
+            raise RenameError(f"`{meaning.text}` is a name that comes from outside the program.")
+        case Term() | Type():
+            raise RenameError(f"`{target.name}` is built into the language.")
+    search = Search(snapshot, at.path, target, folders)
+    preconditions.check_declared_here(search)
+    if not (target.home and any(found.role == "declaration" for found in search.occurrences)):
+        raise RenameError(f"The declaration of `{target.name}` is not in this project.")
+    if (span, "string") in search.occurrences:
+        raise RenameError("A rename does not change strings. Start it from the name in the code.")
+    preconditions.check_uses_are_ours(search)
+    check_nothing_is_hidden(search)
+    return span, search
+
+
+def _part_at(snapshot: Snapshot, pointed: CursorTarget, offset: int) -> CursorTarget:
+    """The part of a qualified ref under the cursor: the module's name or the declaration's."""
+    (path, start, end), target = pointed
+    ref, written = target.meaning, snapshot.source(path).text[start:end]
+    module_start = end - len(without_kind(written) or written)
+    if isinstance(ref, ModuleName):
+        return CursorTarget(FileSpan(path, module_start, end), target)
+    if not isinstance(ref, Ref) or written == ref.name:
+        return pointed
+    module = FileSpan(path, module_start, module_start + len(ref.module))
+    if module.start <= offset <= module.end:
+        return CursorTarget(module, module_target(snapshot, path, ref.module))
+    return CursorTarget(FileSpan(path, end - len(ref.name), end), target)
 
 
 def root_of(path: Path, module: str) -> Path | None:
@@ -53,19 +137,19 @@ def check_module_name(search: Search, name: str) -> None:
     snapshot, target = search.snapshot, search.target
     if not _MODULE.fullmatch(name):
         raise RenameError(
-            f"`{shortened(name)}` cannot name a module. Each part between dots starts with a small letter "
-            "or `_`, and has only ASCII letters, digits and `_`."
+            f"`{shortened(name)}` cannot name a module. Each part between dots must start with a lowercase "
+            "letter or `_`, and have only ASCII letters, digits and `_`."
         )
     layout = snapshot.layout(target.home or search.origin)
     if layout.project_root and _PROJECT_MODULE.fullmatch(target.name) and not _PROJECT_MODULE.fullmatch(name):
-        raise RenameError("In a project, a module's name has two parts at least, and no capital letter.")
+        raise RenameError("In a project, a module's name must have at least two parts and no capital letter.")
     for path in declaring_files(search, name):
         if snapshot.layout(path).project_root == layout.project_root or layout.package_of(path):
             raise RenameError(f"{shown(snapshot, path)} already declares the module `{name}`.")
 
 
 def is_tied_to_its_path(search: Search, root: Path, name: str) -> bool:
-    """Outside `src`, an entry finds its imports from its own folder, whatever its name says."""
+    """Whether the file must move with its name. Outside `src`, an entry imports from its own folder."""
     is_imported = any(found.role == "use" for found in search.occurrences)
     return is_imported or root == nearest_src(root) or name.count(".") == search.target.name.count(".")
 
@@ -81,100 +165,8 @@ def move_for(search: Search, name: str) -> dict[Path, Path]:
     return {home: path}
 
 
-# MERGED: Rename at the cursor.
-
-
-class Renamable(NamedTuple):
-    span: FileSpan
-    name: str
-
-
-def prepare_rename(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> Renamable:
-    """Raises `RenameError` if no new name would do, so that the author need not think of one."""
-    span, search = _prepared(snapshot, at, folders)
-    return Renamable(span, search.target.name)
-
-
-def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path] = ()) -> Change:
-    """Raises `RenameError` unless the program would mean what it does now. `folders` are the workspace's."""
-    _, search = _prepared(snapshot, at, folders)
-    if name == search.target.name:
-        return Change()
-    if isinstance(search.target.meaning, ModuleName):
-        check_module_name(search, name)
-        moved = move_for(search, name)
-        scenarios = (file for file in search.all_host_files if file.kind == "scenario")
-        change = Change([*edits_for(search, name), *path_edits(scenarios, moved)], moved=moved)
-    else:
-        preconditions.check_spelling(search.target, name)
-        preconditions.check_not_taken(search, name)
-        change = Change(edits_for(search, name))
-    Trial(search, change, name).check()
-    if search.target.is_enum_member:
-        MemberTexts(search, name).check()
-    return change
-
-
-def search_at(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> Search:
-    """The search for what a rename at this place changes."""
-    return _prepared(snapshot, at, folders)[1]
-
-
-def edits_for(search: Search, name: str) -> list[Edit]:
-    """A string is a value or a prompt, so a ref in one stays. So does a comment in another's package."""
-    return [
-        Edit(span, name)
-        for span, role in search.occurrences
-        if role != "string"
-        and not (
-            role == "comment" and preconditions.installed_package(search.snapshot, search.origin, span.path)
-        )
-    ]
-
-
-def _prepared(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path]) -> tuple[FileSpan, Search]:
-    pointed = pointed_at(snapshot, at)
-    if pointed is None:
-        raise RenameError("There is no name here, or it names nothing that is declared.")
-    if (file := host_file(snapshot, at.path)) and file.kind in ("air", "trace"):
-        raise RenameError("This file is generated, and a rename never changes it. Rename in the source.")
-    span, target = _part_at(snapshot, pointed, at.offset)
-    match meaning := target.meaning:
-        case Term(category="secret" | "payload"):
-            raise RenameError(f"`{meaning.text}` is a name that comes from outside the program.")
-        case Term() | Type():
-            raise RenameError(f"`{target.name}` is built into the language.")
-    search = Search(snapshot, at.path, target, folders)
-    preconditions.check_declared_here(search)
-    if not (target.home and any(found.role == "declaration" for found in search.occurrences)):
-        raise RenameError(f"The declaration of `{target.name}` is not in this project.")
-    if (span, "string") in search.occurrences:
-        raise RenameError("A rename leaves strings as they are. Rename in the code.")
-    preconditions.check_uses_are_ours(search)
-    check_nothing_is_hidden(search)
-    return span, search
-
-
-def _part_at(snapshot: Snapshot, pointed: Pointed, offset: int) -> Pointed:
-    """A qualified ref holds two names that can be renamed: a module's and a declaration's."""
-    (path, start, end), target = pointed
-    ref, written = target.meaning, snapshot.source(path).text[start:end]
-    if isinstance(ref, ModuleName):
-        return Pointed(FileSpan(path, start + written.find(":") + 1, end), target)
-    if not isinstance(ref, Ref) or written == ref.name:
-        return pointed
-    module_start = start + written.find(":") + 1
-    module = FileSpan(path, module_start, module_start + len(ref.module))
-    if module.start <= offset <= module.end:
-        return Pointed(module, module_target(snapshot, path, ref.module))
-    return Pointed(FileSpan(path, end - len(ref.name), end), target)
-
-
-# MERGED: The edits that keep modules in step when the author moves files or folders.
-
-
 def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequence[Path] = ()) -> Change:
-    """Edits to make before the moves. Raises `RenameError` if a module cannot take the name of its new path.
+    """The edits to make before files move, or `RenameError` if a new path makes no usable module name.
 
     The files move whatever we say, so a line with an error is no reason to leave the other lines behind.
     """
@@ -183,7 +175,7 @@ def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequen
         preconditions.check_declared_here(search)
         preconditions.check_uses_are_ours(search)
         check_module_name(search, name)
-        _check_no_rights_await(search, name)
+        _check_no_rights_inherited(search, name)
         edits += edits_for(search, name)
     # A file may be listed by itself and through its folder.
     return Change(list(dict.fromkeys(edits)))
@@ -198,14 +190,12 @@ def renamed_modules(
             outline = snapshot.outline(path)
             # After a rename at the cursor, the `module` line already has the new name, so there is no root.
             root = root_of(path, outline.module) if outline and outline.module else None
-            if not (outline and outline.module and root and path.is_relative_to(old)) or root.is_relative_to(
-                old
-            ):
+            if not (outline and outline.module and root and path.is_relative_to(old)):
                 continue
             moved = new / path.relative_to(old)
-            if moved.suffix != ".tb" or not moved.is_relative_to(root):
+            if root.is_relative_to(old) or moved.suffix != ".tb" or not moved.is_relative_to(root):
                 continue
-            # A dot in a folder's name must not pass for a step down, so it is made to fail the spelling.
+            # A dot in a folder's name must not read as a separator, so such a name is made invalid.
             parts = moved.relative_to(root).with_suffix("").parts
             name = "/".join(parts) if any("." in part for part in parts) else ".".join(parts)
             search = Search(snapshot, path, Target(ModuleName(outline.module), path), folders)
@@ -213,10 +203,10 @@ def renamed_modules(
                 yield search, name
 
 
-def _check_no_rights_await(search: Search, name: str) -> None:
+def _check_no_rights_inherited(search: Search, name: str) -> None:
     for span, role in Search(search.snapshot, search.origin, Target(ModuleName(name))).occurrences:
         if role in ("caller", "json"):
             raise RenameError(
-                f"The `{name}` at {place(search.snapshot, span)} would come to mean this module, "
-                "and give it the rights written there."
+                f"The `{name}` at {place(search.snapshot, span)} would start to refer to this module, "
+                "and give it the rights granted there."
             )

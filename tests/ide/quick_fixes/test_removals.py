@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ide.fixes.support import check_fix, titles
+from tests.ide.quick_fixes.support import check_fix, titles
 
 PING = "memory Notes\ntool Ping\n    gives Text\n"
 

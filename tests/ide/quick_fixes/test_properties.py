@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from benchmarks.programs import program
-from tests.ide.fixes.support import faults
+from tests.ide.quick_fixes.support import faults
 from tests.programs import all_programs, valid_programs
 from tests.support import project
 from touba_core.base.codes import Error

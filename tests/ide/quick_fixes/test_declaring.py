@@ -1,4 +1,4 @@
-from tests.ide.fixes.support import check_fix, titles
+from tests.ide.quick_fixes.support import check_fix, titles
 
 
 def test_a_tool_is_declared_from_its_call_and_listed():

@@ -7,8 +7,8 @@ from textwrap import dedent
 
 import pytest
 
-from tests.ide.fixes.support import check_fix
-from tests.ide.fixes.test_properties import fixes_in
+from tests.ide.quick_fixes.support import check_fix
+from tests.ide.quick_fixes.test_properties import fixes_in
 from tests.programs import all_programs
 from tests.support import project
 from touba_core.ide.edits import applied, edited_text

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ide.fixes.support import check_fix, titles
+from tests.ide.quick_fixes.support import check_fix, titles
 
 SHOP = """
         enum Size
@@ -104,7 +104,7 @@ def test_parallel_gets_the_lines_that_it_lacks():
                     with order as one
                     with days as days
         """,
-        "Add the lines that `parallel` lacks",
+        "Add the missing lines of `parallel`",
         """
                  parallel Ship
         +            each one in orders  # TODO
@@ -234,7 +234,7 @@ def test_a_missing_case_goes_on_if_code_follows_the_match():
                         give
                 stop
         """,
-        "Add the case `Size.large`, going on to the code after the `match`",
+        "Add the case `Size.large`, continuing with the code after the `match`",
         """
                          give
         +            case Size.large

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ide.fixes.support import actions_at, check_fix
+from tests.ide.quick_fixes.support import actions_at, check_fix
 from tests.support import project
 
 EXTRACT = "refactor.extract"

@@ -1,4 +1,4 @@
-from tests.ide.fixes.support import check_fix, titles
+from tests.ide.quick_fixes.support import check_fix, titles
 
 ORGANIZE = "source.organizeImports"
 LIBRARY = """
