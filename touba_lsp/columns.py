@@ -1,4 +1,4 @@
-"""Between offsets in code points and the client's positions, in the units that it chose."""
+"""Converts between offsets in code points and the client's positions, in the encoding that it chose."""
 
 from __future__ import annotations
 
@@ -21,16 +21,16 @@ class Columns:
         self._widths: WeakKeyDictionary[SourceFile, list[int]] = WeakKeyDictionary()
 
     def offset(self, file: SourceFile, position: types.Position) -> int:
-        """A column past the end of its line is the end, and one inside a character is its start."""
+        """Converts a position, clamping its column to the line's end or to the start of a character."""
         start, line = file.line(position.line)
-        if position.line == 0 and _has_mark(file):
+        if position.line == 0 and _has_bom(file):
             start, line = 0, BYTE_ORDER_MARK + line
         ends = range(start + 1, start + min(len(line), position.character) + 1)
         return start + bisect_right(ends, position.character, key=lambda end: self._between(file, start, end))
 
     def position(self, file: SourceFile, offset: int) -> types.Position:
         line, start = file.line_start(offset)
-        if line == 0 and _has_mark(file):
+        if line == 0 and _has_bom(file):
             start = 0
         return types.Position(line, self._between(file, start, min(offset, file.offsets[-1])))
 
@@ -54,6 +54,6 @@ class Columns:
         return self._widths[file][piece] + self.width(text[offset - rest : offset])
 
 
-def _has_mark(file: SourceFile) -> bool:
-    """Editors hide a byte order mark. One that sends it counts it as a character."""
+def _has_bom(file: SourceFile) -> bool:
+    """Whether the file has a byte order mark. An editor that sends one counts it as a character."""
     return file.chunks[0].text == BYTE_ORDER_MARK

@@ -14,9 +14,8 @@ from touba_core import __version__
 from touba_core.project.disk import is_json
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
-from touba_lsp.documents import Document, Documents, View
+from touba_lsp.documents import DiskWatch, Document, Documents, View
 from touba_lsp.protocol import StrictProtocol, tolerant_converter
-from touba_lsp.watching import DiskWatch
 
 _log = logging.getLogger(__name__)
 

@@ -1,39 +1,319 @@
-"""Decides when each open document is checked."""
+"""Decides when each file is checked, and gets its diagnostics to the client.
+
+The edited document is checked at once, other open ones between messages, and the rest once typing pauses.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from lsprotocol import types
 
-from touba_core.base.cooperative import finished
-from touba_core.ide.diagnostics import diagnostics, draft_diagnostics, preparations
+from touba_core.base.cooperative import Steps, finished
+from touba_core.ide.diagnostics import (
+    Survey,
+    diagnostics,
+    draft_diagnostics,
+    preparations,
+    surveyed_files,
+    surveying,
+)
 from touba_core.ide.host.json_files import host_file
+from touba_core.ide.semantic_tokens import enums_of
 from touba_core.project.disk import is_json
-from touba_core.project.program import Report
+from touba_core.project.program import Program, Report
+from touba_lsp import gc_tuning
 from touba_lsp.connection import Connection
-from touba_lsp.delivery import Delivery
 from touba_lsp.documents import Document, View
-from touba_lsp.refresh import Refresh
-from touba_lsp.reports import diagnostic_of
+from touba_lsp.edits import diagnostic_of
 from touba_lsp.running.marks import Marks
-from touba_lsp.sweep import Sweep
 
+_EMPTY_RESULT_ID = "none"
+_PAUSE_SECONDS = 0.25
+# A message that arrives meanwhile waits this long, and for the step that has begun.
+_TURN_SECONDS = 0.0005
 # After a check that took this long, keystrokes may be waiting, and only the last of them needs one.
 _SLOW_SECONDS = 0.05
 # A JSON file that needs more programs checked than this is left to the sweep, which yields between them.
-_MOST_PROGRAMS_AT_ONCE = 20
+_MAX_PROGRAMS_AT_ONCE = 20
+_SHOWN_AFTER_SECONDS = 0.3
+_BETWEEN_REPORTS_SECONDS = 0.1
+
+_tokens = (f"touba-progress-{number}" for number in count())
+
+WorkspaceReport = (
+    types.WorkspaceFullDocumentDiagnosticReport | types.WorkspaceUnchangedDocumentDiagnosticReport
+)
 
 
-def _is_whole(view: View) -> bool:
-    """If not, what the file already shows is better than a draft, until the sweep has been."""
+class _Published(NamedTuple):
+    items: list[types.Diagnostic]
+    result_id: str
+    version: int | None = None
+    # The reports, and the texts that their positions refer to.
+    inputs: object = None
+
+
+_EMPTY = _Published([], _EMPTY_RESULT_ID)
+
+
+class Delivery:
+    """Keeps the diagnostics that the client has, and pushes changes or tells it to pull them."""
+
+    def __init__(self, connection: Connection, marks: Marks) -> None:
+        self._marks = marks
+        self._connection = connection
+        self.is_pulled = False
+        # By URI: what the client has, or has been told to fetch.
+        self._published: dict[str, _Published] = {}
+        self._result_ids = map(str, count())
+        self._is_refresh_due = False
+
+    def update(self, view: View, reports: list[Report], version: int | None = None) -> None:
+        """Stores a file's diagnostics, and notifies the client if they have changed."""
+        if self.store(view, reports, version):
+            self._is_refresh_due = self.is_pulled
+            self.push(view.uri)
+
+    def store(self, view: View, reports: list[Report], version: int | None) -> bool:
+        """Stores a file's diagnostics, and returns whether they have changed."""
+        last = self._published.get(view.uri, _EMPTY)
+        paths = {related.span.path for report in reports for related in report.related}
+        marked = self._marks.of(view.snapshot, view.path)
+        inputs = reports, marked, [view.snapshot.source(path) for path in (view.path, *sorted(paths))]
+        is_same = inputs == last.inputs
+        items = last.items if is_same else [*marked, *(diagnostic_of(view, report) for report in reports)]
+        has_changed = items != last.items
+        result_id = (next(self._result_ids) if items else _EMPTY_RESULT_ID) if has_changed else last.result_id
+        if items or version is not None or view.uri in self._published:
+            self._published[view.uri] = _Published(items, result_id, version, inputs if items else None)
+        return has_changed
+
+    def has(self, uri: str, version: int) -> bool:
+        return self._published.get(uri, _EMPTY).version == version
+
+    def items(self, uri: str) -> list[types.Diagnostic]:
+        return self._published.get(uri, _EMPTY).items
+
+    def push(self, uri: str) -> None:
+        if not self.is_pulled:
+            shown = self._published.get(uri, _EMPTY)
+            params = types.PublishDiagnosticsParams(uri, shown.items, shown.version)
+            self._connection.text_document_publish_diagnostics(params)
+
+    def clear(self, uri: str, *, always_push: bool = False) -> None:
+        had_some = bool(self._published.pop(uri, _EMPTY).items)
+        if had_some and self.is_pulled:
+            # The next workspace report must name the file, or the client would keep what it has.
+            self._published[uri] = _EMPTY
+            self._is_refresh_due = True
+        if had_some or always_push:
+            self.push(uri)
+
+    def refresh_if_due(self) -> None:
+        if self._is_refresh_due:
+            self._is_refresh_due = False
+            self._connection.workspace_diagnostic_refresh(None)
+
+    def workspace_reports(self, previous: Mapping[str, str]) -> Iterator[WorkspaceReport]:
+        """Yields a report for each file. `previous` holds the client's result ids, by URI."""
+        for uri, (items, result_id, version, _) in (
+            dict.fromkeys(previous, _EMPTY) | self._published
+        ).items():
+            if previous.get(uri) == result_id:
+                yield types.WorkspaceUnchangedDocumentDiagnosticReport(uri, result_id, version)
+            else:
+                yield types.WorkspaceFullDocumentDiagnosticReport(uri, items, version, result_id=result_id)
+
+
+class Refresh:
+    """Asks the client for new inlay hints and semantic tokens when an import changes what names mean."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._last: WeakKeyDictionary[Document, Program] = WeakKeyDictionary()
+        self._is_due = False
+
+    def checked(self, document: Document, program: Program) -> None:
+        last, self._last[document] = self._last.get(document), program
+        # After an edit to the document itself, the client asks unprompted.
+        if last and last.entry.file is program.entry.file and last.entry is not program.entry:
+            self._is_due |= _meanings(last) != _meanings(program)
+
+    def send_if_due(self) -> None:
+        connection, is_due, self._is_due = self._connection, self._is_due, False
+        if is_due and connection.client_offers("workspace.inlay_hint.refresh_support"):
+            connection.workspace_inlay_hint_refresh(None)
+        if is_due and connection.client_offers("workspace.semantic_tokens.refresh_support"):
+            connection.workspace_semantic_tokens_refresh(None)
+
+
+def _meanings(program: Program) -> object:
+    """Returns a key for what names resolve to. Facts compare by identity, and change only with a lookup."""
+    entry = program.entry
+    return entry.declarations, entry.scope.names, enums_of(program)
+
+
+class Progress:
+    """Reports the progress of long work to the client. Short work shows nothing."""
+
+    def __init__(self, connection: Connection, title: str) -> None:
+        self._connection = connection
+        self._title = title
+        # The token, and the client's answer, which must come before the token is used.
+        self._token_request: tuple[str, Future[None]] | None = None
+        self._has_begun = False
+        self._reported_at = 0.0
+        self._percentage = 0
+
+    def report(self, started: float, message: str, share: float = 0) -> None:
+        now, connection = time.monotonic(), self._connection
+        if now < max(started + _SHOWN_AFTER_SECONDS, self._reported_at + _BETWEEN_REPORTS_SECONDS):
+            return
+        # Work that starts again must not send the bar back.
+        self._percentage = percentage = max(self._percentage, int(share * 100))
+        self._reported_at = now
+        if self._token_request is None:
+            if connection.client_offers("window.work_done_progress"):
+                token = next(_tokens)
+                params = types.WorkDoneProgressCreateParams(token)
+                self._token_request = token, connection.window_work_done_progress_create(params)
+        elif self._has_begun:
+            self._send(types.WorkDoneProgressReport(message=message, percentage=percentage))
+        elif (answer := self._token_request[1]).done() and not answer.cancelled() and not answer.exception():
+            self._has_begun = True
+            self._send(types.WorkDoneProgressBegin(self._title, message=message, percentage=percentage))
+
+    def end(self) -> None:
+        """Ends the progress bar. A token that was never used is kept for the next one."""
+        self._percentage = 0
+        if self._has_begun:
+            self._send(types.WorkDoneProgressEnd())
+            self._token_request, self._has_begun = None, False
+
+    def _send(self, value: object) -> None:
+        assert self._token_request is not None
+        self._connection.progress(types.ProgressParams(self._token_request[0], value))
+
+
+class _Checked(NamedTuple):
+    uri: str
+    survey: Survey
+
+
+class Sweep:
+    """The background check, which runs in short steps between messages once typing pauses.
+
+    It checks the large imports of open files, then closed files, and last the open JSON files, which may
+    refer to the whole project.
+    """
+
+    def __init__(
+        self, connection: Connection, delivery: Delivery, recheck: Callable[[Document], None]
+    ) -> None:
+        self._connection = connection
+        self._delivery = delivery
+        self._recheck = recheck
+        self._checked: dict[Path, _Checked] = {}
+        self._next_turn: asyncio.Handle | None = None
+        self._progress = Progress(connection, "Checking the project")
+        self.finished = asyncio.Event()
+
+    def opened(self, document: Document) -> None:
+        checked = self._checked.pop(document.path, None)
+        if checked and checked.uri != document.uri:
+            self._delivery.clear(checked.uri)
+
+    def start_after_pause(self) -> None:
+        """Restarts the sweep. Every change does this, so all the steps of one sweep see the same files."""
+        self.finished.clear()
+        if self._next_turn:
+            self._next_turn.cancel()
+        steps = self._guarded(self._steps())
+        self._next_turn = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._turn, steps)
+
+    def _turn(self, steps: Steps[None]) -> None:
+        if not self._connection.protocol.is_shut_down:
+            deadline = time.perf_counter() + _TURN_SECONDS
+            for _ in steps:
+                if time.perf_counter() > deadline:
+                    self._next_turn = asyncio.get_running_loop().call_soon(self._turn, steps)
+                    return
+            self._progress.end()
+        self.finished.set()
+
+    def _steps(self) -> Steps[None]:
+        documents, started = self._connection.documents, time.monotonic()
+        snapshot, open_paths = documents.snapshot, {document.path for document in documents}
+        sources = surveyed_files(snapshot, documents.folders)
+        for document in [document for document in documents if not is_json(document.path)]:
+            for _ in self._guarded(self._check_imports(document)):
+                self._progress.report(started, f"the imports of {document.path.name}")
+                yield
+        closed = [path for path in dict.fromkeys(sources) if path not in open_paths]
+        for done, path in enumerate(closed):
+            self._progress.report(started, f"{done:,} of {len(closed):,} files", done / len(closed))
+            yield from self._guarded(self._check_closed(path))
+            gc_tuning.freeze_survivors()
+            yield
+        for document in [document for document in documents if is_json(document.path)]:
+            yield from self._guarded(self._check_json(document))
+        for path in self._checked.keys() - closed:
+            self._delivery.clear(self._checked.pop(path).uri)
+        self._delivery.refresh_if_due()
+        self._connection.files.keep_only({*closed})
+
+    def _guarded(self, steps: Steps[None]) -> Steps[None]:
+        """Logs an exception in these steps, so that the other files are still checked."""
+        try:
+            yield from steps
+        except Exception as error:
+            self._connection.report_server_error(error, None)
+
+    def _check_imports(self, document: Document) -> Steps[None]:
+        snapshot = self._connection.documents.snapshot
+        if not snapshot.is_settled(document.path):
+            for _ in snapshot.settling(document.path):
+                gc_tuning.freeze_survivors()
+                yield
+        self._recheck(document)
+        self._delivery.refresh_if_due()
+
+    def _check_json(self, document: Document) -> Steps[None]:
+        yield from self._prepare(document.path)
+        self._recheck(document)
+
+    def _prepare(self, path: Path) -> Steps[None]:
+        for preparation in preparations(self._connection.documents.snapshot, path):
+            preparation()
+            yield
+
+    def _check_closed(self, path: Path) -> Steps[None]:
+        view, last = self._connection.documents.view_of(path), self._checked.get(path)
+        yield from self._prepare(path)
+        found = yield from surveying(view.snapshot, path, last and last.survey)
+        if last and (found is None or last.uri != view.uri):
+            self._delivery.clear(self._checked.pop(path).uri)
+        if found:
+            self._checked[path] = _Checked(view.uri, found)
+            self._delivery.update(view, found.reports)
+
+
+def _is_fully_checked(view: View) -> bool:
+    """Whether the file's imports are checked. Until they are, its last diagnostics beat a draft."""
     return is_json(view.path) or view.snapshot.is_settled(view.path)
 
 
 class Diagnostics:
+    """Schedules the checks that watch_editor each change to a document or to the disk."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.on_change: Callable[[], None] = lambda: None
@@ -55,7 +335,7 @@ class Diagnostics:
         self._was_slow = False
 
     def edited(self, document: Document) -> None:
-        """The document being typed in is checked at once. The others take turns with the next messages."""
+        """Checks the edited document at once, and the other open ones between the next messages."""
         self.marks.drop_outdated(self._connection.documents.snapshot)
         try:
             if not self._was_slow:
@@ -64,18 +344,18 @@ class Diagnostics:
                 self._postponed.add(document)
                 asyncio.get_running_loop().call_soon(self._check_edited, document)
         finally:
-            # A fault in this document's check must not leave the others stale.
+            # An exception in this document's check must not leave the others stale.
             self.sweep.start_after_pause()
             self.on_change()
             self._recheck_sources(but=document)
 
     def closed(self, document: Document) -> None:
-        """The buffer's diagnostics go. If the file is part of a project, the sweep brings the disk's."""
+        """Clears a buffer's diagnostics. If it is in a project, the sweep checks the saved text."""
         self.delivery.clear(document.uri, always_push=not is_json(document.path))
         self.recheck_all()
 
     def marked(self, path: Path) -> None:
-        """A run has changed this file's marks. An open file gets them before the run's reply."""
+        """Publishes a file's changed runtime diagnostics. An open file gets them before the run's reply."""
         for document in self._connection.documents:
             if document.path == path:
                 if not is_json(path):
@@ -90,7 +370,7 @@ class Diagnostics:
         self._recheck_sources()
 
     def reviewed(self, document: Document) -> None:
-        """What is drawn from its AIR has caught up with it."""
+        """Schedules a recheck of a document whose authority warnings have changed."""
         self._to_recheck[document] = None
         self._schedule()
 
@@ -101,7 +381,7 @@ class Diagnostics:
         if document is None:
             checked = (diagnostic_of(view, report) for report in self._reports(view))
             return [*self.marks.of(view.snapshot, view.path), *checked]
-        if _is_whole(view) or not self.delivery.has(view.uri, document.version):
+        if _is_fully_checked(view) or not self.delivery.has(view.uri, document.version):
             self.delivery.store(view, self._reports(view), document.version)
         return self.delivery.items(view.uri)
 
@@ -120,7 +400,7 @@ class Diagnostics:
         self._to_recheck.pop(document, None)
         if view := self._connection.view_if_open(document):
             started = time.process_time()
-            if len(list(preparations(view.snapshot, view.path))) > _MOST_PROGRAMS_AT_ONCE:
+            if len(list(preparations(view.snapshot, view.path))) > _MAX_PROGRAMS_AT_ONCE:
                 return
             has_changed = self.delivery.store(view, self._reports(view), document.version)
             # Other servers look after the JSON that is not Touba's.
@@ -151,5 +431,5 @@ class Diagnostics:
 
     def _recheck(self, document: Document) -> None:
         view = self._connection.view_if_open(document)
-        if view and _is_whole(view):
+        if view and _is_fully_checked(view):
             self.delivery.update(view, self._reports(view), document.version)

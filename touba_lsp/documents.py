@@ -1,8 +1,10 @@
-"""The open documents, and the translation between the client's URIs and positions and the core's."""
+"""The open documents, their URIs and positions as the client writes them, and changes on disk."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -22,7 +24,7 @@ from touba_lsp.columns import Columns
 
 @lru_cache(maxsize=256)
 def path_of(uri: str) -> Path:
-    """One form for all spellings of a URI. What is no file gets a relative path, and is never read."""
+    """Normalises a URI to a path. A URI that is not a file gets a relative path, which is never read."""
     try:
         path = to_fs_path(uri.replace("file://localhost/", "file:///", 1))
     except ValueError:
@@ -36,7 +38,7 @@ def _real(path: Path) -> Path:
 
 @dataclass(eq=False)
 class Document:
-    # As the client spelt it.
+    # The URI as the client spelt it.
     uri: str
     path: Path
     version: int
@@ -47,7 +49,7 @@ class Document:
 
 @dataclass(frozen=True)
 class View:
-    """What one request works on."""
+    """A document in one snapshot, which is what a request works on."""
 
     uri: str
     path: Path
@@ -106,7 +108,7 @@ class Documents:
     def open(self, item: types.TextDocumentItem) -> Document:
         key = path_of(item.uri)
         path = _real(key)
-        # The core tells JSON by its suffix, which a buffer that is no file may lack.
+        # The core recognises JSON by its suffix, which an untitled buffer may lack.
         if item.language_id in ("json", "jsonc") and not is_json(path):
             path = Path(f"{path}.json")
         document = self._open[key] = Document(item.uri, path, item.version, file_of(path, item.text))
@@ -136,13 +138,13 @@ class Documents:
             self._workspace.close_buffer(document.path)
 
     def view(self, uri: str) -> View | None:
-        """None if the URI is neither open nor a file."""
+        """Returns a view of a URI, or None if it is neither open nor a file."""
         workspace, document = self._workspace, self.find(uri)
         if document is None:
             path = path_of(uri)
             return View(uri, real_path(path), workspace.snapshot, self) if path.is_absolute() else None
         snapshot = workspace.snapshot
-        # Through a link, one file can be open twice. Importers see the last edit; each sees its own text.
+        # Through a symlink, one file can be open twice. Importers see the last edit; each sees its own text.
         if (edited_last := snapshot.files.buffers[document.path]) is not document.file:
             workspace.set_buffer(document.path, document.file)
             snapshot = workspace.snapshot
@@ -163,7 +165,7 @@ class Documents:
         return View(self.uri_of(path), path, self.snapshot, self)
 
     def uri_of(self, path: Path) -> str:
-        """In the client's spelling, so that it does not open a second copy of a file under a link."""
+        """Spells a path as the client does, so that it does not open a second copy through a symlink."""
         for document in self:
             if document.path == path:
                 return document.uri
@@ -171,3 +173,46 @@ class Documents:
             if path.is_relative_to(real):
                 return (as_opened / path.relative_to(real)).as_uri()
         return path.as_uri()
+
+
+WATCHER_REGISTRATION = types.Registration(
+    "touba-files",
+    types.WORKSPACE_DID_CHANGE_WATCHED_FILES,
+    types.DidChangeWatchedFilesRegistrationOptions(
+        [types.FileSystemWatcher(f"**/{name}") for name in ("*.tb", "touba.*.json", "*.scenario.json")]
+    ),
+)
+
+_MIN_PAUSE_SECONDS = 0.5
+# In a large project or on a slow disk, polling takes no more than this share of the time.
+_BUSY_SHARE = 0.02
+# Up to this many paths are checked before every reply, so that no reply is stale.
+_FEW_PATHS = 200
+
+
+class DiskWatch:
+    """Notices changes on disk, whether or not the client reports them.
+
+    It polls even if the client watches: clients miss renamed folders and files outside the window.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.on_change: Callable[[], None] = lambda: None
+
+    def look(self, reported_uris: Iterable[str] = ()) -> None:
+        reported = [real_path(path) for path in map(path_of, reported_uris) if path.is_absolute()]
+        if self._workspace.refresh(reported):
+            self.on_change()
+
+    def look_if_cheap(self) -> None:
+        if len(self._workspace.snapshot.files.disk) <= _FEW_PATHS:
+            self.look()
+
+    def poll(self) -> None:
+        started = time.monotonic()
+        try:
+            self.look()
+        finally:
+            pause = max(_MIN_PAUSE_SECONDS, (time.monotonic() - started) / _BUSY_SHARE)
+            asyncio.get_running_loop().call_later(pause, self.poll)

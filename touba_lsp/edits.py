@@ -1,14 +1,86 @@
-"""The core's changes as LSP edits, in a form that the client supports."""
+"""Converts the core's reports, cards, symbol kinds and edits to LSP types that the client supports."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, get_args
 
 from lsprotocol import types
+from lsprotocol.types import SymbolKind
 
+from touba_core.base.codes import Error, Hint, HostError, HostWarn, Warn
 from touba_core.ide.edits import Change, Edit, by_file
+from touba_core.ide.semantic_tokens import Modifier, TokenType
+from touba_core.project.program import Report
 from touba_lsp.connection import Connection
 from touba_lsp.documents import View
+
+if TYPE_CHECKING:
+    from touba_core.ide.card import Card
+    from touba_core.ide.document_structure import Kind
+
+LEGEND = types.SemanticTokensLegend(get_args(TokenType), get_args(Modifier))
+
+
+_SEVERITIES = {
+    Error: types.DiagnosticSeverity.Error,
+    Warn: types.DiagnosticSeverity.Warning,
+    HostError: types.DiagnosticSeverity.Error,
+    HostWarn: types.DiagnosticSeverity.Warning,
+    Hint: types.DiagnosticSeverity.Hint,
+}
+
+
+def diagnostic_of(view: View, report: Report) -> types.Diagnostic:
+    is_removable = isinstance(report.code, Hint) or report.code is Error.UnreachableStatement
+    related = [types.DiagnosticRelatedInformation(view.location(span), text) for span, text in report.related]
+    return types.Diagnostic(
+        range=view.range(report.span),
+        message=f"{report.message}\n{report.help}" if report.help else report.message,
+        severity=_SEVERITIES[type(report.code)],
+        code=report.code.value,
+        source="touba",
+        tags=[types.DiagnosticTag.Unnecessary] if is_removable else None,
+        related_information=related or None,
+    )
+
+
+def markup(card: Card, formats: Sequence[types.MarkupKind] | None) -> types.MarkupContent | str:
+    """Renders a card in a format that the client shows. One that lists none may not know `MarkupContent`."""
+    if not formats:
+        return card.plain()
+    if types.MarkupKind.Markdown in formats:
+        return types.MarkupContent(types.MarkupKind.Markdown, card.markdown())
+    return types.MarkupContent(types.MarkupKind.PlainText, card.plain())
+
+
+# The best kind comes first. The last is one of LSP's first eighteen, which every client knows.
+_SYMBOL_KINDS: dict[Kind, tuple[SymbolKind, ...]] = {
+    "module": (SymbolKind.Module,),
+    "limits": (SymbolKind.Namespace,),
+    "parameter": (SymbolKind.Variable,),
+    "constant": (SymbolKind.Constant,),
+    "type": (SymbolKind.Struct, SymbolKind.Class),
+    "field": (SymbolKind.Field,),
+    "enum": (SymbolKind.Enum,),
+    "member": (SymbolKind.EnumMember, SymbolKind.Constant),
+    "memory": (SymbolKind.Variable,),
+    "function": (SymbolKind.Function,),
+    "tool": (SymbolKind.Interface,),
+    "skill": (SymbolKind.Method,),
+    "strategy": (SymbolKind.Method,),
+    "agent": (SymbolKind.Class,),
+    "trigger": (SymbolKind.Event, SymbolKind.Function),
+}
+
+
+def symbol_kind(ls: Connection, kind: Kind, *, in_workspace: bool = False) -> SymbolKind:
+    """Picks the best kind that the client lists. It has separate lists for document and workspace symbols."""
+    request = "workspace.symbol" if in_workspace else "text_document.document_symbol"
+    known = ls.capability(f"{request}.symbol_kind.value_set") or ()
+    choices = _SYMBOL_KINDS[kind]
+    return next((choice for choice in choices if choice in known), choices[-1])
+
 
 FILE_START = types.Range(types.Position(0, 0), types.Position(0, 0))
 
@@ -20,7 +92,7 @@ def text_edits(view: View, edits: Iterable[Edit]) -> list[types.TextEdit]:
 
 
 def workspace_edit(ls: Connection, view: View, change: Change) -> types.WorkspaceEdit | None:
-    """None if the change creates or moves a file and the client cannot."""
+    """Converts a change. Returns None if it creates or moves a file and the client cannot."""
     operations = ls.capability("workspace.workspace_edit.resource_operations") or ()
     if (change.created and "create" not in operations) or (change.moved and "rename" not in operations):
         return None

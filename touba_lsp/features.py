@@ -1,4 +1,4 @@
-"""All that the server offers."""
+"""Registers the handler of every LSP method and command."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from lsprotocol import types
 
 from touba_core.ide.edits import ActionKind
 from touba_lsp import previews
+from touba_lsp.edits import LEGEND
 from touba_lsp.handlers import lifecycle, running
 from touba_lsp.running import offers
 from touba_lsp.server import ToubaServer
-from touba_lsp.token_data import LEGEND
 
 Handler = Callable[..., object]
 
 _imported: Callable[[str], Handler] = cache(pkgutil.resolve_name)
 
 
-def _later(name: str) -> Handler:
-    """Its module is imported at the first request, so that the first diagnostics wait for none of them."""
+def _lazy(name: str) -> Handler:
+    """Returns a handler that imports its module at the first request, to keep start-up short."""
 
     def handler(ls: ToubaServer, *arguments: object) -> object:
         return _imported(f"touba_lsp.{name}")(ls, *arguments)
@@ -50,37 +50,37 @@ _HANDLERS: dict[str, Handler] = {
     types.WORKSPACE_DID_CREATE_FILES: lifecycle.disk_may_have_changed,
     types.WORKSPACE_DID_DELETE_FILES: lifecycle.disk_may_have_changed,
     types.WORKSPACE_DID_RENAME_FILES: lifecycle.disk_may_have_changed,
-    types.TEXT_DOCUMENT_CODE_ACTION: _later("handlers.actions:code_actions"),
-    types.TEXT_DOCUMENT_COMPLETION: _later("handlers.completion:complete"),
-    types.COMPLETION_ITEM_RESOLVE: _later("handlers.completion:resolve"),
-    types.TEXT_DOCUMENT_FORMATTING: _later("handlers.formatting:format_document"),
-    types.TEXT_DOCUMENT_RANGE_FORMATTING: _later("handlers.formatting:format_range"),
-    types.TEXT_DOCUMENT_RANGES_FORMATTING: _later("handlers.formatting:format_ranges"),
-    types.TEXT_DOCUMENT_ON_TYPE_FORMATTING: _later("handlers.formatting:format_on_type"),
-    types.TEXT_DOCUMENT_SIGNATURE_HELP: _later("handlers.hints:signature_help"),
-    types.TEXT_DOCUMENT_INLAY_HINT: _later("handlers.hints:inlay_hints"),
-    types.TEXT_DOCUMENT_INLINE_VALUE: _later("handlers.inline_values:inline_values"),
-    types.TEXT_DOCUMENT_CODE_LENS: _later("handlers.lenses:code_lenses"),
-    types.TEXT_DOCUMENT_HOVER: _later("handlers.names:hover"),
-    types.TEXT_DOCUMENT_DEFINITION: _later("handlers.names:definition"),
-    types.TEXT_DOCUMENT_IMPLEMENTATION: _later("handlers.names:implementation"),
-    types.TEXT_DOCUMENT_REFERENCES: _later("handlers.navigation:find_references"),
-    types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT: _later("handlers.navigation:highlight"),
-    types.TEXT_DOCUMENT_TYPE_DEFINITION: _later("handlers.navigation:go_to_type"),
-    types.WORKSPACE_SYMBOL: _later("handlers.navigation:find_symbols"),
-    types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY: _later("handlers.navigation:prepare_calls"),
-    types.CALL_HIERARCHY_INCOMING_CALLS: _later("handlers.navigation:incoming_calls"),
-    types.CALL_HIERARCHY_OUTGOING_CALLS: _later("handlers.navigation:outgoing_calls"),
-    types.TEXT_DOCUMENT_PREPARE_RENAME: _later("handlers.rename:prepare_rename"),
-    types.TEXT_DOCUMENT_RENAME: _later("handlers.rename:rename"),
-    types.WORKSPACE_WILL_RENAME_FILES: _later("handlers.rename:will_rename_files"),
-    types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: _later("handlers.structure:document_symbols"),
-    types.TEXT_DOCUMENT_FOLDING_RANGE: _later("handlers.structure:folding_ranges"),
-    types.TEXT_DOCUMENT_SELECTION_RANGE: _later("handlers.structure:selection_ranges"),
-    types.TEXT_DOCUMENT_DOCUMENT_LINK: _later("handlers.structure:document_links"),
-    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: _later("handlers.tokens:full"),
-    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL_DELTA: _later("handlers.tokens:delta"),
-    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE: _later("handlers.tokens:in_range"),
+    types.TEXT_DOCUMENT_CODE_ACTION: _lazy("handlers.actions:code_actions"),
+    types.TEXT_DOCUMENT_COMPLETION: _lazy("handlers.completion:complete"),
+    types.COMPLETION_ITEM_RESOLVE: _lazy("handlers.completion:resolve"),
+    types.TEXT_DOCUMENT_FORMATTING: _lazy("handlers.formatting:format_document"),
+    types.TEXT_DOCUMENT_RANGE_FORMATTING: _lazy("handlers.formatting:format_range"),
+    types.TEXT_DOCUMENT_RANGES_FORMATTING: _lazy("handlers.formatting:format_ranges"),
+    types.TEXT_DOCUMENT_ON_TYPE_FORMATTING: _lazy("handlers.formatting:format_on_type"),
+    types.TEXT_DOCUMENT_SIGNATURE_HELP: _lazy("handlers.hints:signature_help"),
+    types.TEXT_DOCUMENT_INLAY_HINT: _lazy("handlers.hints:inlay_hints"),
+    types.TEXT_DOCUMENT_INLINE_VALUE: _lazy("handlers.inline_values:inline_values"),
+    types.TEXT_DOCUMENT_CODE_LENS: _lazy("handlers.lenses:code_lenses"),
+    types.TEXT_DOCUMENT_HOVER: _lazy("handlers.hover:hover"),
+    types.TEXT_DOCUMENT_DEFINITION: _lazy("handlers.hover:definition"),
+    types.TEXT_DOCUMENT_IMPLEMENTATION: _lazy("handlers.hover:implementation"),
+    types.TEXT_DOCUMENT_REFERENCES: _lazy("handlers.navigation:find_references"),
+    types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT: _lazy("handlers.navigation:highlight"),
+    types.TEXT_DOCUMENT_TYPE_DEFINITION: _lazy("handlers.navigation:go_to_type"),
+    types.WORKSPACE_SYMBOL: _lazy("handlers.navigation:find_symbols"),
+    types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY: _lazy("handlers.navigation:prepare_calls"),
+    types.CALL_HIERARCHY_INCOMING_CALLS: _lazy("handlers.navigation:incoming_calls"),
+    types.CALL_HIERARCHY_OUTGOING_CALLS: _lazy("handlers.navigation:outgoing_calls"),
+    types.TEXT_DOCUMENT_PREPARE_RENAME: _lazy("handlers.rename:prepare_rename"),
+    types.TEXT_DOCUMENT_RENAME: _lazy("handlers.rename:rename"),
+    types.WORKSPACE_WILL_RENAME_FILES: _lazy("handlers.rename:will_rename_files"),
+    types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: _lazy("handlers.structure:document_symbols"),
+    types.TEXT_DOCUMENT_FOLDING_RANGE: _lazy("handlers.structure:folding_ranges"),
+    types.TEXT_DOCUMENT_SELECTION_RANGE: _lazy("handlers.structure:selection_ranges"),
+    types.TEXT_DOCUMENT_DOCUMENT_LINK: _lazy("handlers.structure:document_links"),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: _lazy("handlers.semantic_tokens:full"),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL_DELTA: _lazy("handlers.semantic_tokens:delta"),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE: _lazy("handlers.semantic_tokens:in_range"),
 }
 
 _FILE, _FOLDER = types.FileOperationPatternKind.File, types.FileOperationPatternKind.Folder
@@ -97,7 +97,7 @@ _OPTIONS: dict[str, object] = {
     ),
     types.TEXT_DOCUMENT_COMPLETION: types.CompletionOptions([".", '"'], resolve_provider=True),
     types.TEXT_DOCUMENT_RANGE_FORMATTING: types.DocumentRangeFormattingOptions(ranges_support=True),
-    # The line break, and the last characters of what `formatter.on_type` takes for a line just begun.
+    # The line break, and the last characters of the words after which the formatter re-indents a new line.
     types.TEXT_DOCUMENT_ON_TYPE_FORMATTING: types.DocumentOnTypeFormattingOptions("\n", [" ", "e", "o", "d"]),
     types.TEXT_DOCUMENT_SIGNATURE_HELP: types.SignatureHelpOptions([" "], ["\n"]),
     types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: LEGEND,
@@ -106,13 +106,13 @@ _OPTIONS: dict[str, object] = {
 }
 
 _COMMANDS: dict[str, Handler] = {
-    "touba.applyAction": _later("handlers.actions:apply_action"),
-    previews.COMMAND: _later("handlers.air:preview_air"),
-    "touba.linkedAir": _later("linked_air:linked_air"),
-    "touba.authority": _later("handlers.authority:authority"),
-    "touba.graph": _later("handlers.graphs:graph"),
-    "touba.map": _later("handlers.graphs:program_map"),
-    "touba.fingerprints": _later("handlers.graphs:program_fingerprints"),
+    "touba.applyAction": _lazy("handlers.actions:apply_action"),
+    previews.COMMAND: _lazy("handlers.air:preview_air"),
+    "touba.linkedAir": _lazy("handlers.air:linked_air"),
+    "touba.authority": _lazy("handlers.authority:authority"),
+    "touba.graph": _lazy("handlers.graphs:graph"),
+    "touba.map": _lazy("handlers.graphs:program_map"),
+    "touba.fingerprints": _lazy("handlers.graphs:program_fingerprints"),
     **running.COMMANDS,
 }
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 
 def take_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """Keeps the protocol's pipes from stray prints and from child processes."""
+    """Takes over stdin and stdout, so that stray prints and child processes cannot reach them."""
     pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
@@ -18,7 +18,7 @@ def take_pipes() -> tuple[BinaryIO, BinaryIO]:
 
 
 def bodies(reader: BinaryIO) -> Iterator[bytes]:
-    """Headers are HTTP's, with any case and spacing. pygls would wait for ever on all but one spelling."""
+    """Yields each message's body. Headers may have any case and spacing, where pygls would hang."""
     length = None
     for line in reader:
         name, _, value = line.partition(b":")

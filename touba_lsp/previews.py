@@ -12,7 +12,8 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.ide.air_preview import Preview, preview_air
+from touba_core.base.refs import name_of, without_kind
+from touba_core.ide.air_preview import Preview, offer_at, preview_air
 from touba_core.project.disk import replace_file
 from touba_core.project.program import Program
 from touba_lsp.connection import Connection
@@ -22,7 +23,7 @@ from touba_lsp.protocol import position_of
 COMMAND = "touba.previewAir"
 KIND = "source.previewAir"
 _USAGE = f"{COMMAND} takes one object: {{uri, position?: {{line, character}}, show?: boolean}}."
-_LONGEST_FILE_STEM = 100
+_MAX_FILE_STEM = 100
 
 
 def command(title: str, uri: str, position: types.Position | None) -> types.Command:
@@ -49,22 +50,22 @@ class Previews:
 
     def _show(self, view: View, preview: Preview) -> None:
         if preview.text is None:
-            self._tell(f"There is no AIR for {preview.ref} until the program's errors are fixed.")
+            self._notify(f"There is no AIR for {preview.ref} until the program's errors are fixed.")
             return
         try:
             path = self._file_for(view.path, preview.ref)
             replace_file(path, preview.text.encode())
         except OSError as error:
-            self._tell(f"The AIR preview cannot be written to a temporary file: {error.strerror}.")
+            self._notify(f"The AIR preview cannot be written to a temporary file: {error.strerror}.")
             return
         if preview.stale:
-            self._tell("The program has errors, so this is the AIR from when it last compiled.")
+            self._notify("The program has errors, so this is the AIR from when it last compiled.")
 
         def name_the_file(answer: Future[types.ShowDocumentResult] | None = None) -> None:
             if answer is None or not (
                 answer.cancelled() or (not answer.exception() and answer.result().success)
             ):
-                self._tell(f"The AIR is in {path}", types.MessageType.Info)
+                self._notify(f"The AIR is in {path}", types.MessageType.Info)
 
         if self._connection.client_offers("window.show_document.support"):
             params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
@@ -73,14 +74,14 @@ class Previews:
             name_the_file()
 
     def _file_for(self, source: Path, ref: str) -> Path:
-        """Always the same file, so that a second preview reuses the editor's tab."""
+        """Returns a stable path for a preview, so that a second one reuses the editor's tab."""
         self._folder = self._folder or Path(tempfile.mkdtemp(prefix="touba-air-"))
         key = hashlib.sha256(os.fsencode(source) + ref.encode(errors="replace")).hexdigest()[:8]
-        stem = ref.partition(":")[2].rpartition("/")[2]
-        return self._folder / key / f"{stem[:_LONGEST_FILE_STEM]}.air.json"
+        stem = name_of(without_kind(ref))
+        return self._folder / key / f"{stem[:_MAX_FILE_STEM]}.air.json"
 
-    def _tell(self, message: str, kind: types.MessageType = types.MessageType.Warning) -> None:
-        self._connection.window_show_message(types.ShowMessageParams(kind, message))
+    def _notify(self, message: str, kind: types.MessageType = types.MessageType.Warning) -> None:
+        self._connection.show_message(kind, message)
 
     def remove_files(self) -> None:
         if self._folder:
@@ -91,7 +92,7 @@ def view_for(connection: Connection, uri: str) -> View:
     connection.watch.look()
     view = connection.view(uri)
     if view is None:
-        raise JsonRpcInvalidParams(f"{uri} is not open, and is no file that can be read as UTF-8 text.")
+        raise JsonRpcInvalidParams(f"{uri} is not open, and cannot be read as a UTF-8 text file.")
     return view
 
 
@@ -107,3 +108,12 @@ def _parsed(arguments: tuple[object, ...]) -> tuple[str, types.Position | None, 
         case [{"uri": str(uri), **others}] if isinstance(others.get("show"), bool | None):
             return uri, position_from(others.get("position"), _USAGE), bool(others.get("show"))
     raise JsonRpcInvalidParams(_USAGE)
+
+
+def preview_command(view: View, at: types.Position) -> types.Command | None:
+    """Returns the preview command for the declaration or the `module` line at this position."""
+    offer = offer_at(view.snapshot, *view.at(at))
+    if offer is None:
+        return None
+    title = f"Preview AIR of {offer.declaration.name if offer.declaration else 'the program'}"
+    return command(title, view.uri, view.range(offer.span).start if offer.declaration else None)

@@ -1,18 +1,23 @@
-"""pygls's protocol, made to answer every request and to leave documents alone."""
+"""Adapts pygls's protocol so that it answers every request and does not touch documents.
+
+No other module may use a private name of pygls. Check this one before widening the pinned version.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import enum
 import json
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 from cattrs import Converter
 from lsprotocol import types
+from pygls import io_
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, default_converter
@@ -24,20 +29,20 @@ _DOCUMENT_METHODS = (
     types.TEXT_DOCUMENT_DID_CHANGE,
     types.TEXT_DOCUMENT_DID_CLOSE,
 )
-_LONGEST_CANCELLATION = 256
+_MAX_CANCELLATION_BYTES = 256
 
 _Refusal = tuple[types.ErrorCodes | types.LSPErrorCodes, str]
 
 
 @dataclass(frozen=True)
 class Serialised:
-    """A result that is JSON already. Converting thousands of objects takes longer than finding them."""
+    """A result that is already JSON. Converting thousands of objects takes longer than computing them."""
 
     json: str
 
 
 def plain_range(at: types.Range) -> dict[str, object]:
-    """For a result that is `Serialised`."""
+    """Converts a range to plain JSON."""
     return {
         "start": {"line": at.start.line, "character": at.start.character},
         "end": {"line": at.end.line, "character": at.end.character},
@@ -49,7 +54,7 @@ def plain_location(at: types.Location) -> dict[str, object]:
 
 
 def position_of(value: object) -> types.Position | None:
-    """From a command's argument, which pygls leaves as plain JSON. None if it is no position."""
+    """Parses a position in a command's JSON argument. Returns None if it is malformed."""
     match value:
         case {"line": line, "character": column}:
             if all(type(part) is int and 0 <= part < 2**31 for part in (line, column)):
@@ -58,7 +63,7 @@ def position_of(value: object) -> types.Position | None:
 
 
 def tolerant_converter() -> Converter:
-    """A newer client may offer values that lsprotocol does not know. LSP says to ignore them."""
+    """Returns a converter that accepts unknown enum values from a newer client, as LSP requires."""
 
     def member_or_raw(value: object, enumeration: type[enum.Enum]) -> object:
         return next((member for member in enumeration if member.value == value), value)
@@ -71,7 +76,7 @@ def tolerant_converter() -> Converter:
 
 
 def _without_null_ranges(message: dict[str, Any]) -> dict[str, Any]:
-    """Some clients write an absent value as null, which lsprotocol refuses in a change to the whole text."""
+    """Removes the null range that some clients send with a full-text change, which lsprotocol refuses."""
     match message:
         case {"method": types.TEXT_DOCUMENT_DID_CHANGE, "params": {"contentChanges": list(changes)}}:
             for change in changes:
@@ -88,22 +93,31 @@ def _id_cancelled_by(message: object) -> int | str | None:
     return None
 
 
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """Filters out the traceback that pygls logs for a request that we refused on purpose."""
+    return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
+
+
 class StrictProtocol(LanguageServerProtocol):
     def __init__(self, server: LanguageServer, converter: Converter) -> None:
         super().__init__(server, converter)
         for method in _DOCUMENT_METHODS:
             del self.fm.builtin_features[method]
-        self.on_editor_known: Callable[[int | None], None] = lambda pid: None
-        # The ids whose cancellation has been read, and waits for its turn.
+        self.on_initialize: Callable[[int | None], None] = lambda pid: None
+        # The ids of requests whose cancellation has been read but not yet handled.
         self._cancelled: set[int | str | None] = set()
 
     @property
     def is_shut_down(self) -> bool:
         return self._shutdown
 
-    def foresee(self, body: bytes) -> None:
-        """The reading thread shows each message ahead of its turn, so that a cancellation can overtake."""
-        if len(body) <= _LONGEST_CANCELLATION and b"cancelRequest" in body:
+    def write_to(self, output: BinaryIO) -> None:
+        self.set_writer(io_.StdoutWriter(output))
+        logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
+
+    def note_cancellation(self, body: bytes) -> None:
+        """Records a cancellation as soon as it is read, so that it can overtake its queued request."""
+        if len(body) <= _MAX_CANCELLATION_BYTES and b"cancelRequest" in body:
             with suppress(ValueError):
                 self._cancelled.add(_id_cancelled_by(json.loads(body)))
 
@@ -122,7 +136,7 @@ class StrictProtocol(LanguageServerProtocol):
             self._refuse(None, types.ErrorCodes.InvalidRequest, "An id is a whole number or a string.")
             return
         self._cancelled.discard(_id_cancelled_by(message))
-        refusal = self._objection_to(message["method"], "id" in message) if "method" in message else None
+        refusal = self._refusal_of(message["method"], "id" in message) if "method" in message else None
         refusal = refusal or self._cancellation_of(message)
         if refusal is None:
             try:
@@ -135,7 +149,7 @@ class StrictProtocol(LanguageServerProtocol):
             else:
                 self.handle_message(structured)
                 if isinstance(structured, types.InitializeRequest):
-                    self.on_editor_known(structured.params.process_id)
+                    self.on_initialize(structured.params.process_id)
         if refusal and "method" in message and "id" in message:
             self._refuse(message["id"], *refusal)
         elif (
@@ -147,14 +161,14 @@ class StrictProtocol(LanguageServerProtocol):
             self.notify(types.WINDOW_SHOW_MESSAGE, types.ShowMessageParams(types.MessageType.Error, text))
 
     def _cancellation_of(self, message: dict[str, Any]) -> _Refusal | None:
-        """Only a question is dropped. What a command does must not depend on how far reading has come."""
+        """Refuses a cancelled read-only request. Commands still run, so that their effects never race."""
         method = message.get("method", "")
-        is_question = method.startswith("textDocument/") or method == types.WORKSPACE_SYMBOL
-        if is_question and message.get("id") is not None and message["id"] in self._cancelled:
+        is_read_only = method.startswith("textDocument/") or method == types.WORKSPACE_SYMBOL
+        if is_read_only and message.get("id") is not None and message["id"] in self._cancelled:
             return types.LSPErrorCodes.RequestCancelled, "The request was cancelled before it began."
         return None
 
-    def _objection_to(self, method: object, has_id: bool) -> _Refusal | None:
+    def _refusal_of(self, method: object, has_id: bool) -> _Refusal | None:
         has_started = self._workspace is not None
         if not isinstance(method, str):
             return types.ErrorCodes.InvalidRequest, "A method is a string."
@@ -175,7 +189,7 @@ class StrictProtocol(LanguageServerProtocol):
         return None
 
     def _execute_handler(self, msg_id: int | str, *others: Any, **named: Any) -> None:
-        """pygls keeps for ever the future of a notification, and those that it makes for its own steps."""
+        """Runs a handler, then frees its future. pygls leaks those of notifications and of its own steps."""
         super()._execute_handler(msg_id, *others, **named)
         if future := self._request_futures.get(msg_id):
             future.add_done_callback(partial(self._forget, msg_id))
@@ -197,7 +211,7 @@ class StrictProtocol(LanguageServerProtocol):
             self._result_types.pop(msg_id, None)
             self._send_members(f'"id":{json.dumps(msg_id)},"result":{result.json}')
         elif error is None:
-            # pygls would swallow the fault of a result that is not JSON, and never answer.
+            # pygls would swallow the error of a result that is not JSON, and never answer.
             plain = self._converter.unstructure(result)
             self._send_response(msg_id, Serialised(json.dumps(plain, default=self._serialize_message)))
         else:

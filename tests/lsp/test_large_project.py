@@ -12,8 +12,8 @@ from tests.lsp.editor import SERVER
 from touba_lsp import features
 
 PROGRESS_AT_ONCE = """
-from touba_lsp import progress
-progress._SHOWN_AFTER_SECONDS = progress._BETWEEN_REPORTS_SECONDS = 0
+from touba_lsp import diagnostics
+diagnostics._SHOWN_AFTER_SECONDS = diagnostics._BETWEEN_REPORTS_SECONDS = 0
 """
 
 
@@ -53,8 +53,8 @@ def test_a_client_that_shows_no_progress_is_sent_none(tmp_path):
     assert [one for one in checked(tmp_path, {}) if "rogress" in one["method"]] == []
 
 
-def test_every_handler_that_is_imported_later_exists():
-    names = re.findall(r'_later\("(.+?)"\)', Path(features.__file__).read_text())
+def test_every_handler_that_is_imported_lazy_exists():
+    names = re.findall(r'_lazy\("(.+?)"\)', Path(features.__file__).read_text())
     assert len(names) > 30
     assert all(callable(pkgutil.resolve_name(f"touba_lsp.{name}")) for name in names)
 

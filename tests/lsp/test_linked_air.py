@@ -9,8 +9,8 @@ from benchmarks.programs import EDITED_LINE, program
 from tests.cli.command import touba
 from tests.lsp.editor import capabilities, uri_of
 from tests.support import EXAMPLES
-from touba_lsp import linked_air
 from touba_lsp.features import create_server
+from touba_lsp.handlers import air
 
 APP = EXAMPLES / "support_desk/src/support/app.tb"
 URI = "untitled:1"
@@ -100,12 +100,12 @@ async def test_a_keystroke_is_answered_while_a_large_program_compiles(editor):
 
 
 async def test_an_edit_to_another_file_compiles_nothing(monkeypatch):
-    compiled, air_text = [], linked_air.air_text
-    monkeypatch.setattr(linked_air, "air_text", lambda *asked: compiled.append(asked) or air_text(*asked))
+    compiled, air_text = [], air.air_text
+    monkeypatch.setattr(air, "air_text", lambda *asked: compiled.append(asked) or air_text(*asked))
     server = create_server()
     for uri, count in [(URI, 1), ("untitled:2", 1), (URI, 2)]:
         server.documents.open(types.TextDocumentItem(uri, "touba", 1, SOURCE + "\n" * count))
-        await linked_air.linked_air(server, {"uri": URI})
+        await air.linked_air(server, {"uri": URI})
         assert len(compiled) == count
 
 

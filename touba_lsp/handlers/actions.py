@@ -1,4 +1,4 @@
-"""Every code action, in sources and in Touba's JSON files."""
+"""Handles code actions, in sources and in Touba's JSON files."""
 
 from __future__ import annotations
 
@@ -14,10 +14,9 @@ from touba_core.ide.host.host_actions import host_actions
 from touba_core.ide.quick_fixes.code_actions import source_actions
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
-from touba_lsp.edits import workspace_edit
-from touba_lsp.handlers.air import preview_command
+from touba_lsp.edits import diagnostic_of, workspace_edit
 from touba_lsp.previews import KIND as PREVIEW_KIND
-from touba_lsp.reports import diagnostic_of
+from touba_lsp.previews import preview_command
 from touba_lsp.running import offers as run_offers
 from touba_lsp.server import ToubaServer
 
@@ -31,7 +30,7 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
     if view is None:
         return []
     wants, span = _kind_filter(params), view.span(params.range)
-    offers = _offers(ls, view, span, wants)
+    available = _available_actions(ls, view, span, wants)
     has_preview = wants(PREVIEW_KIND) and not is_json(view.path)
     preview = preview_command(view, params.range.start) if has_preview else None
     running = run_offers.actions(ls, view, params.range.start) if wants(run_offers.KIND) else []
@@ -40,9 +39,9 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
     )
     if ls.client_offers(f"{_CAPABILITIES}.code_action_literal_support"):
         wrapped = (types.CodeAction(command.title, kind, command=command) for command, kind in commands)
-        return [*(_literal(ls, view, action, edit) for action, edit in offers), *wrapped]
+        return [*(_literal(ls, view, action, edit) for action, edit in available), *wrapped]
     # Such a client runs a command, which then asks it to apply the edit.
-    applicable = offers if ls.client_offers("workspace.apply_edit") else []
+    applicable = available if ls.client_offers("workspace.apply_edit") else []
     return [
         *(_command(view, span, action) for action, _ in applicable),
         *(command for command, _ in commands),
@@ -50,24 +49,26 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
 
 
 def apply_action(ls: ToubaServer, *arguments: object) -> None:
-    """The action is worked out again, and applied only if it is still the one that was offered."""
+    """Recomputes an action, and applies it only if it is still the one that was offered."""
     match arguments:
         case [str(uri), int(start), int(end), str(kind), str(fingerprint)] if 0 <= start <= end:
             view = ls.current_view(types.TextDocumentIdentifier(uri))
         case _:
             raise JsonRpcInvalidParams(f"{COMMAND} takes the arguments that its code action came with.")
     if view and end <= view.snapshot.source(view.path).offsets[-1]:
-        for action, edit in _offers(ls, view, FileSpan(view.path, start, end), lambda other: other == kind):
+        for action, edit in _available_actions(
+            ls, view, FileSpan(view.path, start, end), lambda other: other == kind
+        ):
             if _fingerprint(action) == fingerprint:
                 ls.workspace_apply_edit(types.ApplyWorkspaceEditParams(edit, action.title))
                 return
     raise JsonRpcInvalidParams("This action is out of date. Ask for the code actions again.")
 
 
-def _offers(
+def _available_actions(
     ls: ToubaServer, view: View, span: FileSpan, wants: Callable[[str], bool]
 ) -> list[tuple[Action, types.WorkspaceEdit]]:
-    """An action that creates a file is left out for a client that cannot."""
+    """Returns the actions with their edits, except those that need file operations the client lacks."""
     actions = [] if is_json(view.path) else source_actions(view.snapshot, span, wants)
     if wants("quickfix") or wants("source"):
         actions += (action for action in host_actions(view.snapshot, span) if wants(action.kind))

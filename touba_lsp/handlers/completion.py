@@ -16,11 +16,11 @@ from touba_core.ide.edits import replacement
 from touba_core.ide.host.host_completion import host_completions
 from touba_core.project.disk import is_json
 from touba_lsp.documents import View
-from touba_lsp.markup import markup
+from touba_lsp.edits import markup
 from touba_lsp.protocol import Serialised, plain_range
 from touba_lsp.server import ToubaServer
 
-# The first of each that the client knows. The last is always one of LSP's original kinds.
+# The first kind that the client supports is used. The last is always one of LSP's original kinds.
 _KINDS: dict[Kind, tuple[LspKind, ...]] = {
     "keyword": (LspKind.Keyword,),
     "snippet": (LspKind.Snippet,),
@@ -37,7 +37,7 @@ _KINDS: dict[Kind, tuple[LspKind, ...]] = {
     "value": (LspKind.Value,),
 }
 _ITEM = "text_document.completion.completion_item"
-# These open a list only when asked, or select none of its items, so that it takes no Enter.
+# These clients open a list only on request, or preselect no item, so Enter never accepts one by accident.
 _NEVER_PRESELECT = ("Neovim", "Eglot", "helix")
 
 
@@ -50,8 +50,8 @@ def complete(ls: ToubaServer, params: types.CompletionParams) -> Serialised | No
     is_automatic = _is_automatic(ls, params, at.offset)
     if found is None:
         return None
-    guards_enter = _guards_enter(ls)
-    if is_automatic and not guards_enter and found.is_line_finished():
+    reads_line_endings = _reads_line_endings(ls)
+    if is_automatic and not reads_line_endings and found.is_line_finished():
         return Serialised(json.dumps({"isIncomplete": True, "items": []}))
     number = ls.last_completions[0] + 1 if ls.last_completions else 0
     ls.last_completions = (number, view.snapshot, found)
@@ -61,7 +61,7 @@ def complete(ls: ToubaServer, params: types.CompletionParams) -> Serialised | No
         for index, item in enumerate(found.items)
     ]
     answer: dict[str, object] = {"isIncomplete": found.is_incomplete, "items": items}
-    if found.endings and guards_enter:
+    if found.endings and reads_line_endings:
         start = view.range(found.span).start.character
         answer["lineEndings"] = {
             "start": start,
@@ -74,7 +74,7 @@ def complete(ls: ToubaServer, params: types.CompletionParams) -> Serialised | No
     return Serialised(json.dumps(answer))
 
 
-def _guards_enter(ls: ToubaServer) -> bool:
+def _reads_line_endings(ls: ToubaServer) -> bool:
     """Whether the client reads `lineEndings`, and so can keep a list open for Tab on a finished line."""
     experimental = ls.client_capabilities.experimental
     return isinstance(experimental, dict) and experimental.get("toubaLineEndings") is True
@@ -120,7 +120,7 @@ def _translator(
     has_snippets = ls.client_offers(f"{_ITEM}.snippet_support")
     has_label_details = ls.client_offers(f"{_ITEM}.label_details_support")
     modes = ls.capability(f"{_ITEM}.insert_text_mode_support.value_set") or ()
-    can_be_told_not_to_indent = types.InsertTextMode.AsIs in modes
+    supports_as_is = types.InsertTextMode.AsIs in modes
     known_kinds = ls.capability("text_document.completion.completion_item_kind.value_set") or ()
     kinds = {
         kind: next((k for k in wanted if k in known_kinds), wanted[-1]) for kind, wanted in _KINDS.items()
@@ -134,7 +134,7 @@ def _translator(
         # Every editor indents the lines of a snippet, while only some indent those of plain text.
         is_snippet = has_snippets and (item.snippet is not None or has_lines)
         text = (item.snippet or item.text) if is_snippet else item.text
-        if can_be_told_not_to_indent or not is_snippet:
+        if supports_as_is or not is_snippet:
             text = text.replace("\n", line_break)
         adds = f"adds {listing(addition.line for addition in item.additions)}" if item.additions else None
         labels = _present({"detail": adds and f" ({adds})", "description": item.detail})
@@ -147,7 +147,7 @@ def _translator(
                 "kind": kinds[item.kind],
                 "detail": "; ".join(filter(None, [item.detail, adds])),
                 "insertTextFormat": is_snippet and types.InsertTextFormat.Snippet,
-                "insertTextMode": has_lines and can_be_told_not_to_indent and types.InsertTextMode.AsIs,
+                "insertTextMode": has_lines and supports_as_is and types.InsertTextMode.AsIs,
                 "textEdit": {"newText": text, **ranges},
                 "additionalTextEdits": edits,
             }

@@ -1,27 +1,36 @@
-"""The commands that give a view something to draw. docs/graphs.md describes them."""
+"""Handles the commands that return a graph or the program map as JSON. docs/graphs.md describes them."""
 
 from __future__ import annotations
 
 import asyncio
+from functools import cache
 from typing import NamedTuple
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.base.spans import FileOffset, Ref
-from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY, declaration_at
-from touba_core.ide.graphs.program_map import drawable_refs, drawing_of, fingerprints, is_drawable
+from touba_core.base.spans import FileOffset, FileSpan, Ref
+from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY, Drawing, Node, Places, declaration_at, declared
+from touba_core.ide.graphs.program_map import (
+    drawable_refs,
+    drawing_of,
+    fingerprint,
+    fingerprints,
+    is_drawable,
+)
 from touba_core.project.disk import is_json
+from touba_core.project.program import Program
+from touba_core.project.snapshot import UnreadableError
 from touba_lsp.documents import View
-from touba_lsp.drawings import drawing_json, errors_json
 from touba_lsp.previews import position_from
+from touba_lsp.protocol import plain_location
 from touba_lsp.server import ToubaServer
 
-_USAGE = "It takes one object: {uri, position?: {line, character}, positionUri?, ref?}."
+_USAGE = "This command takes one object: {uri, position?: {line, character}, positionUri?, ref?}."
 _Answer = asyncio.Task[dict[str, object]]
 
 
-class _Asked(NamedTuple):
+class _Request(NamedTuple):
     view: View
     cursor: FileOffset | None
     ref: Ref | None
@@ -30,7 +39,7 @@ class _Asked(NamedTuple):
 def graph(ls: ToubaServer, *arguments: object) -> _Answer:
     view, cursor, ref = _parsed(ls, arguments)
     ref = ref or (cursor and declaration_at(view.snapshot.program(view.path), cursor))
-    return _answer(ls, _Asked(view, cursor, ref if ref and is_drawable(ref) else None), is_map=False)
+    return _answer(ls, _Request(view, cursor, ref if ref and is_drawable(ref) else None), is_map=False)
 
 
 def program_map(ls: ToubaServer, *arguments: object) -> _Answer:
@@ -42,9 +51,9 @@ def program_fingerprints(ls: ToubaServer, *arguments: object) -> dict[str, objec
     return {str(ref): one._asdict() for ref, one in fingerprints(view.snapshot.program(view.path)).items()}
 
 
-def _answer(ls: ToubaServer, asked: _Asked, *, is_map: bool) -> _Answer:
-    """It takes the program at once, and answers when the routes are known."""
-    view, cursor, ref = asked
+def _answer(ls: ToubaServer, request: _Request, *, is_map: bool) -> _Answer:
+    """Captures the program at once, and replies when its routes have been analysed."""
+    view, cursor, ref = request
     good = ls.documents.last_good(view)
     has_routes = is_map or (ref is not None and ref.kind not in KINDS_WITH_A_BODY)
     subject = ls.reviews.subject(view, ref and str(ref)) if has_routes else None
@@ -66,7 +75,7 @@ def _answer(ls: ToubaServer, asked: _Asked, *, is_map: bool) -> _Answer:
     return asyncio.create_task(drawn())
 
 
-def _parsed(ls: ToubaServer, arguments: tuple[object, ...]) -> _Asked:
+def _parsed(ls: ToubaServer, arguments: tuple[object, ...]) -> _Request:
     match arguments:
         case [{"uri": str(uri), **others}]:
             ls.watch.look_if_cheap()
@@ -76,14 +85,69 @@ def _parsed(ls: ToubaServer, arguments: tuple[object, ...]) -> _Asked:
                 raise JsonRpcInvalidParams("A `ref` looks like `skill:shop.orders/Ship`.")
             match position_from(position, _USAGE), others.get("positionUri", uri):
                 case None, _:
-                    return _Asked(view, None, ref)
+                    return _Request(view, None, ref)
                 case types.Position() as at, str(holder):
-                    return _Asked(view, _source(ls, holder).at(at), ref)
+                    return _Request(view, _source(ls, holder).at(at), ref)
     raise JsonRpcInvalidParams(_USAGE)
 
 
 def _source(ls: ToubaServer, uri: str) -> View:
     view = ls.view(uri)
     if view is None or is_json(view.path):
-        raise JsonRpcInvalidParams(f"{uri} is not open, and is no Touba source that can be read.")
+        raise JsonRpcInvalidParams(f"{uri} is not open, and cannot be read as a Touba source.")
     return view
+
+
+def drawing_json(
+    view: View, programs: list[Program], drawing: Drawing, cursor: FileOffset | None
+) -> dict[str, object]:
+    """Converts a drawing of the first of `programs` to JSON. The others hold its callers in other files."""
+
+    @cache
+    def places(program: Program) -> Places:
+        try:
+            return Places(program, view.snapshot.program(program.entry.path))
+        except UnreadableError:
+            return Places(program, None)
+
+    holders = {
+        owner: next(program for program in programs if declared(program, owner))
+        for owner in {node.owner for node in drawing.nodes}
+    }
+    at_cursor = cursor and places(programs[0]).node_at(drawing, cursor)
+    owners = {owner: program.declaration(owner) for owner, program in holders.items()}
+    return {
+        "form": drawing.form,
+        "nodes": [_node(view, node, places(holders[node.owner]).span_of(node)) for node in drawing.nodes],
+        "edges": [
+            {
+                "from": edge.source,
+                "to": edge.target,
+                "role": edge.role,
+                "label": edge.label,
+                "route": edge.route,
+            }
+            for edge in drawing.edges
+        ],
+        "notices": [notice._asdict() for notice in drawing.notices],
+        "atCursor": at_cursor and at_cursor.id,
+        "fingerprints": {str(ref): fingerprint(item)._asdict() for ref, item in owners.items() if item},
+    }
+
+
+def errors_json(view: View) -> dict[str, object] | None:
+    errors = view.snapshot.program(view.path).errors
+    return {"count": len(errors), "first": plain_location(view.location(errors[0].span))} if errors else None
+
+
+def _node(view: View, node: Node, span: FileSpan | None) -> dict[str, object]:
+    return {
+        "id": node.id,
+        "kind": node.kind,
+        "label": node.label,
+        "note": node.note,
+        "details": list(node.details),
+        "target": node.target and str(node.target),
+        "needsApproval": node.needs_approval,
+        "location": span and plain_location(view.location(span)),
+    }

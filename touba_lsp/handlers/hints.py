@@ -8,7 +8,7 @@ from touba_core.ide import signature_help as signatures
 from touba_core.ide.card import Card
 from touba_core.ide.inlay_hints import TypeHint, type_hints
 from touba_lsp.documents import View
-from touba_lsp.markup import markup
+from touba_lsp.edits import markup
 from touba_lsp.server import ToubaServer
 
 _INFORMATION = "text_document.signature_help.signature_information"

@@ -1,4 +1,4 @@
-"""Where a debugger's values are shown in the text."""
+"""Handles inline values: the names beside which a debugger shows their values."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Code lenses. They are asked for after each keystroke, so each declaration's are kept as JSON."""
+"""Handles code lenses. Clients ask after every keystroke, so each declaration's are cached as JSON."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from touba_lsp import previews
 from touba_lsp.authority.reviews import Freshness
 from touba_lsp.authority.showing import lens_command, lenses_on, staleness_lens
 from touba_lsp.documents import View
+from touba_lsp.handlers.caches import ItemsAsJson, PerDocument
 from touba_lsp.protocol import Serialised, plain_range
-from touba_lsp.reuse import ItemsAsJson, PerDocument
 from touba_lsp.running import offers
 from touba_lsp.server import ToubaServer
 
@@ -59,7 +59,7 @@ def _of_item(view: View, offset: int, can_run: bool, authority: Lenses) -> str:
     if offer is None:
         return ""
     at = view.range(offer.span)
-    # These come a moment after the others, so they stand last, where they move none from under the mouse.
+    # Authority lenses arrive later, so they go last, where they cannot push another from under the mouse.
     late = [lens_command(lens, view.uri, offer.declaration) for lens in authority]
     if offer.declaration is None:
         return _lenses(at, [previews.command("Preview AIR of the program", view.uri, None), *late])
@@ -69,7 +69,7 @@ def _of_item(view: View, offset: int, can_run: bool, authority: Lenses) -> str:
 
 
 def _lenses(at: types.Range, commands: list[types.Command]) -> str:
-    """Without the brackets of their array."""
+    """Returns lenses as the elements of a JSON array, without its brackets."""
     where = plain_range(at)
     plain = ({"title": one.title, "command": one.command, "arguments": one.arguments} for one in commands)
     return json.dumps([{"range": where, "command": one} for one in plain], separators=(",", ":"))[1:-1]

@@ -1,11 +1,11 @@
-"""Start-up, documents and files: all that changes what the server knows."""
+"""Handles initialisation, document synchronisation, file events and pull diagnostics."""
 
 from __future__ import annotations
 
 from lsprotocol import types
 
-from touba_lsp import watching
 from touba_lsp.columns import Columns
+from touba_lsp.documents import WATCHER_REGISTRATION
 from touba_lsp.server import ToubaServer
 
 
@@ -14,7 +14,7 @@ def initialize(ls: ToubaServer, params: types.InitializeParams) -> None:
     ls.client_name = params.client_info.name if params.client_info else None
     _read_folders(ls)
     ls.runs.settings.initialize(params.initialization_options)
-    if _pulls_again_when_told(ls):
+    if _can_pull_diagnostics(ls):
         ls.diagnostics.delivery.is_pulled = True
         options = types.DiagnosticOptions(inter_file_dependencies=True, workspace_diagnostics=True)
         ls.feature(types.TEXT_DOCUMENT_DIAGNOSTIC, options)(pull_diagnostics)
@@ -22,8 +22,8 @@ def initialize(ls: ToubaServer, params: types.InitializeParams) -> None:
     ls.watch.poll()
 
 
-def _pulls_again_when_told(ls: ToubaServer) -> bool:
-    """Any other client would keep stale diagnostics when an import changes."""
+def _can_pull_diagnostics(ls: ToubaServer) -> bool:
+    """Whether the client pulls again on a refresh. If not, an import's change would leave it stale."""
     # Neovim 0.12 answers a refresh with a workspace pull alone, and ignores that for open buffers.
     return (
         ls.client_offers("text_document.diagnostic")
@@ -36,7 +36,7 @@ def initialized(ls: ToubaServer, params: types.InitializedParams) -> None:
     ls.diagnostics.recheck_all()
     if ls.client_offers("workspace.did_change_watched_files.dynamic_registration"):
         # The answer does not matter: polling finds the same changes a little later.
-        ls.client_register_capability(types.RegistrationParams([watching.REGISTRATION]))
+        ls.client_register_capability(types.RegistrationParams([WATCHER_REGISTRATION]))
 
 
 def did_change_workspace_folders(ls: ToubaServer, params: types.DidChangeWorkspaceFoldersParams) -> None:

@@ -9,8 +9,8 @@ from touba_core.ide.navigation.occurrences import Role
 from touba_core.ide.navigation.references import highlights, references, type_definition
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
 from touba_lsp.documents import View
+from touba_lsp.edits import symbol_kind
 from touba_lsp.server import ToubaServer
-from touba_lsp.symbol_kinds import symbol_kind
 
 _HIGHLIGHT_KINDS: dict[Role, types.DocumentHighlightKind] = {
     "declaration": types.DocumentHighlightKind.Write,

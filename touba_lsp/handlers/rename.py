@@ -1,4 +1,4 @@
-"""Renaming at the cursor, and following files that the author moves."""
+"""Handles rename, and updates references when the user moves files."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from touba_lsp.documents import View, path_of
 from touba_lsp.edits import workspace_edit
 from touba_lsp.server import ToubaServer
 
-_MOST_PLACES_SHOWN = 12
+_MAX_PLACES_SHOWN = 12
 
 
 class _RefusedError(JsonRpcException):
@@ -37,7 +37,7 @@ class _RefusedError(JsonRpcException):
 
 @contextmanager
 def _refusals_as_errors() -> Iterator[None]:
-    """An editor shows the message of a failed request, and may cut it short, so the verdict comes first."""
+    """Turns a refusal into a failed request. Editors may truncate its message, so the verdict comes first."""
     try:
         yield
     except RenameError as refusal:
@@ -73,7 +73,7 @@ def rename(ls: ToubaServer, params: types.RenameParams) -> types.WorkspaceEdit |
         if edit is None:
             paths = ", ".join(shown(view.snapshot, path) for path in change.moved.values())
             raise RenameError(
-                f"The module's file must move to {paths}, and this editor lets no server move files."
+                f"The module's file must move to {paths}, but this editor does not let a server move files."
             )
     if change.edits:
         _report_consequences(ls, [core_rename.search_at(view.snapshot, at, folders)], change)
@@ -91,11 +91,11 @@ def _report_consequences(ls: ToubaServer, searches: list[Search], change: Change
 
 
 def _warn(ls: ToubaServer, message: str) -> None:
-    ls.window_show_message(types.ShowMessageParams(types.MessageType.Warning, as_message(message)))
+    ls.show_message(types.MessageType.Warning, as_message(message))
 
 
 def _report_leftovers(ls: ToubaServer, searches: Iterable[Search], change: Change) -> None:
-    """Tells of the lines in the host's code that still have an old name. A long list goes to the log too."""
+    """Warns of the lines in the host's code that still have an old name. A long list goes to the log too."""
     settings = ls.runs.settings
     written = list(filter(None, (settings.deciders().get("provider"), settings.approval_host)))
     names: list[str] = []
@@ -109,14 +109,14 @@ def _report_leftovers(ls: ToubaServer, searches: Iterable[Search], change: Chang
             places[f"{os.path.relpath(path, root) if root else path}:{line}"] = None
     if not places:
         return
-    listed, hidden = ", ".join(islice(places, _MOST_PLACES_SHOWN)), len(places) - _MOST_PLACES_SHOWN
+    listed, hidden = ", ".join(islice(places, _MAX_PLACES_SHOWN)), len(places) - _MAX_PLACES_SHOWN
     if hidden > 0:
         listed += f", and {hidden} more that the server's log lists"
         everything = f"These lines still have {listing(names)}: {', '.join(places)}"
         ls.window_log_message(types.LogMessageParams(types.MessageType.Warning, as_message(everything)))
     message = (
         f"The rename leaves {listing(names)} at {listed}. "
-        "Check each line and change it by hand, or runs may fail or go another way."
+        "Check each line and change it by hand, or runs may fail or take a different branch."
     )
     _warn(ls, message)
 
@@ -142,5 +142,5 @@ def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types
 
 
 def _located(path: Path) -> Path:
-    """Moving a link does not move what it points to, so only the folders above are resolved."""
+    """Resolves only the parent folders, because moving a symlink does not move its target."""
     return real_path(path.parent) / path.name

@@ -1,16 +1,66 @@
-"""Document symbols, folding, selection ranges and links."""
+"""Handles document symbols, folding ranges, selection ranges and document links."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator
+
 from lsprotocol import types
 
-from touba_core.ide.document_structure import Fold, chunk_folds, folds, links, selections
+from touba_core.base.spans import FileSpan, Span
+from touba_core.ide.document_structure import Fold, Symbol, chunk_folds, folds, links, selections, symbol_of
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.documents import View
-from touba_lsp.outline import outline
-from touba_lsp.protocol import Serialised
-from touba_lsp.reuse import PerDocument, renew
+from touba_lsp.edits import symbol_kind
+from touba_lsp.handlers.caches import ItemsAsJson, PerDocument, renew
+from touba_lsp.protocol import Serialised, plain_range
 from touba_lsp.server import ToubaServer
+
+_symbols = PerDocument(ItemsAsJson)
+
+
+def outline(ls: ToubaServer, view: View) -> str:
+    """Returns the document's symbols as JSON, reusing that of each unchanged declaration."""
+
+    def write(chunk: Chunk, offset: int) -> str:
+        symbol = symbol_of(chunk)
+        found = _SymbolWriter(ls, view, offset).write(symbol) if symbol else []
+        return json.dumps(found, separators=(",", ":"))[1:-1]
+
+    return f"[{','.join(_symbols.of(view).elements(view.snapshot.source(view.path), write))}]"
+
+
+class _SymbolWriter:
+    def __init__(self, ls: ToubaServer, view: View, offset: int) -> None:
+        self._ls, self._view, self._offset = ls, view, offset
+
+    def write(self, symbol: Symbol) -> list[dict[str, object]]:
+        if self._ls.client_offers("text_document.document_symbol.hierarchical_document_symbol_support"):
+            return [self._nested(symbol)]
+        return list(self._flat(symbol))
+
+    def _nested(self, symbol: Symbol) -> dict[str, object]:
+        found = self._named(symbol)
+        found |= {"range": self._range(symbol.span), "selectionRange": self._range(symbol.name_span)}
+        if symbol.detail:
+            found["detail"] = symbol.detail
+        if symbol.children:
+            found["children"] = [self._nested(child) for child in symbol.children]
+        return found
+
+    def _flat(self, symbol: Symbol) -> Iterator[dict[str, object]]:
+        yield self._named(symbol) | {"location": {"uri": self._view.uri, "range": self._range(symbol.span)}}
+        for child in symbol.children:
+            yield from (found | {"containerName": symbol.name} for found in self._flat(child))
+
+    def _named(self, symbol: Symbol) -> dict[str, object]:
+        return {"name": symbol.name, "kind": symbol_kind(self._ls, symbol.kind)}
+
+    def _range(self, span: Span) -> dict[str, object]:
+        return plain_range(
+            self._view.range(FileSpan(self._view.path, self._offset + span.start, self._offset + span.end))
+        )
+
 
 _folds: PerDocument[dict[Chunk, list[Fold]]] = PerDocument(dict)
 
@@ -21,7 +71,7 @@ def document_symbols(ls: ToubaServer, params: types.DocumentSymbolParams) -> Ser
 
 
 def folding_ranges(ls: ToubaServer, params: types.FoldingRangeParams) -> Serialised | None:
-    """They are whole lines, which suits every client."""
+    """Returns folds of whole lines, which every client supports."""
     view = ls.source_view(params.text_document)
     if view is None:
         return None
@@ -31,10 +81,10 @@ def folding_ranges(ls: ToubaServer, params: types.FoldingRangeParams) -> Seriali
     kinds: dict[str | None, str] = {
         kind: f',"kind":"{kind}"' for kind in ("comment", "imports") if offered is None or kind in offered
     }
-    most = ls.capability("text_document.folding_range.range_limit")
+    limit = ls.capability("text_document.folding_range.range_limit")
     ranges = [
         f'{{"startLine":{first},"endLine":{last}{kinds.get(kind, "")}}}'
-        for first, last, kind, _ in folds(file, most, known.__getitem__)
+        for first, last, kind, _ in folds(file, limit, known.__getitem__)
     ]
     return Serialised(f"[{','.join(ranges)}]")
 

@@ -11,13 +11,13 @@ from collections.abc import Callable
 
 from touba_lsp.processes import is_running
 
-# How long the messages that came before the end may still take.
+# How long the messages that arrived before the shutdown may still take.
 GRACE_SECONDS = 10.0
-_LOOK_EVERY_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
 
 
-class Ending:
+class Shutdown:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         for number in _SIGNALS:
@@ -25,25 +25,25 @@ class Ending:
                 signal.signal(number, self._interrupt)
 
     def begin(self) -> None:
-        """For any thread but the loop's, since it waits."""
+        """Stops the loop, by force after the grace period. It blocks, so call it from another thread."""
         self._loop.call_soon_threadsafe(self._loop.stop)
         time.sleep(GRACE_SECONDS)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    def follow(self, editor: int | None) -> None:
-        """Another of the editor's children may hold our input open after its death."""
-        # From a container the editor cannot be seen, and on Windows to look for a process would kill it.
+    def watch_editor(self, editor: int | None) -> None:
+        """Shuts down when the editor exits, since another of its children may keep our input open."""
+        # A container hides the editor's process, and on Windows probing a process would kill it.
         if os.name == "posix" and editor is not None and editor > 0 and is_running(editor):
-            in_background(lambda: self._outwait(editor))
+            in_background(lambda: self._wait_for_exit(editor))
 
-    def shield(self) -> None:
-        """From here on, no signal cuts the tidying short."""
+    def ignore_signals(self) -> None:
+        """Ignores signals from now on, so that none interrupts the clean-up."""
         for number in _SIGNALS:
             signal.signal(number, signal.SIG_IGN)
 
-    def _outwait(self, editor: int) -> None:
+    def _wait_for_exit(self, editor: int) -> None:
         while is_running(editor):
-            time.sleep(_LOOK_EVERY_SECONDS)
+            time.sleep(_POLL_SECONDS)
         self.begin()
 
     def _interrupt(self, *_: object) -> None:

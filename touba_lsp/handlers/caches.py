@@ -1,4 +1,4 @@
-"""Keeps what was worked out for one request on a document until the next."""
+"""Caches that keep a document's results from one request to the next."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class _Movable:
     def __init__(self, text: str, line: int) -> None:
         self.text, self.line = text, line
         self._below = [int(number) - line for number in _LINE_NUMBER.findall(text)]
-        # Joining is much the quicker way, where all the numbers are one.
+        # Joining is much faster than formatting, but works only if all the line numbers are equal.
         self._around: str | list[str] = (
             _LINE_NUMBER.sub("%d", text.replace("%", "%%")) if any(self._below) else _LINE_NUMBER.split(text)
         )
@@ -42,7 +42,7 @@ class _Movable:
 
 
 class ItemsAsJson:
-    """A JSON array with some elements for each item of a file. They are kept, and renumbered as it moves."""
+    """A JSON array whose elements are cached for each item of a file, and renumbered when the item moves."""
 
     def __init__(self) -> None:
         self._known: dict[Chunk, _Movable] = {}
@@ -51,7 +51,7 @@ class ItemsAsJson:
     def elements(
         self, file: SourceFile, write: Callable[[Chunk, int], str], settings: object = None
     ) -> list[str]:
-        """`write` takes a chunk and its offset. `settings` is all else that its result depends on."""
+        """Returns the elements. `write` takes a chunk and its offset, and may also depend on `settings`."""
         before = self._known if settings == self._settings else {}
         known, elements = {}, []
         for chunk, offset, line in zip(file.chunks, file.offsets, file.first_lines, strict=False):
@@ -70,7 +70,7 @@ class ItemsAsJson:
 
 
 class PerDocument(Generic[V]):
-    """A value that goes when its document is closed. A file that is not open gets a new one each time."""
+    """A value that is kept until its document closes. A file that is not open gets a new one each time."""
 
     def __init__(self, create: Callable[[], V]) -> None:
         self._create = create

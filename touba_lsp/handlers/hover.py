@@ -1,4 +1,4 @@
-"""Hover, go to definition and go to implementation."""
+"""Handles hover, go to definition and go to implementation."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def definition(
     if not (view and link):
         return None
     if link.doubt:
-        ls.window_show_message(types.ShowMessageParams(types.MessageType.Info, link.doubt))
+        ls.show_message(types.MessageType.Info, link.doubt)
     target = view.location(link.target)
     if ls.client_offers("text_document.definition.link_support"):
         # The origin lets the editor underline the whole of a qualified name.

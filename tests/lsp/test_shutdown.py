@@ -25,8 +25,8 @@ def decide(request):
 """
 STUCK_SERVER = """
 import sys, threading
-from touba_lsp import ending, server
-ending.GRACE_SECONDS = 0.1
+from touba_lsp import server, shutdown
+shutdown.GRACE_SECONDS = 0.1
 def stuck(ls, uri):
     ls.runs._thread.submit(threading.Event().wait)
     print("stuck", file=sys.stderr, flush=True)

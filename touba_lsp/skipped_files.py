@@ -1,4 +1,4 @@
-"""Tells the user what the list of problems leaves out: what cannot be read, and what is past a limit."""
+"""Warns the user of files that are not checked because they are unreadable or beyond a size limit."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.disk import Unreadable, is_json
 from touba_lsp.server import ToubaServer
 
-_LOOK_EVERY_SECONDS = 0.5
-_MOST_NAMED = 5
+_POLL_SECONDS = 0.5
+_MAX_LISTED = 5
 
 
-class Omissions:
-    """Each is told once, and again only if it has been mended meanwhile."""
+class SkippedFiles:
+    """Reports each problem once, and again only if it was fixed and has come back."""
 
     def __init__(self, server: ToubaServer) -> None:
         self._server = server
@@ -26,17 +26,17 @@ class Omissions:
         self._too_large: set[Path] = set()
 
     def watch(self, loop: asyncio.AbstractEventLoop) -> None:
-        loop.call_later(_LOOK_EVERY_SECONDS, self.watch, loop)
+        loop.call_later(_POLL_SECONDS, self.watch, loop)
         server = self._server
         if server.protocol.is_shut_down:
             return
         roots = surveyed_roots(server.documents.snapshot, server.documents.folders)
-        self._tell_of_limits(roots)
+        self._warn_of_limits(roots)
         # Only then has every file been tried.
         if server.diagnostics.sweep.finished.is_set():
-            self._tell_of_unreadable(roots)
+            self._warn_of_unreadable(roots)
 
-    def _tell_of_limits(self, roots: list[Path]) -> None:
+    def _warn_of_limits(self, roots: list[Path]) -> None:
         disk = self._server.documents.snapshot.files.disk
         excesses = {root: excess for root in roots if (excess := disk.excess(root))}
         for root in sorted(excesses.keys() - self._too_large):
@@ -46,7 +46,7 @@ class Omissions:
             )
         self._too_large = set(excesses)
 
-    def _tell_of_unreadable(self, roots: list[Path]) -> None:
+    def _warn_of_unreadable(self, roots: list[Path]) -> None:
         files = self._server.documents.snapshot.files
         faults = {
             fault
@@ -57,14 +57,14 @@ class Omissions:
         faults -= {fault for fault in faults - self._unreadable if fault.path in files.buffers}
         new, self._unreadable = sorted(faults - self._unreadable), faults
         if new:
-            named = " ".join(f"{fault}." for fault in new[:_MOST_NAMED])
-            more = f" And {len(new) - _MOST_NAMED:,} more." if len(new) > _MOST_NAMED else ""
+            named = " ".join(f"{fault}." for fault in new[:_MAX_LISTED])
+            more = f" And {len(new) - _MAX_LISTED:,} more." if len(new) > _MAX_LISTED else ""
             self._warn(f"Touba has not checked what it cannot read. {named}{more}")
 
     def _warn(self, text: str) -> None:
-        self._server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, visible(text)))
+        self._server.show_message(types.MessageType.Warning, visible(text))
 
 
 def _may_be_ours(path: Path) -> bool:
-    """Other JSON is read only to see what it is."""
+    """Whether the name is that of a Touba file. Other JSON is read only to find out what kind it is."""
     return not is_json(path) or path.name.startswith("touba.") or path.name.endswith(SCENARIO_SUFFIX)
