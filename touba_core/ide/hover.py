@@ -12,7 +12,7 @@ from touba_core.base.diagnostic import with_article
 from touba_core.base.spans import FileOffset, FileSpan, Member, Ref, Spanned
 from touba_core.ide.card import Card, literal
 from touba_core.ide.goto_definition import declared_at
-from touba_core.ide.host.trace_navigation import Step, step_at
+from touba_core.ide.host.trace_navigation import TraceLink, step_at
 from touba_core.ide.names import Name, declaring_item, name_at
 from touba_core.ide.running.explained import REHEARSAL_NOTE, told_at
 from touba_core.project.disk import is_json
@@ -150,7 +150,7 @@ def hover(snapshot: Snapshot, at: FileOffset) -> Hover | None:
     return found
 
 
-def _hover_on_source(snapshot: Snapshot, at: FileOffset, step: Step | None) -> Hover | None:
+def _hover_on_source(snapshot: Snapshot, at: FileOffset, step: TraceLink | None) -> Hover | None:
     if step:
         card = _step_card(snapshot, step)
         return Hover(step.origin, card) if card else None
@@ -165,7 +165,7 @@ def _hover_on_source(snapshot: Snapshot, at: FileOffset, step: Step | None) -> H
     return Hover(item.span(word), card) if item and word and card else None
 
 
-def _step_card(snapshot: Snapshot, step: Step) -> Card | None:
+def _step_card(snapshot: Snapshot, step: TraceLink) -> Card | None:
     if step.statement is None:
         card = name_card(snapshot, Name(step.origin, step.owner))
         return card and replace(card, summary=" ".join(filter(None, [card.summary, step.doubt])))

@@ -21,7 +21,7 @@ from tests.programs import valid_programs
 from tests.support import ROOT, project
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.diagnostics import diagnostics
-from touba_core.ide.host.host_file import needs_in
+from touba_core.ide.host.context import needs_in
 from touba_core.manifest.requirements import needs_of
 
 BINDING = ("bindings", CHARGE)

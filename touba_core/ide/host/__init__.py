@@ -1,1 +1,1 @@
-"""Editor features on the host's JSON files, which qualified refs tie to the sources."""
+"""Editor features for the host's JSON files, such as manifests, whose refs tie them to the sources."""

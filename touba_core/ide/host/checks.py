@@ -1,4 +1,4 @@
-"""From a declaration to what the host has for it: a tool's binding and handler, above all."""
+"""Checks the host's JSON files against the program, and finds the entries that implement a declaration."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from touba_core.base.codes import HostError, HostWarn
 from touba_core.base.spans import FileOffset, FileSpan, Ref
-from touba_core.ide.host.host_file import Subject
+from touba_core.ide.host.context import HostContext
 from touba_core.ide.host.json_files import HostFile, host_file, host_files, own_files
 from touba_core.ide.names import declaring_item, name_at
 from touba_core.manifest import json_values
@@ -28,7 +28,7 @@ from touba_core.project.discovery import project_using
 from touba_core.project.program import Related, Report, locate_in
 from touba_core.project.snapshot import Snapshot
 
-# MERGED: What is wrong in one of Touba's JSON files, by itself and against the program.
+_SECTIONS = ("bindings", "agent_secret_scopes", "triggers", "resources")
 
 
 def host_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
@@ -37,13 +37,13 @@ def host_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
         return []
     if file.kind not in CHECKED:
         return [file_report(file, problem) for problem in _repeated_keys(file.text)]
-    subject = Subject(snapshot, file)
-    return [report_of(subject, problem) for problem in problems(subject)]
+    context = HostContext(snapshot, file)
+    return [report_of(context, problem) for problem in problems(context)]
 
 
 @lru_cache(maxsize=4)
 def _repeated_keys(text: str) -> list[Problem]:
-    """The only check of a file whose shape is for the loader or the runtime to judge."""
+    """The repeated keys of a file, which are all that we check in AIR, traces and package files."""
     try:
         json_values.parse(text)
     except json_values.AmbiguousJsonError as error:
@@ -54,28 +54,30 @@ def _repeated_keys(text: str) -> list[Problem]:
 
 
 def preparations(snapshot: Snapshot, path: Path) -> Iterator[Callable[[], object]]:
-    """What is left to do of the bulk of a file's check, in steps so short that typing need not wait."""
+    """The programs that a file's check still needs, each as a step short enough not to delay typing."""
     file = host_file(snapshot, path)
     if file and file.kind in CHECKED - {"secrets"}:
-        subject = Subject(snapshot, file)
-        yield from (partial(subject.program, entry) for entry in subject.unchecked_entries)
+        context = HostContext(snapshot, file)
+        yield from (partial(context.program, entry) for entry in context.unchecked_entries)
 
 
-def problems(subject: Subject) -> Iterator[Problem]:
-    file = subject.file
-    value, faults = read(file.kind, file.text)
-    yield from faults
-    # A ref of the wrong form names nothing either, and that is one mistake.
-    faulty = {(fault.path, fault.is_on_key) for fault in faults}
-    if isinstance(value, dict) and not any(f.code is HostError.BindingFragmentNotAssembled for f in faults):
+def problems(context: HostContext) -> Iterator[Problem]:
+    file = context.file
+    value, load_errors = read(file.kind, file.text)
+    yield from load_errors
+    # A malformed ref also names nothing, but it is one mistake and gets one diagnostic.
+    faulty = {(error.path, error.is_on_key) for error in load_errors}
+    if isinstance(value, dict) and not any(
+        f.code is HostError.BindingFragmentNotAssembled for f in load_errors
+    ):
         yield from (
-            found for found in _misfits(subject, value) if (found.path, found.is_on_key) not in faulty
+            found for found in _mismatches(context, value) if (found.path, found.is_on_key) not in faulty
         )
 
 
 @lru_cache(maxsize=16)
 def read(kind: JsonKind, text: str) -> tuple[object, list[Problem]]:
-    """The plain value, which is None if the text is not JSON, and why a host would not load it."""
+    """The file's value, which is None if it is not JSON, and the reasons why a host would not load it."""
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.manifest.validation import GENERAL_CODES, MODELS, validated
 
@@ -87,44 +89,44 @@ def read(kind: JsonKind, text: str) -> tuple[object, list[Problem]]:
     return value, loaded if isinstance(loaded, list) else []
 
 
-def _misfits(subject: Subject, value: object) -> Iterator[Problem]:
-    kind = subject.file.kind
-    yield from dangling_refs(kind, value, subject.may_exist)
+def _mismatches(context: HostContext, value: object) -> Iterator[Problem]:
+    kind = context.file.kind
+    yield from dangling_refs(kind, value, context.may_exist)
     if kind in ("manifest", "fragment"):
-        yield from obsolete_entries(value, subject.needs, subject.may_exist)
+        yield from obsolete_entries(value, context.needs, context.may_exist)
     if kind == "manifest":
-        yield from unmet_needs(value, subject.needs)
-        yield from surplus_rights(value, subject.sure_needs)
-        if subject.file.path.is_absolute():
-            yield from missing_handlers(value, subject.handler_folders, subject.snapshot.files.exists)
-            yield from _secrets(subject, value)
+        yield from unmet_needs(value, context.needs)
+        yield from surplus_rights(value, context.certain_needs)
+        if context.file.path.is_absolute():
+            yield from missing_handlers(value, context.handler_folders, context.snapshot.files.exists)
+            yield from _secrets(context, value)
     if (
         kind == "project"
-        and subject.needs.tools
-        and not own_files(subject.snapshot, subject.file.path, "manifest")
+        and context.needs.tools
+        and not own_files(context.snapshot, context.file.path, "manifest")
     ):
         message = f"This project has tools and no `{MANIFEST_FILE}`, so none of them can be called."
         yield Problem(HostWarn.ManifestMissing, ("project_version",), message, is_on_key=True)
 
 
-def _secrets(subject: Subject, manifest: object) -> Iterator[Problem]:
-    for path in subject.profiles:
+def _secrets(context: HostContext, manifest: object) -> Iterator[Problem]:
+    for path in context.profiles:
         profile = None
-        if subject.snapshot.files.exists(path):
-            file = host_file(subject.snapshot, path)
+        if context.snapshot.files.exists(path):
+            file = host_file(context.snapshot, path)
             profile = read("secrets", file.text)[0] if file and file.kind == "secrets" else None
-            # A profile that is not JSON says so itself.
+            # A profile that is not JSON has its own diagnostic.
             if not isinstance(profile, dict):
                 continue
-        yield from unresolved_handles(manifest, subject.needs, profile, path, datetime.now(UTC))
+        yield from unresolved_handles(manifest, context.needs, profile, path, datetime.now(UTC))
 
 
-def report_of(subject: Subject, problem: Problem) -> Report:
+def report_of(context: HostContext, problem: Problem) -> Report:
     ref = Ref.parse(problem.ref or "")
-    item = ref and subject.declaration(ref)
+    item = ref and context.declaration(ref)
     declared = ref and item and locate_in(item, ref)
     related = (Related(declared, f"`{ref.name}` is declared here."),) if ref and declared else ()
-    return file_report(subject.file, problem, related)
+    return file_report(context.file, problem, related)
 
 
 def file_report(file: HostFile, problem: Problem, related: tuple[Related, ...] = ()) -> Report:
@@ -135,7 +137,7 @@ def file_report(file: HostFile, problem: Problem, related: tuple[Related, ...] =
 
 
 def span_of(file: HostFile, problem: Problem) -> FileSpan:
-    """A few characters: an object or an array is marked by its key, or else by its opening bracket."""
+    """The text to mark for a problem. An object or array is marked by its key, or else by its bracket."""
     if problem.repeat:
         return FileSpan(file.path, problem.repeat.start, problem.repeat.end)
     if problem.offset is not None or file.root is None:
@@ -149,14 +151,8 @@ def span_of(file: HostFile, problem: Problem) -> FileSpan:
     return FileSpan(file.path, node.start, node.start + 1 if is_large else node.end)
 
 
-# MERGED: From a declaration to what the host has for it: a tool's binding and handler, above all.
-
-
-_SECTIONS = ("bindings", "agent_secret_scopes", "triggers", "resources")
-
-
 def implementations(snapshot: Snapshot, at: FileOffset) -> Iterator[FileSpan | Path]:
-    """A path alone is a handler."""
+    """A declaration's entries in the host's files, and then the paths of a tool's handlers."""
     name = name_at(snapshot, at)
     if name is None or not isinstance(ref := name.meaning, Ref):
         return
@@ -165,15 +161,15 @@ def implementations(snapshot: Snapshot, at: FileOffset) -> Iterator[FileSpan | P
     for file in host_files(snapshot, project_using(snapshot, at.path) or at.path):
         if file.kind not in ("manifest", "fragment", "resources") or str(ref) not in file.text:
             continue
-        subject = Subject(snapshot, file)
+        context = HostContext(snapshot, file)
         # Two programs in one folder may use the same module name.
-        meant = subject.sources.declaring(ref)
+        meant = context.sources.declaring(ref)
         if declared and meant and meant.path != declared.path:
             continue
         entries = (file.root and file.root.get(section, str(ref)) for section in _SECTIONS)
         yield from (
             FileSpan(file.path, key.start, key.end) for entry in entries if entry and (key := entry.key)
         )
-        if handler := handler_file(read(file.kind, file.text)[0], str(ref), subject.handler_folders):
+        if handler := handler_file(read(file.kind, file.text)[0], str(ref), context.handler_folders):
             handlers |= dict.fromkeys(list(filter(None, map(snapshot.files.find, handler.places)))[:1])
     yield from handlers

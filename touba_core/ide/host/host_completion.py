@@ -1,4 +1,4 @@
-"""Completes refs, grants and handles in the JSON files that people write."""
+"""Completes refs, grants and secret handles in the JSON files that people write."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from touba_core.base.spans import FileOffset, FileSpan, Ref
 from touba_core.ide.completion.items import Completion, Completions, Kind
-from touba_core.ide.host.host_file import Subject
+from touba_core.ide.host.context import HostContext
 from touba_core.ide.host.json_files import HostFile, host_file
 from touba_core.manifest.file_kinds import HAND_KEPT
 from touba_core.manifest.json_tree import TypingPlace, typing_place
@@ -21,7 +21,7 @@ _KEYED_BY = {
     "triggers": ("trigger",),
     "resources": ("memory", "trigger", "agent"),
 }
-_LONGEST_WORD = 500
+_MAX_WORD_LENGTH = 500
 
 
 def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
@@ -30,10 +30,10 @@ def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
     if not (file and place):
         return None
     text = file.text
-    typed = _word(text[max(at.offset - _LONGEST_WORD, 0) : at.offset][::-1])
+    typed = _word(text[max(at.offset - _MAX_WORD_LENGTH, 0) : at.offset][::-1])
     # Outside a string, a colon is JSON's own.
     start = at.offset - len(typed if place.is_in_string else typed.partition(":")[0])
-    end = at.offset + len(_word(text[at.offset : at.offset + _LONGEST_WORD]).rstrip(":"))
+    end = at.offset + len(_word(text[at.offset : at.offset + _MAX_WORD_LENGTH]).rstrip(":"))
     opening = "" if place.is_in_string else '"'
     closing = "" if place.is_in_string and text.startswith('"', end) else '"'
     if file.kind == "scenario":
@@ -42,7 +42,7 @@ def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
 
         words = scenario_words(snapshot, file, place, at.offset)
     else:
-        words = _words(Subject(snapshot, file), place)
+        words = _words(HostContext(snapshot, file), place)
     taken = {*_siblings(file, place)} - {text[start:end]} | {*place.earlier}
     items = [
         Completion(word, _kind(ref := Ref.parse(word)), opening + word + closing, about=ref)
@@ -71,12 +71,12 @@ def _siblings(file: HostFile, place: TypingPlace) -> Iterable[str | None]:
     return [element.string for element in holder.elements] if holder else ()
 
 
-def _words(subject: Subject, place: TypingPlace) -> Iterable[str]:
-    needs = subject.needs
+def _words(context: HostContext, place: TypingPlace) -> Iterable[str]:
+    needs = context.needs
     if place.is_key:
         match place.path:
             case (section,) if section in _KEYED_BY:
-                return _refs(subject, _KEYED_BY[section])
+                return _refs(context, _KEYED_BY[section])
             case ("bindings", ref, "payload_constraints", "input") if ref in needs.tools:
                 return needs.tools[ref].parameters or ()
             case ("triggers", ref, "payload", "map") if ref in needs.triggers:
@@ -89,20 +89,20 @@ def _words(subject: Subject, place: TypingPlace) -> Iterable[str]:
             return needs.tools[ref].secrets
         case ("bindings", ref, "memories", "[]", "ref"):
             touched = [memory for memory, _ in needs.tools[ref].memories] if ref in needs.tools else []
-            return touched or _refs(subject, ["memory"])
+            return touched or _refs(context, ["memory"])
         case ("bindings", _, "effect_contract", "compensation", "entry_ref"):
-            return _refs(subject, ["strategy"])
+            return _refs(context, ["strategy"])
         case ("agent_secret_scopes", ref, "[]"):
             return needs.agents.get(ref, ())
         case ("entry" | "entry_ref",) | ("entrypoints", "[]") | ("entries", "[]", "entry_ref"):
-            return _refs(subject, _ENTRIES)
+            return _refs(context, _ENTRIES)
         case ("required_resources", "[]"):
-            return _refs(subject, _KEYED_BY["resources"])
+            return _refs(context, _KEYED_BY["resources"])
     return ()
 
 
-def _refs(subject: Subject, kinds: Iterable[str]) -> list[str]:
-    """By kind, and those of the file's own programs before the rest of the project's."""
-    outlines = {outline.path: outline for outline in (*subject.modules, *subject.sources.own)}
+def _refs(context: HostContext, kinds: Iterable[str]) -> list[str]:
+    """The refs of these kinds, by kind, with the file's own programs before the rest of the project."""
+    outlines = {outline.path: outline for outline in (*context.modules, *context.sources.own)}
     declared = [ref for outline in outlines.values() for ref in outline.refs]
     return [str(ref) for kind in kinds for ref in declared if ref.kind == kind]

@@ -1,8 +1,7 @@
-"""Touba's JSON files in a project."""
+"""Finds and classifies Touba's JSON files in a project."""
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,14 +11,15 @@ from touba_core.manifest.file_kinds import MANIFEST_FILE, SCENARIO_SUFFIX, JsonK
 from touba_core.manifest.json_tree import JsonNode, parse_json
 from touba_core.project.discovery import files_under, project_root
 from touba_core.project.disk import is_json
+from touba_core.project.host_files import PLAN_FILE, build_folder, path_from
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
 
-_BUILD_FILES = (MANIFEST_FILE, "touba.run-plan.json")
+_BUILD_FILES = (MANIFEST_FILE, PLAN_FILE)
 # In bytes. A larger file under another name is data, AIR or a trace, and is read only when it is opened.
-_LARGEST_UNNAMED = 256 * 1024
+_MAX_UNNAMED_SIZE = 256 * 1024
 
-# Telling a kind searches the whole text, and a project may hold megabytes of other JSON.
+# Classifying a file searches the whole text, and a project may hold megabytes of other JSON.
 _kinds: WeakKeyDictionary[SourceFile, JsonKind | None] = WeakKeyDictionary()
 
 
@@ -37,15 +37,15 @@ class HostFile(NamedTuple):
         return found.string if found else None
 
     def path_at(self, key: str) -> Path | None:
-        """Counted from the file's own folder."""
+        """The path under a key, resolved from the file's own folder."""
         written = self.string_at(key)
         if not written or not is_plain(written) or not self.path.is_absolute():
             return None
-        return Path(os.path.normpath(self.path.parent / written))
+        return path_from(self.path.parent, written)
 
 
 def host_file(snapshot: Snapshot, path: Path) -> HostFile | None:
-    """None for a source, and for JSON that is not Touba's."""
+    """The Touba JSON file at a path. None for a source, and for JSON that is not Touba's."""
     file = snapshot.files.source(path) if is_json(path) else None
     if not isinstance(file, SourceFile):
         return None
@@ -56,11 +56,11 @@ def host_file(snapshot: Snapshot, path: Path) -> HostFile | None:
 
 
 def host_files(snapshot: Snapshot, path: Path) -> list[HostFile]:
-    """Those of the project that `path` belongs to. Nothing under `.touba/state` is ever read."""
+    """The Touba JSON files in the project of `path`. Nothing under `.touba/state` is ever read."""
     root = project_root(snapshot, path)
     if root is None:
         return []
-    files, build = snapshot.files, root / ".touba/build"
+    files, build = snapshot.files, build_folder(root).parent
     built = (
         files.find(build / profile / name) for profile in files.disk[build].names for name in _BUILD_FILES
     )
@@ -70,7 +70,7 @@ def host_files(snapshot: Snapshot, path: Path) -> list[HostFile]:
 
 
 def own_files(snapshot: Snapshot, path: Path, kind: JsonKind) -> list[HostFile]:
-    """Those of the project that `path` belongs to, and not those of a project inside it."""
+    """The files of one kind in the project of `path`, without those of a project nested in it."""
     root = snapshot.layout(path).project_root
     found = (file for file in host_files(snapshot, path) if file.kind == kind)
     return [file for file in found if snapshot.layout(file.path).project_root == root]
@@ -84,4 +84,4 @@ def _is_worth_reading(snapshot: Snapshot, path: Path) -> bool:
     ):
         return True
     stamp = snapshot.files.disk[path].stamp
-    return stamp is not None and stamp.size <= _LARGEST_UNNAMED
+    return stamp is not None and stamp.size <= _MAX_UNNAMED_SIZE

@@ -1,4 +1,4 @@
-"""From a qualified ref in a JSON file to the source that declares it."""
+"""Resolves a qualified ref in a JSON file to the source that declares it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from touba_core.project.snapshot import Snapshot
 
 
 def sources_of(snapshot: Snapshot, json_path: Path) -> list[Path]:
-    """The sources that a JSON file may speak of, those nearest to it first."""
+    """The sources that a JSON file may refer to, the nearest first."""
     paths = project_sources(snapshot, json_path).paths
     one_in_each_folder = {path.parent: path for path in paths}
     by_folder = {folder: nearness(snapshot, json_path, path) for folder, path in one_in_each_folder.items()}
@@ -21,13 +21,13 @@ def sources_of(snapshot: Snapshot, json_path: Path) -> list[Path]:
 
 
 def nearness(snapshot: Snapshot, json_path: Path, source: Path) -> tuple[bool, int]:
-    """Being of the same project counts first, and then the folders that the two share."""
+    """A sort key for how near a source is to a JSON file: the same project first, then shared folders."""
     is_same = snapshot.layout(source).project_root == snapshot.layout(json_path).project_root
     return is_same, len(set(json_path.parents).intersection(source.parents))
 
 
 def modules_named(snapshot: Snapshot, json_path: Path, name: str) -> Iterator[Module]:
-    """Usually one, but nothing stops two entry files from sharing a name. A scenario says which it means."""
+    """The modules of this name. Two entry files may share one, but a scenario says which it means."""
     scenario = scenario_file(snapshot, json_path)
     if scenario and (program := program_of(snapshot, scenario)) and name in program.modules:
         yield snapshot.program(program.modules[name].path).entry

@@ -1,4 +1,4 @@
-"""From a node id in AIR or a trace, or from a trace's event, to its statement.
+"""Finds the statement behind a node id in AIR or a trace, or behind a trace's event.
 
 Ids count the nodes of a graph, so after any edit one may name another statement. We follow an id only when
 the file is shown to come from the source as it is now.
@@ -13,6 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from touba_core.base.refs import module_of
 from touba_core.base.spans import REF_PATTERN, FileOffset, FileSpan, Ref
 from touba_core.ide.host.json_files import HostFile, host_file
 from touba_core.ide.host.refs import declaration_of, modules_named
@@ -30,22 +31,24 @@ _ID = re.compile(
     rf"(?P<id>\b(?:node|expression|trace|failure):graph:(?P<owner>{REF_PATTERN.pattern}):\d+)",
     re.ASCII,
 )
-# Of an event with no place in a graph, in the order of how closely each tells what it is about.
+# The keys that say what an event outside any graph is about, the most specific first.
 _SUBJECTS = ("tool_ref", "trigger_ref", "agent_ref", "target_ref", "entry_ref")
 _HAS_ERRORS = "The source has errors"
 
 _digests: WeakKeyDictionary[Program, str] = WeakKeyDictionary()
 
 
-class Step(NamedTuple):
+class TraceLink(NamedTuple):
+    """The declaration, and if possible the statement, that a place in AIR or a trace refers to."""
+
     origin: FileSpan
     owner: Ref
     statement: FileSpan | None = None
-    # Why there is no statement, if the file names one.
+    # Why the statement that the file names cannot be found.
     doubt: str | None = None
 
 
-def step_at(snapshot: Snapshot, at: FileOffset) -> Step | None:
+def step_at(snapshot: Snapshot, at: FileOffset) -> TraceLink | None:
     file = host_file(snapshot, at.path)
     if file is None or file.kind not in ("air", "trace") or file.root is None:
         return None
@@ -62,7 +65,7 @@ def step_at(snapshot: Snapshot, at: FileOffset) -> Step | None:
         return _followed(snapshot, file, around, origin, node)
     written = (_string(event, "air_ref", "owner_ref"), *(_string(event, "payload", key) for key in _SUBJECTS))
     owner = next(filter(None, map(Ref.parse, written)), None)
-    return Step(origin, owner) if owner else None
+    return TraceLink(origin, owner) if owner else None
 
 
 def _ancestors(node: JsonNode | None) -> Iterator[JsonNode]:
@@ -78,31 +81,31 @@ def _string(node: JsonNode, *keys: str) -> str:
 
 def _followed(
     snapshot: Snapshot, file: HostFile, around: list[JsonNode], origin: FileSpan, written: re.Match[str]
-) -> Step | None:
+) -> TraceLink | None:
     owner = Ref.parse(written["owner"])
     assert owner is not None
     item = declaration_of(snapshot, file.path, owner)
     if item is None:
-        return Step(origin, owner)
+        return TraceLink(origin, owner)
     program = _traced_program(snapshot, file, around) if file.kind == "trace" else snapshot.program(item.path)
     if isinstance(program, str) or program.errors:
         return _doubtful(origin, owner, program if isinstance(program, str) else _HAS_ERRORS)
     # Two entry files may share a module name, and the digest tells which one ran.
     item = program.declaration(owner)
     if item is None:
-        return Step(origin, owner)
+        return TraceLink(origin, owner)
     lowered = _lowered(program, owner)
     if file.kind == "air" and _without_places(_graphs(file.text).get(str(owner))) != _without_places(
         lowered["graph"]
     ):
         return _doubtful(origin, owner, f"`{owner.name}` has changed since this AIR was compiled")
-    return Step(origin, owner, _place(snapshot, item, lowered, written["id"]))
+    return TraceLink(origin, owner, _place(snapshot, item, lowered, written["id"]))
 
 
 def statement_of(
     snapshot: Snapshot, program: Program, owner: Ref, node_id: str, graph: object
 ) -> FileSpan | None:
-    """None unless `graph`, which is from some AIR, is still what the declaration compiles to."""
+    """The span of a node. None unless `graph`, from stored AIR, is still what its owner compiles to."""
     item = program.declaration(owner)
     if item is None or program.errors or not item.symbol or item.symbol.ref != owner:
         return None
@@ -111,8 +114,8 @@ def statement_of(
     return _place(snapshot, item, lowered, node_id) if is_same else None
 
 
-def _doubtful(origin: FileSpan, owner: Ref, reason: str) -> Step:
-    return Step(origin, owner, doubt=f"{reason}, so this leads only to the declaration.")
+def _doubtful(origin: FileSpan, owner: Ref, reason: str) -> TraceLink:
+    return TraceLink(origin, owner, doubt=f"{reason}, so this leads only to the declaration.")
 
 
 @lru_cache(maxsize=1)
@@ -146,19 +149,19 @@ def _place(snapshot: Snapshot, item: Item, lowered: dict[str, object], wanted: s
 
 
 def _traced_program(snapshot: Snapshot, file: HostFile, around: list[JsonNode]) -> Program | str:
-    """Or else why there is none."""
+    """The program that a trace ran, or else the reason why it cannot be found."""
     # In a trace that is cut short, the events have no object around them.
     run = next((found for node in (*around, file.root) if node and (found := node.get("run"))), None)
     if run is None or not (digest := _string(run, "air_digest")):
         return "The trace does not say which AIR it ran"
-    entries = modules_named(snapshot, file.path, _string(run, "module_ref").removeprefix("module:"))
+    entries = modules_named(snapshot, file.path, module_of(_string(run, "module_ref")))
     programs = [snapshot.program(entry.path) for entry in entries]
     for program in programs:
         if not program.errors and _digest_of(program) == digest:
             return program
     if any(program.errors for program in programs):
         return _HAS_ERRORS
-    return "The trace's `air_digest` is not that of today's source"
+    return "The trace's `air_digest` does not match the current source"
 
 
 def _digest_of(program: Program) -> str:
@@ -172,7 +175,7 @@ def _digest_of(program: Program) -> str:
 
 @lru_cache(maxsize=1)
 def _graphs(text: str) -> dict[str | None, object]:
-    """By owner."""
+    """The execution graphs of an AIR text, by their owners' refs."""
     graphs = json_values.value_at(json_values.parse_or_none(text), "execution_graphs")
     return (
         {json_values.string_at(graph, "owner_ref"): graph for graph in graphs}

@@ -18,6 +18,7 @@ from touba_core.ide.navigation.occurrences import (
 )
 from touba_core.ide.navigation.references import CheckedModule, Search, checked, loads, text_of, whole_word
 from touba_core.project.discovery import project_root
+from touba_core.project.host_files import display_path
 from touba_core.project.layout import PROJECT_FILE, Package
 from touba_core.project.module import Item
 from touba_core.project.program import locate_in
@@ -42,7 +43,7 @@ class RenameError(Exception):
 
 def shown(snapshot: Snapshot, path: Path) -> str:
     root = project_root(snapshot, path)
-    return (path.relative_to(root) if root and path.is_relative_to(root) else path).as_posix()
+    return display_path(path, root) if root else path.as_posix()
 
 
 def place(snapshot: Snapshot, span: FileSpan) -> str:

@@ -1,4 +1,7 @@
-"""One JSON file, together with the sources that it speaks of."""
+"""Works out which programs a host file belongs to, and what they need from a host.
+
+A manifest does not name its program, so that is inferred from run plans, the project file and its refs.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ from pathlib import Path
 
 from touba_core.base.codes import Error
 from touba_core.base.cooperative import finished
+from touba_core.base.refs import ref_kind
 from touba_core.base.spans import REF_PATTERN, Ref
 from touba_core.ide.host.json_files import HostFile, host_file, host_files, own_files
 from touba_core.ide.host.refs import sources_of
@@ -18,6 +22,7 @@ from touba_core.manifest.file_kinds import MANIFEST_FILE, profile_file
 from touba_core.manifest.requirements import Needs, ToolNeeds, TriggerNeeds, secrets_in_reach, tool_needs
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import Disk, is_json, is_searched
+from touba_core.project.host_files import DEFAULT_PROFILE, build_folder, display_path
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
@@ -29,13 +34,147 @@ from touba_core.semantics.vocabulary import CALLABLE_KINDS
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
 
-# MERGED: Works out which programs a JSON file belongs to. A manifest does not say.
-
-
 _ENTRY_REF = re.compile(r'"entry_ref"\s*:\s*"([^"]*)"')
 
 
-class Sources:
+def _has_no_errors(item: Item) -> bool:
+    found = [*item.chunk.diagnostics, *(item.facts.diagnostics if item.facts else ())]
+    return not any(isinstance(diagnostic.code, Error) for diagnostic in found)
+
+
+class HostContext:
+    """A host file together with the sources and programs that it refers to."""
+
+    def __init__(self, snapshot: Snapshot, file: HostFile, only: Path | None = None) -> None:
+        """With `only`, it takes the needs of that one source's program, and checks no other."""
+        self.snapshot = snapshot
+        self.file = file
+        self.root = project_root(snapshot, file.path) or file.path.parent
+        self._only = only
+        self._cache = cache_for(snapshot)
+        self.sources = self._cache.sources_around(snapshot, file.path)
+
+    @cached_property
+    def entries(self) -> list[Outline]:
+        return [entry for entry in all_entries(self.snapshot, self.file, self.sources) if entry.module]
+
+    @property
+    def unchecked_entries(self) -> list[Path]:
+        return [entry.path for entry in self.entries if entry.path not in self._cache.programs]
+
+    def program(self, entry: Path) -> Program:
+        return self._cache.program(self.snapshot, entry)
+
+    @cached_property
+    def programs(self) -> list[Program]:
+        paths = [self._only] if self._only else [entry.path for entry in self.entries]
+        return [self.program(path) for path in paths]
+
+    @cached_property
+    def modules(self) -> dict[Outline, Module]:
+        """The modules of all its programs, each once."""
+        found: dict[Outline, Module] = {}
+        for program in self.programs:
+            for module in program.modules.values():
+                found.setdefault(module.scope.outline, module)
+        return found
+
+    @cached_property
+    def needs(self) -> Needs:
+        if self._only:
+            return needs_in(self.programs)
+        src = covered_folder(self.snapshot, self.file)
+        covered = (module for module in self.modules.values() if src and src in module.path.parents)
+        declared = [
+            module.declaration(name) for module in covered for name in module.scope.outline.declarations
+        ]
+        return needs_in(self.programs, filter(None, [*declared, *map(self.declaration, refs_in(self.file))]))
+
+    @cached_property
+    def certain_needs(self) -> Needs:
+        """The needs of the tools and agents that the file names, where no error can have hidden one."""
+        sure = Needs()
+        whole: dict[Path, Needs] = {}
+        for ref in refs_in(self.file):
+            key = str(ref)
+            if key in self.needs.tools and (item := self.declaration(ref)) and _has_no_errors(item):
+                sure.tools[key] = self.needs.tools[key]
+            elif key in self.needs.agents and (item := self.declaration(ref)):
+                # Its own module's program links all that it uses, which another's may not.
+                if item.path not in whole:
+                    program = self.program(item.path)
+                    whole[item.path] = Needs() if program.errors else needs_in([program])
+                if key in whole[item.path].agents:
+                    sure.agents[key] = whole[item.path].agents[key]
+        return sure
+
+    @property
+    def name(self) -> str:
+        return display_path(self.file.path, self.root)
+
+    def covers(self, source: Path) -> bool:
+        return any(outline.path == source for outline in self.sources.loaded_by(*self.entries))
+
+    def declaration(self, ref: Ref) -> Item | None:
+        outline = self.sources.declaring(ref)
+        if outline is None:
+            return None
+        return (self.modules.get(outline) or self.program(outline.path).entry).declaration(ref.name)
+
+    def may_exist(self, written: str) -> bool:
+        """Whether a ref is declared, may be hidden by an error, or cannot be judged for lack of sources."""
+        if not self.sources.own:
+            return True
+        ref = Ref.parse(written)
+        if ref is None:
+            return False
+        # A file whose `module` line is being typed may be any module.
+        nameless = self.sources.by_module.get("", ())
+        return (
+            self.sources.declaring(ref) is not None
+            or any(home.may_declare(ref.name) for home in self.sources.by_module.get(ref.module, ()))
+            or any(ref.name in home.declarations for home in nameless)
+            or ref.module in self._absent_modules
+        )
+
+    @cached_property
+    def _absent_modules(self) -> set[str]:
+        return {name for program in self.programs for name in program.load.absences}
+
+    def may_write(self, path: Path) -> bool:
+        """Whether a fix may create this file. The path comes from JSON, so it or a link may lead anywhere."""
+        disk = self.snapshot.files.disk
+        real = disk[path].real
+        return (
+            real.is_relative_to(self.root)
+            and all(map(is_searched, real.relative_to(self.root).parts))
+            and not any(disk[folder].is_file for folder in real.parents)
+        )
+
+    @property
+    def handler_folders(self) -> list[Path]:
+        """The folders that a handler's path may be relative to: the file's own, then the project's root."""
+        return list(dict.fromkeys([self.file.path.parent, self.root]))
+
+    @cached_property
+    def profiles(self) -> list[Path]:
+        """The secrets profiles that go with a manifest. If there is none, where the usual one would be."""
+        named = (
+            named_path(self.snapshot, plan, "secrets_profile") for plan in plans_of(self.snapshot, self.file)
+        )
+        if planned := list(dict.fromkeys(filter(None, named))):
+            return planned
+        folder = self.file.path.parent
+        if folder == build_folder(self.root, folder.name):
+            return [self.root / profile_file(folder.name)]
+        found = [other.path for other in own_files(self.snapshot, self.file.path, "secrets")]
+        for place in self.handler_folders:
+            if near := [path for path in found if path.parent == place]:
+                return near
+        return found or [self.root / profile_file(DEFAULT_PROFILE)]
+
+
+class NearbySources:
     """The sources around a JSON file, nearest first. It reads their outlines and checks nothing."""
 
     def __init__(self, snapshot: Snapshot, json_path: Path) -> None:
@@ -63,7 +202,7 @@ class Sources:
         return self.declaring(ref) or next(iter(self.by_module.get(ref.module, ())), None)
 
     def roots(self) -> list[Outline]:
-        """Those that no other source imports."""
+        """The sources that no other source imports."""
         imported = {line.module.text for outline in self.own for line in outline.imports.values()}
         return [outline for outline in self.own if outline.module not in imported]
 
@@ -87,14 +226,14 @@ def _tool_count(outlines: Iterable[Outline]) -> int:
     return sum(kind_of(node) == "tool" for outline in outlines for _, node in outline.declarations.values())
 
 
-def _stated_entries(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outline]:
-    """Those that the file, its run plan or its project file names."""
+def _stated_entries(snapshot: Snapshot, file: HostFile, sources: NearbySources) -> list[Outline]:
+    """The entry sources that the file, its run plan or its project file names."""
     homes = (sources.home_of(ref) for text in _stated_refs(snapshot, file) if (ref := Ref.parse(text)))
     return list(dict.fromkeys(filter(None, homes)))
 
 
-def all_entries(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outline]:
-    """The entry sources that a JSON file speaks of, the surest first. It works on half-typed JSON."""
+def all_entries(snapshot: Snapshot, file: HostFile, sources: NearbySources) -> list[Outline]:
+    """The entry sources that a JSON file refers to, the most certain first. It works on half-typed JSON."""
     entries = _stated_entries(snapshot, file, sources)
     if entries and file.kind == "run_plan":
         return entries
@@ -110,11 +249,11 @@ def refs_in(file: HostFile) -> list[Ref]:
 
 
 def covered_folder(snapshot: Snapshot, file: HostFile) -> Path | None:
-    """The project file and the project's own manifest answer for every module under `src`."""
+    """The project's `src`, if this is its project file or main manifest, which cover every module there."""
     root = project_root(snapshot, file.path)
     if root is None or not snapshot.files.exists(root / PROJECT_FILE):
         return None
-    is_in_place = file.path.parent == root or file.path.parent.parent == root / ".touba/build"
+    is_in_place = file.path.parent == root or file.path.parent.parent == build_folder(root).parent
     return root / "src" if is_in_place and file.path.name in (PROJECT_FILE, MANIFEST_FILE) else None
 
 
@@ -149,7 +288,7 @@ def _stated_refs(snapshot: Snapshot, file: HostFile) -> Iterator[str]:
         yield from _stated_refs(snapshot, project)
 
 
-def _explaining(refs: list[Ref], known: list[Outline], sources: Sources) -> list[Outline]:
+def _explaining(refs: list[Ref], known: list[Outline], sources: NearbySources) -> list[Outline]:
     """The fewest further programs that load what the refs name."""
     homes = dict.fromkeys(filter(None, map(sources.home_of, refs)))
     left = set(homes) - sources.loaded_by(*known)
@@ -170,8 +309,8 @@ def _explaining(refs: list[Ref], known: list[Outline], sources: Sources) -> list
     return [*chosen, *(home for home in homes if home in left)]
 
 
-def _fallback(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outline]:
-    """With no ref to go by: the project's programs, or else the only one around that has tools."""
+def _fallback(snapshot: Snapshot, file: HostFile, sources: NearbySources) -> list[Outline]:
+    """The entries of a file with no refs: the project's programs, or else the only nearby one with tools."""
     project, roots = project_file(snapshot, file.path), sources.roots()
     if project:
         return _stated_entries(snapshot, project, sources) or roots
@@ -179,42 +318,40 @@ def _fallback(snapshot: Snapshot, file: HostFile, sources: Sources) -> list[Outl
     return with_tools if len(with_tools) == 1 else []
 
 
-# MERGED: Keeps what is known of the sources from one snapshot to the next. A manifest may speak of hundreds
-# MERGED: of programs. A snapshot would put each together again after any keystroke.
-
-
 @dataclass
-class Analysis:
-    # With the disk, these are all that the rest depends on.
+class ProgramCache:
+    """Keeps programs between snapshots. A manifest may refer to hundreds, too many to rebuild per key."""
+
+    # The cached values depend only on these and on the disk.
     buffers: dict[Path, SourceFile]
     removed: frozenset[Path]
     programs: dict[Path, Program] = field(default_factory=dict)
-    sources: dict[Path, Sources] = field(default_factory=dict)
+    sources: dict[Path, NearbySources] = field(default_factory=dict)
 
     def program(self, snapshot: Snapshot, entry: Path) -> Program:
         if entry not in self.programs:
             self.programs[entry] = finished(snapshot.settling(entry))
         return self.programs[entry]
 
-    def sources_around(self, snapshot: Snapshot, json_path: Path) -> Sources:
-        # Those of a buffer that is no file depend on the workspace's folders too.
+    def sources_around(self, snapshot: Snapshot, json_path: Path) -> NearbySources:
+        # The sources around an unsaved buffer depend on the workspace's folders too.
         if json_path not in self.sources or not json_path.is_absolute():
-            self.sources[json_path] = Sources(snapshot, json_path)
+            self.sources[json_path] = NearbySources(snapshot, json_path)
         return self.sources[json_path]
 
 
-# One at most. Its programs hold their disk, so a weak key would never go.
-_latest: dict[Disk, Analysis] = {}
+# It holds one entry at most. The programs refer to their disk, so a weak key would never expire.
+_latest: dict[Disk, ProgramCache] = {}
 
 
-def analysis_of(snapshot: Snapshot) -> Analysis:
+def cache_for(snapshot: Snapshot) -> ProgramCache:
     files = snapshot.files
     buffers = {
         path: buffer
         for path, buffer in files.buffers.items()
         if not is_json(path) or path.name in (PROJECT_FILE, PACKAGE_FILE)
     }
-    last, fresh = _latest.get(files.disk), Analysis(buffers, files.removed)
+    last, fresh = _latest.get(files.disk), ProgramCache(buffers, files.removed)
     if last and last.removed == files.removed and last.buffers.keys() == buffers.keys():
         edited = {path for path, buffer in buffers.items() if buffer is not last.buffers[path]}
         if not edited:
@@ -233,18 +370,14 @@ def _reads(program: Program, edited: set[Path]) -> bool:
     return program.entry.path in edited or not program.load.reached_through.keys().isdisjoint(edited)
 
 
-# MERGED: What the sources ask of a host. It reads the checker's facts, so it needs no AIR and survives
-# MERGED: errors.
-
-
 def _linked_refs(program: Program, known: Set[Ref]) -> set[Ref]:
-    """The declarations that its AIR holds, but for those that are known."""
+    """The declarations that a program's AIR holds, except those in `known`."""
     refs = program.linked_refs - known
     return {ref for ref in refs if ref.kind != "trigger" or ref.module == program.entry.name}
 
 
 def needs_in(programs: Iterable[Program], others: Iterable[Item] = ()) -> Needs:
-    """Of all the programs together. `others` are declarations that count though none of them links one."""
+    """What the programs and the unlinked `others` need from a host, even while they have errors."""
     needs = Needs()
     items: dict[str, Item] = {}
     known: set[Ref] = set()
@@ -262,7 +395,7 @@ def needs_in(programs: Iterable[Program], others: Iterable[Item] = ()) -> Needs:
         elif isinstance(item.node, tree.Callable) and item.node.kind == "tool":
             needs.tools[ref] = _tool(item, item.node)
     for ref in items:
-        if ref.startswith("agent:"):
+        if ref_kind(ref) == "agent":
             needs.agents[ref] = secrets_in_reach(ref, lambda owner: _uses(items.get(owner)), needs.tools.get)
     return needs
 
@@ -272,7 +405,7 @@ def _by_ref(items: Iterable[Item]) -> dict[str, Item]:
 
 
 def _run_limits(program: Program, linked: Iterable[Ref]) -> Iterator[tuple[str, int]]:
-    """A module's limits bind whoever links one of its callables."""
+    """The run limits of a program: its entry's, and those of each module with a linked callable."""
     names = {program.entry.name, *(ref.module for ref in linked if ref.kind in CALLABLE_KINDS)}
     for name in names:
         yield from _limits(program.modules[name].scope.outline.limits.values())
@@ -316,142 +449,3 @@ def _uses(item: Item | None) -> Iterator[str]:
     if item and item.facts and isinstance(item.node, tree.Callable):
         meanings = (item.facts.meanings.get(line.name) for line in item.node.every(tree.Uses))
         yield from (str(meaning) for meaning in meanings if isinstance(meaning, Ref))
-
-
-# MERGED: One JSON file, together with the sources that it speaks of.
-
-
-def _is_sound(item: Item) -> bool:
-    found = [*item.chunk.diagnostics, *(item.facts.diagnostics if item.facts else ())]
-    return not any(isinstance(diagnostic.code, Error) for diagnostic in found)
-
-
-class Subject:
-    def __init__(self, snapshot: Snapshot, file: HostFile, only: Path | None = None) -> None:
-        """With `only`, its needs are those of that one source's program, and no other is checked."""
-        self.snapshot = snapshot
-        self.file = file
-        self.root = project_root(snapshot, file.path) or file.path.parent
-        self._only = only
-        self._analysis = analysis_of(snapshot)
-        self.sources = self._analysis.sources_around(snapshot, file.path)
-
-    @cached_property
-    def entries(self) -> list[Outline]:
-        return [entry for entry in all_entries(self.snapshot, self.file, self.sources) if entry.module]
-
-    @property
-    def unchecked_entries(self) -> list[Path]:
-        return [entry.path for entry in self.entries if entry.path not in self._analysis.programs]
-
-    def program(self, entry: Path) -> Program:
-        return self._analysis.program(self.snapshot, entry)
-
-    @cached_property
-    def programs(self) -> list[Program]:
-        paths = [self._only] if self._only else [entry.path for entry in self.entries]
-        return [self.program(path) for path in paths]
-
-    @cached_property
-    def modules(self) -> dict[Outline, Module]:
-        """Those of all its programs, each once."""
-        found: dict[Outline, Module] = {}
-        for program in self.programs:
-            for module in program.modules.values():
-                found.setdefault(module.scope.outline, module)
-        return found
-
-    @cached_property
-    def needs(self) -> Needs:
-        if self._only:
-            return needs_in(self.programs)
-        src = covered_folder(self.snapshot, self.file)
-        covered = (module for module in self.modules.values() if src and src in module.path.parents)
-        declared = [
-            module.declaration(name) for module in covered for name in module.scope.outline.declarations
-        ]
-        return needs_in(self.programs, filter(None, [*declared, *map(self.declaration, refs_in(self.file))]))
-
-    @cached_property
-    def sure_needs(self) -> Needs:
-        """Of the tools and agents that the file names, those whose needs no error can have cut short."""
-        sure = Needs()
-        whole: dict[Path, Needs] = {}
-        for ref in refs_in(self.file):
-            key = str(ref)
-            if key in self.needs.tools and (item := self.declaration(ref)) and _is_sound(item):
-                sure.tools[key] = self.needs.tools[key]
-            elif key in self.needs.agents and (item := self.declaration(ref)):
-                # Its own module's program links all that it uses, which another's may not.
-                if item.path not in whole:
-                    program = self.program(item.path)
-                    whole[item.path] = Needs() if program.errors else needs_in([program])
-                if key in whole[item.path].agents:
-                    sure.agents[key] = whole[item.path].agents[key]
-        return sure
-
-    @property
-    def name(self) -> str:
-        path = self.file.path
-        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
-
-    def speaks_of(self, source: Path) -> bool:
-        return any(outline.path == source for outline in self.sources.loaded_by(*self.entries))
-
-    def declaration(self, ref: Ref) -> Item | None:
-        outline = self.sources.declaring(ref)
-        if outline is None:
-            return None
-        return (self.modules.get(outline) or self.program(outline.path).entry).declaration(ref.name)
-
-    def may_exist(self, written: str) -> bool:
-        """It does if it is declared, if an error may hide it, or if there are no sources to go by."""
-        if not self.sources.own:
-            return True
-        ref = Ref.parse(written)
-        if ref is None:
-            return False
-        # A file whose `module` line is being typed may be any module.
-        nameless = self.sources.by_module.get("", ())
-        return (
-            self.sources.declaring(ref) is not None
-            or any(home.may_declare(ref.name) for home in self.sources.by_module.get(ref.module, ()))
-            or any(ref.name in home.declarations for home in nameless)
-            or ref.module in self._absent_modules
-        )
-
-    @cached_property
-    def _absent_modules(self) -> set[str]:
-        return {name for program in self.programs for name in program.load.absences}
-
-    def may_write(self, path: Path) -> bool:
-        """The path comes from a JSON file, so it may lead anywhere, also through a link."""
-        disk = self.snapshot.files.disk
-        real = disk[path].real
-        return (
-            real.is_relative_to(self.root)
-            and all(map(is_searched, real.relative_to(self.root).parts))
-            and not any(disk[folder].is_file for folder in real.parents)
-        )
-
-    @property
-    def handler_folders(self) -> list[Path]:
-        """Its own, and then the other from which people start a run."""
-        return list(dict.fromkeys([self.file.path.parent, self.root]))
-
-    @cached_property
-    def profiles(self) -> list[Path]:
-        """The secrets profiles that go with a manifest. If there is none, where the usual one would be."""
-        named = (
-            named_path(self.snapshot, plan, "secrets_profile") for plan in plans_of(self.snapshot, self.file)
-        )
-        if planned := list(dict.fromkeys(filter(None, named))):
-            return planned
-        folder = self.file.path.parent
-        if folder.parent == self.root / ".touba/build":
-            return [self.root / profile_file(folder.name)]
-        found = [other.path for other in own_files(self.snapshot, self.file.path, "secrets")]
-        for place in self.handler_folders:
-            if near := [path for path in found if path.parent == place]:
-                return near
-        return found or [self.root / profile_file("dev")]
