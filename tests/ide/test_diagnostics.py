@@ -1,5 +1,5 @@
 from tests.support import project
-from touba_core.ide.diagnostics import MOST_SHOWN, diagnostics
+from touba_core.ide.diagnostics import MAX_SHOWN, diagnostics
 
 
 def shown(fixture):
@@ -49,6 +49,6 @@ def test_a_cycle_shows_in_the_file_that_is_open():
 
 def test_past_the_limit_errors_come_first_and_the_rest_are_counted():
     unused = "strategy Run\n    do\n        bind n as Int = 1\n"
-    _, found = shown(unused + "".join(f'define C{n} as Int = ""\n' for n in range(MOST_SHOWN + 4)))
-    assert [report.code for report in found] == ["IncompatibleExpressionType"] * MOST_SHOWN
+    _, found = shown(unused + "".join(f'define C{n} as Int = ""\n' for n in range(MAX_SHOWN + 4)))
+    assert [report.code for report in found] == ["IncompatibleExpressionType"] * MAX_SHOWN
     assert found[-1].help == "5 more diagnostics are not shown."

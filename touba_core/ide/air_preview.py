@@ -18,7 +18,7 @@ class Preview(NamedTuple):
     stale: bool
 
 
-class Offer(NamedTuple):
+class PreviewTarget(NamedTuple):
     span: FileSpan
     # None for the whole program.
     declaration: Ref | None
@@ -56,7 +56,7 @@ def extent_of(program: Program, name: str) -> FileSpan | None:
     return item and FileSpan(item.path, item.offset, item.offset + len(item.chunk.text.rstrip()))
 
 
-def offer_at(snapshot: Snapshot, path: Path, offset: int) -> Offer | None:
+def offer_at(snapshot: Snapshot, path: Path, offset: int) -> PreviewTarget | None:
     item = _item_near(snapshot.program(path).entry, offset)
     return item and _offer(item)
 
@@ -68,11 +68,11 @@ def _item_near(module: Module, offset: int) -> Item | None:
     return None if is_past else item
 
 
-def _offer(item: Item) -> Offer | None:
+def _offer(item: Item) -> PreviewTarget | None:
     if isinstance(item.node, tree.ModuleLine):
-        return Offer(item.span(item.node.name), None)
+        return PreviewTarget(item.span(item.node.name), None)
     if isinstance(item.node, tree.Declaration) and item.node.name.text:
-        return Offer(item.span(item.node.name), _declared_by(item))
+        return PreviewTarget(item.span(item.node.name), _declared_by(item))
     return None
 
 

@@ -18,7 +18,7 @@ from touba_core.project.program import Program, Related, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 
 # Nobody reads more than this, and each one costs time on every keystroke.
-MOST_SHOWN = 1000
+MAX_SHOWN = 1000
 _MAX_RELATED = 10
 
 _SURVEYED = CHECKED | {"scenario", "package"}
@@ -71,9 +71,9 @@ def _shown(program: Program, errors: list[Report], advice: list[Report]) -> list
 
 
 def _capped(found: list[Report]) -> list[Report]:
-    if len(found) > MOST_SHOWN:
-        last, hidden = found[MOST_SHOWN - 1], len(found) - MOST_SHOWN
-        found[MOST_SHOWN - 1 :] = [last._replace(help=f"{hidden:,} more diagnostics are not shown.")]
+    if len(found) > MAX_SHOWN:
+        last, hidden = found[MAX_SHOWN - 1], len(found) - MAX_SHOWN
+        found[MAX_SHOWN - 1 :] = [last._replace(help=f"{hidden:,} more diagnostics are not shown.")]
     return found
 
 

@@ -6,29 +6,29 @@ from typing import NamedTuple
 
 from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
 from touba_core.ide.host.trace_navigation import step_at
-from touba_core.ide.names import Name, declaring_item, module_named, name_at
+from touba_core.ide.names import ResolvedName, declaring_item, module_named, name_at
 from touba_core.project.program import locate_in
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Local, ModuleName
 
 
-class Link(NamedTuple):
+class DefinitionLink(NamedTuple):
     origin: FileSpan
     target: FileSpan
     # Why it leads only to a declaration, and not to the statement that was asked for.
     doubt: str | None = None
 
 
-def definition(snapshot: Snapshot, at: FileOffset) -> Link | None:
+def definition(snapshot: Snapshot, at: FileOffset) -> DefinitionLink | None:
     if step := step_at(snapshot, at):
-        found = step.statement or declared_at(snapshot, Name(step.origin, step.owner))
-        return Link(step.origin, found, step.doubt) if found else None
+        found = step.statement or declared_at(snapshot, ResolvedName(step.origin, step.owner))
+        return DefinitionLink(step.origin, found, step.doubt) if found else None
     name = name_at(snapshot, at)
     target = name and declared_at(snapshot, name)
-    return Link(name.span, target) if name and target else None
+    return DefinitionLink(name.span, target) if name and target else None
 
 
-def declared_at(snapshot: Snapshot, name: Name) -> FileSpan | None:
+def declared_at(snapshot: Snapshot, name: ResolvedName) -> FileSpan | None:
     match meaning := name.meaning:
         case Ref() | Member():
             item = declaring_item(snapshot, name, meaning)

@@ -13,7 +13,7 @@ from touba_core.base.spans import FileOffset, FileSpan, Member, Ref, Spanned
 from touba_core.ide.card import Card, literal
 from touba_core.ide.goto_definition import declared_at
 from touba_core.ide.host.trace_navigation import TraceLink, step_at
-from touba_core.ide.names import Name, declaring_item, name_at
+from touba_core.ide.names import ResolvedName, declaring_item, name_at
 from touba_core.ide.running.explained import REHEARSAL_NOTE, told_at
 from touba_core.project.disk import is_json
 from touba_core.project.module import Item
@@ -167,7 +167,7 @@ def _hover_on_source(snapshot: Snapshot, at: FileOffset, step: TraceLink | None)
 
 def _step_card(snapshot: Snapshot, step: TraceLink) -> Card | None:
     if step.statement is None:
-        card = name_card(snapshot, Name(step.origin, step.owner))
+        card = name_card(snapshot, ResolvedName(step.origin, step.owner))
         return card and replace(card, summary=" ".join(filter(None, [card.summary, step.doubt])))
     path, start, end = step.statement
     file = snapshot.source(path)
@@ -188,7 +188,7 @@ def _keyword_at(item: Item, offset: int) -> Token | None:
     return next((word for word in chain(kinds, keywords) if word.start <= offset < word.end), None)
 
 
-def name_card(snapshot: Snapshot, name: Name) -> Card | None:
+def name_card(snapshot: Snapshot, name: ResolvedName) -> Card | None:
     match meaning := name.meaning:
         case Ref():
             if item := declaring_item(snapshot, name, meaning):
@@ -219,7 +219,7 @@ def _local_card(local: Local) -> Card:
     return Card([f"{name} as {local.type}"], summary=summary + of_type)
 
 
-def _comment_above(snapshot: Snapshot, name: Name) -> list[str]:
+def _comment_above(snapshot: Snapshot, name: ResolvedName) -> list[str]:
     """The comment above a declaration, which documents the kinds that have no `description`."""
     declared = declared_at(snapshot, name)
     if declared is None:

@@ -24,14 +24,14 @@ _ESCAPE = re.compile(r"\\.")
 _MAX_DISTANCE = 500
 
 
-class Name(NamedTuple):
+class ResolvedName(NamedTuple):
     span: FileSpan
     meaning: Meaning
     # The item whose facts hold the name. A ref in a comment or a string has none.
     item: Item | None = None
 
 
-def name_at(snapshot: Snapshot, at: FileOffset) -> Name | None:
+def name_at(snapshot: Snapshot, at: FileOffset) -> ResolvedName | None:
     if is_json(at.path):
         return _ref_in_json(snapshot, at) if host_file(snapshot, at.path) else None
     program = snapshot.program(at.path)
@@ -41,24 +41,24 @@ def name_at(snapshot: Snapshot, at: FileOffset) -> Name | None:
         # Names never touch, so a cursor just after one is on no other.
         for name, meaning in item.facts.meanings.items():
             if name.start <= offset <= name.end:
-                return Name(item.span(name), meaning, item)
+                return ResolvedName(item.span(name), meaning, item)
     return _written_ref(snapshot, program, at)
 
 
-def _written_ref(snapshot: Snapshot, program: Program, at: FileOffset) -> Name | None:
+def _written_ref(snapshot: Snapshot, program: Program, at: FileOffset) -> ResolvedName | None:
     """A ref in a comment or string: `tool:shop.orders/Ship`, `module:shop.orders` or `shop.orders.Ship`."""
     for span, found in matches_at(snapshot, at, REF_PATTERN, _MODULE_REF, _DOTTED_REF):
         if meaning := _meaning(snapshot, program, found):
-            return Name(span, meaning)
+            return ResolvedName(span, meaning)
     return None
 
 
-def _ref_in_json(snapshot: Snapshot, at: FileOffset) -> Name | None:
+def _ref_in_json(snapshot: Snapshot, at: FileOffset) -> ResolvedName | None:
     for span, found in matches_at(snapshot, at, REF_PATTERN, _MODULE_REF):
         if ref := Ref.parse(found.group()):
-            return Name(span, ref)
+            return ResolvedName(span, ref)
         if module_named(snapshot, at.path, found[1]):
-            return Name(span, ModuleName(found[1]))
+            return ResolvedName(span, ModuleName(found[1]))
     return None
 
 
@@ -86,7 +86,7 @@ def _meaning(snapshot: Snapshot, program: Program, found: re.Match[str]) -> Mean
     return Ref(kind_of(declared[1]), found[1], found[2]) if declared else None
 
 
-def declaring_item(snapshot: Snapshot, name: Name, declared: Ref | Member) -> Item | None:
+def declaring_item(snapshot: Snapshot, name: ResolvedName, declared: Ref | Member) -> Item | None:
     ref = declared.owner if isinstance(declared, Member) else declared
     item = name.item
     # Where a name is declared twice, each declaration means itself.

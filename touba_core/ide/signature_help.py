@@ -9,8 +9,8 @@ from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
 from touba_core.ide import hover
 from touba_core.ide.card import Card
 from touba_core.ide.hover import name_card
-from touba_core.ide.names import Name
-from touba_core.ide.surroundings import Surroundings, surroundings
+from touba_core.ide.names import ResolvedName
+from touba_core.ide.surroundings import LineContext, surroundings
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Term
 from touba_core.semantics.scope import Environment
@@ -30,7 +30,7 @@ class Argument(NamedTuple):
         return f"{self.name} as {self.type}"
 
 
-class Signature(NamedTuple):
+class CallSignature(NamedTuple):
     name: str
     arguments: list[Argument]
     # The type of its `into`.
@@ -47,7 +47,7 @@ class SignatureHelp(NamedTuple):
     card: Card | None
 
 
-def target_around(environment: Environment, around: Surroundings) -> Symbol | None:
+def target_around(environment: Environment, around: LineContext) -> Symbol | None:
     match around.parents:
         case [["trigger", *_]]:
             name = next((words[2] for words in around.siblings if words[0] == "runs" and words[2:]), "")
@@ -59,17 +59,17 @@ def target_around(environment: Environment, around: Surroundings) -> Symbol | No
     return environment.symbol(ref) if ref and ref.kind in CALLABLE_KINDS else None
 
 
-def signature_around(environment: Environment, around: Surroundings) -> Signature | None:
+def signature_around(environment: Environment, around: LineContext) -> CallSignature | None:
     match around.parents:
         case [_, _, *_, [("show" | "ask") as word]]:
             name, result = ("prompt", "Text") if word == "ask" else ("message", None)
-            return Signature(word, [Argument(name, "Text", Term("interaction argument", name))], result)
+            return CallSignature(word, [Argument(name, "Text", Term("interaction argument", name))], result)
         case [[kind, *_], *_, ["human", *_] as head]:
             arguments = [
                 Argument(name, _APPROVAL_TYPES.get(name, "Text"), Term("approval argument", name))
                 for name in (POLICY_ARGUMENTS if kind == "tool" else APPROVAL_ARGUMENTS)
             ]
-            return Signature("".join(head[:3]), arguments, None if kind == "tool" else "Approval")
+            return CallSignature("".join(head[:3]), arguments, None if kind == "tool" else "Approval")
     target = target_around(environment, around)
     if target is None:
         return None
@@ -78,7 +78,7 @@ def signature_around(environment: Environment, around: Surroundings) -> Signatur
         gives = gives.wrapped("List")
     parameters = dict(target.parameters).items()
     arguments = [Argument(name, str(of_type), Member(ref, name)) for name, of_type in parameters]
-    return Signature(ref.name, arguments, gives and str(gives), ref)
+    return CallSignature(ref.name, arguments, gives and str(gives), ref)
 
 
 def signature_help(snapshot: Snapshot, at: FileOffset) -> SignatureHelp | None:
@@ -97,7 +97,7 @@ def signature_help(snapshot: Snapshot, at: FileOffset) -> SignatureHelp | None:
         return None
 
     def card(meaning: Ref | Member | Term) -> Card | None:
-        return name_card(snapshot, Name(FileSpan(at.path, at.offset, at.offset), meaning))
+        return name_card(snapshot, ResolvedName(FileSpan(at.path, at.offset, at.offset), meaning))
 
     label, arguments = f"{signature.name}(", []
     for index, argument in enumerate(signature.arguments):
@@ -114,7 +114,7 @@ def signature_help(snapshot: Snapshot, at: FileOffset) -> SignatureHelp | None:
     return SignatureHelp(label, arguments, active, words)
 
 
-def _active(signature: Signature, around: Surroundings, typed: str) -> int | None:
+def _active(signature: CallSignature, around: LineContext, typed: str) -> int | None:
     """The index of the line's argument, or else of the first missing one that starts with `typed`."""
     names, given = [argument.name for argument in signature.arguments], around.following("with")
     if typed in names:

@@ -22,7 +22,7 @@ class _IndentedLine(NamedTuple):
     words: Words
 
 
-class Surroundings(NamedTuple):
+class LineContext(NamedTuple):
     # The item in whose block the line is. A line at the margin has none.
     item: Item | None
     # The lines that it is indented under, from the item's header inwards.
@@ -47,20 +47,20 @@ class Surroundings(NamedTuple):
         return any(tuple(words[: len(start)]) == start for words in self.siblings)
 
 
-def surroundings(module: Module, line_start: int, indent: str) -> Surroundings:
+def surroundings(module: Module, line_start: int, indent: str) -> LineContext:
     item, width = _item_from(module, line_start), _width(indent)
     lines = list(_lines(item)) if item else []
     above = [line for line in lines if line.start < line_start]
     below = [line for line in lines if line.start > line_start]
     has_block = bool(below) and below[0].width > width
     if not (width and above):
-        return Surroundings(None, [], [], [], has_block)
+        return LineContext(None, [], [], [], has_block)
     inner: list[_IndentedLine] = []
     for line in reversed(above[1:]):
         if line.width < (inner[-1].width if inner else width):
             inner.append(line)
     parents = [above[0], *reversed(inner)]
-    return Surroundings(
+    return LineContext(
         item,
         [line.words for line in parents],
         _level_with(above[:0:-1], width)[::-1],

@@ -12,7 +12,7 @@ from touba_core.ide.completion import in_declarations, in_expressions, in_scope,
 from touba_core.ide.completion.cursor import Cursor, cursor_at
 from touba_core.ide.completion.items import Completion, Completions, LineEndings
 from touba_core.ide.hover import name_card
-from touba_core.ide.names import Name
+from touba_core.ide.names import ResolvedName
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.symbols import Symbol
 from touba_core.syntax import tree
@@ -43,7 +43,7 @@ def documentation(snapshot: Snapshot, span: FileSpan, item: Completion) -> Card 
     """The card for one item, which an editor asks for only once the item is selected."""
     if item.about is None or isinstance(item.about, Card):
         return item.about
-    return name_card(snapshot, Name(span, item.about))
+    return name_card(snapshot, ResolvedName(span, item.about))
 
 
 def _items(cursor: Cursor) -> list[Completion]:

@@ -14,7 +14,7 @@ from touba_core.base.spans import FileOffset, FileSpan, Span
 from touba_core.ide import hover
 from touba_core.ide.card import Card
 from touba_core.ide.completion.items import MAX_NAMES, Addition, Completion, Kind, shortlist
-from touba_core.ide.surroundings import Surroundings, Words, surroundings
+from touba_core.ide.surroundings import LineContext, Words, surroundings
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.declarations.check import check_declaration
@@ -49,7 +49,7 @@ class Cursor:
     after: str
     # The tokens of `before`.
     words: Words
-    around: Surroundings
+    around: LineContext
     is_incomplete: bool = False
 
     @property

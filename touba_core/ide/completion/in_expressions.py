@@ -45,7 +45,7 @@ _LOGIC = ["and", "or"]
 _OPEN_ENDED = ("none", "some", "text", "date", "sum", "sort", "concat", "join", "not", "as", *_LOGIC)
 
 
-class _Expected(NamedTuple):
+class _Expectation(NamedTuple):
     suits: Callable[[Type], object]
     # Set if the place asks for one type, rather than for any list, say.
     type: Type | None = None
@@ -66,18 +66,18 @@ def in_value(cursor: Cursor) -> list[Completion]:
     return after_operand(cursor)
 
 
-def _expected(cursor: Cursor, probed: ProbeResult) -> _Expected:
+def _expected(cursor: Cursor, probed: ProbeResult) -> _Expectation:
     *_, parent, node = (node for node in probed.path if not isinstance(node, tree.Group))
     of_type = probed.expected
     match parent:
         case tree.Match():
-            return _Expected(lambda found: enum_of(cursor, found))
+            return _Expectation(lambda found: enum_of(cursor, found))
         case tree.Arm() if cursor.words[cursor.words.index("if") + 1 :][:1] == ["present"]:
-            return _Expected(lambda found: found.wrappers[:1] == ("Optional",))
+            return _Expectation(lambda found: found.wrappers[:1] == ("Optional",))
         case tree.For() | tree.Each() | tree.Comprehension() if parent.collection is node:
-            return _Expected(lambda found: found.wrappers[:1] == ("List",))
+            return _Expectation(lambda found: found.wrappers[:1] == ("List",))
         case tree.Copy() | tree.FieldAccess():
-            return _Expected(lambda found: next(in_scope.fields_of(cursor, found), None))
+            return _Expectation(lambda found: next(in_scope.fields_of(cursor, found), None))
         case tree.Hole():
             of_type = TEXT
         case tree.Not():
@@ -86,8 +86,8 @@ def _expected(cursor: Cursor, probed: ProbeResult) -> _Expected:
             other = parent.left if parent.right.start <= node.start else parent.right
             of_type = _OPERANDS.get(parent.operator.text) or probed.type_of(other)
     if of_type is None or of_type is UNKNOWN:
-        return _Expected(lambda _: False)
-    return _Expected(lambda found: found.fits(of_type), of_type)
+        return _Expectation(lambda _: False)
+    return _Expectation(lambda found: found.fits(of_type), of_type)
 
 
 def _operands(cursor: Cursor, probed: ProbeResult) -> Iterator[TypedItem]:

@@ -8,7 +8,7 @@ from touba_core.ide.completion import in_expressions, in_scope
 from touba_core.ide.completion.cursor import Cursor, probe
 from touba_core.ide.completion.items import Addition, Completion
 from touba_core.ide.edits import Edit, add_clause, caller_clause, may_edit, unused_name
-from touba_core.ide.signature_help import Signature, signature_around
+from touba_core.ide.signature_help import CallSignature, signature_around
 from touba_core.semantics.facts import Local
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import Type
@@ -98,7 +98,7 @@ def trigger_arguments(cursor: Cursor) -> list[Completion]:
     return _arguments(cursor, signature_around(cursor.environment, cursor.around))
 
 
-def _arguments(cursor: Cursor, signature: Signature | None) -> list[Completion]:
+def _arguments(cursor: Cursor, signature: CallSignature | None) -> list[Completion]:
     if len(cursor.words) == 2:
         return cursor.keywords(["as"])
     given, prefix = cursor.around.following("with"), "" if cursor.words else "with "
@@ -111,7 +111,7 @@ def _arguments(cursor: Cursor, signature: Signature | None) -> list[Completion]:
     ]
 
 
-def _other_lines(cursor: Cursor, signature: Signature | None) -> Iterator[Completion]:
+def _other_lines(cursor: Cursor, signature: CallSignature | None) -> Iterator[Completion]:
     head, has_line = cursor.around.parents[-1][0], cursor.around.has_line
     if head == "parallel":
         if not has_line("each"):

@@ -24,7 +24,7 @@ class Party(NamedTuple):
     name_span: FileSpan
 
 
-class Calls(NamedTuple):
+class CallSites(NamedTuple):
     other: Party
     # These lie in the caller, whichever of the two `other` is.
     sites: list[FileSpan]
@@ -35,7 +35,7 @@ def party_at(snapshot: Snapshot, at: FileOffset) -> Party | None:
     return _party(pointed.target.item) if pointed and isinstance(pointed.target.meaning, Ref) else None
 
 
-def incoming_calls(snapshot: Snapshot, path: Path, name: str) -> list[Calls]:
+def incoming_calls(snapshot: Snapshot, path: Path, name: str) -> list[CallSites]:
     """The callers of a declaration. It is given by name, since its file may change while the tree is open."""
     item = snapshot.program(path).entry.declaration(name)
     if not (callee := _party(item)):
@@ -46,11 +46,11 @@ def incoming_calls(snapshot: Snapshot, path: Path, name: str) -> list[Calls]:
             for other in items_with(source.module, name):
                 sites = [other.span(site) for ref, site in _calls(other) if ref == target.meaning]
                 if sites and (caller := _party(other)):
-                    found.append(Calls(caller, sites))
+                    found.append(CallSites(caller, sites))
     return found
 
 
-def outgoing_calls(snapshot: Snapshot, path: Path, name: str) -> list[Calls]:
+def outgoing_calls(snapshot: Snapshot, path: Path, name: str) -> list[CallSites]:
     program, module = checked(snapshot, path)
     caller = module.declaration(name)
     if caller is None:
@@ -59,7 +59,9 @@ def outgoing_calls(snapshot: Snapshot, path: Path, name: str) -> list[Calls]:
     for ref, site in _calls(caller):
         sites.setdefault(ref, []).append(caller.span(site))
     return [
-        Calls(callee, spans) for ref, spans in sites.items() if (callee := _party(program.declaration(ref)))
+        CallSites(callee, spans)
+        for ref, spans in sites.items()
+        if (callee := _party(program.declaration(ref)))
     ]
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
-from touba_core.ide.goto_definition import Link
+from touba_core.ide.goto_definition import DefinitionLink
 from touba_core.ide.host.json_files import HostFile, host_file, host_files
-from touba_core.ide.names import Name, declaring_item, name_at
+from touba_core.ide.names import ResolvedName, declaring_item, name_at
 from touba_core.ide.navigation.occurrences import (
     Occurrence,
     Target,
@@ -61,7 +61,7 @@ def highlights(snapshot: Snapshot, at: FileOffset) -> list[Occurrence]:
     return occurrences_in_module(module, pointed.target)
 
 
-def type_definition(snapshot: Snapshot, at: FileOffset) -> Link | None:
+def type_definition(snapshot: Snapshot, at: FileOffset) -> DefinitionLink | None:
     """The record or enum under any `List` and `Optional`. For a callable, that of its result."""
     pointed = target_at(snapshot, at)
     found = _type_of(pointed.target) if pointed else None
@@ -69,7 +69,7 @@ def type_definition(snapshot: Snapshot, at: FileOffset) -> Link | None:
         return None
     item = checked(snapshot, pointed.target.home).program.declaration(ref)
     declared = item and locate_in(item, ref)
-    return Link(pointed.span, declared) if declared else None
+    return DefinitionLink(pointed.span, declared) if declared else None
 
 
 def _type_of(target: Target) -> Type | None:
@@ -112,18 +112,18 @@ def module_target(snapshot: Snapshot, named_in: Path, module: str) -> Target:
     return Target(meaning, outline.path if outline else None)
 
 
-def _presumed_name(snapshot: Snapshot, at: FileOffset) -> Name | None:
+def _presumed_name(snapshot: Snapshot, at: FileOffset) -> ResolvedName | None:
     item = snapshot.program(at.path).entry.item_at(at.offset)
     if item is None:
         return None
     offset = at.offset - item.offset
     leaves = [leaf for leaf in item.chunk.leaves if leaf.start <= offset <= leaf.end and leaf.kind == "lower"]
     return next(
-        (Name(item.span(name), member, item) for name, member in presumed_members(item, leaves)), None
+        (ResolvedName(item.span(name), member, item) for name, member in presumed_members(item, leaves)), None
     )
 
 
-def _target_of(snapshot: Snapshot, name: Name) -> Target:
+def _target_of(snapshot: Snapshot, name: ResolvedName) -> Target:
     path = name.span.path
     match meaning := name.meaning:
         case Local():
