@@ -15,7 +15,7 @@ from touba_core.ide.quick_fixes.code_actions import quick_fixes
 from touba_core.project import module_cache
 from touba_core.project.discovery import files_under, importable_modules
 from touba_core.project.layout import Options
-from touba_core.project.module_cache import Cache
+from touba_core.project.module_cache import CheckCache
 from touba_core.project.program import Told, in_file_order
 from touba_core.project.workspace import Workspace
 from touba_core.semantics import link
@@ -72,7 +72,7 @@ def work(monkeypatch):
         monkeypatch.setattr(owner, name, counting)
 
     count(link, "_references")
-    count(Cache, "checking")
+    count(CheckCache, "checking")
     count(module_cache, "check_links")
     return counts
 

@@ -35,7 +35,7 @@ def test_each_name_of_a_line_is_checked_on_its_own():
         {MAPS}""")
     assert [error.help for error in errors] == [
         "Write `import function Plan from maps`.",
-        "It only imports it, and imports are not passed on. Import it from `units`.",
+        "That module imports it but does not re-export it. Import it from `units`.",
         "Did you mean `Route`?",
     ]
 

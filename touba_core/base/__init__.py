@@ -1,1 +1,1 @@
-"""The vocabulary that every layer shares: places, identities and diagnostics. It knows no grammar."""
+"""Types that every layer shares: positions, refs and diagnostics. Nothing here depends on the grammar."""

@@ -12,7 +12,7 @@ class Code(StrEnum):
 
 
 class Error(Code):
-    """The program is refused. Scripts match on these names, so they are those of the reference."""
+    """Errors that stop compilation. Scripts match on these names, so they are the reference toolchain's."""
 
     AstError = auto()
     SourceTextDirectionInvalid = auto()
@@ -126,7 +126,7 @@ class Error(Code):
 
 
 class Warn(Code):
-    """The program is accepted, but probably does not do what its author meant."""
+    """Warnings on a program that compiles, but probably does not do what its author meant."""
 
     AgentCapabilityDescriptionRequired = auto()
     BareCallMissesArgument = auto()
@@ -159,7 +159,7 @@ class Warn(Code):
 
 
 class Hint(Code):
-    """Code, or a right in a manifest, that can be deleted. Editors fade it."""
+    """Hints on unused code, or on an unused permission in a manifest. Editors fade it."""
 
     UnusedImport = auto()
     UnusedUses = auto()
@@ -172,7 +172,7 @@ class Hint(Code):
 
 
 class HostError(Code):
-    """A host refuses to load this JSON file."""
+    """Errors that make a host refuse to load a JSON file."""
 
     InvalidToolBindingManifest = auto()
     ToolBindingReviewRequired = auto()
@@ -194,7 +194,7 @@ class HostError(Code):
 
 
 class HostWarn(Code):
-    """The file loads, but does not fit the program."""
+    """Warnings on a JSON file that loads, but does not match the program."""
 
     ManifestMissing = auto()
     ManifestBindingMissing = auto()

@@ -1,4 +1,4 @@
-"""Long work as a generator, so that a server can do a little at a time and answer in between."""
+"""Long work written as a generator, so that the server can answer requests between its steps."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ Steps = Generator[None, None, T]
 
 
 def finished(steps: Steps[T]) -> T:
-    """Does all that is left at once."""
+    """Runs all the remaining steps, and returns the result."""
     try:
         while True:
             next(steps)

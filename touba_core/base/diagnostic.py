@@ -1,4 +1,4 @@
-"""What is wrong, where, why, and how to mend it."""
+"""The diagnostic that the parser and the checker report, and helpers that word its message."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from touba_core.base.spans import Anchor, Span
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """The other place involved: a span of the same chunk, or an anchor anywhere in the program."""
+    """A related location: a span of the same chunk, or an anchor anywhere in the program."""
 
     place: Span | Anchor
     message: str
@@ -29,7 +29,7 @@ class Diagnostic:
 
 
 def listing(names: Iterable[str], conjunction: str = "and", most: int = 10) -> str:
-    """Names in a sentence: "`a`, `b` and `c`"."""
+    """Joins names for a sentence, as in "`a`, `b` and `c`"."""
     quoted = [f"`{name}`" for name in names]
     if len(quoted) > most:
         quoted[most:] = [f"{len(quoted) - most} more"]
@@ -42,7 +42,7 @@ def with_article(noun: str) -> str:
     return f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
 
 
-def shortened(text: str, most: int = 40) -> str:
-    """The author's text, made fit for one line of a message."""
-    shown = text if len(text) <= most else f"{text[:most]}…"
+def shortened(text: str, max_length: int = 40) -> str:
+    """Truncates and escapes the author's text so that it fits on one line of a message."""
+    shown = text if len(text) <= max_length else f"{text[:max_length]}…"
     return "".join(char if char.isprintable() else f"\\u{ord(char):04x}" for char in shown)

@@ -1,4 +1,4 @@
-"""What the parser or the checker knows about mending a diagnostic, as data for `ide.fixes`.
+"""Data that a diagnostic carries so that `ide.quick_fixes` can build a fix for it.
 
 A span here counts from the start of the chunk that holds the diagnostic.
 """
@@ -12,7 +12,7 @@ from touba_core.base.spans import Span
 
 
 class Remedy:
-    """Remedies compare by value, as their diagnostics do. Those that hold types are in `semantics`."""
+    """The base class of fix hints. They compare by value. Those that hold types are in `semantics`."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Respell(Remedy):
 
 @dataclass(frozen=True)
 class Rewrite(Remedy):
-    """Another way to write the same thing, for `span` or else for where the diagnostic is."""
+    """A replacement for the text at `span`, or else for the text that the diagnostic marks."""
 
     title: str
     text: str
@@ -43,7 +43,7 @@ class Repeats(Remedy):
 
 @dataclass(frozen=True)
 class Lacks(Remedy):
-    """One of the faults that share the code `AstError`."""
+    """The required part that is missing. It tells apart errors that share the code `AstError`."""
 
     what: Literal["module line", "responsibility", "do", "family", "type", "parallel clauses"]
 

@@ -1,4 +1,4 @@
-"""How an internal error is told where a run's values may be near."""
+"""Describes an internal error without revealing any value of a run."""
 
 from __future__ import annotations
 
@@ -7,6 +7,6 @@ from pathlib import Path
 
 
 def kind_and_place(error: BaseException) -> str:
-    """The exception's own text is left out, because it may hold any value."""
+    """Names the exception's type, file and line. Its message is left out, since it may hold any value."""
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__} in {Path(place.filename).name}:{place.lineno}"

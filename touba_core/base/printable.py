@@ -11,10 +11,10 @@ _UNSAFE = re.compile(
 
 
 def is_plain(text: str) -> bool:
-    """Safe to look up and to show. `str.isprintable` would also refuse a no-break or an ideographic space."""
+    """Whether text is safe to look up and show. Unlike `isprintable`, it allows no-break and wide spaces."""
     return not _UNSAFE.search(text)
 
 
 def visible(text: str) -> str:
-    """Spells out each character that would steer a terminal, or reorder or hide what is around it."""
+    """Escapes each character that would control a terminal, or reorder or hide the text around it."""
     return _UNSAFE.sub(lambda found: f"<U+{ord(found.group()):04X}>", text)

@@ -1,4 +1,4 @@
-"""Comparing two versions of a sequence."""
+"""Compares two versions of a sequence."""
 
 from __future__ import annotations
 
@@ -6,6 +6,6 @@ from collections.abc import Sequence
 
 
 def common_start(one: Sequence[object], other: Sequence[object]) -> int:
-    """How many items they share before the first difference."""
+    """The length of the common prefix of two sequences."""
     differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))

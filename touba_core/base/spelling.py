@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 # Edit distance is quadratic in the length of a name, and nobody types a longer one by hand.
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str | None:
-    """The candidate within a few typing slips of `name`, or else one that `name` is the start of."""
+    """The candidate within a few typos of `name`, or else the shortest that starts with `name`."""
     # Imported here because a valid program never needs it, and start-up time counts.
     from rapidfuzz import process
     from rapidfuzz.distance import OSA
 
-    if len(name) > _LONGEST_NAME:
+    if len(name) > _MAX_NAME_LENGTH:
         return None
     others = [candidate for candidate in candidates if candidate != name]
-    slips = min(len(name) // 3, 3)
+    max_typos = min(len(name) // 3, 3)
     if match := process.extractOne(
-        name, others, scorer=OSA.distance, processor=str.lower, score_cutoff=slips
+        name, others, scorer=OSA.distance, processor=str.lower, score_cutoff=max_typos
     ):
         return match[0]
     longer = (other for other in others if len(name) >= 4 and other.startswith(name))

@@ -1,8 +1,8 @@
 """Reads JSON, and refuses an object that has the same key twice.
 
-JSON parsers keep the last of two equal keys and drop the first without a word. A second binding of one tool
+JSON parsers keep the last of two equal keys and silently drop the first. A second binding of one tool
 would then remove an approval that a reader of the file can still see. Every reader of JSON that comes from
-outside goes through `loads`, directly or by `manifest.plain.parse` or `runtime.values.read_json`.
+outside goes through `loads`, directly or through a wrapper such as `manifest.json_values.parse`.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from touba_core.base.diagnostic import shortened
 
 _STRING_OR_PUNCTUATION = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}\[\],]')
-_LONGEST_KEY_SHOWN = 200
+_MAX_KEY_SHOWN = 200
 
 
 class RepeatedKey(NamedTuple):
@@ -32,7 +32,7 @@ class RepeatedKey(NamedTuple):
 
     def complaint(self, redact: Callable[[str], str] = str) -> str:
         """A clause that names the key and quotes no value. `redact` sees the key before it is shortened."""
-        return f"the key `{shortened(redact(self.key), _LONGEST_KEY_SHOWN)}` is given twice in one object"
+        return f"the key `{shortened(redact(self.key), _MAX_KEY_SHOWN)}` is given twice in one object"
 
     @property
     def message(self) -> str:
@@ -67,7 +67,7 @@ def loads(text: str, **hooks: Any) -> Any:
 
 
 def repeated_keys(text: str) -> list[RepeatedKey]:
-    """The repeats of a text, in order. A text that is not JSON has none."""
+    """The repeated keys of a text, in order. A text that is not JSON has none."""
     try:
         loads(text, parse_int=float)
     except RepeatedKeyError as error:
@@ -78,9 +78,9 @@ def repeated_keys(text: str) -> list[RepeatedKey]:
 
 
 def _repeats_in(text: str) -> list[RepeatedKey]:
-    """Finds the places, which `json` does not report. The text is known to be well formed."""
+    """Finds the positions of repeated keys, which `json` does not report. The text must be well formed."""
     repeats = []
-    # For each open object or array: where its keys first stand, and its current key or index.
+    # For each open object or array: where each key first occurs, and its current key or index.
     seen: list[dict[str, tuple[int, int]]] = []
     path: list[str | int] = []
     for token in _STRING_OR_PUNCTUATION.finditer(text):

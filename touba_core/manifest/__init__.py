@@ -1,1 +1,1 @@
-"""The host's JSON files: their shapes, and how they compare with AIR. It knows nothing of source text."""
+"""The host's JSON files: their formats, and how they compare with a program. It never reads source text."""

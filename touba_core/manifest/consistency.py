@@ -1,6 +1,6 @@
-"""Compares a manifest with what a program needs.
+"""Compares a manifest with the program, the secrets profile and the handler files.
 
-It reads plain JSON and passes over whatever has the wrong shape, so one fault hides no other.
+It reads plain JSON and skips whatever has the wrong shape, so that one error hides no other.
 """
 
 from __future__ import annotations
@@ -15,36 +15,35 @@ from typing import NamedTuple
 from touba_core.base.codes import Hint, HostWarn
 from touba_core.base.diagnostic import listing
 from touba_core.base.printable import is_plain
+from touba_core.base.refs import name_of, ref_kind
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest.file_kinds import JsonKind
 from touba_core.manifest.json_values import JsonPath, Problem, members_at, string_at, strings_at, value_at
-from touba_core.manifest.requirements import Needs, ToolNeeds, TriggerNeeds, name_of
-
-# MERGED: The rights that a manifest gives and nothing in the program needs.
+from touba_core.manifest.requirements import Needs, ToolNeeds, TriggerNeeds
 
 
 def surplus_rights(manifest: object, needs: Needs) -> Iterator[Problem]:
-    """It passes over the tools and agents that `needs` lacks."""
+    """Yields the permissions that the program does not need. Unknown tools and agents are skipped."""
     for ref in members_at(manifest, "bindings"):
         if tool := needs.tools.get(ref):
-            yield from _of_binding(manifest, ref, tool)
+            yield from _unused_in_binding(manifest, ref, tool)
     for ref in members_at(manifest, "agent_secret_scopes"):
         if ref in needs.agents:
             message = f"`{name_of(ref)}` reaches no tool that needs this secret."
-            for path in _beyond(manifest, ("agent_secret_scopes", ref), needs.agents[ref]):
+            for path in _unneeded(manifest, ("agent_secret_scopes", ref), needs.agents[ref]):
                 yield Problem(Hint.UnusedSecretScope, path, message, ref=ref)
 
 
-def _of_binding(manifest: object, ref: str, tool: ToolNeeds) -> Iterator[Problem]:
+def _unused_in_binding(manifest: object, ref: str, tool: ToolNeeds) -> Iterator[Problem]:
     name, at = name_of(ref), ("bindings", ref)
-    for path in _beyond(manifest, (*at, "grants"), tool.grants):
+    for path in _unneeded(manifest, (*at, "grants"), tool.grants):
         yield Problem(Hint.UnusedGrant, path, f"`{name}` does not require this grant.", ref=ref)
-    for path in _beyond(manifest, (*at, "secrets"), tool.secrets):
+    for path in _unneeded(manifest, (*at, "secrets"), tool.secrets):
         yield Problem(Hint.UnusedSecret, path, f"`{name}` does not declare this secret.", ref=ref)
     memories = value_at(manifest, *at, "memories")
     entries = memories if isinstance(memories, list) else []
     granted = [(string_at(entry, "ref"), string_at(entry, "access")) for entry in entries]
-    # One access in place of the other is one mistake, and the lack has its warning.
+    # One access in place of the other is one mistake, and the missing one has its own warning.
     lacking = {memory for memory, _ in set(tool.memories).difference(granted)}
     for index, (memory, access) in enumerate(granted):
         if memory in lacking or (memory, access) in tool.memories:
@@ -54,15 +53,12 @@ def _of_binding(manifest: object, ref: str, tool: ToolNeeds) -> Iterator[Problem
             yield Problem(Hint.UnusedMemoryGrant, (*at, "memories", index, "ref"), message, ref=ref)
 
 
-def _beyond(manifest: object, at: JsonPath, needed: Container[str]) -> list[JsonPath]:
+def _unneeded(manifest: object, at: JsonPath, needed: Container[str]) -> list[JsonPath]:
     return [path for path, given in strings_at(manifest, *at) if given not in needed]
 
 
-# MERGED: Compares a manifest's handles with a secrets profile. It never looks for a value.
-
-
 def instant(written: object) -> datetime | None:
-    """One that names no zone is taken as UTC."""
+    """Parses an ISO timestamp. One with no time zone is taken as UTC."""
     try:
         found = datetime.fromisoformat(written.upper()) if isinstance(written, str) else None
     except ValueError:
@@ -73,7 +69,10 @@ def instant(written: object) -> datetime | None:
 def unresolved_handles(
     manifest: object, needs: Needs, profile: object, profile_path: Path, now: datetime
 ) -> Iterator[Problem]:
-    """`profile` is None if there is no such file. A handle that no tool asks for is never looked up."""
+    """Yields the needed secret handles that the profile lacks, revokes or has expired. No value is read.
+
+    `profile` is None if there is no such file.
+    """
     records, profile_name = members_at(profile, "secrets"), profile_path.name
     for ref, tool in needs.tools.items():
         for path, handle in strings_at(manifest, "bindings", ref, "secrets"):
@@ -93,22 +92,20 @@ def unresolved_handles(
             yield Problem(code, path, f"`{handle}` {state}.", ref=ref, wanted=(profile_path, handle))
 
 
-# MERGED: Checks the refs that name an entry or a resource.
-
-
-_NOTHING_THERE = "This ref names nothing in the program."
+_UNKNOWN_REF = "This ref names nothing in the program."
 
 
 def dangling_refs(kind: JsonKind, value: object, may_exist: Callable[[str], bool]) -> Iterator[Problem]:
+    """Yields the refs to entries and resources that name nothing."""
     for code, path in _entry_paths(kind, value):
         if (ref := string_at(value, *path)) and not may_exist(ref):
-            yield Problem(code, path, _NOTHING_THERE)
+            yield Problem(code, path, _UNKNOWN_REF)
     if kind == "resources":
         resources = members_at(value, "resources")
         for ref in resources:
             if not may_exist(ref):
                 path = ("resources", ref)
-                yield Problem(HostWarn.ResourceBindingUnknownResource, path, _NOTHING_THERE, is_on_key=True)
+                yield Problem(HostWarn.ResourceBindingUnknownResource, path, _UNKNOWN_REF, is_on_key=True)
         for path, ref in strings_at(value, "required_resources"):
             if ref not in resources:
                 yield Problem(HostWarn.ResourceBindingMissing, path, "`resources` has no entry for this.")
@@ -128,15 +125,12 @@ def _entry_paths(kind: JsonKind, value: object) -> Iterator[tuple[HostWarn, Json
             yield HostWarn.EntryNotFound, ("entries", index, "entry_ref")
 
 
-# MERGED: Finds the file that a binding's command runs. Nothing is started.
-
-
 SCRIPT = re.compile(r"(?!-).*\.(py|[cm]?[jt]s|sh|rb|pl|php|lua)")
 _INTERPRETER = re.compile(r"(python[\d.]*|py|uv|node|deno|bun|tsx|sh|bash|ruby|perl|php|lua)(\.exe)?")
 # After one of these, the code is not in a file, and the remaining arguments are its own.
 _NO_SCRIPT = ("-m", "-c", "-e", "--eval")
 # With one of these, the command changes its folder before it looks for the script.
-_MOVES = ("--directory", "--cwd")
+_CHANGES_FOLDER = ("--directory", "--cwd")
 
 
 class HandlerFile(NamedTuple):
@@ -148,7 +142,10 @@ class HandlerFile(NamedTuple):
 
 
 def handler_file(manifest: object, ref: str, folders: Sequence[Path]) -> HandlerFile | None:
-    """`folders` are the manifest's own, and then those from which a run may be started."""
+    """Finds the file that a binding's command runs, without starting anything.
+
+    `folders` are the manifest's own, and then those from which a run may be started.
+    """
     at = ("bindings", ref, "handler")
     command, cwd = string_at(manifest, *at, "command") or "", string_at(manifest, *at, "cwd")
     bases = list(folders) if cwd is None else [folders[0] / cwd]
@@ -161,13 +158,13 @@ def handler_file(manifest: object, ref: str, folders: Sequence[Path]) -> Handler
     is_interpreter = bool(_INTERPRETER.fullmatch(PureWindowsPath(command).name))
     if "/" in command and not is_interpreter and (SCRIPT.fullmatch(command) or not os.path.isabs(command)):
         return found((*at, "command"), command, is_certain=True)
-    stays = True
+    keeps_folder = True
     for path, argument in strings_at(manifest, *at, "args"):
         if argument in _NO_SCRIPT:
             break
-        stays = stays and not argument.startswith(_MOVES)
+        keeps_folder = keeps_folder and not argument.startswith(_CHANGES_FOLDER)
         if SCRIPT.fullmatch(argument):
-            return found(path, argument, is_interpreter and stays and "://" not in argument)
+            return found(path, argument, is_interpreter and keeps_folder and "://" not in argument)
     return None
 
 
@@ -182,20 +179,16 @@ def missing_handlers(
                 HostWarn.HandlerStubMissing,
                 file.written_at,
                 "This handler file does not exist.",
-                "The path counts from `cwd`, which counts from the manifest's folder."
+                "The path is relative to `cwd`, which is relative to the manifest's folder."
                 if has_cwd
-                else "With no `cwd`, the path counts from the folder in which a run is started.",
+                else "With no `cwd`, the path is relative to the folder in which a run is started.",
                 ref=ref,
                 wanted=file.places[0],
             )
 
 
-# MERGED: Compares a manifest with what a program needs. It reads plain JSON and passes over whatever has
-# MERGED: the wrong shape, so one fault hides no other.
-
-
 def unmet_needs(manifest: object, needs: Needs) -> Iterator[Problem]:
-    """What the program needs and the manifest does not give."""
+    """Yields what the program needs and the manifest does not grant."""
     if not isinstance(manifest, dict):
         return
     bindings = manifest.get("bindings", {})
@@ -204,42 +197,44 @@ def unmet_needs(manifest: object, needs: Needs) -> Iterator[Problem]:
             message = f"`{ref}` has no binding, so a call to it fails."
             yield Problem(HostWarn.ManifestBindingMissing, ("bindings", ref), message, ref=ref)
         elif isinstance(bindings[ref], dict):
-            yield from _binding(bindings[ref], ref, tool)
+            yield from _unmet_in_binding(bindings[ref], ref, tool)
     scopes = manifest.get("agent_secret_scopes", {})
     for ref, handles in needs.agents.items() if isinstance(scopes, dict) else ():
-        for handle in _lacking(scopes.get(ref, []), handles):
+        for handle in _missing(scopes.get(ref, []), handles):
             message = (
                 f"`{name_of(ref)}` can reach `{name_of(handles[handle])}`, which needs the secret "
                 f"`{handle}`, and the agent's scope lacks it."
             )
             at = ("agent_secret_scopes", ref)
             yield Problem(HostWarn.SecretNotGrantedToAgent, at, message, None, True, ref=ref, wanted=handle)
-    for path, name, most in _above(manifest, ("run_limits",), needs.run_limits):
-        message = f"The program's `{name}` is {most}. A manifest may lower it, and never raise it."
-        yield Problem(HostWarn.BudgetExceeded, path, message, "Every run fails at its start.", wanted=most)
+    for path, name, maximum in _limits_exceeded(manifest, ("run_limits",), needs.run_limits):
+        message = f"The program's `{name}` is {maximum}. A manifest may lower it, and never raise it."
+        yield Problem(HostWarn.BudgetExceeded, path, message, "Every run fails at its start.", wanted=maximum)
     for ref, trigger in needs.triggers.items():
-        yield from _activation(manifest, ref, trigger)
+        yield from _unmet_in_activation(manifest, ref, trigger)
 
 
-def _lacking(given: object, wanted: Iterable[str]) -> list[str]:
+def _missing(given: object, wanted: Iterable[str]) -> list[str]:
     return [item for item in wanted if item not in given] if isinstance(given, list) else []
 
 
-def _binding(binding: dict[str, object], ref: str, tool: ToolNeeds) -> Iterator[Problem]:
-    def lack(code: HostWarn, key: str, wanted: object, what: str) -> Problem:
+def _unmet_in_binding(binding: dict[str, object], ref: str, tool: ToolNeeds) -> Iterator[Problem]:
+    def not_granted(code: HostWarn, key: str, wanted: object, what: str) -> Problem:
         message = f"`{name_of(ref)}` {what}, which its binding does not grant."
         return Problem(code, ("bindings", ref, key), message, is_on_key=True, ref=ref, wanted=wanted)
 
-    for grant in _lacking(binding.get("grants"), tool.grants):
-        yield lack(HostWarn.ManifestGrantMissing, "grants", grant, f"requires `{grant}`")
-    for handle in _lacking(binding.get("secrets", []), tool.secrets):
-        yield lack(HostWarn.ManifestSecretMissing, "secrets", handle, f"needs the secret `{handle}`")
+    for grant in _missing(binding.get("grants"), tool.grants):
+        yield not_granted(HostWarn.ManifestGrantMissing, "grants", grant, f"requires `{grant}`")
+    for handle in _missing(binding.get("secrets", []), tool.secrets):
+        yield not_granted(HostWarn.ManifestSecretMissing, "secrets", handle, f"needs the secret `{handle}`")
     if isinstance(memories := binding.get("memories", []), list):
         granted = {(string_at(entry, "ref"), string_at(entry, "access")) for entry in memories}
         for memory, access in tool.memories:
             if (memory, access) not in granted:
                 wanted = {"ref": memory, "access": access}
-                yield lack(HostWarn.MemoryNotGrantedToBinding, "memories", wanted, f"{access}s `{memory}`")
+                yield not_granted(
+                    HostWarn.MemoryNotGrantedToBinding, "memories", wanted, f"{access}s `{memory}`"
+                )
     yield from _constraint_paths(binding, ref, tool.parameters)
 
 
@@ -248,15 +243,15 @@ def _constraint_paths(binding: object, ref: str, parameters: tuple[str, ...] | N
         for path in members_at(binding, "payload_constraints", side):
             first = path.partition(".")[0]
             if path.startswith("$."):
-                # A trigger's map does spell its paths so.
-                fault, help = "names no field", "Leave out the `$.`."
+                # It is an easy mistake, since the paths in a trigger's map do start that way.
+                reason, help = "names no field", "Leave out the `$.`."
             elif side == "input" and parameters is not None and first not in (*parameters, "$"):
-                fault = f"starts at no parameter of `{name_of(ref)}`"
+                reason = f"starts at no parameter of `{name_of(ref)}`"
                 help = _parameters_help(first, parameters)
             else:
                 continue
             at = ("bindings", ref, "payload_constraints", side, path)
-            message = f"This path {fault}, so every call breaks the rule."
+            message = f"This path {reason}, so every call breaks the rule."
             yield Problem(HostWarn.ToolPayloadConstraintViolation, at, message, help, is_on_key=True, ref=ref)
 
 
@@ -264,23 +259,27 @@ def _parameters_help(written: str, parameters: tuple[str, ...]) -> str:
     return did_you_mean(nearest(written, parameters)) or f"It takes {listing(parameters) or 'nothing'}."
 
 
-def _above(manifest: object, at: JsonPath, limits: Mapping[str, int]) -> Iterator[tuple[JsonPath, str, int]]:
-    for name, most in limits.items():
+def _limits_exceeded(
+    manifest: object, at: JsonPath, limits: Mapping[str, int]
+) -> Iterator[tuple[JsonPath, str, int]]:
+    for name, maximum in limits.items():
         value = value_at(manifest, *at, name)
-        if type(value) is int and value > most:
-            yield (*at, name), name, most
+        if type(value) is int and value > maximum:
+            yield (*at, name), name, maximum
 
 
-def _activation(manifest: object, ref: str, trigger: TriggerNeeds) -> Iterator[Problem]:
+def _unmet_in_activation(manifest: object, ref: str, trigger: TriggerNeeds) -> Iterator[Problem]:
     at, help = ("triggers", ref), "Every event is refused."
     kind, written = trigger.source_kind, string_at(manifest, *at, "source", "kind")
     if {kind, written} == {"schedule", "request"}:
         message = f"`{name_of(ref)}` is a `{kind}` trigger."
         path = (*at, "source", "kind")
         yield Problem(HostWarn.TriggerSourceMismatch, path, message, help, ref=ref, wanted=kind)
-    for limit, name, most in _above(manifest, (*at, "limits"), trigger.limits):
-        message = f"The `{name}` of `{name_of(ref)}` is {most}. A manifest may lower it, and never raise it."
-        yield Problem(HostWarn.TriggerLimitExceeded, limit, message, help, ref=ref, wanted=most)
+    for limit, name, maximum in _limits_exceeded(manifest, (*at, "limits"), trigger.limits):
+        message = (
+            f"The `{name}` of `{name_of(ref)}` is {maximum}. A manifest may lower it, and never raise it."
+        )
+        yield Problem(HostWarn.TriggerLimitExceeded, limit, message, help, ref=ref, wanted=maximum)
     if isinstance(mapped := value_at(manifest, *at, "payload", "map"), dict):
         yield from _payload_map(mapped, ref, trigger)
 
@@ -306,7 +305,7 @@ def _payload_map(mapped: dict[str, object], ref: str, trigger: TriggerNeeds) -> 
 def obsolete_entries(
     manifest: object, needs: Needs, may_exist: Callable[[str], bool] = lambda ref: False
 ) -> Iterator[Problem]:
-    """What the manifest speaks of and the program lacks. `may_exist` is for refs that an error may hide."""
+    """Yields the entries that name nothing in the program. `may_exist` is for refs that errors hide."""
     sections: list[tuple[str, str, Iterable[str], HostWarn]] = [
         ("bindings", "tool", needs.tools, HostWarn.ManifestBindingObsolete),
         ("agent_secret_scopes", "agent", needs.agents, HostWarn.ManifestScopeObsolete),
@@ -317,7 +316,7 @@ def obsolete_entries(
         # Names are compared alone, since a long module in common would make any two refs look alike.
         free = {name_of(other): other for other in known if other not in entries}
         for ref in entries:
-            if ref.startswith(f"{kind}:") and ref not in known and not may_exist(ref):
+            if ref_kind(ref) == kind and ref not in known and not may_exist(ref):
                 near = free.get(name_of(ref)) or free.get(nearest(name_of(ref), free) or "")
                 message = f"The program has no such {kind}."
                 yield Problem(code, (key, ref), message, did_you_mean(near), is_on_key=True, wanted=near)

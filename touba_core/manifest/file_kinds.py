@@ -1,4 +1,4 @@
-"""Tells Touba's JSON files from one another, and from everybody else's."""
+"""Recognises which of Touba's JSON files a file is, if any."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ HAND_KEPT: frozenset[JsonKind] = frozenset(
     {"manifest", "project", "package", "run_plan", "fragment", "resources", "scenario"}
 )
 
-# Those whose shape and refs are checked. A package's exports are for the loader to judge, and a
+# The kinds whose shape and refs are checked. The module loader checks a package's exports, and a
 # scenario has checks of its own.
 CHECKED: frozenset[JsonKind] = HAND_KEPT - {"package", "scenario"} | {"secrets"}
 
@@ -48,13 +48,13 @@ _BY_VERSION_KEY: dict[str, JsonKind] = {
     "resource_bindings_schema_version": "resources",
     "secrets_version": "secrets",
 }
-# The value tells too: a browser extension also has a `manifest_version`.
+# The value is matched too: a browser extension also has a `manifest_version`.
 _VERSION = re.compile(rf'"({"|".join(_BY_VERSION_KEY)})"\s*:\s*"touba-')
 # The version counts in any quotes, so that the wrong ones are reported.
 _OF_A_SCENARIO = re.compile(r'"touba-|touba-scenario-v|\.tb"')
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[{}\[\]]')
 _DEPTHS = {"{": 1, "[": 1, "}": -1, "]": -1}
-# It repeats parts of the other files, and has no authority.
+# This generated file only repeats parts of the others, so it is ignored.
 _SUMMARY_FILE = "touba.effective-project.json"
 
 
@@ -63,7 +63,7 @@ def profile_file(profile: str) -> str:
 
 
 def json_kind(name: str, text: str) -> JsonKind | None:
-    """It needs no valid JSON, so a file stays what it is while it is edited."""
+    """The kind of a JSON file. The text need not be valid, so a file keeps its kind while it is edited."""
     # A store holds the values themselves, whatever it is called.
     if PROFILE_FILE.fullmatch(name) and '"store_version"' not in text:
         return "secrets"

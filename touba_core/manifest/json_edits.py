@@ -1,4 +1,4 @@
-"""Changes the text of valid JSON in its own layout, and leaves the rest as it is."""
+"""Edits the text of valid JSON in its existing style, and leaves the rest unchanged."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class _Style(NamedTuple):
         )
 
     def rendered(self, value: object, indent: str | None) -> str:
-        """With no `indent`, it takes one line."""
+        """Renders a value as JSON, on one line if `indent` is None."""
         inner = None if indent is None else indent + self.unit
         if isinstance(value, dict):
             return self.wrapped("{}", [self.item(key, item, inner) for key, item in value.items()], indent)
@@ -71,7 +71,7 @@ def with_value(text: str, path: JsonPath, value: object) -> str:
 
 
 def with_members(text: str, path: JsonPath, members: dict[str, object]) -> str:
-    """Adds to the end of an object, which may be missing."""
+    """Appends members to an object, which is created if it is missing."""
     trail = _trail(text, path)
     if len(trail) > len(path) and trail[-1].members:
         return _appended(text, trail[-1], members.items())
@@ -79,7 +79,7 @@ def with_members(text: str, path: JsonPath, members: dict[str, object]) -> str:
 
 
 def with_element(text: str, path: JsonPath, value: object) -> str:
-    """Adds to the end of an array, which may be missing."""
+    """Appends an element to an array, which is created if it is missing."""
     trail = _trail(text, path)
     if len(trail) > len(path) and trail[-1].elements:
         return _appended(text, trail[-1], [(None, value)])
@@ -128,7 +128,7 @@ def _start(value: JsonNode) -> int:
 
 
 def _own_line_indent(text: str, value: JsonNode) -> str | None:
-    """None for a member or element that shares its line with what comes before it."""
+    """The indentation of a member or element, or None if it does not start its line."""
     start = _start(value)
     before = text[text.rfind("\n", 0, start) + 1 : start].removeprefix("\ufeff")
     return before if _BLANKS.fullmatch(before) else None

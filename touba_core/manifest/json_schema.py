@@ -1,4 +1,7 @@
-"""JSON Schemas from the models. One may accept a file that the loader refuses, but never the reverse."""
+"""Generates JSON Schemas from the models, with a Markdown description of each key.
+
+A schema may accept a file that the loader refuses, but never the reverse.
+"""
 
 from __future__ import annotations
 
@@ -10,16 +13,10 @@ from pydantic_core import core_schema
 
 from touba_core.air import model as air
 from touba_core.air.loader.definitions import Root
-from touba_core.air.model import Document
-from touba_core.manifest import model
-from touba_core.manifest import model as configuration
-from touba_core.manifest import project_files as around
+from touba_core.manifest import model, project_files
 from touba_core.manifest.model import Closed, portable
 from touba_core.manifest.scaffolding import LANGUAGES, SDKS
 from touba_core.manifest.validation import KEYS_REFUSED_IN_PLANS, MODELS
-
-# MERGED: What each key of the host's files means, in Markdown, for editors to show.
-
 
 _VERSION = "The version of this file's format."
 _UNUSED = "For the reference toolchain. touba-lsp does not use it."
@@ -54,7 +51,7 @@ _KEYS: dict[type, dict[str, str]] = {
         "kind": "How the handler is run. `process` is the only kind.",
         "command": "The program to start. It gets no shell and does not inherit the environment.",
         "args": "The program's arguments, such as the handler's script. It may be empty.",
-        "cwd": "The working directory, from the manifest's folder. By default, that of the runner.",
+        "cwd": "The working directory, relative to the manifest's folder. By default, that of the runner.",
     },
     model.EffectContract: {
         "kind": "`external_write` if a call changes something outside the run, and otherwise `none`.",
@@ -94,15 +91,15 @@ _KEYS: dict[type, dict[str, str]] = {
         "write_paths": "Where the handler may write.",
         "local_sockets": "The handler's access to local sockets.",
     },
-    configuration.Configuration: {
-        "schema": "The settings that there are, and their types.",
+    model.Configuration: {
+        "schema": "The available settings, and their types.",
         "values": "The value of each setting. Only those that `schema` declares, and 16 KiB in all.",
     },
-    configuration.Schema: {
+    model.ConfigurationSchema: {
         "schema_version": "The version of this schema's format.",
         "fields": "Up to 64 settings, by name.",
     },
-    configuration.Setting: {
+    model.ConfigurationField: {
         "type": "The type of the setting's value.",
         "required": "Whether `values` must have this setting.",
         "max_bytes": "The longest that a string may be, in bytes. None may be over 4096.",
@@ -136,7 +133,7 @@ _KEYS: dict[type, dict[str, str]] = {
         "content_types": "The content types that are accepted. By default, `application/json`.",
         "map": "For each parameter, its place in the body: `$`, or a path such as `$.order.id`.",
     },
-    around.Project: {
+    project_files.Project: {
         "project_version": _VERSION,
         "language": "The language of the project's handlers.",
         "sdk": "`touba-sdk` for Python, and `@touba/sdk` for JavaScript.",
@@ -147,39 +144,39 @@ _KEYS: dict[type, dict[str, str]] = {
         "packages": "The packages whose modules may be imported. Each has a `name` or a `path`.",
         "configuration": "Further files and policies from which a build is prepared.",
     },
-    around.RunProfile: {
+    project_files.RunProfile: {
         "require_supply_chain_lock": "Whether this profile runs only with a supply chain lock.",
         "supply_chain_lock": "The path of the lock, such as `touba.lock.json`.",
         "hardened_profile": "The profile that hardens its runs. touba-lsp does not offer this.",
     },
-    around.ProjectConfiguration: {
+    project_files.ProjectConfiguration: {
         "binding_fragments": "The paths of partial bindings that are merged into the manifest.",
         "resource_bindings": "The paths of the project's resource bindings.",
         **dict.fromkeys(
             ("ownership", "contexts", "package_contracts", "tool_policies", "fragment_baselines"), _UNUSED
         ),
     },
-    around.SecretsProfile: {
+    project_files.SecretsProfile: {
         "secrets_version": _VERSION,
         "secrets": "Where the value of each handle is kept. The values never go in this file.",
     },
-    around.SecretRecord: {
+    project_files.SecretRecord: {
         "source": "Where the value is: in the environment, in a dotenv file, or in a Touba store.",
         "name": "The name of the variable, or the key in the store.",
-        "path": "The dotenv file or the store, from this file's folder. `env` needs none.",
+        "path": "The dotenv file or the store, relative to this file's folder. `env` needs none.",
         "status": "A tool that needs a `revoked` secret is not called.",
         "expires_at": "The instant from which the secret is refused, such as `2030-01-31T00:00:00Z`.",
     },
-    around.PlanEntry: {
+    project_files.PlanEntry: {
         "entry_ref": "What to start, such as `strategy:module/Name`.",
-        "air": "The compiled program, from the plan's folder.",
+        "air": "The compiled program, relative to the plan's folder.",
     },
-    around.RunPlan: {
+    project_files.RunPlan: {
         "run_plan_schema_version": _VERSION,
         "entries": "What else may be started, each with its compiled program.",
-        "manifest": "The manifest, from the plan's folder.",
-        "secrets_profile": "The secrets profile, from the plan's folder.",
-        "resource_bindings": "The resource bindings, from the plan's folder.",
+        "manifest": "The manifest, relative to the plan's folder.",
+        "secrets_profile": "The secrets profile, relative to the plan's folder.",
+        "resource_bindings": "The resource bindings, relative to the plan's folder.",
         "profile": "The name of the run profile. `prod` demands a supply chain lock.",
         "run_limits": "The run's budgets and its timeout.",
         "outputs": "What the run prints.",
@@ -187,19 +184,19 @@ _KEYS: dict[type, dict[str, str]] = {
         "hardened_profile": "The profile that hardens the run. touba-lsp does not offer this.",
         "trigger_manifest": "The manifest that activates triggers. touba-lsp reads only `manifest`.",
     },
-    around.PlanLimits: {"timeout_ms": "The run is cancelled after this many milliseconds."},
-    around.Outputs: {"mode": "As `--output`: `show`, `result`, `trace`, `json` or `all`."},
-    around.Fragment: {
+    project_files.PlanLimits: {"timeout_ms": "The run is cancelled after this many milliseconds."},
+    project_files.Outputs: {"mode": "As `--output`: `show`, `result`, `trace`, `json` or `all`."},
+    project_files.Fragment: {
         "fragment_schema_version": _VERSION,
         "source": "Where these bindings come from.",
         "bindings": "Parts of bindings to merge into the manifest, by `tool:module/Name`.",
     },
-    around.ResourceBindings: {
+    project_files.ResourceBindings: {
         "resource_bindings_schema_version": _VERSION,
-        "resources": "What stands behind each memory, trigger or agent, by its ref.",
+        "resources": "The resource that backs each memory, trigger or agent, by its ref.",
         "required_resources": "The refs that must have an entry in `resources`.",
     },
-    around.Resource: {
+    project_files.Resource: {
         "kind": "`memory_backend` for a memory, `event_source` for a trigger, "
         "`decision_provider` for an agent.",
         "provider": "A label of your choice, such as `postgres`.",
@@ -210,8 +207,8 @@ _KEYS: dict[type, dict[str, str]] = {
         "config": "Settings for handlers. Keys such as `token`, `api_key` and `value` are refused.",
         "limits": "Limits that are passed to handlers.",
     },
-    around.ResourceLimits: {"max_payload_bytes": "The largest payload for this resource, in bytes."},
-    Document: {
+    project_files.ResourceLimits: {"max_payload_bytes": "The largest payload for this resource, in bytes."},
+    air.Document: {
         "air_schema_version": _VERSION,
         "air_capability_profile": "The constructs that a runtime must know.",
         "air_json_profile": "The rules by which this JSON is written.",
@@ -226,12 +223,8 @@ _KEYS: dict[type, dict[str, str]] = {
 }
 
 
-def description_of(owner: type[BaseModel], key: str) -> str | None:
+def _description_of(owner: type[BaseModel], key: str) -> str | None:
     return next((_KEYS[base][key] for base in owner.__mro__ if key in _KEYS.get(base, ())), None)
-
-
-# MERGED: JSON Schemas from the models. One may accept a file that the loader refuses, but never the
-# MERGED: reverse.
 
 
 Json = dict[str, Any]
@@ -268,22 +261,22 @@ _RULES: dict[type[BaseModel], Json] = {
         ]
     },
     model.PayloadRule: {"minProperties": 1},
-    around.Project: {"allOf": [_sdk_rule(language, sdk) for language, sdk in SDKS.items()]},
-    around.SecretRecord: _when("source", ["dotenv", "touba_store"], {"required": ["path"]}),
-    around.RunPlan: {"propertyNames": {"not": {"enum": list(KEYS_REFUSED_IN_PLANS)}}},
+    project_files.Project: {"allOf": [_sdk_rule(language, sdk) for language, sdk in SDKS.items()]},
+    project_files.SecretRecord: _when("source", ["dotenv", "touba_store"], {"required": ["path"]}),
+    project_files.RunPlan: {"propertyNames": {"not": {"enum": list(KEYS_REFUSED_IN_PLANS)}}},
     air.Document: {
         "additionalProperties": False,
         "required": [key for key, field in Root.model_fields.items() if field.is_required()],
     },
     air.Definitions: {"additionalProperties": False},
 }
-_DISTINCT = {(model.PayloadRule, "allowed_values"), (around.Project, "entrypoints")}
-# The loader of AIR passes over an entry of these arrays if it is malformed.
-_FORGIVEN = {(air.Document, "imports"), (air.Definitions, "triggers")}
+_DISTINCT = {(model.PayloadRule, "allowed_values"), (project_files.Project, "entrypoints")}
+# The loader of AIR skips an entry of these arrays if it is malformed.
+_LENIENT = {(air.Document, "imports"), (air.Definitions, "triggers")}
 
 
 def json_schema(kind: str, *, describe_only: bool = False) -> Json:
-    """With `describe_only` it accepts everything, and serves an editor's hover and completion alone."""
+    """The schema of a kind of file. With `describe_only` it accepts anything, and only describes keys."""
     return schema_of(*_KINDS[kind], describe_only=describe_only)
 
 
@@ -296,7 +289,7 @@ def schema_of(root: type[BaseModel], title: str, *, describe_only: bool) -> Json
 
 
 def _unenforced(schema: Json) -> Json:
-    """A condition that fails is no error, yet an editor still reads its keys and descriptions."""
+    """Wraps a schema in a condition, so that it rejects nothing but editors still read its descriptions."""
     return {"if": schema, "then": True}
 
 
@@ -337,7 +330,7 @@ class _Generator(GenerateJsonSchema):
 
     def _description(self, owner: type[BaseModel], key: str) -> Json:
         described = {field.alias or name: field.description for name, field in owner.model_fields.items()}
-        text = description_of(owner, key) or described.get(key)
+        text = _description_of(owner, key) or described.get(key)
         return dict.fromkeys(self.description_keys, text) if text else {}
 
 
@@ -353,7 +346,7 @@ def _value(owner: type[BaseModel], key: str, generated: Json) -> Json:
         value |= value.pop("anyOf")[0]
     if (owner, key) in _DISTINCT:
         value["uniqueItems"] = True
-    if (owner, key) in _FORGIVEN:
+    if (owner, key) in _LENIENT:
         value["items"] = _unenforced(value["items"])
     # A malformed location is never a reason to refuse AIR.
     return _unenforced(value) if key == "source_ref" else value

@@ -1,7 +1,4 @@
-"""Where in a JSON document the cursor is, told from the text before it alone.
-
-What follows is often not closed yet, and a parser's guess at that loses the nesting.
-"""
+"""Positions in JSON text that may be half typed: a syntax tree, and the context at the cursor."""
 
 from __future__ import annotations
 
@@ -14,9 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tree_sitter import Node
-
-
-# MERGED: JSON with positions, even when it is half typed.
 
 
 _VALUES = frozenset({"object", "array", "string", "number", "true", "false", "null"})
@@ -33,7 +27,7 @@ class JsonNode:
 
     @property
     def kind(self) -> str:
-        """`object`, `array`, `string`, `number`, `true`, `false`, `null`, or `ERROR` for a broken root."""
+        """The node's JSON type, such as `object`, `string` or `true`, or `ERROR` for a broken root."""
         return self._node.type
 
     @property
@@ -63,7 +57,7 @@ class JsonNode:
 
     @cached_property
     def members(self) -> dict[str, JsonNode]:
-        """The values of an object, by key. Of two with one key, the last holds."""
+        """The values of an object, by key. If a key is repeated, the last one wins."""
         children = self._node.named_children if self.kind in ("object", "ERROR") else []
         pairs = (pair for child in children for pair in (child.named_children if child.is_error else [child]))
         values = (self._wrap(value) for pair in pairs if (value := pair.child_by_field_name("value")))
@@ -98,10 +92,10 @@ class JsonNode:
     @property
     def parent(self) -> JsonNode | None:
         """The object or array that holds this."""
-        holder = self._node.parent
-        while holder and holder.type not in _VALUES:
-            holder = holder.parent
-        return self._wrap(holder) if holder else None
+        container = self._node.parent
+        while container and container.type not in _VALUES:
+            container = container.parent
+        return self._wrap(container) if container else None
 
     def at(self, offset: int) -> JsonNode:
         """The innermost value or key at an offset."""
@@ -125,7 +119,7 @@ class JsonNode:
 
 
 def parse_json(text: str) -> JsonNode | None:
-    """The root, or None if the text holds nothing."""
+    """Parses text to its root node, or None if it holds no value."""
     return (_large_trees if len(text) > _LARGE else _small_trees)(text)
 
 
@@ -147,10 +141,6 @@ _small_trees = lru_cache(maxsize=8)(_parsed)
 _large_trees = lru_cache(maxsize=2)(_parsed)
 
 
-# MERGED: Where in a JSON document the cursor is, told from the text before it alone. What follows is often
-# MERGED: not closed yet, and a parser's guess at that loses the nesting.
-
-
 _TOKEN = re.compile(r'"(?P<text>(?:[^"\\\n]|\\.)*+)(?P<closed>")?|[{}\[\],:]')
 
 # The step into an array.
@@ -158,7 +148,7 @@ _ELEMENT = "[]"
 
 
 class TypingPlace(NamedTuple):
-    # To the value at the cursor, or to the object whose key is there.
+    # The path to the value at the cursor, or to the object whose key is there.
     path: tuple[str, ...]
     is_key: bool
     is_in_string: bool
@@ -167,32 +157,36 @@ class TypingPlace(NamedTuple):
 
 
 @dataclass
-class _Holder:
+class _Container:
     # None in an object that waits for a key.
     step: str | None
     strings: list[str] = field(default_factory=list)
 
 
 def typing_place(before: str) -> TypingPlace | None:
-    """None just after a value or key, where only punctuation may follow."""
-    unclosed: list[_Holder] = []
+    """The context at the cursor, or None just after a value or key, where only punctuation may follow.
+
+    It reads only the text before the cursor. What follows is often not closed yet, and a parser's guess at
+    that loses the nesting.
+    """
+    unclosed: list[_Container] = []
     last = None
     for last in _TOKEN.finditer(before):
         token = last.group()
         if token in ("{", "["):
-            unclosed.append(_Holder(None if token == "{" else _ELEMENT))
+            unclosed.append(_Container(None if token == "{" else _ELEMENT))
         elif token in ("}", "]"):
             del unclosed[-1:]
         elif unclosed:
-            holder = unclosed[-1]
-            if last["closed"] and holder.step in (None, _ELEMENT):
-                holder.strings.append(last["text"])
-            elif token in (",", ":") and holder.step != _ELEMENT:
-                holder.step = holder.strings[-1] if token == ":" and holder.strings else None
+            container = unclosed[-1]
+            if last["closed"] and container.step in (None, _ELEMENT):
+                container.strings.append(last["text"])
+            elif token in (",", ":") and container.step != _ELEMENT:
+                container.step = container.strings[-1] if token == ":" and container.strings else None
     if last is None or not unclosed:
         return None
     is_in_string = last["text"] is not None and not last["closed"] and last.end() == len(before)
     if not is_in_string and last.group() not in ("{", "[", ",", ":"):
         return None
-    path = tuple(holder.step for holder in unclosed if holder.step is not None)
+    path = tuple(container.step for container in unclosed if container.step is not None)
     return TypingPlace(path, unclosed[-1].step is None, is_in_string, unclosed[-1].strings)

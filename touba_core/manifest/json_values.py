@@ -1,4 +1,4 @@
-"""Plain JSON values: reading them as a JavaScript host does, and looking into one of unknown shape."""
+"""Parses JSON as a JavaScript host does, describes its problems, and reads values of unknown shape."""
 
 from __future__ import annotations
 
@@ -12,18 +12,15 @@ from touba_core.base import strict_json
 from touba_core.base.codes import Hint, HostError, HostWarn
 from touba_core.base.strict_json import RepeatedKey
 
-# MERGED: What is wrong in a JSON file, and where.
-
-
 JsonPath = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Its words quote the program and the format, and no value of the file: that may be a pasted secret."""
+    """A problem in a JSON file. Its message quotes no value from the file, which may be a pasted secret."""
 
     code: HostError | HostWarn | Hint
-    # It may lead to something that is missing. The fault then lies with the last step that exists.
+    # It may lead to something that is missing. The problem is then shown at the last step that exists.
     path: JsonPath
     message: str
     help: str | None = None
@@ -33,17 +30,14 @@ class Problem:
     offset: int | None = None
     # The declaration that the file does not fit.
     ref: str | None = None
-    # What would mend it: the element to add, or the value or key to put in place.
+    # What would fix it: the element to add, or the value or key to put in place.
     wanted: object = None
     # For a key that is given twice. A path cannot tell the two apart.
     repeat: RepeatedKey | None = None
 
 
-# MERGED: Plain JSON values: reading them as a JavaScript host does, and looking into one of unknown shape.
-
-
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity)')
-_COMPLAINTS = {
+_MESSAGES = {
     "Expecting value": "A value is expected here.",
     "Expecting property name": "A key in double quotes is expected here.",
     "Expecting ':'": "A `:` is expected here.",
@@ -53,8 +47,8 @@ _COMPLAINTS = {
     "Invalid \\": "This escape is not one of JSON's. Write a backslash as `\\\\`.",
     "Extra data": "Nothing may follow the end of the document.",
 }
-# What comes along when JSON is copied from somewhere, by how it starts.
-_STRAYS = {
+# Messages for text that is often pasted along with JSON, by how that text starts.
+_PASTE_MESSAGES = {
     ("//", "/*", "#"): "JSON has no comments.",
     (
         "'",
@@ -117,7 +111,7 @@ def parse(text: str) -> object:
 
 
 def parse_or_none(text: str | None) -> object:
-    """For a reader that leaves it to another to say what is wrong."""
+    """Parses JSON, or returns None if it is invalid, for a caller that reports no errors."""
     try:
         return None if text is None else parse(text)
     except NotJsonError:
@@ -125,7 +119,7 @@ def parse_or_none(text: str | None) -> object:
 
 
 def _number(written: str) -> int | float:
-    """JavaScript has one kind of number, so `5e3` and `5000.0` are integers."""
+    """Parses a number as JavaScript does, in which `5e3` and `5000.0` are integers."""
     value = float(written)
     return int(value) if value.is_integer() else value
 
@@ -143,13 +137,15 @@ def _explained(text: str, offset: int, reason: str) -> NotJsonError:
         return NotJsonError(
             offset if text[offset] == "," else last, "JSON allows no comma after the last item."
         )
-    complaint = next((ours for theirs, ours in _COMPLAINTS.items() if reason.startswith(theirs)), None)
+    message = next((ours for theirs, ours in _MESSAGES.items() if reason.startswith(theirs)), None)
     is_after_item = reason.startswith(("Expecting ','", "Invalid control"))
-    return NotJsonError(last if is_after_item else offset, complaint or "This is not valid JSON.")
+    return NotJsonError(last if is_after_item else offset, message or "This is not valid JSON.")
 
 
 def _stray(text: str, offset: int) -> str | None:
-    if known := next((said for starts, said in _STRAYS.items() if text.startswith(starts, offset)), None):
+    if known := next(
+        (message for starts, message in _PASTE_MESSAGES.items() if text.startswith(starts, offset)), None
+    ):
         return known
     # Only one that cannot be seen is named. Any other may be part of a pasted secret.
     if (found := text[offset]).isprintable() or found in _BLANKS:
@@ -159,7 +155,7 @@ def _stray(text: str, offset: int) -> str | None:
 
 
 def value_at(value: object, *path: str | int) -> object:
-    """None if there is nothing there."""
+    """The value at a path, or None if there is none."""
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)

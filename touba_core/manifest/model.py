@@ -1,4 +1,4 @@
-"""The shape of a `touba-manifest-v1` document."""
+"""The pydantic model of a `touba-manifest-v1` document, and the validators that all host files share."""
 
 from __future__ import annotations
 
@@ -23,9 +23,6 @@ from pydantic_core import CoreSchema
 
 from touba_core.base.codes import HostError
 
-# MERGED: What the models of the host's files share.
-
-
 # The context in which a file is validated. Code that builds a model may pass None for a key that it lacks.
 FROM_FILE = object()
 
@@ -33,19 +30,21 @@ _PATTERN_PART = re.compile(r"\\.|\[(?:\\.|[^]\\])*]|\.")
 
 
 class Open(BaseModel):
-    """An object whose full set of keys the format does not fix."""
+    """The base of models that allow unknown keys."""
 
     model_config = ConfigDict(strict=True, frozen=True, defer_build=True, hide_input_in_errors=True)
 
 
 class Closed(Open):
+    """The base of models that refuse unknown keys."""
+
     model_config = ConfigDict(extra="forbid")
     nullable: ClassVar[tuple[str, ...]] = ()
 
     @field_validator("*", mode="before")
     @classmethod
     def _is_not_null(cls, value: object, info: ValidationInfo) -> object:
-        """Read as absent, a `null` would silently lift a limit, a bound or an approval."""
+        """Refuses `null`. Read as absent, it would silently lift a limit, a bound or an approval."""
         if value is None and info.context is FROM_FILE and (name := info.field_name):
             field = cls.model_fields[name]
             if not (field.is_required() or field.annotation is Any or name in cls.nullable):
@@ -54,7 +53,7 @@ class Closed(Open):
 
 
 class RuleError(ValueError):
-    """A validator's complaint, as a whole sentence. `below` leads from the validated value to the fault."""
+    """A validation error, as a whole sentence. `below` is the path from the validated value to the error."""
 
     def __init__(
         self, message: str, *below: str | int, code: HostError | None = None, is_on_key: bool = False
@@ -66,7 +65,7 @@ class RuleError(ValueError):
 
 
 def portable(pattern: str) -> str:
-    """For a JSON Schema, whose patterns have no flags and run on engines that differ on what is blank."""
+    """Rewrites a pattern for JSON Schema, which has no flags, and whose engines differ on whitespace."""
     spellings = {".": r"[\s\S]", r"\S": r"[^ \t\r\n]"}
     return _PATTERN_PART.sub(lambda part: spellings.get(part[0], part[0]), pattern)
 
@@ -120,11 +119,8 @@ Handle = Annotated[
 ]
 
 
-# MERGED: The settings that a binding passes to its handler, with the schema that they must fit.
-
-
-_MOST_STRING_BYTES = 4096
-_MOST_BYTES = 16 * 1024
+_MAX_STRING_BYTES = 4096
+_MAX_CONFIGURATION_BYTES = 16 * 1024
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "a string"),
     "boolean": ((bool,), "`true` or `false`"),
@@ -145,7 +141,7 @@ def _size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-class Setting(Closed):
+class ConfigurationField(Closed):
     type: Literal["string", "boolean", "integer", "number"]
     required: bool = False
     max_bytes: Count | None = None
@@ -157,28 +153,30 @@ class Setting(Closed):
         refuse_crossed_bounds(self, "min", "max")
         return self
 
-    def complaint(self, value: Any) -> str | None:
+    def error_in(self, value: Any) -> str | None:
         types, noun = _TYPES[self.type]
         if type(value) not in types or value in (math.inf, -math.inf):
             return f"The schema says that this is {noun}."
         if isinstance(value, str):
-            most = _MOST_STRING_BYTES if self.max_bytes is None else min(self.max_bytes, _MOST_STRING_BYTES)
-            if _size(value) > most:
-                return f"This must be at most {most} bytes long."
+            limit = _MAX_STRING_BYTES if self.max_bytes is None else min(self.max_bytes, _MAX_STRING_BYTES)
+            if _size(value) > limit:
+                return f"This must be at most {limit} bytes long."
             return "This must hold no NUL character." if "\0" in value else None
         if self.min is not None and value < self.min:
             return "This is below the `min` of its field."
         return "This is above the `max` of its field." if self.max is not None and value > self.max else None
 
 
-class Schema(Closed):
+class ConfigurationSchema(Closed):
     schema_version: Literal["touba-handler-configuration-v1"]
-    fields: Annotated[dict[FieldName, Setting], Field(max_length=64)]
+    fields: Annotated[dict[FieldName, ConfigurationField], Field(max_length=64)]
 
 
 class Configuration(Closed):
+    """The settings that a binding passes to its handler, with the schema that they must fit."""
+
     # pydantic's models have a method named `schema`.
-    declared: Schema = Field(alias="schema")
+    declared: ConfigurationSchema = Field(alias="schema")
     values: dict[str, Any]
 
     @model_validator(mode="after")
@@ -187,21 +185,21 @@ class Configuration(Closed):
         for name, value in self.values.items():
             if name not in fields:
                 raise RuleError("The schema declares no such field.", "values", name, is_on_key=True)
-            if complaint := fields[name].complaint(value):
-                raise RuleError(complaint, "values", name)
+            if error := fields[name].error_in(value):
+                raise RuleError(error, "values", name)
         for name, field in fields.items():
             if field.required and name not in self.values:
                 raise RuleError(f"The schema requires a value for `{name}`.", "values", name)
-        if _size(json.dumps(self.values, ensure_ascii=False, separators=(",", ":"))) > _MOST_BYTES:
+        if (
+            _size(json.dumps(self.values, ensure_ascii=False, separators=(",", ":")))
+            > _MAX_CONFIGURATION_BYTES
+        ):
             raise RuleError("The values must fit in 16 KiB.", "values", is_on_key=True)
         return self
 
 
-# MERGED: The shape of a `touba-manifest-v1` document.
-
-
-_MOST_PAYLOAD_BYTES = 65536
-_LONGEST_APPROVAL_MS = 30 * 24 * 60 * 60 * 1000
+_MAX_PAYLOAD_BYTES = 65536
+_MAX_APPROVAL_MS = 30 * 24 * 60 * 60 * 1000
 
 ToolRef = Annotated[str, ref_to("tool")]
 FieldPath = Annotated[
@@ -280,14 +278,14 @@ class PayloadConstraints(Closed):
 
 
 def _policy_name(text: str) -> str:
-    if len(text.encode(errors="replace")) > 128:
+    if _size(text) > 128:
         raise RuleError("This must be at most 128 bytes long.")
     return text
 
 
 class ApprovalPolicy(Closed):
     role: Annotated[NonBlank, AfterValidator(_policy_name)] | None = None
-    timeout_ms: Annotated[Positive, Field(le=_LONGEST_APPROVAL_MS)] | None = None
+    timeout_ms: Annotated[Positive, Field(le=_MAX_APPROVAL_MS)] | None = None
     distinct_from: Literal["initiator", "previous", "initiator_and_previous"] | None = None
     exclude_signers: Annotated[NonBlank, AfterValidator(_policy_name)] | None = None
 
@@ -320,7 +318,7 @@ class Binding(_OptionalParts):
 
 
 class PartialBinding(_OptionalParts):
-    """What a binding fragment holds. Any part may come from elsewhere."""
+    """A binding in a fragment. Any of its parts may come from another file."""
 
     nullable = ("effect_contract",)
 
@@ -351,7 +349,7 @@ class TriggerLimits(Closed):
 
 class TriggerPayload(Closed):
     format: Literal["json"] = "json"
-    max_bytes: Annotated[Positive, Field(le=_MOST_PAYLOAD_BYTES)] = _MOST_PAYLOAD_BYTES
+    max_bytes: Annotated[Positive, Field(le=_MAX_PAYLOAD_BYTES)] = _MAX_PAYLOAD_BYTES
     content_types: list[str] = Field(default_factory=lambda: ["application/json"])
     map: dict[str, BodyPath]
 

@@ -1,4 +1,4 @@
-"""The shapes of the files around a manifest: project, secrets profile, run plan, fragment and resources."""
+"""The models of the host's other files: project, secrets profile, run plan, fragment and resources."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from touba_core.base.codes import HostError
+from touba_core.base.refs import ref_kind
 from touba_core.manifest.consistency import instant
 from touba_core.manifest.model import (
     Closed,
@@ -81,7 +82,7 @@ def _instant(written: object) -> datetime:
 
 
 class SecretRecord(Open):
-    """It says where a value is kept. Nothing here reads one."""
+    """The location of a secret's value. Nothing here reads the value."""
 
     source: Literal["env", "dotenv", "touba_store"]
     name: NonBlank
@@ -151,7 +152,7 @@ class Resource(Open):
 
 def _kinds_fit_refs(resources: dict[str, Resource]) -> dict[str, Resource]:
     for ref, resource in resources.items():
-        kind = _RESOURCE_KINDS.get(ref.partition(":")[0])
+        kind = _RESOURCE_KINDS.get(ref_kind(ref))
         if kind is None:
             raise RuleError("This must be the ref of a memory, a trigger or an agent.", ref, is_on_key=True)
         if resource.kind != kind:

@@ -1,10 +1,14 @@
-"""What a program asks of its host."""
+"""What a program needs from its host: tool bindings, grants, secrets, triggers and limits."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+
+from touba_core.air.traversal import reachable
+from touba_core.base.refs import name_of as name_of
+from touba_core.base.refs import ref_kind
 
 if TYPE_CHECKING:
     from touba_core.air import model as air
@@ -22,14 +26,14 @@ class ToolNeeds(NamedTuple):
 class TriggerNeeds(NamedTuple):
     source_kind: str
     limits: Mapping[str, int]
-    # Those of the strategy that it runs. None if an error hides them.
+    # The parameters of the strategy that it runs. None if an error hides them.
     parameters: tuple[str, ...] | None
     payload_map: Mapping[str, str]
 
 
 @dataclass
 class Needs:
-    """Tools, agents and triggers are keyed by their refs."""
+    """The requirements of one program. Tools, agents and triggers are keyed by their refs."""
 
     tools: dict[str, ToolNeeds] = field(default_factory=dict)
     # For each agent, every handle that it must be allowed, with a tool that needs it.
@@ -76,7 +80,9 @@ def tool_needs(
     memories: list[tuple[str, str]],
 ) -> ToolNeeds:
     # A host demands these even of hand-edited AIR that does not list them.
-    implied = [f"memory_{access}" for _, access in memories] + ["secret_read"] * bool(secrets)
+    implied = [f"memory_{access}" for _, access in memories]
+    if secrets:
+        implied.append("secret_read")
     grants = tuple(dict.fromkeys([*capabilities, *implied]))
     return ToolNeeds(parameters, grants, tuple(dict.fromkeys(secrets)), tuple(dict.fromkeys(memories)))
 
@@ -88,19 +94,12 @@ def _names(signature: air.Signature | None) -> tuple[str, ...]:
 def secrets_in_reach(
     agent: str, uses_of: Callable[[str], Iterable[str]], tool_named: Callable[[str], ToolNeeds | None]
 ) -> dict[str, str]:
-    """The search follows `uses` and stops at other agents, since each of those has a scope of its own."""
+    """Maps each secret that an agent can reach to a tool that needs it.
+
+    The search follows `uses` and stops at other agents, since each of those has a scope of its own.
+    """
     handles: dict[str, str] = {}
-    reached, seen = [agent], {agent}
-    for owner in reached:
-        for ref in uses_of(owner):
-            if ref in seen or ref.startswith("agent:"):
-                continue
-            seen.add(ref)
-            reached.append(ref)
-            for handle in tool.secrets if (tool := tool_named(ref)) else ():
-                handles.setdefault(handle, ref)
+    for ref in reachable([agent], lambda owner: (one for one in uses_of(owner) if ref_kind(one) != "agent")):
+        for handle in tool.secrets if (tool := tool_named(ref)) else ():
+            handles.setdefault(handle, ref)
     return handles
-
-
-def name_of(ref: str) -> str:
-    return ref.rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""The plainest JSON value that a type allows."""
+"""Builds the simplest JSON value that a type allows."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterator, Mapping
 
 from touba_core.air import model as air
+from touba_core.base.refs import element_type, optional_type
 
 # A type may demand an endless or enormous value. What lies past these bounds is left out.
-_MOST_VALUES = 2000
-_MOST_DEPTH = 32
-_LONGEST_TEXT = 1000
+_MAX_VALUES = 2000
+_MAX_DEPTH = 32
+_MAX_TEXT_LENGTH = 1000
 
 _ABSENT = {"present": False}
 _APPROVAL = {
@@ -30,8 +31,8 @@ _FIXED: dict[str, object] = {
 
 
 def sample_value(type_ref: str, types: Mapping[str, air.TypeDefinition]) -> object:
-    """`types` is keyed by ref."""
-    return _sample(type_ref, air.Constraints(), types, iter(range(_MOST_VALUES)), 0)
+    """The simplest value of a type. `types` is keyed by ref."""
+    return _sample(type_ref, air.Constraints(), types, iter(range(_MAX_VALUES)), 0)
 
 
 def _sample(
@@ -44,13 +45,13 @@ def _sample(
     def inner(inner_ref: str, constraints: air.Constraints | None = None) -> object:
         return _sample(inner_ref, constraints or air.Constraints(), types, budget, depth + 1)
 
-    if depth > _MOST_DEPTH:
+    if depth > _MAX_DEPTH:
         return None
-    if type_ref.startswith("optional:"):
+    if optional_type(type_ref) is not None:
         return _ABSENT
-    if type_ref.startswith("list:"):
+    if (element := element_type(type_ref)) is not None:
         count = zip(range(bounds.min_length or 0), budget, strict=False)
-        return [inner(type_ref.removeprefix("list:")) for _ in count]
+        return [inner(element) for _ in count]
     if type_ref == "builtin:Text":
         return _text(bounds)
     if type_ref in ("builtin:Int", "builtin:Float"):
@@ -67,4 +68,4 @@ def _sample(
 
 def _text(bounds: air.Constraints) -> str:
     word, filler = ("0", "0") if bounds.format == "digits" else ("sample", "x")
-    return word.ljust(min(bounds.min_length or 0, _LONGEST_TEXT), filler)[: bounds.max_length]
+    return word.ljust(min(bounds.min_length or 0, _MAX_TEXT_LENGTH), filler)[: bounds.max_length]

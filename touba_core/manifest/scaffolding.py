@@ -1,4 +1,4 @@
-"""Writes a handler that speaks `touba-tool-handler-v1` by itself, and so needs no SDK."""
+"""Generates drafts of a host's JSON files, which grant nothing, and handler stubs, which need no SDK."""
 
 from __future__ import annotations
 
@@ -13,11 +13,9 @@ from typing import Literal, NamedTuple
 from touba_core.air import model as air
 from touba_core.air.loader.type_syntax import written
 from touba_core.base.printable import visible
-from touba_core.manifest.requirements import Needs, TriggerNeeds, name_of
+from touba_core.base.refs import module_of, name_of
+from touba_core.manifest.requirements import Needs, TriggerNeeds
 from touba_core.manifest.samples import sample_value
-
-# MERGED: New entries and files for a host, as plain JSON. None of them grants anything.
-
 
 Language = Literal["python", "javascript"]
 
@@ -38,15 +36,15 @@ class Launcher(NamedTuple):
 
     language: Language
     command: str
-    # The project's root, from the manifest's folder.
+    # The project's root, relative to the manifest's folder.
     cwd: str
-    # That of the handlers, from the root.
+    # The folder of the handlers, relative to the root.
     folder: str = "handlers"
 
 
 def _handler_path(ref: str, launcher: Launcher, taken: Container[str]) -> str:
-    """The usual place. `GetURL` and `GetUrl` would share it, so the later one gets a number."""
-    module, _, name = ref.partition(":")[2].partition("/")
+    """The default path of a tool's handler. `GetURL` and `GetUrl` would share it, so one gets a number."""
+    module, name = module_of(ref), name_of(ref)
     stem = f"{launcher.folder}/{module.replace('.', '/')}/{_WORD_BOUNDARY.sub('_', name).lower()}"
     suffix = ".handler.py" if launcher.language == "python" else ".handler.mjs"
     path, number = stem + suffix, 1
@@ -78,7 +76,7 @@ def draft_bindings(refs: Iterable[str], launcher: Launcher, taken: Iterable[str]
 
 
 def draft_activation(trigger: TriggerNeeds) -> dict[str, object]:
-    """It names no limits, so those of the program hold, also after they change."""
+    """A disabled entry for a trigger. It sets no limits, so the program's apply even after they change."""
     payload = {"payload": {"map": dict(trigger.payload_map)}} if trigger.payload_map else {}
     return {"enabled": False, "source": {"kind": trigger.source_kind}, **payload}
 
@@ -113,9 +111,6 @@ def draft_profile(handle: str) -> dict[str, object]:
     return {"secrets_version": "touba-secrets-v1", "secrets": {handle: secret_record(handle)}}
 
 
-# MERGED: Writes a handler that speaks `touba-tool-handler-v1` by itself, and so needs no SDK.
-
-
 _STRING_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|true|false|null')
 
 
@@ -142,7 +137,7 @@ _DIALECTS: dict[Language, _Dialect] = {
 
 
 def handler_stub(tool: air.Tool, types: Mapping[str, air.TypeDefinition], language: Language) -> str:
-    """It gives a valid sample of the tool's result, and refuses to claim an external write."""
+    """The source of a handler that returns a sample result, and refuses to claim an external write."""
     dialect, output = _DIALECTS[language], tool.signature.output_type
     sample = json.dumps(sample_value(output, types) if output else None, indent=dialect.indent)
     sample = _STRING_OR_WORD.sub(lambda found: dialect.words.get(found[0], found[0]), sample)

@@ -1,4 +1,4 @@
-"""Checks a JSON value against the model of its kind of file, and words what pydantic finds."""
+"""Validates a JSON value against the model of its kind of file, and rewords pydantic's errors."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from touba_core.base.codes import HostError
 from touba_core.base.diagnostic import listing
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.manifest import project_files as around
+from touba_core.manifest import project_files
 from touba_core.manifest.file_kinds import JsonKind
 from touba_core.manifest.json_values import JsonPath, Problem, members_at
 from touba_core.manifest.model import FROM_FILE, Manifest, RuleError
@@ -22,20 +22,20 @@ Model = TypeVar("Model", bound=BaseModel)
 
 MODELS: dict[JsonKind, type[BaseModel]] = {
     "manifest": Manifest,
-    "project": around.Project,
-    "secrets": around.SecretsProfile,
-    "run_plan": around.RunPlan,
-    "fragment": around.Fragment,
-    "resources": around.ResourceBindings,
+    "project": project_files.Project,
+    "secrets": project_files.SecretsProfile,
+    "run_plan": project_files.RunPlan,
+    "fragment": project_files.Fragment,
+    "resources": project_files.ResourceBindings,
 }
-# The code of a fault that has none of its own.
+# The code for an error that has none of its own.
 GENERAL_CODES: dict[type[BaseModel], HostError] = {
     Manifest: HostError.InvalidToolBindingManifest,
-    around.Project: HostError.ProjectConfigInvalid,
-    around.SecretsProfile: HostError.InvalidSecretsFile,
-    around.RunPlan: HostError.RunPlanInvalid,
-    around.Fragment: HostError.BindingFragmentInvalid,
-    around.ResourceBindings: HostError.ResourceBindingInvalid,
+    project_files.Project: HostError.ProjectConfigInvalid,
+    project_files.SecretsProfile: HostError.InvalidSecretsFile,
+    project_files.RunPlan: HostError.RunPlanInvalid,
+    project_files.Fragment: HostError.BindingFragmentInvalid,
+    project_files.ResourceBindings: HostError.ResourceBindingInvalid,
 }
 
 KEYS_REFUSED_IN_PLANS = ("inputs", "payload", "prompt", "secrets")
@@ -44,7 +44,7 @@ _KEYS_REFUSED_IN_RESOURCES = frozenset(
     | {"payload", "payload_raw", "raw_payload", "secret_value", "secret_values"}
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_COMPLAINTS = {
+_MESSAGES = {
     "model_type": "must be an object",
     "dict_type": "must be an object",
     "list_type": "must be an array",
@@ -62,11 +62,11 @@ _COMPLAINTS = {
 
 
 def validated(model: type[Model], value: object, code: HostError | None = None) -> Model | list[Problem]:
-    """The file as its model, or else why it is refused. `code` is for a model not listed above."""
+    """Returns the file as its model, or else its problems. `code` is for a model not in `GENERAL_CODES`."""
     if model is Manifest and "fragment_schema_version" in members_at(value):
         message = "This is a binding fragment. A run needs a whole manifest."
         return [Problem(HostError.BindingFragmentNotAssembled, ("fragment_schema_version",), message)]
-    if broken := _broken_texts(value, code or GENERAL_CODES[model]):
+    if broken := _lone_surrogates(value, code or GENERAL_CODES[model]):
         return broken
     problems = list(_refused_keys(model, value))
     try:
@@ -76,8 +76,8 @@ def validated(model: type[Model], value: object, code: HostError | None = None) 
     return problems or loaded
 
 
-def _broken_texts(value: object, code: HostError) -> list[Problem]:
-    """JSON can write half of a character, which no argument, variable, path or digest can hold."""
+def _lone_surrogates(value: object, code: HostError) -> list[Problem]:
+    """Finds lone surrogates. JSON can escape one, but no argument, variable, path or digest can hold it."""
     message, help = "This holds half of a surrogate pair.", "Write the character itself, or both its escapes."
     problems = []
     pending: list[tuple[JsonPath, object]] = [((), value)]
@@ -86,23 +86,23 @@ def _broken_texts(value: object, code: HostError) -> list[Problem]:
         if not isinstance(found, dict | list):
             continue
         for step, inner in found.items() if isinstance(found, dict) else enumerate(found):
-            if _is_broken(step) or _is_broken(inner):
-                problems.append(Problem(code, (*path, step), message, help, is_on_key=_is_broken(step)))
+            if _has_surrogate(step) or _has_surrogate(inner):
+                problems.append(Problem(code, (*path, step), message, help, is_on_key=_has_surrogate(step)))
             elif isinstance(inner, dict | list):
                 pending.append(((*path, step), inner))
     return problems
 
 
-def _is_broken(part: object) -> bool:
+def _has_surrogate(part: object) -> bool:
     return isinstance(part, str) and not part.isascii() and bool(_SURROGATE.search(part))
 
 
 def _refused_keys(model: type[BaseModel], value: object) -> Iterator[Problem]:
-    if model is around.RunPlan:
+    if model is project_files.RunPlan:
         for key in filter(members_at(value).__contains__, KEYS_REFUSED_IN_PLANS):
             message = f"A run plan may not hold `{key}`: it names files, and carries no data."
             yield Problem(HostError.RunPlanSensitivePayloadForbidden, (key,), message, is_on_key=True)
-    pending: list[tuple[JsonPath, object]] = [((), value)] if model is around.ResourceBindings else []
+    pending: list[tuple[JsonPath, object]] = [((), value)] if model is project_files.ResourceBindings else []
     while pending:
         path, found = pending.pop()
         if path and path[-1] in _KEYS_REFUSED_IN_RESOURCES:
@@ -114,35 +114,35 @@ def _refused_keys(model: type[BaseModel], value: object) -> Iterator[Problem]:
             pending += (((*path, step), inner) for step, inner in inside)
 
 
-def _problems(model: type[BaseModel], faults: list[ErrorDetails], code: HostError) -> list[Problem]:
-    problems = [_problem(model, fault, code) for fault in faults]
+def _problems(model: type[BaseModel], errors: list[ErrorDetails], code: HostError) -> list[Problem]:
+    problems = [_problem(model, error, code) for error in errors]
     # A misspelt key is one mistake, though the key that was meant is missing too.
     meant = {(*problem.path[:-1], problem.wanted) for problem in problems if problem.wanted}
     return [
         problem
-        for problem, fault in zip(problems, faults, strict=True)
-        if fault["type"] != "missing" or problem.path not in meant
+        for problem, error in zip(problems, errors, strict=True)
+        if error["type"] != "missing" or problem.path not in meant
     ]
 
 
-def _problem(model: type[BaseModel], fault: ErrorDetails, general: HostError) -> Problem:
-    is_on_key = fault["loc"][-1:] == ("[key]",) and fault["type"] != "extra_forbidden"
-    path = fault["loc"][:-1] if is_on_key else fault["loc"]
+def _problem(model: type[BaseModel], error: ErrorDetails, general: HostError) -> Problem:
+    is_on_key = error["loc"][-1:] == ("[key]",) and error["type"] != "extra_forbidden"
+    path = error["loc"][:-1] if is_on_key else error["loc"]
     in_binding = path[2:] if model is Manifest and path[:1] == ("bindings",) else ()
     is_configuration = in_binding[:1] == ("configuration",)
     code = HostError.HandlerConfigurationInvalid if is_configuration else general
-    context = fault.get("ctx", {})
+    context = error.get("ctx", {})
     if isinstance(rule := context.get("error"), RuleError):
         return Problem(rule.code or code, (*path, *rule.below), str(rule), None, is_on_key or rule.is_on_key)
-    if fault["type"] == "missing":
+    if error["type"] == "missing":
         return Problem(code, path, f"`{path[-1]}` is missing.")
     known = _keys_at(model, path[:-1])
-    if fault["type"] == "extra_forbidden":
+    if error["type"] == "extra_forbidden":
         near = nearest(str(path[-1]), known)
         help = did_you_mean(near) or f"Its keys are {listing(known, most=12)}."
-        code = HostError.ProjectConfigFieldUnknown if model is around.Project else code
+        code = HostError.ProjectConfigFieldUnknown if model is project_files.Project else code
         return Problem(code, path, "This object has no such key.", help, is_on_key=True, wanted=near)
-    if in_binding == ("effect_contract",) and fault["input"] is None:
+    if in_binding == ("effect_contract",) and error["input"] is None:
         return Problem(
             HostError.ToolBindingReviewRequired,
             path,
@@ -151,8 +151,8 @@ def _problem(model: type[BaseModel], fault: ErrorDetails, general: HostError) ->
             ref=str(path[1]),
         )
     subject = "The document" if not path else f"`{path[-1]}`" if path[-1] in known else "This"
-    complaint = _COMPLAINTS.get(fault["type"], "is not valid").format_map(context).replace("'", "`")
-    return Problem(code, path, f"{subject} {complaint}.", is_on_key=is_on_key)
+    message = _MESSAGES.get(error["type"], "is not valid").format_map(context).replace("'", "`")
+    return Problem(code, path, f"{subject} {message}.", is_on_key=is_on_key)
 
 
 def _keys_at(annotation: Any, path: JsonPath) -> list[str]:

@@ -1,1 +1,1 @@
-"""Files, buffers and module lookup, as an immutable snapshot. All caching lives here."""
+"""Files, buffers and module lookup, as an immutable snapshot. All caching is in this package."""

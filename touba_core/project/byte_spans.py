@@ -1,4 +1,4 @@
-"""Places as AIR and `--json` give them: in bytes of UTF-8, on lines that only LF ends."""
+"""Converts offsets to the positions in AIR and `--json`: bytes of UTF-8, on lines that only LF ends."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class ByteSpan(NamedTuple):
 
 
 class ByteIndex:
-    """A byte order mark is not counted, so that a file gives the same AIR with one and without."""
+    """The byte positions of one file. A byte order mark is not counted, so it does not change the AIR."""
 
     def __init__(self, file: SourceFile) -> None:
         self._skipped = int(file.text.startswith(BYTE_ORDER_MARK))
@@ -38,7 +38,7 @@ class ByteIndex:
         return ByteSpan(start_byte, end_byte, start_line, start_column, end_line, end_column)
 
     def offset(self, byte: int) -> int:
-        """In code points of the file."""
+        """Converts a byte offset to an offset in code points of the file."""
         return self._skipped + bisect_left(range(len(self._text)), byte, key=self._byte)
 
     def _point(self, offset: int) -> tuple[int, int, int]:

@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 
 def files_under(snapshot: Snapshot, folders: list[Path], suffix: str = ".tb") -> Found:
-    """Files and buffers, by their real paths."""
+    """Finds the files and buffers with a suffix under these folders, by their real paths."""
     files = snapshot.files
     walks = [files.disk.walk(folder, suffix) for folder in folders]
     paths = {path for on_disk, _ in walks for path in on_disk} - files.removed
@@ -52,7 +52,7 @@ def walk_once(root: Path, depth: int = MOST_FOLDERS) -> Iterator[Path]:
 
 
 def neighbourhood(snapshot: Snapshot, source: Path) -> Iterator[Path]:
-    """The files beside a source's folder, if no project file or `src` says where its project ends."""
+    """The files near a source's folder, if no project file or `src` marks the project's boundary."""
     is_loose = not (snapshot.layout(source).project_root or nearest_src(source.parent))
     if is_loose and (root := project_root(snapshot, source)):
         yield from walk_once(root.parent, _NEIGHBOURHOOD_DEPTH)
@@ -85,7 +85,7 @@ def _has_manifests(snapshot: Snapshot, folder: Path) -> bool:
 
 
 def _root_of_host_file(snapshot: Snapshot, folder: Path) -> Path:
-    """With no project file, manifests and traces still tend to lie in a folder such as `manifests`."""
+    """Guesses the root for a JSON file with no project file. It is often in a folder such as `manifests`."""
     if generated := next((parent for parent in (folder, *folder.parents) if parent.name == ".touba"), None):
         return generated.parent
     if folder.name == "manifests":
@@ -97,7 +97,7 @@ def _root_of_host_file(snapshot: Snapshot, folder: Path) -> Path:
 
 
 def project_using(snapshot: Snapshot, source: Path) -> Path | None:
-    """For a source of a package, the project file around it that lists the package."""
+    """The enclosing project file that lists the package which holds this source, if any."""
     files = (parent / PROJECT_FILE for parent in source.parents if source.is_absolute())
     projects = filter(snapshot.files.exists, files)
     return next((project for project in projects if snapshot.layout(project).package_of(source)), None)
@@ -121,7 +121,7 @@ def project_sources(snapshot: Snapshot, path: Path) -> Found:
     scratch = (other for other in snapshot.files.buffers if not other.is_absolute())
     others = [other for other in (path, *scratch) if not is_json(other)]
     paths = dict.fromkeys([*found.paths, *others])
-    # Reading is enough to tell, and a search parses only the files that hold its word.
+    # The files are read but not parsed, since a search parses only those that contain its word.
     files = snapshot.files
     readable = (p for p in paths if p in files.buffers or isinstance(files.disk[p].text, str))
     return Found([p for p in readable if p not in files.removed], found.is_complete)

@@ -1,4 +1,7 @@
-"""Writes a file so that a reader, a crash or a full disk finds the old content or the new, never a part."""
+"""Access to files: a cached view of the disk, open buffers on top of it, and atomic writes.
+
+The cached view shows each path as it was when it was first looked at.
+"""
 
 from __future__ import annotations
 
@@ -21,10 +24,7 @@ from touba_core.base.cooperative import Steps
 from touba_core.syntax.limits import MAX_CHARACTERS
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, PlainFile, SourceFile, parse, parsing
 
-# MERGED: The file system as it was when each path was first looked at.
-
-
-# A file that lies loose in a home folder must not start a search of the whole disk.
+# A stray file in a home folder must not start a search of the whole disk.
 MOST_FOLDERS = 5000
 # An editor keeps the checked form of every source that a search finds, at about 80 times its size.
 MOST_SOURCES = 10_000
@@ -32,7 +32,7 @@ MOST_SOURCE_BYTES = 10_000_000
 # A folder that holds this file is a Python environment, and is not searched.
 ENVIRONMENT_MARK = "pyvenv.cfg"
 
-# In nanoseconds, how long a file system's clock may stand still. Some count only whole seconds, or two.
+# The resolution of a file system's timestamps, in nanoseconds. Some have only one or two seconds.
 _TICK, _COARSE_TICK = 20_000_000, 2_000_000_000
 
 _MODULE_LINE = re.compile(r"^module[ \t]+([\w.]+)", re.MULTILINE)
@@ -74,7 +74,7 @@ def _reason(error: OSError) -> str:
 
 
 def real_path(path: Path) -> Path:
-    """Links resolved. Unlike `Path.resolve`, it does not raise on a link that loops."""
+    """Resolves symbolic links. Unlike `Path.resolve`, it does not raise on a link that loops."""
     return Path(os.path.realpath(path))
 
 
@@ -87,17 +87,17 @@ def file_of(path: Path, text: str, previous: SourceFile | None = None) -> Source
 
 
 def is_searched(name: str) -> bool:
-    """Whether a search for a project's files takes in a file or folder of this name."""
+    """Whether a search for a project's files includes a file or folder of this name."""
     return not name.startswith(".") and name != "node_modules"
 
 
-def _may_matter(child: os.DirEntry[str]) -> bool:
+def _is_relevant(child: os.DirEntry[str]) -> bool:
     is_ours = child.name.lower().endswith((".tb", ".json")) or child.name == ENVIRONMENT_MARK
     return is_searched(child.name) and (is_ours or child.is_dir(follow_symlinks=False))
 
 
 class Entry:
-    """One path. Its stamp is taken before anything is read, so a later change always shows."""
+    """The cached state of one path. It is stamped before anything is read, so a later change always shows."""
 
     # Set by a failed attempt to read or to search something that is there.
     fault: Unreadable | None = None
@@ -119,7 +119,7 @@ class Entry:
         return False
 
     def _may_be_same(self, now: Entry) -> bool:
-        """A new file in a folder, such as a log, is no change if a search would pass over it."""
+        """Whether the stamps allow equal content. A folder may gain a file that searches ignore."""
         if self.stamp and now.stamp and "_searched" in vars(self) and not self.fault:
             return (now.stamp.mode, now.stamp.inode) == (self.stamp.mode, self.stamp.inode)
         return now.stamp == self.stamp
@@ -135,19 +135,19 @@ class Entry:
     @cached_property
     def text(self) -> str | Unreadable:
         if self.stamp is not None and not self.is_file:
-            return self._faulted("it is not a regular file")
+            return self._record_fault("it is not a regular file")
         try:
             with open(self.path, encoding="utf-8-sig", newline="") as file:
                 # One character past the limit is enough for the parser to refuse it.
                 return file.read(MAX_CHARACTERS + 1)
         except UnicodeDecodeError:
-            return self._faulted("it is not UTF-8 text; save it again as UTF-8")
+            return self._record_fault("it is not UTF-8 text; save it again as UTF-8")
         except (FileNotFoundError, NotADirectoryError) as error:
             return Unreadable(self.path, _reason(error))
         except OSError as error:
-            return self._faulted(_reason(error))
+            return self._record_fault(_reason(error))
 
-    def _faulted(self, reason: str) -> Unreadable:
+    def _record_fault(self, reason: str) -> Unreadable:
         self.fault = Unreadable(self.path, reason)
         return self.fault
 
@@ -162,13 +162,13 @@ class Entry:
 
     @cached_property
     def module_name(self) -> str | None:
-        """A quick look at the `module` line, to tell whether a file is worth parsing."""
+        """The name on the `module` line, found cheaply to tell whether the file is worth parsing."""
         found = _MODULE_LINE.search(self.text) if isinstance(self.text, str) else None
         return found and found[1]
 
     @cached_property
     def names(self) -> list[str]:
-        """What a folder holds."""
+        """The sorted names in this folder."""
         try:
             return sorted(os.listdir(self.path))
         except OSError:
@@ -176,22 +176,22 @@ class Entry:
 
     @cached_property
     def children(self) -> list[os.DirEntry[str]]:
-        """What a search takes in of this folder: nothing of a Python environment."""
+        """The entries of this folder that a search includes. A Python environment has none."""
         return [] if ENVIRONMENT_MARK in self._searched else list(self._searched.values())
 
     @cached_property
     def _searched(self) -> dict[str, os.DirEntry[str]]:
         try:
             with os.scandir(self.path) as listing:
-                return {child.name: child for child in listing if _may_matter(child)}
+                return {child.name: child for child in listing if _is_relevant(child)}
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError as error:
-            self._faulted(_reason(error))
+            self._record_fault(_reason(error))
         return {}
 
     def _as_read_by(self, other: Entry) -> list[object]:
-        """Those parts of this entry that the other has read of its own."""
+        """The parts of this entry that `other` has cached, for comparing the two."""
         parts: list[object] = [getattr(self, name) for name in ("text", "names") if name in vars(other)]
         return (
             [*parts, {name: one.is_dir(follow_symlinks=False) for name, one in self._searched.items()}]
@@ -217,7 +217,7 @@ class Disk:
         return entry
 
     def walk(self, root: Path, suffix: str) -> tuple[list[Path], bool]:
-        """The real paths of such files under a folder, nearest first, and whether that is all of them."""
+        """The real paths with a suffix under a folder, nearest first, and whether the list is complete."""
         if (root, suffix) not in self._walks:
             found: list[Path] = []
             self._walks[root, suffix] = found, self._search(root, suffix, found)
@@ -239,7 +239,7 @@ class Disk:
         return self._by_module[folder]
 
     def excess(self, root: Path) -> str | None:
-        """What a folder has too much of for all its sources to be found, such as "5,000 folders"."""
+        """The limit that cut short the search for a folder's sources, such as "5,000 folders"."""
         self.walk(root, ".tb")
         return self._walks[root, ".tb"][1]
 
@@ -261,11 +261,11 @@ class Disk:
         return f"{MOST_FOLDERS:,} folders" if len(folders) > MOST_FOLDERS else None
 
     def faults(self) -> Iterator[Unreadable]:
-        """What is there and could not be read, among all that were tried."""
+        """The paths that exist but could not be read, among those that were tried."""
         return (entry.fault for entry in self._entries.values() if entry.fault)
 
     def changed_paths(self) -> list[Path]:
-        """Those that differ now, among all that were looked at, found or not."""
+        """The paths that have changed since they were looked at, including those that were missing."""
         return [path for path, entry in self._entries.items() if entry.has_changed()]
 
     def without(self, paths: Iterable[Path]) -> Disk:
@@ -273,16 +273,16 @@ class Disk:
         return Disk({path: entry for path, entry in self._entries.items() if path not in stale})
 
 
-# MERGED: The sources as the author sees them: an open buffer wins over the disk.
-
-
 @dataclass(frozen=True)
 class Files:
-    """A file is known by its real path. A buffer that is no file has a relative one."""
+    """The files as the author sees them: an open buffer hides the file on disk.
+
+    A file is identified by its real path. A buffer that has no file has a relative path.
+    """
 
     buffers: Mapping[Path, SourceFile]
     disk: Disk
-    # Files that a change which is being tried out would take away.
+    # The files that a trial change, such as a rename, would remove.
     removed: frozenset[Path] = frozenset()
 
     def find(self, candidate: Path) -> Path | None:
@@ -309,7 +309,7 @@ class Files:
         return buffer.text.removeprefix(BYTE_ORDER_MARK) if buffer else self.disk[path].text
 
     def sources_that_may_be(self, module: str, folder: Path) -> list[Path]:
-        """Among those directly in a folder, without parsing any."""
+        """The sources directly in a folder that may declare a module. None is parsed."""
         buffers = (path for path in self.buffers if path.parent == folder and not is_json(path))
         on_disk = self.disk.sources_by_module(folder).get(module, ())
         linked = (path for path in self.buffers if not is_json(path) and path in self.disk.sources_in(folder))
@@ -324,29 +324,26 @@ class Files:
         )
 
 
-# MERGED: Writes a file so that a reader, a crash or a full disk finds the old content or the new, never a
-# MERGED: part.
-
-
 def replace_file(path: Path, content: bytes) -> None:
+    """Writes a file atomically: a reader, a crash or a full disk leaves the old content or the new."""
     target = real_path(path)
     if not target.parent.exists():
         target.parent.mkdir(parents=True)
     # A temporary folder, unlike a temporary file, lets the new file get the user's usual permissions.
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".touba-") as folder:
-        draft = Path(folder, "draft")
-        with open(draft, "wb") as file:
+        temporary = Path(folder, "draft")
+        with open(temporary, "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            _copy_owner(target, draft)
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
+            _copy_owner(target, temporary)
+            shutil.copymode(target, temporary)
+        os.replace(temporary, target)
 
 
 def _copy_owner(source: Path, target: Path) -> None:
-    """Only root may give a file away, but then it must, or the author could no longer edit it."""
+    """Copies the owner and group where allowed. Otherwise root would lock the author out of the file."""
     found = source.stat()
     if hasattr(os, "chown"):
         for user, group in ((-1, found.st_gid), (found.st_uid, -1)):
@@ -355,7 +352,7 @@ def _copy_owner(source: Path, target: Path) -> None:
 
 
 def rewrite_file(path: Path, content: bytes) -> None:
-    """For a file that the user wrote. It stays read-only if it is, and stays one file with its hard links."""
+    """Replaces a file that the user wrote. It refuses a read-only file, and keeps hard links."""
     if not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     if path.stat().st_nlink > 1:
@@ -365,7 +362,7 @@ def rewrite_file(path: Path, content: bytes) -> None:
 
 
 def _overwrite(path: Path, content: bytes) -> None:
-    """A rename would part the file from its other names. Growing it first guards against a full disk."""
+    """Writes in place, since a rename breaks hard links. The file grows first, in case the disk is full."""
     size = path.stat().st_size
     try:
         with open(path, "ab") as file:

@@ -1,4 +1,4 @@
-"""A project as it was at a git ref. Nothing in the work tree or the repository is changed."""
+"""Reads a project as it was at a git ref, without changing the work tree or the repository."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from pathlib import Path
 from touba_core.base.diagnostic import shortened
 from touba_core.project.disk import Disk, Entry, Unreadable, _Stamp, is_searched, real_path
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _SUFFIXES = (".tb", ".json")
 # A hook sets these for its own repository, and they would win over the folder that is asked about.
 _NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 # Besides the loose refs. `config` names the branch that `@{upstream}` stands for.
-_SIGNS = (
+_WATCHED_FILES = (
     "HEAD", "FETCH_HEAD", "ORIG_HEAD", "MERGE_HEAD", "packed-refs", "reftable/tables.list",
     "config", "info/exclude",
 )  # fmt: skip
 
 
 class GitError(Exception):
-    """The message says what could not be read, and why."""
+    """A failure to read from git. The message says what could not be read, and why."""
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
@@ -35,19 +35,19 @@ def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env=inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"},
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        raise GitError(f"git did not answer within {_PATIENCE_SECONDS} seconds.") from None
+        raise GitError(f"git did not answer within {_TIMEOUT_SECONDS} seconds.") from None
     except OSError as error:
         raise GitError(f"git cannot be started: {error.strerror}.") from error
 
 
-def _output(folder: Path, complaint: str, *arguments: str) -> bytes:
+def _output(folder: Path, message: str, *arguments: str) -> bytes:
     done = _git(folder, *arguments)
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
-        raise GitError(f"{complaint} git says: {said}" if said else complaint)
+        detail = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+        raise GitError(f"{message} git says: {detail}" if detail else message)
     return done.stdout
 
 
@@ -57,11 +57,11 @@ def possible_repositories(file: Path) -> list[Path]:
 
 
 class Repository:
-    """The one around a file or a folder."""
+    """The git repository that contains a file or a folder."""
 
     def __init__(self, place: Path) -> None:
         self._folder = next(folder for folder in (place, *place.parents) if os.path.isdir(folder))
-        self._complaint = f"{place} is in no git repository that can be read."
+        self._error_message = f"{place} is in no git repository that can be read."
         self.root = self._path("--show-toplevel")
 
     def signs(self) -> list[Path]:
@@ -69,7 +69,7 @@ class Repository:
         signs: list[Path] = []
         # A linked work tree has its own HEAD, and shares the other refs.
         for store in dict.fromkeys([self._path("--absolute-git-dir"), self._path("--git-common-dir")]):
-            signs += (store / name for name in _SIGNS)
+            signs += (store / name for name in _WATCHED_FILES)
             # git writes a loose ref by renaming a file into its folder, which changes that folder.
             signs += sorted(Path(folder) for folder, _, _ in os.walk(store / "refs"))
         inside = [one for one in (self._folder, *self._folder.parents) if one.is_relative_to(self.root)]
@@ -77,7 +77,7 @@ class Repository:
         return signs + [folder / ".git" for folder in inside if folder != self.root]
 
     def _path(self, option: str) -> Path:
-        found = _output(self._folder, self._complaint, "rev-parse", option)
+        found = _output(self._folder, self._error_message, "rev-parse", option)
         return real_path(self._folder / os.fsdecode(found).removesuffix("\n"))
 
 
@@ -100,11 +100,11 @@ class Revision:
 
     @cached_property
     def redirected(self) -> dict[Path, Path]:
-        """The paths that lead elsewhere than they did, since a link has changed, and where they lead now."""
+        """Maps each path whose target has changed since the commit, through a link, to its target now."""
         return self.redirected_under(self.root)
 
     def redirected_under(self, folder: Path) -> dict[Path, Path]:
-        """Those of `redirected` in a folder or above it. It looks at the disk anew each time."""
+        """The part of `redirected` in or above a folder. It reads the disk again on each call."""
         then = {
             path: target
             for path, target in self._targets.items()
@@ -120,7 +120,7 @@ class Revision:
         return [path for path in under if all(map(is_searched, path.relative_to(place).parts))]
 
     def follows(self, path: Path) -> bool:
-        """False for a file that git ignores, or that lies outside the repository or in a submodule."""
+        """Whether git would track a file: it is not ignored, outside the repository or in a submodule."""
         if path in self.blobs:
             return True
         is_inside = path.is_relative_to(self.root)
@@ -178,7 +178,7 @@ class _CommittedEntry(Entry):
 
 
 class _CommittedDisk(Disk):
-    """A file that git does not follow, such as one of an installed package, is taken as it is now."""
+    """The files at a commit. Those that git would not track, such as installed packages, come from disk."""
 
     def __init__(self, revision: Revision) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Looks for the file of one module, and says why there is none."""
+"""Where a program's modules are looked up: source roots, the project and its packages."""
 
 from __future__ import annotations
 
@@ -13,20 +13,19 @@ from touba_core.base import strict_json
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import listing
 from touba_core.base.printable import is_plain
+from touba_core.base.refs import MODULE_PATTERN, module_of
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.disk import Disk, Files, Unreadable, real_path
-from touba_core.semantics.header import Absence
+from touba_core.semantics.header import MissingModule
 from touba_core.semantics.hint_builders import UnknownModule
 from touba_core.semantics.outline import Outline
-
-# MERGED: Where the modules of a program are looked for: source roots, the project and its packages.
-
 
 PROJECT_FILE = "touba.project.json"
 PACKAGE_FILE = "touba.package.json"
 
 _NAME_PART = re.compile(r"[a-z_]\w*", re.ASCII)
-_REF = re.compile(r"[a-z]+:(?P<module>[a-z_]\w*(?:\.[a-z_]\w*)*)/[A-Z]\w*", re.ASCII)
+# Unlike `Ref.parse`, it accepts any word as the kind.
+_REF = re.compile(rf"[a-z]+:{MODULE_PATTERN}/[A-Z]\w*", re.ASCII)
 
 
 class ConfigError(Exception):
@@ -40,12 +39,12 @@ class Package(NamedTuple):
 
     @property
     def exported_modules(self) -> list[str]:
-        return sorted({found["module"] for ref in self.exports if (found := _REF.fullmatch(ref))})
+        return sorted({module_of(ref) for ref in self.exports if _REF.fullmatch(ref)})
 
 
 @dataclass(frozen=True)
 class Options:
-    """What the command line adds to the lookup."""
+    """The source roots, modules and packages that the command line adds to module lookup."""
 
     source_roots: tuple[Path, ...] = ()
     module_sources: tuple[Path, ...] = ()
@@ -73,7 +72,7 @@ class Layout:
         return [root.joinpath(module.replace(".", "/") + ".tb") for root in self.roots]
 
     def names_of(self, path: Path) -> list[str]:
-        """Those by which an import would find this file."""
+        """The module names by which an import would find this file."""
         below = (path.relative_to(root).with_suffix("") for root in self.roots if root in path.parents)
         return [".".join(one.parts) for one in below if all(map(_NAME_PART.fullmatch, one.parts))]
 
@@ -83,7 +82,7 @@ def nearest_src(folder: Path) -> Path | None:
 
 
 def layout_for(folder: Path | None, options: Options, files: Files) -> Layout:
-    """The layout of a program whose entry lies in `folder`, or nowhere."""
+    """The layout of a program whose entry is in `folder`, or in no folder if that is None."""
     layout = Layout(list(options.source_roots), packages=list(options.packages))
     if folder is not None:
         layout.roots.append(nearest_src(folder) or folder)
@@ -180,41 +179,39 @@ def _read_json(path: Path, files: Files) -> object:
         raise ConfigError(f"{path}: it nests too deeply") from error
 
 
-# MERGED: Looks for the file of one module, and says why there is none.
-
-
-class Search(NamedTuple):
-    # What lies at the places where the module may be.
+class ModuleSearch(NamedTuple):
+    # The files found at the module's candidate paths.
     hits: dict[Path, Outline | Unreadable]
     # The first of them that is this module.
     outline: Outline | None
 
     @property
-    def is_plain(self) -> bool:
+    def is_unambiguous(self) -> bool:
         """Whether it found nothing but the module, so that the order of loading cannot matter."""
         return len(self.hits) == (self.outline is not None)
 
 
-def search_among(name: str, hits: dict[Path, Outline | Unreadable]) -> Search:
+def search_among(name: str, hits: dict[Path, Outline | Unreadable]) -> ModuleSearch:
     # A file with no usable `module` line has an error of its own. Its importers need no second one.
     fitting = (hit for hit in hits.values() if isinstance(hit, Outline) and hit.module in (name, None))
-    return Search(hits, next(fitting, None))
+    return ModuleSearch(hits, next(fitting, None))
 
 
-def absence(name: str, search: Search, layout: Layout, files: Files) -> Absence:
+def missing_module(name: str, search: ModuleSearch, layout: Layout, files: Files) -> MissingModule:
+    """The diagnostic for an import of a module that the search did not find."""
     message = f"There is no module `{name}`."
     for path, found in search.hits.items():
         shown = _shown(path, layout)
         if isinstance(found, Unreadable):
-            return Absence(Error.SourceUnreadable, f"`{shown}` cannot be read: {found.reason}.")
+            return MissingModule(Error.SourceUnreadable, f"`{shown}` cannot be read: {found.reason}.")
         help = f"`{shown}` exists, but its `module` line says `{found.module}`."
-        return Absence(Error.ImportModuleNotFound, message, help)
+        return MissingModule(Error.ImportModuleNotFound, message, help)
     paths = layout.candidates(name)
     places = [_shown(path, layout) for path in paths]
     help = f"It would be the file {listing(places, 'or')}." if places else "Save this buffer in a project."
     meant = _nearest_module(name, layout, files)
     remedy = UnknownModule(meant, paths[0] if paths else None)
-    return Absence(Error.ImportModuleNotFound, message, did_you_mean(meant) or help, remedy)
+    return MissingModule(Error.ImportModuleNotFound, message, did_you_mean(meant) or help, remedy)
 
 
 def _shown(path: Path, layout: Layout) -> str:

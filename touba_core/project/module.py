@@ -1,4 +1,4 @@
-"""One checked file."""
+"""A checked source file, with its items, facts and diagnostics."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from touba_core.syntax.source_file import SourceFile, file_diagnostics
 
 
 class Item(NamedTuple):
-    """A top-level item with its facts, and with where it stands in this version of its file."""
+    """A top-level item with its facts, and its offset in this version of its file."""
 
     path: Path
     offset: int
@@ -33,7 +33,7 @@ class Item(NamedTuple):
 
     @property
     def symbol(self) -> Symbol | None:
-        """What a declaration declares. The other items have none."""
+        """The symbol of a declaration. Other items have none."""
         return self.facts.symbol if self.facts else None
 
     def span(self, at: Spanned) -> FileSpan:
@@ -102,7 +102,7 @@ class Module:
 
     @cached_property
     def diagnostics(self) -> list[tuple[int, Diagnostic]]:
-        """All but unused imports, each with the offset that its spans count from."""
+        """The diagnostics other than unused imports, each with the offset that its spans count from."""
         file = self.file
         found = list(file_diagnostics(file, has_module_line=self._may_have_module_line()))
         if faulty := {chunk: facts for chunk, facts in self.declarations.items() if facts.diagnostics}:
@@ -143,7 +143,7 @@ class Module:
 
     @cached_property
     def _damaged_words(self) -> set[str]:
-        """The checker does not look up the names in a line that it cannot read or a value that it refuses."""
+        """The words that the checker may not have looked up, because an error is near them."""
         words: set[str] = set().union(
             *(chunk.damage.words for chunk in self.file.chunks if chunk.diagnostics)
         )

@@ -1,4 +1,4 @@
-"""An entry file with all that is loaded for it, checked, and its diagnostics at their places."""
+"""A program: an entry file with the modules that it loads, and their diagnostics as file positions."""
 
 from __future__ import annotations
 
@@ -16,18 +16,18 @@ from touba_core.base.fix_hints import Remedy
 from touba_core.base.spans import Anchor, FileSpan, InItem, Member, Mention, Ref, Span
 from touba_core.project.disk import Unreadable
 from touba_core.project.module import Item, Module
-from touba_core.project.module_cache import Library
-from touba_core.semantics.link import Linked, linked_refs
+from touba_core.project.module_cache import ModuleResolver
+from touba_core.semantics.link import LinkResult, linked_refs
 from touba_core.semantics.outline import Outline
 from touba_core.semantics.scope import Scope
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
 
-# MERGED: Follows imports from an entry file to find all the files of its program, in the language's order.
-
 
 @dataclass(eq=False)
 class Load:
+    """The files of a program, found by following imports in the order that the language defines."""
+
     # By name, in the order of loading, so the entry is first.
     modules: dict[str, Outline] = field(default_factory=dict)
     # Files whose module name was taken by an earlier one.
@@ -39,29 +39,33 @@ class Load:
     reached_through: dict[Path, str] = field(default_factory=dict)
 
 
-def whole_load(library: Library, entry: Path, module_sources: Iterable[Path] = ()) -> tuple[Library, Load]:
-    """With a library in which each name means the file that it does in this load."""
-    load = Loader(library).load(entry, module_sources)
-    unlike = {name: one.path for name, one in load.modules.items() if library.search(name).outline is not one}
-    return library.giving(unlike) if unlike else library, load
+def load_in_order(
+    resolver: ModuleResolver, entry: Path, module_sources: Iterable[Path] = ()
+) -> tuple[ModuleResolver, Load]:
+    """Loads a program, and returns a resolver in which each name means the file that this load chose."""
+    load = _ImportLoader(resolver).load(entry, module_sources)
+    overrides = {
+        name: one.path for name, one in load.modules.items() if resolver.search(name).outline is not one
+    }
+    return resolver.with_overrides(overrides) if overrides else resolver, load
 
 
-class Loader:
-    def __init__(self, library: Library) -> None:
+class _ImportLoader:
+    def __init__(self, resolver: ModuleResolver) -> None:
         self._load = Load()
-        self._library = library
+        self._resolver = resolver
         self._seen: set[Path] = set()
         self._queue: deque[Outline] = deque()
 
     def load(self, entry: Path, module_sources: Iterable[Path] = ()) -> Load:
-        load, library = self._load, self._library
+        load, resolver = self._load, self._resolver
         for path in (entry, *module_sources):
-            self._add(library.read(path), path.stem)
+            self._add(resolver.read(path), path.stem)
         searched: set[str] = set()
         while self._queue:
             importer = self._queue.popleft()
             wanted, is_entry = importer.imported_modules, importer.path == entry
-            for name in [*wanted, *library.layout.preloaded] if is_entry else wanted:
+            for name in [*wanted, *resolver.layout.preloaded] if is_entry else wanted:
                 if name not in load.modules and name not in searched:
                     searched.add(name)
                     self._search(name, name if is_entry else load.reached_through.get(importer.path, ""))
@@ -69,7 +73,7 @@ class Loader:
         return load
 
     def _search(self, name: str, reached_through: str) -> None:
-        for path, found in self._library.search(name).hits.items():
+        for path, found in self._resolver.search(name).hits.items():
             self._load.reached_through.setdefault(path, reached_through)
             self._add(found, name)
 
@@ -85,19 +89,16 @@ class Loader:
             self._load.duplicates.append(found)
 
 
-# MERGED: Which of a library's modules belong to one program.
+class ProgramModules(Mapping[str, Module]):
+    """The modules of one program, in the order of loading. Imports are followed only as far as needed."""
 
-
-class Modules(Mapping[str, Module]):
-    """In the order of loading. Imports are followed only as far as a question needs."""
-
-    def __init__(self, library: Library, entry: str, loaded: Iterable[str] | None) -> None:
-        self._library = library
+    def __init__(self, resolver: ModuleResolver, entry: str, loaded: Iterable[str] | None) -> None:
+        self._resolver = resolver
         self._entry = entry
-        # Set only when it is whole, since a thread that compiles may ask at the same time.
+        # Set only once it is complete, since a thread that compiles may ask at the same time.
         self._names = dict.fromkeys(loaded) if loaded else None
-        # Those from which imports lead to all the others.
-        self.roots = [*(self._names or [entry]), *library.layout.preloaded]
+        # The modules from which imports lead to all the others.
+        self.roots = [*(self._names or [entry]), *resolver.layout.preloaded]
 
     def __contains__(self, name: object) -> bool:
         return name in (self._names or self._walk())
@@ -105,7 +106,7 @@ class Modules(Mapping[str, Module]):
     def __getitem__(self, name: str) -> Module:
         if name not in self:
             raise KeyError(name)
-        return self._library.module(name)
+        return self._resolver.module(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names or list(self._walk()))
@@ -114,24 +115,24 @@ class Modules(Mapping[str, Module]):
         return sum(1 for _ in self)
 
     def _walk(self) -> Iterator[str]:
-        library, entry = self._library, self._entry
+        resolver, entry = self._resolver, self._entry
         order, seen = [entry], {entry}
         yield entry
         for importer in order:
-            outline = library.search(importer).outline
+            outline = resolver.search(importer).outline
             assert outline is not None
-            for name in [*outline.imported_modules, *(library.layout.preloaded if importer == entry else ())]:
-                if name not in seen and library.search(name).outline:
+            for name in [
+                *outline.imported_modules,
+                *(resolver.layout.preloaded if importer == entry else ()),
+            ]:
+                if name not in seen and resolver.search(name).outline:
                     seen.add(name)
                     order.append(name)
                     yield name
         self._names = dict.fromkeys(order)
 
 
-# MERGED: An entry file with all that is loaded for it, checked, and its diagnostics at their places.
-
-
-# By layout, the declarations whose warnings a command has given, so that many entries walk each once.
+# By layout, the declarations whose warnings a command has printed, so that each is visited once.
 Told = dict[Hashable, set[Ref]]
 
 
@@ -156,71 +157,77 @@ class Report(NamedTuple):
 
 
 def in_file_order(reports: Iterable[Report]) -> list[Report]:
-    """Without repeats, since programs that share a module share its faults."""
+    """Sorts reports and drops duplicates, since programs that share a module share its diagnostics."""
     distinct = {(report.span, report.code, report.message): report for report in reports}
     return [distinct[key] for key in sorted(distinct)]
 
 
 class Program:
-    """Only its entry is checked at once. The rest is read from the library when it is asked for."""
+    """An entry file and its imports. Only the entry is checked at once, and the rest on demand.
 
-    def __init__(self, library: Library, name: str, load: Load | None = None) -> None:
-        """`load` is for a program with a file that no plain search for a module would find."""
-        self._library = library
-        self._irregular = load or Load()
-        self.layout = library.layout
-        self.entry = library.module(name)
-        self.modules = Modules(library, name, load.modules if load else None)
+    `load` is given if the program has a file that an ordinary search for a module would not find.
+    """
+
+    def __init__(self, resolver: ModuleResolver, name: str, load: Load | None = None) -> None:
+        self._resolver = resolver
+        self._explicit_load = load or Load()
+        self.layout = resolver.layout
+        self.entry = resolver.module(name)
+        self.modules = ProgramModules(resolver, name, load.modules if load else None)
 
     @property
     def unreadable(self) -> list[Unreadable]:
-        return self._irregular.unreadable
+        return self._explicit_load.unreadable
 
     @cached_property
     def load(self) -> Load:
-        """It walks all the imports."""
-        return self._irregular if self._irregular.modules else Loader(self._library).load(self.entry.path)
+        """The files of the program. Computing this walks all the imports."""
+        return (
+            self._explicit_load
+            if self._explicit_load.modules
+            else _ImportLoader(self._resolver).load(self.entry.path)
+        )
 
     @cached_property
     def linked_refs(self) -> set[Ref]:
-        return linked_refs(self.entry.name, self._library.link_input)
+        return linked_refs(self.entry.name, self._resolver.link_input)
 
     @cached_property
-    def links(self) -> Linked:
-        """The same object for as long as nothing that the link checks read has changed."""
-        # The check stops at the modules that this has been through.
-        finished(self._library.checking_imports(self.modules.roots))
-        return self._library.linked(self.entry.name, self.modules.__contains__)
+    def links(self) -> LinkResult:
+        """The result of the link checks, which is the same object until their inputs change."""
+        # The link checks skip the modules that this finds to be acyclic.
+        finished(self._resolver.checking_imports(self.modules.roots))
+        return self._resolver.linked(self.entry.name, self.modules.__contains__)
 
     def declaration(self, ref: Ref) -> Item | None:
         module = self.modules.get(ref.module)
         return module.declaration(ref.name) if module else None
 
     def outline(self, module: str) -> Outline | None:
-        """Of a module of the program, or else of the one that an import would find."""
-        return self._library.search(module).outline
+        """The outline of a module of the program, or else of the one that an import would find."""
+        return self._resolver.search(module).outline
 
     @cached_property
     def errors(self) -> list[Report]:
         """Every error, in whichever file. The program compiles if there is none."""
-        library = self._library
-        is_plain = finished(library.checking_imports(self.modules.roots))
-        if not (is_plain or self._irregular.modules):
+        resolver = self._resolver
+        is_unambiguous = finished(resolver.checking_imports(self.modules.roots))
+        if not (is_unambiguous or self._explicit_load.modules):
             # Only a draft can have missed such a file.
-            library, load = whole_load(library, self.entry.path)
-            return Program(library, self.entry.name, load).errors
-        modules = library.faulty(self.modules.roots)
+            resolver, load = load_in_order(resolver, self.entry.path)
+            return Program(resolver, self.entry.name, load).errors
+        modules = resolver.modules_with_errors(self.modules.roots)
         found = [report for module in modules for report in self.placed(module, module.errors)]
         return [*found, *self.link_errors]
 
     @property
     def link_errors(self) -> list[Report]:
-        """Those that no module has by itself."""
+        """The errors of the program as a whole, which no module has by itself."""
         found = (report for report in self._link_reports if isinstance(report.code, Error))
-        return [*found, *map(self._duplicate_module, self._irregular.duplicates)]
+        return [*found, *map(self._duplicate_module, self._explicit_load.duplicates)]
 
     def own_reports(self) -> list[Report]:
-        """All that the entry shows without the link checks. It reads only the modules that it looks into."""
+        """The entry's diagnostics without the link checks. It reads only the modules that it refers to."""
         entry = self.entry
         return list(self.placed(entry, [*entry.diagnostics, *entry.unused_imports()]))
 
@@ -236,20 +243,20 @@ class Program:
                 start,
                 Warn.ProjectConfigInvalid,
                 f"{problem}.",
-                "Until it is mended, packages may be missing.",
+                "Until it is fixed, packages may be missing.",
             )
             for problem in self.layout.problems
         )
         return found
 
-    def linked_warnings(self, told: Told | None = None) -> Iterator[Report]:
-        """The warnings on what the entry links from other modules, but for those that were `told`."""
-        known = set() if told is None else told.setdefault(self.layout.key, set())
-        refs = linked_refs(self.entry.name, self._library.link_input, known)
+    def linked_warnings(self, reported: Told | None = None) -> Iterator[Report]:
+        """The warnings on declarations linked from other modules, except those already `reported`."""
+        known = set() if reported is None else reported.setdefault(self.layout.key, set())
+        refs = linked_refs(self.entry.name, self._resolver.link_input, known)
         # Another entry may declare the same module.
         known.update(ref for ref in refs if ref.module != self.entry.name)
         for ref in sorted(refs):
-            module = self._library.module(ref.module)
+            module = self._resolver.module(ref.module)
             if module is not self.entry and (item := module.declaration(ref.name)) and item.facts:
                 warnings = [(item.offset, d) for d in item.facts.diagnostics if isinstance(d.code, Warn)]
                 yield from self.placed(module, warnings)
@@ -259,7 +266,7 @@ class Program:
         return list(self.placed(self.entry, [(0, diagnostic) for diagnostic in self.links.diagnostics]))
 
     def _duplicate_module(self, outline: Outline) -> Report:
-        file = self._library.files.source(outline.path)
+        file = self._resolver.files.source(outline.path)
         assert isinstance(file, SourceFile)
         later = Module(file, Scope(outline.module or outline.path.stem, outline, {}), {}, {})
         first = Related(self.modules[later.name].name_span, "The other one is here.")

@@ -1,4 +1,4 @@
-"""Everything as it was at one moment. Features are pure functions of this."""
+"""An immutable view of the project's files at one moment. Editor features are pure functions of it."""
 
 from __future__ import annotations
 
@@ -15,23 +15,23 @@ from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.disk import Disk, Files, Unreadable, file_of
 from touba_core.project.layout import Layout, Options, layout_for
 from touba_core.project.module import Item, Module
-from touba_core.project.module_cache import Library, Shelves
-from touba_core.project.program import Modules, Program, Report, whole_load
+from touba_core.project.module_cache import ModuleCache, ModuleResolver
+from touba_core.project.program import Program, ProgramModules, Report, load_in_order
 from touba_core.semantics.outline import Outline, kind_of
 from touba_core.semantics.scope import Environment
 from touba_core.syntax.source_file import SourceFile
 
-# A step parses or checks one declaration. These take about as long as a reader can wait unawares.
-_MOST_STEPS_AT_ONCE = 500
+# A step parses or checks one declaration. This many take too little time for a user to notice.
+_MAX_STEPS_AT_ONCE = 500
 
 
 class UnreadableError(Exception):
     """A file that was asked for by name cannot be read. The message says which, and why."""
 
 
-def _finds(library: Library, outline: Outline) -> bool:
+def _finds(resolver: ModuleResolver, outline: Outline) -> bool:
     """Whether a search for this file's module finds it, and nothing else."""
-    return outline.module is not None and library.search(outline.module).hits.keys() == {outline.path}
+    return outline.module is not None and resolver.search(outline.module).hits.keys() == {outline.path}
 
 
 class Snapshot:
@@ -40,17 +40,17 @@ class Snapshot:
         files: Files,
         options: Options,
         scratch_folder: Path | None,
-        shelves: Shelves,
+        module_cache: ModuleCache,
         *,
         defers: bool = False,
     ) -> None:
         self.files = files
         self._options = options
         self.scratch_folder = scratch_folder
-        self._shelves = shelves
+        self._module_cache = module_cache
         self._defers = defers
         self._layouts: dict[Path | None, Layout] = {}
-        self._libraries: dict[Path, tuple[Library, str]] = {}
+        self._resolvers: dict[Path, tuple[ModuleResolver, str]] = {}
         self._programs: dict[Path, Program] = {}
         self._drafts: dict[Path, Program] = {}
 
@@ -63,7 +63,7 @@ class Snapshot:
     def outline(self, path: Path) -> Outline | None:
         """What a file declares and imports, without checking it. None if it cannot be read."""
         source = self.files.source(path)
-        return self._shelves.cache.outline(path, source) if isinstance(source, SourceFile) else None
+        return self._module_cache.cache.outline(path, source) if isinstance(source, SourceFile) else None
 
     def layout(self, path: Path) -> Layout:
         folder = path.parent if path.is_absolute() else self.scratch_folder
@@ -81,12 +81,15 @@ class Snapshot:
                 buffers[path] = file_of(path, text, previous if isinstance(previous, SourceFile) else None)
         removed = (files.removed | texts.keys()) - buffers.keys()
         return Snapshot(
-            Files(buffers, files.disk, frozenset(removed)), self._options, self.scratch_folder, self._shelves
+            Files(buffers, files.disk, frozenset(removed)),
+            self._options,
+            self.scratch_folder,
+            self._module_cache,
         )
 
     def of_disk(self, disk: Disk) -> Snapshot:
         """Another version of the project, with no buffers, whose modules are looked up in the same way."""
-        return Snapshot(Files({}, disk), self._options, None, Shelves())
+        return Snapshot(Files({}, disk), self._options, None, ModuleCache())
 
     def program(self, entry: Path) -> Program:
         """The program of which this file is the entry.
@@ -97,20 +100,20 @@ class Snapshot:
         if self.is_settled(entry):
             return self._programs[entry]
         if entry not in self._drafts:
-            self._drafts[entry] = Program(*self._library(entry))
+            self._drafts[entry] = Program(*self._resolver(entry))
         return self._drafts[entry]
 
     def is_settled(self, entry: Path) -> bool:
-        """Whether its program is no draft. If little is left to do for that, this does it."""
+        """Whether this entry's program is complete, not a draft. It finishes the work if little is left."""
         if entry in self._programs:
             return True
         if not (self._defers and entry in self.files.buffers):
             finished(self.settling(entry))
-        elif entry not in self._shelves.unsettled:
-            library, name = self._library(entry)
-            library.module(name)
-            if any(True for _ in islice(self.settling(entry), _MOST_STEPS_AT_ONCE, None)):
-                self._shelves.unsettled.add(entry)
+        elif entry not in self._module_cache.unsettled:
+            resolver, name = self._resolver(entry)
+            resolver.module(name)
+            if any(True for _ in islice(self.settling(entry), _MAX_STEPS_AT_ONCE, None)):
+                self._module_cache.unsettled.add(entry)
         return entry in self._programs
 
     def settling(self, entry: Path) -> Steps[Program]:
@@ -118,44 +121,47 @@ class Snapshot:
         if entry not in self._programs:
             yield from self.files.parsing(entry)
             yield from self._sharing_imports(entry)
-            library, name = self._library(entry)
-            is_plain = yield from library.checking_imports([name, *library.layout.preloaded])
+            resolver, name = self._resolver(entry)
+            is_unambiguous = yield from resolver.checking_imports([name, *resolver.layout.preloaded])
             load = None
-            if self._options.module_sources or not is_plain:
-                library, load = whole_load(library, entry, self._options.module_sources)
-            self._programs.setdefault(entry, Program(library, name, load))
-            self._shelves.unsettled.discard(entry)
+            if self._options.module_sources or not is_unambiguous:
+                resolver, load = load_in_order(resolver, entry, self._options.module_sources)
+            self._programs.setdefault(entry, Program(resolver, name, load))
+            self._module_cache.unsettled.discard(entry)
         return self._programs[entry]
 
     def _sharing_imports(self, entry: Path) -> Steps[None]:
-        """An entry's own library starts as a copy of the shared one, so work there serves the next too."""
-        if entry not in self._libraries and (outline := self.outline(entry)):
-            shared = self._shelves.shared(self.layout(entry), self.files)
+        """Checks an entry's imports in the shared resolver, before it is copied, so others reuse them."""
+        if entry not in self._resolvers and (outline := self.outline(entry)):
+            shared = self._module_cache.shared(self.layout(entry), self.files)
             if not _finds(shared, outline):
                 yield from shared.checking_imports(outline.imported_modules)
                 for name in filter(shared.scope, outline.imported_modules):
-                    shared.linked(name, Modules(shared, name, None).__contains__)
+                    shared.linked(name, ProgramModules(shared, name, None).__contains__)
 
-    def _library(self, entry: Path) -> tuple[Library, str]:
-        """One in which the entry has the name that it declares, and that name."""
-        if entry not in self._libraries:
-            outline = self._shelves.cache.outline(entry, self.source(entry))
-            name, library = outline.module or entry.stem, self._shelves.shared(self.layout(entry), self.files)
-            if not _finds(library, outline):
-                library = self._shelves.own(entry, name, library)
-            self._libraries[entry] = library, name
-        return self._libraries[entry]
+    def _resolver(self, entry: Path) -> tuple[ModuleResolver, str]:
+        """A resolver in which the entry's module name means the entry, and that name."""
+        if entry not in self._resolvers:
+            outline = self._module_cache.cache.outline(entry, self.source(entry))
+            name, resolver = (
+                outline.module or entry.stem,
+                self._module_cache.shared(self.layout(entry), self.files),
+            )
+            if not _finds(resolver, outline):
+                resolver = self._module_cache.own(entry, name, resolver)
+            self._resolvers[entry] = resolver, name
+        return self._resolvers[entry]
 
     def environment(self, entry: Path) -> Environment:
-        """What the checker can look up from this file. No body is checked for it."""
-        library, name = self._library(entry)
-        scope = library.scope(name)
+        """The names and symbols that the checker can look up from this file. No body is checked."""
+        resolver, name = self._resolver(entry)
+        scope = resolver.scope(name)
         assert scope is not None
-        return Environment(scope, library.scope)
+        return Environment(scope, resolver.scope)
 
     def imports(self, entry: Path, module: str) -> bool:
         """Whether this file is that module or leads to it. No body is checked for it."""
-        return module in Modules(*self._library(entry), None)
+        return module in ProgramModules(*self._resolver(entry), None)
 
     def advice(self, entry: Path) -> list[Report]:
         """The warnings and hints of a file."""
@@ -163,7 +169,7 @@ class Snapshot:
         return [*program.advice(), *self._unknown_callers(program)]
 
     def _unknown_callers(self, program: Program) -> Iterator[Report]:
-        """The language never checks these, and telling needs modules from outside the program."""
+        """Warns of qualified callers that do not exist. That needs modules from outside the program."""
         for item, caller, at in program.entry.qualified_callers():
             outline = self.find_outline(program, caller.module)
             declared = outline.declarations.get(caller.name) if outline else None
@@ -185,12 +191,12 @@ class Snapshot:
     def release(self, entry: Path) -> None:
         """Frees what is kept for this entry alone. Its modules stay checked for other entries."""
         self._programs.pop(entry, None)
-        self._libraries.pop(entry, None)
-        self._shelves.release(entry)
+        self._resolvers.pop(entry, None)
+        self._module_cache.release(entry)
 
     def keep_only(self, others: Set[Path]) -> None:
-        """Frees what neither the open buffers nor these files need."""
-        self._shelves.keep_only(self.files.buffers.keys(), others, self._layouts.values())
+        """Frees the cached results that neither the open buffers nor these files need."""
+        self._module_cache.keep_only(self.files.buffers.keys(), others, self._layouts.values())
 
     def find_outline(self, program: Program, module: str) -> Outline | None:
         """A module by name, in the program or beside it. A qualified ref names one without loading it."""

@@ -1,4 +1,4 @@
-"""The one mutable object: open buffers, and what is known of the disk."""
+"""The project's only mutable state: the open buffers, and the cached view of the disk."""
 
 from __future__ import annotations
 
@@ -7,23 +7,27 @@ from pathlib import Path
 
 from touba_core.project.disk import Disk, Files
 from touba_core.project.layout import Options
-from touba_core.project.module_cache import Shelves
+from touba_core.project.module_cache import ModuleCache
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
 
 
 class Workspace:
+    """Produces a new snapshot after each change.
+
+    With `defers`, an open file does not wait for all its imports to be checked: see `Snapshot.program`.
+    """
+
     def __init__(self, options: Options | None = None, *, defers: bool = False) -> None:
-        """With `defers`, an open file does not wait for all that it imports: see `Snapshot.program`."""
         self._defers = defers
         self._options = options or Options()
-        self._shelves = Shelves()
+        self._module_cache = ModuleCache()
         self._scratch_folder: Path | None = None
         self._advance(Files({}, Disk()))
 
     def _advance(self, files: Files) -> None:
         self.snapshot = Snapshot(
-            files, self._options, self._scratch_folder, self._shelves, defers=self._defers
+            files, self._options, self._scratch_folder, self._module_cache, defers=self._defers
         )
 
     def set_buffer(self, path: Path, file: SourceFile) -> None:
@@ -44,7 +48,7 @@ class Workspace:
             self._advance(Files({}, Disk()))
 
     def set_scratch_folder(self, folder: Path | None) -> None:
-        """A buffer that is no file finds its imports as if it lay in this folder."""
+        """Sets the folder from which a buffer that has no file resolves its imports."""
         self._scratch_folder = folder
         self._advance(self.snapshot.files)
 

@@ -1,1 +1,1 @@
-"""What names and expressions mean, and which rules they break. It reads no file and keeps no cache."""
+"""The checker: name resolution, types and the language's rules. It reads no file and keeps no cache."""

@@ -1,4 +1,4 @@
-"""Finds what is written twice."""
+"""The state of checking one top-level item: it looks names up, records facts and reports diagnostics."""
 
 from __future__ import annotations
 
@@ -21,10 +21,7 @@ from touba_core.syntax.foreign_syntax import TYPES_BY_FOREIGN_NAME
 from touba_core.syntax.parser import ANY_CLAUSE
 from touba_core.syntax.tokens import Token
 
-# MERGED: The state of checking one top-level item: looking names up, recording facts and reporting.
-
-
-_MOST_SUGGESTIONS = 50
+_MAX_SUGGESTIONS = 50
 
 
 class Context:
@@ -88,8 +85,8 @@ class Context:
 
     @property
     def may_suggest(self) -> bool:
-        """A suggestion looks at every visible name, so one for each error would take quadratic time."""
-        return len(self.facts.diagnostics) < _MOST_SUGGESTIONS and not self.is_muted
+        """Whether to look for a near name. That scans every name, so doing it for each error is quadratic."""
+        return len(self.facts.diagnostics) < _MAX_SUGGESTIONS and not self.is_muted
 
     def nearest_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
         if not self.may_suggest:
@@ -155,11 +152,8 @@ def declared_here(ref: Ref) -> Note:
 
 
 def note(at: Spanned | Anchor, message: str) -> list[Note]:
-    """The notes of a diagnostic that has just one."""
+    """A list of one note, for a diagnostic's `notes`."""
     return [Note(at if isinstance(at, Anchor) else Span.of(at), message)]
-
-
-# MERGED: Finds what is written twice.
 
 
 def report_repeats(c: Context, words: Iterable[Token], code: Code, message: str) -> None:

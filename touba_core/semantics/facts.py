@@ -51,7 +51,7 @@ Meaning = Ref | Member | Local | Type | ModuleName | Term
 
 
 class References(NamedTuple):
-    """What a declaration refers to, without positions. The link checks run again only if it changes."""
+    """The declarations that one refers to, without positions. The link checks rerun only if this changes."""
 
     sites: tuple[Site, ...] = ()
     # An error may hide a call or a memory access, so what an agent reaches from here is not fully known.
@@ -60,7 +60,10 @@ class References(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Probe:
-    """What the checker knew when it came to one expression. Keeping that for all would take too much room."""
+    """A request to capture the visible locals and expected type at one expression.
+
+    Keeping those for every expression would take too much memory.
+    """
 
     expression: tree.Expression
     visible: list[Local] = field(default_factory=list)
@@ -70,7 +73,7 @@ class Probe:
 @dataclass(slots=True, eq=False)
 class Facts:
     lookups: Lookups
-    # The declaration's own symbol. For a repeated name, it is not the one that the scope has.
+    # The declaration's own symbol. For a repeated name, it differs from the one in the scope.
     symbol: Symbol | None = None
     diagnostics: list[Diagnostic] = field(default_factory=list)
     meanings: dict[Token | tree.DottedName, Meaning] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The rules on a file as a whole: its `module` line, imports and run limits, and repeated names."""
+"""Checks a file as a whole: its `module` line, imports and run limits, and repeated names."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ from touba_core.syntax.tokens import Token
 _IMPORT_WORD_MEANT = {"enum": "type", "record": "type", "constant": "define", "const": "define"}
 
 
-class Absence(NamedTuple):
-    """Why an imported module is not in the program."""
+class MissingModule(NamedTuple):
+    """The diagnostic for an imported module that is not in the program."""
 
     code: Error
     message: str
@@ -34,24 +34,26 @@ class Absence(NamedTuple):
 
 
 class Exports(NamedTuple):
-    """What a package offers to the modules outside it."""
+    """The refs that a package exports to the modules outside it."""
 
     package: str
     refs: frozenset[str]
 
 
 def check_header(
-    scope: Scope, absences: Mapping[str, Absence], exports: Mapping[str, Exports]
+    scope: Scope, missing_modules: Mapping[str, MissingModule], exports: Mapping[str, Exports]
 ) -> dict[int, Facts]:
-    """Facts by the ordinal of the item that they concern. Both mappings are keyed by imported module."""
-    return _Header(scope, absences, exports).check()
+    """Checks a module's header, and returns facts by item ordinal. Both mappings are by imported module."""
+    return _Header(scope, missing_modules, exports).check()
 
 
 class _Header:
-    def __init__(self, scope: Scope, absences: Mapping[str, Absence], exports: Mapping[str, Exports]) -> None:
+    def __init__(
+        self, scope: Scope, missing_modules: Mapping[str, MissingModule], exports: Mapping[str, Exports]
+    ) -> None:
         self._scope = scope
         self._outline = outline = scope.outline
-        self._absences = absences
+        self._missing_modules = missing_modules
         self._exports = exports
         self._contexts: dict[int, Context] = {}
         self._imported: dict[str, tuple[int, Token]] = {}
@@ -68,10 +70,10 @@ class _Header:
             self._check_import(ordinal, import_line)
         for ordinal, limits in outline.limits.items():
             self._check_limits(ordinal, limits)
-        holders = dict(outline.declarations) if outline.repeats else {}
+        latest = dict(outline.declarations) if outline.repeats else {}
         for ordinal, repeat in outline.repeats.items():
-            self._report_repeat(ordinal, repeat, *holders[repeat.name.text])
-            holders[repeat.name.text] = (ordinal, repeat)
+            self._report_repeat(ordinal, repeat, *latest[repeat.name.text])
+            latest[repeat.name.text] = (ordinal, repeat)
         return {ordinal: context.facts for ordinal, context in self._contexts.items()}
 
     def _context(self, ordinal: int) -> Context:
@@ -113,8 +115,8 @@ class _Header:
         source = self._scope.imported.get(module)
         if source:
             c.means(line.module, ModuleName(module))
-        elif absence := self._absences.get(module):
-            c.report(absence.code, line.module, absence.message, absence.help, remedy=absence.remedy)
+        elif missing := self._missing_modules.get(module):
+            c.report(missing.code, line.module, missing.message, missing.help, remedy=missing.remedy)
         for name in line.names:
             is_new = self._check_name_is_new(c, ordinal, name)
             if source:
@@ -141,7 +143,7 @@ class _Header:
             if not source.may_declare(name.text):
                 message = f"`{module}` does not declare `{name.text}`."
                 meant = nearest(name.text, source.declarations)
-                help = _passed_on(name.text, source) or did_you_mean(meant)
+                help = _reexport_help(name.text, source) or did_you_mean(meant)
                 c.report(Error.ImportDeclarationNotFound, name, message, help, remedy=UnknownImport(meant))
             return
         ref = Ref(kind_of(source.declarations[name.text][1]), module, name.text)
@@ -184,19 +186,19 @@ class _Header:
                 c.report(code, setting.value, message)
 
     def _report_repeat(
-        self, ordinal: int, repeat: tree.Declaration, holder_at: int, holder: tree.Declaration
+        self, ordinal: int, repeat: tree.Declaration, earlier_at: int, earlier: tree.Declaration
     ) -> None:
-        are_memories = isinstance(holder, tree.Memory) and isinstance(repeat, tree.Memory)
+        are_memories = isinstance(earlier, tree.Memory) and isinstance(repeat, tree.Memory)
         self._context(ordinal).report(
             Error.DuplicateMemoryDeclaration if are_memories else Error.DuplicateDefinition,
             repeat.name,
-            f"`{repeat.name.text}` is already the name of {with_article(kind_of(holder))} in this module.",
-            notes=self._note(holder_at, "The earlier one is here.", holder.name),
+            f"`{repeat.name.text}` is already the name of {with_article(kind_of(earlier))} in this module.",
+            notes=self._note(earlier_at, "The earlier one is here.", earlier.name),
         )
 
 
-def _passed_on(name: str, source: Outline) -> str | None:
+def _reexport_help(name: str, source: Outline) -> str | None:
     for line in source.imports.values():
         if any(imported.text == name for imported in line.names):
-            return f"It only imports it, and imports are not passed on. Import it from `{line.module.text}`."
+            return f"That module imports it but does not re-export it. Import it from `{line.module.text}`."
     return None

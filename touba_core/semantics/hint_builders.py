@@ -1,4 +1,4 @@
-"""The remedies that speak of declarations and types."""
+"""The fix hints that refer to declarations and types, which `base.fix_hints` cannot import."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from touba_core.semantics.types import Type
 
 @dataclass(frozen=True)
 class UnknownName(Remedy):
-    """A top-level name that should be of one of these kinds."""
+    """An unknown top-level name, which should be of one of these kinds."""
 
     kinds: tuple[str, ...]
     meant: str | None
@@ -27,7 +27,7 @@ class UnknownLocal(Remedy):
 @dataclass(frozen=True)
 class UnknownModule(Remedy):
     meant: str | None
-    # Where it would be, unless another file is there.
+    # Where its file would be, unless another file is there.
     path: Path | None
 
 

@@ -1,4 +1,8 @@
-"""The rules on a whole program. They read interfaces and sets of references, and never a body."""
+"""The link checks: the rules on a whole program, such as cycles and the memory scopes of agents.
+
+They read interfaces and sets of references, never a body. The walks do not recurse, because a chain of
+references may be thousands long.
+"""
 
 from __future__ import annotations
 
@@ -18,18 +22,15 @@ from touba_core.semantics.permissions import access_site, written_from
 from touba_core.semantics.scope import Scope
 from touba_core.semantics.symbols import Access, Symbol
 
-# MERGED: Walks over references. They use no recursion, because a chain may be thousands long.
-
-
 N = TypeVar("N", bound=Hashable)
 
-_LONGEST_CYCLE_SHOWN = 8
+_MAX_CYCLE_SHOWN = 8
 
 
 def cycles(roots: Iterable[N], successors: Callable[[N], Iterable[N]], seen: set[N]) -> Iterator[list[N]]:
     """Walks depth first, adding what it reaches to `seen`, and yields for each edge that closes a cycle.
 
-    What it yields ends with that edge. It starts where the cycle does, unless the cycle is a long one.
+    Each yielded path ends with that edge, and starts where the cycle does, unless the cycle is very long.
     """
     for root in roots:
         if root in seen:
@@ -44,7 +45,7 @@ def cycles(roots: Iterable[N], successors: Callable[[N], Iterable[N]], seen: set
                 pending.pop()
                 del depth_of[path.pop()]
             elif node in depth_of:
-                yield [*path[max(depth_of[node], len(path) - _LONGEST_CYCLE_SHOWN) :], node]
+                yield [*path[max(depth_of[node], len(path) - _MAX_CYCLE_SHOWN) :], node]
             elif node not in seen:
                 seen.add(node)
                 depth_of[node] = len(path)
@@ -53,7 +54,7 @@ def cycles(roots: Iterable[N], successors: Callable[[N], Iterable[N]], seen: set
 
 
 def next_steps(goals: Iterable[N], predecessors: Mapping[N, Iterable[N]]) -> dict[N, N]:
-    """All that leads to a goal, each with its next step on a shortest way there. A goal's is itself."""
+    """Maps each node that reaches a goal to its next step on a shortest path. A goal maps to itself."""
     next_step = {goal: goal for goal in goals}
     queue = list(next_step)
     for target in queue:
@@ -64,12 +65,9 @@ def next_steps(goals: Iterable[N], predecessors: Mapping[N, Iterable[N]]) -> dic
     return next_step
 
 
-def shown(names: list[str]) -> str:
+def _format_cycle(names: list[str]) -> str:
     arrows = " → ".join(f"`{name}`" for name in names)
     return arrows if names[0] == names[-1] else f"`{names[-1]}` → … → {arrows}"
-
-
-# MERGED: The rules on a whole program. They read interfaces and sets of references, and never a body.
 
 
 class LinkInput(NamedTuple):
@@ -78,31 +76,36 @@ class LinkInput(NamedTuple):
     references: list[References]
 
 
-class Surroundings(NamedTuple):
+class LinkContext(NamedTuple):
     input_of: Callable[[str], LinkInput]
     has_module: Callable[[str], bool]
-    # What other programs have shown. The walks stop there, so a long chain of imports is walked once.
+    # Results from other programs. The walks stop at these, so a long chain of imports is walked once.
     without_cycles: Container[str]
-    is_quiet: Callable[[Ref], bool]
+    is_link_safe: Callable[[Ref], bool]
 
 
 @dataclass(frozen=True, eq=False)
-class Linked:
+class LinkResult:
     diagnostics: list[Diagnostic]
 
 
-def check_links(entry: str, around: Surroundings) -> tuple[Linked, set[Ref]]:
-    """Also the declarations that were found quiet: nothing that they lead to can matter to any program."""
-    linker = _Linker(entry, around)
-    return linker.check(), linker.quiet()
+def check_links(entry: str, context: LinkContext) -> tuple[LinkResult, set[Ref]]:
+    """Runs the link checks, and also returns the link-safe declarations.
+
+    Nothing that a link-safe declaration reaches can cause a link diagnostic in any program.
+    """
+    checker = _LinkChecker(entry, context)
+    return checker.check(), checker.link_safe()
 
 
 def linked_refs(entry: str, input_of: Callable[[str], LinkInput], known: Set[Ref] = frozenset()) -> set[Ref]:
-    """All that the entry's program links, but for what is `known` and all behind that."""
+    """The declarations that the entry links, except those in `known` and what only they lead to."""
     pending = [ref for ref in _roots(input_of(entry)) if ref not in known]
     found = set(pending)
     for ref in pending:
-        new = [one for one in _needs(_references(ref, input_of)) if one not in found and one not in known]
+        new = [
+            one for one in _dependencies(_references(ref, input_of)) if one not in found and one not in known
+        ]
         found.update(new)
         pending += new
     return found
@@ -117,21 +120,21 @@ def _references(ref: Ref, input_of: Callable[[str], LinkInput]) -> References:
     return references[scope.outline.declarations[ref.name][0]]
 
 
-def _needs(references: References) -> list[Ref]:
+def _dependencies(references: References) -> list[Ref]:
     targets = (site.target for site in references.sites if site.role != "caller")
     return [target for target in dict.fromkeys(targets) if target.kind != "trigger"]
 
 
-class _Linker:
-    def __init__(self, entry: str, around: Surroundings) -> None:
+class _LinkChecker:
+    def __init__(self, entry: str, context: LinkContext) -> None:
         self._entry = entry
-        self._around = around
-        self._input_of = cache(around.input_of)
+        self._context = context
+        self._input_of = cache(context.input_of)
         # In the order of the walk, so that diagnostics come in the same order on every run.
         self._linked: dict[Ref, References] = {}
         self._closing_a_cycle: set[Ref] = set()
 
-    def check(self) -> Linked:
+    def check(self) -> LinkResult:
         diagnostics = [*self._import_cycles(), *self._link(), *self._endless_records()]
         agents = [symbol for ref in self._linked if ref.kind == "agent" and (symbol := self._symbol(ref))]
         diagnostics += (found for agent in agents for found in self._missing_callers(agent))
@@ -140,13 +143,13 @@ class _Linker:
             unknown = (ref for ref, references in self._linked.items() if references.has_unknown_targets)
             in_doubt = next_steps((ref for ref in unknown if ref.kind != "agent"), self._callers)
             diagnostics += (found for agent in agents for found in self._scopes(agent, routes, in_doubt))
-        return Linked(diagnostics)
+        return LinkResult(diagnostics)
 
-    def quiet(self) -> set[Ref]:
+    def link_safe(self) -> set[Ref]:
         foreign = [ref for ref in self._linked if ref.module != self._entry]
         users: dict[Ref, list[Ref]] = {}
         for ref in foreign:
-            for target in _needs(self._linked[ref]):
+            for target in _dependencies(self._linked[ref]):
                 users.setdefault(target, []).append(ref)
         own = (ref for ref in users if ref.module == self._entry)
         return set(foreign) - next_steps([*own, *filter(self._may_matter, foreign)], users).keys()
@@ -169,7 +172,7 @@ class _Linker:
     def _import_cycles(self) -> Iterator[Diagnostic]:
         def imports(name: str) -> list[str]:
             return [
-                one for one in self._input_of(name).scope.imported if one not in self._around.without_cycles
+                one for one in self._input_of(name).scope.imported if one not in self._context.without_cycles
             ]
 
         for cycle in cycles([self._entry], imports, set()):
@@ -178,19 +181,19 @@ class _Linker:
             yield Diagnostic(
                 Error.ImportCycleDetected,
                 InItem(outline.path, ordinal, Span.of(line.module)),
-                f"This import closes a cycle: {shown(cycle)}.",
+                f"This import closes a cycle: {_format_cycle(cycle)}.",
                 "Move what they share to another module. A caller needs no import: write its name in full.",
             )
 
     def _link(self) -> Iterator[Diagnostic]:
         def to_walk(refs: list[Ref]) -> list[Ref]:
-            return [ref for ref in refs if ref.module == self._entry or not self._around.is_quiet(ref)]
+            return [ref for ref in refs if ref.module == self._entry or not self._context.is_link_safe(ref)]
 
-        def needs(ref: Ref) -> list[Ref]:
+        def dependencies(ref: Ref) -> list[Ref]:
             found = self._linked[ref] = _references(ref, self._input_of)
-            return to_walk(_needs(found))
+            return to_walk(_dependencies(found))
 
-        for cycle in cycles(to_walk(_roots(self._input_of(self._entry))), needs, set()):
+        for cycle in cycles(to_walk(_roots(self._input_of(self._entry))), dependencies, set()):
             owner, target = cycle[-2:]
             self._closing_a_cycle.add(owner)
             # A cycle that spans modules is already reported as a cycle of imports.
@@ -199,7 +202,7 @@ class _Linker:
                 yield Diagnostic(
                     Error.ImportCycleDetected,
                     Mention(owner, site),
-                    f"`{target.name}` refers to itself ({shown([ref.name for ref in cycle])}), "
+                    f"`{target.name}` refers to itself ({_format_cycle([ref.name for ref in cycle])}), "
                     f"so `{self._entry}` cannot link it.",
                     "Recursion is allowed only in the module that is compiled, not in one that it imports.",
                     (declared_here(target),),
@@ -216,7 +219,7 @@ class _Linker:
                 Warn.EndlessRecordType,
                 Mention(owner, Site("field", target)),
                 f"No `{target.name}` can exist, since each must hold another: "
-                f"{shown([ref.name for ref in cycle])}.",
+                f"{_format_cycle([ref.name for ref in cycle])}.",
                 f"Make this field `Optional of {target.name}` or `List of {target.name}`.",
             )
 
@@ -225,7 +228,7 @@ class _Linker:
             return
         for caller in self._targets(agent.ref, "caller"):
             # Asking whether a module is there may walk all the imports.
-            is_there = caller.module in self._linked_modules or self._around.has_module(caller.module)
+            is_there = caller.module in self._linked_modules or self._context.has_module(caller.module)
             module = self._input_of(caller.module) if is_there else None
             if module and (self._symbol(caller) or module.scope.outline.may_declare(caller.name)):
                 continue
@@ -249,7 +252,7 @@ class _Linker:
         return {ref.module for ref in self._linked}
 
     def _routes_to_memories(self) -> dict[Access, dict[Ref, Ref]]:
-        """For each access, everything that leads to a tool that makes it, with its next step there.
+        """Maps each memory access to the declarations that reach a tool that makes it, with their next steps.
 
         One search backwards for each access costs less than one forwards for each agent.
         """
@@ -258,7 +261,7 @@ class _Linker:
             if ref.kind == "tool" and (tool := self._symbol(ref)):
                 for access in tool.accesses:
                     tools.setdefault(access, []).append(ref)
-        return {access: next_steps(makers, self._callers) for access, makers in tools.items()}
+        return {access: next_steps(accessors, self._callers) for access, accessors in tools.items()}
 
     @cached_property
     def _callers(self) -> dict[Ref, list[Ref]]:
@@ -272,17 +275,17 @@ class _Linker:
     def _scopes(
         self, agent: Symbol, routes: dict[Access, dict[Ref, Ref]], in_doubt: Container[Ref]
     ) -> Iterator[Diagnostic]:
-        catalogue = self._targets(agent.ref, "uses")
+        uses = self._targets(agent.ref, "uses")
         needed = set()
         for access, next_step in routes.items():
-            entries = [ref for ref in catalogue if ref in next_step]
+            entries = [ref for ref in uses if ref in next_step]
             if entries:
                 needed.add(access)
             # The agent's own check reports a tool that it lists itself.
             is_indirect = entries and all(ref.kind != "tool" for ref in entries)
             if is_indirect and access not in agent.accesses and not agent.is_unsure_of("memory"):
                 yield _scope_missing(agent.ref, access, entries[0], next_step)
-        is_unsure = self._linked[agent.ref].has_unknown_targets or any(ref in in_doubt for ref in catalogue)
+        is_unsure = self._linked[agent.ref].has_unknown_targets or any(ref in in_doubt for ref in uses)
         if agent.ref.module == self._entry and not is_unsure:
             for access in agent.accesses:
                 if access not in needed:
@@ -302,7 +305,7 @@ def _scope_missing(agent: Ref, access: Access, entry: Ref, next_step: dict[Ref, 
         Mention(agent, Site("uses", entry)),
         f"`{entry.name}` leads to `{tool.name}`, which {access.mode}s the memory `{access.memory.name}`, "
         f"and `{agent.name}` has no scope for that.",
-        f"A skill's scopes are not lent to an agent. To allow it, add `memory {access}` to `{agent.name}`.",
+        f"An agent does not get a skill's scopes. To allow it, add `memory {access}` to `{agent.name}`.",
         (Note(Mention(caller, Site("call", tool)), f"`{caller.name}` calls `{tool.name}` here."),),
         MissingScopes((access,)),
     )

@@ -1,4 +1,4 @@
-"""The constraints and the default of a record's field."""
+"""Reads the values of literals, and checks them against the constraints of a record's field."""
 
 from __future__ import annotations
 
@@ -10,9 +10,6 @@ from typing import NamedTuple
 from touba_core.base.diagnostic import shortened
 from touba_core.semantics.types import DATE, INT, NUMBERS, SCALAR_TYPES, TEXT, UNKNOWN, Type
 from touba_core.syntax import tree
-
-# MERGED: Values that are known without running anything.
-
 
 SAFE_MAXIMUM = 2**53 - 1
 
@@ -26,7 +23,7 @@ class Literal(NamedTuple):
 
 
 def safe_integer(expression: tree.Expression) -> int | None:
-    """The value of what is directly an integer literal, if it is at most the safe maximum."""
+    """The value of a bare integer literal, if it is at most the safe maximum."""
     if isinstance(expression, tree.Scalar) and expression.kind == "int" and is_in_range(expression):
         return int(expression.value)
     return None
@@ -54,7 +51,7 @@ def date_text(expression: tree.Expression) -> tree.Scalar | None:
     return None
 
 
-def date_flaw(expression: tree.Expression) -> str | None:
+def date_error(expression: tree.Expression) -> str | None:
     written = date_text(expression)
     if written is None or is_date(written.value):
         return None
@@ -62,7 +59,7 @@ def date_flaw(expression: tree.Expression) -> str | None:
 
 
 def literal(expression: tree.Expression) -> Literal | None:
-    """What is directly a string, a number in range, a boolean or a valid `date("…")`."""
+    """The value of a bare string, number in range, boolean or valid `date("…")`."""
     if isinstance(expression, tree.Scalar):
         return Literal(SCALAR_TYPES[expression.kind], expression.value) if is_in_range(expression) else None
     text = date_text(expression)
@@ -74,9 +71,6 @@ def is_empty_list(expression: tree.Expression) -> bool:
     return isinstance(inner, tree.ListLiteral) and not inner.elements
 
 
-# MERGED: The constraints and the default of a record's field.
-
-
 class Constraints(NamedTuple):
     digits_only: bool = False
     length: tuple[int, int] | None = None
@@ -84,16 +78,16 @@ class Constraints(NamedTuple):
     maximum: float | None = None
 
     def broken_by(self, value: Literal) -> str | None:
-        """What the value would have to be, worded to follow "must"."""
+        """The constraint that a value breaks, if any, worded to follow "must"."""
         if value.type == TEXT:
             if self.digits_only and not (value.text.isascii() and value.text.isdigit()):
                 return "be one or more digits, and nothing else"
             return self.broken_by_length(len(value.text))
         if value.type in NUMBERS:
             if self.minimum is not None and float(value.text) < self.minimum:
-                return f"be at least {_plain(self.minimum)}"
+                return f"be at least {_format_number(self.minimum)}"
             if self.maximum is not None and float(value.text) > self.maximum:
-                return f"be at most {_plain(self.maximum)}"
+                return f"be at most {_format_number(self.maximum)}"
         return None
 
     def broken_by_length(self, count: int) -> str | None:
@@ -104,25 +98,25 @@ class Constraints(NamedTuple):
         return f"have a length of {wanted}, not {count}"
 
 
-class IllFormed(NamedTuple):
+class InvalidConstraint(NamedTuple):
     constraint: tree.Constraint
     reason: str
 
 
-def read_constraints(field: tree.Field, field_type: Type) -> Constraints | IllFormed:
+def read_constraints(field: tree.Field, field_type: Type) -> Constraints | InvalidConstraint:
     found: dict[str, list[tree.Scalar]] = {}
     for constraint in field.constraints:
         word = constraint.keyword.text
         values = [value for value in constraint.values if isinstance(value, tree.Scalar)]
         if len(values) < len(constraint.values):
             return Constraints()
-        reason = f"`{word}` is given twice." if word in found else _flaw(word, values, field_type)
+        reason = f"`{word}` is given twice." if word in found else _constraint_error(word, values, field_type)
         found[word] = values
         if reason is None and word in ("min", "max") and found.keys() >= {"min", "max"}:
             low, high = (float(found[bound][0].value) for bound in ("min", "max"))
             reason = "`min` is above `max`, so no value can meet both." if low > high else None
         if reason:
-            return IllFormed(constraint, reason)
+            return InvalidConstraint(constraint, reason)
     length = found.get("length")
     return Constraints(
         digits_only="format" in found,
@@ -132,26 +126,26 @@ def read_constraints(field: tree.Field, field_type: Type) -> Constraints | IllFo
     )
 
 
-def _flaw(word: str, values: list[tree.Scalar], field_type: Type) -> str | None:
+def _constraint_error(word: str, values: list[tree.Scalar], field_type: Type) -> str | None:
     if word == "format":
         suits, suitable = field_type == TEXT, "`Text`"
-        flaw = None if values[0].value == "digits" else 'The only format is `"digits"`.'
+        error = None if values[0].value == "digits" else 'The only format is `"digits"`.'
     elif word == "length":
         suits, suitable = field_type == TEXT or bool(field_type.unwrapped("List")), "`Text` and lists"
-        flaw = _length_flaw(safe_integer(values[0]), safe_integer(values[-1]))
+        error = _length_error(safe_integer(values[0]), safe_integer(values[-1]))
     else:
         suits, suitable = field_type in NUMBERS, "`Int` and `Float`"
-        flaw = _bound_flaw(values[0].value, field_type)
-    return flaw if suits or field_type is UNKNOWN else f"`{word}` is for {suitable}, not for `{field_type}`."
+        error = _bound_error(values[0].value, field_type)
+    return error if suits or field_type is UNKNOWN else f"`{word}` is for {suitable}, not for `{field_type}`."
 
 
-def _length_flaw(low: int | None, high: int | None) -> str | None:
+def _length_error(low: int | None, high: int | None) -> str | None:
     if low is None or high is None:
         return f"A length is {SAFE_MAXIMUM} at most."
     return "This range is empty: its first number is above its second." if low > high else None
 
 
-def _bound_flaw(spelling: str, field_type: Type) -> str | None:
+def _bound_error(spelling: str, field_type: Type) -> str | None:
     if not math.isfinite(float(spelling)):
         return "This number is too large for a `Float`."
     if field_type == INT and spelling.partition(".")[2].strip("0"):
@@ -161,5 +155,5 @@ def _bound_flaw(spelling: str, field_type: Type) -> str | None:
     return None
 
 
-def _plain(number: float) -> str:
+def _format_number(number: float) -> str:
     return repr(number).removesuffix(".0")

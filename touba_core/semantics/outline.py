@@ -1,9 +1,10 @@
-"""What a file offers to other files, before any name in it is resolved."""
+"""A file's imports and declarations, before any name in it is resolved."""
 
 from __future__ import annotations
 
 from functools import cached_property
 from pathlib import Path
+from typing import assert_never
 
 from touba_core.base.spans import DeclarationKind, Ref
 from touba_core.syntax import tree
@@ -21,7 +22,10 @@ def kind_of(declaration: tree.Declaration) -> DeclarationKind:
             return "memory"
         case tree.Trigger():
             return "trigger"
-    return "type"
+        case tree.RecordType() | tree.Enum():
+            return "type"
+        case _:
+            assert_never(declaration)
 
 
 def interfaces_of(file: SourceFile) -> list[str] | None:
@@ -29,7 +33,10 @@ def interfaces_of(file: SourceFile) -> list[str] | None:
 
 
 class Outline:
-    """It outlives edits to bodies and to the lines between items, so nothing may read a body from it."""
+    """An index of a file's top-level items.
+
+    It is reused after edits to bodies and to the lines between items, so nothing may read a body from it.
+    """
 
     def __init__(self, path: Path, file: SourceFile) -> None:
         self.path = path
@@ -63,7 +70,7 @@ class Outline:
 
     @cached_property
     def refs(self) -> list[Ref]:
-        """Of its declarations. A file with no `module` line has none."""
+        """The refs of the file's declarations. A file with no `module` line has none."""
         module, declared = self.module, self.declarations.items()
         return [Ref(kind_of(node), module, name) for name, (_, node) in declared] if module else []
 
@@ -83,11 +90,14 @@ class Outline:
             self.imports[ordinal] = item
         elif isinstance(item, tree.Limits):
             self.limits[ordinal] = item
-        elif isinstance(item, tree.Declaration) and item.name.text in self.declarations:
-            self.repeats[ordinal] = item
-            self.repeated_names.add(item.name.text)
-        elif isinstance(item, tree.Declaration) and item.name.text:
-            self.declarations[item.name.text] = (ordinal, item)
+        elif isinstance(item, tree.Declaration):
+            if item.name.text in self.declarations:
+                self.repeats[ordinal] = item
+                self.repeated_names.add(item.name.text)
+            elif item.name.text:
+                self.declarations[item.name.text] = (ordinal, item)
+        elif item is not None and not isinstance(item, tree.ErrorNode):
+            assert_never(item)
         if isinstance(item, tree.Callable) and any(
             len(line.caller.parts) > 1 for line in item.every(tree.CallableBy)
         ):

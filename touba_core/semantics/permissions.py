@@ -1,4 +1,4 @@
-"""The literal arguments of an approval's policy, on a statement or on a tool."""
+"""Checks that bodies, agents and tools share: who may call an agent, memory scopes, and approval policies."""
 
 from __future__ import annotations
 
@@ -17,11 +17,9 @@ from touba_core.semantics.vocabulary import CALLER_KINDS, DISTINCT_FROM
 from touba_core.syntax import tree
 from touba_core.syntax.lexer import trimmed
 
-# MERGED: The two rights that both bodies and agents need: to call an agent, and to touch a memory.
-
 
 def written_from(ref: Ref, module: str) -> str:
-    """How `module` names a caller without importing it."""
+    """A caller's name as `module` writes it without an import: qualified if it is in another module."""
     return ref.name if ref.module == module else f"{ref.module}.{ref.name}"
 
 
@@ -67,45 +65,42 @@ def check_scopes(c: Context, owner: Symbol, tool: Symbol, at: Spanned) -> None:
             )
 
 
-# MERGED: The literal arguments of an approval's policy, on a statement or on a tool.
-
-
-LONGEST_TIMEOUT_MS = 30 * 24 * 60 * 60 * 1000
-TIMEOUT_RULE = f"`timeout_ms` is a whole number from 1 to {LONGEST_TIMEOUT_MS}, which is 30 days."
-_LONGEST_NAME_BYTES = 128
+MAX_TIMEOUT_MS = 30 * 24 * 60 * 60 * 1000
+TIMEOUT_RULE = f"`timeout_ms` is a whole number from 1 to {MAX_TIMEOUT_MS}, which is 30 days."
+_MAX_NAME_BYTES = 128
 
 
 def is_literal_timeout(value: tree.Expression) -> bool:
     return isinstance(value, tree.Scalar) and value.kind == "int"
 
 
-def check_literal(c: Context, line: tree.With) -> None:
+def check_policy_argument(c: Context, line: tree.With) -> None:
     name, value = line.name.text, line.value
     text = value.value if isinstance(value, tree.Scalar) and value.kind == "string" else None
     help = meant = None
     if isinstance(value, tree.ErrorNode):
         return
     if name == "timeout_ms":
-        flaw = None if 1 <= (safe_integer(value) or 0) <= LONGEST_TIMEOUT_MS else TIMEOUT_RULE
-        help = None if is_literal_timeout(value) else "On a tool it is written out, not computed."
+        error = None if 1 <= (safe_integer(value) or 0) <= MAX_TIMEOUT_MS else TIMEOUT_RULE
+        help = None if is_literal_timeout(value) else "On a tool it must be a literal, not computed."
     elif text is None:
-        flaw = f"`{name}` is plain text in quotes."
+        error = f"`{name}` is plain text in quotes."
         help = "A reviewer must be able to read it in place, so even a constant is refused."
     elif name == "distinct_from":
-        flaw = None if text in DISTINCT_FROM else f"`distinct_from` is {listing(DISTINCT_FROM, 'or')}."
-        meant = nearest(text, DISTINCT_FROM) if flaw else None
+        error = None if text in DISTINCT_FROM else f"`distinct_from` is {listing(DISTINCT_FROM, 'or')}."
+        meant = nearest(text, DISTINCT_FROM) if error else None
         help = did_you_mean(meant)
     else:
-        flaw = _name_flaw(name, text)
-    if flaw:
-        c.report(Error.InvalidHumanApprovalPolicy, value, flaw, help, remedy=respelt(meant and f'"{meant}"'))
+        error = _name_error(name, text)
+    if error:
+        c.report(Error.InvalidHumanApprovalPolicy, value, error, help, remedy=respelt(meant and f'"{meant}"'))
 
 
-def _name_flaw(name: str, text: str) -> str | None:
+def _name_error(name: str, text: str) -> str | None:
     if not text or trimmed(text) != text:
         return f"`{name}` cannot be empty, or start or end with a blank."
     if any(unicodedata.category(character) == "Cc" for character in text):
         return f"`{name}` cannot hold a control character."
-    if len(text.encode()) > _LONGEST_NAME_BYTES:
-        return f"`{name}` is {_LONGEST_NAME_BYTES} bytes of UTF-8 at most, and this is {len(text.encode())}."
+    if len(text.encode()) > _MAX_NAME_BYTES:
+        return f"`{name}` is {_MAX_NAME_BYTES} bytes of UTF-8 at most, and this is {len(text.encode())}."
     return None

@@ -1,4 +1,7 @@
-"""The checker's only window on the rest of the program. It remembers every answer that it gave."""
+"""A module's namespace, and the checker's only access to the rest of the program.
+
+Every lookup is recorded with its answer, so that a declaration is checked again only if an answer changes.
+"""
 
 from __future__ import annotations
 
@@ -10,17 +13,15 @@ from touba_core.semantics.outline import Outline, kind_of
 from touba_core.semantics.symbols import Resolution, Symbol, symbol_for
 from touba_core.semantics.types import BUILTINS
 
-# MERGED: A module's one namespace, and the symbols of its declarations.
-
-
 _UNDECLARED = Resolution(None)
 _DOUBTFUL = Resolution(None, is_doubtful=True)
 
 
 class Scope:
-    """It depends on the outlines of the modules that it imports, and on nothing deeper.
+    """The top-level names of a module, and the symbols of its declarations.
 
-    So building one never builds another, and a long chain or a cycle of imports needs no care.
+    It depends only on the outlines of the direct imports. So building one never builds another, and a long
+    chain or a cycle of imports needs no special care.
     """
 
     def __init__(
@@ -72,9 +73,6 @@ class Scope:
                 self.module, self.resolve, declaration, chunk.damage.clauses
             )
         return symbol
-
-
-# MERGED: The checker's only window on the rest of the program. It remembers every answer that it gave.
 
 
 class Environment:

@@ -1,11 +1,15 @@
-"""Reads a declaration's interface into its symbol. It reports nothing: the declaration's own check does."""
+"""Builds a declaration's symbol: all that checking another declaration may know about it.
+
+A symbol holds no position and no prose. So it stays equal when its declaration moves or is reworded, and its
+users need not be checked again. Nothing is reported here: the declaration's own check does that.
+"""
 
 from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Never
+from typing import NamedTuple, Never, assert_never
 
 from touba_core.base.spans import Ref
 from touba_core.semantics.literals import Constraints, Literal, literal, read_constraints
@@ -15,10 +19,6 @@ from touba_core.semantics.vocabulary import CALLER_KINDS, MEMORY_ACCESSES
 from touba_core.syntax import tree
 from touba_core.syntax.lexer import trimmed
 from touba_core.syntax.parser import ANY_CLAUSE
-
-# MERGED: All that checking one declaration may know about another. A symbol holds no position and no prose,
-# MERGED: so it stays equal when its declaration moves or is reworded, and whatever looked it up need not be
-# MERGED: checked again.
 
 
 class Parameter(NamedTuple):
@@ -30,7 +30,7 @@ class Field(NamedTuple):
     type: Type
     constraints: Constraints = Constraints()
     has_default: bool = False
-    # A default that is no literal is `[]` or `none(…)`, and the type tells which.
+    # A default that is not a literal is `[]` or `none(…)`, and the type tells which.
     default: Literal | None = None
 
 
@@ -70,10 +70,6 @@ class Symbol:
         return clause in self.doubts or ANY_CLAUSE in self.doubts
 
 
-# MERGED: Reads a declaration's interface into its symbol. It reports nothing: the declaration's own check
-# MERGED: does.
-
-
 # Each empty set would take 216 bytes.
 _NOTHING: frozenset[Never] = frozenset()
 
@@ -109,7 +105,10 @@ def symbol_for(module: str, resolve: Resolve, declaration: tree.Declaration, dam
             )
         case tree.Constant():
             return Symbol(ref, _type(declaration.type, resolve), literal(declaration.value))
-    return Symbol(ref)
+        case tree.Memory() | tree.Trigger():
+            return Symbol(ref)
+        case _:
+            assert_never(declaration)
 
 
 def _field(field: tree.Field, resolve: Resolve) -> Field:
@@ -172,7 +171,7 @@ def _type(written: tree.TypeName, resolve: Resolve) -> Type:
 
 
 def resolve_type(written: tree.TypeName, resolution: Resolution) -> Type:
-    """A declared or imported type hides a built-in one. A declaration of another kind does not."""
+    """Resolves a written type. A declared or imported type hides a built-in one; other kinds do not."""
     name, ref = written.name.text, resolution.ref
     if ref and ref.kind == "type":
         return UNKNOWN if resolution.is_doubtful else Type(name, ref.module, written.wrappers)
@@ -182,7 +181,7 @@ def resolve_type(written: tree.TypeName, resolution: Resolution) -> Type:
 
 
 def caller_ref(clause: tree.CallableBy, resolve: Resolve) -> Ref | None:
-    """A qualified caller stands for that identity, whether or not anything has it."""
+    """The caller that a `callable_by` line names. A qualified name need not be declared anywhere."""
     kind = CALLER_KINDS.get(clause.kind.text)
     module, _, name = clause.caller.text.rpartition(".")
     if kind is None or not name:
@@ -194,5 +193,5 @@ def caller_ref(clause: tree.CallableBy, resolve: Resolve) -> Ref | None:
 
 
 def prose(text: tree.Scalar | tree.ErrorNode) -> str | None:
-    """A description or a responsibility, if it could be read."""
+    """The text of a description or a responsibility, if it could be parsed."""
     return trimmed(text.value) if isinstance(text, tree.Scalar) else None

@@ -1,4 +1,4 @@
-"""Touba's types, and when one fits another."""
+"""Touba's types, and when one is assignable to another."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Type(NamedTuple):
         return self == target or self is UNKNOWN or target is UNKNOWN or (self, target) == (INT, FLOAT)
 
 
-# The type of something whose error is already reported. It fits everything, so that nothing follows.
+# The type of something whose error is already reported. It fits everything, so no more errors follow.
 UNKNOWN = Type("?")
 
 TEXT = Type("Text")

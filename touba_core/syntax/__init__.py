@@ -1,1 +1,1 @@
-"""Text to a lossless tree, and the tree after an edit. It knows nothing of what names mean."""
+"""Parses text into a lossless tree, and reparses it after an edit. It does not resolve names."""

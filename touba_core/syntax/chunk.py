@@ -1,4 +1,7 @@
-"""The lines of code of a parsed chunk, as they are written."""
+"""Splits a file into chunks, and parses one.
+
+A chunk is the unit of reparsing: one top-level item, or the blank and comment lines between two.
+"""
 
 from __future__ import annotations
 
@@ -18,20 +21,24 @@ from touba_core.syntax.lexer import INDENT_WIDTH, lex, trivia_errors
 from touba_core.syntax.parser import Damage, Parser
 from touba_core.syntax.tokens import Line, Token
 
-# MERGED: Finds the one line whose indentation explains several errors. A line that slips sideways takes its
-# MERGED: neighbours out of their blocks, and the parser, reading downwards, blames them too. Only reading
-# MERGED: on shows which line is the odd one, so we try it at other widths.
+# Each attempt at another indentation parses the whole item again, on the path of a keystroke.
+_MAX_TOKENS_TO_RETRY = 3000
 
 
-# Each attempt reads the whole item again, and this is on the path of a keystroke.
-_MOST_TOKENS = 3000
+def _parse_item(lines: list[Line]) -> tuple[Parser, tree.Item]:
+    """Parses an item, and looks for one misindented line that explains several errors.
 
-
-def parse_item(lines: list[Line]) -> tuple[Parser, tree.Item]:
+    Such a line takes its neighbours out of their blocks, so the parser reports them too. Only the lines below
+    show which one is wrong, so the suspects are parsed again at other widths.
+    """
     p = Parser(lines)
     found = item(p)
     errors = _error_starts(p)
-    if len(errors) < 2 or not p.damage.layout or sum(len(line.tokens) for line in lines) > _MOST_TOKENS:
+    if (
+        len(errors) < 2
+        or not p.damage.layout
+        or sum(len(line.tokens) for line in lines) > _MAX_TOKENS_TO_RETRY
+    ):
         return p, found
     best, lowest_cost = None, (len(errors), 0)
     for index, width in _moves(lines, errors):
@@ -53,7 +60,7 @@ def _error_starts(p: Parser) -> list[int]:
 
 
 def _moves(lines: list[Line], errors: list[int]) -> Iterator[tuple[int, int]]:
-    """Other widths for the line of the first error, and for the line after it."""
+    """Yields other indentation widths to try for the line of the first error, and for the line after it."""
     first = bisect_right(lines, errors[0], key=lambda line: line.tokens[0].start) - 1
     for index in range(max(first, 1), min(first + 2, len(lines))):
         line = lines[index]
@@ -80,12 +87,9 @@ def _parse_again(lines: list[Line]) -> tuple[Parser, tree.Item]:
     return p, item(p)
 
 
-# MERGED: The unit of reparsing: one top-level item, or the blank and comment lines between two.
-
-
 # Code at the margin starts an item, unless it can only be a clause or a statement that lost its
 # indentation. An indented line starts one if it can only be the header of an item. Either way the
-# slip then costs one line, and not the two halves of a declaration. A name alone is a call, unless
+# mistake affects one line, and does not split a declaration in two. A name alone is a call, unless
 # clauses follow it: then it is a header that lost its keyword.
 _ITEM_START = re.compile(
     rf"""^(?:
@@ -107,7 +111,7 @@ _UNDAMAGED = Damage()
 
 @dataclass(slots=True, eq=False)
 class Chunk:
-    """Whole lines of a file. Nothing in a chunk depends on where it stands or on what is around it."""
+    """A parsed run of whole lines. Nothing in it depends on its position in the file, or on other chunks."""
 
     text: str
     leaves: list[Token]
@@ -135,7 +139,7 @@ class Chunk:
 
 
 def split(text: str) -> Iterator[str]:
-    """The texts of the chunks. Blank lines between items are chunks, so adding one changes no item."""
+    """Yields the text of each chunk. Blank lines between items are chunks, so adding one changes no item."""
     start = 0
     for end in _item_starts(text):
         code_end = _end_of_code(text, start, end)
@@ -174,7 +178,7 @@ def parse_chunk(text: str) -> Chunk:
     leaves.append(last_leaf)
     if not lines:
         return Chunk(text, leaves, diagnostics=list(trivia_errors(text, leaves)))
-    p, found = parse_item(lines)
+    p, found = _parse_item(lines)
     diagnostics = [*p.diagnostics, *trivia_errors(text, leaves)]
     damage = _UNDAMAGED if p.damage == _UNDAMAGED else p.damage
     interface = _interface(text, found, damage)
@@ -186,9 +190,6 @@ def _interface(text: str, found: tree.Item, damage: Damage) -> str:
         line_end = text.find("\n", body.end) + 1 or len(text)
         return text[: body.keyword.end] + "\n" + text[line_end:]
     return text
-
-
-# MERGED: The lines of code of a parsed chunk, as they are written.
 
 
 # The words that are written like a call, as in `sum(prices)`.
@@ -208,7 +209,7 @@ def code_lines(chunk: Chunk) -> list[Line]:
 
 
 def block_ends(lines: list[Line]) -> list[int]:
-    """For each line, the index of the last line under it, or its own. Indentation alone decides."""
+    """For each line, the index of the last line indented under it, or else its own index."""
     ends = [len(lines) - 1] * len(lines)
     # The first line is the item's header, which owns even a line that has lost its indentation.
     unclosed: list[int] = []
@@ -220,7 +221,7 @@ def block_ends(lines: list[Line]) -> list[int]:
 
 
 def braces_of_holes(line: Line) -> list[Token]:
-    """Those that stand directly in a template, unlike the braces of a record."""
+    """The braces that open and close a template's holes, as opposed to those of a record."""
     found = []
     unclosed: list[Token] = []
     for token in line.tokens:

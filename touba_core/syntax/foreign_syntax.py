@@ -1,4 +1,4 @@
-"""How to write in Touba what people bring from other languages."""
+"""Suggests the Touba spelling of operators, quotes and names written as in other languages."""
 
 from __future__ import annotations
 
@@ -8,10 +8,6 @@ from itertools import pairwise
 from touba_core.base.fix_hints import Remedy, Respell, Rewrite, respelt
 from touba_core.base.spans import Span
 from touba_core.syntax.tokens import Line, Token
-
-# MERGED: Respells a name that starts with the wrong case, as `fetch_order` does where a declaration is
-# MERGED: named.
-
 
 # What other languages call Touba's built-in types.
 TYPES_BY_FOREIGN_NAME = {
@@ -28,17 +24,14 @@ _START_OF_INNER_WORD = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-
 
 
 def pascal_case(name: str) -> str | None:
-    """`FetchOrder` for `fetch_order` and `fetchOrder`. None if no letter can start it."""
+    """Converts `fetch_order` or `fetchOrder` to `FetchOrder`. None if it would not start with a letter."""
     respelt = "".join(word[:1].upper() + word[1:] for word in name.split("_"))
     return respelt if respelt[:1].isalpha() else None
 
 
 def snake_case(name: str) -> str:
-    """`order_id` for `OrderId`, `OrderID` and `ORDER_ID`."""
+    """Converts `OrderId`, `OrderID` or `ORDER_ID` to `order_id`."""
     return _START_OF_INNER_WORD.sub("_", name).lower()
-
-
-# MERGED: How to write in Touba what people bring from other languages.
 
 
 _OPERATORS = {"&&": "and", "||": "or", "!": "not"}
@@ -47,8 +40,8 @@ _CLOSING_QUOTES = {"'": "'", "\u2018": "\u2019", "\u201c": "\u201d"}
 _CLAUSES_WITH_AS = ("with", "takes", "bind", "define")
 
 
-def habit(line: Line, index: int) -> Remedy | None:
-    """For the token at which the parser gave up on this line."""
+def foreign_syntax_fix(line: Line, index: int) -> Remedy | None:
+    """A fix for the token at which the parser gave up, if it is another language's syntax."""
     tokens = line.tokens
     found = tokens[index]
     if found.kind == "newline":
@@ -78,7 +71,7 @@ def habit(line: Line, index: int) -> Remedy | None:
 
 
 def _is_prose(tokens: list[Token]) -> bool:
-    """`// 100` and `// count` may be a division that goes on from the line above. Two words cannot."""
+    """Whether the text after `//` is surely a comment. `// 100` or `// count` may continue a division."""
     first, *rest = tokens
     return first.text.isalpha() and rest[0].text.isalpha() and rest[0].text not in ("and", "or")
 
@@ -97,7 +90,7 @@ def _double_quoted(tokens: list[Token]) -> Rewrite | None:
 
 
 def line_for_each(line: Line) -> Rewrite:
-    """For `uses A, B` and `callable_by strategy A, B`."""
+    """A fix that splits `uses A, B` or `callable_by strategy A, B` into one line for each name."""
     keyword, *rest, _ = line.tokens
     lines: list[str] = []
     kind = ""

@@ -1,4 +1,7 @@
-"""Splits a chunk into lines of tokens. No token spans lines, and every character lands in one."""
+"""Splits a chunk into lines of tokens, decodes strings, and checks whitespace and comments.
+
+No token spans lines, and every character belongs to one.
+"""
 
 from __future__ import annotations
 
@@ -15,9 +18,6 @@ from touba_core.base.fix_hints import Rewrite
 from touba_core.base.spans import Span
 from touba_core.syntax.limits import MAX_NODES
 from touba_core.syntax.tokens import Line, Token, TokenKind
-
-# MERGED: The value of a string literal, or of a run of text in a template.
-
 
 _CLOSED = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _VALID_START = re.compile(
@@ -37,7 +37,7 @@ _WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".joi
 )
 
 
-class Flaw(NamedTuple):
+class StringError(NamedTuple):
     offset: int
     length: int
     message: str
@@ -50,27 +50,29 @@ def is_closed(literal: str) -> bool:
     return _CLOSED.fullmatch(literal) is not None
 
 
-def first_flaw(content: str) -> Flaw | None:
+def first_string_error(content: str) -> StringError | None:
     valid = _VALID_START.match(content)
     offset = valid.end() if valid else 0
     if offset == len(content):
         return None
     if content[offset] != "\\":
         escape = json.dumps(content[offset])[1:-1]
-        return Flaw(
+        return StringError(
             offset, 1, "Text cannot hold this character as it is.", f"Write it as `{escape}`.", escape
         )
     if half := _UNICODE_ESCAPE.match(content, offset):
-        return Flaw(offset, 6, f"`{half.group()}` is half of a surrogate pair, without its other half.")
+        return StringError(
+            offset, 6, f"`{half.group()}` is half of a surrogate pair, without its other half."
+        )
     if content.startswith("\\u", offset):
-        return Flaw(offset, 2, "`\\u` needs four hexadecimal digits.")
+        return StringError(offset, 2, "`\\u` needs four hexadecimal digits.")
     escape = content[offset : offset + 2]
     message, help = f"`{shortened(escape)}` is not an escape.", "Write a backslash as `\\\\`."
-    return Flaw(offset, len(escape), message, help, f"\\{escape}" if escape.isprintable() else None)
+    return StringError(offset, len(escape), message, help, f"\\{escape}" if escape.isprintable() else None)
 
 
 def decode(content: str) -> str:
-    """The text that flawless content stands for."""
+    """The value of a string's content, which must have no error."""
     return str(json.loads(f'"{content}"')) if "\\" in content else content
 
 
@@ -80,9 +82,6 @@ def trimmed(text: str) -> str:
 
 def has_whitespace(text: str) -> bool:
     return any(character in _WHITESPACE for character in text)
-
-
-# MERGED: Rules on blanks, comments and invisible characters, which the grammar never looks at.
 
 
 _COMMENT = re.compile(r"#[^\n]*?(?=\r?\n|\Z)")
@@ -101,6 +100,7 @@ def comments(leaves: Sequence[Token]) -> Iterator[Span]:
 
 
 def trivia_errors(text: str, leaves: Sequence[Token]) -> Iterator[Diagnostic]:
+    """Yields the errors in whitespace, comments and invisible characters, which the grammar never sees."""
     if not _SUSPECT.search(text):
         return
     yield from _tab_errors(leaves)
@@ -146,9 +146,6 @@ def _with_spaces(blanks: re.Match[str], start: int) -> Rewrite:
     return Rewrite("Replace the tabs with spaces", blanks.group().replace("\t", "    "), span)
 
 
-# MERGED: Splits a chunk into lines of tokens. No token spans lines, and every character lands in one.
-
-
 INDENT_WIDTH = 4
 
 _TOKEN = re.compile(
@@ -176,11 +173,11 @@ _KIND_BY_FIRST_CHARACTER: dict[str, TokenKind] = {
 
 
 class TooManyTokensError(Exception):
-    """The text is past the limit on nodes, so there is no point in reading the rest of it."""
+    """The text exceeds the limit on nodes, so the rest of it is not read."""
 
 
 def lex(text: str) -> tuple[list[Line], Token]:
-    """The lines of code, and a last leaf that owns the blank and comment lines after them."""
+    """Returns the lines of code, and a last leaf that owns the blank and comment lines after them."""
     lines: list[Line] = []
     budget = MAX_NODES
     line_start = owned_to = 0

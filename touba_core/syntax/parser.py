@@ -15,7 +15,7 @@ from touba_core.base.fix_hints import Remedy, Rewrite, respelt
 from touba_core.base.spans import Span, Spanned
 from touba_core.base.spelling import nearest
 from touba_core.syntax import error_messages
-from touba_core.syntax.foreign_syntax import habit, pascal_case, snake_case
+from touba_core.syntax.foreign_syntax import foreign_syntax_fix, pascal_case, snake_case
 from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.limits import MAX_INDENTATION_LEVELS
 from touba_core.syntax.tokens import Line, Token
@@ -23,13 +23,13 @@ from touba_core.syntax.tokens import Line, Token
 ANY_CLAUSE = "*"
 
 # How far to look for the line that closes a bracket left open.
-_LONGEST_WRAPPED_EXPRESSION = 50
+_MAX_WRAPPED_LINES = 50
 _BRACKET_BALANCE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
 @dataclass(slots=True)
 class Damage:
-    """What the syntax errors of a chunk leave in doubt. The checker keeps quiet about exactly this."""
+    """The parts of a chunk that its syntax errors make uncertain. The checker reports nothing about them."""
 
     lines: set[Span] = field(default_factory=set)
     # The words on those lines, in lower case: any of them may have been declared or used there.
@@ -124,7 +124,7 @@ class Parser:
                 return
             yield
 
-    # Spacing. These mistakes leave the meaning plain, so the line is read on.
+    # Spacing. These mistakes leave the meaning clear, so parsing of the line continues.
 
     def space(self) -> None:
         token = self.token
@@ -148,10 +148,10 @@ class Parser:
         code: Code = Error.AstError,
         remedy: Remedy | None = None,
     ) -> None:
-        """A line gets one syntax error at most: a second is usually an echo of the first."""
-        is_echo = self._line_has_error or (code is Error.SourceComplexityExceeded and self._was_too_deep)
+        """Reports a syntax error, unless the line has one: a second is usually caused by the first."""
+        is_follow_on = self._line_has_error or (code is Error.SourceComplexityExceeded and self._was_too_deep)
         self._line_has_error = True
-        if not is_echo:
+        if not is_follow_on:
             self._was_too_deep |= code is Error.SourceComplexityExceeded
             self.diagnostics.append(Diagnostic(code, Span.of(at), message, help, remedy=remedy))
 
@@ -163,7 +163,7 @@ class Parser:
         code: Code = Error.AstError,
         remedy: Remedy | None = None,
     ) -> None:
-        """Gives up on the rest of the line."""
+        """Reports a syntax error, and skips the rest of the line."""
         self.report(at, message, help, code, remedy)
         self.doubt_line()
         self.failed = True
@@ -177,7 +177,7 @@ class Parser:
             at = previous if found.kind == "newline" else found
             help, remedy = (
                 help or error_messages.advice(found, previous),
-                remedy or habit(self.line, self._index),
+                remedy or foreign_syntax_fix(self.line, self._index),
             )
             self.fail(at, error_messages.expected(what, found, previous), help, remedy=remedy)
         return Token("missing", "", "", self.end, self.end)
@@ -185,7 +185,7 @@ class Parser:
     def reject_line(
         self, message: str, help: str | None, remedy: Remedy | None, *, is_misplaced: bool
     ) -> None:
-        """The line has no place in this block. A run of misplaced lines is one mistake."""
+        """Reports a line that this block cannot hold. Consecutive misplaced lines get one error."""
         if not (is_misplaced and self._follows_misplaced_line):
             if self._indentation_error is not None:
                 self.diagnostics.remove(self._indentation_error)
@@ -198,7 +198,7 @@ class Parser:
         self.end = self.line.tokens[-2].end
 
     def excuse_line(self) -> None:
-        """If this line is misplaced, an error that was already reported explains it."""
+        """Suppresses the error if this line is misplaced, because an earlier error explains it."""
         self._follows_misplaced_line = True
 
     def doubt_line(self, line: Line | None = None) -> None:
@@ -218,7 +218,7 @@ class Parser:
     def block(self, needs: str | None = None, *, extra_depth: int = 0) -> Iterator[None]:
         """Yields at the start of each line of the block under the current line.
 
-        `needs` words the error for an empty block; without it the block is optional.
+        `needs` names the content in the error for an empty block. Without it, the block is optional.
         """
         parent = self.line
         self.end_line()
@@ -236,12 +236,12 @@ class Parser:
             self.fail(parent.tokens[0], f"Blocks nest {MAX_INDENTATION_LEVELS} levels deep at most.")
             self.skip_block()
             return
-        parent_rightful_width = self._level * INDENT_WIDTH
+        parent_expected_width = self._level * INDENT_WIDTH
         self._level += 1
         self.depth += 1 + extra_depth
         self.nodes += extra_depth
         while (line := self.upcoming) and line.width > floor:
-            if line.width == parent_rightful_width and 0 < line.width < first.width:
+            if line.width == parent_expected_width and 0 < line.width < first.width:
                 break
             if self.failed and self.line is not parent and line.width > self.line.width > 0:
                 self._skip_line()
@@ -304,11 +304,11 @@ class Parser:
         self.end = line.tokens[-2].end
 
     def _skip_wrapped_lines(self) -> None:
-        """Takes the rest of an expression that its author spread over several lines."""
+        """Skips the rest of an expression that its author spread over several lines."""
         open_brackets = _bracket_balance(self.line)
         if open_brackets <= 0:
             return
-        following = self._lines[self._next_line : self._next_line + _LONGEST_WRAPPED_EXPRESSION]
+        following = self._lines[self._next_line : self._next_line + _MAX_WRAPPED_LINES]
         for count, line in enumerate(following, 1):
             open_brackets += _bracket_balance(line)
             if open_brackets <= 0:
@@ -327,15 +327,15 @@ class Parser:
     def _check_indentation(self, parent: Line) -> None:
         line = self.line
         width = len(line.indent)
-        rightful_width = self._level * INDENT_WIDTH
+        expected_width = self._level * INDENT_WIDTH
         if "\t" in line.indent:
             self._report_indentation(None, "Indentation is made of spaces, four to a level, never of tabs.")
-        elif width != line.width or width not in (rightful_width, parent.width + INDENT_WIDTH):
-            message = f"This line is indented by {width} spaces, but its block by {rightful_width}."
+        elif width != line.width or width not in (expected_width, parent.width + INDENT_WIDTH):
+            message = f"This line is indented by {width} spaces, but its block by {expected_width}."
             self._report_indentation(width - parent.width, message)
 
     def _report_indentation(self, step: int | None, message: str) -> None:
-        """A declaration indented by a habit, such as two spaces or tabs, has one mistake and not fifty."""
+        """Reports each wrong indentation style, such as two spaces or tabs, once for a declaration."""
         if step not in self._reported_steps:
             self._reported_steps.add(step)
             self.report(self.token, message)

@@ -1,4 +1,4 @@
-"""The syntax errors of a whole file."""
+"""A source file as an immutable list of chunks, with incremental reparsing and the file's syntax errors."""
 
 from __future__ import annotations
 
@@ -18,9 +18,6 @@ from touba_core.syntax.chunk import Chunk, parse_chunk, split, starts_item
 from touba_core.syntax.lexer import TooManyTokensError
 from touba_core.syntax.limits import MAX_CHARACTERS, MAX_LINES, MAX_NODES
 from touba_core.syntax.tokens import Token
-
-# MERGED: A file as an immutable list of chunks.
-
 
 BYTE_ORDER_MARK = "\ufeff"
 _TOO_LONG = f"This file is longer than {MAX_CHARACTERS:,} characters, the most that is read."
@@ -45,7 +42,7 @@ class SourceFile:
 
     @cached_property
     def offsets(self) -> list[int]:
-        """Where each chunk starts, and then where the file ends."""
+        """The offset of each chunk, followed by the length of the file."""
         return list(accumulate(map(len, map(_text, self.chunks)), initial=0))
 
     @cached_property
@@ -55,7 +52,7 @@ class SourceFile:
 
     @cached_property
     def items(self) -> list[Chunk]:
-        """The chunks that are no gaps."""
+        """The chunks that hold an item."""
         return list(filter(_item, self.chunks))
 
     def printed(self) -> str:
@@ -79,7 +76,7 @@ class SourceFile:
         return self.first_lines[index] + line, base + chunk.line_starts[line]
 
     def line(self, number: int) -> tuple[int, str]:
-        """Where an editor's line starts, and its text without the break. Past the last, the file's end."""
+        """The offset of an editor's line, and its text with no break. Past the last, the file's end."""
         index = min(bisect_right(self.first_lines, number), len(self.chunks)) - 1
         chunk, line = self.chunks[index], number - self.first_lines[index]
         if line > chunk.line_count:
@@ -125,7 +122,7 @@ class PlainFile(SourceFile):
 
 
 def parse(text: str, previous: SourceFile | None = None) -> SourceFile:
-    """Every text has a tree. Chunks of `previous` are used again wherever their text still occurs."""
+    """Parses any text. Chunks of `previous` are reused wherever their text still occurs."""
     return finished(parsing(text, previous))
 
 
@@ -183,15 +180,12 @@ def _refused(text: str, message: str) -> SourceFile:
     return SourceFile([chunk], is_refused=True)
 
 
-# MERGED: The syntax errors of a whole file.
-
-
 _LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 _ADD_MODULE_LINE = "Start it with a line such as `module shop.orders`."
 
 
 def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tuple[int, Diagnostic]]:
-    """Those of the chunks and the few that only the file shows, each with the offset of its chunk."""
+    """Yields the syntax errors of each chunk and of the file as a whole, each with its chunk's offset."""
     start = len(BYTE_ORDER_MARK) if file.chunks[0].text == BYTE_ORDER_MARK else 0
     first_line = file.line(0)[1][start:]
     # In a file saved with carriage returns alone, the first comment hides the `module` line.

@@ -24,10 +24,10 @@ TokenKind = Literal[
 
 @dataclass(slots=True, eq=False)
 class Token:
-    """A leaf owns the blanks and comments before it, so joining the leaves gives the text back.
+    """A leaf of the tree. It owns the blanks and comments before it, so the leaves join to the whole text.
 
-    No word is reserved, so only the parser can tell a keyword from a name; it sets `kind` as it takes
-    one. A token that the parser wanted and did not find is "missing": it has no text and is no leaf.
+    No word is reserved, so only the parser can tell a keyword from a name; it sets `kind` as it takes one. A
+    token that the parser wanted and did not find is "missing": it has no text and is not a leaf.
     """
 
     kind: TokenKind
@@ -42,6 +42,6 @@ class Line:
     """A line of code. Its last token is the line break, which owns a trailing comment."""
 
     indent: str
-    # That of `indent`, unless `repair` has moved the line to where it seems to belong.
+    # The width of `indent`, unless error recovery has moved the line to where it seems to belong.
     width: int
     tokens: list[Token]

@@ -1,18 +1,20 @@
-"""How deep an expression is, counted as the language's limit counts it."""
+"""The nodes of the syntax tree. Offsets count from the start of the chunk, and no node changes once parsed.
+
+Nodes compare by identity so that facts can be keyed by them. They are not frozen dataclasses only because
+those take three times as long to build.
+
+Add a new kind of node to its union (`Statement`, `Expression` or `Declaration`). Dispatches on those end with
+`assert_never`, so mypy then lists each one that must handle it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Literal, TypeVar, dataclass_transform
+from typing import Literal, TypeVar, assert_never, dataclass_transform
 
 from touba_core.base.spans import Span, Spanned
 from touba_core.syntax.tokens import Token
-
-# MERGED: The nodes of the tree. Offsets count from the start of the chunk, and no node changes once parsed.
-# MERGED: Nodes compare by identity so that facts can be keyed by them. They are not frozen dataclasses only
-# MERGED: because those take three times as long to build.
-
 
 T = TypeVar("T")
 
@@ -26,7 +28,7 @@ def node(cls: type[T]) -> type[T]:
 
 @node
 class Node:
-    """Covers the leaves from `start` to `end`: with a block, up to the last token of that block."""
+    """The base class of nodes. One that has a block ends at the last token of that block."""
 
     start: int
     end: int
@@ -44,7 +46,7 @@ class Node:
 
 
 def descendants(root: Node) -> Iterator[Node]:
-    """The node and all under it, parents first."""
+    """Yields the node and every node under it, parents first."""
     pending = [root]
     while pending:
         current = pending.pop()
@@ -53,7 +55,7 @@ def descendants(root: Node) -> Iterator[Node]:
 
 
 def nodes_around(root: Node, at: Spanned) -> list[Node]:
-    """From the root inwards."""
+    """The nodes that contain a span, from the root inwards."""
     path = [root]
     while inner := next(
         (one for one in path[-1].children() if one.start <= at.start and at.end <= one.end), None
@@ -64,7 +66,7 @@ def nodes_around(root: Node, at: Spanned) -> list[Node]:
 
 @node
 class ErrorNode(Node):
-    """What stands where an expression, a line or a declaration could not be read. It may be empty."""
+    """A placeholder for an expression, line or declaration that could not be parsed. It may be empty."""
 
 
 @node
@@ -82,7 +84,7 @@ class DottedName(Node):
 
 @node
 class TypeName(Node):
-    """`List of Optional of Text` has the wrappers `List` and `Optional`, and the name `Text`."""
+    """A type as written. `List of Optional of Text` has two wrappers and the name `Text`."""
 
     wrappers: tuple[str, ...]
     name: Token
@@ -91,7 +93,7 @@ class TypeName(Node):
 
 @node
 class Setting(Node):
-    """`name as value`: a limit, or a field in `record` and `copy`."""
+    """A `name as value` pair: a limit, or a field in `record` and `copy`."""
 
     name: Token
     value: Expression
@@ -102,7 +104,7 @@ class Setting(Node):
 
 @node
 class Scalar(Node):
-    """`value` is the decoded text of a string, and the spelling of a number or boolean."""
+    """A literal. `value` is the decoded text of a string, or the spelling of a number or boolean."""
 
     kind: Literal["string", "int", "float", "bool"]
     value: str
@@ -143,7 +145,7 @@ class Comprehension(Node):
 
 @node
 class BuiltinForm(Node):
-    """`text`, `date`, `some`, `sum`, `sort`, `concat` or `join`."""
+    """A call of `text`, `date`, `some`, `sum`, `sort`, `concat` or `join`."""
 
     keyword: Token
     arguments: list[Expression]
@@ -258,14 +260,14 @@ class Each(Clause):
 
 @node
 class ParallelBound(Clause):
-    """`max_concurrency` or `max_items`."""
+    """A `max_concurrency` or `max_items` line."""
 
     value: Scalar | ErrorNode
 
 
 @node
 class Outcome(Clause):
-    """`on expired` or `on rejected`."""
+    """An approval's `on expired` or `on rejected` branch."""
 
     decision: Token
     body: list[Statement]
@@ -280,12 +282,12 @@ class Invocation(WithClauses):
 
 @node
 class Call(Invocation):
-    """Its `keyword` is the name of the target."""
+    """A call statement. Its `keyword` is the name of the target."""
 
 
 @node
 class Interaction(Invocation):
-    """`show` or `ask`."""
+    """A `show` or `ask` statement."""
 
 
 @node
@@ -299,7 +301,7 @@ class Approval(Invocation):
 
     @property
     def head(self) -> Span:
-        """`human.approve` or `human.review`."""
+        """The span of `human.approve` or `human.review`."""
         return Span(self.start, self.mode.end)
 
 
@@ -365,7 +367,7 @@ class While(Node):
 
 @node
 class UnknownStatement(ErrorNode):
-    """The block under a line that could not be read is still made of statements."""
+    """A line that could not be parsed, with its block, which is still parsed as statements."""
 
     body: list[Statement]
 
@@ -509,7 +511,7 @@ class Enum(Node):
 
 @node
 class Constraint(Node):
-    """`format` has a string, `length` one or two integers, `min` and `max` a number."""
+    """A constraint on a field. `format` has a string, `length` one or two integers, the others a number."""
 
     keyword: Token
     values: list[Scalar | ErrorNode]
@@ -549,7 +551,7 @@ Item = ModuleLine | Import | Limits | Declaration | ErrorNode
 
 
 def member_names(declaration: Declaration) -> list[Token]:
-    """Where a declaration names its fields, members or parameters."""
+    """The tokens that name a declaration's fields, members or parameters."""
     match declaration:
         case RecordType():
             return [field.name for field in declaration.fields]
@@ -557,10 +559,10 @@ def member_names(declaration: Declaration) -> list[Token]:
             return declaration.members
         case Callable():
             return [parameter.name for parameter in declaration.parameters]
-    return []
-
-
-# MERGED: How deep an expression is, counted as the language's limit counts it.
+        case Constant() | Memory() | Trigger():
+            return []
+        case _:
+            assert_never(declaration)
 
 
 # The operands of these are not complete expressions, so they have no wrapper of their own.
@@ -569,7 +571,10 @@ _NOT_EXPRESSIONS = (Setting, Hole)
 
 
 def height(expression: Expression) -> int:
-    """Levels from the wrapper of a complete expression down to its deepest token."""
+    """The depth of an expression, as the language's limit counts it.
+
+    The limit counts an extra wrapper level around each complete expression.
+    """
     deepest = 0
     pending: list[tuple[Node, int]] = [(expression, 2)]
     while pending:

@@ -1,1 +1,1 @@
-"""The rules on `do` blocks: locals, expressions, statements and calls."""
+"""Checks `do` blocks: locals, expressions, statements and calls."""

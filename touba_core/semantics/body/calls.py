@@ -1,4 +1,4 @@
-"""A skill's `on failure`. The language checks little here, so most of these are warnings."""
+"""Checks calls, `parallel` and `on failure`: what may be called, by whom, and with which arguments."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
-# MERGED: What the rules on statements share while one body is checked.
-
 
 @dataclass(slots=True)
 class Body:
+    """The state that the statement checks share while one body is checked."""
+
     c: Context
     declaration: tree.Callable
     owner: Symbol
@@ -52,11 +52,8 @@ class Body:
         return self.owner.ref.kind == "function"
 
 
-# MERGED: Matches `with` and `into` lines against what a statement takes.
-
-
-def check_shape(c: Context, statement: tree.Invocation) -> None:
-    """Nothing under a statement is given twice."""
+def check_repeated_clauses(c: Context, statement: tree.Invocation) -> None:
+    """Reports each argument or clause that is given twice under a statement."""
     if len(statement.clauses) < 2:
         return
     names = (line.name for line in statement.every(tree.With))
@@ -81,19 +78,19 @@ def declare_result(b: Body, statement: tree.Invocation, result: Type, *, may_go_
 
 
 def report_unknown(
-    c: Context, code: Code, name: Token, taker: str, accepted: Collection[str], notes: Collection[Note] = ()
+    c: Context, code: Code, name: Token, callee: str, accepted: Collection[str], notes: Collection[Note] = ()
 ) -> str | None:
-    """Reports an argument that `taker` does not take, and returns the one that was probably meant."""
+    """Reports an argument that `callee` does not take, and returns the one that was probably meant."""
     meant = nearest(name.text, accepted)
     help = did_you_mean(meant) or (f"It takes {listing(accepted)}." if accepted else "It takes none.")
-    c.report(code, name, f"`{taker}` takes no argument `{name.text}`.", help, notes, respelt(meant))
+    c.report(code, name, f"`{callee}` takes no argument `{name.text}`.", help, notes, respelt(meant))
     return meant
 
 
 def match_parameters(
     c: Context, lines: list[tree.With], target: Symbol, code_if_unknown: Code
 ) -> tuple[list[tuple[tree.With, Expected]], list[Parameter]]:
-    """What each value must be, and which parameters have no line."""
+    """Matches `with` lines to parameters. Returns each line's expected type, and the missing parameters."""
     # Two parameters may share a name, and one argument must then fit both.
     types: dict[str, dict[Type, None]] = {}
     for parameter in target.parameters:
@@ -127,8 +124,8 @@ def report_missing(c: Context, code: Code, at: Token, target: Symbol, missing: l
 
 
 def pass_by_name(b: Body, target: Symbol, name: Token, visible: Mapping[str, Local]) -> list[str]:
-    """A call with no arguments hands over the locals named like the parameters. Returns those it lacks."""
-    b.locals.hand_over(name, [visible[p.name] for p in target.parameters if p.name in visible])
+    """Passes the locals named like the parameters, as a bare call does. Returns the missing names."""
+    b.locals.pass_implicitly(name, [visible[p.name] for p in target.parameters if p.name in visible])
     return [
         p.name
         for p in target.parameters
@@ -136,17 +133,14 @@ def pass_by_name(b: Body, target: Symbol, name: Token, visible: Mapping[str, Loc
     ]
 
 
-# MERGED: Calls and `parallel`: what may be called, by whom, and with what.
-
-
 _CALLABLE = "something that can be called"
 _STAY_PURE = "Make it a skill or a strategy, or take the result as a parameter."
 
 
 def check_call(b: Body, call: tree.Call) -> Type:
-    """Returns the type of the result."""
+    """Checks a call, and returns the type of its result."""
     c, name = b.c, call.keyword
-    check_shape(c, call)
+    check_repeated_clauses(c, call)
     target = _enter(b, c.find_kind(name, CALLABLE_KINDS, _CALLABLE, Error.UnknownReference), name)
     is_bare = not call.clauses and not call.is_damaged
     if target and target.type is None and (target.ref.kind == "strategy" or not is_bare):
@@ -160,8 +154,8 @@ def check_call(b: Body, call: tree.Call) -> Type:
         target = None
     if target:
         _check_authority(b, target, name)
-    # No argument can mend such a call, so none is held against it.
-    was_muted, c.is_muted = c.is_muted, c.is_muted or _is_out_of_reach(b, target)
+    # No argument can make such a call valid, so errors in its arguments are not reported.
+    was_muted, c.is_muted = c.is_muted, c.is_muted or _is_forbidden_agent_call(b, target)
     if target and is_bare and target.ref.kind in ("function", "tool", "skill"):
         _check_bare_call(b, target, name)
     else:
@@ -169,7 +163,7 @@ def check_call(b: Body, call: tree.Call) -> Type:
     c.is_muted = was_muted
     if target and is_bare and target.type is None:
         # An agent with no interface sees all that its caller sees.
-        b.locals.hand_over(name, list(b.locals.visible.values()))
+        b.locals.pass_implicitly(name, list(b.locals.visible.values()))
     result = (target and target.type) or UNKNOWN
     declare_result(b, call, result)
     return result
@@ -194,8 +188,8 @@ def record_call(b: Body, ref: Ref | None, name: Token) -> Symbol | None:
     return target
 
 
-def _is_out_of_reach(b: Body, target: Symbol | None) -> bool:
-    """A skill or a function can never be allowed to call an agent."""
+def _is_forbidden_agent_call(b: Body, target: Symbol | None) -> bool:
+    """Whether a skill or a function is calling an agent, which can never be allowed."""
     return target is not None and target.ref.kind == "agent" and b.owner.ref.kind not in CALLER_KINDS
 
 
@@ -203,7 +197,7 @@ def _check_authority(b: Body, target: Symbol, name: Token) -> None:
     c, kind = b.c, target.ref.kind
     if kind == "agent":
         permissions.check_caller(c, b.owner.ref, target, name)
-    if _is_out_of_reach(b, target):
+    if _is_forbidden_agent_call(b, target):
         return
     if b.is_function:
         if kind != "function":
@@ -231,11 +225,11 @@ def check_listed(b: Body, target: Ref, name: Token) -> None:
 
 
 def _check_bare_call(b: Body, target: Symbol, name: Token) -> None:
-    if lacking := pass_by_name(b, target, name, b.locals.visible):
+    if missing := pass_by_name(b, target, name, b.locals.visible):
         b.c.report(
             Warn.BareCallMissesArgument,
             name,
-            f"No local of the right name and type supplies {listing(lacking)} to `{name.text}`.",
+            f"No local of the right name and type supplies {listing(missing)} to `{name.text}`.",
             "A call with no lines under it passes the locals that are named like its parameters.",
             [declared_here(target.ref)],
             MissingArguments(target.parameters),
@@ -254,9 +248,9 @@ def _check_arguments(b: Body, statement: tree.Invocation, target: Symbol | None,
 
 
 def check_parallel(b: Body, statement: tree.Parallel) -> Type:
-    """Returns the type of the result."""
+    """Checks a `parallel` statement, and returns the type of its result."""
     c, name = b.c, statement.target
-    check_shape(c, statement)
+    check_repeated_clauses(c, statement)
     _check_parallel_clauses(b, statement)
     target = _parallel_target(b, name)
     if b.is_function:
@@ -270,7 +264,7 @@ def check_parallel(b: Body, statement: tree.Parallel) -> Type:
     for item, item_type in {item.text: (item, item_type) for item, item_type in reversed(items)}.values():
         b.locals.declare(item, item_type, "each", may_go_unread=len(items) > 1)
     # With no `each`, the arguments name an item that was never declared.
-    was_muted, c.is_muted = c.is_muted, c.is_muted or not items or _is_out_of_reach(b, target)
+    was_muted, c.is_muted = c.is_muted, c.is_muted or not items or _is_forbidden_agent_call(b, target)
     _check_arguments(b, statement, target, name)
     c.is_muted = was_muted
     b.locals.end_block(mark)
@@ -283,9 +277,9 @@ def _check_item_count(b: Body, statement: tree.Parallel) -> None:
     each = statement.first(tree.Each)
     items = each and b.typer.known.of(each.collection)
     for bound in statement.every(tree.ParallelBound):
-        most = literals.safe_integer(bound.value) if bound.keyword.text == "max_items" else None
-        if each and most and isinstance(items, KnownList) and len(items.elements) > most:
-            reason = f"the list has {len(items.elements)} items, and `max_items` is {most}"
+        max_items = literals.safe_integer(bound.value) if bound.keyword.text == "max_items" else None
+        if each and max_items and isinstance(items, KnownList) and len(items.elements) > max_items:
+            reason = f"the list has {len(items.elements)} items, and `max_items` is {max_items}"
             report_failure(b.c, each.collection, reason, notes=note(bound, "The most items that it takes."))
 
 
@@ -328,10 +322,8 @@ def _check_parallel_clauses(b: Body, statement: tree.Parallel) -> None:
             c.report(Error.AstError, at.value, message, notes=notes, remedy=lower)
 
 
-# MERGED: A skill's `on failure`. The language checks little here, so most of these are warnings.
-
-
 def check_handler(b: Body, handler: tree.OnFailure) -> None:
+    """Checks a skill's `on failure`. The language checks little here, so most reports are warnings."""
     c = b.c
     fallbacks = [step for step in handler.steps if isinstance(step, tree.Fallback)]
     if b.locals_at_first_call is None:
@@ -362,15 +354,15 @@ def _check_target(b: Body, target: Symbol, name: Token, visible: Mapping[str, Lo
         c.report(Warn.FallbackNotCallable, name, message, notes=notes)
         return
     check_listed(b, target.ref, name)
-    lacking = pass_by_name(b, target, name, visible)
+    missing = pass_by_name(b, target, name, visible)
     result = b.owner.type
     accesses = tuple(access for access in target.accesses if access not in b.owner.accesses)
     scopes = [f"memory {access}" for access in accesses]
     if kind == "agent":
         message = f"A skill may never call an agent, so the run refuses this fallback to `{name.text}`."
         c.report(Warn.FallbackToAgent, name, message, notes=notes)
-    elif lacking:
-        message = f"No local of the right name and type supplies {listing(lacking)} to `{name.text}`."
+    elif missing:
+        message = f"No local of the right name and type supplies {listing(missing)} to `{name.text}`."
         help = "A fallback takes its arguments by name from what is visible at the first call."
         c.report(Warn.FallbackSignatureMismatch, name, message, help, notes)
     elif result and not (target.type and target.type.fits(result)):

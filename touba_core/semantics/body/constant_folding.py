@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 from touba_core.base.codes import Warn
 from touba_core.base.diagnostic import Note
@@ -29,11 +29,11 @@ class KnownList(NamedTuple):
 Known = int | float | str | KnownList
 
 # Each `bind` can double a text or a list, so longer ones count as unknown.
-_LONGEST = 20_000
+_MAX_LENGTH = 20_000
 
 
 def _quotient(left: int, right: int) -> int:
-    """Rounded toward zero, where Python rounds down."""
+    """Divides two integers and rounds toward zero, as Touba does. Python rounds down."""
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
@@ -66,17 +66,13 @@ class KnownValues:
         if local and (value := self.of(expression)) is not None:
             self._locals[local] = value
 
-    def work_out(self, expression: tree.Expression, of_type: Type) -> None:
+    def fold(self, expression: tree.Expression, of_type: Type) -> None:
         """Records the value of an expression that has no error, once those of its parts are recorded."""
         value = self._value(expression, of_type)
-        size = (
-            len(value)
-            if isinstance(value, str)
-            else len(value.elements)
-            if isinstance(value, KnownList)
-            else 0
-        )
-        if value is not None and size <= _LONGEST:
+        if value is None:
+            return
+        content = value.elements if isinstance(value, KnownList) else value
+        if isinstance(content, (int, float)) or len(content) <= _MAX_LENGTH:
             self._values[expression] = value
 
     def _value(self, expression: tree.Expression, of_type: Type) -> Known | None:
@@ -101,7 +97,12 @@ class KnownValues:
                 return "".join(texts) if len(texts) == len(parts) else None
             case tree.BuiltinForm():
                 return self._builtin(expression, of_type)
-        return None
+            case tree.FieldAccess() | tree.Record() | tree.Copy() | tree.Not() | tree.NoneOf():
+                return None
+            case tree.Comprehension() | tree.ErrorNode():
+                return None
+            case _:
+                assert_never(expression)
 
     def _binary(self, binary: tree.Binary, of_type: Type) -> Known | None:
         symbol = binary.operator.text
@@ -150,10 +151,6 @@ class KnownValues:
 def _of_literal(literal: literals.Literal | None) -> Known | None:
     if literal is None or literal.type not in (*NUMBERS, TEXT):
         return None
-    return (
-        int(literal.text)
-        if literal.type == INT
-        else float(literal.text)
-        if literal.type == FLOAT
-        else literal.text
-    )
+    if literal.type == INT:
+        return int(literal.text)
+    return float(literal.text) if literal.type == FLOAT else literal.text

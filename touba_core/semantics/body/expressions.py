@@ -1,8 +1,9 @@
-"""Gives each expression its type."""
+"""Type-checks expressions: operators, lists, built-in forms, records and enum members."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from typing import assert_never
 
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import listing, with_article
@@ -43,9 +44,6 @@ from touba_core.syntax import tree
 from touba_core.syntax.error_messages import INSTEAD_OF_FUNCTION
 from touba_core.syntax.tokens import Token
 
-# MERGED: Which operands each operator takes, and what it gives.
-
-
 DIVISIONS = ("/", "//", "%")
 EQUALITIES = ("==", "!=")
 
@@ -75,8 +73,8 @@ def result_of(operator: str, left: Type, right: Type) -> Type | None:
     return FLOAT if are_numbers and operator not in ("//", "%") else None
 
 
-def refusal(operator: str, left: Type, right: Type) -> tuple[str, str | None]:
-    """The message and the advice for operands that the operator does not take."""
+def _operand_error(operator: str, left: Type, right: Type) -> tuple[str, str | None]:
+    """The message and the help for operands that the operator does not take."""
     shown = (left.qualified, right.qualified) if left != right and str(left) == str(right) else (left, right)
     message = f"`{operator}` takes {_OPERANDS[operator]}, not `{shown[0]}` and `{shown[1]}`."
     if left.unwrapped("Optional") or right.unwrapped("Optional"):
@@ -90,9 +88,6 @@ def refusal(operator: str, left: Type, right: Type) -> tuple[str, str | None]:
     if operator == "++" and TEXT in (left, right):
         return message, "Convert the other side with `text(…)`."
     return message, None
-
-
-# MERGED: Lists, comprehensions and the built-in forms such as `sum(…)`.
 
 
 def list_literal(t: Typer, form: tree.ListLiteral, expected: Expected | None, if_unknown: Code) -> Type:
@@ -124,14 +119,14 @@ def comprehension(t: Typer, form: tree.Comprehension, expected: Expected | None)
     return found.wrapped("List")
 
 
-def has_text(c: Context, found: Type) -> bool:
+def _converts_to_text(c: Context, found: Type) -> bool:
     if found in (UNKNOWN, TEXT, BOOLEAN, INT, FLOAT, DATE):
         return True
     symbol = c.symbol(found.declaration)
     return symbol is not None and symbol.is_enum
 
 
-def _refuse(
+def _report_argument_type(
     t: Typer, form: tree.BuiltinForm, takes: str, found: Type, at: tree.Expression | None = None
 ) -> Type:
     message = f"`{form.keyword.text}` takes {takes}, not `{found}`."
@@ -142,15 +137,15 @@ def _refuse(
 
 def _text(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
     found = t.check(form.arguments[0])
-    if not has_text(t.c, found):
-        _refuse(t, form, "a text, a number, a boolean, a date or a member of an enum", found)
+    if not _converts_to_text(t.c, found):
+        _report_argument_type(t, form, "a text, a number, a boolean, a date or a member of an enum", found)
     return TEXT
 
 
 def _date(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
     t.check(form.arguments[0], SOME_TEXT, if_unknown)
-    if flaw := literals.date_flaw(form):
-        t.c.report(Error.InvalidExpressionOperandType, form.arguments[0], flaw)
+    if error := literals.date_error(form):
+        t.c.report(Error.InvalidExpressionOperandType, form.arguments[0], error)
     return DATE
 
 
@@ -166,14 +161,14 @@ def _sum(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown
     element = found.unwrapped("List")
     if element is not None and element in (UNKNOWN, *NUMBERS):
         return element
-    return _refuse(t, form, "a list of `Int` or of `Float`", found)
+    return _report_argument_type(t, form, "a list of `Int` or of `Float`", found)
 
 
 def _sort(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
     found = t.check(form.arguments[0], expected)
     if found.unwrapped("List") in (UNKNOWN, TEXT, *NUMBERS):
         return found
-    return _refuse(t, form, "a list of `Int`, of `Float` or of `Text`", found)
+    return _report_argument_type(t, form, "a list of `Int`, of `Float` or of `Text`", found)
 
 
 def _concat(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
@@ -184,7 +179,7 @@ def _concat(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unkn
     found = t.check(first, expected)
     if found is UNKNOWN or not found.unwrapped("List"):
         t.check(second, ANYTHING)
-        return found if found is UNKNOWN else _refuse(t, form, "two lists", found, first)
+        return found if found is UNKNOWN else _report_argument_type(t, form, "two lists", found, first)
     t.check(second, expected or Expected(found, first))
     return found
 
@@ -206,14 +201,11 @@ BUILTIN_FORMS: dict[str, Callable[[Typer, tree.BuiltinForm, Expected | None, Cod
 }
 
 
-# MERGED: Fields and members: `a.b`, `record` and `copy`.
-
-
 _APPROVAL_FIELDS = {name: Field(field_type) for name, field_type in APPROVAL_FIELDS.items()}
 
 
-class _Shape:
-    """A declared record, or the built-in `Approval`."""
+class _RecordShape:
+    """The fields of a declared record, or of the built-in `Approval`."""
 
     def __init__(self, c: Context, of_type: Type, symbol: Symbol | None) -> None:
         self._c = c
@@ -243,10 +235,10 @@ def _one_of(name: Token, noun: str, names: Collection[str]) -> tuple[str, Respel
     return did_you_mean(meant) or f"{subject} {listing(names)}.", respelt(meant)
 
 
-def _shape_of(c: Context, found: Type) -> _Shape | None:
+def _shape_of(c: Context, found: Type) -> _RecordShape | None:
     symbol = c.symbol(found.declaration)
     is_record = found == APPROVAL or (symbol is not None and not symbol.is_enum)
-    return _Shape(c, found, symbol) if is_record else None
+    return _RecordShape(c, found, symbol) if is_record else None
 
 
 def named_enum(c: Context, expression: tree.Expression) -> Symbol | None:
@@ -300,9 +292,9 @@ def record(t: Typer, form: tree.Record) -> Type:
             c.report(Error.UnknownRecordType, name, f"`record` cannot build the built-in `{name.text}`.")
         else:
             c.report_wrong_name(name, resolution, ("type",), "a record type", Error.UnknownRecordType)
-        return _unexamined(t, form.settings)
+        return _check_values_only(t, form.settings)
     c.refers(Site("value", symbol.ref), name)
-    shape = _Shape(c, Type(name.text, symbol.ref.module), symbol)
+    shape = _RecordShape(c, Type(name.text, symbol.ref.module), symbol)
     accounted_for = _settings(t, shape, form.settings)
     missing = [
         key for key, field in shape.fields.items() if not field.has_default and key not in accounted_for
@@ -327,21 +319,21 @@ def copy(t: Typer, form: tree.Copy) -> Type:
     if shape is None:
         if found is not UNKNOWN:
             t.c.report(Error.UnknownRecordType, form.base, f"`copy` takes a record, not `{found}`.")
-        return _unexamined(t, form.settings)
+        return _check_values_only(t, form.settings)
     if found == APPROVAL:
-        message = "This makes an `Approval` that says something no signer said."
+        message = "This copy looks like an `Approval`, but no signer gave it."
         t.c.report(Warn.ApprovalCopied, form.keyword, message, "Keep your own data in a record of your own.")
     _settings(t, shape, form.settings)
     return found
 
 
-def _unexamined(t: Typer, settings: list[tree.Setting]) -> Type:
+def _check_values_only(t: Typer, settings: list[tree.Setting]) -> Type:
     for setting in settings:
         t.check(setting.value, ANYTHING)
     return UNKNOWN
 
 
-def _settings(t: Typer, shape: _Shape, settings: list[tree.Setting]) -> set[str | None]:
+def _settings(t: Typer, shape: _RecordShape, settings: list[tree.Setting]) -> set[str | None]:
     """Checks the fields that are given. Returns their names, and those that a misspelling stands for."""
     c = t.c
     report_repeats(c, (s.name for s in settings), Error.DuplicateRecordField, "`{}` is given twice.")
@@ -367,7 +359,7 @@ def _settings(t: Typer, shape: _Shape, settings: list[tree.Setting]) -> set[str 
 
 
 def _broken_rule(field: Field, value: Known | None) -> str | None:
-    """For a value that is no literal, which the language checks only in a run."""
+    """The constraint that a computed value breaks. The language checks such values only at run time."""
     if isinstance(value, KnownList):
         return field.constraints.broken_by_length(len(value.elements))
     if value is None:
@@ -375,9 +367,6 @@ def _broken_rule(field: Field, value: Known | None) -> str | None:
     return field.constraints.broken_by(
         literals.Literal(TEXT if isinstance(value, str) else FLOAT, str(value))
     )
-
-
-# MERGED: Gives each expression its type.
 
 
 _FOREIGN_CONSTANTS = {"True": "true", "False": "false", "None": "none(Type)"}
@@ -395,9 +384,9 @@ class Typer:
         expected: Expected | None = None,
         code_if_unknown: Code = Error.InvalidGiveValue,
     ) -> Type:
-        """The expression's own type, or UNKNOWN if it has an error or does not fit.
+        """Checks an expression, and returns its type, or UNKNOWN if it has an error or does not fit.
 
-        The reference picks the code for an unknown local by its position, so the caller passes it down.
+        The reference toolchain's code for an unknown local depends on where it is, so the caller passes it.
         """
         if (probe := self.c.probe) and probe.expression is expression:
             probe.visible, probe.expected = list(self.locals.visible.values()), expected and expected.type
@@ -432,12 +421,14 @@ class Typer:
                 found = self.c.written_type(expression.type).wrapped("Optional")
             case tree.ErrorNode():
                 found = UNKNOWN
+            case _:
+                assert_never(expression)
         self.c.facts.types[expression] = found
         if expected and not found.fits(expected.type):
             report_mismatch(self.c, expression, found, expected)
             return UNKNOWN
         if found is not UNKNOWN:
-            self.known.work_out(expression, found)
+            self.known.fold(expression, found)
         return found
 
     def element_of(self, collection: tree.Expression) -> Type:
@@ -462,7 +453,7 @@ class Typer:
                 code,
                 name,
                 message,
-                _value_from(symbol, self.locals.owner),
+                _not_a_value_help(symbol, self.locals.owner),
                 [declared_here(symbol.ref)],
                 remedy,
             )
@@ -491,7 +482,7 @@ class Typer:
         operator = binary.operator.text
         result = UNKNOWN if UNKNOWN in (left, right) else result_of(operator, left, right)
         if result is None:
-            message, help = refusal(operator, left, right)
+            message, help = _operand_error(operator, left, right)
             self.c.report(Error.InvalidExpressionOperandType, binary.operator, message, help)
         elif operator in EQUALITIES and result is not UNKNOWN:
             self._check_equality(binary.operator, left)
@@ -500,7 +491,7 @@ class Typer:
         return result or UNKNOWN
 
     def _check_equality(self, operator: Token, operand: Type) -> None:
-        """The language accepts any one type on both sides, but a run compares only scalars."""
+        """Warns of comparing lists or records, which the language accepts but which fails at run time."""
         symbol = self.c.symbol(operand.declaration)
         if operand.wrappers:
             noun, help = (
@@ -537,7 +528,11 @@ class Typer:
         for part in template.parts:
             if isinstance(part, tree.Hole) and not (found := self.check(part.value)).fits(TEXT):
                 message = f"A hole in a template takes `Text`, not `{found}`."
-                help = "Convert it with `text(…)`." if has_text(self.c, found) else conversion(found, TEXT)
+                help = (
+                    "Convert it with `text(…)`."
+                    if _converts_to_text(self.c, found)
+                    else conversion(found, TEXT)
+                )
                 self.c.report(Error.InvalidExpressionOperandType, part, message, help)
         return TEXT
 
@@ -552,7 +547,7 @@ def check_scalar(c: Context, scalar: tree.Scalar) -> Type:
     return SCALAR_TYPES[scalar.kind]
 
 
-def _value_from(symbol: Symbol, owner: Ref) -> str | None:
+def _not_a_value_help(symbol: Symbol, owner: Ref) -> str | None:
     name = symbol.ref.name
     if symbol.members:
         return f"Name one of its members, as in `{name}.{symbol.members[0]}`."

@@ -1,4 +1,4 @@
-"""The names that are visible at a point of a body."""
+"""The locals that are visible at a point of a body, and the type that is expected of an expression there."""
 
 from __future__ import annotations
 
@@ -15,8 +15,6 @@ from touba_core.semantics.types import APPROVAL, BOOLEAN, DATE, FLOAT, INT, TEXT
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 from touba_core.syntax.tokens import Token
 
-# MERGED: What the place of an expression asks of it.
-
 
 class Expected(NamedTuple):
     type: Type
@@ -29,7 +27,7 @@ class Expected(NamedTuple):
         return None if inner is None else Expected(inner, self.origin)
 
 
-# For a value whose place is itself in error: nothing is asked of it, not even that `[]` get a type.
+# For a value whose context already has an error. Any type is accepted, even an untyped `[]`.
 ANYTHING = Expected(UNKNOWN)
 A_CONDITION = Expected(BOOLEAN)
 SOME_TEXT = Expected(TEXT)
@@ -44,7 +42,7 @@ def report_mismatch(c: Context, at: Spanned, found: Type, expected: Expected) ->
 
 
 def conversion(found: Type, wanted: Type) -> str | None:
-    """How to get from one type to the other, where there is a usual way."""
+    """Help on converting one type to the other, where there is a usual way."""
     if wanted.unwrapped("Optional") == found:
         return "Wrap the value in `some(…)`."
     if found.unwrapped("Optional") == wanted:
@@ -62,9 +60,6 @@ def conversion(found: Type, wanted: Type) -> str | None:
     if found.name == wanted.name and found.module != wanted.module:
         return "These are two different types that share a name."
     return None
-
-
-# MERGED: The names that are visible at a point of a body.
 
 
 _FOREIGN_VALUES = {
@@ -138,7 +133,7 @@ class Locals:
         self._unread.pop(local, None)
         return local.type
 
-    def hand_over(self, target: Token, passed: list[Local]) -> None:
+    def pass_implicitly(self, target: Token, passed: list[Local]) -> None:
         self._c.facts.handed_over[target] = passed
         for local in passed:
             self._unread.pop(local, None)

@@ -1,8 +1,9 @@
-"""Blocks, scopes and control flow."""
+"""Checks statements and control flow, including `show`, `ask`, approvals and `match`."""
 
 from __future__ import annotations
 
 from enum import IntEnum
+from typing import assert_never
 
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import listing
@@ -22,41 +23,40 @@ from touba_core.semantics.types import APPROVAL, BOOLEAN, INT, TEXT, UNKNOWN, Ty
 from touba_core.semantics.vocabulary import APPROVAL_ARGUMENTS
 from touba_core.syntax import tree
 
-# MERGED: `show`, `ask` and approvals.
-
-
 _MOVE_OUT = "Move it to a skill or a strategy."
 
 
 def check_interaction(b: Body, statement: tree.Interaction) -> None:
     c, keyword = b.c, statement.keyword
     is_question = keyword.text == "ask"
-    sole = "prompt" if is_question else "message"
-    calls.check_shape(c, statement)
+    argument = "prompt" if is_question else "message"
+    calls.check_repeated_clauses(c, statement)
     given: set[str | None] = set()
     # In a function the statement has to go, so its arguments do not matter.
     was_muted, c.is_muted = c.is_muted, c.is_muted or b.is_function
     for line in statement.every(tree.With):
-        if line.name.text == sole:
-            c.means(line.name, Term("interaction argument", sole))
-            given.add(sole)
+        if line.name.text == argument:
+            c.means(line.name, Term("interaction argument", argument))
+            given.add(argument)
         else:
             code = Error.UnknownUserInteractionArgument
-            given.add(calls.report_unknown(c, code, line.name, keyword.text, [sole]))
-        calls.check_value(b, line, SOME_TEXT if line.name.text == sole else ANYTHING)
+            given.add(calls.report_unknown(c, code, line.name, keyword.text, [argument]))
+        calls.check_value(b, line, SOME_TEXT if line.name.text == argument else ANYTHING)
     c.is_muted = was_muted
     into = statement.first(tree.Into)
     if b.is_function:
         message = f"A function is pure, so it cannot use `{keyword.text}`."
         c.report(Error.UserInteractionInFunction, keyword, message, _MOVE_OUT)
     elif not statement.is_damaged:
-        if sole not in given:
+        if argument not in given:
             code = (
                 Error.MissingUserInteractionPromptArgument
                 if is_question
                 else Error.MissingUserInteractionMessageArgument
             )
-            c.report(code, keyword, f"`{keyword.text}` has no {sole}.", f"Add `with {sole} as …` under it.")
+            c.report(
+                code, keyword, f"`{keyword.text}` has no {argument}.", f"Add `with {argument} as …` under it."
+            )
         if is_question and not into:
             message = "Nothing receives the answer."
             c.report(Error.MissingUserInteractionResultBinding, keyword, message, "Add `into name` under it.")
@@ -67,9 +67,9 @@ def check_interaction(b: Body, statement: tree.Interaction) -> None:
 
 
 def check_approval_request(b: Body, statement: tree.Approval) -> None:
-    """Everything about an approval but its `on` branches."""
+    """Checks an approval, apart from its `on` branches."""
     c, head = b.c, statement.head
-    calls.check_shape(c, statement)
+    calls.check_repeated_clauses(c, statement)
     was_muted, c.is_muted = c.is_muted, c.is_muted or b.is_function
     given = {_check_approval_argument(b, statement, line) for line in statement.every(tree.With)}
     c.is_muted = was_muted
@@ -90,19 +90,19 @@ def check_approval_request(b: Body, statement: tree.Approval) -> None:
 
 
 def _check_approval_argument(b: Body, statement: tree.Approval, line: tree.With) -> str | None:
-    """Returns the argument that the line gives, or was meant to give."""
+    """Checks a `with` line of an approval, and returns the argument that it gives or was meant to."""
     c, name = b.c, line.name
     if name.text not in APPROVAL_ARGUMENTS:
         calls.check_value(b, line, ANYTHING)
-        taker = f"human.{statement.mode.text}"
-        return calls.report_unknown(c, Error.UnknownHumanApprovalArgument, name, taker, APPROVAL_ARGUMENTS)
+        callee = f"human.{statement.mode.text}"
+        return calls.report_unknown(c, Error.UnknownHumanApprovalArgument, name, callee, APPROVAL_ARGUMENTS)
     c.means(name, Term("approval argument", name.text))
     if name.text == "context":
         calls.check_value(b, line, None)
     elif name.text == "timeout_ms" and not permissions.is_literal_timeout(line.value):
         _check_computed_timeout(b, line.value)
     else:
-        permissions.check_literal(c, line)
+        permissions.check_policy_argument(c, line)
         was_muted, c.is_muted = c.is_muted, True
         b.typer.check(line.value)
         c.is_muted = was_muted
@@ -112,16 +112,13 @@ def _check_approval_argument(b: Body, statement: tree.Approval, line: tree.With)
 def _check_computed_timeout(b: Body, timeout: tree.Expression) -> None:
     b.typer.check(timeout, Expected(INT))
     value = b.typer.known.of(timeout)
-    if isinstance(value, int) and not 1 <= value <= permissions.LONGEST_TIMEOUT_MS:
+    if isinstance(value, int) and not 1 <= value <= permissions.MAX_TIMEOUT_MS:
         message = f"This is {value}, so the approval fails when it is reached."
         b.c.report(Warn.TimeoutOutOfRange, timeout, message, permissions.TIMEOUT_RULE)
 
 
-# MERGED: Holds the cases of a `match` against its enum.
-
-
 def check_cases(b: Body, match: tree.Match) -> bool:
-    """Returns whether the cases are all valid, and cover the enum."""
+    """Checks the cases of a `match`, and returns whether they are all valid and cover the enum."""
     c = b.c
     subject = b.typer.check(match.subject, None, Error.InvalidBranchCondition)
     enum = c.symbol(subject.declaration)
@@ -165,13 +162,10 @@ def _names_member(c: Context, case: tree.Case, enum: Symbol) -> bool:
     return False
 
 
-# MERGED: Blocks, scopes and control flow.
-
-
 class Flow(IntEnum):
-    """Whether a statement is terminal. Alternatives are as terminal as the least of them."""
+    """Whether a statement ends its body. The flow of alternative branches is the minimum of theirs."""
 
-    GOES_ON = 0
+    CONTINUES = 0
     # An error hides the answer, so neither a missing `give` nor unreachable code is reported.
     UNSURE = 1
     ENDS = 2
@@ -181,7 +175,7 @@ def check_block(b: Body, statements: list[tree.Statement]) -> Flow:
     c = b.c
     mark = b.locals.mark()
     was_muted = c.is_muted
-    flow = Flow.GOES_ON
+    flow = Flow.CONTINUES
     terminal: tree.Statement | None = None
     for statement in statements:
         if terminal and not c.damage.layout:
@@ -245,9 +239,13 @@ def _check_statement(b: Body, statement: tree.Statement) -> Flow:
             _check_outcomes(b, statement.every(tree.Outcome))
         case tree.UnknownStatement():
             check_block(b, statement.body)
+        case tree.ErrorNode():
+            pass
+        case _:
+            assert_never(statement)
     if produced:
         b.produced[statement] = produced
-    return Flow.GOES_ON
+    return Flow.CONTINUES
 
 
 def _check_give(b: Body, give: tree.Give) -> None:
@@ -277,7 +275,7 @@ def _check_if(b: Body, statement: tree.If) -> Flow:
             b.typer.check(arm.condition, A_CONDITION, Error.InvalidBranchCondition)
         flow = min(flow, check_block(b, arm.body))
         b.locals.end_block(mark)
-    return Flow.GOES_ON if statement.otherwise is None else min(flow, check_block(b, statement.otherwise))
+    return Flow.CONTINUES if statement.otherwise is None else min(flow, check_block(b, statement.otherwise))
 
 
 def _opened(b: Body, optional: tree.Expression) -> Type:
@@ -309,7 +307,7 @@ def _check_outcomes(b: Body, outcomes: list[tree.Outcome]) -> None:
     report_repeats(b.c, decisions, Error.AstError, "This approval already has an `on {}`.")
     for outcome in outcomes:
         decision = outcome.decision.text
-        if check_block(b, outcome.body) is Flow.GOES_ON and not b.is_function:
+        if check_block(b, outcome.body) is Flow.CONTINUES and not b.is_function:
             b.c.report(
                 Error.HumanApprovalExpirationMustTerminate
                 if decision == "expired"

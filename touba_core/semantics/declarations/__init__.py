@@ -1,1 +1,1 @@
-"""The rules on each kind of declaration."""
+"""Checks each kind of declaration."""

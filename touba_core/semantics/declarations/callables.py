@@ -1,4 +1,4 @@
-"""What all callables share, and the bodies of functions, skills and strategies."""
+"""Checks functions, tools, skills, strategies and agents: their signatures, clauses and bodies."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from touba_core.base.spans import Member, Ref, Site, Span
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import permissions
 from touba_core.semantics.body import calls
-from touba_core.semantics.body.calls import Body, check_shape
+from touba_core.semantics.body.calls import Body, check_repeated_clauses
 from touba_core.semantics.body.expressions import Typer
 from touba_core.semantics.body.local_scope import ANYTHING, Expected, Locals
 from touba_core.semantics.body.statements import Flow, check_block
@@ -30,18 +30,16 @@ from touba_core.semantics.vocabulary import (
 )
 from touba_core.syntax import tree
 
-# MERGED: The `uses` and `memory` lines of a declaration.
 
-
-class Listed(NamedTuple):
+class UsesLines(NamedTuple):
     # The first line for each target.
     lines: dict[Ref, tree.Uses]
-    # What the lines that name nothing were probably meant to name.
+    # The declarations that misspelt lines were probably meant to name.
     meant: set[Ref | None]
 
 
-def check_uses(c: Context, declaration: tree.Callable) -> Listed:
-    listed = Listed({}, set())
+def check_uses(c: Context, declaration: tree.Callable) -> UsesLines:
+    listed = UsesLines({}, set())
     for line in declaration.every(tree.Uses):
         name = line.name
         resolution = c.find(name)
@@ -89,9 +87,6 @@ def check_memory_lines(
                 notes = note(first, "The first one is here.")
                 c.report(code_if_repeated, line, f"`{access}` is declared twice.", notes=notes)
     return found
-
-
-# MERGED: An agent's responsibility, its callers and its catalogue.
 
 
 def check_agent(c: Context, agent: tree.Callable, symbol: Symbol) -> None:
@@ -177,9 +172,6 @@ def _check_unqualified_caller(c: Context, line: tree.CallableBy) -> None:
     c.report(Error.UnknownCallableByCaller, name, message, help, remedy=UnknownName((kind,), meant))
 
 
-# MERGED: A tool's capabilities, secrets, memory accesses and approval.
-
-
 _CODE_IF_NOT_REQUIRED = {
     "read": Error.MissingMemoryReadCapability,
     "write": Error.MissingMemoryWriteCapability,
@@ -212,7 +204,7 @@ def check_tool(c: Context, tool: tree.Callable) -> None:
 
 
 def _check_capabilities(c: Context, tool: tree.Callable) -> set[str | None]:
-    """Returns those that the tool requires, or was probably meant to."""
+    """Checks `requires`, and returns the capabilities that it lists or was probably meant to."""
     labels = [label for line in tool.every(tree.Requires) for label in line.labels]
     required: set[str | None] = {label for label in CAPABILITIES if c.is_in_damage(label)}
     for label in labels:
@@ -232,30 +224,27 @@ def _check_capabilities(c: Context, tool: tree.Callable) -> set[str | None]:
 
 def _check_approval(c: Context, approval: tree.Approval) -> None:
     code = Error.InvalidHumanApprovalPolicy
-    check_shape(c, approval)
+    check_repeated_clauses(c, approval)
     if approval.mode.text == "review":
         message = "A tool takes `human.approve`, not `human.review`."
         c.report(code, approval.head, message, remedy=respelt("human.approve"))
-    foreign = []
+    disallowed = []
     for clause in approval.every(tree.Clause):
         if isinstance(clause, tree.With) and clause.name.text in POLICY_ARGUMENTS:
             c.means(clause.name, Term("approval argument", clause.name.text))
-            permissions.check_literal(c, clause)
+            permissions.check_policy_argument(c, clause)
         elif not c.is_on_damaged_line(clause):
-            foreign.append(clause.name if isinstance(clause, tree.With) else clause.keyword)
-    if foreign:
-        meant = nearest(foreign[0].text, POLICY_ARGUMENTS)
+            disallowed.append(clause.name if isinstance(clause, tree.With) else clause.keyword)
+    if disallowed:
+        meant = nearest(disallowed[0].text, POLICY_ARGUMENTS)
         c.report(
             code,
             approval.head,
-            f"The approval of a tool cannot have {listing(dict.fromkeys(word.text for word in foreign))}.",
+            f"The approval of a tool cannot have {listing(dict.fromkeys(word.text for word in disallowed))}.",
             did_you_mean(meant) or f"It takes only the arguments {listing(POLICY_ARGUMENTS)}.",
-            note(foreign[0], "It is here."),
-            respelt(meant, Span.of(foreign[0])),
+            note(disallowed[0], "It is here."),
+            respelt(meant, Span.of(disallowed[0])),
         )
-
-
-# MERGED: What all callables share, and the bodies of functions, skills and strategies.
 
 
 _SINGLE_CLAUSES = (tree.Description, tree.Gives, tree.Do, tree.OnFailure)
@@ -314,8 +303,8 @@ def _check_bodies(c: Context, declaration: tree.Callable, symbol: Symbol) -> Non
     if not blocks and not c.is_unsure_of("do"):
         message = f"The {declaration.kind} `{declaration.name.text}` has no `do` block."
         c.report(Error.AstError, declaration.name, message, remedy=Lacks("do"))
-    if flows == [Flow.GOES_ON]:
-        _check_running_off_the_end(b, blocks[0])
+    if flows == [Flow.CONTINUES]:
+        _check_missing_give(b, blocks[0])
     for handler in declaration.every(tree.OnFailure):
         calls.check_handler(b, handler)
     locals_.report_unread()
@@ -340,7 +329,7 @@ def _result(declaration: tree.Callable, symbol: Symbol) -> Expected | None:
     return Expected(symbol.type, gives.type) if gives else ANYTHING
 
 
-def _check_running_off_the_end(b: Body, block: tree.Do) -> None:
+def _check_missing_give(b: Body, block: tree.Do) -> None:
     name = b.owner.ref.name
     help = "End every path with `give` or `stop`. An `if` needs an `else` for that, and a loop never counts."
     if b.result is None or b.result.origin is None:

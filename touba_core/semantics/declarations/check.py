@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import assert_never
+
 from touba_core.semantics.context import Context
 from touba_core.semantics.declarations import callables, data_types, triggers
 from touba_core.semantics.facts import Facts, Probe, References
@@ -28,5 +30,9 @@ def check_declaration(
             data_types.check_constant(c, declaration)
         case tree.Trigger():
             triggers.check_trigger(c, declaration)
+        case tree.Memory():
+            pass
+        case _:
+            assert_never(declaration)
     c.facts.references = References(tuple(c.facts.sites), c.has_unknown_targets)
     return c.facts

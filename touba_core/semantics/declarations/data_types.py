@@ -1,4 +1,4 @@
-"""Constants, enums and record types."""
+"""Checks constants, enums and record types."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from touba_core.semantics import literals
 from touba_core.semantics.body.expressions import check_scalar, enum_member, named_enum
 from touba_core.semantics.body.local_scope import Expected, conversion, report_mismatch
 from touba_core.semantics.context import Context, report_repeats
-from touba_core.semantics.literals import Constraints, IllFormed, read_constraints
+from touba_core.semantics.literals import Constraints, InvalidConstraint, read_constraints
 from touba_core.semantics.types import BUILTINS, DATE, UNKNOWN, Type
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
@@ -40,7 +40,7 @@ def _constant_type(c: Context, value: tree.Expression) -> Type:
             c.report(
                 code,
                 value,
-                literals.date_flaw(value) or "Nothing is computed in a constant.",
+                literals.date_error(value) or "A constant cannot be computed.",
                 _CONSTANT_FORMS,
             )
             _find_names(c, value)
@@ -52,7 +52,7 @@ def _holds_error(value: tree.Expression) -> bool:
 
 
 def _find_names(c: Context, value: tree.Expression) -> None:
-    """A value that is refused still names things, which can be hovered and are not unused."""
+    """Resolves the names in an invalid value, so that they have hovers and do not count as unused."""
     for node in tree.descendants(value):
         if isinstance(node, tree.Name) and node.token.kind == "upper":
             c.find(node.token)
@@ -76,14 +76,16 @@ def warn_of_hiding(c: Context, name: Token) -> None:
 def check_record_type(c: Context, record: tree.RecordType, ref: Ref) -> None:
     warn_of_hiding(c, record.name)
     names = (field.name for field in record.fields)
-    report_repeats(c, names, Warn.DuplicateField, "The field `{}` is declared twice, and the last one holds.")
+    report_repeats(
+        c, names, Warn.DuplicateField, "The field `{}` is declared twice, and only the last counts."
+    )
     for field in record.fields:
         c.means(field.name, Member(ref, field.name.text))
         field_type = c.written_type(field.type)
         if held := field_type.declaration:
             c.refers(Site("field", held), field.type)
         constraints = read_constraints(field, field_type)
-        if isinstance(constraints, IllFormed):
+        if isinstance(constraints, InvalidConstraint):
             c.report(Error.InvalidFieldConstraint, constraints.constraint, constraints.reason)
             constraints = Constraints()
         if field.default and not _holds_error(field.default):
@@ -100,7 +102,7 @@ def _check_default(c: Context, default: tree.Expression, field_type: Type, const
         found, rule = field_type, constraints.broken_by_length(0)
     else:
         is_too_large = isinstance(inner, tree.Scalar)
-        message = "This number is too large." if is_too_large else literals.date_flaw(inner)
+        message = "This number is too large." if is_too_large else literals.date_error(inner)
         message = message or f"This cannot be the default of a `{field_type}` field."
         c.report(Error.InvalidFieldDefault, default, message, _DEFAULT_FORMS)
         _find_names(c, default)

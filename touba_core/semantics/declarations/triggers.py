@@ -1,4 +1,4 @@
-"""A trigger's event, target, limits and arguments."""
+"""Checks a trigger's event, target, limits and arguments."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from touba_core.syntax.tokens import Token
 
 _SCHEDULE = re.compile(r"every ([1-9][0-9]{0,9})([smhd])")
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
-_LONGEST_INTERVAL_MS = 2**31 - 1
+_MAX_INTERVAL_MS = 2**31 - 1
 _PARTS = (
     (tree.Event, "on", Error.MissingTriggerEvent, '`on schedule "every 1h"` or `on request POST "/path"`'),
     (tree.Runs, "runs", Error.MissingTriggerTarget, "`runs strategy Name`"),
@@ -86,7 +86,7 @@ def _check_event(c: Context, event: tree.Event) -> None:
 
 def _is_readable_schedule(text: str) -> bool:
     found = _SCHEDULE.fullmatch(text)
-    return found is not None and int(found[1]) * _UNIT_MS[found[2]] <= _LONGEST_INTERVAL_MS
+    return found is not None and int(found[1]) * _UNIT_MS[found[2]] <= _MAX_INTERVAL_MS
 
 
 def _check_target(c: Context, runs: tree.Runs) -> Symbol | None:
@@ -166,13 +166,13 @@ def _check_argument(c: Context, value: tree.Expression, expected: Expected, *, h
 
 
 def payload_map(lines: Iterable[tree.With]) -> dict[str, str]:
-    """For each parameter that comes from the request, its place there, as in `$.a.b`."""
+    """Maps each parameter that comes from the request to its path there, as in `$.a.b`."""
     paths = {line.name.text: path for line in lines if (path := payload_path(line.value))}
     return {name: ".".join(["$", *(step.text for step in paths[name][1:])]) for name in sorted(paths)}
 
 
 def payload_path(value: tree.Expression) -> list[Token] | None:
-    """The words of `payload.a.b`."""
+    """The tokens of a path such as `payload.a.b`, or None for any other expression."""
     steps = []
     value = tree.without_parentheses(value)
     while isinstance(value, tree.FieldAccess):

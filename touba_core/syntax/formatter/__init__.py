@@ -1,1 +1,1 @@
-"""The one style of Touba. The formatter only ever changes blanks and line breaks, so it can lose nothing."""
+"""The formatter. It changes only blanks and line breaks, so it cannot lose code or comments."""

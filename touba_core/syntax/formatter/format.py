@@ -11,11 +11,11 @@ from touba_core.base.codes import Error
 from touba_core.base.spans import Span
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk, code_lines, parse_chunk
-from touba_core.syntax.formatter.indentation import Block, Nesting, opened_by, plain_nesting
+from touba_core.syntax.formatter.indentation import Block, Nesting, infer_nesting, opened_by
 from touba_core.syntax.formatter.whitespace import (
-    Columns,
+    GapColumns,
     Mend,
-    gap_mends,
+    gap_edits,
     has_lone_carriage_return,
     mended,
     place_for_blank_line,
@@ -26,23 +26,21 @@ from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
 from touba_core.syntax.tokens import Line
 
-# MERGED: Formats one top-level item, or leaves it alone.
-
 
 class FormattedItem(NamedTuple):
     mends: list[Mend]
     # The width of its header, and the columns after its last line, as they were written.
     margin: int
-    columns_after: Columns
+    columns_after: GapColumns
 
 
 def format_item(chunk: Chunk) -> FormattedItem | None:
-    """None if it would still have a syntax error, or if its nesting is not plain."""
+    """Formats one top-level item. None if it would still have a syntax error, or its nesting is ambiguous."""
     if has_lone_carriage_return(chunk.text):
         return None
     lines = code_lines(chunk)
     if chunk.damage.layout:
-        nesting = plain_nesting(lines)
+        nesting = infer_nesting(lines)
     else:
         nesting = Nesting([line.width // INDENT_WIDTH for line in lines])
     if nesting is None:
@@ -56,7 +54,7 @@ def format_item(chunk: Chunk) -> FormattedItem | None:
 
 
 def _formatted(lines: list[Line], nesting: Nesting) -> FormattedItem:
-    mends: list[Mend] = []
+    edits: list[Mend] = []
     tab_width = nesting.tab_width
     above: list[int] = []
     blocks: list[Block] = []
@@ -64,12 +62,12 @@ def _formatted(lines: list[Line], nesting: Nesting) -> FormattedItem:
     for line, level in zip(lines, nesting.levels, strict=True):
         first, width = line.tokens[0], len(line.indent.expandtabs(tab_width))
         if gap := first.prefix.removesuffix(line.indent):
-            columns = Columns(above, width, level, tab_width)
-            found = gap_mends(gap, columns, may_start_blank=level <= previous_level)
-            mends += (mend.shifted(first.start - len(first.prefix)) for mend in found)
+            columns = GapColumns(above, width, level, tab_width)
+            found = gap_edits(gap, columns, may_start_blank=level <= previous_level)
+            edits += (edit.shifted(first.start - len(first.prefix)) for edit in found)
         wanted = " " * INDENT_WIDTH * level
-        mends += respaced(first.start - len(line.indent), line.indent, wanted, is_indentation=True)
-        mends += spacing(line)
+        edits += respaced(first.start - len(line.indent), line.indent, wanted, is_indentation=True)
+        edits += spacing(line)
         above[level:] = [width]
         del blocks[level:]
         if block := opened_by(line, blocks):
@@ -77,14 +75,11 @@ def _formatted(lines: list[Line], nesting: Nesting) -> FormattedItem:
             # A call may have no lines under it but ones that are commented out.
             above.append(width + max(width - above[max(len(above) - 2, 0)], 1))
         previous_level = level
-    return FormattedItem(mends, above[0], Columns(above, tab_width=tab_width))
-
-
-# MERGED: Formats a file, or some lines of it.
+    return FormattedItem(edits, above[0], GapColumns(above, tab_width=tab_width))
 
 
 # Several of one kind may stand together with no blank line between them.
-_LISTED = (tree.Import, tree.Constant, tree.Memory)
+_GROUPED_ITEMS = (tree.Import, tree.Constant, tree.Memory)
 
 
 class Formatting(NamedTuple):
@@ -95,7 +90,7 @@ class Formatting(NamedTuple):
 
 
 def format_file(file: SourceFile, spans: Sequence[Span] | None = None) -> Formatting:
-    """With `spans`, only the lines that they touch, except that an item is indented as a whole."""
+    """Formats the file, or only the lines that `spans` touch. An item is always indented as a whole."""
     if file.is_refused:
         return Formatting([], [0])
     whole = [Span(0, file.offsets[-1])]
@@ -103,7 +98,7 @@ def format_file(file: SourceFile, spans: Sequence[Span] | None = None) -> Format
 
 
 def _whole_lines(file: SourceFile, span: Span) -> Span:
-    """A selection that ends at the start of a line does not take in that line."""
+    """Extends a selection to whole lines. One that ends at the start of a line excludes that line."""
     first, last = file.line_at(span.start)[0], file.line_at(max(span.end - 1, span.start))[0]
     return Span(file.line(first)[0], file.line(last + 1)[0])
 
@@ -126,9 +121,9 @@ class _Formatter:
     def _is_touched(self, start: int, end: int) -> bool:
         return any(span.start <= end and start <= span.end for span in self._spans)
 
-    def _is_wanted(self, mend: Mend) -> bool:
-        is_last = mend.start == self._file.offsets[-1]
-        return any(start <= mend.start < end + is_last for start, end in self._spans)
+    def _is_wanted(self, edit: Mend) -> bool:
+        is_last = edit.start == self._file.offsets[-1]
+        return any(start <= edit.start < end + is_last for start, end in self._spans)
 
     def _item(self, index: int) -> None:
         start, end = self._file.offsets[index : index + 2]
@@ -138,10 +133,10 @@ class _Formatter:
         if formatted is None:
             self._result.left_alone.append(start)
             return
-        mends = [mend.shifted(start) for mend in formatted.mends]
-        reindents = any(mend.is_indentation and self._is_wanted(mend) for mend in mends)
+        edits = [edit.shifted(start) for edit in formatted.mends]
+        reindents = any(edit.is_indentation and self._is_wanted(edit) for edit in edits)
         self._result.mends.extend(
-            mend for mend in mends if (reindents if mend.is_indentation else self._is_wanted(mend))
+            edit for edit in edits if (reindents if edit.is_indentation else self._is_wanted(edit))
         )
 
     def _gap(self, above: int | None, below: int | None) -> None:
@@ -154,41 +149,43 @@ class _Formatter:
         if has_lone_carriage_return(text):
             self._result.left_alone.append(start)
         else:
-            mends = [mend.shifted(start) for mend in self._gap_mends(text, above, below)]
+            edits = [edit.shifted(start) for edit in self._gap_edits(text, above, below)]
             # The blank lines that start a file go together, since one with a tab may not come first.
-            takes_first = above is None and any(map(self._is_wanted, mends[:1]))
+            takes_first = above is None and any(map(self._is_wanted, edits[:1]))
             blanks_end = start + len(text) - len(text.lstrip(" \t\r\n")) if takes_first else -1
             self._result.mends.extend(
-                mend for mend in mends if mend.end <= blanks_end or self._is_wanted(mend)
+                edit for edit in edits if edit.end <= blanks_end or self._is_wanted(edit)
             )
 
-    def _gap_mends(self, text: str, above: int | None, below: int | None) -> Iterator[Mend]:
+    def _gap_edits(self, text: str, above: int | None, below: int | None) -> Iterator[Mend]:
         chunks = self._file.chunks
         upper = None if above is None else self._formatted(chunks[above])
         lower = None if below is None else self._formatted(chunks[below])
         # These lines may be part of the item that could not be read.
         if above is not None and upper is None:
             return
-        # At the very start, a stray mark would become the file's own, and its line would read otherwise.
+        # At the start, a stray byte order mark would become the file's, and change how its line parses.
         if above is None and below is not None and chunks[below].text.startswith(BYTE_ORDER_MARK):
             return
-        columns = (upper.columns_after if upper else Columns())._replace(below=lower.margin if lower else 0)
-        mends = list(gap_mends(text, columns, may_start_blank=bool(upper), may_end_blank=below is not None))
+        columns = (upper.columns_after if upper else GapColumns())._replace(
+            below=lower.margin if lower else 0
+        )
+        edits = list(gap_edits(text, columns, may_start_blank=bool(upper), may_end_blank=below is not None))
         if above is not None and below is not None and lower:
             kinds = {type(chunks[above].item), type(chunks[below].item)}
-            is_list = len(kinds) == 1 and kinds.issubset(_LISTED)
+            is_list = len(kinds) == 1 and kinds.issubset(_GROUPED_ITEMS)
             if not is_list and (place := place_for_blank_line(text, columns)) is not None:
-                mends.append(Mend(place, place, self._line_break(above)))
+                edits.append(Mend(place, place, self._line_break(above)))
         elif below is None and self._lacks_last_line_break():
-            mends.append(Mend(len(text), len(text), self._line_break(len(chunks) - 1)))
-        yield from sorted(mends, key=lambda mend: (mend.start, mend.is_indentation))
+            edits.append(Mend(len(text), len(text), self._line_break(len(chunks) - 1)))
+        yield from sorted(edits, key=lambda edit: (edit.start, edit.is_indentation))
 
     def _lacks_last_line_break(self) -> bool:
         last_line = self._file.chunks[-1].text.rpartition("\n")[2]
         return last_line.strip(" \t") not in ("", BYTE_ORDER_MARK)
 
     def _line_break(self, index: int) -> str:
-        """The last one up to the end of this chunk."""
+        """The last line break up to the end of this chunk, so that a new one matches it."""
         text = self._file.text
         found = text.rfind("\n", 0, self._file.offsets[index + 1])
         return "\r\n" if found > 0 and text[found - 1] == "\r" else "\n"

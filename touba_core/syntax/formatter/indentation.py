@@ -1,24 +1,21 @@
-"""The level of each line of a badly indented declaration, where only one reading is sensible.
+"""Infers the nesting level of each line of a badly indented declaration.
 
-A statement that ends up in the wrong branch pays the wrong people. So wherever a line could belong to
-two blocks, there is no answer at all.
+The parser cannot help, since it relies on the indentation that is wrong, so blocks are recognised by the
+first words of their lines. A statement in the wrong branch could pay the wrong people, so if any line could
+belong to two blocks, no nesting is inferred.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, assert_never
 
 from touba_core.syntax.grammar.clauses import CLAUSES
 from touba_core.syntax.grammar.recovery import STATEMENT_WORDS
 from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.limits import MAX_INDENTATION_LEVELS
 from touba_core.syntax.tokens import Line
-
-# MERGED: Which block a line opens, and which lines a block takes, told from their first words alone. The
-# MERGED: parser cannot tell us, since it goes by the very indentation that is in doubt.
-
 
 Content = Literal["clauses", "members", "limits", "statements", "arguments", "approval", "cases", "steps"]
 
@@ -47,9 +44,9 @@ _OUTCOMES = ("expired", "rejected")
 class Block:
     content: Content
     header: Line
-    # That of its lines.
+    # The nesting level of its lines.
     level: int
-    # Where its lines stand. None until the first is seen.
+    # The indentation of its lines. None until the first is seen.
     width: int | None = None
 
     @property
@@ -75,7 +72,10 @@ class Block:
                 return second in _OUTCOMES
             case "statements" if line.tokens[0].kind == "upper":
                 return True
-        return first in _FIRST_WORDS[self.content]
+            case "statements" | "arguments" | "approval" | "cases" | "steps":
+                return first in _FIRST_WORDS[self.content]
+            case _:
+                assert_never(self.content)
 
 
 def first_words(line: Line) -> tuple[str, str]:
@@ -99,11 +99,6 @@ def opened_by(line: Line, around: Sequence[Block]) -> Block | None:
     return content and Block(content, line, len(around) + 1)
 
 
-# MERGED: The level of each line of a badly indented declaration, where only one reading is sensible. A
-# MERGED: statement that ends up in the wrong branch pays the wrong people. So wherever a line could belong
-# MERGED: to two blocks, there is no answer at all.
-
-
 # The first is preferred for comments when the code reads the same with several.
 _TAB_WIDTHS = (4, 8, 2)
 
@@ -113,24 +108,24 @@ class Nesting(NamedTuple):
     tab_width: int = INDENT_WIDTH
 
 
-def plain_nesting(lines: list[Line]) -> Nesting | None:
+def infer_nesting(lines: list[Line]) -> Nesting | None:
     if not any("\t" in line.indent for line in lines):
         levels = _levels(lines)
         return Nesting(levels) if levels else None
     # We cannot know how wide the author saw a tab, but a width that lines everything up is good evidence.
-    readings, tidy = [], []
+    readings, regular = [], []
     for tab_width in _TAB_WIDTHS:
         seen = [replace(line, width=len(line.indent.expandtabs(tab_width))) for line in lines]
         reading = Nesting(_levels(seen) or [], tab_width)
         readings.append(reading)
-        if reading.levels and _is_tidy(seen, reading):
-            tidy.append(reading)
-    first, *others = tidy or readings
+        if reading.levels and _is_regular(seen, reading):
+            regular.append(reading)
+    first, *others = regular or readings
     return first if first.levels and all(other.levels == first.levels for other in others) else None
 
 
-def _is_tidy(lines: list[Line], reading: Nesting) -> bool:
-    """Whether every level is one same step, and a tab a whole number of them."""
+def _is_regular(lines: list[Line], reading: Nesting) -> bool:
+    """Whether every level is indented by the same step, and a tab is a whole number of steps."""
     margin = lines[0].width
     step = lines[1].width - margin if len(lines) > 1 else reading.tab_width
     return (
@@ -144,36 +139,39 @@ def _levels(lines: list[Line]) -> list[int] | None:
     levels = [0]
     blocks = [block] if (block := opened_by(lines[0], [])) else []
     for line in lines[1:]:
-        home = _home_of(line, blocks)
-        if home is None or home.level > MAX_INDENTATION_LEVELS:
+        parent = _block_of(line, blocks)
+        if parent is None or parent.level > MAX_INDENTATION_LEVELS:
             return None
-        del blocks[home.level :]
-        if home.width is None or _stands_rightly(line, home):
-            home.width = line.width
-        levels.append(home.level)
+        del blocks[parent.level :]
+        if parent.width is None or _is_correctly_indented(line, parent):
+            parent.width = line.width
+        levels.append(parent.level)
         if block := opened_by(line, blocks):
             blocks.append(block)
     return levels
 
 
-def _home_of(line: Line, blocks: list[Block]) -> Block | None:
+def _block_of(line: Line, blocks: list[Block]) -> Block | None:
     if line.tokens[0].text == "else" and blocks and blocks[0].content == "clauses":
-        return _home_of_else(line, blocks)
-    homes = [block for block in reversed(blocks) if block.takes(line)]
-    if homes and homes[0].content == "statements":
-        return _home_of_statement(line, blocks)
-    if len(homes) == 1:
-        (home,) = homes
-        if home.content == "members" and home.keyword == "enum":
+        return _block_of_else(line, blocks)
+    parents = [block for block in reversed(blocks) if block.takes(line)]
+    if parents and parents[0].content == "statements":
+        return _block_of_statement(line, blocks)
+    if len(parents) == 1:
+        (parent,) = parents
+        if parent.content == "members" and parent.keyword == "enum":
             # Any word can be a member, so only its indentation says that it is one.
-            return home if line.width > home.header.width else None
-        return home if home.level == 1 or line.width >= home.header.width else None
-    nearest = next((home for home in homes if line.width >= home.header.width), None)
+            return parent if line.width > parent.header.width else None
+        return parent if parent.level == 1 or line.width >= parent.header.width else None
+    nearest = next((parent for parent in parents if line.width >= parent.header.width), None)
     return nearest if nearest and _is_inside(line, nearest) else None
 
 
-def _home_of_else(line: Line, blocks: list[Block]) -> Block | None:
-    """An `else` a whole level away from an `if` may be meant for a loop, or for an `if` that is missing."""
+def _block_of_else(line: Line, blocks: list[Block]) -> Block | None:
+    """The block that holds an `else`, if exactly one `if` is less than a level away from it.
+
+    An `else` that is further away may be meant for a loop, or for an `if` that is missing.
+    """
     ifs = [block for block in blocks if block.takes_else]
     near = [block for block in ifs if block.header.width == line.width] or [
         block for block in ifs if abs(block.header.width - line.width) < _step(blocks[block.level - 2])
@@ -181,8 +179,8 @@ def _home_of_else(line: Line, blocks: list[Block]) -> Block | None:
     return blocks[near[0].level - 2] if len(near) == 1 else None
 
 
-def _home_of_statement(line: Line, blocks: list[Block]) -> Block | None:
-    """It leaves a branch only by standing as far left as the statement that the branch is part of."""
+def _block_of_statement(line: Line, blocks: list[Block]) -> Block | None:
+    """The block of a statement. It leaves a branch only if it is as far left as the branch's owner."""
     for block in reversed(blocks[1:]):
         around = blocks[block.level - 2]
         edge = block.header.width
@@ -193,22 +191,24 @@ def _home_of_statement(line: Line, blocks: list[Block]) -> Block | None:
                 return around
         elif line.width > edge:
             # Directly under `do` there is no other block to choose.
-            is_plain = block.content == "statements" and (block.keyword == "do" or _is_inside(line, block))
-            return block if is_plain else None
+            is_unambiguous = block.content == "statements" and (
+                block.keyword == "do" or _is_inside(line, block)
+            )
+            return block if is_unambiguous else None
     return None
 
 
 def _is_inside(line: Line, block: Block) -> bool:
-    """A line a whole level too deep may be the body of a header that is missing."""
+    """Whether a line is clearly in a block. One a whole level too deep may be under a missing header."""
     if block.width is None:
         return line.width > block.header.width
     is_near = abs(line.width - block.width) < INDENT_WIDTH
     return block.width <= line.width < block.width + _step(block) or (
-        is_near and _stands_rightly(line, block)
+        is_near and _is_correctly_indented(line, block)
     )
 
 
-def _stands_rightly(line: Line, block: Block) -> bool:
+def _is_correctly_indented(line: Line, block: Block) -> bool:
     return line.width == block.level * INDENT_WIDTH == block.header.width + INDENT_WIDTH
 
 

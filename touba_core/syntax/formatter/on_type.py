@@ -19,28 +19,28 @@ _HEADERS = ("function", "tool", "skill", "strategy", "agent", "trigger", "type",
 
 
 class _Placed(NamedTuple):
-    # With the width at which it belongs.
+    # The line, with its width corrected.
     line: Line
     around: list[Block]
-    mends: list[Mend]
+    edits: list[Mend]
 
 
 def after_typing(file: SourceFile, offset: int, character: str) -> list[Mend]:
-    """`offset` is just after the character."""
+    """The edits to make after `character` is typed. `offset` is just after it."""
     if file.is_refused:
         return []
     number, before = file.line_at(offset)
     if character == "\n":
         return _after_line_break(file, number) if number and not before.strip(" \t") else []
     placed = _placed(file, number) if _JUST_BEGUN.fullmatch(before) else None
-    return placed.mends if placed else []
+    return placed.edits if placed else []
 
 
 def _after_line_break(file: SourceFile, number: int) -> list[Mend]:
     placed = _placed(file, number - 1)
     if placed is None:
         return []
-    line, around, mends = placed
+    line, around, edits = placed
     if opened_by(line, around):
         width = line.width + INDENT_WIDTH
     elif file.line(number)[1].strip(" \t"):
@@ -51,18 +51,18 @@ def _after_line_break(file: SourceFile, number: int) -> list[Mend]:
         width = around[-1].header.width
     else:
         width = line.width
-    return mends + _indented(file, number, width)
+    return edits + _indented(file, number, width)
 
 
 def _indented(file: SourceFile, number: int, width: int) -> list[Mend]:
-    """The whole indentation is replaced, so that a cursor at its end stays there."""
+    """The edit that indents a line. It replaces all the indentation, so a cursor at its end stays there."""
     start, text = file.line(number)
     indent, wanted = text[: len(text) - len(text.lstrip(" \t"))], " " * width
     return [] if indent == wanted else [Mend(start, start + len(indent), wanted)]
 
 
 def _placed(file: SourceFile, number: int) -> _Placed | None:
-    """None if the line holds no code."""
+    """Works out the indentation and the enclosing blocks of a line. None if it holds no code."""
     start = file.line(number)[0]
     index = file.index_at(start)
     lines = code_lines(chunk := file.chunks[index])
@@ -72,14 +72,14 @@ def _placed(file: SourceFile, number: int) -> _Placed | None:
     position = starts.index(start)
     line = lines[position]
     blocks = _open_blocks(lines[:position])
-    width = _rightful_width(line, blocks) if position else _margin(chunk)
+    width = _expected_width(line, blocks) if position else _margin(chunk)
     below = lines[position + 1].width if position + 1 < len(lines) else 0
     # To move the line would put the one below under it, or take that one out from under it.
     if width is None or (below > width) != (below > line.width):
         width = line.width
     around = [block for block in blocks if block.header.width < width]
-    mends = [] if width == line.width else _indented(file, number, width)
-    return _Placed(replace(line, width=width), around, mends)
+    edits = [] if width == line.width else _indented(file, number, width)
+    return _Placed(replace(line, width=width), around, edits)
 
 
 def _margin(chunk: Chunk) -> int | None:
@@ -87,7 +87,7 @@ def _margin(chunk: Chunk) -> int | None:
 
 
 def _open_blocks(lines: list[Line]) -> list[Block]:
-    """After these lines, as they are written. Mistakes above do not stop us helping below."""
+    """The blocks that are open after these lines, going by their indentation even if it is wrong."""
     blocks: list[Block] = []
     for line in lines:
         while len(blocks) > 1 and blocks[-1].header.width >= line.width:
@@ -99,21 +99,21 @@ def _open_blocks(lines: list[Line]) -> list[Block]:
     return blocks
 
 
-def _rightful_width(line: Line, blocks: list[Block]) -> int | None:
-    """None unless just one place is plain."""
+def _expected_width(line: Line, blocks: list[Block]) -> int | None:
+    """The indentation that a line should have, or None if that is ambiguous."""
     word = line.tokens[0].text
-    homes = [block for block in blocks if block.takes(line)]
+    parents = [block for block in blocks if block.takes(line)]
     if word == "else":
         widths = [block.header.width for block in blocks if block.takes_else]
         return widths[0] if len(widths) == 1 and line.width > widths[0] - INDENT_WIDTH else None
-    if not homes:
+    if not parents:
         return 0 if word in _HEADERS and blocks else None
     innermost = blocks[-1]
-    if homes[-1].content == "statements":
+    if parents[-1].content == "statements":
         # The author says which branch a statement is in. We only take it out from among a call's lines.
         is_under_call = innermost.content == "arguments" and line.width > innermost.header.width
         return innermost.header.width if is_under_call else None
-    home = homes[0]
-    if len(homes) > 1 or line.width < home.header.width or home.content == "members":
+    parent = parents[0]
+    if len(parents) > 1 or line.width < parent.header.width or parent.content == "members":
         return None
-    return home.width or home.header.width + INDENT_WIDTH
+    return parent.width or parent.header.width + INDENT_WIDTH

@@ -1,4 +1,4 @@
-"""The blank lines and comment lines between two lines of code."""
+"""Whitespace edits: between the tokens of a line, and on the blank and comment lines between code."""
 
 from __future__ import annotations
 
@@ -11,14 +11,12 @@ from touba_core.syntax.chunk import FORMS, braces_of_holes
 from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.tokens import Line, Token
 
-# MERGED: Changes to the blanks of a text.
-
 
 class Mend(NamedTuple):
     start: int
     end: int
     text: str
-    # Some of a declaration's indentation mended without the rest could move a statement.
+    # A declaration's indentation edits must be applied together, or a statement could change blocks.
     is_indentation: bool = False
 
     def shifted(self, offset: int) -> Mend:
@@ -26,23 +24,20 @@ class Mend(NamedTuple):
 
 
 def respaced(start: int, old: str, new: str, *, is_indentation: bool = False) -> list[Mend]:
-    """The least change that turns the blanks at `start` into others. One may be a start of the other."""
+    """The smallest edit that turns the blanks `old` at `start` into `new`."""
     if old == new:
         return []
     kept = min(len(old), len(new)) if old.startswith(new) or new.startswith(old) else 0
     return [Mend(start + kept, start + len(old), new[kept:], is_indentation)]
 
 
-def mended(text: str, mends: Iterable[Mend]) -> str:
-    """`mends` are in the order of the text."""
+def mended(text: str, edits: Iterable[Mend]) -> str:
+    """Applies edits, which must be in the order of the text."""
     pieces, done = [], 0
-    for mend in mends:
-        pieces += [text[done : mend.start], mend.text]
-        done = mend.end
+    for edit in edits:
+        pieces += [text[done : edit.start], edit.text]
+        done = edit.end
     return "".join([*pieces, text[done:]])
-
-
-# MERGED: The blanks between the tokens of a line, and after them.
 
 
 _TOUCH_WHAT_FOLLOWS = frozenset(("(", "[", ".", ".."))
@@ -84,20 +79,17 @@ def _line_end(last: Token, line_break: Token) -> Iterator[Mend]:
 
 
 def trailing_blanks(text: str, end: int) -> list[Mend]:
-    """Of a text that ends at `end`."""
+    """The edit that removes the trailing blanks of a text that ends at the offset `end`."""
     count = len(text) - len(text.rstrip(" \t"))
     return [Mend(end - count, end, "")] if count else []
-
-
-# MERGED: The blank lines and comment lines between two lines of code.
 
 
 _LINE = re.compile(r"(?!\Z)(?P<indent>[ \t]*+)(?P<comment>[^\n]*?)(?P<end>\r?\n|\Z)")
 _LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 
 
-class Columns(NamedTuple):
-    """Where the levels stood around a gap, before any was mended."""
+class GapColumns(NamedTuple):
+    """The indentation of the code around a gap, as it was before formatting."""
 
     # By level: the line above and the headers over it, then the block that it may open.
     above: Sequence[int] = ()
@@ -106,19 +98,19 @@ class Columns(NamedTuple):
     tab_width: int = INDENT_WIDTH
 
     def level_of(self, indent: str) -> int:
-        """A comment is about the line below, unless it stands in a block that ends before that line."""
+        """The level for a comment: that of the line below, unless it is in a block that ends first."""
         width = len(indent.expandtabs(self.tab_width))
         closing = range(self.level_below + 1, len(self.above)) if width > self.below else ()
         return max((level for level in closing if self.above[level] <= width), default=self.level_below)
 
 
 def has_lone_carriage_return(text: str) -> bool:
-    """Such text is left alone: without the blanks after it, the character would end its line."""
+    """Whether text has a CR with no LF. Removing the blanks after one could make it a line break."""
     return bool(_LONE_CARRIAGE_RETURN.search(text))
 
 
-def gap_mends(
-    text: str, columns: Columns, *, may_start_blank: bool = True, may_end_blank: bool = True
+def gap_edits(
+    text: str, columns: GapColumns, *, may_start_blank: bool = True, may_end_blank: bool = True
 ) -> Iterator[Mend]:
     lines = list(_LINE.finditer(text))
     last_comment = max((line.start() for line in lines if line["comment"]), default=-1)
@@ -135,8 +127,8 @@ def gap_mends(
         may_be_blank = bool(line["comment"])
 
 
-def place_for_blank_line(text: str, columns: Columns) -> int | None:
-    """After the comments that end the item above. None if the gap has a blank line already."""
+def place_for_blank_line(text: str, columns: GapColumns) -> int | None:
+    """The offset for a blank line, after the comments that end the item above. None if the gap has one."""
     lines = list(_LINE.finditer(text))
     if not all(line["comment"] for line in lines):
         return None

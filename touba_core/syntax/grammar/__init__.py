@@ -1,1 +1,1 @@
-"""One function for each production. The caller chooses it by the first token."""
+"""The grammar, with one function for each production. In their docstrings, `_` is a required space."""

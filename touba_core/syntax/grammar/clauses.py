@@ -1,4 +1,4 @@
-"""The clauses of callables and triggers."""
+"""Parses the clauses of callables and triggers."""
 
 from __future__ import annotations
 

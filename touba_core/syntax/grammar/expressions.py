@@ -1,4 +1,4 @@
-"""Expressions and types."""
+"""Parses expressions and types."""
 
 from __future__ import annotations
 
@@ -162,23 +162,23 @@ def string(p: Parser) -> tree.Scalar | tree.ErrorNode:
     p.bump()
     if not lexer.is_closed(token.text):
         p.fail(token, "This text has no closing quote.", "Text stays on one line; write a break as `\\n`.")
-    elif _is_flawless(p, token.text[1:-1], token.start + 1):
+    elif _check_string(p, token.text[1:-1], token.start + 1):
         return tree.Scalar(token.start, token.end, "string", lexer.decode(token.text[1:-1]))
     return tree.ErrorNode(token.start, token.end)
 
 
-def _is_flawless(p: Parser, content: str, start: int) -> bool:
-    flaw = lexer.first_flaw(content)
-    if flaw:
-        at = Span(start + flaw.offset, start + flaw.offset + flaw.length)
-        is_syntax = content[flaw.offset] in "\0\r"
-        # One backslash that was meant as itself casts doubt on the others, as in `"C:\new\dir"`.
-        title, is_guess = f"Write it as `{flaw.escaped}`", content[flaw.offset] == "\\"
-        remedy = Rewrite(title, flaw.escaped, is_guess=is_guess) if flaw.escaped else None
+def _check_string(p: Parser, content: str, start: int) -> bool:
+    error = lexer.first_string_error(content)
+    if error:
+        at = Span(start + error.offset, start + error.offset + error.length)
+        is_syntax = content[error.offset] in "\0\r"
+        # If one backslash was meant literally, the others may be too, as in `"C:\new\dir"`.
+        title, is_guess = f"Write it as `{error.escaped}`", content[error.offset] == "\\"
+        remedy = Rewrite(title, error.escaped, is_guess=is_guess) if error.escaped else None
         p.report(
-            at, flaw.message, flaw.help, Error.AstError if is_syntax else Error.InvalidTextLiteral, remedy
+            at, error.message, error.help, Error.AstError if is_syntax else Error.InvalidTextLiteral, remedy
         )
-    return flaw is None
+    return error is None
 
 
 def _template(p: Parser) -> tree.Expression:
@@ -209,7 +209,7 @@ def _template_text(p: Parser) -> tree.Scalar:
             Diagnostic(Warn.TemplateStartsWithHash, at, message, f"{escape.title}.", (), escape)
         )
     value = ""
-    if _is_flawless(p, run.text, run.start):
+    if _check_string(p, run.text, run.start):
         value = lexer.decode(run.text.replace("{{", "{").replace("}}", "}"))
     return tree.Scalar(run.start, run.end, "string", value)
 

@@ -1,4 +1,4 @@
-"""What stands at the left margin."""
+"""Parses top-level items: the `module` line, imports, run limits and declarations."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What to say about a line whose first word its block does not take."""
+"""Reports and skips a line whose first word is not allowed in its block."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Collection
 from touba_core.base.fix_hints import Respell, respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.syntax import error_messages, tree
-from touba_core.syntax.foreign_syntax import habit, pascal_case
+from touba_core.syntax.foreign_syntax import foreign_syntax_fix, pascal_case
 from touba_core.syntax.parser import Parser
 
 _UNDER_DO = "a statement, and belongs in the block under `do`"
@@ -55,12 +55,12 @@ def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
     elif word.kind == "lower" and p.peek().text in ("=", "("):
         help = error_messages.advice(p.peek(), word)
     else:
-        help = (
-            error_messages.advice(word, word) or f"A line here starts with {error_messages.one_of(allowed)}."
-        )
+        or_a_call = ", or is a call, whose name starts with a capital" if "give" in allowed else ""
+        starts = f"A line here starts with {error_messages.one_of(allowed)}{or_a_call}."
+        help = error_messages.advice(word, word) or starts
     if word.text in _CLAUSE_WORDS:
         p.damage.clauses.add(word.text)
-    remedy = respelt(guess) or habit(p.line, 0)
+    remedy = respelt(guess) or foreign_syntax_fix(p.line, 0)
     if "give" in allowed and (word.kind, p.peek().kind, home, remedy) == ("lower", "newline", None, None):
         remedy = Respell(call, must_exist=True) if (call := pascal_case(word.text)) else None
     p.reject_line(error_messages.expected(what, word, word), help, remedy, is_misplaced=home is not None)

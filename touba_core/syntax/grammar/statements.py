@@ -1,4 +1,4 @@
-"""Statements, and the lines under a call."""
+"""Parses statements, and the lines under a call."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def body(p: Parser, *, extra_depth: int = 0) -> list[tree.Statement]:
 
 
 def _is_at_call(p: Parser) -> bool:
-    """`Give` alone calls something of that name, but `Give x` is a keyword with a capital."""
+    """Whether the line is a call. `Give` alone is one, but `Give x` is a capitalised keyword."""
     if p.token.kind != "upper":
         return False
     return p.peek().kind == "newline" or p.token.text.lower() not in (*_STATEMENTS, "else")
