@@ -182,7 +182,7 @@ class _Header:
             c.means(name, Term("run limit", name.text))
             lowest, value = int(name.text in RUN_LIMITS_FROM_ONE), safe_integer(setting.value)
             if (value is None or value < lowest) and not isinstance(setting.value, tree.ErrorNode):
-                message = f"`{name.text}` is a whole number from {lowest} to {SAFE_MAXIMUM}, written out."
+                message = f"`{name.text}` must be an integer literal from {lowest} to {SAFE_MAXIMUM}."
                 c.report(code, setting.value, message)
 
     def _report_repeat(

@@ -121,7 +121,7 @@ def _check_limits(c: Context, limits: tree.Limits, *, must_be_complete: bool) ->
             check_scalar(c, value)
         elif not isinstance(value, tree.ErrorNode):
             c.report(
-                Error.InvalidTriggerLimit, value, f"`{name.text}` is a whole number above zero, written out."
+                Error.InvalidTriggerLimit, value, f"`{name.text}` must be an integer literal above zero."
             )
     missing = [name for name in TRIGGER_LIMITS if name not in given]
     if missing and must_be_complete:
