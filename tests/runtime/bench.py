@@ -110,12 +110,16 @@ class Bench:
         controls, changes = _split(
             {"answers": {wait.id: one for wait, one in zip(earlier.waits, answers, strict=False)}} | keys
         )
-        return Seen(asyncio.run(runs.resume(self.store, earlier.run_id, controls, changes, expected)))
+        return Seen(
+            asyncio.run(runs.resume(self.store, earlier.run_id, controls, Options(**changes), expected))
+        )
 
     def retry(self, earlier, outcomes=None, **keys):
         self.save()
         controls, changes = _split(keys)
-        return Seen(asyncio.run(runs.retry(self.store, earlier.run_id, controls, changes, outcomes)))
+        return Seen(
+            asyncio.run(runs.retry(self.store, earlier.run_id, controls, Options(**changes), outcomes))
+        )
 
     @property
     def log(self):

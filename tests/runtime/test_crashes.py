@@ -15,7 +15,7 @@ import pytest
 
 from tests.runtime.bench import WRITE, Bench
 from touba_core.runtime import runs
-from touba_core.runtime.retry import WriteOutcome, needs_outcome
+from touba_core.runtime.retry import WriteOutcome
 from touba_core.runtime.state import journal as journal_module
 from touba_core.runtime.state.journal import Journal
 
@@ -240,9 +240,7 @@ if n in (10, 101) and request["effect"]["attempt_index"] == 1:
 def carry_on(project):
     """Retries until the run ends, and says of each open write what the ledger shows."""
     while (run := project.store.find("run-1")).status != "success":
-        amounts = {
-            write["effect_id"]: write["arguments"]["n"] for write in filter(needs_outcome, run.open_writes)
-        }
+        amounts = {write.effect_id: write.arguments["n"] for write in run.open_writes if write.needs_outcome}
         outcomes = {
             effect_id: WriteOutcome(True, n * 10)
             if (project.folder / f"paid {n}").exists()

@@ -63,7 +63,7 @@ def nightly(project, *amounts, entry="Each", **keys):
 
 
 def ids(seen):
-    return {write["arguments"]["n"]: write["effect_id"] for write in seen.writes}
+    return {write.arguments["n"]: write.effect_id for write in seen.writes}
 
 
 def rows(path):
@@ -79,7 +79,7 @@ def test_another_amount_gets_another_id_and_the_same_request_the_same(project):
 
 @pytest.mark.parametrize("entry", ["Each", "Batch"])
 def test_two_equal_payments_of_one_run_get_two_ids(project, entry):
-    assert len({write["effect_id"] for write in nightly(project, 5, 5, entry=entry).writes}) == 2
+    assert len({write.effect_id for write in nightly(project, 5, 5, entry=entry).writes}) == 2
 
 
 def test_the_ids_in_a_group_do_not_depend_on_which_branch_comes_first(project):
@@ -144,7 +144,7 @@ def test_a_declined_resend_of_an_applied_row_is_still_a_write(project):
     nightly(project, 100, effect_journal=journal)
     project.plan("Pay", "reply['effect_receipt']['outcome'] = 'not_applied'")
     seen = nightly(project, 100, effect_journal=journal)
-    assert (seen.reason, [write["state"] for write in seen.writes]) == (
+    assert (seen.reason, [write.state for write in seen.writes]) == (
         "EffectResultUnavailable",
         ["applied"],
     )

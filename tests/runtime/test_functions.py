@@ -70,7 +70,7 @@ def pay(project, function, **keys):
 
 
 def states(seen):
-    return [write["state"] for write in seen.writes]
+    return [write.state for write in seen.writes]
 
 
 async def pay_later(cents):
@@ -98,7 +98,7 @@ def test_the_context_has_only_the_tools_own_secrets_and_never_shows_them(project
     context, other = contexts
     assert (context.run_id, context.effect_id, context.attempt) == (
         seen.run_id,
-        seen.writes[0]["effect_id"],
+        seen.writes[0].effect_id,
         1,
     )
     assert context.secrets == other.secrets == {"KEY": SECRET}
@@ -169,7 +169,7 @@ def test_a_coroutine_is_cancelled_at_its_timeout(project):
     project.binding("Pay")["timeout_ms"] = 20
     seen = pay(project, lambda cents: asyncio.sleep(60))
     assert (seen.reason, states(seen)) == ("ToolHandlerTimeout", ["unknown"])
-    outcomes = {seen.writes[0]["effect_id"]: WriteOutcome(False)}
+    outcomes = {seen.writes[0].effect_id: WriteOutcome(False)}
     project.binding("Pay")["timeout_ms"] = 20_000
     assert project.retry(seen, outcomes, tool_functions={"Pay": pay_later}).value == "paid 5"
 

@@ -79,7 +79,7 @@ def test_a_reply_that_repeats_a_key_leaves_its_write_unknown(project, key, shown
     twice = f"print(json.dumps(reply)[:-1] + 2 * (', %s: 2' % json.dumps({key})) + '}}'); sys.exit()"
     project.plan("Pay", twice)
     seen = project.run({"cents": 1})
-    assert [write["tool_ref"] for write in seen.unknown_writes] == ["tool:app/Pay"]
+    assert [write.tool_ref for write in seen.unknown_writes] == ["tool:app/Pay"]
     assert f"the key `{shown}` is given twice" in str(seen.events)
     assert SECRET not in str(seen.events)
 

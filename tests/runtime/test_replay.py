@@ -74,9 +74,9 @@ class Trial:
         while seen.can_retry:
             made = {effect_id for *_, effect_id in world.calls}
             outcomes = {
-                write["effect_id"]: (
-                    WriteOutcome(True, write["arguments"]["n"] + 1)
-                    if write["effect_id"] in made
+                write.effect_id: (
+                    WriteOutcome(True, write.arguments["n"] + 1)
+                    if write.effect_id in made
                     else WriteOutcome(False)
                 )
                 for write in seen.open_writes

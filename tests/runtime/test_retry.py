@@ -170,12 +170,12 @@ def failed_at_second_write(project, how="sys.exit(1)", mode="none", **keys):
 
 def said(failed, *outcome):
     [write] = failed.open_writes
-    return {write["effect_id"]: WriteOutcome(*outcome)}
+    return {write.effect_id: WriteOutcome(*outcome)}
 
 
 def test_a_write_with_a_key_is_sent_again_under_that_key(project):
     failed = failed_at_second_write(project, mode="idempotency_key")
-    assert [(one["arguments"], one["state"]) for one in failed.writes] == [
+    assert [(one.arguments, one.state) for one in failed.writes] == [
         ({"n": 1}, "applied"),
         ({"n": 2}, "unknown"),
     ]
@@ -210,7 +210,7 @@ def test_an_applied_write_goes_on_with_the_stated_value(project):
     failed = failed_at_second_write(project)
     seen = project.retry(failed, said(failed, True, 77))
     assert (seen.value, calls(project), seen.unknown_writes) == ([10, 77, 30], [1, 2, 3], [])
-    assert [write["state"] for write in seen.writes] == ["applied", "applied"]
+    assert [write.state for write in seen.writes] == ["applied", "applied"]
 
 
 def test_a_write_that_was_not_applied_is_sent_again_under_its_id(project):
@@ -243,7 +243,7 @@ def test_a_value_that_the_tool_could_not_give_is_refused(project, outcome, compl
 
 def test_a_finished_write_takes_no_outcome(project):
     failed = failed_at_second_write(project)
-    seen = project.retry(failed, {failed.writes[0]["effect_id"]: WriteOutcome(False)})
+    seen = project.retry(failed, {failed.writes[0].effect_id: WriteOutcome(False)})
     assert (seen.reason, calls(project)) == ("ArgumentsInvalid", [1, 2])
 
 
@@ -267,7 +267,7 @@ def test_an_unknown_write_stays_unknown_when_its_retry_cannot_start(project):
     failed = failed_at_second_write(project, mode="idempotency_key")
     project.binding("Pay")["handler"] = {"kind": "process", "command": "no-such-program", "args": []}
     seen = project.retry(failed)
-    assert (seen.reason, [write["state"] for write in seen.open_writes]) == (
+    assert (seen.reason, [write.state for write in seen.open_writes]) == (
         "ToolHandlerProcessError",
         ["unknown"],
     )
@@ -329,7 +329,7 @@ def test_each_open_write_of_a_group_is_settled_and_its_finished_branches_stay(pr
 
     failed = project.run(entry="Batch", on_event=let_the_third_end)
     project.plan("Pay", WORKS)
-    ids = {write["arguments"]["n"]: write["effect_id"] for write in failed.open_writes}
+    ids = {write.arguments["n"]: write.effect_id for write in failed.open_writes}
     assert ids.keys() == {1, 2}
     assert project.retry(failed, {ids[2]: WriteOutcome(False)}).reason == "EffectOutcomeUnknown"
     assert len(project.log) == 3

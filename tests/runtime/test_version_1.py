@@ -78,7 +78,7 @@ def test_a_paused_run_resumes_and_keeps_the_id_of_its_write(project):
     seen = project.resume(paused, "approved", **files)
     assert (seen.value, len(project.log), version(project, "paused")) == ([10, 20], 1, 2)
     ids = [FIRST_OF_PAUSED, sent(project)[0]["effect_id"]]
-    assert [write["effect_id"] for write in seen.writes] == ids
+    assert [write.effect_id for write in seen.writes] == ids
     with closing(sqlite3.connect(effects)) as database:
         rows = database.execute("SELECT effect_id, state FROM touba_lsp_effects_v1")
         assert dict(rows) == dict.fromkeys(ids, "applied")
@@ -106,7 +106,7 @@ def test_the_outcome_of_an_old_write_can_be_stated(project):
 
 def test_a_finished_run_is_listed_with_its_writes_and_can_be_pruned(project):
     finished = stored(project, "finished")
-    assert (finished.status, [write["state"] for write in finished.writes]) == ("finished", ["applied"] * 2)
+    assert (finished.status, [write.state for write in finished.writes]) == ("finished", ["applied"] * 2)
     assert project.retry(finished).reason == "RunNotRetryable"
     assert [run.run_id for run in project.store.prune(datetime.now(UTC)).removed] == ["finished"]
     assert project.run(run_id="finished").reason == "ArgumentsInvalid"

@@ -7,8 +7,6 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import ValidationError
-
 from touba_core.air import model as air
 from touba_core.air.links import reached_from
 from touba_core.air.loader import AirError, load
@@ -22,7 +20,7 @@ from touba_core.manifest.validation import Model, validated
 from touba_core.runtime.agents.decisions import host_decision
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.functions import FunctionExecutor, FunctionProvider
-from touba_core.runtime.options import Controls, Options
+from touba_core.runtime.options import Controls, Options, stored_options
 from touba_core.runtime.program import Callable, Program
 from touba_core.runtime.protocols import are_initial_modes
 from touba_core.runtime.run import Host
@@ -85,11 +83,10 @@ def admitted(value: object, code: Admission, stage: str, what: str) -> Value:
 
 
 def saved_options(run_id: str, saved: object) -> Options:
-    try:
-        return Options.model_validate(saved)
-    except ValidationError:
+    if (options := stored_options(saved)) is None:
         message = f"The journal of `{run_id}` cannot be used: it is damaged, or another release wrote it."
-        raise AdmissionError(Admission.HumanCheckpointInvalid, "checkpoint", message) from None
+        raise AdmissionError(Admission.HumanCheckpointInvalid, "checkpoint", message)
+    return options
 
 
 def admit_answers(controls: Controls) -> None:

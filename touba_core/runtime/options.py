@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from touba_core.manifest.model import Binding, Count, Positive, RunLimits
 from touba_core.runtime.cancellation import Cancellation
@@ -67,10 +67,22 @@ class Options(BaseModel):
 
     pure_function_detail: Literal["full", "calls"] = "full"
 
+    def updated(self, changes: Options) -> Options:
+        """These options, with each field that was set on `changes` replaced."""
+        return self.model_copy(update={name: getattr(changes, name) for name in changes.model_fields_set})
+
     @property
     def most_provider_retries(self) -> int:
         """What a worst case must assume, since it cannot know who will decide."""
         return DEFAULT_MODEL_RETRIES if self.provider_retries is None else self.provider_retries
+
+
+def stored_options(stored: object) -> Options | None:
+    """Reads the options in a journal. None if they are damaged, or another release wrote them."""
+    try:
+        return Options.model_validate(stored)
+    except ValidationError:
+        return None
 
 
 @dataclass

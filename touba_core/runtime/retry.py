@@ -13,6 +13,7 @@ from typing import NamedTuple
 from touba_core.air.digest import digest
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, Business, Handler
 from touba_core.runtime.functions import is_function_running
+from touba_core.runtime.outcome import Failure, RunEnding, Write
 from touba_core.runtime.program import Program, output_of
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal import Journal, Place, write_in
@@ -47,7 +48,6 @@ class WriteOutcome(NamedTuple):
 
 
 def needs_outcome(write: Object) -> bool:
-    """Whether a person must say what became of an open write, because sending it again is not safe."""
     return bool(write["state"] == "applied" or write["retry_mode"] != "idempotency_key")
 
 
@@ -65,7 +65,7 @@ def can_retry(journal: Journal, reason: str) -> bool:
     return code is not None and (code in in_branches or code in _IN_FLIGHT)
 
 
-def ending_of(journal: Journal) -> Object | None:
+def ending_of(journal: Journal) -> RunEnding | None:
     """How a finished run ended. A journal of version 1 did not store it, so there it is worked out."""
     progress = journal.progress
     if progress.status != "finished" or progress.ending:
@@ -76,13 +76,12 @@ def ending_of(journal: Journal) -> Object | None:
         last["value"].get("ending") if last.get("what") == "group" and "value" in last else last.get("ending")
     )
     if not ending or "code" not in ending:
-        return {"status": "finished", "reason": None, "failure": None, "can_retry": False, "at": ended_at}
-    failure = [ending["code"], ending["message"], ending["at"]]
-    facts = {"failure": failure, "can_retry": can_retry(journal, ending["code"]), "at": ended_at}
-    return {"status": "failure", "reason": ending["code"], **facts}
+        return RunEnding("finished", None, None, False, ended_at)
+    failure = Failure(ending["code"], ending["message"], ending["at"])
+    return RunEnding("failure", failure.code, failure, can_retry(journal, failure.code), ended_at)
 
 
-def open_writes(journal: Journal) -> list[Object]:
+def open_writes(journal: Journal) -> list[Write]:
     """The writes that a retry must settle: each was made or may have been, and gave the program no result."""
     return [write for write, _ in _open_writes(journal).values()]
 
@@ -109,21 +108,21 @@ def check_outcomes(
         if effect_id not in writes:
             raise _invalid(f"`{secrets.redacted(effect_id)}` is not a write that this run left open.")
         write, _ = writes[effect_id]
-        if not outcome.is_applied and write["state"] == "applied" and not write.get("is_stated"):
-            raise _invalid(f"The handler of `{write['tool_ref']}` confirmed that it made this write.")
+        if not outcome.is_applied and write.is_applied and not write.is_stated:
+            raise _invalid(f"The handler of `{write.tool_ref}` confirmed that it made this write.")
         if secrets.are_in(outcome.value):
             raise _invalid("A secret's value is in the value of a write.")
-        output = output_of(program.callables[write["tool_ref"]])
+        output = output_of(program.callables[write.tool_ref])
         if outcome.value is None or not output:
             continue
         if wrong := program.types.mismatch(outcome.value, output, "value"):
-            raise _invalid(f"The value does not fit `{write['tool_ref']}`: {wrong.sentence}")
+            raise _invalid(f"The value does not fit `{write.tool_ref}`: {wrong.sentence}")
 
 
 def check_values_given(program: Program, journal: Journal, outcomes: Mapping[str, WriteOutcome]) -> None:
     """Refuses to go on from an applied write without the result that the program expects of it."""
     for effect_id, (write, _) in _open_writes(journal).items():
-        outcome, tool = outcomes.get(effect_id), program.callables[write["tool_ref"]]
+        outcome, tool = outcomes.get(effect_id), program.callables[write.tool_ref]
         if outcome and outcome.is_applied and outcome.value is None and output_of(tool):
             raise _invalid(f"The program goes on with the result of `{tool.id}`, so give that value too.")
 
@@ -178,14 +177,14 @@ def _last_operations(journal: Journal) -> list[Place]:
     return [last, *filter(journal.records.__contains__, branches)]
 
 
-def _open_writes(journal: Journal) -> dict[str, tuple[Object, Place]]:
+def _open_writes(journal: Journal) -> dict[str, tuple[Write, Place]]:
     found = {}
     for place in _last_operations(journal):
         record = journal.records[place]
         write = write_in(record)
         if write and "value" not in record and ("ending" in record or "stated" not in record["begun"]):
-            found[write["effect_id"]] = write, place
-    return dict(sorted(found.items(), key=lambda item: item[1][0]["effect_index"]))
+            found[write.effect_id] = write, place
+    return dict(sorted(found.items(), key=lambda item: item[1][0].effect_index))
 
 
 def _without(facts: Object | None, key: str) -> Object | None:

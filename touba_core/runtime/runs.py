@@ -75,7 +75,7 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
             complaint = "is taken" if is_taken else "would mark the run as a rehearsal"
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", f"The id `{run_id}` {complaint}.")
         program = admission.load_program(asked.air)
-        options = options.model_copy(update={"function_tools": (), "function_provider": False})
+        options = options.updated(Options(function_tools=(), function_provider=False))
         event = None if asked.event is None else _event(asked.event)
         entry = admission.find_entry(program, asked.entry) if event is None else _trigger_ref(event)
         inputs = admission.admitted(
@@ -101,10 +101,10 @@ async def resume(
     store: Store,
     run_id: str,
     controls: Controls,
-    changes: Mapping[str, Any] | None = None,
+    changes: Options | Mapping[str, Any] | None = None,
     expected: Expected | None = None,
 ) -> Outcome:
-    """`changes` replace the options with which the run last ran."""
+    """Continues a paused or interrupted run. The fields that are set on `changes` replace its options."""
     expected = expected or Expected()
 
     def check(journal: Journal, program: Program) -> None:
@@ -128,7 +128,7 @@ async def retry(
     store: Store,
     run_id: str,
     controls: Controls,
-    changes: Mapping[str, Any] | None = None,
+    changes: Options | Mapping[str, Any] | None = None,
     outcomes: Mapping[str, WriteOutcome] | None = None,
     generation: int | None = None,
 ) -> Outcome:
@@ -206,17 +206,20 @@ def _check_retryable(journal: Journal, _: Program, *, only_records: bool) -> Non
     ending = retrying.ending_of(journal)
     if journal.progress.status == "waiting":
         complaint = "has not failed: it waits for an answer, so resume it"
-    elif ending is None or ending["can_retry"] or only_records:
+    elif ending is None or ending.can_retry or only_records:
         return
-    elif ending["status"] == "failure":
-        complaint = f"failed with `{ending['reason']}`, and would fail there again"
+    elif ending.status == "failure":
+        complaint = f"failed with `{ending.reason}`, and would fail there again"
     else:
         complaint = "has ended, and not at a call that failed"
     raise AdmissionError(Admission.RunNotRetryable, "checkpoint", f"The run {complaint}.")
 
 
 def _taken_over(
-    store: Store, run_id: str, changes: Mapping[str, Any] | None, check: Callable[[Journal, Program], None]
+    store: Store,
+    run_id: str,
+    changes: Options | Mapping[str, Any] | None,
+    check: Callable[[Journal, Program], None],
 ) -> tuple[Custody, Program, Options]:
     """Locks and loads a stored run. It may wait for the lock, so a coroutine calls it in a thread."""
     custody = Custody.taken_over(store, run_id)
@@ -224,13 +227,16 @@ def _taken_over(
         program = admission.load_program(custody.journal.air)
         check(custody.journal, program)
         saved = admission.saved_options(run_id, custody.journal.progress.options)
-        # Whoever names the model again chooses its server anew.
-        server = {"model_server": None} if "model" in (changes or {}) else {}
-        options = saved.model_copy(update={**(changes or {}), **server})
+        if not isinstance(changes, Options):
+            changes = Options().model_copy(update=changes or {})
+        options = saved.updated(changes)
+        if "model" in changes.model_fields_set:
+            # Whoever names the model again chooses its server anew.
+            options = options.updated(Options(model_server=None))
         if options.rehearse != saved.rehearse:
             raise _incompatible("`rehearse` cannot change during a run")
         # A replay must take the same course, which it does under a higher limit only as far as this failure.
-        reason = (custody.journal.progress.ending or {}).get("reason")
+        reason = ending.reason if (ending := custody.journal.progress.ending) else None
         rise = options.max_loop_iterations - saved.max_loop_iterations
         if rise < 0 or (rise and reason != Authority.LoopIterationLimitExceeded):
             raise _incompatible(
@@ -268,7 +274,7 @@ async def cancel(store: Store, run_id: str) -> Outcome:
 
 async def fork(original: Run, journal: Journal, controls: Controls) -> Outcome:
     """Goes on, as a rehearsal, from a copy of part of a run's journal. Nothing of it is written."""
-    options = original.options.model_copy(update={"rehearse": True})
+    options = original.options.updated(Options(rehearse=True))
     custody = Unwritten(original.custody.store, journal)
     try:
         # It has the values of the original, so it must look for the same secrets in them.
@@ -359,7 +365,7 @@ async def _segment(
             )
         if prepare:
             prepare(host)
-        options = options.model_copy(update={"model_server": host.model_server or options.model_server})
+        options = options.updated(Options(model_server=host.model_server or options.model_server))
         journal.progress.options = options.model_dump(mode="json", exclude_defaults=True)
         journal.progress.agent_decisions |= controls.agent_decisions
         if not custody.is_resumed:

@@ -19,11 +19,11 @@ from touba_core.runtime.errors import (
 from touba_core.runtime.human.signers import learn_initiator
 from touba_core.runtime.human.waits import check_answers
 from touba_core.runtime.interpreter import run_entry, run_event
-from touba_core.runtime.outcome import Failure, Outcome, Wait, pending_reason, run_result
+from touba_core.runtime.outcome import Failure, Outcome, RunEnding, Wait, Write, pending_reason, run_result
 from touba_core.runtime.run import Run
 from touba_core.runtime.tools.effects import copy_to_effect_journal
 from touba_core.runtime.trace import now
-from touba_core.runtime.values import Object, Value, compact, without_none
+from touba_core.runtime.values import Value, compact, without_none
 
 # Whoever lists the runs reads each one's ending, so a large result stays out of it.
 _LONGEST_KEPT_RESULT = 65_536
@@ -93,9 +93,8 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
     is_resumable = is_undone or isinstance(ending, Paused)
     can_retry = run.journal.is_on_disk and _can_retry(run, ending)
     if not is_resumable and run.journal.is_on_disk:
-        facts = {"status": status, "reason": reason, "failure": failure, "can_retry": can_retry}
         is_kept = ending is None and len(compact(value)) <= _LONGEST_KEPT_RESULT
-        _finish(run, facts | ({"result": value} if is_kept else {}))
+        _finish(run, RunEnding(status, reason, failure, can_retry, now(), (value,) if is_kept else None))
     omitted = without_none(events_omitted=run.trace.omitted or None)
     run.trace.emit("run_completed", {"status": status, "reason": reason, **omitted})
     module, entry_ref = run.program.document.module.id, run.journal.header.entry_ref
@@ -127,19 +126,14 @@ def _can_retry(run: Run, ending: Ending | None) -> bool:
     )
 
 
-def _finish(run: Run, ending: Object) -> None:
-    run.progress.status, run.progress.waits, run.progress.ending = "finished", [], ending | {"at": now()}
+def _finish(run: Run, ending: RunEnding) -> None:
+    run.progress.status, run.progress.waits, run.progress.ending = "finished", [], ending
     # If even this cannot be written, a resume finds its way here again from the journal.
     with suppress(RunError):
         run.commit(events_to_come=1)
-        for entry in map(_stated_entry, run.journal.records.values()):
-            if entry:
-                copy_to_effect_journal(run.options, entry)
-
-
-def _stated_entry(record: Object) -> Object | None:
-    entry: Object = (record.get("begun") or {}).get("effect", {})
-    return entry if entry.get("is_stated") else None
+        for record in run.journal.records.values():
+            if (entry := (record.get("begun") or {}).get("effect", {})).get("is_stated"):
+                copy_to_effect_journal(run.options, Write.from_json(entry))
 
 
 def _can_be_tried_again(run: Run, root: Branch, error: RunError) -> bool:

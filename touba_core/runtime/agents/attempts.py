@@ -6,6 +6,7 @@ import asyncio
 import hashlib
 import time
 from itertools import islice
+from typing import cast
 
 from touba_core.base.diagnostic import listing
 from touba_core.runtime.agents.decisions import (
@@ -25,6 +26,7 @@ from touba_core.runtime.budgets import charge, check_time
 from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
 from touba_core.runtime.errors import Authority, Business, Provider, RunError
 from touba_core.runtime.human import waits
+from touba_core.runtime.outcome import DecisionContext, DecisionWait
 from touba_core.runtime.program import inputs_of, output_of
 from touba_core.runtime.protocols import DecisionProvider, InvalidReplyError, LanguageModel
 from touba_core.runtime.values import Object, Value, compact, taken_in, without_none
@@ -318,12 +320,12 @@ class _Asking:
             self._begin_attempt()
         samples = sample_decisions(state, self._mode)
         shown = ("responsibility", "inputs", "observations", "capability_refs", "mode", "step_index")
-        context = {key: request[key] for key in shown} | {"choices": samples}
+        context = cast(DecisionContext, {key: request[key] for key in shown} | {"choices": samples})
         prompt, schema = (
             f"What does `{state.agent.name}` decide?",
             decision_schema(state, self._mode, is_played=True),
         )
-        wait = waits.new_wait(
+        wait: DecisionWait = waits.new_wait(
             frame, operation, "decision", state.agent.id, prompt, context, schema, samples[0]
         )
         return self._returned(await waits.played(frame, operation, wait), 0)

@@ -11,6 +11,7 @@ from touba_core.runtime.branch import Operation
 from touba_core.runtime.errors import Authority, Business, Provider, RunError, Stopped
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.human.approvals import Question, decided
+from touba_core.runtime.outcome import ReviewContext
 from touba_core.runtime.values import Object, Value, kind_of, without_none
 
 # MERGED: The bounded loop in which a provider decides for an agent.
@@ -68,7 +69,11 @@ async def _review(state: AgentState, decision: Decision) -> None:
     )
     state.emit("human_review_requested", approval_ref=ref, **facts)
     values = {f"value:{name}": value for name, value in state.inputs.items()}
-    context = without_none(refs=list(values), values=values, prompt=decision.content, reason=decision.reason)
+    context = ReviewContext(refs=list(values), values=values)
+    if decision.content is not None:
+        context["prompt"] = decision.content
+    if decision.reason is not None:
+        context["reason"] = decision.reason
     position = {
         "kind": "agent_human_review",
         "agent_ref": agent.id,

@@ -7,7 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from touba_core.runtime.options import Controls
-from touba_core.runtime.outcome import Wait
+from touba_core.runtime.outcome import Wait, wait_from_json
 from touba_core.runtime.trace import now
 from touba_core.runtime.values import Object
 
@@ -31,7 +31,7 @@ def occurrence_of(key: str) -> Occurrence | None:
 class Answers:
     def __init__(self, controls: Controls, earlier: list[Object]) -> None:
         # The waits that the last segment left, and those that this one has found no answer to.
-        self.earlier = [Wait(**wait) for wait in earlier]
+        self.earlier = [wait_from_json(wait) for wait in earlier]
         self.earlier_ids = {wait.id for wait in self.earlier}
         self.open: list[Wait] = []
         self._open_ids = {wait.ref: wait.id for wait in self.earlier}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import cast
 
 from touba_core.air import model as air
 from touba_core.air.digest import digest
@@ -14,7 +15,7 @@ from touba_core.runtime.budgets import charge
 from touba_core.runtime.errors import Authority, Business, RunError, Stopped
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.human import signers, waits
-from touba_core.runtime.outcome import Wait
+from touba_core.runtime.outcome import ApprovalContext, ApprovalWait, ReviewContext
 from touba_core.runtime.trace import instant, now
 from touba_core.runtime.value_types import TEXT, closed
 from touba_core.runtime.values import Object, present, utf16, without_none
@@ -26,8 +27,7 @@ MOST_APPROVALS = 10_000
 class Question:
     ref: str
     prompt: str
-    # `refs` and `values`, and whatever else the reviewer is shown.
-    context: Object
+    context: ReviewContext
     policy: Object
     # Of `human_approval_requested`, and of the checkpoint's events.
     facts: Object
@@ -144,7 +144,8 @@ class _Approval:
         if begun and "policy" not in begun:
             # A version 1 record does not have them, and its wait does.
             name = waits.wait_id(self._frame, self._operation, question.ref)
-            begun = next((wait.context for wait in run.answers.earlier if wait.id == name), None)
+            waited = (wait for wait in run.answers.earlier if wait.id == name)
+            begun = next((dict(wait.context) for wait in waited if wait.kind == "approval"), None)
         return {key: begun[key] for key in terms} if begun else terms
 
     def _emit(self, kind: str, facts: Object) -> None:
@@ -223,7 +224,7 @@ class _Approval:
             "review_context": question.context,
         }
 
-    def _wait(self, request: Object) -> Wait:
+    def _wait(self, request: Object) -> ApprovalWait:
         word, texts = {"type": "string", "enum": list(signers.DECISIONS)}, {"type": "array", "items": TEXT}
         played = (
             {"subject_ref": TEXT, "roles": texts, "excluded_signers": texts}
@@ -233,12 +234,12 @@ class _Approval:
         schema = {
             "anyOf": [word, closed({"decision": word}, {"comment": TEXT, "evidence_ref": TEXT, **played})]
         }
-        question, named = self._question, ("request_id", "policy", "deadline_at")
-        is_attested = self._is_attested and not self._run.options.rehearse
-        context = question.context | {key: request[key] for key in named} | {"needs_evidence": is_attested}
-        context |= without_none(later_policy=self._later_policy)
+        question, is_attested = self._question, self._is_attested and not self._run.options.rehearse
+        terms = {key: request[key] for key in ("request_id", "policy", "deadline_at")}
+        terms |= without_none(needs_evidence=is_attested, later_policy=self._later_policy)
+        context = cast(ApprovalContext, {**question.context, **terms})
         sample = {"decision": "approved", "evidence_ref": ""} if is_attested else "approved"
-        wait = waits.new_wait(
+        wait: ApprovalWait = waits.new_wait(
             self._frame, self._operation, "approval", question.ref, question.prompt, context, schema, sample
         )
         return wait._replace(deadline=request["deadline_at"])

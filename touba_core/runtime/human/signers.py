@@ -85,7 +85,7 @@ async def learn_initiator(run: Run) -> None:
 
 
 def _failed_for_no_initiator(run: Run) -> bool:
-    return any(one["reason"] == Authority.HumanApprovalInitiatorRequired for one in run.progress.retried[-1:])
+    return any(one.reason == Authority.HumanApprovalInitiatorRequired for one in run.progress.retried[-1:])
 
 
 async def _named_initiator(run: Run, host: ApprovalHost, facts: Object | None) -> str | None:

@@ -16,7 +16,7 @@ from touba_core.runtime.errors import Authority, Business, Ending, Paused, Provi
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.human.answers import occurrence_of
 from touba_core.runtime.human.signers import read_decision
-from touba_core.runtime.outcome import Wait, WaitKind
+from touba_core.runtime.outcome import Context, Kind, QuestionWait, Wait, WaitKind, WaitOf
 from touba_core.runtime.run import Run
 from touba_core.runtime.value_types import TEXT
 from touba_core.runtime.values import Object, Value, taken_in, without_none
@@ -200,15 +200,15 @@ def wait_id(frame: Frame, operation: Operation, ref: str) -> str:
 def new_wait(
     frame: Frame,
     operation: Operation,
-    kind: WaitKind,
+    kind: Kind,
     ref: str,
     prompt: str,
-    context: Value,
+    context: Context,
     schema: Object,
     sample: Value,
-) -> Wait:
+) -> WaitOf[Kind, Context]:
     name, ref = wait_id(frame, operation, ref), wait_ref(frame, operation, ref)
-    return Wait(name, kind, ref, prompt, context, schema, sample, frame.statement())
+    return WaitOf(name, kind, ref, prompt, context, schema, sample, frame.statement())
 
 
 async def recorded(
@@ -326,7 +326,7 @@ async def _ask(frame: Frame, node: air.InteractionNode, prompt: str, facts: Obje
     run, ref = frame.run, facts["interaction_ref"]
 
     async def perform(operation: Operation) -> str:
-        wait = new_wait(frame, operation, "question", ref, prompt, None, TEXT, "")
+        wait: QuestionWait = new_wait(frame, operation, "question", ref, prompt, None, TEXT, "")
         asked = facts | {"interaction_ref": wait.ref}
         if operation.is_resumed and not frame.branch.crew:
             frame.announce_scope()

@@ -10,11 +10,11 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from touba_core.runtime.outcome import Wait
+from touba_core.runtime.outcome import RunEnding, Write, wait_from_json
 from touba_core.runtime.values import Object, Value, compact
 
 VERSION = 2
@@ -68,18 +68,31 @@ class Progress:
     approvers: list[str] = field(default_factory=list)
     has_had_approval_host: bool = False
     # The entries of the external writes whose outcome is not known, by effect id.
-    unknown_writes: dict[str, Object] = field(default_factory=dict)
-    # How a finished run ended: its `status`, `reason`, `failure`, `can_retry`, the time as `at`, and
-    # its `result` unless that is large.
-    ending: Object | None = None
+    unknown_writes: dict[str, Write] = field(default_factory=dict)
+    ending: RunEnding | None = None
     # The earlier endings, from each of which a retry went on.
-    retried: list[Object] = field(default_factory=list)
+    retried: list[RunEnding] = field(default_factory=list)
     # What a person said of writes of unknown outcome: `effect_id`, `is_applied`, `value` and `at`.
     stated_outcomes: list[Object] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        # It raises `TypeError` for a wait that has other keys.
-        self.waits = [Wait(**wait)._asdict() for wait in self.waits]
+    @classmethod
+    def from_json(cls, stored: Object) -> Progress:
+        typed: Object = {
+            "waits": [wait_from_json(wait)._asdict() for wait in stored.get("waits", ())],
+            "unknown_writes": {
+                key: Write.from_json(one) for key, one in stored.get("unknown_writes", {}).items()
+            },
+            "ending": RunEnding.from_json(stored["ending"]) if stored.get("ending") else None,
+            "retried": list(map(RunEnding.from_json, stored.get("retried", ()))),
+        }
+        return cls(**stored | typed)
+
+    def to_json(self) -> Object:
+        return vars(self) | {
+            "unknown_writes": {key: write.json for key, write in self.unknown_writes.items()},
+            "ending": self.ending and self.ending.to_json(),
+            "retried": [ending.to_json() for ending in self.retried],
+        }
 
     def count(self, name: str) -> int:
         self.counts[name] = self.counts.get(name, 0) + 1
@@ -112,7 +125,9 @@ class Journal:
                 # One transaction, since the run's own process may commit between two queries.
                 database.execute("BEGIN")
                 facts = _facts(database, "header", "air", "progress")
-                journal = cls(path, Header(**facts["header"]), facts["air"], Progress(**facts["progress"]))
+                journal = cls(
+                    path, Header(**facts["header"]), facts["air"], Progress.from_json(facts["progress"])
+                )
                 journal.frontier = dict(database.execute("SELECT id, tick FROM branches"))
                 rows = database.execute("SELECT branch, tick, json FROM records")
                 journal.records = {(branch, tick): json.loads(text) for branch, tick, text in rows}
@@ -146,17 +161,17 @@ class Journal:
             self._discarded.append((branch, later))
         self.advance(branch, tick)
 
-    def writes(self) -> list[Object]:
+    def writes(self) -> list[Any]:
         """The external writes that were made or may have been, in the order of their dispatch."""
         found = filter(None, map(write_in, self.records.values()))
-        return sorted(found, key=lambda write: write["effect_index"])
+        return sorted(found, key=lambda write: write.effect_index)
 
     def commit(self, *, must_survive_power_loss: bool = False) -> None:
         """Any commit survives the death of the process."""
         with _as_journal_error(), ExitStack() as undoing:
             database = self._database or _created(self.path, undoing)
             database.execute(f"PRAGMA synchronous = {'FULL' if must_survive_power_loss else 'NORMAL'}")
-            facts: Object = {"progress": asdict(self.progress)}
+            facts: Object = {"progress": self.progress.to_json()}
             with database:
                 if self._database is None:
                     database.executescript(_TABLES)
@@ -184,13 +199,13 @@ class Journal:
             self._database.close()
 
 
-def write_in(record: Object) -> Object | None:
-    """The entry and `arguments` of a record's write, if it was made or may have been."""
+def write_in(record: Object) -> Write | None:
+    """A record's write with its arguments, if it was made or may have been."""
     begun = record.get("begun") or {}
     if (entry := begun.get("effect")) is None or entry["state"] == "not_applied":
         return None
     state = "applied" if entry["state"] == "applied" else "unknown"
-    return {**entry, "state": state, "arguments": begun.get("arguments")}
+    return Write.from_json(entry | {"state": state, "arguments": begun.get("arguments")})
 
 
 def never_began(path: Path) -> bool:
@@ -210,7 +225,7 @@ def summary(path: Path) -> tuple[Header, Progress]:
             facts = _facts(database, "header", "progress")
         finally:
             database.close()
-        return Header(**facts["header"]), Progress(**facts["progress"])
+        return Header(**facts["header"]), Progress.from_json(facts["progress"])
 
 
 def remove(path: Path) -> None:
@@ -224,7 +239,7 @@ def _as_journal_error() -> Iterator[None]:
         yield
     except (sqlite3.Error, OSError) as error:
         raise JournalError(getattr(error, "strerror", None) or str(error)) from error
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise JournalError("it is damaged") from error
 
 

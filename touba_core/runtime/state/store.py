@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from touba_core.runtime import retry
 from touba_core.runtime.errors import Admission, AdmissionError
-from touba_core.runtime.outcome import Failure, Wait, is_rehearsal, pending_reason
+from touba_core.runtime.options import Options, stored_options
+from touba_core.runtime.outcome import Failure, Wait, Write, is_rehearsal, pending_reason, wait_from_json
 from touba_core.runtime.state.journal import Journal, JournalError, never_began, remove, summary
 from touba_core.runtime.values import Object, Value
 
@@ -39,7 +40,7 @@ class Listed(NamedTuple):
     # Empty for a run that is still going, or that was interrupted.
     waits: list[Wait]
     options: Object
-    unknown_writes: list[Object]
+    unknown_writes: list[Any]
     # The entry's inputs, or the arguments of a trigger's event.
     inputs: Value
     # The texts of `show` so far.
@@ -52,14 +53,19 @@ class Listed(NamedTuple):
     # None if the run has no result, or the journal does not keep it. Otherwise it holds that one value.
     result: tuple[Value] | None
     # These three are as in an `Outcome`.
-    writes: list[Object]
-    open_writes: list[Object]
+    writes: list[Any]
+    open_writes: list[Any]
     can_retry: bool
     # What earlier retries were told of its writes.
     stated_outcomes: list[retry.WriteOutcome]
     ended_at: datetime | None
     # It grows with each resume or retry that takes effect.
     generation: int
+
+    @property
+    def saved_options(self) -> Options | None:
+        """The options with which it last ran. None if they are damaged, or another release wrote them."""
+        return stored_options(self.options)
 
 
 class Pruned(NamedTuple):
@@ -188,7 +194,7 @@ def _is_disposable(journal: Journal) -> bool:
     if progress.status != "finished" or progress.ending is None:
         return False
     is_of_consequence = progress.counts.get("effects") or progress.counts.get("approvals")
-    return is_rehearsal(journal.header.run_id) or not (is_of_consequence or progress.ending["can_retry"])
+    return is_rehearsal(journal.header.run_id) or not (is_of_consequence or progress.ending.can_retry)
 
 
 def _is_unfinished(path: Path) -> bool:
@@ -213,7 +219,7 @@ def _listed(path: Path) -> Listed | None:
 def described(journal: Journal) -> Listed:
     header, progress, ending = journal.header, journal.progress, retry.ending_of(journal)
     event = journal.records.get(("", 1), {}) if header.event else {}
-    waits = [Wait(**wait) for wait in progress.waits]
+    waits = [wait_from_json(wait) for wait in progress.waits]
     status = "waiting" if waits else progress.status
     return Listed(
         header.run_id,
@@ -226,16 +232,16 @@ def described(journal: Journal) -> Listed:
         list(progress.unknown_writes.values()),
         inputs=(event.get("value") or event.get("begun") or {}).get("arguments", header.inputs),
         messages=journal.messages,
-        status=ending["status"] if ending else status,
-        reason=ending["reason"] if ending else pending_reason(waits) if waits else None,
-        failure=Failure(*ending["failure"]) if ending and ending["failure"] else None,
-        result=(ending["result"],) if ending and "result" in ending else None,
+        status=ending.status if ending else status,
+        reason=ending.reason if ending else pending_reason(waits) if waits else None,
+        failure=ending.failure if ending else None,
+        result=ending.result if ending else None,
         writes=journal.writes(),
         open_writes=retry.open_writes(journal),
-        can_retry=ending["can_retry"] if ending else False,
+        can_retry=ending.can_retry if ending else False,
         stated_outcomes=[
             retry.WriteOutcome(one["is_applied"], one["value"]) for one in progress.stated_outcomes
         ],
-        ended_at=datetime.fromisoformat(ending["at"]).astimezone(UTC) if ending else None,
+        ended_at=datetime.fromisoformat(ending.at).astimezone(UTC) if ending else None,
         generation=progress.generation,
     )

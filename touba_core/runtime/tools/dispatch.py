@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 from touba_core.air import model as air
 from touba_core.air.digest import digest
@@ -17,6 +18,7 @@ from touba_core.runtime.errors import Authority, Business, Handler, ResumeRefusa
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.human import waits
 from touba_core.runtime.human.approvals import Question, decided, node_question, stricter
+from touba_core.runtime.outcome import CallContext, ToolWait, Write
 from touba_core.runtime.program import Graph
 from touba_core.runtime.protocols import ToolCall, ToolExecutor
 from touba_core.runtime.retry import is_still_running
@@ -107,7 +109,7 @@ class Dispatch:
             self._frame.is_silent = False
             error.details["tool_ref"] = self._tool.id
             if self._effect and self._phase != "admission":
-                error.details |= entry_facts(self._effect.entry, self._effect.entry["state"])
+                error.details |= entry_facts(self._effect.entry, self._effect.entry.state)
             plain = "not_dispatched" if self._phase == "admission" else "requires_effect_evidence"
             self._status(
                 "refused",
@@ -202,13 +204,16 @@ class Dispatch:
         schemas, output = Schemas(types), tool.signature.output_type
         error = closed({}, {"code": TEXT, "message": TEXT})
         forms = [{"ok": just(True), "value": schemas.of(output)}, {"ok": just(False), "error": error}]
-        wait = waits.new_wait(
+        context = without_none(
+            arguments=frame.values, description=tool.description, is_external_write=is_write
+        )
+        wait: ToolWait = waits.new_wait(
             frame,
             operation,
             "tool",
             tool.id,
             f"What does `{tool.name}` reply?",
-            without_none(arguments=frame.values, description=tool.description, is_external_write=is_write),
+            cast(CallContext, context),
             schemas.document({"anyOf": list(map(closed, forms))}),
             {"ok": True, "value": sample_value(output, types) if output else None},
         )
@@ -216,10 +221,10 @@ class Dispatch:
         operation.note_write(may_be_made=is_write and reply["ok"])
         return self._result(reply)
 
-    def _stated_result(self, operation: Operation, entry: Object, value: Value) -> Value:
+    def _stated_result(self, operation: Operation, entry: Write, value: Value) -> Value:
         """The result that a person gave for a write which they found to be applied. No handler starts."""
         self._phase = "journal_restore"
-        self._status("applied", effect_id=entry["effect_id"])
+        self._status("applied", effect_id=entry.effect_id)
         self._phase = "post_validation"
         self._check_output(value)
         operation.dispatching(is_write=True)
@@ -247,7 +252,7 @@ class Dispatch:
         if receipt is None:
             message = "The reply to an external write must hold its `effect_receipt`, and no unknown key."
             raise RunError(Handler.EffectReceiptInvalid, message)
-        if receipt.outcome == "not_applied" and effect.entry["state"] != "not_applied":
+        if receipt.outcome == "not_applied" and effect.entry.state != "not_applied":
             raise unsettled(effect.entry, "its handler declined now, but an earlier attempt may have made it")
         if receipt.outcome == "not_applied":
             raise RunError(

@@ -15,6 +15,7 @@ from touba_core.runtime.branch import Operation
 from touba_core.runtime.errors import Authority, Business, Handler, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Options
+from touba_core.runtime.outcome import Write, WriteState
 from touba_core.runtime.protocols import NotStarted, StillRunning, UnusableResult
 from touba_core.runtime.state.ledgers import EffectConflictError, copy_effect, recorded_effect
 from touba_core.runtime.values import Object, without_none
@@ -22,48 +23,50 @@ from touba_core.runtime.values import Object, without_none
 _STATES_BY_WEIGHT = ("not_applied", "unknown", "applied")
 
 
-def earlier_entry(operation: Operation) -> Object | None:
+def earlier_entry(operation: Operation) -> Write | None:
     """The entry of a write that this operation dispatched before a crash or a retry."""
-    return (operation.begun or {}).get("effect")
+    entry = (operation.begun or {}).get("effect")
+    return Write.from_json(entry) if entry else None
 
 
-def entry_facts(entry: Object, state: str) -> Object:
-    named = {key: entry[key] for key in ("effect_id", "request_digest")}
-    return named | {"effect_state": state, "effect_retry_mode": entry["retry_mode"]}
+def entry_facts(entry: Write, state: str) -> Object:
+    named = {"effect_id": entry.effect_id, "request_digest": entry.request_digest}
+    return named | {"effect_state": state, "effect_retry_mode": entry.retry_mode}
 
 
-def unknown_outcome(entry: Object, reason: str) -> RunError:
+def unknown_outcome(entry: Write | Object, reason: str) -> RunError:
+    entry = Write.from_json(entry)
     code = (
         Handler.EffectReconciliationRequired
-        if entry["retry_mode"] == "reconcile"
+        if entry.retry_mode == "reconcile"
         else Handler.EffectOutcomeUnknown
     )
-    message = f"It is not known whether `{entry['tool_ref']}` made its write: {reason}."
+    message = f"It is not known whether `{entry.tool_ref}` made its write: {reason}."
     return RunError(code, message, **entry_facts(entry, "unknown"))
 
 
-def unsettled(entry: Object, reason: str) -> RunError:
+def unsettled(entry: Write, reason: str) -> RunError:
     """The failure of a write that gave no result, and that was made or may have been."""
-    if entry["state"] != "applied":
+    if entry.state != "applied":
         return unknown_outcome(entry, reason)
-    message = f"`{entry['tool_ref']}` made its write, but the run has no result to go on with."
+    message = f"`{entry.tool_ref}` made its write, but the run has no result to go on with."
     return RunError(Handler.EffectResultUnavailable, message, **entry_facts(entry, "applied"))
 
 
-def check_resend(earlier: Object, binding: Binding | None) -> None:
+def check_resend(earlier: Write, binding: Binding | None) -> None:
     """Refuses to send a write again, unless it is known not to have been made or its key makes that safe."""
     is_write = binding and binding.effect_contract.kind == "external_write"
-    is_safe = is_write and earlier["retry_mode"] == "idempotency_key" and earlier["state"] != "applied"
-    if earlier["state"] == "dispatched" and not is_safe:
+    is_safe = is_write and earlier.retry_mode == "idempotency_key" and earlier.state != "applied"
+    if earlier.state == "dispatched" and not is_safe:
         raise unsettled(earlier, "the run's process died while it was under way")
-    if earlier["state"] != "not_applied" and not is_safe:
+    if earlier.state != "not_applied" and not is_safe:
         raise unsettled(earlier, "its handler did not say, and sending it again could make it twice")
 
 
-def copy_to_effect_journal(options: Options, entry: Object) -> None:
+def copy_to_effect_journal(options: Options, entry: Write) -> None:
     if options.effect_journal and not options.rehearse:
         with _as_run_error():
-            copy_effect(options.effect_journal, entry)
+            copy_effect(options.effect_journal, entry.json)
 
 
 @contextmanager
@@ -102,26 +105,26 @@ class Effect:
         }
         earlier = earlier_entry(operation)
         self._is_counted = earlier is not None
-        self.entry: Object = earlier or self._first_entry(asked, binding)
-        self._state_before = "unknown" if self.entry["state"] == "dispatched" else self.entry["state"]
-        if self._state_before != "not_applied" and any(self.entry[key] != asked[key] for key in asked):
+        self.entry: Write = earlier or self._first_entry(asked, binding)
+        self._state_before: WriteState = "unknown" if self.entry.state == "dispatched" else self.entry.state
+        if self._state_before != "not_applied" and self.entry.json | asked != self.entry.json:
             message = "The binding has changed since this write was first dispatched."
             raise RunError(Authority.EffectRequestConflict, message, **entry_facts(self.entry, "unknown"))
-        self.entry = {key: value for key, value in self.entry.items() if key != "is_stated"} | asked
+        self.entry = Write.from_json({k: v for k, v in self.entry.json.items() if k != "is_stated"} | asked)
 
-    def _first_entry(self, asked: Object, binding: Binding) -> Object:
+    def _first_entry(self, asked: Object, binding: Binding) -> Write:
         """A new entry, or the one that the effect journal has from an earlier run with the same id."""
-        entry = self._identity() | asked | {"attempt_count": 0, "state": "not_applied"}
-        if path := self._run.options.effect_journal:
-            with _as_run_error():
-                row = recorded_effect(path, entry)
-            row = row and row | {"effect_index": entry["effect_index"]}
-            if row and row["state"] != "not_applied" and row["retry_mode"] != "idempotency_key":
-                self.entry = row
-                self._note("applied" if row["state"] == "applied" else "unknown")
+        entry = Write.from_json(self._identity() | asked | {"attempt_count": 0, "state": "not_applied"})
+        path = self._run.options.effect_journal
+        with _as_run_error():
+            row = recorded_effect(path, entry.json) if path else None
+        if row:
+            entry = Write.from_json(row | {"effect_index": entry.effect_index})
+            if entry.state != "not_applied" and entry.retry_mode != "idempotency_key":
+                self.entry = entry
+                self._note("applied" if entry.is_applied else "unknown")
                 self._operation.dispatching(is_write=True)
                 check_resend(self.entry, binding)
-            entry = row or entry
         return entry
 
     def _identity(self) -> Object:
@@ -140,11 +143,11 @@ class Effect:
 
     @property
     def for_handler(self) -> Object:
-        named = {key: self.entry[key] for key in ("effect_id", "request_digest")}
-        return named | {"attempt_index": self.entry["attempt_count"] + 1}
+        named = {"effect_id": self.entry.effect_id, "request_digest": self.entry.request_digest}
+        return named | {"attempt_index": self.entry.attempt_count + 1}
 
     def dispatching(self, call_id: str) -> None:
-        self.entry = self.entry | {"attempt_count": self.entry["attempt_count"] + 1, "last_call_id": call_id}
+        self.entry = self.entry.updated(attempt_count=self.entry.attempt_count + 1, last_call_id=call_id)
         self._note("dispatched")
         try:
             self._operation.dispatching(is_write=True)
@@ -171,25 +174,25 @@ class Effect:
         if isinstance(error, StillRunning):
             self._operation.begin(**(self._operation.begun or {}), handler=handler)
 
-    def ended(self, state: str, receipt: Object | None = None) -> None:
+    def ended(self, state: WriteState, receipt: Object | None = None) -> None:
         """`state` is that of this attempt alone. A handler that declines now does not undo an earlier one."""
-        self.entry = self.entry | {"receipt": receipt}
+        self.entry = self.entry.updated(receipt=receipt)
         self._note(max(state, self._state_before, key=_STATES_BY_WEIGHT.index))
         # The run's own journal has the outcome, so the result is not lost for the want of a copy.
         with suppress(RunError):
             copy_to_effect_journal(self._run.options, self.entry)
 
-    def _note(self, state: str) -> None:
+    def _note(self, state: WriteState) -> None:
         # A write that is refused before this keeps its number for a retry, which must meet the same conflict.
         if not self._is_counted:
             self._is_counted = True
             self._run.progress.count("effects")
-        self.entry = self.entry | {"state": state}
+        self.entry = self.entry.updated(state=state)
         self._operation.note_write(may_be_made=state != "not_applied")
         # The arguments tell a person which write to look for in the other system.
-        self._operation.begin(effect=self.entry, arguments=self._frame.values)
+        self._operation.begin(effect=self.entry.json, arguments=self._frame.values)
         unknown = self._run.progress.unknown_writes
         if state in ("dispatched", "unknown"):
-            unknown[self.entry["effect_id"]] = self.entry | {"state": "unknown"}
+            unknown[self.entry.effect_id] = self.entry.updated(state="unknown")
         else:
-            unknown.pop(self.entry["effect_id"], None)
+            unknown.pop(self.entry.effect_id, None)

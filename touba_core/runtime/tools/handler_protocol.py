@@ -10,6 +10,7 @@ from touba_core.base.strict_json import RepeatedKeyError
 from touba_core.manifest.model import Binding, Closed
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.frame import Frame
+from touba_core.runtime.outcome import Write
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.authorization import Rights, as_objects
 from touba_core.runtime.values import Object, Value, compact, read_json, without_none
@@ -109,12 +110,12 @@ def reported_error(reply: Object, secrets: Secrets) -> RunError:
     return RunError(Handler.ToolHandlerReportedError, message, handler_error_code=code)
 
 
-def receipt_in(reply: Object, effect: Object) -> Receipt | None:
+def receipt_in(reply: Object, write: Write) -> Receipt | None:
     """The reply's receipt, or None unless it is well formed and is for this very write."""
     known = {"ok", "effect_receipt", *(("value", "memory_metadata") if reply["ok"] else ("error",))}
     try:
         receipt = Receipt.model_validate(reply.get("effect_receipt"))
     except ValidationError:
         return None
-    is_ours = (receipt.effect_id, receipt.request_digest) == (effect["effect_id"], effect["request_digest"])
+    is_ours = (receipt.effect_id, receipt.request_digest) == (write.effect_id, write.request_digest)
     return receipt if is_ours and reply.keys() <= known else None
