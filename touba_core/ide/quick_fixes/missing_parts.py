@@ -213,7 +213,7 @@ def _all_or_none(values: Iterable[tuple[str, SuggestedValue | None]]) -> dict[st
 
 def _title_for(noun: str, values: Mapping[str, SuggestedValue]) -> tuple[str, Confidence]:
     plural = "s" if len(values) > 1 else ""
-    title = f"Add the {noun}{plural} {listing(values, most=4)}"
+    title = f"Add the {noun}{plural} {listing(values, 'and', 4)}"
     if any(value.is_guess for value in values.values()):
         return f"{title}, with {'placeholders' if plural else 'a placeholder'}", Confidence.POSSIBLE
     return title, Confidence.PREFERRED
@@ -307,7 +307,7 @@ def add_cases(p: SourceProblem) -> Iterator[Fix]:
     importer = Importer(p)
     if importer.type(p.type_of(match.subject)) is None:
         return
-    title = f"Add the case{'s' if cases[1:] else ''} {listing(cases, most=3)}"
+    title = f"Add the case{'s' if cases[1:] else ''} {listing(cases, 'and', 3)}"
 
     def with_body(statement: str, title: str, confidence: Confidence) -> Iterator[Fix]:
         lines = [line for case in cases for line in (f"case {case}", f"{p.step}{statement}{TO_DO}")]
