@@ -86,7 +86,7 @@ def air_facts(loaded: Loaded) -> Object:
 
 def _approvals(program: Program) -> list[Object]:
     """By the refs that `--human-decisions` takes."""
-    found: list[tuple[str, air.Node | air.Tool]] = [
+    found: list[tuple[str, air.ApprovalNode | air.Tool]] = [
         (graph.approval_ref(node), node) for graph, node in program.nodes() if node.kind == "human_approval"
     ]
     found += (
