@@ -180,7 +180,7 @@ def _refused(text: str, message: str) -> SourceFile:
     return SourceFile([chunk], is_refused=True)
 
 
-_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
+LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 _ADD_MODULE_LINE = "Start it with a line such as `module shop.orders`."
 
 
@@ -189,7 +189,7 @@ def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tup
     start = len(BYTE_ORDER_MARK) if file.chunks[0].text == BYTE_ORDER_MARK else 0
     first_line = file.line(0)[1][start:]
     # In a file saved with carriage returns alone, the first comment hides the `module` line.
-    if not has_module_line and not _LONE_CARRIAGE_RETURN.search(file.text):
+    if not has_module_line and not LONE_CARRIAGE_RETURN.search(file.text):
         at = Span(0, len(first_line))
         message = "This file has no `module` line."
         yield start, Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=Lacks("module line"))

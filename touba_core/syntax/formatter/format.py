@@ -16,14 +16,13 @@ from touba_core.syntax.formatter.whitespace import (
     GapColumns,
     Mend,
     gap_edits,
-    has_lone_carriage_return,
     mended,
     place_for_blank_line,
     respaced,
     spacing,
 )
 from touba_core.syntax.lexer import INDENT_WIDTH
-from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
+from touba_core.syntax.source_file import BYTE_ORDER_MARK, LONE_CARRIAGE_RETURN, SourceFile
 from touba_core.syntax.tokens import Line
 
 
@@ -36,7 +35,8 @@ class FormattedItem(NamedTuple):
 
 def format_item(chunk: Chunk) -> FormattedItem | None:
     """Formats one top-level item. None if it would still have a syntax error, or its nesting is ambiguous."""
-    if has_lone_carriage_return(chunk.text):
+    # Removing the blanks after a lone carriage return could turn it into a line break.
+    if LONE_CARRIAGE_RETURN.search(chunk.text):
         return None
     lines = code_lines(chunk)
     if chunk.damage.layout:
@@ -146,7 +146,7 @@ class _Formatter:
         if not self._is_touched(start, end):
             return
         text = file.text[start:end]
-        if has_lone_carriage_return(text):
+        if LONE_CARRIAGE_RETURN.search(text):
             self._result.left_alone.append(start)
         else:
             edits = [edit.shifted(start) for edit in self._gap_edits(text, above, below)]

@@ -85,7 +85,6 @@ def trailing_blanks(text: str, end: int) -> list[Mend]:
 
 
 _LINE = re.compile(r"(?!\Z)(?P<indent>[ \t]*+)(?P<comment>[^\n]*?)(?P<end>\r?\n|\Z)")
-_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
 
 
 class GapColumns(NamedTuple):
@@ -102,11 +101,6 @@ class GapColumns(NamedTuple):
         width = len(indent.expandtabs(self.tab_width))
         closing = range(self.level_below + 1, len(self.above)) if width > self.below else ()
         return max((level for level in closing if self.above[level] <= width), default=self.level_below)
-
-
-def has_lone_carriage_return(text: str) -> bool:
-    """Whether text has a CR with no LF. Removing the blanks after one could make it a line break."""
-    return bool(_LONE_CARRIAGE_RETURN.search(text))
 
 
 def gap_edits(
