@@ -28,11 +28,11 @@ class Diagnostic:
     remedy: Remedy | None = None
 
 
-def listing(names: Iterable[str], conjunction: str = "and", most: int = 10) -> str:
+def listing(names: Iterable[str], conjunction: str = "and", max_shown: int = 10) -> str:
     """Joins names for a sentence, as in "`a`, `b` and `c`"."""
     quoted = [f"`{name}`" for name in names]
-    if len(quoted) > most:
-        quoted[most:] = [f"{len(quoted) - most} more"]
+    if len(quoted) > max_shown:
+        quoted[max_shown:] = [f"{len(quoted) - max_shown} more"]
     if len(quoted) < 2:
         return "".join(quoted)
     return f"{', '.join(quoted[:-1])} {conjunction} {quoted[-1]}"

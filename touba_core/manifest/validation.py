@@ -139,7 +139,7 @@ def _problem(model: type[BaseModel], error: ErrorDetails, general: HostError) ->
     known = _keys_at(model, path[:-1])
     if error["type"] == "extra_forbidden":
         near = nearest(str(path[-1]), known)
-        help = did_you_mean(near) or f"Its keys are {listing(known, 'and', 12)}."
+        help = did_you_mean(near) or f"Its keys are {listing(known, max_shown=12)}."
         code = HostError.ProjectConfigFieldUnknown if model is project_files.Project else code
         return Problem(code, path, "This object has no such key.", help, is_on_key=True, wanted=near)
     if in_binding == ("effect_contract",) and error["input"] is None:

@@ -75,7 +75,7 @@ def instead_of(function: str) -> str:
 
 
 def one_of(words: Iterable[str]) -> str:
-    return listing(words, "or", 20)
+    return listing(words, "or", max_shown=20)
 
 
 def describe(token: Token) -> str:
