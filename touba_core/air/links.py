@@ -3,34 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, assert_never
 
 from touba_core.air import model as air
 from touba_core.air.traversal import reachable
 
 LinkKind = Literal["calls", "parallel", "fallback", "uses", "runs"]
 
-_NODE_LINKS: dict[str, LinkKind] = {"parallel_call": "parallel", "fallback": "fallback"}
 
-
-class Link(NamedTuple):
+class CallLink(NamedTuple):
     kind: LinkKind
     target: str
     where: air.SourceRef | None
 
 
-def link_of(node: air.Node) -> Link | None:
-    target = air.target_of(node)
-    return Link(_NODE_LINKS.get(node.kind, "calls"), target, node.source_ref) if target else None
+def link_of(node: air.Node) -> CallLink | None:
+    match node.kind:
+        case "call_function" | "call_tool" | "call_skill" | "call_strategy" | "call_agent":
+            return CallLink("calls", node.target_ref, node.source_ref)
+        case "parallel_call":
+            return CallLink("parallel", node.target_ref, node.source_ref)
+        case "fallback":
+            return CallLink("fallback", node.target_ref, node.source_ref)
+        case "bind" | "give" | "stop" | "user_interaction" | "human_approval" | "branch" | "loop":
+            return None
+        case _:
+            assert_never(node)
 
 
-def links_of(definition: air.Definition, graphs: Iterable[air.Graph] = ()) -> Iterator[Link]:
+def links_of(definition: air.Definition, graphs: Iterable[air.Graph] = ()) -> Iterator[CallLink]:
     """The links out of one declaration. Only an agent's `uses` count: a body needs a statement to call."""
     if isinstance(definition, air.Trigger):
-        yield Link("runs", definition.target_ref, definition.source_ref)
+        yield CallLink("runs", definition.target_ref, definition.source_ref)
     elif isinstance(definition, air.Agent):
-        places = {use.target_ref: use.source_ref for use in reversed(definition.use_refs)}
-        yield from (Link("uses", target, places.get(target)) for target in definition.uses)
+        # `use_refs` only adds the places, and hand-edited AIR may let it disagree with `uses`.
+        places = [use.source_ref for use in definition.use_refs]
+        for index, target in enumerate(definition.uses):
+            yield CallLink("uses", target, places[index] if index < len(places) else None)
     for graph in graphs:
         yield from filter(None, map(link_of, graph.nodes))
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, assert_never
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
+    GetPydanticSchema,
     JsonValue,
     ValidationError,
     ValidatorFunctionWrapHandler,
@@ -21,13 +23,10 @@ TOOL_APPROVAL_FEATURE = "tool_operation_approval"
 
 NonBlank = Annotated[str, Field(pattern=r"\S")]
 
+CallKind = Literal["call_function", "call_tool", "call_skill", "call_strategy", "call_agent"]
 NodeKind = Literal[
     "bind",
-    "call_function",
-    "call_tool",
-    "call_skill",
-    "call_strategy",
-    "call_agent",
+    CallKind,
     "parallel_call",
     "give",
     "stop",
@@ -314,10 +313,122 @@ class Definitions(Part):
     triggers: list[Trigger] = unless_empty()
 
 
-# Graphs
+# Graphs. The nodes share no base class, because their common keys are written both first and last.
 
 
-class Node(Part):
+class BindNode(Part):
+    id: NonBlank
+    kind: Literal["bind"] = "bind"
+    arguments: list[str]
+    result_binding: NonBlank
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+class CallNode(Part):
+    id: NonBlank
+    kind: CallKind
+    target_ref: NonBlank
+    arguments: list[str] = unless_empty()
+    result_binding: NonBlank | None = unless_absent()
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+class ParallelNode(Part):
+    id: NonBlank
+    kind: Literal["parallel_call"] = "parallel_call"
+    target_ref: NonBlank
+    arguments: list[str] = unless_empty()
+    result_binding: NonBlank
+    collection_ref: str
+    item_binding: str
+    max_concurrency: int
+    max_items: int
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+class FallbackNode(Part):
+    id: NonBlank
+    kind: Literal["fallback"] = "fallback"
+    target_ref: NonBlank
+    result_binding: NonBlank | None = unless_absent()
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+class GiveNode(Part):
+    id: NonBlank
+    kind: Literal["give"] = "give"
+    arguments: list[str] = unless_empty()
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+class StopNode(Part):
+    id: NonBlank
+    kind: Literal["stop"] = "stop"
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+class InteractionNode(Part):
+    """A `show` or an `ask`. One that lacks a key still loads, and fails when a run reaches it."""
+
+    id: NonBlank
+    kind: Literal["user_interaction"] = "user_interaction"
+    interaction_ref: str | None = unless_absent()
+    interaction_mode: str | None = unless_absent()
+    arguments: list[str] = unless_empty()
+    result_binding: NonBlank | None = unless_absent()
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+class ApprovalNode(Part):
+    """An approval or a review. One that lacks a key still loads, and fails when a run reaches it."""
+
+    id: NonBlank
+    kind: Literal["human_approval"] = "human_approval"
+    approval_ref: str | None = unless_absent()
+    approval_mode: str | None = unless_absent()
+    approval_policy: ApprovalPolicy | None = unless_absent()
+    context_refs: list[str] = unless_empty()
+    result_binding: NonBlank | None = unless_absent()
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+class BranchNode(Part):
+    id: NonBlank
+    kind: Literal["branch"] = "branch"
+    condition_ref: str
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+class LoopNode(Part):
+    """A `for`, whose arguments are its collection and its item, or a `while`, which has none."""
+
+    id: NonBlank
+    kind: Literal["loop"] = "loop"
+    arguments: list[str] = unless_empty()
+    condition_ref: str
+    trace_point_refs: list[str] = Field(default_factory=list)
+    source_ref: Location = unless_absent()
+
+
+CallingNode = CallNode | ParallelNode | FallbackNode
+Node = CallingNode | BindNode | GiveNode | StopNode | InteractionNode | ApprovalNode | BranchNode | LoopNode
+
+
+class FlatNode(Part):
+    """A node as a file may write it, with the keys of every kind. The loader and the JSON Schema use it.
+
+    The contract judges a key even on a kind that has no use for it, so a node is narrowed only after loading.
+    """
+
     id: NonBlank
     kind: NodeKind
     approval_ref: str | None = unless_absent()
@@ -338,14 +449,49 @@ class Node(Part):
     source_ref: Location = unless_absent()
 
 
-ApprovalNode = Node
-CallNode = Node
-InteractionNode = Node
+def _flat_schema(_: object, describe: GetJsonSchemaHandler) -> dict[str, Any]:
+    """The JSON Schema of a node. It must accept every file that loads, so it describes the flat form."""
+    FlatNode.model_rebuild()
+    return describe(FlatNode.__pydantic_core_schema__)
 
 
 def target_of(node: Node) -> str | None:
     """The ref of the declaration that a node calls, if it calls one."""
-    return node.target_ref
+    return node.target_ref if isinstance(node, CallingNode) else None
+
+
+def handles_of(node: Node) -> list[str]:
+    """The handles of a node, apart from an approval's context. The linker relies on their order."""
+    match node:
+        case BindNode() | CallNode() | GiveNode() | InteractionNode():
+            return node.arguments
+        case ParallelNode():
+            return [node.collection_ref, *node.arguments]
+        case ApprovalNode(approval_policy=policy):
+            return [policy.timeout_ms_ref] if policy and policy.timeout_ms_ref else []
+        case BranchNode():
+            return [node.condition_ref]
+        case LoopNode():
+            return [*node.arguments, node.condition_ref]
+        case FallbackNode() | StopNode():
+            return []
+        case _:
+            assert_never(node)
+
+
+def exits_of(node: Node) -> tuple[EdgeRole, ...]:
+    """The roles of the edges by which a run leaves a node, unless it fails or its approval is refused."""
+    match node:
+        case BranchNode():
+            return ("true", "false")
+        case LoopNode():
+            return ("loop_next", "loop_exit")
+        case GiveNode() | StopNode():
+            return ()
+        case BindNode() | CallNode() | ParallelNode() | FallbackNode() | InteractionNode() | ApprovalNode():
+            return ("next",)
+        case _:
+            assert_never(node)
 
 
 class Edge(Part):
@@ -390,7 +536,7 @@ class Graph(Part):
     id: NonBlank
     owner_ref: NonBlank
     entry_node_id: NonBlank
-    nodes: list[Node]
+    nodes: list[Annotated[Node, Field(discriminator="kind"), GetPydanticSchema(None, _flat_schema)]]
     edges: list[Edge]
     expressions: list[Expression] = unless_empty()
     failure_paths: list[FailurePath] = unless_empty()

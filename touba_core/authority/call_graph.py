@@ -1,14 +1,16 @@
-"""How often a loop goes round, and how many branches a `parallel` has."""
+"""LinkKind often a loop goes round, and how many branches a `parallel` has."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from touba_core.air import model as air
 from touba_core.air.digest import SAFE_MAXIMUM
+from touba_core.air.links import CallLink, LinkKind, link_of, links_of
 from touba_core.air.loader import Loaded
+from touba_core.base.refs import ref_kind, value_handle, without_kind
 from touba_core.runtime.options import Options
 from touba_core.runtime.program import Graph, Program, inputs_of
 
@@ -16,24 +18,16 @@ from touba_core.runtime.program import Graph, Program, inputs_of
 
 
 T = TypeVar("T")
-How = Literal["calls", "parallel", "fallback", "uses", "runs"]
 
 # Where a way leads when it is not to a later statement: out of the body, or back to the loop around it.
 END, BACK = -1, -2
-
-_HOW: dict[str, How] = {"parallel_call": "parallel", "fallback": "fallback"}
-_ROLES: dict[str, tuple[air.EdgeRole, ...]] = {
-    "stop": (),
-    "branch": ("true", "false"),
-    "loop": ("loop_next", "loop_exit"),
-}
 
 
 @dataclass(eq=False, slots=True)
 class Call:
     caller: str
     target: str
-    how: How
+    how: LinkKind
     where: air.SourceRef | None
     # False where `callable_by` refuses it, as it does every fallback to an agent.
     is_allowed: bool
@@ -83,40 +77,36 @@ class Calls:
     def _statements(self, graph: Graph) -> Iterator[Statement]:
         indexes = {name: index for index, name in enumerate(graph.nodes)}
         for index, node in enumerate(graph.nodes.values()):
-            roles = list(_ROLES.get(node.kind, ("next",)))
+            # A `give` has no edge, so its `next` leads to END. A `stop` gives no result, and leads nowhere.
+            roles: list[air.EdgeRole] = ["next"] if node.kind == "give" else [*air.exits_of(node)]
             if node.kind == "human_approval":
                 outcomes: tuple[air.EdgeRole, ...] = ("rejected", "expired")
                 roles += (role for role in outcomes if graph.after(node, role))
             elif (path := graph.failure_paths.get(node.id)) and path.mode == "fallback":
                 roles.append("fallback")
-            target = node.target_ref
-            if target and target not in self.program.callables:
+            link = link_of(node)
+            if link and link.target not in self.program.callables:
                 # A fallback may name what cannot be called, and then it fails.
-                roles, target = [], None
+                roles, link = [], None
             ways = {}
             for role in roles:
                 after = graph.after(node, role)
                 ways[role] = END if after is None else at if (at := indexes[after.id]) > index else BACK
-            how = _HOW.get(node.kind, "calls")
-            call = self._call(graph.owner_ref, target, how, node.source_ref) if target else None
-            yield Statement(node, ways, call)
+            yield Statement(node, ways, self._call(graph.owner_ref, link) if link else None)
 
     def _made_by(self, ref: str) -> Iterator[Call]:
-        if trigger := self.program.triggers.get(ref):
-            yield self._call(ref, trigger.target_ref, "runs", trigger.source_ref)
-        elif isinstance(agent := self.program.callables[ref], air.Agent):
-            used = (use for use in agent.use_refs if use.target_ref in self.program.callables)
-            calls = (self._call(ref, use.target_ref, "uses", use.source_ref) for use in used)
-            yield from (call for call in calls if call.is_allowed)
-        else:
-            yield from (statement.call for statement in self.bodies.get(ref, ()) if statement.call)
+        if ref in self.bodies:
+            return (statement.call for statement in self.bodies[ref] if statement.call)
+        links = links_of(self.program.triggers.get(ref) or self.program.callables[ref])
+        calls = (self._call(ref, link) for link in links if link.target in self.program.callables)
+        return (call for call in calls if call.is_allowed)
 
-    def _call(self, caller: str, target: str, how: How, where: air.SourceRef | None) -> Call:
-        callee = self.program.callables[target]
+    def _call(self, caller: str, link: CallLink) -> Call:
+        callee = self.program.callables[link.target]
         is_allowed = not isinstance(callee, air.Agent) or any(
             rule.caller_ref == caller for rule in callee.callable_by
         )
-        return Call(caller, target, how, where, is_allowed)
+        return Call(caller, link.target, link.kind, link.where, is_allowed)
 
     def _callees_first(self) -> list[str]:
         """On a stack of its own, since a chain of calls may be thousands long."""
@@ -133,7 +123,7 @@ class Calls:
         return order[:-1]
 
 
-# MERGED: How often a loop goes round, and how many branches a `parallel` has.
+# MERGED: LinkKind often a loop goes round, and how many branches a `parallel` has.
 
 
 UNBOUNDED = SAFE_MAXIMUM + 1
@@ -150,6 +140,7 @@ class Range(NamedTuple):
 
 
 _ANY = Range(0, UNBOUNDED)
+_Repeating = air.LoopNode | air.ParallelNode
 
 
 def repeats_in(calls: Calls, options: Options) -> dict[Statement, Range]:
@@ -162,9 +153,9 @@ def repeats_in(calls: Calls, options: Options) -> dict[Statement, Range]:
             fields.setdefault(field.name, []).append(Range((rules and rules.min_length) or 0, most))
     found: dict[Statement, Range] = {}
     for ref, body in calls.bodies.items():
-        if repeated := [one for one in body if one.node.kind in ("loop", "parallel_call")]:
+        if repeated := [(one, one.node) for one in body if isinstance(one.node, _Repeating)]:
             lists = _Lists(calls, ref, fields, options)
-            found |= {statement: lists.repeats(statement) for statement in repeated}
+            found |= {statement: lists.repeats(node) for statement, node in repeated}
     return found
 
 
@@ -180,20 +171,20 @@ class _Lists:
         self._expressions = calls.graphs[ref].expressions
         self._fields = fields
         self._options = options
-        self._binders: dict[str, list[Statement]] = {}
-        unknown = [f"value:{parameter.name}" for parameter in inputs_of(calls.program.callables[ref])]
+        self._binders: dict[str, list[air.Node]] = {}
+        unknown = [value_handle(parameter.name) for parameter in inputs_of(calls.program.callables[ref])]
         unknown += (one.value_ref for one in self._expressions.values() if one.value_ref)
-        for statement in calls.bodies[ref]:
-            if statement.node.kind == "loop":
-                unknown += statement.node.arguments[1:]
-            elif name := statement.node.result_binding:
-                self._binders.setdefault(f"value:{name}", []).append(statement)
+        for node in calls.graphs[ref].nodes.values():
+            if node.kind == "loop":
+                unknown += node.arguments[1:]
+            elif not isinstance(node, air.BranchNode | air.GiveNode | air.StopNode) and node.result_binding:
+                self._binders.setdefault(value_handle(node.result_binding), []).append(node)
         self._known = dict.fromkeys(unknown, _ANY)
 
-    def repeats(self, statement: Statement, depth: int = 0) -> Range:
-        node, options = statement.node, self._options
-        if node.collection_ref:
-            most = min(node.max_items or 0, options.max_items, options.max_branches)
+    def repeats(self, node: _Repeating, depth: int = 0) -> Range:
+        options = self._options
+        if node.kind == "parallel_call":
+            most = min(node.max_items, options.max_items, options.max_branches)
             return self._length(node.collection_ref, depth).within(most)
         passes = self._length(node.arguments[0], depth) if node.arguments else _ANY
         return passes.within(options.max_loop_iterations)
@@ -207,9 +198,10 @@ class _Lists:
 
     def _measured(self, handle: str, depth: int) -> Range:
         if handle in self._binders:
-            return _widest(self._bound_by(statement, depth) for statement in self._binders[handle])
-        if (expression := self._expressions.get(handle.removeprefix("expr:"))) is None:
+            return _widest(self._bound_by(node, depth) for node in self._binders[handle])
+        if ref_kind(handle) != "expr":
             return _ANY
+        expression = self._expressions[without_kind(handle)]
         operands = expression.operands
         match expression.kind:
             case "construct_list":
@@ -225,7 +217,7 @@ class _Lists:
                 return _widest(self._fields.get(expression.field_name or "", [_ANY]))
         return _ANY
 
-    def _bound_by(self, statement: Statement, depth: int) -> Range:
-        if statement.node.kind == "bind":
-            return self._length(statement.node.arguments[0], depth)
-        return self.repeats(statement, depth) if statement.node.collection_ref else _ANY
+    def _bound_by(self, node: air.Node, depth: int) -> Range:
+        if node.kind == "bind":
+            return self._length(node.arguments[0], depth)
+        return self.repeats(node, depth) if node.kind == "parallel_call" else _ANY

@@ -137,7 +137,7 @@ class Coverage:
         self._approvals.append(Approval(owner, where, guard))
         return guard
 
-    def _policy(self, owner: str, node: air.Node) -> dict[str, object]:
+    def _policy(self, owner: str, node: air.ApprovalNode) -> dict[str, object]:
         policy = dict(node.approval_policy or ())
         if handle := policy.get("timeout_ms_ref"):
             # With no local and no list, only constants have a value.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from functools import cached_property
 
+from touba_core.air.traversal import reachable
 from touba_core.authority.call_graph import Call, Calls
 from touba_core.authority.guards import Coverage, Guard
 
@@ -104,10 +105,7 @@ class Reach:
 
 def _search(target: str, into: dict[str, list[Call]]) -> _FirstCalls:
     first: _FirstCalls = {}
-    found = [target]
-    for callee in found:
+    for callee in reachable([target], lambda ref: [call.caller for call in into[ref]]):
         for call in into[callee]:
-            if call.caller not in first:
-                first[call.caller] = call
-                found.append(call.caller)
+            first.setdefault(call.caller, call)
     return first

@@ -10,6 +10,7 @@ from pydantic import SerializeAsAny
 
 from touba_core.air import model as air
 from touba_core.air.digest import render
+from touba_core.base.refs import TypeRef, ref_kind
 from touba_core.base.spans import Ref
 from touba_core.compiler.checked_item import Locator, source_root
 from touba_core.compiler.lower_declarations import Lowered, ModuleLowering
@@ -43,17 +44,16 @@ def needs_of(lowered: Lowered) -> Iterator[str]:
 
 def graph_needs(graph: air.Graph) -> Iterator[str]:
     for node in graph.nodes:
-        if node.target_ref:
-            yield node.target_ref
-        timeout = node.approval_policy.timeout_ms_ref if node.approval_policy else None
-        yield from constants([node.collection_ref, *node.arguments, timeout, node.condition_ref])
+        if target := air.target_of(node):
+            yield target
+        yield from constants(air.handles_of(node))
     for expression in graph.expressions:
         yield from _types([expression.type_ref])
         yield from constants([*expression.operands, *(field.value_ref for field in expression.record_fields)])
 
 
-def constants(handles: Iterable[str | None]) -> Iterator[str]:
-    return (handle for handle in handles if handle and handle.startswith("constant:"))
+def constants(handles: Iterable[str]) -> Iterator[str]:
+    return (handle for handle in handles if ref_kind(handle) == "constant")
 
 
 def _rights(owner: air.Skill | air.Strategy | air.Agent) -> list[str]:
@@ -66,10 +66,8 @@ def _signature(signature: air.Signature | None) -> Iterator[str]:
 
 
 def _types(type_refs: Iterable[str | None]) -> Iterator[str]:
-    for type_ref in filter(None, type_refs):
-        *_, kind, name = type_ref.split(":")
-        if kind == "type":
-            yield f"type:{name}"
+    bases = (TypeRef.parse(type_ref).base for type_ref in type_refs if type_ref)
+    return (base for base in bases if ref_kind(base) == "type")
 
 
 # MERGED: Makes the document of a program: its entry module, and then all that it needs from the others.
@@ -117,10 +115,10 @@ class _Linker:
         self._link(need for graph in own_graphs for need in graph_needs(graph))
         # The reference forgets an approval's context, and its result then does not load. Linking these
         # last leaves every document that it gets right as it is.
-        contexts = [
-            handle for graph in self._graphs() for node in graph.nodes for handle in node.context_refs
+        approvals = [
+            node for graph in self._graphs() for node in graph.nodes if node.kind == "human_approval"
         ]
-        self._link(constants(contexts))
+        self._link(constants(handle for node in approvals for handle in node.context_refs))
         definitions, limits = self._definitions(), self._limits()
         has_tool_approval = any(tool.approval_policy is not None for tool in definitions.tools)
         return air.Document(

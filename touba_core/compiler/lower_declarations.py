@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 from touba_core.air import model as air
 from touba_core.base.spans import Spanned
@@ -95,7 +95,10 @@ def lower_declaration(source: Source, declaration: tree.Declaration) -> Lowered:
             return Lowered(_tool(source, declaration))
         case tree.Callable(kind="agent"):
             return Lowered(_agent(source, declaration))
-    return _with_body(source, declaration)
+        case tree.Callable():
+            return _with_body(source, declaration)
+        case _:
+            assert_never(declaration)
 
 
 def _head(source: Source, declaration: tree.Callable) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 from touba_core.air import model as air
 from touba_core.base.spans import Ref, Span
@@ -17,16 +17,18 @@ from touba_core.syntax import tree
 # MERGED: Collects the nodes, edges and trace points of one graph, and numbers them.
 
 
-_ANCHOR_KINDS: dict[air.NodeKind, str] = {
-    "bind": "binding",
-    "give": "completion",
-    "stop": "completion",
-    "user_interaction": "user_interaction",
-    "human_approval": "human_approval",
-    "branch": "branch",
-    "loop": "loop",
-    "fallback": "fallback",
-}
+def _anchor_kind(node: air.Node) -> str:
+    match node.kind:
+        case "bind":
+            return "binding"
+        case "give" | "stop":
+            return "completion"
+        case "call_function" | "call_tool" | "call_skill" | "call_strategy" | "call_agent" | "parallel_call":
+            return "call"
+        case "user_interaction" | "human_approval" | "branch" | "loop" | "fallback":
+            return node.kind
+        case _:
+            assert_never(node)
 
 
 class GraphBuilder:
@@ -47,13 +49,14 @@ class GraphBuilder:
     def next_node_id(self) -> str:
         return f"node:{self.id}:{len(self.nodes) + 1}"
 
-    def node(self, kind: air.NodeKind, loc: air.SourceRef, **keys: Any) -> str:
-        node_id, anchor_kind = self.next_node_id, _ANCHOR_KINDS.get(kind, "call")
-        points = [self.trace_point(anchor_kind, node_id, loc)]
-        self.nodes.append(air.Node(id=node_id, kind=kind, trace_point_refs=points, source_ref=loc, **keys))
+    def node(self, cls: type[air.Node], loc: air.SourceRef, **keys: Any) -> str:
+        node = cls(id=self.next_node_id, source_ref=loc, **keys)
+        anchor_kind = _anchor_kind(node)
+        node.trace_point_refs.append(self.trace_point(anchor_kind, node.id, loc))
+        self.nodes.append(node)
         if anchor_kind == "call" and self.first_call is None:
-            self.first_call = self.nodes[-1]
-        return node_id
+            self.first_call = node
+        return node.id
 
     def edge(self, start: str, end: str, role: air.EdgeRole, loc: air.SourceRef) -> None:
         self.edges.append(air.Edge(from_node_id=start, to_node_id=end, role=role, source_ref=loc))
@@ -82,21 +85,15 @@ class GraphBuilder:
 # MERGED: Lowers the statements that take `with` and `into` lines. Each is one node, whose id is returned.
 
 
-_CALL_KINDS: dict[str, air.NodeKind] = {
-    "function": "call_function",
-    "tool": "call_tool",
-    "skill": "call_skill",
-    "strategy": "call_strategy",
-    "agent": "call_agent",
-}
 _APPROVAL_MODES = {"approve": "required_approval", "review": "agent_review"}
 
 
 def call(g: GraphBuilder, statement: tree.Call, loc: air.SourceRef) -> str:
     target = g.source.ref(statement.keyword)
     return g.node(
-        _CALL_KINDS[target.kind],
+        air.CallNode,
         loc,
+        kind=f"call_{target.kind}",
         target_ref=str(target),
         arguments=_arguments(g, statement, target) if statement.clauses else [],
         result_binding=_result(statement),
@@ -111,7 +108,7 @@ def parallel(g: GraphBuilder, statement: tree.Parallel, loc: air.SourceRef) -> s
         bound.keyword.text: int(written_out(bound.value)) for bound in statement.every(tree.ParallelBound)
     }
     return g.node(
-        "parallel_call",
+        air.ParallelNode,
         loc,
         target_ref=str(target),
         arguments=_arguments(g, statement, target),
@@ -125,7 +122,7 @@ def parallel(g: GraphBuilder, statement: tree.Parallel, loc: air.SourceRef) -> s
 def interaction(g: GraphBuilder, statement: tree.Interaction, loc: air.SourceRef) -> str:
     (text,) = statement.every(tree.With)
     return g.node(
-        "user_interaction",
+        air.InteractionNode,
         loc,
         interaction_ref=f"interaction:{g.id}:{g.next_node_id}",
         interaction_mode=statement.keyword.text,
@@ -141,7 +138,7 @@ def approval(g: GraphBuilder, statement: tree.Approval, loc: air.SourceRef) -> s
     is_computed = "timeout_ms" in values and not is_literal_timeout(values["timeout_ms"])
     timeout = g.expressions.lower(values.pop("timeout_ms")) if is_computed else None
     return g.node(
-        "human_approval",
+        air.ApprovalNode,
         loc,
         approval_ref=f"approval:{g.id}:{g.next_node_id}",
         approval_mode=_APPROVAL_MODES[statement.mode.text],
@@ -212,7 +209,7 @@ def _statement(g: GraphBuilder, statement: tree.Statement) -> Piece:
     match statement:
         case tree.Bind():
             value = g.expressions.lower(statement.value)
-            g.node("bind", loc, arguments=[value], result_binding=statement.name.text)
+            g.node(air.BindNode, loc, arguments=[value], result_binding=statement.name.text)
         case tree.Call():
             call(g, statement, loc)
         case tree.Parallel():
@@ -225,10 +222,12 @@ def _statement(g: GraphBuilder, statement: tree.Statement) -> Piece:
             for outcome in sorted(statement.every(tree.Outcome), key=lambda outcome: outcome.decision.text):
                 _arm(g, entry, "expired" if outcome.decision.text == "expired" else "rejected", outcome.body)
         case tree.Give():
-            g.node("give", loc, arguments=[g.expressions.lower(statement.value)] if statement.value else [])
+            g.node(
+                air.GiveNode, loc, arguments=[g.expressions.lower(statement.value)] if statement.value else []
+            )
             open_ends = []
         case tree.Stop():
-            g.node("stop", loc)
+            g.node(air.StopNode, loc)
             open_ends = []
         case tree.If():
             open_ends = _chain(g, _arms(g, statement), statement.otherwise).open_ends
@@ -237,6 +236,10 @@ def _statement(g: GraphBuilder, statement: tree.Statement) -> Piece:
         case tree.For() | tree.While():
             _loop(g, statement, loc)
             open_ends = [OpenEnd(entry, "loop_exit")]
+        case tree.ErrorNode():
+            raise AssertionError("a checked program holds no broken statement")
+        case _:
+            assert_never(statement)
     return Piece(entry, loc, open_ends)
 
 
@@ -261,15 +264,17 @@ def _arms(g: GraphBuilder, statement: tree.If) -> Iterator[Piece]:
         rest_of_chain = Span(arm.start, statement.end)
         loc, condition = g.source.loc(rest_of_chain), g.expressions.lower(arm.condition)
         if arm.present is None:
-            branch = g.node("branch", loc, condition_ref=condition)
+            branch = g.node(air.BranchNode, loc, condition_ref=condition)
             yield Piece(branch, loc, _arm(g, branch, "true", arm.body))
             continue
         inner = g.source.facts.types[arm.condition].unwrapped("Optional")
         assert inner is not None
         is_present = g.expressions.add("optional_present", BOOLEAN, rest_of_chain, operands=[condition])
         value = g.expressions.add("optional_value", inner, arm.present, operands=[condition])
-        branch = g.node("branch", loc, condition_ref=is_present)
-        bind = g.node("bind", g.source.loc(arm.present), arguments=[value], result_binding=arm.present.text)
+        branch = g.node(air.BranchNode, loc, condition_ref=is_present)
+        bind = g.node(
+            air.BindNode, g.source.loc(arm.present), arguments=[value], result_binding=arm.present.text
+        )
         body = block(g, arm.body)
         g.edge(bind, body.entry, "next", body.loc)
         g.edge(branch, bind, "true", body.loc)
@@ -279,14 +284,16 @@ def _arms(g: GraphBuilder, statement: tree.If) -> Iterator[Piece]:
 def _match(g: GraphBuilder, statement: tree.Match, loc: air.SourceRef) -> list[OpenEnd]:
     enum = g.source.facts.types[statement.subject]
     subject = f"match:temporary:{len(g.nodes)}"
-    bind = g.node("bind", loc, arguments=[g.expressions.lower(statement.subject)], result_binding=subject)
+    bind = g.node(
+        air.BindNode, loc, arguments=[g.expressions.lower(statement.subject)], result_binding=subject
+    )
 
     def test(case: tree.Case) -> Piece:
         member = g.expressions.add("enum_value", enum, case, literal_text=case.member.text)
         operands = [local_handle(subject), member]
         condition = g.expressions.add("binary_op", BOOLEAN, case, operator="equal", operands=operands)
         at = g.source.loc(case)
-        branch = g.node("branch", at, condition_ref=condition)
+        branch = g.node(air.BranchNode, at, condition_ref=condition)
         return Piece(branch, at, _arm(g, branch, "true", case.body))
 
     *tested, last = (case for case in statement.cases if isinstance(case, tree.Case))
@@ -299,9 +306,9 @@ def _loop(g: GraphBuilder, statement: tree.For | tree.While, loc: air.SourceRef)
     if isinstance(statement, tree.For):
         collection = g.expressions.lower(statement.collection)
         arguments = [collection, local_handle(statement.item.text)]
-        loop = g.node("loop", loc, arguments=arguments, condition_ref=f"loop_has_next:{collection}")
+        loop = g.node(air.LoopNode, loc, arguments=arguments, condition_ref=f"loop_has_next:{collection}")
     else:
-        loop = g.node("loop", loc, condition_ref=g.expressions.lower(statement.condition))
+        loop = g.node(air.LoopNode, loc, condition_ref=g.expressions.lower(statement.condition))
     for node, role in _arm(g, loop, "loop_next", statement.body):
         g.edge(node, loop, "loop_next" if role == "next" else role, loc)
 
@@ -315,11 +322,11 @@ def failure_handler(g: GraphBuilder, handler: tree.OnFailure) -> None:
         loc = g.source.loc(step)
         if isinstance(step, tree.Fallback):
             trigger.trace_point_refs.append(g.trace_point("failure", trigger.id, loc))
-            node = g.node("fallback", loc, target_ref=str(g.source.ref(step.target)))
+            node = g.node(air.FallbackNode, loc, target_ref=str(g.source.ref(step.target)))
             g.edge(trigger.id, node, "failure", loc)
             g.edge(trigger.id, node, "fallback", loc)
         else:
-            node = g.node("stop", loc)
+            node = g.node(air.StopNode, loc)
             g.edge(trigger.id, node, "failure", loc)
         path = air.FailurePath(
             id=f"failure:{g.id}:{len(g.failure_paths) + 1}",

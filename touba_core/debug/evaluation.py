@@ -44,6 +44,7 @@ _MOST_SECONDS = 2
 
 class Expression(NamedTuple):
     type_ref: str
+    handle: str
     graph: running.Graph
 
     def value(self, program: running.Program, scope: Object) -> Value:
@@ -54,9 +55,7 @@ class Expression(NamedTuple):
                 raise DebugError(f"The expression was given up after {_MOST_SECONDS} seconds.")
 
         try:
-            return Evaluator(program, self.graph, MOST_ELEMENTS, poll).value(
-                self.graph.entry.arguments[0], scope
-            )
+            return Evaluator(program, self.graph, MOST_ELEMENTS, poll).value(self.handle, scope)
         except RunError as error:
             raise DebugError(error.message) from None
 
@@ -80,7 +79,7 @@ def compiled(text: str, program: Program, module: Module, visible: Mapping[str, 
     _refuse_errors(context.facts.diagnostics)
     source = Source(Item(module.path, 0, chunk, chunk.item, context.facts), _locator(module))
     lowering = Expressions(source, "evaluated")
-    node = air.Node(id="give", kind="give", arguments=[lowering.lower(value)])
+    handle, node = lowering.lower(value), air.GiveNode(id="give")
     graph = air.Graph(
         id="evaluated",
         owner_ref="debugger",
@@ -89,7 +88,7 @@ def compiled(text: str, program: Program, module: Module, visible: Mapping[str, 
         edges=[],
         expressions=lowering.entries,
     )
-    return Expression(type_ref(found), running.Graph(graph))
+    return Expression(type_ref(found), handle, running.Graph(graph))
 
 
 @lru_cache(maxsize=8)

@@ -11,7 +11,7 @@ from touba_core.runtime.program import Callable
 from touba_core.runtime.values import Object, Value, without_none
 
 
-async def run_call(frame: Frame, node: air.Node) -> air.EdgeRole:
+async def run_call(frame: Frame, node: air.CallNode) -> air.EdgeRole:
     target = allowed_target(frame, node, Authority.CompositionCapabilityNotAllowed)
     await pay(frame, target.id)
     arguments = [frame.value(handle) for handle in node.arguments]
@@ -24,14 +24,14 @@ async def run_call(frame: Frame, node: air.Node) -> air.EdgeRole:
     return "next"
 
 
-async def run_fallback(frame: Frame, node: air.Node) -> None:
+async def run_fallback(frame: Frame, node: air.FallbackNode) -> None:
     target = allowed_target(frame, node, Authority.CompositionCapabilityNotAllowed)
     started = _started(frame, target, {})
     await pay(frame, target.id, step=False)
     await _complete(frame, node, Call(target, [], frame.branch, frame, started))
 
 
-def allowed_target(frame: Frame, node: air.Node, refusal: Authority) -> Callable:
+def allowed_target(frame: Frame, node: air.CallingNode, refusal: Authority) -> Callable:
     """It goes by what the target is, and not by what the node calls it."""
     owner, ref = frame.definition, node.target_ref
     uses = owner.uses if isinstance(owner, air.Skill | air.Strategy) else []
@@ -47,7 +47,7 @@ def _started(frame: Frame, target: Callable, facts: Object) -> str | None:
     return frame.emit_here("call_started", {"target_ref": target.id, **frame.parties, **facts})
 
 
-async def _complete(frame: Frame, node: air.Node, call: Call) -> None:
+async def _complete(frame: Frame, node: air.CallingNode, call: Call) -> None:
     was_replayed = not frame.branch.is_live
     if isinstance(call.target, air.Agent):
         authorize(frame, call.target)
@@ -60,7 +60,7 @@ async def _complete(frame: Frame, node: air.Node, call: Call) -> None:
         frame.announce_scope()
 
 
-async def handled(frame: Frame, node: air.Node, error: RunError, *, has_written: bool) -> air.EdgeRole:
+async def handled(frame: Frame, node: air.CallingNode, error: RunError, *, has_written: bool) -> air.EdgeRole:
     """The edge of the node's failure path, if that takes the failure. Otherwise it is raised."""
     assert frame.graph is not None
     path = frame.graph.failure_paths.get(node.id)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
+from typing import assert_never
 
 from touba_core.air import model as air
+from touba_core.base.refs import value_name
 from touba_core.runtime import calls
 from touba_core.runtime.agents.loop import run_agent
 from touba_core.runtime.agents.selection import refusal_as_entry
@@ -49,14 +51,14 @@ async def run_graph(frame: Frame, graph: Graph) -> Value:
 
 async def _visit(frame: Frame, node: air.Node, passes: dict[str, int]) -> air.EdgeRole | None:
     """Returns the role of the edge to take, or None to end the graph."""
-    if node.kind.startswith("call_"):
+    if isinstance(node, air.CallNode):
         return await calls.run_call(frame, node)
     await pay(frame)
     match node.kind:
         case "bind":
             _bind(frame, node)
         case "branch":
-            return _traced(frame, "branch_evaluated", _holds(frame, node), ("true", "false"))
+            return _take_edge(frame, node, "branch_evaluated", _holds(frame, node))
         case "loop":
             return _loop(frame, node, passes)
         case "give":
@@ -73,10 +75,12 @@ async def _visit(frame: Frame, node: air.Node, passes: dict[str, int]) -> air.Ed
             return await run_approval(frame, node)
         case "parallel_call":
             return await run_group(frame, node)
+        case _:
+            assert_never(node)
     return "next"
 
 
-def _bind(frame: Frame, node: air.Node) -> None:
+def _bind(frame: Frame, node: air.BindNode) -> None:
     frame.bind(node.result_binding, frame.value(node.arguments[0]))
     if frame.traces("binding_created"):
         # A literal's handle is its text.
@@ -86,35 +90,32 @@ def _bind(frame: Frame, node: air.Node) -> None:
         )
 
 
-def _holds(frame: Frame, node: air.Node) -> bool:
-    return boolean(frame.value(node.condition_ref or ""))
+def _holds(frame: Frame, node: air.BranchNode | air.LoopNode) -> bool:
+    return boolean(frame.value(node.condition_ref))
 
 
-def _loop(frame: Frame, node: air.Node, passes: dict[str, int]) -> air.EdgeRole:
+def _loop(frame: Frame, node: air.LoopNode, passes: dict[str, int]) -> air.EdgeRole:
     index, most = passes.pop(node.id, 0), frame.run.options.max_loop_iterations
     if len(node.arguments) == 2:
         items = frame.evaluator.items(node.arguments[0], frame.values)
         if goes_on := index < len(items):
-            frame.name(node.arguments[1].removeprefix("value:"), items[index])
+            frame.name(value_name(node.arguments[1]), items[index])
     else:
         goes_on = _holds(frame, node)
     if goes_on:
         if index >= most:
             raise loop_limit_error(most)
         passes[node.id] = index + 1
-    return _traced(frame, "loop_evaluated", goes_on, ("loop_next", "loop_exit"), index)
+    return _take_edge(frame, node, "loop_evaluated", goes_on, index)
 
 
-def _traced(
-    frame: Frame, kind: str, holds: bool, roles: tuple[air.EdgeRole, air.EdgeRole], index: int | None = None
+def _take_edge(
+    frame: Frame, node: air.BranchNode | air.LoopNode, event: str, holds: bool, index: int | None = None
 ) -> air.EdgeRole:
-    role = roles[0] if holds else roles[1]
-    if frame.node and frame.traces(kind):
-        condition = frame.node.condition_ref
-        facts = without_none(
-            condition_result=holds, selected_edge_role=role, condition_ref=condition, iteration_index=index
-        )
-        frame.emit_here(kind, facts)
+    role = air.exits_of(node)[0 if holds else 1]
+    if frame.traces(event):
+        facts = {"condition_result": holds, "selected_edge_role": role, "condition_ref": node.condition_ref}
+        frame.emit_here(event, facts | without_none(iteration_index=index))
     return role
 
 
@@ -203,11 +204,7 @@ async def run_entry(root: Branch) -> Value:
         run.trace.emit("agent_invocation_refused", facts)
         raise error
     inputs, subject = header.inputs, f"The inputs do not fit `{target.name}`"
-    named = (
-        {name.removeprefix("value:"): value for name, value in inputs.items()}
-        if isinstance(inputs, dict)
-        else None
-    )
+    named = {value_name(name): value for name, value in inputs.items()} if isinstance(inputs, dict) else None
     if named is None or len(named) < len(inputs):
         message = f"{subject}: they must be an object that names each parameter once."
         raise RunError(Business.EntryInputSchemaInvalid, message, entry_ref=target.id, schema_path="inputs")

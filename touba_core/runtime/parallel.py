@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from touba_core.air import model as air
+from touba_core.base.refs import value_name
 from touba_core.runtime.agents.selection import authorize
 from touba_core.runtime.branch import Branch, Operation
 from touba_core.runtime.budgets import pay
@@ -26,10 +27,10 @@ from touba_core.runtime.tools.effects import unknown_outcome
 from touba_core.runtime.values import Object, Value, refuse_if_huge
 
 
-async def run_group(frame: Frame, node: air.Node) -> air.EdgeRole:
+async def run_group(frame: Frame, node: air.ParallelNode) -> air.EdgeRole:
     branch, writes = frame.branch, frame.branch.writes
     target = allowed_target(frame, node, Authority.InvalidParallelContract)
-    items = frame.evaluator.items(node.collection_ref or "", frame.values)
+    items = frame.evaluator.items(node.collection_ref, frame.values)
     await branch.checked(lambda: _check_size(frame, node, len(items)))
     if isinstance(target, air.Agent):
         authorize(frame, target)
@@ -47,16 +48,16 @@ async def run_group(frame: Frame, node: air.Node) -> air.EdgeRole:
     return "next"
 
 
-def _check_size(frame: Frame, node: air.Node, count: int) -> None:
-    if count > (most := min(node.max_items or 0, frame.run.options.max_items)):
+def _check_size(frame: Frame, node: air.ParallelNode, count: int) -> None:
+    if count > (most := min(node.max_items, frame.run.options.max_items)):
         frame.emit_here("parallel_group_refused", {"reason": "item_limit_or_type"})
         whose = "its `max_items`" if most == node.max_items else "the host's limit"
         message = f"The list has {count} items, and {whose} is {most}."
         raise RunError(Authority.ParallelItemLimitExceeded, message)
 
 
-def _arguments(frame: Frame, node: air.Node, target: Callable, item: Value) -> list[Value]:
-    scope = frame.values | {(node.item_binding or "").removeprefix("value:"): item}
+def _arguments(frame: Frame, node: air.ParallelNode, target: Callable, item: Value) -> list[Value]:
+    scope = frame.values | {value_name(node.item_binding): item}
     arguments, inputs = [frame.evaluator.value(handle, scope) for handle in node.arguments], inputs_of(target)
     named = {parameter.name: value for parameter, value in zip(inputs, arguments, strict=False)}
     if wrong := frame.run.program.types.arguments_mismatch(named, inputs, "arguments"):
@@ -65,7 +66,9 @@ def _arguments(frame: Frame, node: air.Node, target: Callable, item: Value) -> l
 
 
 class _Group:
-    def __init__(self, frame: Frame, node: air.Node, target: Callable, arguments: list[list[Value]]) -> None:
+    def __init__(
+        self, frame: Frame, node: air.ParallelNode, target: Callable, arguments: list[list[Value]]
+    ) -> None:
         self._frame = frame
         self._run = frame.run
         self._node = node
@@ -109,7 +112,7 @@ class _Group:
             message = f"The run would have more than {run.options.max_branches} branches at once."
             raise RunError(Authority.ParallelBranchLimitExceeded, message)
         # A resume keeps the width, so that it has a worker for each branch that was under way.
-        width = min(self._node.max_concurrency or 1, run.options.max_concurrency)
+        width = min(self._node.max_concurrency, run.options.max_concurrency)
         return operation.begin(width=width, writes_before=run.progress.counts.get("writes", 0))
 
     def _new_crew(self, operation: Operation) -> Crew:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from touba_core.air import model as air
 from touba_core.air.loader import Loaded
+from touba_core.base.refs import LiteralHandle
 from touba_core.runtime.errors import Business, RunError
 from touba_core.runtime.value_types import Types
 
@@ -32,10 +33,10 @@ class Graph:
             target = self._edges.get((node.id, "loop_next"))
         return None if target is None else self.nodes[target]
 
-    def approval_ref(self, node: air.Node) -> str:
+    def approval_ref(self, node: air.ApprovalNode) -> str:
         return node.approval_ref or f"approval:{self.id}:{node.id}"
 
-    def interaction_ref(self, node: air.Node) -> str:
+    def interaction_ref(self, node: air.InteractionNode) -> str:
         return node.interaction_ref or f"interaction:{self.id}:{node.id}"
 
 
@@ -57,7 +58,7 @@ class Program:
         """By the array that holds it, since hand-edited AIR may give it any id. Empty if there is none."""
         return type(self.callables[ref]).__name__.lower() if ref in self.callables else ""
 
-    def target(self, ref: str | None) -> Callable:
+    def target(self, ref: str) -> Callable:
         if ref not in self.callables:
             raise RunError(Business.RuntimeFailure, f"The AIR does not define `{ref}`.")
         return self.callables[ref]
@@ -67,7 +68,8 @@ class Program:
 
     def quoted_texts(self) -> Iterator[object]:
         """What the author wrote in quotes. A short secret would also be found in the AIR's own words."""
-        yield from (handle.partition(":string:")[2] for handle in self._handles() if handle)
+        literals = (LiteralHandle.parse(handle) for handle in self._handles() if handle)
+        yield from (literal.text for literal in literals if literal and literal.kind == "string")
         for graph in self.graphs.values():
             yield from (expression.literal_text for expression in graph.expressions.values())
         yield from (constant.literal_text for constant in self.constants.values())
@@ -77,7 +79,7 @@ class Program:
 
     def _handles(self) -> Iterator[str | None]:
         for _, node in self.nodes():
-            yield from (*node.arguments, *node.context_refs)
+            yield from node.context_refs if node.kind == "human_approval" else air.handles_of(node)
         for graph in self.graphs.values():
             for expression in graph.expressions.values():
                 yield from (expression.value_ref, *expression.operands)
@@ -88,7 +90,7 @@ class Program:
     @cached_property
     def remembers_signers(self) -> bool:
         """Whether some approval must differ from the earlier ones, so that all must be attested."""
-        policies = [node.approval_policy for _, node in self.nodes()]
+        policies = [node.approval_policy for _, node in self.nodes() if node.kind == "human_approval"]
         policies += (tool.approval_policy for tool in self.document.definitions.tools)
         return any(policy and "previous" in (policy.distinct_from or "") for policy in policies)
 

@@ -12,6 +12,7 @@ from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.parsing import (
     AirError,
     Contract,
+    FlatGraph,
     Raw,
     each,
     each_constant,
@@ -45,9 +46,8 @@ from touba_core.air.model import (
     Constraints,
     Definitions,
     Expression,
-    Graph,
+    FlatNode,
     ModuleIdentity,
-    Node,
     NonBlank,
     Part,
     RecordField,
@@ -92,7 +92,7 @@ def _broken_rule(key: str, value: str | int | None) -> str | None:
     return f"be {_LONGEST_NAME_BYTES} bytes at most" if len(value.encode()) > _LONGEST_NAME_BYTES else None
 
 
-def check_node_policy(node: Node, path: str) -> None:
+def check_node_policy(node: FlatNode, path: str) -> None:
     if "approval_policy" not in node.model_fields_set:
         return
     at = f"{path}.approval_policy"
@@ -304,7 +304,7 @@ def _broken_bound(verb: str, measure: float, low: float | None, high: float | No
 _MEMBER = re.compile(r"[a-z_][A-Za-z0-9_]*")
 
 
-def check_enums(root: Root, definitions: Definitions, graphs: list[Graph]) -> None:
+def check_enums(root: Root, definitions: Definitions, graphs: list[FlatGraph]) -> None:
     types = each(root.definitions.get("types", []), "$.definitions.types")
     enums = {raw["id"]: _members(raw, path) for raw, path in types if "variants" in raw}
     for constant, path in each_constant(definitions):
@@ -350,7 +350,7 @@ def _check_member(value: Constant | Expression, enums: Mapping[str, set[str]], p
 # MERGED: Trace points, and the nodes' references to them.
 
 
-def read_trace_points(root: Root, graphs: list[Graph]) -> list[TracePoint]:
+def read_trace_points(root: Root, graphs: list[FlatGraph]) -> list[TracePoint]:
     points = [shaped(TracePoint, raw, path) for raw, path in each(root.trace_points, "$.trace_points")]
     ids = unique_ids((point.id, path) for point, path in each(points, "$.trace_points"))
     for _, node, path in each_node(graphs):
@@ -382,7 +382,7 @@ class Interface(NamedTuple):
         # A parameter may be declared twice, and a call then passes it once or twice.
         return count in (self.input_count, len(self.types_by_handle))
 
-    def count_mismatch(self, call: Node) -> str:
+    def count_mismatch(self, call: FlatNode) -> str:
         wanted, given = self.input_count, len(call.arguments)
         return f"The number of arguments must be {wanted} for {quoted(call.target_ref)}, not {given}."
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
+from touba_core.air import model as air
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.definitions import POLICY_CODES, Interface, check_node_policy
 from touba_core.air.loader.parsing import (
     AirError,
     Contract,
+    FlatGraph,
     Raw,
     each,
     each_graph,
@@ -21,7 +23,7 @@ from touba_core.air.loader.parsing import (
     unique_ids,
 )
 from touba_core.air.loader.type_syntax import LITERAL_CODES
-from touba_core.air.model import Definitions, Expression, FailurePath, Graph, Node
+from touba_core.air.model import Definitions, Expression, FailurePath, FlatNode
 from touba_core.base.diagnostic import listing
 
 # MERGED: A refused or expired approval must end the scope, and never lead to what it was guarding.
@@ -40,7 +42,7 @@ class _Outcome(NamedTuple):
 class _Flow:
     """A graph's edges by the node that they leave. Failure edges lead to a handler, so they are left out."""
 
-    def __init__(self, graph: Graph, path: str) -> None:
+    def __init__(self, graph: FlatGraph, path: str) -> None:
         self.kinds = {node.id: node.kind for node in graph.nodes}
         self.onward: dict[str, list[str]] = defaultdict(list)
         self.outcomes: dict[str, list[_Outcome]] = {}
@@ -73,7 +75,7 @@ class _Flow:
                 pending += self.onward[node] + self.starts(node)
 
 
-def check_outcomes(graph: Graph, path: str) -> None:
+def check_outcomes(graph: FlatGraph, path: str) -> None:
     flow = _Flow(graph, path)
     if not flow.outcomes:
         return
@@ -95,7 +97,7 @@ def check_outcomes(graph: Graph, path: str) -> None:
                     )
 
 
-def _outcomes_share_nodes(flow: _Flow, graph: Graph) -> bool:
+def _outcomes_share_nodes(flow: _Flow, graph: FlatGraph) -> bool:
     """One pass that clears the usual graph, sparing it a search from each approval.
 
     Each node is claimed by the approval whose outcome reaches it first, or by None for the main path.
@@ -154,7 +156,7 @@ def _invalid(path: str, message: str) -> AirError:
     return AirError(Contract.InvalidParallelContract, path, message)
 
 
-def check_parallel_keys(node: Node, raw: Raw, path: str) -> None:
+def check_parallel_keys(node: FlatNode, raw: Raw, path: str) -> None:
     if node.kind != "parallel_call":
         if key := next((key for key in _OWN_KEYS if key in raw), None):
             raise _invalid(
@@ -174,7 +176,7 @@ def check_parallel_keys(node: Node, raw: Raw, path: str) -> None:
 
 
 def check_parallel_targets(
-    definitions: Definitions, graphs: list[Graph], interfaces: Mapping[str, Interface]
+    definitions: Definitions, graphs: list[FlatGraph], interfaces: Mapping[str, Interface]
 ) -> None:
     owners = {owner.id for owner in (*definitions.skills, *definitions.strategies)}
     for graph, node, path in each_node(graphs):
@@ -196,7 +198,7 @@ def check_parallel_targets(
 _PURE_KINDS = ("call_function", "bind", "branch", "loop", "give", "stop")
 
 
-def check_functions(definitions: Definitions, graphs: list[Graph]) -> None:
+def check_functions(definitions: Definitions, graphs: list[FlatGraph]) -> None:
     owners = {graph.id: graph.owner_ref for graph in graphs}
     for function, path in each(definitions.functions, "$.definitions.functions"):
         if owners.get(function.body_graph_ref) != function.id:
@@ -217,7 +219,7 @@ def check_functions(definitions: Definitions, graphs: list[Graph]) -> None:
 
 
 def check_strategy_calls(
-    definitions: Definitions, graphs: list[Graph], interfaces: Mapping[str, Interface]
+    definitions: Definitions, graphs: list[FlatGraph], interfaces: Mapping[str, Interface]
 ) -> None:
     strategies = {strategy.id: interfaces[strategy.id] for strategy in definitions.strategies}
     for _, node, path in each_node(graphs):
@@ -239,6 +241,9 @@ def check_strategy_calls(
 
 
 _CODES = {**POLICY_CODES, **PARALLEL_CODES, **LITERAL_CODES}
+_NODE_CLASSES: dict[str, type[air.Node]] = {
+    kind: cls for cls in get_args(air.Node) for kind in get_args(cls.model_fields["kind"].annotation)
+}
 _REQUIRED_KEYS = {
     "bind": ("arguments", "result_binding"),
     "branch": ("condition_ref",),
@@ -264,8 +269,8 @@ _FAILURE_WORDS = {
 }
 
 
-def read_graph(raw: Raw, path: str) -> Graph:
-    graph = shaped(Graph, raw, path, _CODES)
+def read_graph(raw: Raw, path: str) -> FlatGraph:
+    graph = shaped(FlatGraph, raw, path, _CODES)
     nodes = list(each(graph.nodes, f"{path}.nodes"))
     node_ids = unique_ids((node.id, at) for node, at in nodes)
     for (node, at), raw_node in zip(nodes, raw["nodes"], strict=True):
@@ -285,7 +290,14 @@ def read_graph(raw: Raw, path: str) -> Graph:
     return graph
 
 
-def _check_required_keys(node: Node, path: str) -> None:
+def typed_graph(graph: FlatGraph) -> air.Graph:
+    """Gives each node of a graph that has passed every check its own class, and drops the other keys."""
+    nodes = [_NODE_CLASSES[node.kind].model_construct(**vars(node)) for node in graph.nodes]
+    keys: Raw = vars(graph) | {"nodes": nodes}
+    return air.Graph.model_construct(**keys)
+
+
+def _check_required_keys(node: FlatNode, path: str) -> None:
     for key in _REQUIRED_KEYS.get(node.kind, ()):
         if getattr(node, key) in (None, []):
             message = f"A `{node.kind}` node must have `{key}`."
@@ -299,7 +311,7 @@ def _check_failure_words(failure: FailurePath, path: str) -> None:
             raise AirError(Contract.MachineEnumUnknown, f"{path}.{key}", message)
 
 
-def _node_references(graph: Graph, path: str) -> Iterator[tuple[str, str]]:
+def _node_references(graph: FlatGraph, path: str) -> Iterator[tuple[str, str]]:
     yield graph.entry_node_id, f"{path}.entry_node_id"
     for edge, at in each(graph.edges, f"{path}.edges"):
         yield edge.from_node_id, f"{at}.from_node_id"

@@ -7,12 +7,13 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from touba_core.air.loader.definitions import Interface
 from touba_core.air.loader.parsing import (
     AirError,
     Contract,
+    FlatGraph,
     each,
     each_constant,
     each_expression,
@@ -41,7 +42,7 @@ from touba_core.air.loader.type_syntax import (
     may_be,
     may_fit,
 )
-from touba_core.air.model import Constant, Definitions, Expression, Graph, Node, TypeDefinition
+from touba_core.air.model import Constant, Definitions, Expression, FlatNode, TypeDefinition
 
 # MERGED: What the handles of one graph name, and what is known of their types.
 
@@ -52,7 +53,7 @@ _LITERAL_TYPES = {"string": TEXT, "bool": BOOLEAN, "int": INT, "float": FLOAT, "
 
 class Handles:
     def __init__(
-        self, graph: Graph, constants: Mapping[str, str], interfaces: Mapping[str, Interface]
+        self, graph: FlatGraph, constants: Mapping[str, str], interfaces: Mapping[str, Interface]
     ) -> None:
         self._constants = constants
         self._interfaces = interfaces
@@ -86,7 +87,7 @@ class Handles:
         if item.startswith("value:"):
             declare(self._types, item, element_of(self.type_of(collection)))
 
-    def _declare_names_of(self, node: Node) -> None:
+    def _declare_names_of(self, node: FlatNode) -> None:
         if node.kind == "loop" and len(node.arguments) > 1:
             self._declare_item(node.arguments[1], node.arguments[0])
         if node.item_binding and node.collection_ref is not None:
@@ -94,18 +95,29 @@ class Handles:
         if node.result_binding:
             declare(self._types, f"value:{node.result_binding}", self._result_type(node))
 
-    def _result_type(self, node: Node) -> str | None:
-        if node.kind == "bind":
-            found = self.type_of(node.arguments[0])
-            return INT_OR_FLOAT if found == INT else found
-        if node.kind == "user_interaction":
-            return TEXT
-        if node.kind == "human_approval":
-            return APPROVAL
+    def _result_type(self, node: FlatNode) -> str | None:
+        match node.kind:
+            case "bind":
+                found = self.type_of(node.arguments[0])
+                return INT_OR_FLOAT if found == INT else found
+            case "user_interaction":
+                return TEXT
+            case "human_approval":
+                return APPROVAL
+            case "parallel_call":
+                output = self._output_type(node)
+                return None if output is None else LIST + output
+            case "call_function" | "call_tool" | "call_skill" | "call_strategy" | "call_agent" | "fallback":
+                return self._output_type(node)
+            case "give" | "stop" | "branch" | "loop":
+                # These bind nothing, but hand-edited AIR may still give one a result and a target.
+                return self._output_type(node)
+            case _:
+                assert_never(node.kind)
+
+    def _output_type(self, node: FlatNode) -> str | None:
         target = self._interfaces.get(node.target_ref or "")
-        if target is None or target.output_type is None:
-            return None
-        return LIST + target.output_type if node.kind == "parallel_call" else target.output_type
+        return target.output_type if target else None
 
 
 def _literal(handle: str) -> tuple[str, str] | None:
@@ -116,7 +128,7 @@ def _literal(handle: str) -> tuple[str, str] | None:
     return None
 
 
-def handles_of_node(node: Node, path: str) -> Iterator[tuple[str, str]]:
+def handles_of_node(node: FlatNode, path: str) -> Iterator[tuple[str, str]]:
     yield from each(node.context_refs, f"{path}.context_refs")
     if node.approval_policy and node.approval_policy.timeout_ms_ref is not None:
         yield node.approval_policy.timeout_ms_ref, f"{path}.approval_policy.timeout_ms_ref"
@@ -162,7 +174,7 @@ _FORMS = {
 }
 
 
-def check_forms(definitions: Definitions, graphs: list[Graph]) -> None:
+def check_forms(definitions: Definitions, graphs: list[FlatGraph]) -> None:
     for constant, path in each_constant(definitions):
         if constant.type_ref == DATE and not is_date(constant.literal_text):
             message = (
@@ -273,8 +285,8 @@ class Types:
         match expression.kind:
             case "value_ref":
                 return may_fit(handles.type_of(expression.value_ref or ""), stated)
-            case kind if kind in LITERAL_TYPES:
-                return may_fit(LITERAL_TYPES[kind], stated)
+            case "literal_text" | "literal_boolean" | "literal_int" | "literal_float":
+                return may_fit(LITERAL_TYPES[expression.kind], stated)
             case "unary_op" | "binary_op":
                 return stated in _results(OPERATORS[expression.operator or ""], operands)
             case "field_access":
@@ -293,7 +305,13 @@ class Types:
                 return stated in _NUMBERS and may_be(element_of(first), stated)
             case "list_sort":
                 return stated in _LIST_OPERANDS["list_sort"] and may_be(first, stated)
-        return True
+            # `check_enums` and `check_forms` have judged the rest.
+            case "enum_value" | "date_conversion" | "optional_none" | "optional_present":
+                return True
+            case "construct_list" | "list_comprehension" | "list_concat" | "text_join":
+                return True
+            case _:
+                assert_never(expression.kind)
 
 
 def _check_operands(expression: Expression, operands: list[str | None], path: str) -> None:
@@ -366,7 +384,7 @@ def _check_operator(expression: Expression, path: str) -> None:
         raise AirError(Contract.AirExpressionInvalid, f"{path}.operator", message)
 
 
-def check_no_cycle(graph: Graph, path: str) -> None:
+def check_no_cycle(graph: FlatGraph, path: str) -> None:
     indexes = {f"expr:{expression.id}": index for index, expression in enumerate(graph.expressions)}
     needs = {
         index: [indexes[handle] for handle, _ in handles_of_expression(expression, path) if handle in indexes]
@@ -383,7 +401,9 @@ def check_no_cycle(graph: Graph, path: str) -> None:
 # MERGED: Every value that a graph computes or names.
 
 
-def check_values(definitions: Definitions, graphs: list[Graph], interfaces: Mapping[str, Interface]) -> None:
+def check_values(
+    definitions: Definitions, graphs: list[FlatGraph], interfaces: Mapping[str, Interface]
+) -> None:
     for constant, path in each_constant(definitions):
         check_literal(constant, path)
     constants = {constant.id: constant.type_ref for constant in definitions.constants}
@@ -392,7 +412,7 @@ def check_values(definitions: Definitions, graphs: list[Graph], interfaces: Mapp
         _check_graph(graph, Handles(graph, constants, interfaces), types, path)
 
 
-def _check_graph(graph: Graph, handles: Handles, types: Types, path: str) -> None:
+def _check_graph(graph: FlatGraph, handles: Handles, types: Types, path: str) -> None:
     expressions = list(each(graph.expressions, f"{path}.expressions"))
     for expression, at in expressions:
         check_expression(expression, at)
@@ -407,7 +427,7 @@ def _check_graph(graph: Graph, handles: Handles, types: Types, path: str) -> Non
         _check_computed_timeout(node, handles, at)
 
 
-def _check_computed_timeout(node: Node, handles: Handles, path: str) -> None:
+def _check_computed_timeout(node: FlatNode, handles: Handles, path: str) -> None:
     timeout = node.approval_policy.timeout_ms_ref if node.approval_policy else None
     if timeout and not may_be(found := handles.type_of(timeout), INT):
         message = f"A timeout is an Int, not {quoted(found)}."

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json
 
-from touba_core.air.model import Constant, Definitions, Expression, Graph, Node
+from touba_core.air import model as air
+from touba_core.air.model import Constant, Definitions, Expression, FlatNode
 from touba_core.base.codes import Code
 from touba_core.base.diagnostic import shortened
 from touba_core.base.strict_json import repeated_keys
@@ -175,21 +176,27 @@ def unique_ids(owners: Iterable[tuple[str, str]]) -> set[str]:
 # MERGED: The parts of a document, each with its path.
 
 
+class FlatGraph(air.Graph):
+    """A graph as the checks read it, before each node is given the class of its kind."""
+
+    nodes: list[FlatNode]  # type: ignore[assignment]
+
+
 def each_constant(definitions: Definitions) -> Iterator[tuple[Constant, str]]:
     return each(definitions.constants, "$.definitions.constants")
 
 
-def each_graph(graphs: list[Graph]) -> Iterator[tuple[Graph, str]]:
+def each_graph(graphs: list[FlatGraph]) -> Iterator[tuple[FlatGraph, str]]:
     return each(graphs, "$.execution_graphs")
 
 
-def each_node(graphs: list[Graph]) -> Iterator[tuple[Graph, Node, str]]:
+def each_node(graphs: list[FlatGraph]) -> Iterator[tuple[FlatGraph, FlatNode, str]]:
     for graph, path in each_graph(graphs):
         for node, at in each(graph.nodes, f"{path}.nodes"):
             yield graph, node, at
 
 
-def each_expression(graphs: list[Graph]) -> Iterator[tuple[Expression, str]]:
+def each_expression(graphs: list[FlatGraph]) -> Iterator[tuple[Expression, str]]:
     for graph, path in each_graph(graphs):
         yield from each(graph.expressions, f"{path}.expressions")
 

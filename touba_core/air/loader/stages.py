@@ -25,6 +25,7 @@ from touba_core.air.loader.graphs import (
     check_parallel_targets,
     check_strategy_calls,
     read_graph,
+    typed_graph,
 )
 from touba_core.air.loader.operands import check_forms, check_values
 from touba_core.air.loader.parsing import AirError, each, parse, those_that_fit
@@ -65,12 +66,13 @@ def _read_document(root: Root) -> Document:
     check_module_id(root.module)
     check_values(definitions, graphs, interfaces)
     check_parallel_targets(definitions, graphs, interfaces)
-    return Document(
+    # Each part is valid already, and pydantic would take long to build a validator for the whole.
+    return Document.model_construct(
         required_features=root.required_features,
         module=root.module,
         imports=those_that_fit(Import, root.imports),
         budgets=budgets,
         definitions=definitions.model_copy(update={"agents": read_agents(root)}),
-        execution_graphs=graphs,
+        execution_graphs=list(map(typed_graph, graphs)),
         trace_points=trace_points,
     )

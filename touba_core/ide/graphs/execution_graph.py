@@ -6,8 +6,10 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import takewhile
+from typing import assert_never
 
 from touba_core.air import model as air
+from touba_core.air.loader.type_syntax import written
 from touba_core.base.spans import Ref, Span
 from touba_core.compiler.checked_item import source_root
 from touba_core.compiler.lower_declarations import Lowered, ModuleLowering
@@ -53,7 +55,6 @@ class CodeLines:
 
 
 _WITH_A_SIGNATURE = air.Function | air.Tool | air.Skill | air.Agent | air.Strategy
-_WRAPPERS = {"list": "List of ", "optional": "Optional of "}
 
 
 class Declarations:
@@ -116,9 +117,9 @@ def _details(definition: air.Definition) -> Iterator[str]:
         yield f"Responsibility: {definition.responsibility}"
     if signature := definition.signature:
         if signature.inputs:
-            yield "takes " + ", ".join(f"{one.name} as {_written(one.type_ref)}" for one in signature.inputs)
+            yield "takes " + ", ".join(f"{one.name} as {written(one.type_ref)}" for one in signature.inputs)
         if signature.output_type:
-            yield f"gives {_written(signature.output_type)}"
+            yield f"gives {written(signature.output_type)}"
     if isinstance(definition, air.Tool):
         if definition.required_capabilities:
             yield f"requires {', '.join(definition.required_capabilities)}"
@@ -131,28 +132,16 @@ def _details(definition: air.Definition) -> Iterator[str]:
             yield f"memory {ref_of(scope.memory_ref).name} {scope.access}"
 
 
-def _written(type_ref: str) -> str:
-    *wrappers, _, name = type_ref.split(":")
-    return "".join(_WRAPPERS[wrapper] for wrapper in wrappers) + name.rpartition("/")[2]
-
-
 # MERGED: The execution graph of a strategy, skill or function. AIR gives its shape, and the source its
 # MERGED: words.
 
 
-_WITH_CLAUSES = ("parallel_call", "user_interaction", "human_approval")
+_WITH_CLAUSES = air.CallNode | air.ParallelNode | air.InteractionNode | air.ApprovalNode
 _OUTCOME = re.compile(r"on\s+(rejected|expired)\b")
 _CASE = re.compile(r"case\s+(.+)")
 _WITH = re.compile(r"with\s+\w+\s+as\b\s*(.+)")
 _EACH = re.compile(r"each\s")
 _REFUSALS = ("rejected", "expired")
-# The edges by which a run leaves a node. Where AIR has no such edge, the declaration ends.
-_EXITS: dict[str, tuple[air.EdgeRole, ...]] = {
-    "branch": ("true", "false"),
-    "loop": ("loop_next", "loop_exit"),
-    "give": (),
-    "stop": (),
-}
 
 
 def flow_of(declarations: Declarations, owner: Ref) -> Drawing:
@@ -191,10 +180,9 @@ class _Flow:
         )
         first, *rest = self._lines.within(start, end)
         head = Span(start, min(first.end, end))
-        has_clauses = node.kind in _WITH_CLAUSES or node.kind.startswith("call_")
-        texts = map(self._lines.text, rest if has_clauses else ())
+        texts = map(self._lines.text, rest if isinstance(node, _WITH_CLAUSES) else ())
         clauses = list(takewhile(lambda text: not _OUTCOME.match(text), texts))
-        target = ref_of(node.target_ref) if node.target_ref else None
+        target = ref_of(called) if (called := air.target_of(node)) else None
         policy = self._declarations.tool_approval(target)
         label = self._lines.text(head)
         if node.kind == "bind" and label == node.result_binding:
@@ -241,30 +229,43 @@ class _Flow:
     def endings(self, end: Node) -> Iterator[Edge]:
         for node in self.graph.nodes:
             # The last statement of a loop's body has a `loop_next` edge in place of its `next`.
-            goes_round = node.kind not in _EXITS and (node.id, "loop_next") in self._exits
+            exits = air.exits_of(node)
+            goes_round = exits == ("next",) and (node.id, "loop_next") in self._exits
             if goes_round or node.id in self._never_taken:
                 continue
-            for role in _EXITS.get(node.kind, ("next",)):
+            for role in exits:
                 if (node.id, role) not in self._exits:
                     yield Edge(node.id, end.id, role, _exit_label(node, role))
 
 
 def _exit_label(node: air.Node, role: air.EdgeRole) -> str | None:
-    if node.kind == "loop":
-        # Only a `for` has arguments: its collection and its item.
-        onward, out = ("each", "done") if node.arguments else ("true", "false")
-        return onward if role == "loop_next" else out
-    if node.kind == "human_approval":
-        return role if role in _REFUSALS else "approved"
-    return role if node.kind == "branch" else None
+    match node:
+        case air.LoopNode():
+            onward, out = ("each", "done") if node.arguments else ("true", "false")
+            return onward if role == "loop_next" else out
+        case air.ApprovalNode():
+            return role if role in _REFUSALS else "approved"
+        case air.BranchNode():
+            return role
+        case air.BindNode() | air.CallNode() | air.ParallelNode() | air.FallbackNode():
+            return None
+        case air.InteractionNode() | air.GiveNode() | air.StopNode():
+            return None
+        case _:
+            assert_never(node)
 
 
 def _note(node: air.Node, clauses: list[str]) -> str | None:
-    if node.kind == "parallel_call":
-        return next(filter(_EACH.match, clauses), None)
-    if node.kind == "user_interaction":
-        return next((found[1] for clause in clauses if (found := _WITH.match(clause))), None)
-    if node.kind == "human_approval":
-        role = node.approval_policy and node.approval_policy.role
-        return f"by {role}" if role else None
-    return f"into {node.result_binding}" if node.target_ref and node.result_binding else None
+    match node:
+        case air.ParallelNode():
+            return next(filter(_EACH.match, clauses), None)
+        case air.InteractionNode():
+            return next((found[1] for clause in clauses if (found := _WITH.match(clause))), None)
+        case air.ApprovalNode(approval_policy=policy):
+            return f"by {policy.role}" if policy and policy.role else None
+        case air.CallNode() | air.FallbackNode():
+            return f"into {node.result_binding}" if node.result_binding else None
+        case air.BindNode() | air.BranchNode() | air.LoopNode() | air.GiveNode() | air.StopNode():
+            return None
+        case _:
+            assert_never(node)

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from touba_core.air import model as air
+from touba_core.air.links import LinkKind, links_of
+from touba_core.air.traversal import reachable
 from touba_core.base.spans import Ref
 from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY, MAPPED_KINDS, Drawing, Edge, Node, declared
-from touba_core.ide.graphs.execution_graph import Declarations, ref_of
+from touba_core.ide.graphs.execution_graph import Declarations, flow_of, ref_of
 from touba_core.project.module import Item
 from touba_core.project.program import Program
 
@@ -92,14 +94,11 @@ def _node(declarations: Declarations, ref: Ref) -> Node:
 
 def _functions(declarations: Declarations, ref: Ref) -> list[str]:
     """A function calls only functions, so leaving them off the map hides no route."""
-    found: dict[Ref, None] = {}
-    pending = [ref]
-    while pending:
-        for _, target in _links(declarations, pending.pop()):
-            if target.kind == "function" and target not in found:
-                found[target] = None
-                pending.append(target)
-    return [function.name for function in found]
+
+    def called(caller: Ref) -> Iterator[Ref]:
+        return (target for _, target in _links(declarations, caller) if target.kind == "function")
+
+    return [function.name for function in reachable(called(ref), called)]
 
 
 def _edges(declarations: Declarations, refs: list[Ref]) -> list[Edge]:
@@ -110,28 +109,21 @@ def _edges(declarations: Declarations, refs: list[Ref]) -> list[Edge]:
 
 def _links(declarations: Declarations, ref: Ref) -> Iterator[tuple[str, Ref]]:
     definition, graph, _ = declarations.lowered(ref)
-    if isinstance(definition, air.Trigger):
-        yield "runs", ref_of(definition.target_ref)
-    elif isinstance(definition, air.Agent):
-        yield from (("uses", ref_of(used)) for used in definition.uses)
-    elif isinstance(definition, air.Tool):
-        for access in definition.memory_accesses:
-            yield f"{access.access}s", ref_of(access.memory_ref)
-    for node in graph.nodes if graph else ():
-        if node.target_ref:
-            yield "fallback" if node.kind == "fallback" else "calls", ref_of(node.target_ref)
+    for link in links_of(definition, [graph] if graph else []):
+        yield edge_role(link.kind), ref_of(link.target)
+    if isinstance(definition, air.Tool):
+        yield from ((f"{access.access}s", ref_of(access.memory_ref)) for access in definition.memory_accesses)
+
+
+def edge_role(kind: LinkKind) -> str:
+    return "calls" if kind == "parallel" else kind
 
 
 def _reached(start: str, steps: list[tuple[str, str]]) -> set[str]:
     following: dict[str, list[str]] = {}
     for source, target in steps:
         following.setdefault(source, []).append(target)
-    found, pending = {start}, [start]
-    while pending:
-        fresh = set(following.get(pending.pop(), ())) - found
-        found |= fresh
-        pending += fresh
-    return found
+    return set(reachable([start], lambda one: following.get(one, ())))
 
 
 # MERGED: The drawings of a program that has no errors, each made once.
@@ -161,9 +153,6 @@ def drawing_of(program: Program, ref: Ref | None) -> Drawing | None:
 
 
 def _draw(program: Program, ref: Ref | None) -> Drawing:
-    # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.ide.graphs.execution_graph import Declarations, flow_of
-
     declarations = Declarations(program)
     if ref is None:
         return map_of(declarations)

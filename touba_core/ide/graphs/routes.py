@@ -7,16 +7,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from touba_core.air.traversal import reachable
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.call_graph import Call
 from touba_core.base.diagnostic import listing
+from touba_core.base.refs import name_of
 from touba_core.base.spans import Ref
 from touba_core.ide.authority import wording
 from touba_core.ide.authority.review import Review, Way
 from touba_core.ide.graphs.drawing import Drawing, Edge, Node, Notice
-from touba_core.ide.graphs.program_map import drawing_of, leading_to
+from touba_core.ide.graphs.program_map import drawing_of, edge_role, leading_to
 
-_ROLES = {"parallel": "calls"}
 _MOST_NAMED_TOOLS = 3
 
 
@@ -52,7 +53,7 @@ def _marked(edges: list[Edge], review: Review) -> list[Edge]:
         for call in analysis.coverage.before:
             if not (tools := _tools_after(analysis, call)):
                 continue
-            known.add(key := (call.caller, call.target, _ROLES.get(call.how, call.how)))
+            known.add(key := (call.caller, call.target, edge_role(call.how)))
             unguarded = [tool for tool in tools if analysis.reach.is_open(call, tool)]
             if unguarded and call.caller in exposed:
                 opened.add(key)
@@ -80,16 +81,14 @@ def _starts(analyses: Sequence[Analysis]) -> set[str]:
 
 
 def _reached(analyses: Sequence[Analysis], starts: set[str], *, openly: bool) -> set[str]:
-    found, pending = set(starts), list(starts)
-    while pending:
-        caller = pending.pop()
+    def callees(caller: str) -> Iterator[str]:
         for analysis in analyses:
             for call in analysis.calls.made_by.get(caller, ()):
                 guard = analysis.coverage.before.get(call)
-                if guard and not (openly and guard.approvals) and call.target not in found:
-                    found.add(call.target)
-                    pending.append(call.target)
-    return found
+                if guard and not (openly and guard.approvals):
+                    yield call.target
+
+    return set(reachable(starts, callees))
 
 
 def _described(review: Review, tool: Node, ways: list[Way]) -> Node:
@@ -126,4 +125,4 @@ def _doubts(review: Review, reached: list[str]) -> Iterator[Notice]:
 
 
 def _names(refs: Iterable[str]) -> str:
-    return listing(ref.rpartition("/")[2] for ref in refs).replace("`", "")
+    return listing(map(name_of, refs)).replace("`", "")
