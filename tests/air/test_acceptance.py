@@ -8,6 +8,7 @@ from tests.air.documents import DISPATCH, HEAVIER, REMOVED, SEND, changed, loade
 from tests.support import compiled
 from touba_core.air.digest import digest, render
 from touba_core.air.loader import load
+from touba_core.air.model import GiveNode
 
 PROGRAMS = {
     "an Int bound as a Float": """
@@ -227,3 +228,14 @@ def test_long_chains_need_neither_recursion_nor_quadratic_time():
             }
         )
     assert len(loaded(document).document.execution_graphs[4].nodes) == 2 * count + 1
+
+
+def test_a_loaded_node_keeps_only_the_keys_of_its_kind():
+    document = valid()
+    nodes = document["execution_graphs"][2]["nodes"]
+    index, give = next((index, node) for index, node in enumerate(nodes) if node["kind"] == "give")
+    as_compiled = dict(give)
+    give["target_ref"] = nodes[0]["target_ref"]
+    node = loaded(document).document.execution_graphs[2].nodes[index]
+    assert isinstance(node, GiveNode)
+    assert node.model_dump() == as_compiled

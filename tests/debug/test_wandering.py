@@ -13,7 +13,7 @@ from tests.runtime.generating import WRITERS, World, program
 from touba_core.runtime import admission
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.state.journal import Journal
-from touba_core.runtime.tools import dispatch
+from touba_core.runtime.tools import process
 
 SEEDS = range(int(os.environ.get("TOUBA_DEBUG_SEEDS", "8")))
 
@@ -25,7 +25,7 @@ def new_world(monkeypatch, seed, trouble):
         host.provider = world
 
     monkeypatch.setattr(admission, "start_modules", start_modules)
-    monkeypatch.setattr(dispatch, "handler_output", world.handler_output)
+    monkeypatch.setattr(process, "handler_output", world.handler_output)
     return world
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from touba_core.authority.call_graph import BACK, END, UNBOUNDED, Call, Calls, Range, Statement
 from touba_core.authority.guards import Coverage
 from touba_core.runtime.budgets import Limit
-from touba_core.runtime.interpreter import MOST_DEPTH
+from touba_core.runtime.interpreter import MAX_DEPTH
 from touba_core.runtime.options import Options
 
 # MERGED: The most calls of one kind that a declaration can make, before any budget.
@@ -46,19 +46,19 @@ class Count:
             if not adds[ref]:
                 self._at_any_depth[ref] = _NOTHING
             elif all(callee in self._at_any_depth for callee in self._entered(ref)):
-                self._at_any_depth[ref] = self._measured(ref, MOST_DEPTH)
+                self._at_any_depth[ref] = self._measured(ref, MAX_DEPTH)
 
     def inside(self, ref: str) -> int:
-        return (self._tally(ref, MOST_DEPTH) or _NOTHING)[0]
+        return (self._tally(ref, MAX_DEPTH) or _NOTHING)[0]
 
     def heaviest(self, ref: str) -> list[Call]:
         """The call with the largest share, then that of its callee, and so on."""
         route: dict[str, Call] = {}
-        while ref not in route and (call := (self._tally(ref, MOST_DEPTH) or _NOTHING)[2]):
+        while ref not in route and (call := (self._tally(ref, MAX_DEPTH) or _NOTHING)[2]):
             route[ref], ref = call, call.target
         return list(route.values())
 
-    def of_call(self, call: Call, levels: int = MOST_DEPTH) -> int:
+    def of_call(self, call: Call, levels: int = MAX_DEPTH) -> int:
         """A call is paid for before `callable_by` and the depth are checked."""
         kind = self._calls.kinds[call.target]
         is_entered = call.is_allowed and kind not in self._opaque
@@ -66,7 +66,7 @@ class Count:
         inside = self._tally(call.target, levels - (call.how != "runs")) if is_entered else None
         return (kind == self._counted) + (inside[0] if inside else 0)
 
-    def of_statement(self, statement: Statement, levels: int = MOST_DEPTH) -> int:
+    def of_statement(self, statement: Statement, levels: int = MAX_DEPTH) -> int:
         if statement.call is None:
             return 0
         branches = self._repeats[statement].most if statement.call.how == "parallel" else 1

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import signal
 from array import array
 from bisect import bisect_right
 from collections import Counter
@@ -13,7 +12,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from touba_core.base.process_groups import signal_group
+from touba_core.base.processes import kill_group
 from touba_core.debug.source_map import Sources, Spot
 from touba_core.manifest.model import Binding
 from touba_core.runtime.branch import Branch
@@ -212,7 +211,7 @@ class LiveRun:
         for group, is_write in self.handlers.items():
             if not (is_write and spares_writes):
                 self.has_killed_a_handler = True
-                signal_group(group, signal.SIGKILL)
+                kill_group(group)
 
     def _handler_changed(self, group: int, binding: Binding | None) -> None:
         if binding is None:

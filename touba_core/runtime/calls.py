@@ -1,4 +1,4 @@
-"""Call and fallback nodes, and what becomes of a failure at one."""
+"""Runs call and fallback nodes, and routes a failed call to its `on failure` handler."""
 
 from __future__ import annotations
 
@@ -16,23 +16,23 @@ async def run_call(frame: Frame, node: air.CallNode) -> air.EdgeRole:
     await pay(frame, target.id)
     arguments = [frame.value(handle) for handle in node.arguments]
     facts = {"agent_ref": frame.agent_ref, **without_none(argument_count=len(arguments) or None)}
-    started, writes = _started(frame, target, facts), frame.branch.writes
+    started, writes = _emit_started(frame, target, facts), frame.branch.writes
     try:
         await _complete(frame, node, Call(target, arguments, frame.branch, frame, started))
     except RunError as error:
-        return await handled(frame, node, error, has_written=frame.branch.writes > writes)
+        return await handle_failure(frame, node, error, has_written=frame.branch.writes > writes)
     return "next"
 
 
 async def run_fallback(frame: Frame, node: air.FallbackNode) -> None:
     target = allowed_target(frame, node, Authority.CompositionCapabilityNotAllowed)
-    started = _started(frame, target, {})
+    started = _emit_started(frame, target, {})
     await pay(frame, target.id, step=False)
     await _complete(frame, node, Call(target, [], frame.branch, frame, started))
 
 
 def allowed_target(frame: Frame, node: air.CallingNode, refusal: Authority) -> Callable:
-    """It goes by what the target is, and not by what the node calls it."""
+    """The callee, if the caller may use it. What the target is decides that, and not the node's kind."""
     owner, ref = frame.definition, node.target_ref
     uses = owner.uses if isinstance(owner, air.Skill | air.Strategy) else []
     if frame.run.program.kind_of(ref) != "function" and ref not in uses:
@@ -41,7 +41,7 @@ def allowed_target(frame: Frame, node: air.CallingNode, refusal: Authority) -> C
     return frame.run.program.target(ref)
 
 
-def _started(frame: Frame, target: Callable, facts: Object) -> str | None:
+def _emit_started(frame: Frame, target: Callable, facts: Object) -> str | None:
     if isinstance(target, air.Function) and not frame.traces("call_started"):
         return None
     return frame.emit_here("call_started", {"target_ref": target.id, **frame.parties, **facts})
@@ -60,18 +60,20 @@ async def _complete(frame: Frame, node: air.CallingNode, call: Call) -> None:
         frame.announce_scope()
 
 
-async def handled(frame: Frame, node: air.CallingNode, error: RunError, *, has_written: bool) -> air.EdgeRole:
-    """The edge of the node's failure path, if that takes the failure. Otherwise it is raised."""
+async def handle_failure(
+    frame: Frame, node: air.CallingNode, error: RunError, *, has_written: bool
+) -> air.EdgeRole:
+    """Returns the edge to the node's failure handler if that catches the error, and raises it otherwise."""
     assert frame.graph is not None
     path = frame.graph.failure_paths.get(node.id)
-    # To go on after a write that was made, or may have been, could make it twice.
-    is_taken = path and path.failure_family == error.family and error.may_be_handled and not has_written
-    mode = path.mode if path and is_taken else "unhandled_family"
+    # Continuing after a write that was made, or may have been, could make it twice.
+    is_caught = path and path.failure_family == error.family and error.may_be_handled and not has_written
+    mode = path.mode if path and is_caught else "unhandled_family"
     declared = {"failure_path_ref": path.id, "declared_failure_family": path.failure_family} if path else {}
     await frame.failed(error)
     payload = error.payload(mode, target_ref=node.target_ref, **frame.parties, **declared)
     frame.emit("failure_detected", payload, frame.air_ref(node), error.message)
-    if not (path and is_taken):
+    if not (path and is_caught):
         raise error
     if error.code is Authority.LoopIterationLimitExceeded:
         frame.run.progress.count("caught_loop_limits")

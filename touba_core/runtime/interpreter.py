@@ -1,4 +1,4 @@
-"""The first call of a run: of an entry with its inputs, or of a trigger's strategy with an event."""
+"""The interpreter: starts a run's entry, gives each callee a frame, and walks graphs node by node."""
 
 from __future__ import annotations
 
@@ -24,109 +24,103 @@ from touba_core.runtime.tools.dispatch import call_tool
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import NOTHING, Object, Value, without_none
 
-# MERGED: Walks a graph from node to node.
+MAX_DEPTH = 64
 
 
-async def run_graph(frame: Frame, graph: Graph) -> Value:
-    frame.announce_scope()
-    passes: dict[str, int] = {}
-    node: air.Node | None = graph.entry
-    on_visit, stepper = frame.run.controls.on_visit, frame.run.controls.stepper
-    while node is not None:
-        frame.node = node
-        if stepper:
-            await stepper.reached(frame)
-        if on_visit:
-            on_visit(node.id, None)
-        try:
-            role = await _visit(frame, node, passes)
-        except RunError as error:
-            raise await frame.failed(error) from None
-        if on_visit and role:
-            on_visit(node.id, role)
-        node = graph.after(node, role) if role else None
-    frame.exit_scope("success")
-    return frame.result
+async def run_entry(root: Branch) -> Value:
+    """Checks the run's inputs, and calls its entry with them."""
+    run, header = root.run, root.run.journal.header
+    target = run.program.callables[header.entry_ref]
+    if isinstance(target, air.Agent):
+        facts, error = refusal_as_entry(target)
+        run.trace.emit("agent_invocation_refused", facts)
+        raise error
+    inputs, subject = header.inputs, f"The inputs do not fit `{target.name}`"
+    named = {value_name(name): value for name, value in inputs.items()} if isinstance(inputs, dict) else None
+    if named is None or len(named) < len(inputs):
+        message = f"{subject}: they must be an object that names each parameter once."
+        raise RunError(Business.EntryInputSchemaInvalid, message, entry_ref=target.id, schema_path="inputs")
+    if mismatch := run.program.types.arguments_mismatch(named, inputs_of(target), "inputs"):
+        raise mismatch.error(Business.EntryInputSchemaInvalid, subject, entry_ref=target.id)
+    await pay(Frame(run, root, target, is_traced_as_call=False), target.id, step=False)
+    return await run.invoke(Call(target, [named[parameter.name] for parameter in inputs_of(target)], root))
 
 
-async def _visit(frame: Frame, node: air.Node, passes: dict[str, int]) -> air.EdgeRole | None:
-    """Returns the role of the edge to take, or None to end the graph."""
-    if isinstance(node, air.CallNode):
-        return await calls.run_call(frame, node)
-    await pay(frame)
-    match node.kind:
-        case "bind":
-            _bind(frame, node)
-        case "branch":
-            return _take_edge(frame, node, "branch_evaluated", _holds(frame, node))
-        case "loop":
-            return _loop(frame, node, passes)
-        case "give":
-            frame.result = frame.value(node.arguments[0]) if node.arguments else NOTHING
-            return None
-        case "stop":
-            frame.exit_scope("stopped")
-            raise Stopped("explicit_stop")
-        case "fallback":
-            await calls.run_fallback(frame, node)
-        case "user_interaction":
-            await run_interaction(frame, node)
-        case "human_approval":
-            return await run_approval(frame, node)
-        case "parallel_call":
-            return await run_group(frame, node)
-        case _:
-            assert_never(node)
-    return "next"
-
-
-def _bind(frame: Frame, node: air.BindNode) -> None:
-    frame.bind(node.result_binding, frame.value(node.arguments[0]))
-    if frame.traces("binding_created"):
-        # A literal's handle is its text.
-        handle = frame.run.host.secrets.redacted(node.arguments[0])
-        frame.emit_here(
-            "binding_created", {"binding": node.result_binding, "value_ref": handle, **frame.parties}
+async def run_event(root: Branch) -> Value:
+    """Accepts the run's event, and calls the strategy of its trigger."""
+    run = root.run
+    accepted = await root.recorded("event", partial(_admit_event, root))
+    run.timeout_ms = accepted["timeout_ms"]
+    facts = {"trigger_ref": run.journal.header.entry_ref, "target_ref": accepted["target_ref"]}
+    try:
+        target = run.program.callables[accepted["target_ref"]]
+        result = await run.invoke(Call(target, list(accepted["arguments"].values()), root))
+        run.check_trigger_timeout()
+    except (Stopped, Paused):
+        run.trace.emit("trigger_execution_completed", facts | {"status": "stopped"})
+        raise
+    except (RunError, Cancelled) as ending:
+        code, message = (
+            (ending.code, ending.message) if isinstance(ending, RunError) else ("RuntimeCancelled", None)
         )
+        run.trace.emit("trigger_execution_failed", facts | {"runtime_error_code": code}, message=message)
+        raise
+    run.trace.emit("trigger_execution_completed", facts | {"status": "success"})
+    return result
 
 
-def _holds(frame: Frame, node: air.BranchNode | air.LoopNode) -> bool:
-    return boolean(frame.value(node.condition_ref))
+async def _admit_event(root: Branch, operation: Operation) -> Object:
+    run, options, emit = root.run, root.run.options, root.run.trace.emit
+    # If the process died while it accepted the event, the operation's record holds the event's facts.
+    given = operation.begun or run.journal.header.event
+    event = EventAdmission(
+        run.program, given, run.host.manifest, run.host.secrets, is_rehearsal=options.rehearse
+    )
 
+    def journal() -> None:
+        operation.begin(**event.facts, arguments=event.arguments)
+        run.commit(is_needed=not run.custody.holds_secret)
 
-def _loop(frame: Frame, node: air.LoopNode, passes: dict[str, int]) -> air.EdgeRole:
-    index, most = passes.pop(node.id, 0), frame.run.options.max_loop_iterations
-    if len(node.arguments) == 2:
-        items = frame.evaluator.items(node.arguments[0], frame.values)
-        if goes_on := index < len(items):
-            frame.name(value_name(node.arguments[1]), items[index])
-    else:
-        goes_on = _holds(frame, node)
-    if goes_on:
-        if index >= most:
-            raise loop_limit_error(most)
-        passes[node.id] = index + 1
-    return _take_edge(frame, node, "loop_evaluated", goes_on, index)
+    def state() -> Path:
+        return options.trigger_state or run.custody.store.trigger_state()
 
-
-def _take_edge(
-    frame: Frame, node: air.BranchNode | air.LoopNode, event: str, holds: bool, index: int | None = None
-) -> air.EdgeRole:
-    role = air.exits_of(node)[0 if holds else 1]
-    if frame.traces(event):
-        facts = {"condition_result": holds, "selected_edge_role": role, "condition_ref": node.condition_ref}
-        frame.emit_here(event, facts | without_none(iteration_index=index))
-    return role
-
-
-# MERGED: Starts a callee of any kind in a frame of its own.
-
-
-MOST_DEPTH = 64
+    emit("trigger_event_received", event.facts | {"arguments_present": event.brings_arguments})
+    if cause := run.controls.cancellation.cause:
+        emit(
+            "trigger_event_refused",
+            event.facts | {"reason": cause.event_reason, "runtime_error_code": "RuntimeCancelled"},
+        )
+        raise Cancelled
+    try:
+        list(event.checks())
+        # The record holds the arguments. The rest of a request's body must not be stored.
+        run.journal.header = run.journal.header._replace(event={"trigger_ref": run.journal.header.entry_ref})
+        # A rehearsal consumes neither the event's id nor the trigger's daily quota.
+        if not options.rehearse:
+            event.accept(state, run.journal.header, journal)
+    except RunError as error:
+        if error.code is Business.TriggerRateLimited:
+            emit("trigger_rate_limited", event.facts | error.details)
+        emit("trigger_event_refused", event.facts | error.details | {"runtime_error_code": error.code})
+        raise
+    facts = {"trigger_ref": event.facts["trigger_ref"], "target_ref": event.target_ref}
+    source = "event" if event.brings_arguments else "trigger"
+    emit(
+        "trigger_event_accepted",
+        facts
+        | {"source_kind": event.facts["source_kind"], "limits": event.limits, "arguments_source": source},
+    )
+    emit("trigger_execution_started", facts | {"run_id": run.id})
+    return {
+        "target_ref": event.target_ref,
+        "arguments": event.arguments,
+        "timeout_ms": event.limits["timeout_ms"],
+    }
 
 
 async def invoke(call: Call) -> Value:
-    frame = _frame(call)
+    """Runs a callee of any kind in a frame of its own."""
+    frame = _new_frame(call)
     try:
         return await _run(frame, call)
     except RunError as error:
@@ -135,8 +129,8 @@ async def invoke(call: Call) -> Value:
 
 async def _run(frame: Frame, call: Call) -> Value:
     target = call.target
-    if frame.depth > MOST_DEPTH:
-        raise RunError(Authority.InvocationDepthLimitExceeded, f"Calls nest deeper than {MOST_DEPTH} levels.")
+    if frame.depth > MAX_DEPTH:
+        raise RunError(Authority.InvocationDepthLimitExceeded, f"Calls nest deeper than {MAX_DEPTH} levels.")
     if isinstance(target, air.Agent):
         result = await run_agent(frame, target, call.arguments)
     else:
@@ -149,7 +143,7 @@ async def _run(frame: Frame, call: Call) -> Value:
     return result
 
 
-def _frame(call: Call) -> Frame:
+def _new_frame(call: Call) -> Frame:
     frame = Frame(call.branch.run, call.branch, call.target, call.caller, call.call_event_id)
     if caller := call.caller:
         frame.depth = caller.depth + 1
@@ -173,9 +167,9 @@ def _pass_arguments(frame: Frame, call: Call) -> None:
             codes.get(type(target), Business.RuntimeFailure), f"`{target.name}` got too many arguments."
         )
     if isinstance(target, air.Strategy) and (
-        wrong := frame.run.program.types.arguments_mismatch(frame.values, inputs_of(target), "arguments")
+        mismatch := frame.run.program.types.arguments_mismatch(frame.values, inputs_of(target), "arguments")
     ):
-        raise wrong.error(Business.StrategyInputTypeMismatch, f"The arguments do not fit `{target.name}`")
+        raise mismatch.error(Business.StrategyInputTypeMismatch, f"The arguments do not fit `{target.name}`")
 
 
 async def _run_body(frame: Frame, target: air.Function | air.Skill | air.Strategy) -> Value:
@@ -183,104 +177,105 @@ async def _run_body(frame: Frame, target: air.Function | air.Skill | air.Strateg
     graph = program.graphs.get(
         target.body_graph_ref if isinstance(target, air.Function) else target.flow_graph_ref
     )
-    # The rights of a graph are its owner's, so one that is borrowed from another declaration must not run.
+    # A graph has its owner's permissions, so one that is borrowed from another declaration must not run.
     if graph is None or graph.owner_ref != target.id:
         raise RunError(Business.RuntimeFailure, f"The AIR has no graph for `{target.name}`.")
     frame.graph = graph
     result = await run_graph(frame, graph)
-    if (output := output_of(target)) and (wrong := program.types.mismatch(result, output, "value")):
-        raise wrong.error(Business.RuntimeFailure, f"`{target.name}` gave another type than it declares")
+    if (output := output_of(target)) and (mismatch := program.types.mismatch(result, output, "value")):
+        raise mismatch.error(
+            Business.RuntimeFailure, f"`{target.name}` gave a value that is not of its declared type"
+        )
     return result
 
 
-# MERGED: The first call of a run: of an entry with its inputs, or of a trigger's strategy with an event.
+async def run_graph(frame: Frame, graph: Graph) -> Value:
+    frame.announce_scope()
+    iterations: dict[str, int] = {}
+    node: air.Node | None = graph.entry
+    on_visit, stepper = frame.run.controls.on_visit, frame.run.controls.stepper
+    while node is not None:
+        frame.node = node
+        if stepper:
+            await stepper.reached(frame)
+        if on_visit:
+            on_visit(node.id, None)
+        try:
+            role = await _visit(frame, node, iterations)
+        except RunError as error:
+            raise await frame.failed(error) from None
+        if on_visit and role:
+            on_visit(node.id, role)
+        node = graph.after(node, role) if role else None
+    frame.exit_scope("success")
+    return frame.result
 
 
-async def run_entry(root: Branch) -> Value:
-    run, header = root.run, root.run.journal.header
-    target = run.program.callables[header.entry_ref]
-    if isinstance(target, air.Agent):
-        facts, error = refusal_as_entry(target)
-        run.trace.emit("agent_invocation_refused", facts)
-        raise error
-    inputs, subject = header.inputs, f"The inputs do not fit `{target.name}`"
-    named = {value_name(name): value for name, value in inputs.items()} if isinstance(inputs, dict) else None
-    if named is None or len(named) < len(inputs):
-        message = f"{subject}: they must be an object that names each parameter once."
-        raise RunError(Business.EntryInputSchemaInvalid, message, entry_ref=target.id, schema_path="inputs")
-    if wrong := run.program.types.arguments_mismatch(named, inputs_of(target), "inputs"):
-        raise wrong.error(Business.EntryInputSchemaInvalid, subject, entry_ref=target.id)
-    await pay(Frame(run, root, target, is_traced_as_call=False), target.id, step=False)
-    return await run.invoke(Call(target, [named[parameter.name] for parameter in inputs_of(target)], root))
+async def _visit(frame: Frame, node: air.Node, iterations: dict[str, int]) -> air.EdgeRole | None:
+    """Runs one node. Returns the role of the edge to take, or None to end the graph."""
+    if isinstance(node, air.CallNode):
+        return await calls.run_call(frame, node)
+    await pay(frame)
+    match node.kind:
+        case "bind":
+            _bind(frame, node)
+        case "branch":
+            return _take_edge(frame, node, "branch_evaluated", _condition(frame, node))
+        case "loop":
+            return _loop(frame, node, iterations)
+        case "give":
+            frame.result = frame.value(node.arguments[0]) if node.arguments else NOTHING
+            return None
+        case "stop":
+            frame.exit_scope("stopped")
+            raise Stopped("explicit_stop")
+        case "fallback":
+            await calls.run_fallback(frame, node)
+        case "user_interaction":
+            await run_interaction(frame, node)
+        case "human_approval":
+            return await run_approval(frame, node)
+        case "parallel_call":
+            return await run_group(frame, node)
+        case _:
+            assert_never(node)
+    return "next"
 
 
-async def run_event(root: Branch) -> Value:
-    run = root.run
-
-    accepted = await root.recorded("event", partial(_admitted, root))
-    run.timeout_ms = accepted["timeout_ms"]
-    facts = {"trigger_ref": run.journal.header.entry_ref, "target_ref": accepted["target_ref"]}
-    try:
-        target = run.program.callables[accepted["target_ref"]]
-        result = await run.invoke(Call(target, list(accepted["arguments"].values()), root))
-        run.check_trigger_timeout()
-    except (Stopped, Paused):
-        run.trace.emit("trigger_execution_completed", facts | {"status": "stopped"})
-        raise
-    except (RunError, Cancelled) as ending:
-        code, message = (
-            (ending.code, ending.message) if isinstance(ending, RunError) else ("RuntimeCancelled", None)
+def _bind(frame: Frame, node: air.BindNode) -> None:
+    frame.bind(node.result_binding, frame.value(node.arguments[0]))
+    if frame.traces("binding_created"):
+        # A literal's handle contains its text, which could be a secret.
+        handle = frame.run.host.secrets.redacted(node.arguments[0])
+        frame.emit_here(
+            "binding_created", {"binding": node.result_binding, "value_ref": handle, **frame.parties}
         )
-        run.trace.emit("trigger_execution_failed", facts | {"runtime_error_code": code}, message=message)
-        raise
-    run.trace.emit("trigger_execution_completed", facts | {"status": "success"})
-    return result
 
 
-async def _admitted(root: Branch, operation: Operation) -> Object:
-    run, options, emit = root.run, root.run.options, root.run.trace.emit
-    # If the process died while it accepted the event, the operation has what was kept of it.
-    given = operation.begun or run.journal.header.event
-    event = EventAdmission(
-        run.program, given, run.host.manifest, run.host.secrets, is_rehearsal=options.rehearse
-    )
+def _condition(frame: Frame, node: air.BranchNode | air.LoopNode) -> bool:
+    return boolean(frame.value(node.condition_ref))
 
-    def journal() -> None:
-        operation.begin(**event.facts, arguments=event.arguments)
-        run.commit(is_needed=not run.custody.holds_secret)
 
-    def state() -> Path:
-        return options.trigger_state or run.custody.store.trigger_state()
+def _loop(frame: Frame, node: air.LoopNode, iterations: dict[str, int]) -> air.EdgeRole:
+    index, limit = iterations.pop(node.id, 0), frame.run.options.max_loop_iterations
+    if len(node.arguments) == 2:
+        items = frame.evaluator.items(node.arguments[0], frame.values)
+        if continues := index < len(items):
+            frame.name(value_name(node.arguments[1]), items[index])
+    else:
+        continues = _condition(frame, node)
+    if continues:
+        if index >= limit:
+            raise loop_limit_error(limit)
+        iterations[node.id] = index + 1
+    return _take_edge(frame, node, "loop_evaluated", continues, index)
 
-    emit("trigger_event_received", event.facts | {"arguments_present": event.brings_arguments})
-    if cause := run.controls.cancellation.cause:
-        emit(
-            "trigger_event_refused",
-            event.facts | {"reason": cause.event_reason, "runtime_error_code": "RuntimeCancelled"},
-        )
-        raise Cancelled
-    try:
-        list(event.checks())
-        # The record holds the arguments. The rest of a request's body is not the run's to keep.
-        run.journal.header = run.journal.header._replace(event={"trigger_ref": run.journal.header.entry_ref})
-        # A rehearsal uses up neither an event's id nor the day's runs.
-        if not options.rehearse:
-            event.accept(state, run.journal.header, journal)
-    except RunError as error:
-        if error.code is Business.TriggerRateLimited:
-            emit("trigger_rate_limited", event.facts | error.details)
-        emit("trigger_event_refused", event.facts | error.details | {"runtime_error_code": error.code})
-        raise
-    facts = {"trigger_ref": event.facts["trigger_ref"], "target_ref": event.target_ref}
-    source = "event" if event.brings_arguments else "trigger"
-    emit(
-        "trigger_event_accepted",
-        facts
-        | {"source_kind": event.facts["source_kind"], "limits": event.limits, "arguments_source": source},
-    )
-    emit("trigger_execution_started", facts | {"run_id": run.id})
-    return {
-        "target_ref": event.target_ref,
-        "arguments": event.arguments,
-        "timeout_ms": event.limits["timeout_ms"],
-    }
+
+def _take_edge(
+    frame: Frame, node: air.BranchNode | air.LoopNode, event: str, holds: bool, index: int | None = None
+) -> air.EdgeRole:
+    role = air.exits_of(node)[0 if holds else 1]
+    if frame.traces(event):
+        facts = {"condition_result": holds, "selected_edge_role": role, "condition_ref": node.condition_ref}
+        frame.emit_here(event, facts | without_none(iteration_index=index))
+    return role

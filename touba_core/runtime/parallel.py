@@ -7,7 +7,7 @@ from touba_core.base.refs import value_name
 from touba_core.runtime.agents.selection import authorize
 from touba_core.runtime.branch import Branch, Operation
 from touba_core.runtime.budgets import pay
-from touba_core.runtime.calls import allowed_target, handled
+from touba_core.runtime.calls import allowed_target, handle_failure
 from touba_core.runtime.concurrency import Crew
 from touba_core.runtime.errors import (
     Authority,
@@ -41,7 +41,7 @@ async def run_group(frame: Frame, node: air.ParallelNode) -> air.EdgeRole:
     if "ending" in joined:
         ending = group.ending or from_record(joined["ending"])
         if isinstance(ending, RunError):
-            return await handled(frame, node, ending, has_written=branch.writes > writes)
+            return await handle_failure(frame, node, ending, has_written=branch.writes > writes)
         raise ending
     frame.add_messages(joined["messages"])
     frame.bind(node.result_binding, joined["results"])
@@ -49,10 +49,10 @@ async def run_group(frame: Frame, node: air.ParallelNode) -> air.EdgeRole:
 
 
 def _check_size(frame: Frame, node: air.ParallelNode, count: int) -> None:
-    if count > (most := min(node.max_items, frame.run.options.max_items)):
+    if count > (limit := min(node.max_items, frame.run.options.max_items)):
         frame.emit_here("parallel_group_refused", {"reason": "item_limit_or_type"})
-        whose = "its `max_items`" if most == node.max_items else "the host's limit"
-        message = f"The list has {count} items, and {whose} is {most}."
+        whose = "its `max_items`" if limit == node.max_items else "the host's limit"
+        message = f"The list has {count} items, and {whose} is {limit}."
         raise RunError(Authority.ParallelItemLimitExceeded, message)
 
 
@@ -60,12 +60,14 @@ def _arguments(frame: Frame, node: air.ParallelNode, target: Callable, item: Val
     scope = frame.values | {value_name(node.item_binding): item}
     arguments, inputs = [frame.evaluator.value(handle, scope) for handle in node.arguments], inputs_of(target)
     named = {parameter.name: value for parameter, value in zip(inputs, arguments, strict=False)}
-    if wrong := frame.run.program.types.arguments_mismatch(named, inputs, "arguments"):
-        raise wrong.error(Business.ParallelInputTypeMismatch, f"The arguments do not fit `{target.name}`")
+    if mismatch := frame.run.program.types.arguments_mismatch(named, inputs, "arguments"):
+        raise mismatch.error(Business.ParallelInputTypeMismatch, f"The arguments do not fit `{target.name}`")
     return arguments
 
 
 class _Group:
+    """One execution of a `parallel` statement."""
+
     def __init__(
         self, frame: Frame, node: air.ParallelNode, target: Callable, arguments: list[list[Value]]
     ) -> None:
@@ -86,7 +88,7 @@ class _Group:
         self.ending: Ending | None = None
 
     async def perform(self, operation: Operation) -> Object:
-        """A failure at admission is raised. That of a branch is given back, for the node's failure path."""
+        """Runs the branches. Raises a failure at admission, and returns a branch's for `on failure`."""
         begun = operation.begun or self._admit(operation)
         if "ending" in begun:
             return self._ended(operation, self._in_flight_at_a_crash() or begun["ending"])
@@ -168,7 +170,7 @@ class _Group:
         return await self._run.invoke(Call(self._target, self._arguments[index], caller.branch, caller))
 
     async def replay_branch(self, index: int) -> Value:
-        """A branch's course depends on its own records alone, so it needs none of the others."""
+        """Replays one branch without the others, since it depends only on its own records."""
         crew = Crew(lambda _: None, is_resumed=False, is_pausing=False)
         return await self._call(self._frame.on(self._branch(index, crew)), index)
 
@@ -182,12 +184,12 @@ class _Group:
         if not isinstance(ending, RunError | Stopped):
             raise ending
         self.ending = ending
-        # The run may go on to a fallback, and the waits of the other branches are then no longer its own.
+        # The run may continue with a fallback, which must not inherit the other branches' waits.
         self._run.answers.open.clear()
         return self._ended(operation, as_record(ending))
 
     def _ended(self, operation: Operation, ending: Object) -> Object:
-        # The branches cannot tell, since one that is halted never replays its writes.
+        # The branches' own counts are not enough, since one that is halted never replays its writes.
         before = (operation.begun or {})["writes_before"]
         operation.writes = self._run.progress.counts.get("writes", 0) - before
         return {"ending": ending}

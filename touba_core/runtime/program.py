@@ -16,6 +16,8 @@ Composer = air.Skill | air.Strategy | air.Agent
 
 
 class Graph:
+    """An execution graph, indexed for walking from node to node."""
+
     def __init__(self, graph: air.Graph) -> None:
         self.id = graph.id
         self.owner_ref = graph.owner_ref
@@ -55,7 +57,7 @@ class Program:
         self.graphs = {graph.id: Graph(graph) for graph in self.document.execution_graphs}
 
     def kind_of(self, ref: str | None) -> str:
-        """By the array that holds it, since hand-edited AIR may give it any id. Empty if there is none."""
+        """A callable's kind, or the empty string. Its prefix does not count, since AIR may be edited."""
         return type(self.callables[ref]).__name__.lower() if ref in self.callables else ""
 
     def target(self, ref: str) -> Callable:
@@ -67,7 +69,7 @@ class Program:
         return ((graph, node) for graph in self.graphs.values() for node in graph.nodes.values())
 
     def quoted_texts(self) -> Iterator[object]:
-        """What the author wrote in quotes. A short secret would also be found in the AIR's own words."""
+        """The texts that the author wrote, to scan for secrets. A short secret could match AIR's keywords."""
         literals = (LiteralHandle.parse(handle) for handle in self._handles() if handle)
         yield from (literal.text for literal in literals if literal and literal.kind == "string")
         for graph in self.graphs.values():
@@ -89,7 +91,7 @@ class Program:
 
     @cached_property
     def remembers_signers(self) -> bool:
-        """Whether some approval must differ from the earlier ones, so that all must be attested."""
+        """Whether some approval needs another signer than the earlier ones, so that all must be attested."""
         policies = [node.approval_policy for _, node in self.nodes() if node.kind == "human_approval"]
         policies += (tool.approval_policy for tool in self.document.definitions.tools)
         return any(policy and "previous" in (policy.distinct_from or "") for policy in policies)

@@ -27,6 +27,7 @@ from touba_core.air.loader.type_syntax import (
     BUILTINS,
     DATE,
     FLOAT,
+    HANDLE_TYPES,
     INT,
     INT_OR_FLOAT,
     LIST,
@@ -48,7 +49,6 @@ from touba_core.air.model import Constant, Definitions, Expression, FlatNode, Ty
 
 
 _HAS_NEXT = "loop_has_next:"
-_LITERAL_TYPES = {"string": TEXT, "bool": BOOLEAN, "int": INT, "float": FLOAT, "number": FLOAT}
 
 
 class Handles:
@@ -123,8 +123,8 @@ class Handles:
 def _literal(handle: str) -> tuple[str, str] | None:
     """The type and the spelling."""
     match handle.split(":", 2):
-        case ["literal", word, spelling] if word in _LITERAL_TYPES:
-            return _LITERAL_TYPES[word], spelling
+        case ["literal", word, spelling] if word in HANDLE_TYPES:
+            return HANDLE_TYPES[word], spelling
     return None
 
 

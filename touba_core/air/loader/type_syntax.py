@@ -71,6 +71,8 @@ def may_fit(found: str | None, wanted: str) -> bool:
 
 
 LITERAL_TYPES = {"literal_text": TEXT, "literal_boolean": BOOLEAN, "literal_int": INT, "literal_float": FLOAT}
+# By the kind in a literal's handle.
+HANDLE_TYPES = {"string": TEXT, "bool": BOOLEAN, "int": INT, "float": FLOAT, "number": FLOAT}
 LITERAL_CODES = dict.fromkeys(LITERAL_TYPES, Contract.AirLiteralInvalid)
 
 _INT = re.compile(r"-?[0-9]+")
