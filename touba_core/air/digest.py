@@ -1,4 +1,4 @@
-"""The digest by which traces and checkpoints name an AIR document."""
+"""The bytes of an AIR file, and the digest by which traces and checkpoints identify it."""
 
 from __future__ import annotations
 
@@ -8,17 +8,6 @@ import math
 from decimal import Decimal
 
 from pydantic import BaseModel
-
-# MERGED: The bytes of an AIR file.
-
-
-def render(part: BaseModel) -> str:
-    # Unlike `json.dumps`, pydantic spells very small floats as the reference does: `0.00001`, `1e-6`.
-    return part.model_dump_json(indent=2) + "\n"
-
-
-# MERGED: The digest by which traces and checkpoints name an AIR document.
-
 
 SAFE_MAXIMUM = 2**53 - 1
 
@@ -55,3 +44,8 @@ def _number(number: float) -> str:
         return format(Decimal(shortest), "f").removesuffix(".0")
     mantissa, _, exponent = shortest.partition("e")
     return f"{mantissa}e{int(exponent):+}"
+
+
+def render(part: BaseModel) -> str:
+    # Unlike `json.dumps`, pydantic spells very small floats as the reference does: `0.00001`, `1e-6`.
+    return part.model_dump_json(indent=2) + "\n"

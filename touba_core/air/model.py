@@ -1,4 +1,4 @@
-"""The shape of a `touba-air-v1` document. Keys are written in the order in which they stand here."""
+"""The model of a `touba-air-v1` document. Keys are written in the order in which they are declared here."""
 
 from __future__ import annotations
 
@@ -81,13 +81,13 @@ class Part(BaseModel):
 
 
 class ClosedPart(Part):
-    """A part in which an unknown key is a fault. Elsewhere it is ignored."""
+    """A part in which an unknown key is an error. Other parts ignore such keys."""
 
     model_config = ConfigDict(extra="forbid")
 
 
 class SourceRef(Part):
-    """Counted from 0, in bytes of UTF-8. Only LF ends a line."""
+    """A range in a source file, counted from 0 in bytes of UTF-8. Only LF ends a line."""
 
     source_id: str
     start_byte: int

@@ -1,4 +1,4 @@
-"""All that is known of one program's authority, each part worked out when it is first asked for."""
+"""The authority analyses of one program, each computed when it is first asked for."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ class Analysis:
         return {name: measure.bound(ref) for name, measure in self.measures.items()}
 
     def tools_behind(self, subject: str) -> list[str]:
-        """Those that are, or that need, a tool's or a memory's ref or a secret's handle."""
+        """The tools that a subject stands for: the tool itself, or those that need a memory or a secret."""
         return [ref for ref, tool in self.tools.items() if subject in subjects_of(tool)]
 
 

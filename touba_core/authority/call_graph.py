@@ -1,4 +1,4 @@
-"""LinkKind often a loop goes round, and how many branches a `parallel` has."""
+"""The call graph, the paths through each body as the runtime would take them, and how often loops repeat."""
 
 from __future__ import annotations
 
@@ -14,17 +14,16 @@ from touba_core.base.refs import ref_kind, value_handle, without_kind
 from touba_core.runtime.options import Options
 from touba_core.runtime.program import Graph, Program, inputs_of
 
-# MERGED: Who may call whom, and the ways through each body, as the runtime would take them.
-
-
 T = TypeVar("T")
 
-# Where a way leads when it is not to a later statement: out of the body, or back to the loop around it.
+# Where an exit leads when it is not to a later statement: out of the body, or back to the loop around it.
 END, BACK = -1, -2
 
 
 @dataclass(eq=False, slots=True)
 class Call:
+    """One place at which a declaration can start another."""
+
     caller: str
     target: str
     how: LinkKind
@@ -35,14 +34,16 @@ class Call:
 
 @dataclass(eq=False, slots=True)
 class Statement:
+    """A node of a body, with where it leads and what it calls."""
+
     node: air.Node
     # The index of the statement that each role leads to, or END or BACK. A role that stops the run has none.
-    ways: dict[air.EdgeRole, int]
+    exits: dict[air.EdgeRole, int]
     call: Call | None
 
 
 class Calls:
-    """It takes the compiler's AIR, in which only the edge back to a loop leads to an earlier node."""
+    """The call graph of compiled AIR, in which only the edge back to a loop leads to an earlier node."""
 
     def __init__(self, document: air.Document) -> None:
         self.program = program = Program(Loaded(document, ""))
@@ -61,8 +62,8 @@ class Calls:
                 self._callers[callee].append(ref)
         self.callees_first = self._callees_first()
 
-    def settled(self, initial: T, value_of: Callable[[str, dict[str, T]], T]) -> dict[str, T]:
-        """A value for each declaration, worked out from those of its callees until none changes."""
+    def fixed_point(self, initial: T, value_of: Callable[[str, dict[str, T]], T]) -> dict[str, T]:
+        """A value for each declaration, computed from those of its callees until none changes."""
         values = dict.fromkeys(self.kinds, initial)
         due = set(values)
         while due:
@@ -88,11 +89,11 @@ class Calls:
             if link and link.target not in self.program.callables:
                 # A fallback may name what cannot be called, and then it fails.
                 roles, link = [], None
-            ways = {}
+            exits = {}
             for role in roles:
                 after = graph.after(node, role)
-                ways[role] = END if after is None else at if (at := indexes[after.id]) > index else BACK
-            yield Statement(node, ways, self._call(graph.owner_ref, link) if link else None)
+                exits[role] = END if after is None else at if (at := indexes[after.id]) > index else BACK
+            yield Statement(node, exits, self._call(graph.owner_ref, link) if link else None)
 
     def _made_by(self, ref: str) -> Iterator[Call]:
         if ref in self.bodies:
@@ -109,7 +110,7 @@ class Calls:
         return Call(caller, link.target, link.kind, link.where, is_allowed)
 
     def _callees_first(self) -> list[str]:
-        """On a stack of its own, since a chain of calls may be thousands long."""
+        """Sorts callees before their callers, without recursion since chains can be very long."""
         order: list[str] = []
         seen: set[str] = set()
         stack = [("", iter(self.kinds))]
@@ -123,20 +124,19 @@ class Calls:
         return order[:-1]
 
 
-# MERGED: LinkKind often a loop goes round, and how many branches a `parallel` has.
-
+# How many iterations a loop has, and how many branches a `parallel` has
 
 UNBOUNDED = SAFE_MAXIMUM + 1
-# A list that is built up over more names than this counts as of any length.
-_DEEPEST = 50
+# A list that is built up over more names than this is taken to have any length.
+_MAX_LIST_DEPTH = 50
 
 
 class Range(NamedTuple):
-    least: int
-    most: int
+    minimum: int
+    maximum: int
 
-    def within(self, most: int) -> Range:
-        return Range(min(self.least, most), min(self.most, most))
+    def within(self, maximum: int) -> Range:
+        return Range(min(self.minimum, maximum), min(self.maximum, maximum))
 
 
 _ANY = Range(0, UNBOUNDED)
@@ -149,22 +149,22 @@ def repeats_in(calls: Calls, options: Options) -> dict[Statement, Range]:
     for record in calls.program.document.definitions.types:
         for field in record.fields:
             rules = field.constraints
-            most = rules.max_length if rules and rules.max_length is not None else UNBOUNDED
-            fields.setdefault(field.name, []).append(Range((rules and rules.min_length) or 0, most))
+            maximum = rules.max_length if rules and rules.max_length is not None else UNBOUNDED
+            fields.setdefault(field.name, []).append(Range((rules and rules.min_length) or 0, maximum))
     found: dict[Statement, Range] = {}
     for ref, body in calls.bodies.items():
         if repeated := [(one, one.node) for one in body if isinstance(one.node, _Repeating)]:
-            lists = _Lists(calls, ref, fields, options)
+            lists = _ListLengths(calls, ref, fields, options)
             found |= {statement: lists.repeats(node) for statement, node in repeated}
     return found
 
 
 def _widest(ranges: Iterable[Range]) -> Range:
-    least, most = zip(*ranges, strict=True)
-    return Range(min(least), max(most))
+    minimum, maximum = zip(*ranges, strict=True)
+    return Range(min(minimum), max(maximum))
 
 
-class _Lists:
+class _ListLengths:
     """The lengths that the lists of one body can have."""
 
     def __init__(self, calls: Calls, ref: str, fields: dict[str, list[Range]], options: Options) -> None:
@@ -184,19 +184,19 @@ class _Lists:
     def repeats(self, node: _Repeating, depth: int = 0) -> Range:
         options = self._options
         if node.kind == "parallel_call":
-            most = min(node.max_items, options.max_items, options.max_branches)
-            return self._length(node.collection_ref, depth).within(most)
+            maximum = min(node.max_items, options.max_items, options.max_branches)
+            return self._length(node.collection_ref, depth).within(maximum)
         passes = self._length(node.arguments[0], depth) if node.arguments else _ANY
         return passes.within(options.max_loop_iterations)
 
     def _length(self, handle: str, depth: int) -> Range:
-        if handle not in self._known and depth < _DEEPEST:
-            # A list that is made from itself finds this.
+        if handle not in self._known and depth < _MAX_LIST_DEPTH:
+            # A list that is built from itself reads this placeholder.
             self._known[handle] = _ANY
-            self._known[handle] = self._measured(handle, depth + 1)
+            self._known[handle] = self._measure(handle, depth + 1)
         return self._known.get(handle, _ANY)
 
-    def _measured(self, handle: str, depth: int) -> Range:
+    def _measure(self, handle: str, depth: int) -> Range:
         if handle in self._binders:
             return _widest(self._bound_by(node, depth) for node in self._binders[handle])
         if ref_kind(handle) != "expr":
@@ -208,11 +208,11 @@ class _Lists:
                 return Range(len(operands), len(operands))
             case "list_concat":
                 first, second = (self._length(operand, depth) for operand in operands)
-                return Range(first.least + second.least, first.most + second.most)
+                return Range(first.minimum + second.minimum, first.maximum + second.maximum)
             case "list_comprehension" | "list_sort":
                 source = self._length(operands[0], depth).within(self._options.max_loop_iterations)
                 has_filter = len(operands) == 3
-                return source._replace(least=0) if has_filter else source
+                return source._replace(minimum=0) if has_filter else source
             case "field_access":
                 return _widest(self._fields.get(expression.field_name or "", [_ANY]))
         return _ANY

@@ -1,4 +1,4 @@
-"""Which approvals come before each call."""
+"""Approval coverage: which approvals come before each call."""
 
 from __future__ import annotations
 
@@ -13,37 +13,38 @@ from touba_core.runtime.errors import RunError
 from touba_core.runtime.evaluator import Evaluator
 from touba_core.runtime.tools.dispatch import merged_policy
 
-# MERGED: What people have agreed to by the time that a run gets somewhere.
-
-
-# In place of a timeout: one that depends on the run, and none at all.
+# Stand-ins for a timeout that depends on the run, and for no timeout.
 COMPUTED, NO_DEADLINE = LONGEST_TIMEOUT_MS + 1, LONGEST_TIMEOUT_MS + 2
 # Recursion could add approvals without end.
-_MOST_COUNTED = 8
+_MAX_COUNTED = 8
 
 
 class Guard(NamedTuple):
+    """The approvals that a run has obtained by the time that it reaches some point."""
+
     # These three hold on every route. A demand is a key of a policy with its value.
     approvals: int = 0
     demands: frozenset[tuple[str, str]] = frozenset()
     timeout_ms: int = NO_DEADLINE
     # A bit for each approval that lies on some route.
     passed: int = 0
-    # The approvals on the route that has most.
+    # The largest number of approvals on any one route.
     most: int = 0
 
     def then(self, later: Guard) -> Guard:
+        """The guard of this route followed by another."""
         if not (self.passed and later.passed):
             return self if self.passed else later
         return Guard(
-            min(self.approvals + later.approvals, _MOST_COUNTED),
+            min(self.approvals + later.approvals, _MAX_COUNTED),
             self.demands | later.demands,
             min(self.timeout_ms, later.timeout_ms),
             self.passed | later.passed,
-            min(self.most + later.most, _MOST_COUNTED),
+            min(self.most + later.most, _MAX_COUNTED),
         )
 
     def either(self, other: Guard | None) -> Guard:
+        """The guard of a point that is reached by this route or by another."""
         if other is None or other is self:
             return self
         return Guard(
@@ -55,7 +56,7 @@ class Guard(NamedTuple):
         )
 
     def covers(self, other: Guard) -> bool:
-        """Whether it is at least as strict."""
+        """Whether this guard is at least as strict as the other."""
         return (
             self.approvals >= other.approvals
             and self.demands >= other.demands
@@ -73,9 +74,6 @@ def guard_of(policy: Mapping[str, Any], bit: int = 1) -> Guard:
     return Guard(1, frozenset(demands), policy.get("timeout_ms") or NO_DEADLINE, bit, 1)
 
 
-# MERGED: Which approvals come before each call.
-
-
 class Approval(NamedTuple):
     # The declaration that has the statement, or the tool whose every call needs it.
     owner: str
@@ -84,18 +82,20 @@ class Approval(NamedTuple):
 
 
 class Turn(NamedTuple):
-    """A statement with several ways out, and the one that a route takes."""
+    """A statement with several exits, and the one that a route takes."""
 
     node: air.Node
     role: air.EdgeRole
 
 
 class Coverage:
+    """Finds the guard of each call and of each tool."""
+
     def __init__(self, calls: Calls, manifest: Manifest | None) -> None:
         self._calls = calls
         self._approvals: list[Approval] = []
         self._granted = {
-            statement: self._numbered(ref, statement.node.source_ref, self._policy(ref, statement.node))
+            statement: self._add_approval(ref, statement.node.source_ref, self._policy(ref, statement.node))
             for ref, body in calls.bodies.items()
             for statement in body
             if statement.node.kind == "human_approval"
@@ -103,10 +103,10 @@ class Coverage:
         self.of_tool = {
             tool.id: self._of_tool(tool, manifest) for tool in calls.program.document.definitions.tools
         }
-        # Of each call that a run can make: what its own caller has had approved by then.
+        # For each call that a run can make, the approvals that its own caller has obtained by then.
         self.before: dict[Call, Guard] = {}
         # None for a declaration that never returns.
-        self._returning: dict[str, Guard | None] = calls.settled(None, self._walk)
+        self._returning: dict[str, Guard | None] = calls.fixed_point(None, self._walk)
 
     def approvals_in(self, guard: Guard) -> Iterator[Approval]:
         bits = guard.passed
@@ -116,7 +116,7 @@ class Coverage:
             bits ^= lowest
 
     def open_turns(self, call: Call) -> list[Turn]:
-        """The turns by which the caller's body comes to a call with no approval."""
+        """The fewest turns by which the caller's body reaches a call without an approval."""
         body = self._calls.bodies.get(call.caller, [])
         turns: dict[int, list[Turn]] = {0: []}
         for index, statement in enumerate(body):
@@ -124,7 +124,7 @@ class Coverage:
                 continue
             if statement.call is call:
                 return turns[index]
-            for role, after in statement.ways.items():
+            for role, after in statement.exits.items():
                 gained = self._gained(statement, role, self._returning)
                 if gained and not gained.approvals:
                     is_turn = role not in ("next", "loop_next", "loop_exit")
@@ -132,7 +132,7 @@ class Coverage:
                     turns[after] = min(turns.get(after, taken), taken, key=len)
         return []
 
-    def _numbered(self, owner: str, where: air.SourceRef | None, policy: dict[str, object]) -> Guard:
+    def _add_approval(self, owner: str, where: air.SourceRef | None, policy: dict[str, object]) -> Guard:
         guard = guard_of(policy, 1 << len(self._approvals))
         self._approvals.append(Approval(owner, where, guard))
         return guard
@@ -154,7 +154,7 @@ class Coverage:
         except RunError:
             # The two policies conflict, so every call is refused.
             policy = merged_policy(tool, None)
-        return OPEN if policy is None else self._numbered(tool.id, tool.source_ref, policy)
+        return OPEN if policy is None else self._add_approval(tool.id, tool.source_ref, policy)
 
     def _walk(self, ref: str, returning: dict[str, Guard | None]) -> Guard | None:
         if ref not in self._calls.bodies:
@@ -167,8 +167,8 @@ class Coverage:
                 continue
             if statement.call and statement.call.is_allowed:
                 self.before[statement.call] = guard
-            for role, after in statement.ways.items():
-                # A loop may make no pass, so what its body gains counts only inside that pass.
+            for role, after in statement.exits.items():
+                # A loop may run zero times, so an approval in its body counts only in that iteration.
                 if after != BACK and (gained := self._gained(statement, role, returning)):
                     guards[after] = guard.then(gained).either(guards.get(after))
         return guards.get(END)
@@ -176,7 +176,7 @@ class Coverage:
     def _gained(
         self, statement: Statement, role: air.EdgeRole, returning: dict[str, Guard | None]
     ) -> Guard | None:
-        """What leaving a statement by that role adds. None if no run does."""
+        """The approvals gained by leaving a statement by that role, or None if no run leaves it so."""
         if role != "next":
             return OPEN
         # A `parallel` may have no item.

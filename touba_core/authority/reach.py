@@ -14,7 +14,7 @@ _FirstCalls = dict[str, Call]
 
 
 class Reach:
-    """It searches backwards from each tool and agent, so one search serves every entry."""
+    """The routes to each tool and agent. Searching backwards from those serves every entry at once."""
 
     def __init__(self, calls: Calls, coverage: Coverage) -> None:
         self._coverage = coverage
@@ -38,18 +38,18 @@ class Reach:
         self._paths: dict[tuple[str, bool], dict[str, list[str]]] = {}
 
     def targets_of(self, ref: str) -> list[str]:
-        """The tools and agents."""
+        """The tools and agents that a declaration can reach."""
         return self._targets.get(ref, [])
 
     def sources_of(self, target: str) -> list[str]:
-        """The nearest first."""
+        """The declarations that can reach a tool or an agent, nearest first."""
         return list(self._any.get(target, ()))
 
     def is_guarded(self, ref: str, tool: str) -> bool:
         return ref not in self._open[tool]
 
     def route(self, ref: str, target: str) -> list[Call]:
-        """The shortest that is open, or else the shortest."""
+        """The calls of the shortest route without an approval, or else of the shortest route."""
         first = self._first_calls(ref, target)
         route = [first[ref]]
         while route[-1].target != target:
@@ -66,7 +66,7 @@ class Reach:
         return self._paths[key][ref]
 
     def guard(self, ref: str, tool: str) -> Guard:
-        """Over all the routes between them."""
+        """The combined guard of all routes from a declaration to a tool."""
         if tool not in self._guards:
             self._guards[tool] = self._guards_towards(tool)
         return self._guards[tool][ref]

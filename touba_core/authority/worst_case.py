@@ -1,4 +1,4 @@
-"""The worst case of a run: its counts, held down by the budgets."""
+"""The most calls that a run can make, and the budgets that are too small for any run to finish."""
 
 from __future__ import annotations
 
@@ -13,15 +13,14 @@ from touba_core.runtime.budgets import Limit
 from touba_core.runtime.interpreter import MAX_DEPTH
 from touba_core.runtime.options import Options
 
-# MERGED: The most calls of one kind that a declaration can make, before any budget.
-
-
-# A count, the largest share that one call has in it, and that call. None where there is no such way.
+# A count, the largest share that one call has in it, and that call. None where there is no such path.
 _Tally = tuple[int, int, Call | None] | None
 _NOTHING = (0, 0, None)
 
 
-class Count:
+class CallCounter:
+    """The most calls of one kind that a declaration can make, before any budget."""
+
     def __init__(
         self,
         calls: Calls,
@@ -32,7 +31,7 @@ class Count:
         choices: int,
         opaque: Collection[str] = (),
     ) -> None:
-        """It counts each call of the kind `counted`, and `per_agent` inside each agent.
+        """Counts each call of the kind `counted`, and `per_agent` inside each agent.
 
         An agent makes `choices` calls. What happens inside a callee of an `opaque` kind is left out.
         """
@@ -41,12 +40,12 @@ class Count:
         # Only recursion makes a count depend on how many levels are left.
         self._at_any_depth: dict[str, _Tally] = {}
         self._by_depth: dict[tuple[str, int], _Tally] = {}
-        adds = calls.settled(False, self._adds)
+        adds = calls.fixed_point(False, self._adds)
         for ref in calls.callees_first:
             if not adds[ref]:
                 self._at_any_depth[ref] = _NOTHING
             elif all(callee in self._at_any_depth for callee in self._entered(ref)):
-                self._at_any_depth[ref] = self._measured(ref, MAX_DEPTH)
+                self._at_any_depth[ref] = self._measure(ref, MAX_DEPTH)
 
     def inside(self, ref: str) -> int:
         return (self._tally(ref, MAX_DEPTH) or _NOTHING)[0]
@@ -59,17 +58,17 @@ class Count:
         return list(route.values())
 
     def of_call(self, call: Call, levels: int = MAX_DEPTH) -> int:
-        """A call is paid for before `callable_by` and the depth are checked."""
+        """The count for one call. A call is charged before `callable_by` and the depth are checked."""
         kind = self._calls.kinds[call.target]
         is_entered = call.is_allowed and kind not in self._opaque
-        # A trigger is no level of its own.
+        # A trigger adds no level of nesting.
         inside = self._tally(call.target, levels - (call.how != "runs")) if is_entered else None
         return (kind == self._counted) + (inside[0] if inside else 0)
 
     def of_statement(self, statement: Statement, levels: int = MAX_DEPTH) -> int:
         if statement.call is None:
             return 0
-        branches = self._repeats[statement].most if statement.call.how == "parallel" else 1
+        branches = self._repeats[statement].maximum if statement.call.how == "parallel" else 1
         return branches * self.of_call(statement.call, levels)
 
     def _entered(self, ref: str) -> list[str]:
@@ -88,10 +87,10 @@ class Count:
             return _NOTHING
         if known := self._at_any_depth.get(ref) or self._by_depth.get((ref, levels)):
             return known
-        tally = self._by_depth[ref, levels] = self._measured(ref, levels)
+        tally = self._by_depth[ref, levels] = self._measure(ref, levels)
         return tally
 
-    def _measured(self, ref: str, levels: int) -> _Tally:
+    def _measure(self, ref: str, levels: int) -> _Tally:
         if ref in self._calls.bodies:
             tally = self._through(self._calls.bodies[ref], levels)
         else:
@@ -100,26 +99,30 @@ class Count:
                 count = self.of_call(call, levels)
                 tally = _larger(tally, (count, count, call))
             if self._calls.kinds[ref] == "agent":
-                tally = _sum((self._per_agent, self._per_agent, None), _times_counting(self._choices, tally))
+                tally = _sum((self._per_agent, self._per_agent, None), _scaled(self._choices, tally))
         return tally if tally is None or tally[0] <= UNBOUNDED else (UNBOUNDED, UNBOUNDED, tally[2])
 
     def _through(self, body: list[Statement], levels: int) -> _Tally:
-        """A run that fails or stops has gone part of some way, so whole ways bound it too."""
+        """The largest count along a path through a body. That also bounds a run that ends early."""
         # From each statement: to the end of the body, and to the next test of the loop around it.
         ends: dict[int, _Tally] = {END: _NOTHING, BACK: None}
         backs: dict[int, _Tally] = {END: None, BACK: _NOTHING}
         for index in range(len(body) - 1, -1, -1):
             statement = body[index]
-            ways = statement.ways
-            if "loop_exit" in ways:
-                passes, inner, after = self._repeats[statement].most, ways["loop_next"], ways["loop_exit"]
-                one_pass = backs[inner] or _NOTHING
-                whole = _times_counting(passes, one_pass)
-                left_early = _sum(_times_counting(passes - 1, one_pass), ends[inner]) if passes else None
+            exits = statement.exits
+            if "loop_exit" in exits:
+                iterations, inner, after = (
+                    self._repeats[statement].maximum,
+                    exits["loop_next"],
+                    exits["loop_exit"],
+                )
+                iteration = backs[inner] or _NOTHING
+                whole = _scaled(iterations, iteration)
+                left_early = _sum(_scaled(iterations - 1, iteration), ends[inner]) if iterations else None
                 end, back = _larger(_sum(whole, ends[after]), left_early), _sum(whole, backs[after])
             else:
-                end, back = None if ways else _NOTHING, None
-                for after in ways.values():
+                end, back = None if exits else _NOTHING, None
+                for after in exits.values():
                     end, back = _larger(end, ends[after]), _larger(back, backs[after])
                 if statement.call and (count := self.of_statement(statement, levels)):
                     own = (count, count, statement.call)
@@ -135,7 +138,7 @@ def _sum(one: _Tally, other: _Tally) -> _Tally:
     return one[0] + other[0], heavier[1], heavier[2]
 
 
-def _times_counting(number: int, tally: _Tally) -> _Tally:
+def _scaled(number: int, tally: _Tally) -> _Tally:
     return (number * tally[0], number * tally[1], tally[2]) if number and tally else _NOTHING
 
 
@@ -143,84 +146,11 @@ def _larger(one: _Tally, other: _Tally) -> _Tally:
     return other if one is None or (other is not None and other[0] > one[0]) else one
 
 
-# MERGED: The least of a budget that any run must spend to come to a result.
+# The worst case of a run: its counts, capped by the budgets
 
-
-# With the kind of callee that each charges for. A host can decide for agents, so no run needs a provider.
-_BUDGETS = {"max_steps": None, "max_tool_calls": "tool", "max_agent_invocations": "agent"}
-# One for the question, and one for the dispatch.
-_STEPS_OF_A_TOOL_APPROVAL = 2
-
-
-class Shortfall(NamedTuple):
-    ref: str
-    limit: Limit
-    needed: int
-
-
-def shortfalls(
-    calls: Calls, coverage: Coverage, repeats: Mapping[Statement, Range], limits: Mapping[str, Limit]
-) -> list[Shortfall]:
-    found = []
-    for kind, charged in _BUDGETS.items():
-        if limit := limits.get(kind):
-            least = calls.settled(inf, _Cheapest(calls, coverage, repeats, charged).inside)
-            needs = ((ref, least[ref]) for ref in calls.bodies)
-            found += [Shortfall(ref, limit, int(need)) for ref, need in needs if limit.value < need < inf]
-    return found
-
-
-class _Cheapest:
-    """Every condition may go either way, so it never says more than a real run spends."""
-
-    def __init__(
-        self, calls: Calls, coverage: Coverage, repeats: Mapping[Statement, Range], charged: str | None
-    ) -> None:
-        self._calls, self._coverage, self._repeats, self._charged = calls, coverage, repeats, charged
-        self._step = int(charged is None)
-
-    def inside(self, ref: str, least: dict[str, float]) -> float:
-        """Infinite if it never gives a result."""
-        if (body := self._calls.bodies.get(ref)) is None:
-            is_asked_about = ref in self._coverage.of_tool and self._coverage.of_tool[ref].approvals
-            return self._step * _STEPS_OF_A_TOOL_APPROVAL if is_asked_about else 0
-        # From each statement: to the end of the body, and to the next test of the loop around it.
-        ends: dict[int, float] = {END: 0, BACK: inf}
-        backs: dict[int, float] = {END: inf, BACK: 0}
-        for index, statement in reversed(list(enumerate(body))):
-            ways = statement.ways
-            if statement.node.kind == "loop":
-                passes, inner, after = self._repeats[statement].least, ways["loop_next"], ways["loop_exit"]
-                whole = _times(passes, self._step + backs[inner])
-                end, back = min(whole + ends[after], ends[inner]), whole + backs[after]
-            else:
-                costs = [(self._cost(statement, role, least), after) for role, after in ways.items()]
-                end = min((cost + ends[after] for cost, after in costs), default=inf)
-                back = min((cost + backs[after] for cost, after in costs), default=inf)
-            ends[index], backs[index] = self._step + end, self._step + back
-        return min(ends[0], UNBOUNDED) if ends[0] < inf else inf
-
-    def _cost(self, statement: Statement, role: str, least: dict[str, float]) -> float:
-        if (call := statement.call) is None:
-            return 0
-        charge = int(self._calls.kinds[call.target] == self._charged)
-        if role == "fallback":
-            # The callee may fail at once, and a branch may fail for want of the very budget.
-            return 0 if call.how == "parallel" else charge
-        once = charge + least[call.target] if call.is_allowed else inf
-        return _times(self._repeats[statement].least, once) if call.how == "parallel" else once
-
-
-def _times(number: int, cost: float) -> float:
-    return min(number * cost, UNBOUNDED) if number and cost < inf else cost if number else 0
-
-
-# MERGED: The worst case of a run: its counts, held down by the budgets.
-
-
-# Each has the budget `max_` and its name. With each is the kind of callee that it counts.
+# Each measure, with the kind of callee that it counts. Its budget is `max_` and its name.
 MEASURES = {"tool_calls": "tool", "agent_invocations": "agent", "provider_calls": None}
-# The budgets that can hold down another count, with the kinds whose insides each pays for by itself.
+# The budgets that can cap another count, each with the kinds of callee whose own work it charges for.
 _INDIRECT = {
     "max_steps": ("strategy", "skill", "function"),
     "max_agent_invocations": ("agent",),
@@ -248,47 +178,52 @@ class Measure:
     ) -> None:
         self._name, self._calls, self._repeats = name, calls, repeats
         self._options, self._limits = options, limits
-        self._per_unit: dict[str, tuple[Count, dict[str, int]]] = {}
+        self._per_unit: dict[str, tuple[CallCounter, dict[str, int]]] = {}
 
     def bound(self, ref: str) -> Bound:
-        most, held_by = self._entered(self._plain, ref), None
+        most, held_by = self._entered(self._uncapped, ref), None
         if (own := self._limits.get(f"max_{self._name}")) and own.value < most:
             most, held_by = own.value, own
         for kind in _INDIRECT:
             limit = self._limits.get(kind)
-            if limit and limit is not own and limit.value < most and (held := self._held(ref, limit)) < most:
+            if (
+                limit
+                and limit is not own
+                and limit.value < most
+                and (held := self._capped(ref, limit)) < most
+            ):
                 most, held_by = held, limit
         return Bound(most if most < UNBOUNDED else None, held_by)
 
     def heaviest(self, ref: str) -> list[Call]:
-        return self._plain.heaviest(ref)
+        return self._uncapped.heaviest(ref)
 
     @cached_property
-    def _plain(self) -> Count:
+    def _uncapped(self) -> CallCounter:
         return self._count(self._options.max_agent_steps)
 
-    def _count(self, choices: int, opaque: tuple[str, ...] = ()) -> Count:
+    def _count(self, choices: int, opaque: tuple[str, ...] = ()) -> CallCounter:
         options, counted = self._options, MEASURES[self._name]
         # A step may ask for a summary and then for the catalogue, and one request follows the last step.
         requests = (2 * options.max_agent_steps + 1) * (options.most_provider_retries + 1)
         per_agent = 0 if counted else requests
-        return Count(
+        return CallCounter(
             self._calls, self._repeats, counted=counted, per_agent=per_agent, choices=choices, opaque=opaque
         )
 
-    def _entered(self, count: Count, ref: str) -> int:
-        """An agent cannot start a run, so its figures are those of one invocation."""
+    def _entered(self, count: CallCounter, ref: str) -> int:
+        """The count with the entry itself. An agent starts no run, so its count is for one invocation."""
         return count.inside(ref) + (self._calls.kinds[ref] == MEASURES[self._name])
 
-    def _held(self, ref: str, limit: Limit) -> int:
-        """What is done without spending that budget, and the most that each unit of it can buy."""
+    def _capped(self, ref: str, limit: Limit) -> int:
+        """The count under a budget: the calls that it does not charge for, plus the most per unit of it."""
         if limit.kind not in self._per_unit:
             # The host may make an agent's first choice. Each further one takes a request to the provider.
             choices = 1 if limit.kind == "max_provider_calls" else self._options.max_agent_steps
             count = self._count(choices, _INDIRECT[limit.kind])
-            own = {one: self._bought(count, one, limit.kind) for one in self._calls.kinds}
+            own = {one: self._calls_per_unit(count, one, limit.kind) for one in self._calls.kinds}
             callees = self._calls.callees
-            largest = self._calls.settled(
+            largest = self._calls.fixed_point(
                 0, lambda one, so_far: max([own[one], *map(so_far.__getitem__, callees[one])])
             )
             self._per_unit[limit.kind] = count, largest
@@ -296,7 +231,7 @@ class Measure:
         is_paid_for = self._calls.kinds[ref] in _INDIRECT[limit.kind]
         return (0 if is_paid_for else self._entered(count, ref)) + limit.value * largest[ref]
 
-    def _bought(self, count: Count, ref: str, budget: str) -> int:
+    def _calls_per_unit(self, count: CallCounter, ref: str, budget: str) -> int:
         if budget == "max_steps":
             return max(map(count.of_statement, self._calls.bodies.get(ref, ())), default=0)
         if self._calls.kinds[ref] != "agent":
@@ -304,3 +239,81 @@ class Measure:
         if budget == "max_agent_invocations":
             return count.inside(ref)
         return max(map(count.of_call, self._calls.made_by[ref]), default=0)
+
+
+# The least of a budget that any run must spend to give a result
+
+# Each budget, with the kind of callee that it charges for.
+# A host can decide for agents, so no run needs a provider.
+_BUDGETS = {"max_steps": None, "max_tool_calls": "tool", "max_agent_invocations": "agent"}
+# One for the question, and one for the dispatch.
+_STEPS_OF_A_TOOL_APPROVAL = 2
+
+
+class Shortfall(NamedTuple):
+    """A declaration that needs more of a budget than the limit allows."""
+
+    ref: str
+    limit: Limit
+    needed: int
+
+
+def shortfalls(
+    calls: Calls, coverage: Coverage, repeats: Mapping[Statement, Range], limits: Mapping[str, Limit]
+) -> list[Shortfall]:
+    found = []
+    for kind, charged in _BUDGETS.items():
+        if limit := limits.get(kind):
+            least = calls.fixed_point(inf, _MinimumCost(calls, coverage, repeats, charged).inside)
+            needs = ((ref, least[ref]) for ref in calls.bodies)
+            found += [Shortfall(ref, limit, int(need)) for ref, need in needs if limit.value < need < inf]
+    return found
+
+
+class _MinimumCost:
+    """A lower bound on what a run spends, taking the cheaper side of every condition."""
+
+    def __init__(
+        self, calls: Calls, coverage: Coverage, repeats: Mapping[Statement, Range], charged: str | None
+    ) -> None:
+        self._calls, self._coverage, self._repeats, self._charged = calls, coverage, repeats, charged
+        self._step = int(charged is None)
+
+    def inside(self, ref: str, least: dict[str, float]) -> float:
+        """The least that a declaration spends, which is infinite if it never gives a result."""
+        if (body := self._calls.bodies.get(ref)) is None:
+            needs_approval = ref in self._coverage.of_tool and self._coverage.of_tool[ref].approvals
+            return self._step * _STEPS_OF_A_TOOL_APPROVAL if needs_approval else 0
+        # From each statement: to the end of the body, and to the next test of the loop around it.
+        ends: dict[int, float] = {END: 0, BACK: inf}
+        backs: dict[int, float] = {END: inf, BACK: 0}
+        for index, statement in reversed(list(enumerate(body))):
+            exits = statement.exits
+            if statement.node.kind == "loop":
+                iterations, inner, after = (
+                    self._repeats[statement].minimum,
+                    exits["loop_next"],
+                    exits["loop_exit"],
+                )
+                whole = _times(iterations, self._step + backs[inner])
+                end, back = min(whole + ends[after], ends[inner]), whole + backs[after]
+            else:
+                costs = [(self._cost(statement, role, least), after) for role, after in exits.items()]
+                end = min((cost + ends[after] for cost, after in costs), default=inf)
+                back = min((cost + backs[after] for cost, after in costs), default=inf)
+            ends[index], backs[index] = self._step + end, self._step + back
+        return min(ends[0], UNBOUNDED) if ends[0] < inf else inf
+
+    def _cost(self, statement: Statement, role: str, least: dict[str, float]) -> float:
+        if (call := statement.call) is None:
+            return 0
+        charge = int(self._calls.kinds[call.target] == self._charged)
+        if role == "fallback":
+            # The callee may fail at once, and a branch may fail because this same budget has run out.
+            return 0 if call.how == "parallel" else charge
+        once = charge + least[call.target] if call.is_allowed else inf
+        return _times(self._repeats[statement].minimum, once) if call.how == "parallel" else once
+
+
+def _times(number: int, cost: float) -> float:
+    return min(number * cost, UNBOUNDED) if number and cost < inf else cost if number else 0

@@ -1,4 +1,4 @@
-"""One checked item, as lowering reads it."""
+"""What lowering reads: the checker's facts about one item, and source locations in AIR's units."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from touba_core.air.model import SourceRef
+from touba_core.base.refs import LiteralHandle, value_handle
 from touba_core.base.spans import Ref, Spanned
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.layout import nearest_src
@@ -17,14 +18,11 @@ from touba_core.semantics.types import Type
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
-# MERGED: The `source_ref`s of AIR.
-
-
 _UP_TO_CODE = re.compile(r"(?:[ \t\r\n]++|#[^\n]*+)*+")
 
 
 def source_root(program: Program) -> Path:
-    """The folder that `source_id`s count from."""
+    """The folder that each `source_id` is relative to."""
     paths = [module.path for module in program.modules.values() if module.path.is_absolute()]
     if not paths:
         return Path()
@@ -36,7 +34,7 @@ def source_root(program: Program) -> Path:
     return root
 
 
-class Locator:
+class SourceLocator:
     def __init__(self, module: Module, root: Path) -> None:
         path = module.path.relative_to(root) if module.path.is_relative_to(root) else module.path
         # JSON cannot hold a file name that is not Unicode.
@@ -45,13 +43,10 @@ class Locator:
         self._index = ByteIndex(module.file)
 
     def source_ref(self, start: int, end: int) -> SourceRef:
-        """A construct with a block reaches to the next line of code. Only such a one spans lines."""
+        """The AIR location of a span. One that spans lines has a block, and extends to the next code."""
         if self._text.find("\n", start, end) >= 0 and (gap := _UP_TO_CODE.match(self._text, end)):
             end = gap.end()
         return SourceRef(source_id=self._source_id, **self._index.span(start, end)._asdict())
-
-
-# MERGED: One checked item, as lowering reads it.
 
 
 def type_ref(of_type: Type) -> str:
@@ -59,10 +54,10 @@ def type_ref(of_type: Type) -> str:
     return f"{wrappers}{of_type.innermost or f'builtin:{of_type.name}'}"
 
 
-class Source:
-    """The program has no errors, so every question has an answer."""
+class CheckedItem:
+    """One item with its facts. The program has no errors, so every lookup succeeds."""
 
-    def __init__(self, item: Item, locator: Locator) -> None:
+    def __init__(self, item: Item, locator: SourceLocator) -> None:
         assert item.facts is not None
         self.facts = item.facts
         self._offset = item.offset
@@ -92,19 +87,15 @@ class Source:
 
     def handle(self, value: tree.Scalar | tree.Name) -> str:
         if isinstance(value, tree.Scalar):
-            return f"literal:{value.kind}:{value.value}"
-        return local_handle(value.token.text) if value.token.kind == "lower" else str(self.ref(value.token))
-
-
-def local_handle(name: str) -> str:
-    return f"value:{name}"
+            return str(LiteralHandle(value.kind, value.value))
+        return value_handle(value.token.text) if value.token.kind == "lower" else str(self.ref(value.token))
 
 
 def values_by_name(owner: tree.WithClauses) -> dict[str, tree.Expression]:
     return {line.name.text: line.value for line in owner.every(tree.With)}
 
 
-def written_out(value: tree.Expression) -> str:
-    """The text of a value that the language demands be a literal."""
+def literal_text_of(value: tree.Expression) -> str:
+    """The text of a value that the language requires to be a literal."""
     assert isinstance(value, tree.Scalar)
     return value.value

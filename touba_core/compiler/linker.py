@@ -1,4 +1,4 @@
-"""AIR as text, for a file or for a preview."""
+"""Links a program into one AIR document: its entry module, then all that it needs from the others."""
 
 from __future__ import annotations
 
@@ -12,66 +12,11 @@ from touba_core.air import model as air
 from touba_core.air.digest import render
 from touba_core.base.refs import TypeRef, ref_kind
 from touba_core.base.spans import Ref
-from touba_core.compiler.checked_item import Locator, source_root
+from touba_core.compiler.checked_item import SourceLocator, source_root
 from touba_core.compiler.lower_declarations import Lowered, ModuleLowering
 from touba_core.project.module import Module
 from touba_core.project.program import Program
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
-
-# MERGED: What must be linked before a definition, in the order that fixes the bytes of the linked document.
-
-
-def needs_of(lowered: Lowered) -> Iterator[str]:
-    match definition := lowered.definition:
-        case air.TypeDefinition():
-            yield from _types(field.type_ref for field in definition.fields)
-        case air.Constant():
-            yield from _types([definition.type_ref])
-        case air.Function():
-            yield from _signature(definition.signature)
-        case air.Tool():
-            yield from _signature(definition.signature)
-            yield from (access.memory_ref for access in definition.memory_accesses)
-        case air.Skill() | air.Strategy():
-            yield from _signature(definition.signature)
-            yield from _rights(definition)
-        case air.Agent():
-            yield from _rights(definition)
-            yield from _signature(definition.signature)
-    if lowered.graph:
-        yield from graph_needs(lowered.graph)
-
-
-def graph_needs(graph: air.Graph) -> Iterator[str]:
-    for node in graph.nodes:
-        if target := air.target_of(node):
-            yield target
-        yield from constants(air.handles_of(node))
-    for expression in graph.expressions:
-        yield from _types([expression.type_ref])
-        yield from constants([*expression.operands, *(field.value_ref for field in expression.record_fields)])
-
-
-def constants(handles: Iterable[str]) -> Iterator[str]:
-    return (handle for handle in handles if ref_kind(handle) == "constant")
-
-
-def _rights(owner: air.Skill | air.Strategy | air.Agent) -> list[str]:
-    return [*owner.uses, *(scope.memory_ref for scope in owner.memory_scopes)]
-
-
-def _signature(signature: air.Signature | None) -> Iterator[str]:
-    if signature:
-        yield from _types([signature.output_type, *(given.type_ref for given in signature.inputs)])
-
-
-def _types(type_refs: Iterable[str | None]) -> Iterator[str]:
-    bases = (TypeRef.parse(type_ref).base for type_ref in type_refs if type_ref)
-    return (base for base in bases if ref_kind(base) == "type")
-
-
-# MERGED: Makes the document of a program: its entry module, and then all that it needs from the others.
-
 
 _ARRAYS = {
     "type": "types",
@@ -89,7 +34,7 @@ _ARRAYS = {
 def compile_program(program: Program) -> air.Document:
     if program.errors:
         raise ValueError("A program with errors has no AIR.")
-    return _Linker(program).document()
+    return _DocumentLinker(program).document()
 
 
 def _ref(identity: str) -> Ref:
@@ -98,7 +43,7 @@ def _ref(identity: str) -> Ref:
     return ref
 
 
-class _Linker:
+class _DocumentLinker:
     def __init__(self, program: Program) -> None:
         root = source_root(program)
         self._modules = {name: ModuleLowering(module, root) for name, module in program.modules.items()}
@@ -112,13 +57,13 @@ class _Linker:
         own_graphs = list(self._graphs())
         # A trigger's target and constants are the entry's own or among its imports.
         self._link(list(self._imports))
-        self._link(need for graph in own_graphs for need in graph_needs(graph))
-        # The reference forgets an approval's context, and its result then does not load. Linking these
+        self._link(need for graph in own_graphs for need in _graph_dependencies(graph))
+        # The reference omits an approval's context, and its output then does not load. Linking these
         # last leaves every document that it gets right as it is.
         approvals = [
             node for graph in self._graphs() for node in graph.nodes if node.kind == "human_approval"
         ]
-        self._link(constants(handle for node in approvals for handle in node.context_refs))
+        self._link(_constants(handle for node in approvals for handle in node.context_refs))
         definitions, limits = self._definitions(), self._limits()
         has_tool_approval = any(tool.approval_policy is not None for tool in definitions.tools)
         return air.Document(
@@ -135,7 +80,7 @@ class _Linker:
         return (lowered.graph for lowered in self._linked.values() if lowered.graph)
 
     def _link(self, identities: Iterable[str]) -> None:
-        """Depth first, on a stack of its own, since a chain of needs may be thousands long.
+        """Adds each declaration after its dependencies, without recursion since chains can be very long.
 
         The checker has refused every cycle outside the entry module.
         """
@@ -151,7 +96,7 @@ class _Linker:
             elif need not in self._linked and (ref := _ref(need)).kind != "trigger":
                 lowered = self._modules[ref.module].declaration(ref.name)
                 waiting.append((ref, lowered))
-                pending.append(needs_of(lowered))
+                pending.append(_dependencies(lowered))
 
     def _append(self, ref: Ref, lowered: Lowered) -> None:
         self._linked[lowered.definition.id] = lowered
@@ -174,7 +119,7 @@ class _Linker:
         return air.Definitions(**arrays)
 
     def _limits(self) -> dict[str, air.Limit]:
-        """The lowest wins, so an import can never raise a budget. A tie keeps the earlier location."""
+        """The run's budgets. The lowest wins, so an import can never raise one. A tie keeps the first."""
         limits = self._entry.limits()
         for module in sorted(self._modules_with_callables):
             for name, limit in self._modules[module].limits().items():
@@ -183,7 +128,61 @@ class _Linker:
         return dict(sorted(limits.items()))
 
 
-# MERGED: AIR as text, for a file or for a preview.
+# What must be linked before a definition, in the order that fixes the bytes of the document
+
+
+def _dependencies(lowered: Lowered) -> Iterator[str]:
+    match definition := lowered.definition:
+        case air.TypeDefinition():
+            yield from _types(field.type_ref for field in definition.fields)
+        case air.Constant():
+            yield from _types([definition.type_ref])
+        case air.Function():
+            yield from _signature(definition.signature)
+        case air.Tool():
+            yield from _signature(definition.signature)
+            yield from (access.memory_ref for access in definition.memory_accesses)
+        case air.Skill() | air.Strategy():
+            yield from _signature(definition.signature)
+            yield from _permissions(definition)
+        case air.Agent():
+            yield from _permissions(definition)
+            yield from _signature(definition.signature)
+    if lowered.graph:
+        yield from _graph_dependencies(lowered.graph)
+
+
+def _graph_dependencies(graph: air.Graph) -> Iterator[str]:
+    for node in graph.nodes:
+        if target := air.target_of(node):
+            yield target
+        yield from _constants(air.handles_of(node))
+    for expression in graph.expressions:
+        yield from _types([expression.type_ref])
+        yield from _constants(
+            [*expression.operands, *(field.value_ref for field in expression.record_fields)]
+        )
+
+
+def _constants(handles: Iterable[str]) -> Iterator[str]:
+    return (handle for handle in handles if ref_kind(handle) == "constant")
+
+
+def _permissions(owner: air.Skill | air.Strategy | air.Agent) -> list[str]:
+    return [*owner.uses, *(scope.memory_ref for scope in owner.memory_scopes)]
+
+
+def _signature(signature: air.Signature | None) -> Iterator[str]:
+    if signature:
+        yield from _types([signature.output_type, *(given.type_ref for given in signature.inputs)])
+
+
+def _types(type_refs: Iterable[str | None]) -> Iterator[str]:
+    bases = (TypeRef.parse(type_ref).base for type_ref in type_refs if type_ref)
+    return (base for base in bases if ref_kind(base) == "type")
+
+
+# AIR as text, for a file or a preview
 
 
 class _Excerpt(air.Part):
@@ -203,12 +202,14 @@ def declaration_text(program: Program, name: str) -> str:
 
 def modules_by_source_id(program: Program) -> dict[str, Module]:
     root = source_root(program)
-    return {Locator(module, root).source_ref(0, 0).source_id: module for module in program.modules.values()}
+    return {
+        SourceLocator(module, root).source_ref(0, 0).source_id: module for module in program.modules.values()
+    }
 
 
 @cache
 def build_models() -> None:
-    """Pydantic builds each at its first use, which is not safe in two threads at once."""
+    """Builds all AIR models now. Pydantic would build each at its first use, which is not thread-safe."""
     for model in (*vars(air).values(), _Excerpt):
         if isinstance(model, type) and issubclass(model, air.Part):
             model.model_rebuild()

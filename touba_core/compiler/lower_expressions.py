@@ -2,92 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, assert_never
 
 from pydantic import JsonValue
 from pydantic_core import to_json
 
 from touba_core.air import model as air
+from touba_core.base.refs import value_handle
 from touba_core.base.spans import Spanned
-from touba_core.compiler.checked_item import Source, local_handle, type_ref
-from touba_core.semantics.literals import Constraints, Literal, is_empty_list, literal, read_constraints
+from touba_core.compiler.checked_item import CheckedItem, type_ref
+from touba_core.semantics.literals import Literal
 from touba_core.semantics.symbols import Field
 from touba_core.semantics.types import BOOLEAN, DATE, FLOAT, INT, TEXT, Type
 from touba_core.syntax import tree
-
-# MERGED: Lowers constants, enums and record types.
-
-
-def identity(source: Source, declaration: tree.Declaration) -> dict[str, Any]:
-    """The keys that every definition has."""
-    ref = source.own_symbol.ref
-    return {"id": str(ref), "name": ref.name, "source_ref": source.loc(declaration)}
-
-
-def constant(source: Source, declaration: tree.Constant) -> air.Constant:
-    value = source.own_symbol.value
-    keys: dict[str, Any]
-    if value is None:
-        assert isinstance(declaration.value, tree.FieldAccess)
-        keys = {"literal_text": declaration.value.name.text}
-    elif value.type == BOOLEAN:
-        keys = {"literal_boolean": json_value(value)}
-    else:
-        keys = {{INT: "literal_int", FLOAT: "literal_float"}.get(value.type, "literal_text"): value.text}
-    declared = type_ref(source.written_type(declaration.type))
-    return air.Constant(**identity(source, declaration), type_ref=declared, **keys)
-
-
-def enum(source: Source, declaration: tree.Enum) -> air.TypeDefinition:
-    variants = [air.Variant(name=name.text, source_ref=source.loc(name)) for name in declaration.members]
-    return air.TypeDefinition(**identity(source, declaration), variants=variants)
-
-
-def record_type(source: Source, declaration: tree.RecordType) -> air.TypeDefinition:
-    fields = [_field(source, field) for field in declaration.fields]
-    return air.TypeDefinition(**identity(source, declaration), fields=fields)
-
-
-def _field(source: Source, field: tree.Field) -> air.RecordField:
-    field_type = source.written_type(field.type)
-    constraints = read_constraints(field, field_type)
-    assert isinstance(constraints, Constraints)
-    return air.RecordField(
-        name=field.name.text,
-        type_ref=type_ref(field_type),
-        constraints=_constraints(constraints) if field.constraints else None,
-        default=_default(field.default) if field.default else None,
-        source_ref=source.loc(field),
-    )
-
-
-def _constraints(constraints: Constraints) -> air.Constraints:
-    shortest, longest = constraints.length or (None, None)
-    return air.Constraints(
-        format="digits" if constraints.digits_only else None,
-        max=constraints.maximum,
-        max_length=longest,
-        min=constraints.minimum,
-        min_length=shortest,
-    )
-
-
-def _default(default: tree.Expression) -> JsonValue:
-    if value := literal(tree.without_parentheses(default)):
-        return json_value(value)
-    return [] if is_empty_list(default) else {"present": False}
-
-
-def json_value(value: Literal) -> JsonValue:
-    if value.type == BOOLEAN:
-        return value.text == "true"
-    if value.type == INT:
-        return int(value.text)
-    return float(value.text) if value.type == FLOAT else value.text
-
-
-# MERGED: Lowers the expressions of one graph to handles and numbered entries.
-
 
 _OPERATORS = {
     "+": "add",
@@ -118,8 +45,8 @@ _BUILTIN_FORMS: dict[str, air.ExpressionKind] = {
 _LITERAL_KINDS = {TEXT: "string", BOOLEAN: "bool", INT: "int"}
 
 
-class Expressions:
-    def __init__(self, source: Source, graph_id: str) -> None:
+class ExpressionBuilder:
+    def __init__(self, source: CheckedItem, graph_id: str) -> None:
         self._source = source
         self._graph_id = graph_id
         self.entries: list[air.Expression] = []
@@ -136,7 +63,7 @@ class Expressions:
         return f"expr:{entry.id}"
 
     def lower(self, expression: tree.Expression) -> str:
-        """Returns its handle."""
+        """Adds the entries that an expression needs, and returns its handle."""
         value = tree.without_parentheses(expression)
         if isinstance(value, tree.Scalar | tree.Name):
             return self._source.handle(value)
@@ -170,7 +97,7 @@ class Expressions:
                 collection = lower(form.collection)
                 condition = [lower(form.condition)] if form.condition else []
                 operands = [collection, lower(form.value), *condition]
-                return "list_comprehension", {"value_ref": local_handle(form.item.text), "operands": operands}
+                return "list_comprehension", {"value_ref": value_handle(form.item.text), "operands": operands}
             case tree.Record():
                 fields = self._source.symbol(self._source.ref(form.name)).fields
                 return "construct_record", {"record_fields": self._fields(form, dict(fields))}
@@ -179,7 +106,10 @@ class Expressions:
                     "operands": [lower(form.base)],
                     "record_fields": self._fields(form, {}),
                 }
-        raise AssertionError(f"a checked program holds no {type(form).__name__}")
+            case tree.Scalar() | tree.Name() | tree.Template() | tree.Group() | tree.ErrorNode():
+                raise AssertionError(f"`lower` passes on no {type(form).__name__}")
+            case _:
+                assert_never(form)
 
     def _template(self, template: tree.Template) -> str:
         so_far = "literal:string:"
@@ -207,3 +137,11 @@ class Expressions:
         if field.type == FLOAT:
             return f"literal:float:{to_json(json_value(value)).decode()}"
         return f"literal:{_LITERAL_KINDS[field.type]}:{value.text}"
+
+
+def json_value(value: Literal) -> JsonValue:
+    if value.type == BOOLEAN:
+        return value.text == "true"
+    if value.type == INT:
+        return int(value.text)
+    return float(value.text) if value.type == FLOAT else value.text

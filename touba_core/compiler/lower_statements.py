@@ -1,4 +1,4 @@
-"""Lowers blocks and control flow to nodes and edges, in the order that AIR prescribes."""
+"""Lowers statements to the nodes and edges of a graph, in the order that AIR prescribes."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, assert_never
 
 from touba_core.air import model as air
+from touba_core.base.refs import value_handle
 from touba_core.base.spans import Ref, Span
-from touba_core.compiler.checked_item import Source, local_handle, values_by_name, written_out
-from touba_core.compiler.lower_expressions import Expressions
+from touba_core.compiler.checked_item import CheckedItem, literal_text_of, values_by_name
+from touba_core.compiler.lower_expressions import ExpressionBuilder
 from touba_core.semantics.permissions import is_literal_timeout
 from touba_core.semantics.types import BOOLEAN
 from touba_core.semantics.vocabulary import POLICY_ARGUMENTS
 from touba_core.syntax import tree
-
-# MERGED: Collects the nodes, edges and trace points of one graph, and numbers them.
 
 
 def _anchor_kind(node: air.Node) -> str:
@@ -32,13 +31,15 @@ def _anchor_kind(node: air.Node) -> str:
 
 
 class GraphBuilder:
-    def __init__(self, source: Source) -> None:
+    """Collects the nodes, edges and trace points of one graph, and numbers them."""
+
+    def __init__(self, source: CheckedItem) -> None:
         self.source = source
         self.owner = str(source.own_symbol.ref)
         self.id = f"graph:{self.owner}"
         self.nodes: list[air.Node] = []
         self.edges: list[air.Edge] = []
-        self.expressions = Expressions(source, self.id)
+        self.expressions = ExpressionBuilder(source, self.id)
         self.failure_paths: list[air.FailurePath] = []
         self.trace_points: list[air.TracePoint] = []
         self.first_call: air.Node | None = None
@@ -82,97 +83,6 @@ class GraphBuilder:
         )
 
 
-# MERGED: Lowers the statements that take `with` and `into` lines. Each is one node, whose id is returned.
-
-
-_APPROVAL_MODES = {"approve": "required_approval", "review": "agent_review"}
-
-
-def call(g: GraphBuilder, statement: tree.Call, loc: air.SourceRef) -> str:
-    target = g.source.ref(statement.keyword)
-    return g.node(
-        air.CallNode,
-        loc,
-        kind=f"call_{target.kind}",
-        target_ref=str(target),
-        arguments=_arguments(g, statement, target) if statement.clauses else [],
-        result_binding=_result(statement),
-    )
-
-
-def parallel(g: GraphBuilder, statement: tree.Parallel, loc: air.SourceRef) -> str:
-    target = g.source.ref(statement.target)
-    (each,) = statement.every(tree.Each)
-    collection = g.expressions.lower(each.collection)
-    bounds = {
-        bound.keyword.text: int(written_out(bound.value)) for bound in statement.every(tree.ParallelBound)
-    }
-    return g.node(
-        air.ParallelNode,
-        loc,
-        target_ref=str(target),
-        arguments=_arguments(g, statement, target),
-        result_binding=_result(statement),
-        collection_ref=collection,
-        item_binding=local_handle(each.item.text),
-        **bounds,
-    )
-
-
-def interaction(g: GraphBuilder, statement: tree.Interaction, loc: air.SourceRef) -> str:
-    (text,) = statement.every(tree.With)
-    return g.node(
-        air.InteractionNode,
-        loc,
-        interaction_ref=f"interaction:{g.id}:{g.next_node_id}",
-        interaction_mode=statement.keyword.text,
-        arguments=[g.expressions.lower(text.value)],
-        result_binding=_result(statement),
-    )
-
-
-def approval(g: GraphBuilder, statement: tree.Approval, loc: air.SourceRef) -> str:
-    values = values_by_name(statement)
-    context = g.expressions.lower(values.pop("context"))
-    has_policy = bool(values)
-    is_computed = "timeout_ms" in values and not is_literal_timeout(values["timeout_ms"])
-    timeout = g.expressions.lower(values.pop("timeout_ms")) if is_computed else None
-    return g.node(
-        air.ApprovalNode,
-        loc,
-        approval_ref=f"approval:{g.id}:{g.next_node_id}",
-        approval_mode=_APPROVAL_MODES[statement.mode.text],
-        approval_policy=policy(values, timeout) if has_policy else None,
-        context_refs=[context],
-        result_binding=_result(statement),
-    )
-
-
-def policy(
-    literals: Mapping[str, tree.Expression], computed_timeout: str | None = None
-) -> air.ApprovalPolicy:
-    keys: dict[str, Any] = {
-        name: written_out(literals[name]) for name in POLICY_ARGUMENTS if name in literals
-    }
-    if "timeout_ms" in keys:
-        keys["timeout_ms"] = int(keys["timeout_ms"])
-    return air.ApprovalPolicy(timeout_ms_ref=computed_timeout, **keys)
-
-
-def _arguments(g: GraphBuilder, statement: tree.Invocation, target: Ref) -> list[str]:
-    """Arguments carry no names in AIR, so they follow the callee's `takes`."""
-    values = values_by_name(statement)
-    return [g.expressions.lower(values[parameter.name]) for parameter in g.source.symbol(target).parameters]
-
-
-def _result(statement: tree.Invocation) -> str | None:
-    into = statement.first(tree.Into)
-    return into.name.text if into else None
-
-
-# MERGED: Lowers blocks and control flow to nodes and edges, in the order that AIR prescribes.
-
-
 class OpenEnd(NamedTuple):
     """An edge that is still waiting for its destination."""
 
@@ -180,7 +90,7 @@ class OpenEnd(NamedTuple):
     role: air.EdgeRole
 
 
-class Piece(NamedTuple):
+class Subgraph(NamedTuple):
     """A lowered statement or block. `loc` is the span that an edge into it takes."""
 
     entry: str
@@ -188,22 +98,22 @@ class Piece(NamedTuple):
     open_ends: list[OpenEnd]
 
 
-def block(g: GraphBuilder, statements: list[tree.Statement]) -> Piece:
+def block(g: GraphBuilder, statements: list[tree.Statement]) -> Subgraph:
     first = last = _statement(g, statements[0])
     for statement in statements[1:]:
         previous, last = last, _statement(g, statement)
         for node, role in previous.open_ends:
             g.edge(node, last.entry, role, last.loc)
-    return Piece(first.entry, first.loc, last.open_ends)
+    return Subgraph(first.entry, first.loc, last.open_ends)
 
 
 def _arm(g: GraphBuilder, node: str, role: air.EdgeRole, statements: list[tree.Statement]) -> list[OpenEnd]:
-    piece = block(g, statements)
-    g.edge(node, piece.entry, role, piece.loc)
-    return piece.open_ends
+    arm = block(g, statements)
+    g.edge(node, arm.entry, role, arm.loc)
+    return arm.open_ends
 
 
-def _statement(g: GraphBuilder, statement: tree.Statement) -> Piece:
+def _statement(g: GraphBuilder, statement: tree.Statement) -> Subgraph:
     entry, loc = g.next_node_id, g.source.loc(statement)
     open_ends = [OpenEnd(entry, "next")]
     match statement:
@@ -211,13 +121,13 @@ def _statement(g: GraphBuilder, statement: tree.Statement) -> Piece:
             value = g.expressions.lower(statement.value)
             g.node(air.BindNode, loc, arguments=[value], result_binding=statement.name.text)
         case tree.Call():
-            call(g, statement, loc)
+            _call(g, statement, loc)
         case tree.Parallel():
-            parallel(g, statement, loc)
+            _parallel(g, statement, loc)
         case tree.Interaction():
-            interaction(g, statement, loc)
+            _interaction(g, statement, loc)
         case tree.Approval():
-            approval(g, statement, loc)
+            _approval(g, statement, loc)
             # `expired` comes before `rejected`, whichever is written first.
             for outcome in sorted(statement.every(tree.Outcome), key=lambda outcome: outcome.decision.text):
                 _arm(g, entry, "expired" if outcome.decision.text == "expired" else "rejected", outcome.body)
@@ -240,10 +150,10 @@ def _statement(g: GraphBuilder, statement: tree.Statement) -> Piece:
             raise AssertionError("a checked program holds no broken statement")
         case _:
             assert_never(statement)
-    return Piece(entry, loc, open_ends)
+    return Subgraph(entry, loc, open_ends)
 
 
-def _chain(g: GraphBuilder, tests: Iterable[Piece], otherwise: list[tree.Statement] | None) -> Piece:
+def _chain(g: GraphBuilder, tests: Iterable[Subgraph], otherwise: list[tree.Statement] | None) -> Subgraph:
     """Joins branches by their `false` edges. AIR nests each in the one before, so those come last first.
 
     It loops where AIR's rule recurses, because a `match` may have thousands of cases.
@@ -256,16 +166,16 @@ def _chain(g: GraphBuilder, tests: Iterable[Piece], otherwise: list[tree.Stateme
         open_ends.append(OpenEnd(links[-1].entry, "false"))
     for index in range(len(links) - 1, 0, -1):
         g.edge(links[index - 1].entry, links[index].entry, "false", links[index].loc)
-    return Piece(links[0].entry, links[0].loc, open_ends)
+    return Subgraph(links[0].entry, links[0].loc, open_ends)
 
 
-def _arms(g: GraphBuilder, statement: tree.If) -> Iterator[Piece]:
+def _arms(g: GraphBuilder, statement: tree.If) -> Iterator[Subgraph]:
     for arm in statement.arms:
         rest_of_chain = Span(arm.start, statement.end)
         loc, condition = g.source.loc(rest_of_chain), g.expressions.lower(arm.condition)
         if arm.present is None:
             branch = g.node(air.BranchNode, loc, condition_ref=condition)
-            yield Piece(branch, loc, _arm(g, branch, "true", arm.body))
+            yield Subgraph(branch, loc, _arm(g, branch, "true", arm.body))
             continue
         inner = g.source.facts.types[arm.condition].unwrapped("Optional")
         assert inner is not None
@@ -278,7 +188,7 @@ def _arms(g: GraphBuilder, statement: tree.If) -> Iterator[Piece]:
         body = block(g, arm.body)
         g.edge(bind, body.entry, "next", body.loc)
         g.edge(branch, bind, "true", body.loc)
-        yield Piece(branch, loc, body.open_ends)
+        yield Subgraph(branch, loc, body.open_ends)
 
 
 def _match(g: GraphBuilder, statement: tree.Match, loc: air.SourceRef) -> list[OpenEnd]:
@@ -288,13 +198,13 @@ def _match(g: GraphBuilder, statement: tree.Match, loc: air.SourceRef) -> list[O
         air.BindNode, loc, arguments=[g.expressions.lower(statement.subject)], result_binding=subject
     )
 
-    def test(case: tree.Case) -> Piece:
+    def test(case: tree.Case) -> Subgraph:
         member = g.expressions.add("enum_value", enum, case, literal_text=case.member.text)
-        operands = [local_handle(subject), member]
+        operands = [value_handle(subject), member]
         condition = g.expressions.add("binary_op", BOOLEAN, case, operator="equal", operands=operands)
         at = g.source.loc(case)
         branch = g.node(air.BranchNode, at, condition_ref=condition)
-        return Piece(branch, at, _arm(g, branch, "true", case.body))
+        return Subgraph(branch, at, _arm(g, branch, "true", case.body))
 
     *tested, last = (case for case in statement.cases if isinstance(case, tree.Case))
     chain = _chain(g, map(test, tested), last.body)
@@ -305,7 +215,7 @@ def _match(g: GraphBuilder, statement: tree.Match, loc: air.SourceRef) -> list[O
 def _loop(g: GraphBuilder, statement: tree.For | tree.While, loc: air.SourceRef) -> None:
     if isinstance(statement, tree.For):
         collection = g.expressions.lower(statement.collection)
-        arguments = [collection, local_handle(statement.item.text)]
+        arguments = [collection, value_handle(statement.item.text)]
         loop = g.node(air.LoopNode, loc, arguments=arguments, condition_ref=f"loop_has_next:{collection}")
     else:
         loop = g.node(air.LoopNode, loc, condition_ref=g.expressions.lower(statement.condition))
@@ -314,7 +224,7 @@ def _loop(g: GraphBuilder, statement: tree.For | tree.While, loc: air.SourceRef)
 
 
 def failure_handler(g: GraphBuilder, handler: tree.OnFailure) -> None:
-    """It covers the first call alone. With no call, it leaves nothing."""
+    """Lowers `on failure`, which covers only the first call. A body with no call gets no handler."""
     trigger = g.first_call
     if trigger is None:
         return
@@ -338,3 +248,90 @@ def failure_handler(g: GraphBuilder, handler: tree.OnFailure) -> None:
             source_ref=loc,
         )
         g.failure_paths.append(path)
+
+
+# The statements that take `with` and `into` lines. Each is one node, whose id is returned.
+
+_APPROVAL_MODES = {"approve": "required_approval", "review": "agent_review"}
+
+
+def _call(g: GraphBuilder, statement: tree.Call, loc: air.SourceRef) -> str:
+    target = g.source.ref(statement.keyword)
+    return g.node(
+        air.CallNode,
+        loc,
+        kind=f"call_{target.kind}",
+        target_ref=str(target),
+        arguments=_arguments(g, statement, target) if statement.clauses else [],
+        result_binding=_result(statement),
+    )
+
+
+def _parallel(g: GraphBuilder, statement: tree.Parallel, loc: air.SourceRef) -> str:
+    target = g.source.ref(statement.target)
+    (each,) = statement.every(tree.Each)
+    collection = g.expressions.lower(each.collection)
+    bounds = {
+        bound.keyword.text: int(literal_text_of(bound.value)) for bound in statement.every(tree.ParallelBound)
+    }
+    return g.node(
+        air.ParallelNode,
+        loc,
+        target_ref=str(target),
+        arguments=_arguments(g, statement, target),
+        result_binding=_result(statement),
+        collection_ref=collection,
+        item_binding=value_handle(each.item.text),
+        **bounds,
+    )
+
+
+def _interaction(g: GraphBuilder, statement: tree.Interaction, loc: air.SourceRef) -> str:
+    (text,) = statement.every(tree.With)
+    return g.node(
+        air.InteractionNode,
+        loc,
+        interaction_ref=f"interaction:{g.id}:{g.next_node_id}",
+        interaction_mode=statement.keyword.text,
+        arguments=[g.expressions.lower(text.value)],
+        result_binding=_result(statement),
+    )
+
+
+def _approval(g: GraphBuilder, statement: tree.Approval, loc: air.SourceRef) -> str:
+    values = values_by_name(statement)
+    context = g.expressions.lower(values.pop("context"))
+    has_policy = bool(values)
+    is_computed = "timeout_ms" in values and not is_literal_timeout(values["timeout_ms"])
+    timeout = g.expressions.lower(values.pop("timeout_ms")) if is_computed else None
+    return g.node(
+        air.ApprovalNode,
+        loc,
+        approval_ref=f"approval:{g.id}:{g.next_node_id}",
+        approval_mode=_APPROVAL_MODES[statement.mode.text],
+        approval_policy=policy(values, timeout) if has_policy else None,
+        context_refs=[context],
+        result_binding=_result(statement),
+    )
+
+
+def policy(
+    literals: Mapping[str, tree.Expression], computed_timeout: str | None = None
+) -> air.ApprovalPolicy:
+    keys: dict[str, Any] = {
+        name: literal_text_of(literals[name]) for name in POLICY_ARGUMENTS if name in literals
+    }
+    if "timeout_ms" in keys:
+        keys["timeout_ms"] = int(keys["timeout_ms"])
+    return air.ApprovalPolicy(timeout_ms_ref=computed_timeout, **keys)
+
+
+def _arguments(g: GraphBuilder, statement: tree.Invocation, target: Ref) -> list[str]:
+    """A call's handles, in the order of the callee's `takes`, since arguments have no names in AIR."""
+    values = values_by_name(statement)
+    return [g.expressions.lower(values[parameter.name]) for parameter in g.source.symbol(target).parameters]
+
+
+def _result(statement: tree.Invocation) -> str | None:
+    into = statement.first(tree.Into)
+    return into.name.text if into else None

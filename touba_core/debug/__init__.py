@@ -1,1 +1,1 @@
-"""Stepping through a run."""
+"""The debugger's core: breakpoints, steps, replays and forks of a run. It knows nothing of DAP."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.air.loader.type_syntax import BOOLEAN, written
-from touba_core.debug.evaluation import Expression, compiled
+from touba_core.debug.evaluation import CompiledExpression, compile_expression
 from touba_core.debug.source_map import DebugError, Sources
 
 _HIT_RULE = re.compile(r"\s*(==?|>=?|<=?|%)?\s*0*([1-9][0-9]{0,17})\s*")
@@ -36,16 +36,16 @@ class Wanted(NamedTuple):
 
 
 class Breakpoint:
-    """`DebugError` says why it cannot be set."""
+    """A breakpoint resolved to a statement. Creating one raises `DebugError` if it cannot be set."""
 
     def __init__(self, wanted: Wanted, sources: Sources) -> None:
         self.id = wanted.id
         self.spot = spot = sources.on_line(wanted.path, wanted.line)
 
-        def expression(text: str) -> Expression:
+        def expression(text: str) -> CompiledExpression:
             if sources.program.errors:
                 raise DebugError("The program has errors.")
-            return compiled(text, sources.program, spot.module, spot.locals)
+            return compile_expression(text, sources.program, spot.module, spot.locals)
 
         self.condition = expression(wanted.condition) if wanted.condition.strip() else None
         if self.condition and self.condition.type_ref != BOOLEAN:
@@ -53,7 +53,7 @@ class Breakpoint:
         self._hit_rule = _HIT_RULE.fullmatch(wanted.hit_rule)
         if wanted.hit_rule.strip() and not self._hit_rule:
             raise DebugError("A hit count is written as `3`, `>= 3`, `< 3` or `% 3`.")
-        # A log point has one, and never stops.
+        # A breakpoint with a message is a log point, and never stops.
         pieces = _HOLE.split(wanted.message) if wanted.message else []
         self.message = [expression(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
 

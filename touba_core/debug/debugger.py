@@ -1,4 +1,4 @@
-"""One session: a run, where in it the author is looking, and perhaps a fork of it.
+"""A debug session: a run, the moment of it that the author is looking at, and perhaps a fork of it.
 
 The real run never goes back. It stays held at its last moment while replays show the earlier ones, so
 nothing that it has done can be done again.
@@ -19,16 +19,16 @@ from touba_core.debug.breakpoints import Breakpoint
 from touba_core.debug.evaluation import (
     LONGEST_TEXT,
     PROSE,
-    Expression,
+    CompiledExpression,
     Printer,
     Variable,
-    compiled,
+    compile_expression,
     with_all_data,
 )
 from touba_core.debug.live import MAIN, LiveRun, Thread, Timeline, Waited
 from touba_core.debug.replay import journal_at, replay
 from touba_core.debug.source_map import DebugError, Sources, Spot
-from touba_core.debug.stacks import Scope, StackFrame
+from touba_core.debug.stacks import StackFrame, VariableScope
 from touba_core.runtime import runs
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.frame import Frame
@@ -37,16 +37,13 @@ from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.program import Program
 from touba_core.runtime.values import Object
 
-# MERGED: Where a step ends.
-
-
 Stride = Literal["in", "over", "out"]
 
 
-class Step(NamedTuple):
+class _PendingStep(NamedTuple):
     stride: Stride
     thread: Thread
-    # That of the frame that it starts in.
+    # The depth of the frame that the step starts in.
     depth: int
 
     def ends_at(self, timeline: Timeline, moment: int) -> bool:
@@ -57,15 +54,10 @@ class Step(NamedTuple):
             return True
         if self.stride == "in":
             return owner is self.thread or self.thread.number in owner.ancestors
-        return owner is self.thread and depth + (self.stride == "out") <= self.depth
+        return owner is self.thread and (depth < self.depth if self.stride == "out" else depth <= self.depth)
 
 
-# MERGED: One session: a run, where in it the author is looking, and perhaps a fork of it. The real run
-# MERGED: never goes back. It stays held at its last moment while replays show the earlier ones, so nothing
-# MERGED: that it has done can be done again.
-
-
-Reason = Literal["entry", "step", "breakpoint", "pause", "exception", "wait", "return"]
+StopReason = Literal["entry", "step", "breakpoint", "pause", "exception", "wait", "return"]
 Trouble = Literal["refusal", "failure"]
 
 
@@ -74,33 +66,33 @@ def trouble_of(error: RunError) -> Trouble:
 
 
 class Stop(NamedTuple):
-    reason: Reason
+    reason: StopReason
     moment: int
     breakpoints: tuple[int, ...] = ()
 
 
-class Position(NamedTuple):
+class ThreadState(NamedTuple):
     """A thread at a stop."""
 
     thread: Thread
     stack: list[StackFrame]
-    # It was held as it came to the spot that it shows, so the timeline does not have that yet.
+    # It was held on arrival at the spot that it shows, so the timeline does not have that spot yet.
     is_ahead: bool
     # It is an agent whose decision is still to come.
     is_deciding: bool
     decision: str | None
 
 
-class Listener(Protocol):
+class DebugListener(Protocol):
     def stopped(self, stop: Stop) -> None: ...
 
     def shown(self, text: str) -> None:
-        """The text of a `show`."""
+        """Receives the text of a `show`."""
 
     def logged(self, text: str, spot: Spot) -> None: ...
 
     def noticed(self, text: str) -> None:
-        """A notice for the author, such as that the run waits before it asks a model again."""
+        """Receives a notice for the author, such as that the run waits before it asks a model again."""
 
     def ended(self, outcome: Outcome, *, is_fork: bool) -> None: ...
 
@@ -108,21 +100,21 @@ class Listener(Protocol):
 
 
 class Debugger:
-    def __init__(self, sources: Sources, listener: Listener, wait_numbers: Iterator[int]) -> None:
+    def __init__(self, sources: Sources, listener: DebugListener, wait_numbers: Iterator[int]) -> None:
         self.sources = sources
         self.troubles: set[Trouble] = set()
         # The run is real, and can reach a tool that makes an external write.
         self.can_write = False
         # These two are empty while the run goes on.
         self.stop: Stop | None = None
-        self.positions: dict[int, Position] = {}
+        self.positions: dict[int, ThreadState] = {}
         self._listener = listener
         self._wait_numbers = wait_numbers
         self._breakpoints: dict[Spot, list[Breakpoint]] = {}
-        self._step: Step | None = None
+        self._step: _PendingStep | None = None
         # Why the very next statement is to be a stop.
-        self._impending: Reason | None = None
-        # A thread that is stepped from the gate has been seen at the spot where it is about to arrive.
+        self._next_stop_reason: StopReason | None = None
+        # A thread that was held on arrival has already been shown at the spot that it is about to record.
         self._seen: Thread | None = None
         self._forked_at = 0
         self._tasks: dict[LiveRun, asyncio.Task[None]] = {}
@@ -164,7 +156,7 @@ class Debugger:
     # Starting and ending
 
     async def load(self, start: Callable[[Controls], Awaitable[Outcome]]) -> Outcome | None:
-        """Brings the run to its first statement. It returns the outcome of one that does not get there."""
+        """Brings the run to its first statement. If the run ends before that, returns its outcome."""
         running = asyncio.ensure_future(self.original.outcome(start))
         arrival = asyncio.ensure_future(self.original.has_arrived.wait())
         await asyncio.wait([running, arrival], return_when=asyncio.FIRST_COMPLETED)
@@ -175,7 +167,7 @@ class Debugger:
         return None
 
     def begin(self, *, stops_on_entry: bool) -> None:
-        self._impending = "entry" if stops_on_entry else None
+        self._next_stop_reason = "entry" if stops_on_entry else None
         self.live.release()
 
     def cancel(self, *, spares_writes: bool = True) -> None:
@@ -188,7 +180,7 @@ class Debugger:
         return not self._tasks or not (await asyncio.wait(self._tasks.values(), timeout=seconds))[1]
 
     def _new_run(self, timeline: Timeline) -> LiveRun:
-        live = LiveRun(self.sources, timeline, self._wait_numbers, lambda *at: self._notice(live, *at))
+        live = LiveRun(self.sources, timeline, self._wait_numbers, lambda *at: self._on_moment(live, *at))
         live.controls.on_message = self._listener.shown
         live.controls.on_event = self._pass_on_notice
         return live
@@ -220,7 +212,7 @@ class Debugger:
         for one in breakpoints:
             self._breakpoints.setdefault(one.spot, []).append(one)
 
-    def _notice(self, live: LiveRun, moment: int, frame: Frame) -> None:
+    def _on_moment(self, live: LiveRun, moment: int, frame: Frame) -> None:
         if not live.is_ending and (stop := self._reason_to_stop(moment, frame)):
             live.hold()
             # The branches that a group has just started get to their first statement before this.
@@ -234,8 +226,8 @@ class Debugger:
         if self._seen and self._seen is timeline.owner(moment):
             self._seen = None
             return None
-        if self._impending:
-            return Stop(self._impending, moment)
+        if self._next_stop_reason:
+            return Stop(self._next_stop_reason, moment)
         if due:
             return Stop("breakpoint", moment, due)
         return Stop("step", moment) if self._step and self._step.ends_at(timeline, moment) else None
@@ -253,10 +245,10 @@ class Debugger:
             return True
         self.live.hits[one.id] += 1
         if (is_due := one.is_due(self.live.hits[one.id])) and one.message:
-            self._listener.logged("".join(self._filled(piece, frame) for piece in one.message), one.spot)
+            self._listener.logged("".join(self._interpolate(piece, frame) for piece in one.message), one.spot)
         return is_due and not one.message
 
-    def _filled(self, piece: Expression | str, frame: Frame) -> str:
+    def _interpolate(self, piece: CompiledExpression | str, frame: Frame) -> str:
         if isinstance(piece, str):
             return piece
         try:
@@ -290,15 +282,15 @@ class Debugger:
                     stops[moment] = Stop("breakpoint", moment, due)
         return stops
 
-    def _may_hold(self, condition: Expression | None, frame: Frame) -> bool:
+    def _may_hold(self, condition: CompiledExpression | None, frame: Frame) -> bool:
         try:
             return condition is None or bool(condition.value(self._program, frame.values))
         except DebugError:
             return True
 
-    # Moving
+    # Stepping
 
-    def position(self, thread: int) -> Position:
+    def position(self, thread: int) -> ThreadState:
         self.current_stop()
         if thread not in self.positions:
             raise DebugError(f"There is no thread {thread}.")
@@ -310,12 +302,12 @@ class Debugger:
         return self.stop
 
     async def go_on(self, stride: Stride | None = None, thread: int = MAIN) -> None:
-        """With no `stride`, to the next reason to stop."""
+        """Takes one step, or with no `stride` continues to the next reason to stop."""
         now, timeline, step = self.current_stop().moment, self.timeline, None
         self._warn_of_edits()
         if stride:
             position = self.position(thread)
-            step = Step(stride, position.thread, position.stack[0].depth)
+            step = _PendingStep(stride, position.thread, position.stack[0].depth)
             is_seen = position.is_ahead and self.sources.stop_at(self.live.frames[position.thread])
             self._seen = position.thread if is_seen else None
         self._step = step
@@ -332,23 +324,23 @@ class Debugger:
         return self._resume(step.thread if step else timeline.owner(len(timeline) - 1))
 
     def _warn_of_edits(self) -> None:
-        """Says that the run lacks a saved edit, since a corrected amount looks like the one to be paid."""
+        """Warns that the run lacks a saved edit, or the author may think that a corrected amount is paid."""
         if self.is_fork or not (edited := self.sources.newly_edited()):
             return
         names = listing(path.name for path in edited)
-        news = f"The run still has the old text of {names}, without the changes saved since its launch."
+        warning = f"The run still has the old text of {names}, without the changes saved since its launch."
         if self.can_write:
-            raise DebugError(f"{news} It has not moved. Restart to run them, or do this again to go on.")
-        self._listener.noticed(f"{news} Restart to run them.")
+            raise DebugError(f"{warning} It has not moved. Restart to run them, or do this again to go on.")
+        self._listener.noticed(f"{warning} Restart to run them.")
 
     def _resume(self, first: Thread | None) -> None:
         self.stop, self.positions = None, {}
         self.live.release(first)
 
     async def step_back(self, thread: int) -> None:
-        """The reverse of a step over."""
+        """Goes back one statement: the reverse of a step over."""
         position, timeline = self.position(thread), self.timeline
-        step = Step("over", position.thread, position.stack[0].depth)
+        step = _PendingStep("over", position.thread, position.stack[0].depth)
         earlier = (at for at in range(self.current_stop().moment, -1, -1) if step.ends_at(timeline, at))
         # The first is where the thread came to the spot that it shows.
         if not (position.is_ahead or position.is_deciding):
@@ -362,11 +354,11 @@ class Debugger:
         await self._show(stops[max(stops)] if stops else Stop("entry", 0))
 
     def pause(self) -> None:
-        """At once, even while a handler is at work."""
+        """Stops the run at once, even while a handler is running."""
         if self.stop or self.live.is_held or self.live.is_ending:
             return
         if not self.live.frames or not len(self.timeline):
-            self._impending = "pause"
+            self._next_stop_reason = "pause"
             return
         self.live.hold()
         self._show_live(Stop("pause", len(self.timeline) - 1))
@@ -380,34 +372,34 @@ class Debugger:
 
     def _show_live(self, stop: Stop) -> None:
         if not self.live.is_ending:
-            self._stop_at(stop, self.live.frames, self.live.at_the_gate)
+            self._stop_at(stop, self.live.frames, self.live.held_on_arrival)
 
-    def _stop_at(self, stop: Stop, frames: dict[Thread, Frame], at_the_gate: set[Thread]) -> None:
+    def _stop_at(self, stop: Stop, frames: dict[Thread, Frame], held_on_arrival: set[Thread]) -> None:
         self.positions = {}
         for thread in sorted(frames, key=lambda one: one.number):
             state = frames[thread].agent_state
             stack = stacks.stack_of(frames[thread], self.sources)
             decision = stacks.decision_text(state) if state else None
             is_deciding = state is not None and decision is None
-            self.positions[thread.number] = Position(
-                thread, stack, thread in at_the_gate, is_deciding, decision
+            self.positions[thread.number] = ThreadState(
+                thread, stack, thread in held_on_arrival, is_deciding, decision
             )
-        self.stop, self._seen, self._impending = stop, None, None
+        self.stop, self._seen, self._next_stop_reason = stop, None, None
         self._listener.stopped(stop)
 
     @property
-    def focus(self) -> Position:
+    def focus(self) -> ThreadState:
         """The thread that has stopped. If that has ended since, it is the run itself."""
         owner = self.timeline.owner(self.current_stop().moment)
         return self.positions.get(owner.number) or self.positions[MAIN]
 
-    # Looking
+    # Inspecting
 
-    def scopes(self, frame: StackFrame) -> list[Scope]:
+    def scopes(self, frame: StackFrame) -> list[VariableScope]:
         return [*frame.scopes, stacks.budgets(self.live.run, self.timeline.used(self.current_stop().moment))]
 
     def evaluate(self, text: str, frame: StackFrame) -> Variable:
-        expression = compiled(text, self.sources.program, frame.spot.module, frame.locals)
+        expression = compile_expression(text, self.sources.program, frame.spot.module, frame.locals)
         value = expression.value(self._program, frame.values)
         return Variable(
             text, value, expression.type_ref, f"({text})" if " " in text.strip() else text.strip()
@@ -423,14 +415,14 @@ class Debugger:
         return self.live.open_wait
 
     def answer(self, answer: object) -> None:
-        """The run goes on as it was going, with a step if one was under way."""
+        """Answers the open wait and resumes the run, continuing a step if one was under way."""
         waited = self.open_wait()
         self._warn_of_edits()
         self.live.give_answer(answer)
         self._resume(self.timeline.owner(waited.moment))
 
     def fork(self, waited: Waited, answer: object) -> None:
-        """It stops at the first statement after the answer."""
+        """Starts a rehearsal from a wait with another answer, and stops at the first statement after it."""
         parent, stop = self.live, self.current_stop()
         timeline = parent.timeline.up_to(waited.moment)
         timeline.waits[waited.moment] = waited._replace(answer=answer)
@@ -441,7 +433,7 @@ class Debugger:
         else:
             parent.cancel()
         fork.controls.answers, fork.controls.texts = {waited.wait.id: answer}, parent.controls.texts
-        self._step = Step("in", timeline.owner(waited.moment), 0)
+        self._step = _PendingStep("in", timeline.owner(waited.moment), 0)
         self._watch(fork, fork.outcome(partial(runs.fork, parent.run, journal)))
         self._resume(None)
 

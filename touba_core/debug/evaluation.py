@@ -1,4 +1,7 @@
-"""Values as the author would write them, and their parts."""
+"""Evaluates the author's expressions at a stop, and prints values as they would be written in Touba.
+
+An expression calls nothing, so evaluating one cannot affect the run.
+"""
 
 from __future__ import annotations
 
@@ -10,14 +13,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.air import model as air
-from touba_core.air.loader.type_syntax import DATE, FLOAT, LIST, OPTIONAL, written
+from touba_core.air.loader.type_syntax import DATE, FLOAT, written
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.printable import visible
+from touba_core.base.refs import element_type, optional_type
 from touba_core.base.spans import Ref
-from touba_core.compiler.checked_item import Locator, Source, type_ref
+from touba_core.compiler.checked_item import CheckedItem, SourceLocator, type_ref
 from touba_core.compiler.lower_declarations import ModuleLowering
-from touba_core.compiler.lower_expressions import Expressions
+from touba_core.compiler.lower_expressions import ExpressionBuilder
 from touba_core.debug.source_map import DebugError
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
@@ -35,24 +39,21 @@ from touba_core.semantics.scope import Environment
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import LINE_BREAK, parse_chunk
 
-# MERGED: The author's own expressions. The language's expressions call nothing, so none can touch the run.
+_WRAPPER = "function Evaluated\n    gives Text\n    do\n        give {}\n"
+_MAX_SECONDS = 2
 
 
-_HOLDER = "function Evaluated\n    gives Text\n    do\n        give {}\n"
-_MOST_SECONDS = 2
-
-
-class Expression(NamedTuple):
+class CompiledExpression(NamedTuple):
     type_ref: str
     handle: str
     graph: running.Graph
 
     def value(self, program: running.Program, scope: Object) -> Value:
-        deadline = time.monotonic() + _MOST_SECONDS
+        deadline = time.monotonic() + _MAX_SECONDS
 
         def poll() -> None:
             if time.monotonic() > deadline:
-                raise DebugError(f"The expression was given up after {_MOST_SECONDS} seconds.")
+                raise DebugError(f"The expression timed out after {_MAX_SECONDS} seconds.")
 
         try:
             return Evaluator(program, self.graph, MOST_ELEMENTS, poll).value(self.handle, scope)
@@ -60,10 +61,12 @@ class Expression(NamedTuple):
             raise DebugError(error.message) from None
 
 
-def compiled(text: str, program: Program, module: Module, visible: Mapping[str, Local]) -> Expression:
+def compile_expression(
+    text: str, program: Program, module: Module, visible: Mapping[str, Local]
+) -> CompiledExpression:
     if LINE_BREAK.search(text := text.strip()):
         raise DebugError("An expression is one line.")
-    chunk = parse_chunk(_HOLDER.format(text))
+    chunk = parse_chunk(_WRAPPER.format(text))
     _refuse_errors(chunk.diagnostics)
     given = (
         (node for node in tree.descendants(chunk.item) if isinstance(node, tree.Give)) if chunk.item else ()
@@ -77,8 +80,8 @@ def compiled(text: str, program: Program, module: Module, visible: Mapping[str, 
     locals_.visible.update(visible)
     found = Typer(context, locals_).check(value)
     _refuse_errors(context.facts.diagnostics)
-    source = Source(Item(module.path, 0, chunk, chunk.item, context.facts), _locator(module))
-    lowering = Expressions(source, "evaluated")
+    source = CheckedItem(Item(module.path, 0, chunk, chunk.item, context.facts), _locator(module))
+    lowering = ExpressionBuilder(source, "evaluated")
     handle, node = lowering.lower(value), air.GiveNode(id="give")
     graph = air.Graph(
         id="evaluated",
@@ -88,12 +91,12 @@ def compiled(text: str, program: Program, module: Module, visible: Mapping[str, 
         edges=[],
         expressions=lowering.entries,
     )
-    return Expression(type_ref(found), handle, running.Graph(graph))
+    return CompiledExpression(type_ref(found), handle, running.Graph(graph))
 
 
 @lru_cache(maxsize=8)
-def _locator(module: Module) -> Locator:
-    return Locator(module, Path())
+def _locator(module: Module) -> SourceLocator:
+    return SourceLocator(module, Path())
 
 
 def _refuse_errors(diagnostics: list[Diagnostic]) -> None:
@@ -103,7 +106,7 @@ def _refuse_errors(diagnostics: list[Diagnostic]) -> None:
 
 
 def with_all_data(linked: running.Program, program: Program) -> running.Program:
-    """AIR has only the types and constants that the program uses, and an expression may name any."""
+    """Adds the types and constants that linking left out, since the author's expression may name any."""
     data: list[air.Definition] = []
     for module in program.modules.values():
         lowering = ModuleLowering(module, Path())
@@ -116,11 +119,8 @@ def with_all_data(linked: running.Program, program: Program) -> running.Program:
     return widened
 
 
-# MERGED: Values as the author would write them, and their parts.
-
-
 LONGEST_PREVIEW, LONGEST_TEXT = 200, 100_000
-# In place of a type, for our own words about the run.
+# A pseudo-type for the debugger's own descriptions, which are printed without quotes.
 PROSE = "prose"
 
 
@@ -129,7 +129,7 @@ class Variable(NamedTuple):
     value: Value
     # Empty if it is not known.
     type_ref: str = ""
-    # What gives it, if the author can write that.
+    # An expression that evaluates to it, if there is one.
     expression: str | None = None
 
     @property
@@ -138,36 +138,36 @@ class Variable(NamedTuple):
 
     @property
     def opened(self) -> Variable:
-        """An optional unfolds into the parts of what it holds."""
-        if self.type_ref.startswith(OPTIONAL) and is_optional(self.value):
-            return Variable(self.name, self.value.get("value"), self.type_ref.removeprefix(OPTIONAL)).opened
+        """The variable without its optional wrappers, so that it expands to the parts of what it holds."""
+        if (inner := optional_type(self.type_ref)) and is_optional(self.value):
+            return Variable(self.name, self.value.get("value"), inner).opened
         return self
 
 
 class Printer:
-    """All that is shown of a value passes through here, so this is where secrets are taken out."""
+    """Prints values and lists their parts. Every value shown passes through here, so it redacts secrets."""
 
     def __init__(self, types: Types, secrets: Secrets) -> None:
         self._types = types
         self._secrets = secrets
 
-    def text(self, variable: Variable, longest: int = LONGEST_PREVIEW) -> str:
-        """It stops early, since a value with shared parts can be endless when it is written out."""
+    def text(self, variable: Variable, max_length: int = LONGEST_PREVIEW) -> str:
+        """A value's text, built only up to the limit, since shared parts can make the whole enormous."""
         pieces, size = [], 0
-        for piece in self._pieces(variable, longest):
+        for piece in self._pieces(variable, max_length):
             pieces.append(piece)
-            if (size := size + len(piece)) > longest:
-                return visible("".join(pieces)[:longest]) + "…"
+            if (size := size + len(piece)) > max_length:
+                return visible("".join(pieces)[:max_length]) + "…"
         return visible("".join(pieces))
 
     def parts(self, variable: Variable, start: int = 0, count: int | None = None) -> Iterator[Variable]:
         _, value, type_ref, expression = variable.opened
         end = None if count is None else start + count
         if isinstance(value, list):
-            element = type_ref.removeprefix(LIST) if type_ref.startswith(LIST) else ""
+            element = element_type(type_ref) or ""
             for index in range(len(value))[start:end]:
                 part = value[index]
-                # A list that we make up holds variables, which have their own types.
+                # A list that the debugger builds holds variables, which have their own types.
                 yield part if isinstance(part, Variable) else Variable(f"[{index}]", part, element)
         elif isinstance(value, dict):
             declared = self._types.get(type_ref)
@@ -179,14 +179,13 @@ class Printer:
                     path = f"{expression}.{name}" if expression and name in fields else None
                     yield Variable(visible(self._secrets.redacted(name)), part, fields.get(name, ""), path)
 
-    def _pieces(self, variable: Variable, longest: int) -> Iterator[str]:
+    def _pieces(self, variable: Variable, max_length: int) -> Iterator[str]:
         _, value, type_ref, _ = variable
         declared = self._types.get(type_ref)
-        if type_ref.startswith(OPTIONAL) and is_optional(value):
-            inner = type_ref.removeprefix(OPTIONAL)
+        if (inner := optional_type(type_ref)) and is_optional(value):
             if value["present"]:
                 yield "some("
-                yield from self._pieces(Variable("", value["value"], inner), longest)
+                yield from self._pieces(Variable("", value["value"], inner), max_length)
                 yield ")"
             else:
                 yield f"none({written(inner)})"
@@ -194,27 +193,24 @@ class Printer:
             yield "["
             for index, part in enumerate(self.parts(variable)):
                 yield ", " if index else ""
-                yield from self._pieces(part, longest)
+                yield from self._pieces(part, max_length)
             yield "]"
         elif isinstance(value, dict):
             yield f"record {declared.name} {{" if declared else "{"
             for index, part in enumerate(self.parts(variable)):
                 yield f"{',' if index else ''} {part.name} as "
-                yield from self._pieces(part, longest)
+                yield from self._pieces(part, max_length)
             yield " }"
         elif isinstance(value, str):
-            text = self._secrets.redacted(value)[: longest + 1]
+            text = self._secrets.redacted(value)[: max_length + 1]
             if declared and declared.variants:
                 yield f"{declared.name}.{text}"
+            elif type_ref == DATE:
+                yield f"date({compact(text)})"
             else:
-                yield (
-                    text
-                    if type_ref == PROSE
-                    else f"date({compact(text)})"
-                    if type_ref == DATE
-                    else compact(text)
-                )
+                yield text if type_ref == PROSE else compact(text)
         elif value is None:
             yield "nothing"
         else:
-            yield self._secrets.redacted(compact(value)) + ".0" * (type_ref == FLOAT and type(value) is int)
+            fraction = ".0" if type_ref == FLOAT and type(value) is int else ""
+            yield self._secrets.redacted(compact(value)) + fraction

@@ -1,4 +1,8 @@
-"""A run that is under way. It writes the timeline, and is held as a whole whenever one branch stops."""
+"""A run under the debugger, and the timeline that it records.
+
+A *moment* is an index into the timeline. It is an arrival at a statement, a tool or a decision, or else a
+wait or a failure, which happen where their thread last arrived.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from touba_core.base.processes import kill_group
+from touba_core.base.refs import branch_steps
 from touba_core.debug.source_map import Sources, Spot
 from touba_core.manifest.model import Binding
 from touba_core.runtime.branch import Branch
@@ -25,15 +30,10 @@ from touba_core.runtime.run import Run
 from touba_core.runtime.state.journal import Progress
 from touba_core.runtime.values import Object
 
-# MERGED: The order in which a run came to things. It holds no values: those come from replaying the
-# MERGED: journal. A *moment* is a number. It is an arrival at a statement, a tool or a decision, or else a
-# MERGED: wait or a failure, which happen where their thread last arrived.
-
-
 MAIN = 1
 # The first budget is the time.
 _COUNTED = list(CODES)[1:]
-_LARGEST_COUNT = 2**32 - 1
+_MAX_COUNT = 2**32 - 1
 
 
 @dataclass(eq=False)
@@ -63,7 +63,7 @@ class Thread:
 class Waited(NamedTuple):
     """A wait, with all that a fork needs of that moment beyond the journal's finished records."""
 
-    # No two in one session have the same, so an answer cannot reach a wait that it was not meant for.
+    # Unique in the session, so that an answer cannot reach a wait that it was not meant for.
     number: int
     wait: Wait
     moment: int
@@ -74,6 +74,8 @@ class Waited(NamedTuple):
 
 
 class Timeline:
+    """The order of a run's moments. It holds no values: those come from replaying the journal."""
+
     def __init__(self) -> None:
         self.threads: list[Thread] = []
         self.by_branch: dict[str, Thread] = {}
@@ -100,7 +102,7 @@ class Timeline:
         self.spots.append(spot)
         self.depths.append(depth)
         self._owners.append(thread.number)
-        self._used.append(min(int(run.clock.total_ms), _LARGEST_COUNT))
+        self._used.append(min(int(run.clock.total_ms), _MAX_COUNT))
         self._used.extend([counts.get(kind, 0) for kind in _COUNTED])
         return len(self.spots) - 1
 
@@ -108,7 +110,7 @@ class Timeline:
         return self.threads[self._owners[moment] - MAIN]
 
     def used(self, moment: int) -> dict[str, int]:
-        """By the kind of budget."""
+        """How much of each kind of budget was used by a moment."""
         start = moment * len(CODES)
         return dict(zip(CODES, self._used[start : start + len(CODES)], strict=True))
 
@@ -127,15 +129,12 @@ class Timeline:
         return past
 
 
-# MERGED: A run that is under way. It writes the timeline, and is held as a whole whenever one branch stops.
-
-
 # The debugger reads only a failure from the trace.
-_MOST_EVENTS = 1000
+_MAX_EVENTS = 1000
 
 
 class LiveRun:
-    """It starts out held. `notice` is told of each moment, and may `hold` the run there."""
+    """A run that is held as a whole when one branch stops. It starts held, and `on_moment` may `hold` it."""
 
     run: Run
 
@@ -144,22 +143,22 @@ class LiveRun:
         sources: Sources,
         timeline: Timeline,
         wait_numbers: Iterator[int],
-        notice: Callable[[int, Frame], None],
+        on_moment: Callable[[int, Frame], None],
     ) -> None:
         self.timeline = timeline
         self.controls = Controls(
             stepper=self,
             on_handler=self._handler_changed,
-            before_dispatch=lambda: self._pass(None),
-            most_events=_MOST_EVENTS,
+            before_dispatch=lambda: self._wait_while_held(None),
+            most_events=_MAX_EVENTS,
         )
         self.has_arrived = asyncio.Event()
         # The innermost frame of each thread that is alive.
         self.frames: dict[Thread, Frame] = {}
-        # Those that were held as they arrived, so that the timeline does not have it yet.
-        self.at_the_gate: set[Thread] = set()
+        # The threads that were held as they arrived, before the timeline recorded the arrival.
+        self.held_on_arrival: set[Thread] = set()
         self.open_wait: Waited | None = None
-        # By the id of a breakpoint.
+        # Hit counts by the id of a breakpoint.
         self.hits: Counter[int] = Counter()
         # By process group, whether the handler writes.
         self.handlers: dict[int, bool] = {}
@@ -167,7 +166,7 @@ class LiveRun:
         self.has_killed_a_handler = False
         self._sources = sources
         self._wait_numbers = wait_numbers
-        self._notice = notice
+        self._on_moment = on_moment
         # A fork replays what its timeline has already.
         self._to_replay = Counter({thread: len(thread.arrivals) for thread in timeline.threads})
         self._alive = {thread: None for thread in timeline.threads if thread.ended_at is None}
@@ -182,9 +181,9 @@ class LiveRun:
 
     async def outcome(self, start: Callable[[Controls], Awaitable[Outcome]]) -> Outcome:
         outcome = await start(self.controls)
-        # The last handler may finish during a stop, which must not end under the author's eyes.
+        # The last handler may finish during a stop, and the run must not end while it is stopped.
         if self.has_arrived.is_set():
-            await self._pass(None)
+            await self._wait_while_held(None)
         return outcome
 
     def hold(self) -> None:
@@ -192,7 +191,7 @@ class LiveRun:
         self._held_clock.enter_context(self.run.clock.held())
 
     def release(self, first: Thread | None = None) -> None:
-        """A step that only computes is then over before any other thread has moved."""
+        """Resumes the threads, `first` first, so a step that only computes ends before the others move."""
         self.is_held = False
         self._held_clock.close()
         queue, self._queue = self._queue, []
@@ -221,7 +220,7 @@ class LiveRun:
         if self.is_ending:
             self.cancel()
 
-    async def _pass(self, thread: Thread | None) -> None:
+    async def _wait_while_held(self, thread: Thread | None) -> None:
         while self.is_held and not self.is_ending:
             self._queue.append((thread, turn := asyncio.Event()))
             await turn.wait()
@@ -234,12 +233,13 @@ class LiveRun:
         if branch.crew:
             parent = timeline.by_branch[branch.facts["parent_branch_id"] or ""]
             thread.ancestors, thread.group = (*parent.ancestors, parent.number), parent.arrivals[-1]
-            thread.index = int(branch.id.rpartition("/")[2])
-            thread.name = f"{parent.name} / " * bool(parent.ancestors) + f"{thread.name} [{thread.index}]"
+            thread.index = int(branch_steps(branch.id)[-1])
+            prefix = f"{parent.name} / " if parent.ancestors else ""
+            thread.name = f"{prefix}{thread.name} [{thread.index}]"
         self._alive[thread] = None
         return timeline.add_thread(thread)
 
-    # What the runtime tells
+    # The runtime's `Stepper` protocol
 
     async def reached(self, frame: Frame) -> None:
         if not self.has_arrived.is_set():
@@ -257,15 +257,15 @@ class LiveRun:
             self._to_replay[thread] -= 1
             return
         if self.is_held:
-            self.at_the_gate.add(thread)
-            await self._pass(thread)
-            self.at_the_gate.remove(thread)
+            self.held_on_arrival.add(thread)
+            await self._wait_while_held(thread)
+            self.held_on_arrival.remove(thread)
         _leave_if_ended(frame)
         moment = self.timeline.add(thread, self._sources.stop_at(frame), frame.depth, frame.run)
         thread.arrivals.append(moment)
-        self._notice(moment, frame)
+        self._on_moment(moment, frame)
         if self.is_held:
-            await self._pass(thread)
+            await self._wait_while_held(thread)
 
     async def failed(self, frame: Frame, error: RunError) -> None:
         thread = self.timeline.by_branch.get(frame.branch.id)
@@ -273,16 +273,16 @@ class LiveRun:
         if thread is None or not frame.branch.is_live or error.was_seen:
             return
         error.was_seen = True
-        await self._pass(thread)
+        await self._wait_while_held(thread)
         moment = self.timeline.add(thread, None, frame.depth, frame.run)
         # The error itself would keep its frames alive.
         self.timeline.failures[moment] = RunError(error.code, error.message, **error.details)
-        self._notice(moment, frame)
-        await self._pass(thread)
+        self._on_moment(moment, frame)
+        await self._wait_while_held(thread)
 
     async def answer(self, frame: Frame, wait: Wait) -> object:
         thread, run = self._thread_of(frame), frame.run
-        await self._pass(thread)
+        await self._wait_while_held(thread)
         _leave_if_ended(frame)
         moment = self.timeline.add(thread, None, frame.depth, run)
         progress = deepcopy(run.progress)
@@ -292,7 +292,7 @@ class LiveRun:
         waited = Waited(next(self._wait_numbers), wait, moment, progress, frontier)
         self.open_wait = self.timeline.waits[moment] = waited
         self._answered.clear()
-        self._notice(moment, frame)
+        self._on_moment(moment, frame)
         try:
             await self._answered.wait()
         finally:
@@ -300,12 +300,12 @@ class LiveRun:
         return self.timeline.waits[moment].answer
 
     def _tick_of(self, thread: Thread) -> int:
-        """In a fork, a branch may still be on its way to where it was."""
+        """A thread's tick, which is at least the journal's, since a fork's branch may still be replaying."""
         tick = self.frames[thread].branch.tick if thread in self.frames else 0
         return max(tick, self.run.journal.frontier.get(thread.branch_id, 0))
 
     async def branching(self, frame: Frame, enter: Callable[[int], Awaitable[object]]) -> None:
-        """The group starts its own branches."""
+        """Does nothing: a live group starts its own branches."""
 
     def branch_ended(self, branch: Branch) -> None:
         thread = self.timeline.by_branch.get(branch.id)
@@ -316,6 +316,6 @@ class LiveRun:
 
 
 def _leave_if_ended(frame: Frame) -> None:
-    """Nobody should be stopped at, or asked about, what is never going to happen."""
+    """Halts a branch whose group has ended, so that nobody is stopped or asked in a dead branch."""
     if frame.branch.crew:
         frame.branch.crew.halt_if_ended()

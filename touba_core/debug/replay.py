@@ -26,49 +26,14 @@ from touba_core.runtime.state.journal import Journal, Progress
 from touba_core.runtime.state.journal_lock import Unwritten
 from touba_core.runtime.values import Object
 
-# MERGED: The journal of a run as it was at one of its waits.
-
-
-def journal_at(waited: Waited, original: Journal, timeline: Timeline) -> Journal:
-    progress = deepcopy(waited.progress)
-    progress.waits, progress.unknown_writes = [waited.wait._asdict()], {}
-    journal = Journal(original.path, original.header, original.air, progress)
-    ended = (thread for thread in timeline.threads if thread.has_ended_by(waited.moment))
-    frontier = journal.frontier = {thread.branch_id: thread.last_tick for thread in ended}
-    frontier |= {name: tick - 1 for name, (tick, _) in waited.frontier.items()}
-    journal.records = {
-        (name, tick): record
-        for (name, tick), record in original.records.items()
-        if tick <= frontier.get(name, 0)
-    }
-    for name, (tick, last) in waited.frontier.items():
-        frontier[name] = tick
-        if last and _is_kept(last):
-            journal.records[name, tick] = last
-    return journal
-
-
-def _is_kept(record: Object) -> bool:
-    """A tool that was under way is played afresh, and an approval is asked anew.
-
-    A group must keep its width, and a decision has been paid for.
-    """
-    return "value" in record or "ending" in record or record["what"] in ("group", "decision")
-
-
-# MERGED: Runs the program again from the journal, to see it as it was at an earlier moment. Every branch's
-# MERGED: frontier lies beyond reach, so none ever goes live: there is no manifest, provider or secret here,
-# MERGED: and an operation that the journal has not finished is an error.
-
-
 # A time budget can run out in the middle of an expression, which no record holds.
-_ASTRAY = "The run cannot be replayed as far as that."
+_DIVERGED = "The run cannot be replayed as far as that."
 
 Visit = Callable[[int, Frame], None]
 
 
 class _Arrived(Exception):
-    """It unwinds a branch, and leaves its frames as they are."""
+    """Unwinds a branch that has reached the wanted moment, and leaves its frames as they are."""
 
 
 async def replay(
@@ -78,7 +43,7 @@ async def replay(
     journal = Journal(run.journal.path, run.journal.header, run.journal.air, Progress())
     journal.records = run.journal.records
     journal.frontier = dict.fromkeys(timeline.by_branch, sys.maxsize)
-    stepper = _Replay(sources, timeline, moment, visit)
+    stepper = _ReplayStepper(sources, timeline, moment, visit)
     controls = Controls(stepper=stepper, cancellation=run.controls.cancellation)
     custody = Unwritten(run.custody.store, journal)
     root = Branch(Run(run.program, run.options, controls, Host(Secrets()), custody, invoke))
@@ -87,10 +52,10 @@ async def replay(
             await (run_entry(root) if journal.header.event is None else run_event(root))
     except _Arrived:
         return stepper.frames
-    raise DebugError(_ASTRAY)
+    raise DebugError(_DIVERGED)
 
 
-class _Replay:
+class _ReplayStepper:
     def __init__(self, sources: Sources, timeline: Timeline, moment: int, visit: Visit | None) -> None:
         self._sources = sources
         self._timeline = timeline
@@ -102,10 +67,10 @@ class _Replay:
     async def reached(self, frame: Frame) -> None:
         thread = self._timeline.by_branch[frame.branch.id]
         if self._is_done(thread):
-            raise DebugError(_ASTRAY)
+            raise DebugError(_DIVERGED)
         at = thread.arrivals[self._passed[thread]]
         if self._sources.stop_at(frame) is not self._timeline.spots[at]:
-            raise DebugError(_ASTRAY)
+            raise DebugError(_DIVERGED)
         self._passed[thread] += 1
         if self._visit:
             self._visit(at, frame)
@@ -133,10 +98,38 @@ class _Replay:
         return [branch for branch in begun if self._visit or not branch.has_ended_by(self._moment)]
 
     async def failed(self, frame: Frame, error: RunError) -> None:
-        """The timeline has it already."""
+        """Does nothing: the timeline has recorded it already."""
 
     async def answer(self, frame: Frame, wait: Wait) -> object:
-        raise DebugError(_ASTRAY)
+        raise DebugError(_DIVERGED)
 
     def branch_ended(self, branch: Branch) -> None:
-        """The timeline has it already."""
+        """Does nothing: the timeline has recorded it already."""
+
+
+def journal_at(waited: Waited, original: Journal, timeline: Timeline) -> Journal:
+    """A copy of a run's journal as it was at one of its waits."""
+    progress = deepcopy(waited.progress)
+    progress.waits, progress.unknown_writes = [waited.wait._asdict()], {}
+    journal = Journal(original.path, original.header, original.air, progress)
+    ended = (thread for thread in timeline.threads if thread.has_ended_by(waited.moment))
+    frontier = journal.frontier = {thread.branch_id: thread.last_tick for thread in ended}
+    frontier |= {name: tick - 1 for name, (tick, _) in waited.frontier.items()}
+    journal.records = {
+        (name, tick): record
+        for (name, tick), record in original.records.items()
+        if tick <= frontier.get(name, 0)
+    }
+    for name, (tick, last) in waited.frontier.items():
+        frontier[name] = tick
+        if last and _is_kept(last):
+            journal.records[name, tick] = last
+    return journal
+
+
+def _is_kept(record: Object) -> bool:
+    """Whether a fork keeps a branch's last record. An unfinished tool call or approval is started again.
+
+    A group must keep its width, and a decision has already been charged.
+    """
+    return "value" in record or "ending" in record or record["what"] in ("group", "decision")

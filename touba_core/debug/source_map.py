@@ -1,4 +1,4 @@
-"""Between a running program and the text that it was compiled from."""
+"""Maps a running program to its source: where it can stop, what is visible there, and edited lines."""
 
 from __future__ import annotations
 
@@ -20,138 +20,9 @@ from touba_core.syntax import tree
 from touba_core.syntax.chunk import LINE_BREAK
 from touba_core.syntax.tokens import Token
 
-# MERGED: How the debugger says no.
-
 
 class DebugError(Exception):
-    """What was asked cannot be done, and nothing has changed. The message is for the author."""
-
-
-# MERGED: Between the lines of a source as it was launched and as it is on the disk now.
-
-
-class Edits:
-    """The author may save a file during a run, and its breakpoints must hold all the same."""
-
-    def __init__(self, module: Module) -> None:
-        self._path = module.path
-        self._launched = LINE_BREAK.split(module.file.text)
-        self._reported = self._launched
-        self._present = self._launched
-        self._read: Entry | None = None
-        # Each stretch that differs or agrees: its lines as launched, and now.
-        self._stretches: list[tuple[range, range]] = []
-
-    def launched_line(self, line: int) -> int | None:
-        """None for one that has been added."""
-        for then, now in self._compared():
-            if line in now:
-                return _across(line, now, then) if then else None
-        return len(self._launched)
-
-    def present_line(self, line: int) -> int:
-        """For one that has been deleted, it is the line that follows."""
-        return next(_across(line, then, now) for then, now in self._compared() if line in then)
-
-    def take_news(self) -> bool:
-        """Whether the file differs from the launched text in a way that no earlier call has reported."""
-        self._compared()
-        is_news = self._present not in (self._launched, self._reported)
-        self._reported = self._present
-        return is_news
-
-    def _compared(self) -> list[tuple[range, range]]:
-        entry = Entry(self._path)
-        if self._read is None or self._read.stamp != entry.stamp:
-            self._present = LINE_BREAK.split(entry.text) if isinstance(entry.text, str) else self._launched
-            self._read, self._stretches = entry, _stretches(self._launched, self._present)
-        return self._stretches
-
-
-def _stretches(then: list[str], now: list[str]) -> list[tuple[range, range]]:
-    if then == now:
-        return [(range(len(then)), range(len(now)))]
-    changes = SequenceMatcher(None, then, now).get_opcodes()
-    return [(range(*change[1:3]), range(*change[3:])) for change in changes]
-
-
-def _across(line: int, own: range, other: range) -> int:
-    return other.start + min(line - own.start, max(len(other) - 1, 0))
-
-
-# MERGED: The statements of a declaration as a debugger sees them: where it can stop, and what is visible
-# MERGED: there.
-
-
-# A `case` is left out. AIR tests one after the other, but the author means the one that is taken.
-_STOPS = (
-    *(tree.Bind, tree.Invocation, tree.Arm, tree.Match, tree.For, tree.While),
-    *(tree.Give, tree.Stop, tree.Fallback),
-)
-
-
-def statements_of(declaration: tree.Callable) -> list[tree.Node]:
-    """In the order of the text."""
-    bodies = (clause for clause in declaration.clauses if isinstance(clause, tree.Do | tree.OnFailure))
-    found = (node for body in bodies for node in tree.descendants(body) if isinstance(node, _STOPS))
-    return sorted(found, key=lambda node: node.start)
-
-
-def statement_for_line(statements: list[tree.Node], start: int, end: int) -> tree.Node | None:
-    """The one that the line is a part of, or else the next."""
-    for statement in statements:
-        if statement.start >= start or (statement.start <= end and start < head_end(statement)):
-            return statement
-    return None
-
-
-def head_end(statement: tree.Node) -> int:
-    """Where it ends, without the blocks inside it."""
-    match statement:
-        case tree.Arm(condition=last) | tree.While(condition=last):
-            return last.end
-        case tree.Match(subject=last) | tree.For(collection=last):
-            return last.end
-        case tree.Approval() if outcomes := statement.every(tree.Outcome):
-            before = (clause.end for clause in statement.clauses if clause.end <= outcomes[0].start)
-            return max(before, default=statement.head.end)
-    return statement.end
-
-
-def visible_locals(item: Item, statement: tree.Node | None) -> dict[str, Local]:
-    """A frame keeps the values of blocks that have ended, so only the text can tell."""
-    declaration, facts = item.node, item.facts
-    assert isinstance(declaration, tree.Callable)
-    if facts is None or facts.symbol is None:
-        return {}
-    taken = zip(declaration.parameters, facts.symbol.parameters, strict=False)
-    visible = {written.name.text: Local(written.name, known.type, "takes") for written, known in taken}
-    for name in _declared_before(declaration, statement.start) if statement else ():
-        if isinstance(local := facts.meanings.get(name), Local):
-            visible[name.text] = local
-    return visible
-
-
-def _declared_before(holder: tree.Node, offset: int) -> Iterator[Token]:
-    if isinstance(holder, tree.For):
-        yield holder.item
-    elif isinstance(holder, tree.Arm) and holder.present:
-        yield holder.present
-    for child in holder.children():
-        if child.end <= offset:
-            yield from _left_behind(child)
-        elif child.start < offset:
-            yield from _declared_before(child, offset)
-
-
-def _left_behind(node: tree.Node) -> Iterator[Token]:
-    if isinstance(node, tree.Bind | tree.Into):
-        yield node.name
-    elif isinstance(node, tree.Invocation):
-        yield from (into.name for into in node.every(tree.Into))
-
-
-# MERGED: Between a running program and the text that it was compiled from.
+    """A debugger request was refused, and nothing has changed. The message is for the author."""
 
 
 @dataclass(eq=False)
@@ -159,7 +30,7 @@ class Spot:
     """Where a run can be: at a statement, or at the name of an agent or a tool, which have none."""
 
     module: Module
-    edits: Edits
+    edits: LineMap
     item: Item
     statement: tree.Node | None
 
@@ -176,10 +47,12 @@ class Spot:
 
 
 class Sources:
+    """Finds the spot for a line of source or for a running frame."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self._modules = {module.path: module for module in program.modules.values()}
-        self._edits = {path: Edits(module) for path, module in self._modules.items()}
+        self._edits = {path: LineMap(module) for path, module in self._modules.items()}
         self._indexes: dict[Module, ByteIndex] = {}
         # By the ref of a declaration, and then by where each starts in its file.
         self._spots: dict[str, dict[int, Spot]] = {}
@@ -187,12 +60,12 @@ class Sources:
 
     def newly_edited(self) -> list[Path]:
         """The sources that have been saved with a change since the last call."""
-        return [path for path, edits in self._edits.items() if edits.take_news()]
+        return [path for path, edits in self._edits.items() if edits.has_unreported_change()]
 
     def on_line(self, path: Path, line: int) -> Spot:
         """Where a breakpoint belongs that is on this line of the file as it is now."""
         if (module := self._modules.get(path)) is None:
-            raise DebugError("This file is no part of the program that is being debugged.")
+            raise DebugError("This file is not part of the program that is being debugged.")
         if (launched := self._edits[path].launched_line(line)) is None:
             raise DebugError("The program was launched without this line. Restart to use the breakpoint.")
         start, text = module.file.line(launched)
@@ -213,7 +86,7 @@ class Sources:
         return spot
 
     def stop_at(self, frame: Frame) -> Spot | None:
-        """None where a step does not end."""
+        """The spot at which a frame can be stopped, or None where a step does not end."""
         if frame.agent_state:
             return self.declaration(frame.ref) if frame.agent_state.decision else None
         if isinstance(frame.definition, air.Tool):
@@ -228,7 +101,7 @@ class Sources:
             return self.declaration(frame.ref)
         if spot := self.stop_at(frame):
             return spot
-        # It is a step of the compiler's own, in an `if present` or a `match`.
+        # It is a node that the compiler added, in an `if present` or a `match`.
         offset = self._offset(frame)
         return next(
             spot
@@ -257,3 +130,125 @@ class Sources:
             spots = [Spot(module, edits, item, statement) for statement in (None, *statements_of(item.node))]
             self._spots[written] = {spot.span.start: spot for spot in spots}
         return self._spots[written]
+
+
+# The statements of a declaration, and the locals that are visible at each
+
+# A `case` is left out. AIR tests one after the other, but the author means the one that is taken.
+_STOPS = (
+    *(tree.Bind, tree.Invocation, tree.Arm, tree.Match, tree.For, tree.While),
+    *(tree.Give, tree.Stop, tree.Fallback),
+)
+
+
+def statements_of(declaration: tree.Callable) -> list[tree.Node]:
+    """The statements at which a run can stop, in the order of the text."""
+    bodies = (clause for clause in declaration.clauses if isinstance(clause, tree.Do | tree.OnFailure))
+    found = (node for body in bodies for node in tree.descendants(body) if isinstance(node, _STOPS))
+    return sorted(found, key=lambda node: node.start)
+
+
+def statement_for_line(statements: list[tree.Node], start: int, end: int) -> tree.Node | None:
+    """The statement that the line is a part of, or else the next one."""
+    for statement in statements:
+        if statement.start >= start or (statement.start <= end and start < head_end(statement)):
+            return statement
+    return None
+
+
+def head_end(statement: tree.Node) -> int:
+    """Where a statement ends, not counting the blocks inside it."""
+    match statement:
+        case tree.Arm(condition=last) | tree.While(condition=last):
+            return last.end
+        case tree.Match(subject=last) | tree.For(collection=last):
+            return last.end
+        case tree.Approval() if outcomes := statement.every(tree.Outcome):
+            before = (clause.end for clause in statement.clauses if clause.end <= outcomes[0].start)
+            return max(before, default=statement.head.end)
+    return statement.end
+
+
+def visible_locals(item: Item, statement: tree.Node | None) -> dict[str, Local]:
+    """The locals in scope at a statement. A frame cannot tell, since it keeps the values of ended blocks."""
+    declaration, facts = item.node, item.facts
+    assert isinstance(declaration, tree.Callable)
+    if facts is None or facts.symbol is None:
+        return {}
+    taken = zip(declaration.parameters, facts.symbol.parameters, strict=False)
+    visible = {written.name.text: Local(written.name, known.type, "takes") for written, known in taken}
+    for name in _declared_before(declaration, statement.start) if statement else ():
+        if isinstance(local := facts.meanings.get(name), Local):
+            visible[name.text] = local
+    return visible
+
+
+def _declared_before(holder: tree.Node, offset: int) -> Iterator[Token]:
+    if isinstance(holder, tree.For):
+        yield holder.item
+    elif isinstance(holder, tree.Arm) and holder.present:
+        yield holder.present
+    for child in holder.children():
+        if child.end <= offset:
+            yield from _names_bound_by(child)
+        elif child.start < offset:
+            yield from _declared_before(child, offset)
+
+
+def _names_bound_by(node: tree.Node) -> Iterator[Token]:
+    if isinstance(node, tree.Bind | tree.Into):
+        yield node.name
+    elif isinstance(node, tree.Invocation):
+        yield from (into.name for into in node.every(tree.Into))
+
+
+# Files that are saved during a run
+
+
+class LineMap:
+    """Maps lines between a file as it was launched and as it is now, so that breakpoints survive a save."""
+
+    def __init__(self, module: Module) -> None:
+        self._path = module.path
+        self._launched = LINE_BREAK.split(module.file.text)
+        self._reported = self._launched
+        self._present = self._launched
+        self._read: Entry | None = None
+        # Each block that differs or agrees: its lines as launched, and now.
+        self._blocks: list[tuple[range, range]] = []
+
+    def launched_line(self, line: int) -> int | None:
+        """The launched line for a present one, or None if it has been added since."""
+        for then, now in self._compared():
+            if line in now:
+                return _map_line(line, now, then) if then else None
+        return len(self._launched)
+
+    def present_line(self, line: int) -> int:
+        """The present line for a launched one. For a deleted line, it is the line that follows."""
+        return next(_map_line(line, then, now) for then, now in self._compared() if line in then)
+
+    def has_unreported_change(self) -> bool:
+        """Whether the file differs from the launched text in a way that no earlier call has reported."""
+        self._compared()
+        is_new = self._present not in (self._launched, self._reported)
+        self._reported = self._present
+        return is_new
+
+    def _compared(self) -> list[tuple[range, range]]:
+        entry = Entry(self._path)
+        if self._read is None or self._read.stamp != entry.stamp:
+            self._present = LINE_BREAK.split(entry.text) if isinstance(entry.text, str) else self._launched
+            self._read, self._blocks = entry, _blocks(self._launched, self._present)
+        return self._blocks
+
+
+def _blocks(then: list[str], now: list[str]) -> list[tuple[range, range]]:
+    if then == now:
+        return [(range(len(then)), range(len(now)))]
+    changes = SequenceMatcher(None, then, now).get_opcodes()
+    return [(range(*change[1:3]), range(*change[3:])) for change in changes]
+
+
+def _map_line(line: int, own: range, other: range) -> int:
+    return other.start + min(line - own.start, max(len(other) - 1, 0))

@@ -1,4 +1,4 @@
-"""What a thread shows at a stop. It is a copy, since a handler may finish and move the real one."""
+"""The stack and variables of a stopped thread. They are copies, since a handler may finish meanwhile."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _DECIDED = {
 }
 
 
-class Scope(NamedTuple):
+class VariableScope(NamedTuple):
     name: str
     variables: list[Variable]
 
@@ -35,24 +35,24 @@ class StackFrame(NamedTuple):
     depth: int
     locals: Mapping[str, Local]
     values: Object
-    # Those beside its locals.
-    details: list[Scope]
+    # The scopes other than its locals.
+    details: list[VariableScope]
 
     @property
-    def scopes(self) -> list[Scope]:
+    def scopes(self) -> list[VariableScope]:
         variables = [
             Variable(name, self.values[name], type_ref(local.type), name)
             for name, local in self.locals.items()
         ]
-        return [Scope("Locals", variables), *self.details]
+        return [VariableScope("Locals", variables), *self.details]
 
 
 def stack_of(innermost: Frame, sources: Sources) -> list[StackFrame]:
-    """A tool has no statements, so its call is shown as a part of the frame that makes it."""
+    """A thread's frames, innermost first. A tool has no statements, so its call is part of its caller's."""
     stack, details = [], []
     frame: Frame | None = innermost
     if isinstance(tool := innermost.definition, air.Tool) and innermost.caller:
-        details = [Scope(f"Call of {tool.name}", list(_arguments(tool, innermost.values).values()))]
+        details = [VariableScope(f"Call of {tool.name}", list(_arguments(tool, innermost.values).values()))]
         frame = innermost.caller
     while frame:
         if frame.agent_state:
@@ -66,7 +66,7 @@ def stack_of(innermost: Frame, sources: Sources) -> list[StackFrame]:
 
 
 def _locals(frame: Frame, sources: Sources) -> Mapping[str, Local]:
-    """An agent with no interface works on the values of its caller."""
+    """The locals visible in a frame. An agent with no interface works on those of its caller."""
     if frame.agent_state and frame.definition.signature is None and frame.caller:
         return _locals(frame.caller, sources)
     return sources.place_of(frame).locals
@@ -77,11 +77,11 @@ def _arguments(target: Callable | None, given: Object) -> dict[str, Variable]:
     return {name: Variable(name, given[name], ref) for name, ref in types.items() if name in given}
 
 
-def _agent_scopes(state: AgentState) -> list[Scope]:
+def _agent_scopes(state: AgentState) -> list[VariableScope]:
     program = state.frame.run.program
     seen = [_observation(program, index, one) for index, one in enumerate(state.observations)]
     decided = list(_decision(state, state.decision)) if state.decision else []
-    return [*([Scope("Decision", decided)] if decided else []), Scope("Observations", seen)]
+    return [*([VariableScope("Decision", decided)] if decided else []), VariableScope("Observations", seen)]
 
 
 def _observation(program: Program, index: int, seen: Object) -> Variable:
@@ -102,7 +102,7 @@ def _decision(state: AgentState, decision: Decision) -> Iterator[Variable]:
             else Variable("capability", decision.target_ref)
         )
         if (given := decision.arguments) is not None:
-            # What a model has made up is shown as it is.
+            # Arguments that do not match the parameters are shown as the model gave them.
             typed: Value = _arguments(target, given) if isinstance(given, dict) else None
             yield Variable("arguments", typed if typed and len(typed) == len(given) else given)
     elif decision.content is not None:
@@ -122,7 +122,7 @@ def decision_text(state: AgentState) -> str | None:
     return f"{state.agent.name} chose {target.name if target else 'something that the program lacks'}"
 
 
-def budgets(run: Run, used: Mapping[str, int]) -> Scope:
+def budgets(run: Run, used: Mapping[str, int]) -> VariableScope:
     limits = {kind: limit.value for kind, limit in run.limits.items()}
     texts = {
         kind: f"{max(limits[kind] - count, 0)} left of {limits[kind]}"
@@ -130,4 +130,4 @@ def budgets(run: Run, used: Mapping[str, int]) -> Scope:
         else f"{count} used, no limit"
         for kind, count in used.items()
     }
-    return Scope("Budgets", [Variable(kind, text, PROSE) for kind, text in texts.items()])
+    return VariableScope("Budgets", [Variable(kind, text, PROSE) for kind, text in texts.items()])

@@ -1,4 +1,4 @@
-"""Every value that a graph computes or names."""
+"""Checks the values of a graph: its handles, and the keys, order and types of its expressions."""
 
 from __future__ import annotations
 
@@ -44,14 +44,50 @@ from touba_core.air.loader.type_syntax import (
     may_fit,
 )
 from touba_core.air.model import Constant, Definitions, Expression, FlatNode, TypeDefinition
+from touba_core.base.refs import LiteralHandle, optional_type, ref_kind, value_handle
 
-# MERGED: What the handles of one graph name, and what is known of their types.
 
+def check_values(
+    definitions: Definitions, graphs: list[FlatGraph], interfaces: Mapping[str, Interface]
+) -> None:
+    for constant, path in each_constant(definitions):
+        check_literal(constant, path)
+    constants = {constant.id: constant.type_ref for constant in definitions.constants}
+    types = _TypeChecker(definitions.types)
+    for graph, path in each_graph(graphs):
+        _check_graph(graph, _Handles(graph, constants, interfaces), types, path)
+
+
+def _check_graph(graph: FlatGraph, handles: _Handles, types: _TypeChecker, path: str) -> None:
+    expressions = list(each(graph.expressions, f"{path}.expressions"))
+    for expression, at in expressions:
+        _check_expression(expression, at)
+        for handle, place in _handles_of_expression(expression, at):
+            handles.check(handle, place)
+    _check_no_cycle(graph, path)
+    for expression, at in expressions:
+        types.check(expression, handles, at)
+    for node, at in each(graph.nodes, f"{path}.nodes"):
+        for handle, place in _handles_of_node(node, at):
+            handles.check(handle, place)
+        _check_computed_timeout(node, handles, at)
+
+
+def _check_computed_timeout(node: FlatNode, handles: _Handles, path: str) -> None:
+    timeout = node.approval_policy.timeout_ms_ref if node.approval_policy else None
+    if timeout and not may_be(found := handles.type_of(timeout), INT):
+        message = f"A timeout is an Int, not {quoted(found)}."
+        raise AirError(Contract.InvalidHumanApprovalPolicy, f"{path}.approval_policy.timeout_ms_ref", message)
+
+
+# Handles
 
 _HAS_NEXT = "loop_has_next:"
 
 
-class Handles:
+class _Handles:
+    """What the handles of one graph name, and what is known of their types."""
+
     def __init__(
         self, graph: FlatGraph, constants: Mapping[str, str], interfaces: Mapping[str, Interface]
     ) -> None:
@@ -78,13 +114,13 @@ class Handles:
         if literal := _literal(handle):
             check_spelling(*literal, path)
         elif handle not in self._types and handle not in self._constants:
-            message = f"{quoted(handle)} names no value, constant or expression that this graph can see."
+            message = f"{quoted(handle)} names no value, constant or expression that this graph can use."
             raise AirError(
                 Contract.AirReferenceUnresolved, path, message if handle else "The handle is empty."
             )
 
     def _declare_item(self, item: str, collection: str) -> None:
-        if item.startswith("value:"):
+        if ref_kind(item) == "value":
             declare(self._types, item, element_of(self.type_of(collection)))
 
     def _declare_names_of(self, node: FlatNode) -> None:
@@ -93,7 +129,7 @@ class Handles:
         if node.item_binding and node.collection_ref is not None:
             self._declare_item(node.item_binding, node.collection_ref)
         if node.result_binding:
-            declare(self._types, f"value:{node.result_binding}", self._result_type(node))
+            declare(self._types, value_handle(node.result_binding), self._result_type(node))
 
     def _result_type(self, node: FlatNode) -> str | None:
         match node.kind:
@@ -121,14 +157,14 @@ class Handles:
 
 
 def _literal(handle: str) -> tuple[str, str] | None:
-    """The type and the spelling."""
-    match handle.split(":", 2):
-        case ["literal", word, spelling] if word in HANDLE_TYPES:
+    """The type and the spelling of a literal's handle, or None for any other handle."""
+    match LiteralHandle.parse(handle):
+        case (word, spelling) if word in HANDLE_TYPES:
             return HANDLE_TYPES[word], spelling
     return None
 
 
-def handles_of_node(node: FlatNode, path: str) -> Iterator[tuple[str, str]]:
+def _handles_of_node(node: FlatNode, path: str) -> Iterator[tuple[str, str]]:
     yield from each(node.context_refs, f"{path}.context_refs")
     if node.approval_policy and node.approval_policy.timeout_ms_ref is not None:
         yield node.approval_policy.timeout_ms_ref, f"{path}.approval_policy.timeout_ms_ref"
@@ -139,7 +175,7 @@ def handles_of_node(node: FlatNode, path: str) -> Iterator[tuple[str, str]]:
         yield condition.removeprefix(_HAS_NEXT) if node.kind == "loop" else condition, f"{path}.condition_ref"
 
 
-def handles_of_expression(expression: Expression, path: str) -> Iterator[tuple[str, str]]:
+def _handles_of_expression(expression: Expression, path: str) -> Iterator[tuple[str, str]]:
     if expression.value_ref is not None:
         yield expression.value_ref, f"{path}.value_ref"
     yield from each(expression.operands, f"{path}.operands")
@@ -147,8 +183,7 @@ def handles_of_expression(expression: Expression, path: str) -> Iterator[tuple[s
         yield field.value_ref, f"{at}.value_ref"
 
 
-# MERGED: Dates, lists and optionals: what can be told of them without knowing the types of operands.
-
+# Dates, lists and optionals: the checks that need no operand's type
 
 _ITEM = re.compile(r"value:[A-Za-z_][A-Za-z0-9_]*")
 
@@ -177,9 +212,7 @@ _FORMS = {
 def check_forms(definitions: Definitions, graphs: list[FlatGraph]) -> None:
     for constant, path in each_constant(definitions):
         if constant.type_ref == DATE and not is_date(constant.literal_text):
-            message = (
-                f"Expected a day of the calendar as `YYYY-MM-DD`, found {quoted(constant.literal_text)}."
-            )
+            message = f"Expected a valid date as `YYYY-MM-DD`, found {quoted(constant.literal_text)}."
             raise AirError(Contract.AirDateInvalid, f"{path}.literal_text", message)
         _refuse_optional(constant, "constant", path)
     for expression, path in each_expression(graphs):
@@ -190,14 +223,14 @@ def check_forms(definitions: Definitions, graphs: list[FlatGraph]) -> None:
 
 
 def _refuse_optional(value: Constant | Expression, noun: str, path: str) -> None:
-    if value.type_ref.startswith(OPTIONAL):
+    if ref_kind(value.type_ref) == "optional":
         raise AirError(Contract.AirOptionalInvalid, f"{path}.type_ref", f"A {noun} cannot be optional.")
 
 
 def _check_form(expression: Expression, form: _Form, path: str) -> None:
     kind, type_ref = expression.kind, expression.type_ref
     if form.operand_counts:
-        check_operand_count(expression, form.operand_counts, form.code, path)
+        _check_operand_count(expression, form.operand_counts, form.code, path)
     is_wrapper = form.result in (LIST, OPTIONAL)
     if form.result and not (type_ref.startswith(form.result) if is_wrapper else type_ref == form.result):
         message = f"`{kind}` gives `{form.result}{'…' if is_wrapper else ''}`, not {quoted(type_ref)}."
@@ -206,16 +239,82 @@ def _check_form(expression: Expression, form: _Form, path: str) -> None:
         raise AirError(form.code, f"{path}.value_ref", "A comprehension's item must be `value:` and a name.")
 
 
-def check_operand_count(expression: Expression, counts: tuple[int, ...], code: Contract, path: str) -> None:
+def _check_operand_count(expression: Expression, counts: tuple[int, ...], code: Contract, path: str) -> None:
     if len(expression.operands) not in counts:
         wanted, given = " or ".join(map(str, counts)), len(expression.operands)
         message = f"The number of operands must be {wanted} for `{expression.kind}`, not {given}."
         raise AirError(code, f"{path}.operands", message)
 
 
-# MERGED: The types of expressions. Each states its own, so none is inferred from another's operands. Only a
-# MERGED: type that is known to be wrong is refused: what AIR does not record, the compiler has checked.
+# The keys of each kind of expression, and cycles among expressions
 
+_COMMON_KEYS = {"id", "kind", "type_ref", "source_ref"}
+# A kind that is not listed has only operands.
+_OWN_KEYS: dict[str, tuple[str, ...]] = {
+    **{kind: (kind,) for kind in ("value_ref", *LITERAL_TYPES)},
+    "enum_value": ("literal_text",),
+    "field_access": ("operands", "field_name"),
+    "unary_op": ("operator", "operands"),
+    "binary_op": ("operator", "operands"),
+    "construct_record": ("record_fields",),
+    "copy_record": ("operands", "record_fields"),
+    "list_comprehension": ("value_ref", "operands"),
+}
+_OPERAND_COUNTS = {
+    **dict.fromkeys(("field_access", "unary_op", "text_conversion", "list_sum", "list_sort"), 1),
+    "binary_op": 2,
+}
+
+
+def _check_expression(expression: Expression, path: str) -> None:
+    kind = expression.kind
+    if foreign := expression.model_fields_set.difference(_COMMON_KEYS, _OWN_KEYS.get(kind, ("operands",))):
+        key = min(foreign)
+        raise AirError(Contract.AirExpressionInvalid, f"{path}.{key}", f"`{kind}` does not take `{key}`.")
+    if kind in _OPERAND_COUNTS:
+        _check_operand_count(expression, (_OPERAND_COUNTS[kind],), Contract.AirExpressionInvalid, path)
+    if kind == "copy_record":
+        _check_operand_count(expression, (1,), Contract.AirRecordCopyInvalid, path)
+    if kind in LITERAL_TYPES:
+        check_literal(expression, path)
+    if kind in ("unary_op", "binary_op"):
+        _check_operator(expression, path)
+    if kind == "field_access" and not expression.field_name:
+        raise AirError(Contract.AirExpressionInvalid, f"{path}.field_name", "`field_name` is missing.")
+    if kind == "value_ref" and expression.value_ref is None:
+        raise AirError(Contract.AirExpressionInvalid, f"{path}.value_ref", "`value_ref` is missing.")
+    for (before, _), (field, at) in pairwise(each(expression.record_fields, f"{path}.record_fields")):
+        if before.name >= field.name:
+            message = (
+                f"Fields must be sorted and unique, but {quoted(field.name)} follows {quoted(before.name)}."
+            )
+            raise AirError(Contract.AirRecordFieldsNonCanonical, f"{at}.name", message)
+
+
+def _check_operator(expression: Expression, path: str) -> None:
+    operator = expression.operator
+    if operator not in _OPERATORS or (operator == "not") != (expression.kind == "unary_op"):
+        message = f"Expected an operator of `{expression.kind}`, found {quoted(operator)}."
+        raise AirError(Contract.AirExpressionInvalid, f"{path}.operator", message)
+
+
+def _check_no_cycle(graph: FlatGraph, path: str) -> None:
+    indexes = {f"expr:{expression.id}": index for index, expression in enumerate(graph.expressions)}
+    needs = {
+        index: [
+            indexes[handle] for handle, _ in _handles_of_expression(expression, path) if handle in indexes
+        ]
+        for index, expression in enumerate(graph.expressions)
+    }
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        first = min(error.args[1])
+        message = f"{quoted(graph.expressions[first].id)} depends on its own value."
+        raise AirError(Contract.AirExpressionCycle, f"{path}.expressions[{first}]", message) from None
+
+
+# Types
 
 _NUMBERS = (INT, FLOAT)
 _COMPARISONS = (
@@ -239,7 +338,7 @@ class _Operator(NamedTuple):
     gives: str | None
 
 
-OPERATORS = {
+_OPERATORS = {
     **dict.fromkeys(("add", "subtract", "multiply"), _Operator(_NUMBERS, None)),
     "divide": _Operator(_NUMBERS, FLOAT),
     **dict.fromkeys(("integer_divide", "modulo"), _Operator((INT,), INT)),
@@ -249,7 +348,9 @@ OPERATORS = {
 }
 
 
-class Types:
+class _TypeChecker:
+    """Refuses only a type that is known to be wrong: the compiler has checked what AIR does not record."""
+
     def __init__(self, definitions: list[TypeDefinition]) -> None:
         self._known = {*BUILTINS, *(definition.id for definition in definitions)}
         # A field may be declared twice, so it has a set of types.
@@ -260,7 +361,7 @@ class Types:
                 for field in definition.fields:
                     fields.setdefault(field.name, set()).add(field.type_ref)
 
-    def check(self, expression: Expression, handles: Handles, path: str) -> None:
+    def check(self, expression: Expression, handles: _Handles, path: str) -> None:
         stated = expression.type_ref
         if innermost(stated) not in self._known:
             message = f"{quoted(stated)} is not a type of this document."
@@ -279,7 +380,7 @@ class Types:
             raise AirError(Contract.AirReferenceUnresolved, f"{path}.field_name", message)
 
     def _may_give_stated_type(
-        self, expression: Expression, operands: list[str | None], handles: Handles
+        self, expression: Expression, operands: list[str | None], handles: _Handles
     ) -> bool:
         stated, first = expression.type_ref, operands[0] if operands else None
         match expression.kind:
@@ -288,7 +389,7 @@ class Types:
             case "literal_text" | "literal_boolean" | "literal_int" | "literal_float":
                 return may_fit(LITERAL_TYPES[expression.kind], stated)
             case "unary_op" | "binary_op":
-                return stated in _results(OPERATORS[expression.operator or ""], operands)
+                return stated in _results(_OPERATORS[expression.operator or ""], operands)
             case "field_access":
                 return (
                     first not in self._records or stated in self._records[first][expression.field_name or ""]
@@ -298,7 +399,7 @@ class Types:
             case "construct_record" | "copy_record":
                 return stated in self._records and may_be(first, stated)
             case "optional_some":
-                return may_fit(first, stated.removeprefix(OPTIONAL))
+                return may_fit(first, optional_type(stated) or stated)
             case "optional_value":
                 return may_be(first, OPTIONAL + stated)
             case "list_sum":
@@ -316,7 +417,7 @@ class Types:
 
 def _check_operands(expression: Expression, operands: list[str | None], path: str) -> None:
     name = expression.operator or expression.kind
-    takes = OPERATORS[name].takes if name in OPERATORS else _LIST_OPERANDS.get(name, ())
+    takes = _OPERATORS[name].takes if name in _OPERATORS else _LIST_OPERANDS.get(name, ())
     for index, found in enumerate(operands):
         if takes and not may_be(found, *takes):
             message = f"`{name}` takes {' or '.join(map(quoted, takes))}, not {quoted(found)}."
@@ -329,106 +430,3 @@ def _results(operator: _Operator, operands: list[str | None]) -> tuple[str, ...]
     if FLOAT in operands:
         return (FLOAT,)
     return (INT,) if operands == [INT, INT] else _NUMBERS
-
-
-# MERGED: The keys of each kind of expression, and the order in which expressions depend on each other.
-
-
-_COMMON_KEYS = {"id", "kind", "type_ref", "source_ref"}
-# A kind that is not listed has only operands.
-_OWN_KEYS: dict[str, tuple[str, ...]] = {
-    **{kind: (kind,) for kind in ("value_ref", *LITERAL_TYPES)},
-    "enum_value": ("literal_text",),
-    "field_access": ("operands", "field_name"),
-    "unary_op": ("operator", "operands"),
-    "binary_op": ("operator", "operands"),
-    "construct_record": ("record_fields",),
-    "copy_record": ("operands", "record_fields"),
-    "list_comprehension": ("value_ref", "operands"),
-}
-_OPERAND_COUNTS = {
-    **dict.fromkeys(("field_access", "unary_op", "text_conversion", "list_sum", "list_sort"), 1),
-    "binary_op": 2,
-}
-
-
-def check_expression(expression: Expression, path: str) -> None:
-    kind = expression.kind
-    if foreign := expression.model_fields_set.difference(_COMMON_KEYS, _OWN_KEYS.get(kind, ("operands",))):
-        key = min(foreign)
-        raise AirError(Contract.AirExpressionInvalid, f"{path}.{key}", f"`{kind}` has no use for `{key}`.")
-    if kind in _OPERAND_COUNTS:
-        check_operand_count(expression, (_OPERAND_COUNTS[kind],), Contract.AirExpressionInvalid, path)
-    if kind == "copy_record":
-        check_operand_count(expression, (1,), Contract.AirRecordCopyInvalid, path)
-    if kind in LITERAL_TYPES:
-        check_literal(expression, path)
-    if kind in ("unary_op", "binary_op"):
-        _check_operator(expression, path)
-    if kind == "field_access" and not expression.field_name:
-        raise AirError(Contract.AirExpressionInvalid, f"{path}.field_name", "`field_name` is missing.")
-    if kind == "value_ref" and expression.value_ref is None:
-        raise AirError(Contract.AirExpressionInvalid, f"{path}.value_ref", "`value_ref` is missing.")
-    for (before, _), (field, at) in pairwise(each(expression.record_fields, f"{path}.record_fields")):
-        if before.name >= field.name:
-            message = (
-                f"Fields are sorted and given once, but {quoted(field.name)} follows {quoted(before.name)}."
-            )
-            raise AirError(Contract.AirRecordFieldsNonCanonical, f"{at}.name", message)
-
-
-def _check_operator(expression: Expression, path: str) -> None:
-    operator = expression.operator
-    if operator not in OPERATORS or (operator == "not") != (expression.kind == "unary_op"):
-        message = f"Expected an operator of `{expression.kind}`, found {quoted(operator)}."
-        raise AirError(Contract.AirExpressionInvalid, f"{path}.operator", message)
-
-
-def check_no_cycle(graph: FlatGraph, path: str) -> None:
-    indexes = {f"expr:{expression.id}": index for index, expression in enumerate(graph.expressions)}
-    needs = {
-        index: [indexes[handle] for handle, _ in handles_of_expression(expression, path) if handle in indexes]
-        for index, expression in enumerate(graph.expressions)
-    }
-    try:
-        TopologicalSorter(needs).prepare()
-    except CycleError as error:
-        first = min(error.args[1])
-        message = f"{quoted(graph.expressions[first].id)} depends on its own value."
-        raise AirError(Contract.AirExpressionCycle, f"{path}.expressions[{first}]", message) from None
-
-
-# MERGED: Every value that a graph computes or names.
-
-
-def check_values(
-    definitions: Definitions, graphs: list[FlatGraph], interfaces: Mapping[str, Interface]
-) -> None:
-    for constant, path in each_constant(definitions):
-        check_literal(constant, path)
-    constants = {constant.id: constant.type_ref for constant in definitions.constants}
-    types = Types(definitions.types)
-    for graph, path in each_graph(graphs):
-        _check_graph(graph, Handles(graph, constants, interfaces), types, path)
-
-
-def _check_graph(graph: FlatGraph, handles: Handles, types: Types, path: str) -> None:
-    expressions = list(each(graph.expressions, f"{path}.expressions"))
-    for expression, at in expressions:
-        check_expression(expression, at)
-        for handle, place in handles_of_expression(expression, at):
-            handles.check(handle, place)
-    check_no_cycle(graph, path)
-    for expression, at in expressions:
-        types.check(expression, handles, at)
-    for node, at in each(graph.nodes, f"{path}.nodes"):
-        for handle, place in handles_of_node(node, at):
-            handles.check(handle, place)
-        _check_computed_timeout(node, handles, at)
-
-
-def _check_computed_timeout(node: FlatNode, handles: Handles, path: str) -> None:
-    timeout = node.approval_policy.timeout_ms_ref if node.approval_policy else None
-    if timeout and not may_be(found := handles.type_of(timeout), INT):
-        message = f"A timeout is an Int, not {quoted(found)}."
-        raise AirError(Contract.InvalidHumanApprovalPolicy, f"{path}.approval_policy.timeout_ms_ref", message)

@@ -1,4 +1,4 @@
-"""From the bytes of a file to a JSON value."""
+"""From the bytes of a file to parts of the AIR model, and the errors that refuse a document."""
 
 from __future__ import annotations
 
@@ -16,8 +16,6 @@ from touba_core.air.model import Constant, Definitions, Expression, FlatNode
 from touba_core.base.codes import Code
 from touba_core.base.diagnostic import shortened
 from touba_core.base.strict_json import repeated_keys
-
-# MERGED: Why a document is refused.
 
 
 class Contract(Code):
@@ -58,7 +56,7 @@ class Contract(Code):
 
 
 class AirError(Exception):
-    """`code` is None for a fault that the contract has no name for, such as text that is not JSON."""
+    """An invalid AIR document. `code` is None where the contract names none, as for text that is not JSON."""
 
     def __init__(self, code: Contract | None, path: str, message: str) -> None:
         super().__init__(code, path, message)
@@ -80,12 +78,36 @@ class AirError(Exception):
 
 
 def quoted(text: str | None) -> str:
-    """Text from the document, made fit for a message."""
+    """Quotes text from the document for a message, and shortens it if it is long."""
     return f"`{shortened(text, 160)}`" if text else "nothing"
 
 
-# MERGED: Turns raw JSON into parts of the model, and pydantic's complaints into contract errors.
+# A program of a thousand lines compiles to less than a megabyte.
+MAX_BYTES = 256 * 2**20
 
+
+def parse(data: str | bytes) -> object:
+    # A lone surrogate is let through here so that it is refused like any other bad UTF-8.
+    encoded = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    if len(encoded) > MAX_BYTES:
+        raise AirError(None, "$", f"The document is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    try:
+        text = encoded.decode()
+    except UnicodeDecodeError as error:
+        raise AirError(None, "$", f"The document is not UTF-8: see byte {error.start}.") from None
+    try:
+        # This parser stops at 200 levels of nesting, so later steps cannot run out of stack.
+        value = from_json(encoded.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
+    except ValueError as error:
+        raise AirError(None, "$", f"The document cannot be read as JSON: {error}.") from None
+    text = text.removeprefix("\ufeff")
+    for repeat in repeated_keys(text):
+        line = text.count("\n", 0, repeat.start) + 1
+        raise AirError(None, "$", f"The document is ambiguous: on line {line}, {repeat.complaint()}.")
+    return value
+
+
+# Raw JSON to parts of the model
 
 Raw = dict[str, Any]
 T = TypeVar("T")
@@ -93,7 +115,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _COMPLAINTS = {
     "missing": "is missing",
-    "extra_forbidden": "is not a key that this object may have",
+    "extra_forbidden": "is not a known key of this object",
     "model_type": "must be an object",
     "dict_type": "must be an object",
     "list_type": "must be an array",
@@ -108,7 +130,7 @@ _COMPLAINTS = {
 def shaped(
     model: type[Model], raw: object, path: str, codes: Mapping[str, Contract | None] | None = None
 ) -> Model:
-    """`codes` names the keys under which a fault has a code of its own."""
+    """Validates raw JSON as a model. `codes` gives the keys whose errors have a code of their own."""
     try:
         return model.model_validate(raw)
     except ValidationError as error:
@@ -134,7 +156,7 @@ def _refusal(fault: ErrorDetails, path: str, codes: Mapping[str, Contract | None
 
 
 def those_that_fit(model: type[Model], entries: Iterable[object]) -> list[Model]:
-    """For the arrays whose contents may not fail a load. An entry of another shape is left out."""
+    """Validates each entry and drops the invalid ones, for arrays whose contents must never fail a load."""
     parts = []
     for entry in entries:
         try:
@@ -163,17 +185,17 @@ def refuse_unknown_keys(keys: Iterable[str], known: Container[str], path: str) -
 
 
 def unique_ids(owners: Iterable[tuple[str, str]]) -> set[str]:
-    """Takes each id with the path of the object that bears it."""
+    """Refuses a repeated id, and returns all of them. Each id comes with the path of its object."""
     first_paths: dict[str, str] = {}
     for id, path in owners:
         if id in first_paths:
-            message = f"The id {quoted(id)} is already that of `{first_paths[id]}`."
+            message = f"The id {quoted(id)} is already used by `{first_paths[id]}`."
             raise AirError(Contract.DuplicateAirId, f"{path}.id", message)
         first_paths[id] = path
     return set(first_paths)
 
 
-# MERGED: The parts of a document, each with its path.
+# The parts of a document, each with its JSON path
 
 
 class FlatGraph(air.Graph):
@@ -199,31 +221,3 @@ def each_node(graphs: list[FlatGraph]) -> Iterator[tuple[FlatGraph, FlatNode, st
 def each_expression(graphs: list[FlatGraph]) -> Iterator[tuple[Expression, str]]:
     for graph, path in each_graph(graphs):
         yield from each(graph.expressions, f"{path}.expressions")
-
-
-# MERGED: From the bytes of a file to a JSON value.
-
-
-# A program of a thousand lines compiles to less than a megabyte.
-MAX_BYTES = 256 * 2**20
-
-
-def parse(data: str | bytes) -> object:
-    # A lone surrogate is let through here so that it is refused like any other bad UTF-8.
-    encoded = data.encode(errors="surrogatepass") if isinstance(data, str) else data
-    if len(encoded) > MAX_BYTES:
-        raise AirError(None, "$", f"The document is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-    try:
-        text = encoded.decode()
-    except UnicodeDecodeError as error:
-        raise AirError(None, "$", f"The document is not UTF-8: see byte {error.start}.") from None
-    try:
-        # This parser stops at 200 levels of nesting, so later steps cannot run out of stack.
-        value = from_json(encoded.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
-    except ValueError as error:
-        raise AirError(None, "$", f"The document cannot be read as JSON: {error}.") from None
-    text = text.removeprefix("\ufeff")
-    for repeat in repeated_keys(text):
-        line = text.count("\n", 0, repeat.start) + 1
-        raise AirError(None, "$", f"The document is ambiguous: on line {line}, {repeat.complaint()}.")
-    return value

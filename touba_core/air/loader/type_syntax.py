@@ -1,4 +1,4 @@
-"""The spelling of literals, in handles, constants and expressions."""
+"""The built-in types, type compatibility, and the spelling of literals. A type of None is unknown."""
 
 from __future__ import annotations
 
@@ -10,9 +10,7 @@ from collections.abc import MutableMapping
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.parsing import AirError, Contract, quoted
 from touba_core.air.model import Constant, Expression
-
-# MERGED: Type refs as strings. Where a type is inferred, None means that it is not known.
-
+from touba_core.base.refs import TypeRef, element_type
 
 TEXT = "builtin:Text"
 BOOLEAN = "builtin:Boolean"
@@ -24,7 +22,7 @@ BUILTINS = (TEXT, BOOLEAN, INT, FLOAT, DATE, APPROVAL)
 LIST = "list:"
 OPTIONAL = "optional:"
 
-# Never in a document. AIR drops the declared type of a `bind`, so a name bound to an Int may be a Float.
+# Only ever inferred: AIR drops the declared type of a `bind`, so a name bound to an Int may be a Float.
 INT_OR_FLOAT = f"{INT} or {FLOAT}"
 
 APPROVAL_FIELDS = {
@@ -38,9 +36,9 @@ _WRAPPERS = re.compile(f"^(?:{LIST}|{OPTIONAL})++")
 
 
 def written(type_ref: str) -> str:
-    """As in source: `List of Order`."""
-    *prefixes, name = type_ref.split(":")
-    return " of ".join([*(wrapper.title() for wrapper in prefixes[:-1]), name.rpartition("/")[2]])
+    """A type as it is written in source, such as `List of Order`."""
+    parsed = TypeRef.parse(type_ref)
+    return " of ".join([*map(str.title, parsed.wrappers), parsed.name])
 
 
 def innermost(type_ref: str) -> str:
@@ -48,11 +46,11 @@ def innermost(type_ref: str) -> str:
 
 
 def element_of(type_ref: str | None) -> str | None:
-    return type_ref.removeprefix(LIST) if type_ref and type_ref.startswith(LIST) else None
+    return element_type(type_ref) if type_ref else None
 
 
 def declare(types: MutableMapping[str, str | None], handle: str, type_ref: str | None) -> None:
-    """AIR has no scopes, so a name that is given two different types has an unknown one."""
+    """Records a handle's type. AIR has no scopes, so a name with two different types has an unknown one."""
     if types.setdefault(handle, type_ref) != type_ref:
         types[handle] = None
 
@@ -65,9 +63,6 @@ def may_be(found: str | None, *wanted: str) -> bool:
 
 def may_fit(found: str | None, wanted: str) -> bool:
     return may_be(found, wanted) or (found, wanted) == (INT, FLOAT)
-
-
-# MERGED: The spelling of literals, in handles, constants and expressions.
 
 
 LITERAL_TYPES = {"literal_text": TEXT, "literal_boolean": BOOLEAN, "literal_int": INT, "literal_float": FLOAT}

@@ -1,4 +1,4 @@
-"""Between a drawing's nodes and the source as it is now, which may have been edited since it was drawn."""
+"""A drawing as plain data, with no layout, and where its nodes are in a source that has since been edited."""
 
 from __future__ import annotations
 
@@ -10,9 +10,6 @@ from touba_core.project.module import Item
 from touba_core.project.program import Program
 from touba_core.syntax import tree
 
-# MERGED: What is drawn. Nothing here has a size or a position on a screen.
-
-
 MAPPED_KINDS = ("trigger", "strategy", "agent", "skill", "tool", "memory")
 KINDS_WITH_A_BODY = ("strategy", "skill", "function")
 
@@ -23,7 +20,7 @@ class Node(NamedTuple):
     id: str
     kind: str
     label: str
-    # The declaration that it is, or is in. Both spans count from the start of that.
+    # The declaration that it is, or is in. Both spans count from that declaration's start.
     owner: Ref
     # The name, or the statement's first line.
     head: Span
@@ -41,7 +38,7 @@ class Edge(NamedTuple):
     target: str
     role: str
     label: str | None = None
-    # On a map, for one that leads to a tool: whether some route through it passes no approval.
+    # For a map's edge that leads to a tool: whether some route through it passes no approval.
     route: Literal["open", "guarded"] | None = None
 
 
@@ -60,10 +57,6 @@ class Drawing(NamedTuple):
     notices: tuple[Notice, ...] = ()
 
 
-# MERGED: Between a drawing's nodes and the source as it is now, which may have been edited since it was
-# MERGED: drawn.
-
-
 def declared(program: Program, ref: Ref) -> Item | None:
     item = program.declaration(ref)
     return item if item and item.symbol and item.symbol.ref == ref else None
@@ -76,8 +69,9 @@ def declaration_at(program: Program, cursor: FileOffset) -> Ref | None:
 
 
 class Places:
+    """Maps between a drawing and the current source. `current` is None if the entry file is gone."""
+
     def __init__(self, drawn: Program, current: Program | None) -> None:
-        """`current` is None if the entry file is gone."""
         self._drawn, self._current = drawn, current
         self._edits: dict[Ref, _Edit | None] = {}
 
@@ -85,15 +79,15 @@ class Places:
         return self.carried(node.owner, node.head)
 
     def carried(self, owner: Ref, head: Span) -> FileSpan | None:
-        """A statement that an edit has touched leads to its declaration, and one that is gone nowhere."""
+        """Where a drawn span is now: at its declaration's name if it was edited, and None if that is gone."""
         edit = self._edit(owner)
         if edit is None:
             return None
         assert isinstance(edit.new.node, tree.Declaration)
-        return edit.new.span(edit.carried(head, edit.old, edit.new) or edit.new.node.name)
+        return edit.new.span(edit.moved(head, edit.old, edit.new) or edit.new.node.name)
 
     def node_at(self, drawing: Drawing, cursor: FileOffset) -> Node | None:
-        """The innermost. Of two that start on one line, it is the first."""
+        """The innermost node at the cursor. Of two that start on one line, it is the first."""
         ref = declaration_at(self._current, cursor) if self._current else None
         edit = ref and self._edit(ref)
         if edit is None:
@@ -102,7 +96,7 @@ class Places:
         if not _has_code(edit.new.chunk.text, offset):
             # The block around it may start far away, and a view would jump there and back.
             return None
-        at = edit.carried(Span(offset, offset), edit.new, edit.old) or Span(0, 0)
+        at = edit.moved(Span(offset, offset), edit.new, edit.old) or Span(0, 0)
         around = (
             node
             for node in drawing.nodes
@@ -118,17 +112,17 @@ class Places:
 
 
 class _Edit:
-    """Only what is alike at the two ends of a declaration counts as untouched."""
+    """Two versions of a declaration. Only their common start and common end count as untouched."""
 
     def __init__(self, old: Item, new: Item) -> None:
         self.old, self.new = old, new
         before, after = old.chunk.text, new.chunk.text
         self._same_start = len(before) if before == after else common_start(before, after)
-        # A line that is put in often starts like the one that it pushes down, so the end may claim it whole.
+        # An inserted line often starts like the one that it pushes down, so the end may claim it whole.
         line = before.rfind("\n", 0, self._same_start) + 1
         self._same_end = common_start(before[line:][::-1], after[line:][::-1])
 
-    def carried(self, span: Span, source: Item, target: Item) -> Span | None:
+    def moved(self, span: Span, source: Item, target: Item) -> Span | None:
         size = len(source.chunk.text)
         if span.start >= size - self._same_end:
             shift = len(target.chunk.text) - size

@@ -1,4 +1,4 @@
-"""The execution graph of a strategy, skill or function. AIR gives its shape, and the source its words."""
+"""The execution graph of a strategy, skill or function. AIR gives its shape, and the source its labels."""
 
 from __future__ import annotations
 
@@ -20,44 +20,12 @@ from touba_core.project.program import Program
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 
-# MERGED: The lines of code in a declaration, without indentation or comments.
-
-
-class CodeLines:
-    def __init__(self, chunk: Chunk) -> None:
-        self._text = chunk.text
-        self._spans: list[Span] = []
-        for leaf in chunk.leaves:
-            if not leaf.text.strip():
-                continue
-            if self._spans and "\n" not in chunk.text[self._spans[-1].end : leaf.start]:
-                self._spans[-1] = Span(self._spans[-1].start, leaf.end)
-            else:
-                self._spans.append(Span.of(leaf))
-
-    def within(self, start: int, end: int) -> list[Span]:
-        """Each that the span touches, whole."""
-        first = bisect_right(self._spans, start, key=lambda line: line.end)
-        return self._spans[first : bisect_left(self._spans, end, key=lambda line: line.start)]
-
-    def before(self, offset: int) -> Span:
-        return self._spans[bisect_right(self._spans, offset, key=lambda line: line.end) - 1]
-
-    def text(self, span: Span) -> str:
-        return self._text[span.start : span.end]
-
-    def with_margins(self, first: Span, last: Span) -> Span:
-        end = self._text.find("\n", last.end)
-        return Span(self._text.rfind("\n", 0, first.start) + 1, len(self._text) if end < 0 else end)
-
-
-# MERGED: A program's declarations in AIR, lowered as they are needed, and the node that stands for each.
-
-
 _WITH_A_SIGNATURE = air.Function | air.Tool | air.Skill | air.Agent | air.Strategy
 
 
 class Declarations:
+    """A program's declarations in AIR, lowered as they are needed, and the node that stands for each."""
+
     def __init__(self, program: Program) -> None:
         root = source_root(program)
         self.program = program
@@ -132,10 +100,6 @@ def _details(definition: air.Definition) -> Iterator[str]:
             yield f"memory {ref_of(scope.memory_ref).name} {scope.access}"
 
 
-# MERGED: The execution graph of a strategy, skill or function. AIR gives its shape, and the source its
-# MERGED: words.
-
-
 _WITH_CLAUSES = air.CallNode | air.ParallelNode | air.InteractionNode | air.ApprovalNode
 _OUTCOME = re.compile(r"on\s+(rejected|expired)\b")
 _CASE = re.compile(r"case\s+(.+)")
@@ -145,11 +109,11 @@ _REFUSALS = ("rejected", "expired")
 
 
 def flow_of(declarations: Declarations, owner: Ref) -> Drawing:
-    """The declaration itself comes first, with an edge `start` to its first statement.
+    """Draws a body. The declaration itself comes first, with an edge `start` to its first statement.
 
     If a run can go past the last statement, a node `end` comes last.
     """
-    flow, header = _Flow(declarations, owner), declarations.node(owner)
+    flow, header = _FlowBuilder(declarations, owner), declarations.node(owner)
     statements = {node.id: flow.node(node) for node in flow.graph.nodes}
     end = Node(f"end:{owner}", "end", "end", owner, header.head, extent=Span(0, 0))
     endings = list(flow.endings(end))
@@ -157,7 +121,7 @@ def flow_of(declarations: Declarations, owner: Ref) -> Drawing:
     return Drawing("flow", [header, *statements.values(), *([end] if endings else [])], edges)
 
 
-class _Flow:
+class _FlowBuilder:
     def __init__(self, declarations: Declarations, owner: Ref) -> None:
         graph = declarations.lowered(owner).graph
         assert graph is not None
@@ -169,7 +133,7 @@ class _Flow:
         # AIR has a path for each line of a handler, but a run follows only the first.
         self._never_taken = {path.target_node_id for path in graph.failure_paths[1:]}
         self._item = declarations.item(owner)
-        self._lines = CodeLines(self._item.chunk)
+        self._lines = _CodeLines(self._item.chunk)
         self._bytes = ByteIndex(declarations.program.modules[owner.module].file)
 
     def node(self, node: air.Node) -> Node:
@@ -230,8 +194,8 @@ class _Flow:
         for node in self.graph.nodes:
             # The last statement of a loop's body has a `loop_next` edge in place of its `next`.
             exits = air.exits_of(node)
-            goes_round = exits == ("next",) and (node.id, "loop_next") in self._exits
-            if goes_round or node.id in self._never_taken:
+            repeats = exits == ("next",) and (node.id, "loop_next") in self._exits
+            if repeats or node.id in self._never_taken:
                 continue
             for role in exits:
                 if (node.id, role) not in self._exits:
@@ -269,3 +233,33 @@ def _note(node: air.Node, clauses: list[str]) -> str | None:
             return None
         case _:
             assert_never(node)
+
+
+class _CodeLines:
+    """The lines of code in a declaration, without indentation or comments."""
+
+    def __init__(self, chunk: Chunk) -> None:
+        self._text = chunk.text
+        self._spans: list[Span] = []
+        for leaf in chunk.leaves:
+            if not leaf.text.strip():
+                continue
+            if self._spans and "\n" not in chunk.text[self._spans[-1].end : leaf.start]:
+                self._spans[-1] = Span(self._spans[-1].start, leaf.end)
+            else:
+                self._spans.append(Span.of(leaf))
+
+    def within(self, start: int, end: int) -> list[Span]:
+        """The whole lines that a span touches."""
+        first = bisect_right(self._spans, start, key=lambda line: line.end)
+        return self._spans[first : bisect_left(self._spans, end, key=lambda line: line.start)]
+
+    def before(self, offset: int) -> Span:
+        return self._spans[bisect_right(self._spans, offset, key=lambda line: line.end) - 1]
+
+    def text(self, span: Span) -> str:
+        return self._text[span.start : span.end]
+
+    def with_margins(self, first: Span, last: Span) -> Span:
+        end = self._text.find("\n", last.end)
+        return Span(self._text.rfind("\n", 0, first.start) + 1, len(self._text) if end < 0 else end)

@@ -1,4 +1,4 @@
-"""The drawings of a program that has no errors, each made once."""
+"""The map of which declarations call and use which, and the cache of a program's drawings."""
 
 from __future__ import annotations
 
@@ -16,42 +16,45 @@ from touba_core.ide.graphs.execution_graph import Declarations, flow_of, ref_of
 from touba_core.project.module import Item
 from touba_core.project.program import Program
 
-# MERGED: Tells whether a run's refs and node ids still mean what a drawing shows. Another project may have
-# MERGED: the same refs, and after an edit a node id may name another statement.
+_drawings: WeakKeyDictionary[Program, dict[Ref | None, Drawing]] = WeakKeyDictionary()
 
 
-class Fingerprint(NamedTuple):
-    file: str
-    # Comments and blank lines do not count.
-    code: str
+def is_drawable(ref: Ref) -> bool:
+    return ref.kind in KINDS_WITH_A_BODY or ref.kind in MAPPED_KINDS
 
 
-def fingerprints(program: Program) -> dict[Ref, Fingerprint]:
+def drawable_refs(program: Program) -> list[Ref]:
+    """The declarations that can be drawn, in the order of their modules and lines."""
     items = (item for module in program.modules.values() for item in module.items())
-    return {item.symbol.ref: fingerprint(item) for item in items if item.symbol}
+    return [item.symbol.ref for item in items if item.symbol and is_drawable(item.symbol.ref)]
 
 
-def fingerprint(item: Item) -> Fingerprint:
-    words = (leaf.text.strip() or leaf.kind for leaf in item.chunk.leaves)
-    return Fingerprint(_digest([str(item.path)]), _digest(words))
+def drawing_of(program: Program, ref: Ref | None) -> Drawing | None:
+    """A declaration's drawing, or the map if there is no ref. None for a type, constant or unknown ref."""
+    if ref and not (is_drawable(ref) and declared(program, ref)):
+        return None
+    made = _drawings.setdefault(program, {})
+    if ref not in made:
+        made[ref] = _draw(program, ref)
+    return made[ref]
 
 
-def _digest(words: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(words).encode(errors="surrogatepass")).hexdigest()[:16]
-
-
-# MERGED: Which declarations start, call and may use which, and which tools touch which memories.
+def _draw(program: Program, ref: Ref | None) -> Drawing:
+    declarations = Declarations(program)
+    if ref is None:
+        return map_of(declarations)
+    return (flow_of if ref.kind in KINDS_WITH_A_BODY else neighbourhood_of)(declarations, ref)
 
 
 def map_of(declarations: Declarations) -> Drawing:
-    """Of what the entry's AIR holds."""
+    """Draws the declarations in the entry's AIR and the calls between them."""
     program = declarations.program
     refs = [ref for ref in _mapped(program) if _is_linked(program, ref)]
     return Drawing("map", [_node(declarations, ref) for ref in refs], _edges(declarations, refs))
 
 
 def neighbourhood_of(declarations: Declarations, centre: Ref) -> Drawing:
-    """All that leads to a declaration, and all that it leads to, in any module that is loaded."""
+    """Draws all that leads to a declaration, and all that it leads to, in any loaded module."""
     refs = _mapped(declarations.program)
     edges = _edges(declarations, refs)
     after = _reached(str(centre), [(edge.source, edge.target) for edge in edges])
@@ -73,7 +76,7 @@ def leading_to(drawing: Drawing, centre: Ref) -> Drawing:
 
 
 def _mapped(program: Program) -> list[Ref]:
-    """Entries first, since that is where a reader starts."""
+    """The declarations that a map can show. Entries come first, since that is where a reader starts."""
     items = (item for module in program.modules.values() for item in module.items())
     refs = (item.symbol.ref for item in items if item.symbol and item.symbol.ref.kind in MAPPED_KINDS)
     return sorted(refs, key=lambda ref: MAPPED_KINDS.index(ref.kind))
@@ -93,7 +96,7 @@ def _node(declarations: Declarations, ref: Ref) -> Node:
 
 
 def _functions(declarations: Declarations, ref: Ref) -> list[str]:
-    """A function calls only functions, so leaving them off the map hides no route."""
+    """The functions that a declaration uses. They call only functions, so the map can leave them out."""
 
     def called(caller: Ref) -> Iterator[Ref]:
         return (target for _, target in _links(declarations, caller) if target.kind == "function")
@@ -126,34 +129,26 @@ def _reached(start: str, steps: list[tuple[str, str]]) -> set[str]:
     return set(reachable([start], lambda one: following.get(one, ())))
 
 
-# MERGED: The drawings of a program that has no errors, each made once.
+class Fingerprint(NamedTuple):
+    """Digests that tell whether a run's refs and node ids still mean what a drawing shows.
+
+    Another project may have the same refs, and after an edit a node id may name another statement.
+    """
+
+    file: str
+    # Comments and blank lines do not count.
+    code: str
 
 
-_drawings: WeakKeyDictionary[Program, dict[Ref | None, Drawing]] = WeakKeyDictionary()
-
-
-def is_drawable(ref: Ref) -> bool:
-    return ref.kind in KINDS_WITH_A_BODY or ref.kind in MAPPED_KINDS
-
-
-def drawable_refs(program: Program) -> list[Ref]:
-    """In the order of their modules and lines."""
+def fingerprints(program: Program) -> dict[Ref, Fingerprint]:
     items = (item for module in program.modules.values() for item in module.items())
-    return [item.symbol.ref for item in items if item.symbol and is_drawable(item.symbol.ref)]
+    return {item.symbol.ref: fingerprint(item) for item in items if item.symbol}
 
 
-def drawing_of(program: Program, ref: Ref | None) -> Drawing | None:
-    """With no ref it is the map. None for a type, a constant, or what the program does not declare."""
-    if ref and not (is_drawable(ref) and declared(program, ref)):
-        return None
-    made = _drawings.setdefault(program, {})
-    if ref not in made:
-        made[ref] = _draw(program, ref)
-    return made[ref]
+def fingerprint(item: Item) -> Fingerprint:
+    words = (leaf.text.strip() or leaf.kind for leaf in item.chunk.leaves)
+    return Fingerprint(_digest([str(item.path)]), _digest(words))
 
 
-def _draw(program: Program, ref: Ref | None) -> Drawing:
-    declarations = Declarations(program)
-    if ref is None:
-        return map_of(declarations)
-    return (flow_of if ref.kind in KINDS_WITH_A_BODY else neighbourhood_of)(declarations, ref)
+def _digest(words: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(words).encode(errors="surrogatepass")).hexdigest()[:16]

@@ -18,18 +18,18 @@ from touba_core.ide.authority.review import Review, Way
 from touba_core.ide.graphs.drawing import Drawing, Edge, Node, Notice
 from touba_core.ide.graphs.program_map import drawing_of, edge_role, leading_to
 
-_MOST_NAMED_TOOLS = 3
+_MAX_NAMED_TOOLS = 3
 
 
 def with_routes(drawing: Drawing, review: Review, centre: Ref | None) -> Drawing:
-    """`centre` is the declaration whose neighbourhood is drawn, or None for the map."""
+    """Adds approval coverage to the neighbourhood of `centre`, or to the map if that is None."""
     if centre:
         drawing = _with_outside_callers(drawing, review, centre)
     ways = {node.id: review.ways_to(node.id) for node in drawing.nodes if node.kind == "tool"}
     nodes = [_described(review, node, ways[node.id]) if node.id in ways else node for node in drawing.nodes]
     edges = _marked(drawing.edges, review)
     reached = [node.id for node in nodes if node.kind in ("tool", "memory") or node.target == centre]
-    notices = [*_undrawn_openings(edges, ways), *_doubts(review, reached)]
+    notices = [*_undrawn_open_routes(edges, ways), *_incomplete_notices(review, reached)]
     return drawing._replace(nodes=nodes, edges=edges, notices=tuple(notices))
 
 
@@ -74,7 +74,7 @@ def _tools_after(analysis: Analysis, call: Call) -> list[str]:
 
 
 def _starts(analyses: Sequence[Analysis]) -> set[str]:
-    """What nothing calls, and the cycles that none of that leads to."""
+    """The declarations that nothing calls, and the cycles that none of those leads to."""
     everything = {ref for one in analyses for ref in one.calls.kinds}
     uncalled = everything - {call.target for one in analyses for call in one.coverage.before}
     return uncalled | (everything - _reached(analyses, uncalled, openly=False))
@@ -105,23 +105,23 @@ def _described(review: Review, tool: Node, ways: list[Way]) -> Node:
     return tool._replace(details=tuple(details), needs_approval=needs_approval)
 
 
-def _undrawn_openings(edges: list[Edge], ways: dict[str, list[Way]]) -> Iterator[Notice]:
-    """Tells of each tool that is reached with no approval, though no edge into it shows that."""
+def _undrawn_open_routes(edges: list[Edge], ways: dict[str, list[Way]]) -> Iterator[Notice]:
+    """Reports each tool that is reached with no approval, though no edge into it shows that."""
     shown_open = {edge.target for edge in edges if edge.route == "open"}
     sentences = [
         f"{_names([tool])} is also reached with no approval from {names}."
         for tool, its_ways in ways.items()
         if tool not in shown_open and (names := _names(way.ref for way in its_ways if not way.is_guarded))
     ]
-    if (others := len(sentences) - _MOST_NAMED_TOOLS) > 0:
-        sentences[_MOST_NAMED_TOOLS:] = [f"The same holds for {wording.counted(others, 'more tool')}."]
+    if (others := len(sentences) - _MAX_NAMED_TOOLS) > 0:
+        sentences[_MAX_NAMED_TOOLS:] = [f"The same holds for {wording.counted(others, 'more tool')}."]
     if sentences:
         yield Notice("open", " ".join(sentences))
 
 
-def _doubts(review: Review, reached: list[str]) -> Iterator[Notice]:
-    for doubt in filter(None, [wording.left_out(review.subject.gaps, reached), review.manifest_warning]):
-        yield Notice("incomplete", doubt.replace("`", ""))
+def _incomplete_notices(review: Review, reached: list[str]) -> Iterator[Notice]:
+    for reason in filter(None, [wording.left_out(review.subject.gaps, reached), review.manifest_warning]):
+        yield Notice("incomplete", reason.replace("`", ""))
 
 
 def _names(refs: Iterable[str]) -> str:
