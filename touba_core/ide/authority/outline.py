@@ -12,7 +12,7 @@ from touba_core.authority.changes import Change, demands_in, named, quoted
 from touba_core.authority.guards import Approval
 from touba_core.ide.authority import wording
 from touba_core.ide.authority.summary import Place, Sources
-from touba_core.ide.card import inline
+from touba_core.review.markdown import inline
 
 # MERGED: Authority as nested rows, which a terminal, Markdown and a list in an editor all show.
 
