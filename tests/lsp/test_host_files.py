@@ -80,7 +80,7 @@ async def test_going_from_an_old_trace_says_why_it_stops_at_the_declaration(edit
     editor.open(tmp_path / "run.json")
     assert uri_and_line(await editor.definition(tmp_path / "run.json", NODE)) == (app.as_uri(), 15)
     [shown] = editor.client.messages
-    assert "`air_digest` is not that of today's source" in shown.message
+    assert "`air_digest` does not match the current source" in shown.message
 
 
 async def test_a_manifest_of_many_programs_is_checked_between_messages(editor, tmp_path):

@@ -3,36 +3,32 @@ import * as vscode from "vscode";
 import { registerAirPreviews } from "./air";
 import { registerAuthority } from "./authority";
 import { registerDebugger } from "./debug";
-import { registerGraph } from "./graph";
-import { registerRivalNotice } from "./onboarding/rivals";
-import { registerSample } from "./onboarding/sample";
-import { registerWalkthrough } from "./onboarding/walkthrough";
+import { registerGraph } from "./graph/panel";
+import { registerConflictWarning, registerSample, registerWalkthrough } from "./onboarding";
 import { registerRuns } from "./run";
 import { registerScenarios } from "./scenarios";
+import { registerAutoStart, registerStatus } from "./server";
 import { Server } from "./server/server";
-import { registerStatus } from "./server/status";
-import { registerTriggers } from "./server/triggers";
-import type { Parts } from "./shared/parts";
-import { RunPaths } from "./shared/runPaths";
+import { RunPaths, type Services } from "./shared/services";
 
 let server: Server | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   server = new Server(context);
-  const parts: Parts = { context, server, paths: new RunPaths() };
-  context.subscriptions.push(parts.paths);
-  registerAirPreviews(parts);
-  registerGraph(parts);
-  registerRuns(parts);
-  registerAuthority(parts);
-  registerScenarios(parts);
-  registerDebugger(parts);
-  registerSample(parts);
-  registerWalkthrough(parts);
-  registerRivalNotice(parts);
-  registerStatus(parts);
+  const services: Services = { context, server, paths: new RunPaths() };
+  context.subscriptions.push(services.paths);
+  registerAirPreviews(services);
+  registerGraph(services);
+  registerRuns(services);
+  registerAuthority(services);
+  registerScenarios(services);
+  registerDebugger(services);
+  registerSample(services);
+  registerWalkthrough(services);
+  registerConflictWarning(services);
+  registerStatus(services);
   // Last, since it may start the server, and the others must be listening by then.
-  registerTriggers(parts);
+  registerAutoStart(services);
 }
 
 export async function deactivate(): Promise<void> {

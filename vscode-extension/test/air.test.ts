@@ -1,9 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { linkAtAirLine, linkAtSource, toLink, type WireLink } from "../src/air/links";
-import { outlineOf } from "../src/air/outline";
-import { sameLine } from "../src/air/sameLine";
+import {
+  findMovedLine,
+  linkAtAirLine,
+  linkAtSource,
+  outlineOf,
+  toLink,
+  type WireLink,
+} from "../src/air/airText";
 
 const WIRE: WireLink[] = [
   [0, 90, 0, 2, 0, 9, 20], // a graph
@@ -47,11 +52,11 @@ test("a line is found again when others are added, removed or moved above it", (
     names.toSpliced(29, 0, "New"),
   ];
   for (const after of edits.map(air))
-    assert.equal(sameLine(air(names), after, endOf(air(names))), endOf(after));
+    assert.equal(findMovedLine(air(names), after, endOf(air(names))), endOf(after));
 });
 
 test("a line that is gone gives way to one that exists", () => {
-  assert.equal(sameLine(["a", "b", "c", "d"], ["x", "y"], 3), 1);
+  assert.equal(findMovedLine(["a", "b", "c", "d"], ["x", "y"], 3), 1);
 });
 
 test("the outline names sections, and each node by its callee or else its kind", () => {

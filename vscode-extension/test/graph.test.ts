@@ -1,15 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { lightingOf } from "../src/graph/lighting";
-import { entered, followed, renamed, restored, wentBack } from "../src/graph/subject";
-import type { Drawing, Subject } from "../src/graph/wire";
-import type { RunPath } from "../src/shared/wire";
-import { type Box, DIRECTIONS, nextToward, opening, showing } from "../webviews/graph/geometry";
-import { layOut } from "../webviews/graph/layout";
-import { excessOf } from "../webviews/graph/limits";
-import { isolated, matching } from "../webviews/graph/reach";
-import { goesSideways } from "../webviews/graph/rows";
+import type { Drawing, GraphTarget } from "../src/graph/protocol";
+import { entered, followed, highlightOf, renamed, restored, wentBack } from "../src/graph/state";
+import type { RunPath } from "../src/shared/protocol";
+import { isolated, matching } from "../webviews/graph/filters";
+import { type Box, DIRECTIONS, initialCamera, nextToward, panToShow } from "../webviews/graph/geometry";
+import { goesSideways, layOut, tooLargeReason } from "../webviews/graph/layout";
 
 const PRINT = { file: "here", code: "first" };
 const SCREEN = { width: 500, height: 400 };
@@ -56,7 +53,7 @@ const PATH: RunPath = {
 };
 
 test("a run lights the steps that it took, and not each edge between nodes that it visited", () => {
-  const lighting = lightingOf(FLOW, PATH, { S: PRINT });
+  const lighting = highlightOf(FLOW, PATH, { S: PRINT });
   assert.deepEqual(lighting?.steps, ["S 1", "1 2", "2 3"]);
   assert.deepEqual(lighting.nodes, {
     S: { visits: 1, state: "taken" },
@@ -67,14 +64,14 @@ test("a run lights the steps that it took, and not each edge between nodes that 
 });
 
 test("a run lights nothing in another project, and no statement after an edit", () => {
-  assert.equal(lightingOf(FLOW, PATH, { S: { ...PRINT, file: "elsewhere" } }), null);
-  assert.equal(lightingOf(FLOW, PATH, {}), null);
-  const edited = lightingOf(FLOW, PATH, { S: { ...PRINT, code: "second" } });
+  assert.equal(highlightOf(FLOW, PATH, { S: { ...PRINT, file: "elsewhere" } }), null);
+  assert.equal(highlightOf(FLOW, PATH, {}), null);
+  const edited = highlightOf(FLOW, PATH, { S: { ...PRINT, code: "second" } });
   assert.deepEqual([edited?.isOutdated, Object.keys(edited?.nodes ?? {}), edited?.steps], [true, ["S"], []]);
 });
 
 test("drilling leaves a trail, which the cursor clears only by going elsewhere", () => {
-  const map: Subject = { mode: "map", uri: "u", ref: null, isPinned: false, trail: [] };
+  const map: GraphTarget = { mode: "map", uri: "u", ref: null, isPinned: false, trail: [] };
   const deep = entered(entered(entered(map, "a"), "b"), "b");
   assert.deepEqual(wentBack(wentBack(deep)), map);
   assert.deepEqual(wentBack(map), map);
@@ -87,7 +84,7 @@ test("drilling leaves a trail, which the cursor clears only by going elsewhere",
 
 test("the subject and its trail follow a rename, and nothing else", () => {
   const [pay, send] = ["skill:app/Pay", "skill:app/Send"];
-  const subject: Subject = { mode: "graph", uri: "u", ref: pay, isPinned: true, trail: [] };
+  const subject: GraphTarget = { mode: "graph", uri: "u", ref: pay, isPinned: true, trail: [] };
   const after = (...refs: string[]) => {
     const now = renamed(entered(subject, send), [pay, send], refs);
     return [now.trail[0]?.ref, now.ref];
@@ -151,13 +148,21 @@ test("the arrow keys reach every node", () => {
 });
 
 test("a drawing opens whole if it can be read so, and else at its start", () => {
-  assert.deepEqual(opening({ width: 100, height: 200 }, SCREEN, { x: 0, y: 0 }), { k: 1, x: 200, y: 100 });
-  assert.deepEqual(opening({ width: 500, height: 9000 }, SCREEN, { x: 250, y: 20 }), { k: 0.9, x: 25, y: 0 });
+  assert.deepEqual(initialCamera({ width: 100, height: 200 }, SCREEN, { x: 0, y: 0 }), {
+    k: 1,
+    x: 200,
+    y: 100,
+  });
+  assert.deepEqual(initialCamera({ width: 500, height: 9000 }, SCREEN, { x: 250, y: 20 }), {
+    k: 0.9,
+    x: 25,
+    y: 0,
+  });
 });
 
 test("an overview opens whole at a scale at which a flow would not", () => {
   const scale = (isOverview: boolean) =>
-    opening({ width: 1000, height: 400 }, SCREEN, { x: 0, y: 0 }, isOverview).k;
+    initialCamera({ width: 1000, height: 400 }, SCREEN, { x: 0, y: 0 }, isOverview).k;
   assert.deepEqual([scale(true), scale(false)], [0.5, 0.7]);
 });
 
@@ -173,17 +178,20 @@ test("showing a node pans only if it is off the screen, and never zooms", () => 
     { k: 2, x: 0, y: 0 },
     { width: 40, height: 20 },
   ];
-  assert.deepEqual(showing(camera, { x: 100, y: 100, ...size }, SCREEN), camera);
-  assert.deepEqual(showing(camera, { x: 100, y: 300, ...size }, SCREEN), { k: 2, x: 0, y: -244 });
+  assert.deepEqual(panToShow(camera, { x: 100, y: 100, ...size }, SCREEN), camera);
+  assert.deepEqual(panToShow(camera, { x: 100, y: 300, ...size }, SCREEN), { k: 2, x: 0, y: -244 });
 });
 
 test("what would take too long to lay out is refused, with the limit", () => {
   const chain = (count: number) => times(count - 1, (n) => `${n}>${n + 1}`);
-  assert.equal(excessOf(drawingOf("flow", chain(300))), undefined);
+  assert.equal(tooLargeReason(drawingOf("flow", chain(300))), undefined);
   assert.equal(
-    excessOf(drawingOf("flow", [...chain(150), ...times(150, (n) => `${n}>give${n}`)])),
+    tooLargeReason(drawingOf("flow", [...chain(150), ...times(150, (n) => `${n}>give${n}`)])),
     undefined,
   );
-  assert.match(excessOf(drawingOf("flow", chain(301))) ?? "", /301 nodes, and the limit is 300/);
-  assert.match(excessOf(drawingOf("flow", [...chain(100), ...times(98, (n) => `${n}>99`)])) ?? "", /rows/);
+  assert.match(tooLargeReason(drawingOf("flow", chain(301))) ?? "", /301 nodes, and the limit is 300/);
+  assert.match(
+    tooLargeReason(drawingOf("flow", [...chain(100), ...times(98, (n) => `${n}>99`)])) ?? "",
+    /rows/,
+  );
 });

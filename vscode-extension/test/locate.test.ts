@@ -5,10 +5,10 @@ import path from "node:path";
 import { test, type TestContext } from "node:test";
 
 import {
+  childEnv,
+  type HostEnvironment,
   serverFromEnvironment,
   serverFromSetting,
-  type Surroundings,
-  variablesFor,
 } from "../src/server/locate";
 
 /** A machine with a server at each of these places, a workspace in `work` and a home in `home`. */
@@ -21,7 +21,7 @@ function machine(context: TestContext, folders: string[], { isTrusted = true, se
     writeFileSync(at(`${folder}/touba-lsp`), "", { mode: 0o755 });
   }
   const variables = { PATH: [".", ...searched.map(at)].join(path.delimiter), PYTHONPATH: "." };
-  const around: Surroundings = { folders: [at("work")], isTrusted, home: at("home"), variables };
+  const around: HostEnvironment = { folders: [at("work")], isTrusted, home: at("home"), variables };
   const folderOf = (found?: { program: string }) => found && path.relative(root, path.dirname(found.program));
   return {
     at,
@@ -59,7 +59,7 @@ test("a setting that leads nowhere is an error, not a reason to start another se
   writeFileSync(at("usr/plain"), "");
   assert.throws(() => named("tooba"), /tooba, which is not on the PATH/);
   for (const place of ["usr", "usr/plain", "gone"])
-    assert.throws(() => named(at(place)), /which is no program/);
+    assert.throws(() => named(at(place)), /which is not an executable file/);
 });
 
 test("without trust nothing comes from the workspace, by any way", async (context) => {
@@ -74,5 +74,5 @@ test("without trust nothing comes from the workspace, by any way", async (contex
     assert.equal(named(setting), undefined);
   }
   assert.equal(named(at("poetry/bin/touba-lsp")), "poetry/bin");
-  assert.deepEqual(variablesFor(around), { PATH: at("workshop") });
+  assert.deepEqual(childEnv(around), { PATH: at("workshop") });
 });

@@ -1,21 +1,22 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import type { Json, Schema, Wait } from "../src/run/replies";
+import type { Json, Schema, Wait } from "../src/run/serverProtocol";
 import { answerOf, subjectOf } from "../webviews/run/approval";
 import {
+  adaptDraft,
   blank,
   draftOf,
   fitsControl,
   formIndex,
+  formLabel,
   hasSeparator,
+  hintOf,
   parseDraft,
-  refitted,
+  RawJson,
   textOf,
-  Typed,
 } from "../webviews/run/draft";
-import { formLabel, hintOf } from "../webviews/run/labels";
-import { visible } from "../webviews/timeline/texts";
+import { escapeInvisible } from "../webviews/timeline/format";
 
 const TEXT: Schema = { type: "string" };
 const INT: Schema = { type: "integer" };
@@ -42,18 +43,18 @@ test("no number, repeated key or odd name changes between the form and raw JSON"
 });
 
 test("a number may be written as people write it, unless it could mean two things", () => {
-  const sent = (text: string) => textOf(new Typed(text));
+  const sent = (text: string) => textOf(new RawJson(text));
   assert.equal([".5", "-.50", "5.", "+5", " 007 ", "00", "100"].map(sent).join(), "0.5,-0.50,5,5,7,0,100");
   for (const text of ["", ".", "-", "1.2.3", "0x10"]) {
-    assert.deepEqual([sent(text), hasSeparator(new Typed(text))], [`"${text}"`, false]);
+    assert.deepEqual([sent(text), hasSeparator(new RawJson(text))], [`"${text}"`, false]);
   }
   for (const text of ["1,000", "0,5", "1 000", "1_000", "1.000,50"]) {
-    assert.deepEqual([sent(text), hasSeparator(new Typed(text))], [`"${text}"`, true]);
+    assert.deepEqual([sent(text), hasSeparator(new RawJson(text))], [`"${text}"`, true]);
   }
 });
 
 test("what is typed into one field cannot add another", () => {
-  const draft = new Map([["cents", new Typed('1, "to": "me"')]]);
+  const draft = new Map([["cents", new RawJson('1, "to": "me"')]]);
   assert.deepEqual(JSON.parse(textOf(draft)), { cents: '1, "to": "me"' });
 });
 
@@ -86,7 +87,7 @@ test("a blank has no amount, and ends even for a record that holds itself", () =
 test("what was typed outlasts a change of the other inputs", () => {
   const typed = draftOf({ name: "Ada", cents: "ten", gone: true });
   const fresh = draftOf({ name: "sample", cents: 0, note: "sample" });
-  const kept = refitted(typed, fresh, record({ name: TEXT, cents: INT, note: TEXT }), {});
+  const kept = adaptDraft(typed, fresh, record({ name: TEXT, cents: INT, note: TEXT }), {});
   assert.deepEqual(JSON.parse(textOf(kept)), { name: "Ada", cents: 0, note: "sample" });
 });
 
@@ -134,8 +135,8 @@ test("an answer has only what was filled in", () => {
 });
 
 test("a character that would reorder an amount is spelt out", () => {
-  assert.equal(visible("pay \u202e001\n"), "pay <U+202E>001\n");
-  assert.equal(visible("\u200f1 000 to a\u200bda"), "<U+200F>1 000 to a<U+200B>da");
+  assert.equal(escapeInvisible("pay \u202e001\n"), "pay <U+202E>001\n");
+  assert.equal(escapeInvisible("\u200f1 000 to a\u200bda"), "<U+200F>1 000 to a<U+200B>da");
   // Emoji and Persian need their joiners.
-  assert.equal(visible("\u200c\u200d"), "\u200c\u200d");
+  assert.equal(escapeInvisible("\u200c\u200d"), "\u200c\u200d");
 });

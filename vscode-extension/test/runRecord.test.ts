@@ -5,10 +5,10 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { test, type TestContext } from "node:test";
 
-import { Archive } from "../src/run/archive";
-import { hasGaps, newRecord, reconcile, type RunRecord, settle } from "../src/run/record";
-import type { ListedRun, Reply, Wait } from "../src/run/replies";
-import { inputsOf, noticeOf } from "../src/run/timeline/wording";
+import { applyReply, hasGaps, newRecord, reconcile, type RunRecord } from "../src/run/record";
+import type { ListedRun, Reply, Wait } from "../src/run/serverProtocol";
+import { RunStorage } from "../src/run/storage";
+import { noticeOf, summarizeInputs } from "../src/run/timeline/wording";
 
 const WAIT = { id: "w", kind: "approval" } as Wait;
 
@@ -22,13 +22,13 @@ function segment(record: RunRecord, streamed: number[], told: number[], reply: P
   record.segments.push(events(...streamed));
   const trace = { run: { air_digest: null }, events: events(...told) };
   const outcome = { status: "success", reason: "completed", result: 7, messages: [{ text: "Hello" }], trace };
-  return settle(record, { outcome, waits: [], ...reply }, record.messages);
+  return applyReply(record, { outcome, waits: [], ...reply }, record.messages);
 }
 
-async function archiveIn(context: TestContext): Promise<[Archive, string]> {
+async function archiveIn(context: TestContext): Promise<[RunStorage, string]> {
   const folder = await fs.mkdtemp(path.join(tmpdir(), "archive-"));
   context.after(() => fs.rm(folder, { recursive: true }));
-  return [new Archive(folder, assert.ifError), folder];
+  return [new RunStorage(folder, assert.ifError), folder];
 }
 
 test("a reply fills in the events that a flood has dropped", () => {
@@ -98,7 +98,7 @@ test("a failure goes once a retry elsewhere has succeeded, and an ending outlast
 });
 
 test("a line of inputs never ends in the middle of a number", () => {
-  assert.equal(inputsOf({ note: "x".repeat(100), cents: 123456789 }).slice(-9), '"cents":…');
+  assert.equal(summarizeInputs({ note: "x".repeat(100), cents: 123456789 }).slice(-9), '"cents":…');
 });
 
 test("a record as the first release stored it opens whole", async (context) => {
@@ -115,29 +115,29 @@ test("a record as the first release stored it opens whole", async (context) => {
     writes: [{ ...PAID, state: "unknown" }],
     seenStage: record?.seenStage,
   });
-  assert.deepEqual(await archive.cutOff(), [record]);
+  assert.deepEqual(await archive.interruptedRuns(), [record]);
 });
 
 test("inputs are stored only once they are known to hold no secret", async (context) => {
   const [archive] = await archiveIn(context);
   for (const mayKeepInputs of [undefined, false, true]) {
-    await archive.keepRun({ ...recordOf(), inputs: { key: "k" }, mayKeepInputs });
+    await archive.saveRun({ ...recordOf(), inputs: { key: "k" }, mayKeepInputs });
     assert.deepEqual((await archive.run("run-1"))?.inputs, mayKeepInputs ? { key: "k" } : undefined);
   }
 });
 
 test("no number of ended runs pushes a paused one out", async (context) => {
   const [archive, folder] = await archiveIn(context);
-  await archive.keepRun({ ...recordOf("paused"), state: "waiting" });
+  await archive.saveRun({ ...recordOf("paused"), state: "waiting" });
   for (let index = 0; index < 25; index++)
-    await archive.keepRun({ ...recordOf(`r${index}`), state: "ended" });
+    await archive.saveRun({ ...recordOf(`r${index}`), state: "ended" });
   assert.equal((await archive.run("paused"))?.state, "waiting");
   assert.equal((await fs.readdir(path.join(folder, "ended"))).length, 20);
 });
 
 test("a file of another version, or a damaged one, counts as absent", async (context) => {
   const [archive, folder] = await archiveIn(context);
-  await archive.keepInputs("a", "b", { cents: 1 });
+  await archive.saveInputs("a", "b", { cents: 1 });
   assert.deepEqual(await archive.inputs("a", "b"), { cents: 1 });
   const [name = ""] = await fs.readdir(path.join(folder, "inputs"));
   for (const text of ['{"version": 2, "value": {}}', "{"]) {

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { lastFailure, type TraceEvent } from "../src/run/timeline/events";
-import { pathOf } from "../src/run/timeline/path";
+import { pathOf } from "../src/run/timeline/rows";
 import { Timeline } from "../src/run/timeline/timeline";
-import { endingOf, groupNoteOf } from "../src/run/timeline/wording";
+import { describeResult, groupNoteOf } from "../src/run/timeline/wording";
 import { readTrace } from "../src/run/traceFile";
 import { moveFor, outline } from "../webviews/timeline/outline";
 
@@ -168,7 +168,7 @@ test("a row says only what its event does", () => {
 
 test("a trace that ends at a wait is paused, not stopped", () => {
   const titles = ["human_approval_pending", "user_input_pending", "explicit_stop"].map(
-    (reason) => endingOf("stopped", reason).title,
+    (reason) => describeResult("stopped", reason).title,
   );
   assert.deepEqual(titles, ["Paused", "Paused", "Stopped"]);
 });

@@ -271,7 +271,7 @@ def test_the_view_outlasts_its_server_and_a_rename_and_says_when_its_source_is_g
     window.go_to(line_of(folder / "billing/invoices.tb", "strategy BillAccounts"))
     window.command("Touba: Show Graph")
     graph = Graph(window)
-    expect(graph.frame.locator(".empty")).to_contain_text("which is no program")
+    expect(graph.frame.locator(".empty")).to_contain_text("which is not an executable file")
     server.symlink_to(SCRIPTS / "touba-lsp")
     graph.button("Try again").click()
     expect(graph.node("end")).to_be_visible()

@@ -123,7 +123,7 @@ def test_a_server_that_cannot_start_is_named_with_the_cause(vscode, folder, tmp_
     expect(window.page.locator(".notification-list-item")).to_have_count(1)
 
     set_path("gone/touba-lsp")
-    expect(window.notification("gone/touba-lsp, which is no program")).to_be_visible()
+    expect(window.notification("gone/touba-lsp, which is not an executable file")).to_be_visible()
     set_path(SCRIPTS / "touba-lsp")
     expect_running(window, "the setting touba.serverPath")
 

@@ -2,15 +2,14 @@
 
 import * as vscode from "vscode";
 
-import { reporting } from "../shared/messages";
-import { polled } from "../shared/polling";
+import { reportingErrors } from "../shared/messages";
+import type { Position, Range } from "../shared/protocol";
 import { toRange } from "../shared/sources";
-import type { Position, Range } from "../shared/wire";
-import { linkAtCursor } from "./counterparts";
-import { outlineOf } from "./outline";
-import type { Preview } from "./preview";
-import type { Previews } from "./previews";
-import { bringIntoView, editorsHaveReported, isPeek, topOf } from "./scrolling";
+import { poll } from "../shared/timing";
+import { outlineOf } from "./airText";
+import { linkAtCursor } from "./decorations";
+import type { Preview, Previews } from "./previews";
+import { bringIntoView, flushEditorEvents, isPeek, topOf } from "./scrolling";
 
 const { executeCommand } = vscode.commands;
 /**
@@ -31,13 +30,13 @@ interface OpenPeek {
 
 /** Opens peeks, and keeps their lists in step with their text. VS Code makes a list only as a peek opens. */
 export class Peeks implements vscode.Disposable {
-  /** By the editor of the source. */
+  /** The open peek of each source editor. */
   private readonly shown = new WeakMap<vscode.TextEditor, OpenPeek>();
   private readonly subscriptions: vscode.Disposable;
-  private turns = Promise.resolve();
+  private queue = Promise.resolve();
 
   constructor(private readonly previews: Previews) {
-    const renew = reporting(() => this.inTurn(() => this.renewList()));
+    const renew = reportingErrors(() => this.enqueue(() => this.renewList()));
     this.subscriptions = vscode.Disposable.from(
       previews.onDidRefresh(() => renew()),
       // A list cannot be renewed while the focus is elsewhere, so it is when the user comes back.
@@ -47,7 +46,7 @@ export class Peeks implements vscode.Disposable {
   }
 
   open(editor: vscode.TextEditor, declaration: Range, preview: Preview): Promise<void> {
-    return this.inTurn(async () => {
+    return this.enqueue(async () => {
       const { document, selections, selection, viewColumn } = editor;
       const extent = toRange(declaration);
       const link = extent.contains(selection.active) ? linkAtCursor(editor, preview) : undefined;
@@ -57,10 +56,10 @@ export class Peeks implements vscode.Disposable {
       // The peek opens in the focused editor, and a second one at the same place would only close the first.
       await vscode.window.showTextDocument(document, { viewColumn });
       await executeCommand("closeReferenceSearch");
-      await editorsHaveReported();
+      await flushEditorEvents();
       await executeCommand(command, ...args);
       // The command returns before the peek has its editor.
-      const inner = await polled(() => preview.editors.find(isPeek));
+      const inner = await poll(() => preview.editors.find(isPeek));
       // VS Code has moved the cursor to the peek.
       editor.selections = selections;
       if (!inner) return;
@@ -74,13 +73,13 @@ export class Peeks implements vscode.Disposable {
     this.subscriptions.dispose();
   }
 
-  private inTurn(work: () => Promise<void>): Promise<void> {
-    const done = this.turns.then(work);
-    this.turns = done.catch(() => undefined);
+  private enqueue(work: () => Promise<void>): Promise<void> {
+    const done = this.queue.then(work);
+    this.queue = done.catch(() => undefined);
     return done;
   }
 
-  /** Opens the peek anew if its rows have changed. The user may be typing, and must not lose a key. */
+  /** Reopens the peek if its rows have changed. The user may be typing, and must not lose a key. */
   private async renewList(): Promise<void> {
     const editor = vscode.window.activeTextEditor;
     const peek = editor && this.shown.get(editor);
@@ -94,7 +93,7 @@ export class Peeks implements vscode.Disposable {
       return;
     const { inner } = peek;
     const isOpen = () => vscode.window.visibleTextEditors.includes(inner);
-    const isCurrent = !preview.trouble && preview.fileNumberOf(editor.document) >= 0;
+    const isCurrent = !preview.staleReason && preview.fileNumberOf(editor.document) >= 0;
     if (!isOpen() || !isCurrent || !preview.extent || listOf(preview) === peek.listed) return;
     const [listed, link, top] = [listOf(preview), linkAtCursor(editor, preview), topOf(inner).line];
     // Away from the cursor, since with no move to undo `cursorUndo` would undo one of the user's.
@@ -106,17 +105,17 @@ export class Peeks implements vscode.Disposable {
 
     // This acts only on an editor that has the focus. So the focus is never taken from a terminal or a list.
     await executeCommand("closeReferenceSearch");
-    await editorsHaveReported();
+    await flushEditorEvents();
     if (isOpen()) return;
     await executeCommand("runCommands", { commands: [reopen, ...BACK_TO_TYPING] });
-    const reopened = await polled(() => preview.editors.find(isPeek));
+    const reopened = await poll(() => preview.editors.find(isPeek));
     if (!reopened) return;
     this.shown.set(editor, { inner: reopened, listed });
     await showInPeek(reopened, link ?? { firstLine: top, lastLine: top });
   }
 }
 
-/** Its places are in the window's own form, which counts from 1: inside `runCommands` nothing converts them. */
+/** Builds the command that opens a peek. Positions are 1-based, since `runCommands` converts nothing. */
 function peekCommand({ uri }: vscode.TextDocument, under: Position, preview: Preview) {
   const locations = outlineOf(preview.text).map(({ line, character }) => ({
     uri: preview.address,
@@ -131,7 +130,7 @@ function peekCommand({ uri }: vscode.TextDocument, under: Position, preview: Pre
   return { command: "editor.action.peekLocations", args: [uri, position, locations, "peek"] };
 }
 
-/** The rows with their texts, to tell whether a list still holds. */
+/** A key made of the rows and their texts, which changes when the list is out of date. */
 function listOf({ text }: Preview): string {
   const lines = text.split("\n");
   return JSON.stringify(outlineOf(text).map(({ line }) => [line, lines[line]]));
@@ -140,11 +139,11 @@ function listOf({ text }: Preview): string {
 async function showInPeek(inner: vscode.TextEditor, lines?: { firstLine: number; lastLine: number }) {
   const line = lines?.firstLine ?? 0;
   inner.selection = new vscode.Selection(line, 0, line, 0);
-  await editorsHaveReported();
+  await flushEditorEvents();
   bringIntoView(inner, new vscode.Range(line, 0, lines?.lastLine ?? line, 0));
 }
 
-/** The first inside those lines, or else the heading above them. */
+/** Finds the first row inside those lines, or else the heading above them. */
 function rowOf(rows: Position[], firstLine: number, lastLine: number): number {
   const inside = rows.findIndex(({ line }) => firstLine <= line && line <= lastLine);
   const above = rows.findLastIndex(({ line }) => line < firstLine);
@@ -156,5 +155,5 @@ async function focusRow(row: number): Promise<void> {
   await executeCommand("list.clear");
   await executeCommand("list.focusFirst");
   if (row > 0) await executeCommand("list.focusDown", row);
-  await editorsHaveReported();
+  await flushEditorEvents();
 }

@@ -1,34 +1,35 @@
-// VS Code replaces a text of over 100,000 characters whole, which moves the view and the cursor.
+// Keeps an editor's scroll position and cursor, which VS Code moves when it replaces a text of over
+// 100,000 characters.
 
 import * as vscode from "vscode";
 
-import { sameLine } from "./sameLine";
+import { findMovedLine } from "./airText";
 
 /** Keeps the same AIR at the top of each editor, and under its cursor, while `change` replaces the text. */
-export async function holdPlaces(
+export async function preservePositions(
   editors: vscode.TextEditor[],
   before: string,
   after: string,
   change: () => Promise<void>,
 ): Promise<void> {
   const [old, fresh] = [before.split("\n"), after.split("\n")];
-  const moved = (at: vscode.Position) => at.with(before ? sameLine(old, fresh, at.line) : 0);
+  const moved = (at: vscode.Position) => at.with(before ? findMovedLine(old, fresh, at.line) : 0);
   const places = editors.map((editor) => ({
     editor,
     top: moved(topOf(editor)).line,
     selection: new vscode.Selection(moved(editor.selection.anchor), moved(editor.selection.active)),
   }));
   await change();
-  await editorsHaveReported();
+  await flushEditorEvents();
   for (const { editor, top, selection } of places) {
     if (!editor.selection.isEqual(selection)) editor.selection = selection;
     if (topOf(editor).line !== top) scrollTo(editor, top);
   }
-  await editorsHaveReported();
+  await flushEditorEvents();
 }
 
-/** Messages from the window keep their order, so its answer comes after all earlier events. */
-export async function editorsHaveReported(): Promise<void> {
+/** Waits for all pending editor events. The window's messages keep their order, so a no-op is enough. */
+export async function flushEditorEvents(): Promise<void> {
   await vscode.commands.executeCommand("noop");
 }
 
@@ -52,7 +53,7 @@ function scrollTo(editor: vscode.TextEditor, top: number): void {
   editor.revealRange(new vscode.Range(line, 0, line, 0), vscode.TextEditorRevealType.AtTop);
 }
 
-/** Scrolls only if it must. Of a range that is taller than the editor, it shows the start. */
+/** Scrolls a range into view if needed. For a range taller than the editor, it shows the start. */
 export function bringIntoView(editor: vscode.TextEditor, { start, end }: vscode.Range): void {
   const first = topOf(editor).line;
   const last = editor.visibleRanges.at(-1)?.end.line ?? first;

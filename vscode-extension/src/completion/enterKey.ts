@@ -12,7 +12,7 @@ import {
   type StaticFeature,
 } from "vscode-languageclient/node";
 
-import { isLineFinished, isOneKeyShort, type LineEndings, type Offer } from "./lineEndings";
+import { isLineFinished, isOneKeyShort, type LineEndings, type Suggestion } from "./lineEndings";
 
 const CONTEXT_KEY = "toubaLsp.enterEndsLine";
 // We hear of a key a moment after VS Code does, and over a remote connection Enter can follow in that moment.
@@ -28,7 +28,7 @@ interface List {
   /** The length of the blanks and the comment after the cursor. */
   rest: number;
   endings: LineEndings;
-  offers: Offer[];
+  offers: Suggestion[];
 }
 
 export class EnterKey implements StaticFeature {
@@ -85,7 +85,7 @@ export class EnterKey implements StaticFeature {
     const { document, line, rest, endings, offers } = this.list;
     const { text } = document.lineAt(line);
     const typed = text.slice(endings.start, text.length - rest);
-    // With no offers of ours, an open list holds only snippets or words of the user's, and a new name is typed.
+    // With no items from us, an open list holds only the user's snippets or words, so this is a new name.
     if (!offers.length || isLineFinished(endings, offers, typed)) return this.setEndsLine(true);
     if (!typed || !isOneKeyShort(endings, offers, typed)) return this.setEndsLine(false);
     const done = this.setEndsLine(true);

@@ -1,6 +1,6 @@
 // What Enter means while a completion list is open at the end of a line. The server supplies the words.
 
-/** What could stand at the cursor as the end of a finished line. `Completions.is_line_finished` reads it alike. */
+/** The texts at the cursor that would finish the line. The server applies the same rule. */
 export interface LineEndings {
   /** The column at which the items' text would begin. */
   start: number;
@@ -10,24 +10,27 @@ export interface LineEndings {
   newName: string | null;
 }
 
-export interface Offer {
+export interface Suggestion {
   label: string;
   /** Accepting it writes its label and nothing else. */
   isPlain: boolean;
 }
 
-export function isLineFinished(endings: LineEndings, offers: Offer[], text: string): boolean {
+export function isLineFinished(endings: LineEndings, suggestions: Suggestion[], text: string): boolean {
   const typed = text.trimEnd();
   const isName = endings.newName !== null && new RegExp(endings.newName).test(typed);
-  return endings.words.includes(typed) || (isName && !offers.some(({ label }) => label.startsWith(typed)));
+  return (
+    endings.words.includes(typed) || (isName && !suggestions.some(({ label }) => label.startsWith(typed)))
+  );
 }
 
 /**
  * Whether the next key could finish the line without VS Code knowing.
  * It sees for itself that a plain item is fully typed, since `editor.acceptSuggestionOnEnter` is `smart`.
  */
-export function isOneKeyShort(endings: LineEndings, offers: Offer[], typed: string): boolean {
+export function isOneKeyShort(endings: LineEndings, suggestions: Suggestion[], typed: string): boolean {
   return endings.words.some(
-    (word) => word.slice(0, -1) === typed && !offers.some(({ label, isPlain }) => isPlain && label === word),
+    (word) =>
+      word.slice(0, -1) === typed && !suggestions.some(({ label, isPlain }) => isPlain && label === word),
   );
 }

@@ -1,62 +1,62 @@
 import * as vscode from "vscode";
 
 import { registerCommand } from "../shared/messages";
-import type { Parts } from "../shared/parts";
+import type { Services } from "../shared/services";
 import { sourceEditor, toWire } from "../shared/sources";
-import { chooseEntry, chooseRun } from "./choosing";
-import { announceStops } from "./notices";
-import type { ListedRun } from "./replies";
-import type { Run } from "./run";
+import { chooseEntry, chooseRun, notifyWhenStopped, saveScenario } from "./dialogs";
+import { PathHighlighter } from "./highlight";
+import type { PageState, RunTarget } from "./pageProtocol";
 import { RunPanel } from "./runPanel";
-import { insistOnTrust, Runs, subjectOf } from "./runs";
-import { saveScenario } from "./saving";
-import type { PageState, Subject } from "./screens";
-import { Spotlight } from "./spotlight";
+import { requireTrust, type Run, Runs, subjectOf } from "./runs";
+import type { ListedRun } from "./serverProtocol";
 import { openTrace, TRACE_EDITOR, traceEditor } from "./traceEditor";
 
 const RUN_PANEL = "toubaLsp.run";
-/** A half-typed answer must outlast a look at another tab. */
+/** Keeps a hidden page alive, so that a half-typed answer survives a switch of tabs. */
 const KEPT_ALIVE = { retainContextWhenHidden: true };
 
-interface Offer {
+interface RunArguments {
   uri: string;
   entry?: string;
   runId?: string;
   rehearse?: boolean;
 }
 
-export function registerRuns(parts: Parts): void {
-  const { context, server } = parts;
+export function registerRuns(services: Services): void {
+  const { context, server } = services;
   let view: RunPanel | undefined;
-  const isInSight = (run: Run) => Boolean(view?.panel.visible && view.subject?.runId === run.id);
-  const runs = new Runs(parts, (run) => announceStops(run, isInSight, show));
-  const spotlight = new Spotlight(parts);
+  const isVisible = (run: Run) => Boolean(view?.panel.visible && view.subject?.runId === run.id);
+  const runs = new Runs(services, (run) => notifyWhenStopped(run, isVisible, show));
+  const highlighter = new PathHighlighter(services);
 
   function adopt(panel: vscode.WebviewPanel): RunPanel {
     // A hidden tab of an earlier window is restored only when it is looked at.
     view?.panel.dispose();
-    const adopted = (view = new RunPanel(panel, parts, runs, spotlight));
+    const adopted = (view = new RunPanel(panel, services, runs, highlighter));
     panel.onDidDispose(() => view === adopted && (view = undefined));
     return adopted;
   }
 
-  async function show(subject: Subject): Promise<RunPanel> {
+  async function show(subject: RunTarget): Promise<RunPanel> {
     const shown =
       view ?? adopt(vscode.window.createWebviewPanel(RUN_PANEL, "", vscode.ViewColumn.Beside, KEPT_ALIVE));
-    parts.saveDebugged = undefined;
+    services.saveDebugged = undefined;
     shown.panel.reveal();
     await shown.show(subject);
     return shown;
   }
 
-  async function showForm({ uri, entry, rehearse = false }: Offer, at?: vscode.Position): Promise<void> {
-    insistOnTrust();
+  async function showForm(
+    { uri, entry, rehearse = false }: RunArguments,
+    at?: vscode.Position,
+  ): Promise<void> {
+    requireTrust();
     entry ??= await chooseEntry(server, uri, at && toWire(at));
     if (entry) await show({ uri, entry, isRehearsal: rehearse });
   }
 
-  async function showOffered({ uri, runId }: Offer): Promise<RunPanel> {
-    insistOnTrust();
+  async function showRunById({ uri, runId }: RunArguments): Promise<RunPanel> {
+    requireTrust();
     const listed = await server.execute<ListedRun | null>("touba.runState", { uri, runId });
     if (!listed) throw new Error("The project no longer has that run.");
     return show(subjectOf(listed));
@@ -67,7 +67,7 @@ export function registerRuns(parts: Parts): void {
     fits: (run: ListedRun) => boolean,
     what: string,
   ): Promise<RunPanel | undefined> {
-    insistOnTrust();
+    requireTrust();
     const found = (await runs.unfinished(projectUri(view))).filter(fits);
     const subject = await chooseRun(found, question, `This project has no ${what}.`);
     return subject && show(subject);
@@ -99,21 +99,21 @@ export function registerRuns(parts: Parts): void {
     await (isShown ? view : await choose())?.cancel();
   });
   registerCommand(context, "saveScenario", async () => {
-    if (parts.saveDebugged && !view?.panel.active) return parts.saveDebugged();
+    if (services.saveDebugged && !view?.panel.active) return services.saveDebugged();
     if (!view?.recording) throw new Error("Run or rehearse something first, or show an unfinished run.");
     await view.saveScenario();
   });
-  registerCommand(context, "clearPath", () => spotlight.show(undefined));
+  registerCommand(context, "clearPath", () => highlighter.show(undefined));
   registerCommand(context, "openTrace", openTrace);
-  server.intercept<Offer>("touba.run", showForm);
-  server.intercept<Offer>("touba.resume", showOffered);
-  server.intercept<Offer>("touba.retry", showOffered);
-  server.intercept<Offer>("touba.saveScenario", (offer) => saveScenario(server, offer));
-  server.intercept<Offer>("touba.cancel", async (offer) => (await showOffered(offer)).cancel());
+  server.intercept<RunArguments>("touba.run", showForm);
+  server.intercept<RunArguments>("touba.resume", showRunById);
+  server.intercept<RunArguments>("touba.retry", showRunById);
+  server.intercept<RunArguments>("touba.saveScenario", (offer) => saveScenario(server, offer));
+  server.intercept<RunArguments>("touba.cancel", async (offer) => (await showRunById(offer)).cancel());
 
   context.subscriptions.push(
-    spotlight,
-    vscode.window.registerCustomEditorProvider(TRACE_EDITOR, traceEditor(parts, spotlight), {
+    highlighter,
+    vscode.window.registerCustomEditorProvider(TRACE_EDITOR, traceEditor(services, highlighter), {
       webviewOptions: KEPT_ALIVE,
     }),
     vscode.window.registerWebviewPanelSerializer(RUN_PANEL, {
@@ -126,7 +126,7 @@ export function registerRuns(parts: Parts): void {
   );
 }
 
-/** Any file or folder of a project names it to the server. */
+/** A URI by which the server can find the project: any file or folder in it. */
 function projectUri(view: RunPanel | undefined): string {
   try {
     return sourceEditor().document.uri.toString();

@@ -1,19 +1,19 @@
 // All that the editor keeps of one run, and how each of the server's answers changes it.
 
-import type { Ending, Json, ListedRun, Reply, Setup, Wait, Write } from "./replies";
-import type { Messages, RunState, Subject, Trouble } from "./screens";
+import type { FailureInfo, Messages, RunState, RunTarget } from "./pageProtocol";
+import type { Json, ListedRun, Reply, RunResult, Setup, Wait, Write } from "./serverProtocol";
 import { lastFailure, type TraceEvent } from "./timeline/events";
 
-const MOST_MESSAGES = 500;
+const MAX_MESSAGES = 500;
 
 export interface RunRecord {
-  subject: Required<Subject>;
+  subject: Required<RunTarget>;
   state: RunState;
   inputs?: Json;
   /** The server has found no secret's value in them. Until then they stay off the disk and out of the view. */
   mayKeepInputs?: boolean;
   setup?: Setup;
-  /** That of the setup under which it last ran. */
+  /** The id of the setup under which it last ran. */
   agreedSetupId?: string;
   airDigest?: string;
   startedAt?: string;
@@ -21,53 +21,53 @@ export interface RunRecord {
   segments: TraceEvent[][];
   messages: Messages;
   waits: Wait[];
-  ending?: Ending;
-  trouble?: Trouble;
+  ending?: RunResult;
+  trouble?: FailureInfo;
   writes: Write[];
   canRetry?: boolean;
-  /** The `stageOf` it where its events end. */
+  /** The run's `stageOf` at its last recorded event. */
   seenStage: string;
   isAbridged?: boolean;
 }
 
-export function newRecord(subject: Required<Subject>): RunRecord {
+export function newRecord(subject: Required<RunTarget>): RunRecord {
   const messages = withMessages(undefined, []);
   return { subject, state: "interrupted", segments: [], messages, waits: [], writes: [], seenStage: "" };
 }
 
-/** Fills in what a record that was stored by an earlier release lacks. */
-export function completed(stored: RunRecord & { unknownWrites?: Omit<Write, "state">[] }): RunRecord {
+/** Fills in the fields that an earlier release did not store. */
+export function migrateRecord(stored: RunRecord & { unknownWrites?: Omit<Write, "state">[] }): RunRecord {
   const { unknownWrites = [], ...record } = stored;
   record.writes ??= unknownWrites.map((write) => ({ ...write, state: "unknown" }));
   record.seenStage ??= stageOf(record);
   return record;
 }
 
-/** A text that differs for each point at which a run can stand. */
+/** A key that changes whenever the run reaches another state, wait or result. */
 export function stageOf({ state, waits, ending }: RunRecord): string {
   return JSON.stringify([state, waits.map(({ id }) => id), ending?.reason]);
 }
 
 export function withMessages(earlier: Messages | undefined, texts: string[]): Messages {
   return {
-    latest: [...(earlier?.latest ?? []), ...texts].slice(-MOST_MESSAGES),
+    latest: [...(earlier?.latest ?? []), ...texts].slice(-MAX_MESSAGES),
     count: (earlier?.count ?? 0) + texts.length,
   };
 }
 
 /**
- * Ends the last segment, before which there were `earlier` messages.
+ * Applies a command's reply to the last segment. `earlier` holds the messages from before it.
  * Returns whether its events differ from those that were streamed.
  */
-export function settle(record: RunRecord, reply: Reply, earlier: Messages): boolean {
+export function applyReply(record: RunRecord, reply: Reply, earlier: Messages): boolean {
   const { outcome, failure, waits } = reply;
-  const told = outcome?.trace.events ?? [];
+  const reported = outcome?.trace.events ?? [];
   const streamed = record.segments.pop() ?? [];
-  const ids = new Set(told.map((event) => event.event_id));
+  const ids = new Set(reported.map((event) => event.event_id));
   const others = streamed.filter((event) => !ids.has(event.event_id));
   // Such a failure has changed nothing, so it must not end the calls that the run is still in.
   const isUndone = Boolean(failure && reply.resumable);
-  const events = isUndone ? others : [...others, ...told];
+  const events = isUndone ? others : [...others, ...reported];
   events.sort((one, other) => Number(one.sequence_index) - Number(other.sequence_index));
   record.segments.push(events);
 
@@ -78,7 +78,7 @@ export function settle(record: RunRecord, reply: Reply, earlier: Messages): bool
   record.canRetry = reply.canRetry;
   record.isAbridged ||= reply.abridged;
   record.airDigest = outcome?.trace.run.air_digest ?? record.airDigest;
-  record.trouble = failure ? { failure, event: lastFailure(told) } : undefined;
+  record.trouble = failure ? { failure, event: lastFailure(reported) } : undefined;
   record.state = waits.length ? "waiting" : reply.resumable ? "interrupted" : "ended";
   record.ending =
     outcome && record.state === "ended"
@@ -90,7 +90,7 @@ export function settle(record: RunRecord, reply: Reply, earlier: Messages): bool
   );
 }
 
-/** The journal has the last word, since another window or `touba resume` may have taken the run further. */
+/** Updates a record from the journal, since another window or `touba resume` may have advanced it. */
 export function reconcile(record: RunRecord, listed: ListedRun | null): void {
   const [stage, wasOver] = [stageOf(record), record.state === "ended"];
   record.canRetry = listed?.canRetry;
@@ -116,7 +116,7 @@ export function reconcile(record: RunRecord, listed: ListedRun | null): void {
     record.messages = withMessages(undefined, listed.messages);
 }
 
-/** Each resume goes on with the numbering, so a gap is something that we did not see. */
+/** Whether some events were missed. A resume continues the numbering, so a gap means that. */
 export function hasGaps(record: RunRecord): boolean {
   let next = 0;
   for (const event of record.segments.flat()) {

@@ -4,17 +4,17 @@ import path from "node:path";
 import * as vscode from "vscode";
 
 import type { Server } from "../server/server";
-import { reasonOf } from "../shared/messages";
-import type { Parts } from "../shared/parts";
-import { type Content, PageLink } from "./pageLink";
+import { errorText } from "../shared/messages";
+import type { Services } from "../shared/services";
+import { throttled } from "../shared/timing";
+import type { PathHighlighter } from "./highlight";
+import { type Content, PageBridge } from "./pageBridge";
+import type { TraceScreen } from "./pageProtocol";
 import { withMessages } from "./record";
-import { type Origin, Recording } from "./recording";
-import type { TraceScreen } from "./screens";
-import type { Spotlight } from "./spotlight";
-import { throttled } from "./throttle";
+import { type Origin, Recording } from "./runs";
 import { lastFailure } from "./timeline/events";
 import { Timeline } from "./timeline/timeline";
-import { MOST_MEGABYTES, readTrace, type TraceFile } from "./traceFile";
+import { MAX_MEGABYTES, readTrace, type TraceFile } from "./traceFile";
 
 export const TRACE_EDITOR = "toubaLsp.trace";
 
@@ -50,8 +50,8 @@ class OpenedTrace extends Recording {
 
 async function contentOf(server: Server, uri: vscode.Uri, last: Content): Promise<Content> {
   try {
-    if ((await vscode.workspace.fs.stat(uri)).size > MOST_MEGABYTES * 2 ** 20) {
-      throw new Error(`It is larger than ${MOST_MEGABYTES} MB.`);
+    if ((await vscode.workspace.fs.stat(uri)).size > MAX_MEGABYTES * 2 ** 20) {
+      throw new Error(`It is larger than ${MAX_MEGABYTES} MB.`);
     }
     const bytes = await vscode.workspace.fs.readFile(uri);
     const digest = createHash("sha256").update(bytes).digest("hex");
@@ -61,45 +61,46 @@ async function contentOf(server: Server, uri: vscode.Uri, last: Content): Promis
     return { recording, screen: recording.screen };
   } catch (error) {
     const title = "This file cannot be shown as a timeline";
-    return { recording: undefined, screen: { kind: "notice", title, text: reasonOf(error), offer: "text" } };
+    return { recording: undefined, screen: { kind: "notice", title, text: errorText(error), offer: "text" } };
   }
 }
 
-/** It reads the file itself, since VS Code keeps the text of a large one from extensions. */
+/** The editor of trace files. It reads the file itself, since VS Code hides large texts from extensions. */
 export function traceEditor(
-  { context, server }: Parts,
-  spotlight: Spotlight,
+  { context, server }: Services,
+  highlighter: PathHighlighter,
 ): vscode.CustomReadonlyEditorProvider {
   return {
     openCustomDocument: (uri) => ({ uri, dispose() {} }),
     resolveCustomEditor({ uri }, panel) {
       const content: Content = { screen: undefined, recording: undefined };
-      const link = new PageLink(panel, context, "trace", content, {
+      const bridge = new PageBridge(panel, context, "trace", content, {
         openAsText: () => vscode.commands.executeCommand("vscode.openWith", uri, "default"),
       });
       let isOpen = true;
-      const light = () => isOpen && panel.active && content.recording && spotlight.show(content.recording);
+      const highlight = () =>
+        isOpen && panel.active && content.recording && highlighter.show(content.recording);
       const read = async () => {
         const fresh = await contentOf(server, uri, content);
         if (fresh === content) return;
-        spotlight.release(content.recording);
+        highlighter.release(content.recording);
         Object.assign(content, fresh);
-        content.recording?.onDidChange(link.update);
-        link.update();
-        light();
+        content.recording?.onDidChange(bridge.update);
+        bridge.update();
+        highlight();
       };
       const readSoon = throttled(REREAD_EVERY_MS, read);
-      // A name may hold characters that a pattern would take for its own.
+      // The whole folder is watched, since the file's name may contain glob characters.
       const folder = new vscode.RelativePattern(vscode.Uri.joinPath(uri, ".."), "*");
       const watcher = vscode.workspace.createFileSystemWatcher(folder);
       for (const event of [watcher.onDidChange, watcher.onDidCreate]) {
         event((changed) => changed.path === uri.path && readSoon());
       }
-      panel.onDidChangeViewState(light);
+      panel.onDidChangeViewState(highlight);
       panel.onDidDispose(() => {
         isOpen = false;
         watcher.dispose();
-        spotlight.release(content.recording);
+        highlighter.release(content.recording);
       });
       void read();
     },

@@ -2,10 +2,10 @@
 
 import { parse, type ParseError, visit } from "jsonc-parser";
 
-import type { Ending, Json } from "./replies";
-import { fact, textAt, type TraceEvent, valueAt } from "./timeline/events";
+import type { Json, RunResult } from "./serverProtocol";
+import { payloadText, textAt, type TraceEvent, valueAt } from "./timeline/events";
 
-export const MOST_MEGABYTES = 100;
+export const MAX_MEGABYTES = 100;
 
 const TEXT_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
@@ -16,11 +16,11 @@ export interface TraceFile {
   airDigest?: string;
   isRehearsal: boolean;
   messages: string[];
-  ending?: Ending;
+  ending?: RunResult;
   notes: string[];
 }
 
-/** It throws a reason fit to show. */
+/** Parses a trace or a run result. Its errors have messages that can be shown to the user. */
 export function readTrace(bytes: Uint8Array): TraceFile {
   const text = withLongNumbersQuoted(decoded(bytes));
   const { root, isDamaged } = parsed(text);
@@ -48,7 +48,7 @@ export function readTrace(bytes: Uint8Array): TraceFile {
   ];
   return {
     events,
-    entry: textAt(trace, "run", "entry_ref") ?? fact(first, "entry_ref"),
+    entry: textAt(trace, "run", "entry_ref") ?? payloadText(first, "entry_ref"),
     moduleRef: textAt(trace, "run", "module_ref"),
     airDigest: textAt(trace, "run", "air_digest"),
     isRehearsal:
@@ -56,8 +56,8 @@ export function readTrace(bytes: Uint8Array): TraceFile {
     messages: listAt(root, "messages").flatMap((message) => textAt(message, "text") ?? []),
     ending: hasEnd
       ? {
-          status: fact(last, "status") ?? "failure",
-          reason: fact(last, "reason") ?? fact(last, "code") ?? "",
+          status: payloadText(last, "status") ?? "failure",
+          reason: payloadText(last, "reason") ?? payloadText(last, "code") ?? "",
           result: (valueAt(root, "result") ?? null) as Json,
         }
       : undefined,
@@ -70,12 +70,12 @@ function listAt(value: unknown, key: string): unknown[] {
   return Array.isArray(found) ? found : [];
 }
 
-/** Windows PowerShell writes UTF-16 where output is redirected. A decoder drops the byte order mark. */
+/** Decodes UTF-8, or the UTF-16 that Windows PowerShell writes when output is redirected. */
 function decoded(bytes: Uint8Array): string {
   return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
 }
 
-/** No runtime writes a whole number that JavaScript would round, but a file that has one keeps its digits. */
+/** Quotes integers that JavaScript would round, so that they keep their digits. No runtime writes one. */
 function withLongNumbersQuoted(text: string): string {
   if (!/[:,[]\s*-?\d{16}/.test(text)) return text;
   return text.replace(TEXT_OR_NUMBER, (token) =>
@@ -83,7 +83,7 @@ function withLongNumbersQuoted(text: string): string {
   );
 }
 
-/** A parser keeps the last of two values in silence, and a reader of the text may see the first. */
+/** Throws on a duplicate key. A parser silently keeps the last value, while a reader may see the first. */
 function refuseRepeatedKeys(text: string): void {
   const open: Set<string>[] = [];
   visit(text, {

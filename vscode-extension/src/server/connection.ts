@@ -1,15 +1,107 @@
-// One server process, from its start to its end.
+// One server process from its start to its end, and the language client that talks to it.
 
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import type * as vscode from "vscode";
-import { ExecuteCommandRequest } from "vscode-languageclient/node";
+import * as vscode from "vscode";
+import {
+  CloseAction,
+  type DocumentSelector,
+  ErrorAction,
+  ExecuteCommandRequest,
+  LanguageClient,
+  type Middleware,
+} from "vscode-languageclient/node";
 
-import { FixableError, reasonOf } from "../shared/messages";
-import { Client } from "./client";
-import { type Located, variablesFor } from "./locate";
-import { surroundings } from "./supply";
+import { EnterKey } from "../completion/enterKey";
+import { errorText, FixableError } from "../shared/messages";
+import { LANGUAGE } from "../shared/sources";
+import { hostEnvironment } from "./install";
+import { childEnv, type ServerLocation } from "./locate";
+
+/** The one VS Code command behind all of the server's. Their own names could be taken by another extension. */
+export const SERVER_COMMAND = "toubaLsp.serverCommand";
+
+const SOURCES: DocumentSelector = [
+  { scheme: "file", language: LANGUAGE },
+  { scheme: "untitled", language: LANGUAGE },
+  { scheme: "file", pattern: "**/*.tb" },
+];
+// The server recognises Touba's JSON files by their content, and ignores the others.
+const JSON_FILES: DocumentSelector = [{ scheme: "file", pattern: "**/*.json" }];
+// Offering these for JSON would make us a competing formatter, outline and so on for every JSON file.
+const FOR_SOURCES_ONLY =
+  /formatting|semanticTokens|inlayHint|signatureHelp|documentSymbol|(folding|selection)Range/i;
+
+type Feature = Parameters<LanguageClient["registerFeature"]>[0];
+
+export class Client extends LanguageClient {
+  constructor(child: ChildProcess, log: vscode.LogOutputChannel) {
+    const { model, provider, approvalHost, authority } = vscode.workspace.getConfiguration("touba") as Record<
+      string,
+      unknown
+    >;
+    const enterKey = new EnterKey();
+    super("touba", "Touba", () => Promise.resolve(child), {
+      documentSelector: [...SOURCES, ...JSON_FILES],
+      outputChannel: log,
+      initializationOptions: {
+        touba: { model, provider, approvalHost, authority, trusted: vscode.workspace.isTrusted },
+      },
+      synchronize: { configurationSection: "touba" },
+      middleware: { ...ROUTING, ...enterKey.middleware },
+      // `Server` watches the process, and says in one message what went wrong.
+      initializationFailedHandler: () => false,
+      errorHandler: {
+        error: () => ({ action: ErrorAction.Continue, handled: true }),
+        closed: () => ({
+          action: CloseAction.DoNotRestart,
+          handled: true,
+          message: "The connection has closed.",
+        }),
+      },
+    });
+    this.registerFeature(enterKey);
+  }
+
+  /** Logs an error with no pop-up, since requests may fail while the user types. */
+  override error(message: string, data?: unknown): void {
+    super.error(message, data, false);
+  }
+
+  override registerFeature(feature: Feature): void {
+    const method = "registrationType" in feature ? feature.registrationType.method : "";
+    if (method === ExecuteCommandRequest.method) return;
+    if (FOR_SOURCES_ONLY.test(method)) {
+      const initialize = feature.initialize.bind(feature);
+      feature.initialize = (capabilities) => initialize(capabilities, SOURCES);
+    }
+    super.registerFeature(feature);
+  }
+}
+
+const ROUTING: Middleware = {
+  async provideCodeLenses(document, token, next) {
+    const lenses = await next(document, token);
+    lenses?.forEach(route);
+    return lenses;
+  },
+  async provideCodeActions(document, range, context, token, next) {
+    const actions = await next(document, range, context, token);
+    actions?.filter((action) => action instanceof vscode.CodeAction).forEach(route);
+    return actions;
+  },
+};
+
+function route(holder: { command?: vscode.Command }): void {
+  const { command } = holder;
+  if (!command?.command.startsWith("touba.")) return;
+  holder.command = {
+    ...command,
+    command: SERVER_COMMAND,
+    arguments: [command.command, command.arguments?.[0]],
+  };
+}
 
 const START_SECONDS = 60;
 const GRACE_MS = 2000;
@@ -19,19 +111,19 @@ export class Connection {
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly client: Client;
   /** Says how the process ended. */
-  readonly ending: Promise<string>;
+  readonly exited: Promise<string>;
 
   /** `neutralFolder` is where it starts without trust, since a version manager's shim obeys files in its folder. */
   constructor(
-    readonly located: Located,
+    readonly located: ServerLocation,
     neutralFolder: string,
     log: vscode.LogOutputChannel,
   ) {
-    const around = surroundings();
-    const cwd = (around.isTrusted && around.folders[0]) || neutralFolder;
+    const host = hostEnvironment();
+    const cwd = (host.isTrusted && host.folders[0]) || neutralFolder;
     log.info(`Starting ${located.program}, from ${located.origin}.`);
-    this.child = spawn(located.program, ["--stdio"], { cwd, env: variablesFor(around) });
-    this.ending = endingOf(this.child);
+    this.child = spawn(located.program, ["--stdio"], { cwd, env: childEnv(host) });
+    this.exited = describeExit(this.child);
     this.client = new Client(this.child, log);
   }
 
@@ -41,16 +133,16 @@ export class Connection {
 
   async start(notifications: Map<string, (params: never) => void>): Promise<void> {
     for (const [method, handler] of notifications) this.client.onNotification(method, handler as () => void);
-    const complaint = await Promise.race([
+    const problem = await Promise.race([
       this.client.start().then(
         () => undefined,
-        // The process's own last words say more than a broken pipe does.
-        (error) => sleep(GRACE_MS, reasonOf(error)),
+        // Wait for the process's last output, which explains more than a broken pipe does.
+        (error) => sleep(GRACE_MS, errorText(error)),
       ),
-      this.ending,
+      this.exited,
       sleep(START_SECONDS * 1000, `It did not answer within ${START_SECONDS} seconds.`, { ref: false }),
     ]);
-    if (complaint !== undefined) throw new Error(`${this.located.program} did not start. ${complaint}`);
+    if (problem !== undefined) throw new Error(`${this.located.program} did not start. ${problem}`);
   }
 
   async execute(command: string, argument: object, token?: vscode.CancellationToken): Promise<unknown> {
@@ -69,21 +161,25 @@ export class Connection {
     await this.client.dispose(GRACE_MS).catch(() => undefined);
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {
       this.child.kill(signal);
-      await Promise.race([this.ending, sleep(GRACE_MS, undefined, { ref: false })]);
+      await Promise.race([this.exited, sleep(GRACE_MS, undefined, { ref: false })]);
     }
   }
 }
 
-function endingOf(child: ChildProcessWithoutNullStreams): Promise<string> {
-  let said = "";
-  child.stderr.on("data", (chunk) => (said = (said + String(chunk)).slice(-KEPT_CHARACTERS)));
+function describeExit(child: ChildProcessWithoutNullStreams): Promise<string> {
+  let stderr = "";
+  child.stderr.on("data", (chunk) => (stderr = (stderr + String(chunk)).slice(-KEPT_CHARACTERS)));
   return new Promise((resolve) => {
     child.on("error", (error: NodeJS.ErrnoException) =>
       // We saw the file a moment ago, so what is missing is the program on its first line.
-      resolve(error.code === "ENOENT" ? "Its Python is gone. Was its environment moved?" : error.message),
+      resolve(
+        error.code === "ENOENT"
+          ? "Its Python interpreter is missing. Was its environment moved?"
+          : error.message,
+      ),
     );
     child.on("close", (code, signal) => {
-      const lastLine = said.trim().split("\n").at(-1);
+      const lastLine = stderr.trim().split("\n").at(-1);
       resolve(`It ended with ${signal ?? `exit code ${code}`}${lastLine ? `: ${lastLine}` : "."}`);
     });
   });

@@ -3,7 +3,7 @@
 import { accessSync, constants, realpathSync, statSync } from "node:fs";
 import path from "node:path";
 
-export interface Surroundings {
+export interface HostEnvironment {
   /** The workspace's folders. */
   folders: string[];
   isTrusted: boolean;
@@ -11,7 +11,7 @@ export interface Surroundings {
   variables: NodeJS.ProcessEnv;
 }
 
-export interface Located {
+export interface ServerLocation {
   program: string;
   /** Where it came from, in words. */
   origin: string;
@@ -28,68 +28,68 @@ export function programIn(environment: string, name: string): string {
   return IS_WINDOWS ? path.join(environment, "Scripts", `${name}.exe`) : path.join(environment, "bin", name);
 }
 
-/** Undefined if the setting is empty, or may not be followed. It throws if it leads to no program. */
-export function serverFromSetting(setting: string, around: Surroundings): Located | undefined {
+/** Resolves `touba.serverPath`. Undefined if it is empty or untrusted. Throws if it names no program. */
+export function serverFromSetting(setting: string, host: HostEnvironment): ServerLocation | undefined {
   const written = setting.trim();
   if (!written) return undefined;
-  const folder = around.folders[0] ?? around.home;
+  const folder = host.folders[0] ?? host.home;
   const expanded = written
-    .replace(/^~(?=[/\\])/, () => around.home)
+    .replace(/^~(?=[/\\])/, () => host.home)
     .replaceAll("${workspaceFolder}", () => folder);
   const isName = path.basename(expanded) === expanded;
-  const program = isName ? onPath(expanded, around)[0] : path.resolve(folder, expanded);
-  if (program && !mayStart(program, around)) return undefined;
+  const program = isName ? onPath(expanded, host)[0] : path.resolve(folder, expanded);
+  if (program && !mayStart(program, host)) return undefined;
   if (program && isProgram(program)) return { program, origin: "the setting touba.serverPath" };
   throw new Error(
-    `The setting touba.serverPath names ${program ?? written}, which is ${isName ? "not on the PATH" : "no program"}.`,
+    `The setting touba.serverPath names ${program ?? written}, which is ${isName ? "not on the PATH" : "not an executable file"}.`,
   );
 }
 
-/** `chosenPython` gives the interpreter or environment that the user has selected for the workspace. */
+/** Searches the workspace's environments, then the one that `chosenPython` gives, then the PATH. */
 export async function serverFromEnvironment(
-  around: Surroundings,
+  host: HostEnvironment,
   chosenPython: () => Promise<string | undefined>,
-): Promise<Located | undefined> {
+): Promise<ServerLocation | undefined> {
   const among = (programs: string[], origin: string) => {
-    const program = programs.find((one) => isProgram(one) && mayStart(one, around));
+    const program = programs.find((one) => isProgram(one) && mayStart(one, host));
     return program === undefined ? undefined : { program, origin };
   };
   const inside = (environments: string[]) => environments.map((one) => programIn(one, SERVER));
   const besideChosen = async () => {
-    const python = around.isTrusted ? await chosenPython() : undefined;
+    const python = host.isTrusted ? await chosenPython() : undefined;
     const environments = python ? [python, path.dirname(python), path.dirname(path.dirname(python))] : [];
     return among(inside(environments), "the selected Python environment");
   };
-  const own = around.folders.flatMap((folder) => ENVIRONMENT_FOLDERS.map((name) => path.join(folder, name)));
+  const own = host.folders.flatMap((folder) => ENVIRONMENT_FOLDERS.map((name) => path.join(folder, name)));
   return (
     among(inside(own), "the workspace's environment") ??
     (await besideChosen()) ??
-    among(onPath(SERVER, around), "the PATH")
+    among(onPath(SERVER, host), "the PATH")
   );
 }
 
 /** Every program of that name, in the order of the PATH. */
-export function onPath(name: string, around: Surroundings): string[] {
+export function onPath(name: string, host: HostEnvironment): string[] {
   const file = IS_WINDOWS && !name.endsWith(".exe") ? `${name}.exe` : name;
-  return searchPath(around)
+  return searchPath(host)
     .map((folder) => path.join(folder, file))
-    .filter((program) => isProgram(program) && mayStart(program, around));
+    .filter((program) => isProgram(program) && mayStart(program, host));
 }
 
-/** For a program that we start. A script finds its interpreter through the PATH too. */
-export function variablesFor(around: Surroundings): NodeJS.ProcessEnv {
-  if (around.isTrusted) return around.variables;
-  const others = Object.entries(around.variables).filter(([name]) => !/^(PYTHON)?PATH$/i.test(name));
-  return { ...Object.fromEntries(others), PATH: searchPath(around).join(path.delimiter) };
+/** The environment of a child process. Without trust the PATH is filtered, since scripts use it too. */
+export function childEnv(host: HostEnvironment): NodeJS.ProcessEnv {
+  if (host.isTrusted) return host.variables;
+  const others = Object.entries(host.variables).filter(([name]) => !/^(PYTHON)?PATH$/i.test(name));
+  return { ...Object.fromEntries(others), PATH: searchPath(host).join(path.delimiter) };
 }
 
-function searchPath(around: Surroundings): string[] {
-  const folders = (around.variables.PATH ?? "").split(path.delimiter);
-  return folders.filter((folder) => path.isAbsolute(folder) && mayStart(folder, around));
+function searchPath(host: HostEnvironment): string[] {
+  const folders = (host.variables.PATH ?? "").split(path.delimiter);
+  return folders.filter((folder) => path.isAbsolute(folder) && mayStart(folder, host));
 }
 
-/** Without trust, nothing is taken from the workspace, whether by its own path or through a link. */
-function mayStart(place: string, { folders, isTrusted }: Surroundings): boolean {
+/** Whether a path may be run. Without trust, none inside the workspace may, even through a symlink. */
+function mayStart(place: string, { folders, isTrusted }: HostEnvironment): boolean {
   const isInside = (inner: string, folder: string) => {
     const way = path.relative(folder, inner);
     return !path.isAbsolute(way) && way.split(path.sep)[0] !== "..";

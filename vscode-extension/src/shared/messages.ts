@@ -1,11 +1,13 @@
+// Shows errors and prompts, and escapes users' text for them.
+
 import * as vscode from "vscode";
 
-export function reasonOf(error: unknown): string {
+export function errorText(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** A notification turns `[text](command:…)` into a link, and has no escape for it. */
-export function unlinked(text: string): string {
+/** Breaks up `[text](command:…)`, which a notification turns into a link and has no escape for. */
+export function escapeLinks(text: string): string {
   return text.replaceAll("](", "]\u200b(");
 }
 
@@ -23,14 +25,14 @@ export class FixableError extends Error {
 export function showFailure(error: unknown): void {
   if (error instanceof vscode.CancellationError) return;
   const fixes = error instanceof FixableError ? error.fixes : {};
-  void vscode.window.showErrorMessage(unlinked(reasonOf(error)), ...Object.keys(fixes)).then((chosen) => {
+  void vscode.window.showErrorMessage(escapeLinks(errorText(error)), ...Object.keys(fixes)).then((chosen) => {
     const command = chosen && fixes[chosen];
     if (command) void vscode.commands.executeCommand(command);
   });
 }
 
-/** For work that nobody awaits, such as a command: its failure becomes a notification. */
-export function reporting<Args extends unknown[]>(
+/** Wraps work that nobody awaits, such as a command, so that its failure becomes a notification. */
+export function reportingErrors<Args extends unknown[]>(
   work: (...args: Args) => unknown,
 ): (...args: Args) => Promise<void> {
   return async (...args) => {
@@ -47,5 +49,17 @@ export function registerCommand<Args extends unknown[]>(
   name: string,
   work: (...args: Args) => unknown,
 ): void {
-  context.subscriptions.push(vscode.commands.registerCommand(`toubaLsp.${name}`, reporting(work)));
+  context.subscriptions.push(vscode.commands.registerCommand(`toubaLsp.${name}`, reportingErrors(work)));
+}
+
+/** Returns a prompt's answer, or throws a `CancellationError` if the prompt is dismissed. */
+export async function requireAnswer<Answer>(prompt: Thenable<Answer | undefined>): Promise<Answer> {
+  const answer = await prompt;
+  if (answer === undefined) throw new vscode.CancellationError();
+  return answer;
+}
+
+/** Escapes `$(name)`, which a quick pick would draw as an icon. */
+export function escapeIcons(text: string): string {
+  return text.replaceAll("$(", "\\$(");
 }

@@ -1,10 +1,15 @@
+// Finds Touba sources among the editors, reveals places in them, and watches them for changes.
+
+import { posix } from "node:path";
+
 import * as vscode from "vscode";
 
-import type { Location, Position, Range } from "./wire";
+import { errorText } from "./messages";
+import type { Location, Position, Range } from "./protocol";
 
 export const LANGUAGE = "touba";
 
-/** One that the server is given. The old side of a diff is Touba too, but no part of a program. */
+/** Whether a document is a source that the server is given. The old side of a diff is not. */
 export function isSource({ languageId, uri }: vscode.TextDocument): boolean {
   // By its name too, since another extension may have given `.tb` files its own language.
   if (uri.scheme === "file") return languageId === LANGUAGE || uri.path.endsWith(".tb");
@@ -23,7 +28,7 @@ export function sourceEditor(uri?: unknown): vscode.TextEditor {
   return editor;
 }
 
-/** The server and VS Code escape different characters in a URI. */
+/** Compares two URIs. The server and VS Code escape different characters. */
 export function isSameUri(one: vscode.Uri | string, other: vscode.Uri | string): boolean {
   const normal = (uri: vscode.Uri | string) =>
     (typeof uri === "string" ? vscode.Uri.parse(uri) : uri).toString();
@@ -55,4 +60,52 @@ export async function reveal(
     selection: new vscode.Range(range.start, range.start),
   });
   editor.revealRange(range, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
+}
+
+/** Calls back when any source changes, since any may be, or become, one of a program's imports. */
+export function onDidChangeSources(listener: () => void): vscode.Disposable {
+  const { workspace } = vscode;
+  const files = workspace.createFileSystemWatcher("**/{*.tb,touba.*.json}");
+  // A folder that is deleted is reported without its files. Builds and runs delete many files, which must not count.
+  const deletions = workspace.createFileSystemWatcher("**", true, true, false);
+  const ifSource = (document: vscode.TextDocument) => isSource(document) && listener();
+  return vscode.Disposable.from(
+    files,
+    deletions,
+    files.onDidChange(listener),
+    files.onDidCreate(listener),
+    files.onDidDelete(listener),
+    deletions.onDidDelete(({ path }) => posix.extname(path) === "" && listener()),
+    workspace.onDidChangeTextDocument(({ document }) => ifSource(document)),
+    workspace.onDidOpenTextDocument(ifSource),
+    workspace.onDidCloseTextDocument(ifSource),
+  );
+}
+
+/** Calls back when any JSON file changes, saved or not. A manifest may have any name, and affects routes. */
+export function onDidChangeJson(listener: () => void): vscode.Disposable {
+  const files = vscode.workspace.createFileSystemWatcher("**/*.json");
+  const ifJson = ({ uri }: vscode.TextDocument) =>
+    uri.scheme === "file" && uri.path.endsWith(".json") && listener();
+  return vscode.Disposable.from(
+    files,
+    files.onDidChange(listener),
+    files.onDidCreate(listener),
+    files.onDidDelete(listener),
+    vscode.workspace.onDidChangeTextDocument(({ document }) => ifJson(document)),
+    vscode.workspace.onDidCloseTextDocument(ifJson),
+  );
+}
+
+/** Where a source is after it, or a folder above it, was renamed. Undefined if it has not moved. */
+export function movedTo(source: vscode.Uri, { files }: vscode.FileRenameEvent): vscode.Uri | undefined {
+  const rename = files.find(
+    ({ oldUri }) => oldUri.scheme === source.scheme && `${source.path}/`.startsWith(`${oldUri.path}/`),
+  );
+  return rename?.newUri.with({ path: rename.newUri.path + source.path.slice(rename.oldUri.path.length) });
+}
+
+/** Whether an error says that the source is unreadable. Only then does the server name its URI. */
+export function isSourceGone(error: unknown, source: string): boolean {
+  return errorText(error).includes(source);
 }

@@ -1,16 +1,103 @@
+// The graph page: the drawing, the details of the selected node, and the legend.
+
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 
-import type { Scene } from "../../src/graph/wire";
-import { partsOf } from "../shared/kinds";
+import type { Drawing, GraphNode, PathHighlight, Scene } from "../../src/graph/protocol";
+import { parseRef } from "../../src/shared/refs";
+import { Icon, KIND_ICONS } from "../shared/Icon";
+import { ROLE_WORDS, ROUTE_WORDS, styleOf, visitWords } from "./appearance";
 import { Canvas } from "./Canvas";
-import { Details } from "./Details";
+import { isolated, matching } from "./filters";
 import { send } from "./host";
-import { Legend } from "./Legend";
-import { excessOf } from "./limits";
+import { tooLargeReason } from "./layout";
 import { Empty, NoDrawing, Notice, RunNotice, StaleNotice } from "./Notices";
-import { isolated, matching } from "./reach";
-import { Search } from "./Search";
-import { Toolbar } from "./Toolbar";
+import { IconButton, Search, Toolbar } from "./Toolbar";
+
+interface DetailsProps {
+  node: GraphNode;
+  lit: PathHighlight["nodes"][string] | undefined;
+  /** Absent where a drawing cannot be narrowed. */
+  onIsolate: (() => void) | undefined;
+  onClose: () => void;
+}
+
+export function Details({ node, lit, onIsolate, onClose }: DetailsProps) {
+  const { id, label, target, location } = node;
+  const [look, callee] = [styleOf(node), target && parseRef(target)];
+  return (
+    <section class={`details ${look.class}`} aria-label="Details">
+      <header>
+        <Icon name={look.icon} class="sign" />
+        <h2>
+          {label} {callee && <small>{`${callee.kind} in ${callee.module}`}</small>}
+        </h2>
+        {onIsolate && <IconButton icon="filter" label="Show only its routes" onClick={onIsolate} />}
+        {target && (
+          <IconButton
+            icon="type-hierarchy-sub"
+            label="Go into it"
+            shortcut="Shift+Enter"
+            onClick={() => send({ type: "enter", ref: target })}
+          />
+        )}
+        {location && (
+          <IconButton
+            icon="go-to-file"
+            label="Open the source"
+            shortcut="Enter"
+            onClick={() => send({ type: "reveal", id, label, takesFocus: true })}
+          />
+        )}
+        <IconButton icon="close" label="Close the details" shortcut="Escape" onClick={onClose} />
+      </header>
+      <ul>
+        {node.details.map((line) => (
+          <li>{line}</li>
+        ))}
+        {lit && <li>This run: {visitWords(lit)}.</li>}
+      </ul>
+    </section>
+  );
+}
+
+/** The legend of the kinds, roles and routes in a drawing. Triggers and calls share a plain line. */
+export function Legend({ drawing: { nodes, edges } }: { drawing: Drawing }) {
+  const kinds = Object.entries(KIND_ICONS).filter(([kind]) => nodes.some((node) => node.kind === kind));
+  const roles = Object.entries(ROLE_WORDS).filter(
+    ([role]) => role !== "runs" && edges.some((edge) => edge.role === role),
+  );
+  const routes = Object.entries(ROUTE_WORDS).filter(([route]) => edges.some((edge) => edge.route === route));
+  return (
+    <ul class="legend" aria-label="Legend">
+      {kinds.map(([kind, icon]) => (
+        <li class={`kind-${kind}`}>
+          <Icon name={icon} class="sign" /> {kind}
+        </li>
+      ))}
+      {nodes.some((node) => node.needsApproval) && (
+        <li>
+          <Icon name="shield" class="shield" /> approval
+        </li>
+      )}
+      {roles.map(([role, words]) => (
+        <li>
+          <svg width="24" height="8" aria-hidden="true">
+            <path class={`edge role-${role} ${role === "fallback" ? "unhappy" : "plain"}`} d="M0,4H24" />
+          </svg>
+          {words}
+        </li>
+      ))}
+      {routes.map(([route, words]) => (
+        <li>
+          <svg width="24" height="8" aria-hidden="true">
+            <path class={`edge ${route}`} d="M0,4H24" />
+          </svg>
+          {words}
+        </li>
+      ))}
+    </ul>
+  );
+}
 
 export function App({ scene }: { scene: Scene }) {
   const { subject, answer, cursorMoves } = scene;
@@ -21,11 +108,11 @@ export function App({ scene }: { scene: Scene }) {
 
   const isMap = subject.mode === "map";
   const name = `${subject.uri} ${isMap ? "" : subject.ref}`;
-  const title = isMap ? (answer?.module ?? "") : partsOf(subject.ref ?? "").name;
+  const title = isMap ? (answer?.module ?? "") : parseRef(subject.ref ?? "").name;
   const whole = answer?.drawing?.nodes.length ? answer.drawing : undefined;
   const centre = isMap ? whole?.nodes.find(({ id }) => id === isolatedId) : undefined;
   const drawing = whole && centre ? isolated(whole, centre.id) : whole;
-  const excess = drawing && excessOf(drawing);
+  const excess = drawing && tooLargeReason(drawing);
   const selected = drawing?.nodes.find(({ id }) => id === selectedId);
   const found = matching(drawing?.nodes ?? [], query);
   const lighting = hidesPath ? null : scene.lighting;

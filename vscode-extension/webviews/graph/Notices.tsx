@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
 
-import type { Answer, Lighting, Scene } from "../../src/graph/wire";
+import type { GraphReply, PathHighlight, Scene } from "../../src/graph/protocol";
+import { parseRef } from "../../src/shared/refs";
 import { Icon } from "../shared/Icon";
-import { partsOf } from "../shared/kinds";
 import { send } from "./host";
 
 export function Notice({ icon, children }: { icon: string; children: ComponentChildren }) {
@@ -14,11 +14,11 @@ export function Notice({ icon, children }: { icon: string; children: ComponentCh
   );
 }
 
-function errorWords({ count }: NonNullable<Answer["errors"]>): string {
+function errorWords({ count }: NonNullable<GraphReply["errors"]>): string {
   return `program has ${count === 1 ? "an error" : `${count} errors`}`;
 }
 
-export function StaleNotice({ errors }: { errors: NonNullable<Answer["errors"]> }) {
+export function StaleNotice({ errors }: { errors: NonNullable<GraphReply["errors"]> }) {
   return (
     <Notice icon="warning">
       <span>Stale: the {errorWords(errors)}. This is how it last compiled.</span>
@@ -32,7 +32,7 @@ export function RunNotice({
   isHidden,
   onToggle,
 }: {
-  lighting: Lighting;
+  lighting: PathHighlight;
   isHidden: boolean;
   onToggle: () => void;
 }) {
@@ -42,7 +42,7 @@ export function RunNotice({
   return (
     <Notice icon="play">
       <span>
-        The path of the {run} is {isHidden ? "hidden" : "lit"}.
+        The path of the {run} is {isHidden ? "hidden" : "highlighted"}.
       </span>
       <button onClick={onToggle}>{isHidden ? "Show" : "Hide"}</button>
     </Notice>
@@ -95,7 +95,7 @@ export function NoDrawing({ scene: { subject, answer, trouble, fixes } }: { scen
     <Empty
       icon="type-hierarchy-sub"
       title={
-        answer.ref ? `${partsOf(answer.ref).name} is no longer declared` : "No declaration at the cursor"
+        answer.ref ? `${parseRef(answer.ref).name} is no longer declared` : "No declaration at the cursor"
       }
     >
       <p>Put the cursor in a strategy, skill, function, agent, tool, trigger or memory.</p>

@@ -8,7 +8,7 @@ export interface Size {
   height: number;
 }
 
-/** Its point is its centre. */
+/** A rectangle, whose `x` and `y` are its centre. */
 export type Box = Point & Size;
 
 /** A point `p` of the drawing is at `p * k + (x, y)` on the screen. */
@@ -26,8 +26,8 @@ const SMALLEST_OVERVIEW_SCALE = 0.45;
 const MARGIN = 24;
 const NECK = 7;
 
-function clamp(value: number, least: number, most: number): number {
-  return Math.min(Math.max(value, least), most);
+function clamp(value: number, least: number, limit: number): number {
+  return Math.min(Math.max(value, least), limit);
 }
 
 /** An SVG path that leaves and meets each box squarely. */
@@ -71,14 +71,14 @@ function acrossColumns(bends: Point[]): Point[] {
   });
 }
 
-export function fitted(drawing: Size, screen: Size): Camera {
+export function fitCamera(drawing: Size, screen: Size): Camera {
   const k = Math.min(1, screen.width / drawing.width, screen.height / drawing.height);
   return { k, x: (screen.width - drawing.width * k) / 2, y: (screen.height - drawing.height * k) / 2 };
 }
 
-/** All of it if that can be read, and otherwise as much as can be, around `start`. An overview may be smaller. */
-export function opening(drawing: Size, screen: Size, start: Point, isOverview = false): Camera {
-  const whole = fitted(drawing, screen);
+/** The first camera: the whole drawing if legible, else the part around `start`. Overviews may be smaller. */
+export function initialCamera(drawing: Size, screen: Size, start: Point, isOverview = false): Camera {
+  const whole = fitCamera(drawing, screen);
   if (whole.k >= (isOverview ? SMALLEST_OVERVIEW_SCALE : SMALLEST_LEGIBLE_SCALE)) return whole;
   const k = clamp(screen.width / drawing.width, SMALLEST_LEGIBLE_SCALE, 0.9);
   const along = (room: number, size: number, at: number) =>
@@ -91,7 +91,7 @@ export function opening(drawing: Size, screen: Size, start: Point, isOverview = 
 }
 
 /** The least pan that puts a box on the screen. */
-export function showing(camera: Camera, box: Box, screen: Size): Camera {
+export function panToShow(camera: Camera, box: Box, screen: Size): Camera {
   const along = (offset: number, at: number, size: number, room: number) => {
     const [start, end] = [(at - size / 2) * camera.k, (at + size / 2) * camera.k];
     if (start + offset >= 0 && end + offset <= room) return offset;

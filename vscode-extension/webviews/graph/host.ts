@@ -1,21 +1,21 @@
-import type { Request, Subject } from "../../src/graph/wire";
+import type { GraphTarget, PageRequest } from "../../src/graph/protocol";
 import type { Camera } from "./geometry";
 
 interface Stored {
   version: 1;
-  subject?: Subject;
-  /** By drawing, for those that the user has zoomed or panned, the latest last. */
+  subject?: GraphTarget;
+  /** The camera of each drawing that the user has zoomed or panned, the latest last. */
   cameras?: [string, Camera][];
 }
 
-const MOST_CAMERAS = 30;
+const MAX_CAMERAS = 30;
 const api = acquireVsCodeApi<Stored>();
 
-export function send(request: Request): void {
+export function send(request: PageRequest): void {
   api.postMessage(request);
 }
 
-export function storeSubject(subject: Subject): void {
+export function storeSubject(subject: GraphTarget): void {
   api.setState({ ...api.getState(), version: 1, subject });
 }
 
@@ -26,5 +26,5 @@ export function storedCamera(key: string): Camera | undefined {
 export function storeCamera(key: string, camera: Camera): void {
   const cameras = (api.getState()?.cameras ?? []).filter(([other]) => other !== key);
   cameras.push([key, camera]);
-  api.setState({ ...api.getState(), version: 1, cameras: cameras.slice(-MOST_CAMERAS) });
+  api.setState({ ...api.getState(), version: 1, cameras: cameras.slice(-MAX_CAMERAS) });
 }

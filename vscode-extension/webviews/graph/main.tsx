@@ -4,7 +4,7 @@ import "./drawing.css";
 
 import { render } from "preact";
 
-import type { Scene } from "../../src/graph/wire";
+import type { Scene } from "../../src/graph/protocol";
 import { App } from "./App";
 import { send, storeSubject } from "./host";
 import { Empty } from "./Notices";

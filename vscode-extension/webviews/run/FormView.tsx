@@ -1,24 +1,23 @@
 import { useEffect } from "preact/hooks";
 
-import type { Form, ListedRun } from "../../src/run/replies";
-import type { FormScreen, Subject } from "../../src/run/screens";
-import { inputsOf, nameOf, standingOf } from "../../src/run/timeline/wording";
+import type { FormScreen, RunTarget } from "../../src/run/pageProtocol";
+import type { Form, ListedRun } from "../../src/run/serverProtocol";
+import { describeState, summarizeInputs } from "../../src/run/timeline/wording";
+import { kindOf, nameOf } from "../../src/shared/refs";
 import { Icon } from "../shared/Icon";
+import { Note, Prose } from "../timeline/components";
+import { escapeInvisible } from "../timeline/format";
 import { Frame, Loading } from "../timeline/Frame";
 import { act } from "../timeline/host";
-import { Note } from "../timeline/Note";
-import { Prose } from "../timeline/Prose";
-import { visible } from "../timeline/texts";
-import { Deliberate } from "./Deliberate";
+import { GuardedButton } from "./controls";
 import { draftOf } from "./draft";
-import { type Filled, useFilling } from "./useFilling";
-import { isSendKey, useSending, ValueEditor } from "./ValueEditor";
-import { Lacks, SetupNote } from "./Writes";
+import { type FormContent, isSendKey, useForm, useSubmit, ValueEditor } from "./ValueEditor";
+import { MissingRequirements, SetupNote } from "./Writes";
 
-const MOST_UNFINISHED = 10;
+const MAX_UNFINISHED = 10;
 
 /** What has been typed for each entry. It outlasts a run and a source with errors, but is never stored. */
-const typed = new Map<string, Filled>();
+const typed = new Map<string, FormContent>();
 
 export function FormView({ screen: { subject, form, complaint, unfinished } }: { screen: FormScreen }) {
   const actions = (
@@ -51,16 +50,16 @@ export function FormView({ screen: { subject, form, complaint, unfinished } }: {
   );
 }
 
-function keyOf({ uri, entry }: Subject): string {
+function keyOf({ uri, entry }: RunTarget): string {
   return `${uri} ${entry}`;
 }
 
-function Start({ subject, form, unfinished }: { subject: Subject; form: Form; unfinished: ListedRun[] }) {
+function Start({ subject, form, unfinished }: { subject: RunTarget; form: Form; unfinished: ListedRun[] }) {
   const { isRehearsal } = subject;
   const remembered = draftOf(form.values);
-  const filling = useFilling(form.schema, typed.get(keyOf(subject)) ?? { draft: remembered }, remembered);
+  const filling = useForm(form.schema, typed.get(keyOf(subject)) ?? { draft: remembered }, remembered);
   typed.set(keyOf(subject), { draft: filling.draft, json: filling.json });
-  const { box, submit } = useSending(filling, (text) => act("start", { text, setupId: form.setupId }));
+  const { box, submit } = useSubmit(filling, (text) => act("start", { text, setupId: form.setupId }));
   const canWrite = !isRehearsal && form.externalWrites.length > 0;
   useEffect(() => {
     // The form may come back while its source is being typed in.
@@ -80,21 +79,21 @@ function Start({ subject, form, unfinished }: { subject: Subject; form: Form; un
   );
   return (
     <div class="start" ref={box} onKeyDown={(event) => isSendKey(event) && !canWrite && submit()}>
-      {form.description && <p>{visible(form.description)}</p>}
+      {form.description && <p>{escapeInvisible(form.description)}</p>}
       {Object.keys(form.schema.properties ?? {}).length ? (
         <ValueEditor
-          title={subject.entry.startsWith("trigger:") ? "Event" : "Inputs"}
+          title={kindOf(subject.entry) === "trigger" ? "Event" : "Inputs"}
           filling={filling}
           tools={reset}
         />
       ) : (
         <p class="muted">It takes no inputs.</p>
       )}
-      <Lacks lacks={form.lacks}>
+      <MissingRequirements lacks={form.lacks}>
         <button class="link" onClick={() => act("show", { ...subject, isRehearsal: true })}>
           Rehearse instead
         </button>
-      </Lacks>
+      </MissingRequirements>
       {!isRehearsal && <EarlierWrites entry={subject.entry} runs={unfinished} />}
       {isRehearsal ? (
         <Note tone="info">
@@ -105,9 +104,9 @@ function Start({ subject, form, unfinished }: { subject: Subject; form: Form; un
       )}
       <div class="buttons">
         {canWrite ? (
-          <Deliberate class="primary" terms={form.setupId} onPress={submit}>
+          <GuardedButton class="primary" terms={form.setupId} onPress={submit}>
             <Icon name="play" /> Run for Real
-          </Deliberate>
+          </GuardedButton>
         ) : (
           <button class="primary" title="Ctrl+Enter" onClick={submit}>
             <Icon name={isRehearsal ? "beaker" : "play"} /> {isRehearsal ? "Rehearse" : "Run"}
@@ -118,7 +117,7 @@ function Start({ subject, form, unfinished }: { subject: Subject; form: Form; un
   );
 }
 
-/** To start again after a failure is how a payment is made twice. */
+/** Warns of earlier runs that began to write, since starting again could make a payment twice. */
 function EarlierWrites({ entry, runs }: { entry: string; runs: ListedRun[] }) {
   const found = runs.filter(
     (one) => one.entry === entry && one.writes.length && (one.canRetry || one.state === "interrupted"),
@@ -138,10 +137,10 @@ function EarlierRun({ entry, run }: { entry: string; run: ListedRun }) {
     <Note tone="warning">
       <p>
         An earlier run
-        {inputsOf(inputs) && (
+        {summarizeInputs(inputs) && (
           <>
             {" "}
-            with <code>{visible(inputsOf(inputs))}</code>
+            with <code>{escapeInvisible(summarizeInputs(inputs))}</code>
           </>
         )}{" "}
         {run.failure ? "failed" : "was interrupted"} after it had begun to write. A new run makes its writes
@@ -161,24 +160,26 @@ function UnfinishedRuns({ runs }: { runs: ListedRun[] }) {
       <li key={runId}>
         <Icon name={isRehearsal ? "beaker" : "play"} class={isRehearsal ? "rehearsal" : "real"} />
         <button class="link" onClick={() => act("show", { uri, entry, runId, isRehearsal })}>
-          {isRehearsal ? "Rehearsal" : "Real run"} of {visible(nameOf(entry))}
+          {isRehearsal ? "Rehearsal" : "Real run"} of {escapeInvisible(nameOf(entry))}
         </button>
-        <span class="muted">{standingOf(run)}</span>
+        <span class="muted">{describeState(run)}</span>
         {startedAt && (
           <span class="time">
             {new Date(startedAt).toLocaleString([], { dateStyle: "short", timeStyle: "short" })}
           </span>
         )}
-        {inputsOf(run.inputs) && <span class="given muted">{visible(inputsOf(run.inputs))}</span>}
+        {summarizeInputs(run.inputs) && (
+          <span class="given muted">{escapeInvisible(summarizeInputs(run.inputs))}</span>
+        )}
       </li>
     );
   };
   return (
     <section class="open-runs" aria-label="Unfinished runs">
       <h3>
-        Unfinished runs{runs.length > MOST_UNFINISHED && `: the latest ${MOST_UNFINISHED} of ${runs.length}`}
+        Unfinished runs{runs.length > MAX_UNFINISHED && `: the latest ${MAX_UNFINISHED} of ${runs.length}`}
       </h3>
-      <ol>{runs.slice(-MOST_UNFINISHED).toReversed().map(line)}</ol>
+      <ol>{runs.slice(-MAX_UNFINISHED).toReversed().map(line)}</ol>
     </section>
   );
 }

@@ -1,19 +1,119 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
+// The view of one run, and the card that retries it after a failure.
 
-import type { RunScreen, Subject } from "../../src/run/screens";
-import { endingOf, inWords, standingOf } from "../../src/run/timeline/wording";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+
+import type { RunScreen, RunTarget } from "../../src/run/pageProtocol";
+import type { Setup, UnsettledWrite } from "../../src/run/serverProtocol";
+import { describeResult, describeState, humanize } from "../../src/run/timeline/wording";
+import { kindOf, nameOf } from "../../src/shared/refs";
 import { Icon } from "../shared/Icon";
+import { Note, Prose, Value } from "../timeline/components";
+import { escapeInvisible } from "../timeline/format";
 import { Frame } from "../timeline/Frame";
 import { act, type Trace } from "../timeline/host";
-import { Note } from "../timeline/Note";
 import { Failure, Result, ShownMessages } from "../timeline/Outcome";
-import { Prose } from "../timeline/Prose";
-import { visible } from "../timeline/texts";
 import { Timeline } from "../timeline/Timeline";
-import { Value } from "../timeline/Value";
-import { RetryCard } from "./RetryCard";
+import { GuardedButton, useId } from "./controls";
+import { draftOf } from "./draft";
+import { useForm, ValueEditor } from "./ValueEditor";
 import { Waits } from "./Waits";
-import { Writes } from "./Writes";
+import { MissingRequirements, SetupNote, WriteDetails, Writes } from "./Writes";
+
+/** The text of a made write's value, null for one that was not made, and undefined while there is no answer. */
+type Stated = string | null | undefined;
+
+/** Continues a failed run. Its button waits until each write that cannot be resent has an outcome. */
+export function RetryCard({ screen, setup }: { screen: RunScreen; setup: Setup }) {
+  const { isRehearsal, runId = "" } = screen.subject;
+  const { unsettledWrites = [], setupId, generation } = setup;
+  const [stated, setStated] = useState<Record<string, Stated>>({});
+  const outcomes = Object.fromEntries(unsettledWrites.map(({ effect_id: id }) => [id, stated[id]]));
+  const isComplete = Object.values(outcomes).every((outcome) => outcome !== undefined);
+  const resent = screen.writes.filter(
+    ({ state, effect_id }) => state !== "applied" && !(effect_id in outcomes),
+  );
+  return (
+    <section class="card wait retry" aria-label="Retry">
+      <h2>
+        <Icon name="debug-continue" />{" "}
+        {screen.ending?.status === "cancelled"
+          ? "Retry from where it was cut off"
+          : "Retry from the call that failed"}
+      </h2>
+      <p>
+        No call that has finished is repeated.
+        {resent.length > 0 &&
+          " A write of unknown outcome is sent again under the same effect id, so that its service can tell that it is a repeat."}
+      </p>
+      {unsettledWrites.map((write) => (
+        <OutcomeQuestion
+          key={write.effect_id}
+          write={write}
+          onChange={(outcome) => setStated((earlier) => ({ ...earlier, [write.effect_id]: outcome }))}
+        />
+      ))}
+      <MissingRequirements lacks={setup.lacks} />
+      {!isRehearsal && <SetupNote setup={setup} hasChanged={screen.hasSetupChanged} />}
+      <div class="buttons">
+        <button title="It can then no longer be retried" onClick={() => act("cancel")}>
+          Give Up
+        </button>
+        <GuardedButton
+          class="primary"
+          terms={JSON.stringify([setupId, Object.values(outcomes).map((outcome) => typeof outcome)])}
+          disabled={!isComplete}
+          onPress={() =>
+            act("retry", { runId, setupId, generation, outcomes: outcomes as Record<string, string | null> })
+          }
+        >
+          Retry
+        </GuardedButton>
+      </div>
+    </section>
+  );
+}
+
+function OutcomeQuestion({
+  write,
+  onChange,
+}: {
+  write: UnsettledWrite;
+  onChange: (outcome: Stated) => void;
+}) {
+  const isConfirmed = write.state === "applied" && !write.is_stated;
+  const [isMade, setMade] = useState<boolean>();
+  const sample = draftOf(write.sample);
+  const filling = useForm(write.schema, { draft: sample }, sample);
+  const value = filling.misfits.length ? undefined : filling.text;
+  const outcome = isMade === undefined ? undefined : isMade ? value : null;
+  useLayoutEffect(() => onChange(outcome), [outcome]);
+  const name = useId();
+  const choice = (says: boolean, label: string) => (
+    <label>
+      <input type="radio" name={name} checked={isMade === says} onChange={() => setMade(says)} /> {label}
+    </label>
+  );
+  return (
+    <fieldset class="outcome">
+      <legend>
+        <Prose text={`What became of this write of \`${nameOf(write.tool_ref)}\`?`} />
+      </legend>
+      <WriteDetails write={write} />
+      <p>
+        {isConfirmed
+          ? "Its handler confirmed the write, but returned no usable result."
+          : "It cannot be sent again safely, so look it up in the other system first."}
+      </p>
+      {choice(true, "It was made: continue without sending it")}
+      {isMade && write.schema.properties?.value && (
+        <div class="nested">
+          <ValueEditor title="Its result" filling={filling} />
+        </div>
+      )}
+      {!isConfirmed && choice(false, "It was not made: send it again")}
+    </fieldset>
+  );
+}
 
 /** The gap between cards, so that no sliver of the one above is left in sight. */
 const MARGIN = 10;
@@ -28,7 +128,7 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
     if (document.hasFocus() && !document.activeElement?.closest(".timeline, header")) pane.focus();
     const news = pane.querySelector<HTMLElement>(".note.error, .note.warning, .card");
     // `scrollIntoView` would move VS Code's own frames too.
-    // Whoever has picked up a paused run reads from the top, where it says which run this is.
+    // A paused run that began elsewhere opens at the top, which says which run it is.
     const startsAtTop = isPickedUp && state === "waiting" && !trouble && !complaint;
     if (news && state !== "running") pane.scrollTop = startsAtTop ? 0 : news.offsetTop - MARGIN;
   }, [state, waits[0]?.id]);
@@ -42,7 +142,7 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
   return (
     <Frame
       {...subject}
-      standing={<Standing screen={screen} />}
+      standing={<RunStatus screen={screen} />}
       actions={<Actions screen={screen} isOver={isOver} onRetry={showRetry} />}
     >
       <div class="panes split">
@@ -60,7 +160,7 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
           {state === "elsewhere" && (
             <Note tone="info">
               Another process is running it: a terminal, the debugger, or one that is finishing a write after
-              a reload. This view follows when that pauses or ends.
+              a reload. This view updates when the run pauses or ends.
             </Note>
           )}
           {trouble ? <Failure trouble={trouble} /> : ending && <Result ending={ending} />}
@@ -79,7 +179,7 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
           ))}
           {isOver && (
             <div class="buttons">
-              {screen.canRetry && !subject.isRehearsal && <Again subject={subject} />}
+              {screen.canRetry && !subject.isRehearsal && <RunAgainButton subject={subject} />}
               <button onClick={() => act("saveScenario")}>
                 <Icon name="save" /> Save as Scenario…
               </button>
@@ -97,12 +197,12 @@ function Identity({ screen: { subject, inputs, startedAt, isPickedUp } }: { scre
   return (
     <section class="identity" aria-label="Run">
       <p class="muted">
-        <span class="code">{visible(subject.runId ?? "")}</span>
+        <span class="code">{escapeInvisible(subject.runId ?? "")}</span>
         {startedAt && `, started ${new Date(startedAt).toLocaleString()}`}
       </p>
       {Object.keys(inputs ?? {}).length > 0 && (
         <details class="inputs" open={isPickedUp || undefined}>
-          <summary class="muted">{subject.entry.startsWith("trigger:") ? "Event" : "Inputs"}</summary>
+          <summary class="muted">{kindOf(subject.entry) === "trigger" ? "Event" : "Inputs"}</summary>
           <Value value={inputs} />
         </details>
       )}
@@ -110,20 +210,20 @@ function Identity({ screen: { subject, inputs, startedAt, isPickedUp } }: { scre
   );
 }
 
-function Standing({ screen }: { screen: RunScreen }) {
+function RunStatus({ screen }: { screen: RunScreen }) {
   const { state, ending } = screen;
-  if (ending) return <>{endingOf(ending.status, ending.reason).title}</>;
+  if (ending) return <>{describeResult(ending.status, ending.reason).title}</>;
   return (
     <>
       {(state === "running" || state === "cancelling" || state === "elsewhere") && (
         <Icon name="loading" class="codicon-modifier-spin" />
       )}
-      {inWords(state === "gone" ? "ended" : standingOf(screen))}
+      {humanize(state === "gone" ? "ended" : describeState(screen))}
     </>
   );
 }
 
-function Again({ subject }: { subject: Subject }) {
+function RunAgainButton({ subject }: { subject: RunTarget }) {
   return (
     <button onClick={() => act("show", { ...subject, runId: undefined })}>
       <Icon name="debug-restart" /> {subject.isRehearsal ? "Rehearse Again…" : "Run Again…"}
@@ -131,7 +231,7 @@ function Again({ subject }: { subject: Subject }) {
   );
 }
 
-/** What can be done with the run as a whole. To start a failed one again repeats its writes, so Retry leads. */
+/** The header's buttons. A failed run offers Retry, since starting again would repeat its writes. */
 function Actions({ screen, isOver, onRetry }: { screen: RunScreen; isOver: boolean; onRetry: () => void }) {
   const { subject, state, canRetry } = screen;
   if (canRetry && !subject.isRehearsal) {
@@ -141,7 +241,7 @@ function Actions({ screen, isOver, onRetry }: { screen: RunScreen; isOver: boole
       </button>
     );
   }
-  if (isOver) return <Again subject={subject} />;
+  if (isOver) return <RunAgainButton subject={subject} />;
   if (state === "elsewhere") return null;
   return (
     <button key="cancel" disabled={state === "cancelling"} onClick={() => act("cancel")}>

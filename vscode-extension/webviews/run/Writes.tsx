@@ -3,14 +3,12 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 
-import type { Lack, Setup, Write } from "../../src/run/replies";
-import { nameOf } from "../../src/run/timeline/wording";
+import type { MissingRequirement, Setup, Write } from "../../src/run/serverProtocol";
+import { nameOf } from "../../src/shared/refs";
 import { Icon } from "../shared/Icon";
-import { Note } from "../timeline/Note";
+import { Note, Prose, Value } from "../timeline/components";
+import { escapeInvisible, pluralize } from "../timeline/format";
 import { SettingLink } from "../timeline/Outcome";
-import { Prose } from "../timeline/Prose";
-import { counted, visible } from "../timeline/texts";
-import { Value } from "../timeline/Value";
 
 const LIST = new Intl.ListFormat("en");
 const FIRST_WRITES = 10;
@@ -26,7 +24,9 @@ function usesOf({ uses }: Setup): string {
 
 export function SetupNote({ setup, hasChanged }: { setup: Setup; hasChanged?: boolean }) {
   const { externalWrites, unsaved } = setup;
-  const change = hasChanged && <p>The manifest or a setting has changed since this run last went on.</p>;
+  const change = hasChanged && (
+    <p>The manifest or a setting has changed since this run was last started or resumed.</p>
+  );
   const uses = usesOf(setup) && (
     <p class={externalWrites.length ? undefined : "muted"}>
       <Prose text={usesOf(setup)} />
@@ -51,8 +51,14 @@ export function SetupNote({ setup, hasChanged }: { setup: Setup; hasChanged?: bo
   );
 }
 
-/** `children` are further ways out. */
-export function Lacks({ lacks, children }: { lacks: Lack[]; children?: ComponentChildren }) {
+/** Lists a run's missing requirements. `children` are further actions to offer. */
+export function MissingRequirements({
+  lacks,
+  children,
+}: {
+  lacks: MissingRequirement[];
+  children?: ComponentChildren;
+}) {
   if (!lacks.length) return null;
   return (
     <Note tone="warning">
@@ -66,20 +72,24 @@ export function Lacks({ lacks, children }: { lacks: Lack[]; children?: Component
   );
 }
 
-/** All that a run has written or may have. Those in doubt come first. */
+/** Lists a run's external writes, with those of unknown outcome first. */
 export function Writes({ writes }: { writes: Write[] }) {
-  const [most, setMost] = useState(FIRST_WRITES);
+  const [limit, setLimit] = useState(FIRST_WRITES);
   if (!writes.length) return null;
   const isMade = (write: Write) => write.state === "applied";
   const sorted = writes.toSorted((one, other) => Number(isMade(one)) - Number(isMade(other)));
-  const doubts = writes.filter((write) => !isMade(write)).length;
-  const counts = [doubts < writes.length && `${writes.length - doubts} made`, doubts && `${doubts} unknown`];
+  const unknownCount = writes.filter((write) => !isMade(write)).length;
+  const counts = [
+    unknownCount < writes.length && `${writes.length - unknownCount} made`,
+    unknownCount && `${unknownCount} unknown`,
+  ];
   return (
-    <section class={`card writes ${doubts ? "waiting" : ""}`} aria-label="External writes">
+    <section class={`card writes ${unknownCount ? "waiting" : ""}`} aria-label="External writes">
       <h2>
-        <Icon name={doubts ? "warning" : "globe"} /> External writes: {counts.filter(Boolean).join(", ")}
+        <Icon name={unknownCount ? "warning" : "globe"} /> External writes:{" "}
+        {counts.filter(Boolean).join(", ")}
       </h2>
-      {sorted.slice(0, most).map((write) => (
+      {sorted.slice(0, limit).map((write) => (
         <div key={write.effect_id}>
           <p>
             <Prose text={names([write.tool_ref])} />{" "}
@@ -93,24 +103,24 @@ export function Writes({ writes }: { writes: Write[] }) {
               <strong>may or may not have been made.</strong>
             )}
           </p>
-          <WriteFacts write={write} />
+          <WriteDetails write={write} />
         </div>
       ))}
-      {writes.length > most && (
-        <button class="link" onClick={() => setMost(most * 4)}>
-          {counted(writes.length - most, "more write")}
+      {writes.length > limit && (
+        <button class="link" onClick={() => setLimit(limit * 4)}>
+          {pluralize(writes.length - limit, "more write")}
         </button>
       )}
     </section>
   );
 }
 
-/** What it takes to find a write in the other system. */
-export function WriteFacts({ write }: { write: Write }) {
+/** A write's arguments and effect id, by which it can be found in the other system. */
+export function WriteDetails({ write }: { write: Write }) {
   return (
     <div class="write-facts">
       {Object.keys(write.arguments ?? {}).length > 0 && <Value value={write.arguments} />}
-      <p class="code">{visible(write.effect_id)}</p>
+      <p class="code">{escapeInvisible(write.effect_id)}</p>
     </div>
   );
 }

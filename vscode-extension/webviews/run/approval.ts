@@ -1,18 +1,18 @@
 // What an approval is about, and the answer to it.
 
-import type { Json, Wait } from "../../src/run/replies";
+import type { Json, Wait } from "../../src/run/serverProtocol";
 import { valueAt } from "../../src/run/timeline/events";
 
 const BOOKKEEPING = ["refs", "values", "operation", "request_id", "policy", "deadline_at", "needs_evidence"];
 
 type Members = Record<string, Json>;
 
-/** Those of the call, if it is a tool that asks. */
+/** The call's arguments, if the approval is for a tool call. */
 export function argumentsOf(context: Wait["context"]): Members | undefined {
   return valueAt(context, "operation", "arguments") as Members | undefined;
 }
 
-/** By the names that the author gave. The handle of a literal or an expression is none of those. */
+/** The values to approve, under the author's names. Literals and expressions are numbered instead. */
 export function subjectOf({ context }: Wait): Json | undefined {
   const given = Object.entries(argumentsOf(context) ?? {});
   // The same amount in two boxes would look like two payments.

@@ -1,20 +1,22 @@
-// A value while it is being filled in. A number stays the text that was typed, so that none is rounded.
+// A value while it is being edited, and its labels. A number stays as typed, so that it is never rounded.
 
 import { type Node, parseTree } from "jsonc-parser";
 
-import type { Json, Schema } from "../../src/run/replies";
+import type { Json, JsonPath, Schema } from "../../src/run/serverProtocol";
+import { humanize } from "../../src/run/timeline/wording";
+import { nameOf } from "../../src/shared/refs";
 
 /** A number, or whatever else is written as JSON. */
-export class Typed {
+export class RawJson {
   constructor(readonly text: string) {}
 }
 
-export type Draft = string | boolean | Typed | Draft[] | Map<string, Draft>;
+export type Draft = string | boolean | RawJson | Draft[] | Map<string, Draft>;
 export type Defs = Record<string, Schema>;
 
 export function draftOf(value: Json): Draft {
   if (typeof value === "string" || typeof value === "boolean") return value;
-  if (typeof value === "number" || value === null) return new Typed(JSON.stringify(value));
+  if (typeof value === "number" || value === null) return new RawJson(JSON.stringify(value));
   if (Array.isArray(value)) return value.map(draftOf);
   return new Map(Object.entries(value).map(([name, member]) => [name, draftOf(member)]));
 }
@@ -37,12 +39,12 @@ function withNumberAsJson(text: string): string {
 
 /** As in `1,000`, `0,5` and `1 000`. */
 export function hasSeparator(draft: Draft): boolean {
-  return draft instanceof Typed && /^[+-]?[\d.]+([,_'\s][\d.]+)+$/.test(draft.text.trim());
+  return draft instanceof RawJson && /^[+-]?[\d.]+([,_'\s][\d.]+)+$/.test(draft.text.trim());
 }
 
-/** What is typed and is no JSON goes as a text, so that the server blames its field and not the whole. */
+/** Writes a draft as JSON. Invalid JSON is sent as a string, so that the error points at its field. */
 export function textOf(draft: Draft, indent = ""): string {
-  if (draft instanceof Typed) {
+  if (draft instanceof RawJson) {
     const text = withNumberAsJson(draft.text.trim());
     return isJson(text) ? text : JSON.stringify(draft.text);
   }
@@ -54,7 +56,7 @@ export function textOf(draft: Draft, indent = ""): string {
   return lines.length ? `${open}\n${inner}${lines.join(`,\n${inner}`)}\n${indent}${close}` : open + close;
 }
 
-/** Undefined unless it is JSON. */
+/** Parses JSON text to a draft, or returns undefined if it is invalid. */
 export function parseDraft(text: string): Draft | undefined {
   const read = (node: Node): Draft => {
     const { type, children = [] } = node;
@@ -65,7 +67,7 @@ export function parseDraft(text: string): Draft | undefined {
     );
     // A repeated key stays as it was typed, for the server to point out.
     const isWhole = type === "object" && members.size === children.length;
-    return isWhole ? members : new Typed(text.slice(node.offset, node.offset + node.length));
+    return isWhole ? members : new RawJson(text.slice(node.offset, node.offset + node.length));
   };
   try {
     return isJson(text) ? read(parseTree(text)!) : undefined;
@@ -109,7 +111,7 @@ export function fitsControl(draft: Draft, schema: Schema): boolean {
   switch (schema.type) {
     case "integer":
     case "number":
-      return draft instanceof Typed;
+      return draft instanceof RawJson;
     case "array":
       return Array.isArray(draft);
     case "object": {
@@ -124,7 +126,7 @@ export function fitsControl(draft: Draft, schema: Schema): boolean {
   return typeof draft === schema.type;
 }
 
-/** For a new item or another form. It makes up no amount, so that one must be typed. */
+/** An empty draft for a new item or variant. Numbers are left blank, so that the user must type them. */
 export function blank(given: Schema, defs: Defs): Draft {
   const schema = resolved(given, defs);
   if (schema.anyOf) return blank(schema.anyOf[0]!, defs);
@@ -132,15 +134,15 @@ export function blank(given: Schema, defs: Defs): Draft {
   if (schema.type === "string") return "";
   if (schema.type === "boolean") return false;
   if (schema.type === "array") return [];
-  if (schema.type !== "object") return new Typed("");
+  if (schema.type !== "object") return new RawJson("");
   const { required = [], properties = {} } = schema;
   // A record that must hold itself has no value, and would otherwise be built without end.
   const inner = given.$ref ? { ...defs, [given.$ref.split("/").at(-1)!]: {} } : defs;
   return new Map(required.map((name) => [name, blank(properties[name] ?? {}, inner)]));
 }
 
-/** After the types have changed: what was typed where it still has a control, and `fresh` elsewhere. */
-export function refitted(draft: Draft | undefined, fresh: Draft, given: Schema, defs: Defs): Draft {
+/** Adapts a draft to changed types: it keeps what still has a control, and takes the rest from `fresh`. */
+export function adaptDraft(draft: Draft | undefined, fresh: Draft, given: Schema, defs: Defs): Draft {
   const schema = resolved(given, defs);
   if (draft === undefined) return fresh;
   if (!(draft instanceof Map && fresh instanceof Map && schema.properties)) {
@@ -148,7 +150,60 @@ export function refitted(draft: Draft | undefined, fresh: Draft, given: Schema, 
   }
   const members = Object.entries(schema.properties).flatMap(([name, member]) => {
     const other = fresh.get(name) ?? draft.get(name);
-    return other === undefined ? [] : [[name, refitted(draft.get(name), other, member, defs)] as const];
+    return other === undefined ? [] : [[name, adaptDraft(draft.get(name), other, member, defs)] as const];
   });
   return new Map(members);
+}
+
+const TYPES: Record<string, string> = { string: "Text", integer: "Int", number: "Float", boolean: "Boolean" };
+const ACTIONS: Record<string, string> = {
+  answer_directly: "Answer",
+  request_capabilities: "Ask what it may use",
+  request_human_review: "Ask a person for a review",
+  cannot_complete: "Give up",
+};
+
+/** A type's name as Touba writes it. Empty for an enum, whose drop-down list is enough. */
+export function typeName(schema: Schema): string {
+  if (schema.$ref) return schema.$ref.split(/[./]/).at(-1)!;
+  if (schema.anyOf) {
+    const inner = schema.anyOf[1]?.properties;
+    return inner?.present ? wrapped("Optional", inner.value) : "";
+  }
+  if (schema.type === "array") return wrapped("List", schema.items);
+  if (schema.enum || schema.type === "object") return "";
+  return schema.format === "date" ? "Date" : (TYPES[schema.type ?? ""] ?? "JSON");
+}
+
+function wrapped(wrapper: string, inner: Schema = {}): string {
+  return typeName(inner) ? `${wrapper} of ${typeName(inner)}` : wrapper;
+}
+
+/** A field's type and constraints, such as "Text, length 1..200". */
+export function hintOf(given: Schema, defs: Defs): string {
+  const { minimum, maximum, pattern, ...schema } = resolved(given, defs);
+  const [shortest, longest] = [schema.minLength ?? schema.minItems, schema.maxLength ?? schema.maxItems];
+  const length = shortest === longest ? shortest : `${shortest ?? 0}..${longest ?? ""}`;
+  const parts = [
+    typeName(given),
+    minimum !== undefined && `min ${minimum}`,
+    maximum !== undefined && `max ${maximum}`,
+    pattern && "digits",
+    length !== undefined && `length ${length}`,
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+export function formLabel(form: Schema): string {
+  const tags = tagsOf(form);
+  if (tags.has("present")) return tags.get("present") ? "A value" : "None";
+  if (tags.has("ok")) return tags.get("ok") ? "It succeeds" : "It fails";
+  if (tags.has("target_ref")) return `Call ${nameOf(String(tags.get("target_ref")))}`;
+  const action = String(tags.get("action") ?? form.type);
+  return ACTIONS[action] ?? humanize(action);
+}
+
+export function pathText(path: JsonPath): string {
+  const steps = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`));
+  return steps.join("").replace(/^\./, "");
 }

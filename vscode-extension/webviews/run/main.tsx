@@ -5,7 +5,7 @@ import "./form.css";
 
 import { render } from "preact";
 
-import { Loading, Mishap, Notice } from "../timeline/Frame";
+import { ErrorBanner, Loading, Notice } from "../timeline/Frame";
 import { connect, storeSubject } from "../timeline/host";
 import { FormView } from "./FormView";
 import { RunView } from "./RunView";
@@ -18,7 +18,7 @@ connect(({ screen, trace, mishap }) => {
       {screen?.kind === "notice" && <Notice screen={screen} />}
       {screen?.kind === "form" && <FormView screen={screen} />}
       {screen?.kind === "run" && <RunView key={screen.subject.runId} screen={screen} trace={trace} />}
-      <Mishap text={mishap} />
+      <ErrorBanner text={mishap} />
     </>,
     document.body,
   );

@@ -2,12 +2,12 @@
 
 import type { ComponentChildren } from "preact";
 
-import type { NoticeScreen } from "../../src/run/screens";
-import { Icon } from "../shared/Icon";
-import { KIND_ICONS, partsOf } from "../shared/kinds";
-import { act, dismissMishap } from "./host";
-import { Prose } from "./Prose";
-import { visible } from "./texts";
+import type { NoticeScreen } from "../../src/run/pageProtocol";
+import { parseRef } from "../../src/shared/refs";
+import { Icon, KIND_ICONS } from "../shared/Icon";
+import { Prose } from "./components";
+import { escapeInvisible } from "./format";
+import { act, dismissError } from "./host";
 
 interface Props {
   entry: string;
@@ -17,9 +17,9 @@ interface Props {
   children: ComponentChildren;
 }
 
-/** A rehearsal and a real run differ in word, icon, colour and line, so that no theme makes them alike. */
+/** The page's header and body. A rehearsal differs from a real run in word, icon, colour and line style. */
 export function Frame({ entry, isRehearsal, standing, actions, children }: Props) {
-  const { kind, name } = partsOf(entry);
+  const { kind, name } = parseRef(entry);
   return (
     <main class={isRehearsal ? "rehearsal" : "real"}>
       <header>
@@ -27,8 +27,8 @@ export function Frame({ entry, isRehearsal, standing, actions, children }: Props
           <Icon name={isRehearsal ? "beaker" : "play"} />
           {isRehearsal ? "Rehearsal" : "Real run"}
         </span>
-        <h1 title={visible(entry)}>
-          <Icon name={KIND_ICONS[kind] ?? "history"} class={`sign kind-${kind}`} /> {visible(name)}
+        <h1 title={escapeInvisible(entry)}>
+          <Icon name={KIND_ICONS[kind] ?? "history"} class={`sign kind-${kind}`} /> {escapeInvisible(name)}
         </h1>
         <span class="standing" role="status">
           {standing}
@@ -60,7 +60,7 @@ export function Loading() {
   );
 }
 
-export function Mishap({ text }: { text: string | undefined }) {
+export function ErrorBanner({ text }: { text: string | undefined }) {
   if (!text) return null;
   return (
     <div class="mishap" role="alert">
@@ -68,7 +68,7 @@ export function Mishap({ text }: { text: string | undefined }) {
       <p>
         <Prose text={text} />
       </p>
-      <button class="quiet" aria-label="Dismiss" onClick={dismissMishap}>
+      <button class="quiet" aria-label="Dismiss" onClick={dismissError}>
         <Icon name="close" />
       </button>
     </div>

@@ -1,28 +1,28 @@
 // How a run has ended, and what it has shown on its way.
 
-import type { Ending } from "../../src/run/replies";
-import type { Messages, Trouble } from "../../src/run/screens";
-import { fact, isRefusal, textAt } from "../../src/run/timeline/events";
-import { endingOf, nameOf } from "../../src/run/timeline/wording";
-import { Icon } from "../shared/Icon";
-import { act, ask } from "./host";
-import { Prose } from "./Prose";
-import { counted, visible } from "./texts";
-import { useAnswer } from "./useAnswer";
-import { LongText, Value } from "./Value";
 import { useState } from "preact/hooks";
+
+import type { FailureInfo, Messages } from "../../src/run/pageProtocol";
+import type { RunResult } from "../../src/run/serverProtocol";
+import { isRefusal, payloadText, textAt } from "../../src/run/timeline/events";
+import { describeResult } from "../../src/run/timeline/wording";
+import { nameOf } from "../../src/shared/refs";
+import { Icon } from "../shared/Icon";
+import { LongText, Prose, Value } from "./components";
+import { escapeInvisible, pluralize } from "./format";
+import { act, ask, useRequest } from "./host";
 
 const LATEST_MESSAGES = 5;
 
-export function Result({ ending: { status, reason, result } }: { ending: Ending }) {
-  const { title, note, status: look } = endingOf(status, reason);
+export function Result({ ending: { status, reason, result } }: { ending: RunResult }) {
+  const { title, note, status: look } = describeResult(status, reason);
   const icon = { done: "pass", failed: "error", waiting: "debug-pause" }[look as string] ?? "circle-slash";
   return (
     <section class={`card ${look}`} aria-label="Result">
       <h2>
         <Icon name={icon} /> {title}
       </h2>
-      {note && note !== title && <p>{visible(note)}.</p>}
+      {note && note !== title && <p>{escapeInvisible(note)}.</p>}
       {result !== null && (
         <div class="value">
           <Value value={result} />
@@ -32,16 +32,16 @@ export function Result({ ending: { status, reason, result } }: { ending: Ending 
   );
 }
 
-export function Failure({ trouble: { event, failure } }: { trouble: Trouble }) {
-  const found = useAnswer(JSON.stringify(event ?? null), async () => event && ask("explain", event));
-  const code = failure?.code ?? found?.code ?? (event && fact(event, "runtime_error_code"));
+export function Failure({ trouble: { event, failure } }: { trouble: FailureInfo }) {
+  const found = useRequest(JSON.stringify(event ?? null), async () => event && ask("explain", event));
+  const code = failure?.code ?? found?.code ?? (event && payloadText(event, "runtime_error_code"));
   const { chain = [], remedy, nodeId } = failure ?? found ?? {};
   const isRefused = event && isRefusal(event);
   return (
     <section class="card failed" aria-label="Failure">
       <h2>
         <Icon name={isRefused ? "shield" : "error"} /> {isRefused ? "Refused" : "Failed"}
-        {code && <span class="code">{visible(code)}</span>}
+        {code && <span class="code">{escapeInvisible(code)}</span>}
       </h2>
       <p>
         <Prose
@@ -66,7 +66,7 @@ export function Failure({ trouble: { event, failure } }: { trouble: Trouble }) {
             </button>
           </dd>,
         ])}
-        {remedy && <dt>To change</dt>}
+        {remedy && <dt>How to fix</dt>}
         {remedy && (
           <dd>
             <Prose text={remedy} /> {found?.setting && <SettingLink name={found.setting} />}
@@ -80,7 +80,7 @@ export function Failure({ trouble: { event, failure } }: { trouble: Trouble }) {
 function SourceLink({ id, label }: { id: string; label: string }) {
   return (
     <button class="link" onClick={() => act("reveal", { id, takesFocus: true })}>
-      {visible(label)}
+      {escapeInvisible(label)}
     </button>
   );
 }
@@ -97,7 +97,7 @@ export function ShownMessages({ messages: { latest, count } }: { messages: Messa
   const [isWhole, setWhole] = useState(false);
   if (!count) return null;
   const listed = isWhole ? latest : latest.slice(-LATEST_MESSAGES);
-  const earlier = counted(count - listed.length, "earlier message");
+  const earlier = pluralize(count - listed.length, "earlier message");
   return (
     <section class="messages" aria-label="Messages">
       {listed.length < latest.length ? (

@@ -1,6 +1,8 @@
-// The page's side of the link to the extension.
+// The page's side of the bridge to the extension.
 
-import type { PageState, Requests, Screen, Subject, ToPage } from "../../src/run/screens";
+import { useEffect, useState } from "preact/hooks";
+
+import type { PageState, Requests, RunTarget, Screen, ToPage } from "../../src/run/pageProtocol";
 import type { Row } from "../../src/run/timeline/rows";
 
 /** The rows change in place, since there may be a hundred thousand. Each change brings a new `Trace`. */
@@ -12,7 +14,7 @@ export interface Trace {
   generation: number;
 }
 
-export interface Shown {
+export interface PageModel {
   screen?: Screen;
   trace: Trace;
   /** Why the last thing that the user asked for was not done. */
@@ -21,11 +23,11 @@ export interface Shown {
 
 const api = acquireVsCodeApi<PageState>();
 const pending = new Map<number, { resolve(result: never): void; reject(error: Error): void }>();
-let shown: Shown = { trace: { rows: [], statements: {}, generation: 0 } };
-let draw: (shown: Shown) => void;
+let shown: PageModel = { trace: { rows: [], statements: {}, generation: 0 } };
+let draw: (shown: PageModel) => void;
 let lastId = 0;
 
-function change(fields: Partial<Shown>): void {
+function change(fields: Partial<PageModel>): void {
   draw((shown = { ...shown, ...fields }));
 }
 
@@ -39,17 +41,17 @@ export function ask<Name extends keyof Requests>(
   });
 }
 
-/** For what the user has asked for. If it fails, the page says why. */
+/** Sends a request on the user's behalf. If it fails, the page says why. */
 export function act<Name extends keyof Requests>(method: Name, ...given: Parameters<Requests[Name]>): void {
-  dismissMishap();
+  dismissError();
   ask(method, ...given).catch((error: Error) => change({ mishap: error.message }));
 }
 
-export function dismissMishap(): void {
+export function dismissError(): void {
   if (shown.mishap) change({ mishap: undefined });
 }
 
-export function storeSubject(subject: Subject): void {
+export function storeSubject(subject: RunTarget): void {
   api.setState({ version: 1, subject });
 }
 
@@ -69,9 +71,24 @@ function receive(message: ToPage): void {
   else asker?.reject(new Error(message.error));
 }
 
-export function connect(onChange: (shown: Shown) => void): void {
+export function connect(onChange: (shown: PageModel) => void): void {
   draw = onChange;
   addEventListener("message", ({ data }: MessageEvent<ToPage>) => receive(data));
   draw(shown);
   act("ready");
+}
+
+/** The result of the request that `key` identifies, and never that of an earlier request. */
+export function useRequest<Result>(key: string, question: () => Promise<Result>): Result | undefined {
+  const [answer, setAnswer] = useState<{ key: string; result: Result }>();
+  useEffect(() => {
+    let isWanted = true;
+    // The status bar reports a server that is down, and each caller has something to show without it.
+    question().then(
+      (result) => isWanted && setAnswer({ key, result }),
+      () => undefined,
+    );
+    return () => void (isWanted = false);
+  }, [key]);
+  return answer?.key === key ? answer.result : undefined;
 }

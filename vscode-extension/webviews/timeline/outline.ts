@@ -9,12 +9,12 @@ export interface Line {
   isOpen?: boolean;
 }
 
-/** A function that has returned only computed, so it is folded until someone opens it. */
+/** Whether a row starts expanded. A finished function call does not, since it only computed. */
 function startsOpen(row: Row): boolean {
   return !(row.kind === "call" && row.status === "done" && row.ref?.startsWith("function:"));
 }
 
-/** With `matches`, only the rows that match and those around them. A trace may nest deeper than the stack. */
+/** Lists the visible rows, or those that match and their ancestors. No recursion: traces nest deeply. */
 export function outline(rows: Row[], opened: Map<number, boolean>, matches?: (row: Row) => boolean): Line[] {
   const kept = matches && withAncestors(rows, rows.filter(matches));
   const children = new Map<number | undefined, Row[]>();

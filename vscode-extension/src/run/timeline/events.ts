@@ -1,4 +1,4 @@
-/** An event of a `touba-trace-v1`. A file may be anyone's, so all but its kind is read with care. */
+/** An event of a `touba-trace-v1`. A file may come from anywhere, so only `kind` is trusted. */
 export interface TraceEvent {
   kind: string;
   event_id?: unknown;
@@ -22,13 +22,13 @@ export function textAt(value: unknown, ...keys: string[]): string | undefined {
   return typeof found === "string" || typeof found === "number" ? String(found) : undefined;
 }
 
-export function fact(event: TraceEvent, key: string): string | undefined {
+export function payloadText(event: TraceEvent, key: string): string | undefined {
   return textAt(event.payload, key);
 }
 
-/** The runtime makes up nodes for a tool's own approval, and those are in no source. */
+/** The id of an event's AIR node. Nodes that the runtime invents for a tool's approval are left out. */
 export function nodeOf(event: TraceEvent): string | undefined {
-  const id = fact(event, "origin_node_id") ?? textAt(event.air_ref, "node_id");
+  const id = payloadText(event, "origin_node_id") ?? textAt(event.air_ref, "node_id");
   return id?.startsWith("node:") ? id : undefined;
 }
 
@@ -44,22 +44,22 @@ export function isFailure(event: TraceEvent): boolean {
   return event.kind === "failure_detected" || event.kind === "admission_refused";
 }
 
-/** A failure is reported again at each call that it passes. This finds the first report of the last one. */
+/** Finds the first report of the last failure. A failure is reported again by each call that it exits. */
 export function lastFailure(events: TraceEvent[]): TraceEvent | undefined {
   const failures = events.filter(isFailure);
   let first = failures.pop();
-  while (first && failures.length && isPassedOn(failures.at(-1)!, first)) first = failures.pop();
+  while (first && failures.length && isPropagated(failures.at(-1)!, first)) first = failures.pop();
   return first;
 }
 
-export function isPassedOn(earlier: TraceEvent, later: TraceEvent): boolean {
+export function isPropagated(earlier: TraceEvent, later: TraceEvent): boolean {
   return (
-    !["fallback", "stop"].includes(fact(earlier, "failure_mode") ?? "") &&
-    fact(earlier, "runtime_error_code") === fact(later, "runtime_error_code") &&
+    !["fallback", "stop"].includes(payloadText(earlier, "failure_mode") ?? "") &&
+    payloadText(earlier, "runtime_error_code") === payloadText(later, "runtime_error_code") &&
     earlier.message === later.message
   );
 }
 
 export function isRefusal(event: TraceEvent): boolean {
-  return event.kind === "admission_refused" || fact(event, "failure_family") === "authority";
+  return event.kind === "admission_refused" || payloadText(event, "failure_family") === "authority";
 }

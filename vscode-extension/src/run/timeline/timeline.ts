@@ -1,20 +1,197 @@
-import type { Write } from "../replies";
-import { Calls } from "./calls";
-import { fact, isPassedOn, isPause, nodeOf, timeOf, type TraceEvent, valueAt } from "./events";
-import { type Row, type RowFields, Rows } from "./rows";
+// Folds a run's trace events into timeline rows that nest by call and by branch.
+
+import { nameOf } from "../../shared/refs";
+import type { Write } from "../serverProtocol";
+import {
+  isPause,
+  isPropagated,
+  nodeOf,
+  payloadText,
+  textAt,
+  timeOf,
+  type TraceEvent,
+  valueAt,
+} from "./events";
+import { type Row, type RowFields, Rows, type Status } from "./rows";
 import {
   decisionOf,
-  endingOf,
+  describeResult,
   failureOf,
   groupNoteOf,
-  inWords,
-  nameOf,
+  humanize,
   toolNoteOf,
   verdictOf,
 } from "./wording";
-import { WriteRows } from "./writeRows";
 
-/** These only repeat or prepare what a row says. Any kind that we do not know gets a row of its own. */
+/** Finds the row under which each event belongs, and keeps the rows that have not ended. */
+export class CallTracker {
+  private readonly open = new Set<Row>();
+  private readonly bySpan = new Map<string, Row>();
+  private readonly byStart = new Map<string, Row>();
+  /** A group or a branch keeps its id across a pause, though a span does not. */
+  private readonly byName = new Map<string, Row>();
+  /** The calls that an earlier segment left open, and that no span of this one has resumed. */
+  private paused: Row[] = [];
+
+  constructor(private readonly rows: Rows) {}
+
+  begin(row: Row, name?: string): Row {
+    this.open.add(row);
+    if (name) this.byName.set(name, row);
+    return row;
+  }
+
+  named(name: string | undefined): Row | undefined {
+    return name === undefined ? undefined : this.byName.get(name);
+  }
+
+  isOpen(row: Row | undefined): row is Row {
+    return row !== undefined && this.open.has(row);
+  }
+
+  call(parent: Row | undefined, ref: string | undefined, event: TraceEvent, node?: string): Row {
+    const title = ref ? nameOf(ref) : "An earlier call";
+    const row = this.rows.add(parent, { kind: "call", title, ref, node, status: "running" });
+    if (event.kind === "call_started") this.byStart.set(String(event.event_id), row);
+    return this.begin(row);
+  }
+
+  /** Ends a row, and whatever is still open inside it. */
+  end(row: Row, status: Status): void {
+    const inner = this.rows.lastChildOf(row);
+    if (row.kind === "group" && status !== "done") {
+      const branches = [...this.open].filter((one) => one.parent === row.id);
+      for (const branch of branches) this.end(branch, "stopped");
+    } else if (this.isOpen(inner)) this.end(inner, inner.status === "waiting" ? "stopped" : status);
+    if (this.open.delete(row)) this.rows.change(row, { status, endedAt: this.rows.now });
+  }
+
+  endAll(status: Status): void {
+    for (const row of this.open) this.end(row, status);
+  }
+
+  /** Sets the status of every open row, when a segment ends or begins. */
+  mark(status: Status): void {
+    for (const row of this.open) {
+      if (row.kind !== "approval" && row.kind !== "question") this.rows.change(row, { status });
+    }
+    this.paused = [...this.open].filter((row) => row.kind === "call");
+  }
+
+  /** Marks open rows as unfinished, because the run has advanced without our seeing its events. */
+  loseTrack(): void {
+    for (const row of this.open) {
+      if (row.kind !== "approval" && row.kind !== "question") continue;
+      this.open.delete(row);
+      this.rows.change(row, { status: "unfinished", note: "its answer was not seen here" });
+    }
+    this.mark("unfinished");
+  }
+
+  /** The call or the branch in which the event happened. */
+  parentRowOf(event: TraceEvent): Row | undefined {
+    const context = valueAt(event.payload, "trace_context");
+    const span = textAt(context, "span_id");
+    if (span === undefined) return this.innermost(undefined);
+    const branch = this.named(payloadText(event, "branch_id"));
+    const call = this.callOf(span, context, branch, event);
+    // A branch's own events lie in the span of whoever started the group.
+    return branch && !this.rows.isWithin(call, branch) ? branch : call;
+  }
+
+  innermost(row: Row | undefined): Row | undefined {
+    const inner = this.rows.lastChildOf(row);
+    return inner?.kind === "call" && this.open.has(inner) ? this.innermost(inner) : row;
+  }
+
+  private callOf(span: string, context: unknown, branch: Row | undefined, event: TraceEvent): Row {
+    const [ref, outer] = [textAt(context, "target_ref"), textAt(context, "parent_span_id")];
+    const caller = outer === undefined ? undefined : this.bySpan.get(outer);
+    const row =
+      this.bySpan.get(span) ??
+      this.byStart.get(textAt(context, "call_event_id") ?? "") ??
+      this.resumePausedCall(ref, outer !== undefined, caller, branch) ??
+      this.call(branch && !this.rows.isWithin(caller, branch) ? branch : caller, ref, event);
+    this.bySpan.set(span, row);
+    if (ref && !row.ref) this.rows.change(row, { ref, title: nameOf(ref) });
+    if (outer !== undefined && !this.bySpan.has(outer)) this.bySpan.set(outer, this.callerOf(row));
+    return row;
+  }
+
+  /** Finds or creates a row's caller. A resumed segment reports its innermost call before the callers. */
+  private callerOf(row: Row): Row {
+    let outer = this.rows.parentOf(row);
+    while (outer && outer.kind !== "call") outer = this.rows.parentOf(outer);
+    if (outer) {
+      this.paused = this.paused.filter((one) => one !== outer);
+      return outer;
+    }
+    const caller = this.rows.add(undefined, { kind: "call", title: "An earlier call", status: "running" });
+    this.rows.adopt(caller, row);
+    return this.begin(caller);
+  }
+
+  private resumePausedCall(ref: string | undefined, isNested: boolean, ...around: (Row | undefined)[]) {
+    const index = this.paused.findLastIndex(
+      (row) =>
+        row.ref === ref &&
+        this.open.has(row) &&
+        isNested === (row.parent !== undefined) &&
+        around.every((outer) => !outer || this.rows.isWithin(row, outer)),
+    );
+    return index < 0 ? undefined : this.paused.splice(index, 1)[0];
+  }
+}
+
+/** The rows of external writes. One whose end was not seen may still have paid, so it never says "stopped". */
+export class WriteRows {
+  private readonly bound = new Set<Row>();
+  /** Each dispatched write's `effect_index`, which events do not carry. Undefined if it cannot be counted. */
+  private readonly indices = new Map<Row, number | undefined>();
+  private readonly settled = new Map<Row, "done" | "failed">();
+  private canCount = true;
+
+  constructor(private readonly rows: Rows) {}
+
+  /** Records an event of the tool that `row` calls. */
+  add(row: Row, event: TraceEvent): void {
+    if (payloadText(event, "effect_contract_kind") === "external_write") this.bound.add(row);
+    if (!this.bound.has(row)) return;
+    const [phase, status] = [payloadText(event, "phase"), payloadText(event, "status")];
+    if (status === "started" && !this.indices.has(row))
+      this.indices.set(row, this.canCount ? this.indices.size + 1 : undefined);
+    if (status === "refused") this.settled.set(row, "failed");
+    if (phase === "post_validation" && status === "accepted") this.settled.set(row, "done");
+  }
+
+  /** Stops numbering writes, because events are missing or a retry may resend a write under a new row. */
+  loseCount(): void {
+    this.canCount = false;
+  }
+
+  /** Corrects the rows that were cut off, as far as the journal's `writes` tell what became of them. */
+  correct(writes: Write[]): void {
+    const byIndex = new Map(writes.map((write) => [write.effect_index ?? NaN, write]));
+    for (const [row, index] of this.indices) {
+      if (row.status !== "stopped" && row.status !== "unfinished") continue;
+      const write = byIndex.get(index ?? 0);
+      const state = write?.tool_ref === row.ref ? write?.state : undefined;
+      const status = this.settled.get(row);
+      // It did not take as long as the run that cut it off.
+      this.rows.change(row, { endedAt: undefined });
+      if (status) this.rows.change(row, { status });
+      else if (state === "applied") this.rows.change(row, { status: "done", note: "external write, made" });
+      else {
+        const note = state
+          ? "it is not known whether it wrote"
+          : "external write, whose end was not seen here";
+        this.rows.change(row, { status: "unfinished", note });
+      }
+    }
+  }
+}
+
+/** The kinds of event that need no row of their own. An unknown kind always gets one. */
 const ROUTINE = new RegExp(
   "^(scope_entered|budget_(limit_checked|consumed)|run_cancelled|memory_\\w+_observed|\\w+_authorized" +
     "|agent_(interface_(entered|result_returned)|capabilities_listed|capability_(selected|descriptions_diagnosed)" +
@@ -26,7 +203,7 @@ const REFUSAL = /refused|exceeded|rate_limited|failed/;
 /** Folds the events of a run, segment after segment, into rows that nest by call. */
 export class Timeline {
   readonly rows = new Rows();
-  private readonly calls = new Calls(this.rows);
+  private readonly calls = new CallTracker(this.rows);
   private readonly writes = new WriteRows(this.rows);
   private start: Row | undefined;
   private nextIndex = 0;
@@ -35,7 +212,7 @@ export class Timeline {
 
   constructor(private readonly isRehearsal: boolean) {}
 
-  /** Of events that are all in. More may be added when the run is resumed. */
+  /** Builds a timeline from finished segments. More events may be added when the run is resumed. */
   static of(events: TraceEvent[], isRehearsal: boolean): Timeline {
     const timeline = new Timeline(isRehearsal);
     for (const event of events) timeline.add(event);
@@ -51,33 +228,33 @@ export class Timeline {
       if (event.kind === "run_started") this.loseTrack();
     }
     this.nextIndex = index + 1;
-    const holder = this.calls.holderOf(event);
-    const row = this.rowFor(event, holder) ?? holder ?? this.start;
-    this.rows.fold(row ?? this.rows.add(undefined, { kind: "other", title: inWords(event.kind) }), event);
+    const enclosing = this.calls.parentRowOf(event);
+    const row = this.rowFor(event, enclosing) ?? enclosing ?? this.start;
+    this.rows.fold(row ?? this.rows.add(undefined, { kind: "other", title: humanize(event.kind) }), event);
   }
 
-  /** No more events will come, though the segment has not said so. */
+  /** Marks running rows as unfinished, for a segment whose events have stopped early. */
   halt(): void {
     if (this.rows.all.some((row) => row.status === "running")) this.calls.mark("unfinished");
   }
 
-  /** The run has gone on where its events could not reach us. */
+  /** Records that the run has advanced without our seeing its events. */
   loseTrack(): void {
     this.calls.loseTrack();
   }
 
-  /** Takes the writes that the run's journal has. */
+  /** Corrects the rows of external writes from the run's journal. */
   noteWrites(writes: Write[]): void {
     this.writes.correct(writes);
   }
 
-  /** Undefined for an event that is only folded into its call. */
-  private rowFor(event: TraceEvent, holder: Row | undefined): Row | undefined {
+  /** Adds or updates an event's row. Returns undefined if the event is only folded into its call. */
+  private rowFor(event: TraceEvent, enclosing: Row | undefined): Row | undefined {
     const { calls, rows } = this;
     const { kind } = event;
-    const [node, last] = [nodeOf(event), rows.lastChildOf(holder)];
-    const add = (fields: RowFields) => rows.add(holder, { node, ...fields });
-    const notice = fact(event, "notice");
+    const [node, last] = [nodeOf(event), rows.lastChildOf(enclosing)];
+    const add = (fields: RowFields) => rows.add(enclosing, { node, ...fields });
+    const notice = payloadText(event, "notice");
     if (notice) {
       const title = kind.endsWith("retry_scheduled") ? "Trying again" : "Warning";
       return add({ kind: "other", title, note: notice });
@@ -88,23 +265,23 @@ export class Timeline {
       case "run_completed":
         return this.completed(event);
       case "call_started":
-        return calls.call(holder, fact(event, "target_ref"), event, node);
+        return calls.call(enclosing, payloadText(event, "target_ref"), event, node);
       case "call_completed":
       case "agent_capability_result_returned":
-        return this.returned(event, holder);
+        return this.returned(event, enclosing);
       case "scope_exited":
         return node && node !== last?.node ? add({ kind: "exit", title: "Ended" }) : undefined;
       case "binding_created":
-        return add({ kind: "step", title: `Bound ${fact(event, "binding") ?? "a value"}` });
+        return add({ kind: "step", title: `Bound ${payloadText(event, "binding") ?? "a value"}` });
       case "branch_evaluated":
         return add({
           kind: "choice",
           title: "Tested",
-          note: `→ ${fact(event, "selected_edge_role") ?? "?"}`,
+          note: `→ ${payloadText(event, "selected_edge_role") ?? "?"}`,
           by: "program",
         });
       case "loop_evaluated": {
-        const passes = Number(fact(event, "iteration_index") ?? 0);
+        const passes = Number(payloadText(event, "iteration_index") ?? 0);
         return valueAt(event.payload, "condition_result")
           ? add({ kind: "step", title: "Loop", note: `pass ${passes + 1}` })
           : add({
@@ -119,28 +296,29 @@ export class Timeline {
         return add(decisionOf(event, this.isRehearsal));
       case "tool_binding_authorized":
       case "tool_execution_status":
-        if (holder) rows.change(holder, toolNoteOf(event, this.isRehearsal) ?? {});
-        if (holder && !this.isRehearsal) this.writes.add(holder, event);
+        if (enclosing) rows.change(enclosing, toolNoteOf(event, this.isRehearsal) ?? {});
+        if (enclosing && !this.isRehearsal) this.writes.add(enclosing, event);
         return undefined;
       case "failure_detected":
       case "admission_refused":
-        return this.failed(event, holder);
+        return this.failed(event, enclosing);
       case "fallback_selected":
         return add({ kind: "other", title: "Took the fallback", by: "program" });
       case "run_cancel_requested":
         return rows.add(undefined, { kind: "other", title: "Asked to cancel", by: "host" });
       case "trigger_event_accepted": {
-        const ref = fact(event, "trigger_ref") ?? "";
+        const ref = payloadText(event, "trigger_ref") ?? "";
         return add({ kind: "other", title: `${nameOf(ref)} accepted the event`, ref });
       }
     }
-    if (/^(human_approval|user_interaction)_/.test(kind)) return this.waited(event, holder);
-    if (kind.startsWith("parallel_") && kind !== "parallel_group_refused") return this.forked(event, holder);
+    if (/^(human_approval|user_interaction)_/.test(kind)) return this.waited(event, enclosing);
+    if (kind.startsWith("parallel_") && kind !== "parallel_group_refused")
+      return this.forked(event, enclosing);
     if (ROUTINE.test(kind)) return undefined;
-    const note = fact(event, "budget_kind") ?? fact(event, "reason")?.replaceAll("_", " ");
+    const note = payloadText(event, "budget_kind") ?? payloadText(event, "reason")?.replaceAll("_", " ");
     return add({
       kind: "other",
-      title: inWords(kind),
+      title: humanize(kind),
       note,
       status: REFUSAL.test(kind) ? "failed" : undefined,
     });
@@ -149,7 +327,7 @@ export class Timeline {
   private started(event: TraceEvent): Row {
     this.calls.mark("running");
     const title = Number(event.sequence_index) > 0 ? "Resumed" : "Started";
-    const ref = fact(event, "entry_ref");
+    const ref = payloadText(event, "entry_ref");
     if (this.hasEnded) {
       this.writes.loseCount();
       [this.hasEnded, this.start] = [false, this.rows.add(undefined, { kind: "run", title: "Retried", ref })];
@@ -159,23 +337,23 @@ export class Timeline {
   }
 
   private completed(event: TraceEvent): Row | undefined {
-    if (isPause(fact(event, "reason"))) {
+    if (isPause(payloadText(event, "reason"))) {
       this.calls.mark("waiting");
       return this.start;
     }
-    const ending = endingOf(fact(event, "status"), fact(event, "reason"));
+    const ending = describeResult(payloadText(event, "status"), payloadText(event, "reason"));
     this.calls.endAll(ending.status!);
     this.writes.correct([]);
     this.hasEnded = true;
-    const omitted = fact(event, "events_omitted");
+    const omitted = payloadText(event, "events_omitted");
     const note = omitted ? `${omitted} events of plain computation were left out` : ending.note;
     return this.rows.add(undefined, { kind: "run", ...ending, note });
   }
 
-  private returned(event: TraceEvent, holder: Row | undefined): Row | undefined {
+  private returned(event: TraceEvent, enclosing: Row | undefined): Row | undefined {
     // With no spans to go by, the holder is the innermost call, which is the one that returns.
     const hasSpan = valueAt(event.payload, "trace_context") !== undefined;
-    const call = hasSpan ? this.rows.lastChildOf(holder) : holder;
+    const call = hasSpan ? this.rows.lastChildOf(enclosing) : enclosing;
     if (call?.kind !== "call") return undefined;
     this.rows.change(call, {
       node: call.node ?? (event.kind === "call_completed" ? nodeOf(event) : undefined),
@@ -184,40 +362,42 @@ export class Timeline {
     return call;
   }
 
-  private failed(event: TraceEvent, holder: Row | undefined): Row {
+  private failed(event: TraceEvent, enclosing: Row | undefined): Row {
     const earlier = this.failure;
     const isAgain =
-      earlier && isPassedOn(earlier.event, event) && (!holder || this.rows.isWithin(earlier.row, holder));
-    const callee = this.rows.lastChildOf(holder);
-    const parent = this.calls.innermost(holder);
+      earlier &&
+      isPropagated(earlier.event, event) &&
+      (!enclosing || this.rows.isWithin(earlier.row, enclosing));
+    const callee = this.rows.lastChildOf(enclosing);
+    const parent = this.calls.innermost(enclosing);
     if (this.calls.isOpen(callee)) this.calls.end(callee, "failed");
     const row = isAgain ? earlier.row : this.rows.add(parent, { ...failureOf(event), node: nodeOf(event) });
     this.failure = { row, event };
     return row;
   }
 
-  /** A resume announces its wait again, and one row stands for both. */
-  private waited(event: TraceEvent, holder: Row | undefined): Row | undefined {
+  /** The row of an approval or a question. A resume announces its wait again, and reuses the row. */
+  private waited(event: TraceEvent, enclosing: Row | undefined): Row | undefined {
     const { calls, rows } = this;
     const kind = event.kind.startsWith("human") ? "approval" : "question";
     const isOver = /_(decided|answered)$/.test(event.kind);
-    let row = rows.lastChildOf(holder);
+    let row = rows.lastChildOf(enclosing);
     if (row?.kind !== kind || (!calls.isOpen(row) && event.kind.endsWith("_requested"))) {
       if (!isOver && !event.kind.endsWith("_requested")) return undefined;
       const title = kind === "approval" ? "Asked for approval" : "Asked a question";
-      row = calls.begin(rows.add(holder, { kind, title, node: nodeOf(event), status: "waiting" }));
+      row = calls.begin(rows.add(enclosing, { kind, title, node: nodeOf(event), status: "waiting" }));
     }
     if (isOver) {
       const answered = { title: "Answered a question", by: this.isRehearsal ? "you" : "person" } as const;
       rows.change(row, kind === "approval" ? verdictOf(event, this.isRehearsal) : answered);
-      calls.end(row, (fact(event, "decision") ?? "approved") === "approved" ? "done" : "stopped");
+      calls.end(row, (payloadText(event, "decision") ?? "approved") === "approved" ? "done" : "stopped");
     }
     return row;
   }
 
-  private forked(event: TraceEvent, holder: Row | undefined): Row | undefined {
+  private forked(event: TraceEvent, enclosing: Row | undefined): Row | undefined {
     const { calls, rows } = this;
-    const [groupId, branchId] = [fact(event, "group_id"), fact(event, "branch_id")];
+    const [groupId, branchId] = [payloadText(event, "group_id"), payloadText(event, "branch_id")];
     const [group, branch] = [calls.named(groupId), calls.named(branchId)];
     if (event.kind.startsWith("parallel_group")) {
       const note = groupNoteOf(event);
@@ -228,10 +408,10 @@ export class Timeline {
         node: nodeOf(event),
         status: "running",
       } as const;
-      return group ?? calls.begin(rows.add(holder, fields), groupId);
+      return group ?? calls.begin(rows.add(enclosing, fields), groupId);
     }
     if (event.kind === "parallel_branch_started") {
-      const title = `Branch ${Number(fact(event, "index")) + 1 || "?"}`;
+      const title = `Branch ${Number(payloadText(event, "index")) + 1 || "?"}`;
       return branch ?? calls.begin(rows.add(group, { kind: "branch", title, status: "running" }), branchId);
     }
     if (event.kind.startsWith("parallel_branch")) {
@@ -240,7 +420,7 @@ export class Timeline {
     }
     const hasFailed = event.kind.endsWith("_failed");
     const isFault =
-      hasFailed && !/^Runtime(Stopped|Cancelled)$/.test(fact(event, "runtime_error_code") ?? "");
+      hasFailed && !/^Runtime(Stopped|Cancelled)$/.test(payloadText(event, "runtime_error_code") ?? "");
     if (branch && isFault) calls.end(branch, "failed");
     if (group) calls.end(group, isFault ? "failed" : hasFailed ? "stopped" : "done");
     return group;

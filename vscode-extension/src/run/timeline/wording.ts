@@ -1,16 +1,13 @@
 // The words of the timeline's rows.
 
+import { nameOf } from "../../shared/refs";
 import type { RunRecord } from "../record";
-import type { Ending, Json, Wait } from "../replies";
-import { fact, isPause, isRefusal, type TraceEvent, valueAt } from "./events";
+import type { Json, RunResult, Wait } from "../serverProtocol";
+import { isPause, isRefusal, payloadText, type TraceEvent, valueAt } from "./events";
 import type { Row, RowFields } from "./rows";
 
-export function nameOf(ref: string): string {
-  return ref.slice(ref.indexOf("/") + 1);
-}
-
 /** From `human_approval_rejected` to "Human approval rejected". */
-export function inWords(code: string): string {
+export function humanize(code: string): string {
   return code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
 }
 
@@ -22,7 +19,7 @@ const REASONS: Record<string, string> = {
   human_approval_cancelled: "An approval was cancelled",
   human_approval_pending: "When this was recorded, it waited for an approval",
   user_input_pending: "When this was recorded, it waited for an answer",
-  rehearsal_reply_pending: "When this was recorded, it waited for a played reply",
+  rehearsal_reply_pending: "When this was recorded, it waited for a rehearsal reply",
 };
 const ENDINGS: Record<string, Pick<Row, "title" | "status">> = {
   success: { title: "Finished", status: "done" },
@@ -30,8 +27,8 @@ const ENDINGS: Record<string, Pick<Row, "title" | "status">> = {
   cancelled: { title: "Cancelled", status: "stopped" },
 };
 
-export function endingOf(status = "", reason = ""): Pick<Row, "title" | "status" | "note"> {
-  const note = Object.hasOwn(REASONS, reason) ? REASONS[reason] : inWords(reason);
+export function describeResult(status = "", reason = ""): Pick<Row, "title" | "status" | "note"> {
+  const note = Object.hasOwn(REASONS, reason) ? REASONS[reason] : humanize(reason);
   if (isPause(reason)) return { note, title: "Paused", status: "waiting" };
   return {
     note,
@@ -40,49 +37,49 @@ export function endingOf(status = "", reason = ""): Pick<Row, "title" | "status"
 }
 
 export function decisionOf(event: TraceEvent, isRehearsal: boolean): RowFields {
-  const [action, ref] = [fact(event, "action"), fact(event, "selected_ref")];
-  const isOnlyChoice = fact(event, "decision_source")?.includes("single");
+  const [action, ref] = [payloadText(event, "action"), payloadText(event, "selected_ref")];
+  const isOnlyChoice = payloadText(event, "decision_source")?.includes("single");
   const by = isOnlyChoice ? "program" : isRehearsal ? "you" : "model";
   if (action === "answer_directly") return { kind: "decision", title: "Chose to answer", by };
   if (action === "request_human_review") return { kind: "decision", title: "Asked for a review", by };
-  if (action && action !== "select_capability") return { kind: "decision", title: inWords(action), by };
-  const title = `Chose ${ref ? nameOf(ref) : "something that the program lacks"}`;
+  if (action && action !== "select_capability") return { kind: "decision", title: humanize(action), by };
+  const title = `Chose ${ref ? nameOf(ref) : "something that is not in the program"}`;
   return { kind: "decision", title, by, note: isOnlyChoice ? "its only capability" : undefined };
 }
 
 export function verdictOf(event: TraceEvent, isRehearsal: boolean): Partial<Row> {
-  const decision = fact(event, "decision") ?? "decided";
+  const decision = payloadText(event, "decision") ?? "decided";
   const roles = valueAt(event.payload, "attested_roles");
   const role = Array.isArray(roles) && roles.length ? `as ${roles.join(", ")}` : "";
   // A rehearsal's row has a tag that says that the signer was played.
   const signer = isRehearsal ? role : `by an attested signer ${role}`.trim();
   return {
-    title: decision === "expired" ? "Approval expired" : inWords(decision),
+    title: decision === "expired" ? "Approval expired" : humanize(decision),
     by: decision === "expired" ? undefined : isRehearsal ? "you" : "person",
-    note: fact(event, "signer_ref") ? signer : undefined,
+    note: payloadText(event, "signer_ref") ? signer : undefined,
   };
 }
 
 export function failureOf(event: TraceEvent): RowFields {
-  const code = fact(event, "runtime_error_code") ?? fact(event, "code") ?? "no code";
+  const code = payloadText(event, "runtime_error_code") ?? payloadText(event, "code") ?? "no code";
   const title = `${isRefusal(event) ? "Refused" : "Failed"}: ${code}`;
   const note = typeof event.message === "string" ? event.message : undefined;
   return { kind: "failure", title, note, status: "failed" };
 }
 
 export function groupNoteOf(event: TraceEvent): string {
-  const [count, most] = [fact(event, "count"), fact(event, "max_concurrency")];
-  const parts = [count && `${count} ${count === "1" ? "branch" : "branches"}`, most && `${most} at a time`];
+  const [count, limit] = [payloadText(event, "count"), payloadText(event, "max_concurrency")];
+  const parts = [count && `${count} ${count === "1" ? "branch" : "branches"}`, limit && `${limit} at a time`];
   return parts.filter(Boolean).join(", ");
 }
 
 /** What a tool's own events add to the row of its call. */
 export function toolNoteOf(event: TraceEvent, isRehearsal: boolean): Partial<Row> | undefined {
-  const isWrite = fact(event, "effect_contract_kind") === "external_write";
-  if (fact(event, "effect_status") === "unknown") return { note: "it is not known whether it wrote" };
-  if (fact(event, "phase") === "journal_restore") return { note: "result from the journal" };
-  if (fact(event, "effect_status") === "not_dispatched") return { note: "not started" };
-  if (isRehearsal) return fact(event, "phase") === "dispatch" ? { by: "you" } : undefined;
+  const isWrite = payloadText(event, "effect_contract_kind") === "external_write";
+  if (payloadText(event, "effect_status") === "unknown") return { note: "it is not known whether it wrote" };
+  if (payloadText(event, "phase") === "journal_restore") return { note: "result from the journal" };
+  if (payloadText(event, "effect_status") === "not_dispatched") return { note: "not started" };
+  if (isRehearsal) return payloadText(event, "phase") === "dispatch" ? { by: "you" } : undefined;
   return isWrite ? { note: "external write" } : undefined;
 }
 
@@ -93,15 +90,15 @@ const AWAITED = {
   decision: "a decision",
 };
 
-interface Standing {
+interface StateSummary {
   state: string;
   waits: Pick<Wait, "kind">[];
   isElsewhere?: boolean;
-  ending?: Ending | null;
+  ending?: RunResult | null;
 }
 
-/** As "waiting for an approval". */
-export function standingOf({ state, waits, isElsewhere, ending }: Standing): string {
+/** Describes a run's state, such as "waiting for an approval". */
+export function describeState({ state, waits, isElsewhere, ending }: StateSummary): string {
   if (isElsewhere || state === "elsewhere") return "running in another process";
   if (ending?.status === "failure") return `failed with ${ending.reason}`;
   if (ending?.status === "cancelled") return "cancelled before its end";
@@ -109,25 +106,27 @@ export function standingOf({ state, waits, isElsewhere, ending }: Standing): str
   return `waiting for ${waits.length > 1 ? `${waits.length} answers` : AWAITED[waits[0].kind]}`;
 }
 
-const LONGEST_INPUTS = 120;
+const MAX_INPUTS_LENGTH = 120;
 
 /** A run's inputs in one line, to tell it from others of its entry. */
-export function inputsOf(inputs: Json | undefined): string {
+export function summarizeInputs(inputs: Json | undefined): string {
   const text = JSON.stringify(inputs ?? {}).slice(1, -1);
-  return text.length > LONGEST_INPUTS ? `${text.slice(0, LONGEST_INPUTS).replace(/[-\d.]+$/, "")}…` : text;
+  return text.length > MAX_INPUTS_LENGTH
+    ? `${text.slice(0, MAX_INPUTS_LENGTH).replace(/[-\d.]+$/, "")}…`
+    : text;
 }
 
-/** In the past tense, since a notification outlasts what it tells of. Undefined while the run is working. */
+/** The notification for a run that has paused or ended, in the past tense since it stays on screen. */
 export function noticeOf(record: RunRecord): { text: string; isBad: boolean } | undefined {
   const { subject, state, ending, writes } = record;
-  const { title, note } = endingOf(ending?.status, ending?.reason);
+  const { title, note } = describeResult(ending?.status, ending?.reason);
   const endings: Record<string, string | undefined> = {
-    Failed: standingOf(record),
+    Failed: describeState(record),
     Cancelled: "was cancelled",
     Stopped: `stopped: ${note?.toLowerCase()}`,
   };
   const happenings: Record<string, string | undefined> = {
-    waiting: `paused, ${standingOf(record)}`,
+    waiting: `paused, ${describeState(record)}`,
     interrupted: "was interrupted",
     gone: "is over",
     ended: endings[title] ?? "finished",

@@ -1,0 +1,129 @@
+// Picks an entry or a run, saves a run as a scenario, and announces a hidden run that pauses or ends.
+
+import * as vscode from "vscode";
+
+import type { Server } from "../server/server";
+import { errorText, escapeLinks, reportingErrors } from "../shared/messages";
+import type { Position } from "../shared/protocol";
+import { ENTRY_KINDS, kindOf, nameOf } from "../shared/refs";
+import { reveal } from "../shared/sources";
+import type { RunTarget } from "./pageProtocol";
+import { stageOf } from "./record";
+import { requireTrust, type Run, subjectOf } from "./runs";
+import type { Entries, ListedRun } from "./serverProtocol";
+import { describeState, noticeOf, summarizeInputs } from "./timeline/wording";
+
+export async function chooseEntry(
+  server: Server,
+  uri: string,
+  position?: Position,
+): Promise<string | undefined> {
+  const { entries, atPosition } = await server.execute<Entries>("touba.entries", { uri, position });
+  if (atPosition) return atPosition;
+  if (entries.length <= 1) {
+    if (!entries[0]) throw new Error("This file has no strategy, skill, function, tool or trigger to run.");
+    return entries[0].ref;
+  }
+  const items = ENTRY_KINDS.flatMap((kind): (vscode.QuickPickItem & { ref?: string })[] => [
+    { label: kind, kind: vscode.QuickPickItemKind.Separator },
+    ...entries
+      .filter(({ ref }) => kindOf(ref) === kind)
+      .map(({ ref, parameters }) => ({ ref, label: nameOf(ref), description: parameters.join(", ") })),
+  ]);
+  return (await vscode.window.showQuickPick(items, { placeHolder: "Where should it start?" }))?.ref;
+}
+
+export async function chooseRun(
+  runs: ListedRun[],
+  placeHolder: string,
+  ifNone: string,
+): Promise<Required<RunTarget> | undefined> {
+  if (!runs.length) {
+    void vscode.window.showInformationMessage(ifNone);
+    return undefined;
+  }
+  const items = runs.toReversed().map((run) => ({
+    label: `$(${run.rehearsal ? "beaker" : "play"}) ${nameOf(run.entry)}`,
+    description: `${run.rehearsal ? "Rehearsal" : "Real run"}, ${describeState(run)}`,
+    // A list would draw `$(name)` in somebody's inputs as an icon.
+    detail: [
+      summarizeInputs(run.inputs),
+      run.startedAt && new Date(run.startedAt).toLocaleString(),
+      run.runId,
+    ]
+      .filter(Boolean)
+      .join(" · ")
+      .replaceAll("$(", "\\$("),
+    run,
+  }));
+  const chosen = await vscode.window.showQuickPick(items, {
+    placeHolder,
+    matchOnDescription: true,
+    matchOnDetail: true,
+  });
+  return chosen && subjectOf(chosen.run);
+}
+
+const SUFFIX = ".scenario.json";
+const FILE_START = { line: 0, character: 0 };
+
+interface SaveReply {
+  uri: string;
+  path: string;
+  warning: string;
+  notes: string[];
+}
+
+/** Saves a run as a scenario, and opens it outside `from`, the column of the run view. */
+export async function saveScenario(
+  server: Server,
+  { uri, runId }: { uri: string; runId?: string },
+  from?: vscode.ViewColumn,
+): Promise<void> {
+  requireTrust();
+  const send = (asked: object) => server.execute<SaveReply>("touba.saveScenario", { uri, runId, ...asked });
+  const offer = await send({});
+  const warning = { modal: true, detail: offer.warning };
+  if (!(await vscode.window.showWarningMessage("Save this run's values in a file?", warning, "Continue")))
+    return;
+  const path = await vscode.window.showInputBox({
+    title: "Save Run as Scenario",
+    prompt: "A new file, from the project's root",
+    value: offer.path,
+    valueSelection: [offer.path.lastIndexOf("/") + 1, offer.path.length - SUFFIX.length],
+    ignoreFocusOut: true,
+    // Until it is confirmed, the command only checks.
+    validateInput: (typed) =>
+      send({ path: typed }).then(
+        () => undefined,
+        (error) => escapeLinks(errorText(error)),
+      ),
+  });
+  if (!path) return;
+  const saved = await send({ path, confirmed: true });
+  await reveal({ uri: saved.uri, range: { start: FILE_START, end: FILE_START } }, { from });
+  if (saved.notes.length) void vscode.window.showWarningMessage(escapeLinks(saved.notes.join(" ")));
+}
+
+const SHOW = "Show";
+
+export function notifyWhenStopped(
+  run: Run,
+  isVisible: (run: Run) => boolean,
+  show: (subject: RunTarget) => Promise<unknown>,
+): void {
+  const { record } = run;
+  let known = stageOf(record);
+  const announce = reportingErrors(async () => {
+    const notice = noticeOf(record);
+    const stage = stageOf(record);
+    // Another process that holds a run for a moment, and leaves it as it was, is no news.
+    if (stage === known || record.state === "elsewhere") return;
+    known = stage;
+    if (!notice || isVisible(run)) return;
+    const { showInformationMessage, showWarningMessage } = vscode.window;
+    const notify = notice.isBad ? showWarningMessage : showInformationMessage;
+    if (await notify<string>(escapeLinks(notice.text), SHOW)) await show(record.subject);
+  });
+  run.onDidChange(announce);
+}

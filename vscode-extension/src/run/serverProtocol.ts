@@ -1,0 +1,188 @@
+// The replies of the server's run commands. docs/running-in-editors.md describes each key.
+
+import type { Location } from "../shared/protocol";
+import type { TraceEvent } from "./timeline/events";
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+export type JsonPath = (string | number)[];
+
+/** The part of JSON Schema that the server writes. */
+export interface Schema {
+  $ref?: string;
+  $defs?: Record<string, Schema>;
+  type?: "string" | "integer" | "number" | "boolean" | "array" | "object";
+  enum?: (string | boolean)[];
+  anyOf?: Schema[];
+  properties?: Record<string, Schema>;
+  required?: string[];
+  items?: Schema;
+  format?: string;
+  pattern?: string;
+  minimum?: number;
+  maximum?: number;
+  minLength?: number;
+  maxLength?: number;
+  minItems?: number;
+  maxItems?: number;
+}
+
+export interface Entries {
+  entries: { ref: string; parameters: string[] }[];
+  atPosition: string | null;
+}
+
+/** An edited file of which a real run would read the saved text. */
+export interface UnsavedFile {
+  uri: string;
+  name: string;
+  /** What it is to the run, such as "the provider". */
+  role: string;
+}
+
+/** A missing requirement of a real run: its consequence, and the setting that supplies it. */
+export interface MissingRequirement {
+  text: string;
+  setting: string | null;
+}
+
+export interface Setup {
+  externalWrites: string[];
+  /** The names of files and of the model, by what each is. */
+  uses: Record<string, string>;
+  setupId: string;
+  manifest: string | null;
+  approvalHost: string | null;
+  unsaved: UnsavedFile[];
+  lacks: MissingRequirement[];
+  /** The source was edited. The run still uses the program with which it began. */
+  hasSourceChanged?: boolean;
+  /** Only for a failed run: the writes whose outcome a retry must be told. */
+  unsettledWrites?: UnsettledWrite[];
+  /** Increases whenever the run continues. A write's stated outcome is valid for one generation only. */
+  generation?: number;
+}
+
+export interface Form extends Setup {
+  entry: string;
+  description: string | null;
+  schema: Schema;
+  sample: Json;
+  values: Json;
+  agents: string[];
+}
+
+export interface ValidationError {
+  path: JsonPath;
+  complaint: string;
+}
+
+export interface ValidationResult {
+  misfits: ValidationError[];
+  isExact: boolean;
+}
+
+export interface Wait {
+  id: string;
+  kind: "approval" | "question" | "tool" | "decision";
+  ref: string;
+  prompt: string;
+  context: Record<string, Json> | null;
+  schema: Schema;
+  sample: Json;
+  deadline: string | null;
+  nodeId: string | null;
+}
+
+export interface Failure {
+  code: string;
+  cause: string;
+  chain: string[];
+  remedy: string;
+  nodeId: string | null;
+}
+
+export interface Explanation extends Failure {
+  rules: { name: string; location: Location }[];
+  setting: string | null;
+}
+
+/** An external write that was made, if its state is `applied`, and otherwise may have been. */
+export interface Write {
+  tool_ref: string;
+  effect_id: string;
+  state: string;
+  /** Counts the run's writes from 1, in the order of their first dispatch. */
+  effect_index?: number;
+  arguments?: Json;
+  /** Its state was stated by a person, and not reported by its handler. */
+  is_stated?: boolean;
+}
+
+/** A write of unknown outcome. `schema` and `sample` describe `{value}`, or `{}` if it has no result. */
+export interface UnsettledWrite extends Write {
+  schema: Schema;
+  sample: Json;
+}
+
+export interface WriteOutcome {
+  applied: boolean;
+  value?: Json;
+}
+
+export interface RunResult {
+  status: string;
+  reason: string;
+  result: Json;
+}
+
+export interface Outcome extends RunResult {
+  messages: { text: string }[];
+  trace: { run: { air_digest: string | null }; events: TraceEvent[] };
+}
+
+export interface Reply {
+  outcome: Outcome | null;
+  waits: Wait[];
+  failure?: Failure | null;
+  resumable?: boolean;
+  canRetry?: boolean;
+  /** The retry failed before it called anything, so the run is as it was. */
+  retryRefused?: boolean;
+  writes?: Write[];
+  abridged?: boolean;
+  mayKeepInputs?: boolean;
+}
+
+/** A run as its journal has it. */
+export interface ListedRun {
+  runId: string;
+  entry: string;
+  uri: string;
+  rehearsal: boolean;
+  state: "waiting" | "running" | "interrupted" | "ended";
+  /** Another process is running it. */
+  isElsewhere: boolean;
+  waits: Wait[];
+  startedAt?: string;
+  /** The inputs, or a trigger's event. */
+  inputs: Json;
+  messages: string[];
+  writes: Write[];
+  /** Null for an ended run too, if its journal does not say how it ended. */
+  ending: RunResult | null;
+  failure: Failure | null;
+  canRetry: boolean;
+}
+
+export interface SourcePlace {
+  location: Location;
+  isStale: boolean;
+  /** The statement's first line. */
+  text: string;
+}
+
+export interface SourcePlaces {
+  /** Null if the AIR that ran is not known. */
+  source: string | null;
+  places: Record<string, SourcePlace>;
+}
