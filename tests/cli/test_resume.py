@@ -84,7 +84,7 @@ def test_the_project_file_marks_where_journals_are(shop):
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
-        (["gone"], 1, "No run `gone` is found"),
+        (["gone"], 1, "No run `gone` was found"),
         (["../x"], 2, "A run's id"),
         (["--cancel"], 2, "--cancel needs a RUN_ID"),
         (["one", "--inputs-json", "{}"], 2, "--inputs-json is not a flag of `resume`"),

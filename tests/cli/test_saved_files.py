@@ -122,7 +122,7 @@ def test_a_path_of_windows_and_a_source_in_capitals_are_explained(tmp_path):
     (folder / SOURCE).rename((folder / SOURCE).with_suffix(".TB"))
     save(folder / SCENARIO, lambda text: text.replace(".tb", ".TB").replace("../touba", "..\\\\touba"))
     assert in_the_editor(folder / SCENARIO) == [
-        "No `.tb` file can be read here. The name of a source ends in `.tb`, in small letters.",
+        "No `.tb` file can be read here. The name of a source ends in `.tb`, in lower case.",
         "No file can be read here. Write `/` between folders, which works on every system.",
     ]
 

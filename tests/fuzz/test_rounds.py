@@ -57,7 +57,7 @@ def test_a_short_round_finds_no_fault(name):
         (
             "json",
             {"decisions.json": "{"},
-            "touba_core.cli.run.refusals.read_json",
+            "touba_core.cli.run.flags.read_json",
             lambda _: {},
             "What is not JSON is accepted",
         ),

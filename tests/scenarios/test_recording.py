@@ -9,10 +9,10 @@ from tests.runtime.bench import SECRET, WRITE, Bench
 from tests.runtime.generating import WRITERS, World, program
 from tests.scenarios.bank import APP, ORDER
 from tests.support import EXAMPLES
-from touba_core.ide.scenarios.scenario_checks import read_scenario
+from touba_core.runner.scenario_checks import read_scenario
 from touba_core.runtime import admission
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.tools import dispatch
+from touba_core.runtime.tools import process
 from touba_core.scenarios.json_layout import laid_out
 from touba_core.scenarios.past_run import journalled
 from touba_core.scenarios.recording import scenario_of
@@ -46,7 +46,7 @@ def test_a_generated_run_is_saved_as_it_went(tmp_path, monkeypatch, seed, troubl
         host.provider = world
 
     monkeypatch.setattr(admission, "start_modules", start_modules)
-    monkeypatch.setattr(dispatch, "handler_output", world.handler_output)
+    monkeypatch.setattr(process, "handler_output", world.handler_output)
     seen = bench.run({"n": 1})
     while seen.waits:
         seen = bench.resume(seen, *map(world.answer, seen.waits))

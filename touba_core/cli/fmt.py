@@ -1,4 +1,4 @@
-"""`touba fmt`."""
+"""`touba fmt`, which formats sources in place."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import click
 
 from touba_core.base.codes import Error
 from touba_core.base.spans import FileSpan, Span
+from touba_core.cli.console import Refusal, write_output
 from touba_core.cli.inputs import entries_in
-from touba_core.cli.streams import Refusal, write_output
 from touba_core.project.disk import Entry, Unreadable, rewrite_file
 from touba_core.project.program import Report
 from touba_core.project.workspace import Workspace
@@ -34,7 +34,7 @@ def fmt(paths: tuple[str, ...], only_check: bool) -> None:
     file to format, and 2 if a file cannot be read or written.
     """
     # Imported here because other commands should not pay for loading rich.
-    from touba_core.cli import terminal
+    from touba_core.cli import diagnostics
 
     sources = _sources(paths)
     broken = Workspace()
@@ -49,16 +49,16 @@ def fmt(paths: tuple[str, ...], only_check: bool) -> None:
             continue
         changed += is_changed
         if is_changed and only_check:
-            write_output(f"{terminal.short_path(path)}\n")
+            write_output(f"{diagnostics.short_path(path)}\n")
         if found := _errors_left(path, file):
             broken.set_buffer(path, file)
             errors += found
-    terminal.show(broken.snapshot, errors)
+    diagnostics.show(broken.snapshot, errors)
     if errors:
-        click.echo("What has these errors is left as it is.", err=True)
+        click.echo("The declarations with these errors were not formatted.", err=True)
     if sources != [_STANDARD_INPUT] and (done := len(sources) - len(failures)):
         verb = "Would format" if only_check else "Formatted"
-        click.echo(f"{verb} {changed} of {terminal.counted(done, 'file')}.", err=True)
+        click.echo(f"{verb} {changed} of {diagnostics.counted(done, 'file')}.", err=True)
     if failures:
         raise Refusal(*failures)
     raise SystemExit(1 if errors or (changed and only_check) else 0)
@@ -81,7 +81,7 @@ def _sources(arguments: tuple[str, ...]) -> list[Path]:
 
 
 def _format(path: Path, *, only_check: bool) -> tuple[SourceFile, bool]:
-    """The file as it now is, and whether it was not formatted before."""
+    """Formats one file. Returns it as it now is, and whether it needed formatting."""
     file = parse(_standard_input() if path == _STANDARD_INPUT else _read(path))
     mends = format_file(file).mends
     if mends and not only_check:
@@ -108,7 +108,7 @@ def _standard_input() -> str:
 
 
 def _read(path: Path) -> str:
-    """With its byte order mark, which the checker's reading drops."""
+    """Reads a file with its byte order mark, which the checker's own reading drops."""
     text = Entry(path).text
     if isinstance(text, Unreadable):
         raise Refusal(str(text))
@@ -120,7 +120,7 @@ def _read(path: Path) -> str:
 
 
 def _errors_left(path: Path, file: SourceFile) -> list[Report]:
-    """The syntax errors of the chunks that the formatter leaves alone."""
+    """Lists the syntax errors of the chunks that the formatter leaves alone."""
     if not any(chunk.diagnostics for chunk in file.chunks):
         return []
     return [

@@ -1,4 +1,4 @@
-"""From the command line to checked programs."""
+"""Turns the paths and the module lookup flags of a command line into source files and a snapshot."""
 
 from __future__ import annotations
 
@@ -11,17 +11,15 @@ from typing import Any
 
 import click
 
-from touba_core.base.codes import Warn
-from touba_core.cli.streams import Refusal
+from touba_core.cli.console import Refusal
 from touba_core.project.disk import ENVIRONMENT_MARK, MOST_SOURCES, is_searched, real_path
 from touba_core.project.layout import ConfigError, Options, read_package_interfaces
-from touba_core.project.program import Program, Report, Told
-from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.project.workspace import Workspace
+from touba_core.runner.programs import CompileError
 
 
-def with_snapshot(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the flags that steer the lookup of modules, and passes the `snapshot` that they lead to."""
+def with_lookup(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the flags that control where modules are looked for, and passes them as `lookup`."""
 
     @click.option(
         "--source-root",
@@ -52,19 +50,30 @@ def with_snapshot(command: Callable[..., None]) -> Callable[..., None]:
         except ConfigError as error:
             raise Refusal(str(error)) from error
         options = Options(tuple(map(real_path, source_root)), tuple(map(real_path, module_source)), packages)
-        command(snapshot=Workspace(options).snapshot, **others)
+        command(lookup=options, **others)
 
     return wrapper
 
 
+def with_snapshot(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the flags of `with_lookup`, and passes the `snapshot` that they lead to."""
+
+    @functools.wraps(command)
+    def wrapper(lookup: Options, **others: Any) -> None:
+        command(snapshot=Workspace(lookup).snapshot, **others)
+
+    return with_lookup(wrapper)
+
+
 def entries_in(paths: Iterable[Path]) -> list[Path]:
+    """Lists the named files, and the sources under the named folders."""
     found: list[Path] = []
     for path in paths:
         sources = sorted(islice(_sources_under(path), MOST_SOURCES + 1)) if os.path.isdir(path) else [path]
         if not sources:
             raise Refusal(f"{path}: this folder holds no `.tb` file")
         if len(sources) > MOST_SOURCES:
-            raise Refusal(f"{path}: this folder holds over {MOST_SOURCES:,} sources. Name smaller ones.")
+            raise Refusal(f"{path}: this folder holds over {MOST_SOURCES:,} sources. Name smaller folders.")
         # A link that leads nowhere is reported under its own name.
         found += (real_path(source) if os.path.exists(source) else source.absolute() for source in sources)
     return list(dict.fromkeys(found))
@@ -82,14 +91,9 @@ def _sources_under(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in files if name.endswith(".tb") and is_searched(name))
 
 
-def readable_program(snapshot: Snapshot, entry: Path) -> Program:
-    program = snapshot.program(entry)
-    if program.unreadable:
-        raise UnreadableError(str(program.unreadable[0]))
-    return program
+def show_compile_error(error: CompileError) -> None:
+    # Imported here because a program that compiles should not pay for loading rich.
+    from touba_core.cli import diagnostics
 
-
-def warnings_of(snapshot: Snapshot, program: Program, told: Told | None = None) -> list[Report]:
-    """Hints are left to editors, where they only fade code."""
-    own = (report for report in snapshot.advice(program.entry.path) if isinstance(report.code, Warn))
-    return [*own, *program.linked_warnings(told)]
+    if error.source:
+        diagnostics.show(*error.source)

@@ -1,4 +1,4 @@
-"""The group of commands."""
+"""The `touba` command, which loads each subcommand when it is asked for."""
 
 from __future__ import annotations
 
@@ -7,22 +7,22 @@ from importlib import import_module
 import click
 
 from touba_core import __version__
-from touba_core.cli.streams import Refusal
+from touba_core.cli.console import Refusal
 
 # Each is imported only when it is asked for, so that `check` does not pay for loading the runtime.
 _COMMANDS = {
     "check": "check:check",
-    "compile": "compile:compile_command",
+    "compile": "check:compile_command",
     "fmt": "fmt:fmt",
-    "run": "run.command:run",
-    "resume": "run.resume:resume",
-    "retry": "run.retry:retry",
+    "run": "run.commands:run",
+    "resume": "run.commands:resume",
+    "retry": "run.commands:retry",
     "runs": "run.history:runs",
-    "test": "test.command:test",
+    "test": "testing:test",
     "authority": "authority.command:authority",
     "inspect": "inspect.command:inspect",
-    "manifest": "host.manifest:manifest",
-    "handler": "host.handler:handler",
+    "manifest": "scaffold:manifest",
+    "handler": "scaffold:handler",
     "schema": "schema:schema",
 }
 # Commands of the reference toolchain. A script that relies on one is told so, not that it has a typo.

@@ -1,4 +1,4 @@
-"""Files that a flag asks for. Each is tried before the work starts, so that no result is lost."""
+"""Output files that a flag names. Each is checked before the work starts, so that no result is lost."""
 
 from __future__ import annotations
 
@@ -11,12 +11,11 @@ from typing import Literal
 
 import click
 
-from touba_core.cli.json_text import InputError
-from touba_core.cli.programs import is_source
 from touba_core.manifest.consistency import SCRIPT
 from touba_core.manifest.file_kinds import json_kind
 from touba_core.project.disk import real_path, replace_file
-from touba_core.runtime.secrets import DotenvError, parse_dotenv
+from touba_core.runner.errors import InputError
+from touba_core.runner.programs import is_source
 
 # What a flag writes. It may replace an earlier file of its own kind, and none of Touba's other files.
 Output = Literal["report", "air", "checkpoint", "ledger"]
@@ -25,6 +24,8 @@ _HEAD_BYTES = 65536
 _SQLITE = b"SQLite format 3\0"
 # Dotenv files are in no repository, so nothing could bring them back.
 _DOTENV_NAME = re.compile(r".*\.env|\.env\..*", re.IGNORECASE)
+# One such line is enough, since other tools' dotenv files have lines that we cannot read.
+_ASSIGNMENT = re.compile(r"^[ \t]*(export[ \t]+)?[A-Za-z_]\w*[ \t]*=", re.MULTILINE)
 _STORE = re.compile(r'"store_version"\s*:\s*"')
 _CHECKPOINT = re.compile(r'\s*\{\s*"checkpoint_schema_version"')
 # A journal or its lock, or one of the files that SQLite keeps beside a database.
@@ -32,13 +33,13 @@ _STATE_NAME = re.compile(r".*\.(sqlite(-wal|-shm|-journal)?|lock)")
 
 
 def is_stream(path: Path) -> bool:
-    """Such as a pipe or `/dev/stderr`, which must be written to and never replaced."""
+    """Whether a path is a stream, such as a pipe or `/dev/stderr`, which is written to and never replaced."""
     is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
     return is_special or os.path.abspath(path).startswith(("/dev/std", "/dev/fd/"))
 
 
 def is_same_file(one: Path, other: Path) -> bool:
-    """Also through a symbolic or a hard link, and where the file system ignores case."""
+    """Whether two paths lead to one file, even through a link or where the file system ignores case."""
     try:
         return os.path.samefile(one, other)
     except (OSError, ValueError):
@@ -69,7 +70,7 @@ def _try_folder_of(target: Path) -> None:
 
 
 def _protected_as(path: Path, output: Output) -> str | None:
-    """What the file is, if it must be kept. Its place and content tell, whatever run it belongs to."""
+    """Says what a file is if it must not be overwritten, going by its place and its content."""
     target = real_path(path)
     if _is_run_state(target, output):
         return "among the journals and ledgers of runs"
@@ -84,7 +85,7 @@ def _protected_as(path: Path, output: Output) -> str | None:
     if start.startswith(_SQLITE):
         return None if output == "ledger" else "a database, such as a run's journal or a ledger"
     head, names = start.decode("utf-8-sig", errors="replace"), (path.name, target.name)
-    if any(map(_DOTENV_NAME.fullmatch, names)) or _STORE.search(head) or _is_dotenv(head):
+    if any(map(_DOTENV_NAME.fullmatch, names)) or _STORE.search(head) or _ASSIGNMENT.search(head):
         return "a file of secrets"
     if _CHECKPOINT.match(head):
         return None if output == "checkpoint" else "a checkpoint"
@@ -96,7 +97,7 @@ def _protected_as(path: Path, output: Output) -> str | None:
 
 
 def _is_run_state(target: Path, output: Output) -> bool:
-    """A file that does not exist yet counts too, since a run may be about to make it."""
+    # A file that does not exist yet counts too, since a run may be about to make it.
     folder = target.parent
     if folder.parts[-3:] == (".touba", "state", "runs"):
         return True
@@ -104,13 +105,6 @@ def _is_run_state(target: Path, output: Output) -> bool:
     if is_default_ledger:
         return output != "ledger" or target.suffix != ".sqlite"
     return folder.suffix == ".runs" and bool(_STATE_NAME.fullmatch(target.name))
-
-
-def _is_dotenv(head: str) -> bool:
-    try:
-        return any(key.isidentifier() for key in parse_dotenv(head))
-    except DotenvError:
-        return False
 
 
 def write_file(path: Path, text: str) -> None:
@@ -122,7 +116,7 @@ def write_file(path: Path, text: str) -> None:
 
 
 def write_private_file(path: Path, text: str) -> None:
-    """Only its owner can read it, from its first byte on, whatever stood in its place."""
+    """Writes a file that only its owner can read at any moment, whatever file it replaces."""
     if is_stream(path):
         write_file(path, text)
         return

@@ -1,4 +1,4 @@
-"""`touba schema`."""
+"""`touba schema`, which prints the JSON Schemas of Touba's files."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
-from touba_core.cli.json_text import InputError
+from touba_core.cli.console import Refusal, write_output
 from touba_core.cli.out_files import check_writable
-from touba_core.cli.streams import Refusal, write_output
 from touba_core.manifest import json_schema
 from touba_core.project.disk import replace_file
+from touba_core.runner.errors import InputError
 from touba_core.scenarios.file_format import Scenario
 
 KINDS = (*json_schema.KINDS, "scenario")
@@ -27,7 +27,7 @@ KINDS = (*json_schema.KINDS, "scenario")
 @click.option(
     "--describe-only",
     is_flag=True,
-    help="Refuse nothing: for an editor in which the language server reports the mistakes.",
+    help="Leave out all validation, for an editor in which the language server reports mistakes.",
 )
 def schema(kind: str | None, out_dir: Path | None, describe_only: bool) -> None:
     """Print the JSON Schema of one kind of Touba's files."""

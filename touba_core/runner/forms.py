@@ -12,12 +12,16 @@ from touba_core.manifest import json_values
 from touba_core.manifest.json_tree import parse_json
 from touba_core.manifest.json_values import JsonPath, members_at
 from touba_core.manifest.samples import sample_value
+from touba_core.runner.errors import InputError
 from touba_core.runner.programs import CompiledProgram
+from touba_core.runtime.errors import RunError
+from touba_core.runtime.human.signers import read_decision
+from touba_core.runtime.outcome import Wait
 from touba_core.runtime.program import Program, inputs_of, output_of
 from touba_core.runtime.validation import Violation as Violation
 from touba_core.runtime.validation import first_violation, violations
 from touba_core.runtime.value_types import TEXT, Schemas, closed
-from touba_core.runtime.values import Object, Value, number, read_json
+from touba_core.runtime.values import Object, Value, number, read_json, taken_in
 
 
 class Form(NamedTuple):
@@ -172,3 +176,20 @@ def read_filled(text: str, schema: Object, key: str | None = None) -> Filled:
     node = root.trail(wrong.path)[-1]
     end = node.start + 1 if node.kind in ("object", "array") else node.end
     return Filled([value], Mistake(node.start, end, wrong.sentence))
+
+
+def as_value(parsed: object) -> Value:
+    """Converts parsed JSON to a run's value, or raises `InputError` to say why it cannot be one."""
+    try:
+        return taken_in(parsed)
+    except ValueError as error:
+        raise InputError(f"This cannot be used: {error}.") from None
+
+
+def needs_evidence(wait: Wait, answer: Value, *, is_rehearsal: bool) -> bool:
+    """Whether an answer to an approval must bring evidence. Raises `InputError` if it is no decision."""
+    try:
+        decision = read_decision(answer, is_played=is_rehearsal).decision
+    except RunError as error:
+        raise InputError(str(error)) from None
+    return bool(wait.context["needs_evidence"]) and decision in ("approved", "rejected")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from touba_core.base.diagnostic import listing
@@ -19,6 +19,7 @@ from touba_core.runtime.state.store import Listed as Listed
 from touba_core.runtime.state.store import Store as Store
 
 _SUFFIX = ".runs"
+_PROJECT = "--project, or `project=` in Python"
 _MAX_DEPTH, _MAX_FOLDERS = 4, 2000
 
 
@@ -55,14 +56,14 @@ def nearest_stores(project: Path | None = None, store_file: Path | None = None) 
     return next(filter(None, stores_in_reach(project, store_file)), [])
 
 
-def store_holding(run_id: str, project: Path | None = None, store_file: Path | None = None) -> Store:
+def store_holding(run_id: str, groups: Iterable[list[Store]], last_resort: Sequence[Store] = ()) -> Store:
     """Finds the nearest store that has a run. Raises `AdmissionError` unless there is exactly one."""
     was_pruned = False
-    for stores in stores_in_reach(project, store_file):
+    for stores in chain(groups, [last_resort]):
         holders = [store for store in stores if os.path.exists(store.journal_path(run_id))]
         if len(holders) > 1:
             roots = listing(display_path(store.project_root, Path.cwd()) for store in holders)
-            message = f"{roots} each have a run `{run_id}`. Choose one with --project."
+            message = f"{roots} each have a run `{run_id}`. Choose one with {_PROJECT}."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         if holders:
             return holders[0]
@@ -71,10 +72,19 @@ def store_holding(run_id: str, project: Path | None = None, store_file: Path | N
         message = f"The run `{run_id}` has ended. It made a write, and its journal has been pruned."
         raise AdmissionError(Admission.RunNotRetryable, "checkpoint", message)
     message = (
-        f"No run `{run_id}` is found from here. `touba runs` lists those that are, "
-        "and --project names another project."
+        f"No run `{run_id}` was found. `touba runs` lists the runs. Name another project with {_PROJECT}."
     )
     raise AdmissionError(Admission.HumanApprovalCheckpointIntegrityMismatch, "checkpoint", message)
+
+
+def latest_run(run_id: str, groups: Iterable[list[Store]]) -> tuple[Store, Listed] | None:
+    """Finds a run or rehearsal by its id, or the latest for the id `last`, in the nearest stores with one."""
+    for stores in groups:
+        runs = [(store, run) for store in stores for run in store.runs()]
+        named = [pair for pair in runs if pair[1].run_id in (run_id, f"rehearsal-{run_id}")]
+        if found := named or (runs if run_id == "last" else []):
+            return max(found, key=lambda pair: pair[1].started_at)
+    return None
 
 
 def status_of(store: Store, run: Listed) -> str:

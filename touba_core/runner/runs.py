@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from touba_core.runner.forms import Form, result_form
 from touba_core.runner.history import Listed, Store, program_that_ran
@@ -14,11 +14,11 @@ from touba_core.runtime import runs
 from touba_core.runtime.admission import saved_options
 from touba_core.runtime.options import Controls as Controls
 from touba_core.runtime.options import Options as Options
-from touba_core.runtime.outcome import Outcome
+from touba_core.runtime.outcome import Outcome, Write
 from touba_core.runtime.retry import WriteOutcome as WriteOutcome
-from touba_core.runtime.retry import needs_outcome as needs_outcome
 from touba_core.runtime.runs import Expected as Expected
 from touba_core.runtime.runs import refused as refused
+from touba_core.runtime.tools.process import kill_all_handlers as kill_all_handlers
 from touba_core.runtime.values import Object
 
 
@@ -48,13 +48,13 @@ class NewRun:
 class UnsettledWrite(NamedTuple):
     """A write that a retry cannot safely send again, with the form for the result that it had."""
 
-    write: Object
+    write: Write
     form: Form
 
 
 @dataclass(frozen=True)
 class StoredRun:
-    """A run that has a journal. `changes` replace the options with which it last ran."""
+    """A run that has a journal. The fields that are set on `changes` replace its options."""
 
     store: Store
     run_id: str
@@ -70,22 +70,31 @@ class StoredRun:
 
     def unsettled_writes(self, listed: Listed) -> list[UnsettledWrite]:
         program = program_that_ran(self.store, self.run_id)
-        writes = filter(needs_outcome, listed.open_writes)
-        return [UnsettledWrite(write, result_form(program, write["tool_ref"])) for write in writes]
+        writes = (write for write in listed.open_writes if write.needs_outcome)
+        return [UnsettledWrite(write, result_form(program, write.tool_ref)) for write in writes]
 
     async def resume(
-        self, controls: Controls, changes: Mapping[str, Any] | None = None, expected: Expected | None = None
+        self, controls: Controls, changes: Options | None = None, expected: Expected | None = None
     ) -> Outcome:
-        return await runs.resume(self.store, self.run_id, controls, changes, expected)
+        return await runs.resume(self.store, self.run_id, controls, self._completed(changes), expected)
 
     async def retry(
         self,
         controls: Controls,
-        changes: Mapping[str, Any] | None = None,
+        changes: Options | None = None,
         outcomes: Mapping[str, WriteOutcome] | None = None,
         generation: int | None = None,
     ) -> Outcome:
-        return await runs.retry(self.store, self.run_id, controls, changes, outcomes, generation)
+        return await runs.retry(
+            self.store, self.run_id, controls, self._completed(changes), outcomes, generation
+        )
 
     async def cancel(self) -> Outcome:
         return await runs.cancel(self.store, self.run_id)
+
+    def _completed(self, changes: Options | None) -> Options | None:
+        """Fills in the saved `limits`, so that changing one limit does not lift the others."""
+        if changes is None or "limits" not in changes.model_fields_set:
+            return changes
+        limits = self.options().limits.model_copy(update=changes.limits.model_dump(exclude_none=True))
+        return changes.model_copy(update={"limits": limits})

@@ -17,6 +17,8 @@ from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.values import BEYOND_INT, Object, Value, is_beyond_int, kind_of
 
+OPTIONAL_SHAPES = '`{"present": false}` or `{"present": true, "value": …}`'
+
 _NOUNS = {
     "string": "a text",
     "integer": "a whole number",
@@ -130,8 +132,7 @@ class _Checker:
 def _wrong_type(value: Value, schema: Object) -> str | None:
     kind, wanted, title = kind_of(value), schema.get("type"), schema.get("title")
     if "x-optional" in schema:
-        shapes = '`{"present": false}` or `{"present": true, "value": …}`'
-        return None if is_optional(value) else f"must be {shapes}"
+        return None if is_optional(value) else f"must be {OPTIONAL_SHAPES}"
     if "enum" in schema and (kind != wanted or value not in schema["enum"]):
         words = (json.dumps(word, ensure_ascii=False) for word in schema["enum"])
         return f"must be {title or listing(words, 'or')}"

@@ -1,4 +1,4 @@
-"""Which statements and branches of the sources some scenario has run."""
+"""The verdict of a scenario as plain data, and which statements and branches the scenarios have covered."""
 
 from __future__ import annotations
 
@@ -7,18 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from touba_core.air import model as air
 from touba_core.base.spans import FileSpan
 from touba_core.compiler.linker import modules_by_source_id
 from touba_core.manifest.json_values import JsonPath
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.program import Program
-from touba_core.runtime.values import Object
-
-# MERGED: What comes of a scenario, as plain data that can cross from one process to another.
 
 
 class Mismatch(NamedTuple):
-    # To the part of the scenario that does not hold.
+    # The path to the part of the scenario that does not hold.
     path: JsonPath
     message: str
     # The statement that it is about.
@@ -39,39 +37,37 @@ class Verdict(NamedTuple):
         return cls([Mismatch(tuple(path), *rest) for path, *rest in mismatches], visits, seconds)
 
 
-# MERGED: Which statements and branches of the sources some scenario has run.
-
-
 class Statements:
-    """The nodes of one program's AIR, in its sources."""
+    """The places in a program's sources of the nodes of its AIR."""
 
-    def __init__(self, program: Program, air: Object) -> None:
+    def __init__(self, program: Program, document: air.Document) -> None:
         modules = modules_by_source_id(program)
         indexes = {source_id: ByteIndex(module.file) for source_id, module in modules.items()}
-        # The first line of each.
+        # The first line of each node's statement.
         self.spans: dict[str, FileSpan] = {}
-        # For each node that is a statement, the name of each way out of it by its role, if it has several.
-        self.ways: dict[str, dict[str, str]] = {}
-        for graph in air.get("execution_graphs", ()):
+        # For each node that is a statement, the name of each branch by its edge's role, if it has several.
+        self.branches: dict[str, dict[str, str]] = {}
+        for graph in document.execution_graphs:
             roles: dict[str, set[str]] = {}
-            for edge in graph["edges"]:
-                roles.setdefault(edge["from_node_id"], set()).add(edge["role"])
+            for edge in graph.edges:
+                roles.setdefault(edge.from_node_id, set()).add(edge.role)
             last_line = None
-            for node in graph["nodes"]:
-                place = node["source_ref"]
+            for node in graph.nodes:
+                place = node.source_ref
+                assert place is not None
                 module, start = (
-                    modules[place["source_id"]],
-                    indexes[place["source_id"]].offset(place["start_byte"]),
+                    modules[place.source_id],
+                    indexes[place.source_id].offset(place.start_byte),
                 )
                 line_start, line = module.file.line(module.file.line_at(start)[0])
-                self.spans[node["id"]] = FileSpan(module.path, start, line_start + len(line.rstrip()))
+                self.spans[node.id] = FileSpan(module.path, start, line_start + len(line.rstrip()))
                 # `if present` is two nodes on one line.
-                if place["start_line"] != last_line:
-                    self.ways[node["id"]] = _ways(node["kind"], roles.get(node["id"], set()))
-                last_line = place["start_line"]
+                if place.start_line != last_line:
+                    self.branches[node.id] = _branches(node.kind, roles.get(node.id, set()))
+                last_line = place.start_line
 
 
-def _ways(kind: str, roles: set[str]) -> dict[str, str]:
+def _branches(kind: str, roles: set[str]) -> dict[str, str]:
     if kind == "branch":
         return {"true": "true", "false": "false"}
     if kind == "loop":
@@ -91,17 +87,17 @@ class Covered:
 
 
 class Coverage:
-    """By place, so that programs which share a module add up."""
+    """Counts by place in the sources, so that programs which share a module add up."""
 
     def __init__(self) -> None:
         self._statements: dict[FileSpan, Covered] = {}
 
     def add(self, statements: Statements, verdict: Verdict) -> None:
         visits = {(node_id, role): count for node_id, role, count in verdict.visits}
-        for node_id, ways in statements.ways.items():
+        for node_id, branches in statements.branches.items():
             covered = self._statements.setdefault(statements.spans[node_id], Covered())
             covered.count += visits.get((node_id, ""), 0)
-            for role, name in ways.items():
+            for role, name in branches.items():
                 covered.branches[name] += visits.get((node_id, role), 0)
 
     def by_file(self) -> dict[Path, dict[FileSpan, Covered]]:

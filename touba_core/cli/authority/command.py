@@ -14,14 +14,13 @@ from touba_core.authority.json_report import assumptions, entry_json
 from touba_core.cli.authority import text
 from touba_core.cli.authority.comparing import Compared, compare
 from touba_core.cli.authority.programs import Examined, examine
+from touba_core.cli.console import Refusal, one_line, write_output
 from touba_core.cli.inputs import with_snapshot
-from touba_core.cli.json_text import InputError, one_line
-from touba_core.cli.run.flags import LIMIT_FLAGS, option_of
-from touba_core.cli.run.settings import options_from
-from touba_core.cli.streams import Refusal, write_output
+from touba_core.cli.run.flags import LIMIT_FLAGS, option_of, options_from
 from touba_core.ide.authority.wording import unaffordable
 from touba_core.project.git import GitError
 from touba_core.project.snapshot import Snapshot, UnreadableError
+from touba_core.runner.errors import InputError
 from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.options import Options
 
@@ -92,9 +91,9 @@ def _warn(snapshot: Snapshot, programs: list[Examined]) -> None:
     ]
     if warnings:
         # Imported here because most programs should not pay for loading rich.
-        from touba_core.cli import terminal
+        from touba_core.cli import diagnostics
 
-        terminal.show(snapshot, warnings)
+        diagnostics.show(snapshot, warnings)
 
 
 def _entries(programs: list[Examined]) -> list[dict[str, Any]]:

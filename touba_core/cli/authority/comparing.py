@@ -9,7 +9,7 @@ from pathlib import Path
 from touba_core.authority.changes import Change, changes, manifest_changes, quoted
 from touba_core.authority.json_report import changes_json
 from touba_core.cli.authority.programs import Examined
-from touba_core.cli.messages import near_path
+from touba_core.cli.console import near_path
 from touba_core.ide.authority import outline, wording
 from touba_core.ide.authority.baseline import Baseline
 from touba_core.ide.authority.outline import Row

@@ -8,8 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from touba_core.authority.analysis import Analysis
-from touba_core.cli.inputs import entries_in, readable_program
-from touba_core.cli.json_text import InputError, as_model, read_json
+from touba_core.cli.inputs import entries_in
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.authority.baseline import PROFILE
 from touba_core.ide.authority.outline import Outline
@@ -20,6 +19,9 @@ from touba_core.manifest.model import Manifest
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.errors import InputError
+from touba_core.runner.files import as_model, read_json
+from touba_core.runner.programs import readable_program
 from touba_core.runtime.options import Options
 
 
@@ -62,9 +64,9 @@ def examine(
     programs = [readable_program(snapshot, file) for file in files]
     if errors := [error for program in programs for error in program.errors]:
         # Imported here because a program that compiles should not pay for loading rich.
-        from touba_core.cli import terminal
+        from touba_core.cli import diagnostics
 
-        terminal.show(snapshot, errors)
+        diagnostics.show(snapshot, errors)
         raise SystemExit(1)
     read = cache(lambda path: as_model(Manifest, read_json(path), path))
     asked_for, found = set(files), []

@@ -11,8 +11,7 @@ import click
 
 from touba_core.base.printable import visible
 from touba_core.cli.authority.programs import Examined
-from touba_core.cli.messages import is_terminal, near_path
-from touba_core.cli.streams import write_output
+from touba_core.cli.console import is_terminal, near_path, write_output
 from touba_core.ide.authority import wording
 from touba_core.ide.authority.outline import Row
 from touba_core.ide.authority.summary import Place

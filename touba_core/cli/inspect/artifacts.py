@@ -11,9 +11,10 @@ from touba_core.cli.inspect.air import air_facts
 from touba_core.cli.inspect.host_files import manifest_facts, plan_facts, resource_facts, scenario_facts
 from touba_core.cli.inspect.source import source_facts
 from touba_core.cli.inspect.trace import result_facts, trace_facts
-from touba_core.cli.json_text import InputError, parsed, read_text
-from touba_core.cli.programs import is_source
 from touba_core.manifest.json_values import members_at, string_at
+from touba_core.runner.errors import InputError
+from touba_core.runner.files import parsed, read_text
+from touba_core.runner.programs import is_source
 from touba_core.runtime.values import Object
 
 SOURCE, AIR, TRACE, RESULT = "touba_source", "air", "trace", "run_result"

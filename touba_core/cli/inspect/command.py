@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
+from touba_core.cli.console import Refusal, indented, write_output
 from touba_core.cli.inspect import artifacts as kinds
 from touba_core.cli.inspect.artifacts import Artifact, read_artifact
 from touba_core.cli.inspect.comparison import findings
 from touba_core.cli.inspect.text import report_text
-from touba_core.cli.json_text import InputError, indented
 from touba_core.cli.out_files import check_writable, write_file
-from touba_core.cli.streams import Refusal, write_output
 from touba_core.project.disk import real_path
+from touba_core.runner.errors import InputError
 from touba_core.runtime.values import Object
 
 _PATH = click.Path(path_type=Path, readable=False)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 
 from touba_core.cli.inspect.chronology import chronology, place_of, topic_of
-from touba_core.cli.json_text import InputError
 from touba_core.manifest.json_values import members_at, string_at, value_at
+from touba_core.runner.errors import InputError
 from touba_core.runtime.advice import explain
 from touba_core.runtime.outcome import is_rehearsal
 from touba_core.runtime.values import Object, kind_of

@@ -1,1 +1,1 @@
-"""`touba run` and `touba resume`."""
+"""`touba run`, `resume`, `retry` and `runs`: flags in, and terminal output out, around the Python API."""

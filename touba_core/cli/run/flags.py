@@ -1,8 +1,9 @@
-"""The flags of `run`, `resume` and `retry`."""
+"""The flags of `run`, `resume` and `retry`: their table, their checks, and the options that they become."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,18 +11,24 @@ from typing import Any, NamedTuple
 import click
 
 from touba_core.air.digest import SAFE_MAXIMUM
-from touba_core.base.diagnostic import listing
+from touba_core.base.diagnostic import listing, shortened
+from touba_core.manifest.model import RunLimits
+from touba_core.runner.errors import InputError
+from touba_core.runner.files import parsed, read_json
+from touba_core.runner.history import Store, stores_in_reach
+from touba_core.runner.runs import Controls
+from touba_core.runner.types import COMMAND_LINE, KILL_SWITCH, Admission, AdmissionError, Cancellation
 
-# Those that were given, by their names on the command line.
+# The flags that were given, by their names on the command line.
 Flags = Mapping[str, Any]
 
 OUTPUT_MODES = ("show", "result", "trace", "json", "all")
 MODES_NOT_OFFERED = ("run-summary", "json-reference")
 
 
-class _Whole(click.types.IntParamType):
-    def __init__(self, least: int, most: int = SAFE_MAXIMUM) -> None:
-        self._range = range(least, most + 1)
+class _BoundedInt(click.types.IntParamType):
+    def __init__(self, minimum: int, maximum: int = SAFE_MAXIMUM) -> None:
+        self._range = range(minimum, maximum + 1)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
         if (number := super().convert(value, param, ctx)) not in self._range:
@@ -29,8 +36,8 @@ class _Whole(click.types.IntParamType):
         return int(number)
 
 
-class _Named(click.Path):
-    """An empty path would mean the working directory, to a script whose variable is unset."""
+class _NonEmptyPath(click.Path):
+    """A path that may not be empty, which would give the working directory to a script's unset variable."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value == "":
@@ -48,8 +55,15 @@ class Flag(NamedTuple):
     is_repeatable: bool = False
 
 
-_PATH = _Named(path_type=Path, readable=False)
-_TYPES = {"FILE": _PATH, "DIR": _PATH, "MODULE": _PATH, "N": _Whole(1), "MS": _Whole(1), "COUNT": _Whole(0)}
+_PATH = _NonEmptyPath(path_type=Path, readable=False)
+_TYPES = {
+    "FILE": _PATH,
+    "DIR": _PATH,
+    "MODULE": _PATH,
+    "N": _BoundedInt(1),
+    "MS": _BoundedInt(1),
+    "COUNT": _BoundedInt(0),
+}
 _PROVIDER = "--agent-decision-provider"
 
 SECTIONS = {
@@ -57,10 +71,10 @@ SECTIONS = {
         Flag("--entry", "REF", "The ref or name to start. By default, the first strategy.", "run"),
         Flag("--inputs-json", "JSON", "The entry's inputs, by name.", "run"),
         Flag("--run-plan", "FILE", "Take the AIR, the entry and the host's files from a plan.", "run"),
-        Flag("--project", "DIR", "Run the plan that is written in this project.", "run"),
+        Flag("--project", "DIR", "Run this project's prepared run plan.", "run"),
         Flag("--project", "DIR", "The project that holds the run.", "resume retry"),
         Flag("--profile", "NAME", "The profile of --project. By default, dev.", "run"),
-        Flag("--rehearse", None, "Start no handler or model: you play them.", "run"),
+        Flag("--rehearse", None, "Start no handler or model, and answer for them yourself.", "run"),
         Flag("--run-id", "ID", "Name the run.", "run"),
     ],
     "Writes of unknown outcome": [
@@ -97,7 +111,7 @@ SECTIONS = {
         Flag("--human-decisions", "FILE", "Decisions on approvals, by ref."),
         Flag("--human-decisions-json", "JSON", "The same, inline."),
         Flag("--human-approval-host", "MODULE", "Attests who signed a decision."),
-        Flag("--human-approval-authority-timeout-ms", "MS", "How long it may take: at most 60000."),
+        Flag("--human-approval-authority-timeout-ms", "MS", "Its timeout, at most 60000."),
         Flag("--no-prompt", None, "Pause instead of asking, even in a terminal."),
     ],
     "Agents": [
@@ -118,20 +132,20 @@ SECTIONS = {
         Flag("--max-tool-calls", "COUNT", "Fail after this many calls of tools."),
         Flag("--max-agent-invocations", "COUNT", "Fail after this many calls of agents."),
         Flag("--max-provider-calls", "COUNT", "Fail after this many requests to a provider, retries too."),
-        Flag("--run-limits-json", "JSON", "Those five, as max_run_ms and so on."),
-        Flag("--max-loop-iterations", "N", "Passes of one loop. By default, 100.", "run retry"),
+        Flag("--run-limits-json", "JSON", "The five limits above, as max_run_ms and so on."),
+        Flag("--max-loop-iterations", "N", "Iterations of one loop. By default, 100.", "run retry"),
         Flag("--parallel-limits-json", "JSON", "maxBranches, maxConcurrency, maxItems, maxExternalCalls."),
     ],
     "Cancelling": [
-        Flag("--cancel", None, "End the run without going on.", "resume retry"),
+        Flag("--cancel", None, "End the run instead of continuing it.", "resume retry"),
         Flag("--run-timeout-ms", "MS", "Cancel after this long."),
         Flag("--cancel-before-dispatch", None, "Cancel before anything is called."),
         Flag("--cancel-on-pause", None, "Cancel instead of waiting for an answer."),
         Flag("--kill-switch-enabled", None, "Cancel at once, as the kill switch."),
     ],
     "Checkpoints": [
-        Flag("--human-checkpoint-out", "FILE", "If the run pauses, write a handle to it."),
-        Flag("--human-resume-checkpoint", "FILE", "Resume the pause of this handle.", "run"),
+        Flag("--human-checkpoint-out", "FILE", "If the run pauses, write a checkpoint file."),
+        Flag("--human-resume-checkpoint", "FILE", "Resume the pause of this checkpoint file.", "run"),
         Flag("--parallel-checkpoint-out", "FILE", "The same as --human-checkpoint-out."),
         Flag("--parallel-resume-checkpoint", "FILE", "The same as --human-resume-checkpoint.", "run"),
         Flag("--human-checkpoint-store", "FILE", "Keep journals in FILE.runs, not in the project."),
@@ -143,7 +157,7 @@ SECTIONS = {
     ],
 }
 
-# Those on which a worst case depends, which `touba authority` takes too.
+# The flags on which a worst case depends. `touba authority` takes them too.
 LIMIT_FLAGS = [
     *SECTIONS["Limits"],
     *(flag for flag in SECTIONS["Agents"] if flag.name in ("--max-agent-steps", f"{_PROVIDER}-max-retries")),
@@ -158,8 +172,8 @@ NOT_OFFERED = {
 _CHECKPOINTS_IN = ("--human-resume-checkpoint", "--parallel-resume-checkpoint")
 _EVENTS = ("--trigger-event", "--trigger-event-json")
 _NOT_WITH_EVENTS = ("--entry", "--inputs-json", "--human-checkpoint-out", "--human-resume-checkpoint")
-# Of each group, one may be given.
-_RIVALS = [
+# At most one flag of each group may be given.
+_EXCLUSIVE = [
     ("FILE", "--run-plan", "--project"),
     ("--answers", "--answers-json"),
     ("--user-inputs", "--user-inputs-json", "--interactive-user-inputs"),
@@ -179,14 +193,14 @@ def option_of(flag: Flag) -> click.Option:
         return click.Option([flag.name], is_flag=True, help=flag.help)
     kind = click.Choice(flag.value.split("|")) if "|" in flag.value else _TYPES.get(flag.value)
     if flag.name == "--human-approval-authority-timeout-ms":
-        kind = _Whole(1, 60_000)
+        kind = _BoundedInt(1, 60_000)
     return click.Option(
         [flag.name], type=kind, metavar=flag.value, help=flag.help, multiple=flag.is_repeatable
     )
 
 
 def check_combination(flags: Flags) -> None:
-    for group in _RIVALS:
+    for group in _EXCLUSIVE:
         for one, other in combinations(filter(flags.__contains__, group), 2):
             raise click.UsageError(f"{one} and {other} cannot be given together.")
     # A script whose variable is unset must not get a default in its place.
@@ -211,3 +225,123 @@ def mode_complaint(mode: str) -> str | None:
 
 def checkpoint_to_resume(flags: Flags) -> Path | None:
     return next((flags[name] for name in _CHECKPOINTS_IN if name in flags), None)
+
+
+class UsageRefusal(AdmissionError):
+    """A refusal of the command line itself. It exits 2, where other refusals exit 1."""
+
+
+def bad_usage(message: str) -> UsageRefusal:
+    return UsageRefusal(Admission.ArgumentsInvalid, "arguments", message)
+
+
+@contextmanager
+def refused_as(code: Admission, stage: str, *, is_usage: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise (UsageRefusal if is_usage else AdmissionError)(code, stage, str(error)) from error
+
+
+def object_from(
+    flags: Flags, name: str, code: Admission = Admission.ArgumentsInvalid, stage: str = "arguments"
+) -> dict[str, object] | None:
+    """Reads the JSON object in the file of the flag `name`, or inline after `name-json`."""
+    is_inline = (inline := f"{name}-json") in flags
+    if not is_inline and name not in flags:
+        return None
+    with refused_as(code, stage, is_usage=is_inline):
+        value = parsed(flags[inline], inline) if is_inline else read_json(flags[name])
+        if not isinstance(value, dict):
+            raise InputError(f"{inline if is_inline else flags[name]} must be a JSON object.")
+    return value
+
+
+_OPTIONS = {
+    "--rehearse": "rehearse",
+    "--manifest": "manifest",
+    "--secrets": "secrets",
+    "--resource-bindings": "resource_bindings",
+    "--require-resource-bindings": "require_resource_bindings",
+    "--effect-journal": "effect_journal",
+    "--state": "trigger_state",
+    "--model": "model",
+    "--agent-decision-provider": "provider",
+    "--agent-decision-provider-timeout-ms": "provider_timeout_ms",
+    "--agent-decision-provider-max-retries": "provider_retries",
+    "--agent-decision-provider-initial-mode": "provider_initial_mode",
+    "--agent-decision-provider-content-mode": "provider_content_mode",
+    "--max-agent-steps": "max_agent_steps",
+    "--human-approval-host": "approval_host",
+    "--human-approval-authority-timeout-ms": "approval_timeout_ms",
+    "--max-loop-iterations": "max_loop_iterations",
+    "--run-timeout-ms": "run_timeout_ms",
+    "--trace-pure-functions": "pure_function_detail",
+}
+_PARALLEL_LIMITS = {
+    "maxBranches": "max_branches",
+    "maxConcurrency": "max_concurrency",
+    "maxItems": "max_items",
+    "maxExternalCalls": "max_external_calls",
+}
+_MAY_BE_ZERO = ("max_tool_calls", "max_agent_invocations", "max_provider_calls")
+
+
+def options_from(flags: Flags, earlier: Mapping[str, Any]) -> dict[str, Any]:
+    """Converts the given flags to keys of `Options`. Budgets that no flag names stay as in `earlier`."""
+    given = {key: flags[name] for name, key in _OPTIONS.items() if name in flags}
+    options = {key: value.absolute() if isinstance(value, Path) else value for key, value in given.items()}
+    if "model" in options:
+        options["provider"] = None
+    elif "provider" in options:
+        options["model"] = None
+    if (metadata := object_from(flags, "--agent-decision-provider-metadata")) is not None:
+        if not all(isinstance(text, str) for text in metadata.values()):
+            raise bad_usage("Each value of --agent-decision-provider-metadata-json must be a string.")
+        options["provider_metadata"] = metadata
+    for key, value in _limits(flags, "--parallel-limits", list(_PARALLEL_LIMITS)).items():
+        options[_PARALLEL_LIMITS[key]] = value
+    return options | {"limits": RunLimits(**{**earlier.get("limits", {}), **_budgets(flags)})}
+
+
+def _budgets(flags: Flags) -> dict[str, int]:
+    names = {f"--{key.replace('_', '-')}": key for key in RunLimits.model_fields}
+    single = {key: flags[name] for name, key in names.items() if name in flags}
+    return _limits(flags, "--run-limits", list(names.values())) | single
+
+
+def _limits(flags: Flags, name: str, known: list[str]) -> dict[str, int]:
+    limits = {}
+    for key, value in (object_from(flags, name) or {}).items():
+        if key not in known:
+            raise bad_usage(
+                f"{name}-json: touba-lsp has no limit `{shortened(key)}`. It has {listing(known)}."
+            )
+        minimum = 0 if key in _MAY_BE_ZERO else 1
+        if type(value) is not int or value < minimum:
+            raise bad_usage(f"{name}-json: `{key}` must be an integer of at least {minimum}.")
+        limits[key] = value
+    return limits
+
+
+def controls_from(flags: Flags, cancellation: Cancellation) -> Controls:
+    if "--kill-switch-enabled" in flags:
+        cancellation.request(KILL_SWITCH)
+    if "--cancel-before-dispatch" in flags or "--cancel" in flags:
+        cancellation.request(COMMAND_LINE)
+
+    def answers(name: str, code: Admission) -> dict[str, object]:
+        return object_from(flags, f"--{name.replace('_', '-')}", code, name) or {}
+
+    return Controls(
+        human_decisions=answers("human_decisions", Admission.HumanDecisionsInvalid),
+        user_inputs=answers("user_inputs", Admission.UserInputsInvalid),
+        agent_decisions=answers("agent_decisions", Admission.AgentDecisionsInvalid),
+        answers=object_from(flags, "--answers") or {},
+        cancellation=cancellation,
+        cancel_on_pause="--cancel-on-pause" in flags,
+    )
+
+
+def stores_named_by(flags: Flags) -> Iterator[list[Store]]:
+    return stores_in_reach(flags.get("--project"), flags.get("--human-checkpoint-store"))

@@ -6,20 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 import click
 
+from touba_core import api
 from touba_core.base.printable import visible
-from touba_core.cli.json_text import indented
-from touba_core.cli.messages import near_path, say
+from touba_core.cli.console import Refusal, indented, near_path, say, write_output
 from touba_core.cli.run.report import resume_command, retry_command
-from touba_core.cli.run.stores import stores_in_reach
-from touba_core.cli.streams import Refusal, write_output
-from touba_core.runtime.errors import AdmissionError
-from touba_core.runtime.state.store import Listed, Store
+from touba_core.runner.history import Store, nearest_stores
+from touba_core.runner.types import AdmissionError
 
-_MOST_DAYS = 36_500
+_MAX_DAYS = 36_500
 
 
 def _store_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -38,13 +35,13 @@ def runs(context: click.Context, /, as_json: bool, **where: Path | None) -> None
     if context.invoked_subcommand:
         return
     with _refusing():
-        found = [(store, run) for store in _nearest_stores(where) for run in store.runs()]
+        found = [run for store in _nearest_stores(where) for run in api.runs(store)]
         if as_json:
-            write_output(indented([_as_json(store, run) for store, run in found]))
+            write_output(indented(list(map(_as_json, found))))
         elif found:
-            write_output("\n".join(_as_text(store, run) for store, run in found))
+            write_output("\n".join(map(_as_text, found)))
         else:
-            say("There is no run.")
+            say("There are no runs.")
 
 
 @runs.command("prune")
@@ -59,8 +56,8 @@ def prune(context: click.Context, /, days: float, **where: Path | None) -> None:
     A journal may be the only record of an approval and a write, and a failed run cannot be retried without
     it. One with a write of unknown outcome stays. The id of a run that wrote stays taken.
     """
-    if not 0 <= days <= _MOST_DAYS:
-        raise Refusal(f"--older-than must be from 0 to {_MOST_DAYS} days.")
+    if not 0 <= days <= _MAX_DAYS:
+        raise Refusal(f"--older-than must be from 0 to {_MAX_DAYS} days.")
     before_the_command = context.parent.params if context.parent else {}
     with _refusing():
         stores = _nearest_stores({name: path or before_the_command[name] for name, path in where.items()})
@@ -68,7 +65,7 @@ def prune(context: click.Context, /, days: float, **where: Path | None) -> None:
             roots = ", ".join(visible(near_path(store.project_root)) for store in stores)
             raise Refusal(f"Several projects have runs here: {roots}. Choose one with --project.")
         if not stores:
-            say("There is no run.")
+            say("There are no runs.")
             return
         removed, kept = stores[0].prune(datetime.now(UTC) - timedelta(days=days))
     count = "1 journal" if len(removed) == 1 else f"{len(removed)} journals"
@@ -89,42 +86,37 @@ def _refusing() -> Iterator[None]:
         raise Refusal(f"{error.filename or 'The folder of the runs'}: {error.strerror}.") from error
 
 
-def _nearest_stores(where: dict[str, Any]) -> list[Store]:
-    flags = {f"--{name.replace('_', '-')}": path for name, path in where.items() if path}
-    return next(filter(None, stores_in_reach(flags)), [])
+def _nearest_stores(where: dict[str, Path | None]) -> list[Store]:
+    return nearest_stores(where["project"], where["human_checkpoint_store"])
 
 
-def _status(store: Store, run: Listed) -> str:
-    if run.status == "running" and not store.is_held(run.run_id):
-        return "interrupted"
-    return run.status
-
-
-def _as_json(store: Store, run: Listed) -> object:
+def _as_json(run: api.RunSummary) -> object:
     return {
-        "run_id": run.run_id,
-        "entry": run.entry_ref,
-        "status": _status(store, run),
+        "run_id": run.id,
+        "entry": run.entry,
+        "status": run.status,
         "reason": run.reason,
         "started_at": run.started_at,
         "waits": [wait._asdict() for wait in run.waits],
-        "writes": [{key: write[key] for key in ("tool_ref", "effect_id", "state")} for write in run.writes],
+        "writes": [
+            {key: write.json[key] for key in ("tool_ref", "effect_id", "state")} for write in run.writes
+        ],
         "can_retry": run.can_retry,
-        "store": str(store.folder),
+        "store": str(run.store.folder),
     }
 
 
-def _as_text(store: Store, run: Listed) -> str:
-    status = _status(store, run)
-    details = [f"{run.entry_ref}, started {run.started_at}"]
+def _as_text(run: api.RunSummary) -> str:
+    store, status = run.store, run.status
+    details = [f"{run.entry}, started {run.started_at}"]
     details += (f"waits for {wait.kind}: {wait.prompt}" for wait in run.waits)
     for write in run.writes:
-        state = "wrote" if write["state"] == "applied" else "unknown outcome"
-        details.append(f"{state}: {write['tool_ref']}, {write['effect_id']}")
+        state = "wrote" if write.is_applied else "unknown outcome"
+        details.append(f"{state}: {write.tool_ref}, {write.effect_id}")
     if run.can_retry:
-        details.append(retry_command(store, run.run_id))
+        details.append(retry_command(store, run.id))
     elif status in ("waiting", "interrupted"):
-        details.append(resume_command(store, run.run_id))
+        details.append(resume_command(store, run.id))
     has_reason = run.reason and status != "success" and not run.waits
-    title = f"{run.run_id}: {status} ({run.reason})" if has_reason else f"{run.run_id}: {status}"
+    title = f"{run.id}: {status} ({run.reason})" if has_reason else f"{run.id}: {status}"
     return "".join(f"{visible(line)}\n" for line in [title, *(f"  {line}" for line in details)])

@@ -1,53 +1,259 @@
-"""How a run ended, on standard error."""
+"""What a run shows on standard error: its progress, its waits, how it ended, and what to do next."""
 
 from __future__ import annotations
 
+import os
+import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, assert_never
+from unicodedata import combining, east_asian_width
 
 from touba_core.base.diagnostic import shortened
-from touba_core.cli.json_text import one_line
-from touba_core.cli.messages import command_line, is_terminal, note, say
-from touba_core.cli.run.attendant import lacks_approval_host
-from touba_core.cli.run.output import was_refused
-from touba_core.cli.run.places import Sources
-from touba_core.cli.run.progress import step
-from touba_core.cli.run.stores import flags_to_find
-from touba_core.cli.run.waits import show_wait
-from touba_core.runtime.advice import explain
-from touba_core.runtime.errors import Authority
-from touba_core.runtime.options import Options
-from touba_core.runtime.outcome import Outcome, is_rehearsal
-from touba_core.runtime.retry import needs_outcome
-from touba_core.runtime.state.store import Store
-from touba_core.runtime.values import Object
+from touba_core.base.printable import visible
+from touba_core.base.refs import name_of, ref_kind, value_name
+from touba_core.cli.console import (
+    Part,
+    Tone,
+    command_line,
+    indented,
+    is_terminal,
+    near_path,
+    note,
+    one_line,
+    say,
+)
+from touba_core.project.host_files import DEFAULT_PROFILE
+from touba_core.project.workspace import Workspace
+from touba_core.runner.errors import CannotRunError, InputError
+from touba_core.runner.events import (
+    REHEARSAL_NOTE,
+    Step,
+    ending_sentence,
+    explain,
+    notice_of,
+    step_of,
+    was_refused,
+)
+from touba_core.runner.files import read_text
+from touba_core.runner.forms import entry_form
+from touba_core.runner.history import Store, store_file_of
+from touba_core.runner.programs import CompiledProgram, is_source
+from touba_core.runner.runs import Options
+from touba_core.runner.setup import find_setup
+from touba_core.runner.types import (
+    ApprovalContext,
+    Authority,
+    Business,
+    CallContext,
+    DecisionContext,
+    Handler,
+    Object,
+    Outcome,
+    Wait,
+    Write,
+    is_rehearsal,
+)
+from touba_core.runner.waits import lacks_approval_host
 
-_MOST_CALLS_SHOWN = 12
-_MOST_WRITES_SHOWN = 10
-_ENDINGS = {
-    "explicit_stop": "Stopped: the program reached `stop`.",
-    "human_approval_rejected": "Stopped: an approval was rejected.",
-    "human_approval_expired": "Stopped: an approval expired.",
-    "human_approval_cancelled": "Stopped: an approval was cancelled.",
-    "cancelled": "Cancelled. What was already done is not undone.",
-    "timeout": "Cancelled: the run's timeout passed. What was already done is not undone.",
-    "kill_switch": "Cancelled: the kill switch is on.",
+_MAX_LINE = 200
+_MAX_INLINE_VALUE = 90
+_DISTINCT = {
+    "initiator": "did not start the run",
+    "previous": "has approved nothing else in this run",
+    "initiator_and_previous": "did not start the run, and has approved nothing else in it",
 }
+_MAX_CALLS_SHOWN = 12
+_MAX_WRITES_SHOWN = 10
+_WANT_A_MANIFEST = (
+    *(Handler.ToolBindingManifestMissing, Handler.ToolBindingMissing),
+    *(Business.MemoryBindingMissing, Business.TriggerDisabled),
+)
+
+
+class SourceFiles(NamedTuple):
+    """Finds the files and lines that the `source_ref`s of a run point to."""
+
+    # The file that was run.
+    origin: Path | None = None
+    # A source that was changed after this time may no longer be the one that was compiled.
+    compiled_at: float = 0
+
+    def place(self, air_ref: Object | None) -> str | None:
+        if not (ref := (air_ref or {}).get("source_ref")):
+            return None
+        file = self._file(ref["source_id"])
+        name = near_path(file) if file else ref["source_id"]
+        return f"{name}:{ref['start_line'] + 1}:{ref['start_column'] + 1}"
+
+    def show_statement(self, air_ref: Object | None) -> None:
+        if not (air_ref and (place := self.place(air_ref))):
+            return
+        ref = air_ref["source_ref"]
+        number = f"{ref['start_line'] + 1:>2}"
+        gutter = " " * len(number)
+        say((f"{gutter}--> ", "margin"), place)
+        if code := (line := visible(self._line(ref).rstrip()[:_MAX_LINE].replace("\t", "    "))).lstrip():
+            width = sum(1 + (east_asian_width(char) in "WF") for char in code if not combining(char))
+            say((f"{gutter} |", "margin"))
+            say((f"{number} | ", "margin"), line)
+            say((f"{gutter} | ", "margin"), " " * (len(line) - len(code)), ("^" * width, "bad"))
+
+    def _file(self, source_id: str) -> Path | None:
+        # Only sources count, since AIR may name any file, such as one that holds secrets.
+        places = (folder / source_id for folder in (self.origin.parents if self.origin else ()))
+        return next((path for path in places if is_source(path) and os.path.isfile(path)), None)
+
+    def _line(self, ref: Object) -> str:
+        with suppress(InputError, OSError, IndexError):
+            if (file := self._file(ref["source_id"])) and file.stat().st_mtime <= self.compiled_at:
+                return read_text(file).split("\n")[int(ref["start_line"])]
+        return ""
+
+
+def source_files(origin: Path | None, started_at: float) -> SourceFiles:
+    with suppress(OSError):
+        if origin and not is_source(origin):
+            return SourceFiles(origin, min(started_at, origin.stat().st_mtime))
+    return SourceFiles(origin, started_at)
+
+
+def step(verb: str, text: str, tone: Tone = "good") -> list[Part]:
+    return [(f"{verb:>11} ", tone), text]
+
+
+class Progress:
+    """Prints one line for each notable thing that a run does."""
+
+    def __init__(self, *, is_rehearsal: bool, is_resumed: bool) -> None:
+        self._is_rehearsal = is_rehearsal
+        self._is_resumed = is_resumed
+        self._held: list[list[Part]] | None = None
+
+    def on_event(self, event: Object) -> None:
+        if event["kind"] == "run_started" and (entry := event["payload"].get("entry_ref")):
+            verb = "Resuming" if self._is_resumed else "Rehearsing" if self._is_rehearsal else "Running"
+            self._say([*step(verb, name_of(entry)), (f" ({event['run_id']})", "faint")])
+        self._show(step_of(event))
+        self.on_notice(event)
+
+    def on_notice(self, event: Object) -> None:
+        self._show(notice_of(event))
+
+    def _show(self, found: Step | None) -> None:
+        if found:
+            self._say(step(*found))
+
+    def on_message(self, text: str) -> None:
+        for number, line in enumerate(text.split("\n")):
+            self._say(step("" if number else "Showing", line, "strong"))
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Holds lines back while a prompt is open, so that other branches do not write into it."""
+        held: list[list[Part]] = []
+        self._held = held
+        try:
+            yield
+        finally:
+            self._held = None
+            for line in held:
+                say(*line)
+
+    def _say(self, line: list[Part]) -> None:
+        if self._held is None:
+            say(*line)
+        else:
+            self._held.append(line)
+
+
+def show_wait(wait: Wait, sources: SourceFiles, *, is_rehearsal: bool) -> None:
+    """Shows what a run waits for. Nothing is cut short, since a person may approve what they see."""
+    first, *others = wait.prompt.split("\n")
+    say((f"{wait.kind}{' (rehearsal)' if is_rehearsal else ''}: ", "warning"), (first, "strong"))
+    for line in others:
+        say("  | ", (line, "strong"))
+    if place := sources.place(wait.air_ref):
+        say(("  --> ", "margin"), place)
+    match wait.kind:
+        case "approval":
+            _show_approval(wait.context)
+        case "tool":
+            _show_call(wait.context)
+        case "decision":
+            _show_agent(wait.context)
+        case "question":
+            pass
+        case _:
+            assert_never(wait.kind)
+
+
+def show_value(label: str, value: object) -> None:
+    text = one_line(value)
+    first, *others = [text] if len(text) <= _MAX_INLINE_VALUE else indented(value).splitlines()
+    say((f"  {label}: ", "faint"), first)
+    for line in others:
+        say(f"  {line}")
+
+
+def _show_approval(context: ApprovalContext) -> None:
+    for handle, value in context.get("values", {}).items():
+        show_value(value_name(handle) if ref_kind(handle) == "value" else "context", value)
+    # A tool's arguments are among the values already.
+    for key, label in (("tool_ref", "tool"), ("caller_ref", "called by")):
+        if ref := context.get("operation", {}).get(key):
+            say((f"  {label}: ", "faint"), ref)
+    for key in ("prompt", "reason"):
+        if (text := context.get(key)) is not None:
+            show_value(key, text)
+    for rule in dict.fromkeys(
+        [*_signer_rules(context["policy"]), *_signer_rules(context.get("later_policy", {}))]
+    ):
+        if rule:
+            say(("  policy: ", "faint"), f"the signer {rule}")
+    if context["deadline_at"]:
+        say(("  expires: ", "faint"), context["deadline_at"])
+
+
+def _signer_rules(policy: Object) -> list[str | None]:
+    return [
+        policy.get("role") and f"holds the role `{policy['role']}`",
+        _DISTINCT.get(policy.get("distinct_from", "")),
+        policy.get("exclude_signers") and f"is not excluded by the rule `{policy['exclude_signers']}`",
+    ]
+
+
+def _show_call(context: CallContext) -> None:
+    for name, value in context["arguments"].items():
+        show_value(name, value)
+    if context["is_external_write"]:
+        say(("  In a real run, this is an external write.", "faint"))
+
+
+def _show_agent(context: DecisionContext) -> None:
+    show_value("responsibility", context["responsibility"])
+    for name, value in context["inputs"].items():
+        show_value(name, value)
+    for seen in context["observations"]:
+        show_value(f"{name_of(seen.get('target_ref', 'the review'))} gave", seen.get("value"))
 
 
 def show_headline(code: str, message: str) -> None:
-    """Scripts match on this line."""
+    """Prints the first line of a failure. Scripts match on it, so its form must not change."""
     kind = "budget" if code.endswith("BudgetExceeded") else "trigger" if "Trigger" in code else "runtime"
     say((f"{kind} error [{code}]", "bad"), (f": {message}", "strong"))
 
 
-def show_failure(outcome: Outcome, sources: Sources, *, with_remedy: bool) -> None:
+def show_failure(outcome: Outcome, sources: SourceFiles, *, with_remedy: bool) -> None:
     assert outcome.failure is not None
     show_headline(outcome.failure.code, outcome.failure.message)
     sources.show_statement(outcome.failure.air_ref)
     if explanation := explain(outcome.result):
         if chain := explanation.chain:
-            half = _MOST_CALLS_SHOWN // 2
-            if len(chain) > _MOST_CALLS_SHOWN:
+            half = _MAX_CALLS_SHOWN // 2
+            if len(chain) > _MAX_CALLS_SHOWN:
                 chain = [*chain[:half], f"({len(chain) - 2 * half} more)", *chain[-half:]]
             note("calls", " -> ".join(chain))
         if with_remedy:
@@ -55,7 +261,7 @@ def show_failure(outcome: Outcome, sources: Sources, *, with_remedy: bool) -> No
 
 
 def show_ending(outcome: Outcome, mode: str) -> None:
-    if words := _ENDINGS.get(outcome.reason):
+    if words := ending_sentence(outcome.reason):
         say((words, "warning"))
     elif outcome.status == "success" and is_terminal(sys.stderr):
         value = outcome.result["result"]
@@ -64,23 +270,25 @@ def show_ending(outcome: Outcome, mode: str) -> None:
 
 
 def resume_command(store: Store, run_id: str, *flags: str) -> str:
-    return command_line("resume", run_id, *flags_to_find(store), *flags)
+    return command_line("resume", run_id, *_flags_to_find(store), *flags)
 
 
-def show_pause(outcome: Outcome, store: Store, options: Options, sources: Sources, seen: set[str]) -> None:
+def show_pause(
+    outcome: Outcome, store: Store, options: Options, sources: SourceFiles, seen: set[str]
+) -> None:
     for wait in outcome.waits:
         if wait.id not in seen:
             show_wait(wait, sources, is_rehearsal=options.rehearse)
     host = []
-    if any(lacks_approval_host(wait, options) for wait in outcome.waits):
+    if any(lacks_approval_host(wait, has_host=bool(options.approval_host)) for wait in outcome.waits):
         host = ["--human-approval-host", "MODULE"]
         note("note", "An approval host must attest this decision. Name its module in place of MODULE.")
     what = "The rehearsal" if options.rehearse else "The run"
     if not outcome.waits:
-        say((f"{what} is as it was. To try again:", "strong"))
+        say((f"{what} has not changed. To try again:", "strong"))
         say(f"  {resume_command(store, outcome.run_id)}")
         return
-    say((f"{what} is {'still ' * bool(outcome.failure)}paused.", "warning"), " To be asked in a terminal:")
+    say((f"{what} is {'still ' if outcome.failure else ''}paused.", "warning"), " To be asked in a terminal:")
     say(f"  {resume_command(store, outcome.run_id, *host)}")
     say("Or give the answers, in place of these samples:")
     samples = one_line({wait.id: wait.sample for wait in outcome.waits})
@@ -88,44 +296,44 @@ def show_pause(outcome: Outcome, store: Store, options: Options, sources: Source
 
 
 def retry_command(store: Store, run_id: str, *flags: str) -> str:
-    return command_line("retry", run_id, *flags_to_find(store), *flags)
+    return command_line("retry", run_id, *_flags_to_find(store), *flags)
 
 
 def show_retry(store: Store, outcome: Outcome) -> None:
-    """Names the command that goes on, with the flags that it needs for the writes that it cannot resend."""
+    """Shows the retry command, with the flags that it needs for the writes that it cannot send again."""
     run_id, open_writes = outcome.run_id, outcome.open_writes
     is_blocked = outcome.reason in (Authority.EffectRequestConflict, Authority.ToolApprovalRequired)
-    unsettled = [write for write in open_writes if is_blocked or needs_outcome(write)]
-    say(("To go on from where it ended, with no finished call repeated:", "strong"))
+    unsettled = [write for write in open_writes if is_blocked or write.needs_outcome]
+    say(("To continue from where it ended, without repeating a finished call:", "strong"))
     say(f"  {retry_command(store, run_id)}")
     if len(unsettled) < len(open_writes):
         say("A write with an idempotency key is sent again under the same key.")
     for write in unsettled:
-        named = f"{write['effect_id']}="
-        where = " A terminal asks for it." if needs_outcome(write) else ""
-        say(f"It needs to know what became of the write of `{write['tool_ref']}`.{where} As flags:")
+        named = f"{write.effect_id}="
+        where = " A terminal asks for it." if write.needs_outcome else ""
+        say(f"It needs to know what became of the write of `{write.tool_ref}`.{where} As flags:")
         say(f"  --write-outcome {named}applied --value-json {named}RESULT")
-        if write["state"] != "applied":
+        if not write.is_applied:
             say(f"  or: --write-outcome {named}not_applied")
 
 
-def show_write(write: Object) -> None:
-    tool = write["tool_ref"]
-    if write["state"] == "applied":
+def show_write(write: Write) -> None:
+    tool = write.tool_ref
+    if write.is_applied:
         say((f"`{tool}` made its write.", "strong"))
     else:
         say(("warning", "warning"), (f": It is not known whether `{tool}` made its write.", "strong"))
-    note("effect", write["effect_id"])
-    if write["arguments"]:
-        note("arguments", shortened(one_line(write["arguments"]), 400))
+    note("effect", write.effect_id)
+    if write.arguments:
+        note("arguments", shortened(one_line(write.arguments), 400))
 
 
-def show_writes(writes: list[Object]) -> None:
+def show_writes(writes: list[Write]) -> None:
     """Lists the external writes that were made or may have been, since a new run would make them again."""
-    applied = [write for write in writes if write["state"] == "applied"]
-    unknown = [write for write in writes if write["state"] != "applied"]
-    if len(applied) > _MOST_WRITES_SHOWN:
-        earlier, applied = applied[:-_MOST_WRITES_SHOWN], applied[-_MOST_WRITES_SHOWN:]
+    applied = [write for write in writes if write.is_applied]
+    unknown = [write for write in writes if not write.is_applied]
+    if len(applied) > _MAX_WRITES_SHOWN:
+        earlier, applied = applied[:-_MAX_WRITES_SHOWN], applied[-_MAX_WRITES_SHOWN:]
         say((f"{len(earlier)} earlier writes were made. `{command_line('runs')}` lists them.", "strong"))
     for write in (*applied, *unknown):
         show_write(write)
@@ -139,4 +347,35 @@ def show_warning(message: str) -> None:
 
 def mark_rehearsal(outcome: Outcome) -> None:
     if is_rehearsal(outcome.run_id) and not was_refused(outcome) and not outcome.waits:
-        say(("This was a rehearsal: no handler or model was started, and nothing was written.", "warning"))
+        say((REHEARSAL_NOTE, "warning"))
+
+
+def host_file_flags(root: Path, profile: str = DEFAULT_PROFILE) -> dict[str, str]:
+    """The flags that name a project's host files. They are only suggested: a run loads what it is given."""
+    try:
+        setup = find_setup(Workspace().snapshot, root.absolute(), profile=profile)
+    except CannotRunError:
+        return {}
+    found = {"--manifest": setup.manifest, "--secrets": setup.secrets}
+    return {flag: near_path(path) for flag, path in found.items() if path}
+
+
+def unnamed_files(code: str, root: Path, options: Options) -> str | None:
+    lacks_manifest = code in _WANT_A_MANIFEST and not options.manifest
+    if not (lacks_manifest or code == Authority.SecretNotResolved):
+        return None
+    named = {"--manifest": options.manifest, "--secrets": options.secrets}
+    words = [word for pair in host_file_flags(root).items() if not named[pair[0]] for word in pair]
+    return f"A run loads only the files that it is given. Try adding {shlex.join(words)}" if words else None
+
+
+def sample_inputs(program: CompiledProgram, entry: str) -> str:
+    sample = one_line(entry_form(program, entry).sample)
+    return f"Inputs of the right shape: --inputs-json {shlex.quote(sample)}"
+
+
+def _flags_to_find(store: Store) -> list[str]:
+    """The flags that `resume` and `retry` need to find a store from the working directory."""
+    if file := store_file_of(store):
+        return ["--human-checkpoint-store", str(file)]
+    return [] if Path.cwd() == store.project_root else ["--project", near_path(store.project_root)]

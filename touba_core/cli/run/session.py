@@ -1,38 +1,50 @@
-"""One use of `run`, `resume` or `retry`. However it ends, it writes its outputs and exits as it should."""
+"""One use of `run`, `resume` or `retry`. However it ends, it writes its outputs and exits properly."""
 
 from __future__ import annotations
 
-import asyncio
+import os
+import signal
+import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
+from touba_core import api
 from touba_core.base.internal_errors import kind_and_place
-from touba_core.cli.json_text import indented
-from touba_core.cli.messages import note, say
-from touba_core.cli.programs import CompileError
+from touba_core.cli.console import indented, is_terminal, note, say
+from touba_core.cli.inputs import show_compile_error
 from touba_core.cli.run import report
-from touba_core.cli.run.attendant import Attendant
-from touba_core.cli.run.deliveries import Deliveries
-from touba_core.cli.run.flags import Flags
-from touba_core.cli.run.output import exit_code
-from touba_core.cli.run.places import Sources, sources_of
-from touba_core.cli.run.refusals import UsageRefusal, bad_usage
-from touba_core.cli.run.settings import controls_from, options_from
-from touba_core.cli.run.signals import Signals
-from touba_core.cli.run.suggestions import sample_inputs, unnamed_files
-from touba_core.runtime import runs
-from touba_core.runtime.admission import saved_options
-from touba_core.runtime.errors import Admission, AdmissionError, Business
-from touba_core.runtime.options import Controls, Options
-from touba_core.runtime.outcome import Outcome
-from touba_core.runtime.state.store import Listed, Store
+from touba_core.cli.run.flags import Flags, UsageRefusal, bad_usage, controls_from, options_from
+from touba_core.cli.run.outputs import Outputs
+from touba_core.cli.run.prompts import Terminal
+from touba_core.cli.run.report import SourceFiles, sample_inputs, source_files, unnamed_files
+from touba_core.runner.events import EXIT_CANCELLED, exit_code
+from touba_core.runner.history import Listed, Store
+from touba_core.runner.runs import (
+    Controls,
+    Expected,
+    Options,
+    StoredRun,
+    WriteOutcome,
+    kill_all_handlers,
+    refused,
+)
+from touba_core.runner.types import (
+    SIGNAL,
+    Admission,
+    AdmissionError,
+    Business,
+    Cancellation,
+    Object,
+    Outcome,
+    new_run_id,
+)
 
 _CRASH = {"schema_version": "touba-command-error-v1", "code": "ExecutionInterrupted", "stage": "execution"}
-# Their messages say what to do.
+# The messages of these refusals already say what to do.
 _NEED_NO_REMEDY = (Admission.RunPlanInvalid, Admission.AirUnreadable)
 
 
@@ -41,11 +53,13 @@ def session_for(flags: Flags) -> Iterator[Session]:
     session = Session(flags)
     try:
         _check_working_directory()
-        session.deliveries.check()
+        session.outputs.check()
         yield session
     except AdmissionError as error:
         session.refuse(error)
-    except CompileError as error:
+    except api.CompileError as error:
+        if error.source is None:
+            session.refuse(UsageRefusal(Admission.AirUnreadable, "air", str(error)))
         session.refuse(AdmissionError(Admission.AirInvalid, "air", str(error)), error)
     except Exception as error:
         session.crash(error)
@@ -60,108 +74,127 @@ def _check_working_directory() -> None:
 
 class Session:
     def __init__(self, flags: Flags) -> None:
-        self.deliveries = Deliveries(flags)
-        self.run_id = runs.new_run_id(rehearse="--rehearse" in flags, wanted=flags.get("--run-id"))
+        self.outputs = Outputs(flags)
+        self.run_id = new_run_id(rehearse="--rehearse" in flags, wanted=flags.get("--run-id"))
         self._flags = flags
         self._store: Store | None = None
+        # Where to look for the host files that a failure suggests.
+        self._root = Path()
         self._options = Options()
-        self._sources = Sources()
+        self._sources = SourceFiles()
         self._shown_waits: set[str] = set()
         self._signals = Signals(self._show_interruption)
 
-    def start(self, store: Store, asked: runs.Start, options: Options) -> NoReturn:
-        self._store, self._options, self._sources = store, options, sources_of(asked.origin, time.time())
-        controls = self._controls(is_resumed=False)
-        outcome = asyncio.run(runs.start(store, asked._replace(run_id=self.run_id), options, controls))
+    def start(
+        self,
+        store: Store,
+        program: api.Program,
+        options: Mapping[str, Any],
+        *,
+        entry: str | None,
+        inputs: Object | None,
+        event: Object | None,
+    ) -> NoReturn:
+        self._store, self._root, self._options = store, program.root, Options(**options)
+        self._sources = source_files(program.path, time.time())
+        outcome = api.run(
+            program,
+            entry=entry,
+            inputs=inputs,
+            event=event,
+            run_id=self.run_id,
+            project=store,
+            options=options,
+            controls=self._controls(is_resumed=False),
+        ).outcome
         if outcome.reason == Admission.ArgumentsInvalid and (owner := self._listed()):
             self._end(outcome, self._next_step(store, owner))
-        is_misfit = outcome.reason == Business.EntryInputSchemaInvalid
-        self._end(
-            outcome,
-            sample_inputs(asked.air, outcome.result["trace"]["run"]["entry_ref"]) if is_misfit else None,
-        )
+        if outcome.reason == Business.EntryInputSchemaInvalid:
+            self._end(outcome, sample_inputs(program.compiled, outcome.result["trace"]["run"]["entry_ref"]))
+        self._end(outcome)
 
     def resume(
-        self, store: Store, run_id: str, planned: Mapping[str, Any], expected: runs.Expected | None = None
+        self, store: Store, run_id: str, planned: Mapping[str, Any], expected: Expected | None = None
     ) -> NoReturn:
-        changes = self._take_up(store, run_id, planned)
+        changes = self._open(store, run_id, planned)
         controls = self._controls(is_resumed=True)
-        self._end(asyncio.run(runs.resume(store, run_id, controls, changes, expected)))
+        run = api.resume(run_id, project=store, expected=expected, options=changes, controls=controls)
+        self._end(run.outcome)
 
-    def retry(self, store: Store, run: Listed, outcomes: Mapping[str, runs.WriteOutcome]) -> NoReturn:
-        changes = self._take_up(store, run.run_id, {})
+    def retry(self, store: Store, listed: Listed, outcomes: Mapping[str, WriteOutcome]) -> NoReturn:
+        changes = self._open(store, listed.run_id, {})
         controls = self._controls(is_resumed=True)
-        self._end(asyncio.run(runs.retry(store, run.run_id, controls, changes, outcomes, run.generation)))
+        run = api.retry(
+            listed.run_id,
+            outcomes,
+            project=store,
+            generation=listed.generation,
+            options=changes,
+            controls=controls,
+        )
+        self._end(run.outcome)
 
-    def _take_up(self, store: Store, run_id: str, planned: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the options that replace those of the journal."""
-        self._store, self.run_id, listed = store, run_id, store.find(run_id)
-        saved = saved_options(run_id, listed.options) if listed else Options()
-        limits = {**saved.limits.model_dump(exclude_none=True), **planned.get("limits", {})}
-        changes = {**planned, **options_from(self._flags, {"limits": limits})}
-        if listed:
-            self._options = saved.model_copy(update=changes)
-            self._sources = sources_of(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
+    def _open(self, store: Store, run_id: str, planned: Mapping[str, Any]) -> dict[str, Any]:
+        """Turns to a stored run, and returns the options that replace those of its journal."""
+        self._store, self._root, self.run_id = store, store.project_root, run_id
+        changes = {**planned, **options_from(self._flags, planned)}
+        if listed := store.find(run_id):
+            self._options = StoredRun(store, run_id).options().model_copy(update=changes)
+            self._sources = source_files(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
         return changes
 
     def _next_step(self, store: Store, run: Listed) -> str:
-        """For a run whose id was asked for again, which is how someone tries to go on with it."""
+        """Advises someone who has reused a run's id, most likely in an attempt to continue that run."""
         if run.can_retry:
-            return f"That run did not complete. To go on with it: {report.retry_command(store, run.run_id)}"
+            return f"That run did not complete. To continue it: {report.retry_command(store, run.run_id)}"
         if not run.is_finished:
-            return f"That run has not ended. To go on with it: {report.resume_command(store, run.run_id)}"
+            return f"That run has not ended. To continue it: {report.resume_command(store, run.run_id)}"
         writes = " It made writes, which a new run would make again." if run.writes else ""
         return f"That run has ended, with the status `{run.status}`.{writes}"
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
-        """While nothing runs yet, Ctrl-C just leaves. It must not cancel the run that is about to go on."""
+        """Lets Ctrl-C simply exit while nothing runs yet. It must not cancel the run being retried."""
         with self._signals.leaving_at_once():
             yield
 
     def _controls(self, *, is_resumed: bool) -> Controls:
-        self.deliveries.protect_files_of(self._options)
-        controls, deliveries = controls_from(self._flags, self._signals.cancellation), self.deliveries
+        self.outputs.protect_files_of(self._options)
+        controls, outputs = controls_from(self._flags, self._signals.cancellation), self.outputs
         controls.on_handler, controls.on_warning = self._signals.on_handler, report.show_warning
-        attendant = Attendant(self._flags, self._options, self._sources, is_resumed=is_resumed)
-        attendant.attend(controls, deliveries.print_message if deliveries.prints_messages_at_once else None)
-        self._shown_waits = attendant.shown_waits
+        terminal = Terminal(self._flags, self._options, self._sources, is_resumed=is_resumed)
+        terminal.connect(controls, outputs.print_message if outputs.prints_messages_at_once else None)
+        self._shown_waits = terminal.shown_waits
         return controls
 
     def _end(self, outcome: Outcome, suggestion: str | None = None) -> NoReturn:
         assert self._store is not None
-        self.deliveries.deliver(outcome, self._store)
+        self.outputs.write(outcome, self._store)
         if outcome.failure:
             report.show_failure(outcome, self._sources, with_remedy=True)
-            if suggestion := suggestion or unnamed_files(
-                outcome.reason, self._store.project_root, self._options
-            ):
+            if suggestion := suggestion or unnamed_files(outcome.reason, self._root, self._options):
                 note("help", suggestion)
-        report.show_ending(outcome, self.deliveries.mode)
+        report.show_ending(outcome, self.outputs.mode)
         if outcome.status != "success":
             # A run that pauses has not ended, so only what is in doubt is pointed out.
-            report.show_writes(
-                [one for one in outcome.writes if not outcome.waits or one["state"] != "applied"]
-            )
+            report.show_writes([one for one in outcome.writes if not outcome.waits or not one.is_applied])
         if outcome.can_retry:
             report.show_retry(self._store, outcome)
         if outcome.generation is not None:
             report.show_pause(outcome, self._store, self._options, self._sources, self._shown_waits)
         report.mark_rehearsal(outcome)
-        if self.deliveries.faults and outcome.status == "success":
-            self.deliveries.faults.append(
-                "The run itself completed. Running it again would repeat its writes."
-            )
+        if self.outputs.errors and outcome.status == "success":
+            self.outputs.errors.append("The run itself completed. Running it again would repeat its writes.")
         self.exit(2 if outcome.reason == Admission.ArgumentsInvalid else exit_code(outcome))
 
-    def refuse(self, error: AdmissionError, errors: CompileError | None = None) -> NoReturn:
-        outcome = runs.refused(error, self.run_id)
-        self.deliveries.deliver(outcome, None)
+    def refuse(self, error: AdmissionError, errors: api.CompileError | None = None) -> NoReturn:
+        outcome = refused(error, self.run_id)
+        self.outputs.write(outcome, None)
         report.show_failure(
             outcome, self._sources, with_remedy=not errors and error.code not in _NEED_NO_REMEDY
         )
         if errors:
-            errors.show()
+            show_compile_error(errors)
         self.exit(2 if isinstance(error, UsageRefusal) or error.code is Admission.ArgumentsInvalid else 1)
 
     def crash(self, error: Exception) -> NoReturn:
@@ -171,8 +204,8 @@ class Session:
             else "This is a bug of touba-lsp"
         )
         report.show_headline(_CRASH["code"], f"{cause} ({kind_and_place(error)}).")
-        if self.deliveries.mode == "json":
-            self.deliveries.print(indented(_CRASH))
+        if self.outputs.mode == "json":
+            self.outputs.print(indented(_CRASH))
         self._show_interruption()
         self.exit(1)
 
@@ -185,10 +218,62 @@ class Session:
         if self._store and (listed := self._listed()):
             report.show_writes(listed.writes)
             if not listed.is_finished:
-                say(("The run was interrupted.", "warning"), " To go on, or to end it with --cancel:")
+                say(("The run was interrupted.", "warning"), " To continue it, or to end it with --cancel:")
                 say(f"  {report.resume_command(self._store, self.run_id)}")
 
     def exit(self, code: int) -> NoReturn:
-        for fault in self.deliveries.faults:
-            say(("error", "bad"), f": {fault}")
-        raise SystemExit(code or int(bool(self.deliveries.faults)))
+        for error in self.outputs.errors:
+            say(("error", "bad"), f": {error}")
+        raise SystemExit(code or int(bool(self.outputs.errors)))
+
+
+class Signals:
+    """Handles Ctrl-C and SIGTERM. The first lets running handlers finish, so that no write is left unknown.
+
+    It uses `signal` directly, because the event loop's handlers would not run while a program only computes.
+    """
+
+    def __init__(self, before_exit: Callable[[], None]) -> None:
+        self.cancellation = Cancellation()
+        self._before_exit = before_exit
+        self._handlers: set[int] = set()
+        _on_interrupt(self._cancel)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, self._hang_up)
+
+    @contextmanager
+    def leaving_at_once(self) -> Iterator[None]:
+        _on_interrupt(self._leave)
+        try:
+            yield
+        finally:
+            _on_interrupt(self._cancel)
+
+    def on_handler(self, group: int, binding: object) -> None:
+        (self._handlers.discard if binding is None else self._handlers.add)(group)
+
+    def _cancel(self, *_: object) -> None:
+        self.cancellation.request(SIGNAL)
+        _on_interrupt(self._leave)
+        # The signal may have come in the middle of a write to the buffered stream.
+        with suppress(OSError):
+            start = b"\n" if is_terminal(sys.stderr) else b""
+            os.write(2, start + b"Cancelling. Running handlers may finish; interrupt again to kill them.\n")
+
+    def _hang_up(self, *_: object) -> None:
+        """Closing the terminal leaves the run to be resumed, unless that would cut a handler short."""
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        (self._cancel if self._handlers else self._leave)()
+
+    def _leave(self, *_: object) -> None:
+        _on_interrupt(signal.SIG_IGN)
+        try:
+            kill_all_handlers()
+            self._before_exit()
+        finally:
+            os._exit(EXIT_CANCELLED)
+
+
+def _on_interrupt(handler: Callable[..., None] | signal.Handlers) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)

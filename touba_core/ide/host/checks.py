@@ -10,7 +10,7 @@ from pathlib import Path
 from touba_core.base.codes import HostError, HostWarn
 from touba_core.base.spans import FileOffset, FileSpan, Ref
 from touba_core.ide.host.context import HostContext
-from touba_core.ide.host.json_files import HostFile, host_file, host_files, own_files
+from touba_core.ide.host.json_files import host_file, host_files, own_files
 from touba_core.ide.names import declaring_item, name_at
 from touba_core.manifest import json_values
 from touba_core.manifest.consistency import (
@@ -27,6 +27,8 @@ from touba_core.manifest.json_values import Problem
 from touba_core.project.discovery import project_using
 from touba_core.project.program import Related, Report, locate_in
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import file_report
+from touba_core.runner.json_files import span_of as span_of
 
 _SECTIONS = ("bindings", "agent_secret_scopes", "triggers", "resources")
 
@@ -127,28 +129,6 @@ def report_of(context: HostContext, problem: Problem) -> Report:
     declared = ref and item and locate_in(item, ref)
     related = (Related(declared, f"`{ref.name}` is declared here."),) if ref and declared else ()
     return file_report(context.file, problem, related)
-
-
-def file_report(file: HostFile, problem: Problem, related: tuple[Related, ...] = ()) -> Report:
-    if repeat := problem.repeat:
-        first = FileSpan(file.path, repeat.first_start, repeat.first_end)
-        related = (*related, Related(first, "The key is first given here."))
-    return Report(span_of(file, problem), problem.code, problem.message, problem.help, related)
-
-
-def span_of(file: HostFile, problem: Problem) -> FileSpan:
-    """The text to mark for a problem. An object or array is marked by its key, or else by its bracket."""
-    if problem.repeat:
-        return FileSpan(file.path, problem.repeat.start, problem.repeat.end)
-    if problem.offset is not None or file.root is None:
-        start = problem.offset or 0
-        return FileSpan(file.path, start, min(start + 1, len(file.text)))
-    trail = file.root.trail(problem.path)
-    node = trail[-1]
-    is_large = node.kind in ("object", "array", "ERROR")
-    if node.key and (is_large or problem.is_on_key or len(trail) <= len(problem.path)):
-        return FileSpan(file.path, node.key.start, node.key.end)
-    return FileSpan(file.path, node.start, node.start + 1 if is_large else node.end)
 
 
 def implementations(snapshot: Snapshot, at: FileOffset) -> Iterator[FileSpan | Path]:

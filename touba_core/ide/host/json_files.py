@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from touba_core.base.printable import is_plain
 from touba_core.manifest.file_kinds import MANIFEST_FILE, SCENARIO_SUFFIX, JsonKind, json_kind
-from touba_core.manifest.json_tree import JsonNode, parse_json
 from touba_core.project.discovery import files_under, project_root
 from touba_core.project.disk import is_json
-from touba_core.project.host_files import PLAN_FILE, build_folder, path_from
+from touba_core.project.host_files import PLAN_FILE, build_folder
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile as HostFile
 from touba_core.syntax.source_file import SourceFile
 
 _BUILD_FILES = (MANIFEST_FILE, PLAN_FILE)
@@ -21,27 +19,6 @@ _MAX_UNNAMED_SIZE = 256 * 1024
 
 # Classifying a file searches the whole text, and a project may hold megabytes of other JSON.
 _kinds: WeakKeyDictionary[SourceFile, JsonKind | None] = WeakKeyDictionary()
-
-
-class HostFile(NamedTuple):
-    path: Path
-    kind: JsonKind
-    text: str
-
-    @property
-    def root(self) -> JsonNode | None:
-        return parse_json(self.text)
-
-    def string_at(self, *keys: str) -> str | None:
-        found = self.root and self.root.get(*keys)
-        return found.string if found else None
-
-    def path_at(self, key: str) -> Path | None:
-        """The path under a key, resolved from the file's own folder."""
-        written = self.string_at(key)
-        if not written or not is_plain(written) or not self.path.is_absolute():
-            return None
-        return path_from(self.path.parent, written)
 
 
 def host_file(snapshot: Snapshot, path: Path) -> HostFile | None:

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Edit
 from touba_core.ide.host.json_files import HostFile
-
-
-def relative(path: Path, scenario: Path) -> str:
-    return Path(os.path.relpath(path, scenario.parent)).as_posix()
+from touba_core.runner.json_files import relative as relative
 
 
 def path_edits(scenarios: Iterable[HostFile], moves: Mapping[Path, Path]) -> Iterator[Edit]:

@@ -7,9 +7,12 @@ from collections.abc import Iterable
 from touba_core.ide.host.json_files import HostFile, host_files
 from touba_core.ide.host.refs import sources_of
 from touba_core.ide.scenarios.moves import relative
-from touba_core.ide.scenarios.scenario_checks import uses_of
 from touba_core.ide.scenarios.scenario_files import program_of
-from touba_core.ide.scenarios.slots import (
+from touba_core.manifest.json_tree import JsonNode, TypingPlace
+from touba_core.project.program import Program
+from touba_core.project.snapshot import Snapshot
+from touba_core.runner.scenario_checks import uses_of
+from touba_core.runner.scenario_values import (
     CALLABLES,
     ENTRIES,
     KEYED_BY,
@@ -19,9 +22,6 @@ from touba_core.ide.scenarios.slots import (
     keys_of,
     slot_at,
 )
-from touba_core.manifest.json_tree import JsonNode, TypingPlace
-from touba_core.project.program import Program
-from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.types import Type
 
 

@@ -9,8 +9,8 @@ from touba_core.ide.host.json_files import HostFile, host_file
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.discovery import files_under, neighbourhood
 from touba_core.project.disk import real_path
-from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import program_of as program_of
 
 
 def scenario_file(snapshot: Snapshot, path: Path) -> HostFile | None:
@@ -30,10 +30,3 @@ def scenarios_around(snapshot: Snapshot, source: Path, folders: Sequence[Path]) 
     )
     paths = [*files_under(snapshot, list(folders), ".json").paths, *nearby, *snapshot.files.buffers]
     return [file for path in dict.fromkeys(paths) if (file := scenario_file(snapshot, path))]
-
-
-def program_of(snapshot: Snapshot, file: HostFile) -> Program | None:
-    """It works on half-typed JSON."""
-    path = file.path_at("program")
-    source = snapshot.files.find(path) if path and path.suffix == ".tb" else None
-    return snapshot.program(source) if source and snapshot.outline(source) else None

@@ -1,4 +1,4 @@
-"""A checkpoint file is a handle to one pause in a journal. It holds none of the run's values."""
+"""Checkpoint files. Each is a handle to one pause in a journal, and holds none of the run's values."""
 
 from __future__ import annotations
 
@@ -7,15 +7,12 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.cli.json_text import indented, read_json
-from touba_core.cli.out_files import write_private_file
-from touba_core.cli.run.flags import Flags
-from touba_core.cli.run.refusals import refused_as
-from touba_core.cli.run.stores import store_for
 from touba_core.manifest.json_values import members_at, string_at
+from touba_core.runner.errors import InputError
+from touba_core.runner.files import read_json
+from touba_core.runner.history import Store, store_at
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.state.journal import Header, JournalError, summary
-from touba_core.runtime.state.store import Store
 
 VERSION = "touba-lsp-checkpoint-v1"
 
@@ -26,15 +23,17 @@ class Pause(NamedTuple):
     generation: int
 
 
-def write_checkpoint(path: Path, store: Store, run_id: str, generation: int) -> None:
-    header, _ = summary(store.journal_path(run_id))
-    write_private_file(
-        path, indented(_sealed(str(store.project_root), str(store.folder), header, generation))
-    )
+def checkpoint_of(store: Store, run_id: str, generation: int) -> dict[str, object]:
+    """Builds the checkpoint of a paused run. Raises `InputError` if its journal cannot be read."""
+    try:
+        header, _ = summary(store.journal_path(run_id))
+    except JournalError as error:
+        raise InputError(str(error)) from error
+    return _sealed(str(store.project_root), str(store.folder), header, generation)
 
 
 def _sealed(project: str, folder: str, header: Header, generation: int) -> dict[str, object]:
-    """The key is in the journal alone, so a used handle cannot be edited to fit the run's next pause."""
+    # Only the journal has the key, so a used checkpoint cannot be edited to fit the run's next pause.
     facts = {
         "checkpoint_schema_version": VERSION,
         "run_id": header.run_id,
@@ -45,12 +44,16 @@ def _sealed(project: str, folder: str, header: Header, generation: int) -> dict[
     return {**facts, "custody": {"generation": generation, "seal": seal}}
 
 
-def read_checkpoint(path: Path, flags: Flags) -> Pause:
+def read_checkpoint(path: Path, store_file: Path | None) -> Pause:
+    """Finds the pause of a checkpoint. `store_file` finds a store that has moved, as on another mount."""
+
     def refusal(code: Admission, complaint: str) -> AdmissionError:
         return AdmissionError(code, "checkpoint", f"{path} {complaint}.")
 
-    with refused_as(Admission.HumanCheckpointInvalid, "checkpoint"):
+    try:
         written = read_json(path)
+    except InputError as error:
+        raise AdmissionError(Admission.HumanCheckpointInvalid, "checkpoint", str(error)) from error
     mismatch, version = (
         Admission.HumanApprovalCheckpointIntegrityMismatch,
         string_at(written, "checkpoint_schema_version"),
@@ -68,13 +71,12 @@ def read_checkpoint(path: Path, flags: Flags) -> Pause:
             "store": str(folder),
             "custody": {"generation": int(generation)},
         }:
-            # The flag finds a store that has moved, as on a volume that is mounted elsewhere.
-            is_named = "--human-checkpoint-store" in flags
-            store = store_for(Path(project), flags) if is_named else Store(Path(project), Path(folder))
+            root = Path(project)
+            store = store_at(root, store_file) if store_file else Store(root, Path(folder))
             try:
                 header, _ = summary(store.journal_path(run_id))
             except (JournalError, AdmissionError):
                 raise refusal(mismatch, f"names no run that can be read in {store.folder}") from None
             if written == _sealed(project, folder, header, generation):
                 return Pause(store, header, generation)
-    raise refusal(mismatch, "has been edited, or is of another run with the same id")
+    raise refusal(mismatch, "has been edited, or belongs to another run with the same id")

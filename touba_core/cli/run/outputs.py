@@ -1,4 +1,4 @@
-"""Standard output and the files of a run. Once it has run, one that fails does not keep back the others."""
+"""Standard output and the output files of a run. One that cannot be written does not hold back the others."""
 
 from __future__ import annotations
 
@@ -8,19 +8,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from touba_core.cli.json_text import InputError, indented, read_json
-from touba_core.cli.messages import is_terminal
-from touba_core.cli.out_files import Output, check_writable, is_same_file, is_stream, write_file
-from touba_core.cli.run.checkpoints import write_checkpoint
-from touba_core.cli.run.flags import Flags, checkpoint_to_resume
-from touba_core.cli.run.output import message_line, printed
-from touba_core.cli.run.refusals import bad_usage
-from touba_core.cli.streams import Refusal, write_output
+from touba_core.base.printable import visible
+from touba_core.cli.console import Refusal, indented, is_terminal, write_output
+from touba_core.cli.out_files import (
+    Output,
+    check_writable,
+    is_same_file,
+    is_stream,
+    write_file,
+    write_private_file,
+)
+from touba_core.cli.run.flags import Flags, bad_usage, checkpoint_to_resume
 from touba_core.manifest import json_values
-from touba_core.runtime.options import Options
-from touba_core.runtime.outcome import Outcome
-from touba_core.runtime.state.journal import JournalError
-from touba_core.runtime.state.store import Store
+from touba_core.runner.checkpoints import checkpoint_of
+from touba_core.runner.errors import InputError
+from touba_core.runner.events import was_refused
+from touba_core.runner.files import read_json
+from touba_core.runner.history import Store
+from touba_core.runner.runs import Options
+from touba_core.runner.types import Outcome
 
 _CHECKPOINTS = ("--human-checkpoint-out", "--parallel-checkpoint-out")
 _WRITTEN: dict[str, Output] = {
@@ -33,10 +39,10 @@ _WRITTEN: dict[str, Output] = {
 _HOST_FILES = {"--manifest": "manifest", "--secrets": "secrets"}
 
 
-class Deliveries:
+class Outputs:
     def __init__(self, flags: Flags) -> None:
         self.mode: str = flags.get("--output", "show")
-        self.faults: list[str] = []
+        self.errors: list[str] = []
         self._flags = flags
         self._checked: dict[str, Path] = {}
         self._messages_printed = 0
@@ -71,7 +77,7 @@ class Deliveries:
             raise bad_usage(f"{flag} would overwrite {self._flags[flag]}, which is {what}.")
 
     def _check_alone(self, flag: str) -> None:
-        """Only a checkpoint may take the place of another."""
+        """Refuses two flags that name one file, except that a new checkpoint may replace the resumed one."""
         path, resumed = self._flags[flag], checkpoint_to_resume(self._flags)
         for other, named in self._flags.items():
             is_renewal = flag in _CHECKPOINTS and (other in _CHECKPOINTS or named is resumed)
@@ -81,12 +87,12 @@ class Deliveries:
 
     @property
     def prints_messages_at_once(self) -> bool:
-        """In a terminal, a message must come before the question that follows it, and not a second time."""
+        """Whether each `show` is printed as it happens, to come before the next question."""
         return self.mode == "show" and is_terminal(sys.stdout)
 
     def print_message(self, text: str) -> None:
         self._messages_printed += 1
-        self.print(message_line(text))
+        self.print(_message_line(text))
 
     def print(self, text: str) -> None:
         if not text or sys.stdout is None:
@@ -95,30 +101,32 @@ class Deliveries:
             write_output(text)
         except (Refusal, BrokenPipeError) as error:
             # A reader that has left, as `head` does, has all that it wanted.
-            self.faults += [error.message] if isinstance(error, Refusal) else []
+            self.errors += [error.message] if isinstance(error, Refusal) else []
             # Python would try the rest of its buffer again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
-    def deliver(self, outcome: Outcome, store: Store | None) -> None:
+    def write(self, outcome: Outcome, store: Store | None) -> None:
         if path := self._checked.get("--trace-out"):
             with self._attempt(path):
                 write_file(path, indented(outcome.result["trace"]))
         if store and outcome.generation is not None and outcome.status == "stopped":
             for path in filter(None, map(self._checked.get, _CHECKPOINTS)):
                 with self._attempt(path):
-                    write_checkpoint(path, store, outcome.run_id, outcome.generation)
-        self.print(printed(outcome, self.mode, self._messages_printed))
+                    write_private_file(
+                        path, indented(checkpoint_of(store, outcome.run_id, outcome.generation))
+                    )
+        self.print(_printed(outcome, self.mode, self._messages_printed))
 
     @contextmanager
     def _attempt(self, path: Path) -> Iterator[None]:
         try:
             yield
-        except (OSError, JournalError) as error:
-            self.faults.append(f"{path} cannot be written: {getattr(error, 'strerror', None) or error}.")
+        except (OSError, InputError) as error:
+            self.errors.append(f"{path} cannot be written: {getattr(error, 'strerror', None) or error}.")
 
 
 def _files_of(options: Options) -> Iterator[tuple[Path, str, bool]]:
-    """Each file that a run uses, with what it is and whether a ledger's flag may name it."""
+    """Yields each file that a run uses, with what it is and whether a ledger's flag may name it."""
     for path, what in (
         (options.manifest, "manifest"),
         (options.secrets, "secrets profile"),
@@ -146,8 +154,30 @@ def _files_of(options: Options) -> Iterator[tuple[Path, str, bool]]:
 
 
 def _json_or_none(path: Path) -> object:
-    """Admission reports a file that cannot be read. A pipe can be read only once, so it is left to that."""
+    # Admission reports a file that cannot be read. A pipe can be read only once, so only admission reads it.
     try:
         return read_json(path) if os.path.isfile(path) and not is_stream(path) else None
     except InputError:
         return None
+
+
+def _message_line(text: str) -> str:
+    # A pipe gets the text as it is.
+    if is_terminal(sys.stdout):
+        text = "\n".join("\t".join(map(visible, line.split("\t"))) for line in text.split("\n"))
+    return f"{text}\n"
+
+
+def _printed(outcome: Outcome, mode: str, messages_printed: int) -> str:
+    result = outcome.result
+    if mode in ("json", "trace"):
+        return indented(result if mode == "json" else result["trace"])
+    if was_refused(outcome):
+        return ""
+    if mode == "result":
+        return indented(result["result"])
+    shown = "".join(_message_line(message["text"]) for message in result["messages"][messages_printed:])
+    if mode == "show":
+        return shown
+    sections = {"show": shown, "result": indented(result["result"]), "trace": indented(result["trace"])}
+    return "\n".join(f"[{title}]\n{text}" for title, text in sections.items() if text)

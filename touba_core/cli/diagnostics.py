@@ -1,4 +1,4 @@
-"""Diagnostics for a person: the message, the source lines with carets, and the remedy."""
+"""Draws diagnostics in a terminal: the message, the source lines with carets, and the help."""
 
 from __future__ import annotations
 
@@ -12,25 +12,25 @@ from rich.text import Text
 from touba_core.base.codes import Error
 from touba_core.base.printable import visible
 from touba_core.base.spans import FileSpan
-from touba_core.cli.messages import near_path
+from touba_core.cli.console import near_path
 from touba_core.project.program import Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 
-# Of a long line, this many characters are shown on either side of where the span starts.
+# How many characters of a long line are shown before and after the start of the span.
 _BEFORE, _AFTER = 100, 140
 _MARGIN = "bold blue"
 # Drawing is slow, and nobody reads so many.
-_MOST_SHOWN = 1000
+_MAX_SHOWN = 1000
 
 
 def show(snapshot: Snapshot, reports: Iterable[Report], files_checked: int | None = None) -> None:
     console = Console(stderr=True, soft_wrap=True)
     distinct = in_file_order(reports)
-    if len(distinct) > _MOST_SHOWN:
+    if len(distinct) > _MAX_SHOWN:
         distinct.sort(key=lambda report: not isinstance(report.code, Error))
-    for report in distinct[:_MOST_SHOWN]:
+    for report in distinct[:_MAX_SHOWN]:
         console.print(Text("\n").join(_lines(snapshot, report)), end="\n\n")
-    if hidden := distinct[_MOST_SHOWN:]:
+    if hidden := distinct[_MAX_SHOWN:]:
         console.print(Text(f"{len(hidden):,} more are not shown. `touba check --json` lists every error."))
     if files_checked is not None:
         errors = sum(isinstance(report.code, Error) for report in distinct)
@@ -57,7 +57,7 @@ def _lines(snapshot: Snapshot, report: Report) -> Iterator[Text]:
 def _excerpt(
     snapshot: Snapshot, span: FileSpan, gutter: str, arrow: str, mark: str, style: str, label: str = ""
 ) -> Iterator[Text]:
-    """Of a span that covers several lines, the first."""
+    """Draws the first line of a span, with marks under it."""
     file = snapshot.source(span.path)
     number, before = file.line_at(span.start)
     column, line = len(before), file.line(number)[1]

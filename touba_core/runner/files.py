@@ -1,21 +1,13 @@
-"""JSON as the commands read and print it."""
+"""Reads the text and JSON files that a user names, with errors that say where the fault is."""
 
 from __future__ import annotations
 
-import json
-import re
 from pathlib import Path
 
 from touba_core.air.loader import MAX_BYTES
 from touba_core.manifest import json_values
 from touba_core.manifest.validation import Model, validated
-
-# What `json` leaves as it is, though it would steer a terminal or cannot be encoded.
-_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
-
-
-class InputError(Exception):
-    """The message names the file or flag, and the cause."""
+from touba_core.runner.errors import InputError
 
 
 def read_text(path: Path) -> str:
@@ -32,6 +24,7 @@ def read_text(path: Path) -> str:
 
 
 def parsed(text: str, origin: object) -> object:
+    """Parses JSON. `origin` is the file or flag that an error names."""
     if not text.strip():
         raise InputError(f"{origin} is empty.")
     try:
@@ -55,15 +48,3 @@ def as_model(model: type[Model], value: object, origin: object) -> Model:
         place = f" at {'.'.join(map(str, first.path))}" if first.path else ""
         raise InputError(f"{origin}: {first.code}{place}: {first.message} {first.help or ''}".strip())
     return found
-
-
-def one_line(value: object) -> str:
-    return _escaped(json.dumps(value, ensure_ascii=False))
-
-
-def indented(value: object) -> str:
-    return _escaped(json.dumps(value, ensure_ascii=False, indent=2)) + "\n"
-
-
-def _escaped(text: str) -> str:
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -1,1 +1,0 @@
-"""`touba manifest generate` and `touba handler stub`."""

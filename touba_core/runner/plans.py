@@ -1,0 +1,74 @@
+"""Prepared run plans: the AIR, the entry and the host files that `--run-plan` or `--project` leads to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.base.diagnostic import listing
+from touba_core.base.refs import name_of
+from touba_core.manifest.project_files import Project, RunPlan
+from touba_core.project.host_files import PLAN_FILE, build_folder
+from touba_core.project.layout import PROJECT_FILE
+from touba_core.runner.errors import CannotRunError, InputError
+from touba_core.runner.files import as_model, read_json
+from touba_core.runner.setup import Setup, planned_file, setup_of_plan, unmet_in_profile
+from touba_core.runtime.errors import Admission, AdmissionError
+
+_DEFAULT_PROFILES = ("pure", "dev", "prod")
+
+
+class PlannedRun(NamedTuple):
+    air: Path
+    entry: str
+    setup: Setup
+    output_mode: str | None
+
+
+class NoPlanError(InputError):
+    """A project has no run plan. It carries the project's first entry, which its source can run instead."""
+
+    def __init__(self, path: Path, entry: str | None) -> None:
+        super().__init__(f"RunPlanMissing: There is no {path}.")
+        self.entry = entry
+
+
+def planned_run(path: Path, wanted: str | None, allowed: list[str] | None = None) -> PlannedRun:
+    """Reads a run plan for the `wanted` entry. A project's list of `allowed` entries may be empty."""
+    plan = as_model(RunPlan, written := read_json(path), path)
+    airs = {one.entry_ref: one.air for one in (*plan.entries, plan)}
+    allowed = None if allowed is None else allowed or [plan.entry_ref]
+    entry, folder = _ref_among(wanted or plan.entry_ref, allowed or airs), path.absolute().parent
+    try:
+        setup = setup_of_plan(plan, written, folder)
+        if setup.unmet:
+            raise CannotRunError(setup.unmet)
+        if allowed and entry not in allowed:
+            message = f"The project does not allow the entry `{entry}`. It allows {listing(allowed)}."
+            raise AdmissionError(Admission.ProjectEntrypointNotAllowed, "entry", message)
+        air = planned_file(folder, airs.get(entry, plan.air), "air")
+    except CannotRunError as error:
+        raise InputError(f"{path}: {error}") from error
+    return PlannedRun(air, entry, setup, plan.outputs.mode if plan.outputs else None)
+
+
+def project_run(root: Path, profile: str, wanted: str | None) -> PlannedRun:
+    """Reads the run plan of one of a project's profiles."""
+    project = as_model(Project, written := read_json(root / PROJECT_FILE), root / PROJECT_FILE)
+    if profile not in (known := project.run_profiles or _DEFAULT_PROFILES):
+        message = f"The project's profiles are {listing(known)}, not `{profile}`."
+        raise InputError(f"ProjectRunProfileUnknown: {message}")
+    if unmet := unmet_in_profile(written, profile):
+        raise InputError(unmet)
+    allowed = [*filter(None, [project.entry]), *project.entrypoints]
+    if not os.path.exists(path := build_folder(root, profile) / PLAN_FILE):
+        raise NoPlanError(path, next(iter(allowed), None))
+    return planned_run(path, wanted, allowed)
+
+
+def _ref_among(wanted: str, refs: Iterable[str]) -> str:
+    # The entry chooses the AIR, so here a name is looked up before there is a program to ask.
+    named = {ref for ref in refs if name_of(ref) == wanted}
+    return named.pop() if len(named) == 1 else wanted
