@@ -56,7 +56,7 @@ def test_a_read_is_killed_at_once_and_a_write_at_its_timeout(start):
     guard.watch(read.tree, binding("Quote"))
     guard.watch(late_write.tree, binding("Send", timeout_ms=300))
     guard.forget(ended.tree)
-    guard.let_go()
+    guard.detach()
     assert [one.wait(PATIENCE_SECONDS) for one in (read, late_write)] == [-signal.SIGKILL] * 2
     assert (ended.poll(), write.poll()) == (None, None)
 
@@ -79,7 +79,7 @@ def test_one_guard_serves_every_call_and_one_that_dies_is_replaced(start):
     os.kill(first, signal.SIGKILL)
     until(lambda: not is_alive(first))
     guard.watch(handler.tree, binding("Quote"))
-    guard.let_go()
+    guard.detach()
     assert [one.wait(PATIENCE_SECONDS) for one in (earlier, handler)] == [-signal.SIGKILL] * 2
 
 

@@ -1,1 +1,1 @@
-"""Executes AIR under a manifest, and leaves a trace. `runs` is the way in."""
+"""Executes AIR under a manifest, and records a trace and a journal. `runs` is the entry point."""

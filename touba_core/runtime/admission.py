@@ -1,4 +1,4 @@
-"""Finds what a real run can be seen to lack before it starts, so that it does not fail halfway."""
+"""Loads and checks what a run needs before it starts. After an `AdmissionError`, nothing has run."""
 
 from __future__ import annotations
 
@@ -27,15 +27,12 @@ from touba_core.runtime.run import Host
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.values import Value, taken_in
 
-# MERGED: Loads what a run needs. A fault here means that nothing runs.
-
-
-_LARGEST_FILE = 16 * 1024 * 1024
+_MAX_FILE_SIZE = 16 * 1024 * 1024
 _METADATA_KEYS = {
     *("provider_kind", "provider_name", "provider_version", "model_family", "model_id"),
     *("prompt_template_id", "decision_schema_version"),
 }
-_KNOWN = listing(sorted(_METADATA_KEYS))
+_METADATA_KEY_LIST = listing(sorted(_METADATA_KEYS))
 
 
 def load_program(air: str) -> Program:
@@ -76,6 +73,7 @@ def find_entry(program: Program, wanted: str | None, *, or_trigger: bool = False
 
 
 def admitted(value: object, code: Admission, stage: str, what: str) -> Value:
+    """Copies a value from the caller into plain JSON, or refuses the run."""
     try:
         return taken_in(value)
     except ValueError as error:
@@ -90,6 +88,7 @@ def saved_options(run_id: str, saved: object) -> Options:
 
 
 def admit_answers(controls: Controls) -> None:
+    """Checks the form of the caller's answers, and replaces each group with a plain JSON copy."""
     for name, code, stage in (
         ("human_decisions", Admission.HumanDecisionsInvalid, "human_decisions"),
         ("user_inputs", Admission.UserInputsInvalid, "user_inputs"),
@@ -98,7 +97,7 @@ def admit_answers(controls: Controls) -> None:
     ):
         what = f"The {name.replace('_', ' ')}"
         if not isinstance(given := admitted(getattr(controls, name), code, stage, what), dict):
-            raise AdmissionError(code, stage, f"{what} must be an object, by ref.")
+            raise AdmissionError(code, stage, f"{what} must be an object whose keys are refs.")
         setattr(controls, name, given)
     if not all(map(host_decision, controls.agent_decisions.values())):
         message = "An agent's decision is a ref, or `{target_ref, arguments?, reason?, source?}`."
@@ -106,6 +105,7 @@ def admit_answers(controls: Controls) -> None:
 
 
 def load_files(program: Program, options: Options, texts: Mapping[Path, str], *, reads_values: bool) -> Host:
+    """Loads the resource bindings, the manifest and the secrets profile. `texts` are unsaved buffers."""
     host = Host(Secrets())
     if path := options.resource_bindings:
         host.resources = _loaded(ResourceBindings, path, texts, Admission.ResourceBindingInvalid, "resources")
@@ -119,14 +119,14 @@ def load_files(program: Program, options: Options, texts: Mapping[Path, str], *,
 
 
 def _loaded(model: type[Model], path: Path, texts: Mapping[Path, str], code: Admission, stage: str) -> Model:
-    def refusal(complaint: str) -> AdmissionError:
-        return AdmissionError(code, stage, f"{path}: {complaint}")
+    def refusal(problem: str) -> AdmissionError:
+        return AdmissionError(code, stage, f"{path}: {problem}")
 
     try:
         if (text := texts.get(path)) is None:
             with open(path, encoding="utf-8-sig") as file:
-                text = file.read(_LARGEST_FILE + 1)
-        if len(text) > _LARGEST_FILE:
+                text = file.read(_MAX_FILE_SIZE + 1)
+        if len(text) > _MAX_FILE_SIZE:
             raise refusal("It is larger than 16 MiB.")
         found = validated(model, json_values.parse(text))
     except OSError as error:
@@ -136,7 +136,7 @@ def _loaded(model: type[Model], path: Path, texts: Mapping[Path, str], code: Adm
     except json_values.NotJsonError as error:
         raise refusal(f"line {(text or '').count(chr(10), 0, error.offset) + 1}: {error}") from None
     if isinstance(found, list):
-        first, more = found[0], f" There are {len(found) - 1} more faults." if len(found) > 1 else ""
+        first, more = found[0], f" There are {len(found) - 1} more errors." if len(found) > 1 else ""
         place = " at " + ".".join(map(str, first.path)) if first.path else ""
         raise refusal(f"{first.code}{place}: {first.message} {first.help or ''}".strip() + more)
     return found
@@ -201,6 +201,7 @@ def bind_functions(
 
 
 async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> None:
+    """Starts the approval host and the provider that the options name. `stack` ends them."""
     # Imported here because most runs have neither.
     if options.approval_host:
         from touba_core.runtime.plugins.adapters import started_approval_host
@@ -217,7 +218,10 @@ async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> 
         host.provider, host.model_server = await stack.enter_async_context(starting)
     for metadata in (options.provider_metadata, host.provider and host.provider.metadata):
         if metadata is not None and not _is_valid_metadata(metadata, host.secrets):
-            message = f"A provider's metadata has texts of up to 200 characters, under {_KNOWN}."
+            message = (
+                "A provider's metadata must be texts of up to 200 characters, with keys from "
+                f"{_METADATA_KEY_LIST}."
+            )
             raise AdmissionError(Admission.InvalidAgentDecisionProvider, "provider", message)
 
 
@@ -230,20 +234,19 @@ def _is_valid_metadata(metadata: object, secrets: Secrets) -> bool:
     )
 
 
-# MERGED: Finds what a real run can be seen to lack before it starts, so that it does not fail halfway.
-
-
 _SIGNER_RULES = ("role", "distinct_from", "exclude_signers")
 
 
 class Lack(NamedTuple):
+    """Something that a real run may come to need and does not have, which is a warning at its start."""
+
     kind: Literal["binding", "secret", "approval_host"]
     # A sentence for the person who starts the run.
     message: str
 
 
 def lacks(program: Program, entry_ref: str, options: Options, host: Host) -> list[Lack]:
-    """The missing bindings, grants, secrets and approval host that the entry may come to need."""
+    """Finds the missing bindings, grants, secrets and approval host that the entry may come to need."""
     refs = set(reached_from(program.document, entry_ref))
     reached = [one for ref, one in program.callables.items() if ref in refs]
     tools = [one for one in reached if isinstance(one, air.Tool)]

@@ -1,4 +1,4 @@
-"""Why a run failed or was refused, told from its trace alone. The trace may be anyone's, or damaged."""
+"""Explains why a run failed and how to fix it, from its trace alone. The trace may be foreign or damaged."""
 
 from __future__ import annotations
 
@@ -7,12 +7,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from touba_core.base.diagnostic import shortened
+from touba_core.base.refs import ref_kind
 from touba_core.manifest.json_values import members_at, string_at, value_at
 
-# MERGED: What to change after each failure.
-
-
-_RECOMPILE = "The compiler does not write AIR like this. Compile it again from its source."
+_RECOMPILE = "The compiler does not produce AIR like this. Compile it again from its source."
 _BY_CODES = {
     # Limits
     "BudgetExceeded": "Lower {budget_kind} in the manifest's `run_limits`, or raise it in `limits run`.",
@@ -20,17 +18,19 @@ _BY_CODES = {
     "AgentDecisionProviderBudgetExceeded": (
         "Make the program do less, or raise {budget_kind} in {budget_place}."
     ),
-    "AgentProviderObservationsBudgetExceeded": "Let the agent's capabilities give smaller results.",
+    "AgentProviderObservationsBudgetExceeded": "Make the agent's capabilities return smaller results.",
     "AgentStepLimitExceeded": "Narrow the agent's responsibility, or raise `--max-agent-steps`.",
     "LoopIterationLimitExceeded": "Check that the loop ends. For a long list, raise `--max-loop-iterations`.",
     "InvocationDepthLimitExceeded": "Check that the recursion ends, or write it as a loop.",
     "ParallelItemLimitExceeded": "Pass a shorter list, or raise `max_items`.",
     "ParallelBranchLimitExceeded": "Pass shorter lists, or raise `maxBranches` in `--parallel-limits-json`.",
     # Rights
-    "CompositionCapabilityNotAllowed InvalidParallelContract": "Add a `uses` line for it, and compile again.",
+    "CompositionCapabilityNotAllowed InvalidParallelContract": (
+        "Add a `uses` line for the callee, and compile again."
+    ),
     "UnauthorizedAgentInvocation": "Call the agent from a strategy or agent that its `callable_by` names.",
     "AgentCapabilityNotAllowed": (
-        "Choose from the agent's `uses`. Add a line there only if it should have that right."
+        "Choose a capability in the agent's `uses`. Add a line there only if it should have that right."
     ),
     "ToolBindingManifestMissing": (
         "Run with a manifest that binds {tool_ref}, or rehearse. `touba manifest generate` drafts one."
@@ -46,10 +46,10 @@ _BY_CODES = {
         "If the tool should have it, add {memory_ref} to the `memories` of {tool_ref}."
     ),
     "MemoryNotGrantedToOwner": (
-        "Give the calling skill or strategy, or the agent above it, that `memory` line."
+        "Add that `memory` line to the calling skill or strategy, or to the agent that calls it."
     ),
     "ResourceBindingGrantMissing ResourceBindingSecretMissing ResourceBindingInvalid ResourceBindingMissing "
-    "ResourceBindingUnknownResource": "Mend the resource bindings.",
+    "ResourceBindingUnknownResource": "Fix the resource bindings file.",
     "ToolPayloadConstraintViolation": (
         "Change the value, or the rule at {constraint_path} in `payload_constraints`."
     ),
@@ -66,34 +66,34 @@ _BY_CODES = {
     ),
     # Handlers
     "ToolHandlerProcessError": "Check the binding's `command` and `cwd`. A handler has no PATH of its own.",
-    "ToolHandlerTimeout": "Make the handler quicker, or raise the binding's `timeout_ms`.",
+    "ToolHandlerTimeout": "Make the handler faster, or raise the binding's `timeout_ms`.",
     "ToolHandlerPayloadTooLarge ToolHandlerOutputTooLarge": (
-        "Send less, or raise the binding's `max_payload_bytes`."
+        "Send less data, or raise the binding's `max_payload_bytes`."
     ),
     "ToolHandlerSdkMissing ToolHandlerSdkDependencyMissing": (
         "Install the SDK where the binding's `command` finds it."
     ),
     "ToolHandlerNonZeroExit": "Run the handler by hand to see why. Its standard error is never shown here.",
     "ToolHandlerInvalidJson ToolHandlerInvalidResponse": (
-        "Let the handler print one JSON reply, and nothing else."
+        "Make the handler print one JSON reply, and nothing else."
     ),
     "ToolHandlerReportedError": "Fix the cause that the handler reports.{on_failure}",
     "ToolHandlerEnvironmentInvalid": "Give the secret another name.",
     "HandlerSandboxUnsupportedPlatform": "Run it on a host that has a sandbox, or rehearse.",
-    "ToolOutputSchemaInvalid": "Let the handler give the type that the tool declares, with every field.",
-    "MemoryMetadataInvalid MemoryMetadataUnauthorized": "Mend the `memory_metadata` in the handler's reply.",
+    "ToolOutputSchemaInvalid": "Make the handler return the type that the tool declares, with every field.",
+    "MemoryMetadataInvalid MemoryMetadataUnauthorized": "Fix the `memory_metadata` in the handler's reply.",
     "EffectReceiptInvalid": (
-        "Check whether the write was made. Then let the handler echo an `effect_receipt`."
+        "Check whether the write was made. Then make the handler return an `effect_receipt`."
     ),
     "EffectOutcomeUnknown EffectReconciliationRequired": (
-        "Check in the other system whether {effect_id} was applied. Then retry the run, and say which."
+        "Check in the other system whether {effect_id} was applied. Then retry the run with that outcome."
     ),
     "EffectResultUnavailable": (
         "Look up the result of {effect_id} in the other system, and retry the run with it."
     ),
     "EffectRequestConflict": (
-        "Check in the other system whether {effect_id} was applied. Give another request another run id. "
-        "If the binding has changed, put it back, or retry the run and say what became of the write."
+        "Check in the other system whether {effect_id} was applied. Use a new run id for a new request. "
+        "If the binding has changed, restore it, or retry the run and state the write's outcome."
     ),
     "EffectCompensationUnsupported": "Run it on a host that can compensate, or rehearse.",
     "EffectNotApplied": "This write was not made. See why the handler declined, and retry the run.",
@@ -106,7 +106,9 @@ _BY_CODES = {
     ),
     "AgentCapabilityDescriptionRequired": "Give everything in the agent's `uses` a `description`.",
     "AgentCapabilityArgumentsInvalid AgentInterfaceResultTypeMismatch AgentDecisionProviderSchemaViolation "
-    "AgentDecisionProviderNoSelection": "Let the provider keep to the request's actions and signatures.",
+    "AgentDecisionProviderNoSelection": (
+        "Make the provider use only the actions and signatures in the request."
+    ),
     "AgentInterfaceRequired AgentInterfaceInputRequired AgentInterfaceInputTypeMismatch": (
         "Call the agent with a `with` line for each of its parameters."
     ),
@@ -116,12 +118,14 @@ _BY_CODES = {
     "AgentDecisionProviderTimeout PythonHostTimeout": "Raise `--agent-decision-provider-timeout-ms`.",
     "PythonHostImportFailed PythonHostConfigurationInvalid PythonHostCallbackFailed PythonHostPayloadInvalid "
     "PythonHostUnavailable InvalidAgentDecisionProvider": (
-        "Try the provider's module by hand. The text of its exceptions is never shown here."
+        "Run the provider's code by hand to see why. The text of its exceptions is never shown here."
     ),
-    "DecisionProviderInvalid": "Check the provider's module, or the model's name, key and extra.",
+    "DecisionProviderInvalid": (
+        "Check the provider's module, or the model's name, its API key and the `models` extra."
+    ),
     # People
     "HumanApprovalAuthorityRequired": (
-        "Run with `--human-approval-host`, whose module says who is who, or rehearse."
+        "Run with `--human-approval-host`, a module that verifies who signs, or rehearse."
     ),
     "HumanApprovalInitiatorRequired": (
         "Start or retry the run with a `--human-approval-host` that names its initiator, or rehearse."
@@ -130,7 +134,7 @@ _BY_CODES = {
     "HumanApprovalAuthorityUnavailable HumanApprovalAttestationInvalid "
     "HumanApprovalExclusionEvidenceRequired": ("Check the approval host, and that it knows this evidence."),
     "HumanApprovalRoleRequired HumanApprovalSignerConflict": (
-        "Have it decided by someone who meets the policy."
+        "Have someone who meets the approval's policy decide it."
     ),
     "HumanApprovalIdentityMismatch": "Resume with the approval host that the run began with.",
     "HumanApprovalNotExpired HumanApprovalResumeDecisionRequired InvalidHumanApprovalDecision": (
@@ -138,16 +142,16 @@ _BY_CODES = {
     ),
     "HumanApprovalStateLimitExceeded": "Split the work over several runs.",
     "InvalidHumanApprovalPolicy": (
-        "Give the approval a timeout from 1 ms to 30 days, and a literal one in `parallel`."
+        "Give the approval a timeout from 1 ms to 30 days. Inside `parallel`, it must be a literal."
     ),
     "ToolApprovalRequired": (
         "The binding's `approval_policy` changed during this call. Retry the run to have the call approved. "
-        "If its write is of unknown outcome, say what became of that."
+        "If the outcome of its write is unknown, state that too."
     ),
     "ToolApprovalPolicyConflict": "Make the binding's `approval_policy` agree with the tool's.",
     "InvalidUserInput UserInputProviderFailed": "Answer the question with a text.",
     "UnknownApprovalReference UnknownInteractionReference UnknownAgentDecisionReference": (
-        "Use the refs of today's program. Those of approvals and questions change when lines are added."
+        "Use the refs of the current program. An approval's or question's ref changes when lines are added."
     ),
     "WaitAlreadyAnswered UnknownWaitReference": "Read what the run waits for now, and answer that by its id.",
     "ConflictingAnswers": "Give each wait one answer.",
@@ -156,8 +160,8 @@ _BY_CODES = {
         "Give an object with each of the entry's parameters, and no other."
     ),
     "ResumeInputsNotAllowed": "Resume without inputs.",
-    "RuntimeFailure": "Guard the statement against such values.",
-    "DateValueInvalid": "Pass a real day, written as `YYYY-MM-DD`.",
+    "RuntimeFailure": "Add a condition that keeps such values from reaching the statement.",
+    "DateValueInvalid": "Pass a valid date, written as `YYYY-MM-DD`.",
     "RecordValueInvalid": "Check the value against the constraint of {field} before the record is built.",
     "ToolInputSchemaInvalid StrategyInputTypeMismatch ParallelInputTypeMismatch": (
         "Pass each argument, with the type that the callee declares."
@@ -168,16 +172,19 @@ _BY_CODES = {
     "TriggerTargetMissing AirInvalid": _RECOMPILE,
     # Triggers
     "TriggerPayloadInvalid TriggerUnknown TriggerEventInvalid": (
-        "Mend the event. `--trigger-dry-run` checks one."
+        "Fix the event. `--trigger-dry-run` checks one without running it."
     ),
     "TriggerDisabled": "Give the trigger an activation with `enabled: true` in the manifest.",
-    "TriggerSourceMismatch": "Give the event and the activation the trigger's own kind of source.",
+    "TriggerSourceMismatch": (
+        "Make the source kind in the event and in the manifest's activation match the trigger's."
+    ),
     "TriggerLimitExceeded": (
-        "Keep the activation's limits within the trigger's, and its `timeout_ms` long enough."
+        "Keep the activation's limits within the trigger's, and make its `timeout_ms` long enough."
     ),
     "TriggerRateLimited": "Wait for the next UTC day, or raise `max_runs_per_day`.",
     "TriggerReplayRejected": (
-        "If that run failed or was interrupted, go on with `touba retry`. A new event needs a new `event_id`."
+        "If that run failed or was interrupted, continue it with `touba retry`. A new event needs a "
+        "new `event_id`."
     ),
     # Admission
     "ManifestInvalid RunPlanInvalid": "Open the file in an editor, which marks each error.",
@@ -185,22 +192,24 @@ _BY_CODES = {
     "ArgumentsInvalid HumanDecisionsInvalid UserInputsInvalid AgentDecisionsInvalid": (
         "The command's `--help` lists its flags."
     ),
-    "ProjectEntrypointNotAllowed": "If it may be started, add it to `entrypoints` in the project file.",
+    "ProjectEntrypointNotAllowed": "To allow this entry, add it to `entrypoints` in the project file.",
     "AirUnreadable": "Check the path of the AIR file.",
     "EntryNotFound MissingEntry": "Name a strategy, skill, function or tool. `touba inspect` lists them.",
-    "HumanApprovalCheckpointBusy": "Wait for the other process to end.",
+    "HumanApprovalCheckpointBusy": "Wait for the process or the call that is still running to end.",
     "HumanApprovalCheckpointAlreadyConsumed": (
-        "A pause can be resumed only once. `touba runs` shows where each run stands."
+        "A pause can be resumed only once. `touba runs` shows the status of each run."
     ),
-    "RunNotRetryable": "`touba runs` shows where each run stands. A new run would make its writes again.",
-    "HumanApprovalCheckpointIncompatible": "Resume with the run's own AIR and entry, as `touba resume` does.",
+    "RunNotRetryable": "`touba runs` shows the status of each run. A new run would repeat this one's writes.",
+    "HumanApprovalCheckpointIncompatible": (
+        "Resume with the AIR, the entry and any Python functions that the run began with."
+    ),
     "HumanCheckpointInvalid HumanApprovalCheckpointUntrusted HumanApprovalCheckpointIntegrityMismatch "
     "InvalidHumanApprovalCheckpoint": "Resume in the project where the run began, or start a new run.",
 }
 
 
 def by_code(table: Mapping[str, str]) -> dict[str, str]:
-    """From a table whose keys each list several codes."""
+    """Expands a table whose keys each list several codes into one with a key for each code."""
     return {code: value for codes, value in table.items() for code in codes.split()}
 
 
@@ -228,7 +237,9 @@ _BY_MODEL_ERROR = by_code(
         "request_rejected": (
             "The same request would be refused again. See the server's log, or use another model."
         ),
-        "overloaded server_error": "The fault is the server's. Try later, or use another model.",
+        "overloaded server_error": (
+            "The problem is on the model's server. Try again later, or use another model."
+        ),
     }
 )
 
@@ -240,7 +251,7 @@ _BUDGET_PLACES = {
 
 
 def remedy(code: str, facts: Mapping[str, object]) -> str:
-    """`facts` are the payload of the `failure_detected`."""
+    """Says how to fix a failure. `facts` are the payload of its `failure_detected` event."""
     named = {key: f"`{shortened(value, 200)}`" for key, value in facts.items() if isinstance(value, str)}
     place = _BUDGET_PLACES.get(str(facts.get("budget_authority_source")), "the run's flags")
     text = REMEDIES.get(code, "See the documentation of the runtime that wrote this trace.")
@@ -250,16 +261,15 @@ def remedy(code: str, facts: Mapping[str, object]) -> str:
 
 
 def _may_be_handled(facts: Mapping[str, object]) -> bool:
-    """Only a skill has `on failure`, and that does not catch a call which made a write or may have."""
+    """Whether `on failure` could catch it: only in a skill, and only if no write may have been made."""
     chain = facts.get("call_chain")
     caller = chain[-2] if isinstance(chain, list) and len(chain) > 1 else None
-    return str(caller).startswith("skill:") and facts.get("effect_state") in (None, "not_applied")
-
-
-# MERGED: Why a run failed or was refused, told from its trace alone. The trace may be anyone's, or damaged.
+    return ref_kind(str(caller)) == "skill" and facts.get("effect_state") in (None, "not_applied")
 
 
 class Explanation(NamedTuple):
+    """One failure: its cause, the calls that led to it, and how to fix it."""
+
     code: str
     # The trace's own words, which are plain text.
     cause: str
@@ -271,7 +281,7 @@ class Explanation(NamedTuple):
 
 
 def explain(trace: object) -> Explanation | None:
-    """None unless the run failed. It takes a trace, or a run result that holds one."""
+    """Explains the failure that ended a trace or a run result. None if the run did not fail."""
     events = _events(trace)
     if code := string_at(events, 0, "payload", "code"):
         stage = string_at(events, 0, "payload", "stage") or "unknown"
@@ -284,12 +294,12 @@ def explain(trace: object) -> Explanation | None:
     failures = (index for index in reversed(range(len(events))) if _code(events[index]) == end.get("reason"))
     if (last := next(failures, None)) is None:
         code = str(end.get("reason"))
-        return Explanation(code, "The trace does not say more.", [], remedy(code, {}))
+        return Explanation(code, "The trace gives no more detail.", [], remedy(code, {}))
     return explain_event(trace, last)
 
 
 def explain_event(trace: object, index: int) -> Explanation | None:
-    """None unless the event at this index is a `failure_detected`."""
+    """Explains the `failure_detected` event at an index. None if it is another kind of event."""
     events = _events(trace)
     if not 0 <= index < len(events) or (code := _code(events[index])) is None:
         return None

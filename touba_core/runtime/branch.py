@@ -40,21 +40,23 @@ _REFUSALS_OF_DECISIONS = (
 )
 
 
-def _astray() -> RunError:
-    message = "The run no longer takes the course that its journal records."
+def _diverged() -> RunError:
+    message = "The run no longer follows the steps in its journal."
     error = RunError(Business.InvalidHumanApprovalCheckpoint, message)
     error.may_be_mended = True
     return error
 
 
 class Branch:
+    """A sequential line of execution: the run's root, or one item of a `parallel` group."""
+
     def __init__(
         self, run: Run, name: str = "", crew: Crew | None = None, facts: Object | None = None
     ) -> None:
         self.run = run
         self.id = name
         self.crew = crew
-        # What its events carry.
+        # Keys that are added to each of its events.
         self.facts = facts or {}
         self.tick = 0
         self.groups = 0
@@ -83,11 +85,11 @@ class Branch:
             self._go_live()
         record = self.run.journal.records.get((self.id, self.tick))
         if record and record["what"] != what:
-            raise _astray()
+            raise _diverged()
         return record
 
     async def checked(self, check: Callable[[], None]) -> None:
-        """For a check whose answer depends on the moment or on the host, which a resume may have changed."""
+        """Makes a check at a tick, because its answer depends on the time or the host. A replay skips it."""
         if self.tick % _TICKS_PER_TURN == _TICKS_PER_TURN - 1:
             await asyncio.sleep(0)
         if record := self._advance("check"):
@@ -106,11 +108,14 @@ class Branch:
             raise
 
     async def vet(self, value: Value, code: FailureCode, what: str) -> None:
-        """The secret scan, for a value that is met outside an operation."""
+        """Scans a value for secrets at a tick. An operation scans its own values directly."""
         await self.checked(lambda: self.run.host.secrets.vet(value, code, what))
 
     async def recorded(self, what: str, perform: Callable[[Operation], Awaitable[Value]]) -> Value:
-        """`perform` gives JSON or fails, once in the life of the run. It must not pass a tick itself."""
+        """Performs an operation once in the life of the run, and later replays its result or its failure.
+
+        `perform` returns JSON, and must not pass a tick itself.
+        """
         record = self._advance(what) or {}
         if "value" in record or "ending" in record:
             self.writes += record.get("writes", 0)
@@ -119,7 +124,7 @@ class Branch:
             return record["value"]
         # Only its last operation can have been left open. To perform another could repeat a write.
         if self.tick < self._frontier:
-            raise _astray()
+            raise _diverged()
         self._go_live()
         operation, started_ms = Operation(self, what, record), self.run.clock.total_ms
         try:
@@ -140,6 +145,7 @@ class Branch:
 
     @asynccontextmanager
     async def turn_to_dispatch(self, accesses: Accesses = ()) -> AsyncIterator[None]:
+        """Waits until the branch may call a tool or a provider, and holds its slot during the block."""
         if self.crew:
             await self.crew.rebuilt()
         async with self.run.gate.passed(accesses) if self.crew else nullcontext():
@@ -151,6 +157,8 @@ class Branch:
 
 
 class Operation:
+    """The journal record of a tool call, a decision, an answer or a group, while it is under way."""
+
     def __init__(self, branch: Branch, what: str, record: Object) -> None:
         self._branch = branch
         self._what = what
@@ -173,7 +181,7 @@ class Operation:
         self.writes = int(may_be_made)
 
     def dispatching(self, *, is_write: bool = False) -> None:
-        """It is on record before it starts, and its outcome will be before the run goes on."""
+        """Commits the record before the call starts. `settle` then commits its outcome too."""
         self._branch.run.commit(is_write=is_write)
         self._has_dispatched, self._is_write = True, is_write
 
@@ -184,7 +192,7 @@ class Operation:
             self._branch.run.commit(is_write=self._is_write)
 
     def foresee(self, ending: Object) -> None:
-        """Notes how it will end, while there is still something to wait for."""
+        """Records how the operation will end, while it still waits for running calls."""
         self.begin(**(self.begun or {}), ending=ending)
 
     def _stage(self, **outcome: object) -> None:

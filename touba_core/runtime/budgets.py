@@ -1,4 +1,4 @@
-"""What comes before each node and each call: cancellation, the time, and the budgets."""
+"""The budgets in force for a run, and its clock. All of a run's calls and branches share them."""
 
 from __future__ import annotations
 
@@ -12,9 +12,6 @@ from touba_core.runtime.values import Object, without_none
 
 if TYPE_CHECKING:
     from touba_core.runtime.frame import Frame
-
-
-# MERGED: The limits in force, and the clock. All calls and branches of a run share them.
 
 
 CODES = {
@@ -33,6 +30,8 @@ _SET_BY = {
 
 
 class Limit(NamedTuple):
+    """The effective value of one budget, with its source and the value that each source asked for."""
+
     kind: str
     value: int
     source: str
@@ -54,21 +53,21 @@ class Limit(NamedTuple):
 
 
 def effective_limits(by_source: Mapping[str, Mapping[str, int | None]]) -> dict[str, Limit]:
-    """The lowest wins, and of two equal ones the earlier."""
+    """Picks the limit for each budget: the lowest, and of two equal ones the earlier source."""
     limits = {}
     for kind in CODES:
-        offers = {
+        values = {
             source: value for source, given in by_source.items() if (value := given.get(kind)) is not None
         }
-        if offers:
-            source = min(offers, key=offers.__getitem__)
-            candidates = [{"authority_source": name, "value": value} for name, value in offers.items()]
-            limits[kind] = Limit(kind, offers[source], source, candidates)
+        if values:
+            source = min(values, key=values.__getitem__)
+            candidates = [{"authority_source": name, "value": value} for name, value in values.items()]
+            limits[kind] = Limit(kind, values[source], source, candidates)
     return limits
 
 
 class Clock:
-    """Active time. A replay, a wait for a person and a stop in a debugger do not count."""
+    """Measures a run's active time. A replay, a wait for a person and a stop in a debugger do not count."""
 
     def __init__(self, earlier_ms: float) -> None:
         self._earlier_ms = earlier_ms
@@ -90,6 +89,7 @@ class Clock:
 
     @contextmanager
     def held(self) -> Iterator[None]:
+        """Stops the clock during the block."""
         self._counted, self._since = self.segment_ms, None
         self._holds += 1
         try:
@@ -99,17 +99,14 @@ class Clock:
             self.start()
 
 
-# MERGED: What comes before each node and each call: cancellation, the time, and the budgets.
-
-
 # By the kind of callee.
-_PAID_FOR = {"tool": "max_tool_calls", "agent": "max_agent_invocations"}
+_BUDGET_OF_CALL = {"tool": "max_tool_calls", "agent": "max_agent_invocations"}
 
 
 async def pay(frame: Frame, target_ref: str | None = None, *, step: bool = True) -> None:
     def check() -> None:
         check_time(frame, target_ref)
-        if kind := _PAID_FOR.get(frame.run.program.kind_of(target_ref)):
+        if kind := _BUDGET_OF_CALL.get(frame.run.program.kind_of(target_ref)):
             charge(frame, kind, target_ref=target_ref)
         if step:
             charge(frame, "max_steps")
@@ -149,7 +146,7 @@ def _exceeded(frame: Frame, kind: str, consumed: int, target_ref: str | None) ->
     error = limit.error(consumed)
     facts: Object = limit.facts | without_none(consumed_value=consumed, target_ref=target_ref) | frame.behind
     frame.emit_here("budget_limit_exceeded", facts | {"reason": "budget_limit_exceeded"})
-    if kind in _PAID_FOR.values():
+    if kind in _BUDGET_OF_CALL.values():
         del facts["authority_source"]
         facts["tool_ref" if kind == "max_tool_calls" else "agent_ref"] = target_ref
         frame.emit_here("dispatch_refused_budget_exceeded", facts | {"runtime_error_code": error.code})

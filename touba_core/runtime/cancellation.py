@@ -7,16 +7,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
-# How often whatever waits looks for a request.
+# How often a waiting run checks for a cancellation.
 LOOK_EVERY_SECONDS = 0.05
 
 
 class Cause(NamedTuple):
+    """Who or what cancelled a run."""
+
     authority_source: str
-    # As events give it, and as the run's result does.
+    # The `reason` in trace events, and the one in the run's result.
     event_reason: str
     run_reason: str
-    # Nobody has decided against the run, so a retry may take it up.
+    # Nobody has decided against the run, so a retry may continue it.
     is_interruption: bool = False
 
 
@@ -28,7 +30,7 @@ KILL_SWITCH = Cause("kill_switch", "kill_switch_enabled", "kill_switch")
 
 
 class Cancellation:
-    """Any thread or signal handler may make the request."""
+    """The flag that asks a run to end. Any thread or signal handler may set it."""
 
     def __init__(self, cause: Cause | None = None) -> None:
         self.cause = cause

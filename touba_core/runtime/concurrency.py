@@ -1,4 +1,4 @@
-"""What the branches of a group share, with those of the groups inside it."""
+"""Coordinates the branches of `parallel`: the limit on external calls, and how a group pauses and ends."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from contextlib import asynccontextmanager
 
 from touba_core.runtime.errors import Ending, Halted, Paused
 
-# MERGED: The slots that branches share for external calls, and the locks on memories.
-
-
 # The ref of a memory, and `read` or `write`.
 Accesses = Sequence[tuple[str, str]]
 
 
 class Gate:
-    """First come, first served. Readers of a memory share it, and a writer is alone."""
+    """Limits the external calls that branches make at once, first come, first served.
+
+    It also locks memories: readers share one, and a writer has it alone.
+    """
 
     def __init__(self, slots: int) -> None:
         self._slots = slots
@@ -48,14 +48,15 @@ class Gate:
     def _conflicts(self, wanted: Accesses) -> bool:
         held = (access for accesses in self._inside for access in accesses)
         return any(
-            memory == other and "write" in (mode, its) for memory, mode in held for other, its in wanted
+            memory == other and "write" in (mode, wanted_mode)
+            for memory, mode in held
+            for other, wanted_mode in wanted
         )
 
 
-# MERGED: What the branches of a group share, with those of the groups inside it.
-
-
 class Crew:
+    """The state that the branches of a group share with each other and with the groups nested in it."""
+
     def __init__(
         self, on_first_ending: Callable[[Ending], None], *, is_resumed: bool, is_pausing: bool
     ) -> None:
@@ -66,7 +67,7 @@ class Crew:
         self.is_pausing = is_pausing
         self._on_first_ending = on_first_ending
         # The workers that have not yet come to a dispatch, or to their end.
-        self._on_their_way = 1
+        self._still_replaying = 1
         self._is_rebuilt = asyncio.Event()
         if not is_resumed:
             self._is_rebuilt.set()
@@ -86,7 +87,10 @@ class Crew:
             raise Paused
 
     async def rebuilt(self) -> None:
-        """After a resume, a later branch may hold a rejection or a failure that has not been replayed yet."""
+        """After a resume, waits until every branch has replayed as far as its next dispatch or its end.
+
+        A later branch may hold a rejection or a failure, which must stop the earlier ones from dispatching.
+        """
         if not self._is_rebuilt.is_set():
             self._arrive()
             await self._is_rebuilt.wait()
@@ -94,7 +98,7 @@ class Crew:
             await asyncio.sleep(0)
 
     async def share(self, work: Callable[[], Awaitable[None]], width: int) -> None:
-        """Runs `work` so many times at once. Even if one raises, the others are awaited."""
+        """Runs `width` copies of `work` at once. Even if one raises, the others are awaited."""
         working = width
 
         async def worker() -> None:
@@ -110,12 +114,12 @@ class Crew:
                 if working:
                     self._arrive()
 
-        self._on_their_way += max(width - 1, 0)
+        self._still_replaying += max(width - 1, 0)
         for raised in await asyncio.gather(*(worker() for _ in range(width)), return_exceptions=True):
             if raised is not None:
                 raise raised
 
     def _arrive(self) -> None:
-        self._on_their_way -= 1
-        if self._on_their_way <= 0:
+        self._still_replaying -= 1
+        if self._still_replaying <= 0:
             self._is_rebuilt.set()

@@ -1,4 +1,7 @@
-"""The ways in which a run, or a branch of one, ends before its result."""
+"""The runtime's error codes, and the exceptions with which a run or a branch ends before its result.
+
+The class of a code is the failure family that `on failure` names.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,9 @@ from typing import Any
 
 from touba_core.base.codes import Code
 
-# MERGED: Every code with which a run can fail. The class of a code is the family that `on failure` names.
-
 
 class Authority(Code):
-    """A rule or a limit refused it."""
+    """Failures in which a rule or a limit refused something."""
 
     BudgetExceeded = auto()
     RunTimeBudgetExceeded = auto()
@@ -78,7 +79,7 @@ class Authority(Code):
 
 
 class Handler(Code):
-    """A tool's handler is missing, failed or misbehaved."""
+    """Failures in which a tool's handler is missing, failed or broke the protocol."""
 
     ToolBindingManifestMissing = auto()
     ToolBindingMissing = auto()
@@ -104,7 +105,7 @@ class Handler(Code):
 
 
 class Provider(Code):
-    """Whoever was asked for a decision or an answer failed to give one."""
+    """Failures in which whoever was asked for a decision or an answer did not give one."""
 
     AgentDecisionProviderUnavailable = auto()
     AgentDecisionProviderTimeout = auto()
@@ -121,7 +122,7 @@ class Provider(Code):
 
 
 class Business(Code):
-    """All the rest."""
+    """Failures that belong to no other family."""
 
     RuntimeFailure = auto()
     DateValueInvalid = auto()
@@ -179,7 +180,7 @@ class Business(Code):
 
 
 class Admission(Code):
-    """Nothing ran."""
+    """Refusals to start or continue a run. Nothing has run."""
 
     ArgumentsInvalid = auto()
     RunPlanInvalid = auto()
@@ -216,9 +217,6 @@ FailureCode = Authority | Handler | Provider | Business
 BY_NAME: dict[str, FailureCode] = {code: code for code in (*Authority, *Handler, *Provider, *Business)}
 
 
-# MERGED: The ways in which a run, or a branch of one, ends before its result.
-
-
 # To go on after one of these could repeat a write.
 _NEVER_HANDLED = (
     Handler.EffectOutcomeUnknown,
@@ -231,11 +229,11 @@ _NEVER_HANDLED = (
 
 
 class Ending(Exception):
-    """Only a `RunError` can be handled by the program."""
+    """Anything that ends a run or a branch early. The program can catch only a `RunError`."""
 
 
 class RunError(Ending):
-    """Its message and details go into the trace, so they name things and never quote a value."""
+    """A failure. Its message and details go into the trace, so they name things and never quote a value."""
 
     def __init__(self, code: FailureCode, message: str, **details: Any) -> None:
         super().__init__(message)
@@ -244,14 +242,14 @@ class RunError(Ending):
         self.details = {key: value for key, value in details.items() if value is not None}
         # The statement at which it arose.
         self.air_ref: dict[str, Any] | None = None
-        # An operation has just refused, and with another manifest or another answer it might not.
+        # An operation has just failed in a way that another manifest or another answer might fix.
         self.may_be_mended = False
         self.is_from_journal = False
-        # A debugger has noted it, in the frame where it arose.
+        # A debugger has reported it, in the frame where it arose.
         self.was_seen = False
 
     def payload(self, mode: str, /, **facts: Any) -> dict[str, Any]:
-        """Of a `failure_detected`."""
+        """Builds the payload of a `failure_detected` event."""
         is_human = mode == "human_approval" and isinstance(self.code, Business)
         return {
             "runtime_error_code": self.code,
@@ -272,7 +270,7 @@ class RunError(Ending):
 
 
 class ResumeRefusal(RunError):
-    """A fault in what a resume was given. It is not the program's, so `on failure` does not catch it."""
+    """An error in what a resume was given. It is not the program's, so `on failure` does not catch it."""
 
     def __init__(self, code: FailureCode, message: str) -> None:
         super().__init__(code, message)
@@ -284,13 +282,15 @@ class ResumeRefusal(RunError):
 
 
 class Stopped(Ending):
+    """The program ended the run: by `stop`, or by an approval that was not granted."""
+
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
         self.reason = reason
 
 
 class Cancelled(Ending):
-    """`Cancellation` knows why."""
+    """The run was cancelled. Its `Cancellation` holds the cause."""
 
 
 class Paused(Ending):

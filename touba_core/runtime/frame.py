@@ -1,4 +1,4 @@
-"""One invocation: its values, and its place in the trace."""
+"""One invocation of a declaration: its values, its budget checks, and its place in the trace."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _FLOW_EVENTS = ("binding_created", "branch_evaluated", "loop_evaluated", "scope_
 
 
 class Call(NamedTuple):
+    """A request to invoke a declaration."""
+
     target: Callable
     # In the order of the parameters. With none, each takes the caller's value of its name.
     arguments: list[Value]
@@ -33,13 +35,15 @@ class Call(NamedTuple):
 
 @dataclass(eq=False)
 class Frame:
+    """The state of one invocation."""
+
     run: Run
     branch: Branch
     definition: Callable
     caller: Frame | None = None
     call_event_id: str | None = None
     values: Object = field(default_factory=dict)
-    # The names whose values came from outside the program. An agent with no interface is told only these.
+    # The names whose values came from outside the program. An agent with no interface is sent only these.
     outside_names: set[str] = field(default_factory=set)
     depth: int = 1
     # The innermost agent whose chosen capability is running, and the id of the innermost invocation.
@@ -49,15 +53,15 @@ class Frame:
     agent_state: AgentState | None = None
     graph: Graph | None = None
     node: air.Node | None = None
-    # That of a graph which runs out of nodes: the last value that one produced.
+    # The last value that a node produced, which is the result of a graph that runs out of nodes.
     result: Value = None
     # False while it has emitted nothing since a resume.
     is_scope_announced: bool = False
-    # False for the stand-in through which a run pays for its entry.
+    # False for the placeholder frame that charges the entry's call to the budgets.
     is_traced_as_call: bool = True
     # It repeats checks that an earlier segment has traced.
     is_silent: bool = False
-    # What all its events carry from here on.
+    # Keys that are added to each of its events from here on.
     facts: Object = field(default_factory=dict)
 
     @property
@@ -74,12 +78,12 @@ class Frame:
 
     @property
     def parties(self) -> Object:
-        """For an event of a node."""
+        """The caller and agent keys of a node's event, in which this frame is the caller."""
         return without_none(caller_ref=self.ref, agent_ref=self.agent_ref)
 
     @property
     def behind(self) -> Object:
-        """For an event of a tool or a budget."""
+        """The caller and agent keys of a tool's or a budget's event, in which this frame is the callee."""
         return without_none(caller_ref=self.caller_ref, agent_ref=self.agent_ref)
 
     @property
@@ -102,13 +106,13 @@ class Frame:
         self.outside_names.discard(name)
 
     def bind(self, name: str | None, value: Value) -> None:
-        """For what a node produces."""
+        """Stores a node's result, under its name if it has one."""
         self.result = value
         if name:
             self.name(name, value)
 
     def add_messages(self, messages: list[Object]) -> None:
-        """A branch keeps its own until the join. Those of an earlier segment have been shown."""
+        """Adds the texts of `show`. A branch keeps its own until the join, and a replay shows none again."""
         if self.branch.crew or self.branch.is_live:
             self.branch.messages += messages
         if self.branch.crew is None and self.branch.is_live:
@@ -118,22 +122,24 @@ class Frame:
                     show(message["text"])
 
     def on(self, branch: Branch) -> Frame:
-        """The same invocation, as the caller of one branch of its group."""
+        """Copies this frame to be the caller of one branch of its group."""
         twin = copy(self)
         twin.branch = branch
         return twin
 
     def placed(self, error: RunError) -> RunError:
+        """Adds the running statement and the call chain to an error that lacks them."""
         error.air_ref = error.air_ref or self.statement()
         error.details.setdefault("call_chain", self.chain)
         return error
 
     async def reached(self) -> None:
+        """Lets a debugger stop here."""
         if stepper := self.run.controls.stepper:
             await stepper.reached(self)
 
     async def failed(self, error: RunError) -> RunError:
-        """Places it, and lets a debugger see the frame before anything is unwound."""
+        """Places an error, and lets a debugger see the frame before anything is unwound."""
         self.placed(error)
         if stepper := self.run.controls.stepper:
             await stepper.failed(self, error)
@@ -145,7 +151,7 @@ class Frame:
 
     @cached_property
     def _context(self) -> Object:
-        """Spans are numbered as they are first needed, since a replay passes through many unseen."""
+        """The `trace_context` of its events. Spans are numbered lazily, since a replay skips many."""
         parent = self.caller and self.caller._context["span_id"]
         return without_none(
             span_id=self.run.trace.new_span_id(),
@@ -168,7 +174,7 @@ class Frame:
         )
 
     def statement(self) -> Object | None:
-        """The innermost one that is running, in this frame or in a caller."""
+        """The AIR ref of the innermost running statement, in this frame or in a caller."""
         frame: Frame | None = self
         while frame and not (frame.node and frame.node.source_ref) and frame.caller:
             frame = frame.caller
@@ -177,7 +183,7 @@ class Frame:
     def emit(
         self, kind: str, payload: Object, air_ref: Object | None = None, message: str | None = None
     ) -> str | None:
-        """Returns the event's id. A replay emits nothing."""
+        """Emits a trace event and returns its id. A replay emits nothing."""
         if not self.branch.is_live or self.is_silent:
             return None
         if self.is_traced_as_call:

@@ -1,26 +1,26 @@
-"""What the host decides about a run."""
+"""What the caller decides about a run: the options in its journal, and the controls of one segment."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from touba_core.manifest.model import Binding, Count, Positive, RunLimits
 from touba_core.runtime.cancellation import Cancellation
+from touba_core.runtime.errors import RunError
 from touba_core.runtime.outcome import Wait
-from touba_core.runtime.stepping import Stepper
 from touba_core.runtime.values import Object
 
-# Of each request to a model, unless the options say otherwise. A provider module has none by default.
+# Retries of each request to a model, unless the options say otherwise. A provider module has none by default.
 DEFAULT_MODEL_RETRIES = 4
 
 
 class Options(BaseModel):
-    """The journal keeps these, so that a resume needs none of them again. Paths are absolute."""
+    """A run's settings. The journal keeps them, so that a resume needs none again. Paths are absolute."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
 
@@ -73,7 +73,7 @@ class Options(BaseModel):
 
     @property
     def most_provider_retries(self) -> int:
-        """What a worst case must assume, since it cannot know who will decide."""
+        """The retries that a worst case must assume, since it cannot know the provider."""
         return DEFAULT_MODEL_RETRIES if self.provider_retries is None else self.provider_retries
 
 
@@ -85,9 +85,32 @@ def stored_options(stored: object) -> Options | None:
         return None
 
 
+# These are `Frame` and `Branch`, which hold the controls and so cannot be imported here.
+_Frame = TypeVar("_Frame", contravariant=True)
+_Branch = TypeVar("_Branch", contravariant=True)
+
+
+class Stepper(Protocol[_Frame, _Branch]):
+    """The hooks through which a debugger follows a run. Each may hold its branch, and none is a tick."""
+
+    async def reached(self, frame: _Frame) -> None:
+        """Is called before a node or a tool's call and around an agent's decision, also in a replay."""
+
+    async def failed(self, frame: _Frame, error: RunError) -> None:
+        """Is called once in each frame that an error passes."""
+
+    async def answer(self, frame: _Frame, wait: Wait) -> object:
+        """Answers a wait, in place of `Controls.on_wait`."""
+
+    async def branching(self, frame: _Frame, enter: Callable[[int], Awaitable[object]]) -> None:
+        """Is called before a group. A replay skips a finished one, but can `enter` a branch by its index."""
+
+    def branch_ended(self, branch: _Branch) -> None: ...
+
+
 @dataclass
 class Controls:
-    """What holds for one segment of a run, from a start or a resume to the next ending."""
+    """The answers, functions and callbacks for one segment: from a start or a resume to the next ending."""
 
     # By the ref of an approval, of an `ask` and of an agent, as the reference's flags give them.
     human_decisions: Mapping[str, Any] = field(default_factory=dict)
@@ -99,21 +122,21 @@ class Controls:
     tool_functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     # A Python function that replaces the `provider` or `model` of the options.
     provider_function: Callable[[Object], Any] | None = None
-    # It is asked when no answer is at hand, for one wait at a time. None pauses the run.
+    # Is asked for each answer that was not given, one wait at a time. Returning None pauses the run.
     on_wait: Callable[[Wait], Awaitable[Any]] | None = None
     on_event: Callable[[Object], None] | None = None
     # Gets the text of each `show`, which is in no event.
     on_message: Callable[[str], None] | None = None
-    # Gets a sentence for each thing that a real run can be seen to lack, before the run starts.
+    # Gets a warning for each binding, grant, secret or approval host that a real run lacks, before it starts.
     on_warning: Callable[[str], None] | None = None
     # Gets each node's id with None as it starts, and then with the role of the edge that it leaves by.
     on_visit: Callable[[str, str | None], None] | None = None
-    stepper: Stepper | None = None
+    stepper: Stepper[Any, Any] | None = None
     # Gets a handler's process group, with its binding when it starts and with None when it has ended.
     on_handler: Callable[[int, Binding | None], None] | None = None
     # It is awaited before a dispatch is recorded, so a host that is about to end can hold new ones back.
     before_dispatch: Callable[[], Awaitable[None]] | None = None
-    # In place of the trace's own limit on the events of plain computation.
+    # Replaces the trace's own limit on the events of plain computation.
     most_events: int | None = None
     cancellation: Cancellation = field(default_factory=Cancellation)
     cancel_on_pause: bool = False

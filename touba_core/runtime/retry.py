@@ -35,7 +35,7 @@ _TICKS_TO_ADMISSION, _TICKS_OF_APPROVED_CALL = 2, 4
 _IN_FLIGHT = (Handler.EffectOutcomeUnknown, Handler.EffectReconciliationRequired)
 
 
-# From a tool's ref to the approval policy that its calls have today.
+# From a tool's ref to the approval policy that its calls have now.
 PolicyOf = Callable[[str], Object | None]
 
 
@@ -86,8 +86,8 @@ def open_writes(journal: Journal) -> list[Write]:
     return [write for write, _ in _open_writes(journal).values()]
 
 
-def handlers_at_work(journal: Journal) -> list[Object]:
-    """The handlers of open writes that have outlived the process which started them."""
+def running_handlers(journal: Journal) -> list[Object]:
+    """The handlers and functions of open writes that are still running, though their run is not."""
     begun = (journal.records[place]["begun"] for _, place in _open_writes(journal).values())
     return [one["handler"] for one in begun if "handler" in one and is_still_running(journal, one["handler"])]
 
@@ -130,7 +130,9 @@ def check_values_given(program: Program, journal: Journal, outcomes: Mapping[str
 def reopen(
     journal: Journal, outcomes: Mapping[str, WriteOutcome], policy_of: PolicyOf, *, goes_on: bool
 ) -> None:
-    """Changes the journal in memory. The run's next commit stores it, so a refused retry changes nothing."""
+    """Prepares a journal for a retry, in memory. The next commit stores it, so a refused retry changes
+    nothing.
+    """
     progress, writes = journal.progress, _open_writes(journal)
     if ending := ending_of(journal):
         progress.retried.append(ending)
@@ -192,7 +194,7 @@ def _without(facts: Object | None, key: str) -> Object | None:
 
 
 def _reopen_group(journal: Journal, place: Place) -> None:
-    """A group that a failure ended is entered again. One that a `stop` or a rejection ended is not."""
+    """Reopens a group that a failure ended. One that a `stop` or a rejection ended stays closed."""
     record = journal.records[place]
     ending = record.get("value", {}).get("ending") or (record["begun"] or {}).get("ending", {})
     if "code" in ending:

@@ -1,4 +1,4 @@
-"""What all the calls and branches of a run share."""
+"""The state that all the calls and branches of a run share."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Host:
-    """What the options name, loaded."""
+    """The files, plug-ins and executors that a run's options and controls name, loaded."""
 
     secrets: Secrets
     manifest: Manifest | None = None
@@ -41,6 +41,8 @@ class Host:
 
 
 class Run:
+    """One segment of a run in progress: its program, host, journal, trace, clock and limits."""
+
     def __init__(
         self,
         program: Program,
@@ -66,7 +68,7 @@ class Run:
         self.answers = Answers(controls, progress.waits)
         self.gate = Gate(options.max_external_calls)
         self.live_branches = 0
-        # That of the trigger, if one started the run.
+        # The trigger's timeout, if a trigger started the run.
         self.timeout_ms: int | None = None
         self.cancel_event_id: str | None = None
 
@@ -113,5 +115,5 @@ class Run:
 
     def check_trigger_timeout(self) -> None:
         if self.timeout_ms is not None and self.clock.total_ms > self.timeout_ms:
-            message = f"The strategy has outlasted its trigger's `timeout_ms` of {self.timeout_ms}."
+            message = f"The strategy has run longer than its trigger's `timeout_ms` of {self.timeout_ms}."
             raise RunError(Authority.TriggerLimitExceeded, message, provider_timeout_ms=self.timeout_ms)

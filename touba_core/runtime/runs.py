@@ -1,4 +1,4 @@
-"""Starts, resumes, retries and cancels runs. Each gives an `Outcome`, whatever is wrong with its input."""
+"""Starts, resumes, retries and cancels runs. Each returns an `Outcome`, even for bad input."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from touba_core.air.model import Tool
 from touba_core.runtime import admission
-from touba_core.runtime import admission as preflight
 from touba_core.runtime import retry as retrying
 from touba_core.runtime.cancellation import HOST, Cancellation
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, RunError
@@ -39,6 +38,8 @@ _RECURSION_LIMIT = 5000
 
 
 class Start(NamedTuple):
+    """What to run: a program's AIR, and either an entry with its inputs or a trigger's event."""
+
     air: str
     # A ref or a name. With an event, there is none.
     entry: str | None = None
@@ -51,7 +52,7 @@ class Start(NamedTuple):
 
 
 class Expected(NamedTuple):
-    """What a caller with a checkpoint believes of the run."""
+    """What a caller with a checkpoint file expects of the run. A resume is refused if it differs."""
 
     generation: int | None = None
     air: str | None = None
@@ -72,8 +73,8 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
             message = f"The id `{run_id}` is taken: a run with it made a write, and its journal was pruned."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         if (is_taken := store.is_taken(run_id)) or is_rehearsal(run_id) != options.rehearse:
-            complaint = "is taken" if is_taken else "would mark the run as a rehearsal"
-            raise AdmissionError(Admission.ArgumentsInvalid, "arguments", f"The id `{run_id}` {complaint}.")
+            problem = "is taken" if is_taken else "would mark the run as a rehearsal"
+            raise AdmissionError(Admission.ArgumentsInvalid, "arguments", f"The id `{run_id}` {problem}.")
         program = admission.load_program(asked.air)
         options = options.updated(Options(function_tools=(), function_provider=False))
         event = None if asked.event is None else _event(asked.event)
@@ -145,7 +146,7 @@ async def retry(
             message = "The run has been retried since you were asked about its writes. Check them again."
             raise AdmissionError(Admission.HumanApprovalCheckpointAlreadyConsumed, "checkpoint", message)
         if controls.cancellation.cause and any(one.value is not None for one in stated.values()):
-            message = "A run that is cancelled does not go on, so it takes no value for a write."
+            message = "A cancelled run does not continue, so it takes no value for a write."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         retrying.check_outcomes(program, custody.journal, stated, host.secrets)
         if goes_on := not controls.cancellation.cause:
@@ -170,7 +171,7 @@ async def retry(
 
 
 def retryable(store: Store, run_id: str, *, only_records: bool = False) -> tuple[Listed, Program]:
-    """What is needed to ask about a run's open writes. Raises `AdmissionError` where a retry is refused."""
+    """Loads what is needed to ask about a run's open writes. Raises `AdmissionError` as a retry would."""
     custody, program, _ = _taken_over(
         store, run_id, None, partial(_check_retryable, only_records=only_records)
     )
@@ -192,8 +193,8 @@ def _policy(program: Program, host: Host, tool_ref: str) -> Object | None:
 
 
 def _check_retryable(journal: Journal, _: Program, *, only_records: bool) -> None:
-    """A retry that only records what became of a write, and cancels, is open to every run that has ended."""
-    for handler in retrying.handlers_at_work(journal):
+    """Refuses a retry that cannot help. One that only records outcomes suits any run that has ended."""
+    for handler in retrying.running_handlers(journal):
         if "lock" in handler:
             what, until = "function", "Retry once the function has returned, or that process has ended."
         else:
@@ -205,14 +206,14 @@ def _check_retryable(journal: Journal, _: Program, *, only_records: bool) -> Non
         raise AdmissionError(Admission.HumanApprovalCheckpointBusy, "checkpoint", message)
     ending = retrying.ending_of(journal)
     if journal.progress.status == "waiting":
-        complaint = "has not failed: it waits for an answer, so resume it"
+        problem = "has not failed: it waits for an answer, so resume it"
     elif ending is None or ending.can_retry or only_records:
         return
     elif ending.status == "failure":
-        complaint = f"failed with `{ending.reason}`, and would fail there again"
+        problem = f"failed with `{ending.reason}`, and would fail there again"
     else:
-        complaint = "has ended, and not at a call that failed"
-    raise AdmissionError(Admission.RunNotRetryable, "checkpoint", f"The run {complaint}.")
+        problem = "has ended, and not at a call that failed"
+    raise AdmissionError(Admission.RunNotRetryable, "checkpoint", f"The run {problem}.")
 
 
 def _taken_over(
@@ -249,7 +250,7 @@ def _taken_over(
 
 
 def _as_stored(store: Store, outcome: Outcome) -> Outcome:
-    """Gives an attempt that changed nothing the writes of the run as its journal still has them."""
+    """Fills in the outcome of an attempt that changed nothing with the writes in the run's journal."""
     # What another process is doing with the run is not known here.
     if outcome.reason == Admission.HumanApprovalCheckpointBusy:
         return outcome
@@ -273,7 +274,7 @@ async def cancel(store: Store, run_id: str) -> Outcome:
 
 
 async def fork(original: Run, journal: Journal, controls: Controls) -> Outcome:
-    """Goes on, as a rehearsal, from a copy of part of a run's journal. Nothing of it is written."""
+    """Continues from a copy of part of a run's journal, as a rehearsal that stores nothing."""
     options = original.options.updated(Options(rehearse=True))
     custody = Unwritten(original.custody.store, journal)
     try:
@@ -283,16 +284,16 @@ async def fork(original: Run, journal: Journal, controls: Controls) -> Outcome:
         return refused(error, original.id)
 
 
-def lacks(air: str, entry: str | None, options: Options, texts: Mapping[Path, str]) -> list[preflight.Lack]:
-    """The warnings that a real run would start with. It raises `AdmissionError`, and reads the secrets."""
+def lacks(air: str, entry: str | None, options: Options, texts: Mapping[Path, str]) -> list[admission.Lack]:
+    """Finds the warnings a real run would start with. It reads secrets, and may raise `AdmissionError`."""
     program = admission.load_program(air)
     entry_ref = entry if entry in program.triggers else admission.find_entry(program, entry)
     host = admission.load_files(program, options, texts, reads_values=True)
-    return preflight.lacks(program, entry_ref, options, host)
+    return admission.lacks(program, entry_ref, options, host)
 
 
 def dry_run(air: str, event: object, options: Options) -> Object:
-    """The checks of an event that need no state. It raises `AdmissionError`, and reads no secret's value."""
+    """Makes the checks of an event that need no state. It reads no secret, and may raise `AdmissionError`."""
     program = admission.load_program(air)
     host = admission.load_files(program, options, {}, reads_values=False)
     return EventAdmission(
@@ -317,7 +318,7 @@ def _incompatible(reason: str) -> AdmissionError:
     return AdmissionError(
         Admission.HumanApprovalCheckpointIncompatible,
         "checkpoint",
-        f"The run cannot be resumed so: {reason}.",
+        f"The run cannot be resumed this way: {reason}.",
     )
 
 
@@ -341,6 +342,7 @@ async def _segment(
     secrets: Secrets | None = None,
     prepare: Callable[[Host], None] | None = None,
 ) -> Outcome:
+    """Loads the host's files and plug-ins, runs one segment, and releases the journal."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     journal = custody.journal
     async with AsyncExitStack() as stack:
@@ -353,7 +355,7 @@ async def _segment(
             host = admission.load_files(program, options, controls.texts, reads_values=not options.rehearse)
             host.secrets = secrets or host.secrets
             if not (options.rehearse or custody.is_resumed) and controls.on_warning:
-                for lack in preflight.lacks(program, journal.header.entry_ref, options, host):
+                for lack in admission.lacks(program, journal.header.entry_ref, options, host):
                     controls.on_warning(lack.message)
             if not options.rehearse:
                 options = admission.bind_functions(program, host, options, controls, custody.store.folder)

@@ -1,4 +1,4 @@
-"""The values of a secrets profile, and the scan that keeps them in."""
+"""Reads the values of a secrets profile, and scans data so that none of them leaks."""
 
 from __future__ import annotations
 
@@ -14,11 +14,6 @@ from touba_core.manifest.project_files import SecretRecord, SecretsProfile
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, FailureCode, RunError
 from touba_core.runtime.values import Value, refuse_if_huge
 
-# MERGED: Reads a dotenv file by the language's rules. No library has these rules. python-dotenv decodes
-# MERGED: more escapes, also in single quotes, and lets a value span lines, so it would give a handler
-# MERGED: another secret than the reference toolchain does.
-
-
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+)?(?P<key>[^\s=#'"]+)\s*=(?P<value>.*)""")
 _QUOTED = re.compile(r"""(?:"(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>[^']*+)')(?:\s+#.*)?""")
 _COMMENT = re.compile(r"\s#")
@@ -27,11 +22,15 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 
 
 class DotenvError(Exception):
-    """The message is a clause that names the line, and never quotes it."""
+    """A syntax error in a dotenv file. The message is a clause that names the line, and never quotes it."""
 
 
 def parse_dotenv(text: str) -> dict[str, str]:
-    """Of two lines for one key the last holds, as in a shell."""
+    """Reads a dotenv file by the language's rules. Of two lines for one key the last wins, as in a shell.
+
+    No library has these rules. python-dotenv decodes more escapes, also in single quotes, and lets a value
+    span lines, so it would give a handler another secret than the reference toolchain does.
+    """
     values = {}
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if not line.strip() or line.lstrip().startswith("#"):
@@ -41,11 +40,11 @@ def parse_dotenv(text: str) -> dict[str, str]:
             raise DotenvError(f"has no `KEY=value` on line {number}")
         if "\0" in line:
             raise DotenvError(f"has a NUL character on line {number}, which no variable can hold")
-        values[assignment["key"]] = _value_dotenv(assignment["value"], number)
+        values[assignment["key"]] = _dotenv_value(assignment["value"], number)
     return values
 
 
-def _value_dotenv(written: str, number: int) -> str:
+def _dotenv_value(written: str, number: int) -> str:
     stripped = written.strip()
     if not stripped.startswith(("'", '"')):
         return _COMMENT.split(written, maxsplit=1)[0].strip()
@@ -65,9 +64,6 @@ def _value_dotenv(written: str, number: int) -> str:
     return _ESCAPE.sub(lambda found: _ESCAPES.get(found[1], found[0]), quoted["double"])
 
 
-# MERGED: The values of a secrets profile, and the scan that keeps them in.
-
-
 REFUSALS = {
     "profile_missing": (Authority.SecretNotResolved, "is in no secrets profile of this run"),
     "revoked": (Authority.SecretHandleRevoked, "is revoked"),
@@ -78,30 +74,36 @@ _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 
 
 class Secrets:
+    """The secrets of one run."""
+
     def __init__(self, profile: SecretsProfile | None = None, folder: Path | None = None) -> None:
-        """With no `folder` to count paths from, no value is read, and none is missed."""
+        """Reads the values, with paths relative to `folder`. With no folder, none is read or missed."""
         self._records = profile.secrets if profile else {}
-        self._is_played = folder is None
+        self._is_rehearsal = folder is None
         self._folder = folder or Path()
         self._has_profile = profile is not None
-        found = {handle: _value(record, folder) for handle, record in self._records.items()} if folder else {}
+        found = (
+            {handle: _secret_value(record, folder) for handle, record in self._records.items()}
+            if folder
+            else {}
+        )
         self._values = {handle: value for handle, value in found.items() if value}
         # One that holds another is redacted first.
         self._needles = sorted(set(self._values.values()), key=len, reverse=True)
 
     def refusal(self, handle: str) -> str | None:
-        """A key of `REFUSALS`."""
+        """Why a handle cannot be used, as a key of `REFUSALS`. None if it can."""
         record = self._records.get(handle)
         if record is None:
-            return None if self._is_played and not self._has_profile else "profile_missing"
+            return None if self._is_rehearsal and not self._has_profile else "profile_missing"
         if record.status == "revoked":
             return "revoked"
         if record.expires_at and record.expires_at <= datetime.now(UTC):
             return "expired"
-        return None if self._is_played or handle in self._values else "unresolved"
+        return None if self._is_rehearsal or handle in self._values else "unresolved"
 
     def complaint(self, handle: str) -> str:
-        """Why a handle is refused, to follow its name. For one with no value, it says what is missing."""
+        """Why a handle cannot be used, as a clause to follow its name."""
         reason = self.refusal(handle)
         assert reason
         if reason != "unresolved":
@@ -130,7 +132,7 @@ class Secrets:
         return False
 
     def vet(self, value: Value, code: FailureCode, what: str) -> None:
-        """For a value that crosses a boundary. One that holds a secret is refused, never rewritten."""
+        """Refuses a value that is about to cross a boundary if it holds a secret. It never rewrites one."""
         refuse_if_huge(value)
         if self.are_in(value):
             raise RunError(code, f"A secret's value is in {what}.")
@@ -141,7 +143,7 @@ class Secrets:
         return text
 
 
-def _value(record: SecretRecord, folder: Path) -> str | None:
+def _secret_value(record: SecretRecord, folder: Path) -> str | None:
     if record.source == "env":
         return os.environ.get(record.name)
     path = folder / (record.path or "")
@@ -154,8 +156,8 @@ def _value(record: SecretRecord, folder: Path) -> str | None:
     return (_dotenv if record.source == "dotenv" else _store)(text, path).get(record.name)
 
 
-def _invalid(path: Path, complaint: str) -> AdmissionError:
-    return AdmissionError(Admission.SecretsInvalid, "secrets", f"{path} {complaint}.")
+def _invalid(path: Path, problem: str) -> AdmissionError:
+    return AdmissionError(Admission.SecretsInvalid, "secrets", f"{path} {problem}.")
 
 
 def _dotenv(text: str, path: Path) -> Mapping[str, str]:

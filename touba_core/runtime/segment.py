@@ -1,9 +1,10 @@
-"""One segment of a run, from its first event to its last."""
+"""Runs one segment of a run, from a start or a resume to the next pause or ending, and builds its outcome."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 
+from touba_core.base.refs import WaitRef, branch_steps
 from touba_core.runtime import retry
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.errors import (
@@ -26,7 +27,7 @@ from touba_core.runtime.trace import now
 from touba_core.runtime.values import Value, compact, without_none
 
 # Whoever lists the runs reads each one's ending, so a large result stays out of it.
-_LONGEST_KEPT_RESULT = 65_536
+_MAX_STORED_RESULT = 65_536
 _FINAL = (Handler.EffectOutcomeUnknown, Handler.EffectReconciliationRequired)
 
 
@@ -52,7 +53,7 @@ async def run_segment(run: Run, *, brings_inputs: bool = False) -> Outcome:
         if isinstance(found, RunError):
             root.note_failure(found)
     except (RecursionError, MemoryError):
-        ending = RunError(Business.RuntimeFailure, "The run needs more memory, or nests deeper, than it can.")
+        ending = RunError(Business.RuntimeFailure, "The run has run out of memory or of stack.")
     return _closed(run, root, value, ending)
 
 
@@ -60,21 +61,21 @@ def _announce_limits(run: Run) -> None:
     for limit in run.limits.values():
         run.trace.emit("budget_limit_checked", limit.facts | {"candidates": limit.candidates})
     for kind, limit in run.limits.items():
-        offers = {offer["authority_source"]: offer["value"] for offer in limit.candidates}
-        if "air" in offers and offers.get("manifest", 0) > offers["air"]:
-            facts = {"budget_kind": kind, "limit_value": offers["air"], "attempted_value": offers["manifest"]}
+        values = {one["authority_source"]: one["value"] for one in limit.candidates}
+        if "air" in values and values.get("manifest", 0) > values["air"]:
+            facts = {"budget_kind": kind, "limit_value": values["air"], "attempted_value": values["manifest"]}
             run.trace.emit(
                 "budget_limit_exceeded",
                 facts | {"authority_source": "manifest", "reason": "manifest_limit_exceeds_air"},
             )
             message = (
-                f"The manifest raises `{kind}` to {offers['manifest']}, above the program's {offers['air']}."
+                f"The manifest raises `{kind}` to {values['manifest']}, above the program's {values['air']}."
             )
             raise RunError(
                 Authority.BudgetExceeded,
                 message,
                 budget_kind=kind,
-                budget_limit_value=offers["air"],
+                budget_limit_value=values["air"],
                 budget_authority_source="manifest",
             )
 
@@ -93,7 +94,7 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
     is_resumable = is_undone or isinstance(ending, Paused)
     can_retry = run.journal.is_on_disk and _can_retry(run, ending)
     if not is_resumable and run.journal.is_on_disk:
-        is_kept = ending is None and len(compact(value)) <= _LONGEST_KEPT_RESULT
+        is_kept = ending is None and len(compact(value)) <= _MAX_STORED_RESULT
         _finish(run, RunEnding(status, reason, failure, can_retry, now(), (value,) if is_kept else None))
     omitted = without_none(events_omitted=run.trace.omitted or None)
     run.trace.emit("run_completed", {"status": status, "reason": reason, **omitted})
@@ -137,7 +138,7 @@ def _finish(run: Run, ending: RunEnding) -> None:
 
 
 def _can_be_tried_again(run: Run, root: Branch, error: RunError) -> bool:
-    """A resume that fails before it has started anything changes nothing."""
+    """Whether a failed resume started nothing, so that the run stays as it was before it."""
     if not run.custody.is_resumed or run.custody.has_committed:
         return False
     if run.custody.is_retried:
@@ -149,11 +150,12 @@ def _can_be_tried_again(run: Run, root: Branch, error: RunError) -> bool:
 
 
 def _in_list_order(wait: Wait) -> list[tuple[int, str]]:
-    return [(len(part), part) for part in wait.id.partition(":parallel:")[2].replace(":", "/").split("/")]
+    place = WaitRef.parse(wait.id)
+    return [(len(part), part) for part in (*branch_steps(place.branch), place.tick)]
 
 
 def _announce_ending(run: Run, ending: Ending | None, waits: list[Wait]) -> tuple[str, str]:
-    """Returns the run's status and reason."""
+    """Emits the events of an ending, and returns the run's status and reason."""
     if isinstance(ending, RunError):
         if ending.code not in run.trace.failure_codes:
             payload = ending.payload(

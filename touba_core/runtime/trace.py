@@ -1,4 +1,4 @@
-"""The events of one segment of a run."""
+"""The `touba-trace-v1` events of one segment of a run."""
 
 from __future__ import annotations
 
@@ -68,11 +68,12 @@ class Trace:
         return self._first_index + len(self.events)
 
     def has_room_for_detail(self) -> bool:
+        """Whether an event of plain computation still fits. One that does not is counted as omitted."""
         self.omitted += (is_full := len(self.events) >= self._most_events)
         return not is_full
 
     def prefix_digest(self) -> str:
-        """Of this segment's events so far."""
+        """The digest of this segment's events so far."""
         self._hash.update("".join(map(compact, self.events[self._hashed :])).encode())
         self._hashed = len(self.events)
         return f"sha256:{self._hash.hexdigest()}"
@@ -84,7 +85,7 @@ class Trace:
     def emit(
         self, kind: str, payload: Object, air_ref: Object | None = None, message: str | None = None
     ) -> str:
-        """Returns the event's id."""
+        """Appends an event, and returns its id."""
         event_id = f"event:{self._prefix}:{self.next_index + 1}"
         event = without_none(
             event_id=event_id,

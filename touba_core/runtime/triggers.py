@@ -1,4 +1,4 @@
-"""Whether an event may start its trigger's strategy, and with which arguments."""
+"""Decides whether an event may start its trigger's strategy, and with which arguments."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ def _bad_payload(message: str, **details: object) -> RunError:
 
 
 class EventAdmission:
+    """The checks of one event, and the target, limits and arguments that they find."""
+
     def __init__(
         self,
         program: Program,
@@ -56,7 +58,7 @@ class EventAdmission:
         return not self._event.keys().isdisjoint({"arguments", "payload"})
 
     def checks(self) -> Iterator[str]:
-        """Gives the name of each check before making it. They read no state."""
+        """Makes the checks that need no stored state, and yields the name of each before making it."""
         yield "payload"
         if len(self.facts) < 3 or self.facts["source_kind"] not in ("schedule", "request"):
             reason = "invalid_trigger_event" if "event_id" in self.facts else "missing_event_id"
@@ -92,7 +94,7 @@ class EventAdmission:
         self.arguments = self._arguments(trigger, activation)
 
     def _activation_checks(self, trigger: air.Trigger, activation: Activation | None) -> Iterator[str]:
-        for check, holds, reason, complaint in (
+        for check, holds, reason, problem in (
             ("manifest", self._manifest, "manifest_missing", "the run has no manifest"),
             ("manifest_trigger", activation, "trigger_not_enabled", "the manifest has no activation for it"),
             ("manifest_enabled", activation and activation.enabled, "trigger_disabled", "`enabled` is false"),
@@ -100,7 +102,7 @@ class EventAdmission:
             yield check
             if self._needs_activation and not holds:
                 raise _refused(
-                    Business.TriggerDisabled, reason, f"`{trigger.name}` is not enabled: {complaint}."
+                    Business.TriggerDisabled, reason, f"`{trigger.name}` is not enabled: {problem}."
                 )
         kind = trigger.event.kind
         for whose, stated in (
@@ -155,7 +157,7 @@ class EventAdmission:
             raise _refused(Business.TriggerReplayRejected, "event_replay", message)
         if earlier >= most:
             facts = {"limit_ref": "max_runs_per_day", "limit_value": most, "observed_count": earlier}
-            message = f"The trigger has had its `max_runs_per_day` of {most}."
+            message = f"The trigger has reached its `max_runs_per_day` of {most}."
             raise _refused(Business.TriggerRateLimited, "max_runs_per_day_reached", message, **facts)
 
     def dry_run(self) -> Object:
@@ -200,6 +202,7 @@ def _limits(trigger: air.Trigger, activation: Activation | None) -> dict[str, in
 
 
 def _mapped(body: Value, trigger: air.Trigger, activation: Activation | None) -> Object:
+    """Picks the strategy's arguments out of a request's body, by the payload's `map`."""
     rules = [rule for rule in (trigger.payload, activation and activation.payload) if rule]
     if rules and len(compact(body).encode()) > (most := min(rule.max_bytes for rule in rules)):
         raise _bad_payload(f"The payload is larger than {most} bytes.")

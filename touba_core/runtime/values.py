@@ -1,4 +1,4 @@
-"""Values are plain JSON, and are never changed in place. A whole number is an `int` if it is a safe one."""
+"""Run-time values: plain JSON, never changed in place. A whole number is an `int` if it is a safe one."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def is_number(value: Value) -> bool:
 
 
 def number(value: float) -> int | float:
-    """JavaScript has one kind of number, so the Float three is `3`."""
+    """Normalises a number as JavaScript, which has one kind of them, would: the Float three is `3`."""
     return int(value) if value.is_integer() and abs(value) <= SAFE_MAXIMUM else value
 
 
@@ -56,7 +56,7 @@ def kind_of(value: Value) -> str:
 
 
 def utf16(text: str) -> bytes:
-    """Sorts as JavaScript sorts texts, and is twice as long as JavaScript takes them to be."""
+    """Encodes a text so that it sorts as in JavaScript, and is twice as long as JavaScript's `length`."""
     return text.encode("utf-16-be")
 
 
@@ -65,7 +65,7 @@ def compact(value: Value) -> str:
 
 
 def taken_in(value: object, depth: int = 0) -> Value:
-    """A copy of a value from outside, in our form. `ValueError` says why it is no JSON value."""
+    """Copies a value from outside into our form. `ValueError` says why it is not a JSON value."""
     if depth > MOST_DEPTH:
         raise ValueError(f"it nests deeper than {MOST_DEPTH} levels")
     match value:
@@ -87,7 +87,7 @@ def taken_in(value: object, depth: int = 0) -> Value:
 
 
 def read_json(data: str | bytes) -> Value:
-    """Raises `ValueError`, which for a repeated key is a `RepeatedKeyError`. Bytes are UTF-8."""
+    """Parses UTF-8 JSON into a value. Raises `ValueError`, which for a repeated key is a `RepeatedKeyError`."""
     try:
         text = data if isinstance(data, str) else data.decode()
         return taken_in(strict_json.loads(text, parse_int=float))
@@ -96,7 +96,7 @@ def read_json(data: str | bytes) -> Value:
 
 
 def refuse_if_huge(value: Value) -> None:
-    """Parts may be shared, so a value that was cheap to build can be endless when it is written out."""
+    """Refuses a value too large to write out. With shared parts, it may be cheap to build."""
     sizes: dict[int, int] = {}
 
     def size(part: Value, depth: int) -> int:

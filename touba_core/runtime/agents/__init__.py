@@ -1,1 +1,1 @@
-"""Agents: who may enter one, what it is told, and what becomes of its decisions."""
+"""Agents: who may call one, what its provider is sent, and how its decisions are checked and run."""

@@ -1,4 +1,6 @@
-"""One request for a decision: its checks, its attempts, and the wait that stands for it in a rehearsal."""
+"""One request for an agent's decision: its checks, its attempts, and the wait that replaces it in a
+rehearsal.
+"""
 
 from __future__ import annotations
 
@@ -31,16 +33,15 @@ from touba_core.runtime.program import inputs_of, output_of
 from touba_core.runtime.protocols import DecisionProvider, InvalidReplyError, LanguageModel
 from touba_core.runtime.values import Object, Value, compact, taken_in, without_none
 
-# MERGED: Finds what a model must correct in a decision, so that it can be told before the decision is
-# MERGED: refused. This only looks ahead. Whatever is finally decided still passes the checks of `loop`,
-# MERGED: `selection` and `entering`, which alone guard a dispatch.
-
-
-_MOST_FAULTS = 10
+_MAX_TYPE_ERRORS = 10
 
 
 def check_reply(state: AgentState, reply: Value, mode: Mode) -> None:
-    """Raises `InvalidReplyError` for a reply that would be refused, with the code of that refusal."""
+    """Raises `InvalidReplyError` for a reply that would be refused, so that a model can correct it.
+
+    This only looks ahead. The final decision still passes the checks in `loop` and `selection`, which alone
+    guard a dispatch.
+    """
     try:
         _check(state, provider_decision(reply, mode), mode)
     except RunError as error:
@@ -50,9 +51,9 @@ def check_reply(state: AgentState, reply: Value, mode: Mode) -> None:
 def _check(state: AgentState, decision: Decision, mode: Mode) -> None:
     if decision.action == "answer_directly":
         if (output := output_of(state.agent)) and (
-            faults := _faults(state, {"result": (decision.content, output)})
+            errors := _type_errors(state, {"result": (decision.content, output)})
         ):
-            message = f"The result does not fit `{state.agent.name}`: {faults}"
+            message = f"The result does not fit `{state.agent.name}`: {errors}"
             raise RunError(Business.AgentInterfaceResultTypeMismatch, message)
     elif mode == "finalization":
         if decision.action != "cannot_complete":
@@ -70,28 +71,24 @@ def _check_selection(state: AgentState, decision: Decision) -> None:
     if (target := program.callables.get(decision.target_ref or "")) is None:
         allowed = f"It must be {listing(uses, 'or')}." if uses else "The agent has no capabilities."
         raise RunError(Authority.AgentCapabilityNotAllowed, f"`target_ref` names nothing. {allowed}")
-    # To reach for something outside `uses` is no slip of form, so it gets no second chance.
+    # To reach for something outside `uses` is not a mistake of form, so the model is not asked again.
     if target.id not in uses:
         return
     given, inputs = decision.arguments, inputs_of(target)
     if isinstance(given, dict) and given.keys() == {one.name for one in inputs}:
         typed = {f"arguments.{one.name}": (given[one.name], one.type_ref) for one in inputs}
-        if faults := _faults(state, typed):
-            message = f"The arguments do not fit `{target.name}`: {faults}"
+        if errors := _type_errors(state, typed):
+            message = f"The arguments do not fit `{target.name}`: {errors}"
             raise RunError(Business.AgentCapabilityArgumentsInvalid, message)
     else:
         checked_arguments(state, target, given)
 
 
-def _faults(state: AgentState, typed: dict[str, tuple[Value, str]]) -> str:
-    """A sentence for each fault of these values, by path. One at a time would use up the corrections."""
+def _type_errors(state: AgentState, typed: dict[str, tuple[Value, str]]) -> str:
+    """Describes every type error in these values, by path. One at a time would use up the corrections."""
     types = state.frame.run.program.types
     found = (one for path, (value, ref) in typed.items() for one in types.mismatches(value, ref, path))
-    return " ".join(one.sentence for one in islice(found, _MOST_FAULTS))
-
-
-# MERGED: One request for a decision: its checks, its attempts, and the wait that stands for it in a
-# MERGED: rehearsal.
+    return " ".join(one.sentence for one in islice(found, _MAX_TYPE_ERRORS))
 
 
 _DIGESTED = (
@@ -107,13 +104,14 @@ _DIGESTED = (
 
 
 async def ask(state: AgentState, mode: Mode) -> Decision:
+    """Gets the agent's next decision from the provider, or replays it from the journal."""
     await state.turn_to(None)
-    decision = Decision(*await state.frame.branch.recorded("decision", _Asking(state, mode).perform))
+    decision = Decision(*await state.frame.branch.recorded("decision", _DecisionRequest(state, mode).perform))
     await state.turn_to(decision)
     return decision
 
 
-class _Asking:
+class _DecisionRequest:
     def __init__(self, state: AgentState, mode: Mode) -> None:
         self._state = state
         self._mode = mode
@@ -160,9 +158,9 @@ class _Asking:
         if isinstance(error, InvalidReplyError):
             self._invalid = error
         limit = run.limits.get("max_provider_calls")
-        is_affordable = limit is None or run.progress.counts.get(limit.kind, 0) < limit.value
+        is_within_budget = limit is None or run.progress.counts.get(limit.kind, 0) < limit.value
         retries.attempt += 1
-        if self._model and not is_affordable:
+        if self._model and not is_within_budget:
             self._refuse_over_budget(error)
         facts: Object = {"next_provider_attempt": retries.attempt, "retry_limit": retries.limit}
         if self._model:
@@ -180,7 +178,7 @@ class _Asking:
             await hold()
 
     def _refuse_over_budget(self, cause: RunError) -> None:
-        """Fails without waiting for an attempt that cannot be paid for, and says why one was needed."""
+        """Fails without waiting for an attempt that is over budget, and says why one was needed."""
         try:
             self._charge()
         except RunError as error:
@@ -207,9 +205,9 @@ class _Asking:
         if missing := quality.get("missing_source_description_refs"):
             message = f"A provider chooses by descriptions, and there is none on {listing(missing)}."
             raise RunError(Business.AgentCapabilityDescriptionRequired, message, selected_ref=missing[0])
-        told = [request["inputs"], request["observations"], request["responsibility"], self._metadata]
+        sent = [request["inputs"], request["observations"], request["responsibility"], self._metadata]
         self._run.host.secrets.vet(
-            told, Authority.SecretValueInAgentDecisionRequest, "what the provider would be told"
+            sent, Authority.SecretValueInAgentDecisionRequest, "what the provider would be sent"
         )
         facts = without_none(
             **{

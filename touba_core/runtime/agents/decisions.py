@@ -1,4 +1,7 @@
-"""The decisions that an agent may make now, as a JSON Schema and as samples."""
+"""An agent's decisions: how one is read, and the JSON Schema and samples of those that it may make.
+
+Whatever a provider or a host sends is untrusted.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,6 @@ from touba_core.runtime.frame import Frame
 from touba_core.runtime.program import Callable, Program, inputs_of, output_of
 from touba_core.runtime.value_types import TEXT, Schemas, closed, just
 from touba_core.runtime.values import Object, Value, without_none
-
-# MERGED: One invocation of an agent.
-
 
 Mode = Literal["summary", "capabilities", "finalization"]
 
@@ -42,15 +42,14 @@ class AgentState:
         self.frame.emit(f"agent_{kind}", {"agent_ref": self.agent.id, **present})
 
 
-# MERGED: Reads a decision. Whatever a provider or a host sends is untrusted.
-
-
 SELECT = "select_capability"
 OTHER_ACTIONS = ("answer_directly", "request_capabilities", "request_human_review", "cannot_complete")
 _ONLY_IN: dict[str, Mode] = {"request_human_review": "capabilities", "cannot_complete": "finalization"}
 
 
 class Decision(NamedTuple):
+    """What an agent does next. A journal stores it as a list, so the order of the fields is fixed."""
+
     action: str
     source: str
     reason: str | None = None
@@ -60,7 +59,7 @@ class Decision(NamedTuple):
     content: Value = None
 
     def facts(self, program: Program) -> Object:
-        """For the trace, which holds neither a reason nor a ref that a model made up."""
+        """The keys for a trace event, which holds neither a reason nor a ref that a model made up."""
         is_known = self.target_ref in program.callables
         return without_none(
             action=None if self.action == SELECT else self.action,
@@ -76,8 +75,8 @@ class Decision(NamedTuple):
         return bool(self.reason) or None
 
 
-def _violation(complaint: str) -> RunError:
-    return RunError(Provider.AgentDecisionProviderSchemaViolation, f"The decision is not valid: {complaint}.")
+def _violation(problem: str) -> RunError:
+    return RunError(Provider.AgentDecisionProviderSchemaViolation, f"The decision is not valid: {problem}.")
 
 
 def _first(answer: Object, *keys: str) -> Any:
@@ -85,6 +84,7 @@ def _first(answer: Object, *keys: str) -> Any:
 
 
 def provider_decision(answer: Value, mode: Mode) -> Decision:
+    """Reads a provider's answer, or raises if it is not a decision that this mode allows."""
     if not isinstance(answer, dict):
         raise _violation("it is not an object")
     if any(not isinstance(answer.get(key, ""), str) for key in ("reason", "source")):
@@ -114,7 +114,7 @@ def provider_decision(answer: Value, mode: Mode) -> Decision:
 
 
 def host_decision(given: Value) -> Decision | None:
-    """None if it is neither a ref nor `{target_ref, arguments?, reason?, source?}`."""
+    """Reads a fixed decision. None unless it is a ref or `{target_ref, arguments?, reason?, source?}`."""
     answer = {"target_ref": given} if isinstance(given, str) else given
     if not isinstance(answer, dict) or "target_ref" not in answer:
         return None
@@ -122,9 +122,6 @@ def host_decision(given: Value) -> Decision | None:
         return None
     source = answer.get("source") or "host_decision"
     return Decision(SELECT, source, answer.get("reason"), answer["target_ref"], answer.get("arguments"))
-
-
-# MERGED: The decisions that an agent may make now, as a JSON Schema and as samples.
 
 
 # With the keys that each takes.
@@ -141,7 +138,11 @@ def _targets(state: AgentState) -> list[Callable]:
 
 
 def decision_schema(state: AgentState, mode: Mode, *, is_played: bool = False) -> Object:
-    """A model is offered a selection only with the catalogue. An author knows the catalogue already."""
+    """Builds the JSON Schema of the decisions that a mode allows.
+
+    A model is offered a selection only with the catalogue. The author of a rehearsal knows the catalogue
+    already.
+    """
     schemas = Schemas(state.frame.run.program.types)
     output = output_of(state.agent)
     forms: list[Object] = [
@@ -162,7 +163,7 @@ def decision_schema(state: AgentState, mode: Mode, *, is_played: bool = False) -
 
 
 def sample_decisions(state: AgentState, mode: Mode) -> list[Object]:
-    """The likeliest comes first: a capability that has not been used yet, or else an answer."""
+    """Builds a valid sample of each decision. First comes an unused capability, or else an answer."""
     types, scope = state.frame.run.program.types, state.frame.values
 
     def value(type_ref: str | None, *at_hand: object) -> object:

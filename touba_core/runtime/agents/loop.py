@@ -1,8 +1,9 @@
-"""An agent's interface, and who decides for it."""
+"""Runs an agent: checks its interface, and loops over its decisions up to the limit on steps."""
 
 from __future__ import annotations
 
 from touba_core.air import model as air
+from touba_core.base.refs import value_handle
 from touba_core.runtime.agents.attempts import ask
 from touba_core.runtime.agents.decisions import SELECT, AgentState, Decision, Mode, host_decision
 from touba_core.runtime.agents.requests import descriptor
@@ -13,8 +14,6 @@ from touba_core.runtime.frame import Frame
 from touba_core.runtime.human.approvals import Question, decided
 from touba_core.runtime.outcome import ReviewContext
 from touba_core.runtime.values import Object, Value, kind_of, without_none
-
-# MERGED: The bounded loop in which a provider decides for an agent.
 
 
 async def run_loop(state: AgentState, initial_mode: Mode, max_steps: int) -> Value:
@@ -58,6 +57,7 @@ def _record(state: AgentState, decision: Decision, phase: str | None = None) -> 
 
 
 async def _review(state: AgentState, decision: Decision) -> None:
+    """Pauses for the human review that an agent has asked for."""
     frame, agent, step = state.frame, state.agent, state.step or 0
     ref = f"approval:{agent.id}:step-{step}:human-review"
     facts = without_none(
@@ -68,7 +68,7 @@ async def _review(state: AgentState, decision: Decision) -> None:
         reason_present=decision.has_reason,
     )
     state.emit("human_review_requested", approval_ref=ref, **facts)
-    values = {f"value:{name}": value for name, value in state.inputs.items()}
+    values = {value_handle(name): value for name, value in state.inputs.items()}
     context = ReviewContext(refs=list(values), values=values)
     if decision.content is not None:
         context["prompt"] = decision.content
@@ -96,9 +96,6 @@ async def _review(state: AgentState, decision: Decision) -> None:
             "value": outcome,
         }
     )
-
-
-# MERGED: An agent's interface, and who decides for it.
 
 
 async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> Value:
@@ -136,6 +133,7 @@ async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> V
 
 
 def _way_to_decide(frame: Frame, agent: air.Agent) -> Object:
+    """Chooses who decides: a fixed decision, the provider, or the agent's only capability."""
     run, provider = frame.run, frame.run.host.provider
     if decision := host_decision(run.progress.agent_decisions.get(agent.id)):
         return {"decision": list(decision)}
@@ -159,6 +157,7 @@ def _refused(state: AgentState, reason: str, error: RunError, **facts: object) -
 
 
 def _enter(state: AgentState, arguments: list[Value]) -> None:
+    """Checks the arguments against the agent's interface, and sets its inputs."""
     frame, agent, signature = state.frame, state.agent, state.agent.signature
     assert frame.caller is not None
     if signature is None:
@@ -197,6 +196,7 @@ def _enter(state: AgentState, arguments: list[Value]) -> None:
 
 
 def _leave(state: AgentState, result: Value) -> Value:
+    """Checks the result against the agent's interface."""
     frame, agent = state.frame, state.agent
     if agent.signature and (output := agent.signature.output_type):
         if wrong := frame.run.program.types.mismatch(result, output, "value"):

@@ -1,4 +1,4 @@
-"""A `touba-agent-decision-v1` request."""
+"""Builds the `touba-agent-decision-v1` request that a provider gets."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from touba_core.air import model as air
 from touba_core.air.digest import digest
 from touba_core.air.loader.type_syntax import innermost, written
+from touba_core.base.refs import name_of, ref_kind
 from touba_core.runtime.agents.decisions import AgentState, Mode
 from touba_core.runtime.program import Callable, Program, inputs_of, output_of
 from touba_core.runtime.value_types import Types
@@ -22,10 +23,7 @@ from touba_core.runtime.values import (
     without_none,
 )
 
-# MERGED: How an agent's capabilities are described to whoever decides for it.
-
-
-_LONGEST_DESCRIPTION = 1000
+_MAX_DESCRIPTION_LENGTH = 1000
 _MOST_KEYWORDS = 16
 # Records may share records, and each is written out wherever it stands.
 _MOST_FIELDS = 5000
@@ -33,9 +31,10 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
 
 
 def descriptor(program: Program, ref: str) -> Object:
+    """Describes one of an agent's capabilities to its provider."""
     target = program.callables.get(ref)
     if target is None:
-        kind, name = ref.partition(":")[0], ref.rpartition("/")[2]
+        kind, name = ref_kind(ref), name_of(ref)
         undescribed = {"description_source": "absent", "source_description_present": False}
         return {
             "target_ref": ref,
@@ -46,7 +45,7 @@ def descriptor(program: Program, ref: str) -> Object:
             "memory_accesses": [],
         }
     source, text = _description(program, target)
-    text = " ".join(text.split())[:_LONGEST_DESCRIPTION]
+    text = " ".join(text.split())[:_MAX_DESCRIPTION_LENGTH]
     words = (word.lower() for word in _WORD.findall(f"{target.name} {text}") if len(word) > 1)
     uses = target.uses if isinstance(target, air.Skill | air.Strategy | air.Agent) else []
     tool = target if isinstance(target, air.Tool) else None
@@ -65,7 +64,7 @@ def descriptor(program: Program, ref: str) -> Object:
         signature=signature_descriptor(program.types, target.signature),
         uses=uses,
         uses_count=len(uses) or None,
-        uses_kinds=sorted({used.partition(":")[0] for used in uses}) or None,
+        uses_kinds=sorted({ref_kind(used) for used in uses}) or None,
         callable_by=agent
         and [{"caller_ref": rule.caller_ref, "caller_kind": rule.caller_kind} for rule in agent.callable_by],
         required_capabilities=(tool and tool.required_capabilities) or None,
@@ -132,10 +131,9 @@ def description_quality(descriptors: list[Object]) -> Object:
     )
 
 
-# MERGED: The `model_input` of a request, which the SDKs' model adapters read.
-
-
 class _Mode(NamedTuple):
+    """What `model_input` says in one mode. `includes` and `policy` are lists of words."""
+
     name: str
     actions: list[str]
     catalog_policy: str
@@ -186,6 +184,7 @@ _MODES = {
 
 
 def model_input(request: Object, descriptors: list[Object], observation_budget: Object) -> Object:
+    """Builds the `model_input` of a request, which the SDKs' model adapters read."""
     mode, observations = _MODES[request["mode"]], request["observations"]
     is_final, is_inline = request["mode"] == "finalization", request["content_mode"] == "inline"
     instruction = {"source": "air_agent_responsibility", "text": request["responsibility"]}
@@ -301,13 +300,10 @@ def _output_contract(mode: _Mode) -> Object:
     return contract
 
 
-# MERGED: A `touba-agent-decision-v1` request.
-
-
 MOST_OBSERVATION_BYTES = 32768
 
 _INTENT_NAMES = ("user_goal", "goal", "user_request", "request", "task", "objective")
-_LONGEST_INTENT = 2000
+_MAX_INTENT_LENGTH = 2000
 
 
 def request_for(state: AgentState, mode: Mode, metadata: dict[str, str] | None) -> Object:
@@ -377,7 +373,12 @@ def _opaque_input(name: str, value: Value) -> Object:
         "category": "runtime_input",
         **_described(value),
     }
-    if name in _INTENT_NAMES and isinstance(value, str) and value.strip() and len(value) <= _LONGEST_INTENT:
+    if (
+        name in _INTENT_NAMES
+        and isinstance(value, str)
+        and value.strip()
+        and len(value) <= _MAX_INTENT_LENGTH
+    ):
         entry |= {"ref": f"visible:runtime_input/{name}", "trust": "user_intent", "value": value}
     return entry
 

@@ -1,4 +1,4 @@
-"""Runs the capability that was chosen, if the agent may use it."""
+"""An agent's two boundaries: who may call it (`callable_by`), and what it may call (`uses`)."""
 
 from __future__ import annotations
 
@@ -10,13 +10,11 @@ from touba_core.runtime.frame import Call, Frame
 from touba_core.runtime.program import Callable, inputs_of
 from touba_core.runtime.values import Object, Value, kind_of
 
-# MERGED: `callable_by`. Every route into an agent passes through here first.
-
-
 _CALLER_KINDS = ("strategy", "agent")
 
 
 def authorize(caller: Frame, agent: air.Agent) -> None:
+    """Checks the agent's `callable_by`. Every route into an agent passes through here first."""
     kind, name = caller.run.program.kind_of(caller.ref), caller.definition.name
     facts = {"caller_ref": caller.ref, "agent_ref": agent.id}
     if kind not in _CALLER_KINDS:
@@ -45,10 +43,8 @@ def _refusal(agent: air.Agent, message: str) -> RunError:
     )
 
 
-# MERGED: Runs the capability that was chosen, if the agent may use it.
-
-
 async def run_selection(state: AgentState, decision: Decision) -> Value:
+    """Runs the capability that an agent chose, if it may use it, and records the observation."""
     frame = state.frame
     target = _allowed(state, decision)
     arguments = checked_arguments(state, target, decision.arguments)
@@ -117,7 +113,7 @@ def _allowed(state: AgentState, decision: Decision) -> Callable:
 
 
 def checked_arguments(state: AgentState, target: Callable, given: Value) -> Object:
-    """By name, and in the order of the parameters."""
+    """Checks the arguments that an agent chose, and returns them by name in the parameters' order."""
     names, scope = [parameter.name for parameter in inputs_of(target)], state.frame.values
     code, subject = Business.AgentCapabilityArgumentsInvalid, f"The arguments do not fit `{target.name}`"
     if given is None:

@@ -1,1 +1,1 @@
-"""What a run shows to people, and what it waits on them for."""
+"""Approvals, `ask` and `show`: what a run shows to people, and how it waits for their answers."""

@@ -1,4 +1,4 @@
-"""The answers that the host has brought to this segment, and which wait each may reach."""
+"""The answers that the caller has given to this segment, and which wait each may reach."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import asyncio
 import re
 from typing import Any, NamedTuple
 
+from touba_core.base.refs import WaitRef
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Wait, wait_from_json
 from touba_core.runtime.trace import now
@@ -29,6 +30,8 @@ def occurrence_of(key: str) -> Occurrence | None:
 
 
 class Answers:
+    """Hands each given answer to the one wait that it is for."""
+
     def __init__(self, controls: Controls, earlier: list[Object]) -> None:
         # The waits that the last segment left, and those that this one has found no answer to.
         self.earlier = [wait_from_json(wait) for wait in earlier]
@@ -62,8 +65,8 @@ class Answers:
         return self._can_ask or is_late or wait.id in self._single or wait.ref in self.standing
 
     @property
-    def answer_nothing(self) -> bool:
+    def answers_nothing(self) -> bool:
         return bool(self.earlier) and len(self._unanswered) == len(self.earlier)
 
     def leave_a_wait_open(self, group_id: str) -> bool:
-        return any(f":parallel:{group_id}/" in wait.ref for wait in self._unanswered)
+        return any(WaitRef.parse(wait.ref).branch.startswith(f"{group_id}/") for wait in self._unanswered)

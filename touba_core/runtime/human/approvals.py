@@ -1,4 +1,4 @@
-"""Approvals: of a statement, of a tool's call, and those that an agent asks for."""
+"""Approvals: those that a statement, a tool's policy or an agent asks for."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import cast
 from touba_core.air import model as air
 from touba_core.air.digest import digest
 from touba_core.air.loader.definitions import LONGEST_TIMEOUT_MS
+from touba_core.base.refs import LiteralHandle
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.budgets import charge
 from touba_core.runtime.errors import Authority, Business, RunError, Stopped
@@ -25,11 +26,13 @@ MOST_APPROVALS = 10_000
 
 @dataclass
 class Question:
+    """An approval to ask for: what the reviewer is shown, and the policy that they must meet."""
+
     ref: str
     prompt: str
     context: ReviewContext
     policy: Object
-    # Of `human_approval_requested`, and of the checkpoint's events.
+    # The keys of its `human_approval_requested` event, and those of its checkpoint's events.
     facts: Object
     position: Object = field(default_factory=dict)
 
@@ -82,7 +85,7 @@ def node_question(frame: Frame, node: air.ApprovalNode, policy: Object, prompt: 
     refs = node.context_refs
     who = "required_by_ref" if node.approval_mode == "required_approval" else "requester_ref"
     # A literal's handle is the context itself, which no trace may hold.
-    traced = [":".join(ref.split(":")[:2]) if ref.startswith("literal:") else ref for ref in refs]
+    traced = [f"literal:{literal.kind}" if (literal := LiteralHandle.parse(ref)) else ref for ref in refs]
     return Question(
         frame.graph.approval_ref(node),
         prompt,
@@ -94,7 +97,9 @@ def node_question(frame: Frame, node: air.ApprovalNode, policy: Object, prompt: 
 
 
 async def decided(frame: Frame, question: Callable[[], Question]) -> Object:
-    """The fields of an `Approval`, and the digest of its policy. With no decision yet, the run pauses.
+    """Gets an approval's decision, or pauses the run. Returns an `Approval`'s fields and its policy's digest.
+
+    A replay does not call `question`, which may depend on a manifest that has changed since.
 
     A replay does not put the question, which may depend on a manifest that has changed since.
     """
@@ -123,6 +128,8 @@ def stricter(first: Object, second: Object) -> Object:
 
 
 class _Approval:
+    """One approval request, from its first event to its attested decision."""
+
     def __init__(self, frame: Frame, question: Question, operation: Operation) -> None:
         self._frame = frame
         self._run = frame.run
@@ -267,7 +274,7 @@ class _Approval:
             for policy in (policies if is_signed else [])
         ]
         if _is_late(request):
-            given, attested = signers.Decision(decision="expired"), []
+            given, attested = signers.ApprovalDecision(decision="expired"), []
         signer = signers.checked_signer(run, attested)
         decision, accepted_at = given.decision, now()
         facts: Object = {"decision": decision, "request_id": request["request_id"]}

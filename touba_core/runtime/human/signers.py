@@ -1,4 +1,4 @@
-"""Reads a person's decision, and holds whoever made it against the approval's policy."""
+"""Reads a person's decision, and checks whoever made it against the approval's policy."""
 
 from __future__ import annotations
 
@@ -15,20 +15,22 @@ from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, taken_in
 
 DECISIONS = ("approved", "rejected", "expired", "cancelled")
-# Whoever starts a rehearsal.
+# The identity of whoever starts a rehearsal.
 PLAYED_INITIATOR = "initiator"
 
-Identity = Annotated[str, matching(r"(?!\s)[^\x00-\x1f\x7f-\x9f]{1,256}(?<!\s)", "This is no identity.")]
+Identity = Annotated[
+    str, matching(r"(?!\s)[^\x00-\x1f\x7f-\x9f]{1,256}(?<!\s)", "This is not a valid identity.")
+]
 
 
-class Decision(Closed):
+class ApprovalDecision(Closed):
     decision: Literal["approved", "rejected", "expired", "cancelled"]
     comment: Annotated[str, Field(max_length=4096)] | None = None
     evidence_ref: str | None = None
 
 
-class PlayedDecision(Decision):
-    """Each part that is left out meets the policy."""
+class PlayedDecision(ApprovalDecision):
+    """A decision in a rehearsal, which may name its signer. Each part that is left out meets the policy."""
 
     subject_ref: Identity | None = None
     roles: list[Identity] | None = None
@@ -59,8 +61,8 @@ class Signer(NamedTuple):
     excluded: list[str]
 
 
-def read_decision(answer: object, *, is_played: bool) -> Decision:
-    model = PlayedDecision if is_played else Decision
+def read_decision(answer: object, *, is_played: bool) -> ApprovalDecision:
+    model = PlayedDecision if is_played else ApprovalDecision
     try:
         return model.model_validate({"decision": answer} if isinstance(answer, str) else answer)
     except ValidationError:
@@ -77,7 +79,7 @@ async def learn_initiator(run: Run) -> None:
     if host is None:
         return
     progress.has_had_approval_host = True
-    # Whoever takes up a run that failed for the want of an initiator could as well have started it anew.
+    # Whoever retries a run that failed for lack of an initiator could as well have started it anew.
     lacked_one = run.custody.is_retried and progress.initiator is None and _failed_for_no_initiator(run)
     if lacked_one or not run.custody.is_resumed:
         facts = {"run_id": run.id, "entry_ref": header.entry_ref, "inputs": header.inputs}
@@ -109,6 +111,7 @@ async def _check_initiator(run: Run, host: ApprovalHost) -> None:
 
 
 def must_be_attested(run: Run, policy: Object) -> bool:
+    """Whether the approval host must vouch for the signer, for this policy or for a later approval's."""
     names_signer = not policy.keys().isdisjoint({"role", "distinct_from", "exclude_signers"})
     bindings = run.host.manifest.bindings.values() if run.host.manifest else ()
     bound = (binding.approval_policy.distinct_from or "" for binding in bindings if binding.approval_policy)
@@ -116,8 +119,10 @@ def must_be_attested(run: Run, policy: Object) -> bool:
     return names_signer or remembers or run.progress.has_had_approval_host
 
 
-async def signer_of(run: Run, request: Object, decision: Decision, *, is_demanded: bool) -> Signer | None:
-    """None where nothing asks who signed."""
+async def signer_of(
+    run: Run, request: Object, decision: ApprovalDecision, *, is_demanded: bool
+) -> Signer | None:
+    """Finds who made a decision. None if no policy needs to know."""
     policy = request["policy"]
     if isinstance(decision, PlayedDecision):
         if not (is_demanded or decision.subject_ref):
@@ -128,7 +133,7 @@ async def signer_of(run: Run, request: Object, decision: Decision, *, is_demande
     return await _attested(run, request, decision) if is_demanded else None
 
 
-async def _attested(run: Run, request: Object, decision: Decision) -> Signer:
+async def _attested(run: Run, request: Object, decision: ApprovalDecision) -> Signer:
     if run.host.approvals is None:
         message = "This decision must be attested, and the run has no approval host."
         raise RunError(Authority.HumanApprovalAuthorityRequired, message)
@@ -142,7 +147,8 @@ async def _attested(run: Run, request: Object, decision: Decision) -> Signer:
     answer = await _from_host(run, run.host.approvals.attest(question))
     run.host.secrets.vet(answer, Authority.SecretValueInResult, "an attestation")
     invalid = RunError(
-        Authority.HumanApprovalAttestationInvalid, "The approval host did not attest this very decision."
+        Authority.HumanApprovalAttestationInvalid,
+        "The approval host did not return an attestation of this decision.",
     )
     try:
         found = _Attestation.model_validate(answer)

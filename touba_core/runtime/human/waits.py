@@ -1,4 +1,4 @@
-"""`show` and `ask`."""
+"""Checks the caller's answers, gets the answer to a wait or pauses the run, and runs `show` and `ask`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 
 from touba_core.air import model as air
 from touba_core.base.diagnostic import shortened
+from touba_core.base.refs import WaitRef, ref_kind
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
 from touba_core.runtime.errors import Authority, Business, Ending, Paused, Provider, ResumeRefusal, RunError
@@ -21,20 +22,17 @@ from touba_core.runtime.run import Run
 from touba_core.runtime.value_types import TEXT
 from touba_core.runtime.values import Object, Value, taken_in, without_none
 
-# MERGED: Checks the host's answers against the program, each other and the run's past, before anything
-# MERGED: runs.
-
-
 _REVIEW = re.compile(r"approval:(.*):step-\d+:human-review")
 _MOST_IDS_NAMED = 3
 
 
 def check_answers(run: Run) -> None:
+    """Checks the caller's answers against the program, each other and the journal, before anything runs."""
     _check_keys(run)
     _check_agreement(run)
     _recall_earlier_answers(run)
     run.answers.has_unknown_approver = any(map(_is_anonymous_approval, run.journal.records.values()))
-    if run.answers.answer_nothing and any(wait.kind == "approval" for wait in run.answers.earlier):
+    if run.answers.answers_nothing and any(wait.kind == "approval" for wait in run.answers.earlier):
         raise RunError(Business.HumanApprovalResumeDecisionRequired, "The run still waits for a decision.")
 
 
@@ -51,22 +49,22 @@ def _check_keys(run: Run) -> None:
             (review := _REVIEW.fullmatch(ref)) and program.kind_of(review[1]) == "agent"
         )
 
-    def unknown(code: Business, key: str, complaint: str) -> RunError:
-        return RunError(code, f"{_quoted(run, key)} {complaint}.")
+    def unknown(code: Business, key: str, problem: str) -> RunError:
+        return RunError(code, f"{_quoted(run, key)} {problem}.")
 
     for key, decision in (
         *controls.human_decisions.items(),
-        *_starting(controls.answers, "approval:").items(),
+        *_of_kind(controls.answers, "approval").items(),
     ):
         if not is_approval(_ref_in(key)):
-            raise unknown(Business.UnknownApprovalReference, key, "is no approval of this program")
+            raise unknown(Business.UnknownApprovalReference, key, "is not an approval in this program")
         read_decision(decision, is_played=run.options.rehearse)
-    for key in (*controls.user_inputs, *_starting(controls.answers, "interaction:")):
+    for key in (*controls.user_inputs, *_of_kind(controls.answers, "interaction")):
         if _ref_in(key) not in questions:
-            raise unknown(Business.UnknownInteractionReference, key, "is no question of this program")
+            raise unknown(Business.UnknownInteractionReference, key, "is not a question in this program")
     for key in controls.agent_decisions:
         if program.kind_of(key) != "agent":
-            raise unknown(Business.UnknownAgentDecisionReference, key, "is no agent of this program")
+            raise unknown(Business.UnknownAgentDecisionReference, key, "is not an agent in this program")
     for key in controls.answers:
         is_playable = run.options.rehearse and program.kind_of(key) in ("tool", "agent")
         if not (key in run.answers.earlier_ids or is_playable or key in questions or is_approval(key)):
@@ -79,7 +77,7 @@ def _check_keys(run: Run) -> None:
                 raise _not_open(run, key)
             # A file of answers may grow from one resume to the next, so it may repeat what it has said.
             if "value" in record and not _repeats(answer, record):
-                message = f"{_quoted(run, key)} has had another answer, which cannot be taken back."
+                message = f"{_quoted(run, key)} already has a different answer, which cannot be changed."
                 raise ResumeRefusal(Business.WaitAlreadyAnswered, message)
 
 
@@ -92,8 +90,8 @@ def _record_of(run: Run, key: str) -> Object:
 
 def _not_open(run: Run, key: str) -> RunError:
     is_answered = "value" in _record_of(run, key)
-    complaint = "has been answered already" if is_answered else "is not something that this run waits for"
-    return RunError(Business.UnknownWaitReference, f"{_quoted(run, key)} {complaint}.")
+    problem = "has been answered already" if is_answered else "is not something that this run waits for"
+    return RunError(Business.UnknownWaitReference, f"{_quoted(run, key)} {problem}.")
 
 
 def _repeats(answer: object, record: Object) -> bool:
@@ -181,16 +179,13 @@ def _quoted(run: Run, key: str) -> str:
     return f"`{shortened(run.host.secrets.redacted(key), 1000)}`"
 
 
-def _starting(answers: Mapping[str, object], prefix: str) -> dict[str, object]:
-    return {key: answer for key, answer in answers.items() if key.startswith(prefix)}
-
-
-# MERGED: Gets the answer to a wait from the host, or else pauses the run.
+def _of_kind(answers: Mapping[str, object], kind: str) -> dict[str, object]:
+    return {key: answer for key, answer in answers.items() if ref_kind(key) == kind}
 
 
 def wait_ref(frame: Frame, operation: Operation, ref: str) -> str:
-    """In a branch, each occurrence has a ref of its own."""
-    return f"{ref}:parallel:{frame.branch.id}:{operation.tick}" if frame.branch.crew else ref
+    """The ref of a wait. In a branch of `parallel`, each occurrence has a ref of its own."""
+    return str(WaitRef(ref, frame.branch.id, str(operation.tick)))
 
 
 def wait_id(frame: Frame, operation: Operation, ref: str) -> str:
@@ -229,7 +224,7 @@ async def recorded(
 
 
 async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
-    """None if the run must pause."""
+    """Finds or asks for the answer to a wait, and returns it in a tuple. None if the run must pause."""
     run = frame.run
     ask = partial(stepper.answer, frame) if (stepper := run.controls.stepper) else run.controls.on_wait
     if (found := run.answers.take(wait)) or ask is None:
@@ -274,7 +269,7 @@ def paused(frame: Frame, wait: Wait) -> Paused:
 
 
 async def played(frame: Frame, operation: Operation, wait: Wait) -> Any:
-    """The author's answer in a rehearsal. Like the dispatch that it stands for, it cannot be taken back."""
+    """Gets the author's answer in a rehearsal. Like the dispatch it replaces, it cannot be taken back."""
     if not operation.begun:
         operation.begin(is_played=True, ref=wait.ref)
     found = await answer_to(frame, wait)
@@ -285,9 +280,6 @@ async def played(frame: Frame, operation: Operation, wait: Wait) -> Any:
     return found[0]
 
 
-# MERGED: `show` and `ask`.
-
-
 async def run_interaction(frame: Frame, node: air.InteractionNode) -> None:
     assert frame.graph is not None
     ref = frame.graph.interaction_ref(node)
@@ -295,7 +287,7 @@ async def run_interaction(frame: Frame, node: air.InteractionNode) -> None:
     try:
         text = await _text(frame, node)
         # A literal's handle is its text, which no trace may hold.
-        handle = None if node.arguments[0].startswith("literal:") else node.arguments[0]
+        handle = None if ref_kind(node.arguments[0]) == "literal" else node.arguments[0]
         if node.interaction_mode == "show":
             frame.add_messages([{"interaction_ref": ref, "text": text}])
             frame.emit_here(

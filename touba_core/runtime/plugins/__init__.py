@@ -1,1 +1,1 @@
-"""The hosts that a run can be given: the modules of the user, and the built-in provider for models."""
+"""Providers and approval hosts that a run loads: a user's module, or the built-in provider for models."""

@@ -1,4 +1,4 @@
-"""A decision provider that is a module of the user's."""
+"""Adapts a user's module to the `ApprovalHost` and `DecisionProvider` protocols."""
 
 from __future__ import annotations
 
@@ -11,10 +11,7 @@ from touba_core.runtime.plugins.loader import Contract, Export, Fault, Module, l
 from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, are_initial_modes
 from touba_core.runtime.values import Object
 
-# MERGED: An approval host that is a module of the user's.
-
-
-_CONTRACT_APPROVAL_HOST = Contract(
+_APPROVAL_HOST = Contract(
     "approval host",
     Admission.HumanApprovalAuthorityUnavailable,
     "human_authority",
@@ -43,7 +40,7 @@ class _ModuleApprovalHost:
 
 @asynccontextmanager
 async def started_approval_host(path: Path) -> AsyncIterator[ApprovalHost]:
-    async with loaded(path, _CONTRACT_APPROVAL_HOST) as module:
+    async with loaded(path, _APPROVAL_HOST) as module:
         if "initiator" in module.values and "resolve_initiator" in module.functions:
             raise module.refusal(Fault.CONFIGURATION, "must name the initiator or resolve one, not both")
         if not isinstance(module.values.get("initiator", ""), str):
@@ -51,11 +48,8 @@ async def started_approval_host(path: Path) -> AsyncIterator[ApprovalHost]:
         yield _ModuleApprovalHost(module)
 
 
-# MERGED: A decision provider that is a module of the user's.
-
-
-_BADLY_DESCRIBED = Admission.InvalidAgentDecisionProvider
-_CONTRACT = Contract(
+_INVALID_METADATA = Admission.InvalidAgentDecisionProvider
+_PROVIDER = Contract(
     "provider",
     Admission.DecisionProviderInvalid,
     "provider",
@@ -69,10 +63,10 @@ _CONTRACT = Contract(
         "metadata": Export(
             ["provider_metadata"],
             ["provider_metadata", "providerMetadata", "decide.metadata"],
-            refusal=_BADLY_DESCRIBED,
+            refusal=_INVALID_METADATA,
         ),
         "initial_modes": Export(
-            ["initial_modes"], ["initialModes", "decide.initialModes"], refusal=_BADLY_DESCRIBED
+            ["initial_modes"], ["initialModes", "decide.initialModes"], refusal=_INVALID_METADATA
         ),
     },
 )
@@ -92,9 +86,9 @@ class _ModuleProvider:
 
 @asynccontextmanager
 async def started_provider(path: Path) -> AsyncIterator[DecisionProvider]:
-    async with loaded(path, _CONTRACT) as module:
+    async with loaded(path, _PROVIDER) as module:
         provider = _ModuleProvider(module)
         if not are_initial_modes(provider.initial_modes):
-            complaint = "must give its initial modes as `summary` or `capabilities`, by the ref of an agent"
-            raise module.refusal(Fault.CONFIGURATION, complaint, _BADLY_DESCRIBED)
+            problem = "must give its initial modes as `summary` or `capabilities`, by the ref of an agent"
+            raise module.refusal(Fault.CONFIGURATION, problem, _INVALID_METADATA)
         yield provider

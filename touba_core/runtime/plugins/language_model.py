@@ -1,4 +1,4 @@
-"""The built-in provider, which lets a language model decide."""
+"""Starts the built-in provider, which lets a language model decide. Its libraries are imported only then."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from touba_core.runtime.protocols import DecisionProvider
 
 @asynccontextmanager
 async def started_model(choice: str, server: str | None) -> AsyncIterator[tuple[DecisionProvider, str]]:
-    """Gives the provider, and the host and port of its server. `server` is the one that the run had before.
+    """Yields the provider, and the host and port of its server. `server` is the one that the run had before.
 
     `choice` is `provider:name`. The name may hold colons of its own.
     """

@@ -1,4 +1,4 @@
-"""Loads a module of the user's, and finds its exports."""
+"""Runs a user's Python or JavaScript module in a child process, finds its exports and calls them."""
 
 from __future__ import annotations
 
@@ -20,18 +20,14 @@ from touba_core.runtime.errors import Admission, AdmissionError, Provider, RunEr
 from touba_core.runtime.tools.process import find_node
 from touba_core.runtime.values import Value, compact, read_json
 
-# MERGED: A model that cannot be used.
-
 
 def refusal(message: str) -> AdmissionError:
+    """The error for a model that cannot be used."""
     return AdmissionError(Admission.DecisionProviderInvalid, "provider", message)
 
 
-# MERGED: What can go wrong with a module, in words that hold nothing which the module wrote.
-
-
 class Fault(Enum):
-    """The values are the codes of a Python module."""
+    """What can go wrong with a module. The values are the error codes for a Python module."""
 
     IMPORT = Provider.PythonHostImportFailed
     CONFIGURATION = Provider.PythonHostConfigurationInvalid
@@ -42,6 +38,8 @@ class Fault(Enum):
 
 
 class ModuleError(Exception):
+    """A module's failure, in words that hold nothing which the module wrote."""
+
     def __init__(self, fault: Fault, message: str) -> None:
         super().__init__(message)
         self.fault = fault
@@ -51,15 +49,12 @@ class ModuleError(Exception):
 _ERROR_NAMES = ("Error", "RangeError", *(name for name in dir(builtins) if name.endswith(("Error", "Exit"))))
 
 
-def raised(whereabouts: object) -> str:
-    """Such as "raised `KeyError` on line 7". Only a name of the language's own is repeated."""
-    facts = whereabouts if isinstance(whereabouts, dict) else {}
+def raised(location: object) -> str:
+    """Describes an exception, as in "raised `KeyError` on line 7". Only a built-in class is named."""
+    facts = location if isinstance(location, dict) else {}
     name, line = facts.get("error"), facts.get("line")
     what = f"`{name}`" if name in _ERROR_NAMES else "an exception"
     return f"raised {what}" + (f" on line {line}" if isinstance(line, int) else "")
-
-
-# MERGED: Chooses the program that runs a module.
 
 
 _CHILDREN = Path(__file__).with_name("children")
@@ -87,18 +82,20 @@ def _python_for(module: Path) -> str:
     return sys.executable
 
 
-# MERGED: Overlapping calls to a module's process. A message is one line: the number of its call, a verb,
-# MERGED: and JSON. The number stands outside the JSON so that an unreadable value fails only its own call.
-# MERGED: We send `load` (for each role, the names to look for), `read` (a role), `cancel`, or the role of a
-# MERGED: function with its argument. The child answers `returned`, `raised`, `not_json` or `too_large`.
-
-
 MOST_MESSAGE_BYTES = 8 * 1024 * 1024
 # With room for the number and the verb.
 MOST_LINE_BYTES = MOST_MESSAGE_BYTES + 64
 
 
 class Channel:
+    """Carries overlapping calls to a module's process.
+
+    A message is one line: the number of its call, a verb, and JSON. The number stands outside the JSON so
+    that an unreadable value fails only its own call. We send `load` (for each role, the names to look for),
+    `read` (a role), `cancel`, or the role of a function with its argument. The child answers `returned`,
+    `raised`, `not_json` or `too_large`.
+    """
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._writer = writer
         self._numbers = itertools.count()
@@ -138,7 +135,7 @@ class Channel:
             self._writer.write(b"%d %b %b\n" % (number, verb.encode(), payload))
 
     async def _listen(self, reader: asyncio.StreamReader) -> None:
-        # After a line that is too long or is no message, nothing more from the child can be believed.
+        # After a line that is too long or is no message, nothing more from the child can be trusted.
         with suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError):
             while True:
                 number, verb, payload = (await reader.readuntil()).split(b" ", 2)
@@ -160,15 +157,13 @@ def _value(verb: bytes, payload: bytes) -> Value:
     raise ModuleError(Fault.PAYLOAD, "gave a value that is not plain JSON")
 
 
-# MERGED: The process of a module. Neither it nor its children outlive the run, even if we are killed.
-
-
 # How long a module has to run its exit hooks.
 _GRACE_SECONDS = 0.5
 
 
 @asynccontextmanager
 async def module_process(module: Path) -> AsyncIterator[Channel]:
+    """Starts a module's process. Neither it nor its children outlive the run, even if we are killed."""
     async with AsyncExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
         arguments = [str(theirs.fileno()), str(module), str(MOST_MESSAGE_BYTES)]
@@ -190,14 +185,11 @@ async def module_process(module: Path) -> AsyncIterator[Channel]:
             await asyncio.wait([exited], timeout=_GRACE_SECONDS)
 
 
-# MERGED: Loads a module of the user's, and finds its exports.
-
-
 LOAD_SECONDS: float = 30
 
 
 class Export(NamedTuple):
-    """The names that it may have in each language. The first that is there counts."""
+    """An export of a module, with its possible names in each language. The first found counts."""
 
     python: list[str]
     javascript: list[str]
@@ -208,6 +200,8 @@ class Export(NamedTuple):
 
 
 class Contract(NamedTuple):
+    """What one kind of module must export, and the error with which a run refuses it otherwise."""
+
     title: str
     refusal: Admission
     stage: str
@@ -216,6 +210,8 @@ class Contract(NamedTuple):
 
 
 class Module:
+    """A loaded module: the roles for which it exports functions, and the values of its other exports."""
+
     def __init__(self, path: Path, contract: Contract) -> None:
         self._path = path
         self._contract = contract
@@ -231,9 +227,9 @@ class Module:
             code = error.fault.value if self.is_python else _javascript_code(error.fault)
             raise RunError(code, f"The {self._contract.title} {error.message}.") from None
 
-    def refusal(self, fault: Fault, complaint: str, code: Admission | None = None) -> AdmissionError:
+    def refusal(self, fault: Fault, problem: str, code: Admission | None = None) -> AdmissionError:
         contract, cause = self._contract, f" ({fault.value})" if self.is_python else ""
-        message = f"The {contract.title} {self._path} {complaint}{cause}."
+        message = f"The {contract.title} {self._path} {problem}{cause}."
         return AdmissionError(code or contract.refusal, contract.stage, message)
 
     async def load(self, stack: AsyncExitStack) -> None:

@@ -1,4 +1,6 @@
-"""One request to a model for each attempt at a decision."""
+"""The built-in provider's client: chooses a model, sends it one request for each attempt, and classifies
+failures.
+"""
 
 from __future__ import annotations
 
@@ -35,14 +37,12 @@ from touba_core.runtime.plugins.loader import refusal
 from touba_core.runtime.protocols import InvalidReplyError, ModelError
 from touba_core.runtime.values import Object
 
-# MERGED: From `provider:name` and the environment to a client.
-
-
 _VARIABLE = re.compile(r"`([A-Z]+(?:_[A-Z]+)+)`")
 _EXTRA = re.compile(r"pydantic-ai-slim\[[a-z-]+\]")
 
 
 def chosen_model(provider: str, name: str) -> Model:
+    """Builds the client for `provider:name` from the environment."""
     # The library's messages advise on its own API and may quote settings, so only names are taken from them.
     try:
         return _openai_model(name) if provider == "openai" else _other_model(provider, name)
@@ -84,9 +84,6 @@ def _openai_model(name: str) -> Model:
     return OpenAIChatModel(name, provider=OpenAIProvider(base_url=address, api_key=key or "none"))
 
 
-# MERGED: What the user should know of a model or a request, though the run can go on.
-
-
 _OLLAMA_PORT = 11434
 _OLLAMA_CONTEXT_TOKENS = 4096
 # The estimate is rough, and the server's chat template adds tokens of its own.
@@ -107,7 +104,7 @@ def retirement(model: Model) -> str | None:
 
 
 def truncation(model: Model, prompt: str) -> str | None:
-    """Ollama cuts a prompt to its context without an error, and its reply does not say so."""
+    """Warns of a prompt that Ollama may cut to its context, which it does without any error."""
     if model.system != "ollama" and urlsplit(model.base_url or "").port != _OLLAMA_PORT:
         return None
     tokens = max(len(_TOKEN.findall(prompt)), len(prompt.encode()) // 4)
@@ -121,37 +118,31 @@ def truncation(model: Model, prompt: str) -> str | None:
     )
 
 
-# MERGED: Finds a wrong key or name before the run starts, since by its first decision it may have moved
-# MERGED: money.
-
-
 _PROBE_SECONDS = 5
 
 
 async def check_key_and_name(model: Model) -> None:
-    """Only a plain no refuses the run. Many servers cannot describe a model, and some keys may not ask."""
+    """Refuses a wrong key or model name before the run starts, and so before it can move money.
+
+    Only a definite no refuses the run. Many servers cannot describe a model, and some keys may not ask.
+    """
     if model.provider is None or model.system not in ("openai", "anthropic"):
         return
     try:
         async with asyncio.timeout(_PROBE_SECONDS):
             await model.provider.client.with_options(max_retries=0).models.retrieve(model.model_name)
     except Exception as error:
-        status, said = getattr(error, "status_code", None), str(getattr(error, "body", ""))
-        if status == 401 and "scope" not in said:
+        status, body = getattr(error, "status_code", None), str(getattr(error, "body", ""))
+        if status == 401 and "scope" not in body:
             variable = f"{model.system.upper()}_API_KEY"
             raise refusal(f"The model's server does not accept the key. Check `{variable}`.") from None
-        if status == 404 and ("model_not_found" in said or f"model: {model.model_name}" in said):
+        if status == 404 and ("model_not_found" in body or f"model: {model.model_name}" in body):
             message = f"The server has no model `{model.model_name}` for this key. {retirement(model) or ''}"
             raise refusal(message.strip()) from None
 
 
-# MERGED: Sorts the failures of a request to a model: what each is called, and whether another attempt can
-# MERGED: help. A server's own words may quote the key or the request, so they are searched and never
-# MERGED: repeated.
-
-
-# By `provider_error_code`, which also chooses the advice in `remedies`.
-_COMPLAINTS = {
+# By `provider_error_code`, which also chooses the remedy in `advice`.
+_PROBLEMS = {
     "key_rejected": "does not accept the key",
     "model_not_found": "has no such model",
     "credit_exhausted": "says that the account's credit or quota is used up",
@@ -196,10 +187,14 @@ _WORDINGS = {
     "store_refused": re.compile(r".*\bstore\b", re.S),
 }
 _TRANSIENT = ("rate_limited", "overloaded", "server_error", "timeout", "unreachable", "unusable_response")
-_LONGEST_SEARCHED = 2000
+_MAX_SEARCHED_LENGTH = 2000
 
 
 def failure(error: Exception) -> ModelError:
+    """Classifies a failed request: its kind, and whether another attempt can help.
+
+    A server's own words may quote the key or the request, so they are searched and never repeated.
+    """
     kind = _kind_of(error)
     http = error if isinstance(error, exceptions.ModelHTTPError) else None
     status, headers = (http.status_code, http.headers or {}) if http else (None, {})
@@ -215,7 +210,7 @@ def failure(error: Exception) -> ModelError:
         Provider.AgentDecisionProviderTimeout
         if kind == "timeout"
         else Provider.AgentDecisionProviderUnavailable,
-        f"The model's server {_COMPLAINTS[kind]}{f' (HTTP {status})' if status else ''}.",
+        f"The model's server {_PROBLEMS[kind]}{f' (HTTP {status})' if status else ''}.",
         retry="later" if is_transient else "never",
         retry_after=_retry_after(error, headers),
         provider_error_code=kind,
@@ -229,14 +224,14 @@ def _kind_of(error: Exception) -> str:
     if status == 413:
         return "context_too_long"
     if kind == "request_rejected" or status == 500:
-        said = _said(getattr(error, "body", None))[:_LONGEST_SEARCHED]
-        found = next((name for name, wording in _WORDINGS.items() if wording.match(said)), kind)
+        body = _error_text(getattr(error, "body", None))[:_MAX_SEARCHED_LENGTH]
+        found = next((name for name, wording in _WORDINGS.items() if wording.match(body)), kind)
         return kind if (status, found) == (500, "store_refused") else found
     return kind
 
 
-def _said(body: object) -> str:
-    """The error's own fields if it has them, since the rest of a body may echo the request."""
+def _error_text(body: object) -> str:
+    """The text of an error's own fields if it has them, since the rest of a body may echo the request."""
     error = body.get("error", body) if isinstance(body, dict) else body
     if isinstance(error, dict) and "message" in error:
         return " ".join(str(error.get(key)) for key in ("param", "code", "type", "message"))
@@ -253,9 +248,6 @@ def _retry_after(error: Exception, headers: dict[str, str]) -> float | None:
     return None
 
 
-# MERGED: One request to a model for each attempt at a decision.
-
-
 _UNFINISHED = {
     "length": "The model's reply was cut off at its limit of tokens.",
     "content_filter": "The model declined to reply.",
@@ -265,6 +257,8 @@ _OPENAI_SYSTEMS = ("openai", "azure")
 
 
 class ModelProvider:
+    """The decision provider that asks a language model."""
+
     is_python_module = False
 
     def __init__(self, model: Model, provider_name: str) -> None:
@@ -315,9 +309,9 @@ class ModelProvider:
         except Exception as error:
             sent = {"schema_refused": enforced is not None, "store_refused": "openai_store" in settings}
             raise self._adapted_to(failure(error), sent) from None
-        if complaint := _UNFINISHED.get(reason := response.finish_reason or ""):
+        if problem := _UNFINISHED.get(reason := response.finish_reason or ""):
             raise RunError(
-                Provider.AgentDecisionProviderSchemaViolation, complaint, provider_finish_reason=reason
+                Provider.AgentDecisionProviderSchemaViolation, problem, provider_finish_reason=reason
             )
         if reason == "error":
             raise failure(exceptions.ModelServerError(self._model.model_name, "The reply ended in an error."))

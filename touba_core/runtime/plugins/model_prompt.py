@@ -1,4 +1,7 @@
-"""What a model is told. The author's words go into the instructions, and the run's values never do."""
+"""Builds a model's prompt and response schema, and reads the decision in its reply.
+
+The author's words go into the instructions, and the run's values never do.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,8 @@ from touba_core.runtime.protocols import InvalidReplyError
 from touba_core.runtime.value_types import closed, just
 from touba_core.runtime.values import Object, Value, compact, read_json
 
-# MERGED: The shape in which a model is asked for a decision, and the way back from its reply.
-
-
 _BOUNDS = ("minLength", "maxLength", "minItems", "maxItems")
-_LARGEST_BOUND = 256
+_MAX_BOUND = 256
 _FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL)
 # No field of a Touba record has a hyphen in its name.
 _TAG = "is-"
@@ -24,13 +24,13 @@ _VIOLATION = Provider.AgentDecisionProviderSchemaViolation
 
 
 def wrapped(schema: Object) -> Object:
-    """The APIs want an object at the root, and a decision is an `anyOf`. References count from the root."""
+    """Wraps a decision's schema in an object, since the APIs refuse an `anyOf` at the root."""
     decision = {key: value for key, value in schema.items() if key != "$defs"}
     return closed({"decision": decision}) | ({"$defs": schema["$defs"]} if "$defs" in schema else {})
 
 
 def without_large_bounds(schema: Value) -> Value:
-    """llama.cpp unrolls each bound, and drops its whole grammar over a large one. The runtime checks it."""
+    """Drops large length bounds, at which llama.cpp drops its grammar. The runtime checks them."""
     if isinstance(schema, list):
         return list(map(without_large_bounds, schema))
     if not isinstance(schema, dict):
@@ -38,7 +38,7 @@ def without_large_bounds(schema: Value) -> Value:
     return {
         key: without_large_bounds(value)
         for key, value in schema.items()
-        if not (key in _BOUNDS and isinstance(value, int) and value > _LARGEST_BOUND)
+        if not (key in _BOUNDS and isinstance(value, int) and value > _MAX_BOUND)
     }
 
 
@@ -80,7 +80,7 @@ def _without_tags(value: Value) -> Value:
 
 
 def decision_in(reply: str, schema: Object) -> Value:
-    """A model that is not held to the schema may add a code fence, or leave out the wrapper."""
+    """Reads the decision in a reply. An unconstrained model may add a code fence, or leave out the wrapper."""
     try:
         value = _without_tags(read_json(fenced[1] if (fenced := _FENCED.fullmatch(reply)) else reply))
     except RepeatedKeyError as error:
@@ -107,9 +107,6 @@ def _refuse_doubtful_selection(decision: Object, keys: set[str]) -> None:
     if action == SELECT and decision.get("arguments") is None and not keys <= _SELECTION_KEYS:
         message = "The decision must have a known `action`, and a selection has its inputs under `arguments`."
         raise InvalidReplyError(_VIOLATION, message, decision)
-
-
-# MERGED: What a model is told. The author's words go into the instructions, and the run's values never do.
 
 
 TEMPLATE_ID = "touba-decision-prompt-v2"
@@ -142,7 +139,7 @@ _DESCRIBING = ("target_ref", "description", "signature")
 
 
 def instructions(request: Object, schema: Object) -> str:
-    """A server that enforces the schema need not show it to the model, so it is here too."""
+    """Builds the system message. It repeats the schema, which a server may enforce without showing it."""
     summaries = request["model_input"]["resources_hint"].get("capability_summaries", ())
     catalogue = [
         compact({key: one[key] for key in _DESCRIBING if key in one})
@@ -164,13 +161,13 @@ def data(request: Object) -> str:
 
 
 def earlier_reply(decision: Value) -> str:
-    """Written out from its value. Text that is not JSON is left out, since an escape could hide a secret."""
+    """Writes a refused reply out from its value. Text that is not JSON is left out: it may hide a secret."""
     return "(A reply that could not be read.)" if decision is None else _json({"decision": decision})
 
 
-def correction(complaint: str) -> str:
+def correction(problem: str) -> str:
     return (
-        f"That reply was refused, and nothing was done. {complaint}\n"
+        f"That reply was refused, and nothing was done. {problem}\n"
         "Reply again with the whole decision, as nothing but a JSON object that fits the schema. Do not "
         "change a fact, such as an amount or an account, to make it fit: choose another action instead."
     )

@@ -1,4 +1,4 @@
-"""All that has entered one run from outside, in a private SQLite file.
+"""A run's journal: everything that has entered the run from outside, in a private SQLite file.
 
 Records are staged in memory and committed together with the run's counters and with how far each branch has
 come, so the file always holds one moment of the run. A run that neither dispatches nor waits leaves no file.
@@ -37,10 +37,12 @@ _TABLES = f"""
 
 
 class JournalError(Exception):
-    """The message says what is wrong with the file."""
+    """A journal cannot be read or written. The message is a clause that says why."""
 
 
 class Header(NamedTuple):
+    """What is fixed when a run starts."""
+
     run_id: str
     entry_ref: str
     inputs: Value
@@ -54,6 +56,8 @@ class Header(NamedTuple):
 
 @dataclass
 class Progress:
+    """A run's status and counters, which each commit replaces."""
+
     status: Literal["running", "waiting", "finished"] = "running"
     generation: int = 0
     options: Object = field(default_factory=dict)
@@ -100,6 +104,8 @@ class Progress:
 
 
 class Journal:
+    """One run's journal in memory, and its file once it has been committed."""
+
     def __init__(self, path: Path, header: Header, air: str, progress: Progress) -> None:
         self.path = path
         self.header = header
@@ -167,7 +173,7 @@ class Journal:
         return sorted(found, key=lambda write: write.effect_index)
 
     def commit(self, *, must_survive_power_loss: bool = False) -> None:
-        """Any commit survives the death of the process."""
+        """Stores what is staged in one transaction. Every commit survives the death of the process."""
         with _as_journal_error(), ExitStack() as undoing:
             database = self._database or _created(self.path, undoing)
             database.execute(f"PRAGMA synchronous = {'FULL' if must_survive_power_loss else 'NORMAL'}")
@@ -218,7 +224,7 @@ def never_began(path: Path) -> bool:
 
 
 def summary(path: Path) -> tuple[Header, Progress]:
-    """It needs no lock, and reads no record."""
+    """Reads a journal's header and progress. It needs no lock, and reads no record."""
     with _as_journal_error():
         database = _connected(path)
         try:
@@ -249,7 +255,7 @@ def _connected(path: Path) -> sqlite3.Connection:
 
 
 def _created(path: Path, undoing: ExitStack) -> sqlite3.Connection:
-    """A file whose first commit fails must go, or its id could be neither resumed nor used again."""
+    """Creates the file, and removes it if the first commit fails, so that its id can be used again."""
     # SQLite gives its other files the mode of this one.
     path.touch(mode=0o600, exist_ok=False)
     undoing.callback(remove, path)

@@ -1,4 +1,4 @@
-"""One process's hold on a run's journal."""
+"""The lock that gives one process the right to run a run and to write its journal."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ def _refusal(code: Admission, message: str) -> AdmissionError:
 
 
 class Custody:
+    """A journal with its lock. A new run takes the lock at its first commit, and a resume at once."""
+
     def __init__(self, store: Store, journal: Journal, lock: FileLock | None = None) -> None:
         self.store = store
         self.journal = journal
@@ -32,6 +34,7 @@ class Custody:
 
     @classmethod
     def taken_over(cls, store: Store, run_id: str) -> Custody:
+        """Locks and opens the journal of a stored run, or raises `AdmissionError`."""
         path, missing = store.journal_path(run_id), Admission.HumanApprovalCheckpointIntegrityMismatch
         if not os.path.exists(path):
             raise _refusal(missing, f"There is no run `{run_id}` in {store.folder}.")
@@ -49,7 +52,7 @@ class Custody:
             raise _refusal(Admission.HumanCheckpointInvalid, f"{path} cannot be used: {error}.") from error
 
     def commit(self, *, is_write: bool, is_needed: bool) -> None:
-        """A read can do without a journal. A write and a pause cannot."""
+        """Commits the journal. A run that holds a secret goes without one, except at a write or a pause."""
         journal = self.journal
         if self.holds_secret:
             if is_write or is_needed:
@@ -61,7 +64,9 @@ class Custody:
                 )
             return
         progress = journal.progress
-        progress.generation += not self.has_committed
+        generation = progress.generation
+        if not self.has_committed:
+            progress.generation += 1
         try:
             if self._lock is None:
                 self._lock = self.store.lock(journal.header.run_id)
@@ -72,7 +77,7 @@ class Custody:
                 remove(journal.path)
             journal.commit(must_survive_power_loss=is_write or is_needed)
         except (JournalError, OSError) as error:
-            progress.generation -= not self.has_committed
+            progress.generation = generation
             reason = getattr(error, "strerror", None) or error
             message = f"The journal in `.touba/state/runs` cannot be written: {reason}."
             raise RunError(Business.EffectJournalWriteFailed, message) from error
@@ -88,7 +93,7 @@ class Custody:
 
 
 class Unwritten(Custody):
-    """For a copy of a run. It has the id of the original, so it must never reach the disk."""
+    """The stand-in for a copy of a run, which has the original's id and so must never reach the disk."""
 
     def commit(self, *, is_write: bool, is_needed: bool) -> None:
         pass

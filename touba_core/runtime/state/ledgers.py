@@ -49,6 +49,8 @@ class EffectConflictError(Exception):
 
 
 class EventClaim(NamedTuple):
+    """A run's claim to be the only one that accepts an event."""
+
     trigger_ref: str
     event_id: str
     run_id: str
@@ -57,6 +59,8 @@ class EventClaim(NamedTuple):
 
 
 class EventHistory(NamedTuple):
+    """What the ledger knew of an event and its trigger before a claim."""
+
     # Another run has accepted the event. Its id is None if the ledger does not say.
     is_replay: bool
     run_id: str | None
@@ -73,7 +77,9 @@ def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-def accept_event(path: Path, claim: EventClaim, most_a_day: int, journal: Callable[[], None]) -> EventHistory:
+def accept_event(
+    path: Path, claim: EventClaim, max_per_day: int, journal: Callable[[], None]
+) -> EventHistory:
     """Records an event that is no replay and is within the day's limit.
 
     `journal` stores the run first, so that no event is ever used up without a run that can be continued.
@@ -92,7 +98,7 @@ def accept_event(path: Path, claim: EventClaim, most_a_day: int, journal: Callab
             return EventHistory(owner[1] != claim.run_seed, owner[0], 0)
         count = f"SELECT count(*) FROM {_EVENTS} WHERE ref = ? AND day = ?"
         (earlier,) = database.execute(count, (claim.trigger_ref, today)).fetchone()
-        if earlier < most_a_day:
+        if earlier < max_per_day:
             journal()
             database.execute(f"INSERT INTO {_EVENTS} VALUES (?, ?, ?)", (*key, today))
             database.execute(f"INSERT OR REPLACE INTO {_EVENT_RUNS} VALUES (?, ?, ?, ?)", claim)

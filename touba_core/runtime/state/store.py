@@ -15,22 +15,22 @@ from filelock import FileLock, Timeout
 from touba_core.runtime import retry
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.options import Options, stored_options
-from touba_core.runtime.outcome import Failure, Wait, Write, is_rehearsal, pending_reason, wait_from_json
+from touba_core.runtime.outcome import Failure, Wait, is_rehearsal, pending_reason, wait_from_json
 from touba_core.runtime.state.journal import Journal, JournalError, never_began, remove, summary
 from touba_core.runtime.values import Object, Value
 
-# Journals hold raw values, so only this many of those that record nothing of consequence are sure to stay.
+# Journals hold raw values, so of those with no write, approval or call to retry, only this many stay.
 MOST_DISPOSABLE = 20
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 # `is_held` takes a run's lock for an instant, which must not turn away a process that wants to run it.
-_LOCK_PATIENCE_SECONDS = 0.25
+_LOCK_TIMEOUT_SECONDS = 0.25
 # Empty files beside the journals: one that may be removed unasked, and the id of a removed run that wrote.
 _DISPOSABLE, _TAKEN = ".disposable", ".taken"
 
 
 class Listed(NamedTuple):
-    """What a journal says of its run."""
+    """A stored run, as its journal describes it."""
 
     run_id: str
     entry_ref: str
@@ -75,6 +75,8 @@ class Pruned(NamedTuple):
 
 
 class Store:
+    """The journals of one project's runs."""
+
     def __init__(self, project_root: Path, folder: Path | None = None) -> None:
         self.project_root = project_root
         self.folder = folder or project_root / ".touba/state/runs"
@@ -89,7 +91,7 @@ class Store:
         return self.journal_path(run_id).with_suffix(suffix)
 
     def trigger_state(self) -> Path:
-        """The project's ledger of accepted events. It makes sure that git ignores the file."""
+        """Returns the path of the project's ledger of accepted events, and makes git ignore it."""
         ignore, pattern = self.project_root / ".touba/.gitignore", b"/triggers.sqlite*"
         ignore.parent.mkdir(parents=True, exist_ok=True)
         with ignore.open("a+b") as file:
@@ -107,12 +109,12 @@ class Store:
         return os.path.exists(self._beside(run_id, _TAKEN))
 
     def lock(self, run_id: str) -> FileLock | None:
-        """None if another process has it. The system frees it when its owner dies."""
+        """Takes a run's lock, which the system frees if its owner dies. None if another process has it."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A full disk may have left it empty, and git would then take in the journals' raw values.
         if not (ignore := self.folder / ".gitignore").exists() or ignore.stat().st_size == 0:
             ignore.write_text("*\n")
-        return self._acquired(run_id, _LOCK_PATIENCE_SECONDS)
+        return self._acquired(run_id, _LOCK_TIMEOUT_SECONDS)
 
     def is_held(self, run_id: str) -> bool:
         """Whether some process, this one included, is running the run now."""
@@ -132,7 +134,7 @@ class Store:
         return lock
 
     def runs(self) -> list[Listed]:
-        """The oldest comes first."""
+        """Lists the stored runs, oldest first."""
         return _oldest_first(self._paths())
 
     def unfinished(self) -> list[Listed]:
@@ -172,7 +174,7 @@ class Store:
         return Pruned(removed, [run for run in old if run.unknown_writes])
 
     def _remove(self, run: Listed) -> bool:
-        """False if a retry has taken the run up since it was listed."""
+        """Removes a run's files. False if a retry has taken the run up since it was listed."""
         if (lock := self._acquired(run.run_id, 0)) is None:
             return False
         try:
@@ -193,8 +195,8 @@ def _is_disposable(journal: Journal) -> bool:
     progress = journal.progress
     if progress.status != "finished" or progress.ending is None:
         return False
-    is_of_consequence = progress.counts.get("effects") or progress.counts.get("approvals")
-    return is_rehearsal(journal.header.run_id) or not (is_of_consequence or progress.ending.can_retry)
+    must_be_kept = progress.counts.get("effects") or progress.counts.get("approvals")
+    return is_rehearsal(journal.header.run_id) or not (must_be_kept or progress.ending.can_retry)
 
 
 def _is_unfinished(path: Path) -> bool:

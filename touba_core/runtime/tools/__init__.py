@@ -1,1 +1,1 @@
-"""Tool calls: the checks before a handler starts, its process, and the checks of its reply."""
+"""Tool calls: the checks before a call, the handler process that executes it, and the checks of its reply."""

@@ -1,4 +1,4 @@
-"""What a handler says of the memories that it touched. It is checked and traced, and never enforced."""
+"""Checks a tool call against the manifest: its payload constraints, its grants, and its memory metadata."""
 
 from __future__ import annotations
 
@@ -10,16 +10,13 @@ from pydantic import AfterValidator, ValidationError
 from touba_core.air import model as air
 from touba_core.air.digest import compact
 from touba_core.base.diagnostic import listing
+from touba_core.base.refs import name_of
 from touba_core.manifest.consistency import instant
 from touba_core.manifest.model import Binding, Closed, NonBlank, PayloadConstraints, PayloadRule
-from touba_core.manifest.requirements import name_of
 from touba_core.runtime.errors import Authority, Business, FailureCode, Handler, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.secrets import REFUSALS
 from touba_core.runtime.values import Object, Value, is_number, number, taken_in, utf16, without_none
-
-# MERGED: A binding's `payload_constraints`.
-
 
 # What JavaScript's `trim` removes.
 _BLANKS = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
@@ -44,7 +41,7 @@ _NEEDS = {
 
 
 def check_constraints(payload: Value, rules: Mapping[str, PayloadRule], root: str, tool_name: str) -> None:
-    """`root` is `arguments` or `value`."""
+    """Checks a payload against a binding's `payload_constraints`. `root` is `arguments` or `value`."""
     for path, rule in rules.items():
         for name, facts in _violations(payload, path, rule):
             place = root if path == "$" else f"{root}.{path}"
@@ -91,9 +88,6 @@ def traced_constraints(constraints: PayloadConstraints) -> Object:
     return {side: {path: traced(rule) for path, rule in rules.items()} for side, rules in constraints}
 
 
-# MERGED: Whether this tool may run here at all: the checks of the manifest, in the contract's order.
-
-
 Access = tuple[str, str]
 
 
@@ -110,6 +104,10 @@ def _in_words(accesses: list[Access]) -> str:
 
 
 class Rights:
+    """Checks a tool's grants, memories and secrets against the manifest, in the order that the contract
+    fixes.
+    """
+
     def __init__(self, frame: Frame, tool: air.Tool) -> None:
         self._frame = frame
         self._tool = tool
@@ -121,7 +119,9 @@ class Rights:
         self.owner = frame.agent or (caller if isinstance(caller, air.Skill | air.Strategy) else None)
 
     def check(self) -> None:
-        """Without a binding, it passes only a tool that needs nothing, or a rehearsal with no manifest."""
+        """Raises unless the tool may run. With no binding, only one that needs nothing passes, or a
+        rehearsal.
+        """
         if any(access not in ("read", "write") for _, access in self.accesses):
             raise RunError(Authority.MemoryAccessUnsupported, "A memory can only be read or written.")
         if self.binding is None:
@@ -334,9 +334,6 @@ def no_manifest(tool: air.Tool) -> str:
     return f"The run has no manifest to bind `{tool.name}` to a handler."
 
 
-# MERGED: What a handler says of the memories that it touched. It is checked and traced, and never enforced.
-
-
 _LEAKING_KEYS = frozenset({"content", "raw", "document", "prompt", "secret", "connection_string"})
 _REFUSALS: dict[str, tuple[FailureCode, str]] = {
     "invalid_metadata": (Business.MemoryMetadataInvalid, "is not well formed"),
@@ -382,6 +379,7 @@ class _Item(Closed):
 
 
 def observe_metadata(frame: Frame, rights: Rights, listed: Value) -> None:
+    """Checks and traces what a handler says of the memories that it touched. It is never enforced."""
     parties = {
         "tool_ref": frame.ref,
         **without_none(owner_ref=rights.owner and rights.owner.id),
@@ -389,10 +387,10 @@ def observe_metadata(frame: Frame, rights: Rights, listed: Value) -> None:
     }
 
     def refused(reason: str, path: str) -> RunError:
-        code, complaint = _REFUSALS[reason]
+        code, problem = _REFUSALS[reason]
         facts = {"reason": reason, "runtime_error_code": code, "schema_path": path}
         frame.emit("memory_metadata_refused", parties | facts)
-        return RunError(code, f"The handler's `{path}` {complaint}.", schema_path=path)
+        return RunError(code, f"The handler's `{path}` {problem}.", schema_path=path)
 
     if not isinstance(listed, list):
         raise refused("invalid_metadata", "memory_metadata")

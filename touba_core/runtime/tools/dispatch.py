@@ -1,4 +1,4 @@
-"""A call of a tool: its checks, its approval if it needs one, and its dispatch."""
+"""Calls a tool: its checks, its approval if it needs one, its executor, and the checks of its reply."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import cast
 
 from touba_core.air import model as air
 from touba_core.air.digest import digest
+from touba_core.base.refs import value_handle
 from touba_core.manifest.model import Binding
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.branch import Operation
@@ -30,11 +31,9 @@ from touba_core.runtime.tools.process import ProcessExecutor
 from touba_core.runtime.value_types import TEXT, Schemas, closed, just
 from touba_core.runtime.values import Object, Value, without_none
 
-# MERGED: The approval that a tool's call needs, from the program and the manifest together.
-
 
 def merged_policy(tool: air.Tool, binding: Binding | None) -> Object | None:
-    """None if neither asks for approval. Of two rules, the stricter holds."""
+    """Merges a tool's approval policies in the program and the manifest. None if neither has one."""
     stated = (tool.approval_policy, binding and binding.approval_policy)
     policies = [policy.model_dump(exclude_none=True) for policy in stated if policy is not None]
     if len(policies) < 2:
@@ -47,11 +46,9 @@ def merged_policy(tool: air.Tool, binding: Binding | None) -> Object | None:
     return merged
 
 
-# MERGED: One dispatch of a tool: every check, the handler or the author who plays it, and the reply's
-# MERGED: checks.
-
-
 class Dispatch:
+    """One attempt at a tool call. In a rehearsal, the author's answer replaces the executor."""
+
     def __init__(self, frame: Frame, tool: air.Tool, permit: Object | None = None) -> None:
         self._frame = frame
         self._run = frame.run
@@ -66,7 +63,7 @@ class Dispatch:
         return merged_policy(self._tool, self._rights.binding)
 
     def admit_to_approval(self) -> bool:
-        """Whether it needs one. Nobody is asked about a call that would be refused."""
+        """Whether the call needs approval. It checks the call first, so nobody approves a refused one."""
         with self._refusals_traced():
             if self.policy() is None:
                 return False
@@ -87,13 +84,13 @@ class Dispatch:
             if self._run.options.rehearse:
                 return await self._rehearse(operation, is_write=bool(is_write))
             async with frame.branch.turn_to_dispatch(self._rights.accesses):
-                await self._outlast_earlier_handler(operation)
+                await self._wait_for_earlier_attempt(operation)
                 check_time(frame, self._tool.id)
                 assert self._rights.binding is not None
                 return await self._start(operation, self._rights.binding, resources)
 
-    async def _outlast_earlier_handler(self, operation: Operation) -> None:
-        """A write is not sent again while the handler that a killed run left behind is still making it."""
+    async def _wait_for_earlier_attempt(self, operation: Operation) -> None:
+        """Waits for an earlier attempt at this write to end, so that it is never in flight twice."""
         if (handler := (operation.begun or {}).get("handler")) is None:
             return
         with self._run.clock.held():
@@ -222,7 +219,7 @@ class Dispatch:
         return self._result(reply)
 
     def _stated_result(self, operation: Operation, entry: Write, value: Value) -> Value:
-        """The result that a person gave for a write which they found to be applied. No handler starts."""
+        """Returns the result that a person gave for a write that they found applied. Nothing is called."""
         self._phase = "journal_restore"
         self._status("applied", effect_id=entry.effect_id)
         self._phase = "post_validation"
@@ -285,9 +282,6 @@ class Dispatch:
         return reply["value"]
 
 
-# MERGED: A call of a tool: its checks, its approval if it needs one, and its dispatch.
-
-
 async def call_tool(frame: Frame, tool: air.Tool) -> Value:
     async def needs_approval(_: Operation) -> bool:
         return Dispatch(frame, tool).admit_to_approval()
@@ -318,13 +312,14 @@ def _question(frame: Frame, tool: air.Tool, graph: Graph) -> Question:
 
 
 def _approval_graph(tool: air.Tool) -> Graph:
+    """Builds the two-node graph, approval and dispatch, under which the trace shows an approved call."""
     name = f"graph:tool-approval:{tool.id}"
     approval = air.ApprovalNode(
         id=f"{name}:approval",
         kind="human_approval",
         approval_ref=f"approval:{tool.id}",
         approval_mode="required_approval",
-        context_refs=[f"value:{parameter.name}" for parameter in tool.signature.inputs],
+        context_refs=[value_handle(parameter.name) for parameter in tool.signature.inputs],
         result_binding="@operation_approval",
     )
     dispatch = air.CallNode(id=f"{name}:dispatch", kind="call_tool", target_ref=tool.id)

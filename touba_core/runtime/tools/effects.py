@@ -1,4 +1,4 @@
-"""The entry of one external write: its id, its request's digest and its state.
+"""Keeps the journal entry of an external write: its id, its request's digest and its state.
 
 The entry is on the disk before the handler starts, so that no write is ever made without a record.
 """
@@ -20,7 +20,7 @@ from touba_core.runtime.protocols import NotStarted, StillRunning, UnusableResul
 from touba_core.runtime.state.ledgers import EffectConflictError, copy_effect, recorded_effect
 from touba_core.runtime.values import Object, without_none
 
-_STATES_BY_WEIGHT = ("not_applied", "unknown", "applied")
+_STATES_BY_PRECEDENCE = ("not_applied", "unknown", "applied")
 
 
 def earlier_entry(operation: Operation) -> Write | None:
@@ -46,10 +46,10 @@ def unknown_outcome(entry: Write | Object, reason: str) -> RunError:
 
 
 def unsettled(entry: Write, reason: str) -> RunError:
-    """The failure of a write that gave no result, and that was made or may have been."""
+    """Builds the failure of a write that gave no result, and that was made or may have been."""
     if entry.state != "applied":
         return unknown_outcome(entry, reason)
-    message = f"`{entry.tool_ref}` made its write, but the run has no result to go on with."
+    message = f"`{entry.tool_ref}` made its write, but the run has no result to continue with."
     return RunError(Handler.EffectResultUnavailable, message, **entry_facts(entry, "applied"))
 
 
@@ -75,8 +75,9 @@ def _as_run_error() -> Iterator[None]:
         yield
     except EffectConflictError as error:
         message = (
-            f"This write was not sent. In its place the effect journal has, under the run id "
-            f"`{error.row['effect_scope_id']}`, another request or one of another version of the program."
+            "This write was not sent. The effect journal has a different request, or one from another "
+            "version "
+            f"of the program, at the same position in the run `{error.row['effect_scope_id']}`."
         )
         raise RunError(Authority.EffectRequestConflict, message, effect_id=error.row["effect_id"]) from None
     except (sqlite3.Error, OSError) as error:
@@ -157,7 +158,7 @@ class Effect:
             raise
 
     def started(self, handler: Object) -> None:
-        """Stores which process is about to get the request, since it may outlive the run's own."""
+        """Records which process or call is about to get the request, since it may outlive the run."""
         self._operation.begin(**(self._operation.begun or {}), handler=handler)
         try:
             self._run.commit()
@@ -175,10 +176,10 @@ class Effect:
             self._operation.begin(**(self._operation.begun or {}), handler=handler)
 
     def ended(self, state: WriteState, receipt: Object | None = None) -> None:
-        """`state` is that of this attempt alone. A handler that declines now does not undo an earlier one."""
+        """Records this attempt's outcome. A handler that declines now does not undo an earlier attempt."""
         self.entry = self.entry.updated(receipt=receipt)
-        self._note(max(state, self._state_before, key=_STATES_BY_WEIGHT.index))
-        # The run's own journal has the outcome, so the result is not lost for the want of a copy.
+        self._note(max(state, self._state_before, key=_STATES_BY_PRECEDENCE.index))
+        # The run's own journal has the outcome, so the result is not lost if the copy fails.
         with suppress(RunError):
             copy_to_effect_journal(self._run.options, self.entry)
 

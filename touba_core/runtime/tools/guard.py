@@ -1,4 +1,4 @@
-"""Keeps one process informed of the running handlers, so that they end even if this one is killed."""
+"""Tells a guard process about the running handlers, so that they end even if this process is killed."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ _SCRIPT = Path(__file__).with_name("guard_process.py")
 
 
 class Guard:
-    """The process starts with the first handler, and serves all that follow."""
+    """The link to the guard process, which starts with the first handler and serves every run in this
+    process.
+    """
 
     def __init__(self) -> None:
         self._process: Popen[bytes] | None = None
@@ -27,28 +29,29 @@ class Guard:
 
     @property
     def handlers(self) -> list[ProcessTree]:
-        """Those that are running. It takes no lock, because a signal's handler asks."""
+        """The running handlers. It takes no lock, because a signal handler may ask."""
         return list(self._deadlines)
 
     def watch(self, handler: ProcessTree, binding: Binding) -> None:
         # To cut an external write short could leave it half made, so it keeps the time that it was given.
         is_write = binding.effect_contract.kind == "external_write"
-        # A guard that has died gets a successor. A run does not fail for the want of one.
+        # A guard that has died gets a successor. A run does not fail if none can start.
         with self._lock, suppress(OSError):
             self._deadlines[handler] = time.monotonic() + (binding.timeout_ms / 1000 if is_write else 0)
-            untold = [handler]
+            unreported = [handler]
             if self._process is None or self._process.poll() is not None:
                 self._close()
-                self._process, untold = _started(), self.handlers
-            for running in untold:
-                self._tell(f"{running.leader} {running.tag} {self._deadlines[running] - time.monotonic()}")
+                self._process, unreported = _started(), self.handlers
+            for running in unreported:
+                self._send(f"{running.leader} {running.tag} {self._deadlines[running] - time.monotonic()}")
 
     def forget(self, handler: ProcessTree) -> None:
         with self._lock, suppress(OSError):
             self._deadlines.pop(handler, None)
-            self._tell(str(handler.leader))
+            self._send(str(handler.leader))
 
-    def let_go(self) -> None:
+    def detach(self) -> None:
+        """Drops the link without ending anything, as a forked copy of this process must."""
         self._deadlines.clear()
         self._close()
 
@@ -57,7 +60,7 @@ class Guard:
         if process and process.stdin:
             process.stdin.close()
 
-    def _tell(self, line: str) -> None:
+    def _send(self, line: str) -> None:
         if self._process and self._process.stdin:
             self._process.stdin.write(f"{line}\n".encode())
 
@@ -71,4 +74,4 @@ def _started() -> Popen[bytes]:
 guard = Guard()
 # A forked copy that held the pipe open would hide this process's death.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=guard.let_go)
+    os.register_at_fork(after_in_child=guard.detach)

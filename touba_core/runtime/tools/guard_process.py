@@ -8,7 +8,7 @@ start quickly, with the folder that holds `touba_core` as its argument.
 import sys
 import time
 
-_LOOK_EVERY_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 # A process that SIGKILL has not ended by then is out of our reach.
 _KILLING_SECONDS = 2
 
@@ -36,7 +36,7 @@ def main() -> None:
                 # A tree is forgotten as soon as it is empty, because its leader's pid may be reused.
                 if not tree.is_alive() or now > deadlines[tree] + _KILLING_SECONDS:
                     del deadlines[tree]
-        time.sleep(_LOOK_EVERY_SECONDS if deadlines else 0)
+        time.sleep(_POLL_SECONDS if deadlines else 0)
 
 
 if __name__ == "__main__":

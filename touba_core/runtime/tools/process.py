@@ -62,7 +62,7 @@ def _identity(tree: ProcessTree, binding: Binding) -> Object:
 
 
 def is_handler_running(identity: Object) -> bool:
-    """Whether a handler or one of its children may still be at work. `identity` is what `on_start` got.
+    """Whether a handler or one of its children may still be running. `identity` is what `on_start` got.
 
     Where its processes cannot be seen or told from others, it counts as running until its timeout has passed.
     """

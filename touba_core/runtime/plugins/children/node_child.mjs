@@ -1,10 +1,10 @@
-// Serves an ES module over the channel that `channel.py` describes.
+// Serves an ES module over the channel that `Channel` in `loader.py` describes.
 
 import { realpathSync } from "node:fs";
 import { Socket } from "node:net";
 import { pathToFileURL } from "node:url";
 
-const [descriptor, path, mostBytes] = process.argv.splice(2);
+const [descriptor, path, maxBytes] = process.argv.splice(2);
 const url = pathToFileURL(realpathSync(path)).href;
 const channel = new Socket({ fd: Number(descriptor), readable: true, writable: true });
 const exported = {};
@@ -36,7 +36,7 @@ function send(call, verb, value) {
   } catch {
     [verb, payload] = ["not_json", "null"];
   }
-  if (Buffer.byteLength(payload) > Number(mostBytes)) [verb, payload] = ["too_large", "null"];
+  if (Buffer.byteLength(payload) > Number(maxBytes)) [verb, payload] = ["too_large", "null"];
   channel.write(`${call} ${verb} ${payload}\n`);
 }
 

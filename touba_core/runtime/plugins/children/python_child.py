@@ -1,4 +1,4 @@
-"""Serves a Python module over the channel that `channel.py` describes.
+"""Serves a Python module over the channel that `loader.Channel` describes.
 
 It runs on the user's interpreter, so it keeps to the standard library and to Python 3.8.
 """
@@ -37,8 +37,8 @@ def imported(path: str) -> ModuleType:
     return module
 
 
-def whereabouts(error: BaseException, path: str) -> dict[str, Any]:
-    """The text of an exception may hold a secret, so it never leaves this process."""
+def error_location(error: BaseException, path: str) -> dict[str, Any]:
+    """An exception's built-in class and line. Its text may hold a secret, so it never leaves this process."""
     lines = [
         line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == path
     ]
@@ -49,17 +49,17 @@ def whereabouts(error: BaseException, path: str) -> dict[str, Any]:
 
 
 def has_only_text_keys(value: object) -> bool:
-    """`json` would quietly turn the keys `1` and `"1"` into one."""
+    """Whether every key is a string. `json` would quietly turn the keys `1` and `"1"` into one."""
     if isinstance(value, dict):
         return all(isinstance(key, str) and has_only_text_keys(member) for key, member in value.items())
     return not isinstance(value, (list, tuple)) or all(map(has_only_text_keys, value))
 
 
 class Server:
-    def __init__(self, channel: socket.socket, path: str, most_bytes: int) -> None:
+    def __init__(self, channel: socket.socket, path: str, max_bytes: int) -> None:
         self._channel = channel
         self._path = path
-        self._most_bytes = most_bytes
+        self._max_bytes = max_bytes
         self._lines = channel.makefile("rb")
         self._loop = asyncio.new_event_loop()
         self._exports: dict[str, Any] = {}
@@ -75,7 +75,7 @@ class Server:
                 found = (getattr(module, name, None) for name in names)
                 self._exports[role] = next((one for one in found if one is not None), None)
         except BaseException as error:
-            self._send(call, b"raised", whereabouts(error, self._path))
+            self._send(call, b"raised", error_location(error, self._path))
             return
         present = {role: callable(one) for role, one in self._exports.items() if one is not None}
         self._send(call, b"returned", present)
@@ -101,7 +101,7 @@ class Server:
             self._send(call, b"returned", await value if inspect.isawaitable(value) else value)
         except BaseException as error:
             cause = error.args[0] if isinstance(error, RaisedOnThread) else error
-            self._send(call, b"raised", whereabouts(cause, self._path))
+            self._send(call, b"raised", error_location(cause, self._path))
         finally:
             del self._calls[call]
 
@@ -112,18 +112,18 @@ class Server:
                 verb, payload = b"not_json", b"null"
         except Exception:
             verb, payload = b"not_json", b"null"
-        if len(payload) > self._most_bytes:
+        if len(payload) > self._max_bytes:
             verb, payload = b"too_large", b"null"
         with suppress(OSError):
             self._channel.sendall(b" ".join([call, verb, payload]) + b"\n")
 
 
 class RaisedOnThread(Exception):
-    """A future cannot carry every exception: `StopIteration` would leave it pending for good."""
+    """Wraps what a thread raised, since a `StopIteration` would leave its future pending for good."""
 
 
 def on_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
-    """A pool would make calls queue behind those that hang, and would be waited for at exit."""
+    """Calls a function in a new thread. A pool would queue calls behind those that hang, and delay exit."""
     future: Future[Any] = Future()
 
     def run() -> None:
