@@ -240,7 +240,7 @@ def test_a_running_handler_finishes_before_a_cancellation_is_noticed(bench):
 
 
 def test_a_trace_stops_growing_with_plain_computation(bench, monkeypatch):
-    monkeypatch.setattr(trace, "MOST_EVENTS", 50)
+    monkeypatch.setattr(trace, "MAX_EVENTS", 50)
     seen = bench(PROGRAM).run(entry="Endless")
     assert (len(seen.events), seen.payloads("run_completed")[0]["events_omitted"] > 100) == (52, True)
 

@@ -334,7 +334,7 @@ def test_a_run_whose_inputs_hold_a_secret_is_never_journalled(bench):
 
 
 def test_approvals_are_counted(bench, monkeypatch):
-    monkeypatch.setattr(approvals, "MOST_APPROVALS", 0)
+    monkeypatch.setattr(approvals, "MAX_APPROVALS", 0)
     assert bench(PROGRAM).run(ORDER).reason == "HumanApprovalStateLimitExceeded"
 
 

@@ -52,7 +52,7 @@ def fill(project):
 
 
 def test_only_journals_of_no_consequence_go_unasked(project, monkeypatch):
-    monkeypatch.setattr(store, "MOST_DISPOSABLE", 1)
+    monkeypatch.setattr(store, "MAX_DISPOSABLE", 1)
     project.run(entry="Sign", run_id="slow", rehearse=True)
     fill(project)
     for run_id in ("one", "two"):

@@ -17,13 +17,13 @@ from touba_core.debug.source_map import DebugError, Sources
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.errors import Ending, RunError
 from touba_core.runtime.frame import Frame
-from touba_core.runtime.interpreter import invoke, run_entry, run_event
+from touba_core.runtime.interpreter import run_entry, run_event
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal import Journal, Progress
-from touba_core.runtime.state.journal_lock import Unwritten
+from touba_core.runtime.state.journal_lock import NoCommitLock
 from touba_core.runtime.values import Object
 
 # A time budget can run out in the middle of an expression, which no record holds.
@@ -45,8 +45,8 @@ async def replay(
     journal.frontier = dict.fromkeys(timeline.by_branch, sys.maxsize)
     stepper = _ReplayStepper(sources, timeline, moment, visit)
     controls = Controls(stepper=stepper, cancellation=run.controls.cancellation)
-    custody = Unwritten(run.custody.store, journal)
-    root = Branch(Run(run.program, run.options, controls, Host(Secrets()), custody, invoke))
+    lock = NoCommitLock(run.store, journal)
+    root = Branch(Run(run.program, run.options, controls, Host(Secrets()), lock))
     try:
         with suppress(Ending):
             await (run_entry(root) if journal.header.event is None else run_event(root))

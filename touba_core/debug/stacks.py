@@ -9,8 +9,8 @@ from touba_core.air import model as air
 from touba_core.compiler.checked_item import type_ref
 from touba_core.debug.evaluation import PROSE, Variable
 from touba_core.debug.source_map import Sources, Spot
-from touba_core.runtime.agents.decisions import SELECT, AgentState, Decision
-from touba_core.runtime.frame import Frame
+from touba_core.runtime.agents.decisions import SELECT, Decision
+from touba_core.runtime.frame import AgentState, Frame
 from touba_core.runtime.program import Callable, Program, inputs_of, output_of
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, Value

@@ -230,7 +230,7 @@ def _is_valid_metadata(metadata: object, secrets: Secrets) -> bool:
         isinstance(metadata, dict)
         and metadata.keys() <= _METADATA_KEYS
         and all(isinstance(text, str) and text.strip() and len(text) <= 200 for text in metadata.values())
-        and not secrets.are_in(metadata)
+        and not secrets.found_in(metadata)
     )
 
 
@@ -277,7 +277,7 @@ def _missing_secrets(tools: list[air.Tool], host: Host) -> Iterator[str]:
     for handle in dict.fromkeys(handle for tool in tools for handle in tool.required_secrets):
         if host.secrets.refusal(handle):
             users = listing(tool.name for tool in tools if handle in tool.required_secrets)
-            yield f"The secret `{handle}`, for {users}, {host.secrets.complaint(handle)}."
+            yield f"The secret `{handle}`, for {users}, {host.secrets.refusal_text(handle)}."
 
 
 def _needing_a_signer(program: Program, reached: list[Callable], host: Host) -> list[str]:

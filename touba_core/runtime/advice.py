@@ -24,7 +24,7 @@ _BY_CODES = {
     "InvocationDepthLimitExceeded": "Check that the recursion ends, or write it as a loop.",
     "ParallelItemLimitExceeded": "Pass a shorter list, or raise `max_items`.",
     "ParallelBranchLimitExceeded": "Pass shorter lists, or raise `maxBranches` in `--parallel-limits-json`.",
-    # Rights
+    # Authorization
     "CompositionCapabilityNotAllowed InvalidParallelContract": (
         "Add a `uses` line for the callee, and compile again."
     ),

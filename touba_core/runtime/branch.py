@@ -10,9 +10,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
-from typing import TYPE_CHECKING
 
-from touba_core.runtime.concurrency import Accesses, Crew
+from touba_core.runtime.concurrency import Accesses, ParallelState
 from touba_core.runtime.errors import (
     Authority,
     Business,
@@ -23,10 +22,8 @@ from touba_core.runtime.errors import (
     as_record,
     from_record,
 )
+from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, Value
-
-if TYPE_CHECKING:
-    from touba_core.runtime.run import Run
 
 # Plain computation never awaits anything, so without this it would starve the other branches.
 _TICKS_PER_TURN = 500
@@ -43,7 +40,7 @@ _REFUSALS_OF_DECISIONS = (
 def _diverged() -> RunError:
     message = "The run no longer follows the steps in its journal."
     error = RunError(Business.InvalidHumanApprovalCheckpoint, message)
-    error.may_be_mended = True
+    error.is_correctable = True
     return error
 
 
@@ -51,7 +48,7 @@ class Branch:
     """A sequential line of execution: the run's root, or one item of a `parallel` group."""
 
     def __init__(
-        self, run: Run, name: str = "", crew: Crew | None = None, facts: Object | None = None
+        self, run: Run, name: str = "", crew: ParallelState | None = None, facts: Object | None = None
     ) -> None:
         self.run = run
         self.id = name
@@ -107,9 +104,9 @@ class Branch:
             self.run.journal.advance(self.id, self.tick - 1)
             raise
 
-    async def vet(self, value: Value, code: FailureCode, what: str) -> None:
+    async def check_secrets(self, value: Value, code: FailureCode, what: str) -> None:
         """Scans a value for secrets at a tick. An operation scans its own values directly."""
-        await self.checked(lambda: self.run.host.secrets.vet(value, code, what))
+        await self.checked(lambda: self.run.host.secrets.refuse_if_in(value, code, what))
 
     async def recorded(self, what: str, perform: Callable[[Operation], Awaitable[Value]]) -> Value:
         """Performs an operation once in the life of the run, and later replays its result or its failure.
@@ -130,7 +127,7 @@ class Branch:
         try:
             value = await perform(operation)
         except RunError as error:
-            error.may_be_mended = True
+            error.is_correctable = True
             operation.settle(ending=as_record(error), started_ms=started_ms)
             raise
         operation.settle(value=value)
@@ -148,7 +145,7 @@ class Branch:
         """Waits until the branch may call a tool or a provider, and holds its slot during the block."""
         if self.crew:
             await self.crew.rebuilt()
-        async with self.run.gate.passed(accesses) if self.crew else nullcontext():
+        async with self.run.limiter.slot(accesses) if self.crew else nullcontext():
             if hold := self.run.controls.before_dispatch:
                 await hold()
             if self.crew:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from touba_core.air import model as air
 from touba_core.runtime.agents.selection import authorize
-from touba_core.runtime.budgets import pay
 from touba_core.runtime.errors import Authority, RunError
 from touba_core.runtime.frame import Call, Frame
 from touba_core.runtime.program import Callable
@@ -13,7 +12,7 @@ from touba_core.runtime.values import Object, Value, without_none
 
 async def run_call(frame: Frame, node: air.CallNode) -> air.EdgeRole:
     target = allowed_target(frame, node, Authority.CompositionCapabilityNotAllowed)
-    await pay(frame, target.id)
+    await frame.check_budgets(target.id)
     arguments = [frame.value(handle) for handle in node.arguments]
     facts = {"agent_ref": frame.agent_ref, **without_none(argument_count=len(arguments) or None)}
     started, writes = _emit_started(frame, target, facts), frame.branch.writes
@@ -27,7 +26,7 @@ async def run_call(frame: Frame, node: air.CallNode) -> air.EdgeRole:
 async def run_fallback(frame: Frame, node: air.FallbackNode) -> None:
     target = allowed_target(frame, node, Authority.CompositionCapabilityNotAllowed)
     started = _emit_started(frame, target, {})
-    await pay(frame, target.id, step=False)
+    await frame.check_budgets(target.id, step=False)
     await _complete(frame, node, Call(target, [], frame.branch, frame, started))
 
 
@@ -44,18 +43,20 @@ def allowed_target(frame: Frame, node: air.CallingNode, refusal: Authority) -> C
 def _emit_started(frame: Frame, target: Callable, facts: Object) -> str | None:
     if isinstance(target, air.Function) and not frame.traces("call_started"):
         return None
-    return frame.emit_here("call_started", {"target_ref": target.id, **frame.parties, **facts})
+    return frame.emit_here("call_started", {"target_ref": target.id, **frame.caller_facts, **facts})
 
 
 async def _complete(frame: Frame, node: air.CallingNode, call: Call) -> None:
     was_replayed = not frame.branch.is_live
     if isinstance(call.target, air.Agent):
         authorize(frame, call.target)
-    result: Value = await frame.run.invoke(call)
+    result: Value = await frame.invoke(call)
     frame.bind(node.result_binding, result)
     if call.call_event_id or was_replayed:
         link = without_none(call_started_event_id=call.call_event_id) or {"resumed_from_checkpoint": True}
-        facts = without_none(target_ref=call.target.id, **frame.parties, result_binding=node.result_binding)
+        facts = without_none(
+            target_ref=call.target.id, **frame.caller_facts, result_binding=node.result_binding
+        )
         frame.emit_here("call_completed", facts | link)
         frame.announce_scope()
 
@@ -71,7 +72,7 @@ async def handle_failure(
     mode = path.mode if path and is_caught else "unhandled_family"
     declared = {"failure_path_ref": path.id, "declared_failure_family": path.failure_family} if path else {}
     await frame.failed(error)
-    payload = error.payload(mode, target_ref=node.target_ref, **frame.parties, **declared)
+    payload = error.payload(mode, target_ref=node.target_ref, **frame.caller_facts, **declared)
     frame.emit("failure_detected", payload, frame.air_ref(node), error.message)
     if not (path and is_caught):
         raise error

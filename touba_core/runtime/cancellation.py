@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 # How often a waiting run checks for a cancellation.
-LOOK_EVERY_SECONDS = 0.05
+POLL_SECONDS = 0.05
 
 
 class Cause(NamedTuple):
@@ -44,7 +44,7 @@ class Cancellation:
 
         async def watch() -> None:
             while self.cause is None:
-                await asyncio.sleep(LOOK_EVERY_SECONDS)
+                await asyncio.sleep(POLL_SECONDS)
             scope.reschedule(0)
 
         scope, watching = asyncio.timeout(None), asyncio.ensure_future(watch())

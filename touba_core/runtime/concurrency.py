@@ -13,7 +13,7 @@ from touba_core.runtime.errors import Ending, Halted, Paused
 Accesses = Sequence[tuple[str, str]]
 
 
-class Gate:
+class CallLimiter:
     """Limits the external calls that branches make at once, first come, first served.
 
     It also locks memories: readers share one, and a writer has it alone.
@@ -25,7 +25,7 @@ class Gate:
         self._queue: deque[tuple[Accesses, asyncio.Event]] = deque()
 
     @asynccontextmanager
-    async def passed(self, accesses: Accesses = ()) -> AsyncIterator[None]:
+    async def slot(self, accesses: Accesses = ()) -> AsyncIterator[None]:
         turn = asyncio.Event()
         self._queue.append((accesses, turn))
         self._admit()
@@ -54,7 +54,7 @@ class Gate:
         )
 
 
-class Crew:
+class ParallelState:
     """The state that the branches of a group share with each other and with the groups nested in it."""
 
     def __init__(

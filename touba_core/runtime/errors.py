@@ -243,7 +243,7 @@ class RunError(Ending):
         # The statement at which it arose.
         self.air_ref: dict[str, Any] | None = None
         # An operation has just failed in a way that another manifest or another answer might fix.
-        self.may_be_mended = False
+        self.is_correctable = False
         self.is_from_journal = False
         # A debugger has reported it, in the frame where it arose.
         self.was_seen = False
@@ -274,7 +274,7 @@ class ResumeRefusal(RunError):
 
     def __init__(self, code: FailureCode, message: str) -> None:
         super().__init__(code, message)
-        self.may_be_mended = True
+        self.is_correctable = True
 
     @property
     def may_be_handled(self) -> bool:

@@ -19,7 +19,7 @@ from touba_core.runtime.program import Graph, Program
 from touba_core.runtime.value_types import is_optional
 from touba_core.runtime.values import (
     ABSENT,
-    MOST_CHARACTERS,
+    MAX_CHARACTERS,
     MOST_ELEMENTS,
     Object,
     Value,
@@ -241,8 +241,8 @@ def boolean(value: Value) -> bool:
 
 
 def _check_text_length(length: int) -> None:
-    if length > MOST_CHARACTERS:
-        raise failure(f"A text would be longer than {MOST_CHARACTERS:,} characters.")
+    if length > MAX_CHARACTERS:
+        raise failure(f"A text would be longer than {MAX_CHARACTERS:,} characters.")
 
 
 def _apply(

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+from collections import abc
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 from touba_core.air import model as air
+from touba_core.runtime.agents.decisions import Decision
 from touba_core.runtime.branch import Branch
-from touba_core.runtime.budgets import check_time
-from touba_core.runtime.errors import RunError
+from touba_core.runtime.errors import Cancelled, RunError
 from touba_core.runtime.evaluator import Evaluator
 from touba_core.runtime.program import Callable, Graph
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, Value, without_none
 
-if TYPE_CHECKING:
-    from touba_core.runtime.agents.decisions import AgentState
-
 _FLOW_EVENTS = ("binding_created", "branch_evaluated", "loop_evaluated", "scope_entered", "scope_exited")
+# The budget that a call counts against, by the kind of callee.
+_BUDGET_OF_CALL = {"tool": "max_tool_calls", "agent": "max_agent_invocations"}
 
 
 class Call(NamedTuple):
@@ -40,6 +40,8 @@ class Frame:
     run: Run
     branch: Branch
     definition: Callable
+    # The interpreter's own `invoke`. Graphs, agents and groups call one another, so they reach it here.
+    invoke: abc.Callable[[Call], abc.Awaitable[Value]]
     caller: Frame | None = None
     call_event_id: str | None = None
     values: Object = field(default_factory=dict)
@@ -77,12 +79,12 @@ class Frame:
         return self.agent.id if self.agent else None
 
     @property
-    def parties(self) -> Object:
+    def caller_facts(self) -> Object:
         """The caller and agent keys of a node's event, in which this frame is the caller."""
         return without_none(caller_ref=self.ref, agent_ref=self.agent_ref)
 
     @property
-    def behind(self) -> Object:
+    def callee_facts(self) -> Object:
         """The caller and agent keys of a tool's or a budget's event, in which this frame is the callee."""
         return without_none(caller_ref=self.caller_ref, agent_ref=self.agent_ref)
 
@@ -94,9 +96,7 @@ class Frame:
     @cached_property
     def evaluator(self) -> Evaluator:
         assert self.graph is not None
-        return Evaluator(
-            self.run.program, self.graph, self.run.options.max_loop_iterations, partial(check_time, self)
-        )
+        return Evaluator(self.run.program, self.graph, self.run.options.max_loop_iterations, self.check_time)
 
     def value(self, handle: str) -> Value:
         return self.evaluator.value(handle, self.values)
@@ -215,3 +215,80 @@ class Frame:
             self.emit(
                 "scope_exited", {"status": status}, where | without_none(node_id=self.node and self.node.id)
             )
+
+    async def check_budgets(self, target_ref: str | None = None, *, step: bool = True) -> None:
+        """Makes the checks before a node or a call, at a tick, and charges the step and the call."""
+
+        def check() -> None:
+            self.check_time(target_ref)
+            if kind := _BUDGET_OF_CALL.get(self.run.program.kind_of(target_ref)):
+                self.charge(kind, target_ref=target_ref)
+            if step:
+                self.charge("max_steps")
+
+        await self.branch.checked(check)
+
+    def check_time(self, target_ref: str | None = None) -> None:
+        """Raises if the run is cancelled or out of time."""
+        run = self.run
+        try:
+            run.notice_cancellation()
+        except Cancelled:
+            if target_ref and (cause := run.controls.cancellation.cause):
+                tool = target_ref if run.program.kind_of(target_ref) == "tool" else None
+                facts = without_none(target_ref=target_ref, reason=cause.event_reason, tool_ref=tool)
+                self.emit_here("dispatch_refused_cancelled", facts | self.callee_facts)
+            raise
+        if self.branch.is_live:
+            limit = run.limits.get("max_run_ms")
+            if limit and (elapsed := int(run.clock.total_ms)) >= limit.value:
+                raise self._exceeded("max_run_ms", elapsed, None)
+            run.check_trigger_timeout()
+
+    def charge(self, kind: str, *, target_ref: str | None = None, **facts: object) -> None:
+        """Counts one use of a budget, or raises if it is used up."""
+        progress, limit = self.run.progress, self.run.limits.get(kind)
+        if limit and (consumed := progress.counts.get(kind, 0)) >= limit.value:
+            raise self._exceeded(kind, consumed, target_ref)
+        consumed = progress.count(kind)
+        if limit and (kind != "max_steps" or self.traces("budget_consumed")):
+            charged = without_none(consumed_value=consumed, target_ref=target_ref, **facts)
+            self.emit_here("budget_consumed", limit.facts | charged | self.callee_facts)
+
+    def _exceeded(self, kind: str, consumed: int, target_ref: str | None) -> RunError:
+        limit = self.run.limits[kind]
+        error = limit.error(consumed)
+        facts: Object = (
+            limit.facts | without_none(consumed_value=consumed, target_ref=target_ref) | self.callee_facts
+        )
+        self.emit_here("budget_limit_exceeded", facts | {"reason": "budget_limit_exceeded"})
+        if kind in _BUDGET_OF_CALL.values():
+            del facts["authority_source"]
+            facts["tool_ref" if kind == "max_tool_calls" else "agent_ref"] = target_ref
+            self.emit_here("dispatch_refused_budget_exceeded", facts | {"runtime_error_code": error.code})
+        return error
+
+
+@dataclass
+class AgentState:
+    """The state of one invocation of an agent."""
+
+    frame: Frame
+    agent: air.Agent
+    inputs: Object
+    descriptors: list[Object]
+    observations: list[Object] = field(default_factory=list)
+    # None outside the provider's loop.
+    step: int | None = None
+    # The decision that it is acting on. None while it is being asked.
+    decision: Decision | None = None
+    # A retry has brought another fixed decision than the one on record, which this invocation acts on.
+    is_overruled: bool = False
+
+    async def turn_to(self, decision: Decision | None) -> None:
+        self.decision = decision
+        await self.frame.reached()
+
+    def emit(self, kind: str, **facts: object) -> None:
+        present = {key: value for key, value in facts.items() if value is not None}
+        self.frame.emit(f"agent_{kind}", {"agent_ref": self.agent.id, **present})

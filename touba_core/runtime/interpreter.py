@@ -12,7 +12,6 @@ from touba_core.runtime import calls
 from touba_core.runtime.agents.loop import run_agent
 from touba_core.runtime.agents.selection import refusal_as_entry
 from touba_core.runtime.branch import Branch, Operation
-from touba_core.runtime.budgets import pay
 from touba_core.runtime.errors import Authority, Business, Cancelled, Paused, RunError, Stopped
 from touba_core.runtime.evaluator import boolean, loop_limit_error
 from touba_core.runtime.frame import Call, Frame
@@ -42,8 +41,8 @@ async def run_entry(root: Branch) -> Value:
         raise RunError(Business.EntryInputSchemaInvalid, message, entry_ref=target.id, schema_path="inputs")
     if mismatch := run.program.types.arguments_mismatch(named, inputs_of(target), "inputs"):
         raise mismatch.error(Business.EntryInputSchemaInvalid, subject, entry_ref=target.id)
-    await pay(Frame(run, root, target, is_traced_as_call=False), target.id, step=False)
-    return await run.invoke(Call(target, [named[parameter.name] for parameter in inputs_of(target)], root))
+    await Frame(run, root, target, invoke, is_traced_as_call=False).check_budgets(target.id, step=False)
+    return await invoke(Call(target, [named[parameter.name] for parameter in inputs_of(target)], root))
 
 
 async def run_event(root: Branch) -> Value:
@@ -54,7 +53,7 @@ async def run_event(root: Branch) -> Value:
     facts = {"trigger_ref": run.journal.header.entry_ref, "target_ref": accepted["target_ref"]}
     try:
         target = run.program.callables[accepted["target_ref"]]
-        result = await run.invoke(Call(target, list(accepted["arguments"].values()), root))
+        result = await invoke(Call(target, list(accepted["arguments"].values()), root))
         run.check_trigger_timeout()
     except (Stopped, Paused):
         run.trace.emit("trigger_execution_completed", facts | {"status": "stopped"})
@@ -79,10 +78,10 @@ async def _admit_event(root: Branch, operation: Operation) -> Object:
 
     def journal() -> None:
         operation.begin(**event.facts, arguments=event.arguments)
-        run.commit(is_needed=not run.custody.holds_secret)
+        run.commit(is_needed=not run.journal_lock.holds_secret)
 
     def state() -> Path:
-        return options.trigger_state or run.custody.store.trigger_state()
+        return options.trigger_state or run.store.trigger_state()
 
     emit("trigger_event_received", event.facts | {"arguments_present": event.brings_arguments})
     if cause := run.controls.cancellation.cause:
@@ -139,12 +138,12 @@ async def _run(frame: Frame, call: Call) -> Value:
             await frame.reached()
             return await call_tool(frame, target)
         result = await _run_body(frame, target)
-    await frame.branch.vet(result, Authority.SecretValueInResult, f"the result of `{target.name}`")
+    await frame.branch.check_secrets(result, Authority.SecretValueInResult, f"the result of `{target.name}`")
     return result
 
 
 def _new_frame(call: Call) -> Frame:
-    frame = Frame(call.branch.run, call.branch, call.target, call.caller, call.call_event_id)
+    frame = Frame(call.branch.run, call.branch, call.target, invoke, call.caller, call.call_event_id)
     if caller := call.caller:
         frame.depth = caller.depth + 1
         frame.agent = caller.definition if isinstance(caller.definition, air.Agent) else caller.agent
@@ -215,7 +214,7 @@ async def _visit(frame: Frame, node: air.Node, iterations: dict[str, int]) -> ai
     """Runs one node. Returns the role of the edge to take, or None to end the graph."""
     if isinstance(node, air.CallNode):
         return await calls.run_call(frame, node)
-    await pay(frame)
+    await frame.check_budgets()
     match node.kind:
         case "bind":
             _bind(frame, node)
@@ -248,7 +247,7 @@ def _bind(frame: Frame, node: air.BindNode) -> None:
         # A literal's handle contains its text, which could be a secret.
         handle = frame.run.host.secrets.redacted(node.arguments[0])
         frame.emit_here(
-            "binding_created", {"binding": node.result_binding, "value_ref": handle, **frame.parties}
+            "binding_created", {"binding": node.result_binding, "value_ref": handle, **frame.caller_facts}
         )
 
 

@@ -6,9 +6,8 @@ from touba_core.air import model as air
 from touba_core.base.refs import value_name
 from touba_core.runtime.agents.selection import authorize
 from touba_core.runtime.branch import Branch, Operation
-from touba_core.runtime.budgets import pay
 from touba_core.runtime.calls import allowed_target, handle_failure
-from touba_core.runtime.concurrency import Crew
+from touba_core.runtime.concurrency import ParallelState
 from touba_core.runtime.errors import (
     Authority,
     Business,
@@ -95,7 +94,7 @@ class _Group:
         count, width = len(self._arguments), begun["width"]
         kind = "parallel_group_resumed" if operation.is_resumed else "parallel_group_admitted"
         self._frame.emit_here(kind, {"group_id": self._id, "count": count, "max_concurrency": width})
-        crew = self._parent.crew or self._new_crew(operation)
+        crew = self._parent.crew or self._new_parallel_state(operation)
         branches = [self._branch(index, crew) for index in range(count)]
         await self._run_branches(crew, branches, min(width, count))
         if crew.ending:
@@ -117,21 +116,21 @@ class _Group:
         width = min(self._node.max_concurrency, run.options.max_concurrency)
         return operation.begin(width=width, writes_before=run.progress.counts.get("writes", 0))
 
-    def _new_crew(self, operation: Operation) -> Crew:
+    def _new_parallel_state(self, operation: Operation) -> ParallelState:
         def foresee(ending: Ending) -> None:
             # Should the process die while running calls are awaited, a resume must start nothing more.
             if isinstance(ending, RunError | Stopped):
                 operation.foresee(as_record(ending))
 
         is_pausing = operation.is_resumed and self._run.answers.leave_a_wait_open(self._id)
-        return Crew(foresee, is_resumed=operation.is_resumed, is_pausing=is_pausing)
+        return ParallelState(foresee, is_resumed=operation.is_resumed, is_pausing=is_pausing)
 
-    def _branch(self, index: int, crew: Crew) -> Branch:
+    def _branch(self, index: int, crew: ParallelState) -> Branch:
         name = f"{self._id}/{index}"
         facts = {"group_id": self._id, "branch_id": name, "parent_branch_id": self._parent.id or None}
         return Branch(self._run, name, crew, facts)
 
-    async def _run_branches(self, crew: Crew, branches: list[Branch], width: int) -> None:
+    async def _run_branches(self, crew: ParallelState, branches: list[Branch], width: int) -> None:
         queue = enumerate(branches)
 
         async def work() -> None:
@@ -147,7 +146,7 @@ class _Group:
         finally:
             self._run.live_branches -= len(branches)
 
-    async def _run_branch(self, crew: Crew, branch: Branch, index: int) -> None:
+    async def _run_branch(self, crew: ParallelState, branch: Branch, index: int) -> None:
         caller, facts = self._frame.on(branch), {"index": index}
         caller.emit("parallel_branch_started", facts)
         try:
@@ -166,15 +165,15 @@ class _Group:
             stepper.branch_ended(branch)
 
     async def _call(self, caller: Frame, index: int) -> Value:
-        await pay(caller, self._target.id, step=False)
-        return await self._run.invoke(Call(self._target, self._arguments[index], caller.branch, caller))
+        await caller.check_budgets(self._target.id, step=False)
+        return await caller.invoke(Call(self._target, self._arguments[index], caller.branch, caller))
 
     async def replay_branch(self, index: int) -> Value:
         """Replays one branch without the others, since it depends only on its own records."""
-        crew = Crew(lambda _: None, is_resumed=False, is_pausing=False)
+        crew = ParallelState(lambda _: None, is_resumed=False, is_pausing=False)
         return await self._call(self._frame.on(self._branch(index, crew)), index)
 
-    def _failed(self, operation: Operation, crew: Crew, ending: Ending) -> Object:
+    def _failed(self, operation: Operation, crew: ParallelState, ending: Ending) -> Object:
         endings = {Stopped: "RuntimeStopped", Cancelled: "RuntimeCancelled", Halted: Business.RuntimeFailure}
         code = ending.code if isinstance(ending, RunError) else endings[type(ending)]
         facts = {"group_id": self._id, "branch_id": crew.first_to_end, "runtime_error_code": code}

@@ -110,7 +110,7 @@ def check_outcomes(
         write, _ = writes[effect_id]
         if not outcome.is_applied and write.is_applied and not write.is_stated:
             raise _invalid(f"The handler of `{write.tool_ref}` confirmed that it made this write.")
-        if secrets.are_in(outcome.value):
+        if secrets.found_in(outcome.value):
             raise _invalid("A secret's value is in the value of a write.")
         output = output_of(program.callables[write.tool_ref])
         if outcome.value is None or not output:

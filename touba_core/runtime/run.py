@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.project_files import ResourceBindings
 from touba_core.runtime import cancellation
 from touba_core.runtime.budgets import Clock, Limit, effective_limits
-from touba_core.runtime.concurrency import Gate
+from touba_core.runtime.concurrency import CallLimiter
 from touba_core.runtime.errors import Authority, Cancelled, RunError
 from touba_core.runtime.human.answers import Answers
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.program import Program
 from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, ToolExecutor
 from touba_core.runtime.secrets import Secrets
-from touba_core.runtime.state.journal_lock import Custody
+from touba_core.runtime.state.journal_lock import JournalLock
 from touba_core.runtime.trace import Trace
-from touba_core.runtime.values import Value
-
-if TYPE_CHECKING:
-    from touba_core.runtime.frame import Call
 
 
 @dataclass
@@ -49,28 +43,30 @@ class Run:
         options: Options,
         controls: Controls,
         host: Host,
-        custody: Custody,
-        invoke: Callable[[Call], Awaitable[Value]],
+        journal_lock: JournalLock,
     ) -> None:
         self.program = program
         self.options = options
         self.controls = controls
         self.host = host
-        self.custody = custody
-        # Graphs, agents and groups all call one another, so they reach it through here.
-        self.invoke = invoke
-        self.journal = custody.journal
-        self.progress = progress = custody.journal.progress
+        self.journal_lock = journal_lock
+        self.store = journal_lock.store
+        self.journal = journal_lock.journal
+        self.progress = progress = journal_lock.journal.progress
         self.id = self.journal.header.run_id
         self.trace = Trace(self.id, progress.next_event_index, controls.on_event, controls.most_events)
         self.clock = Clock(progress.elapsed_ms)
         self.limits = self._limits()
         self.answers = Answers(controls, progress.waits)
-        self.gate = Gate(options.max_external_calls)
+        self.limiter = CallLimiter(options.max_external_calls)
         self.live_branches = 0
         # The trigger's timeout, if a trigger started the run.
         self.timeout_ms: int | None = None
         self.cancel_event_id: str | None = None
+
+    @property
+    def custody(self) -> JournalLock:
+        return self.journal_lock
 
     def _limits(self) -> dict[str, Limit]:
         budgets, manifest = self.program.document.budgets, self.host.manifest
@@ -91,7 +87,7 @@ class Run:
         progress.next_event_index = self.trace.next_index + events_to_come
         progress.elapsed_ms = self.clock.total_ms
         progress.limits = {kind: limit.value for kind, limit in self.limits.items()}
-        self.custody.commit(is_write=is_write, is_needed=is_needed)
+        self.journal_lock.commit(is_write=is_write, is_needed=is_needed)
 
     def notice_cancellation(self) -> None:
         request, timeout = self.controls.cancellation, self.options.run_timeout_ms

@@ -16,7 +16,6 @@ from touba_core.runtime import admission
 from touba_core.runtime import retry as retrying
 from touba_core.runtime.cancellation import HOST, Cancellation
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, RunError
-from touba_core.runtime.interpreter import invoke
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
 from touba_core.runtime.outcome import new_run_id as new_run_id
@@ -26,7 +25,7 @@ from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.segment import run_segment
 from touba_core.runtime.state.journal import Header, Journal, Progress
-from touba_core.runtime.state.journal_lock import Custody, Unwritten
+from touba_core.runtime.state.journal_lock import JournalLock, NoCommitLock
 from touba_core.runtime.state.store import Listed, Store, described
 from touba_core.runtime.tools.dispatch import merged_policy
 from touba_core.runtime.trace import now, refusal_trace
@@ -92,7 +91,7 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
             now(),
         )
         return await _segment(
-            Custody(store, Journal(path, header, asked.air, Progress())), program, options, controls
+            JournalLock(store, Journal(path, header, asked.air, Progress())), program, options, controls
         )
     except AdmissionError as error:
         return refused(error, run_id)
@@ -118,9 +117,9 @@ async def resume(
         _check_expectations(journal, program, expected)
 
     try:
-        custody, program, options = await asyncio.to_thread(_taken_over, store, run_id, changes, check)
-        custody.is_pause_named = expected.generation is not None
-        return await _segment(custody, program, options, controls, brings_inputs=expected.brings_inputs)
+        lock, program, options = await asyncio.to_thread(_taken_over, store, run_id, changes, check)
+        lock.is_pause_named = expected.generation is not None
+        return await _segment(lock, program, options, controls, brings_inputs=expected.brings_inputs)
     except AdmissionError as error:
         return _as_stored(store, refused(error, run_id))
 
@@ -142,17 +141,17 @@ async def retry(
     check = partial(_check_retryable, only_records=bool(stated and cause and not cause.is_interruption))
 
     def reopen(host: Host) -> None:
-        if stated and generation not in (None, custody.journal.progress.generation):
+        if stated and generation not in (None, lock.journal.progress.generation):
             message = "The run has been retried since you were asked about its writes. Check them again."
             raise AdmissionError(Admission.HumanApprovalCheckpointAlreadyConsumed, "checkpoint", message)
         if controls.cancellation.cause and any(one.value is not None for one in stated.values()):
             message = "A cancelled run does not continue, so it takes no value for a write."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
-        retrying.check_outcomes(program, custody.journal, stated, host.secrets)
+        retrying.check_outcomes(program, lock.journal, stated, host.secrets)
         if goes_on := not controls.cancellation.cause:
-            retrying.check_values_given(program, custody.journal, stated)
-        retrying.reopen(custody.journal, stated, partial(_policy, program, host), goes_on=goes_on)
-        custody.is_retried = True
+            retrying.check_values_given(program, lock.journal, stated)
+        retrying.reopen(lock.journal, stated, partial(_policy, program, host), goes_on=goes_on)
+        lock.is_retried = True
 
     try:
         stated = {
@@ -163,22 +162,20 @@ async def retry(
             )
             for effect_id, one in stated.items()
         }
-        custody, program, options = await asyncio.to_thread(_taken_over, store, run_id, changes, check)
-        outcome = await _segment(custody, program, options, controls, prepare=reopen)
+        lock, program, options = await asyncio.to_thread(_taken_over, store, run_id, changes, check)
+        outcome = await _segment(lock, program, options, controls, prepare=reopen)
     except AdmissionError as error:
         return _as_stored(store, refused(error, run_id))
-    return outcome if custody.has_committed else _as_stored(store, outcome)
+    return outcome if lock.has_committed else _as_stored(store, outcome)
 
 
 def retryable(store: Store, run_id: str, *, only_records: bool = False) -> tuple[Listed, Program]:
     """Loads what is needed to ask about a run's open writes. Raises `AdmissionError` as a retry would."""
-    custody, program, _ = _taken_over(
-        store, run_id, None, partial(_check_retryable, only_records=only_records)
-    )
+    lock, program, _ = _taken_over(store, run_id, None, partial(_check_retryable, only_records=only_records))
     try:
-        return described(custody.journal), program
+        return described(lock.journal), program
     finally:
-        custody.release()
+        lock.release()
 
 
 def _policy(program: Program, host: Host, tool_ref: str) -> Object | None:
@@ -221,13 +218,13 @@ def _taken_over(
     run_id: str,
     changes: Options | Mapping[str, Any] | None,
     check: Callable[[Journal, Program], None],
-) -> tuple[Custody, Program, Options]:
+) -> tuple[JournalLock, Program, Options]:
     """Locks and loads a stored run. It may wait for the lock, so a coroutine calls it in a thread."""
-    custody = Custody.taken_over(store, run_id)
+    lock = JournalLock.taken_over(store, run_id)
     try:
-        program = admission.load_program(custody.journal.air)
-        check(custody.journal, program)
-        saved = admission.saved_options(run_id, custody.journal.progress.options)
+        program = admission.load_program(lock.journal.air)
+        check(lock.journal, program)
+        saved = admission.saved_options(run_id, lock.journal.progress.options)
         if not isinstance(changes, Options):
             changes = Options().model_copy(update=changes or {})
         options = saved.updated(changes)
@@ -237,16 +234,16 @@ def _taken_over(
         if options.rehearse != saved.rehearse:
             raise _incompatible("`rehearse` cannot change during a run")
         # A replay must take the same course, which it does under a higher limit only as far as this failure.
-        reason = ending.reason if (ending := custody.journal.progress.ending) else None
+        reason = ending.reason if (ending := lock.journal.progress.ending) else None
         rise = options.max_loop_iterations - saved.max_loop_iterations
         if rise < 0 or (rise and reason != Authority.LoopIterationLimitExceeded):
             raise _incompatible(
                 "`max_loop_iterations` can only be raised, by the retry of a run that reached it"
             )
     except BaseException:
-        custody.release()
+        lock.release()
         raise
-    return custody, program, options
+    return lock, program, options
 
 
 def _as_stored(store: Store, outcome: Outcome) -> Outcome:
@@ -276,10 +273,10 @@ async def cancel(store: Store, run_id: str) -> Outcome:
 async def fork(original: Run, journal: Journal, controls: Controls) -> Outcome:
     """Continues from a copy of part of a run's journal, as a rehearsal that stores nothing."""
     options = original.options.updated(Options(rehearse=True))
-    custody = Unwritten(original.custody.store, journal)
+    lock = NoCommitLock(original.store, journal)
     try:
         # It has the values of the original, so it must look for the same secrets in them.
-        return await _segment(custody, original.program, options, controls, secrets=original.host.secrets)
+        return await _segment(lock, original.program, options, controls, secrets=original.host.secrets)
     except AdmissionError as error:
         return refused(error, original.id)
 
@@ -333,7 +330,7 @@ def _check_expectations(journal: Journal, program: Program, expected: Expected) 
 
 
 async def _segment(
-    custody: Custody,
+    lock: JournalLock,
     program: Program,
     options: Options,
     controls: Controls,
@@ -344,24 +341,24 @@ async def _segment(
 ) -> Outcome:
     """Loads the host's files and plug-ins, runs one segment, and releases the journal."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-    journal = custody.journal
+    journal = lock.journal
     async with AsyncExitStack() as stack:
-        stack.callback(custody.release)
+        stack.callback(lock.release)
         # A run can be cancelled even when its manifest or its provider no longer loads.
-        if custody.is_resumed and controls.cancellation.cause:
+        if lock.is_resumed and controls.cancellation.cause:
             host = Host(Secrets())
         else:
             admission.admit_answers(controls)
             host = admission.load_files(program, options, controls.texts, reads_values=not options.rehearse)
             host.secrets = secrets or host.secrets
-            if not (options.rehearse or custody.is_resumed) and controls.on_warning:
+            if not (options.rehearse or lock.is_resumed) and controls.on_warning:
                 for lack in admission.lacks(program, journal.header.entry_ref, options, host):
                     controls.on_warning(lack.message)
             if not options.rehearse:
-                options = admission.bind_functions(program, host, options, controls, custody.store.folder)
+                options = admission.bind_functions(program, host, options, controls, lock.store.folder)
                 async with controls.cancellation.cutting_short():
                     await admission.start_modules(host, options, stack)
-        if host.secrets.are_in(controls.agent_decisions):
+        if host.secrets.found_in(controls.agent_decisions):
             raise AdmissionError(
                 Admission.AgentDecisionsInvalid, "agent_decisions", "A secret's value is in a decision."
             )
@@ -370,8 +367,6 @@ async def _segment(
         options = options.updated(Options(model_server=host.model_server or options.model_server))
         journal.progress.options = options.model_dump(mode="json", exclude_defaults=True)
         journal.progress.agent_decisions |= controls.agent_decisions
-        if not custody.is_resumed:
-            custody.holds_secret = host.secrets.are_in([journal.header.inputs, *program.quoted_texts()])
-        return await run_segment(
-            Run(program, options, controls, host, custody, invoke), brings_inputs=brings_inputs
-        )
+        if not lock.is_resumed:
+            lock.holds_secret = host.secrets.found_in([journal.header.inputs, *program.quoted_texts()])
+        return await run_segment(Run(program, options, controls, host, lock), brings_inputs=brings_inputs)

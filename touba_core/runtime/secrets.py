@@ -102,7 +102,7 @@ class Secrets:
             return "expired"
         return None if self._is_rehearsal or handle in self._values else "unresolved"
 
-    def complaint(self, handle: str) -> str:
+    def refusal_text(self, handle: str) -> str:
         """Why a handle cannot be used, as a clause to follow its name."""
         reason = self.refusal(handle)
         assert reason
@@ -120,7 +120,7 @@ class Secrets:
     def environment(self, handles: list[str]) -> dict[str, str]:
         return {handle: self._values[handle] for handle in handles}
 
-    def are_in(self, value: Value) -> bool:
+    def found_in(self, value: Value) -> bool:
         pending, seen = [value] if self._needles else [], set()
         while pending:
             part = pending.pop()
@@ -131,10 +131,10 @@ class Secrets:
                 pending += [*part, *part.values()] if isinstance(part, dict) else part
         return False
 
-    def vet(self, value: Value, code: FailureCode, what: str) -> None:
+    def refuse_if_in(self, value: Value, code: FailureCode, what: str) -> None:
         """Refuses a value that is about to cross a boundary if it holds a secret. It never rewrites one."""
         refuse_if_huge(value)
-        if self.are_in(value):
+        if self.found_in(value):
             raise RunError(code, f"A secret's value is in {what}.")
 
     def redacted(self, text: str) -> str:

@@ -40,7 +40,7 @@ async def run_segment(run: Run, *, brings_inputs: bool = False) -> Outcome:
     try:
         _announce_limits(run)
         run.announce_cancellation()
-        if run.custody.is_resumed:
+        if run.journal_lock.is_resumed:
             run.notice_cancellation()
         if brings_inputs:
             raise RunError(Authority.ResumeInputsNotAllowed, "A resume takes no inputs: the run has its own.")
@@ -109,7 +109,7 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         failure,
         run.progress.generation if is_resumable else None,
         list(run.progress.unknown_writes.values()),
-        may_keep_inputs=not run.custody.holds_secret,
+        may_keep_inputs=not run.journal_lock.holds_secret,
         writes=run.journal.writes(),
         can_retry=can_retry and not is_resumable,
         open_writes=retry.open_writes(run.journal) if can_retry else [],
@@ -139,14 +139,14 @@ def _finish(run: Run, ending: RunEnding) -> None:
 
 def _can_be_tried_again(run: Run, root: Branch, error: RunError) -> bool:
     """Whether a failed resume started nothing, so that the run stays as it was before it."""
-    if not run.custody.is_resumed or run.custody.has_committed:
+    if not run.journal_lock.is_resumed or run.journal_lock.has_committed:
         return False
-    if run.custody.is_retried:
+    if run.journal_lock.is_retried:
         return True
     if error.is_from_journal or error.code in _FINAL:
         return False
     # An interrupted run that fails by its own course would do so at every resume, and never end.
-    return bool(run.answers.earlier) or root.tick == 0 or error.may_be_mended
+    return bool(run.answers.earlier) or root.tick == 0 or error.is_correctable
 
 
 def _in_list_order(wait: Wait) -> list[tuple[int, str]]:

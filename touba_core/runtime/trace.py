@@ -11,7 +11,7 @@ from touba_core.air.model import SCHEMA_VERSION
 from touba_core.runtime.values import Object, compact, without_none
 
 # Past this many, the events of plain computation are left out. An endless loop would fill the memory.
-MOST_EVENTS = 100_000
+MAX_EVENTS = 100_000
 
 
 def instant(moment: datetime) -> str:
@@ -51,7 +51,7 @@ class Trace:
         on_event: Callable[[Object], None] | None,
         most_events: int | None = None,
     ) -> None:
-        self._most_events = most_events or MOST_EVENTS
+        self._max_events = most_events or MAX_EVENTS
         self._run_id = run_id
         self._first_index = first_index
         self._segment_id = str(uuid.uuid4()) if first_index else None
@@ -69,7 +69,7 @@ class Trace:
 
     def has_room_for_detail(self) -> bool:
         """Whether an event of plain computation still fits. One that does not is counted as omitted."""
-        self.omitted += (is_full := len(self.events) >= self._most_events)
+        self.omitted += (is_full := len(self.events) >= self._max_events)
         return not is_full
 
     def prefix_digest(self) -> str:

@@ -126,7 +126,7 @@ class EventAdmission:
             argument.input: fixed_value(self._program, argument.value_ref) for argument in trigger.arguments
         }
         arguments: Object = fixed | given | stated
-        if self._secrets.are_in(arguments):
+        if self._secrets.found_in(arguments):
             raise _refused(
                 Authority.SecretValueInTriggerArgument, "payload_invalid", "A secret's value is in the event."
             )
@@ -144,10 +144,10 @@ class EventAdmission:
 
     def accept(self, state: Callable[[], Path], run: Header, journal: Callable[[], None]) -> None:
         """Counts the event, which no other run can then accept. `journal` stores this run just before."""
-        most = self.limits["max_runs_per_day"]
+        limit = self.limits["max_runs_per_day"]
         claim = EventClaim(self.facts["trigger_ref"], self.facts["event_id"], run.run_id, run.seed)
         try:
-            is_replay, owner, earlier = accept_event(state(), claim, most, journal)
+            is_replay, owner, earlier = accept_event(state(), claim, limit, journal)
         except (sqlite3.Error, OSError) as error:
             message = f"The triggers' state cannot be used: {getattr(error, 'strerror', None) or error}."
             raise _refused(Business.TriggerStateUnavailable, "state_unavailable", message) from error
@@ -155,9 +155,9 @@ class EventAdmission:
             by_whom = f", by the run `{owner}`" if owner else ""
             message = f"An event with this id was already accepted{by_whom}."
             raise _refused(Business.TriggerReplayRejected, "event_replay", message)
-        if earlier >= most:
-            facts = {"limit_ref": "max_runs_per_day", "limit_value": most, "observed_count": earlier}
-            message = f"The trigger has reached its `max_runs_per_day` of {most}."
+        if earlier >= limit:
+            facts = {"limit_ref": "max_runs_per_day", "limit_value": limit, "observed_count": earlier}
+            message = f"The trigger has reached its `max_runs_per_day` of {limit}."
             raise _refused(Business.TriggerRateLimited, "max_runs_per_day_reached", message, **facts)
 
     def dry_run(self) -> Object:
@@ -204,8 +204,8 @@ def _limits(trigger: air.Trigger, activation: Activation | None) -> dict[str, in
 def _mapped(body: Value, trigger: air.Trigger, activation: Activation | None) -> Object:
     """Picks the strategy's arguments out of a request's body, by the payload's `map`."""
     rules = [rule for rule in (trigger.payload, activation and activation.payload) if rule]
-    if rules and len(compact(body).encode()) > (most := min(rule.max_bytes for rule in rules)):
-        raise _bad_payload(f"The payload is larger than {most} bytes.")
+    if rules and len(compact(body).encode()) > (limit := min(rule.max_bytes for rule in rules)):
+        raise _bad_payload(f"The payload is larger than {limit} bytes.")
     arguments = {}
     for name, path in (rules[-1].map if rules else {}).items():
         value = body

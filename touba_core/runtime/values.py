@@ -18,9 +18,9 @@ NOTHING: Final = None
 ABSENT: Final = {"present": False}
 
 # The language sets no limit, but doubling a text in a loop would otherwise take the machine down.
-MOST_CHARACTERS = 64 * 1024 * 1024
+MAX_CHARACTERS = 64 * 1024 * 1024
 MOST_ELEMENTS = 4 * 1024 * 1024
-MOST_DEPTH = 200
+MAX_DEPTH = 200
 
 # What to say of a value for which `is_beyond_int` holds, after its name.
 BEYOND_INT = f"is outside the range of `Int`, which is -{SAFE_MAXIMUM} to {SAFE_MAXIMUM}"
@@ -66,8 +66,8 @@ def compact(value: Value) -> str:
 
 def taken_in(value: object, depth: int = 0) -> Value:
     """Copies a value from outside into our form. `ValueError` says why it is not a JSON value."""
-    if depth > MOST_DEPTH:
-        raise ValueError(f"it nests deeper than {MOST_DEPTH} levels")
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
     match value:
         case None | bool():
             return value
@@ -87,12 +87,12 @@ def taken_in(value: object, depth: int = 0) -> Value:
 
 
 def read_json(data: str | bytes) -> Value:
-    """Parses UTF-8 JSON into a value. Raises `ValueError`, which for a repeated key is a `RepeatedKeyError`."""
+    """Parses UTF-8 JSON. Raises `ValueError`, which for a repeated key is a `RepeatedKeyError`."""
     try:
         text = data if isinstance(data, str) else data.decode()
         return taken_in(strict_json.loads(text, parse_int=float))
     except RecursionError:
-        raise ValueError(f"it nests deeper than {MOST_DEPTH} levels") from None
+        raise ValueError(f"it nests deeper than {MAX_DEPTH} levels") from None
 
 
 def refuse_if_huge(value: Value) -> None:
@@ -104,12 +104,12 @@ def refuse_if_huge(value: Value) -> None:
             return len(part) + 1
         if not isinstance(part, list | dict):
             return 1
-        if depth > MOST_DEPTH:
-            raise RunError(Business.RuntimeFailure, f"A value nests deeper than {MOST_DEPTH} levels.")
+        if depth > MAX_DEPTH:
+            raise RunError(Business.RuntimeFailure, f"A value nests deeper than {MAX_DEPTH} levels.")
         if id(part) not in sizes:
             inside = part.values() if isinstance(part, dict) else part
             sizes[id(part)] = 1 + sum(size(inner, depth + 1) for inner in inside)
         return sizes[id(part)]
 
-    if size(value, 0) > MOST_CHARACTERS:
+    if size(value, 0) > MAX_CHARACTERS:
         raise RunError(Business.RuntimeFailure, "A value is larger than 64 MiB.")

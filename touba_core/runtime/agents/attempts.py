@@ -13,20 +13,19 @@ from typing import cast
 from touba_core.base.diagnostic import listing
 from touba_core.runtime.agents.decisions import (
     SELECT,
-    AgentState,
     Decision,
     Mode,
     decision_schema,
     provider_decision,
     sample_decisions,
 )
-from touba_core.runtime.agents.requests import MOST_OBSERVATION_BYTES, description_quality, request_for
+from touba_core.runtime.agents.requests import MAX_OBSERVATION_BYTES, description_quality, request_for
 from touba_core.runtime.agents.retries import Retries
 from touba_core.runtime.agents.selection import checked_arguments
 from touba_core.runtime.branch import Operation
-from touba_core.runtime.budgets import charge, check_time
-from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
+from touba_core.runtime.cancellation import POLL_SECONDS
 from touba_core.runtime.errors import Authority, Business, Provider, RunError
+from touba_core.runtime.frame import AgentState
 from touba_core.runtime.human import waits
 from touba_core.runtime.outcome import DecisionContext, DecisionWait
 from touba_core.runtime.program import inputs_of, output_of
@@ -170,8 +169,8 @@ class _DecisionRequest:
         )
         deadline = time.monotonic() + delay
         while (left := deadline - time.monotonic()) > 0:
-            await asyncio.sleep(min(left, LOOK_EVERY_SECONDS))
-            check_time(self._frame)
+            await asyncio.sleep(min(left, POLL_SECONDS))
+            self._frame.check_time()
             if crew:
                 crew.halt_if_ended()
         if hold := run.controls.before_dispatch:
@@ -190,15 +189,15 @@ class _DecisionRequest:
         counts = {"content_mode": request["content_mode"], "observation_count": len(state.observations)}
         if (
             size := model_input["agent_state"]["observation_budget"]["consumed_bytes"]
-        ) > MOST_OBSERVATION_BYTES:
+        ) > MAX_OBSERVATION_BYTES:
             code, sizes = (
                 Authority.AgentProviderObservationsBudgetExceeded,
-                {"consumed_bytes": size, "budget_max_bytes": MOST_OBSERVATION_BYTES},
+                {"consumed_bytes": size, "budget_max_bytes": MAX_OBSERVATION_BYTES},
             )
             state.emit(
                 "observations_budget_refused", provider_mode=mode, **counts, **sizes, runtime_error_code=code
             )
-            message = f"The agent's observations have {size} bytes, over {MOST_OBSERVATION_BYTES}."
+            message = f"The agent's observations have {size} bytes, over {MAX_OBSERVATION_BYTES}."
             raise RunError(code, message, provider_mode=mode)
         quality = description_quality(state.descriptors)
         state.emit("capability_descriptions_diagnosed", provider_mode=mode, **quality)
@@ -206,7 +205,7 @@ class _DecisionRequest:
             message = f"A provider chooses by descriptions, and there is none on {listing(missing)}."
             raise RunError(Business.AgentCapabilityDescriptionRequired, message, selected_ref=missing[0])
         sent = [request["inputs"], request["observations"], request["responsibility"], self._metadata]
-        self._run.host.secrets.vet(
+        self._run.host.secrets.refuse_if_in(
             sent, Authority.SecretValueInAgentDecisionRequest, "what the provider would be sent"
         )
         facts = without_none(
@@ -230,10 +229,10 @@ class _DecisionRequest:
 
     def _charge(self) -> None:
         attempt = self._retries.attempt
-        charge(self._frame, "max_provider_calls", provider_mode=self._mode, provider_attempt=attempt)
+        self._frame.charge("max_provider_calls", provider_mode=self._mode, provider_attempt=attempt)
 
     def _begin_attempt(self, notice: str | None = None) -> None:
-        check_time(self._frame)
+        self._frame.check_time()
         self._charge()
         facts = {"request_digest": self._digest, "request_digest_scope": "redacted_metadata"}
         self._emit(
@@ -245,7 +244,10 @@ class _DecisionRequest:
         )
 
     async def _attempt(self, operation: Operation, request: Object) -> Decision:
-        attempt, schema = self._retries.attempt, decision_schema(self._state, self._mode)
+        attempt, schema = (
+            self._retries.attempt,
+            decision_schema(self._run.program, self._state.agent, self._mode),
+        )
         self._begin_attempt(self._model.notice(request, schema) if self._model else None)
         operation.begin(attempt=attempt)
         operation.dispatching()
@@ -259,14 +261,14 @@ class _DecisionRequest:
         except RunError as error:
             if isinstance(error, InvalidReplyError):
                 # The reply is about to be sent back, as text in which a number could spell a secret too.
-                self._vet([error.reply, compact(error.reply), error.message])
+                self._check_secrets([error.reply, compact(error.reply), error.message])
             error.details |= without_none(
                 provider_mode=self._mode, provider_attempt=attempt, provider_metadata=self._metadata
             )
             raise
 
-    def _vet(self, answer: Value) -> None:
-        self._run.host.secrets.vet(answer, Authority.SecretValueInResult, "the provider's decision")
+    def _check_secrets(self, answer: Value) -> None:
+        self._run.host.secrets.refuse_if_in(answer, Authority.SecretValueInResult, "the provider's decision")
 
     async def _answer(self, provider: DecisionProvider, request: Object, schema: Object) -> object:
         timeout = self._run.options.provider_timeout_ms
@@ -278,9 +280,9 @@ class _DecisionRequest:
         )
         try:
             while not (
-                await asyncio.wait([deciding], timeout=min(LOOK_EVERY_SECONDS, deadline - time.monotonic()))
+                await asyncio.wait([deciding], timeout=min(POLL_SECONDS, deadline - time.monotonic()))
             )[0]:
-                check_time(self._frame)
+                self._frame.check_time()
                 if time.monotonic() >= deadline:
                     code = (
                         Provider.PythonHostTimeout
@@ -307,7 +309,7 @@ class _DecisionRequest:
                 Provider.AgentDecisionProviderSchemaViolation, f"The decision is not valid: {error}."
             ) from None
         decision = provider_decision(value, self._mode)
-        self._vet(value)
+        self._check_secrets(value)
         self._emit("provider_returned", provider_attempt=attempt, **decision.facts(self._run.program))
         return decision
 
@@ -316,12 +318,14 @@ class _DecisionRequest:
         if not operation.is_resumed:
             self._announce(request)
             self._begin_attempt()
-        samples = sample_decisions(state, self._mode)
+        samples = sample_decisions(
+            self._run.program, state.agent, self._mode, frame.values, state.observations
+        )
         shown = ("responsibility", "inputs", "observations", "capability_refs", "mode", "step_index")
         context = cast(DecisionContext, {key: request[key] for key in shown} | {"choices": samples})
         prompt, schema = (
             f"What does `{state.agent.name}` decide?",
-            decision_schema(state, self._mode, is_played=True),
+            decision_schema(self._run.program, state.agent, self._mode, is_played=True),
         )
         wait: DecisionWait = waits.new_wait(
             frame, operation, "decision", state.agent.id, prompt, context, schema, samples[0]

@@ -5,41 +5,16 @@ Whatever a provider or a host sends is untrusted.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from touba_core.air import model as air
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.errors import Provider, RunError
-from touba_core.runtime.frame import Frame
 from touba_core.runtime.program import Callable, Program, inputs_of, output_of
 from touba_core.runtime.value_types import TEXT, Schemas, closed, just
 from touba_core.runtime.values import Object, Value, without_none
 
 Mode = Literal["summary", "capabilities", "finalization"]
-
-
-@dataclass
-class AgentState:
-    frame: Frame
-    agent: air.Agent
-    inputs: Object
-    descriptors: list[Object]
-    observations: list[Object] = field(default_factory=list)
-    # None outside the provider's loop.
-    step: int | None = None
-    # The one that it is acting on. None while it is being asked.
-    decision: Decision | None = None
-    # A retry has brought another fixed decision than the one on record, which this invocation acts on.
-    is_overruled: bool = False
-
-    async def turn_to(self, decision: Decision | None) -> None:
-        self.decision = decision
-        await self.frame.reached()
-
-    def emit(self, kind: str, **facts: object) -> None:
-        present = {key: value for key, value in facts.items() if value is not None}
-        self.frame.emit(f"agent_{kind}", {"agent_ref": self.agent.id, **present})
 
 
 SELECT = "select_capability"
@@ -132,19 +107,18 @@ _OTHER_ACTION: dict[Mode, tuple[str, list[str]]] = {
 }
 
 
-def _targets(state: AgentState) -> list[Callable]:
-    callables = state.frame.run.program.callables
-    return [callables[ref] for ref in dict.fromkeys(state.agent.uses) if ref in callables]
+def _targets(program: Program, agent: air.Agent) -> list[Callable]:
+    return [program.callables[ref] for ref in dict.fromkeys(agent.uses) if ref in program.callables]
 
 
-def decision_schema(state: AgentState, mode: Mode, *, is_played: bool = False) -> Object:
+def decision_schema(program: Program, agent: air.Agent, mode: Mode, *, is_played: bool = False) -> Object:
     """Builds the JSON Schema of the decisions that a mode allows.
 
     A model is offered a selection only with the catalogue. The author of a rehearsal knows the catalogue
     already.
     """
-    schemas = Schemas(state.frame.run.program.types)
-    output = output_of(state.agent)
+    schemas = Schemas(program.types)
+    output = output_of(agent)
     forms: list[Object] = [
         {"action": just("answer_directly"), "result": schemas.of(output) if output else TEXT}
     ]
@@ -155,16 +129,18 @@ def decision_schema(state: AgentState, mode: Mode, *, is_played: bool = False) -
                 "target_ref": just(target.id),
                 "arguments": schemas.arguments(inputs_of(target)),
             }
-            for target in _targets(state)
+            for target in _targets(program, agent)
         )
     action, texts = _OTHER_ACTION[mode]
     forms.append({"action": just(action), **dict.fromkeys(texts, TEXT)})
     return schemas.document({"anyOf": list(map(closed, forms))})
 
 
-def sample_decisions(state: AgentState, mode: Mode) -> list[Object]:
+def sample_decisions(
+    program: Program, agent: air.Agent, mode: Mode, scope: Object, observations: list[Object]
+) -> list[Object]:
     """Builds a valid sample of each decision. First comes an unused capability, or else an answer."""
-    types, scope = state.frame.run.program.types, state.frame.values
+    types = program.types
 
     def value(type_ref: str | None, *at_hand: object) -> object:
         fitting = (one for one in at_hand if type_ref is None or not types.mismatch(one, type_ref, ""))
@@ -176,13 +152,13 @@ def sample_decisions(state: AgentState, mode: Mode) -> list[Object]:
         arguments = {one.name: value(one.type_ref, scope.get(one.name)) for one in inputs_of(target)}
         return {"action": SELECT, "target_ref": target.id, "arguments": arguments}
 
-    results = [seen["value"] for seen in reversed(state.observations) if "target_ref" in seen]
-    used = {seen.get("target_ref") for seen in state.observations}
-    selections = [] if mode == "finalization" else list(map(selection, _targets(state)))
+    results = [seen["value"] for seen in reversed(observations) if "target_ref" in seen]
+    used = {seen.get("target_ref") for seen in observations}
+    selections = [] if mode == "finalization" else list(map(selection, _targets(program, agent)))
     action, texts = _OTHER_ACTION[mode]
     return [
         *(one for one in selections if one["target_ref"] not in used),
-        {"action": "answer_directly", "result": value(output_of(state.agent), *results)},
+        {"action": "answer_directly", "result": value(output_of(agent), *results)},
         *(one for one in selections if one["target_ref"] in used),
         {"action": action, **dict.fromkeys(texts, "sample")},
     ]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from touba_core.air import model as air
 from touba_core.base.refs import value_handle
 from touba_core.runtime.agents.attempts import ask
-from touba_core.runtime.agents.decisions import SELECT, AgentState, Decision, Mode, host_decision
+from touba_core.runtime.agents.decisions import SELECT, Decision, Mode, host_decision
 from touba_core.runtime.agents.requests import descriptor
 from touba_core.runtime.agents.selection import run_selection
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.errors import Authority, Business, Provider, RunError, Stopped
-from touba_core.runtime.frame import Frame
+from touba_core.runtime.frame import AgentState, Frame
 from touba_core.runtime.human.approvals import Question, decided
 from touba_core.runtime.outcome import ReviewContext
 from touba_core.runtime.values import Object, Value, kind_of, without_none
@@ -105,7 +105,7 @@ async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> V
     _enter(state, arguments)
     state.descriptors = [descriptor(run.program, ref) for ref in agent.uses]
     prose = [[one.get("description"), one.get("responsibility")] for one in state.descriptors]
-    await frame.branch.vet(
+    await frame.branch.check_secrets(
         prose, Authority.SecretValueInAgentCapabilityDescriptor, "a capability's description"
     )
     state.emit(
@@ -120,7 +120,7 @@ async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> V
 
     # A resume may bring other options, and an invocation must end as it began.
     way = await frame.branch.recorded("agent", choose)
-    if run.custody.is_retried and (wanted := host_decision(run.controls.agent_decisions.get(agent.id))):
+    if run.journal_lock.is_retried and (wanted := host_decision(run.controls.agent_decisions.get(agent.id))):
         state.is_overruled = list(wanted) != way.get("decision")
     if "decision" in way:
         decision = Decision(*way["decision"])

@@ -9,7 +9,8 @@ from touba_core.air import model as air
 from touba_core.air.digest import digest
 from touba_core.air.loader.type_syntax import innermost, written
 from touba_core.base.refs import name_of, ref_kind
-from touba_core.runtime.agents.decisions import AgentState, Mode
+from touba_core.runtime.agents.decisions import Mode
+from touba_core.runtime.frame import AgentState
 from touba_core.runtime.program import Callable, Program, inputs_of, output_of
 from touba_core.runtime.value_types import Types
 from touba_core.runtime.values import (
@@ -24,9 +25,9 @@ from touba_core.runtime.values import (
 )
 
 _MAX_DESCRIPTION_LENGTH = 1000
-_MOST_KEYWORDS = 16
+_MAX_KEYWORDS = 16
 # Records may share records, and each is written out wherever it stands.
-_MOST_FIELDS = 5000
+_MAX_FIELDS = 5000
 _WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
 
 
@@ -57,7 +58,7 @@ def descriptor(program: Program, ref: str) -> Object:
         description=text,
         description_source=source,
         source_description_present=source == "source",
-        selection_keywords=list(dict.fromkeys(words))[:_MOST_KEYWORDS],
+        selection_keywords=list(dict.fromkeys(words))[:_MAX_KEYWORDS],
         responsibility=agent and agent.responsibility,
         input_count=len(inputs_of(target)),
         output_type=output_of(target),
@@ -89,7 +90,7 @@ def _description(program: Program, target: Callable) -> tuple[str, str]:
 def signature_descriptor(types: Types, signature: air.Signature | None) -> Object | None:
     if signature is None:
         return None
-    room = iter(range(_MOST_FIELDS))
+    room = iter(range(_MAX_FIELDS))
 
     def shape(type_ref: str, around: tuple[str, ...] = ()) -> Object:
         declared = types.get(innermost(type_ref))
@@ -300,7 +301,7 @@ def _output_contract(mode: _Mode) -> Object:
     return contract
 
 
-MOST_OBSERVATION_BYTES = 32768
+MAX_OBSERVATION_BYTES = 32768
 
 _INTENT_NAMES = ("user_goal", "goal", "user_request", "request", "task", "objective")
 _MAX_INTENT_LENGTH = 2000
@@ -342,7 +343,7 @@ def request_for(state: AgentState, mode: Mode, metadata: dict[str, str] | None) 
         **without_none(provider_metadata=metadata),
     }
     budget = {
-        "max_bytes": MOST_OBSERVATION_BYTES,
+        "max_bytes": MAX_OBSERVATION_BYTES,
         "consumed_bytes": _size(observations),
         "content_mode": request["content_mode"],
     }

@@ -10,11 +10,11 @@ from touba_core.runtime.options import DEFAULT_MODEL_RETRIES
 from touba_core.runtime.protocols import InvalidReplyError, ModelError
 
 # A model that has twice failed to correct its reply rarely does better, and each request costs money.
-MOST_CORRECTIONS = 2
+MAX_CORRECTIONS = 2
 FIRST_BACKOFF_SECONDS = 1.0
 # OpenAI's own client also gives up on a server that asks for more.
-LONGEST_WAIT_SECONDS = 120
-_MOST_DOUBLINGS = 5
+MAX_WAIT_SECONDS = 120
+_MAX_DOUBLINGS = 5
 _TRANSIENT = (Provider.AgentDecisionProviderUnavailable, Provider.AgentDecisionProviderTimeout)
 
 
@@ -32,7 +32,7 @@ class Retries:
 
     @property
     def may_correct(self) -> bool:
-        return self._is_model and self.attempt < self.limit and self._corrections < MOST_CORRECTIONS
+        return self._is_model and self.attempt < self.limit and self._corrections < MAX_CORRECTIONS
 
     def schedule(self, error: RunError) -> float:
         """Returns the seconds to wait before the next attempt. If there is none, it raises the failure."""
@@ -47,12 +47,12 @@ class Retries:
         if retry == "now" or not self._is_model:
             return 0
         asked = error.retry_after if isinstance(error, ModelError) else None
-        if asked is not None and asked > LONGEST_WAIT_SECONDS:
+        if asked is not None and asked > MAX_WAIT_SECONDS:
             advice = (
-                f"It asks for a wait of {_duration(asked)}, and a run waits at most {LONGEST_WAIT_SECONDS} s."
+                f"It asks for a wait of {_duration(asked)}, and a run waits at most {MAX_WAIT_SECONDS} s."
             )
             raise RunError(error.code, f"{error.message} {advice}", **error.details)
-        backoff = FIRST_BACKOFF_SECONDS * 2 ** min(self._backoffs, _MOST_DOUBLINGS)
+        backoff = FIRST_BACKOFF_SECONDS * 2 ** min(self._backoffs, _MAX_DOUBLINGS)
         self._backoffs += 1
         # The jitter keeps parallel branches from all coming back at once.
         return backoff * random.uniform(0.75, 1) if asked is None else asked
@@ -81,7 +81,7 @@ class Retries:
 
 def _duration(seconds: float) -> str:
     """A wait in words, rounded up."""
-    if seconds <= LONGEST_WAIT_SECONDS:
+    if seconds <= MAX_WAIT_SECONDS:
         return f"{math.ceil(seconds)} s"
     if seconds <= 2 * 3600:
         return f"{math.ceil(seconds / 60)} minutes"

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from touba_core.air import model as air
-from touba_core.runtime.agents.decisions import AgentState, Decision
-from touba_core.runtime.budgets import pay
+from touba_core.runtime.agents.decisions import Decision
 from touba_core.runtime.errors import Authority, Business, RunError
-from touba_core.runtime.frame import Call, Frame
+from touba_core.runtime.frame import AgentState, Call, Frame
 from touba_core.runtime.program import Callable, inputs_of
 from touba_core.runtime.values import Object, Value, kind_of
 
@@ -67,9 +66,9 @@ async def run_selection(state: AgentState, decision: Decision) -> Value:
     state.emit("capability_selected", **chosen, **how, **repetition)
     if isinstance(target, air.Agent):
         authorize(frame, target)
-    await pay(frame, target.id, step=False)
+    await frame.check_budgets(target.id, step=False)
     is_by_name = decision.arguments is None and not isinstance(target, air.Agent)
-    result = await frame.run.invoke(
+    result = await frame.invoke(
         Call(target, [] if is_by_name else list(arguments.values()), frame.branch, frame)
     )
     if state.step is not None:

@@ -12,7 +12,6 @@ from touba_core.air.digest import digest
 from touba_core.air.loader.definitions import LONGEST_TIMEOUT_MS
 from touba_core.base.refs import LiteralHandle
 from touba_core.runtime.branch import Operation
-from touba_core.runtime.budgets import charge
 from touba_core.runtime.errors import Authority, Business, RunError, Stopped
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.human import signers, waits
@@ -21,7 +20,7 @@ from touba_core.runtime.trace import instant, now
 from touba_core.runtime.value_types import TEXT, closed
 from touba_core.runtime.values import Object, present, utf16, without_none
 
-MOST_APPROVALS = 10_000
+MAX_APPROVALS = 10_000
 
 
 @dataclass
@@ -91,7 +90,7 @@ def node_question(frame: Frame, node: air.ApprovalNode, policy: Object, prompt: 
         prompt,
         {"refs": refs, "values": {ref: frame.value(ref) for ref in refs}},
         policy,
-        {"mode": node.approval_mode, "context_refs": traced, **frame.parties, who: frame.ref},
+        {"mode": node.approval_mode, "context_refs": traced, **frame.caller_facts, who: frame.ref},
         without_none(graph_ref=frame.graph.id, node_id=node.id, resume_target_ref=frame.next_node_id),
     )
 
@@ -173,7 +172,7 @@ class _Approval:
             frame.emit("human_approval_checkpoint_loaded", {"approval_ref": self._ref, **loaded})
             if is_own_node:
                 frame.announce_scope()
-                charge(frame, "max_steps")
+                frame.charge("max_steps")
         request = self._request()
         is_announced = is_own_node or not operation.is_resumed
         if is_announced:
@@ -209,12 +208,12 @@ class _Approval:
                 "run began."
             )
             raise RunError(Authority.HumanApprovalInitiatorRequired, message)
-        run.host.secrets.vet(
+        run.host.secrets.refuse_if_in(
             question.context, Authority.SecretValueInCheckpoint, "what a reviewer would be shown"
         )
-        if not operation.begun and run.progress.count("approvals") > MOST_APPROVALS:
+        if not operation.begun and run.progress.count("approvals") > MAX_APPROVALS:
             raise RunError(
-                Authority.HumanApprovalStateLimitExceeded, f"A run has at most {MOST_APPROVALS} approvals."
+                Authority.HumanApprovalStateLimitExceeded, f"A run has at most {MAX_APPROVALS} approvals."
             )
         created_at = operation.begun["created_at"] if operation.begun else now()
         operation.begin(created_at=created_at, ref=self._ref, **self._terms)
@@ -254,7 +253,7 @@ class _Approval:
     async def _decide(self, request: Object, answer: object) -> Object:
         run = self._run
         given = signers.read_decision(answer, is_played=run.options.rehearse)
-        run.host.secrets.vet(answer, Authority.SecretValueInResult, "a decision")
+        run.host.secrets.refuse_if_in(answer, Authority.SecretValueInResult, "a decision")
         # A rehearsal cannot be expected to wait for days.
         if (
             given.decision == "expired"

@@ -80,8 +80,8 @@ async def learn_initiator(run: Run) -> None:
         return
     progress.has_had_approval_host = True
     # Whoever retries a run that failed for lack of an initiator could as well have started it anew.
-    lacked_one = run.custody.is_retried and progress.initiator is None and _failed_for_no_initiator(run)
-    if lacked_one or not run.custody.is_resumed:
+    lacked_one = run.journal_lock.is_retried and progress.initiator is None and _failed_for_no_initiator(run)
+    if lacked_one or not run.journal_lock.is_resumed:
         facts = {"run_id": run.id, "entry_ref": header.entry_ref, "inputs": header.inputs}
         progress.initiator = await _named_initiator(run, host, facts)
 
@@ -98,14 +98,14 @@ async def _named_initiator(run: Run, host: ApprovalHost, facts: Object | None) -
         raise RunError(
             Authority.HumanApprovalAttestationInvalid, "The initiator is not a valid identity."
         ) from None
-    run.host.secrets.vet(initiator, Authority.SecretValueInResult, "the initiator's identity")
+    run.host.secrets.refuse_if_in(initiator, Authority.SecretValueInResult, "the initiator's identity")
     return initiator
 
 
 async def _check_initiator(run: Run, host: ApprovalHost) -> None:
     """Refuses a host that names another initiator: its names cannot be compared with those on record."""
     known = run.progress.initiator
-    if run.custody.is_resumed and known and await _named_initiator(run, host, None) not in (None, known):
+    if run.journal_lock.is_resumed and known and await _named_initiator(run, host, None) not in (None, known):
         message = "The approval host names another initiator than the one who started the run."
         raise ResumeRefusal(Authority.HumanApprovalIdentityMismatch, message)
 
@@ -145,7 +145,7 @@ async def _attested(run: Run, request: Object, decision: ApprovalDecision) -> Si
         )
     question = {"request": request, "decision": decision.decision, "evidenceRef": decision.evidence_ref}
     answer = await _from_host(run, run.host.approvals.attest(question))
-    run.host.secrets.vet(answer, Authority.SecretValueInResult, "an attestation")
+    run.host.secrets.refuse_if_in(answer, Authority.SecretValueInResult, "an attestation")
     invalid = RunError(
         Authority.HumanApprovalAttestationInvalid,
         "The approval host did not return an attestation of this decision.",

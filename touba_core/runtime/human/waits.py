@@ -12,7 +12,7 @@ from touba_core.air import model as air
 from touba_core.base.diagnostic import shortened
 from touba_core.base.refs import WaitRef, ref_kind
 from touba_core.runtime.branch import Operation
-from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
+from touba_core.runtime.cancellation import POLL_SECONDS
 from touba_core.runtime.errors import Authority, Business, Ending, Paused, Provider, ResumeRefusal, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.human.answers import occurrence_of
@@ -23,7 +23,7 @@ from touba_core.runtime.value_types import TEXT
 from touba_core.runtime.values import Object, Value, taken_in, without_none
 
 _REVIEW = re.compile(r"approval:(.*):step-\d+:human-review")
-_MOST_IDS_NAMED = 3
+_MAX_IDS_NAMED = 3
 
 
 def check_answers(run: Run) -> None:
@@ -149,7 +149,7 @@ def refuse_answered_ref(run: Run, ref: str, record: Object) -> None:
     It may be the same answer sent twice, which would then reach an occurrence that its sender has not seen.
     """
     controls = run.controls
-    if run.custody.is_pause_named:
+    if run.journal_lock.is_pause_named:
         return
     # A standing answer that is sent again says nothing new. A version 1 record does not tell if it was one.
     may_stand = (record.get("begun") or {}).get("stands", True)
@@ -165,7 +165,7 @@ def refuse_answered_ref(run: Run, ref: str, record: Object) -> None:
         message += f" The one that is open now has the id {ids[0]}."
     else:
         message += " Leave it out."
-        if ids := [_quoted(run, wait.id) for wait in run.answers.earlier[:_MOST_IDS_NAMED]]:
+        if ids := [_quoted(run, wait.id) for wait in run.answers.earlier[:_MAX_IDS_NAMED]]:
             message += f" The run now waits for {', '.join(ids)}."
     raise ResumeRefusal(Business.WaitAlreadyAnswered, message)
 
@@ -232,13 +232,13 @@ async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
     async with run.answers.one_at_a_time:
         _leave_if_no_longer_needed(frame)
         # Whoever is asked may close the terminal instead, and the run can then be resumed.
-        if not run.custody.holds_secret and wait.id not in run.answers.earlier_ids:
+        if not run.journal_lock.holds_secret and wait.id not in run.answers.earlier_ids:
             run.progress.waits = [wait._asdict()]
             run.commit(is_needed=True)
         asking = asyncio.ensure_future(ask(wait))
         try:
             with run.clock.held():
-                while not (await asyncio.wait([asking], timeout=LOOK_EVERY_SECONDS))[0]:
+                while not (await asyncio.wait([asking], timeout=POLL_SECONDS))[0]:
                     _leave_if_no_longer_needed(frame)
             answer = taken_in(asking.result())
         except Ending:
@@ -291,10 +291,10 @@ async def run_interaction(frame: Frame, node: air.InteractionNode) -> None:
         if node.interaction_mode == "show":
             frame.add_messages([{"interaction_ref": ref, "text": text}])
             frame.emit_here(
-                "user_interaction_shown", facts | without_none(message_ref=handle) | frame.parties
+                "user_interaction_shown", facts | without_none(message_ref=handle) | frame.caller_facts
             )
         else:
-            await _ask(frame, node, text, facts | without_none(prompt_ref=handle) | frame.parties)
+            await _ask(frame, node, text, facts | without_none(prompt_ref=handle) | frame.caller_facts)
     except RunError as error:
         payload = frame.placed(error).payload("user_interaction", **facts)
         frame.emit("failure_detected", payload, frame.air_ref(node), error.message)
@@ -310,7 +310,7 @@ async def _text(frame: Frame, node: air.InteractionNode) -> str:
         )
     if not isinstance(text := frame.value(node.arguments[0]), str):
         raise RunError(Business.InvalidUserInteractionArgument, f"`{node.interaction_mode}` takes a text.")
-    await frame.branch.vet(text, Authority.SecretValueInUserInteraction, "a text for a person")
+    await frame.branch.check_secrets(text, Authority.SecretValueInUserInteraction, "a text for a person")
     return text
 
 
@@ -335,9 +335,9 @@ async def _ask(frame: Frame, node: air.InteractionNode, prompt: str, facts: Obje
             raise paused(frame, wait)
         if not isinstance(answer := found[0], str):
             raise RunError(Business.InvalidUserInput, "The answer to a question must be a text.")
-        run.host.secrets.vet(answer, Authority.SecretValueInUserInteraction, "an answer")
+        run.host.secrets.refuse_if_in(answer, Authority.SecretValueInUserInteraction, "an answer")
         answered = {"interaction_ref": wait.ref, "mode": "ask", "result_binding": node.result_binding}
-        frame.emit_here("user_interaction_answered", answered | frame.parties)
+        frame.emit_here("user_interaction_answered", answered | frame.caller_facts)
         return answer
 
     frame.bind(node.result_binding, await recorded(frame, "question", lambda: ref, perform))

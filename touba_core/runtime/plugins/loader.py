@@ -82,9 +82,9 @@ def _python_for(module: Path) -> str:
     return sys.executable
 
 
-MOST_MESSAGE_BYTES = 8 * 1024 * 1024
+MAX_MESSAGE_BYTES = 8 * 1024 * 1024
 # With room for the number and the verb.
-MOST_LINE_BYTES = MOST_MESSAGE_BYTES + 64
+MAX_LINE_BYTES = MAX_MESSAGE_BYTES + 64
 
 
 class Channel:
@@ -104,7 +104,7 @@ class Channel:
         self._is_open = True
 
     async def call(self, verb: str, argument: Value) -> Value:
-        if len(payload := compact(argument).encode()) > MOST_MESSAGE_BYTES:
+        if len(payload := compact(argument).encode()) > MAX_MESSAGE_BYTES:
             raise ModuleError(Fault.PAYLOAD, "cannot be sent a request of more than 8 MiB")
         number = next(self._numbers)
         reply = self._replies[number] = asyncio.get_running_loop().create_future()
@@ -166,7 +166,7 @@ async def module_process(module: Path) -> AsyncIterator[Channel]:
     """Starts a module's process. Neither it nor its children outlive the run, even if we are killed."""
     async with AsyncExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
-        arguments = [str(theirs.fileno()), str(module), str(MOST_MESSAGE_BYTES)]
+        arguments = [str(theirs.fileno()), str(module), str(MAX_MESSAGE_BYTES)]
         command = [*command_for(module), *arguments]
         try:
             # What a module prints may hold a secret that we know nothing of, such as a model's key.
@@ -176,7 +176,7 @@ async def module_process(module: Path) -> AsyncIterator[Channel]:
                 Fault.UNAVAILABLE, f"cannot start with `{command[0]}`: {error.strerror}"
             ) from None
         theirs.close()
-        channel = Channel(*await asyncio.open_connection(sock=ours, limit=MOST_LINE_BYTES))
+        channel = Channel(*await asyncio.open_connection(sock=ours, limit=MAX_LINE_BYTES))
         stack.callback(channel.close)
         try:
             yield channel

@@ -80,7 +80,7 @@ def _without_tags(value: Value) -> Value:
 
 
 def decision_in(reply: str, schema: Object) -> Value:
-    """Reads the decision in a reply. An unconstrained model may add a code fence, or leave out the wrapper."""
+    """Reads the decision in a reply. An unconstrained model may add a code fence, or omit the wrapper."""
     try:
         value = _without_tags(read_json(fenced[1] if (fenced := _FENCED.fullmatch(reply)) else reply))
     except RepeatedKeyError as error:

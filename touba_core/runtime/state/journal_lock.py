@@ -16,7 +16,7 @@ def _refusal(code: Admission, message: str) -> AdmissionError:
     return AdmissionError(code, "checkpoint", message)
 
 
-class Custody:
+class JournalLock:
     """A journal with its lock. A new run takes the lock at its first commit, and a resume at once."""
 
     def __init__(self, store: Store, journal: Journal, lock: FileLock | None = None) -> None:
@@ -33,7 +33,7 @@ class Custody:
         self._lock = lock
 
     @classmethod
-    def taken_over(cls, store: Store, run_id: str) -> Custody:
+    def taken_over(cls, store: Store, run_id: str) -> JournalLock:
         """Locks and opens the journal of a stored run, or raises `AdmissionError`."""
         path, missing = store.journal_path(run_id), Admission.HumanApprovalCheckpointIntegrityMismatch
         if not os.path.exists(path):
@@ -92,7 +92,7 @@ class Custody:
                 self.store.tidy_after(self.journal)
 
 
-class Unwritten(Custody):
+class NoCommitLock(JournalLock):
     """The stand-in for a copy of a run, which has the original's id and so must never reach the disk."""
 
     def commit(self, *, is_write: bool, is_needed: bool) -> None:

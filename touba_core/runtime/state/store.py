@@ -20,7 +20,7 @@ from touba_core.runtime.state.journal import Journal, JournalError, never_began,
 from touba_core.runtime.values import Object, Value
 
 # Journals hold raw values, so of those with no write, approval or call to retry, only this many stay.
-MOST_DISPOSABLE = 20
+MAX_DISPOSABLE = 20
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 # `is_held` takes a run's lock for an instant, which must not turn away a process that wants to run it.
@@ -155,10 +155,10 @@ class Store:
             return
         self._beside(finished.header.run_id, _DISPOSABLE).touch()
         markers = list(self.folder.glob(f"*{_DISPOSABLE}"))
-        if len(markers) <= 2 * MOST_DISPOSABLE:
+        if len(markers) <= 2 * MAX_DISPOSABLE:
             return
         markers.sort(key=lambda marker: marker.stat().st_mtime_ns)
-        for marker in markers[:-MOST_DISPOSABLE]:
+        for marker in markers[:-MAX_DISPOSABLE]:
             marker.unlink(missing_ok=True)
             # The id may have gone to another run since, so the journal itself has the last word.
             with suppress(JournalError, AdmissionError):

@@ -103,7 +103,7 @@ def _in_words(accesses: list[Access]) -> str:
     return listing(f"{name_of(memory)} {access}" for memory, access in accesses)
 
 
-class Rights:
+class Authorization:
     """Checks a tool's grants, memories and secrets against the manifest, in the order that the contract
     fixes.
     """
@@ -141,12 +141,17 @@ class Rights:
     def _memory_events(self, verdict: str, accesses: list[Access], **facts: str) -> None:
         owner = without_none(owner_ref=self.owner and self.owner.id)
         for access in as_objects(accesses):
-            payload = {**owner, **self._frame.behind, "tool_ref": self._tool.id, **access, **facts}
+            payload = {**owner, **self._frame.callee_facts, "tool_ref": self._tool.id, **access, **facts}
             self._frame.emit(f"memory_access_{verdict}", payload)
 
     def _secret_events(self, verdict: str, handles: list[str], **facts: str) -> None:
         for handle in handles:
-            payload = {**self._frame.behind, "tool_ref": self._tool.id, "secret_handle": handle, **facts}
+            payload = {
+                **self._frame.callee_facts,
+                "tool_ref": self._tool.id,
+                "secret_handle": handle,
+                **facts,
+            }
             self._frame.emit(f"secret_handle_{verdict}", payload)
 
     def _memory_error(
@@ -239,7 +244,7 @@ class Rights:
             handle: reason for handle in handles if (reason := frame.run.host.secrets.refusal(handle))
         }:
             handle, reason = next(iter(reasons.items()))
-            code, state = REFUSALS[reason][0], frame.run.host.secrets.complaint(handle)
+            code, state = REFUSALS[reason][0], frame.run.host.secrets.refusal_text(handle)
             raise self._secret_error(code, f"`{name}` needs the secret `{handle}`, which {state}.", reasons)
         if frame.agent and self._manifest:
             scope = self._manifest.agent_secret_scopes.get(frame.agent.id, [])
@@ -310,7 +315,7 @@ class Rights:
         ]
         payload = without_none(
             tool_ref=self._tool.id,
-            **self._frame.behind,
+            **self._frame.callee_facts,
             required_capabilities=self._tool.required_capabilities,
             granted_capabilities=binding.grants,
             memory_accesses_required=accesses,
@@ -378,12 +383,12 @@ class _Item(Closed):
     version_ref: str | None = None
 
 
-def observe_metadata(frame: Frame, rights: Rights, listed: Value) -> None:
+def observe_metadata(frame: Frame, authorization: Authorization, listed: Value) -> None:
     """Checks and traces what a handler says of the memories that it touched. It is never enforced."""
     parties = {
         "tool_ref": frame.ref,
-        **without_none(owner_ref=rights.owner and rights.owner.id),
-        **frame.behind,
+        **without_none(owner_ref=authorization.owner and authorization.owner.id),
+        **frame.callee_facts,
     }
 
     def refused(reason: str, path: str) -> RunError:
@@ -397,7 +402,9 @@ def observe_metadata(frame: Frame, rights: Rights, listed: Value) -> None:
     items = []
     for index, given in enumerate(listed):
         path = f"memory_metadata[{index}]"
-        if frame.run.host.secrets.are_in(given) or (isinstance(given, dict) and _LEAKING_KEYS & given.keys()):
+        if frame.run.host.secrets.found_in(given) or (
+            isinstance(given, dict) and _LEAKING_KEYS & given.keys()
+        ):
             raise refused("metadata_leak_detected", path)
         try:
             items.append(item := _Item.model_validate(given))
@@ -405,7 +412,7 @@ def observe_metadata(frame: Frame, rights: Rights, listed: Value) -> None:
             raise refused("invalid_metadata", path) from None
         if (item.digest is None) != (item.digest_kind is None):
             raise refused("invalid_metadata", path)
-        if (item.memory_ref, item.operation) not in rights.accesses:
+        if (item.memory_ref, item.operation) not in authorization.accesses:
             raise refused("unauthorized_memory_metadata", path)
     for item in items:
         frame.emit(

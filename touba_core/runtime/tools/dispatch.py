@@ -13,8 +13,7 @@ from touba_core.base.refs import value_handle
 from touba_core.manifest.model import Binding
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.branch import Operation
-from touba_core.runtime.budgets import check_time, pay
-from touba_core.runtime.cancellation import LOOK_EVERY_SECONDS
+from touba_core.runtime.cancellation import POLL_SECONDS
 from touba_core.runtime.errors import Authority, Business, Handler, ResumeRefusal, RunError, Stopped
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.human import waits
@@ -24,7 +23,12 @@ from touba_core.runtime.program import Graph
 from touba_core.runtime.protocols import ToolCall, ToolExecutor
 from touba_core.runtime.retry import is_still_running
 from touba_core.runtime.tools import handler_protocol
-from touba_core.runtime.tools.authorization import Rights, check_constraints, no_manifest, observe_metadata
+from touba_core.runtime.tools.authorization import (
+    Authorization,
+    check_constraints,
+    no_manifest,
+    observe_metadata,
+)
 from touba_core.runtime.tools.effects import Effect, check_resend, earlier_entry, entry_facts, unsettled
 from touba_core.runtime.tools.handler_protocol import request_line
 from touba_core.runtime.tools.process import ProcessExecutor
@@ -55,39 +59,42 @@ class Dispatch:
         self._tool = tool
         # The approval of this one call, with the digest of the policy under which it was given.
         self._permit = permit
-        self._rights = Rights(frame, tool)
+        self._authorization = Authorization(frame, tool)
         self._phase = "admission"
         self._effect: Effect | None = None
 
     def policy(self) -> Object | None:
-        return merged_policy(self._tool, self._rights.binding)
+        return merged_policy(self._tool, self._authorization.binding)
 
     def admit_to_approval(self) -> bool:
         """Whether the call needs approval. It checks the call first, so nobody approves a refused one."""
         with self._refusals_traced():
             if self.policy() is None:
                 return False
-            self._rights.check()
+            self._authorization.check()
             self._check_arguments()
             return True
 
     async def perform(self, operation: Operation) -> Value:
         frame, earlier = self._frame, earlier_entry(operation)
-        is_write = self._rights.binding and self._rights.binding.effect_contract.kind == "external_write"
+        is_write = (
+            self._authorization.binding
+            and self._authorization.binding.effect_contract.kind == "external_write"
+        )
         self._frame.is_silent = bool(operation.begun and operation.begun.get("is_played"))
         with self._refusals_traced():
             if earlier and (stated := (operation.begun or {}).get("stated")):
                 return self._stated_result(operation, earlier, stated["value"])
             if earlier:
-                check_resend(earlier, self._rights.binding)
+                check_resend(earlier, self._authorization.binding)
             resources = self._admit()
             if self._run.options.rehearse:
                 return await self._rehearse(operation, is_write=bool(is_write))
-            async with frame.branch.turn_to_dispatch(self._rights.accesses):
+            async with frame.branch.turn_to_dispatch(self._authorization.accesses):
                 await self._wait_for_earlier_attempt(operation)
-                check_time(frame, self._tool.id)
-                assert self._rights.binding is not None
-                return await self._start(operation, self._rights.binding, resources)
+                frame.check_time(self._tool.id)
+                assert self._authorization.binding is not None
+                return await self._start(operation, self._authorization.binding, resources)
 
     async def _wait_for_earlier_attempt(self, operation: Operation) -> None:
         """Waits for an earlier attempt at this write to end, so that it is never in flight twice."""
@@ -96,7 +103,7 @@ class Dispatch:
         with self._run.clock.held():
             while is_still_running(self._run.journal, handler):
                 self._run.notice_cancellation()
-                await asyncio.sleep(LOOK_EVERY_SECONDS)
+                await asyncio.sleep(POLL_SECONDS)
 
     @contextmanager
     def _refusals_traced(self) -> Iterator[None]:
@@ -120,7 +127,7 @@ class Dispatch:
         self._frame.emit("tool_execution_status", payload)
 
     def _admit(self) -> list[Object]:
-        frame, rights, permit = self._frame, self._rights, self._permit
+        frame, authorization, permit = self._frame, self._authorization, self._permit
         self._check_not_overruled()
         policy = self.policy()
         if policy is not None and (permit is None or permit["policy_digest"] != digest(policy)):
@@ -130,10 +137,10 @@ class Dispatch:
             facts = {"request_id": permit["request_id"], "approval_policy_digest": permit["policy_digest"]}
             frame.emit("tool_approval_authorized", {"tool_ref": self._tool.id, **facts})
             frame.facts = {"approval_request_id": permit["request_id"]}
-        rights.check()
-        resources = rights.resources()
-        if rights.binding:
-            rights.announce_binding(rights.binding, resources)
+        authorization.check()
+        resources = authorization.resources()
+        if authorization.binding:
+            authorization.announce_binding(authorization.binding, resources)
         self._check_arguments()
         return resources
 
@@ -148,12 +155,12 @@ class Dispatch:
                 raise ResumeRefusal(Business.ConflictingAnswers, message)
 
     def _check_arguments(self) -> None:
-        tool, binding, arguments = self._tool, self._rights.binding, self._frame.values
+        tool, binding, arguments = self._tool, self._authorization.binding, self._frame.values
         if wrong := self._run.program.types.arguments_mismatch(arguments, tool.signature.inputs, "arguments"):
             raise wrong.error(Business.ToolInputSchemaInvalid, f"The arguments do not fit `{tool.name}`")
         if binding and binding.payload_constraints:
             check_constraints(arguments, binding.payload_constraints.input, "arguments", tool.name)
-        self._run.host.secrets.vet(
+        self._run.host.secrets.refuse_if_in(
             arguments, Authority.SecretValueInToolArguments, f"the arguments of `{tool.name}`"
         )
         if binding is None and not self._run.options.rehearse:
@@ -170,7 +177,7 @@ class Dispatch:
             self._effect = Effect(frame, operation, binding, resources)
         effect, call_id = self._effect, f"call:{run.id}:{run.progress.count('calls')}"
         line = request_line(
-            frame, self._rights, binding, call_id, resources, effect.for_handler if effect else None
+            frame, self._authorization, binding, call_id, resources, effect.for_handler if effect else None
         )
         if effect:
             effect.dispatching(call_id)
@@ -178,7 +185,7 @@ class Dispatch:
             operation.begin(call_id=call_id)
             operation.dispatching()
         self._started()
-        secrets = run.host.secrets.environment(self._rights.handles)
+        secrets = run.host.secrets.environment(self._authorization.handles)
         call = ToolCall(binding, line, secrets, effect.started if effect else None)
         try:
             output = await self._executor().execute(call)
@@ -232,7 +239,7 @@ class Dispatch:
         if not reply["ok"]:
             raise handler_protocol.reported_error(reply, self._run.host.secrets)
         self._phase = "post_validation"
-        self._run.host.secrets.vet(
+        self._run.host.secrets.refuse_if_in(
             reply["value"], Authority.SecretValueInResult, f"the result of `{self._tool.name}`"
         )
         self._observe(reply)
@@ -242,7 +249,9 @@ class Dispatch:
     def _write_result(self, reply: Object, effect: Effect) -> Value:
         secrets, receipt = self._run.host.secrets, handler_protocol.receipt_in(reply, effect.entry)
         written = receipt.model_dump(exclude_none=True) if receipt else None
-        effect.ended(receipt.outcome if receipt else "unknown", None if secrets.are_in(written) else written)
+        effect.ended(
+            receipt.outcome if receipt else "unknown", None if secrets.found_in(written) else written
+        )
         if not reply["ok"]:
             raise handler_protocol.reported_error(reply, secrets)
         self._phase = "post_validation"
@@ -258,7 +267,7 @@ class Dispatch:
         if receipt.outcome == "unknown":
             raise unsettled(effect.entry, "its handler cannot tell")
         self._check_output(reply["value"])
-        secrets.vet(
+        secrets.refuse_if_in(
             [reply["value"], written], Authority.SecretValueInEffectArtifact, "the reply to an external write"
         )
         self._observe(reply)
@@ -266,10 +275,10 @@ class Dispatch:
 
     def _observe(self, reply: Object) -> None:
         if "memory_metadata" in reply:
-            observe_metadata(self._frame, self._rights, reply["memory_metadata"])
+            observe_metadata(self._frame, self._authorization, reply["memory_metadata"])
 
     def _check_output(self, value: Value) -> None:
-        tool, binding = self._tool, self._rights.binding
+        tool, binding = self._tool, self._authorization.binding
         if (output := tool.signature.output_type) and (
             wrong := self._run.program.types.mismatch(value, output, "value")
         ):
@@ -291,13 +300,13 @@ async def call_tool(frame: Frame, tool: air.Tool) -> Value:
     frame.graph = graph = _approval_graph(tool)
     frame.announce_scope()
     frame.node = graph.entry
-    await pay(frame)
+    await frame.check_budgets()
     permit = await decided(frame, lambda: _question(frame, tool, graph))
     if permit["decision"] != "approved":
         frame.exit_scope("stopped")
         raise Stopped(f"human_approval_{permit['decision']}")
     frame.node = graph.after(graph.entry, "next")
-    await pay(frame)
+    await frame.check_budgets()
     result = await frame.branch.recorded("tool", Dispatch(frame, tool, permit).perform)
     frame.exit_scope("success")
     return result
@@ -307,7 +316,7 @@ def _question(frame: Frame, tool: air.Tool, graph: Graph) -> Question:
     policy = Dispatch(frame, tool).policy() or {}
     assert graph.entry.kind == "human_approval"
     question = node_question(frame, graph.entry, policy, f"`{tool.name}` needs approval for this call.")
-    question.context["operation"] = {"tool_ref": tool.id, "arguments": frame.values, **frame.behind}
+    question.context["operation"] = {"tool_ref": tool.id, "arguments": frame.values, **frame.callee_facts}
     return question
 
 

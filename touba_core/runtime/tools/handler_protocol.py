@@ -12,20 +12,20 @@ from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.outcome import Write
 from touba_core.runtime.secrets import Secrets
-from touba_core.runtime.tools.authorization import Rights, as_objects
+from touba_core.runtime.tools.authorization import Authorization, as_objects
 from touba_core.runtime.values import Object, Value, compact, read_json, without_none
 
 
 def request_line(
     frame: Frame,
-    rights: Rights,
+    authorization: Authorization,
     binding: Binding,
     call_id: str,
     resources: list[Object],
     effect: Object | None,
 ) -> bytes:
     """Builds the request for a call, and refuses a binding that this runtime cannot honour."""
-    if "PYTHONDONTWRITEBYTECODE" in rights.handles:
+    if "PYTHONDONTWRITEBYTECODE" in authorization.handles:
         message = "A secret cannot be named `PYTHONDONTWRITEBYTECODE`."
         raise RunError(Handler.ToolHandlerEnvironmentInvalid, message)
     if binding.sandbox and binding.sandbox.required:
@@ -47,9 +47,9 @@ def request_line(
         call_id=call_id,
         arguments=frame.values,
         grants=binding.grants,
-        memory_accesses=as_objects(rights.accesses),
+        memory_accesses=as_objects(authorization.accesses),
         resource_bindings=resources,
-        secret_handles=rights.handles,
+        secret_handles=authorization.handles,
         limits={"timeout_ms": binding.timeout_ms, "max_payload_bytes": binding.max_payload_bytes},
         configuration=binding.configuration and binding.configuration.values,
         effect=effect,
