@@ -28,7 +28,7 @@ def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
     """The diagnostics of one file. A source is checked as the entry of its own program."""
     # The checks of JSON are imported here, so that a source's first diagnostics do not wait for them.
     if scenario := scenario_file(snapshot, path):
-        from touba_core.ide.scenarios.scenario_checks import scenario_diagnostics
+        from touba_core.ide.host.scenarios import scenario_diagnostics
 
         return _capped(in_file_order(scenario_diagnostics(snapshot, scenario)))
     if is_json(path):

@@ -10,7 +10,7 @@ from typing import NamedTuple, assert_never
 
 from touba_core.base.diagnostic import with_article
 from touba_core.base.spans import FileOffset, FileSpan, Member, Ref, Spanned
-from touba_core.ide.card import Card, literal
+from touba_core.ide.card import Card
 from touba_core.ide.goto_definition import declared_at
 from touba_core.ide.host.trace_navigation import TraceLink, step_at
 from touba_core.ide.names import ResolvedName, declaring_item, name_at
@@ -18,6 +18,7 @@ from touba_core.ide.running.explained import REHEARSAL_NOTE, told_at
 from touba_core.project.disk import is_json
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
+from touba_core.review.markdown import literal
 from touba_core.semantics import vocabulary
 from touba_core.semantics.facts import Local, LocalOrigin, ModuleName, Term
 from touba_core.semantics.literals import SAFE_MAXIMUM

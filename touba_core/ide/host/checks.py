@@ -28,7 +28,6 @@ from touba_core.project.discovery import project_using
 from touba_core.project.program import Related, Report, locate_in
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.json_files import file_report
-from touba_core.runner.json_files import span_of as span_of
 
 _SECTIONS = ("bindings", "agent_secret_scopes", "triggers", "resources")
 

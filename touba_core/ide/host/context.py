@@ -16,7 +16,7 @@ from touba_core.base.codes import Error
 from touba_core.base.cooperative import finished
 from touba_core.base.refs import ref_kind
 from touba_core.base.spans import REF_PATTERN, Ref
-from touba_core.ide.host.json_files import HostFile, host_file, host_files, own_files
+from touba_core.ide.host.json_files import host_file, host_files, own_files
 from touba_core.ide.host.refs import sources_of
 from touba_core.manifest.file_kinds import MANIFEST_FILE, profile_file
 from touba_core.manifest.requirements import Needs, ToolNeeds, TriggerNeeds, secrets_in_reach, tool_needs
@@ -27,6 +27,7 @@ from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile
 from touba_core.semantics.declarations.triggers import payload_map
 from touba_core.semantics.literals import safe_integer
 from touba_core.semantics.outline import Outline, kind_of

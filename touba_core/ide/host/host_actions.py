@@ -12,9 +12,9 @@ from touba_core.base.codes import Hint, HostError, HostWarn
 from touba_core.base.refs import name_of
 from touba_core.base.spans import FileSpan, Ref
 from touba_core.ide.edits import Action, Change, Edit
-from touba_core.ide.host.checks import problems, read, report_of, span_of
+from touba_core.ide.host.checks import problems, read, report_of
 from touba_core.ide.host.context import HostContext, NearbySources, needs_in, project_file
-from touba_core.ide.host.json_files import HostFile, host_file, own_files
+from touba_core.ide.host.json_files import host_file, own_files
 from touba_core.manifest import json_edits, json_values, scaffolding
 from touba_core.manifest.file_kinds import CHECKED, MANIFEST_FILE
 from touba_core.manifest.json_edits import new_document
@@ -24,6 +24,7 @@ from touba_core.project.discovery import project_root, project_using
 from touba_core.project.disk import is_json
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile, span_of
 from touba_core.syntax import tree
 
 # Every missing binding is marked on the one key `bindings`, and a menu of hundreds helps nobody.
@@ -75,7 +76,7 @@ def _in_json(snapshot: Snapshot, span: FileSpan) -> Iterator[Action]:
     file = host_file(snapshot, span.path)
     if file and file.kind == "scenario":
         # Imported here to keep pydantic out of the server's start-up.
-        from touba_core.ide.scenarios.scenario_checks import scenario_actions
+        from touba_core.ide.host.scenarios import scenario_actions
 
         yield from scenario_actions(snapshot, file, _whole_lines(snapshot, span))
     if file is None or file.kind not in CHECKED:

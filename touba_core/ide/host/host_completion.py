@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from touba_core.base.spans import FileOffset, FileSpan, Ref
 from touba_core.ide.completion.items import Completion, Completions, Kind
 from touba_core.ide.host.context import HostContext
-from touba_core.ide.host.json_files import HostFile, host_file
+from touba_core.ide.host.json_files import host_file
 from touba_core.manifest.file_kinds import HAND_KEPT
 from touba_core.manifest.json_tree import TypingPlace, typing_place
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile
 
 _WORD = re.compile(r"[\w:./-]*")
 _ENTRIES = ("strategy", "trigger", "skill", "function", "tool")
@@ -38,7 +39,7 @@ def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
     closing = "" if place.is_in_string and text.startswith('"', end) else '"'
     if file.kind == "scenario":
         # Imported here to keep pydantic out of the server's start-up.
-        from touba_core.ide.scenarios.scenario_completion import scenario_words
+        from touba_core.ide.host.scenarios import scenario_words
 
         words = scenario_words(snapshot, file, place, at.offset)
     else:

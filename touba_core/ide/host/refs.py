@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from touba_core.base.spans import Ref
-from touba_core.ide.scenarios.scenario_files import program_of, scenario_file
+from touba_core.ide.scenarios.scenario_files import scenario_file
 from touba_core.project.discovery import project_sources
 from touba_core.project.module import Item, Module
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import program_of
 
 
 def sources_of(snapshot: Snapshot, json_path: Path) -> list[Path]:

@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 
 from touba_core.base.refs import module_of
 from touba_core.base.spans import REF_PATTERN, FileOffset, FileSpan, Ref
-from touba_core.ide.host.json_files import HostFile, host_file
+from touba_core.ide.host.json_files import host_file
 from touba_core.ide.host.refs import declaration_of, modules_named
 from touba_core.ide.names import matches_at, name_at
 from touba_core.manifest import json_values
@@ -24,6 +24,7 @@ from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.module import Item
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile
 
 # An approval's or an interaction's id ends in that of its node.
 _ID = re.compile(

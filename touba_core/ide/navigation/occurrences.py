@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple, assert_never, cast, get_args
 
 from touba_core.base.spans import MODULE_PATTERN, DeclarationKind, FileSpan, Member, Ref, Span
-from touba_core.ide.host.json_files import HostFile
 from touba_core.ide.host.refs import modules_named, nearness
 from touba_core.manifest.json_tree import JsonNode
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile
 from touba_core.semantics.facts import Local, Meaning, ModuleName, Term
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import Type
@@ -298,7 +298,7 @@ def plain_names(
     """The places in a JSON file where `word` is a parameter, field, enum member, secret or capability."""
     if word and file.kind == "scenario":
         # Imported here because it loads pydantic, and highlights are asked for at every cursor move.
-        from touba_core.ide.scenarios.slots import members_in
+        from touba_core.ide.host.scenarios import members_in
 
         yield from map(HostName._make, members_in(snapshot, file, word))
     if word and file.kind in ("manifest", "fragment", "secrets") and (root := file.root):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
 from touba_core.ide.goto_definition import DefinitionLink
-from touba_core.ide.host.json_files import HostFile, host_file, host_files
+from touba_core.ide.host.json_files import host_file, host_files
 from touba_core.ide.names import ResolvedName, declaring_item, name_at
 from touba_core.ide.navigation.occurrences import (
     Occurrence,
@@ -24,13 +24,14 @@ from touba_core.ide.navigation.occurrences import (
     presumed_members,
     refs_in_json,
 )
-from touba_core.ide.scenarios.scenario_files import program_of, scenarios_around
+from touba_core.ide.scenarios.scenario_files import scenarios_around
 from touba_core.manifest.file_kinds import HAND_KEPT
 from touba_core.project.discovery import Found, project_root, project_sources
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.module import Module
 from touba_core.project.program import Program, locate_in
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile, program_of
 from touba_core.semantics.facts import Local, ModuleName, Term
 from touba_core.semantics.types import Type
 

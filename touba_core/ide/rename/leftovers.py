@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 from touba_core.base.spans import Member, Ref
 from touba_core.ide.edits import Change, by_file, edited_text
-from touba_core.ide.host.json_files import HostFile
 from touba_core.ide.host.refs import declaration_of
 from touba_core.ide.navigation.references import Search, text_of
 from touba_core.ide.rename.behaviour import MemberTexts
@@ -26,6 +25,7 @@ from touba_core.manifest.file_kinds import HAND_KEPT, json_kind
 from touba_core.project.discovery import neighbourhood, project_root, walk_once
 from touba_core.project.disk import Entry, real_path
 from touba_core.project.program import Program
+from touba_core.runner.json_files import HostFile
 from touba_core.semantics.facts import ModuleName
 from touba_core.semantics.symbols import Symbol
 from touba_core.syntax import tree
@@ -66,7 +66,7 @@ def leftovers(search: Search, change: Change, plugins: Iterable[Path] = ()) -> l
 def _of_unknown_type(search: Search, scenario: HostFile) -> Iterator[Leftover]:
     """The lines with the name inside an approval's context or a request's payload, whose type is unknown."""
     # Imported here because it loads pydantic, which only a scenario needs.
-    from touba_core.ide.scenarios.slots import members_in
+    from touba_core.ide.host.scenarios import members_in
 
     snapshot, name = search.snapshot, search.target.name
     known = {span.start - 1 for span, _, _ in members_in(snapshot, scenario, name)}

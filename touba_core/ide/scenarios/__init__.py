@@ -1,1 +1,1 @@
-"""Scenarios against the sources as they are now: checks, names, completion, and the places of a verdict."""
+"""Finds scenario files, and keeps the paths in them right when files move."""

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Edit
-from touba_core.ide.host.json_files import HostFile
-from touba_core.runner.json_files import relative as relative
+from touba_core.runner.json_files import HostFile, relative
 
 
 def path_edits(scenarios: Iterable[HostFile], moves: Mapping[Path, Path]) -> Iterator[Edit]:
-    """To make before the moves, which may be those of folders."""
+    """The edits that keep scenarios' paths right, to be made before files or folders move."""
 
     def moved(path: Path) -> Path:
         return next(

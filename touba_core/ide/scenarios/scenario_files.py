@@ -1,16 +1,16 @@
-"""Finds scenarios, and the programs that they name."""
+"""Finds the scenarios in a project or around a source."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from touba_core.ide.host.json_files import HostFile, host_file
+from touba_core.ide.host.json_files import host_file
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.discovery import files_under, neighbourhood
 from touba_core.project.disk import real_path
 from touba_core.project.snapshot import Snapshot
-from touba_core.runner.json_files import program_of as program_of
+from touba_core.runner.json_files import HostFile
 
 
 def scenario_file(snapshot: Snapshot, path: Path) -> HostFile | None:
@@ -24,7 +24,7 @@ def scenarios_under(snapshot: Snapshot, folders: list[Path]) -> list[HostFile]:
 
 
 def scenarios_around(snapshot: Snapshot, source: Path, folders: Sequence[Path]) -> list[HostFile]:
-    """Those that may name a source from outside its project: in the workspace's folders, nearby, or open."""
+    """The scenarios outside a source's project that may name it: in the workspace, nearby, or open."""
     nearby = (
         real_path(path) for path in neighbourhood(snapshot, source) if path.name.endswith(SCENARIO_SUFFIX)
     )

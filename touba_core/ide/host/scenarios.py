@@ -1,0 +1,126 @@
+"""Diagnostics, quick fixes, references and completion in scenarios.
+
+This module loads pydantic, so other features import it only once they meet a scenario.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from touba_core.base.spans import FileSpan, Member
+from touba_core.ide.edits import Action, Change, Edit
+from touba_core.ide.host.json_files import host_files
+from touba_core.ide.host.refs import sources_of
+from touba_core.manifest.json_tree import JsonNode, TypingPlace
+from touba_core.manifest.json_values import parse_or_none
+from touba_core.project.program import Program, Report
+from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile, file_report, program_of, relative
+from touba_core.runner.scenario_checks import scenario_problems, uses_of
+from touba_core.runner.scenario_values import (
+    CALLABLES,
+    ENTRIES,
+    KEYED_BY,
+    Part,
+    declared,
+    enum_of,
+    keys_of,
+    slot_at,
+    slots,
+)
+from touba_core.semantics.types import Type
+
+
+def scenario_diagnostics(snapshot: Snapshot, file: HostFile) -> list[Report]:
+    return [file_report(file, problem) for problem in scenario_problems(snapshot, file)]
+
+
+def scenario_actions(snapshot: Snapshot, file: HostFile, lines: FileSpan) -> Iterator[Action]:
+    for problem in scenario_problems(snapshot, file):
+        report = file_report(file, problem)
+        if isinstance(problem.wanted, str) and lines.start <= report.span.start <= lines.end:
+            change = Change([Edit(report.span, json.dumps(problem.wanted))])
+            yield Action(f"Change to `{problem.wanted}`", change, fixes=report, is_preferred=True)
+
+
+def members_in(snapshot: Snapshot, file: HostFile, word: str) -> Iterator[tuple[FileSpan, Member, Path]]:
+    """Yields each place where `word` names a member, with that member and the file that declares it."""
+    program, root = program_of(snapshot, file), file.root
+    if not (program and root):
+        return
+    for path, slot in slots(program, parse_or_none(file.text)):
+        for string, member, home in _members(program, root.trail(path)[-1], Part(slot.shape)):
+            if member.name == word:
+                yield FileSpan(file.path, string.start + 1, string.end - 1), member, home
+
+
+def _members(program: Program, node: JsonNode, part: Part) -> Iterator[tuple[JsonNode, Member, Path]]:
+    if keys := keys_of(program, part.shape):
+        for name, inner in keys.parts.items():
+            if value := node.get(name):
+                if value.key and inner.member and inner.home:
+                    yield value.key, inner.member, inner.home
+                yield from _members(program, value, inner)
+    elif isinstance(part.shape, Type) and (element := part.shape.unwrapped("List")):
+        for value in node.elements if node.kind == "array" else ():
+            yield from _members(program, value, Part(element))
+    elif (enum := enum_of(program, part)) and enum.symbol and node.string in (enum.symbol.members or ()):
+        yield node, Member(enum.symbol.ref, node.string or ""), enum.path
+
+
+def scenario_words(snapshot: Snapshot, file: HostFile, place: TypingPlace, offset: int) -> Iterable[str]:
+    """The paths, refs, keys or enum members that can be typed at this place of a scenario."""
+    if place.path == ("program",) and not place.is_key and file.path.is_absolute():
+        return [relative(path, file.path) for path in sources_of(snapshot, file.path) if path.is_absolute()]
+    if place.path == ("manifest",) and not place.is_key and file.path.is_absolute():
+        return [
+            relative(one.path, file.path) for one in host_files(snapshot, file.path) if one.kind == "manifest"
+        ]
+    program = program_of(snapshot, file)
+    if program is None:
+        return ()
+    match place.is_key, place.path:
+        case True, (section,) if section in KEYED_BY:
+            return _refs(program, KEYED_BY[section])
+        case False, ("entry",):
+            return _refs(program, ENTRIES)
+        case False, ("expect", "never", "[]") | ("expect", "calls", "[]", "to"):
+            return _refs(program, CALLABLES)
+        case False, ("agents", ref, "[]", "call") | ("choices", ref, "call"):
+            return uses_of(agent) if (agent := declared(program, ref)) else ()
+    part = _part_at(program, file, place.path, _callee(file.root and file.root.at(offset)))
+    if part and place.is_key:
+        return keys.parts if (keys := keys_of(program, part.shape)) else ()
+    enum = part and enum_of(program, part)
+    return (enum and enum.symbol and enum.symbol.members) or ()
+
+
+def _refs(program: Program, kinds: Iterable[str]) -> list[str]:
+    refs = [ref for module in program.modules.values() for ref in module.scope.outline.refs]
+    return [str(ref) for kind in kinds for ref in refs if ref.kind == kind]
+
+
+def _callee(node: JsonNode | None) -> str | None:
+    """The `to` or `call` around a node. The outermost counts, since a record may have a field `to`."""
+    found = None
+    while node:
+        found = node.get("to") or node.get("call") or found
+        node = node.parent
+    return found.string if found else None
+
+
+def _part_at(program: Program, file: HostFile, path: tuple[str, ...], callee: str | None) -> Part | None:
+    part = None
+    for depth, step in enumerate(path):
+        if part is None:
+            slot = slot_at(program, path[: depth + 1], file.string_at("entry"), callee)
+            part = slot and Part(slot.shape)
+        elif step == "[]" and isinstance(part.shape, Type) and (element := part.shape.unwrapped("List")):
+            part = Part(element)
+        elif (keys := keys_of(program, part.shape)) and step in keys.parts:
+            part = keys.parts[step]
+        else:
+            return None
+    return part
