@@ -73,8 +73,8 @@ def test_a_manifest_has_highlights_of_its_own():
     ]
 
 
-def test_navigation_and_rename_load_neither_air_nor_the_runtime():
+def test_navigation_and_rename_load_neither_the_air_model_nor_the_runtime():
     features = "touba_core.ide.navigation.references, touba_core.ide.rename.leftovers"
     code = f"import sys, {features}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, text=True).stdout
-    assert {"pydantic", "touba_core.air", "touba_core.runtime"}.isdisjoint(loaded.split())
+    assert {"pydantic", "touba_core.air.model", "touba_core.runtime"}.isdisjoint(loaded.split())

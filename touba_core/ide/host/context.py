@@ -12,6 +12,7 @@ from functools import cached_property
 from heapq import heappop, heappush
 from pathlib import Path
 
+from touba_core.air.traversal import reachable
 from touba_core.base.codes import Error
 from touba_core.base.cooperative import finished
 from touba_core.base.refs import ref_kind
@@ -208,14 +209,11 @@ class NearbySources:
         return [outline for outline in self.own if outline.module not in imported]
 
     def loaded_by(self, *entries: Outline) -> set[Outline]:
-        loaded, pending = set(entries), list(entries)
-        while pending:
-            for line in pending.pop().imports.values():
-                for found in self.by_module.get(line.module.text, ())[:1]:
-                    if found not in loaded:
-                        loaded.add(found)
-                        pending.append(found)
-        return loaded
+        def imports_of(outline: Outline) -> list[Outline]:
+            names = (line.module.text for line in outline.imports.values())
+            return [found for name in names for found in self.by_module.get(name, ())[:1]]
+
+        return set(reachable(entries, imports_of))
 
 
 def _declares(outline: Outline, ref: Ref) -> bool:

@@ -8,6 +8,7 @@ from copy import copy
 from functools import cached_property
 from pathlib import Path
 
+from touba_core.air.traversal import reachable
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.spans import Ref, Span
@@ -180,10 +181,8 @@ def is_exported(layout: Layout, ref: Ref, declared_in: Path, used_in: Path) -> b
 
 
 def _leads_to(program: Program, start: str, goal: str) -> bool:
-    seen, pending = {start}, [start]
-    while pending:
-        module = program.modules.get(pending.pop())
-        wanted = {line.module.text for line in module.scope.outline.imports.values()} if module else set()
-        pending += wanted - seen
-        seen |= wanted
-    return goal in seen
+    def imports_of(name: str) -> list[str]:
+        module = program.modules.get(name)
+        return [line.module.text for line in module.scope.outline.imports.values()] if module else []
+
+    return goal in reachable([start], imports_of)
