@@ -6,6 +6,7 @@ import hashlib
 import json
 import math
 from decimal import Decimal
+from json.encoder import encode_basestring
 
 from pydantic import BaseModel
 
@@ -21,8 +22,15 @@ def digest(value: object) -> str:
 
 def compact(value: object) -> str:
     """The text that is hashed: keys sorted, no whitespace, and numbers as ECMAScript prints them."""
+    # Hashing is much of a load's time, and nearly every value in AIR is one of these two.
+    if type(value) is str:
+        return encode_basestring(value)
+    if type(value) is int and abs(value) <= SAFE_MAXIMUM:
+        return str(value)
     if isinstance(value, dict):
-        return "{" + ",".join([f"{_dumps(key)}:{compact(value[key])}" for key in sorted(value)]) + "}"
+        return (
+            "{" + ",".join([f"{encode_basestring(key)}:{compact(value[key])}" for key in sorted(value)]) + "}"
+        )
     if isinstance(value, list):
         return "[" + ",".join(map(compact, value)) + "]"
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -31,8 +39,6 @@ def compact(value: object) -> str:
 
 
 def _number(number: float) -> str:
-    if isinstance(number, int) and abs(number) <= SAFE_MAXIMUM:
-        return str(number)
     # ECMAScript has only doubles, so a larger integer is rounded to one.
     double = float(Decimal(number))
     if not math.isfinite(double):
