@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, assert_never
 
 from touba_core.air import model as air
 from touba_core.air.digest import SAFE_MAXIMUM
@@ -215,7 +215,17 @@ class _ListLengths:
                 return source._replace(minimum=0) if has_filter else source
             case "field_access":
                 return _widest(self._fields.get(expression.field_name or "", [_ANY]))
-        return _ANY
+            case "value_ref" | "optional_value":
+                return _ANY
+            # None of the rest gives a list.
+            case "literal_text" | "literal_boolean" | "literal_int" | "literal_float" | "enum_value":
+                return _ANY
+            case "unary_op" | "binary_op" | "text_conversion" | "date_conversion" | "text_join" | "list_sum":
+                return _ANY
+            case "optional_some" | "optional_none" | "optional_present" | "construct_record" | "copy_record":
+                return _ANY
+            case _:
+                assert_never(expression.kind)
 
     def _bound_by(self, node: air.Node, depth: int) -> Range:
         if node.kind == "bind":

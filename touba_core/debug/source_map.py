@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
+from typing import assert_never
 
 from touba_core.air import model as air
 from touba_core.base.spans import FileSpan, Ref, Span
@@ -32,7 +33,7 @@ class Spot:
     module: Module
     edits: LineMap
     item: Item
-    statement: tree.Node | None
+    statement: Steppable | None
 
     @property
     def span(self) -> FileSpan:
@@ -135,20 +136,19 @@ class Sources:
 # The statements of a declaration, and the locals that are visible at each
 
 # A `case` is left out. AIR tests one after the other, but the author means the one that is taken.
-_STOPS = (
-    *(tree.Bind, tree.Invocation, tree.Arm, tree.Match, tree.For, tree.While),
-    *(tree.Give, tree.Stop, tree.Fallback),
-)
+Steppable = tree.Statement | tree.Arm | tree.Fallback
 
 
-def statements_of(declaration: tree.Callable) -> list[tree.Node]:
+def statements_of(declaration: tree.Callable) -> list[Steppable]:
     """The statements at which a run can stop, in the order of the text."""
     bodies = (clause for clause in declaration.clauses if isinstance(clause, tree.Do | tree.OnFailure))
-    found = (node for body in bodies for node in tree.descendants(body) if isinstance(node, _STOPS))
-    return sorted(found, key=lambda node: node.start)
+    found = (node for body in bodies for node in tree.descendants(body) if isinstance(node, Steppable))
+    # An `if` stops at each of its arms.
+    stops = (node for node in found if not isinstance(node, tree.If | tree.ErrorNode))
+    return sorted(stops, key=lambda node: node.start)
 
 
-def statement_for_line(statements: list[tree.Node], start: int, end: int) -> tree.Node | None:
+def statement_for_line(statements: list[Steppable], start: int, end: int) -> Steppable | None:
     """The statement that the line is a part of, or else the next one."""
     for statement in statements:
         if statement.start >= start or (statement.start <= end and start < head_end(statement)):
@@ -156,7 +156,7 @@ def statement_for_line(statements: list[tree.Node], start: int, end: int) -> tre
     return None
 
 
-def head_end(statement: tree.Node) -> int:
+def head_end(statement: Steppable) -> int:
     """Where a statement ends, not counting the blocks inside it."""
     match statement:
         case tree.Arm(condition=last) | tree.While(condition=last):
@@ -166,7 +166,12 @@ def head_end(statement: tree.Node) -> int:
         case tree.Approval() if outcomes := statement.every(tree.Outcome):
             before = (clause.end for clause in statement.clauses if clause.end <= outcomes[0].start)
             return max(before, default=statement.head.end)
-    return statement.end
+        case tree.Bind() | tree.Call() | tree.Interaction() | tree.Parallel() | tree.Approval():
+            return statement.end
+        case tree.Give() | tree.Stop() | tree.Fallback() | tree.If() | tree.ErrorNode():
+            return statement.end
+        case _:
+            assert_never(statement)
 
 
 def visible_locals(item: Item, statement: tree.Node | None) -> dict[str, Local]:
