@@ -136,7 +136,10 @@ def test_a_run_is_warned_of_a_missing_binding_before_its_first_call(shop):
 
 
 def test_runs_are_listed_and_pruned(shop):
-    assert (shop.touba("runs", "--json").stdout, shop.touba("runs").stderr) == ("[]\n", "There is no run.\n")
+    assert (shop.touba("runs", "--json").stdout, shop.touba("runs").stderr) == (
+        "[]\n",
+        "There are no runs.\n",
+    )
     fail(shop)
     shop.touba("run", *PAY, "--run-id", "two")
     shop.touba("run", *BUY, "--run-id", "three")

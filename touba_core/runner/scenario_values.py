@@ -216,7 +216,7 @@ def value_problems(program: Program, value: object, slot: Slot, path: JsonPath) 
         if found.keyword == "required":
             # A misspelt key is one mistake, though the key that was meant is missing too.
             meant = _misspelt_keys(members_at(given), found).values()
-            if missing := [name for name in found.keys if name not in meant]:
+            if missing := [name for name in found.missing if name not in meant]:
                 yield Problem(
                     code, at, f"{f'`{at[-1]}`' if len(at) == 1 else 'This'} lacks {listing(missing)}."
                 )
@@ -236,10 +236,9 @@ def _misspelt_keys(given: Object, found: Violation) -> dict[str, str | None]:
     """Maps each unknown key of an object to the missing key that was probably meant."""
     names = found.schema["properties"]
     missing, meant = [name for name in names if name not in given], {}
-    for name in given if found.schema["additionalProperties"] is False else ():
-        if name not in names:
-            meant[name] = near = nearest(name, missing)
-            missing = [other for other in missing if other != near]
+    for name in found.unknown:
+        meant[name] = near = nearest(name, missing)
+        missing = [other for other in missing if other != near]
     return meant
 
 

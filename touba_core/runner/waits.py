@@ -13,7 +13,7 @@ from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of, ref_kind, value_name
 
 if TYPE_CHECKING:
-    from touba_core.runtime.outcome import Wait
+    from touba_core.runtime.outcome import Wait, Write
 
 _MAX_QUOTE, _MAX_CONTEXT, _MAX_FIELD = 300, 1000, 100
 _BOOKKEEPING = ("refs", "values", "request_id", "policy", "deadline_at", "needs_evidence")
@@ -44,14 +44,14 @@ def quoted(value: object, limit: int = _MAX_QUOTE) -> str:
     return text if hidden <= 0 else f"{text[:limit]}… ({hidden:,} more characters)"
 
 
-def writes_text(writes: list[dict[str, Any]]) -> str:
+def writes_text(writes: list[Write]) -> str:
     """Says which external writes a run has made or may have made. It is empty if there are none."""
     sentences: list[str] = []
     for is_made in (True, False):
         verb = "made" if is_made else "may also have made" if sentences else "may have made"
-        if some := [write for write in writes if (write["state"] == "applied") == is_made]:
+        if some := [write for write in writes if write.is_applied == is_made]:
             count = "an external write" if len(some) == 1 else f"{len(some)} external writes"
-            tools = listing(dict.fromkeys(name_of(write["tool_ref"]) for write in some))
+            tools = listing(dict.fromkeys(name_of(write.tool_ref) for write in some))
             sentences.append(f"It {verb} {count} through {tools}.")
     return " ".join(sentences)
 

@@ -12,13 +12,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.type_syntax import is_date
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.json_values import JsonPath
-from touba_core.runtime.values import BEYOND_INT, Object, Value, is_beyond_int, kind_of
+from touba_core.runtime.values import BEYOND_INT, Object, Value, kind_of
 
 OPTIONAL_SHAPES = '`{"present": false}` or `{"present": true, "value": …}`'
 
+# The common cases of `kind_of`, for speed: every value of every call is checked.
+_KINDS = {str: "string", int: "integer", dict: "object", list: "array"}
 _NOUNS = {
     "string": "a text",
     "integer": "a whole number",
@@ -35,6 +38,7 @@ _BOUNDS = {
     "minItems": "have a length of at least",
     "maxItems": "have a length of at most",
 }
+_CONSTRAINTS = frozenset({*_BOUNDS, "pattern"})
 # The keys that tell the alternatives of an optional value, a reply or a decision apart.
 _TAGS = {("present",), ("ok",), ("action",), ("target_ref",)}
 
@@ -49,8 +53,9 @@ class Violation(NamedTuple):
     schema: Mapping[str, Any] = MappingProxyType({})
     # The JSON kind of the value.
     kind: str = ""
-    # The missing keys for `required`, and the unknown ones for `additionalProperties`.
-    keys: Sequence[str] = ()
+    # For `required` and `additionalProperties`, the object's missing and unknown keys.
+    missing: Sequence[str] = ()
+    unknown: Sequence[str] = ()
 
     @property
     def place(self) -> str:
@@ -69,6 +74,10 @@ def is_optional(value: Value) -> bool:
     )
 
 
+def allowed_keys(schema: Mapping[str, Any]) -> str:
+    return f"may hold only {listing(names)}" if (names := schema.get("properties")) else "must be empty"
+
+
 def first_violation(value: Value, schema: Object, path: JsonPath = ()) -> Violation | None:
     return next(violations(value, schema, path), None)
 
@@ -85,7 +94,7 @@ class _Checker:
     def check(self, value: Value, schema: Object, path: JsonPath) -> Iterator[Violation]:
         if ref := schema.get("$ref"):
             schema = self._definitions[ref.rpartition("/")[2]]
-        if isinstance(value, list | dict):
+        if isinstance(value, (list, dict)):
             # Parts may be shared, so a value that was cheap to build could take for ever to walk.
             if (id(value), id(schema)) in self._seen:
                 return
@@ -100,19 +109,25 @@ class _Checker:
         elif schema.get("type") == "object":
             yield from self._members(value, schema, path)
         else:
-            for index, element in enumerate(value if "items" in schema else ()):
-                yield from self.check(element, schema["items"], (*path, index))
-            yield from _broken_constraints(value, schema, path)
+            if "items" in schema:
+                for index, element in enumerate(value):
+                    yield from self.check(element, schema["items"], (*path, index))
+            if not _CONSTRAINTS.isdisjoint(schema):
+                yield from _broken_constraints(value, schema, path)
 
     def _members(self, value: Object, schema: Object, path: JsonPath) -> Iterator[Violation]:
         properties = schema.get("properties", {})
-        if missing := [name for name in schema.get("required", ()) if name not in value]:
-            yield Violation(path, f"lacks {listing(missing)}", "required", schema, keys=missing)
-        if schema.get("additionalProperties") is False and not value.keys() <= properties.keys():
-            unknown = [name for name in value if name not in properties]
-            allowed = f"may hold only {listing(properties)}" if properties else "must be empty"
-            complaint = f"{allowed}, and has `{shortened(min(unknown))}`"
-            yield Violation(path, complaint, "additionalProperties", schema, keys=unknown)
+        if value.keys() != properties.keys():
+            missing = [name for name in schema.get("required", ()) if name not in value]
+            is_closed = schema.get("additionalProperties") is False
+            unknown = [name for name in value if is_closed and name not in properties]
+            if missing:
+                yield Violation(
+                    path, f"lacks {listing(missing)}", "required", schema, "object", missing, unknown
+                )
+            if unknown:
+                complaint = f"{allowed_keys(schema)}, and has `{shortened(min(unknown))}`"
+                yield Violation(path, complaint, "additionalProperties", schema, "object", missing, unknown)
         for name, member in properties.items():
             if name in value:
                 yield from self.check(value[name], member, (*path, name))
@@ -130,9 +145,9 @@ class _Checker:
 
 
 def _wrong_type(value: Value, schema: Object) -> str | None:
-    kind, wanted, title = kind_of(value), schema.get("type"), schema.get("title")
     if "x-optional" in schema:
         return None if is_optional(value) else f"must be {OPTIONAL_SHAPES}"
+    kind, wanted, title = _KINDS.get(type(value)) or kind_of(value), schema.get("type"), schema.get("title")
     if "enum" in schema and (kind != wanted or value not in schema["enum"]):
         words = (json.dumps(word, ensure_ascii=False) for word in schema["enum"])
         return f"must be {title or listing(words, 'or')}"
@@ -140,7 +155,7 @@ def _wrong_type(value: Value, schema: Object) -> str | None:
         return "must be a day written as `YYYY-MM-DD`"
     if wanted and wanted != kind and (wanted, kind) != ("number", "integer"):
         return f"must be {title or _NOUNS[wanted]}"
-    return BEYOND_INT if wanted == "integer" and is_beyond_int(value) else None
+    return BEYOND_INT if wanted == "integer" and abs(value) > SAFE_MAXIMUM else None
 
 
 def _broken_constraints(value: Value, schema: Object, path: JsonPath) -> Iterator[Violation]:

@@ -1,183 +1,23 @@
-"""JSON Schemas of what a person or a model may answer, from the Touba types."""
+"""A program's types at run time: their JSON Schemas, and how a value that does not fit is reported."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from touba_core.air import model as air
-from touba_core.air.loader.type_syntax import APPROVAL_FIELDS, is_date, written
+from touba_core.air.loader.type_syntax import APPROVAL_FIELDS, written
 from touba_core.base.diagnostic import listing
+from touba_core.base.refs import element_type, optional_type, without_kind
 from touba_core.runtime.errors import FailureCode, RunError
+from touba_core.runtime.validation import allowed_keys, violations
+from touba_core.runtime.validation import is_optional as is_optional
 from touba_core.runtime.values import (
     BEYOND_INT,
     Object,
     Value,
-    is_beyond_int,
-    is_number,
-    kind_of,
     number,
     without_none,
 )
-
-# MERGED: Whether a value is of a type. A mismatch tells where and how, and never the value.
-
-
-_DIGITS = re.compile(r"[0-9]+")
-
-
-class Mismatch:
-    def __init__(self, path: str, complaint: str, **details: object) -> None:
-        self.sentence = f"`{path}` {complaint}."
-        self.details: Object = {"schema_path": path, **details}
-
-    def error(self, code: FailureCode, subject: str, **details: object) -> RunError:
-        return RunError(code, f"{subject}: {self.sentence}", **self.details, **details)
-
-
-def is_optional(value: Value) -> bool:
-    return isinstance(value, dict) and (
-        (value.get("present") is True and value.keys() == {"present", "value"})
-        or (value.get("present") is False and len(value) == 1)
-    )
-
-
-_SCALARS = {
-    "builtin:Text": lambda value: isinstance(value, str),
-    "builtin:Boolean": lambda value: isinstance(value, bool),
-    "builtin:Int": lambda value: type(value) is int,
-    "builtin:Float": is_number,
-    "builtin:Date": is_date,
-}
-
-
-class Types(dict[str, air.TypeDefinition]):
-    def __init__(self, declared: Iterable[air.TypeDefinition]) -> None:
-        fields = [air.RecordField(name=name, type_ref=ref) for name, ref in APPROVAL_FIELDS.items()]
-        approval = air.TypeDefinition(id="builtin:Approval", name="Approval", fields=fields)
-        super().__init__(
-            {definition.id: _without_repeats(definition) for definition in (*declared, approval)}
-        )
-
-    def mismatch(self, value: Value, type_ref: str, path: str) -> Mismatch | None:
-        return next(self.mismatches(value, type_ref, path), None)
-
-    def mismatches(self, value: Value, type_ref: str, path: str) -> Iterator[Mismatch]:
-        return self._mismatches(value, type_ref, path, set())
-
-    def arguments_mismatch(
-        self, given: Mapping[str, Value], inputs: list[air.Input], path: str
-    ) -> Mismatch | None:
-        wanted = {parameter.name: parameter.type_ref for parameter in inputs}
-        found = (self.mismatch(given[name], ref, f"{path}.{name}") for name, ref in wanted.items())
-        return _wrong_keys(given, wanted, path) or next(filter(None, found), None)
-
-    def _mismatches(
-        self, value: Value, ref: str, path: str, seen: set[tuple[int, str]]
-    ) -> Iterator[Mismatch]:
-        if isinstance(value, list | dict):
-            # A part that is shared is checked once.
-            if (id(value), ref) in seen:
-                return
-            seen.add((id(value), ref))
-        wrapper, _, inner = ref.partition(":")
-        declared = self.get(ref)
-        if wrapper == "list" and isinstance(value, list):
-            for index, element in enumerate(value):
-                yield from self._mismatches(element, inner, f"{path}[{index}]", seen)
-        elif wrapper == "optional" and is_optional(value):
-            if value["present"]:
-                yield from self._mismatches(value["value"], inner, f"{path}.value", seen)
-        elif declared and not declared.variants and isinstance(value, dict):
-            if wrong := _wrong_keys(value, {field.name: field for field in declared.fields}, path, ref):
-                yield wrong
-                return
-            for field in declared.fields:
-                at = f"{path}.{field.name}"
-                yield from self._mismatches(value[field.name], field.type_ref, at, seen)
-                yield from _broken_constraints(value[field.name], field, at)
-        elif not (_SCALARS[ref](value) if ref in _SCALARS else _is_member(value, declared)):
-            complaint = f"must be {_expected(ref, declared)}, and is {_found(value)}"
-            if ref == "builtin:Int" and is_beyond_int(value):
-                complaint = BEYOND_INT
-            yield Mismatch(path, complaint, expected_type_ref=ref, actual_type=kind_of(value))
-
-
-def _without_repeats(declared: air.TypeDefinition) -> air.TypeDefinition:
-    """Of two fields with one name, the last holds."""
-    return declared.model_copy(
-        update={"fields": list({field.name: field for field in declared.fields}.values())}
-    )
-
-
-def _is_member(value: Value, declared: air.TypeDefinition | None) -> bool:
-    return declared is not None and any(value == variant.name for variant in declared.variants)
-
-
-def _expected(ref: str, declared: air.TypeDefinition | None) -> str:
-    if declared and declared.variants:
-        return f"one of {listing((variant.name for variant in declared.variants), 'or')}"
-    if ref.startswith("optional:"):
-        return '`{"present": false}` or `{"present": true, "value": …}`'
-    return "a day written as `YYYY-MM-DD`" if ref == "builtin:Date" else f"of type `{written(ref)}`"
-
-
-def _found(value: Value) -> str:
-    kind = kind_of(value)
-    return "null" if value is None else f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
-
-
-def _wrong_keys(
-    given: Mapping[str, Value], wanted: Mapping[str, object], path: str, ref: str | None = None
-) -> Mismatch | None:
-    """An unknown key is data, so it is only counted."""
-    missing, unknown = [name for name in wanted if name not in given], len(given.keys() - wanted.keys())
-    details: Object = {
-        "expected_type_ref": ref,
-        "missing_fields": missing or None,
-        "unknown_field_count": unknown or None,
-    }
-    if missing:
-        return Mismatch(path, f"lacks {listing(missing)}", **details)
-    if unknown:
-        keys = f"may hold only {listing(wanted)}" if wanted else "must be empty"
-        return Mismatch(path, f"{keys}, and has {unknown} more", **details)
-    return None
-
-
-def _broken_constraints(value: Value, field: air.RecordField, path: str) -> Iterator[Mismatch]:
-    rules = field.constraints
-    if rules is None:
-        return
-    length = len(value) if isinstance(value, str | list) else None
-    amount = value if is_number(value) else None
-    for name, bound, measured, words in (
-        ("min", rules.min, amount, "be at least"),
-        ("max", rules.max, amount, "be at most"),
-        ("min_length", rules.min_length, length, "have a length of at least"),
-        ("max_length", rules.max_length, length, "have a length of at most"),
-    ):
-        if (
-            bound is not None
-            and measured is not None
-            and (measured < bound if "min" in name else measured > bound)
-        ):
-            complaint = f"must {words} {bound:.15g}"
-            yield Mismatch(
-                path, complaint, expected_type_ref=field.type_ref, field=field.name, constraint=name
-            )
-    if rules.format == "digits" and isinstance(value, str) and not _DIGITS.fullmatch(value):
-        yield Mismatch(
-            path,
-            "must be all digits",
-            expected_type_ref=field.type_ref,
-            field=field.name,
-            constraint="format",
-        )
-
-
-# MERGED: JSON Schemas of what a person or a model may answer, from the Touba types.
-
 
 TEXT = {"type": "string"}
 
@@ -188,6 +28,147 @@ _BUILT_IN: dict[str, Object] = {
     "builtin:Float": {"type": "number"},
     "builtin:Date": {"type": "string", "format": "date"},
 }
+
+
+# The names that AIR and traces have for the constraints, by JSON Schema keyword.
+_CONSTRAINTS = {
+    "minimum": "min",
+    "maximum": "max",
+    "minLength": "min_length",
+    "maxLength": "max_length",
+    "minItems": "min_length",
+    "maxItems": "max_length",
+    "pattern": "format",
+}
+# The JSON types to which each of those keywords applies.
+_KEYWORDS = {
+    "integer": ("minimum", "maximum"),
+    "number": ("minimum", "maximum"),
+    "string": ("pattern", "minLength", "maxLength"),
+    "array": ("minItems", "maxItems"),
+}
+
+
+class Mismatch:
+    """A value that is not of its type, as a trace reports it: where and how, but none of the value's data."""
+
+    def __init__(self, path: str, complaint: str, **details: object) -> None:
+        self.sentence = f"`{path}` {complaint}."
+        self.details: Object = {"schema_path": path, **details}
+
+    def error(self, code: FailureCode, subject: str, **details: object) -> RunError:
+        return RunError(code, f"{subject}: {self.sentence}", **self.details, **details)
+
+
+class Types(dict[str, air.TypeDefinition]):
+    """A program's types by ref, with the check of a run's values against them."""
+
+    def __init__(self, declared: Iterable[air.TypeDefinition]) -> None:
+        fields = [air.RecordField(name=name, type_ref=ref) for name, ref in APPROVAL_FIELDS.items()]
+        approval = air.TypeDefinition(id="builtin:Approval", name="Approval", fields=fields)
+        super().__init__(
+            {definition.id: _without_repeats(definition) for definition in (*declared, approval)}
+        )
+        self._schemas: dict[str, Object] = {}
+
+    def mismatch(self, value: Value, type_ref: str, path: str) -> Mismatch | None:
+        return next(self.mismatches(value, type_ref, path), None)
+
+    def mismatches(self, value: Value, type_ref: str, path: str) -> Iterator[Mismatch]:
+        return _mismatches(value, self._schema(type_ref), path)
+
+    def arguments_mismatch(
+        self, given: Mapping[str, Value], inputs: list[air.Input], path: str
+    ) -> Mismatch | None:
+        schema = closed({parameter.name: self._schema(parameter.type_ref) for parameter in inputs})
+        return next(_mismatches(dict(given), schema, path), None)
+
+    def _schema(self, type_ref: str) -> Object:
+        """Gives the schema by which values are checked. Unlike those of `Schemas`, it may contain itself."""
+        if type_ref not in self._schemas:
+            # Records may nest without end, so they are filled in from a list, and shared only when complete.
+            records: list[tuple[Object, air.TypeDefinition]] = []
+            new: dict[str, Object] = {}
+            self._outline(type_ref, new, records)
+            for schema, declared in records:
+                for field in declared.fields:
+                    inner = self._outline(field.type_ref, new, records)
+                    rules = _constraints(field, inner.get("type"))
+                    schema["properties"][field.name] = (
+                        inner | rules | {"x-field": field.name} if rules else inner
+                    )
+                    schema["required"].append(field.name)
+            self._schemas.update(new)
+        return self._schemas[type_ref]
+
+    def _outline(
+        self, ref: str, new: dict[str, Object], records: list[tuple[Object, air.TypeDefinition]]
+    ) -> Object:
+        """Builds the schema of a type, and adds each record in it to `records` with no fields yet."""
+        if known := self._schemas.get(ref) or new.get(ref):
+            return known
+        declared = self.get(ref)
+        schema = new[ref] = dict[str, Value]({"x-type": ref, "title": f"of type `{written(ref)}`"})
+        if (inner := element_type(ref)) is not None:
+            schema.update(type="array", items=self._outline(inner, new, records))
+        elif (inner := optional_type(ref)) is not None:
+            schema["x-optional"] = self._outline(inner, new, records)
+        elif declared and declared.variants:
+            names = [variant.name for variant in declared.variants]
+            schema.update(type="string", enum=names, title=f"one of {listing(names, 'or')}")
+        elif declared:
+            schema.update(closed({}))
+            records.append((schema, declared))
+        else:
+            # No value is of a type that the AIR does not define.
+            schema.update(_BUILT_IN.get(ref, {"enum": []}))
+        return schema
+
+
+def _without_repeats(declared: air.TypeDefinition) -> air.TypeDefinition:
+    """Keeps only the last of the fields that share a name."""
+    return declared.model_copy(
+        update={"fields": list({field.name: field for field in declared.fields}.values())}
+    )
+
+
+def _mismatches(value: Value, schema: Object, path: str) -> Iterator[Mismatch]:
+    for found in violations(value, schema, (path,)):
+        details: Object = {"expected_type_ref": found.schema.get("x-type")}
+        complaint = found.complaint
+        if found.keyword == "type":
+            details["actual_type"] = kind = found.kind
+            if complaint != BEYOND_INT:
+                complaint += (
+                    ", and is null"
+                    if kind == "null"
+                    else f", and is {'an' if kind[0] in 'aeiou' else 'a'} {kind}"
+                )
+        elif found.keyword in _CONSTRAINTS:
+            details.update(field=found.schema["x-field"], constraint=_CONSTRAINTS[found.keyword])
+        else:
+            # An unknown key is data, so it is only counted.
+            details.update(
+                missing_fields=found.missing or None, unknown_field_count=len(found.unknown) or None
+            )
+            if not found.missing:
+                complaint = f"{allowed_keys(found.schema)}, and has {len(found.unknown)} more"
+            elif found.keyword == "additionalProperties":
+                continue
+        yield Mismatch(found.place, complaint, **details)
+
+
+def _constraints(field: air.RecordField, json_type: str | None) -> Object:
+    rules = field.constraints or air.Constraints()
+    values = without_none(
+        min=None if rules.min is None else number(rules.min),
+        max=None if rules.max is None else number(rules.max),
+        min_length=rules.min_length,
+        max_length=rules.max_length,
+        format="^[0-9]+$" if rules.format == "digits" else None,
+    )
+    keywords = _KEYWORDS.get(json_type or "", ())
+    return {keyword: values[_CONSTRAINTS[keyword]] for keyword in keywords if _CONSTRAINTS[keyword] in values}
 
 
 def closed(properties: Object, optional: Object | None = None) -> Object:
@@ -204,7 +185,7 @@ def just(word: str | bool) -> Object:
 
 
 class Schemas:
-    """Each record stands once under `$defs`, since records may nest without end."""
+    """Builds the JSON Schemas of a person's or a model's answers. Each record appears once, under `$defs`."""
 
     def __init__(self, types: Types) -> None:
         self._types = types
@@ -213,10 +194,9 @@ class Schemas:
     def of(self, type_ref: str | None) -> Object:
         if type_ref is None:
             return {}
-        wrapper, _, inner = type_ref.partition(":")
-        if wrapper == "list":
+        if (inner := element_type(type_ref)) is not None:
             return {"type": "array", "items": self.of(inner)}
-        if wrapper == "optional":
+        if (inner := optional_type(type_ref)) is not None:
             forms = [{"present": just(False)}, {"present": just(True), "value": self.of(inner)}]
             return {"anyOf": list(map(closed, forms))}
         declared = self._types.get(type_ref)
@@ -224,7 +204,7 @@ class Schemas:
             return _BUILT_IN.get(type_ref, {})
         if declared.variants:
             return {"type": "string", "enum": [variant.name for variant in declared.variants]}
-        name = self._wanted.setdefault(type_ref, type_ref.partition(":")[2].replace("/", "."))
+        name = self._wanted.setdefault(type_ref, without_kind(type_ref).replace("/", "."))
         return {"$ref": f"#/$defs/{name}"}
 
     def arguments(self, inputs: list[air.Input]) -> Object:
@@ -240,11 +220,5 @@ class Schemas:
         return root | ({"$defs": definitions} if definitions else {})
 
     def _field(self, field: air.RecordField) -> Object:
-        rules = field.constraints or air.Constraints()
-        unit = "Items" if field.type_ref.startswith("list:") else "Length"
-        return self.of(field.type_ref) | without_none(
-            minimum=None if rules.min is None else number(rules.min),
-            maximum=None if rules.max is None else number(rules.max),
-            pattern="^[0-9]+$" if rules.format else None,
-            **{f"min{unit}": rules.min_length, f"max{unit}": rules.max_length},
-        )
+        schema = self.of(field.type_ref)
+        return schema | _constraints(field, schema.get("type"))

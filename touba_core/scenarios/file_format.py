@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
 from touba_core.base.diagnostic import listing
+from touba_core.base.refs import ref_kind
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest.model import Closed, Count, NonBlank, Positive, RuleError, RunLimits, matching
 from touba_core.runtime.errors import BY_NAME
@@ -39,7 +40,7 @@ _Times = Annotated[
     WithJsonSchema({"oneOf": [{"type": "integer", "minimum": 1}, {"const": "any"}]}),
 ]
 _RelativePath = Annotated[
-    str, matching(r"[^/\x00-\x1f][^\x00-\x1f]*", "This must be a path from the scenario's own folder.")
+    str, matching(r"[^/\x00-\x1f][^\x00-\x1f]*", "This must be a path relative to the scenario's folder.")
 ]
 
 
@@ -57,10 +58,12 @@ class Reply(Closed):
         description="Use this reply only in this branch of `parallel`: the item's index from 0, and one "
         "more for each nested group. It is for branches that `when` cannot tell apart.",
     )
-    times: _Times = Field(1, description="How often this reply must be used. `any` also allows never.")
+    times: _Times = Field(
+        1, description="How often this reply must be used. `any` allows any number, even 0."
+    )
     failure: _Code | None = Field(
         None,
-        description="Fail with this code of the runtime in place of a reply.",
+        description="Fail with this runtime error code instead of replying.",
         examples=["ToolHandlerTimeout", "AgentDecisionProviderTimeout", "AgentDecisionProviderUnavailable"],
     )
 
@@ -78,7 +81,7 @@ class Reply(Closed):
 
 class HandlerError(Closed):
     code: str | None = Field(None, description="The handler's own name for the error.")
-    message: str | None = Field(None, description="What the handler says of it.")
+    message: str | None = Field(None, description="The handler's message.")
 
 
 class ToolReply(Reply):
@@ -90,8 +93,8 @@ class ToolReply(Reply):
     )
     may_have_written: bool | None = Field(
         None,
-        description="The call fails though its write may have been made, so no `on failure` takes it. By "
-        "default, that holds for a `failure` of a tool that the manifest marks as an external write.",
+        description="The call fails but its write may have been made, so `on failure` does not catch it. "
+        "By default, this is true for a `failure` of a tool that the manifest marks as an external write.",
     )
 
     @model_validator(mode="after")
@@ -103,14 +106,16 @@ class ToolReply(Reply):
 
 class Choice(Closed):
     call: str = Field(description="The ref of the capability that runs.")
-    arguments: Any = Field(None, description="By parameter. Without this, they are taken by name.")
+    arguments: Any = Field(
+        None, description="The arguments by parameter. By default, they are passed by name."
+    )
 
 
 class AgentReply(Reply):
     outcomes = ("call", "answer", "review", "list_capabilities", "give_up")
 
     call: str | None = Field(None, description="The model chooses the capability with this ref.")
-    arguments: Any = Field(None, description="Those of `call`. Without this, they are taken by name.")
+    arguments: Any = Field(None, description="The arguments of `call`. By default, they are passed by name.")
     answer: Any = Field(None, description="The model answers, and the agent gives this.")
     review: Any = Field(None, description="The model asks a person for a review, with this prompt.")
     list_capabilities: Literal[True] | None = Field(
@@ -131,7 +136,7 @@ class ApprovalReply(Reply):
     outcomes = ("decision",)
 
     decision: Literal["approved", "rejected", "expired", "cancelled"] | None = Field(
-        None, description="What becomes of the request."
+        None, description="The decision on the request."
     )
     comment: str | None = Field(None, description="What the signer writes.")
     subject_ref: NonBlank | None = Field(
@@ -139,7 +144,9 @@ class ApprovalReply(Reply):
         description="Who signs. By default, someone who meets the policy. `initiator` started the run.",
     )
     roles: list[NonBlank] | None = Field(None, description="The signer's roles. By default, the policy's.")
-    excluded_signers: list[NonBlank] | None = Field(None, description="Whom `exclude_signers` rules out.")
+    excluded_signers: list[NonBlank] | None = Field(
+        None, description="The people that `exclude_signers` rules out."
+    )
 
 
 class QuestionReply(Reply):
@@ -152,16 +159,16 @@ class ExpectedCall(Closed):
     to: str = Field(description="The ref of a tool, agent, skill, strategy or function.")
     arguments: dict[str, Any] = Field(
         default_factory=dict,
-        description="Count only a tool's calls with these. A key that is left out matches anything.",
+        description="Count only a tool's calls with these arguments. A key left out matches anything.",
     )
-    times: Count | None = Field(None, description="Exactly so many calls. By default, at least one.")
+    times: Count | None = Field(None, description="The exact number of calls. By default, at least one.")
 
 
 class Expectation(Closed):
     status: Literal["success", "stopped", "failure"] = Field(description="How the run must end.")
     reason: str | None = Field(
         None,
-        description="The code of the failure, or why the run stops. Only a success can do without.",
+        description="The failure's code, or why the run stops. It is required except for a success.",
         examples=[*STOP_REASONS, *_REASONS["failure"]],
     )
     result: Any = Field(
@@ -179,7 +186,8 @@ class Expectation(Closed):
         # Otherwise a typo in the inputs would pass for the failure that was meant.
         if self.reason is None and self.status != "success":
             raise RuleError(
-                f"The status `{self.status}` needs a `reason`, so that no other passes.", "status"
+                f"The status `{self.status}` needs a `reason`, so that a different ending cannot pass.",
+                "status",
             )
         if self.reason not in (None, *reasons):
             near = did_you_mean(nearest(self.reason or "", reasons)) or ""
@@ -192,7 +200,7 @@ class Expectation(Closed):
 
 
 class Limits(RunLimits):
-    max_loop_iterations: Positive | None = Field(None, description="Passes of one loop. By default, 100.")
+    max_loop_iterations: Positive | None = Field(None, description="Iterations of one loop. By default, 100.")
     max_agent_steps: Positive | None = Field(None, description="Steps of one agent. By default, 8.")
     max_items: Positive | None = Field(None, description="Items of one `parallel`. By default, 1,024.")
     max_branches: Positive | None = Field(None, description="Branches at once. By default, 1,024.")
@@ -202,15 +210,16 @@ class Scenario(Closed):
     json_schema: str | None = Field(None, alias="$schema", description="For editors. It has no effect.")
     scenario_version: Literal["touba-scenario-v1"] = Field(description="The version of this file's format.")
     description: str | None = Field(None, description="What this scenario shows, in a sentence.")
-    program: _RelativePath = Field(description="The `.tb` file to run, from this file's folder.")
+    program: _RelativePath = Field(description="The `.tb` file to run, relative to this file's folder.")
     manifest: _RelativePath | None = Field(
         None,
-        description="A manifest whose grants, constraints, approvals and limits apply, from this file's "
-        "folder. Its handlers are never started.",
+        description="A manifest whose grants, constraints, approvals and limits apply, relative to this "
+        "file's folder. Its handlers are never started.",
     )
     entry: str = Field(description="The ref of the strategy, skill, function, tool or trigger that starts.")
     inputs: dict[str, Any] = Field(
-        default_factory=dict, description="By parameter. For a trigger, the `arguments` of its event."
+        default_factory=dict,
+        description="The inputs by parameter. For a trigger, its event's `arguments`.",
     )
     payload: Any = Field(None, description="For a request trigger, the body of the request.")
     limits: Limits = Field(default_factory=Limits, description="The host's limits for this run.")
@@ -233,6 +242,6 @@ class Scenario(Closed):
 
     @model_validator(mode="after")
     def _has_a_trigger_for_its_payload(self) -> Self:
-        if "payload" in self.model_fields_set and not self.entry.startswith("trigger:"):
+        if "payload" in self.model_fields_set and ref_kind(self.entry) != "trigger":
             raise RuleError("Only a trigger takes a `payload`. Use `inputs`.", "payload", is_on_key=True)
         return self

@@ -12,7 +12,7 @@ _SPELT_OUT = re.compile(r"[^ -~]")
 
 
 def one_line(value: object) -> str:
-    """A character that would hide or reorder its neighbours in a review is written as an escape."""
+    """Writes JSON on one line, and escapes any character that would hide or reorder its neighbours."""
 
     def safe(found: re.Match[str]) -> str:
         return found[0] if visible(found[0]) == found[0] else f"\\u{ord(found[0]):04x}"
@@ -21,7 +21,7 @@ def one_line(value: object) -> str:
 
 
 def laid_out(value: object, indent: str = "", taken: int = 0) -> str:
-    """`taken` is the width of the key before it."""
+    """Writes JSON over as few lines as fit. `taken` is the width of the key before the value."""
     line = one_line(value)
     if (
         not value

@@ -1,4 +1,4 @@
-"""Plays a scenario, and says how the run differs from what it expects. One cause earns one mismatch."""
+"""Plays a scenario, and says how the run differs from what it expects. Each cause gives one mismatch."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from itertools import islice
 
 from touba_core.air.model import target_of
 from touba_core.base.diagnostic import shortened
+from touba_core.base.refs import NODE_ID_PATTERN, name_of, node_owner, ref_kind
 from touba_core.manifest.json_values import JsonPath
-from touba_core.manifest.requirements import name_of
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object, Value, compact
@@ -17,9 +17,11 @@ from touba_core.scenarios.playing import Record, Stage, play
 from touba_core.scenarios.replies import Difference, Request, Script, differences, dotted, matches, request_of
 from touba_core.scenarios.verdicts import Mismatch, Verdict
 
-_MOST_MISMATCHES = 20
-_LONGEST_VALUE = 300
-_ANSWER_STOOD = "An `ask` that was reached again kept its first answer, since it has no reply for each visit."
+_MAX_MISMATCHES = 20
+_MAX_VALUE_LENGTH = 300
+_ANSWER_REUSED = (
+    "An `ask` that was reached again kept its first answer, since it has no reply for each visit."
+)
 _ASKING = {
     "tools": "is called",
     "agents": "needs a decision",
@@ -38,18 +40,18 @@ async def judge(stage: Stage, scenario: Object, cancellation: Cancellation | Non
 
     async def played(script: Script) -> tuple[list[Mismatch], Record]:
         outcome, record = await play(stage, scenario, script.answer, cancellation)
-        return list(islice(_Judge(stage, scenario, script, outcome, record).all(), _MOST_MISMATCHES)), record
+        return list(islice(_Judge(stage, scenario, script, outcome, record).all(), _MAX_MISMATCHES)), record
 
     mismatches, record = await played(script := Script(scenario))
     if mismatches and script.has_repeated_a_question and not cancellation.cause:
-        others, other_record = await played(standing := Script(scenario, answers_stand=True))
-        # Of two failures, the one to report is that of the reading which the file's answers fit.
+        others, other_record = await played(reusing := Script(scenario, reuses_answers=True))
+        # If both fail, report the interpretation that fits the file's answers.
         fits_better = _lacks_an_answer(record) and not (
-            _lacks_an_answer(other_record) or standing.has_unused_answers
+            _lacks_an_answer(other_record) or reusing.has_unused_answers
         )
         if not others or fits_better:
             mismatches = [
-                one._replace(message=f"{one.message} {_ANSWER_STOOD}") for one in others[:1]
+                one._replace(message=f"{one.message} {_ANSWER_REUSED}") for one in others[:1]
             ] + others[1:]
             record = other_record
     visits = [(node_id, role, count) for (node_id, role), count in record.visits.items()]
@@ -74,7 +76,7 @@ class _Judge:
         for path, request in self._script.contested.items():
             message = (
                 "This reply fits several branches of `parallel`, and would go to whichever asks first. "
-                "Tell them apart with `when` or `branch`."
+                "Tell them compared with `when` or `branch`."
             )
             yield Mismatch(path, message, request.node_id)
         forbidden = list(self._forbidden_calls())
@@ -100,8 +102,8 @@ class _Judge:
             yield self._wrong_ending()
 
     def _last_node(self, owner: str = "") -> str | None:
-        prefix = f"node:graph:{owner}:" if owner else ""
-        return next((node for node in reversed(self._record.latest) if node.startswith(prefix)), None)
+        nodes = reversed(self._record.latest)
+        return next((node for node in nodes if not owner or str(node_owner(node)) == owner), None)
 
     def _wrong_ending(self) -> Mismatch:
         outcome, expected = self._outcome, self._expected
@@ -109,24 +111,24 @@ class _Judge:
         wanted = expected["status"] + (f" ({expected['reason']})" if "reason" in expected else "")
         if failure := outcome.failure:
             node = (failure.air_ref or {}).get("node_id")
-            told = f"failed with {failure.code}. {failure.message}"
+            ending = f"failed with {failure.code}. {failure.message}"
         else:
             node = self._last_node(self._entry if outcome.status == "success" else "")
-            told = {
+            ending = {
                 "completed": "succeeded.",
                 "timeout": f"was stopped after {self._stage.seconds:g} s.",
                 "cancelled": "was cancelled.",
             }.get(outcome.reason, f"stopped with {outcome.reason}.")
-        return Mismatch(path, f"Expected {wanted}, but the run {told}", node)
+        return Mismatch(path, f"Expected {wanted}, but the run {ending}", node)
 
     def _missing_reply(self, request: Request) -> Mismatch:
         section, lines = request.section, self._script.lines.get((request.section, request.ref), [])
         asks = f"`{name_of(request.ref)}` {_ASKING[section]}"
         if left := [line for line in lines if not line.is_spent]:
-            apart = [(line, list(differences(line.reply.get("when", {}), request.facts))) for line in left]
-            line, found = min(apart, key=lambda pair: len(pair[1]))
+            compared = [(line, list(differences(line.reply.get("when", {}), request.facts))) for line in left]
+            line, found = min(compared, key=lambda pair: len(pair[1]))
             if found:
-                message = f"{asks}, and no reply fits. This one, the nearest, differs"
+                message = f"{asks}, and no reply matches. The closest one differs"
                 return _differing((*line.path, "when"), message, found[0], request.node_id)
             message = f"{asks} in the branch {request.branch}, and no reply is for that one."
             return Mismatch((*line.path, "branch"), message, request.node_id)
@@ -141,7 +143,7 @@ class _Judge:
     def _unused_replies(self) -> Iterator[Mismatch]:
         for (section, ref), lines in self._script.lines.items():
             asked = sum((one.section, one.ref) == (section, ref) for one in self._record.requests)
-            for line in (line for line in lines if line.uses_owed):
+            for line in (line for line in lines if line.uses_left):
                 used = (
                     f"used {_times(len(line.uses))}, not {line.reply['times']}" if line.uses else "not used"
                 )
@@ -159,12 +161,12 @@ class _Judge:
             texts = [message["text"] for message in result["messages"]]
             for found in differences(expected["messages"], texts):
                 shown = result["messages"][found.path[0]]["interaction_ref"] if found.path else ""
-                node = shown[shown.find("node:") :] or None
+                node = named[0] if (named := NODE_ID_PATTERN.search(shown)) else None
                 yield _differing(("expect", "messages"), "The messages differ", found, node)
 
     def _count(self, ref: str, arguments: Object) -> tuple[int, str | None]:
-        """With a statement that made such a call."""
-        if ref.startswith("tool:"):
+        """Counts the matching calls, and finds a statement that made one."""
+        if ref_kind(ref) == "tool":
             calls = [call for call in self._record.tool_calls(ref) if matches(arguments, call.facts)]
             return len(calls), calls[-1].node_id if calls else None
         sites = (node.id for _, node in self._record.program.nodes() if target_of(node) == ref)
@@ -190,8 +192,8 @@ class _Judge:
             if times in (0, count) or (times is None and count):
                 continue
             others = [] if count else self._record.tool_calls(ref)
-            if apart := [(other, list(differences(arguments, other.facts))) for other in others]:
-                other, found = min(apart, key=lambda pair: len(pair[1]))
+            if compared := [(other, list(differences(arguments, other.facts))) for other in others]:
+                other, found = min(compared, key=lambda pair: len(pair[1]))
                 message = f"`{name_of(ref)}` was not called with these arguments. The nearest call differs"
                 yield _differing((*path, "arguments"), message, found[0], other.node_id)
             elif count:
@@ -212,4 +214,4 @@ def _times(count: int) -> str:
 
 
 def _brief(value: Value) -> str:
-    return shortened(compact(value), _LONGEST_VALUE)
+    return shortened(compact(value), _MAX_VALUE_LENGTH)

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base.refs import ref_kind, value_name
 from touba_core.runtime.state.journal import Journal
 from touba_core.runtime.values import Object, Value
 
@@ -31,17 +32,17 @@ class PastRun(NamedTuple):
 
 
 def unjournalled(air: str, origin: str | None, entry: str, given: Value, options: Object) -> PastRun:
-    """Of a run that neither dispatched nor waited. `given` is its inputs, or its event."""
+    """Describes a run that neither dispatched nor waited. `given` is its inputs, or its event."""
     payload = {}
-    if entry.startswith("trigger:"):
+    if ref_kind(entry) == "trigger":
         payload, given = {key: given[key] for key in ("payload",) if key in given}, given.get("arguments")
     named = given if isinstance(given, dict) else {}
-    inputs = {name.removeprefix("value:"): value for name, value in named.items()}
+    inputs = {value_name(name): value for name, value in named.items()}
     return PastRun(air, origin, entry, inputs, payload, options, {}, [])
 
 
 def journalled(path: Path) -> PastRun:
-    """Raises `JournalError`. It takes no lock, since the file always holds one moment of the run."""
+    """Reads a run's journal, or raises `JournalError`. The file is always consistent, so it takes no lock."""
     with closing(Journal.open(path)) as journal:
         header, progress = journal.header, journal.progress
         records = [(branch, tick, record) for (branch, tick), record in journal.records.items()]

@@ -28,13 +28,13 @@ from touba_core.scenarios.replies import FailureAfterWrite, Request, decision_of
 DEFAULT_SECONDS = 60
 
 # Nothing here reads the events of plain computation.
-_MOST_PLAIN_EVENTS = 1
+_MAX_PLAIN_EVENTS = 1
 
 loaded = lru_cache(maxsize=4)(load_program)
 
 
 class Stage(NamedTuple):
-    """What a scenario is played on. It is JSON, so that another process can be given it."""
+    """The AIR, manifest and timeout of a scenario. It is JSON, so that it can be sent to another process."""
 
     air: str
     manifest: str | None = None
@@ -43,6 +43,8 @@ class Stage(NamedTuple):
 
 @dataclass
 class Record:
+    """What happened while a scenario was played."""
+
     program: Program
     requests: list[Request] = field(default_factory=list)
     unanswered: list[Request] = field(default_factory=list)
@@ -52,7 +54,7 @@ class Record:
     failures: set[str] = field(default_factory=set)
     # For each `parallel` that was ended, the code of the failure, or `RuntimeStopped`.
     group_endings: set[str] = field(default_factory=set)
-    # The nodes that ran, the one that last started at the end.
+    # The nodes that ran, in the order of their latest start.
     latest: dict[str, None] = field(default_factory=dict)
 
     def note_visit(self, node_id: str, role: str | None) -> None:
@@ -70,7 +72,7 @@ class Record:
             self.group_endings.add(str(event["payload"]["runtime_error_code"]))
 
     def tool_calls(self, ref: str) -> list[Request]:
-        """Those that passed every check and approval, so that a real run would start the handler."""
+        """Lists a tool's calls that passed every check and approval, where a real run starts the handler."""
         return [request for request in self.requests if (request.section, request.ref) == ("tools", ref)]
 
     def count(self, ref: str) -> int:
@@ -88,7 +90,7 @@ class Record:
 
 
 class _Player:
-    """Serves the waits. In `parallel`, each call takes as long as any other."""
+    """The stepper that answers a scenario's waits. In `parallel`, each call takes as long as any other."""
 
     def __init__(self, record: Record, answer: Callable[[Request], Value]) -> None:
         self._record, self._answer = record, answer
@@ -102,7 +104,7 @@ class _Player:
             self._record.requests.pop()
             raise
         except FailureAfterWrite:
-            # No `on failure` goes on after a write, in this branch or around its group.
+            # `on failure` catches nothing after a write, in this branch or around its group.
             frame.branch.writes += 1
             frame.run.progress.count("writes")
             raise
@@ -134,7 +136,7 @@ class _Player:
 
 
 async def _after_calls_under_way(frame: Frame) -> None:
-    """A real run cannot take back what other branches have started, so those are served before one ends."""
+    """Waits until the calls that other branches have started are answered, as a real run would have to."""
     if frame.branch.crew:
         async with frame.run.answers.one_at_a_time:
             pass
@@ -151,7 +153,7 @@ async def play(
         stepper=_Player(record, answer),
         on_event=record.note_event,
         on_visit=record.note_visit,
-        most_events=_MOST_PLAIN_EVENTS,
+        most_events=_MAX_PLAIN_EVENTS,
         cancellation=cancellation,
         texts={manifest: stage.manifest or ""} if manifest else {},
     )

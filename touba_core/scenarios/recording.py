@@ -35,7 +35,7 @@ _SECONDS_APART = 0.005
 
 
 class CannotSaveError(Exception):
-    """The message is for the author."""
+    """No scenario can repeat the run. The message says why."""
 
 
 class Saved(NamedTuple):
@@ -64,12 +64,12 @@ class _Replay:
 
     @property
     def is_cut_short(self) -> bool:
-        """Branches take turns in another order here, so a failure may end a group sooner than it did."""
+        """Whether a failure ended a group sooner than in the run, as branches take turns differently here."""
         replied = sum(record["what"] == "tool" and "value" in record for record in self._records.values())
         return sum("value" in reply for _, reply in self.replies) < replied
 
     def _ends_group_after_a_write(self, request: Request, record: Object) -> bool:
-        """The write may be that of a branch which does not get so far here."""
+        """Whether this failure ended a group that had written, perhaps in a branch that stops sooner here."""
         if "ending" not in record or not self._ended_groups.get(request.route[:1], {}).get("writes"):
             return False
         return record is self._records[max(place for place in self._records if place[0] == request.route)]
@@ -97,7 +97,7 @@ class _Replay:
         return answer_of(request, reply)
 
 
-class _Take(NamedTuple):
+class _Play(NamedTuple):
     outcome: Outcome
     record: Record
     replies: list[tuple[Request, Object]]
@@ -105,13 +105,13 @@ class _Take(NamedTuple):
 
 
 async def scenario_of(run: PastRun, files: Object, manifest: str | None, cancellation: Cancellation) -> Saved:
-    """`files` has the scenario's `program` and `manifest`. What is returned passes on the run's own AIR."""
+    """Makes a scenario that passes on the run's own AIR. `files` has its `program` and `manifest` keys."""
     stage = Stage(run.air, manifest)
     start = {"scenario_version": VERSION, **files, "entry": run.entry} | _start(run, loaded(run.air))
 
-    async def take() -> _Take:
+    async def take() -> _Play:
         replay = _Replay(run)
-        return _Take(
+        return _Play(
             *await play(stage, start, replay.answer, cancellation), replay.replies, replay.is_cut_short
         )
 
@@ -120,7 +120,7 @@ async def scenario_of(run: PastRun, files: Object, manifest: str | None, cancell
     await asyncio.sleep(_SECONDS_APART)
     second = await take()
     if first.outcome.status == "cancelled" or len(first.replies) != len(second.replies):
-        raise CannotSaveError("The run takes too long, or does not take the same course twice.")
+        raise CannotSaveError("The run takes too long, or does not follow the same path twice.")
     if (failure := first.outcome.failure) and failure.code not in BY_NAME:
         raise CannotSaveError(f"The run cannot be played again. {failure.message}")
     if first.outcome.reason.endswith("_pending") and not first.outcome.waits:
@@ -141,8 +141,8 @@ def _start(run: PastRun, program: Program) -> Object:
 
 
 def _choices(run: PastRun, program: Program) -> Object:
-    """Those of the agents that ran with no model."""
-    decided = (record["value"].get("decision") for *_, record in run.records if _is_of_agent(record))
+    """Collects the choices of the agents that ran with no model."""
+    decided = (record["value"].get("decision") for *_, record in run.records if _is_decision(record))
     decisions = [Decision(*decision) for decision in decided if decision]
     choices = {}
     for agent in program.document.definitions.agents:
@@ -157,12 +157,12 @@ def _choices(run: PastRun, program: Program) -> Object:
     return choices
 
 
-def _is_of_agent(record: Object) -> bool:
+def _is_decision(record: Object) -> bool:
     return record["what"] == "agent" and "value" in record
 
 
 def _reply(record: Object) -> Object | None:
-    """None for an operation that never ended."""
+    """Turns a journal record into a reply. None for an operation that never ended."""
     if ending := record.get("ending"):
         unsure = {"may_have_written": True} if record.get("writes") else {}
         if ending["code"] != Handler.ToolHandlerReportedError:
@@ -202,29 +202,29 @@ def _decided(decision: Decision) -> Object:
     return replies[decision.action]
 
 
-def _steady(one: Request, other: Request) -> Object:
+def _stable_facts(one: Request, other: Request) -> Object:
     return dict((shared_pattern(one.facts, other.facts) or ({},))[0])
 
 
-def _replies(first: _Take, second: _Take, *, names_branches: bool) -> Object:
+def _replies(first: _Play, second: _Play, *, names_branches: bool) -> Object:
     found: dict[str, dict[str, list[tuple[list[int], Object]]]] = {name: {} for name in SECTIONS.values()}
     for (request, reply), (again, _) in zip(first.replies, second.replies, strict=True):
         conditions: Object = {}
-        if request.route and (when := _steady(request, again)):
+        if request.route and (when := _stable_facts(request, again)):
             conditions["when"] = when
         if request.route and names_branches:
             conditions["branch"] = request.branch
         order = [int(step.rpartition("-")[2]) for step in request.route]
         found[request.section].setdefault(request.ref, []).append((order, conditions | reply))
     return {
-        section: {ref: _folded(replies) for ref, replies in by_ref.items()}
+        section: {ref: _merged(replies) for ref, replies in by_ref.items()}
         for section, by_ref in found.items()
         if by_ref
     }
 
 
-def _folded(replies: list[tuple[list[int], Object]]) -> list[Object]:
-    """Those of one branch come together, and equal neighbours become one."""
+def _merged(replies: list[tuple[list[int], Object]]) -> list[Object]:
+    """Groups replies by branch, and merges equal neighbours into one reply with `times`."""
     # Within a stretch of one outermost group, the order between its items means nothing.
     stretches = groupby(replies, key=lambda pair: pair[0][:1])
     ordered = (reply for _, pairs in stretches for _, reply in sorted(pairs, key=lambda pair: pair[0][:2]))
@@ -232,7 +232,7 @@ def _folded(replies: list[tuple[list[int], Object]]) -> list[Object]:
     return [equal[0] | ({"times": len(equal)} if len(equal) > 1 else {}) for equal in runs]
 
 
-def _expectation(first: _Take, second: _Take, entry: str) -> Object:
+def _expectation(first: _Play, second: _Play, entry: str) -> Object:
     outcome, program = first.outcome, first.record.program
     expected: Object = {"status": outcome.status}
     target = program.callables.get(program.triggers[entry].target_ref if entry in program.triggers else entry)
@@ -253,24 +253,26 @@ def _expectation(first: _Take, second: _Take, entry: str) -> Object:
 
 def _calls(ref: str, first: Record, second: Record) -> list[Object]:
     calls = first.tool_calls(ref)
-    patterns = {compact(one): one for one in map(_steady, calls, second.tool_calls(ref))}.values()
+    patterns = {compact(one): one for one in map(_stable_facts, calls, second.tool_calls(ref))}.values()
     return [
         without_none(to=ref, arguments=one or None, times=sum(matches(one, call.facts) for call in calls))
         for one in patterns
     ]
 
 
-def _notes(run: PastRun, take: _Take) -> list[str]:
+def _notes(run: PastRun, take: _Play) -> list[str]:
     ended = {record["ending"]["code"] for *_, record in run.records if "code" in record.get("ending", ())}
     notes = []
     if lost := ended.union(filter(None, [run.failure])) - take.record.failures:
-        notes.append(f"The run met {listing(sorted(lost))}, which a rehearsal does not repeat.")
+        notes.append(f"The run failed with {listing(sorted(lost))}, which a rehearsal does not repeat.")
     groups = (record.get("value", {}) for *_, record in run.records if record["what"] == "group")
     endings = {group["ending"].get("code", "RuntimeStopped") for group in groups if "ending" in group}
     if not (lost or endings <= take.record.group_endings):
-        notes.append("Several branches of a `parallel` ended it, and the scenario has another as the first.")
+        notes.append(
+            "Several branches of a `parallel` ended it, and a different one fails first in the scenario."
+        )
     if take.is_cut_short:
-        notes.append("The run made tool calls that the scenario ends before, as in a `parallel` that fails.")
+        notes.append("The scenario ends before some of the run's tool calls, as when a `parallel` fails.")
     if take.outcome.waits:
         notes.append("The scenario ends at a wait to which the run had no answer, and expects that wait.")
     return notes

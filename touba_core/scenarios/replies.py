@@ -1,11 +1,12 @@
-"""Chooses the reply to each request, and keeps count of their uses."""
+"""Chooses a scenario's reply to each wait of a rehearsal, by patterns that may leave out keys."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
+from touba_core.base.refs import branch_steps, value_name
 from touba_core.base.spans import REF_PATTERN
 from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.errors import BY_NAME, Business, Halted, RunError
@@ -15,17 +16,18 @@ from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.handler_protocol import reported_error
 from touba_core.runtime.values import Object, Value, without_none
 
-# MERGED: A rehearsal's wait, in the terms of a scenario. These hold no node id, so an edit does not change
-# MERGED: them.
-
-
 SECTIONS = {"decision": "agents", "tool": "tools", "approval": "approvals", "question": "questions"}
+_LIST_CAPABILITIES: Object = {"action": "request_capabilities"}
+_DECISION_KEYS = ("decision", "comment", "subject_ref", "roles", "excluded_signers")
+_CONDITIONS = ("when", "branch", "times")
 
 # A group's name and an item's index, for each `parallel` around a place. Outside any, it is empty.
 Route = tuple[str, ...]
 
 
 class Request(NamedTuple):
+    """A rehearsal's wait in a scenario's terms, which an edit of the program does not change."""
+
     section: str
     # The tool, the agent, or the declaration that asks a person.
     ref: str
@@ -50,8 +52,7 @@ class Request(NamedTuple):
 
 
 def route_of(branch_id: str) -> Route:
-    """The id starts with that of the run."""
-    return tuple(branch_id.split("/")[1:])
+    return tuple(branch_steps(branch_id))
 
 
 def request_of(wait: Wait) -> Request:
@@ -71,17 +72,19 @@ def request_of(wait: Wait) -> Request:
 
 
 def _facts(wait: Wait, owner_kind: str) -> Object:
-    context = wait.context
-    if wait.kind == "question":
-        return {"prompt": wait.prompt}
-    if wait.kind != "approval":
-        return dict(context["arguments" if wait.kind == "tool" else "inputs"])
-    if owner_kind in ("tool", "agent"):
-        return {name.removeprefix("value:"): value for name, value in context["values"].items()}
-    return without_none(context=next(iter(context["values"].values())), role=context["policy"].get("role"))
-
-
-# MERGED: Compares a value with what a scenario says of it. A pattern may leave out keys, at any depth.
+    match wait.kind:
+        case "question":
+            return {"prompt": wait.prompt}
+        case "tool":
+            return dict(wait.context["arguments"])
+        case "decision":
+            return dict(wait.context["inputs"])
+        case "approval":
+            values = wait.context["values"]
+            if owner_kind in ("tool", "agent"):
+                return {value_name(name): value for name, value in values.items()}
+            return without_none(context=next(iter(values.values())), role=wait.context["policy"].get("role"))
+    assert_never(wait.kind)
 
 
 class Difference(NamedTuple):
@@ -107,7 +110,7 @@ def matches(pattern: Value, value: Value) -> bool:
 
 
 def shared_pattern(one: Value, other: Value) -> tuple[Value] | None:
-    """The fullest pattern that matches both, if there is any."""
+    """Builds the fullest pattern that matches both values, if there is any."""
     if isinstance(one, dict) and isinstance(other, dict):
         parts = ((key, shared_pattern(one[key], other[key])) for key in one if key in other)
         return ({key: part[0] for key, part in parts if part},)
@@ -121,20 +124,12 @@ def dotted(path: JsonPath) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
-# MERGED: Turns a scenario's reply into the answer that a rehearsal takes.
-
-
-LISTING: Object = {"action": "request_capabilities"}
-
-_SIGNED = ("decision", "comment", "subject_ref", "roles", "excluded_signers")
-
-
 class FailureAfterWrite(RunError):
-    """The tool's write may have been made."""
+    """A failure of a tool whose external write may have been made."""
 
 
 def answer_of(request: Request, reply: Object) -> Value:
-    """It raises the ending of a reply that gives none."""
+    """Turns a reply into the answer that a rehearsal takes, or raises its failure or halt."""
     if "halted" in reply:
         raise Halted
     if "failure" in reply or "error" in reply:
@@ -143,7 +138,7 @@ def answer_of(request: Request, reply: Object) -> Value:
         case "tools":
             return {"ok": True, "value": reply["value"]}
         case "approvals":
-            return {key: reply[key] for key in _SIGNED if key in reply}
+            return {key: reply[key] for key in _DECISION_KEYS if key in reply}
         case "questions":
             return reply["answer"]
     return decision_of(reply)
@@ -156,7 +151,11 @@ def decision_of(reply: Object) -> Object:
         return {"action": "answer_directly", "result": reply["answer"]}
     if "review" in reply:
         return {"action": "request_human_review", "review_prompt": reply["review"]}
-    return {"action": "cannot_complete", "reason": reply["give_up"]} if "give_up" in reply else LISTING
+    return (
+        {"action": "cannot_complete", "reason": reply["give_up"]}
+        if "give_up" in reply
+        else _LIST_CAPABILITIES
+    )
 
 
 def _failure(request: Request, reply: Object) -> RunError:
@@ -172,28 +171,22 @@ def _failure(request: Request, reply: Object) -> RunError:
     return error
 
 
-# MERGED: Chooses the reply to each request, and keeps count of their uses.
-
-
-_CONDITIONS = ("when", "branch", "times")
-
-
 @dataclass
-class Line:
-    """One reply of the file."""
+class ScriptedReply:
+    """One reply of the file, with the requests that it has answered."""
 
     path: JsonPath
     reply: Object
     uses: list[Request] = field(default_factory=list)
 
     @property
-    def uses_owed(self) -> int:
+    def uses_left(self) -> int:
         times = self.reply.get("times", 1)
         return 0 if times == "any" else int(times) - len(self.uses)
 
     @property
     def is_spent(self) -> bool:
-        return self.reply.get("times") != "any" and not self.uses_owed
+        return self.reply.get("times") != "any" and not self.uses_left
 
     @property
     def outcome(self) -> Object:
@@ -207,14 +200,18 @@ class Line:
 
 
 class Script:
-    def __init__(self, scenario: Object, *, answers_stand: bool = False) -> None:
-        """With `answers_stand`, an `ask` outside `parallel` keeps its first answer at each later visit."""
-        self._answers_stand = answers_stand
+    """The replies of a scenario, and how often each has been used."""
+
+    def __init__(self, scenario: Object, *, reuses_answers: bool = False) -> None:
+        """With `reuses_answers`, an `ask` outside `parallel` keeps its first answer at each later visit."""
+        self._reuses_answers = reuses_answers
         # By the node of each `ask` outside `parallel`, the first answer that it got.
         self._first_answers: dict[str | None, Value] = {}
         self.has_repeated_a_question = False
         self.lines = {
-            (section, ref): [Line((section, ref, index), reply) for index, reply in enumerate(replies)]
+            (section, ref): [
+                ScriptedReply((section, ref, index), reply) for index, reply in enumerate(replies)
+            ]
             for section in SECTIONS.values()
             for ref, replies in scenario.get(section, {}).items()
         }
@@ -227,31 +224,33 @@ class Script:
             return self._next_answer(request)
         if request.node_id in self._first_answers:
             self.has_repeated_a_question = True
-            return self._first_answers[request.node_id] if self._answers_stand else self._next_answer(request)
+            return (
+                self._first_answers[request.node_id] if self._reuses_answers else self._next_answer(request)
+            )
         answer = self._first_answers[request.node_id] = self._next_answer(request)
         return answer
 
     @property
     def has_unused_answers(self) -> bool:
         return any(
-            line.uses_owed for key, lines in self.lines.items() if key[0] == "questions" for line in lines
+            line.uses_left for key, lines in self.lines.items() if key[0] == "questions" for line in lines
         )
 
     def _next_answer(self, request: Request) -> Value:
         """Takes the first reply that fits and is not spent."""
-        earlier: list[Line] = []
+        earlier: list[ScriptedReply] = []
         for line in self.lines.get((request.section, request.ref), ()):
             if line.is_spent:
                 earlier.append(line)
             elif line.is_for(request):
                 if "review" in line.reply and not request.has_seen_capabilities:
-                    return LISTING
+                    return _LIST_CAPABILITIES
                 self._note_contest(request, line, earlier)
                 line.uses.append(request)
                 return answer_of(request, line.reply)
         return None
 
-    def _note_contest(self, request: Request, chosen: Line, spent: list[Line]) -> None:
+    def _note_contest(self, request: Request, chosen: ScriptedReply, spent: list[ScriptedReply]) -> None:
         for line in spent if request.route else ():
             is_shared = line.is_for(request) and any(map(request.runs_beside, line.uses))
             if is_shared and line.outcome != chosen.outcome:
