@@ -192,4 +192,4 @@ def needs_evidence(wait: Wait, answer: Value, *, is_rehearsal: bool) -> bool:
         decision = read_decision(answer, is_played=is_rehearsal).decision
     except RunError as error:
         raise InputError(str(error)) from None
-    return bool(wait.context["needs_evidence"]) and decision in ("approved", "rejected")
+    return wait.kind == "approval" and wait.context["needs_evidence"] and decision in ("approved", "rejected")

@@ -13,7 +13,7 @@ from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of, ref_kind, value_name
 
 if TYPE_CHECKING:
-    from touba_core.runtime.outcome import Wait, Write
+    from touba_core.runtime.outcome import ApprovalContext, Wait, Write
 
 _MAX_QUOTE, _MAX_CONTEXT, _MAX_FIELD = 300, 1000, 100
 _BOOKKEEPING = ("refs", "values", "request_id", "policy", "deadline_at", "needs_evidence")
@@ -64,26 +64,24 @@ def identity_of(run_id: str, entry: str, inputs: object, messages: list[str]) ->
 
 
 def question_of(wait: Wait) -> str:
-    context = wait.context
     match wait.kind:
         case "approval":
-            return _approval(wait.prompt, context)
+            return _approval(wait.prompt, wait.context)
         case "tool":
-            write = " In a real run this is an external write." if context.get("is_external_write") else ""
-            given = f"It is called with {quoted(context['arguments'])}.{write}"
+            write = " In a real run this is an external write." if wait.context["is_external_write"] else ""
+            given = f"It is called with {quoted(wait.context['arguments'])}.{write}"
             return f"{wait.prompt} {given} The sample is {quoted(wait.sample['value'])}."
         case "decision":
-            seen = context["observations"]
-            last = f"It last saw {quoted(seen[-1])}." if seen else f"It is given {quoted(context['inputs'])}."
+            seen, inputs = wait.context["observations"], wait.context["inputs"]
+            last = f"It last saw {quoted(seen[-1])}." if seen else f"It is given {quoted(inputs)}."
             return f"{wait.prompt} {last}"
         case "question":
             return f"The program asks {quoted(wait.prompt)}."
     assert_never(wait.kind)
 
 
-def _approval(prompt: str, context: dict[str, Any]) -> str:
-    values = context.get("values") or {}
-    about = {value_name(ref): value for ref, value in values.items()}
+def _approval(prompt: str, context: ApprovalContext) -> str:
+    about = {value_name(ref): value for ref, value in context["values"].items()}
     about |= {key: value for key, value in context.items() if key not in _BOOKKEEPING}
     # The handle of a literal or an expression is no name that the author would know.
     is_nameless = len(about) == 1 and ref_kind(next(iter(about)))

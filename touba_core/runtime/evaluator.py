@@ -16,7 +16,7 @@ from touba_core.air.loader.type_syntax import DATE, HANDLE_TYPES, INT, is_date
 from touba_core.base.refs import LiteralHandle, ref_kind, value_name, without_kind
 from touba_core.runtime.errors import Authority, Business, RunError
 from touba_core.runtime.program import Graph, Program
-from touba_core.runtime.value_types import is_optional
+from touba_core.runtime.validation import is_optional
 from touba_core.runtime.values import (
     ABSENT,
     MAX_CHARACTERS,

@@ -160,6 +160,7 @@ class Prompts:
         )
 
     async def _decision(self, wait: Wait) -> Value:
+        assert wait.kind == "decision"
         line = (await self._keyboard.line("choice")).strip()
         if not line:
             return wait.sample
