@@ -53,7 +53,7 @@ def test_a_generated_run_is_saved_as_it_went(tmp_path, monkeypatch, seed, troubl
     scenario, notes = saved(bench, seen)
     expected = scenario["expect"]
     ending = expected["status"], expected.get("reason", "completed")
-    assert ending == (seen.status, seen.reason) or (trouble and "another as the first" in notes[0])
+    assert ending == (seen.status, seen.reason) or (trouble and "a different one ends it first" in notes[0])
     assert expected.get("result") == seen.value
     calls = {
         (one["to"].rpartition("/")[2], one["arguments"]["n"]): one["times"]

@@ -72,7 +72,7 @@ def store_holding(run_id: str, groups: Iterable[list[Store]], last_resort: Seque
         message = f"The run `{run_id}` has ended. It made a write, and its journal has been pruned."
         raise AdmissionError(Admission.RunNotRetryable, "checkpoint", message)
     message = (
-        f"No run `{run_id}` was found. `touba runs` lists the runs. Name another project with {_PROJECT}."
+        f"No run `{run_id}` was found. The `runs` command lists them. Name another project with {_PROJECT}."
     )
     raise AdmissionError(Admission.HumanApprovalCheckpointIntegrityMismatch, "checkpoint", message)
 

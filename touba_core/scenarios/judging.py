@@ -13,9 +13,17 @@ from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object, Value, compact
-from touba_core.scenarios.playing import Record, Stage, play
-from touba_core.scenarios.replies import Difference, Request, Script, differences, dotted, matches, request_of
-from touba_core.scenarios.verdicts import Mismatch, Verdict
+from touba_core.scenarios.playing import Playback, Stage, play
+from touba_core.scenarios.replies import (
+    Difference,
+    ReplyRequest,
+    Script,
+    differences,
+    dotted,
+    matches,
+    request_of,
+)
+from touba_core.scenarios.verdicts import UnmetExpectation, Verdict
 
 _MAX_MISMATCHES = 20
 _MAX_VALUE_LENGTH = 300
@@ -38,7 +46,7 @@ async def judge(stage: Stage, scenario: Object, cancellation: Cancellation | Non
     """
     started, cancellation = time.monotonic(), cancellation or Cancellation()
 
-    async def played(script: Script) -> tuple[list[Mismatch], Record]:
+    async def played(script: Script) -> tuple[list[UnmetExpectation], Playback]:
         outcome, record = await play(stage, scenario, script.answer, cancellation)
         return list(islice(_Judge(stage, scenario, script, outcome, record).all(), _MAX_MISMATCHES)), record
 
@@ -58,27 +66,27 @@ async def judge(stage: Stage, scenario: Object, cancellation: Cancellation | Non
     return Verdict(mismatches, visits, time.monotonic() - started)
 
 
-def _lacks_an_answer(record: Record) -> bool:
+def _lacks_an_answer(record: Playback) -> bool:
     return any(request.section == "questions" for request in record.unanswered)
 
 
 class _Judge:
     def __init__(
-        self, stage: Stage, scenario: Object, script: Script, outcome: Outcome, record: Record
+        self, stage: Stage, scenario: Object, script: Script, outcome: Outcome, record: Playback
     ) -> None:
         self._stage, self._script, self._outcome, self._record = stage, script, outcome, record
         self._expected: Object = scenario["expect"]
         entry, triggers = scenario["entry"], record.program.triggers
         self._entry: str = triggers[entry].target_ref if entry in triggers else entry
 
-    def all(self) -> Iterator[Mismatch]:
+    def all(self) -> Iterator[UnmetExpectation]:
         outcome, expected = self._outcome, self._expected
         for path, request in self._script.contested.items():
             message = (
                 "This reply fits several branches of `parallel`, and would go to whichever asks first. "
                 "Tell them compared with `when` or `branch`."
             )
-            yield Mismatch(path, message, request.node_id)
+            yield UnmetExpectation(path, message, request.node_id)
         forbidden = list(self._forbidden_calls())
         banned = {ref for ref, _ in forbidden}
         yield from (mismatch for _, mismatch in forbidden)
@@ -87,7 +95,7 @@ class _Judge:
         if dropped := [request for request in self._record.unanswered if request not in waiting]:
             yield from (self._missing_reply(request) for request in dropped if request.ref not in banned)
         elif outcome.reason.endswith("_pending") and not waiting:
-            yield Mismatch(
+            yield UnmetExpectation(
                 ("expect", "status"), "A branch was `halted`, but no other branch ended its group."
             )
         elif (outcome.status, outcome.reason) == (expected["status"], expected.get("reason", "completed")):
@@ -105,7 +113,7 @@ class _Judge:
         nodes = reversed(self._record.latest)
         return next((node for node in nodes if not owner or str(node_owner(node)) == owner), None)
 
-    def _wrong_ending(self) -> Mismatch:
+    def _wrong_ending(self) -> UnmetExpectation:
         outcome, expected = self._outcome, self._expected
         path = ("expect", "reason" if outcome.status == expected["status"] else "status")
         wanted = expected["status"] + (f" ({expected['reason']})" if "reason" in expected else "")
@@ -119,9 +127,9 @@ class _Judge:
                 "timeout": f"was stopped after {self._stage.seconds:g} s.",
                 "cancelled": "was cancelled.",
             }.get(outcome.reason, f"stopped with {outcome.reason}.")
-        return Mismatch(path, f"Expected {wanted}, but the run {ending}", node)
+        return UnmetExpectation(path, f"Expected {wanted}, but the run {ending}", node)
 
-    def _missing_reply(self, request: Request) -> Mismatch:
+    def _missing_reply(self, request: ReplyRequest) -> UnmetExpectation:
         section, lines = request.section, self._script.lines.get((request.section, request.ref), [])
         asks = f"`{name_of(request.ref)}` {_ASKING[section]}"
         if left := [line for line in lines if not line.is_spent]:
@@ -131,16 +139,16 @@ class _Judge:
                 message = f"{asks}, and no reply matches. The closest one differs"
                 return _differing((*line.path, "when"), message, found[0], request.node_id)
             message = f"{asks} in the branch {request.branch}, and no reply is for that one."
-            return Mismatch((*line.path, "branch"), message, request.node_id)
+            return UnmetExpectation((*line.path, "branch"), message, request.node_id)
         facts = f" with {_brief(request.facts)}" if request.facts else ""
         lack = (
             "its replies are used up. Add one, or raise a `times`"
             if lines
             else f"it has no reply. Add `{request.ref}` to `{section}`"
         )
-        return Mismatch((section, request.ref), f"{asks}{facts}, and {lack}.", request.node_id)
+        return UnmetExpectation((section, request.ref), f"{asks}{facts}, and {lack}.", request.node_id)
 
-    def _unused_replies(self) -> Iterator[Mismatch]:
+    def _unused_replies(self) -> Iterator[UnmetExpectation]:
         for (section, ref), lines in self._script.lines.items():
             asked = sum((one.section, one.ref) == (section, ref) for one in self._record.requests)
             for line in (line for line in lines if line.uses_left):
@@ -149,9 +157,9 @@ class _Judge:
                 )
                 how_often = f"`{name_of(ref)}` needed {asked or 'no'} {'reply' if asked < 2 else 'replies'}"
                 help = 'Remove it, or set its `times` to `"any"`.'
-                yield Mismatch(line.path, f"This reply was {used}: {how_often}. {help}")
+                yield UnmetExpectation(line.path, f"This reply was {used}: {how_often}. {help}")
 
-    def _wrong_values(self) -> Iterator[Mismatch]:
+    def _wrong_values(self) -> Iterator[UnmetExpectation]:
         result, expected = self._outcome.result, self._expected
         if "result" in expected:
             node = self._last_node(self._entry)
@@ -172,7 +180,7 @@ class _Judge:
         sites = (node.id for _, node in self._record.program.nodes() if target_of(node) == ref)
         return self._record.count(ref), next(filter(self._record.latest.__contains__, sites), None)
 
-    def _forbidden_calls(self) -> Iterator[tuple[str, Mismatch]]:
+    def _forbidden_calls(self) -> Iterator[tuple[str, UnmetExpectation]]:
         calls = enumerate(self._expected.get("calls", ()))
         banned = [
             (("never", index), {"to": ref}) for index, ref in enumerate(self._expected.get("never", ()))
@@ -183,9 +191,9 @@ class _Judge:
             if count:
                 how = " with these arguments" if call.get("arguments") else ""
                 message = f"`{name_of(call['to'])}` must never be called{how}, but it was, {_times(count)}."
-                yield call["to"], Mismatch(("expect", *path), message, node)
+                yield call["to"], UnmetExpectation(("expect", *path), message, node)
 
-    def _wrong_calls(self) -> Iterator[Mismatch]:
+    def _wrong_calls(self) -> Iterator[UnmetExpectation]:
         for index, call in enumerate(self._expected.get("calls", ())):
             ref, arguments, times = call["to"], call.get("arguments", {}), call.get("times")
             path, (count, node) = ("expect", "calls", index), self._count(ref, arguments)
@@ -199,14 +207,16 @@ class _Judge:
             elif count:
                 how = " with these arguments" if arguments else ""
                 message = f"`{name_of(ref)}` was called {_times(count)}{how}, not {_times(times)}."
-                yield Mismatch((*path, "times"), message, node)
+                yield UnmetExpectation((*path, "times"), message, node)
             else:
-                yield Mismatch((*path, "to"), f"`{name_of(ref)}` was never called.")
+                yield UnmetExpectation((*path, "to"), f"`{name_of(ref)}` was never called.")
 
 
-def _differing(path: JsonPath, message: str, found: Difference, node_id: str | None) -> Mismatch:
+def _differing(path: JsonPath, message: str, found: Difference, node_id: str | None) -> UnmetExpectation:
     where = f" at `{dotted(found.path)}`" if found.path else ""
-    return Mismatch((*path, *found.path), f"{message}{where}.", node_id, (found.expected, found.actual))
+    return UnmetExpectation(
+        (*path, *found.path), f"{message}{where}.", node_id, (found.expected, found.actual)
+    )
 
 
 def _times(count: int) -> str:

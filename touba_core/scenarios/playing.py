@@ -23,7 +23,7 @@ from touba_core.runtime.outcome import Outcome, Wait
 from touba_core.runtime.program import Program
 from touba_core.runtime.state.store import Store
 from touba_core.runtime.values import Object, Value
-from touba_core.scenarios.replies import FailureAfterWrite, Request, decision_of, request_of
+from touba_core.scenarios.replies import FailureAfterWrite, ReplyRequest, decision_of, request_of
 
 DEFAULT_SECONDS = 60
 
@@ -42,12 +42,12 @@ class Stage(NamedTuple):
 
 
 @dataclass
-class Record:
+class Playback:
     """What happened while a scenario was played."""
 
     program: Program
-    requests: list[Request] = field(default_factory=list)
-    unanswered: list[Request] = field(default_factory=list)
+    requests: list[ReplyRequest] = field(default_factory=list)
+    unanswered: list[ReplyRequest] = field(default_factory=list)
     # By a node's id, with "" for how often it started and with a role for how often that edge was taken.
     visits: Counter[tuple[str, str]] = field(default_factory=Counter)
     agent_calls: Counter[str] = field(default_factory=Counter)
@@ -71,7 +71,7 @@ class Record:
         elif event["kind"] == "parallel_join_failed":
             self.group_endings.add(str(event["payload"]["runtime_error_code"]))
 
-    def tool_calls(self, ref: str) -> list[Request]:
+    def tool_calls(self, ref: str) -> list[ReplyRequest]:
         """Lists a tool's calls that passed every check and approval, where a real run starts the handler."""
         return [request for request in self.requests if (request.section, request.ref) == ("tools", ref)]
 
@@ -92,7 +92,7 @@ class Record:
 class _Player:
     """The stepper that answers a scenario's waits. In `parallel`, each call takes as long as any other."""
 
-    def __init__(self, record: Record, answer: Callable[[Request], Value]) -> None:
+    def __init__(self, record: Playback, answer: Callable[[ReplyRequest], Value]) -> None:
         self._record, self._answer = record, answer
 
     async def answer(self, frame: Frame, wait: Wait) -> object:
@@ -143,9 +143,9 @@ async def _after_calls_under_way(frame: Frame) -> None:
 
 
 async def play(
-    stage: Stage, scenario: Object, answer: Callable[[Request], Value], cancellation: Cancellation
-) -> tuple[Outcome, Record]:
-    record = Record(loaded(stage.air))
+    stage: Stage, scenario: Object, answer: Callable[[ReplyRequest], Value], cancellation: Cancellation
+) -> tuple[Outcome, Playback]:
+    record = Playback(loaded(stage.air))
     # The runtime's messages name the manifest as the scenario does. It is never read from there.
     manifest = Path(scenario["manifest"]) if stage.manifest is not None else None
     controls = Controls(

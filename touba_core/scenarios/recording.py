@@ -18,10 +18,10 @@ from touba_core.runtime.values import Object, Value, compact, without_none
 from touba_core.scenarios.file_format import VERSION, Limits
 from touba_core.scenarios.judging import judge
 from touba_core.scenarios.past_run import PastRun
-from touba_core.scenarios.playing import Record, Stage, loaded, play
+from touba_core.scenarios.playing import Playback, Stage, loaded, play
 from touba_core.scenarios.replies import (
     SECTIONS,
-    Request,
+    ReplyRequest,
     Route,
     answer_of,
     matches,
@@ -60,7 +60,7 @@ class _Replay:
         }
         # How many requests each branch has had that the run did not.
         self._added: Counter[Route] = Counter()
-        self.replies: list[tuple[Request, Object]] = []
+        self.replies: list[tuple[ReplyRequest, Object]] = []
 
     @property
     def is_cut_short(self) -> bool:
@@ -68,13 +68,13 @@ class _Replay:
         replied = sum(record["what"] == "tool" and "value" in record for record in self._records.values())
         return sum("value" in reply for _, reply in self.replies) < replied
 
-    def _ends_group_after_a_write(self, request: Request, record: Object) -> bool:
+    def _ends_group_after_a_write(self, request: ReplyRequest, record: Object) -> bool:
         """Whether this failure ended a group that had written, perhaps in a branch that stops sooner here."""
         if "ending" not in record or not self._ended_groups.get(request.route[:1], {}).get("writes"):
             return False
         return record is self._records[max(place for place in self._records if place[0] == request.route)]
 
-    def answer(self, request: Request) -> Value:
+    def answer(self, request: ReplyRequest) -> Value:
         record = self._records.get((request.route, request.tick - self._added[request.route]))
         reply = _reply(record) if record and SECTIONS.get(record["what"]) == request.section else None
         # To pause here would keep back the later branch that ended the group.
@@ -99,8 +99,8 @@ class _Replay:
 
 class _Play(NamedTuple):
     outcome: Outcome
-    record: Record
-    replies: list[tuple[Request, Object]]
+    record: Playback
+    replies: list[tuple[ReplyRequest, Object]]
     is_cut_short: bool
 
 
@@ -202,7 +202,7 @@ def _decided(decision: Decision) -> Object:
     return replies[decision.action]
 
 
-def _stable_facts(one: Request, other: Request) -> Object:
+def _stable_facts(one: ReplyRequest, other: ReplyRequest) -> Object:
     return dict((shared_pattern(one.facts, other.facts) or ({},))[0])
 
 
@@ -251,7 +251,7 @@ def _expectation(first: _Play, second: _Play, entry: str) -> Object:
     return expected | {key: part for key, part in parts.items() if part}
 
 
-def _calls(ref: str, first: Record, second: Record) -> list[Object]:
+def _calls(ref: str, first: Playback, second: Playback) -> list[Object]:
     calls = first.tool_calls(ref)
     patterns = {compact(one): one for one in map(_stable_facts, calls, second.tool_calls(ref))}.values()
     return [
@@ -269,7 +269,7 @@ def _notes(run: PastRun, take: _Play) -> list[str]:
     endings = {group["ending"].get("code", "RuntimeStopped") for group in groups if "ending" in group}
     if not (lost or endings <= take.record.group_endings):
         notes.append(
-            "Several branches of a `parallel` ended it, and a different one fails first in the scenario."
+            "Several branches ended a `parallel`, and a different one ends it first in the scenario."
         )
     if take.is_cut_short:
         notes.append("The scenario ends before some of the run's tool calls, as when a `parallel` fails.")

@@ -25,7 +25,7 @@ _CONDITIONS = ("when", "branch", "times")
 Route = tuple[str, ...]
 
 
-class Request(NamedTuple):
+class ReplyRequest(NamedTuple):
     """A rehearsal's wait in a scenario's terms, which an edit of the program does not change."""
 
     section: str
@@ -45,7 +45,7 @@ class Request(NamedTuple):
     def branch(self) -> list[int]:
         return [int(index) for index in self.route[1::2]]
 
-    def runs_beside(self, other: Request) -> bool:
+    def runs_beside(self, other: ReplyRequest) -> bool:
         """Whether the two are in different branches of one group."""
         steps = enumerate(zip(self.route, other.route, strict=False))
         return next((place % 2 == 1 for place, (mine, theirs) in steps if mine != theirs), False)
@@ -55,11 +55,11 @@ def route_of(branch_id: str) -> Route:
     return tuple(branch_steps(branch_id))
 
 
-def request_of(wait: Wait) -> Request:
+def request_of(wait: Wait) -> ReplyRequest:
     owner, place = REF_PATTERN.search(wait.ref), occurrence_of(wait.id)
     assert owner is not None
     assert place is not None
-    return Request(
+    return ReplyRequest(
         SECTIONS[wait.kind],
         owner.group(),
         _facts(wait, owner[1]),
@@ -128,7 +128,7 @@ class FailureAfterWrite(RunError):
     """A failure of a tool whose external write may have been made."""
 
 
-def answer_of(request: Request, reply: Object) -> Value:
+def answer_of(request: ReplyRequest, reply: Object) -> Value:
     """Turns a reply into the answer that a rehearsal takes, or raises its failure or halt."""
     if "halted" in reply:
         raise Halted
@@ -158,7 +158,7 @@ def decision_of(reply: Object) -> Object:
     )
 
 
-def _failure(request: Request, reply: Object) -> RunError:
+def _failure(request: ReplyRequest, reply: Object) -> RunError:
     error = (
         reported_error(reply, Secrets())
         if "error" in reply
@@ -177,7 +177,7 @@ class ScriptedReply:
 
     path: JsonPath
     reply: Object
-    uses: list[Request] = field(default_factory=list)
+    uses: list[ReplyRequest] = field(default_factory=list)
 
     @property
     def uses_left(self) -> int:
@@ -192,7 +192,7 @@ class ScriptedReply:
     def outcome(self) -> Object:
         return {key: value for key, value in self.reply.items() if key not in _CONDITIONS}
 
-    def is_for(self, request: Request) -> bool:
+    def is_for(self, request: ReplyRequest) -> bool:
         if "halted" in self.reply and not request.route:
             return False
         is_in_branch = "branch" not in self.reply or self.reply["branch"] == request.branch
@@ -216,9 +216,9 @@ class Script:
             for ref, replies in scenario.get(section, {}).items()
         }
         # The replies that went to one branch of a group only because it asked before another.
-        self.contested: dict[JsonPath, Request] = {}
+        self.contested: dict[JsonPath, ReplyRequest] = {}
 
-    def answer(self, request: Request) -> Value:
+    def answer(self, request: ReplyRequest) -> Value:
         """Returns the answer to a request. None pauses the run."""
         if request.section != "questions" or request.route:
             return self._next_answer(request)
@@ -236,7 +236,7 @@ class Script:
             line.uses_left for key, lines in self.lines.items() if key[0] == "questions" for line in lines
         )
 
-    def _next_answer(self, request: Request) -> Value:
+    def _next_answer(self, request: ReplyRequest) -> Value:
         """Takes the first reply that fits and is not spent."""
         earlier: list[ScriptedReply] = []
         for line in self.lines.get((request.section, request.ref), ()):
@@ -250,7 +250,7 @@ class Script:
                 return answer_of(request, line.reply)
         return None
 
-    def _note_contest(self, request: Request, chosen: ScriptedReply, spent: list[ScriptedReply]) -> None:
+    def _note_contest(self, request: ReplyRequest, chosen: ScriptedReply, spent: list[ScriptedReply]) -> None:
         for line in spent if request.route else ():
             is_shared = line.is_for(request) and any(map(request.runs_beside, line.uses))
             if is_shared and line.outcome != chosen.outcome:

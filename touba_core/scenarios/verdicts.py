@@ -15,7 +15,7 @@ from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.program import Program
 
 
-class Mismatch(NamedTuple):
+class UnmetExpectation(NamedTuple):
     # The path to the part of the scenario that does not hold.
     path: JsonPath
     message: str
@@ -26,7 +26,7 @@ class Mismatch(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    mismatches: list[Mismatch]
+    mismatches: list[UnmetExpectation]
     # A node's id, the role of one of its edges or "" for the node itself, and a count.
     visits: list[tuple[str, str, int]]
     seconds: float
@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
     @classmethod
     def from_json(cls, value: list[Any]) -> Verdict:
         mismatches, visits, seconds = value
-        return cls([Mismatch(tuple(path), *rest) for path, *rest in mismatches], visits, seconds)
+        return cls([UnmetExpectation(tuple(path), *rest) for path, *rest in mismatches], visits, seconds)
 
 
 class Statements:

@@ -39,7 +39,7 @@ _WRITTEN: dict[str, Output] = {
 _HOST_FILES = {"--manifest": "manifest", "--secrets": "secrets"}
 
 
-class Outputs:
+class RunOutputs:
     def __init__(self, flags: Flags) -> None:
         self.mode: str = flags.get("--output", "show")
         self.errors: list[str] = []

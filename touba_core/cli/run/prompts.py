@@ -13,7 +13,7 @@ from pathlib import Path
 from touba_core.base.refs import name_of
 from touba_core.cli.console import is_terminal, one_line, say
 from touba_core.cli.run.flags import Flags
-from touba_core.cli.run.report import Progress, SourceFiles, show_value, show_wait, show_write
+from touba_core.cli.run.report import ProgressLines, SourceFiles, show_value, show_wait, show_write
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import parsed, read_json
 from touba_core.runner.forms import Form, as_value, needs_evidence
@@ -224,7 +224,7 @@ class Terminal:
         # This flag reads prepared answers too. Without it, a line typed before its question is dropped.
         self._reads_lines_in_order = "--interactive-user-inputs" in flags
         self._asks_questions = self._asks_all or self._reads_lines_in_order
-        self._progress = Progress(is_rehearsal=options.rehearse, is_resumed=is_resumed)
+        self._progress = ProgressLines(is_rehearsal=options.rehearse, is_resumed=is_resumed)
         self._keyboard = Keyboard()
         self._has_paused = False
         self.shown_waits: set[str] = set()

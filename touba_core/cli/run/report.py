@@ -124,7 +124,7 @@ def step(verb: str, text: str, tone: Tone = "good") -> list[Part]:
     return [(f"{verb:>11} ", tone), text]
 
 
-class Progress:
+class ProgressLines:
     """Prints one line for each notable thing that a run does."""
 
     def __init__(self, *, is_rehearsal: bool, is_resumed: bool) -> None:

@@ -18,7 +18,7 @@ from touba_core.cli.console import indented, is_terminal, note, say
 from touba_core.cli.inputs import show_compile_error
 from touba_core.cli.run import report
 from touba_core.cli.run.flags import Flags, UsageRefusal, bad_usage, controls_from, options_from
-from touba_core.cli.run.outputs import Outputs
+from touba_core.cli.run.outputs import RunOutputs
 from touba_core.cli.run.prompts import Terminal
 from touba_core.cli.run.report import SourceFiles, sample_inputs, source_files, unnamed_files
 from touba_core.runner.events import EXIT_CANCELLED, exit_code
@@ -74,7 +74,7 @@ def _check_working_directory() -> None:
 
 class Session:
     def __init__(self, flags: Flags) -> None:
-        self.outputs = Outputs(flags)
+        self.outputs = RunOutputs(flags)
         self.run_id = new_run_id(rehearse="--rehearse" in flags, wanted=flags.get("--run-id"))
         self._flags = flags
         self._store: Store | None = None
