@@ -51,7 +51,7 @@ def test_a_short_round_finds_no_fault(name):
             "formatter",
             SOURCE,
             "touba_core.syntax.formatter.whitespace.trailing_blanks",
-            lambda _, end: [Mend(end - 5, end - 4, "")],
+            lambda text, end: [Mend(end - 5, end - 4, "")] if "#" in text else [],
             "A comment changed",
         ),
         (
