@@ -1,4 +1,4 @@
-"""The runtime's plain values that front ends pass around. They load neither pydantic nor SQLite."""
+"""The runtime's plain values that front ends pass around. They load pydantic, so import them late."""
 
 from touba_core.runtime.cancellation import COMMAND_LINE, KILL_SWITCH, SIGNAL, Cancellation
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, Business, Handler
