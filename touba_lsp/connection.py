@@ -11,6 +11,7 @@ from pygls.exceptions import FeatureRequestError
 from pygls.lsp.server import LanguageServer
 
 from touba_core import __version__
+from touba_core.base.printable import visible
 from touba_core.project.disk import is_json
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
@@ -79,3 +80,8 @@ class Connection(LanguageServer):
             self.window_log_message(
                 types.LogMessageParams(types.MessageType.Error, f"Internal error: {error}")
             )
+
+
+def as_message(text: str) -> str:
+    """Makes text safe for a pop-up, where VS Code would turn `[label](command:…)` into a live link."""
+    return visible(text.replace("\n", " ")).replace("](", "] (")

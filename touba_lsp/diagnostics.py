@@ -33,7 +33,7 @@ from touba_lsp import gc_tuning
 from touba_lsp.connection import Connection
 from touba_lsp.documents import Document, View
 from touba_lsp.edits import diagnostic_of
-from touba_lsp.running.marks import Marks
+from touba_lsp.running.runtime_diagnostics import RuntimeDiagnostics
 
 _EMPTY_RESULT_ID = "none"
 _PAUSE_SECONDS = 0.25
@@ -67,7 +67,7 @@ _EMPTY = _Published([], _EMPTY_RESULT_ID)
 class Delivery:
     """Keeps the diagnostics that the client has, and pushes changes or tells it to pull them."""
 
-    def __init__(self, connection: Connection, marks: Marks) -> None:
+    def __init__(self, connection: Connection, marks: RuntimeDiagnostics) -> None:
         self._marks = marks
         self._connection = connection
         self.is_pulled = False
@@ -318,7 +318,7 @@ class Diagnostics:
         self._connection = connection
         self.on_change: Callable[[], None] = lambda: None
         self.authority_warnings: Callable[[View], list[Report]] = lambda view: []
-        self.marks = Marks()
+        self.marks = RuntimeDiagnostics()
         self.delivery = Delivery(connection, self.marks)
         self.sweep = Sweep(connection, self.delivery, self._recheck)
         self._refresh = Refresh(connection)

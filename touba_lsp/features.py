@@ -12,8 +12,8 @@ from lsprotocol import types
 from touba_core.ide.edits import ActionKind
 from touba_lsp import previews
 from touba_lsp.edits import LEGEND
-from touba_lsp.handlers import lifecycle, running
-from touba_lsp.running import offers
+from touba_lsp.handlers import lifecycle
+from touba_lsp.running import command_table
 from touba_lsp.server import ToubaServer
 
 Handler = Callable[..., object]
@@ -39,12 +39,12 @@ def _files(*patterns: tuple[str, types.FileOperationPatternKind | None]) -> obje
 _HANDLERS: dict[str, Handler] = {
     types.INITIALIZE: lifecycle.initialize,
     types.INITIALIZED: lifecycle.initialized,
-    types.SHUTDOWN: running.shutdown,
+    types.SHUTDOWN: lifecycle.shutdown,
     types.TEXT_DOCUMENT_DID_OPEN: lifecycle.did_open,
     types.TEXT_DOCUMENT_DID_CHANGE: lifecycle.did_change,
     types.TEXT_DOCUMENT_DID_CLOSE: lifecycle.did_close,
     types.TEXT_DOCUMENT_DID_SAVE: lifecycle.disk_may_have_changed,
-    types.WORKSPACE_DID_CHANGE_CONFIGURATION: running.did_change_configuration,
+    types.WORKSPACE_DID_CHANGE_CONFIGURATION: lifecycle.did_change_configuration,
     types.WORKSPACE_DID_CHANGE_WATCHED_FILES: lifecycle.did_change_watched_files,
     types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: lifecycle.did_change_workspace_folders,
     types.WORKSPACE_DID_CREATE_FILES: lifecycle.disk_may_have_changed,
@@ -93,7 +93,7 @@ _OPTIONS: dict[str, object] = {
     types.WORKSPACE_DID_RENAME_FILES: _ANY_FILE,
     types.WORKSPACE_WILL_RENAME_FILES: _files(("**/*.tb", _FILE), ("**/*.json", _FILE), ("**/*", _FOLDER)),
     types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions(
-        [*get_args(ActionKind), offers.KIND, previews.KIND]
+        [*get_args(ActionKind), command_table.ACTION_KIND, previews.KIND]
     ),
     types.TEXT_DOCUMENT_COMPLETION: types.CompletionOptions([".", '"'], resolve_provider=True),
     types.TEXT_DOCUMENT_RANGE_FORMATTING: types.DocumentRangeFormattingOptions(ranges_support=True),
@@ -113,7 +113,7 @@ _COMMANDS: dict[str, Handler] = {
     "touba.graph": _lazy("handlers.graphs:graph"),
     "touba.map": _lazy("handlers.graphs:program_map"),
     "touba.fingerprints": _lazy("handlers.graphs:program_fingerprints"),
-    **running.COMMANDS,
+    **command_table.COMMANDS,
 }
 
 

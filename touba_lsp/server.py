@@ -9,7 +9,8 @@ from touba_lsp.authority.reviews import Reviews
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.previews import Previews
-from touba_lsp.running.runs import Runs
+from touba_lsp.running.state import Runs
+from touba_lsp.settings import Settings
 
 if TYPE_CHECKING:
     from touba_core.ide.completion.items import Completions
@@ -22,13 +23,12 @@ class ToubaServer(Connection):
         super().__init__()
         self.diagnostics = Diagnostics(self)
         self.previews = Previews(self)
-
-        self.runs = Runs(self)
-
+        self.settings = Settings()
+        self.runs = Runs(self, self.diagnostics, self.settings)
         self.reviews = Reviews(self)
 
         self.watch.on_change = self.diagnostics.recheck_all
-        self.diagnostics.on_change = self.runs.settings.on_change = self.reviews.renew_after_pause
+        self.diagnostics.on_change = self.settings.on_change = self.reviews.renew_after_pause
         self.diagnostics.authority_warnings = self.reviews.warnings
         # The number, snapshot and items of the last completion list, for `completionItem/resolve`.
         self.last_completions: tuple[int, Snapshot, Completions] | None = None

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from touba_lsp.processes import is_running
+from touba_core.base.processes import is_running
 
 # How long the messages that arrived before the shutdown may still take.
 GRACE_SECONDS = 10.0

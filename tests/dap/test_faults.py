@@ -1,5 +1,6 @@
 """An adapter that is killed, or that has a fault of its own."""
 
+import subprocess
 import sys
 
 import pytest
@@ -40,7 +41,7 @@ def test_no_handler_outlives_an_adapter_that_is_killed(bank):
 def test_a_fault_costs_its_reply_and_is_logged_without_its_text():
     client = Client([sys.executable, "-P", "-c", BROKEN_THREADS, SECRET])
     try:
-        with pytest.raises(Refused, match="has a fault: KeyError"):
+        with pytest.raises(Refused, match="had an internal error: KeyError"):
             client.ask("next", threadId=1)
         assert client.ask("threads") == {"threads": []}
     finally:
@@ -50,3 +51,10 @@ def test_a_fault_costs_its_reply_and_is_logged_without_its_text():
     assert "in broken" in log
     assert SECRET not in log
     assert client.process.wait() == 0
+
+
+def test_the_adapter_loads_neither_the_language_server_nor_the_command_line():
+    code = "import sys, touba_lsp.dap.adapter; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split()
+    banned = ("pygls", "lsprotocol", "touba_core.cli", "touba_lsp.server", "touba_lsp.running")
+    assert [name for name in loaded if name.startswith(banned)] == []

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from touba_lsp.running.settings import _KEYS, SECTION
+from touba_lsp.settings import _KEYS, SECTION
 
 REPOSITORY = Path(__file__).parents[2]
 PAGE = (REPOSITORY / "docs/settings.md").read_text(encoding="utf-8")

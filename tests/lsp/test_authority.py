@@ -84,7 +84,7 @@ async def test_typing_never_waits_for_the_reviewer_which_comes_back_if_it_dies(e
     app = repository.app
     await opened(editor, repository)
     assert "pydantic" not in Path(f"/proc/{editor.client._server.pid}/maps").read_text()
-    [worker] = workers_of(editor, "touba_lsp.authority.worker")
+    [worker] = workers_of(editor, "Reviewer")
     os.kill(worker, signal.SIGSTOP)
     try:
         editor.replace(app, APPROVAL, "")

@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from tests.lsp.bank import SECRET, ending
 from tests.lsp.editor import SERVER, capabilities, eventually
-from touba_lsp.running.settings import Settings
+from touba_lsp.settings import Settings
 
 
 @pytest.mark.parametrize("is_pulled", [False, True])

@@ -9,7 +9,7 @@ import pytest
 from tests.runtime.bench import Bench
 from tests.scenarios.test_recording import saved
 from tests.support import project
-from touba_core.ide.running.compiled import air_of
+from touba_core.runner.programs import compiled
 from touba_core.scenarios.judging import judge
 from touba_core.scenarios.playing import Stage
 
@@ -20,7 +20,7 @@ OFFER, PAY = "strategy:offers/Offer", "tool:offers/Pay"
 
 
 def complaints(scenario):
-    verdict = asyncio.run(judge(Stage(air_of(project(SOURCE).program).text), scenario))
+    verdict = asyncio.run(judge(Stage(compiled(project(SOURCE).program).text), scenario))
     return [mismatch.message for mismatch in verdict.mismatches]
 
 

@@ -1,22 +1,19 @@
-"""The commands of the debug console. They start with a colon, as no expression does."""
+"""The debug console's commands, which answer waits and fork runs. Unlike expressions, they start with `:`."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from touba_core.base.diagnostic import listing
 from touba_core.debug.debugger import Debugger
 from touba_core.debug.live import Waited
 from touba_core.debug.source_map import DebugError
-from touba_core.ide.running.misfits import misfit
-from touba_core.ide.running.typed import check_typed
-from touba_core.ide.running.wording import decision_title, question_of, quoted
+from touba_core.runner.forms import check_text
+from touba_core.runner.waits import decision_title, question_of, quoted
 from touba_core.runtime.outcome import Wait, WaitKind
 from touba_core.runtime.trace import now
+from touba_core.runtime.validation import first_violation
 from touba_core.runtime.values import Object, Value, compact, read_json, taken_in, without_none
-
-# MERGED: The words in which the author answers a wait, and what they stand for.
-
 
 VERBS: dict[WaitKind, tuple[str, ...]] = {
     "approval": ("approve", "reject", "answer"),
@@ -25,9 +22,20 @@ VERBS: dict[WaitKind, tuple[str, ...]] = {
     "decision": ("choose", "answer"),
 }
 _DECISIONS = {"approve": "approved", "reject": "rejected"}
+HELP = """\
+Write a Touba expression, or one of these:
+:approve [COMMENT], :reject [COMMENT]   decide an approval
+:answer TEXT                            answer a question; for another wait, the whole answer as JSON
+:reply [JSON], :fail [MESSAGE]          play a tool, in a rehearsal
+:choose NUMBER                          play an agent's model, in a rehearsal
+:waits                                  list the waits so far
+:fork NUMBER ANSWER                     rehearse from that wait with another answer, as in `:fork 1 reject`
+:return                                 leave a fork"""
 
 
-class Offer(NamedTuple):
+class AnswerChoice(NamedTuple):
+    """One way to answer a wait, as a console command."""
+
     title: str
     verb: str
     # What follows the verb. With `asks`, it is only a draft, and `asks` says what to write in its place.
@@ -35,11 +43,11 @@ class Offer(NamedTuple):
     asks: str | None = None
 
 
-def offers(wait: Wait, *, is_played: bool) -> list[Offer]:
+def answer_choices(wait: Wait, *, is_played: bool) -> list[AnswerChoice]:
     match wait.kind:
         case "approval" if wait.context["needs_evidence"] and not is_played:
             return [
-                Offer(
+                AnswerChoice(
                     verb.title(),
                     "answer",
                     compact({"decision": word, "evidence_ref": ""}),
@@ -49,38 +57,45 @@ def offers(wait: Wait, *, is_played: bool) -> list[Offer]:
             ]
         case "approval":
             can_expire = is_played and "timeout_ms" in wait.context["policy"]
-            decisions = [Offer(verb.title(), verb) for verb in _DECISIONS]
-            return decisions + [Offer("Let it expire", "answer", "expired")] * can_expire
+            decisions = [AnswerChoice(verb.title(), verb) for verb in _DECISIONS]
+            return (
+                [*decisions, AnswerChoice("Let it expire", "answer", "expired")] if can_expire else decisions
+            )
         case "tool":
             return [
-                Offer("Reply with the sample", "reply"),
-                Offer("Write the reply", "reply", compact(wait.sample["value"]), "the value, as JSON"),
-                Offer("Let it fail", "fail"),
+                AnswerChoice("Reply with the sample", "reply"),
+                AnswerChoice("Write the reply", "reply", compact(wait.sample["value"]), "the value, as JSON"),
+                AnswerChoice("Let it fail", "fail"),
             ]
         case "decision":
             choices = enumerate(wait.context["choices"], 1)
-            ready = [Offer(decision_title(choice), "choose", str(number)) for number, choice in choices]
+            ready = [
+                AnswerChoice(decision_title(choice), "choose", str(number)) for number, choice in choices
+            ]
             return [
                 *ready,
-                Offer("Write the decision", "answer", compact(wait.sample), "the decision, as JSON"),
+                AnswerChoice("Write the decision", "answer", compact(wait.sample), "the decision, as JSON"),
             ]
-    return [Offer("Answer", "answer", "", "the text")]
+        case "question":
+            return [AnswerChoice("Answer", "answer", "", "the text")]
+        case _:
+            assert_never(wait.kind)
 
 
 def answer_from(wait: Wait, verb: str, words: str, *, is_played: bool) -> Value:
-    """A mistake is refused here, since the run would fail on it."""
+    """Turns a command into an answer. It refuses an invalid one, since the run would fail on that."""
     if verb not in VERBS[wait.kind]:
         raise DebugError(f"This wait takes {listing((f':{one}' for one in VERBS[wait.kind]), 'or')}.")
     try:
-        answer = taken_in(_meant(wait, verb, words))
+        answer = taken_in(_parse_answer(wait, verb, words))
     except ValueError as error:
         raise DebugError(f"The answer cannot be used: {error}.") from None
-    # To see a misfit refused is one of the uses of a rehearsal.
+    # One use of a rehearsal is to see an invalid answer refused.
     if not (is_played and verb == "answer" and wait.kind != "approval"):
         schema = wait.schema
         if is_played and wait.kind == "approval" and isinstance(answer, dict):
             schema = schema["anyOf"][-1] | {"additionalProperties": True}
-        if wrong := misfit(answer, schema, ("answer",)):
+        if wrong := first_violation(answer, schema, ("answer",)):
             raise DebugError(wrong.sentence)
     if wait.kind == "approval" and not is_played:
         _check_real_decision(wait, answer if isinstance(answer, dict) else {"decision": answer})
@@ -94,7 +109,7 @@ def _check_real_decision(wait: Wait, given: Object) -> None:
         raise DebugError(f"This decision must be attested. Give it as `:answer {compact(wait.sample)}`.")
 
 
-def _meant(wait: Wait, verb: str, words: str) -> Value:
+def _parse_answer(wait: Wait, verb: str, words: str) -> Value:
     if verb in _DECISIONS:
         return without_none(decision=_DECISIONS[verb], comment=words or None)
     if verb == "reply":
@@ -114,43 +129,30 @@ def _meant(wait: Wait, verb: str, words: str) -> Value:
 
 
 def _json(words: str) -> Value:
-    verdict = check_typed(words, {})
-    if not verdict.is_exact:
-        wrong = verdict.misfits[0]
+    checked = check_text(words, {})
+    if not checked.is_exact:
+        wrong = checked.violations[0]
         raise DebugError(wrong.sentence if wrong.path else f"The answer {wrong.complaint}.")
     return read_json(words.removeprefix("\ufeff"))
 
 
-# MERGED: The commands of the debug console. They start with a colon, as no expression does.
-
-
-HELP = """\
-Write a Touba expression, or one of these:
-:approve [COMMENT], :reject [COMMENT]   decide an approval
-:answer TEXT                            answer a question; for another wait, the whole answer as JSON
-:reply [JSON], :fail [MESSAGE]          play a tool, in a rehearsal
-:choose NUMBER                          play an agent's model, in a rehearsal
-:waits                                  list the waits so far
-:fork NUMBER ANSWER                     rehearse from that wait with another answer, as in `:fork 1 reject`
-:return                                 leave a fork"""
-
-
-def asking(waited: Waited, *, is_played: bool) -> str:
-    """It says whose wait it is, since a fork may end and leave the author at one of the real run."""
+def wait_prompt(waited: Waited, *, is_played: bool) -> str:
+    """Words a wait and its answers. It says if the run is real, since a fork may end at such a wait."""
     wait = waited.wait
     limit = f", before it expires at {wait.deadline}" if wait.deadline else ""
-    question = f"{'Rehearsal' if is_played else 'Real run'}: {question_of(wait._asdict())}"
-    ways = map(_way, offers(wait, is_played=is_played))
+    question = f"{'Rehearsal' if is_played else 'Real run'}: {question_of(wait)}"
+    ways = map(_choice_line, answer_choices(wait, is_played=is_played))
     return "\n".join([question, f"Answer in the debug console{limit}:", *ways])
 
 
-def _way(offer: Offer) -> str:
-    about = offer.asks or offer.title
-    return f"  :{offer.verb} {offer.words}".rstrip() + f"  ({about})" * (about.lower() != offer.verb)
+def _choice_line(choice: AnswerChoice) -> str:
+    about = choice.asks or choice.title
+    command = f"  :{choice.verb} {choice.words}".rstrip()
+    return command if about.lower() == choice.verb else f"{command}  ({about})"
 
 
-async def obey(debugger: Debugger, line: str) -> str:
-    """Returns what to tell the author."""
+async def run_command(debugger: Debugger, line: str) -> str:
+    """Runs a console command, and returns what to tell the user."""
     verb, words = _split(line.lstrip().removeprefix(":"))
     if any(verb in verbs for verbs in VERBS.values()):
         return _answer(debugger, verb, words)
@@ -163,7 +165,7 @@ async def obey(debugger: Debugger, line: str) -> str:
             await debugger.leave_fork()
             return "Left the fork."
         case "return":
-            raise DebugError("This is no fork.")
+            raise DebugError("You are not in a fork.")
         case "help":
             return HELP
     raise DebugError("There is no such command. `:help` lists them.")
@@ -190,7 +192,7 @@ def _fork(debugger: Debugger, words: str) -> str:
 
 def _listed(waited: Waited) -> str:
     answer = "It is open." if waited.answer is None else f"The answer was {quoted(waited.answer)}."
-    return f"{waited.number}. {question_of(waited.wait._asdict())} {answer}"
+    return f"{waited.number}. {question_of(waited.wait)} {answer}"
 
 
 def _split(text: str) -> tuple[str, str]:

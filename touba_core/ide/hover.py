@@ -14,7 +14,7 @@ from touba_core.ide.card import Card
 from touba_core.ide.goto_definition import declared_at
 from touba_core.ide.host.trace_navigation import TraceLink, step_at
 from touba_core.ide.names import ResolvedName, declaring_item, name_at
-from touba_core.ide.running.explained import REHEARSAL_NOTE, told_at
+from touba_core.ide.run_failures import REHEARSAL_NOTE, event_hover_at
 from touba_core.project.disk import is_json
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
@@ -134,19 +134,19 @@ class Hover(NamedTuple):
 def hover(snapshot: Snapshot, at: FileOffset) -> Hover | None:
     step = step_at(snapshot, at)
     found = _hover_on_source(snapshot, at, step)
-    told = told_at(snapshot, at)
-    if told is None:
+    event = event_hover_at(snapshot, at)
+    if event is None:
         return found
     # A ref inside a failure still shows its own declaration.
-    if told.card and (step or not found):
-        card = told.card
+    if event.card and (step or not found):
+        card = event.card
         if found and step and step.statement:
             card = replace(card, code=found.card.code, facts=[*card.facts, found.card.summary or ""])
         elif step and step.doubt:
             card = replace(card, facts=[*card.facts, step.doubt])
-        found = Hover(found.span if found else told.span, card)
-    if told.is_rehearsal:
-        span, card = found or Hover(told.span, Card())
+        found = Hover(found.span if found else event.span, card)
+    if event.is_rehearsal:
+        span, card = found or Hover(event.span, Card())
         found = Hover(span, replace(card, facts=[*card.facts, REHEARSAL_NOTE]))
     return found
 

@@ -100,7 +100,7 @@ def parsed(ls: ToubaServer, arguments: tuple[object, ...]) -> Asked:
         around = declaration_at(view.snapshot.program(view.path), at := view.at(position))
         near = (one for one in (subject_at(view, at), around and str(around)) if one)
         subject = next((one for one in near if not one.startswith(_WITHOUT_AUTHORITY)), None)
-    is_of_changes, settings = given.get("changes") or against, ls.runs.settings
+    is_of_changes, settings = given.get("changes") or against, ls.settings
     if is_of_changes and not settings.is_trusted:
         raise JsonRpcInvalidParams("git is not run in a workspace that is not trusted.")
     against = (against or settings.against or "HEAD") if is_of_changes else ""

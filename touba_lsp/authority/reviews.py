@@ -164,7 +164,7 @@ class Reviews:
         view, told = self._view(document), self._told_in_lenses.get(document)
         if view and told and told != self.freshness(view, _OVERDUE_SECONDS):
             del self._told_in_lenses[document]
-            self._server.runs.refresh_lenses()
+            self._server.refresh_lenses()
 
     async def _renew(self, document: Document) -> bool:
         """Returns whether the repository must be looked at again."""
@@ -174,7 +174,7 @@ class Reviews:
         if line_count(subject) > _MOST_LINES_UNASKED:
             self._keep(document, _unreviewed(subject, _TOO_LARGE))
             return False
-        last, against = self.of(view), server.runs.settings.against
+        last, against = self.of(view), server.settings.against
         git_state = _git_state(view.snapshot, against, last.digest if last else _NOTHING)
         if last and (last.subject, last.git_state) == (subject, git_state):
             return False
@@ -201,7 +201,7 @@ class Reviews:
             self._server.diagnostics.reviewed(document)
         if reviewed.digest.lenses != before.lenses:
             self._told_in_lenses.pop(document, None)
-            self._server.runs.refresh_lenses()
+            self._server.refresh_lenses()
 
 
 def _unreviewed(subject: Subject, excuse: str) -> Reviewed:

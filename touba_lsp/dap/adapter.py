@@ -1,26 +1,40 @@
-"""Answers the client's requests, one at a time."""
+"""Serves DAP on standard input and output, and answers the client's requests one at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import asyncio
+import os
+import threading
+from collections.abc import Awaitable, Callable
 from functools import partial
 from inspect import isawaitable
 from itertools import count
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, NoReturn
 
 from touba_core.base.diagnostic import listing, shortened
+from touba_core.base.processes import on_termination
+from touba_core.base.refs import name_of
 from touba_core.debug.debugger import Debugger, Stride, Trouble
-from touba_core.debug.live import MAIN
+from touba_core.debug.live import MAIN, Waited
 from touba_core.debug.source_map import DebugError, Sources
-from touba_core.ide.debug_console import obey
-from touba_core.manifest.requirements import name_of
-from touba_core.runtime.values import Object
-from touba_lsp.dap.breakpoints import Breakpoints
-from touba_lsp.dap.launching import launch_of
-from touba_lsp.dap.places import Places
-from touba_lsp.dap.session import Session, failure_text, reported_fault
-from touba_lsp.dap.waits import standing
-from touba_lsp.dap.wire import Request, Wire, optional, required
+from touba_core.ide.debug_console import answer_choices, run_command
+from touba_core.project.workspace import Workspace
+from touba_core.runner.errors import CannotRunError
+from touba_core.runner.history import Store
+from touba_core.runner.hosting.host import RunHost
+from touba_core.runner.hosting.plans import Plan, has_source, plan_start
+from touba_core.runner.hosting.preflight import model_warnings
+from touba_core.runner.runs import Controls, NewRun, kill_all_handlers
+from touba_core.runner.setup import state_root
+from touba_core.runner.types import Object, Outcome
+from touba_core.runner.waits import question_of, quoted
+from touba_lsp.dap.breakpoints import Breakpoints, ClientLocations
+from touba_lsp.dap.session import DebugSession, failure_text, reported_fault
+from touba_lsp.dap.wire import Request, Wire, optional, parse_request, required
+from touba_lsp.pipes import bodies, take_pipes
+from touba_lsp.run_arguments import parse_arguments
+from touba_lsp.settings import Settings
 
 _FILTERS: dict[Trouble, tuple[str, str]] = {
     "refusal": ("Refusals", "A rule, a limit or a budget refuses something."),
@@ -39,13 +53,22 @@ _RESTARTS_AS_A_REHEARSAL = (
 )
 
 
+class _Launch(NamedTuple):
+    plan: Plan
+    start: Callable[[Controls], Awaitable[Outcome]]
+    # What a real run lacks. The list is complete once the run has come to its first statement.
+    warnings: list[str]
+
+
 class Adapter:
+    """The state of one client, which outlasts restarts of the run, and the handlers of its requests."""
+
     def __init__(self, wire: Wire) -> None:
         self._wire = wire
-        self._places = Places({})
-        self._breakpoints = Breakpoints(self._places)
+        self._locations = ClientLocations({})
+        self._breakpoints = Breakpoints(self._locations)
         self._troubles: set[Trouble] = set()
-        self._session: Session | None = None
+        self._session: DebugSession | None = None
         self._launched_with: Object = {}
         # The arguments of a restart that waits for `touba/confirmRestart`.
         self._unconfirmed: Object | None = None
@@ -74,7 +97,7 @@ class Adapter:
             "pause": lambda _: self._debugger.pause(),
             "terminate": self._terminate,
             "disconnect": self.disconnect,
-            "touba/waits": lambda arguments: standing(self._debugger, arguments),
+            "touba/waits": self._waits,
             "touba/command": self._command,
             "touba/confirmRestart": self._confirm_restart,
         }
@@ -93,13 +116,13 @@ class Adapter:
             self._wire.refuse(request, reason, is_shown=request.command == "launch")
 
     def interrupt(self) -> None:
-        """Any thread may call it."""
+        """Cancels the run from any thread."""
         if session := self._session:
             for live in (session.debugger.original, session.debugger.live):
                 live.controls.cancellation.request()
 
     @property
-    def _running(self) -> Session:
+    def _running(self) -> DebugSession:
         if self._session is None or self._session.has_ended:
             raise DebugError("The run has ended." if self._session else "No program has been launched.")
         return self._session
@@ -116,8 +139,8 @@ class Adapter:
     def _initialize(self, arguments: Object) -> Object:
         if self._session:
             raise DebugError("`initialize` comes before `launch`.")
-        self._places = Places(arguments)
-        self._breakpoints = Breakpoints(self._places)
+        self._locations = ClientLocations(arguments)
+        self._breakpoints = Breakpoints(self._locations)
         self._wire.event("initialized")
         filters = [
             {"filter": name, "label": label, "description": description, "default": True}
@@ -128,12 +151,14 @@ class Adapter:
     async def _launch(self, arguments: Object) -> None:
         if self._session:
             raise DebugError("A program has been launched already.")
-        program = self._places.path(required(arguments, "program", str), optional(arguments, "cwd", str, ""))
+        program = self._locations.path(
+            required(arguments, "program", str), optional(arguments, "cwd", str, "")
+        )
         self._is_plain_run = optional(arguments, "noDebug", bool, False)
         self._stops_on_entry = optional(arguments, "stopOnEntry", bool, False) and not self._is_plain_run
-        uri, plan, start, warnings = await launch_of(program, arguments)
+        plan, start, warnings = await _prepare(program, arguments)
         sources = Sources(plan.snapshot.program(program))
-        self._session = session = Session(self._wire, self._places, sources, self._wait_numbers)
+        self._session = session = DebugSession(self._wire, self._locations, sources, self._wait_numbers)
         try:
             if outcome := await session.debugger.load(start):
                 raise DebugError(self._redacted(failure_text(outcome)))
@@ -142,7 +167,7 @@ class Adapter:
             raise
         self._launched_with, run = arguments, session.debugger.original.run
         about = {"runId": run.id, "entryName": name_of(plan.entry), "isRehearsal": run.options.rehearse}
-        self._wire.event("touba/run", uri=uri, **about)
+        self._wire.event("touba/run", uri=program.as_uri(), **about)
         if run.options.rehearse:
             session.say("This is a rehearsal: you play the tools and the model, and nothing is written.")
         elif plan.writes:
@@ -158,9 +183,9 @@ class Adapter:
         self._begin_if_ready()
 
     async def _restart(self, arguments: Object) -> None:
-        """An editor's own restart would launch again with no question, and so repeat the run's writes."""
+        """Restarts in place. An editor's own restart would launch again unasked, and repeat the writes."""
         again, old = optional(arguments, "arguments", dict, self._launched_with), self._running
-        if not await old.make_way(_SECONDS_TO_FINISH):
+        if not await old.end_for_restart(_SECONDS_TO_FINISH):
             old.say(
                 "An external write is under way. It is left to finish, and nothing restarts.", "important"
             )
@@ -170,7 +195,7 @@ class Adapter:
         if self._has_written and not again.get("rehearse"):
             old.say(_RESTARTS_AS_A_REHEARSAL, "important")
             again |= {"rehearse": True, "setupId": None}
-        self._tell_that_the_stop_is_over()
+        self._report_continued()
         if again.get("confirmRestart") and not again.get("rehearse"):
             self._unconfirmed = again
             self._wire.event("touba/restarting")
@@ -200,9 +225,9 @@ class Adapter:
             self._session.debugger.begin(stops_on_entry=self._stops_on_entry)
 
     def _set_breakpoints(self, arguments: Object) -> Object:
-        told = self._breakpoints.replace(arguments)
+        reply = self._breakpoints.replace(arguments)
         self._apply_breakpoints()
-        return {"breakpoints": told}
+        return {"breakpoints": reply}
 
     def _set_exception_breakpoints(self, arguments: Object) -> Object:
         names = optional(arguments, "filters", list, [])
@@ -229,26 +254,39 @@ class Adapter:
         text = required(arguments, "expression", str)
         # A watch is evaluated at every stop, and must never approve anything.
         if text.lstrip().startswith(":") and optional(arguments, "context", str, "repl") == "repl":
-            return {"result": await self._obeyed(text), "variablesReference": 0}
+            return {"result": await self._run_command(text), "variablesReference": 0}
         return self._running.inspector.evaluate(arguments)
 
-    async def _obeyed(self, command: str) -> str:
+    async def _run_command(self, command: str) -> str:
         debugger = self._debugger
-        stop, told = debugger.stop, await obey(debugger, command)
+        stop, reply = debugger.stop, await run_command(debugger, command)
         # Even if another has begun, since VS Code describes the oldest stop that it knows of.
         if stop and debugger.stop is not stop:
-            self._tell_that_the_stop_is_over()
-        return self._redacted(told)
+            self._report_continued()
+        return self._redacted(reply)
 
-    def _tell_that_the_stop_is_over(self) -> None:
-        """Ahead of the response: with only events between them, VS Code applies it to the next stop too."""
+    def _report_continued(self) -> None:
+        """Sends `continued` before the response. Sent later, VS Code would apply it to the next stop too."""
         self._wire.event_at_once("continued", threadId=MAIN, allThreadsContinued=True)
 
+    def _waits(self, arguments: Object) -> Object:
+        debugger = self._debugger
+        is_played = optional(arguments, "forFork", bool, False) or debugger.is_rehearsal
+        waited = debugger.live.open_wait
+        return {
+            "waits": [
+                _wait_reply(debugger, one, is_played=is_played) for one in debugger.timeline.waits.values()
+            ],
+            "open": waited and waited.number,
+            "isRehearsal": debugger.is_rehearsal,
+            "isFork": debugger.is_fork,
+        }
+
     async def _command(self, arguments: Object) -> None:
-        """A prompt may outlast its wait, so an answer says which one it means."""
+        """Runs a console command for the client's own prompt, which names the wait that it may outlast."""
         if (meant := optional(arguments, "wait", int, 0)) and meant != self._debugger.open_wait().number:
             raise DebugError("That wait has been answered already.")
-        self._running.say(await self._obeyed(required(arguments, "command", str)))
+        self._running.say(await self._run_command(required(arguments, "command", str)))
 
     # Ending
 
@@ -270,3 +308,84 @@ class Adapter:
             if not await debugger.wait_for_the_end(_SECONDS_TO_FINISH):
                 debugger.cancel(spares_writes=False)
                 await debugger.wait_for_the_end(_SECONDS_TO_FINISH)
+
+
+def _wait_reply(debugger: Debugger, waited: Waited, *, is_played: bool) -> Object:
+    redacted = debugger.redacted
+    return {
+        "number": waited.number,
+        "kind": waited.wait.kind,
+        "question": redacted(question_of(waited.wait)),
+        "deadline": waited.wait.deadline,
+        "answer": None if waited.answer is None else redacted(quoted(waited.answer)),
+        "offers": [
+            choice._replace(title=redacted(choice.title), words=redacted(choice.words))._asdict()
+            for choice in answer_choices(waited.wait, is_played=is_played)
+        ],
+    }
+
+
+async def _prepare(program: Path, arguments: Object) -> _Launch:
+    """Plans the run that `launch` asks for, by the rules of `touba.run`."""
+    settings, snapshot = Settings(), Workspace().snapshot
+    settings.initialize(optional(arguments, "settings", dict, {}))
+    if not has_source(snapshot, program):
+        raise DebugError(
+            f"The `program` must be a Touba source that can be read as UTF-8, and {program} is not."
+        )
+    root = state_root(snapshot, program)
+    try:
+        asked = parse_arguments("launch", (arguments | {"uri": program.as_uri()},))
+        plan = await plan_start(RunHost(settings), snapshot, root, program, asked)
+        plan.require_setup(asked.setup_id)
+    except CannotRunError as error:
+        raise DebugError(str(error)) from None
+    # A launch file is used again and again, so an event gets a new id unless it has its own.
+    given = asked.event if plan.is_trigger else asked.inputs
+    run = NewRun(
+        plan.air, plan.options, plan.entry, *plan.inputs_and_event(given or {}, is_new=True), program
+    )
+    warnings = [] if asked.rehearse else [warning.text for warning in model_warnings(plan)]
+
+    async def start(controls: Controls) -> Outcome:
+        controls.texts, controls.on_warning = plan.texts, warnings.append
+        return await run.start(Store(root), controls, asked.run_id)
+
+    return _Launch(plan, start, warnings)
+
+
+def serve() -> NoReturn:
+    reader, writer = take_pipes()
+    try:
+        asyncio.run(_serve(reader, Adapter(Wire(writer))))
+    finally:
+        kill_all_handlers()
+    # Python's own exit would wait for the lock of the pipe that the other thread is reading.
+    os._exit(0)
+
+
+async def _serve(reader: BinaryIO, adapter: Adapter) -> None:
+    loop = asyncio.get_running_loop()
+    requests: asyncio.Queue[Request | None] = asyncio.Queue()
+
+    def leave(*_: object) -> None:
+        adapter.interrupt()
+        loop.call_soon_threadsafe(requests.put_nowait, None)
+
+    def read() -> None:
+        try:
+            for request in filter(None, map(parse_request, bodies(reader))):
+                # One long expression could keep the loop from ever reading this request.
+                if request.command in ("terminate", "disconnect"):
+                    adapter.interrupt()
+                loop.call_soon_threadsafe(requests.put_nowait, request)
+        finally:
+            leave()
+
+    on_termination(leave)
+    threading.Thread(target=read, daemon=True).start()
+    while request := await requests.get():
+        await adapter.handle(request)
+        if request.command == "disconnect":
+            return
+    await adapter.disconnect({})

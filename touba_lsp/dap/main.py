@@ -15,6 +15,6 @@ from touba_core import __version__
 def main() -> None:
     """The debug adapter for Touba. An editor starts it, and speaks DAP on standard input and output."""
     # Imported here so that `--version` does not load the runtime.
-    from touba_lsp.dap.serving import serve
+    from touba_lsp.dap.adapter import serve
 
     serve()

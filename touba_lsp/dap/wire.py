@@ -1,4 +1,4 @@
-"""DAP's messages, and the checks of their arguments."""
+"""Reads and writes DAP messages, and checks the arguments of requests."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from touba_core.base.strict_json import repeated_keys
 from touba_core.debug.source_map import DebugError
-from touba_core.runtime.values import Object, without_none
+from touba_core.runner.types import Object
 
 T = TypeVar("T")
 
@@ -32,8 +32,12 @@ class Request(NamedTuple):
     complaint: str | None = None
 
 
-def request_in(body: bytes) -> Request | None:
-    """None for what cannot be answered, since it is no request."""
+def without_none(**fields: object) -> Object:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def parse_request(body: bytes) -> Request | None:
+    """Parses a message, or returns None if it is not a request and so cannot be answered."""
     with suppress(ValueError, RecursionError):
         match json.loads(body):
             case {"type": "request", "seq": int(seq)} as message:
@@ -44,7 +48,7 @@ def request_in(body: bytes) -> Request | None:
 
 
 def optional(arguments: object, key: str, kind: type[T], default: T) -> T:
-    """A null is the same as an absent key."""
+    """Reads an argument that may be absent or null."""
     return (
         default
         if isinstance(arguments, dict) and arguments.get(key) is None
@@ -65,6 +69,8 @@ def required(arguments: object, key: str, kind: type[T]) -> T:
 
 
 class Wire:
+    """Writes responses and events to the client."""
+
     def __init__(self, pipe: BinaryIO) -> None:
         self._pipe = pipe
         self._numbers = count(1)

@@ -17,7 +17,8 @@ from touba_lsp.documents import View
 from touba_lsp.edits import diagnostic_of, workspace_edit
 from touba_lsp.previews import KIND as PREVIEW_KIND
 from touba_lsp.previews import preview_command
-from touba_lsp.running import offers as run_offers
+from touba_lsp.running import code_lenses as run_lenses
+from touba_lsp.running.command_table import ACTION_KIND
 from touba_lsp.server import ToubaServer
 
 COMMAND = "touba.applyAction"
@@ -33,8 +34,8 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
     available = _available_actions(ls, view, span, wants)
     has_preview = wants(PREVIEW_KIND) and not is_json(view.path)
     preview = preview_command(view, params.range.start) if has_preview else None
-    running = run_offers.actions(ls, view, params.range.start) if wants(run_offers.KIND) else []
-    commands = [(command, run_offers.KIND) for command in running] + (
+    running = run_lenses.code_actions(ls, view, params.range.start) if wants(ACTION_KIND) else []
+    commands = [(command, ACTION_KIND) for command in running] + (
         [(preview, PREVIEW_KIND)] if preview else []
     )
     if ls.client_offers(f"{_CAPABILITIES}.code_action_literal_support"):

@@ -18,7 +18,7 @@ from touba_lsp.authority.showing import lens_command, lenses_on, staleness_lens
 from touba_lsp.documents import View
 from touba_lsp.handlers.caches import ItemsAsJson, PerDocument
 from touba_lsp.protocol import Serialised, plain_range
-from touba_lsp.running import offers
+from touba_lsp.running.code_lenses import follow_up_commands, start_commands
 from touba_lsp.server import ToubaServer
 
 # Errors come and go with each few keystrokes, so the stale lenses are kept beside the current ones.
@@ -29,11 +29,11 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
     view = ls.current_view(params.text_document)
     if view is None:
         return Serialised("[]")
-    ls.has_shown_lenses = ls.runs.has_shown_lenses = True
-    can_run = ls.runs.settings.is_trusted
+    ls.has_shown_lenses = True
+    can_run = ls.settings.is_trusted
     lenses = [] if is_json(view.path) else _of_declarations(ls, view, can_run=can_run)
     if can_run:
-        lenses += (_lenses(view.range(span), [command]) for span, command in offers.pending(ls, view))
+        lenses += (_lenses(view.range(span), [command]) for span, command in follow_up_commands(ls, view))
     return Serialised(f"[{','.join(lenses)}]")
 
 
@@ -64,7 +64,7 @@ def _of_item(view: View, offset: int, can_run: bool, authority: Lenses) -> str:
     if offer.declaration is None:
         return _lenses(at, [previews.command("Preview AIR of the program", view.uri, None), *late])
     preview = previews.command("Preview AIR", view.uri, at.start)
-    starting = offers.starting(view.uri, offer.declaration) if can_run else []
+    starting = start_commands(view.uri, offer.declaration) if can_run else []
     return _lenses(at, [*starting, preview, *late])
 
 

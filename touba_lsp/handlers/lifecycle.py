@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from lsprotocol import types
+from contextlib import suppress
 
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from touba_core.manifest.json_values import members_at
 from touba_lsp.columns import Columns
 from touba_lsp.documents import WATCHER_REGISTRATION
 from touba_lsp.server import ToubaServer
+from touba_lsp.settings import SECTION
 
 
 def initialize(ls: ToubaServer, params: types.InitializeParams) -> None:
     ls.documents.columns = Columns(ls.workspace.position_encoding or "utf-16")
     ls.client_name = params.client_info.name if params.client_info else None
     _read_folders(ls)
-    ls.runs.settings.initialize(params.initialization_options)
+    ls.settings.initialize(params.initialization_options)
     if _can_pull_diagnostics(ls):
         ls.diagnostics.delivery.is_pulled = True
         options = types.DiagnosticOptions(inter_file_dependencies=True, workspace_diagnostics=True)
@@ -89,3 +94,17 @@ async def pull_workspace_diagnostics(
     await ls.diagnostics.sweep.finished.wait()
     previous = {known.uri: known.value for known in params.previous_result_ids}
     return types.WorkspaceDiagnosticReport(list(ls.diagnostics.delivery.workspace_reports(previous)))
+
+
+async def did_change_configuration(ls: ToubaServer, params: types.DidChangeConfigurationParams) -> None:
+    if SECTION in (settings := members_at(params.settings)):
+        ls.settings.change(settings[SECTION])
+    elif ls.client_offers("workspace.configuration"):
+        # Such a client says only that something has changed.
+        wanted = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
+        with suppress(JsonRpcException):
+            ls.settings.change(next(iter(await ls.workspace_configuration_async(wanted) or ()), None))
+
+
+def shutdown(ls: ToubaServer, params: None) -> None:
+    ls.runs.leave()

@@ -19,11 +19,11 @@ from touba_core.ide.rename import rename as core_rename
 from touba_core.ide.rename.leftovers import leftovers, renamed_triggers
 from touba_core.ide.rename.preconditions import RenameError, shown
 from touba_core.ide.rename.rename import follow_moves, renamed_modules
-from touba_core.ide.running.wording import as_message
 from touba_core.ide.scenarios.moves import path_edits
 from touba_core.ide.scenarios.scenario_files import scenarios_around
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
+from touba_lsp.connection import as_message
 from touba_lsp.documents import View, path_of
 from touba_lsp.edits import workspace_edit
 from touba_lsp.server import ToubaServer
@@ -96,7 +96,7 @@ def _warn(ls: ToubaServer, message: str) -> None:
 
 def _report_leftovers(ls: ToubaServer, searches: Iterable[Search], change: Change) -> None:
     """Warns of the lines in the host's code that still have an old name. A long list goes to the log too."""
-    settings = ls.runs.settings
+    settings = ls.settings
     written = list(filter(None, (settings.deciders().get("provider"), settings.approval_host)))
     names: list[str] = []
     places: dict[str, None] = {}

@@ -1,1 +1,1 @@
-"""Runs programs for the editor. Only `runs`, `marks`, `settings` and `offers` are loaded at start-up."""
+"""The LSP side of runs: commands, lenses, prompts and diagnostics over `touba_core.runner.hosting`."""

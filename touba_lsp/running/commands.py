@@ -1,254 +1,279 @@
-"""The run commands. Each takes its view of the buffers at once, and answers through a future."""
+"""The commands that start, continue and describe runs. Each takes its view of the buffers at once."""
 
 from __future__ import annotations
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from touba_core.ide.running.entries import CannotRunError
-from touba_core.ide.running.roots import shown
-from touba_core.ide.running.summary import stored_summary
-from touba_core.ide.running.wording import writes_text
+from touba_core.ide.air_preview import offer_at
 from touba_core.project.disk import is_json, real_path
-from touba_core.runtime.outcome import is_rehearsal, new_run_id
-from touba_core.runtime.state.store import Listed, Store
+from touba_core.project.host_files import display_path
+from touba_core.runner.errors import CannotRunError
+from touba_core.runner.history import Listed, Store
+from touba_core.runner.hosting import journals, plans, preflight
+from touba_core.runner.hosting.summary import stored_summary
+from touba_core.runner.programs import can_start
+from touba_core.runner.types import Object, is_rehearsal
+from touba_core.runner.waits import writes_text
 from touba_lsp.documents import View, path_of
-from touba_lsp.protocol import Serialised
-from touba_lsp.running import offers
-from touba_lsp.running.arguments import Arguments, parsed
-from touba_lsp.running.journals import (
-    air_that_ran,
-    continued_plan,
-    found_run,
-    ids_meant,
-    insist_on_retryable,
-    origin_view,
-    resumed_plan,
-)
-from touba_lsp.running.lacks import lacks_of
-from touba_lsp.running.plans import form_for, plan_of
-from touba_lsp.running.replies import Locator
-from touba_lsp.running.session import Session
+from touba_lsp.protocol import Serialised, position_of
+from touba_lsp.run_arguments import RunArguments
+from touba_lsp.running.dialogue import Dialogue
+from touba_lsp.running.session import Locations, Session, named_options
+from touba_lsp.server import ToubaServer
 
-if TYPE_CHECKING:
-    from touba_lsp.running.dialogue import Dialogue
-    from touba_lsp.running.plans import Options, Plan
-    from touba_lsp.server import ToubaServer
+_MAX_VIOLATIONS = 100
 
 
-def run(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serialised]:
-    asked = parsed(offers.RUN, arguments)
-    view = source_view(ls, asked)
-    root, run_id = ls.runs.root(view), new_run_id(rehearse=asked.rehearse, wanted=asked.run_id)
-    if is_rehearsal(run_id) != asked.rehearse:
-        raise CannotRunError("Only the id of a rehearsal starts with `rehearsal-`. Pass `rehearse` for one.")
-    _refuse_taken_id(ls, root, run_id)
-    session = Session(ls, view, root, run_id, is_interactive=asked.interactive)
+def run(ls: ToubaServer, asked: RunArguments) -> asyncio.Future[Serialised]:
+    view = _source_view(ls, asked)
+    root = ls.runs.root(view)
+    run_id = journals.free_run_id(
+        root, asked.run_id, partial(ls.runs.sessions_of, root), rehearse=asked.rehearse
+    )
+    session = _session(ls, view, root, run_id, asked)
 
     async def work() -> None:
-        plan = await plan_of(ls.runs, view, asked)
-        plan.insist_on(asked.setup_id)
+        plan = await plans.plan_start(ls.runs, view.snapshot, root, view.path, asked)
+        plan.require_setup(asked.setup_id)
+        session.plan = plan
         if asked.interactive:
-            await _dialogue(session, plan).start(asked)
+            await Dialogue(ls, session).start(asked)
         else:
             given = asked.event if plan.is_trigger else asked.inputs
-            await session.start(plan, *plan.entrance(given or {}, is_new=given is None))
+            await session.start(*plan.inputs_and_event(given or {}, is_new=given is None))
 
-    return session.launch(work())
-
-
-def _refuse_taken_id(ls: ToubaServer, root: Path, run_id: str) -> None:
-    """An open run and a rehearsal may not share a name, or an approval that is only played could be real."""
-    store = Store(root)
-    if store.is_taken(run_id):
-        raise CannotRunError(f"The id `{run_id}` is taken.")
-    for twin in ids_meant(run_id.removeprefix("rehearsal-"), is_rehearsed=False):
-        if ls.runs.sessions_of(root, twin) or ((listed := store.find(twin)) and not listed.is_finished):
-            raise CannotRunError(f"The id `{twin}` is taken.")
+    return session.launch(work(), ls.runs.sessions)
 
 
-def resume(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serialised]:
-    asked = parsed(offers.RESUME, arguments, "runId")
-    session, listed = _taken_over(ls, asked)
+def resume(ls: ToubaServer, asked: RunArguments) -> asyncio.Future[Serialised]:
+    session, listed = _take_over(ls, asked)
 
     async def work() -> None:
-        plan, changes = await _planned(session, listed, asked)
+        session.plan = await _continued_plan(ls, session.view, session.root, listed, asked)
+        session.plan.require_setup(asked.setup_id)
         if asked.interactive and not listed.is_finished:
-            await _dialogue(session, plan).resume(listed, asked.answers, changes)
+            await Dialogue(ls, session).resume(listed, asked.answers)
         else:
-            summary = await session.resume(asked.answers, changes)
+            summary = await session.resume(asked.answers)
             if asked.interactive and summary.failure:
-                session.tell(summary.failure["cause"])
+                session.tell(summary.failure.cause)
 
-    return session.launch(work())
+    return session.launch(work(), ls.runs.sessions)
 
 
-def retry(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serialised]:
-    asked = parsed(offers.RETRY, arguments, "runId")
-    session, listed = _taken_over(ls, asked)
+def retry(ls: ToubaServer, asked: RunArguments) -> asyncio.Future[Serialised]:
+    session, listed = _take_over(ls, asked)
 
     async def work() -> None:
-        plan, changes = await _planned(session, listed, asked)
-        if not asked.interactive:
-            await session.retry(asked.outcomes, changes, asked.generation)
+        session.plan = await _continued_plan(ls, session.view, session.root, listed, asked)
+        session.plan.require_setup(asked.setup_id)
+        if asked.interactive:
+            await journals.require_retryable(ls.runs, session.root, listed.run_id)
+            await Dialogue(ls, session).retry(listed, asked.outcomes)
         else:
-            await ls.runs.aside(lambda: insist_on_retryable(session.root, listed.run_id))
-            await _dialogue(session, plan).retry(listed, asked.outcomes, changes)
+            await session.retry(asked.outcomes, asked.generation)
 
-    return session.launch(work())
-
-
-def _taken_over(ls: ToubaServer, asked: Arguments) -> tuple[Session, Listed]:
-    view, root, listed = journalled(ls, asked)
-    if asked.interactive and Store(root).is_held(listed.run_id):
-        raise CannotRunError(f"Another process is running the run `{listed.run_id}`.")
-    for earlier in ls.runs.sessions_of(root, listed.run_id):
-        if earlier.is_idle:
-            earlier.leave()
-    return Session(ls, view, root, listed.run_id, is_interactive=asked.interactive), listed
+    return session.launch(work(), ls.runs.sessions)
 
 
-async def _planned(session: Session, listed: Listed, asked: Arguments) -> tuple[Plan, Options]:
-    plan, changes = await continued_plan(session.server.runs, session.root, session.view, listed, asked)
-    session.plan = plan
-    plan.insist_on(asked.setup_id)
-    return plan, changes
-
-
-def cancel(ls: ToubaServer, arguments: tuple[object, ...]) -> asyncio.Future[Serialised]:
-    asked = parsed(offers.CANCEL, arguments, "runId")
+def cancel(ls: ToubaServer, asked: RunArguments) -> asyncio.Future[Serialised]:
     root = ls.runs.root(view_for(ls, asked))
-    for run_id in _ids(asked):
+    for run_id in ids_of(asked):
         if replies := [session.cancel() for session in ls.runs.sessions_of(root, run_id)]:
             return replies[0]
-    view, root, listed = journalled(ls, asked)
-    session = Session(ls, view, root, listed.run_id, is_interactive=asked.interactive)
+    view, root, listed = _stored_run(ls, asked)
+    session = _session(ls, view, root, listed.run_id, asked)
 
     async def work() -> None:
-        session.plan = await resumed_plan(ls.runs, root, view, listed)
+        session.plan = await plans.stored_plan(ls.runs, view.snapshot, root, view.path, listed)
         summary = await session.end()
         if asked.interactive:
-            said = summary.failure["cause"] if summary.failure else f"The {session.noun} was cancelled."
-            session.tell(f"{said} {writes_text(summary.writes)}".strip())
+            text = summary.failure.cause if summary.failure else f"The {session.noun} was cancelled."
+            session.tell(f"{text} {writes_text(summary.writes)}".strip())
 
-    return session.launch(work())
+    return session.launch(work(), ls.runs.sessions)
 
 
-async def unfinished(ls: ToubaServer, arguments: tuple[object, ...]) -> list[dict[str, Any]]:
-    asked = parsed(offers.RUNS, arguments)
+def submit(ls: ToubaServer, asked: RunArguments) -> None:
+    session = ls.runs.waiting_for(view_for(ls, asked).path)
+    if not (session and session.form_file):
+        raise CannotRunError("No run waits for this file. Start or resume one from its source.")
+    session.form_file.submitted.set()
+
+
+async def list_runs(ls: ToubaServer, asked: RunArguments) -> list[Object]:
     view = view_for(ls, asked)
     listing = ls.runs.listing(root := ls.runs.root(view))
-    listing.look(is_thorough=True)
+    listing.refresh(is_thorough=True)
     wanted = [
         run
         for run in listing.runs()
         if not run.listed.is_finished or (asked.failed and not is_rehearsal(run.listed.run_id))
     ]
-    found = {run.listed.run_id: await _described(ls, view, root, run.listed, run.is_held) for run in wanted}
+    found = {run.listed.run_id: await _stored_row(ls, view, root, run.listed, run.is_held) for run in wanted}
     # A run that has only computed so far has no journal.
     for session in ls.runs.sessions:
         if session.root == root and session.is_running and session.plan:
-            found.setdefault(session.run_id, _row(session.run_id, session.plan.entry, session.view.uri))
+            found.setdefault(
+                session.run_id, _running_row(session.run_id, session.plan.entry, session.view.uri)
+            )
     return list(found.values())
 
 
-async def state(ls: ToubaServer, arguments: tuple[object, ...]) -> dict[str, Any] | None:
-    asked = parsed(offers.STATE, arguments, "runId")
+async def run_state(ls: ToubaServer, asked: RunArguments) -> Object | None:
     view = view_for(ls, asked)
     store = Store(root := ls.runs.root(view))
     # Whoever asks wants to hear of the next change.
-    ls.runs.listing(root).look()
-    for run_id in _ids(asked):
+    ls.runs.listing(root).refresh()
+    for run_id in ids_of(asked):
         # The lock comes first, or a run that ends between the two would look interrupted.
         is_held = store.is_held(run_id)
         if listed := store.find(run_id):
-            return await _described(ls, view, root, listed, is_held)
+            return await _stored_row(ls, view, root, listed, is_held)
         for session in ls.runs.sessions_of(root, run_id):
             if session.is_running and session.plan:
-                return _row(run_id, session.plan.entry, session.view.uri)
+                return _running_row(run_id, session.plan.entry, session.view.uri)
     return None
 
 
-async def form(ls: ToubaServer, arguments: tuple[object, ...]) -> dict[str, Any]:
-    asked = parsed(offers.FORM, arguments)
-    view = source_view(ls, asked)
-    plan = await plan_of(ls.runs, view, replace(asked, event=None))
-    blank = await form_for(ls.runs, plan)
+def entries(ls: ToubaServer, asked: RunArguments) -> Object:
+    view = _source_view(ls, asked)
+    items = (
+        view.snapshot.program(view.path).entry.items() if plans.has_source(view.snapshot, view.path) else ()
+    )
+    symbols = {item.symbol.ref: item.symbol for item in items if item.symbol and item.symbol.ref.name}
+    found = [
+        {"ref": str(ref), "parameters": [parameter.name for parameter in symbol.parameters]}
+        for ref, symbol in symbols.items()
+        if can_start(ref)
+    ]
+    at = position_of(asked.position)
+    offer = offer_at(view.snapshot, *view.at(at)) if at and found else None
+    here = offer and offer.declaration
+    return {"entries": found, "atPosition": str(here) if here and can_start(here) else None}
+
+
+async def form(ls: ToubaServer, asked: RunArguments) -> Object:
+    view = _source_view(ls, asked)
+    root = ls.runs.root(view)
+    plan = await plans.plan_start(ls.runs, view.snapshot, root, view.path, replace(asked, event=None))
+    blank = plan.form()
     return {
         "entry": plan.entry,
-        "description": plan.air.definitions[plan.entry].get("description"),
+        "description": plan.description,
         **blank._asdict(),
         "values": blank.refilled(asked.inputs or asked.event),
-        "tools": plan.air.reached(plan.entry, "tool"),
-        "agents": plan.air.reached(plan.entry, "agent"),
-        **await setup_of(ls, plan, ls.runs.root(view), asked),
+        "tools": plan.tools,
+        "agents": plan.agents,
+        **await _setup_reply(ls, plan, asked),
     }
 
 
-async def setup_of(ls: ToubaServer, plan: Plan, root: Path, asked: Arguments) -> dict[str, Any]:
-    """What a client shows before a start, a resume or a retry."""
-    lacks = await lacks_of(ls.runs, plan)
-    return plan.named_options | {
+async def setup(ls: ToubaServer, asked: RunArguments) -> Object:
+    view, root, listed = _stored_run(ls, asked)
+    plan = await _continued_plan(ls, view, root, listed, replace(asked, interactive=True))
+    unsettled = await journals.unsettled_writes(ls.runs, root, listed) if listed.can_retry else []
+    return await _setup_reply(ls, plan, asked) | {
+        "hasSourceChanged": plans.has_source_changed(plan, listed),
+        "unsettledWrites": [write.json | form._asdict() for write, form in unsettled],
+        "generation": listed.generation,
+    }
+
+
+def check_value(ls: ToubaServer, asked: RunArguments) -> Object:
+    # Imported here so that listing a project's runs does not load pydantic.
+    from touba_core.runner.forms import check_text
+
+    try:
+        violations, is_exact = check_text(asked.text, asked.schema)
+    except (LookupError, TypeError, AttributeError, RecursionError):
+        raise CannotRunError("The `schema` of touba.checkValue must be a form's or a wait's.") from None
+    found = [{"path": list(one.path), "complaint": one.complaint} for one in violations[:_MAX_VIOLATIONS]]
+    return {"misfits": found, "isExact": is_exact}
+
+
+def view_for(ls: ToubaServer, asked: RunArguments) -> View:
+    """Returns a view of a command's `uri`. The file may have gone, since its project and runs remain."""
+    ls.watch.look()
+    if view := ls.documents.view(asked.uri):
+        return view
+    raise CannotRunError(f"{asked.uri} is not open, and is not a file.")
+
+
+def ids_of(asked: RunArguments) -> list[str]:
+    return journals.candidate_ids(asked.run_id or "", only_rehearsal=asked.rehearse)
+
+
+def _source_view(ls: ToubaServer, asked: RunArguments) -> View:
+    view = view_for(ls, asked)
+    if is_json(view.path):
+        raise CannotRunError("The editor runs only `.tb` sources. To run AIR, use `touba run`.")
+    return view
+
+
+def _origin_view(view: View, listed: Listed) -> View:
+    """Returns a view of the source that was run, or `view` itself if that source has gone."""
+    origin = listed.origin
+    if origin is None or origin == view.path or not plans.has_source(view.snapshot, origin):
+        return view
+    return View(view.uri_of(origin), origin, view.snapshot, view.documents)
+
+
+def _stored_run(ls: ToubaServer, asked: RunArguments) -> tuple[View, Path, Listed]:
+    view = view_for(ls, asked)
+    listed = journals.find_run(root := ls.runs.root(view), ids_of(asked))
+    return _origin_view(view, listed), root, listed
+
+
+def _session(ls: ToubaServer, view: View, root: Path, run_id: str, asked: RunArguments) -> Session:
+    return Session(ls, ls.diagnostics, ls.runs, view, root, run_id, is_interactive=asked.interactive)
+
+
+def _take_over(ls: ToubaServer, asked: RunArguments) -> tuple[Session, Listed]:
+    view, root, listed = _stored_run(ls, asked)
+    if asked.interactive and Store(root).is_held(listed.run_id):
+        raise CannotRunError(f"Another process is running the run `{listed.run_id}`.")
+    for earlier in ls.runs.sessions_of(root, listed.run_id):
+        if earlier.is_idle:
+            earlier.leave()
+    return _session(ls, view, root, listed.run_id, asked), listed
+
+
+async def _continued_plan(
+    ls: ToubaServer, view: View, root: Path, listed: Listed, asked: RunArguments
+) -> plans.Plan:
+    stored = await plans.stored_plan(ls.runs, view.snapshot, root, view.path, listed)
+    return plans.continued_plan(ls.settings, stored, listed, asked)
+
+
+async def _setup_reply(ls: ToubaServer, plan: plans.Plan, asked: RunArguments) -> Object:
+    """Describes what a client shows before a start, a resume or a retry."""
+    warnings = await preflight.setup_warnings(ls.runs, plan)
+
+    def uri_of(path: Path) -> str:
+        # The client's own spelling may go through a link.
+        return next(
+            (uri for uri in asked.unsaved if real_path(path_of(uri)) == path), ls.documents.uri_of(path)
+        )
+
+    return named_options(plan) | {
         "externalWrites": plan.writes,
-        "uses": plan.uses(root),
+        "uses": plan.uses,
         "setupId": plan.setup_id,
-        "lacks": [lack._asdict() for lack in lacks],
-        "lack": " ".join(lack.text for lack in lacks) or None,
+        "lacks": [warning._asdict() for warning in warnings],
+        "lack": " ".join(warning.text for warning in warnings) or None,
         "unsaved": [
-            {"uri": _uri_among(ls, asked.unsaved, path), "name": shown(path, root), "role": role}
-            for path, role in plan.unsaved(asked.unsaved)
+            {"uri": uri_of(path), "name": display_path(path, plan.root), "role": role}
+            for path, role in preflight.unsaved_files(plan, map(path_of, asked.unsaved))
         ],
     }
 
 
-def _uri_among(ls: ToubaServer, uris: list[str], path: Path) -> str:
-    """In the client's own spelling, which may go through a link."""
-    return next((uri for uri in uris if real_path(path_of(uri)) == path), ls.documents.uri_of(path))
-
-
-def submit(ls: ToubaServer, arguments: tuple[object, ...]) -> None:
-    sheet = ls.runs.sheets.get(view_for(ls, parsed(offers.SUBMIT, arguments)).path)
-    if sheet is None:
-        raise CannotRunError("No run waits for this file. Start or resume one from its source.")
-    sheet.submitted.set()
-
-
-def _dialogue(session: Session, plan: Plan) -> Dialogue:
-    # Imported here because it brings pydantic, which compiling has by now loaded in another thread.
-    from touba_lsp.running.dialogue import Dialogue
-
-    return Dialogue(session, plan)
-
-
-def view_for(ls: ToubaServer, asked: Arguments) -> View:
-    """The file itself may have gone. Its project and its runs are still there."""
-    ls.watch.look()
-    if view := ls.documents.view(asked.uri):
-        return view
-    raise CannotRunError(f"{asked.uri} is not open, and is no file.")
-
-
-def source_view(ls: ToubaServer, asked: Arguments) -> View:
-    view = view_for(ls, asked)
-    if is_json(view.path):
-        raise CannotRunError("The editor runs a source. For AIR, use `touba run`.")
-    return view
-
-
-def _ids(asked: Arguments) -> list[str]:
-    return ids_meant(asked.run_id or "", is_rehearsed=asked.rehearse)
-
-
-def journalled(ls: ToubaServer, asked: Arguments) -> tuple[View, Path, Listed]:
-    view = view_for(ls, asked)
-    listed = found_run(root := ls.runs.root(view), _ids(asked))
-    return origin_view(view, listed), root, listed
-
-
-def _row(run_id: str, entry: str, uri: str | None) -> dict[str, Any]:
-    """That of a run which this server is running, and which has no journal yet."""
+def _running_row(run_id: str, entry: str, uri: str | None) -> Object:
+    """Describes a run that this server is running, without the facts that a journal adds."""
     return {
         "runId": run_id,
         "entry": entry,
@@ -262,25 +287,22 @@ def _row(run_id: str, entry: str, uri: str | None) -> dict[str, Any]:
     }
 
 
-async def _described(
-    ls: ToubaServer, view: View, root: Path, listed: Listed, is_held: bool
-) -> dict[str, Any]:
-    view, summary = origin_view(view, listed), stored_summary(listed)
-    row = _row(listed.run_id, listed.entry_ref, view.uri) | {
+async def _stored_row(ls: ToubaServer, view: View, root: Path, listed: Listed, is_held: bool) -> Object:
+    view, summary = _origin_view(view, listed), stored_summary(listed)
+    row = _running_row(listed.run_id, listed.entry_ref, view.uri) | {
         "startedAt": listed.started_at,
         "inputs": listed.inputs,
         "messages": summary.messages,
-        "writes": listed.writes,
-        "unknownWrites": listed.unknown_writes,
+        "writes": [write.json for write in listed.writes],
+        "unknownWrites": [write.json for write in listed.unknown_writes],
     }
     if ls.runs.is_running_here(root, listed.run_id):
         return row
     if is_held and (listed.can_retry or not listed.is_finished):
         return row | {"isElsewhere": True}
     if summary.waits or summary.failure:
-        locator = Locator(view, await air_that_ran(ls.runs, root, listed.run_id), listed.entry_ref)
-        row["waits"] = list(map(locator.wait, summary.waits))
-        row["failure"] = summary.failure and locator.failure(summary.failure)
+        air = await journals.air_that_ran(ls.runs, root, listed.run_id)
+        row |= Locations(view, air, listed.entry_ref).waits_and_failure(summary)
     if not listed.is_finished:
         return row | {"state": "waiting" if listed.waits else "interrupted"}
     # A journal of version 1 may not say how its run ended.

@@ -1,4 +1,4 @@
-"""One command's hold on a run: its segments, its cancellation and its reply."""
+"""A run command that is under way, and the replies, notifications and diagnostics that come of its run."""
 
 from __future__ import annotations
 
@@ -8,116 +8,100 @@ import logging
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.ide.running.entries import CannotRunError
-from touba_core.ide.running.summary import Summary, result_text, stored_summary, summary_of
-from touba_core.ide.running.wording import as_message, noun, writes_text
+from touba_core.base.refs import name_of
+from touba_core.ide.run_failures import SourceLocator, first_line
 from touba_core.manifest.json_values import string_at
-from touba_core.manifest.requirements import name_of
-from touba_core.runtime.outcome import is_rehearsal
-from touba_core.runtime.state.store import Listed, Store
-from touba_core.runtime.trace import now
+from touba_core.runner.errors import CannotRunError
+from touba_core.runner.hosting.host import FileVersions, RunHost, are_current, file_versions
+from touba_core.runner.hosting.plans import Plan, has_source
+from touba_core.runner.hosting.segments import HostedRun
+from touba_core.runner.hosting.summary import FailureSummary, Summary, stored_summary
+from touba_core.runner.programs import CompiledProgram
+from touba_core.runner.types import Object, Wait
+from touba_core.runner.waits import chain_text, noun, writes_text
+from touba_lsp.connection import Connection, as_message
+from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.documents import View
-from touba_lsp.protocol import Serialised
-from touba_lsp.running.child import Child
-from touba_lsp.running.marks import are_current, texts_of
-from touba_lsp.running.plans import Options, Plan
-from touba_lsp.running.replies import Locator
-from touba_lsp.running.runs import Start
-
-if TYPE_CHECKING:
-    from touba_lsp.server import ToubaServer
+from touba_lsp.edits import FILE_START
+from touba_lsp.protocol import Serialised, plain_location
+from touba_lsp.running.form_files import FormFile
+from touba_lsp.running.runtime_diagnostics import SOURCE, RuntimeDiagnostic
 
 _log = logging.getLogger(__name__)
 
 _NOTIFICATIONS = {"event": ("touba/runEvent", "event"), "message": ("touba/runMessage", "text")}
-# These refuse a command, and say nothing of the program.
-_STAGES_OF_THE_COMMAND = ("arguments", "checkpoint")
-_AFTER_DEATH = {
-    True: "Resume it: no finished call is repeated.",
-    False: "If it ran out of memory, let it build smaller values. Then run it again.",
-}
+# A refusal at one of these stages is the command's fault, and says nothing of the program.
+_COMMAND_STAGES = ("arguments", "checkpoint")
+_WAIT_KEYS = ("id", "kind", "ref", "prompt", "context", "schema", "sample", "deadline")
 
 
-class Session:
+class Session(HostedRun):
+    """A run on behalf of one command. It goes on after the command's reply if it is interactive."""
+
     def __init__(
-        self, server: ToubaServer, view: View, root: Path, run_id: str, *, is_interactive: bool
+        self,
+        connection: Connection,
+        diagnostics: Diagnostics,
+        host: RunHost,
+        view: View,
+        root: Path,
+        run_id: str,
+        *,
+        is_interactive: bool,
     ) -> None:
-        self.server, self.root, self.run_id, self.is_interactive = server, root, run_id, is_interactive
-        self._view = view
-        self.plan: Plan | None = None
-        # Of the last segment.
-        self.summary: Summary | None = None
-        self.result = "null"
-        self.cancelled = asyncio.Event()
-        # It waits for the author, so another command may take the run over.
+        super().__init__(host, root, view.path, run_id)
+        self._connection, self._diagnostics, self._view = connection, diagnostics, view
+        self._is_interactive = is_interactive
+        # It waits for the user, so another command may take the run over.
         self.is_idle = False
+        # The file that it waits for the user to fill in.
+        self.form_file: FormFile | None = None
         self.on_message: Callable[[str], None] | None = None
-        self.on_notice: Callable[[str], None] | None = None
-        # The last retry failed before it called anything, so the run is as it was.
-        self.is_retry_refused = False
-        self._child: Child | None = None
         self._task: asyncio.Task[None] | None = None
         self._request: asyncio.Future[Serialised] = asyncio.Future()
-        # Those of `touba.cancel`, which get their answer only when all is over.
-        self._cancellers: list[asyncio.Future[Serialised]] = []
-
-    @property
-    def source(self) -> Path:
-        return self._view.path
+        # The `touba.cancel` requests, which are answered only when all is over.
+        self._cancel_requests: list[asyncio.Future[Serialised]] = []
 
     @property
     def view(self) -> View:
-        """As the files are now."""
-        return self.server.documents.view(self._view.uri) or self._view
+        """A view of the source as it is now."""
+        return self._connection.documents.view(self._view.uri) or self._view
 
     @property
     def noun(self) -> str:
-        return noun(is_rehearsal=is_rehearsal(self.run_id))
-
-    @property
-    def is_running(self) -> bool:
-        return self._child is not None
+        return noun(is_rehearsal=self.is_rehearsal)
 
     def tell(self, text: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        self.server.window_show_message(types.ShowMessageParams(kind, as_message(text)))
+        self._connection.show_message(kind, as_message(text))
 
-    def launch(self, work: Coroutine[Any, Any, None]) -> asyncio.Future[Serialised]:
-        """Returns the request's answer. To cancel that cancels the run."""
-        self.server.runs.sessions.append(self)
+    def launch(self, work: Coroutine[Any, Any, None], sessions: list[Session]) -> asyncio.Future[Serialised]:
+        """Starts the work, and is in `sessions` while that lasts. Cancelling the reply cancels the run."""
+        sessions.append(self)
         self._task = asyncio.create_task(work)
-        self._task.add_done_callback(self._finished)
+        self._task.add_done_callback(lambda task: self._finished(task, sessions))
         self._request.add_done_callback(
-            lambda request: self._request_cancel() if request.cancelled() else None
+            lambda request: self.request_cancel() if request.cancelled() else None
         )
         return self._request
 
-    def answer_now(self) -> None:
-        """With the run as it stands. The session may go on without a request."""
+    def reply_now(self) -> None:
+        """Answers the request with the run as it stands."""
         if not self._request.done():
             self._request.set_result(self._reply())
 
     def cancel(self) -> asyncio.Future[Serialised]:
-        self._request_cancel()
-        self._cancellers.append(asyncio.Future())
-        return self._cancellers[-1]
-
-    def _request_cancel(self) -> None:
-        # A shutdown cancels every request.
-        if not self.server.runs.is_leaving:
-            self.cancelled.set()
-            if self._child:
-                self._child.cancel()
+        self.request_cancel()
+        self._cancel_requests.append(asyncio.Future())
+        return self._cancel_requests[-1]
 
     def leave(self) -> None:
-        """Lets go of the run, which stays as it is."""
-        if self._child:
-            self._child.leave()
-            self._child.kill_orphans()
+        if self.is_running:
+            super().leave()
         elif self._task:
             self._task.cancel()
 
@@ -126,22 +110,68 @@ class Session:
         if not (self.is_idle and self.plan and self.summary and self.summary.waits):
             return
         listed = self.listed()
-        if listed and self.summary.waits[0]["id"] in (wait.id for wait in listed.waits):
+        if listed and self.summary.waits[0].id in (wait.id for wait in listed.waits):
             return
         self.is_idle, self.result = False, "null"
         self.summary = stored_summary(listed) if listed else None
         how = "has gone on" if listed and not listed.is_finished else "has ended"
         self.tell(
             f"The {self.noun} {self.run_id} of {name_of(self.plan.entry)} {how} in another process, "
-            f"so its question here is void. {writes_text(listed.writes if listed else [])}".strip()
+            f"so its prompt here no longer applies. {writes_text(listed.writes if listed else [])}".strip()
         )
         self.leave()
 
-    def _finished(self, task: asyncio.Task[None]) -> None:
-        self.server.runs.sessions.remove(self)
-        waiting = [future for future in (self._request, *self._cancellers) if not future.done()]
+    def refresh_plan(self) -> None:
+        """Makes the plan read the manifest as it is now."""
+        self._connection.watch.look()
+        self.plan = replace(self.current_plan, snapshot=self.view.snapshot)
+
+    async def start(self, inputs: object, event: object) -> Summary:
+        if not self.cancelled.is_set() and self._diagnostics.marks.put(self.source, None):
+            self._diagnostics.recheck_all()
+        return await super().start(inputs, event)
+
+    def on_process_started(self) -> None:
+        if self._is_interactive:
+            self._connection.refresh_lenses()
+
+    def on_output(self, kind: str, body: str) -> None:
+        method, key = _NOTIFICATIONS[kind]
+        self._connection.protocol.notify_serialised(
+            method, Serialised(f'{{"runId":"{self.run_id}","{key}":{body}}}')
+        )
+        if self.on_message is None:
+            return
+        if kind == "message":
+            self.on_message(json.loads(body))
+        # Few events have a notice, such as why a model is asked again, so most are never parsed.
+        elif '"notice"' in body and (notice := string_at(json.loads(body), "payload", "notice")):
+            self.tell(notice, types.MessageType.Warning)
+
+    def on_settled(self, plan: Plan, summary: Summary, *, was_listed: bool) -> None:
+        if summary.refused_at not in _COMMAND_STAGES:
+            self._publish_failure(plan, summary)
+        if self._is_interactive or was_listed or summary.is_resumable:
+            self._connection.refresh_lenses()
+
+    def _publish_failure(self, plan: Plan, summary: Summary) -> None:
+        self._connection.watch.look()
+        failure, view, found = summary.failure, self.view, None
+        # A resume that was refused for its answers has no statement to blame.
+        if failure and plan.sources and (failure.air_ref or not summary.is_resumable):
+            versions = {**plan.sources, **file_versions(plan.snapshot, plan.watched_paths)}
+            if are_current(view.snapshot, versions):
+                found = Locations(view, plan.air, plan.entry).diagnostic(failure, self.noun, versions)
+        if found and summary.can_retry:
+            found = found._replace(retryable_run=(self.root, self.run_id))
+        if self._diagnostics.marks.put(self.source, found):
+            self._diagnostics.marked(found.path if found else self.source)
+
+    def _finished(self, task: asyncio.Task[None], sessions: list[Session]) -> None:
+        sessions.remove(self)
+        waiting = [future for future in (self._request, *self._cancel_requests) if not future.done()]
         error = None if task.cancelled() else task.exception()
-        if self.server.runs.is_leaving:
+        if self.host.is_leaving:
             return
         try:
             if error:
@@ -162,176 +192,85 @@ class Session:
             if not is_explained:
                 _log.error("Internal error", exc_info=fault)
 
-    async def start(self, plan: Plan, inputs: object, event: object) -> Summary:
-        self.plan = plan
-        if self.cancelled.is_set():
-            return await self.end()
-        if self.server.diagnostics.marks.put(self.source, None):
-            self.server.diagnostics.recheck_all()
-        self.server.runs.keep_air(self.root, self.run_id, plan.air)
-        began = now()
-        job = {"air": plan.air.text, "entry": plan.entry, "inputs": inputs, "event": event}
-        summary = await self._segment("start", job | {"origin": str(self.source), "options": plan.options})
-        if summary.may_keep_inputs:
-            failure = summary.failure["code"] if summary.failure else None
-            start = Start(self.source, plan.air, plan.entry, event or inputs, plan.options, failure, began)
-            self.server.runs.keep_start(self.root, self.run_id, start)
-        return summary
-
-    async def resume(self, answers: dict[str, Any], changes: Options | None = None) -> Summary:
-        if self.cancelled.is_set():
-            return await self.end()
-        return await self._segment("resume", {"answers": answers, "options": changes or {}})
-
-    async def retry(self, outcomes: dict[str, Any], changes: Options, generation: int | None) -> Summary:
-        """With a `generation`, the outcomes are refused if the run has gone on since then."""
-        if self.cancelled.is_set():
-            return await self.end()
-        before = self.listed()
-        summary = await self._segment(
-            "retry", {"outcomes": outcomes, "options": changes, "generation": generation}
-        )
-        self.is_retry_refused = bool(summary.refused_at or self.listed() == before)
-        return summary
-
-    def look_again(self) -> None:
-        """Takes the manifest as it is now."""
-        assert self.plan is not None
-        self.server.watch.look()
-        self.plan = replace(self.plan, snapshot=self.view.snapshot)
-
-    async def end(self) -> Summary:
-        """Cancels a run that no process of ours is running."""
-        if self.listed():
-            await self._execute("cancel", {})
-        else:
-            await self._make_up_an_ending(None, None)
-        return self._settled(was_listed=True)
-
-    async def _segment(self, kind: str, job: dict[str, Any]) -> Summary:
-        assert self.plan is not None
-        await self._execute(kind, job | {"texts": self.plan.texts})
-        assert self.summary is not None
-        # A manifest that no longer loads, say, leaves the run as it was.
-        is_turned_away = kind == "resume" and self.summary.refused_at not in (None, "checkpoint")
-        if is_turned_away and (listed := self.listed()) and not listed.is_finished:
-            self.summary = self.summary._replace(waits=stored_summary(listed).waits, is_resumable=True)
-        # It was killed, or it paused just before the cancellation reached it.
-        if self.cancelled.is_set() and self.summary.is_resumable:
-            return await self.end()
-        return self._settled(was_listed=kind != "start")
-
-    async def _execute(self, kind: str, job: dict[str, Any]) -> None:
-        runs = self.server.runs
-        self._child = child = Child(self._stream)
-        if self.is_interactive:
-            runs.refresh_lenses()
-        try:
-            await child.run(job | {"do": kind, "root": str(self.root), "run_id": self.run_id})
-        except OSError as error:
-            raise CannotRunError(f"No process can be started for the run: {error.strerror}.") from error
-        finally:
-            self._child = None
-            runs.listing(self.root).look()
-        if runs.is_leaving:
-            raise asyncio.CancelledError
-        if "result" in child.frames:
-            self.summary = Summary(**json.loads(child.frames["summary"]))
-            self.result = child.frames.pop("result").decode()
-        else:
-            is_cancelled = self.cancelled.is_set() and kind != "cancel"
-            await self._make_up_an_ending(child, None if is_cancelled else child.death)
-
-    async def _make_up_an_ending(self, child: Child | None, cause: str | None) -> None:
-        # Imported here because it is seldom needed, and brings pydantic.
-        from touba_core.ide.running.lost import lost_outcome
-
-        assert self.plan is not None
-        plan, listed, last = self.plan, self.listed(), child and child.frames.get("event")
-        index, events = json.loads(last)["sequence_index"] + 1 if last else 0, list[object]()
-        outcome = await self.server.runs.aside(
-            lambda: lost_outcome(self.run_id, plan.air, plan.entry, index, cause, events.append)
-        )
-        is_resumable = listed is not None and not listed.is_finished
-        # Its journal will be closed by a segment that has these events itself.
-        for event in () if is_resumable and cause is None else events:
-            self._stream("event", json.dumps(event).encode())
-        summary = summary_of(outcome)
-        self.result, self.summary = (
-            result_text(outcome),
-            summary._replace(
-                failure=summary.failure and summary.failure | {"remedy": _AFTER_DEATH[is_resumable]},
-                waits=stored_summary(listed).waits if listed and is_resumable else [],
-                is_resumable=is_resumable,
-                unknown_writes=listed.unknown_writes if listed else [],
-                writes=listed.writes if listed else [],
-                can_retry=listed is not None and listed.can_retry,
-            ),
-        )
-
-    def listed(self) -> Listed | None:
-        return Store(self.root).find(self.run_id)
-
-    def _stream(self, kind: str, body: bytes) -> None:
-        if kind in _NOTIFICATIONS and not self.server.runs.is_leaving:
-            method, key = _NOTIFICATIONS[kind]
-            params = f'{{"runId":"{self.run_id}","{key}":{body.decode()}}}'
-            self.server.protocol.notify_serialised(method, Serialised(params))
-            if kind == "message" and self.on_message:
-                self.on_message(json.loads(body))
-            elif self.on_notice and (notice := _notice_in(body)):
-                self.on_notice(notice)
-
-    def _settled(self, *, was_listed: bool) -> Summary:
-        runs, plan, summary = self.server.runs, self.plan, self.summary
-        assert plan is not None
-        assert summary is not None
-        if (summary.is_resumable or summary.can_retry) and plan.sources:
-            runs.beginnings[self.root, self.run_id] = plan.air, plan.sources
-        elif not summary.refused_at:
-            runs.beginnings.pop((self.root, self.run_id), None)
-        if summary.refused_at not in _STAGES_OF_THE_COMMAND:
-            self._mark(plan, summary)
-        if self.is_interactive or was_listed or summary.is_resumable:
-            runs.refresh_lenses()
-        return summary
-
-    def _mark(self, plan: Plan, summary: Summary) -> None:
-        self.server.watch.look()
-        failure, view, mark = summary.failure, self.view, None
-        # A resume that was turned away for its answers has no statement to blame.
-        if failure and plan.sources and (failure["air_ref"] or not summary.is_resumable):
-            texts = {**plan.sources, **texts_of(plan.snapshot, plan.watched_paths)}
-            if are_current(view.snapshot, texts):
-                mark = Locator(view, plan.air, plan.entry).mark(failure, self.noun, texts)
-        self.server.runs.marked[self.source] = (self.root, self.run_id) if summary.can_retry else None
-        if self.server.diagnostics.marks.put(self.source, mark):
-            self.server.diagnostics.marked(mark.path if mark else self.source)
-
     def _reply(self) -> Serialised:
         plan, summary = self.plan, self.summary
-        reply: dict[str, Any] = {"runId": self.run_id, "rehearsal": is_rehearsal(self.run_id), "waits": []}
+        reply: Object = {"runId": self.run_id, "rehearsal": self.is_rehearsal, "waits": []}
         if plan:
-            reply |= {"entry": plan.entry, **plan.named_options}
+            reply |= {"entry": plan.entry, **named_options(plan)}
         result = self.result
         if plan and summary:
-            locator = Locator(self.view, plan.air, plan.entry)
-            reply |= {
-                "waits": list(map(locator.wait, summary.waits)),
-                "failure": summary.failure and locator.failure(summary.failure),
+            reply |= Locations(self.view, plan.air, plan.entry).waits_and_failure(summary) | {
                 "resumable": summary.is_resumable,
-                "unknownWrites": summary.unknown_writes,
-                "writes": summary.writes,
+                "unknownWrites": [write.json for write in summary.unknown_writes],
+                "writes": [write.json for write in summary.writes],
                 "canRetry": summary.can_retry,
                 "retryRefused": self.is_retry_refused,
                 "abridged": summary.is_abridged,
                 "mayKeepInputs": summary.may_keep_inputs,
             }
-            if not summary.failure and any(wait["kind"] in ("tool", "decision") for wait in summary.waits):
+            if not summary.failure and any(wait.kind in ("tool", "decision") for wait in summary.waits):
                 result = "null"
         return Serialised(f'{json.dumps(reply)[:-1]}, "outcome": {result}}}')
 
 
-def _notice_in(event: bytes) -> str | None:
-    """What an event has to tell the author, such as why a model is asked again. Few events have anything."""
-    return string_at(json.loads(event), "payload", "notice") if b'"notice"' in event else None
+def named_options(plan: Plan) -> dict[str, str | None]:
+    """Returns a plan's files and model, by the keys of `touba.run`."""
+    named = {key: getattr(plan.options, key) for key in ("manifest", "secrets", "provider", "model")}
+    named["approvalHost"] = plan.options.approval_host
+    return {key: one and str(one) for key, one in named.items()}
+
+
+class Locations:
+    """Gives a run's waits and its failure their locations in the text as it is now."""
+
+    def __init__(self, view: View, air: CompiledProgram, entry: str) -> None:
+        self._view, self._entry = view, entry
+        is_readable = has_source(view.snapshot, view.path)
+        self._locator = SourceLocator(view.snapshot, view.path, air) if is_readable else None
+
+    def waits_and_failure(self, summary: Summary) -> Object:
+        """Returns the `waits` and `failure` of a reply."""
+        failure = summary.failure
+        return {
+            "waits": [self._located(wait, _WAIT_KEYS) for wait in summary.waits],
+            "failure": failure and self._located(failure, ("code", "cause", "chain", "remedy")),
+        }
+
+    def _located(self, subject: Wait | FailureSummary, keys: tuple[str, ...]) -> Object:
+        place = self._locator and self._locator.of(subject.air_ref, self._entry)
+        found = self._view.location(place.span) if place else types.Location(self._view.uri, FILE_START)
+        return {key: getattr(subject, key) for key in keys} | {
+            "location": plain_location(found),
+            "isLocationStale": not place or place.is_stale,
+            "nodeId": subject.air_ref and subject.air_ref.get("node_id"),
+        }
+
+    def label(self, failure: FailureSummary) -> str | None:
+        """Names the place of a failure, as in `app.tb:12`."""
+        place = self._locator and self._locator.of(failure.air_ref, self._entry)
+        if not place or place.is_stale:
+            return None
+        return f"{place.span.path.name}:{self._view.range(place.span).start.line + 1}"
+
+    def diagnostic(
+        self, failure: FailureSummary, noun: str, versions: FileVersions
+    ) -> RuntimeDiagnostic | None:
+        if self._locator is None:
+            return None
+        view, chain = self._view, failure.chain
+        span = first_line(view.snapshot, self._locator.of(failure.air_ref, self._entry).span)
+        calls = [f"Calls: {chain_text(chain)}"] if len(chain) > 1 else []
+        related = [
+            types.DiagnosticRelatedInformation(view.location(name), f"`{name_of(ref)}` was under way.")
+            for ref in dict.fromkeys(chain)
+            if (name := self._locator.declaration(ref))
+        ]
+        diagnostic = types.Diagnostic(
+            view.range(span),
+            "\n".join([f"The last {noun} failed here. {failure.cause}", *calls, failure.remedy]),
+            types.DiagnosticSeverity.Error,
+            code=failure.code,
+            source=SOURCE,
+            related_information=related or None,
+        )
+        return RuntimeDiagnostic(span.path, diagnostic, versions)

@@ -112,7 +112,7 @@ async def test_what_cannot_run_is_refused_with_the_reason(editor, author, bank):
         ("run", {"entry": "Ordered", "inputs": {"a": 1}}, "takes an `event`"),
         ("run", {"entry": "Pay", "event": {"event_id": "1"}}, "must be its trigger"),
         ("run", {"uri": (bank.root / "absent.tb").as_uri()}, "is not open"),
-        ("run", {"uri": bank.manifest.as_uri()}, "runs a source"),
+        ("run", {"uri": bank.manifest.as_uri()}, "runs only `.tb` sources"),
         ("resume", {}, "`runId` of touba.resume must be"),
         ("resume", {"runId": "nobody"}, "is not in this project"),
         ("cancel", {"runId": "nobody"}, "is not in this project"),

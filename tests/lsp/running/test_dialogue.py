@@ -107,7 +107,7 @@ async def test_with_no_manifest_a_rehearsal_is_offered_and_says_what_it_is_every
     assert (await author.report()).startswith(
         "# Rehearsal of `Delegate` failed with AgentCapabilityNotAllowed"
     )
-    assert "- Entered the agent `Clerk`.\n- Played the tool `Quote`." in await author.report()
+    assert "- Entering Clerk\n- Chosen Quote, by Clerk\n- Playing Quote" in await author.report()
     [mark] = await editor.expect(bank.source, "AgentCapabilityNotAllowed")
     assert mark.message.startswith("The last rehearsal failed here.")
     result = author.last_opened.with_name("bank.Delegate.rehearsal.result.json")

@@ -23,7 +23,7 @@ def kinds(reply):
     return [event["kind"] for event in reply["outcome"]["trace"]["events"]]
 
 
-def workers_of(editor, module="touba_lsp.running.worker"):
+def workers_of(editor, module="touba_core.runner.hosting.jobs"):
     return [pid for pid, line in descendants(editor.client._server.pid).items() if module in line]
 
 

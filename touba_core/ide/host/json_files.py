@@ -10,7 +10,7 @@ from touba_core.project.discovery import files_under, project_root
 from touba_core.project.disk import is_json
 from touba_core.project.host_files import PLAN_FILE, build_folder
 from touba_core.project.snapshot import Snapshot
-from touba_core.runner.json_files import HostFile as HostFile
+from touba_core.runner.json_files import HostFile
 from touba_core.syntax.source_file import SourceFile
 
 _BUILD_FILES = (MANIFEST_FILE, PLAN_FILE)

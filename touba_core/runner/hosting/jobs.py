@@ -1,0 +1,101 @@
+"""The jobs that a worker process does for a run. All but `missing_secrets` execute one segment of it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from touba_core.runner.hosting.summary import SegmentResult, segment_result, truncated
+from touba_core.runtime import runs
+from touba_core.runtime.errors import AdmissionError
+from touba_core.runtime.options import Controls, Options
+from touba_core.runtime.outcome import Outcome
+from touba_core.runtime.retry import WriteOutcome
+from touba_core.runtime.state.store import Store
+from touba_core.runtime.values import Object
+
+if TYPE_CHECKING:
+    from touba_core.runner.hosting.worker import Channel
+
+_MAX_PLAIN_EVENTS = 10_000
+# A long message counts as several frames against the rate limit.
+_CHARACTERS_PER_FRAME = 500
+_CLOSING_EVENTS = ("run_cancel_requested", "run_cancelled", "run_completed")
+
+Texts = Mapping[Path, str]
+
+
+async def start(
+    channel: Channel, root: Path, run_id: str, texts: Texts, asked: tuple[Any, ...], options: Options
+) -> SegmentResult:
+    """Starts a run. `asked` has the fields of a `runs.Start`, a type that the parent need not load."""
+    request = runs.Start(*asked)._replace(run_id=run_id)
+    return _result(channel, await runs.start(Store(root), request, options, _controls(channel, texts)))
+
+
+async def resume(
+    channel: Channel, root: Path, run_id: str, texts: Texts, changes: Options | None, answers: Object
+) -> SegmentResult:
+    controls = _controls(channel, texts)
+    controls.answers = answers
+    return _result(channel, await runs.resume(Store(root), run_id, controls, changes))
+
+
+async def retry(
+    channel: Channel,
+    root: Path,
+    run_id: str,
+    texts: Texts,
+    changes: Options | None,
+    outcomes: Object,
+    generation: int | None,
+) -> SegmentResult:
+    stated = {effect: WriteOutcome(one["applied"], one.get("value")) for effect, one in outcomes.items()}
+    controls = _controls(channel, texts)
+    return _result(channel, await runs.retry(Store(root), run_id, controls, changes, stated, generation))
+
+
+async def cancel(channel: Channel, root: Path, run_id: str) -> SegmentResult:
+    """Ends a paused run, or gives up a failed one."""
+    store, controls = Store(root), _controls(channel, {})
+    controls.cancellation.request()
+    outcome = await runs.resume(store, run_id, controls)
+    return _result(channel, await runs.retry(store, run_id, controls) if outcome.can_retry else outcome)
+
+
+async def missing_secrets(_: Channel, air: str, entry: str, options: Options, texts: Texts) -> list[str]:
+    try:
+        return [lack.message for lack in runs.lacks(air, entry, options, texts) if lack.kind == "secret"]
+    except AdmissionError as error:
+        return [error.message]
+
+
+def _controls(channel: Channel, texts: Texts) -> Controls:
+    """Streams events and messages as JSON text, which the parent passes on without parsing."""
+
+    def on_event(event: Object) -> None:
+        if event["kind"] in _CLOSING_EVENTS:
+            channel.send("event", json.dumps(event))
+        else:
+            channel.stream("event", lambda: json.dumps(event))
+
+    def on_message(whole: str) -> None:
+        text = truncated(whole)
+        channel.stream("message", lambda: json.dumps(text), 1 + len(text) // _CHARACTERS_PER_FRAME)
+
+    return Controls(
+        texts=texts,
+        on_event=on_event,
+        on_message=on_message,
+        on_handler=channel.report_handler,
+        before_dispatch=channel.block_if_orphaned,
+        most_events=_MAX_PLAIN_EVENTS,
+        cancellation=channel.cancellation,
+    )
+
+
+def _result(channel: Channel, outcome: Outcome) -> SegmentResult:
+    channel.request_time_to_reply()
+    return segment_result(outcome)

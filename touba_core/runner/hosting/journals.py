@@ -1,0 +1,95 @@
+"""Finds runs in a project's journals, which another process may have written."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from touba_core.runner.errors import CannotRunError
+from touba_core.runner.history import program_that_ran
+from touba_core.runner.hosting.host import RunHost
+from touba_core.runner.programs import CompiledProgram
+from touba_core.runtime.errors import AdmissionError
+from touba_core.runtime.outcome import is_rehearsal, new_run_id
+from touba_core.runtime.state.store import Listed, Store
+
+if TYPE_CHECKING:
+    from touba_core.runner.runs import Options, StoredRun, UnsettledWrite
+
+T = TypeVar("T")
+
+
+def candidate_ids(run_id: str, *, only_rehearsal: bool) -> list[str]:
+    """Lists the ids that a client may mean, since it may leave out the prefix of a rehearsal's."""
+    rehearsal = new_run_id(rehearse=True, wanted=run_id)
+    return [rehearsal] if only_rehearsal or rehearsal == run_id else [run_id, rehearsal]
+
+
+def free_run_id(root: Path, wanted: str | None, is_in_use: Callable[[str], object], *, rehearse: bool) -> str:
+    """Returns the id for a new run.
+
+    An open run and a rehearsal may not share a name, or an approval meant for the rehearsal could be real.
+    """
+    run_id, store = new_run_id(rehearse=rehearse, wanted=wanted), Store(root)
+    if is_rehearsal(run_id) != rehearse:
+        raise CannotRunError("Only the id of a rehearsal starts with `rehearsal-`. Pass `rehearse` for one.")
+    if store.is_taken(run_id):
+        raise CannotRunError(f"The id `{run_id}` is taken.")
+    for twin in candidate_ids(run_id.removeprefix("rehearsal-"), only_rehearsal=False):
+        if is_in_use(twin) or ((listed := store.find(twin)) and not listed.is_finished):
+            raise CannotRunError(f"The id `{twin}` is taken.")
+    return run_id
+
+
+def find_run(root: Path, run_ids: list[str]) -> Listed:
+    """Returns the run with one of these ids, and prefers an unfinished one."""
+    store = Store(root)
+    if found := list(filter(None, map(store.find, run_ids))):
+        return min(found, key=lambda run: run.is_finished)
+    is_damaged = os.path.exists(store.journal_path(run_ids[0]))
+    state = "cannot be read" if is_damaged else "is not in this project. It may have ended"
+    raise CannotRunError(f"The run `{run_ids[0]}` {state}.")
+
+
+async def air_that_ran(host: RunHost, root: Path, run_id: str) -> CompiledProgram:
+    """Returns a stored run's AIR, which is loaded already."""
+
+    def read() -> CompiledProgram:
+        air = program_that_ran(Store(root), run_id)
+        try:
+            _ = air.loaded
+        except AdmissionError as error:
+            raise CannotRunError(f"The journal of `{run_id}` cannot be read.") from error
+        return air
+
+    known = host.open_programs.get((root, run_id))
+    return known[0] if known else await host.in_thread(read)
+
+
+async def stored_options(host: RunHost, root: Path, run_id: str) -> Options:
+    return await _ask(host, root, run_id, lambda run: run.options())
+
+
+async def require_retryable(host: RunHost, root: Path, run_id: str) -> None:
+    """Raises if a retry would be refused, so that nobody is asked about its writes in vain."""
+    await _ask(host, root, run_id, lambda run: run.retryable())
+
+
+async def unsettled_writes(host: RunHost, root: Path, listed: Listed) -> list[UnsettledWrite]:
+    """Lists the writes whose outcome a retry must be told, each with the form for its value."""
+    return await _ask(host, root, listed.run_id, lambda run: run.unsettled_writes(listed))
+
+
+async def _ask(host: RunHost, root: Path, run_id: str, question: Callable[[StoredRun], T]) -> T:
+    def answer() -> T:
+        # Imported here, in the background thread, because it loads the whole runtime.
+        from touba_core.runner.runs import StoredRun
+
+        try:
+            return question(StoredRun(Store(root), run_id))
+        except AdmissionError as error:
+            raise CannotRunError(error.message) from None
+
+    return await host.in_thread(answer)

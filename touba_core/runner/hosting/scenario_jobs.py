@@ -1,0 +1,34 @@
+"""The jobs that a worker process does with scenarios. The server names them, and never imports them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from touba_core.runtime.errors import AdmissionError
+from touba_core.runtime.values import Object
+from touba_core.scenarios.judging import judge
+from touba_core.scenarios.past_run import PastRun
+from touba_core.scenarios.playing import Stage
+from touba_core.scenarios.recording import CannotSaveError, scenario_of
+
+if TYPE_CHECKING:
+    from touba_core.runner.hosting.worker import Channel
+
+
+async def play(channel: Channel, airs: list[str], cases: list[tuple[int, str | None, Object]]) -> None:
+    """Sends a `verdict` frame for each case: the index of its AIR, its manifest and its scenario."""
+    for air, manifest, scenario in cases:
+        verdict = await judge(Stage(airs[air], manifest), scenario, channel.cancellation)
+        if channel.cancellation.cause:
+            return
+        channel.send("verdict", verdict)
+
+
+async def record(
+    channel: Channel, run: PastRun, files: dict[str, str], manifest: str | None
+) -> tuple[Object, list[str]] | str:
+    """Returns a run as a scenario with notes for the user, or the reason why it cannot be saved."""
+    try:
+        return await scenario_of(run, files, manifest, channel.cancellation)
+    except (CannotSaveError, AdmissionError) as error:
+        return str(error)

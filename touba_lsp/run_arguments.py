@@ -1,0 +1,112 @@
+"""Checks the object that each run command takes. The debug adapter's `launch` has the same keys."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from touba_core.base.printable import is_plain
+from touba_core.runner.errors import CannotRunError
+from touba_core.runner.hosting.plans import RunRequest
+
+# A rehearsal's prefix must still fit into the runtime's 128 characters.
+_RUN_ID = re.compile(r"(rehearsal-)?+[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and is_plain(value) and bool(value.strip())
+
+
+def _are_outcomes(value: object) -> bool:
+    return isinstance(value, dict) and all(
+        isinstance(one, dict) and isinstance(one.get("applied"), bool) and one.keys() <= {"applied", "value"}
+        for one in value.values()
+    )
+
+
+def _is_position(value: object) -> bool:
+    parts = [value.get(key) if isinstance(value, dict) else None for key in ("line", "character")]
+    return all(type(part) is int and 0 <= part < 2**31 for part in parts)
+
+
+_Rule = tuple[Callable[[Any], object], str]
+_FLAG: _Rule = (lambda value: isinstance(value, bool), "true or false")
+_OBJECT: _Rule = (lambda value: isinstance(value, dict), "an object")
+_TEXTS: _Rule = (
+    lambda value: isinstance(value, list) and all(isinstance(one, str) for one in value),
+    "a list of texts",
+)
+_FILE: _Rule = (lambda value: value is False or _is_text(value), "a path, or false for none")
+_RULES: dict[str, _Rule] = {
+    "uri": (lambda value: isinstance(value, str), "a URI"),
+    "runId": (
+        lambda value: isinstance(value, str) and _RUN_ID.fullmatch(value),
+        "up to 118 letters, digits, `.`, `_` and `-`",
+    ),
+    "entry": (_is_text, "a ref or a name"),
+    "model": (_is_text, "`provider:name`"),
+    **dict.fromkeys(("provider", "approvalHost", "path"), (_is_text, "a path")),
+    **dict.fromkeys(("manifest", "secrets"), _FILE),
+    **dict.fromkeys(("inputs", "event", "answers", "schema"), _OBJECT),
+    **dict.fromkeys(
+        ("setupId", "airDigest", "moduleRef", "text"), (lambda value: isinstance(value, str), "a text")
+    ),
+    **dict.fromkeys(("ids", "uris", "unsaved"), _TEXTS),
+    "generation": (lambda value: type(value) is int, "a whole number"),
+    "position": (_is_position, "a position"),
+    **dict.fromkeys(("rehearse", "interactive", "coverage", "confirmed", "failed"), _FLAG),
+    "outcomes": (_are_outcomes, "an object that has `{applied, value?}` for each effect id"),
+}
+
+
+@dataclass(frozen=True)
+class RunArguments(RunRequest):
+    """The keys of all the run commands. Each command reads only its own."""
+
+    uri: str = ""
+    run_id: str | None = None
+    answers: dict[str, Any] = field(default_factory=dict)
+    position: dict[str, int] | None = None
+    text: str = ""
+    schema: dict[str, Any] = field(default_factory=dict)
+    ids: list[str] = field(default_factory=list)
+    air_digest: str | None = None
+    module_ref: str | None = None
+    uris: list[str] | None = None
+    path: str | None = None
+    coverage: bool = False
+    confirmed: bool = False
+    failed: bool = False
+    generation: int | None = None
+    unsaved: list[str] = field(default_factory=list)
+    outcomes: dict[str, Any] = field(default_factory=dict)
+
+
+def parse_arguments(command: str, arguments: tuple[object, ...], *required: str) -> RunArguments:
+    """Checks and converts a command's arguments. A null is the same as an absent key."""
+    required = ("uri", *required)
+    if len(arguments) != 1 or not isinstance(arguments[0], dict):
+        raise CannotRunError(f"{command} takes one object, with {' and '.join(required)}.")
+    given = {key: value for key, value in arguments[0].items() if value is not None}
+    for key, (holds, what) in _RULES.items():
+        # Lua has one kind of empty table, and encodes it as a list.
+        if given.get(key) == [] and what.startswith(_OBJECT[1]):
+            given[key] = {}
+        if not holds(given[key]) if key in given else key in required:
+            raise CannotRunError(f"The `{key}` of {command} must be {what}.")
+    for one, other in (("model", "provider"), ("inputs", "event")):
+        if given.get(one) and given.get(other):
+            raise CannotRunError(f"{command} takes `{one}` or `{other}`, not both.")
+    _refuse_misspelt_keys(command, given)
+    return RunArguments(
+        **{re.sub("(?=[A-Z])", "_", key).lower(): given[key] for key in _RULES if key in given}
+    )
+
+
+def _refuse_misspelt_keys(command: str, given: dict[str, Any]) -> None:
+    """Refuses a key such as `rehearsal`. Ignoring it, like other unknown keys, would make the run real."""
+    for key in given.keys() - _RULES.keys():
+        if key.lower().startswith(("rehears", "dryrun", "dry_run")):
+            raise CannotRunError(f"{command} does not know that key. For a rehearsal, pass `rehearse`.")

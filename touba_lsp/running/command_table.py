@@ -1,0 +1,71 @@
+"""The names of the run commands, and their handlers. A command's module is imported at its first use."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import pkgutil
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+from pygls.exceptions import JsonRpcInvalidParams
+
+from touba_core.runner.errors import CannotRunError
+from touba_lsp.connection import as_message
+from touba_lsp.server import ToubaServer
+
+RUN, RESUME, RETRY, CANCEL = "touba.run", "touba.resume", "touba.retry", "touba.cancel"
+SUBMIT, TEST, SAVE_SCENARIO = "touba.submit", "touba.test", "touba.saveScenario"
+ACTION_KIND = "source.run"
+
+# For each command, its handler and the keys that it requires besides `uri`.
+_HANDLERS = {
+    RUN: ("commands:run",),
+    RESUME: ("commands:resume", "runId"),
+    RETRY: ("commands:retry", "runId"),
+    CANCEL: ("commands:cancel", "runId"),
+    "touba.runs": ("commands:list_runs",),
+    "touba.runState": ("commands:run_state", "runId"),
+    "touba.runForm": ("commands:form",),
+    SUBMIT: ("commands:submit",),
+    "touba.entries": ("commands:entries",),
+    "touba.runSetup": ("commands:setup", "runId"),
+    "touba.checkValue": ("commands:check_value", "text", "schema"),
+    "touba.runPlaces": ("trace_navigation:places", "ids"),
+    "touba.explainFailure": ("trace_navigation:explain_failure", "event"),
+    "touba.scenarios": ("scenarios:list_scenarios",),
+    TEST: ("scenarios:test",),
+    SAVE_SCENARIO: ("scenarios:save", "runId"),
+}
+_NEED_TRUST = (RUN, RESUME, RETRY, CANCEL, SUBMIT, TEST, SAVE_SCENARIO)
+
+
+def _command(name: str, handler: str, *required: str) -> Callable[..., object]:
+    def execute(ls: ToubaServer, *arguments: object) -> object:
+        if name in _NEED_TRUST and not ls.settings.is_trusted:
+            raise JsonRpcInvalidParams("Nothing runs in a workspace that is not trusted.")
+        # Imported here to keep the runtime out of the server's start-up.
+        from touba_lsp.run_arguments import parse_arguments
+
+        with _as_invalid_params():
+            asked = parse_arguments(name, arguments, *required)
+            result = pkgutil.resolve_name(f"{__package__}.{handler}")(ls, asked)
+        return asyncio.create_task(_awaited(result)) if inspect.iscoroutine(result) else result
+
+    return execute
+
+
+async def _awaited(work: Awaitable[object]) -> object:
+    with _as_invalid_params():
+        return await work
+
+
+@contextmanager
+def _as_invalid_params() -> Iterator[None]:
+    try:
+        yield
+    except CannotRunError as error:
+        raise JsonRpcInvalidParams(as_message(str(error))) from None
+
+
+COMMANDS = {name: _command(name, *handler) for name, handler in _HANDLERS.items()}

@@ -1,0 +1,56 @@
+"""The editor's settings in the section `touba`. The debug adapter reads them too, so pygls stays out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from touba_core.base.printable import is_plain
+from touba_core.manifest.json_values import members_at
+
+SECTION = "touba"
+_AGAINST = "authority.against"
+_KEYS = ("model", "provider", "approvalHost", _AGAINST)
+
+
+class Settings:
+    def __init__(self) -> None:
+        self._initial: dict[str, str] = {}
+        self._changed: dict[str, str] = {}
+        self.is_trusted = True
+        self.on_change: Callable[[], None] = lambda: None
+
+    def initialize(self, options: object) -> None:
+        given = members_at(options, SECTION) or members_at(options)
+        self._initial = _known(given)
+        # Only at the start, since a later change could come from the workspace's own settings.
+        self.is_trusted = given.get("trusted") is not False
+
+    def change(self, section: object) -> None:
+        self._changed = _known(section)
+        self.on_change()
+
+    def deciders(self) -> dict[str, str]:
+        """Returns a `provider` or a `model`, from the first place that names either."""
+        for place in (self._changed, self._initial, {"model": os.environ.get("TOUBA_MODEL", "")}):
+            for key in ("provider", "model"):
+                if place.get(key):
+                    return {key: place[key]}
+        return {}
+
+    @property
+    def approval_host(self) -> str | None:
+        return self._changed.get("approvalHost") or self._initial.get("approvalHost")
+
+    @property
+    def against(self) -> str:
+        """The git ref that authority is compared with, or empty for none."""
+        ref = (self._initial | self._changed).get(_AGAINST, "HEAD").strip()
+        # A repository's own configuration can make git run programs.
+        return ref if self.is_trusted else ""
+
+
+def _known(section: object) -> dict[str, str]:
+    nested = {f"authority.{key}": value for key, value in members_at(section, "authority").items()}
+    given = {**members_at(section), **nested}
+    return {key: value for key in _KEYS if isinstance(value := given.get(key), str) and is_plain(value)}
