@@ -260,7 +260,7 @@ class Adapter:
     async def _run_command(self, command: str) -> str:
         debugger = self._debugger
         stop, reply = debugger.stop, await run_command(debugger, command)
-        # Even if another has begun, since VS Code describes the oldest stop that it knows of.
+        # Report it even if another stop has begun, since VS Code describes the oldest that it knows of.
         if stop and debugger.stop is not stop:
             self._report_continued()
         return self._redacted(reply)

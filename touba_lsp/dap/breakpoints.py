@@ -78,7 +78,7 @@ class Breakpoints:
         return list(map(self._reply, self._wanted[path]))
 
     def bind(self, launched: Sources) -> list[Object]:
-        """ClientLocations all breakpoints in the launched program, and returns those that have changed."""
+        """Places all breakpoints in the launched program, and returns those that have changed."""
         before = {one: self._reply(one) for one in self._placed}
         self._launched = launched
         for path in self._wanted:

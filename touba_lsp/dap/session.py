@@ -88,7 +88,7 @@ class DebugSession:
         elif stop.reason == "return":
             description = "Back from the fork"
             self.say(f"You are back in the {'rehearsal' if debugger.is_rehearsal else 'real run'}.")
-        # They come first, since an editor cuts a long description short.
+        # These labels come first, since an editor cuts a long description short.
         states = {"in the past": debugger.is_in_the_past, "in a fork": debugger.is_fork}
         if marks := [words for words, holds in states.items() if holds]:
             description = ": ".join(filter(None, [", ".join(marks).capitalize(), description]))

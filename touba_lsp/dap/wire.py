@@ -58,7 +58,7 @@ def optional(arguments: object, key: str, kind: type[T], default: T) -> T:
 
 def required(arguments: object, key: str, kind: type[T]) -> T:
     value: Any = arguments.get(key) if isinstance(arguments, dict) else None
-    # Lua has one kind of empty table.
+    # Lua clients cannot tell an empty list from an empty object.
     if value in ([], {}) and kind in (list, dict):
         return kind()
     if not isinstance(value, kind) or (

@@ -213,7 +213,7 @@ async def answer_to(prompter: Prompter, wait: Wait, messages: list[str]) -> list
     if wait.kind == "question":
         return [await _answer_from_file(prompter, wait, wait.sample, messages)]
     if lacks_approval_host(wait, has_host=bool(session.current_plan.options.approval_host)):
-        # No decision could be accepted, so to ask would only go round in circles.
+        # No decision could be accepted, so asking for one would be pointless.
         advice = (
             "An approval host must attest this decision. Name its module in the setting `touba.approvalHost`."
         )
@@ -255,7 +255,7 @@ async def outcome_of(prompter: Prompter, write: Write, form: Form) -> Object:
     else:
         text = f"What became of {named}? It cannot be sent again safely, so look it up in the other system."
         choices = [_MADE, _NOT_MADE]
-    # Some editors select the first choice, and that must not state anything.
+    # Some editors select the first choice, so that one must not state an outcome.
     choice = await prompter.choose(text, ["Not now", *choices], warns=True)
     if choice not in choices:
         raise Declined
