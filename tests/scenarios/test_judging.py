@@ -117,7 +117,7 @@ def test_a_result_differs_at_its_place_in_the_value():
         (
             payment(tools={SEND: [{"when": {"order": {"speed": "slow"}}, "value": "r-1"}]}),
             f"tools.{SEND}[0].when.order.speed",
-            "no reply fits",
+            "no reply matches",
             "Send",
         ),
         (payment(tools={SEND: [{"value": "a"}, {"value": "b"}]}), f"tools.{SEND}[1]", "was not used", None),
