@@ -7,8 +7,11 @@ import json
 import math
 from decimal import Decimal
 from json.encoder import encode_basestring
+from typing import TYPE_CHECKING
 
-from pydantic import BaseModel
+# Reading a journal imports this module, and must not load pydantic.
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 SAFE_MAXIMUM = 2**53 - 1
 
