@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from touba_core.project.snapshot import Snapshot
-from touba_lsp.authority.reviews import Reviews
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.previews import Previews
+from touba_lsp.reviews import Reviews
 from touba_lsp.running.state import Runs
 from touba_lsp.settings import Settings
 
@@ -25,7 +25,7 @@ class ToubaServer(Connection):
         self.previews = Previews(self)
         self.settings = Settings()
         self.runs = Runs(self, self.diagnostics, self.settings)
-        self.reviews = Reviews(self)
+        self.reviews = Reviews(self, self.diagnostics, self.settings)
 
         self.watch.on_change = self.diagnostics.recheck_all
         self.diagnostics.on_change = self.settings.on_change = self.reviews.renew_after_pause

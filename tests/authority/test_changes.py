@@ -144,7 +144,7 @@ PROGRAM = source(
             "strategy Run\n    callable_by strategy Idle\n",
             "Clerk now accepts calls from strategy:app/Idle",
         ),
-        ('"Work."\n', '"Work."\n    memory Ledger read\n', "Clerk now has the scope to read Ledger"),
+        ('"Work."\n', '"Work."\n    memory Ledger read\n', "Clerk now has a memory scope to read Ledger"),
         ('\n        with role as "boss"', "", "Book has a weaker approval, without role boss"),
         ("max_tool_calls as 3", "max_tool_calls as 4", "module:app raises max_tool_calls from 3 to 4"),
         ("max_tool_calls as 3", "max_tool_calls as 4", "Run raises its worst case of tool calls from 3 to 4"),
@@ -177,12 +177,12 @@ def enabled(is_enabled=True, **keys):
     ("old", "new", "expected"),
     [
         ({}, bound(), "Pay is now bound to pay"),
-        (bound(), bound(grants=["network"]), "Pay now has the grant of network"),
-        (bound(), bound(secrets=["KEY"]), "Pay now has the grant of the secret KEY"),
+        (bound(), bound(grants=["network"]), "Pay now has a grant for network"),
+        (bound(), bound(secrets=["KEY"]), "Pay now has a grant for the secret KEY"),
         (
             bound(),
             bound(memories=[{"ref": "memory:app/Ledger", "access": "write"}]),
-            "Pay now has the grant of write on Ledger",
+            "Pay now has a grant for write access to Ledger",
         ),
         (bound(approval_policy={}), bound(), "Pay no longer needs an approval of each call in the manifest"),
         (bound(), bound(timeout_ms=6000), "Pay raises timeout_ms in the manifest from 5,000 to 6,000"),
@@ -211,7 +211,7 @@ def enabled(is_enabled=True, **keys):
         (
             {},
             {"agent_secret_scopes": {"agent:app/Clerk": ["KEY"]}},
-            "Clerk now has in its scope the secret KEY",
+            "Clerk now has access to the secret KEY",
         ),
         ({"run_limits": {"max_steps": 5}}, {}, "manifest no longer has max_steps, which was 5"),
         (enabled(False), enabled(), "Nightly is now enabled"),
@@ -241,7 +241,9 @@ def test_another_handler_is_a_gain_either_way():
         manifest(**bound()),
         manifest(**bound(handler={"kind": "process", "command": "pay", "args": ["a b"]})),
     )
-    assert told(manifest_changes(before, after)) == ["+ Pay has another handler: pay 'a b', in place of pay"]
+    assert told(manifest_changes(before, after)) == [
+        "+ Pay has a different handler: pay 'a b' instead of pay"
+    ]
     assert [change.is_gain for change in manifest_changes(after, before)] == [True]
 
 

@@ -14,7 +14,7 @@ from tests.authority.analysed import (
     on,
     parallel,
 )
-from touba_core.authority.json_report import entry_json
+from touba_core.review.reports import entry_json
 
 RUN, PAY = "strategy:app/Run", "tool:app/Pay"
 PAYS = call("Pay", "paid")

@@ -18,7 +18,7 @@ from tests.authority.analysed import (
     source,
 )
 from touba_core.air.digest import render
-from touba_core.authority.json_report import entry_json
+from touba_core.review.reports import entry_json
 from touba_core.runtime import runs
 from touba_core.runtime.options import Controls
 from touba_core.runtime.state.store import Store

@@ -70,7 +70,7 @@ def test_a_built_manifest_does_not_hide_a_gain_in_the_one_at_the_root(repository
     assert authority(repository, "src", "--against", "HEAD").exit_code == 0
     repository.bind(grants=["network"])
     done = authority(repository, "src", "--against", "HEAD")
-    assert (done.exit_code, "now has the grant of `network`" in done.stdout) == (1, True)
+    assert (done.exit_code, "now has a grant for `network`" in done.stdout) == (1, True)
 
 
 def test_a_manifest_counts_only_when_it_is_named(repository):
@@ -127,16 +127,16 @@ def test_a_side_with_no_manifest_is_named(repository):
 
     assert outcome() == (0, "> There is no manifest on either side, so only the programs are compared.")
     repository.bind()
-    assert outcome() == (1, "> `HEAD` has no manifest, so all that the present one grants is a gain.")
+    assert outcome() == (1, "> `HEAD` has no manifest, so everything that the current one grants is a gain.")
     (repository.root / ".gitignore").write_text("touba.manifest.json\n")
     assert outcome() == (
         0,
-        "> `HEAD` has no manifest: git does not follow `touba.manifest.json`, so it is not compared.",
+        "> `HEAD` has no manifest: git does not track `touba.manifest.json`, so it is not compared.",
     )
     (repository.root / ".gitignore").unlink()
     repository.commit()
     repository.manifest.unlink()
-    assert outcome() == (0, "> There is no manifest now, and `HEAD` has `touba.manifest.json`.")
+    assert outcome() == (0, "> There is no manifest now, but `HEAD` has `touba.manifest.json`.")
 
 
 @pytest.mark.parametrize(
@@ -180,10 +180,19 @@ def test_a_link_that_leads_to_another_manifest_is_refused(repository, was_link):
     repository.manifest.unlink()
     repository.manifest.symlink_to("wide.json")
     done = authority(repository, "src", "--against", "HEAD")
-    assert (done.exit_code, "leads to another file" in done.stderr) == (2, True)
+    assert (done.exit_code, "links to a different file" in done.stderr) == (2, True)
 
 
 def test_a_comparison_needs_a_repository(repository):
     (repository.root / ".git").rename(repository.root / ".gone")
     done = authority(repository, "src", "--against", "HEAD")
     assert (done.exit_code, "is in no git repository" in done.stderr) == (2, True)
+
+
+def test_a_comparison_finds_the_manifest_beside_a_folder_that_is_not_called_src(repository):
+    repository.app.parent.rename(repository.root / "source")
+    repository.bind()
+    repository.commit()
+    repository.bind(grants=["network"])
+    done = authority(repository, "source", "--against", "HEAD")
+    assert (done.exit_code, "now has a grant for `network`" in done.stdout) == (1, True)

@@ -64,7 +64,7 @@ def test_several_files_are_held_against_their_air(shop):
     flags = ("--air", "app.air.json", "--manifest", "touba.manifest.json", "--trace", "t.json", "--json")
     report = json.loads(shop.touba("inspect", *flags).stdout)
     assert report["artifact"] == "multi_artifacts"
-    assert report["comparison"][0] == "t.json: It is of a run of this AIR."
+    assert report["comparison"][0] == "t.json: It records a run of this AIR."
     assert "ManifestGrantMissing" in report["comparison"][1]
 
 
@@ -145,7 +145,7 @@ def test_no_part_of_a_file_can_be_so_wrong_that_the_report_breaks(shop):
 
 def test_bad_usage(shop):
     assert "Name a file" in shop.touba("inspect").stderr
-    assert "its flag asks for `trace`" in shop.touba("inspect", "--trace", "app.air.json").stderr
+    assert "its flag expects `trace`" in shop.touba("inspect", "--trace", "app.air.json").stderr
     assert "would overwrite" in shop.touba("inspect", "app.air.json", "--report-out", "src/app.tb").stderr
 
 

@@ -10,9 +10,9 @@ from tests.support import ROOT, files_of, project
 from touba_core.authority.analysis import Analysis
 from touba_core.base.codes import Error, Hint, HostError, HostWarn, Warn
 from touba_core.compiler.linker import compile_program
-from touba_core.ide.authority.wording import unaffordable
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.project.workspace import Workspace
+from touba_core.review.analyses import located_findings
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "diagnostics.md").read_text(encoding="utf-8")
@@ -62,8 +62,8 @@ def reported(example, folder):
         path.write_bytes(expanded(plain).encode(errors="surrogateescape"))
     snapshot, entry = Workspace().snapshot, next(iter(files))
     program = snapshot.program(entry)
-    shortfalls = () if program.errors else Analysis(compile_program(program), None).shortfalls
-    others = [unaffordable(shortfall).warning(program) for shortfall in shortfalls]
+    findings = () if program.errors else located_findings(Analysis(compile_program(program)), program)
+    others = [finding.report() for finding in findings]
     if (manifest := folder / "touba.manifest.json") in files:
         others += diagnostics(snapshot, manifest)
     for report in [*program.errors, *snapshot.advice(entry), *others]:

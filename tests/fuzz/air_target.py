@@ -15,13 +15,13 @@ from tests.fuzz.sources import mutant, workspace_of
 from tests.programs import valid_programs
 from tests.support import compiled
 from touba_core.air.loader import AirError, load
-from touba_core.cli.inspect.air import air_facts
-from touba_core.cli.inspect.text import report_text
+from touba_core.cli.inspect import report_text
 from touba_core.compiler.linker import program_text
 from touba_core.manifest.model import RunLimits
 from touba_core.manifest.requirements import needs_of
 from touba_core.manifest.samples import sample_value
 from touba_core.manifest.scaffolding import Launcher, draft_manifest
+from touba_core.runner.artifacts import air_facts
 from touba_core.runtime import runs
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.program import Program, inputs_of

@@ -10,8 +10,8 @@ from tests.syntax.editing import random_edit, shape
 from tests.syntax.test_properties import check_lossless
 from touba_core.air.loader import load
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.json_report import entry_json
 from touba_core.compiler.linker import program_text
+from touba_core.review.reports import entry_json
 from touba_core.syntax.tree import descendants
 
 

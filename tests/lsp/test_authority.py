@@ -89,7 +89,7 @@ async def test_typing_never_waits_for_the_reviewer_which_comes_back_if_it_dies(e
     try:
         editor.replace(app, APPROVAL, "")
         text = (await editor.hover(app, "Pay")).contents.value
-        assert "being worked out again, and may have changed.\n- Reached behind an approval" in text
+        assert "being recomputed, and may have changed.\n- Reached behind an approval" in text
         titles = await titles_once(editor, app, SUMMARIES.__ne__, may_be_pending=True)
         assert titles == {line: [f"Updating: {title}"] for line, [title] in SUMMARIES.items()}
     finally:

@@ -1,1 +1,1 @@
-"""What a program can reach, under which approval, and at what worst cost."""
+"""Analyses of AIR: what a program can reach, behind which approvals, and at what worst-case cost."""

@@ -7,12 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from touba_core.base.printable import visible
+from touba_core.review.markdown import MAX_LINE_LENGTH, MAX_PROSE_LENGTH, code_block, cut, escaped, literal
 
-# An underscore inside a word, and a dash or a dot inside a line, mean nothing in Markdown.
-_MARKUP = re.compile(r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])|^[-+#=:]|(?<=\d)[.)](?=\s|$)")
-_BACKTICKS = re.compile("`+")
-_MAX_PROSE_LENGTH = 2000
-_MAX_LINE_LENGTH = 200
 _MAX_LINES = 40
 
 
@@ -29,9 +25,8 @@ class Card:
 
     def markdown(self) -> str:
         code = self._code()
-        fence = _fence(code, shortest=3)
-        prose = ["  \n".join(_MARKUP.sub(r"\\\g<0>", line) for line in lines) for lines in self._prose()]
-        return self._joined(code and f"{fence}touba\n{code}\n{fence}", prose, self.ref and literal(self.ref))
+        prose = ["  \n".join(map(escaped, lines)) for lines in self._prose()]
+        return self._joined(code and code_block(code, "touba"), prose, self.ref and literal(self.ref))
 
     def plain(self) -> str:
         return self._joined(self._code(), ["\n".join(lines) for lines in self._prose()], self.ref)
@@ -41,45 +36,15 @@ class Card:
         return "\n\n".join(filter(None, [code, *prose, self.summary, facts, ref]))
 
     def _code(self) -> str:
-        lines = [visible(_cut(line, _MAX_LINE_LENGTH).replace("\t", " ")) for line in self.code[:_MAX_LINES]]
+        lines = [visible(cut(line, MAX_LINE_LENGTH).replace("\t", " ")) for line in self.code[:_MAX_LINES]]
         if len(self.code) > _MAX_LINES:
             lines.append(f"    # and {len(self.code) - _MAX_LINES} more")
         return "\n".join(lines)
 
     def _prose(self) -> list[list[str]]:
         paragraphs = (
-            part for text in self.prose for part in re.split(r"\n\s*\n", _cut(text, _MAX_PROSE_LENGTH))
+            part for text in self.prose for part in re.split(r"\n\s*\n", cut(text, MAX_PROSE_LENGTH))
         )
         return [
             [visible(line.strip().replace("\t", " ")) for line in part.split("\n")] for part in paragraphs
         ]
-
-
-def literal(text: str) -> str:
-    """The text as a Markdown code span, shortened and with control characters made visible."""
-    shown = visible(_cut(text, _MAX_LINE_LENGTH))
-    fence = _fence(shown, shortest=1)
-    padding = " " if len(fence) > 1 else ""
-    return f"{fence}{padding}{shown}{padding}{fence}"
-
-
-def inline(text: str) -> str:
-    """Escapes an untrusted sentence for Markdown, keeping only its code spans."""
-    parts = re.split(
-        r"(?<!`)`([^`]+)`(?!`)", visible(_cut(text, _MAX_PROSE_LENGTH).replace("\n", " ")).strip()
-    )
-    return "".join(literal(part) if n % 2 else _MARKUP.sub(r"\\\g<0>", part) for n, part in enumerate(parts))
-
-
-def code_block(text: str, language: str) -> str:
-    shown = "\n".join(visible(line.replace("\t", " ")) for line in text.split("\n"))
-    fence = _fence(shown, shortest=3)
-    return f"{fence}{language}\n{shown}\n{fence}"
-
-
-def _fence(content: str, *, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in _BACKTICKS.findall(content))])
-
-
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}…"

@@ -64,17 +64,17 @@ class Repository:
         self._error_message = f"{place} is in no git repository that can be read."
         self.root = self._path("--show-toplevel")
 
-    def signs(self) -> list[Path]:
+    def watched_files(self) -> list[Path]:
         """The files and folders of which one changes whenever any ref moves, or a file becomes ignored."""
-        signs: list[Path] = []
+        files: list[Path] = []
         # A linked work tree has its own HEAD, and shares the other refs.
         for store in dict.fromkeys([self._path("--absolute-git-dir"), self._path("--git-common-dir")]):
-            signs += (store / name for name in _WATCHED_FILES)
+            files += (store / name for name in _WATCHED_FILES)
             # git writes a loose ref by renaming a file into its folder, which changes that folder.
-            signs += sorted(Path(folder) for folder, _, _ in os.walk(store / "refs"))
+            files += sorted(Path(folder) for folder, _, _ in os.walk(store / "refs"))
         inside = [one for one in (self._folder, *self._folder.parents) if one.is_relative_to(self.root)]
-        signs += (folder / ".gitignore" for folder in inside)
-        return signs + [folder / ".git" for folder in inside if folder != self.root]
+        files += (folder / ".gitignore" for folder in inside)
+        return files + [folder / ".git" for folder in inside if folder != self.root]
 
     def _path(self, option: str) -> Path:
         found = _output(self._folder, self._error_message, "rev-parse", option)
@@ -98,13 +98,8 @@ class Revision:
     def blobs(self) -> dict[Path, str]:
         return self._of_mode("100")
 
-    @cached_property
-    def redirected(self) -> dict[Path, Path]:
-        """Maps each path whose target has changed since the commit, through a link, to its target now."""
-        return self.redirected_under(self.root)
-
     def redirected_under(self, folder: Path) -> dict[Path, Path]:
-        """The part of `redirected` in or above a folder. It reads the disk again on each call."""
+        """Maps each path in or above a folder that a link has redirected since the commit to its target."""
         then = {
             path: target
             for path, target in self._targets.items()

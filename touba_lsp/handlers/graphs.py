@@ -56,7 +56,7 @@ def _answer(ls: ToubaServer, request: _Request, *, is_map: bool) -> _Answer:
     view, cursor, ref = request
     good = ls.documents.last_good(view)
     has_routes = is_map or (ref is not None and ref.kind not in KINDS_WITH_A_BODY)
-    subject = ls.reviews.subject(view, ref and str(ref)) if has_routes else None
+    subject = ls.reviews.input_for(view, ref and str(ref)) if has_routes else None
     related = [one.program for one in subject.related] if subject else []
 
     async def drawn() -> dict[str, object]:

@@ -9,8 +9,8 @@ from lsprotocol import types
 from touba_core.ide import goto_definition as core_definition
 from touba_core.ide import hover as core_hover
 from touba_core.ide.host.checks import implementations
-from touba_lsp.authority.showing import with_authority
 from touba_lsp.edits import FILE_START
+from touba_lsp.handlers.authority import with_authority
 from touba_lsp.server import ToubaServer
 
 

@@ -8,16 +8,16 @@ from collections import defaultdict
 from lsprotocol import types
 
 from touba_core.ide.air_preview import offer_at
-from touba_core.ide.authority.summary import Lenses
+from touba_core.ide.authority.inputs import Lenses
 from touba_core.project.disk import is_json
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_lsp import previews
-from touba_lsp.authority.reviews import Freshness
-from touba_lsp.authority.showing import lens_command, lenses_on, staleness_lens
 from touba_lsp.documents import View
+from touba_lsp.handlers.authority import lens_command, lenses_on, staleness_lens
 from touba_lsp.handlers.caches import ItemsAsJson, PerDocument
 from touba_lsp.protocol import Serialised, plain_range
+from touba_lsp.reviews import Freshness
 from touba_lsp.running.code_lenses import follow_up_commands, start_commands
 from touba_lsp.server import ToubaServer
 
@@ -50,7 +50,7 @@ def _of_declarations(ls: ToubaServer, view: View, *, can_run: bool) -> list[str]
         entry.file,
         lambda chunk, offset: _of_item(view, offset, can_run, authority(chunk)),
         # The module's name is part of each ref.
-        (entry.name, can_run, on_module, reviewed and reviewed.digest.lenses),
+        (entry.name, can_run, on_module, reviewed and reviewed.summary.lenses),
     )
 
 

@@ -1,1 +1,1 @@
-"""Authority in words and at places in the source, for the command line and for editors."""
+"""Authority in an editor: lenses, hovers and reports, computed in a child process of the server."""

@@ -1,10 +1,10 @@
-"""What an editor shows when it is asked about a program, a declaration or a secret."""
+"""The review of one file's authority, and the lenses, hovers and reports that are drawn from it."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,27 +12,26 @@ from typing import NamedTuple
 
 from touba_core.authority.analysis import Analysis, subjects_of
 from touba_core.authority.call_graph import Call
-from touba_core.authority.changes import MANIFEST, Change, changes, manifest_changes, named, quoted
-from touba_core.authority.json_report import assumptions, changes_json, entry_json
+from touba_core.authority.changes import MANIFEST, changes, manifest_changes
+from touba_core.authority.findings import Finding, named, quoted
+from touba_core.base.refs import module_of, name_of, ref_kind
 from touba_core.compiler.linker import compile_program
-from touba_core.ide.authority import outline, wording
-from touba_core.ide.authority.baseline import Baseline, parsed_manifest
-from touba_core.ide.authority.outline import MOST_ROUTES, Outline, Row
-from touba_core.ide.authority.subject import Gaps, Subject
-from touba_core.ide.authority.summary import Fact, Lenses, Route, Sources
+from touba_core.ide.authority.inputs import HoverLine, Lenses, ReviewInput, Route, SearchGaps
 from touba_core.project.disk import real_path
 from touba_core.project.git import GitError, Repository, Revision, possible_repositories
 from touba_core.project.snapshot import Snapshot
+from touba_core.review import reports, wording
+from touba_core.review.baseline import Baseline, parsed_manifest
+from touba_core.review.reports import MAX_ROUTES, Row, RowBuilder, assumptions_json, changes_json, entry_json
 
-# MERGED: One file's authority for an editor.
-
-
-_LONGEST_LENS = 70
-_LONGEST_REF = 40
+_MAX_LENS_LENGTH = 70
+_MAX_REF_LENGTH = 40
+_MAX_HOVER_ROUTES = 6
+_MAX_HOVER_CALLS = 6
 _OLD_AND_NEW = re.compile(r" from \S+ to \S+$")
 
 
-class Way(NamedTuple):
+class ToolRoute(NamedTuple):
     """A declaration that reaches a tool, and the review of a program that has both."""
 
     review: Review
@@ -43,13 +42,15 @@ class Way(NamedTuple):
 
 @dataclass
 class Comparison:
+    """The result of comparing a program with its version at a git ref."""
+
     ref: str
     # None if the two sides cannot be compared. The notes then say why.
-    changes: list[Change] | None = None
+    changes: list[Finding] | None = None
     notes: list[str] = field(default_factory=list)
     baseline: Baseline | None = None
     # The files of the repository that change when the ref may have.
-    signs: list[Path] = field(default_factory=list)
+    git_files: list[Path] = field(default_factory=list)
     # Why only the programs were compared, though there is a manifest.
     manifest_left_out: str | None = None
     # False outside git, where nobody expects a comparison with the default ref.
@@ -57,63 +58,80 @@ class Comparison:
 
 
 class Review:
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        found = None if subject.manifest_text is None else parsed_manifest(subject.manifest_text)
-        self._manifest_fault = found if isinstance(found, str) else None
-        self.analysis = Analysis(compile_program(subject.program), None if isinstance(found, str) else found)
-        self.sources = Sources(subject.program)
-        self.outline = Outline(self.analysis, self.sources)
+    """The analysis of one program under its manifest, with the reviews of programs that call into it."""
+
+    def __init__(self, given: ReviewInput) -> None:
+        self.input = given
+        found = None if given.manifest_text is None else parsed_manifest(given.manifest_text)
+        self._manifest_error = found if isinstance(found, str) else None
+        self.analysis = Analysis(compile_program(given.program), None if isinstance(found, str) else found)
+        self.rows = RowBuilder(self.analysis, given.program)
         self.related: list[Review] = []
 
-    def among(self, related: list[Review], gaps: Gaps) -> Review:
-        """The same review, with those of the other programs that reach its tools."""
+    def with_related(self, related: list[Review], gaps: SearchGaps) -> Review:
+        """Copies the review, adding those of the other programs that reach its tools."""
         wider = copy(self)
-        wider.subject = replace(self.subject, related=tuple(one.subject for one in related), gaps=gaps)
+        wider.input = replace(self.input, related=tuple(one.input for one in related), gaps=gaps)
         wider.related = related
         return wider
 
-    def ways_to(self, subject: str) -> list[Way]:
-        """To a tool, a memory or a secret. First come the open ones, and of those the longest."""
-        found: dict[tuple[str, str], Way] = {}
+    def routes_to(self, subject: str) -> list[ToolRoute]:
+        """Lists the routes to a tool, a memory or a secret: open ones first, then longest first."""
+        found: dict[tuple[str, str], ToolRoute] = {}
         for review in (*reversed(self.related), self):
             reach = review.analysis.reach
             for tool in review.analysis.tools_behind(subject):
                 for ref in reversed(reach.sources_of(tool)):
-                    way = Way(review, ref, tool, reach.is_guarded(ref, tool))
+                    route = ToolRoute(review, ref, tool, reach.is_guarded(ref, tool))
                     # Two files may declare one ref, and then an open route must not be hidden.
-                    if not way.is_guarded or found.get((ref, tool), way).is_guarded:
-                        found[ref, tool] = way
-        return sorted(found.values(), key=lambda way: way.is_guarded)
+                    if not route.is_guarded or found.get((ref, tool), route).is_guarded:
+                        found[ref, tool] = route
+        return sorted(found.values(), key=lambda route: route.is_guarded)
 
     @property
     def notes(self) -> list[str]:
-        manifest = self.subject.manifest
+        manifest = self.input.manifest
         if manifest is None:
-            about = "The project has no manifest, so approvals on bindings and its limits are not counted."
-        elif self._manifest_fault:
-            about = f"The manifest {quoted(manifest.name)} is left out: {self._manifest_fault}"
+            about = "The project has no manifest, so a manifest's approvals and limits are not counted."
+        elif self._manifest_error:
+            about = f"The manifest {quoted(manifest.name)} is left out: {self._manifest_error}"
         else:
             about = f"The manifest {quoted(manifest.name)} is counted."
-        return [about, wording.assumed(self.analysis)]
+        return [about, wording.assumptions(self.analysis)]
 
     @property
     def manifest_warning(self) -> str | None:
-        return self.notes[0] if self._manifest_fault else None
+        return self.notes[0] if self._manifest_error else None
+
+    def gaps_note(self, subjects: Iterable[str]) -> str | None:
+        """Says which files were not searched for callers of these refs or secrets, if any."""
+        gaps = self.input.gaps
+        found = [gaps.of(subject) for subject in subjects]
+        broken = dict.fromkeys(name for one in found for name in one.with_errors)
+        over_the_limit = max((one.over_the_limit for one in found), default=0)
+        parts = []
+        if broken:
+            names = wording.listed(map(quoted, broken))
+            parts.append(f"{wording.counted(len(broken), 'importing file')} with errors ({names})")
+        if over_the_limit:
+            parts.append(f"{wording.counted(over_the_limit, 'importing file')} past the editor's limit")
+        if found and gaps.has_unlisted_files:
+            parts.append("the files that a search of this project could not list")
+        return f"There may be other callers: this leaves out {' and '.join(parts)}." if parts else None
 
     def compared(self, ref: str, like: Snapshot, earlier: Comparison | None) -> Comparison:
-        comparison, path = Comparison(ref), self.subject.program.entry.path
-        comparison.signs = possible_repositories(path)
-        comparison.is_expected = ref != "HEAD" or any(map(os.path.lexists, comparison.signs))
+        """Compares with a git ref, and reuses the baseline of `earlier` if the ref has not moved."""
+        comparison, path = Comparison(ref), self.input.program.entry.path
+        comparison.git_files = possible_repositories(path)
+        comparison.is_expected = ref != "HEAD" or any(map(os.path.lexists, comparison.git_files))
         try:
             if not path.is_absolute():
-                raise GitError("The buffer is no file, so git has no earlier version of it.")
+                raise GitError("The buffer is not saved as a file, so git has no earlier version of it.")
             repository, baseline = Repository(path), earlier.baseline if earlier else None
-            comparison.signs = repository.signs()
+            comparison.git_files = repository.watched_files()
             revision = Revision(repository, ref)
-            if baseline is None or (baseline.revision.commit, baseline.revision.ref) != (
-                revision.commit,
-                ref,
+            if not (
+                baseline and baseline.revision.commit == revision.commit and baseline.revision.ref == ref
             ):
                 baseline = Baseline(revision, like, self.analysis.options)
             comparison.baseline = baseline
@@ -122,38 +140,37 @@ class Review:
             comparison.notes = [str(error)]
         return comparison
 
-    def _changes(self, baseline: Baseline, path: Path, comparison: Comparison) -> Iterator[Change]:
-        now, subject, notes = self.analysis, self.subject, comparison.notes
+    def _changes(self, baseline: Baseline, path: Path, comparison: Comparison) -> Iterator[Finding]:
+        now, given, notes = self.analysis, self.input, comparison.notes
         if not baseline.revision.follows(path):
-            raise GitError(f"git does not follow {quoted(path.name)}.")
-        used = [source for source, _ in subject.sources]
-        baseline.refuse_redirected(subject.root, [*used, real_path(subject.manifest or path)])
-        comparison.manifest_left_out = self.manifest_warning or baseline.untracked_manifest(subject.manifest)
-        # While it is half typed, it must not seem to have lost all its approvals.
+            raise GitError(f"git does not track {quoted(path.name)}.")
+        used = [source for source, _ in given.sources]
+        baseline.refuse_redirected(given.root, [*used, real_path(given.manifest or path)])
+        comparison.manifest_left_out = self.manifest_warning or baseline.untracked_manifest(given.manifest)
+        # A half-typed manifest must not seem to have lost all its approvals.
         manifest, note = None, self.notes[0]
-        if not self._manifest_fault:
-            manifest, said = baseline.manifest(subject.root, subject.manifest, now.manifest)
-            note = said or ""
+        if not self._manifest_error:
+            manifest, missing = baseline.manifest(given.root, given.manifest, now.manifest)
+            note = missing or ""
         notes += filter(None, [note])
         old = baseline.analysis(path, manifest) if path in baseline.revision.blobs else None
         if old is None:
-            notes.append(baseline.absence(path))
+            notes.append(baseline.new_file_note(path))
         yield from changes(old, now)
-        # A manifest also speaks of the project's other programs.
+        # A manifest also has entries for the project's other programs.
         known = {MANIFEST, *now.calls.kinds, *(old.calls.kinds if old else ())}
         yield from (one for one in manifest_changes(manifest, now.manifest) if one.subject in known)
 
     def lenses(self, comparison: Comparison | None) -> dict[str, Lenses]:
-        changed: dict[str, list[Change]] = {}
-        since = f"Since {wording.abridged(comparison.ref, _LONGEST_REF)}" if comparison else ""
-        broken = "The manifest has errors, and is not counted" if self._manifest_fault else ""
+        changed: dict[str, list[Finding]] = {}
+        since = f"Since {wording.abridged(comparison.ref, _MAX_REF_LENGTH)}" if comparison else ""
+        broken = "The manifest has errors, and is not counted" if self._manifest_error else ""
         titles = {"": (broken, _overview(since, comparison) if comparison else "")}
         for change in (comparison and comparison.changes) or ():
             changed.setdefault(change.subject, []).append(change)
         for ref in self.analysis.calls.kinds:
-            module, _, name = ref.partition(":")[2].partition("/")
-            if module == self.subject.program.entry.name:
-                titles[name] = self._summary(ref), _briefly(since, changed.get(ref, []))
+            if module_of(ref) == self.input.program.entry.name:
+                titles[name_of(ref)] = self._summary(ref), _change_lens(since, changed.get(ref, []))
         return {
             name: tuple((title, bool(index)) for index, title in enumerate(both) if title)
             for name, both in titles.items()
@@ -172,7 +189,7 @@ class Review:
         return f"Reaches {_coverage([reach.is_guarded(ref, tool) for tool in held.tools], 'tool')} · {calls}"
 
     def _callers(self, tool: str) -> str:
-        verdicts, gaps = [way.is_guarded for way in self.ways_to(tool)], self.subject.gaps
+        verdicts, gaps = [route.is_guarded for route in self.routes_to(tool)], self.input.gaps
         found = _coverage(verdicts, "declaration")
         if not gaps.concern(tool):
             return f"Reached from {found}" if verdicts else ""
@@ -185,7 +202,7 @@ class Review:
 
 
 def _overview(since: str, comparison: Comparison) -> str:
-    """The lens on the module line. Having none means that all was compared and nothing has changed."""
+    """Titles the module line's lens. No lens means that everything was compared and nothing has changed."""
     if comparison.changes is None:
         return f"{since}: authority cannot be compared" if comparison.is_expected else ""
     parts = [f"{wording.tally(comparison.changes)} of authority"] if comparison.changes else []
@@ -201,139 +218,138 @@ def _coverage(verdicts: list[bool], noun: str) -> str:
     return f"{count} {wording.verdict(not still_open)}"
 
 
-def _briefly(since: str, found: list[Change]) -> str:
+def _change_lens(since: str, found: list[Finding]) -> str:
     if not found:
         return ""
     first = max(found, key=lambda change: change.is_gain)
     more = f" (and {len(found) - 1:,} more)" if len(found) > 1 else ""
     text = first.text.replace("`", "")
-    # The old and the new value are the news, so the words before them give way.
-    values = match[0] if (match := _OLD_AND_NEW.search(text[-_LONGEST_LENS:])) else ""
-    words = wording.abridged(text.removesuffix(values), _LONGEST_LENS)
-    return f"{since}: {words}{wording.abridged(values, _LONGEST_LENS)}{more}"
+    # The old and new values matter most, so the words before them are shortened instead.
+    values = match[0] if (match := _OLD_AND_NEW.search(text[-_MAX_LENS_LENGTH:])) else ""
+    words = wording.abridged(text.removesuffix(values), _MAX_LENS_LENGTH)
+    return f"{since}: {words}{wording.abridged(values, _MAX_LENS_LENGTH)}{more}"
 
 
-# MERGED: What hover says of authority.
-
-
-_MOST_ROUTES = 6
-_MOST_CALLS = 6
-
-
-def authority_facts(review: Review) -> Iterator[tuple[str, list[Fact]]]:
-    """Of each entry, tool, memory and secret."""
+def hover_lines(review: Review) -> Iterator[tuple[str, list[HoverLine]]]:
+    """Yields the hover lines of each entry, tool, memory and secret, by its ref or handle."""
     for ref in review.analysis.entries:
-        yield ref, list(_of_entry(review, ref))
+        yield ref, list(_entry_lines(review, ref))
     tools = (tool for one in (review, *review.related) for tool in one.analysis.tools.values())
     memories = (memory.id for memory in review.analysis.document.definitions.memories)
     for subject in {*memories, *(subject for tool in tools for subject in subjects_of(tool))}:
-        yield subject, list(_ways_to(review, subject))
+        yield subject, list(_routes_to(review, subject))
 
 
-def _of_entry(review: Review, ref: str) -> Iterator[Fact]:
+def _entry_lines(review: Review, ref: str) -> Iterator[HoverLine]:
     analysis, reach, held = review.analysis, review.analysis.reach, review.analysis.holdings(ref)
     tools = sorted(held.tools, key=lambda tool: reach.is_guarded(ref, tool))
-    for tool in tools[:_MOST_ROUTES]:
+    for tool in tools[:_MAX_HOVER_ROUTES]:
         verdict = wording.verdict(reach.is_guarded(ref, tool))
-        yield Fact(f"Reaches {named(tool)} {verdict}: ", _chain(review, reach.route(ref, tool)))
-    yield from _others("Also reaches", [(tool, reach.is_guarded(ref, tool)) for tool in tools[_MOST_ROUTES:]])
-    for agent in held.agents[:_MOST_ROUTES]:
-        yield Fact(f"Reaches the agent {named(agent)}: ", _chain(review, reach.route(ref, agent)))
-    if others := held.agents[_MOST_ROUTES:]:
-        yield Fact(f"Also reaches the agents {wording.listed(map(named, others))}")
-    yield from (Fact(f"{title} in reach: {words}") for title, words in wording.needs(held).items())
+        yield HoverLine(f"Reaches {named(tool)} {verdict}: ", _chain(review, reach.route(ref, tool)))
+    yield from _others(
+        "Also reaches", [(tool, reach.is_guarded(ref, tool)) for tool in tools[_MAX_HOVER_ROUTES:]]
+    )
+    for agent in held.agents[:_MAX_HOVER_ROUTES]:
+        yield HoverLine(f"Reaches the agent {named(agent)}: ", _chain(review, reach.route(ref, agent)))
+    if others := held.agents[_MAX_HOVER_ROUTES:]:
+        yield HoverLine(f"Also reaches the agents {wording.listed(map(named, others))}")
+    yield from (HoverLine(f"{title} in reach: {words}") for title, words in wording.needs(held).items())
     for name, bound in analysis.worst_case(ref).items():
         if bound.most != 0 or bound.held_by:
             route = _chain(review, analysis.measures[name].heaviest(ref))
-            yield Fact(wording.worst(name, bound) + ", most from " * bool(route), route)
+            text = wording.worst_case(name, bound)
+            yield HoverLine(f"{text}, largest share from " if route else text, route)
 
 
-def _ways_to(review: Review, subject: str) -> Iterator[Fact]:
-    ways = review.ways_to(subject)
-    if missing := wording.left_out(review.subject.gaps, [subject]):
-        yield Fact(missing)
-    for holder, ref, tool, is_guarded in ways[:_MOST_ROUTES]:
-        route = _chain(holder, holder.analysis.reach.route(ref, tool))
-        yield Fact(f"Reached {wording.verdict(is_guarded)}: ", route)
-    yield from _others("Also reached from", [(way.ref, way.is_guarded) for way in ways[_MOST_ROUTES:]])
+def _routes_to(review: Review, subject: str) -> Iterator[HoverLine]:
+    routes = review.routes_to(subject)
+    if missing := review.gaps_note([subject]):
+        yield HoverLine(missing)
+    for holder, ref, tool, is_guarded in routes[:_MAX_HOVER_ROUTES]:
+        chain = _chain(holder, holder.analysis.reach.route(ref, tool))
+        yield HoverLine(f"Reached {wording.verdict(is_guarded)}: ", chain)
+    yield from _others(
+        "Also reached from", [(route.ref, route.is_guarded) for route in routes[_MAX_HOVER_ROUTES:]]
+    )
 
 
-def _others(words: str, verdicts: list[tuple[str, bool]]) -> Iterator[Fact]:
+def _others(words: str, verdicts: list[tuple[str, bool]]) -> Iterator[HoverLine]:
     for is_guarded in (False, True):
         if refs := dict.fromkeys(ref for ref, its in verdicts if its is is_guarded):
-            yield Fact(f"{words} {wording.listed(map(named, refs))} {wording.verdict(is_guarded)}")
+            yield HoverLine(f"{words} {wording.listed(map(named, refs))} {wording.verdict(is_guarded)}")
 
 
 def _chain(review: Review, route: list[Call]) -> Route:
     if not route:
         return ()
-    place, last = review.sources.place, route[-1].target
-    names = [(named(call.caller), place(call.caller, call.where)) for call in route[:_MOST_CALLS]]
-    return (*names, *[("…", None)] * (len(route) > _MOST_CALLS), (named(last), place(last)))
+    place, last = review.rows.places.place, route[-1].target
+    names = [(named(call.caller), place(call.caller, call.where)) for call in route[:_MAX_HOVER_CALLS]]
+    if len(route) > _MAX_HOVER_CALLS:
+        names.append(("…", None))
+    return (*names, (named(last), place(last)))
 
 
-# MERGED: What an editor shows when it is asked about a program, a declaration or a secret.
+class AuthorityReport(NamedTuple):
+    """The answer to an editor's question about a program, a declaration or a secret."""
 
-
-class Report(NamedTuple):
     title: str
     sections: list[Row]
     notes: list[str]
-    # As `touba authority --json` has them.
+    # The keys of `touba authority --json`.
     facts: dict[str, object]
-    # Those of the notes that say what is missing from the report.
+    # The notes that say what is missing from the report.
     warnings: list[str]
 
 
-def report_on(review: Review, comparison: Comparison | None, subject: str | None) -> Report:
-    """With a comparison, it is of the changes."""
+def report_on(review: Review, comparison: Comparison | None, subject: str | None) -> AuthorityReport:
+    """Reports the changes if there is a comparison, and the current authority otherwise."""
     if comparison:
-        return _of_changes(review, comparison, subject)
+        return _changes_report(review, comparison, subject)
     analysis = review.analysis
     entries = [ref for ref in analysis.entries if subject in (None, ref)]
     facts: dict[str, object] = {
-        "assumes": assumptions(analysis.options),
+        "assumes": assumptions_json(analysis.options),
         "entries": [entry_json(analysis, ref) for ref in analysis.starts if subject in (None, ref)],
     }
     if subject and not entries:
-        return _of_ways(review, subject, facts)
-    sections = [review.outline.entry(ref) for ref in entries if not ref.startswith("function:")]
+        return _callers_report(review, subject, facts)
+    sections = [review.rows.entry(ref) for ref in entries if ref_kind(ref) != "function"]
     title = f"Authority of {wording.titled(subject or analysis.document.module.id)}"
-    return Report(title, sections, review.notes, facts, _present(review.manifest_warning))
+    return AuthorityReport(title, sections, review.notes, facts, _present(review.manifest_warning))
 
 
-def _of_ways(review: Review, subject: str, facts: dict[str, object]) -> Report:
-    by_tool: dict[str, list[Way]] = {}
-    for way in review.ways_to(subject):
-        by_tool.setdefault(way.tool, []).append(way)
+def _callers_report(review: Review, subject: str, facts: dict[str, object]) -> AuthorityReport:
+    by_tool: dict[str, list[ToolRoute]] = {}
+    for route in review.routes_to(subject):
+        by_tool.setdefault(route.tool, []).append(route)
     sections = []
-    for tool, ways in by_tool.items():
-        rows = [way.review.outline.way(way.ref, tool) for way in ways[:MOST_ROUTES]]
-        if others := ways[MOST_ROUTES:]:
-            more = f"{len(others):,} more, {sum(not way.is_guarded for way in others):,} with no approval"
-            rows.append(Row(more, wording.listed(named(way.ref) for way in others)))
+    for tool, routes in by_tool.items():
+        rows = [route.review.rows.caller(route.ref, tool) for route in routes[:MAX_ROUTES]]
+        if others := routes[MAX_ROUTES:]:
+            more = f"{len(others):,} more, {sum(not route.is_guarded for route in others):,} with no approval"
+            rows.append(Row(more, wording.listed(named(route.ref) for route in others)))
         sections.append(
-            Row(f"Who reaches {named(tool)}", place=ways[0].review.sources.place(tool), rows=rows)
+            Row(f"Who reaches {named(tool)}", place=routes[0].review.rows.places.place(tool), rows=rows)
         )
     notes = [] if sections else [f"No route to {named(subject)} was found."]
-    missing = wording.left_out(review.subject.gaps, [subject])
+    missing = review.gaps_note([subject])
     title = f"Routes to {named(subject)}{' (incomplete)' if missing else ''}"
     notes += _present(missing, review.notes[0])
-    return Report(title, sections, notes, facts, _present(missing, review.manifest_warning))
+    return AuthorityReport(title, sections, notes, facts, _present(missing, review.manifest_warning))
 
 
-def _of_changes(review: Review, comparison: Comparison, subject: str | None) -> Report:
+def _changes_report(review: Review, comparison: Comparison, subject: str | None) -> AuthorityReport:
     if comparison.changes is None:
         title = f"Authority cannot be compared with {quoted(comparison.ref)}"
         unknown: dict[str, object] = {"against": comparison.ref, "widened": None, "changes": []}
-        return Report(title, [], comparison.notes, unknown, comparison.notes)
+        return AuthorityReport(title, [], comparison.notes, unknown, comparison.notes)
     found = [change for change in comparison.changes if subject in (None, change.subject)]
-    rows = list(map(review.outline.change, found))
-    title = outline.comparison_title(rows, comparison.ref) + (f", in {named(subject)}" if subject else "")
+    rows = list(map(review.rows.finding, found))
+    title = reports.comparison_title(rows, comparison.ref) + (f", in {named(subject)}" if subject else "")
     if comparison.manifest_left_out:
         title += " (the manifest is not compared)"
-    sections, facts = outline.comparison_sections(rows), changes_json(comparison.ref, found)
-    return Report(title, sections, comparison.notes, facts, _present(comparison.manifest_left_out))
+    sections, facts = reports.comparison_sections(rows), changes_json(comparison.ref, found)
+    return AuthorityReport(title, sections, comparison.notes, facts, _present(comparison.manifest_left_out))
 
 
 def _present(*notes: str | None) -> list[str]:

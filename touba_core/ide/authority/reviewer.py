@@ -1,4 +1,4 @@
-"""Reviews packed subjects, and keeps what the next question about each file can use again."""
+"""The service that the reviewing process runs. It caches what the next request about each file can reuse."""
 
 from __future__ import annotations
 
@@ -7,45 +7,44 @@ from collections.abc import Set
 from dataclasses import replace
 from pathlib import Path
 
-from touba_core.base.spans import Ref
-from touba_core.ide.authority.review import Comparison, Report, Review, authority_facts, report_on
-from touba_core.ide.authority.subject import Gaps, Packed, Subject, sources_of
-from touba_core.ide.authority.summary import Digest
-from touba_core.ide.authority.wording import unaffordable
+from touba_core.base.refs import Ref
+from touba_core.ide.authority.inputs import PackedInput, ReviewInput, ReviewSummary, SearchGaps, sources_of
+from touba_core.ide.authority.review import AuthorityReport, Comparison, Review, hover_lines, report_on
 from touba_core.ide.graphs.drawing import Drawing
 from touba_core.ide.graphs.routes import with_routes
 from touba_core.project.disk import file_of
 from touba_core.project.workspace import Workspace
+from touba_core.review.analyses import located_findings
 from touba_core.syntax.source_file import SourceFile
 
 
 class Reviewer:
-    """Each answer is None if the sources no longer make a program, as when a package has gone since."""
+    """Answers the server's requests. An answer is None if the program no longer compiles here."""
 
     def __init__(self) -> None:
         self._workspace = Workspace()
-        # Of each program by itself, so that an edit leaves alone the related ones that do not import it.
-        self._reviews: dict[Path, tuple[Packed, Review]] = {}
+        # Each program is cached separately, so an edit keeps the reviews of those that do not import it.
+        self._reviews: dict[Path, tuple[PackedInput, Review]] = {}
         self._related: dict[Path, list[Path]] = {}
         self._comparisons: dict[Path, Comparison] = {}
 
-    def digest(self, packed: Packed, against: str, open_files: Set[Path]) -> Digest | None:
+    def summary(self, packed: PackedInput, against: str, open_files: Set[Path]) -> ReviewSummary | None:
         self._keep_only(open_files)
         if (review := self._review(packed)) is None:
             return None
         comparison = self._compared(review, against)
-        return Digest(
+        return ReviewSummary(
             review.lenses(comparison),
-            list(map(unaffordable, review.analysis.shortfalls)),
-            {subject: pickle.dumps(facts) for subject, facts in authority_facts(review) if facts},
-            comparison.signs if comparison else [],
+            list(located_findings(review.analysis, review.input.program)),
+            {subject: pickle.dumps(lines) for subject, lines in hover_lines(review) if lines},
+            comparison.git_files if comparison else [],
         )
 
-    def report(self, packed: Packed, against: str, subject: str | None) -> Report | None:
+    def report(self, packed: PackedInput, against: str, subject: str | None) -> AuthorityReport | None:
         review = self._review(packed)
         return report_on(review, self._compared(review, against), subject) if review else None
 
-    def routed(self, packed: Packed, drawing: Drawing, centre: Ref | None) -> Drawing | None:
+    def routed(self, packed: PackedInput, drawing: Drawing, centre: Ref | None) -> Drawing | None:
         review = self._review(packed)
         return with_routes(drawing, review, centre) if review else None
 
@@ -57,33 +56,33 @@ class Reviewer:
             del self._reviews[path]
         self._workspace.keep_only({path for packed, _ in self._reviews.values() for path in packed.texts})
 
-    def _review(self, packed: Packed) -> Review | None:
+    def _review(self, packed: PackedInput) -> Review | None:
         self._related[packed.entry] = [other.entry for other in packed.related]
         self._workspace.refresh()
-        own, *others = map(self._alone, (packed._replace(related=(), gaps=Gaps()), *packed.related))
+        own, *others = map(self._alone, (packed._replace(related=(), gaps=SearchGaps()), *packed.related))
         related, gaps = list(filter(None, others)), packed.gaps
         if len(related) < len(others):
             gaps = replace(gaps, has_unlisted_files=True)
-        return own and own.among(related, gaps)
+        return own and own.with_related(related, gaps)
 
-    def _alone(self, packed: Packed) -> Review | None:
+    def _alone(self, packed: PackedInput) -> Review | None:
         known, review = self._reviews.get(packed.entry, (None, None))
         if known != packed:
-            if (subject := self._unpacked(packed)) is None:
+            if (given := self._unpacked(packed)) is None:
                 return None
-            self._reviews[packed.entry] = packed, (review := Review(subject))
+            self._reviews[packed.entry] = packed, (review := Review(given))
         return review
 
     def _compared(self, review: Review, against: str) -> Comparison | None:
         if not against:
             return None
-        path = review.subject.program.entry.path
+        path = review.input.program.entry.path
         self._comparisons[path] = review.compared(
             against, self._workspace.snapshot, self._comparisons.get(path)
         )
         return self._comparisons[path]
 
-    def _unpacked(self, packed: Packed) -> Subject | None:
+    def _unpacked(self, packed: PackedInput) -> ReviewInput | None:
         workspace, buffers = self._workspace, self._workspace.snapshot.files.buffers
         workspace.set_scratch_folder(packed.scratch_folder)
         for path in buffers.keys() - packed.texts.keys():
@@ -93,11 +92,11 @@ class Reviewer:
         program = workspace.snapshot.program(packed.entry)
         if program.errors:
             return None
-        return Subject(program, sources_of(program), packed.root, packed.manifest, packed.manifest_text)
+        return ReviewInput(program, sources_of(program), packed.root, packed.manifest, packed.manifest_text)
 
     def _last_file(self, path: Path) -> SourceFile | None:
-        """Its chunks that have not changed are neither parsed nor checked again."""
+        """Finds a file's last version, whose unchanged chunks need not be parsed or checked again."""
         if open_file := self._workspace.snapshot.files.buffers.get(path):
             return open_file
-        subjects = (review.subject for _, review in self._reviews.values())
-        return next((file for one in subjects for its, file in one.sources if its == path), None)
+        inputs = (review.input for _, review in self._reviews.values())
+        return next((file for one in inputs for its, file in one.sources if its == path), None)

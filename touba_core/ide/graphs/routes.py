@@ -13,10 +13,10 @@ from touba_core.authority.call_graph import Call
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of
 from touba_core.base.spans import Ref
-from touba_core.ide.authority import wording
-from touba_core.ide.authority.review import Review, Way
+from touba_core.ide.authority.review import Review, ToolRoute
 from touba_core.ide.graphs.drawing import Drawing, Edge, Node, Notice
 from touba_core.ide.graphs.program_map import drawing_of, edge_role, leading_to
+from touba_core.review import wording
 
 _MAX_NAMED_TOOLS = 3
 
@@ -25,11 +25,13 @@ def with_routes(drawing: Drawing, review: Review, centre: Ref | None) -> Drawing
     """Adds approval coverage to the neighbourhood of `centre`, or to the map if that is None."""
     if centre:
         drawing = _with_outside_callers(drawing, review, centre)
-    ways = {node.id: review.ways_to(node.id) for node in drawing.nodes if node.kind == "tool"}
-    nodes = [_described(review, node, ways[node.id]) if node.id in ways else node for node in drawing.nodes]
+    routes = {node.id: review.routes_to(node.id) for node in drawing.nodes if node.kind == "tool"}
+    nodes = [
+        _described(review, node, routes[node.id]) if node.id in routes else node for node in drawing.nodes
+    ]
     edges = _marked(drawing.edges, review)
     reached = [node.id for node in nodes if node.kind in ("tool", "memory") or node.target == centre]
-    notices = [*_undrawn_open_routes(edges, ways), *_incomplete_notices(review, reached)]
+    notices = [*_undrawn_open_routes(edges, routes), *_incomplete_notices(review, reached)]
     return drawing._replace(nodes=nodes, edges=edges, notices=tuple(notices))
 
 
@@ -37,7 +39,7 @@ def _with_outside_callers(drawing: Drawing, review: Review, centre: Ref) -> Draw
     nodes = {node.id: node for node in drawing.nodes}
     edges = dict.fromkeys(drawing.edges)
     for other in review.related:
-        if theirs := drawing_of(other.subject.program, centre):
+        if theirs := drawing_of(other.input.program, centre):
             callers = leading_to(theirs, centre)
             nodes = {node.id: node for node in callers.nodes if node.id not in nodes} | nodes
             edges |= dict.fromkeys(callers.edges)
@@ -57,7 +59,7 @@ def _marked(edges: list[Edge], review: Review) -> list[Edge]:
             unguarded = [tool for tool in tools if analysis.reach.is_open(call, tool)]
             if unguarded and call.caller in exposed:
                 opened.add(key)
-            elif any(map(review.subject.gaps.concern, unguarded)):
+            elif any(map(review.input.gaps.concern, unguarded)):
                 # Only its callers guard it, and some of them may not have been found.
                 uncertain.add(key)
 
@@ -91,12 +93,12 @@ def _reached(analyses: Sequence[Analysis], starts: set[str], *, openly: bool) ->
     return set(reachable(starts, callees))
 
 
-def _described(review: Review, tool: Node, ways: list[Way]) -> Node:
+def _described(review: Review, tool: Node, routes: list[ToolRoute]) -> Node:
     details = list(tool.details)
     for is_guarded, title in ((False, "With no approval from"), (True, "Behind an approval from")):
-        if names := _names(way.ref for way in ways if way.is_guarded is is_guarded):
+        if names := _names(route.ref for route in routes if route.is_guarded is is_guarded):
             details.append(f"{title} {names}.")
-    if missing := wording.left_out(review.subject.gaps, [tool.id]):
+    if missing := review.gaps_note([tool.id]):
         details.append(missing.replace("`", ""))
     # The manifest may ask for an approval that the source does not.
     guards = (one.analysis.coverage.of_tool.get(tool.id) for one in (review, *review.related))
@@ -105,13 +107,14 @@ def _described(review: Review, tool: Node, ways: list[Way]) -> Node:
     return tool._replace(details=tuple(details), needs_approval=needs_approval)
 
 
-def _undrawn_open_routes(edges: list[Edge], ways: dict[str, list[Way]]) -> Iterator[Notice]:
+def _undrawn_open_routes(edges: list[Edge], routes: dict[str, list[ToolRoute]]) -> Iterator[Notice]:
     """Reports each tool that is reached with no approval, though no edge into it shows that."""
     shown_open = {edge.target for edge in edges if edge.route == "open"}
     sentences = [
         f"{_names([tool])} is also reached with no approval from {names}."
-        for tool, its_ways in ways.items()
-        if tool not in shown_open and (names := _names(way.ref for way in its_ways if not way.is_guarded))
+        for tool, its_routes in routes.items()
+        if tool not in shown_open
+        and (names := _names(route.ref for route in its_routes if not route.is_guarded))
     ]
     if (others := len(sentences) - _MAX_NAMED_TOOLS) > 0:
         sentences[_MAX_NAMED_TOOLS:] = [f"The same holds for {wording.counted(others, 'more tool')}."]
@@ -120,7 +123,7 @@ def _undrawn_open_routes(edges: list[Edge], ways: dict[str, list[Way]]) -> Itera
 
 
 def _incomplete_notices(review: Review, reached: list[str]) -> Iterator[Notice]:
-    for reason in filter(None, [wording.left_out(review.subject.gaps, reached), review.manifest_warning]):
+    for reason in filter(None, [review.gaps_note(reached), review.manifest_warning]):
         yield Notice("incomplete", reason.replace("`", ""))
 
 

@@ -1,36 +1,73 @@
-"""Finds the other files of a project from which a program's tools, memories, agents and secrets are reached.
+"""Gathers the input of a review, and defines the summary that the reviewing process sends back.
 
-A program's AIR holds only what its entry links, so each such file has to be compiled as a program of its own.
+The server imports this at start-up, so it must not load AIR.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+import pickle
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from touba_core.base.spans import Ref
-from touba_core.ide.running.entries import CannotRunError
-from touba_core.ide.running.roots import root_above
-from touba_core.ide.running.setup import find_setup
+from touba_core.base.refs import Ref
 from touba_core.project.discovery import Found, files_under, project_using
 from touba_core.project.disk import Unreadable, is_json
+from touba_core.project.host_files import host_root
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE, nearest_src
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.review.places import LocatedFinding, SourcePlace
+from touba_core.runner.errors import CannotRunError
+from touba_core.runner.setup import find_setup
 from touba_core.semantics.outline import Outline, kind_of
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
 
-# MERGED: All that a file's authority depends on. Finding it needs no AIR.
+# Each of these files is compiled again whenever a file that it imports has changed.
+_MAX_SEARCHED = 20
+# No route to a tool or a memory leads through an import of these kinds.
+_PURE_IMPORTS = ("type", "define", "function")
+_REACHED_KINDS = ("tool", "memory", "agent")
+# Each lens is a title, and whether it is about changes.
+Lenses = tuple[tuple[str, bool], ...]
+# The names along a route, each with the statement that calls the next.
+Route = tuple[tuple[str, SourcePlace | None], ...]
 
 
-class LeftOut(NamedTuple):
-    """The files that may hold callers, and that were not searched."""
+class HoverLine(NamedTuple):
+    """One line of a hover, which may end in a route."""
 
-    # By name.
+    words: str
+    route: Route = ()
+
+    def text(self, link: Callable[[str, SourcePlace | None], str]) -> str:
+        return self.words + " → ".join(link(name, place) for name, place in self.route)
+
+
+class ReviewSummary(NamedTuple):
+    """What the server keeps of a review, so that lenses and hovers never wait for one."""
+
+    # By a declaration's name, or by "" for the module.
+    lenses: dict[str, Lenses]
+    findings: list[LocatedFinding]
+    # By a ref or a secret's handle. Unpickling them all at once would delay a keystroke.
+    pickled_hovers: dict[str, bytes]
+    # The files of the repository that change when the compared ref may have.
+    git_files: list[Path]
+    # Why the summary is empty, if the program could not be reviewed.
+    unavailable: str | None = None
+
+    def hover(self, subject: str) -> list[HoverLine]:
+        return pickle.loads(self.pickled_hovers[subject]) if subject in self.pickled_hovers else []
+
+
+class SkippedFiles(NamedTuple):
+    """The files that may hold callers but were not searched."""
+
+    # File names.
     with_errors: tuple[str, ...]
     over_the_limit: int
 
@@ -39,29 +76,32 @@ class LeftOut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Gaps:
-    """Where the search for callers in other files fell short."""
+class SearchGaps:
+    """What the search for callers in other files did not cover."""
 
     # By `search_key`.
-    left_out: dict[str, LeftOut] = field(default_factory=dict)
+    left_out: dict[str, SkippedFiles] = field(default_factory=dict)
     # Whether some files may not even have been found, as in a folder that is too large to list.
     has_unlisted_files: bool = False
 
-    def of(self, subject: str) -> LeftOut:
-        return self.left_out.get(search_key(subject), LeftOut((), 0))
+    def of(self, subject: str) -> SkippedFiles:
+        return self.left_out.get(search_key(subject), SkippedFiles((), 0))
 
     def concern(self, subject: str) -> bool:
+        """Whether callers of this ref or secret may have been missed."""
         return self.has_unlisted_files or search_key(subject) in self.left_out
 
 
 def search_key(subject: str) -> str:
-    """The module of a ref, or a secret's handle. Callers are searched for by these."""
+    """The key by which callers are searched for: a ref's module, or a secret's handle."""
     ref = Ref.parse(subject)
     return ref.module if ref else subject
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReviewInput:
+    """Everything that a file's authority depends on. Equal inputs give the same review."""
+
     # Each snapshot has its own `Program`, but the same sources give the same AIR.
     program: Program = field(compare=False)
     sources: tuple[tuple[Path, SourceFile], ...]
@@ -69,12 +109,12 @@ class Subject:
     manifest: Path | None
     manifest_text: str | Unreadable | None
     # The other programs from which its tools, memories, agents and secrets may be reached.
-    related: tuple[Subject, ...] = ()
-    gaps: Gaps = field(default_factory=Gaps)
+    related: tuple[ReviewInput, ...] = ()
+    gaps: SearchGaps = field(default_factory=SearchGaps)
 
 
-class Packed(NamedTuple):
-    """A subject as plain text, from which another process can make it again."""
+class PackedInput(NamedTuple):
+    """A `ReviewInput` as plain text, from which another process can rebuild it."""
 
     entry: Path
     # Its sources, and the unsaved files that say where modules lie.
@@ -83,33 +123,33 @@ class Packed(NamedTuple):
     root: Path
     manifest: Path | None
     manifest_text: str | Unreadable | None
-    related: tuple[Packed, ...]
-    gaps: Gaps
+    related: tuple[PackedInput, ...]
+    gaps: SearchGaps
 
 
-def packed(snapshot: Snapshot, subject: Subject) -> Packed:
+def packed(snapshot: Snapshot, given: ReviewInput) -> PackedInput:
     layout = (one for one in snapshot.files.buffers.items() if one[0].name in (PROJECT_FILE, PACKAGE_FILE))
-    return Packed(
-        subject.program.entry.path,
-        {path: file.text for path, file in (*layout, *subject.sources)},
+    return PackedInput(
+        given.program.entry.path,
+        {path: file.text for path, file in (*layout, *given.sources)},
         snapshot.scratch_folder,
-        subject.root,
-        subject.manifest,
-        subject.manifest_text,
-        tuple(packed(snapshot, other) for other in subject.related),
-        subject.gaps,
+        given.root,
+        given.manifest,
+        given.manifest_text,
+        tuple(packed(snapshot, other) for other in given.related),
+        given.gaps,
     )
 
 
-def subject_of(snapshot: Snapshot, program: Program) -> Subject:
-    """The manifest is the one that a run in the editor would use."""
+def review_input(snapshot: Snapshot, program: Program) -> ReviewInput:
+    """Pairs a program with the manifest that a run of it in the editor would use."""
     path = program.entry.path
-    root = root_above(path, snapshot.files.exists) if path.is_absolute() else Path()
+    root = host_root(snapshot, path) if path.is_absolute() else Path()
     try:
         manifest = find_setup(snapshot, root).manifest if path.is_absolute() else None
     except CannotRunError:
         manifest = None
-    return Subject(
+    return ReviewInput(
         program, sources_of(program), root, manifest, snapshot.files.text(manifest) if manifest else None
     )
 
@@ -118,25 +158,13 @@ def sources_of(program: Program) -> tuple[tuple[Path, SourceFile], ...]:
     return tuple((module.path, module.file) for module in program.modules.values())
 
 
-def line_count(subject: Subject) -> int:
-    files = {file for one in (subject, *subject.related) for _, file in one.sources}
+def line_count(given: ReviewInput) -> int:
+    files = {file for one in (given, *given.related) for _, file in one.sources}
     return sum(file.first_lines[-1] for file in files)
 
 
-# MERGED: Finds the other files of a project from which a program's tools, memories, agents and secrets are
-# MERGED: reached. A program's AIR holds only what its entry links, so each such file has to be compiled as
-# MERGED: a program of its own.
-
-
-# Each is compiled again whenever a file that it imports has changed.
-_MOST_SEARCHED = 20
-# No route to a tool or a memory leads through one of these.
-_PURE_IMPORTS = ("type", "define", "function")
-_REACHED_KINDS = ("tool", "memory", "agent")
-
-
-class _Index:
-    """Which files of a project import each module, and which declare a tool that needs each secret."""
+class _ImportIndex:
+    """A project's files, indexed by the modules that they import and the secrets that their tools need."""
 
     def __init__(self, snapshot: Snapshot, sources: Found) -> None:
         self.is_complete = sources.is_complete
@@ -152,7 +180,7 @@ class _Index:
                 self.needing.setdefault(handle, []).append(outline)
 
     def with_importers(self, starts: Iterable[Outline]) -> list[Path]:
-        """Those files and all that import them, directly or not, the nearest first."""
+        """Lists these files and their direct and indirect importers, nearest first."""
         pending = list(starts)
         found = {outline.path: None for outline in pending}
         for outline in pending:
@@ -164,27 +192,28 @@ class _Index:
 
 
 # All the open files of a project are reviewed on one snapshot.
-_indexes: WeakKeyDictionary[Snapshot, dict[Hashable, _Index]] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[Snapshot, dict[Hashable, _ImportIndex]] = WeakKeyDictionary()
 
 
 def with_callers(
     snapshot: Snapshot,
-    subject: Subject,
+    given: ReviewInput,
     workspace: list[Path],
     *,
     focus: str | None = None,
-    most_lines: int | None = None,
-) -> Subject:
-    """Adds the related programs to a subject, and a record of those that had to be left out.
+    max_lines: int | None = None,
+) -> ReviewInput:
+    """Adds the other programs that may reach this one's tools, and records those that were skipped.
 
+    A program's AIR holds only what its entry links, so each such file is compiled as a program of its own.
     `focus` is the module or secret whose callers are searched first. By default it is the entry.
     """
-    entry = subject.program.entry
-    outlines = {module.name: module.scope.outline for module in subject.program.modules.values()}
+    entry = given.program.entry
+    outlines = {module.name: module.scope.outline for module in given.program.modules.values()}
     starts = {name: [outline] for name, outline in outlines.items() if _declares_reached(outline)}
-    if not starts or (most_lines is not None and line_count(subject) > most_lines):
-        return subject
-    index = _index(snapshot, subject, workspace)
+    if not starts or (max_lines is not None and line_count(given) > max_lines):
+        return given
+    index = _index(snapshot, given, workspace)
     handles = dict.fromkeys(handle for outline in outlines.values() for handle in _secrets_in(outline))
     starts |= {handle: index.needing.get(handle, []) for handle in handles}
     order = sorted(starts, key=lambda key: (key != focus, key != entry.name))
@@ -192,24 +221,26 @@ def with_callers(
     declaring = {outline.path for some in starts.values() for outline in some}
 
     paths = list(dict.fromkeys(path for some in wanted.values() for path in some if path != entry.path))
-    broken, too_many = set(), set(paths[_MOST_SEARCHED:])
-    for path in paths[:_MOST_SEARCHED]:
+    broken, too_many = set(), set(paths[_MAX_SEARCHED:])
+    for path in paths[:_MAX_SEARCHED]:
         program = snapshot.program(path)
         if program.errors:
             broken.add(path)
         # Two files may declare one module, and this program may import the other.
         elif any(module.path in declaring for module in program.modules.values()):
-            wider = replace(subject, related=(*subject.related, subject_of(snapshot, program)))
-            if most_lines is None or line_count(wider) <= most_lines:
-                subject = wider
+            wider = replace(given, related=(*given.related, review_input(snapshot, program)))
+            if max_lines is None or line_count(wider) <= max_lines:
+                given = wider
             else:
                 too_many.add(path)
     left_out = {
-        key: LeftOut(tuple(path.name for path in some if path in broken), len(too_many.intersection(some)))
+        key: SkippedFiles(
+            tuple(path.name for path in some if path in broken), len(too_many.intersection(some))
+        )
         for key, some in wanted.items()
     }
-    gaps = Gaps({key: one for key, one in left_out.items() if one.count_files()}, not index.is_complete)
-    return replace(subject, gaps=gaps)
+    gaps = SearchGaps({key: one for key, one in left_out.items() if one.count_files()}, not index.is_complete)
+    return replace(given, gaps=gaps)
 
 
 def _imports_a_tool(outline: Outline) -> bool:
@@ -226,8 +257,8 @@ def _secrets_in(outline: Outline) -> Iterator[str]:
             yield from (handle.text for line in node.every(tree.Secrets) for handle in line.handles)
 
 
-def _index(snapshot: Snapshot, subject: Subject, workspace: list[Path]) -> _Index:
-    entry, layout = subject.program.entry, subject.program.layout
+def _index(snapshot: Snapshot, given: ReviewInput, workspace: list[Path]) -> _ImportIndex:
+    entry, layout = given.program.entry, given.program.layout
     path, folders = entry.path, list(layout.roots)
     # An entry file may lie anywhere in a project, and a package is used by the project around it.
     using = project_using(snapshot, path)
@@ -243,14 +274,14 @@ def _index(snapshot: Snapshot, subject: Subject, workspace: list[Path]) -> _Inde
     if key not in known:
         found = _around(snapshot, folders) if is_loose else files_under(snapshot, folders)
         unsaved = (one for one in snapshot.files.buffers if not one.is_absolute() and not is_json(one))
-        known[key] = _Index(snapshot, found._replace(paths=[*found.paths, *unsaved]))
+        known[key] = _ImportIndex(snapshot, found._replace(paths=[*found.paths, *unsaved]))
     return known[key]
 
 
 def _around(snapshot: Snapshot, folders: list[Path]) -> Found:
-    """The sources directly in these folders, and those that they import.
+    """Finds the sources directly in these folders, and those that they import.
 
-    A file that belongs to no project may lie in a huge folder, such as a home, so that is not walked.
+    A file that belongs to no project may lie in a huge folder, such as a home folder, so that is not walked.
     """
     paths = [path for folder in folders for path in snapshot.files.sources_in(folder)]
     seen = set(paths)

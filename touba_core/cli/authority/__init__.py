@@ -1,1 +1,0 @@
-"""`touba authority`."""

@@ -1,1 +1,0 @@
-"""`touba inspect`. It reports what the given files hold, and opens no other."""
