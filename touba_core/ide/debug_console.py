@@ -105,7 +105,11 @@ def answer_from(wait: Wait, verb: str, words: str, *, is_played: bool) -> Value:
 def _check_real_decision(wait: Wait, given: Object) -> None:
     if given["decision"] == "expired" and wait.deadline:
         raise DebugError(f"It does not expire before {wait.deadline}. A fork can play that.")
-    if wait.context["needs_evidence"] and not given.get("evidence_ref", "").strip():
+    if (
+        wait.kind == "approval"
+        and wait.context["needs_evidence"]
+        and not given.get("evidence_ref", "").strip()
+    ):
         raise DebugError(f"This decision must be attested. Give it as `:answer {compact(wait.sample)}`.")
 
 
@@ -116,7 +120,7 @@ def _parse_answer(wait: Wait, verb: str, words: str) -> Value:
         return {"ok": True, "value": _json(words)} if words else wait.sample
     if verb == "fail":
         return {"ok": False, "error": {"code": "Rehearsed", "message": words or "The author let it fail."}}
-    if verb == "choose":
+    if verb == "choose" and wait.kind == "decision":
         choices = {str(number): choice for number, choice in enumerate(wait.context["choices"], 1)}
         if words not in choices:
             raise DebugError(f"`:choose` takes a number from 1 to {len(choices)}.")

@@ -1,1 +1,0 @@
-"""What an editor needs around a run. Nothing here starts one."""
