@@ -15,7 +15,6 @@ from pygls.exceptions import JsonRpcInvalidParams
 from touba_core.base.refs import name_of, without_kind
 from touba_core.ide.air_preview import Preview, offer_at, preview_air
 from touba_core.project.disk import replace_file
-from touba_core.project.program import Program
 from touba_lsp.connection import Connection
 from touba_lsp.documents import View
 from touba_lsp.protocol import position_of
@@ -35,9 +34,6 @@ class Previews:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._folder: Path | None = None
-
-    def last_good(self, view: View) -> Program | None:
-        return view.documents.last_good(view)
 
     def execute(self, arguments: tuple[object, ...]) -> dict[str, object]:
         uri, position, show = _parsed(arguments)

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from touba_core.base.processes import is_running
+from touba_core.base.processes import is_running, terminate_self
 
 # How long the messages that arrived before the shutdown may still take.
 GRACE_SECONDS = 10.0
@@ -28,7 +28,7 @@ class Shutdown:
         """Stops the loop, by force after the grace period. It blocks, so call it from another thread."""
         self._loop.call_soon_threadsafe(self._loop.stop)
         time.sleep(GRACE_SECONDS)
-        os.kill(os.getpid(), signal.SIGTERM)
+        terminate_self()
 
     def watch_editor(self, editor: int | None) -> None:
         """Shuts down when the editor exits, since another of its children may keep our input open."""

@@ -51,7 +51,7 @@ def test_workers_handlers_and_providers_end_with_the_server(bank, editor_process
 
     def is_at_work():
         lines = "".join(descendants(server.process.pid).values())
-        return bank.log and (bank.root / "deciding").exists() and "authority.worker" in lines
+        return bank.log and (bank.root / "deciding").exists() and "Reviewer" in lines
 
     bank.manifest.write_text(bank.manifest.read_text().replace("60000", "300000"))
     (bank.root / "hang.py").write_text(HANGING_PROVIDER)
