@@ -15,6 +15,7 @@ import pytest
 
 from tests.runtime.bench import WRITE, Bench
 from touba_core.runtime import runs
+from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.retry import WriteOutcome
 from touba_core.runtime.state import journal as journal_module
 from touba_core.runtime.state.journal import Journal
@@ -240,6 +241,13 @@ if n in (10, 101) and request["effect"]["attempt_index"] == 1:
 def carry_on(project):
     """Retries until the run ends, and says of each open write what the ledger shows."""
     while (run := project.store.find("run-1")).status != "success":
+        try:
+            # As a front end does, it looks at the ledger only once no orphaned handler can add to it.
+            runs.retryable(project.store, "run-1")
+        except AdmissionError as error:
+            if error.code != "HumanApprovalCheckpointBusy":
+                raise
+            continue
         amounts = {write.effect_id: write.arguments["n"] for write in run.open_writes if write.needs_outcome}
         outcomes = {
             effect_id: WriteOutcome(True, n * 10)
@@ -248,7 +256,7 @@ def carry_on(project):
             for effect_id, n in amounts.items()
         }
         seen = project.retry(RUN, outcomes)
-        assert seen.reason in ("completed", "ToolHandlerNonZeroExit", "HumanApprovalCheckpointBusy")
+        assert seen.reason in ("completed", "ToolHandlerNonZeroExit")
     return run
 
 

@@ -102,7 +102,7 @@ def test_another_request_at_the_same_place_is_refused_also_by_a_retry(project):
     before = rows(journal)
     assert nightly(project, 200, effect_journal=journal).reason == "EffectRequestConflict"
     failed = nightly(project, 5, 200, effect_journal=journal)
-    outcomes = {failed.open_writes[0]["effect_id"]: WriteOutcome(True, "done")}
+    outcomes = {failed.open_writes[0].effect_id: WriteOutcome(True, "done")}
     assert project.retry(failed, outcomes).reason == "EffectRequestConflict"
     assert project.retry(failed).reason == "EffectRequestConflict"
     assert (rows(journal), len(project.log)) == (before, 2)
@@ -117,7 +117,7 @@ def test_a_write_with_no_key_that_the_effect_journal_has_is_not_sent_again(proje
     nightly(project, 100, effect_journal=journal)
     failed = nightly(project, 100, effect_journal=journal)
     assert (failed.reason, len(project.log)) == (code, 1)
-    outcomes = {failed.open_writes[0]["effect_id"]: WriteOutcome(True, "done")}
+    outcomes = {failed.open_writes[0].effect_id: WriteOutcome(True, "done")}
     assert (project.retry(failed, outcomes).reason, len(project.log)) == ("completed", 1)
     assert [state for _, state, _ in rows(journal)] == ["applied"]
 

@@ -14,7 +14,7 @@ from tests.lsp.bank import MANIFEST, Bank
 from tests.processes import descendants, is_alive
 from touba_core.base.processes import ProcessTree
 from touba_core.manifest.model import Binding
-from touba_core.runtime.tools.guard import Guard
+from touba_core.runtime.tools.guard import HandlerGuard
 
 HOST = ("--manifest", "touba.manifest.json", "--secrets", "touba.secrets.dev.json", "--run-id", "cut")
 # Longer than any test waits, so that a handler which ends has not merely timed out.
@@ -49,7 +49,7 @@ def bank(tmp_path):
 
 
 def test_a_read_is_killed_at_once_and_a_write_at_its_timeout(start):
-    guard = Guard()
+    guard = HandlerGuard()
     ended, write, read, late_write = (start("sleep", "300") for _ in range(4))
     guard.watch(ended.tree, binding("Quote"))
     guard.watch(write.tree, binding("Send"))
@@ -69,7 +69,7 @@ def test_one_guard_serves_every_call_and_one_that_dies_is_replaced(start):
             if "guard_process" in line and pid not in old
         ]
 
-    guard, old = Guard(), descendants(os.getpid())
+    guard, old = HandlerGuard(), descendants(os.getpid())
     earlier, handler = start("sleep", "300"), start("sleep", "300")
     guard.watch(earlier.tree, binding("Quote"))
     for _ in range(3):

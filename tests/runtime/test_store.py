@@ -2,6 +2,7 @@
 
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -109,3 +110,8 @@ def test_git_sees_nothing_that_a_run_stores(project, ignored):
         b".touba/.gitignore\n" if ignored else b""
     )
     assert ignore.read_text().split() == [ignored or "/.gitignore", "/triggers.sqlite*"]
+
+
+def test_listing_runs_does_not_load_pydantic():
+    code = "import sys, touba_core.runtime.state.store; print('pydantic' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

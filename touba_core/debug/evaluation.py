@@ -29,8 +29,9 @@ from touba_core.runtime import program as running
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.evaluator import Evaluator
 from touba_core.runtime.secrets import Secrets
-from touba_core.runtime.value_types import Types, is_optional
-from touba_core.runtime.values import MOST_ELEMENTS, Object, Value, compact
+from touba_core.runtime.validation import is_optional
+from touba_core.runtime.value_types import Types
+from touba_core.runtime.values import MAX_ELEMENTS, Object, Value, compact
 from touba_core.semantics.body.expressions import Typer
 from touba_core.semantics.body.local_scope import Locals
 from touba_core.semantics.context import Context
@@ -56,7 +57,7 @@ class CompiledExpression(NamedTuple):
                 raise DebugError(f"The expression timed out after {_MAX_SECONDS} seconds.")
 
         try:
-            return Evaluator(program, self.graph, MOST_ELEMENTS, poll).value(self.handle, scope)
+            return Evaluator(program, self.graph, MAX_ELEMENTS, poll).value(self.handle, scope)
         except RunError as error:
             raise DebugError(error.message) from None
 

@@ -230,7 +230,7 @@ class LiveRun:
         if known := timeline.by_branch.get(branch.id):
             return known
         thread = Thread(MAIN + len(timeline.threads), branch.id, frame.definition.name)
-        if branch.crew:
+        if branch.parallel_state:
             parent = timeline.by_branch[branch.facts["parent_branch_id"] or ""]
             thread.ancestors, thread.group = (*parent.ancestors, parent.number), parent.arrivals[-1]
             thread.index = int(branch_steps(branch.id)[-1])
@@ -317,5 +317,5 @@ class LiveRun:
 
 def _leave_if_ended(frame: Frame) -> None:
     """Halts a branch whose group has ended, so that nobody is stopped or asked in a dead branch."""
-    if frame.branch.crew:
-        frame.branch.crew.halt_if_ended()
+    if frame.branch.parallel_state:
+        frame.branch.parallel_state.halt_if_ended()

@@ -21,10 +21,12 @@ from touba_core.runtime.agents.decisions import host_decision
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.functions import FunctionExecutor, FunctionProvider
 from touba_core.runtime.options import Controls, Options, stored_options
-from touba_core.runtime.program import Callable, Program
+from touba_core.runtime.program import Callable, Program, output_of
 from touba_core.runtime.protocols import are_initial_modes
+from touba_core.runtime.retry import WriteOutcome, open_writes
 from touba_core.runtime.run import Host
 from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.state.journal import Journal
 from touba_core.runtime.values import Value, taken_in
 
 _MAX_FILE_SIZE = 16 * 1024 * 1024
@@ -102,6 +104,40 @@ def admit_answers(controls: Controls) -> None:
     if not all(map(host_decision, controls.agent_decisions.values())):
         message = "An agent's decision is a ref, or `{target_ref, arguments?, reason?, source?}`."
         raise AdmissionError(Admission.AgentDecisionsInvalid, "agent_decisions", message)
+
+
+def check_outcomes(
+    program: Program, journal: Journal, outcomes: Mapping[str, WriteOutcome], secrets: Secrets
+) -> None:
+    """Refuses an outcome that contradicts the journal, or whose value the tool could not have given."""
+    writes = {write.effect_id: write for write in open_writes(journal)}
+    for effect_id, outcome in outcomes.items():
+        if effect_id not in writes:
+            raise _invalid_outcome(f"`{secrets.redacted(effect_id)}` is not a write that this run left open.")
+        write = writes[effect_id]
+        if not outcome.is_applied and write.is_applied and not write.is_stated:
+            raise _invalid_outcome(f"The handler of `{write.tool_ref}` confirmed that it made this write.")
+        if secrets.found_in(outcome.value):
+            raise _invalid_outcome("A secret's value is in the value of a write.")
+        output = output_of(program.callables[write.tool_ref])
+        if outcome.value is None or not output:
+            continue
+        if wrong := program.types.mismatch(outcome.value, output, "value"):
+            raise _invalid_outcome(f"The value does not fit `{write.tool_ref}`: {wrong.sentence}")
+
+
+def check_values_given(program: Program, journal: Journal, outcomes: Mapping[str, WriteOutcome]) -> None:
+    """Refuses to go on from an applied write without the result that the program expects of it."""
+    for write in open_writes(journal):
+        outcome, tool = outcomes.get(write.effect_id), program.callables[write.tool_ref]
+        if outcome and outcome.is_applied and outcome.value is None and output_of(tool):
+            raise _invalid_outcome(
+                f"The program goes on with the result of `{tool.id}`, so give that value too."
+            )
+
+
+def _invalid_outcome(message: str) -> AdmissionError:
+    return AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
 
 
 def load_files(program: Program, options: Options, texts: Mapping[Path, str], *, reads_values: bool) -> Host:

@@ -48,11 +48,15 @@ class Branch:
     """A sequential line of execution: the run's root, or one item of a `parallel` group."""
 
     def __init__(
-        self, run: Run, name: str = "", crew: ParallelState | None = None, facts: Object | None = None
+        self,
+        run: Run,
+        name: str = "",
+        parallel_state: ParallelState | None = None,
+        facts: Object | None = None,
     ) -> None:
         self.run = run
         self.id = name
-        self.crew = crew
+        self.parallel_state = parallel_state
         # Keys that are added to each of its events.
         self.facts = facts or {}
         self.tick = 0
@@ -74,8 +78,8 @@ class Branch:
         self.run.clock.start()
 
     def _advance(self, what: str) -> Object | None:
-        if self.crew:
-            self.crew.halt_if_ended()
+        if self.parallel_state:
+            self.parallel_state.halt_if_ended()
         self.tick += 1
         if self.tick > self._frontier:
             self.run.journal.advance(self.id, self.tick)
@@ -143,13 +147,13 @@ class Branch:
     @asynccontextmanager
     async def turn_to_dispatch(self, accesses: Accesses = ()) -> AsyncIterator[None]:
         """Waits until the branch may call a tool or a provider, and holds its slot during the block."""
-        if self.crew:
-            await self.crew.rebuilt()
-        async with self.run.limiter.slot(accesses) if self.crew else nullcontext():
+        if self.parallel_state:
+            await self.parallel_state.rebuilt()
+        async with self.run.limiter.slot(accesses) if self.parallel_state else nullcontext():
             if hold := self.run.controls.before_dispatch:
                 await hold()
-            if self.crew:
-                self.crew.refuse_to_dispatch_while_ending()
+            if self.parallel_state:
+                self.parallel_state.refuse_to_dispatch_while_ending()
             yield
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from touba_core.air import model as air
 from touba_core.runtime.agents.selection import authorize
 from touba_core.runtime.errors import Authority, RunError
-from touba_core.runtime.frame import Call, Frame
+from touba_core.runtime.frame import Frame, Invocation
 from touba_core.runtime.program import Callable
 from touba_core.runtime.values import Object, Value, without_none
 
@@ -17,7 +17,7 @@ async def run_call(frame: Frame, node: air.CallNode) -> air.EdgeRole:
     facts = {"agent_ref": frame.agent_ref, **without_none(argument_count=len(arguments) or None)}
     started, writes = _emit_started(frame, target, facts), frame.branch.writes
     try:
-        await _complete(frame, node, Call(target, arguments, frame.branch, frame, started))
+        await _complete(frame, node, Invocation(target, arguments, frame.branch, frame, started))
     except RunError as error:
         return await handle_failure(frame, node, error, has_written=frame.branch.writes > writes)
     return "next"
@@ -27,7 +27,7 @@ async def run_fallback(frame: Frame, node: air.FallbackNode) -> None:
     target = allowed_target(frame, node, Authority.CompositionCapabilityNotAllowed)
     started = _emit_started(frame, target, {})
     await frame.check_budgets(target.id, step=False)
-    await _complete(frame, node, Call(target, [], frame.branch, frame, started))
+    await _complete(frame, node, Invocation(target, [], frame.branch, frame, started))
 
 
 def allowed_target(frame: Frame, node: air.CallingNode, refusal: Authority) -> Callable:
@@ -46,7 +46,7 @@ def _emit_started(frame: Frame, target: Callable, facts: Object) -> str | None:
     return frame.emit_here("call_started", {"target_ref": target.id, **frame.caller_facts, **facts})
 
 
-async def _complete(frame: Frame, node: air.CallingNode, call: Call) -> None:
+async def _complete(frame: Frame, node: air.CallingNode, call: Invocation) -> None:
     was_replayed = not frame.branch.is_live
     if isinstance(call.target, air.Agent):
         authorize(frame, call.target)

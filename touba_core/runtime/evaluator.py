@@ -20,7 +20,7 @@ from touba_core.runtime.validation import is_optional
 from touba_core.runtime.values import (
     ABSENT,
     MAX_CHARACTERS,
-    MOST_ELEMENTS,
+    MAX_ELEMENTS,
     Object,
     Value,
     is_number,
@@ -100,8 +100,8 @@ class Evaluator:
                 return self._comprehension(expression, scope)
             case "list_concat":
                 first, second = (self.items(operand, scope) for operand in operands)
-                if len(first) + len(second) > MOST_ELEMENTS:
-                    raise failure(f"A list would have more than {MOST_ELEMENTS:,} elements.")
+                if len(first) + len(second) > MAX_ELEMENTS:
+                    raise failure(f"A list would have more than {MAX_ELEMENTS:,} elements.")
                 return first + second
             case "text_join":
                 return _joined(self.items(operands[0], scope), self.value(operands[1], scope))

@@ -22,7 +22,7 @@ _FLOW_EVENTS = ("binding_created", "branch_evaluated", "loop_evaluated", "scope_
 _BUDGET_OF_CALL = {"tool": "max_tool_calls", "agent": "max_agent_invocations"}
 
 
-class Call(NamedTuple):
+class Invocation(NamedTuple):
     """A request to invoke a declaration."""
 
     target: Callable
@@ -41,7 +41,7 @@ class Frame:
     branch: Branch
     definition: Callable
     # The interpreter's own `invoke`. Graphs, agents and groups call one another, so they reach it here.
-    invoke: abc.Callable[[Call], abc.Awaitable[Value]]
+    invoke: abc.Callable[[Invocation], abc.Awaitable[Value]]
     caller: Frame | None = None
     call_event_id: str | None = None
     values: Object = field(default_factory=dict)
@@ -113,9 +113,9 @@ class Frame:
 
     def add_messages(self, messages: list[Object]) -> None:
         """Adds the texts of `show`. A branch keeps its own until the join, and a replay shows none again."""
-        if self.branch.crew or self.branch.is_live:
+        if self.branch.parallel_state or self.branch.is_live:
             self.branch.messages += messages
-        if self.branch.crew is None and self.branch.is_live:
+        if self.branch.parallel_state is None and self.branch.is_live:
             for message in messages:
                 self.run.journal.messages.append(message["text"])
                 if show := self.run.controls.on_message:

@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from touba_core.air.model import Tool
 from touba_core.runtime.errors import Admission, AdmissionError, Business, Handler, Provider, RunError
@@ -136,7 +136,8 @@ def is_function_running(lock_file: Path) -> bool:
     try:
         with FileLock(lock_file, timeout=0, thread_local=False):
             lock_file.unlink(missing_ok=True)
-    except Timeout:
+    except OSError:
+        # The lock is held, or cannot be tested.
         return True
     return False
 

@@ -14,7 +14,7 @@ from touba_core.runtime.agents.selection import refusal_as_entry
 from touba_core.runtime.branch import Branch, Operation
 from touba_core.runtime.errors import Authority, Business, Cancelled, Paused, RunError, Stopped
 from touba_core.runtime.evaluator import boolean, loop_limit_error
-from touba_core.runtime.frame import Call, Frame
+from touba_core.runtime.frame import Frame, Invocation
 from touba_core.runtime.human.approvals import run_approval
 from touba_core.runtime.human.waits import run_interaction
 from touba_core.runtime.parallel import run_group
@@ -42,7 +42,7 @@ async def run_entry(root: Branch) -> Value:
     if mismatch := run.program.types.arguments_mismatch(named, inputs_of(target), "inputs"):
         raise mismatch.error(Business.EntryInputSchemaInvalid, subject, entry_ref=target.id)
     await Frame(run, root, target, invoke, is_traced_as_call=False).check_budgets(target.id, step=False)
-    return await invoke(Call(target, [named[parameter.name] for parameter in inputs_of(target)], root))
+    return await invoke(Invocation(target, [named[parameter.name] for parameter in inputs_of(target)], root))
 
 
 async def run_event(root: Branch) -> Value:
@@ -53,7 +53,7 @@ async def run_event(root: Branch) -> Value:
     facts = {"trigger_ref": run.journal.header.entry_ref, "target_ref": accepted["target_ref"]}
     try:
         target = run.program.callables[accepted["target_ref"]]
-        result = await invoke(Call(target, list(accepted["arguments"].values()), root))
+        result = await invoke(Invocation(target, list(accepted["arguments"].values()), root))
         run.check_trigger_timeout()
     except (Stopped, Paused):
         run.trace.emit("trigger_execution_completed", facts | {"status": "stopped"})
@@ -117,7 +117,7 @@ async def _admit_event(root: Branch, operation: Operation) -> Object:
     }
 
 
-async def invoke(call: Call) -> Value:
+async def invoke(call: Invocation) -> Value:
     """Runs a callee of any kind in a frame of its own."""
     frame = _new_frame(call)
     try:
@@ -126,7 +126,7 @@ async def invoke(call: Call) -> Value:
         raise await frame.failed(error) from None
 
 
-async def _run(frame: Frame, call: Call) -> Value:
+async def _run(frame: Frame, call: Invocation) -> Value:
     target = call.target
     if frame.depth > MAX_DEPTH:
         raise RunError(Authority.InvocationDepthLimitExceeded, f"Calls nest deeper than {MAX_DEPTH} levels.")
@@ -142,7 +142,7 @@ async def _run(frame: Frame, call: Call) -> Value:
     return result
 
 
-def _new_frame(call: Call) -> Frame:
+def _new_frame(call: Invocation) -> Frame:
     frame = Frame(call.branch.run, call.branch, call.target, invoke, call.caller, call.call_event_id)
     if caller := call.caller:
         frame.depth = caller.depth + 1
@@ -151,7 +151,7 @@ def _new_frame(call: Call) -> Frame:
     return frame
 
 
-def _pass_arguments(frame: Frame, call: Call) -> None:
+def _pass_arguments(frame: Frame, call: Invocation) -> None:
     target, caller = call.target, call.caller
     names = [parameter.name for parameter in inputs_of(target)]
     if call.arguments or caller is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar, cast
+from typing import Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar, cast
 
 from touba_core.runtime.values import Object, Value
 
@@ -90,16 +90,16 @@ ApprovalWait = WaitOf[Literal["approval"], ApprovalContext]
 QuestionWait = WaitOf[Literal["question"], None]
 ToolWait = WaitOf[Literal["tool"], CallContext]
 DecisionWait = WaitOf[Literal["decision"], DecisionContext]
-Wait = WaitOf[Any, Any]
+Wait = ApprovalWait | QuestionWait | ToolWait | DecisionWait
 
 
 def wait_from_json(stored: Object) -> Wait:
     """The inverse of `_asdict()`. It raises `TypeError` for an object with other keys."""
-    return WaitOf(**stored)
+    return cast(Wait, WaitOf(**stored))
 
 
 @dataclass(frozen=True)
-class Write(dict[str, Any]):
+class Write:
     """The journal's entry for one external write."""
 
     effect_id: str
@@ -117,9 +117,6 @@ class Write(dict[str, Any]):
     arguments: Object | None
     # The whole entry, as journals and JSON output hold it.
     json: Object = field(repr=False)
-
-    def __post_init__(self) -> None:
-        self.update(self.json)
 
     @classmethod
     def from_json(cls, entry: Object) -> Write:
@@ -165,9 +162,6 @@ class RunEnding:
     # Holds the one result. None if the run has no result, or it is too large to keep.
     result: tuple[Value] | None = None
 
-    def __getitem__(self, key: str) -> Any:
-        return getattr(self, key)
-
     @classmethod
     def from_json(cls, stored: Object) -> RunEnding:
         failure = Failure(*stored["failure"]) if stored["failure"] else None
@@ -191,15 +185,15 @@ class Outcome:
     # Set while the run can be resumed. It grows with each resume that takes effect.
     generation: int | None = None
     # The external writes that may or may not have been made.
-    unknown_writes: list[Any] = field(default_factory=list)
+    unknown_writes: list[Write] = field(default_factory=list)
     # The inputs were searched for secrets, and hold none.
     may_keep_inputs: bool = False
     # Every external write of the whole run that was made or may have been.
-    writes: list[Any] = field(default_factory=list)
+    writes: list[Write] = field(default_factory=list)
     # It failed or was interrupted at a point from which `runs.retry` can go on.
     can_retry: bool = False
     # Those of `writes` that a retry must settle.
-    open_writes: list[Any] = field(default_factory=list)
+    open_writes: list[Write] = field(default_factory=list)
 
     @property
     def status(self) -> str:

@@ -20,7 +20,8 @@ from touba_core.runtime.errors import (
     as_record,
     from_record,
 )
-from touba_core.runtime.frame import Call, Frame
+from touba_core.runtime.frame import Frame, Invocation
+from touba_core.runtime.outcome import Write
 from touba_core.runtime.program import Callable, inputs_of
 from touba_core.runtime.tools.effects import unknown_outcome
 from touba_core.runtime.values import Object, Value, refuse_if_huge
@@ -79,7 +80,7 @@ class _Group:
         parent.groups += 1
         self._id = (
             f"{parent.id}/group-{parent.groups}"
-            if parent.crew
+            if parent.parallel_state
             else f"{frame.run.id}/parallel-{parent.groups}"
         )
         self._results: dict[int, Value] = {}
@@ -94,11 +95,11 @@ class _Group:
         count, width = len(self._arguments), begun["width"]
         kind = "parallel_group_resumed" if operation.is_resumed else "parallel_group_admitted"
         self._frame.emit_here(kind, {"group_id": self._id, "count": count, "max_concurrency": width})
-        crew = self._parent.crew or self._new_parallel_state(operation)
-        branches = [self._branch(index, crew) for index in range(count)]
-        await self._run_branches(crew, branches, min(width, count))
-        if crew.ending:
-            return self._failed(operation, crew, crew.ending)
+        parallel_state = self._parent.parallel_state or self._new_parallel_state(operation)
+        branches = [self._branch(index, parallel_state) for index in range(count)]
+        await self._run_branches(parallel_state, branches, min(width, count))
+        if parallel_state.ending:
+            return self._failed(operation, parallel_state, parallel_state.ending)
         if len(self._results) < count:
             raise Paused
         operation.writes = sum(branch.writes for branch in branches)
@@ -125,28 +126,28 @@ class _Group:
         is_pausing = operation.is_resumed and self._run.answers.leave_a_wait_open(self._id)
         return ParallelState(foresee, is_resumed=operation.is_resumed, is_pausing=is_pausing)
 
-    def _branch(self, index: int, crew: ParallelState) -> Branch:
+    def _branch(self, index: int, parallel_state: ParallelState) -> Branch:
         name = f"{self._id}/{index}"
         facts = {"group_id": self._id, "branch_id": name, "parent_branch_id": self._parent.id or None}
-        return Branch(self._run, name, crew, facts)
+        return Branch(self._run, name, parallel_state, facts)
 
-    async def _run_branches(self, crew: ParallelState, branches: list[Branch], width: int) -> None:
+    async def _run_branches(self, parallel_state: ParallelState, branches: list[Branch], width: int) -> None:
         queue = enumerate(branches)
 
         async def work() -> None:
             for index, branch in queue:
                 # One that was under way before a pause must be rebuilt, for it may hold a wait.
-                is_due = index < width or branch.has_begun or not crew.is_pausing
-                if is_due and not crew.ending:
-                    await self._run_branch(crew, branch, index)
+                is_due = index < width or branch.has_begun or not parallel_state.is_pausing
+                if is_due and not parallel_state.ending:
+                    await self._run_branch(parallel_state, branch, index)
 
         self._run.live_branches += len(branches)
         try:
-            await crew.share(work, width)
+            await parallel_state.share(work, width)
         finally:
             self._run.live_branches -= len(branches)
 
-    async def _run_branch(self, crew: ParallelState, branch: Branch, index: int) -> None:
+    async def _run_branch(self, parallel_state: ParallelState, branch: Branch, index: int) -> None:
         caller, facts = self._frame.on(branch), {"index": index}
         caller.emit("parallel_branch_started", facts)
         try:
@@ -156,9 +157,9 @@ class _Group:
             if isinstance(ending, RunError):
                 branch.note_failure(ending)
             if isinstance(ending, Paused):
-                crew.is_pausing = True
+                parallel_state.is_pausing = True
             elif not isinstance(ending, Halted):
-                crew.end(ending, branch.id)
+                parallel_state.end(ending, branch.id)
         else:
             caller.emit("parallel_branch_completed", facts)
         if stepper := self._run.controls.stepper:
@@ -166,19 +167,19 @@ class _Group:
 
     async def _call(self, caller: Frame, index: int) -> Value:
         await caller.check_budgets(self._target.id, step=False)
-        return await caller.invoke(Call(self._target, self._arguments[index], caller.branch, caller))
+        return await caller.invoke(Invocation(self._target, self._arguments[index], caller.branch, caller))
 
     async def replay_branch(self, index: int) -> Value:
         """Replays one branch without the others, since it depends only on its own records."""
-        crew = ParallelState(lambda _: None, is_resumed=False, is_pausing=False)
-        return await self._call(self._frame.on(self._branch(index, crew)), index)
+        parallel_state = ParallelState(lambda _: None, is_resumed=False, is_pausing=False)
+        return await self._call(self._frame.on(self._branch(index, parallel_state)), index)
 
-    def _failed(self, operation: Operation, crew: ParallelState, ending: Ending) -> Object:
+    def _failed(self, operation: Operation, parallel_state: ParallelState, ending: Ending) -> Object:
         endings = {Stopped: "RuntimeStopped", Cancelled: "RuntimeCancelled", Halted: Business.RuntimeFailure}
         code = ending.code if isinstance(ending, RunError) else endings[type(ending)]
-        facts = {"group_id": self._id, "branch_id": crew.first_to_end, "runtime_error_code": code}
+        facts = {"group_id": self._id, "branch_id": parallel_state.first_to_end, "runtime_error_code": code}
         self._frame.emit_here("parallel_join_failed", facts)
-        if self._parent.crew:
+        if self._parent.parallel_state:
             raise Halted
         if not isinstance(ending, RunError | Stopped):
             raise ending
@@ -197,5 +198,7 @@ class _Group:
         for (name, _), record in self._run.journal.records.items():
             effect = (record.get("begun") or {}).get("effect")
             if effect and effect["state"] == "dispatched" and name.startswith(f"{self._id}/"):
-                return as_record(unknown_outcome(effect, "the run's process died while it was under way"))
+                return as_record(
+                    unknown_outcome(Write.from_json(effect), "the run's process died while it was under way")
+                )
         return None

@@ -2,6 +2,8 @@
 
 Only the last operation of a branch is ever reopened. Everything before it stays on record, so no finished
 call is repeated, and a write keeps the entry and the effect id of its first dispatch.
+
+Listing runs imports this module, so it must not load AIR's model or pydantic.
 """
 
 from __future__ import annotations
@@ -11,13 +13,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from touba_core.air.digest import digest
-from touba_core.runtime.errors import Admission, AdmissionError, Authority, Business, Handler
-from touba_core.runtime.functions import is_function_running
+from touba_core.runtime.errors import Authority, Business, Handler
 from touba_core.runtime.outcome import Failure, RunEnding, Write
-from touba_core.runtime.program import Program, output_of
-from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal import Journal, Place, write_in
-from touba_core.runtime.tools.process import is_handler_running
 from touba_core.runtime.trace import instant, now
 from touba_core.runtime.values import Object, Value
 
@@ -45,10 +43,6 @@ class WriteOutcome(NamedTuple):
     is_applied: bool
     # The result that the program goes on with, if the write was applied and the tool has an output type.
     value: Value = None
-
-
-def needs_outcome(write: Object) -> bool:
-    return bool(write["state"] == "applied" or write["retry_mode"] != "idempotency_key")
 
 
 def can_retry(journal: Journal, reason: str) -> bool:
@@ -86,45 +80,10 @@ def open_writes(journal: Journal) -> list[Write]:
     return [write for write, _ in _open_writes(journal).values()]
 
 
-def running_handlers(journal: Journal) -> list[Object]:
-    """The handlers and functions of open writes that are still running, though their run is not."""
+def open_write_handlers(journal: Journal) -> list[Object]:
+    """What the executors recorded of the open writes' calls, which may have outlived their run."""
     begun = (journal.records[place]["begun"] for _, place in _open_writes(journal).values())
-    return [one["handler"] for one in begun if "handler" in one and is_still_running(journal, one["handler"])]
-
-
-def is_still_running(journal: Journal, call: Object) -> bool:
-    """Whether an earlier attempt at a write may still be at work. `call` is what its executor recorded."""
-    if "lock" in call:
-        return is_function_running(journal.path.with_name(call["lock"]))
-    return is_handler_running(call)
-
-
-def check_outcomes(
-    program: Program, journal: Journal, outcomes: Mapping[str, WriteOutcome], secrets: Secrets
-) -> None:
-    """Refuses an outcome that contradicts the journal, or whose value the tool could not have given."""
-    writes = _open_writes(journal)
-    for effect_id, outcome in outcomes.items():
-        if effect_id not in writes:
-            raise _invalid(f"`{secrets.redacted(effect_id)}` is not a write that this run left open.")
-        write, _ = writes[effect_id]
-        if not outcome.is_applied and write.is_applied and not write.is_stated:
-            raise _invalid(f"The handler of `{write.tool_ref}` confirmed that it made this write.")
-        if secrets.found_in(outcome.value):
-            raise _invalid("A secret's value is in the value of a write.")
-        output = output_of(program.callables[write.tool_ref])
-        if outcome.value is None or not output:
-            continue
-        if wrong := program.types.mismatch(outcome.value, output, "value"):
-            raise _invalid(f"The value does not fit `{write.tool_ref}`: {wrong.sentence}")
-
-
-def check_values_given(program: Program, journal: Journal, outcomes: Mapping[str, WriteOutcome]) -> None:
-    """Refuses to go on from an applied write without the result that the program expects of it."""
-    for effect_id, (write, _) in _open_writes(journal).items():
-        outcome, tool = outcomes.get(effect_id), program.callables[write.tool_ref]
-        if outcome and outcome.is_applied and outcome.value is None and output_of(tool):
-            raise _invalid(f"The program goes on with the result of `{tool.id}`, so give that value too.")
+    return [one["handler"] for one in begun if "handler" in one]
 
 
 def reopen(
@@ -151,10 +110,6 @@ def reopen(
             _go_back_if_needed(journal, place, record.get("ending", {}), policy_of)
     # Only the program's own budgets are beyond a retry's reach. What was used still counts.
     progress.status, progress.ending, progress.limits = "running", None, {}
-
-
-def _invalid(message: str) -> AdmissionError:
-    return AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
 
 
 def _failure_code(record: Object) -> str | None:

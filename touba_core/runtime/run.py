@@ -64,10 +64,6 @@ class Run:
         self.timeout_ms: int | None = None
         self.cancel_event_id: str | None = None
 
-    @property
-    def custody(self) -> JournalLock:
-        return self.journal_lock
-
     def _limits(self) -> dict[str, Limit]:
         budgets, manifest = self.program.document.budgets, self.host.manifest
         return effective_limits(

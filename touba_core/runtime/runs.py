@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from touba_core.air.model import Tool
 from touba_core.runtime import admission
@@ -28,6 +28,7 @@ from touba_core.runtime.state.journal import Header, Journal, Progress
 from touba_core.runtime.state.journal_lock import JournalLock, NoCommitLock
 from touba_core.runtime.state.store import Listed, Store, described
 from touba_core.runtime.tools.dispatch import merged_policy
+from touba_core.runtime.tools.effects import is_still_running
 from touba_core.runtime.trace import now, refusal_trace
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import Object
@@ -101,7 +102,7 @@ async def resume(
     store: Store,
     run_id: str,
     controls: Controls,
-    changes: Options | Mapping[str, Any] | None = None,
+    changes: Options | None = None,
     expected: Expected | None = None,
 ) -> Outcome:
     """Continues a paused or interrupted run. The fields that are set on `changes` replace its options."""
@@ -128,7 +129,7 @@ async def retry(
     store: Store,
     run_id: str,
     controls: Controls,
-    changes: Options | Mapping[str, Any] | None = None,
+    changes: Options | None = None,
     outcomes: Mapping[str, WriteOutcome] | None = None,
     generation: int | None = None,
 ) -> Outcome:
@@ -147,9 +148,9 @@ async def retry(
         if controls.cancellation.cause and any(one.value is not None for one in stated.values()):
             message = "A cancelled run does not continue, so it takes no value for a write."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
-        retrying.check_outcomes(program, lock.journal, stated, host.secrets)
+        admission.check_outcomes(program, lock.journal, stated, host.secrets)
         if goes_on := not controls.cancellation.cause:
-            retrying.check_values_given(program, lock.journal, stated)
+            admission.check_values_given(program, lock.journal, stated)
         retrying.reopen(lock.journal, stated, partial(_policy, program, host), goes_on=goes_on)
         lock.is_retried = True
 
@@ -191,7 +192,7 @@ def _policy(program: Program, host: Host, tool_ref: str) -> Object | None:
 
 def _check_retryable(journal: Journal, _: Program, *, only_records: bool) -> None:
     """Refuses a retry that cannot help. One that only records outcomes suits any run that has ended."""
-    for handler in retrying.running_handlers(journal):
+    for handler in filter(partial(is_still_running, journal), retrying.open_write_handlers(journal)):
         if "lock" in handler:
             what, until = "function", "Retry once the function has returned, or that process has ended."
         else:
@@ -216,7 +217,7 @@ def _check_retryable(journal: Journal, _: Program, *, only_records: bool) -> Non
 def _taken_over(
     store: Store,
     run_id: str,
-    changes: Options | Mapping[str, Any] | None,
+    changes: Options | None,
     check: Callable[[Journal, Program], None],
 ) -> tuple[JournalLock, Program, Options]:
     """Locks and loads a stored run. It may wait for the lock, so a coroutine calls it in a thread."""
@@ -225,8 +226,7 @@ def _taken_over(
         program = admission.load_program(lock.journal.air)
         check(lock.journal, program)
         saved = admission.saved_options(run_id, lock.journal.progress.options)
-        if not isinstance(changes, Options):
-            changes = Options().model_copy(update=changes or {})
+        changes = changes or Options()
         options = saved.updated(changes)
         if "model" in changes.model_fields_set:
             # Whoever names the model again chooses its server anew.

@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from touba_core.air.model import SCHEMA_VERSION
 from touba_core.runtime.values import Object, compact, without_none
 
 # Past this many, the events of plain computation are left out. An endless loop would fill the memory.
@@ -105,6 +104,9 @@ class Trace:
         return event_id
 
     def document(self, air_digest: str, module_ref: str, entry_ref: str, detail: str) -> Object:
+        # Listing runs imports this module, and must not load AIR's model.
+        from touba_core.air.model import SCHEMA_VERSION
+
         run = without_none(
             run_id=self._run_id,
             segment_id=self._segment_id,

@@ -10,7 +10,6 @@ from touba_core.base.diagnostic import listing
 from touba_core.base.refs import element_type, optional_type, without_kind
 from touba_core.runtime.errors import FailureCode, RunError
 from touba_core.runtime.validation import allowed_keys, violations
-from touba_core.runtime.validation import is_optional as is_optional
 from touba_core.runtime.values import (
     BEYOND_INT,
     Object,

@@ -19,7 +19,7 @@ ABSENT: Final = {"present": False}
 
 # The language sets no limit, but doubling a text in a loop would otherwise take the machine down.
 MAX_CHARACTERS = 64 * 1024 * 1024
-MOST_ELEMENTS = 4 * 1024 * 1024
+MAX_ELEMENTS = 4 * 1024 * 1024
 MAX_DEPTH = 200
 
 # What to say of a value for which `is_beyond_int` holds, after its name.

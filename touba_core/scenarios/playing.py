@@ -118,7 +118,7 @@ class _Player:
             await _after_calls_under_way(frame)
 
     async def reached(self, frame: Frame) -> None:
-        kind = frame.branch.crew and frame.node and frame.node.kind
+        kind = frame.branch.parallel_state and frame.node and frame.node.kind
         if kind == "stop":
             await _after_calls_under_way(frame)
         elif kind == "human_approval":
@@ -131,13 +131,13 @@ class _Player:
     def branch_ended(self, branch: Branch) -> None:
         # A group with a `halted` branch has no result. The runtime takes that for a pause, and would not
         # start the later item that is to end it.
-        if branch.crew and not self._record.unanswered:
-            branch.crew.is_pausing = False
+        if branch.parallel_state and not self._record.unanswered:
+            branch.parallel_state.is_pausing = False
 
 
 async def _after_calls_under_way(frame: Frame) -> None:
     """Waits until the calls that other branches have started are answered, as a real run would have to."""
-    if frame.branch.crew:
+    if frame.branch.parallel_state:
         async with frame.run.answers.one_at_a_time:
             pass
 

@@ -150,10 +150,10 @@ class _DecisionRequest:
 
     async def _prepare_retry(self, error: RunError) -> None:
         """Announces the next attempt and waits for it, or raises the failure that ends the request."""
-        run, retries, crew = self._run, self._retries, self._frame.branch.crew
+        run, retries, parallel_state = self._run, self._retries, self._frame.branch.parallel_state
         delay = retries.schedule(error)
-        if crew:
-            crew.halt_if_ended()
+        if parallel_state:
+            parallel_state.halt_if_ended()
         if isinstance(error, InvalidReplyError):
             self._invalid = error
         limit = run.limits.get("max_provider_calls")
@@ -171,8 +171,8 @@ class _DecisionRequest:
         while (left := deadline - time.monotonic()) > 0:
             await asyncio.sleep(min(left, POLL_SECONDS))
             self._frame.check_time()
-            if crew:
-                crew.halt_if_ended()
+            if parallel_state:
+                parallel_state.halt_if_ended()
         if hold := run.controls.before_dispatch:
             await hold()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from touba_core.air import model as air
 from touba_core.runtime.agents.decisions import Decision
 from touba_core.runtime.errors import Authority, Business, RunError
-from touba_core.runtime.frame import AgentState, Call, Frame
+from touba_core.runtime.frame import AgentState, Frame, Invocation
 from touba_core.runtime.program import Callable, inputs_of
 from touba_core.runtime.values import Object, Value, kind_of
 
@@ -69,7 +69,7 @@ async def run_selection(state: AgentState, decision: Decision) -> Value:
     await frame.check_budgets(target.id, step=False)
     is_by_name = decision.arguments is None and not isinstance(target, air.Agent)
     result = await frame.invoke(
-        Call(target, [] if is_by_name else list(arguments.values()), frame.branch, frame)
+        Invocation(target, [] if is_by_name else list(arguments.values()), frame.branch, frame)
     )
     if state.step is not None:
         result_type = (

@@ -15,7 +15,7 @@ from touba_core.runtime.values import Object
 _WAIT_ID = re.compile(r"(?P<ref>.*?)(?::parallel:(?P<branch>.*):|#)(?P<tick>[0-9]{1,18})")
 
 
-class Occurrence(NamedTuple):
+class WaitId(NamedTuple):
     """The parts of a wait's id. The branch and the tick are its place in the journal."""
 
     ref: str
@@ -23,10 +23,10 @@ class Occurrence(NamedTuple):
     tick: int
 
 
-def occurrence_of(key: str) -> Occurrence | None:
+def occurrence_of(key: str) -> WaitId | None:
     """Splits a wait's id. It returns None for a plain ref, which names no one occurrence."""
     found = _WAIT_ID.fullmatch(key)
-    return Occurrence(found["ref"], found["branch"] or "", int(found["tick"])) if found else None
+    return WaitId(found["ref"], found["branch"] or "", int(found["tick"])) if found else None
 
 
 class Answers:

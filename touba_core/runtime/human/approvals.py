@@ -69,7 +69,7 @@ async def run_approval(frame: Frame, node: air.ApprovalNode) -> air.EdgeRole:
 
 
 def _computed_timeout(frame: Frame, handle: str) -> int:
-    if frame.branch.crew:
+    if frame.branch.parallel_state:
         raise RunError(
             Authority.InvalidHumanApprovalPolicy, "A timeout cannot be computed inside `parallel`."
         )
@@ -159,11 +159,11 @@ class _Approval:
 
     async def perform(self) -> Object:
         frame, question, run, operation = self._frame, self._question, self._run, self._operation
-        is_own_node = frame.node is not None and frame.branch.crew is None
+        is_own_node = frame.node is not None and frame.branch.parallel_state is None
         if operation.is_resumed:
             kind = (
                 "parallel_group"
-                if frame.branch.crew
+                if frame.branch.parallel_state
                 else "human_approval"
                 if frame.node
                 else "agent_human_review"
@@ -182,7 +182,7 @@ class _Approval:
         must_pause = found is None and not _is_late(request)
         if must_pause:
             waits.cancel_if_told_not_to_pause(frame)
-            if frame.branch.crew is None:
+            if frame.branch.parallel_state is None:
                 self._emit("checkpoint_created", self._checkpoint())
         if is_announced:
             self._emit("paused", question.facts | without_none(resume_target_ref=frame.next_node_id))

@@ -189,7 +189,7 @@ def wait_ref(frame: Frame, operation: Operation, ref: str) -> str:
 
 
 def wait_id(frame: Frame, operation: Operation, ref: str) -> str:
-    return wait_ref(frame, operation, ref) if frame.branch.crew else f"{ref}#{operation.tick}"
+    return wait_ref(frame, operation, ref) if frame.branch.parallel_state else f"{ref}#{operation.tick}"
 
 
 def new_wait(
@@ -219,7 +219,7 @@ async def recorded(
         return await branch.recorded(kind, perform)
     finally:
         record = frame.run.journal.records.get((branch.id, branch.tick), {})
-        if not (branch.is_live or branch.crew or "ref" in (record.get("begun") or {})):
+        if not (branch.is_live or branch.parallel_state or "ref" in (record.get("begun") or {})):
             refuse_answered_ref(frame.run, ref(), record)
 
 
@@ -252,8 +252,8 @@ async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
 
 
 def _leave_if_no_longer_needed(frame: Frame) -> None:
-    if frame.branch.crew:
-        frame.branch.crew.halt_if_ended()
+    if frame.branch.parallel_state:
+        frame.branch.parallel_state.halt_if_ended()
     frame.run.notice_cancellation()
 
 
@@ -320,9 +320,9 @@ async def _ask(frame: Frame, node: air.InteractionNode, prompt: str, facts: Obje
     async def perform(operation: Operation) -> str:
         wait: QuestionWait = new_wait(frame, operation, "question", ref, prompt, None, TEXT, "")
         asked = facts | {"interaction_ref": wait.ref}
-        if operation.is_resumed and not frame.branch.crew:
+        if operation.is_resumed and not frame.branch.parallel_state:
             frame.announce_scope()
-        if not (operation.is_resumed and frame.branch.crew):
+        if not (operation.is_resumed and frame.branch.parallel_state):
             frame.emit_here("user_interaction_requested", asked)
             frame.emit_here(
                 "user_interaction_paused", asked | without_none(resume_target_ref=frame.next_node_id)

@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from touba_core.runtime.errors import Admission
-from touba_core.runtime.plugins.loader import Contract, Export, Fault, Module, loaded
+from touba_core.runtime.plugins.loader import Export, Fault, Plugin, PluginContract, loaded
 from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, are_initial_modes
 from touba_core.runtime.values import Object
 
-_APPROVAL_HOST = Contract(
+_APPROVAL_HOST = PluginContract(
     "approval host",
     Admission.HumanApprovalAuthorityUnavailable,
     "human_authority",
@@ -26,7 +26,7 @@ _APPROVAL_HOST = Contract(
 
 
 class _ModuleApprovalHost:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Plugin) -> None:
         self._module = module
 
     async def initiator(self, facts: Object | None) -> object:
@@ -49,7 +49,7 @@ async def started_approval_host(path: Path) -> AsyncIterator[ApprovalHost]:
 
 
 _INVALID_METADATA = Admission.InvalidAgentDecisionProvider
-_PROVIDER = Contract(
+_PROVIDER = PluginContract(
     "provider",
     Admission.DecisionProviderInvalid,
     "provider",
@@ -73,7 +73,7 @@ _PROVIDER = Contract(
 
 
 class _ModuleProvider:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Plugin) -> None:
         self._module = module
         self.is_python_module = module.is_python
         # Admission checks it, with the metadata that the host gives.

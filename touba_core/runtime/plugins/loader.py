@@ -199,7 +199,7 @@ class Export(NamedTuple):
     refusal: Admission | None = None
 
 
-class Contract(NamedTuple):
+class PluginContract(NamedTuple):
     """What one kind of module must export, and the error with which a run refuses it otherwise."""
 
     title: str
@@ -209,10 +209,10 @@ class Contract(NamedTuple):
     exports: Mapping[str, Export]
 
 
-class Module:
+class Plugin:
     """A loaded module: the roles for which it exports functions, and the values of its other exports."""
 
-    def __init__(self, path: Path, contract: Contract) -> None:
+    def __init__(self, path: Path, contract: PluginContract) -> None:
         self._path = path
         self._contract = contract
         self._channel: Channel
@@ -274,8 +274,8 @@ def _javascript_code(fault: Fault) -> Provider:
 
 
 @asynccontextmanager
-async def loaded(path: Path, contract: Contract) -> AsyncIterator[Module]:
-    module = Module(Path(os.path.abspath(path)), contract)
+async def loaded(path: Path, contract: PluginContract) -> AsyncIterator[Plugin]:
+    module = Plugin(Path(os.path.abspath(path)), contract)
     async with AsyncExitStack() as stack:
         await module.load(stack)
         yield module

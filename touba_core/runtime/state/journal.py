@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from touba_core.runtime.outcome import RunEnding, Write, wait_from_json
 from touba_core.runtime.values import Object, Value, compact
@@ -167,7 +167,7 @@ class Journal:
             self._discarded.append((branch, later))
         self.advance(branch, tick)
 
-    def writes(self) -> list[Any]:
+    def writes(self) -> list[Write]:
         """The external writes that were made or may have been, in the order of their dispatch."""
         found = filter(None, map(write_in, self.records.values()))
         return sorted(found, key=lambda write: write.effect_index)

@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from touba_core.runtime import retry
 from touba_core.runtime.errors import Admission, AdmissionError
-from touba_core.runtime.options import Options, stored_options
-from touba_core.runtime.outcome import Failure, Wait, is_rehearsal, pending_reason, wait_from_json
+from touba_core.runtime.outcome import Failure, Wait, Write, is_rehearsal, pending_reason, wait_from_json
 from touba_core.runtime.state.journal import Journal, JournalError, never_began, remove, summary
 from touba_core.runtime.values import Object, Value
+
+if TYPE_CHECKING:
+    from touba_core.runtime.options import Options
 
 # Journals hold raw values, so of those with no write, approval or call to retry, only this many stay.
 MAX_DISPOSABLE = 20
@@ -39,8 +41,8 @@ class Listed(NamedTuple):
     is_finished: bool
     # Empty for a run that is still going, or that was interrupted.
     waits: list[Wait]
-    options: Object
-    unknown_writes: list[Any]
+    options_json: Object
+    unknown_writes: list[Write]
     # The entry's inputs, or the arguments of a trigger's event.
     inputs: Value
     # The texts of `show` so far.
@@ -53,8 +55,8 @@ class Listed(NamedTuple):
     # None if the run has no result, or the journal does not keep it. Otherwise it holds that one value.
     result: tuple[Value] | None
     # These three are as in an `Outcome`.
-    writes: list[Any]
-    open_writes: list[Any]
+    writes: list[Write]
+    open_writes: list[Write]
     can_retry: bool
     # What earlier retries were told of its writes.
     stated_outcomes: list[retry.WriteOutcome]
@@ -63,9 +65,12 @@ class Listed(NamedTuple):
     generation: int
 
     @property
-    def saved_options(self) -> Options | None:
+    def options(self) -> Options | None:
         """The options with which it last ran. None if they are damaged, or another release wrote them."""
-        return stored_options(self.options)
+        # The language server lists runs on its main thread, where pydantic's import would be felt.
+        from touba_core.runtime.options import stored_options
+
+        return stored_options(self.options_json)
 
 
 class Pruned(NamedTuple):

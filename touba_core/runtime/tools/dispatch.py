@@ -21,7 +21,6 @@ from touba_core.runtime.human.approvals import Question, decided, node_question,
 from touba_core.runtime.outcome import CallContext, ToolWait, Write
 from touba_core.runtime.program import Graph
 from touba_core.runtime.protocols import ToolCall, ToolExecutor
-from touba_core.runtime.retry import is_still_running
 from touba_core.runtime.tools import handler_protocol
 from touba_core.runtime.tools.authorization import (
     Authorization,
@@ -29,7 +28,14 @@ from touba_core.runtime.tools.authorization import (
     no_manifest,
     observe_metadata,
 )
-from touba_core.runtime.tools.effects import Effect, check_resend, earlier_entry, entry_facts, unsettled
+from touba_core.runtime.tools.effects import (
+    Effect,
+    check_resend,
+    earlier_entry,
+    entry_facts,
+    is_still_running,
+    unsettled,
+)
 from touba_core.runtime.tools.handler_protocol import request_line
 from touba_core.runtime.tools.process import ProcessExecutor
 from touba_core.runtime.value_types import TEXT, Schemas, closed, just

@@ -14,10 +14,13 @@ from touba_core.manifest.model import Binding
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.errors import Authority, Business, Handler, RunError
 from touba_core.runtime.frame import Frame
+from touba_core.runtime.functions import is_function_running
 from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Write, WriteState
 from touba_core.runtime.protocols import NotStarted, StillRunning, UnusableResult
+from touba_core.runtime.state.journal import Journal
 from touba_core.runtime.state.ledgers import EffectConflictError, copy_effect, recorded_effect
+from touba_core.runtime.tools.process import is_handler_running
 from touba_core.runtime.values import Object, without_none
 
 _STATES_BY_PRECEDENCE = ("not_applied", "unknown", "applied")
@@ -29,13 +32,19 @@ def earlier_entry(operation: Operation) -> Write | None:
     return Write.from_json(entry) if entry else None
 
 
+def is_still_running(journal: Journal, call: Object) -> bool:
+    """Whether an earlier attempt at a write may still be at work. `call` is what its executor recorded."""
+    if "lock" in call:
+        return is_function_running(journal.path.with_name(call["lock"]))
+    return is_handler_running(call)
+
+
 def entry_facts(entry: Write, state: str) -> Object:
     named = {"effect_id": entry.effect_id, "request_digest": entry.request_digest}
     return named | {"effect_state": state, "effect_retry_mode": entry.retry_mode}
 
 
-def unknown_outcome(entry: Write | Object, reason: str) -> RunError:
-    entry = Write.from_json(entry)
+def unknown_outcome(entry: Write, reason: str) -> RunError:
     code = (
         Handler.EffectReconciliationRequired
         if entry.retry_mode == "reconcile"
@@ -137,7 +146,7 @@ class Effect:
             "effect_index": run.progress.counts.get("effects", 0) + 1,
         }
         # Branches take their numbers in the order of a race, so there the id goes by the place in the branch.
-        place = f"{branch.id}#{branch.writes + 1}" if branch.crew else None
+        place = f"{branch.id}#{branch.writes + 1}" if branch.parallel_state else None
         call = {"tool_ref": self._frame.ref, "arguments": self._frame.values}
         effect_id = f"effect:{digest(identity | without_none(effect_index=place) | call)}"
         return without_none(effect_id=effect_id, **identity, branch_place=place, call_digest=digest(call))

@@ -16,7 +16,7 @@ from touba_core.manifest.model import Binding
 _SCRIPT = Path(__file__).with_name("guard_process.py")
 
 
-class Guard:
+class HandlerGuard:
     """The link to the guard process, which starts with the first handler and serves every run in this
     process.
     """
@@ -71,7 +71,7 @@ def _started() -> Popen[bytes]:
     return start(command, pipe_stdin=True, cwd="/")
 
 
-guard = Guard()
+guard = HandlerGuard()
 # A forked copy that held the pipe open would hide this process's death.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=guard.detach)
