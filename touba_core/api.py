@@ -18,7 +18,7 @@ from typing import Any, TypedDict, TypeVar, Unpack
 from touba_core.manifest.model import RunLimits
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import host_root
-from touba_core.project.layout import Options as LookupOptions
+from touba_core.project.layout import LookupOptions as LookupOptions
 from touba_core.project.layout import Package
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.project.workspace import Workspace
@@ -34,7 +34,7 @@ from touba_core.runner.programs import (
     readable_program,
     warnings_of,
 )
-from touba_core.runner.runs import Controls, Expected, NewRun, Options, StoredRun, WriteOutcome, refused
+from touba_core.runner.runs import Controls, ExpectedRun, NewRun, Options, StoredRun, WriteOutcome, refused
 from touba_core.runner.setup import state_root
 from touba_core.runner.types import AdmissionError, Cancellation, Failure, Object, Outcome, Value, Wait, Write
 from touba_core.runtime.functions import ToolContext, ToolError
@@ -214,7 +214,7 @@ async def aresume(
     answers: Mapping[str, Any] | None = None,
     *,
     project: Project = None,
-    expected: Expected | None = None,
+    expected: ExpectedRun | None = None,
     **settings: Unpack[Settings],
 ) -> Run:
     """Continues a paused or interrupted run. `answers` are keyed by the id, or else the ref, of each wait."""
@@ -272,7 +272,7 @@ def resume(
     answers: Mapping[str, Any] | None = None,
     *,
     project: Project = None,
-    expected: Expected | None = None,
+    expected: ExpectedRun | None = None,
     **settings: Unpack[Settings],
 ) -> Run:
     """Continues a paused or interrupted run, and blocks. See `aresume`."""

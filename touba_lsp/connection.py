@@ -61,7 +61,7 @@ class Connection(LanguageServer):
             lambda parent, name: parent and getattr(parent, name), path.split("."), self.client_capabilities
         )
 
-    def client_offers(self, path: str) -> bool:
+    def client_supports(self, path: str) -> bool:
         return bool(self.capability(path))
 
     def show_message(self, kind: types.MessageType, text: str) -> None:
@@ -69,7 +69,7 @@ class Connection(LanguageServer):
 
     def refresh_lenses(self) -> None:
         is_wanted = self.has_shown_lenses and not self.protocol.is_shut_down
-        if is_wanted and self.client_offers("workspace.code_lens.refresh_support"):
+        if is_wanted and self.client_supports("workspace.code_lens.refresh_support"):
             self.workspace_code_lens_refresh(None)
 
     def report_server_error(self, error: Exception, source: object) -> None:

@@ -18,12 +18,12 @@ from lsprotocol import types
 
 from touba_core.base.cooperative import Steps, finished
 from touba_core.ide.diagnostics import (
-    Survey,
+    ClosedFileCheck,
+    checking_closed_file,
     diagnostics,
     draft_diagnostics,
     preparations,
-    surveyed_files,
-    surveying,
+    workspace_files,
 )
 from touba_core.ide.host.json_files import host_file
 from touba_core.ide.semantic_tokens import enums_of
@@ -31,8 +31,8 @@ from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Report
 from touba_lsp import gc_tuning
 from touba_lsp.connection import Connection
+from touba_lsp.conversions import diagnostic_of
 from touba_lsp.documents import Document, View
-from touba_lsp.edits import diagnostic_of
 from touba_lsp.running.runtime_diagnostics import RuntimeDiagnostics
 
 _EMPTY_RESULT_ID = "none"
@@ -149,9 +149,9 @@ class Refresh:
 
     def send_if_due(self) -> None:
         connection, is_due, self._is_due = self._connection, self._is_due, False
-        if is_due and connection.client_offers("workspace.inlay_hint.refresh_support"):
+        if is_due and connection.client_supports("workspace.inlay_hint.refresh_support"):
             connection.workspace_inlay_hint_refresh(None)
-        if is_due and connection.client_offers("workspace.semantic_tokens.refresh_support"):
+        if is_due and connection.client_supports("workspace.semantic_tokens.refresh_support"):
             connection.workspace_semantic_tokens_refresh(None)
 
 
@@ -181,7 +181,7 @@ class Progress:
         self._percentage = percentage = max(self._percentage, int(share * 100))
         self._reported_at = now
         if self._token_request is None:
-            if connection.client_offers("window.work_done_progress"):
+            if connection.client_supports("window.work_done_progress"):
                 token = next(_tokens)
                 params = types.WorkDoneProgressCreateParams(token)
                 self._token_request = token, connection.window_work_done_progress_create(params)
@@ -205,7 +205,7 @@ class Progress:
 
 class _Checked(NamedTuple):
     uri: str
-    survey: Survey
+    survey: ClosedFileCheck
 
 
 class Sweep:
@@ -252,7 +252,7 @@ class Sweep:
     def _steps(self) -> Steps[None]:
         documents, started = self._connection.documents, time.monotonic()
         snapshot, open_paths = documents.snapshot, {document.path for document in documents}
-        sources = surveyed_files(snapshot, documents.folders)
+        sources = workspace_files(snapshot, documents.folders)
         for document in [document for document in documents if not is_json(document.path)]:
             for _ in self._guarded(self._check_imports(document)):
                 self._progress.report(started, f"the imports of {document.path.name}")
@@ -298,7 +298,7 @@ class Sweep:
     def _check_closed(self, path: Path) -> Steps[None]:
         view, last = self._connection.documents.view_of(path), self._checked.get(path)
         yield from self._prepare(path)
-        found = yield from surveying(view.snapshot, path, last and last.survey)
+        found = yield from checking_closed_file(view.snapshot, path, last and last.survey)
         if last and (found is None or last.uri != view.uri):
             self._delivery.clear(self._checked.pop(path).uri)
         if found:

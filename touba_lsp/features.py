@@ -11,7 +11,7 @@ from lsprotocol import types
 
 from touba_core.ide.edits import ActionKind
 from touba_lsp import previews
-from touba_lsp.edits import LEGEND
+from touba_lsp.conversions import LEGEND
 from touba_lsp.handlers import lifecycle
 from touba_lsp.running import command_table
 from touba_lsp.server import ToubaServer

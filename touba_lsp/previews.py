@@ -13,7 +13,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.refs import name_of, without_kind
-from touba_core.ide.air_preview import Preview, offer_at, preview_air
+from touba_core.ide.air_preview import Preview, preview_air, preview_target_at
 from touba_core.project.disk import replace_file
 from touba_lsp.connection import Connection
 from touba_lsp.documents import View
@@ -63,7 +63,7 @@ class Previews:
             ):
                 self._notify(f"The AIR is in {path}", types.MessageType.Info)
 
-        if self._connection.client_offers("window.show_document.support"):
+        if self._connection.client_supports("window.show_document.support"):
             params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
             self._connection.window_show_document(params).add_done_callback(name_the_file)
         else:
@@ -108,7 +108,7 @@ def _parsed(arguments: tuple[object, ...]) -> tuple[str, types.Position | None, 
 
 def preview_command(view: View, at: types.Position) -> types.Command | None:
     """Returns the preview command for the declaration or the `module` line at this position."""
-    offer = offer_at(view.snapshot, *view.at(at))
+    offer = preview_target_at(view.snapshot, *view.at(at))
     if offer is None:
         return None
     title = f"Preview AIR of {offer.declaration.name if offer.declaration else 'the program'}"

@@ -41,7 +41,7 @@ class Serialised:
     json: str
 
 
-def plain_range(at: types.Range) -> dict[str, object]:
+def range_json(at: types.Range) -> dict[str, object]:
     """Converts a range to plain JSON."""
     return {
         "start": {"line": at.start.line, "character": at.start.character},
@@ -49,8 +49,8 @@ def plain_range(at: types.Range) -> dict[str, object]:
     }
 
 
-def plain_location(at: types.Location) -> dict[str, object]:
-    return {"uri": at.uri, "range": plain_range(at.range)}
+def location_json(at: types.Location) -> dict[str, object]:
+    return {"uri": at.uri, "range": range_json(at.range)}
 
 
 def position_of(value: object) -> types.Position | None:

@@ -25,7 +25,7 @@ from touba_core.ide.authority.inputs import (
     search_key,
     with_callers,
 )
-from touba_core.ide.graphs.drawing import Drawing, Notice, Places
+from touba_core.ide.graphs.drawing import Drawing, DrawingLocator, Notice
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
@@ -134,7 +134,7 @@ class Reviews:
         last, program = self.of(view), view.snapshot.program(view.path)
         if not (last and last.summary.findings) or program.errors:
             return []
-        places = Places(last.input.program, program)
+        places = DrawingLocator(last.input.program, program)
         spans = ((one, places.carried(one.place.owner, one.place.head)) for one in last.summary.findings)
         return [one.report()._replace(span=span) for one, span in spans if span and span.path == view.path]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from touba_core.base.printable import visible
-from touba_core.ide.diagnostics import surveyed_roots
+from touba_core.ide.diagnostics import workspace_roots
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.disk import Unreadable, is_json
 from touba_lsp.server import ToubaServer
@@ -30,7 +30,7 @@ class SkippedFiles:
         server = self._server
         if server.protocol.is_shut_down:
             return
-        roots = surveyed_roots(server.documents.snapshot, server.documents.folders)
+        roots = workspace_roots(server.documents.snapshot, server.documents.folders)
         self._warn_of_limits(roots)
         # Only then has every file been tried.
         if server.diagnostics.sweep.finished.is_set():

@@ -26,7 +26,7 @@ def running(*statements, before="", **keys):
 
 
 def worst(analysis, ref=RUN):
-    return tuple(bound.most for bound in analysis.worst_case(ref).values())
+    return tuple(bound.maximum for bound in analysis.worst_case(ref).values())
 
 
 CASES = {
@@ -72,8 +72,8 @@ def test_the_lowest_budget_holds():
         ({"manifest": bound}, (20, "manifest")),
         ({"manifest": bound, "limits": {"max_tool_calls": 0}}, (0, "host_policy")),
     ):
-        most, held_by = running(loop, before=written, **keys).worst_case(RUN)["tool_calls"]
-        assert (most, held_by.source) == expected
+        most, capped_by = running(loop, before=written, **keys).worst_case(RUN)["tool_calls"]
+        assert (most, capped_by.source) == expected
 
 
 def test_any_budget_that_ends_a_recursion_bounds_the_others():

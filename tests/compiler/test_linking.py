@@ -5,7 +5,7 @@ import pytest
 from tests.compiler.reading import loadable
 from tests.support import project, write_files
 from touba_core.compiler.linker import program_text
-from touba_core.project.layout import Options
+from touba_core.project.layout import LookupOptions
 from touba_core.project.workspace import Workspace
 
 SHOP = """
@@ -111,7 +111,7 @@ def test_the_root_of_source_ids_moves_up_to_cover_every_file(tmp_path):
         tmp_path,
         "# file: app/src/a.tb\nmodule a\nimport memory M from b\n# file: lib/b.tb\nmodule b\nmemory M\n",
     )
-    snapshot = Workspace(Options(source_roots=(tmp_path / "lib",))).snapshot
+    snapshot = Workspace(LookupOptions(source_roots=(tmp_path / "lib",))).snapshot
     air = json.loads(program_text(snapshot.program(entry)))
     located = [air["module"], *air["definitions"]["memories"]]
     assert [part["source_ref"]["source_id"] for part in located] == ["app/src/a.tb", "lib/b.tb"]

@@ -5,9 +5,9 @@ import json
 from itertools import count
 
 from tests.support import project
-from touba_core.debug.breakpoints import Breakpoint, Wanted
+from touba_core.debug.breakpoints import Breakpoint, BreakpointRequest
 from touba_core.debug.debugger import Debugger
-from touba_core.debug.source_map import Sources
+from touba_core.debug.source_map import SourceMap
 from touba_core.runtime import runs
 from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Outcome
@@ -19,7 +19,7 @@ class Driver:
         self.messages = []
         self.stopped, self.shown = self._heard.put_nowait, self.messages.append
         self.broke, self.noticed = self._heard.put_nowait, self.messages.append
-        self.debugger = Debugger(Sources(self._project.program), self, count(1))
+        self.debugger = Debugger(SourceMap(self._project.program), self, count(1))
 
     def logged(self, text, spot):
         self.messages.append(text)
@@ -44,7 +44,7 @@ class Driver:
         return heard
 
     async def go(self, stride=None):
-        await self.debugger.go_on(stride, self.debugger.focus.thread.number)
+        await self.debugger.step_or_continue(stride, self.debugger.focus.thread.number)
         return await self.next()
 
     async def walk(self):
@@ -60,7 +60,8 @@ class Driver:
         lines = self._project.snapshot.source(path).text.split("\n")
         numbers = [number for number, line in enumerate(lines) if any(one in line for one in needles)]
         found = [
-            Breakpoint(Wanted(number, path, number, **keys), self.debugger.sources) for number in numbers
+            Breakpoint(BreakpointRequest(number, path, number, **keys), self.debugger.sources)
+            for number in numbers
         ]
         self.debugger.set_breakpoints(found)
         return [self._project.text_of(one.spot.span) for one in found]

@@ -125,7 +125,7 @@ async def test_time_at_a_stop_is_not_the_runs(driver, monkeypatch):
     await driver.start(INPUTS, run_timeout_ms=600_000)
     skipped += 3600
     await driver.go("over")
-    await driver.debugger.go_back()
+    await driver.debugger.reverse_continue()
     await driver.next()
     skipped += 3600
     assert (await driver.go()).result["result"] == 3

@@ -74,7 +74,7 @@ class Wanderer:
             elif heard.reason == "wait":
                 debugger.answer(await self._played(debugger.open_wait().wait))
             else:
-                await debugger.go_on()
+                await debugger.step_or_continue()
         self.forks.append(heard)
 
     async def _look_back(self):
@@ -85,7 +85,10 @@ class Wanderer:
         calls, now = list(self._world.calls), len(debugger.timeline)
         for _ in range(choose([1, 3, 8])):
             await choose(
-                [debugger.go_back, *[lambda: debugger.step_back(choose(list(debugger.positions)))] * 3]
+                [
+                    debugger.reverse_continue,
+                    *[lambda: debugger.step_back(choose(list(debugger.positions)))] * 3,
+                ]
             )()
             self._check_the_view(await self._driver.next())
         if debugger.timeline.waits and len(self.forks) < 3:
@@ -95,7 +98,7 @@ class Wanderer:
 
     async def wander(self):
         debugger, chance = self._debugger, self._chance
-        debugger.troubles = {"refusal", "failure"}
+        debugger.error_filters = {"refusal", "failure"}
         self._driver.break_at("give n", condition="n % 3 == 0")
         heard, looks = await self._driver.start({"n": 1}, provider_initial_mode="capabilities"), 12
         while not isinstance(heard, Outcome):
@@ -106,7 +109,7 @@ class Wanderer:
             if debugger.stop.reason == "wait":
                 debugger.answer(self._world.answer(debugger.open_wait().wait))
             else:
-                await debugger.go_on(
+                await debugger.step_or_continue(
                     chance.choice(["in", "in", "over", "out", None]), chance.choice(list(debugger.positions))
                 )
             heard = await self._driver.next()

@@ -24,7 +24,7 @@ from touba_core.manifest.scaffolding import Launcher, draft_manifest
 from touba_core.runner.artifacts import air_facts
 from touba_core.runtime import runs
 from touba_core.runtime.options import Controls, Options
-from touba_core.runtime.program import Program, inputs_of
+from touba_core.runtime.program import LoadedProgram, inputs_of
 from touba_core.runtime.state.store import Store
 
 NAME = "app.air.json"
@@ -67,7 +67,7 @@ def check(folder, case):
         {"inspect_version": "", "inputs": [], "artifact": "", "artifacts": artifacts, "comparison": []}
     )
     draft_manifest(needs_of(loaded.document), _LAUNCHER)
-    chance, program = random.Random(loaded.digest), Program(loaded)
+    chance, program = random.Random(loaded.digest), LoadedProgram(loaded)
     entries = [*program.callables, *program.triggers]
     statuses = {
         _rehearse(folder, _start(case[NAME], program, entry), chance)

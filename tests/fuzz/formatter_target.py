@@ -12,7 +12,7 @@ from touba_core.base.spans import Span
 from touba_core.compiler.linker import program_text
 from touba_core.syntax.formatter.format import format_file
 from touba_core.syntax.formatter.on_type import after_typing
-from touba_core.syntax.formatter.whitespace import mended
+from touba_core.syntax.formatter.whitespace import apply_whitespace_edits
 from touba_core.syntax.source_file import parse
 
 
@@ -49,7 +49,7 @@ _MESSES = [
 def check(files):
     chance = random.Random(sum(map(len, files.values())))
     sources = {name: text for name, text in files.items() if name.endswith(".tb")}
-    whole = {name: _checked(text, format_file(parse(text)).mends) for name, text in sources.items()}
+    whole = {name: _checked(text, format_file(parse(text)).changes) for name, text in sources.items()}
     for text in whole.values():
         assert formatted(text) == text, "A second pass changes the text."
     partly = {name: _partly_formatted(text, chance) for name, text in sources.items()}
@@ -64,13 +64,13 @@ def _partly_formatted(text, chance):
     start, end = sorted(chance.randint(0, len(text)) for _ in range(2))
     for character in (text[end - 1 : end], "\n"):
         _checked(text, after_typing(parse(text), end, character))
-    return _checked(text, format_file(parse(text), [Span(start, end)]).mends)
+    return _checked(text, format_file(parse(text), [Span(start, end)]).changes)
 
 
-def _checked(text, mends):
-    places = [0, *(offset for mend in mends for offset in (mend.start, mend.end)), len(text)]
+def _checked(text, changes):
+    places = [0, *(offset for mend in changes for offset in (mend.start, mend.end)), len(text)]
     assert all(one <= other for one, other in pairwise(places)), "The edits overlap or are out of order."
-    result = mended(text, mends)
+    result = apply_whitespace_edits(text, changes)
     assert re.sub("[ \t\r\n]", "", result) == re.sub("[ \t\r\n]", "", text), "More than blanks changed."
     assert comments_of(result) == comments_of(text), "A comment changed."
     return result

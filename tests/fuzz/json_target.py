@@ -19,7 +19,7 @@ from tests.ide.test_any_position import ask_at
 from touba_core.base.codes import HostError
 from touba_core.base.spans import FileOffset
 from touba_core.cli.main import main
-from touba_core.cli.run.session import Session
+from touba_core.cli.run.session import CommandSession
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.ide.host.json_files import host_file
 from touba_core.manifest.file_kinds import CHECKED
@@ -119,7 +119,7 @@ def _touba(*arguments, cwd):
     limit = sys.getrecursionlimit()
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     try:
-        with chdir(cwd), patch.object(Session, "crash", let_out):
+        with chdir(cwd), patch.object(CommandSession, "crash", let_out):
             done = CliRunner().invoke(main, arguments, env={"TOUBA_MODEL": None}, catch_exceptions=False)
     finally:
         sys.setrecursionlimit(limit)

@@ -9,7 +9,7 @@ from tests.fuzz import __main__ as command
 from tests.fuzz import campaign as campaigns
 from tests.fuzz.campaign import Target, campaign
 from tests.fuzz.targets import TARGETS, opened
-from touba_core.syntax.formatter.whitespace import Mend
+from touba_core.syntax.formatter.whitespace import WhitespaceEdit
 
 # With how far some of the cases must get, so that the round cannot go hollow.
 ROUNDS = {
@@ -44,14 +44,14 @@ def test_a_short_round_finds_no_fault(name):
             "formatter",
             SOURCE,
             "touba_core.syntax.formatter.format.spacing",
-            lambda line: [Mend(line.tokens[0].end, line.tokens[0].end, " ")],
+            lambda line: [WhitespaceEdit(line.tokens[0].end, line.tokens[0].end, " ")],
             "A second pass",
         ),
         (
             "formatter",
             SOURCE,
             "touba_core.syntax.formatter.whitespace.trailing_blanks",
-            lambda text, end: [Mend(end - 5, end - 4, "")] if "#" in text else [],
+            lambda text, end: [WhitespaceEdit(end - 5, end - 4, "")] if "#" in text else [],
             "A comment changed",
         ),
         (

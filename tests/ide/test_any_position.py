@@ -61,7 +61,7 @@ def ask_at(snapshot, at):
         request(snapshot, at)
     list(implementations(snapshot, at))
     references(snapshot, at, with_declaration=True)
-    if party := call_hierarchy.party_at(snapshot, at):
+    if party := call_hierarchy.hierarchy_item_at(snapshot, at):
         call_hierarchy.incoming_calls(snapshot, party.span.path, party.ref.name)
         call_hierarchy.outgoing_calls(snapshot, party.span.path, party.ref.name)
     with suppress(RenameError):

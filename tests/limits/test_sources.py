@@ -7,7 +7,7 @@ import pytest
 from tests.limits.capped import needs_caps, server, touba
 from tests.lsp.soak.questions import questions
 from tests.lsp.soak.repository import write
-from touba_core.project.disk import MOST_FOLDERS, MOST_SOURCES
+from touba_core.project.disk import MAX_FOLDERS, MAX_SOURCES
 
 pytestmark = needs_caps
 
@@ -68,7 +68,7 @@ def test_node_modules_is_not_searched_but_as_many_other_folders_are_too_many(tmp
     write(last := tmp_path / "src/last.tb", MISTAKE)
     # To follow this link would never end.
     (tmp_path / "src/up").symlink_to("..")
-    for n in range(MOST_FOLDERS + 1):
+    for n in range(MAX_FOLDERS + 1):
         (tmp_path / f"node_modules/p{n}").mkdir(parents=True)
     write(tmp_path / "node_modules/p0/last.tb", MISTAKE)
     assert touba("check", ".", cwd=tmp_path).stderr.endswith("Checked 1 file: 1 error, no warnings.\n")
@@ -119,7 +119,7 @@ def test_what_cannot_be_read_is_named_once_and_the_rest_is_checked(tmp_path):
 
 
 def test_the_command_line_refuses_a_folder_with_too_many_sources(tmp_path):
-    for n in range(MOST_SOURCES + 1):
+    for n in range(MAX_SOURCES + 1):
         (tmp_path / f"m{n}.tb").touch()
     done = touba("check", ".", cwd=tmp_path)
     assert (done.returncode, "holds over 10,000 sources" in done.stderr) == (2, True)

@@ -46,9 +46,9 @@ def test_after_that_tick_a_file_is_not_read_again(tmp_path, clock):
 @pytest.mark.parametrize(
     ("limit", "enough", "excess"),
     [
-        ("MOST_FOLDERS", 3, "2 folders"),
-        ("MOST_SOURCES", 3, "2 sources"),
-        ("MOST_SOURCE_BYTES", 3_000_000, "2 MB of sources"),
+        ("MAX_FOLDERS", 3, "2 folders"),
+        ("MAX_SOURCES", 3, "2 sources"),
+        ("MAX_SOURCE_BYTES", 3_000_000, "2 MB of sources"),
     ],
 )
 def test_a_search_takes_the_nearest_sources_up_to_each_limit(tmp_path, monkeypatch, limit, enough, excess):

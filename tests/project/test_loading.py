@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import write_files
-from touba_core.project.layout import ConfigError, Options, Package, read_package_interfaces
+from touba_core.project.layout import ConfigError, LookupOptions, Package, read_package_interfaces
 from touba_core.project.snapshot import UnreadableError
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import parse
@@ -24,7 +24,7 @@ def write(root, files):
 
 
 def errors(entry, **options):
-    return Workspace(Options(**options)).snapshot.program(entry).errors
+    return Workspace(LookupOptions(**options)).snapshot.program(entry).errors
 
 
 def codes(entry, **options):

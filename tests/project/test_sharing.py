@@ -10,13 +10,13 @@ from benchmarks.projects import SIGNATURE_LINE, write_project
 from tests.project import tangles
 from touba_core.base.cooperative import finished
 from touba_core.base.spans import FileSpan
-from touba_core.ide.diagnostics import diagnostics, draft_diagnostics, surveying
+from touba_core.ide.diagnostics import checking_closed_file, diagnostics, draft_diagnostics
 from touba_core.ide.quick_fixes.code_actions import quick_fixes
 from touba_core.project import module_cache
 from touba_core.project.discovery import files_under, importable_modules
-from touba_core.project.layout import Options
+from touba_core.project.layout import LookupOptions
 from touba_core.project.module_cache import CheckCache
-from touba_core.project.program import Told, in_file_order
+from touba_core.project.program import ReportedWarnings, in_file_order
 from touba_core.project.workspace import Workspace
 from touba_core.semantics import link
 from touba_core.syntax.source_file import parse
@@ -43,8 +43,8 @@ def test_a_workspace_that_has_seen_much_answers_as_a_fresh_one(tmp_path):
                 alone = Workspace().snapshot.with_texts(texts)
                 found = answers(workspace.snapshot, entry)
                 assert found == answers(alone, entry), (seed, entry.name)
-                surveys[entry] = finished(surveying(workspace.snapshot, entry, surveys.get(entry)))
-                assert surveys[entry].reports == finished(surveying(alone, entry, None)).reports
+                surveys[entry] = finished(checking_closed_file(workspace.snapshot, entry, surveys.get(entry)))
+                assert surveys[entry].reports == finished(checking_closed_file(alone, entry, None)).reports
                 codes.update({report.code for report in found[0]})
             path = chance.choice(paths)
             texts[path] = tangles.edited(chance, paths.index(path), texts[path])
@@ -86,7 +86,7 @@ def chain(folder, modules):
 def test_each_entry_of_a_chain_costs_the_same_however_long_that_is(tmp_path, work, order):
     def cost(modules):
         work.clear()
-        snapshot, told = Workspace().snapshot, Told()
+        snapshot, told = Workspace().snapshot, ReportedWarnings()
         for entry in order(chain(tmp_path / str(modules), modules)):
             program = snapshot.program(entry)
             assert (program.errors, list(program.linked_warnings(told))) == ([], [])
@@ -158,14 +158,14 @@ def test_a_few_imports_are_checked_at_once(tmp_path):
 def test_a_draft_has_the_errors_that_only_the_order_of_loading_shows(tmp_path):
     core, *_, last = chain(tmp_path / "app", 80)
     (tmp_path / "core.tb").write_text(core.read_text())
-    workspace = Workspace(Options(source_roots=(tmp_path.resolve(),)), defers=True)
+    workspace = Workspace(LookupOptions(source_roots=(tmp_path.resolve(),)), defers=True)
     opened(workspace, last)
     assert not workspace.snapshot.is_settled(last)
     assert [error.code for error in workspace.snapshot.program(last).errors] == ["DuplicateProjectModule"]
 
 
 def test_entries_of_any_name_share_what_they_import(tmp_path, work):
-    last, snapshot, told, costs = chain(tmp_path, 10)[-1], Workspace().snapshot, Told(), []
+    last, snapshot, told, costs = chain(tmp_path, 10)[-1], Workspace().snapshot, ReportedWarnings(), []
     for n in range(3):
         (main := last.with_name(f"main{n}.tb")).write_text("module app\nimport function Total9 from part9\n")
         work.clear()

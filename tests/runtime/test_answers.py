@@ -191,7 +191,7 @@ def test_a_resume_by_checkpoint_replaces_a_standing_answer(project):
     guard(project)
     paused = project.run(entry="OfferLoop", user_inputs={ASK: "yes"})
     seen = project.resume(
-        paused, "approved", user_inputs={ASK: "no"}, expected=runs.Expected(paused.generation)
+        paused, "approved", user_inputs={ASK: "no"}, expected=runs.ExpectedRun(paused.generation)
     )
     assert (seen.reason, paid(project)) == ("completed", [5])
 
@@ -224,7 +224,7 @@ def test_a_ref_is_taken_once_unless_a_checkpoint_names_the_pause(project):
     decisions = {"human_decisions": {SIGN: "approved"}}
     second = project.run(entry="SignLoop", **decisions)
     assert (project.resume(second, **decisions).reason, paid(project)) == (STALE, [5])
-    third = project.resume(second, **decisions, expected=runs.Expected(second.generation))
+    third = project.resume(second, **decisions, expected=runs.ExpectedRun(second.generation))
     assert (third.reason, paid(project)) == ("human_approval_pending", [5, 7])
 
 

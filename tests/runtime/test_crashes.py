@@ -191,18 +191,20 @@ def test_of_two_resumes_at_once_one_wins(tmp_path):
 @pytest.mark.parametrize(
     ("expected", "keys", "code"),
     [
-        (runs.Expected(generation=0), {}, "HumanApprovalCheckpointAlreadyConsumed"),
-        (runs.Expected(entry="Run"), {}, "HumanApprovalCheckpointIncompatible"),
+        (runs.ExpectedRun(generation=0), {}, "HumanApprovalCheckpointAlreadyConsumed"),
+        (runs.ExpectedRun(entry="Run"), {}, "HumanApprovalCheckpointIncompatible"),
         (None, {"max_loop_iterations": 5}, "HumanApprovalCheckpointIncompatible"),
         (None, {"rehearse": True}, "HumanApprovalCheckpointIncompatible"),
-        (runs.Expected(brings_inputs=True), {}, "ResumeInputsNotAllowed"),
+        (runs.ExpectedRun(brings_inputs=True), {}, "ResumeInputsNotAllowed"),
     ],
 )
 def test_a_resume_that_is_refused_leaves_the_run_as_it_was(tmp_path, expected, keys, code):
     project = paying(tmp_path, "none")
     paused = project.run(entry="Wait")
     assert project.resume(paused, "approved", expected=expected, **keys).reason == code
-    assert project.resume(paused, "approved", expected=runs.Expected(paused.generation)).reason == "completed"
+    assert (
+        project.resume(paused, "approved", expected=runs.ExpectedRun(paused.generation)).reason == "completed"
+    )
 
 
 @pytest.mark.parametrize(

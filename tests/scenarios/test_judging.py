@@ -24,7 +24,7 @@ from tests.support import project
 from touba_core.runner.programs import compiled
 from touba_core.runner.scenarios import statements_of
 from touba_core.scenarios.judging import judge
-from touba_core.scenarios.playing import Stage
+from touba_core.scenarios.playing import ScenarioSetup
 from touba_core.scenarios.replies import dotted, matches, shared_pattern
 
 BANK = project(SOURCE)
@@ -73,7 +73,7 @@ def mismatches(value, seconds=60):
     spans = statements_of(BANK.program).spans
     return [
         (dotted(one.path), one.message, one.values, one.node_id and BANK.text_of(spans[one.node_id]))
-        for one in asyncio.run(judge(Stage(AIR, None, seconds), value)).mismatches
+        for one in asyncio.run(judge(ScenarioSetup(AIR, None, seconds), value)).mismatches
     ]
 
 
@@ -175,7 +175,7 @@ def test_a_failure_cannot_take_back_the_calls_that_other_branches_have_started()
 
 def batch(amounts, expect, **replies):
     inputs = {"orders": [ORDER | {"cents": cents} for cents in amounts]}
-    stage = Stage(compiled(project(SOURCE + BATCHES).program).text)
+    stage = ScenarioSetup(compiled(project(SOURCE + BATCHES).program).text)
     value = scenario("skill:bank/Batch", expect, inputs=inputs, **replies)
     return [one.message for one in asyncio.run(judge(stage, value)).mismatches]
 
@@ -209,7 +209,7 @@ def test_a_write_whose_handler_gave_no_reply_may_have_been_made(tmp_path, reply,
     bench.binding("Send")["effect_contract"] = WRITE
     tools = {"tool:app/Send": [reply], "tool:app/Queue": [{"value": "later"}]}
     value = scenario("skill:app/Deliver", inputs={"order": ORDER}, tools=tools, manifest="m.json")
-    stage = Stage(compiled(project(APP).program).text, json.dumps(bench.manifest))
+    stage = ScenarioSetup(compiled(project(APP).program).text, json.dumps(bench.manifest))
     assert (asyncio.run(judge(stage, value)).mismatches == []) == falls_back
 
 

@@ -11,7 +11,7 @@ from tests.scenarios.test_recording import saved
 from tests.support import project
 from touba_core.runner.programs import compiled
 from touba_core.scenarios.judging import judge
-from touba_core.scenarios.playing import Stage
+from touba_core.scenarios.playing import ScenarioSetup
 
 FROZEN = Path(__file__).with_name("version_1_loop")
 SOURCE = (FROZEN / "offers.tb").read_text()
@@ -20,7 +20,7 @@ OFFER, PAY = "strategy:offers/Offer", "tool:offers/Pay"
 
 
 def complaints(scenario):
-    verdict = asyncio.run(judge(Stage(compiled(project(SOURCE).program).text), scenario))
+    verdict = asyncio.run(judge(ScenarioSetup(compiled(project(SOURCE).program).text), scenario))
     return [mismatch.message for mismatch in verdict.mismatches]
 
 

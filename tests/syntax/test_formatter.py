@@ -9,7 +9,7 @@ from tests.support import EXAMPLES, compiled
 from touba_core.base.spans import Span
 from touba_core.syntax.formatter.format import format_file
 from touba_core.syntax.formatter.on_type import after_typing
-from touba_core.syntax.formatter.whitespace import mended
+from touba_core.syntax.formatter.whitespace import apply_whitespace_edits
 from touba_core.syntax.lexer import comments
 from touba_core.syntax.source_file import parse
 
@@ -37,7 +37,7 @@ TIDY = dedent("""\
 
 
 def formatted(text, *spans):
-    return mended(text, format_file(parse(text), spans or None).mends)
+    return apply_whitespace_edits(text, format_file(parse(text), spans or None).changes)
 
 
 def without_places(value):
@@ -140,7 +140,10 @@ def test_a_range_takes_its_own_lines_but_a_declaration_is_indented_whole():
 def test_the_line_being_typed_is_indented(typed, expected):
     text = f"skill Run\n{typed}".removesuffix("$0")
     character = text[-1] if text.rpartition("\n")[2].strip() else "\n"
-    assert mended(text, after_typing(parse(text), len(text), character)) == f"skill Run\n{expected}"
+    assert (
+        apply_whitespace_edits(text, after_typing(parse(text), len(text), character))
+        == f"skill Run\n{expected}"
+    )
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.rglob("*.tb")), ids=lambda path: path.name)

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from touba_core.air import model as air
-from touba_core.authority.call_graph import Calls, Range, Statement, repeats_in
-from touba_core.authority.guards import Coverage
+from touba_core.authority.call_graph import CallGraph, Range, Statement, repeats_in
+from touba_core.authority.guards import ApprovalCoverage
 from touba_core.authority.reach import Reach
 from touba_core.authority.worst_case import MEASURES, Bound, Measure, Shortfall, shortfalls
 from touba_core.manifest.model import Manifest
@@ -34,8 +34,8 @@ class Analysis:
     ) -> None:
         self.document, self.manifest = document, manifest
         self.options = options or Options()
-        self.calls = Calls(document)
-        self.coverage = Coverage(self.calls, manifest)
+        self.calls = CallGraph(document)
+        self.coverage = ApprovalCoverage(self.calls, manifest)
         self.tools = {tool.id: tool for tool in document.definitions.tools}
         self.entries = [ref for kind in _ENTRY_KINDS for ref, its in self.calls.kinds.items() if its == kind]
         # A run can also start at a tool.

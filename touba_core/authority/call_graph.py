@@ -12,7 +12,7 @@ from touba_core.air.links import CallLink, LinkKind, link_of, links_of
 from touba_core.air.loader import Loaded
 from touba_core.base.refs import ref_kind, value_handle, without_kind
 from touba_core.runtime.options import Options
-from touba_core.runtime.program import Graph, Program, inputs_of
+from touba_core.runtime.program import IndexedGraph, LoadedProgram, inputs_of
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ END, BACK = -1, -2
 
 
 @dataclass(eq=False, slots=True)
-class Call:
+class CallSite:
     """One place at which a declaration can start another."""
 
     caller: str
@@ -39,22 +39,22 @@ class Statement:
     node: air.Node
     # The index of the statement that each role leads to, or END or BACK. A role that stops the run has none.
     exits: dict[air.EdgeRole, int]
-    call: Call | None
+    call: CallSite | None
 
 
-class Calls:
+class CallGraph:
     """The call graph of compiled AIR, in which only the edge back to a loop leads to an earlier node."""
 
     def __init__(self, document: air.Document) -> None:
-        self.program = program = Program(Loaded(document, ""))
+        self.program = program = LoadedProgram(Loaded(document, ""))
         self.kinds = {ref: program.kind_of(ref) for ref in program.callables}
         self.kinds |= dict.fromkeys(program.triggers, "trigger")
         self.graphs = {graph.owner_ref: graph for graph in program.graphs.values()}
         self.bodies = {ref: list(self._statements(graph)) for ref, graph in self.graphs.items()}
-        self.made_by = {ref: list(self._made_by(ref)) for ref in self.kinds}
+        self.calls_from = {ref: list(self._made_by(ref)) for ref in self.kinds}
         self.callees = {
             ref: list(dict.fromkeys(call.target for call in calls if call.is_allowed))
-            for ref, calls in self.made_by.items()
+            for ref, calls in self.calls_from.items()
         }
         self._callers: dict[str, list[str]] = {ref: [] for ref in self.kinds}
         for ref, callees in self.callees.items():
@@ -75,7 +75,7 @@ class Calls:
                         due.update(self._callers[ref])
         return values
 
-    def _statements(self, graph: Graph) -> Iterator[Statement]:
+    def _statements(self, graph: IndexedGraph) -> Iterator[Statement]:
         indexes = {name: index for index, name in enumerate(graph.nodes)}
         for index, node in enumerate(graph.nodes.values()):
             # A `give` has no edge, so its `next` leads to END. A `stop` gives no result, and leads nowhere.
@@ -95,19 +95,19 @@ class Calls:
                 exits[role] = END if after is None else at if (at := indexes[after.id]) > index else BACK
             yield Statement(node, exits, self._call(graph.owner_ref, link) if link else None)
 
-    def _made_by(self, ref: str) -> Iterator[Call]:
+    def _made_by(self, ref: str) -> Iterator[CallSite]:
         if ref in self.bodies:
             return (statement.call for statement in self.bodies[ref] if statement.call)
         links = links_of(self.program.triggers.get(ref) or self.program.callables[ref])
         calls = (self._call(ref, link) for link in links if link.target in self.program.callables)
         return (call for call in calls if call.is_allowed)
 
-    def _call(self, caller: str, link: CallLink) -> Call:
+    def _call(self, caller: str, link: CallLink) -> CallSite:
         callee = self.program.callables[link.target]
         is_allowed = not isinstance(callee, air.Agent) or any(
             rule.caller_ref == caller for rule in callee.callable_by
         )
-        return Call(caller, link.target, link.kind, link.where, is_allowed)
+        return CallSite(caller, link.target, link.kind, link.where, is_allowed)
 
     def _callees_first(self) -> list[str]:
         """Sorts callees before their callers, without recursion since chains can be very long."""
@@ -143,7 +143,7 @@ _ANY = Range(0, UNBOUNDED)
 _Repeating = air.LoopNode | air.ParallelNode
 
 
-def repeats_in(calls: Calls, options: Options) -> dict[Statement, Range]:
+def repeats_in(calls: CallGraph, options: Options) -> dict[Statement, Range]:
     # AIR does not give the type of every value, so a field has the bounds of all the fields of its name.
     fields = {"attested_roles": [_ANY]}
     for record in calls.program.document.definitions.types:
@@ -167,7 +167,7 @@ def _widest(ranges: Iterable[Range]) -> Range:
 class _ListLengths:
     """The lengths that the lists of one body can have."""
 
-    def __init__(self, calls: Calls, ref: str, fields: dict[str, list[Range]], options: Options) -> None:
+    def __init__(self, calls: CallGraph, ref: str, fields: dict[str, list[Range]], options: Options) -> None:
         self._expressions = calls.graphs[ref].expressions
         self._fields = fields
         self._options = options

@@ -111,9 +111,9 @@ def _limits(ref: str, old: Analysis, new: Analysis) -> Iterator[Finding]:
     for target in filter(before.__contains__, after):
         yield from _limit_changes(ref, before[target], after[target], f" for {named(target)}")
     for (name, was), now in zip(old.worst_case(ref).items(), new.worst_case(ref).values(), strict=True):
-        if was.most != now.most:
-            is_gain = was.most is not None and (now.most is None or now.most > was.most)
-            first, last = ("unbounded" if one.most is None else f"{one.most:,}" for one in (was, now))
+        if was.maximum != now.maximum:
+            is_gain = was.maximum is not None and (now.maximum is None or now.maximum > was.maximum)
+            first, last = ("unbounded" if one.maximum is None else f"{one.maximum:,}" for one in (was, now))
             text = f"{'raises' if is_gain else 'lowers'} its worst case of {name.replace('_', ' ')}"
             yield _change(is_gain, "limit", ref, f"{text} from {first} to {last}")
 
@@ -176,7 +176,7 @@ def _unmatched(approvals: list[Guard], others: list[Guard], own: Guard, theirs: 
         else:
             unmatched.append(approval)
     # The approvals in several branches may have been merged into one that comes before them all.
-    may_be_merged = not spare and theirs.most >= own.most
+    may_be_merged = not spare and theirs.maximum >= own.maximum
     return next((one for one in unmatched if not (may_be_merged and theirs.covers(one))), None)
 
 
@@ -185,7 +185,7 @@ def _strictness(guard: Guard) -> tuple[int, int]:
 
 
 def _open_calls(ref: str, tool: str, side: Analysis) -> int:
-    return sum(side.reach.is_open(call, tool) for call in side.calls.made_by[ref])
+    return sum(side.reach.is_open(call, tool) for call in side.calls.calls_from[ref])
 
 
 def _demands_suffix(approval: Guard) -> str:

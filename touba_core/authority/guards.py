@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from touba_core.air import model as air
-from touba_core.air.loader.definitions import LONGEST_TIMEOUT_MS
-from touba_core.authority.call_graph import BACK, END, Call, Calls, Statement
+from touba_core.air.loader.definitions import MAX_TIMEOUT_MS
+from touba_core.authority.call_graph import BACK, END, CallGraph, CallSite, Statement
 from touba_core.manifest.model import Manifest
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.evaluator import Evaluator
 from touba_core.runtime.tools.dispatch import merged_policy
 
 # Stand-ins for a timeout that depends on the run, and for no timeout.
-COMPUTED, NO_DEADLINE = LONGEST_TIMEOUT_MS + 1, LONGEST_TIMEOUT_MS + 2
+COMPUTED, NO_DEADLINE = MAX_TIMEOUT_MS + 1, MAX_TIMEOUT_MS + 2
 # Recursion could add approvals without end.
 _MAX_COUNTED = 8
 
@@ -29,7 +29,7 @@ class Guard(NamedTuple):
     # A bit for each approval that lies on some route.
     passed: int = 0
     # The largest number of approvals on any one route.
-    most: int = 0
+    maximum: int = 0
 
     def then(self, later: Guard) -> Guard:
         """The guard of this route followed by another."""
@@ -40,7 +40,7 @@ class Guard(NamedTuple):
             self.demands | later.demands,
             min(self.timeout_ms, later.timeout_ms),
             self.passed | later.passed,
-            min(self.most + later.most, _MAX_COUNTED),
+            min(self.maximum + later.maximum, _MAX_COUNTED),
         )
 
     def either(self, other: Guard | None) -> Guard:
@@ -52,7 +52,7 @@ class Guard(NamedTuple):
             self.demands & other.demands,
             max(self.timeout_ms, other.timeout_ms),
             self.passed | other.passed,
-            max(self.most, other.most),
+            max(self.maximum, other.maximum),
         )
 
     def covers(self, other: Guard) -> bool:
@@ -74,7 +74,7 @@ def guard_of(policy: Mapping[str, Any], bit: int = 1) -> Guard:
     return Guard(1, frozenset(demands), policy.get("timeout_ms") or NO_DEADLINE, bit, 1)
 
 
-class Approval(NamedTuple):
+class ApprovalSite(NamedTuple):
     # The declaration that has the statement, or the tool whose every call needs it.
     owner: str
     where: air.SourceRef | None
@@ -88,12 +88,12 @@ class Turn(NamedTuple):
     role: air.EdgeRole
 
 
-class Coverage:
+class ApprovalCoverage:
     """Finds the guard of each call and of each tool."""
 
-    def __init__(self, calls: Calls, manifest: Manifest | None) -> None:
+    def __init__(self, calls: CallGraph, manifest: Manifest | None) -> None:
         self._calls = calls
-        self._approvals: list[Approval] = []
+        self._approvals: list[ApprovalSite] = []
         self._granted = {
             statement: self._add_approval(ref, statement.node.source_ref, self._policy(ref, statement.node))
             for ref, body in calls.bodies.items()
@@ -104,18 +104,18 @@ class Coverage:
             tool.id: self._of_tool(tool, manifest) for tool in calls.program.document.definitions.tools
         }
         # For each call that a run can make, the approvals that its own caller has obtained by then.
-        self.before: dict[Call, Guard] = {}
+        self.before: dict[CallSite, Guard] = {}
         # None for a declaration that never returns.
         self._returning: dict[str, Guard | None] = calls.fixed_point(None, self._walk)
 
-    def approvals_in(self, guard: Guard) -> Iterator[Approval]:
+    def approvals_in(self, guard: Guard) -> Iterator[ApprovalSite]:
         bits = guard.passed
         while bits:
             lowest = bits & -bits
             yield self._approvals[lowest.bit_length() - 1]
             bits ^= lowest
 
-    def open_turns(self, call: Call) -> list[Turn]:
+    def open_turns(self, call: CallSite) -> list[Turn]:
         """The fewest turns by which the caller's body reaches a call without an approval."""
         body = self._calls.bodies.get(call.caller, [])
         turns: dict[int, list[Turn]] = {0: []}
@@ -134,7 +134,7 @@ class Coverage:
 
     def _add_approval(self, owner: str, where: air.SourceRef | None, policy: dict[str, object]) -> Guard:
         guard = guard_of(policy, 1 << len(self._approvals))
-        self._approvals.append(Approval(owner, where, guard))
+        self._approvals.append(ApprovalSite(owner, where, guard))
         return guard
 
     def _policy(self, owner: str, node: air.ApprovalNode) -> dict[str, object]:
@@ -159,7 +159,7 @@ class Coverage:
     def _walk(self, ref: str, returning: dict[str, Guard | None]) -> Guard | None:
         if ref not in self._calls.bodies:
             # An agent may answer without any of its choices, and a tool's approval is for that one call.
-            self.before |= dict.fromkeys(self._calls.made_by[ref], OPEN)
+            self.before |= dict.fromkeys(self._calls.calls_from[ref], OPEN)
             return OPEN
         guards = {0: OPEN}
         for index, statement in enumerate(self._calls.bodies[ref]):

@@ -6,20 +6,20 @@ from collections import deque
 from functools import cached_property
 
 from touba_core.air.traversal import reachable
-from touba_core.authority.call_graph import Call, Calls
-from touba_core.authority.guards import Coverage, Guard
+from touba_core.authority.call_graph import CallGraph, CallSite
+from touba_core.authority.guards import ApprovalCoverage, Guard
 
 # For each declaration that leads to a target, the first call of its shortest route there.
-_FirstCalls = dict[str, Call]
+_FirstCalls = dict[str, CallSite]
 
 
 class Reach:
     """The routes to each tool and agent. Searching backwards from those serves every entry at once."""
 
-    def __init__(self, calls: Calls, coverage: Coverage) -> None:
+    def __init__(self, calls: CallGraph, coverage: ApprovalCoverage) -> None:
         self._coverage = coverage
-        self._into: dict[str, list[Call]] = {ref: [] for ref in calls.kinds}
-        for made in calls.made_by.values():
+        self._into: dict[str, list[CallSite]] = {ref: [] for ref in calls.kinds}
+        for made in calls.calls_from.values():
             for call in made:
                 if call in coverage.before:
                     self._into[call.target].append(call)
@@ -48,7 +48,7 @@ class Reach:
     def is_guarded(self, ref: str, tool: str) -> bool:
         return ref not in self._open[tool]
 
-    def route(self, ref: str, target: str) -> list[Call]:
+    def route(self, ref: str, target: str) -> list[CallSite]:
         """The calls of the shortest route without an approval, or else of the shortest route."""
         first = self._first_calls(ref, target)
         route = [first[ref]]
@@ -71,7 +71,7 @@ class Reach:
             self._guards[tool] = self._guards_towards(tool)
         return self._guards[tool][ref]
 
-    def is_open(self, call: Call, tool: str) -> bool:
+    def is_open(self, call: CallSite, tool: str) -> bool:
         """Whether a route to the tool starts with this call and passes no approval."""
         before, onward = self._coverage.before.get(call), self._open[tool]
         if before is None or before.approvals:
@@ -103,7 +103,7 @@ class Reach:
         return guards
 
 
-def _search(target: str, into: dict[str, list[Call]]) -> _FirstCalls:
+def _search(target: str, into: dict[str, list[CallSite]]) -> _FirstCalls:
     first: _FirstCalls = {}
     for callee in reachable([target], lambda ref: [call.caller for call in into[ref]]):
         for call in into[callee]:

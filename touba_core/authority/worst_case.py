@@ -7,14 +7,14 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from touba_core.authority.call_graph import BACK, END, UNBOUNDED, Call, Calls, Range, Statement
-from touba_core.authority.guards import Coverage
-from touba_core.runtime.budgets import Limit
+from touba_core.authority.call_graph import BACK, END, UNBOUNDED, CallGraph, CallSite, Range, Statement
+from touba_core.authority.guards import ApprovalCoverage
+from touba_core.runtime.budgets import EffectiveLimit
 from touba_core.runtime.interpreter import MAX_DEPTH
 from touba_core.runtime.options import Options
 
 # A count, the largest share that one call has in it, and that call. None where there is no such path.
-_Tally = tuple[int, int, Call | None] | None
+_Tally = tuple[int, int, CallSite | None] | None
 _NOTHING = (0, 0, None)
 
 
@@ -23,7 +23,7 @@ class CallCounter:
 
     def __init__(
         self,
-        calls: Calls,
+        calls: CallGraph,
         repeats: Mapping[Statement, Range],
         *,
         counted: str | None,
@@ -50,14 +50,14 @@ class CallCounter:
     def inside(self, ref: str) -> int:
         return (self._tally(ref, MAX_DEPTH) or _NOTHING)[0]
 
-    def heaviest(self, ref: str) -> list[Call]:
+    def heaviest(self, ref: str) -> list[CallSite]:
         """The call with the largest share, then that of its callee, and so on."""
-        route: dict[str, Call] = {}
+        route: dict[str, CallSite] = {}
         while ref not in route and (call := (self._tally(ref, MAX_DEPTH) or _NOTHING)[2]):
             route[ref], ref = call, call.target
         return list(route.values())
 
-    def of_call(self, call: Call, levels: int = MAX_DEPTH) -> int:
+    def of_call(self, call: CallSite, levels: int = MAX_DEPTH) -> int:
         """The count for one call. A call is charged before `callable_by` and the depth are checked."""
         kind = self._calls.kinds[call.target]
         is_entered = call.is_allowed and kind not in self._opaque
@@ -78,7 +78,7 @@ class CallCounter:
         kinds = self._calls.kinds
         return (
             (kinds[ref] == "agent" and self._per_agent > 0)
-            or any(kinds[call.target] == self._counted for call in self._calls.made_by[ref])
+            or any(kinds[call.target] == self._counted for call in self._calls.calls_from[ref])
             or any(adds[callee] for callee in self._entered(ref))
         )
 
@@ -95,7 +95,7 @@ class CallCounter:
             tally = self._through(self._calls.bodies[ref], levels)
         else:
             tally = _NOTHING
-            for call in self._calls.made_by[ref]:
+            for call in self._calls.calls_from[ref]:
                 count = self.of_call(call, levels)
                 tally = _larger(tally, (count, count, call))
             if self._calls.kinds[ref] == "agent":
@@ -160,9 +160,9 @@ _INDIRECT = {
 
 class Bound(NamedTuple):
     # None if nothing bounds it below 2^53.
-    most: int | None
+    maximum: int | None
     # The budget that makes it lower than the code alone would.
-    held_by: Limit | None
+    capped_by: EffectiveLimit | None
 
 
 class Measure:
@@ -171,31 +171,31 @@ class Measure:
     def __init__(
         self,
         name: str,
-        calls: Calls,
+        calls: CallGraph,
         repeats: Mapping[Statement, Range],
         options: Options,
-        limits: Mapping[str, Limit],
+        limits: Mapping[str, EffectiveLimit],
     ) -> None:
         self._name, self._calls, self._repeats = name, calls, repeats
         self._options, self._limits = options, limits
         self._per_unit: dict[str, tuple[CallCounter, dict[str, int]]] = {}
 
     def bound(self, ref: str) -> Bound:
-        most, held_by = self._entered(self._uncapped, ref), None
-        if (own := self._limits.get(f"max_{self._name}")) and own.value < most:
-            most, held_by = own.value, own
+        maximum, capped_by = self._entered(self._uncapped, ref), None
+        if (own := self._limits.get(f"max_{self._name}")) and own.value < maximum:
+            maximum, capped_by = own.value, own
         for kind in _INDIRECT:
             limit = self._limits.get(kind)
             if (
                 limit
                 and limit is not own
-                and limit.value < most
-                and (held := self._capped(ref, limit)) < most
+                and limit.value < maximum
+                and (held := self._capped(ref, limit)) < maximum
             ):
-                most, held_by = held, limit
-        return Bound(most if most < UNBOUNDED else None, held_by)
+                maximum, capped_by = held, limit
+        return Bound(maximum if maximum < UNBOUNDED else None, capped_by)
 
-    def heaviest(self, ref: str) -> list[Call]:
+    def heaviest(self, ref: str) -> list[CallSite]:
         return self._uncapped.heaviest(ref)
 
     @cached_property
@@ -205,7 +205,7 @@ class Measure:
     def _count(self, choices: int, opaque: tuple[str, ...] = ()) -> CallCounter:
         options, counted = self._options, MEASURES[self._name]
         # A step may ask for a summary and then for the catalogue, and one request follows the last step.
-        requests = (2 * options.max_agent_steps + 1) * (options.most_provider_retries + 1)
+        requests = (2 * options.max_agent_steps + 1) * (options.max_provider_retries + 1)
         per_agent = 0 if counted else requests
         return CallCounter(
             self._calls, self._repeats, counted=counted, per_agent=per_agent, choices=choices, opaque=opaque
@@ -215,7 +215,7 @@ class Measure:
         """The count with the entry itself. An agent starts no run, so its count is for one invocation."""
         return count.inside(ref) + (self._calls.kinds[ref] == MEASURES[self._name])
 
-    def _capped(self, ref: str, limit: Limit) -> int:
+    def _capped(self, ref: str, limit: EffectiveLimit) -> int:
         """The count under a budget: the calls that it does not charge for, plus the most per unit of it."""
         if limit.kind not in self._per_unit:
             # The host may make an agent's first choice. Each further one takes a request to the provider.
@@ -238,7 +238,7 @@ class Measure:
             return 0
         if budget == "max_agent_invocations":
             return count.inside(ref)
-        return max(map(count.of_call, self._calls.made_by[ref]), default=0)
+        return max(map(count.of_call, self._calls.calls_from[ref]), default=0)
 
 
 # The least of a budget that any run must spend to give a result
@@ -254,12 +254,15 @@ class Shortfall(NamedTuple):
     """A declaration that needs more of a budget than the limit allows."""
 
     ref: str
-    limit: Limit
+    limit: EffectiveLimit
     needed: int
 
 
 def shortfalls(
-    calls: Calls, coverage: Coverage, repeats: Mapping[Statement, Range], limits: Mapping[str, Limit]
+    calls: CallGraph,
+    coverage: ApprovalCoverage,
+    repeats: Mapping[Statement, Range],
+    limits: Mapping[str, EffectiveLimit],
 ) -> list[Shortfall]:
     found = []
     for kind, charged in _BUDGETS.items():
@@ -274,7 +277,11 @@ class _MinimumCost:
     """A lower bound on what a run spends, taking the cheaper side of every condition."""
 
     def __init__(
-        self, calls: Calls, coverage: Coverage, repeats: Mapping[Statement, Range], charged: str | None
+        self,
+        calls: CallGraph,
+        coverage: ApprovalCoverage,
+        repeats: Mapping[Statement, Range],
+        charged: str | None,
     ) -> None:
         self._calls, self._coverage, self._repeats, self._charged = calls, coverage, repeats, charged
         self._step = int(charged is None)

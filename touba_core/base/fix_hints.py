@@ -42,7 +42,7 @@ class Repeats(Remedy):
 
 
 @dataclass(frozen=True)
-class Lacks(Remedy):
+class MissingPart(Remedy):
     """The required part that is missing. It tells apart errors that share the code `AstError`."""
 
     what: Literal["module line", "responsibility", "do", "family", "type", "parallel clauses"]

@@ -5,10 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from touba_core.base.refs import MODULE_PATTERN as MODULE_PATTERN
-from touba_core.base.refs import REF_PATTERN as REF_PATTERN
-from touba_core.base.refs import DeclarationKind as DeclarationKind
-from touba_core.base.refs import Ref as Ref
+from touba_core.base.refs import Ref
 
 
 class Spanned(Protocol):

@@ -14,7 +14,7 @@ from touba_core.cli.console import Refusal, write_output
 from touba_core.cli.inputs import entries_in, with_snapshot
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.disk import real_path, replace_file
-from touba_core.project.program import Report, Told, in_file_order
+from touba_core.project.program import Report, ReportedWarnings, in_file_order
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.runner.errors import InputError
 from touba_core.runner.programs import readable_program, warnings_of
@@ -36,7 +36,7 @@ def check(snapshot: Snapshot, paths: tuple[Path, ...], as_json: bool) -> None:
     entries = entries_in(paths)
     # Programs that share a module share its errors.
     distinct: dict[object, Report] = {}
-    told = Told()
+    told = ReportedWarnings()
     warnings: list[Report] = []
     unreadable: dict[str, None] = {}
     for entry in entries:

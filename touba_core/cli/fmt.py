@@ -13,11 +13,11 @@ from touba_core.base.codes import Error
 from touba_core.base.spans import FileSpan, Span
 from touba_core.cli.console import Refusal, write_output
 from touba_core.cli.inputs import entries_in
-from touba_core.project.disk import Entry, Unreadable, rewrite_file
+from touba_core.project.disk import DiskEntry, Unreadable, rewrite_file
 from touba_core.project.program import Report
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.formatter.format import format_file
-from touba_core.syntax.formatter.whitespace import mended
+from touba_core.syntax.formatter.whitespace import apply_whitespace_edits
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile, parse
 
 _STANDARD_INPUT = Path("<stdin>")
@@ -83,9 +83,9 @@ def _sources(arguments: tuple[str, ...]) -> list[Path]:
 def _format(path: Path, *, only_check: bool) -> tuple[SourceFile, bool]:
     """Formats one file. Returns it as it now is, and whether it needed formatting."""
     file = parse(_standard_input() if path == _STANDARD_INPUT else _read(path))
-    mends = format_file(file).mends
-    if mends and not only_check:
-        file = parse(mended(file.text, mends), file)
+    changes = format_file(file).changes
+    if changes and not only_check:
+        file = parse(apply_whitespace_edits(file.text, changes), file)
         if path != _STANDARD_INPUT:
             try:
                 rewrite_file(path, file.text.encode())
@@ -93,7 +93,7 @@ def _format(path: Path, *, only_check: bool) -> tuple[SourceFile, bool]:
                 raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
     if path == _STANDARD_INPUT and not only_check:
         write_output(file.text)
-    return file, bool(mends)
+    return file, bool(changes)
 
 
 def _standard_input() -> str:
@@ -109,7 +109,7 @@ def _standard_input() -> str:
 
 def _read(path: Path) -> str:
     """Reads a file with its byte order mark, which the checker's own reading drops."""
-    text = Entry(path).text
+    text = DiskEntry(path).text
     if isinstance(text, Unreadable):
         raise Refusal(str(text))
     try:

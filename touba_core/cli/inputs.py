@@ -12,8 +12,8 @@ from typing import Any
 import click
 
 from touba_core.cli.console import Refusal
-from touba_core.project.disk import ENVIRONMENT_MARK, MOST_SOURCES, is_searched, real_path
-from touba_core.project.layout import ConfigError, Options, read_package_interfaces
+from touba_core.project.disk import MAX_SOURCES, VENV_MARKER, is_searched, real_path
+from touba_core.project.layout import ConfigError, LookupOptions, read_package_interfaces
 from touba_core.project.workspace import Workspace
 from touba_core.runner.programs import CompileError
 
@@ -49,7 +49,9 @@ def with_lookup(command: Callable[..., None]) -> Callable[..., None]:
             packages = read_package_interfaces(real_path(package_interfaces)) if package_interfaces else ()
         except ConfigError as error:
             raise Refusal(str(error)) from error
-        options = Options(tuple(map(real_path, source_root)), tuple(map(real_path, module_source)), packages)
+        options = LookupOptions(
+            tuple(map(real_path, source_root)), tuple(map(real_path, module_source)), packages
+        )
         command(lookup=options, **others)
 
     return wrapper
@@ -59,7 +61,7 @@ def with_snapshot(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the flags of `with_lookup`, and passes the `snapshot` that they lead to."""
 
     @functools.wraps(command)
-    def wrapper(lookup: Options, **others: Any) -> None:
+    def wrapper(lookup: LookupOptions, **others: Any) -> None:
         command(snapshot=Workspace(lookup).snapshot, **others)
 
     return with_lookup(wrapper)
@@ -69,11 +71,11 @@ def entries_in(paths: Iterable[Path]) -> list[Path]:
     """Lists the named files, and the sources under the named folders."""
     found: list[Path] = []
     for path in paths:
-        sources = sorted(islice(_sources_under(path), MOST_SOURCES + 1)) if os.path.isdir(path) else [path]
+        sources = sorted(islice(_sources_under(path), MAX_SOURCES + 1)) if os.path.isdir(path) else [path]
         if not sources:
             raise Refusal(f"{path}: this folder holds no `.tb` file")
-        if len(sources) > MOST_SOURCES:
-            raise Refusal(f"{path}: this folder holds over {MOST_SOURCES:,} sources. Name smaller folders.")
+        if len(sources) > MAX_SOURCES:
+            raise Refusal(f"{path}: this folder holds over {MAX_SOURCES:,} sources. Name smaller folders.")
         # A link that leads nowhere is reported under its own name.
         found += (real_path(source) if os.path.exists(source) else source.absolute() for source in sources)
     return list(dict.fromkeys(found))
@@ -84,7 +86,7 @@ def _sources_under(folder: Path) -> Iterator[Path]:
         raise Refusal(f"{error.filename}: {error.strerror}")
 
     for parent, folders, files in os.walk(folder, onerror=refuse):
-        if ENVIRONMENT_MARK in files:
+        if VENV_MARKER in files:
             folders.clear()
             continue
         folders[:] = [name for name in folders if is_searched(name)]

@@ -15,13 +15,13 @@ import click
 
 from touba_core.base.diagnostic import shortened
 from touba_core.base.printable import visible
-from touba_core.base.sequences import common_start
+from touba_core.base.sequences import common_prefix_length
 from touba_core.base.spans import FileSpan
 from touba_core.cli.console import Refusal, has_colour, is_terminal, near_path, note, say, write_output
 from touba_core.cli.inputs import with_snapshot
 from touba_core.cli.out_files import check_writable, write_file
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
-from touba_core.project.disk import MOST_FOLDERS, Unreadable, real_path
+from touba_core.project.disk import MAX_FOLDERS, Unreadable, real_path
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.history import latest_run, stores_around
@@ -31,7 +31,7 @@ from touba_core.runner.scenarios import (
     check_target,
     files_for,
     past_run,
-    prepared,
+    prepare_scenario,
     staleness,
     statements_of,
     write_scenario,
@@ -140,7 +140,7 @@ def _scenarios_in(snapshot: Snapshot, paths: Iterable[Path]) -> list[Path]:
             files = [*files, *snapshot.files.disk.walk(real_path(path), ".JSON")[0]]
             below = [file for file in files if _is_meant_as_scenario(snapshot, file)]
             if not is_complete:
-                raise Refusal(f"{path}: it has over {MOST_FOLDERS:,} folders. Name those with scenarios.")
+                raise Refusal(f"{path}: it has over {MAX_FOLDERS:,} folders. Name those with scenarios.")
             if not below:
                 raise Refusal(f"{path}: this folder holds no `*{SCENARIO_SUFFIX}` file")
             found += sorted(below)
@@ -170,7 +170,7 @@ def _play(snapshot: Snapshot, path: Path, seconds: int, coverage: Coverage) -> R
         return Result(
             path, [ScenarioMessage(FileSpan(path, 0, 0), f"The file cannot be read: {source.reason}.")]
         )
-    case = prepared(snapshot, HostFile(path, "scenario", source.text))
+    case = prepare_scenario(snapshot, HostFile(path, "scenario", source.text))
     if isinstance(case, list):
         return Result(path, case)
     verdict = asyncio.run(judge(case.stage(seconds), case.scenario))
@@ -229,7 +229,7 @@ def explanation(snapshot: Snapshot, result: Result) -> Iterator[str]:
         if values:
             expected, actual = map(one_line, values)
             # Of two long values, the part where they differ is shown.
-            same = common_start(expected, actual)
+            same = common_prefix_length(expected, actual)
             start = same - _CONTEXT if same > _MAX_LINE - _CONTEXT else 0
             for label, text in (("expected:", expected), ("actual:  ", actual)):
                 yield f"    {label} {'…' if start else ''}{shortened(text[start:], _MAX_LINE)}"

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 
 from touba_core.air.model import SourceRef
-from touba_core.base.refs import LiteralHandle, value_handle
-from touba_core.base.spans import Ref, Spanned
+from touba_core.base.refs import LiteralHandle, Ref, value_handle
+from touba_core.base.spans import Spanned
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.layout import nearest_src
 from touba_core.project.module import Item, Module

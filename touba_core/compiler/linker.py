@@ -10,8 +10,7 @@ from pydantic import SerializeAsAny
 
 from touba_core.air import model as air
 from touba_core.air.digest import render
-from touba_core.base.refs import TypeRef, ref_kind
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref, TypeRef, ref_kind
 from touba_core.compiler.checked_item import SourceLocator, source_root
 from touba_core.compiler.lower_declarations import Lowered, ModuleLowering
 from touba_core.project.module import Module

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, assert_never
 
 from touba_core.air import model as air
-from touba_core.base.refs import value_handle
-from touba_core.base.spans import Ref, Span
+from touba_core.base.refs import Ref, value_handle
+from touba_core.base.spans import Span
 from touba_core.compiler.checked_item import CheckedItem, literal_text_of, values_by_name
 from touba_core.compiler.lower_expressions import ExpressionBuilder
 from touba_core.semantics.permissions import is_literal_timeout

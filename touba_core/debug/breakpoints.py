@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.air.loader.type_syntax import BOOLEAN, written
+from touba_core.air.loader.type_syntax import BOOLEAN, type_as_source
 from touba_core.debug.evaluation import CompiledExpression, compile_expression
-from touba_core.debug.source_map import DebugError, Sources
+from touba_core.debug.source_map import DebugError, SourceMap
 
 _HIT_RULE = re.compile(r"\s*(==?|>=?|<=?|%)?\s*0*([1-9][0-9]{0,17})\s*")
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
@@ -24,7 +24,7 @@ _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
 _HOLE = re.compile(r"\{((?:[^{}]|\{[^{}]*\})*)\}")
 
 
-class Wanted(NamedTuple):
+class BreakpointRequest(NamedTuple):
     """A breakpoint as the author has set it. The line counts from 0."""
 
     id: int
@@ -38,7 +38,7 @@ class Wanted(NamedTuple):
 class Breakpoint:
     """A breakpoint resolved to a statement. Creating one raises `DebugError` if it cannot be set."""
 
-    def __init__(self, wanted: Wanted, sources: Sources) -> None:
+    def __init__(self, wanted: BreakpointRequest, sources: SourceMap) -> None:
         self.id = wanted.id
         self.spot = spot = sources.on_line(wanted.path, wanted.line)
 
@@ -49,7 +49,9 @@ class Breakpoint:
 
         self.condition = expression(wanted.condition) if wanted.condition.strip() else None
         if self.condition and self.condition.type_ref != BOOLEAN:
-            raise DebugError(f"A condition is a `Boolean`, and this is `{written(self.condition.type_ref)}`.")
+            raise DebugError(
+                f"A condition is a `Boolean`, and this is `{type_as_source(self.condition.type_ref)}`."
+            )
         self._hit_rule = _HIT_RULE.fullmatch(wanted.hit_rule)
         if wanted.hit_rule.strip() and not self._hit_rule:
             raise DebugError("A hit count is written as `3`, `>= 3`, `< 3` or `% 3`.")

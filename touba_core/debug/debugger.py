@@ -25,23 +25,23 @@ from touba_core.debug.evaluation import (
     compile_expression,
     with_all_data,
 )
-from touba_core.debug.live import MAIN, LiveRun, Thread, Timeline, Waited
+from touba_core.debug.live import MAIN, LiveRun, Thread, Timeline, WaitPoint
 from touba_core.debug.replay import journal_at, replay
-from touba_core.debug.source_map import DebugError, Sources, Spot
+from touba_core.debug.source_map import DebugError, SourceMap, Spot
 from touba_core.debug.stacks import StackFrame, VariableScope
 from touba_core.runtime import runs
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Outcome
-from touba_core.runtime.program import Program
+from touba_core.runtime.program import LoadedProgram
 from touba_core.runtime.values import Object
 
-Stride = Literal["in", "over", "out"]
+StepKind = Literal["in", "over", "out"]
 
 
 class _PendingStep(NamedTuple):
-    stride: Stride
+    stride: StepKind
     thread: Thread
     # The depth of the frame that the step starts in.
     depth: int
@@ -58,14 +58,14 @@ class _PendingStep(NamedTuple):
 
 
 StopReason = Literal["entry", "step", "breakpoint", "pause", "exception", "wait", "return"]
-Trouble = Literal["refusal", "failure"]
+ErrorKind = Literal["refusal", "failure"]
 
 
-def trouble_of(error: RunError) -> Trouble:
+def error_kind(error: RunError) -> ErrorKind:
     return "refusal" if error.family == "authority" else "failure"
 
 
-class Stop(NamedTuple):
+class StopEvent(NamedTuple):
     reason: StopReason
     moment: int
     breakpoints: tuple[int, ...] = ()
@@ -84,7 +84,7 @@ class ThreadState(NamedTuple):
 
 
 class DebugListener(Protocol):
-    def stopped(self, stop: Stop) -> None: ...
+    def stopped(self, stop: StopEvent) -> None: ...
 
     def shown(self, text: str) -> None:
         """Receives the text of a `show`."""
@@ -100,13 +100,13 @@ class DebugListener(Protocol):
 
 
 class Debugger:
-    def __init__(self, sources: Sources, listener: DebugListener, wait_numbers: Iterator[int]) -> None:
+    def __init__(self, sources: SourceMap, listener: DebugListener, wait_numbers: Iterator[int]) -> None:
         self.sources = sources
-        self.troubles: set[Trouble] = set()
+        self.error_filters: set[ErrorKind] = set()
         # The run is real, and can reach a tool that makes an external write.
         self.can_write = False
         # These two are empty while the run goes on.
-        self.stop: Stop | None = None
+        self.stop: StopEvent | None = None
         self.positions: dict[int, ThreadState] = {}
         self._listener = listener
         self._wait_numbers = wait_numbers
@@ -143,7 +143,7 @@ class Debugger:
         return not run.options.rehearse and run.progress.counts.get("writes", 0) > 0
 
     @cached_property
-    def _program(self) -> Program:
+    def _program(self) -> LoadedProgram:
         return with_all_data(self.original.run.program, self.sources.program)
 
     @cached_property
@@ -176,7 +176,7 @@ class Debugger:
             live.cancel(spares_writes=spares_writes)
         self.live = self.original
 
-    async def wait_for_the_end(self, seconds: float) -> bool:
+    async def wait_until_ended(self, seconds: float) -> bool:
         return not self._tasks or not (await asyncio.wait(self._tasks.values(), timeout=seconds))[1]
 
     def _new_run(self, timeline: Timeline) -> LiveRun:
@@ -218,23 +218,23 @@ class Debugger:
             # The branches that a group has just started get to their first statement before this.
             asyncio.get_running_loop().call_soon(self._show_live, stop)
 
-    def _reason_to_stop(self, moment: int, frame: Frame) -> Stop | None:
+    def _reason_to_stop(self, moment: int, frame: Frame) -> StopEvent | None:
         timeline = self.timeline
         if (spot := timeline.spots[moment]) is None:
-            return Stop("wait", moment) if moment in timeline.waits else self._failure_at(moment)
+            return StopEvent("wait", moment) if moment in timeline.waits else self._failure_at(moment)
         due = tuple(one.id for one in self._breakpoints.get(spot, ()) if self._is_hit(one, frame))
         if self._seen and self._seen is timeline.owner(moment):
             self._seen = None
             return None
         if self._next_stop_reason:
-            return Stop(self._next_stop_reason, moment)
+            return StopEvent(self._next_stop_reason, moment)
         if due:
-            return Stop("breakpoint", moment, due)
-        return Stop("step", moment) if self._step and self._step.ends_at(timeline, moment) else None
+            return StopEvent("breakpoint", moment, due)
+        return StopEvent("step", moment) if self._step and self._step.ends_at(timeline, moment) else None
 
-    def _failure_at(self, moment: int) -> Stop | None:
+    def _failure_at(self, moment: int) -> StopEvent | None:
         error = self.timeline.failures.get(moment)
-        return Stop("exception", moment) if error and trouble_of(error) in self.troubles else None
+        return StopEvent("exception", moment) if error and error_kind(error) in self.error_filters else None
 
     def _is_hit(self, one: Breakpoint, frame: Frame) -> bool:
         try:
@@ -259,7 +259,7 @@ class Debugger:
             Variable("", value, PROSE if piece.type_ref == TEXT else piece.type_ref), LONGEST_TEXT
         )
 
-    async def _past_stops(self, last: int) -> dict[int, Stop]:
+    async def _past_stops(self, last: int) -> dict[int, StopEvent]:
         """Where the run would have stopped up to that moment, with the breakpoints as they are now."""
         timeline, unmet = self.timeline, set()
         table: dict[Spot | None, list[Breakpoint]] = {
@@ -279,7 +279,7 @@ class Debugger:
             if spot in table:
                 hits.update(met := [one for one in table[spot] if (moment, one) not in unmet])
                 if due := tuple(one.id for one in met if one.is_due(hits[one])):
-                    stops[moment] = Stop("breakpoint", moment, due)
+                    stops[moment] = StopEvent("breakpoint", moment, due)
         return stops
 
     def _may_hold(self, condition: CompiledExpression | None, frame: Frame) -> bool:
@@ -296,12 +296,12 @@ class Debugger:
             raise DebugError(f"There is no thread {thread}.")
         return self.positions[thread]
 
-    def current_stop(self) -> Stop:
+    def current_stop(self) -> StopEvent:
         if self.stop is None:
             raise DebugError("The run is not stopped.")
         return self.stop
 
-    async def go_on(self, stride: Stride | None = None, thread: int = MAIN) -> None:
+    async def step_or_continue(self, stride: StepKind | None = None, thread: int = MAIN) -> None:
         """Takes one step, or with no `stride` continues to the next reason to stop."""
         now, timeline, step = self.current_stop().moment, self.timeline, None
         self._warn_of_edits()
@@ -318,9 +318,9 @@ class Debugger:
             if (first := min((at for at in stops if at > now), default=None)) is not None:
                 return await self._show(stops[first])
             if end is not None:
-                return await self._show(Stop("step", end))
+                return await self._show(StopEvent("step", end))
         if waited := self.live.open_wait:
-            return await self._show(Stop("wait", waited.moment))
+            return await self._show(StopEvent("wait", waited.moment))
         return self._resume(step.thread if step else timeline.owner(len(timeline) - 1))
 
     def _warn_of_edits(self) -> None:
@@ -346,12 +346,12 @@ class Debugger:
         if not (position.is_ahead or position.is_deciding):
             next(earlier, None)
         found = next(earlier, None)
-        await self._show(Stop("step", found or 0))
+        await self._show(StopEvent("step", found or 0))
 
-    async def go_back(self) -> None:
+    async def reverse_continue(self) -> None:
         now = self.current_stop().moment
         stops = await self._past_stops(now - 1) if now else {}
-        await self._show(stops[max(stops)] if stops else Stop("entry", 0))
+        await self._show(stops[max(stops)] if stops else StopEvent("entry", 0))
 
     def pause(self) -> None:
         """Stops the run at once, even while a handler is running."""
@@ -361,20 +361,20 @@ class Debugger:
             self._next_stop_reason = "pause"
             return
         self.live.hold()
-        self._show_live(Stop("pause", len(self.timeline) - 1))
+        self._show_live(StopEvent("pause", len(self.timeline) - 1))
 
-    async def _show(self, stop: Stop) -> None:
+    async def _show(self, stop: StopEvent) -> None:
         if stop.moment == len(self.timeline) - 1:
-            self._show_live(Stop("wait", stop.moment) if self.live.open_wait else stop)
+            self._show_live(StopEvent("wait", stop.moment) if self.live.open_wait else stop)
         else:
             frames = await replay(self.live.run, self.sources, self.timeline, stop.moment)
             self._stop_at(stop, frames, set())
 
-    def _show_live(self, stop: Stop) -> None:
+    def _show_live(self, stop: StopEvent) -> None:
         if not self.live.is_ending:
             self._stop_at(stop, self.live.frames, self.live.held_on_arrival)
 
-    def _stop_at(self, stop: Stop, frames: dict[Thread, Frame], held_on_arrival: set[Thread]) -> None:
+    def _stop_at(self, stop: StopEvent, frames: dict[Thread, Frame], held_on_arrival: set[Thread]) -> None:
         self.positions = {}
         for thread in sorted(frames, key=lambda one: one.number):
             state = frames[thread].agent_state
@@ -407,7 +407,7 @@ class Debugger:
 
     # Waits and forks
 
-    def open_wait(self) -> Waited:
+    def open_wait(self) -> WaitPoint:
         if self.live.open_wait is None:
             raise DebugError("The run waits for nothing.")
         if self.is_in_the_past:
@@ -421,7 +421,7 @@ class Debugger:
         self.live.give_answer(answer)
         self._resume(self.timeline.owner(waited.moment))
 
-    def fork(self, waited: Waited, answer: object) -> None:
+    def fork(self, waited: WaitPoint, answer: object) -> None:
         """Starts a rehearsal from a wait with another answer, and stops at the first statement after it."""
         parent, stop = self.live, self.current_stop()
         timeline = parent.timeline.up_to(waited.moment)
@@ -441,4 +441,4 @@ class Debugger:
         fork, self.live, self._step = self.live, self.original, None
         self.stop, self.positions = None, {}
         fork.cancel()
-        await self._show(Stop("return", self._forked_at))
+        await self._show(StopEvent("return", self._forked_at))

@@ -13,12 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.air import model as air
-from touba_core.air.loader.type_syntax import DATE, FLOAT, written
+from touba_core.air.loader.type_syntax import DATE, FLOAT, type_as_source
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.printable import visible
-from touba_core.base.refs import element_type, optional_type
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref, element_type, optional_type
 from touba_core.compiler.checked_item import CheckedItem, SourceLocator, type_ref
 from touba_core.compiler.lower_declarations import ModuleLowering
 from touba_core.compiler.lower_expressions import ExpressionBuilder
@@ -47,9 +46,9 @@ _MAX_SECONDS = 2
 class CompiledExpression(NamedTuple):
     type_ref: str
     handle: str
-    graph: running.Graph
+    graph: running.IndexedGraph
 
-    def value(self, program: running.Program, scope: Object) -> Value:
+    def value(self, program: running.LoadedProgram, scope: Object) -> Value:
         deadline = time.monotonic() + _MAX_SECONDS
 
         def poll() -> None:
@@ -92,7 +91,7 @@ def compile_expression(
         edges=[],
         expressions=lowering.entries,
     )
-    return CompiledExpression(type_ref(found), handle, running.Graph(graph))
+    return CompiledExpression(type_ref(found), handle, running.IndexedGraph(graph))
 
 
 @lru_cache(maxsize=8)
@@ -106,7 +105,7 @@ def _refuse_errors(diagnostics: list[Diagnostic]) -> None:
             raise DebugError(f"{found.message} {found.help or ''}".strip())
 
 
-def with_all_data(linked: running.Program, program: Program) -> running.Program:
+def with_all_data(linked: running.LoadedProgram, program: Program) -> running.LoadedProgram:
     """Adds the types and constants that linking left out, since the author's expression may name any."""
     data: list[air.Definition] = []
     for module in program.modules.values():
@@ -120,7 +119,7 @@ def with_all_data(linked: running.Program, program: Program) -> running.Program:
     return widened
 
 
-LONGEST_PREVIEW, LONGEST_TEXT = 200, 100_000
+MAX_PREVIEW_LENGTH, LONGEST_TEXT = 200, 100_000
 # A pseudo-type for the debugger's own descriptions, which are printed without quotes.
 PROSE = "prose"
 
@@ -135,7 +134,7 @@ class Variable(NamedTuple):
 
     @property
     def type_name(self) -> str:
-        return "" if self.type_ref in ("", PROSE) else written(self.type_ref)
+        return "" if self.type_ref in ("", PROSE) else type_as_source(self.type_ref)
 
     @property
     def opened(self) -> Variable:
@@ -152,7 +151,7 @@ class Printer:
         self._types = types
         self._secrets = secrets
 
-    def text(self, variable: Variable, max_length: int = LONGEST_PREVIEW) -> str:
+    def text(self, variable: Variable, max_length: int = MAX_PREVIEW_LENGTH) -> str:
         """A value's text, built only up to the limit, since shared parts can make the whole enormous."""
         pieces, size = [], 0
         for piece in self._pieces(variable, max_length):
@@ -189,7 +188,7 @@ class Printer:
                 yield from self._pieces(Variable("", value["value"], inner), max_length)
                 yield ")"
             else:
-                yield f"none({written(inner)})"
+                yield f"none({type_as_source(inner)})"
         elif isinstance(value, list):
             yield "["
             for index, part in enumerate(self.parts(variable)):

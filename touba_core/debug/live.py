@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from touba_core.base.processes import kill_group
 from touba_core.base.refs import branch_steps
-from touba_core.debug.source_map import Sources, Spot
+from touba_core.debug.source_map import SourceMap, Spot
 from touba_core.manifest.model import Binding
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.budgets import CODES
@@ -60,7 +60,7 @@ class Thread:
         return self.ended_at is not None and self.ended_at <= moment
 
 
-class Waited(NamedTuple):
+class WaitPoint(NamedTuple):
     """A wait, with all that a fork needs of that moment beyond the journal's finished records."""
 
     # Unique in the session, so that an answer cannot reach a wait that it was not meant for.
@@ -85,7 +85,7 @@ class Timeline:
         self.depths = array("B")
         self._owners = array("I")
         self._used = array("I")
-        self.waits: dict[int, Waited] = {}
+        self.waits: dict[int, WaitPoint] = {}
         self.failures: dict[int, RunError] = {}
 
     def __len__(self) -> int:
@@ -140,7 +140,7 @@ class LiveRun:
 
     def __init__(
         self,
-        sources: Sources,
+        sources: SourceMap,
         timeline: Timeline,
         wait_numbers: Iterator[int],
         on_moment: Callable[[int, Frame], None],
@@ -150,14 +150,14 @@ class LiveRun:
             stepper=self,
             on_handler=self._handler_changed,
             before_dispatch=lambda: self._wait_while_held(None),
-            most_events=_MAX_EVENTS,
+            max_events=_MAX_EVENTS,
         )
         self.has_arrived = asyncio.Event()
         # The innermost frame of each thread that is alive.
         self.frames: dict[Thread, Frame] = {}
         # The threads that were held as they arrived, before the timeline recorded the arrival.
         self.held_on_arrival: set[Thread] = set()
-        self.open_wait: Waited | None = None
+        self.open_wait: WaitPoint | None = None
         # Hit counts by the id of a breakpoint.
         self.hits: Counter[int] = Counter()
         # By process group, whether the handler writes.
@@ -289,7 +289,7 @@ class LiveRun:
         progress.elapsed_ms = run.clock.total_ms
         ticks = {one.branch_id: self._tick_of(one) for one in self._alive}
         frontier = {name: (tick, run.journal.records.get((name, tick))) for name, tick in ticks.items()}
-        waited = Waited(next(self._wait_numbers), wait, moment, progress, frontier)
+        waited = WaitPoint(next(self._wait_numbers), wait, moment, progress, frontier)
         self.open_wait = self.timeline.waits[moment] = waited
         self._answered.clear()
         self._on_moment(moment, frame)

@@ -12,8 +12,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from copy import deepcopy
 
-from touba_core.debug.live import Thread, Timeline, Waited
-from touba_core.debug.source_map import DebugError, Sources
+from touba_core.debug.live import Thread, Timeline, WaitPoint
+from touba_core.debug.source_map import DebugError, SourceMap
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.errors import Ending, RunError
 from touba_core.runtime.frame import Frame
@@ -37,7 +37,7 @@ class _Arrived(Exception):
 
 
 async def replay(
-    run: Run, sources: Sources, timeline: Timeline, moment: int, visit: Visit | None = None
+    run: Run, sources: SourceMap, timeline: Timeline, moment: int, visit: Visit | None = None
 ) -> dict[Thread, Frame]:
     """The innermost frame of each thread that was alive then. `visit` sees every arrival up to it."""
     journal = Journal(run.journal.path, run.journal.header, run.journal.air, Progress())
@@ -56,7 +56,7 @@ async def replay(
 
 
 class _ReplayStepper:
-    def __init__(self, sources: Sources, timeline: Timeline, moment: int, visit: Visit | None) -> None:
+    def __init__(self, sources: SourceMap, timeline: Timeline, moment: int, visit: Visit | None) -> None:
         self._sources = sources
         self._timeline = timeline
         self._moment = moment
@@ -107,7 +107,7 @@ class _ReplayStepper:
         """Does nothing: the timeline has recorded it already."""
 
 
-def journal_at(waited: Waited, original: Journal, timeline: Timeline) -> Journal:
+def journal_at(waited: WaitPoint, original: Journal, timeline: Timeline) -> Journal:
     """A copy of a run's journal as it was at one of its waits."""
     progress = deepcopy(waited.progress)
     progress.waits, progress.unknown_writes = [waited.wait._asdict()], {}

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import assert_never
 
 from touba_core.air import model as air
-from touba_core.base.spans import FileSpan, Ref, Span
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan, Span
 from touba_core.project.byte_spans import ByteIndex
-from touba_core.project.disk import Entry
+from touba_core.project.disk import DiskEntry
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.runtime.frame import Frame
@@ -47,7 +48,7 @@ class Spot:
         return visible_locals(self.item, self.statement)
 
 
-class Sources:
+class SourceMap:
     """Finds the spot for a line of source or for a running frame."""
 
     def __init__(self, program: Program) -> None:
@@ -218,7 +219,7 @@ class LineMap:
         self._launched = LINE_BREAK.split(module.file.text)
         self._reported = self._launched
         self._present = self._launched
-        self._read: Entry | None = None
+        self._read: DiskEntry | None = None
         # Each block that differs or agrees: its lines as launched, and now.
         self._blocks: list[tuple[range, range]] = []
 
@@ -241,7 +242,7 @@ class LineMap:
         return is_new
 
     def _compared(self) -> list[tuple[range, range]]:
-        entry = Entry(self._path)
+        entry = DiskEntry(self._path)
         if self._read is None or self._read.stamp != entry.stamp:
             self._present = LINE_BREAK.split(entry.text) if isinstance(entry.text, str) else self._launched
             self._read, self._blocks = entry, _blocks(self._launched, self._present)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from touba_core.air import model as air
 from touba_core.compiler.checked_item import type_ref
 from touba_core.debug.evaluation import PROSE, Variable
-from touba_core.debug.source_map import Sources, Spot
+from touba_core.debug.source_map import SourceMap, Spot
 from touba_core.runtime.agents.decisions import SELECT, Decision
 from touba_core.runtime.frame import AgentState, Frame
-from touba_core.runtime.program import Callable, Program, inputs_of, output_of
+from touba_core.runtime.program import CallableDefinition, LoadedProgram, inputs_of, output_of
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, Value
 from touba_core.semantics.facts import Local
@@ -47,7 +47,7 @@ class StackFrame(NamedTuple):
         return [VariableScope("Locals", variables), *self.details]
 
 
-def stack_of(innermost: Frame, sources: Sources) -> list[StackFrame]:
+def stack_of(innermost: Frame, sources: SourceMap) -> list[StackFrame]:
     """A thread's frames, innermost first. A tool has no statements, so its call is part of its caller's."""
     stack, details = [], []
     frame: Frame | None = innermost
@@ -65,14 +65,14 @@ def stack_of(innermost: Frame, sources: Sources) -> list[StackFrame]:
     return stack
 
 
-def _locals(frame: Frame, sources: Sources) -> Mapping[str, Local]:
+def _locals(frame: Frame, sources: SourceMap) -> Mapping[str, Local]:
     """The locals visible in a frame. An agent with no interface works on those of its caller."""
     if frame.agent_state and frame.definition.signature is None and frame.caller:
         return _locals(frame.caller, sources)
     return sources.place_of(frame).locals
 
 
-def _arguments(target: Callable | None, given: Object) -> dict[str, Variable]:
+def _arguments(target: CallableDefinition | None, given: Object) -> dict[str, Variable]:
     types = {parameter.name: parameter.type_ref for parameter in inputs_of(target)} if target else {}
     return {name: Variable(name, given[name], ref) for name, ref in types.items() if name in given}
 
@@ -84,7 +84,7 @@ def _agent_scopes(state: AgentState) -> list[VariableScope]:
     return [*([VariableScope("Decision", decided)] if decided else []), VariableScope("Observations", seen)]
 
 
-def _observation(program: Program, index: int, seen: Object) -> Variable:
+def _observation(program: LoadedProgram, index: int, seen: Object) -> Variable:
     if (target := program.callables.get(seen.get("target_ref", ""))) is None:
         return Variable(f"[{index}] review", seen["value"])
     result = Variable("result", seen["value"], output_of(target) or "")

@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.spans import FileSpan, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
@@ -56,7 +57,7 @@ def extent_of(program: Program, name: str) -> FileSpan | None:
     return item and FileSpan(item.path, item.offset, item.offset + len(item.chunk.text.rstrip()))
 
 
-def offer_at(snapshot: Snapshot, path: Path, offset: int) -> PreviewTarget | None:
+def preview_target_at(snapshot: Snapshot, path: Path, offset: int) -> PreviewTarget | None:
     item = _item_near(snapshot.program(path).entry, offset)
     return item and _offer(item)
 

@@ -6,14 +6,14 @@ from typing import NamedTuple, assert_never
 
 from touba_core.base.diagnostic import listing
 from touba_core.debug.debugger import Debugger
-from touba_core.debug.live import Waited
+from touba_core.debug.live import WaitPoint
 from touba_core.debug.source_map import DebugError
 from touba_core.runner.forms import check_text
 from touba_core.runner.waits import decision_title, question_of, quoted
 from touba_core.runtime.outcome import Wait, WaitKind
 from touba_core.runtime.trace import now
 from touba_core.runtime.validation import first_violation
-from touba_core.runtime.values import Object, Value, compact, read_json, taken_in, without_none
+from touba_core.runtime.values import Object, Value, compact, read_json, to_value, without_none
 
 VERBS: dict[WaitKind, tuple[str, ...]] = {
     "approval": ("approve", "reject", "answer"),
@@ -87,7 +87,7 @@ def answer_from(wait: Wait, verb: str, words: str, *, is_played: bool) -> Value:
     if verb not in VERBS[wait.kind]:
         raise DebugError(f"This wait takes {listing((f':{one}' for one in VERBS[wait.kind]), 'or')}.")
     try:
-        answer = taken_in(_parse_answer(wait, verb, words))
+        answer = to_value(_parse_answer(wait, verb, words))
     except ValueError as error:
         raise DebugError(f"The answer cannot be used: {error}.") from None
     # One use of a rehearsal is to see an invalid answer refused.
@@ -140,7 +140,7 @@ def _json(words: str) -> Value:
     return read_json(words.removeprefix("\ufeff"))
 
 
-def wait_prompt(waited: Waited, *, is_played: bool) -> str:
+def wait_prompt(waited: WaitPoint, *, is_played: bool) -> str:
     """Words a wait and its answers. It says if the run is real, since a fork may end at such a wait."""
     wait = waited.wait
     limit = f", before it expires at {wait.deadline}" if wait.deadline else ""
@@ -194,7 +194,7 @@ def _fork(debugger: Debugger, words: str) -> str:
     return f"Forked a rehearsal at wait {number}, with {quoted(answer)}. `:return` leaves it."
 
 
-def _listed(waited: Waited) -> str:
+def _listed(waited: WaitPoint) -> str:
     answer = "It is open." if waited.answer is None else f"The answer was {quoted(waited.answer)}."
     return f"{waited.number}. {question_of(waited.wait)} {answer}"
 

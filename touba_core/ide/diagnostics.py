@@ -9,8 +9,7 @@ from typing import NamedTuple
 from touba_core.base.codes import Code, Hint
 from touba_core.base.cooperative import Steps
 from touba_core.base.spans import FileSpan
-from touba_core.ide.host.json_files import host_files
-from touba_core.ide.scenarios.scenario_files import scenario_file
+from touba_core.ide.host.json_files import host_files, scenario_file
 from touba_core.manifest.file_kinds import CHECKED
 from touba_core.project.discovery import files_under, project_root
 from touba_core.project.disk import Unreadable, is_json
@@ -103,40 +102,42 @@ def _on_imports(program: Program, foreign: list[Report]) -> Iterator[Report]:
         yield Report(at, code, message, first.help, tuple(related))
 
 
-class Survey(NamedTuple):
+class ClosedFileCheck(NamedTuple):
     reports: list[Report]
     # What the reports depend on: they hold while it stays equal. None if they may depend on any file.
     inputs: object
 
 
-def surveyed_roots(snapshot: Snapshot, folders: list[Path]) -> list[Path]:
+def workspace_roots(snapshot: Snapshot, folders: list[Path]) -> list[Path]:
     """The folders whose closed files are checked: these, and the projects of open files."""
     projects = (snapshot.layout(path).project_root for path in snapshot.files.buffers)
     return list(dict.fromkeys([*folders, *filter(None, projects)]))
 
 
-def surveyed_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
+def workspace_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
     """The sources under the surveyed roots, and then their projects' JSON files."""
-    sources = files_under(snapshot, surveyed_roots(snapshot, folders)).paths
+    sources = files_under(snapshot, workspace_roots(snapshot, folders)).paths
     yield from sources
     one_in_each_folder = {source.parent: source for source in sources}.values()
     for source in {project_root(snapshot, source): source for source in one_in_each_folder}.values():
         yield from (found.path for found in host_files(snapshot, source) if found.kind in _SURVEYED)
 
 
-def surveying(snapshot: Snapshot, path: Path, last: Survey | None) -> Steps[Survey | None]:
+def checking_closed_file(
+    snapshot: Snapshot, path: Path, last: ClosedFileCheck | None
+) -> Steps[ClosedFileCheck | None]:
     """Checks a closed file in steps. None if it cannot be read, since there is no text to mark."""
     yield from snapshot.files.parsing(path)
     if isinstance(snapshot.files.source(path), Unreadable):
         return None
     if is_json(path):
-        return Survey(diagnostics(snapshot, path), None)
+        return ClosedFileCheck(diagnostics(snapshot, path), None)
     program = yield from snapshot.settling(path)
     # A qualified caller is looked for among files that are not in the program.
     looks_outside = program.entry.scope.outline.agents_with_qualified_callers
     inputs = None if looks_outside else (program.entry, program.links)
     # A report may point into another file, where an edit moves it.
     if last is None or last.reports or inputs is None or last.inputs != inputs:
-        last = Survey(closed_file_diagnostics(snapshot, path), inputs)
+        last = ClosedFileCheck(closed_file_diagnostics(snapshot, path), inputs)
     snapshot.release(path)
     return last

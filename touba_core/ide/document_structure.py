@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple, assert_never
 
 from touba_core.base.diagnostic import shortened
-from touba_core.base.spans import DeclarationKind, FileOffset, FileSpan, Span
+from touba_core.base.refs import DeclarationKind
+from touba_core.base.spans import FileOffset, FileSpan, Span
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.outline import kind_of
 from touba_core.syntax import lexer, tree
@@ -25,16 +26,16 @@ _WORD = re.compile(r"\w+")
 _MAX_STEPS = 100
 
 
-class Symbol(NamedTuple):
+class OutlineSymbol(NamedTuple):
     name: str
     kind: Kind
     detail: str
     span: Span
     name_span: Span
-    children: tuple[Symbol, ...] = ()
+    children: tuple[OutlineSymbol, ...] = ()
 
 
-def symbol_of(chunk: Chunk) -> Symbol | None:
+def symbol_of(chunk: Chunk) -> OutlineSymbol | None:
     """A chunk's outline symbol. None for an import, a gap, or an item that has no name yet."""
     item = chunk.item
     if item is None:
@@ -42,12 +43,14 @@ def symbol_of(chunk: Chunk) -> Symbol | None:
     # A node ends where the parser gave up on its last line, but the outline should follow the cursor on.
     span = Span(item.start, chunk.leaves[-3].end)
     if isinstance(item, tree.ModuleLine) and item.name.text:
-        return Symbol(item.name.text, "module", "module", span, Span.of(item.name))
+        return OutlineSymbol(item.name.text, "module", "module", span, Span.of(item.name))
     if isinstance(item, tree.Limits):
-        return Symbol("limits run", "limits", "", span, Span.of(item.keyword), _limits(chunk, item))
+        return OutlineSymbol("limits run", "limits", "", span, Span.of(item.keyword), _limits(chunk, item))
     if isinstance(item, tree.Declaration) and item.name.text:
         kind: Kind = "enum" if isinstance(item, tree.Enum) else kind_of(item)
-        return Symbol(item.name.text, kind, _detail(item, kind), span, Span.of(item.name), _members(item))
+        return OutlineSymbol(
+            item.name.text, kind, _detail(item, kind), span, Span.of(item.name), _members(item)
+        )
     return None
 
 
@@ -63,7 +66,7 @@ def _detail(declaration: tree.Declaration, kind: Kind) -> str:
     return kind
 
 
-def _members(declaration: tree.Declaration) -> tuple[Symbol, ...]:
+def _members(declaration: tree.Declaration) -> tuple[OutlineSymbol, ...]:
     match declaration:
         case tree.Enum():
             return tuple(_member(name, name, "member", "") for name in declaration.members)
@@ -78,15 +81,15 @@ def _members(declaration: tree.Declaration) -> tuple[Symbol, ...]:
             assert_never(declaration)
 
 
-def _limits(chunk: Chunk, limits: tree.Limits) -> tuple[Symbol, ...]:
+def _limits(chunk: Chunk, limits: tree.Limits) -> tuple[OutlineSymbol, ...]:
     return tuple(
         _member(limit, limit.name, "constant", shortened(chunk.text[limit.value.start : limit.value.end]))
         for limit in limits.settings
     )
 
 
-def _member(whole: tree.Node | Token, name: Token, kind: Kind, detail: str) -> Symbol:
-    return Symbol(name.text, kind, detail, Span.of(whole), Span.of(name))
+def _member(whole: tree.Node | Token, name: Token, kind: Kind, detail: str) -> OutlineSymbol:
+    return OutlineSymbol(name.text, kind, detail, Span.of(whole), Span.of(name))
 
 
 def _written(name: tree.TypeName) -> str:

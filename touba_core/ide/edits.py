@@ -10,11 +10,12 @@ from itertools import count
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from touba_core.base.spans import FileSpan, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
-from touba_core.semantics.permissions import written_from
+from touba_core.semantics.permissions import caller_name_in
 from touba_core.semantics.vocabulary import import_word
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
@@ -131,7 +132,7 @@ def unused_name(stem: str, taken: Container[str]) -> str:
 
 def caller_clause(caller: Ref, module_of_agent: str) -> str:
     """The `callable_by` line for a caller. Another module's is qualified: an import would be a cycle."""
-    return f"callable_by {caller.kind} {written_from(caller, module_of_agent)}"
+    return f"callable_by {caller.kind} {caller_name_in(caller, module_of_agent)}"
 
 
 def after_line(snapshot: Snapshot, item: Item, offset: int, lines: str) -> Edit:

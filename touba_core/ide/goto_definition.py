@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan, Member
 from touba_core.ide.host.trace_navigation import step_at
 from touba_core.ide.names import ResolvedName, declaring_item, module_named, name_at
 from touba_core.project.program import locate_in

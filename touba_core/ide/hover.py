@@ -9,7 +9,8 @@ from textwrap import dedent
 from typing import NamedTuple, assert_never
 
 from touba_core.base.diagnostic import with_article
-from touba_core.base.spans import FileOffset, FileSpan, Member, Ref, Spanned
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan, Member, Spanned
 from touba_core.ide.card import Card
 from touba_core.ide.goto_definition import declared_at
 from touba_core.ide.host.trace_navigation import TraceLink, step_at
@@ -22,7 +23,7 @@ from touba_core.review.markdown import literal
 from touba_core.semantics import vocabulary
 from touba_core.semantics.facts import Local, LocalOrigin, ModuleName, Term
 from touba_core.semantics.literals import SAFE_MAXIMUM
-from touba_core.semantics.permissions import written_from
+from touba_core.semantics.permissions import caller_name_in
 from touba_core.semantics.symbols import Symbol, prose
 from touba_core.semantics.types import APPROVAL, APPROVAL_FIELDS, UNKNOWN, Type
 from touba_core.syntax import tree
@@ -315,7 +316,7 @@ def _authority(item: Item, node: tree.Callable, symbol: Symbol) -> Iterator[str]
 
 
 def _callers(agent: Ref, callers: Iterable[Ref]) -> Iterator[str]:
-    names = _listed(f"{caller.kind} {written_from(caller, agent.module)}" for caller in sorted(callers))
+    names = _listed(f"{caller.kind} {caller_name_in(caller, agent.module)}" for caller in sorted(callers))
     yield f"Callable by: {names or 'nobody, since it has no `callable_by` line'}"
 
 

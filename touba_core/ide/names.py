@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.spans import MODULE_PATTERN, REF_PATTERN, FileOffset, FileSpan, Member, Ref
-from touba_core.ide.host.json_files import host_file
-from touba_core.ide.host.refs import declaration_of, modules_named
+from touba_core.base.refs import MODULE_PATTERN, REF_PATTERN, Ref
+from touba_core.base.spans import FileOffset, FileSpan, Member
+from touba_core.ide.host.json_files import declaration_of, host_file, modules_named
 from touba_core.project.disk import is_json
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from touba_core.base.refs import Ref, name_of, ref_kind
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.card import Card
-from touba_core.ide.host.json_files import host_file
-from touba_core.ide.host.refs import declaration_of
+from touba_core.ide.host.json_files import declaration_of, host_file
 from touba_core.ide.host.trace_navigation import statement_of
 from touba_core.manifest import json_values
 from touba_core.manifest.json_tree import JsonNode, parse_json

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Set
 from typing import Literal, NamedTuple
 
-from touba_core.base.spans import DeclarationKind, Member, Ref, Span
+from touba_core.base.refs import DeclarationKind, Ref
+from touba_core.base.spans import Member, Span
 from touba_core.project.program import Program
 from touba_core.semantics.facts import Facts, Local, Meaning, ModuleName, Term
 from touba_core.semantics.types import Type
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import FORMS, Chunk, braces_of_holes, code_lines
-from touba_core.syntax.grammar.recovery import HOME_OF
+from touba_core.syntax.grammar.recovery import KEYWORD_PLACES
 from touba_core.syntax.lexer import comments
 from touba_core.syntax.tokens import Token
 
@@ -23,38 +24,53 @@ TokenType = Literal[
 Modifier = Literal["declaration", "readonly", "static", "defaultLibrary"]
 
 
-class Style(NamedTuple):
+class TokenStyle(NamedTuple):
     type: TokenType
     modifiers: tuple[Modifier, ...] = ()
 
 
-_KEYWORD, _STRING, _OPERATOR = Style("keyword"), Style("string"), Style("operator")
-_NAMESPACE = Style("namespace")
+_KEYWORD, _STRING, _OPERATOR = TokenStyle("keyword"), TokenStyle("string"), TokenStyle("operator")
+_NAMESPACE = TokenStyle("namespace")
 _BUILT_IN: tuple[Modifier, ...] = ("defaultLibrary",)
 _BY_TOKEN_KIND = {
     **dict.fromkeys(("string", "template_start", "template_text", "template_end"), _STRING),
-    **dict.fromkeys(("int", "float"), Style("number")),
+    **dict.fromkeys(("int", "float"), TokenStyle("number")),
     "keyword": _KEYWORD,
 }
-_BY_DECLARATION: dict[DeclarationKind, Style] = {
-    **dict.fromkeys(("function", "tool", "skill", "strategy"), Style("function")),
-    "constant": Style("variable", ("readonly",)),
-    "memory": Style("variable", ("static",)),
-    "type": Style("struct"),
-    "agent": Style("class"),
-    "trigger": Style("event"),
+_BY_DECLARATION: dict[DeclarationKind, TokenStyle] = {
+    **dict.fromkeys(("function", "tool", "skill", "strategy"), TokenStyle("function")),
+    "constant": TokenStyle("variable", ("readonly",)),
+    "memory": TokenStyle("variable", ("static",)),
+    "type": TokenStyle("struct"),
+    "agent": TokenStyle("class"),
+    "trigger": TokenStyle("event"),
 }
 _BY_TERM = {
-    **dict.fromkeys(("capability", "memory access", "event"), Style("enumMember", _BUILT_IN)),
-    **dict.fromkeys(("approval argument", "interaction argument"), Style("parameter", _BUILT_IN)),
-    **dict.fromkeys(("run limit", "trigger limit", "approval field"), Style("property", _BUILT_IN)),
-    "secret": Style("variable", ("readonly",)),
-    "payload": Style("property"),
+    **dict.fromkeys(("capability", "memory access", "event"), TokenStyle("enumMember", _BUILT_IN)),
+    **dict.fromkeys(("approval argument", "interaction argument"), TokenStyle("parameter", _BUILT_IN)),
+    **dict.fromkeys(("run limit", "trigger limit", "approval field"), TokenStyle("property", _BUILT_IN)),
+    "secret": TokenStyle("variable", ("readonly",)),
+    "payload": TokenStyle("property"),
 }
 _PUNCTUATION = frozenset("()[]{},.")
 # The parser marks no keyword after a syntax error. Guessing these keeps a half-typed line from flickering.
 _LIKELY_KEYWORDS = frozenset(
-    {*HOME_OF, "as", "in", "is", "are", "of", "from", "and", "or", "not", "true", "false", "record", "copy"}
+    {
+        *KEYWORD_PLACES,
+        "as",
+        "in",
+        "is",
+        "are",
+        "of",
+        "from",
+        "and",
+        "or",
+        "not",
+        "true",
+        "false",
+        "record",
+        "copy",
+    }
 )
 
 
@@ -65,12 +81,12 @@ def enums_of(program: Program) -> set[Ref]:
     return {Ref("type", module, name) for module, outline in outlines for name in outline.enums}
 
 
-def chunk_tokens(chunk: Chunk, facts: Facts | None, enums: Set[Ref]) -> list[tuple[Span, Style]]:
+def chunk_tokens(chunk: Chunk, facts: Facts | None, enums: Set[Ref]) -> list[tuple[Span, TokenStyle]]:
     """A chunk's styled spans, in order and without overlaps. An unresolved name has none."""
     known = dict(_by_place(chunk))
     if facts:
         known |= _by_meaning(chunk, facts, enums)
-    found = [(span, Style("comment")) for span in comments(chunk.leaves)]
+    found = [(span, TokenStyle("comment")) for span in comments(chunk.leaves)]
     damaged = {span.start for span in chunk.damage.lines}
     is_damaged = False
     for leaf in chunk.leaves:
@@ -80,11 +96,11 @@ def chunk_tokens(chunk: Chunk, facts: Facts | None, enums: Set[Ref]) -> list[tup
     return sorted(found)
 
 
-def _by_spelling(token: Token, is_damaged: bool) -> Style | None:
+def _by_spelling(token: Token, is_damaged: bool) -> TokenStyle | None:
     if token.kind == "keyword" and token.text in FORMS:
-        return Style("function", _BUILT_IN)
+        return TokenStyle("function", _BUILT_IN)
     if token.kind == "keyword" and token.text in ("List", "Optional"):
-        return Style("type", _BUILT_IN)
+        return TokenStyle("type", _BUILT_IN)
     if token.kind == "symbol":
         return None if token.text in _PUNCTUATION else _OPERATOR
     if is_damaged and token.kind == "lower" and token.text in _LIKELY_KEYWORDS:
@@ -92,7 +108,7 @@ def _by_spelling(token: Token, is_damaged: bool) -> Style | None:
     return _BY_TOKEN_KIND.get(token.kind)
 
 
-def _by_place(chunk: Chunk) -> Iterator[tuple[Token, Style]]:
+def _by_place(chunk: Chunk) -> Iterator[tuple[Token, TokenStyle]]:
     """Styles the tokens that are neither keywords nor resolved names, but whose position tells their role."""
     item = chunk.item
     for line in item.clauses if isinstance(item, tree.WithClauses) else [item]:
@@ -103,12 +119,12 @@ def _by_place(chunk: Chunk) -> Iterator[tuple[Token, Style]]:
         elif isinstance(line, tree.CallableBy):
             yield from ((part, _NAMESPACE) for part in line.caller.parts if part.kind == "lower")
         elif isinstance(line, tree.Event) and line.method:
-            yield line.method, Style("enumMember", _BUILT_IN)
+            yield line.method, TokenStyle("enumMember", _BUILT_IN)
     if 'f"' in chunk.text:
         yield from ((brace, _OPERATOR) for line in code_lines(chunk) for brace in braces_of_holes(line))
 
 
-def _by_meaning(chunk: Chunk, facts: Facts, enums: Set[Ref]) -> Iterator[tuple[Token, Style]]:
+def _by_meaning(chunk: Chunk, facts: Facts, enums: Set[Ref]) -> Iterator[tuple[Token, TokenStyle]]:
     item = chunk.item
     declared = {item.name, *tree.member_names(item)} if isinstance(item, tree.Declaration) else set()
     for name, meaning in facts.meanings.items():
@@ -117,23 +133,23 @@ def _by_meaning(chunk: Chunk, facts: Facts, enums: Set[Ref]) -> Iterator[tuple[T
             parts = name.parts if isinstance(meaning, ModuleName) else name.parts[-1:]
             yield from ((part, style) for part in parts)
         elif name in declared or (isinstance(meaning, Local) and meaning.name is name):
-            yield name, Style(style.type, ("declaration", *style.modifiers))
+            yield name, TokenStyle(style.type, ("declaration", *style.modifiers))
         else:
             yield name, style
 
 
-def _style(meaning: Meaning, enums: Set[Ref]) -> Style:
+def _style(meaning: Meaning, enums: Set[Ref]) -> TokenStyle:
     match meaning:
         case Ref():
-            return Style("enum") if meaning in enums else _BY_DECLARATION[meaning.kind]
+            return TokenStyle("enum") if meaning in enums else _BY_DECLARATION[meaning.kind]
         case Member() if meaning.owner.kind != "type":
-            return Style("parameter")
+            return TokenStyle("parameter")
         case Member():
-            return Style("enumMember" if meaning.owner in enums else "property")
+            return TokenStyle("enumMember" if meaning.owner in enums else "property")
         case Local():
-            return Style("variable")
+            return TokenStyle("variable")
         case Type():
-            return Style("type", _BUILT_IN)
+            return TokenStyle("type", _BUILT_IN)
         case ModuleName():
             return _NAMESPACE
         case Term():

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan, Member
 from touba_core.ide import hover
 from touba_core.ide.card import Card
 from touba_core.ide.hover import name_card

@@ -22,7 +22,7 @@ from touba_core.manifest.json_values import JsonPath, Problem, members_at, strin
 from touba_core.manifest.requirements import Needs, ToolNeeds, TriggerNeeds
 
 
-def surplus_rights(manifest: object, needs: Needs) -> Iterator[Problem]:
+def unused_permissions(manifest: object, needs: Needs) -> Iterator[Problem]:
     """Yields the permissions that the program does not need. Unknown tools and agents are skipped."""
     for ref in members_at(manifest, "bindings"):
         if tool := needs.tools.get(ref):

@@ -19,13 +19,13 @@ JsonKind = Literal[
 ]
 
 # People write these, so a rename must update them. A run plan is generated, but nothing else repairs it.
-HAND_KEPT: frozenset[JsonKind] = frozenset(
+USER_EDITED: frozenset[JsonKind] = frozenset(
     {"manifest", "project", "package", "run_plan", "fragment", "resources", "scenario"}
 )
 
 # The kinds whose shape and refs are checked. The module loader checks a package's exports, and a
 # scenario has checks of its own.
-CHECKED: frozenset[JsonKind] = HAND_KEPT - {"package", "scenario"} | {"secrets"}
+CHECKED: frozenset[JsonKind] = USER_EDITED - {"package", "scenario"} | {"secrets"}
 
 SCENARIO_SUFFIX = ".scenario.json"
 MANIFEST_FILE = "touba.manifest.json"

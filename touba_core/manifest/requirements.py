@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.air.traversal import reachable
-from touba_core.base.refs import name_of as name_of
 from touba_core.base.refs import ref_kind
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from string import Template
 from typing import Literal, NamedTuple
 
 from touba_core.air import model as air
-from touba_core.air.loader.type_syntax import written
+from touba_core.air.loader.type_syntax import type_as_source
 from touba_core.base.printable import visible
 from touba_core.base.refs import module_of, name_of
 from touba_core.manifest.requirements import Needs, TriggerNeeds
@@ -154,9 +154,9 @@ def handler_stub(tool: air.Tool, types: Mapping[str, air.TypeDefinition], langua
 def _notes(tool: air.Tool, dialect: _Dialect) -> Iterator[str]:
     yield from textwrap.wrap(tool.description or "", 90)
     for given in tool.signature.inputs:
-        yield f"{dialect.arguments}[{json.dumps(given.name)}]: {written(given.type_ref)}"
+        yield f"{dialect.arguments}[{json.dumps(given.name)}]: {type_as_source(given.type_ref)}"
     for handle in tool.required_secrets:
         yield f"{dialect.environment}[{json.dumps(handle)}]: a secret, which must not be in the result"
     for access in tool.memory_accesses:
         yield f"May {access.access} the memory {name_of(access.memory_ref)}."
-    yield f"Gives {written(tool.signature.output_type or 'nothing')}."
+    yield f"Gives {type_as_source(tool.signature.output_type or 'nothing')}."

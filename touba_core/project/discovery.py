@@ -9,7 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.project.disk import ENVIRONMENT_MARK, MOST_FOLDERS, is_json, is_searched
+from touba_core.project.disk import MAX_FOLDERS, VENV_MARKER, is_json, is_searched
 from touba_core.project.layout import PROJECT_FILE, nearest_src
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
@@ -20,13 +20,13 @@ _HOST_FILE_DEPTH = 3
 _NEIGHBOURHOOD_DEPTH = 2
 
 
-class Found(NamedTuple):
+class FoundFiles(NamedTuple):
     paths: list[Path]
     # False if the search stopped at one of the limits in `disk`.
     is_complete: bool
 
 
-def files_under(snapshot: Snapshot, folders: list[Path], suffix: str = ".tb") -> Found:
+def files_under(snapshot: Snapshot, folders: list[Path], suffix: str = ".tb") -> FoundFiles:
     """Finds the files and buffers with a suffix under these folders, by their real paths."""
     files = snapshot.files
     walks = [files.disk.walk(folder, suffix) for folder in folders]
@@ -34,18 +34,18 @@ def files_under(snapshot: Snapshot, folders: list[Path], suffix: str = ".tb") ->
     paths |= {
         path for path in files.buffers if path.suffix == suffix and any(map(path.is_relative_to, folders))
     }
-    return Found(sorted(paths, key=attrgetter("parts")), all(is_complete for _, is_complete in walks))
+    return FoundFiles(sorted(paths, key=attrgetter("parts")), all(is_complete for _, is_complete in walks))
 
 
-def walk_once(root: Path, depth: int = MOST_FOLDERS) -> Iterator[Path]:
+def walk_once(root: Path, depth: int = MAX_FOLDERS) -> Iterator[Path]:
     """The files of any kind in a folder and down to `depth` folders below it, nearest first.
 
     Unlike `files_under` it caches nothing, so the server does not go on watching these folders.
     """
     folders = [(root, 0)] if root.is_absolute() else []
-    for folder, level in islice(folders, MOST_FOLDERS):
+    for folder, level in islice(folders, MAX_FOLDERS):
         _, subfolders, names = next(os.walk(folder), ("", [], []))
-        if ENVIRONMENT_MARK not in names:
+        if VENV_MARKER not in names:
             yield from (folder / name for name in sorted(names) if is_searched(name))
             below = (folder / name for name in sorted(subfolders) if is_searched(name) and level < depth)
             folders += ((path, level + 1) for path in below if not path.is_symlink())
@@ -103,7 +103,7 @@ def project_using(snapshot: Snapshot, source: Path) -> Path | None:
     return next((project for project in projects if snapshot.layout(project).package_of(source)), None)
 
 
-def project_sources(snapshot: Snapshot, path: Path) -> Found:
+def project_sources(snapshot: Snapshot, path: Path) -> FoundFiles:
     """Every source that may refer to this file, or that it may refer to, and the file itself if it is one.
 
     Two of them may declare the same module, so a ref alone does not tell which declaration is meant.
@@ -124,7 +124,7 @@ def project_sources(snapshot: Snapshot, path: Path) -> Found:
     # The files are read but not parsed, since a search parses only those that contain its word.
     files = snapshot.files
     readable = (p for p in paths if p in files.buffers or isinstance(files.disk[p].text, str))
-    return Found([p for p in readable if p not in files.removed], found.is_complete)
+    return FoundFiles([p for p in readable if p not in files.removed], found.is_complete)
 
 
 def importable_modules(snapshot: Snapshot, program: Program) -> Iterator[Outline]:

@@ -25,12 +25,12 @@ from touba_core.syntax.limits import MAX_CHARACTERS
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, PlainFile, SourceFile, parse, parsing
 
 # A stray file in a home folder must not start a search of the whole disk.
-MOST_FOLDERS = 5000
+MAX_FOLDERS = 5000
 # An editor keeps the checked form of every source that a search finds, at about 80 times its size.
-MOST_SOURCES = 10_000
-MOST_SOURCE_BYTES = 10_000_000
+MAX_SOURCES = 10_000
+MAX_SOURCE_BYTES = 10_000_000
 # A folder that holds this file is a Python environment, and is not searched.
-ENVIRONMENT_MARK = "pyvenv.cfg"
+VENV_MARKER = "pyvenv.cfg"
 
 # The resolution of a file system's timestamps, in nanoseconds. Some have only one or two seconds.
 _TICK, _COARSE_TICK = 20_000_000, 2_000_000_000
@@ -92,11 +92,11 @@ def is_searched(name: str) -> bool:
 
 
 def _is_relevant(child: os.DirEntry[str]) -> bool:
-    is_ours = child.name.lower().endswith((".tb", ".json")) or child.name == ENVIRONMENT_MARK
+    is_ours = child.name.lower().endswith((".tb", ".json")) or child.name == VENV_MARKER
     return is_searched(child.name) and (is_ours or child.is_dir(follow_symlinks=False))
 
 
-class Entry:
+class DiskEntry:
     """The cached state of one path. It is stamped before anything is read, so a later change always shows."""
 
     # Set by a failed attempt to read or to search something that is there.
@@ -112,13 +112,13 @@ class Entry:
         # A checkout changes a folder many times within one tick, so then only the content can tell.
         if not self._is_stamp_recent and _stamp(self.path) == self.stamp:
             return False
-        now = Entry(self.path)
+        now = DiskEntry(self.path)
         if not self._may_be_same(now) or now._as_read_by(self) != self._as_read_by(self):
             return True
         self.stamp, self._is_stamp_recent = now.stamp, now._is_stamp_recent
         return False
 
-    def _may_be_same(self, now: Entry) -> bool:
+    def _may_be_same(self, now: DiskEntry) -> bool:
         """Whether the stamps allow equal content. A folder may gain a file that searches ignore."""
         if self.stamp and now.stamp and "_searched" in vars(self) and not self.fault:
             return (now.stamp.mode, now.stamp.inode) == (self.stamp.mode, self.stamp.inode)
@@ -177,7 +177,7 @@ class Entry:
     @cached_property
     def children(self) -> list[os.DirEntry[str]]:
         """The entries of this folder that a search includes. A Python environment has none."""
-        return [] if ENVIRONMENT_MARK in self._searched else list(self._searched.values())
+        return [] if VENV_MARKER in self._searched else list(self._searched.values())
 
     @cached_property
     def _searched(self) -> dict[str, os.DirEntry[str]]:
@@ -190,7 +190,7 @@ class Entry:
             self._record_fault(_reason(error))
         return {}
 
-    def _as_read_by(self, other: Entry) -> list[object]:
+    def _as_read_by(self, other: DiskEntry) -> list[object]:
         """The parts of this entry that `other` has cached, for comparing the two."""
         parts: list[object] = [getattr(self, name) for name in ("text", "names") if name in vars(other)]
         return (
@@ -201,7 +201,7 @@ class Entry:
 
 
 class Disk:
-    def __init__(self, entries: dict[Path, Entry] | None = None) -> None:
+    def __init__(self, entries: dict[Path, DiskEntry] | None = None) -> None:
         self._entries = entries or {}
         self._walks: dict[tuple[Path, str], tuple[list[Path], str | None]] = {}
         self._sources: dict[Path, set[Path]] = {}
@@ -210,10 +210,10 @@ class Disk:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def __getitem__(self, path: Path) -> Entry:
+    def __getitem__(self, path: Path) -> DiskEntry:
         entry = self._entries.get(path)
         if entry is None:
-            entry = self._entries[path] = Entry(path)
+            entry = self._entries[path] = DiskEntry(path)
         return entry
 
     def walk(self, root: Path, suffix: str) -> tuple[list[Path], bool]:
@@ -245,7 +245,7 @@ class Disk:
 
     def _search(self, root: Path, suffix: str, found: list[Path]) -> str | None:
         folders, size = [root], 0
-        for folder in islice(folders, MOST_FOLDERS):
+        for folder in islice(folders, MAX_FOLDERS):
             for child in self[folder].children:
                 if child.is_dir(follow_symlinks=False):
                     folders.append(folder / child.name)
@@ -253,12 +253,12 @@ class Disk:
                     entry = self[folder / child.name]
                     # No more than that is read of one file.
                     size += min(entry.stamp.size, MAX_CHARACTERS) if entry.stamp else 0
-                    if suffix == ".tb" and len(found) == MOST_SOURCES:
-                        return f"{MOST_SOURCES:,} sources"
-                    if suffix == ".tb" and size > MOST_SOURCE_BYTES:
-                        return f"{MOST_SOURCE_BYTES // 10**6} MB of sources"
+                    if suffix == ".tb" and len(found) == MAX_SOURCES:
+                        return f"{MAX_SOURCES:,} sources"
+                    if suffix == ".tb" and size > MAX_SOURCE_BYTES:
+                        return f"{MAX_SOURCE_BYTES // 10**6} MB of sources"
                     found.append(entry.real)
-        return f"{MOST_FOLDERS:,} folders" if len(folders) > MOST_FOLDERS else None
+        return f"{MAX_FOLDERS:,} folders" if len(folders) > MAX_FOLDERS else None
 
     def faults(self) -> Iterator[Unreadable]:
         """The paths that exist but could not be read, among those that were tried."""

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from touba_core.base.diagnostic import shortened
-from touba_core.project.disk import Disk, Entry, Unreadable, _Stamp, is_searched, real_path
+from touba_core.project.disk import Disk, DiskEntry, Unreadable, _Stamp, is_searched, real_path
 
 _TIMEOUT_SECONDS = 60
 _SUFFIXES = (".tb", ".json")
@@ -162,7 +162,7 @@ class Revision:
         return _output(self.root, f"`{shortened(self.ref, 100)}` cannot be read.", *arguments)
 
 
-class _CommittedEntry(Entry):
+class _CommittedEntry(DiskEntry):
     def __init__(self, path: Path, revision: Revision) -> None:
         self.path, self._revision = path, revision
         self.stamp = _Stamp(0o100644, 0, 0, 0, 0) if self.real in revision.blobs else None
@@ -179,7 +179,7 @@ class _CommittedDisk(Disk):
         super().__init__()
         self._revision = revision
 
-    def __getitem__(self, path: Path) -> Entry:
+    def __getitem__(self, path: Path) -> DiskEntry:
         if path not in self._entries and path.suffix in _SUFFIXES:
             real = real_path(path)
             if not os.path.exists(real) or self._revision.follows(real):

@@ -16,8 +16,8 @@ from touba_core.base.printable import is_plain
 from touba_core.base.refs import MODULE_PATTERN, module_of
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.disk import Disk, Files, Unreadable, real_path
+from touba_core.semantics.fix_hints import UnknownModule
 from touba_core.semantics.header import MissingModule
-from touba_core.semantics.hint_builders import UnknownModule
 from touba_core.semantics.outline import Outline
 
 PROJECT_FILE = "touba.project.json"
@@ -43,7 +43,7 @@ class Package(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Options:
+class LookupOptions:
     """The source roots, modules and packages that the command line adds to module lookup."""
 
     source_roots: tuple[Path, ...] = ()
@@ -81,7 +81,7 @@ def nearest_src(folder: Path) -> Path | None:
     return next((parent for parent in (folder, *folder.parents) if parent.name == "src"), None)
 
 
-def layout_for(folder: Path | None, options: Options, files: Files) -> Layout:
+def layout_for(folder: Path | None, options: LookupOptions, files: Files) -> Layout:
     """The layout of a program whose entry is in `folder`, or in no folder if that is None."""
     layout = Layout(list(options.source_roots), packages=list(options.packages))
     if folder is not None:

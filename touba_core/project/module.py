@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from touba_core.base.codes import Error, Hint
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.spans import FileSpan, Ref, Span, Spanned
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan, Span, Spanned
 from touba_core.semantics.facts import Facts, References
 from touba_core.semantics.scope import Scope
 from touba_core.semantics.symbols import Symbol

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.cooperative import Steps, finished
-from touba_core.base.spans import Ref
-from touba_core.project.disk import Entry, Files, Unreadable
+from touba_core.base.refs import Ref
+from touba_core.project.disk import DiskEntry, Files, Unreadable
 from touba_core.project.layout import Layout, ModuleSearch, missing_module, search_among
 from touba_core.project.module import Module
 from touba_core.semantics.declarations.check import check_declaration
@@ -179,7 +179,7 @@ class ModuleResolver:
         self.cache = cache
         self._searches: dict[str, ModuleSearch] = {}
         self._results = ModuleResults()
-        self._looked_at: dict[Path, Entry] = {}
+        self._looked_at: dict[Path, DiskEntry] = {}
         self._dependents = Dependents()
 
     def read(self, path: Path) -> Outline | Unreadable:

@@ -13,7 +13,8 @@ from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.cooperative import finished
 from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.fix_hints import Remedy
-from touba_core.base.spans import Anchor, FileSpan, InItem, Member, Mention, Ref, Span
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Anchor, FileSpan, InItem, Member, Mention, Span
 from touba_core.project.disk import Unreadable
 from touba_core.project.module import Item, Module
 from touba_core.project.module_cache import ModuleResolver
@@ -133,7 +134,7 @@ class ProgramModules(Mapping[str, Module]):
 
 
 # By layout, the declarations whose warnings a command has printed, so that each is visited once.
-Told = dict[Hashable, set[Ref]]
+ReportedWarnings = dict[Hashable, set[Ref]]
 
 
 class Related(NamedTuple):
@@ -249,7 +250,7 @@ class Program:
         )
         return found
 
-    def linked_warnings(self, reported: Told | None = None) -> Iterator[Report]:
+    def linked_warnings(self, reported: ReportedWarnings | None = None) -> Iterator[Report]:
         """The warnings on declarations linked from other modules, except those already `reported`."""
         known = set() if reported is None else reported.setdefault(self.layout.key, set())
         refs = linked_refs(self.entry.name, self._resolver.link_input, known)

@@ -10,10 +10,10 @@ from touba_core.base.codes import Warn
 from touba_core.base.cooperative import Steps, finished
 from touba_core.base.diagnostic import with_article
 from touba_core.base.fix_hints import respelt
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.disk import Disk, Files, Unreadable, file_of
-from touba_core.project.layout import Layout, Options, layout_for
+from touba_core.project.layout import Layout, LookupOptions, layout_for
 from touba_core.project.module import Item, Module
 from touba_core.project.module_cache import ModuleCache, ModuleResolver
 from touba_core.project.program import Program, ProgramModules, Report, load_in_order
@@ -38,7 +38,7 @@ class Snapshot:
     def __init__(
         self,
         files: Files,
-        options: Options,
+        options: LookupOptions,
         scratch_folder: Path | None,
         module_cache: ModuleCache,
         *,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Set
 from pathlib import Path
 
 from touba_core.project.disk import Disk, Files
-from touba_core.project.layout import Options
+from touba_core.project.layout import LookupOptions
 from touba_core.project.module_cache import ModuleCache
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax.source_file import SourceFile
@@ -18,9 +18,9 @@ class Workspace:
     With `defers`, an open file does not wait for all its imports to be checked: see `Snapshot.program`.
     """
 
-    def __init__(self, options: Options | None = None, *, defers: bool = False) -> None:
+    def __init__(self, options: LookupOptions | None = None, *, defers: bool = False) -> None:
         self._defers = defers
-        self._options = options or Options()
+        self._options = options or LookupOptions()
         self._module_cache = ModuleCache()
         self._scratch_folder: Path | None = None
         self._advance(Files({}, Disk()))

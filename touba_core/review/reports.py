@@ -7,10 +7,10 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.call_graph import Call
+from touba_core.authority.call_graph import CallSite
 from touba_core.authority.changes import demands_in
 from touba_core.authority.findings import ChangeCode, Finding, named, quoted
-from touba_core.authority.guards import Approval
+from touba_core.authority.guards import ApprovalSite
 from touba_core.base.codes import Code
 from touba_core.base.refs import name_of
 from touba_core.project.program import Program
@@ -52,7 +52,7 @@ class RowBuilder:
 
     def __init__(self, analysis: Analysis, program: Program) -> None:
         self._analysis, self.places = analysis, PlaceFinder(program)
-        self._steps: dict[tuple[Call, Tone], list[Row]] = {}
+        self._steps: dict[tuple[CallSite, Tone], list[Row]] = {}
         self._needs = {
             tool: ", ".join(wording.needs(analysis.holdings(tool)).values()) for tool in analysis.tools
         }
@@ -73,7 +73,7 @@ class RowBuilder:
             rows.append(Row(wording.counted(len(others), "more agent"), wording.listed(map(named, others))))
         rows += (Row(f"{title}: {words}") for title, words in wording.needs(held).items())
         for name, bound in analysis.worst_case(ref).items():
-            if bound.most != 0 or bound.held_by:
+            if bound.maximum != 0 or bound.capped_by:
                 steps = self._along(analysis.measures[name].heaviest(ref))
                 text = wording.worst_case(name, bound)
                 rows.append(Row(f"{text}, largest share from" if steps else text, "", "bound", None, steps))
@@ -110,7 +110,7 @@ class RowBuilder:
         own = analysis.coverage.approvals_in(analysis.coverage.of_tool[target])
         return [*self._along(route, "guarded"), *map(self._approval, own)]
 
-    def _along(self, route: list[Call], tone: Tone = "plain") -> list[Row]:
+    def _along(self, route: list[CallSite], tone: Tone = "plain") -> list[Row]:
         if len(route) > _MAX_CALLS:
             half = _MAX_CALLS // 2
             gap = Row(f"… {wording.counted(len(route) - _MAX_CALLS, 'more call')}", tone="step")
@@ -120,7 +120,7 @@ class RowBuilder:
                 self._steps[call, tone] = [*self._leading_to(call, tone), self._step(call)]
         return [row for call in route for row in self._steps[call, tone]]
 
-    def _leading_to(self, call: Call, tone: Tone) -> Iterator[Row]:
+    def _leading_to(self, call: CallSite, tone: Tone) -> Iterator[Row]:
         """Shows the approvals before a call, or the branches that lead to it with no approval."""
         coverage = self._analysis.coverage
         if tone == "guarded" and (guard := coverage.before[call]).approvals:
@@ -130,12 +130,12 @@ class RowBuilder:
                 place = self.places.place(call.caller, node.source_ref)
                 yield Row(quoted(place and place.code), _TURNS[role], "step", place)
 
-    def _step(self, call: Call) -> Row:
+    def _step(self, call: CallSite) -> Row:
         place = self.places.place(call.caller, call.where)
         code = f"runs {name_of(call.target)}" if call.how == "runs" else place and place.code
         return Row(quoted(code), f"in {named(call.caller)}", "step", place)
 
-    def _approval(self, approval: Approval) -> Row:
+    def _approval(self, approval: ApprovalSite) -> Row:
         is_on_tool = approval.owner in self._analysis.tools
         place = self.places.place(approval.owner, None if is_on_tool else approval.where)
         text = "approval of each call" if is_on_tool else quoted(place and place.code)
@@ -181,7 +181,7 @@ def assumptions_json(options: Options) -> dict[str, int]:
     return {
         "max_loop_iterations": options.max_loop_iterations,
         "max_agent_steps": options.max_agent_steps,
-        "provider_retries": options.most_provider_retries,
+        "provider_retries": options.max_provider_retries,
     }
 
 
@@ -200,7 +200,7 @@ def entry_json(analysis: Analysis, ref: str) -> dict[str, Any]:
         "capabilities": held.capabilities,
         "secrets": held.secrets,
         "memories": sorted({memory for memory, _ in held.accesses}),
-        "worst_case": {name: bound.most for name, bound in analysis.worst_case(ref).items()},
+        "worst_case": {name: bound.maximum for name, bound in analysis.worst_case(ref).items()},
     }
 
 

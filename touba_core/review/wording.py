@@ -9,7 +9,7 @@ from touba_core.authority.findings import Finding, named, quoted
 from touba_core.authority.worst_case import Bound
 from touba_core.base.diagnostic import shortened
 from touba_core.base.refs import ref_kind
-from touba_core.runtime.budgets import Limit
+from touba_core.runtime.budgets import EffectiveLimit
 
 _MAX_LISTED = 12
 _SET_BY = {"air": "the program", "manifest": "the manifest", "host_policy": "the flags"}
@@ -46,14 +46,14 @@ def needs(held: Holdings) -> dict[str, str]:
 
 def worst_case(name: str, bound: Bound) -> str:
     noun = name.removesuffix("s").replace("_", " ")
-    if bound.most is None:
+    if bound.maximum is None:
         return f"No bound on {noun}s"
-    return f"At most {counted(bound.most, noun)}" + (
-        f", capped by {budget(bound.held_by)}" if bound.held_by else ""
+    return f"At most {counted(bound.maximum, noun)}" + (
+        f", capped by {budget(bound.capped_by)}" if bound.capped_by else ""
     )
 
 
-def budget(limit: Limit) -> str:
+def budget(limit: EffectiveLimit) -> str:
     return f"`{limit.kind}` in {_SET_BY[limit.source]}"
 
 
@@ -62,7 +62,7 @@ def assumptions(analysis: Analysis) -> str:
     return (
         f"Worst cases assume {counted(options.max_loop_iterations, 'iteration')} per loop, "
         f"{counted(options.max_agent_steps, 'step')} per agent "
-        f"and {counted(options.most_provider_retries + 1, 'attempt')} per provider request."
+        f"and {counted(options.max_provider_retries + 1, 'attempt')} per provider request."
     )
 
 

@@ -25,7 +25,7 @@ from touba_core.runner.events import chronology, explain, place_of, topic_of
 from touba_core.runner.files import parsed, read_text
 from touba_core.runner.programs import is_source
 from touba_core.runtime.outcome import is_rehearsal
-from touba_core.runtime.program import Program, inputs_of, output_of
+from touba_core.runtime.program import LoadedProgram, inputs_of, output_of
 from touba_core.runtime.values import Object
 from touba_core.runtime.values import kind_of as json_kind_of
 from touba_core.scenarios.file_format import Scenario
@@ -164,7 +164,7 @@ def _written(chunk: Chunk, node: tree.Node) -> str:
 
 
 def air_facts(loaded: Loaded) -> Object:
-    program, document = Program(loaded), loaded.document
+    program, document = LoadedProgram(loaded), loaded.document
     declared, graphs = document.definitions, document.execution_graphs
     approvals = _approvals(program)
     interactions = [
@@ -239,7 +239,7 @@ def air_facts(loaded: Loaded) -> Object:
     }
 
 
-def _approvals(program: Program) -> list[Object]:
+def _approvals(program: LoadedProgram) -> list[Object]:
     """Lists the approvals, under the refs that `--human-decisions` takes."""
     found: list[tuple[str, air.ApprovalNode | air.Tool]] = [
         (graph.approval_ref(node), node) for graph, node in program.nodes() if node.kind == "human_approval"

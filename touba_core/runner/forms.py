@@ -17,11 +17,11 @@ from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.human.signers import read_decision
 from touba_core.runtime.outcome import Wait
-from touba_core.runtime.program import Program, inputs_of, output_of
+from touba_core.runtime.program import LoadedProgram, inputs_of, output_of
 from touba_core.runtime.validation import Violation as Violation
 from touba_core.runtime.validation import first_violation, violations
 from touba_core.runtime.value_types import TEXT, Schemas, closed
-from touba_core.runtime.values import Object, Value, number, read_json, taken_in
+from touba_core.runtime.values import Object, Value, number, read_json, to_value
 
 
 class Form(NamedTuple):
@@ -61,12 +61,12 @@ def result_form(compiled: CompiledProgram, tool: str) -> Form:
     return Form(schema, {"value": sample_value(output, program.types)})
 
 
-def _arguments(program: Program, schemas: Schemas, inputs: list[air.Input]) -> Form:
+def _arguments(program: LoadedProgram, schemas: Schemas, inputs: list[air.Input]) -> Form:
     samples = {one.name: sample_value(one.type_ref or "builtin:Text", program.types) for one in inputs}
     return Form(schemas.arguments(inputs), samples)
 
 
-def _event(program: Program, schemas: Schemas, trigger: air.Trigger, manifest: object) -> Form:
+def _event(program: LoadedProgram, schemas: Schemas, trigger: air.Trigger, manifest: object) -> Form:
     stated = members_at(manifest, "triggers", trigger.id, "payload", "map")
     paths = stated or (trigger.payload.map if trigger.payload else {})
     fixed = {argument.input for argument in trigger.arguments}
@@ -181,7 +181,7 @@ def read_filled(text: str, schema: Object, key: str | None = None) -> Filled:
 def as_value(parsed: object) -> Value:
     """Converts parsed JSON to a run's value, or raises `InputError` to say why it cannot be one."""
     try:
-        return taken_in(parsed)
+        return to_value(parsed)
     except ValueError as error:
         raise InputError(f"This cannot be used: {error}.") from None
 

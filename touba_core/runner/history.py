@@ -15,7 +15,7 @@ from touba_core.runner.errors import CannotRunError
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.state.journal import Journal, JournalError
-from touba_core.runtime.state.store import Listed as Listed
+from touba_core.runtime.state.store import JournalSummary as JournalSummary
 from touba_core.runtime.state.store import Store as Store
 
 _SUFFIX = ".runs"
@@ -77,7 +77,7 @@ def store_holding(run_id: str, groups: Iterable[list[Store]], last_resort: Seque
     raise AdmissionError(Admission.HumanApprovalCheckpointIntegrityMismatch, "checkpoint", message)
 
 
-def latest_run(run_id: str, groups: Iterable[list[Store]]) -> tuple[Store, Listed] | None:
+def latest_run(run_id: str, groups: Iterable[list[Store]]) -> tuple[Store, JournalSummary] | None:
     """Finds a run or rehearsal by its id, or the latest for the id `last`, in the nearest stores with one."""
     for stores in groups:
         runs = [(store, run) for store in stores for run in store.runs()]
@@ -87,7 +87,7 @@ def latest_run(run_id: str, groups: Iterable[list[Store]]) -> tuple[Store, Liste
     return None
 
 
-def status_of(store: Store, run: Listed) -> str:
+def status_of(store: Store, run: JournalSummary) -> str:
     """A stored run's status, which is `interrupted` if the process that was running it has died."""
     return "interrupted" if run.status == "running" and not store.is_held(run.run_id) else run.status
 

@@ -14,12 +14,12 @@ from weakref import WeakKeyDictionary
 from touba_core.base.codes import Error, Warn
 from touba_core.base.refs import Ref, ref_kind
 from touba_core.project.disk import real_path
-from touba_core.project.program import Program, Report, Told, in_file_order
+from touba_core.project.program import Program, Report, ReportedWarnings, in_file_order
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.runner.errors import CannotRunError, InputError
 
 if TYPE_CHECKING:
-    from touba_core.runtime.program import Program as RuntimeProgram
+    from touba_core.runtime.program import LoadedProgram as RuntimeProgram
 
 _MAX_NOTES = 10
 
@@ -140,7 +140,7 @@ def readable_program(snapshot: Snapshot, entry: Path) -> Program:
     return program
 
 
-def warnings_of(snapshot: Snapshot, program: Program, told: Told | None = None) -> list[Report]:
+def warnings_of(snapshot: Snapshot, program: Program, told: ReportedWarnings | None = None) -> list[Report]:
     """Lists a program's warnings. Hints are left to editors, where they only fade code."""
     own = (report for report in snapshot.advice(program.entry.path) if isinstance(report.code, Warn))
     return [*own, *program.linked_warnings(told)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.runner.forms import Form, result_form
-from touba_core.runner.history import Listed, Store, program_that_ran
+from touba_core.runner.history import JournalSummary, Store, program_that_ran
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime import runs
 from touba_core.runtime.admission import saved_options
@@ -16,7 +16,7 @@ from touba_core.runtime.options import Controls as Controls
 from touba_core.runtime.options import Options as Options
 from touba_core.runtime.outcome import Outcome, Write
 from touba_core.runtime.retry import WriteOutcome as WriteOutcome
-from touba_core.runtime.runs import Expected as Expected
+from touba_core.runtime.runs import ExpectedRun as ExpectedRun
 from touba_core.runtime.runs import refused as refused
 from touba_core.runtime.tools.process import kill_all_handlers as kill_all_handlers
 from touba_core.runtime.values import Object
@@ -64,17 +64,17 @@ class StoredRun:
         listed = self.store.find(self.run_id)
         return saved_options(self.run_id, listed.options) if listed else Options()
 
-    def retryable(self, *, only_records: bool = False) -> Listed:
+    def retryable(self, *, only_records: bool = False) -> JournalSummary:
         """Lists the run, or raises the `AdmissionError` that a retry would get, before anyone is asked."""
         return runs.retryable(self.store, self.run_id, only_records=only_records)[0]
 
-    def unsettled_writes(self, listed: Listed) -> list[UnsettledWrite]:
+    def unsettled_writes(self, listed: JournalSummary) -> list[UnsettledWrite]:
         program = program_that_ran(self.store, self.run_id)
         writes = (write for write in listed.open_writes if write.needs_outcome)
         return [UnsettledWrite(write, result_form(program, write.tool_ref)) for write in writes]
 
     async def resume(
-        self, controls: Controls, changes: Options | None = None, expected: Expected | None = None
+        self, controls: Controls, changes: Options | None = None, expected: ExpectedRun | None = None
     ) -> Outcome:
         return await runs.resume(self.store, self.run_id, controls, self._completed(changes), expected)
 

@@ -9,8 +9,7 @@ from functools import lru_cache
 
 from touba_core.base.codes import HostError, HostWarn
 from touba_core.base.diagnostic import listing
-from touba_core.base.refs import name_of, ref_kind
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref, name_of, ref_kind
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest import json_values
 from touba_core.manifest.json_values import JsonPath, Problem, members_at, string_at, strings_at, value_at

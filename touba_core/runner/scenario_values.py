@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from touba_core.base.codes import HostError, HostWarn
 from touba_core.base.diagnostic import listing
-from touba_core.base.refs import ref_kind
-from touba_core.base.spans import Member, Ref
+from touba_core.base.refs import Ref, ref_kind
+from touba_core.base.spans import Member
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest.json_values import JsonPath, Problem, members_at, string_at, value_at
 from touba_core.project.module import Item
@@ -53,7 +53,7 @@ _SCALARS: dict[Type, Object] = {
 }
 
 
-class Part(NamedTuple):
+class ValueShape(NamedTuple):
     """What one key of an object holds."""
 
     shape: Shape
@@ -64,7 +64,7 @@ class Part(NamedTuple):
 
 
 class Keys(NamedTuple):
-    parts: dict[str, Part]
+    parts: dict[str, ValueShape]
     may_lack_some: bool = False
     may_have_others: bool = False
 
@@ -91,14 +91,14 @@ def keys_of(program: Program, shape: Shape) -> Keys | None:
     if shape is UNKNOWN:
         return None
     if inner := shape.unwrapped("Optional"):
-        return Keys({"present": Part(BOOLEAN), "value": Part(inner)}, may_lack_some=True)
+        return Keys({"present": ValueShape(BOOLEAN), "value": ValueShape(inner)}, may_lack_some=True)
     if shape == APPROVAL:
-        return Keys({name: Part(found) for name, found in APPROVAL_FIELDS.items()})
+        return Keys({name: ValueShape(found) for name, found in APPROVAL_FIELDS.items()})
     item = program.declaration(shape.declaration) if shape.declaration else None
     if not (item and (symbol := item.symbol)) or symbol.is_enum:
         return None
     parts = {
-        name: Part(field.type, field.constraints, Member(symbol.ref, name), item.path)
+        name: ValueShape(field.type, field.constraints, Member(symbol.ref, name), item.path)
         for name, field in symbol.fields.items()
     }
     return Keys(parts, bool(symbol.doubts), bool(symbol.doubts))
@@ -145,11 +145,13 @@ def slot_at(program: Program, path: JsonPath, entry: str | None, callee: str | N
         case ("agents", str(ref), _, "answer"):
             return Slot(_result(declared(program, ref)), ("AgentInterfaceResultTypeMismatch",))
         case ("questions", _, _, "when"):
-            return Slot(Keys({"prompt": Part(TEXT)}))
+            return Slot(Keys({"prompt": ValueShape(TEXT)}))
         case (_, str(ref), _, "when") if ref_kind(ref) in ("tool", "agent"):
             return Slot(_parameters(declared(program, ref)))
         case ("approvals", str(ref), _, "when"):
-            return Slot(Keys({"context": Part(_context(declared(program, ref))), "role": Part(TEXT)}))
+            return Slot(
+                Keys({"context": ValueShape(_context(declared(program, ref))), "role": ValueShape(TEXT)})
+            )
     return None
 
 
@@ -165,7 +167,7 @@ def _parameters(item: Item | None, *, may_lack_some: bool = False) -> Shape:
     if symbol.ref.kind == "agent" and not symbol.parameters:
         return UNKNOWN
     parts = {
-        name: Part(found, member=Member(symbol.ref, name), home=item.path)
+        name: ValueShape(found, member=Member(symbol.ref, name), home=item.path)
         for name, found in symbol.parameters
     }
     is_unsure = symbol.is_unsure_of("takes")
@@ -185,10 +187,10 @@ def _payload(trigger: Item | None, strategy: Item | None) -> Shape:
     for name, path in payload_map(trigger.node.every(tree.With)).items():
         holder, steps = root, path.split(".")[1:]
         for step in steps[:-1]:
-            inner = holder.parts.setdefault(step, Part(root._replace(parts={}))).shape
+            inner = holder.parts.setdefault(step, ValueShape(root._replace(parts={}))).shape
             holder = inner if isinstance(inner, Keys) else root._replace(parts={})
         if steps and name in parameters.parts:
-            holder.parts[steps[-1]] = Part(parameters.parts[name].shape)
+            holder.parts[steps[-1]] = ValueShape(parameters.parts[name].shape)
     return root
 
 
@@ -202,7 +204,7 @@ def _context(item: Item | None) -> Type:
     return types.pop() if len(types) == 1 else UNKNOWN
 
 
-def enum_of(program: Program, part: Part) -> Item | None:
+def enum_of(program: Program, part: ValueShape) -> Item | None:
     ref = part.shape.declaration if isinstance(part.shape, Type) else None
     item = ref and program.declaration(ref)
     return item if item and item.symbol and item.symbol.is_enum else None
@@ -247,7 +249,7 @@ def _schema(program: Program, root: Shape, *, is_pattern: bool) -> Object:
     records: dict[Type, Object] = {}
     unfilled: list[tuple[Object, Keys]] = []
 
-    def of(part: Part) -> Object:
+    def of(part: ValueShape) -> Object:
         shape, rules = part.shape, part.constraints
         if shape is UNKNOWN:
             return {}
@@ -255,9 +257,9 @@ def _schema(program: Program, root: Shape, *, is_pattern: bool) -> Object:
             if shape in records:
                 return records[shape]
             if inner := shape.unwrapped("Optional"):
-                return _optional(of(Part(inner)), is_pattern=is_pattern)
+                return _optional(of(ValueShape(inner)), is_pattern=is_pattern)
             if element := shape.unwrapped("List"):
-                items = {"type": "array", "items": of(Part(element)), "title": f"a list of `{element}`"}
+                items = {"type": "array", "items": of(ValueShape(element)), "title": f"a list of `{element}`"}
                 return items | dict(zip(("minItems", "maxItems"), rules.length or (), strict=False))
             if shape in _SCALARS:
                 return _SCALARS[shape] | _scalar_rules(rules)
@@ -274,7 +276,7 @@ def _schema(program: Program, root: Shape, *, is_pattern: bool) -> Object:
             return {"type": "string", "enum": list(symbol.members), "title": listing(symbol.members, "or")}
         return {}
 
-    whole = of(Part(root))
+    whole = of(ValueShape(root))
     for schema, keys in unfilled:
         schema.update(
             type="object",

@@ -23,8 +23,8 @@ from touba_core.runner.scenario_checks import read_scenario, scenario_problems
 from touba_core.runtime.state.journal import JournalError
 from touba_core.scenarios.json_layout import laid_out
 from touba_core.scenarios.past_run import PastRun, journalled
-from touba_core.scenarios.playing import Stage
-from touba_core.scenarios.verdicts import Statements, Verdict
+from touba_core.scenarios.playing import ScenarioSetup
+from touba_core.scenarios.verdicts import StatementMap, Verdict
 from touba_core.syntax.limits import MAX_CHARACTERS
 
 # How many of a program's errors are shown. The first is often only the effect of a later one.
@@ -43,7 +43,7 @@ class ScenarioMessage(NamedTuple):
     values: tuple[Any, Any] | None = None
 
 
-class Case(NamedTuple):
+class PreparedScenario(NamedTuple):
     """A scenario that is ready to be played."""
 
     file: HostFile
@@ -53,8 +53,8 @@ class Case(NamedTuple):
     # They often tell why it fails, or that it passes for another reason than was meant.
     warnings: list[ScenarioMessage]
 
-    def stage(self, seconds: int) -> Stage:
-        return Stage(compiled(self.program).text, self.manifest, seconds)
+    def stage(self, seconds: int) -> ScenarioSetup:
+        return ScenarioSetup(compiled(self.program).text, self.manifest, seconds)
 
     def findings(self, verdict: Verdict) -> list[ScenarioMessage]:
         spans = statements_of(self.program).spans
@@ -66,11 +66,11 @@ class Case(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def statements_of(program: Program) -> Statements:
-    return Statements(program, compiled(program).loaded.document)
+def statements_of(program: Program) -> StatementMap:
+    return StatementMap(program, compiled(program).loaded.document)
 
 
-def prepared(snapshot: Snapshot, file: HostFile) -> Case | list[ScenarioMessage]:
+def prepare_scenario(snapshot: Snapshot, file: HostFile) -> PreparedScenario | list[ScenarioMessage]:
     """Makes a scenario ready to be played, or says why it cannot be."""
     reports = in_file_order(file_report(file, problem) for problem in scenario_problems(snapshot, file))
     findings = [ScenarioMessage(report.span, report.sentences) for report in reports]
@@ -89,7 +89,9 @@ def prepared(snapshot: Snapshot, file: HostFile) -> Case | list[ScenarioMessage]
     path = file.path_at("manifest")
     manifest = path and snapshot.files.text(path)
     scenario = members_at(read_scenario(file.text)[0])
-    return Case(file, scenario, program, manifest if isinstance(manifest, str) else None, findings)
+    return PreparedScenario(
+        file, scenario, program, manifest if isinstance(manifest, str) else None, findings
+    )
 
 
 def _span(file: HostFile, path: JsonPath) -> FileSpan:

@@ -21,13 +21,13 @@ from touba_core.runtime.agents.decisions import host_decision
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.functions import FunctionExecutor, FunctionProvider
 from touba_core.runtime.options import Controls, Options, stored_options
-from touba_core.runtime.program import Callable, Program, output_of
+from touba_core.runtime.program import CallableDefinition, LoadedProgram, output_of
 from touba_core.runtime.protocols import are_initial_modes
 from touba_core.runtime.retry import WriteOutcome, open_writes
 from touba_core.runtime.run import Host
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal import Journal
-from touba_core.runtime.values import Value, taken_in
+from touba_core.runtime.values import Value, to_value
 
 _MAX_FILE_SIZE = 16 * 1024 * 1024
 _METADATA_KEYS = {
@@ -37,14 +37,14 @@ _METADATA_KEYS = {
 _METADATA_KEY_LIST = listing(sorted(_METADATA_KEYS))
 
 
-def load_program(air: str) -> Program:
+def load_program(air: str) -> LoadedProgram:
     try:
-        return Program(load(air))
+        return LoadedProgram(load(air))
     except AirError as error:
         raise AdmissionError(Admission.AirInvalid, "air", error.in_full) from error
 
 
-def find_entry(program: Program, wanted: str | None, *, or_trigger: bool = False) -> str:
+def find_entry(program: LoadedProgram, wanted: str | None, *, or_trigger: bool = False) -> str:
     """Resolves an entry's ref or name to its ref. Of several with one name, that of the main module wins."""
     if wanted is None:
         if program.default_entry is None:
@@ -77,7 +77,7 @@ def find_entry(program: Program, wanted: str | None, *, or_trigger: bool = False
 def admitted(value: object, code: Admission, stage: str, what: str) -> Value:
     """Copies a value from the caller into plain JSON, or refuses the run."""
     try:
-        return taken_in(value)
+        return to_value(value)
     except ValueError as error:
         raise AdmissionError(code, stage, f"{what} cannot be used: {error}.") from None
 
@@ -107,7 +107,7 @@ def admit_answers(controls: Controls) -> None:
 
 
 def check_outcomes(
-    program: Program, journal: Journal, outcomes: Mapping[str, WriteOutcome], secrets: Secrets
+    program: LoadedProgram, journal: Journal, outcomes: Mapping[str, WriteOutcome], secrets: Secrets
 ) -> None:
     """Refuses an outcome that contradicts the journal, or whose value the tool could not have given."""
     writes = {write.effect_id: write for write in open_writes(journal)}
@@ -126,7 +126,9 @@ def check_outcomes(
             raise _invalid_outcome(f"The value does not fit `{write.tool_ref}`: {wrong.sentence}")
 
 
-def check_values_given(program: Program, journal: Journal, outcomes: Mapping[str, WriteOutcome]) -> None:
+def check_values_given(
+    program: LoadedProgram, journal: Journal, outcomes: Mapping[str, WriteOutcome]
+) -> None:
     """Refuses to go on from an applied write without the result that the program expects of it."""
     for write in open_writes(journal):
         outcome, tool = outcomes.get(write.effect_id), program.callables[write.tool_ref]
@@ -140,7 +142,9 @@ def _invalid_outcome(message: str) -> AdmissionError:
     return AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
 
 
-def load_files(program: Program, options: Options, texts: Mapping[Path, str], *, reads_values: bool) -> Host:
+def load_files(
+    program: LoadedProgram, options: Options, texts: Mapping[Path, str], *, reads_values: bool
+) -> Host:
     """Loads the resource bindings, the manifest and the secrets profile. `texts` are unsaved buffers."""
     host = Host(Secrets())
     if path := options.resource_bindings:
@@ -178,7 +182,7 @@ def _loaded(model: type[Model], path: Path, texts: Mapping[Path, str], code: Adm
     return found
 
 
-def _check_resources(program: Program, bound: ResourceBindings | None, *, is_required: bool) -> None:
+def _check_resources(program: LoadedProgram, bound: ResourceBindings | None, *, is_required: bool) -> None:
     declared = program.document.definitions
     memories = [memory.id for memory in declared.memories]
     known = {*memories, *program.triggers, *(agent.id for agent in declared.agents)}
@@ -194,7 +198,7 @@ def _check_resources(program: Program, bound: ResourceBindings | None, *, is_req
 
 
 def bind_functions(
-    program: Program, host: Host, options: Options, controls: Controls, lock_folder: Path
+    program: LoadedProgram, host: Host, options: Options, controls: Controls, lock_folder: Path
 ) -> Options:
     """Gives the host the application's functions, and returns the options that record them.
 
@@ -273,7 +277,7 @@ def _is_valid_metadata(metadata: object, secrets: Secrets) -> bool:
 _SIGNER_RULES = ("role", "distinct_from", "exclude_signers")
 
 
-class Lack(NamedTuple):
+class MissingRequirement(NamedTuple):
     """Something that a real run may come to need and does not have, which is a warning at its start."""
 
     kind: Literal["binding", "secret", "approval_host"]
@@ -281,16 +285,16 @@ class Lack(NamedTuple):
     message: str
 
 
-def lacks(program: Program, entry_ref: str, options: Options, host: Host) -> list[Lack]:
+def lacks(program: LoadedProgram, entry_ref: str, options: Options, host: Host) -> list[MissingRequirement]:
     """Finds the missing bindings, grants, secrets and approval host that the entry may come to need."""
     refs = set(reached_from(program.document, entry_ref))
     reached = [one for ref, one in program.callables.items() if ref in refs]
     tools = [one for one in reached if isinstance(one, air.Tool)]
-    found = [Lack("binding", message) for message in _missing_bindings(tools, host)]
-    found += (Lack("secret", message) for message in _missing_secrets(tools, host))
+    found = [MissingRequirement("binding", message) for message in _missing_bindings(tools, host)]
+    found += (MissingRequirement("secret", message) for message in _missing_secrets(tools, host))
     if not options.approval_host and (names := _needing_a_signer(program, reached, host)):
         message = f"The run has no approval host. It needs one to check who approves for {listing(names)}."
-        found.append(Lack("approval_host", message))
+        found.append(MissingRequirement("approval_host", message))
     return found
 
 
@@ -316,7 +320,7 @@ def _missing_secrets(tools: list[air.Tool], host: Host) -> Iterator[str]:
             yield f"The secret `{handle}`, for {users}, {host.secrets.refusal_text(handle)}."
 
 
-def _needing_a_signer(program: Program, reached: list[Callable], host: Host) -> list[str]:
+def _needing_a_signer(program: LoadedProgram, reached: list[CallableDefinition], host: Host) -> list[str]:
     """The names of the declarations with an approval whose policy says who may sign."""
     bindings = host.manifest.bindings if host.manifest else {}
     policies: list[tuple[str, object]] = [

@@ -25,7 +25,7 @@ _SET_BY = {
 }
 
 
-class Limit(NamedTuple):
+class EffectiveLimit(NamedTuple):
     """The effective value of one budget, with its source and the value that each source asked for."""
 
     kind: str
@@ -48,7 +48,7 @@ class Limit(NamedTuple):
         )
 
 
-def effective_limits(by_source: Mapping[str, Mapping[str, int | None]]) -> dict[str, Limit]:
+def effective_limits(by_source: Mapping[str, Mapping[str, int | None]]) -> dict[str, EffectiveLimit]:
     """Picks the limit for each budget: the lowest, and of two equal ones the earlier source."""
     limits = {}
     for kind in CODES:
@@ -58,7 +58,7 @@ def effective_limits(by_source: Mapping[str, Mapping[str, int | None]]) -> dict[
         if values:
             source = min(values, key=values.__getitem__)
             candidates = [{"authority_source": name, "value": value} for name, value in values.items()]
-            limits[kind] = Limit(kind, values[source], source, candidates)
+            limits[kind] = EffectiveLimit(kind, values[source], source, candidates)
     return limits
 
 

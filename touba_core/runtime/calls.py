@@ -6,7 +6,7 @@ from touba_core.air import model as air
 from touba_core.runtime.agents.selection import authorize
 from touba_core.runtime.errors import Authority, RunError
 from touba_core.runtime.frame import Frame, Invocation
-from touba_core.runtime.program import Callable
+from touba_core.runtime.program import CallableDefinition
 from touba_core.runtime.values import Object, Value, without_none
 
 
@@ -30,7 +30,7 @@ async def run_fallback(frame: Frame, node: air.FallbackNode) -> None:
     await _complete(frame, node, Invocation(target, [], frame.branch, frame, started))
 
 
-def allowed_target(frame: Frame, node: air.CallingNode, refusal: Authority) -> Callable:
+def allowed_target(frame: Frame, node: air.CallingNode, refusal: Authority) -> CallableDefinition:
     """The callee, if the caller may use it. What the target is decides that, and not the node's kind."""
     owner, ref = frame.definition, node.target_ref
     uses = owner.uses if isinstance(owner, air.Skill | air.Strategy) else []
@@ -40,7 +40,7 @@ def allowed_target(frame: Frame, node: air.CallingNode, refusal: Authority) -> C
     return frame.run.program.target(ref)
 
 
-def _emit_started(frame: Frame, target: Callable, facts: Object) -> str | None:
+def _emit_started(frame: Frame, target: CallableDefinition, facts: Object) -> str | None:
     if isinstance(target, air.Function) and not frame.traces("call_started"):
         return None
     return frame.emit_here("call_started", {"target_ref": target.id, **frame.caller_facts, **facts})

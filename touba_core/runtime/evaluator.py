@@ -15,7 +15,7 @@ from touba_core.air.digest import SAFE_MAXIMUM, compact
 from touba_core.air.loader.type_syntax import DATE, HANDLE_TYPES, INT, is_date
 from touba_core.base.refs import LiteralHandle, ref_kind, value_name, without_kind
 from touba_core.runtime.errors import Authority, Business, RunError
-from touba_core.runtime.program import Graph, Program
+from touba_core.runtime.program import IndexedGraph, LoadedProgram
 from touba_core.runtime.validation import is_optional
 from touba_core.runtime.values import (
     ABSENT,
@@ -42,7 +42,7 @@ _ORDERINGS: dict[str, Callable[[Value, Value], Value]] = {
 }
 
 
-def fixed_value(program: Program, handle: str) -> Value:
+def fixed_value(program: LoadedProgram, handle: str) -> Value:
     """The value of a literal's or a constant's handle."""
     if constant := program.constants.get(handle):
         return _literal_of(constant)
@@ -63,7 +63,9 @@ def _literal_of(holder: air.Constant | air.Expression) -> Value:
 
 
 class Evaluator:
-    def __init__(self, program: Program, graph: Graph, max_items: int, poll: Callable[[], None]) -> None:
+    def __init__(
+        self, program: LoadedProgram, graph: IndexedGraph, max_items: int, poll: Callable[[], None]
+    ) -> None:
         self._program = program
         self._expressions = graph.expressions
         self._max_items = max_items

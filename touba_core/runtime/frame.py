@@ -13,7 +13,7 @@ from touba_core.runtime.agents.decisions import Decision
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.errors import Cancelled, RunError
 from touba_core.runtime.evaluator import Evaluator
-from touba_core.runtime.program import Callable, Graph
+from touba_core.runtime.program import CallableDefinition, IndexedGraph
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, Value, without_none
 
@@ -25,7 +25,7 @@ _BUDGET_OF_CALL = {"tool": "max_tool_calls", "agent": "max_agent_invocations"}
 class Invocation(NamedTuple):
     """A request to invoke a declaration."""
 
-    target: Callable
+    target: CallableDefinition
     # In the order of the parameters. With none, each takes the caller's value of its name.
     arguments: list[Value]
     branch: Branch
@@ -39,7 +39,7 @@ class Frame:
 
     run: Run
     branch: Branch
-    definition: Callable
+    definition: CallableDefinition
     # The interpreter's own `invoke`. Graphs, agents and groups call one another, so they reach it here.
     invoke: abc.Callable[[Invocation], abc.Awaitable[Value]]
     caller: Frame | None = None
@@ -53,7 +53,7 @@ class Frame:
     agent_invocation_id: str | None = None
     # Only an agent's own frame has one.
     agent_state: AgentState | None = None
-    graph: Graph | None = None
+    graph: IndexedGraph | None = None
     node: air.Node | None = None
     # The last value that a node produced, which is the result of a graph that runs out of nodes.
     result: Value = None

@@ -23,7 +23,7 @@ from filelock import FileLock
 from touba_core.air.model import Tool
 from touba_core.runtime.errors import Admission, AdmissionError, Business, Handler, Provider, RunError
 from touba_core.runtime.protocols import NotStarted, StillRunning, ToolCall, UnusableResult
-from touba_core.runtime.values import Object, compact, taken_in, without_none
+from touba_core.runtime.values import Object, compact, to_value, without_none
 
 # How long a coroutine that was cancelled at its timeout has to clean up.
 _GRACE_SECONDS = 0.2
@@ -176,7 +176,7 @@ def _receipt(effect: Object | None, outcome: str) -> Object:
 
 def _success(value: object, effect: Object | None, max_bytes: int) -> bytes:
     try:
-        reply = compact({"ok": True, "value": taken_in(value), **_receipt(effect, "applied")}).encode()
+        reply = compact({"ok": True, "value": to_value(value), **_receipt(effect, "applied")}).encode()
     except ValueError as error:
         message = f"The result of the tool's function cannot be used: {error}."
         raise UnusableResult(Handler.ToolHandlerInvalidJson, message) from None
@@ -208,7 +208,7 @@ class FunctionProvider:
         if error is not None:
             raise RunError(Provider.PythonHostCallbackFailed, f"The provider {_raised(error)}.")
         try:
-            return taken_in(value)
+            return to_value(value)
         except ValueError as invalid:
             message = f"The provider's decision cannot be used: {invalid}."
             raise RunError(Provider.PythonHostPayloadInvalid, message) from None

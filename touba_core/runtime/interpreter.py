@@ -18,7 +18,7 @@ from touba_core.runtime.frame import Frame, Invocation
 from touba_core.runtime.human.approvals import run_approval
 from touba_core.runtime.human.waits import run_interaction
 from touba_core.runtime.parallel import run_group
-from touba_core.runtime.program import Graph, inputs_of, output_of
+from touba_core.runtime.program import IndexedGraph, inputs_of, output_of
 from touba_core.runtime.tools.dispatch import call_tool
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import NOTHING, Object, Value, without_none
@@ -188,7 +188,7 @@ async def _run_body(frame: Frame, target: air.Function | air.Skill | air.Strateg
     return result
 
 
-async def run_graph(frame: Frame, graph: Graph) -> Value:
+async def run_graph(frame: Frame, graph: IndexedGraph) -> Value:
     frame.announce_scope()
     iterations: dict[str, int] = {}
     node: air.Node | None = graph.entry

@@ -72,7 +72,7 @@ class Options(BaseModel):
         return self.model_copy(update={name: getattr(changes, name) for name in changes.model_fields_set})
 
     @property
-    def most_provider_retries(self) -> int:
+    def max_provider_retries(self) -> int:
         """The retries that a worst case must assume, since it cannot know the provider."""
         return DEFAULT_MODEL_RETRIES if self.provider_retries is None else self.provider_retries
 
@@ -137,7 +137,7 @@ class Controls:
     # It is awaited before a dispatch is recorded, so a host that is about to end can hold new ones back.
     before_dispatch: Callable[[], Awaitable[None]] | None = None
     # Replaces the trace's own limit on the events of plain computation.
-    most_events: int | None = None
+    max_events: int | None = None
     cancellation: Cancellation = field(default_factory=Cancellation)
     cancel_on_pause: bool = False
     # Unsaved buffers, which stand in for the manifest, the secrets profile or the resource bindings.

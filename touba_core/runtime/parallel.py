@@ -22,7 +22,7 @@ from touba_core.runtime.errors import (
 )
 from touba_core.runtime.frame import Frame, Invocation
 from touba_core.runtime.outcome import Write
-from touba_core.runtime.program import Callable, inputs_of
+from touba_core.runtime.program import CallableDefinition, inputs_of
 from touba_core.runtime.tools.effects import unknown_outcome
 from touba_core.runtime.values import Object, Value, refuse_if_huge
 
@@ -56,7 +56,7 @@ def _check_size(frame: Frame, node: air.ParallelNode, count: int) -> None:
         raise RunError(Authority.ParallelItemLimitExceeded, message)
 
 
-def _arguments(frame: Frame, node: air.ParallelNode, target: Callable, item: Value) -> list[Value]:
+def _arguments(frame: Frame, node: air.ParallelNode, target: CallableDefinition, item: Value) -> list[Value]:
     scope = frame.values | {value_name(node.item_binding): item}
     arguments, inputs = [frame.evaluator.value(handle, scope) for handle in node.arguments], inputs_of(target)
     named = {parameter.name: value for parameter, value in zip(inputs, arguments, strict=False)}
@@ -69,7 +69,7 @@ class _Group:
     """One execution of a `parallel` statement."""
 
     def __init__(
-        self, frame: Frame, node: air.ParallelNode, target: Callable, arguments: list[list[Value]]
+        self, frame: Frame, node: air.ParallelNode, target: CallableDefinition, arguments: list[list[Value]]
     ) -> None:
         self._frame = frame
         self._run = frame.run

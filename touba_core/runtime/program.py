@@ -11,11 +11,11 @@ from touba_core.base.refs import LiteralHandle
 from touba_core.runtime.errors import Business, RunError
 from touba_core.runtime.value_types import Types
 
-Callable = air.Function | air.Tool | air.Skill | air.Strategy | air.Agent
+CallableDefinition = air.Function | air.Tool | air.Skill | air.Strategy | air.Agent
 Composer = air.Skill | air.Strategy | air.Agent
 
 
-class Graph:
+class IndexedGraph:
     """An execution graph, indexed for walking from node to node."""
 
     def __init__(self, graph: air.Graph) -> None:
@@ -42,7 +42,7 @@ class Graph:
         return node.interaction_ref or f"interaction:{self.id}:{node.id}"
 
 
-class Program:
+class LoadedProgram:
     def __init__(self, loaded: Loaded) -> None:
         self.document, self.digest = loaded
         declared = self.document.definitions
@@ -50,22 +50,22 @@ class Program:
         self.constants = {constant.id: constant for constant in declared.constants}
         self.triggers = {trigger.id: trigger for trigger in declared.triggers}
         # In the order in which the default entry is chosen.
-        ordered: list[Callable] = [*declared.strategies, *declared.skills, *declared.functions]
+        ordered: list[CallableDefinition] = [*declared.strategies, *declared.skills, *declared.functions]
         self.default_entry = ordered[0].id if ordered else None
         ordered += [*declared.tools, *declared.agents]
         self.callables = {definition.id: definition for definition in ordered}
-        self.graphs = {graph.id: Graph(graph) for graph in self.document.execution_graphs}
+        self.graphs = {graph.id: IndexedGraph(graph) for graph in self.document.execution_graphs}
 
     def kind_of(self, ref: str | None) -> str:
         """A callable's kind, or the empty string. Its prefix does not count, since AIR may be edited."""
         return type(self.callables[ref]).__name__.lower() if ref in self.callables else ""
 
-    def target(self, ref: str) -> Callable:
+    def target(self, ref: str) -> CallableDefinition:
         if ref not in self.callables:
             raise RunError(Business.RuntimeFailure, f"The AIR does not define `{ref}`.")
         return self.callables[ref]
 
-    def nodes(self) -> Iterator[tuple[Graph, air.Node]]:
+    def nodes(self) -> Iterator[tuple[IndexedGraph, air.Node]]:
         return ((graph, node) for graph in self.graphs.values() for node in graph.nodes.values())
 
     def quoted_texts(self) -> Iterator[object]:
@@ -97,9 +97,9 @@ class Program:
         return any(policy and "previous" in (policy.distinct_from or "") for policy in policies)
 
 
-def inputs_of(definition: Callable) -> list[air.Input]:
+def inputs_of(definition: CallableDefinition) -> list[air.Input]:
     return definition.signature.inputs if definition.signature else []
 
 
-def output_of(definition: Callable) -> str | None:
+def output_of(definition: CallableDefinition) -> str | None:
     return definition.signature.output_type if definition.signature else None

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.project_files import ResourceBindings
 from touba_core.runtime import cancellation
-from touba_core.runtime.budgets import Clock, Limit, effective_limits
+from touba_core.runtime.budgets import Clock, EffectiveLimit, effective_limits
 from touba_core.runtime.concurrency import CallLimiter
 from touba_core.runtime.errors import Authority, Cancelled, RunError
 from touba_core.runtime.human.answers import Answers
 from touba_core.runtime.options import Controls, Options
-from touba_core.runtime.program import Program
+from touba_core.runtime.program import LoadedProgram
 from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, ToolExecutor
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal_lock import JournalLock
@@ -39,7 +39,7 @@ class Run:
 
     def __init__(
         self,
-        program: Program,
+        program: LoadedProgram,
         options: Options,
         controls: Controls,
         host: Host,
@@ -54,7 +54,7 @@ class Run:
         self.journal = journal_lock.journal
         self.progress = progress = journal_lock.journal.progress
         self.id = self.journal.header.run_id
-        self.trace = Trace(self.id, progress.next_event_index, controls.on_event, controls.most_events)
+        self.trace = Trace(self.id, progress.next_event_index, controls.on_event, controls.max_events)
         self.clock = Clock(progress.elapsed_ms)
         self.limits = self._limits()
         self.answers = Answers(controls, progress.waits)
@@ -64,7 +64,7 @@ class Run:
         self.timeout_ms: int | None = None
         self.cancel_event_id: str | None = None
 
-    def _limits(self) -> dict[str, Limit]:
+    def _limits(self) -> dict[str, EffectiveLimit]:
         budgets, manifest = self.program.document.budgets, self.host.manifest
         return effective_limits(
             {

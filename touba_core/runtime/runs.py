@@ -19,14 +19,14 @@ from touba_core.runtime.errors import Admission, AdmissionError, Authority, RunE
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
 from touba_core.runtime.outcome import new_run_id as new_run_id
-from touba_core.runtime.program import Program
+from touba_core.runtime.program import LoadedProgram
 from touba_core.runtime.retry import WriteOutcome as WriteOutcome
 from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.segment import run_segment
 from touba_core.runtime.state.journal import Header, Journal, Progress
 from touba_core.runtime.state.journal_lock import JournalLock, NoCommitLock
-from touba_core.runtime.state.store import Listed, Store, described
+from touba_core.runtime.state.store import JournalSummary, Store, described
 from touba_core.runtime.tools.dispatch import merged_policy
 from touba_core.runtime.tools.effects import is_still_running
 from touba_core.runtime.trace import now, refusal_trace
@@ -51,7 +51,7 @@ class Start(NamedTuple):
     run_id: str | None = None
 
 
-class Expected(NamedTuple):
+class ExpectedRun(NamedTuple):
     """What a caller with a checkpoint file expects of the run. A resume is refused if it differs."""
 
     generation: int | None = None
@@ -103,12 +103,12 @@ async def resume(
     run_id: str,
     controls: Controls,
     changes: Options | None = None,
-    expected: Expected | None = None,
+    expected: ExpectedRun | None = None,
 ) -> Outcome:
     """Continues a paused or interrupted run. The fields that are set on `changes` replace its options."""
-    expected = expected or Expected()
+    expected = expected or ExpectedRun()
 
-    def check(journal: Journal, program: Program) -> None:
+    def check(journal: Journal, program: LoadedProgram) -> None:
         progress = journal.progress
         if progress.status == "finished" or expected.generation not in (None, progress.generation):
             state = "has ended" if progress.status == "finished" else "has been resumed since that pause"
@@ -170,7 +170,9 @@ async def retry(
     return outcome if lock.has_committed else _as_stored(store, outcome)
 
 
-def retryable(store: Store, run_id: str, *, only_records: bool = False) -> tuple[Listed, Program]:
+def retryable(
+    store: Store, run_id: str, *, only_records: bool = False
+) -> tuple[JournalSummary, LoadedProgram]:
     """Loads what is needed to ask about a run's open writes. Raises `AdmissionError` as a retry would."""
     lock, program, _ = _taken_over(store, run_id, None, partial(_check_retryable, only_records=only_records))
     try:
@@ -179,7 +181,7 @@ def retryable(store: Store, run_id: str, *, only_records: bool = False) -> tuple
         lock.release()
 
 
-def _policy(program: Program, host: Host, tool_ref: str) -> Object | None:
+def _policy(program: LoadedProgram, host: Host, tool_ref: str) -> Object | None:
     tool, binding = (
         program.callables[tool_ref],
         host.manifest.bindings.get(tool_ref) if host.manifest else None,
@@ -190,7 +192,7 @@ def _policy(program: Program, host: Host, tool_ref: str) -> Object | None:
     return None
 
 
-def _check_retryable(journal: Journal, _: Program, *, only_records: bool) -> None:
+def _check_retryable(journal: Journal, _: LoadedProgram, *, only_records: bool) -> None:
     """Refuses a retry that cannot help. One that only records outcomes suits any run that has ended."""
     for handler in filter(partial(is_still_running, journal), retrying.open_write_handlers(journal)):
         if "lock" in handler:
@@ -218,8 +220,8 @@ def _taken_over(
     store: Store,
     run_id: str,
     changes: Options | None,
-    check: Callable[[Journal, Program], None],
-) -> tuple[JournalLock, Program, Options]:
+    check: Callable[[Journal, LoadedProgram], None],
+) -> tuple[JournalLock, LoadedProgram, Options]:
     """Locks and loads a stored run. It may wait for the lock, so a coroutine calls it in a thread."""
     lock = JournalLock.taken_over(store, run_id)
     try:
@@ -281,7 +283,9 @@ async def fork(original: Run, journal: Journal, controls: Controls) -> Outcome:
         return refused(error, original.id)
 
 
-def lacks(air: str, entry: str | None, options: Options, texts: Mapping[Path, str]) -> list[admission.Lack]:
+def lacks(
+    air: str, entry: str | None, options: Options, texts: Mapping[Path, str]
+) -> list[admission.MissingRequirement]:
     """Finds the warnings a real run would start with. It reads secrets, and may raise `AdmissionError`."""
     program = admission.load_program(air)
     entry_ref = entry if entry in program.triggers else admission.find_entry(program, entry)
@@ -319,7 +323,7 @@ def _incompatible(reason: str) -> AdmissionError:
     )
 
 
-def _check_expectations(journal: Journal, program: Program, expected: Expected) -> None:
+def _check_expectations(journal: Journal, program: LoadedProgram, expected: ExpectedRun) -> None:
     if expected.air is not None and admission.load_program(expected.air).digest != program.digest:
         raise _incompatible("it began with other AIR")
     if (
@@ -331,7 +335,7 @@ def _check_expectations(journal: Journal, program: Program, expected: Expected) 
 
 async def _segment(
     lock: JournalLock,
-    program: Program,
+    program: LoadedProgram,
     options: Options,
     controls: Controls,
     *,

@@ -48,9 +48,9 @@ class Trace:
         run_id: str,
         first_index: int,
         on_event: Callable[[Object], None] | None,
-        most_events: int | None = None,
+        max_events: int | None = None,
     ) -> None:
-        self._max_events = most_events or MAX_EVENTS
+        self._max_events = max_events or MAX_EVENTS
         self._run_id = run_id
         self._first_index = first_index
         self._segment_id = str(uuid.uuid4()) if first_index else None

@@ -10,7 +10,7 @@ from touba_core.air import model as air
 from touba_core.manifest.model import Activation, Manifest
 from touba_core.runtime.errors import Authority, Business, FailureCode, RunError
 from touba_core.runtime.evaluator import fixed_value
-from touba_core.runtime.program import Program, inputs_of
+from touba_core.runtime.program import LoadedProgram, inputs_of
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal import Header
 from touba_core.runtime.state.ledgers import EventClaim, accept_event
@@ -30,7 +30,7 @@ class EventAdmission:
 
     def __init__(
         self,
-        program: Program,
+        program: LoadedProgram,
         event: Object,
         manifest: Manifest | None,
         secrets: Secrets,

@@ -5,18 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from touba_core.air import model as air
-from touba_core.air.loader.type_syntax import APPROVAL_FIELDS, written
+from touba_core.air.loader.type_syntax import APPROVAL_FIELDS, type_as_source
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import element_type, optional_type, without_kind
 from touba_core.runtime.errors import FailureCode, RunError
 from touba_core.runtime.validation import allowed_keys, violations
-from touba_core.runtime.values import (
-    BEYOND_INT,
-    Object,
-    Value,
-    number,
-    without_none,
-)
+from touba_core.runtime.values import BEYOND_INT, Object, Value, number, without_none
 
 TEXT = {"type": "string"}
 
@@ -107,7 +101,7 @@ class Types(dict[str, air.TypeDefinition]):
         if known := self._schemas.get(ref) or new.get(ref):
             return known
         declared = self.get(ref)
-        schema = new[ref] = dict[str, Value]({"x-type": ref, "title": f"of type `{written(ref)}`"})
+        schema = new[ref] = dict[str, Value]({"x-type": ref, "title": f"of type `{type_as_source(ref)}`"})
         if (inner := element_type(ref)) is not None:
             schema.update(type="array", items=self._outline(inner, new, records))
         elif (inner := optional_type(ref)) is not None:

@@ -64,7 +64,7 @@ def compact(value: Value) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def taken_in(value: object, depth: int = 0) -> Value:
+def to_value(value: object, depth: int = 0) -> Value:
     """Copies a value from outside into our form. `ValueError` says why it is not a JSON value."""
     if depth > MAX_DEPTH:
         raise ValueError(f"it nests deeper than {MAX_DEPTH} levels")
@@ -80,9 +80,9 @@ def taken_in(value: object, depth: int = 0) -> Value:
                 raise ValueError("it holds a number that is not finite")
             return number(float(value))
         case list():
-            return [taken_in(element, depth + 1) for element in value]
+            return [to_value(element, depth + 1) for element in value]
         case dict() if all(isinstance(key, str) for key in value):
-            return {taken_in(key): taken_in(member, depth + 1) for key, member in value.items()}
+            return {to_value(key): to_value(member, depth + 1) for key, member in value.items()}
     raise ValueError("it is not JSON")
 
 
@@ -90,7 +90,7 @@ def read_json(data: str | bytes) -> Value:
     """Parses UTF-8 JSON. Raises `ValueError`, which for a repeated key is a `RepeatedKeyError`."""
     try:
         text = data if isinstance(data, str) else data.decode()
-        return taken_in(strict_json.loads(text, parse_int=float))
+        return to_value(strict_json.loads(text, parse_int=float))
     except RecursionError:
         raise ValueError(f"it nests deeper than {MAX_DEPTH} levels") from None
 

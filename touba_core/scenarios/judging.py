@@ -13,7 +13,7 @@ from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object, Value, compact
-from touba_core.scenarios.playing import Playback, Stage, play
+from touba_core.scenarios.playing import Playback, ScenarioSetup, play
 from touba_core.scenarios.replies import (
     Difference,
     ReplyRequest,
@@ -38,7 +38,7 @@ _ASKING = {
 }
 
 
-async def judge(stage: Stage, scenario: Object, cancellation: Cancellation | None = None) -> Verdict:
+async def judge(stage: ScenarioSetup, scenario: Object, cancellation: Cancellation | None = None) -> Verdict:
     """Plays a valid scenario, and compares the run with what it expects.
 
     An `ask` that is reached again takes a new reply. The format also lets one reply stand for each of its
@@ -72,7 +72,7 @@ def _lacks_an_answer(record: Playback) -> bool:
 
 class _Judge:
     def __init__(
-        self, stage: Stage, scenario: Object, script: Script, outcome: Outcome, record: Playback
+        self, stage: ScenarioSetup, scenario: Object, script: Script, outcome: Outcome, record: Playback
     ) -> None:
         self._stage, self._script, self._outcome, self._record = stage, script, outcome, record
         self._expected: Object = scenario["expect"]

@@ -20,7 +20,7 @@ from touba_core.runtime.errors import Halted, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Outcome, Wait
-from touba_core.runtime.program import Program
+from touba_core.runtime.program import LoadedProgram
 from touba_core.runtime.state.store import Store
 from touba_core.runtime.values import Object, Value
 from touba_core.scenarios.replies import FailureAfterWrite, ReplyRequest, decision_of, request_of
@@ -33,7 +33,7 @@ _MAX_PLAIN_EVENTS = 1
 loaded = lru_cache(maxsize=4)(load_program)
 
 
-class Stage(NamedTuple):
+class ScenarioSetup(NamedTuple):
     """The AIR, manifest and timeout of a scenario. It is JSON, so that it can be sent to another process."""
 
     air: str
@@ -45,7 +45,7 @@ class Stage(NamedTuple):
 class Playback:
     """What happened while a scenario was played."""
 
-    program: Program
+    program: LoadedProgram
     requests: list[ReplyRequest] = field(default_factory=list)
     unanswered: list[ReplyRequest] = field(default_factory=list)
     # By a node's id, with "" for how often it started and with a role for how often that edge was taken.
@@ -143,7 +143,10 @@ async def _after_calls_under_way(frame: Frame) -> None:
 
 
 async def play(
-    stage: Stage, scenario: Object, answer: Callable[[ReplyRequest], Value], cancellation: Cancellation
+    stage: ScenarioSetup,
+    scenario: Object,
+    answer: Callable[[ReplyRequest], Value],
+    cancellation: Cancellation,
 ) -> tuple[Outcome, Playback]:
     record = Playback(loaded(stage.air))
     # The runtime's messages name the manifest as the scenario does. It is never read from there.
@@ -153,7 +156,7 @@ async def play(
         stepper=_Player(record, answer),
         on_event=record.note_event,
         on_visit=record.note_visit,
-        most_events=_MAX_PLAIN_EVENTS,
+        max_events=_MAX_PLAIN_EVENTS,
         cancellation=cancellation,
         texts={manifest: stage.manifest or ""} if manifest else {},
     )
@@ -170,7 +173,7 @@ async def play(
         return await runs.start(Store(Path(folder).resolve()), start, options, controls), record
 
 
-def _start(air: str, program: Program, scenario: Object) -> runs.Start:
+def _start(air: str, program: LoadedProgram, scenario: Object) -> runs.Start:
     entry, inputs = scenario["entry"], scenario.get("inputs", {})
     if entry not in program.triggers:
         return runs.Start(air, entry, inputs)

@@ -13,12 +13,12 @@ from touba_core.runtime.agents.decisions import SELECT, Decision
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.errors import BY_NAME, Authority, Handler
 from touba_core.runtime.outcome import Outcome
-from touba_core.runtime.program import Program, output_of
+from touba_core.runtime.program import LoadedProgram, output_of
 from touba_core.runtime.values import Object, Value, compact, without_none
 from touba_core.scenarios.file_format import VERSION, Limits
 from touba_core.scenarios.judging import judge
 from touba_core.scenarios.past_run import PastRun
-from touba_core.scenarios.playing import Playback, Stage, loaded, play
+from touba_core.scenarios.playing import Playback, ScenarioSetup, loaded, play
 from touba_core.scenarios.replies import (
     SECTIONS,
     ReplyRequest,
@@ -38,7 +38,7 @@ class CannotSaveError(Exception):
     """No scenario can repeat the run. The message says why."""
 
 
-class Saved(NamedTuple):
+class SavedScenario(NamedTuple):
     scenario: Object
     # How it differs from the run.
     notes: list[str]
@@ -104,9 +104,11 @@ class _Play(NamedTuple):
     is_cut_short: bool
 
 
-async def scenario_of(run: PastRun, files: Object, manifest: str | None, cancellation: Cancellation) -> Saved:
+async def scenario_of(
+    run: PastRun, files: Object, manifest: str | None, cancellation: Cancellation
+) -> SavedScenario:
     """Makes a scenario that passes on the run's own AIR. `files` has its `program` and `manifest` keys."""
-    stage = Stage(run.air, manifest)
+    stage = ScenarioSetup(run.air, manifest)
     start = {"scenario_version": VERSION, **files, "entry": run.entry} | _start(run, loaded(run.air))
 
     async def take() -> _Play:
@@ -129,18 +131,18 @@ async def scenario_of(run: PastRun, files: Object, manifest: str | None, cancell
     for names_branches in (False, True):
         scenario = start | _replies(first, second, names_branches=names_branches) | {"expect": expected}
         if not (mismatches := (await judge(stage, scenario, cancellation)).mismatches):
-            return Saved(scenario, _notes(run, first))
+            return SavedScenario(scenario, _notes(run, first))
     raise CannotSaveError(f"No scenario repeats this run. {mismatches[0].message}")
 
 
-def _start(run: PastRun, program: Program) -> Object:
+def _start(run: PastRun, program: LoadedProgram) -> Object:
     options = run.options | run.options.get("limits", {})
     limits = {key: options[key] for key in Limits.model_fields if options.get(key) is not None}
     parts = {"inputs": run.inputs, "limits": limits, "choices": _choices(run, program)}
     return run.payload | {key: part for key, part in parts.items() if part}
 
 
-def _choices(run: PastRun, program: Program) -> Object:
+def _choices(run: PastRun, program: LoadedProgram) -> Object:
     """Collects the choices of the agents that ran with no model."""
     decided = (record["value"].get("decision") for *_, record in run.records if _is_decision(record))
     decisions = [Decision(*decision) for decision in decided if decision]

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, assert_never
 
-from touba_core.base.refs import branch_steps, value_name
-from touba_core.base.spans import REF_PATTERN
+from touba_core.base.refs import REF_PATTERN, branch_steps, value_name
 from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.errors import BY_NAME, Business, Halted, RunError
 from touba_core.runtime.human.answers import occurrence_of

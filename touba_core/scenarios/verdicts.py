@@ -37,7 +37,7 @@ class Verdict(NamedTuple):
         return cls([UnmetExpectation(tuple(path), *rest) for path, *rest in mismatches], visits, seconds)
 
 
-class Statements:
+class StatementMap:
     """The places in a program's sources of the nodes of its AIR."""
 
     def __init__(self, program: Program, document: air.Document) -> None:
@@ -92,7 +92,7 @@ class Coverage:
     def __init__(self) -> None:
         self._statements: dict[FileSpan, Covered] = {}
 
-    def add(self, statements: Statements, verdict: Verdict) -> None:
+    def add(self, statements: StatementMap, verdict: Verdict) -> None:
         visits = {(node_id, role): count for node_id, role, count in verdict.visits}
         for node_id, branches in statements.branches.items():
             covered = self._statements.setdefault(statements.spans[node_id], Covered())

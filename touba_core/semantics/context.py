@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic, Note, with_article
 from touba_core.base.fix_hints import Remedy, Repeats, Rewrite
-from touba_core.base.spans import Anchor, Ref, Site, Span, Spanned
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Anchor, Site, Span, Spanned
 from touba_core.base.spelling import did_you_mean
 from touba_core.semantics.facts import Facts, Meaning, Probe
-from touba_core.semantics.hint_builders import UnknownName
+from touba_core.semantics.fix_hints import UnknownName
 from touba_core.semantics.scope import Environment, Lookups
 from touba_core.semantics.symbols import Resolution, Symbol, resolve_type
 from touba_core.semantics.types import BUILTINS, UNKNOWN, Type

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.spans import Member, Ref, Site, Span
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Member, Site, Span
 from touba_core.semantics.scope import Lookups
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import Type
@@ -81,6 +82,6 @@ class Facts:
     # Each `concat([], b)` whose `[]` takes its type from `b`. AIR numbers `b` first there.
     typed_from_the_right: tuple[tree.BuiltinForm, ...] = ()
     # By the name of its target, the locals that each bare call or fallback passes without naming them.
-    handed_over: dict[Token, list[Local]] = field(default_factory=dict)
+    implicit_args: dict[Token, list[Local]] = field(default_factory=dict)
     sites: dict[Site, Span] = field(default_factory=dict)
     references: References = field(default_factory=References)

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from touba_core.base.codes import Error, Warn
 from touba_core.base.diagnostic import Note, listing, with_article
 from touba_core.base.fix_hints import Misplaced, Remedy, respelt
-from touba_core.base.spans import InItem, Ref, Span, Spanned
+from touba_core.base.refs import Ref
+from touba_core.base.spans import InItem, Span, Spanned
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics.context import Context, declared_here, report_repeats
 from touba_core.semantics.declarations.data_types import warn_of_hiding
 from touba_core.semantics.facts import Facts, ModuleName, Term
-from touba_core.semantics.hint_builders import UnknownImport, WrongImportKind
+from touba_core.semantics.fix_hints import UnknownImport, WrongImportKind
 from touba_core.semantics.literals import SAFE_MAXIMUM, safe_integer
 from touba_core.semantics.outline import Outline, kind_of
 from touba_core.semantics.scope import Environment, Scope

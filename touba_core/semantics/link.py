@@ -13,12 +13,13 @@ from typing import NamedTuple, TypeVar
 
 from touba_core.base.codes import Error, Hint, Warn
 from touba_core.base.diagnostic import Diagnostic, Note
-from touba_core.base.spans import InItem, Mention, Ref, Site, Span
+from touba_core.base.refs import Ref
+from touba_core.base.spans import InItem, Mention, Site, Span
 from touba_core.semantics.context import declared_here
 from touba_core.semantics.facts import References
-from touba_core.semantics.hint_builders import MissingScopes
+from touba_core.semantics.fix_hints import MissingScopes
 from touba_core.semantics.outline import kind_of
-from touba_core.semantics.permissions import access_site, written_from
+from touba_core.semantics.permissions import access_site, caller_name_in
 from touba_core.semantics.scope import Scope
 from touba_core.semantics.symbols import Access, Symbol
 
@@ -242,7 +243,7 @@ class _LinkChecker:
             yield Diagnostic(
                 Error.ImportDeclarationNotFound,
                 Mention(agent.ref, Site("caller", caller)),
-                f"The caller `{caller.kind} {written_from(caller, agent.ref.module)}` "
+                f"The caller `{caller.kind} {caller_name_in(caller, agent.ref.module)}` "
                 f"is not part of the program `{self._entry}`.",
                 help,
             )

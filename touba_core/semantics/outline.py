@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import assert_never
 
-from touba_core.base.spans import DeclarationKind, Ref
+from touba_core.base.refs import DeclarationKind, Ref
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.source_file import SourceFile

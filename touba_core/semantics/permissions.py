@@ -7,10 +7,11 @@ import unicodedata
 from touba_core.base.codes import Error
 from touba_core.base.diagnostic import listing
 from touba_core.base.fix_hints import respelt
-from touba_core.base.spans import Mention, Ref, Site, Spanned
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Mention, Site, Spanned
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics.context import Context, note
-from touba_core.semantics.hint_builders import MissingCaller, MissingScopes
+from touba_core.semantics.fix_hints import MissingCaller, MissingScopes
 from touba_core.semantics.literals import safe_integer
 from touba_core.semantics.symbols import Access, Symbol
 from touba_core.semantics.vocabulary import CALLER_KINDS, DISTINCT_FROM
@@ -18,7 +19,7 @@ from touba_core.syntax import tree
 from touba_core.syntax.lexer import trimmed
 
 
-def written_from(ref: Ref, module: str) -> str:
+def caller_name_in(ref: Ref, module: str) -> str:
     """A caller's name as `module` writes it without an import: qualified if it is in another module."""
     return ref.name if ref.module == module else f"{ref.module}.{ref.name}"
 
@@ -34,11 +35,11 @@ def check_caller(c: Context, caller: Ref, agent: Symbol, at: Spanned) -> None:
     if caller in agent.callers or (can_be_listed and is_in_doubt):
         return
     if can_be_listed:
-        line = f"callable_by {caller.kind} {written_from(caller, agent.ref.module)}"
+        line = f"callable_by {caller.kind} {caller_name_in(caller, agent.ref.module)}"
         help = f"To allow it, add `{line}` to `{name}`."
     else:
         help = f"Only a strategy or another agent can call an agent, and `{caller.name}` is a {caller.kind}."
-    listed = sorted(f"{ref.kind} {written_from(ref, c.module)}" for ref in agent.callers)
+    listed = sorted(f"{ref.kind} {caller_name_in(ref, c.module)}" for ref in agent.callers)
     accepts = f"accepts only {listing(listed)}" if listed else "has no `callable_by`, so it accepts no caller"
     message = f"`{caller.name}` is not allowed to call the agent `{name}`."
     remedy = MissingCaller(agent.ref) if can_be_listed else None

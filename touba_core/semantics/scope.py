@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref
 from touba_core.base.spelling import nearest
 from touba_core.semantics.outline import Outline, kind_of
 from touba_core.semantics.symbols import Resolution, Symbol, symbol_for

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Never, assert_never
 
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref
 from touba_core.semantics.literals import Constraints, Literal, literal, read_constraints
 from touba_core.semantics.outline import kind_of
 from touba_core.semantics.types import BUILTINS, UNKNOWN, Type

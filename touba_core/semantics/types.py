@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref
 
 
 class Type(NamedTuple):

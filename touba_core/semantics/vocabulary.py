@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from touba_core.base.spans import DeclarationKind
+from touba_core.base.refs import DeclarationKind
 
 CAPABILITIES = {
     "network": "Lets the tool's handler use the network.",

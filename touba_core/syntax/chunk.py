@@ -16,7 +16,7 @@ from touba_core.base.spans import Span
 from touba_core.syntax import tree
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 from touba_core.syntax.grammar.items import item
-from touba_core.syntax.grammar.recovery import HOME_OF
+from touba_core.syntax.grammar.recovery import KEYWORD_PLACES
 from touba_core.syntax.lexer import INDENT_WIDTH, lex, trivia_errors
 from touba_core.syntax.parser import Damage, Parser
 from touba_core.syntax.tokens import Line, Token
@@ -93,7 +93,7 @@ def _parse_again(lines: list[Line]) -> tuple[Parser, tree.Item]:
 # clauses follow it: then it is a header that lost its keyword.
 _ITEM_START = re.compile(
     rf"""^(?:
-        (?!(?:{"|".join(HOME_OF)})\b)
+        (?!(?:{"|".join(KEYWORD_PLACES)})\b)
         (?![A-Z]\w*+[ \t]*+\r?$(?!\n[ ]{{4}}(?!(?:with|into|on[ ]failure)\b)[a-z]))
         (?!memory[ ]++\w++[ ]++(?:read|write)\b)
         (?!(?!(?:define|module)\b)[a-z_]\w*+[ ]++(?:as|is|are)[ ])

@@ -12,7 +12,7 @@ from operator import attrgetter
 from touba_core.base.codes import Error
 from touba_core.base.cooperative import Steps, finished
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.fix_hints import Lacks, Rewrite
+from touba_core.base.fix_hints import MissingPart, Rewrite
 from touba_core.base.spans import Span
 from touba_core.syntax.chunk import Chunk, parse_chunk, split, starts_item
 from touba_core.syntax.lexer import TooManyTokensError
@@ -192,7 +192,10 @@ def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tup
     if not has_module_line and not LONE_CARRIAGE_RETURN.search(file.text):
         at = Span(0, len(first_line))
         message = "This file has no `module` line."
-        yield start, Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=Lacks("module line"))
+        yield (
+            start,
+            Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=MissingPart("module line")),
+        )
     if "\t" in first_line and not first_line.strip(" \t"):
         at = Span(0, len(first_line))
         message = "A file cannot start with a blank line that holds a tab."

@@ -15,9 +15,9 @@ from typing import Any, BinaryIO, NamedTuple, NoReturn
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.base.processes import on_termination
 from touba_core.base.refs import name_of
-from touba_core.debug.debugger import Debugger, Stride, Trouble
-from touba_core.debug.live import MAIN, Waited
-from touba_core.debug.source_map import DebugError, Sources
+from touba_core.debug.debugger import Debugger, ErrorKind, StepKind
+from touba_core.debug.live import MAIN, WaitPoint
+from touba_core.debug.source_map import DebugError, SourceMap
 from touba_core.ide.debug_console import answer_choices, run_command
 from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import CannotRunError
@@ -36,7 +36,7 @@ from touba_lsp.pipes import bodies, take_pipes
 from touba_lsp.run_arguments import parse_arguments
 from touba_lsp.settings import Settings
 
-_FILTERS: dict[Trouble, tuple[str, str]] = {
+_FILTERS: dict[ErrorKind, tuple[str, str]] = {
     "refusal": ("Refusals", "A rule, a limit or a budget refuses something."),
     "failure": ("Failures", "A handler, a provider or the program itself fails, even if that is handled."),
 }
@@ -67,7 +67,7 @@ class Adapter:
         self._wire = wire
         self._locations = ClientLocations({})
         self._breakpoints = Breakpoints(self._locations)
-        self._troubles: set[Trouble] = set()
+        self._troubles: set[ErrorKind] = set()
         self._session: DebugSession | None = None
         self._launched_with: Object = {}
         # The arguments of a restart that waits for `touba/confirmRestart`.
@@ -93,7 +93,7 @@ class Adapter:
             "stepIn": partial(self._step, "in"),
             "stepOut": partial(self._step, "out"),
             "stepBack": lambda arguments: self._debugger.step_back(required(arguments, "threadId", int)),
-            "reverseContinue": lambda _: self._debugger.go_back(),
+            "reverseContinue": lambda _: self._debugger.reverse_continue(),
             "pause": lambda _: self._debugger.pause(),
             "terminate": self._terminate,
             "disconnect": self.disconnect,
@@ -157,7 +157,7 @@ class Adapter:
         self._is_plain_run = optional(arguments, "noDebug", bool, False)
         self._stops_on_entry = optional(arguments, "stopOnEntry", bool, False) and not self._is_plain_run
         plan, start, warnings = await _prepare(program, arguments)
-        sources = Sources(plan.snapshot.program(program))
+        sources = SourceMap(plan.snapshot.program(program))
         self._session = session = DebugSession(self._wire, self._locations, sources, self._wait_numbers)
         try:
             if outcome := await session.debugger.load(start):
@@ -239,16 +239,16 @@ class Adapter:
     def _apply_breakpoints(self) -> None:
         if self._session and not self._is_plain_run:
             self._session.debugger.set_breakpoints(self._breakpoints.verified)
-            self._session.debugger.troubles = self._troubles
+            self._session.debugger.error_filters = self._troubles
 
     # Moving
 
     async def _continue(self, _: Object) -> Object:
-        await self._debugger.go_on()
+        await self._debugger.step_or_continue()
         return {"allThreadsContinued": True}
 
-    async def _step(self, stride: Stride, arguments: Object) -> None:
-        await self._debugger.go_on(stride, required(arguments, "threadId", int))
+    async def _step(self, stride: StepKind, arguments: Object) -> None:
+        await self._debugger.step_or_continue(stride, required(arguments, "threadId", int))
 
     async def _evaluate(self, arguments: Object) -> Object:
         text = required(arguments, "expression", str)
@@ -305,12 +305,12 @@ class Adapter:
         if self._session:
             debugger = self._session.debugger
             debugger.cancel()
-            if not await debugger.wait_for_the_end(_SECONDS_TO_FINISH):
+            if not await debugger.wait_until_ended(_SECONDS_TO_FINISH):
                 debugger.cancel(spares_writes=False)
-                await debugger.wait_for_the_end(_SECONDS_TO_FINISH)
+                await debugger.wait_until_ended(_SECONDS_TO_FINISH)
 
 
-def _wait_reply(debugger: Debugger, waited: Waited, *, is_played: bool) -> Object:
+def _wait_reply(debugger: Debugger, waited: WaitPoint, *, is_played: bool) -> Object:
     redacted = debugger.redacted
     return {
         "number": waited.number,

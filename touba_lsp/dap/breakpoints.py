@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from touba_core.base.printable import is_plain
-from touba_core.debug.breakpoints import Breakpoint, Wanted
-from touba_core.debug.source_map import DebugError, Sources, Spot
+from touba_core.debug.breakpoints import Breakpoint, BreakpointRequest
+from touba_core.debug.source_map import DebugError, SourceMap, Spot
 from touba_core.project.disk import real_path
 from touba_core.project.snapshot import UnreadableError
 from touba_core.project.workspace import Workspace
@@ -57,10 +57,10 @@ class Breakpoints:
     def __init__(self, locations: ClientLocations) -> None:
         self._locations = locations
         self._ids = count(1)
-        self._wanted: dict[Path, list[Wanted]] = {}
+        self._wanted: dict[Path, list[BreakpointRequest]] = {}
         # Each breakpoint as it is placed, or else why it cannot be.
-        self._placed: dict[Wanted, Breakpoint | str] = {}
-        self._launched: Sources | None = None
+        self._placed: dict[BreakpointRequest, Breakpoint | str] = {}
+        self._launched: SourceMap | None = None
 
     @property
     def verified(self) -> list[Breakpoint]:
@@ -77,7 +77,7 @@ class Breakpoints:
         self._place(path)
         return list(map(self._reply, self._wanted[path]))
 
-    def bind(self, launched: Sources) -> list[Object]:
+    def bind(self, launched: SourceMap) -> list[Object]:
         """Places all breakpoints in the launched program, and returns those that have changed."""
         before = {one: self._reply(one) for one in self._placed}
         self._launched = launched
@@ -85,13 +85,15 @@ class Breakpoints:
             self._place(path)
         return [reply for one in before if (reply := self._reply(one)) != before[one]]
 
-    def _read(self, path: Path, given: object) -> Wanted:
+    def _read(self, path: Path, given: object) -> BreakpointRequest:
         texts = (optional(given, key, str, "") for key in ("condition", "hitCondition", "logMessage"))
-        return Wanted(0, path, max(required(given, "line", int) - self._locations.first_line, 0), *texts)
+        return BreakpointRequest(
+            0, path, max(required(given, "line", int) - self._locations.first_line, 0), *texts
+        )
 
     def _place(self, path: Path) -> None:
         try:
-            sources = self._launched or Sources(Workspace().snapshot.program(path))
+            sources = self._launched or SourceMap(Workspace().snapshot.program(path))
         except UnreadableError as error:
             self._placed |= dict.fromkeys(self._wanted[path], str(error))
             return
@@ -101,7 +103,7 @@ class Breakpoints:
             except DebugError as error:
                 self._placed[wanted] = str(error)
 
-    def _reply(self, wanted: Wanted) -> Object:
+    def _reply(self, wanted: BreakpointRequest) -> Object:
         placed = self._placed[wanted]
         if isinstance(placed, str):
             line = wanted.line + self._locations.first_line

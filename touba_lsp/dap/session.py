@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from itertools import count
 from typing import TypeVar
 
-from touba_core.base.internal_errors import kind_and_place
+from touba_core.base.internal_errors import type_and_location
 from touba_core.base.printable import visible
-from touba_core.debug.debugger import Debugger, Stop, trouble_of
-from touba_core.debug.evaluation import LONGEST_PREVIEW, LONGEST_TEXT, Variable
+from touba_core.debug.debugger import Debugger, StopEvent, error_kind
+from touba_core.debug.evaluation import LONGEST_TEXT, MAX_PREVIEW_LENGTH, Variable
 from touba_core.debug.live import MAIN
-from touba_core.debug.source_map import DebugError, Sources, Spot
+from touba_core.debug.source_map import DebugError, SourceMap, Spot
 from touba_core.debug.stacks import StackFrame
 from touba_core.ide.debug_console import wait_prompt
 from touba_core.runner.events import EXIT_CANCELLED, exit_code, remedy, verdict
@@ -41,14 +41,14 @@ def reported_fault(error: BaseException) -> str:
     """Logs and words an internal error by its type and place alone, since its text may hold a secret."""
     frames = "".join(traceback.format_tb(error.__traceback__))
     _log.error("Internal error: %s\n%s", type(error).__name__, frames)
-    return f"The debugger had an internal error: {kind_and_place(error)}."
+    return f"The debugger had an internal error: {type_and_location(error)}."
 
 
 class DebugSession:
     """A debugger, and what the client has been told of it."""
 
     def __init__(
-        self, wire: Wire, locations: ClientLocations, sources: Sources, wait_numbers: Iterator[int]
+        self, wire: Wire, locations: ClientLocations, sources: SourceMap, wait_numbers: Iterator[int]
     ) -> None:
         self._wire = wire
         self._locations = locations
@@ -72,7 +72,7 @@ class DebugSession:
     def say(self, text: str, category: str = "console") -> None:
         self._wire.output(category, "\n".join(map(visible, self.debugger.redacted(text).split("\n"))))
 
-    def stopped(self, stop: Stop) -> None:
+    def stopped(self, stop: StopEvent) -> None:
         debugger = self.debugger
         self.inspector.forget()
         self._report_threads(set(debugger.positions))
@@ -84,7 +84,7 @@ class DebugSession:
             self.say(wait_prompt(waited, is_played=debugger.is_rehearsal))
         elif stop.reason == "exception":
             error = debugger.timeline.failures[stop.moment]
-            description, text = f"Paused on a {trouble_of(error)}", error.code
+            description, text = f"Paused on a {error_kind(error)}", error.code
         elif stop.reason == "return":
             description = "Back from the fork"
             self.say(f"You are back in the {'rehearsal' if debugger.is_rehearsal else 'real run'}.")
@@ -173,7 +173,7 @@ class DebugSession:
         """Ends the run but not the client's session. If a write outlasts that time, both end after it."""
         self._is_restarting = True
         self.debugger.cancel()
-        await self.debugger.wait_for_the_end(seconds)
+        await self.debugger.wait_until_ended(seconds)
         self._is_restarting = False
         return self.has_ended
 
@@ -256,7 +256,7 @@ class Inspector:
         message = debugger.redacted(error.message)
         advice = debugger.redacted(remedy(error.code, error.details))
         details = {"message": message, "typeName": error.code, "fullTypeName": f"{error.family}.{error.code}"}
-        mode = "always" if trouble_of(error) in debugger.troubles else "never"
+        mode = "always" if error_kind(error) in debugger.error_filters else "never"
         return {
             "exceptionId": error.code,
             "description": f"{message} {advice}",
@@ -266,7 +266,7 @@ class Inspector:
 
     def _text(self, variable: Variable) -> str:
         is_text = isinstance(variable.opened.value, str)
-        return self._debugger.printer.text(variable, _MAX_SCALAR if is_text else LONGEST_PREVIEW)
+        return self._debugger.printer.text(variable, _MAX_SCALAR if is_text else MAX_PREVIEW_LENGTH)
 
     def _shape(self, variable: Variable) -> Object:
         shape = without_none(type=variable.type_name or None, variablesReference=0)

@@ -13,8 +13,8 @@ from touba_core.ide.edits import Action
 from touba_core.ide.host.host_actions import host_actions
 from touba_core.ide.quick_fixes.code_actions import source_actions
 from touba_core.project.disk import is_json
+from touba_lsp.conversions import diagnostic_of, workspace_edit
 from touba_lsp.documents import View
-from touba_lsp.edits import diagnostic_of, workspace_edit
 from touba_lsp.previews import KIND as PREVIEW_KIND
 from touba_lsp.previews import preview_command
 from touba_lsp.running import code_lenses as run_lenses
@@ -38,11 +38,11 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
     commands = [(command, ACTION_KIND) for command in running] + (
         [(preview, PREVIEW_KIND)] if preview else []
     )
-    if ls.client_offers(f"{_CAPABILITIES}.code_action_literal_support"):
+    if ls.client_supports(f"{_CAPABILITIES}.code_action_literal_support"):
         wrapped = (types.CodeAction(command.title, kind, command=command) for command, kind in commands)
         return [*(_literal(ls, view, action, edit) for action, edit in available), *wrapped]
     # Such a client runs a command, which then asks it to apply the edit.
-    applicable = available if ls.client_offers("workspace.apply_edit") else []
+    applicable = available if ls.client_supports("workspace.apply_edit") else []
     return [
         *(_command(view, span, action) for action, _ in applicable),
         *(command for command, _ in commands),
@@ -88,7 +88,7 @@ def _kind_filter(params: types.CodeActionParams) -> Callable[[str], bool]:
 
 
 def _literal(ls: ToubaServer, view: View, action: Action, edit: types.WorkspaceEdit) -> types.CodeAction:
-    is_preferred = action.is_preferred and ls.client_offers(f"{_CAPABILITIES}.is_preferred_support")
+    is_preferred = action.is_preferred and ls.client_supports(f"{_CAPABILITIES}.is_preferred_support")
     return types.CodeAction(
         action.title,
         action.kind,

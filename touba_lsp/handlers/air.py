@@ -14,7 +14,8 @@ from typing import NamedTuple
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.base.spans import FileSpan, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan
 from touba_core.ide.air_links import links_in
 from touba_core.ide.air_preview import air_text, declared_as, declared_at, extent_of
 from touba_core.project.disk import is_json
@@ -23,7 +24,7 @@ from touba_core.syntax.source_file import SourceFile
 from touba_lsp.columns import Columns
 from touba_lsp.documents import View
 from touba_lsp.previews import position_from, view_for
-from touba_lsp.protocol import Serialised, plain_range
+from touba_lsp.protocol import Serialised, range_json
 from touba_lsp.server import ToubaServer
 
 COMMAND = "touba.linkedAir"
@@ -69,7 +70,7 @@ def linked_air(ls: ToubaServer, *arguments: object) -> asyncio.Future[Serialised
     extent = extent_of(program, name) if name else None
     head: dict[str, object] = {
         "name": name,
-        "range": extent and plain_range(view.range(extent)),
+        "range": extent and range_json(view.range(extent)),
         "stale": good is not program,
         "files": _files(view, program),
     }

@@ -20,7 +20,7 @@ from touba_core.base.refs import Ref, ref_kind
 from touba_core.base.spans import FileOffset
 from touba_core.ide.authority.inputs import Lenses, ReviewInput, packed
 from touba_core.ide.card import Card
-from touba_core.ide.graphs.drawing import MAPPED_KINDS, Places, declaration_at
+from touba_core.ide.graphs.drawing import MAPPED_KINDS, DrawingLocator, declaration_at
 from touba_core.ide.names import name_at
 from touba_core.manifest.json_values import string_at
 from touba_core.project.disk import is_json, replace_file
@@ -33,7 +33,7 @@ from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.documents import View
 from touba_lsp.previews import position_from, view_for
-from touba_lsp.protocol import plain_location
+from touba_lsp.protocol import location_json
 from touba_lsp.reviews import Freshness, LastReview
 from touba_lsp.server import ToubaServer
 
@@ -56,14 +56,16 @@ class _PlaceLinker:
         self._view = view
         # For each source, a program that contains it.
         self._programs = {path: one.program for one in (*given.related, given) for path, _ in one.sources}
-        self._places: dict[Program, Places] = {}
+        self._places: dict[Program, DrawingLocator] = {}
 
     def location(self, place: SourcePlace | None) -> types.Location | None:
         if place is None or (program := self._programs.get(place.path)) is None:
             return None
         if program not in self._places:
             try:
-                self._places[program] = Places(program, self._view.snapshot.program(program.entry.path))
+                self._places[program] = DrawingLocator(
+                    program, self._view.snapshot.program(program.entry.path)
+                )
             except UnreadableError:
                 return None
         span = self._places[program].carried(place.owner, place.head)
@@ -170,7 +172,7 @@ async def _answer(ls: ToubaServer, request: _AuthorityRequest) -> dict[str, obje
     if warnings and facts.get("widened") is False:
         facts = facts | {"widened": None}
     locator = _PlaceLinker(view, reviewed)
-    located = cache(lambda place: (found := locator.location(place)) and plain_location(found))
+    located = cache(lambda place: (found := locator.location(place)) and location_json(found))
 
     def plain(row: Row) -> dict[str, object]:
         words = {"text": row.text, "note": row.note, "tone": row.tone}
@@ -236,7 +238,7 @@ async def _show(ls: ToubaServer, view: View, text: str) -> None:
     params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
     try:
         is_shown = (
-            ls.client_offers("window.show_document.support")
+            ls.client_supports("window.show_document.support")
             and (await ls.window_show_document_async(params)).success
         )
     except JsonRpcException:

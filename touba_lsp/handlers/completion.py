@@ -15,9 +15,9 @@ from touba_core.ide.completion.items import Completion, Completions, Kind
 from touba_core.ide.edits import replacement
 from touba_core.ide.host.host_completion import host_completions
 from touba_core.project.disk import is_json
+from touba_lsp.conversions import markup
 from touba_lsp.documents import View
-from touba_lsp.edits import markup
-from touba_lsp.protocol import Serialised, plain_range
+from touba_lsp.protocol import Serialised, range_json
 from touba_lsp.server import ToubaServer
 
 # The first kind that the client supports is used. The last is always one of LSP's original kinds.
@@ -109,16 +109,16 @@ def _translator(
 ) -> Callable[[Completion], dict[str, object]]:
     word = view.range(found.span)
     typed = types.Range(word.start, min(cursor, word.end))
-    has_two_ranges = typed != word and ls.client_offers(f"{_ITEM}.insert_replace_support")
+    has_two_ranges = typed != word and ls.client_supports(f"{_ITEM}.insert_replace_support")
     ranges = (
-        {"insert": plain_range(typed), "replace": plain_range(word)}
+        {"insert": range_json(typed), "replace": range_json(word)}
         if has_two_ranges
-        else {"range": plain_range(word)}
+        else {"range": range_json(word)}
     )
     # Most items add their line at the same place.
-    range_of = cache(lambda span: plain_range(view.range(span)))
-    has_snippets = ls.client_offers(f"{_ITEM}.snippet_support")
-    has_label_details = ls.client_offers(f"{_ITEM}.label_details_support")
+    range_of = cache(lambda span: range_json(view.range(span)))
+    has_snippets = ls.client_supports(f"{_ITEM}.snippet_support")
+    has_label_details = ls.client_supports(f"{_ITEM}.label_details_support")
     modes = ls.capability(f"{_ITEM}.insert_text_mode_support.value_set") or ()
     supports_as_is = types.InsertTextMode.AsIs in modes
     known_kinds = ls.capability("text_document.completion.completion_item_kind.value_set") or ()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lsprotocol import types
 
 from touba_core.ide.formatting import formatting, formatting_on_type
-from touba_lsp.edits import text_edits
+from touba_lsp.conversions import text_edits
 from touba_lsp.server import ToubaServer
 
 _Edits = list[types.TextEdit] | None

@@ -9,8 +9,16 @@ from typing import NamedTuple
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from touba_core.base.spans import FileOffset, FileSpan, Ref
-from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY, Drawing, Node, Places, declaration_at, declared
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan
+from touba_core.ide.graphs.drawing import (
+    KINDS_WITH_A_BODY,
+    Drawing,
+    DrawingLocator,
+    DrawnNode,
+    declaration_at,
+    declared,
+)
 from touba_core.ide.graphs.program_map import (
     drawable_refs,
     drawing_of,
@@ -23,7 +31,7 @@ from touba_core.project.program import Program
 from touba_core.project.snapshot import UnreadableError
 from touba_lsp.documents import View
 from touba_lsp.previews import position_from
-from touba_lsp.protocol import plain_location
+from touba_lsp.protocol import location_json
 from touba_lsp.server import ToubaServer
 
 _USAGE = "This command takes one object: {uri, position?: {line, character}, positionUri?, ref?}."
@@ -104,11 +112,11 @@ def drawing_json(
     """Converts a drawing of the first of `programs` to JSON. The others hold its callers in other files."""
 
     @cache
-    def places(program: Program) -> Places:
+    def places(program: Program) -> DrawingLocator:
         try:
-            return Places(program, view.snapshot.program(program.entry.path))
+            return DrawingLocator(program, view.snapshot.program(program.entry.path))
         except UnreadableError:
-            return Places(program, None)
+            return DrawingLocator(program, None)
 
     holders = {
         owner: next(program for program in programs if declared(program, owner))
@@ -137,10 +145,10 @@ def drawing_json(
 
 def errors_json(view: View) -> dict[str, object] | None:
     errors = view.snapshot.program(view.path).errors
-    return {"count": len(errors), "first": plain_location(view.location(errors[0].span))} if errors else None
+    return {"count": len(errors), "first": location_json(view.location(errors[0].span))} if errors else None
 
 
-def _node(view: View, node: Node, span: FileSpan | None) -> dict[str, object]:
+def _node(view: View, node: DrawnNode, span: FileSpan | None) -> dict[str, object]:
     return {
         "id": node.id,
         "kind": node.kind,
@@ -149,5 +157,5 @@ def _node(view: View, node: Node, span: FileSpan | None) -> dict[str, object]:
         "details": list(node.details),
         "target": node.target and str(node.target),
         "needsApproval": node.needs_approval,
-        "location": span and plain_location(view.location(span)),
+        "location": span and location_json(view.location(span)),
     }

@@ -7,8 +7,8 @@ from lsprotocol import types
 from touba_core.ide import signature_help as signatures
 from touba_core.ide.card import Card
 from touba_core.ide.inlay_hints import TypeHint, type_hints
+from touba_lsp.conversions import markup
 from touba_lsp.documents import View
-from touba_lsp.edits import markup
 from touba_lsp.server import ToubaServer
 
 _INFORMATION = "text_document.signature_help.signature_information"
@@ -24,7 +24,7 @@ def signature_help(ls: ToubaServer, params: types.SignatureHelpParams) -> types.
         return markup(card, ls.capability(f"{_INFORMATION}.documentation_format")) if card else None
 
     # A label is made of names, which are ASCII, so its offsets are the same in every encoding.
-    has_offsets = ls.client_offers(f"{_INFORMATION}.parameter_information.label_offset_support")
+    has_offsets = ls.client_supports(f"{_INFORMATION}.parameter_information.label_offset_support")
     parameters = [
         types.ParameterInformation((start, end) if has_offsets else found.label[start:end], shown(card))
         for start, end, card in found.arguments

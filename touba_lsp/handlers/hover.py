@@ -9,7 +9,7 @@ from lsprotocol import types
 from touba_core.ide import goto_definition as core_definition
 from touba_core.ide import hover as core_hover
 from touba_core.ide.host.checks import implementations
-from touba_lsp.edits import FILE_START
+from touba_lsp.conversions import FILE_START
 from touba_lsp.handlers.authority import with_authority
 from touba_lsp.server import ToubaServer
 
@@ -39,7 +39,7 @@ def definition(
     if link.doubt:
         ls.show_message(types.MessageType.Info, link.doubt)
     target = view.location(link.target)
-    if ls.client_offers("text_document.definition.link_support"):
+    if ls.client_supports("text_document.definition.link_support"):
         # The origin lets the editor underline the whole of a qualified name.
         return [types.LocationLink(target.uri, target.range, target.range, view.range(link.origin))]
     return [target]

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from lsprotocol import types
 
-from touba_core.ide.air_preview import offer_at
+from touba_core.ide.air_preview import preview_target_at
 from touba_core.ide.authority.inputs import Lenses
 from touba_core.project.disk import is_json
 from touba_core.syntax import tree
@@ -16,7 +16,7 @@ from touba_lsp import previews
 from touba_lsp.documents import View
 from touba_lsp.handlers.authority import lens_command, lenses_on, staleness_lens
 from touba_lsp.handlers.caches import ItemsAsJson, PerDocument
-from touba_lsp.protocol import Serialised, plain_range
+from touba_lsp.protocol import Serialised, range_json
 from touba_lsp.reviews import Freshness
 from touba_lsp.running.code_lenses import follow_up_commands, start_commands
 from touba_lsp.server import ToubaServer
@@ -55,7 +55,7 @@ def _of_declarations(ls: ToubaServer, view: View, *, can_run: bool) -> list[str]
 
 
 def _of_item(view: View, offset: int, can_run: bool, authority: Lenses) -> str:
-    offer = offer_at(view.snapshot, view.path, offset)
+    offer = preview_target_at(view.snapshot, view.path, offset)
     if offer is None:
         return ""
     at = view.range(offer.span)
@@ -70,6 +70,6 @@ def _of_item(view: View, offset: int, can_run: bool, authority: Lenses) -> str:
 
 def _lenses(at: types.Range, commands: list[types.Command]) -> str:
     """Returns lenses as the elements of a JSON array, without its brackets."""
-    where = plain_range(at)
+    where = range_json(at)
     plain = ({"title": one.title, "command": one.command, "arguments": one.arguments} for one in commands)
     return json.dumps([{"range": where, "command": one} for one in plain], separators=(",", ":"))[1:-1]

@@ -31,15 +31,15 @@ def _can_pull_diagnostics(ls: ToubaServer) -> bool:
     """Whether the client pulls again on a refresh. If not, an import's change would leave it stale."""
     # Neovim 0.12 answers a refresh with a workspace pull alone, and ignores that for open buffers.
     return (
-        ls.client_offers("text_document.diagnostic")
-        and ls.client_offers("workspace.diagnostics.refresh_support")
+        ls.client_supports("text_document.diagnostic")
+        and ls.client_supports("workspace.diagnostics.refresh_support")
         and ls.client_name != "Neovim"
     )
 
 
 def initialized(ls: ToubaServer, params: types.InitializedParams) -> None:
     ls.diagnostics.recheck_all()
-    if ls.client_offers("workspace.did_change_watched_files.dynamic_registration"):
+    if ls.client_supports("workspace.did_change_watched_files.dynamic_registration"):
         # The answer does not matter: polling finds the same changes a little later.
         ls.client_register_capability(types.RegistrationParams([WATCHER_REGISTRATION]))
 
@@ -99,7 +99,7 @@ async def pull_workspace_diagnostics(
 async def did_change_configuration(ls: ToubaServer, params: types.DidChangeConfigurationParams) -> None:
     if SECTION in (settings := members_at(params.settings)):
         ls.settings.change(settings[SECTION])
-    elif ls.client_offers("workspace.configuration"):
+    elif ls.client_supports("workspace.configuration"):
         # Such a client says only that something has changed.
         wanted = types.ConfigurationParams([types.ConfigurationItem(section=SECTION)])
         with suppress(JsonRpcException):

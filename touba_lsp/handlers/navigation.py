@@ -8,8 +8,8 @@ from touba_core.ide.navigation import call_hierarchy
 from touba_core.ide.navigation.occurrences import Role
 from touba_core.ide.navigation.references import highlights, references, type_definition
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
+from touba_lsp.conversions import symbol_kind
 from touba_lsp.documents import View
-from touba_lsp.edits import symbol_kind
 from touba_lsp.server import ToubaServer
 
 _HIGHLIGHT_KINDS: dict[Role, types.DocumentHighlightKind] = {
@@ -48,7 +48,7 @@ def go_to_type(
     if not (view and link):
         return None
     target = view.location(link.target)
-    if ls.client_offers("text_document.type_definition.link_support"):
+    if ls.client_supports("text_document.type_definition.link_support"):
         return [types.LocationLink(target.uri, target.range, target.range, view.range(link.origin))]
     return [target]
 
@@ -73,7 +73,7 @@ def prepare_calls(
     ls: ToubaServer, params: types.CallHierarchyPrepareParams
 ) -> list[types.CallHierarchyItem] | None:
     view = ls.current_view(params.text_document)
-    party = view and call_hierarchy.party_at(view.snapshot, view.at(params.position))
+    party = view and call_hierarchy.hierarchy_item_at(view.snapshot, view.at(params.position))
     return [_item(ls, view, party)] if view and party else None
 
 
@@ -101,7 +101,7 @@ def outgoing_calls(
     ]
 
 
-def _item(ls: ToubaServer, view: View, party: call_hierarchy.Party) -> types.CallHierarchyItem:
+def _item(ls: ToubaServer, view: View, party: call_hierarchy.HierarchyItem) -> types.CallHierarchyItem:
     return types.CallHierarchyItem(
         name=party.ref.name,
         kind=symbol_kind(ls, party.ref.kind),

@@ -13,19 +13,17 @@ from pygls.exceptions import JsonRpcException
 
 from touba_core.base.diagnostic import listing
 from touba_core.ide.edits import Change
-from touba_core.ide.host.json_files import host_file
-from touba_core.ide.navigation.references import Search
+from touba_core.ide.host.json_files import host_file, path_edits, scenarios_around
+from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.rename import rename as core_rename
 from touba_core.ide.rename.leftovers import leftovers, renamed_triggers
-from touba_core.ide.rename.preconditions import RenameError, shown
+from touba_core.ide.rename.preconditions import RenameError, path_in_project
 from touba_core.ide.rename.rename import follow_moves, renamed_modules
-from touba_core.ide.scenarios.moves import path_edits
-from touba_core.ide.scenarios.scenario_files import scenarios_around
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
 from touba_lsp.connection import as_message
+from touba_lsp.conversions import workspace_edit
 from touba_lsp.documents import View, path_of
-from touba_lsp.edits import workspace_edit
 from touba_lsp.server import ToubaServer
 
 _MAX_PLACES_SHOWN = 12
@@ -71,7 +69,7 @@ def rename(ls: ToubaServer, params: types.RenameParams) -> types.WorkspaceEdit |
         change = core_rename.rename(view.snapshot, at, params.new_name, folders)
         edit = workspace_edit(ls, view, change)
         if edit is None:
-            paths = ", ".join(shown(view.snapshot, path) for path in change.moved.values())
+            paths = ", ".join(path_in_project(view.snapshot, path) for path in change.moved.values())
             raise RenameError(
                 f"The module's file must move to {paths}, but this editor does not let a server move files."
             )
@@ -80,7 +78,7 @@ def rename(ls: ToubaServer, params: types.RenameParams) -> types.WorkspaceEdit |
     return edit
 
 
-def _report_consequences(ls: ToubaServer, searches: list[Search], change: Change) -> None:
+def _report_consequences(ls: ToubaServer, searches: list[ReferenceSearch], change: Change) -> None:
     _report_leftovers(ls, searches, change)
     if triggers := [name for search in searches for name in renamed_triggers(search)]:
         _warn(
@@ -94,7 +92,7 @@ def _warn(ls: ToubaServer, message: str) -> None:
     ls.show_message(types.MessageType.Warning, as_message(message))
 
 
-def _report_leftovers(ls: ToubaServer, searches: Iterable[Search], change: Change) -> None:
+def _report_leftovers(ls: ToubaServer, searches: Iterable[ReferenceSearch], change: Change) -> None:
     """Warns of the lines in the host's code that still have an old name. A long list goes to the log too."""
     settings = ls.settings
     written = list(filter(None, (settings.deciders().get("provider"), settings.approval_host)))

@@ -14,16 +14,17 @@ from typing import NamedTuple
 
 from lsprotocol import types
 
-from touba_core.base.sequences import common_start
-from touba_core.base.spans import Ref, Span
-from touba_core.ide.semantic_tokens import Style, chunk_tokens, enums_of
+from touba_core.base.refs import Ref
+from touba_core.base.sequences import common_prefix_length
+from touba_core.base.spans import Span
+from touba_core.ide.semantic_tokens import TokenStyle, chunk_tokens, enums_of
 from touba_core.project.module import Module
 from touba_core.semantics.facts import Facts
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.source_file import BYTE_ORDER_MARK
 from touba_lsp.columns import Columns
+from touba_lsp.conversions import LEGEND
 from touba_lsp.documents import View
-from touba_lsp.edits import LEGEND
 from touba_lsp.handlers.caches import PerDocument
 from touba_lsp.protocol import Serialised
 from touba_lsp.server import ToubaServer
@@ -35,14 +36,14 @@ _MORE_GENERAL = {
 }
 
 
-class TokenCodes(dict[Style, str | None]):
+class TokenCodes(dict[TokenStyle, str | None]):
     """Maps a style to a token's type and modifier numbers, or to None if the client has no such type."""
 
     def __init__(self, offered: types.SemanticTokensClientCapabilities | None) -> None:
         self._types = (offered and offered.token_types) or LEGEND.token_types
         self._modifiers = offered.token_modifiers if offered else LEGEND.token_modifiers
 
-    def __missing__(self, style: Style) -> str | None:
+    def __missing__(self, style: TokenStyle) -> str | None:
         name = next((one for one in (style.type, _MORE_GENERAL.get(style.type)) if one in self._types), None)
         bits = sum(
             1 << LEGEND.token_modifiers.index(one) for one in style.modifiers if one in self._modifiers
@@ -70,7 +71,7 @@ class PlacedChunk(NamedTuple):
 
 
 def encode(
-    chunk: Chunk, tokens: list[tuple[Span, Style]], codes: TokenCodes, columns: Columns, margin: int
+    chunk: Chunk, tokens: list[tuple[Span, TokenStyle]], codes: TokenCodes, columns: Columns, margin: int
 ) -> EncodedChunk | None:
     """Encodes a chunk's tokens. `margin` is its starting column, which a byte order mark moves."""
     text, starts, is_ascii = chunk.text, chunk.line_starts, chunk.text.isascii()
@@ -105,8 +106,8 @@ def edits(old: Sequence[PlacedChunk], new: Sequence[PlacedChunk]) -> str:
     """Returns a single edit, from the first chunk that differs to the last."""
     if old == new:
         return "[]"
-    start = common_start(old, new)
-    kept = common_start(old[start:][::-1], new[start:][::-1])
+    start = common_prefix_length(old, new)
+    kept = common_prefix_length(old[start:][::-1], new[start:][::-1])
     before, deleted = (
         sum(piece.size for piece in part) for part in (old[:start], old[start : len(old) - kept])
     )

@@ -8,12 +8,20 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from touba_core.base.spans import FileSpan, Span
-from touba_core.ide.document_structure import Fold, Symbol, chunk_folds, folds, links, selections, symbol_of
+from touba_core.ide.document_structure import (
+    Fold,
+    OutlineSymbol,
+    chunk_folds,
+    folds,
+    links,
+    selections,
+    symbol_of,
+)
 from touba_core.syntax.chunk import Chunk
+from touba_lsp.conversions import symbol_kind
 from touba_lsp.documents import View
-from touba_lsp.edits import symbol_kind
 from touba_lsp.handlers.caches import ItemsAsJson, PerDocument, renew
-from touba_lsp.protocol import Serialised, plain_range
+from touba_lsp.protocol import Serialised, range_json
 from touba_lsp.server import ToubaServer
 
 _symbols = PerDocument(ItemsAsJson)
@@ -34,12 +42,12 @@ class _SymbolWriter:
     def __init__(self, ls: ToubaServer, view: View, offset: int) -> None:
         self._ls, self._view, self._offset = ls, view, offset
 
-    def write(self, symbol: Symbol) -> list[dict[str, object]]:
-        if self._ls.client_offers("text_document.document_symbol.hierarchical_document_symbol_support"):
+    def write(self, symbol: OutlineSymbol) -> list[dict[str, object]]:
+        if self._ls.client_supports("text_document.document_symbol.hierarchical_document_symbol_support"):
             return [self._nested(symbol)]
         return list(self._flat(symbol))
 
-    def _nested(self, symbol: Symbol) -> dict[str, object]:
+    def _nested(self, symbol: OutlineSymbol) -> dict[str, object]:
         found = self._named(symbol)
         found |= {"range": self._range(symbol.span), "selectionRange": self._range(symbol.name_span)}
         if symbol.detail:
@@ -48,16 +56,16 @@ class _SymbolWriter:
             found["children"] = [self._nested(child) for child in symbol.children]
         return found
 
-    def _flat(self, symbol: Symbol) -> Iterator[dict[str, object]]:
+    def _flat(self, symbol: OutlineSymbol) -> Iterator[dict[str, object]]:
         yield self._named(symbol) | {"location": {"uri": self._view.uri, "range": self._range(symbol.span)}}
         for child in symbol.children:
             yield from (found | {"containerName": symbol.name} for found in self._flat(child))
 
-    def _named(self, symbol: Symbol) -> dict[str, object]:
+    def _named(self, symbol: OutlineSymbol) -> dict[str, object]:
         return {"name": symbol.name, "kind": symbol_kind(self._ls, symbol.kind)}
 
     def _range(self, span: Span) -> dict[str, object]:
-        return plain_range(
+        return range_json(
             self._view.range(FileSpan(self._view.path, self._offset + span.start, self._offset + span.end))
         )
 
@@ -108,7 +116,7 @@ def document_links(ls: ToubaServer, params: types.DocumentLinkParams) -> list[ty
     view = ls.source_view(params.text_document)
     if view is None:
         return None
-    has_tooltips = ls.client_offers("text_document.document_link.tooltip_support")
+    has_tooltips = ls.client_supports("text_document.document_link.tooltip_support")
     return [
         types.DocumentLink(view.range(span), view.uri_of(target), f"Open {module}" if has_tooltips else None)
         for span, module, target in links(view.snapshot, view.path)

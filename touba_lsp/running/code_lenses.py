@@ -10,8 +10,8 @@ from lsprotocol import types
 
 from touba_core.base.refs import Ref, name_of
 from touba_core.base.spans import FileSpan
-from touba_core.ide.air_preview import offer_at
-from touba_core.ide.scenarios.scenario_files import scenario_file
+from touba_core.ide.air_preview import preview_target_at
+from touba_core.ide.host.json_files import scenario_file
 from touba_core.project.disk import is_json
 from touba_core.project.program import locate_in
 from touba_core.runner.programs import can_start
@@ -44,7 +44,7 @@ def code_actions(ls: ToubaServer, view: View, at: types.Position) -> list[types.
     """Lists the code actions at a position. Those for runs that have begun are offered all over the file."""
     if not ls.settings.is_trusted:
         return []
-    offer = None if is_json(view.path) else offer_at(view.snapshot, *view.at(at))
+    offer = None if is_json(view.path) else preview_target_at(view.snapshot, *view.at(at))
     new = start_commands(view.uri, offer.declaration, is_named=True) if offer and offer.declaration else []
     return [
         *(found.command for found in follow_up_commands(ls, view, lists_all=True)),

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from touba_core.ide.air_preview import offer_at
+from touba_core.ide.air_preview import preview_target_at
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.host_files import display_path
 from touba_core.runner.errors import CannotRunError
-from touba_core.runner.history import Listed, Store
+from touba_core.runner.history import JournalSummary, Store
 from touba_core.runner.hosting import journals, plans, preflight
 from touba_core.runner.hosting.summary import stored_summary
 from touba_core.runner.programs import can_start
@@ -151,7 +151,7 @@ def entries(ls: ToubaServer, asked: RunArguments) -> Object:
         if can_start(ref)
     ]
     at = position_of(asked.position)
-    offer = offer_at(view.snapshot, *view.at(at)) if at and found else None
+    offer = preview_target_at(view.snapshot, *view.at(at)) if at and found else None
     here = offer and offer.declaration
     return {"entries": found, "atPosition": str(here) if here and can_start(here) else None}
 
@@ -214,7 +214,7 @@ def _source_view(ls: ToubaServer, asked: RunArguments) -> View:
     return view
 
 
-def _origin_view(view: View, listed: Listed) -> View:
+def _origin_view(view: View, listed: JournalSummary) -> View:
     """Returns a view of the source that was run, or `view` itself if that source has gone."""
     origin = listed.origin
     if origin is None or origin == view.path or not plans.has_source(view.snapshot, origin):
@@ -222,7 +222,7 @@ def _origin_view(view: View, listed: Listed) -> View:
     return View(view.uri_of(origin), origin, view.snapshot, view.documents)
 
 
-def _stored_run(ls: ToubaServer, asked: RunArguments) -> tuple[View, Path, Listed]:
+def _stored_run(ls: ToubaServer, asked: RunArguments) -> tuple[View, Path, JournalSummary]:
     view = view_for(ls, asked)
     listed = journals.find_run(root := ls.runs.root(view), ids_of(asked))
     return _origin_view(view, listed), root, listed
@@ -232,7 +232,7 @@ def _session(ls: ToubaServer, view: View, root: Path, run_id: str, asked: RunArg
     return Session(ls, ls.diagnostics, ls.runs, view, root, run_id, is_interactive=asked.interactive)
 
 
-def _take_over(ls: ToubaServer, asked: RunArguments) -> tuple[Session, Listed]:
+def _take_over(ls: ToubaServer, asked: RunArguments) -> tuple[Session, JournalSummary]:
     view, root, listed = _stored_run(ls, asked)
     if asked.interactive and Store(root).is_held(listed.run_id):
         raise CannotRunError(f"Another process is running the run `{listed.run_id}`.")
@@ -243,7 +243,7 @@ def _take_over(ls: ToubaServer, asked: RunArguments) -> tuple[Session, Listed]:
 
 
 async def _continued_plan(
-    ls: ToubaServer, view: View, root: Path, listed: Listed, asked: RunArguments
+    ls: ToubaServer, view: View, root: Path, listed: JournalSummary, asked: RunArguments
 ) -> plans.Plan:
     stored = await plans.stored_plan(ls.runs, view.snapshot, root, view.path, listed)
     return plans.continued_plan(ls.settings, stored, listed, asked)
@@ -287,7 +287,9 @@ def _running_row(run_id: str, entry: str, uri: str | None) -> Object:
     }
 
 
-async def _stored_row(ls: ToubaServer, view: View, root: Path, listed: Listed, is_held: bool) -> Object:
+async def _stored_row(
+    ls: ToubaServer, view: View, root: Path, listed: JournalSummary, is_held: bool
+) -> Object:
     view, summary = _origin_view(view, listed), stored_summary(listed)
     row = _running_row(listed.run_id, listed.entry_ref, view.uri) | {
         "startedAt": listed.started_at,

@@ -16,7 +16,7 @@ from touba_core.base.refs import name_of, without_kind
 from touba_core.manifest import json_values
 from touba_core.project.host_files import display_path
 from touba_core.runner.events import verdict
-from touba_core.runner.history import Listed
+from touba_core.runner.history import JournalSummary
 from touba_core.runner.hosting.journals import unsettled_writes
 from touba_core.runner.hosting.plans import Plan, has_source_changed, plan_start
 from touba_core.runner.hosting.preflight import SetupWarning, disk_reads, setup_warnings, unsaved_files
@@ -73,7 +73,7 @@ class Dialogue:
         inputs, event = plan.inputs_and_event(filled, is_new=given is None)
         await self._answer_waits(await self._with_progress(session.start(inputs, event)))
 
-    async def resume(self, listed: Listed, answers: dict[str, Any]) -> None:
+    async def resume(self, listed: JournalSummary, answers: dict[str, Any]) -> None:
         session = self._session
         paused = self._pick_up(listed)
         try:
@@ -88,7 +88,7 @@ class Dialogue:
             paused = await self._with_progress(session.resume(answers))
         await self._answer_waits(paused)
 
-    async def retry(self, listed: Listed, outcomes: dict[str, Any]) -> None:
+    async def retry(self, listed: JournalSummary, outcomes: dict[str, Any]) -> None:
         session, stated = self._session, dict(outcomes)
         self._pick_up(listed)
         identity = identity_of(listed.run_id, listed.entry_ref, listed.inputs, [])
@@ -110,7 +110,7 @@ class Dialogue:
         else:
             await self._answer_waits(last)
 
-    def _pick_up(self, listed: Listed) -> Summary:
+    def _pick_up(self, listed: JournalSummary) -> Summary:
         self._session.summary = summary = stored_summary(listed)
         self._log.add(summary)
         if has_source_changed(self._plan, listed):

@@ -107,7 +107,7 @@ class Prompter:
         return None
 
     async def show(self, path: Path) -> bool:
-        if not self._ls.client_offers("window.show_document.support"):
+        if not self._ls.client_supports("window.show_document.support"):
             return False
         params = types.ShowDocumentParams(self._ls.documents.uri_of(path), take_focus=True)
         with suppress(JsonRpcException):
@@ -197,7 +197,7 @@ class Prompter:
                 progress.begin(token, types.WorkDoneProgressBegin(title, cancellable=True))
                 progress.tokens[token].add_done_callback(lambda _: self.session.cancel())
 
-        is_offered = self._ls.client_offers("window.work_done_progress")
+        is_offered = self._ls.client_supports("window.work_done_progress")
         beginning = asyncio.create_task(begin()) if is_offered else None
         try:
             yield

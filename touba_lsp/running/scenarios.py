@@ -17,7 +17,7 @@ from lsprotocol import types
 
 from touba_core.base.diagnostic import shortened
 from touba_core.base.refs import name_of
-from touba_core.ide.scenarios.scenario_files import scenario_file, scenarios_under
+from touba_core.ide.host.json_files import scenario_file, scenarios_under
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import real_path
@@ -32,13 +32,13 @@ from touba_core.runner.types import Object
 from touba_core.scenarios.past_run import WARNING, PastRun, unjournalled
 from touba_lsp.connection import as_message
 from touba_lsp.documents import View
-from touba_lsp.protocol import plain_location, plain_range
+from touba_lsp.protocol import location_json, range_json
 from touba_lsp.run_arguments import RunArguments
 from touba_lsp.running.commands import ids_of, view_for
 from touba_lsp.server import ToubaServer
 
 if TYPE_CHECKING:
-    from touba_core.runner.scenarios import Case, ScenarioMessage
+    from touba_core.runner.scenarios import PreparedScenario, ScenarioMessage
     from touba_core.scenarios.verdicts import Coverage, Verdict
 
 _JOBS = "touba_core.runner.hosting.scenario_jobs"
@@ -86,12 +86,12 @@ class _Suite:
 
     async def run(self, files: list[HostFile]) -> Object:
         await _preload(self._ls)
-        from touba_core.runner.scenarios import prepared, statements_of
+        from touba_core.runner.scenarios import prepare_scenario, statements_of
         from touba_core.scenarios.verdicts import Coverage
 
-        cases: list[Case] = []
+        cases: list[PreparedScenario] = []
         for file in files:
-            if isinstance(case := prepared(self._view.snapshot, file), list):
+            if isinstance(case := prepare_scenario(self._view.snapshot, file), list):
                 self._report(file, case, None)
             else:
                 cases.append(case)
@@ -138,8 +138,8 @@ class _Suite:
         texts = [json.dumps(one, indent=2, ensure_ascii=False)[:_MAX_VALUE] for one in finding.values or ()]
         return {
             "message": finding.message,
-            "location": plain_location(view.location(finding.span)),
-            "statement": finding.statement and plain_location(view.location(finding.statement)),
+            "location": location_json(view.location(finding.span)),
+            "statement": finding.statement and location_json(view.location(finding.statement)),
             **dict(zip(("expected", "actual"), texts, strict=False)),
         }
 
@@ -147,7 +147,7 @@ class _Suite:
         for path, statements in coverage.by_file().items():
             rows = [
                 {
-                    "range": plain_range(self._view.range(span)),
+                    "range": range_json(self._view.range(span)),
                     "count": covered.count,
                     "branches": [
                         {"label": label, "count": count} for label, count in covered.branches.items()
@@ -203,7 +203,7 @@ async def save(ls: ToubaServer, asked: RunArguments) -> Object:
     if asked.interactive:
         text = " ".join([f"Saved {reply['path']}.", *notes])
         ls.show_message(types.MessageType.Info, as_message(text))
-        if ls.client_offers("window.show_document.support"):
+        if ls.client_supports("window.show_document.support"):
             ls.window_show_document(types.ShowDocumentParams(reply["uri"], take_focus=True))
     return reply | {"saved": True, "notes": notes}
 

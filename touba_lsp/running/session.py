@@ -25,10 +25,10 @@ from touba_core.runner.programs import CompiledProgram
 from touba_core.runner.types import Object, Wait
 from touba_core.runner.waits import chain_text, noun, writes_text
 from touba_lsp.connection import Connection, as_message
+from touba_lsp.conversions import FILE_START
 from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.documents import View
-from touba_lsp.edits import FILE_START
-from touba_lsp.protocol import Serialised, plain_location
+from touba_lsp.protocol import Serialised, location_json
 from touba_lsp.running.form_files import FormFile
 from touba_lsp.running.runtime_diagnostics import SOURCE, RuntimeDiagnostic
 
@@ -240,7 +240,7 @@ class Locations:
         place = self._locator and self._locator.of(subject.air_ref, self._entry)
         found = self._view.location(place.span) if place else types.Location(self._view.uri, FILE_START)
         return {key: getattr(subject, key) for key in keys} | {
-            "location": plain_location(found),
+            "location": location_json(found),
             "isLocationStale": not place or place.is_stale,
             "nodeId": subject.air_ref and subject.air_ref.get("node_id"),
         }

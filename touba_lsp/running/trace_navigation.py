@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from touba_core.base.refs import Ref, module_of, node_owner
-from touba_core.ide.host.refs import declaration_of, modules_named
+from touba_core.ide.host.json_files import declaration_of, modules_named
 from touba_core.ide.run_failures import RuleFinder, SourceLocator, StatementPlace, first_line, setting_for
 from touba_core.project.disk import is_json
 from touba_core.project.host_files import host_root
@@ -18,7 +18,7 @@ from touba_core.runner.programs import CompiledProgram, compiled
 from touba_core.runner.setup import Setup, find_setup
 from touba_core.runner.types import Object
 from touba_lsp.documents import View
-from touba_lsp.protocol import plain_location
+from touba_lsp.protocol import location_json
 from touba_lsp.run_arguments import RunArguments
 from touba_lsp.running.commands import view_for
 from touba_lsp.server import ToubaServer
@@ -53,7 +53,7 @@ async def places(ls: ToubaServer, asked: RunArguments) -> Object:
 def _place_reply(view: View, place: StatementPlace) -> Object:
     span = first_line(view.snapshot, place.span)
     text = view.snapshot.source(span.path).text[span.start : span.end][:_MAX_LINE]
-    return {"location": plain_location(view.location(span)), "isStale": place.is_stale, "text": text}
+    return {"location": location_json(view.location(span)), "isStale": place.is_stale, "text": text}
 
 
 def _programs(view: View, asked: RunArguments) -> list[Program]:
@@ -102,6 +102,6 @@ def explain_failure(ls: ToubaServer, asked: RunArguments) -> Object | None:
         "chain": found.chain,
         "remedy": found.remedy,
         "nodeId": found.node_id,
-        "rules": [{"name": name, "location": plain_location(view.location(span))} for name, span in broken],
+        "rules": [{"name": name, "location": location_json(view.location(span))} for name, span in broken],
         "setting": setting_for(found.code),
     }

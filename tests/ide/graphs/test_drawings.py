@@ -4,9 +4,10 @@ from textwrap import dedent, indent
 from tests.editors.vscode.large_program import write_large_project
 from tests.programs import valid_programs
 from tests.support import project
-from touba_core.base.spans import FileOffset, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset
 from touba_core.compiler.linker import program_text
-from touba_core.ide.graphs.drawing import Places, declaration_at
+from touba_core.ide.graphs.drawing import DrawingLocator, declaration_at
 from touba_core.ide.graphs.program_map import drawing_of, fingerprints
 from touba_core.project.workspace import Workspace
 
@@ -259,7 +260,7 @@ def test_a_declaration_with_no_body_shows_the_routes_through_it():
 
 def test_the_cursor_finds_the_innermost_statement_of_its_line():
     loaded = project(SHOP)
-    drawing, places = drawing_of(loaded.program, SETTLE), Places(loaded.program, loaded.program)
+    drawing, places = drawing_of(loaded.program, SETTLE), DrawingLocator(loaded.program, loaded.program)
     expected = {
         "uses Apologise": "Settle",
         "into found": "Look",
@@ -277,7 +278,7 @@ def test_the_cursor_finds_the_innermost_statement_of_its_line():
 def test_a_line_without_code_stands_for_no_node():
     loaded = project(SHOP)
     loaded.replace("        match size\n", "        # Why.\n\n        match size\n")
-    drawing, places = drawing_of(loaded.program, SETTLE), Places(loaded.program, loaded.program)
+    drawing, places = drawing_of(loaded.program, SETTLE), DrawingLocator(loaded.program, loaded.program)
     for needle in ("Why.", "\n        match size"):
         assert places.node_at(drawing, cursor_on(loaded, needle)) is None
 
@@ -288,7 +289,7 @@ def test_a_stale_drawing_leads_to_where_its_statements_are_now():
     drawing = drawing_of(good, SETTLE)
 
     def leads_to(label):
-        span = Places(good, loaded.program).span_of(node_named(drawing, label))
+        span = DrawingLocator(good, loaded.program).span_of(node_named(drawing, label))
         return span and loaded.text_of(span)
 
     loaded.replace("memory Orders\n", "memory Orders\nmemory\n\n")
@@ -296,7 +297,7 @@ def test_a_stale_drawing_leads_to_where_its_statements_are_now():
     assert loaded.program.errors
     for label in ("Look", "for receipt in receipts", "match size", "stop"):
         assert leads_to(label) == label
-    assert Places(good, loaded.program).node_at(drawing, cursor_on(loaded, "stop")).label == "stop"
+    assert DrawingLocator(good, loaded.program).node_at(drawing, cursor_on(loaded, "stop")).label == "stop"
     loaded.replace("match size", "match (")
     assert (leads_to("match size"), leads_to("stop")) == ("Settle", "stop")
     loaded.replace("skill Settle", "skill Other")
@@ -313,7 +314,7 @@ def test_a_fingerprint_changes_with_the_code_alone():
 
 
 def check_against_air(program, origin):
-    air, places = json.loads(program_text(program)), Places(program, program)
+    air, places = json.loads(program_text(program)), DrawingLocator(program, program)
     links = set()
     for graph in air["execution_graphs"]:
         owner = graph["owner_ref"]

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.ide.navigation.shop import in_line, with_cursor
-from touba_core.ide.navigation.call_hierarchy import incoming_calls, outgoing_calls, party_at
+from touba_core.ide.navigation.call_hierarchy import hierarchy_item_at, incoming_calls, outgoing_calls
 
 DESK = """
     # file: src/desk/tools.tb
@@ -41,7 +41,7 @@ DESK = """
 
 def tree_of(direction, cursor):
     loaded = with_cursor(cursor, DESK)
-    party = party_at(loaded.snapshot, loaded.cursor)
+    party = hierarchy_item_at(loaded.snapshot, loaded.cursor)
     found = direction(loaded.snapshot, party.span.path, party.ref.name)
     return {str(other.ref): [in_line(loaded, site) for site in sites] for other, sites in found}
 
@@ -78,12 +78,15 @@ def test_outgoing_calls_leave_out_what_cannot_be_called(cursor, callees):
 @pytest.mark.parametrize("cursor", ["memory No$0tes", "each $0n", "Gh$0ost", "sk$0ill"])
 def test_only_a_callable_or_a_trigger_has_a_hierarchy(cursor):
     loaded = with_cursor(cursor, DESK)
-    assert party_at(loaded.snapshot, loaded.cursor) is None
+    assert hierarchy_item_at(loaded.snapshot, loaded.cursor) is None
 
 
 def test_a_ref_in_a_manifest_starts_one():
     loaded = with_cursor("orders/Sh$0ip")
-    assert in_line(loaded, party_at(loaded.snapshot, loaded.cursor).name_span) == "orders.tb: tool «Ship»"
+    assert (
+        in_line(loaded, hierarchy_item_at(loaded.snapshot, loaded.cursor).name_span)
+        == "orders.tb: tool «Ship»"
+    )
 
 
 @pytest.mark.parametrize("direction", [incoming_calls, outgoing_calls])

@@ -8,7 +8,7 @@ from tests.programs import Sample, all_programs, valid_programs
 from tests.support import ROOT, project
 from touba_core.base.spans import FileOffset
 from touba_core.ide.edits import applied
-from touba_core.ide.navigation.call_hierarchy import incoming_calls, outgoing_calls, party_at
+from touba_core.ide.navigation.call_hierarchy import hierarchy_item_at, incoming_calls, outgoing_calls
 from touba_core.ide.navigation.references import highlights, references, type_definition
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
 from touba_core.ide.rename.preconditions import RenameError
@@ -63,7 +63,7 @@ def answers_at(snapshot, at):
     found = references(snapshot, at)
     assert {span for span, _ in highlights(snapshot, at)} <= set(found)
     type_definition(snapshot, at)
-    if party := party_at(snapshot, at):
+    if party := hierarchy_item_at(snapshot, at):
         incoming_calls(snapshot, party.span.path, party.ref.name)
         outgoing_calls(snapshot, party.span.path, party.ref.name)
     for name in ("fresh", "Fresh", "shop.fresh"):

@@ -253,7 +253,7 @@ def test_a_file_that_is_too_large_to_check():
 
 
 def test_a_project_that_is_too_large_to_search(tmp_path, monkeypatch):
-    monkeypatch.setattr(disk, "MOST_FOLDERS", 2)
+    monkeypatch.setattr(disk, "MAX_FOLDERS", 2)
     entry, snapshot = write_files(tmp_path, SHOP), Workspace().snapshot
     with pytest.raises(RenameError, match="too many folders"):
         prepare_rename(snapshot, FileOffset(entry, entry.read_text().index("Run")))

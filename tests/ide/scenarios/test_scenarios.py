@@ -23,11 +23,10 @@ from touba_core.ide.edits import applied
 from touba_core.ide.goto_definition import definition
 from touba_core.ide.host.host_actions import host_actions
 from touba_core.ide.host.host_completion import host_completions
+from touba_core.ide.host.json_files import path_edits, scenarios_under
 from touba_core.ide.hover import hover
 from touba_core.ide.rename.preconditions import RenameError
 from touba_core.ide.rename.rename import rename
-from touba_core.ide.scenarios.moves import path_edits
-from touba_core.ide.scenarios.scenario_files import scenarios_under
 
 FILE, BANK = ROOT / "a.scenario.json", ROOT / "bank.tb"
 HEAD = '{"scenario_version": "touba-scenario-v1", "program": "bank.tb", "entry": "strategy:bank/Pay", '

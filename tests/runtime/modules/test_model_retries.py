@@ -235,7 +235,7 @@ def test_the_worst_case_counts_every_attempt(bench, server):
     server.replies = [reply for one in decisions for reply in (*faults, deciding(**one))]
     assert app.run(WORD, model=OPENAI, max_agent_steps=1).value == "a drink"
     analysis = Analysis(load(json.dumps(app.air)).document, None, Options(max_agent_steps=1))
-    assert len(server.bodies) == analysis.worst_case("strategy:app/Main")["provider_calls"].most == 15
+    assert len(server.bodies) == analysis.worst_case("strategy:app/Main")["provider_calls"].maximum == 15
 
 
 @pytest.mark.parametrize(

@@ -24,16 +24,7 @@ from touba_core.air.loader.parsing import (
     those_that_fit,
     unique_ids,
 )
-from touba_core.air.loader.type_syntax import (
-    BOOLEAN,
-    DATE,
-    FLOAT,
-    INT,
-    LITERAL_CODES,
-    TEXT,
-    declare,
-    is_date,
-)
+from touba_core.air.loader.type_syntax import BOOLEAN, DATE, FLOAT, INT, LITERAL_CODES, TEXT, declare, is_date
 from touba_core.air.model import (
     TOOL_APPROVAL_FEATURE,
     Agent,
@@ -125,7 +116,7 @@ def check_module_id(module: ModuleIdentity) -> None:
 
 POLICY_CODES = {"approval_policy": Contract.InvalidHumanApprovalPolicy}
 
-LONGEST_TIMEOUT_MS = 30 * 24 * 60 * 60 * 1000
+MAX_TIMEOUT_MS = 30 * 24 * 60 * 60 * 1000
 _MAX_NAME_BYTES = 128
 _DISTINCT_FROM = ("initiator", "previous", "initiator_and_previous")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -143,7 +134,7 @@ def check_policy(policy: ApprovalPolicy, path: str) -> None:
 
 def _broken_rule(key: str, value: str | int | None) -> str | None:
     if isinstance(value, int):
-        return None if 1 <= value <= LONGEST_TIMEOUT_MS else f"be from 1 to {LONGEST_TIMEOUT_MS}"
+        return None if 1 <= value <= MAX_TIMEOUT_MS else f"be from 1 to {MAX_TIMEOUT_MS}"
     if not value:
         return "have a value"
     if key == "distinct_from":

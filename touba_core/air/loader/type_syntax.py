@@ -35,7 +35,7 @@ APPROVAL_FIELDS = {
 _WRAPPERS = re.compile(f"^(?:{LIST}|{OPTIONAL})++")
 
 
-def written(type_ref: str) -> str:
+def type_as_source(type_ref: str) -> str:
     """A type as it is written in source, such as `List of Order`."""
     parsed = TypeRef.parse(type_ref)
     return " of ".join([*map(str.title, parsed.wrappers), parsed.name])

@@ -34,18 +34,18 @@ from touba_core.cli.run.flags import (
 )
 from touba_core.cli.run.prompts import IS_APPLIED, ask_about_writes, is_interactive
 from touba_core.cli.run.report import resume_command, unnamed_files
-from touba_core.cli.run.session import Session, session_for
+from touba_core.cli.run.session import CommandSession, session_for
 from touba_core.manifest.json_values import string_at
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import DEFAULT_PROFILE
-from touba_core.project.layout import Options as LookupOptions
+from touba_core.project.layout import LookupOptions as LookupOptions
 from touba_core.runner.checkpoints import read_checkpoint
 from touba_core.runner.errors import InputError
 from touba_core.runner.events import remedy
 from touba_core.runner.files import parsed
-from touba_core.runner.history import Listed, Store, store_at, store_holding
+from touba_core.runner.history import JournalSummary, Store, store_at, store_holding
 from touba_core.runner.plans import NoPlanError, PlannedRun, planned_run, project_run
-from touba_core.runner.runs import Expected, NewRun, Options, StoredRun, WriteOutcome
+from touba_core.runner.runs import ExpectedRun, NewRun, Options, StoredRun, WriteOutcome
 from touba_core.runner.types import Admission, AdmissionError, Value, is_rehearsal
 
 _LISTING_FLAGS = ("--project", "--human-checkpoint-store", "--output")
@@ -147,7 +147,7 @@ def run(lookup: LookupOptions, flags: Flags) -> None:
             if event not in (None, pause.header.event):
                 message = "The run cannot be resumed with this event, because it began with another."
                 raise AdmissionError(Admission.HumanApprovalCheckpointIncompatible, "checkpoint", message)
-            expected = Expected(pause.generation, program.air, entry, brings_inputs=bool(inputs))
+            expected = ExpectedRun(pause.generation, program.air, entry, brings_inputs=bool(inputs))
             session.resume(pause.store, pause.header.run_id, planned, expected)
         options = _default_model(program) | planned | options_from(flags, planned) | {"folder": Path.cwd()}
         if "--trigger-dry-run" in flags:
@@ -190,7 +190,7 @@ def _default_model(program: api.Program) -> dict[str, Any]:
     return {"model": model} if model and program.compiled.loaded.document.definitions.agents else {}
 
 
-def _dry_run(session: Session, flags: Flags, new: NewRun, root: Path) -> NoReturn:
+def _dry_run(session: CommandSession, flags: Flags, new: NewRun, root: Path) -> NoReturn:
     found, options = new.check_event(), new.options
     session.outputs.print(indented(found))
     if code := found.get("runtime_error_code"):
@@ -219,7 +219,7 @@ def resume(flags: Flags) -> None:
             session.resume(store_holding(run_id, stores_named_by(flags)), run_id, {})
 
 
-def _list_unfinished(session: Session, flags: Flags) -> None:
+def _list_unfinished(session: CommandSession, flags: Flags) -> None:
     if extra := [name for name in flags if name not in _LISTING_FLAGS]:
         raise bad_usage(f"{extra[0]} needs a RUN_ID. `{command_line('resume')}` alone lists them.")
     if (mode := session.outputs.mode) not in ("show", "json"):
@@ -237,7 +237,7 @@ def _list_unfinished(session: Session, flags: Flags) -> None:
     session.exit(0)
 
 
-def _as_json(store: Store, run: Listed) -> object:
+def _as_json(store: Store, run: JournalSummary) -> object:
     return {
         "run_id": run.run_id,
         "rehearsal": is_rehearsal(run.run_id),
@@ -249,7 +249,7 @@ def _as_json(store: Store, run: Listed) -> object:
     }
 
 
-def _as_lines(store: Store, run: Listed) -> list[str]:
+def _as_lines(store: Store, run: JournalSummary) -> list[str]:
     states = [f"waits for {wait.kind}: {wait.prompt}" for wait in run.waits] or ["running, or interrupted"]
     states += (f"unknown outcome: {one.tool_ref}, {one.effect_id}" for one in run.unknown_writes)
     details = [f"{run.entry_ref}, started {run.started_at}", *states, resume_command(store, run.run_id)]
@@ -282,7 +282,7 @@ def retry(flags: Flags) -> None:
         session.retry(stored.store, run, outcomes)
 
 
-def _write_outcomes(flags: Flags, run: Listed) -> dict[str, WriteOutcome]:
+def _write_outcomes(flags: Flags, run: JournalSummary) -> dict[str, WriteOutcome]:
     is_applied: dict[str, bool] = {}
     given = [_split(text) for text in flags.get("--write-outcome", ())]
     for effect_id, word in given:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from touba_core import api
-from touba_core.base.internal_errors import kind_and_place
+from touba_core.base.internal_errors import type_and_location
 from touba_core.cli.console import indented, is_terminal, note, say
 from touba_core.cli.inputs import show_compile_error
 from touba_core.cli.run import report
@@ -22,10 +22,10 @@ from touba_core.cli.run.outputs import RunOutputs
 from touba_core.cli.run.prompts import Terminal
 from touba_core.cli.run.report import SourceFiles, sample_inputs, source_files, unnamed_files
 from touba_core.runner.events import EXIT_CANCELLED, exit_code
-from touba_core.runner.history import Listed, Store
+from touba_core.runner.history import JournalSummary, Store
 from touba_core.runner.runs import (
     Controls,
-    Expected,
+    ExpectedRun,
     Options,
     StoredRun,
     WriteOutcome,
@@ -49,8 +49,8 @@ _NEED_NO_REMEDY = (Admission.RunPlanInvalid, Admission.AirUnreadable)
 
 
 @contextmanager
-def session_for(flags: Flags) -> Iterator[Session]:
-    session = Session(flags)
+def session_for(flags: Flags) -> Iterator[CommandSession]:
+    session = CommandSession(flags)
     try:
         _check_working_directory()
         session.outputs.check()
@@ -72,7 +72,7 @@ def _check_working_directory() -> None:
         raise bad_usage(f"The working directory cannot be used: {error.strerror}.") from error
 
 
-class Session:
+class CommandSession:
     def __init__(self, flags: Flags) -> None:
         self.outputs = RunOutputs(flags)
         self.run_id = new_run_id(rehearse="--rehearse" in flags, wanted=flags.get("--run-id"))
@@ -114,14 +114,14 @@ class Session:
         self._end(outcome)
 
     def resume(
-        self, store: Store, run_id: str, planned: Mapping[str, Any], expected: Expected | None = None
+        self, store: Store, run_id: str, planned: Mapping[str, Any], expected: ExpectedRun | None = None
     ) -> NoReturn:
         changes = self._open(store, run_id, planned)
         controls = self._controls(is_resumed=True)
         run = api.resume(run_id, project=store, expected=expected, options=changes, controls=controls)
         self._end(run.outcome)
 
-    def retry(self, store: Store, listed: Listed, outcomes: Mapping[str, WriteOutcome]) -> NoReturn:
+    def retry(self, store: Store, listed: JournalSummary, outcomes: Mapping[str, WriteOutcome]) -> NoReturn:
         changes = self._open(store, listed.run_id, {})
         controls = self._controls(is_resumed=True)
         run = api.retry(
@@ -143,7 +143,7 @@ class Session:
             self._sources = source_files(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
         return changes
 
-    def _next_step(self, store: Store, run: Listed) -> str:
+    def _next_step(self, store: Store, run: JournalSummary) -> str:
         """Advises someone who has reused a run's id, most likely in an attempt to continue that run."""
         if run.can_retry:
             return f"That run did not complete. To continue it: {report.retry_command(store, run.run_id)}"
@@ -203,13 +203,13 @@ class Session:
             if isinstance(error, OSError)
             else "This is a bug of touba-lsp"
         )
-        report.show_headline(_CRASH["code"], f"{cause} ({kind_and_place(error)}).")
+        report.show_headline(_CRASH["code"], f"{cause} ({type_and_location(error)}).")
         if self.outputs.mode == "json":
             self.outputs.print(indented(_CRASH))
         self._show_interruption()
         self.exit(1)
 
-    def _listed(self) -> Listed | None:
+    def _listed(self) -> JournalSummary | None:
         with suppress(AdmissionError):
             return self._store.find(self.run_id) if self._store else None
         return None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from touba_core.base.refs import Ref
-from touba_core.project.discovery import Found, files_under, project_using
+from touba_core.project.discovery import FoundFiles, files_under, project_using
 from touba_core.project.disk import Unreadable, is_json
 from touba_core.project.host_files import host_root
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE, nearest_src
@@ -166,7 +166,7 @@ def line_count(given: ReviewInput) -> int:
 class _ImportIndex:
     """A project's files, indexed by the modules that they import and the secrets that their tools need."""
 
-    def __init__(self, snapshot: Snapshot, sources: Found) -> None:
+    def __init__(self, snapshot: Snapshot, sources: FoundFiles) -> None:
         self.is_complete = sources.is_complete
         self.needing: dict[str, list[Outline]] = {}
         self._importing: dict[str, list[Outline]] = {}
@@ -278,7 +278,7 @@ def _index(snapshot: Snapshot, given: ReviewInput, workspace: list[Path]) -> _Im
     return known[key]
 
 
-def _around(snapshot: Snapshot, folders: list[Path]) -> Found:
+def _around(snapshot: Snapshot, folders: list[Path]) -> FoundFiles:
     """Finds the sources directly in these folders, and those that they import.
 
     A file that belongs to no project may lie in a huge folder, such as a home folder, so that is not walked.
@@ -293,4 +293,4 @@ def _around(snapshot: Snapshot, folders: list[Path]) -> Found:
                 if found and found not in seen:
                     seen.add(found)
                     paths.append(found)
-    return Found(paths, is_complete=True)
+    return FoundFiles(paths, is_complete=True)

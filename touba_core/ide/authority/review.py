@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.authority.analysis import Analysis, subjects_of
-from touba_core.authority.call_graph import Call
+from touba_core.authority.call_graph import CallSite
 from touba_core.authority.changes import MANIFEST, changes, manifest_changes
 from touba_core.authority.findings import Finding, named, quoted
 from touba_core.base.refs import module_of, name_of, ref_kind
@@ -184,7 +184,7 @@ class Review:
         held = analysis.holdings(ref)
         if not held.tools:
             return f"Reaches {wording.counted(len(held.agents), 'agent')}, no tool" if held.agents else ""
-        most = analysis.measures["tool_calls"].bound(ref).most
+        most = analysis.measures["tool_calls"].bound(ref).maximum
         calls = "no bound on calls" if most is None else f"at most {wording.counted(most, 'call')}"
         return f"Reaches {_coverage([reach.is_guarded(ref, tool) for tool in held.tools], 'tool')} · {calls}"
 
@@ -255,7 +255,7 @@ def _entry_lines(review: Review, ref: str) -> Iterator[HoverLine]:
         yield HoverLine(f"Also reaches the agents {wording.listed(map(named, others))}")
     yield from (HoverLine(f"{title} in reach: {words}") for title, words in wording.needs(held).items())
     for name, bound in analysis.worst_case(ref).items():
-        if bound.most != 0 or bound.held_by:
+        if bound.maximum != 0 or bound.capped_by:
             route = _chain(review, analysis.measures[name].heaviest(ref))
             text = wording.worst_case(name, bound)
             yield HoverLine(f"{text}, largest share from " if route else text, route)
@@ -279,7 +279,7 @@ def _others(words: str, verdicts: list[tuple[str, bool]]) -> Iterator[HoverLine]
             yield HoverLine(f"{words} {wording.listed(map(named, refs))} {wording.verdict(is_guarded)}")
 
 
-def _chain(review: Review, route: list[Call]) -> Route:
+def _chain(review: Review, route: list[CallSite]) -> Route:
     if not route:
         return ()
     place, last = review.rows.places.place, route[-1].target

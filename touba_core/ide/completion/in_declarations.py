@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from operator import attrgetter, itemgetter
 
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref
 from touba_core.ide.completion import in_scope, in_statements
 from touba_core.ide.completion.cursor import Cursor
 from touba_core.ide.completion.items import Completion

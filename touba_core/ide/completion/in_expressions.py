@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from touba_core.base.spans import Member, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Member
 from touba_core.ide import hover
 from touba_core.ide.completion import in_scope
 from touba_core.ide.completion.cursor import Cursor, ProbeResult, probe

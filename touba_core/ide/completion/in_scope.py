@@ -8,7 +8,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.spans import Member, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Member
 from touba_core.ide.completion.cursor import Cursor
 from touba_core.ide.completion.items import Addition, Completion, Kind
 from touba_core.ide.edits import add_import

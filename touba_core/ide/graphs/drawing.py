@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from touba_core.base.sequences import common_start
-from touba_core.base.spans import FileOffset, FileSpan, Ref, Span
+from touba_core.base.refs import Ref
+from touba_core.base.sequences import common_prefix_length
+from touba_core.base.spans import FileOffset, FileSpan, Span
 from touba_core.project.module import Item
 from touba_core.project.program import Program
 from touba_core.syntax import tree
@@ -14,7 +15,7 @@ MAPPED_KINDS = ("trigger", "strategy", "agent", "skill", "tool", "memory")
 KINDS_WITH_A_BODY = ("strategy", "skill", "function")
 
 
-class Node(NamedTuple):
+class DrawnNode(NamedTuple):
     # A statement has the id and the kind of its AIR node, and a declaration has its ref and its kind.
     # The kind `end` stands for going past the last statement.
     id: str
@@ -33,7 +34,7 @@ class Node(NamedTuple):
     needs_approval: bool = False
 
 
-class Edge(NamedTuple):
+class DrawnEdge(NamedTuple):
     source: str
     target: str
     role: str
@@ -52,8 +53,8 @@ class Notice(NamedTuple):
 
 class Drawing(NamedTuple):
     form: Literal["flow", "neighbourhood", "map"]
-    nodes: list[Node]
-    edges: list[Edge]
+    nodes: list[DrawnNode]
+    edges: list[DrawnEdge]
     notices: tuple[Notice, ...] = ()
 
 
@@ -68,14 +69,14 @@ def declaration_at(program: Program, cursor: FileOffset) -> Ref | None:
     return item.symbol.ref if item and item.symbol and item.symbol.ref.name else None
 
 
-class Places:
+class DrawingLocator:
     """Maps between a drawing and the current source. `current` is None if the entry file is gone."""
 
     def __init__(self, drawn: Program, current: Program | None) -> None:
         self._drawn, self._current = drawn, current
         self._edits: dict[Ref, _Edit | None] = {}
 
-    def span_of(self, node: Node) -> FileSpan | None:
+    def span_of(self, node: DrawnNode) -> FileSpan | None:
         return self.carried(node.owner, node.head)
 
     def carried(self, owner: Ref, head: Span) -> FileSpan | None:
@@ -86,7 +87,7 @@ class Places:
         assert isinstance(edit.new.node, tree.Declaration)
         return edit.new.span(edit.moved(head, edit.old, edit.new) or edit.new.node.name)
 
-    def node_at(self, drawing: Drawing, cursor: FileOffset) -> Node | None:
+    def node_at(self, drawing: Drawing, cursor: FileOffset) -> DrawnNode | None:
         """The innermost node at the cursor. Of two that start on one line, it is the first."""
         ref = declaration_at(self._current, cursor) if self._current else None
         edit = ref and self._edit(ref)
@@ -117,10 +118,10 @@ class _Edit:
     def __init__(self, old: Item, new: Item) -> None:
         self.old, self.new = old, new
         before, after = old.chunk.text, new.chunk.text
-        self._same_start = len(before) if before == after else common_start(before, after)
+        self._same_start = len(before) if before == after else common_prefix_length(before, after)
         # An inserted line often starts like the one that it pushes down, so the end may claim it whole.
         line = before.rfind("\n", 0, self._same_start) + 1
-        self._same_end = common_start(before[line:][::-1], after[line:][::-1])
+        self._same_end = common_prefix_length(before[line:][::-1], after[line:][::-1])
 
     def moved(self, span: Span, source: Item, target: Item) -> Span | None:
         size = len(source.chunk.text)

@@ -9,11 +9,12 @@ from itertools import takewhile
 from typing import assert_never
 
 from touba_core.air import model as air
-from touba_core.air.loader.type_syntax import written
-from touba_core.base.spans import Ref, Span
+from touba_core.air.loader.type_syntax import type_as_source
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Span
 from touba_core.compiler.checked_item import source_root
 from touba_core.compiler.lower_declarations import Lowered, ModuleLowering
-from touba_core.ide.graphs.drawing import Drawing, Edge, Node
+from touba_core.ide.graphs.drawing import Drawing, DrawnEdge, DrawnNode
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.module import Item
 from touba_core.project.program import Program
@@ -46,10 +47,10 @@ class Declarations:
         definition = self.lowered(ref).definition if ref and ref.kind == "tool" else None
         return definition.approval_policy if isinstance(definition, air.Tool) else None
 
-    def node(self, ref: Ref) -> Node:
+    def node(self, ref: Ref) -> DrawnNode:
         item, definition = self.item(ref), self.lowered(ref).definition
         assert isinstance(item.node, tree.Declaration)
-        return Node(
+        return DrawnNode(
             id=str(ref),
             kind=ref.kind,
             label=ref.name,
@@ -85,9 +86,11 @@ def _details(definition: air.Definition) -> Iterator[str]:
         yield f"Responsibility: {definition.responsibility}"
     if signature := definition.signature:
         if signature.inputs:
-            yield "takes " + ", ".join(f"{one.name} as {written(one.type_ref)}" for one in signature.inputs)
+            yield "takes " + ", ".join(
+                f"{one.name} as {type_as_source(one.type_ref)}" for one in signature.inputs
+            )
         if signature.output_type:
-            yield f"gives {written(signature.output_type)}"
+            yield f"gives {type_as_source(signature.output_type)}"
     if isinstance(definition, air.Tool):
         if definition.required_capabilities:
             yield f"requires {', '.join(definition.required_capabilities)}"
@@ -115,9 +118,9 @@ def flow_of(declarations: Declarations, owner: Ref) -> Drawing:
     """
     flow, header = _FlowBuilder(declarations, owner), declarations.node(owner)
     statements = {node.id: flow.node(node) for node in flow.graph.nodes}
-    end = Node(f"end:{owner}", "end", "end", owner, header.head, extent=Span(0, 0))
+    end = DrawnNode(f"end:{owner}", "end", "end", owner, header.head, extent=Span(0, 0))
     endings = list(flow.endings(end))
-    edges = [Edge(header.id, flow.graph.entry_node_id, "start"), *flow.edges(statements), *endings]
+    edges = [DrawnEdge(header.id, flow.graph.entry_node_id, "start"), *flow.edges(statements), *endings]
     return Drawing("flow", [header, *statements.values(), *([end] if endings else [])], edges)
 
 
@@ -136,7 +139,7 @@ class _FlowBuilder:
         self._lines = _CodeLines(self._item.chunk)
         self._bytes = ByteIndex(declarations.program.modules[owner.module].file)
 
-    def node(self, node: air.Node) -> Node:
+    def node(self, node: air.Node) -> DrawnNode:
         assert node.source_ref is not None
         start, end = (
             self._bytes.offset(byte) - self._item.offset
@@ -152,7 +155,7 @@ class _FlowBuilder:
         if node.kind == "bind" and label == node.result_binding:
             # `if present x as name` binds the name in a node of its own.
             label = f"bind {label}"
-        return Node(
+        return DrawnNode(
             id=node.id,
             kind=node.kind,
             label=label,
@@ -175,7 +178,7 @@ class _FlowBuilder:
             unhandled = (role for role in _REFUSALS if (node.id, role) not in self._exits)
             yield from (f"With no 'on {role}', that outcome stops the run." for role in unhandled)
 
-    def edges(self, nodes: dict[str, Node]) -> Iterator[Edge]:
+    def edges(self, nodes: dict[str, DrawnNode]) -> Iterator[DrawnEdge]:
         for edge in self.graph.edges:
             # A `fallback` edge always doubles a `failure` edge.
             if edge.role == "fallback":
@@ -188,9 +191,9 @@ class _FlowBuilder:
             elif edge.role == "false" and _CASE.match(source.label) and not _CASE.match(target.label):
                 # The last case is never tested, so no node would name it.
                 label = self._lines.text(self._lines.before(target.head.start))
-            yield Edge(source.id, target.id, edge.role, label)
+            yield DrawnEdge(source.id, target.id, edge.role, label)
 
-    def endings(self, end: Node) -> Iterator[Edge]:
+    def endings(self, end: DrawnNode) -> Iterator[DrawnEdge]:
         for node in self.graph.nodes:
             # The last statement of a loop's body has a `loop_next` edge in place of its `next`.
             exits = air.exits_of(node)
@@ -199,7 +202,7 @@ class _FlowBuilder:
                 continue
             for role in exits:
                 if (node.id, role) not in self._exits:
-                    yield Edge(node.id, end.id, role, _exit_label(node, role))
+                    yield DrawnEdge(node.id, end.id, role, _exit_label(node, role))
 
 
 def _exit_label(node: air.Node, role: air.EdgeRole) -> str | None:

@@ -10,8 +10,15 @@ from weakref import WeakKeyDictionary
 from touba_core.air import model as air
 from touba_core.air.links import LinkKind, links_of
 from touba_core.air.traversal import reachable
-from touba_core.base.spans import Ref
-from touba_core.ide.graphs.drawing import KINDS_WITH_A_BODY, MAPPED_KINDS, Drawing, Edge, Node, declared
+from touba_core.base.refs import Ref
+from touba_core.ide.graphs.drawing import (
+    KINDS_WITH_A_BODY,
+    MAPPED_KINDS,
+    Drawing,
+    DrawnEdge,
+    DrawnNode,
+    declared,
+)
 from touba_core.ide.graphs.execution_graph import Declarations, flow_of, ref_of
 from touba_core.project.module import Item
 from touba_core.project.program import Program
@@ -86,7 +93,7 @@ def _is_linked(program: Program, ref: Ref) -> bool:
     return ref.module == program.entry.name or (ref in program.linked_refs and ref.kind != "trigger")
 
 
-def _node(declarations: Declarations, ref: Ref) -> Node:
+def _node(declarations: Declarations, ref: Ref) -> DrawnNode:
     node, graph = declarations.node(ref), declarations.lowered(ref).graph
     if functions := _functions(declarations, ref):
         node = node._replace(details=(*node.details, f"Functions: {', '.join(functions)}"))
@@ -104,10 +111,10 @@ def _functions(declarations: Declarations, ref: Ref) -> list[str]:
     return [function.name for function in reachable(called(ref), called)]
 
 
-def _edges(declarations: Declarations, refs: list[Ref]) -> list[Edge]:
+def _edges(declarations: Declarations, refs: list[Ref]) -> list[DrawnEdge]:
     drawn = set(refs)
     links = ((ref, role, target) for ref in refs for role, target in _links(declarations, ref))
-    return list(dict.fromkeys(Edge(str(ref), str(to), role) for ref, role, to in links if to in drawn))
+    return list(dict.fromkeys(DrawnEdge(str(ref), str(to), role) for ref, role, to in links if to in drawn))
 
 
 def _links(declarations: Declarations, ref: Ref) -> Iterator[tuple[str, Ref]]:

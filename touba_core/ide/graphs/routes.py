@@ -9,12 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from touba_core.air.traversal import reachable
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.call_graph import Call
+from touba_core.authority.call_graph import CallSite
 from touba_core.base.diagnostic import listing
-from touba_core.base.refs import name_of
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref, name_of
 from touba_core.ide.authority.review import Review, ToolRoute
-from touba_core.ide.graphs.drawing import Drawing, Edge, Node, Notice
+from touba_core.ide.graphs.drawing import Drawing, DrawnEdge, DrawnNode, Notice
 from touba_core.ide.graphs.program_map import drawing_of, edge_role, leading_to
 from touba_core.review import wording
 
@@ -46,7 +45,7 @@ def _with_outside_callers(drawing: Drawing, review: Review, centre: Ref) -> Draw
     return drawing._replace(nodes=list(nodes.values()), edges=list(edges))
 
 
-def _marked(edges: list[Edge], review: Review) -> list[Edge]:
+def _marked(edges: list[DrawnEdge], review: Review) -> list[DrawnEdge]:
     analyses = [one.analysis for one in (review, *review.related)]
     # What only other files call is still a start of this program.
     exposed = _reached(analyses, _starts(analyses[:1]) | _starts(analyses), openly=True)
@@ -63,7 +62,7 @@ def _marked(edges: list[Edge], review: Review) -> list[Edge]:
                 # Only its callers guard it, and some of them may not have been found.
                 uncertain.add(key)
 
-    def marked(edge: Edge) -> Edge:
+    def marked(edge: DrawnEdge) -> DrawnEdge:
         if edge[:3] in opened:
             return edge._replace(route="open")
         return edge._replace(route="guarded") if edge[:3] in known and edge[:3] not in uncertain else edge
@@ -71,7 +70,7 @@ def _marked(edges: list[Edge], review: Review) -> list[Edge]:
     return list(map(marked, edges))
 
 
-def _tools_after(analysis: Analysis, call: Call) -> list[str]:
+def _tools_after(analysis: Analysis, call: CallSite) -> list[str]:
     return [ref for ref in (call.target, *analysis.reach.targets_of(call.target)) if ref in analysis.tools]
 
 
@@ -85,7 +84,7 @@ def _starts(analyses: Sequence[Analysis]) -> set[str]:
 def _reached(analyses: Sequence[Analysis], starts: set[str], *, openly: bool) -> set[str]:
     def callees(caller: str) -> Iterator[str]:
         for analysis in analyses:
-            for call in analysis.calls.made_by.get(caller, ()):
+            for call in analysis.calls.calls_from.get(caller, ()):
                 guard = analysis.coverage.before.get(call)
                 if guard and not (openly and guard.approvals):
                     yield call.target
@@ -93,7 +92,7 @@ def _reached(analyses: Sequence[Analysis], starts: set[str], *, openly: bool) ->
     return set(reachable(starts, callees))
 
 
-def _described(review: Review, tool: Node, routes: list[ToolRoute]) -> Node:
+def _described(review: Review, tool: DrawnNode, routes: list[ToolRoute]) -> DrawnNode:
     details = list(tool.details)
     for is_guarded, title in ((False, "With no approval from"), (True, "Behind an approval from")):
         if names := _names(route.ref for route in routes if route.is_guarded is is_guarded):
@@ -107,7 +106,7 @@ def _described(review: Review, tool: Node, routes: list[ToolRoute]) -> Node:
     return tool._replace(details=tuple(details), needs_approval=needs_approval)
 
 
-def _undrawn_open_routes(edges: list[Edge], routes: dict[str, list[ToolRoute]]) -> Iterator[Notice]:
+def _undrawn_open_routes(edges: list[DrawnEdge], routes: dict[str, list[ToolRoute]]) -> Iterator[Notice]:
     """Reports each tool that is reached with no approval, though no edge into it shows that."""
     shown_open = {edge.target for edge in edges if edge.route == "open"}
     sentences = [

@@ -8,7 +8,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from touba_core.base.codes import HostError, HostWarn
-from touba_core.base.spans import FileOffset, FileSpan, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.host.context import HostContext
 from touba_core.ide.host.json_files import host_file, host_files, own_files
 from touba_core.ide.names import declaring_item, name_at
@@ -18,9 +19,9 @@ from touba_core.manifest.consistency import (
     handler_file,
     missing_handlers,
     obsolete_entries,
-    surplus_rights,
     unmet_needs,
     unresolved_handles,
+    unused_permissions,
 )
 from touba_core.manifest.file_kinds import CHECKED, MANIFEST_FILE, JsonKind
 from touba_core.manifest.json_values import Problem
@@ -97,7 +98,7 @@ def _mismatches(context: HostContext, value: object) -> Iterator[Problem]:
         yield from obsolete_entries(value, context.needs, context.may_exist)
     if kind == "manifest":
         yield from unmet_needs(value, context.needs)
-        yield from surplus_rights(value, context.certain_needs)
+        yield from unused_permissions(value, context.certain_needs)
         if context.file.path.is_absolute():
             yield from missing_handlers(value, context.handler_folders, context.snapshot.files.exists)
             yield from _secrets(context, value)

@@ -15,10 +15,8 @@ from pathlib import Path
 from touba_core.air.traversal import reachable
 from touba_core.base.codes import Error
 from touba_core.base.cooperative import finished
-from touba_core.base.refs import ref_kind
-from touba_core.base.spans import REF_PATTERN, Ref
-from touba_core.ide.host.json_files import host_file, host_files, own_files
-from touba_core.ide.host.refs import sources_of
+from touba_core.base.refs import REF_PATTERN, Ref, ref_kind
+from touba_core.ide.host.json_files import host_file, host_files, own_files, sources_of
 from touba_core.manifest.file_kinds import MANIFEST_FILE, profile_file
 from touba_core.manifest.requirements import Needs, ToolNeeds, TriggerNeeds, secrets_in_reach, tool_needs
 from touba_core.project.discovery import project_root

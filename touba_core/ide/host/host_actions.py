@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import get_args
 
 from touba_core.base.codes import Hint, HostError, HostWarn
-from touba_core.base.refs import name_of
-from touba_core.base.spans import FileSpan, Ref
+from touba_core.base.refs import Ref, name_of
+from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Action, Change, Edit
 from touba_core.ide.host.checks import problems, read, report_of
 from touba_core.ide.host.context import HostContext, NearbySources, needs_in, project_file

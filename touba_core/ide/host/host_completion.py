@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from touba_core.base.spans import FileOffset, FileSpan, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.completion.items import Completion, Completions, Kind
 from touba_core.ide.host.context import HostContext
 from touba_core.ide.host.json_files import host_file
-from touba_core.manifest.file_kinds import HAND_KEPT
+from touba_core.manifest.file_kinds import USER_EDITED
 from touba_core.manifest.json_tree import TypingPlace, typing_place
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.json_files import HostFile
@@ -27,7 +28,7 @@ _MAX_WORD_LENGTH = 500
 
 def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
     file = host_file(snapshot, at.path)
-    place = typing_place(file.text[: at.offset]) if file and file.kind in HAND_KEPT else None
+    place = typing_place(file.text[: at.offset]) if file and file.kind in USER_EDITED else None
     if not (file and place):
         return None
     text = file.text

@@ -1,17 +1,24 @@
-"""Finds and classifies Touba's JSON files in a project."""
+"""Finds Touba's JSON files and the sources that they name, and keeps scenarios' paths right on a move."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan
+from touba_core.ide.edits import Edit
 from touba_core.manifest.file_kinds import MANIFEST_FILE, SCENARIO_SUFFIX, JsonKind, json_kind
-from touba_core.project.discovery import files_under, project_root
-from touba_core.project.disk import is_json
+from touba_core.project.discovery import files_under, neighbourhood, project_root, project_sources
+from touba_core.project.disk import is_json, real_path
 from touba_core.project.host_files import PLAN_FILE, build_folder
+from touba_core.project.module import Item, Module
 from touba_core.project.snapshot import Snapshot
-from touba_core.runner.json_files import HostFile
+from touba_core.runner.json_files import HostFile, program_of, relative
 from touba_core.syntax.source_file import SourceFile
+
 
 _BUILD_FILES = (MANIFEST_FILE, PLAN_FILE)
 # In bytes. A larger file under another name is data, AIR or a trace, and is read only when it is opened.
@@ -62,3 +69,74 @@ def _is_worth_reading(snapshot: Snapshot, path: Path) -> bool:
         return True
     stamp = snapshot.files.disk[path].stamp
     return stamp is not None and stamp.size <= _MAX_UNNAMED_SIZE
+
+
+def scenario_file(snapshot: Snapshot, path: Path) -> HostFile | None:
+    file = host_file(snapshot, path) if path.name.endswith(SCENARIO_SUFFIX) else None
+    return file if file and file.kind == "scenario" else None
+
+
+def scenarios_under(snapshot: Snapshot, folders: list[Path]) -> list[HostFile]:
+    paths = files_under(snapshot, folders, ".json").paths
+    return [file for path in paths if (file := scenario_file(snapshot, path))]
+
+
+def scenarios_around(snapshot: Snapshot, source: Path, folders: Sequence[Path]) -> list[HostFile]:
+    """The scenarios outside a source's project that may name it: in the workspace, nearby, or open."""
+    nearby = (
+        real_path(path) for path in neighbourhood(snapshot, source) if path.name.endswith(SCENARIO_SUFFIX)
+    )
+    paths = [*files_under(snapshot, list(folders), ".json").paths, *nearby, *snapshot.files.buffers]
+    return [file for path in dict.fromkeys(paths) if (file := scenario_file(snapshot, path))]
+
+
+def sources_of(snapshot: Snapshot, json_path: Path) -> list[Path]:
+    """The sources that a JSON file may refer to, the nearest first."""
+    paths = project_sources(snapshot, json_path).paths
+    one_in_each_folder = {path.parent: path for path in paths}
+    by_folder = {folder: nearness(snapshot, json_path, path) for folder, path in one_in_each_folder.items()}
+    return sorted(paths, key=lambda path: by_folder[path.parent], reverse=True)
+
+
+def nearness(snapshot: Snapshot, json_path: Path, source: Path) -> tuple[bool, int]:
+    """A sort key for how near a source is to a JSON file: the same project first, then shared folders."""
+    is_same = snapshot.layout(source).project_root == snapshot.layout(json_path).project_root
+    return is_same, len(set(json_path.parents).intersection(source.parents))
+
+
+def modules_named(snapshot: Snapshot, json_path: Path, name: str) -> Iterator[Module]:
+    """The modules of this name. Two entry files may share one, but a scenario says which it means."""
+    scenario = scenario_file(snapshot, json_path)
+    if scenario and (program := program_of(snapshot, scenario)) and name in program.modules:
+        yield snapshot.program(program.modules[name].path).entry
+        return
+    files = snapshot.files
+    for path in sources_of(snapshot, json_path):
+        if path in files.buffers or files.disk[path].module_name == name:
+            outline = snapshot.outline(path)
+            if outline and outline.module == name:
+                yield snapshot.program(path).entry
+
+
+def declaration_of(snapshot: Snapshot, json_path: Path, ref: Ref) -> Item | None:
+    items = (module.declaration(ref.name) for module in modules_named(snapshot, json_path, ref.module))
+    return next((item for item in items if item and item.symbol and item.symbol.ref == ref), None)
+
+
+def path_edits(scenarios: Iterable[HostFile], moves: Mapping[Path, Path]) -> Iterator[Edit]:
+    """The edits that keep scenarios' paths right, to be made before files or folders move."""
+
+    def moved(path: Path) -> Path:
+        return next(
+            (new / path.relative_to(old) for old, new in moves.items() if path.is_relative_to(old)), path
+        )
+
+    for file in scenarios:
+        for key in ("program", "manifest"):
+            node, named = file.root and file.root.get(key), file.path_at(key)
+            if (
+                node
+                and named
+                and (path := relative(moved(named), moved(file.path))) != relative(named, file.path)
+            ):
+                yield Edit(FileSpan(file.path, node.start, node.end), json.dumps(path, ensure_ascii=False))

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from touba_core.base.spans import FileSpan, Member
 from touba_core.ide.edits import Action, Change, Edit
-from touba_core.ide.host.json_files import host_files
-from touba_core.ide.host.refs import sources_of
+from touba_core.ide.host.json_files import host_files, sources_of
 from touba_core.manifest.json_tree import JsonNode, TypingPlace
 from touba_core.manifest.json_values import parse_or_none
 from touba_core.project.program import Program, Report
@@ -23,7 +22,7 @@ from touba_core.runner.scenario_values import (
     CALLABLES,
     ENTRIES,
     KEYED_BY,
-    Part,
+    ValueShape,
     declared,
     enum_of,
     keys_of,
@@ -51,12 +50,12 @@ def members_in(snapshot: Snapshot, file: HostFile, word: str) -> Iterator[tuple[
     if not (program and root):
         return
     for path, slot in slots(program, parse_or_none(file.text)):
-        for string, member, home in _members(program, root.trail(path)[-1], Part(slot.shape)):
+        for string, member, home in _members(program, root.trail(path)[-1], ValueShape(slot.shape)):
             if member.name == word:
                 yield FileSpan(file.path, string.start + 1, string.end - 1), member, home
 
 
-def _members(program: Program, node: JsonNode, part: Part) -> Iterator[tuple[JsonNode, Member, Path]]:
+def _members(program: Program, node: JsonNode, part: ValueShape) -> Iterator[tuple[JsonNode, Member, Path]]:
     if keys := keys_of(program, part.shape):
         for name, inner in keys.parts.items():
             if value := node.get(name):
@@ -65,7 +64,7 @@ def _members(program: Program, node: JsonNode, part: Part) -> Iterator[tuple[Jso
                 yield from _members(program, value, inner)
     elif isinstance(part.shape, Type) and (element := part.shape.unwrapped("List")):
         for value in node.elements if node.kind == "array" else ():
-            yield from _members(program, value, Part(element))
+            yield from _members(program, value, ValueShape(element))
     elif (enum := enum_of(program, part)) and enum.symbol and node.string in (enum.symbol.members or ()):
         yield node, Member(enum.symbol.ref, node.string or ""), enum.path
 
@@ -111,14 +110,16 @@ def _callee(node: JsonNode | None) -> str | None:
     return found.string if found else None
 
 
-def _part_at(program: Program, file: HostFile, path: tuple[str, ...], callee: str | None) -> Part | None:
+def _part_at(
+    program: Program, file: HostFile, path: tuple[str, ...], callee: str | None
+) -> ValueShape | None:
     part = None
     for depth, step in enumerate(path):
         if part is None:
             slot = slot_at(program, path[: depth + 1], file.string_at("entry"), callee)
-            part = slot and Part(slot.shape)
+            part = slot and ValueShape(slot.shape)
         elif step == "[]" and isinstance(part.shape, Type) and (element := part.shape.unwrapped("List")):
-            part = Part(element)
+            part = ValueShape(element)
         elif (keys := keys_of(program, part.shape)) and step in keys.parts:
             part = keys.parts[step]
         else:

@@ -13,10 +13,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from touba_core.base.refs import module_of
-from touba_core.base.spans import REF_PATTERN, FileOffset, FileSpan, Ref
-from touba_core.ide.host.json_files import host_file
-from touba_core.ide.host.refs import declaration_of, modules_named
+from touba_core.base.refs import REF_PATTERN, Ref, module_of
+from touba_core.base.spans import FileOffset, FileSpan
+from touba_core.ide.host.json_files import declaration_of, host_file, modules_named
 from touba_core.ide.names import matches_at, name_at
 from touba_core.manifest import json_values
 from touba_core.manifest.json_tree import JsonNode

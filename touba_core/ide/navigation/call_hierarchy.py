@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.spans import FileOffset, FileSpan, Ref, Span
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan, Span
 from touba_core.ide.navigation.occurrences import Target, callee_of, items_with
-from touba_core.ide.navigation.references import Search, checked, target_at
+from touba_core.ide.navigation.references import ReferenceSearch, checked, target_at
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
@@ -16,7 +17,7 @@ from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
 
-class Party(NamedTuple):
+class HierarchyItem(NamedTuple):
     """A node of the call hierarchy: a callable or a trigger."""
 
     ref: Ref
@@ -25,12 +26,12 @@ class Party(NamedTuple):
 
 
 class CallSites(NamedTuple):
-    other: Party
+    other: HierarchyItem
     # These lie in the caller, whichever of the two `other` is.
     sites: list[FileSpan]
 
 
-def party_at(snapshot: Snapshot, at: FileOffset) -> Party | None:
+def hierarchy_item_at(snapshot: Snapshot, at: FileOffset) -> HierarchyItem | None:
     pointed = target_at(snapshot, at)
     return _party(pointed.target.item) if pointed and isinstance(pointed.target.meaning, Ref) else None
 
@@ -40,7 +41,7 @@ def incoming_calls(snapshot: Snapshot, path: Path, name: str) -> list[CallSites]
     item = snapshot.program(path).entry.declaration(name)
     if not (callee := _party(item)):
         return []
-    search, found = Search(snapshot, path, Target(callee.ref, path, item)), []
+    search, found = ReferenceSearch(snapshot, path, Target(callee.ref, path, item)), []
     for source in search.modules_with(name):
         if target := search.seen_from(source):
             for other in items_with(source.module, name):
@@ -65,11 +66,15 @@ def outgoing_calls(snapshot: Snapshot, path: Path, name: str) -> list[CallSites]
     ]
 
 
-def _party(item: Item | None) -> Party | None:
+def _party(item: Item | None) -> HierarchyItem | None:
     if not (item and item.symbol and isinstance(item.node, tree.Callable | tree.Trigger)):
         return None
     node = item.node
-    return Party(item.symbol.ref, item.span(Span.of(node)), item.span(node.name)) if node.name.text else None
+    return (
+        HierarchyItem(item.symbol.ref, item.span(Span.of(node)), item.span(node.name))
+        if node.name.text
+        else None
+    )
 
 
 def _calls(item: Item) -> Iterator[tuple[Ref, Token]]:

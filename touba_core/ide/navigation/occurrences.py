@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple, assert_never, cast, get_args
 
-from touba_core.base.spans import MODULE_PATTERN, DeclarationKind, FileSpan, Member, Ref, Span
-from touba_core.ide.host.refs import modules_named, nearness
+from touba_core.base.refs import MODULE_PATTERN, DeclarationKind, Ref
+from touba_core.base.spans import FileSpan, Member, Span
+from touba_core.ide.host.json_files import modules_named, nearness
 from touba_core.manifest.json_tree import JsonNode
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program

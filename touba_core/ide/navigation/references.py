@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan, Member
 from touba_core.ide.goto_definition import DefinitionLink
-from touba_core.ide.host.json_files import host_file, host_files
+from touba_core.ide.host.json_files import host_file, host_files, scenarios_around
 from touba_core.ide.names import ResolvedName, declaring_item, name_at
 from touba_core.ide.navigation.occurrences import (
     Occurrence,
@@ -24,9 +25,8 @@ from touba_core.ide.navigation.occurrences import (
     presumed_members,
     refs_in_json,
 )
-from touba_core.ide.scenarios.scenario_files import scenarios_around
-from touba_core.manifest.file_kinds import HAND_KEPT
-from touba_core.project.discovery import Found, project_root, project_sources
+from touba_core.manifest.file_kinds import USER_EDITED
+from touba_core.project.discovery import FoundFiles, project_root, project_sources
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.module import Module
 from touba_core.project.program import Program, locate_in
@@ -44,7 +44,7 @@ def references(
     snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = (), *, with_declaration: bool = True
 ) -> list[FileSpan]:
     pointed = target_at(snapshot, at)
-    found = Search(snapshot, at.path, pointed.target, folders).occurrences if pointed else []
+    found = ReferenceSearch(snapshot, at.path, pointed.target, folders).occurrences if pointed else []
     return [span for span, role in found if with_declaration or role != "declaration"]
 
 
@@ -199,7 +199,7 @@ def whole_word(word: str) -> re.Pattern[str]:
     return re.compile(rf"{re.escape(word)}(?<!\w.{{{len(word)}}})(?!\w)", re.ASCII)
 
 
-class Search:
+class ReferenceSearch:
     """A search of a whole project for one target. Each result is worked out when it is first read."""
 
     def __init__(
@@ -216,12 +216,12 @@ class Search:
         self.starts = list(dict.fromkeys([origin, target.home or origin]))
 
     @cached_property
-    def sources(self) -> Found:
+    def sources(self) -> FoundFiles:
         if self.target.is_item_local and self.target.item:
-            return Found([self.target.item.path], is_complete=True)
+            return FoundFiles([self.target.item.path], is_complete=True)
         found = [project_sources(self.snapshot, start) for start in self.starts]
         paths = sorted({path for each in found for path in each.paths})
-        return Found(paths, all(each.is_complete for each in found))
+        return FoundFiles(paths, all(each.is_complete for each in found))
 
     def modules_with(self, word: str) -> Iterator[CheckedModule]:
         """The sources that contain this word. The others are neither parsed nor checked."""
@@ -264,7 +264,7 @@ class Search:
         """The handwritten JSON files that contain the name. AIR and traces would bury every other result."""
         if self.target.is_item_local:
             return []
-        kinds = {*HAND_KEPT, "secrets"} if isinstance(self.target.meaning, Term) else HAND_KEPT
+        kinds = {*USER_EDITED, "secrets"} if isinstance(self.target.meaning, Term) else USER_EDITED
         kept = [file for file in self.all_host_files if file.kind in kinds]
         if (asking := host_file(self.snapshot, self.origin)) and asking not in kept:
             kept.append(asking)

@@ -8,8 +8,9 @@ from heapq import nsmallest
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from touba_core.base.spans import DeclarationKind, FileSpan, Spanned
-from touba_core.ide.diagnostics import surveyed_files
+from touba_core.base.refs import DeclarationKind
+from touba_core.base.spans import FileSpan, Spanned
+from touba_core.ide.diagnostics import workspace_files
 from touba_core.ide.navigation.references import text_of
 from touba_core.project.disk import is_json
 from touba_core.project.snapshot import Snapshot
@@ -110,7 +111,7 @@ def workspace_symbols(snapshot: Snapshot, folders: list[Path], text: str) -> lis
     """The best matches in these folders, the open files and their projects. Nothing is type-checked."""
     query, ranked = _Query(text), []
     buffers = (path for path in snapshot.files.buffers if not is_json(path))
-    for path in dict.fromkeys([*surveyed_files(snapshot, folders), *buffers]):
+    for path in dict.fromkeys([*workspace_files(snapshot, folders), *buffers]):
         if query.letters.search(text_of(snapshot, path)):
             for offset, candidate in _names_in(snapshot, path):
                 if (rank := query.rank(candidate)) is not None:

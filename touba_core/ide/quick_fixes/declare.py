@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
-from touba_core.base.spans import DeclarationKind, Ref
+from touba_core.base.refs import DeclarationKind, Ref
 from touba_core.ide.edits import INDENT, add_declaration, caller_clause, import_lines, may_edit, replacement
 from touba_core.ide.quick_fixes.grants import uses_line
 from touba_core.ide.quick_fixes.missing_parts import RESPONSIBILITY_TO_WRITE, placeholder
@@ -13,7 +13,7 @@ from touba_core.ide.quick_fixes.site import TO_DO, EditSite, Fix, SourceProblem,
 from touba_core.ide.quick_fixes.trial import Importer, Trial
 from touba_core.semantics.declarations.check import check_declaration
 from touba_core.semantics.facts import Probe
-from touba_core.semantics.hint_builders import UnknownImport, UnknownModule, UnknownName
+from touba_core.semantics.fix_hints import UnknownImport, UnknownModule, UnknownName
 from touba_core.semantics.types import BOOLEAN, BUILTINS, INT, TEXT, UNKNOWN, Type
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS, IMPORT_KINDS
 from touba_core.syntax import tree

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import listing
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref
 from touba_core.ide.edits import Edit, add_clause, caller_clause, may_edit
 from touba_core.ide.quick_fixes.site import EditSite, Fix, SourceProblem
 from touba_core.ide.quick_fixes.trial import Importer
-from touba_core.semantics.hint_builders import MissingCaller, MissingScopes, MissingUses
+from touba_core.semantics.fix_hints import MissingCaller, MissingScopes, MissingUses
 from touba_core.semantics.symbols import Access, Symbol
 from touba_core.semantics.vocabulary import CALLER_KINDS
 from touba_core.syntax import tree

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from touba_core.base.codes import Error, Hint
-from touba_core.base.fix_hints import Lacks, Misplaced
-from touba_core.base.spans import FileSpan, Ref
+from touba_core.base.fix_hints import Misplaced, MissingPart
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import (
     Action,
     Change,
@@ -43,7 +44,7 @@ from touba_core.project.discovery import importable_modules, project_sources
 from touba_core.project.module import Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
-from touba_core.semantics.hint_builders import MissingImport, UnknownImport, UnknownName, WrongImportKind
+from touba_core.semantics.fix_hints import MissingImport, UnknownImport, UnknownName, WrongImportKind
 from touba_core.semantics.outline import Outline, kind_of
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, IMPORT_KINDS, import_word
 from touba_core.syntax import tree
@@ -139,7 +140,7 @@ def _moved(p: SourceProblem, line: tree.Import, ref: Ref) -> list[Edit]:
 
 
 def add_module_line(p: SourceProblem) -> Iterator[Fix]:
-    if p.report.remedy != Lacks("module line"):
+    if p.report.remedy != MissingPart("module line"):
         return
     path, file = p.item.path, p.file
     name = next(iter(p.program.layout.names_of(path)), "main")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import listing, shortened
-from touba_core.base.fix_hints import Lacks, Remedy
+from touba_core.base.fix_hints import MissingPart, Remedy
 from touba_core.base.spans import Span
 from touba_core.ide.edits import Edit, add_clause
 from touba_core.ide.quick_fixes.site import (
@@ -25,7 +25,7 @@ from touba_core.ide.quick_fixes.site import (
 )
 from touba_core.ide.quick_fixes.trial import Importer, Trial, if_it_fixes
 from touba_core.semantics import literals
-from touba_core.semantics.hint_builders import MissingArguments, MissingCases, MissingFields
+from touba_core.semantics.fix_hints import MissingArguments, MissingCases, MissingFields
 from touba_core.semantics.literals import Constraints
 from touba_core.semantics.symbols import Parameter, prose
 from touba_core.semantics.types import APPROVAL, BOOLEAN, DATE, FLOAT, INT, TEXT, UNKNOWN, Type
@@ -150,7 +150,9 @@ def name_result(p: SourceProblem) -> Iterator[Fix]:
 
 
 def complete_parallel(p: SourceProblem) -> Iterator[Fix]:
-    statement = p.innermost(tree.Parallel, p.at) if p.report.remedy == Lacks("parallel clauses") else None
+    statement = (
+        p.innermost(tree.Parallel, p.at) if p.report.remedy == MissingPart("parallel clauses") else None
+    )
     if statement is None:
         return
     bounds = {b.keyword.text: literals.safe_integer(b.value) for b in statement.every(tree.ParallelBound)}
@@ -221,7 +223,7 @@ def _title_for(noun: str, values: Mapping[str, SuggestedValue]) -> tuple[str, Co
 
 def add_responsibility(p: SourceProblem) -> Iterator[Fix]:
     agent = p.item.node
-    if p.report.remedy != Lacks("responsibility") or not isinstance(agent, tree.Callable):
+    if p.report.remedy != MissingPart("responsibility") or not isinstance(agent, tree.Callable):
         return
     description = agent.first(tree.Description)
     if description and prose(description.text):
@@ -236,13 +238,13 @@ def add_responsibility(p: SourceProblem) -> Iterator[Fix]:
 
 
 def add_body(p: SourceProblem) -> Iterator[Fix]:
-    if p.report.remedy == Lacks("do"):
+    if p.report.remedy == MissingPart("do"):
         edit = add_clause(p.snapshot, p.item, f"do\n{p.step}stop{TO_DO}")
         yield from if_it_fixes(p, "Add a `do` block", [edit], Confidence.PREFERRED)
 
 
 def add_family(p: SourceProblem) -> Iterator[Fix]:
-    if p.report.remedy == Lacks("family"):
+    if p.report.remedy == MissingPart("family"):
         for family in FAILURE_FAMILIES:
             yield Fix(f"Handle `{family}` failures", [p.insert(p.at.end, f" {family}")])
 
@@ -261,7 +263,7 @@ def add_gives(p: SourceProblem) -> Iterator[Fix]:
 
 
 def add_type(p: SourceProblem) -> Iterator[Fix]:
-    if p.report.remedy != Lacks("type"):
+    if p.report.remedy != MissingPart("type"):
         return
     importer = Importer(p)
     if written := importer.type(_type_of_value(p)):

@@ -80,7 +80,7 @@ def remove_unaccepted(p: SourceProblem) -> Iterator[Fix]:
 
 
 def _count_passed(facts: Facts | None) -> int:
-    return sum(map(len, facts.handed_over.values())) if facts else 0
+    return sum(map(len, facts.implicit_args.values())) if facts else 0
 
 
 def remove_repeat(p: SourceProblem) -> Iterator[Fix]:

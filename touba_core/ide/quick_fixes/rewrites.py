@@ -23,7 +23,7 @@ from touba_core.ide.quick_fixes.site import (
     visible_locals,
 )
 from touba_core.ide.quick_fixes.trial import Importer, Trial, if_it_fixes
-from touba_core.semantics.hint_builders import (
+from touba_core.semantics.fix_hints import (
     Mismatch,
     TypeAsValue,
     UnknownImport,
@@ -86,7 +86,7 @@ def reindent(p: SourceProblem) -> Iterator[Fix]:
     chunk = p.item.chunk
     is_syntax = p.report.code is Error.AstError and any(found.place == p.at for found in chunk.diagnostics)
     formatted = format_item(chunk) if is_syntax and chunk.damage.layout else None
-    edits = [p.replace(one, one.text) for one in formatted.mends if one.is_indentation] if formatted else []
+    edits = [p.replace(one, one.text) for one in formatted.changes if one.is_indentation] if formatted else []
     if edits and (trial := Trial(p, edits)).removes(p.report.code, p.report.message):
         yield Fix("Indent by four spaces for each level", edits, Confidence.SAFE, trial.adds_grant)
 
@@ -215,6 +215,6 @@ def _into_title(p: SourceProblem, statement: tree.Invocation, name: str) -> str:
 
 def _into_edits(p: SourceProblem, statement: tree.Invocation, name: str) -> list[Edit]:
     """Adds an `into`, and a `with` line for each local that the call passed while it was bare."""
-    passed = p.item.facts.handed_over.get(statement.keyword, []) if p.item.facts else []
+    passed = p.item.facts.implicit_args.get(statement.keyword, []) if p.item.facts else []
     lines = [f"with {local.name.text} as {local.name.text}" for local in passed]
     return [*([add_with_lines(p, statement, lines)] if lines else []), add_into(p, statement, name)]

@@ -283,7 +283,7 @@ def _local_names(site: EditSite) -> Iterator[str]:
     yield from (meaning.name.text for meaning in facts.meanings.values() if isinstance(meaning, Local))
     yield from (node.token.text for node in facts.types if isinstance(node, tree.Name))
     # A bare call or a fallback takes any local that is named like one of its parameters.
-    for target in filter(None, (site.named(name.text) for name in facts.handed_over)):
+    for target in filter(None, (site.named(name.text) for name in facts.implicit_args)):
         yield from (parameter.name for parameter in target.parameters)
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from touba_core.air.traversal import reachable
 from touba_core.base.codes import Code, Error
 from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.spans import Ref, Span
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Span
 from touba_core.ide.edits import Edit, add_imports, joined
 from touba_core.ide.quick_fixes.site import Confidence, EditSite, Fix, SourceProblem
 from touba_core.project.layout import Layout

@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import NamedTuple, assert_never
 
 from touba_core.base.codes import Error
-from touba_core.base.spans import FileOffset, FileSpan, Member, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan, Member
 from touba_core.ide.edits import Change, applied, by_file
-from touba_core.ide.navigation.references import CheckedModule, Search, checked, loads, target_at
+from touba_core.ide.navigation.references import CheckedModule, ReferenceSearch, checked, loads, target_at
 from touba_core.ide.rename.preconditions import RenameError, noun_of, place
 from touba_core.project.module import Item
 from touba_core.project.program import Program, Report
@@ -37,7 +38,7 @@ _Holder = Local | Member | Ref | FileSpan
 class RenameTrial:
     """The project before and after a rename."""
 
-    def __init__(self, search: Search, change: Change, name: str) -> None:
+    def __init__(self, search: ReferenceSearch, change: Change, name: str) -> None:
         self._search = search
         self._name = name
         self._moved = change.moved
@@ -97,7 +98,9 @@ class RenameTrial:
         pointed = target_at(self._after, FileOffset(declared.path, declared.start))
         origin = self._moved.get(search.origin, search.origin)
         occurrences = (
-            Search(self._after, origin, pointed.target, search.folders).occurrences if pointed else []
+            ReferenceSearch(self._after, origin, pointed.target, search.folders).occurrences
+            if pointed
+            else []
         )
         found, expected = {one.span: one.role for one in occurrences if not one.is_prose}, dict(renamed)
         for span in sorted(expected.keys() - found.keys()):
@@ -206,7 +209,7 @@ def _has_interface(agent: Symbol) -> bool:
 
 
 def _of_calls(program: Program, item: Item, facts: Facts) -> Iterator[NameLink]:
-    for name, visible in facts.handed_over.items():
+    for name, visible in facts.implicit_args.items():
         ref = facts.meanings.get(name)
         callee = program.declaration(ref) if isinstance(ref, Ref) else None
         if not (callee and (symbol := callee.symbol)):
@@ -289,7 +292,7 @@ class MemberTexts:
     the host, is no obstacle.
     """
 
-    def __init__(self, search: Search, new_name: str) -> None:
+    def __init__(self, search: ReferenceSearch, new_name: str) -> None:
         self._search = search
         self._names = (search.target.name, new_name)
         self._read: set[Path] = set()

@@ -14,16 +14,17 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.spans import Member, Ref
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Member
 from touba_core.ide.edits import Change, by_file, edited_text
-from touba_core.ide.host.refs import declaration_of
-from touba_core.ide.navigation.references import Search, text_of
+from touba_core.ide.host.json_files import declaration_of
+from touba_core.ide.navigation.references import ReferenceSearch, text_of
 from touba_core.ide.rename.behaviour import MemberTexts
 from touba_core.manifest import json_values
 from touba_core.manifest.consistency import SCRIPT, handler_file
-from touba_core.manifest.file_kinds import HAND_KEPT, json_kind
+from touba_core.manifest.file_kinds import USER_EDITED, json_kind
 from touba_core.project.discovery import neighbourhood, project_root, walk_once
-from touba_core.project.disk import Entry, real_path
+from touba_core.project.disk import DiskEntry, real_path
 from touba_core.project.program import Program
 from touba_core.runner.json_files import HostFile
 from touba_core.semantics.facts import ModuleName
@@ -48,7 +49,7 @@ class Leftover(NamedTuple):
     line: int
 
 
-def leftovers(search: Search, change: Change, plugins: Iterable[Path] = ()) -> list[Leftover]:
+def leftovers(search: ReferenceSearch, change: Change, plugins: Iterable[Path] = ()) -> list[Leftover]:
     """The lines that keep the old name. `plugins` are the configured provider and approval host."""
     # A member that becomes text can reach any handler, and stand in what a scenario expects.
     is_text = search.target.is_enum_member and MemberTexts(search, search.target.name).exist
@@ -63,7 +64,7 @@ def leftovers(search: Search, change: Change, plugins: Iterable[Path] = ()) -> l
     return sorted(set(found))
 
 
-def _of_unknown_type(search: Search, scenario: HostFile) -> Iterator[Leftover]:
+def _of_unknown_type(search: ReferenceSearch, scenario: HostFile) -> Iterator[Leftover]:
     """The lines with the name inside an approval's context or a request's payload, whose type is unknown."""
     # Imported here because it loads pydantic, which only a scenario needs.
     from touba_core.ide.host.scenarios import members_in
@@ -78,7 +79,7 @@ def _of_unknown_type(search: Search, scenario: HostFile) -> Iterator[Leftover]:
             yield Leftover(scenario.path, snapshot.source(scenario.path).line_at(string.start)[0] + 1)
 
 
-def renamed_triggers(search: Search) -> list[str]:
+def renamed_triggers(search: ReferenceSearch) -> list[str]:
     """The triggers whose refs change. Their accepted events are recorded by ref, so each starts with none."""
     meaning, home = search.target.meaning, search.target.home
     if isinstance(meaning, ModuleName) and home and (outline := search.snapshot.outline(home)):
@@ -97,7 +98,7 @@ def _lines_with(pattern: re.Pattern[str], path: Path, text: str) -> Iterator[Lef
 
 
 class _HostCode:
-    def __init__(self, search: Search, plugins: Iterable[Path], is_text: bool) -> None:
+    def __init__(self, search: ReferenceSearch, plugins: Iterable[Path], is_text: bool) -> None:
         self._search = search
         self._snapshot = search.snapshot
         self._target = search.target
@@ -169,7 +170,7 @@ class _HostCode:
             manifest = json_values.parse_or_none(file.text) if file.kind in ("manifest", "fragment") else None
             for written in json_values.members_at(manifest, "bindings"):
                 found = handler_file(manifest, written, [file.path.parent, *self._roots])
-                path = next((one for one in found.places if Entry(one).is_file), None) if found else None
+                path = next((one for one in found.places if DiskEntry(one).is_file), None) if found else None
                 if path and (ref := Ref.parse(written)):
                     handlers.setdefault(real_path(path), []).append((file.path, ref))
         return handlers
@@ -195,7 +196,7 @@ class _HostCode:
 
     def _text(self, path: Path) -> str:
         """A file's text. Empty for a secret store, and for Touba's JSON, which is edited or generated."""
-        entry = Entry(path)
+        entry = DiskEntry(path)
         if path in self._snapshot.files.buffers:
             text = text_of(self._snapshot, path)
         elif entry.stamp and entry.stamp.size <= _MAX_FILE_SIZE and isinstance(entry.text, str):
@@ -206,7 +207,7 @@ class _HostCode:
             return text
         kind = json_kind(path.name, text)
         # A scenario says which program it is for. A manifest that the search did not take in may be ours.
-        is_missed = kind in HAND_KEPT - {"scenario"} and path not in self._searched
+        is_missed = kind in USER_EDITED - {"scenario"} and path not in self._searched
         return text if is_missed or not (kind or '"store_version"' in text) else ""
 
     @cached_property

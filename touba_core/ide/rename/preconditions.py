@@ -8,7 +8,8 @@ from pathlib import Path
 
 from touba_core.base import strict_json
 from touba_core.base.diagnostic import shortened, with_article
-from touba_core.base.spans import FileSpan, Member, Ref, Span, Spanned
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan, Member, Span, Spanned
 from touba_core.ide.navigation.occurrences import (
     Target,
     items_with,
@@ -16,7 +17,14 @@ from touba_core.ide.navigation.occurrences import (
     qualified_members,
     unresolved_tokens,
 )
-from touba_core.ide.navigation.references import CheckedModule, Search, checked, loads, text_of, whole_word
+from touba_core.ide.navigation.references import (
+    CheckedModule,
+    ReferenceSearch,
+    checked,
+    loads,
+    text_of,
+    whole_word,
+)
 from touba_core.project.discovery import project_root
 from touba_core.project.host_files import display_path
 from touba_core.project.layout import PROJECT_FILE, Package
@@ -41,14 +49,14 @@ class RenameError(Exception):
     """A refused rename. The message gives the author the reason."""
 
 
-def shown(snapshot: Snapshot, path: Path) -> str:
+def path_in_project(snapshot: Snapshot, path: Path) -> str:
     root = project_root(snapshot, path)
     return display_path(path, root) if root else path.as_posix()
 
 
 def place(snapshot: Snapshot, span: FileSpan) -> str:
     """A span's file and line for a message, as in `src/shop/orders.tb:12`."""
-    return f"{shown(snapshot, span.path)}:{snapshot.source(span.path).line_at(span.start)[0] + 1}"
+    return f"{path_in_project(snapshot, span.path)}:{snapshot.source(span.path).line_at(span.start)[0] + 1}"
 
 
 def noun_of(target: Target) -> str:
@@ -86,7 +94,7 @@ def _is_read_in_expressions(target: Target) -> bool:
     return isinstance(target.meaning, Local) or (target.is_parameter and has_body)
 
 
-def check_not_taken(search: Search, name: str) -> None:
+def check_not_taken(search: ReferenceSearch, name: str) -> None:
     """Refuses a taken name for a declaration or member. Clashes of locals are left to the checker."""
     snapshot, target = search.snapshot, search.target
     meaning, item = target.meaning, target.item
@@ -107,7 +115,8 @@ def check_not_taken(search: Search, name: str) -> None:
             raise RenameError(f"`{name}` is already the name of {with_article(other.symbol.noun)}, at {at}.")
         if name in module.scope.names:
             raise RenameError(
-                f"{shown(snapshot, path)} already imports another `{name}`, and there are no aliases."
+                f"{path_in_project(snapshot, path)} already imports another `{name}`, "
+                "and there are no aliases."
             )
 
 
@@ -120,7 +129,7 @@ def installed_package(snapshot: Snapshot, origin: Path, path: Path) -> Package |
     return next((package for package in packages if path.is_relative_to(package.source_root.parent)), None)
 
 
-def check_declared_here(search: Search) -> None:
+def check_declared_here(search: ReferenceSearch) -> None:
     target = search.target
     if target.home and (package := installed_package(search.snapshot, search.origin, target.home)):
         raise RenameError(
@@ -128,7 +137,7 @@ def check_declared_here(search: Search) -> None:
         )
 
 
-def check_uses_are_ours(search: Search) -> None:
+def check_uses_are_ours(search: ReferenceSearch) -> None:
     snapshot, name = search.snapshot, search.target.name
     if not search.sources.is_complete:
         raise RenameError(
@@ -144,7 +153,7 @@ def check_uses_are_ours(search: Search) -> None:
     _check_no_ref_is_shared(search)
 
 
-def _check_no_ref_is_shared(search: Search) -> None:
+def _check_no_ref_is_shared(search: ReferenceSearch) -> None:
     """Refuses to edit a qualified ref that stands for two entry files which declare the same module."""
     snapshot, target, meaning = search.snapshot, search.target, search.target.meaning
     qualified = {span.path: (span, role) for span, role in search.occurrences if role in ("caller", "json")}
@@ -158,12 +167,12 @@ def _check_no_ref_is_shared(search: Search) -> None:
                 is_shared = loads(snapshot.program(other), path)
             if is_shared:
                 raise RenameError(
-                    f"{shown(snapshot, other)} declares `{target.name}` too, "
+                    f"{path_in_project(snapshot, other)} declares `{target.name}` too, "
                     f"and the ref at {place(snapshot, span)} refers to both."
                 )
 
 
-def _other_declaring_files(search: Search) -> list[Path]:
+def _other_declaring_files(search: ReferenceSearch) -> list[Path]:
     snapshot, target = search.snapshot, search.target
     return [
         path
@@ -174,13 +183,13 @@ def _other_declaring_files(search: Search) -> list[Path]:
     ]
 
 
-def declaring_files(search: Search, module: str) -> list[Path]:
+def declaring_files(search: ReferenceSearch, module: str) -> list[Path]:
     snapshot, word = search.snapshot, whole_word(module)
     paths = (path for path in search.sources.paths if word.search(text_of(snapshot, path)))
     return [path for path in paths if (outline := snapshot.outline(path)) and outline.module == module]
 
 
-def check_nothing_is_hidden(search: Search) -> None:
+def check_nothing_is_hidden(search: ReferenceSearch) -> None:
     known = {found.span for found in search.occurrences}
     for span in (*_in_sources(search), *_in_json(search)):
         if span not in known:
@@ -190,14 +199,14 @@ def check_nothing_is_hidden(search: Search) -> None:
             )
 
 
-def _in_sources(search: Search) -> Iterator[FileSpan]:
+def _in_sources(search: ReferenceSearch) -> Iterator[FileSpan]:
     name = search.target.name
     for source in search.modules_with(name):
         target = search.seen_from(source)
         if target is None:
             continue
         if source.module.file.is_refused:
-            path = shown(search.snapshot, source.module.path)
+            path = path_in_project(search.snapshot, source.module.path)
             raise RenameError(f"{path} is too large to be checked, and it may use `{name}`.")
         for item in items_with(source.module, name):
             if _can_reach(source, item, target):
@@ -266,7 +275,7 @@ def _unchecked(item: Item, target: Target) -> Iterator[Spanned]:
                     yield name
 
 
-def _in_json(search: Search) -> Iterator[FileSpan]:
+def _in_json(search: ReferenceSearch) -> Iterator[FileSpan]:
     """The member's name in invalid JSON, where no nesting tells what it belongs to."""
     for file in search.host_files if isinstance(search.target.meaning, Member) else ():
         if file.kind in _VALUES_FROM and not _is_json(file.text):

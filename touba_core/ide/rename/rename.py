@@ -8,22 +8,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.diagnostic import shortened
-from touba_core.base.refs import without_kind
-from touba_core.base.spans import FileOffset, FileSpan, Ref
+from touba_core.base.refs import Ref, without_kind
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.edits import Change, Edit
-from touba_core.ide.host.json_files import host_file
+from touba_core.ide.host.json_files import host_file, path_edits
 from touba_core.ide.navigation.occurrences import Target
-from touba_core.ide.navigation.references import CursorTarget, Search, module_target, target_at
+from touba_core.ide.navigation.references import CursorTarget, ReferenceSearch, module_target, target_at
 from touba_core.ide.rename import preconditions
 from touba_core.ide.rename.behaviour import MemberTexts, RenameTrial
 from touba_core.ide.rename.preconditions import (
     RenameError,
     check_nothing_is_hidden,
     declaring_files,
+    path_in_project,
     place,
-    shown,
 )
-from touba_core.ide.scenarios.moves import path_edits
 from touba_core.project.discovery import files_under
 from touba_core.project.layout import nearest_src
 from touba_core.project.snapshot import Snapshot
@@ -66,12 +65,12 @@ def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path
     return change
 
 
-def search_at(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> Search:
+def search_at(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> ReferenceSearch:
     """The search for what a rename at this place changes."""
     return _prepared(snapshot, at, folders)[1]
 
 
-def edits_for(search: Search, name: str) -> list[Edit]:
+def edits_for(search: ReferenceSearch, name: str) -> list[Edit]:
     """Replaces each occurrence, except in strings, which are values, and in a package's comments."""
     return [
         Edit(span, name)
@@ -83,7 +82,9 @@ def edits_for(search: Search, name: str) -> list[Edit]:
     ]
 
 
-def _prepared(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path]) -> tuple[FileSpan, Search]:
+def _prepared(
+    snapshot: Snapshot, at: FileOffset, folders: Sequence[Path]
+) -> tuple[FileSpan, ReferenceSearch]:
     pointed = target_at(snapshot, at)
     if pointed is None:
         raise RenameError("There is no name here, or it names nothing that is declared.")
@@ -95,7 +96,7 @@ def _prepared(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path]) -> tu
             raise RenameError(f"`{meaning.text}` is a name that comes from outside the program.")
         case Term() | Type():
             raise RenameError(f"`{target.name}` is built into the language.")
-    search = Search(snapshot, at.path, target, folders)
+    search = ReferenceSearch(snapshot, at.path, target, folders)
     preconditions.check_declared_here(search)
     if not (target.home and any(found.role == "declaration" for found in search.occurrences)):
         raise RenameError(f"The declaration of `{target.name}` is not in this project.")
@@ -133,7 +134,7 @@ def _relative_path(module: str) -> str:
     return module.replace(".", "/") + ".tb"
 
 
-def check_module_name(search: Search, name: str) -> None:
+def check_module_name(search: ReferenceSearch, name: str) -> None:
     snapshot, target = search.snapshot, search.target
     if not _MODULE.fullmatch(name):
         raise RenameError(
@@ -145,23 +146,25 @@ def check_module_name(search: Search, name: str) -> None:
         raise RenameError("In a project, a module's name must have at least two parts and no capital letter.")
     for path in declaring_files(search, name):
         if snapshot.layout(path).project_root == layout.project_root or layout.package_of(path):
-            raise RenameError(f"{shown(snapshot, path)} already declares the module `{name}`.")
+            raise RenameError(f"{path_in_project(snapshot, path)} already declares the module `{name}`.")
 
 
-def is_tied_to_its_path(search: Search, root: Path, name: str) -> bool:
+def is_tied_to_its_path(search: ReferenceSearch, root: Path, name: str) -> bool:
     """Whether the file must move with its name. Outside `src`, an entry imports from its own folder."""
     is_imported = any(found.role == "use" for found in search.occurrences)
     return is_imported or root == nearest_src(root) or name.count(".") == search.target.name.count(".")
 
 
-def move_for(search: Search, name: str) -> dict[Path, Path]:
+def move_for(search: ReferenceSearch, name: str) -> dict[Path, Path]:
     snapshot, home = search.snapshot, search.target.home
     root = home and root_of(home, search.target.name)
     if not (home and root and is_tied_to_its_path(search, root, name)):
         return {}
     path = root / _relative_path(name)
     if snapshot.files.exists(path):
-        raise RenameError(f"The module's file would be {shown(snapshot, path)}, which already exists.")
+        raise RenameError(
+            f"The module's file would be {path_in_project(snapshot, path)}, which already exists."
+        )
     return {home: path}
 
 
@@ -183,7 +186,7 @@ def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequen
 
 def renamed_modules(
     snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequence[Path]
-) -> Iterator[tuple[Search, str]]:
+) -> Iterator[tuple[ReferenceSearch, str]]:
     """The search for each module whose name the moves change, with its new name."""
     for old, new in moves.items():
         for path in [old] if old.suffix == ".tb" else files_under(snapshot, [old]).paths:
@@ -198,13 +201,13 @@ def renamed_modules(
             # A dot in a folder's name must not read as a separator, so such a name is made invalid.
             parts = moved.relative_to(root).with_suffix("").parts
             name = "/".join(parts) if any("." in part for part in parts) else ".".join(parts)
-            search = Search(snapshot, path, Target(ModuleName(outline.module), path), folders)
+            search = ReferenceSearch(snapshot, path, Target(ModuleName(outline.module), path), folders)
             if name != outline.module and is_tied_to_its_path(search, root, name):
                 yield search, name
 
 
-def _check_no_rights_inherited(search: Search, name: str) -> None:
-    for span, role in Search(search.snapshot, search.origin, Target(ModuleName(name))).occurrences:
+def _check_no_rights_inherited(search: ReferenceSearch, name: str) -> None:
+    for span, role in ReferenceSearch(search.snapshot, search.origin, Target(ModuleName(name))).occurrences:
         if role in ("caller", "json"):
             raise RenameError(
                 f"The `{name}` at {place(search.snapshot, span)} would start to refer to this module, "

@@ -91,7 +91,7 @@ def _controls(channel: Channel, texts: Texts) -> Controls:
         on_message=on_message,
         on_handler=channel.report_handler,
         before_dispatch=channel.block_if_orphaned,
-        most_events=_MAX_PLAIN_EVENTS,
+        max_events=_MAX_PLAIN_EVENTS,
         cancellation=channel.cancellation,
     )
 

@@ -13,7 +13,7 @@ from touba_core.runner.hosting.host import RunHost
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.outcome import is_rehearsal, new_run_id
-from touba_core.runtime.state.store import Listed, Store
+from touba_core.runtime.state.store import JournalSummary, Store
 
 if TYPE_CHECKING:
     from touba_core.runner.runs import Options, StoredRun, UnsettledWrite
@@ -43,7 +43,7 @@ def free_run_id(root: Path, wanted: str | None, is_in_use: Callable[[str], objec
     return run_id
 
 
-def find_run(root: Path, run_ids: list[str]) -> Listed:
+def find_run(root: Path, run_ids: list[str]) -> JournalSummary:
     """Returns the run with one of these ids, and prefers an unfinished one."""
     store = Store(root)
     if found := list(filter(None, map(store.find, run_ids))):
@@ -77,7 +77,7 @@ async def require_retryable(host: RunHost, root: Path, run_id: str) -> None:
     await _ask(host, root, run_id, lambda run: run.retryable())
 
 
-async def unsettled_writes(host: RunHost, root: Path, listed: Listed) -> list[UnsettledWrite]:
+async def unsettled_writes(host: RunHost, root: Path, listed: JournalSummary) -> list[UnsettledWrite]:
     """Lists the writes whose outcome a retry must be told, each with the form for its value."""
     return await _ask(host, root, listed.run_id, lambda run: run.unsettled_writes(listed))
 

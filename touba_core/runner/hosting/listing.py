@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from touba_core.runtime.state.store import Listed
+    from touba_core.runtime.state.store import JournalSummary
 
 _MIN_PAUSE_SECONDS = 0.5
 # With many journals or a slow disk, polling takes no more than this share of the time.
@@ -25,7 +25,7 @@ Stamp = tuple[int, int] | None
 class OpenRun(NamedTuple):
     """A run that is unfinished, or that failed and can be retried."""
 
-    listed: Listed
+    listed: JournalSummary
     # Some process is running it now, perhaps a child of ours.
     is_held: bool
     # No run of its entry has begun since.
@@ -49,7 +49,7 @@ class _CachedJournal(NamedTuple):
     is_held: bool
     start: RunStart | None = None
     # None once the run has ended and cannot be retried.
-    listed: Listed | None = None
+    listed: JournalSummary | None = None
 
 
 def stamp_of(path: Path | str) -> Stamp:

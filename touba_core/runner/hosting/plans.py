@@ -25,7 +25,7 @@ from touba_core.runner.hosting.journals import air_that_ran, stored_options
 from touba_core.runner.programs import CompiledProgram, compiled, refuse_errors
 from touba_core.runner.setup import Setup, Wanted, external_writes, find_setup
 from touba_core.runtime.errors import AdmissionError
-from touba_core.runtime.state.store import Listed
+from touba_core.runtime.state.store import JournalSummary
 
 if TYPE_CHECKING:
     from touba_core.runner.forms import Form
@@ -199,7 +199,7 @@ async def plan_start(
 
 
 async def stored_plan(
-    host: RunHost, snapshot: Snapshot, state_root: Path, source: Path, listed: Listed
+    host: RunHost, snapshot: Snapshot, state_root: Path, source: Path, listed: JournalSummary
 ) -> Plan:
     """Returns the plan with which a journalled run last ran."""
     options = await stored_options(host, state_root, listed.run_id)
@@ -214,7 +214,7 @@ async def stored_plan(
     return Plan(snapshot, root, air, listed.entry_ref, options, sources)
 
 
-def continued_plan(settings: HostSettings, stored: Plan, listed: Listed, asked: RunRequest) -> Plan:
+def continued_plan(settings: HostSettings, stored: Plan, listed: JournalSummary, asked: RunRequest) -> Plan:
     """Returns the plan for a resume or a retry.
 
     A lens cannot name a file or a model, so a run that lacks one takes what a new run would get. It may have
@@ -236,7 +236,7 @@ def continued_plan(settings: HostSettings, stored: Plan, listed: Listed, asked: 
     return replace(stored, options=saved.updated(changed), changes=changed)
 
 
-def has_source_changed(plan: Plan, listed: Listed) -> bool:
+def has_source_changed(plan: Plan, listed: JournalSummary) -> bool:
     """Whether the user could mistake today's source for the program with which the run goes on."""
     if listed.origin is None or is_json(listed.origin):
         return False
@@ -262,7 +262,7 @@ def _validated(values: Mapping[str, object]) -> Options:
     return Options.model_validate(values)
 
 
-def _files_found_since(plan: Plan, asked: RunRequest, listed: Listed) -> dict[str, Any]:
+def _files_found_since(plan: Plan, asked: RunRequest, listed: JournalSummary) -> dict[str, Any]:
     """Finds the project's secrets profile, and for a retry its manifest, if the run began without them."""
     manifest, secrets = (str(path or "") for path in (plan.options.manifest, plan.options.secrets))
     takes_manifest = not manifest and listed.can_retry

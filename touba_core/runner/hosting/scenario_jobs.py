@@ -8,7 +8,7 @@ from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.values import Object
 from touba_core.scenarios.judging import judge
 from touba_core.scenarios.past_run import PastRun
-from touba_core.scenarios.playing import Stage
+from touba_core.scenarios.playing import ScenarioSetup
 from touba_core.scenarios.recording import CannotSaveError, scenario_of
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 async def play(channel: Channel, airs: list[str], cases: list[tuple[int, str | None, Object]]) -> None:
     """Sends a `verdict` frame for each case: the index of its AIR, its manifest and its scenario."""
     for air, manifest, scenario in cases:
-        verdict = await judge(Stage(airs[air], manifest), scenario, channel.cancellation)
+        verdict = await judge(ScenarioSetup(airs[air], manifest), scenario, channel.cancellation)
         if channel.cancellation.cause:
             return
         channel.send("verdict", verdict)

@@ -15,7 +15,7 @@ from touba_core.runner.hosting.summary import Summary, segment_result
 from touba_core.runtime.cancellation import HOST
 from touba_core.runtime.errors import Business, RunError
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
-from touba_core.runtime.state.store import Listed, Store
+from touba_core.runtime.state.store import JournalSummary, Store
 from touba_core.runtime.trace import Trace, now
 from touba_core.runtime.values import Object, without_none
 
@@ -61,7 +61,7 @@ class HostedRun:
         assert self.plan is not None
         return self.plan
 
-    def listed(self) -> Listed | None:
+    def listed(self) -> JournalSummary | None:
         return Store(self.root).find(self.run_id)
 
     def request_cancel(self) -> None:

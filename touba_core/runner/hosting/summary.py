@@ -9,7 +9,7 @@ from typing import NamedTuple
 from touba_core.runner.events import steps
 from touba_core.runtime.advice import explain, remedy
 from touba_core.runtime.outcome import Failure, Outcome, Wait, Write
-from touba_core.runtime.state.store import Listed
+from touba_core.runtime.state.store import JournalSummary
 from touba_core.runtime.values import Object
 
 MAX_LISTED = 200
@@ -77,7 +77,7 @@ def _summary(outcome: Outcome) -> Summary:
     )
 
 
-def stored_summary(run: Listed) -> Summary:
+def stored_summary(run: JournalSummary) -> Summary:
     """Summarises a run that is picked up from its journal, paused or ended."""
     return Summary(
         status=run.status if run.is_finished else "stopped",

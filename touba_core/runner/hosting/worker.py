@@ -19,7 +19,7 @@ from queue import SimpleQueue
 from typing import Any, NoReturn
 
 from touba_core.base import processes
-from touba_core.base.internal_errors import kind_and_place
+from touba_core.base.internal_errors import type_and_location
 from touba_core.manifest.model import Binding
 from touba_core.runner.hosting.child import encode_frame, parse_header
 from touba_core.runtime.cancellation import Cancellation
@@ -91,7 +91,7 @@ class Channel:
                 self.send("reply", runner.run(job(self, *arguments)))
         except Exception as error:
             # The text of the exception could hold a secret.
-            self.send("fault", f"The runtime had an internal error: {kind_and_place(error)}.")
+            self.send("fault", f"The runtime had an internal error: {type_and_location(error)}.")
         self._outbox.put(None)
         self._writer.join()
         # Python's own exit would wait for the reading thread, and free a whole trace first.

@@ -30,7 +30,7 @@ from touba_core.runtime.human import waits
 from touba_core.runtime.outcome import DecisionContext, DecisionWait
 from touba_core.runtime.program import inputs_of, output_of
 from touba_core.runtime.protocols import DecisionProvider, InvalidReplyError, LanguageModel
-from touba_core.runtime.values import Object, Value, compact, taken_in, without_none
+from touba_core.runtime.values import Object, Value, compact, to_value, without_none
 
 _MAX_TYPE_ERRORS = 10
 
@@ -303,7 +303,7 @@ class _DecisionRequest:
 
     def _returned(self, answer: object, attempt: int) -> Decision:
         try:
-            value = taken_in(answer)
+            value = to_value(answer)
         except ValueError as error:
             raise RunError(
                 Provider.AgentDecisionProviderSchemaViolation, f"The decision is not valid: {error}."

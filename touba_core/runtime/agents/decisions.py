@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from touba_core.air import model as air
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.errors import Provider, RunError
-from touba_core.runtime.program import Callable, Program, inputs_of, output_of
+from touba_core.runtime.program import CallableDefinition, LoadedProgram, inputs_of, output_of
 from touba_core.runtime.value_types import TEXT, Schemas, closed, just
 from touba_core.runtime.values import Object, Value, without_none
 
@@ -33,7 +33,7 @@ class Decision(NamedTuple):
     # The answer, or what a reviewer is shown.
     content: Value = None
 
-    def facts(self, program: Program) -> Object:
+    def facts(self, program: LoadedProgram) -> Object:
         """The keys for a trace event, which holds neither a reason nor a ref that a model made up."""
         is_known = self.target_ref in program.callables
         return without_none(
@@ -107,11 +107,13 @@ _OTHER_ACTION: dict[Mode, tuple[str, list[str]]] = {
 }
 
 
-def _targets(program: Program, agent: air.Agent) -> list[Callable]:
+def _targets(program: LoadedProgram, agent: air.Agent) -> list[CallableDefinition]:
     return [program.callables[ref] for ref in dict.fromkeys(agent.uses) if ref in program.callables]
 
 
-def decision_schema(program: Program, agent: air.Agent, mode: Mode, *, is_played: bool = False) -> Object:
+def decision_schema(
+    program: LoadedProgram, agent: air.Agent, mode: Mode, *, is_played: bool = False
+) -> Object:
     """Builds the JSON Schema of the decisions that a mode allows.
 
     A model is offered a selection only with the catalogue. The author of a rehearsal knows the catalogue
@@ -137,7 +139,7 @@ def decision_schema(program: Program, agent: air.Agent, mode: Mode, *, is_played
 
 
 def sample_decisions(
-    program: Program, agent: air.Agent, mode: Mode, scope: Object, observations: list[Object]
+    program: LoadedProgram, agent: air.Agent, mode: Mode, scope: Object, observations: list[Object]
 ) -> list[Object]:
     """Builds a valid sample of each decision. First comes an unused capability, or else an answer."""
     types = program.types
@@ -148,7 +150,7 @@ def sample_decisions(
             (one for one in fitting if one is not None), sample_value(type_ref or "builtin:Text", types)
         )
 
-    def selection(target: Callable) -> Object:
+    def selection(target: CallableDefinition) -> Object:
         arguments = {one.name: value(one.type_ref, scope.get(one.name)) for one in inputs_of(target)}
         return {"action": SELECT, "target_ref": target.id, "arguments": arguments}
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from touba_core.air import model as air
 from touba_core.air.digest import digest
-from touba_core.air.loader.type_syntax import innermost, written
+from touba_core.air.loader.type_syntax import innermost, type_as_source
 from touba_core.base.refs import name_of, ref_kind
 from touba_core.runtime.agents.decisions import Mode
 from touba_core.runtime.frame import AgentState
-from touba_core.runtime.program import Callable, Program, inputs_of, output_of
+from touba_core.runtime.program import CallableDefinition, LoadedProgram, inputs_of, output_of
 from touba_core.runtime.value_types import Types
 from touba_core.runtime.values import (
     Object,
@@ -19,7 +19,7 @@ from touba_core.runtime.values import (
     compact,
     kind_of,
     refuse_if_huge,
-    taken_in,
+    to_value,
     utf16,
     without_none,
 )
@@ -31,7 +31,7 @@ _MAX_FIELDS = 5000
 _WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
 
 
-def descriptor(program: Program, ref: str) -> Object:
+def descriptor(program: LoadedProgram, ref: str) -> Object:
     """Describes one of an agent's capabilities to its provider."""
     target = program.callables.get(ref)
     if target is None:
@@ -77,13 +77,15 @@ def descriptor(program: Program, ref: str) -> Object:
     )
 
 
-def _description(program: Program, target: Callable) -> tuple[str, str]:
+def _description(program: LoadedProgram, target: CallableDefinition) -> tuple[str, str]:
     if target.description and target.description.strip():
         return "source", target.description
     if isinstance(target, air.Agent):
         return "responsibility", target.responsibility
-    takes = ", ".join(f"{one.name} as {written(one.type_ref)}" for one in inputs_of(target)) or "nothing"
-    gives = written(output_of(target) or "nothing")
+    takes = (
+        ", ".join(f"{one.name} as {type_as_source(one.type_ref)}" for one in inputs_of(target)) or "nothing"
+    )
+    gives = type_as_source(output_of(target) or "nothing")
     return "generated", f"The {program.kind_of(target.id)} {target.name} takes {takes} and gives {gives}."
 
 
@@ -105,7 +107,7 @@ def signature_descriptor(types: Types, signature: air.Signature | None) -> Objec
         }
 
     def field(one: air.RecordField, around: tuple[str, ...]) -> Object:
-        constraints = one.constraints and taken_in(one.constraints.model_dump())
+        constraints = one.constraints and to_value(one.constraints.model_dump())
         return without_none(name=one.name, type_ref=one.type_ref, constraints=constraints) | shape(
             one.type_ref, around
         )

@@ -6,7 +6,7 @@ from touba_core.air import model as air
 from touba_core.runtime.agents.decisions import Decision
 from touba_core.runtime.errors import Authority, Business, RunError
 from touba_core.runtime.frame import AgentState, Frame, Invocation
-from touba_core.runtime.program import Callable, inputs_of
+from touba_core.runtime.program import CallableDefinition, inputs_of
 from touba_core.runtime.values import Object, Value, kind_of
 
 _CALLER_KINDS = ("strategy", "agent")
@@ -99,7 +99,7 @@ async def run_selection(state: AgentState, decision: Decision) -> Value:
     return result
 
 
-def _allowed(state: AgentState, decision: Decision) -> Callable:
+def _allowed(state: AgentState, decision: Decision) -> CallableDefinition:
     program, agent, ref = state.frame.run.program, state.agent, decision.target_ref
     if ref in agent.uses:
         return program.target(ref)
@@ -111,7 +111,7 @@ def _allowed(state: AgentState, decision: Decision) -> Callable:
     raise RunError(Authority.AgentCapabilityNotAllowed, f"`{agent.name}` chose {what}.", **facts)
 
 
-def checked_arguments(state: AgentState, target: Callable, given: Value) -> Object:
+def checked_arguments(state: AgentState, target: CallableDefinition, given: Value) -> Object:
     """Checks the arguments that an agent chose, and returns them by name in the parameters' order."""
     names, scope = [parameter.name for parameter in inputs_of(target)], state.frame.values
     code, subject = Business.AgentCapabilityArgumentsInvalid, f"The arguments do not fit `{target.name}`"

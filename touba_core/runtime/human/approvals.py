@@ -9,7 +9,7 @@ from typing import cast
 
 from touba_core.air import model as air
 from touba_core.air.digest import digest
-from touba_core.air.loader.definitions import LONGEST_TIMEOUT_MS
+from touba_core.air.loader.definitions import MAX_TIMEOUT_MS
 from touba_core.base.refs import LiteralHandle
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.errors import Authority, Business, RunError, Stopped
@@ -73,8 +73,8 @@ def _computed_timeout(frame: Frame, handle: str) -> int:
         raise RunError(
             Authority.InvalidHumanApprovalPolicy, "A timeout cannot be computed inside `parallel`."
         )
-    if type(timeout := frame.value(handle)) is not int or not 1 <= timeout <= LONGEST_TIMEOUT_MS:
-        message = f"An approval's `timeout_ms` must be from 1 to {LONGEST_TIMEOUT_MS}."
+    if type(timeout := frame.value(handle)) is not int or not 1 <= timeout <= MAX_TIMEOUT_MS:
+        message = f"An approval's `timeout_ms` must be from 1 to {MAX_TIMEOUT_MS}."
         raise RunError(Authority.InvalidHumanApprovalPolicy, message)
     return timeout
 

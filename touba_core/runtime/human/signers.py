@@ -12,7 +12,7 @@ from touba_core.manifest.model import Closed, matching
 from touba_core.runtime.errors import Authority, Business, ResumeRefusal, RunError
 from touba_core.runtime.protocols import ApprovalHost
 from touba_core.runtime.run import Run
-from touba_core.runtime.values import Object, taken_in
+from touba_core.runtime.values import Object, to_value
 
 DECISIONS = ("approved", "rejected", "expired", "cancelled")
 # The identity of whoever starts a rehearsal.
@@ -170,7 +170,7 @@ async def _attested(run: Run, request: Object, decision: ApprovalDecision) -> Si
 
 async def _from_host(run: Run, reply: Awaitable[object]) -> object:
     try:
-        return taken_in(await asyncio.wait_for(reply, run.options.approval_timeout_ms / 1000))
+        return to_value(await asyncio.wait_for(reply, run.options.approval_timeout_ms / 1000))
     except Exception as error:
         how = "did not answer in time" if isinstance(error, TimeoutError) else "failed"
         raise RunError(Authority.HumanApprovalAuthorityUnavailable, f"The approval host {how}.") from None

@@ -20,7 +20,7 @@ from touba_core.runtime.human.signers import read_decision
 from touba_core.runtime.outcome import Context, Kind, QuestionWait, Wait, WaitKind, WaitOf
 from touba_core.runtime.run import Run
 from touba_core.runtime.value_types import TEXT
-from touba_core.runtime.values import Object, Value, taken_in, without_none
+from touba_core.runtime.values import Object, Value, to_value, without_none
 
 _REVIEW = re.compile(r"approval:(.*):step-\d+:human-review")
 _MAX_IDS_NAMED = 3
@@ -240,7 +240,7 @@ async def answer_to(frame: Frame, wait: Wait) -> tuple[Any] | None:
             with run.clock.held():
                 while not (await asyncio.wait([asking], timeout=POLL_SECONDS))[0]:
                     _leave_if_no_longer_needed(frame)
-            answer = taken_in(asking.result())
+            answer = to_value(asking.result())
         except Ending:
             raise
         except Exception:

@@ -31,7 +31,7 @@ _LOCK_TIMEOUT_SECONDS = 0.25
 _DISPOSABLE, _TAKEN = ".disposable", ".taken"
 
 
-class Listed(NamedTuple):
+class JournalSummary(NamedTuple):
     """A stored run, as its journal describes it."""
 
     run_id: str
@@ -74,9 +74,9 @@ class Listed(NamedTuple):
 
 
 class Pruned(NamedTuple):
-    removed: list[Listed]
+    removed: list[JournalSummary]
     # Old enough, but with a write whose outcome is unknown.
-    kept: list[Listed]
+    kept: list[JournalSummary]
 
 
 class Store:
@@ -138,14 +138,14 @@ class Store:
             return None
         return lock
 
-    def runs(self) -> list[Listed]:
+    def runs(self) -> list[JournalSummary]:
         """Lists the stored runs, oldest first."""
         return _oldest_first(self._paths())
 
-    def unfinished(self) -> list[Listed]:
+    def unfinished(self) -> list[JournalSummary]:
         return [run for run in _oldest_first(filter(_is_unfinished, self._paths())) if not run.is_finished]
 
-    def find(self, run_id: str) -> Listed | None:
+    def find(self, run_id: str) -> JournalSummary | None:
         return _listed(self.journal_path(run_id))
 
     def _paths(self) -> Iterator[Path]:
@@ -178,7 +178,7 @@ class Store:
         removed = [run for run in old if not run.unknown_writes and self._remove(run)]
         return Pruned(removed, [run for run in old if run.unknown_writes])
 
-    def _remove(self, run: Listed) -> bool:
+    def _remove(self, run: JournalSummary) -> bool:
         """Removes a run's files. False if a retry has taken the run up since it was listed."""
         if (lock := self._acquired(run.run_id, 0)) is None:
             return False
@@ -211,11 +211,11 @@ def _is_unfinished(path: Path) -> bool:
         return False
 
 
-def _oldest_first(paths: Iterator[Path]) -> list[Listed]:
+def _oldest_first(paths: Iterator[Path]) -> list[JournalSummary]:
     return sorted(filter(None, map(_listed, paths)), key=lambda run: run.started_at)
 
 
-def _listed(path: Path) -> Listed | None:
+def _listed(path: Path) -> JournalSummary | None:
     try:
         with closing(Journal.open(path)) as journal:
             return described(journal)
@@ -223,12 +223,12 @@ def _listed(path: Path) -> Listed | None:
         return None
 
 
-def described(journal: Journal) -> Listed:
+def described(journal: Journal) -> JournalSummary:
     header, progress, ending = journal.header, journal.progress, retry.ending_of(journal)
     event = journal.records.get(("", 1), {}) if header.event else {}
     waits = [wait_from_json(wait) for wait in progress.waits]
     status = "waiting" if waits else progress.status
-    return Listed(
+    return JournalSummary(
         header.run_id,
         header.entry_ref,
         Path(header.origin) if header.origin else None,

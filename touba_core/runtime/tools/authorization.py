@@ -16,7 +16,7 @@ from touba_core.manifest.model import Binding, Closed, NonBlank, PayloadConstrai
 from touba_core.runtime.errors import Authority, Business, FailureCode, Handler, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.secrets import REFUSALS
-from touba_core.runtime.values import Object, Value, is_number, number, taken_in, utf16, without_none
+from touba_core.runtime.values import Object, Value, is_number, number, to_value, utf16, without_none
 
 # What JavaScript's `trim` removes.
 _BLANKS = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
@@ -82,7 +82,7 @@ def _violations(value: Value, path: str, rule: PayloadRule) -> Iterator[tuple[st
 
 def traced_constraints(constraints: PayloadConstraints) -> Object:
     def traced(rule: PayloadRule) -> Object:
-        operators: Object = taken_in(rule.model_dump(exclude_none=True, exclude={"allowed_values"}))
+        operators: Object = to_value(rule.model_dump(exclude_none=True, exclude={"allowed_values"}))
         return operators | ({"allowed_values_count": len(rule.allowed_values)} if rule.allowed_values else {})
 
     return {side: {path: traced(rule) for path, rule in rules.items()} for side, rules in constraints}

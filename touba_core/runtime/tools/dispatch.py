@@ -19,7 +19,7 @@ from touba_core.runtime.frame import Frame
 from touba_core.runtime.human import waits
 from touba_core.runtime.human.approvals import Question, decided, node_question, stricter
 from touba_core.runtime.outcome import CallContext, ToolWait, Write
-from touba_core.runtime.program import Graph
+from touba_core.runtime.program import IndexedGraph
 from touba_core.runtime.protocols import ToolCall, ToolExecutor
 from touba_core.runtime.tools import handler_protocol
 from touba_core.runtime.tools.authorization import (
@@ -318,7 +318,7 @@ async def call_tool(frame: Frame, tool: air.Tool) -> Value:
     return result
 
 
-def _question(frame: Frame, tool: air.Tool, graph: Graph) -> Question:
+def _question(frame: Frame, tool: air.Tool, graph: IndexedGraph) -> Question:
     policy = Dispatch(frame, tool).policy() or {}
     assert graph.entry.kind == "human_approval"
     question = node_question(frame, graph.entry, policy, f"`{tool.name}` needs approval for this call.")
@@ -326,7 +326,7 @@ def _question(frame: Frame, tool: air.Tool, graph: Graph) -> Question:
     return question
 
 
-def _approval_graph(tool: air.Tool) -> Graph:
+def _approval_graph(tool: air.Tool) -> IndexedGraph:
     """Builds the two-node graph, approval and dispatch, under which the trace shows an approved call."""
     name = f"graph:tool-approval:{tool.id}"
     approval = air.ApprovalNode(
@@ -339,7 +339,7 @@ def _approval_graph(tool: air.Tool) -> Graph:
     )
     dispatch = air.CallNode(id=f"{name}:dispatch", kind="call_tool", target_ref=tool.id)
     edge = air.Edge(from_node_id=approval.id, to_node_id=dispatch.id, role="next")
-    return Graph(
+    return IndexedGraph(
         air.Graph(
             id=name, owner_ref=tool.id, entry_node_id=approval.id, nodes=[approval, dispatch], edges=[edge]
         )

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import Note, listing, with_article
-from touba_core.base.fix_hints import Lacks, Rewrite, respelt
-from touba_core.base.spans import Member, Ref, Site, Span
+from touba_core.base.fix_hints import MissingPart, Rewrite, respelt
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Member, Site, Span
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import literals, permissions
 from touba_core.semantics.body.constant_folding import KnownList, report_failure
@@ -16,7 +17,7 @@ from touba_core.semantics.body.expressions import Typer
 from touba_core.semantics.body.local_scope import ANYTHING, Expected, Locals
 from touba_core.semantics.context import Context, declared_here, note, report_repeats
 from touba_core.semantics.facts import Local
-from touba_core.semantics.hint_builders import MissingArguments, MissingScopes, MissingUses
+from touba_core.semantics.fix_hints import MissingArguments, MissingScopes, MissingUses
 from touba_core.semantics.symbols import Access, Parameter, Symbol
 from touba_core.semantics.types import UNKNOWN, Type
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
@@ -302,7 +303,7 @@ def _check_parallel_clauses(b: Body, statement: tree.Parallel) -> None:
     missing = [word for word in ("each", "max_concurrency", "max_items", "into") if word not in present]
     if missing and not statement.is_damaged:
         message = f"This `parallel` lacks {listing(missing)}."
-        c.report(Error.AstError, statement.keyword, message, remedy=Lacks("parallel clauses"))
+        c.report(Error.AstError, statement.keyword, message, remedy=MissingPart("parallel clauses"))
     bounds: dict[str, tuple[int, tree.ParallelBound]] = {}
     for bound in statement.every(tree.ParallelBound):
         if value := literals.safe_integer(bound.value):

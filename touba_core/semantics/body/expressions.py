@@ -8,7 +8,8 @@ from typing import assert_never
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.diagnostic import listing, with_article
 from touba_core.base.fix_hints import Respell, respelt
-from touba_core.base.spans import Member, Ref, Site
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Member, Site
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import literals
 from touba_core.semantics.body.constant_folding import Known, KnownList, KnownValues, report_failure
@@ -23,7 +24,7 @@ from touba_core.semantics.body.local_scope import (
 )
 from touba_core.semantics.context import Context, declared_here, note, report_repeats
 from touba_core.semantics.facts import Term
-from touba_core.semantics.hint_builders import MissingFields, TypeAsValue
+from touba_core.semantics.fix_hints import MissingFields, TypeAsValue
 from touba_core.semantics.symbols import Field, Symbol
 from touba_core.semantics.types import (
     APPROVAL,

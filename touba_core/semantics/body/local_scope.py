@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from touba_core.base.codes import Code, Error, Hint, Warn
 from touba_core.base.diagnostic import Note
-from touba_core.base.spans import Anchor, Member, Ref, Spanned
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Anchor, Member, Spanned
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics.context import Context, note
 from touba_core.semantics.facts import Local, LocalOrigin
-from touba_core.semantics.hint_builders import Mismatch, UnknownLocal
+from touba_core.semantics.fix_hints import Mismatch, UnknownLocal
 from touba_core.semantics.types import APPROVAL, BOOLEAN, DATE, FLOAT, INT, TEXT, UNKNOWN, Type
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 from touba_core.syntax.tokens import Token
@@ -134,7 +135,7 @@ class Locals:
         return local.type
 
     def pass_implicitly(self, target: Token, passed: list[Local]) -> None:
-        self._c.facts.handed_over[target] = passed
+        self._c.facts.implicit_args[target] = passed
         for local in passed:
             self._unread.pop(local, None)
 

@@ -17,7 +17,7 @@ from touba_core.semantics.body.expressions import enum_member
 from touba_core.semantics.body.local_scope import A_CONDITION, ANYTHING, SOME_TEXT, Expected, conversion
 from touba_core.semantics.context import Context, declared_here, note, report_repeats
 from touba_core.semantics.facts import Term
-from touba_core.semantics.hint_builders import MissingCases, MissingImport
+from touba_core.semantics.fix_hints import MissingCases, MissingImport
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import APPROVAL, BOOLEAN, INT, TEXT, UNKNOWN, Type
 from touba_core.semantics.vocabulary import APPROVAL_ARGUMENTS

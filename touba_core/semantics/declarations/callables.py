@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from touba_core.base.codes import Code, Error, Hint, Warn
 from touba_core.base.diagnostic import listing, with_article
-from touba_core.base.fix_hints import Lacks, respelt
-from touba_core.base.spans import Member, Ref, Site, Span
+from touba_core.base.fix_hints import MissingPart, respelt
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Member, Site, Span
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import permissions
 from touba_core.semantics.body import calls
@@ -17,7 +18,7 @@ from touba_core.semantics.body.local_scope import ANYTHING, Expected, Locals
 from touba_core.semantics.body.statements import Flow, check_block
 from touba_core.semantics.context import Context, declared_here, note, report_repeats
 from touba_core.semantics.facts import Term
-from touba_core.semantics.hint_builders import UnknownName
+from touba_core.semantics.fix_hints import UnknownName
 from touba_core.semantics.permissions import access_site
 from touba_core.semantics.symbols import Access, Symbol, caller_ref, prose
 from touba_core.semantics.types import UNKNOWN
@@ -119,7 +120,7 @@ def _check_responsibility(c: Context, agent: tree.Callable) -> None:
     if not clauses and not c.is_unsure_of("responsibility"):
         message = f"The agent `{agent.name.text}` has no `responsibility`."
         help = 'Tell the model its task: `responsibility "…"`.'
-        c.report(Error.AstError, agent.name, message, help, remedy=Lacks("responsibility"))
+        c.report(Error.AstError, agent.name, message, help, remedy=MissingPart("responsibility"))
     report_repeats(c, (clause.keyword for clause in clauses), Error.AstError, "An agent has one `{}`.")
     for clause in clauses:
         if prose(clause.text) == "":
@@ -127,7 +128,7 @@ def _check_responsibility(c: Context, agent: tree.Callable) -> None:
                 Error.AstError,
                 clause.text,
                 "A responsibility cannot be blank.",
-                remedy=Lacks("responsibility"),
+                remedy=MissingPart("responsibility"),
             )
 
 
@@ -302,7 +303,7 @@ def _check_bodies(c: Context, declaration: tree.Callable, symbol: Symbol) -> Non
     flows = [check_block(b, block.body) for block in blocks]
     if not blocks and not c.is_unsure_of("do"):
         message = f"The {declaration.kind} `{declaration.name.text}` has no `do` block."
-        c.report(Error.AstError, declaration.name, message, remedy=Lacks("do"))
+        c.report(Error.AstError, declaration.name, message, remedy=MissingPart("do"))
     if flows == [Flow.CONTINUES]:
         _check_missing_give(b, blocks[0])
     for handler in declaration.every(tree.OnFailure):

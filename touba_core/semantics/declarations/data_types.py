@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from touba_core.base.codes import Error, Warn
-from touba_core.base.spans import Member, Ref, Site
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Member, Site
 from touba_core.semantics import literals
 from touba_core.semantics.body.expressions import check_scalar, enum_member, named_enum
 from touba_core.semantics.body.local_scope import Expected, conversion, report_mismatch

@@ -14,9 +14,9 @@ from touba_core.syntax.chunk import Chunk, code_lines, parse_chunk
 from touba_core.syntax.formatter.indentation import Block, Nesting, infer_nesting, opened_by
 from touba_core.syntax.formatter.whitespace import (
     GapColumns,
-    Mend,
+    WhitespaceEdit,
+    apply_whitespace_edits,
     gap_edits,
-    mended,
     place_for_blank_line,
     respaced,
     spacing,
@@ -27,7 +27,7 @@ from touba_core.syntax.tokens import Line
 
 
 class FormattedItem(NamedTuple):
-    mends: list[Mend]
+    changes: list[WhitespaceEdit]
     # The width of its header, and the columns after its last line, as they were written.
     margin: int
     columns_after: GapColumns
@@ -46,7 +46,9 @@ def format_item(chunk: Chunk) -> FormattedItem | None:
     if nesting is None:
         return None
     formatted = _formatted(lines, nesting)
-    result = parse_chunk(mended(chunk.text, formatted.mends)) if formatted.mends else chunk
+    result = (
+        parse_chunk(apply_whitespace_edits(chunk.text, formatted.changes)) if formatted.changes else chunk
+    )
     if any(isinstance(diagnostic.code, Error) for diagnostic in result.diagnostics):
         return None
     # Closing up `1 .5` would make one number of three tokens.
@@ -54,7 +56,7 @@ def format_item(chunk: Chunk) -> FormattedItem | None:
 
 
 def _formatted(lines: list[Line], nesting: Nesting) -> FormattedItem:
-    edits: list[Mend] = []
+    edits: list[WhitespaceEdit] = []
     tab_width = nesting.tab_width
     above: list[int] = []
     blocks: list[Block] = []
@@ -84,7 +86,7 @@ _GROUPED_ITEMS = (tree.Import, tree.Constant, tree.Memory)
 
 class Formatting(NamedTuple):
     # In the order of the file. None overlaps another.
-    mends: list[Mend]
+    changes: list[WhitespaceEdit]
     # Where each chunk that is left alone starts.
     left_alone: list[int]
 
@@ -121,7 +123,7 @@ class _Formatter:
     def _is_touched(self, start: int, end: int) -> bool:
         return any(span.start <= end and start <= span.end for span in self._spans)
 
-    def _is_wanted(self, edit: Mend) -> bool:
+    def _is_wanted(self, edit: WhitespaceEdit) -> bool:
         is_last = edit.start == self._file.offsets[-1]
         return any(start <= edit.start < end + is_last for start, end in self._spans)
 
@@ -133,9 +135,9 @@ class _Formatter:
         if formatted is None:
             self._result.left_alone.append(start)
             return
-        edits = [edit.shifted(start) for edit in formatted.mends]
+        edits = [edit.shifted(start) for edit in formatted.changes]
         reindents = any(edit.is_indentation and self._is_wanted(edit) for edit in edits)
-        self._result.mends.extend(
+        self._result.changes.extend(
             edit for edit in edits if (reindents if edit.is_indentation else self._is_wanted(edit))
         )
 
@@ -153,11 +155,11 @@ class _Formatter:
             # The blank lines that start a file go together, since one with a tab may not come first.
             takes_first = above is None and any(map(self._is_wanted, edits[:1]))
             blanks_end = start + len(text) - len(text.lstrip(" \t\r\n")) if takes_first else -1
-            self._result.mends.extend(
+            self._result.changes.extend(
                 edit for edit in edits if edit.end <= blanks_end or self._is_wanted(edit)
             )
 
-    def _gap_edits(self, text: str, above: int | None, below: int | None) -> Iterator[Mend]:
+    def _gap_edits(self, text: str, above: int | None, below: int | None) -> Iterator[WhitespaceEdit]:
         chunks = self._file.chunks
         upper = None if above is None else self._formatted(chunks[above])
         lower = None if below is None else self._formatted(chunks[below])
@@ -175,9 +177,9 @@ class _Formatter:
             kinds = {type(chunks[above].item), type(chunks[below].item)}
             is_list = len(kinds) == 1 and kinds.issubset(_GROUPED_ITEMS)
             if not is_list and (place := place_for_blank_line(text, columns)) is not None:
-                edits.append(Mend(place, place, self._line_break(above)))
+                edits.append(WhitespaceEdit(place, place, self._line_break(above)))
         elif below is None and self._lacks_last_line_break():
-            edits.append(Mend(len(text), len(text), self._line_break(len(chunks) - 1)))
+            edits.append(WhitespaceEdit(len(text), len(text), self._line_break(len(chunks) - 1)))
         yield from sorted(edits, key=lambda edit: (edit.start, edit.is_indentation))
 
     def _lacks_last_line_break(self) -> bool:

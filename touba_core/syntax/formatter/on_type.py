@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from touba_core.syntax.chunk import Chunk, code_lines, starts_item
 from touba_core.syntax.formatter.indentation import Block, opened_by
-from touba_core.syntax.formatter.whitespace import Mend
+from touba_core.syntax.formatter.whitespace import WhitespaceEdit
 from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.source_file import SourceFile
 from touba_core.syntax.tokens import Line
@@ -22,10 +22,10 @@ class _Placed(NamedTuple):
     # The line, with its width corrected.
     line: Line
     around: list[Block]
-    edits: list[Mend]
+    edits: list[WhitespaceEdit]
 
 
-def after_typing(file: SourceFile, offset: int, character: str) -> list[Mend]:
+def after_typing(file: SourceFile, offset: int, character: str) -> list[WhitespaceEdit]:
     """The edits to make after `character` is typed. `offset` is just after it."""
     if file.is_refused:
         return []
@@ -36,7 +36,7 @@ def after_typing(file: SourceFile, offset: int, character: str) -> list[Mend]:
     return placed.edits if placed else []
 
 
-def _after_line_break(file: SourceFile, number: int) -> list[Mend]:
+def _after_line_break(file: SourceFile, number: int) -> list[WhitespaceEdit]:
     placed = _placed(file, number - 1)
     if placed is None:
         return []
@@ -54,11 +54,11 @@ def _after_line_break(file: SourceFile, number: int) -> list[Mend]:
     return edits + _indented(file, number, width)
 
 
-def _indented(file: SourceFile, number: int, width: int) -> list[Mend]:
+def _indented(file: SourceFile, number: int, width: int) -> list[WhitespaceEdit]:
     """The edit that indents a line. It replaces all the indentation, so a cursor at its end stays there."""
     start, text = file.line(number)
     indent, wanted = text[: len(text) - len(text.lstrip(" \t"))], " " * width
-    return [] if indent == wanted else [Mend(start, start + len(indent), wanted)]
+    return [] if indent == wanted else [WhitespaceEdit(start, start + len(indent), wanted)]
 
 
 def _placed(file: SourceFile, number: int) -> _Placed | None:

@@ -12,26 +12,26 @@ from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.tokens import Line, Token
 
 
-class Mend(NamedTuple):
+class WhitespaceEdit(NamedTuple):
     start: int
     end: int
     text: str
     # A declaration's indentation edits must be applied together, or a statement could change blocks.
     is_indentation: bool = False
 
-    def shifted(self, offset: int) -> Mend:
-        return Mend(self.start + offset, self.end + offset, self.text, self.is_indentation)
+    def shifted(self, offset: int) -> WhitespaceEdit:
+        return WhitespaceEdit(self.start + offset, self.end + offset, self.text, self.is_indentation)
 
 
-def respaced(start: int, old: str, new: str, *, is_indentation: bool = False) -> list[Mend]:
+def respaced(start: int, old: str, new: str, *, is_indentation: bool = False) -> list[WhitespaceEdit]:
     """The smallest edit that turns the blanks `old` at `start` into `new`."""
     if old == new:
         return []
     kept = min(len(old), len(new)) if old.startswith(new) or new.startswith(old) else 0
-    return [Mend(start + kept, start + len(old), new[kept:], is_indentation)]
+    return [WhitespaceEdit(start + kept, start + len(old), new[kept:], is_indentation)]
 
 
-def mended(text: str, edits: Iterable[Mend]) -> str:
+def apply_whitespace_edits(text: str, edits: Iterable[WhitespaceEdit]) -> str:
     """Applies edits, which must be in the order of the text."""
     pieces, done = [], 0
     for edit in edits:
@@ -44,7 +44,7 @@ _TOUCH_WHAT_FOLLOWS = frozenset(("(", "[", ".", ".."))
 _TOUCH_WHAT_PRECEDES = frozenset((")", "]", ",", ".", ".."))
 
 
-def spacing(line: Line) -> Iterator[Mend]:
+def spacing(line: Line) -> Iterator[WhitespaceEdit]:
     holes = set(braces_of_holes(line))
     for left, right in pairwise(line.tokens[:-1]):
         is_in_template = (
@@ -71,17 +71,17 @@ def _touch(left: Token, right: Token) -> bool:
     )
 
 
-def _line_end(last: Token, line_break: Token) -> Iterator[Mend]:
+def _line_end(last: Token, line_break: Token) -> Iterator[WhitespaceEdit]:
     blanks, mark, rest = line_break.prefix.partition("#")
     is_spaced = bool(mark) if last.text != "not" else last.kind == "keyword" or bool(mark and blanks)
     yield from respaced(last.end, blanks, " " if is_spaced else "")
     yield from trailing_blanks(rest, line_break.start)
 
 
-def trailing_blanks(text: str, end: int) -> list[Mend]:
+def trailing_blanks(text: str, end: int) -> list[WhitespaceEdit]:
     """The edit that removes the trailing blanks of a text that ends at the offset `end`."""
     count = len(text) - len(text.rstrip(" \t"))
-    return [Mend(end - count, end, "")] if count else []
+    return [WhitespaceEdit(end - count, end, "")] if count else []
 
 
 _LINE = re.compile(r"(?!\Z)(?P<indent>[ \t]*+)(?P<comment>[^\n]*?)(?P<end>\r?\n|\Z)")
@@ -105,7 +105,7 @@ class GapColumns(NamedTuple):
 
 def gap_edits(
     text: str, columns: GapColumns, *, may_start_blank: bool = True, may_end_blank: bool = True
-) -> Iterator[Mend]:
+) -> Iterator[WhitespaceEdit]:
     lines = list(_LINE.finditer(text))
     last_comment = max((line.start() for line in lines if line["comment"]), default=-1)
     may_be_blank = may_start_blank
@@ -117,7 +117,7 @@ def gap_edits(
         elif may_be_blank and (may_end_blank or line.start() < last_comment):
             yield from respaced(line.start(), line["indent"], "")
         else:
-            yield Mend(*line.span(), "")
+            yield WhitespaceEdit(*line.span(), "")
         may_be_blank = bool(line["comment"])
 
 

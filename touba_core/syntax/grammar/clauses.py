@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from touba_core.base.diagnostic import with_article
-from touba_core.base.fix_hints import Lacks, Rewrite
+from touba_core.base.fix_hints import MissingPart, Rewrite
 from touba_core.base.spans import Span
 from touba_core.syntax import error_messages, tree
 from touba_core.syntax.foreign_syntax import line_for_each
@@ -33,7 +33,7 @@ def _unknown_clause(p: Parser, kind: str) -> tree.ErrorNode:
     p.skip_block()
     if word.kind == "upper" or word.text in (*recovery.STATEMENT_WORDS, "with", "into", "else", "case"):
         p.damage.clauses.add("do")
-    elif guess is None and word.text not in recovery.HOME_OF:
+    elif guess is None and word.text not in recovery.KEYWORD_PLACES:
         p.damage.clauses.add(ANY_CLAUSE)
     if word.kind == "upper":
         # It may also be a clause that lost its keyword.
@@ -179,7 +179,7 @@ def _on_failure(p: Parser) -> tree.Clause:
     keyword = p.keyword()
     p.spaced_keyword("failure")
     if p.token.kind == "newline":
-        p.expected(error_messages.one_of(FAILURE_FAMILIES), remedy=Lacks("family"))
+        p.expected(error_messages.one_of(FAILURE_FAMILIES), remedy=MissingPart("family"))
     family = p.spaced_keyword(*FAILURE_FAMILIES)
     steps = [_failure_step(p) for _ in p.block("`fallback` or `stop`")]
     return tree.OnFailure(keyword.start, p.end, keyword, family, steps)

@@ -13,7 +13,7 @@ from touba_core.syntax.parser import Parser
 _UNDER_DO = "a statement, and belongs in the block under `do`"
 STATEMENT_WORDS = ("bind", "give", "stop", "if", "match", "for", "while", "parallel", "show", "ask", "human")
 # Where each word that opens an indented line belongs.
-HOME_OF = {
+KEYWORD_PLACES = {
     **dict.fromkeys(STATEMENT_WORDS, _UNDER_DO),
     **dict.fromkeys(("with", "into"), "part of a call, and belongs one level under it"),
     **dict.fromkeys(("each", "max_items", "max_concurrency"), "part of `parallel`, and belongs under it"),
@@ -42,7 +42,7 @@ def guess_keyword(word: str, allowed: Collection[str]) -> str | None:
 def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
     """Reports the line, and returns the keyword that was probably meant."""
     word = p.token
-    home = HOME_OF.get(word.text)
+    home = KEYWORD_PLACES.get(word.text)
     if word.kind == "upper" and p.peek().kind == "newline" and "module" not in allowed:
         home = f"a call, so it is {_UNDER_DO}"
     guess = guess_keyword(word.text, allowed) if word.kind in ("lower", "upper") else None

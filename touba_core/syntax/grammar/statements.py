@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from touba_core.base.fix_hints import Lacks, Rewrite
+from touba_core.base.fix_hints import MissingPart, Rewrite
 from touba_core.base.spans import Span
 from touba_core.syntax import tree
 from touba_core.syntax.grammar import recovery
@@ -60,7 +60,7 @@ def _bind(p: Parser) -> tree.Statement:
 def typed_value(p: Parser) -> tuple[tree.TypeName, tree.Expression]:
     """_ "as" _ ty _ "=" _ expr"""
     if p.token.text == "=":
-        p.expected("`as` and a type", "The type is always written, as in `as Int = 1`.", Lacks("type"))
+        p.expected("`as` and a type", "The type is always written, as in `as Int = 1`.", MissingPart("type"))
     p.spaced_keyword("as")
     declared = type_name(p)
     if p.token.text == "=":

@@ -97,7 +97,9 @@ def workspace_edit(ls: Connection, view: View, change: Change) -> types.Workspac
     if (change.created and "create" not in operations) or (change.moved and "rename" not in operations):
         return None
     edits = {view.uri_of(path): text_edits(view, found) for path, found in by_file(change.edits).items()}
-    if not (change.created or change.moved or ls.client_offers("workspace.workspace_edit.document_changes")):
+    if not (
+        change.created or change.moved or ls.client_supports("workspace.workspace_edit.document_changes")
+    ):
         return types.WorkspaceEdit(changes=edits)
     changes: list[_DocumentChange] = [_document_edit(ls, uri, found) for uri, found in edits.items()]
     for path, text in change.created.items():

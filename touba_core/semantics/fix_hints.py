@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from touba_core.base.fix_hints import Remedy
-from touba_core.base.spans import Ref
+from touba_core.base.refs import Ref
 from touba_core.semantics.symbols import Access, Parameter
 from touba_core.semantics.types import Type
 
