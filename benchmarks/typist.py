@@ -57,7 +57,7 @@ class Typist:
         top, bottom = (self._line + way * _LINES_IN_SIGHT // 2 for way in (-1, 1))
         in_sight = {"start": {"line": top, "character": 0}, "end": {"line": bottom, "character": 0}}
         is_delta = self._result_id is not None and self._running.has_token_deltas
-        tokens = "semanticTokens/full" + "/delta" * is_delta
+        tokens = "semanticTokens/full/delta" if is_delta else "semanticTokens/full"
         requests: dict[str, dict[str, object]] = {
             tokens: {"previousResultId": self._result_id} if is_delta else {},
             "inlayHint": {"range": in_sight},

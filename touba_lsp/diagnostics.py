@@ -161,7 +161,7 @@ def _meanings(program: Program) -> object:
     return entry.declarations, entry.scope.names, enums_of(program)
 
 
-class Progress:
+class WorkProgress:
     """Reports the progress of long work to the client. Short work shows nothing."""
 
     def __init__(self, connection: Connection, title: str) -> None:
@@ -223,7 +223,7 @@ class Sweep:
         self._recheck = recheck
         self._checked: dict[Path, _Checked] = {}
         self._next_turn: asyncio.Handle | None = None
-        self._progress = Progress(connection, "Checking the project")
+        self._progress = WorkProgress(connection, "Checking the project")
         self.finished = asyncio.Event()
 
     def opened(self, document: Document) -> None:

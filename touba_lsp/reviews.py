@@ -33,7 +33,7 @@ from touba_core.runner.hosting.child import Child, WorkerDiedError
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.documents import Document, View
-from touba_lsp.settings import Settings
+from touba_lsp.settings import EditorSettings
 
 if TYPE_CHECKING:
     from touba_core.ide.authority.review import AuthorityReport
@@ -93,7 +93,7 @@ class RemoteReviewer:
 class Reviews:
     """The latest review of each open source, and the timer that renews them."""
 
-    def __init__(self, connection: Connection, diagnostics: Diagnostics, settings: Settings) -> None:
+    def __init__(self, connection: Connection, diagnostics: Diagnostics, settings: EditorSettings) -> None:
         self._connection, self._diagnostics, self._settings = connection, diagnostics, settings
         self.reviewer = RemoteReviewer()
         self._known: WeakKeyDictionary[Document, LastReview] = WeakKeyDictionary()

@@ -10,7 +10,7 @@ from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.previews import Previews
 from touba_lsp.reviews import Reviews
 from touba_lsp.running.state import Runs
-from touba_lsp.settings import Settings
+from touba_lsp.settings import EditorSettings
 
 if TYPE_CHECKING:
     from touba_core.ide.completion.items import Completions
@@ -23,7 +23,7 @@ class ToubaServer(Connection):
         super().__init__()
         self.diagnostics = Diagnostics(self)
         self.previews = Previews(self)
-        self.settings = Settings()
+        self.settings = EditorSettings()
         self.runs = Runs(self, self.diagnostics, self.settings)
         self.reviews = Reviews(self, self.diagnostics, self.settings)
 

@@ -13,7 +13,7 @@ _AGAINST = "authority.against"
 _KEYS = ("model", "provider", "approvalHost", _AGAINST)
 
 
-class Settings:
+class EditorSettings:
     def __init__(self) -> None:
         self._initial: dict[str, str] = {}
         self._changed: dict[str, str] = {}

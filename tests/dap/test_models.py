@@ -3,7 +3,7 @@
 import os
 
 from tests.dap.client import until
-from tests.runtime.modules.mock_server import MockServer, failing
+from tests.runtime.plugins.mock_server import MockServer, failing
 
 
 def test_a_wait_for_a_rate_limit_is_told_in_the_console(connect, bank, monkeypatch):

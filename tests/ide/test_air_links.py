@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import ROOT, project
 from touba_core.compiler.linker import program_text
-from touba_core.ide.air_links import links_in
+from touba_core.ide.air_preview import links_in
 from touba_core.project.disk import file_of
 
 SOURCES = """

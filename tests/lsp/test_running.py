@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from tests.lsp.bank import SECRET, ending
 from tests.lsp.editor import SERVER, capabilities, eventually
-from touba_lsp.settings import Settings
+from touba_lsp.settings import EditorSettings
 
 
 @pytest.mark.parametrize("is_pulled", [False, True])
@@ -125,7 +125,7 @@ async def test_inputs_a_warning_an_approval_and_the_report(editor, author, bank,
 
 def test_the_environment_names_the_model_only_if_no_setting_does(monkeypatch):
     monkeypatch.setenv("TOUBA_MODEL", "local:small")
-    settings = Settings()
+    settings = EditorSettings()
     settings.initialize({"model": "", "provider": 7})
     assert settings.deciders() == {"model": "local:small"}
     settings.change({"provider": "decide.py"})

@@ -14,7 +14,7 @@ from tests.lsp.bank import MANIFEST, Bank
 from tests.processes import descendants, is_alive
 from touba_core.base.processes import ProcessTree
 from touba_core.manifest.model import Binding
-from touba_core.runtime.tools.guard import HandlerGuard
+from touba_core.runtime.tools.process import HandlerGuard
 
 HOST = ("--manifest", "touba.manifest.json", "--secrets", "touba.secrets.dev.json", "--run-id", "cut")
 # Longer than any test waits, so that a handler which ends has not merely timed out.

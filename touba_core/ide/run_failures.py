@@ -119,7 +119,7 @@ class StatementPlace(NamedTuple):
     is_stale: bool = False
 
 
-class SourceLocator:
+class FailureLocator:
     """Finds the statements of the AIR that ran in the source as it is now."""
 
     def __init__(self, snapshot: Snapshot, source: Path, air: CompiledProgram) -> None:

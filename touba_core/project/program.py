@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from touba_core.base.codes import Code, Error, Warn
 from touba_core.base.cooperative import finished
-from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.fix_hints import Remedy
+from touba_core.base.diagnostic import Diagnostic, Remedy
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Anchor, FileSpan, InItem, Member, Mention, Span
 from touba_core.project.disk import Unreadable

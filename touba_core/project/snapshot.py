@@ -8,8 +8,7 @@ from pathlib import Path
 
 from touba_core.base.codes import Warn
 from touba_core.base.cooperative import Steps, finished
-from touba_core.base.diagnostic import with_article
-from touba_core.base.fix_hints import respelt
+from touba_core.base.diagnostic import respelt, with_article
 from touba_core.base.refs import Ref
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.disk import Disk, Files, Unreadable, file_of

@@ -252,7 +252,7 @@ async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> 
 
         host.provider = await stack.enter_async_context(started_provider(options.provider))
     elif options.model:
-        from touba_core.runtime.plugins.language_model import started_model
+        from touba_core.runtime.plugins.adapters import started_model
 
         starting = started_model(options.model, options.model_server)
         host.provider, host.model_server = await stack.enter_async_context(starting)

@@ -6,8 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 
 from touba_core.base.codes import Code, Error
-from touba_core.base.diagnostic import Diagnostic, Note, with_article
-from touba_core.base.fix_hints import Remedy, Repeats, Rewrite
+from touba_core.base.diagnostic import Diagnostic, Note, Remedy, Repeats, Rewrite, with_article
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Anchor, Site, Span, Spanned
 from touba_core.base.spelling import did_you_mean

@@ -1,11 +1,11 @@
-"""The fix hints that refer to declarations and types, which `base.fix_hints` cannot import."""
+"""The fix hints that refer to declarations and types, which `base.diagnostic` cannot import."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from touba_core.base.fix_hints import Remedy
+from touba_core.base.diagnostic import Remedy
 from touba_core.base.refs import Ref
 from touba_core.semantics.symbols import Access, Parameter
 from touba_core.semantics.types import Type

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from touba_core.base.codes import Error, Warn
-from touba_core.base.diagnostic import Note, listing, with_article
-from touba_core.base.fix_hints import Misplaced, Remedy, respelt
+from touba_core.base.diagnostic import Misplaced, Note, Remedy, listing, respelt, with_article
 from touba_core.base.refs import Ref
 from touba_core.base.spans import InItem, Span, Spanned
 from touba_core.base.spelling import did_you_mean, nearest

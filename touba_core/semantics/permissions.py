@@ -5,8 +5,7 @@ from __future__ import annotations
 import unicodedata
 
 from touba_core.base.codes import Error
-from touba_core.base.diagnostic import listing
-from touba_core.base.fix_hints import respelt
+from touba_core.base.diagnostic import listing, respelt
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Mention, Site, Spanned
 from touba_core.base.spelling import did_you_mean, nearest

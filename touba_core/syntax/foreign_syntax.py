@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import pairwise
 
-from touba_core.base.fix_hints import Remedy, Respell, Rewrite, respelt
+from touba_core.base.diagnostic import Remedy, Respell, Rewrite, respelt
 from touba_core.base.spans import Span
 from touba_core.syntax.tokens import Line, Token
 

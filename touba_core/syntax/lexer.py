@@ -13,8 +13,7 @@ from sys import intern
 from typing import NamedTuple
 
 from touba_core.base.codes import Error
-from touba_core.base.diagnostic import Diagnostic, shortened
-from touba_core.base.fix_hints import Rewrite
+from touba_core.base.diagnostic import Diagnostic, Rewrite, shortened
 from touba_core.base.spans import Span
 from touba_core.syntax.limits import MAX_NODES
 from touba_core.syntax.tokens import Line, Token, TokenKind

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from touba_core.base.codes import Code, Error
-from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.fix_hints import Remedy, Rewrite, respelt
+from touba_core.base.diagnostic import Diagnostic, Remedy, Rewrite, respelt
 from touba_core.base.spans import Span, Spanned
 from touba_core.base.spelling import nearest
 from touba_core.syntax import error_messages

@@ -11,8 +11,7 @@ from operator import attrgetter
 
 from touba_core.base.codes import Error
 from touba_core.base.cooperative import Steps, finished
-from touba_core.base.diagnostic import Diagnostic
-from touba_core.base.fix_hints import MissingPart, Rewrite
+from touba_core.base.diagnostic import Diagnostic, MissingPart, Rewrite
 from touba_core.base.spans import Span
 from touba_core.syntax.chunk import Chunk, parse_chunk, split, starts_item
 from touba_core.syntax.lexer import TooManyTokensError

@@ -34,7 +34,7 @@ from touba_lsp.dap.session import DebugSession, failure_text, reported_fault
 from touba_lsp.dap.wire import Request, Wire, optional, parse_request, required
 from touba_lsp.pipes import bodies, take_pipes
 from touba_lsp.run_arguments import parse_arguments
-from touba_lsp.settings import Settings
+from touba_lsp.settings import EditorSettings
 
 _FILTERS: dict[ErrorKind, tuple[str, str]] = {
     "refusal": ("Refusals", "A rule, a limit or a budget refuses something."),
@@ -327,7 +327,7 @@ def _wait_reply(debugger: Debugger, waited: WaitPoint, *, is_played: bool) -> Ob
 
 async def _prepare(program: Path, arguments: Object) -> _Launch:
     """Plans the run that `launch` asks for, by the rules of `touba.run`."""
-    settings, snapshot = Settings(), Workspace().snapshot
+    settings, snapshot = EditorSettings(), Workspace().snapshot
     settings.initialize(optional(arguments, "settings", dict, {}))
     if not has_source(snapshot, program):
         raise DebugError(

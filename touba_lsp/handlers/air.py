@@ -16,8 +16,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
-from touba_core.ide.air_links import links_in
-from touba_core.ide.air_preview import air_text, declared_as, declared_at, extent_of
+from touba_core.ide.air_preview import air_text, declared_as, declared_at, extent_of, links_in
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program
 from touba_core.syntax.source_file import SourceFile

@@ -1,13 +1,14 @@
-"""An interactive run, from the first question to the report."""
+"""An interactive run, from the first question to the Markdown page that reports how it went."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from lsprotocol import types
 
@@ -15,21 +16,94 @@ from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of, without_kind
 from touba_core.manifest import json_values
 from touba_core.project.host_files import display_path
-from touba_core.runner.events import verdict
+from touba_core.review.markdown import code_block, inline, literal
+from touba_core.runner.events import REHEARSAL_NOTE, verdict
 from touba_core.runner.history import JournalSummary
 from touba_core.runner.hosting.journals import unsettled_writes
 from touba_core.runner.hosting.plans import Plan, has_source_changed, plan_start
 from touba_core.runner.hosting.preflight import SetupWarning, disk_reads, setup_warnings, unsaved_files
-from touba_core.runner.hosting.summary import Summary, stored_summary
-from touba_core.runner.types import new_run_id
+from touba_core.runner.hosting.summary import MAX_LISTED, Summary, stored_summary
+from touba_core.runner.types import Write, is_rehearsal, new_run_id
 from touba_core.runner.waits import identity_of, quoted, writes_text
 from touba_lsp.documents import path_of
 from touba_lsp.run_arguments import RunArguments
 from touba_lsp.running.form_files import file_for, write_private
 from touba_lsp.running.prompts import Declined, Prompter, answer_to, outcome_of
-from touba_lsp.running.report import RETRY_ADVICE, RunLog, report
 from touba_lsp.running.session import Locations, Session
 from touba_lsp.server import ToubaServer
+
+RETRY_ADVICE = (
+    "Its Retry lens or code action continues from the call where it ended, and repeats no finished call."
+)
+
+
+@dataclass
+class RunLog:
+    """The messages and steps of a run, over all the segments that this server has seen."""
+
+    run_id: str
+    entry: str
+    # What it uses, such as its manifest, by name.
+    uses: dict[str, str] = field(default_factory=dict)
+    messages: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+
+    def add(self, segment: Summary) -> None:
+        self.messages = [*self.messages, *segment.messages][-MAX_LISTED:]
+        self.steps = [*self.steps, *segment.steps][: MAX_LISTED + 1]
+
+
+def report(log: RunLog, last: Summary, place: str | None, result_file: str) -> str:
+    """Writes the page. `place` is where the run failed, as in `app.tb:12`."""
+    return "\n\n".join(_blocks(log, last, place, result_file)) + "\n"
+
+
+def _blocks(log: RunLog, last: Summary, place: str | None, result_file: str) -> Iterator[str]:
+    is_played = is_rehearsal(log.run_id)
+    subject = f"{'Rehearsal' if is_played else 'Run'} of {literal(name_of(log.entry))}"
+    yield f"# {subject} {verdict(last.status, last.reason)}"
+    if is_played:
+        yield f"> {REHEARSAL_NOTE}"
+    if unknown := [write for write in last.writes if not write.is_applied]:
+        yield "## Writes whose outcome is unknown"
+        yield "Check in the other system whether each was made, before you run this again."
+        yield _bullets(list(map(_write, unknown)))
+    if failure := last.failure:
+        yield "## Failure"
+        yield inline(failure.cause)
+        chain = " → ".join(literal(name_of(ref)) for ref in failure.chain)
+        facts = {"At": place and literal(place), "Calls": chain, "What to change": inline(failure.remedy)}
+        yield _bullets([f"{label}: {text}" for label, text in facts.items() if text])
+    elif last.status == "success":
+        yield from ("## Result", code_block(last.result, "json"))
+    elif last.status == "stopped":
+        yield f"The reason is {literal(last.reason)}."
+    if last.can_retry and not is_played:
+        yield RETRY_ADVICE
+    if made := [write for write in last.writes if write.is_applied]:
+        yield from ("## Writes that were made", _bullets(list(map(_write, made))))
+    if log.messages:
+        yield from ("## Messages", *(code_block(text, "text") for text in log.messages))
+    if log.steps:
+        more = ["The trace has the rest."] if len(log.steps) > MAX_LISTED else []
+        yield from ("## Steps", _bullets([*map(inline, log.steps[:MAX_LISTED]), *more]))
+    details = {"Entry": log.entry, "Id": log.run_id, **log.uses}
+    link = f"[The result, with the trace since the last pause]({quote(result_file)})"
+    yield from (
+        "## Details",
+        _bullets([*(f"{label}: {literal(text)}" for label, text in details.items()), link]),
+    )
+
+
+def _write(write: Write) -> str:
+    arguments = f" with {literal(quoted(write.arguments))}" if write.arguments else ""
+    stated = ", as a person has stated" if write.is_stated and write.is_applied else ""
+    return f"{literal(name_of(write.tool_ref))}{arguments}{stated}: {literal(write.effect_id)}"
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
 
 # How many of a segment's messages pop up. The report has the others.
 _MAX_MESSAGES = 5

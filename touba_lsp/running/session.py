@@ -14,7 +14,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.refs import name_of
-from touba_core.ide.run_failures import SourceLocator, first_line
+from touba_core.ide.run_failures import FailureLocator, first_line
 from touba_core.manifest.json_values import string_at
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.hosting.host import FileVersions, RunHost, are_current, file_versions
@@ -226,7 +226,7 @@ class Locations:
     def __init__(self, view: View, air: CompiledProgram, entry: str) -> None:
         self._view, self._entry = view, entry
         is_readable = has_source(view.snapshot, view.path)
-        self._locator = SourceLocator(view.snapshot, view.path, air) if is_readable else None
+        self._locator = FailureLocator(view.snapshot, view.path, air) if is_readable else None
 
     def waits_and_failure(self, summary: Summary) -> Object:
         """Returns the `waits` and `failure` of a reply."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from touba_core.base.refs import Ref, module_of, node_owner
 from touba_core.ide.host.json_files import declaration_of, modules_named
-from touba_core.ide.run_failures import RuleFinder, SourceLocator, StatementPlace, first_line, setting_for
+from touba_core.ide.run_failures import FailureLocator, RuleFinder, StatementPlace, first_line, setting_for
 from touba_core.project.disk import is_json
 from touba_core.project.host_files import host_root
 from touba_core.project.program import Program, locate_in
@@ -29,7 +29,7 @@ _MAX_LINE = 200
 async def places(ls: ToubaServer, asked: RunArguments) -> Object:
     view = view_for(ls, asked)
     program, air = await _what_ran(ls, view, asked)
-    locator = SourceLocator(view.snapshot, program.entry.path, air) if program and air else None
+    locator = FailureLocator(view.snapshot, program.entry.path, air) if program and air else None
 
     def place_of(written: str) -> StatementPlace | None:
         owner = node_owner(written)

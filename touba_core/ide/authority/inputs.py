@@ -64,7 +64,7 @@ class ReviewSummary(NamedTuple):
         return pickle.loads(self.pickled_hovers[subject]) if subject in self.pickled_hovers else []
 
 
-class SkippedFiles(NamedTuple):
+class UnsearchedFiles(NamedTuple):
     """The files that may hold callers but were not searched."""
 
     # File names.
@@ -80,12 +80,12 @@ class SearchGaps:
     """What the search for callers in other files did not cover."""
 
     # By `search_key`.
-    left_out: dict[str, SkippedFiles] = field(default_factory=dict)
+    left_out: dict[str, UnsearchedFiles] = field(default_factory=dict)
     # Whether some files may not even have been found, as in a folder that is too large to list.
     has_unlisted_files: bool = False
 
-    def of(self, subject: str) -> SkippedFiles:
-        return self.left_out.get(search_key(subject), SkippedFiles((), 0))
+    def of(self, subject: str) -> UnsearchedFiles:
+        return self.left_out.get(search_key(subject), UnsearchedFiles((), 0))
 
     def concern(self, subject: str) -> bool:
         """Whether callers of this ref or secret may have been missed."""
@@ -234,7 +234,7 @@ def with_callers(
             else:
                 too_many.add(path)
     left_out = {
-        key: SkippedFiles(
+        key: UnsearchedFiles(
             tuple(path.name for path in some if path in broken), len(too_many.intersection(some))
         )
         for key, some in wanted.items()

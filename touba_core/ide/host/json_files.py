@@ -19,7 +19,6 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.runner.json_files import HostFile, program_of, relative
 from touba_core.syntax.source_file import SourceFile
 
-
 _BUILD_FILES = (MANIFEST_FILE, PLAN_FILE)
 # In bytes. A larger file under another name is data, AIR or a trace, and is read only when it is opened.
 _MAX_UNNAMED_SIZE = 256 * 1024

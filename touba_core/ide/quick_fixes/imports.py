@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from touba_core.base.codes import Error, Hint
-from touba_core.base.fix_hints import Misplaced, MissingPart
+from touba_core.base.diagnostic import Misplaced, MissingPart
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import (

@@ -7,8 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from touba_core.base.codes import Code, Error, Warn
-from touba_core.base.diagnostic import listing, shortened
-from touba_core.base.fix_hints import MissingPart, Remedy
+from touba_core.base.diagnostic import MissingPart, Remedy, listing, shortened
 from touba_core.base.spans import Span
 from touba_core.ide.edits import Edit, add_clause
 from touba_core.ide.quick_fixes.site import (

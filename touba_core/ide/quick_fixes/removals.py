@@ -7,8 +7,7 @@ from dataclasses import replace
 from math import inf
 
 from touba_core.base.codes import Error, Hint, Warn
-from touba_core.base.diagnostic import shortened
-from touba_core.base.fix_hints import Repeats
+from touba_core.base.diagnostic import Repeats, shortened
 from touba_core.base.spans import Span, Spanned
 from touba_core.ide.edits import Edit, insertion
 from touba_core.ide.quick_fixes.site import (

@@ -8,8 +8,7 @@ from itertools import islice
 from typing import assert_never
 
 from touba_core.base.codes import Error
-from touba_core.base.diagnostic import shortened
-from touba_core.base.fix_hints import Respell, Rewrite
+from touba_core.base.diagnostic import Respell, Rewrite, shortened
 from touba_core.base.spans import Span
 from touba_core.ide.edits import Edit
 from touba_core.ide.quick_fixes.missing_parts import add_into, add_with_lines, placeholder

@@ -17,7 +17,7 @@ from touba_core.runtime.state.store import Store
 from touba_core.runtime.values import Object
 
 if TYPE_CHECKING:
-    from touba_core.runner.hosting.worker import Channel
+    from touba_core.runner.hosting.worker import ParentChannel
 
 _MAX_PLAIN_EVENTS = 10_000
 # A long message counts as several frames against the rate limit.
@@ -28,7 +28,7 @@ Texts = Mapping[Path, str]
 
 
 async def start(
-    channel: Channel, root: Path, run_id: str, texts: Texts, asked: tuple[Any, ...], options: Options
+    channel: ParentChannel, root: Path, run_id: str, texts: Texts, asked: tuple[Any, ...], options: Options
 ) -> SegmentResult:
     """Starts a run. `asked` has the fields of a `runs.Start`, a type that the parent need not load."""
     request = runs.Start(*asked)._replace(run_id=run_id)
@@ -36,7 +36,7 @@ async def start(
 
 
 async def resume(
-    channel: Channel, root: Path, run_id: str, texts: Texts, changes: Options | None, answers: Object
+    channel: ParentChannel, root: Path, run_id: str, texts: Texts, changes: Options | None, answers: Object
 ) -> SegmentResult:
     controls = _controls(channel, texts)
     controls.answers = answers
@@ -44,7 +44,7 @@ async def resume(
 
 
 async def retry(
-    channel: Channel,
+    channel: ParentChannel,
     root: Path,
     run_id: str,
     texts: Texts,
@@ -57,7 +57,7 @@ async def retry(
     return _result(channel, await runs.retry(Store(root), run_id, controls, changes, stated, generation))
 
 
-async def cancel(channel: Channel, root: Path, run_id: str) -> SegmentResult:
+async def cancel(channel: ParentChannel, root: Path, run_id: str) -> SegmentResult:
     """Ends a paused run, or gives up a failed one."""
     store, controls = Store(root), _controls(channel, {})
     controls.cancellation.request()
@@ -65,14 +65,16 @@ async def cancel(channel: Channel, root: Path, run_id: str) -> SegmentResult:
     return _result(channel, await runs.retry(store, run_id, controls) if outcome.can_retry else outcome)
 
 
-async def missing_secrets(_: Channel, air: str, entry: str, options: Options, texts: Texts) -> list[str]:
+async def missing_secrets(
+    _: ParentChannel, air: str, entry: str, options: Options, texts: Texts
+) -> list[str]:
     try:
         return [lack.message for lack in runs.lacks(air, entry, options, texts) if lack.kind == "secret"]
     except AdmissionError as error:
         return [error.message]
 
 
-def _controls(channel: Channel, texts: Texts) -> Controls:
+def _controls(channel: ParentChannel, texts: Texts) -> Controls:
     """Streams events and messages as JSON text, which the parent passes on without parsing."""
 
     def on_event(event: Object) -> None:
@@ -96,6 +98,6 @@ def _controls(channel: Channel, texts: Texts) -> Controls:
     )
 
 
-def _result(channel: Channel, outcome: Outcome) -> SegmentResult:
+def _result(channel: ParentChannel, outcome: Outcome) -> SegmentResult:
     channel.request_time_to_reply()
     return segment_result(outcome)

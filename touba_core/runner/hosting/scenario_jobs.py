@@ -12,10 +12,10 @@ from touba_core.scenarios.playing import ScenarioSetup
 from touba_core.scenarios.recording import CannotSaveError, scenario_of
 
 if TYPE_CHECKING:
-    from touba_core.runner.hosting.worker import Channel
+    from touba_core.runner.hosting.worker import ParentChannel
 
 
-async def play(channel: Channel, airs: list[str], cases: list[tuple[int, str | None, Object]]) -> None:
+async def play(channel: ParentChannel, airs: list[str], cases: list[tuple[int, str | None, Object]]) -> None:
     """Sends a `verdict` frame for each case: the index of its AIR, its manifest and its scenario."""
     for air, manifest, scenario in cases:
         verdict = await judge(ScenarioSetup(airs[air], manifest), scenario, channel.cancellation)
@@ -25,7 +25,7 @@ async def play(channel: Channel, airs: list[str], cases: list[tuple[int, str | N
 
 
 async def record(
-    channel: Channel, run: PastRun, files: dict[str, str], manifest: str | None
+    channel: ParentChannel, run: PastRun, files: dict[str, str], manifest: str | None
 ) -> tuple[Object, list[str]] | str:
     """Returns a run as a scenario with notes for the user, or the reason why it cannot be saved."""
     try:

@@ -33,7 +33,7 @@ _SECONDS_TO_COMMIT = 2
 _SECONDS_TO_REPLY = 60
 
 
-class Channel:
+class ParentChannel:
     """A worker's connection to its parent. A job is a coroutine function whose first argument is one.
 
     A thread does the writing, because a full pipe would stall a run and make its handlers time out. Another
@@ -148,7 +148,7 @@ def _exit_at_once() -> NoReturn:
 
 
 def main() -> NoReturn:
-    channel, target = Channel(int(sys.argv[2])), pkgutil.resolve_name(sys.argv[1])
+    channel, target = ParentChannel(int(sys.argv[2])), pkgutil.resolve_name(sys.argv[1])
     if isinstance(target, type):
         channel.serve(target())
     channel.run_job(target)

@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from touba_core.base.codes import Code, Error, Warn
-from touba_core.base.diagnostic import Note, listing, with_article
-from touba_core.base.fix_hints import MissingPart, Rewrite, respelt
+from touba_core.base.diagnostic import MissingPart, Note, Rewrite, listing, respelt, with_article
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Member, Site, Span
 from touba_core.base.spelling import did_you_mean, nearest

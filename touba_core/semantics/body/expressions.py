@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import assert_never
 
 from touba_core.base.codes import Code, Error, Warn
-from touba_core.base.diagnostic import listing, with_article
-from touba_core.base.fix_hints import Respell, respelt
+from touba_core.base.diagnostic import Respell, listing, respelt, with_article
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Member, Site
 from touba_core.base.spelling import did_you_mean, nearest

@@ -6,8 +6,7 @@ from enum import IntEnum
 from typing import assert_never
 
 from touba_core.base.codes import Error, Warn
-from touba_core.base.diagnostic import listing
-from touba_core.base.fix_hints import Respell
+from touba_core.base.diagnostic import Respell, listing
 from touba_core.base.spans import Span, Spanned
 from touba_core.base.spelling import did_you_mean
 from touba_core.semantics import permissions

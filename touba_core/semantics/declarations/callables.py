@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from touba_core.base.codes import Code, Error, Hint, Warn
-from touba_core.base.diagnostic import listing, with_article
-from touba_core.base.fix_hints import MissingPart, respelt
+from touba_core.base.diagnostic import MissingPart, listing, respelt, with_article
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Member, Site, Span
 from touba_core.base.spelling import did_you_mean, nearest

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable
 
 from touba_core.base.codes import Error, Warn
-from touba_core.base.diagnostic import listing
-from touba_core.base.fix_hints import Rewrite, respelt
+from touba_core.base.diagnostic import Rewrite, listing, respelt
 from touba_core.base.spans import Site, Span
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics import literals

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from touba_core.base.diagnostic import with_article
-from touba_core.base.fix_hints import MissingPart, Rewrite
+from touba_core.base.diagnostic import MissingPart, Rewrite, with_article
 from touba_core.base.spans import Span
 from touba_core.syntax import error_messages, tree
 from touba_core.syntax.foreign_syntax import line_for_each

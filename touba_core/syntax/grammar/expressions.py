@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable
 
 from touba_core.base.codes import Error, Warn
-from touba_core.base.diagnostic import Diagnostic, shortened
-from touba_core.base.fix_hints import Rewrite, respelt
+from touba_core.base.diagnostic import Diagnostic, Rewrite, respelt, shortened
 from touba_core.base.spans import Span
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.syntax import error_messages, lexer, tree

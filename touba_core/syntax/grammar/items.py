@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from touba_core.base.fix_hints import Rewrite, respelt
+from touba_core.base.diagnostic import Rewrite, respelt
 from touba_core.base.spelling import did_you_mean
 from touba_core.syntax import error_messages, tree
 from touba_core.syntax.foreign_syntax import pascal_case

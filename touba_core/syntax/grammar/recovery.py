@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from touba_core.base.fix_hints import Respell, respelt
+from touba_core.base.diagnostic import Respell, respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.syntax import error_messages, tree
 from touba_core.syntax.foreign_syntax import foreign_syntax_fix, pascal_case

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from touba_core.base.fix_hints import MissingPart, Rewrite
+from touba_core.base.diagnostic import MissingPart, Rewrite
 from touba_core.base.spans import Span
 from touba_core.syntax import tree
 from touba_core.syntax.grammar import recovery

@@ -4,7 +4,7 @@ import venv
 
 import pytest
 
-from tests.runtime.modules.programs import needs_node, written
+from tests.runtime.plugins.programs import needs_node, written
 
 SHOUT = """
     tool Shout

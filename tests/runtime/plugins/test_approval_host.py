@@ -3,7 +3,7 @@
 import pytest
 
 from tests.runtime.bench import SECRET
-from tests.runtime.modules.programs import mjs, py, written
+from tests.runtime.plugins.programs import mjs, py, written
 from touba_core.runtime.plugins.adapters import started_approval_host
 
 APPROVAL = """

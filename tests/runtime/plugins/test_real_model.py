@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-from tests.runtime.modules.programs import AGENT, OUTLINE, WORD
+from tests.runtime.plugins.programs import AGENT, OUTLINE, WORD
 
 URL = os.environ["TOUBA_TEST_MODEL_URL"]
 MODEL = f"openai:{os.environ.get('TOUBA_TEST_MODEL_NAME', 'local')}"

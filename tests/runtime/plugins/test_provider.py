@@ -7,7 +7,7 @@ import venv
 import pytest
 
 from tests.runtime.bench import SECRET
-from tests.runtime.modules.programs import AGENT, WORD, mjs, needs_node, py, written
+from tests.runtime.plugins.programs import AGENT, WORD, mjs, needs_node, py, written
 from touba_core.runtime.errors import AdmissionError, RunError
 from touba_core.runtime.plugins import loader
 from touba_core.runtime.plugins.adapters import started_provider

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from tests.runtime.modules.mock_server import anthropic_message, completion, deciding, failing, response
-from tests.runtime.modules.programs import AGENT, OUTLINE, WORD
+from tests.runtime.plugins.mock_server import anthropic_message, completion, deciding, failing, response
+from tests.runtime.plugins.programs import AGENT, OUTLINE, WORD
 from touba_core.runtime.plugins.model_client import chosen_model
 
 KEY = "sk-planted-key"

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.runtime.modules.programs import is_running, mjs, py, until, written
+from tests.runtime.plugins.programs import is_running, mjs, py, until, written
 from touba_core.runtime.plugins.adapters import started_provider
 
 # Each starts a child, writes both process ids beside itself, and spins where no signal handler can run.

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.runtime.modules.mock_server import MockServer
+from tests.runtime.plugins.mock_server import MockServer
 
 
 @pytest.fixture(autouse=True)

@@ -13,8 +13,8 @@ from textwrap import dedent
 import pytest
 
 from tests.runtime.bench import SECRET
-from tests.runtime.modules.mock_server import MockServer, anthropic_message, completion, deciding, failing
-from tests.runtime.modules.programs import AGENT, WORD
+from tests.runtime.plugins.mock_server import MockServer, anthropic_message, completion, deciding, failing
+from tests.runtime.plugins.programs import AGENT, WORD
 from touba_core.air.loader import load
 from touba_core.authority.analysis import Analysis
 from touba_core.runtime.advice import explain
