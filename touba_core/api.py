@@ -8,6 +8,7 @@ not compile, and for arguments that are mistakes in the calling code.
 from __future__ import annotations
 
 import asyncio
+import inspect
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -37,7 +38,7 @@ from touba_core.runner.programs import (
 from touba_core.runner.runs import Controls, ExpectedRun, NewRun, Options, StoredRun, WriteOutcome, refused
 from touba_core.runner.setup import state_root
 from touba_core.runner.types import AdmissionError, Cancellation, Failure, Object, Outcome, Value, Wait, Write
-from touba_core.runtime.functions import ToolContext, ToolError
+from touba_core.runtime.functions import ToolContext, ToolError, release_writes_of_closed_loops
 
 __all__ = [
     "Cancellation",
@@ -71,6 +72,8 @@ Project = StrPath | Store | None
 
 _T = TypeVar("_T")
 _FILE_SETTINGS = ("manifest", "secrets", "resource_bindings", "approval_host")
+# The runtime records these itself, and refuses a resume that contradicts them.
+_RECORDED_OPTIONS = {"function_tools", "function_provider", "model_server"}
 
 # The stores in which this process has started runs, by folder, so that it can find those runs from anywhere.
 _used_stores: dict[Path, Store] = {}
@@ -202,6 +205,10 @@ async def arun(
         raise TypeError(
             "An `event` names its trigger and holds its values, so it takes no `entry` or `inputs`."
         )
+    if run_id == "":
+        raise ValueError("`run_id` is empty. Leave it out to get a new id.")
+    if not isinstance(project, Store | None) and not os.path.isdir(project):
+        raise NotADirectoryError(f"The project {os.fspath(project)} is not a folder.")
     store = project if isinstance(project, Store) else Store(real_path(Path(project or program.state_root)))
     options = Options(**{"folder": Path.cwd(), "rehearse": rehearse} | _options(settings))
     _used_stores[store.folder] = store
@@ -331,6 +338,8 @@ def runs(project: Project = None) -> list[RunSummary]:
 
 
 def _snapshot(roots: Iterable[StrPath], sources: Iterable[StrPath], packages: Iterable[Package]) -> Snapshot:
+    if isinstance(roots, str) or isinstance(sources, str):
+        raise TypeError("`source_roots` and `module_sources` are lists of paths.")
     real_roots, real_sources = (tuple(real_path(Path(one)) for one in paths) for paths in (roots, sources))
     return Workspace(LookupOptions(real_roots, real_sources, tuple(packages))).snapshot
 
@@ -345,6 +354,10 @@ def _options(settings: Settings) -> dict[str, Any]:
     if unknown := settings.keys() - Settings.__optional_keys__:
         raise TypeError(f"There is no keyword argument `{min(unknown)}`.")
     named: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
+    if not all(isinstance(named.get(key, {}), Mapping) for key in ("limits", "options")):
+        raise TypeError("`limits` and `options` must be mappings.")
+    if recorded := _RECORDED_OPTIONS.intersection(named.get("options", ())):
+        raise ValueError(f"There is no option `{min(recorded)}`.")
     given = {**named.get("options", {}), **{key: named[key] for key in _FILE_SETTINGS if key in named}}
     if "limits" in named:
         if unknown := named["limits"].keys() - RunLimits.model_fields.keys():
@@ -366,6 +379,11 @@ def _controls(settings: Settings) -> Controls:
     provider, tools = settings.get("provider"), settings.get("tools")
     if tools is not None and not (isinstance(tools, Mapping) and all(map(callable, tools.values()))):
         raise TypeError("`tools` must map the name or ref of each tool to a function.")
+    if not isinstance(settings.get("cancellation"), Cancellation | None):
+        raise TypeError("`cancellation` must be an `api.Cancellation`.")
+    for callback in (settings.get("on_event"), settings.get("on_message")):
+        if callback is not None and (not callable(callback) or inspect.iscoroutinefunction(callback)):
+            raise TypeError("`on_event` and `on_message` must be plain functions, not coroutine functions.")
     given: dict[str, Any] = {
         "tool_functions": _plain(tools),
         "provider_function": provider if callable(provider) else None,
@@ -412,5 +430,8 @@ def _blocking(work: Coroutine[Any, Any, _T]) -> _T:
             "This call would block the event loop. Await `arun`, `aresume` or `aretry` instead."
         )
     # `asyncio.run` and `Runner.run` would install a SIGINT handler, and the first sets the thread's loop too.
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        return runner.get_loop().run_until_complete(work)
+    try:
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            return runner.get_loop().run_until_complete(work)
+    finally:
+        release_writes_of_closed_loops()

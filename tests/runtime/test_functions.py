@@ -165,7 +165,36 @@ def test_functions_that_do_not_fit_the_program_are_refused_before_anything_runs(
     assert (seen.reason, seen.kinds) == ("ArgumentsInvalid", ["admission_refused"])
 
 
-def test_a_coroutine_is_cancelled_at_its_timeout(project):
+def test_only_true_says_that_a_write_was_not_applied(project):
+    def refuse(cents):
+        raise ToolError("No.", not_applied="false")
+
+    assert states(pay(project, refuse)) == ["unknown"]
+
+
+def test_a_generator_is_not_taken_to_have_paid(project):
+    assert states(pay(project, lambda cents: (text for text in ["paid"]))) == ["unknown"]
+
+
+def test_a_write_that_awaits_a_thread_is_not_retried_until_it_ends(project):
+    project.binding("Pay")["timeout_ms"] = 20
+    may_end, payments = threading.Event(), []
+
+    async def slow(cents):
+        await asyncio.to_thread(lambda: may_end.wait(20) and payments.append(cents))
+
+    async def fail_and_retry():
+        failed = await project.starting({"cents": 5}, entry="Pay", tool_functions={"Pay": slow})
+        outcomes = {failed.writes[0].effect_id: WriteOutcome(False)}
+        controls = runs.Controls(tool_functions={"Pay": slow})
+        retried = await runs.retry(project.store, failed.run_id, controls, None, outcomes)
+        may_end.set()
+        return retried.reason
+
+    assert (asyncio.run(fail_and_retry()), payments) == ("HumanApprovalCheckpointBusy", [5])
+
+
+def test_a_coroutine_of_a_write_ends_with_its_loop(project):
     project.binding("Pay")["timeout_ms"] = 20
     seen = pay(project, lambda cents: asyncio.sleep(60))
     assert (seen.reason, states(seen)) == ("ToolHandlerTimeout", ["unknown"])

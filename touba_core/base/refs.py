@@ -122,6 +122,15 @@ class WaitRef(NamedTuple):
         return cls(ref, branch, tick) if branch else cls(text)
 
 
+def approval_ref(*place: str) -> str:
+    """The ref of an approval: from a graph and a node, a tool, or an agent and its step."""
+    return ":".join(("approval", *place))
+
+
+def interaction_ref(graph_id: str, node_id: str) -> str:
+    return f"interaction:{graph_id}:{node_id}"
+
+
 def branch_steps(branch_id: str) -> list[str]:
     """The steps from the root branch down to a branch of a parallel group. The root itself has none."""
     return branch_id.split("/")[1:]

@@ -41,7 +41,7 @@ class RepeatedKey(NamedTuple):
 
 
 class RepeatedKeyError(ValueError):
-    """The text is well-formed JSON, but repeats a key. The message is the first repeat's complaint."""
+    """The text is well-formed JSON, but repeats a key. The message names the first repeated key."""
 
     def __init__(self, repeats: list[RepeatedKey]) -> None:
         super().__init__(repeats[0].complaint())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, assert_never
 
 from touba_core.air import model as air
-from touba_core.base.refs import Ref, value_handle
+from touba_core.base.refs import Ref, approval_ref, interaction_ref, value_handle
 from touba_core.base.spans import Span
 from touba_core.compiler.checked_item import CheckedItem, literal_text_of, values_by_name
 from touba_core.compiler.lower_expressions import ExpressionBuilder
@@ -291,7 +291,7 @@ def _interaction(g: GraphBuilder, statement: tree.Interaction, loc: air.SourceRe
     return g.node(
         air.InteractionNode,
         loc,
-        interaction_ref=f"interaction:{g.id}:{g.next_node_id}",
+        interaction_ref=interaction_ref(g.id, g.next_node_id),
         interaction_mode=statement.keyword.text,
         arguments=[g.expressions.lower(text.value)],
         result_binding=_result(statement),
@@ -307,7 +307,7 @@ def _approval(g: GraphBuilder, statement: tree.Approval, loc: air.SourceRef) -> 
     return g.node(
         air.ApprovalNode,
         loc,
-        approval_ref=f"approval:{g.id}:{g.next_node_id}",
+        approval_ref=approval_ref(g.id, g.next_node_id),
         approval_mode=_APPROVAL_MODES[statement.mode.text],
         approval_policy=policy(values, timeout) if has_policy else None,
         context_refs=[context],

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from touba_core.air import model as air
 from touba_core.air.loader import AirError, Loaded, load
 from touba_core.base.codes import Error, HostError
+from touba_core.base.refs import approval_ref
 from touba_core.base.spans import Span
 from touba_core.manifest.consistency import obsolete_entries, unmet_needs
 from touba_core.manifest.json_values import Problem, members_at, string_at, strings_at, value_at
@@ -245,7 +246,7 @@ def _approvals(program: LoadedProgram) -> list[Object]:
         (graph.approval_ref(node), node) for graph, node in program.nodes() if node.kind == "human_approval"
     ]
     found += (
-        (f"approval:{tool.id}", tool) for tool in program.document.definitions.tools if tool.approval_policy
+        (approval_ref(tool.id), tool) for tool in program.document.definitions.tools if tool.approval_policy
     )
     return [
         {

@@ -219,8 +219,9 @@ def bind_functions(
             refs = listing((tool.id for tool in named), "or")
             message = f"The program has several tools named `{key}`. Use one of the refs {refs}."
         raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
-    changes: dict[str, object] = {"function_tools": tuple(sorted(host.executors))}
-    missing = [f"`{name_of(ref)}`" for ref in options.function_tools if ref not in host.executors]
+    bound = sorted(ref for ref, one in host.executors.items() if isinstance(one, FunctionExecutor))
+    changes: dict[str, object] = {"function_tools": tuple(bound)}
+    missing = [f"`{name_of(ref)}`" for ref in options.function_tools if ref not in bound]
     if controls.provider_function is not None:
         host.provider = FunctionProvider(controls.provider_function)
         changes |= {"function_provider": True, "provider": None, "model": None, "model_server": None}

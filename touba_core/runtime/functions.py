@@ -25,8 +25,14 @@ from touba_core.runtime.errors import Admission, AdmissionError, Business, Handl
 from touba_core.runtime.protocols import NotStarted, StillRunning, ToolCall, UnusableResult
 from touba_core.runtime.values import Object, compact, to_value, without_none
 
-# How long a coroutine that was cancelled at its timeout has to clean up.
+# How long a read's coroutine that was cancelled at its timeout has to clean up.
 _GRACE_SECONDS = 0.2
+
+# The calls of external writes that are under way. An event loop keeps only weak references to its tasks.
+_running_writes: set[asyncio.Task[_Result]] = set()
+# What releases the lock of each write that the end of its loop cancelled. Work that the coroutine had handed
+# to a thread goes on until the loop has closed.
+_cancelled_writes: dict[Callable[[], None], asyncio.AbstractEventLoop] = {}
 
 
 @dataclass(frozen=True)
@@ -90,20 +96,27 @@ class FunctionExecutor:
             )
         unlock = self._lock(call.on_start) if call.on_start else None
         task = asyncio.ensure_future(_call(partial(self._function, **arguments), unlock))
+        if unlock:
+            _running_writes.add(task)
+            task.add_done_callback(_running_writes.discard)
         try:
             is_done = (await asyncio.wait([task], timeout=timeout_ms / 1000))[0]
         finally:
-            task.cancel()
+            # Cancelling a write would not stop a thread that it awaits, and a retry could then repeat it.
+            if not unlock:
+                task.cancel()
         if not is_done:
             await asyncio.wait([task], timeout=_GRACE_SECONDS)
             message = f"The tool's function did not finish within its `timeout_ms` of {timeout_ms}."
             raise StillRunning(Handler.ToolHandlerTimeout, message, provider_timeout_ms=timeout_ms)
         value, error = (None, asyncio.CancelledError()) if task.cancelled() else task.result()
+        if inspect.isgenerator(value) or inspect.isasyncgen(value):
+            error = ToolError("The function is a generator, so its body did not run. Use `return`.")
         if error is None:
             return _success(value, effect, call.binding.max_payload_bytes)
         if not isinstance(error, ToolError):
             error = ToolError(f"The function {_raised(error)}.", code="UnhandledHandlerError")
-        receipt = _receipt(effect, "not_applied" if error.not_applied else "unknown")
+        receipt = _receipt(effect, "not_applied" if error.not_applied is True else "unknown")
         reported = {"code": str(error.code), "message": str(error.message)}
         return compact({"ok": False, "error": reported, **receipt}).encode(errors="replace")
 
@@ -129,8 +142,15 @@ class FunctionExecutor:
         return unlock
 
 
+def release_writes_of_closed_loops() -> None:
+    for unlock, loop in _cancelled_writes.copy().items():
+        if loop.is_closed() and _cancelled_writes.pop(unlock, None) is not None:
+            unlock()
+
+
 def is_function_running(lock_file: Path) -> bool:
     """Whether the call that took this lock is still running, in this process or another."""
+    release_writes_of_closed_loops()
     if not lock_file.exists():
         return False
     try:
@@ -250,6 +270,8 @@ async def _call(function: Callable[[], Any], on_end: Callable[[], None] | None =
             and task.cancelling()
             and isinstance(error, asyncio.CancelledError)
         ):
+            if on_end and called.done():
+                _cancelled_writes[on_end], on_end = loop, None
             raise
         if not called.done():
             # No thread could be started.

@@ -199,6 +199,6 @@ class _Group:
             effect = (record.get("begun") or {}).get("effect")
             if effect and effect["state"] == "dispatched" and name.startswith(f"{self._id}/"):
                 return as_record(
-                    unknown_outcome(Write.from_json(effect), "the run's process died while it was under way")
+                    unknown_outcome(Write.from_json(effect), "the run was interrupted while it was under way")
                 )
         return None

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from touba_core.air import model as air
 from touba_core.air.loader import Loaded
-from touba_core.base.refs import LiteralHandle
+from touba_core.base.refs import LiteralHandle, approval_ref, interaction_ref
 from touba_core.runtime.errors import Business, RunError
 from touba_core.runtime.value_types import Types
 
@@ -36,10 +36,10 @@ class IndexedGraph:
         return None if target is None else self.nodes[target]
 
     def approval_ref(self, node: air.ApprovalNode) -> str:
-        return node.approval_ref or f"approval:{self.id}:{node.id}"
+        return node.approval_ref or approval_ref(self.id, node.id)
 
     def interaction_ref(self, node: air.InteractionNode) -> str:
-        return node.interaction_ref or f"interaction:{self.id}:{node.id}"
+        return node.interaction_ref or interaction_ref(self.id, node.id)
 
 
 class LoadedProgram:
@@ -57,7 +57,7 @@ class LoadedProgram:
         self.graphs = {graph.id: IndexedGraph(graph) for graph in self.document.execution_graphs}
 
     def kind_of(self, ref: str | None) -> str:
-        """A callable's kind, or the empty string. Its prefix does not count, since AIR may be edited."""
+        """A callable's kind, or the empty string. It goes by the definition, since a ref may be edited."""
         return type(self.callables[ref]).__name__.lower() if ref in self.callables else ""
 
     def target(self, ref: str) -> CallableDefinition:

@@ -87,7 +87,7 @@ def open_write_handlers(journal: Journal) -> list[Object]:
 
 
 def reopen(
-    journal: Journal, outcomes: Mapping[str, WriteOutcome], policy_of: PolicyOf, *, goes_on: bool
+    journal: Journal, outcomes: Mapping[str, WriteOutcome], policy_of: PolicyOf, *, continues: bool
 ) -> None:
     """Prepares a journal for a retry, in memory. The next commit stores it, so a refused retry changes
     nothing.
@@ -104,10 +104,10 @@ def reopen(
             progress.elapsed_ms = min(progress.elapsed_ms, record.get("started_ms", progress.elapsed_ms))
             _reopen_call(journal, place)
     for effect_id, outcome in outcomes.items():
-        _state_outcome(journal, writes[effect_id][1], outcome, goes_on=goes_on)
+        _state_outcome(journal, writes[effect_id][1], outcome, continues=continues)
     for place, record in records.items():
-        if goes_on and record["what"] in ("admission", "tool") and "value" not in record:
-            _go_back_if_needed(journal, place, record.get("ending", {}), policy_of)
+        if continues and record["what"] in ("admission", "tool") and "value" not in record:
+            _rewind_if_needed(journal, place, record.get("ending", {}), policy_of)
     # Only the program's own budgets are beyond a retry's reach. What was used still counts.
     progress.status, progress.ending, progress.limits = "running", None, {}
 
@@ -165,7 +165,7 @@ def _reopen_call(journal: Journal, place: Place) -> None:
         journal.stage(*place, {"what": record["what"], "begun": begun, "writes": record["writes"]})
 
 
-def _go_back_if_needed(journal: Journal, place: Place, failure: Object, policy_of: PolicyOf) -> None:
+def _rewind_if_needed(journal: Journal, place: Place, failure: Object, policy_of: PolicyOf) -> None:
     """Reopens what led up to a tool's call that has made no write, if the call could not succeed as it is."""
     (branch, tick), record = place, journal.records[place]
     named: Object = (record["begun"] or {}).get("effect") or failure.get("details", {})
@@ -198,11 +198,11 @@ def _chosen_ref(record: Object) -> str | None:
     return decision[3] if decision else None
 
 
-def _state_outcome(journal: Journal, place: Place, outcome: WriteOutcome, *, goes_on: bool) -> None:
+def _state_outcome(journal: Journal, place: Place, outcome: WriteOutcome, *, continues: bool) -> None:
     record, progress = journal.records[place], journal.progress
     state = "applied" if outcome.is_applied else "not_applied"
     begun = record["begun"] | {"effect": record["begun"]["effect"] | {"state": state, "is_stated": True}}
-    if outcome.is_applied and goes_on:
+    if outcome.is_applied and continues:
         begun["stated"] = {"value": outcome.value}
     progress.counts["writes"] += outcome.is_applied - record["writes"]
     effect_id = begun["effect"]["effect_id"]

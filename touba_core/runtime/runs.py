@@ -149,9 +149,9 @@ async def retry(
             message = "A cancelled run does not continue, so it takes no value for a write."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         admission.check_outcomes(program, lock.journal, stated, host.secrets)
-        if goes_on := not controls.cancellation.cause:
+        if continues := not controls.cancellation.cause:
             admission.check_values_given(program, lock.journal, stated)
-        retrying.reopen(lock.journal, stated, partial(_policy, program, host), goes_on=goes_on)
+        retrying.reopen(lock.journal, stated, partial(_policy, program, host), continues=continues)
         lock.is_retried = True
 
     try:

@@ -56,7 +56,7 @@ class Completion(NamedTuple):
 
 
 class LineEndings(NamedTuple):
-    """The texts that would finish the line if they stood in a list's span, however many letters follow."""
+    """The words that finish the line, so that a client with an open list can let Enter through after one."""
 
     # What had been typed when the list was made.
     typed: str

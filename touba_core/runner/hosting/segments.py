@@ -72,7 +72,7 @@ class HostedRun:
                 self._child.cancel()
 
     def leave(self) -> None:
-        """Lets go of the run, which stays as it is."""
+        """Detaches from the run's process, without cancelling the run."""
         if self._child:
             self._child.detach()
             self._child.kill_orphans()

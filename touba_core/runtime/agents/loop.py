@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from touba_core.air import model as air
-from touba_core.base.refs import value_handle
+from touba_core.base.refs import approval_ref, value_handle
 from touba_core.runtime.agents.attempts import ask
 from touba_core.runtime.agents.decisions import SELECT, Decision, Mode, host_decision
 from touba_core.runtime.agents.requests import descriptor
@@ -59,7 +59,7 @@ def _record(state: AgentState, decision: Decision, phase: str | None = None) -> 
 async def _review(state: AgentState, decision: Decision) -> None:
     """Pauses for the human review that an agent has asked for."""
     frame, agent, step = state.frame, state.agent, state.step or 0
-    ref = f"approval:{agent.id}:step-{step}:human-review"
+    ref = approval_ref(agent.id, f"step-{step}", "human-review")
     facts = without_none(
         mode="agent_review",
         **dict.fromkeys(("agent_ref", "caller_ref", "requester_ref"), agent.id),

@@ -10,7 +10,7 @@ from typing import Any
 
 from touba_core.air import model as air
 from touba_core.base.diagnostic import shortened
-from touba_core.base.refs import WaitRef, ref_kind
+from touba_core.base.refs import WaitRef, approval_ref, ref_kind
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.cancellation import POLL_SECONDS
 from touba_core.runtime.errors import Authority, Business, Ending, Paused, Provider, ResumeRefusal, RunError
@@ -39,7 +39,7 @@ def check_answers(run: Run) -> None:
 def _check_keys(run: Run) -> None:
     program, controls = run.program, run.controls
     approvals = {graph.approval_ref(node) for graph, node in program.nodes() if node.kind == "human_approval"}
-    approvals.update(f"approval:{tool.id}" for tool in program.document.definitions.tools)
+    approvals.update(approval_ref(tool.id) for tool in program.document.definitions.tools)
     questions = {
         graph.interaction_ref(node) for graph, node in program.nodes() if node.kind == "user_interaction"
     }

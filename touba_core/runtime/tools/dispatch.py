@@ -9,7 +9,7 @@ from typing import cast
 
 from touba_core.air import model as air
 from touba_core.air.digest import digest
-from touba_core.base.refs import value_handle
+from touba_core.base.refs import approval_ref, value_handle
 from touba_core.manifest.model import Binding
 from touba_core.manifest.samples import sample_value
 from touba_core.runtime.branch import Operation
@@ -332,7 +332,7 @@ def _approval_graph(tool: air.Tool) -> IndexedGraph:
     approval = air.ApprovalNode(
         id=f"{name}:approval",
         kind="human_approval",
-        approval_ref=f"approval:{tool.id}",
+        approval_ref=approval_ref(tool.id),
         approval_mode="required_approval",
         context_refs=[value_handle(parameter.name) for parameter in tool.signature.inputs],
         result_binding="@operation_approval",

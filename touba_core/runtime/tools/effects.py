@@ -67,7 +67,7 @@ def check_resend(earlier: Write, binding: Binding | None) -> None:
     is_write = binding and binding.effect_contract.kind == "external_write"
     is_safe = is_write and earlier.retry_mode == "idempotency_key" and earlier.state != "applied"
     if earlier.state == "dispatched" and not is_safe:
-        raise unsettled(earlier, "the run's process died while it was under way")
+        raise unsettled(earlier, "the run was interrupted while it was under way")
     if earlier.state != "not_applied" and not is_safe:
         raise unsettled(earlier, "its handler did not say, and sending it again could make it twice")
 
