@@ -6,10 +6,8 @@ from subprocess import CompletedProcess
 import pytest
 from click.testing import CliRunner
 
-pytest.register_assert_rewrite("tests.cli.shop", "tests.cli.screen")
-
-from tests.cli.shop import Shop  # noqa: E402
-from touba_core.cli.main import main  # noqa: E402
+from tests.cli.shop import Shop
+from touba_core.cli.main import main
 
 
 @pytest.fixture(autouse=True)

@@ -108,7 +108,7 @@ def test_only_the_flags_that_are_given_replace_the_saved_ones(shop):
     refused = shop.reason("resume", "one", *shop.decision(), "--manifest", "narrow.json")
     assert refused == (1, "ToolCapabilityNotGranted")
     assert shop.reason("resume", "one", *shop.decision(), "--max-tool-calls", 9) == (0, "completed")
-    saved = shop.store.find("one").options
+    saved = shop.store.find("one").options.model_dump(exclude_defaults=True)
     assert (saved["limits"], saved["max_agent_steps"]) == ({"max_steps": 50, "max_tool_calls": 9}, 3)
 
 

@@ -115,7 +115,7 @@ async def test_an_answer_after_the_deadline_is_said_not_to_count(tmp_path, monke
     assert (await driver.go()).reason == "wait"
     for module in (debug_console, approvals):
         monkeypatch.setattr(module, "now", lambda: "9999-01-01T00:00:00.000Z")
-    assert "does not count" in await debug_console.obey(driver.debugger, ":approve")
+    assert "does not count" in await debug_console.run_command(driver.debugger, ":approve")
     assert (await driver.next()).reason == "human_approval_expired"
 
 
