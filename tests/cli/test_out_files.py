@@ -44,6 +44,11 @@ def test_a_ledger(shop):
     assert shop.reason("run", *PAY, "--effect-journal", "effects") == (0, "completed")
 
 
+def test_a_dotenv_file_of_another_tool(shop):
+    (shop.folder / "keys").write_text('PEM="first line\nsecond line"\n')
+    assert "a file of secrets" in assert_kept(shop, "keys", "run", *PAY, "--trace-out", "keys")
+
+
 @pytest.mark.parametrize("flag", FLAGS)
 def test_the_dotenv_file_under_any_name(shop, flag):
     keep_the_key_in(shop, "credentials")

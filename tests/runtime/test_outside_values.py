@@ -90,3 +90,8 @@ def test_an_integer_that_is_too_large_is_told_the_range(project):
     assert told in message_of(project.run({"cents": -(2**53)}))
     project.plan("Pay", "reply['value'] = 2**53 + 1")
     assert told in message_of(project.run({"cents": 1}))
+
+
+def test_a_comment_that_touches_a_closing_quote_is_told_to_move(project):
+    (project.folder / ".env").write_text('KEY="hush"#note\n')
+    assert "Put a space before the comment" in message_of(project.run({"cents": 1}))

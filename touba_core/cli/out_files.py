@@ -17,7 +17,6 @@ from touba_core.manifest.handlers import SCRIPT
 from touba_core.manifest.kinds import json_kind
 from touba_core.project.disk import real_path
 from touba_core.project.saving import replace_file
-from touba_core.runtime.dotenv import DotenvError, parse_dotenv
 
 # What a flag writes. It may replace an earlier file of its own kind, and none of Touba's other files.
 Output = Literal["report", "air", "checkpoint", "ledger"]
@@ -26,6 +25,8 @@ _HEAD_BYTES = 65536
 _SQLITE = b"SQLite format 3\0"
 # Dotenv files are in no repository, so nothing could bring them back.
 _DOTENV_NAME = re.compile(r".*\.env|\.env\..*", re.IGNORECASE)
+# One such line is enough, since other tools' dotenv files have lines that we cannot read.
+_ASSIGNMENT = re.compile(r"^[ \t]*(export[ \t]+)?[A-Za-z_]\w*[ \t]*=", re.MULTILINE)
 _STORE = re.compile(r'"store_version"\s*:\s*"')
 _CHECKPOINT = re.compile(r'\s*\{\s*"checkpoint_schema_version"')
 # A journal or its lock, or one of the files that SQLite keeps beside a database.
@@ -85,7 +86,7 @@ def _protected_as(path: Path, output: Output) -> str | None:
     if start.startswith(_SQLITE):
         return None if output == "ledger" else "a database, such as a run's journal or a ledger"
     head, names = start.decode("utf-8-sig", errors="replace"), (path.name, target.name)
-    if any(map(_DOTENV_NAME.fullmatch, names)) or _STORE.search(head) or _is_dotenv(head):
+    if any(map(_DOTENV_NAME.fullmatch, names)) or _STORE.search(head) or _ASSIGNMENT.search(head):
         return "a file of secrets"
     if _CHECKPOINT.match(head):
         return None if output == "checkpoint" else "a checkpoint"
@@ -105,13 +106,6 @@ def _is_run_state(target: Path, output: Output) -> bool:
     if is_default_ledger:
         return output != "ledger" or target.suffix != ".sqlite"
     return folder.suffix == ".runs" and bool(_STATE_NAME.fullmatch(target.name))
-
-
-def _is_dotenv(head: str) -> bool:
-    try:
-        return any(key.isidentifier() for key in parse_dotenv(head))
-    except DotenvError:
-        return False
 
 
 def write_file(path: Path, text: str) -> None:

@@ -40,11 +40,12 @@ def _value(written: str, number: int) -> str:
         return _COMMENT.split(written, maxsplit=1)[0].strip()
     quoted = _QUOTED.fullmatch(stripped)
     if quoted is None:
-        advice = (
-            "A value in single quotes cannot hold one, even after a backslash: use double quotes"
-            if stripped.startswith("'") and stripped.count("'") > 1
-            else 'Keep it on one line. In double quotes, a line break is `\\n` and a quote is `\\"`'
-        )
+        if _QUOTED.fullmatch(stripped.replace("#", " #")):
+            advice = "Put a space before the comment"
+        elif stripped.startswith("'") and stripped.count("'") > 1:
+            advice = "A value in single quotes cannot hold one, even after a backslash: use double quotes"
+        else:
+            advice = 'Keep it on one line. In double quotes, a line break is `\\n` and a quote is `\\"`'
         raise DotenvError(
             f"has a quote on line {number} that does not close at the end of the value. {advice}"
         )

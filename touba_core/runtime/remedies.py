@@ -175,7 +175,8 @@ _BY_CODES = {
         "If that run failed or was interrupted, go on with `touba retry`. A new event needs a new `event_id`."
     ),
     # Admission
-    "ManifestInvalid SecretsInvalid RunPlanInvalid": "Open the file in an editor, which marks each fault.",
+    "ManifestInvalid RunPlanInvalid": "Open the file in an editor, which marks each fault.",
+    "SecretsInvalid": "Correct the file that is named. An editor marks each fault of a secrets profile.",
     "ArgumentsInvalid HumanDecisionsInvalid UserInputsInvalid AgentDecisionsInvalid": (
         "The command's `--help` lists its flags."
     ),

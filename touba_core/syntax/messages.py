@@ -106,6 +106,8 @@ def advice(found: Token, previous: Token) -> str | None:
         return "`not` needs a space after it."
     if found.text == "(" and previous.kind in ("lower", "upper"):
         return "A call is a statement: the name on a line, with `with` and `into` lines under it."
+    if found.text in ("[", "<") and previous.text in ("List", "Optional"):
+        return f"A type has no brackets. Write it as in `{previous.text} of Text`."
     if found.text == "[" and not found.prefix:
         return "There is no indexing. Go through a list with `for` or a comprehension."
     if previous.kind in ("int", "float") and found.kind in ("lower", "upper") and not found.prefix:

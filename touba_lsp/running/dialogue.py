@@ -64,7 +64,7 @@ class Dialogue:
             # The author may have edited anything meanwhile.
             await self._plan_again(asked)
             await self._confirm_lacks("Run")
-            await self._confirm("Run", self._earlier_writes())
+            await self._confirm("Run", self._earlier_writes(filled))
         except Declined:
             await session.end()
             return
@@ -163,18 +163,24 @@ class Dialogue:
         uses = self._plan.uses(self._session.root)
         return f" with {', '.join(f'the {what} {name}' for what, name in uses.items())}" if uses else ""
 
-    def _earlier_writes(self) -> str:
+    def _earlier_writes(self, inputs: object) -> str:
         """To start again after a failure is how a payment is made twice."""
-        for run, is_held, _ in reversed(self._runs.listing(self._session.root).runs()):
-            if run.entry_ref == self._plan.entry and run.writes and not (run.waits or is_held):
-                how = "failed" if run.failure else "was interrupted"
-                verb = "Retry" if run.can_retry else "Resume"
-                given = f" with {quoted(run.inputs)}" if run.inputs else ""
-                return (
-                    f"An earlier run{given} {how}. {writes_text(run.writes)} "
-                    f"A new run makes its writes again, and its {verb} lens or action does not. "
-                )
-        return ""
+        found = [
+            run
+            for run, is_held, _ in reversed(self._runs.listing(self._session.root).runs())
+            if run.entry_ref == self._plan.entry and run.writes and not (run.waits or is_held)
+        ]
+        if not found:
+            return ""
+        run = next((one for one in found if one.inputs == inputs), found[0])
+        how = "failed" if run.failure else "was interrupted"
+        verb = "Retry" if run.can_retry else "Resume"
+        given = f" with {quoted(run.inputs)}" if run.inputs else ""
+        others = f"It is one of {len(found)} such runs. " if len(found) > 1 else ""
+        return (
+            f"An earlier run{given} {how}. {writes_text(run.writes)} "
+            f"A new run makes its writes again, and its {verb} lens or action does not. {others}"
+        )
 
     async def _confirm_lacks(self, verb: str) -> None:
         if new := [one for one in await lacks_of(self._runs, self._plan) if one not in self._accepted_lacks]:

@@ -42,12 +42,21 @@ def only_error(fixture):
         ("type Order\n    {} is Text\n", "OrderID", "order_id"),
         ("enum Risk\n    {}\n", "VERY_LOW", "very_low"),
         (TOOL + "strategy Run\n    uses {0}\n    do\n        {0}\n", "fetch_order", "FetchOrder"),
+        (
+            TOOL + "strategy Run\n    uses {0}\n    do\n        {0}\n            into r\n",
+            "fetch_order",
+            "FetchOrder",
+        ),
         (body("give sum({}(items))"), "sorted", "sort"),
         (body("give {}(items)"), "summ", "sum"),
     ],
 )
 def test_a_name_is_respelt(pattern, written, meant):
     assert respelt(pattern.format(written)) == pattern.format(meant)
+
+
+def test_a_type_in_brackets_is_told_its_own_form():
+    assert "`List of Text`" in only_error("tool Pay\n    gives List[Text]\n")[0].help
 
 
 def test_a_word_that_names_nothing_is_not_made_a_call():

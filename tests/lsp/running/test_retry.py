@@ -105,3 +105,14 @@ async def test_a_retry_takes_the_binding_and_the_secrets_profile_that_were_missi
     away.rename(profile)
     assert ending(await author.send("retry", runId=failed["runId"]))[0] == "success"
     assert bank.calls == [("Quote", 5), ("Send", 5)]
+
+
+async def test_of_several_failed_runs_the_one_with_the_same_inputs_is_named(author, bank):
+    for cents in (7, 8):
+        bank.crash.write_text(str(cents))
+        assert (await author.run("Send", inputs={"cents": cents}))["canRetry"]
+    anew = author.run("Send", inputs={"cents": 7}, interactive=True)
+    said = await author.choose("Not now")
+    await anew
+    assert 'An earlier run with {"cents": 7} failed' in said
+    assert "one of 2 such runs" in said

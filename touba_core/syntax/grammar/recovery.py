@@ -56,7 +56,10 @@ def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
     elif word.kind == "lower" and p.peek().text in ("=", "("):
         help = messages.advice(p.peek(), word)
     else:
-        help = messages.advice(word, word) or f"A line here starts with {messages.one_of(allowed)}."
+        or_a_call = ", or is a call, whose name starts with a capital" if "give" in allowed else ""
+        help = (
+            messages.advice(word, word) or f"A line here starts with {messages.one_of(allowed)}{or_a_call}."
+        )
     if word.text in _CLAUSE_WORDS:
         p.damage.clauses.add(word.text)
     remedy = respelt(guess) or habit(p.line, 0)

@@ -120,10 +120,19 @@ function Start({ subject, form, unfinished }: { subject: Subject; form: Form; un
 
 /** To start again after a failure is how a payment is made twice. */
 function EarlierWrites({ entry, runs }: { entry: string; runs: ListedRun[] }) {
-  const run = runs.findLast(
+  const found = runs.filter(
     (one) => one.entry === entry && one.writes.length && (one.canRetry || one.state === "interrupted"),
   );
-  if (!run) return null;
+  return (
+    <>
+      {found.map((run) => (
+        <EarlierRun key={run.runId} entry={entry} run={run} />
+      ))}
+    </>
+  );
+}
+
+function EarlierRun({ entry, run }: { entry: string; run: ListedRun }) {
   const { uri, runId, canRetry, inputs } = run;
   return (
     <Note tone="warning">
