@@ -8,7 +8,7 @@ import pytest
 from tests.debug.driving import Driver
 from tests.runtime.bench import Bench
 from touba_core.debug.source_map import DebugError
-from touba_core.ide import debug_console
+from touba_core.runner import debug_console
 from touba_core.runtime import budgets
 from touba_core.runtime.human import approvals
 

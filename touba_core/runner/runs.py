@@ -66,7 +66,7 @@ class StoredRun:
 
     def retryable(self, *, only_records: bool = False) -> JournalSummary:
         """Lists the run, or raises the `AdmissionError` that a retry would get, before anyone is asked."""
-        return runs.retryable(self.store, self.run_id, only_records=only_records)[0]
+        return runs.retryable(self.store, self.run_id, only_records=only_records)
 
     def unsettled_writes(self, listed: JournalSummary) -> list[UnsettledWrite]:
         program = program_that_ran(self.store, self.run_id)

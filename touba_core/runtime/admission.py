@@ -20,6 +20,7 @@ from touba_core.manifest.validation import Model, validated
 from touba_core.runtime.agents.decisions import host_decision
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.functions import FunctionExecutor, FunctionProvider
+from touba_core.runtime.human.signers import SIGNER_RULES
 from touba_core.runtime.options import Controls, Options, stored_options
 from touba_core.runtime.program import CallableDefinition, LoadedProgram, output_of
 from touba_core.runtime.protocols import are_initial_modes
@@ -275,9 +276,6 @@ def _is_valid_metadata(metadata: object, secrets: Secrets) -> bool:
     )
 
 
-_SIGNER_RULES = ("role", "distinct_from", "exclude_signers")
-
-
 class MissingRequirement(NamedTuple):
     """Something that a real run may come to need and does not have, which is a warning at its start."""
 
@@ -333,5 +331,5 @@ def _needing_a_signer(program: LoadedProgram, reached: list[CallableDefinition],
         *((tool.id, tool.approval_policy) for tool in program.document.definitions.tools),
         *((ref, binding.approval_policy) for ref, binding in bindings.items()),
     ]
-    owners = {ref for ref, policy in policies if any(getattr(policy, rule, None) for rule in _SIGNER_RULES)}
+    owners = {ref for ref, policy in policies if any(getattr(policy, rule, None) for rule in SIGNER_RULES)}
     return [one.name for one in reached if one.id in owners]

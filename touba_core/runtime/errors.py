@@ -214,13 +214,15 @@ class Admission(Code):
 
 FailureCode = Authority | Handler | Provider | Business
 
+# A write may or may not have been made. Its binding's `retry_mode` decides which code says so.
+UNKNOWN_OUTCOME_CODES = (Handler.EffectOutcomeUnknown, Handler.EffectReconciliationRequired)
+
 BY_NAME: dict[str, FailureCode] = {code: code for code in (*Authority, *Handler, *Provider, *Business)}
 
 
 # To go on after one of these could repeat a write.
 _NEVER_HANDLED = (
-    Handler.EffectOutcomeUnknown,
-    Handler.EffectReconciliationRequired,
+    *UNKNOWN_OUTCOME_CODES,
     Handler.EffectResultUnavailable,
     Authority.EffectRequestConflict,
     Business.EffectJournalWriteFailed,

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from touba_core.air.digest import digest
-from touba_core.runtime.errors import Authority, Business, Handler
+from touba_core.runtime.errors import UNKNOWN_OUTCOME_CODES, Authority, Business
 from touba_core.runtime.outcome import Failure, RunEnding, Write
 from touba_core.runtime.state.journal import Journal, Place, write_in
 from touba_core.runtime.trace import instant, now
@@ -30,7 +30,6 @@ _PERMANENT = (
 # The ticks of a tool's call: from the decision that chose it to its admission, and from there to its dispatch
 # if an approval lies between.
 _TICKS_TO_ADMISSION, _TICKS_OF_APPROVED_CALL = 2, 4
-_IN_FLIGHT = (Handler.EffectOutcomeUnknown, Handler.EffectReconciliationRequired)
 
 
 # From a tool's ref to the approval policy that its calls have now.
@@ -50,13 +49,12 @@ def can_retry(journal: Journal, reason: str) -> bool:
     if reason == Authority.LoopIterationLimitExceeded:
         # Under a higher limit, a replay would miss a failure that an `on failure` once caught.
         return not journal.progress.counts.get("caught_loop_limits")
-    last = ("", journal.frontier.get("", 0))
-    record = journal.records.get(last, {})
+    record = journal.records.get(_last_of_root(journal), {})
     if record.get("what") != "group" or "value" not in record:
         return _failure_code(record) is not None
     code = record["value"].get("ending", {}).get("code")
     in_branches = {_failure_code(journal.records[place]) for place in _last_operations(journal)}
-    return code is not None and (code in in_branches or code in _IN_FLIGHT)
+    return code is not None and (code in in_branches or code in UNKNOWN_OUTCOME_CODES)
 
 
 def ending_of(journal: Journal) -> RunEnding | None:
@@ -65,7 +63,7 @@ def ending_of(journal: Journal) -> RunEnding | None:
     if progress.status != "finished" or progress.ending:
         return progress.ending
     ended_at = instant(datetime.fromtimestamp(journal.path.stat().st_mtime, UTC))
-    last = journal.records.get(("", journal.frontier.get("", 0)), {})
+    last = journal.records.get(_last_of_root(journal), {})
     ending = (
         last["value"].get("ending") if last.get("what") == "group" and "value" in last else last.get("ending")
     )
@@ -121,9 +119,13 @@ def _failure_code(record: Object) -> str | None:
     return None if record.get("what") == "check" or code in _PERMANENT else code
 
 
+def _last_of_root(journal: Journal) -> Place:
+    return "", journal.frontier.get("", 0)
+
+
 def _last_operations(journal: Journal) -> list[Place]:
     """The root's last operation and, if that is a group which has not joined, the last of each branch."""
-    last = ("", journal.frontier.get("", 0))
+    last = _last_of_root(journal)
     if (record := journal.records.get(last)) is None:
         return []
     if record["what"] != "group" or "results" in record.get("value", ()):

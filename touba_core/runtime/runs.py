@@ -170,13 +170,11 @@ async def retry(
     return outcome if lock.has_committed else _as_stored(store, outcome)
 
 
-def retryable(
-    store: Store, run_id: str, *, only_records: bool = False
-) -> tuple[JournalSummary, LoadedProgram]:
+def retryable(store: Store, run_id: str, *, only_records: bool = False) -> JournalSummary:
     """Loads what is needed to ask about a run's open writes. Raises `AdmissionError` as a retry would."""
-    lock, program, _ = _taken_over(store, run_id, None, partial(_check_retryable, only_records=only_records))
+    lock, *_ = _taken_over(store, run_id, None, partial(_check_retryable, only_records=only_records))
     try:
-        return described(lock.journal), program
+        return described(lock.journal)
     finally:
         lock.release()
 

@@ -8,11 +8,11 @@ from touba_core.base.refs import WaitRef, branch_steps
 from touba_core.runtime import retry
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.errors import (
+    UNKNOWN_OUTCOME_CODES,
     Authority,
     Business,
     Cancelled,
     Ending,
-    Handler,
     Paused,
     RunError,
     Stopped,
@@ -28,7 +28,6 @@ from touba_core.runtime.values import Value, compact, without_none
 
 # Whoever lists the runs reads each one's ending, so a large result stays out of it.
 _MAX_STORED_RESULT = 65_536
-_FINAL = (Handler.EffectOutcomeUnknown, Handler.EffectReconciliationRequired)
 
 
 async def run_segment(run: Run, *, brings_inputs: bool = False) -> Outcome:
@@ -120,11 +119,10 @@ def _can_retry(run: Run, ending: Ending | None) -> bool:
     if isinstance(ending, RunError):
         return retry.can_retry(run.journal, ending.code)
     cause = run.controls.cancellation.cause
+    if not (isinstance(ending, Cancelled) and cause and cause.is_interruption):
+        return False
     # An interrupted run that has used up nothing is simply started again.
-    has_used_something = bool(run.journal.header.event or run.journal.writes())
-    return (
-        isinstance(ending, Cancelled) and cause is not None and cause.is_interruption and has_used_something
-    )
+    return bool(run.journal.header.event or run.journal.writes())
 
 
 def _finish(run: Run, ending: RunEnding) -> None:
@@ -143,7 +141,7 @@ def _can_be_tried_again(run: Run, root: Branch, error: RunError) -> bool:
         return False
     if run.journal_lock.is_retried:
         return True
-    if error.is_from_journal or error.code in _FINAL:
+    if error.is_from_journal or error.code in UNKNOWN_OUTCOME_CODES:
         return False
     # An interrupted run that fails by its own course would do so at every resume, and never end.
     return bool(run.answers.earlier) or root.tick == 0 or error.is_correctable

@@ -18,8 +18,8 @@ from touba_core.base.refs import name_of
 from touba_core.debug.debugger import Debugger, ErrorKind, StepKind
 from touba_core.debug.live import MAIN, WaitPoint
 from touba_core.debug.source_map import DebugError, SourceMap
-from touba_core.ide.debug_console import answer_choices, run_command
 from touba_core.project.workspace import Workspace
+from touba_core.runner.debug_console import answer_choices, run_command
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.history import Store
 from touba_core.runner.hosting.host import RunHost

@@ -16,7 +16,7 @@ from touba_core.debug.evaluation import LONGEST_TEXT, MAX_PREVIEW_LENGTH, Variab
 from touba_core.debug.live import MAIN
 from touba_core.debug.source_map import DebugError, SourceMap, Spot
 from touba_core.debug.stacks import StackFrame
-from touba_core.ide.debug_console import wait_prompt
+from touba_core.runner.debug_console import wait_prompt
 from touba_core.runner.events import EXIT_CANCELLED, exit_code, remedy, verdict
 from touba_core.runner.hosting.summary import failure_summary
 from touba_core.runner.types import Object, Outcome, Write

@@ -14,6 +14,8 @@ from touba_core.runtime.protocols import ApprovalHost
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, to_value
 
+# The keys of a policy that say who may sign, which takes an approval host to check.
+SIGNER_RULES = ("role", "distinct_from", "exclude_signers")
 DECISIONS = ("approved", "rejected", "expired", "cancelled")
 # The identity of whoever starts a rehearsal.
 PLAYED_INITIATOR = "initiator"
@@ -112,7 +114,7 @@ async def _check_initiator(run: Run, host: ApprovalHost) -> None:
 
 def must_be_attested(run: Run, policy: Object) -> bool:
     """Whether the approval host must vouch for the signer, for this policy or for a later approval's."""
-    names_signer = not policy.keys().isdisjoint({"role", "distinct_from", "exclude_signers"})
+    names_signer = not policy.keys().isdisjoint(SIGNER_RULES)
     bindings = run.host.manifest.bindings.values() if run.host.manifest else ()
     bound = (binding.approval_policy.distinct_from or "" for binding in bindings if binding.approval_policy)
     remembers = run.program.remembers_signers or any("previous" in rule for rule in bound)
