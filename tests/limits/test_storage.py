@@ -11,7 +11,8 @@ pytestmark = needs_caps
 
 HOST = ("--manifest", "touba.manifest.json", "--secrets", "touba.secrets.dev.json")
 TWICE = ("run", "src/bank.tb", *HOST, "--entry", "Twice", "--run-id", "two", "--output", "json")
-FILLS_THE_DISK = "import os, resource\nresource.prlimit(os.getppid(), resource.RLIMIT_FSIZE, (0, 0))\n"
+READS_THE_REQUEST = "request = json.load(sys.stdin)\n"
+FILLS_THE_DISK = "import resource\nresource.prlimit(os.getppid(), resource.RLIMIT_FSIZE, (0, 0))\n"
 
 
 @pytest.fixture
@@ -80,7 +81,9 @@ def test_a_run_that_a_full_disk_refuses_can_be_started_again(bank, monkeypatch):
 def test_a_write_during_which_the_disk_fills_is_the_last_and_is_not_repeated(bank, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     handler = bank.root / "handler.py"
-    handler.write_text(FILLS_THE_DISK + handler.read_text())
+    # The runtime records the handler's process before it sends the request. A disk that filled any
+    # earlier could refuse that record, and then there would be no write.
+    handler.write_text(handler.read_text().replace(READS_THE_REQUEST, READS_THE_REQUEST + FILLS_THE_DISK))
     assert (reason(*TWICE, cwd=bank.root), bank.calls) == ("EffectJournalWriteFailed", [("Send", 1)])
     assert reason("resume", "two", "--output", "json", cwd=bank.root) == "EffectOutcomeUnknown"
     assert bank.calls == [("Send", 1)]
