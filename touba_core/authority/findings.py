@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import os
 from enum import auto
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from touba_core.air.model import SourceRef
 from touba_core.base.codes import Code
@@ -12,7 +15,7 @@ from touba_core.base.refs import name_of, ref_kind, without_kind
 
 ChangeKind = Literal[
     "tool", "agent", "capability", "secret", "memory", "caller", "approval", "limit", "trigger",
-    "binding", "grant", "constraint", "handler",
+    "binding", "grant", "constraint", "handler", "write",
 ]  # fmt: skip
 _MAX_QUOTE_LENGTH = 400
 
@@ -22,6 +25,21 @@ class ChangeCode(Code):
 
     AuthorityGained = auto()
     AuthorityLost = auto()
+
+
+class Witness(NamedTuple):
+    """A scenario that the runtime has played, and in which something that was found happens."""
+
+    # Its JSON text, in which the paths of the two files below are only their names.
+    scenario: str
+    source: Path
+    manifest: Path | None
+
+    def saved_in(self, folder: Path) -> dict[str, Any]:
+        """The scenario as a file in `folder` must have it."""
+        files = {"program": self.source, "manifest": self.manifest}
+        paths = {key: Path(os.path.relpath(path, folder)).as_posix() for key, path in files.items() if path}
+        return dict(json.loads(self.scenario)) | paths
 
 
 class Finding(NamedTuple):
@@ -39,6 +57,7 @@ class Finding(NamedTuple):
     target: str | None = None
     # What has changed. Only a finding with a `ChangeCode` has one.
     kind: ChangeKind | None = None
+    witness: Witness | None = None
 
     @property
     def message(self) -> str:

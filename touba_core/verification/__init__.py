@@ -1,0 +1,1 @@
+"""Proves properties of every run of a program with an SMT solver, and finds runs that break them."""
