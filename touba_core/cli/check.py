@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from touba_core.cli.annotations import OutputFormat, annotations_of, with_output_format, write_annotations
 from touba_core.cli.console import Refusal, write_output
 from touba_core.cli.inputs import entries_in, with_snapshot
 from touba_core.project.byte_spans import ByteIndex
@@ -23,8 +24,11 @@ from touba_core.runner.programs import readable_program, warnings_of
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON report on standard output.")
+@with_output_format
 @with_snapshot
-def check(snapshot: Snapshot, paths: tuple[Path, ...], as_json: bool) -> None:
+def check(
+    snapshot: Snapshot, paths: tuple[Path, ...], as_json: bool, output_format: OutputFormat | None
+) -> None:
     """Report errors and warnings.
 
     Each file, and each .tb file under a folder, is checked as the entry of its own program.
@@ -51,13 +55,15 @@ def check(snapshot: Snapshot, paths: tuple[Path, ...], as_json: bool) -> None:
                 warnings += warnings_of(snapshot, program, told)
         snapshot.release(entry)
     errors = list(distinct.values())
-    if not as_json:
+    if not (as_json or output_format):
         # Imported here because `--json` and the server should not pay for loading rich.
         from touba_core.cli import diagnostics
 
         diagnostics.show(snapshot, [*errors, *warnings], None if unreadable else len(entries))
     if unreadable:
         raise Refusal(*unreadable)
+    if output_format:
+        write_annotations(output_format, annotations_of(snapshot, [*errors, *warnings]))
     if as_json:
         _print_json(
             ok=not errors, diagnostics=_as_json(snapshot, errors), warnings=_as_json(snapshot, warnings)
