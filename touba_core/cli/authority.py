@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -13,24 +13,22 @@ from typing import Any
 import click
 
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.changes import changes, manifest_changes
-from touba_core.authority.findings import Finding, quoted
+from touba_core.authority.findings import quoted
 from touba_core.base.printable import visible
 from touba_core.base.refs import module_of, ref_kind
 from touba_core.cli.console import Refusal, has_colour, near_path, one_line, write_output
 from touba_core.cli.inputs import entries_in, with_snapshot
 from touba_core.cli.run.flags import LIMIT_FLAGS, option_of, options_from
 from touba_core.compiler.linker import compile_program
-from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.model import Manifest
-from touba_core.project.disk import is_json, real_path
-from touba_core.project.git import GitError, Repository, Revision
+from touba_core.project.disk import is_json
+from touba_core.project.git import GitError
 from touba_core.project.host_files import host_root
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.review import reports, wording
 from touba_core.review.analyses import located_findings
-from touba_core.review.baseline import Baseline
+from touba_core.review.comparison import Comparison, compare
 from touba_core.review.places import SourcePlace
 from touba_core.review.reports import Row, RowBuilder
 from touba_core.runner.errors import CannotRunError, InputError
@@ -50,11 +48,7 @@ class _Analysed:
 
     program: Program
     analysis: Analysis
-    # The project's folder.
-    root: Path
     manifest: Path | None
-    # The manifest at the root, if a built or planned one takes precedence. It is compared too.
-    shadowed_manifest: tuple[Path, Manifest] | None
     # The imported modules that are reported as programs of their own.
     reported_elsewhere: set[str]
 
@@ -67,40 +61,6 @@ class _Analysed:
     @cached_property
     def rows(self) -> RowBuilder:
         return RowBuilder(self.analysis, self.program)
-
-
-@dataclass
-class _ChangeSet:
-    """The changes of all the programs since a git ref."""
-
-    ref: str
-    # Programs that share a module or a manifest share its changes, and each is reported once.
-    changes: dict[Finding, _Analysed | None] = field(default_factory=dict)
-    notes: dict[str, None] = field(default_factory=dict)
-
-    @property
-    def has_widened(self) -> bool:
-        return any(change.is_gain for change in self.changes)
-
-    def add(self, found: Iterable[Finding], program: _Analysed | None, *notes: str | None) -> None:
-        for change in found:
-            self.changes.setdefault(change, program)
-        self.notes |= dict.fromkeys(filter(None, notes))
-
-    def markdown(self) -> str:
-        rows = [
-            program.rows.finding(change) if program else reports.finding_row(change)
-            for change, program in self.changes.items()
-        ]
-        return reports.markdown(
-            reports.comparison_title(rows, self.ref),
-            reports.comparison_sections(rows),
-            self.notes,
-            lambda place: quoted(f"{near_path(place.path)}:{place.line}"),
-        )
-
-    def as_json(self) -> dict[str, object]:
-        return reports.changes_json(self.ref, self.changes) | {"notes": list(self.notes)}
 
 
 @click.command("authority")
@@ -136,14 +96,18 @@ def authority(
         }
         options = Options(**options_from(flags, {}))
         programs = _analyse(snapshot, paths, manifest, options, finds_manifest=against is not None)
-        compared = None if against is None else _compare(snapshot, paths, programs, against, options)
+        compared = (
+            None
+            if against is None
+            else compare(snapshot, against, paths, entries_in(paths), manifest, options)
+        )
     except (AdmissionError, CannotRunError, GitError, UnreadableError) as error:
         raise Refusal(str(error)) from error
     _warn(snapshot, programs)
     if as_json:
         write_output(_json(programs, options, compared))
     elif compared:
-        write_output(compared.markdown())
+        write_output(compared.markdown(lambda place: quoted(f"{near_path(place.path)}:{place.line}")))
     else:
         write_output(_text(programs))
     raise SystemExit(1 if compared and compared.has_widened else 0)
@@ -182,7 +146,7 @@ def _entries(programs: list[_Analysed]) -> list[dict[str, Any]]:
     return list(found.values())
 
 
-def _json(programs: list[_Analysed], options: Options, compared: _ChangeSet | None) -> str:
+def _json(programs: list[_Analysed], options: Options, compared: Comparison | None) -> str:
     report = {"assumes": reports.assumptions_json(options), "entries": _entries(programs)}
     return one_line(report | compared.as_json() if compared else report) + "\n"
 
@@ -211,66 +175,8 @@ def _analyse(
         path = manifest or (project_manifest(root) if finds_manifest else None)
         analysis = Analysis(compile_program(program), read(path) if path else None, options)
         others = {name for name, module in program.modules.items() if module.path in asked_for}
-        at_root = root / MANIFEST_FILE
-        is_shadowed = manifest is None and path not in (None, at_root) and at_root.is_file()
-        shadowed = (at_root, read(at_root)) if is_shadowed else None
-        found.append(_Analysed(program, analysis, root, path, shadowed, others - {program.entry.name}))
+        found.append(_Analysed(program, analysis, path, others - {program.entry.name}))
     return found
-
-
-def _compare(
-    snapshot: Snapshot, paths: Sequence[Path], programs: list[_Analysed], ref: str, options: Options
-) -> _ChangeSet:
-    compared, baselines = _ChangeSet(ref), dict[Path, tuple[Baseline, list[Path]]]()
-    for place in map(real_path, paths):
-        revision = Revision(Repository(place), ref)
-        baselines.setdefault(revision.root, (Baseline(revision, snapshot, options), []))[1].append(place)
-    left = {one.program.entry.path: one for one in programs}
-    # The innermost repository first, since one may lie inside another.
-    for root, (baseline, places) in sorted(baselines.items(), reverse=True):
-        own = [left.pop(path) for path in list(left) if path.is_relative_to(root)]
-        earlier = [path for place in places for path in baseline.revision.sources_under(place)]
-        _compare_within(compared, baseline, own, list(dict.fromkeys(earlier)))
-    if left:
-        raise GitError(f"{next(iter(left))} lies outside the git repository.")
-    return compared
-
-
-def _compare_within(
-    compared: _ChangeSet, baseline: Baseline, programs: list[_Analysed], earlier: list[Path]
-) -> None:
-    """Compares the programs of one repository. `earlier` lists their sources at the baseline."""
-    used = [module.path for one in programs for module in one.program.modules.values()]
-    used += (real_path(one.manifest) for one in programs if one.manifest)
-    baseline.refuse_redirected(baseline.revision.root, used)
-    present = {one.program.entry.path for one in programs}
-    gone = {path: baseline.module_of(path) for path in earlier if path not in present}
-    for one in programs:
-        path, now = one.program.entry.path, one.analysis
-        manifest, note = baseline.manifest(one.root, one.manifest, now.manifest)
-        # A file that has moved still declares its module.
-        moved = (old for old, module in gone.items() if module == one.program.entry.name)
-        source = path if path in baseline.revision.blobs else next(moved, None)
-        gone.pop(source or path, None)
-        old = baseline.analysis(source, manifest) if source else None
-        compared.add(
-            changes(old, now, one.reported_elsewhere),
-            one,
-            note,
-            None if old else baseline.new_file_note(path),
-        )
-        compared.add(manifest_changes(manifest, now.manifest), one)
-        if shadowed := one.shadowed_manifest:
-            earlier_one, _ = baseline.manifest(one.root, *shadowed)
-            compared.add(manifest_changes(earlier_one, shadowed[1]), one)
-    for path, module in gone.items():
-        try:
-            old = baseline.analysis(path, None)
-        except GitError:
-            # What did not compile had no authority to lose.
-            continue
-        own = (change for change in changes(old, None) if module_of(change.subject) == module)
-        compared.add(own, None)
 
 
 def _text(programs: list[_Analysed]) -> str:
