@@ -155,7 +155,16 @@ class Warn(Code):
     ModuleAfterDeclaration = auto()
     TemplateStartsWithHash = auto()
     BudgetTooSmall = auto()
+    NoPreviousApproval = auto()
     ProjectConfigInvalid = auto()
+
+    ArgumentNotApproved = auto()
+    ModelControlsWrite = auto()
+    RuntimeFailurePossible = auto()
+    BranchNeverTaken = auto()
+    VerificationIncomplete = auto()
+    AcceptCommentInvalid = auto()
+    AcceptCommentUnused = auto()
 
 
 class Hint(Code):
@@ -191,6 +200,10 @@ class HostError(Code):
     ScenarioFileMissing = auto()
     ScenarioRefUnknown = auto()
     ScenarioNeverMatches = auto()
+    RulesInvalid = auto()
+    RuleRefUnknown = auto()
+    RulePathUnknown = auto()
+    RuleConditionInvalid = auto()
 
 
 class HostWarn(Code):
@@ -219,3 +232,14 @@ class HostWarn(Code):
     ResourceBindingMissing = auto()
     ResourceBindingUnknownResource = auto()
     ScenarioValueRefused = auto()
+
+
+class VerifyError(Code):
+    """Errors of a program that compiles, but is not proved to keep a rule."""
+
+    RuleViolated = auto()
+    RuleUndecided = auto()
+
+
+def is_error(code: Code) -> bool:
+    return isinstance(code, Error | HostError | VerifyError)

@@ -13,10 +13,11 @@ from pydantic_core import ErrorDetails
 from touba_core.base.codes import HostError
 from touba_core.base.diagnostic import listing
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.manifest import project_files
+from touba_core.manifest import json_values, project_files
 from touba_core.manifest.file_kinds import JsonKind
 from touba_core.manifest.json_values import JsonPath, Problem, members_at
 from touba_core.manifest.model import FROM_FILE, Manifest, RuleError
+from touba_core.manifest.rules_file import RulesFile
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -36,6 +37,7 @@ GENERAL_CODES: dict[type[BaseModel], HostError] = {
     project_files.RunPlan: HostError.RunPlanInvalid,
     project_files.Fragment: HostError.BindingFragmentInvalid,
     project_files.ResourceBindings: HostError.ResourceBindingInvalid,
+    RulesFile: HostError.RulesInvalid,
 }
 
 KEYS_REFUSED_IN_PLANS = ("inputs", "payload", "prompt", "secrets")
@@ -74,6 +76,14 @@ def validated(model: type[Model], value: object, code: HostError | None = None) 
     except ValidationError as error:
         return [*problems, *_problems(model, error.errors(include_url=False), code or GENERAL_CODES[model])]
     return problems or loaded
+
+
+def parsed_as(model: type[Model], text: str) -> Model | list[Problem]:
+    """Parses a file's text and validates it. The model is one of `GENERAL_CODES`."""
+    try:
+        return validated(model, json_values.parse(text))
+    except json_values.NotJsonError as error:
+        return error.problems(GENERAL_CODES[model])
 
 
 def _lone_surrogates(value: object, code: HostError) -> list[Problem]:

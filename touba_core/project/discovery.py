@@ -79,7 +79,7 @@ def project_root(snapshot: Snapshot, path: Path) -> Path | None:
 
 def _has_manifests(snapshot: Snapshot, folder: Path) -> bool:
     return any(
-        name == "manifests" or name.startswith("touba.manifest.")
+        name in ("manifests", "touba.rules.json") or name.startswith("touba.manifest.")
         for name in snapshot.files.disk[folder].names
     )
 

@@ -12,6 +12,7 @@ from touba_core.project.layout import PROJECT_FILE, nearest_src
 from touba_core.project.snapshot import Snapshot
 
 PLAN_FILE = "touba.run-plan.json"
+RULES_FILE = "touba.rules.json"
 DEFAULT_PROFILE = "dev"
 
 
