@@ -14,10 +14,8 @@ from typing import NamedTuple
 
 from touba_core.air import model as air
 from touba_core.air.loader.type_syntax import DATE, FLOAT, type_as_source
-from touba_core.base.codes import Error
-from touba_core.base.diagnostic import Diagnostic
 from touba_core.base.printable import visible
-from touba_core.base.refs import Ref, element_type, optional_type
+from touba_core.base.refs import element_type, optional_type
 from touba_core.compiler.checked_item import CheckedItem, SourceLocator, type_ref
 from touba_core.compiler.lower_declarations import ModuleLowering
 from touba_core.compiler.lower_expressions import ExpressionBuilder
@@ -31,15 +29,11 @@ from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.validation import is_optional
 from touba_core.runtime.value_types import Types
 from touba_core.runtime.values import MAX_ELEMENTS, Object, Value, compact
-from touba_core.semantics.body.expressions import Typer
-from touba_core.semantics.body.local_scope import Locals
-from touba_core.semantics.context import Context
+from touba_core.semantics.body.lone_expression import LoneExpression, check_lone_expression
 from touba_core.semantics.facts import Local
 from touba_core.semantics.scope import Environment
 from touba_core.syntax import tree
-from touba_core.syntax.chunk import LINE_BREAK, parse_chunk
 
-_WRAPPER = "function Evaluated\n    gives Text\n    do\n        give {}\n"
 _MAX_SECONDS = 2
 
 
@@ -64,23 +58,19 @@ class CompiledExpression(NamedTuple):
 def compile_expression(
     text: str, program: Program, module: Module, visible: Mapping[str, Local]
 ) -> CompiledExpression:
-    if LINE_BREAK.search(text := text.strip()):
-        raise DebugError("An expression is one line.")
-    chunk = parse_chunk(_WRAPPER.format(text))
-    _refuse_errors(chunk.diagnostics)
-    given = (
-        (node for node in tree.descendants(chunk.item) if isinstance(node, tree.Give)) if chunk.item else ()
-    )
-    value = next((give.value for give in given), None)
-    if value is None or chunk.item is None:
-        raise DebugError("Write an expression, such as the name of a local.")
     scopes = {name: one.scope for name, one in program.modules.items()}
-    context = Context(chunk, Environment(module.scope, scopes.get))
-    locals_ = Locals(context, Ref("function", module.name, "Evaluated"))
-    locals_.visible.update(visible)
-    found = Typer(context, locals_).check(value)
-    _refuse_errors(context.facts.diagnostics)
-    source = CheckedItem(Item(module.path, 0, chunk, chunk.item, context.facts), _locator(module))
+    checked = check_lone_expression(text.strip(), Environment(module.scope, scopes.get), visible)
+    if checked.errors:
+        raise DebugError(f"{checked.errors[0].message} {checked.errors[0].help or ''}".strip())
+    return lower_expression(checked, module)
+
+
+def lower_expression(checked: LoneExpression, module: Module) -> CompiledExpression:
+    """Compiles an expression that has no errors."""
+    chunk, value = checked.chunk, checked.value
+    assert chunk.item is not None
+    assert value is not None
+    source = CheckedItem(Item(module.path, 0, chunk, chunk.item, checked.facts), _locator(module))
     lowering = ExpressionBuilder(source, "evaluated")
     handle, node = lowering.lower(value), air.GiveNode(id="give")
     graph = air.Graph(
@@ -91,18 +81,12 @@ def compile_expression(
         edges=[],
         expressions=lowering.entries,
     )
-    return CompiledExpression(type_ref(found), handle, running.IndexedGraph(graph))
+    return CompiledExpression(type_ref(checked.type), handle, running.IndexedGraph(graph))
 
 
 @lru_cache(maxsize=8)
 def _locator(module: Module) -> SourceLocator:
     return SourceLocator(module, Path())
-
-
-def _refuse_errors(diagnostics: list[Diagnostic]) -> None:
-    for found in diagnostics:
-        if isinstance(found.code, Error):
-            raise DebugError(f"{found.message} {found.help or ''}".strip())
 
 
 def with_all_data(linked: running.LoadedProgram, program: Program) -> running.LoadedProgram:

@@ -1,13 +1,13 @@
 """The entries of a project: where its runs can start, from which source, and under which manifest.
 
-Everything is read through a snapshot, so it works on unsaved buffers and on a git revision. No body is
-checked, and AIR is not loaded.
+Everything is read through a snapshot, so it works on unsaved buffers and on a git revision. AIR is not
+loaded.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from touba_core.manifest import json_values
 from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.json_values import JsonPath, Problem
 from touba_core.project.discovery import files_under
+from touba_core.project.disk import Unreadable
 from touba_core.project.host_files import (
     PLAN_FILE,
     RULES_FILE,
@@ -28,7 +29,11 @@ from touba_core.project.host_files import (
     path_from,
 )
 from touba_core.project.layout import PROJECT_FILE
+from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.literals import safe_integer
+from touba_core.semantics.outline import Outline
+from touba_core.semantics.vocabulary import CALLABLE_KINDS
 
 
 class Entry(NamedTuple):
@@ -42,18 +47,32 @@ class Entry(NamedTuple):
 class ProjectEntries:
     """The sources, entries and host files of the project in a folder, which `host_root` gives."""
 
-    def __init__(self, snapshot: Snapshot, root: Path) -> None:
+    def __init__(self, snapshot: Snapshot, root: Path, files: Collection[Path] = ()) -> None:
+        """`files` are sources that belong to it even if a search of its folder would skip them."""
         self.snapshot, self.root = snapshot, root
         self.project_file = root / PROJECT_FILE
-        self._layout = snapshot.layout(self.project_file)
+        self.layout = snapshot.layout(self.project_file)
+        self._compiles: dict[Path, bool] = {}
         found = files_under(snapshot, [root])
         # False if the folder is too large to search, so that sources and entries may be missing.
         self.is_complete = found.is_complete
         # Its own sources, without those of its packages and of the projects inside it.
-        self.sources = [path for path in found.paths if self._is_own(path)]
+        self.sources = [path for path in dict.fromkeys([*found.paths, *files]) if self._is_own(path)]
+        if files and not self._is_marked:
+            # A mere folder may hold unrelated programs. Only those that share a file with these count.
+            shared = {path for file in files for path in (file, *self.files_of(file))}
+            self.sources = [
+                path for path in self.sources if path in shared or not shared.isdisjoint(self.files_of(path))
+            ]
 
     def _is_own(self, path: Path) -> bool:
-        return host_root(self.snapshot, path) == self.root and not self._layout.package_of(path)
+        return host_root(self.snapshot, path) == self.root and not self.layout.package_of(path)
+
+    @property
+    def _is_marked(self) -> bool:
+        """Whether anything says that the folder's sources are one project."""
+        has_src = "src" in self.snapshot.files.disk[self.root].names
+        return bool(has_src or self.layout.project_root or self.rules)
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -108,14 +127,113 @@ class ProjectEntries:
     @cached_property
     def declarations(self) -> dict[str, list[Path]]:
         """The refs of all declarations, those of packages too, each with the files that declare it."""
-        packages = [package.source_root for package in self._layout.packages]
-        outside = [root for root in self._layout.roots if not root.is_relative_to(self.root)]
+        packages = [package.source_root for package in self.layout.packages]
+        outside = [root for root in self.layout.roots if not root.is_relative_to(self.root)]
         imported = files_under(self.snapshot, [*packages, *outside]).paths
         found: dict[str, list[Path]] = {}
-        for path in dict.fromkeys([*self.sources, *imported]):
+        # With no project file, a module in a subfolder may seem to be a project of its own.
+        loaded = () if self.layout.project_root else self._loaded
+        for path in dict.fromkeys([*self.sources, *imported, *loaded]):
             for ref in self._refs_in(path):
                 found.setdefault(str(ref), []).append(path)
         return found
+
+    @property
+    def _loaded(self) -> Iterator[Path]:
+        imported = {name for outline in self._outlines for name in outline.imported_modules}
+        is_closed = imported <= {outline.module for outline in self._outlines}
+        return (path for source in (() if is_closed else self.sources) for path in self.files_of(source))
+
+    @cached_property
+    def _outlines(self) -> list[Outline]:
+        return list(filter(None, map(self.snapshot.outline, self.sources)))
+
+    def may_declare(self, written: str) -> bool:
+        """Whether a syntax error may hide the declaration of a ref that was not found."""
+        ref = Ref.parse(written)
+        return ref is not None and any(
+            one.may_declare(ref.name)
+            if one.module == ref.module
+            else not one.module and ref.name in one.declarations
+            for one in self._outlines
+        )
+
+    # Programs
+
+    def files_of(self, source: Path) -> list[Path]:
+        """The files of the program that a source is the entry of. It is empty if that cannot be read."""
+        if self.snapshot.outline(source) is None:
+            return []
+        return [outline.path for outline in self.snapshot.program(source).load.modules.values()]
+
+    def compiles(self, source: Path) -> bool:
+        if source not in self._compiles:
+            program = self.snapshot.outline(source) and self.snapshot.program(source)
+            self._compiles[source] = bool(program and not (program.errors or program.unreadable))
+            self.release(source)
+        return self._compiles[source]
+
+    def release(self, source: Path) -> None:
+        """Frees a source's program, unless it is open in an editor."""
+        if source not in self.snapshot.files.buffers:
+            self.snapshot.release(source)
+
+    def runner_of(self, source: Path, refs: Iterable[str] = ()) -> Path | None:
+        """The file from which a source's declarations can be run, or None if no such program compiles.
+
+        It is the source itself if possible. But some modules compile only when another imports them, as when
+        a `callable_by` names the importer.
+        """
+        if self.compiles(source):
+            return source
+        wanted = set(map(Ref.parse, refs))
+        # A module's triggers are only in its own program, and a syntax error is the same in any.
+        file = self.snapshot.files.source(source)
+        if isinstance(file, Unreadable) or any(chunk.diagnostics for chunk in file.chunks):
+            return None
+        if any(ref and ref.kind == "trigger" for ref in wanted):
+            return None
+        importers = (other for other in self._importers if source in self.files_of(other))
+        return next((one for one in importers if wanted <= self.snapshot.program(one).linked_refs), None)
+
+    @cached_property
+    def _importers(self) -> list[Path]:
+        """The sources that compile, and that no other source which compiles imports."""
+        sound = [outline for outline in self._outlines if self.compiles(outline.path)]
+        imported = {name for outline in sound for name in outline.imported_modules}
+        return [outline.path for outline in sound if outline.module not in imported]
+
+    def program_with(self, source: Path) -> Program:
+        """A program that has a source as one of its modules, and that compiles if any does."""
+        return self.snapshot.program(self.runner_of(source) or source)
+
+    def with_higher_budgets(
+        self, entries: Mapping[Path, Mapping[str, bool]]
+    ) -> Iterator[tuple[Path, dict[str, bool]]]:
+        """Finds the other sources that can run these entries with a higher budget than their own source.
+
+        A source's program has the lowest budgets of all that it imports. Another file that imports just one
+        of its strategies can leave such a module out.
+        """
+        if not any(outline.limits for outline in self._outlines) and not self.layout.packages:
+            return
+        budgets = cache(lambda source: _budgets(self.snapshot.program(source)))
+        for source, refs in entries.items():
+            program = self.snapshot.program(source)
+            if budgets(source) == _limits(program.entry.scope.outline):
+                continue
+            for other in self.sources:
+                is_higher = self.compiles(other) and any(
+                    budgets(other).get(kind, value + 1) > value for kind, value in budgets(source).items()
+                )
+                if is_higher and source in self.files_of(other):
+                    linked = {
+                        str(ref) for ref in self.snapshot.program(other).linked_refs if ref.kind != "trigger"
+                    }
+                    if shared := {ref: flag for ref, flag in refs.items() if ref in linked}:
+                        yield other, shared
+
+    # Host files
 
     @cached_property
     def plans(self) -> list[Path]:
@@ -152,3 +270,15 @@ class ProjectEntries:
     def _json(self, path: Path) -> object:
         text = self.snapshot.files.text(path)
         return json_values.parse_or_none(text) if isinstance(text, str) else None
+
+
+def _budgets(program: Program) -> dict[str, int]:
+    """The run limits of a program: the lowest of its entry's and of each module's with a linked callable."""
+    names = {program.entry.name, *(ref.module for ref in program.linked_refs if ref.kind in CALLABLE_KINDS)}
+    limits = (limit for one in filter(None, map(program.outline, names)) for limit in _limits(one).items())
+    return dict(sorted(limits, key=lambda limit: -limit[1]))
+
+
+def _limits(outline: Outline) -> dict[str, int]:
+    settings = (setting for block in outline.limits.values() for setting in block.settings)
+    return {one.name.text: value for one in settings if (value := safe_integer(one.value)) is not None}

@@ -90,6 +90,8 @@ class Verification(NamedTuple):
     accepted: list[tuple[FindingResult, AcceptComment]]
     # Accept comments that are malformed or unused, and entries that were not searched to the end.
     warnings: list[Report]
+    # The warnings of `review.analyses`, which need no solver.
+    advice: list[Report]
     # The errors of programs, and declared entries that do not exist. With any, no rule is proved.
     errors: list[Report]
     # What is wrong in the rules file, the manifest or the project file.

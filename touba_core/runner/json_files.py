@@ -12,6 +12,7 @@ from typing import NamedTuple
 from touba_core.base.printable import is_plain
 from touba_core.base.spans import FileSpan
 from touba_core.manifest.file_kinds import JsonKind
+from touba_core.manifest.json_places import problem_span
 from touba_core.manifest.json_tree import JsonNode, parse_json
 from touba_core.manifest.json_values import Problem
 from touba_core.project.host_files import path_from
@@ -48,18 +49,7 @@ def file_report(file: HostFile, problem: Problem, related: tuple[Related, ...] =
 
 
 def span_of(file: HostFile, problem: Problem) -> FileSpan:
-    """Finds a short span for a problem. An object or an array is marked by its key or opening bracket."""
-    if problem.repeat:
-        return FileSpan(file.path, problem.repeat.start, problem.repeat.end)
-    if problem.offset is not None or file.root is None:
-        start = problem.offset or 0
-        return FileSpan(file.path, start, min(start + 1, len(file.text)))
-    trail = file.root.trail(problem.path)
-    node = trail[-1]
-    is_large = node.kind in ("object", "array", "ERROR")
-    if node.key and (is_large or problem.is_on_key or len(trail) <= len(problem.path)):
-        return FileSpan(file.path, node.key.start, node.key.end)
-    return FileSpan(file.path, node.start, node.start + 1 if is_large else node.end)
+    return FileSpan(file.path, *problem_span(file.text, problem))
 
 
 def program_of(snapshot: Snapshot, file: HostFile) -> Program | None:
