@@ -1,10 +1,11 @@
-"""Makes a scenario of a run. A journal holds no arguments, so the run is played again to learn them."""
+"""Records a scenario by playing it: from the journal of a past run, or from any other source of replies."""
 
 from __future__ import annotations
 
 import asyncio
 import re
 from collections import Counter
+from collections.abc import Callable
 from itertools import groupby
 from typing import NamedTuple
 
@@ -31,7 +32,10 @@ from touba_core.scenarios.replies import (
 
 _PLAYED_SIGNER = re.compile(r"signer-\d+")
 # An approval's `accepted_at` counts milliseconds, and must differ between two plays.
-_SECONDS_APART = 0.005
+_SECONDS_APART = 0.002
+
+# Gives the reply to a request in the file's format, or None to pause the run there.
+ReplySource = Callable[[ReplyRequest], Object | None]
 
 
 class CannotSaveError(Exception):
@@ -60,13 +64,13 @@ class _Replay:
         }
         # How many requests each branch has had that the run did not.
         self._added: Counter[Route] = Counter()
-        self.replies: list[tuple[ReplyRequest, Object]] = []
+        self._values_given = 0
 
     @property
     def is_cut_short(self) -> bool:
         """Whether a failure ended a group sooner than in the run, as branches take turns differently here."""
         replied = sum(record["what"] == "tool" and "value" in record for record in self._records.values())
-        return sum("value" in reply for _, reply in self.replies) < replied
+        return self._values_given < replied
 
     def _ends_group_after_a_write(self, request: ReplyRequest, record: Object) -> bool:
         """Whether this failure ended a group that had written, perhaps in a branch that stops sooner here."""
@@ -74,7 +78,7 @@ class _Replay:
             return False
         return record is self._records[max(place for place in self._records if place[0] == request.route)]
 
-    def answer(self, request: ReplyRequest) -> Value:
+    def reply(self, request: ReplyRequest) -> Object | None:
         record = self._records.get((request.route, request.tick - self._added[request.route]))
         reply = _reply(record) if record and SECTIONS.get(record["what"]) == request.section else None
         # To pause here would keep back the later branch that ended the group.
@@ -93,45 +97,77 @@ class _Replay:
         if "review" in reply and not request.has_seen_capabilities:
             self._added[request.route] += 1
             reply = {"list_capabilities": True}
-        self.replies.append((request, reply))
-        return answer_of(request, reply)
+        self._values_given += "value" in reply
+        return reply
 
 
 class _Play(NamedTuple):
     outcome: Outcome
     record: Playback
     replies: list[tuple[ReplyRequest, Object]]
-    is_cut_short: bool
 
 
 async def scenario_of(
     run: PastRun, files: Object, manifest: str | None, cancellation: Cancellation
 ) -> SavedScenario:
-    """Makes a scenario that passes on the run's own AIR. `files` has its `program` and `manifest` keys."""
-    stage = ScenarioSetup(run.air, manifest)
+    """Makes a scenario that passes on the run's own AIR. `files` has its `program` and `manifest` keys.
+
+    A journal holds no arguments, so the run is played again to learn them.
+    """
     start = {"scenario_version": VERSION, **files, "entry": run.entry} | _start(run, loaded(run.air))
+    replays: list[_Replay] = []
+
+    def new_replay() -> ReplySource:
+        replays.append(_Replay(run))
+        return replays[-1].reply
+
+    scenario, outcome, playback = await record(
+        ScenarioSetup(run.air, manifest), start, new_replay, cancellation
+    )
+    return SavedScenario(scenario, _notes(run, outcome, playback, is_cut_short=replays[0].is_cut_short))
+
+
+async def record(
+    stage: ScenarioSetup,
+    start: Object,
+    new_script: Callable[[], ReplySource],
+    cancellation: Cancellation | None = None,
+) -> tuple[Object, Outcome, Playback]:
+    """Plays a run, and returns a scenario that is known to pass, with the run's outcome and playback.
+
+    `start` has the scenario's keys that come before the replies. `new_script` is called once for each play.
+    Raises `CannotSaveError` if no scenario repeats the run.
+    """
+    cancellation = cancellation or Cancellation()
 
     async def take() -> _Play:
-        replay = _Replay(run)
-        return _Play(
-            *await play(stage, start, replay.answer, cancellation), replay.replies, replay.is_cut_short
-        )
+        script, replies = new_script(), []
 
-    # Ids and times differ from one run to the next. Two plays show where, and those parts are left out.
-    first = await take()
-    await asyncio.sleep(_SECONDS_APART)
-    second = await take()
+        def answer(request: ReplyRequest) -> Value:
+            if (reply := script(request)) is None:
+                return None
+            replies.append((request, reply))
+            return answer_of(request, reply)
+
+        return _Play(*await play(stage, start, answer, cancellation), replies)
+
+    # An approval's id and time differ from one run to the next. A second play shows where they flow, and
+    # those parts are left out.
+    first = second = await take()
+    if any(request.section == "approvals" for request, _ in first.replies):
+        await asyncio.sleep(_SECONDS_APART)
+        second = await take()
     if first.outcome.status == "cancelled" or len(first.replies) != len(second.replies):
         raise CannotSaveError("The run takes too long, or does not follow the same path twice.")
     if (failure := first.outcome.failure) and failure.code not in BY_NAME:
         raise CannotSaveError(f"The run cannot be played again. {failure.message}")
     if first.outcome.reason.endswith("_pending") and not first.outcome.waits:
         raise CannotSaveError("A `parallel` of this run failed at a moment that a scenario cannot repeat.")
-    expected = _expectation(first, second, run.entry)
+    expected = _expectation(first, second, start["entry"])
     for names_branches in (False, True):
         scenario = start | _replies(first, second, names_branches=names_branches) | {"expect": expected}
         if not (mismatches := (await judge(stage, scenario, cancellation)).mismatches):
-            return SavedScenario(scenario, _notes(run, first))
+            return scenario, first.outcome, first.record
     raise CannotSaveError(f"No scenario repeats this run. {mismatches[0].message}")
 
 
@@ -262,19 +298,19 @@ def _calls(ref: str, first: Playback, second: Playback) -> list[Object]:
     ]
 
 
-def _notes(run: PastRun, take: _Play) -> list[str]:
+def _notes(run: PastRun, outcome: Outcome, playback: Playback, *, is_cut_short: bool) -> list[str]:
     ended = {record["ending"]["code"] for *_, record in run.records if "code" in record.get("ending", ())}
     notes = []
-    if lost := ended.union(filter(None, [run.failure])) - take.record.failures:
+    if lost := ended.union(filter(None, [run.failure])) - playback.failures:
         notes.append(f"The run failed with {listing(sorted(lost))}, which a rehearsal does not repeat.")
     groups = (record.get("value", {}) for *_, record in run.records if record["what"] == "group")
     endings = {group["ending"].get("code", "RuntimeStopped") for group in groups if "ending" in group}
-    if not (lost or endings <= take.record.group_endings):
+    if not (lost or endings <= playback.group_endings):
         notes.append(
             "Several branches ended a `parallel`, and a different one ends it first in the scenario."
         )
-    if take.is_cut_short:
+    if is_cut_short:
         notes.append("The scenario ends before some of the run's tool calls, as when a `parallel` fails.")
-    if take.outcome.waits:
+    if outcome.waits:
         notes.append("The scenario ends at a wait to which the run had no answer, and expects that wait.")
     return notes

@@ -39,6 +39,10 @@ class ReplyRequest(NamedTuple):
     has_seen_capabilities: bool
     # The manifest says that the tool makes an external write.
     is_write: bool
+    # For an approval: whichever of `role`, `distinct_from`, `exclude_signers` and `timeout_ms` it has.
+    policy: Object
+    # For an approval: a statement's context, or else the tool's arguments or the agent's inputs by name.
+    context: Value
 
     @property
     def branch(self) -> list[int]:
@@ -58,15 +62,19 @@ def request_of(wait: Wait) -> ReplyRequest:
     owner, place = REF_PATTERN.search(wait.ref), occurrence_of(wait.id)
     assert owner is not None
     assert place is not None
+    facts = _facts(wait, owner[1])
+    shown = facts if owner[1] in ("tool", "agent") else facts.get("context")
     return ReplyRequest(
         SECTIONS[wait.kind],
         owner.group(),
-        _facts(wait, owner[1]),
+        facts,
         route_of(place.branch),
         place.tick,
         (wait.air_ref or {}).get("node_id"),
         wait.kind == "decision" and wait.context["mode"] != "summary",
         wait.kind == "tool" and wait.context["is_external_write"],
+        wait.context["policy"] if wait.kind == "approval" else {},
+        shown if wait.kind == "approval" else None,
     )
 
 
