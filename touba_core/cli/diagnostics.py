@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from touba_core.base.codes import Error
+from touba_core.base.codes import is_error
 from touba_core.base.printable import visible
 from touba_core.base.spans import FileSpan
 from touba_core.cli.console import near_path
@@ -23,17 +23,28 @@ _MARGIN = "bold blue"
 _MAX_SHOWN = 1000
 
 
-def show(snapshot: Snapshot, reports: Iterable[Report], files_checked: int | None = None) -> None:
+def show(
+    snapshot: Snapshot,
+    reports: Iterable[Report],
+    files_checked: int | None = None,
+    notes: Mapping[Report, Sequence[str]] | None = None,
+) -> None:
+    """Prints diagnostics on standard error. `notes` has further lines to put under some of them.
+
+    Each of those has the form `label: text`, or is indented to go on from the one before.
+    """
     console = Console(stderr=True, soft_wrap=True)
     distinct = in_file_order(reports)
     if len(distinct) > _MAX_SHOWN:
-        distinct.sort(key=lambda report: not isinstance(report.code, Error))
+        distinct.sort(key=lambda report: not is_error(report.code))
     for report in distinct[:_MAX_SHOWN]:
-        console.print(Text("\n").join(_lines(snapshot, report)), end="\n\n")
+        console.print(
+            Text("\n").join(_lines(snapshot, report, notes.get(report, ()) if notes else ())), end="\n\n"
+        )
     if hidden := distinct[_MAX_SHOWN:]:
         console.print(Text(f"{len(hidden):,} more are not shown. `touba check --json` lists every error."))
     if files_checked is not None:
-        errors = sum(isinstance(report.code, Error) for report in distinct)
+        errors = sum(is_error(report.code) for report in distinct)
         counts = f"{counted(errors, 'error')}, {counted(len(distinct) - errors, 'warning')}"
         console.print(Text(f"Checked {counted(files_checked, 'file')}: {counts}.", "bold"))
 
@@ -42,8 +53,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
 
 
-def _lines(snapshot: Snapshot, report: Report) -> Iterator[Text]:
-    severity, style = ("error", "bold red") if isinstance(report.code, Error) else ("warning", "bold yellow")
+def _lines(snapshot: Snapshot, report: Report, notes: Sequence[str]) -> Iterator[Text]:
+    severity, style = ("error", "bold red") if is_error(report.code) else ("warning", "bold yellow")
     yield Text.assemble((f"{severity}[{report.code}]", style), (f": {visible(report.message)}", "bold"))
     spans = [report.span, *(related.span for related in report.related)]
     gutter = " " * max(len(str(snapshot.source(span.path).line_at(span.start)[0] + 1)) for span in spans)
@@ -52,6 +63,10 @@ def _lines(snapshot: Snapshot, report: Report) -> Iterator[Text]:
         yield from _excerpt(snapshot, span, gutter, ":::", "-", _MARGIN, message)
     if report.help:
         yield Text.assemble((f"{gutter} = ", _MARGIN), ("help: ", "bold"), visible(report.help))
+    for note in notes:
+        label, colon, rest = ("", "", note) if note.startswith(" ") else note.partition(":")
+        margin = f"{gutter} = " if label else f"{gutter}  "
+        yield Text.assemble((margin, _MARGIN), (label + colon, "bold"), visible(rest))
 
 
 def _excerpt(

@@ -20,6 +20,7 @@ _COMMANDS = {
     "runs": "run.history:runs",
     "test": "testing:test",
     "authority": "authority:authority",
+    "verify": "verify:verify",
     "inspect": "inspect:inspect",
     "manifest": "scaffold:manifest",
     "handler": "scaffold:handler",

@@ -13,7 +13,7 @@ from pydantic_core import core_schema
 
 from touba_core.air import model as air
 from touba_core.air.loader.definitions import Root
-from touba_core.manifest import model, project_files
+from touba_core.manifest import model, project_files, rules_file
 from touba_core.manifest.model import Closed, portable
 from touba_core.manifest.scaffolding import LANGUAGES, SDKS
 from touba_core.manifest.validation import KEYS_REFUSED_IN_PLANS, MODELS
@@ -37,6 +37,23 @@ _BINDING = {
 
 # A model also has the keys of its bases.
 _KEYS: dict[type, dict[str, str]] = {
+    rules_file.RulesFile: {
+        "rules_version": _VERSION,
+        "rules": "What must hold in every run. `touba verify` proves each, or shows a run that breaks it.",
+    },
+    rules_file.WrittenRule: {
+        "name": "What the rule says, in a few words. No two rules share a name.",
+        "tool": "The ref of the tool whose calls the rule is about.",
+        "entry": "Apply the rule only to runs of this entry. By default, it applies to every entry.",
+        "when": "Apply the rule only to calls whose arguments meet this Touba expression, such as "
+        "`payment.cents > 500000`.",
+        "never": "There is no such call. It goes with no other demand.",
+        "approvals": "How many people, who are sure to be different, have approved earlier in the run.",
+        "role": "One of the signers had to have this role. Without `approvals`, it asks for one approval.",
+        "shown": "The arguments or fields, such as `payment.iban`, whose values each signer was shown.",
+        "not_from_model": "The arguments or fields into which no model's output flows.",
+        "max_calls": "The most such calls that one run makes.",
+    },
     model.Manifest: {
         "manifest_version": _VERSION,
         "bindings": "How each tool is run and what it is granted, by `tool:module/Name`.",
@@ -238,6 +255,7 @@ _KINDS: dict[str, tuple[type[BaseModel], str]] = {
     "run-plan": (MODELS["run_plan"], "Touba run plan"),
     "fragment": (MODELS["fragment"], "Touba binding fragment"),
     "resources": (MODELS["resources"], "Touba resource bindings"),
+    "rules": (rules_file.RulesFile, "Touba rules"),
     "air": (air.Document, "Touba AIR"),
 }
 KINDS = tuple(_KINDS)
@@ -270,7 +288,12 @@ _RULES: dict[type[BaseModel], Json] = {
     },
     air.Definitions: {"additionalProperties": False},
 }
-_DISTINCT = {(model.PayloadRule, "allowed_values"), (project_files.Project, "entrypoints")}
+_DISTINCT = {
+    (rules_file.WrittenRule, "shown"),
+    (rules_file.WrittenRule, "not_from_model"),
+    (model.PayloadRule, "allowed_values"),
+    (project_files.Project, "entrypoints"),
+}
 # The loader of AIR skips an entry of these arrays if it is malformed.
 _LENIENT = {(air.Document, "imports"), (air.Definitions, "triggers")}
 

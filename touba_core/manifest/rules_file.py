@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from touba_core.base.diagnostic import listing
 from touba_core.manifest.model import Closed, NonBlank, Positive, RuleError, ToolRef, matching, refuse_repeats
 
-PATH_KEYS = ("shown", "not_from_model")
-_DEMANDS = ("never", "approvals", "role", *PATH_KEYS, "max_calls")
+_PATH_KEYS = ("shown", "not_from_model")
+_DEMANDS = ("never", "approvals", "role", *_PATH_KEYS, "max_calls")
 
 RuleEntry = Annotated[
     str,
@@ -56,7 +56,7 @@ class WrittenRule(Closed):
         if self.never and others:
             message = f"`never` forbids the call, so `{others[0]}` would never apply. Remove one of them."
             raise RuleError(message, others[0], is_on_key=True)
-        for key in PATH_KEYS:
+        for key in _PATH_KEYS:
             refuse_repeats(getattr(self, key) or (), key)
         return self
 

@@ -6,7 +6,7 @@ It is plain data, so it can be sent to the language server. This module does not
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base.codes import Code, VerifyError
 from touba_core.base.diagnostic import listing, shortened
@@ -67,8 +67,6 @@ class FindingResult(NamedTuple):
     message: str
     help: str | None
     at: Located
-    # The statement's `source_ref` in AIR, as JSON.
-    source_ref: dict[str, Any] | None
     witness: Witness | None = None
     hidden: NotShown | None = None
 

@@ -302,11 +302,8 @@ class _Verifier:
                 or not self._is_partial
                 or (witness and witness.source in self._files)
             ):
-                source_ref = where.model_dump() if where else None
                 not_shown = self._locator.not_shown(hidden, witness)
-                yield FindingResult(
-                    finding.code, finding.message, finding.help, at, source_ref, witness, not_shown
-                )
+                yield FindingResult(finding.code, finding.message, finding.help, at, witness, not_shown)
 
     def _incomplete(self, undecided: results.Undecided) -> Report | None:
         entry = self._locator.locate(Statement(undecided.entry))
