@@ -8,17 +8,19 @@ import pytest
 
 from tests.support import ROOT, files_of, project
 from touba_core.authority.analysis import Analysis
-from touba_core.base.codes import Error, Hint, HostError, HostWarn, Warn
+from touba_core.base.codes import Error, Hint, HostError, HostWarn, VerifyError, Warn
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.project.workspace import Workspace
 from touba_core.review.analyses import located_findings
+from touba_core.review.verifying import verify_files
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "diagnostics.md").read_text(encoding="utf-8")
+VERIFICATION = re.findall(r"(?ms)^## Verification\n.*?(?=^## )", PAGE)[0]
 SEVERITIES = {
     code.value: severity
-    for codes, severity in [(Error, "Error"), (Warn, "Warning"), (Hint, "Hint")]
+    for codes, severity in [(Error, "Error"), (VerifyError, "Error"), (Warn, "Warning"), (Hint, "Hint")]
     for code in codes
 }
 
@@ -53,7 +55,7 @@ def marked(example):
         yield diagnostic(code, name, expanded(text[: span.start]), expanded(text[span.start : span.end]))
 
 
-def reported(example, folder):
+def reported(example, folder, *, verifies):
     """Checks real files, since project files and unreadable ones cannot be held in buffers."""
     files = {folder / name: text for name, text in files_of(example).items()}
     for path, text in files.items():
@@ -66,6 +68,10 @@ def reported(example, folder):
     others = [finding.report() for finding in findings]
     if (manifest := folder / "touba.manifest.json") in files:
         others += diagnostics(snapshot, manifest)
+    if verifies:
+        (verified,) = verify_files(snapshot, [entry])
+        results = [*verified.rules, *verified.findings]
+        others += [*filter(None, (result.report() for result in results)), *verified.warnings]
     for report in [*program.errors, *snapshot.advice(entry), *others]:
         span = report.span
         text = snapshot.source(span.path).text
@@ -88,16 +94,18 @@ def test_an_entry_names_a_known_code_and_its_severity(entry):
 def test_an_example_gives_exactly_what_it_marks(entry, tmp_path):
     (example,) = re.findall(r"(?ms)^```touba\n(.*?)^```$", entry.text)
     expected = sorted(marked(example))
-    assert sorted(reported(example, tmp_path.resolve())) == expected
+    verifies = f"### {entry.code}\n" in VERIFICATION
+    assert sorted(reported(example, tmp_path.resolve(), verifies=verifies)) == expected
     assert entry.code in [code for *_, code in expected]
 
 
-def test_the_pages_on_manifests_and_scenarios_list_just_the_codes_of_json_files():
-    manifests, scenarios = (
-        (DOCS / name).read_text(encoding="utf-8") for name in ("manifests.md", "scenarios.md")
+def test_the_pages_on_json_files_list_just_their_codes():
+    manifests, scenarios, rules = (
+        (DOCS / name).read_text(encoding="utf-8")
+        for name in ("manifests.md", "scenarios.md", "verification.md")
     )
     errors, warnings, hints = re.findall(r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", manifests)
-    errors += "".join(re.findall(r"(?m)^\| (`\w+`) \| error \|", scenarios))
+    errors += "".join(re.findall(r"(?m)^\| (`\w+`) \| error \|", scenarios + rules))
     warnings += "".join(re.findall(r"(?m)^\| (`\w+`) \| warning \|", scenarios))
     assert set(re.findall(r"`([A-Z]\w+)`", errors)) == set(HostError)
     assert set(re.findall(r"`([A-Z]\w+)`", warnings)) == set(HostWarn)

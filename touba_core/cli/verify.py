@@ -68,7 +68,7 @@ def verify(
         raise Refusal(f"--rules applies to one project, but the paths are in both {first} and {second}.")
     manifest, rules = (path and real_path(path) for path in (manifest, rules))
     verified = [
-        verify_project(snapshot, root, files, manifest=manifest, rules=rules)
+        verify_project(snapshot, root, files, manifest=manifest, rules=rules, needs_valid_files=True)
         for root, files in projects.items()
     ]
     _refuse_bad_files(snapshot, verified, output_format)
@@ -104,14 +104,21 @@ def _refuse_bad_files(
     snapshot: Snapshot, verified: Sequence[Verification], output_format: OutputFormat | None
 ) -> None:
     invalid = [report for one in verified for report in one.invalid]
-    if invalid:
-        reports = [*invalid, *(error for one in verified for error in one.errors)]
-        if output_format:
-            write_annotations(output_format, annotations_of(snapshot, reports))
-        else:
-            _show_diagnostics(snapshot, reports)
+    errors = [error for one in verified for error in one.errors]
+    # No line of a manifest is printed, since someone may have pasted a secret into it.
+    drawn = [report for one in verified for report in one.invalid if report.span.path == one.rules_file]
+    if invalid and output_format:
+        write_annotations(output_format, annotations_of(snapshot, [*invalid, *errors]))
+    elif drawn:
+        _show_diagnostics(snapshot, [*drawn, *errors])
     lines = [line for one in verified for line in one.unreadable]
-    lines += (f"{near_path(report.span.path)} is not valid, so there is no verdict." for report in invalid)
+    for report in invalid:
+        path, start, _ = report.span
+        line, before = snapshot.source(path).line_at(start)
+        if report in drawn:
+            lines.append(f"{near_path(path)} is not valid, so there is no verdict.")
+        else:
+            lines.append(f"{near_path(path)}:{line + 1}:{len(before) + 1}: {report.code}: {report.sentences}")
     if lines:
         raise Refusal(*dict.fromkeys(lines))
 

@@ -29,7 +29,7 @@ REASON_PLACEHOLDER = "<reason>"
 
 _FORM = "Write `# touba: accept CODE because REASON`."
 _COMMENT = re.compile(r"#[^\r\n]*")
-_MARK = re.compile(r"touba\s*:|touba\s+accept\b", re.IGNORECASE)
+_MARK = re.compile(r"touba[ \t:]++(?:acc?ep|allow|ignore|disable|suppress)", re.IGNORECASE)
 # Any comment that was probably meant as one, so that a near miss is reported and not ignored.
 _ATTEMPT = re.compile(rf"#+\s*(?:{_MARK.pattern})", re.IGNORECASE)
 _WELL_FORMED = re.compile(r"#\s*touba:\s*accept\s+(?P<code>\w+)(?:\s+because\b(?P<reason>.*))?")

@@ -77,16 +77,17 @@ def verify_project(
     manifest: Path | None = None,
     rules: Path | None = None,
     solve: Solve | None = None,
+    needs_valid_files: bool = False,
 ) -> Verification:
     """Judges a project's rules, and searches `files`, or else all its sources, for findings.
 
     `manifest` and `rules` replace the project's own. `solve` replaces the verifier, so that a caller can
-    cache its answers. Nothing is raised for a bad file: the result lists it.
+    cache its answers. Nothing is raised for a bad file: the result lists it. What the other files allow is
+    still verified, unless `needs_valid_files` is set.
     """
     project = ProjectEntries(snapshot, root, files or ())
-    return _Verifier(project, files, manifest or project.manifest, rules or project.rules).run(
-        solve or _solve
-    )
+    verifier = _Verifier(project, files, manifest or project.manifest, rules or project.rules)
+    return verifier.run(solve or _solve, needs_valid_files=needs_valid_files)
 
 
 def _solve(targets: Iterable[Target], rules: Sequence[Rule]) -> results.Report:
@@ -114,7 +115,7 @@ class _Verifier:
         self._data: dict[Program, LoadedProgram] = {}
         self._leads_to_files = cache(self._imports_a_file)
 
-    def run(self, solve: Solve) -> Verification:
+    def run(self, solve: Solve, *, needs_valid_files: bool) -> Verification:
         result, project = self._result, self._project
         if self._snapshot.files.exists(project.project_file):
             self._read(Project, project.project_file)
@@ -127,6 +128,8 @@ class _Verifier:
         rules = list(self._rules(written)) if written else []
         usable = [rule for _, _, rule in rules if rule]
         report = results.Report([], [], [])
+        if needs_valid_files and (result.invalid or result.unreadable):
+            can_solve = is_whole = False
         if can_solve and (entries := self._entries(usable)):
             report = solve(self._targets(entries, manifest), usable)
         verdicts = {verdict.rule.name: verdict for verdict in report.rules}
