@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
 from touba_core.air import model as air
+from touba_core.authority.approval_order import ApprovalOrder
 from touba_core.authority.call_graph import CallGraph, Range, Statement, repeats_in
 from touba_core.authority.guards import ApprovalCoverage
 from touba_core.authority.reach import Reach
-from touba_core.authority.worst_case import MEASURES, Bound, Measure, Shortfall, shortfalls
+from touba_core.authority.worst_case import MEASURES, Bound, Measure, MinimumCosts, Shortfall
 from touba_core.manifest.model import Manifest
-from touba_core.runtime.budgets import effective_limits
+from touba_core.runtime.budgets import EffectiveLimit, effective_limits
 from touba_core.runtime.options import Options
 
-_ENTRY_KINDS = ("trigger", "strategy", "agent", "skill", "function")
+ENTRY_KINDS = ("trigger", "strategy", "agent", "skill", "function")
 
 
 class Holdings(NamedTuple):
@@ -37,16 +40,30 @@ class Analysis:
         self.calls = CallGraph(document)
         self.coverage = ApprovalCoverage(self.calls, manifest)
         self.tools = {tool.id: tool for tool in document.definitions.tools}
-        self.entries = [ref for kind in _ENTRY_KINDS for ref, its in self.calls.kinds.items() if its == kind]
+        self.entries = [ref for kind in ENTRY_KINDS for ref, its in self.calls.kinds.items() if its == kind]
         # A run can also start at a tool.
         self.starts = [*self.entries, *self.tools]
         self.budgets = (
             {kind: one.value for kind, one in document.budgets.run.items()} if document.budgets else {}
         )
-        self.limits = effective_limits(
+        self.limits = self._limits_under(self.budgets)
+
+    def narrowed(self, starts: Iterable[str], budgets: Mapping[str, int]) -> Analysis:
+        """The analysis of some of the starts, under other budgets than the document's. It shares all work."""
+        other = copy(self)
+        other.starts, other.budgets = list(starts), dict(budgets)
+        other.entries = [ref for ref in other.starts if ref not in self.tools]
+        other.limits = self._limits_under(budgets)
+        other.reach, other.approval_order = self.reach, self.approval_order
+        other._minimum_costs = self._minimum_costs
+        other.measures = {name: measure.under(other.limits) for name, measure in self.measures.items()}
+        return other
+
+    def _limits_under(self, budgets: Mapping[str, int]) -> dict[str, EffectiveLimit]:
+        return effective_limits(
             {
-                "air": self.budgets,
-                "manifest": dict((manifest and manifest.run_limits) or ()),
+                "air": budgets,
+                "manifest": dict((self.manifest and self.manifest.run_limits) or ()),
                 "host_policy": dict(self.options.limits),
             }
         )
@@ -62,8 +79,16 @@ class Analysis:
         }
 
     @cached_property
+    def approval_order(self) -> ApprovalOrder:
+        return ApprovalOrder(self.calls, self.coverage, self._repeats)
+
+    @property
     def shortfalls(self) -> list[Shortfall]:
-        return shortfalls(self.calls, self.coverage, self._repeats, self.limits)
+        return self._minimum_costs.shortfalls(self.entries, self.limits)
+
+    @cached_property
+    def _minimum_costs(self) -> MinimumCosts:
+        return MinimumCosts(self.calls, self.coverage, self._repeats)
 
     @cached_property
     def _repeats(self) -> dict[Statement, Range]:

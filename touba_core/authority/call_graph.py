@@ -10,9 +10,9 @@ from touba_core.air import model as air
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.links import CallLink, LinkKind, link_of, links_of
 from touba_core.air.loader import Loaded
-from touba_core.base.refs import ref_kind, value_handle, without_kind
+from touba_core.base.refs import module_of, ref_kind, value_handle, without_kind
 from touba_core.runtime.options import Options
-from touba_core.runtime.program import IndexedGraph, LoadedProgram, inputs_of
+from touba_core.runtime.program import CallableDefinition, IndexedGraph, LoadedProgram, inputs_of
 
 T = TypeVar("T")
 
@@ -74,6 +74,11 @@ class CallGraph:
                         values[ref] = value
                         due.update(self._callers[ref])
         return values
+
+    def source_order(self, ref: str) -> tuple[str, int]:
+        """A sort key for ties. Unlike the order of the document, it is the same in every program."""
+        where = (self.program.triggers.get(ref) or self.program.callables[ref]).source_ref
+        return module_of(ref), where.start_byte if where else 0
 
     def _statements(self, graph: IndexedGraph) -> Iterator[Statement]:
         indexes = {name: index for index, name in enumerate(graph.nodes)}
@@ -145,21 +150,37 @@ _Repeating = air.LoopNode | air.ParallelNode
 
 def repeats_in(calls: CallGraph, options: Options) -> dict[Statement, Range]:
     # AIR does not give the type of every value, so a field has the bounds of all the fields of its name.
-    fields = {"attested_roles": [_ANY]}
+    fields = {"attested_roles": _ANY}
     for record in calls.program.document.definitions.types:
-        for field in record.fields:
-            rules = field.constraints
-            maximum = rules.max_length if rules and rules.max_length is not None else UNBOUNDED
-            fields.setdefault(field.name, []).append(Range((rules and rules.min_length) or 0, maximum))
+        for name, length in field_lengths(record):
+            fields[name] = widest([length, fields.get(name, length)])
     found: dict[Statement, Range] = {}
     for ref, body in calls.bodies.items():
         if repeated := [(one, one.node) for one in body if isinstance(one.node, _Repeating)]:
-            lists = _ListLengths(calls, ref, fields, options)
+            definition, graph = calls.program.callables[ref], calls.graphs[ref]
+            lists = _ListLengths(definition, graph, fields, options)
             found |= {statement: lists.repeats(node) for statement, node in repeated}
     return found
 
 
-def _widest(ranges: Iterable[Range]) -> Range:
+def field_lengths(record: air.TypeDefinition) -> Iterator[tuple[str, Range]]:
+    for field in record.fields:
+        rules = field.constraints
+        maximum = rules.max_length if rules and rules.max_length is not None else UNBOUNDED
+        yield field.name, Range((rules and rules.min_length) or 0, maximum)
+
+
+def iterated_fields(definition: CallableDefinition, graph: air.Graph, options: Options) -> set[str]:
+    """The names of the fields whose lengths `repeats_in` looks up for this body."""
+    if not (repeating := [node for node in graph.nodes if isinstance(node, _Repeating)]):
+        return set()
+    lists = _ListLengths(definition, IndexedGraph(graph), {}, options)
+    for node in repeating:
+        lists.repeats(node)
+    return lists.fields_read
+
+
+def widest(ranges: Iterable[Range]) -> Range:
     minimum, maximum = zip(*ranges, strict=True)
     return Range(min(minimum), max(maximum))
 
@@ -167,14 +188,17 @@ def _widest(ranges: Iterable[Range]) -> Range:
 class _ListLengths:
     """The lengths that the lists of one body can have."""
 
-    def __init__(self, calls: CallGraph, ref: str, fields: dict[str, list[Range]], options: Options) -> None:
-        self._expressions = calls.graphs[ref].expressions
+    def __init__(
+        self, definition: CallableDefinition, graph: IndexedGraph, fields: dict[str, Range], options: Options
+    ) -> None:
+        self._expressions = graph.expressions
+        self.fields_read: set[str] = set()
         self._fields = fields
         self._options = options
         self._binders: dict[str, list[air.Node]] = {}
-        unknown = [value_handle(parameter.name) for parameter in inputs_of(calls.program.callables[ref])]
+        unknown = [value_handle(parameter.name) for parameter in inputs_of(definition)]
         unknown += (one.value_ref for one in self._expressions.values() if one.value_ref)
-        for node in calls.graphs[ref].nodes.values():
+        for node in graph.nodes.values():
             if node.kind == "loop":
                 unknown += node.arguments[1:]
             elif not isinstance(node, air.BranchNode | air.GiveNode | air.StopNode) and node.result_binding:
@@ -198,7 +222,7 @@ class _ListLengths:
 
     def _measure(self, handle: str, depth: int) -> Range:
         if handle in self._binders:
-            return _widest(self._bound_by(node, depth) for node in self._binders[handle])
+            return widest(self._bound_by(node, depth) for node in self._binders[handle])
         if ref_kind(handle) != "expr":
             return _ANY
         expression = self._expressions[without_kind(handle)]
@@ -214,7 +238,8 @@ class _ListLengths:
                 has_filter = len(operands) == 3
                 return source._replace(minimum=0) if has_filter else source
             case "field_access":
-                return _widest(self._fields.get(expression.field_name or "", [_ANY]))
+                self.fields_read.add(name := expression.field_name or "")
+                return self._fields.get(name, _ANY)
             case "value_ref" | "optional_value":
                 return _ANY
             # None of the rest gives a list.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from touba_core.air import model as air
 from touba_core.air.loader.definitions import MAX_TIMEOUT_MS
 from touba_core.authority.call_graph import BACK, END, CallGraph, CallSite, Statement
+from touba_core.base.refs import module_of
 from touba_core.manifest.model import Manifest
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.evaluator import Evaluator
@@ -94,12 +95,16 @@ class ApprovalCoverage:
     def __init__(self, calls: CallGraph, manifest: Manifest | None) -> None:
         self._calls = calls
         self._approvals: list[ApprovalSite] = []
-        self._granted = {
+        self.of_statement = {
             statement: self._add_approval(ref, statement.node.source_ref, self._policy(ref, statement.node))
-            for ref, body in calls.bodies.items()
-            for statement in body
+            for ref in sorted(calls.bodies, key=calls.source_order)
+            for statement in calls.bodies[ref]
             if statement.node.kind == "human_approval"
         }
+        self._in_module: dict[str, int] = {}
+        for index, site in enumerate(self._approvals):
+            module = module_of(site.owner)
+            self._in_module[module] = self._in_module.get(module, 0) | 1 << index
         self.of_tool = {
             tool.id: self._of_tool(tool, manifest) for tool in calls.program.document.definitions.tools
         }
@@ -114,6 +119,12 @@ class ApprovalCoverage:
             lowest = bits & -bits
             yield self._approvals[lowest.bit_length() - 1]
             bits ^= lowest
+
+    def approvals_before(self, call: CallSite) -> Iterator[ApprovalSite]:
+        """The approvals that a call's caller may have obtained by then, those of its own module first."""
+        passed, own = self.before[call].passed, self._in_module.get(module_of(call.caller), 0)
+        for bits in (passed & own, passed & ~own):
+            yield from self.approvals_in(Guard(passed=bits))
 
     def open_turns(self, call: CallSite) -> list[Turn]:
         """The fewest turns by which the caller's body reaches a call without an approval."""
@@ -182,4 +193,4 @@ class ApprovalCoverage:
         # A `parallel` may have no item.
         if (call := statement.call) and call.how != "parallel":
             return returning[call.target] if call.is_allowed else None
-        return self._granted.get(statement, OPEN)
+        return self.of_statement.get(statement, OPEN)

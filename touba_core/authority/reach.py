@@ -19,8 +19,10 @@ class Reach:
     def __init__(self, calls: CallGraph, coverage: ApprovalCoverage) -> None:
         self._coverage = coverage
         self._into: dict[str, list[CallSite]] = {ref: [] for ref in calls.kinds}
-        for made in calls.calls_from.values():
-            for call in made:
+        ranks = {kind: rank for rank, kind in enumerate(dict.fromkeys(calls.kinds.values()))}
+        # This order decides between two routes of one length.
+        for caller in sorted(calls.kinds, key=lambda ref: (ranks[calls.kinds[ref]], calls.source_order(ref))):
+            for call in calls.calls_from[caller]:
                 if call in coverage.before:
                     self._into[call.target].append(call)
         self._open_into = {
@@ -35,7 +37,6 @@ class Reach:
             for tool, guard in coverage.of_tool.items()
         }
         self._guards: dict[str, dict[str, Guard]] = {}
-        self._paths: dict[tuple[str, bool], dict[str, list[str]]] = {}
 
     def targets_of(self, ref: str) -> list[str]:
         """The tools and agents that a declaration can reach."""
@@ -51,19 +52,14 @@ class Reach:
     def route(self, ref: str, target: str) -> list[CallSite]:
         """The calls of the shortest route without an approval, or else of the shortest route."""
         first = self._first_calls(ref, target)
-        route = [first[ref]]
-        while route[-1].target != target:
-            route.append(first[route[-1].target])
+        route = [call := first[ref]]
+        while (callee := call.target) != target:
+            route.append(call := first[callee])
         return route
 
     def path(self, ref: str, target: str) -> list[str]:
-        """The refs along `route`. Paths to one target share their ends, so they are all made at once."""
-        key = target, ref in self._open.get(target, ())
-        if key not in self._paths:
-            paths = self._paths[key] = {}
-            for caller, call in self._first_calls(ref, target).items():
-                paths[caller] = [caller, target] if call.target == target else [caller, *paths[call.target]]
-        return self._paths[key][ref]
+        """The refs along `route`."""
+        return [ref, *[call.target for call in self.route(ref, target)]]
 
     def guard(self, ref: str, tool: str) -> Guard:
         """The combined guard of all routes from a declaration to a tool."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping
+from copy import copy
 from math import inf
 from typing import NamedTuple
 
@@ -179,6 +179,13 @@ class Measure:
         self._name, self._calls, self._repeats = name, calls, repeats
         self._options, self._limits = options, limits
         self._per_unit: dict[str, tuple[CallCounter, dict[str, int]]] = {}
+        self._uncapped = self._count(options.max_agent_steps)
+
+    def under(self, limits: Mapping[str, EffectiveLimit]) -> Measure:
+        """The same measure under other budgets. The two share their counts, which no limit affects."""
+        other = copy(self)
+        other._limits = limits
+        return other
 
     def bound(self, ref: str) -> Bound:
         maximum, capped_by = self._entered(self._uncapped, ref), None
@@ -197,10 +204,6 @@ class Measure:
 
     def heaviest(self, ref: str) -> list[CallSite]:
         return self._uncapped.heaviest(ref)
-
-    @cached_property
-    def _uncapped(self) -> CallCounter:
-        return self._count(self._options.max_agent_steps)
 
     def _count(self, choices: int, opaque: tuple[str, ...] = ()) -> CallCounter:
         options, counted = self._options, MEASURES[self._name]
@@ -258,19 +261,26 @@ class Shortfall(NamedTuple):
     needed: int
 
 
-def shortfalls(
-    calls: CallGraph,
-    coverage: ApprovalCoverage,
-    repeats: Mapping[Statement, Range],
-    limits: Mapping[str, EffectiveLimit],
-) -> list[Shortfall]:
-    found = []
-    for kind, charged in _BUDGETS.items():
-        if limit := limits.get(kind):
-            least = calls.fixed_point(inf, _MinimumCost(calls, coverage, repeats, charged).inside)
-            needs = ((ref, least[ref]) for ref in calls.bodies)
-            found += [Shortfall(ref, limit, int(need)) for ref, need in needs if limit.value < need < inf]
-    return found
+class MinimumCosts:
+    """The least of each budget that each declaration needs, computed when a limit is first set on it."""
+
+    def __init__(
+        self, calls: CallGraph, coverage: ApprovalCoverage, repeats: Mapping[Statement, Range]
+    ) -> None:
+        self._calls, self._coverage, self._repeats = calls, coverage, repeats
+        self._least: dict[str, dict[str, float]] = {}
+
+    def shortfalls(self, refs: Iterable[str], limits: Mapping[str, EffectiveLimit]) -> list[Shortfall]:
+        with_bodies = [ref for ref in refs if ref in self._calls.bodies]
+        found = []
+        for kind, charged in _BUDGETS.items():
+            if limit := limits.get(kind):
+                if kind not in self._least:
+                    cost = _MinimumCost(self._calls, self._coverage, self._repeats, charged)
+                    self._least[kind] = self._calls.fixed_point(inf, cost.inside)
+                needs = ((ref, self._least[kind][ref]) for ref in with_bodies)
+                found += [Shortfall(ref, limit, int(need)) for ref, need in needs if limit.value < need < inf]
+        return found
 
 
 class _MinimumCost:

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import click
 
 from touba_core import __version__
-from touba_core.base.codes import Error, HostError
+from touba_core.base.codes import is_error
 from touba_core.base.printable import visible
 from touba_core.base.spans import FileSpan
 from touba_core.cli.console import Refusal, indented, write_output
@@ -75,7 +75,7 @@ def annotations_of(snapshot: Snapshot, reports: Iterable[Report]) -> list[Annota
     return [
         Annotation(
             report.code,
-            "error" if isinstance(report.code, Error | HostError) else "warning",
+            "error" if is_error(report.code) else "warning",
             report.sentences,
             location(report.span),
             [(location(span), message) for span, message in report.related],

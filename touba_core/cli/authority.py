@@ -5,21 +5,27 @@ from __future__ import annotations
 import gc
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import click
 
-from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import quoted
 from touba_core.base.printable import visible
-from touba_core.base.refs import module_of, ref_kind
+from touba_core.base.refs import ref_kind
+from touba_core.cli.annotations import (
+    Annotation,
+    Level,
+    Location,
+    OutputFormat,
+    annotations_of,
+    with_output_format,
+    write_annotations,
+)
 from touba_core.cli.console import Refusal, has_colour, near_path, one_line, write_output
 from touba_core.cli.inputs import entries_in, with_snapshot
 from touba_core.cli.run.flags import LIMIT_FLAGS, option_of, options_from
-from touba_core.compiler.linker import compile_program
 from touba_core.manifest.model import Manifest
 from touba_core.project.disk import is_json
 from touba_core.project.git import GitError
@@ -27,10 +33,10 @@ from touba_core.project.host_files import host_root
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.review import reports, wording
-from touba_core.review.analyses import located_findings
-from touba_core.review.comparison import Comparison, compare
+from touba_core.review.comparison import Change, Comparison, compare
 from touba_core.review.places import SourcePlace
 from touba_core.review.reports import Row, RowBuilder
+from touba_core.review.shared_analysis import AnalysedEntry, analyse_together
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.files import as_model, read_json
 from touba_core.runner.programs import readable_program
@@ -42,27 +48,6 @@ _LIMITS = [option_of(flag) for flag in LIMIT_FLAGS]
 _COLOURS = {"open": "yellow", "guarded": "green", "approval": "green"}
 
 
-@dataclass
-class _Analysed:
-    """One of the programs that the command was given, with its analysis."""
-
-    program: Program
-    analysis: Analysis
-    manifest: Path | None
-    # The imported modules that are reported as programs of their own.
-    reported_elsewhere: set[str]
-
-    @cached_property
-    def entries(self) -> dict[str, Path]:
-        """The refs to report, each with the file that declares it."""
-        own = (ref for ref in self.analysis.starts if module_of(ref) not in self.reported_elsewhere)
-        return {ref: self.program.modules[module_of(ref)].path for ref in own}
-
-    @cached_property
-    def rows(self) -> RowBuilder:
-        return RowBuilder(self.analysis, self.program)
-
-
 @click.command("authority")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH...")
 @click.option(
@@ -72,6 +57,7 @@ class _Analysed:
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: {assumes, entries}.")
 @click.option("--against", metavar="GIT_REF", help="Print the changes since this ref, as Markdown.")
+@with_output_format
 @with_snapshot
 def authority(
     snapshot: Snapshot,
@@ -79,6 +65,7 @@ def authority(
     manifest: Path | None,
     as_json: bool,
     against: str | None,
+    output_format: OutputFormat | None,
     **limits: Any,
 ) -> None:
     """Show what each entry can reach, behind which approvals, and at what worst-case cost.
@@ -87,6 +74,8 @@ def authority(
 
     The exit code is 1 if a program has errors, or if authority has widened since --against.
     """
+    if output_format and against is None:
+        raise click.UsageError(f"--output-format {output_format} needs --against.")
     # Nearly every object lives to the end, and collecting garbage would take a quarter of the time.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
@@ -95,36 +84,47 @@ def authority(
             one.opts[0]: limits[one.name] for one in _LIMITS if one.name and limits[one.name] is not None
         }
         options = Options(**options_from(flags, {}))
-        programs = _analyse(snapshot, paths, manifest, options, finds_manifest=against is not None)
-        compared = (
-            None
-            if against is None
-            else compare(snapshot, against, paths, entries_in(paths), manifest, options)
+        files = entries_in(paths)
+        _exit_on_errors(snapshot, files, output_format)
+        given = _read_manifest(manifest) if manifest else None
+        compared = None if against is None else compare(snapshot, against, paths, files, manifest, options)
+        if compared and output_format:
+            write_annotations(output_format, _annotations(compared))
+            raise SystemExit(1 if compared.has_widened else 0)
+        entries, warnings, analyses = analyse_together(
+            _programs(snapshot, files, given, finds_manifest=against is not None), options
         )
     except (AdmissionError, CannotRunError, GitError, UnreadableError) as error:
         raise Refusal(str(error)) from error
-    _warn(snapshot, programs)
+    if warnings:
+        _show_diagnostics(snapshot, [warning.report() for warning in warnings])
     if as_json:
-        write_output(_json(programs, options, compared))
+        _write_json(entries, options, compared)
     elif compared:
         write_output(compared.markdown(lambda place: quoted(f"{near_path(place.path)}:{place.line}")))
     else:
-        write_output(_text(programs))
+        write_output(_text(entries, wording.assumptions(analyses[0]), has_manifest=manifest is not None))
     raise SystemExit(1 if compared and compared.has_widened else 0)
 
 
 authority.params += _LIMITS
 
 
-def _warn(snapshot: Snapshot, programs: list[_Analysed]) -> None:
-    warnings = [
-        finding.report()
-        for one in programs
-        for finding in located_findings(one.analysis, one.program)
-        if str(finding.place.owner) in one.entries
-    ]
-    if warnings:
-        _show_diagnostics(snapshot, warnings)
+def _exit_on_errors(snapshot: Snapshot, files: Sequence[Path], output_format: OutputFormat | None) -> None:
+    if json_file := next(filter(is_json, files), None):
+        raise InputError(f"{json_file} is JSON. Name the `.tb` source instead, which the report refers to.")
+    # Programs that share a module share its errors.
+    errors: dict[object, Report] = {}
+    for file in files:
+        errors |= {error[:3]: error for error in readable_program(snapshot, file).errors}
+        snapshot.release(file)
+    if not errors:
+        return
+    if output_format:
+        write_annotations(output_format, annotations_of(snapshot, errors.values()))
+    else:
+        _show_diagnostics(snapshot, list(errors.values()))
+    raise SystemExit(1)
 
 
 def _show_diagnostics(snapshot: Snapshot, found: list[Report]) -> None:
@@ -134,52 +134,67 @@ def _show_diagnostics(snapshot: Snapshot, found: list[Report]) -> None:
     diagnostics.show(snapshot, found)
 
 
-def _entries(programs: list[_Analysed]) -> list[dict[str, Any]]:
-    """Lists the entries as JSON. One that several programs import appears once, with its highest bounds."""
-    found: dict[tuple[str, Path], dict[str, Any]] = {}
-    for one in programs:
-        for ref, path in one.entries.items():
-            entry = reports.entry_json(one.analysis, ref)
-            worst = found.setdefault((ref, path), entry)["worst_case"]
-            for name, most in entry["worst_case"].items():
-                worst[name] = None if None in (most, worst[name]) else max(most, worst[name])
-    return list(found.values())
+def _read_manifest(path: Path) -> Manifest:
+    return as_model(Manifest, read_json(path), path)
 
 
-def _json(programs: list[_Analysed], options: Options, compared: Comparison | None) -> str:
-    report = {"assumes": reports.assumptions_json(options), "entries": _entries(programs)}
-    return one_line(report | compared.as_json() if compared else report) + "\n"
+def _programs(
+    snapshot: Snapshot, files: Sequence[Path], given: Manifest | None, *, finds_manifest: bool
+) -> Iterator[tuple[Program, Manifest | None]]:
+    @cache
+    def of_project(root: Path) -> Manifest | None:
+        try:
+            path = find_setup(snapshot, root).manifest
+            return _read_manifest(path) if path else None
+        except (AdmissionError, CannotRunError):
+            # The comparison reports a project's file that cannot be read.
+            return None
+
+    for file in files:
+        yield (
+            snapshot.program(file),
+            given or (of_project(host_root(snapshot, file)) if finds_manifest else None),
+        )
+        snapshot.release(file)
 
 
-def _analyse(
-    snapshot: Snapshot,
-    paths: Sequence[Path],
-    manifest: Path | None,
-    options: Options,
-    *,
-    finds_manifest: bool,
-) -> list[_Analysed]:
-    """Compiles and analyses the programs under these paths. Exits with 1 if one has errors."""
-    files = entries_in(paths)
-    if json_file := next(filter(is_json, files), None):
-        raise InputError(f"{json_file} is JSON. Name the `.tb` source instead, which the report refers to.")
-    programs = [readable_program(snapshot, file) for file in files]
-    if errors := [error for program in programs for error in program.errors]:
-        _show_diagnostics(snapshot, errors)
-        raise SystemExit(1)
-    read = cache(lambda path: as_model(Manifest, read_json(path), path))
-    project_manifest = cache(lambda root: find_setup(snapshot, root).manifest)
-    asked_for, found = set(files), []
-    for file, program in zip(files, programs, strict=True):
-        root = host_root(snapshot, file)
-        path = manifest or (project_manifest(root) if finds_manifest else None)
-        analysis = Analysis(compile_program(program), read(path) if path else None, options)
-        others = {name for name, module in program.modules.items() if module.path in asked_for}
-        found.append(_Analysed(program, analysis, path, others - {program.entry.name}))
-    return found
+def _annotations(compared: Comparison) -> Iterator[Annotation]:
+    def explanation(rows: Sequence[Row], depth: int) -> Iterator[str]:
+        for row in rows:
+            where = row.place and f"{near_path(row.place.path)}:{row.place.line}"
+            yield "  " * depth + "  ".join(filter(None, [where, row.text, row.note]))
+            yield from explanation(row.rows, depth + 1)
+
+    def of_change(change: Change) -> Annotation:
+        finding, row = change.finding, change.row
+        message = "\n".join([row.text, *explanation(row.rows, 1)])
+        level: Level = "error" if finding.is_gain else "note"
+        return Annotation(finding.code, level, message, Location(change.path, change.line))
+
+    yield from map(of_change, compared.changes)
 
 
-def _text(programs: list[_Analysed]) -> str:
+def _write_json(entries: list[AnalysedEntry], options: Options, compared: Comparison | None) -> None:
+    """Writes one entry at a time, since together their routes can take far more memory than the programs."""
+    # One that several programs import appears once, with its highest bounds.
+    versions: dict[tuple[str, Path], list[AnalysedEntry]] = {}
+    for one in entries:
+        versions.setdefault((one.ref, one.path), []).append(one)
+    write_output(f'{{"assumes": {one_line(reports.assumptions_json(options))}, "entries": [')
+    for index, (first, *others) in enumerate(versions.values()):
+        entry = reports.entry_json(first.analysis, first.ref)
+        worst = entry["worst_case"]
+        for other in others:
+            for name, (most, _) in other.analysis.worst_case(other.ref).items():
+                worst[name] = None if most is None or worst[name] is None else max(most, worst[name])
+        write_output(f"{', ' if index else ''}{one_line(entry)}")
+    rest = compared.as_json() if compared else {}
+    write_output(
+        "]" + "".join(f", {one_line(key)}: {one_line(value)}" for key, value in rest.items()) + "}\n"
+    )
+
+
+def _text(entries: list[AnalysedEntry], assumptions: str, *, has_manifest: bool) -> str:
     is_coloured = has_colour(sys.stdout)
     shown_path = cache(lambda path: visible(near_path(path)))
 
@@ -199,17 +214,17 @@ def _text(programs: list[_Analysed]) -> str:
         for inner in row.rows:
             yield from lines(inner, depth + 1)
 
+    builder = cache(RowBuilder)
     # A function can reach nothing, and a tool only itself.
-    entries = (
-        one.rows.entry(ref)
-        for one in programs
-        for ref in one.entries
-        if ref_kind(ref) not in ("function", "tool")
+    rows = (
+        builder(one.analysis, one.sources).entry(one.ref)
+        for one in entries
+        if ref_kind(one.ref) not in ("function", "tool")
     )
-    blocks = list(dict.fromkeys("\n".join(lines(entry, 0)) for entry in entries)) or [
+    blocks = list(dict.fromkeys("\n".join(lines(row, 0)) for row in rows)) or [
         "There is no trigger, strategy, skill or agent."
     ]
-    notes = [wording.assumptions(programs[0].analysis)]
-    if programs[0].manifest is None:
+    notes = [assumptions]
+    if not has_manifest:
         notes.append("Without --manifest, the manifest's approvals and limits are not counted.")
     return "\n\n".join([*blocks, "\n".join(notes)]) + "\n"

@@ -19,6 +19,8 @@ from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
 _UP_TO_CODE = re.compile(r"(?:[ \t\r\n]++|#[^\n]*+)*+")
+# Pydantic would give each location its own set of these, which is most of its size.
+_SOURCE_REF_FIELDS = set(SourceRef.model_fields)
 
 
 def source_root(program: Program) -> Path:
@@ -46,7 +48,8 @@ class SourceLocator:
         """The AIR location of a span. One that spans lines has a block, and extends to the next code."""
         if self._text.find("\n", start, end) >= 0 and (gap := _UP_TO_CODE.match(self._text, end)):
             end = gap.end()
-        return SourceRef(source_id=self._source_id, **self._index.span(start, end)._asdict())
+        span = self._index.span(start, end)._asdict()
+        return SourceRef.model_construct(_SOURCE_REF_FIELDS, source_id=self._source_id, **span)
 
 
 def type_ref(of_type: Type) -> str:

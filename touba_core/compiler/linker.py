@@ -42,6 +42,13 @@ def _ref(identity: str) -> Ref:
     return ref
 
 
+def definitions_of(declarations: Iterable[Lowered]) -> air.Definitions:
+    arrays: dict[str, list[Any]] = {name: [] for name in _ARRAYS.values()}
+    for lowered in declarations:
+        arrays[_ARRAYS[ref_kind(lowered.definition.id)]].append(lowered.definition)
+    return air.Definitions(**arrays)
+
+
 class _DocumentLinker:
     def __init__(self, program: Program) -> None:
         root = source_root(program)
@@ -63,7 +70,7 @@ class _DocumentLinker:
             node for graph in self._graphs() for node in graph.nodes if node.kind == "human_approval"
         ]
         self._link(_constants(handle for node in approvals for handle in node.context_refs))
-        definitions, limits = self._definitions(), self._limits()
+        definitions, limits = definitions_of(self._linked.values()), self._limits()
         has_tool_approval = any(tool.approval_policy is not None for tool in definitions.tools)
         return air.Document(
             required_features=[air.TOOL_APPROVAL_FEATURE] if has_tool_approval else [],
@@ -95,7 +102,7 @@ class _DocumentLinker:
             elif need not in self._linked and (ref := _ref(need)).kind != "trigger":
                 lowered = self._modules[ref.module].declaration(ref.name)
                 waiting.append((ref, lowered))
-                pending.append(_dependencies(lowered))
+                pending.append(dependencies(lowered))
 
     def _append(self, ref: Ref, lowered: Lowered) -> None:
         self._linked[lowered.definition.id] = lowered
@@ -111,12 +118,6 @@ class _DocumentLinker:
                 still_unlisted.append(line)
         self._unlisted_imports[ref.module] = still_unlisted
 
-    def _definitions(self) -> air.Definitions:
-        arrays: dict[str, list[Any]] = {name: [] for name in _ARRAYS.values()}
-        for identity, lowered in self._linked.items():
-            arrays[_ARRAYS[_ref(identity).kind]].append(lowered.definition)
-        return air.Definitions(**arrays)
-
     def _limits(self) -> dict[str, air.Limit]:
         """The run's budgets. The lowest wins, so an import can never raise one. A tie keeps the first."""
         limits = self._entry.limits()
@@ -130,7 +131,7 @@ class _DocumentLinker:
 # What must be linked before a definition, in the order that fixes the bytes of the document
 
 
-def _dependencies(lowered: Lowered) -> Iterator[str]:
+def dependencies(lowered: Lowered) -> Iterator[str]:
     match definition := lowered.definition:
         case air.TypeDefinition():
             yield from _types(field.type_ref for field in definition.fields)

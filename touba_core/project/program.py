@@ -176,6 +176,11 @@ class Program:
         self.modules = ProgramModules(resolver, name, load.modules if load else None)
 
     @property
+    def resolver(self) -> ModuleResolver:
+        """What finds its modules. In programs with the same resolver, each name means the same file."""
+        return self._resolver
+
+    @property
     def unreadable(self) -> list[Unreadable]:
         return self._explicit_load.unreadable
 

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from touba_core.base.codes import Code
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan, Span
 from touba_core.project.byte_spans import ByteIndex
-from touba_core.project.program import Program, Report
+from touba_core.project.module import Item, Module
+from touba_core.project.program import Report
 from touba_core.syntax import tree
 
 if TYPE_CHECKING:
     from touba_core.air.model import SourceRef
+
+
+class Sources(Protocol):
+    """The modules that a document was compiled from: a `Program`, or a `SharedLinker` for several."""
+
+    @property
+    def modules(self) -> Mapping[str, Module]: ...
+
+    def declaration(self, ref: Ref) -> Item | None: ...
 
 
 class SourcePlace(NamedTuple):
@@ -32,7 +43,7 @@ class SourcePlace(NamedTuple):
 class PlaceFinder:
     """Finds places in the source of one program, and caches them."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Sources) -> None:
         self.program = program
         self._index_of = cache(lambda name: ByteIndex(program.modules[name].file))
         self._places: dict[tuple[str, int | None], SourcePlace | None] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
@@ -13,10 +14,9 @@ from touba_core.authority.findings import ChangeCode, Finding, named, quoted
 from touba_core.authority.guards import ApprovalSite
 from touba_core.base.codes import Code
 from touba_core.base.refs import name_of
-from touba_core.project.program import Program
 from touba_core.review import wording
 from touba_core.review.markdown import inline
-from touba_core.review.places import PlaceFinder, SourcePlace
+from touba_core.review.places import PlaceFinder, SourcePlace, Sources
 from touba_core.runtime.options import Options
 
 Tone = Literal["plain", "open", "guarded", "agent", "bound", "step", "approval", "gain", "loss"]
@@ -50,12 +50,10 @@ class Row(NamedTuple):
 class RowBuilder:
     """Builds the rows of one program's report."""
 
-    def __init__(self, analysis: Analysis, program: Program) -> None:
+    def __init__(self, analysis: Analysis, program: Sources) -> None:
         self._analysis, self.places = analysis, PlaceFinder(program)
         self._steps: dict[tuple[CallSite, Tone], list[Row]] = {}
-        self._needs = {
-            tool: ", ".join(wording.needs(analysis.holdings(tool)).values()) for tool in analysis.tools
-        }
+        self._needs = cache(lambda tool: ", ".join(wording.needs(analysis.holdings(tool)).values()))
 
     def entry(self, ref: str) -> Row:
         """Shows what an entry can reach, open routes first, and its worst case."""
@@ -94,7 +92,7 @@ class RowBuilder:
         is_guarded = self._analysis.reach.is_guarded(ref, tool)
         return Row(
             f"{name}, {wording.verdict(is_guarded)}",
-            self._needs[tool] if shown == tool else "",
+            self._needs(tool) if shown == tool else "",
             "guarded" if is_guarded else "open",
             self.places.place(shown),
             self._route(ref, tool),
@@ -123,8 +121,8 @@ class RowBuilder:
     def _leading_to(self, call: CallSite, tone: Tone) -> Iterator[Row]:
         """Shows the approvals before a call, or the branches that lead to it with no approval."""
         coverage = self._analysis.coverage
-        if tone == "guarded" and (guard := coverage.before[call]).approvals:
-            yield from map(self._approval, islice(coverage.approvals_in(guard), _MAX_APPROVALS))
+        if tone == "guarded" and coverage.before[call].approvals:
+            yield from map(self._approval, islice(coverage.approvals_before(call), _MAX_APPROVALS))
         elif tone == "open":
             for node, role in coverage.open_turns(call)[-_MAX_TURNS:]:
                 place = self.places.place(call.caller, node.source_ref)
