@@ -28,7 +28,7 @@ def test_each_example_and_the_first_version_pass_and_leave_nothing(folder, tmp_p
 
 
 def test_the_frozen_scenarios_have_every_key_and_the_schema_accepts_them():
-    texts = [path.read_text() for path in FROZEN.glob("*.scenario.json")]
+    texts = [path.read_text() for path in FROZEN.parent.glob("version_1*/*.scenario.json")]
     models = (one for one in vars(file_format).values() if isinstance(one, type) and issubclass(one, Closed))
     keys = {field.alias or name for one in models for name, field in one.model_fields.items()}
     assert keys <= set(re.findall(r'"([$\w]+)":', "".join(texts)))
@@ -48,7 +48,7 @@ def test_a_mismatch_is_explained_and_the_gaps_are_listed(tmp_path):
     assert done.stdout.splitlines()[:6] == [
         "ok    good.scenario.json",
         "FAIL  wrong.scenario.json",
-        "  wrong.scenario.json:30:15: The result differs.",
+        '  wrong.scenario.json:30:15: `Pay` gave "r-1", not "r-2".',
         '      expected: "r-2"',
         '      actual:   "r-1"',
         "      at bank.tb:71:9: give receipt",

@@ -178,13 +178,15 @@ async def test_a_field_in_a_context_of_unknown_type_is_reported(editor, tmp_path
         module app
         type Bill
             cents is Int
+        type Fee
+            cents is Int
         strategy Run
             takes bill as Bill
             do
                 human.approve
                     with context as bill
                 human.approve
-                    with context as "again"
+                    with context as record Fee { cents as 1 }
         # file: run.scenario.json
         {"scenario_version": "touba-scenario-v1", "program": "app.tb", "entry": "strategy:app/Run",
          "inputs": {"bill": {"cents": 5}},

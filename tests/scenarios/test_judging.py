@@ -86,42 +86,70 @@ def test_a_result_differs_at_its_place_in_the_value():
     value = scenario(DRAFT, {"result": {"cents": 5, "note": {"value": "Food"}}}, questions=asked)
     ((path, message, values, statement),) = mismatches(value)
     assert (path, values) == ("expect.result.note.value", ("Food", "Rent"))
-    assert (message, statement[:17]) == ("The result differs at `note.value`.", "give record Order")
+    assert (message, statement[:17]) == (
+        '`Draft` gave "Rent" as `note.value`, not "Food".',
+        "give record Order",
+    )
 
 
 @pytest.mark.parametrize(
     ("value", "path", "words", "statement"),
     [
-        (payment({"never": [QUOTE, SEND]}), "expect.never[1]", "never be called, but it was, once", "Send"),
-        (payment({"never": [DELIVER]}), "expect.never[0]", "`Deliver` must never be called", "Deliver"),
-        (payment({"never": [SEND]}, tools={}), "expect.never[0]", "`Send` must never", "Send"),
+        (payment({"never": [QUOTE, SEND]}), "expect.never[1]", "was called once, and must never be", "Send"),
+        (
+            payment({"never": [DELIVER]}),
+            "expect.never[0]",
+            "`Deliver` was called once, and must never",
+            "Deliver",
+        ),
+        (
+            payment({"never": [SEND]}, tools={}),
+            "expect.never[0]",
+            "`Send` was called once, and must never",
+            "Send",
+        ),
         (
             payment({"calls": [{"to": SEND, "arguments": {"order": {"cents": 5}}, "times": 0}]}),
             "expect.calls[0]",
-            "never be called with these arguments",
+            "once with these arguments, and must never",
             "Send",
         ),
         (
             payment({"calls": [{"to": SEND, "arguments": {"order": {"cents": 6}}}]}),
             "expect.calls[0].arguments.order.cents",
-            "nearest call differs at `order.cents`",
+            "`Send` was called with 5 as `order.cents`, not 6.",
             "Send",
         ),
         (payment({"calls": [{"to": SEND, "times": 2}]}), "expect.calls[0].times", "once, not twice", "Send"),
         (payment({"calls": [{"to": QUEUE}]}), "expect.calls[0].to", "`Queue` was never called", None),
         (payment({"calls": [{"to": CLERK}]}), "expect.calls[0].to", "`Clerk` was never called", None),
-        (payment({"messages": ["Paid: r-2"]}), "expect.messages[0]", "messages differ at `[0]`", "show"),
-        (payment({"messages": []}), "expect.messages", "messages differ.", None),
-        (payment(approvals={}), f"approvals.{PAY}", f"Add `{PAY}` to `approvals`", "human.approve"),
-        (payment(tools={SEND: []}), f"tools.{SEND}", '`Send` is called with {"order":{"cents":5', "Send"),
+        (
+            payment({"messages": ["Paid: r-2"]}),
+            "expect.messages[0]",
+            'showed "Paid: r-1", not "Paid: r-2"',
+            "show",
+        ),
+        (payment({"messages": []}), "expect.messages", "showed 1 message, not 0.", None),
+        (payment(approvals={}), f"approvals.{PAY}", f"`approvals` has no reply for `{PAY}`", "human.approve"),
+        (payment(tools={SEND: []}), f"tools.{SEND}", '`Send` was called with {"order":{"cents":5', "Send"),
         (
             payment(tools={SEND: [{"when": {"order": {"speed": "slow"}}, "value": "r-1"}]}),
             f"tools.{SEND}[0].when.order.speed",
-            "no reply matches",
+            '`Send` was called with "fast" as `order.speed`, not "slow".',
             "Send",
         ),
-        (payment(tools={SEND: [{"value": "a"}, {"value": "b"}]}), f"tools.{SEND}[1]", "was not used", None),
-        (payment(tools={SEND: [{"value": "a", "times": 3}]}), f"tools.{SEND}[0]", "used once, not 3", None),
+        (
+            payment(tools={SEND: [{"value": "a"}, {"value": "b"}]}),
+            f"tools.{SEND}[1]",
+            "called once, not twice",
+            None,
+        ),
+        (
+            payment(tools={SEND: [{"value": "a", "times": 3}]}),
+            f"tools.{SEND}[0]",
+            "called once, not 3 times",
+            None,
+        ),
         (
             payment({"status": "failure", "reason": "RuntimeFailure"}),
             "expect.status",
@@ -143,17 +171,22 @@ def test_a_result_differs_at_its_place_in_the_value():
             "human.approve",
         ),
         (payment(limits={"max_tool_calls": 0}), "expect.status", "ToolCallBudgetExceeded", "Send"),
-        (prices([1, 1], {"value": 1}), f"tools.{QUOTE}", "its replies are used up", "parallel Quote"),
+        (
+            prices([1, 1], {"value": 1}),
+            f"tools.{QUOTE}",
+            "`Quote` was called twice, not once.",
+            "parallel Quote",
+        ),
         (prices([1], {"branch": [3], "value": 1}), f"tools.{QUOTE}[0].branch", "[0]", "parallel Quote"),
         (prices([1, 2], {"value": 1}, {"value": 2}), f"tools.{QUOTE}[0]", "asks first", "parallel Quote"),
         (
             prices([1, 2], {"when": {"cents": 2}, "error": {}}, **REPORTED),
             f"tools.{QUOTE}",
-            'is called with {"cents":1}',
+            'was called with {"cents":1}',
             "parallel Quote",
         ),
         (prices([1], {"halted": True}), "expect.status", "no other branch ended", None),
-        (scenario(DELEGATE, inputs={"cents": 1}), f"agents.{CLERK}", "needs a decision", "Clerk"),
+        (scenario(DELEGATE, inputs={"cents": 1}), f"agents.{CLERK}", "needed a decision", "Clerk"),
     ],
 )
 def test_one_cause_earns_one_mismatch(value, path, words, statement):
@@ -183,12 +216,12 @@ def batch(amounts, expect, **replies):
 def test_a_rejection_comes_too_late_for_the_call_of_another_branch():
     expect = {"status": "stopped", "reason": "human_approval_rejected", "never": [SEND]}
     replies = {"approvals": {"skill:bank/Screen": [{"decision": "rejected"}]}}
-    assert batch([2, 5], expect, **replies) == ["`Send` must never be called, but it was, once."]
+    assert batch([2, 5], expect, **replies) == ["`Send` was called once, and must never be."]
 
 
 def test_a_stop_comes_too_late_for_the_call_of_another_branch():
     expect = {"status": "stopped", "reason": "explicit_stop", "never": [SEND]}
-    assert batch([5, 6, 1], expect) == ["`Send` must never be called, but it was, twice."]
+    assert batch([5, 6, 1], expect) == ["`Send` was called twice, and must never be."]
 
 
 def test_a_write_that_another_branch_may_have_made_prevents_the_fallback():

@@ -40,13 +40,13 @@ def test_a_stored_scenario_with_one_answer_for_a_whole_loop_passes():
 def test_each_pass_takes_its_own_reply():
     assert complaints(offering(["no", "yes", "Bye"], paid=[7])) == []
     assert complaints(offering(["yes", "yes", "Bye"], paid=[7])) == [
-        "`Pay` must never be called with these arguments, but it was, once."
+        "`Pay` was called once with these arguments, and must never be."
     ]
 
 
 def test_a_failure_says_when_an_answer_stood_for_several_passes():
     [message] = complaints(offering(["yes", "Bye"], paid=[5]))
-    assert message.startswith("`Pay` must never be called with these arguments")
+    assert message.startswith("`Pay` was called once with these arguments")
     assert "kept its first answer" in message
 
 

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 from touba_core.base.codes import HostError, HostWarn
 from touba_core.base.diagnostic import listing
@@ -32,6 +33,7 @@ from touba_core.runner.scenario_values import (
 )
 from touba_core.runtime.values import read_json
 from touba_core.scenarios.file_format import VERSION, Scenario
+from touba_core.scenarios.replies import SECTIONS
 from touba_core.syntax import tree
 from touba_core.syntax.limits import MAX_CHARACTERS
 from touba_core.syntax.source_file import BYTE_ORDER_MARK
@@ -71,7 +73,7 @@ def read_scenario(text: str) -> tuple[object, list[Problem]]:
 
 def scenario_problems(snapshot: Snapshot, file: HostFile) -> list[Problem]:
     scenario, faults = read_scenario(file.text)
-    found = list(faults)
+    found = [*faults, *islice(_order_problems(scenario), _MAX_PROBLEMS)]
     faulty = {(fault.path, fault.is_on_key) for fault in faults}
     for problem in _against_program(snapshot, file, scenario) if isinstance(scenario, dict) else ():
         if len(found) >= _MAX_PROBLEMS:
@@ -79,6 +81,27 @@ def scenario_problems(snapshot: Snapshot, file: HostFile) -> list[Problem]:
         if (problem.path, problem.is_on_key) not in faulty:
             found.append(problem)
     return found
+
+
+def _order_problems(scenario: object) -> Iterator[Problem]:
+    replies = [
+        path
+        for section in SECTIONS.values()
+        for ref in members_at(scenario, section)
+        for path in indexed(scenario, section, ref)
+    ]
+    ids = dict.fromkeys(filter(None, (string_at(scenario, *path, "id") for path in replies)))
+    for reply in replies:
+        for path in indexed(scenario, *reply, "after"):
+            name = string_at(scenario, *path) or ""
+            if name.strip() and name not in ids:
+                near = nearest(name, ids)
+                help = did_you_mean(near) or "Give that `id` to the reply that must come first."
+                yield Problem(
+                    HostError.ScenarioRefUnknown, path, "No reply has this `id`.", help, wanted=near
+                )
+            elif name == string_at(scenario, *reply, "id"):
+                yield Problem(HostError.ScenarioNeverMatches, path, "A reply cannot come after itself.")
 
 
 def _against_program(snapshot: Snapshot, file: HostFile, scenario: object) -> Iterator[Problem]:

@@ -113,10 +113,21 @@ def slots(program: Program, scenario: object) -> Iterator[tuple[JsonPath, Slot]]
         callee = string_at(scenario, *holder, "to") or string_at(scenario, *holder, "call")
         for key in members_at(scenario, *holder):
             if slot := slot_at(program, (*holder, key), string_at(scenario, "entry"), callee):
-                yield (*holder, key), slot
+                yield (*holder, key), _narrowed(program, scenario, (*holder, key)) or slot
 
 
-def indexed(scenario: object, *path: str) -> list[JsonPath]:
+def _narrowed(program: Program, scenario: object, path: JsonPath) -> Slot | None:
+    """Finds an approval's `when` by its value, if that fits just one of several types of context."""
+    match path:
+        case ("approvals", str(ref), _, "when") if len(types := _contexts(declared(program, ref))) > 1:
+            value = value_at(scenario, *path)
+            choices = map(_approval_slot, types)
+            fitting = [slot for slot in choices if not any(value_problems(program, value, slot, path))]
+            return fitting[0] if len(fitting) == 1 else None
+    return None
+
+
+def indexed(scenario: object, *path: str | int) -> list[JsonPath]:
     found = value_at(scenario, *path)
     return [(*path, index) for index in range(len(found))] if isinstance(found, list) else []
 
@@ -149,9 +160,8 @@ def slot_at(program: Program, path: JsonPath, entry: str | None, callee: str | N
         case (_, str(ref), _, "when") if ref_kind(ref) in ("tool", "agent"):
             return Slot(_parameters(declared(program, ref)))
         case ("approvals", str(ref), _, "when"):
-            return Slot(
-                Keys({"context": ValueShape(_context(declared(program, ref))), "role": ValueShape(TEXT)})
-            )
+            types = _contexts(declared(program, ref))
+            return _approval_slot(types.pop() if len(types) == 1 else UNKNOWN)
     return None
 
 
@@ -194,14 +204,17 @@ def _payload(trigger: Item | None, strategy: Item | None) -> Shape:
     return root
 
 
-def _context(item: Item | None) -> Type:
-    """Finds the type of the context of a declaration's approvals, if they all have the same."""
+def _approval_slot(context: Type) -> Slot:
+    return Slot(Keys({"context": ValueShape(context), "role": ValueShape(TEXT)}))
+
+
+def _contexts(item: Item | None) -> set[Type]:
+    """Collects the types of the contexts of a declaration's approvals."""
     if not (item and item.facts):
-        return UNKNOWN
+        return set()
     approvals = (node for node in tree.descendants(item.node) if isinstance(node, tree.Approval))
     lines = (line for node in approvals for line in node.every(tree.With) if line.name.text == "context")
-    types = {item.facts.types.get(line.value, UNKNOWN) for line in lines}
-    return types.pop() if len(types) == 1 else UNKNOWN
+    return {item.facts.types.get(line.value, UNKNOWN) for line in lines}
 
 
 def enum_of(program: Program, part: ValueShape) -> Item | None:

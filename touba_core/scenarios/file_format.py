@@ -61,6 +61,14 @@ class Reply(Closed):
     times: _Times = Field(
         1, description="How often this reply must be used. `any` allows any number, even 0."
     )
+    id: NonBlank | None = Field(
+        None, description="A name for this reply, for the `after` of others. Several replies may share one."
+    )
+    after: list[NonBlank] = Field(
+        default_factory=list,
+        description="The ids of the replies that must have been used before this one. What other branches "
+        "of the same `parallel` do does not count.",
+    )
     failure: _Code | None = Field(
         None,
         description="Fail with this runtime error code instead of replying.",
@@ -132,11 +140,25 @@ class AgentReply(Reply):
         return self
 
 
+class ExpectedPolicy(Closed):
+    role: str | None = Field(None, description="The role that the signer must hold.")
+    distinct_from: Literal["initiator", "previous", "initiator_and_previous"] | None = Field(
+        None, description="Whom the signer must differ from."
+    )
+    exclude_signers: str | None = Field(None, description="The rule that excludes some people from signing.")
+    timeout_ms: Positive | None = Field(None, description="How long the request stays open.")
+
+
 class ApprovalReply(Reply):
     outcomes = ("decision",)
 
-    decision: Literal["approved", "rejected", "expired", "cancelled"] | None = Field(
-        None, description="The decision on the request."
+    policy: ExpectedPolicy = Field(
+        default_factory=ExpectedPolicy,
+        description="Use this reply only for an approval with this policy. A key that is left out matches "
+        "anything.",
+    )
+    decision: Literal["approved", "rejected", "expired", "cancelled", "pending"] | None = Field(
+        None, description="The decision on the request. With `pending` there is none, and the run waits."
     )
     comment: str | None = Field(None, description="What the signer writes.")
     subject_ref: NonBlank | None = Field(

@@ -1,4 +1,8 @@
-"""Plays a scenario, and says how the run differs from what it expects. Each cause gives one mismatch."""
+"""Plays a scenario, and says how the run differs from what it expects. Each cause gives one mismatch.
+
+A message says what the program did. It never advises changing an expectation, since the program is as likely
+to be wrong as the scenario.
+"""
 
 from __future__ import annotations
 
@@ -13,11 +17,13 @@ from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object, Value, compact
+from touba_core.scenarios.ordering import out_of_order
 from touba_core.scenarios.playing import Playback, ScenarioSetup, play
 from touba_core.scenarios.replies import (
     Difference,
     ReplyRequest,
     Script,
+    ScriptedReply,
     differences,
     dotted,
     matches,
@@ -27,14 +33,22 @@ from touba_core.scenarios.verdicts import UnmetExpectation, Verdict
 
 _MAX_MISMATCHES = 20
 _MAX_VALUE_LENGTH = 300
+# Where a message compares two values, both also come in full beside it.
+_MAX_COMPARED_LENGTH = 60
 _ANSWER_REUSED = (
     "An `ask` that was reached again kept its first answer, since it has no reply for each visit."
 )
-_ASKING = {
-    "tools": "is called",
-    "agents": "needs a decision",
-    "approvals": "asks for approval",
-    "questions": "asks a question",
+_DID = {
+    "tools": "was called",
+    "agents": "needed a decision",
+    "approvals": "asked for approval",
+    "questions": "asked a question",
+}
+_NEVER_DID = {
+    "tools": "was never called",
+    "agents": "never needed a decision",
+    "approvals": "never asked for approval",
+    "questions": "never asked a question",
 }
 
 
@@ -80,19 +94,33 @@ class _Judge:
         self._entry: str = triggers[entry].target_ref if entry in triggers else entry
 
     def all(self) -> Iterator[UnmetExpectation]:
+        """Yields the mismatches. Several branches or iterations may have the same, which is given once."""
+        seen: set[tuple[JsonPath, str]] = set()
+        for mismatch in self._mismatches():
+            if (mismatch.path, mismatch.message) not in seen:
+                seen.add((mismatch.path, mismatch.message))
+                yield mismatch
+
+    def _mismatches(self) -> Iterator[UnmetExpectation]:
         outcome, expected = self._outcome, self._expected
         for path, request in self._script.contested.items():
             message = (
-                "This reply fits several branches of `parallel`, and would go to whichever asks first. "
-                "Tell them compared with `when` or `branch`."
+                f"{_did(request)} in several branches of `parallel` that this reply fits, so it would go to "
+                "whichever asks first. Tell the branches apart with `when` or `branch`."
             )
             yield UnmetExpectation(path, message, request.node_id)
         forbidden = list(self._forbidden_calls())
         banned = {ref for ref, _ in forbidden}
         yield from (mismatch for _, mismatch in forbidden)
+        too_early = list(self._too_early())
+        yield from too_early
         waiting = list(map(request_of, outcome.waits))
+        pending = [
+            request for line, request in self._script.history if line.reply.get("decision") == "pending"
+        ]
+        unanswered = [request for request in self._record.unanswered if request not in pending]
         # A branch that fails ends the waits of the others too.
-        if dropped := [request for request in self._record.unanswered if request not in waiting]:
+        if dropped := [request for request in unanswered if request not in waiting]:
             yield from (self._missing_reply(request) for request in dropped if request.ref not in banned)
         elif outcome.reason.endswith("_pending") and not waiting:
             yield UnmetExpectation(
@@ -102,12 +130,22 @@ class _Judge:
             yield from self._wrong_values()
             if wrong_calls := list(self._wrong_calls()):
                 yield from wrong_calls
-            else:
-                yield from self._unused_replies()
-        elif waiting:
-            yield from (self._missing_reply(request) for request in waiting if request.ref not in banned)
+            elif not too_early:
+                yield from self._unused_replies(unanswered)
+        elif unanswered:
+            yield from (self._missing_reply(request) for request in unanswered if request.ref not in banned)
         else:
             yield self._wrong_ending()
+
+    def _too_early(self) -> Iterator[UnmetExpectation]:
+        for line, request, position, late in out_of_order(self._script.history):
+            name = line.reply["after"][position]
+            message = (
+                f"{_did(request)} before {_did(late)} (`{name}`), not after."
+                if late
+                else f"{_did(request)} without `{name}`, which must come first."
+            )
+            yield UnmetExpectation((*line.path, "after", position), message, request.node_id)
 
     def _last_node(self, owner: str = "") -> str | None:
         nodes = reversed(self._record.latest)
@@ -130,47 +168,53 @@ class _Judge:
         return UnmetExpectation(path, f"Expected {wanted}, but the run {ending}", node)
 
     def _missing_reply(self, request: ReplyRequest) -> UnmetExpectation:
-        section, lines = request.section, self._script.lines.get((request.section, request.ref), [])
-        asks = f"`{name_of(request.ref)}` {_ASKING[section]}"
-        if left := [line for line in lines if not line.is_spent]:
-            compared = [(line, list(differences(line.reply.get("when", {}), request.facts))) for line in left]
-            line, found = min(compared, key=lambda pair: len(pair[1]))
-            if found:
-                message = f"{asks}, and no reply matches. The closest one differs"
-                return _differing((*line.path, "when"), message, found[0], request.node_id)
-            message = f"{asks} in the branch {request.branch}, and no reply is for that one."
-            return UnmetExpectation((*line.path, "branch"), message, request.node_id)
+        path = (request.section, request.ref)
+        lines = self._script.lines.get(path, [])
         facts = f" with {_brief(request.facts)}" if request.facts else ""
-        lack = (
-            "its replies are used up. Add one, or raise a `times`"
-            if lines
-            else f"it has no reply. Add `{request.ref}` to `{section}`"
+        if not lines:
+            message = f"{_did(request)}{facts}, and `{request.section}` has no reply for `{request.ref}`."
+            return UnmetExpectation(path, message, request.node_id)
+        left, spent = (
+            [one for one in lines if not one.is_spent],
+            [one for one in lines if one.is_for(request)],
         )
-        return UnmetExpectation((section, request.ref), f"{asks}{facts}, and {lack}.", request.node_id)
+        if left and not spent:
+            return _nearest_reply(request, left)
+        extra = [other for other in self._record.unanswered if (other.section, other.ref) == path]
+        if left:
+            extra = [other for other in extra if any(line.is_for(other) for line in spent)]
+        wanted = sum(len(line.uses) for line in (spent if left else lines))
+        counts = f"{_times(wanted + len(extra))}{facts if left else ''}, not {_times(wanted)}"
+        novelty = f" Unexpectedly, it {_DID[request.section]}{facts}." if facts and not spent else ""
+        return UnmetExpectation(path, f"{_did(request)} {counts}.{novelty}", request.node_id)
 
-    def _unused_replies(self) -> Iterator[UnmetExpectation]:
+    def _unused_replies(self, unanswered: list[ReplyRequest]) -> Iterator[UnmetExpectation]:
         for (section, ref), lines in self._script.lines.items():
-            asked = sum((one.section, one.ref) == (section, ref) for one in self._record.requests)
-            for line in (line for line in lines if line.uses_left):
-                used = (
-                    f"used {_times(len(line.uses))}, not {line.reply['times']}" if line.uses else "not used"
-                )
-                how_often = f"`{name_of(ref)}` needed {asked or 'no'} {'reply' if asked < 2 else 'replies'}"
-                help = 'Remove it, or set its `times` to `"any"`.'
-                yield UnmetExpectation(line.path, f"This reply was {used}: {how_often}. {help}")
+            unused = [line for line in lines if line.uses_left]
+            refused = [request for request in unanswered if (request.section, request.ref) == (section, ref)]
+            if unused and refused:
+                # The scenario expects a wait, and this reply was meant for one of the requests.
+                yield _nearest_reply(refused[0], unused)
+            elif unused:
+                yield _too_seldom(section, ref, lines, unused[0])
 
     def _wrong_values(self) -> Iterator[UnmetExpectation]:
         result, expected = self._outcome.result, self._expected
         if "result" in expected:
             node = self._last_node(self._entry)
             for found in differences(expected["result"], result["result"]):
-                yield _differing(("expect", "result"), "The result differs", found, node)
+                message = f"`{name_of(self._entry)}` gave {_compared(found, found.path)}."
+                yield _differing(("expect", "result"), message, found, node)
         if "messages" in expected:
             texts = [message["text"] for message in result["messages"]]
             for found in differences(expected["messages"], texts):
                 shown = result["messages"][found.path[0]]["interaction_ref"] if found.path else ""
                 node = named[0] if (named := NODE_ID_PATTERN.search(shown)) else None
-                yield _differing(("expect", "messages"), "The messages differ", found, node)
+                number = (
+                    f"{len(texts)} message{'' if len(texts) == 1 else 's'}, not {len(expected['messages'])}"
+                )
+                message = f"The run showed {_compared(found, ()) if found.path else number}."
+                yield _differing(("expect", "messages"), message, found, node)
 
     def _count(self, ref: str, arguments: Object) -> tuple[int, str | None]:
         """Counts the matching calls, and finds a statement that made one."""
@@ -190,7 +234,7 @@ class _Judge:
             count, node = self._count(call["to"], call.get("arguments", {}))
             if count:
                 how = " with these arguments" if call.get("arguments") else ""
-                message = f"`{name_of(call['to'])}` must never be called{how}, but it was, {_times(count)}."
+                message = f"`{name_of(call['to'])}` was called {_times(count)}{how}, and must never be."
                 yield call["to"], UnmetExpectation(("expect", *path), message, node)
 
     def _wrong_calls(self) -> Iterator[UnmetExpectation]:
@@ -202,7 +246,7 @@ class _Judge:
             others = [] if count else self._record.tool_calls(ref)
             if compared := [(other, list(differences(arguments, other.facts))) for other in others]:
                 other, found = min(compared, key=lambda pair: len(pair[1]))
-                message = f"`{name_of(ref)}` was not called with these arguments. The nearest call differs"
+                message = f"`{name_of(ref)}` was called with {_compared(found[0], found[0].path)}."
                 yield _differing((*path, "arguments"), message, found[0], other.node_id)
             elif count:
                 how = " with these arguments" if arguments else ""
@@ -212,16 +256,56 @@ class _Judge:
                 yield UnmetExpectation((*path, "to"), f"`{name_of(ref)}` was never called.")
 
 
+def _did(request: ReplyRequest) -> str:
+    return f"`{name_of(request.ref)}` {_DID[request.section]}"
+
+
+def _nearest_reply(request: ReplyRequest, lines: list[ScriptedReply]) -> UnmetExpectation:
+    """Says how a request differs from the reply that fits it best."""
+    compared = [(line, list(line.differences(request))) for line in lines]
+    line, found = min(compared, key=lambda pair: len(pair[1]))
+    if not found:
+        key = "branch" if "branch" in line.reply else "halted"
+        where = f"in the branch {request.branch}" if request.route else "outside `parallel`"
+        wanted = f"in the branch {line.reply['branch']}" if key == "branch" else "in a branch that is halted"
+        return UnmetExpectation((*line.path, key), f"{_did(request)} {where}, not {wanted}.", request.node_id)
+    first, (part, *path) = found[0], found[0].path
+    is_statement = request.section == "approvals" and ref_kind(request.ref) not in ("tool", "agent")
+    if part == "policy" and first.actual is None:
+        how = f"with no `{path[0]}`, not with {_brief(first.expected, _MAX_COMPARED_LENGTH)}"
+    elif is_statement and path[:1] == ["context"]:
+        how = f"and showed the signer {_compared(first, tuple(path[1:]))}"
+    elif request.section == "approvals" and part == "when" and not is_statement:
+        how = f"and showed the signer {_compared(first, tuple(path))}"
+    else:
+        how = f"with {_compared(first, tuple(path))}"
+    return _differing(line.path, f"{_did(request)} {how}.", first, request.node_id)
+
+
+def _too_seldom(
+    section: str, ref: str, lines: list[ScriptedReply], unused: ScriptedReply
+) -> UnmetExpectation:
+    """Says how often the replies were used. The first unused one counts alone if it has a `when`."""
+    when = unused.reply.get("when")
+    counted = [line for line in lines if line.reply.get("when") == when] if when else lines
+    used, lacking = sum(len(line.uses) for line in counted), sum(line.uses_left for line in counted)
+    how = f" with {_brief(when)}" if when else ""
+    did = f"{_DID[section]} {_times(used)}{how}, not {_times(used + lacking)}"
+    return UnmetExpectation(unused.path, f"`{name_of(ref)}` {did if used else _NEVER_DID[section] + how}.")
+
+
+def _compared(found: Difference, path: JsonPath) -> str:
+    actual, expected = (_brief(value, _MAX_COMPARED_LENGTH) for value in (found.actual, found.expected))
+    return f"{actual} as `{dotted(path)}`, not {expected}" if path else f"{actual}, not {expected}"
+
+
 def _differing(path: JsonPath, message: str, found: Difference, node_id: str | None) -> UnmetExpectation:
-    where = f" at `{dotted(found.path)}`" if found.path else ""
-    return UnmetExpectation(
-        (*path, *found.path), f"{message}{where}.", node_id, (found.expected, found.actual)
-    )
+    return UnmetExpectation((*path, *found.path), message, node_id, (found.expected, found.actual))
 
 
 def _times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count} times")
 
 
-def _brief(value: Value) -> str:
-    return shortened(compact(value), _MAX_VALUE_LENGTH)
+def _brief(value: Value, length: int = _MAX_VALUE_LENGTH) -> str:
+    return shortened(compact(value), length)

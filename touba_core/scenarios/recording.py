@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from touba_core.base.diagnostic import listing
+from touba_core.base.refs import ref_kind
 from touba_core.runtime.agents.decisions import SELECT, Decision
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.errors import BY_NAME, Authority, Handler
@@ -18,6 +19,7 @@ from touba_core.runtime.program import LoadedProgram, output_of
 from touba_core.runtime.values import Object, Value, compact, without_none
 from touba_core.scenarios.file_format import VERSION, Limits
 from touba_core.scenarios.judging import judge
+from touba_core.scenarios.ordering import recorded_order
 from touba_core.scenarios.past_run import PastRun
 from touba_core.scenarios.playing import Playback, ScenarioSetup, loaded, play
 from touba_core.scenarios.replies import (
@@ -144,7 +146,9 @@ async def record(
         script, replies = new_script(), []
 
         def answer(request: ReplyRequest) -> Value:
-            if (reply := script(request)) is None:
+            # An approval that is left open gets a reply too, which holds its context and its policy.
+            reply = script(request) or ({"decision": "pending"} if request.section == "approvals" else None)
+            if reply is None:
                 return None
             replies.append((request, reply))
             return answer_of(request, reply)
@@ -246,10 +250,17 @@ def _stable_facts(one: ReplyRequest, other: ReplyRequest) -> Object:
 
 def _replies(first: _Play, second: _Play, *, names_branches: bool) -> Object:
     found: dict[str, dict[str, list[tuple[list[int], Object]]]] = {name: {} for name in SECTIONS.values()}
-    for (request, reply), (again, _) in zip(first.replies, second.replies, strict=True):
-        conditions: Object = {}
-        if request.route and (when := _stable_facts(request, again)):
-            conditions["when"] = when
+    requests, places = [request for request, _ in first.replies], recorded_order(first.replies)
+    # Calls of one tool at different places in the order need their arguments, or they could swap unnoticed.
+    distinct = {
+        (one.ref, compact(place))
+        for one, place in zip(requests, places, strict=True)
+        if one.section == "tools"
+    }
+    place_counts = Counter(ref for ref, _ in distinct)
+    for (request, reply), (again, _), place in zip(first.replies, second.replies, places, strict=True):
+        needs_when = bool(request.route) or request.section == "approvals" or place_counts[request.ref] > 1
+        conditions = place | _conditions(request, again, needs_when=needs_when)
         if request.route and names_branches:
             conditions["branch"] = request.branch
         order = [int(step.rpartition("-")[2]) for step in request.route]
@@ -259,6 +270,15 @@ def _replies(first: _Play, second: _Play, *, names_branches: bool) -> Object:
         for section, by_ref in found.items()
         if by_ref
     }
+
+
+def _conditions(request: ReplyRequest, again: ReplyRequest, *, needs_when: bool) -> Object:
+    when = _stable_facts(request, again) if needs_when else {}
+    if request.section == "approvals" and ref_kind(request.ref) not in ("tool", "agent"):
+        # The policy has it.
+        when.pop("role", None)
+    policy = {key: value for key, value in request.policy.items() if again.policy.get(key) == value}
+    return without_none(when=when or None, policy=policy or None)
 
 
 def _merged(replies: list[tuple[list[int], Object]]) -> list[Object]:

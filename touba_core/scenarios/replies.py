@@ -18,7 +18,7 @@ from touba_core.runtime.values import Object, Value, without_none
 SECTIONS = {"decision": "agents", "tool": "tools", "approval": "approvals", "question": "questions"}
 _LIST_CAPABILITIES: Object = {"action": "request_capabilities"}
 _DECISION_KEYS = ("decision", "comment", "subject_ref", "roles", "excluded_signers")
-_CONDITIONS = ("when", "branch", "times")
+_CONDITIONS = ("when", "policy", "branch", "times")
 
 # A group's name and an item's index, for each `parallel` around a place. Outside any, it is empty.
 Route = tuple[str, ...]
@@ -49,9 +49,13 @@ class ReplyRequest(NamedTuple):
         return [int(index) for index in self.route[1::2]]
 
     def runs_beside(self, other: ReplyRequest) -> bool:
-        """Whether the two are in different branches of one group."""
-        steps = enumerate(zip(self.route, other.route, strict=False))
-        return next((place % 2 == 1 for place, (mine, theirs) in steps if mine != theirs), False)
+        return are_concurrent(self.route, other.route)
+
+
+def are_concurrent(one: Route, other: Route) -> bool:
+    """Whether two places are in different branches of one group."""
+    steps = enumerate(zip(one, other, strict=False))
+    return next((place % 2 == 1 for place, (mine, theirs) in steps if mine != theirs), False)
 
 
 def route_of(branch_id: str) -> Route:
@@ -144,6 +148,8 @@ def answer_of(request: ReplyRequest, reply: Object) -> Value:
     match request.section:
         case "tools":
             return {"ok": True, "value": reply["value"]}
+        case "approvals" if reply["decision"] == "pending":
+            return None
         case "approvals":
             return {key: reply[key] for key in _DECISION_KEYS if key in reply}
         case "questions":
@@ -203,7 +209,13 @@ class ScriptedReply:
         if "halted" in self.reply and not request.route:
             return False
         is_in_branch = "branch" not in self.reply or self.reply["branch"] == request.branch
-        return is_in_branch and matches(self.reply.get("when", {}), request.facts)
+        return is_in_branch and next(self.differences(request), None) is None
+
+    def differences(self, request: ReplyRequest) -> Iterator[Difference]:
+        """Compares a request with `when` and `policy`. Each path starts with one of those two keys."""
+        yield from differences(self.reply.get("when", {}), request.facts, ("when",))
+        for key, wanted in self.reply.get("policy", {}).items():
+            yield from differences(wanted, request.policy.get(key), ("policy", key))
 
 
 class Script:
@@ -222,6 +234,8 @@ class Script:
             for section in SECTIONS.values()
             for ref, replies in scenario.get(section, {}).items()
         }
+        # Each use of a reply, in the order of the run.
+        self.history: list[tuple[ScriptedReply, ReplyRequest]] = []
         # The replies that went to one branch of a group only because it asked before another.
         self.contested: dict[JsonPath, ReplyRequest] = {}
 
@@ -254,6 +268,7 @@ class Script:
                     return _LIST_CAPABILITIES
                 self._note_contest(request, line, earlier)
                 line.uses.append(request)
+                self.history.append((line, request))
                 return answer_of(request, line.reply)
         return None
 

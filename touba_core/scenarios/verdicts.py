@@ -51,6 +51,7 @@ class StatementMap:
             roles: dict[str, set[str]] = {}
             for edge in graph.edges:
                 roles.setdefault(edge.from_node_id, set()).add(edge.role)
+            modes = {path.trigger_node_id: path.mode for path in reversed(graph.failure_paths)}
             last_line = None
             for node in graph.nodes:
                 place = node.source_ref
@@ -63,11 +64,13 @@ class StatementMap:
                 self.spans[node.id] = FileSpan(module.path, start, line_start + len(line.rstrip()))
                 # `if present` is two nodes on one line.
                 if place.start_line != last_line:
-                    self.branches[node.id] = _branches(node.kind, roles.get(node.id, set()))
+                    self.branches[node.id] = _branches(
+                        node.kind, roles.get(node.id, set()), modes.get(node.id)
+                    )
                 last_line = place.start_line
 
 
-def _branches(kind: str, roles: set[str]) -> dict[str, str]:
+def _branches(kind: str, roles: set[str], failure_mode: str | None) -> dict[str, str]:
     if kind == "branch":
         return {"true": "true", "false": "false"}
     if kind == "loop":
@@ -76,7 +79,7 @@ def _branches(kind: str, roles: set[str]) -> dict[str, str]:
         others = {role: role for role in sorted(roles & {"rejected", "expired"})}
         return {"next": "approved", **others} if others else {}
     if "failure" in roles:
-        return {"next": "success", "failure": "failure", "fallback": "failure"}
+        return {"next": "success", "failure" if failure_mode == "stop" else "fallback": "failure"}
     return {}
 
 

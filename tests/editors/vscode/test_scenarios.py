@@ -26,7 +26,7 @@ def test_scenarios_are_found_run_and_covered_and_a_rehearsal_becomes_one(vscode,
     expect(page.locator(".test-coverage-list-item", has_text="complaints.tb")).to_contain_text("%")
     window.command("Test Results: Focus on Test Results View")
     page.locator(
-        ".panel .test-output-peek-tree .monaco-list-row", has_text="The result differs."
+        ".panel .test-output-peek-tree .monaco-list-row", has_text="We have refunded 4500 cents."
     ).first.click()
     expect(page.locator(".panel .monaco-diff-editor")).to_contain_text(spaced("We have refunded 4500 cents."))
     window.command("View: Toggle Panel Visibility")

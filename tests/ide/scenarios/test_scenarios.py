@@ -95,6 +95,14 @@ def deciding(*decisions, **expect):
             '"cent"',
             "NeverMatches",
         ),
+        (payment(tools={SEND: [{"after": ["signed"], "value": ""}]}), '"signed"', "RefUnknown"),
+        (payment(tools={SEND: [{"id": "a", "after": ["a"], "value": ""}]}), '"a"', "NeverMatches"),
+        (
+            payment(approvals={PAY: [{"policy": {"rôle": "a"}, "decision": "approved"}]}),
+            '"r\\u00f4le"',
+            "Invalid",
+        ),
+        (payment(tools={SEND: [{"policy": {}, "value": ""}]}), '"policy"', "Invalid"),
         (deciding({"call": SEND}), f'"{SEND}"', "ValueRefused"),
         (
             deciding({"call": "tool:bank/Sned"}, status="failure", reason="AgentCapabilityNotAllowed"),
@@ -203,6 +211,15 @@ def test_a_scenario_follows_the_rename_of_a_tools_parameter():
     value = payment(tools={SEND: [{"when": {"order": {"cents": 5}}, "value": "r-1"}]})
     changed = json.loads(renamed(loaded(value), 'money."\n    takes order', "parcel").source(FILE).text)
     assert changed == value | {"tools": {SEND: [{"when": {"parcel": {"cents": 5}}, "value": "r-1"}]}}
+
+
+def test_a_rename_follows_a_context_that_fits_one_of_several_types():
+    second = '        human.approve\n            with context as "Sure?"\n            into _sure\n'
+    source = SOURCE.replace("        Deliver\n", second + "        Deliver\n")
+    replies = [{"when": {"context": one}, "decision": "approved"} for one in ({"cents": 5}, "Sure?")]
+    after = renamed(loaded(payment(approvals={PAY: replies}), source), "type Order\n    cents", "amount")
+    changed = json.loads(after.source(FILE).text)["approvals"][PAY]
+    assert [reply["when"]["context"] for reply in changed] == [{"amount": 5}, "Sure?"]
 
 
 def test_a_rename_in_a_scenario_takes_the_field_and_not_a_parameter_of_its_name():
