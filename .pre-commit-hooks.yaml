@@ -14,3 +14,13 @@
   language: python
   entry: touba fmt
   files: \.tb$
+
+- id: touba-verify
+  name: touba verify
+  description: Proves the rules of each Touba project under the folders in `args`.
+  language: python
+  entry: touba verify
+  args: [.]
+  # A verdict also depends on the rules, the manifest, the project file and files that the commit removes.
+  pass_filenames: false
+  always_run: true

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import compileall
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 
 import click
 
-from benchmarks import authority, large_project, one_file
+from benchmarks import authority, folders, large_project, one_file, verification
 from benchmarks.servers import ALL
 from benchmarks.table import HEADING
 
-_PARTS = ("keystrokes", "requests", "questions", "start", "project", "check", "memory", "authority")
+# Each of these prints a table of its own.
+_REPORTS: dict[str, Callable[[], None]] = {
+    "authority": authority.report,
+    "folders": folders.report,
+    "verify": verification.report,
+}
+_PARTS = ("keystrokes", "requests", "questions", "start", "project", "check", "memory", *_REPORTS)
 
 
 @click.command()
@@ -44,9 +50,10 @@ def main(parts: tuple[str, ...], lines: tuple[int, ...], keystrokes: int, burst:
     for part in parts or _PARTS:
         for row in rows.get(part, ()):
             click.echo(row)
-    if "authority" in (parts or _PARTS):
-        click.echo()
-        authority.report()
+    for part in parts or _PARTS:
+        if part in _REPORTS:
+            click.echo()
+            _REPORTS[part]()
 
 
 if __name__ == "__main__":

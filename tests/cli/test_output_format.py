@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import pytest
 from click.testing import CliRunner
 
+from tests.authority.repository import APPROVAL, Repository
 from touba_core.cli.annotations import Annotation, Location, write_annotations
 from touba_core.cli.main import main
 
@@ -144,3 +145,34 @@ def test_json_is_refused_with_it(check):
     done = check(GOOD, "sarif", "--json")
     assert (done.exit_code, done.stdout) == (2, "")
     assert "only one of --json and --output-format" in done.stderr
+
+
+def authority(repository, *flags):
+    with chdir(repository.root / "src"):
+        return CliRunner().invoke(main, ["authority", ".", *flags], catch_exceptions=False)
+
+
+def test_a_gain_of_authority_is_an_error_and_a_loss_is_a_note(tmp_path):
+    repository, flags = Repository(tmp_path / "project"), ("--against", "HEAD", "--output-format")
+    assert results(authority(repository, *flags, "sarif").stdout) == []
+
+    repository.edit(APPROVAL, "")
+    done = authority(repository, *flags, "github")
+    gains = [(at["file"], data) for name, at, data in commands(done.stdout) if name == "error"]
+    assert (done.exit_code, done.stderr) == (1, "")
+    assert any(file == "src/app.tb" and "`Pay`" in data for file, data in gains)
+
+    repository.commit()
+    repository.edit("        if n > 0\n            Book\n", "")
+    done = authority(repository, *flags, "sarif")
+    assert (done.exit_code, {result["level"] for result in results(done.stdout)}) == (0, {"note"})
+
+
+def test_authority_annotates_errors_and_has_no_format_without_a_ref(tmp_path):
+    repository = Repository(tmp_path / "project")
+    repository.edit("give paid", "give unknown")
+    done = authority(repository, "--against", "HEAD", "--output-format", "sarif")
+    assert (done.exit_code, {result["level"] for result in results(done.stdout)}) == (1, {"error"})
+    done = authority(repository, "--output-format", "sarif")
+    assert done.exit_code == 2
+    assert "needs --against" in done.stderr

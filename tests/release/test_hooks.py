@@ -33,12 +33,12 @@ def commit(project, published, variables):
     hooks = {
         "repo": published.as_uri(),
         "rev": run("git", "rev-parse", "HEAD", cwd=published).strip(),
-        "hooks": [{"id": "touba-check"}, {"id": "touba-fmt"}],
+        "hooks": [{"id": "touba-check"}, {"id": "touba-fmt"}, {"id": "touba-verify"}],
     }
     (project / ".pre-commit-config.yaml").write_text(json.dumps({"repos": [hooks]}))
     run("git", "init", cwd=project)
     run(sys.executable, "-m", "pre_commit", "install", cwd=project, env=variables)
-    assert commit_all(status=0).count("Passed") == 2
+    assert commit_all(status=0).count("Passed") == 3
     return commit_all
 
 
@@ -63,3 +63,11 @@ def test_a_file_is_formatted_and_the_next_commit_passes(project, commit):
     assert "files were modified by this hook" in commit(status=1)
     assert (source.read_text(), notes.read_text()) == (formatted, "uses   Adviser")
     commit(status=0)
+
+
+def test_a_rule_that_does_not_hold_stops_a_commit_that_changes_no_source(project, commit):
+    rule = {"name": "Two people sign", "tool": "tool:shop.complaints/PayRefund", "approvals": 2}
+    (project / "touba.rules.json").write_text(
+        json.dumps({"rules_version": "touba-rules-v1", "rules": [rule]})
+    )
+    assert "RuleViolated" in commit(status=1)
