@@ -94,6 +94,14 @@ FULL = {
         "run_limits": {"timeout_ms": 1, "max_steps": 1},
         "outputs": {"mode": "json"},
     },
+    "rules": {
+        "rules_version": "touba-rules-v1",
+        "rules": [
+            {"name": "a", "tool": TOOL, "entry": "strategy:a.b/D", "when": "a > 1", "never": True},
+            {"name": "b", "tool": TOOL, "approvals": 2, "role": "a", "max_calls": 0},
+            {"name": "c", "tool": TOOL, "shown": ["a.b"], "not_from_model": ["a"]},
+        ],
+    },
     "fragment": {
         "fragment_schema_version": "touba-binding-fragment-v1",
         "source": "a",

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from touba_core.base.refs import MODULE_PATTERN, REF_PATTERN, Ref
 from touba_core.base.spans import FileOffset, FileSpan, Member
 from touba_core.ide.host.json_files import declaration_of, host_file, modules_named
+from touba_core.ide.host.rules import rule_checker
 from touba_core.project.disk import is_json
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
@@ -59,7 +60,11 @@ def _ref_in_json(snapshot: Snapshot, at: FileOffset) -> ResolvedName | None:
             return ResolvedName(span, ref)
         if module_named(snapshot, at.path, found[1]):
             return ResolvedName(span, ModuleName(found[1]))
-    return None
+    rules = (file := host_file(snapshot, at.path)) and rule_checker(snapshot, file)
+    here = (
+        name for name in (rules.names() if rules else ()) if name.span.start <= at.offset <= name.span.end
+    )
+    return next((ResolvedName(name.span, name.meaning) for name in here), None)
 
 
 def matches_at(

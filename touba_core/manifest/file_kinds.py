@@ -16,11 +16,12 @@ JsonKind = Literal[
     "air",
     "trace",
     "scenario",
+    "rules",
 ]
 
 # People write these, so a rename must update them. A run plan is generated, but nothing else repairs it.
 USER_EDITED: frozenset[JsonKind] = frozenset(
-    {"manifest", "project", "package", "run_plan", "fragment", "resources", "scenario"}
+    {"manifest", "project", "package", "run_plan", "fragment", "resources", "scenario", "rules"}
 )
 
 # The kinds whose shape and refs are checked. The module loader checks a package's exports, and a
@@ -36,6 +37,7 @@ _BY_NAME: dict[str, JsonKind] = {
     "touba.project.json": "project",
     "touba.package.json": "package",
     "touba.run-plan.json": "run_plan",
+    "touba.rules.json": "rules",
 }
 # A run result holds a trace, and a trace names the version of its AIR, so the order matters.
 _BY_VERSION_KEY: dict[str, JsonKind] = {
@@ -47,6 +49,7 @@ _BY_VERSION_KEY: dict[str, JsonKind] = {
     "fragment_schema_version": "fragment",
     "resource_bindings_schema_version": "resources",
     "secrets_version": "secrets",
+    "rules_version": "rules",
 }
 # The value is matched too: a browser extension also has a `manifest_version`.
 _VERSION = re.compile(rf'"({"|".join(_BY_VERSION_KEY)})"\s*:\s*"touba-')

@@ -255,7 +255,7 @@ _KINDS: dict[str, tuple[type[BaseModel], str]] = {
     "run-plan": (MODELS["run_plan"], "Touba run plan"),
     "fragment": (MODELS["fragment"], "Touba binding fragment"),
     "resources": (MODELS["resources"], "Touba resource bindings"),
-    "rules": (rules_file.RulesFile, "Touba rules"),
+    "rules": (MODELS["rules"], "Touba rules"),
     "air": (air.Document, "Touba AIR"),
 }
 KINDS = tuple(_KINDS)

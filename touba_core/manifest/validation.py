@@ -28,6 +28,7 @@ MODELS: dict[JsonKind, type[BaseModel]] = {
     "run_plan": project_files.RunPlan,
     "fragment": project_files.Fragment,
     "resources": project_files.ResourceBindings,
+    "rules": RulesFile,
 }
 # The code for an error that has none of its own.
 GENERAL_CODES: dict[type[BaseModel], HostError] = {

@@ -28,7 +28,7 @@ from touba_core.project.host_files import (
     host_root,
     path_from,
 )
-from touba_core.project.layout import PROJECT_FILE
+from touba_core.project.layout import PROJECT_FILE, nearest_src
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.literals import safe_integer
@@ -44,8 +44,15 @@ class Entry(NamedTuple):
     plan: Path | None = None
 
 
+def root_of(snapshot: Snapshot, file: Path) -> Path:
+    """The project that a source or a JSON file belongs to. With no project file, a rules file marks it."""
+    if file.name == RULES_FILE and snapshot.files.exists(file) and not snapshot.layout(file).project_root:
+        return src.parent if (src := nearest_src(file.parent)) else file.parent
+    return host_root(snapshot, file)
+
+
 class ProjectEntries:
-    """The sources, entries and host files of the project in a folder, which `host_root` gives."""
+    """The sources, entries and host files of the project in a folder, which `root_of` gives."""
 
     def __init__(self, snapshot: Snapshot, root: Path, files: Collection[Path] = ()) -> None:
         """`files` are sources that belong to it even if a search of its folder would skip them."""

@@ -20,6 +20,7 @@ from touba_core.base.spans import FileSpan, Member, Span
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest.json_places import span_in_string
 from touba_core.manifest.json_tree import JsonNode, parse_json
+from touba_core.project.module import Item
 from touba_core.project.program import Program, Report
 from touba_core.review.entries import ProjectEntries
 from touba_core.semantics.body.lone_expression import LoneExpression, check_lone_expression
@@ -174,6 +175,15 @@ class RuleChecker:
                     owner = meaning.owner if isinstance(meaning, Member) else meaning
                     if scope := tool.scope_of(owner.module):
                         yield RuleName(self._within(string, span), meaning, scope.outline.path)
+
+    def conditions(self) -> Iterator[tuple[Program, Item]]:
+        """Each `when` as an item of this file. Its spans are exact only up to the first escape."""
+        for rule in self.rules:
+            if (tool := self._tool_of(rule)) and (when := rule.get("when")) and when.string:
+                checked = tool.expression(when.string)
+                if checked.value and (node := checked.chunk.item):
+                    offset = self._within(when, checked.span(checked.value)).start - checked.value.start
+                    yield tool.program, Item(self.path, offset, checked.chunk, node, checked.facts)
 
     def _tool_of(self, rule: JsonNode) -> ToolScope | None:
         ref = rule.get("tool")

@@ -28,12 +28,11 @@ from touba_core.manifest.project_files import Project
 from touba_core.manifest.rules_file import RulesFile, WrittenRule
 from touba_core.manifest.validation import parsed_as
 from touba_core.project.disk import Unreadable, is_json
-from touba_core.project.host_files import host_root
 from touba_core.project.program import Program, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 from touba_core.review import accepting
 from touba_core.review.analyses import located_findings
-from touba_core.review.entries import ProjectEntries
+from touba_core.review.entries import ProjectEntries, root_of
 from touba_core.review.places import PlaceFinder
 from touba_core.review.rule_checks import RuleChecker, ToolScope
 from touba_core.review.verdicts import FindingResult, Located, NotShown, RuleResult, Verification
@@ -65,7 +64,7 @@ def by_project(snapshot: Snapshot, files: Iterable[Path]) -> dict[Path, list[Pat
     """Groups files by their project's root. None stands for all the sources of a project."""
     groups: dict[Path, list[Path]] = {}
     for file in files:
-        groups.setdefault(host_root(snapshot, file), []).append(file)
+        groups.setdefault(root_of(snapshot, file), []).append(file)
     return {root: None if any(map(is_json, own)) else own for root, own in groups.items()}
 
 

@@ -12,6 +12,7 @@ from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.host.context import HostContext
 from touba_core.ide.host.json_files import host_file, host_files, own_files
+from touba_core.ide.host.rules import rule_diagnostics
 from touba_core.ide.names import declaring_item, name_at
 from touba_core.manifest import json_values
 from touba_core.manifest.consistency import (
@@ -40,7 +41,10 @@ def host_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
     if file.kind not in CHECKED:
         return [file_report(file, problem) for problem in _repeated_keys(file.text)]
     context = HostContext(snapshot, file)
-    return [report_of(context, problem) for problem in problems(context)]
+    return [
+        *(report_of(context, problem) for problem in problems(context)),
+        *rule_diagnostics(snapshot, file),
+    ]
 
 
 @lru_cache(maxsize=4)

@@ -10,6 +10,7 @@ from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.completion.items import Completion, Completions, Kind
 from touba_core.ide.host.context import HostContext
 from touba_core.ide.host.json_files import host_file
+from touba_core.ide.host.rules import name_completions, rule_words
 from touba_core.manifest.file_kinds import USER_EDITED
 from touba_core.manifest.json_tree import TypingPlace, typing_place
 from touba_core.project.snapshot import Snapshot
@@ -31,6 +32,8 @@ def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
     place = typing_place(file.text[: at.offset]) if file and file.kind in USER_EDITED else None
     if not (file and place):
         return None
+    if names := name_completions(snapshot, file, place, at.offset):
+        return names
     text = file.text
     typed = _word(text[max(at.offset - _MAX_WORD_LENGTH, 0) : at.offset][::-1])
     # Outside a string, a colon is JSON's own.
@@ -43,6 +46,8 @@ def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
         from touba_core.ide.host.scenarios import scenario_words
 
         words = scenario_words(snapshot, file, place, at.offset)
+    elif file.kind == "rules":
+        words = rule_words(snapshot, file, place, at.offset)
     else:
         words = _words(HostContext(snapshot, file), place)
     taken = {*_siblings(file, place)} - {text[start:end]} | {*place.earlier}

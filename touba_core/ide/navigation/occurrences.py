@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, assert_never, cast, get_args
 from touba_core.base.refs import MODULE_PATTERN, DeclarationKind, Ref
 from touba_core.base.spans import FileSpan, Member, Span
 from touba_core.ide.host.json_files import modules_named, nearness
+from touba_core.ide.host.rules import rule_checker
 from touba_core.manifest.json_tree import JsonNode
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
@@ -261,6 +262,7 @@ def occurrences_in_json(
 ) -> list[Occurrence]:
     """Where a JSON file names the target. `scenario` tells the program of a manifest outside the project."""
     meaning, seen_from = target.meaning, scenario or file.path
+    spans = []
     if isinstance(meaning, Ref | ModuleName):
         parts = (written.part_naming(meaning) for written in refs_in_json(file.text))
         spans = [FileSpan(file.path, *part) for part in parts if part]
@@ -270,9 +272,10 @@ def occurrences_in_json(
             and target.home not in (m.path for m in nearest_modules(snapshot, seen_from, meaning))
         ):
             return []
-    else:
+    # Only a rule's `when` names a declaration without its module.
+    if file.kind == "rules" or not isinstance(meaning, Ref | ModuleName):
         names = plain_names(snapshot, file, target.name, seen_from)
-        spans = [name.span for name in names if (name.meaning, name.home) == (meaning, target.home)]
+        spans += (name.span for name in names if (name.meaning, name.home) == (meaning, target.home))
     return [Occurrence(span, "json") for span in sorted(spans)]
 
 
@@ -296,12 +299,15 @@ def declared_in(module: Module, ref: Ref) -> Item | None:
 def plain_names(
     snapshot: Snapshot, file: HostFile, word: str, seen_from: Path | None = None
 ) -> Iterator[HostName]:
-    """The places in a JSON file where `word` is a parameter, field, enum member, secret or capability."""
+    """The places in a JSON file where `word` stands alone as a name, such as a field or a secret."""
     if word and file.kind == "scenario":
         # Imported here because it loads pydantic, and highlights are asked for at every cursor move.
         from touba_core.ide.host.scenarios import members_in
 
         yield from map(HostName._make, members_in(snapshot, file, word))
+    if word and (rules := rule_checker(snapshot, file)):
+        named = (name for name in rules.names() if name.meaning.name == word)
+        yield from map(HostName._make, named)
     if word and file.kind in ("manifest", "fragment", "secrets") and (root := file.root):
         for name in _HostNameFinder(snapshot, file, word, seen_from or file.path).names(root):
             if file.text[name.span.start : name.span.end] == word:

@@ -157,7 +157,7 @@ def _in_json(snapshot: Snapshot, file: HostFile, offset: int) -> CursorTarget | 
     )
     for span, meaning, home in plain_names(snapshot, file, word):
         if span.start <= offset <= span.end:
-            owner = meaning.owner if isinstance(meaning, Member) else None
+            owner = Target(meaning).owner
             item = declared_in(snapshot.program(home).entry, owner) if home and owner else None
             return CursorTarget(span, Target(meaning, home, item))
     return None

@@ -17,6 +17,7 @@ from touba_core.base.codes import Error
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan, Member
 from touba_core.ide.edits import Change, applied, by_file
+from touba_core.ide.host.rules import rule_checker
 from touba_core.ide.navigation.references import CheckedModule, ReferenceSearch, checked, loads, target_at
 from touba_core.ide.rename.preconditions import RenameError, noun_of, place
 from touba_core.project.module import Item
@@ -301,6 +302,7 @@ class MemberTexts:
         self._conversions: list[FileSpan] = []
         # Each holder that the text reaches, with the conversion that it comes from.
         self._reached: dict[_Holder, FileSpan] = {}
+        self._read_rules()
         self._follow()
 
     @property
@@ -364,6 +366,16 @@ class MemberTexts:
             if enum and link.value.type.innermost == enum != link.parameter.type.innermost:
                 self._conversions.append(link.site)
                 self._flows[link.site].append(parameter)
+
+    def _read_rules(self) -> None:
+        """Reads each rule's `when` as if it were a declaration, since it can compare texts too."""
+        search = self._search
+        for rules in filter(None, (rule_checker(search.snapshot, file) for file in search.all_host_files)):
+            for program, item in rules.conditions():
+                assert item.facts
+                finder = _TextFlowFinder(program, item, item.facts, search.target.owner, self._names)
+                self._uses += finder.uses()
+                self._conversions += finder.conversions()
 
     def _allowed_values(self) -> Iterator[_TextUse]:
         members = [holder for holder in self._reached if isinstance(holder, Member)]
