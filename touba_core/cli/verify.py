@@ -15,6 +15,7 @@ from touba_core.base.spans import FileSpan
 from touba_core.cli.annotations import OutputFormat, annotations_of, with_output_format, write_annotations
 from touba_core.cli.console import Refusal, has_colour, indented, near_path, write_output
 from touba_core.cli.inputs import entries_in, with_snapshot
+from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.host_files import RULES_FILE
@@ -28,6 +29,7 @@ from touba_core.review.verifying import by_project, verify_project
 from touba_core.review.wording import counted
 
 _COLOURS = {"proved": "green", "violated": "red", "unknown": "yellow"}
+_MARKS = (PROJECT_FILE, RULES_FILE, MANIFEST_FILE, "src")
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -86,8 +88,10 @@ def verify(
 def _projects(snapshot: Snapshot, paths: Sequence[Path]) -> dict[Path, list[Path] | None]:
     """Finds the projects to verify, each with the files that were asked for, or None for all."""
     if not paths:
-        root = root_of(snapshot, real_path(Path(RULES_FILE)))
-        paths = [root]
+        here = real_path(Path())
+        root = root_of(snapshot, here / RULES_FILE)
+        # A folder above that merely holds some source is not the project around this one.
+        paths = [root if any(os.path.exists(root / name) for name in _MARKS) else here]
         if snapshot.files.exists(root / PROJECT_FILE) and entries_in(paths):
             return {root: None}
     files = entries_in(paths)

@@ -31,7 +31,7 @@ from touba_core.project.disk import Unreadable, is_json
 from touba_core.project.program import Program, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 from touba_core.review import accepting
-from touba_core.review.analyses import located_findings
+from touba_core.review.analyses import WarningSet
 from touba_core.review.entries import ProjectEntries, root_of
 from touba_core.review.places import PlaceFinder
 from touba_core.review.rule_checks import RuleChecker, ToolScope
@@ -256,14 +256,17 @@ class _Verifier:
 
     def _targets(self, entries: dict[Path, dict[str, bool]], manifest: Manifest | None) -> Iterator[Target]:
         """Compiles one program at a time, so that only one is in memory."""
+        warnings = WarningSet()
         for source, refs in entries.items():
             program = self._snapshot.program(source)
             analysis = Analysis(compile_program(program), manifest)
-            advice = located_findings(analysis, program) if self._leads_to_files(source) else ()
-            self._result.advice.extend(one.report() for one in advice if one.span.path in self._files)
+            if self._leads_to_files(source):
+                warnings.add(analysis, program)
+            warnings.count_callers(analysis, program)
             for ref, is_project_entry in refs.items():
                 yield Target(analysis, ref, source, self._result.manifest, is_project_entry)
             self._project.release(source)
+        self._result.advice.extend(one.report() for one in warnings if one.span.path in self._files)
 
     # What it answers
 
