@@ -58,6 +58,8 @@ class Finding(NamedTuple):
     # What has changed. Only a finding with a `ChangeCode` has one.
     kind: ChangeKind | None = None
     witness: Witness | None = None
+    # The declaration that has the statement at `source_ref`, if that is not the subject.
+    owner: str | None = None
 
     @property
     def message(self) -> str:

@@ -16,6 +16,8 @@ REF_PATTERN = re.compile(
     rf"\b({'|'.join(get_args(DeclarationKind))}):({MODULE_PATTERN})/([A-Z]\w*+)", re.ASCII
 )
 NODE_ID_PATTERN = re.compile(rf"node:graph:(?P<owner>{REF_PATTERN.pattern}):\d+", re.ASCII)
+# How the name of the hidden local that holds the subject of a `match` begins.
+MATCH_SUBJECT = "match:temporary:"
 
 
 class Ref(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, assert_never
 
 from touba_core.air import model as air
-from touba_core.base.refs import Ref, approval_ref, interaction_ref, value_handle
+from touba_core.base.refs import MATCH_SUBJECT, Ref, approval_ref, interaction_ref, value_handle
 from touba_core.base.spans import Span
 from touba_core.compiler.checked_item import CheckedItem, literal_text_of, values_by_name
 from touba_core.compiler.lower_expressions import ExpressionBuilder
@@ -193,7 +193,7 @@ def _arms(g: GraphBuilder, statement: tree.If) -> Iterator[Subgraph]:
 
 def _match(g: GraphBuilder, statement: tree.Match, loc: air.SourceRef) -> list[OpenEnd]:
     enum = g.source.facts.types[statement.subject]
-    subject = f"match:temporary:{len(g.nodes)}"
+    subject = f"{MATCH_SUBJECT}{len(g.nodes)}"
     bind = g.node(
         air.BindNode, loc, arguments=[g.expressions.lower(statement.subject)], result_binding=subject
     )

@@ -19,7 +19,7 @@ from touba_core.runtime.secrets import REFUSALS
 from touba_core.runtime.values import Object, Value, is_number, number, to_value, utf16, without_none
 
 # What JavaScript's `trim` removes.
-_BLANKS = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
+BLANKS = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
     map(chr, range(0x2000, 0x200B))
 )
 _KINDS: dict[str, Callable[[Value], bool]] = {
@@ -68,7 +68,7 @@ def _violations(value: Value, path: str, rule: PayloadRule) -> Iterator[tuple[st
         if not _KINDS[kind](value):
             yield f"expected_{kind}_for_{name}", {}
         elif name == "non_empty":
-            if not value.strip(_BLANKS):
+            if not value.strip(BLANKS):
                 yield name, {}
         elif name == "allowed_values":
             if compact(value) not in map(compact, operand):

@@ -1,0 +1,313 @@
+"""Decides whether a change to an entry is harmless: whether each write that it now makes, it made before."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+from touba_core.authority.findings import ChangeCode, Finding, named
+from touba_core.verification.events import (
+    Event,
+    Fault,
+    Interruption,
+    Loop,
+    Request,
+    ever,
+    flattened,
+    requests_in,
+)
+from touba_core.verification.examples import Example, Simplifier, StepKey
+from touba_core.verification.execution import Execution
+from touba_core.verification.expressions import Theories
+from touba_core.verification.logic import Logic, NotEncodableError
+from touba_core.verification.matching import Matching, aligned, is_same_value, paired_names
+from touba_core.verification.prover import (
+    BOUNDS,
+    OUT_OF_STEPS,
+    Doubt,
+    as_declared,
+    check_consistency,
+    doubt_of,
+    is_behind_approval,
+    no_run_found,
+    with_circumstances,
+)
+from touba_core.verification.replay import Replay, replay
+from touba_core.verification.results import Statement, Target, WriteChanges
+from touba_core.verification.terms import Formula, Substitution, all_of, any_of, implies, negated
+from touba_core.verification.values import equal
+from touba_core.verification.widenings import Difference
+
+_OVERFLOW_NOTE = "is harmless but for numbers so large that the old version failed with an overflow."
+
+
+class _Sides:
+    """The two versions of an entry. Refs are the new version's."""
+
+    def __init__(self, old: Target, new: Target, renamed: Mapping[str, str]) -> None:
+        self.old, self.new, self.renamed = old, new, renamed
+        self._was = {now: before for before, now in renamed.items()}
+        self.is_write = cache(self._is_write)
+
+    def _is_write(self, tool: str) -> bool:
+        for analysis, ref in ((self.old.analysis, self._was.get(tool, tool)), (self.new.analysis, tool)):
+            if ref in analysis.tools:
+                binding = analysis.manifest.bindings.get(ref) if analysis.manifest else None
+                if binding is None or binding.effect_contract.kind == "external_write":
+                    return True
+                if is_behind_approval(analysis, ref):
+                    return True
+        return False
+
+
+class _Product:
+    """Both versions in one encoding, on the same inputs and with their events paired."""
+
+    def __init__(self, sides: _Sides, bound: int | None = None, *, is_thorough: bool = True) -> None:
+        self.logic = logic = Logic(bound)
+        theories, renamed = Theories(logic), sides.renamed
+        self.new = Execution(theories, sides.new.analysis, sides.new.entry, sides.is_write).run()
+        self.old = Execution(
+            theories, sides.old.analysis, sides.old.entry, lambda ref: sides.is_write(renamed.get(ref, ref))
+        )
+        self._payload_maps = [_payload_map(side) for side in (sides.old, sides.new)]
+        # For each parameter of a trigger, whether the event's own `arguments` give it.
+        self.overrides: list[Formula] = []
+        self.is_admitted = self._share_inputs()
+        self.old.run(self.is_admitted)
+        # A witness's loops are written out, so that a request can be paired with one from any iteration.
+        self.written_out: dict[StepKey, Request] = {}
+        self.old_events, self.new_events = (
+            side.events if bound is None else list(self._write_out(side.events, []))
+            for side in (self.old, self.new)
+        )
+        self.matching = Matching(logic, renamed, sides.is_write, is_thorough=is_thorough)
+        self.matching.match(self.old_events, self.new_events)
+
+    def _write_out(self, events: list[Event], pairs: Substitution) -> Iterator[Event]:
+        for event in events:
+            if isinstance(event, Loop):
+                for case in self.logic.cases([event.index]):
+                    yield from self._write_out(event.body, [*pairs, *case])
+            elif isinstance(event, Request):
+                positions = tuple(position for _, position in pairs)
+                request = self.written_out[event, positions] = event.at(pairs)
+                request.own_approval = event.own_approval and self.written_out[event.own_approval, positions]
+                yield request
+
+    def _share_inputs(self) -> Formula:
+        """Gives the old version the new one's inputs. The result says whether it accepts them."""
+        logic, old, new = self.logic, self.old, self.new
+        names = {
+            was: name for name, was in paired_names(list(old.inputs.fields), list(new.inputs.fields)).items()
+        }
+        old_paths, new_paths = self._payload_maps
+        is_overridden = {
+            name: True if new.trigger is None else logic.unknown("overridden", "bool")
+            for name in new.inputs.fields
+        }
+        self.overrides = list(is_overridden.values())
+        for side, overridden in (
+            (new, is_overridden),
+            (old, {was: is_overridden[name] for was, name in names.items()}),
+        ):
+            for name, is_declared in as_declared(side).items():
+                if name not in (new_paths if side is new else old_paths):
+                    logic.assume(any_of(overridden.get(name, False), is_declared))
+        accepted = []
+        for was, value in old.inputs.fields.items():
+            is_given = is_overridden[names[was]] if was in names else False
+            sources = [(is_given, names[was])] if was in names else []
+            same_path = (
+                name
+                for name, path in new_paths.items()
+                if path == old_paths.get(was) and name in is_overridden
+            )
+            if source := next(same_path, None):
+                sources.append((all_of(negated(is_given), negated(is_overridden[source])), source))
+            for when, name in sources:
+                if pair := aligned(logic, new.inputs.fields[name], value, is_whole=False):
+                    is_valid = old.unknowns.is_valid(pair[0])
+                    logic.assume(implies(all_of(when, is_valid), equal(logic, *pair)))
+                    accepted.append(implies(when, is_valid))
+        return all_of(*accepted)
+
+    def new_writes(self) -> Iterator[tuple[Request, Formula]]:
+        """Each write of the new version, with when it is the first that has no partner."""
+        earlier: list[Formula] = []
+        for write in self.matching.writes_in(self.new_events):
+            is_new = all_of(write.happens, negated(self.matching.has_partner(write)))
+            yield write, all_of(is_new, *earlier)
+            if self.logic.bound is not None:
+                earlier.append(negated(is_new))
+
+    @property
+    def has_no_overflow(self) -> Formula:
+        """Whether the old version gets by without overflowing a number that no constraint bounds."""
+        faults = (
+            one for one in flattened(self.old.events) if isinstance(one, Fault) and one.is_routine_overflow
+        )
+        return all_of(*(negated(ever(self.logic, fault, fault.happens)) for fault in faults))
+
+
+def _payload_map(target: Target) -> dict[str, str]:
+    """Where in a request a trigger finds each parameter. The manifest's map replaces the program's."""
+    trigger, manifest = target.analysis.calls.program.triggers.get(target.entry), target.analysis.manifest
+    activation = manifest.triggers.get(target.entry) if manifest else None
+    payload = (activation and activation.payload) or (trigger and trigger.payload)
+    return dict(payload.map) if payload else {}
+
+
+def compare(old: Target, new: Target, renamed: Mapping[str, str]) -> WriteChanges:
+    """`renamed` has the new ref of each tool, agent and entry whose ref has changed."""
+    sides, searched = _Sides(old, new, renamed), None
+    # The cheap pairing proves most harmless changes, and the smallest witness shows most widenings.
+    result = _proof(sides, is_thorough=False)
+    for bound in BOUNDS:
+        if isinstance(result, WriteChanges):
+            return result
+        try:
+            product = _Product(sides, bound)
+            if gains := _widenings(sides, product):
+                return WriteChanges("widened", gains, [])
+            searched, is_exhausted = bound, not product.logic.has_used_bound
+        except (NotEncodableError, RecursionError):
+            is_exhausted = True
+        if bound == BOUNDS[0]:
+            result = _proof(sides, is_thorough=True)
+        if is_exhausted:
+            break
+    if isinstance(result, WriteChanges):
+        return result
+    reason = (
+        no_run_found(searched if searched == BOUNDS[-1] else None) if not result.reason else result.reason
+    )
+    text = f"has a change that may affect a write, and that could not be shown harmless: {reason}"
+    return WriteChanges("unknown", [_change(True, new.entry, text, result.statement)], [])
+
+
+def _change(is_gain: bool, subject: str, text: str, statement: Statement | None = None) -> Finding:
+    code = ChangeCode.AuthorityGained if is_gain else ChangeCode.AuthorityLost
+    owner, source_ref = statement or (None, None)
+    return Finding(code, subject, text, source_ref=source_ref, kind="write", owner=owner)
+
+
+def _proof(sides: _Sides, *, is_thorough: bool) -> WriteChanges | Doubt:
+    try:
+        product = _Product(sides, is_thorough=is_thorough)
+        logic, notes = product.logic, []
+        check_consistency(logic)
+        suspects: list[tuple[Event, Formula]] = [*product.new_writes(), *product.matching.overruns]
+        if logic.is_any_possible([formula for _, formula in suspects]):
+            has_no_overflow = product.has_no_overflow
+            for event, formula in suspects:
+                if not logic.is_impossible(has_no_overflow, formula):
+                    return Doubt(OUT_OF_STEPS if logic.has_run_out else "", event.statement)
+            if has_no_overflow is not True and any(
+                not logic.is_impossible(formula) for _, formula in suspects
+            ):
+                notes.append(f"The change to {named(sides.new.entry)} {_OVERFLOW_NOTE}")
+        return WriteChanges("harmless", list(_losses(product)), [*notes, *_reworded(product)])
+    except (NotEncodableError, RecursionError) as error:
+        doubt = doubt_of(error)
+        is_new = doubt.statement and doubt.statement.owner in sides.new.analysis.calls.kinds
+        return Doubt(doubt.reason, Statement(doubt.statement.owner) if is_new and doubt.statement else None)
+
+
+def _losses(product: _Product) -> Iterator[Finding]:
+    """The writes that the new version drops, and the approvals that it adds."""
+    logic, matching = product.logic, product.matching
+    new_requests = list(requests_in(product.new_events))
+    # A write is not dropped just because something new may fail or be rejected before it.
+    goes_well = all_of(
+        *(
+            negated(
+                ever(logic, one, all_of(one.happens, negated(matching.has_partner(one)), one.outcome != 0))
+            )
+            for one in new_requests
+        ),
+        *(
+            negated(ever(logic, one, all_of(one.happens, one.strikes)))
+            for one in flattened(product.new_events)
+            if isinstance(one, Interruption)
+        ),
+        *(
+            negated(ever(logic, one, one.happens))
+            for one in flattened(product.new_events)
+            if isinstance(one, Fault) and one.is_routine_overflow
+        ),
+    )
+    dropped: dict[str, list[Formula]] = {}
+    for write in matching.writes_in(product.old_events, is_old=True):
+        dropped.setdefault(matching.new_ref(write), []).append(
+            all_of(write.happens, negated(matching.has_partner(write)))
+        )
+    for tool, formulas in dropped.items():
+        if logic.candidate(all_of(goes_well, any_of(*formulas))):
+            is_left = any(one.kind == "tool" and one.ref == tool for one in new_requests)
+            yield _change(False, tool, "is now called in fewer cases" if is_left else "is no longer called")
+    added: dict[Statement, list[Formula]] = {}
+    for approval in (one for one in new_requests if one.kind == "approval"):
+        added.setdefault(approval.statement, []).append(
+            all_of(approval.happens, negated(matching.has_partner(approval)))
+        )
+    for statement, formulas in added.items():
+        if logic.candidate(any_of(*formulas)):
+            yield _change(False, statement.owner, "now asks for an approval where it did not", statement)
+
+
+def _reworded(product: _Product) -> Iterator[str]:
+    """Notes the approvals whose context has changed. Each still shows the values that it did."""
+    logic, changed = product.logic, dict[str, list[Formula]]()
+    for new, old, is_pair in product.matching.pairs:
+        if new.kind == "approval":
+            differs = negated(is_same_value(logic, new.arguments, old.arguments))
+            changed.setdefault(new.ref, []).append(all_of(is_pair, differs))
+    for ref, formulas in changed.items():
+        if logic.is_any_possible(formulas):
+            yield f"An approval of {named(ref)} has another context, which still shows the same values."
+
+
+def _widenings(sides: _Sides, product: _Product) -> list[Finding]:
+    """The new writes that a witness shows, one for each statement."""
+    logic, found = product.logic, dict[Statement, Finding]()
+    keys = {request: key for key, request in product.written_out.items()}
+    has_no_overflow = product.has_no_overflow
+    for write, is_first in list(product.new_writes()):
+        if write.statement in found:
+            continue
+        with logic.supposing(has_no_overflow, is_first):
+            wishes = [*map(negated, product.overrides), product.is_admitted]
+            example = Simplifier([product.new, product.old]).example(wishes)
+        if example and (played := replay(sides.new, product.new, example)):
+            step = next((one for one in played.confirmed_steps if one.key == keys[write]), None)
+            if step and _old_run_agrees(sides, product, example, played):
+                difference = Difference(
+                    product.matching, product.written_out, example, product.old, played, step
+                )
+                text = difference.text(is_admitted=example.holds(product.is_admitted))
+                text = with_circumstances(text, example, step)
+                gain = _change(True, write.ref, text, write.statement)
+                found[write.statement] = gain._replace(witness=played.witness(f"{gain.message}."))
+    return list(found.values())
+
+
+def _old_run_agrees(sides: _Sides, product: _Product, example: Example, new: Replay) -> bool:
+    """Whether the old version really runs as the example says, and so does not make the new one's writes."""
+    if not example.holds(product.is_admitted):
+        return True
+    old = replay(sides.old, product.old, example)
+    if old is None or not old.is_whole:
+        return False
+
+    def writes(played: Replay, renamed: Mapping[str, str]) -> Iterator[tuple[str, object]]:
+        for step in played.confirmed_steps:
+            call = step.event
+            tool = (
+                renamed.get(call.ref, call.ref) if isinstance(call, Request) and call.kind == "tool" else None
+            )
+            if tool and sides.is_write(tool):
+                yield tool, played.arguments_of(step)
+
+    old_writes = writes(old, sides.renamed)
+    return not all(write in old_writes for write in writes(new, {}))

@@ -1,0 +1,210 @@
+"""The solver, with the unknowns of one encoding and the facts about them.
+
+A loop's body and a list's item are encoded once, in terms of an index variable, and whatever is unknown there
+is a function of that index. A proof quantifies over it. A search for a witness bounds every length, and
+writes out each case, so that the solver can give a model.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count, product
+from typing import Literal, NamedTuple
+
+import z3
+
+from touba_core.verification.results import Statement
+from touba_core.verification.terms import (
+    Formula,
+    Substitution,
+    Term,
+    all_of,
+    any_of,
+    implies,
+    lifted,
+    negated,
+    substituted,
+)
+
+# z3's own count of its steps, for one question. Unlike a time, it is the same on every machine.
+MAX_SOLVER_STEPS = 3_000_000
+# Statements, values and cases of a loop that one encoding may hold.
+MAX_ENCODING_SIZE = 60_000
+# A proof writes out a loop or a list that has at most this many items.
+_MAX_WRITTEN_OUT = 4
+
+Sort = Literal["bool", "int", "real"]
+
+
+class NotEncodableError(Exception):
+    """The program has something that the solver cannot be told. The message says what."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.statement: Statement | None = None
+
+
+class Index(NamedTuple):
+    """A variable that ranges over the items of a list or the iterations of a loop."""
+
+    variable: Term
+    length: Term
+    # A number that the length cannot exceed, if one is known.
+    most: int | None
+
+    @property
+    def is_in_range(self) -> Formula:
+        return all_of(self.variable >= 0, self.variable < self.length)
+
+
+Scope = tuple[Index, ...]
+
+
+class Logic:
+    """One encoding. With no `bound` it covers every run. With one, it has only runs with short lists."""
+
+    def __init__(self, bound: int | None = None) -> None:
+        self.bound = bound
+        # A context of its own keeps a verdict from depending on what the process has solved before.
+        self.context = context = z3.Context()
+        # The indices of the loops and lists around what is being encoded.
+        self.scope: Scope = ()
+        # Whether a higher bound would allow more runs.
+        self.has_used_bound = False
+        self._sorts = {"bool": z3.BoolSort(context), "int": z3.IntSort(context), "real": z3.RealSort(context)}
+        self._names = count()
+        self._size = 0
+        self._facts: list[Formula] = []
+        self.solver = z3.SimpleSolver(context)
+        self.solver.set(rlimit=MAX_SOLVER_STEPS, mbqi=False, ctrl_c=False)
+        # The complete procedure for products of unknowns can run for minutes without counting a step.
+        self.solver.set("arith.nl.nra", False)
+
+    def begin_question(self) -> None:
+        """Starts counting the size anew, so that one question's formulas are not held against the next."""
+        self._size = 0
+
+    def grow(self, size: int = 1) -> None:
+        self._size += size
+        if self._size > MAX_ENCODING_SIZE:
+            raise NotEncodableError(f"it comes to more than {MAX_ENCODING_SIZE:,} statements and values")
+
+    def function(self, name: str, *sorts: Sort) -> z3.FuncDeclRef:
+        """A new function of which nothing is known. The last sort is that of its result."""
+        return z3.Function(f"{name}!{next(self._names)}", *(self._sorts[sort] for sort in sorts))
+
+    def constant(self, name: str, sort: Sort = "int") -> Term:
+        return z3.Const(f"{name}!{next(self._names)}", self._sorts[sort])
+
+    def unknown(self, name: str, sort: Sort = "int") -> Term:
+        """A new unknown, which may differ for each value of the indices in scope."""
+        self.grow()
+        if not self.scope:
+            return self.constant(name, sort)
+        variables = [index.variable for index in self.scope]
+        sorts: list[Sort] = ["int" for _ in variables]
+        return self.function(name, *sorts, sort)(*variables)
+
+    def real(self, number: float) -> Term:
+        numerator, denominator = number.as_integer_ratio()
+        return z3.RealVal(f"{numerator}/{denominator}", self.context)
+
+    def index(self, length: Term, most: int | None) -> Index:
+        return Index(self.constant("index"), length, most)
+
+    def bounded(self, least: int = 0, most: int | None = None) -> int | None:
+        """The highest length that this encoding allows, of something whose type allows `most`."""
+        if self.bound is None or (most is not None and most <= max(self.bound, least)):
+            return most
+        self.has_used_bound = True
+        return max(self.bound, least)
+
+    @contextmanager
+    def inside(self, scope: Scope) -> Iterator[None]:
+        outer, self.scope = self.scope, scope
+        try:
+            yield
+        finally:
+            self.scope = outer
+
+    def writes_out(self, index: Index) -> bool:
+        return index.most is not None and (self.bound is not None or index.most <= _MAX_WRITTEN_OUT)
+
+    def cases(self, indices: Sequence[Index]) -> Iterator[Substitution]:
+        """Each combination of values of indices that are written out. Some may be out of range."""
+        self.grow(math.prod(index.most or 0 for index in indices))
+        variables = [index.variable for index in indices]
+        for values in product(*(range(index.most or 0) for index in indices)):
+            yield list(zip(variables, values, strict=True))
+
+    def for_all(self, indices: Sequence[Index], formula: Formula) -> Formula:
+        if not indices or formula is True:
+            return formula
+        return self._quantified(indices, implies(all_of(*(index.is_in_range for index in indices)), formula))
+
+    def exists(self, indices: Sequence[Index], formula: Formula) -> Formula:
+        if not indices or formula is False:
+            return formula
+        return negated(self.for_all(indices, negated(formula)))
+
+    def _quantified(self, indices: Sequence[Index], formula: Formula) -> Formula:
+        if written := [index for index in indices if self.writes_out(index)]:
+            formula = all_of(*(substituted(formula, case) for case in self.cases(written)))
+        variables = [index.variable for index in indices if not self.writes_out(index)]
+        return z3.ForAll(variables, formula) if variables and not isinstance(formula, bool) else formula
+
+    def assume(self, *facts: Formula) -> None:
+        """States what holds at each value of the indices in scope.
+
+        A fact may only describe new unknowns, and they must be able to satisfy it whatever the others are,
+        even where no run goes. One that ruled out a run would let everything be proved of that run.
+        """
+        self._facts.append(self.for_all(self.scope, all_of(*facts)))
+
+    def assume_everywhere(self, *facts: Formula) -> None:
+        """States what holds even where an index in scope is out of range."""
+        self._facts.append(self._quantified(self.scope, all_of(*facts)))
+
+    @contextmanager
+    def supposing(self, *formulas: Formula) -> Iterator[None]:
+        """Adds formulas to the solver for the length of a block, which must add no fact."""
+        if self._facts:
+            self.solver.add(lifted(all_of(*self._facts), self.context))
+            self._facts.clear()
+        self.solver.push()
+        try:
+            self.solver.add(lifted(all_of(*formulas), self.context))
+            yield
+        finally:
+            self.solver.pop()
+
+    def is_impossible(self, *formulas: Formula) -> bool:
+        """Whether it is proved that the formulas cannot all hold. A free index may have any value."""
+        if (formula := all_of(*formulas)) is False:
+            return True
+        with self.supposing(formula):
+            return bool(self.solver.check() == z3.unsat)
+
+    def candidate(self, formula: Formula) -> z3.ModelRef | Literal[False] | None:
+        """A model of the formula, which may break a quantified fact.
+
+        False if there is none, None if unknown.
+        """
+        with self.supposing(formula):
+            if (result := self.solver.check()) == z3.unsat:
+                return False
+            return (
+                self.solver.model()
+                if result == z3.sat or "quantifiers" in self.solver.reason_unknown()
+                else None
+            )
+
+    def is_any_possible(self, formulas: Sequence[Formula]) -> bool:
+        return not self.is_impossible(any_of(*formulas))
+
+    @property
+    def has_run_out(self) -> bool:
+        """Whether the solver gave up on the last question for lack of steps."""
+        return any(word in self.solver.reason_unknown() for word in ("resource", "canceled"))

@@ -1,0 +1,168 @@
+"""Encodes what a run asks of the world: a tool's call, an approval, a question, and an agent's step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from touba_core.air import model as air
+from touba_core.air.loader.type_syntax import APPROVAL, APPROVAL_FIELDS, TEXT
+from touba_core.authority.analysis import Analysis
+from touba_core.authority.guards import NO_DEADLINE, guard_of
+from touba_core.manifest.model import PayloadConstraints
+from touba_core.runtime.errors import RunError
+from touba_core.runtime.program import CallableDefinition, inputs_of, output_of
+from touba_core.runtime.tools.authorization import accesses_of
+from touba_core.runtime.tools.dispatch import merged_policy
+from touba_core.verification.events import OUTCOMES, Request, RequestKind
+from touba_core.verification.paths import Path, Recorder
+from touba_core.verification.terms import Term, all_of, between, equal, implies, negated
+from touba_core.verification.unknowns import Unknowns
+from touba_core.verification.values import (
+    CONSTANT,
+    MODEL,
+    OUTSIDE,
+    List,
+    Optional,
+    Origin,
+    Record,
+    Scalar,
+    Value,
+    origin_of,
+)
+
+# The fields of an `Approval` that the runtime makes up.
+GENERATED_FIELDS = ("request_id", "run_id", "accepted_at")
+
+
+class Requests:
+    """Adds the requests of one execution to its record."""
+
+    def __init__(
+        self, run: Recorder, unknowns: Unknowns, analysis: Analysis, is_write: Callable[[str], bool]
+    ) -> None:
+        self._run, self._logic, self._unknowns = run, run.logic, unknowns
+        self._analysis, self._is_write = analysis, is_write
+        # What the statement that is being encoded calls its result.
+        self.result_name: str | None = None
+
+    def _request(
+        self,
+        path: Path,
+        kind: RequestKind,
+        ref: str,
+        arguments: Value,
+        reply: Value,
+        name: str,
+        outcome: Term | None = None,
+    ) -> Request:
+        run, logic = self._run, self._logic
+        outcome = logic.unknown("outcome") if outcome is None else outcome
+        logic.assume(between(0, outcome, len(OUTCOMES[kind]) - 1))
+        accepts = self._unknowns.is_valid
+        request = Request(
+            path.formula, logic.scope, run.statement, kind, ref, arguments, outcome, reply, name, accepts
+        )
+        run.add(request)
+        return request
+
+    def _answered(self, path: Path, request: Request) -> Path:
+        for outcome, family in enumerate(OUTCOMES[request.kind]):
+            if family in self._run.handled:
+                self._run.fail(path.also(equal(request.outcome, outcome)), family)
+        return self._run.interrupted(path.also(equal(request.outcome, 0)))
+
+    def tool(
+        self, path: Path, tool: air.Tool, arguments: Record, callers: Sequence[CallableDefinition]
+    ) -> tuple[Path, Value]:
+        """Gives the path on which the call returns, and its reply."""
+        run, unknowns, manifest = self._run, self._unknowns, self._analysis.manifest
+        binding = manifest.bindings.get(tool.id) if manifest else None
+        constraints = (binding and binding.payload_constraints) or PayloadConstraints()
+        is_admitted = _is_in_scope(tool, callers) and unknowns.meets(arguments, constraints.input)
+        try:
+            policy = merged_policy(tool, binding)
+        except RunError:
+            policy, is_admitted = None, False
+        run.fail(path.also(negated(is_admitted)), "authority")
+        path, approval = path.also(is_admitted), None
+        if policy is not None:
+            approval = self.approval(path, tool.id, arguments, policy, "approval")
+            approval.is_for_one_call = True
+            path = run.interrupted(path.also(equal(approval.outcome, 0)))
+        # Whoever chooses what a tool is asked has a say in what it answers.
+        origin = Origin(origin_of(self._logic, arguments).model, not self._is_write(tool.id))
+        name = self.result_name or tool.name
+        reply = unknowns.value(output_of(tool) or TEXT, name, origin)
+        request = self._request(path, "tool", tool.id, arguments, reply, name)
+        request.own_approval = approval
+        request.accepts = lambda one: all_of(unknowns.is_valid(one), unknowns.meets(one, constraints.output))
+        self._logic.assume(implies(equal(request.outcome, 0), unknowns.meets(reply, constraints.output)))
+        return self._answered(path, request), reply
+
+    def question(self, path: Path, prompt: Value, name: str) -> tuple[Path, Value]:
+        answer = self._unknowns.value(TEXT, name, OUTSIDE)
+        request = self._request(path, "question", self._run.statement.owner, prompt, answer, name)
+        return self._answered(path, request), answer
+
+    def approval(
+        self, path: Path, ref: str, context: Value, policy: Mapping[str, Any], name: str, timeout: Term = None
+    ) -> Request:
+        """`timeout` is that of an approval that computes it."""
+        outcome, guard = self._logic.unknown("decision"), guard_of(policy)
+        reply = self._approval_record(outcome, policy.get("role"))
+        request = self._request(path, "approval", ref, context, reply, name, outcome)
+        request.policy = guard._replace(timeout_ms=NO_DEADLINE)
+        request.timeout_ms = guard.timeout_ms if timeout is None else timeout
+        return request
+
+    def _approval_record(self, outcome: Term, role: str | None) -> Record:
+        """The `Approval` that a statement binds."""
+        fields: dict[str, Value] = {}
+        for name, type_ref in APPROVAL_FIELDS.items():
+            if name == "decision":
+                fields[name] = Scalar(TEXT, self._unknowns.one_of(outcome, OUTCOMES["approval"]))
+            else:
+                fields[name] = self._unknowns.value(
+                    type_ref, name, CONSTANT if name in GENERATED_FIELDS else OUTSIDE
+                )
+        signer, roles = fields["subject_ref"], fields["attested_roles"]
+        assert isinstance(signer, Optional)
+        assert isinstance(roles, List)
+        if role and self._logic.bound is not None:
+            # A witness's signer must be one that the runtime accepts.
+            first = roles.at(0)
+            assert isinstance(first, Scalar)
+            self._logic.assume(signer.is_present, roles.length == 1, self._unknowns.is_json(first, role))
+        return Record(APPROVAL, fields | {"subject_ref": replace(signer, usual=True)})
+
+    def agent_step(
+        self, path: Path, agent: air.Agent, inputs: Record, targets: list[CallableDefinition]
+    ) -> Iterator[tuple[CallableDefinition | None, Path, Value]]:
+        """Yields each thing that a model may choose, with its path and the arguments or the answer."""
+        unknowns, logic = self._unknowns, self._logic
+        name = self.result_name or agent.name
+        options = ("answer", *(target.id for target in targets))
+        chosen = Scalar(agent.id, logic.unknown("choice"), MODEL, options)
+        logic.assume(between(0, chosen.term, len(targets)))
+        statement = self._run.statement
+        path = self._answered(path, self._request(path, "choice", agent.id, inputs, chosen, name))
+        for position, target in enumerate([None, *targets]):
+            self._run.statement, self.result_name = statement, None
+            if target is None:
+                reply = unknowns.value(output_of(agent) or TEXT, name, MODEL)
+            else:
+                reply = unknowns.arguments(inputs_of(target), MODEL)
+            start = path.also(equal(chosen.term, position))
+            request = self._request(start, "decision", agent.id, inputs, reply, "" if target else name)
+            request.target = target.id if target else None
+            yield target, self._answered(start, request), reply
+
+
+def _is_in_scope(tool: air.Tool, callers: Sequence[CallableDefinition]) -> bool:
+    """Whether the innermost agent, or else the caller, has a scope for each memory that the tool uses."""
+    agents = [one for one in callers if isinstance(one, air.Agent)]
+    owner = agents[-1] if agents else callers[-1] if callers else None
+    scopes = owner.memory_scopes if isinstance(owner, air.Agent | air.Skill | air.Strategy) else []
+    return set(accesses_of(tool.memory_accesses)) <= set(accesses_of(scopes))

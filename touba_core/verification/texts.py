@@ -1,0 +1,176 @@
+"""Texts, as the solver sees them: numbers that name them, and functions for what a program can ask of one.
+
+Two texts are equal if their numbers are. The functions obey only some of the laws of real texts, so the
+solver may imagine a text that cannot exist, but never overlooks one.
+"""
+
+from __future__ import annotations
+
+import re
+from datetime import date
+
+from touba_core.air.digest import SAFE_MAXIMUM
+from touba_core.air.loader.type_syntax import is_date
+from touba_core.runtime.tools.authorization import BLANKS
+from touba_core.runtime.values import utf16
+from touba_core.verification.logic import Logic, Scope
+from touba_core.verification.terms import (
+    Formula,
+    Term,
+    all_of,
+    any_of,
+    between,
+    choice,
+    equal,
+    implies,
+    is_constant,
+    magnitude,
+    negated,
+    total,
+)
+
+FIRST_DAY, LAST_DAY = date.min.toordinal(), date.max.toordinal()
+_NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,15}")
+
+
+class Texts:
+    """The texts of one encoding. A literal's number is negative."""
+
+    def __init__(self, logic: Logic) -> None:
+        self._logic = logic
+        self.length = logic.function("length", "int", "int")
+        # As JavaScript counts it, which a manifest's `max_length` does.
+        self.utf16_length = logic.function("utf16_length", "int", "int")
+        self.is_digits = logic.function("is_digits", "int", "bool")
+        self.is_blank = logic.function("is_blank", "int", "bool")
+        self.is_date = logic.function("is_date", "int", "bool")
+        self.day = logic.function("day", "int", "int")
+        self._is_numeral = logic.function("is_numeral", "int", "bool")
+        self._number = logic.function("number", "int", "int")
+        self.concat = logic.function("concat", "int", "int", "int")
+        self.of_int = logic.function("of_int", "int", "int")
+        self.of_float = logic.function("of_float", "real", "int")
+        self.of_day = logic.function("of_day", "int", "int")
+        self._numbers: dict[str, int] = {}
+        self.literals: dict[int, str] = {}
+        # The texts that the program computes, by z3's id of the term.
+        self.computed: dict[int, tuple[Scope, Term]] = {}
+        self._empty = self.literal("")
+
+    def literal(self, text: str) -> int:
+        if text not in self._numbers:
+            name = self._numbers[text] = -1 - len(self._numbers)
+            self.literals[name] = text
+            is_numeral = bool(_NUMERAL.fullmatch(text))
+            facts = [
+                self.length(name) == len(text),
+                self.utf16_length(name) == len(utf16(text)) // 2,
+                equal(self.is_digits(name), text.isascii() and text.isdigit()),
+                equal(self.is_blank(name), not text.strip(BLANKS)),
+                equal(self.is_date(name), is_date(text)),
+                equal(self._is_numeral(name), is_numeral),
+            ]
+            if is_numeral:
+                facts += [self._number(name) == int(text), self.of_int(int(text)) == name]
+            if is_date(text):
+                day = date.fromisoformat(text).toordinal()
+                facts += [self.day(name) == day, self.of_day(day) == name]
+            with self._logic.inside(()):
+                self._logic.assume(*facts)
+        return self._numbers[text]
+
+    def length_of(self, text: Term) -> Term:
+        return len(self.literals[text]) if is_constant(text) else self.length(text)
+
+    def laws(self, text: Term) -> Formula:
+        """What is true of any text."""
+        length, day, is_blank = self.length(text), self.day(text), self.is_blank(text)
+        longest = length if self._logic.bound is not None else 2 * length
+        return all_of(
+            length >= 0,
+            any_of(text < 0, between(length, self.utf16_length(text), longest)),
+            (length == 0) == (text == self._empty),
+            implies(self.is_digits(text), all_of(length > 0, negated(any_of(is_blank, self.is_date(text))))),
+            implies(
+                self.is_date(text),
+                all_of(
+                    length == 10,
+                    between(FIRST_DAY, day, LAST_DAY),
+                    self.of_day(day) == text,
+                    negated(is_blank),
+                ),
+            ),
+        )
+
+    def _is_new(self, text: Term) -> bool:
+        """Notes a computed text. Its facts need to be stated only once for each scope."""
+        known = self.computed.get(text.get_id())
+        if known is not None and known[0] is self._logic.scope:
+            return False
+        self.computed[text.get_id()] = (self._logic.scope, text)
+        return True
+
+    def joined(self, pieces: list[Term]) -> tuple[Term, tuple[Term, ...]]:
+        """The text that is these in a row, and its pieces once adjacent literals are one."""
+        kept: list[Term] = []
+        for piece in pieces:
+            if kept and is_constant(piece) and is_constant(kept[-1]):
+                kept[-1] = self.literal(self.literals[kept[-1]] + self.literals[piece])
+            elif not (is_constant(piece) and piece == self._empty):
+                kept.append(piece)
+        text = kept[0] if kept else self._empty
+        for piece in kept[1:]:
+            text = self._pair(text, piece)
+        return text, tuple(kept)
+
+    def _pair(self, first: Term, second: Term) -> Term:
+        text = self.concat(first, second)
+        if self._is_new(text):
+            lengths = self.length(first), self.length(second)
+            digits = (any_of(self.is_digits(one), self.length(one) == 0) for one in (first, second))
+            self._logic.assume_everywhere(
+                self.laws(text),
+                self.length(text) == lengths[0] + lengths[1],
+                self.is_digits(text) == all_of(*digits, self.length(text) > 0),
+                self.is_blank(text) == all_of(self.is_blank(first), self.is_blank(second)),
+                implies(lengths[0] == 0, text == second),
+                implies(lengths[1] == 0, text == first),
+            )
+        return text
+
+    def from_int(self, number: Term) -> Term:
+        if is_constant(number):
+            return self.literal(str(number))
+        text = self.of_int(number)
+        if self._is_new(text):
+            size = magnitude(number)
+            digits = (choice(size >= 10**power, 1, 0) for power in range(1, len(str(SAFE_MAXIMUM))))
+            facts = all_of(
+                self._is_numeral(text),
+                self._number(text) == number,
+                self.length(text) == total([choice(number < 0, 2, 1), *digits]),
+                self.is_digits(text) == (number >= 0),
+                negated(any_of(self.is_blank(text), self.is_date(text))),
+            )
+            self._logic.assume_everywhere(self.laws(text), implies(size <= SAFE_MAXIMUM, facts))
+        return text
+
+    def from_float(self, number: Term) -> Term:
+        text = self.of_float(number)
+        if self._is_new(text):
+            # The longest is like -0.0000012345678901234567.
+            is_short = between(1, self.length(text), 25)
+            is_plain = negated(any_of(self.is_blank(text), self.is_date(text)))
+            self._logic.assume_everywhere(self.laws(text), is_short, is_plain)
+        return text
+
+    def from_day(self, day: Term) -> Term:
+        if is_constant(day):
+            return self.literal(date.fromordinal(day).isoformat())
+        text = self.of_day(day)
+        if self._is_new(text):
+            facts = implies(
+                between(FIRST_DAY, day, LAST_DAY), all_of(self.is_date(text), self.day(text) == day)
+            )
+            self._logic.assume_everywhere(self.laws(text), facts)
+        return text

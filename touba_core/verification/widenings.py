@@ -1,0 +1,138 @@
+"""Says in the author's terms why the new version of a program makes a write that the old one did not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from touba_core.authority.findings import named, quoted
+from touba_core.base.diagnostic import listing
+from touba_core.verification.events import OUTCOMES, Fault, Request
+from touba_core.verification.examples import Example, Step, StepKey
+from touba_core.verification.execution import Execution
+from touba_core.verification.matching import Matching, aligned, is_same_value
+from touba_core.verification.prover import written
+from touba_core.verification.replay import Replay
+from touba_core.verification.rules import times
+from touba_core.verification.signers import still_shows
+from touba_core.verification.values import equal, fields_in
+
+_DISTINCT_FROM = {"initiator": "whoever started the run", "previous": "someone who has approved before"}
+
+
+def _role(role: str) -> str:
+    return role if role.isascii() and role.isidentifier() and not role.startswith("_") else quoted(role)
+
+
+class Difference:
+    """The two runs of a witness. `step` is the new run's first write that the old one does not make."""
+
+    def __init__(
+        self,
+        matching: Matching,
+        requests: Mapping[StepKey, Request],
+        example: Example,
+        old: Execution,
+        new: Replay,
+        step: Step,
+    ) -> None:
+        self._matching, self._example, self._logic = matching, example, old.logic
+        old_steps = example.steps(old)
+        self._faults = [one.event for one in old_steps if isinstance(one.event, Fault)]
+        self._old, self._new = (
+            [requests[one.key] for one in steps if one.key in requests] for steps in (old_steps, new.steps)
+        )
+        self._write = requests[step.key]
+        self._earlier = self._new[: self._new.index(self._write)]
+
+    def _is_paired(self, request: Request) -> bool:
+        return self._example.holds(self._matching.has_partner(request))
+
+    def text(self, *, is_admitted: bool) -> str:
+        """What follows the tool's name."""
+        example, write = self._example, self._write
+        if not is_admitted:
+            return "is now called for inputs that the old version refused"
+        if failed := [request for request in self._old if example.integer(request.outcome)]:
+            return self._after_failure(failed[-1])
+        if self._faults:
+            return f"is now called where the old version failed, since it {self._faults[-1].problem},"
+        before = [one for one in self._old if one.kind == "tool" and self._matching.new_ref(one) == write.ref]
+        now = sum(one.kind == "tool" and one.ref == write.ref for one in self._new)
+        if before and now > len(before):
+            return f"is now called {times(now)}, not {times(len(before))},"
+        if unpaired := [one for one in before if not self._is_paired(one)]:
+            return self._other_arguments(unpaired)
+        skipped = (one for one in self._old if one.kind in ("tool", "choice") and not self._is_paired(one))
+        if (asked := next(skipped, None)) and asked not in self._matching.writes_in([asked], is_old=True):
+            return f"is now called without the same call of {named(asked.ref)}, whose reply could prevent it,"
+        return "is now called where it was not"
+
+    def _after_failure(self, old: Request) -> str:
+        example = self._example
+        partners = (
+            new for new, one, is_pair in self._matching.pairs if one is old and example.holds(is_pair)
+        )
+        partner, what = next(partners, None), "its question" if old.kind == "question" else named(old.ref)
+        if old.kind == "approval":
+            if partner is None:
+                return self._weaker_approval(old)
+            outcome = OUTCOMES["approval"][example.integer(old.outcome)]
+            is_before = partner in self._earlier
+            return (
+                f"is now called although its approval was {outcome}"
+                if is_before
+                else "is now called before its approval"
+            )
+        if partner is None:
+            return f"is now called without the same call of {what}, whose failure prevented it,"
+        if not example.integer(partner.outcome):
+            return f"is now called after a reply of {what} that the old version refused"
+        is_before = partner in self._earlier
+        return (
+            f"is now called although {what} has failed"
+            if is_before
+            else f"is now called before {what}, whose failure prevented it,"
+        )
+
+    def _weaker_approval(self, old: Request) -> str:
+        example = self._example
+        granted = [one for one in self._earlier if one.kind == "approval" and example.holds(one.succeeds)]
+        spare = (one for one in granted if not self._is_paired(one) and old.role in (None, one.role))
+        if (new := next(spare, None)) is None:
+            if old.role and all(one.role != old.role for one in granted):
+                return f"now needs no {_role(old.role)}"
+            return "now needs one approval fewer" if granted else "now needs no approval"
+        for key, value in sorted(old.policy.demands - new.policy.demands):
+            if key == "distinct_from":
+                return f"can now be approved by {_DISTINCT_FROM[value]}"
+            return f"can now be approved by someone whom {quoted(value)} excludes"
+        if example.integer(new.timeout_ms) > example.integer(old.timeout_ms):
+            return f"can now be approved after more than {example.integer(old.timeout_ms):,} ms"
+        hidden = [
+            (path, value)
+            for path, value in fields_in(old.arguments)
+            if not example.holds(still_shows(self._logic, new.arguments, value, is_same_value))
+        ]
+        if not hidden:
+            return "now has its approvals in another order, so that one person can give both"
+        # A context that is one value has no name, but the argument that equals it does.
+        arguments = fields_in(self._write.arguments)
+        equals = (
+            path for path, one in arguments if example.holds(is_same_value(self._logic, one, hidden[0][1]))
+        )
+        paths = [path for path, _ in hidden if path] or list(equals)
+        what = listing(paths) if paths else written(example, hidden[0][1])
+        return f"now has an approval that no longer shows {what}"
+
+    def _other_arguments(self, calls: list[Request]) -> str:
+        logic, example, new = self._logic, self._example, self._write.arguments
+        if any(example.holds(is_same_value(logic, new, one.arguments)) for one in calls):
+            return "is now called in another order with the other writes"
+        if pair := aligned(logic, new, calls[0].arguments, is_whole=True):
+            news = (value for _, value in fields_in(pair[0]))
+            for now, (path, was) in zip(news, fields_in(pair[1]), strict=True):
+                if not example.holds(equal(logic, now, was)):
+                    own = dict(fields_in(new)).get(path, now)
+                    values = f"{written(example, own)} instead of {written(example, was)}"
+                    return f"now gets {values} for {quoted(path)}"
+        return "now takes other arguments"
