@@ -65,7 +65,7 @@ class ProjectEntries:
         self.is_complete = found.is_complete
         # Its own sources, without those of its packages and of the projects inside it.
         self.sources = [path for path in dict.fromkeys([*found.paths, *files]) if self._is_own(path)]
-        if files and not self._is_marked:
+        if files and not (self._is_marked or set(files).issuperset(self.sources)):
             # A mere folder may hold unrelated programs. Only those that share a file with these count.
             shared = {path for file in files for path in (file, *self.files_of(file))}
             self.sources = [
@@ -83,7 +83,7 @@ class ProjectEntries:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """The entries, with those of one source next to each other.
+        """The entries, with those of one source next to each other and its triggers last.
 
         They are the declared ones and the triggers, or else every strategy and trigger, or else every skill
         and tool. A run plan can add to them, since it starts a run whatever the project file says.
@@ -102,7 +102,7 @@ class ProjectEntries:
         for plan in self.plans:
             for entry in (entry for ref in self._planned_refs(plan) for entry in self.named(ref)):
                 distinct.setdefault(entry[:2], entry._replace(plan=plan))
-        return sorted(distinct.values(), key=lambda entry: entry.source)
+        return sorted(distinct.values(), key=lambda entry: (entry.source, ref_kind(entry.ref) == "trigger"))
 
     @cached_property
     def by_source(self) -> dict[Path, list[str]]:
@@ -171,7 +171,9 @@ class ProjectEntries:
         """The files of the program that a source is the entry of. It is empty if that cannot be read."""
         if self.snapshot.outline(source) is None:
             return []
-        return [outline.path for outline in self.snapshot.program(source).load.modules.values()]
+        program = self.snapshot.program(source)
+        self.release(source)
+        return [outline.path for outline in program.load.modules.values()]
 
     def compiles(self, source: Path) -> bool:
         if source not in self._compiles:
@@ -224,21 +226,34 @@ class ProjectEntries:
         """
         if not any(outline.limits for outline in self._outlines) and not self.layout.packages:
             return
-        budgets = cache(lambda source: _budgets(self.snapshot.program(source)))
+        budgets = cache(self._budgets_of)
+        lowered: dict[str, tuple[dict[str, int], bool]] = {}
         for source, refs in entries.items():
-            program = self.snapshot.program(source)
-            if budgets(source) == _limits(program.entry.scope.outline):
-                continue
-            for other in self.sources:
-                is_higher = self.compiles(other) and any(
-                    budgets(other).get(kind, value + 1) > value for kind, value in budgets(source).items()
-                )
-                if is_higher and source in self.files_of(other):
-                    linked = {
-                        str(ref) for ref in self.snapshot.program(other).linked_refs if ref.kind != "trigger"
-                    }
-                    if shared := {ref: flag for ref, flag in refs.items() if ref in linked}:
-                        yield other, shared
+            if (outline := self.snapshot.outline(source)) and budgets(source) != _limits(outline):
+                lowered |= {ref: (budgets(source), flag) for ref, flag in refs.items()}
+        for other in filter(self.compiles, self.sources if lowered else ()):
+            higher = {
+                ref: flag
+                for ref, (low, flag) in lowered.items()
+                if any(budgets(other).get(kind, value + 1) > value for kind, value in low.items())
+            }
+            linked = self.snapshot.program(other).linked_refs if higher else ()
+            self.release(other)
+            if shared := sorted(higher.keys() & {str(ref) for ref in linked if ref.kind != "trigger"}):
+                yield other, {ref: higher[ref] for ref in shared}
+
+    def _budgets_of(self, source: Path) -> dict[str, int]:
+        """A program's run limits: the lowest of its entry's and of each module's with a linked callable."""
+        program = self.snapshot.program(source)
+        self.release(source)
+        names = {
+            program.entry.name,
+            *(ref.module for ref in program.linked_refs if ref.kind in CALLABLE_KINDS),
+        }
+        limits = (
+            limit for one in filter(None, map(program.outline, names)) for limit in _limits(one).items()
+        )
+        return dict(sorted(limits, key=lambda limit: -limit[1]))
 
     # Host files
 
@@ -277,13 +292,6 @@ class ProjectEntries:
     def _json(self, path: Path) -> object:
         text = self.snapshot.files.text(path)
         return json_values.parse_or_none(text) if isinstance(text, str) else None
-
-
-def _budgets(program: Program) -> dict[str, int]:
-    """The run limits of a program: the lowest of its entry's and of each module's with a linked callable."""
-    names = {program.entry.name, *(ref.module for ref in program.linked_refs if ref.kind in CALLABLE_KINDS)}
-    limits = (limit for one in filter(None, map(program.outline, names)) for limit in _limits(one).items())
-    return dict(sorted(limits, key=lambda limit: -limit[1]))
 
 
 def _limits(outline: Outline) -> dict[str, int]:

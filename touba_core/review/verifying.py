@@ -91,10 +91,9 @@ def verify_project(
 
 def _solve(targets: Iterable[Target], rules: Sequence[Rule]) -> results.Report:
     # Imported here because a project with errors should not pay for loading the solver.
-    from touba_core.verification.verifier import verify  # type: ignore[import-not-found]
+    from touba_core.verification.verifier import verify
 
-    report: results.Report = verify(targets, rules)
-    return report
+    return verify(targets, rules)
 
 
 class _Verifier:
@@ -301,7 +300,7 @@ class _Verifier:
             # An entry that could not be verified may take the branch.
             if witness is None and not is_whole:
                 continue
-            at = self._locator.locate(Statement(finding.subject, where), witness)
+            at = self._locator.locate(Statement(finding.owner or finding.subject, where), witness)
             if at and (
                 at.place.path in self._files
                 or not self._is_partial
