@@ -95,7 +95,7 @@ def _verifying(folder: Path) -> Command:
 
     def is_decided(output: IO[bytes]) -> bool:
         report = json.load(output)
-        is_complete = all(one["code"] != "VerificationIncomplete" for one in report["findings"])
+        is_complete = all(one["code"] != "VerificationIncomplete" for one in report["warnings"])
         return is_complete and [rule["verdict"] for rule in report["rules"]] == ["proved"] * count
 
     return Command(folder, ["verify", "--json"], is_decided)

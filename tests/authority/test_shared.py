@@ -7,12 +7,13 @@ from contextlib import chdir
 from click.testing import CliRunner
 
 from tests.authority.analysed import TAKES, agent, approve, block, call, composer, on, parallel
+from touba_core.air.digest import render
 from touba_core.authority.analysis import Analysis
 from touba_core.base.codes import Warn
 from touba_core.base.refs import module_of
 from touba_core.cli.main import main
 from touba_core.compiler import lower_declarations
-from touba_core.compiler.linker import compile_program
+from touba_core.compiler.linker import LoweringCache, compile_program
 from touba_core.project.workspace import Workspace
 from touba_core.review import shared_analysis
 from touba_core.review.analyses import WarningSet
@@ -121,6 +122,13 @@ def test_the_shared_analysis_equals_that_of_each_program(tmp_path):
     assert len(seen) == 7
     assert min(seen.values()) >= 3
     assert {Warn.BudgetTooSmall, Warn.NoPreviousApproval} <= seen.keys()
+
+
+def test_a_lowering_cache_changes_no_document(tmp_path):
+    for seed in range(4):
+        files, shared = write_folder(random.Random(seed), tmp_path / str(seed)), LoweringCache()
+        for program in map(Workspace().snapshot.program, files):
+            assert render(compile_program(program, shared)) == render(compile_program(program))
 
 
 def test_a_chain_is_lowered_and_analysed_once(tmp_path, monkeypatch):

@@ -31,7 +31,8 @@ def source_root(program: Program) -> Path:
     src = nearest_src(paths[0].parent)
     root = src.parent if src else paths[0].parent
     for path in paths:
-        while not path.is_relative_to(root) and root != root.parent:
+        # This is `is_relative_to`, which takes ten times as long.
+        while path.parts[: len(root.parts)] != root.parts and root != root.parent:
             root = root.parent
     return root
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 from pydantic import SerializeAsAny
@@ -30,10 +31,45 @@ _ARRAYS = {
 }
 
 
-def compile_program(program: Program) -> air.Document:
+class _ImportedModule:
+    """What linking takes from a module that is not the entry. Each part is lowered once."""
+
+    def __init__(self, module: Module, root: Path) -> None:
+        self._lowering = ModuleLowering(module, root)
+        self._declarations: dict[str, tuple[Lowered, list[str]]] = {}
+
+    @cached_property
+    def imports(self) -> list[air.Import]:
+        return self._lowering.imports()
+
+    @cached_property
+    def limits(self) -> dict[str, air.Limit]:
+        return self._lowering.limits()
+
+    def declaration(self, name: str) -> tuple[Lowered, list[str]]:
+        """A declaration, and its dependencies."""
+        if name not in self._declarations:
+            lowered = self._lowering.declaration(name)
+            self._declarations[name] = lowered, list(dict.fromkeys(dependencies(lowered)))
+        return self._declarations[name]
+
+
+class LoweringCache:
+    """Lets programs that are compiled one after another share the lowering of what they import."""
+
+    def __init__(self) -> None:
+        self._modules: dict[tuple[Module, Path], _ImportedModule] = {}
+
+    def imported(self, module: Module, root: Path) -> _ImportedModule:
+        if (key := (module, root)) not in self._modules:
+            self._modules[key] = _ImportedModule(module, root)
+        return self._modules[key]
+
+
+def compile_program(program: Program, shared: LoweringCache | None = None) -> air.Document:
     if program.errors:
         raise ValueError("A program with errors has no AIR.")
-    return _DocumentLinker(program).document()
+    return _DocumentLinker(program, shared or LoweringCache()).document()
 
 
 def _ref(identity: str) -> Ref:
@@ -50,10 +86,10 @@ def definitions_of(declarations: Iterable[Lowered]) -> air.Definitions:
 
 
 class _DocumentLinker:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, shared: LoweringCache) -> None:
         root = source_root(program)
-        self._modules = {name: ModuleLowering(module, root) for name, module in program.modules.items()}
-        self._entry = self._modules[program.entry.name]
+        self._modules = {name: shared.imported(module, root) for name, module in program.modules.items()}
+        self._entry = ModuleLowering(program.entry, root)
         self._linked = {lowered.definition.id: lowered for lowered in self._entry.declarations()}
         self._imports = {line.target_ref: line for line in self._entry.imports()}
         self._unlisted_imports: dict[str, list[air.Import]] = {}
@@ -100,16 +136,16 @@ class _DocumentLinker:
                     self._append(*waiting.pop())
             # `uses` may name a trigger, but only the entry's triggers reach AIR.
             elif need not in self._linked and (ref := _ref(need)).kind != "trigger":
-                lowered = self._modules[ref.module].declaration(ref.name)
+                lowered, needs = self._modules[ref.module].declaration(ref.name)
                 waiting.append((ref, lowered))
-                pending.append(dependencies(lowered))
+                pending.append(iter(needs))
 
     def _append(self, ref: Ref, lowered: Lowered) -> None:
         self._linked[lowered.definition.id] = lowered
         if ref.kind in CALLABLE_KINDS:
             self._modules_with_callables.add(ref.module)
         if ref.module not in self._unlisted_imports:
-            self._unlisted_imports[ref.module] = self._modules[ref.module].imports()
+            self._unlisted_imports[ref.module] = self._modules[ref.module].imports
         still_unlisted = []
         for line in self._unlisted_imports[ref.module]:
             if line.target_ref in self._linked:
@@ -122,7 +158,7 @@ class _DocumentLinker:
         """The run's budgets. The lowest wins, so an import can never raise one. A tie keeps the first."""
         limits = self._entry.limits()
         for module in sorted(self._modules_with_callables):
-            for name, limit in self._modules[module].limits().items():
+            for name, limit in self._modules[module].limits.items():
                 if name not in limits or limit.value < limits[name].value:
                     limits[name] = limit
         return dict(sorted(limits.items()))
