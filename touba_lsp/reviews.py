@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Set
+from collections.abc import Callable, Set
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +30,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.hosting.child import Child, WorkerDiedError
+from touba_core.syntax.source_file import SourceFile
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.documents import Document, View
@@ -57,25 +58,35 @@ class LastReview(NamedTuple):
 
     input: ReviewInput
     summary: ReviewSummary
-    # The ref that was asked for, and the stamps of the repository's files when it was read.
+    # The ref that was asked for, and the state of the files that its comparison has read.
     git_state: object
 
 
 class RemoteReviewer:
     """A `Reviewer` in a child process, which starts at the first call and again if it has died."""
 
-    def __init__(self) -> None:
+    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
+        self._snapshot = snapshot
         self._turn = asyncio.Lock()
         self._child: Child | None = None
 
     async def summary(self, packed: PackedInput, against: str, open_files: Set[Path]) -> ReviewSummary | None:
-        return cast("ReviewSummary | None", await self._ask("summary", packed, against, open_files))
+        return cast(
+            "ReviewSummary | None",
+            await self._ask("summary", packed, against, open_files, self._texts(against)),
+        )
 
     async def report(self, packed: PackedInput, against: str, subject: str | None) -> AuthorityReport | None:
-        return cast("AuthorityReport | None", await self._ask("report", packed, against, subject))
+        return cast(
+            "AuthorityReport | None",
+            await self._ask("report", packed, against, subject, self._texts(against)),
+        )
 
     async def routed(self, packed: PackedInput, drawing: Drawing, centre: Ref | None) -> Drawing | None:
         return cast("Drawing | None", await self._ask("routed", packed, drawing, centre))
+
+    def _texts(self, against: str) -> dict[Path, str]:
+        return {path: file.text for path, file in _unsaved(self._snapshot(), against).items()}
 
     async def _ask(self, *call: object) -> object:
         # If a cancelled call left its reply unread, the next one would get it.
@@ -95,7 +106,7 @@ class Reviews:
 
     def __init__(self, connection: Connection, diagnostics: Diagnostics, settings: EditorSettings) -> None:
         self._connection, self._diagnostics, self._settings = connection, diagnostics, settings
-        self.reviewer = RemoteReviewer()
+        self.reviewer = RemoteReviewer(lambda: connection.documents.snapshot)
         self._known: WeakKeyDictionary[Document, LastReview] = WeakKeyDictionary()
         self._routed: WeakKeyDictionary[Program, dict[Ref | None, tuple[ReviewInput, Drawing]]] = (
             WeakKeyDictionary()
@@ -261,6 +272,14 @@ def _unreviewed(given: ReviewInput, reason: str) -> LastReview:
     )
 
 
+def _unsaved(snapshot: Snapshot, against: str) -> dict[Path, SourceFile]:
+    """The buffers that differ from their files. A comparison covers the whole project, so any may count."""
+    files = snapshot.files
+    buffers = files.buffers.items() if against else ()
+    return {path: file for path, file in buffers if path.is_absolute() and file.text != files.disk[path].text}
+
+
 def _git_state(snapshot: Snapshot, against: str, summary: ReviewSummary) -> object:
-    """Stamps the repository's files. Reading them through the snapshot also starts watching them."""
-    return against, [snapshot.files.disk[path].stamp for path in summary.git_files]
+    """Stamps the compared files. Reading them through the snapshot also starts watching them."""
+    stamps = [snapshot.files.disk[path].stamp for path in summary.git_files]
+    return against, stamps, _unsaved(snapshot, against) if summary.git_files else None

@@ -13,7 +13,8 @@ from tests.authority.analysed import (
     parallel,
     source,
 )
-from touba_core.authority.changes import changes, manifest_changes
+from touba_core.authority.changes import approval_changes, entry_changes, worst_case_change
+from touba_core.authority.manifest_changes import manifest_changes
 
 PAYS, PAY = call("Pay", "paid"), "tool:app/Pay"
 BOSS, CLERK = approve("a", 'role as "boss"'), approve("b", 'role as "clerk"')
@@ -24,6 +25,14 @@ def told(found):
         f"{'+' if one.is_gain else '-'} {one.subject.rpartition('/')[2]} {one.text}".replace("`", "")
         for one in found
     ]
+
+
+def changes(old, new):
+    """The rules that need no solver, with each declaration that both versions have as an entry."""
+    for ref in filter(old.starts.__contains__, new.starts):
+        yield from entry_changes(ref, old, new)
+        yield from approval_changes(ref, old, new)
+        yield from filter(None, [worst_case_change(ref, old, new)])
 
 
 def between(old, new):
@@ -136,8 +145,7 @@ PROGRAM = source(
             "uses Read\n    uses Pay\n    callable",
             "Clerk now reaches the tool Pay, with no approval",
         ),
-        ("memory Ledger\n", "memory Ledger\ntool Wire\n    gives Int\n", "Wire is new"),
-        ("secrets KEY", "secrets KEY, OTHER", "Run now reaches the secret OTHER"),
+        ("secrets KEY", "secrets KEY, OTHER", "Book now needs the secret OTHER"),
         ("requires secret_read", "requires network, secret_read", "Book now needs the capability network"),
         (
             "strategy Run\n",

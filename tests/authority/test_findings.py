@@ -31,7 +31,7 @@ def test_a_new_analysis_warns_at_its_statement_in_the_terminal_and_the_editor(tm
 
     snapshot = Workspace().snapshot
     given = review_input(snapshot, snapshot.program(repository.app))
-    [finding] = Reviewer().summary(packed(snapshot, given), "", {repository.app}).findings
+    [finding] = Reviewer().summary(packed(snapshot, given), "", {repository.app}, {}).findings
     report = finding.report()
     assert report.message == "`Settle` asks a person."
     assert APP[report.span.start : report.span.end] == "human.approve"

@@ -113,11 +113,11 @@ def test_a_new_file_gains_all_and_a_deleted_one_loses_all(repository):
     other = repository.app.with_name("other.tb")
     other.write_bytes(APP.replace("module app", "module other").encode())
     done = authority(repository, "src/other.tb", "--against", "HEAD")
-    assert (done.exit_code, "`src/other.tb` is not in `HEAD`" in done.stdout) == (1, True)
+    assert (done.exit_code, "is a new entry, and reaches `Pay`" in done.stdout) == (1, True)
     repository.commit()
     other.unlink()
     done = authority(repository, "src", "--against", "HEAD")
-    assert (done.exit_code, "no longer reaches the tool `Pay`" in done.stdout) == (0, True)
+    assert (done.exit_code, "no longer an entry. It reached `Pay`" in done.stdout) == (0, True)
 
 
 def test_a_side_with_no_manifest_is_named(repository):

@@ -20,7 +20,7 @@ SUMMARIES = {
     "skill Settle": ["Reaches 1 tool behind an approval · at most 1 call"],
     "strategy Run": ["Reaches 2 tools, 1 with no approval · at most 2 calls"],
 }
-LOST = "Since HEAD: has lost its approval before Pay: a route is open"
+LOST = "Since HEAD: Pay now needs no boss"
 
 
 @pytest.fixture
@@ -59,12 +59,12 @@ async def test_lenses_follow_edits_commits_and_the_setting(editor, repository):
     refreshes = editor.lens_refreshes
     editor.replace(app, APPROVAL, "")
     titles = await titles_once(editor, app, lambda titles: "module app" in titles)
-    assert (titles["module app"], titles["skill Settle"][1]) == (["Since HEAD: 2 gains of authority"], LOST)
+    assert (titles["module app"], titles["skill Settle"][1]) == (["Since HEAD: 1 gain of authority"], LOST)
     await eventually(lambda: editor.lens_refreshes > refreshes)
 
     command = (await lenses(editor, app))["skill Settle"][1]
     answer = await editor.execute(command.command, *command.arguments)
-    assert (answer["widened"], [one["ref"] for one in answer["changes"]]) == (True, ["skill:app/Settle"])
+    assert (answer["widened"], [one["ref"] for one in answer["changes"]]) == (True, ["tool:bank/Pay"])
     assert (
         Path(to_fs_path(editor.client.shown_documents[0].uri)).read_text(encoding="utf-8")
         == answer["markdown"]
@@ -219,10 +219,13 @@ async def test_the_manifest_counts_as_it_is_typed_and_a_broken_one_is_said_to_be
     titles = await titles_once(editor, app, lambda titles: "module app" in titles)
     assert "no longer needs an approval of each call" in titles["tool Book"][1]
     editor.replace(repository.manifest, '"grants"', '"grants')
-    on_module = ["The manifest has errors, and is not counted", "Since HEAD: the manifest is not compared"]
+    on_module = [
+        "The manifest has errors, and is not counted",
+        "Since HEAD: 1 gain of authority · the manifest is not compared",
+    ]
     await titles_once(editor, app, {"module app": on_module, **SUMMARIES}.__eq__)
     answer = await editor.execute("touba.authority", {"uri": uri_of(app), "changes": True})
-    assert (answer["widened"], answer["title"].endswith("(the manifest is not compared)")) == (None, True)
+    assert (answer["widened"], answer["title"].endswith("(the manifest is not compared)")) == (True, True)
     [notice] = (await editor.execute("touba.map", {"uri": uri_of(app)}))["drawing"]["notices"]
     assert notice["text"].startswith("The manifest touba.manifest.json is left out")
 

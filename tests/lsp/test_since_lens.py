@@ -1,6 +1,7 @@
 """The lens that compares authority with a git ref: when it is renewed, and when it cannot compare."""
 
 import asyncio
+import json
 import os
 import shutil
 import subprocess
@@ -41,7 +42,7 @@ async def on_module(editor, path, *wanted):
 async def goes_after(editor, path, ref, move):
     """The lens tells of the lost approval until `move` has brought the ref up to date."""
     editor.open(path)
-    await on_module(editor, path, f"Since {ref}: 2 gains of authority")
+    await on_module(editor, path, f"Since {ref}: 1 gain of authority")
     # The first review is followed by a second look at the repository, which would see an early move.
     await asyncio.sleep(_SECOND_LOOK_SECONDS)
     refreshes = editor.lens_refreshes
@@ -161,10 +162,43 @@ async def test_a_long_change_is_cut_between_words_and_keeps_its_numbers(editor, 
     editor.open(app)
     titles = await titles_once(editor, app, lambda titles: "module app" in titles)
     assert (
-        titles["skill Settle"][1] == f"Since HEAD: has a weaker approval before {name}, without a timeout of…"
+        titles["skill Settle"][1]
+        == f"Since HEAD: Run has a weaker approval before {name}, without a timeout of…"
     )
     assert titles["tool Book"][1].endswith("… from 1000000 to 25000000")
 
 
 def constraint(most):
     return {"input": {"amount_in_the_smallest_unit_of_the_currency": {"max": most}}}
+
+
+async def test_a_moved_file_has_none_and_any_other_file_or_buffer_counts(editor, repository):
+    app, rules = (
+        repository.app.rename(repository.app.with_name("main.tb")),
+        repository.root / "touba.rules.json",
+    )
+    await editor.start(repository.root)
+    editor.open(app)
+    assert await titles_once(editor, app, bool) == SUMMARIES
+
+    rule = {"name": "Signed", "tool": "tool:bank/Pay", "approvals": 1}
+    rules.write_text(json.dumps({"rules_version": "touba-rules-v1", "rules": [rule]}))
+    await on_module(editor, app, "Since HEAD: 1 loss of authority")
+    repository.commit()
+    await on_module(editor, app)
+    editor.open(rules)
+    editor.replace(rules, '"approvals": 1', '"max_calls": 9')
+    await on_module(editor, app, "Since HEAD: 1 gain of authority")
+
+
+async def test_it_follows_the_merge_base_as_head_moves(editor, repository):
+    repository.edit(APPROVAL, "")
+    repository.commit()
+    repository.git("branch", "work")
+    repository.git("revert", "--no-edit", "HEAD")
+    repository.git("checkout", "--quiet", "work")
+    await editor.start(repository.root, options=against("main"))
+    editor.open(repository.app)
+    await on_module(editor, repository.app)
+    repository.git("merge", "--quiet", "--no-ff", "--strategy=ours", "--message=Merge", "main")
+    await on_module(editor, repository.app, "Since main: 1 gain of authority")

@@ -1,85 +1,144 @@
-"""Finds the authority that a program or its manifest gains and loses between two versions."""
+"""Finds the reach, limits and approvals that an entry gains and loses between two versions."""
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from touba_core.air import model as air
-from touba_core.air.digest import compact
-from touba_core.authority.analysis import Analysis, Holdings
+from touba_core.air.traversal import reachable
+from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import ChangeCode, ChangeKind, Finding, named, quoted
 from touba_core.authority.guards import COMPUTED, NO_DEADLINE, OPEN, Guard, guard_of
-from touba_core.base.refs import module_of, ref_kind
-from touba_core.manifest.model import Activation, Binding, Handler, Manifest, PayloadRule, Sandbox
+from touba_core.base.diagnostic import listing
+from touba_core.base.refs import ref_kind
 
 T = TypeVar("T")
-# The subject of a change to the manifest as a whole.
-MANIFEST = "manifest"
-_IN_MANIFEST = " in the manifest"
-_NOTHING = Holdings([], [], [], [], [])
+_REACHED_KINDS = ("tool", "agent")
 
 
-def changes(old: Analysis | None, new: Analysis | None, skipped: Collection[str] = ()) -> Iterator[Finding]:
-    """Compares two versions of a program, except its `skipped` modules. None means that there is none."""
-    if old and new:
-        yield from _limit_changes(new.document.module.id, old.budgets, new.budgets)
-    for ref in {ref: None for side in (new, old) if side for ref in side.starts}:
-        if module_of(ref) in skipped:
-            continue
-        before, after = (side if side and ref in side.calls.kinds else None for side in (old, new))
-        if ref_kind(ref) == "tool" and not (before and after):
-            # A run can start at it, even if nothing calls it.
-            yield _change(after is not None, "tool", ref, "is new" if after else "is gone")
-        yield from _reach(ref, before, after)
-        yield from _declared(ref, before, after)
-        if before and after:
-            yield from _limits(ref, before, after)
+def entry_changes(entry: str, old: Analysis, new: Analysis, added: Collection[str] = ()) -> Iterator[Finding]:
+    """Compares what an entry reaches, and its limits. The old version must already use the new refs.
 
-
-def _reach(ref: str, old: Analysis | None, new: Analysis | None) -> Iterator[Finding]:
-    before, after = (side.holdings(ref) if side else _NOTHING for side in (old, new))
-    had, has = {*before.tools, *before.agents}, {*after.tools, *after.agents}
-    for target in sorted(had ^ has):
+    `added` has the refs of the declarations that only the new version of the project has.
+    """
+    yield from limit_changes(new.document.module.id, old.budgets, new.budgets)
+    before, after = (declarations_reached(entry, side) for side in (old, new))
+    for target in sorted(one for one in before.keys() ^ after.keys() if ref_kind(one) in _REACHED_KINDS):
         kind: ChangeKind = "tool" if ref_kind(target) == "tool" else "agent"
-        if new and target in has:
-            is_open = kind == "tool" and not new.reach.is_guarded(ref, target)
-            text = f"now reaches the {kind} {named(target)}"
-            yield _change(True, kind, ref, f"{text}, with no approval" if is_open else text, target)
+        if target in after:
+            text = f"now reaches the {kind} {named(target)}{_terms(entry, target, new)}"
+            yield change(True, kind, entry, text, target)
         else:
-            yield _change(False, kind, ref, f"no longer reaches the {kind} {named(target)}")
-    if old and new:
-        for tool in filter(had.__contains__, after.tools):
-            yield from _route_approvals(ref, tool, old, new)
-    verb = "needs" if ref_kind(ref) == "tool" else "reaches"
-    yield from _member_changes(
-        "capability", ref, before.capabilities, after.capabilities, f"{verb} the capability"
-    )
-    yield from _member_changes("secret", ref, before.secrets, after.secrets, f"{verb} the secret")
-    for access in ("read", "write"):
-        used, uses = ([one for one, how in side.accesses if how == access] for side in (before, after))
-        yield from _member_changes("memory", ref, used, uses, f"{access}s the memory", named)
+            yield change(False, kind, entry, f"no longer reaches the {kind} {named(target)}")
+    for ref, definition in after.items():
+        if ref in before:
+            yield from _declared(before[ref], definition, old, added)
+    yield from _scope_changes(before, after, new)
+    yield from _parallel_changes(before, after, old, new)
 
 
-def _declared(ref: str, old: Analysis | None, new: Analysis | None) -> Iterator[Finding]:
-    before, after = (
-        (side.calls.program.callables.get(ref) or side.calls.program.triggers[ref]) if side else None
-        for side in (old, new)
-    )
-    yield from _member_changes("caller", ref, _callers(before), _callers(after), "accepts calls from")
-    yield from _member_changes("memory", ref, _scopes(before), _scopes(after), "has a memory scope", _scope)
-    yield from _member_changes("trigger", ref, _start(before), _start(after), "runs", _event)
-    if isinstance(before, air.Tool) and isinstance(after, air.Tool):
-        yield from _tool_approval(ref, _own_guard(before), _own_guard(after))
-    elif isinstance(before, air.Trigger) and isinstance(after, air.Trigger):
-        was, now = (one.limits.model_dump(exclude={"source_ref"}) for one in (before, after))
-        yield from _limit_changes(ref, was, now)
+def declarations_reached(entry: str, side: Analysis) -> dict[str, air.Definition]:
+    """An entry and all that it can call, by ref, nearest first."""
+    program, before = side.calls.program, side.coverage.before
+    refs = reachable([entry], lambda ref: (one.target for one in side.calls.calls_from[ref] if one in before))
+    return {ref: program.callables.get(ref) or program.triggers[ref] for ref in refs}
 
 
-def _callers(definition: air.Definition | None) -> list[str]:
-    rules = definition.callable_by if isinstance(definition, air.Agent) else []
-    return [rule.caller_ref for rule in rules]
+def reach_in_words(entry: str, side: Analysis) -> list[str]:
+    """Words each tool and agent that an entry reaches, itself included."""
+    targets = (ref for ref in declarations_reached(entry, side) if ref_kind(ref) in _REACHED_KINDS)
+    return [
+        f"{named(ref)}{' with no approval' if _is_open(entry, ref, side) else ''}" for ref in sorted(targets)
+    ]
+
+
+def _is_open(entry: str, target: str, side: Analysis) -> bool:
+    return target in side.tools and not _guard_before(entry, target, side).approvals
+
+
+def _guard_before(entry: str, tool: str, side: Analysis) -> Guard:
+    return side.coverage.of_tool[tool] if entry == tool else side.reach.guard(entry, tool)
+
+
+def is_ever_guarded(tool: str, side: Analysis) -> bool:
+    """Whether some route in the program puts a tool behind an approval."""
+    return any(_guard_before(ref, tool, side).passed for ref in (tool, *side.reach.sources_of(tool)))
+
+
+def _terms(entry: str, target: str, side: Analysis) -> str:
+    """Words what comes with a newly reached tool, so that its needs are not changes of their own."""
+    if (tool := side.tools.get(target)) is None:
+        return ""
+    needs = [
+        *(f"the capability {quoted(word)}" for word in tool.required_capabilities),
+        *(f"the secret {quoted(handle)}" for handle in tool.required_secrets),
+        *(f"{one.access} access to {named(one.memory_ref)}" for one in tool.memory_accesses),
+    ]
+    approval = ", with no approval" if _is_open(entry, target, side) else ""
+    return approval + (f". That tool needs {listing(needs)}" if needs else "")
+
+
+def _declared(
+    old: air.Definition, new: air.Definition, old_side: Analysis, added: Collection[str]
+) -> Iterator[Finding]:
+    ref = new.id
+    if isinstance(old, air.Tool) and isinstance(new, air.Tool):
+        was, now = old.required_capabilities, new.required_capabilities
+        yield from member_changes("capability", ref, was, now, "needs the capability")
+        yield from member_changes(
+            "secret", ref, old.required_secrets, new.required_secrets, "needs the secret"
+        )
+        yield from member_changes("memory", ref, _accesses(old), _accesses(new), "needs access", _scope)
+    elif isinstance(old, air.Agent) and isinstance(new, air.Agent):
+        # A caller that is extracted or inlined only hands over calls, which the entry's reach covers.
+        was, now = (
+            [
+                caller
+                for caller in _callers(agent)
+                if caller not in added
+                and not (caller in old_side.calls.kinds and ref in old_side.reach.targets_of(caller))
+            ]
+            for agent in (old, new)
+        )
+        yield from member_changes("caller", ref, was, now, "accepts calls from")
+    elif isinstance(old, air.Trigger) and isinstance(new, air.Trigger):
+        yield from _trigger(old, new)
+
+
+def _trigger(old: air.Trigger, new: air.Trigger) -> Iterator[Finding]:
+    if (before := _start(old)) != (after := _start(new)):
+        yield change(True, "trigger", new.id, f"now runs {_event(after)}, instead of {_event(before)}")
+    was, now = (one.limits.model_dump(exclude={"source_ref"}) for one in (old, new))
+    yield from limit_changes(new.id, was, now)
+    old_paths, new_paths = (one.payload.map if one.payload else {} for one in (old, new))
+    for name, path in new_paths.items():
+        if old_paths.get(name, path) != path:
+            text = f"now takes {quoted(name)} from {quoted(path)} of a request, not {quoted(old_paths[name])}"
+            yield change(True, "trigger", new.id, text)
+
+
+def _scope_changes(
+    old: Mapping[str, air.Definition], new: Mapping[str, air.Definition], new_side: Analysis
+) -> Iterator[Finding]:
+    """Compares the memory scopes in an entry's reach. One that only moves with its calls is no change."""
+    had, has = ({scope for one in side.values() for scope in _scopes(one)} for side in (old, new))
+    for ref, definition in new.items():
+        if gained := set(_scopes(definition)) - set(_scopes(old.get(ref))):
+            needed = {(access, memory) for memory, access in new_side.holdings(ref).accesses}
+            gained -= had & needed if ref in old else had
+            yield from member_changes("memory", ref, (), gained, "has a memory scope", _scope)
+    for ref, definition in old.items():
+        lost = set(_scopes(definition)) - has
+        yield from member_changes("memory", ref, lost, (), "has a memory scope", _scope)
+
+
+def _accesses(tool: air.Tool) -> list[tuple[str, str]]:
+    return [(one.access, one.memory_ref) for one in tool.memory_accesses]
+
+
+def _callers(agent: air.Agent) -> list[str]:
+    return [rule.caller_ref for rule in agent.callable_by]
 
 
 def _scopes(definition: air.Definition | None) -> list[tuple[str, str]]:
@@ -91,10 +150,8 @@ def _scope(scope: tuple[str, str]) -> str:
     return f"to {scope[0]} {named(scope[1])}"
 
 
-def _start(definition: air.Definition | None) -> list[tuple[str, str, str]]:
-    if not isinstance(definition, air.Trigger):
-        return []
-    return [(definition.target_ref, definition.event.kind, definition.event.value)]
+def _start(trigger: air.Trigger) -> tuple[str, str, str]:
+    return trigger.target_ref, trigger.event.kind, trigger.event.value
 
 
 def _event(start: tuple[str, str, str]) -> str:
@@ -106,27 +163,50 @@ def _own_guard(tool: air.Tool) -> Guard:
     return OPEN if tool.approval_policy is None else guard_of(dict(tool.approval_policy))
 
 
-def _limits(ref: str, old: Analysis, new: Analysis) -> Iterator[Finding]:
-    before, after = _groups(ref, old), _groups(ref, new)
-    for target in filter(before.__contains__, after):
-        yield from _limit_changes(ref, before[target], after[target], f" for {named(target)}")
-    for (name, was), now in zip(old.worst_case(ref).items(), new.worst_case(ref).values(), strict=True):
+def worst_case_change(entry: str, old: Analysis, new: Analysis) -> Finding | None:
+    """Compares an entry's worst cases. If some rise and some fall, it reports those that rise."""
+    moves: dict[bool, list[str]] = {True: [], False: []}
+    for (name, was), now in zip(old.worst_case(entry).items(), new.worst_case(entry).values(), strict=True):
         if was.maximum != now.maximum:
             is_gain = was.maximum is not None and (now.maximum is None or now.maximum > was.maximum)
             first, last = ("unbounded" if one.maximum is None else f"{one.maximum:,}" for one in (was, now))
-            text = f"{'raises' if is_gain else 'lowers'} its worst case of {name.replace('_', ' ')}"
-            yield _change(is_gain, "limit", ref, f"{text} from {first} to {last}")
+            moves[is_gain].append(f"of {name.replace('_', ' ')} from {first} to {last}")
+    is_gain = bool(moves[True])
+    text = f"{'raises' if is_gain else 'lowers'} its worst case {', and '.join(moves[is_gain])}"
+    return change(is_gain, "limit", entry, text) if moves[is_gain] else None
 
 
-def _groups(ref: str, side: Analysis) -> dict[str, dict[str, int]]:
-    """The highest `parallel` limits for each target. A budget can keep a raise out of the worst case."""
+def _parallel_changes(
+    old_refs: Collection[str], new_refs: Collection[str], old: Analysis, new: Analysis
+) -> Iterator[Finding]:
+    """Compares the limits of each `parallel`, since a budget can keep a raise out of the worst case."""
+    anywhere = _groups(old_refs, old)
+    for ref in new_refs:
+        # The statement may have moved here from another declaration.
+        before = anywhere | _groups([ref], old)
+        for target, after in _groups([ref], new).items():
+            yield from limit_changes(ref, before.get(target, after), after, f" for {named(target)}")
+
+
+def _groups(refs: Iterable[str], side: Analysis) -> dict[str, dict[str, int]]:
+    """The highest `parallel` limits for each target, in these declarations."""
     found: dict[str, dict[str, int]] = {}
-    for node in (statement.node for statement in side.calls.bodies.get(ref, ())):
+    for node in (statement.node for ref in refs for statement in side.calls.bodies.get(ref, ())):
         if node.kind == "parallel_call":
             limits = found.setdefault(node.target_ref, {})
             for key in ("max_items", "max_concurrency"):
                 limits[key] = max(limits.get(key, 0), getattr(node, key))
     return found
+
+
+def approval_changes(entry: str, old: Analysis, new: Analysis) -> Iterator[Finding]:
+    """Compares the approvals before each tool without evaluating conditions, for when the solver cannot."""
+    before, after = (declarations_reached(entry, side) for side in (old, new))
+    for tool in sorted(ref for ref in after if ref in before and ref in new.tools):
+        own = list(tool_approval_changes(tool, _own_guard(old.tools[tool]), _own_guard(new.tools[tool])))
+        yield from own
+        if entry != tool and not any(one.is_gain for one in own):
+            yield from _route_approvals(entry, tool, old, new)
 
 
 def _route_approvals(ref: str, tool: str, old: Analysis, new: Analysis) -> Iterator[Finding]:
@@ -157,7 +237,7 @@ def _route_approvals(ref: str, tool: str, old: Analysis, new: Analysis) -> Itera
             text = f"has a new or stricter approval{_demands_suffix(added)} on a route to {name}"
         else:
             return
-    yield _change(is_gain, "approval", ref, text, tool if is_gain else None)
+    yield change(is_gain, "approval", ref, text, tool if is_gain else None)
 
 
 def _is_unbound(tool: str, old: Analysis, new: Analysis) -> bool:
@@ -192,129 +272,12 @@ def _demands_suffix(approval: Guard) -> str:
     return f" ({', '.join(words)})" if (words := demands_in(approval)) else ""
 
 
-def manifest_changes(old: Manifest | None, new: Manifest | None) -> Iterator[Finding]:
-    """Compares two versions of a manifest. A version that is None grants nothing."""
-    before, after = (side or Manifest(manifest_version="touba-manifest-v1") for side in (old, new))
-    for tool in after.bindings | before.bindings:
-        yield from _binding(tool, before.bindings.get(tool), after.bindings.get(tool))
-    for agent in after.agent_secret_scopes | before.agent_secret_scopes:
-        was, now = (side.agent_secret_scopes.get(agent, ()) for side in (before, after))
-        yield from _member_changes("secret", agent, was, now, "has access to the secret")
-    for trigger in after.triggers | before.triggers:
-        yield from _activation(trigger, before.triggers.get(trigger), after.triggers.get(trigger))
-    if old and new:
-        yield from _limit_changes(MANIFEST, dict(old.run_limits or ()), dict(new.run_limits or ()))
-
-
-def _binding(tool: str, old: Binding | None, new: Binding | None) -> Iterator[Finding]:
-    yield from _grants(tool, old, new)
-    if not (old and new):
-        text = f"is now bound to {_command(new.handler)}" if new else "is no longer bound to a handler"
-        yield _change(new is not None, "binding", tool, text)
-        return
-    if old.handler != new.handler:
-        text = f"has a different handler: {_command(new.handler)} instead of {_command(old.handler)}"
-        yield _change(True, "handler", tool, text)
-    if old.configuration != new.configuration:
-        yield _change(True, "handler", tool, "gives its handler a different `configuration`")
-    if old.effect_contract != new.effect_contract:
-        # Either the handler has begun to write, or duplicate writes are now prevented differently.
-        contract = quoted(compact(new.effect_contract.model_dump(exclude_none=True)))
-        yield _change(True, "binding", tool, f"has a different `effect_contract`: {contract}")
-    yield from _sandbox(tool, old.sandbox or Sandbox(), new.sandbox or Sandbox())
-    yield from _tool_approval(tool, _guard(old), _guard(new), _IN_MANIFEST)
-    was, now = (
-        {"timeout_ms": one.timeout_ms, "max_payload_bytes": one.max_payload_bytes} for one in (old, new)
-    )
-    yield from _limit_changes(tool, was, now, _IN_MANIFEST)
-    old_rules, new_rules = _rules(old), _rules(new)
-    for place in new_rules | old_rules:
-        yield from _constraint(tool, place, old_rules.get(place), new_rules.get(place))
-
-
-def _grants(tool: str, old: Binding | None, new: Binding | None) -> Iterator[Finding]:
-    verb = "has a grant for"
-    yield from _member_changes("grant", tool, old.grants if old else (), new.grants if new else (), verb)
-    yield from _member_changes(
-        "secret", tool, old.secrets if old else (), new.secrets if new else (), f"{verb} the secret"
-    )
-    was, now = ([(one.access, one.ref) for one in side.memories] if side else [] for side in (old, new))
-    yield from _member_changes(
-        "memory", tool, was, now, verb, lambda one: f"`{one[0]}` access to {named(one[1])}"
-    )
-
-
-def _command(handler: Handler) -> str:
-    folder = "" if handler.cwd is None else f" in {quoted(handler.cwd)}"
-    return quoted(shlex.join([handler.command, *handler.args])) + folder
-
-
-def _guard(binding: Binding) -> Guard:
-    return OPEN if binding.approval_policy is None else guard_of(dict(binding.approval_policy))
-
-
-def _sandbox(tool: str, old: Sandbox, new: Sandbox) -> Iterator[Finding]:
-    if old.required != new.required:
-        yield _change(
-            old.required, "binding", tool, f"{'no longer' if old.required else 'now'} requires a sandbox"
-        )
-    for key in ("code_paths", "read_paths", "write_paths"):
-        was, now = (getattr(side, key) for side in (old, new))
-        yield from _member_changes("grant", tool, was, now, f"lists in its sandbox's `{key}` the path")
-    if old.local_sockets != new.local_sockets:
-        yield _change(bool(new.local_sockets), "grant", tool, "has different `local_sockets` in its sandbox")
-
-
-def _rules(binding: Binding) -> dict[tuple[str, str], PayloadRule]:
-    sides = binding.payload_constraints or ()
-    return {(side, path): rule for side, rules in sides for path, rule in rules.items()}
-
-
-def _constraint(
-    tool: str, place: tuple[str, str], old: PayloadRule | None, new: PayloadRule | None
-) -> Iterator[Finding]:
-    where = f"{place[0]} {quoted(place[1])}"
-    for key in PayloadRule.model_fields:
-        # `non_empty: false` demands nothing.
-        before, after = (
-            None if (value := getattr(rule, key, None)) is False else value for rule in (old, new)
-        )
-        if before is None or after is None:
-            is_looser, is_same = after is None, before is after
-        elif key == "allowed_values":
-            was, now = (set(map(compact, values)) for values in (before, after))
-            is_looser, is_same = not now <= was, now == was
-        else:
-            is_looser, is_same = after < before if key.startswith("min") else after > before, before == after
-        if not is_same:
-            first, last = ("none" if value is None else quoted(compact(value)) for value in (before, after))
-            text = f"has a {'looser' if is_looser else 'tighter'} constraint on the {where}"
-            yield _change(is_looser, "constraint", tool, f"{text}: `{key}` goes from {first} to {last}")
-
-
-def _activation(trigger: str, old: Activation | None, new: Activation | None) -> Iterator[Finding]:
-    was_enabled, is_enabled = (bool(side and side.enabled) for side in (old, new))
-    if was_enabled != is_enabled:
-        yield _change(is_enabled, "trigger", trigger, f"is {'now' if is_enabled else 'no longer'} enabled")
-    elif old and new and is_enabled:
-        was, now = (
-            dict(side.limits or ()) | {"max_bytes": side.payload.max_bytes if side.payload else None}
-            for side in (old, new)
-        )
-        yield from _limit_changes(trigger, was, now, _IN_MANIFEST)
-        before, after = (side.payload.map.items() if side.payload else () for side in (old, new))
-        verb = "takes from a request"
-        yield from _member_changes(
-            "trigger", trigger, before, after, verb, lambda one: " from ".join(map(quoted, one))
-        )
-
-
-def _change(is_gain: bool, kind: ChangeKind, subject: str, text: str, target: str | None = None) -> Finding:
+def change(is_gain: bool, kind: ChangeKind, subject: str, text: str, target: str | None = None) -> Finding:
     code = ChangeCode.AuthorityGained if is_gain else ChangeCode.AuthorityLost
     return Finding(code, subject, text, target=target, kind=kind)
 
 
-def _member_changes(
+def member_changes(
     kind: ChangeKind,
     subject: str,
     old: Iterable[T],
@@ -326,11 +289,11 @@ def _member_changes(
     before, after = set(old), set(new)
     for is_gain, when, found in ((True, "now", after - before), (False, "no longer", before - after)):
         yield from (
-            _change(is_gain, kind, subject, f"{when} {verb} {one}") for one in sorted(map(phrase, found))
+            change(is_gain, kind, subject, f"{when} {verb} {one}") for one in sorted(map(phrase, found))
         )
 
 
-def _limit_changes(
+def limit_changes(
     subject: str, old: Mapping[str, int | None], new: Mapping[str, int | None], where: str = ""
 ) -> Iterator[Finding]:
     """Compares limits by name. A limit that is missing or None allows anything."""
@@ -339,12 +302,12 @@ def _limit_changes(
         if before == after:
             continue
         if before is None:
-            yield _change(False, "limit", subject, f"now sets `{key}`{where} to {after:,}")
+            yield change(False, "limit", subject, f"now sets `{key}`{where} to {after:,}")
         elif after is None:
-            yield _change(True, "limit", subject, f"no longer has `{key}`{where}, which was {before:,}")
+            yield change(True, "limit", subject, f"no longer has `{key}`{where}, which was {before:,}")
         else:
             verb = "raises" if after > before else "lowers"
-            yield _change(
+            yield change(
                 after > before, "limit", subject, f"{verb} `{key}`{where} from {before:,} to {after:,}"
             )
 
@@ -370,16 +333,16 @@ def _extra_demands(strict: Guard, other: Guard) -> str:
     return ", ".join(words)
 
 
-def _tool_approval(tool: str, old: Guard, new: Guard, where: str = "") -> Iterator[Finding]:
+def tool_approval_changes(tool: str, old: Guard, new: Guard, where: str = "") -> Iterator[Finding]:
     """Compares the approval that each call of a tool needs."""
     if old.approvals != new.approvals:
         when = "no longer" if old.approvals else "now"
-        yield _change(bool(old.approvals), "approval", tool, f"{when} needs an approval of each call{where}")
+        yield change(bool(old.approvals), "approval", tool, f"{when} needs an approval of each call{where}")
     elif not new.covers(old):
-        yield _change(
+        yield change(
             True, "approval", tool, f"has a weaker approval{where}, without {_extra_demands(old, new)}"
         )
     elif not old.covers(new):
-        yield _change(
+        yield change(
             False, "approval", tool, f"has a stricter approval{where}, with {_extra_demands(new, old)}"
         )

@@ -15,7 +15,8 @@ from touba_core.base.refs import name_of, ref_kind, without_kind
 
 ChangeKind = Literal[
     "tool", "agent", "capability", "secret", "memory", "caller", "approval", "limit", "trigger",
-    "binding", "grant", "constraint", "handler", "write",
+    "binding", "grant", "constraint", "handler", "write", "entry", "rule", "file",
+    "rename", "prose", "comment", "code",
 ]  # fmt: skip
 _MAX_QUOTE_LENGTH = 400
 
@@ -25,6 +26,8 @@ class ChangeCode(Code):
 
     AuthorityGained = auto()
     AuthorityLost = auto()
+    # A change that is listed for the reader, and is neither of those.
+    AuthorityNote = auto()
 
 
 class Witness(NamedTuple):

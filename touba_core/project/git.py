@@ -5,12 +5,24 @@ from __future__ import annotations
 import hashlib
 import os
 import subprocess
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from touba_core.base.diagnostic import shortened
-from touba_core.project.disk import Disk, DiskEntry, Unreadable, _Stamp, is_searched, real_path
+from touba_core.project.disk import (
+    VENV_MARKER,
+    Disk,
+    DiskEntry,
+    Files,
+    Unreadable,
+    _Stamp,
+    file_of,
+    is_searched,
+    real_path,
+)
+from touba_core.syntax.source_file import SourceFile
 
 _TIMEOUT_SECONDS = 60
 _SUFFIXES = (".tb", ".json")
@@ -19,7 +31,7 @@ _NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 # Besides the loose refs. `config` names the branch that `@{upstream}` stands for.
 _WATCHED_FILES = (
     "HEAD", "FETCH_HEAD", "ORIG_HEAD", "MERGE_HEAD", "packed-refs", "reftable/tables.list",
-    "config", "info/exclude",
+    "config", "info/exclude", "shallow",
 )  # fmt: skip
 
 
@@ -49,6 +61,12 @@ def _output(folder: Path, message: str, *arguments: str) -> bytes:
         detail = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
         raise GitError(f"{message} git says: {detail}" if detail else message)
     return done.stdout
+
+
+def _bytes_of(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes() if path.is_file() else None
+    return None
 
 
 def possible_repositories(file: Path) -> list[Path]:
@@ -82,7 +100,10 @@ class Repository:
 
 
 class Revision:
-    """The commit that a ref names now."""
+    """The commit with which the work tree is compared: the merge base of a ref and `HEAD`.
+
+    What the ref has gained since then is not this branch's doing, and merging will not undo it.
+    """
 
     def __init__(self, repository: Repository, ref: str) -> None:
         self.ref, self.root = ref, repository.root
@@ -92,7 +113,42 @@ class Revision:
         # In two steps, since a suffix would become part of the pattern in `:/text`.
         named = _output(self.root, unknown, "rev-parse", "--verify", "--quiet", ref).decode().strip()
         found = _output(self.root, unknown, "rev-parse", "--verify", "--quiet", f"{named}^{{commit}}")
-        self.commit = found.decode().strip()
+        # The commit that the ref itself names.
+        self.tip = found.decode().strip()
+        base = self.tip if ref == "HEAD" else self._merge_base()
+        self.has_merge_base = bool(base)
+        self.commit = base or self.tip
+        self._followed: dict[Path, bool] = {}
+
+    def _merge_base(self) -> str:
+        # During a merge, the work tree already has the other side's changes.
+        is_merging = _git(self.root, "rev-parse", "--verify", "--quiet", "MERGE_HEAD").returncode == 0
+        heads = ["HEAD", "MERGE_HEAD"] if is_merging else ["HEAD"]
+        return _git(self.root, "merge-base", self.tip, *heads).stdout.decode().strip()
+
+    @property
+    def is_shallow(self) -> bool:
+        return self._read("rev-parse", "--is-shallow-repository").strip() == b"true"
+
+    def files_now(self, folders: Iterable[Path]) -> set[Path]:
+        """The files in these folders of the work tree that git tracks or does not ignore."""
+        inside = [f":(literal){folder}" for folder in folders if folder.is_relative_to(self.root)]
+        if not inside:
+            return set()
+        listed = self._read("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *inside)
+        found = {self.root / name for name in os.fsdecode(listed).split("\0") if name}
+        self._followed |= dict.fromkeys(found, True)
+        return found
+
+    def moved_submodules(self, folder: Path) -> list[Path]:
+        """The submodules in a folder that are checked out at another commit than they had."""
+        return [
+            path
+            for path, commit in self._of_mode("160").items()
+            if path.is_relative_to(folder)
+            and os.path.lexists(path / ".git")
+            and _git(path, "rev-parse", "HEAD").stdout.decode().strip() != commit
+        ]
 
     @cached_property
     def blobs(self) -> dict[Path, str]:
@@ -111,15 +167,52 @@ class Revision:
     def sources_under(self, place: Path) -> list[Path]:
         if place in self.blobs:
             return [place]
-        under = (path for path in self.blobs if path.suffix == ".tb" and path.is_relative_to(place))
+        under = (path for path in self.sources if path.is_relative_to(place))
         return [path for path in under if all(map(is_searched, path.relative_to(place).parts))]
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        return [path for path in self.blobs if path.suffix == ".tb"]
 
     def follows(self, path: Path) -> bool:
         """Whether git would track a file: it is not ignored, outside the repository or in a submodule."""
-        if path in self.blobs:
+        if path in self.blobs or path in self.links:
             return True
-        is_inside = path.is_relative_to(self.root)
-        return is_inside and _git(self.root, "check-ignore", "--quiet", "--", str(path)).returncode == 1
+        if path not in self._followed:
+            self._followed[path] = (
+                path.is_relative_to(self.root)
+                and _git(self.root, "check-ignore", "--quiet", "--", str(path)).returncode == 1
+            )
+        return self._followed[path]
+
+    def real(self, path: Path) -> Path:
+        """Resolves a path as it was at the commit. A link that has been added since leads nowhere."""
+        found = Path(path.anchor)
+        for part in path.parts[bool(path.anchor) :]:
+            found = found.parent if part == ".." else found / part
+            if found in self.links:
+                found = self.links[found]
+            elif os.path.islink(found) and not self.follows(found):
+                found = real_path(found)
+        return found
+
+    @cached_property
+    def links(self) -> dict[Path, Path]:
+        """Where each symbolic link led at the commit."""
+        return {
+            link: real_path(link.parent / os.fsdecode(self._read("cat-file", "blob", blob)))
+            for link, blob in self._of_mode("120").items()
+        }
+
+    @cached_property
+    def folders(self) -> dict[Path, set[str]]:
+        """The names in each folder at the commit."""
+        found: dict[Path, set[str]] = {}
+        for path in (*self.blobs, *self.links):
+            while path != self.root and path.name not in found.setdefault(path.parent, set()):
+                found[path.parent].add(path.name)
+                path = path.parent
+        return found
 
     def text(self, path: Path) -> str | Unreadable:
         if path not in self.blobs:
@@ -129,16 +222,14 @@ class Revision:
         except UnicodeDecodeError:
             return Unreadable(path, "it is not UTF-8 text")
 
-    def disk(self) -> Disk:
-        return _CommittedDisk(self)
+    def disk(self, like: Files) -> Disk:
+        """The files at the commit. Those whose text is the same in `like` are not parsed again."""
+        return _CommittedDisk(self, like)
 
     @cached_property
     def _targets(self) -> dict[Path, Path]:
         """Where each source, JSON file and link led at the commit."""
-        then = {path: path for path in self.blobs if path.suffix in _SUFFIXES}
-        for link, blob in self._of_mode("120").items():
-            then[link] = real_path(link.parent / os.fsdecode(self._read("cat-file", "blob", blob)))
-        return then
+        return {path: path for path in self.blobs if path.suffix in _SUFFIXES} | self.links
 
     @cached_property
     def _listing(self) -> list[str]:
@@ -149,39 +240,100 @@ class Revision:
         return {self.root / name: facts.split()[2] for facts, _, name in rows}
 
     def _content(self, path: Path) -> bytes:
-        blob = self.blobs[path]
         # Most files have not changed, and a digest costs far less than a process.
-        with suppress(OSError):
-            data = path.read_bytes() if path.is_file() else b""
-            digest = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % len(data) + data)
-            if digest.hexdigest() == blob:
-                return data
-        return self._read("cat-file", "blob", blob)
+        data = _bytes_of(path) or b""
+        return data if self._is_blob(path, data) else self._read("cat-file", "blob", self.blobs[path])
+
+    def _is_blob(self, path: Path, data: bytes) -> bool:
+        blob = self.blobs[path]
+        digest = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % len(data) + data)
+        return digest.hexdigest() == blob
+
+    def differs(self, path: Path) -> bool:
+        """Whether a file on disk is new, gone or edited. git may have given it other line endings."""
+        data = _bytes_of(path)
+        if data is None or path not in self.blobs:
+            return data is not None or path in self.blobs
+        return not (self._is_blob(path, data) or self._is_blob(path, data.replace(b"\r\n", b"\n")))
 
     def _read(self, *arguments: str) -> bytes:
         return _output(self.root, f"`{shortened(self.ref, 100)}` cannot be read.", *arguments)
 
 
 class _CommittedEntry(DiskEntry):
-    def __init__(self, path: Path, revision: Revision) -> None:
-        self.path, self._revision = path, revision
-        self.stamp = _Stamp(0o100644, 0, 0, 0, 0) if self.real in revision.blobs else None
+    """A file at a commit, or a path at which it had none."""
+
+    def __init__(self, path: Path, real: Path, revision: Revision, like: Files) -> None:
+        self.path, self.real, self._revision, self._like = path, real, revision, like
+        self.stamp = _Stamp(0o100644, 0, 0, 0, 0) if real in revision.blobs else None
+        self._is_on_disk = os.path.lexists(path)
+
+    def has_changed(self) -> bool:
+        # What has appeared here may be ignored by git, and then counts as having been here all along.
+        return self.stamp is None and os.path.lexists(self.path) != self._is_on_disk
 
     @cached_property
     def text(self) -> str | Unreadable:
         return self._revision.text(self.real)
 
+    @cached_property
+    def source(self) -> SourceFile | Unreadable:
+        if not isinstance(self.text, str):
+            return self.text
+        is_same = self._like.text(self.real) == self.text
+        shared = self._like.source(self.real) if is_same else None
+        # A buffer may begin with a byte order mark, which would shift every place.
+        return (
+            shared
+            if isinstance(shared, SourceFile) and shared.text == self.text
+            else file_of(self.path, self.text)
+        )
+
+
+class _CommittedFolder(DiskEntry):
+    """A folder with the names that it had at a commit as well as those that it has now."""
+
+    def __init__(self, path: Path, committed: Iterable[str]) -> None:
+        super().__init__(path)
+        self._committed = committed
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted({*DiskEntry(self.path).names, *self._committed})
+
 
 class _CommittedDisk(Disk):
     """The files at a commit. Those that git would not track, such as installed packages, come from disk."""
 
-    def __init__(self, revision: Revision) -> None:
+    def __init__(self, revision: Revision, like: Files) -> None:
         super().__init__()
-        self._revision = revision
+        self._revision, self._like = revision, like
 
     def __getitem__(self, path: Path) -> DiskEntry:
-        if path not in self._entries and path.suffix in _SUFFIXES:
-            real = real_path(path)
-            if not os.path.exists(real) or self._revision.follows(real):
-                self._entries[path] = _CommittedEntry(path, self._revision)
+        revision = self._revision
+        if path not in self._entries:
+            real = revision.real(path)
+            if real in revision.folders:
+                self._entries[path] = _CommittedFolder(path, revision.folders[real])
+            elif not os.path.isdir(real) and (not os.path.exists(real) or revision.follows(real)):
+                self._entries[path] = _CommittedEntry(path, real, revision, self._like)
         return super().__getitem__(path)
+
+    def sources_in(self, folder: Path) -> set[Path]:
+        return {path for path in super().sources_in(folder) if self[path].is_file}
+
+    def _search(self, root: Path, suffix: str, found: list[Path]) -> str | None:
+        on_disk: list[Path] = []
+        excess = super()._search(root, suffix, on_disk)
+        folders = [root]
+        for folder in folders:
+            names = self._revision.folders.get(folder, set())
+            for path in (
+                folder / name for name in sorted(names) if is_searched(name) and VENV_MARKER not in names
+            ):
+                if path in self._revision.folders:
+                    folders.append(path)
+                elif path.name.endswith(suffix):
+                    on_disk.append(self[path].real)
+        found += (path for path in dict.fromkeys(on_disk) if self[path].is_file)
+        return excess

@@ -1,22 +1,20 @@
-"""The old side of a comparison: programs and manifests as they were at a git ref."""
+"""The old side of a comparison: the repository as it was at the merge base with a git ref."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from touba_core.air.model import Document
-from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import quoted
-from touba_core.compiler.linker import compile_program
 from touba_core.manifest import json_values
-from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.validation import validated
-from touba_core.project.disk import Unreadable, real_path
+from touba_core.project.disk import Unreadable
 from touba_core.project.git import GitError, Revision
-from touba_core.project.host_files import display_path, find_host_file
-from touba_core.project.snapshot import Snapshot, UnreadableError
-from touba_core.runtime.options import Options
+from touba_core.project.host_files import display_path
+from touba_core.project.snapshot import Snapshot
+
+_ABBREVIATED = 10
 
 
 def parsed_manifest(text: str | Unreadable) -> Manifest | str:
@@ -31,74 +29,59 @@ def parsed_manifest(text: str | Unreadable) -> Manifest | str:
 
 
 class Baseline:
-    """The programs and manifests at a git revision. `like` supplies the module lookup options."""
+    """A git revision with a snapshot of it. `like` supplies the module lookup options."""
 
-    def __init__(self, revision: Revision, like: Snapshot, options: Options) -> None:
-        self.revision, self._options = revision, options
-        self._snapshot = like.of_disk(revision.disk())
-        self._at = quoted(revision.ref)
-        self._analyses: dict[Path, Analysis] = {}
+    def __init__(self, revision: Revision, like: Snapshot) -> None:
+        self.revision = revision
+        self.snapshot = like.of_disk(revision.disk(like.files))
+        self.at = quoted(revision.ref)
 
-    def manifest(
-        self, root: Path, path: Path | None, now: Manifest | None
-    ) -> tuple[Manifest | None, str | None]:
-        """Loads the old version of the manifest that is now at `path`, with a note if a side has none."""
+    def name(self, path: Path) -> str:
+        return quoted(display_path(path, self.revision.root))
+
+    @property
+    def note(self) -> str | None:
+        """Says which commit is compared, unless that is plain from the ref."""
         revision = self.revision
-        path = path and real_path(path)
-        if untracked := self.untracked_manifest(path):
-            return now, untracked
-        if path is None or path not in revision.blobs:
-            path = find_host_file(root, MANIFEST_FILE, revision.blobs.__contains__)
-        if path is None and now is None:
-            return None, "There is no manifest on either side, so only the programs are compared."
-        if path is None:
-            return None, f"{self._at} has no manifest, so everything that the current one grants is a gain."
-        if isinstance(old := parsed_manifest(revision.text(path)), str):
-            raise GitError(f"The manifest {self._name(path)} cannot be used at {self._at}: {old}")
-        return old, None if now else f"There is no manifest now, but {self._at} has {self._name(path)}."
-
-    def untracked_manifest(self, path: Path | None) -> str | None:
-        """Returns a note if git does not track the manifest at `path`, which then cannot be compared."""
-        if path is None or self.revision.follows(path := real_path(path)):
+        if revision.commit != revision.tip:
+            commit = quoted(revision.commit[:_ABBREVIATED])
+            return f"Compared with {commit}, the merge base of {self.at} and `HEAD`."
+        if revision.has_merge_base:
             return None
-        return f"{self._at} has no manifest: git does not track {self._name(path)}, so it is not compared."
+        effect = f"so {self.at} itself is compared, and its own later changes count against this branch"
+        if not revision.is_shallow:
+            return f"`HEAD` has no commit in common with {self.at}, {effect}."
+        return (
+            f"This shallow clone lacks the merge base, {effect}. Run `git fetch --unshallow`, "
+            "or give `actions/checkout` a `fetch-depth` of 0."
+        )
 
-    def refuse_redirected(self, folder: Path, used: list[Path]) -> None:
+    def tracks(self, path: Path) -> bool:
+        """Whether git has the history of the file that a path leads to."""
+        return self.revision.follows(self.revision.real(path))
+
+    def differs(self, path: Path, now: Snapshot) -> bool:
+        """Whether a tracked file has been added, removed or edited, on disk or in a buffer."""
+        # Looking at it has the workspace notice its next change.
+        entry = now.files.disk[path]
+        if entry.real in now.files.buffers or entry.real != self.revision.real(path):
+            return _plain(self.snapshot.files.text(path)) != _plain(now.files.text(path))
+        return self.revision.differs(entry.real)
+
+    def refuse_redirected(self, folder: Path, used: Iterable[Path]) -> None:
         """Raises `GitError` if a link in or above `folder` has been redirected to one of the `used` files.
 
         Files are identified by their real paths, so the link's new target would be compared with itself.
         """
-        for link, target in self.revision.redirected_under(folder).items():
-            if any(path.is_relative_to(target) for path in used):
-                raise GitError(
-                    f"{self._name(link)} links to a different file than at {self._at}, "
-                    "so it cannot be compared."
-                )
+        if redirected := self.revision.redirected_under(folder):
+            paths = list(used)
+            for link, target in redirected.items():
+                if any(path.is_relative_to(target) for path in paths):
+                    raise GitError(
+                        f"{self.name(link)} links to a different file than at {self.at}, "
+                        "so it cannot be compared."
+                    )
 
-    def module_of(self, path: Path) -> str | None:
-        outline = self._snapshot.outline(path)
-        return outline.module if outline else None
 
-    def analysis(self, path: Path, manifest: Manifest | None) -> Analysis:
-        known = self._analyses.get(path)
-        if known is None or known.manifest != manifest:
-            known = self._analyses[path] = Analysis(self._compiled(path), manifest, self._options)
-        return known
-
-    def new_file_note(self, path: Path) -> str:
-        return f"{self._name(path)} is not in {self._at}, so all its authority is a gain."
-
-    def _compiled(self, path: Path) -> Document:
-        message_start = f"{self._name(path)} does not compile at {self._at}, so it cannot be compared."
-        try:
-            program = self._snapshot.program(path)
-        except UnreadableError as error:
-            raise GitError(f"{message_start} {error}") from error
-        if program.errors:
-            (where, start, _), message = program.errors[0].span, program.errors[0].message
-            line = self._snapshot.source(where).line_at(start)[0] + 1
-            raise GitError(f"{message_start} {where.name}:{line}: {message}")
-        return compile_program(program)
-
-    def _name(self, path: Path) -> str:
-        return quoted(display_path(path, self.revision.root))
+def _plain(text: str | Unreadable) -> str | None:
+    return text.replace("\r\n", "\n") if isinstance(text, str) else None

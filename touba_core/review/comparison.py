@@ -1,116 +1,27 @@
-"""What has changed in authority since a git ref."""
+"""What has changed in authority since a git ref. The command and the editor's lens both ask this."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from touba_core.authority.analysis import Analysis
-from touba_core.authority.changes import changes, manifest_changes
-from touba_core.authority.findings import Finding
-from touba_core.base.refs import module_of
-from touba_core.compiler.linker import compile_program
-from touba_core.manifest import json_values
-from touba_core.manifest.file_kinds import MANIFEST_FILE
-from touba_core.manifest.model import Manifest
+from touba_core.authority.changes import change
 from touba_core.project.disk import real_path
 from touba_core.project.git import GitError, Repository, Revision
-from touba_core.project.host_files import PLAN_FILE, build_folder, find_host_file, host_root, path_from
-from touba_core.project.program import Program
+from touba_core.project.host_files import RULES_FILE, build_folder, host_root
 from touba_core.project.snapshot import Snapshot
-from touba_core.review import reports
-from touba_core.review.baseline import Baseline, parsed_manifest
-from touba_core.review.places import SourcePlace
-from touba_core.review.reports import Row, RowBuilder
+from touba_core.review.baseline import Baseline
+from touba_core.review.entries import ProjectEntries
+from touba_core.review.gate import listings
+from touba_core.review.gate.host_files import file_change, host_file_changes, subject_of
+from touba_core.review.gate.programs import EntryComparison
+from touba_core.review.gate.results import Change, Comparison
+from touba_core.review.gate.versions import Versions
 from touba_core.runtime.options import Options
 
-
-class Change(NamedTuple):
-    """One difference between the two versions."""
-
-    finding: Finding
-    # The finding in words, with its explanation nested under it.
-    row: Row
-    # The file that it is about, and a line in it, counted from 1. The file may have been deleted.
-    path: Path
-    line: int
-
-
-@dataclass
-class Comparison:
-    """The changes since a git ref."""
-
-    ref: str
-    changes: list[Change] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def has_widened(self) -> bool:
-        return any(change.finding.is_gain for change in self.changes)
-
-    def markdown(self, locate: Callable[[SourcePlace], str]) -> str:
-        rows = [change.row for change in self.changes]
-        title = reports.comparison_title(rows, self.ref)
-        return reports.markdown(title, reports.comparison_sections(rows), self.notes, locate)
-
-    def as_json(self) -> dict[str, object]:
-        return reports.changes_json(self.ref, [one.finding for one in self.changes]) | {"notes": self.notes}
-
-
-class _Analysed(NamedTuple):
-    program: Program
-    analysis: Analysis
-    root: Path
-    manifest: Path | None
-    # The manifest at the root, if a built or planned one takes precedence. It is compared too.
-    shadowed_manifest: tuple[Path, Manifest] | None
-    # The imported modules that are reported as programs of their own.
-    reported_elsewhere: set[str]
-
-
-def _add(
-    compared: Comparison, found: Iterable[Finding], program: _Analysed | Path, *notes: str | None
-) -> None:
-    known = {change.finding for change in compared.changes}
-    for finding in (one for one in dict.fromkeys(found) if one not in known):
-        if isinstance(program, Path):
-            compared.changes.append(Change(finding, reports.finding_row(finding), program, 1))
-            continue
-        row = RowBuilder(program.analysis, program.program).finding(finding)
-        place = (row.place.path, row.place.line) if row.place else (program.program.entry.path, 1)
-        compared.changes.append(Change(finding, row, *place))
-    compared.notes += [note for note in notes if note and note not in compared.notes]
-
-
-def _analyse(
-    snapshot: Snapshot, files: Sequence[Path], manifest: Path | None, options: Options
-) -> list[_Analysed]:
-    @cache
-    def read(path: Path) -> Manifest:
-        if isinstance(found := parsed_manifest(snapshot.files.text(real_path(path))), str):
-            raise GitError(f"{path}: {found}")
-        return found
-
-    def usual(root: Path) -> Path | None:
-        plan = snapshot.files.text(build_folder(root) / PLAN_FILE)
-        if isinstance(plan, str) and (name := json_values.string_at(json_values.parse(plan), "manifest")):
-            return path_from(build_folder(root), name)
-        return find_host_file(root, MANIFEST_FILE, snapshot.files.exists)
-
-    asked_for, found = set(files), []
-    for file in files:
-        program, root = snapshot.program(file), host_root(snapshot, file)
-        path = manifest or usual(root)
-        analysis = Analysis(compile_program(program), read(path) if path else None, options)
-        others = {name for name, module in program.modules.items() if module.path in asked_for}
-        at_root = root / MANIFEST_FILE
-        is_shadowed = manifest is None and path not in (None, at_root) and at_root.is_file()
-        shadowed = (at_root, read(at_root)) if is_shadowed else None
-        found.append(_Analysed(program, analysis, root, path, shadowed, others - {program.entry.name}))
-    return found
+# Front ends need nothing else of `review.gate`.
+__all__ = ["Change", "Comparer", "Comparison", "compare"]
 
 
 def compare(
@@ -121,56 +32,156 @@ def compare(
     manifest: Path | None,
     options: Options,
 ) -> Comparison:
-    """Compares the sources under `paths`, which are `files`, with a git ref. They must have no errors."""
-    programs = _analyse(snapshot, files, manifest, options)
-    compared, baselines = Comparison(ref), dict[Path, tuple[Baseline, list[Path]]]()
+    """Compares the projects of the sources under `paths`, which are `files`, with a git ref."""
+    places: dict[Path, tuple[Repository, list[Path]]] = {}
     for place in map(real_path, paths):
-        revision = Revision(Repository(place), ref)
-        baselines.setdefault(revision.root, (Baseline(revision, snapshot, options), []))[1].append(place)
-    left = {one.program.entry.path: one for one in programs}
+        repository = Repository(place)
+        places.setdefault(repository.root, (repository, []))[1].append(place)
+    found, left = [], set(files)
     # The innermost repository first, since one may lie inside another.
-    for root, (baseline, places) in sorted(baselines.items(), reverse=True):
-        own = [left.pop(path) for path in list(left) if path.is_relative_to(root)]
-        earlier = [path for place in places for path in baseline.revision.sources_under(place)]
-        _compare_within(compared, baseline, own, list(dict.fromkeys(earlier)))
+    for root in sorted(places, reverse=True):
+        repository, named = places[root]
+        own = [file for file in files if file in left and file.is_relative_to(root)]
+        left.difference_update(own)
+        comparer = Comparer(Revision(repository, ref), snapshot, options, manifest and real_path(manifest))
+        found.append(comparer.compare(snapshot, named, own))
     if left:
-        raise GitError(f"{next(iter(left))} lies outside the git repository.")
-    return compared
+        raise GitError(f"{min(left)} lies outside the git repository.")
+    return _joined(found)
 
 
-def _compare_within(
-    compared: Comparison, baseline: Baseline, programs: list[_Analysed], earlier: list[Path]
-) -> None:
-    """Compares the programs of one repository. `earlier` lists their sources at the baseline."""
-    used = [module.path for one in programs for module in one.program.modules.values()]
-    used += (real_path(one.manifest) for one in programs if one.manifest)
-    baseline.refuse_redirected(baseline.revision.root, used)
-    present = {one.program.entry.path for one in programs}
-    gone = {path: baseline.module_of(path) for path in earlier if path not in present}
-    for one in programs:
-        path, now = one.program.entry.path, one.analysis
-        manifest, note = baseline.manifest(one.root, one.manifest, now.manifest)
-        # A file that has moved still declares its module.
-        moved = (old for old, module in gone.items() if module == one.program.entry.name)
-        source = path if path in baseline.revision.blobs else next(moved, None)
-        gone.pop(source or path, None)
-        old = baseline.analysis(source, manifest) if source else None
-        _add(
-            compared,
-            changes(old, now, one.reported_elsewhere),
-            one,
-            note,
-            None if old else baseline.new_file_note(path),
+def _joined(parts: list[Comparison]) -> Comparison:
+    changes: dict[Hashable, Change] = {}
+    for one in (one for part in parts for one in part.changes):
+        changes.setdefault((one.finding, one.path, one.statements), one)
+    notes = dict.fromkeys(note for part in parts for note in part.notes)
+    left_out = next(filter(None, (part.manifest_left_out for part in parts)), None)
+    return Comparison(parts[-1].ref, parts[-1].root, list(changes.values()), list(notes), left_out)
+
+
+class Comparer:
+    """Compares snapshots with one revision, and keeps what the next comparison can reuse."""
+
+    def __init__(
+        self, revision: Revision, like: Snapshot, options: Options | None = None, manifest: Path | None = None
+    ) -> None:
+        self.baseline = Baseline(revision, like)
+        self._options, self._manifest = options or Options(), manifest
+        self._snapshot = like
+        self._projects: dict[Hashable, _Project] = {}
+        # The files whose change can change the last result, apart from git's own.
+        self.inputs: list[Path] = []
+
+    def compare(self, snapshot: Snapshot, places: Sequence[Path], files: Sequence[Path]) -> Comparison:
+        """Compares the host files of the sources' projects, and the entries that reach these sources."""
+        baseline, revision = self.baseline, self.baseline.revision
+        if snapshot is not self._snapshot:
+            self._snapshot, self._projects = snapshot, {}
+        earlier = list(dict.fromkeys(path for place in places for path in revision.sources_under(place)))
+        # A new project file can move a root, and the old root's files must still be compared.
+        sides = (baseline.snapshot, earlier), (snapshot, files)
+        roots = dict.fromkeys(host_root(side, path) for side, paths in sides for path in paths)
+        parts, self.inputs = [Comparison(revision.ref, revision.root, notes=_present(baseline.note))], []
+        for root in roots:
+            old, new = (
+                ProjectEntries(side, root, [path for path in paths if host_root(side, path) == root])
+                for side, paths in sides
+            )
+            tracked = self._tracked(new)
+            key = root, tuple(old.sources), tuple(new.sources), frozenset(tracked)
+            if key not in self._projects:
+                self._projects[key] = _Project(
+                    Versions(baseline, old, new, tracked, self._manifest), self._options
+                )
+            parts.append(self._projects[key].compare({*files, *earlier}))
+            self.inputs += self._projects[key].inputs
+        return _joined(parts)
+
+    def _tracked(self, project: ProjectEntries) -> set[Path]:
+        revision = self.baseline.revision
+        unsaved = (path for path in project.snapshot.files.buffers if path.is_relative_to(project.root))
+        return revision.files_now([project.root, *project.layout.roots]) | set(
+            filter(revision.follows, unsaved)
         )
-        _add(compared, manifest_changes(manifest, now.manifest), one)
-        if shadowed := one.shadowed_manifest:
-            earlier_one, _ = baseline.manifest(one.root, *shadowed)
-            _add(compared, manifest_changes(earlier_one, shadowed[1]), one)
-    for path, module in gone.items():
-        try:
-            old = baseline.analysis(path, None)
-        except GitError:
-            # What did not compile had no authority to lose.
-            continue
-        own = (change for change in changes(old, None) if module_of(change.subject) == module)
-        _add(compared, own, path)
+
+
+class _Project:
+    """The comparison of one project."""
+
+    def __init__(self, versions: Versions, options: Options) -> None:
+        self._versions, self._entries = versions, EntryComparison(versions, options)
+
+    def compare(self, files: Collection[Path]) -> Comparison:
+        versions, baseline = self._versions, self._versions.baseline
+        if not (versions.new.project.is_complete and versions.old.project.is_complete):
+            raise GitError(f"{versions.root} has too many files to search, so it cannot be compared.")
+        baseline.refuse_redirected(baseline.revision.root, map(real_path, self._used()))
+        changes = self._entries.changes(files)
+        changes += (*self._of_whole, *listings.unreached(versions, self._entries.reached, files))
+        left_out = self._manifest_left_out()
+        notes = [*_present(left_out or self._missing_manifest()), *self._entries.notes]
+        return Comparison(baseline.revision.ref, baseline.revision.root, changes, notes, left_out)
+
+    def _used(self) -> Iterator[Path]:
+        new = self._versions.new
+        yield from (*new.files, *new.host_files)
+        yield from filter(None, (pair.new_path for pair in self._versions.manifest_pairs))
+
+    @cached_property
+    def inputs(self) -> list[Path]:
+        versions, root = self._versions, self._versions.root
+        files = {
+            *versions.new.project.sources,
+            *versions.new.host_files,
+            *versions.old.host_files,
+            root / RULES_FILE,
+        }
+        folders = {root, build_folder(root), build_folder(root).parent, *(path.parent for path in files)}
+        return sorted(path for path in files | folders if path.is_absolute())
+
+    @cached_property
+    def _of_whole(self) -> list[Change]:
+        """The changes that no path can hide."""
+        versions = self._versions
+        parts = (
+            host_file_changes,
+            listings.host_code,
+            listings.renamed,
+            listings.reworded,
+            listings.accepted,
+        )
+        return [*(found for part in parts for found in part(versions)), *self._submodules()]
+
+    def _submodules(self) -> Iterator[Change]:
+        versions = self._versions
+        for folder in versions.baseline.revision.moved_submodules(versions.root):
+            if any(path.is_relative_to(folder) for path in self._used()):
+                text = "is a submodule at another commit, and its files cannot be compared"
+                yield file_change(versions, folder, change(True, "file", subject_of(versions, folder), text))
+
+    def _manifest_left_out(self) -> str | None:
+        versions, baseline = self._versions, self._versions.baseline
+        pair = versions.manifest_pairs[0]
+        if pair.new_path is None:
+            return None
+        name = baseline.name(pair.new_path)
+        if not versions.is_tracked(pair):
+            return f"{baseline.at} has no manifest: git does not track {name}, so it is not compared."
+        reason = versions.new.manifest(pair.new_path)
+        return f"The manifest {name} is left out: {reason}" if isinstance(reason, str) else None
+
+    def _missing_manifest(self) -> str | None:
+        versions, baseline = self._versions, self._versions.baseline
+        old, new, _ = versions.manifest_pairs[0]
+        if old and new is None:
+            return f"There is no manifest now, but {baseline.at} has {baseline.name(old)}."
+        if new and (old is None or isinstance(versions.old.manifest(old), str)):
+            what = "usable manifest" if old else "manifest"
+            return f"{baseline.at} has no {what}, so everything that the current one grants is a gain."
+        if any(pair.old_path or pair.new_path for pair in versions.manifest_pairs):
+            return None
+        return "There is no manifest on either side, so only the programs are compared."
+
+
+def _present(note: str | None) -> list[str]:
+    return [note] if note else []

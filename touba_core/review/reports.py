@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -155,18 +155,6 @@ def markdown(
     return "\n\n".join(blocks) + "\n"
 
 
-def comparison_title(changes: Sequence[Row], ref: str) -> str:
-    tones = {row.tone for row in changes}
-    verb = "widened" if "gain" in tones else "narrowed" if tones else "is unchanged"
-    return f"Authority {verb} since {quoted(ref)}"
-
-
-def comparison_sections(changes: Sequence[Row]) -> list[Row]:
-    titles = {"gain": "Gains", "loss": "Losses"}
-    groups = {title: [row for row in changes if row.tone == tone] for tone, title in titles.items()}
-    return [Row(title, rows=rows) for title, rows in groups.items() if rows]
-
-
 def _items(rows: Iterable[Row], indent: str, locate: Callable[[SourcePlace], str]) -> Iterator[str]:
     for row in rows:
         text = f"**{row.text}**" if row.tone == "open" else row.text
@@ -199,14 +187,4 @@ def entry_json(analysis: Analysis, ref: str) -> dict[str, Any]:
         "secrets": held.secrets,
         "memories": sorted({memory for memory, _ in held.accesses}),
         "worst_case": {name: bound.maximum for name, bound in analysis.worst_case(ref).items()},
-    }
-
-
-def changes_json(ref: str, changes: Collection[Finding]) -> dict[str, object]:
-    return {
-        "against": ref,
-        "widened": any(one.is_gain for one in changes),
-        "changes": [
-            {"gain": one.is_gain, "kind": one.kind, "ref": one.subject, "text": one.text} for one in changes
-        ],
     }

@@ -14,9 +14,9 @@ def test_a_lens_leads_to_an_open_route_and_to_what_has_changed(vscode, tmp_path)
     window.open_source("src/app.tb")
     rows = window.page.locator(".quick-input-list .monaco-list-row:visible")
 
-    window.click_lens("Since HEAD: 2 gains of authority", brings=rows)
+    window.click_lens("Since HEAD: 1 gain of authority", brings=rows)
     expect(window.page.locator(".quick-input-title")).to_have_text("Authority widened since HEAD")
-    expect(rows.filter(has_text="Settle has a weaker approval before Pay, without role boss")).to_be_visible()
+    expect(rows.filter(has_text="Pay now needs no boss")).to_be_visible()
     window.keyboard.press("Escape")
     expect(rows).to_have_count(0)
 

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import NamedTuple
 
 from touba_core.authority.analysis import Analysis, subjects_of
 from touba_core.authority.call_graph import CallSite
-from touba_core.authority.changes import MANIFEST, changes, manifest_changes
 from touba_core.authority.findings import Finding, named, quoted
 from touba_core.base.refs import module_of, name_of, ref_kind
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.authority.inputs import HoverLine, Lenses, ReviewInput, Route, SearchGaps
-from touba_core.project.disk import real_path
-from touba_core.project.git import GitError, Repository, Revision, possible_repositories
-from touba_core.project.snapshot import Snapshot
-from touba_core.review import reports, wording
-from touba_core.review.baseline import Baseline, parsed_manifest
-from touba_core.review.reports import MAX_ROUTES, Row, RowBuilder, assumptions_json, changes_json, entry_json
+from touba_core.ide.authority.since import Compared
+from touba_core.review import wording
+from touba_core.review.baseline import parsed_manifest
+from touba_core.review.reports import MAX_ROUTES, Row, RowBuilder, assumptions_json, entry_json
 
 _MAX_LENS_LENGTH = 70
 _MAX_REF_LENGTH = 40
@@ -38,23 +33,6 @@ class ToolRoute(NamedTuple):
     ref: str
     tool: str
     is_guarded: bool
-
-
-@dataclass
-class Comparison:
-    """The result of comparing a program with its version at a git ref."""
-
-    ref: str
-    # None if the two sides cannot be compared. The notes then say why.
-    changes: list[Finding] | None = None
-    notes: list[str] = field(default_factory=list)
-    baseline: Baseline | None = None
-    # The files of the repository that change when the ref may have.
-    git_files: list[Path] = field(default_factory=list)
-    # Why only the programs were compared, though there is a manifest.
-    manifest_left_out: str | None = None
-    # False outside git, where nobody expects a comparison with the default ref.
-    is_expected: bool = True
 
 
 class Review:
@@ -119,58 +97,15 @@ class Review:
             parts.append("the files that a search of this project could not list")
         return f"There may be other callers: this leaves out {' and '.join(parts)}." if parts else None
 
-    def compared(self, ref: str, like: Snapshot, earlier: Comparison | None) -> Comparison:
-        """Compares with a git ref, and reuses the baseline of `earlier` if the ref has not moved."""
-        comparison, path = Comparison(ref), self.input.program.entry.path
-        comparison.git_files = possible_repositories(path)
-        comparison.is_expected = ref != "HEAD" or any(map(os.path.lexists, comparison.git_files))
-        try:
-            if not path.is_absolute():
-                raise GitError("The buffer is not saved as a file, so git has no earlier version of it.")
-            repository, baseline = Repository(path), earlier.baseline if earlier else None
-            comparison.git_files = repository.watched_files()
-            revision = Revision(repository, ref)
-            if not (
-                baseline and baseline.revision.commit == revision.commit and baseline.revision.ref == ref
-            ):
-                baseline = Baseline(revision, like, self.analysis.options)
-            comparison.baseline = baseline
-            comparison.changes = list(self._changes(baseline, path, comparison))
-        except GitError as error:
-            comparison.notes = [str(error)]
-        return comparison
-
-    def _changes(self, baseline: Baseline, path: Path, comparison: Comparison) -> Iterator[Finding]:
-        now, given, notes = self.analysis, self.input, comparison.notes
-        if not baseline.revision.follows(path):
-            raise GitError(f"git does not track {quoted(path.name)}.")
-        used = [source for source, _ in given.sources]
-        baseline.refuse_redirected(given.root, [*used, real_path(given.manifest or path)])
-        comparison.manifest_left_out = self.manifest_warning or baseline.untracked_manifest(given.manifest)
-        # A half-typed manifest must not seem to have lost all its approvals.
-        manifest, note = None, self.notes[0]
-        if not self._manifest_error:
-            manifest, missing = baseline.manifest(given.root, given.manifest, now.manifest)
-            note = missing or ""
-        notes += filter(None, [note])
-        old = baseline.analysis(path, manifest) if path in baseline.revision.blobs else None
-        if old is None:
-            notes.append(baseline.new_file_note(path))
-        yield from changes(old, now)
-        # A manifest also has entries for the project's other programs.
-        known = {MANIFEST, *now.calls.kinds, *(old.calls.kinds if old else ())}
-        yield from (one for one in manifest_changes(manifest, now.manifest) if one.subject in known)
-
-    def lenses(self, comparison: Comparison | None) -> dict[str, Lenses]:
-        changed: dict[str, list[Finding]] = {}
-        since = f"Since {wording.abridged(comparison.ref, _MAX_REF_LENGTH)}" if comparison else ""
+    def lenses(self, compared: Compared | None) -> dict[str, Lenses]:
+        since = f"Since {wording.abridged(compared.ref, _MAX_REF_LENGTH)}" if compared else ""
         broken = "The manifest has errors, and is not counted" if self._manifest_error else ""
-        titles = {"": (broken, _overview(since, comparison) if comparison else "")}
-        for change in (comparison and comparison.changes) or ():
-            changed.setdefault(change.subject, []).append(change)
+        titles = {"": (broken, _overview(since, compared) if compared else "")}
+        changes = compared.comparison.gains_and_losses if compared and compared.comparison else []
         for ref in self.analysis.calls.kinds:
             if module_of(ref) == self.input.program.entry.name:
-                titles[name_of(ref)] = self._summary(ref), _change_lens(since, changed.get(ref, []))
+                own = [change.finding for change in changes if change.concerns(ref)]
+                titles[name_of(ref)] = self._summary(ref), _change_lens(since, ref, own)
         return {
             name: tuple((title, bool(index)) for index, title in enumerate(both) if title)
             for name, both in titles.items()
@@ -201,11 +136,12 @@ class Review:
         return f"Incomplete, {files} not searched: reached from {found}"
 
 
-def _overview(since: str, comparison: Comparison) -> str:
-    """Titles the module line's lens. No lens means that everything was compared and nothing has changed."""
-    if comparison.changes is None:
-        return f"{since}: authority cannot be compared" if comparison.is_expected else ""
-    parts = [f"{wording.tally(comparison.changes)} of authority"] if comparison.changes else []
+def _overview(since: str, compared: Compared) -> str:
+    """Titles the module line's lens. No lens means that all was compared, with no gain and no loss."""
+    if (comparison := compared.comparison) is None:
+        return f"{since}: authority cannot be compared" if compared.is_expected else ""
+    found = [change.finding for change in comparison.gains_and_losses]
+    parts = [f"{wording.tally(found)} of authority"] if found else []
     if comparison.manifest_left_out:
         parts.append("the manifest is not compared")
     return f"{since}: {' · '.join(parts)}" if parts else ""
@@ -218,12 +154,12 @@ def _coverage(verdicts: list[bool], noun: str) -> str:
     return f"{count} {wording.verdict(not still_open)}"
 
 
-def _change_lens(since: str, found: list[Finding]) -> str:
+def _change_lens(since: str, ref: str, found: list[Finding]) -> str:
     if not found:
         return ""
     first = max(found, key=lambda change: change.is_gain)
     more = f" (and {len(found) - 1:,} more)" if len(found) > 1 else ""
-    text = first.text.replace("`", "")
+    text = (first.text if first.subject == ref else first.message).replace("`", "")
     # The old and new values matter most, so the words before them are shortened instead.
     values = match[0] if (match := _OLD_AND_NEW.search(text[-_MAX_LENS_LENGTH:])) else ""
     words = wording.abridged(text.removesuffix(values), _MAX_LENS_LENGTH)
@@ -301,10 +237,10 @@ class AuthorityReport(NamedTuple):
     warnings: list[str]
 
 
-def report_on(review: Review, comparison: Comparison | None, subject: str | None) -> AuthorityReport:
+def report_on(review: Review, compared: Compared | None, subject: str | None) -> AuthorityReport:
     """Reports the changes if there is a comparison, and the current authority otherwise."""
-    if comparison:
-        return _changes_report(review, comparison, subject)
+    if compared:
+        return _changes_report(compared, subject)
     analysis = review.analysis
     entries = [ref for ref in analysis.entries if subject in (None, ref)]
     facts: dict[str, object] = {
@@ -338,18 +274,16 @@ def _callers_report(review: Review, subject: str, facts: dict[str, object]) -> A
     return AuthorityReport(title, sections, notes, facts, _present(missing, review.manifest_warning))
 
 
-def _changes_report(review: Review, comparison: Comparison, subject: str | None) -> AuthorityReport:
-    if comparison.changes is None:
-        title = f"Authority cannot be compared with {quoted(comparison.ref)}"
-        unknown: dict[str, object] = {"against": comparison.ref, "widened": None, "changes": []}
-        return AuthorityReport(title, [], comparison.notes, unknown, comparison.notes)
-    found = [change for change in comparison.changes if subject in (None, change.subject)]
-    rows = list(map(review.rows.finding, found))
-    title = reports.comparison_title(rows, comparison.ref) + (f", in {named(subject)}" if subject else "")
-    if comparison.manifest_left_out:
-        title += " (the manifest is not compared)"
-    sections, facts = reports.comparison_sections(rows), changes_json(comparison.ref, found)
-    return AuthorityReport(title, sections, comparison.notes, facts, _present(comparison.manifest_left_out))
+def _changes_report(compared: Compared, subject: str | None) -> AuthorityReport:
+    if (whole := compared.comparison) is None:
+        title, notes = f"Authority cannot be compared with {quoted(compared.ref)}", _present(compared.failure)
+        return AuthorityReport(
+            title, [], notes, {"against": compared.ref, "widened": None, "changes": []}, notes
+        )
+    part = replace(whole, changes=[one for one in whole.changes if subject is None or one.concerns(subject)])
+    title = part.title + (f", in {named(subject)}" if subject else "")
+    facts = {key: value for key, value in part.as_json().items() if key != "notes"}
+    return AuthorityReport(title, part.sections, part.notes, facts, _present(part.manifest_left_out))
 
 
 def _present(*notes: str | None) -> list[str]:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from pathlib import Path
 
+from touba_core.base.codes import Warn
 from touba_core.base.refs import Ref
 from touba_core.ide.authority.inputs import PackedInput, ReviewInput, ReviewSummary, SearchGaps, sources_of
-from touba_core.ide.authority.review import AuthorityReport, Comparison, Review, hover_lines, report_on
+from touba_core.ide.authority.review import AuthorityReport, Review, hover_lines, report_on
+from touba_core.ide.authority.since import BufferComparer, Compared
 from touba_core.ide.graphs.drawing import Drawing
 from touba_core.ide.graphs.routes import with_routes
 from touba_core.project.disk import file_of
 from touba_core.project.workspace import Workspace
-from touba_core.review.analyses import located_findings
+from touba_core.review.analyses import WarningSet
+from touba_core.review.places import LocatedFinding
 from touba_core.syntax.source_file import SourceFile
 
 
@@ -26,32 +29,35 @@ class Reviewer:
         # Each program is cached separately, so an edit keeps the reviews of those that do not import it.
         self._reviews: dict[Path, tuple[PackedInput, Review]] = {}
         self._related: dict[Path, list[Path]] = {}
-        self._comparisons: dict[Path, Comparison] = {}
+        self._comparer = BufferComparer()
 
-    def summary(self, packed: PackedInput, against: str, open_files: Set[Path]) -> ReviewSummary | None:
+    def summary(
+        self, packed: PackedInput, against: str, open_files: Set[Path], unsaved: Mapping[Path, str]
+    ) -> ReviewSummary | None:
         self._keep_only(open_files)
         if (review := self._review(packed)) is None:
             return None
-        comparison = self._compared(review, against)
+        compared = self._compared(packed, against, unsaved)
         return ReviewSummary(
-            review.lenses(comparison),
-            list(located_findings(review.analysis, review.input.program)),
+            review.lenses(compared),
+            _warnings(review),
             {subject: pickle.dumps(lines) for subject, lines in hover_lines(review) if lines},
-            comparison.git_files if comparison else [],
+            compared.watched if compared else [],
         )
 
-    def report(self, packed: PackedInput, against: str, subject: str | None) -> AuthorityReport | None:
+    def report(
+        self, packed: PackedInput, against: str, subject: str | None, unsaved: Mapping[Path, str]
+    ) -> AuthorityReport | None:
         review = self._review(packed)
-        return report_on(review, self._compared(review, against), subject) if review else None
+        return report_on(review, self._compared(packed, against, unsaved), subject) if review else None
 
     def routed(self, packed: PackedInput, drawing: Drawing, centre: Ref | None) -> Drawing | None:
         review = self._review(packed)
         return with_routes(drawing, review, centre) if review else None
 
     def _keep_only(self, entries: Set[Path]) -> None:
-        for table in (self._related, self._comparisons):
-            for path in table.keys() - entries:
-                del table[path]
+        for path in self._related.keys() - entries:
+            del self._related[path]
         for path in self._reviews.keys() - set(entries).union(*self._related.values()):
             del self._reviews[path]
         self._workspace.keep_only({path for packed, _ in self._reviews.values() for path in packed.texts})
@@ -73,14 +79,8 @@ class Reviewer:
             self._reviews[packed.entry] = packed, (review := Review(given))
         return review
 
-    def _compared(self, review: Review, against: str) -> Comparison | None:
-        if not against:
-            return None
-        path = review.input.program.entry.path
-        self._comparisons[path] = review.compared(
-            against, self._workspace.snapshot, self._comparisons.get(path)
-        )
-        return self._comparisons[path]
+    def _compared(self, packed: PackedInput, against: str, unsaved: Mapping[Path, str]) -> Compared | None:
+        return self._comparer.compare(packed.entry, against, unsaved, packed.texts) if against else None
 
     def _unpacked(self, packed: PackedInput) -> ReviewInput | None:
         workspace, buffers = self._workspace, self._workspace.snapshot.files.buffers
@@ -100,3 +100,13 @@ class Reviewer:
             return open_file
         inputs = (review.input for _, review in self._reviews.values())
         return next((file for one in inputs for its, file in one.sources if its == path), None)
+
+
+def _warnings(review: Review) -> list[LocatedFinding]:
+    warnings, program = WarningSet(), review.input.program
+    warnings.add(review.analysis, program)
+    for caller in review.related:
+        warnings.count_callers(caller.analysis, caller.input.program)
+    # A file that was not searched may call it after an approval.
+    is_partial = review.input.gaps.concern(program.entry.name)
+    return [one for one in warnings if not (is_partial and one.code is Warn.NoPreviousApproval)]
