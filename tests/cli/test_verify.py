@@ -369,6 +369,28 @@ def test_findings_are_those_of_the_named_files_and_fail_only_on_request(bank):
     assert not bank.report("--deny-warnings")["ok"]
 
 
+def test_a_named_library_is_searched_from_the_entries_that_import_it(bank):
+    bank.add(DIVIDING.replace("strategy", "function"))
+    bank.add("""
+        # file: src/bank/share.tb
+        module bank.share
+        import function Split from bank.split
+        strategy Share
+            takes cents as Int, people as Int
+            gives Int
+            do
+                Split
+                    with cents as cents
+                    with people as people
+                    into each_one
+                give each_one
+    """)
+    bank.rules()
+    report = bank.report("src/bank/split.tb")
+    assert report["entries"] == ["strategy:bank.share/Share"]
+    assert codes(report["findings"]) == ["RuntimeFailurePossible"]
+
+
 def test_a_comment_accepts_its_code_on_its_statement_and_formatting_keeps_that(bank):
     comment = "#touba: accept RuntimeFailurePossible because the form asks for two"
     bank.add(DIVIDING.replace("give cents", f"{comment}\n            give    cents"))

@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.air.traversal import reachable
 from touba_core.base.codes import HostWarn
 from touba_core.base.printable import is_plain
 from touba_core.base.refs import Ref, ref_kind
@@ -175,6 +176,22 @@ class ProjectEntries:
         self.release(source)
         return [outline.path for outline in program.load.modules.values()]
 
+    def with_importers(self, files: Iterable[Path]) -> set[Path]:
+        """These files, and those that import one of their modules, directly or not. Nothing is checked."""
+        importers: dict[str | None, list[Path]] = {}
+        known = dict.fromkeys(
+            [*self.sources, *(path for paths in self.declarations.values() for path in paths)]
+        )
+        for outline in filter(None, map(self.snapshot.outline, known)):
+            for name in outline.imported_modules:
+                importers.setdefault(name, []).append(outline.path)
+
+        def importers_of(path: Path) -> list[Path]:
+            outline = self.snapshot.outline(path)
+            return importers.get(outline.module, []) if outline else []
+
+        return set(reachable(list(files), importers_of))
+
     def compiles(self, source: Path) -> bool:
         if source not in self._compiles:
             program = self.snapshot.outline(source) and self.snapshot.program(source)
@@ -231,7 +248,8 @@ class ProjectEntries:
         for source, refs in entries.items():
             if (outline := self.snapshot.outline(source)) and budgets(source) != _limits(outline):
                 lowered |= {ref: (budgets(source), flag) for ref, flag in refs.items()}
-        for other in filter(self.compiles, self.sources if lowered else ()):
+        others = self.with_importers(path for ref in lowered for path in self.declarations[ref])
+        for other in filter(self.compiles, sorted(others.intersection(self.sources))):
             higher = {
                 ref: flag
                 for ref, (low, flag) in lowered.items()

@@ -18,7 +18,7 @@ from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import Witness, named
 from touba_core.base.codes import Warn
 from touba_core.base.spans import FileSpan
-from touba_core.compiler.linker import compile_program
+from touba_core.compiler.linker import LoweringCache, compile_program
 from touba_core.debug.evaluation import lower_expression, with_all_data
 from touba_core.manifest.json_places import problem_span
 from touba_core.manifest.json_tree import JsonNode
@@ -111,7 +111,7 @@ class _Verifier:
         self._locator = _Locator(project)
         # The programs of the rules' tools, with all the types and constants that a `when` may name.
         self._data: dict[Program, LoadedProgram] = {}
-        self._leads_to_files = cache(self._imports_a_file)
+        self._importers = project.with_importers(self._files) if self._is_partial else set()
 
     def run(self, solve: Solve, *, needs_valid_files: bool) -> Verification:
         result, project = self._result, self._project
@@ -186,11 +186,9 @@ class _Verifier:
                     result.errors.extend(program.errors)
                     result.unreadable.extend(map(str, program.unreadable))
 
-    def _imports_a_file(self, source: Path) -> bool:
+    def _leads_to_files(self, source: Path) -> bool:
         """Whether a source is one of the files that were asked for, or imports one."""
-        if source in self._files or not self._is_partial:
-            return True
-        return not self._files.keys().isdisjoint(self._project.files_of(source))
+        return source in self._importers or not self._is_partial
 
     # What the solver is asked
 
@@ -255,10 +253,10 @@ class _Verifier:
 
     def _targets(self, entries: dict[Path, dict[str, bool]], manifest: Manifest | None) -> Iterator[Target]:
         """Compiles one program at a time, so that only one is in memory."""
-        warnings = WarningSet()
+        warnings, lowered = WarningSet(), LoweringCache()
         for source, refs in entries.items():
             program = self._snapshot.program(source)
-            analysis = Analysis(compile_program(program), manifest)
+            analysis = Analysis(compile_program(program, lowered), manifest)
             if self._leads_to_files(source):
                 warnings.add(analysis, program)
             warnings.count_callers(analysis, program)
