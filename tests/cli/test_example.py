@@ -75,7 +75,7 @@ def test_the_manifest_caps_what_was_approved(project):
 
 def test_the_editor_finds_nothing_wrong(project):
     paths = [*project.rglob("*.tb"), *project.glob("touba.*.json")]
-    assert len(paths) == 4
+    assert len(paths) == 5
     snapshot = Workspace().snapshot
     assert [report for path in paths for report in diagnostics(snapshot, path)] == []
     manifest = project / "touba.manifest.json"
