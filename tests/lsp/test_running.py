@@ -72,11 +72,13 @@ async def test_each_entry_and_trigger_has_its_lenses_and_actions_and_an_agent_ha
         return [command.title for at, command in await author.lenses(bank.source) if at == line]
 
     for _ in ("as opened", "moved"):
-        for header in ("tool Quote", "function Double", "skill Price", "strategy Pay\n", "trigger Ordered"):
+        for header in ("tool Quote", "function Double", "skill Price"):
             assert await titles_at(header) == ["Run", "Rehearse", "Preview AIR"]
+        for header in ("strategy Pay\n", "trigger Ordered"):
+            assert await titles_at(header) == ["Run", "Rehearse", "Generate Scenarios", "Preview AIR"]
         assert await titles_at("agent Clerk") == await titles_at("type Order") == ["Preview AIR"]
         editor.replace(bank.source, "module bank", "\n\nmodule bank2")
-    assert list((await author.lenses(bank.source))[-2][1].arguments) == [
+    assert list((await author.lenses(bank.source))[-3][1].arguments) == [
         {
             "uri": bank.source.as_uri(),
             "entry": "trigger:bank22/Ordered",

@@ -7,7 +7,7 @@ from pygls.exceptions import JsonRpcException
 
 from tests.lsp.bank import SECRET
 from tests.lsp.editor import eventually
-from tests.scenarios.bank import SEND, payment, scenario, write_bank
+from tests.scenarios.bank import PAY, SEND, payment, scenario, write_bank
 
 
 async def test_unsaved_scenarios_are_checked_listed_and_run(editor, tmp_path):
@@ -62,7 +62,7 @@ async def test_results_stream_and_an_endless_scenario_can_be_cancelled(editor, t
 async def test_without_trust_scenarios_are_only_listed(editor, tmp_path):
     await editor.start(write_bank(tmp_path, a=payment()), options={"trusted": False})
     assert len(await editor.execute("touba.scenarios", {"uri": tmp_path.as_uri()})) == 1
-    for command in ("touba.test", "touba.saveScenario"):
+    for command in ("touba.test", "touba.saveScenario", "touba.generateScenarios"):
         with pytest.raises(JsonRpcException, match="not trusted"):
             await editor.execute(command, {"uri": tmp_path.as_uri(), "runId": "one"})
 
@@ -107,6 +107,36 @@ async def test_a_run_whose_inputs_hold_a_secret_is_not_saved(editor, author, ban
     ran = await author.run("Double", inputs={"n": SECRET})
     with pytest.raises(JsonRpcException, match="secret's value"):
         await author.send("saveScenario", runId=ran["runId"], confirmed=True)
+
+
+async def test_a_lens_generates_what_no_scenario_covers(editor, tmp_path):
+    root = write_bank(tmp_path / "bä nk", a=payment())
+    source = root / "bank.tb"
+    await editor.start(root)
+    editor.open(source)
+    never = '        if order.cents < 1\n            give "Nothing."\n'
+    editor.replace(source, "        Deliver\n", never + "        Deliver\n")
+    lenses = await editor.client.text_document_code_lens_async(
+        types.CodeLensParams(editor.identifier(source))
+    )
+    commands = (lens.command for lens in lenses if lens.command.title == "Generate Scenarios")
+    (command,) = (one for one in commands if one.arguments[0]["entry"] == PAY)
+
+    reply = await editor.execute(command.command, *command.arguments)
+    written = sorted((root / "scenarios").iterdir())
+    assert [path.name.partition(".")[0] for path in written] == ["pay-rejected", "pay-send-fails"]
+    assert (sorted(reply["written"]), reply["undecided"]) == ([path.as_uri() for path in written], [])
+    (dead,) = reply["impossible"]
+    line = editor.position(source, "if order.cents").line
+    assert dead["location"]["range"]["start"]["line"] == line
+    assert f"Wrote 2 new scenarios in scenarios. bank.tb:{line + 1}: " in editor.client.messages[-1].message
+    results = (await editor.execute("touba.test", {"uri": source.as_uri()}))["results"]
+    assert [one["state"] for one in results] == ["passed"] * 3
+    assert (await editor.execute(command.command, *command.arguments))["written"] == []
+
+    editor.replace(source, "order.cents < 1", "order.cnets < 1")
+    with pytest.raises(JsonRpcException, match="has an error"):
+        await editor.execute(command.command, *command.arguments)
 
 
 async def test_a_moved_program_takes_its_scenarios_along(editor, tmp_path):

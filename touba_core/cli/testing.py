@@ -1,4 +1,4 @@
-"""`touba test`: finding and playing scenarios, its report and JUnit file, and `--save-run`."""
+"""`touba test`: finding and playing scenarios, its report and JUnit file, `--generate` and `--save-run`."""
 
 from __future__ import annotations
 
@@ -21,11 +21,15 @@ from touba_core.cli.console import Refusal, has_colour, is_terminal, near_path, 
 from touba_core.cli.inputs import with_snapshot
 from touba_core.cli.out_files import check_writable, write_file
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
+from touba_core.project.discovery import files_under
 from touba_core.project.disk import MAX_FOLDERS, Unreadable, real_path
+from touba_core.project.host_files import host_root
+from touba_core.project.layout import PROJECT_FILE
+from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.history import latest_run, stores_around
-from touba_core.runner.json_files import HostFile
+from touba_core.runner.json_files import HostFile, program_of
 from touba_core.runner.scenarios import (
     ScenarioMessage,
     check_target,
@@ -66,7 +70,7 @@ class Result(NamedTuple):
 
 
 @click.command()
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option(
     "--coverage", "lists_gaps", is_flag=True, help="List the statements and branches that did not run."
 )
@@ -84,6 +88,13 @@ class Result(NamedTuple):
     help="Fail a scenario that runs for longer.",
 )
 @click.option(
+    "--generate",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write new scenarios here, for the branches that none covers. A PATH may then be a source too.",
+)
+@click.option(
     "--save-run",
     "run_id",
     metavar="RUN_ID",
@@ -97,22 +108,26 @@ def test(
     lists_gaps: bool,
     junit: Path | None,
     timeout: int,
+    folder: Path | None,
     run_id: str | None,
     yes: bool,
 ) -> None:
     """Run *.scenario.json files, or those under a folder.
 
-    No handler, model or secret is used. Exits 0 if all pass, 1 if one fails, and 2 on bad usage or if there
-    is no scenario.
+    The default PATH is the project around the working directory. No handler, model or secret is used. Exits
+    0 if all pass, 1 if one fails, and 2 on bad usage or if there is no scenario.
     """
     if run_id is not None:
-        if len(paths) > 1 or lists_gaps or junit:
-            raise click.UsageError("--save-run takes one PATH, and neither --coverage nor --junit.")
+        if len(paths) != 1 or lists_gaps or junit or folder:
+            raise click.UsageError(
+                "--save-run takes one PATH, and none of --coverage, --junit and --generate."
+            )
         save_run(snapshot, run_id, paths[0], is_confirmed=yes)
         return
     if yes:
         raise click.UsageError("--yes goes with --save-run.")
-    scenarios = _scenarios_in(snapshot, paths)
+    paths = paths or (Path(near_path(_project_of(snapshot, Path.cwd()))),)
+    scenarios = _scenarios_to_extend(snapshot, paths, folder) if folder else _scenarios_in(snapshot, paths)
     try:
         if junit:
             check_writable(junit, "--junit")
@@ -122,17 +137,23 @@ def test(
     for path in scenarios:
         results.append(_play(snapshot, path, timeout, coverage))
         show_result(snapshot, results[-1])
+    is_generated = folder is None or _generate(snapshot, paths, folder, timeout, coverage, results)
     show_coverage(snapshot, coverage, lists_gaps=lists_gaps)
-    show_total(results)
+    if results or is_generated:
+        show_total(results)
     try:
         if junit:
             write_file(junit, junit_xml(snapshot, results))
     except OSError as error:
         raise Refusal(f"--junit: {junit} cannot be written: {error.strerror}.") from error
-    raise SystemExit(int(any(result.findings for result in results)))
+    raise SystemExit(int(not is_generated or any(result.findings for result in results)))
 
 
-def _scenarios_in(snapshot: Snapshot, paths: Iterable[Path]) -> list[Path]:
+def _project_of(snapshot: Snapshot, folder: Path) -> Path:
+    return host_root(snapshot, real_path(folder) / PROJECT_FILE)
+
+
+def _scenarios_in(snapshot: Snapshot, paths: Iterable[Path], *, may_be_none: bool = False) -> list[Path]:
     found: list[Path] = []
     for path in paths:
         if os.path.isdir(path):
@@ -141,7 +162,7 @@ def _scenarios_in(snapshot: Snapshot, paths: Iterable[Path]) -> list[Path]:
             below = [file for file in files if _is_meant_as_scenario(snapshot, file)]
             if not is_complete:
                 raise Refusal(f"{path}: it has over {MAX_FOLDERS:,} folders. Name those with scenarios.")
-            if not below:
+            if not (below or may_be_none):
                 raise Refusal(f"{path}: this folder holds no `*{SCENARIO_SUFFIX}` file")
             found += sorted(below)
         elif not os.path.exists(path):
@@ -170,12 +191,96 @@ def _play(snapshot: Snapshot, path: Path, seconds: int, coverage: Coverage) -> R
         return Result(
             path, [ScenarioMessage(FileSpan(path, 0, 0), f"The file cannot be read: {source.reason}.")]
         )
-    case = prepare_scenario(snapshot, HostFile(path, "scenario", source.text))
+    return _play_text(snapshot, path, source.text, seconds, coverage)
+
+
+def _play_text(snapshot: Snapshot, path: Path, text: str, seconds: int, coverage: Coverage) -> Result:
+    case = prepare_scenario(snapshot, HostFile(path, "scenario", text))
     if isinstance(case, list):
         return Result(path, case)
     verdict = asyncio.run(judge(case.stage(seconds), case.scenario))
     coverage.add(statements_of(case.program), verdict)
     return Result(path, case.findings(verdict), verdict.seconds, case.warnings)
+
+
+def _is_source(path: Path) -> bool:
+    return path.suffix == ".tb" and os.path.isfile(path)
+
+
+def _scenarios_to_extend(snapshot: Snapshot, paths: Sequence[Path], folder: Path) -> list[Path]:
+    """Lists the scenarios that count for `--generate`. A source stands for those of its program."""
+    others = [path for path in paths if not _is_source(path)]
+    found = _scenarios_in(snapshot, [*others, *filter(os.path.isdir, [folder])], may_be_none=True)
+    for source in map(real_path, filter(_is_source, paths)):
+        around = _scenarios_in(snapshot, [host_root(snapshot, source)], may_be_none=True)
+        for path in around:
+            if (program := _program_of(snapshot, path)) and any(
+                module.path == source for module in program.modules.values()
+            ):
+                found.append(path)
+    return list(dict.fromkeys(found))
+
+
+def _program_of(snapshot: Snapshot, scenario: Path) -> Program | None:
+    text = snapshot.files.text(scenario)
+    return program_of(snapshot, HostFile(scenario, "scenario", text)) if isinstance(text, str) else None
+
+
+def _sources_to_cover(snapshot: Snapshot, path: Path) -> list[Path]:
+    """Lists the sources that a PATH means: itself, those under it, its scenarios' or its project's."""
+    if _is_source(path):
+        return [real_path(path)]
+    if os.path.isdir(path) and (below := files_under(snapshot, [real_path(path)]).paths):
+        return below
+    programs = (_program_of(snapshot, one) for one in _scenarios_in(snapshot, [path], may_be_none=True))
+    if named := [program.entry.path for program in programs if program]:
+        return named
+    return files_under(snapshot, [_project_of(snapshot, path)]).paths if os.path.isdir(path) else []
+
+
+def _generate(
+    snapshot: Snapshot,
+    paths: Sequence[Path],
+    folder: Path,
+    seconds: int,
+    coverage: Coverage,
+    results: list[Result],
+) -> bool:
+    """Writes and plays new scenarios, and lists what is left. False if a program or manifest is invalid."""
+    # Imported here because playing scenarios needs neither the entries nor the authority analysis.
+    from touba_core.review.entries import ProjectEntries
+    from touba_core.runner.scenario_generation import Generation, solve, starts_in
+
+    projects: dict[Path, list[Path]] = {}
+    for source in dict.fromkeys(source for path in paths for source in _sources_to_cover(snapshot, path)):
+        projects.setdefault(host_root(snapshot, source), []).append(source)
+    try:
+        starts = [
+            start
+            for root, files in projects.items()
+            for start in starts_in(ProjectEntries(snapshot, root, files), files)
+        ]
+        generation = Generation(snapshot, starts, coverage)
+    except CannotRunError as error:
+        say(("error", "bad"), f": No scenario was generated. {error}")
+        return False
+    if not starts:
+        where = ", ".join(map(str, paths))
+        raise Refusal(f"{where}: no entry runs a source here, so there is nothing to generate scenarios for")
+    covers, before = list(map(solve, generation.requests)), len(results)
+    try:
+        for path, text in generation.write(covers, real_path(folder)):
+            results.append(_play_text(snapshot, path, text, seconds, coverage))
+            show_result(snapshot, results[-1], is_new=True)
+    except CannotRunError as error:
+        raise Refusal(f"--generate: {error}") from error
+    gaps, count = sorted([*generation.gaps(covers), *generation.never_called()]), len(results) - before
+    write_output("\n" if results else "")
+    _print("Wrote", None, f" {count or 'no'} new scenario{'s' if count > 1 else ''}.")
+    for title, is_undecided in (("Cannot be taken", False), ("Undecided", True)):
+        if chosen := [gap for gap in gaps if gap.is_undecided == is_undecided]:
+            _print(title, "yellow", ":", (f"{_place(snapshot, gap.span)}: {gap.message}" for gap in chosen))
+    return True
 
 
 def save_run(snapshot: Snapshot, run_id: str, path: Path, *, is_confirmed: bool) -> None:
@@ -215,8 +320,8 @@ def _print(label: str, colour: str | None, text: str = "", lines: Iterable[str] 
     write_output("".join([head, visible(text), "\n", *(f"  {visible(line)}\n" for line in lines)]))
 
 
-def show_result(snapshot: Snapshot, result: Result) -> None:
-    label = {"passed": "ok   ", "failed": "FAIL ", "errored": "ERROR"}[result.state]
+def show_result(snapshot: Snapshot, result: Result, *, is_new: bool = False) -> None:
+    label = {"passed": "new  " if is_new else "ok   ", "failed": "FAIL ", "errored": "ERROR"}[result.state]
     lines = explanation(snapshot, result)
     _print(label, "red" if result.findings else "green", f" {near_path(result.path)}", lines)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,10 +81,10 @@ def prepare_scenario(snapshot: Snapshot, file: HostFile) -> PreparedScenario | l
     if program is None:
         return [ScenarioMessage(at, "Save this file first, since its paths are relative to its folder.")]
     if errors := in_file_order(program.errors):
-        count = "an error" if len(errors) == 1 else f"{len(errors)} errors"
+        number = "an error" if len(errors) == 1 else f"{len(errors)} errors"
         first, *others = errors[:_MAX_ERRORS]
         return [
-            ScenarioMessage(at, f"The program has {count}. {first.sentences}", first.span),
+            ScenarioMessage(at, f"The program has {number}. {first.sentences}", first.span),
             *(ScenarioMessage(at, error.sentences, error.span) for error in others),
         ]
     path = file.path_at("manifest")
@@ -112,6 +113,13 @@ def check_target(target: Path) -> None:
         raise CannotRunError(f"The name of a scenario ends in `{SCENARIO_SUFFIX}`.")
     if os.path.lexists(target):
         raise CannotRunError(f"{target} exists already. Choose another name, or delete it first.")
+
+
+def free_path(folder: Path, stem: str) -> Path:
+    """Finds a name for a new scenario that no file has."""
+    names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
+    paths = (folder / f"{name}{SCENARIO_SUFFIX}" for name in names)
+    return next(path for path in paths if not os.path.lexists(path))
 
 
 def _source_of(snapshot: Snapshot, run: PastRun) -> Path:
@@ -143,8 +151,8 @@ def staleness(snapshot: Snapshot, run: PastRun) -> list[str]:
     return [] if is_same else ["The program has changed since the run, so the scenario may not pass on it."]
 
 
-def write_scenario(target: Path, scenario: object) -> None:
-    """Writes a new scenario. It never replaces a file."""
+def write_scenario(target: Path, scenario: object) -> str:
+    """Writes a new scenario, and returns its text. It never replaces a file."""
     text = f"{laid_out(scenario)}\n"
     if len(text) > MAX_CHARACTERS:
         raise CannotRunError(
@@ -156,3 +164,4 @@ def write_scenario(target: Path, scenario: object) -> None:
             file.write(text.encode())
     except OSError as error:
         raise CannotRunError(f"{target} cannot be written: {error.strerror}.") from error
+    return text

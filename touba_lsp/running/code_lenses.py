@@ -17,7 +17,16 @@ from touba_core.project.program import locate_in
 from touba_core.runner.programs import can_start
 from touba_core.runner.waits import noun, waits_for
 from touba_lsp.documents import View
-from touba_lsp.running.command_table import CANCEL, RESUME, RETRY, RUN, SAVE_SCENARIO, SUBMIT, TEST
+from touba_lsp.running.command_table import (
+    CANCEL,
+    GENERATE_SCENARIOS,
+    RESUME,
+    RETRY,
+    RUN,
+    SAVE_SCENARIO,
+    SUBMIT,
+    TEST,
+)
 from touba_lsp.server import ToubaServer
 
 _MAX_UNFINISHED, _MAX_FAILED = 5, 3
@@ -34,10 +43,14 @@ def start_commands(uri: str, entry: Ref, *, is_named: bool = False) -> list[type
     if not can_start(entry):
         return []
     asked, name = {"uri": uri, "entry": str(entry), "interactive": True}, f" {entry.name}" if is_named else ""
-    return [
+    commands = [
         types.Command(f"Run{name}", RUN, arguments=[asked]),
         types.Command(f"Rehearse{name}", RUN, arguments=[asked | {"rehearse": True}]),
     ]
+    if entry.kind in ("strategy", "trigger"):
+        title = f"Generate scenarios for {entry.name}" if is_named else "Generate Scenarios"
+        commands.append(types.Command(title, GENERATE_SCENARIOS, arguments=[asked]))
+    return commands
 
 
 def code_actions(ls: ToubaServer, view: View, at: types.Position) -> list[types.Command]:

@@ -16,6 +16,7 @@ from touba_lsp.server import ToubaServer
 
 RUN, RESUME, RETRY, CANCEL = "touba.run", "touba.resume", "touba.retry", "touba.cancel"
 SUBMIT, TEST, SAVE_SCENARIO = "touba.submit", "touba.test", "touba.saveScenario"
+GENERATE_SCENARIOS = "touba.generateScenarios"
 ACTION_KIND = "source.run"
 
 # For each command, its handler and the keys that it requires besides `uri`.
@@ -36,8 +37,9 @@ _HANDLERS = {
     "touba.scenarios": ("scenarios:list_scenarios",),
     TEST: ("scenarios:test",),
     SAVE_SCENARIO: ("scenarios:save", "runId"),
+    GENERATE_SCENARIOS: ("scenarios:generate",),
 }
-_NEED_TRUST = (RUN, RESUME, RETRY, CANCEL, SUBMIT, TEST, SAVE_SCENARIO)
+_NEED_TRUST = (RUN, RESUME, RETRY, CANCEL, SUBMIT, TEST, SAVE_SCENARIO, GENERATE_SCENARIOS)
 
 
 def _command(name: str, handler: str, *required: str) -> Callable[..., object]:

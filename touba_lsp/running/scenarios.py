@@ -1,15 +1,14 @@
-"""The commands that list and run scenarios, and that save a run as one."""
+"""The commands that list, run and generate scenarios, and that save a run as one."""
 
 from __future__ import annotations
 
 import asyncio
 import json
 import os
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,7 @@ from touba_core.ide.host.json_files import scenario_file, scenarios_under
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import real_path
-from touba_core.project.host_files import display_path, path_from
+from touba_core.project.host_files import display_path, host_root, path_from
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.history import Store
 from touba_core.runner.hosting.child import Child, WorkerError
@@ -38,12 +37,19 @@ from touba_lsp.running.commands import ids_of, view_for
 from touba_lsp.server import ToubaServer
 
 if TYPE_CHECKING:
+    from touba_core.project.program import Program
+    from touba_core.runner.scenario_generation import Gap
     from touba_core.runner.scenarios import PreparedScenario, ScenarioMessage
     from touba_core.scenarios.verdicts import Coverage, Verdict
 
 _JOBS = "touba_core.runner.hosting.scenario_jobs"
+# Where new scenarios go by default, in a project's root.
+_FOLDER = "scenarios"
 _MAX_VALUE = 100_000
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_MAX_GAPS_SHOWN = 3
+
+# The folders for which scenarios are being generated.
+_generating: set[Path] = set()
 
 
 def list_scenarios(ls: ToubaServer, asked: RunArguments) -> list[Object]:
@@ -85,6 +91,15 @@ class _Suite:
         self._is_wanted = True
 
     async def run(self, files: list[HostFile]) -> Object:
+        coverage = await self.play(files)
+        if self._asked.interactive:
+            self._show_summary()
+        return {
+            "results": self._results,
+            "coverage": list(self._covered(coverage)) if self._asked.coverage else None,
+        }
+
+    async def play(self, files: list[HostFile]) -> Coverage:
         await _preload(self._ls)
         from touba_core.runner.scenarios import prepare_scenario, statements_of
         from touba_core.scenarios.verdicts import Coverage
@@ -115,12 +130,7 @@ class _Suite:
                 raise CannotRunError(f"{error} It was playing {unplayed.file.path.name}.") from None
         finally:
             self._is_wanted = False
-        if self._asked.interactive:
-            self._show_summary()
-        return {
-            "results": self._results,
-            "coverage": list(self._covered(coverage)) if self._asked.coverage else None,
-        }
+        return coverage
 
     def _report(self, file: HostFile, findings: list[ScenarioMessage], seconds: float | None) -> None:
         result = {
@@ -176,14 +186,88 @@ async def _preload(ls: ToubaServer) -> None:
     await ls.runs.in_thread(partial(import_module, "touba_core.runner.scenarios"))
 
 
+async def generate(ls: ToubaServer, asked: RunArguments) -> Object:
+    """Writes scenarios for the branches that none covers: those of one entry, or of all that run a file."""
+    view = view_for(ls, asked)
+    if view.path.suffix != ".tb" or not view.path.is_absolute():
+        raise CannotRunError("Scenarios are generated for a saved `.tb` file, since each names its program.")
+    await ls.runs.in_thread(partial(import_module, "touba_core.runner.scenario_generation"))
+    from touba_core.review.entries import ProjectEntries
+    from touba_core.runner.scenario_generation import Generation, start_at, starts_in
+
+    snapshot, root = view.snapshot, host_root(view.snapshot, view.path)
+    project = ProjectEntries(snapshot, root, [view.path])
+    starts = [start_at(project, view.path, [])] if asked.entry else starts_in(project, [view.path])
+    if not starts:
+        raise CannotRunError("No entry of the project runs this file.")
+    for start in starts:
+        await ls.runs.in_thread(partial(_loaded, start.program))
+    if asked.entry:
+        starts = [one._replace(entries=[compiled(one.program).entry(asked.entry)]) for one in starts]
+    folder = real_path(path_from(root, asked.path or _FOLDER))
+    # Two requests at once would both fill the same gaps.
+    if folder in _generating:
+        raise CannotRunError("Scenarios are already being generated for this folder.")
+    _generating.add(folder)
+    try:
+        suite = _Suite(ls, view, replace(asked, run_id=None))
+        generation = Generation(snapshot, starts, await suite.play(scenarios_under(snapshot, [root, folder])))
+        requests = generation.requests
+        covers = await Child(f"{_JOBS}:cover").run_for_request(requests) if requests else []
+        written = [path for path, _ in generation.write(covers, folder)]
+    except WorkerError as error:
+        raise CannotRunError(f"No scenario was generated. {error}") from None
+    finally:
+        _generating.discard(folder)
+    ls.watch.look()
+    gaps = sorted([*generation.gaps(covers), *(() if asked.entry else generation.never_called())])
+    if asked.interactive:
+        _show_generated(ls, view, written, display_path(folder, root), gaps)
+
+    def listed(*, is_undecided: bool) -> list[Object]:
+        chosen = (gap for gap in gaps if gap.is_undecided == is_undecided)
+        return [
+            {"location": location_json(view.location(gap.span)), "message": gap.message} for gap in chosen
+        ]
+
+    return {
+        "written": list(map(view.uri_of, written)),
+        "impossible": listed(is_undecided=False),
+        "undecided": listed(is_undecided=True),
+    }
+
+
+def _loaded(program: Program) -> object:
+    return compiled(program).loaded
+
+
+def _show_generated(ls: ToubaServer, view: View, written: list[Path], folder: str, gaps: list[Gap]) -> None:
+    if written:
+        sentences = [f"Wrote {len(written)} new scenario{'s' if len(written) > 1 else ''} in {folder}."]
+    else:
+        sentences = ["Wrote no new scenario." if gaps else "The scenarios already cover every branch."]
+    for gap in sorted(gaps, key=lambda gap: not gap.is_undecided)[:_MAX_GAPS_SHOWN]:
+        line = view.snapshot.source(gap.span.path).line_at(gap.span.start)[0] + 1
+        sentences.append(f"{gap.span.path.name}:{line}: {gap.message}")
+    if len(gaps) > _MAX_GAPS_SHOWN:
+        sentences.append(f"`touba test --generate` lists {len(gaps) - _MAX_GAPS_SHOWN} more.")
+    kind = types.MessageType.Warning if gaps else types.MessageType.Info
+    ls.show_message(kind, as_message(" ".join(sentences)))
+    if written and ls.client_supports("window.show_document.support"):
+        ls.window_show_document(types.ShowDocumentParams(view.uri_of(written[0]), take_focus=True))
+
+
 async def save(ls: ToubaServer, asked: RunArguments) -> Object:
     view = view_for(ls, asked)
     await _preload(ls)
-    from touba_core.runner.scenarios import check_target, files_for, staleness, write_scenario
+    from touba_core.runner.scenarios import check_target, files_for, free_path, staleness, write_scenario
+    from touba_core.scenarios.naming import slug
 
     state_root = ls.runs.root(view)
     run, root = await _past_run(ls, state_root, asked), project_folder(view.snapshot, state_root, view.path)
-    target = path_from(root, asked.path) if asked.path else _free_path(root, run.entry)
+    target = (
+        path_from(root, asked.path) if asked.path else free_path(root / _FOLDER, slug(name_of(run.entry)))
+    )
     target = real_path(target.parent) / target.name
     check_target(target)
     files, manifest = files_for(view.snapshot, run, target)
@@ -224,13 +308,6 @@ async def _past_run(ls: ToubaServer, root: Path, asked: RunArguments) -> PastRun
         "No record of this run is kept. It was refused before it began, its inputs hold a secret's value, "
         "or it is too old."
     )
-
-
-def _free_path(root: Path, entry: str) -> Path:
-    stem = _WORD_START.sub("-", name_of(entry)).lower()
-    names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
-    paths = (root / "scenarios" / f"{name}{SCENARIO_SUFFIX}" for name in names)
-    return next(path for path in paths if not os.path.lexists(path))
 
 
 async def _agrees(ls: ToubaServer, path: str) -> bool:

@@ -172,6 +172,10 @@ def test_a_ref_leads_to_the_named_program_and_not_to_its_twin():
         ('"inputs": {"order": {"cents": 1, "$0', ["speed", "note"]),
         ('"inputs": {"order": {"speed": "$0', ["slow", "fast"]),
         (f'"expect": {{"calls": [{{"to": "{QUOTE}", "arguments": {{"$0"}}}}]}}}}', ["cents"]),
+        (
+            f'"approvals": {{"{PAY}": [{{"id": "signed"}}]}}, "tools": {{"{SEND}": [{{"after": ["$0"]}}]}}}}',
+            ["signed"],
+        ),
         ('"program": "$0', ["bank.tb"]),
     ],
 )

@@ -69,14 +69,25 @@ def _members(program: Program, node: JsonNode, part: ValueShape) -> Iterator[tup
         yield node, Member(enum.symbol.ref, node.string or ""), enum.path
 
 
+def _reply_ids(file: HostFile) -> Iterator[str]:
+    for section in KEYED_BY:
+        by_ref = file.root and file.root.get(section)
+        for replies in by_ref.members.values() if by_ref else ():
+            yield from (
+                name for reply in replies.elements if (node := reply.get("id")) and (name := node.string)
+            )
+
+
 def scenario_words(snapshot: Snapshot, file: HostFile, place: TypingPlace, offset: int) -> Iterable[str]:
-    """The paths, refs, keys or enum members that can be typed at this place of a scenario."""
+    """The paths, refs, ids, keys or enum members that can be typed at this place of a scenario."""
     if place.path == ("program",) and not place.is_key and file.path.is_absolute():
         return [relative(path, file.path) for path in sources_of(snapshot, file.path) if path.is_absolute()]
     if place.path == ("manifest",) and not place.is_key and file.path.is_absolute():
         return [
             relative(one.path, file.path) for one in host_files(snapshot, file.path) if one.kind == "manifest"
         ]
+    if place.path[2:] == ("[]", "after", "[]") and not place.is_key:
+        return _reply_ids(file)
     program = program_of(snapshot, file)
     if program is None:
         return ()

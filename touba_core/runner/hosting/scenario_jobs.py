@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import TYPE_CHECKING
 
 from touba_core.runtime.errors import AdmissionError
@@ -13,6 +14,8 @@ from touba_core.scenarios.recording import CannotSaveError, scenario_of
 
 if TYPE_CHECKING:
     from touba_core.runner.hosting.worker import ParentChannel
+    from touba_core.runner.scenario_generation import CoverRequest
+    from touba_core.verification.results import Cover
 
 
 async def play(channel: ParentChannel, airs: list[str], cases: list[tuple[int, str | None, Object]]) -> None:
@@ -32,3 +35,11 @@ async def record(
         return await scenario_of(run, files, manifest, channel.cancellation)
     except (CannotSaveError, AdmissionError) as error:
         return str(error)
+
+
+async def cover(channel: ParentChannel, requests: list[CoverRequest]) -> list[Cover]:
+    """Finds scenarios for the gaps in coverage. The solver cannot be interrupted, so the parent kills it."""
+    # Imported here because the other jobs need neither the compiler nor the solver.
+    from touba_core.runner.scenario_generation import solve
+
+    return [await asyncio.to_thread(solve, request) for request in requests]
