@@ -13,6 +13,7 @@ from tests.review.gate import (
     PROJECT,
     RULES,
     SECRETS,
+    SOURCES,
     TRANSFER,
     Club,
     told,
@@ -320,3 +321,63 @@ def test_a_shallow_clone_is_compared_with_the_ref_and_told_what_to_do(club, tmp_
     assert (compared.has_widened, "git fetch --unshallow" in compared.notes[0]) == (True, True)
     club.git("fetch", "--quiet", "--unshallow")
     assert club.told(ref="origin/main") == []
+
+
+@pytest.mark.parametrize(
+    "stricter",
+    [
+        {"approval_policy": {"role": "auditor"}},
+        {"payload_constraints": {"input": {"claim.cents": {"max": 9}}}},
+        None,
+    ],
+    ids=["an approval", "a constraint", "no binding"],
+)
+def test_a_stricter_binding_passes(club, stricter):
+    manifest = json.loads(club.read(MANIFEST))
+    binding = manifest["bindings"].pop(TRANSFER)
+    manifest["bindings"] |= {TRANSFER: binding | stricter} if stricter else {}
+    club.write({MANIFEST: manifest})
+    assert [line[0] for line in club.told()] == ["-"]
+
+
+def test_the_limits_of_a_deleted_manifest_are_removed(club):
+    club.write(
+        {PLAN: None, MANIFEST: {"manifest_version": "touba-manifest-v1", "run_limits": {"max_run_ms": 9}}}
+    )
+    club.commit()
+    club.write({MANIFEST: None})
+    assert club.told() == ["+ the manifest no longer has max_run_ms, which was 9"]
+
+
+def test_a_rename_does_not_inherit_a_stale_grant(club):
+    club.write({MANIFEST: FILES[MANIFEST] | {"agent_secret_scopes": {"agent:club.app/Boss": ["KEY"]}}})
+    club.commit()
+    club.replace(APP_FILE, "Judge\n", "Boss\n")
+    assert "+ agent Boss now has access to the secret KEY" in club.told()
+
+
+def test_a_handler_may_move_with_its_tool_if_its_text_stays(club):
+    club.replace("*", "Transfer", "Wire", "handlers/two", "handlers/wire")
+    club.write({"handlers/wire.py": club.read("handlers/two.py"), "handlers/two.py": None})
+    assert not club.compared().has_widened
+    club.replace("handlers/wire.py", "paid", "kept")
+    assert club.compared().has_widened
+
+
+def test_an_ignored_source_is_new_and_one_with_any_suffix_is_compared(tmp_path):
+    club = Club(tmp_path / "ignored", SOURCES | {".gitignore": "app.tb\n"})
+    assert club.compared().has_widened
+    club = Club(tmp_path / "suffix", {BANK_FILE: FILES[BANK_FILE], "src/app.txt": FILES[APP_FILE]})
+    club.replace("src/app.txt", "max_tool_calls as 9", "max_tool_calls as 10")
+    assert club.compared(path="src/app.txt").has_widened
+
+
+def test_a_submodule_with_sources_is_a_gain_when_it_moves(tmp_path):
+    inner = Club(tmp_path / "outer/src/club", {"bank.tb": FILES[BANK_FILE]})
+    outer = Club(tmp_path / "outer", {"src/app.tb": FILES[APP_FILE]})
+    assert outer.told(path="src/app.tb") == []
+    inner.replace("bank.tb", "5000", "9000")
+    inner.commit()
+    assert outer.told(path="src/app.tb") == [
+        "+ src/club is a submodule at another commit, and its files cannot be compared"
+    ]

@@ -112,8 +112,8 @@ def test_an_undecided_change_fails_with_its_statements(club):
     club.replace(APP_FILE, "claim.cents > LargeCents", "LargeCents < claim.cents")
     report = club.report()
     assert "could not be shown harmless" in report
-    assert "was `if claim.cents > LargeCents` · `src/club/app.tb:37` at `HEAD`" in report
-    assert "now `if LargeCents < claim.cents` · `app.tb:37`" in report
+    assert "removed `if claim.cents > LargeCents` · `src/club/app.tb:37` at `HEAD`" in report
+    assert "added `if LargeCents < claim.cents` · `app.tb:37`" in report
 
 
 def test_a_strategy_and_its_trigger_do_not_repeat_each_other(club):
@@ -326,7 +326,7 @@ def test_new_entries_are_gains_and_other_new_declarations_are_listed(club):
     assert sorted(gains(club)) == [
         "+ strategy Repay is a new entry, and reaches Judge, Find with no approval, Record with no approval, "
         "Transfer with no approval",
-        "+ tool Donate is a new entry, so a run can call Donate with no approval",
+        "+ tool Donate is a new entry, so a run can call it with no approval",
     ]
 
 
@@ -344,7 +344,19 @@ def test_only_what_a_change_can_affect_is_compiled(tmp_path, monkeypatch):
     )
     assert (club.told(), compiled) == ([], [])
     club.replace("src/club/c1.tb", "agent Judge", "# The judge.\nagent Judge")
-    assert (club.told(), compiled) == ([], ["club.c1", "club.c1"])
+    assert (club.told(), compiled) == ([], [])
+    club.replace(BANK_FILE, "gives Text\n\ntool Record", "gives Int\n\ntool Record")
+    club.replace("src/club/c2.tb", "receipt", "slip", "as 1000", "as 999")
+    assert (len(club.told()), compiled) == (2, ["club.c2", "club.c2"])
+
+
+def test_a_budget_that_an_import_no_longer_brings_is_a_gain(tmp_path):
+    limited = "module club.cap\n\nlimits run\n    max_steps as 50\n\ntool Spare\n    gives Int\n"
+    line = "import tool Spare from club.cap\n"
+    importing = APP.replace("import memory", f"{line}import memory")
+    club = Club(tmp_path, SOURCES | {APP_FILE: importing, "src/club/cap.tb": limited})
+    club.replace(APP_FILE, line, "")
+    assert gains(club) == ["+ module club.app no longer has max_steps, which was 50"]
 
 
 def test_the_command_does_not_load_the_solver_for_a_rename(club):

@@ -24,6 +24,7 @@ from touba_core.manifest import json_values
 from touba_core.manifest.consistency import instant
 from touba_core.manifest.file_kinds import JsonKind
 from touba_core.manifest.json_values import members_at, string_at, value_at
+from touba_core.manifest.model import Manifest
 from touba_core.manifest.project_files import RunProfile
 from touba_core.manifest.rules_file import RulesFile, WrittenRule
 from touba_core.manifest.validation import MODELS, parsed_as
@@ -58,7 +59,9 @@ def _line_of(versions: Versions, path: Path, key: str) -> int:
 def host_file_changes(versions: Versions) -> Iterator[Change]:
     for pair in filter(versions.is_tracked, versions.manifest_pairs):
         yield from _of_manifests(versions, pair)
-    for path, kind in versions.changed_host_files.items():
+    renamed_in = versions.new.host_files if versions.renames else {}
+    resources = {path: kind for path, kind in renamed_in.items() if kind == "resources"}
+    for path, kind in (versions.changed_host_files | resources).items():
         if kind in _COMPARISONS:
             yield from (
                 file_change(versions, path, *found) for found in _File(versions, path, kind).changes()
@@ -73,12 +76,22 @@ def _unusable(subject: str, reason: str) -> Finding:
 
 def _of_manifests(versions: Versions, pair: ManifestPair) -> Iterator[Change]:
     path = pair.new_path or pair.old_path
-    if path is None or (pair.old_path == pair.new_path and not versions.differs(path)):
+    if path is None:
+        return
+    # A rename can give a new meaning to a file that has not changed.
+    differs = pair.old_path != pair.new_path or versions.differs(path)
+    if not (differs or versions.renames):
         return
     if pair.new_path and isinstance(reason := versions.new.manifest(path), str):
-        yield file_change(versions, path, _unusable(subject_of(versions, path), reason))
+        yield from (
+            [file_change(versions, path, _unusable(subject_of(versions, path), reason))] if differs else ()
+        )
         return
-    for finding in manifest_changes(*versions.contents(pair)[1:]):
+    _, old, new = versions.contents(pair)
+    if old and pair.is_used:
+        # The runs that used a deleted manifest go on without its limits.
+        new = new or Manifest(manifest_version=old.manifest_version)
+    for finding in manifest_changes(old, new):
         line = _line_of(versions, path, finding.subject)
         where = quoted(f"{subject_of(versions, path)}:{line}")
         row = reports.finding_row(finding)._replace(note=where, place=versions.new.place(finding.subject))
@@ -164,7 +177,7 @@ class _File:
 
     def changes(self) -> _Found:
         if reason := self._fault(self.versions.new):
-            yield _unusable(self.subject, reason), ""
+            yield from [(_unusable(self.subject, reason), "")] if self.versions.differs(self.path) else ()
             return
         if self._fault(self.versions.old):
             self.old = {}

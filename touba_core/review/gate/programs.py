@@ -22,6 +22,7 @@ from touba_core.manifest.model import Manifest
 from touba_core.project.git import GitError
 from touba_core.review import reports, wording
 from touba_core.review.entries import Entry
+from touba_core.review.gate.affected import Affected
 from touba_core.review.gate.results import Change, ChangedLine, as_code, note_on
 from touba_core.review.gate.statements import changed_lines, edited_declarations, line_rows, witness_row
 from touba_core.review.gate.versions import Compiled, ManifestPair, Version, Versions
@@ -88,6 +89,7 @@ class EntryComparison:
 
     def __init__(self, versions: Versions, options: Options) -> None:
         self._versions, self._options = versions, options
+        self._affected = Affected(versions)
         self._verdicts: dict[tuple[str, _Sources, ManifestPair], WriteChanges] = {}
         # The declarations on which the compared entries depend.
         self.reached: set[str] = set()
@@ -96,8 +98,8 @@ class EntryComparison:
     def changes(self, files: Collection[Path]) -> list[Change]:
         """The changes of the entries whose programs include one of these files, in either version."""
         versions = self._versions
-        sides, affected = (versions.old, versions.new), versions.affected_modules
-        if affected == set() and not versions.changed_host_files:
+        sides, affected = (versions.old, versions.new), self._affected
+        if affected.is_nothing and not (versions.changed_host_files or versions.untracked_sources):
             return []
         modules = {name for side in sides for name in side.modules_in(files)}
         concerned = versions.old.importers_of(modules) | versions.new.importers_of(modules)
@@ -109,7 +111,7 @@ class EntryComparison:
                 # A host file may be what has made it an entry, and no path hides those.
                 if names & concerned or versions.changed_host_files:
                     found += self._added(new) if new else self._removed(old) if old else ()
-            elif names & concerned and (affected is None or names & affected):
+            elif names & concerned and affected.includes(old.ref, new.ref):
                 grouped.setdefault(_Sources(old.source, new.source), []).append(new.ref)
         compared = {ref for refs in grouped.values() for ref in refs}
         for sources, refs in grouped.items():
@@ -119,7 +121,10 @@ class EntryComparison:
     def _pairs(self) -> Iterator[tuple[Entry | None, Entry | None]]:
         versions = self._versions
         left: dict[str, list[Entry]] = {}
-        for entry in versions.old.project.entries:
+        # With no history to compare with, all that such a source can do is a gain.
+        for entry in (
+            one for one in versions.old.project.entries if one.source not in versions.untracked_sources
+        ):
             left.setdefault(versions.renames.get(entry.ref, entry.ref), []).append(entry)
         for new in versions.new.project.entries:
             candidates = left.get(new.ref, [])
@@ -156,7 +161,8 @@ class EntryComparison:
         if reach or ref_kind(ref) == "trigger":
             text = "is a new entry" + (f", and reaches {wording.listed(reach)}" if reach else "")
             if ref in analysis.tools:
-                text = f"is a new entry, so a run can call {reach[0]}"
+                is_open = not analysis.coverage.of_tool[ref].approvals
+                text = f"is a new entry, so a run can call it{' with no approval' if is_open else ''}"
             finding = changes.change(True, "trigger" if ref_kind(ref) == "trigger" else "entry", ref, text)
             row = RowBuilder(analysis, program).finding(finding)
             yield _Compared(ref, (), [_change(finding, row, entry.source)])
@@ -230,12 +236,14 @@ class EntryComparison:
         )
         if not (is_settled or _only_starts(entry, programs, compared)):
             if any(_is_write(tool, side) for side in (old, new) for tool in tools if tool in side.tools):
-                found = _merged(found, self._writes(entry, sources, both), old, new, entry)
+                # If only bindings differ, the manifest's own losses say what has become stricter.
+                solved = (one for one in self._writes(entry, sources, both) if one.is_gain or not is_same)
+                found = _merged(found, solved, old, new, entry)
             elif not is_same:
                 found.append(note_on(entry, "code", _NO_WRITE))
         worst = changes.worst_case_change(entry, old, new)
         # A worst case is a consequence, so it is reported only if its cause is not.
-        is_explained = _run_limits(old) != _run_limits(new) and is_same and old.budgets == new.budgets
+        is_explained = is_same and old.budgets == new.budgets and _run_limits(old) != _run_limits(new)
         if worst and not is_explained and not any(one.code is worst.code for one in found):
             found.append(worst)
         if not all(one.code is ChangeCode.AuthorityNote for one in found):

@@ -66,10 +66,10 @@ def _lines(program: Program, written: str, names: Mapping[str, str]) -> list[tup
 def line_rows(lines: Sequence[ChangedLine], root: Path, at: str) -> list[Row]:
     """Shows changed lines. An old one has no place, since it cannot be opened in the work tree."""
     rows = [
-        Row(f"now {quoted(place.code)}", tone="step", place=place)
+        Row(f"added {quoted(place.code)}", tone="step", place=place)
         if is_new
         else Row(
-            f"was {quoted(place.code)}",
+            f"removed {quoted(place.code)}",
             f"{quoted(f'{display_path(place.path, root)}:{place.line}')} at {at}",
             "step",
         )

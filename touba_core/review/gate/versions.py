@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from touba_core.air.traversal import reachable
 from touba_core.authority.renames import Declared, Side, match_declarations
 from touba_core.authority.shapes import shape_of
 from touba_core.base.printable import is_plain
-from touba_core.base.refs import module_of
+from touba_core.base.refs import REF_PATTERN
 from touba_core.compiler.linker import LoweringCache, compile_program
 from touba_core.compiler.lower_declarations import ModuleLowering
 from touba_core.manifest import json_values
@@ -200,10 +200,14 @@ def with_refs_renamed(value: object, renames: Mapping[str, str]) -> object:
     if isinstance(value, list):
         return [with_refs_renamed(one, renames) for one in value]
     if isinstance(value, dict):
-        # A renamed key replaces a stale one that already had the new name.
-        keys = sorted(value, key=renames.__contains__)
-        return {renames.get(key, key): with_refs_renamed(value[key], renames) for key in keys}
+        return {renames.get(key, key): with_refs_renamed(one, renames) for key, one in value.items()}
     return value
+
+
+def _without_keys(value: object, keys: Collection[str]) -> object:
+    if not (keys and isinstance(value, dict)):
+        return value
+    return {key: _without_keys(one, keys) for key, one in value.items() if key not in keys}
 
 
 class Versions:
@@ -232,11 +236,15 @@ class Versions:
     def changed_sources(self) -> set[Path]:
         """The sources that differ, also those elsewhere in the repository, which may be imported."""
         paths = {*self.baseline.revision.sources, *(path for path in self.tracked if path.suffix == ".tb")}
-        changed = set(filter(self.differs, paths))
+        changed = set(filter(self.differs, {*paths, *self.old.project.sources, *self.new.project.sources}))
         # A source is known by its real path, which for a link is another.
         return changed | {
             side.snapshot.files.disk[path].real for path in changed for side in (self.old, self.new)
         }
+
+    @cached_property
+    def untracked_sources(self) -> set[Path]:
+        return {path for path in self.new.project.sources if not self.baseline.tracks(path)}
 
     @cached_property
     def changed_host_files(self) -> dict[Path, JsonKind]:
@@ -279,24 +287,8 @@ class Versions:
         """The JSON of an old file, with those renames that the new file follows."""
         text = json.dumps(self.new.json(new_path))
         renames = {old: new for old, new in self.renames.items() if json.dumps(new) in text}
-        return with_refs_renamed(self.old.json(old_path), renames)
-
-    @cached_property
-    def affected_modules(self) -> set[str] | None:
-        """The modules whose programs may run differently. None stands for all."""
-        if self.old.project.layout.key != self.new.project.layout.key:
-            return None
-        changed = {module_of(tool) for pair in self.manifest_pairs for tool in self._rebound(pair)}
-        for side in (self.old, self.new) if self.changed_sources else ():
-            changed |= side.modules_in(self.changed_sources & side.files)
-            if self.changed_sources - self.old.files - self.new.files:
-                changed |= side.unlisted_modules
-        return self.old.importers_of(changed) | self.new.importers_of(changed) if changed else changed
-
-    def _rebound(self, pair: ManifestPair) -> Iterator[str]:
-        _, before, after = self.contents(pair)
-        was, now = (side.bindings if side and pair.is_used else {} for side in (before, after))
-        return (tool for tool in was | now if was.get(tool) != now.get(tool))
+        # A key that named nothing must not pass for that of the declaration which has now taken its name.
+        return with_refs_renamed(_without_keys(self.old.json(old_path), set(renames.values())), renames)
 
     @cached_property
     def manifest_pairs(self) -> list[ManifestPair]:
@@ -349,7 +341,32 @@ class Versions:
         written = self.followed(old_path, new_path)
         if old_path and new_path and old_path.parent != new_path.parent:
             _rebase_handlers(written, old_path.parent, new_path.parent)
+        if new_path:
+            self._follow_handlers(written, new, new_path.parent)
         return Manifests(old, old and _manifest(written), new)
+
+    def _follow_handlers(self, old: object, new: Manifest, folder: Path) -> None:
+        """Rewrites the arguments in an old manifest's JSON that name a handler's file which has moved."""
+        for tool, binding in new.bindings.items():
+            arguments, handler = (
+                json_values.value_at(old, "bindings", tool, "handler", "args"),
+                binding.handler,
+            )
+            base = self.root if handler.cwd is None else folder / handler.cwd
+            if isinstance(arguments, list) and len(arguments) == len(handler.args):
+                arguments[:] = (
+                    now if was != now and self._has_moved(base, was, now) else was
+                    for was, now in zip(arguments, handler.args, strict=True)
+                )
+
+    def _has_moved(self, folder: Path, *names: object) -> bool:
+        """Whether a file has another path and the same text, apart from the refs that were renamed."""
+        paths = [path_from(folder, name) for name in names if isinstance(name, str) and is_plain(name)]
+        if len(paths) != 2 or self.new.exists(paths[0]) or self.old.exists(paths[1]):
+            return False
+        text = self.old.text(paths[0])
+        renamed = text and REF_PATTERN.sub(lambda ref: self.renames.get(ref[0], ref[0]), text)
+        return text is not None and renamed == self.new.text(paths[1])
 
 
 def _usable(version: Version, path: Path | None) -> Manifest | None:
