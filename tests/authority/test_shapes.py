@@ -16,7 +16,7 @@ PROGRAM = source(
         call("Inner", "first"),
         call("Other", "second"),
         "bind note as Note = record Note { size as first }\n",
-        'bind words as Text = "tool:app/Pay" + Label\n',
+        'bind words as Text = "tool:app/Pay"\nbind label as Text = Label\n',
         approve("signed", 'role as "tool:app/Read"', "timeout_ms as Most * 1000"),
         block(
             "for left in [first, Least]", block("for right in [second]", call("Pay", "paid", "left - right"))

@@ -9,6 +9,7 @@ from pathlib import Path
 from touba_core.air.traversal import reachable
 from touba_core.authority.renames import Declared
 from touba_core.base.refs import module_of
+from touba_core.review.entries import Entry
 from touba_core.review.gate.versions import Version, Versions
 
 
@@ -22,11 +23,16 @@ class Affected:
     def is_nothing(self) -> bool:
         return self._modules == set()
 
-    def includes(self, old_ref: str, new_ref: str) -> bool:
+    def includes(self, old: Entry, new: Entry) -> bool:
         if self._modules is None:
             return True
-        is_imported = not self._modules.isdisjoint([module_of(old_ref), module_of(new_ref)])
-        return is_imported and new_ref not in self._untouched
+        if self._modules.isdisjoint([module_of(old.ref), module_of(new.ref)]):
+            return False
+        # A program with errors cannot run, so fixing any part of it affects all its entries.
+        compiles = (
+            side.project.compiles(one.source) for side, one in zip(self._sides, (old, new), strict=True)
+        )
+        return not (new.ref in self._untouched and all(compiles))
 
     @cached_property
     def _modules(self) -> set[str] | None:

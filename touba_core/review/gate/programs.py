@@ -111,7 +111,7 @@ class EntryComparison:
                 # A host file may be what has made it an entry, and no path hides those.
                 if names & concerned or versions.changed_host_files:
                     found += self._added(new) if new else self._removed(old) if old else ()
-            elif names & concerned and affected.includes(old.ref, new.ref):
+            elif names & concerned and affected.includes(old, new):
                 grouped.setdefault(_Sources(old.source, new.source), []).append(new.ref)
         compared = {ref for refs in grouped.values() for ref in refs}
         for sources, refs in grouped.items():
