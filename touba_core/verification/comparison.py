@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import cache
 
+from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import ChangeCode, Finding, named
 from touba_core.verification.events import (
     Event,
@@ -23,13 +24,13 @@ from touba_core.verification.logic import Logic, NotEncodableError
 from touba_core.verification.matching import Matching, aligned, is_same_value, paired_names
 from touba_core.verification.prover import (
     BOUNDS,
+    NO_RUN_FOUND,
     OUT_OF_STEPS,
     Doubt,
     as_declared,
     check_consistency,
     doubt_of,
     is_behind_approval,
-    no_run_found,
     with_circumstances,
 )
 from touba_core.verification.replay import Replay, replay
@@ -160,7 +161,7 @@ def _payload_map(target: Target) -> dict[str, str]:
 
 def compare(old: Target, new: Target, renamed: Mapping[str, str]) -> WriteChanges:
     """`renamed` has the new ref of each tool, agent and entry whose ref has changed."""
-    sides, searched = _Sides(old, new, renamed), None
+    sides = _Sides(old, new, renamed)
     # The cheap pairing proves most harmless changes, and the smallest witness shows most widenings.
     result = _proof(sides, is_thorough=False)
     for bound in BOUNDS:
@@ -170,7 +171,7 @@ def compare(old: Target, new: Target, renamed: Mapping[str, str]) -> WriteChange
             product = _Product(sides, bound)
             if gains := _widenings(sides, product):
                 return WriteChanges("widened", gains, [])
-            searched, is_exhausted = bound, not product.logic.has_used_bound
+            is_exhausted = not product.logic.has_used_bound
         except (NotEncodableError, RecursionError):
             is_exhausted = True
         if bound == BOUNDS[0]:
@@ -179,10 +180,7 @@ def compare(old: Target, new: Target, renamed: Mapping[str, str]) -> WriteChange
             break
     if isinstance(result, WriteChanges):
         return result
-    reason = (
-        no_run_found(searched if searched == BOUNDS[-1] else None) if not result.reason else result.reason
-    )
-    text = f"has a change that may affect a write, and that could not be shown harmless: {reason}"
+    text = f"has a change that may affect a write, and that could not be shown harmless: {result.reason}"
     return WriteChanges("unknown", [_change(True, new.entry, text, result.statement)], [])
 
 
@@ -202,7 +200,7 @@ def _proof(sides: _Sides, *, is_thorough: bool) -> WriteChanges | Doubt:
             has_no_overflow = product.has_no_overflow
             for event, formula in suspects:
                 if not logic.is_impossible(has_no_overflow, formula):
-                    return Doubt(OUT_OF_STEPS if logic.has_run_out else "", event.statement)
+                    return Doubt(OUT_OF_STEPS if logic.has_run_out else NO_RUN_FOUND, event.statement)
             if has_no_overflow is not True and any(
                 not logic.is_impossible(formula) for _, formula in suspects
             ):
@@ -279,16 +277,25 @@ def _widenings(sides: _Sides, product: _Product) -> list[Finding]:
         with logic.supposing(has_no_overflow, is_first):
             wishes = [*map(negated, product.overrides), product.is_admitted]
             example = Simplifier([product.new, product.old]).example(wishes)
-        if example and (played := replay(sides.new, product.new, example)):
-            step = next((one for one in played.confirmed_steps if one.key == keys[write]), None)
-            if step and _old_run_agrees(sides, product, example, played):
-                difference = Difference(
-                    product.matching, product.written_out, example, product.old, played, step
-                )
-                text = difference.text(is_admitted=example.holds(product.is_admitted))
-                text = with_circumstances(text, example, step)
-                gain = _change(True, write.ref, text, write.statement)
-                found[write.statement] = gain._replace(witness=played.witness(f"{gain.message}."))
+        if example is None or (played := replay(sides.new, product.new, example)) is None:
+            continue
+        # What the program now does is a widening even while the manifest still stands in its way.
+        refusal = played.refusal if sides.new.analysis.manifest else None
+        if refusal:
+            analysis = sides.new.analysis
+            bare = sides.new._replace(
+                analysis=Analysis(analysis.document, None, analysis.options), manifest=None
+            )
+            played = replay(bare, product.new, example) or played
+        step = next((one for one in played.confirmed_steps if one.key == keys[write]), None)
+        if step and _old_run_agrees(sides, product, example, played):
+            difference = Difference(product.matching, product.written_out, example, product.old, played, step)
+            text = difference.text(is_admitted=example.holds(product.is_admitted))
+            text = with_circumstances(text, example, step, without=difference.named_path)
+            if refusal and played.target.manifest is None:
+                text += f", unless the manifest refuses the run, as it now does with `{refusal}`"
+            gain = _change(True, write.ref, text, write.statement)
+            found[write.statement] = gain._replace(witness=played.witness(f"{gain.message}."))
     return list(found.values())
 
 

@@ -7,23 +7,20 @@ from collections.abc import Collection, Sequence
 from touba_core.air.links import reached_from
 from touba_core.authority.findings import named
 from touba_core.verification.logic import NotEncodableError
-from touba_core.verification.prover import BOUNDS, OUT_OF_STEPS, Prover, doubt_of
+from touba_core.verification.prover import OUT_OF_STEPS, Prover, doubt_of
 from touba_core.verification.replay import Replay
 from touba_core.verification.results import Cover, Target, Turn
 from touba_core.verification.terms import any_of
 
-_NO_RUN = (
-    f"no run with lists and loops of up to {BOUNDS[-1]} items was found, and no proof that there is none"
-)
+_NO_RUN = "the solver finds neither a run that gets there nor a proof that there is none"
 
 
 def cover(targets: Sequence[Target], wanted: Collection[Turn]) -> Cover:
     left = dict.fromkeys(wanted)
     runs: list[tuple[Replay, set[Turn]]] = []
-    doubts: dict[Turn, str] = {}
-    for target in targets:
-        prover = Prover(target)
-        doubts |= (possible := _possible(prover, list(left)))
+    provers = list(map(Prover, targets))
+    for prover in provers:
+        possible = _possible(prover, list(left), is_quick=True)
         for execution in prover.bounded() if possible else ():
             formulas = {turn: any_of(*execution.turns.get(turn, ())) for turn in possible if turn in left}
             for turn, formula in formulas.items():
@@ -42,11 +39,14 @@ def cover(targets: Sequence[Target], wanted: Collection[Turn]) -> Cover:
         witness = played.witness(f"A run of {named(played.target.entry)}.")
         scenarios.append((witness, [turn for turn in wanted if turn in taken and turn not in covered]))
         covered |= taken
+    doubts: dict[Turn, str] = {}
+    for prover in provers if left else ():
+        doubts |= _possible(prover, list(left), is_quick=False)
     undecided = [(turn, doubts[turn]) for turn in left if turn in doubts]
     return Cover(scenarios, [turn for turn in left if turn not in doubts], undecided)
 
 
-def _possible(prover: Prover, turns: list[Turn]) -> dict[Turn, str]:
+def _possible(prover: Prover, turns: list[Turn], *, is_quick: bool) -> dict[Turn, str]:
     """The turns that an entry may take, each with the reason to give if no scenario is found."""
     analysis = prover.target.analysis
     try:
@@ -56,7 +56,9 @@ def _possible(prover: Prover, turns: list[Turn]) -> dict[Turn, str]:
         reached = {node_id for graph in graphs if graph for node_id in graph.nodes}
         return {turn: doubt_of(error).reason for turn in turns if turn.node_id in reached}
     logic = execution.logic
-    possible = (turn for turn in turns if logic.is_any_possible(execution.turns.get(turn, [])))
+    possible = (
+        turn for turn in turns if logic.is_any_possible(execution.turns.get(turn, []), is_quick=is_quick)
+    )
     return dict.fromkeys(possible, OUT_OF_STEPS if logic.has_run_out else _NO_RUN)
 
 

@@ -27,11 +27,12 @@ from touba_core.verification.terms import (
     negated,
     substituted,
 )
+from touba_core.verification.texts import FIRST_DAY, LAST_DAY
 from touba_core.verification.values import List, Optional, Record, Scalar, Value, value_at
 
 # In place of a value that only the real run can tell, such as an approval's id or a float as a text.
 UNPREDICTABLE = ...
-# The numbers from here on name the texts that differ from all others.
+# The serial numbers from here on are for the texts that must differ from all others.
 _FIRST_UNIQUE = 1_000_000
 
 
@@ -66,7 +67,6 @@ class Example:
     def __init__(self, executions: Sequence[Execution], model: z3.ModelRef, unusual: Sequence[Unusual] = ()):
         self._executions, self._model, self.unusual = executions, model, unusual
         self._logic, self._texts = executions[0].logic, executions[0].theories.texts
-        self._spelled: dict[int, str] = dict(self._texts.literals)
         self._spelling: set[int] = set()
         # False once a text has turned out to equal one that the model tells apart from it, or the reverse.
         self.is_consistent = True
@@ -163,25 +163,31 @@ class Example:
 
     # Texts
 
+    def _name(self, text: Term) -> int:
+        """A number for a text's value in the model."""
+        return int(self._evaluated(text, ()).get_id())
+
     @cached_property
-    def _given(self) -> dict[int, str]:
+    def _spelled(self) -> dict[int, str]:
+        return {self._name(term): text for text, term in self._texts.literals.items()}
+
+    @cached_property
+    def _given(self) -> dict[int, tuple[str, Term]]:
         """The texts that a scenario gives, each with the name of the first field that has it."""
-        found: dict[int, str] = {}
+        found: dict[int, tuple[str, Term]] = {}
         for label, part in (pair for execution in self._executions for pair in self.parts(execution)):
             name = label.rpartition(".")[2].partition("[")[0]
             if isinstance(part, Scalar) and part.type == TEXT and name not in GENERATED_FIELDS:
-                found.setdefault(self.integer(part.term), name)
+                found.setdefault(self._name(part.term), (name, part.term))
         return found
 
     @cached_property
     def _computed(self) -> dict[int, Term]:
-        return {self.integer(text): text for text in computed_texts(self._executions[0])}
+        return {self._name(text): text for text in computed_texts(self._executions[0])}
 
     def _text(self, term: Term) -> str | None:
-        texts, name = self._texts, self.integer(term)
-        function = None if is_constant(term) else term.decl()
-        if function is None:
-            return self._named(name)
+        texts, name = self._texts, self._name(term)
+        function = term.decl()
         if function.kind() == z3.Z3_OP_ITE:
             return self._text(term.arg(1 if self.holds(term.arg(0)) else 2))
         if function.eq(texts.concat):
@@ -192,9 +198,7 @@ class Example:
         if function.eq(texts.of_day):
             day = self.integer(term.arg(0))
             return (
-                self._spell(name, date.fromordinal(day).isoformat())
-                if 1 <= day <= date.max.toordinal()
-                else None
+                self._spell(name, date.fromordinal(day).isoformat()) if FIRST_DAY <= day <= LAST_DAY else None
             )
         return None if function.eq(texts.of_float) else self._named(name)
 
@@ -207,21 +211,23 @@ class Example:
     def _named(self, name: int) -> str | None:
         if name in self._spelled or name not in self._given:
             return self._spelled.get(name)
-        if name < _FIRST_UNIQUE and name in self._computed and name not in self._spelling:
+        if name in self._computed and name not in self._spelling:
             self._spelling.add(name)
             if (text := self._text(self._computed[name])) is not None:
                 return text
         taken = set(self._spelled.values())
-        options = list(self._options(name, len(taken) + 1))
+        options = list(self._options(*self._given[name], len(taken) + 1))
         return self._spell(name, next((text for text in options if text not in taken), options[0]))
 
-    def _options(self, name: int, many: int) -> Iterator[str]:
+    def _options(self, field: str, name: Term, many: int) -> Iterator[str]:
         """Texts that have what the model says of one."""
         texts = self._texts
         length = self.integer(texts.length(name))
         for serial in map(str, range(1, many + 1)):
             if self.holds(texts.is_date(name)):
-                yield date.fromordinal(self.integer(texts.day(name))).isoformat()
+                yield date.fromordinal(
+                    min(max(self.integer(texts.day(name)), FIRST_DAY), LAST_DAY)
+                ).isoformat()
             elif self.holds(texts.is_blank(name)):
                 yield " " * length
             elif self.holds(texts.is_digits(name)):
@@ -229,7 +235,7 @@ class Example:
             elif length <= len(serial):
                 yield chr(ord("a") + (int(serial) - 1) % 26) * length
             else:
-                yield (self._given[name] + "-").ljust(length, "0")[: length - len(serial)] + serial
+                yield (field + "-").ljust(length, "0")[: length - len(serial)] + serial
 
 
 def computed_texts(execution: Execution) -> Iterator[Term]:
@@ -268,7 +274,7 @@ class Simplifier:
             while wishes := self._shapes(execution) or self._values(execution):
                 self._grant(wishes)
         computed = filter(self._is_new, computed_texts(self._executions[0]))
-        self._grant([_Wish(text == next(self._uniques)) for text in computed])
+        self._grant([_Wish(self._texts.serial(text) == next(self._uniques)) for text in computed])
         return Example(self._executions, self._model, self._unusual)
 
     def _without_failures(self, execution: Execution) -> Iterator[Formula]:
@@ -324,11 +330,11 @@ class Simplifier:
                 wishes += [_Wish(term >= 0), _Wish(term == part.usual, distance, unusual)]
             elif part.type != TEXT:
                 wishes += [_Wish(term >= 0), _Wish(term == part.usual, magnitude(term - part.usual), unusual)]
-            elif execution is self._executions[0] or example.integer(term) < _FIRST_UNIQUE:
+            elif execution is self._executions[0] or example.integer(texts.serial(term)) < _FIRST_UNIQUE:
                 is_plain = all_of(negated(texts.is_blank(term)), negated(texts.is_date(term)))
                 length = texts.length(term)
                 wishes += [
-                    _Wish(term == next(self._uniques), None, unusual),
+                    _Wish(texts.serial(term) == next(self._uniques), None, unusual),
                     _Wish(is_plain),
                     _Wish(negated(texts.is_digits(term))),
                     _Wish(length == part.usual, magnitude(length - part.usual)),

@@ -11,8 +11,6 @@ from dataclasses import replace
 from datetime import date
 from typing import NamedTuple, assert_never
 
-import z3
-
 from touba_core.air import model as air
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.type_syntax import BOOLEAN, DATE, FLOAT, HANDLE_TYPES, INT, TEXT, is_date
@@ -28,18 +26,17 @@ from touba_core.base.refs import (
 from touba_core.runtime.evaluator import fixed_value
 from touba_core.runtime.program import IndexedGraph, LoadedProgram
 from touba_core.verification import terms
+from touba_core.verification.arithmetic import Arithmetic, Limits
 from touba_core.verification.lists import Lists
 from touba_core.verification.logic import Index, Logic
 from touba_core.verification.terms import (
     Formula,
     Term,
+    TextLiteral,
     all_of,
     any_of,
     choice,
-    implies,
     is_constant,
-    lifted,
-    magnitude,
     negated,
     substituted,
 )
@@ -61,7 +58,6 @@ _ARITHMETIC: dict[str, Callable[[Term, Term], Term]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
-    "divide": operator.truediv,
 }
 _COMPARISONS: dict[str, Callable[[Term, Term], Formula]] = {
     "equal": terms.equal,
@@ -73,49 +69,17 @@ _COMPARISONS: dict[str, Callable[[Term, Term], Formula]] = {
 }
 
 
-def quotient(left: Term, right: Term) -> Term:
-    """Divides two integers and rounds toward zero, where the solver's division rounds down."""
-    divide = operator.floordiv if is_constant(left) and is_constant(right) else operator.truediv
-    size = divide(magnitude(left), magnitude(right))
-    return choice(terms.equal(left < 0, right < 0), size, -size)
-
-
 class Theories:
-    """What the solver is told of texts, lists and floats. Two versions of a program share it."""
+    """What the solver is told of texts, numbers and lists. Two versions of a program share it."""
 
     def __init__(self, logic: Logic) -> None:
         self.logic = logic
         self.texts = Texts(logic)
-        self.lists = Lists(logic, self.texts)
-        self._round = logic.function("round", "real", "real")
+        self.arithmetic = Arithmetic(logic)
+        self.lists = Lists(logic, self.texts, self.arithmetic)
         # Any limit that a host may set on a `while` or an agent's steps.
         self.host_limit = logic.constant("host_limit")
         logic.assume(self.host_limit > 0)
-
-    def real(self, number: Term) -> Term:
-        number = lifted(number, self.logic.context)
-        return z3.ToReal(number) if number.is_int() else number
-
-    def rounded(self, exact: Term) -> Term:
-        """The float nearest to a number.
-
-        A witness takes the number itself, and its replay has the last word.
-        """
-        if self.logic.bound is not None:
-            return exact
-        result = self._round(exact)
-        error = magnitude(exact) * self.logic.real(2.0**-52) + self.logic.real(2.0**-100)
-        self.logic.assume_everywhere(magnitude(result - exact) <= error)
-        self.compare_rounded(result, 0)
-        return result
-
-    def compare_rounded(self, number: Term, other: Term) -> None:
-        """States that rounding, if `number` comes from that, did not take it past another float."""
-        if not is_constant(number) and number.decl().eq(self._round):
-            exact = number.arg(0)
-            self.logic.assume_everywhere(
-                implies(exact >= other, number >= other), implies(exact <= other, number <= other)
-            )
 
 
 class Failure(NamedTuple):
@@ -201,7 +165,7 @@ class Evaluator:
                 type_ref, date.fromisoformat(json).toordinal() if is_day else self._texts.literal(json)
             )
         assert isinstance(json, int | float)
-        return Scalar(type_ref, self._logic.real(json) if type_ref == FLOAT else json, is_bounded=True)
+        return Scalar(type_ref, self._logic.real(json) if type_ref == FLOAT else json, limits=(json, json))
 
     def _evaluate(self, expression: air.Expression, scope: Locals) -> Value:
         operands, type_ref, lists = expression.operands, expression.type_ref, self._theories.lists
@@ -311,10 +275,10 @@ class Evaluator:
         return Scalar(TEXT, text, value.origin, holes=((True, value),))
 
     def _as_date(self, text: Scalar) -> Scalar:
-        if is_constant(text.term) and is_date(literal := self._texts.literals[text.term]):
-            return replace(self._literal(literal, DATE), origin=text.origin)
+        if isinstance(text.term, TextLiteral) and is_date(text.term.text):
+            return replace(self._literal(text.term.text, DATE), origin=text.origin)
         self._fail(negated(self._texts.is_date(text.term)), "makes a date of a text that is not one")
-        return Scalar(DATE, self._texts.day(text.term), text.origin)
+        return Scalar(DATE, self._texts.as_day(text.term), text.origin)
 
     def _binary(self, last: air.Expression, scope: Locals) -> Value:
         """Evaluates a chain of operators without recursion, since a template nests once for each part."""
@@ -355,33 +319,47 @@ class Evaluator:
             return Scalar(BOOLEAN, (all_of if name == "and" else any_of)(left.term, right.term), origin)
         if name in _COMPARISONS:
             if FLOAT in (left.type, right.type):
-                self._theories.compare_rounded(left.term, right.term)
-                self._theories.compare_rounded(right.term, left.term)
+                self._theories.arithmetic.compare_rounded(left.term, right.term)
+                self._theories.arithmetic.compare_rounded(right.term, left.term)
             return Scalar(BOOLEAN, _COMPARISONS[name](left.term, right.term), origin)
-        is_bounded = left.is_bounded and right.is_bounded
-        term = self._arithmetic(name, left.term, right.term, link.type_ref)
-        result = Scalar(link.type_ref, term, origin, is_bounded=is_bounded)
+        term = self._arithmetic(name, left, right)
+        if link.type_ref == FLOAT:
+            return Scalar(FLOAT, self._theories.arithmetic.rounded(term), origin)
+        result = Scalar(INT, term, origin, limits=_limits_of(name, left.limits, right.limits))
         return self._checked_for_overflow(result) if name in _ARITHMETIC else result
 
     def _is_record(self, value: Scalar) -> bool:
         return value.type in self._program.types and not value.members
 
-    def _arithmetic(self, name: str, left: Term, right: Term, type_ref: str) -> Term:
-        if name in ("divide", "integer_divide", "modulo"):
-            self._fail(is_zero := terms.equal(right, 0), "divides by zero")
-            if is_zero is True:
-                return 0
-        if name == "integer_divide":
-            return quotient(left, right)
-        if name == "modulo":
-            return left - quotient(left, right) * right
-        if type_ref == INT:
-            return _ARITHMETIC[name](left, right)
-        theories = self._theories
-        return theories.rounded(_ARITHMETIC[name](theories.real(left), theories.real(right)))
+    def _arithmetic(self, name: str, left: Scalar, right: Scalar) -> Term:
+        """The exact result of an operator."""
+        arithmetic = self._theories.arithmetic
+        if name == "multiply":
+            return arithmetic.product(left.term, right.term, (left.limits, right.limits))
+        if name in _ARITHMETIC:
+            return _ARITHMETIC[name](left.term, right.term)
+        self._fail(is_zero := terms.equal(right.term, 0), "divides by zero")
+        if is_zero is True:
+            return 0
+        if name == "divide":
+            return arithmetic.ratio(left.term, right.term, right.limits)
+        quotient, remainder = arithmetic.divided(left.term, right.term)
+        return remainder if name == "modulo" else quotient
 
     def _checked_for_overflow(self, result: Scalar) -> Scalar:
-        if result.type == INT:
+        if result.type == INT and not (result.limits and max(map(abs, result.limits)) <= SAFE_MAXIMUM):
             is_outside = any_of(result.term > SAFE_MAXIMUM, result.term < -SAFE_MAXIMUM)
-            self._fail(is_outside, "computes an `Int` that is out of range", is_routine=not result.is_bounded)
+            self._fail(is_outside, "computes an `Int` that is out of range", is_routine=result.limits is None)
         return result
+
+
+def _limits_of(name: str, left: Limits, right: Limits) -> Limits:
+    """The limits of an operation on two integers."""
+    if left is None or right is None:
+        return None
+    if name not in _ARITHMETIC:
+        size = max(map(abs, left))
+        return 0 if min(*left, *right) >= 0 else -size, size
+    corners = [_ARITHMETIC[name](int(one), int(other)) for one in left for other in right]
+    # A result beyond these has failed, and they keep the limits from growing without end.
+    return max(min(corners), -SAFE_MAXIMUM - 1), min(max(corners), SAFE_MAXIMUM + 1)

@@ -61,6 +61,8 @@ def _finding(played: Replay, code: Warn, statement: Statement, text: str, help: 
 
 def _not_approved(logic: Logic, call: Request, signers: list[Signer]) -> Suspect[VerifiedFinding]:
     code = Warn.ArgumentNotApproved
+    # A tool's own approval shows every argument.
+    signers = [] if call.own_approval else signers
     missed = [_by_path(logic, call, partial(signer.has_missed, logic, call)) for signer in signers]
 
     def report(played: Replay) -> VerifiedFinding | None:
@@ -75,7 +77,10 @@ def _not_approved(logic: Logic, call: Request, signers: list[Signer]) -> Suspect
         return VerifiedFinding(_finding(played, code, call.statement, text, help), hidden)
 
     each = [formula for by_path in missed for formula in by_path.values()]
-    return Suspect((code, call.statement), call.statement, all_of(call.happens, any_of(*each)), report, each)
+    wishes = [any_of(*(by_path[path] for by_path in missed)) for path, _ in fields_in(call.arguments)]
+    return Suspect(
+        (code, call.statement), call.statement, all_of(call.happens, any_of(*each)), report, wishes
+    )
 
 
 def _from_model(logic: Logic, call: Request, signers: list[Signer]) -> Suspect[VerifiedFinding]:
@@ -143,7 +148,8 @@ class Branches:
         turns = [Turn(node.id, role) for role in air.exits_of(node)]
         for turn in turns:
             if turn not in self._possible and (
-                execution is None or execution.logic.is_any_possible(execution.turns.get(turn, []))
+                execution is None
+                or execution.logic.is_any_possible(execution.turns.get(turn, []), is_quick=True)
             ):
                 self._possible.add(turn)
         # A loop that always gives or stops is a way to search, and no mistake.

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from touba_core.air.loader.type_syntax import BOOLEAN, FLOAT, INT, TEXT
 from touba_core.verification import terms
+from touba_core.verification.arithmetic import Arithmetic
 from touba_core.verification.logic import Index, Logic, Scope
 from touba_core.verification.terms import (
     Formula,
@@ -46,8 +47,8 @@ def _scalars(items: List) -> Scalar:
 
 
 class Lists:
-    def __init__(self, logic: Logic, texts: Texts) -> None:
-        self._logic, self._texts = logic, texts
+    def __init__(self, logic: Logic, texts: Texts, arithmetic: Arithmetic) -> None:
+        self._logic, self._texts, self._arithmetic = logic, texts, arithmetic
         self._earlier: dict[str, list[tuple[Scope, Value, Value]]] = defaultdict(list)
 
     def _note(self, operation: str, given: Value, result: Value) -> None:
@@ -62,6 +63,17 @@ class Lists:
     def _indices(self, index: Index, name: str) -> Term:
         with self._logic.inside((*self._logic.scope, index)):
             return self._logic.unknown(name)
+
+    def _invert(self, new: Index, picks: Term, old: Index, position: Term) -> None:
+        """States that two maps of indices undo each other out of range too.
+
+        Any reordering can be extended so. Without it, the solver applies them to each other without end.
+        """
+        logic = self._logic
+        for index, other, there, back in ((new, old, picks, position), (old, new, position, picks)):
+            if not logic.writes_out(index):
+                with logic.inside((*logic.scope, index)):
+                    logic.assume_everywhere(substituted(back, [(other.variable, there)]) == index.variable)
 
     def _picked(self, source: List, index: Index, picks: Term, position: Term) -> List:
         """The list whose item at `index` is the source's at `picks`. `position` is the inverse of that."""
@@ -88,6 +100,7 @@ class Lists:
             logic.for_all([new], all_of(is_picked, substituted(position, at_pick) == new.variable)),
             logic.for_all([old], choice(is_kept, is_placed, new.length < old.length)),
         )
+        self._invert(new, picks, old, position)
         if logic.writes_out(old):
             counted: Term = 0
             for case in logic.cases([old]):
@@ -115,6 +128,7 @@ class Lists:
             pairs = [(other.variable, there)]
             is_undone = substituted(all_of(other.is_in_range, back == index.variable), pairs)
             logic.assume(logic.for_all([index], is_undone))
+        self._invert(new, picks, old, position)
         result = self._picked(source, new, picks, position)
         if logic.writes_out(new) and (item := _scalars(result)).is_number:
             following = substituted(item.term, [(new.variable, new.variable + 1)])
@@ -172,9 +186,11 @@ class Lists:
 
     def joined(self, items: List, separator: Scalar) -> Scalar:
         logic, texts, index = self._logic, self._texts, items.index
-        text = logic.unknown("joined")
+        text = logic.unknown("joined", "text")
         sizes = replace(items, item=Scalar(INT, texts.length(_scalars(items).term)))
-        size = self.summed(sizes, INT).term + (index.length - 1) * texts.length_of(separator.term)
+        size = self.summed(sizes, INT).term + self._arithmetic.product(
+            index.length - 1, texts.length_of(separator.term)
+        )
         first = value_at(items.item, [(index.variable, 0)])
         assert isinstance(first, Scalar)
         logic.assume(

@@ -30,12 +30,14 @@ from touba_core.verification.terms import (
 
 # z3's own count of its steps, for one question. Unlike a time, it is the same on every machine.
 MAX_SOLVER_STEPS = 3_000_000
+# For a first try. Most proofs are short, and a search for one that does not exist is what takes long.
+_QUICK_STEPS = 150_000
 # Statements, values and cases of a loop that one encoding may hold.
 MAX_ENCODING_SIZE = 60_000
 # A proof writes out a loop or a list that has at most this many items.
 _MAX_WRITTEN_OUT = 4
 
-Sort = Literal["bool", "int", "real"]
+Sort = Literal["bool", "int", "real", "text"]
 
 
 class NotEncodableError(Exception):
@@ -73,14 +75,15 @@ class Logic:
         self.scope: Scope = ()
         # Whether a higher bound would allow more runs.
         self.has_used_bound = False
+        # Whether the solver gave up on the last question of `is_impossible` for lack of steps.
+        self.has_run_out = False
         self._sorts = {"bool": z3.BoolSort(context), "int": z3.IntSort(context), "real": z3.RealSort(context)}
+        self._sorts["text"] = z3.DeclareSort("Text", context)
         self._names = count()
         self._size = 0
         self._facts: list[Formula] = []
         self.solver = z3.SimpleSolver(context)
         self.solver.set(rlimit=MAX_SOLVER_STEPS, mbqi=False, ctrl_c=False)
-        # The complete procedure for products of unknowns can run for minutes without counting a step.
-        self.solver.set("arith.nl.nra", False)
 
     def begin_question(self) -> None:
         """Starts counting the size anew, so that one question's formulas are not held against the next."""
@@ -110,6 +113,9 @@ class Logic:
     def real(self, number: float) -> Term:
         numerator, denominator = number.as_integer_ratio()
         return z3.RealVal(f"{numerator}/{denominator}", self.context)
+
+    def number(self, number: float) -> Term:
+        return int(number) if number == int(number) else self.real(number)
 
     def index(self, length: Term, most: int | None) -> Index:
         return Index(self.constant("index"), length, most)
@@ -180,12 +186,16 @@ class Logic:
         finally:
             self.solver.pop()
 
-    def is_impossible(self, *formulas: Formula) -> bool:
+    def is_impossible(self, *formulas: Formula, is_quick: bool = False) -> bool:
         """Whether it is proved that the formulas cannot all hold. A free index may have any value."""
         if (formula := all_of(*formulas)) is False:
             return True
         with self.supposing(formula):
-            return bool(self.solver.check() == z3.unsat)
+            self.solver.set(rlimit=_QUICK_STEPS if is_quick else MAX_SOLVER_STEPS)
+            result = self.solver.check()
+            self.solver.set(rlimit=MAX_SOLVER_STEPS)
+            self.has_run_out = result == z3.unknown and "quantifiers" not in self.solver.reason_unknown()
+            return bool(result == z3.unsat)
 
     def candidate(self, formula: Formula) -> z3.ModelRef | Literal[False] | None:
         """A model of the formula, which may break a quantified fact.
@@ -201,10 +211,5 @@ class Logic:
                 else None
             )
 
-    def is_any_possible(self, formulas: Sequence[Formula]) -> bool:
-        return not self.is_impossible(any_of(*formulas))
-
-    @property
-    def has_run_out(self) -> bool:
-        """Whether the solver gave up on the last question for lack of steps."""
-        return any(word in self.solver.reason_unknown() for word in ("resource", "canceled"))
+    def is_any_possible(self, formulas: Sequence[Formula], *, is_quick: bool = False) -> bool:
+        return not self.is_impossible(any_of(*formulas), is_quick=is_quick)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
@@ -26,6 +27,8 @@ T = TypeVar("T")
 
 # The longest lists and loops of each search for a witness, in the order in which they are tried.
 BOUNDS = (1, 2, 4, 12)
+_SMALL_BOUNDS = 2
+NO_RUN_FOUND = "the solver finds neither a proof nor a run that shows the opposite"
 OUT_OF_STEPS = "the solver reached its limit of steps"
 _MAX_CIRCUMSTANCES = 3
 
@@ -42,16 +45,14 @@ class Suspect(NamedTuple, Generic[T]):
     wishes: Sequence[Formula] = ()
 
 
+Question = Callable[[Execution], Iterable[Suspect[T]]]
+
+
 class Doubt(NamedTuple):
     """Why there is neither a proof nor a witness."""
 
     reason: str
     statement: Statement | None
-
-
-def no_run_found(bound: int | None) -> str:
-    runs = "no run" if bound is None else f"no run with lists and loops of up to {bound} items"
-    return f"the solver finds no proof, and {runs} shows the opposite"
 
 
 def doubt_of(error: NotEncodableError | RecursionError) -> Doubt:
@@ -77,7 +78,7 @@ def is_write(analysis: Analysis, tool: str) -> bool:
 
 def check_consistency(logic: Logic) -> None:
     """Refuses facts that contradict one another, from which anything could be proved."""
-    if logic.is_impossible(True):
+    if logic.is_impossible(True, is_quick=True):
         raise NotEncodableError("its types allow no value")
 
 
@@ -86,6 +87,8 @@ class Prover:
 
     def __init__(self, target: Target) -> None:
         self.target = target
+        # By a suspect's key, the code with which the runtime refused to play the solver's example.
+        self._refusals: dict[Hashable, str] = {}
         self.is_write = cache(lambda tool: is_write(target.analysis, tool))
         self._executions: dict[int | None, Execution | NotEncodableError | RecursionError] = {}
 
@@ -108,13 +111,17 @@ class Prover:
     def bounded(self, bounds: Iterable[int] = BOUNDS) -> Iterator[Execution]:
         """The encodings in which to look for a witness, for as long as a higher bound adds runs."""
         for bound in bounds:
+            if self._is_exhausted_below(bound):
+                return
             try:
                 execution = self.execution(bound)
             except (NotEncodableError, RecursionError):
                 return
             yield execution
-            if not execution.logic.has_used_bound:
-                return
+
+    def _is_exhausted_below(self, bound: int) -> bool:
+        lower = (one for other, one in self._executions.items() if other is not None and other < bound)
+        return any(isinstance(one, Exception) or not one.logic.has_used_bound for one in lower)
 
     def replayed(
         self,
@@ -130,50 +137,48 @@ class Prover:
         return replay(self.target, execution, example) if example else None
 
     def decide(
-        self,
-        question: Callable[[Execution], Iterable[Suspect[T]]],
-        bounds: Iterable[int] = BOUNDS,
-        *,
-        wants_all: bool = True,
+        self, question: Question[T], bounds: Sequence[int] = BOUNDS, *, wants_all: bool = True
     ) -> tuple[list[T], list[Doubt]]:
         """Gives the reports of the witnesses, and the doubts that are left. With neither, it is proved."""
-        doubts: dict[Hashable, Doubt] = {}
+        self._refusals.clear()
         try:
-            execution = self.execution()
-            doubts, is_encoded = unproved(execution.logic, list(question(execution))), True
+            logic = (execution := self.execution()).logic
+            suspects = list(question(execution))
         except (NotEncodableError, RecursionError) as error:
-            doubts[None], is_encoded = doubt_of(error), False
+            return list(self._witnessed(question, None, bounds, wants_all).values()), [doubt_of(error)]
+        if len(suspects) > 1 and not logic.is_any_possible([one.formula for one in suspects], is_quick=True):
+            return [], []
+        suspects = [one for one in suspects if not logic.is_impossible(one.formula, is_quick=True)]
+        # A small witness is quicker to find than a hard proof, and that is quicker than a large witness.
+        found = self._witnessed(question, {one.key for one in suspects}, bounds[:_SMALL_BOUNDS], wants_all)
+        doubts: dict[Hashable, Doubt] = {}
+        for key, statement, formula, *_ in suspects if wants_all or not found else ():
+            if key not in found and key not in doubts and not logic.is_impossible(formula):
+                doubts[key] = Doubt(OUT_OF_STEPS if logic.has_run_out else NO_RUN_FOUND, statement)
+        found |= self._witnessed(question, set(doubts), bounds[_SMALL_BOUNDS:], wants_all)
+        for key in doubts.keys() & self._refusals.keys():
+            reason = f"the program allows the opposite, but the runtime stops that run with `{self._refusals[key]}`"
+            doubts[key] = doubts[key]._replace(reason=reason)
+        return list(found.values()), [doubt for key, doubt in doubts.items() if key not in found]
+
+    def _witnessed(
+        self, question: Question[T], keys: set[Hashable] | None, bounds: Sequence[int], wants_all: bool
+    ) -> dict[Hashable, T]:
+        """Looks for a witness of each key, or with None of any suspect."""
         found: dict[Hashable, T] = {}
-        for execution in self.bounded(bounds) if doubts else ():
-            try:
+        with suppress(NotEncodableError, RecursionError):
+            for execution in self.bounded(bounds) if keys != set() else ():
                 for key, _, formula, report, wishes in list(question(execution)):
-                    if key in found or (is_encoded and key not in doubts):
+                    if key in found or not (keys is None or key in keys):
                         continue
                     played = self.replayed(execution, formula, then=wishes)
                     if played and (reported := report(played)) is not None:
                         found[key] = reported
-                        doubts.pop(key, None)
-                        if not (wants_all and doubts):
-                            return list(found.values()), []
-            except (NotEncodableError, RecursionError):
-                break
-            searched = no_run_found(execution.logic.bound if execution.logic.has_used_bound else None)
-            for key, doubt in doubts.items():
-                if is_encoded and doubt.reason != OUT_OF_STEPS:
-                    doubts[key] = doubt._replace(reason=searched)
-        return list(found.values()), list(doubts.values())
-
-
-def unproved(logic: Logic, suspects: Sequence[Suspect[T]]) -> dict[Hashable, Doubt]:
-    """The keys of the suspects that cannot be ruled out."""
-    doubts: dict[Hashable, Doubt] = {}
-    if len(suspects) > 1 and logic.is_impossible(terms.any_of(*(suspect.formula for suspect in suspects))):
-        return doubts
-    for suspect in suspects:
-        if suspect.key not in doubts and not logic.is_impossible(suspect.formula):
-            reason = OUT_OF_STEPS if logic.has_run_out else no_run_found(None)
-            doubts[suspect.key] = Doubt(reason, suspect.statement)
-    return doubts
+                        if not wants_all or found.keys() == keys:
+                            return found
+                    elif played and played.refusal:
+                        self._refusals[key] = played.refusal
+        return found
 
 
 def as_declared(execution: Execution) -> dict[str, Formula]:
@@ -199,11 +204,11 @@ def written(example: Example, value: Value) -> str:
         return "another value"
 
 
-def with_circumstances(text: str, example: Example, step: Step) -> str:
+def with_circumstances(text: str, example: Example, step: Step, without: str | None = None) -> str:
     """Adds the values that an example depends on to a text, as in "when `payment.cents` is 500001".
 
     A value that the step's call is given has the argument's name. Other numbers mostly follow from those.
-    A comma at the end of `text` is kept only if something follows it.
+    A comma at the end of `text` is kept only if something follows it. `without` is an argument that it names.
     """
     event, passed, others = step.event, {}, {}
     arguments = list(fields_in(value_at(event.arguments, step.pairs))) if isinstance(event, Request) else []
@@ -230,5 +235,7 @@ def with_circumstances(text: str, example: Example, step: Step) -> str:
     kept = passed | {
         label: words for label, (words, is_number) in others.items() if not (passed and is_number)
     }
-    phrases = [f"{quoted(label)} {words}" for label, words in kept.items()][:_MAX_CIRCUMSTANCES]
+    phrases = [f"{quoted(label)} {words}" for label, words in kept.items() if label != without][
+        :_MAX_CIRCUMSTANCES
+    ]
     return f"{text} when {' and '.join(phrases)}" if phrases else text.removesuffix(",")

@@ -35,6 +35,7 @@ _FAILURES: dict[tuple[str, str], Object] = {
     ("decision", "authority"): {"failure": Authority.AgentCapabilityNotAllowed},
     ("decision", "business"): {"failure": Business.AgentCapabilityArgumentsInvalid},
 }
+_REFUSALS = (*Authority, Handler.ToolBindingMissing, Business.MemoryBindingMissing)
 
 
 def _is_as_predicted(predicted: Any, actual: Any) -> bool:
@@ -133,6 +134,13 @@ class Replay:
     def is_whole(self) -> bool:
         """Whether the real run made exactly the predicted requests."""
         return len(self.confirmed_steps) == len(self.steps) and not self._script.has_surprise
+
+    @property
+    def refusal(self) -> str | None:
+        """The code with which a grant or a budget ended the run early. The solver knows of neither."""
+        failure = self.outcome.failure
+        is_early = len(self.confirmed_steps) < len(self.steps)
+        return str(failure.code) if failure and is_early and failure.code in _REFUSALS else None
 
     def arguments_of(self, step: Step) -> Object:
         return self._script.confirmed[step.key].facts

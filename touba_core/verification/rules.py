@@ -163,15 +163,16 @@ class _Demands:
         def report(played: Replay) -> RuleVerdict | None:
             for signer, by_path in zip(signers, missed, strict=True):
                 if paths := tuple(path for path, formula in by_path.items() if played.example.holds(formula)):
-                    who = f"the {quoted(role)} who signs" if (role := signer.approval.role) else "a signer"
-                    text = f"is called with {listing(paths)}, which {who} is not shown"
+                    who = f"the {quoted(role)}" if (role := signer.approval.role) else "a signer"
+                    text = f"is called without {who} having been shown {listing(paths)}"
                     hidden = HiddenValues(call.ref, paths, signer.approval.statement)
                     return self._violated(played, played.step_of(call), text, hidden)
             return self._violated(played, played.step_of(call), "is called with no approval")
 
         each = [formula for by_path in missed for formula in by_path.values()]
         formula = all_of(self._applies[call], any_of(negated(is_signed), *each))
-        return Suspect((call.statement, "shown"), call.statement, formula, report, each)
+        wishes = [any_of(*(by_path[path] for by_path in missed)) for path in self._rule.shown]
+        return Suspect((call.statement, "shown"), call.statement, formula, report, wishes)
 
     def _from_model(self, call: Request, flows: dict[str, Formula], played: Replay) -> RuleVerdict | None:
         paths = [path for path, flow in flows.items() if played.example.holds(flow)]
@@ -201,7 +202,11 @@ class _Demands:
                 for position, when, repeats in self._iterations(event, trusts_host_limits):
                     pairs = [(event.index.variable, position)]
                     for formula, many in inner:
-                        yield all_of(when, substituted(formula, pairs)), substituted(many, pairs) * repeats
+                        with self._logic.inside(event.scope):
+                            calls = self._execution.theories.arithmetic.product(
+                                substituted(many, pairs), repeats
+                            )
+                        yield all_of(when, substituted(formula, pairs)), calls
 
     def _iterations(self, loop: Loop, trusts_host_limits: bool) -> Iterator[tuple[Term, Formula, Term]]:
         """The iterations to count, each with its condition and with how many it stands for."""

@@ -18,6 +18,12 @@ Formula = Any
 Substitution = Sequence[tuple[Term, Term]]
 
 
+class TextLiteral(z3.ExprRef):  # type: ignore[misc]
+    """The term of a text that is known. Two such terms are equal only if they are the same."""
+
+    text: str
+
+
 def is_constant(term: Term) -> bool:
     return isinstance(term, int)
 
@@ -76,7 +82,9 @@ def equal(first: Term, second: Term) -> Formula:
         first, second = second, first
     if isinstance(second, bool):
         return first if second else negated(first)
-    return True if is_same(first, second) else first == second
+    if is_same(first, second):
+        return True
+    return not (isinstance(first, TextLiteral) and isinstance(second, TextLiteral)) and first == second
 
 
 def between(low: Term, term: Term, high: Term) -> Formula:
@@ -119,4 +127,6 @@ def substituted(term: Term, pairs: Substitution) -> Term:
     result = z3.Z3_substitute(context.ref(), term.ast, len(pairs), olds, _array(news))
     if result.value == term.ast.value:
         return term
-    return (z3.BoolRef if isinstance(term, z3.BoolRef) else z3.ArithRef)(result, context)
+    return next(kind for kind in (z3.BoolRef, z3.ArithRef, z3.ExprRef) if isinstance(term, kind))(
+        result, context
+    )

@@ -1,7 +1,7 @@
-"""Texts, as the solver sees them: numbers that name them, and functions for what a program can ask of one.
+"""Texts, as the solver sees them: opaque things, with functions for what a program can ask of one.
 
-Two texts are equal if their numbers are. The functions obey only some of the laws of real texts, so the
-solver may imagine a text that cannot exist, but never overlooks one.
+The functions obey only some of the laws of real texts, so the solver may imagine a text that cannot exist,
+but never overlooks one.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from touba_core.verification.logic import Logic, Scope
 from touba_core.verification.terms import (
     Formula,
     Term,
+    TextLiteral,
     all_of,
     any_of,
     between,
@@ -34,37 +35,39 @@ _NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,15}")
 
 
 class Texts:
-    """The texts of one encoding. A literal's number is negative."""
+    """The texts of one encoding."""
 
     def __init__(self, logic: Logic) -> None:
         self._logic = logic
-        self.length = logic.function("length", "int", "int")
+        # Texts with different serial numbers differ. A literal's is negative.
+        self.serial = logic.function("serial", "text", "int")
+        self.length = logic.function("length", "text", "int")
         # As JavaScript counts it, which a manifest's `max_length` does.
-        self.utf16_length = logic.function("utf16_length", "int", "int")
-        self.is_digits = logic.function("is_digits", "int", "bool")
-        self.is_blank = logic.function("is_blank", "int", "bool")
-        self.is_date = logic.function("is_date", "int", "bool")
-        self.day = logic.function("day", "int", "int")
-        self._is_numeral = logic.function("is_numeral", "int", "bool")
-        self._number = logic.function("number", "int", "int")
-        self.concat = logic.function("concat", "int", "int", "int")
-        self.of_int = logic.function("of_int", "int", "int")
-        self.of_float = logic.function("of_float", "real", "int")
-        self.of_day = logic.function("of_day", "int", "int")
-        self._numbers: dict[str, int] = {}
-        self.literals: dict[int, str] = {}
+        self._utf16_length = logic.function("utf16_length", "text", "int")
+        self.is_digits = logic.function("is_digits", "text", "bool")
+        self.is_blank = logic.function("is_blank", "text", "bool")
+        self.is_date = logic.function("is_date", "text", "bool")
+        self.day = logic.function("day", "text", "int")
+        self._is_numeral = logic.function("is_numeral", "text", "bool")
+        self._number = logic.function("number", "text", "int")
+        self.concat = logic.function("concat", "text", "text", "text")
+        self.of_int = logic.function("of_int", "int", "text")
+        self.of_float = logic.function("of_float", "real", "text")
+        self.of_day = logic.function("of_day", "int", "text")
+        self.literals: dict[str, TextLiteral] = {}
         # The texts that the program computes, by z3's id of the term.
         self.computed: dict[int, tuple[Scope, Term]] = {}
         self._empty = self.literal("")
 
-    def literal(self, text: str) -> int:
-        if text not in self._numbers:
-            name = self._numbers[text] = -1 - len(self._numbers)
-            self.literals[name] = text
-            is_numeral = bool(_NUMERAL.fullmatch(text))
+    def literal(self, text: str) -> Term:
+        if text not in self.literals:
+            constant = self._logic.constant("literal", "text")
+            name = self.literals[text] = TextLiteral(constant.ast, constant.ctx)
+            name.text, is_numeral = text, bool(_NUMERAL.fullmatch(text))
             facts = [
+                self.serial(name) == -len(self.literals),
                 self.length(name) == len(text),
-                self.utf16_length(name) == len(utf16(text)) // 2,
+                self._utf16_length(name) == len(utf16(text)) // 2,
                 equal(self.is_digits(name), text.isascii() and text.isdigit()),
                 equal(self.is_blank(name), not text.strip(BLANKS)),
                 equal(self.is_date(name), is_date(text)),
@@ -77,29 +80,34 @@ class Texts:
                 facts += [self.day(name) == day, self.of_day(day) == name]
             with self._logic.inside(()):
                 self._logic.assume(*facts)
-        return self._numbers[text]
+        return self.literals[text]
 
     def length_of(self, text: Term) -> Term:
-        return len(self.literals[text]) if is_constant(text) else self.length(text)
+        return len(text.text) if isinstance(text, TextLiteral) else self.length(text)
+
+    def utf16_length(self, text: Term) -> Term:
+        length, units = self.length(text), self._utf16_length(text)
+        # A witness makes up no character that counts twice.
+        is_plain = self._logic.bound is None or any_of(self.serial(text) < 0, units == length)
+        self._logic.assume_everywhere(
+            implies(length >= 0, all_of(between(length, units, 2 * length), is_plain))
+        )
+        return units
+
+    def as_day(self, text: Term) -> Term:
+        """The day that a text names, if it is a date."""
+        day = self.day(text)
+        is_named = all_of(between(FIRST_DAY, day, LAST_DAY), self.of_day(day) == text)
+        self._logic.assume_everywhere(implies(self.is_date(text), is_named))
+        return day
 
     def laws(self, text: Term) -> Formula:
         """What is true of any text."""
-        length, day, is_blank = self.length(text), self.day(text), self.is_blank(text)
-        longest = length if self._logic.bound is not None else 2 * length
+        length, is_blank, is_date = self.length(text), self.is_blank(text), self.is_date(text)
         return all_of(
-            length >= 0,
-            any_of(text < 0, between(length, self.utf16_length(text), longest)),
-            (length == 0) == (text == self._empty),
-            implies(self.is_digits(text), all_of(length > 0, negated(any_of(is_blank, self.is_date(text))))),
-            implies(
-                self.is_date(text),
-                all_of(
-                    length == 10,
-                    between(FIRST_DAY, day, LAST_DAY),
-                    self.of_day(day) == text,
-                    negated(is_blank),
-                ),
-            ),
+            any_of(length > 0, text == self._empty),
+            implies(self.is_digits(text), negated(any_of(is_blank, is_date))),
+            implies(is_date, all_of(between(10, length, 10), negated(is_blank))),
         )
 
     def _is_new(self, text: Term) -> bool:
@@ -114,9 +122,9 @@ class Texts:
         """The text that is these in a row, and its pieces once adjacent literals are one."""
         kept: list[Term] = []
         for piece in pieces:
-            if kept and is_constant(piece) and is_constant(kept[-1]):
-                kept[-1] = self.literal(self.literals[kept[-1]] + self.literals[piece])
-            elif not (is_constant(piece) and piece == self._empty):
+            if kept and isinstance(piece, TextLiteral) and isinstance(kept[-1], TextLiteral):
+                kept[-1] = self.literal(kept[-1].text + piece.text)
+            elif piece is not self._empty:
                 kept.append(piece)
         text = kept[0] if kept else self._empty
         for piece in kept[1:]:
@@ -126,15 +134,15 @@ class Texts:
     def _pair(self, first: Term, second: Term) -> Term:
         text = self.concat(first, second)
         if self._is_new(text):
-            lengths = self.length(first), self.length(second)
-            digits = (any_of(self.is_digits(one), self.length(one) == 0) for one in (first, second))
+            lengths = self.length_of(first), self.length_of(second)
+            digits = (any_of(self.is_digits(one), equal(one, self._empty)) for one in (first, second))
             self._logic.assume_everywhere(
                 self.laws(text),
                 self.length(text) == lengths[0] + lengths[1],
-                self.is_digits(text) == all_of(*digits, self.length(text) > 0),
+                self.is_digits(text) == all_of(*digits, text != self._empty),
                 self.is_blank(text) == all_of(self.is_blank(first), self.is_blank(second)),
-                implies(lengths[0] == 0, text == second),
-                implies(lengths[1] == 0, text == first),
+                implies(equal(first, self._empty), text == second),
+                implies(equal(second, self._empty), text == first),
             )
         return text
 

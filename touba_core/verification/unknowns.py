@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import assert_never
@@ -14,7 +13,7 @@ from touba_core.air.loader.type_syntax import BOOLEAN, DATE, FLOAT, INT, TEXT
 from touba_core.base.refs import element_type, optional_type
 from touba_core.manifest.model import PayloadRule
 from touba_core.runtime.value_types import Types
-from touba_core.verification.logic import Logic, NotEncodableError
+from touba_core.verification.logic import Logic, NotEncodableError, Sort
 from touba_core.verification.terms import (
     Formula,
     Term,
@@ -32,6 +31,7 @@ from touba_core.verification.values import List, Optional, Origin, Record, Scala
 # The type of the record that holds a call's arguments by parameter.
 ARGUMENTS = "arguments"
 _NO_CONSTRAINTS = air.Constraints()
+_SORTS: dict[str, Sort] = {BOOLEAN: "bool", FLOAT: "real", TEXT: "text"}
 _USUAL_DAY = date(2030, 1, 1).toordinal()
 # How often a type that contains itself is opened.
 _MAX_UNFOLDINGS = 2
@@ -85,13 +85,14 @@ class Unknowns:
 
     def _scalar(self, type_ref: str, name: str, origin: Origin, rules: air.Constraints) -> Scalar:
         logic = self._logic
-        term = logic.unknown(name, "bool" if type_ref == BOOLEAN else "real" if type_ref == FLOAT else "int")
+        term = logic.unknown(name, _SORTS.get(type_ref, "int"))
         members, usual = self.members(type_ref), 0
         if members:
             logic.assume(between(0, term, len(members) - 1))
         elif type_ref in (INT, FLOAT):
-            highest = SAFE_MAXIMUM if type_ref == INT else int(sys.float_info.max)
-            logic.assume(between(-highest, term, highest))
+            logic.assume(
+                (type_ref == FLOAT and logic.bound is None) or between(-SAFE_MAXIMUM, term, SAFE_MAXIMUM)
+            )
             usual = _clipped(1, rules.min, rules.max)
         elif type_ref == DATE:
             logic.assume(between(FIRST_DAY, term, LAST_DAY))
@@ -101,8 +102,8 @@ class Unknowns:
                 raise NotEncodableError(f"no text meets the constraints of the field `{name}`")
             logic.assume(self._texts.laws(term))
             usual = _clipped(4 if rules.format else len(name) + 2, rules.min_length, rules.max_length)
-        is_bounded = rules.min is not None and rules.max is not None
-        value = Scalar(type_ref, term, origin, members, is_bounded=is_bounded, usual=usual)
+        limits = None if rules.min is None or rules.max is None else (rules.min, rules.max)
+        value = Scalar(type_ref, term, origin, members, limits=limits, usual=usual)
         logic.assume(*(holds for holds, _ in self.constraints(value, rules)))
         return value
 
@@ -116,9 +117,9 @@ class Unknowns:
             return
         if isinstance(value, Scalar) and value.is_number:
             if rules.min is not None:
-                yield self._number(rules.min) <= value.term, f"at least {_plain(rules.min)}"
+                yield self._logic.number(rules.min) <= value.term, f"at least {_plain(rules.min)}"
             if rules.max is not None:
-                yield self._number(rules.max) >= value.term, f"at most {_plain(rules.max)}"
+                yield self._logic.number(rules.max) >= value.term, f"at most {_plain(rules.max)}"
             return
         if rules.format and isinstance(value, Scalar):
             yield self._texts.is_digits(value.term), "all digits"
@@ -129,9 +130,6 @@ class Unknowns:
 
     def _length(self, value: Scalar | List) -> Term:
         return value.length if isinstance(value, List) else self._texts.length_of(value.term)
-
-    def _number(self, number: float) -> Term:
-        return int(number) if number == int(number) else self._logic.real(number)
 
     def is_valid(self, value: Value) -> Formula:
         """Whether a value that has the shape of its type also meets all the constraints in it."""
@@ -214,7 +212,7 @@ class Unknowns:
         if isinstance(json, bool):
             return value.type == BOOLEAN and equal(value.term, json)
         if isinstance(json, int | float):
-            return value.is_number and equal(value.term, self._number(json))
+            return value.is_number and equal(value.term, self._logic.number(json))
         text = self.json_text(value)
         return isinstance(json, str) and text is not None and equal(text, self._texts.literal(json))
 

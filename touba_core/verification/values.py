@@ -9,6 +9,7 @@ from typing import NamedTuple, assert_never
 from touba_core.air.loader.type_syntax import FLOAT, INT
 from touba_core.base.refs import name_of
 from touba_core.verification import terms
+from touba_core.verification.arithmetic import Limits
 from touba_core.verification.logic import Index, Logic, NotEncodableError
 from touba_core.verification.terms import (
     Formula,
@@ -58,8 +59,8 @@ class Scalar:
     holes: tuple[tuple[Formula, Value], ...] = ()
     # The texts that this one is made of, so that it gets one term however they were grouped.
     pieces: tuple[Term, ...] = ()
-    # Whether constraints bound this number on both sides.
-    is_bounded: bool = False
+    # For a number that constraints bound on both sides.
+    limits: Limits = None
     # For an unknown, the number, or the length of the text, that a witness would best give it.
     usual: int = 0
 
@@ -169,7 +170,9 @@ def merged(logic: Logic, condition: Formula, then: Value, otherwise: Value) -> V
                     *((all_of(condition, when), hole) for when, hole in then.holes),
                     *((all_of(negated(condition), when), hole) for when, hole in otherwise.holes),
                 ),
-                is_bounded=then.is_bounded and otherwise.is_bounded,
+                limits=then.limits
+                and otherwise.limits
+                and (min(then.limits[0], otherwise.limits[0]), max(then.limits[1], otherwise.limits[1])),
             )
         case Record(), Record():
             fields = then.fields.items()

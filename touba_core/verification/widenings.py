@@ -41,6 +41,8 @@ class Difference:
         self._old, self._new = (
             [requests[one.key] for one in steps if one.key in requests] for steps in (old_steps, new.steps)
         )
+        # The argument whose value `text` has given.
+        self.named_path: str | None = None
         self._write = requests[step.key]
         self._earlier = self._new[: self._new.index(self._write)]
 
@@ -54,6 +56,12 @@ class Difference:
             return "is now called for inputs that the old version refused"
         if failed := [request for request in self._old if example.integer(request.outcome)]:
             return self._after_failure(failed[-1])
+        if (
+            (chooser := self._earlier[-1:])
+            and chooser[0].target == write.ref
+            and not self._is_paired(chooser[0])
+        ):
+            return f"can now be called by the model of {named(chooser[0].ref)}"
         if self._faults:
             return f"is now called where the old version failed, since it {self._faults[-1].problem},"
         before = [one for one in self._old if one.kind == "tool" and self._matching.new_ref(one) == write.ref]
@@ -133,6 +141,7 @@ class Difference:
             for now, (path, was) in zip(news, fields_in(pair[1]), strict=True):
                 if not example.holds(equal(logic, now, was)):
                     own = dict(fields_in(new)).get(path, now)
+                    self.named_path = path
                     values = f"{written(example, own)} instead of {written(example, was)}"
                     return f"now gets {values} for {quoted(path)}"
         return "now takes other arguments"
