@@ -97,11 +97,12 @@ class Arithmetic:
         function = self._product["int" if are_whole else "real"]
         result, logic = function(first, second), self._logic
         logic.assume_everywhere(result == function(second, first))
-        is_exact = any_of(
-            self._factor(result, left, right, limits[0]), self._factor(result, right, left, limits[1])
-        )
-        if logic.bound is not None:
-            logic.assume(is_exact)
+        with logic.defining("product", left, right):
+            is_exact = any_of(
+                self._factor(result, left, right, limits[0]), self._factor(result, right, left, limits[1])
+            )
+            if logic.bound is not None:
+                logic.assume(is_exact)
         return result
 
     def _factor(self, result: Term, factor: Term, other: Term, limits: Limits) -> Formula:
@@ -137,7 +138,8 @@ class Arithmetic:
         if _is_number(right):
             return self._real(left) / self._real(right)
         result = self._quotient["real"](self._real(left), self._real(right))
-        self._logic.assume(any_of(right == 0, self.product(right, result, (limits, None)) == left))
+        with self._logic.defining("ratio", left, right):
+            self._logic.assume(any_of(right == 0, self.product(right, result, (limits, None)) == left))
         return result
 
     def divided(self, left: Term, right: Term) -> tuple[Term, Term]:
@@ -149,5 +151,6 @@ class Arithmetic:
         else:
             whole = self._quotient["int"](size, divisor)
             rest = size - self.product(divisor, whole)
-            self._logic.assume(any_of(divisor == 0, all_of(whole >= 0, between(0, rest, divisor - 1))))
+            with self._logic.defining("quotient", left, right):
+                self._logic.assume(any_of(divisor == 0, all_of(whole >= 0, between(0, rest, divisor - 1))))
         return _signed(equal(left < 0, right < 0), whole), _signed(left >= 0, rest)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import cache
 
+from touba_core.air.digest import compact
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import ChangeCode, Finding, named
+from touba_core.runtime.evaluator import fixed_value
 from touba_core.verification.events import (
     Event,
     Fault,
@@ -18,7 +20,7 @@ from touba_core.verification.events import (
     requests_in,
 )
 from touba_core.verification.examples import Example, Simplifier, StepKey
-from touba_core.verification.execution import Execution
+from touba_core.verification.execution import Execution, Sharing
 from touba_core.verification.expressions import Theories
 from touba_core.verification.logic import Logic, NotEncodableError
 from touba_core.verification.matching import Matching, aligned, is_same_value, paired_names
@@ -67,11 +69,15 @@ class _Product:
     def __init__(self, sides: _Sides, bound: int | None = None, *, is_thorough: bool = True) -> None:
         self.logic = logic = Logic(bound)
         theories, renamed = Theories(logic), sides.renamed
-        self.new = Execution(theories, sides.new.analysis, sides.new.entry, sides.is_write).run()
-        self.old = Execution(
-            theories, sides.old.analysis, sides.old.entry, lambda ref: sides.is_write(renamed.get(ref, ref))
-        )
         self._payload_maps = [_payload_map(side) for side in (sides.old, sides.new)]
+
+        def execution(side: Target, names: Mapping[str, str]) -> Execution:
+            sharing = None if is_thorough else Sharing(names, _sources(side))
+            return Execution(
+                theories, side.analysis, side.entry, lambda ref: sides.is_write(names.get(ref, ref)), sharing
+            )
+
+        self.new, self.old = execution(sides.new, {}).run(), execution(sides.old, renamed)
         # For each parameter of a trigger, whether the event's own `arguments` give it.
         self.overrides: list[Formula] = []
         self.is_admitted = self._share_inputs()
@@ -159,22 +165,36 @@ def _payload_map(target: Target) -> dict[str, str]:
     return dict(payload.map) if payload else {}
 
 
+def _sources(target: Target) -> dict[str, str]:
+    """Where a trigger gets each parameter: a path in the request, or else a value as JSON."""
+    program = target.analysis.calls.program
+    trigger = program.triggers.get(target.entry)
+    fixed = (
+        {one.input: compact(fixed_value(program, one.value_ref)) for one in trigger.arguments}
+        if trigger
+        else {}
+    )
+    return fixed | _payload_map(target)
+
+
 def compare(old: Target, new: Target, renamed: Mapping[str, str]) -> WriteChanges:
     """`renamed` has the new ref of each tool, agent and entry whose ref has changed."""
     sides = _Sides(old, new, renamed)
     # The cheap pairing proves most harmless changes, and the smallest witness shows most widenings.
-    result = _proof(sides, is_thorough=False)
-    for bound in BOUNDS:
+    result = _proof(sides, is_thorough=False, is_quick=True)
+    for bound in BOUNDS[:-1]:
         if isinstance(result, WriteChanges):
             return result
         try:
             product = _Product(sides, bound)
             if gains := _widenings(sides, product):
                 return WriteChanges("widened", gains, [])
-            is_exhausted = not product.logic.has_used_bound
+            is_exhausted = product.logic.is_exhausted
         except (NotEncodableError, RecursionError):
             is_exhausted = True
-        if bound == BOUNDS[0]:
+        if bound == BOUNDS[0] and result.reason == OUT_OF_STEPS:
+            result = _proof(sides, is_thorough=False)
+        if bound == BOUNDS[0] and isinstance(result, Doubt):
             result = _proof(sides, is_thorough=True)
         if is_exhausted:
             break
@@ -190,16 +210,16 @@ def _change(is_gain: bool, subject: str, text: str, statement: Statement | None 
     return Finding(code, subject, text, source_ref=source_ref, kind="write", owner=owner)
 
 
-def _proof(sides: _Sides, *, is_thorough: bool) -> WriteChanges | Doubt:
+def _proof(sides: _Sides, *, is_thorough: bool, is_quick: bool = False) -> WriteChanges | Doubt:
     try:
         product = _Product(sides, is_thorough=is_thorough)
         logic, notes = product.logic, []
         check_consistency(logic)
         suspects: list[tuple[Event, Formula]] = [*product.new_writes(), *product.matching.overruns]
-        if logic.is_any_possible([formula for _, formula in suspects]):
+        if logic.is_any_possible([formula for _, formula in suspects], is_quick=True):
             has_no_overflow = product.has_no_overflow
             for event, formula in suspects:
-                if not logic.is_impossible(has_no_overflow, formula):
+                if not logic.is_impossible(has_no_overflow, formula, is_quick=is_quick):
                     return Doubt(OUT_OF_STEPS if logic.has_run_out else NO_RUN_FOUND, event.statement)
             if has_no_overflow is not True and any(
                 not logic.is_impossible(formula) for _, formula in suspects
@@ -241,7 +261,7 @@ def _losses(product: _Product) -> Iterator[Finding]:
             all_of(write.happens, negated(matching.has_partner(write)))
         )
     for tool, formulas in dropped.items():
-        if logic.candidate(all_of(goes_well, any_of(*formulas))):
+        if logic.is_likely(goes_well, any_of(*formulas)):
             is_left = any(one.kind == "tool" and one.ref == tool for one in new_requests)
             yield _change(False, tool, "is now called in fewer cases" if is_left else "is no longer called")
     added: dict[Statement, list[Formula]] = {}
@@ -250,7 +270,7 @@ def _losses(product: _Product) -> Iterator[Finding]:
             all_of(approval.happens, negated(matching.has_partner(approval)))
         )
     for statement, formulas in added.items():
-        if logic.candidate(any_of(*formulas)):
+        if logic.is_likely(any_of(*formulas)):
             yield _change(False, statement.owner, "now asks for an approval where it did not", statement)
 
 
@@ -262,7 +282,7 @@ def _reworded(product: _Product) -> Iterator[str]:
             differs = negated(is_same_value(logic, new.arguments, old.arguments))
             changed.setdefault(new.ref, []).append(all_of(is_pair, differs))
     for ref, formulas in changed.items():
-        if logic.is_any_possible(formulas):
+        if logic.is_any_possible(formulas, is_quick=True):
             yield f"An approval of {named(ref)} has another context, which still shows the same values."
 
 
@@ -272,7 +292,7 @@ def _widenings(sides: _Sides, product: _Product) -> list[Finding]:
     keys = {request: key for key, request in product.written_out.items()}
     has_no_overflow = product.has_no_overflow
     for write, is_first in list(product.new_writes()):
-        if write.statement in found:
+        if write.statement in found or logic.is_too_hard:
             continue
         with logic.supposing(has_no_overflow, is_first):
             wishes = [*map(negated, product.overrides), product.is_admitted]

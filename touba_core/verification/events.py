@@ -5,7 +5,7 @@ Each event has the condition on which it happens.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -37,6 +37,8 @@ class Event:
     happens: Formula
     scope: Scope
     statement: Statement
+    # An event of another version with the same key has the same unknowns, if keys are in use.
+    key: Hashable | None = field(default=None, kw_only=True)
 
 
 @dataclass(eq=False)

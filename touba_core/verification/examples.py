@@ -34,6 +34,7 @@ from touba_core.verification.values import List, Optional, Record, Scalar, Value
 UNPREDICTABLE = ...
 # The serial numbers from here on are for the texts that must differ from all others.
 _FIRST_UNIQUE = 1_000_000
+_MAX_HARD_QUESTIONS = 2
 
 
 # An event, and the iteration of each loop around it.
@@ -263,11 +264,14 @@ class Simplifier:
         self._seen: dict[int, Term] = {}
         self._uniques = count(_FIRST_UNIQUE)
         self._unusual: list[Unusual] = []
+        self._hard_questions = 0
 
     def example(self, first: Iterable[Formula] = (), then: Iterable[Formula] = ()) -> Example | None:
         """`first` are wishes that come before a run without failures, and `then` ones that come after it."""
-        if not self._allows():
+        if (result := self._solver.check()) != z3.sat:
+            self._logic.is_too_hard |= result == z3.unknown
             return None
+        self._model = self._solver.model()
         smooth = (wish for execution in self._executions for wish in self._without_failures(execution))
         self._grant([_Wish(formula) for formula in (*first, *smooth, *then)])
         for execution in self._executions:
@@ -342,7 +346,11 @@ class Simplifier:
         return wishes
 
     def _allows(self, *formulas: Formula) -> bool:
-        if self._solver.check(*formulas) != z3.sat:
+        # A plainer example is not worth more than a few hard questions.
+        if self._hard_questions == _MAX_HARD_QUESTIONS:
+            return False
+        if (result := self._solver.check(*formulas)) != z3.sat:
+            self._hard_questions += result == z3.unknown
             return False
         self._model = self._solver.model()
         return True

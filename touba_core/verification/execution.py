@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -65,6 +65,15 @@ class Return(NamedTuple):
     value: Value | None
 
 
+class Sharing(NamedTuple):
+    """Makes two versions use the same unknowns for the same input, and for their nth identical request."""
+
+    # This version's refs as the other has them.
+    renamed: Mapping[str, str]
+    # For a trigger, where each parameter's value comes from.
+    sources: Mapping[str, str]
+
+
 class _State(NamedTuple):
     path: Path
     locals: Locals
@@ -94,14 +103,21 @@ class Execution:
     """
 
     def __init__(
-        self, theories: Theories, analysis: Analysis, entry: str, is_write: Callable[[str], bool]
+        self,
+        theories: Theories,
+        analysis: Analysis,
+        entry: str,
+        is_write: Callable[[str], bool],
+        sharing: Sharing | None = None,
     ) -> None:
         self.theories, self.logic = theories, theories.logic
         self.program = program = analysis.calls.program
         self._analysis = analysis
         self.unknowns = Unknowns(self.logic, theories.texts, program.types)
-        self._run = Recorder(self.logic, Statement(entry))
-        self._requests = Requests(self._run, self.unknowns, analysis, is_write)
+        self._run = Recorder(self.logic, Statement(entry), uses_keys=sharing is not None)
+        self._requests = Requests(
+            self._run, self.unknowns, analysis, is_write, sharing.renamed if sharing else {}
+        )
         self._stack: list[CallableDefinition] = []
         # The recursive declarations whose activations are being summarised.
         self._summarised: set[str] = set()
@@ -110,7 +126,10 @@ class Execution:
         self.events = self._run.events
         self.trigger = program.triggers.get(entry)
         self.target = program.callables[self.trigger.target_ref if self.trigger else entry]
-        self.inputs = self.unknowns.arguments(inputs_of(self.target), OUTSIDE)
+        self.inputs = Record(ARGUMENTS, {})
+        for one in inputs_of(self.target):
+            with self.logic.named(("input", one.name, sharing.sources.get(one.name)) if sharing else None):
+                self.inputs.fields[one.name] = self.unknowns.value(one.type_ref, one.name, OUTSIDE)
 
     def run(self, start: Formula = True) -> Execution:
         """Encodes the runs, which begin only if `start` holds."""
@@ -238,22 +257,26 @@ class Execution:
         `body` gives the paths that reach an iteration's end. It adds those that `give` to `returns`.
         """
         logic, run, index = self.logic, self._run, loop.index
-        loop.last = last = logic.unknown("last")
+        # The body needs it before it can be defined.
+        loop.last = logic.unknown("last")
         # The branches of a group may each get anywhere before one of them ends it. A witness takes them in
         # turn.
         is_in_turn = loop.is_ordered or logic.bound is not None
-        start = path.also(all_of(index.is_in_range, not is_in_turn or index.variable <= last))
+        start = path.also(all_of(index.is_in_range, not is_in_turn or index.variable <= loop.last))
         loop.begins = start.formula
         earlier_returns, earlier_failures = len(returns), len(run.failures)
         with run.inside(loop):
             loop.completes = any_of(*(end.since(start) for end in body(start)))
-        at_last, ends_early = [(index.variable, last)], last < index.length
-        must_complete = index.variable < last if is_in_turn else negated(ends_early)
-        logic.assume(
-            any_of(index.length < 0, between(0, last, index.length)),
-            logic.for_all([index], any_of(negated(must_complete), loop.completes)),
-            negated(all_of(index.length > 0, ends_early, substituted(loop.completes, at_last))),
-        )
+        with logic.defining(("last", is_in_turn), loop.completes, over=index):
+            last = logic.unknown("last")
+            at_last, ends_early = [(index.variable, last)], last < index.length
+            must_complete = index.variable < last if is_in_turn else negated(ends_early)
+            logic.assume(
+                any_of(index.length < 0, between(0, last, index.length)),
+                logic.for_all([index], any_of(negated(must_complete), loop.completes)),
+                negated(all_of(index.length > 0, ends_early, substituted(loop.completes, at_last))),
+            )
+        logic.assume(loop.last == last)
 
         def left(inner: Path) -> Path:
             return path.also(all_of(ends_early, substituted(inner.since(start), at_last)))

@@ -221,7 +221,8 @@ class Evaluator:
 
     def _stand_in(self, type_ref: str | None) -> Value:
         """The value inside an absent optional or an empty list, which no run reads."""
-        return self._unknowns.value(type_ref or "", "nothing", CONSTANT)
+        with self._logic.defining("nothing"):
+            return self._unknowns.value(type_ref or "", "nothing", CONSTANT)
 
     def _record(self, handle: str, scope: Locals) -> Record:
         if not isinstance(found := self.value(handle, scope), Record):

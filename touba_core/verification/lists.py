@@ -55,9 +55,11 @@ class Lists:
         """States that an operation gives the same result wherever it is given the same values."""
         logic = self._logic
         for scope, other_given, other_result in self._earlier[operation][-_MAX_COMPARED:]:
+            if (is_same := equal(logic, result, other_result)) is True:
+                continue
             own = (index for index in logic.scope if not any(index is one for one in scope))
             with logic.inside((*scope, *own)):
-                logic.assume(implies(equal(logic, given, other_given), equal(logic, result, other_result)))
+                logic.assume(implies(equal(logic, given, other_given), is_same))
         self._earlier[operation].append((logic.scope, given, result))
 
     def _indices(self, index: Index, name: str) -> Term:
@@ -87,53 +89,60 @@ class Lists:
         logic, old = self._logic, source.index
         if is_kept is True:
             return source
-        new = logic.index(logic.unknown("kept"), old.most)
-        picks, position = self._indices(new, "pick"), self._indices(old, "position")
-        at_pick, at_position = [(old.variable, picks)], [(new.variable, position)]
-        is_placed = all_of(
-            substituted(new.is_in_range, at_position), substituted(picks, at_position) == old.variable
-        )
-        is_picked = all_of(substituted(all_of(old.is_in_range, is_kept), at_pick), picks >= new.variable)
-        logic.assume(
-            new.length >= 0,
-            implies(old.length >= 0, new.length <= old.length),
-            logic.for_all([new], all_of(is_picked, substituted(position, at_pick) == new.variable)),
-            logic.for_all([old], choice(is_kept, is_placed, new.length < old.length)),
-        )
-        self._invert(new, picks, old, position)
-        if logic.writes_out(old):
-            counted: Term = 0
-            for case in logic.cases([old]):
-                is_here = substituted(all_of(old.is_in_range, is_kept), case)
-                logic.assume(implies(is_here, substituted(position, case) == counted))
-                counted = counted + choice(is_here, 1, 0)
-            logic.assume(new.length == counted)
-        else:
-            first, dropped = [(new.variable, 0)], [(old.variable, logic.unknown("dropped"))]
-            logic.assume(
-                implies(new.length > 0, substituted(is_picked, first)),
-                implies(
-                    new.length < old.length, substituted(all_of(old.is_in_range, negated(is_kept)), dropped)
-                ),
+        with logic.defining("filter", is_kept, over=old):
+            new = logic.index(logic.unknown("kept"), old.most)
+            picks, position = self._indices(new, "pick"), self._indices(old, "position")
+            at_pick, at_position = [(old.variable, picks)], [(new.variable, position)]
+            is_placed = all_of(
+                substituted(new.is_in_range, at_position), substituted(picks, at_position) == old.variable
             )
-            self._note("filter", List("", old, Scalar(BOOLEAN, is_kept)), List("", new, Scalar(INT, picks)))
+            is_picked = all_of(substituted(all_of(old.is_in_range, is_kept), at_pick), picks >= new.variable)
+            logic.assume(
+                new.length >= 0,
+                implies(old.length >= 0, new.length <= old.length),
+                logic.for_all([new], all_of(is_picked, substituted(position, at_pick) == new.variable)),
+                logic.for_all([old], choice(is_kept, is_placed, new.length < old.length)),
+            )
+            self._invert(new, picks, old, position)
+            if logic.writes_out(old):
+                counted: Term = 0
+                for case in logic.cases([old]):
+                    is_here = substituted(all_of(old.is_in_range, is_kept), case)
+                    logic.assume(implies(is_here, substituted(position, case) == counted))
+                    counted = counted + choice(is_here, 1, 0)
+                logic.assume(new.length == counted)
+            else:
+                first, dropped = [(new.variable, 0)], [(old.variable, logic.unknown("dropped"))]
+                logic.assume(
+                    implies(new.length > 0, substituted(is_picked, first)),
+                    implies(
+                        new.length < old.length,
+                        substituted(all_of(old.is_in_range, negated(is_kept)), dropped),
+                    ),
+                )
+                self._note(
+                    "filter", List("", old, Scalar(BOOLEAN, is_kept)), List("", new, Scalar(INT, picks))
+                )
         return self._picked(source, new, picks, position)
 
     def sorted(self, source: List) -> List:
         """The items in some order. Only that of a few numbers is known."""
         logic, old = self._logic, source.index
         new = logic.index(old.length, old.most)
-        picks, position = self._indices(new, "pick"), self._indices(old, "position")
-        for index, other, there, back in ((new, old, picks, position), (old, new, position, picks)):
-            pairs = [(other.variable, there)]
-            is_undone = substituted(all_of(other.is_in_range, back == index.variable), pairs)
-            logic.assume(logic.for_all([index], is_undone))
-        self._invert(new, picks, old, position)
-        result = self._picked(source, new, picks, position)
-        if logic.writes_out(new) and (item := _scalars(result)).is_number:
-            following = substituted(item.term, [(new.variable, new.variable + 1)])
-            logic.assume(logic.for_all([new], implies(new.variable + 1 < new.length, item.term <= following)))
-        self._note("sort", source, result)
+        with logic.defining("sort", _scalars(source).term, over=old):
+            picks, position = self._indices(new, "pick"), self._indices(old, "position")
+            for index, other, there, back in ((new, old, picks, position), (old, new, position, picks)):
+                pairs = [(other.variable, there)]
+                is_undone = substituted(all_of(other.is_in_range, back == index.variable), pairs)
+                logic.assume(logic.for_all([index], is_undone))
+            self._invert(new, picks, old, position)
+            result = self._picked(source, new, picks, position)
+            if logic.writes_out(new) and (item := _scalars(result)).is_number:
+                following = substituted(item.term, [(new.variable, new.variable + 1)])
+                logic.assume(
+                    logic.for_all([new], implies(new.variable + 1 < new.length, item.term <= following))
+                )
+            self._note("sort", source, result)
         return result
 
     def concatenated(self, first: List, second: List, type_ref: str) -> List:
@@ -143,8 +152,9 @@ class Lists:
         shifted = index.variable - first.length
         if not logic.writes_out(index):
             # The solver finds the instances of a quantifier by its functions, and not through arithmetic.
-            named = self._indices(index, "shifted")
-            logic.assume(logic.for_all([index], named == shifted))
+            with logic.defining("shift", first.length, over=index):
+                named = self._indices(index, "shifted")
+                logic.assume(logic.for_all([index], named == shifted))
             shifted = named
         item = merged(logic, index.variable < first.length, first.at(index.variable), second.at(shifted))
         return List(type_ref, index, item, mixed(first.origin, second.origin))
@@ -158,9 +168,10 @@ class Lists:
             added = choice(index.is_in_range, item.term, 0)
             term = total(substituted(added, case) for case in logic.cases([index]))
         else:
-            term = logic.unknown("sum", "real" if type_ref == FLOAT else "int")
-            self._bound_sum(term, index, item.term, is_int=type_ref == INT)
-            self._note("sum " + type_ref, items, Scalar(type_ref, term))
+            with logic.defining(("sum", type_ref), item.term, over=index):
+                term = logic.unknown("sum", "real" if type_ref == FLOAT else "int")
+                self._bound_sum(term, index, item.term, is_int=type_ref == INT)
+                self._note("sum " + type_ref, items, Scalar(type_ref, term))
         return Scalar(type_ref, term, origin_of(logic, items))
 
     def _bound_sum(self, result: Term, index: Index, item: Term, *, is_int: bool) -> None:
@@ -186,18 +197,19 @@ class Lists:
 
     def joined(self, items: List, separator: Scalar) -> Scalar:
         logic, texts, index = self._logic, self._texts, items.index
-        text = logic.unknown("joined", "text")
         sizes = replace(items, item=Scalar(INT, texts.length(_scalars(items).term)))
         size = self.summed(sizes, INT).term + self._arithmetic.product(
             index.length - 1, texts.length_of(separator.term)
         )
         first = value_at(items.item, [(index.variable, 0)])
         assert isinstance(first, Scalar)
-        logic.assume(
-            texts.laws(text),
-            implies(index.length <= 0, text == texts.literal("")),
-            implies(terms.equal(index.length, 1), text == first.term),
-            implies(all_of(index.length > 0, size >= 0), texts.length(text) == size),
-        )
-        self._note("join", Record("", {"items": items, "separator": separator}), Scalar(TEXT, text))
+        with logic.defining("join", _scalars(items).term, separator.term, over=index):
+            text = logic.unknown("joined", "text")
+            logic.assume(
+                texts.laws(text),
+                implies(index.length <= 0, text == texts.literal("")),
+                implies(terms.equal(index.length, 1), text == first.term),
+                implies(all_of(index.length > 0, size >= 0), texts.length(text) == size),
+            )
+            self._note("join", Record("", {"items": items, "separator": separator}), Scalar(TEXT, text))
         return Scalar(TEXT, text, mixed(origin_of(logic, items), separator.origin), holes=((True, items),))

@@ -8,8 +8,8 @@ writes out each case, so that the solver can give a model.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count, product
 from typing import Literal, NamedTuple
 
@@ -23,6 +23,7 @@ from touba_core.verification.terms import (
     all_of,
     any_of,
     implies,
+    is_same,
     lifted,
     negated,
     substituted,
@@ -75,19 +76,31 @@ class Logic:
         self.scope: Scope = ()
         # Whether a higher bound would allow more runs.
         self.has_used_bound = False
-        # Whether the solver gave up on the last question of `is_impossible` for lack of steps.
+        # Whether the solver has given up on finding a run within the bound.
+        self.is_too_hard = False
+        # Whether the solver gave up on the last proof for lack of steps.
         self.has_run_out = False
         self._sorts = {"bool": z3.BoolSort(context), "int": z3.IntSort(context), "real": z3.RealSort(context)}
         self._sorts["text"] = z3.DeclareSort("Text", context)
         self._names = count()
+        self._key: Hashable | None = None
+        self._serials = count()
+        self._named: dict[Hashable, z3.FuncDeclRef] = {}
+        self._placeholders: dict[int, Term] = {}
+        self._fingerprinted: list[Term] = []
         self._size = 0
         self._facts: list[Formula] = []
         self.solver = z3.SimpleSolver(context)
         self.solver.set(rlimit=MAX_SOLVER_STEPS, mbqi=False, ctrl_c=False)
 
+    @property
+    def is_exhausted(self) -> bool:
+        """Whether there is no point in a higher bound."""
+        return self.is_too_hard or not self.has_used_bound
+
     def begin_question(self) -> None:
         """Starts counting the size anew, so that one question's formulas are not held against the next."""
-        self._size = 0
+        self._size, self.is_too_hard = 0, False
 
     def grow(self, size: int = 1) -> None:
         self._size += size
@@ -102,13 +115,69 @@ class Logic:
         return z3.Const(f"{name}!{next(self._names)}", self._sorts[sort])
 
     def unknown(self, name: str, sort: Sort = "int") -> Term:
-        """A new unknown, which may differ for each value of the indices in scope."""
+        """An unknown, which may differ for each value of the indices in scope.
+
+        It is new unless it is `named`.
+        """
         self.grow()
-        if not self.scope:
-            return self.constant(name, sort)
         variables = [index.variable for index in self.scope]
         sorts: list[Sort] = ["int" for _ in variables]
-        return self.function(name, *sorts, sort)(*variables)
+        sorts.append(sort)
+        if self._key is None:
+            return self.function(name, *sorts)(*variables)
+        key = self._key, next(self._serials), *sorts
+        if key not in self._named:
+            self._named[key] = self.function(name, *sorts)
+        return self._named[key](*variables)
+
+    @contextmanager
+    def named(self, key: Hashable | None) -> Iterator[None]:
+        """Gives a block the same unknowns as every other block with this key, unless that is None.
+
+        Two versions of a program then have the very same terms where they agree, which needs no proof.
+        """
+        outer = self._key, self._serials
+        self._key, self._serials = key, count()
+        try:
+            yield
+        finally:
+            self._key, self._serials = outer
+
+    def part(self, key: Hashable) -> AbstractContextManager[None]:
+        """Inside a named block, gives a part of it a name that the other parts do not affect."""
+        return self.named(None if self._key is None else (self._key, key))
+
+    def placeholder(self, number: int) -> Term:
+        """A variable that stands for an index where it must not matter which loop or list that belongs to."""
+        if number not in self._placeholders:
+            self._placeholders[number] = z3.Int(f"i{number}", self.context)
+        return self._placeholders[number]
+
+    def fingerprint(self, terms: Iterable[Term]) -> Hashable:
+        """Equal for terms that are written alike, but for the names of the indices in scope."""
+        pairs = [(index.variable, self.placeholder(depth)) for depth, index in enumerate(self.scope)]
+        plain = [lifted(substituted(term, pairs), self.context) for term in terms]
+        # z3 gives the id of a term that is gone to another.
+        self._fingerprinted += plain
+        return tuple(term.get_id() for term in plain)
+
+    @contextmanager
+    def defining(self, operation: Hashable, *terms: Term, over: Index | None = None) -> Iterator[None]:
+        """A block whose unknowns are determined by some terms, which may be in terms of the index `over`."""
+        used = (
+            [over.length, *(substituted(term, [(over.variable, self.placeholder(-1))]) for term in terms)]
+            if over
+            else [*terms]
+        )
+        scope: Scope = ()
+        for index in reversed(self.scope):
+            if any(
+                not is_same(substituted(term, [(index.variable, 0)]), term)
+                for term in [*used, *(one.length for one in scope)]
+            ):
+                scope = (index, *scope)
+        with self.inside(scope), self.named((operation, self.fingerprint(used))):
+            yield
 
     def real(self, number: float) -> Term:
         numerator, denominator = number.as_integer_ratio()
@@ -159,7 +228,11 @@ class Logic:
         if written := [index for index in indices if self.writes_out(index)]:
             formula = all_of(*(substituted(formula, case) for case in self.cases(written)))
         variables = [index.variable for index in indices if not self.writes_out(index)]
-        return z3.ForAll(variables, formula) if variables and not isinstance(formula, bool) else formula
+        if not variables or isinstance(formula, bool):
+            return formula
+        # With the same names for their variables, equal formulas are one term.
+        names = [z3.Int(f"q{number}", self.context) for number in range(len(variables))]
+        return z3.ForAll(names, substituted(formula, list(zip(variables, names, strict=True))))
 
     def assume(self, *facts: Formula) -> None:
         """States what holds at each value of the indices in scope.
@@ -186,30 +259,33 @@ class Logic:
         finally:
             self.solver.pop()
 
+    def _check(self, *, is_quick: bool) -> z3.CheckSatResult:
+        self.solver.set(rlimit=_QUICK_STEPS if is_quick else MAX_SOLVER_STEPS)
+        result = self.solver.check()
+        self.solver.set(rlimit=MAX_SOLVER_STEPS)
+        self.has_run_out = result == z3.unknown and "quantifiers" not in self.solver.reason_unknown()
+        return result
+
     def is_impossible(self, *formulas: Formula, is_quick: bool = False) -> bool:
         """Whether it is proved that the formulas cannot all hold. A free index may have any value."""
         if (formula := all_of(*formulas)) is False:
             return True
         with self.supposing(formula):
-            self.solver.set(rlimit=_QUICK_STEPS if is_quick else MAX_SOLVER_STEPS)
-            result = self.solver.check()
-            self.solver.set(rlimit=MAX_SOLVER_STEPS)
-            self.has_run_out = result == z3.unknown and "quantifiers" not in self.solver.reason_unknown()
-            return bool(result == z3.unsat)
+            return bool(self._check(is_quick=is_quick) == z3.unsat)
 
     def candidate(self, formula: Formula) -> z3.ModelRef | Literal[False] | None:
         """A model of the formula, which may break a quantified fact.
 
-        False if there is none, None if unknown.
+        False if it has none, None if unknown.
         """
         with self.supposing(formula):
-            if (result := self.solver.check()) == z3.unsat:
+            if self._check(is_quick=False) == z3.unsat:
                 return False
-            return (
-                self.solver.model()
-                if result == z3.sat or "quantifiers" in self.solver.reason_unknown()
-                else None
-            )
+            return None if self.has_run_out else self.solver.model()
+
+    def is_likely(self, *formulas: Formula) -> bool:
+        """Whether the solver soon finds values for the formulas. They may break a quantified fact."""
+        return not self.is_impossible(*formulas, is_quick=True) and not self.has_run_out
 
     def is_any_possible(self, formulas: Sequence[Formula], *, is_quick: bool = False) -> bool:
         return not self.is_impossible(any_of(*formulas), is_quick=is_quick)

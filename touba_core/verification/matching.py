@@ -40,6 +40,9 @@ from touba_core.verification.terms import (
 )
 from touba_core.verification.values import List, Optional, Record, Scalar, Value, equal, member_in
 
+# What comparing two events counts for in the size of an encoding.
+_PAIR_SIZE = 8
+
 
 def paired_names(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
     """The old name of each new one. If as many are new as are gone, they are renames, in order."""
@@ -104,6 +107,9 @@ class Matching:
         self, logic: Logic, renamed: Mapping[str, str], is_write: Callable[[str], bool], *, is_thorough: bool
     ) -> None:
         self._logic, self._renamed, self._is_write, self._is_thorough = logic, renamed, is_write, is_thorough
+        # The keys that both versions have. Such events already share their unknowns, and can have no other
+        # partner.
+        self._twins: set[Hashable] = set()
         self._partners: dict[Event, list[Formula]] = defaultdict(list)
         # Each pair of requests with its condition, both in terms of the old version's indices.
         self.pairs: list[tuple[Request, Request, Formula]] = []
@@ -122,19 +128,22 @@ class Matching:
         return [call for call in calls if self._is_write(self.new_ref(call) if is_old else call.ref)]
 
     def match(self, old: list[Event], new: list[Event]) -> None:
+        old_keys, new_keys = ({event.key for event in flattened(side)} for side in (old, new))
+        self._twins = (old_keys & new_keys) - {None}
         self._match_bodies(old, new, True, [])
         logic, new_writes = self._logic, self.writes_in(new)
-        # What only the old version does is taken to go well where the new one cannot be blamed for it.
+        # What only the old version does is taken to go well where the new one cannot be blamed for it. A
+        # twin's unknowns are the new version's too, so nothing may be assumed of them.
         for event in flattened(old):
-            if isinstance(event, Interruption):
+            if isinstance(event, Interruption) and event.key not in self._twins:
                 with logic.inside(event.scope):
                     logic.assume(any_of(self.has_partner(event), negated(event.strikes)))
-        for write in self.writes_in(old, is_old=True):
+        for write in (one for one in self.writes_in(old, is_old=True) if one.key not in self._twins):
             with logic.inside(write.scope):
                 logic.assume(any_of(self.has_partner(write), write.outcome == 0))
-                if approval := write.own_approval:
-                    twins = (one for one in new_writes if one.ref == self.new_ref(write))
-                    is_kept = any_of(*(ever(logic, one, self._is_same_call(one, write)) for one in twins))
+                if (approval := write.own_approval) and approval.key not in self._twins:
+                    calls = (one for one in new_writes if one.ref == self.new_ref(write))
+                    is_kept = any_of(*(ever(logic, one, self._is_same_call(one, write)) for one in calls))
                     logic.assume(any_of(self.has_partner(approval), is_kept, approval.outcome == 0))
 
     def _is_same_call(self, new: Request, old: Request) -> Formula:
@@ -142,6 +151,8 @@ class Matching:
 
     def _kinds(self, event: Event, *, is_old: bool) -> frozenset[Hashable]:
         """What an event is, or what a loop has in it. Only events with a kind in common can be paired."""
+        if event.key in self._twins:
+            return frozenset({event.key})
         if isinstance(event, Loop):
             inner = (self._kinds(one, is_old=is_old) for one in event.body if event.kind != "recursion")
             return frozenset(("loop", kind) for kinds in inner for kind in kinds)
@@ -181,7 +192,7 @@ class Matching:
             needs_order = any(one.needs_new_signer for one in requests_in([event], "approval"))
             found: dict[int, Formula] = {}
             for position in positions:
-                logic.grow()
+                logic.grow(_PAIR_SIZE)
                 other = new[position]
                 other = at(other) if isinstance(other, Request) else other
                 if (fits := self._fits(other, event, pairs)) is False:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from touba_core.verification.events import Event, Fault, Interruption, Loop
 from touba_core.verification.logic import Logic
@@ -65,7 +67,9 @@ def joined(paths: Sequence[Path]) -> tuple[Path, list[Formula]]:
 class Recorder:
     """Collects the events of an execution, and the failures that an `on failure` around them may catch."""
 
-    def __init__(self, logic: Logic, statement: Statement) -> None:
+    def __init__(self, logic: Logic, statement: Statement, *, uses_keys: bool) -> None:
+        self._uses_keys = uses_keys
+        self._keys: Counter[Hashable] = Counter()
         self.logic = logic
         # The statement that is being encoded, the loops around it, and the events of the innermost one.
         self.statement = statement
@@ -75,6 +79,14 @@ class Recorder:
         self.handled: tuple[str, ...] = ()
         self.failures: list[tuple[Path, str]] = []
         self._halting: tuple[str, ...] = ()
+
+    def new_key(self, describe: Callable[[], Hashable]) -> Hashable | None:
+        """The key of an event: what it is, the kinds of loop around it, and how many such came before."""
+        if not self._uses_keys:
+            return None
+        kind = describe(), tuple(loop.kind for loop in self.loops)
+        self._keys[kind] += 1
+        return kind, self._keys[kind]
 
     def add(self, event: Event) -> None:
         if event.happens is not False:
@@ -131,8 +143,9 @@ class Recorder:
         if self.logic.bound is not None:
             return path
         for family in sorted({*families, *self._halting}.intersection(self.handled)):
-            strikes = self.logic.unknown("interrupted", "bool")
-            self.add(Interruption(path.formula, self.logic.scope, self.statement, family, strikes))
+            with self.logic.named(key := self.new_key(partial(str, family))):
+                strikes = self.logic.unknown("interrupted", "bool")
+            self.add(Interruption(path.formula, self.logic.scope, self.statement, family, strikes, key=key))
             self.fail(path.also(strikes), family)
             path = path.also(negated(strikes))
         return path

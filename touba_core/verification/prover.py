@@ -121,7 +121,7 @@ class Prover:
 
     def _is_exhausted_below(self, bound: int) -> bool:
         lower = (one for other, one in self._executions.items() if other is not None and other < bound)
-        return any(isinstance(one, Exception) or not one.logic.has_used_bound for one in lower)
+        return any(isinstance(one, Exception) or one.logic.is_exhausted for one in lower)
 
     def replayed(
         self,
@@ -157,7 +157,8 @@ class Prover:
                 doubts[key] = Doubt(OUT_OF_STEPS if logic.has_run_out else NO_RUN_FOUND, statement)
         found |= self._witnessed(question, set(doubts), bounds[_SMALL_BOUNDS:], wants_all)
         for key in doubts.keys() & self._refusals.keys():
-            reason = f"the program allows the opposite, but the runtime stops that run with `{self._refusals[key]}`"
+            code = self._refusals[key]
+            reason = f"the program allows the opposite, but the runtime stops that run with `{code}`"
             doubts[key] = doubts[key]._replace(reason=reason)
         return list(found.values()), [doubt for key, doubt in doubts.items() if key not in found]
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from touba_core.air import model as air
@@ -29,6 +30,7 @@ from touba_core.verification.values import (
     Record,
     Scalar,
     Value,
+    fingerprint,
     origin_of,
 )
 
@@ -40,10 +42,16 @@ class Requests:
     """Adds the requests of one execution to its record."""
 
     def __init__(
-        self, run: Recorder, unknowns: Unknowns, analysis: Analysis, is_write: Callable[[str], bool]
+        self,
+        run: Recorder,
+        unknowns: Unknowns,
+        analysis: Analysis,
+        is_write: Callable[[str], bool],
+        renamed: Mapping[str, str],
     ) -> None:
         self._run, self._logic, self._unknowns = run, run.logic, unknowns
-        self._analysis, self._is_write = analysis, is_write
+        self._analysis, self._is_write, self._renamed = analysis, is_write, renamed
+        self._approvals: list[Request] = []
         # What the statement that is being encoded calls its result.
         self.result_name: str | None = None
 
@@ -53,17 +61,25 @@ class Requests:
         kind: RequestKind,
         ref: str,
         arguments: Value,
-        reply: Value,
         name: str,
-        outcome: Term | None = None,
+        reply: Callable[[Term], Value],
+        about: Hashable = None,
+        accepted: Callable[[], Hashable] = tuple,
     ) -> Request:
+        """Adds a request. `reply` makes the reply, given the outcome.
+
+        For its key, `about` has what else is asked, and `accepted` all that decides which replies are valid.
+        """
         run, logic = self._run, self._logic
-        outcome = logic.unknown("outcome") if outcome is None else outcome
+        whom = None if kind in ("approval", "question") else self._renamed.get(ref, ref)
+        key = run.new_key(lambda: (kind, whom, about, fingerprint(logic, arguments)))
+        with logic.named(key and (key, accepted())):
+            outcome = logic.unknown("outcome")
         logic.assume(between(0, outcome, len(OUTCOMES[kind]) - 1))
-        accepts = self._unknowns.is_valid
-        request = Request(
-            path.formula, logic.scope, run.statement, kind, ref, arguments, outcome, reply, name, accepts
-        )
+        with logic.named(key):
+            value = reply(outcome)
+        place, accepts = (path.formula, logic.scope, run.statement), self._unknowns.is_valid
+        request = Request(*place, kind, ref, arguments, outcome, value, name, accepts, key=key)
         run.add(request)
         return request
 
@@ -94,25 +110,44 @@ class Requests:
         # Whoever chooses what a tool is asked has a say in what it answers.
         origin = Origin(origin_of(self._logic, arguments).model, not self._is_write(tool.id))
         name = self.result_name or tool.name
-        reply = unknowns.value(output_of(tool) or TEXT, name, origin)
-        request = self._request(path, "tool", tool.id, arguments, reply, name)
+        output = output_of(tool) or TEXT
+        request = self._request(
+            path,
+            "tool",
+            tool.id,
+            arguments,
+            name,
+            lambda _: unknowns.value(output, name, origin),
+            accepted=lambda: (unknowns.shape(output), repr(constraints.output)),
+        )
+        reply = request.reply
         request.own_approval = approval
         request.accepts = lambda one: all_of(unknowns.is_valid(one), unknowns.meets(one, constraints.output))
         self._logic.assume(implies(equal(request.outcome, 0), unknowns.meets(reply, constraints.output)))
         return self._answered(path, request), reply
 
     def question(self, path: Path, prompt: Value, name: str) -> tuple[Path, Value]:
-        answer = self._unknowns.value(TEXT, name, OUTSIDE)
-        request = self._request(path, "question", self._run.statement.owner, prompt, answer, name)
-        return self._answered(path, request), answer
+        owner, value = self._run.statement.owner, self._unknowns.value
+        request = self._request(path, "question", owner, prompt, name, lambda _: value(TEXT, name, OUTSIDE))
+        return self._answered(path, request), request.reply
 
     def approval(
         self, path: Path, ref: str, context: Value, policy: Mapping[str, Any], name: str, timeout: Term = None
     ) -> Request:
         """`timeout` is that of an approval that computes it."""
-        outcome, guard = self._logic.unknown("decision"), guard_of(policy)
-        reply = self._approval_record(outcome, policy.get("role"))
-        request = self._request(path, "approval", ref, context, reply, name, outcome)
+        guard, scope = guard_of(policy), self._logic.scope
+        needs_new_signer = "previous" in (policy.get("distinct_from") or "")
+        # Who must differ from whom depends on the order of the approvals.
+        after = tuple(
+            one.key
+            for one in self._approvals
+            if needs_new_signer
+            or (one.needs_new_signer and scope and one.scope[:1] and one.scope[0] is scope[0])
+        )
+        about = guard, after, self._logic.fingerprint([] if timeout is None else [timeout])
+        reply = partial(self._approval_record, role=policy.get("role"))
+        request = self._request(path, "approval", ref, context, name, reply, about)
+        self._approvals.append(request)
         request.policy = guard._replace(timeout_ms=NO_DEADLINE)
         request.timeout_ms = guard.timeout_ms if timeout is None else timeout
         return request
@@ -125,7 +160,7 @@ class Requests:
                 fields[name] = Scalar(TEXT, self._unknowns.one_of(outcome, OUTCOMES["approval"]))
             else:
                 fields[name] = self._unknowns.value(
-                    type_ref, name, CONSTANT if name in GENERATED_FIELDS else OUTSIDE
+                    type_ref, name, CONSTANT if name in GENERATED_FIELDS else OUTSIDE, label=name
                 )
         signer, roles = fields["subject_ref"], fields["attested_roles"]
         assert isinstance(signer, Optional)
@@ -141,23 +176,44 @@ class Requests:
         self, path: Path, agent: air.Agent, inputs: Record, targets: list[CallableDefinition]
     ) -> Iterator[tuple[CallableDefinition | None, Path, Value]]:
         """Yields each thing that a model may choose, with its path and the arguments or the answer."""
-        unknowns, logic = self._unknowns, self._logic
+        logic = self._logic
         name = self.result_name or agent.name
         options = ("answer", *(target.id for target in targets))
-        chosen = Scalar(agent.id, logic.unknown("choice"), MODEL, options)
-        logic.assume(between(0, chosen.term, len(targets)))
-        statement = self._run.statement
-        path = self._answered(path, self._request(path, "choice", agent.id, inputs, chosen, name))
+        statement, about = self._run.statement, tuple(self._renamed.get(ref, ref) for ref in options)
+
+        def choose(_: Term) -> Value:
+            logic.assume(between(0, term := logic.unknown("choice"), len(targets)))
+            return Scalar(agent.id, term, MODEL, options)
+
+        choice = self._request(path, "choice", agent.id, inputs, name, choose, about)
+        assert isinstance(choice.reply, Scalar)
+        path = self._answered(path, choice)
         for position, target in enumerate([None, *targets]):
             self._run.statement, self.result_name = statement, None
-            if target is None:
-                reply = unknowns.value(output_of(agent) or TEXT, name, MODEL)
-            else:
-                reply = unknowns.arguments(inputs_of(target), MODEL)
-            start = path.also(equal(chosen.term, position))
-            request = self._request(start, "decision", agent.id, inputs, reply, "" if target else name)
-            request.target = target.id if target else None
-            yield target, self._answered(start, request), reply
+            start = path.also(equal(choice.reply.term, position))
+            request = self._decision(start, agent, inputs, target, "" if target else name)
+            yield target, self._answered(start, request), request.reply
+
+    def _decision(
+        self, path: Path, agent: air.Agent, inputs: Record, target: CallableDefinition | None, name: str
+    ) -> Request:
+        """The model's arguments for a capability, or with no target its answer."""
+        unknowns, output = self._unknowns, output_of(agent) or TEXT
+        parameters = inputs_of(target) if target else [air.Input(name="answer", type_ref=output)]
+        request = self._request(
+            path,
+            "decision",
+            agent.id,
+            inputs,
+            name,
+            lambda _: (
+                unknowns.arguments(parameters, MODEL) if target else unknowns.value(output, name, MODEL)
+            ),
+            self._renamed.get(target.id, target.id) if target else None,
+            lambda: tuple((one.name, unknowns.shape(one.type_ref)) for one in parameters),
+        )
+        request.target = target.id if target else None
+        return request
 
 
 def _is_in_scope(tool: air.Tool, callers: Sequence[CallableDefinition]) -> bool:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from datetime import date
 from typing import assert_never
 
 from touba_core.air import model as air
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.type_syntax import BOOLEAN, DATE, FLOAT, INT, TEXT
-from touba_core.base.refs import element_type, optional_type
+from touba_core.base.refs import TypeRef, element_type, optional_type
 from touba_core.manifest.model import PayloadRule
 from touba_core.runtime.value_types import Types
 from touba_core.verification.logic import Logic, NotEncodableError, Sort
@@ -49,7 +49,21 @@ class Unknowns:
         self._logic, self._texts, self.types = logic, texts, types
 
     def arguments(self, inputs: list[air.Input], origin: Origin) -> Record:
-        return Record(ARGUMENTS, {one.name: self.value(one.type_ref, one.name, origin) for one in inputs})
+        return Record(
+            ARGUMENTS,
+            {one.name: self.value(one.type_ref, one.name, origin, label=one.name) for one in inputs},
+        )
+
+    def shape(self, type_ref: str, around: tuple[str, ...] = ()) -> Hashable:
+        """All that decides which values a type allows, without the names of the types in it."""
+        self._logic.grow()
+        wrappers, base = TypeRef.parse(type_ref)
+        if (declared := self.types.get(base)) is None or base in around:
+            return wrappers, around.index(base) if declared else base
+        fields = (
+            (one.name, one.constraints, self.shape(one.type_ref, (*around, base))) for one in declared.fields
+        )
+        return wrappers, self.members(base), tuple(fields)
 
     def value(
         self,
@@ -58,8 +72,17 @@ class Unknowns:
         origin: Origin,
         rules: air.Constraints = _NO_CONSTRAINTS,
         around: tuple[str, ...] = (),
+        label: str = "",
     ) -> Value:
-        """Any value of a type. `around` has the records that it lies in."""
+        """Any value of a type. `around` has the records that it lies in, and `label` is its key there."""
+        wrappers, base = TypeRef.parse(type_ref)
+        kind = self.members(base) if base in self.types else base
+        with self._logic.part((label, rules, wrappers, kind)):
+            return self._value(type_ref, name, origin, rules, around)
+
+    def _value(
+        self, type_ref: str, name: str, origin: Origin, rules: air.Constraints, around: tuple[str, ...]
+    ) -> Value:
         logic, declared = self._logic, self.types.get(type_ref)
         if (inner := optional_type(type_ref)) is not None:
             value = self.value(inner, name, origin, around=around)
@@ -77,7 +100,12 @@ class Unknowns:
             return Scalar(type_ref, logic.unknown(name), origin)
         fields = {
             one.name: self.value(
-                one.type_ref, one.name, origin, one.constraints or _NO_CONSTRAINTS, (*around, type_ref)
+                one.type_ref,
+                one.name,
+                origin,
+                one.constraints or _NO_CONSTRAINTS,
+                (*around, type_ref),
+                one.name,
             )
             for one in declared.fields
         }

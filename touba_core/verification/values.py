@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, assert_never
 
-from touba_core.air.loader.type_syntax import FLOAT, INT
+from touba_core.air.loader.type_syntax import BUILTINS, FLOAT, INT
 from touba_core.base.refs import name_of
 from touba_core.verification import terms
 from touba_core.verification.arithmetic import Limits
@@ -271,3 +271,19 @@ def fields_in(value: Value, path: str = "") -> Iterator[tuple[str, Value]]:
             yield from fields_in(field, f"{path}.{name}" if path else name)
     else:
         yield path, value
+
+
+def fingerprint(logic: Logic, value: Value, depth: int = 1) -> Hashable:
+    """Equal for values whose terms are written alike, but for the names of their indices."""
+    match value:
+        case Scalar():
+            return value.type if value.type in BUILTINS else value.members, logic.fingerprint([value.term])
+        case Record():
+            return frozenset((name, fingerprint(logic, one, depth)) for name, one in value.fields.items())
+        case Optional():
+            return "optional", logic.fingerprint([value.is_present]), fingerprint(logic, value.value, depth)
+        case List():
+            item = fingerprint(logic, value.at(logic.placeholder(-depth)), depth + 1)
+            return "list", logic.fingerprint([value.length]), item
+        case _:
+            assert_never(value)
