@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import asyncio
 import os
-import signal
 import threading
 import time
 from collections.abc import Callable
 
-from touba_core.base.processes import is_running, terminate_self
+from touba_core.base.processes import is_running, on_termination, terminate_self
 
 # How long the messages that arrived before the shutdown may still take.
 GRACE_SECONDS = 10.0
 _POLL_SECONDS = 0.5
-_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)]
 
 
 class Shutdown:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        for number in _SIGNALS:
-            if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, self._interrupt)
+        on_termination(self._interrupt, unless_ignored=True)
 
     def begin(self) -> None:
         """Stops the loop, by force after the grace period. It blocks, so call it from another thread."""
@@ -38,8 +34,7 @@ class Shutdown:
 
     def ignore_signals(self) -> None:
         """Ignores signals from now on, so that none interrupts the clean-up."""
-        for number in _SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
+        on_termination(None)
 
     def _wait_for_exit(self, editor: int) -> None:
         while is_running(editor):

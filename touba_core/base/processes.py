@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import NoReturn
 
+    Child = subprocess.Popen[bytes]
+    # None ignores the signal.
+    SignalHandler = Callable[..., object] | None
+
 # Linux has not enforced RLIMIT_LOCKS since 2.4.25, but every process still inherits it.
 _RLIMIT_LOCKS = 10
 _POLL_SECONDS = 0.005
@@ -37,7 +41,7 @@ def start(
     pass_fds: Sequence[int] = (),
     cwd: str | None = None,
     detached: bool = True,
-) -> subprocess.Popen[bytes]:
+) -> Child:
     """Starts a child with unbuffered pipes. Its standard error is dropped, since it could hold a secret.
 
     A detached child leads its own process group, so a Ctrl-C or a signal to our group does not reach it.
@@ -54,6 +58,22 @@ def start(
         cwd=cwd,
         start_new_session=detached,
     )
+
+
+def run(command: Sequence[str], env: Mapping[str, str], seconds: float) -> tuple[int, bytes, bytes]:
+    """Runs a child with no input, and returns its status, standard output and standard error.
+
+    After `seconds`, it kills the child and raises `TimeoutError`.
+    """
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, env=env, timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError from None
+    return done.returncode, done.stdout, done.stderr
 
 
 async def start_tree(
@@ -123,10 +143,29 @@ def terminate_self() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def on_termination(handler: Callable[..., object]) -> None:
-    """Installs a signal handler for each way of asking this process to end. Only a program's main may."""
+def on_termination(handler: SignalHandler, *, unless_ignored: bool = False) -> None:
+    """Installs a signal handler for each way of asking this process to end. Only a program's main may.
+
+    With `unless_ignored`, a SIGINT or SIGHUP that is ignored, as under `nohup`, stays so.
+    """
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, handler)
+        _install(number, handler, unless_ignored=unless_ignored and number != signal.SIGTERM)
+
+
+def on_interrupt(handler: SignalHandler) -> None:
+    """Installs a signal handler for Ctrl-C and SIGTERM."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        _install(number, handler, unless_ignored=False)
+
+
+def on_hang_up(handler: SignalHandler) -> None:
+    """Installs a signal handler for the closing of the terminal, unless that signal is ignored."""
+    _install(signal.SIGHUP, handler, unless_ignored=True)
+
+
+def _install(number: int, handler: SignalHandler, *, unless_ignored: bool) -> None:
+    if not (unless_ignored and signal.getsignal(number) == signal.SIG_IGN):
+        signal.signal(number, handler or signal.SIG_IGN)
 
 
 def exit_description(status: int) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import os
-import subprocess
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from touba_core.base import processes
 from touba_core.base.diagnostic import shortened
 from touba_core.project.disk import Disk, DiskEntry, Unreadable, _Stamp, is_searched, real_path
 
@@ -27,28 +27,26 @@ class GitError(Exception):
     """A failure to read from git. The message says what could not be read, and why."""
 
 
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+def _git(folder: Path, *arguments: str) -> tuple[int, bytes, bytes]:
     inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     try:
-        return subprocess.run(
+        return processes.run(
             ["git", "-C", str(folder), "-c", "core.fsmonitor=false", *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"},
-            timeout=_TIMEOUT_SECONDS,
+            inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"},
+            _TIMEOUT_SECONDS,
         )
-    except subprocess.TimeoutExpired:
+    except TimeoutError:
         raise GitError(f"git did not answer within {_TIMEOUT_SECONDS} seconds.") from None
     except OSError as error:
         raise GitError(f"git cannot be started: {error.strerror}.") from error
 
 
 def _output(folder: Path, message: str, *arguments: str) -> bytes:
-    done = _git(folder, *arguments)
-    if done.returncode:
-        detail = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+    status, output, errors = _git(folder, *arguments)
+    if status:
+        detail = errors.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
         raise GitError(f"{message} git says: {detail}" if detail else message)
-    return done.stdout
+    return output
 
 
 def possible_repositories(file: Path) -> list[Path]:
@@ -118,8 +116,10 @@ class Revision:
         """Whether git would track a file: it is not ignored, outside the repository or in a submodule."""
         if path in self.blobs:
             return True
-        is_inside = path.is_relative_to(self.root)
-        return is_inside and _git(self.root, "check-ignore", "--quiet", "--", str(path)).returncode == 1
+        if not path.is_relative_to(self.root):
+            return False
+        status, _, _ = _git(self.root, "check-ignore", "--quiet", "--", str(path))
+        return status == 1
 
     def text(self, path: Path) -> str | Unreadable:
         if path not in self.blobs:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +13,7 @@ from typing import Any, NoReturn
 
 from touba_core import api
 from touba_core.base.internal_errors import type_and_location
+from touba_core.base.processes import on_hang_up, on_interrupt
 from touba_core.cli.console import indented, is_terminal, note, say
 from touba_core.cli.inputs import show_compile_error
 from touba_core.cli.run import report
@@ -230,31 +230,30 @@ class CommandSession:
 class Signals:
     """Handles Ctrl-C and SIGTERM. The first lets running handlers finish, so that no write is left unknown.
 
-    It uses `signal` directly, because the event loop's handlers would not run while a program only computes.
+    They are not the event loop's signal handlers, which would not run while a program only computes.
     """
 
     def __init__(self, before_exit: Callable[[], None]) -> None:
         self.cancellation = Cancellation()
         self._before_exit = before_exit
         self._handlers: set[int] = set()
-        _on_interrupt(self._cancel)
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            signal.signal(signal.SIGHUP, self._hang_up)
+        on_interrupt(self._cancel)
+        on_hang_up(self._hang_up)
 
     @contextmanager
     def leaving_at_once(self) -> Iterator[None]:
-        _on_interrupt(self._leave)
+        on_interrupt(self._leave)
         try:
             yield
         finally:
-            _on_interrupt(self._cancel)
+            on_interrupt(self._cancel)
 
     def on_handler(self, group: int, binding: object) -> None:
         (self._handlers.discard if binding is None else self._handlers.add)(group)
 
     def _cancel(self, *_: object) -> None:
         self.cancellation.request(SIGNAL)
-        _on_interrupt(self._leave)
+        on_interrupt(self._leave)
         # The signal may have come in the middle of a write to the buffered stream.
         with suppress(OSError):
             start = b"\n" if is_terminal(sys.stderr) else b""
@@ -262,18 +261,13 @@ class Signals:
 
     def _hang_up(self, *_: object) -> None:
         """Closing the terminal leaves the run to be resumed, unless that would cut a handler short."""
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        on_hang_up(None)
         (self._cancel if self._handlers else self._leave)()
 
     def _leave(self, *_: object) -> None:
-        _on_interrupt(signal.SIG_IGN)
+        on_interrupt(None)
         try:
             kill_all_handlers()
             self._before_exit()
         finally:
             os._exit(EXIT_CANCELLED)
-
-
-def _on_interrupt(handler: Callable[..., None] | signal.Handlers) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handler)

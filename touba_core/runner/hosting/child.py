@@ -15,7 +15,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from subprocess import Popen
 from typing import Any
 
 from touba_core.base import processes
@@ -55,7 +54,7 @@ class Child:
 
     def __init__(self, target: str, on_frame: Callable[[str, Any], None] | None = None) -> None:
         self._target, self._on_frame = target, on_frame
-        self._process: Popen[bytes] | None = None
+        self._process: processes.Child | None = None
         self._requests: asyncio.WriteTransport | None = None
         self._frames = asyncio.StreamReader()
         self._notices: tuple[int, int] | None = None

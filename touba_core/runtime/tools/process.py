@@ -13,10 +13,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from subprocess import Popen
 from typing import NamedTuple
 
-from touba_core.base.processes import ProcessTree, exit_description, pid_namespace, start, start_tree
+from touba_core.base import processes
+from touba_core.base.processes import ProcessTree, exit_description, pid_namespace, start_tree
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.protocols import NotStarted, ToolCall
@@ -31,7 +31,7 @@ class HandlerGuard:
     """
 
     def __init__(self) -> None:
-        self._process: Popen[bytes] | None = None
+        self._process: processes.Child | None = None
         self._lock = threading.Lock()
         # For each running handler, until when it may outlive the runtime.
         self._deadlines: dict[ProcessTree, float] = {}
@@ -74,10 +74,10 @@ class HandlerGuard:
             self._process.stdin.write(f"{line}\n".encode())
 
 
-def _started() -> Popen[bytes]:
+def _started() -> processes.Child:
     # In a session of its own, it is spared by a signal to the runtime's whole group.
     command = (sys.executable, "-I", "-S", "-B", _SCRIPT, _SCRIPT.parents[3])
-    return start(command, pipe_stdin=True, cwd="/")
+    return processes.start(command, pipe_stdin=True, cwd="/")
 
 
 guard = HandlerGuard()
