@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
+from functools import cache
 from importlib import import_module
+from types import ModuleType
 
 import click
 
@@ -29,6 +32,20 @@ _COMMANDS = {
 _NOT_OFFERED = ("init", "new", "prepare", "sdk", "secret", "trigger")
 
 
+@cache
+def _imported(module: str) -> ModuleType:
+    """Imports a module, and hides what that has built from the cycle collector.
+
+    Classes and functions are never garbage, and walking them would take a quarter of a short run's time.
+    """
+    gc.disable()
+    try:
+        return import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -39,7 +56,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module, _, name = _COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(import_module(f"touba_core.cli.{module}"), name)
+        command: click.Command = getattr(_imported(f"touba_core.cli.{module}"), name)
         return command
 
 
