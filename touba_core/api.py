@@ -24,6 +24,7 @@ from touba_core.project.layout import Package
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.project.workspace import Workspace
 from touba_core.runner import history
+from touba_core.runner import runs as runner
 from touba_core.runner.errors import InputError
 from touba_core.runner.history import Store
 from touba_core.runner.programs import (
@@ -35,9 +36,19 @@ from touba_core.runner.programs import (
     readable_program,
     warnings_of,
 )
-from touba_core.runner.runs import Controls, ExpectedRun, NewRun, Options, StoredRun, WriteOutcome, refused
+from touba_core.runner.runs import Controls, ExpectedRun, Options, WriteOutcome, refused
 from touba_core.runner.setup import state_root
-from touba_core.runner.types import AdmissionError, Cancellation, Failure, Object, Outcome, Value, Wait, Write
+from touba_core.runner.types import (
+    Admission,
+    AdmissionError,
+    Cancellation,
+    Failure,
+    Object,
+    Outcome,
+    Value,
+    Wait,
+    Write,
+)
 from touba_core.runtime.functions import ToolContext, ToolError, release_writes_of_closed_loops
 
 __all__ = [
@@ -212,8 +223,8 @@ async def arun(
     store = project if isinstance(project, Store) else Store(real_path(Path(project or program.state_root)))
     options = Options(**{"folder": Path.cwd(), "rehearse": rehearse} | _options(settings))
     _used_stores[store.folder] = store
-    new = NewRun(program.compiled, options, entry, _plain(inputs), _plain(event), program.path)
-    return _run_of(await new.start(store, _controls(settings), run_id))
+    asked = runner.Start(program.air, entry, _plain(inputs), _plain(event), program.path, run_id)
+    return _run_of(await runner.start(store, asked, options, _controls(settings)))
 
 
 async def aresume(
@@ -229,8 +240,8 @@ async def aresume(
     if answers is not None:
         controls.answers = _plain(answers)
     try:
-        stored = _stored(run_id, project)
-        return _run_of(await stored.resume(controls, changes, expected))
+        store = _store_of(run_id, project)
+        return _continued(store, await runner.resume(store, run_id, controls, changes, expected))
     except AdmissionError as error:
         return _run_of(refused(error, run_id))
 
@@ -252,8 +263,9 @@ async def aretry(
                 "Each write outcome must be `WriteOutcome(True, value)` or `WriteOutcome(False)`."
             )
     try:
-        stored = _stored(run_id, project)
-        return _run_of(await stored.retry(controls, changes, write_outcomes, generation))
+        store = _store_of(run_id, project)
+        retried = await runner.retry(store, run_id, controls, changes, write_outcomes, generation)
+        return _continued(store, retried)
     except AdmissionError as error:
         return _run_of(refused(error, run_id))
 
@@ -301,12 +313,12 @@ def retry(
 def cancel(run_id: str, *, project: Project = None) -> Run:
     """Ends a run that waits, was interrupted or could be retried. A running one needs its `cancellation`."""
     try:
-        stored = _stored(run_id, project)
+        store = _store_of(run_id, project)
     except AdmissionError as error:
         return _run_of(refused(error, run_id))
     # It calls none of the application's functions, so a thread of its own lets a coroutine call it too.
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(lambda: _run_of(_blocking(stored.cancel()))).result()
+        return thread.submit(lambda: _continued(store, _blocking(runner.cancel(store, run_id)))).result()
 
 
 def runs(project: Project = None) -> list[RunSummary]:
@@ -393,14 +405,20 @@ def _controls(settings: Settings) -> Controls:
     return replace(settings.get("controls") or Controls(), **changes)
 
 
-def _stored(run_id: str, project: Project) -> StoredRun:
+def _store_of(run_id: str, project: Project) -> Store:
     if isinstance(project, Store):
-        return StoredRun(project, run_id)
+        return project
     if project is not None:
-        return StoredRun(history.store_holding(run_id, history.stores_in_reach(Path(project))), run_id)
-    return StoredRun(
-        history.store_holding(run_id, history.stores_in_reach(), [*_used_stores.values()]), run_id
-    )
+        return history.store_holding(run_id, history.stores_in_reach(Path(project)))
+    return history.store_holding(run_id, history.stores_in_reach(), [*_used_stores.values()])
+
+
+def _continued(store: Store, outcome: Outcome) -> Run:
+    """Builds the result of a resume, a retry or a cancellation."""
+    # A busy run has its writes so far, since an empty list would say that no money has moved.
+    if outcome.reason == Admission.HumanApprovalCheckpointBusy and (listed := store.find(outcome.run_id)):
+        return replace(_run_of(outcome), writes=listed.writes)
+    return _run_of(outcome)
 
 
 def _run_of(outcome: Outcome) -> Run:

@@ -147,6 +147,19 @@ def test_a_function_that_raises_during_a_write_leaves_it_unknown(app, outcome, r
     assert len(app.payments) == (0 if outcome[0] else 1)
 
 
+def test_a_busy_run_still_reports_its_writes(app):
+    def fail(cents):
+        raise OSError
+
+    failed = app.run("PayNow", tools={"Pay": fail})
+    [listed] = api.runs(app.folder)
+    with listed.store.lock(failed.id):
+        busy = api.retry(failed.id, tools=app.tools)
+    assert busy.reason == "HumanApprovalCheckpointBusy"
+    assert [(write.state, write.arguments) for write in busy.writes] == [("unknown", {"cents": 7})]
+    assert app.payments == []
+
+
 def test_the_manifest_still_governs_a_function(app):
     app.shop.binding("Pay")["grants"] = ["secret_read"]
     assert (app.run("PayNow").reason, app.payments) == ("ToolCapabilityNotGranted", [])

@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.command import SCRIPTS
 from tests.cli.shop import BUY, HOST, PAY
-from touba_core.runtime import runs
+from touba_core.runner import runs
 
 GREET = ("src/app.tb", "--entry", "Greet")
 DELEGATE = ("src/app.tb", *HOST, "--entry", "Delegate")

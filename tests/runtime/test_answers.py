@@ -2,11 +2,11 @@
 
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from tests.runtime.test_people import Vouching, vouching  # noqa: F401
+from tests.runtime.test_version_1 import restore
 from touba_core.runtime import runs
 from touba_core.runtime.human import approvals
 
@@ -445,9 +445,7 @@ def test_a_policy_that_compares_signers_refuses_another_initiator_despite_a_fall
 
 def thawed(project, name):
     """A run of version 1, whose loop asks about 5, 7 and 9 and pays each behind the tool's approval."""
-    project.store.folder.mkdir(parents=True)
-    with closing(sqlite3.connect(project.store.journal_path(name))) as database:
-        database.executescript((Path(__file__).with_name("paused_v1") / f"{name}.sql").read_text())
+    restore(name, project.store.journal_path(name))
     [paused] = project.store.unfinished()
     return paused
 

@@ -118,8 +118,8 @@ def test_the_guard_ends_the_children_of_a_write_as_soon_as_it_has_finished(proje
     project.binding("Pay")["timeout_ms"] = 300_000
     project.plan("Pay", CHILD.format(KINDS[kind]) + HOLD)
     (project.folder / "hold").touch()
-    (project.folder / "app.json").write_text(json.dumps(project.air))
-    command = [SCRIPTS / "touba", "run", "app.json", "--manifest", project.save()["manifest"]]
+    (project.folder / "app.air.json").write_text(json.dumps(project.air))
+    command = [SCRIPTS / "touba", "run", "app.air.json", "--manifest", project.save()["manifest"]]
     with subprocess.Popen(command, cwd=project.folder) as run:
         child = until(project.child)
         run.kill()

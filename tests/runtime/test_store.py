@@ -1,5 +1,6 @@
 """Which journals stay, which ids are free, and what git sees of them."""
 
+import os
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.runtime.bench import WRITE
+from tests.runtime.test_version_1 import restore
 from touba_core.runtime.state import store
 
 PROGRAM = """
@@ -112,6 +114,32 @@ def test_git_sees_nothing_that_a_run_stores(project, ignored):
     assert ignore.read_text().split() == [ignored or "/.gitignore", "/triggers.sqlite*"]
 
 
-def test_listing_runs_does_not_load_pydantic():
-    code = "import sys, touba_core.runtime.state.store; print('pydantic' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+LISTING = """
+import asyncio, pathlib, sys
+from touba_core.runner.hosting.listing import Listing
+from touba_core.runtime.state.store import Store
+
+async def main(root):
+    print(len(Store(root).runs()), len(Listing(root, print).runs()), "pydantic" in sys.modules)
+
+asyncio.run(main(pathlib.Path.cwd()))
+"""
+
+
+def test_listing_runs_does_not_load_pydantic(project):
+    fill(project)
+    restore("failed", project.store.journal_path("old"))
+    listed = subprocess.check_output([sys.executable, "-c", LISTING], cwd=project.folder, text=True)
+    assert listed == "6 4 False\n"
+
+
+def test_a_marker_left_by_an_earlier_run_does_not_remove_a_journal_with_a_write(project, monkeypatch):
+    monkeypatch.setattr(store, "MAX_DISPOSABLE", 1)
+    project.run(entry="Pay", run_id="paid")
+    marker = project.store.folder / "paid.disposable"
+    marker.touch()
+    os.utime(marker, (0, 0))
+    for run_id in ("one", "two"):
+        project.run(entry="Read", run_id=run_id)
+    assert not marker.exists()
+    assert "paid" in names(project.store.runs())

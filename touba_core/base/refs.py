@@ -45,6 +45,10 @@ def without_kind(ref: str) -> str:
     return ref.partition(":")[2]
 
 
+def module_ref(name: str) -> str:
+    return f"module:{name}"
+
+
 def module_of(ref: str) -> str:
     """The module's name: `pay` for both `tool:pay/Send` and `module:pay`."""
     return without_kind(ref).partition("/")[0]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, assert_never
 from pydantic import JsonValue
 
 from touba_core.air import model as air
+from touba_core.base.refs import module_ref
 from touba_core.base.spans import Spanned
 from touba_core.compiler import lower_statements
 from touba_core.compiler.checked_item import (
@@ -49,7 +50,7 @@ class ModuleLowering:
     def identity(self) -> air.ModuleIdentity:
         ((ordinal, line),) = self._outline.module_lines.items()
         name = self._module.name
-        return air.ModuleIdentity(id=f"module:{name}", name=name, source_ref=self._loc(ordinal, line))
+        return air.ModuleIdentity(id=module_ref(name), name=name, source_ref=self._loc(ordinal, line))
 
     def imports(self) -> list[air.Import]:
         return [

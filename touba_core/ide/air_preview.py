@@ -11,7 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.refs import Ref
+from touba_core.base.refs import Ref, module_ref
 from touba_core.base.spans import FileSpan
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.module import Item, Module
@@ -104,7 +104,7 @@ def preview_air(program: Program, last_good: Program | None, offset: int | None)
     ref = None if offset is None else declared_at(program, offset)
     stale = bool(program.errors)
     good = last_good if stale else program
-    return Preview(str(ref or f"module:{program.entry.name}"), air_text(good, ref) if good else None, stale)
+    return Preview(str(ref or module_ref(program.entry.name)), air_text(good, ref) if good else None, stale)
 
 
 def air_text(program: Program, ref: Ref | None) -> str | None:

@@ -9,7 +9,7 @@ from textwrap import dedent
 from typing import NamedTuple, assert_never
 
 from touba_core.base.diagnostic import with_article
-from touba_core.base.refs import Ref
+from touba_core.base.refs import Ref, module_ref
 from touba_core.base.spans import FileOffset, FileSpan, Member, Spanned
 from touba_core.ide.card import Card
 from touba_core.ide.goto_definition import declared_at
@@ -204,7 +204,7 @@ def name_card(snapshot: Snapshot, name: ResolvedName) -> Card | None:
             return _local_card(meaning)
         case ModuleName():
             return Card(
-                [f"module {meaning.name}"], _comment_above(snapshot, name), ref=f"module:{meaning.name}"
+                [f"module {meaning.name}"], _comment_above(snapshot, name), ref=module_ref(meaning.name)
             )
         case Type():
             return type_card(meaning)

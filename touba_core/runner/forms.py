@@ -51,9 +51,8 @@ def entry_form(compiled: CompiledProgram, entry: str, manifest: object = None) -
     return Form(schemas.document(schema), sample)
 
 
-def result_form(compiled: CompiledProgram, tool: str) -> Form:
+def result_form(program: LoadedProgram, tool: str) -> Form:
     """Builds the form for the `value` that a tool would have returned. It is empty if the tool gives none."""
-    program = compiled.loaded
     schemas, output = Schemas(program.types), output_of(program.callables[tool])
     if output is None:
         return Form(closed({}), {})

@@ -21,7 +21,7 @@ from touba_core.runtime.agents.decisions import host_decision
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.functions import FunctionExecutor, FunctionProvider
 from touba_core.runtime.human.signers import SIGNER_RULES
-from touba_core.runtime.options import Controls, Options, stored_options
+from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.program import CallableDefinition, LoadedProgram, output_of
 from touba_core.runtime.protocols import are_initial_modes
 from touba_core.runtime.retry import WriteOutcome, open_writes
@@ -81,13 +81,6 @@ def admitted(value: object, code: Admission, stage: str, what: str) -> Value:
         return to_value(value)
     except ValueError as error:
         raise AdmissionError(code, stage, f"{what} cannot be used: {error}.") from None
-
-
-def saved_options(run_id: str, saved: object) -> Options:
-    if (options := stored_options(saved)) is None:
-        message = f"The journal of `{run_id}` cannot be used: it is damaged, or another release wrote it."
-        raise AdmissionError(Admission.HumanCheckpointInvalid, "checkpoint", message)
-    return options
 
 
 def admit_answers(controls: Controls) -> None:

@@ -148,18 +148,26 @@ def release_writes_of_closed_loops() -> None:
             unlock()
 
 
-def is_function_running(lock_file: Path) -> bool:
-    """Whether the call that took this lock is still running, in this process or another."""
+def has_recorded(call: Object) -> bool:
+    """Whether it was this executor that gave `call` to `on_start`."""
+    return "lock" in call
+
+
+def still_running(call: Object, journal: Path) -> str | None:
+    """Says so if a write's function still holds its lock beside the journal, in this process or another."""
     release_writes_of_closed_loops()
-    if not lock_file.exists():
-        return False
+    if not (lock_file := journal.with_name(call["lock"])).exists():
+        return None
     try:
         with FileLock(lock_file, timeout=0, thread_local=False):
             lock_file.unlink(missing_ok=True)
     except OSError:
         # The lock is held, or cannot be tested.
-        return True
-    return False
+        return (
+            f"The function of an earlier write is still running, in process {call['pid']}, so the outcome of "
+            "that write is not known yet. Retry once the function has returned, or that process has ended."
+        )
+    return None
 
 
 def _context_parameter(tool: Tool, function: Callable[..., Any]) -> str | None:

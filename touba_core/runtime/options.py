@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from touba_core.manifest.model import Binding, Count, Positive, RunLimits
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.runtime.errors import RunError
+from touba_core.runtime.errors import Admission, AdmissionError, RunError
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.values import Object
 
@@ -68,8 +68,11 @@ class Options(BaseModel):
     pure_function_detail: Literal["full", "calls"] = "full"
 
     def updated(self, changes: Options) -> Options:
-        """These options, with each field that was set on `changes` replaced."""
-        return self.model_copy(update={name: getattr(changes, name) for name in changes.model_fields_set})
+        """These options, with each field that was set on `changes` replaced. Other limits are not lifted."""
+        fields = {name: getattr(changes, name) for name in changes.model_fields_set}
+        if "limits" in fields:
+            fields["limits"] = self.limits.model_copy(update=changes.limits.model_dump(exclude_none=True))
+        return self.model_copy(update=fields)
 
     @property
     def max_provider_retries(self) -> int:
@@ -77,12 +80,13 @@ class Options(BaseModel):
         return DEFAULT_MODEL_RETRIES if self.provider_retries is None else self.provider_retries
 
 
-def stored_options(stored: object) -> Options | None:
-    """Reads the options in a journal. None if they are damaged, or another release wrote them."""
+def saved_options(run_id: str, saved: object) -> Options:
+    """Reads the options in a run's journal."""
     try:
-        return Options.model_validate(stored)
+        return Options.model_validate(saved)
     except ValidationError:
-        return None
+        message = f"The journal of `{run_id}` cannot be used: it is damaged, or another release wrote it."
+        raise AdmissionError(Admission.HumanCheckpointInvalid, "checkpoint", message) from None
 
 
 # These are `Frame` and `Branch`, which hold the controls and so cannot be imported here.

@@ -20,7 +20,7 @@ class ToolCall(NamedTuple):
     # The values of the secrets that the tool requires, by handle.
     secrets: dict[str, str]
     # Set for an external write. Call it before the write can begin, with JSON from which
-    # `effects.is_still_running` can tell whether the call has ended. If it raises, send nothing.
+    # `effects.still_running` can tell whether the call has ended. If it raises, send nothing.
     on_start: Callable[[Object], None] | None
 
 

@@ -27,10 +27,6 @@ _PERMANENT = (
     Business.ToolInputSchemaInvalid,
     Business.TriggerReplayRejected,
 )
-# The ticks of a tool's call: from the decision that chose it to its admission, and from there to its dispatch
-# if an approval lies between.
-_TICKS_TO_ADMISSION, _TICKS_OF_APPROVED_CALL = 2, 4
-
 
 # From a tool's ref to the approval policy that its calls have now.
 PolicyOf = Callable[[str], Object | None]
@@ -175,29 +171,34 @@ def _rewind_if_needed(journal: Journal, place: Place, failure: Object, policy_of
     if write_in(record) or tool_ref is None:
         return
 
-    def earlier(ticks: int) -> Object:
-        return journal.records.get((branch, tick - ticks), {})
+    def record_at(earlier: int) -> Object:
+        return journal.records.get((branch, earlier), {})
 
-    back = next(
-        ticks for ticks in (0, 1, _TICKS_OF_APPROVED_CALL) if earlier(ticks).get("what") == "admission"
-    )
-    permit = earlier(2)["value"]["policy_digest"] if back == _TICKS_OF_APPROVED_CALL else None
+    admitted_at = next(one for one in range(tick, 0, -1) if record_at(one).get("what") == "admission")
+    # Only a check of the budgets lies between an agent's decision and the admission of its chosen tool.
+    decided_at = admitted_at - 2
+    approvals = (one for one in map(record_at, range(admitted_at, tick)) if one.get("what") == "approval")
+    permit = next((approval["value"]["policy_digest"] for approval in approvals), None)
     is_over_a_limit = failure.get("code") == Authority.ToolPayloadConstraintViolation and not record["begun"]
-    if is_over_a_limit and _chosen_ref(earlier(back + _TICKS_TO_ADMISSION)) == tool_ref:
-        back += _TICKS_TO_ADMISSION
-    elif (policy := policy_of(tool_ref)) is None or digest(policy) == permit:
+    if is_over_a_limit and _chosen_ref(record_at(decided_at)) == tool_ref:
+        again_from = decided_at
+    elif (policy := policy_of(tool_ref)) is not None and digest(policy) != permit:
+        again_from = admitted_at
+    else:
         return
-    what = earlier(back)["what"]
-    journal.rewind(branch, tick - back)
-    journal.stage(branch, tick - back, {"what": what, "begun": None, "writes": 0})
+    what = record_at(again_from)["what"]
+    journal.rewind(branch, again_from)
+    journal.stage(branch, again_from, {"what": what, "begun": None, "writes": 0})
 
 
 def _chosen_ref(record: Object) -> str | None:
     """The `target_ref` of the `Decision` that a record holds, from a provider or fixed by the host."""
+    from touba_core.runtime.agents.decisions import Decision
+
     if record.get("what") not in ("agent", "decision") or "value" not in record:
         return None
     decision = record["value"].get("decision") if record["what"] == "agent" else record["value"]
-    return decision[3] if decision else None
+    return Decision(*decision).target_ref if decision else None
 
 
 def _state_outcome(journal: Journal, place: Place, outcome: WriteOutcome, *, continues: bool) -> None:

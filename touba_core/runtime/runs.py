@@ -14,13 +14,12 @@ from typing import NamedTuple
 from touba_core.air.model import Tool
 from touba_core.runtime import admission
 from touba_core.runtime import retry as retrying
-from touba_core.runtime.cancellation import HOST, Cancellation
+from touba_core.runtime.cancellation import HOST
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, RunError
-from touba_core.runtime.options import Controls, Options
-from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
-from touba_core.runtime.outcome import new_run_id as new_run_id
+from touba_core.runtime.options import Controls, Options, saved_options
+from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, new_run_id, run_result
 from touba_core.runtime.program import LoadedProgram
-from touba_core.runtime.retry import WriteOutcome as WriteOutcome
+from touba_core.runtime.retry import WriteOutcome
 from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.segment import run_segment
@@ -28,7 +27,7 @@ from touba_core.runtime.state.journal import Header, Journal, Progress
 from touba_core.runtime.state.journal_lock import JournalLock, NoCommitLock
 from touba_core.runtime.state.store import JournalSummary, Store, described
 from touba_core.runtime.tools.dispatch import merged_policy
-from touba_core.runtime.tools.effects import is_still_running
+from touba_core.runtime.tools.effects import still_running
 from touba_core.runtime.trace import now, refusal_trace
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import Object
@@ -41,7 +40,7 @@ class Start(NamedTuple):
     """What to run: a program's AIR, and either an entry with its inputs or a trigger's event."""
 
     air: str
-    # A ref or a name. With an event, there is none.
+    # A ref or a name. An event names its own trigger instead.
     entry: str | None = None
     inputs: object = None
     # `{trigger_ref, event_id, source_kind}`, with `arguments` or with the request's body as `payload`.
@@ -170,11 +169,13 @@ async def retry(
     return outcome if lock.has_committed else _as_stored(store, outcome)
 
 
-def retryable(store: Store, run_id: str, *, only_records: bool = False) -> JournalSummary:
+def retryable(
+    store: Store, run_id: str, *, only_records: bool = False
+) -> tuple[JournalSummary, LoadedProgram]:
     """Loads what is needed to ask about a run's open writes. Raises `AdmissionError` as a retry would."""
-    lock, *_ = _taken_over(store, run_id, None, partial(_check_retryable, only_records=only_records))
+    lock, program, _ = _taken_over(store, run_id, None, partial(_check_retryable, only_records=only_records))
     try:
-        return described(lock.journal)
+        return described(lock.journal), program
     finally:
         lock.release()
 
@@ -192,16 +193,9 @@ def _policy(program: LoadedProgram, host: Host, tool_ref: str) -> Object | None:
 
 def _check_retryable(journal: Journal, _: LoadedProgram, *, only_records: bool) -> None:
     """Refuses a retry that cannot help. One that only records outcomes suits any run that has ended."""
-    for handler in filter(partial(is_still_running, journal), retrying.open_write_handlers(journal)):
-        if "lock" in handler:
-            what, until = "function", "Retry once the function has returned, or that process has ended."
-        else:
-            what, until = "handler", "It ends by its `timeout_ms` at the latest."
-        message = (
-            f"The {what} of an earlier write is still running, {'in' if 'lock' in handler else 'as'} process "
-            f"{handler['pid']}, so the outcome of that write is not known yet. {until}"
-        )
-        raise AdmissionError(Admission.HumanApprovalCheckpointBusy, "checkpoint", message)
+    for call in retrying.open_write_handlers(journal):
+        if message := still_running(journal, call):
+            raise AdmissionError(Admission.HumanApprovalCheckpointBusy, "checkpoint", message)
     ending = retrying.ending_of(journal)
     if journal.progress.status == "waiting":
         problem = "has not failed: it waits for an answer, so resume it"
@@ -225,7 +219,7 @@ def _taken_over(
     try:
         program = admission.load_program(lock.journal.air)
         check(lock.journal, program)
-        saved = admission.saved_options(run_id, lock.journal.progress.options)
+        saved = saved_options(run_id, lock.journal.progress.options)
         changes = changes or Options()
         options = saved.updated(changes)
         if "model" in changes.model_fields_set:
@@ -260,12 +254,13 @@ def _as_stored(store: Store, outcome: Outcome) -> Outcome:
     return outcome
 
 
-async def cancel(store: Store, run_id: str) -> Outcome:
+async def cancel(store: Store, run_id: str, controls: Controls | None = None) -> Outcome:
     """Ends a run that waits, was interrupted or could be retried.
 
     One that is running is cancelled through its `Controls`.
     """
-    controls = Controls(cancellation=Cancellation(HOST))
+    controls = controls or Controls()
+    controls.cancellation.request(HOST)
     outcome = await resume(store, run_id, controls)
     return await retry(store, run_id, controls) if outcome.can_retry else outcome
 

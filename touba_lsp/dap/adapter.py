@@ -19,13 +19,14 @@ from touba_core.debug.debugger import Debugger, ErrorKind, StepKind
 from touba_core.debug.live import MAIN, WaitPoint
 from touba_core.debug.source_map import DebugError, SourceMap
 from touba_core.project.workspace import Workspace
+from touba_core.runner import runs
 from touba_core.runner.debug_console import answer_choices, run_command
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.history import Store
 from touba_core.runner.hosting.host import RunHost
 from touba_core.runner.hosting.plans import Plan, has_source, plan_start
 from touba_core.runner.hosting.preflight import model_warnings
-from touba_core.runner.runs import Controls, NewRun, kill_all_handlers
+from touba_core.runner.runs import Controls, kill_all_handlers
 from touba_core.runner.setup import state_root
 from touba_core.runner.types import Object, Outcome
 from touba_core.runner.waits import question_of, quoted
@@ -342,14 +343,13 @@ async def _prepare(program: Path, arguments: Object) -> _Launch:
         raise DebugError(str(error)) from None
     # A launch file is used again and again, so an event gets a new id unless it has its own.
     given = asked.event if plan.is_trigger else asked.inputs
-    run = NewRun(
-        plan.air, plan.options, plan.entry, *plan.inputs_and_event(given or {}, is_new=True), program
-    )
+    inputs, event = plan.inputs_and_event(given or {}, is_new=True)
+    new = runs.Start(plan.air.text, plan.entry, inputs, event, program, asked.run_id)
     warnings = [] if asked.rehearse else [warning.text for warning in model_warnings(plan)]
 
     async def start(controls: Controls) -> Outcome:
         controls.texts, controls.on_warning = plan.texts, warnings.append
-        return await run.start(Store(root), controls, asked.run_id)
+        return await runs.start(Store(root), new, plan.options, controls)
 
     return _Launch(plan, start, warnings)
 

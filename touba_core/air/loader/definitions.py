@@ -45,7 +45,7 @@ from touba_core.air.model import (
     TypeDefinition,
 )
 from touba_core.base.diagnostic import listing
-from touba_core.base.refs import ref_kind, value_handle
+from touba_core.base.refs import module_ref, ref_kind, value_handle
 
 # The root object
 
@@ -106,7 +106,7 @@ def check_tool_policies(root: Root) -> None:
 
 
 def check_module_id(module: ModuleIdentity) -> None:
-    expected = f"module:{module.name}"
+    expected = module_ref(module.name)
     if module.id != expected:
         message = f"The module's id is {quoted(module.id)}, but must be {quoted(expected)} to match its name."
         raise AirError(Contract.AirModuleIdentityInvalid, "$.module.id", message)

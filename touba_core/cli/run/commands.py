@@ -33,7 +33,7 @@ from touba_core.cli.run.flags import (
     stores_named_by,
 )
 from touba_core.cli.run.prompts import IS_APPLIED, ask_about_writes, is_interactive
-from touba_core.cli.run.report import resume_command, unnamed_files
+from touba_core.cli.run.report import command_for, unnamed_files
 from touba_core.cli.run.session import CommandSession, session_for
 from touba_core.manifest.json_values import string_at
 from touba_core.project.disk import real_path
@@ -45,7 +45,7 @@ from touba_core.runner.events import remedy
 from touba_core.runner.files import parsed
 from touba_core.runner.history import JournalSummary, Store, store_at, store_holding
 from touba_core.runner.plans import NoPlanError, PlannedRun, planned_run, project_run
-from touba_core.runner.runs import ExpectedRun, NewRun, Options, StoredRun, WriteOutcome
+from touba_core.runner.runs import ExpectedRun, Options, WriteOutcome, dry_run, retryable, unsettled_writes
 from touba_core.runner.types import Admission, AdmissionError, Value, is_rehearsal
 
 _LISTING_FLAGS = ("--project", "--human-checkpoint-store", "--output")
@@ -151,7 +151,7 @@ def run(lookup: LookupOptions, flags: Flags) -> None:
             session.resume(pause.store, pause.header.run_id, planned, expected)
         options = _default_model(program) | planned | options_from(flags, planned) | {"folder": Path.cwd()}
         if "--trigger-dry-run" in flags:
-            _dry_run(session, flags, NewRun(program.compiled, Options(**options), event=event), program.root)
+            _dry_run(session, flags, program, event, Options(**options))
         root = real_path(flags["--project"]) if "--project" in flags else program.state_root
         session.start(store_at(root, store_file), program, options, entry=entry, inputs=inputs, event=event)
 
@@ -190,12 +190,14 @@ def _default_model(program: api.Program) -> dict[str, Any]:
     return {"model": model} if model and program.compiled.loaded.document.definitions.agents else {}
 
 
-def _dry_run(session: CommandSession, flags: Flags, new: NewRun, root: Path) -> NoReturn:
-    found, options = new.check_event(), new.options
+def _dry_run(
+    session: CommandSession, flags: Flags, program: api.Program, event: object, options: Options
+) -> NoReturn:
+    found = dry_run(program.air, event, options)
     session.outputs.print(indented(found))
     if code := found.get("runtime_error_code"):
         report.show_headline(code, found["checks"][-1]["message"])
-        for advice in filter(None, (remedy(code, {}), unnamed_files(code, root, options))):
+        for advice in filter(None, (remedy(code, {}), unnamed_files(code, program.root, options))):
             note("help", advice)
     if "--trace-out" in flags:
         say("A dry run has no trace, so --trace-out was not written.")
@@ -252,7 +254,11 @@ def _as_json(store: Store, run: JournalSummary) -> object:
 def _as_lines(store: Store, run: JournalSummary) -> list[str]:
     states = [f"waits for {wait.kind}: {wait.prompt}" for wait in run.waits] or ["running, or interrupted"]
     states += (f"unknown outcome: {one.tool_ref}, {one.effect_id}" for one in run.unknown_writes)
-    details = [f"{run.entry_ref}, started {run.started_at}", *states, resume_command(store, run.run_id)]
+    details = [
+        f"{run.entry_ref}, started {run.started_at}",
+        *states,
+        command_for("resume", store, run.run_id),
+    ]
     return [
         f"{run.run_id} (rehearsal)" if is_rehearsal(run.run_id) else run.run_id,
         *(f"  {line}" for line in details),
@@ -270,16 +276,16 @@ def retry(flags: Flags) -> None:
     with session_for(flags) as session:
         if (run_id := flags.get("RUN_ID")) is None:
             raise bad_usage(f"Name the run to retry. `{command_line('runs')}` lists them.")
-        stored = StoredRun(store_holding(run_id, stores_named_by(flags)), run_id)
+        store = store_holding(run_id, stores_named_by(flags))
         session.run_id = run_id
-        run = stored.retryable(only_records=flags.keys() >= {"--cancel", "--write-outcome"})
+        run, program = retryable(store, run_id, only_records=flags.keys() >= {"--cancel", "--write-outcome"})
         outcomes = _write_outcomes(flags, run)
         may_ask = is_interactive() and flags.keys().isdisjoint({"--no-prompt", "--cancel"})
-        writes = stored.unsettled_writes(run) if may_ask else []
+        writes = unsettled_writes(run, program) if may_ask else []
         if unsettled := [one for one in writes if one.write.effect_id not in outcomes]:
-            with session.interruptible():
+            with session.signals.leaving_at_once():
                 outcomes |= asyncio.run(ask_about_writes(unsettled))
-        session.retry(stored.store, run, outcomes)
+        session.retry(store, run, outcomes)
 
 
 def _write_outcomes(flags: Flags, run: JournalSummary) -> dict[str, WriteOutcome]:

@@ -12,7 +12,7 @@ import click
 from touba_core import api
 from touba_core.base.printable import visible
 from touba_core.cli.console import Refusal, indented, near_path, say, write_output
-from touba_core.cli.run.report import resume_command, retry_command
+from touba_core.cli.run.report import command_for
 from touba_core.runner.history import Store, nearest_stores
 from touba_core.runner.types import AdmissionError
 
@@ -114,9 +114,9 @@ def _as_text(run: api.RunSummary) -> str:
         state = "wrote" if write.is_applied else "unknown outcome"
         details.append(f"{state}: {write.tool_ref}, {write.effect_id}")
     if run.can_retry:
-        details.append(retry_command(store, run.id))
+        details.append(command_for("retry", store, run.id))
     elif status in ("waiting", "interrupted"):
-        details.append(resume_command(store, run.id))
+        details.append(command_for("resume", store, run.id))
     has_reason = run.reason and status != "success" and not run.waits
     title = f"{run.id}: {status} ({run.reason})" if has_reason else f"{run.id}: {status}"
     return "".join(f"{visible(line)}\n" for line in [title, *(f"  {line}" for line in details)])

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, assert_never
+from typing import Literal, NamedTuple, assert_never
 from unicodedata import combining, east_asian_width
 
 from touba_core.base.diagnostic import shortened
@@ -28,15 +28,7 @@ from touba_core.cli.console import (
 from touba_core.project.host_files import DEFAULT_PROFILE
 from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import CannotRunError, InputError
-from touba_core.runner.events import (
-    REHEARSAL_NOTE,
-    Step,
-    ending_sentence,
-    explain,
-    notice_of,
-    step_of,
-    was_refused,
-)
+from touba_core.runner.events import REHEARSAL_NOTE, ending_sentence, explain, notice_of, step_of, was_refused
 from touba_core.runner.files import read_text
 from touba_core.runner.forms import entry_form
 from touba_core.runner.history import Store, store_file_of
@@ -136,14 +128,12 @@ class ProgressLines:
         if event["kind"] == "run_started" and (entry := event["payload"].get("entry_ref")):
             verb = "Resuming" if self._is_resumed else "Rehearsing" if self._is_rehearsal else "Running"
             self._say([*step(verb, name_of(entry)), (f" ({event['run_id']})", "faint")])
-        self._show(step_of(event))
+        if found := step_of(event):
+            self._say(step(*found))
         self.on_notice(event)
 
     def on_notice(self, event: Object) -> None:
-        self._show(notice_of(event))
-
-    def _show(self, found: Step | None) -> None:
-        if found:
+        if found := notice_of(event):
             self._say(step(*found))
 
     def on_message(self, text: str) -> None:
@@ -269,8 +259,13 @@ def show_ending(outcome: Outcome, mode: str) -> None:
         say(*step("Completed", f"with {shortened(one_line(value), 400)}" if is_unseen else ""))
 
 
-def resume_command(store: Store, run_id: str, *flags: str) -> str:
-    return command_line("resume", run_id, *_flags_to_find(store), *flags)
+def command_for(verb: Literal["resume", "retry"], store: Store, run_id: str, *flags: str) -> str:
+    """The command that continues a run, with the flags that find its store from the working directory."""
+    if file := store_file_of(store):
+        where = ["--human-checkpoint-store", str(file)]
+    else:
+        where = [] if Path.cwd() == store.project_root else ["--project", near_path(store.project_root)]
+    return command_line(verb, run_id, *where, *flags)
 
 
 def show_pause(
@@ -286,17 +281,13 @@ def show_pause(
     what = "The rehearsal" if options.rehearse else "The run"
     if not outcome.waits:
         say((f"{what} has not changed. To try again:", "strong"))
-        say(f"  {resume_command(store, outcome.run_id)}")
+        say(f"  {command_for('resume', store, outcome.run_id)}")
         return
     say((f"{what} is {'still ' if outcome.failure else ''}paused.", "warning"), " To be asked in a terminal:")
-    say(f"  {resume_command(store, outcome.run_id, *host)}")
+    say(f"  {command_for('resume', store, outcome.run_id, *host)}")
     say("Or give the answers, in place of these samples:")
     samples = one_line({wait.id: wait.sample for wait in outcome.waits})
-    say(f"  {resume_command(store, outcome.run_id, *host, '--answers-json', samples)}")
-
-
-def retry_command(store: Store, run_id: str, *flags: str) -> str:
-    return command_line("retry", run_id, *_flags_to_find(store), *flags)
+    say(f"  {command_for('resume', store, outcome.run_id, *host, '--answers-json', samples)}")
 
 
 def show_retry(store: Store, outcome: Outcome) -> None:
@@ -305,7 +296,7 @@ def show_retry(store: Store, outcome: Outcome) -> None:
     is_blocked = outcome.reason in (Authority.EffectRequestConflict, Authority.ToolApprovalRequired)
     unsettled = [write for write in open_writes if is_blocked or write.needs_outcome]
     say(("To continue from where it ended, without repeating a finished call:", "strong"))
-    say(f"  {retry_command(store, run_id)}")
+    say(f"  {command_for('retry', store, run_id)}")
     if len(unsettled) < len(open_writes):
         say("A write with an idempotency key is sent again under the same key.")
     for write in unsettled:
@@ -372,10 +363,3 @@ def unnamed_files(code: str, root: Path, options: Options) -> str | None:
 def sample_inputs(program: CompiledProgram, entry: str) -> str:
     sample = one_line(entry_form(program, entry).sample)
     return f"Inputs of the right shape: --inputs-json {shlex.quote(sample)}"
-
-
-def _flags_to_find(store: Store) -> list[str]:
-    """The flags that `resume` and `retry` need to find a store from the working directory."""
-    if file := store_file_of(store):
-        return ["--human-checkpoint-store", str(file)]
-    return [] if Path.cwd() == store.project_root else ["--project", near_path(store.project_root)]

@@ -20,18 +20,10 @@ from touba_core.cli.run import report
 from touba_core.cli.run.flags import Flags, UsageRefusal, bad_usage, controls_from, options_from
 from touba_core.cli.run.outputs import RunOutputs
 from touba_core.cli.run.prompts import Terminal
-from touba_core.cli.run.report import SourceFiles, sample_inputs, source_files, unnamed_files
+from touba_core.cli.run.report import SourceFiles, command_for, sample_inputs, source_files, unnamed_files
 from touba_core.runner.events import EXIT_CANCELLED, exit_code
 from touba_core.runner.history import JournalSummary, Store
-from touba_core.runner.runs import (
-    Controls,
-    ExpectedRun,
-    Options,
-    StoredRun,
-    WriteOutcome,
-    kill_all_handlers,
-    refused,
-)
+from touba_core.runner.runs import Controls, ExpectedRun, Options, WriteOutcome, kill_all_handlers, refused
 from touba_core.runner.types import (
     SIGNAL,
     Admission,
@@ -83,7 +75,7 @@ class CommandSession:
         self._options = Options()
         self._sources = SourceFiles()
         self._shown_waits: set[str] = set()
-        self._signals = Signals(self._show_interruption)
+        self.signals = Signals(self._show_interruption)
 
     def start(
         self,
@@ -139,29 +131,23 @@ class CommandSession:
         self._store, self._root, self.run_id = store, store.project_root, run_id
         changes = {**planned, **options_from(self._flags, planned)}
         if listed := store.find(run_id):
-            self._options = StoredRun(store, run_id).options().model_copy(update=changes)
+            self._options = listed.options.model_copy(update=changes)
             self._sources = source_files(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
         return changes
 
     def _next_step(self, store: Store, run: JournalSummary) -> str:
         """Advises someone who has reused a run's id, most likely in an attempt to continue that run."""
         if run.can_retry:
-            return f"That run did not complete. To continue it: {report.retry_command(store, run.run_id)}"
+            return f"That run did not complete. To continue it: {command_for('retry', store, run.run_id)}"
         if not run.is_finished:
-            return f"That run has not ended. To continue it: {report.resume_command(store, run.run_id)}"
+            return f"That run has not ended. To continue it: {command_for('resume', store, run.run_id)}"
         writes = " It made writes, which a new run would make again." if run.writes else ""
         return f"That run has ended, with the status `{run.status}`.{writes}"
 
-    @contextmanager
-    def interruptible(self) -> Iterator[None]:
-        """Lets Ctrl-C simply exit while nothing runs yet. It must not cancel the run being retried."""
-        with self._signals.leaving_at_once():
-            yield
-
     def _controls(self, *, is_resumed: bool) -> Controls:
         self.outputs.protect_files_of(self._options)
-        controls, outputs = controls_from(self._flags, self._signals.cancellation), self.outputs
-        controls.on_handler, controls.on_warning = self._signals.on_handler, report.show_warning
+        controls, outputs = controls_from(self._flags, self.signals.cancellation), self.outputs
+        controls.on_handler, controls.on_warning = self.signals.on_handler, report.show_warning
         terminal = Terminal(self._flags, self._options, self._sources, is_resumed=is_resumed)
         terminal.connect(controls, outputs.print_message if outputs.prints_messages_at_once else None)
         self._shown_waits = terminal.shown_waits
@@ -219,7 +205,7 @@ class CommandSession:
             report.show_writes(listed.writes)
             if not listed.is_finished:
                 say(("The run was interrupted.", "warning"), " To continue it, or to end it with --cancel:")
-                say(f"  {report.resume_command(self._store, self.run_id)}")
+                say(f"  {command_for('resume', self._store, self.run_id)}")
 
     def exit(self, code: int) -> NoReturn:
         for error in self.outputs.errors:
@@ -242,6 +228,7 @@ class Signals:
 
     @contextmanager
     def leaving_at_once(self) -> Iterator[None]:
+        """Lets Ctrl-C simply exit while nothing runs yet. It must not cancel the run being retried."""
         on_interrupt(self._leave)
         try:
             yield

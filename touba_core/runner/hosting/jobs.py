@@ -59,10 +59,7 @@ async def retry(
 
 async def cancel(channel: ParentChannel, root: Path, run_id: str) -> SegmentResult:
     """Ends a paused run, or gives up a failed one."""
-    store, controls = Store(root), _controls(channel, {})
-    controls.cancellation.request()
-    outcome = await runs.resume(store, run_id, controls)
-    return _result(channel, await runs.retry(store, run_id, controls) if outcome.can_retry else outcome)
+    return _result(channel, await runs.cancel(Store(root), run_id, _controls(channel, {})))
 
 
 async def missing_secrets(

@@ -5,20 +5,18 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.history import program_that_ran
-from touba_core.runner.hosting.host import RunHost
+from touba_core.runner.hosting.host import RunHost, T
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.outcome import is_rehearsal, new_run_id
 from touba_core.runtime.state.store import JournalSummary, Store
 
 if TYPE_CHECKING:
-    from touba_core.runner.runs import Options, StoredRun, UnsettledWrite
-
-T = TypeVar("T")
+    from touba_core.runner.runs import UnsettledWrite
 
 
 def candidate_ids(run_id: str, *, only_rehearsal: bool) -> list[str]:
@@ -68,28 +66,33 @@ async def air_that_ran(host: RunHost, root: Path, run_id: str) -> CompiledProgra
     return known[0] if known else await host.in_thread(read)
 
 
-async def stored_options(host: RunHost, root: Path, run_id: str) -> Options:
-    return await _ask(host, root, run_id, lambda run: run.options())
-
-
 async def require_retryable(host: RunHost, root: Path, run_id: str) -> None:
     """Raises if a retry would be refused, so that nobody is asked about its writes in vain."""
-    await _ask(host, root, run_id, lambda run: run.retryable())
+
+    def check() -> None:
+        # Imported here, in the background thread, because it loads the whole runtime.
+        from touba_core.runner.runs import retryable
+
+        retryable(Store(root), run_id)
+
+    await unless_refused(host, check)
 
 
 async def unsettled_writes(host: RunHost, root: Path, listed: JournalSummary) -> list[UnsettledWrite]:
     """Lists the writes whose outcome a retry must be told, each with the form for its value."""
-    return await _ask(host, root, listed.run_id, lambda run: run.unsettled_writes(listed))
+
+    def find() -> list[UnsettledWrite]:
+        from touba_core.runner import runs
+
+        return runs.unsettled_writes(listed, air.loaded)
+
+    air = await air_that_ran(host, root, listed.run_id)
+    return await host.in_thread(find)
 
 
-async def _ask(host: RunHost, root: Path, run_id: str, question: Callable[[StoredRun], T]) -> T:
-    def answer() -> T:
-        # Imported here, in the background thread, because it loads the whole runtime.
-        from touba_core.runner.runs import StoredRun
-
-        try:
-            return question(StoredRun(Store(root), run_id))
-        except AdmissionError as error:
-            raise CannotRunError(error.message) from None
-
-    return await host.in_thread(answer)
+async def unless_refused(host: RunHost, work: Callable[[], T]) -> T:
+    """Does slow work in the background thread, and raises the runtime's refusal as a `CannotRunError`."""
+    try:
+        return await host.in_thread(work)
+    except AdmissionError as error:
+        raise CannotRunError(error.message) from None

@@ -21,10 +21,9 @@ from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.hosting.host import FileVersions, HostSettings, RunHost, are_current, file_versions
-from touba_core.runner.hosting.journals import air_that_ran, stored_options
+from touba_core.runner.hosting.journals import air_that_ran, unless_refused
 from touba_core.runner.programs import CompiledProgram, compiled, refuse_errors
 from touba_core.runner.setup import Setup, Wanted, external_writes, find_setup
-from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.state.store import JournalSummary
 
 if TYPE_CHECKING:
@@ -186,7 +185,7 @@ async def plan_start(
         raise CannotRunError(f"{source} is not open, and is not a file that can be read as UTF-8 text.")
     program = snapshot.program(source)
     refuse_errors(snapshot, program)
-    air, root = await host.in_thread(lambda: _loaded(program)), project_folder(snapshot, state_root, source)
+    air, root = await _loaded(host, program), project_folder(snapshot, state_root, source)
     entry = _entry(air, asked)
     setup = find_setup(snapshot, root, asked.manifest, asked.secrets)
     values = {"rehearse": asked.rehearse, "folder": root, **_host_options(setup, rehearse=asked.rehearse)}
@@ -202,13 +201,13 @@ async def stored_plan(
     host: RunHost, snapshot: Snapshot, state_root: Path, source: Path, listed: JournalSummary
 ) -> Plan:
     """Returns the plan with which a journalled run last ran."""
-    options = await stored_options(host, state_root, listed.run_id)
+    options = await unless_refused(host, lambda: listed.options)
     air = await air_that_ran(host, state_root, listed.run_id)
     known = host.open_programs.get((state_root, listed.run_id))
     sources = known[1] if known else None
     if known is None and has_source(snapshot, source) and not (program := snapshot.program(source)).errors:
         # AIR holds the place of each statement, so equal AIR is the nearest that we have to equal text.
-        is_same = (await host.in_thread(lambda: _loaded(program))).loaded.digest == air.loaded.digest
+        is_same = (await _loaded(host, program)).loaded.digest == air.loaded.digest
         sources = _sources(snapshot, source) if is_same else None
     root = project_folder(snapshot, state_root, source)
     return Plan(snapshot, root, air, listed.entry_ref, options, sources)
@@ -247,12 +246,9 @@ def _sources(snapshot: Snapshot, source: Path) -> FileVersions:
     return file_versions(snapshot, [module.path for module in snapshot.program(source).modules.values()])
 
 
-def _loaded(program: Program) -> CompiledProgram:
-    air = compiled(program)
-    try:
-        _ = air.loaded
-    except AdmissionError as error:
-        raise CannotRunError(error.message) from None
+async def _loaded(host: RunHost, program: Program) -> CompiledProgram:
+    air = await host.in_thread(lambda: compiled(program))
+    await unless_refused(host, lambda: air.loaded)
     return air
 
 

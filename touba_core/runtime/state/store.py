@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -65,12 +66,12 @@ class JournalSummary(NamedTuple):
     generation: int
 
     @property
-    def options(self) -> Options | None:
-        """The options with which it last ran. None if they are damaged, or another release wrote them."""
+    def options(self) -> Options:
+        """The options with which it last ran. Raises `AdmissionError` if they are damaged."""
         # The language server lists runs on its main thread, where pydantic's import would be felt.
-        from touba_core.runtime.options import stored_options
+        from touba_core.runtime.options import saved_options
 
-        return stored_options(self.options_json)
+        return saved_options(self.run_id, self.options_json)
 
 
 class Pruned(NamedTuple):
@@ -166,31 +167,29 @@ class Store:
         for marker in markers[:-MAX_DISPOSABLE]:
             marker.unlink(missing_ok=True)
             # The id may have gone to another run since, so the journal itself has the last word.
-            with suppress(JournalError, AdmissionError):
-                with closing(Journal.open(self.journal_path(marker.stem))) as journal:
-                    is_disposable = _is_disposable(journal)
-                if is_disposable and (run := self.find(marker.stem)):
-                    self._remove(run)
+            with suppress(AdmissionError):
+                self._remove(marker.stem, _is_disposable)
 
     def prune(self, ended_before: datetime) -> Pruned:
         """Removes the journals of finished runs, but none with a write whose outcome is unknown."""
         old = [run for run in self.runs() if run.ended_at and run.ended_at <= ended_before]
-        removed = [run for run in old if not run.unknown_writes and self._remove(run)]
+        settled = (run for run in old if not run.unknown_writes)
+        removed = [run for run in settled if self._remove(run.run_id, partial(_is_as_listed, run))]
         return Pruned(removed, [run for run in old if run.unknown_writes])
 
-    def _remove(self, run: JournalSummary) -> bool:
-        """Removes a run's files. False if a retry has taken the run up since it was listed."""
-        if (lock := self._acquired(run.run_id, 0)) is None:
+    def _remove(self, run_id: str, may_go: Callable[[Journal], bool]) -> bool:
+        """Removes a run's files, if nobody is running it and its journal, as it is now, may go."""
+        if (lock := self._acquired(run_id, 0)) is None:
             return False
         try:
-            if self.find(run.run_id) != run:
+            if (run := _listed(self.journal_path(run_id), may_go)) is None:
                 return False
             if run.writes:
                 # A new run under this id would reuse its effect ids, and a service would drop those writes.
-                self._beside(run.run_id, _TAKEN).touch()
-            remove(self.journal_path(run.run_id))
+                self._beside(run_id, _TAKEN).touch()
+            remove(self.journal_path(run_id))
             for suffix in (_DISPOSABLE, ".lock"):
-                self._beside(run.run_id, suffix).unlink(missing_ok=True)
+                self._beside(run_id, suffix).unlink(missing_ok=True)
             return True
         finally:
             lock.release()
@@ -204,6 +203,11 @@ def _is_disposable(journal: Journal) -> bool:
     return is_rehearsal(journal.header.run_id) or not (must_be_kept or progress.ending.can_retry)
 
 
+def _is_as_listed(run: JournalSummary, journal: Journal) -> bool:
+    """False if a retry has taken the run up since it was listed."""
+    return described(journal) == run
+
+
 def _is_unfinished(path: Path) -> bool:
     try:
         return summary(path)[1].status != "finished"
@@ -215,10 +219,10 @@ def _oldest_first(paths: Iterator[Path]) -> list[JournalSummary]:
     return sorted(filter(None, map(_listed, paths)), key=lambda run: run.started_at)
 
 
-def _listed(path: Path) -> JournalSummary | None:
+def _listed(path: Path, is_wanted: Callable[[Journal], bool] = lambda _: True) -> JournalSummary | None:
     try:
         with closing(Journal.open(path)) as journal:
-            return described(journal)
+            return described(journal) if is_wanted(journal) else None
     except (JournalError, OSError, KeyError, TypeError, ValueError, AttributeError):
         return None
 

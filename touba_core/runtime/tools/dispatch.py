@@ -33,7 +33,7 @@ from touba_core.runtime.tools.effects import (
     check_resend,
     earlier_entry,
     entry_facts,
-    is_still_running,
+    still_running,
     unsettled,
 )
 from touba_core.runtime.tools.handler_protocol import request_line
@@ -107,7 +107,7 @@ class Dispatch:
         if (handler := (operation.begun or {}).get("handler")) is None:
             return
         with self._run.clock.held():
-            while is_still_running(self._run.journal, handler):
+            while still_running(self._run.journal, handler):
                 self._run.notice_cancellation()
                 await asyncio.sleep(POLL_SECONDS)
 

@@ -11,16 +11,16 @@ from contextlib import contextmanager, suppress
 
 from touba_core.air.digest import digest
 from touba_core.manifest.model import Binding
+from touba_core.runtime import functions
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.errors import Authority, Business, Handler, RunError
 from touba_core.runtime.frame import Frame
-from touba_core.runtime.functions import is_function_running
 from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Write, WriteState
 from touba_core.runtime.protocols import NotStarted, StillRunning, UnusableResult
 from touba_core.runtime.state.journal import Journal
 from touba_core.runtime.state.ledgers import EffectConflictError, copy_effect, recorded_effect
-from touba_core.runtime.tools.process import is_handler_running
+from touba_core.runtime.tools import process
 from touba_core.runtime.values import Object, without_none
 
 _STATES_BY_PRECEDENCE = ("not_applied", "unknown", "applied")
@@ -32,11 +32,11 @@ def earlier_entry(operation: Operation) -> Write | None:
     return Write.from_json(entry) if entry else None
 
 
-def is_still_running(journal: Journal, call: Object) -> bool:
-    """Whether an earlier attempt at a write may still be at work. `call` is what its executor recorded."""
-    if "lock" in call:
-        return is_function_running(journal.path.with_name(call["lock"]))
-    return is_handler_running(call)
+def still_running(journal: Journal, call: Object) -> str | None:
+    """Says so if an earlier attempt at a write may still be at work. `call` is what its executor recorded."""
+    if functions.has_recorded(call):
+        return functions.still_running(call, journal.path)
+    return process.still_running(call)
 
 
 def entry_facts(entry: Write, state: str) -> Object:

@@ -140,6 +140,16 @@ def is_handler_running(identity: Object) -> bool:
     return tree.is_alive() if is_in_time else bool(tree.tagged_members())
 
 
+def still_running(identity: Object) -> str | None:
+    """Says so if the handler of a write may still be running."""
+    if not is_handler_running(identity):
+        return None
+    return (
+        f"The handler of an earlier write is still running, as process {identity['pid']}, so the outcome of "
+        "that write is not known yet. It ends by its `timeout_ms` at the latest."
+    )
+
+
 class _Listener(asyncio.SubprocessProtocol):
     """Collects a handler's output, and sets `is_over` when there is nothing more to wait for."""
 
