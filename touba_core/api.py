@@ -33,6 +33,7 @@ from touba_core.runner.programs import (
     Diagnostic,
     compile_file,
     diagnostics_of,
+    is_source,
     readable_program,
     warnings_of,
 )
@@ -179,7 +180,9 @@ def compile(
         compiled = compile_file(snapshot, Path(path))
     except InputError as error:
         raise CompileError(str(error), [Diagnostic.unreadable(file, str(error))]) from error
-    return Program(file, host_root(snapshot, file), state_root(snapshot, file), compiled)
+    is_air = not is_source(file)
+    roots = host_root(snapshot, file, is_air=is_air), state_root(snapshot, file, is_air=is_air)
+    return Program(file, *roots, compiled)
 
 
 def check(

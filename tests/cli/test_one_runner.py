@@ -61,6 +61,15 @@ def test_a_run_finds_the_manifest_that_the_checks_find(tmp_path):
     assert find_setup(snapshot, host_root(snapshot, source)).manifest == manifest
 
 
+@pytest.mark.parametrize("name", ["app.air.json", "app.json", "app.air"])
+def test_air_of_any_name_keeps_its_runs_in_its_own_folder_and_not_with_sources_above(tmp_path, name):
+    (source := tmp_path / "a.tb").write_text("module a\n")
+    (folder := tmp_path / "deployed").mkdir()
+    (folder / name).write_text(api.compile(source).air)
+    program = api.compile(folder / name)
+    assert (program.root, program.state_root) == (folder, folder)
+
+
 def test_runs_that_were_stored_beside_the_source_are_still_found(shop):
     source = write(shop.folder / "q/source/a.tb", ASKS)
     assert shop.touba("run", source, "--run-id", "old").returncode == 3

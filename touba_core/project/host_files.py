@@ -15,10 +15,11 @@ PLAN_FILE = "touba.run-plan.json"
 DEFAULT_PROFILE = "dev"
 
 
-def host_root(snapshot: Snapshot, file: Path) -> Path:
+def host_root(snapshot: Snapshot, file: Path, *, is_air: bool = False) -> Path:
     """Finds the project whose host files go with a file, given by its real path.
 
-    This is `project_root`, except that a package uses the files of the project around it.
+    This is `project_root`, except that a package uses the files of the project around it. `is_air`
+    is for a caller who knows that the file is AIR, whatever its name.
     """
     folders = file.parents or [Path(file.anchor)]
     if marked := next((folder for folder in folders if snapshot.files.exists(folder / PROJECT_FILE)), None):
@@ -26,7 +27,7 @@ def host_root(snapshot: Snapshot, file: Path) -> Path:
     if generated := next((folder for folder in folders if folder.name == ".touba"), None):
         return generated.parent
     # Compiled AIR may be copied anywhere, so the sources that happen to be near it say nothing about it.
-    if file.suffix != ".tb" and (file.name.endswith(".air.json") or not is_json(file)):
+    if is_air or file.name.endswith(".air.json") or not (file.suffix == ".tb" or is_json(file)):
         return src.parent if (src := nearest_src(folders[0])) else folders[0]
     return project_root(snapshot, file) or folders[0]
 

@@ -55,13 +55,13 @@ class Setup:
         return {key: path for key, path in files.items() if path} | self.limits
 
 
-def state_root(snapshot: Snapshot, file: Path) -> Path:
+def state_root(snapshot: Snapshot, file: Path, *, is_air: bool = False) -> Path:
     """Finds the folder whose `.touba` holds the journals of a file's runs. It is usually `host_root`.
 
     Without a project file, the root can move, as when a manifest is added above the sources. Runs then stay
     where the earlier ones are, so that those are still found and an accepted event cannot be replayed.
     """
-    root = host_root(snapshot, file)
+    root = host_root(snapshot, file, is_air=is_air)
     if snapshot.files.exists(root / PROJECT_FILE):
         return root
     below = (folder for folder in file.parents if folder.is_relative_to(root))
