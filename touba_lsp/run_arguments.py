@@ -26,6 +26,12 @@ def _are_outcomes(value: object) -> bool:
     )
 
 
+def _are_events(value: object) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(one, dict) and isinstance(one.get("kind"), str) for one in value
+    )
+
+
 def _is_position(value: object) -> bool:
     parts = [value.get(key) if isinstance(value, dict) else None for key in ("line", "character")]
     return all(type(part) is int and 0 <= part < 2**31 for part in parts)
@@ -54,6 +60,7 @@ _RULES: dict[str, _Rule] = {
         ("setupId", "airDigest", "moduleRef", "text"), (lambda value: isinstance(value, str), "a text")
     ),
     **dict.fromkeys(("ids", "uris", "unsaved"), _TEXTS),
+    "events": (_are_events, "a list of trace events, each with a `kind`"),
     "generation": (lambda value: type(value) is int, "a whole number"),
     "position": (_is_position, "a position"),
     **dict.fromkeys(("rehearse", "interactive", "coverage", "confirmed", "failed"), _FLAG),
@@ -72,6 +79,7 @@ class RunArguments(RunRequest):
     text: str = ""
     schema: dict[str, Any] = field(default_factory=dict)
     ids: list[str] = field(default_factory=list)
+    events: list[dict[str, Any]] = field(default_factory=list)
     air_digest: str | None = None
     module_ref: str | None = None
     uris: list[str] | None = None

@@ -33,6 +33,7 @@ _HANDLERS = {
     "touba.checkValue": ("commands:check_value", "text", "schema"),
     "touba.runPlaces": ("trace_navigation:places", "ids"),
     "touba.explainFailure": ("trace_navigation:explain_failure", "event"),
+    "touba.labelEvents": ("trace_navigation:label_events", "events"),
     "touba.scenarios": ("scenarios:list_scenarios",),
     TEST: ("scenarios:test",),
     SAVE_SCENARIO: ("scenarios:save", "runId"),

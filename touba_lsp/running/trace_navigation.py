@@ -1,4 +1,4 @@
-"""The commands that lead from a run, or from a trace file, to the project's files. They start nothing."""
+"""The commands that put a trace's events in words, and lead from them to the project's files."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.host_files import host_root
 from touba_core.project.program import Program, locate_in
 from touba_core.runner.errors import CannotRunError
-from touba_core.runner.events import explain, explain_event
+from touba_core.runner.events import explain, explain_event, label_of
 from touba_core.runner.hosting.journals import air_that_ran
 from touba_core.runner.hosting.plans import has_source
 from touba_core.runner.programs import CompiledProgram, compiled
@@ -83,6 +83,10 @@ async def _what_ran(
     if program := await runs.in_thread(unchanged):
         return program, compiled(program)
     return next(iter(programs), None), None
+
+
+def label_events(_: ToubaServer, asked: RunArguments) -> list[Object]:
+    return [label_of(event)._asdict() for event in asked.events]
 
 
 def explain_failure(ls: ToubaServer, asked: RunArguments) -> Object | None:

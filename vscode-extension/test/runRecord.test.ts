@@ -8,7 +8,7 @@ import { test, type TestContext } from "node:test";
 import { applyReply, hasGaps, newRecord, reconcile, type RunRecord } from "../src/run/record";
 import type { ListedRun, Reply, Wait } from "../src/run/serverProtocol";
 import { RunStorage } from "../src/run/storage";
-import { noticeOf, summarizeInputs } from "../src/run/timeline/wording";
+import { noticeOf, summarizeInputs } from "../src/run/status";
 
 const WAIT = { id: "w", kind: "approval" } as Wait;
 
@@ -83,6 +83,16 @@ test("a run that began elsewhere gets its inputs and messages, and follows its j
   const ending = { status: "cancelled", reason: "cancelled", result: null };
   reconcile(record, listed({ state: "ended", ending, writes: [PAID] }));
   assert.equal(noticeOf(record)?.text, "The run of Pay was cancelled. It made 1 write through Send.");
+});
+
+test("the notice of a stop has the server's reason, if there is one", () => {
+  const record = recordOf();
+  const ending = { status: "stopped", reason: "explicit_stop", result: null };
+  reconcile(record, listed({ state: "ended", ending }));
+  assert.deepEqual(
+    ["The program reached `stop`", null].map((why) => noticeOf(record, why)?.text),
+    ["The run of Pay stopped: the program reached stop.", "The run of Pay stopped."],
+  );
 });
 
 test("a failure goes once a retry elsewhere has succeeded, and an ending outlasts its journal", () => {

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { lastFailure, type TraceEvent } from "../src/run/timeline/events";
-import { pathOf } from "../src/run/timeline/rows";
+import { endedState } from "../src/run/status";
+import { lastFailure, type TraceEvent, withoutNesting } from "../src/run/timeline/events";
+import { type Labeller, pathOf } from "../src/run/timeline/rows";
 import { Timeline } from "../src/run/timeline/timeline";
-import { describeResult, groupNoteOf } from "../src/run/timeline/wording";
 import { readTrace } from "../src/run/traceFile";
 import { moveFor, outline } from "../webviews/timeline/outline";
 
@@ -42,8 +42,14 @@ function folded(events: TraceEvent[]): Timeline {
   return Timeline.of(events, false);
 }
 
-function drawn(events: TraceEvent[]): string[] {
-  return outline(folded(events).rows.all, new Map()).map(
+/** Stands in for the server. Its words show which event each row was labelled with. */
+const byKind: Labeller = (events) =>
+  Promise.resolve(events.map(({ kind }) => ({ title: `<${kind}>`, note: `note of ${kind}`, by: null })));
+
+async function drawn(events: TraceEvent[]): Promise<string[]> {
+  const { rows } = folded(events);
+  await rows.fetchLabels(byKind);
+  return outline(rows.all, new Map()).map(
     ({ row, depth }) => "  ".repeat(depth) + [row.title, row.status].filter(Boolean).join(": "),
   );
 }
@@ -70,30 +76,30 @@ function pausedAndResumed(): [TraceEvent[], TraceEvent[]] {
   return [first, second];
 }
 
-test("a resume goes on in the rows at which the run paused", () => {
+test("a resume goes on in the rows at which the run paused", async () => {
   const [first, second] = pausedAndResumed();
-  assert.deepEqual(drawn(first), [
-    "Started",
+  assert.deepEqual(await drawn(first), [
+    "<run_started>",
     "Pay: waiting",
     "  Price: waiting",
-    "    Asked for approval: waiting",
+    "    <human_approval_requested>: waiting",
   ]);
-  assert.deepEqual(drawn([...first, ...second]), [
-    "Started",
+  assert.deepEqual(await drawn([...first, ...second]), [
+    "<run_started>",
     "Pay: done",
     "  Price: done",
-    "    Approved: done",
-    "Finished: done",
+    "    <human_approval_decided>: done",
+    "<run_completed>: done",
   ]);
 });
 
-test("a resumed segment by itself still nests", () => {
-  assert.deepEqual(drawn(pausedAndResumed()[1]), [
-    "Resumed",
+test("a resumed segment by itself still nests", async () => {
+  assert.deepEqual(await drawn(pausedAndResumed()[1]), [
+    "<run_started>",
     "Pay: done",
     "  Price: done",
-    "    Approved: done",
-    "Finished: done",
+    "    <human_approval_decided>: done",
+    "<run_completed>: done",
   ]);
 });
 
@@ -104,7 +110,7 @@ test("the path has the statement that waits, and nothing that is in doubt", () =
   assert.deepEqual([path.steps, path.current], [[[PAY, PRICE]], [PAY, PRICE, "node:2"]]);
 });
 
-test("a refusal that passes through its callers is one row, under the call that was refused", () => {
+test("a refusal that passes through its callers is one row, under the call that was refused", async () => {
   const [start, pay] = beginning();
   const [calling, price] = call(pay, PRICE, "1");
   const facts = { runtime_error_code: "NotGranted", failure_family: "authority", origin_node_id: "node:2" };
@@ -117,19 +123,19 @@ test("a refusal that passes through its callers is one row, under the call that 
     ...reports,
     event("run_completed", undefined, { status: "failure" }),
   ];
-  assert.deepEqual(drawn(events), [
-    "Started",
+  assert.deepEqual(await drawn(events), [
+    "<run_started>",
     "Pay: failed",
     "  Price: failed",
     "    Send: failed",
-    "      Refused: NotGranted: failed",
-    "Failed: failed",
+    "      <failure_detected>: failed",
+    "<run_completed>: failed",
   ]);
   assert.equal(lastFailure(events), reports[0]);
   assert.deepEqual(pathOf(folded(events).rows.all, () => true).failed, ["node:2", SEND]);
 });
 
-test("the events of branches interleave, and each lands in its own", () => {
+test("the events of branches interleave, and each lands in its own", async () => {
   const [start, pay] = beginning();
   const [one, other] = [0, 1].map((index) => ({ group_id: "g", branch_id: `b${index}`, index }));
   const events = [
@@ -141,50 +147,83 @@ test("the events of branches interleave, and each lands in its own", () => {
     event("call_completed", pay, other),
     event("parallel_branch_completed", pay, other),
   ];
-  assert.deepEqual(drawn(events).slice(2), [
-    "  Parallel: unfinished",
-    "    Branch 1: unfinished",
+  assert.deepEqual((await drawn(events)).slice(2), [
+    "  <parallel_group_started>: unfinished",
+    "    <parallel_branch_started>: unfinished",
     "      Price: unfinished",
-    "    Branch 2: done",
+    "    <parallel_branch_started>: done",
     "      Send: done",
   ]);
 });
 
-test("an event of an unknown kind or shape gets a row", () => {
+test("an event of an unknown kind or shape gets a row", async () => {
   const odd = [
     { kind: "moon_rose", payload: 7, air_ref: [] },
     { kind: "call_started", payload: null },
   ];
-  assert.deepEqual(drawn(odd), ["Moon rose", "An earlier call: unfinished"]);
+  assert.deepEqual(await drawn(odd), ["<moon_rose>", "An earlier call: unfinished"]);
 });
 
-test("a row says only what its event does", () => {
-  const notes = [{ count: 3, max_concurrency: 2 }, { count: 1 }, {}].map((payload) =>
-    groupNoteOf({ kind: "parallel_group_started", payload }),
+test("rows show their kinds while the server is down, and get their words when it is back", async () => {
+  const { rows } = folded(pausedAndResumed().flat());
+  const titles = () => rows.all.map(({ title }) => title);
+  await assert.rejects(
+    rows.fetchLabels(() => Promise.reject(new Error("down"))),
+    /down/,
   );
-  assert.deepEqual(notes, ["3 branches, 2 at a time", "1 branch", ""]);
-  assert.deepEqual(drawn([{ kind: "parallel_branch_started" }]), ["Branch ?: unfinished"]);
+  assert.deepEqual(titles(), ["run_started", "Pay", "Price", "human_approval_decided", "run_completed"]);
+  await rows.fetchLabels(byKind);
+  assert.deepEqual(titles(), [
+    "<run_started>",
+    "Pay",
+    "Price",
+    "<human_approval_decided>",
+    "<run_completed>",
+  ]);
+  assert.ok(!rows.needsLabels);
+});
+
+test("a long trace is labelled in batches, with the events that come meanwhile", async () => {
+  const [start, pay] = beginning();
+  const timeline = folded([...start, ...Array.from({ length: 2500 }, () => event("binding_created", pay))]);
+  const sizes: number[] = [];
+  const labeller: Labeller = (events) => (sizes.push(events.length), byKind(events));
+  const first = timeline.rows.fetchLabels(labeller);
+  timeline.add(event("branch_evaluated", pay));
+  await Promise.all([first, timeline.rows.fetchLabels(labeller)]);
+  assert.deepEqual([sizes, timeline.rows.all.at(-1)?.title], [[2000, 502], "<branch_evaluated>"]);
+});
+
+test("an event is sent for its words without its nested objects", () => {
+  const head = { kind: "k", run_id: "r", sequence_index: 3 };
+  const payload = { decision: "approved", attested_roles: ["cfo"], trace_context: {}, rows: [[]] };
+  assert.deepEqual(withoutNesting({ ...head, air_ref: {}, message: {}, payload }), {
+    ...head,
+    payload: { decision: "approved", attested_roles: ["cfo"] },
+  });
 });
 
 test("a trace that ends at a wait is paused, not stopped", () => {
-  const titles = ["human_approval_pending", "user_input_pending", "explicit_stop"].map(
-    (reason) => describeResult("stopped", reason).title,
+  const titles = ["human_approval_pending", "user_input_pending", "explicit_stop"].map((reason) =>
+    endedState({ status: "stopped", reason, result: null }),
   );
   assert.deepEqual(titles, ["Paused", "Paused", "Stopped"]);
 });
 
-test("a filter keeps the calls around a match, and opens a folded function", () => {
+test("a filter keeps the calls around a match, and opens a folded function", async () => {
   const [start, pay] = beginning();
   const [calling, double] = call(pay, "function:m/Double", "1");
   const inside = event("binding_created", double, { binding: "twice" });
-  const { all } = folded([...start, calling, inside, event("call_completed", pay)]).rows;
+  const { rows } = folded([...start, calling, inside, event("call_completed", pay)]);
+  await rows.fetchLabels(byKind);
+  const { all } = rows;
   const titles = (lines: ReturnType<typeof outline>) => lines.map(({ row }) => row.title);
   const lines = outline(all, new Map());
-  assert.deepEqual(titles(lines), ["Started", "Pay", "Double"]);
+  assert.deepEqual(titles(lines), ["<run_started>", "Pay", "Double"]);
   assert.deepEqual(titles(outline(all, new Map(), (row) => row.kind === "step")), [
     "Pay",
     "Double",
-    "Bound twice",
+    "<binding_created>",
   ]);
   assert.deepEqual(
     ["ArrowRight", "ArrowLeft", "ArrowDown", "Home", "x"].map((key) => moveFor(key, lines, 2, 5)),
@@ -213,7 +252,7 @@ test("a trace that repeats a key is refused", () => {
   assert.throws(() => readTrace(Buffer.from(text)), /"kind" is given twice, on line 2/);
 });
 
-test("a write that was cut off by a reload and then cancelled never says that it stopped", () => {
+test("a write that was cut off by a reload and then cancelled never says that it stopped", async () => {
   const [start, pay] = beginning();
   const [calling, send] = call(pay, SEND, "1");
   const timeline = folded([
@@ -232,6 +271,8 @@ test("a write that was cut off by a reload and then cancelled never says that it
   assert.deepEqual(after("applied", 2), ["unfinished", "external write, whose end was not seen here"]);
   assert.deepEqual(after("unknown"), ["unfinished", "it is not known whether it wrote"]);
   assert.deepEqual(after("applied"), ["done", "external write, made"]);
+  await timeline.rows.fetchLabels(byKind);
+  assert.deepEqual([row.title, row.note], ["Send", "external write, made"]);
 });
 
 test("no row still waits once the run has gone on elsewhere", () => {

@@ -132,6 +132,16 @@ async def test_a_refusal_leads_to_its_key_in_the_manifest(author, bank, keys, ke
     assert (rule["location"]["uri"], text_at(rule["location"], text)) == (bank.manifest.as_uri(), key)
 
 
+async def test_the_events_of_a_run_are_put_in_words(author):
+    events = (await author.run("Price", inputs={"cents": 5}))["outcome"]["trace"]["events"]
+    labels = await author.send("labelEvents", events=events)
+    assert len(labels) == len(events)
+    assert (labels[0], labels[-1]["title"]) == ({"title": "Started", "note": None, "by": None}, "Finished")
+    assert "Calling Quote" in [label["title"] for label in labels]
+    with pytest.raises(JsonRpcInvalidParams, match="each with a `kind`"):
+        await author.send("labelEvents", events=[{"kind": 7}])
+
+
 async def test_a_refusal_leads_to_its_clause_or_its_setting(editor, author, bank):
     async def explained(reply):
         return await author.send("explainFailure", event=first(reply, "failure_detected"))

@@ -11,7 +11,7 @@ import type { RunTarget } from "./pageProtocol";
 import { stageOf } from "./record";
 import { requireTrust, type Run, subjectOf } from "./runs";
 import type { Entries, ListedRun } from "./serverProtocol";
-import { describeState, noticeOf, summarizeInputs } from "./timeline/wording";
+import { describeState, noticeOf, summarizeInputs } from "./status";
 
 export async function chooseEntry(
   server: Server,
@@ -115,12 +115,15 @@ export function notifyWhenStopped(
   const { record } = run;
   let known = stageOf(record);
   const announce = reportingErrors(async () => {
-    const notice = noticeOf(record);
     const stage = stageOf(record);
     // Another process that holds a run for a moment, and leaves it as it was, is no news.
     if (stage === known || record.state === "elsewhere") return;
     known = stage;
-    if (!notice || isVisible(run)) return;
+    if (isVisible(run)) return;
+    const now = { ...record };
+    const why = now.ending?.status === "stopped" ? await run.endingNote(now.ending).catch(() => null) : null;
+    const notice = noticeOf(now, why);
+    if (!notice) return;
     const { showInformationMessage, showWarningMessage } = vscode.window;
     const notify = notice.isBad ? showWarningMessage : showInformationMessage;
     if (await notify<string>(escapeLinks(notice.text), SHOW)) await show(record.subject);

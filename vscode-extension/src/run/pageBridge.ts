@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
 import * as vscode from "vscode";
 
 import { errorText } from "../shared/messages";
@@ -9,6 +11,8 @@ import type { Recording } from "./runs";
 import type { Timeline } from "./timeline/timeline";
 
 const SEND_EVERY_MS = 60;
+/** How long new rows are held for their words. After that they are sent without, and again with them. */
+const WAIT_FOR_LABELS_MS = 300;
 const MAX_DETAILS = 100;
 
 export type Handlers<Some> = {
@@ -63,6 +67,8 @@ export class PageBridge {
   private async send(): Promise<void> {
     // Anything sent before `ready` would be sent again, and that would reset the scroll position.
     if (!this.isReady) return;
+    if (this.content.recording?.timeline.rows.needsLabels)
+      await Promise.race([this.content.recording.labelRows(), sleep(WAIT_FOR_LABELS_MS)]);
     const { screen, recording } = this.content;
     const { sent } = this;
     const timeline = recording?.timeline;
@@ -94,6 +100,7 @@ export class PageBridge {
         if (place.isStale)
           throw new Error("The source is not the one that ran, so this leads only to the declaration.");
       },
+      endingNote: (ending) => content.recording?.endingNote(ending) ?? null,
       explain: (event) => content.recording?.explain(event) ?? null,
       async revealRule({ event, index }) {
         const rule = (await content.recording?.explain(event))?.rules[index];

@@ -98,6 +98,7 @@ export type Screen = FormScreen | RunScreen | TraceScreen | NoticeScreen;
 export interface RecordingRequests {
   details(row: number): { events: TraceEvent[]; count: number };
   reveal(asked: { id: string; takesFocus: boolean }): void;
+  endingNote(ending: Omit<RunResult, "result">): string | null;
   explain(event: TraceEvent): Explanation | null;
   revealRule(asked: { event: TraceEvent; index: number }): void;
   openSetting(name: string): void;

@@ -16,14 +16,16 @@ import type {
   Explanation,
   Form,
   Json,
+  Label,
   ListedRun,
   Reply,
+  RunResult,
   Setup,
   SourcePlaces,
   WriteOutcome,
 } from "./serverProtocol";
 import { RunStorage } from "./storage";
-import type { TraceEvent } from "./timeline/events";
+import { withoutNesting, type TraceEvent } from "./timeline/events";
 import { type Path, pathOf } from "./timeline/rows";
 import { Timeline } from "./timeline/timeline";
 
@@ -41,6 +43,8 @@ export abstract class Recording {
   protected readonly changed = new vscode.EventEmitter<void>();
   /** The first line of each statement as it ran, which later edits do not change. */
   readonly statements = new Map<string, string>();
+
+  private serverWatch: vscode.Disposable | undefined;
 
   readonly onDidChange = this.changed.event;
 
@@ -65,6 +69,38 @@ export abstract class Recording {
     }
     if (this.statements.size > known) this.changed.fire();
     return found;
+  }
+
+  /** Fetches the words that the timeline's rows lack. If the server is down, its return is a change. */
+  async labelRows(): Promise<void> {
+    const { timeline, server } = this;
+    try {
+      await timeline.rows.fetchLabels((events) => this.labels(events));
+    } catch (error) {
+      // Only the first failure is a change, since each change asks again.
+      if (this.serverWatch) return;
+      server.log.error(`The timeline cannot put its events in words. ${errorText(error)}`);
+      this.serverWatch = server.onDidChangeState((state) => {
+        if (state !== "running") return;
+        this.serverWatch?.dispose();
+        this.serverWatch = undefined;
+        this.changed.fire();
+      });
+    }
+    this.changed.fire();
+  }
+
+  /** Says why the run ended. The journal tells an ending even if this window saw none of its events. */
+  async endingNote({ status, reason }: Omit<RunResult, "result">): Promise<string | null> {
+    const [label] = await this.labels([{ kind: "run_completed", payload: { status, reason } }]);
+    return label?.note ?? null;
+  }
+
+  private labels(events: TraceEvent[]): Promise<Label[]> {
+    return this.server.execute("touba.labelEvents", {
+      uri: this.origin.uri,
+      events: events.map(withoutNesting),
+    });
   }
 
   explain(event: TraceEvent): Promise<Explanation | null> {

@@ -174,6 +174,15 @@ export interface ListedRun {
   canRetry: boolean;
 }
 
+export type Actor = "program" | "model" | "person" | "you" | "host";
+
+/** The words for a trace event. */
+export interface Label {
+  title: string;
+  note: string | null;
+  by: Actor | null;
+}
+
 export interface SourcePlace {
   location: Location;
   isStale: boolean;

@@ -2,7 +2,7 @@ import { useEffect } from "preact/hooks";
 
 import type { FormScreen, RunTarget } from "../../src/run/pageProtocol";
 import type { Form, ListedRun } from "../../src/run/serverProtocol";
-import { describeState, summarizeInputs } from "../../src/run/timeline/wording";
+import { describeState, summarizeInputs } from "../../src/run/status";
 import { kindOf, nameOf } from "../../src/shared/refs";
 import { Icon } from "../shared/Icon";
 import { Note, Prose } from "../timeline/components";

@@ -4,7 +4,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import type { RunScreen, RunTarget } from "../../src/run/pageProtocol";
 import type { Setup, UnsettledWrite } from "../../src/run/serverProtocol";
-import { describeResult, describeState, humanize } from "../../src/run/timeline/wording";
+import { describeState, endedState, humanize } from "../../src/run/status";
 import { kindOf, nameOf } from "../../src/shared/refs";
 import { Icon } from "../shared/Icon";
 import { Note, Prose, Value } from "../timeline/components";
@@ -212,7 +212,7 @@ function Identity({ screen: { subject, inputs, startedAt, isPickedUp } }: { scre
 
 function RunStatus({ screen }: { screen: RunScreen }) {
   const { state, ending } = screen;
-  if (ending) return <>{describeResult(ending.status, ending.reason).title}</>;
+  if (ending) return <>{endedState(ending)}</>;
   return (
     <>
       {(state === "running" || state === "cancelling" || state === "elsewhere") && (

@@ -3,7 +3,7 @@
 import { type Node, parseTree } from "jsonc-parser";
 
 import type { Json, JsonPath, Schema } from "../../src/run/serverProtocol";
-import { humanize } from "../../src/run/timeline/wording";
+import { humanize } from "../../src/run/status";
 import { nameOf } from "../../src/shared/refs";
 
 /** A number, or whatever else is written as JSON. */

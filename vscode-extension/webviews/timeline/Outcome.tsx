@@ -4,8 +4,8 @@ import { useState } from "preact/hooks";
 
 import type { FailureInfo, Messages } from "../../src/run/pageProtocol";
 import type { RunResult } from "../../src/run/serverProtocol";
-import { isRefusal, payloadText, textAt } from "../../src/run/timeline/events";
-import { describeResult } from "../../src/run/timeline/wording";
+import { endedState } from "../../src/run/status";
+import { endingStatus, isRefusal, payloadText, textAt } from "../../src/run/timeline/events";
 import { nameOf } from "../../src/shared/refs";
 import { Icon } from "../shared/Icon";
 import { LongText, Prose, Value } from "./components";
@@ -14,15 +14,21 @@ import { act, ask, useRequest } from "./host";
 
 const LATEST_MESSAGES = 5;
 
-export function Result({ ending: { status, reason, result } }: { ending: RunResult }) {
-  const { title, note, status: look } = describeResult(status, reason);
+export function Result({ ending }: { ending: RunResult }) {
+  const { status, reason, result } = ending;
+  const [title, look] = [endedState(ending), endingStatus(status, reason)];
+  const note = useRequest(`${status} ${reason}`, () => ask("endingNote", { status, reason }));
   const icon = { done: "pass", failed: "error", waiting: "debug-pause" }[look as string] ?? "circle-slash";
   return (
     <section class={`card ${look}`} aria-label="Result">
       <h2>
         <Icon name={icon} /> {title}
       </h2>
-      {note && note !== title && <p>{escapeInvisible(note)}.</p>}
+      {note && note !== title && (
+        <p>
+          <Prose text={`${note}.`} />
+        </p>
+      )}
       {result !== null && (
         <div class="value">
           <Value value={result} />

@@ -2,8 +2,9 @@
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
+import type { Actor } from "../../src/run/serverProtocol";
 import { isFailure, type TraceEvent } from "../../src/run/timeline/events";
-import type { Actor, Row } from "../../src/run/timeline/rows";
+import type { Row } from "../../src/run/timeline/rows";
 import { parseRef } from "../../src/shared/refs";
 import { Icon, KIND_ICONS } from "../shared/Icon";
 import { Prose, Value } from "./components";

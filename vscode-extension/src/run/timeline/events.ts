@@ -2,6 +2,7 @@
 export interface TraceEvent {
   kind: string;
   event_id?: unknown;
+  run_id?: unknown;
   sequence_index?: unknown;
   observed_at?: unknown;
   air_ref?: unknown;
@@ -36,8 +37,29 @@ export function timeOf(event: TraceEvent): number | undefined {
   return Date.parse(textAt(event.observed_at) ?? "") || undefined;
 }
 
+/** An event without the nested objects that make up most of its size, and that its words never depend on. */
+export function withoutNesting({ kind, run_id, sequence_index, message, payload }: TraceEvent): TraceEvent {
+  const isScalar = (value: unknown) => typeof value !== "object";
+  const flat = (fields: object) =>
+    Object.fromEntries(
+      Object.entries(fields).filter(([, value]) =>
+        Array.isArray(value) ? value.every(isScalar) : isScalar(value),
+      ),
+    );
+  return {
+    kind,
+    ...flat({ run_id, sequence_index, message }),
+    payload: isScalar(payload) ? {} : flat(payload ?? {}),
+  };
+}
+
 export function isPause(reason: string | undefined): boolean {
   return reason?.endsWith("_pending") ?? false;
+}
+
+export function endingStatus(status?: string, reason?: string): "done" | "failed" | "stopped" | "waiting" {
+  if (isPause(reason)) return "waiting";
+  return status === "success" ? "done" : status === "failure" ? "failed" : "stopped";
 }
 
 export function isFailure(event: TraceEvent): boolean {

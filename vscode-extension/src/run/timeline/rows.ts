@@ -1,10 +1,10 @@
 // The rows of a timeline, and the path through the program that they describe.
 
 import type { RunPath } from "../../shared/protocol";
+import type { Actor, Label } from "../serverProtocol";
 import type { TraceEvent } from "./events";
 
 export type Status = "running" | "waiting" | "done" | "failed" | "stopped" | "unfinished";
-export type Actor = "program" | "model" | "person" | "you" | "host";
 
 /** One line of the timeline, into which any number of events are folded. */
 export interface Row {
@@ -25,6 +25,7 @@ export interface Row {
     | "decision"
     | "failure"
     | "other";
+  /** Empty until the server has put its event in words. */
   title: string;
   note?: string;
   status?: Status;
@@ -37,7 +38,16 @@ export interface Row {
   endedAt?: number;
 }
 
-export type RowFields = Omit<Row, "id" | "parent">;
+export type RowFields = Omit<Row, "id" | "parent" | "title"> & { title?: string };
+
+/** Asks the server for the words of each event. */
+export type Labeller = (events: TraceEvent[]) => Promise<Label[]>;
+
+/** A queued change to a row's words: those of an event, or a note on what this window did not see. */
+type Rewording = { row: Row; event: TraceEvent; keepsTitle: boolean } | { row: Row; note: string };
+
+/** The server answers nothing else while it words a batch, so a long trace is sent in several. */
+const MAX_BATCH = 2000;
 
 /** The rows, the events behind each, and the changes that have not yet been sent to the page. */
 export class Rows {
@@ -45,12 +55,14 @@ export class Rows {
   private readonly events: TraceEvent[][] = [];
   private readonly lastChildren = new Map<number | undefined, Row>();
   private changed = new Set<Row>();
+  private readonly rewordings: Rewording[] = [];
+  private labelling: Promise<void> | undefined;
 
   /** The time of the event that is being folded. */
   now: number | undefined;
 
   add(parent: Row | undefined, fields: RowFields): Row {
-    const row = { ...fields, id: this.all.length, parent: parent?.id, startedAt: this.now };
+    const row = { title: "", ...fields, id: this.all.length, parent: parent?.id, startedAt: this.now };
     this.all.push(row);
     this.events.push([]);
     this.lastChildren.set(parent?.id, row);
@@ -60,6 +72,54 @@ export class Rows {
 
   change(row: Row, fields: Partial<Row>): void {
     this.changed.add(Object.assign(row, fields));
+  }
+
+  /** Has a row take an event's words, once `fetchLabels` has them. A call keeps its callee's name. */
+  label(row: Row, event: TraceEvent, { keepsTitle = false } = {}): Row {
+    this.rewordings.push({ row, event, keepsTitle });
+    return row;
+  }
+
+  /** Sets a note of the view's own, which the words of an earlier event must not replace when they come. */
+  annotate(row: Row, note: string): void {
+    this.change(row, { note });
+    if (this.rewordings.length) this.rewordings.push({ row, note });
+  }
+
+  get needsLabels(): boolean {
+    return this.rewordings.length > 0;
+  }
+
+  /** Fetches the words that rows lack. If that fails, they show their events' kinds until a later call. */
+  fetchLabels(labeller: Labeller): Promise<void> {
+    return (this.labelling ??= this.reword(labeller).finally(() => (this.labelling = undefined)));
+  }
+
+  private async reword(labeller: Labeller): Promise<void> {
+    try {
+      while (this.needsLabels) {
+        const batch = this.rewordings.slice(0, MAX_BATCH);
+        const labels = (await labeller(batch.flatMap((one) => ("event" in one ? [one.event] : [])))).values();
+        for (const one of batch) {
+          if ("note" in one) {
+            this.change(one.row, { note: one.note });
+            continue;
+          }
+          const [{ row, keepsTitle }, { title, note, by }] = [one, labels.next().value!];
+          this.change(row, {
+            title: keepsTitle ? row.title : title,
+            note: note ?? row.note,
+            by: by ?? row.by,
+          });
+        }
+        this.rewordings.splice(0, batch.length);
+      }
+    } catch (error) {
+      for (const one of this.rewordings) {
+        if ("event" in one && !one.keepsTitle) this.change(one.row, { title: one.event.kind });
+      }
+      throw error;
+    }
   }
 
   adopt(parent: Row, row: Row): void {

@@ -3,6 +3,7 @@
 import { nameOf } from "../../shared/refs";
 import type { Write } from "../serverProtocol";
 import {
+  endingStatus,
   isPause,
   isPropagated,
   nodeOf,
@@ -13,15 +14,6 @@ import {
   valueAt,
 } from "./events";
 import { type Row, type RowFields, Rows, type Status } from "./rows";
-import {
-  decisionOf,
-  describeResult,
-  failureOf,
-  groupNoteOf,
-  humanize,
-  toolNoteOf,
-  verdictOf,
-} from "./wording";
 
 /** Finds the row under which each event belongs, and keeps the rows that have not ended. */
 export class CallTracker {
@@ -83,7 +75,8 @@ export class CallTracker {
     for (const row of this.open) {
       if (row.kind !== "approval" && row.kind !== "question") continue;
       this.open.delete(row);
-      this.rows.change(row, { status: "unfinished", note: "its answer was not seen here" });
+      this.rows.change(row, { status: "unfinished" });
+      this.rows.annotate(row, "its answer was not seen here");
     }
     this.mark("unfinished");
   }
@@ -180,12 +173,12 @@ export class WriteRows {
       // It did not take as long as the run that cut it off.
       this.rows.change(row, { endedAt: undefined });
       if (status) this.rows.change(row, { status });
-      else if (state === "applied") this.rows.change(row, { status: "done", note: "external write, made" });
       else {
-        const note = state
+        const doubt = state
           ? "it is not known whether it wrote"
           : "external write, whose end was not seen here";
-        this.rows.change(row, { status: "unfinished", note });
+        this.rows.change(row, { status: state === "applied" ? "done" : "unfinished" });
+        this.rows.annotate(row, state === "applied" ? "external write, made" : doubt);
       }
     }
   }
@@ -230,7 +223,7 @@ export class Timeline {
     this.nextIndex = index + 1;
     const enclosing = this.calls.parentRowOf(event);
     const row = this.rowFor(event, enclosing) ?? enclosing ?? this.start;
-    this.rows.fold(row ?? this.rows.add(undefined, { kind: "other", title: humanize(event.kind) }), event);
+    this.rows.fold(row ?? this.addRow(undefined, event, { kind: "other" }), event);
   }
 
   /** Marks running rows as unfinished, for a segment whose events have stopped early. */
@@ -248,17 +241,17 @@ export class Timeline {
     this.writes.correct(writes);
   }
 
+  private addRow(parent: Row | undefined, event: TraceEvent, fields: RowFields): Row {
+    return this.rows.label(this.rows.add(parent, fields), event);
+  }
+
   /** Adds or updates an event's row. Returns undefined if the event is only folded into its call. */
   private rowFor(event: TraceEvent, enclosing: Row | undefined): Row | undefined {
     const { calls, rows } = this;
     const { kind } = event;
     const [node, last] = [nodeOf(event), rows.lastChildOf(enclosing)];
-    const add = (fields: RowFields) => rows.add(enclosing, { node, ...fields });
-    const notice = payloadText(event, "notice");
-    if (notice) {
-      const title = kind.endsWith("retry_scheduled") ? "Trying again" : "Warning";
-      return add({ kind: "other", title, note: notice });
-    }
+    const add = (fields: RowFields) => this.addRow(enclosing, event, { node, ...fields });
+    if (payloadText(event, "notice")) return add({ kind: "other" });
     switch (kind) {
       case "run_started":
         return this.started(event);
@@ -270,69 +263,46 @@ export class Timeline {
       case "agent_capability_result_returned":
         return this.returned(event, enclosing);
       case "scope_exited":
-        return node && node !== last?.node ? add({ kind: "exit", title: "Ended" }) : undefined;
+        return node && node !== last?.node ? add({ kind: "exit" }) : undefined;
       case "binding_created":
-        return add({ kind: "step", title: `Bound ${payloadText(event, "binding") ?? "a value"}` });
+        return add({ kind: "step" });
       case "branch_evaluated":
-        return add({
-          kind: "choice",
-          title: "Tested",
-          note: `→ ${payloadText(event, "selected_edge_role") ?? "?"}`,
-          by: "program",
-        });
-      case "loop_evaluated": {
-        const passes = Number(payloadText(event, "iteration_index") ?? 0);
-        return valueAt(event.payload, "condition_result")
-          ? add({ kind: "step", title: "Loop", note: `pass ${passes + 1}` })
-          : add({
-              kind: "choice",
-              title: "Loop",
-              note: `ended after ${passes} pass${passes === 1 ? "" : "es"}`,
-            });
-      }
+        return add({ kind: "choice" });
+      case "loop_evaluated":
+        return add({ kind: valueAt(event.payload, "condition_result") ? "step" : "choice" });
       case "user_interaction_shown":
-        return add({ kind: "message", title: "Showed a message" });
+        return add({ kind: "message" });
       case "agent_decision_recorded":
-        return add(decisionOf(event, this.isRehearsal));
+        return add({ kind: "decision" });
       case "tool_binding_authorized":
       case "tool_execution_status":
-        if (enclosing) rows.change(enclosing, toolNoteOf(event, this.isRehearsal) ?? {});
+        if (enclosing) rows.label(enclosing, event, { keepsTitle: true });
         if (enclosing && !this.isRehearsal) this.writes.add(enclosing, event);
         return undefined;
       case "failure_detected":
       case "admission_refused":
         return this.failed(event, enclosing);
-      case "fallback_selected":
-        return add({ kind: "other", title: "Took the fallback", by: "program" });
       case "run_cancel_requested":
-        return rows.add(undefined, { kind: "other", title: "Asked to cancel", by: "host" });
-      case "trigger_event_accepted": {
-        const ref = payloadText(event, "trigger_ref") ?? "";
-        return add({ kind: "other", title: `${nameOf(ref)} accepted the event`, ref });
-      }
+        return this.addRow(undefined, event, { kind: "other" });
+      case "trigger_event_accepted":
+        return add({ kind: "other", ref: payloadText(event, "trigger_ref") });
     }
     if (/^(human_approval|user_interaction)_/.test(kind)) return this.waited(event, enclosing);
     if (kind.startsWith("parallel_") && kind !== "parallel_group_refused")
       return this.forked(event, enclosing);
     if (ROUTINE.test(kind)) return undefined;
-    const note = payloadText(event, "budget_kind") ?? payloadText(event, "reason")?.replaceAll("_", " ");
-    return add({
-      kind: "other",
-      title: humanize(kind),
-      note,
-      status: REFUSAL.test(kind) ? "failed" : undefined,
-    });
+    return add({ kind: "other", status: REFUSAL.test(kind) ? "failed" : undefined });
   }
 
   private started(event: TraceEvent): Row {
     this.calls.mark("running");
-    const title = Number(event.sequence_index) > 0 ? "Resumed" : "Started";
     const ref = payloadText(event, "entry_ref");
     if (this.hasEnded) {
       this.writes.loseCount();
+      // No event says that it is a retry. Only its place after an ending does.
       [this.hasEnded, this.start] = [false, this.rows.add(undefined, { kind: "run", title: "Retried", ref })];
     }
-    this.start ??= this.rows.add(undefined, { kind: "run", title, ref });
+    this.start ??= this.addRow(undefined, event, { kind: "run", ref });
     return this.start;
   }
 
@@ -341,13 +311,11 @@ export class Timeline {
       this.calls.mark("waiting");
       return this.start;
     }
-    const ending = describeResult(payloadText(event, "status"), payloadText(event, "reason"));
-    this.calls.endAll(ending.status!);
+    const status = endingStatus(payloadText(event, "status"));
+    this.calls.endAll(status);
     this.writes.correct([]);
     this.hasEnded = true;
-    const omitted = payloadText(event, "events_omitted");
-    const note = omitted ? `${omitted} events of plain computation were left out` : ending.note;
-    return this.rows.add(undefined, { kind: "run", ...ending, note });
+    return this.addRow(undefined, event, { kind: "run", status });
   }
 
   private returned(event: TraceEvent, enclosing: Row | undefined): Row | undefined {
@@ -371,7 +339,9 @@ export class Timeline {
     const callee = this.rows.lastChildOf(enclosing);
     const parent = this.calls.innermost(enclosing);
     if (this.calls.isOpen(callee)) this.calls.end(callee, "failed");
-    const row = isAgain ? earlier.row : this.rows.add(parent, { ...failureOf(event), node: nodeOf(event) });
+    const row = isAgain
+      ? earlier.row
+      : this.addRow(parent, event, { kind: "failure", status: "failed", node: nodeOf(event) });
     this.failure = { row, event };
     return row;
   }
@@ -384,35 +354,27 @@ export class Timeline {
     let row = rows.lastChildOf(enclosing);
     if (row?.kind !== kind || (!calls.isOpen(row) && event.kind.endsWith("_requested"))) {
       if (!isOver && !event.kind.endsWith("_requested")) return undefined;
-      const title = kind === "approval" ? "Asked for approval" : "Asked a question";
-      row = calls.begin(rows.add(enclosing, { kind, title, node: nodeOf(event), status: "waiting" }));
+      row = calls.begin(this.addRow(enclosing, event, { kind, node: nodeOf(event), status: "waiting" }));
     }
     if (isOver) {
-      const answered = { title: "Answered a question", by: this.isRehearsal ? "you" : "person" } as const;
-      rows.change(row, kind === "approval" ? verdictOf(event, this.isRehearsal) : answered);
+      rows.label(row, event);
       calls.end(row, (payloadText(event, "decision") ?? "approved") === "approved" ? "done" : "stopped");
     }
     return row;
   }
 
   private forked(event: TraceEvent, enclosing: Row | undefined): Row | undefined {
-    const { calls, rows } = this;
+    const { calls } = this;
     const [groupId, branchId] = [payloadText(event, "group_id"), payloadText(event, "branch_id")];
     const [group, branch] = [calls.named(groupId), calls.named(branchId)];
     if (event.kind.startsWith("parallel_group")) {
-      const note = groupNoteOf(event);
-      const fields = {
-        kind: "group",
-        title: "Parallel",
-        note,
-        node: nodeOf(event),
-        status: "running",
-      } as const;
-      return group ?? calls.begin(rows.add(enclosing, fields), groupId);
+      const fields = { kind: "group", node: nodeOf(event), status: "running" } as const;
+      return group ?? calls.begin(this.addRow(enclosing, event, fields), groupId);
     }
     if (event.kind === "parallel_branch_started") {
-      const title = `Branch ${Number(payloadText(event, "index")) + 1 || "?"}`;
-      return branch ?? calls.begin(rows.add(group, { kind: "branch", title, status: "running" }), branchId);
+      return (
+        branch ?? calls.begin(this.addRow(group, event, { kind: "branch", status: "running" }), branchId)
+      );
     }
     if (event.kind.startsWith("parallel_branch")) {
       if (branch && event.kind.endsWith("_completed")) calls.end(branch, "done");
