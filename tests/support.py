@@ -127,3 +127,8 @@ def compiled(fixture):
     program = project(fixture).program
     assert program.errors == []
     return json.loads(program_text(program))
+
+
+def printed(file):
+    """A file's text as the leaves of its trees have it."""
+    return "".join(leaf.prefix + leaf.text for chunk in file.chunks for leaf in chunk.leaves)

@@ -23,14 +23,15 @@ class Columns:
     def offset(self, file: SourceFile, position: types.Position) -> int:
         """Converts a position, clamping its column to the line's end or to the start of a character."""
         start, line = file.line(position.line)
-        if position.line == 0 and _has_bom(file):
+        # An editor that sends a byte order mark counts it as a character.
+        if position.line == 0 and file.start:
             start, line = 0, BYTE_ORDER_MARK + line
         ends = range(start + 1, start + min(len(line), position.character) + 1)
         return start + bisect_right(ends, position.character, key=lambda end: self._between(file, start, end))
 
     def position(self, file: SourceFile, offset: int) -> types.Position:
         line, start = file.line_start(offset)
-        if line == 0 and _has_bom(file):
+        if line == 0 and file.start:
             start = 0
         return types.Position(line, self._between(file, start, min(offset, file.offsets[-1])))
 
@@ -52,8 +53,3 @@ class Columns:
             self._widths[file] = list(accumulate(map(self.width, pieces), initial=0))
         piece, rest = divmod(offset, _STRIDE)
         return self._widths[file][piece] + self.width(text[offset - rest : offset])
-
-
-def _has_bom(file: SourceFile) -> bool:
-    """Whether the file has a byte order mark. An editor that sends one counts it as a character."""
-    return file.chunks[0].text == BYTE_ORDER_MARK

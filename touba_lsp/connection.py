@@ -48,7 +48,7 @@ class Connection(LanguageServer):
 
     def current_view(self, document: types.TextDocumentIdentifier) -> View | None:
         """Returns a view of a source or JSON file, after a quick check for changes on disk."""
-        self.watch.look_if_cheap()
+        self.watch.refresh_if_cheap()
         return self.view(document.uri)
 
     def source_view(self, document: types.TextDocumentIdentifier) -> View | None:

@@ -18,6 +18,7 @@ from touba_lsp.documents import View
 if TYPE_CHECKING:
     from touba_core.ide.card import Card
     from touba_core.ide.document_structure import Kind
+    from touba_core.ide.goto_definition import DefinitionLink
 
 LEGEND = types.SemanticTokensLegend(get_args(TokenType), get_args(Modifier))
 
@@ -84,7 +85,16 @@ def symbol_kind(ls: Connection, kind: Kind, *, in_workspace: bool = False) -> Sy
 
 FILE_START = types.Range(types.Position(0, 0), types.Position(0, 0))
 
+Targets = list[types.Location] | list[types.LocationLink]
 _DocumentChange = types.TextDocumentEdit | types.CreateFile | types.RenameFile
+
+
+def locations(ls: Connection, view: View, link: DefinitionLink, request: str) -> Targets:
+    target = view.location(link.target)
+    if ls.client_supports(f"text_document.{request}.link_support"):
+        # The origin lets the editor underline the whole of a qualified name.
+        return [types.LocationLink(target.uri, target.range, target.range, view.range(link.origin))]
+    return [target]
 
 
 def text_edits(view: View, edits: Iterable[Edit]) -> list[types.TextEdit]:

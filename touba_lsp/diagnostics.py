@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from concurrent.futures import Future
 from itertools import count
 from pathlib import Path
@@ -29,12 +29,14 @@ from touba_core.ide.host.json_files import host_file
 from touba_core.ide.semantic_tokens import enums_of
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program, Report
+from touba_core.project.snapshot import Snapshot
+from touba_core.runner.hosting.host import FileVersions, RunKey, are_current
 from touba_lsp import gc_tuning
 from touba_lsp.connection import Connection
 from touba_lsp.conversions import diagnostic_of
 from touba_lsp.documents import Document, View
-from touba_lsp.running.runtime_diagnostics import RuntimeDiagnostics
 
+RUN_SOURCE = "touba run"
 _EMPTY_RESULT_ID = "none"
 _PAUSE_SECONDS = 0.25
 # A message that arrives meanwhile waits this long, and for the step that has begun.
@@ -64,11 +66,55 @@ class _Published(NamedTuple):
 _EMPTY = _Published([], _EMPTY_RESULT_ID)
 
 
+class RuntimeDiagnostic(NamedTuple):
+    """A diagnostic that comes from a run and not from the checker. It lasts until the next edit."""
+
+    path: Path
+    diagnostic: types.Diagnostic
+    # The files that it rests on, as they were.
+    versions: FileVersions
+    # The failed run, if a retry in any process could undo the failure.
+    retryable_run: RunKey | None = None
+
+
+class RuntimeDiagnostics:
+    """At most one diagnostic for each source that was run, and for each form file."""
+
+    def __init__(self) -> None:
+        self._by_owner: dict[Path, RuntimeDiagnostic] = {}
+
+    def put(self, owner: Path, found: RuntimeDiagnostic | None) -> bool:
+        """Sets or clears a file's diagnostic. Like the `drop_` methods, it returns whether any changed."""
+        earlier = self._by_owner.pop(owner, None)
+        if found:
+            self._by_owner[owner] = found
+        return bool(earlier or found)
+
+    def drop_outdated(self, snapshot: Snapshot) -> bool:
+        """Drops those whose files have been edited. An undo does not bring them back."""
+        return self._keep(lambda one: are_current(snapshot, one.versions))
+
+    def drop_retried(self, root: Path, still_failed: Set[str]) -> bool:
+        """Drops those of a project's failed runs that have since been retried or given up."""
+        return self._keep(
+            lambda one: not (run := one.retryable_run) or run[0] != root or run[1] in still_failed
+        )
+
+    def of(self, snapshot: Snapshot, path: Path) -> list[types.Diagnostic]:
+        here = (one for one in self._by_owner.values() if one.path == path)
+        return [one.diagnostic for one in here if are_current(snapshot, one.versions)]
+
+    def _keep(self, is_kept: Callable[[RuntimeDiagnostic], bool]) -> bool:
+        count = len(self._by_owner)
+        self._by_owner = {owner: one for owner, one in self._by_owner.items() if is_kept(one)}
+        return len(self._by_owner) < count
+
+
 class Delivery:
     """Keeps the diagnostics that the client has, and pushes changes or tells it to pull them."""
 
-    def __init__(self, connection: Connection, marks: RuntimeDiagnostics) -> None:
-        self._marks = marks
+    def __init__(self, connection: Connection, runtime: RuntimeDiagnostics) -> None:
+        self._runtime = runtime
         self._connection = connection
         self.is_pulled = False
         # By URI: what the client has, or has been told to fetch.
@@ -86,10 +132,10 @@ class Delivery:
         """Stores a file's diagnostics, and returns whether they have changed."""
         last = self._published.get(view.uri, _EMPTY)
         paths = {related.span.path for report in reports for related in report.related}
-        marked = self._marks.of(view.snapshot, view.path)
-        inputs = reports, marked, [view.snapshot.source(path) for path in (view.path, *sorted(paths))]
+        of_runs = self._runtime.of(view.snapshot, view.path)
+        inputs = reports, of_runs, [view.snapshot.source(path) for path in (view.path, *sorted(paths))]
         is_same = inputs == last.inputs
-        items = last.items if is_same else [*marked, *(diagnostic_of(view, report) for report in reports)]
+        items = last.items if is_same else [*of_runs, *(diagnostic_of(view, report) for report in reports)]
         has_changed = items != last.items
         result_id = (next(self._result_ids) if items else _EMPTY_RESULT_ID) if has_changed else last.result_id
         if items or version is not None or view.uri in self._published:
@@ -205,7 +251,7 @@ class WorkProgress:
 
 class _Checked(NamedTuple):
     uri: str
-    survey: ClosedFileCheck
+    check: ClosedFileCheck
 
 
 class Sweep:
@@ -298,7 +344,7 @@ class Sweep:
     def _check_closed(self, path: Path) -> Steps[None]:
         view, last = self._connection.documents.view_of(path), self._checked.get(path)
         yield from self._prepare(path)
-        found = yield from checking_closed_file(view.snapshot, path, last and last.survey)
+        found = yield from checking_closed_file(view.snapshot, path, last and last.check)
         if last and (found is None or last.uri != view.uri):
             self._delivery.clear(self._checked.pop(path).uri)
         if found:
@@ -312,14 +358,14 @@ def _is_fully_checked(view: View) -> bool:
 
 
 class Diagnostics:
-    """Schedules the checks that watch_editor each change to a document or to the disk."""
+    """Schedules the checks that follow each change to a document or to the disk."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.on_change: Callable[[], None] = lambda: None
         self.authority_warnings: Callable[[View], list[Report]] = lambda view: []
-        self.marks = RuntimeDiagnostics()
-        self.delivery = Delivery(connection, self.marks)
+        self.runtime = RuntimeDiagnostics()
+        self.delivery = Delivery(connection, self.runtime)
         self.sweep = Sweep(connection, self.delivery, self._recheck)
         self._refresh = Refresh(connection)
         self._to_recheck: dict[Document, None] = {}
@@ -336,7 +382,7 @@ class Diagnostics:
 
     def edited(self, document: Document) -> None:
         """Checks the edited document at once, and the other open ones between the next messages."""
-        self.marks.drop_outdated(self._connection.documents.snapshot)
+        self.runtime.drop_outdated(self._connection.documents.snapshot)
         try:
             if not self._was_slow:
                 self._check_edited(document)
@@ -354,7 +400,7 @@ class Diagnostics:
         self.delivery.clear(document.uri, always_push=not is_json(document.path))
         self.recheck_all()
 
-    def marked(self, path: Path) -> None:
+    def runtime_changed(self, path: Path) -> None:
         """Publishes a file's changed runtime diagnostics. An open file gets them before the run's reply."""
         for document in self._connection.documents:
             if document.path == path:
@@ -364,7 +410,7 @@ class Diagnostics:
         self.recheck_all()
 
     def recheck_all(self) -> None:
-        self.marks.drop_outdated(self._connection.documents.snapshot)
+        self.runtime.drop_outdated(self._connection.documents.snapshot)
         self.sweep.start_after_pause()
         self.on_change()
         self._recheck_sources()
@@ -380,7 +426,7 @@ class Diagnostics:
             return []
         if document is None:
             checked = (diagnostic_of(view, report) for report in self._reports(view))
-            return [*self.marks.of(view.snapshot, view.path), *checked]
+            return [*self.runtime.of(view.snapshot, view.path), *checked]
         if _is_fully_checked(view) or not self.delivery.has(view.uri, document.version):
             self.delivery.store(view, self._reports(view), document.version)
         return self.delivery.items(view.uri)

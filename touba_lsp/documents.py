@@ -200,19 +200,19 @@ class DiskWatch:
         self._workspace = workspace
         self.on_change: Callable[[], None] = lambda: None
 
-    def look(self, reported_uris: Iterable[str] = ()) -> None:
+    def refresh(self, reported_uris: Iterable[str] = ()) -> None:
         reported = [real_path(path) for path in map(path_of, reported_uris) if path.is_absolute()]
         if self._workspace.refresh(reported):
             self.on_change()
 
-    def look_if_cheap(self) -> None:
+    def refresh_if_cheap(self) -> None:
         if len(self._workspace.snapshot.files.disk) <= _FEW_PATHS:
-            self.look()
+            self.refresh()
 
     def poll(self) -> None:
         started = time.monotonic()
         try:
-            self.look()
+            self.refresh()
         finally:
             pause = max(_MIN_PAUSE_SECONDS, (time.monotonic() - started) / _BUSY_SHARE)
             asyncio.get_running_loop().call_later(pause, self.poll)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable
-from functools import cache
-from typing import get_args
+from functools import cache, partial
+from typing import Any, get_args
 
 from lsprotocol import types
 
 from touba_core.ide.edits import ActionKind
 from touba_lsp import previews
 from touba_lsp.conversions import LEGEND
+from touba_lsp.documents import View
 from touba_lsp.handlers import lifecycle
 from touba_lsp.running import command_table
 from touba_lsp.server import ToubaServer
@@ -28,6 +29,20 @@ def _lazy(name: str) -> Handler:
         return _imported(f"touba_lsp.{name}")(ls, *arguments)
 
     return handler
+
+
+def _in_file(name: str, view_of: Callable[..., View | None] = ToubaServer.current_view) -> Handler:
+    """Returns a lazy handler that also gets a view of the request's document. With none, it answers null."""
+    handle = _lazy(name)
+
+    def handler(ls: ToubaServer, params: Any) -> object:
+        view = view_of(ls, params.text_document)
+        return view and handle(ls, view, params)
+
+    return handler
+
+
+_in_source = partial(_in_file, view_of=ToubaServer.source_view)
 
 
 def _files(*patterns: tuple[str, types.FileOperationPatternKind | None]) -> object:
@@ -51,36 +66,36 @@ _HANDLERS: dict[str, Handler] = {
     types.WORKSPACE_DID_DELETE_FILES: lifecycle.disk_may_have_changed,
     types.WORKSPACE_DID_RENAME_FILES: lifecycle.disk_may_have_changed,
     types.TEXT_DOCUMENT_CODE_ACTION: _lazy("handlers.actions:code_actions"),
-    types.TEXT_DOCUMENT_COMPLETION: _lazy("handlers.completion:complete"),
+    types.TEXT_DOCUMENT_COMPLETION: _in_file("handlers.completion:complete"),
     types.COMPLETION_ITEM_RESOLVE: _lazy("handlers.completion:resolve"),
-    types.TEXT_DOCUMENT_FORMATTING: _lazy("handlers.formatting:format_document"),
-    types.TEXT_DOCUMENT_RANGE_FORMATTING: _lazy("handlers.formatting:format_range"),
-    types.TEXT_DOCUMENT_RANGES_FORMATTING: _lazy("handlers.formatting:format_ranges"),
-    types.TEXT_DOCUMENT_ON_TYPE_FORMATTING: _lazy("handlers.formatting:format_on_type"),
-    types.TEXT_DOCUMENT_SIGNATURE_HELP: _lazy("handlers.hints:signature_help"),
+    types.TEXT_DOCUMENT_FORMATTING: _in_source("handlers.formatting:format_document"),
+    types.TEXT_DOCUMENT_RANGE_FORMATTING: _in_source("handlers.formatting:format_range"),
+    types.TEXT_DOCUMENT_RANGES_FORMATTING: _in_source("handlers.formatting:format_ranges"),
+    types.TEXT_DOCUMENT_ON_TYPE_FORMATTING: _in_source("handlers.formatting:format_on_type"),
+    types.TEXT_DOCUMENT_SIGNATURE_HELP: _in_source("handlers.hints:signature_help"),
     types.TEXT_DOCUMENT_INLAY_HINT: _lazy("handlers.hints:inlay_hints"),
-    types.TEXT_DOCUMENT_INLINE_VALUE: _lazy("handlers.inline_values:inline_values"),
+    types.TEXT_DOCUMENT_INLINE_VALUE: _lazy("handlers.hints:inline_values"),
     types.TEXT_DOCUMENT_CODE_LENS: _lazy("handlers.lenses:code_lenses"),
-    types.TEXT_DOCUMENT_HOVER: _lazy("handlers.hover:hover"),
-    types.TEXT_DOCUMENT_DEFINITION: _lazy("handlers.hover:definition"),
-    types.TEXT_DOCUMENT_IMPLEMENTATION: _lazy("handlers.hover:implementation"),
-    types.TEXT_DOCUMENT_REFERENCES: _lazy("handlers.navigation:find_references"),
-    types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT: _lazy("handlers.navigation:highlight"),
-    types.TEXT_DOCUMENT_TYPE_DEFINITION: _lazy("handlers.navigation:go_to_type"),
+    types.TEXT_DOCUMENT_HOVER: _in_file("handlers.hover:hover"),
+    types.TEXT_DOCUMENT_DEFINITION: _in_file("handlers.hover:definition"),
+    types.TEXT_DOCUMENT_IMPLEMENTATION: _in_file("handlers.hover:implementation"),
+    types.TEXT_DOCUMENT_REFERENCES: _in_file("handlers.navigation:find_references"),
+    types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT: _in_file("handlers.navigation:highlight"),
+    types.TEXT_DOCUMENT_TYPE_DEFINITION: _in_file("handlers.navigation:go_to_type"),
     types.WORKSPACE_SYMBOL: _lazy("handlers.navigation:find_symbols"),
-    types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY: _lazy("handlers.navigation:prepare_calls"),
+    types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY: _in_file("handlers.navigation:prepare_calls"),
     types.CALL_HIERARCHY_INCOMING_CALLS: _lazy("handlers.navigation:incoming_calls"),
     types.CALL_HIERARCHY_OUTGOING_CALLS: _lazy("handlers.navigation:outgoing_calls"),
     types.TEXT_DOCUMENT_PREPARE_RENAME: _lazy("handlers.rename:prepare_rename"),
     types.TEXT_DOCUMENT_RENAME: _lazy("handlers.rename:rename"),
     types.WORKSPACE_WILL_RENAME_FILES: _lazy("handlers.rename:will_rename_files"),
-    types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: _lazy("handlers.structure:document_symbols"),
-    types.TEXT_DOCUMENT_FOLDING_RANGE: _lazy("handlers.structure:folding_ranges"),
-    types.TEXT_DOCUMENT_SELECTION_RANGE: _lazy("handlers.structure:selection_ranges"),
-    types.TEXT_DOCUMENT_DOCUMENT_LINK: _lazy("handlers.structure:document_links"),
-    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: _lazy("handlers.semantic_tokens:full"),
-    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL_DELTA: _lazy("handlers.semantic_tokens:delta"),
-    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE: _lazy("handlers.semantic_tokens:in_range"),
+    types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: _in_source("handlers.structure:document_symbols"),
+    types.TEXT_DOCUMENT_FOLDING_RANGE: _in_source("handlers.structure:folding_ranges"),
+    types.TEXT_DOCUMENT_SELECTION_RANGE: _in_source("handlers.structure:selection_ranges"),
+    types.TEXT_DOCUMENT_DOCUMENT_LINK: _in_source("handlers.structure:document_links"),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL: _in_source("handlers.semantic_tokens:full"),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL_DELTA: _in_source("handlers.semantic_tokens:delta"),
+    types.TEXT_DOCUMENT_SEMANTIC_TOKENS_RANGE: _in_source("handlers.semantic_tokens:in_range"),
 }
 
 _FILE, _FOLDER = types.FileOperationPatternKind.File, types.FileOperationPatternKind.Folder

@@ -85,7 +85,7 @@ class Previews:
 
 
 def view_for(connection: Connection, uri: str) -> View:
-    connection.watch.look()
+    connection.watch.refresh()
     view = connection.view(uri)
     if view is None:
         raise JsonRpcInvalidParams(f"{uri} is not open, and cannot be read as a UTF-8 text file.")
@@ -108,8 +108,8 @@ def _parsed(arguments: tuple[object, ...]) -> tuple[str, types.Position | None, 
 
 def preview_command(view: View, at: types.Position) -> types.Command | None:
     """Returns the preview command for the declaration or the `module` line at this position."""
-    offer = preview_target_at(view.snapshot, *view.at(at))
-    if offer is None:
+    target = preview_target_at(view.snapshot, *view.at(at))
+    if target is None:
         return None
-    title = f"Preview AIR of {offer.declaration.name if offer.declaration else 'the program'}"
-    return command(title, view.uri, view.range(offer.span).start if offer.declaration else None)
+    title = f"Preview AIR of {target.declaration.name if target.declaration else 'the program'}"
+    return command(title, view.uri, view.range(target.span).start if target.declaration else None)

@@ -9,7 +9,7 @@ from touba_lsp.connection import Connection
 from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.previews import Previews
 from touba_lsp.reviews import Reviews
-from touba_lsp.running.state import Runs
+from touba_lsp.running.state import ServerRuns
 from touba_lsp.settings import EditorSettings
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class ToubaServer(Connection):
         self.diagnostics = Diagnostics(self)
         self.previews = Previews(self)
         self.settings = EditorSettings()
-        self.runs = Runs(self, self.diagnostics, self.settings)
+        self.runs = ServerRuns(self, self.diagnostics, self.settings)
         self.reviews = Reviews(self, self.diagnostics, self.settings)
 
         self.watch.on_change = self.diagnostics.recheck_all

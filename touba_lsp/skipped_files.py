@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from touba_core.base.printable import visible
 from touba_core.ide.diagnostics import workspace_roots
-from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
+from touba_core.manifest.file_kinds import has_touba_name
 from touba_core.project.disk import Unreadable, is_json
 from touba_lsp.server import ToubaServer
 
@@ -48,10 +48,12 @@ class SkippedFiles:
 
     def _warn_of_unreadable(self, roots: list[Path]) -> None:
         files = self._server.documents.snapshot.files
+        # Other JSON is read only to find out what kind it is.
         faults = {
             fault
             for fault in files.disk.faults()
-            if _may_be_ours(fault.path) and any(map(fault.path.is_relative_to, roots))
+            if (not is_json(fault.path) or has_touba_name(fault.path.name))
+            and any(map(fault.path.is_relative_to, roots))
         }
         # An open file is checked as the editor has read it.
         faults -= {fault for fault in faults - self._unreadable if fault.path in files.buffers}
@@ -63,8 +65,3 @@ class SkippedFiles:
 
     def _warn(self, text: str) -> None:
         self._server.show_message(types.MessageType.Warning, visible(text))
-
-
-def _may_be_ours(path: Path) -> bool:
-    """Whether the name is that of a Touba file. Other JSON is read only to find out what kind it is."""
-    return not is_json(path) or path.name.startswith("touba.") or path.name.endswith(SCENARIO_SUFFIX)

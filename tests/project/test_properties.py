@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, note
 from hypothesis import strategies as st
 
-from tests.support import ROOT
+from tests.support import ROOT, printed
 from tests.syntax.editing import LIBRARY, PROGRAMS, random_edit, seeded
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import parse
@@ -67,7 +67,7 @@ def check_prefixes(workspace, path, text, lengths):
     for length in lengths:
         file = parse(text[:length], workspace.snapshot.files.buffers.get(path))
         workspace.set_buffer(path, file)
-        assert file.printed() == text[:length]
+        assert printed(file) == text[:length]
         assert all(report.message for report in reports(workspace.snapshot, path))
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support import project
+from tests.support import printed, project
 from touba_core.syntax import source_file
 from touba_core.syntax.limits import MAX_NODES
 from touba_core.syntax.source_file import parse
@@ -176,7 +176,7 @@ def test_a_wide_list_is_not_deep():
 def test_a_file_with_too_many_nodes_keeps_its_text_and_has_one_error():
     text = f"module app\n{giving('[' + '1,' * (MAX_NODES // 2) + '1]')}"
     assert errors(text) == TOO_COMPLEX
-    assert parse(text).printed() == text
+    assert printed(parse(text)) == text
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_NODES", 30), ("MAX_CHARACTERS", 80), ("MAX_LINES", 5)])
@@ -185,6 +185,6 @@ def test_edits_take_a_file_past_a_size_limit_and_back(monkeypatch, limit, value)
     small, more = "module app\nmemory Kept\n", "".join(f"memory Extra{n}\n" for n in range(10))
     grown = parse(small).edited(len(small), len(small), more)
     assert grown.is_refused
-    assert grown.printed() == small + more
+    assert printed(grown) == small + more
     shrunk = grown.edited(len(small), len(small + more), "")
     assert [chunk.text for chunk in shrunk.chunks if chunk.item] == ["module app\n", "memory Kept\n"]

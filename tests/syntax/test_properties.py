@@ -3,6 +3,7 @@ import re
 from hypothesis import example, given, note
 from hypothesis import strategies as st
 
+from tests.support import printed
 from tests.syntax.editing import FRAGMENTS, PROGRAMS, random_edit, seeded, shape
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import parse
@@ -13,7 +14,7 @@ programs = st.sampled_from(list(PROGRAMS)).map(PROGRAMS.get)
 
 def check_lossless(text):
     file = parse(text)
-    assert file.printed() == file.text == text
+    assert printed(file) == file.text == text
     for chunk in file.chunks:
         for leaf in chunk.leaves:
             assert not chunk.item or chunk.text[leaf.start : leaf.end] == leaf.text

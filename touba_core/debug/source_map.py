@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import assert_never
 
@@ -55,7 +55,7 @@ class SourceMap:
         self.program = program
         self._modules = {module.path: module for module in program.modules.values()}
         self._edits = {path: LineMap(module) for path, module in self._modules.items()}
-        self._indexes: dict[Module, ByteIndex] = {}
+        self._index_of = cache(ByteIndex)
         # By the ref of a declaration, and then by where each starts in its file.
         self._spots: dict[str, dict[int, Spot]] = {}
         self._by_node: dict[str, Spot | None] = {}
@@ -118,9 +118,7 @@ class SourceMap:
         assert frame.node is not None
         assert frame.node.source_ref is not None
         module = self.declaration(frame.ref).module
-        if module not in self._indexes:
-            self._indexes[module] = ByteIndex(module.file)
-        return self._indexes[module].offset(frame.node.source_ref.start_byte)
+        return self._index_of(module.file).offset(frame.node.source_ref.start_byte)
 
     def _spots_of(self, written: str) -> dict[int, Spot]:
         if written not in self._spots:

@@ -118,11 +118,13 @@ def air_text(program: Program, ref: Ref | None) -> str | None:
 
 
 def declared_at(program: Program, offset: int) -> Ref | None:
-    return _declared_by(_item_near(program.entry, offset))
+    item = _item_near(program.entry, offset)
+    return item and item.ref
 
 
 def declared_as(program: Program, name: str) -> Ref | None:
-    return _declared_by(program.entry.declaration(name))
+    item = program.entry.declaration(name)
+    return item and item.ref
 
 
 def extent_of(program: Program, name: str) -> FileSpan | None:
@@ -133,7 +135,11 @@ def extent_of(program: Program, name: str) -> FileSpan | None:
 
 def preview_target_at(snapshot: Snapshot, path: Path, offset: int) -> PreviewTarget | None:
     item = _item_near(snapshot.program(path).entry, offset)
-    return item and _offer(item)
+    if item and isinstance(item.node, tree.ModuleLine):
+        return PreviewTarget(item.span(item.node.name), None)
+    if item and isinstance(item.node, tree.Declaration) and item.node.name.text:
+        return PreviewTarget(item.span(item.node.name), item.ref)
+    return None
 
 
 def _item_near(module: Module, offset: int) -> Item | None:
@@ -141,16 +147,3 @@ def _item_near(module: Module, offset: int) -> Item | None:
     item = module.item_at(offset)
     is_past = item and offset >= item.offset + len(item.chunk.text) and item.chunk.text.endswith("\n")
     return None if is_past else item
-
-
-def _offer(item: Item) -> PreviewTarget | None:
-    if isinstance(item.node, tree.ModuleLine):
-        return PreviewTarget(item.span(item.node.name), None)
-    if isinstance(item.node, tree.Declaration) and item.node.name.text:
-        return PreviewTarget(item.span(item.node.name), _declared_by(item))
-    return None
-
-
-def _declared_by(item: Item | None) -> Ref | None:
-    symbol = item.symbol if item else None
-    return symbol.ref if symbol and symbol.ref.name else None

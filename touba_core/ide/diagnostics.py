@@ -20,7 +20,7 @@ from touba_core.project.snapshot import Snapshot
 MAX_SHOWN = 1000
 _MAX_RELATED = 10
 
-_SURVEYED = CHECKED | {"scenario", "package"}
+_CHECKED_WHEN_CLOSED = CHECKED | {"scenario", "package"}
 
 
 def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
@@ -115,12 +115,14 @@ def workspace_roots(snapshot: Snapshot, folders: list[Path]) -> list[Path]:
 
 
 def workspace_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
-    """The sources under the surveyed roots, and then their projects' JSON files."""
+    """The sources under the workspace's roots, and then their projects' JSON files."""
     sources = files_under(snapshot, workspace_roots(snapshot, folders)).paths
     yield from sources
     one_in_each_folder = {source.parent: source for source in sources}.values()
     for source in {project_root(snapshot, source): source for source in one_in_each_folder}.values():
-        yield from (found.path for found in host_files(snapshot, source) if found.kind in _SURVEYED)
+        yield from (
+            found.path for found in host_files(snapshot, source) if found.kind in _CHECKED_WHEN_CLOSED
+        )
 
 
 def checking_closed_file(

@@ -18,7 +18,7 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.permissions import caller_name_in
 from touba_core.semantics.vocabulary import import_word
 from touba_core.syntax import tree
-from touba_core.syntax.source_file import BYTE_ORDER_MARK, SourceFile
+from touba_core.syntax.source_file import SourceFile
 
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
 _WIDENS = " (widens authority)"
@@ -142,11 +142,6 @@ def after_line(snapshot: Snapshot, item: Item, offset: int, lines: str) -> Edit:
     return insertion(snapshot, item.path, start + len(line), f"\n{lines}")
 
 
-def add_import(snapshot: Snapshot, module: Module, ref: Ref) -> Edit:
-    (edit,) = add_imports(snapshot, module, [ref])
-    return edit
-
-
 def add_imports(snapshot: Snapshot, module: Module, refs: Iterable[Ref]) -> list[Edit]:
     """Imports each ref on a line for the same kind and module, or else after the last import."""
     outline = module.scope.outline
@@ -166,7 +161,7 @@ def add_imports(snapshot: Snapshot, module: Module, refs: Iterable[Ref]) -> list
     text = "\n".join(import_lines(others))
     above = max(outline.imports or outline.module_lines, default=None)
     if above is None:
-        return [*edits, insertion(snapshot, module.path, start_of_text(module.file), f"{text}\n")]
+        return [*edits, insertion(snapshot, module.path, module.file.start, f"{text}\n")]
     item = module.item(above)
     return [*edits, after_line(snapshot, item, item.node.end, text if outline.imports else f"\n{text}")]
 
@@ -203,7 +198,3 @@ def indent_step(item: Item) -> str:
     """One level of the item's own indentation. Among lines indented by tabs, spaces would be an error."""
     found = _FIRST_INDENT.search(item.chunk.text) if item.chunk.damage.layout else None
     return found[1] if found else INDENT
-
-
-def start_of_text(file: SourceFile) -> int:
-    return len(BYTE_ORDER_MARK) if file.chunks[0].text == BYTE_ORDER_MARK else 0

@@ -303,7 +303,10 @@ def _signature(item: Item, node: tree.Callable) -> list[str]:
 
 def _authority(item: Item, node: tree.Callable, symbol: Symbol) -> Iterator[str]:
     if node.kind == "agent":
-        yield from _callers(symbol.ref, symbol.callers)
+        names = _listed(
+            f"{one.kind} {caller_name_in(one, symbol.ref.module)}" for one in sorted(symbol.callers)
+        )
+        yield f"Callable by: {names or 'nobody, since it has no `callable_by` line'}"
     yield from _fact("Requires", (word.text for line in node.every(tree.Requires) for word in line.labels))
     yield from _fact("Secrets", (word.text for line in node.every(tree.Secrets) for word in line.handles))
     yield from _fact("Uses", (line.name.text for line in node.every(tree.Uses)))
@@ -313,11 +316,6 @@ def _authority(item: Item, node: tree.Callable, symbol: Symbol) -> Iterator[str]
             _written(item, line).removeprefix("with").strip() for line in clause.approval.every(tree.With)
         )
         yield f"Approval: a person must approve each call{policy and f', with {policy}'}"
-
-
-def _callers(agent: Ref, callers: Iterable[Ref]) -> Iterator[str]:
-    names = _listed(f"{caller.kind} {caller_name_in(caller, agent.module)}" for caller in sorted(callers))
-    yield f"Callable by: {names or 'nobody, since it has no `callable_by` line'}"
 
 
 def _fact(label: str, values: Iterable[str]) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from touba_core.base.spans import FileOffset, FileSpan
@@ -22,21 +21,14 @@ class TypeHint(NamedTuple):
 
 
 def type_hints(snapshot: Snapshot, span: FileSpan) -> list[TypeHint]:
-    program = snapshot.program(span.path)
-    return [
-        TypeHint(FileOffset(span.path, end), of_type, of_type.innermost and program.locate(of_type.innermost))
-        for end, of_type in sorted(_unwritten(snapshot, span))
-        if span.start <= end <= span.end
-    ]
-
-
-def _unwritten(snapshot: Snapshot, span: FileSpan) -> Iterator[tuple[int, Type]]:
-    module = snapshot.program(span.path).entry
-    file = module.file
+    program, hints = snapshot.program(span.path), []
+    file = program.entry.file
     for index in range(file.index_at(span.start), file.index_at(span.end) + 1):
-        facts = module.declarations.get(file.chunks[index])
+        facts = program.entry.declarations.get(file.chunks[index])
         for name, local in facts.meanings.items() if facts else ():
-            if not isinstance(local, Local) or local.name is not name:
+            if not isinstance(local, Local) or local.name is not name or local.origin in _WRITTEN:
                 continue
-            if local.origin not in _WRITTEN and local.type is not UNKNOWN:
-                yield file.offsets[index] + name.end, local.type
+            end, ref = file.offsets[index] + name.end, local.type.innermost
+            if span.start <= end <= span.end and local.type is not UNKNOWN:
+                hints.append(TypeHint(FileOffset(span.path, end), local.type, ref and program.locate(ref)))
+    return sorted(hints, key=lambda hint: hint.at)

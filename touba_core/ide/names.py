@@ -15,13 +15,12 @@ from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Meaning, ModuleName
-from touba_core.semantics.outline import kind_of
 
 _MODULE_REF = re.compile(rf"\bmodule:({MODULE_PATTERN})", re.ASCII)
 _DOTTED_REF = re.compile(rf"(?<![\w.])({MODULE_PATTERN})\.([A-Z]\w*+)", re.ASCII)
 _ESCAPE = re.compile(r"\\.")
 # A ref is searched for within this many characters of the cursor, however long the line.
-_MAX_DISTANCE = 500
+MAX_DISTANCE = 500
 
 
 class ResolvedName(NamedTuple):
@@ -69,8 +68,8 @@ def matches_at(
     file = snapshot.source(at.path)
     line_start, line = file.line(file.line_at(at.offset)[0])
     column = at.offset - line_start
-    start = max(column - _MAX_DISTANCE, 0)
-    text, base = _ESCAPE.sub("  ", line[start : column + _MAX_DISTANCE]), line_start + start
+    start = max(column - MAX_DISTANCE, 0)
+    text, base = _ESCAPE.sub("  ", line[start : column + MAX_DISTANCE]), line_start + start
     for found in (found for pattern in patterns for found in pattern.finditer(text)):
         if found.start() <= column - start <= found.end():
             yield FileSpan(at.path, base + found.start(), base + found.end()), found
@@ -82,8 +81,8 @@ def _meaning(snapshot: Snapshot, program: Program, found: re.Match[str]) -> Mean
     outline = snapshot.find_outline(program, found[1])
     if found.re is _MODULE_REF:
         return ModuleName(found[1]) if outline else None
-    declared = outline.declarations.get(found[2]) if outline else None
-    return Ref(kind_of(declared[1]), found[1], found[2]) if declared else None
+    kind = outline.kind(found[2]) if outline else None
+    return Ref(kind, found[1], found[2]) if kind else None
 
 
 def declaring_item(snapshot: Snapshot, name: ResolvedName, declared: Ref | Member) -> Item | None:

@@ -16,7 +16,7 @@ from touba_core.ide.host.trace_navigation import statement_of
 from touba_core.manifest import json_values
 from touba_core.manifest.json_tree import JsonNode, parse_json
 from touba_core.manifest.json_values import string_at
-from touba_core.project.program import Program, locate_in
+from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.review.markdown import inline, literal
 from touba_core.semantics.literals import safe_integer
@@ -46,9 +46,7 @@ def event_hover_at(snapshot: Snapshot, at: FileOffset) -> EventHover | None:
     if file is None or file.kind != "trace" or file.root is None:
         return None
     here = file.root.at(at.offset)
-    event: JsonNode | None = here
-    while event and not (event.get("sequence_index") and event.get("kind")):
-        event = event.parent
+    event = next((node for node in here.ancestors() if node.get("sequence_index") and node.get("kind")), None)
     kind = event and event.get("kind")
     if event is None or kind is None:
         return None
@@ -60,10 +58,7 @@ def event_hover_at(snapshot: Snapshot, at: FileOffset) -> EventHover | None:
 
 
 def _explanation(event: JsonNode, facts: object) -> Explanation | None:
-    kind, status = (
-        string_at(facts, "kind") or "",
-        string_at(facts, "payload", "status") or "",
-    )
+    kind, status = string_at(facts, "kind") or "", string_at(facts, "payload", "status") or ""
     code = string_at(facts, "payload", "runtime_error_code")
     is_ending = kind == "admission_refused" or (kind, status) == ("run_completed", "failure")
     if not (is_ending or code or _REFUSAL.search(f"{kind} {status}")):
@@ -79,10 +74,8 @@ def _explanation(event: JsonNode, facts: object) -> Explanation | None:
         return explain({"events": events[: index + 1] if kind == "run_completed" else [facts]})
     failures = [n for n, other in enumerate(events) if string_at(other, "kind") == "failure_detected"]
     # A refusal comes before the failure that it causes, and a summary such as a failed join after it.
-    later, earlier = (
-        [n for n in failures if n >= index],
-        [n for n in reversed(failures) if n < index and code],
-    )
+    later = [n for n in failures if n >= index]
+    earlier = [n for n in reversed(failures) if n < index and code]
     for n in (*later, *earlier):
         if code in (None, string_at(events[n], "payload", "runtime_error_code")):
             return explain_event({"events": events}, n)
@@ -132,8 +125,7 @@ class FailureLocator:
 
     def declaration(self, written: str) -> FileSpan | None:
         ref = Ref.parse(written)
-        item = ref and self._program.declaration(ref)
-        return locate_in(item, ref) if item and ref else None
+        return ref and self._program.locate(ref)
 
     def of(self, air_ref: object, entry: str) -> StatementPlace:
         """Finds the statement that an `air_ref` names. With none, it finds the name of the entry."""

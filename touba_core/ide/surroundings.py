@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from touba_core.project.module import Item, Module
+from touba_core.syntax.chunk import code_lines
 from touba_core.syntax.lexer import INDENT_WIDTH
 
 # The texts of a line's tokens.
@@ -48,7 +49,7 @@ class LineContext(NamedTuple):
 
 
 def surroundings(module: Module, line_start: int, indent: str) -> LineContext:
-    item, width = _item_from(module, line_start), _width(indent)
+    item, width = _item_from(module, line_start), len(indent.expandtabs(INDENT_WIDTH))
     lines = list(_lines(item)) if item else []
     above = [line for line in lines if line.start < line_start]
     below = [line for line in lines if line.start > line_start]
@@ -78,22 +79,11 @@ def _item_from(module: Module, offset: int) -> Item | None:
 
 
 def _lines(item: Item) -> Iterator[_IndentedLine]:
-    line = None
-    for leaf in item.chunk.leaves:
-        if leaf.kind != "newline":
-            if line is None:
-                indent = leaf.prefix.rpartition("\n")[2]
-                line = _IndentedLine(item.offset + leaf.start - len(indent), _width(indent), [])
-            line.words.append(leaf.text)
-        elif line:
-            yield line
-            line = None
+    for line in code_lines(item.chunk):
+        start = item.offset + line.tokens[0].start - len(line.indent)
+        yield _IndentedLine(start, line.width, [token.text for token in line.tokens[:-1]])
 
 
 def _level_with(lines: list[_IndentedLine], width: int) -> list[Words]:
     in_block = takewhile(lambda line: line.width >= width, lines)
     return [line.words for line in in_block if line.width == width]
-
-
-def _width(indent: str) -> int:
-    return len(indent.expandtabs(INDENT_WIDTH))

@@ -62,6 +62,10 @@ def profile_file(profile: str) -> str:
     return f"touba.secrets.{profile}.json"
 
 
+def has_touba_name(name: str) -> bool:
+    return name.startswith("touba.") or name.endswith(SCENARIO_SUFFIX)
+
+
 def json_kind(name: str, text: str) -> JsonKind | None:
     """The kind of a JSON file. The text need not be valid, so a file keeps its kind while it is edited."""
     # A store holds the values themselves, whatever it is called.

@@ -69,6 +69,11 @@ class JsonNode:
             found = found.members.get(key) if found else None
         return found
 
+    def string_at(self, *keys: str) -> str:
+        """The string under these keys, which is empty if there is none."""
+        found = self.get(*keys)
+        return (found and found.string) or ""
+
     def trail(self, path: Iterable[str | int]) -> list[JsonNode]:
         """This node and those along a path, as far as it leads."""
         nodes = [self]
@@ -96,6 +101,13 @@ class JsonNode:
         while container and container.type not in _VALUES:
             container = container.parent
         return self._wrap(container) if container else None
+
+    def ancestors(self) -> Iterator[JsonNode]:
+        """This node, and then each that holds it, outwards."""
+        node: JsonNode | None = self
+        while node:
+            yield node
+            node = node.parent
 
     def at(self, offset: int) -> JsonNode:
         """The innermost value or key at an offset."""

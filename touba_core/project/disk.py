@@ -101,7 +101,6 @@ class DiskEntry:
 
     # Set by a failed attempt to read or to search something that is there.
     fault: Unreadable | None = None
-    _is_stamp_recent = False
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -193,11 +192,9 @@ class DiskEntry:
     def _as_read_by(self, other: DiskEntry) -> list[object]:
         """The parts of this entry that `other` has cached, for comparing the two."""
         parts: list[object] = [getattr(self, name) for name in ("text", "names") if name in vars(other)]
-        return (
-            [*parts, {name: one.is_dir(follow_symlinks=False) for name, one in self._searched.items()}]
-            if "_searched" in vars(other)
-            else parts
-        )
+        if "_searched" in vars(other):
+            parts.append({name: one.is_dir(follow_symlinks=False) for name, one in self._searched.items()})
+        return parts
 
 
 class Disk:
@@ -310,18 +307,16 @@ class Files:
 
     def sources_that_may_be(self, module: str, folder: Path) -> list[Path]:
         """The sources directly in a folder that may declare a module. None is parsed."""
-        buffers = (path for path in self.buffers if path.parent == folder and not is_json(path))
-        on_disk = self.disk.sources_by_module(folder).get(module, ())
         linked = (path for path in self.buffers if not is_json(path) and path in self.disk.sources_in(folder))
-        return sorted({*on_disk, *buffers, *linked} - self.removed)
+        return self._with_buffers([*self.disk.sources_by_module(folder).get(module, ()), *linked], folder)
 
     def sources_in(self, folder: Path) -> list[Path]:
         """The `.tb` files and buffers directly in a folder."""
-        on_disk = self.disk.sources_in(folder)
-        return sorted(
-            {*on_disk, *(path for path in self.buffers if path.parent == folder and not is_json(path))}
-            - self.removed
-        )
+        return self._with_buffers(self.disk.sources_in(folder), folder)
+
+    def _with_buffers(self, on_disk: Iterable[Path], folder: Path) -> list[Path]:
+        buffers = (path for path in self.buffers if path.parent == folder and not is_json(path))
+        return sorted({*on_disk, *buffers} - self.removed)
 
 
 def replace_file(path: Path, content: bytes) -> None:

@@ -37,10 +37,6 @@ class Package(NamedTuple):
     source_root: Path
     exports: frozenset[str]
 
-    @property
-    def exported_modules(self) -> list[str]:
-        return sorted({module_of(ref) for ref in self.exports if _REF.fullmatch(ref)})
-
 
 @dataclass(frozen=True)
 class LookupOptions:
@@ -112,7 +108,7 @@ def _add_project(layout: Layout, root: Path, files: Files) -> None:
             continue
         layout.packages.append(package)
         layout.roots.append(package.source_root)
-        layout.preloaded += package.exported_modules
+        layout.preloaded += sorted(set(map(module_of, package.exports)))
 
 
 def _package_entries(path: Path, files: Files) -> list[dict[str, object]]:

@@ -37,6 +37,15 @@ class Item(NamedTuple):
         """The symbol of a declaration. Other items have none."""
         return self.facts.symbol if self.facts else None
 
+    @property
+    def ref(self) -> Ref | None:
+        """The ref of a declaration that has a name."""
+        return self.symbol.ref if self.symbol and self.symbol.ref.name else None
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return [*self.chunk.diagnostics, *(self.facts.diagnostics if self.facts else ())]
+
     def span(self, at: Spanned) -> FileSpan:
         return FileSpan(self.path, self.offset + at.start, self.offset + at.end)
 
@@ -86,6 +95,10 @@ class Module:
     def declaration(self, name: str) -> Item | None:
         found = self.scope.outline.declarations.get(name)
         return self.item(found[0]) if found else None
+
+    def declared(self, ref: Ref) -> Item | None:
+        """The declaration with the ref's name, if it is also of the ref's kind."""
+        return self.declaration(ref.name) if self.scope.outline.kind(ref.name) == ref.kind else None
 
     def qualified_callers(self) -> Iterator[tuple[Item, Ref, tree.DottedName]]:
         for ordinal in self.scope.outline.agents_with_qualified_callers:

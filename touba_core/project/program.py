@@ -121,10 +121,8 @@ class ProgramModules(Mapping[str, Module]):
         for importer in order:
             outline = resolver.search(importer).outline
             assert outline is not None
-            for name in [
-                *outline.imported_modules,
-                *(resolver.layout.preloaded if importer == entry else ()),
-            ]:
+            preloaded = resolver.layout.preloaded if importer == entry else ()
+            for name in [*outline.imported_modules, *preloaded]:
                 if name not in seen and resolver.search(name).outline:
                     seen.add(name)
                     order.append(name)
@@ -182,11 +180,8 @@ class Program:
     @cached_property
     def load(self) -> Load:
         """The files of the program. Computing this walks all the imports."""
-        return (
-            self._explicit_load
-            if self._explicit_load.modules
-            else _ImportLoader(self._resolver).load(self.entry.path)
-        )
+        given = self._explicit_load
+        return given if given.modules else _ImportLoader(self._resolver).load(self.entry.path)
 
     @cached_property
     def linked_refs(self) -> set[Ref]:
@@ -202,6 +197,10 @@ class Program:
     def declaration(self, ref: Ref) -> Item | None:
         module = self.modules.get(ref.module)
         return module.declaration(ref.name) if module else None
+
+    def declared(self, ref: Ref) -> Item | None:
+        module = self.modules.get(ref.module)
+        return module.declared(ref) if module else None
 
     def outline(self, module: str) -> Outline | None:
         """The outline of a module of the program, or else of the one that an import would find."""
@@ -237,16 +236,8 @@ class Program:
         own = [found for found in entry.diagnostics if not isinstance(found[1].code, Error)]
         found = list(self.placed(entry, [*own, *entry.unused_imports()]))
         found += (report for report in self._link_reports if not isinstance(report.code, Error))
-        start = entry.name_span
-        found += (
-            Report(
-                start,
-                Warn.ProjectConfigInvalid,
-                f"{problem}.",
-                "Until it is fixed, packages may be missing.",
-            )
-            for problem in self.layout.problems
-        )
+        code, help = Warn.ProjectConfigInvalid, "Until it is fixed, packages may be missing."
+        found += (Report(entry.name_span, code, f"{problem}.", help) for problem in self.layout.problems)
         return found
 
     def linked_warnings(self, reported: ReportedWarnings | None = None) -> Iterator[Report]:

@@ -16,7 +16,7 @@ from touba_core.project.layout import Layout, LookupOptions, layout_for
 from touba_core.project.module import Item, Module
 from touba_core.project.module_cache import ModuleCache, ModuleResolver
 from touba_core.project.program import Program, ProgramModules, Report, load_in_order
-from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.outline import Outline
 from touba_core.semantics.scope import Environment
 from touba_core.syntax.source_file import SourceFile
 
@@ -142,10 +142,8 @@ class Snapshot:
         """A resolver in which the entry's module name means the entry, and that name."""
         if entry not in self._resolvers:
             outline = self._module_cache.cache.outline(entry, self.source(entry))
-            name, resolver = (
-                outline.module or entry.stem,
-                self._module_cache.shared(self.layout(entry), self.files),
-            )
+            name = outline.module or entry.stem
+            resolver = self._module_cache.shared(self.layout(entry), self.files)
             if not _finds(resolver, outline):
                 resolver = self._module_cache.own(entry, name, resolver)
             self._resolvers[entry] = resolver, name
@@ -171,15 +169,15 @@ class Snapshot:
         """Warns of qualified callers that do not exist. That needs modules from outside the program."""
         for item, caller, at in program.entry.qualified_callers():
             outline = self.find_outline(program, caller.module)
-            declared = outline.declarations.get(caller.name) if outline else None
+            kind = outline.kind(caller.name) if outline else None
             meant = None
             if outline is None:
                 help: str | None = f"No module `{caller.module}` was found in this project."
-            elif declared is None and not outline.may_declare(caller.name):
+            elif kind is None and not outline.may_declare(caller.name):
                 near = nearest(caller.name, outline.declarations)
                 help, meant = did_you_mean(near), near and f"{caller.module}.{near}"
-            elif declared and kind_of(declared[1]) != caller.kind:
-                help = f"`{caller.name}` is {with_article(kind_of(declared[1]))}."
+            elif kind and kind != caller.kind:
+                help = f"`{caller.name}` is {with_article(kind)}."
             else:
                 continue
             message = (
@@ -222,5 +220,4 @@ class Snapshot:
 
     def find_declaration(self, program: Program, ref: Ref) -> Item | None:
         module = self.find_module(program, ref.module)
-        declared = module and module.scope.outline.declarations.get(ref.name)
-        return module.item(declared[0]) if module and declared and kind_of(declared[1]) == ref.kind else None
+        return module.declared(ref) if module else None

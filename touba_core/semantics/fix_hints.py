@@ -84,5 +84,5 @@ class TypeAsValue(Remedy):
 
 
 @dataclass(frozen=True)
-class Mismatch(Remedy):
+class TypeMismatch(Remedy):
     wanted: Type

@@ -78,6 +78,9 @@ class Outline:
     def enums(self) -> list[str]:
         return [name for name, (_, node) in self.declarations.items() if isinstance(node, tree.Enum)]
 
+    def kind(self, name: str) -> DeclarationKind | None:
+        return kind_of(self.declarations[name][1]) if name in self.declarations else None
+
     def may_declare(self, name: str) -> bool:
         """Whether a line that could not be read may have been meant to bring in this name."""
         return self.is_refused or name.lower() in self._doubtful_words

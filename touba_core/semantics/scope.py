@@ -48,9 +48,8 @@ class Scope:
     def _import(self, name: str, module: str) -> None:
         source = self.imported.get(module)
         found = _DOUBTFUL
-        if source and name in source.declarations:
-            ref = Ref(kind_of(source.declarations[name][1]), module, name)
-            found = Resolution(ref, is_doubtful=name in source.repeated_names)
+        if source and (kind := source.kind(name)):
+            found = Resolution(Ref(kind, module, name), is_doubtful=name in source.repeated_names)
         if self.names.setdefault(name, found) != found:
             self._doubt(name)
 

@@ -98,11 +98,8 @@ def symbol_for(module: str, resolve: Resolve, declaration: tree.Declaration, dam
             fields = OrderedDict((field.name.text, _field(field, resolve)) for field in declaration.fields)
             return Symbol(ref, fields=fields, doubts=doubts)
         case tree.Enum():
-            return Symbol(
-                ref,
-                members=tuple(dict.fromkeys(member.text for member in declaration.members)),
-                doubts=doubts,
-            )
+            members = tuple(dict.fromkeys(member.text for member in declaration.members))
+            return Symbol(ref, members=members, doubts=doubts)
         case tree.Constant():
             return Symbol(ref, _type(declaration.type, resolve), literal(declaration.value))
         case tree.Memory() | tree.Trigger():

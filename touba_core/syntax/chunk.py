@@ -134,9 +134,6 @@ class Chunk:
             self._line_starts = [0, *(line_break.end() for line_break in LINE_BREAK.finditer(self.text))]
         return self._line_starts
 
-    def printed(self) -> str:
-        return "".join(leaf.prefix + leaf.text for leaf in self.leaves)
-
 
 def split(text: str) -> Iterator[str]:
     """Yields the text of each chunk. Blank lines between items are chunks, so adding one changes no item."""
@@ -209,7 +206,7 @@ def code_lines(chunk: Chunk) -> list[Line]:
 
 
 def block_ends(lines: list[Line]) -> list[int]:
-    """For each line, the index of the last line indented under it, or else its own index."""
+    """The end of each line's block: the index of the last line indented under it, or else its own index."""
     ends = [len(lines) - 1] * len(lines)
     # The first line is the item's header, which owns even a line that has lost its indentation.
     unclosed: list[int] = []

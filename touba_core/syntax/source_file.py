@@ -54,8 +54,10 @@ class SourceFile:
         """The chunks that hold an item."""
         return list(filter(_item, self.chunks))
 
-    def printed(self) -> str:
-        return "".join(chunk.printed() for chunk in self.chunks)
+    @property
+    def start(self) -> int:
+        """The offset of the first line, which lies after any byte order mark."""
+        return len(BYTE_ORDER_MARK) if self.chunks[0].text == BYTE_ORDER_MARK else 0
 
     def index_at(self, offset: int) -> int:
         return min(bisect_right(self.offsets, offset), len(self.chunks)) - 1
@@ -185,16 +187,14 @@ _ADD_MODULE_LINE = "Start it with a line such as `module shop.orders`."
 
 def file_diagnostics(file: SourceFile, *, has_module_line: bool) -> Iterator[tuple[int, Diagnostic]]:
     """Yields the syntax errors of each chunk and of the file as a whole, each with its chunk's offset."""
-    start = len(BYTE_ORDER_MARK) if file.chunks[0].text == BYTE_ORDER_MARK else 0
+    start = file.start
     first_line = file.line(0)[1][start:]
     # In a file saved with carriage returns alone, the first comment hides the `module` line.
     if not has_module_line and not LONE_CARRIAGE_RETURN.search(file.text):
         at = Span(0, len(first_line))
         message = "This file has no `module` line."
-        yield (
-            start,
-            Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=MissingPart("module line")),
-        )
+        remedy = MissingPart("module line")
+        yield start, Diagnostic(Error.AstError, at, message, _ADD_MODULE_LINE, remedy=remedy)
     if "\t" in first_line and not first_line.strip(" \t"):
         at = Span(0, len(first_line))
         message = "A file cannot start with a blank line that holds a tab."

@@ -71,7 +71,7 @@ def linked_air(ls: ToubaServer, *arguments: object) -> asyncio.Future[Serialised
         "name": name,
         "range": extent and range_json(view.range(extent)),
         "stale": good is not program,
-        "files": _files(view, program),
+        "files": [_file(view, module.path) for module in program.modules.values()],
     }
     ref = declared_as(good, name) if good and name else None
     if good is None or (name and ref is None):
@@ -82,13 +82,9 @@ def linked_air(ls: ToubaServer, *arguments: object) -> asyncio.Future[Serialised
     return asyncio.wrap_future(_compiler.submit(_reply, head, key, view.documents.columns, known))
 
 
-def _files(view: View, program: Program) -> list[dict[str, object]]:
-    uris = [view.uri_of(module.path) for module in program.modules.values()]
-    documents = map(view.documents.find, uris)
-    return [
-        {"uri": uri, "version": document and document.version}
-        for uri, document in zip(uris, documents, strict=True)
-    ]
+def _file(view: View, path: Path) -> dict[str, object]:
+    document = view.documents.find(uri := view.uri_of(path))
+    return {"uri": uri, "version": document and document.version}
 
 
 def _reply(head: dict[str, object], key: _RenderingKey, columns: Columns, known: str | None) -> Serialised:

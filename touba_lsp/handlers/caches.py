@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -11,7 +11,6 @@ from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.source_file import SourceFile
 from touba_lsp.documents import Document, View
 
-K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 # A quote inside a JSON string is escaped, so this never matches in an author's text.
@@ -83,12 +82,3 @@ class PerDocument(Generic[V]):
         if document not in self._values:
             self._values[document] = self._create()
         return self._values[document]
-
-
-def renew(known: dict[K, V], keys: Iterable[K], compute: Callable[[K], V]) -> None:
-    """Makes `known` hold just these keys, and computes only those that are new."""
-    wanted = set(keys)
-    for key in known.keys() - wanted:
-        del known[key]
-    for key in wanted - known.keys():
-        known[key] = compute(key)

@@ -41,10 +41,7 @@ _ITEM = "text_document.completion.completion_item"
 _NEVER_PRESELECT = ("Neovim", "Eglot", "helix")
 
 
-def complete(ls: ToubaServer, params: types.CompletionParams) -> Serialised | None:
-    view = ls.current_view(params.text_document)
-    if view is None:
-        return None
+def complete(ls: ToubaServer, view: View, params: types.CompletionParams) -> Serialised | None:
     at = view.at(params.position)
     found = (host_completions if is_json(view.path) else completions)(view.snapshot, at)
     is_automatic = _is_automatic(ls, params, at.offset)
@@ -62,12 +59,8 @@ def complete(ls: ToubaServer, params: types.CompletionParams) -> Serialised | No
     ]
     answer: dict[str, object] = {"isIncomplete": found.is_incomplete, "items": items}
     if found.endings and reads_line_endings:
-        start = view.range(found.span).start.character
-        answer["lineEndings"] = {
-            "start": start,
-            "words": found.endings.words,
-            "newName": found.endings.new_name,
-        }
+        start, (_, words, new_name) = view.range(found.span).start.character, found.endings
+        answer["lineEndings"] = {"start": start, "words": words, "newName": new_name}
     elif found.endings:
         # The editor must ask again at each letter, so that the list can close once the line is finished.
         answer["isIncomplete"] = True

@@ -17,7 +17,6 @@ from touba_core.ide.graphs.drawing import (
     DrawingLocator,
     DrawnNode,
     declaration_at,
-    declared,
 )
 from touba_core.ide.graphs.program_map import (
     drawable_refs,
@@ -86,7 +85,7 @@ def _answer(ls: ToubaServer, request: _Request, *, is_map: bool) -> _Answer:
 def _parsed(ls: ToubaServer, arguments: tuple[object, ...]) -> _Request:
     match arguments:
         case [{"uri": str(uri), **others}]:
-            ls.watch.look_if_cheap()
+            ls.watch.refresh_if_cheap()
             view, position, written = _source(ls, uri), others.get("position"), others.get("ref")
             ref = Ref.parse(written) if isinstance(written, str) else None
             if written is not None and ref is None:
@@ -119,7 +118,7 @@ def drawing_json(
             return DrawingLocator(program, None)
 
     holders = {
-        owner: next(program for program in programs if declared(program, owner))
+        owner: next(program for program in programs if program.declared(owner))
         for owner in {node.owner for node in drawing.nodes}
     }
     at_cursor = cursor and places(programs[0]).node_at(drawing, cursor)

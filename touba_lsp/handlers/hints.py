@@ -1,4 +1,4 @@
-"""Signature help and inlay hints."""
+"""Handles signature help, inlay hints, and the values that a debugger shows inline."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from lsprotocol import types
 from touba_core.ide import signature_help as signatures
 from touba_core.ide.card import Card
 from touba_core.ide.inlay_hints import TypeHint, type_hints
+from touba_core.ide.inline_values import inline_names
 from touba_lsp.conversions import markup
 from touba_lsp.documents import View
 from touba_lsp.server import ToubaServer
@@ -14,9 +15,10 @@ from touba_lsp.server import ToubaServer
 _INFORMATION = "text_document.signature_help.signature_information"
 
 
-def signature_help(ls: ToubaServer, params: types.SignatureHelpParams) -> types.SignatureHelp | None:
-    view = ls.source_view(params.text_document)
-    found = view and signatures.signature_help(view.snapshot, view.at(params.position))
+def signature_help(
+    ls: ToubaServer, view: View, params: types.SignatureHelpParams
+) -> types.SignatureHelp | None:
+    found = signatures.signature_help(view.snapshot, view.at(params.position))
     if not found:
         return None
 
@@ -51,3 +53,15 @@ def _hint(view: View, hint: TypeHint) -> types.InlayHint:
         ]
     position = view.documents.columns.position(view.snapshot.source(view.path), hint.at.offset)
     return types.InlayHint(position, label, types.InlayHintKind.Type)
+
+
+def inline_values(ls: ToubaServer, params: types.InlineValueParams) -> list[types.InlineValueVariableLookup]:
+    view = ls.source_view(params.text_document)
+    if view is None:
+        return []
+    text, wanted = view.snapshot.source(view.path).text, view.span(params.range)
+    return [
+        types.InlineValueVariableLookup(view.range(name), True, text[name.start : name.end])
+        for name in inline_names(view.snapshot, view.at(params.context.stopped_location.start))
+        if wanted.start <= name.end and name.start <= wanted.end
+    ]

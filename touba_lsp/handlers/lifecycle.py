@@ -55,13 +55,13 @@ def _read_folders(ls: ToubaServer) -> None:
 
 
 def did_open(ls: ToubaServer, params: types.DidOpenTextDocumentParams) -> None:
-    ls.watch.look()
+    ls.watch.refresh()
     ls.diagnostics.opened(ls.documents.open(params.text_document))
 
 
 def did_change(ls: ToubaServer, params: types.DidChangeTextDocumentParams) -> None:
     if document := ls.documents.find(params.text_document.uri):
-        ls.watch.look_if_cheap()
+        ls.watch.refresh_if_cheap()
         ls.documents.change(document, params)
         ls.diagnostics.edited(document)
 
@@ -73,24 +73,24 @@ def did_close(ls: ToubaServer, params: types.DidCloseTextDocumentParams) -> None
 
 
 def did_change_watched_files(ls: ToubaServer, params: types.DidChangeWatchedFilesParams) -> None:
-    ls.watch.look(change.uri for change in params.changes)
+    ls.watch.refresh(change.uri for change in params.changes)
 
 
 def disk_may_have_changed(ls: ToubaServer, params: object) -> None:
-    ls.watch.look()
+    ls.watch.refresh()
 
 
 def pull_diagnostics(
     ls: ToubaServer, params: types.DocumentDiagnosticParams
 ) -> types.RelatedFullDocumentDiagnosticReport:
-    ls.watch.look_if_cheap()
+    ls.watch.refresh_if_cheap()
     return types.RelatedFullDocumentDiagnosticReport(items=ls.diagnostics.pull(params.text_document.uri))
 
 
 async def pull_workspace_diagnostics(
     ls: ToubaServer, params: types.WorkspaceDiagnosticParams
 ) -> types.WorkspaceDiagnosticReport:
-    ls.watch.look_if_cheap()
+    ls.watch.refresh_if_cheap()
     await ls.diagnostics.sweep.finished.wait()
     previous = {known.uri: known.value for known in params.previous_result_ids}
     return types.WorkspaceDiagnosticReport(list(ls.diagnostics.delivery.workspace_reports(previous)))

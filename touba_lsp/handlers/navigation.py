@@ -8,7 +8,7 @@ from touba_core.ide.navigation import call_hierarchy
 from touba_core.ide.navigation.occurrences import Role
 from touba_core.ide.navigation.references import highlights, references, type_definition
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
-from touba_lsp.conversions import symbol_kind
+from touba_lsp.conversions import Targets, locations, symbol_kind
 from touba_lsp.documents import View
 from touba_lsp.server import ToubaServer
 
@@ -19,19 +19,17 @@ _HIGHLIGHT_KINDS: dict[Role, types.DocumentHighlightKind] = {
 }
 
 
-def find_references(ls: ToubaServer, params: types.ReferenceParams) -> list[types.Location] | None:
-    view = ls.current_view(params.text_document)
-    if view is None:
-        return None
+def find_references(
+    ls: ToubaServer, view: View, params: types.ReferenceParams
+) -> list[types.Location] | None:
     at, with_declaration = view.at(params.position), params.context.include_declaration
     spans = references(view.snapshot, at, ls.documents.folders, with_declaration=with_declaration)
     return [view.location(span) for span in spans] or None
 
 
-def highlight(ls: ToubaServer, params: types.DocumentHighlightParams) -> list[types.DocumentHighlight] | None:
-    view = ls.current_view(params.text_document)
-    if view is None:
-        return None
+def highlight(
+    ls: ToubaServer, view: View, params: types.DocumentHighlightParams
+) -> list[types.DocumentHighlight] | None:
     return [
         types.DocumentHighlight(
             view.range(span), _HIGHLIGHT_KINDS.get(role, types.DocumentHighlightKind.Read)
@@ -40,21 +38,13 @@ def highlight(ls: ToubaServer, params: types.DocumentHighlightParams) -> list[ty
     ] or None
 
 
-def go_to_type(
-    ls: ToubaServer, params: types.TypeDefinitionParams
-) -> list[types.Location] | list[types.LocationLink] | None:
-    view = ls.current_view(params.text_document)
-    link = view and type_definition(view.snapshot, view.at(params.position))
-    if not (view and link):
-        return None
-    target = view.location(link.target)
-    if ls.client_supports("text_document.type_definition.link_support"):
-        return [types.LocationLink(target.uri, target.range, target.range, view.range(link.origin))]
-    return [target]
+def go_to_type(ls: ToubaServer, view: View, params: types.TypeDefinitionParams) -> Targets | None:
+    link = type_definition(view.snapshot, view.at(params.position))
+    return link and locations(ls, view, link, "type_definition")
 
 
 def find_symbols(ls: ToubaServer, params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
-    ls.watch.look_if_cheap()
+    ls.watch.refresh_if_cheap()
     documents = ls.documents
     found = workspace_symbols(documents.snapshot, documents.folders, params.query)
     views = {path: documents.view_of(path) for path in {symbol.span.path for symbol in found}}
@@ -70,11 +60,10 @@ def find_symbols(ls: ToubaServer, params: types.WorkspaceSymbolParams) -> list[t
 
 
 def prepare_calls(
-    ls: ToubaServer, params: types.CallHierarchyPrepareParams
+    ls: ToubaServer, view: View, params: types.CallHierarchyPrepareParams
 ) -> list[types.CallHierarchyItem] | None:
-    view = ls.current_view(params.text_document)
-    party = view and call_hierarchy.hierarchy_item_at(view.snapshot, view.at(params.position))
-    return [_item(ls, view, party)] if view and party else None
+    item = call_hierarchy.hierarchy_item_at(view.snapshot, view.at(params.position))
+    return [_item(ls, view, item)] if item else None
 
 
 def incoming_calls(
@@ -101,12 +90,12 @@ def outgoing_calls(
     ]
 
 
-def _item(ls: ToubaServer, view: View, party: call_hierarchy.HierarchyItem) -> types.CallHierarchyItem:
+def _item(ls: ToubaServer, view: View, item: call_hierarchy.HierarchyItem) -> types.CallHierarchyItem:
     return types.CallHierarchyItem(
-        name=party.ref.name,
-        kind=symbol_kind(ls, party.ref.kind),
-        uri=view.uri_of(party.span.path),
-        range=view.range(party.span),
-        selection_range=view.range(party.name_span),
-        detail=f"{party.ref.kind} in {party.ref.module}",
+        name=item.ref.name,
+        kind=symbol_kind(ls, item.ref.kind),
+        uri=view.uri_of(item.span.path),
+        range=view.range(item.span),
+        selection_range=view.range(item.name_span),
+        detail=f"{item.ref.kind} in {item.ref.module}",
     )

@@ -44,7 +44,7 @@ def _refusals_as_errors() -> Iterator[None]:
 
 def _fresh_view(ls: ToubaServer, document: types.TextDocumentIdentifier) -> View | None:
     # An edit that was worked out from a stale copy of a closed file would garble it.
-    ls.watch.look()
+    ls.watch.refresh()
     view = ls.view(document.uri)
     return view if view and (not is_json(view.path) or host_file(view.snapshot, view.path)) else None
 
@@ -74,7 +74,7 @@ def rename(ls: ToubaServer, params: types.RenameParams) -> types.WorkspaceEdit |
                 f"The module's file must move to {paths}, but this editor does not let a server move files."
             )
     if change.edits:
-        _report_consequences(ls, [core_rename.search_at(view.snapshot, at, folders)], change)
+        _report_consequences(ls, [core_rename.prepared(view.snapshot, at, folders)[1]], change)
     return edit
 
 
@@ -120,7 +120,7 @@ def _report_leftovers(ls: ToubaServer, searches: Iterable[ReferenceSearch], chan
 
 
 def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types.WorkspaceEdit | None:
-    ls.watch.look()
+    ls.watch.refresh()
     pairs = ((path_of(file.old_uri), path_of(file.new_uri)) for file in params.files)
     moves = {_located(old): _located(new) for old, new in pairs if old.is_absolute() and new.is_absolute()}
     snapshot = ls.documents.snapshot

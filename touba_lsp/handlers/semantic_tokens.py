@@ -180,7 +180,7 @@ def _keys(module: Module) -> list[_Key]:
     keys: list[_Key] = [(chunk, checked.get(chunk), False) for chunk in chunks]
     for item in map(module.item, module.header):
         keys[module.file.index_at(item.offset)] = item.chunk, item.facts, False
-    if chunks[0].text == BYTE_ORDER_MARK and len(chunks) > 1:
+    if module.file.start and len(chunks) > 1:
         keys[1] = keys[1][0], keys[1][1], True
     return keys
 
@@ -188,22 +188,15 @@ def _keys(module: Module) -> list[_Key]:
 _tokens = PerDocument(DocumentTokens)
 
 
-def full(ls: ToubaServer, params: types.SemanticTokensParams) -> Serialised | None:
-    view = ls.source_view(params.text_document)
-    return Serialised(_tokens.of(view).full(view, _codes(ls))) if view else None
+def full(ls: ToubaServer, view: View, params: types.SemanticTokensParams) -> Serialised:
+    return Serialised(_tokens.of(view).full(view, _codes(ls)))
 
 
-def delta(ls: ToubaServer, params: types.SemanticTokensDeltaParams) -> Serialised | None:
-    view = ls.source_view(params.text_document)
-    if view is None:
-        return None
+def delta(ls: ToubaServer, view: View, params: types.SemanticTokensDeltaParams) -> Serialised:
     return Serialised(_tokens.of(view).full(view, _codes(ls), params.previous_result_id))
 
 
-def in_range(ls: ToubaServer, params: types.SemanticTokensRangeParams) -> Serialised | None:
-    view = ls.source_view(params.text_document)
-    if view is None:
-        return None
+def in_range(ls: ToubaServer, view: View, params: types.SemanticTokensRangeParams) -> Serialised:
     _, start, end = view.span(params.range)
     return Serialised(_tokens.of(view).between(view, _codes(ls), start, end))
 

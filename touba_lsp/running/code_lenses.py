@@ -44,8 +44,8 @@ def code_actions(ls: ToubaServer, view: View, at: types.Position) -> list[types.
     """Lists the code actions at a position. Those for runs that have begun are offered all over the file."""
     if not ls.settings.is_trusted:
         return []
-    offer = None if is_json(view.path) else preview_target_at(view.snapshot, *view.at(at))
-    new = start_commands(view.uri, offer.declaration, is_named=True) if offer and offer.declaration else []
+    target = None if is_json(view.path) else preview_target_at(view.snapshot, *view.at(at))
+    new = start_commands(view.uri, target.declaration, is_named=True) if target and target.declaration else []
     return [
         *(found.command for found in follow_up_commands(ls, view, lists_all=True)),
         *new,

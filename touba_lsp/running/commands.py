@@ -151,8 +151,8 @@ def entries(ls: ToubaServer, asked: RunArguments) -> Object:
         if can_start(ref)
     ]
     at = position_of(asked.position)
-    offer = preview_target_at(view.snapshot, *view.at(at)) if at and found else None
-    here = offer and offer.declaration
+    target = preview_target_at(view.snapshot, *view.at(at)) if at and found else None
+    here = target and target.declaration
     return {"entries": found, "atPosition": str(here) if here and can_start(here) else None}
 
 
@@ -197,7 +197,7 @@ def check_value(ls: ToubaServer, asked: RunArguments) -> Object:
 
 def view_for(ls: ToubaServer, asked: RunArguments) -> View:
     """Returns a view of a command's `uri`. The file may have gone, since its project and runs remain."""
-    ls.watch.look()
+    ls.watch.refresh()
     if view := ls.documents.view(asked.uri):
         return view
     raise CannotRunError(f"{asked.uri} is not open, and is not a file.")

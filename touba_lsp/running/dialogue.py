@@ -194,7 +194,7 @@ class Dialogue:
 
     async def _plan_again(self, asked: RunArguments) -> None:
         session = self._session
-        self._ls.watch.look()
+        self._ls.watch.refresh()
         same_entry = replace(asked, entry=self._plan.entry) if asked.event is None else asked
         snapshot = session.view.snapshot
         session.plan = await plan_start(self._runs, snapshot, session.root, session.source, same_entry)

@@ -18,9 +18,8 @@ from touba_core.project.host_files import display_path
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.hosting.host import file_versions
 from touba_core.runner.hosting.listing import stamp_of
-from touba_lsp.diagnostics import Diagnostics
+from touba_lsp.diagnostics import RUN_SOURCE, Diagnostics, RuntimeDiagnostic
 from touba_lsp.documents import Documents
-from touba_lsp.running.runtime_diagnostics import SOURCE, RuntimeDiagnostic
 
 if TYPE_CHECKING:
     from touba_core.runner.forms import Mistake
@@ -106,7 +105,9 @@ class FormFile:
         if mistake and self.is_open:
             snapshot = self._documents.snapshot
             at = self._documents.columns.range(snapshot.source(self.path), mistake.start, mistake.end)
-            diagnostic = types.Diagnostic(at, mistake.message, types.DiagnosticSeverity.Error, source=SOURCE)
+            diagnostic = types.Diagnostic(
+                at, mistake.message, types.DiagnosticSeverity.Error, source=RUN_SOURCE
+            )
             found = RuntimeDiagnostic(self.path, diagnostic, file_versions(snapshot, [self.path]))
-        if diagnostics.marks.put(self.path, found):
-            diagnostics.marked(self.path)
+        if diagnostics.runtime.put(self.path, found):
+            diagnostics.runtime_changed(self.path)

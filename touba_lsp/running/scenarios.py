@@ -199,7 +199,7 @@ async def save(ls: ToubaServer, asked: RunArguments) -> Object:
     scenario, notes = recorded
     notes += staleness(view.snapshot, run)
     write_scenario(target, scenario)
-    ls.watch.look()
+    ls.watch.refresh()
     if asked.interactive:
         text = " ".join([f"Saved {reply['path']}.", *notes])
         ls.show_message(types.MessageType.Info, as_message(text))

@@ -26,11 +26,10 @@ from touba_core.runner.types import Object, Wait
 from touba_core.runner.waits import chain_text, noun, writes_text
 from touba_lsp.connection import Connection, as_message
 from touba_lsp.conversions import FILE_START
-from touba_lsp.diagnostics import Diagnostics
+from touba_lsp.diagnostics import RUN_SOURCE, Diagnostics, RuntimeDiagnostic
 from touba_lsp.documents import View
 from touba_lsp.protocol import Serialised, location_json
 from touba_lsp.running.form_files import FormFile
-from touba_lsp.running.runtime_diagnostics import SOURCE, RuntimeDiagnostic
 
 _log = logging.getLogger(__name__)
 
@@ -123,11 +122,11 @@ class Session(HostedRun):
 
     def refresh_plan(self) -> None:
         """Makes the plan read the manifest as it is now."""
-        self._connection.watch.look()
+        self._connection.watch.refresh()
         self.plan = replace(self.current_plan, snapshot=self.view.snapshot)
 
     async def start(self, inputs: object, event: object) -> Summary:
-        if not self.cancelled.is_set() and self._diagnostics.marks.put(self.source, None):
+        if not self.cancelled.is_set() and self._diagnostics.runtime.put(self.source, None):
             self._diagnostics.recheck_all()
         return await super().start(inputs, event)
 
@@ -155,7 +154,7 @@ class Session(HostedRun):
             self._connection.refresh_lenses()
 
     def _publish_failure(self, plan: Plan, summary: Summary) -> None:
-        self._connection.watch.look()
+        self._connection.watch.refresh()
         failure, view, found = summary.failure, self.view, None
         # A resume that was refused for its answers has no statement to blame.
         if failure and plan.sources and (failure.air_ref or not summary.is_resumable):
@@ -164,8 +163,8 @@ class Session(HostedRun):
                 found = Locations(view, plan.air, plan.entry).diagnostic(failure, self.noun, versions)
         if found and summary.can_retry:
             found = found._replace(retryable_run=(self.root, self.run_id))
-        if self._diagnostics.marks.put(self.source, found):
-            self._diagnostics.marked(found.path if found else self.source)
+        if self._diagnostics.runtime.put(self.source, found):
+            self._diagnostics.runtime_changed(found.path if found else self.source)
 
     def _finished(self, task: asyncio.Task[None], sessions: list[Session]) -> None:
         sessions.remove(self)
@@ -270,7 +269,7 @@ class Locations:
             "\n".join([f"The last {noun} failed here. {failure.cause}", *calls, failure.remedy]),
             types.DiagnosticSeverity.Error,
             code=failure.code,
-            source=SOURCE,
+            source=RUN_SOURCE,
             related_information=related or None,
         )
         return RuntimeDiagnostic(span.path, diagnostic, versions)

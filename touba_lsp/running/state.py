@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from touba_lsp.running.session import Session
 
 
-class Runs(RunHost):
+class ServerRuns(RunHost):
     """The server's run host, with the sessions of the commands that are under way."""
 
     def __init__(self, connection: Connection, diagnostics: Diagnostics, settings: HostSettings) -> None:
@@ -37,7 +37,7 @@ class Runs(RunHost):
         return next(iter(view.documents.folders), self._scratch)
 
     def root(self, view: View) -> Path:
-        """As `known_root`, with a temporary folder for an untitled buffer in an editor that has no folder."""
+        """Finds the root of a document's runs. An untitled buffer in no workspace gets a temporary one."""
         if root := self.known_root(view):
             return root
         self._scratch = Path(tempfile.mkdtemp(prefix="touba-runs-")).resolve()
@@ -52,7 +52,7 @@ class Runs(RunHost):
             if session.root == root:
                 session.leave_if_overtaken()
         failed = {run.listed.run_id for run in open_runs if run.listed.can_retry}
-        if self._diagnostics.marks.drop_retried(root, failed):
+        if self._diagnostics.runtime.drop_retried(root, failed):
             self._diagnostics.recheck_all()
 
     def sessions_of(self, root: Path, run_id: str) -> list[Session]:

@@ -13,7 +13,7 @@ from touba_core.ide.completion.items import Completion
 from touba_core.project.discovery import importable_modules, project_sources
 from touba_core.semantics import vocabulary
 from touba_core.semantics.facts import ModuleName, Term
-from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.outline import Outline
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.vocabulary import IMPORT_KINDS
 from touba_core.syntax import tree
@@ -115,7 +115,7 @@ def _imported_names(cursor: Cursor, word: str) -> list[Completion]:
     outlines = {
         ref: outline
         for outline in importable_modules(cursor.snapshot, cursor.program)
-        if (outline.module == source[1] if source else _declares_all(outline, cursor.words[2::2]))
+        if (outline.module == source[1] if source else outline.declarations.keys() >= {*cursor.words[2::2]})
         for ref in in_scope.exports_of(cursor, outline)
         if ref.kind == IMPORT_KINDS.get(word) and ref.name not in taken and ref.name not in listed
     }
@@ -130,16 +130,12 @@ def _imported_names(cursor: Cursor, word: str) -> list[Completion]:
     return cursor.best_matches(list(outlines), attrgetter("name"), item)
 
 
-def _declares_all(outline: Outline, names: list[str]) -> bool:
-    return all(name in outline.declarations for name in names)
-
-
 def in_clause(cursor: Cursor, owner: Symbol) -> list[Completion] | None:
     """Completes a clause of a callable or a trigger. None in the value of a trigger's argument."""
     kind = owner.ref.kind
     match cursor.words:
         case []:
-            return [*in_statements.trigger_arguments(cursor), *_clauses_left(cursor, kind)]
+            return [*in_statements.argument_items(cursor), *_clauses_left(cursor, kind)]
         case [word, *_] if word not in CLAUSES[kind]:
             return []
         case ["takes", _] | ["takes", *_, ",", _] if cursor.words[-1] != ",":
@@ -179,7 +175,7 @@ def in_clause(cursor: Cursor, owner: Symbol) -> list[Completion] | None:
                 in_scope.name_item(cursor, found) for found in in_scope.declarations(cursor, ["strategy"])
             ]
         case ["with", *_]:
-            return in_statements.trigger_arguments(cursor) if len(cursor.words) < 3 else None
+            return in_statements.argument_items(cursor) if len(cursor.words) < 3 else None
     return []
 
 
@@ -242,10 +238,8 @@ def _callers(cursor: Cursor, agent: Symbol, kind: str | None) -> list[Completion
     for path in project_sources(cursor.snapshot, cursor.span.path).paths:
         outline = cursor.snapshot.outline(path)
         if outline and outline.module and outline.module != agent.ref.module:
-            for name, (_, declaration) in outline.declarations.items():
-                callers.setdefault(
-                    Ref(kind_of(declaration), outline.module, name), f"{outline.module}.{name}"
-                )
+            for ref in outline.refs:
+                callers.setdefault(ref, f"{ref.module}.{ref.name}")
     labelled = [
         (written if kind else f"{ref.kind} {written}", ref)
         for ref, written in callers.items()

@@ -109,18 +109,11 @@ def _operands(cursor: Cursor, probed: ProbeResult) -> Iterator[TypedItem]:
         yield TypedItem(constant.type or UNKNOWN, in_scope.name_item(cursor, constant))
     if cursor.words[-1] == "if" and "[" not in cursor.words:
         yield TypedItem(UNKNOWN, cursor.keyword("present", " $1 as ${2:value}"))
-    others = [
-        *(
-            in_scope.name_item(cursor, enum)
-            for enum in in_scope.declarations(cursor, ["type"], lambda s: s.is_enum)
-        ),
-        *(booleans(cursor) if expected.type != BOOLEAN else []),
-        *(
-            builtin_form(cursor, word, _FORMS[word])
-            for word in _FORMS
-            if (word, expected.type) != ("date", DATE)
-        ),
-    ]
+    enums = in_scope.declarations(cursor, ["type"], lambda symbol: symbol.is_enum)
+    others = [in_scope.name_item(cursor, enum) for enum in enums]
+    others += booleans(cursor) if expected.type != BOOLEAN else []
+    forms = (word for word in _FORMS if (word, expected.type) != ("date", DATE))
+    others += (builtin_form(cursor, word, _FORMS[word]) for word in forms)
     yield from (TypedItem(UNKNOWN, item) for item in others)
 
 

@@ -12,7 +12,7 @@ from touba_core.base.refs import Ref
 from touba_core.base.spans import Member
 from touba_core.ide.completion.cursor import Cursor
 from touba_core.ide.completion.items import Addition, Completion, Kind
-from touba_core.ide.edits import add_import
+from touba_core.ide.edits import add_imports
 from touba_core.project.discovery import importable_modules
 from touba_core.semantics.facts import Local, Term
 from touba_core.semantics.outline import Outline
@@ -85,7 +85,7 @@ def import_of(cursor: Cursor, ref: Ref) -> list[Addition]:
     if ref.name in cursor.scope.names:
         return []
     line = f"import {import_word(ref.kind)} {ref.name} from {ref.module}"
-    return [Addition(line, add_import(cursor.snapshot, cursor.program.entry, ref))]
+    return [Addition(line, edit) for edit in add_imports(cursor.snapshot, cursor.program.entry, [ref])]
 
 
 def can_name(cursor: Cursor, ref: Ref) -> bool:

@@ -11,7 +11,6 @@ from touba_core.ide.edits import Edit, add_clause, caller_clause, may_edit, unus
 from touba_core.ide.signature_help import CallSignature, signature_around
 from touba_core.semantics.facts import Local
 from touba_core.semantics.symbols import Symbol
-from touba_core.semantics.types import Type
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, CALLER_KINDS
 from touba_core.syntax import tree
 from touba_core.syntax.foreign_syntax import snake_case
@@ -51,7 +50,7 @@ def _else(cursor: Cursor) -> Iterator[Completion]:
 
 def _keywords(cursor: Cursor, owner: Symbol) -> Iterator[Completion]:
     def named(stop: int, stem: str) -> str:
-        return f"${{{stop}:{fresh_name(cursor, stem)}}}"
+        return f"${{{stop}:{unused_name(stem, _taken_names(cursor))}}}"
 
     yield cursor.keyword("bind", f" {named(1, 'name')} as ${{2:Text}} = $3")
     yield cursor.keyword("give", " " if owner.type else "")
@@ -86,7 +85,7 @@ def in_invocation(cursor: Cursor) -> list[Completion] | None:
             signature = signature_around(cursor.environment, cursor.around)
             return [*_arguments(cursor, signature), *_other_lines(cursor, signature)]
         case ["with"] | ["with", _]:
-            return _arguments(cursor, signature_around(cursor.environment, cursor.around))
+            return argument_items(cursor)
         case ["each", _]:
             return cursor.keywords(["in"])
         case ["on"]:
@@ -94,7 +93,7 @@ def in_invocation(cursor: Cursor) -> list[Completion] | None:
     return None
 
 
-def trigger_arguments(cursor: Cursor) -> list[Completion]:
+def argument_items(cursor: Cursor) -> list[Completion]:
     return _arguments(cursor, signature_around(cursor.environment, cursor.around))
 
 
@@ -115,7 +114,7 @@ def _other_lines(cursor: Cursor, signature: CallSignature | None) -> Iterator[Co
     head, has_line = cursor.around.parents[-1][0], cursor.around.has_line
     if head == "parallel":
         if not has_line("each"):
-            yield cursor.keyword("each", f" ${{1:{fresh_name(cursor, 'item')}}} in $2")
+            yield cursor.keyword("each", f" ${{1:{unused_name('item', _taken_names(cursor))}}} in $2")
         yield from cursor.keywords(word for word in ("max_concurrency", "max_items") if not has_line(word))
     if (signature is None or signature.result) and not has_line("into"):
         yield cursor.suggest("into", "keyword", " ", detail=signature and signature.result)
@@ -159,22 +158,24 @@ def with_permission(cursor: Cursor, owner: Symbol, target: Symbol, item: Complet
 
 
 def calls(cursor: Cursor, owner: Symbol) -> list[Completion]:
-    names = _LocalNames(cursor)
+    taken = _taken_names(cursor)
 
     def lines(target: Symbol) -> list[str]:
         if target.type is None:
             return []
+        stem = snake_case(target.type.name) if target.type.module else "result"
+        stem = "results" if target.type.wrappers[:1] == ("List",) else stem
         arguments = _with_lines(target, 1)
-        return [*arguments, f"into ${{{len(arguments) + 1}:{names.for_result(target.type)}}}"]
+        return [*arguments, f"into ${{{len(arguments) + 1}:{unused_name(stem, taken)}}}"]
 
     return _targets(cursor, owner, lines)
 
 
 def parallel_calls(cursor: Cursor, owner: Symbol) -> list[Completion]:
-    names = _LocalNames(cursor)
+    taken = _taken_names(cursor)
 
     def lines(target: Symbol) -> list[str]:
-        item = f"${{1:{names.free(target.parameters[0].name if target.parameters else 'item')}}}"
+        item = f"${{1:{unused_name(target.parameters[0].name if target.parameters else 'item', taken)}}}"
         arguments = _with_lines(target, 2)
         if arguments:
             arguments[0] = f"with {target.parameters[0].name} as {item}"
@@ -184,7 +185,7 @@ def parallel_calls(cursor: Cursor, owner: Symbol) -> list[Completion]:
             *arguments,
             f"max_concurrency ${{{stop}:4}}",
             f"max_items ${{{stop + 1}:100}}",
-            f"into ${{{stop + 2}:{names.free('results')}}}",
+            f"into ${{{stop + 2}:{unused_name('results', taken)}}}",
         ]
 
     return _targets(cursor, owner, lines, lambda target: target.type)
@@ -198,8 +199,15 @@ def fallbacks(cursor: Cursor, skill: Symbol) -> list[Completion]:
     return _targets(cursor, skill, lambda _: [], can_replace)
 
 
-def fresh_name(cursor: Cursor, stem: str) -> str:
-    return _LocalNames(cursor).free(stem)
+def _taken_names(cursor: Cursor) -> set[str]:
+    """The names that a new local must avoid: all in the declaration, before the cursor or after."""
+    item = cursor.around.item
+    meanings = item.facts.meanings if item and item.facts else {}
+    return {
+        *UNREADABLE_NAMES,
+        *(parameter.name for parameter in (cursor.owner.parameters if cursor.owner else ())),
+        *(name.text for name, meaning in meanings.items() if isinstance(meaning, Local)),
+    }
 
 
 def _targets(
@@ -242,25 +250,3 @@ def _with_lines(target: Symbol, first_stop: int) -> list[str]:
     """A `with` line for each parameter, passing its own name: a guessed local could be wrong unnoticed."""
     names = dict.fromkeys(parameter.name for parameter in target.parameters)
     return [f"with {name} as ${{{stop}:{name}}}" for stop, name in enumerate(names, first_stop)]
-
-
-class _LocalNames:
-    """Names for new locals that clash with none in the declaration, before the cursor or after."""
-
-    def __init__(self, cursor: Cursor) -> None:
-        item = cursor.around.item
-        meanings = item.facts.meanings if item and item.facts else {}
-        parameters = cursor.owner.parameters if cursor.owner else ()
-        self._taken = {
-            *UNREADABLE_NAMES,
-            *(parameter.name for parameter in parameters),
-            *(name.text for name, meaning in meanings.items() if isinstance(meaning, Local)),
-        }
-
-    def free(self, stem: str) -> str:
-        return unused_name(stem, self._taken)
-
-    def for_result(self, of_type: Type) -> str:
-        is_list = of_type.wrappers[:1] == ("List",)
-        stem = snake_case(of_type.name) if of_type.module else "result"
-        return self.free("results" if is_list else stem)

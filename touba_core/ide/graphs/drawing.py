@@ -58,15 +58,10 @@ class Drawing(NamedTuple):
     notices: tuple[Notice, ...] = ()
 
 
-def declared(program: Program, ref: Ref) -> Item | None:
-    item = program.declaration(ref)
-    return item if item and item.symbol and item.symbol.ref == ref else None
-
-
 def declaration_at(program: Program, cursor: FileOffset) -> Ref | None:
     module = next((module for module in program.modules.values() if module.path == cursor.path), None)
     item = module and module.item_at(cursor.offset)
-    return item.symbol.ref if item and item.symbol and item.symbol.ref.name else None
+    return item.ref if item else None
 
 
 class DrawingLocator:
@@ -107,7 +102,7 @@ class DrawingLocator:
 
     def _edit(self, ref: Ref) -> _Edit | None:
         if ref not in self._edits:
-            old, new = declared(self._drawn, ref), declared(self._current, ref) if self._current else None
+            old, new = self._drawn.declared(ref), self._current.declared(ref) if self._current else None
             self._edits[ref] = _Edit(old, new) if old and new else None
         return self._edits[ref]
 

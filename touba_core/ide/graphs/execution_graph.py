@@ -19,7 +19,7 @@ from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.module import Item
 from touba_core.project.program import Program
 from touba_core.syntax import tree
-from touba_core.syntax.chunk import Chunk
+from touba_core.syntax.chunk import Chunk, code_lines
 
 _WITH_A_SIGNATURE = air.Function | air.Tool | air.Skill | air.Agent | air.Strategy
 
@@ -243,14 +243,7 @@ class _CodeLines:
 
     def __init__(self, chunk: Chunk) -> None:
         self._text = chunk.text
-        self._spans: list[Span] = []
-        for leaf in chunk.leaves:
-            if not leaf.text.strip():
-                continue
-            if self._spans and "\n" not in chunk.text[self._spans[-1].end : leaf.start]:
-                self._spans[-1] = Span(self._spans[-1].start, leaf.end)
-            else:
-                self._spans.append(Span.of(leaf))
+        self._spans = [Span(line.tokens[0].start, line.tokens[-2].end) for line in code_lines(chunk)]
 
     def within(self, start: int, end: int) -> list[Span]:
         """The whole lines that a span touches."""

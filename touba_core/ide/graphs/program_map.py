@@ -17,7 +17,6 @@ from touba_core.ide.graphs.drawing import (
     Drawing,
     DrawnEdge,
     DrawnNode,
-    declared,
 )
 from touba_core.ide.graphs.execution_graph import Declarations, flow_of, ref_of
 from touba_core.project.module import Item
@@ -38,25 +37,21 @@ def drawable_refs(program: Program) -> list[Ref]:
 
 def drawing_of(program: Program, ref: Ref | None) -> Drawing | None:
     """A declaration's drawing, or the map if there is no ref. None for a type, constant or unknown ref."""
-    if ref and not (is_drawable(ref) and declared(program, ref)):
+    if ref and not (is_drawable(ref) and program.declared(ref)):
         return None
     made = _drawings.setdefault(program, {})
     if ref not in made:
-        made[ref] = _draw(program, ref)
+        declarations = Declarations(program)
+        draw = flow_of if ref and ref.kind in KINDS_WITH_A_BODY else neighbourhood_of
+        made[ref] = draw(declarations, ref) if ref else map_of(declarations)
     return made[ref]
-
-
-def _draw(program: Program, ref: Ref | None) -> Drawing:
-    declarations = Declarations(program)
-    if ref is None:
-        return map_of(declarations)
-    return (flow_of if ref.kind in KINDS_WITH_A_BODY else neighbourhood_of)(declarations, ref)
 
 
 def map_of(declarations: Declarations) -> Drawing:
     """Draws the declarations in the entry's AIR and the calls between them."""
     program = declarations.program
-    refs = [ref for ref in _mapped(program) if _is_linked(program, ref)]
+    linked = {ref for ref in program.linked_refs if ref.kind != "trigger"}
+    refs = [ref for ref in _mapped(program) if ref.module == program.entry.name or ref in linked]
     return Drawing("map", [_node(declarations, ref) for ref in refs], _edges(declarations, refs))
 
 
@@ -84,13 +79,8 @@ def leading_to(drawing: Drawing, centre: Ref) -> Drawing:
 
 def _mapped(program: Program) -> list[Ref]:
     """The declarations that a map can show. Entries come first, since that is where a reader starts."""
-    items = (item for module in program.modules.values() for item in module.items())
-    refs = (item.symbol.ref for item in items if item.symbol and item.symbol.ref.kind in MAPPED_KINDS)
+    refs = (ref for ref in drawable_refs(program) if ref.kind in MAPPED_KINDS)
     return sorted(refs, key=lambda ref: MAPPED_KINDS.index(ref.kind))
-
-
-def _is_linked(program: Program, ref: Ref) -> bool:
-    return ref.module == program.entry.name or (ref in program.linked_refs and ref.kind != "trigger")
 
 
 def _node(declarations: Declarations, ref: Ref) -> DrawnNode:

@@ -38,21 +38,23 @@ _ENTRY_REF = re.compile(r'"entry_ref"\s*:\s*"([^"]*)"')
 
 
 def _has_no_errors(item: Item) -> bool:
-    found = [*item.chunk.diagnostics, *(item.facts.diagnostics if item.facts else ())]
-    return not any(isinstance(diagnostic.code, Error) for diagnostic in found)
+    return not any(isinstance(diagnostic.code, Error) for diagnostic in item.diagnostics)
 
 
 class HostContext:
     """A host file together with the sources and programs that it refers to."""
 
     def __init__(self, snapshot: Snapshot, file: HostFile, only: Path | None = None) -> None:
-        """With `only`, it takes the needs of that one source's program, and checks no other."""
+        """Builds the context. With `only`, it has the needs of just that source's program."""
         self.snapshot = snapshot
         self.file = file
         self.root = project_root(snapshot, file.path) or file.path.parent
         self._only = only
         self._cache = cache_for(snapshot)
-        self.sources = self._cache.sources_around(snapshot, file.path)
+        # The sources around an unsaved buffer depend on the workspace's folders too.
+        if file.path not in self._cache.sources or not file.path.is_absolute():
+            self._cache.sources[file.path] = NearbySources(snapshot, file.path)
+        self.sources = self._cache.sources[file.path]
 
     @cached_property
     def entries(self) -> list[Outline]:
@@ -63,7 +65,9 @@ class HostContext:
         return [entry.path for entry in self.entries if entry.path not in self._cache.programs]
 
     def program(self, entry: Path) -> Program:
-        return self._cache.program(self.snapshot, entry)
+        if entry not in self._cache.programs:
+            self._cache.programs[entry] = finished(self.snapshot.settling(entry))
+        return self._cache.programs[entry]
 
     @cached_property
     def programs(self) -> list[Program]:
@@ -195,7 +199,8 @@ class NearbySources:
             self.by_module.setdefault(outline.module or "", []).append(outline)
 
     def declaring(self, ref: Ref) -> Outline | None:
-        return next((found for found in self.by_module.get(ref.module, ()) if _declares(found, ref)), None)
+        homes = self.by_module.get(ref.module, ())
+        return next((home for home in homes if home.kind(ref.name) == ref.kind), None)
 
     def home_of(self, ref: Ref) -> Outline | None:
         """The file that declares it, or else the one that should."""
@@ -212,11 +217,6 @@ class NearbySources:
             return [found for name in names for found in self.by_module.get(name, ())[:1]]
 
         return set(reachable(entries, imports_of))
-
-
-def _declares(outline: Outline, ref: Ref) -> bool:
-    declared = outline.declarations.get(ref.name)
-    return declared is not None and kind_of(declared[1]) == ref.kind
 
 
 def _tool_count(outlines: Iterable[Outline]) -> int:
@@ -238,6 +238,11 @@ def all_entries(snapshot: Snapshot, file: HostFile, sources: NearbySources) -> l
         entries += (root for root in sources.roots() if root.path.is_relative_to(src))
     entries += _explaining(refs_in(file), entries, sources)
     return list(dict.fromkeys(entries or _fallback(snapshot, file, sources)))
+
+
+def refs_by_kind(outlines: Iterable[Outline], kinds: Iterable[str]) -> list[str]:
+    declared = [ref for outline in outlines for ref in outline.refs]
+    return [str(ref) for kind in kinds for ref in declared if ref.kind == kind]
 
 
 def refs_in(file: HostFile) -> list[Ref]:
@@ -324,17 +329,6 @@ class ProgramCache:
     removed: frozenset[Path]
     programs: dict[Path, Program] = field(default_factory=dict)
     sources: dict[Path, NearbySources] = field(default_factory=dict)
-
-    def program(self, snapshot: Snapshot, entry: Path) -> Program:
-        if entry not in self.programs:
-            self.programs[entry] = finished(snapshot.settling(entry))
-        return self.programs[entry]
-
-    def sources_around(self, snapshot: Snapshot, json_path: Path) -> NearbySources:
-        # The sources around an unsaved buffer depend on the workspace's folders too.
-        if json_path not in self.sources or not json_path.is_absolute():
-            self.sources[json_path] = NearbySources(snapshot, json_path)
-        return self.sources[json_path]
 
 
 # It holds one entry at most. The programs refer to their disk, so a weak key would never expire.

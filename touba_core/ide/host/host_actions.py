@@ -85,13 +85,9 @@ def _in_json(snapshot: Snapshot, span: FileSpan) -> Iterator[Action]:
     placed = ((problem, span_of(file, problem)) for problem in problems(context))
     here = [problem for problem, at in placed if lines.start <= at.start <= lines.end]
     for problem in here[:_MAX_PROBLEMS]:
-        is_missing = problem.code is HostWarn.ManifestMissing
-        found = (
-            new_project(snapshot, span.path, has_manifest=False)
-            if is_missing
-            else fixes_for(context, problem)
+        yield from (
+            replace(action, fixes=report_of(context, problem)) for action in fixes_for(context, problem)
         )
-        yield from (replace(action, fixes=report_of(context, problem)) for action in found)
     yield from bulk_fixes(context, here)
 
 
@@ -133,6 +129,8 @@ def fixes_for(context: HostContext, problem: Problem) -> Iterator[Action]:
     file, path, wanted = context.file, problem.path, problem.wanted
     name = name_of(problem.ref or "")
     match problem.code, wanted:
+        case HostWarn.ManifestMissing, _:
+            yield from new_project(context.snapshot, file.path, has_manifest=False)
         case HostWarn.ManifestBindingMissing, _:
             yield from _drafts(context, [problem], f"a draft binding for `{name}`")
         case HostError.ToolBindingReviewRequired, _:
@@ -212,11 +210,8 @@ def _drafts(context: HostContext, unbound: list[Problem], what: str) -> Iterator
 def _granted(problem: Problem) -> str:
     if isinstance(memory := problem.wanted, dict):
         return f"`{name_of(memory['ref'])} {memory['access']}`"
-    return (
-        f"`{problem.wanted}`"
-        if problem.code is HostWarn.ManifestGrantMissing
-        else f"the secret `{problem.wanted}`"
-    )
+    is_secret = problem.code is not HostWarn.ManifestGrantMissing
+    return f"the secret `{problem.wanted}`" if is_secret else f"`{problem.wanted}`"
 
 
 def _granting(title: str, file: HostFile, missing: Iterable[Problem]) -> Action:

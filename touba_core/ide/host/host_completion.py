@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.completion.items import Completion, Completions, Kind
-from touba_core.ide.host.context import HostContext
+from touba_core.ide.host.context import HostContext, refs_by_kind
 from touba_core.ide.host.json_files import host_file
 from touba_core.manifest.file_kinds import USER_EDITED
 from touba_core.manifest.json_tree import TypingPlace, typing_place
@@ -106,5 +106,4 @@ def _words(context: HostContext, place: TypingPlace) -> Iterable[str]:
 def _refs(context: HostContext, kinds: Iterable[str]) -> list[str]:
     """The refs of these kinds, by kind, with the file's own programs before the rest of the project."""
     outlines = {outline.path: outline for outline in (*context.modules, *context.sources.own)}
-    declared = [ref for outline in outlines.values() for ref in outline.refs]
-    return [str(ref) for kind in kinds for ref in declared if ref.kind == kind]
+    return refs_by_kind(outlines.values(), kinds)

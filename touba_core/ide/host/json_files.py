@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Edit
-from touba_core.manifest.file_kinds import MANIFEST_FILE, SCENARIO_SUFFIX, JsonKind, json_kind
+from touba_core.manifest.file_kinds import MANIFEST_FILE, SCENARIO_SUFFIX, JsonKind, has_touba_name, json_kind
 from touba_core.project.discovery import files_under, neighbourhood, project_root, project_sources
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.host_files import PLAN_FILE, build_folder
@@ -60,11 +60,7 @@ def own_files(snapshot: Snapshot, path: Path, kind: JsonKind) -> list[HostFile]:
 
 
 def _is_worth_reading(snapshot: Snapshot, path: Path) -> bool:
-    if (
-        path in snapshot.files.buffers
-        or path.name.startswith("touba.")
-        or path.name.endswith(SCENARIO_SUFFIX)
-    ):
+    if path in snapshot.files.buffers or has_touba_name(path.name):
         return True
     stamp = snapshot.files.disk[path].stamp
     return stamp is not None and stamp.size <= _MAX_UNNAMED_SIZE
@@ -118,8 +114,8 @@ def modules_named(snapshot: Snapshot, json_path: Path, name: str) -> Iterator[Mo
 
 
 def declaration_of(snapshot: Snapshot, json_path: Path, ref: Ref) -> Item | None:
-    items = (module.declaration(ref.name) for module in modules_named(snapshot, json_path, ref.module))
-    return next((item for item in items if item and item.symbol and item.symbol.ref == ref), None)
+    items = (module.declared(ref) for module in modules_named(snapshot, json_path, ref.module))
+    return next(filter(None, items), None)
 
 
 def path_edits(scenarios: Iterable[HostFile], moves: Mapping[Path, Path]) -> Iterator[Edit]:
@@ -133,9 +129,7 @@ def path_edits(scenarios: Iterable[HostFile], moves: Mapping[Path, Path]) -> Ite
     for file in scenarios:
         for key in ("program", "manifest"):
             node, named = file.root and file.root.get(key), file.path_at(key)
-            if (
-                node
-                and named
-                and (path := relative(moved(named), moved(file.path))) != relative(named, file.path)
-            ):
+            if not (node and named):
+                continue
+            if (path := relative(moved(named), moved(file.path))) != relative(named, file.path):
                 yield Edit(FileSpan(file.path, node.start, node.end), json.dumps(path, ensure_ascii=False))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from touba_core.base.spans import FileSpan, Member
 from touba_core.ide.edits import Action, Change, Edit
+from touba_core.ide.host.context import refs_by_kind
 from touba_core.ide.host.json_files import host_files, sources_of
 from touba_core.manifest.json_tree import JsonNode, TypingPlace
 from touba_core.manifest.json_values import parse_or_none
@@ -80,13 +81,14 @@ def scenario_words(snapshot: Snapshot, file: HostFile, place: TypingPlace, offse
     program = program_of(snapshot, file)
     if program is None:
         return ()
+    outlines = (module.scope.outline for module in program.modules.values())
     match place.is_key, place.path:
         case True, (section,) if section in KEYED_BY:
-            return _refs(program, KEYED_BY[section])
+            return refs_by_kind(outlines, KEYED_BY[section])
         case False, ("entry",):
-            return _refs(program, ENTRIES)
+            return refs_by_kind(outlines, ENTRIES)
         case False, ("expect", "never", "[]") | ("expect", "calls", "[]", "to"):
-            return _refs(program, CALLABLES)
+            return refs_by_kind(outlines, CALLABLES)
         case False, ("agents", ref, "[]", "call") | ("choices", ref, "call"):
             return uses_of(agent) if (agent := declared(program, ref)) else ()
     part = _part_at(program, file, place.path, _callee(file.root and file.root.at(offset)))
@@ -96,18 +98,12 @@ def scenario_words(snapshot: Snapshot, file: HostFile, place: TypingPlace, offse
     return (enum and enum.symbol and enum.symbol.members) or ()
 
 
-def _refs(program: Program, kinds: Iterable[str]) -> list[str]:
-    refs = [ref for module in program.modules.values() for ref in module.scope.outline.refs]
-    return [str(ref) for kind in kinds for ref in refs if ref.kind == kind]
-
-
 def _callee(node: JsonNode | None) -> str | None:
     """The `to` or `call` around a node. The outermost counts, since a record may have a field `to`."""
-    found = None
-    while node:
-        found = node.get("to") or node.get("call") or found
-        node = node.parent
-    return found.string if found else None
+    callees = (
+        [found for one in node.ancestors() if (found := one.get("to") or one.get("call"))] if node else []
+    )
+    return callees[-1].string if callees else None
 
 
 def _part_at(

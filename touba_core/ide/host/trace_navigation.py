@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -52,7 +51,7 @@ def step_at(snapshot: Snapshot, at: FileOffset) -> TraceLink | None:
     file = host_file(snapshot, at.path)
     if file is None or file.kind not in ("air", "trace") or file.root is None:
         return None
-    around = list(_ancestors(file.root.at(at.offset)))
+    around = list(file.root.at(at.offset).ancestors())
     for span, found in matches_at(snapshot, at, _ID):
         return _followed(snapshot, file, around, span, found)
     event = next((node for node in reversed(around) if node.get("sequence_index")), None)
@@ -61,22 +60,14 @@ def step_at(snapshot: Snapshot, at: FileOffset) -> TraceLink | None:
         return None
     here = around[0] if around[0].kind not in ("object", "array") else kind
     origin = FileSpan(at.path, here.start, here.end)
-    if node := _ID.fullmatch(_string(event, "air_ref", "node_id")):
+    if node := _ID.fullmatch(event.string_at("air_ref", "node_id")):
         return _followed(snapshot, file, around, origin, node)
-    written = (_string(event, "air_ref", "owner_ref"), *(_string(event, "payload", key) for key in _SUBJECTS))
+    written = (
+        event.string_at("air_ref", "owner_ref"),
+        *(event.string_at("payload", key) for key in _SUBJECTS),
+    )
     owner = next(filter(None, map(Ref.parse, written)), None)
     return TraceLink(origin, owner) if owner else None
-
-
-def _ancestors(node: JsonNode | None) -> Iterator[JsonNode]:
-    while node:
-        yield node
-        node = node.parent
-
-
-def _string(node: JsonNode, *keys: str) -> str:
-    found = node.get(*keys)
-    return (found and found.string) or ""
 
 
 def _followed(
@@ -106,8 +97,8 @@ def statement_of(
     snapshot: Snapshot, program: Program, owner: Ref, node_id: str, graph: object
 ) -> FileSpan | None:
     """The span of a node. None unless `graph`, from stored AIR, is still what its owner compiles to."""
-    item = program.declaration(owner)
-    if item is None or program.errors or not item.symbol or item.symbol.ref != owner:
+    item = program.declared(owner)
+    if item is None or program.errors:
         return None
     lowered = _lowered(program, owner)
     is_same = _without_places(graph) == _without_places(lowered["graph"])
@@ -152,9 +143,9 @@ def _traced_program(snapshot: Snapshot, file: HostFile, around: list[JsonNode]) 
     """The program that a trace ran, or else the reason why it cannot be found."""
     # In a trace that is cut short, the events have no object around them.
     run = next((found for node in (*around, file.root) if node and (found := node.get("run"))), None)
-    if run is None or not (digest := _string(run, "air_digest")):
+    if run is None or not (digest := run.string_at("air_digest")):
         return "The trace does not say which AIR it ran"
-    entries = modules_named(snapshot, file.path, module_of(_string(run, "module_ref")))
+    entries = modules_named(snapshot, file.path, module_of(run.string_at("module_ref")))
     programs = [snapshot.program(entry.path) for entry in entries]
     for program in programs:
         if not program.errors and _digest_of(program) == digest:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.refs import Ref
-from touba_core.base.spans import FileOffset, FileSpan, Span
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.navigation.occurrences import Target, callee_of, items_with
 from touba_core.ide.navigation.references import ReferenceSearch, checked, target_at
 from touba_core.project.module import Item
@@ -33,20 +33,22 @@ class CallSites(NamedTuple):
 
 def hierarchy_item_at(snapshot: Snapshot, at: FileOffset) -> HierarchyItem | None:
     pointed = target_at(snapshot, at)
-    return _party(pointed.target.item) if pointed and isinstance(pointed.target.meaning, Ref) else None
+    return (
+        _hierarchy_item(pointed.target.item) if pointed and isinstance(pointed.target.meaning, Ref) else None
+    )
 
 
 def incoming_calls(snapshot: Snapshot, path: Path, name: str) -> list[CallSites]:
     """The callers of a declaration. It is given by name, since its file may change while the tree is open."""
     item = snapshot.program(path).entry.declaration(name)
-    if not (callee := _party(item)):
+    if not (callee := _hierarchy_item(item)):
         return []
     search, found = ReferenceSearch(snapshot, path, Target(callee.ref, path, item)), []
     for source in search.modules_with(name):
         if target := search.seen_from(source):
             for other in items_with(source.module, name):
                 sites = [other.span(site) for ref, site in _calls(other) if ref == target.meaning]
-                if sites and (caller := _party(other)):
+                if sites and (caller := _hierarchy_item(other)):
                     found.append(CallSites(caller, sites))
     return found
 
@@ -62,19 +64,14 @@ def outgoing_calls(snapshot: Snapshot, path: Path, name: str) -> list[CallSites]
     return [
         CallSites(callee, spans)
         for ref, spans in sites.items()
-        if (callee := _party(program.declaration(ref)))
+        if (callee := _hierarchy_item(program.declaration(ref)))
     ]
 
 
-def _party(item: Item | None) -> HierarchyItem | None:
-    if not (item and item.symbol and isinstance(item.node, tree.Callable | tree.Trigger)):
+def _hierarchy_item(item: Item | None) -> HierarchyItem | None:
+    if not (item and item.ref and isinstance(item.node, tree.Callable | tree.Trigger)):
         return None
-    node = item.node
-    return (
-        HierarchyItem(item.symbol.ref, item.span(Span.of(node)), item.span(node.name))
-        if node.name.text
-        else None
-    )
+    return HierarchyItem(item.ref, item.span(item.node), item.span(item.node.name))
 
 
 def _calls(item: Item) -> Iterator[tuple[Ref, Token]]:

@@ -208,7 +208,7 @@ def qualified_members(root: tree.Item) -> Iterator[tuple[Token, Token]]:
 def _in_prose(module: Module, offset: int, chunk: Chunk, meaning: Meaning) -> Iterator[Occurrence]:
     if "#" not in chunk.text and '"' not in chunk.text:
         return
-    for written in refs_in_source(chunk.text):
+    for written in written_refs(chunk.text, _IN_SOURCE):
         if part := written.part_naming(meaning):
             leaf = chunk.leaves[bisect_right(chunk.leaves, part.start, key=lambda leaf: leaf.end)]
             span = FileSpan(module.path, offset + part.start, offset + part.end)
@@ -241,13 +241,9 @@ class WrittenRef(NamedTuple):
         return None
 
 
-def refs_in_json(text: str) -> Iterator[WrittenRef]:
+def written_refs(text: str, patterns: Iterable[re.Pattern[str]] = _IN_JSON) -> Iterator[WrittenRef]:
     """The qualified refs in a text, which need not be valid JSON."""
-    return (WrittenRef(found) for pattern in _IN_JSON for found in pattern.finditer(text))
-
-
-def refs_in_source(text: str) -> Iterator[WrittenRef]:
-    return (WrittenRef(found) for pattern in _IN_SOURCE for found in pattern.finditer(text))
+    return (WrittenRef(found) for pattern in patterns for found in pattern.finditer(text))
 
 
 class HostName(NamedTuple):
@@ -262,14 +258,11 @@ def occurrences_in_json(
     """Where a JSON file names the target. `scenario` tells the program of a manifest outside the project."""
     meaning, seen_from = target.meaning, scenario or file.path
     if isinstance(meaning, Ref | ModuleName):
-        parts = (written.part_naming(meaning) for written in refs_in_json(file.text))
+        parts = (written.part_naming(meaning) for written in written_refs(file.text))
         spans = [FileSpan(file.path, *part) for part in parts if part]
-        if (
-            spans
-            and target.home
-            and target.home not in (m.path for m in nearest_modules(snapshot, seen_from, meaning))
-        ):
-            return []
+        if spans and target.home:
+            homes = [module.path for module in nearest_modules(snapshot, seen_from, meaning)]
+            spans = spans if target.home in homes else []
     else:
         names = plain_names(snapshot, file, target.name, seen_from)
         spans = [name.span for name in names if (name.meaning, name.home) == (meaning, target.home)]
@@ -281,16 +274,11 @@ def nearest_modules(snapshot: Snapshot, json_path: Path, meaning: Ref | ModuleNa
     if isinstance(meaning, ModuleName):
         modules = list(modules_named(snapshot, json_path, meaning.name))
     else:
-        modules = [m for m in modules_named(snapshot, json_path, meaning.module) if declared_in(m, meaning)]
+        modules = [m for m in modules_named(snapshot, json_path, meaning.module) if m.declared(meaning)]
     if len(modules) < 2:
         return modules
     ranks = [nearness(snapshot, json_path, module.path) for module in modules]
     return [module for module, rank in zip(modules, ranks, strict=True) if rank == max(ranks)]
-
-
-def declared_in(module: Module, ref: Ref) -> Item | None:
-    item = module.declaration(ref.name)
-    return item if item and item.symbol and item.symbol.ref.kind == ref.kind else None
 
 
 def plain_names(
@@ -351,7 +339,7 @@ class _HostNameFinder:
     def _declarations(self, written: str, holder: JsonNode | None) -> Iterator[tuple[Program, Item]]:
         if holder and self._word in holder.written and (ref := Ref.parse(written)):
             for module in nearest_modules(self._snapshot, self._seen_from, ref):
-                if item := declared_in(module, ref):
+                if item := module.declared(ref):
                     yield self._snapshot.program(module.path), item
 
     def _payload_map(self, program: Program, trigger: Item, mapped: JsonNode | None) -> Iterator[HostName]:

@@ -12,32 +12,29 @@ from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan, Member
 from touba_core.ide.goto_definition import DefinitionLink
 from touba_core.ide.host.json_files import host_file, host_files, scenarios_around
-from touba_core.ide.names import ResolvedName, declaring_item, name_at
+from touba_core.ide.names import MAX_DISTANCE, ResolvedName, declaring_item, name_at
 from touba_core.ide.navigation.occurrences import (
     Occurrence,
     Target,
-    declared_in,
     nearest_modules,
     occurrences_in_item,
     occurrences_in_json,
     occurrences_in_module,
     plain_names,
     presumed_members,
-    refs_in_json,
+    written_refs,
 )
 from touba_core.manifest.file_kinds import USER_EDITED
 from touba_core.project.discovery import FoundFiles, project_root, project_sources
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.module import Module
-from touba_core.project.program import Program, locate_in
+from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.json_files import HostFile, program_of
 from touba_core.semantics.facts import Local, ModuleName, Term
 from touba_core.semantics.types import Type
 
 _WORD = re.compile(r"\w+", re.ASCII)
-# A name is searched for within this many characters of the cursor, since JSON may be all on one line.
-_MAX_DISTANCE = 500
 
 
 def references(
@@ -68,8 +65,7 @@ def type_definition(snapshot: Snapshot, at: FileOffset) -> DefinitionLink | None
     found = _type_of(pointed.target) if pointed else None
     if not (pointed and pointed.target.home and found and (ref := found.innermost)):
         return None
-    item = checked(snapshot, pointed.target.home).program.declaration(ref)
-    declared = item and locate_in(item, ref)
+    declared = checked(snapshot, pointed.target.home).program.locate(ref)
     return DefinitionLink(pointed.span, declared) if declared else None
 
 
@@ -141,16 +137,14 @@ def _target_of(snapshot: Snapshot, name: ResolvedName) -> Target:
 
 
 def _in_json(snapshot: Snapshot, file: HostFile, offset: int) -> CursorTarget | None:
-    start = max(offset - _MAX_DISTANCE, 0)
-    near, column = file.text[start : offset + _MAX_DISTANCE], offset - start
-    for written in refs_in_json(near):
+    start = max(offset - MAX_DISTANCE, 0)
+    near, column = file.text[start : offset + MAX_DISTANCE], offset - start
+    for written in written_refs(near):
         if written.found.start() <= column <= written.found.end():
             span = FileSpan(file.path, start + written.found.start(), start + written.found.end())
             if isinstance(ref := written.meaning, ModuleName):
                 return CursorTarget(span, module_target(snapshot, file.path, ref.name))
-            item = next(
-                (declared_in(module, ref) for module in nearest_modules(snapshot, file.path, ref)), None
-            )
+            item = next((module.declared(ref) for module in nearest_modules(snapshot, file.path, ref)), None)
             return CursorTarget(span, Target(ref, item.path if item else None, item))
     word = next(
         (found.group() for found in _WORD.finditer(near) if found.start() <= column <= found.end()), ""
@@ -158,7 +152,7 @@ def _in_json(snapshot: Snapshot, file: HostFile, offset: int) -> CursorTarget | 
     for span, meaning, home in plain_names(snapshot, file, word):
         if span.start <= offset <= span.end:
             owner = meaning.owner if isinstance(meaning, Member) else None
-            item = declared_in(snapshot.program(home).entry, owner) if home and owner else None
+            item = snapshot.program(home).entry.declared(owner) if home and owner else None
             return CursorTarget(span, Target(meaning, home, item))
     return None
 
@@ -245,15 +239,11 @@ class ReferenceSearch:
             files = [file for file in (scenario, manifest) if file and file.path not in self._inside]
             played = scenario.path_at("program")
             # Only a source of this project can load the target, and no other is worth checking.
-            if files and played and real_path(played) in self._source_paths:
+            if files and played and real_path(played) in self.sources.paths:
                 program = program_of(snapshot, scenario)
                 if program and home and loads(program, home):
                     found |= dict.fromkeys(files, scenario.path)
         return found
-
-    @cached_property
-    def _source_paths(self) -> set[Path]:
-        return set(self.sources.paths)
 
     @property
     def all_host_files(self) -> list[HostFile]:

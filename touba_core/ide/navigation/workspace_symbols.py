@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from heapq import nsmallest
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from touba_core.base.refs import DeclarationKind
 from touba_core.base.spans import FileSpan, Spanned
 from touba_core.ide.diagnostics import workspace_files
+from touba_core.ide.document_structure import Kind
 from touba_core.ide.navigation.references import text_of
 from touba_core.project.disk import is_json
 from touba_core.project.snapshot import Snapshot
@@ -19,8 +20,6 @@ from touba_core.syntax import tree
 
 # An editor asks again at every key, so a longer list would only be slower.
 MAX_SYMBOLS = 256
-
-Kind = DeclarationKind | Literal["module", "enum", "field", "member"]
 
 _KIND_WORDS = (*get_args(DeclarationKind), "module", "enum")
 _QUERY = re.compile(rf"(?:(?P<kind>{'|'.join(_KIND_WORDS)})(?P<after_kind>:|\s+))?(?P<rest>.*)", re.DOTALL)
@@ -58,10 +57,8 @@ class _Query:
         assert found is not None
         self._kind, self._after_kind = found["kind"], found["after_kind"]
         self._rest: str = found["rest"].strip()
-        parts = self._rest.rpartition("/" if "/" in self._rest else ".")
-        self._container: str = parts[0]
-        self._separator: str = parts[1]
-        self._name: str = parts[2]
+        parts: tuple[str, str, str] = self._rest.rpartition("/" if "/" in self._rest else ".")
+        self._container, self._separator, self._name = parts
         # The letters of the name in order, within one name.
         letters = [re.escape(letter) for letter in self._name]
         gaps = (rf"(?:(?!{letter})[\w.])*+{letter}" for letter in letters[1:])
@@ -73,18 +70,17 @@ class _Query:
             return None
         if candidate.is_member and not self._rest:
             return None
-        ranks: tuple[int | None, int | None]
         if candidate.kind == "module":
-            ranks = (_match_rank(self._rest, candidate.name), 0)
-        else:
-            ranks = (
-                _match_rank(self._name, candidate.name),
-                _match_rank(self._container, candidate.container),
-            )
-            # `tool:shop` is the start of a ref, as much as it is a tool with that name.
-            if ranks[0] is None and self._after_kind == ":" and candidate.container.startswith(self._rest):
-                ranks = (_SCATTERED, 0)
-        return None if ranks[0] is None or ranks[1] is None else (ranks[0], ranks[1])
+            rank = _match_rank(self._rest, candidate.name)
+            return None if rank is None else (rank, 0)
+        name, container = (
+            _match_rank(self._name, candidate.name),
+            _match_rank(self._container, candidate.container),
+        )
+        # `tool:shop` is the start of a ref, as much as it is a tool with that name.
+        if name is None and self._after_kind == ":" and candidate.container.startswith(self._rest):
+            return _SCATTERED, 0
+        return None if name is None or container is None else (name, container)
 
     def label(self, candidate: _Candidate) -> str:
         if self._after_kind == ":":
@@ -115,13 +111,8 @@ def workspace_symbols(snapshot: Snapshot, folders: list[Path], text: str) -> lis
         if query.letters.search(text_of(snapshot, path)):
             for offset, candidate in _names_in(snapshot, path):
                 if (rank := query.rank(candidate)) is not None:
-                    order = (
-                        rank,
-                        candidate.is_member,
-                        len(candidate.name),
-                        candidate.name,
-                        candidate.container,
-                    )
+                    name = candidate.name
+                    order = rank, candidate.is_member, len(name), name, candidate.container
                     ranked.append((order, path, offset, candidate))
     return [
         WorkspaceSymbol(

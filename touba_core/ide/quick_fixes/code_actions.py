@@ -12,7 +12,7 @@ from touba_core.ide.edits import Action, ActionKind, Change, Edit, applied, join
 from touba_core.ide.quick_fixes import declare, grants, imports, missing_parts, removals, rewrites
 from touba_core.ide.quick_fixes.extract import extract_to_bind
 from touba_core.ide.quick_fixes.imports import harmless_removals, is_commented, organize_imports, removal_of
-from touba_core.ide.quick_fixes.site import Confidence, Fix, Fixer, SourceProblem, item_at
+from touba_core.ide.quick_fixes.site import Confidence, Fixer, SourceProblem, item_at
 from touba_core.project.program import Program, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax import tree
@@ -133,8 +133,7 @@ def _advice(snapshot: Snapshot, program: Program, start: int, end: int) -> Itera
     is_agent = isinstance(item.node, tree.Callable) and item.node.kind == "agent"
     if is_agent or isinstance(item.node, tree.Import) or end > item.offset + len(item.chunk.text):
         return iter(snapshot.advice(item.path))
-    own = [*item.chunk.diagnostics, *(item.facts.diagnostics if item.facts else ())]
-    advice = [(item.offset, found) for found in own if not isinstance(found.code, Error)]
+    advice = [(item.offset, found) for found in item.diagnostics if not isinstance(found.code, Error)]
     return program.placed(program.entry, advice)
 
 
@@ -143,63 +142,40 @@ def _touches(report: Report, start: int, end: int) -> bool:
 
 
 def fix_all(snapshot: Snapshot, path: Path) -> Action | None:
-    fixed, rounds = snapshot, _Rounds(path)
+    fixed, characters_left = snapshot, _MAX_FIX_ALL_CHARACTERS
     for _ in range(_MAX_ROUNDS):
-        edits = rounds.next_edits(fixed)
+        edits, characters_left = _safe_edits(fixed, path, characters_left)
         if not edits:
             break
         fixed = applied(fixed, Change(edits))
-    edits = (
-        list(_difference(path, snapshot.source(path), fixed.source(path))) if fixed is not snapshot else []
-    )
+    edits = [] if fixed is snapshot else list(_difference(path, snapshot.source(path), fixed.source(path)))
     return Action("Apply all safe fixes", Change(edits), "source.fixAll") if edits else None
 
 
-class _Rounds:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._characters_left = _MAX_FIX_ALL_CHARACTERS
-
-    def next_edits(self, snapshot: Snapshot) -> list[Edit]:
-        """The edits of the safe fixes that do not overlap. The other fixes wait for the next round."""
-        path = self._path
-        reports = in_file_order([*snapshot.program(path).errors, *snapshot.advice(path)])
-        problems = [problem_of(snapshot, report) for report in reports if report.span.path == path]
-        edits = _import_removals(
-            [
-                problem
-                for problem in problems
-                if problem.report.code is Hint.UnusedImport and not is_commented(problem)
-            ]
-        )
-        taken = _offsets(edits)
-        for problem in problems:
-            if problem.report.code is Hint.UnusedImport or self._characters_left < 0:
-                continue
-            fix = self._safe_fix(problem)
-            if fix and taken.isdisjoint(offsets := _offsets(fix.edits)):
-                taken |= offsets
-                edits += fix.edits
-        return joined(edits)
-
-    def _safe_fix(self, problem: SourceProblem) -> Fix | None:
+def _safe_edits(snapshot: Snapshot, path: Path, characters_left: int) -> tuple[list[Edit], int]:
+    """The edits of the safe fixes that do not overlap, and the budget that is left for the next round."""
+    reports = in_file_order([*snapshot.program(path).errors, *snapshot.advice(path)])
+    problems = [problem_of(snapshot, report) for report in reports if report.span.path == path]
+    edits = []
+    if unused := [one for one in problems if one.report.code is Hint.UnusedImport and not is_commented(one)]:
+        edits = _non_adjacent(harmless_removals(unused[0], list(map(removal_of, unused)), _non_adjacent))
+    taken = _offsets(edits)
+    for problem in problems:
+        if problem.report.code is Hint.UnusedImport or characters_left < 0:
+            continue
         fixes = [fix for fixer in SAFE_FIXERS for fix in fixer(problem)]
-        self._characters_left -= len(fixes) * len(problem.item.chunk.text)
-        return next(
-            (fix for fix in fixes if fix.confidence is Confidence.SAFE and not fix.widens_authority), None
+        characters_left -= len(fixes) * len(problem.item.chunk.text)
+        fix = next(
+            (one for one in fixes if one.confidence is Confidence.SAFE and not one.widens_authority), None
         )
+        if fix and taken.isdisjoint(offsets := _offsets(fix.edits)):
+            taken |= offsets
+            edits += fix.edits
+    return joined(edits), characters_left
 
 
 def _offsets(edits: Iterable[Edit]) -> set[int]:
     return {at for span, _ in edits for at in range(span.start, span.end + 1)}
-
-
-def _import_removals(unused: list[SourceProblem]) -> list[Edit]:
-    return (
-        _non_adjacent(harmless_removals(unused[0], list(map(removal_of, unused)), _non_adjacent))
-        if unused
-        else []
-    )
 
 
 def _non_adjacent(edits: list[Edit]) -> list[Edit]:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from touba_core.base.refs import DeclarationKind, Ref
 from touba_core.ide.edits import INDENT, add_declaration, caller_clause, import_lines, may_edit, replacement
+from touba_core.ide.navigation.occurrences import callee_of
 from touba_core.ide.quick_fixes.grants import uses_line
 from touba_core.ide.quick_fixes.missing_parts import RESPONSIBILITY_TO_WRITE, placeholder
 from touba_core.ide.quick_fixes.site import TO_DO, EditSite, Fix, SourceProblem, item_at
@@ -186,7 +187,9 @@ class Stub:
         return Type(name, ref.module)
 
     def _signature(self, ref: Ref) -> Iterator[str]:
-        calls = [(site, node) for site, node in self._nodes if _target(node) == self._name]
+        calls = [
+            (site, node) for site, node in self._nodes if (to := _target(node)) and to.text == self._name
+        ]
         lines = next(((site, found) for site, node in calls if (found := _arguments(node))), None)
         if lines:
             site, arguments = lines
@@ -219,15 +222,12 @@ def _block(header: str, lines: Iterable[str]) -> str:
     return header + "".join(f"\n{INDENT}{line}" for line in lines)
 
 
-def _target(node: tree.Node) -> str | None:
-    match node:
-        case tree.Call(keyword=Token(text=name)):
-            return name
-        case tree.Parallel() | tree.Fallback():
-            return node.target.text
-        case tree.Trigger() if runs := node.first(tree.Runs):
-            return runs.target.text
-    return None
+def _target(node: tree.Node) -> Token | None:
+    if isinstance(node, tree.Statement):
+        return callee_of(node)
+    if isinstance(node, tree.Trigger) and (runs := node.first(tree.Runs)):
+        return runs.target
+    return node.target if isinstance(node, tree.Fallback) else None
 
 
 def _arguments(call: tree.Node) -> dict[str, tree.Expression]:

@@ -45,7 +45,7 @@ from touba_core.project.module import Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.fix_hints import MissingImport, UnknownImport, UnknownName, WrongImportKind
-from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.outline import Outline
 from touba_core.semantics.vocabulary import CALLABLE_KINDS, IMPORT_KINDS, import_word
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
@@ -65,14 +65,9 @@ def import_name(p: SourceProblem) -> Iterator[Fix]:
         case UnknownName(kinds) if p.innermost(tree.CallableBy, p.at):
             yield from _qualified_callers(p, kinds)
         case UnknownName(kinds):
-            fixes = [
-                fix
-                for ref, source in _importable_matches(p, kinds)
-                if (fix := _import(p, ref, source, kinds))
-            ]
-            yield from (
-                fixes if fixes[1:] else (replace(fix, confidence=Confidence.PREFERRED) for fix in fixes)
-            )
+            tried = (_import(p, ref, source, kinds) for ref, source in _importable_matches(p, kinds))
+            fixes = list(filter(None, tried))
+            yield from [replace(fixes[0], confidence=Confidence.PREFERRED)] if len(fixes) == 1 else fixes
 
 
 def _import(p: SourceProblem, ref: Ref, source: Outline, kinds: tuple[str, ...]) -> Fix | None:
@@ -97,11 +92,8 @@ def _importable_matches(p: SourceProblem, kinds: Collection[str]) -> Iterator[tu
 
 
 def _declared(p: SourceProblem, source: Outline, kinds: Collection[str]) -> Ref | None:
-    name = p.text(p.at)
-    declared = source.declarations.get(name)
-    if declared and source.module and kind_of(declared[1]) in kinds:
-        return Ref(kind_of(declared[1]), source.module, name)
-    return None
+    kind = source.kind(name := p.text(p.at))
+    return Ref(kind, source.module, name) if source.module and kind and kind in kinds else None
 
 
 def _qualified_callers(p: SourceProblem, kinds: tuple[str, ...]) -> Iterator[Fix]:
@@ -155,10 +147,8 @@ def move_up(p: SourceProblem) -> Iterator[Fix]:
         return
     module, node = p.program.entry, p.item.node
     start = p.line_number(node.start)
-    first, last = (
-        first_comment_above(p.file, start),
-        last_comment_below(p.file, start, p.line_number(node.end)),
-    )
+    first = first_comment_above(p.file, start)
+    last = last_comment_below(p.file, start, p.line_number(node.end))
     text = "\n".join(p.file.line(number)[1] for number in range(first, last + 1))
     removal = lines_removed(p, first, last)
     if isinstance(node, tree.ModuleLine):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 from touba_core.base.codes import Code, Error, Warn
@@ -204,12 +204,8 @@ def add_fields(p: SourceProblem) -> Iterator[Fix]:
 
 
 def _all_or_none(values: Iterable[tuple[str, SuggestedValue | None]]) -> dict[str, SuggestedValue] | None:
-    found = {}
-    for name, value in values:
-        if value is None:
-            return None
-        found[name] = value
-    return found
+    given = dict(values)
+    return {name: value for name, value in given.items() if value} if all(given.values()) else None
 
 
 def _title_for(noun: str, values: Mapping[str, SuggestedValue]) -> tuple[str, Confidence]:
@@ -395,37 +391,30 @@ def value_for(
 
 def placeholder(importer: Importer, wanted: Type, constraints: Constraints = _NO_CONSTRAINTS) -> str | None:
     """A stand-in value of the type, as source text. None if no such value can be written here."""
-    return _Placeholders(importer).of(wanted, constraints)
+    return _placeholder(importer, wanted, constraints, count())
 
 
-class _Placeholders:
-    def __init__(self, importer: Importer) -> None:
-        self._importer = importer
-        self._fields_left = _MAX_FIELDS
-
-    def of(self, wanted: Type, constraints: Constraints) -> str | None:
-        if not wanted.wrappers:
-            return self._declared(wanted) if wanted.module else scalar(wanted, constraints)
-        if inner := wanted.unwrapped("Optional"):
-            name = self._importer.type(inner)
-            return name and f"none({name})"
-        return "[]"
-
-    def _declared(self, wanted: Type) -> str | None:
-        symbol = wanted.declaration and self._importer.site.environment.symbol(wanted.declaration)
-        if not (symbol and self._importer.make_visible(symbol.ref)):
-            return None
-        if symbol.members is not None:
-            return f"{wanted.name}.{symbol.members[0]}" if symbol.members else None
-        settings = []
-        for name, field in symbol.fields.items():
-            if not field.has_default:
-                self._fields_left -= 1
-                value = self.of(field.type, field.constraints) if self._fields_left >= 0 else None
-                if value is None:
-                    return None
-                settings.append(f"{name} as {value}")
-        return f"record {wanted.name} {braced(settings)}"
+def _placeholder(importer: Importer, wanted: Type, bounds: Constraints, fields: Iterator[int]) -> str | None:
+    if wanted.wrappers and (inner := wanted.unwrapped("Optional")):
+        name = importer.type(inner)
+        return name and f"none({name})"
+    if wanted.wrappers or not wanted.module:
+        return "[]" if wanted.wrappers else scalar(wanted, bounds)
+    symbol = wanted.declaration and importer.site.environment.symbol(wanted.declaration)
+    if not (symbol and importer.make_visible(symbol.ref)):
+        return None
+    if symbol.members is not None:
+        return f"{wanted.name}.{symbol.members[0]}" if symbol.members else None
+    settings = []
+    for name, field in symbol.fields.items():
+        if not field.has_default:
+            value = next(fields) < _MAX_FIELDS and _placeholder(
+                importer, field.type, field.constraints, fields
+            )
+            if not value:
+                return None
+            settings.append(f"{name} as {value}")
+    return f"record {wanted.name} {braced(settings)}"
 
 
 def braced(settings: list[str]) -> str:

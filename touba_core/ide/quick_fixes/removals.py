@@ -50,11 +50,7 @@ def remove_unreachable(p: SourceProblem) -> Iterator[Fix]:
     if p.report.code is Error.UnreachableStatement and (blocks := p.blocks_around(p.at)):
         block, _ = blocks[-1]
         # One statement may declare what the next reads, so they all go together.
-        dead = (
-            {found.place for found in p.item.facts.diagnostics if found.code is p.report.code}
-            if p.item.facts
-            else set()
-        )
+        dead = {found.place for found in p.item.diagnostics if found.code is p.report.code}
         first = next(statement for statement in block if Span.of(statement) in dead or holds(statement, p.at))
         edit = p.remove_lines(Span(first.start, block[-1].end))
         yield Fix("Remove the unreachable code", [edit], Confidence.PREFERRED)

@@ -23,8 +23,8 @@ from touba_core.ide.quick_fixes.site import (
 )
 from touba_core.ide.quick_fixes.trial import Importer, Trial, if_it_fixes
 from touba_core.semantics.fix_hints import (
-    Mismatch,
     TypeAsValue,
+    TypeMismatch,
     UnknownImport,
     UnknownLocal,
     UnknownModule,
@@ -128,7 +128,7 @@ def wrap(p: SourceProblem) -> Iterator[Fix]:
 def _mismatches(p: SourceProblem) -> Iterator[tuple[tree.Expression, Type]]:
     """The values that may be at fault, each with the type that would do."""
     remedy = p.report.remedy
-    if not (isinstance(remedy, Mismatch) or p.report.code is Error.InvalidExpressionOperandType):
+    if not (isinstance(remedy, TypeMismatch) or p.report.code is Error.InvalidExpressionOperandType):
         return
     match p.nodes_around(p.at)[-1]:
         case tree.Hole(value=value):
@@ -138,7 +138,7 @@ def _mismatches(p: SourceProblem) -> Iterator[tuple[tree.Expression, Type]]:
                 if p.type_of(other) == TEXT and (operator.text == "++" or p.type_of(value) == APPROVAL):
                     yield value, TEXT
         case node if isinstance(node, tree.Expression) and Span.of(node) == p.at:
-            if isinstance(remedy, Mismatch):
+            if isinstance(remedy, TypeMismatch):
                 yield node, remedy.wanted
             elif p.type_of(node) == APPROVAL:
                 yield node, TEXT

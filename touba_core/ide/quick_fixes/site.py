@@ -108,8 +108,11 @@ class EditSite:
         return after_line(self.snapshot, self.item, after, "\n".join(indent + line for line in lines))
 
     def comments(self, at: Spanned) -> list[str]:
-        """The comments that belong to the lines of this span."""
-        return comments_of(self.file, self.line_number(at.start), self.line_number(at.end))
+        """The comments above, among and at the ends of this span's lines, each from its `#` on."""
+        numbers = range(
+            first_comment_above(self.file, self.line_number(at.start)), self.line_number(at.end) + 1
+        )
+        return [comment for number in numbers if (comment := comment_on(self.file, number))]
 
     def remove_lines(self, at: Spanned) -> Edit:
         """Removes these lines but keeps their comments, above a blank line so that no code gets them."""
@@ -242,15 +245,9 @@ def _declared_by(statements: Iterable[tree.Statement]) -> Iterator[Token]:
                 yield statement.name
             case tree.Call() | tree.Interaction() | tree.Parallel() | tree.Approval():
                 yield from (line.name for line in statement.every(tree.Into))
-            case (
-                tree.If()
-                | tree.Match()
-                | tree.For()
-                | tree.While()
-                | tree.Give()
-                | tree.Stop()
-                | tree.ErrorNode()
-            ):
+            case tree.If() | tree.Match() | tree.For() | tree.While():
+                pass
+            case tree.Give() | tree.Stop() | tree.ErrorNode():
                 pass
             case _:
                 assert_never(statement)
@@ -314,12 +311,6 @@ def last_comment_below(file: SourceFile, first: int, last: int) -> int:
     while _is_comment(file, last + 1) and _depth(file, last + 1) > _depth(file, first):
         last += 1
     return last
-
-
-def comments_of(file: SourceFile, first: int, last: int) -> list[str]:
-    """The comments above, among and at the ends of these lines, each from its `#` on."""
-    numbers = range(first_comment_above(file, first), last + 1)
-    return [comment for number in numbers if (comment := comment_on(file, number))]
 
 
 def comment_on(file: SourceFile, number: int) -> str:

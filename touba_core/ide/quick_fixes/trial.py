@@ -24,7 +24,7 @@ from touba_core.semantics.scope import Environment
 from touba_core.semantics.symbols import Resolution, Symbol, symbol_for
 from touba_core.semantics.types import BUILTINS, UNKNOWN, Type
 from touba_core.syntax import tree
-from touba_core.syntax.chunk import Chunk, parse_chunk, split
+from touba_core.syntax.chunk import parse_chunk, split
 
 
 class Trial:
@@ -32,7 +32,8 @@ class Trial:
         self, site: EditSite, edits: Iterable[Edit], imported: Collection[Ref] = (), declared: str = ""
     ) -> None:
         """Checks the edited item as if its module also had these imports and the text `declared`."""
-        self._declared = [chunk.item for chunk in map(parse_chunk, split(declared))]
+        items = (chunk.item for chunk in map(parse_chunk, split(declared)))
+        self._declared = [node for node in items if isinstance(node, tree.Declaration)]
         self._site = site
         self._imported = imported
         item = site.item
@@ -46,11 +47,14 @@ class Trial:
         node = self.chunk.item
         if not isinstance(node, tree.Declaration):
             return None
-        return check_declaration(self.chunk, node, self._environment())
+        environment = self._site.environment
+        if self._imported or self._declared:
+            environment = _Extended(environment, self._imported, self._declared)
+        return check_declaration(self.chunk, node, environment)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
-        return _diagnostics(self.chunk, self.facts)
+        return [*self.chunk.diagnostics, *(self.facts.diagnostics if self.facts else ())]
 
     @property
     def added_errors(self) -> list[Error]:
@@ -69,12 +73,7 @@ class Trial:
 
     @cached_property
     def _before(self) -> Counter[tuple[Code, str]]:
-        return _counted(_diagnostics(self._site.item.chunk, self._site.item.facts))
-
-    def _environment(self) -> Environment:
-        real = self._site.environment
-        nodes = [node for node in self._declared if isinstance(node, tree.Declaration)]
-        return _Extended(real, self._imported, nodes) if self._imported or nodes else real
+        return _counted(self._site.item.diagnostics)
 
 
 class _Extended(Environment):
@@ -104,10 +103,6 @@ def if_it_fixes(
     trial = Trial(p, edits, importer.imported if importer else ())
     if trial.removes(p.report.code, p.report.message) and not trial.added_errors:
         yield Fix(title, [*(importer.imports() if importer else ()), *edits], confidence, trial.adds_grant)
-
-
-def _diagnostics(chunk: Chunk, facts: Facts | None) -> list[Diagnostic]:
-    return [*chunk.diagnostics, *(facts.diagnostics if facts else ())]
 
 
 def _counted(diagnostics: list[Diagnostic]) -> Counter[tuple[Code, str]]:

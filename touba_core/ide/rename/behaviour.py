@@ -97,12 +97,9 @@ class RenameTrial:
         declared = next(span for span, role in renamed if role == "declaration")
         pointed = target_at(self._after, FileOffset(declared.path, declared.start))
         origin = self._moved.get(search.origin, search.origin)
-        occurrences = (
-            ReferenceSearch(self._after, origin, pointed.target, search.folders).occurrences
-            if pointed
-            else []
-        )
-        found, expected = {one.span: one.role for one in occurrences if not one.is_prose}, dict(renamed)
+        again = pointed and ReferenceSearch(self._after, origin, pointed.target, search.folders)
+        found = {one.span: one.role for one in again.occurrences if not one.is_prose} if again else {}
+        expected = dict(renamed)
         for span in sorted(expected.keys() - found.keys()):
             raise RenameError(
                 f"At {self._place(span)}, `{name}` would refer to something other than this {noun}."

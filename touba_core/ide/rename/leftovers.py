@@ -72,10 +72,10 @@ def _of_unknown_type(search: ReferenceSearch, scenario: HostFile) -> Iterator[Le
     snapshot, name = search.snapshot, search.target.name
     known = {span.start - 1 for span, _, _ in members_in(snapshot, scenario, name)}
     for string in scenario.root.strings() if scenario.root else ():
-        holder = string.parent if string.string == name and string.start not in known else None
-        while holder and not (holder.key and holder.key.string in ("context", "payload")):
-            holder = holder.parent
-        if holder:
+        holders = (
+            islice(string.ancestors(), 1, None) if string.string == name and string.start not in known else ()
+        )
+        if any(holder.key and holder.key.string in ("context", "payload") for holder in holders):
             yield Leftover(scenario.path, snapshot.source(scenario.path).line_at(string.start)[0] + 1)
 
 
@@ -185,14 +185,12 @@ class _HostCode:
         paths = [path for root in self._roots for path in walk_once(root)]
         if home := self._target.home:
             # Beside a program that is in no project may lie unrelated code, so only the workspace's counts.
-            paths += filter(self._is_in_workspace, neighbourhood(self._snapshot, home))
+            near = neighbourhood(self._snapshot, home)
+            paths += (path for path in near if any(map(path.is_relative_to, self._search.folders)))
         for path in paths:
             is_data = path.suffix == ".json" and not _OTHER_TOOLS_JSON.fullmatch(path.name)
             if SCRIPT.fullmatch(path.name) or is_data:
                 yield real_path(path)
-
-    def _is_in_workspace(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self._search.folders))
 
     def _text(self, path: Path) -> str:
         """A file's text. Empty for a secret store, and for Touba's JSON, which is edited or generated."""

@@ -41,13 +41,13 @@ class Renamable(NamedTuple):
 
 def prepare_rename(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> Renamable:
     """The name at the cursor. Raises `RenameError` early if no new name could be accepted."""
-    span, search = _prepared(snapshot, at, folders)
+    span, search = prepared(snapshot, at, folders)
     return Renamable(span, search.target.name)
 
 
 def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path] = ()) -> Change:
     """The rename's change, or `RenameError` if behaviour would differ. `folders` are the workspace's."""
-    _, search = _prepared(snapshot, at, folders)
+    _, search = prepared(snapshot, at, folders)
     if name == search.target.name:
         return Change()
     if isinstance(search.target.meaning, ModuleName):
@@ -65,11 +65,6 @@ def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path
     return change
 
 
-def search_at(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> ReferenceSearch:
-    """The search for what a rename at this place changes."""
-    return _prepared(snapshot, at, folders)[1]
-
-
 def edits_for(search: ReferenceSearch, name: str) -> list[Edit]:
     """Replaces each occurrence, except in strings, which are values, and in a package's comments."""
     return [
@@ -82,9 +77,8 @@ def edits_for(search: ReferenceSearch, name: str) -> list[Edit]:
     ]
 
 
-def _prepared(
-    snapshot: Snapshot, at: FileOffset, folders: Sequence[Path]
-) -> tuple[FileSpan, ReferenceSearch]:
+def prepared(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path]) -> tuple[FileSpan, ReferenceSearch]:
+    """The name at the cursor and the search for it, once the checks that need no new name have passed."""
     pointed = target_at(snapshot, at)
     if pointed is None:
         raise RenameError("There is no name here, or it names nothing that is declared.")

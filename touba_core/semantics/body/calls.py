@@ -315,10 +315,8 @@ def _check_parallel_clauses(b: Body, statement: tree.Parallel) -> None:
         (concurrency, at), (items, limit) = bounds["max_concurrency"], bounds["max_items"]
         if concurrency > items:
             message = f"`max_concurrency` is {concurrency}, above the {items} of `max_items`."
-            notes, lower = (
-                note(limit, "The most items that it takes."),
-                Rewrite(f"Lower it to {items}", str(items), is_guess=True),
-            )
+            notes = note(limit, "The most items that it takes.")
+            lower = Rewrite(f"Lower it to {items}", str(items), is_guess=True)
             c.report(Error.AstError, at.value, message, notes=notes, remedy=lower)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import assert_never
 
 from touba_core.base.codes import Code, Error, Warn
@@ -135,43 +135,7 @@ def _report_argument_type(
     return UNKNOWN
 
 
-def _text(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
-    found = t.check(form.arguments[0])
-    if not _converts_to_text(t.c, found):
-        _report_argument_type(t, form, "a text, a number, a boolean, a date or a member of an enum", found)
-    return TEXT
-
-
-def _date(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
-    t.check(form.arguments[0], SOME_TEXT, if_unknown)
-    if error := literals.date_error(form):
-        t.c.report(Error.InvalidExpressionOperandType, form.arguments[0], error)
-    return DATE
-
-
-def _some(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
-    inner = expected.inside("Optional") if expected else None
-    return t.check(form.arguments[0], inner, if_unknown).wrapped("Optional")
-
-
-def _sum(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
-    found = t.check(
-        form.arguments[0], Expected(expected.type.wrapped("List"), expected.origin) if expected else None
-    )
-    element = found.unwrapped("List")
-    if element is not None and element in (UNKNOWN, *NUMBERS):
-        return element
-    return _report_argument_type(t, form, "a list of `Int` or of `Float`", found)
-
-
-def _sort(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
-    found = t.check(form.arguments[0], expected)
-    if found.unwrapped("List") in (UNKNOWN, TEXT, *NUMBERS):
-        return found
-    return _report_argument_type(t, form, "a list of `Int`, of `Float` or of `Text`", found)
-
-
-def _concat(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
+def _concat(t: Typer, form: tree.BuiltinForm, expected: Expected | None) -> Type:
     first, second = form.arguments
     if expected is None and literals.is_empty_list(first):
         first, second = second, first
@@ -184,21 +148,38 @@ def _concat(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unkn
     return found
 
 
-def _join(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
-    t.check(form.arguments[0], Expected(TEXT.wrapped("List")), if_unknown)
-    t.check(form.arguments[1], SOME_TEXT, if_unknown)
-    return TEXT
-
-
-BUILTIN_FORMS: dict[str, Callable[[Typer, tree.BuiltinForm, Expected | None, Code], Type]] = {
-    "text": _text,
-    "date": _date,
-    "some": _some,
-    "sum": _sum,
-    "sort": _sort,
-    "concat": _concat,
-    "join": _join,
-}
+def builtin_form(t: Typer, form: tree.BuiltinForm, expected: Expected | None, if_unknown: Code) -> Type:
+    first = form.arguments[0]
+    match form.keyword.text:
+        case "text":
+            if not _converts_to_text(t.c, found := t.check(first)):
+                takes = "a text, a number, a boolean, a date or a member of an enum"
+                _report_argument_type(t, form, takes, found)
+            return TEXT
+        case "date":
+            t.check(first, SOME_TEXT, if_unknown)
+            if error := literals.date_error(form):
+                t.c.report(Error.InvalidExpressionOperandType, first, error)
+            return DATE
+        case "some":
+            return t.check(first, expected and expected.inside("Optional"), if_unknown).wrapped("Optional")
+        case "sum":
+            found = t.check(first, expected and Expected(expected.type.wrapped("List"), expected.origin))
+            element = found.unwrapped("List")
+            if element is not None and element in (UNKNOWN, *NUMBERS):
+                return element
+            return _report_argument_type(t, form, "a list of `Int` or of `Float`", found)
+        case "sort":
+            if (found := t.check(first, expected)).unwrapped("List") in (UNKNOWN, TEXT, *NUMBERS):
+                return found
+            return _report_argument_type(t, form, "a list of `Int`, of `Float` or of `Text`", found)
+        case "concat":
+            return _concat(t, form, expected)
+        case "join":
+            t.check(first, Expected(TEXT.wrapped("List")), if_unknown)
+            t.check(form.arguments[1], SOME_TEXT, if_unknown)
+            return TEXT
+    raise AssertionError(f"The parser has a built-in form `{form.keyword.text}` that the checker lacks.")
 
 
 _APPROVAL_FIELDS = {name: Field(field_type) for name, field_type in APPROVAL_FIELDS.items()}
@@ -416,7 +397,7 @@ class Typer:
             case tree.Comprehension():
                 found = comprehension(self, expression, expected)
             case tree.BuiltinForm():
-                found = BUILTIN_FORMS[expression.keyword.text](self, expression, expected, code_if_unknown)
+                found = builtin_form(self, expression, expected, code_if_unknown)
             case tree.NoneOf():
                 found = self.c.written_type(expression.type).wrapped("Optional")
             case tree.ErrorNode():
@@ -449,14 +430,8 @@ class Typer:
         if symbol:
             message = f"`{name.text}` is {with_article(symbol.noun)}, not a value."
             remedy = TypeAsValue(Type(name.text, symbol.ref.module)) if symbol.ref.kind == "type" else None
-            c.report(
-                code,
-                name,
-                message,
-                _not_a_value_help(symbol, self.locals.owner),
-                [declared_here(symbol.ref)],
-                remedy,
-            )
+            help = _not_a_value_help(symbol, self.locals.owner)
+            c.report(code, name, message, help, [declared_here(symbol.ref)], remedy)
         elif name.text in BUILTINS:
             c.report(
                 code, name, f"`{name.text}` is a type, not a value.", remedy=TypeAsValue(BUILTINS[name.text])
@@ -494,10 +469,8 @@ class Typer:
         """Warns of comparing lists or records, which the language accepts but which fails at run time."""
         symbol = self.c.symbol(operand.declaration)
         if operand.wrappers:
-            noun, help = (
-                "lists",
-                'Compare what matters, such as `join(a, ",")` or `sum(a)`, or go through one with `for`.',
-            )
+            noun = "lists"
+            help = 'Compare what matters, such as `join(a, ",")` or `sum(a)`, or go through one with `for`.'
         elif operand == APPROVAL or (symbol and not symbol.is_enum):
             noun, help = "records", "Compare their fields one by one."
         else:
@@ -528,11 +501,8 @@ class Typer:
         for part in template.parts:
             if isinstance(part, tree.Hole) and not (found := self.check(part.value)).fits(TEXT):
                 message = f"A hole in a template takes `Text`, not `{found}`."
-                help = (
-                    "Convert it with `text(…)`."
-                    if _converts_to_text(self.c, found)
-                    else conversion(found, TEXT)
-                )
+                can_convert = _converts_to_text(self.c, found)
+                help = "Convert it with `text(…)`." if can_convert else conversion(found, TEXT)
                 self.c.report(Error.InvalidExpressionOperandType, part, message, help)
         return TEXT
 

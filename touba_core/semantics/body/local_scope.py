@@ -11,7 +11,7 @@ from touba_core.base.spans import Anchor, Member, Spanned
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.semantics.context import Context, note
 from touba_core.semantics.facts import Local, LocalOrigin
-from touba_core.semantics.fix_hints import Mismatch, UnknownLocal
+from touba_core.semantics.fix_hints import TypeMismatch, UnknownLocal
 from touba_core.semantics.types import APPROVAL, BOOLEAN, DATE, FLOAT, INT, TEXT, UNKNOWN, Type
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 from touba_core.syntax.tokens import Token
@@ -39,7 +39,7 @@ def report_mismatch(c: Context, at: Spanned, found: Type, expected: Expected) ->
     names = (wanted.qualified, found.qualified) if str(wanted) == str(found) else (wanted, found)
     notes: list[Note] = note(expected.origin, "The type is set here.") if expected.origin else []
     message = f"Expected `{names[0]}`, found `{names[1]}`."
-    c.report(expected.code, at, message, conversion(found, wanted), notes, Mismatch(wanted))
+    c.report(expected.code, at, message, conversion(found, wanted), notes, TypeMismatch(wanted))
 
 
 def conversion(found: Type, wanted: Type) -> str | None:
