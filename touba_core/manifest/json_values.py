@@ -35,6 +35,12 @@ class Problem:
     # For a key that is given twice. A path cannot tell the two apart.
     repeat: RepeatedKey | None = None
 
+    @property
+    def in_full(self) -> str:
+        """The code, the path, the message and the help, on one line."""
+        place = f" at {'.'.join(map(str, self.path))}" if self.path else ""
+        return f"{self.code}{place}: {self.message} {self.help or ''}".strip()
+
 
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"|(NaN|-?Infinity)')
 _MESSAGES = {

@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from touba_core.air import model as air
 from touba_core.air.loader import AirError, Loaded, load
 from touba_core.base.codes import Error, HostError
-from touba_core.base.refs import approval_ref
 from touba_core.base.spans import Span
 from touba_core.manifest.consistency import obsolete_entries, unmet_needs
 from touba_core.manifest.json_values import Problem, members_at, string_at, strings_at, value_at
@@ -191,9 +190,7 @@ def air_facts(loaded: Loaded) -> Object:
             "failure_paths": sum(len(graph.failure_paths) for graph in graphs),
         },
         "default_entry": program.default_entry,
-        "budgets": {kind: limit.value for kind, limit in document.budgets.run.items()}
-        if document.budgets
-        else {},
+        "budgets": program.budgets,
         "imports": [one.target_ref for one in document.imports],
         "entries": [
             {
@@ -242,19 +239,14 @@ def air_facts(loaded: Loaded) -> Object:
 
 def _approvals(program: LoadedProgram) -> list[Object]:
     """Lists the approvals, under the refs that `--human-decisions` takes."""
-    found: list[tuple[str, air.ApprovalNode | air.Tool]] = [
-        (graph.approval_ref(node), node) for graph, node in program.nodes() if node.kind == "human_approval"
-    ]
-    found += (
-        (approval_ref(tool.id), tool) for tool in program.document.definitions.tools if tool.approval_policy
-    )
     return [
         {
             "ref": ref,
             "policy": one.approval_policy.model_dump() if one.approval_policy else {},
             "place": _place(one),
         }
-        for ref, one in found
+        for ref, _, one in program.approvals()
+        if one.approval_policy or not isinstance(one, air.Tool)
     ]
 
 
@@ -293,11 +285,8 @@ def _trace_facts(trace: object) -> Object:
 def _result_facts(result: object) -> Object:
     if not isinstance(trace := value_at(result, "trace"), dict):
         raise InputError("The run result has no `trace`.")
-    facts, messages, pending = (
-        _trace_facts(trace),
-        value_at(result, "messages"),
-        value_at(result, "pending_interactions"),
-    )
+    facts = _trace_facts(trace)
+    messages, pending = value_at(result, "messages"), value_at(result, "pending_interactions")
     if any(facts[key] != value_at(result, key) for key in ("status", "reason")) and not facts["problems"]:
         facts["problems"].append("The result's `status` or `reason` differs from its trace's.")
     return facts | {

@@ -54,10 +54,8 @@ def read_checkpoint(path: Path, store_file: Path | None) -> Pause:
         written = read_json(path)
     except InputError as error:
         raise AdmissionError(Admission.HumanCheckpointInvalid, "checkpoint", str(error)) from error
-    mismatch, version = (
-        Admission.HumanApprovalCheckpointIntegrityMismatch,
-        string_at(written, "checkpoint_schema_version"),
-    )
+    mismatch = Admission.HumanApprovalCheckpointIntegrityMismatch
+    version = string_at(written, "checkpoint_schema_version")
     if version is None:
         raise refusal(Admission.HumanCheckpointInvalid, "is not a checkpoint")
     if not members_at(written, "custody"):

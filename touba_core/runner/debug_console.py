@@ -105,11 +105,8 @@ def answer_from(wait: Wait, verb: str, words: str, *, is_played: bool) -> Value:
 def _check_real_decision(wait: Wait, given: Object) -> None:
     if given["decision"] == "expired" and wait.deadline:
         raise DebugError(f"It does not expire before {wait.deadline}. A fork can play that.")
-    if (
-        wait.kind == "approval"
-        and wait.context["needs_evidence"]
-        and not given.get("evidence_ref", "").strip()
-    ):
+    needs_evidence = wait.kind == "approval" and wait.context["needs_evidence"]
+    if needs_evidence and not given.get("evidence_ref", "").strip():
         raise DebugError(f"This decision must be attested. Give it as `:answer {compact(wait.sample)}`.")
 
 

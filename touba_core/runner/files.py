@@ -44,7 +44,5 @@ def read_json(path: Path) -> object:
 def as_model(model: type[Model], value: object, origin: object) -> Model:
     found = validated(model, value)
     if isinstance(found, list):
-        first = found[0]
-        place = f" at {'.'.join(map(str, first.path))}" if first.path else ""
-        raise InputError(f"{origin}: {first.code}{place}: {first.message} {first.help or ''}".strip())
+        raise InputError(f"{origin}: {found[0].in_full}")
     return found

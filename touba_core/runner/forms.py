@@ -18,8 +18,7 @@ from touba_core.runtime.errors import RunError
 from touba_core.runtime.human.signers import read_decision
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.program import LoadedProgram, inputs_of, output_of
-from touba_core.runtime.validation import Violation as Violation
-from touba_core.runtime.validation import first_violation, violations
+from touba_core.runtime.validation import Violation, first_violation, violations
 from touba_core.runtime.value_types import TEXT, Schemas, closed
 from touba_core.runtime.values import Object, Value, number, read_json, to_value
 

@@ -35,7 +35,6 @@ _METADATA_KEYS = {
     *("provider_kind", "provider_name", "provider_version", "model_family", "model_id"),
     *("prompt_template_id", "decision_schema_version"),
 }
-_METADATA_KEY_LIST = listing(sorted(_METADATA_KEYS))
 
 
 def load_program(air: str) -> LoadedProgram:
@@ -170,9 +169,8 @@ def _loaded(model: type[Model], path: Path, texts: Mapping[Path, str], code: Adm
     except json_values.NotJsonError as error:
         raise refusal(f"line {(text or '').count(chr(10), 0, error.offset) + 1}: {error}") from None
     if isinstance(found, list):
-        first, more = found[0], f" There are {len(found) - 1} more errors." if len(found) > 1 else ""
-        place = " at " + ".".join(map(str, first.path)) if first.path else ""
-        raise refusal(f"{first.code}{place}: {first.message} {first.help or ''}".strip() + more)
+        more = f" There are {len(found) - 1} more errors." if len(found) > 1 else ""
+        raise refusal(found[0].in_full + more)
     return found
 
 
@@ -253,10 +251,8 @@ async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> 
         host.provider, host.model_server = await stack.enter_async_context(starting)
     for metadata in (options.provider_metadata, host.provider and host.provider.metadata):
         if metadata is not None and not _is_valid_metadata(metadata, host.secrets):
-            message = (
-                "A provider's metadata must be texts of up to 200 characters, with keys from "
-                f"{_METADATA_KEY_LIST}."
-            )
+            keys = listing(sorted(_METADATA_KEYS))
+            message = f"A provider's metadata must be texts of up to 200 characters, with keys from {keys}."
             raise AdmissionError(Admission.InvalidAgentDecisionProvider, "provider", message)
 
 
@@ -315,14 +311,7 @@ def _missing_secrets(tools: list[air.Tool], host: Host) -> Iterator[str]:
 def _needing_a_signer(program: LoadedProgram, reached: list[CallableDefinition], host: Host) -> list[str]:
     """The names of the declarations with an approval whose policy says who may sign."""
     bindings = host.manifest.bindings if host.manifest else {}
-    policies: list[tuple[str, object]] = [
-        *(
-            (graph.owner_ref, node.approval_policy)
-            for graph, node in program.nodes()
-            if node.kind == "human_approval"
-        ),
-        *((tool.id, tool.approval_policy) for tool in program.document.definitions.tools),
-        *((ref, binding.approval_policy) for ref, binding in bindings.items()),
-    ]
+    policies: list[tuple[str, object]] = [(ref, one.approval_policy) for _, ref, one in program.approvals()]
+    policies += ((ref, binding.approval_policy) for ref, binding in bindings.items())
     owners = {ref for ref, policy in policies if any(getattr(policy, rule, None) for rule in SIGNER_RULES)}
     return [one.name for one in reached if one.id in owners]

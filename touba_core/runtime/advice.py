@@ -308,11 +308,8 @@ def explain_event(trace: object, index: int) -> Explanation | None:
         if (other := _code(events[earlier])) is None:
             continue
         is_passed_on = string_at(events[earlier], "payload", "failure_mode") not in ("fallback", "stop")
-        if (
-            other != code
-            or not is_passed_on
-            or events[earlier].get("message") != events[index].get("message")
-        ):
+        is_same = other == code and events[earlier].get("message") == events[index].get("message")
+        if not (is_same and is_passed_on):
             break
         index = earlier
     event = events[index]

@@ -72,8 +72,7 @@ async def handle_failure(
     mode = path.mode if path and is_caught else "unhandled_family"
     declared = {"failure_path_ref": path.id, "declared_failure_family": path.failure_family} if path else {}
     await frame.failed(error)
-    payload = error.payload(mode, target_ref=node.target_ref, **frame.caller_facts, **declared)
-    frame.emit("failure_detected", payload, frame.air_ref(node), error.message)
+    frame.emit_failure(error, mode, node, target_ref=node.target_ref, **frame.caller_facts, **declared)
     if not (path and is_caught):
         raise error
     if error.code is Authority.LoopIterationLimitExceeded:

@@ -161,12 +161,8 @@ class Evaluator:
     def _type_of(self, handle: str) -> str | None:
         if literal := LiteralHandle.parse(handle):
             return HANDLE_TYPES[literal.kind]
-        is_expression = ref_kind(handle) == "expr"
-        typed = (
-            self._expressions.get(without_kind(handle))
-            if is_expression
-            else self._program.constants.get(handle)
-        )
+        expression = self._expressions.get(without_kind(handle))
+        typed = expression if ref_kind(handle) == "expr" else self._program.constants.get(handle)
         return typed.type_ref if typed else None
 
     def _record(self, expression: air.Expression, scope: Object) -> Object:

@@ -193,13 +193,16 @@ class Frame:
     def emit_here(self, kind: str, payload: Object) -> str | None:
         return self.emit(kind, payload, self.air_ref(self.node) if self.node else None)
 
+    def emit_failure(self, error: RunError, mode: str, node: air.Node, /, **facts: object) -> None:
+        payload = self.placed(error).payload(mode, **facts)
+        self.emit("failure_detected", payload, self.air_ref(node), error.message)
+
     def traces(self, kind: str) -> bool:
         """Whether an event of plain computation is wanted."""
         if not self.branch.is_live:
             return False
-        is_brief = self.run.options.pure_function_detail == "calls" and isinstance(
-            self.definition, air.Function
-        )
+        is_function = isinstance(self.definition, air.Function)
+        is_brief = is_function and self.run.options.pure_function_detail == "calls"
         if is_brief and kind in _FLOW_EVENTS and (self.caller or not kind.startswith("scope")):
             return False
         return self.run.trace.has_room_for_detail()
@@ -290,5 +293,4 @@ class AgentState:
         await self.frame.reached()
 
     def emit(self, kind: str, **facts: object) -> None:
-        present = {key: value for key, value in facts.items() if value is not None}
-        self.frame.emit(f"agent_{kind}", {"agent_ref": self.agent.id, **present})
+        self.frame.emit(f"agent_{kind}", {"agent_ref": self.agent.id} | without_none(**facts))

@@ -273,11 +273,8 @@ async def _call(function: Callable[[], Any], on_end: Callable[[], None] | None =
         value, error = called.result()
         return (await value if inspect.isawaitable(value) else value), error
     except (Exception, SystemExit, asyncio.CancelledError) as error:
-        if (
-            (task := asyncio.current_task())
-            and task.cancelling()
-            and isinstance(error, asyncio.CancelledError)
-        ):
+        task = asyncio.current_task()
+        if task and task.cancelling() and isinstance(error, asyncio.CancelledError):
             if on_end and called.done():
                 _cancelled_writes[on_end], on_end = loop, None
             raise

@@ -78,11 +78,8 @@ class _Group:
         self._arguments = arguments
         self._parent = parent = frame.branch
         parent.groups += 1
-        self._id = (
-            f"{parent.id}/group-{parent.groups}"
-            if parent.parallel_state
-            else f"{frame.run.id}/parallel-{parent.groups}"
-        )
+        prefix = f"{parent.id}/group" if parent.parallel_state else f"{frame.run.id}/parallel"
+        self._id = f"{prefix}-{parent.groups}"
         self._results: dict[int, Value] = {}
         # How it ended in this segment, if not with a result.
         self.ending: Ending | None = None

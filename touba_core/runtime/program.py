@@ -12,7 +12,6 @@ from touba_core.runtime.errors import Business, RunError
 from touba_core.runtime.value_types import Types
 
 CallableDefinition = air.Function | air.Tool | air.Skill | air.Strategy | air.Agent
-Composer = air.Skill | air.Strategy | air.Agent
 
 
 class IndexedGraph:
@@ -47,6 +46,8 @@ class LoadedProgram:
         self.document, self.digest = loaded
         declared = self.document.definitions
         self.types = Types(declared.types)
+        run_limits = self.document.budgets.run if self.document.budgets else {}
+        self.budgets = {kind: limit.value for kind, limit in run_limits.items()}
         self.constants = {constant.id: constant for constant in declared.constants}
         self.triggers = {trigger.id: trigger for trigger in declared.triggers}
         # In the order in which the default entry is chosen.
@@ -67,6 +68,13 @@ class LoadedProgram:
 
     def nodes(self) -> Iterator[tuple[IndexedGraph, air.Node]]:
         return ((graph, node) for graph in self.graphs.values() for node in graph.nodes.values())
+
+    def approvals(self) -> Iterator[tuple[str, str, air.ApprovalNode | air.Tool]]:
+        """Each place that may ask for approval, with its ref and its owner's. A manifest may add any tool."""
+        for graph, node in self.nodes():
+            if node.kind == "human_approval":
+                yield graph.approval_ref(node), graph.owner_ref, node
+        yield from ((approval_ref(tool.id), tool.id, tool) for tool in self.document.definitions.tools)
 
     def quoted_texts(self) -> Iterator[object]:
         """The texts that the author wrote, to scan for secrets. A short secret could match AIR's keywords."""
@@ -92,8 +100,7 @@ class LoadedProgram:
     @cached_property
     def remembers_signers(self) -> bool:
         """Whether some approval needs another signer than the earlier ones, so that all must be attested."""
-        policies = [node.approval_policy for _, node in self.nodes() if node.kind == "human_approval"]
-        policies += (tool.approval_policy for tool in self.document.definitions.tools)
+        policies = (place.approval_policy for _, _, place in self.approvals())
         return any(policy and "previous" in (policy.distinct_from or "") for policy in policies)
 
 

@@ -65,10 +65,10 @@ class Run:
         self.cancel_event_id: str | None = None
 
     def _limits(self) -> dict[str, EffectiveLimit]:
-        budgets, manifest = self.program.document.budgets, self.host.manifest
+        manifest = self.host.manifest
         return effective_limits(
             {
-                "air": {kind: limit.value for kind, limit in budgets.run.items()} if budgets else {},
+                "air": self.program.budgets,
                 "manifest": dict(manifest.run_limits or ()) if manifest else {},
                 "host_policy": dict(self.options.limits),
                 "checkpoint": self.progress.limits,

@@ -81,15 +81,8 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
         inputs = admission.admitted(
             {} if asked.inputs is None else asked.inputs, Admission.InputsInvalid, "inputs", "The inputs"
         )
-        header = Header(
-            run_id,
-            entry,
-            inputs,
-            event,
-            str(uuid.uuid4()),
-            str(asked.origin) if asked.origin else None,
-            now(),
-        )
+        origin = str(asked.origin) if asked.origin else None
+        header = Header(run_id, entry, inputs, event, str(uuid.uuid4()), origin, now())
         return await _segment(
             JournalLock(store, Journal(path, header, asked.air, Progress())), program, options, controls
         )
@@ -154,19 +147,17 @@ async def retry(
         lock.is_retried = True
 
     try:
-        stated = {
-            effect_id: one._replace(
-                value=admission.admitted(
-                    one.value, Admission.ArgumentsInvalid, "arguments", "A write's value"
-                )
-            )
-            for effect_id, one in stated.items()
-        }
+        stated = {effect_id: _admitted_outcome(one) for effect_id, one in stated.items()}
         lock, program, options = await asyncio.to_thread(_taken_over, store, run_id, changes, check)
         outcome = await _segment(lock, program, options, controls, prepare=reopen)
     except AdmissionError as error:
         return _as_stored(store, refused(error, run_id))
     return outcome if lock.has_committed else _as_stored(store, outcome)
+
+
+def _admitted_outcome(given: WriteOutcome) -> WriteOutcome:
+    value = admission.admitted(given.value, Admission.ArgumentsInvalid, "arguments", "A write's value")
+    return given._replace(value=value)
 
 
 def retryable(
@@ -181,10 +172,8 @@ def retryable(
 
 
 def _policy(program: LoadedProgram, host: Host, tool_ref: str) -> Object | None:
-    tool, binding = (
-        program.callables[tool_ref],
-        host.manifest.bindings.get(tool_ref) if host.manifest else None,
-    )
+    tool = program.callables[tool_ref]
+    binding = host.manifest.bindings.get(tool_ref) if host.manifest else None
     # Policies that conflict are refused at the call.
     with suppress(RunError):
         return merged_policy(tool, binding) if isinstance(tool, Tool) else None
@@ -296,9 +285,8 @@ def dry_run(air: str, event: object, options: Options) -> Object:
 
 
 def _event(given: object) -> Object:
-    if not isinstance(
-        event := admission.admitted(given, Admission.TriggerEventInvalid, "trigger", "The event"), dict
-    ):
+    event = admission.admitted(given, Admission.TriggerEventInvalid, "trigger", "The event")
+    if not isinstance(event, dict):
         raise AdmissionError(Admission.TriggerEventInvalid, "trigger", "The event must be an object.")
     return event
 
@@ -309,21 +297,16 @@ def _trigger_ref(event: Object) -> str:
 
 
 def _incompatible(reason: str) -> AdmissionError:
-    return AdmissionError(
-        Admission.HumanApprovalCheckpointIncompatible,
-        "checkpoint",
-        f"The run cannot be resumed this way: {reason}.",
-    )
+    message = f"The run cannot be resumed this way: {reason}."
+    return AdmissionError(Admission.HumanApprovalCheckpointIncompatible, "checkpoint", message)
 
 
 def _check_expectations(journal: Journal, program: LoadedProgram, expected: ExpectedRun) -> None:
     if expected.air is not None and admission.load_program(expected.air).digest != program.digest:
         raise _incompatible("it began with other AIR")
-    if (
-        expected.entry is not None
-        and admission.find_entry(program, expected.entry) != journal.header.entry_ref
-    ):
-        raise _incompatible(f"its entry is `{journal.header.entry_ref}`")
+    entry_ref = journal.header.entry_ref
+    if expected.entry is not None and admission.find_entry(program, expected.entry) != entry_ref:
+        raise _incompatible(f"its entry is `{entry_ref}`")
 
 
 async def _segment(

@@ -21,11 +21,7 @@ _ESCAPE = re.compile(r"\\(.)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
 
 
-class DotenvError(Exception):
-    """A syntax error in a dotenv file. The message is a clause that names the line, and never quotes it."""
-
-
-def parse_dotenv(text: str) -> dict[str, str]:
+def _dotenv(text: str, path: Path) -> dict[str, str]:
     """Reads a dotenv file by the language's rules. Of two lines for one key the last wins, as in a shell.
 
     No library has these rules. python-dotenv decodes more escapes, also in single quotes, and lets a value
@@ -37,14 +33,14 @@ def parse_dotenv(text: str) -> dict[str, str]:
             continue
         assignment = _ASSIGNMENT.fullmatch(line)
         if assignment is None:
-            raise DotenvError(f"has no `KEY=value` on line {number}")
+            raise _invalid(path, f"has no `KEY=value` on line {number}")
         if "\0" in line:
-            raise DotenvError(f"has a NUL character on line {number}, which no variable can hold")
-        values[assignment["key"]] = _dotenv_value(assignment["value"], number)
+            raise _invalid(path, f"has a NUL character on line {number}, which no variable can hold")
+        values[assignment["key"]] = _dotenv_value(assignment["value"], path, number)
     return values
 
 
-def _dotenv_value(written: str, number: int) -> str:
+def _dotenv_value(written: str, path: Path, number: int) -> str:
     stripped = written.strip()
     if not stripped.startswith(("'", '"')):
         return _COMMENT.split(written, maxsplit=1)[0].strip()
@@ -56,9 +52,8 @@ def _dotenv_value(written: str, number: int) -> str:
             advice = "A value in single quotes cannot hold one, even after a backslash: use double quotes"
         else:
             advice = 'Keep it on one line. In double quotes, a line break is `\\n` and a quote is `\\"`'
-        raise DotenvError(
-            f"has a quote on line {number} that does not close at the end of the value. {advice}"
-        )
+        problem = f"has a quote on line {number} that does not close at the end of the value"
+        raise _invalid(path, f"{problem}. {advice}")
     if quoted["single"] is not None:
         return quoted["single"]
     return _ESCAPE.sub(lambda found: _ESCAPES.get(found[1], found[0]), quoted["double"])
@@ -82,11 +77,7 @@ class Secrets:
         self._is_rehearsal = folder is None
         self._folder = folder or Path()
         self._has_profile = profile is not None
-        found = (
-            {handle: _secret_value(record, folder) for handle, record in self._records.items()}
-            if folder
-            else {}
-        )
+        found = {handle: _secret_value(one, folder) for handle, one in self._records.items() if folder}
         self._values = {handle: value for handle, value in found.items() if value}
         # One that holds another is redacted first.
         self._needles = sorted(set(self._values.values()), key=len, reverse=True)
@@ -157,14 +148,8 @@ def _secret_value(record: SecretRecord, folder: Path) -> str | None:
 
 
 def _invalid(path: Path, problem: str) -> AdmissionError:
+    """The refusal of a file of secrets. `problem` may name a line, and must never quote it."""
     return AdmissionError(Admission.SecretsInvalid, "secrets", f"{path} {problem}.")
-
-
-def _dotenv(text: str, path: Path) -> Mapping[str, str]:
-    try:
-        return parse_dotenv(text)
-    except DotenvError as error:
-        raise _invalid(path, str(error)) from None
 
 
 def _store(text: str, path: Path) -> Mapping[str, str]:
@@ -175,8 +160,5 @@ def _store(text: str, path: Path) -> Mapping[str, str]:
         raise _invalid(path, f"cannot be read at line {line}: {str(error).rstrip('.')}") from None
     if json_values.string_at(store, "store_version") != "touba-secret-store-local-v1":
         raise _invalid(path, "is not a `touba-secret-store-local-v1` file")
-    return {
-        name: value
-        for name, value in json_values.members_at(store, "secrets").items()
-        if isinstance(value, str)
-    }
+    secrets = json_values.members_at(store, "secrets")
+    return {name: value for name, value in secrets.items() if isinstance(value, str)}

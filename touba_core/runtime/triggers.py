@@ -68,23 +68,14 @@ class EventAdmission:
         if (trigger := self._program.triggers.get(self.facts["trigger_ref"])) is None:
             raise _refused(Business.TriggerUnknown, "trigger_unknown", "The program has no such trigger.")
         yield "target_kind"
-        if trigger.target_kind != "strategy" or self._program.kind_of(trigger.target_ref) not in (
-            "strategy",
-            "",
-        ):
+        kind, facts = self._program.kind_of(trigger.target_ref), {"target_ref": trigger.target_ref}
+        if trigger.target_kind != "strategy" or kind not in ("strategy", ""):
             message = f"`{trigger.name}` does not run a strategy."
-            raise _refused(
-                Business.TriggerTargetKindUnsupported,
-                "target_kind_unsupported",
-                message,
-                target_ref=trigger.target_ref,
-            )
+            raise _refused(Business.TriggerTargetKindUnsupported, "target_kind_unsupported", message, **facts)
         yield "target_ref"
-        if trigger.target_ref not in self._program.callables:
+        if not kind:
             message = f"The AIR lacks the strategy that `{trigger.name}` runs."
-            raise _refused(
-                Business.TriggerTargetMissing, "target_missing", message, target_ref=trigger.target_ref
-            )
+            raise _refused(Business.TriggerTargetMissing, "target_missing", message, **facts)
         self.target_ref = trigger.target_ref
         activation = self._manifest.triggers.get(trigger.id) if self._manifest else None
         yield from self._activation_checks(trigger, activation)

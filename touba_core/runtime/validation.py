@@ -16,9 +16,10 @@ from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.type_syntax import is_date
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.json_values import JsonPath
-from touba_core.runtime.values import BEYOND_INT, Object, Value, kind_of
+from touba_core.runtime.values import Object, Value, kind_of
 
 OPTIONAL_SHAPES = '`{"present": false}` or `{"present": true, "value": …}`'
+BEYOND_INT = f"is outside the range of `Int`, which is -{SAFE_MAXIMUM} to {SAFE_MAXIMUM}"
 
 # The common cases of `kind_of`, for speed: every value of every call is checked.
 _KINDS = {str: "string", int: "integer", dict: "object", list: "array"}

@@ -9,8 +9,8 @@ from touba_core.air.loader.type_syntax import APPROVAL_FIELDS, type_as_source
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import element_type, optional_type, without_kind
 from touba_core.runtime.errors import FailureCode, RunError
-from touba_core.runtime.validation import allowed_keys, violations
-from touba_core.runtime.values import BEYOND_INT, Object, Value, number, without_none
+from touba_core.runtime.validation import BEYOND_INT, allowed_keys, violations
+from touba_core.runtime.values import Object, Value, number, without_none
 
 TEXT = {"type": "string"}
 
@@ -59,9 +59,7 @@ class Types(dict[str, air.TypeDefinition]):
     def __init__(self, declared: Iterable[air.TypeDefinition]) -> None:
         fields = [air.RecordField(name=name, type_ref=ref) for name, ref in APPROVAL_FIELDS.items()]
         approval = air.TypeDefinition(id="builtin:Approval", name="Approval", fields=fields)
-        super().__init__(
-            {definition.id: _without_repeats(definition) for definition in (*declared, approval)}
-        )
+        super().__init__({one.id: _without_repeats(one) for one in (*declared, approval)})
         self._schemas: dict[str, Object] = {}
 
     def mismatch(self, value: Value, type_ref: str, path: str) -> Mismatch | None:
@@ -132,11 +130,8 @@ def _mismatches(value: Value, schema: Object, path: str) -> Iterator[Mismatch]:
         if found.keyword == "type":
             details["actual_type"] = kind = found.kind
             if complaint != BEYOND_INT:
-                complaint += (
-                    ", and is null"
-                    if kind == "null"
-                    else f", and is {'an' if kind[0] in 'aeiou' else 'a'} {kind}"
-                )
+                article = "" if kind == "null" else "an " if kind[0] in "aeiou" else "a "
+                complaint += f", and is {article}{kind}"
         elif found.keyword in _CONSTRAINTS:
             details.update(field=found.schema["x-field"], constraint=_CONSTRAINTS[found.keyword])
         else:

@@ -22,9 +22,6 @@ MAX_CHARACTERS = 64 * 1024 * 1024
 MAX_ELEMENTS = 4 * 1024 * 1024
 MAX_DEPTH = 200
 
-# What to say of a value for which `is_beyond_int` holds, after its name.
-BEYOND_INT = f"is outside the range of `Int`, which is -{SAFE_MAXIMUM} to {SAFE_MAXIMUM}"
-
 
 def present(value: Value) -> Object:
     return ABSENT if value is None else {"present": True, "value": value}
@@ -41,11 +38,6 @@ def is_number(value: Value) -> bool:
 def number(value: float) -> int | float:
     """Normalises a number as JavaScript, which has one kind of them, would: the Float three is `3`."""
     return int(value) if value.is_integer() and abs(value) <= SAFE_MAXIMUM else value
-
-
-def is_beyond_int(value: Value) -> bool:
-    """Whether it is a whole number too far from zero to be an `Int`, past which digits are rounded away."""
-    return kind_of(value) == "integer" and abs(value) > SAFE_MAXIMUM
 
 
 def kind_of(value: Value) -> str:

@@ -153,11 +153,9 @@ class Prompts:
                 "ok": False,
                 "error": {key: text for key, text in (("code", code), ("message", message)) if text},
             }
-        return (
-            _checked({"ok": True, "value": _value(line, wait.sample["value"])}, wait)
-            if line.strip()
-            else dict(wait.sample)
-        )
+        if not line.strip():
+            return dict(wait.sample)
+        return _checked({"ok": True, "value": _value(line, wait.sample["value"])}, wait)
 
     async def _decision(self, wait: Wait) -> Value:
         assert wait.kind == "decision"
@@ -188,16 +186,10 @@ def _hint(text: str) -> None:
 
 
 def _described(choice: Object) -> str:
-    action = (
-        f"call {name_of(choice['target_ref'])}"
-        if "target_ref" in choice
-        else choice["action"].replace("_", " ")
-    )
-    rest = (
-        one_line(value)
-        for key, value in choice.items()
-        if key not in ("action", "target_ref") and value != {}
-    )
+    target = choice.get("target_ref")
+    action = choice["action"].replace("_", " ") if target is None else f"call {name_of(target)}"
+    parts = (value for key, value in choice.items() if key not in ("action", "target_ref"))
+    rest = (one_line(value) for value in parts if value != {})
     return " ".join([action, *rest])
 
 

@@ -18,6 +18,7 @@ from touba_core.runtime.agents.decisions import (
     decision_schema,
     provider_decision,
     sample_decisions,
+    violation,
 )
 from touba_core.runtime.agents.requests import MAX_OBSERVATION_BYTES, description_quality, request_for
 from touba_core.runtime.agents.retries import Retries
@@ -49,9 +50,8 @@ def check_reply(state: AgentState, reply: Value, mode: Mode) -> None:
 
 def _check(state: AgentState, decision: Decision, mode: Mode) -> None:
     if decision.action == "answer_directly":
-        if (output := output_of(state.agent)) and (
-            errors := _type_errors(state, {"result": (decision.content, output)})
-        ):
+        output = output_of(state.agent)
+        if output and (errors := _type_errors(state, {"result": (decision.content, output)})):
             message = f"The result does not fit `{state.agent.name}`: {errors}"
             raise RunError(Business.AgentInterfaceResultTypeMismatch, message)
     elif mode == "finalization":
@@ -92,13 +92,8 @@ def _type_errors(state: AgentState, typed: dict[str, tuple[Value, str]]) -> str:
 
 _DIGESTED = (
     *("protocol", "mode", "agent_ref", "step_index", "observation_count", "input_keys", "capability_refs"),
-    *(
-        "capability_count",
-        "catalog_presented",
-        "provider_metadata",
-        "model_input_protocol",
-        "model_input_mode",
-    ),
+    *("capability_count", "catalog_presented", "provider_metadata"),
+    *("model_input_protocol", "model_input_mode"),
 )
 
 
@@ -117,10 +112,8 @@ class _DecisionRequest:
         self._frame = state.frame
         self._run = run = state.frame.run
         provider = run.host.provider
-        self._metadata = {
-            **((provider and provider.metadata) or {}),
-            **(run.options.provider_metadata or {}),
-        } or None
+        own = provider.metadata if provider else None
+        self._metadata = {**(own or {}), **(run.options.provider_metadata or {})} or None
         self._digest = ""
         self._model = provider if isinstance(provider, LanguageModel) else None
         self._retries = Retries(run.options.provider_retries, is_model=self._model is not None)
@@ -128,12 +121,7 @@ class _DecisionRequest:
         self._invalid: InvalidReplyError | None = None
 
     def _emit(self, kind: str, **facts: object) -> None:
-        self._state.emit(
-            f"decision_{kind}",
-            mode=self._mode,
-            provider_metadata=self._metadata,
-            **facts,
-        )
+        self._state.emit(f"decision_{kind}", mode=self._mode, provider_metadata=self._metadata, **facts)
 
     async def perform(self, operation: Operation) -> list[Value]:
         frame, options = self._frame, self._run.options
@@ -187,13 +175,10 @@ class _DecisionRequest:
     def _announce(self, request: Object) -> None:
         state, mode, model_input = self._state, self._mode, request["model_input"]
         counts = {"content_mode": request["content_mode"], "observation_count": len(state.observations)}
-        if (
-            size := model_input["agent_state"]["observation_budget"]["consumed_bytes"]
-        ) > MAX_OBSERVATION_BYTES:
-            code, sizes = (
-                Authority.AgentProviderObservationsBudgetExceeded,
-                {"consumed_bytes": size, "budget_max_bytes": MAX_OBSERVATION_BYTES},
-            )
+        size = model_input["agent_state"]["observation_budget"]["consumed_bytes"]
+        if size > MAX_OBSERVATION_BYTES:
+            code = Authority.AgentProviderObservationsBudgetExceeded
+            sizes = {"consumed_bytes": size, "budget_max_bytes": MAX_OBSERVATION_BYTES}
             state.emit(
                 "observations_budget_refused", provider_mode=mode, **counts, **sizes, runtime_error_code=code
             )
@@ -244,10 +229,8 @@ class _DecisionRequest:
         )
 
     async def _attempt(self, operation: Operation, request: Object) -> Decision:
-        attempt, schema = (
-            self._retries.attempt,
-            decision_schema(self._run.program, self._state.agent, self._mode),
-        )
+        attempt = self._retries.attempt
+        schema = decision_schema(self._run.program, self._state.agent, self._mode)
         self._begin_attempt(self._model.notice(request, schema) if self._model else None)
         operation.begin(attempt=attempt)
         operation.dispatching()
@@ -305,9 +288,7 @@ class _DecisionRequest:
         try:
             value = to_value(answer)
         except ValueError as error:
-            raise RunError(
-                Provider.AgentDecisionProviderSchemaViolation, f"The decision is not valid: {error}."
-            ) from None
+            raise violation(str(error)) from None
         decision = provider_decision(value, self._mode)
         self._check_secrets(value)
         self._emit("provider_returned", provider_attempt=attempt, **decision.facts(self._run.program))
@@ -323,10 +304,8 @@ class _DecisionRequest:
         )
         shown = ("responsibility", "inputs", "observations", "capability_refs", "mode", "step_index")
         context = cast(DecisionContext, {key: request[key] for key in shown} | {"choices": samples})
-        prompt, schema = (
-            f"What does `{state.agent.name}` decide?",
-            decision_schema(self._run.program, state.agent, self._mode, is_played=True),
-        )
+        prompt = f"What does `{state.agent.name}` decide?"
+        schema = decision_schema(self._run.program, state.agent, self._mode, is_played=True)
         wait: DecisionWait = waits.new_wait(
             frame, operation, "decision", state.agent.id, prompt, context, schema, samples[0]
         )

@@ -50,7 +50,7 @@ class Decision(NamedTuple):
         return bool(self.reason) or None
 
 
-def _violation(problem: str) -> RunError:
+def violation(problem: str) -> RunError:
     return RunError(Provider.AgentDecisionProviderSchemaViolation, f"The decision is not valid: {problem}.")
 
 
@@ -61,30 +61,28 @@ def _first(answer: Object, *keys: str) -> Any:
 def provider_decision(answer: Value, mode: Mode) -> Decision:
     """Reads a provider's answer, or raises if it is not a decision that this mode allows."""
     if not isinstance(answer, dict):
-        raise _violation("it is not an object")
+        raise violation("it is not an object")
     if any(not isinstance(answer.get(key, ""), str) for key in ("reason", "source")):
-        raise _violation("`reason` and `source` must be strings")
+        raise violation("`reason` and `source` must be strings")
     action = answer["action"] if answer.get("action") in OTHER_ACTIONS else SELECT
     if _ONLY_IN.get(action, mode) != mode:
-        raise _violation(f"`{action}` is allowed only in the mode `{_ONLY_IN[action]}`")
+        raise violation(f"`{action}` is allowed only in the mode `{_ONLY_IN[action]}`")
     decision = Decision(action, "decision_provider", answer.get("reason"))
     if action == "answer_directly":
         if answer.keys().isdisjoint({"result", "direct_answer"}):
-            raise _violation("`answer_directly` needs a `result`")
+            raise violation("`answer_directly` needs a `result`")
         return decision._replace(content=_first(answer, "result", "direct_answer"))
     if action == "request_human_review":
         if not isinstance(prompt := _first(answer, "review_prompt", "prompt", "context"), str | dict | None):
-            raise _violation("`review_prompt` must be a string or an object")
+            raise violation("`review_prompt` must be a string or an object")
         return decision._replace(content=prompt)
     if action == "cannot_complete" and not (decision.reason or "").strip():
-        raise _violation("`cannot_complete` needs a `reason`")
+        raise violation("`cannot_complete` needs a `reason`")
     if action != SELECT:
         return decision
-    if (
-        not isinstance(target := _first(answer, "target_ref", "capability_ref", "use_ref"), str)
-        or not target.strip()
-    ):
-        raise _violation("it has neither a known `action` nor a `target_ref`")
+    target = _first(answer, "target_ref", "capability_ref", "use_ref")
+    if not isinstance(target, str) or not target.strip():
+        raise violation("it has neither a known `action` nor a `target_ref`")
     return decision._replace(target_ref=target, arguments=answer.get("arguments"))
 
 

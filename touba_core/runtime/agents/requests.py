@@ -376,12 +376,8 @@ def _opaque_input(name: str, value: Value) -> Object:
         "category": "runtime_input",
         **_described(value),
     }
-    if (
-        name in _INTENT_NAMES
-        and isinstance(value, str)
-        and value.strip()
-        and len(value) <= _MAX_INTENT_LENGTH
-    ):
+    is_short_text = isinstance(value, str) and value.strip() and len(value) <= _MAX_INTENT_LENGTH
+    if name in _INTENT_NAMES and is_short_text:
         entry |= {"ref": f"visible:runtime_input/{name}", "trust": "user_intent", "value": value}
     return entry
 

@@ -17,10 +17,8 @@ def authorize(caller: Frame, agent: air.Agent) -> None:
     kind, name = caller.run.program.kind_of(caller.ref), caller.definition.name
     facts = {"caller_ref": caller.ref, "agent_ref": agent.id}
     if kind not in _CALLER_KINDS:
-        reason, message = (
-            "invalid_caller_kind",
-            f"`{name}` is a {kind}, and only a strategy or an agent may call an agent.",
-        )
+        reason = "invalid_caller_kind"
+        message = f"`{name}` is a {kind}, and only a strategy or an agent may call an agent."
     elif not any((rule.caller_ref, rule.caller_kind) == (caller.ref, kind) for rule in agent.callable_by):
         reason, message = "caller_not_allowed", f"The `callable_by` of `{agent.name}` does not name `{name}`."
     else:
@@ -47,11 +45,8 @@ async def run_selection(state: AgentState, decision: Decision) -> Value:
     frame = state.frame
     target = _allowed(state, decision)
     arguments = checked_arguments(state, target, decision.arguments)
-    alike = [
-        seen
-        for seen in state.observations
-        if (seen.get("target_ref"), seen.get("arguments")) == (target.id, arguments)
-    ]
+    call = target.id, arguments
+    alike = [seen for seen in state.observations if (seen.get("target_ref"), seen.get("arguments")) == call]
     repetition = (
         {"repeated_from_step": alike[0]["step_index"], "identical_invocation_number": len(alike) + 1}
         if alike
@@ -72,11 +67,8 @@ async def run_selection(state: AgentState, decision: Decision) -> Value:
         Invocation(target, [] if is_by_name else list(arguments.values()), frame.branch, frame)
     )
     if state.step is not None:
-        result_type = (
-            "undefined"
-            if result is None and frame.run.program.kind_of(target.id) != "tool"
-            else kind_of(result)
-        )
+        kind = frame.run.program.kind_of(target.id)
+        result_type = "undefined" if result is None and kind != "tool" else kind_of(result)
         state.emit(
             "capability_result_returned",
             **chosen,
@@ -89,7 +81,7 @@ async def run_selection(state: AgentState, decision: Decision) -> Value:
                 "step_index": state.step,
                 "action": "select_capability",
                 "target_ref": target.id,
-                "kind": frame.run.program.kind_of(target.id),
+                "kind": kind,
                 "result_type": result_type,
                 "arguments": arguments,
                 "value": result,

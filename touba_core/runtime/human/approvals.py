@@ -50,13 +50,7 @@ async def run_approval(frame: Frame, node: air.ApprovalNode) -> air.EdgeRole:
             frame, lambda: node_question(frame, node, policy, f"`{frame.definition.name}` asks for approval.")
         )
     except RunError as error:
-        facts = {"approval_ref": frame.graph.approval_ref(node)}
-        frame.emit(
-            "failure_detected",
-            frame.placed(error).payload("human_approval", **facts),
-            frame.air_ref(node),
-            error.message,
-        )
+        frame.emit_failure(error, "human_approval", node, approval_ref=frame.graph.approval_ref(node))
         raise
     frame.bind(node.result_binding, {key: value for key, value in approval.items() if key != "policy_digest"})
     decision: air.EdgeRole = approval["decision"]
@@ -99,8 +93,6 @@ async def decided(frame: Frame, question: Callable[[], Question]) -> Object:
     """Gets an approval's decision, or pauses the run. Returns an `Approval`'s fields and its policy's digest.
 
     A replay does not call `question`, which may depend on a manifest that has changed since.
-
-    A replay does not put the question, which may depend on a manifest that has changed since.
     """
 
     async def perform(operation: Operation) -> Object:
@@ -161,13 +153,8 @@ class _Approval:
         frame, question, run, operation = self._frame, self._question, self._run, self._operation
         is_own_node = frame.node is not None and frame.branch.parallel_state is None
         if operation.is_resumed:
-            kind = (
-                "parallel_group"
-                if frame.branch.parallel_state
-                else "human_approval"
-                if frame.node
-                else "agent_human_review"
-            )
+            outside_a_group = "human_approval" if frame.node else "agent_human_review"
+            kind = "parallel_group" if frame.branch.parallel_state else outside_a_group
             loaded = self._checkpoint() | {"kind": kind, "checkpoint_run_id": run.id}
             frame.emit("human_approval_checkpoint_loaded", {"approval_ref": self._ref, **loaded})
             if is_own_node:
@@ -232,14 +219,10 @@ class _Approval:
 
     def _wait(self, request: Object) -> ApprovalWait:
         word, texts = {"type": "string", "enum": list(signers.DECISIONS)}, {"type": "array", "items": TEXT}
-        played = (
-            {"subject_ref": TEXT, "roles": texts, "excluded_signers": texts}
-            if self._run.options.rehearse
-            else {}
-        )
-        schema = {
-            "anyOf": [word, closed({"decision": word}, {"comment": TEXT, "evidence_ref": TEXT, **played})]
-        }
+        optional: Object = {"comment": TEXT, "evidence_ref": TEXT}
+        if self._run.options.rehearse:
+            optional |= {"subject_ref": TEXT, "roles": texts, "excluded_signers": texts}
+        schema = {"anyOf": [word, closed({"decision": word}, optional)]}
         question, is_attested = self._question, self._is_attested and not self._run.options.rehearse
         terms = {key: request[key] for key in ("request_id", "policy", "deadline_at")}
         terms |= without_none(needs_evidence=is_attested, later_policy=self._later_policy)
@@ -255,23 +238,15 @@ class _Approval:
         given = signers.read_decision(answer, is_played=run.options.rehearse)
         run.host.secrets.refuse_if_in(answer, Authority.SecretValueInResult, "a decision")
         # A rehearsal cannot be expected to wait for days.
-        if (
-            given.decision == "expired"
-            and request["deadline_at"]
-            and not (_is_late(request) or run.options.rehearse)
-        ):
+        may_expire = not request["deadline_at"] or _is_late(request) or run.options.rehearse
+        if given.decision == "expired" and not may_expire:
             raise RunError(Authority.HumanApprovalNotExpired, "The approval's deadline has not been reached.")
         is_signed = given.decision in ("approved", "rejected") and not _is_late(request)
         policies = [self._policy, self._later_policy] if self._later_policy else [self._policy]
-        attested = [
-            (
-                policy,
-                await signers.signer_of(
-                    run, request | {"policy": policy}, given, is_demanded=self._is_attested
-                ),
-            )
-            for policy in (policies if is_signed else [])
-        ]
+        attested, is_demanded = [], self._is_attested
+        for policy in policies if is_signed else ():
+            found = await signers.signer_of(run, request | {"policy": policy}, given, is_demanded=is_demanded)
+            attested.append((policy, found))
         if _is_late(request):
             given, attested = signers.ApprovalDecision(decision="expired"), []
         signer = signers.checked_signer(run, attested)
@@ -287,12 +262,8 @@ class _Approval:
         if decision != "approved":
             self._emit(decision, {"decision": decision})
         elif (node := self._frame.node) and node.kind == "human_approval":
-            self._emit(
-                "resumed",
-                without_none(
-                    resume_target_ref=self._frame.next_node_id, decision_binding=node.result_binding
-                ),
-            )
+            onward = without_none(resume_target_ref=self._frame.next_node_id)
+            self._emit("resumed", onward | without_none(decision_binding=node.result_binding))
         else:
             self._emit("resumed", {"decision": decision})
         return {

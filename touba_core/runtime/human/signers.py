@@ -157,11 +157,8 @@ async def _attested(run: Run, request: Object, decision: ApprovalDecision) -> Si
     except ValidationError:
         raise invalid from None
     rule, exclusion = request["policy"].get("exclude_signers"), found.excluded_signers
-    is_bound = (found.request_id, found.run_id, found.decision) == (
-        request["request_id"],
-        run.id,
-        decision.decision,
-    )
+    asked = request["request_id"], run.id, decision.decision
+    is_bound = (found.request_id, found.run_id, found.decision) == asked
     if not is_bound or (exclusion and rule is None):
         raise invalid
     if rule != (exclusion and exclusion.rule):

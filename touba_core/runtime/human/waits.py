@@ -10,7 +10,7 @@ from typing import Any
 
 from touba_core.air import model as air
 from touba_core.base.diagnostic import shortened
-from touba_core.base.refs import WaitRef, approval_ref, ref_kind
+from touba_core.base.refs import WaitRef, ref_kind
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.cancellation import POLL_SECONDS
 from touba_core.runtime.errors import Authority, Business, Ending, Paused, Provider, ResumeRefusal, RunError
@@ -38,24 +38,19 @@ def check_answers(run: Run) -> None:
 
 def _check_keys(run: Run) -> None:
     program, controls = run.program, run.controls
-    approvals = {graph.approval_ref(node) for graph, node in program.nodes() if node.kind == "human_approval"}
-    approvals.update(approval_ref(tool.id) for tool in program.document.definitions.tools)
+    approvals = {ref for ref, _, _ in program.approvals()}
     questions = {
         graph.interaction_ref(node) for graph, node in program.nodes() if node.kind == "user_interaction"
     }
 
     def is_approval(ref: str) -> bool:
-        return ref in approvals or bool(
-            (review := _REVIEW.fullmatch(ref)) and program.kind_of(review[1]) == "agent"
-        )
+        review = _REVIEW.fullmatch(ref)
+        return ref in approvals or bool(review and program.kind_of(review[1]) == "agent")
 
     def unknown(code: Business, key: str, problem: str) -> RunError:
         return RunError(code, f"{_quoted(run, key)} {problem}.")
 
-    for key, decision in (
-        *controls.human_decisions.items(),
-        *_of_kind(controls.answers, "approval").items(),
-    ):
+    for key, decision in (*controls.human_decisions.items(), *_of_kind(controls.answers, "approval").items()):
         if not is_approval(_ref_in(key)):
             raise unknown(Business.UnknownApprovalReference, key, "is not an approval in this program")
         read_decision(decision, is_played=run.options.rehearse)
@@ -104,11 +99,8 @@ def _check_agreement(run: Run) -> None:
     """Refuses two different answers to one wait, whether they name it by its id or by its ref."""
     controls = run.controls
     given: dict[str, Object] = {}
-    for key, answer in (
-        *controls.human_decisions.items(),
-        *controls.user_inputs.items(),
-        *controls.answers.items(),
-    ):
+    groups = controls.human_decisions, controls.user_inputs, controls.answers
+    for key, answer in (pair for group in groups for pair in group.items()):
         target = run.answers.target_of(key)
         if given.setdefault(target, _in_full(answer)) != _in_full(answer):
             raise RunError(
@@ -296,8 +288,7 @@ async def run_interaction(frame: Frame, node: air.InteractionNode) -> None:
         else:
             await _ask(frame, node, text, facts | without_none(prompt_ref=handle) | frame.caller_facts)
     except RunError as error:
-        payload = frame.placed(error).payload("user_interaction", **facts)
-        frame.emit("failure_detected", payload, frame.air_ref(node), error.message)
+        frame.emit_failure(error, "user_interaction", node, **facts)
         raise
 
 

@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.runtime.errors import Authority, RunError
 from touba_core.runtime.trace import now
 from touba_core.runtime.values import Object, compact
 
@@ -38,14 +39,6 @@ _IN_THE_SAME_PLACE = f"""
         )
     )
 """
-
-
-class EffectConflictError(Exception):
-    """The effect journal has another request at this run id, program and index, or under this effect id."""
-
-    def __init__(self, row: Object) -> None:
-        super().__init__(row["effect_id"])
-        self.row = row
 
 
 class EventClaim(NamedTuple):
@@ -92,9 +85,8 @@ def accept_event(
             f"CREATE TABLE IF NOT EXISTS {_EVENT_RUNS} (ref, id, run, seed, PRIMARY KEY (ref, id))"
         )
         joined = f"{_EVENTS} LEFT JOIN {_EVENT_RUNS} USING (ref, id)"
-        if owner := database.execute(
-            f"SELECT run, seed FROM {joined} WHERE ref = ? AND id = ?", key
-        ).fetchone():
+        owner = database.execute(f"SELECT run, seed FROM {joined} WHERE ref = ? AND id = ?", key).fetchone()
+        if owner:
             return EventHistory(owner[1] != claim.run_seed, owner[0], 0)
         count = f"SELECT count(*) FROM {_EVENTS} WHERE ref = ? AND day = ?"
         (earlier,) = database.execute(count, (claim.trigger_ref, today)).fetchone()
@@ -106,7 +98,7 @@ def accept_event(
 
 
 def recorded_effect(path: Path, entry: Object) -> Object | None:
-    """The row of the same write, if an earlier run with this id sent it. Raises `EffectConflictError`."""
+    """The row of the same write, if an earlier run with this id sent it. Raises if it was another."""
     with _transaction(path) as database:
         return _row_of(database, entry)
 
@@ -130,5 +122,9 @@ def _row_of(database: sqlite3.Connection, entry: Object) -> Object | None:
     )
     row: Object | None = json.loads(found[0]) if found else None
     if row and any(row[key] != entry[key] for key in ("entry_ref", "request_digest")):
-        raise EffectConflictError(row)
+        message = (
+            "This write was not sent. The effect journal has a different request, or one from another "
+            f"version of the program, at the same position in the run `{row['effect_scope_id']}`."
+        )
+        raise RunError(Authority.EffectRequestConflict, message, effect_id=row["effect_id"])
     return row

@@ -45,11 +45,8 @@ def check_constraints(payload: Value, rules: Mapping[str, PayloadRule], root: st
     for path, rule in rules.items():
         for name, facts in _violations(payload, path, rule):
             place = root if path == "$" else f"{root}.{path}"
-            limit = (
-                f" of {facts['payload_constraint_limit_value']}"
-                if "payload_constraint_limit_value" in facts
-                else ""
-            )
+            value = facts.get("payload_constraint_limit_value")
+            limit = "" if value is None else f" of {value}"
             message = f"`{place}` of `{tool_name}` breaks the manifest's constraint `{name}`{limit}."
             facts |= {"constraint_path": path, "schema_path": place, "payload_constraint": name}
             raise RunError(Authority.ToolPayloadConstraintViolation, message, **facts)
@@ -146,12 +143,7 @@ class Authorization:
 
     def _secret_events(self, verdict: str, handles: list[str], **facts: str) -> None:
         for handle in handles:
-            payload = {
-                **self._frame.callee_facts,
-                "tool_ref": self._tool.id,
-                "secret_handle": handle,
-                **facts,
-            }
+            payload = self._frame.callee_facts | {"tool_ref": self._tool.id, "secret_handle": handle, **facts}
             self._frame.emit(f"secret_handle_{verdict}", payload)
 
     def _memory_error(
@@ -211,11 +203,8 @@ class Authorization:
         scopes = accesses_of(self.owner.memory_scopes) if self.owner else []
         if missing := [access for access in self.accesses if access not in scopes]:
             self._memory_events("refused", missing, reason="owner_scope_missing")
-            who = (
-                f"`{self.owner.name}` has no such scope"
-                if self.owner
-                else "an entry has no caller to hold it"
-            )
+            owner = self.owner
+            who = f"`{owner.name}` has no such scope" if owner else "an entry has no caller to hold it"
             message = f"`{self._tool.name}` needs the memory scope {_in_words(missing)}, and {who}."
             raise self._memory_error(
                 Authority.MemoryNotGrantedToOwner, message, missing, owner_memory_scopes=as_objects(scopes)
@@ -385,11 +374,8 @@ class _Item(Closed):
 
 def observe_metadata(frame: Frame, authorization: Authorization, listed: Value) -> None:
     """Checks and traces what a handler says of the memories that it touched. It is never enforced."""
-    parties = {
-        "tool_ref": frame.ref,
-        **without_none(owner_ref=authorization.owner and authorization.owner.id),
-        **frame.callee_facts,
-    }
+    owner = authorization.owner
+    parties = without_none(tool_ref=frame.ref, owner_ref=owner and owner.id) | frame.callee_facts
 
     def refused(reason: str, path: str) -> RunError:
         code, problem = _REFUSALS[reason]
@@ -402,9 +388,8 @@ def observe_metadata(frame: Frame, authorization: Authorization, listed: Value) 
     items = []
     for index, given in enumerate(listed):
         path = f"memory_metadata[{index}]"
-        if frame.run.host.secrets.found_in(given) or (
-            isinstance(given, dict) and _LEAKING_KEYS & given.keys()
-        ):
+        has_leaking_key = isinstance(given, dict) and _LEAKING_KEYS & given.keys()
+        if has_leaking_key or frame.run.host.secrets.found_in(given):
             raise refused("metadata_leak_detected", path)
         try:
             items.append(item := _Item.model_validate(given))

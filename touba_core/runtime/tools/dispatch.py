@@ -83,24 +83,22 @@ class Dispatch:
 
     async def perform(self, operation: Operation) -> Value:
         frame, earlier = self._frame, earlier_entry(operation)
-        is_write = (
-            self._authorization.binding
-            and self._authorization.binding.effect_contract.kind == "external_write"
-        )
+        binding = self._authorization.binding
+        is_write = binding is not None and binding.effect_contract.kind == "external_write"
         self._frame.is_silent = bool(operation.begun and operation.begun.get("is_played"))
         with self._refusals_traced():
             if earlier and (stated := (operation.begun or {}).get("stated")):
                 return self._stated_result(operation, earlier, stated["value"])
             if earlier:
-                check_resend(earlier, self._authorization.binding)
+                check_resend(earlier, binding)
             resources = self._admit()
             if self._run.options.rehearse:
-                return await self._rehearse(operation, is_write=bool(is_write))
+                return await self._rehearse(operation, is_write=is_write)
             async with frame.branch.turn_to_dispatch(self._authorization.accesses):
                 await self._wait_for_earlier_attempt(operation)
                 frame.check_time(self._tool.id)
-                assert self._authorization.binding is not None
-                return await self._start(operation, self._authorization.binding, resources)
+                assert binding is not None
+                return await self._start(operation, binding, resources)
 
     async def _wait_for_earlier_attempt(self, operation: Operation) -> None:
         """Waits for an earlier attempt at this write to end, so that it is never in flight twice."""
@@ -285,9 +283,8 @@ class Dispatch:
 
     def _check_output(self, value: Value) -> None:
         tool, binding = self._tool, self._authorization.binding
-        if (output := tool.signature.output_type) and (
-            wrong := self._run.program.types.mismatch(value, output, "value")
-        ):
+        output = tool.signature.output_type
+        if output and (wrong := self._run.program.types.mismatch(value, output, "value")):
             raise wrong.error(Handler.ToolOutputSchemaInvalid, f"The result does not fit `{tool.name}`")
         if binding and binding.payload_constraints:
             check_constraints(value, binding.payload_constraints.output, "value", tool.name)

@@ -19,7 +19,7 @@ from touba_core.runtime.options import Options
 from touba_core.runtime.outcome import Write, WriteState
 from touba_core.runtime.protocols import NotStarted, StillRunning, UnusableResult
 from touba_core.runtime.state.journal import Journal
-from touba_core.runtime.state.ledgers import EffectConflictError, copy_effect, recorded_effect
+from touba_core.runtime.state.ledgers import copy_effect, recorded_effect
 from touba_core.runtime.tools import process
 from touba_core.runtime.values import Object, without_none
 
@@ -45,11 +45,8 @@ def entry_facts(entry: Write, state: str) -> Object:
 
 
 def unknown_outcome(entry: Write, reason: str) -> RunError:
-    code = (
-        Handler.EffectReconciliationRequired
-        if entry.retry_mode == "reconcile"
-        else Handler.EffectOutcomeUnknown
-    )
+    must_reconcile = entry.retry_mode == "reconcile"
+    code = Handler.EffectReconciliationRequired if must_reconcile else Handler.EffectOutcomeUnknown
     message = f"It is not known whether `{entry.tool_ref}` made its write: {reason}."
     return RunError(code, message, **entry_facts(entry, "unknown"))
 
@@ -82,13 +79,6 @@ def copy_to_effect_journal(options: Options, entry: Write) -> None:
 def _as_run_error() -> Iterator[None]:
     try:
         yield
-    except EffectConflictError as error:
-        message = (
-            "This write was not sent. The effect journal has a different request, or one from another "
-            "version "
-            f"of the program, at the same position in the run `{error.row['effect_scope_id']}`."
-        )
-        raise RunError(Authority.EffectRequestConflict, message, effect_id=error.row["effect_id"]) from None
     except (sqlite3.Error, OSError) as error:
         message = f"The effect journal cannot be written: {getattr(error, 'strerror', None) or error}."
         raise RunError(Business.EffectJournalWriteFailed, message) from error

@@ -224,11 +224,8 @@ async def handler_output(
         environment = {"PYTHONDONTWRITEBYTECODE": "1", **secrets}
         process, tree = await start_tree(listener, [command, *handler.args], folder, environment)
     except (OSError, ValueError) as error:
-        what = (
-            "its folder"
-            if getattr(error, "filename", None) in (folder, str(folder))
-            else f"`{handler.command}`"
-        )
+        is_folder = getattr(error, "filename", None) in (folder, str(folder))
+        what = "its folder" if is_folder else f"`{handler.command}`"
         problem = "half of a surrogate pair" if isinstance(error, UnicodeError) else "a NUL character"
         reason = error.strerror if isinstance(error, OSError) else f"an argument or a secret holds {problem}"
         raise NotStarted(
