@@ -1,5 +1,7 @@
 """Which journals stay, which ids are free, and what git sees of them."""
 
+import asyncio
+import json
 import os
 import sqlite3
 import subprocess
@@ -11,6 +13,8 @@ import pytest
 
 from tests.runtime.bench import WRITE
 from tests.runtime.test_version_1 import restore
+from touba_core.runtime import runs
+from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.state import store
 
 PROGRAM = """
@@ -40,8 +44,8 @@ def project(bench):
     return made
 
 
-def names(runs):
-    return [run.run_id for run in runs]
+def names(listed):
+    return [run.run_id for run in listed]
 
 
 def fill(project):
@@ -90,6 +94,14 @@ def test_the_file_of_a_first_commit_that_never_ended_frees_its_id(project, scrip
     with closing(sqlite3.connect(project.store.journal_path("one"))) as database:
         database.executescript(script)
     assert project.run(entry="Pay", run_id="one").reason == "completed"
+
+
+@pytest.mark.parametrize(("rehearse", "stored"), [(True, 0), (False, 1)])
+def test_only_a_rehearsal_can_go_without_a_journal(project, rehearse, stored):
+    asked = runs.Start(json.dumps(project.air), "Sign")
+    starting = runs.start(project.store, asked, Options(rehearse=rehearse), Controls(), is_stored=False)
+    assert asyncio.run(starting).reason == "human_approval_pending"
+    assert len(project.store.runs()) == stored
 
 
 def test_a_damaged_journal_keeps_its_id(project):

@@ -64,7 +64,19 @@ def refused(error: AdmissionError, run_id: str) -> Outcome:
     return Outcome(run_id, result, failure=Failure(error.code, error.message))
 
 
-async def start(store: Store, asked: Start, options: Options, controls: Controls) -> Outcome:
+async def start(
+    store: Store,
+    asked: Start,
+    options: Options,
+    controls: Controls,
+    *,
+    loaded: LoadedProgram | None = None,
+    is_stored: bool = True,
+) -> Outcome:
+    """Starts a run. `loaded` is its AIR, if the caller has loaded that.
+
+    Unless `is_stored`, a rehearsal has no journal file. A real run always has, since it may write.
+    """
     run_id = new_run_id(rehearse=options.rehearse, wanted=asked.run_id)
     try:
         path = store.journal_path(run_id)
@@ -74,7 +86,7 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
         if (is_taken := store.is_taken(run_id)) or is_rehearsal(run_id) != options.rehearse:
             problem = "is taken" if is_taken else "would mark the run as a rehearsal"
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", f"The id `{run_id}` {problem}.")
-        program = admission.load_program(asked.air)
+        program = loaded or admission.load_program(asked.air)
         options = options.updated(Options(function_tools=(), function_provider=False))
         event = None if asked.event is None else _event(asked.event)
         entry = admission.find_entry(program, asked.entry) if event is None else _trigger_ref(event)
@@ -83,9 +95,9 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
         )
         origin = str(asked.origin) if asked.origin else None
         header = Header(run_id, entry, inputs, event, str(uuid.uuid4()), origin, now())
-        return await _segment(
-            JournalLock(store, Journal(path, header, asked.air, Progress())), program, options, controls
-        )
+        lock_type = JournalLock if is_stored or not options.rehearse else NoCommitLock
+        lock = lock_type(store, Journal(path, header, asked.air, Progress()))
+        return await _segment(lock, program, options, controls)
     except AdmissionError as error:
         return refused(error, run_id)
 

@@ -93,7 +93,7 @@ class JournalLock:
 
 
 class NoCommitLock(JournalLock):
-    """The stand-in for a copy of a run, which has the original's id and so must never reach the disk."""
+    """The stand-in for a run that must never reach the disk: a scenario, or a copy with the original's id."""
 
     def commit(self, *, is_write: bool, is_needed: bool) -> None:
         pass
