@@ -13,6 +13,7 @@ from urllib.parse import quote
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from touba_core.base.polling import PollingPace
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.project.disk import file_of, is_json, real_path
 from touba_core.project.program import Program
@@ -183,9 +184,6 @@ WATCHER_REGISTRATION = types.Registration(
     ),
 )
 
-_MIN_PAUSE_SECONDS = 0.5
-# In a large project or on a slow disk, polling takes no more than this share of the time.
-_BUSY_SHARE = 0.02
 # Up to this many paths are checked before every reply, so that no reply is stale.
 _FEW_PATHS = 200
 
@@ -199,6 +197,7 @@ class DiskWatch:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.on_change: Callable[[], None] = lambda: None
+        self._pace = PollingPace()
 
     def refresh(self, reported_uris: Iterable[str] = ()) -> None:
         reported = [real_path(path) for path in map(path_of, reported_uris) if path.is_absolute()]
@@ -214,5 +213,5 @@ class DiskWatch:
         try:
             self.refresh()
         finally:
-            pause = max(_MIN_PAUSE_SECONDS, (time.monotonic() - started) / _BUSY_SHARE)
+            pause = self._pace.pause_after(time.monotonic() - started)
             asyncio.get_running_loop().call_later(pause, self.poll)

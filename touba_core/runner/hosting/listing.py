@@ -10,12 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from touba_core.base.polling import PollingPace
+
 if TYPE_CHECKING:
     from touba_core.runtime.state.store import JournalSummary
 
-_MIN_PAUSE_SECONDS = 0.5
-# With many journals or a slow disk, polling takes no more than this share of the time.
-_BUSY_SHARE = 0.02
 # A project may have thousands of journals, and typing must not wait until all have been read once.
 _NEW_JOURNALS_PER_TURN, _SECONDS_BETWEEN_TURNS = 50, 0.05
 
@@ -71,6 +70,7 @@ class Listing:
         self._runs: list[OpenRun] = []
         self._latest: dict[tuple[str | None, str, bool], RunStart] = {}
         self._has_unread = False
+        self._pace = PollingPace()
         self._scan(is_thorough=False)
         asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_TURNS, self._poll)
 
@@ -103,7 +103,7 @@ class Listing:
             ):
                 self.refresh()
         finally:
-            pause = max(_MIN_PAUSE_SECONDS, (time.monotonic() - started) / _BUSY_SHARE)
+            pause = self._pace.pause_after(time.monotonic() - started)
             asyncio.get_running_loop().call_later(
                 _SECONDS_BETWEEN_TURNS if self._has_unread else pause, self._poll
             )
