@@ -2,6 +2,13 @@ import pytest
 
 from tests.runtime.bench import SECRET, Bench
 
+# Some of these tests wait for the disk over a thousand times.
+_SECONDS = 900
+
+
+def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.timeout(_SECONDS))
+
 
 @pytest.fixture
 def bench(tmp_path):

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.runtime.bench import SECRET, WRITE, Seen
+from tests.runtime.plugins.programs import until
 from touba_core.runtime import runs
 from touba_core.runtime.functions import ToolContext, ToolError
 from touba_core.runtime.retry import WriteOutcome
@@ -181,7 +182,7 @@ def test_a_write_that_awaits_a_thread_is_not_retried_until_it_ends(project):
     may_end, payments = threading.Event(), []
 
     async def slow(cents):
-        await asyncio.to_thread(lambda: may_end.wait(20) and payments.append(cents))
+        await asyncio.to_thread(lambda: may_end.wait(60) and payments.append(cents))
 
     async def fail_and_retry():
         failed = await project.starting({"cents": 5}, entry="Pay", tool_functions={"Pay": slow})
@@ -189,6 +190,7 @@ def test_a_write_that_awaits_a_thread_is_not_retried_until_it_ends(project):
         controls = runs.Controls(tool_functions={"Pay": slow})
         retried = await runs.retry(project.store, failed.run_id, controls, None, outcomes)
         may_end.set()
+        await until(lambda: payments)
         return retried.reason
 
     assert (asyncio.run(fail_and_retry()), payments) == ("HumanApprovalCheckpointBusy", [5])
@@ -267,7 +269,9 @@ def test_a_provider_function_fails_with_the_codes_of_a_python_module(project, de
 
 def test_runs_in_one_loop_do_not_block_each_other(project):
     # Each call returns only once all have begun, and there are more than a default thread pool has.
-    everyone = threading.Barrier(40, timeout=20)
+    everyone = threading.Barrier(40)
+    # The first call waits for the journals of all the others, however slow the disk is.
+    project.binding("Pay")["timeout_ms"] = 600_000
 
     def meet(cents):
         everyone.wait()

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from tests.runtime.bench import SECRET
@@ -147,14 +145,15 @@ def test_counters_and_a_lower_limit_outlive_a_pause(bench):
     )
 
 
-def test_a_deadline_decides_whatever_is_supplied(bench):
+def test_a_deadline_decides_whatever_is_supplied(bench, monkeypatch):
+    monkeypatch.setattr(approvals, "now", lambda: "2025-01-01T00:00:00.000Z")
     project = bench(with_policy("with timeout_ms as wait_ms * 1", "on expired", '    give "late"'))
     assert project.run(ORDER | {"wait_ms": 0}).reason == "InvalidHumanApprovalPolicy"
     assert (
         project.resume(project.run(ORDER | {"wait_ms": 10**6}), "expired").reason == "HumanApprovalNotExpired"
     )
     first, second = (project.run(ORDER | {"wait_ms": 400}) for _ in range(2))
-    time.sleep(0.41)
+    monkeypatch.setattr(approvals, "now", lambda: "2025-01-01T00:00:00.400Z")
     assert [project.resume(first).value, project.resume(second, "approved").value] == ["late", "late"]
 
 

@@ -1,11 +1,12 @@
 """A failed run goes on from the call that failed, and no write is made twice."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from tests.runtime.bench import SECRET, WRITE
-from touba_core.runtime import runs
+from touba_core.runtime import budgets, runs
 from touba_core.runtime.cancellation import HOST, SIGNAL, Cancellation
 from touba_core.runtime.retry import WriteOutcome
 from touba_core.runtime.state.journal import summary
@@ -347,11 +348,19 @@ def test_an_event_whose_run_failed_before_any_call_is_retried(project):
     assert project.retry(failed).value == [10, 20, 30]
 
 
-def test_the_time_of_the_failed_call_is_given_back(project):
-    project.binding("Pay")["timeout_ms"] = 2500
+def test_the_time_of_the_failed_call_is_given_back(project, monkeypatch):
+    # The run's clock moves only during the call, and then by the whole budget.
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(budgets, "time", clock)
+
+    def use_up_the_time(*_):
+        clock.monotonic = lambda: 3
+
+    project.binding("Pay")["timeout_ms"] = 1
     project.plan("Pay", "time.sleep(60)")
     project.binding("Pay")["effect_contract"] = WRITE | {"retry_mode": "idempotency_key"}
-    failed = project.run({"n": 1}, entry="Pay", limits={"max_run_ms": 2500})
+    failed = project.run({"n": 1}, entry="Pay", limits={"max_run_ms": 2500}, on_handler=use_up_the_time)
+    project.binding("Pay")["timeout_ms"] = 20_000
     project.plan("Pay", WORKS)
     assert (failed.reason, project.retry(failed).value) == ("ToolHandlerTimeout", 10)
 

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import sqlite3
@@ -5,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.dap.client import until
 from tests.processes import is_alive
 from tests.runtime.bench import SECRET, WRITE
 from touba_core.air.digest import digest
@@ -260,10 +262,17 @@ time.sleep(60)
 )
 def test_a_handler_past_its_limits_is_ended_with_its_children(bench, size, stream, code):
     project = bench(PROGRAM)
-    project.binding("Pay")["timeout_ms"] = 1500 if size == 1 else 20_000
+    project.binding("Pay")["timeout_ms"] = 1 if size == 1 else 20_000
     project.plan("Pay", STUBBORN.replace("SIZE", str(size)).replace("STREAM", stream))
-    assert project.run(ORDER).reason == code
-    assert not any(map(is_alive, (project.folder / "pids").read_text().split()))
+    pids = project.folder / "pids"
+
+    def hold_the_timeout(*_):
+        # It blocks the event loop from just after the request is sent until the handler has its child.
+        loop = asyncio.get_running_loop()
+        loop.call_soon(loop.call_soon, until, lambda: pids.exists() and pids.read_text())
+
+    assert project.run(ORDER, on_handler=hold_the_timeout).reason == code
+    assert not any(map(is_alive, pids.read_text().split()))
 
 
 @pytest.mark.parametrize("handler", [{"command": "no-such-program"}, {"cwd": "no-such-folder"}])

@@ -5,6 +5,7 @@ import pytest
 from tests.runtime.bench import SECRET
 from touba_core.runtime import runs
 from touba_core.runtime.options import Options
+from touba_core.runtime.state import ledgers
 
 PROGRAM = """
     tool Note
@@ -49,7 +50,8 @@ def test_an_event_brings_arguments_or_a_payload_for_the_map(bench):
     )
 
 
-def test_an_event_runs_once_and_a_day_has_its_limit(bench):
+def test_an_event_runs_once_and_a_day_has_its_limit(bench, monkeypatch):
+    monkeypatch.setattr(ledgers, "now", lambda: "2025-01-01T23:59:59.999Z")
     project = bench(PROGRAM)
     reasons = [project.run(event=WITH_ORDER | {"event_id": name}).reason for name in "aabc"]
     assert (reasons, len(project.log)) == (
@@ -60,6 +62,8 @@ def test_an_event_runs_once_and_a_day_has_its_limit(bench):
         project.run(event=WITH_ORDER | {"event_id": "d"}, trigger_state=project.folder).reason
         == "TriggerStateUnavailable"
     )
+    monkeypatch.setattr(ledgers, "now", lambda: "2025-01-02T00:00:00.000Z")
+    assert project.run(event=WITH_ORDER | {"event_id": "c"}).reason == "completed"
 
 
 def activation(**changes):

@@ -18,6 +18,12 @@ async def titles(author, bank):
     ]
 
 
+async def until_titles(author, bank, *wanted):
+    async with asyncio.timeout(PATIENCE_SECONDS):
+        while await titles(author, bank) != list(wanted):
+            await asyncio.sleep(0.02)
+
+
 async def paused_in_a_terminal(bank):
     started = bank.in_terminal(
         "run", "--entry", "Pay", "--inputs-json", '{"cents": 70}', "--run-id", "order-7"
@@ -85,9 +91,7 @@ async def test_no_number_of_journals_hides_a_paused_run(editor, author, bank):
     for number in range(400):
         (bank.root / f".touba/state/runs/damaged-{number}.sqlite").write_text("no journal")
     editor.open(bank.source)
-    async with asyncio.timeout(PATIENCE_SECONDS):
-        while await titles(author, bank) != ["Resume", "Cancel"]:
-            await asyncio.sleep(0.02)
+    await until_titles(author, bank, "Resume", "Cancel")
 
 
 async def test_a_run_that_a_signal_cut_off_after_a_write_is_retried_from_its_lens(editor, author, bank):
@@ -99,6 +103,8 @@ async def test_a_run_that_a_signal_cut_off_after_a_write_is_retried_from_its_len
             terminal.terminate()
         finally:
             bank.hold.unlink()
+    # Only a poll notices that the terminal has let go of the run.
+    await until_titles(author, bank, "Retry", "Give")
     [lens] = (one for _, one in await author.lenses(bank.source) if one.command == "touba.retry")
     assert lens.title.endswith("which was cut off")
     retrying = await author.click(bank.source, "Retry")

@@ -77,8 +77,9 @@ async def test_a_process_that_does_not_stop_is_killed_once_its_handler_is_done(e
     assert (is_alive(worker), await author.send("runs")) == (False, [])
 
 
-async def test_a_process_that_dies_gives_a_failure_and_its_handler_ends_at_its_timeout(editor, author, bank):
-    bank.manifest.write_text(bank.manifest.read_text().replace("60000", "1500"))
+async def test_a_process_that_dies_gives_a_failure_and_its_read_ends_with_it(editor, author, bank):
+    # Longer than the test waits, so that a handler which ends has not merely timed out.
+    bank.manifest.write_text(bank.manifest.read_text().replace("60000", "300000"))
     bank.hold.touch()
     running = author.run("Price", inputs={"cents": 4})
     await eventually(lambda: bank.calls)
