@@ -6,7 +6,7 @@ from tests.editors.tools import tool
 from tests.editors.vscode import code_server
 from tests.editors.vscode.window import THEMES, Window, browser_page
 
-_SECONDS = 400
+_SECONDS = 900
 _FAILED = pytest.StashKey[bool]()
 
 

@@ -2,17 +2,27 @@
 
 import json
 
+import psutil
 from playwright.sync_api import expect
 
 from tests.editors.vscode.running import View, answer_dialog, marked_lines, open_form
 from tests.lsp.bank import Bank
+from tests.processes import is_alive
 from touba_core.runtime.state.store import Store
 
 STORED = "vscode*/**/runs/unfinished/*.json"
 
 
+def is_stored_as_started(bank):
+    """The pattern also finds what the windows of earlier tests have stored."""
+    texts = (path.read_text() for path in bank.root.parents[1].glob(STORED))
+    return any(bank.source.as_uri() in text and '"started"' in text for text in texts)
+
+
 def test_edited_handlers_a_reload_during_a_write_a_retry_and_a_run_of_the_terminal(vscode, page, tmp_path):
     bank = Bank(tmp_path / "bank")
+    # A handler is held for as long as a reload takes.
+    bank.manifest.write_text(bank.manifest.read_text().replace("60000", "400000"))
     page.set_viewport_size({"width": 1280, "height": 800})
     window = vscode(bank.root, theme="light")
     window.open("handler.py")
@@ -32,8 +42,12 @@ def test_edited_handlers_a_reload_during_a_write_a_retry_and_a_run_of_the_termin
     view = open_form(window, "src/bank.tb", "strategy Twice")
     view.button("Run for Real").click()
     window.until(lambda: bank.calls)
-    window.until(lambda: any('"started"' in path.read_text() for path in tmp_path.parent.glob(STORED)))
+    window.until(lambda: is_stored_as_started(bank))
+    [(_, _, _, worker)] = bank.log
+    server = psutil.Process(worker).ppid()
     window.reload()
+    # While its server lives, the run would go on to its second write.
+    window.until(lambda: not is_alive(server))
     view = View(window, "run")
     expect(view.standing).to_have_text("Running in another process")
     expect(view.button("Resume")).to_have_count(0)
@@ -51,6 +65,7 @@ def test_edited_handlers_a_reload_during_a_write_a_retry_and_a_run_of_the_termin
     view.button("Run for Real").click()
     window.until(lambda: len(bank.calls) == 2)
     window.command("View: Close Editor")
+    expect(page.locator("iframe.webview:visible")).to_have_count(0)
     bank.hold.unlink()
     notice = window.notification("The run of Twice failed with ToolHandlerNonZeroExit")
     expect(notice).to_contain_text("It may also have made 1 write through Send")

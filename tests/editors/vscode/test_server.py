@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.cli.command import SCRIPTS
+from tests.editors.vscode.other_extensions import copy_of_extensions, other_extension
 from tests.editors.vscode.window import spaced
 from tests.processes import is_alive
 from tests.support import write_files
@@ -184,20 +185,10 @@ def test_an_untrusted_workspace_can_be_edited_but_starts_nothing_of_its_own(vsco
     assert (len(named.starts), own.starts) == (1, [])
 
 
-def other_extension(extensions, identifier, contributes, code):
-    publisher, name = identifier.split(".")
-    folder = extensions / f"{identifier}-1.0.0"
-    folder.mkdir()
-    manifest = {"publisher": publisher, "name": name, "version": "1.0.0", "engines": {"vscode": "^1.91.0"}}
-    manifest |= {"main": "main.js", "activationEvents": ["*"], "contributes": contributes}
-    (folder / "package.json").write_text(json.dumps(manifest))
-    (folder / "main.js").write_text(code)
-
-
 def test_it_works_beside_an_extension_that_claims_the_files_and_one_that_chooses_a_python(
     vscode, extensions, folder, tmp_path
 ):
-    crowded = shutil.copytree(extensions, tmp_path / "extensions", ignore=lambda *_: ["extensions.json"])
+    crowded = copy_of_extensions(extensions, tmp_path)
     other_extension(
         crowded,
         "zz.rival",
