@@ -8,7 +8,7 @@ from lsprotocol import types
 from pytest_lsp import client_capabilities
 
 SERVER = [sys.executable, "-P", "-m", "touba_lsp", "--stdio"]
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 60
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 

@@ -145,7 +145,7 @@ async def test_while_there_are_errors_each_view_says_that_it_is_stale(editor, re
     refreshes = editor.lens_refreshes
     bank.write_text(bank.read_text() + "type\n")
     await eventually(lambda: editor.lens_refreshes > refreshes)
-    assert await titles_once(editor, app, bool) == stale
+    await titles_once(editor, app, stale.__eq__)
 
 
 async def test_a_program_that_never_compiled_says_that_its_authority_is_unknown(editor, repository):
