@@ -11,7 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.refs import Ref
+from touba_core.base.refs import Ref, module_ref
 from touba_core.base.spans import FileSpan
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.module import Item, Module
@@ -104,7 +104,7 @@ def preview_air(program: Program, last_good: Program | None, offset: int | None)
     ref = None if offset is None else declared_at(program, offset)
     stale = bool(program.errors)
     good = last_good if stale else program
-    return Preview(str(ref or f"module:{program.entry.name}"), air_text(good, ref) if good else None, stale)
+    return Preview(str(ref or module_ref(program.entry.name)), air_text(good, ref) if good else None, stale)
 
 
 def air_text(program: Program, ref: Ref | None) -> str | None:
@@ -118,11 +118,13 @@ def air_text(program: Program, ref: Ref | None) -> str | None:
 
 
 def declared_at(program: Program, offset: int) -> Ref | None:
-    return _declared_by(_item_near(program.entry, offset))
+    item = _item_near(program.entry, offset)
+    return item and item.ref
 
 
 def declared_as(program: Program, name: str) -> Ref | None:
-    return _declared_by(program.entry.declaration(name))
+    item = program.entry.declaration(name)
+    return item and item.ref
 
 
 def extent_of(program: Program, name: str) -> FileSpan | None:
@@ -133,7 +135,11 @@ def extent_of(program: Program, name: str) -> FileSpan | None:
 
 def preview_target_at(snapshot: Snapshot, path: Path, offset: int) -> PreviewTarget | None:
     item = _item_near(snapshot.program(path).entry, offset)
-    return item and _offer(item)
+    if item and isinstance(item.node, tree.ModuleLine):
+        return PreviewTarget(item.span(item.node.name), None)
+    if item and isinstance(item.node, tree.Declaration) and item.node.name.text:
+        return PreviewTarget(item.span(item.node.name), item.ref)
+    return None
 
 
 def _item_near(module: Module, offset: int) -> Item | None:
@@ -141,16 +147,3 @@ def _item_near(module: Module, offset: int) -> Item | None:
     item = module.item_at(offset)
     is_past = item and offset >= item.offset + len(item.chunk.text) and item.chunk.text.endswith("\n")
     return None if is_past else item
-
-
-def _offer(item: Item) -> PreviewTarget | None:
-    if isinstance(item.node, tree.ModuleLine):
-        return PreviewTarget(item.span(item.node.name), None)
-    if isinstance(item.node, tree.Declaration) and item.node.name.text:
-        return PreviewTarget(item.span(item.node.name), _declared_by(item))
-    return None
-
-
-def _declared_by(item: Item | None) -> Ref | None:
-    symbol = item.symbol if item else None
-    return symbol.ref if symbol and symbol.ref.name else None

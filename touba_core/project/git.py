@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
-import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from touba_core.base import processes
 from touba_core.base.diagnostic import shortened
 from touba_core.project.disk import (
     VENV_MARKER,
@@ -39,28 +39,26 @@ class GitError(Exception):
     """A failure to read from git. The message says what could not be read, and why."""
 
 
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+def _git(folder: Path, *arguments: str) -> tuple[int, bytes, bytes]:
     inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     try:
-        return subprocess.run(
+        return processes.run(
             ["git", "-C", str(folder), "-c", "core.fsmonitor=false", *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"},
-            timeout=_TIMEOUT_SECONDS,
+            inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"},
+            _TIMEOUT_SECONDS,
         )
-    except subprocess.TimeoutExpired:
+    except TimeoutError:
         raise GitError(f"git did not answer within {_TIMEOUT_SECONDS} seconds.") from None
     except OSError as error:
         raise GitError(f"git cannot be started: {error.strerror}.") from error
 
 
 def _output(folder: Path, message: str, *arguments: str) -> bytes:
-    done = _git(folder, *arguments)
-    if done.returncode:
-        detail = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+    status, output, errors = _git(folder, *arguments)
+    if status:
+        detail = errors.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
         raise GitError(f"{message} git says: {detail}" if detail else message)
-    return done.stdout
+    return output
 
 
 def _bytes_of(path: Path) -> bytes | None:
@@ -122,9 +120,9 @@ class Revision:
 
     def _merge_base(self) -> str:
         # During a merge, the work tree already has the other side's changes.
-        is_merging = _git(self.root, "rev-parse", "--verify", "--quiet", "MERGE_HEAD").returncode == 0
+        is_merging = _git(self.root, "rev-parse", "--verify", "--quiet", "MERGE_HEAD")[0] == 0
         heads = ["HEAD", "MERGE_HEAD"] if is_merging else ["HEAD"]
-        return _git(self.root, "merge-base", self.tip, *heads).stdout.decode().strip()
+        return _git(self.root, "merge-base", self.tip, *heads)[1].decode().strip()
 
     @property
     def is_shallow(self) -> bool:
@@ -148,7 +146,7 @@ class Revision:
             for path, commit in self._of_mode("160").items()
             if path.is_relative_to(folder)
             and os.path.lexists(path / ".git")
-            and _git(path, "rev-parse", "HEAD").stdout.decode().strip() != commit
+            and _git(path, "rev-parse", "HEAD")[1].decode().strip() != commit
         ]
 
     @cached_property
@@ -182,7 +180,7 @@ class Revision:
         if path not in self._followed:
             self._followed[path] = (
                 path.is_relative_to(self.root)
-                and _git(self.root, "check-ignore", "--quiet", "--", str(path)).returncode == 1
+                and _git(self.root, "check-ignore", "--quiet", "--", str(path))[0] == 1
             )
         return self._followed[path]
 

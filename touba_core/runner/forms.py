@@ -18,8 +18,7 @@ from touba_core.runtime.errors import RunError
 from touba_core.runtime.human.signers import read_decision
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.program import LoadedProgram, inputs_of, output_of
-from touba_core.runtime.validation import Violation as Violation
-from touba_core.runtime.validation import first_violation, violations
+from touba_core.runtime.validation import Violation, first_violation, violations
 from touba_core.runtime.value_types import TEXT, Schemas, closed
 from touba_core.runtime.values import Object, Value, number, read_json, to_value
 
@@ -51,9 +50,8 @@ def entry_form(compiled: CompiledProgram, entry: str, manifest: object = None) -
     return Form(schemas.document(schema), sample)
 
 
-def result_form(compiled: CompiledProgram, tool: str) -> Form:
+def result_form(program: LoadedProgram, tool: str) -> Form:
     """Builds the form for the `value` that a tool would have returned. It is empty if the tool gives none."""
-    program = compiled.loaded
     schemas, output = Schemas(program.types), output_of(program.callables[tool])
     if output is None:
         return Form(closed({}), {})

@@ -14,13 +14,12 @@ from typing import NamedTuple
 from touba_core.air.model import Tool
 from touba_core.runtime import admission
 from touba_core.runtime import retry as retrying
-from touba_core.runtime.cancellation import HOST, Cancellation
+from touba_core.runtime.cancellation import HOST
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, RunError
-from touba_core.runtime.options import Controls, Options
-from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
-from touba_core.runtime.outcome import new_run_id as new_run_id
+from touba_core.runtime.options import Controls, Options, saved_options
+from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, new_run_id, run_result
 from touba_core.runtime.program import LoadedProgram
-from touba_core.runtime.retry import WriteOutcome as WriteOutcome
+from touba_core.runtime.retry import WriteOutcome
 from touba_core.runtime.run import Host, Run
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.segment import run_segment
@@ -28,7 +27,7 @@ from touba_core.runtime.state.journal import Header, Journal, Progress
 from touba_core.runtime.state.journal_lock import JournalLock, NoCommitLock
 from touba_core.runtime.state.store import JournalSummary, Store, described
 from touba_core.runtime.tools.dispatch import merged_policy
-from touba_core.runtime.tools.effects import is_still_running
+from touba_core.runtime.tools.effects import still_running
 from touba_core.runtime.trace import now, refusal_trace
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import Object
@@ -41,7 +40,7 @@ class Start(NamedTuple):
     """What to run: a program's AIR, and either an entry with its inputs or a trigger's event."""
 
     air: str
-    # A ref or a name. With an event, there is none.
+    # A ref or a name. An event names its own trigger instead.
     entry: str | None = None
     inputs: object = None
     # `{trigger_ref, event_id, source_kind}`, with `arguments` or with the request's body as `payload`.
@@ -65,7 +64,19 @@ def refused(error: AdmissionError, run_id: str) -> Outcome:
     return Outcome(run_id, result, failure=Failure(error.code, error.message))
 
 
-async def start(store: Store, asked: Start, options: Options, controls: Controls) -> Outcome:
+async def start(
+    store: Store,
+    asked: Start,
+    options: Options,
+    controls: Controls,
+    *,
+    loaded: LoadedProgram | None = None,
+    is_stored: bool = True,
+) -> Outcome:
+    """Starts a run. `loaded` is its AIR, if the caller has loaded that.
+
+    Unless `is_stored`, a rehearsal has no journal file. A real run always has, since it may write.
+    """
     run_id = new_run_id(rehearse=options.rehearse, wanted=asked.run_id)
     try:
         path = store.journal_path(run_id)
@@ -75,25 +86,18 @@ async def start(store: Store, asked: Start, options: Options, controls: Controls
         if (is_taken := store.is_taken(run_id)) or is_rehearsal(run_id) != options.rehearse:
             problem = "is taken" if is_taken else "would mark the run as a rehearsal"
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", f"The id `{run_id}` {problem}.")
-        program = admission.load_program(asked.air)
+        program = loaded or admission.load_program(asked.air)
         options = options.updated(Options(function_tools=(), function_provider=False))
         event = None if asked.event is None else _event(asked.event)
         entry = admission.find_entry(program, asked.entry) if event is None else _trigger_ref(event)
         inputs = admission.admitted(
             {} if asked.inputs is None else asked.inputs, Admission.InputsInvalid, "inputs", "The inputs"
         )
-        header = Header(
-            run_id,
-            entry,
-            inputs,
-            event,
-            str(uuid.uuid4()),
-            str(asked.origin) if asked.origin else None,
-            now(),
-        )
-        return await _segment(
-            JournalLock(store, Journal(path, header, asked.air, Progress())), program, options, controls
-        )
+        origin = str(asked.origin) if asked.origin else None
+        header = Header(run_id, entry, inputs, event, str(uuid.uuid4()), origin, now())
+        lock_type = JournalLock if is_stored or not options.rehearse else NoCommitLock
+        lock = lock_type(store, Journal(path, header, asked.air, Progress()))
+        return await _segment(lock, program, options, controls)
     except AdmissionError as error:
         return refused(error, run_id)
 
@@ -155,14 +159,7 @@ async def retry(
         lock.is_retried = True
 
     try:
-        stated = {
-            effect_id: one._replace(
-                value=admission.admitted(
-                    one.value, Admission.ArgumentsInvalid, "arguments", "A write's value"
-                )
-            )
-            for effect_id, one in stated.items()
-        }
+        stated = {effect_id: _admitted_outcome(one) for effect_id, one in stated.items()}
         lock, program, options = await asyncio.to_thread(_taken_over, store, run_id, changes, check)
         outcome = await _segment(lock, program, options, controls, prepare=reopen)
     except AdmissionError as error:
@@ -170,20 +167,25 @@ async def retry(
     return outcome if lock.has_committed else _as_stored(store, outcome)
 
 
-def retryable(store: Store, run_id: str, *, only_records: bool = False) -> JournalSummary:
+def _admitted_outcome(given: WriteOutcome) -> WriteOutcome:
+    value = admission.admitted(given.value, Admission.ArgumentsInvalid, "arguments", "A write's value")
+    return given._replace(value=value)
+
+
+def retryable(
+    store: Store, run_id: str, *, only_records: bool = False
+) -> tuple[JournalSummary, LoadedProgram]:
     """Loads what is needed to ask about a run's open writes. Raises `AdmissionError` as a retry would."""
-    lock, *_ = _taken_over(store, run_id, None, partial(_check_retryable, only_records=only_records))
+    lock, program, _ = _taken_over(store, run_id, None, partial(_check_retryable, only_records=only_records))
     try:
-        return described(lock.journal)
+        return described(lock.journal), program
     finally:
         lock.release()
 
 
 def _policy(program: LoadedProgram, host: Host, tool_ref: str) -> Object | None:
-    tool, binding = (
-        program.callables[tool_ref],
-        host.manifest.bindings.get(tool_ref) if host.manifest else None,
-    )
+    tool = program.callables[tool_ref]
+    binding = host.manifest.bindings.get(tool_ref) if host.manifest else None
     # Policies that conflict are refused at the call.
     with suppress(RunError):
         return merged_policy(tool, binding) if isinstance(tool, Tool) else None
@@ -192,16 +194,9 @@ def _policy(program: LoadedProgram, host: Host, tool_ref: str) -> Object | None:
 
 def _check_retryable(journal: Journal, _: LoadedProgram, *, only_records: bool) -> None:
     """Refuses a retry that cannot help. One that only records outcomes suits any run that has ended."""
-    for handler in filter(partial(is_still_running, journal), retrying.open_write_handlers(journal)):
-        if "lock" in handler:
-            what, until = "function", "Retry once the function has returned, or that process has ended."
-        else:
-            what, until = "handler", "It ends by its `timeout_ms` at the latest."
-        message = (
-            f"The {what} of an earlier write is still running, {'in' if 'lock' in handler else 'as'} process "
-            f"{handler['pid']}, so the outcome of that write is not known yet. {until}"
-        )
-        raise AdmissionError(Admission.HumanApprovalCheckpointBusy, "checkpoint", message)
+    for call in retrying.open_write_handlers(journal):
+        if message := still_running(journal, call):
+            raise AdmissionError(Admission.HumanApprovalCheckpointBusy, "checkpoint", message)
     ending = retrying.ending_of(journal)
     if journal.progress.status == "waiting":
         problem = "has not failed: it waits for an answer, so resume it"
@@ -225,7 +220,7 @@ def _taken_over(
     try:
         program = admission.load_program(lock.journal.air)
         check(lock.journal, program)
-        saved = admission.saved_options(run_id, lock.journal.progress.options)
+        saved = saved_options(run_id, lock.journal.progress.options)
         changes = changes or Options()
         options = saved.updated(changes)
         if "model" in changes.model_fields_set:
@@ -260,12 +255,13 @@ def _as_stored(store: Store, outcome: Outcome) -> Outcome:
     return outcome
 
 
-async def cancel(store: Store, run_id: str) -> Outcome:
+async def cancel(store: Store, run_id: str, controls: Controls | None = None) -> Outcome:
     """Ends a run that waits, was interrupted or could be retried.
 
     One that is running is cancelled through its `Controls`.
     """
-    controls = Controls(cancellation=Cancellation(HOST))
+    controls = controls or Controls()
+    controls.cancellation.request(HOST)
     outcome = await resume(store, run_id, controls)
     return await retry(store, run_id, controls) if outcome.can_retry else outcome
 
@@ -301,9 +297,8 @@ def dry_run(air: str, event: object, options: Options) -> Object:
 
 
 def _event(given: object) -> Object:
-    if not isinstance(
-        event := admission.admitted(given, Admission.TriggerEventInvalid, "trigger", "The event"), dict
-    ):
+    event = admission.admitted(given, Admission.TriggerEventInvalid, "trigger", "The event")
+    if not isinstance(event, dict):
         raise AdmissionError(Admission.TriggerEventInvalid, "trigger", "The event must be an object.")
     return event
 
@@ -314,21 +309,16 @@ def _trigger_ref(event: Object) -> str:
 
 
 def _incompatible(reason: str) -> AdmissionError:
-    return AdmissionError(
-        Admission.HumanApprovalCheckpointIncompatible,
-        "checkpoint",
-        f"The run cannot be resumed this way: {reason}.",
-    )
+    message = f"The run cannot be resumed this way: {reason}."
+    return AdmissionError(Admission.HumanApprovalCheckpointIncompatible, "checkpoint", message)
 
 
 def _check_expectations(journal: Journal, program: LoadedProgram, expected: ExpectedRun) -> None:
     if expected.air is not None and admission.load_program(expected.air).digest != program.digest:
         raise _incompatible("it began with other AIR")
-    if (
-        expected.entry is not None
-        and admission.find_entry(program, expected.entry) != journal.header.entry_ref
-    ):
-        raise _incompatible(f"its entry is `{journal.header.entry_ref}`")
+    entry_ref = journal.header.entry_ref
+    if expected.entry is not None and admission.find_entry(program, expected.entry) != entry_ref:
+        raise _incompatible(f"its entry is `{entry_ref}`")
 
 
 async def _segment(

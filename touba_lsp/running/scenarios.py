@@ -219,7 +219,7 @@ async def generate(ls: ToubaServer, asked: RunArguments) -> Object:
         raise CannotRunError(f"No scenario was generated. {error}") from None
     finally:
         _generating.discard(folder)
-    ls.watch.look()
+    ls.watch.refresh()
     gaps = sorted([*generation.gaps(covers), *(() if asked.entry else generation.never_called())])
     if asked.interactive:
         _show_generated(ls, view, written, display_path(folder, root), gaps)
@@ -283,7 +283,7 @@ async def save(ls: ToubaServer, asked: RunArguments) -> Object:
     scenario, notes = recorded
     notes += staleness(view.snapshot, run)
     write_scenario(target, scenario)
-    ls.watch.look()
+    ls.watch.refresh()
     if asked.interactive:
         text = " ".join([f"Saved {reply['path']}.", *notes])
         ls.show_message(types.MessageType.Info, as_message(text))

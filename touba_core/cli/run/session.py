@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -14,24 +13,17 @@ from typing import Any, NoReturn
 
 from touba_core import api
 from touba_core.base.internal_errors import type_and_location
+from touba_core.base.processes import on_hang_up, on_interrupt
 from touba_core.cli.console import indented, is_terminal, note, say
 from touba_core.cli.inputs import show_compile_error
 from touba_core.cli.run import report
 from touba_core.cli.run.flags import Flags, UsageRefusal, bad_usage, controls_from, options_from
 from touba_core.cli.run.outputs import RunOutputs
 from touba_core.cli.run.prompts import Terminal
-from touba_core.cli.run.report import SourceFiles, sample_inputs, source_files, unnamed_files
+from touba_core.cli.run.report import SourceFiles, command_for, sample_inputs, source_files, unnamed_files
 from touba_core.runner.events import EXIT_CANCELLED, exit_code
 from touba_core.runner.history import JournalSummary, Store
-from touba_core.runner.runs import (
-    Controls,
-    ExpectedRun,
-    Options,
-    StoredRun,
-    WriteOutcome,
-    kill_all_handlers,
-    refused,
-)
+from touba_core.runner.runs import Controls, ExpectedRun, Options, WriteOutcome, kill_all_handlers, refused
 from touba_core.runner.types import (
     SIGNAL,
     Admission,
@@ -83,7 +75,7 @@ class CommandSession:
         self._options = Options()
         self._sources = SourceFiles()
         self._shown_waits: set[str] = set()
-        self._signals = Signals(self._show_interruption)
+        self.signals = Signals(self._show_interruption)
 
     def start(
         self,
@@ -139,29 +131,23 @@ class CommandSession:
         self._store, self._root, self.run_id = store, store.project_root, run_id
         changes = {**planned, **options_from(self._flags, planned)}
         if listed := store.find(run_id):
-            self._options = StoredRun(store, run_id).options().model_copy(update=changes)
+            self._options = listed.options.model_copy(update=changes)
             self._sources = source_files(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
         return changes
 
     def _next_step(self, store: Store, run: JournalSummary) -> str:
         """Advises someone who has reused a run's id, most likely in an attempt to continue that run."""
         if run.can_retry:
-            return f"That run did not complete. To continue it: {report.retry_command(store, run.run_id)}"
+            return f"That run did not complete. To continue it: {command_for('retry', store, run.run_id)}"
         if not run.is_finished:
-            return f"That run has not ended. To continue it: {report.resume_command(store, run.run_id)}"
+            return f"That run has not ended. To continue it: {command_for('resume', store, run.run_id)}"
         writes = " It made writes, which a new run would make again." if run.writes else ""
         return f"That run has ended, with the status `{run.status}`.{writes}"
 
-    @contextmanager
-    def interruptible(self) -> Iterator[None]:
-        """Lets Ctrl-C simply exit while nothing runs yet. It must not cancel the run being retried."""
-        with self._signals.leaving_at_once():
-            yield
-
     def _controls(self, *, is_resumed: bool) -> Controls:
         self.outputs.protect_files_of(self._options)
-        controls, outputs = controls_from(self._flags, self._signals.cancellation), self.outputs
-        controls.on_handler, controls.on_warning = self._signals.on_handler, report.show_warning
+        controls, outputs = controls_from(self._flags, self.signals.cancellation), self.outputs
+        controls.on_handler, controls.on_warning = self.signals.on_handler, report.show_warning
         terminal = Terminal(self._flags, self._options, self._sources, is_resumed=is_resumed)
         terminal.connect(controls, outputs.print_message if outputs.prints_messages_at_once else None)
         self._shown_waits = terminal.shown_waits
@@ -219,7 +205,7 @@ class CommandSession:
             report.show_writes(listed.writes)
             if not listed.is_finished:
                 say(("The run was interrupted.", "warning"), " To continue it, or to end it with --cancel:")
-                say(f"  {report.resume_command(self._store, self.run_id)}")
+                say(f"  {command_for('resume', self._store, self.run_id)}")
 
     def exit(self, code: int) -> NoReturn:
         for error in self.outputs.errors:
@@ -230,31 +216,31 @@ class CommandSession:
 class Signals:
     """Handles Ctrl-C and SIGTERM. The first lets running handlers finish, so that no write is left unknown.
 
-    It uses `signal` directly, because the event loop's handlers would not run while a program only computes.
+    They are not the event loop's signal handlers, which would not run while a program only computes.
     """
 
     def __init__(self, before_exit: Callable[[], None]) -> None:
         self.cancellation = Cancellation()
         self._before_exit = before_exit
         self._handlers: set[int] = set()
-        _on_interrupt(self._cancel)
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            signal.signal(signal.SIGHUP, self._hang_up)
+        on_interrupt(self._cancel)
+        on_hang_up(self._hang_up)
 
     @contextmanager
     def leaving_at_once(self) -> Iterator[None]:
-        _on_interrupt(self._leave)
+        """Lets Ctrl-C simply exit while nothing runs yet. It must not cancel the run being retried."""
+        on_interrupt(self._leave)
         try:
             yield
         finally:
-            _on_interrupt(self._cancel)
+            on_interrupt(self._cancel)
 
     def on_handler(self, group: int, binding: object) -> None:
         (self._handlers.discard if binding is None else self._handlers.add)(group)
 
     def _cancel(self, *_: object) -> None:
         self.cancellation.request(SIGNAL)
-        _on_interrupt(self._leave)
+        on_interrupt(self._leave)
         # The signal may have come in the middle of a write to the buffered stream.
         with suppress(OSError):
             start = b"\n" if is_terminal(sys.stderr) else b""
@@ -262,18 +248,13 @@ class Signals:
 
     def _hang_up(self, *_: object) -> None:
         """Closing the terminal leaves the run to be resumed, unless that would cut a handler short."""
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        on_hang_up(None)
         (self._cancel if self._handlers else self._leave)()
 
     def _leave(self, *_: object) -> None:
-        _on_interrupt(signal.SIG_IGN)
+        on_interrupt(None)
         try:
             kill_all_handlers()
             self._before_exit()
         finally:
             os._exit(EXIT_CANCELLED)
-
-
-def _on_interrupt(handler: Callable[..., None] | signal.Handlers) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handler)

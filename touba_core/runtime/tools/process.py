@@ -13,10 +13,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from subprocess import Popen
 from typing import NamedTuple
 
-from touba_core.base.processes import ProcessTree, exit_description, pid_namespace, start, start_tree
+from touba_core.base import processes
+from touba_core.base.processes import ProcessTree, exit_description, pid_namespace, start_tree
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.protocols import NotStarted, ToolCall
@@ -31,7 +31,7 @@ class HandlerGuard:
     """
 
     def __init__(self) -> None:
-        self._process: Popen[bytes] | None = None
+        self._process: processes.Child | None = None
         self._lock = threading.Lock()
         # For each running handler, until when it may outlive the runtime.
         self._deadlines: dict[ProcessTree, float] = {}
@@ -74,10 +74,10 @@ class HandlerGuard:
             self._process.stdin.write(f"{line}\n".encode())
 
 
-def _started() -> Popen[bytes]:
+def _started() -> processes.Child:
     # In a session of its own, it is spared by a signal to the runtime's whole group.
     command = (sys.executable, "-I", "-S", "-B", _SCRIPT, _SCRIPT.parents[3])
-    return start(command, pipe_stdin=True, cwd="/")
+    return processes.start(command, pipe_stdin=True, cwd="/")
 
 
 guard = HandlerGuard()
@@ -138,6 +138,16 @@ def is_handler_running(identity: Object) -> bool:
         return bool(is_in_time)
     tree = ProcessTree(identity["pid"], identity["tag"])
     return tree.is_alive() if is_in_time else bool(tree.tagged_members())
+
+
+def still_running(identity: Object) -> str | None:
+    """Says so if the handler of a write may still be running."""
+    if not is_handler_running(identity):
+        return None
+    return (
+        f"The handler of an earlier write is still running, as process {identity['pid']}, so the outcome of "
+        "that write is not known yet. It ends by its `timeout_ms` at the latest."
+    )
 
 
 class _Listener(asyncio.SubprocessProtocol):
@@ -214,11 +224,8 @@ async def handler_output(
         environment = {"PYTHONDONTWRITEBYTECODE": "1", **secrets}
         process, tree = await start_tree(listener, [command, *handler.args], folder, environment)
     except (OSError, ValueError) as error:
-        what = (
-            "its folder"
-            if getattr(error, "filename", None) in (folder, str(folder))
-            else f"`{handler.command}`"
-        )
+        is_folder = getattr(error, "filename", None) in (folder, str(folder))
+        what = "its folder" if is_folder else f"`{handler.command}`"
         problem = "half of a surrogate pair" if isinstance(error, UnicodeError) else "a NUL character"
         reason = error.strerror if isinstance(error, OSError) else f"an argument or a secret holds {problem}"
         raise NotStarted(
