@@ -272,9 +272,9 @@ class Simplifier:
             self._logic.is_too_hard |= result == z3.unknown
             return None
         self._model = self._solver.model()
-        smooth = (wish for execution in self._executions for wish in self._without_failures(execution))
-        self._grant([_Wish(formula) for formula in (*first, *smooth, *then)])
         for execution in self._executions:
+            self._grant([_Wish(formula) for formula in (*first, *self._without_failures(execution), *then)])
+            first = then = ()
             while wishes := self._shapes(execution) or self._values(execution):
                 self._grant(wishes)
         computed = filter(self._is_new, computed_texts(self._executions[0]))

@@ -46,6 +46,7 @@ from touba_core.verification.values import (
     CONSTANT,
     List,
     Optional,
+    Origin,
     Record,
     Scalar,
     Value,
@@ -252,7 +253,8 @@ class Evaluator:
         index, item = source.opened(logic)
         scope, start = {**outer, value_name(expression.value_ref or ""): item}, len(self.failures)
         with logic.inside((*logic.scope, index)):
-            is_kept = all_of(*(self.scalar(condition, scope).term for condition in conditions))
+            tests = [self.scalar(condition, scope) for condition in conditions]
+            is_kept = all_of(*(test.term for test in tests))
             after_filter = len(self.failures)
             value = self.value(element, scope)
         self._restrict(after_filter, lambda condition: all_of(is_kept, condition))
@@ -260,7 +262,10 @@ class Evaluator:
         pairs = [(source.index.variable, index.variable)]
         indices = tuple(substituted(one, pairs) for one in source.source_indices)
         position = None if source.position is None else substituted(source.position, pairs)
-        mapped = List(expression.type_ref, index, value, source.origin, indices, position)
+        # A filter decides the length, and so a sum. To pick one item rather than another is to choose a
+        # branch.
+        filters = (Origin(*(logic.exists([index], part) for part in test.origin)) for test in tests)
+        mapped = List(expression.type_ref, index, value, mixed(source.origin, *filters), indices, position)
         return self._theories.lists.filtered(mapped, is_kept)
 
     def _as_text(self, value: Scalar) -> Scalar:

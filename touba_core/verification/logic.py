@@ -217,6 +217,8 @@ class Logic:
     def for_all(self, indices: Sequence[Index], formula: Formula) -> Formula:
         if not indices or formula is True:
             return formula
+        if formula is False and len(indices) == 1:
+            return indices[0].length <= 0
         return self._quantified(indices, implies(all_of(*(index.is_in_range for index in indices)), formula))
 
     def exists(self, indices: Sequence[Index], formula: Formula) -> Formula:

@@ -9,7 +9,7 @@ from typing import assert_never
 
 from touba_core.verification.events import Event, Loop, Request, shared_depth
 from touba_core.verification.logic import Logic, Scope
-from touba_core.verification.terms import Formula, all_of, any_of, implies, negated
+from touba_core.verification.terms import Formula, all_of, any_of, implies, negated, substituted
 from touba_core.verification.values import List, Optional, Record, Scalar, Value, equal
 
 Equality = Callable[[Logic, Value, Value], Formula]
@@ -27,7 +27,10 @@ def shows(logic: Logic, context: Value, value: Value, is_same: Equality = equal)
             found.append(all_of(context.is_present, shows(logic, context.value, value, is_same)))
         case List():
             index, item = context.opened(logic)
-            found.append(logic.exists([index], shows(logic, item, value, is_same)))
+            in_item = shows(logic, item, value, is_same)
+            # The first item is named, or the solver would not look at a field that all items share.
+            in_first = substituted(all_of(index.is_in_range, in_item), [(index.variable, 0)])
+            found += [in_first, logic.exists([index], in_item)]
         case _:
             assert_never(context)
     return any_of(*found)

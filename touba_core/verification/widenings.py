@@ -16,7 +16,7 @@ from touba_core.verification.rules import times
 from touba_core.verification.signers import still_shows
 from touba_core.verification.values import equal, fields_in
 
-_DISTINCT_FROM = {"initiator": "whoever started the run", "previous": "someone who has approved before"}
+_DISTINCT_FROM = {"initiator": "whoever started the run,", "previous": "someone who has approved before,"}
 
 
 def _role(role: str) -> str:
@@ -53,7 +53,7 @@ class Difference:
         """What follows the tool's name."""
         example, write = self._example, self._write
         if not is_admitted:
-            return "is now called for inputs that the old version refused"
+            return "is now called for inputs that the old version refused,"
         if failed := [request for request in self._old if example.integer(request.outcome)]:
             return self._after_failure(failed[-1])
         if (
@@ -73,7 +73,7 @@ class Difference:
         skipped = (one for one in self._old if one.kind in ("tool", "choice") and not self._is_paired(one))
         if (asked := next(skipped, None)) and asked not in self._matching.writes_in([asked], is_old=True):
             return f"is now called without the same call of {named(asked.ref)}, whose reply could prevent it,"
-        return "is now called where it was not"
+        return "is now called where it was not,"
 
     def _after_failure(self, old: Request) -> str:
         example = self._example
@@ -87,17 +87,17 @@ class Difference:
             outcome = OUTCOMES["approval"][example.integer(old.outcome)]
             is_before = partner in self._earlier
             return (
-                f"is now called although its approval was {outcome}"
+                f"is now called although its approval was {outcome},"
                 if is_before
                 else "is now called before its approval"
             )
         if partner is None:
             return f"is now called without the same call of {what}, whose failure prevented it,"
         if not example.integer(partner.outcome):
-            return f"is now called after a reply of {what} that the old version refused"
+            return f"is now called after a reply of {what} that the old version refused,"
         is_before = partner in self._earlier
         return (
-            f"is now called although {what} has failed"
+            f"is now called although {what} has failed,"
             if is_before
             else f"is now called before {what}, whose failure prevented it,"
         )
@@ -108,12 +108,12 @@ class Difference:
         spare = (one for one in granted if not self._is_paired(one) and old.role in (None, one.role))
         if (new := next(spare, None)) is None:
             if old.role and all(one.role != old.role for one in granted):
-                return f"now needs no {_role(old.role)}"
+                return f"now needs no {_role(old.role)}{'' if granted else ', nor any other approval,'}"
             return "now needs one approval fewer" if granted else "now needs no approval"
         for key, value in sorted(old.policy.demands - new.policy.demands):
             if key == "distinct_from":
                 return f"can now be approved by {_DISTINCT_FROM[value]}"
-            return f"can now be approved by someone whom {quoted(value)} excludes"
+            return f"can now be approved by someone whom {quoted(value)} excludes,"
         if example.integer(new.timeout_ms) > example.integer(old.timeout_ms):
             return f"can now be approved after more than {example.integer(old.timeout_ms):,} ms"
         hidden = [
