@@ -43,6 +43,7 @@ MORE = {
     "sign.py": "def attest_human_approval(asked):\n    return {}\n",
     "notes.py": "ANSWER = 1\n",
 }
+ENTRY = {key: FILES[PLAN][key] for key in ("entry_ref", "air")}
 TIMEOUT = '"timeout_ms": 5000'
 
 
@@ -381,3 +382,18 @@ def test_a_submodule_with_sources_is_a_gain_when_it_moves(tmp_path):
     assert outer.told(path="src/app.tb") == [
         "+ src/club is a submodule at another commit, and its files cannot be compared"
     ]
+
+
+@pytest.mark.parametrize("edit", [{"air": "other.json"}, {"entries": [{**ENTRY, "sandbox": False}]}])
+def test_a_plan_that_repeats_its_entry_hides_nothing(club, edit):
+    club.write({PLAN: FILES[PLAN] | {"entries": [ENTRY]}})
+    assert club.told() == []
+    club.write({PLAN: FILES[PLAN] | {"entries": [ENTRY]} | edit})
+    assert [line[0] for line in club.told()] == ["+"]
+
+
+def test_a_rules_file_of_any_name_is_compared(club):
+    club.write({"ci/strict.json": FILES[RULES]})
+    club.commit()
+    club.replace("ci/strict.json", '"max_calls": 1', '"max_calls": 2')
+    assert club.compared().has_widened

@@ -25,7 +25,7 @@ from touba_core.manifest.consistency import instant
 from touba_core.manifest.file_kinds import JsonKind
 from touba_core.manifest.json_values import members_at, string_at, value_at
 from touba_core.manifest.model import Manifest
-from touba_core.manifest.project_files import RunProfile
+from touba_core.manifest.project_files import PlanEntry, RunProfile
 from touba_core.manifest.rules_file import RulesFile, WrittenRule
 from touba_core.manifest.validation import MODELS, parsed_as
 from touba_core.project.host_files import RULES_FILE, display_path, path_from
@@ -66,7 +66,11 @@ def host_file_changes(versions: Versions) -> Iterator[Change]:
             yield from (
                 file_change(versions, path, *found) for found in _File(versions, path, kind).changes()
             )
-    yield from _of_rules(versions)
+    kinds = (*versions.old.host_files.items(), *versions.new.host_files.items())
+    for path in dict.fromkeys(
+        [versions.root / RULES_FILE, *(path for path, kind in kinds if kind == "rules")]
+    ):
+        yield from _of_rules(versions, path)
     yield from _of_built_programs(versions)
 
 
@@ -98,8 +102,7 @@ def _of_manifests(versions: Versions, pair: ManifestPair) -> Iterator[Change]:
         yield Change(finding, row, path, line)
 
 
-def _of_rules(versions: Versions) -> Iterator[Change]:
-    path = versions.root / RULES_FILE
+def _of_rules(versions: Versions, path: Path) -> Iterator[Change]:
     subject, differs = subject_of(versions, path), versions.differs(path)
     if not (differs or (versions.changed_sources and versions.new.exists(path))):
         return
@@ -126,7 +129,7 @@ def _of_built_programs(versions: Versions) -> Iterator[Change]:
     """Checks the tracked AIR that run plans name. A run uses it instead of the sources that are compared."""
     new = versions.new
     for plan in (path for path, kind in new.host_files.items() if kind == "run_plan"):
-        for ref, name in _planned_entries(members_at(new.json(plan))).items():
+        for ref, name in _planned_entries(members_at(new.json(plan))):
             path = path_from(plan.parent, name)
             if not (is_plain(name) and new.exists(path) and versions.differs(path)):
                 continue
@@ -159,11 +162,11 @@ def _is_built(version: Version, path: Path, entry: str) -> bool:
     return built == compiled
 
 
-def _planned_entries(plan: _Json) -> dict[str, str]:
-    """The AIR file of each entry of a run plan."""
+def _planned_entries(plan: _Json) -> list[tuple[str, str]]:
+    """The entries of a run plan, each with its AIR file. The default one may be listed twice."""
     others = plan.get("entries")
     entries = (plan, *(others if isinstance(others, list) else ()))
-    return {ref: string_at(one, "air") or "" for one in entries if (ref := string_at(one, "entry_ref"))}
+    return [(ref, string_at(one, "air") or "") for one in entries if (ref := string_at(one, "entry_ref"))]
 
 
 class _File:
@@ -227,7 +230,7 @@ def _at(key: str, findings: Iterable[Finding]) -> _Found:
 
 def _run_plan(file: _File) -> _Found:
     old, new, versions = file.old, file.new, file.versions
-    before, after = _planned_entries(old), _planned_entries(new)
+    before, after = (dict(_planned_entries(side)) for side in (old, new))
     if not old and new:
         yield file.gain(f"is a new run plan, which starts {wording.listed(map(named, after))}")
         return
@@ -237,11 +240,22 @@ def _run_plan(file: _File) -> _Found:
         yield file.loss("is gone")
         return
     yield from _at("entry_ref", member_changes("entry", file.subject, before, after, "starts", named))
-    for ref in (ref for ref in after if ref in before):
+    for ref, name in (one for one in _planned_entries(new) if one[0] in before):
         # The file of a module's AIR is named after the module.
         was, now = (module_of(one).replace(".", "/") for one in (versions.old_refs.get(ref, ref), ref))
-        if after[ref] not in (before[ref], before[ref].replace(f"{was}.air.json", f"{now}.air.json")):
+        earlier = [one for its, one in _planned_entries(old) if its == ref]
+        if not any(name in (one, one.replace(f"{was}.air.json", f"{now}.air.json")) for one in earlier):
             yield file.gain(f"runs {named(ref)} from a different `air` file", "air")
+    extras = [
+        [
+            rest
+            for one in side.get("entries", ())
+            if (rest := {key: one[key] for key in one.keys() - PlanEntry.model_fields.keys()})
+        ]
+        for side in (old, new)
+    ]
+    if not _is_same(*extras):
+        yield file.gain("has different keys in its `entries`", "entries")
     if old.get("manifest") != new.get("manifest"):
         path = versions.new.manifest_of(file.path)
         if path and versions.new.exists(path) and versions.baseline.tracks(path):
