@@ -1,5 +1,6 @@
 """Analysing the programs of a folder together gives what analysing each one alone does."""
 
+import gc
 import random
 from collections import Counter
 from contextlib import chdir
@@ -7,10 +8,12 @@ from contextlib import chdir
 from click.testing import CliRunner
 
 from tests.authority.analysed import TAKES, agent, approve, block, call, composer, on, parallel
+from tests.authority.repository import Repository
 from touba_core.air.digest import render
 from touba_core.authority.analysis import Analysis
 from touba_core.base.codes import Warn
 from touba_core.base.refs import module_of
+from touba_core.cli import authority as command
 from touba_core.cli.main import main
 from touba_core.compiler import lower_declarations
 from touba_core.compiler.linker import LoweringCache, compile_program
@@ -149,3 +152,12 @@ def test_a_chain_is_lowered_and_analysed_once(tmp_path, monkeypatch):
         done = CliRunner().invoke(main, ["authority", "."], catch_exceptions=False)
     assert done.stdout.count("Do0, with no approval") == 19
     assert counts == {"_declaration": 20, "Analysis": 1}
+
+
+def test_the_collector_runs_while_the_solver_may(tmp_path, monkeypatch):
+    """Only it frees an entry's encodings, and a comparison of hundreds of entries would take gigabytes."""
+    states, real = [], command.compare
+    monkeypatch.setattr(command, "compare", lambda *given: states.append(gc.isenabled()) or real(*given))
+    with chdir(Repository(tmp_path / "project").root):
+        CliRunner().invoke(main, ["authority", "src", "--against", "HEAD"], catch_exceptions=False)
+    assert (states, gc.isenabled(), gc.get_freeze_count()) == ([True], True, 0)

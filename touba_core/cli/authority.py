@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -87,7 +88,10 @@ def authority(
         files = entries_in(paths)
         _exit_on_errors(snapshot, files, output_format)
         given = _read_manifest(manifest) if manifest else None
-        compared = None if against is None else compare(snapshot, against, paths, files, manifest, options)
+        compared = None
+        if against is not None:
+            with _collecting_new_garbage():
+                compared = compare(snapshot, against, paths, files, manifest, options)
         if compared and output_format:
             write_annotations(output_format, _annotations(compared))
             raise SystemExit(1 if compared.has_widened else 0)
@@ -108,6 +112,18 @@ def authority(
 
 
 authority.params += _LIMITS
+
+
+@contextmanager
+def _collecting_new_garbage() -> Iterator[None]:
+    """Runs the collector, which alone frees the solver's encodings. It skips the sources checked so far."""
+    gc.freeze()
+    gc.enable()
+    try:
+        yield
+    finally:
+        gc.disable()
+        gc.unfreeze()
 
 
 def _exit_on_errors(snapshot: Snapshot, files: Sequence[Path], output_format: OutputFormat | None) -> None:
