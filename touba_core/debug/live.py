@@ -281,6 +281,17 @@ class LiveRun:
         await self._wait_while_held(thread)
 
     async def answer(self, frame: Frame, wait: Wait) -> object:
+        self.open_wait = waited = await self.add_wait(frame, wait)
+        self._answered.clear()
+        self._on_moment(waited.moment, frame)
+        try:
+            await self._answered.wait()
+        finally:
+            self.open_wait = None
+        return self.timeline.waits[waited.moment].answer
+
+    async def add_wait(self, frame: Frame, wait: Wait, answer: object = None) -> WaitPoint:
+        """Records a wait in the timeline. One that a scenario has answered is no stop, but can be forked."""
         thread, run = self._thread_of(frame), frame.run
         await self._wait_while_held(thread)
         _leave_if_ended(frame)
@@ -289,15 +300,9 @@ class LiveRun:
         progress.elapsed_ms = run.clock.total_ms
         ticks = {one.branch_id: self._tick_of(one) for one in self._alive}
         frontier = {name: (tick, run.journal.records.get((name, tick))) for name, tick in ticks.items()}
-        waited = WaitPoint(next(self._wait_numbers), wait, moment, progress, frontier)
-        self.open_wait = self.timeline.waits[moment] = waited
-        self._answered.clear()
-        self._on_moment(moment, frame)
-        try:
-            await self._answered.wait()
-        finally:
-            self.open_wait = None
-        return self.timeline.waits[moment].answer
+        waited = WaitPoint(next(self._wait_numbers), wait, moment, progress, frontier, answer)
+        self.timeline.waits[moment] = waited
+        return waited
 
     def _tick_of(self, thread: Thread) -> int:
         """A thread's tick, which is at least the journal's, since a fork's branch may still be replaying."""

@@ -89,7 +89,7 @@ class Playback:
         return self.visits[graph.entry.id, ""] - sum(returns)
 
 
-class _Player:
+class Player:
     """The stepper that answers a scenario's waits. In `parallel`, each call takes as long as any other."""
 
     def __init__(self, record: Playback, answer: Callable[[ReplyRequest], Value]) -> None:
@@ -149,17 +149,22 @@ async def play(
     cancellation: Cancellation,
 ) -> tuple[Outcome, Playback]:
     record = Playback(loaded(stage.air))
-    # The runtime's messages name the manifest as the scenario does. It is never read from there.
-    manifest = Path(scenario["manifest"]) if stage.manifest is not None else None
     controls = Controls(
-        agent_decisions={ref: decision_of(choice) for ref, choice in scenario.get("choices", {}).items()},
-        stepper=_Player(record, answer),
+        stepper=Player(record, answer),
         on_event=record.note_event,
         on_visit=record.note_visit,
         max_events=_MAX_PLAIN_EVENTS,
         cancellation=cancellation,
-        texts={manifest: stage.manifest or ""} if manifest else {},
     )
+    return await rehearse(stage, scenario, controls), record
+
+
+async def rehearse(stage: ScenarioSetup, scenario: Object, controls: Controls) -> Outcome:
+    """Runs a scenario's entry with its inputs, limits and choices. The controls' stepper gives replies."""
+    # The runtime's messages name the manifest as the scenario does. It is never read from there.
+    manifest = Path(scenario["manifest"]) if stage.manifest is not None else None
+    controls.texts = {manifest: stage.manifest or ""} if manifest else {}
+    controls.agent_decisions = {ref: decision_of(one) for ref, one in scenario.get("choices", {}).items()}
     limits = scenario.get("limits", {})
     options = Options(
         rehearse=True,
@@ -169,8 +174,8 @@ async def play(
         **{key: limits[key] for key in limits if key not in RunLimits.model_fields},
     )
     with tempfile.TemporaryDirectory(prefix="touba-scenario-") as folder:
-        start = _start(stage.air, record.program, scenario)
-        return await runs.start(Store(Path(folder).resolve()), start, options, controls), record
+        start = _start(stage.air, loaded(stage.air), scenario)
+        return await runs.start(Store(Path(folder).resolve()), start, options, controls)
 
 
 def _start(air: str, program: LoadedProgram, scenario: Object) -> runs.Start:

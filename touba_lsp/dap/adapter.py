@@ -18,6 +18,7 @@ from touba_core.base.refs import name_of
 from touba_core.debug.debugger import Debugger, ErrorKind, StepKind
 from touba_core.debug.live import MAIN, WaitPoint
 from touba_core.debug.source_map import DebugError, SourceMap
+from touba_core.project.program import Program
 from touba_core.project.workspace import Workspace
 from touba_core.runner import runs
 from touba_core.runner.debug_console import answer_choices, run_command
@@ -27,6 +28,7 @@ from touba_core.runner.hosting.host import RunHost
 from touba_core.runner.hosting.plans import Plan, has_source, plan_start
 from touba_core.runner.hosting.preflight import model_warnings
 from touba_core.runner.runs import Controls, kill_all_handlers
+from touba_core.runner.scenario_debugging import play_in_debugger, scenario_to_debug
 from touba_core.runner.setup import state_root
 from touba_core.runner.types import Object, Outcome
 from touba_core.runner.waits import question_of, quoted
@@ -152,13 +154,23 @@ class Adapter:
     async def _launch(self, arguments: Object) -> None:
         if self._session:
             raise DebugError("A program has been launched already.")
-        program = self._locations.path(
-            required(arguments, "program", str), optional(arguments, "cwd", str, "")
-        )
+        key = "program" if arguments.get("scenario") is None else "scenario"
+        path = self._locations.path(required(arguments, key, str), optional(arguments, "cwd", str, ""))
         self._is_plain_run = optional(arguments, "noDebug", bool, False)
         self._stops_on_entry = optional(arguments, "stopOnEntry", bool, False) and not self._is_plain_run
-        plan, start, warnings = await _prepare(program, arguments)
-        sources = SourceMap(plan.snapshot.program(program))
+        session = await (self._load_scenario(path) if key == "scenario" else self._load_run(path, arguments))
+        self._launched_with, sources = arguments, session.debugger.sources
+        if spot := self._breakpoints.stop_at(arguments, sources):
+            line = spot.module.file.line_start(spot.span.start)[0] + 1
+            session.say(f"Continue runs to line {line} of {spot.span.path.name}.")
+        for changed in self._breakpoints.bind(sources):
+            self._wire.event("breakpoint", reason="changed", breakpoint=changed)
+        self._apply_breakpoints()
+        self._begin_if_ready()
+
+    async def _load(self, program: Program, start: Callable[[Controls], Awaitable[Outcome]]) -> DebugSession:
+        """Brings a run to its first statement."""
+        sources = SourceMap(program)
         self._session = session = DebugSession(self._wire, self._locations, sources, self._wait_numbers)
         try:
             if outcome := await session.debugger.load(start):
@@ -166,7 +178,27 @@ class Adapter:
         except Exception:
             self._session = None
             raise
-        self._launched_with, run = arguments, session.debugger.original.run
+        return session
+
+    async def _load_scenario(self, path: Path) -> DebugSession:
+        try:
+            case = scenario_to_debug(Workspace().snapshot, path)
+        except CannotRunError as error:
+            raise DebugError(str(error)) from None
+        session = await self._load(case.program, partial(play_in_debugger, case, self._say))
+        session.say(f"This is a rehearsal: {path.name} gives the replies, and nothing is written.")
+        if description := case.scenario.get("description"):
+            session.say(description)
+        return session
+
+    def _say(self, text: str) -> None:
+        if self._session:
+            self._session.say(text)
+
+    async def _load_run(self, program: Path, arguments: Object) -> DebugSession:
+        plan, start, warnings = await _prepare(program, arguments)
+        session = await self._load(plan.snapshot.program(program), start)
+        run = session.debugger.original.run
         about = {"runId": run.id, "entryName": name_of(plan.entry), "isRehearsal": run.options.rehearse}
         self._wire.event("touba/run", uri=program.as_uri(), **about)
         if run.options.rehearse:
@@ -178,10 +210,7 @@ class Adapter:
         for warning in warnings:
             # A client that confirms a real run has shown these already.
             session.say(f"Warning: {warning}", "console" if arguments.get("confirmRestart") else "important")
-        for changed in self._breakpoints.bind(sources):
-            self._wire.event("breakpoint", reason="changed", breakpoint=changed)
-        self._apply_breakpoints()
-        self._begin_if_ready()
+        return session
 
     async def _restart(self, arguments: Object) -> None:
         """Restarts in place. An editor's own restart would launch again unasked, and repeat the writes."""
@@ -197,7 +226,7 @@ class Adapter:
             old.say(_RESTARTS_AS_A_REHEARSAL, "important")
             again |= {"rehearse": True, "setupId": None}
         self._report_continued()
-        if again.get("confirmRestart") and not again.get("rehearse"):
+        if again.get("confirmRestart") and not (again.get("rehearse") or again.get("scenario")):
             self._unconfirmed = again
             self._wire.event("touba/restarting")
         else:

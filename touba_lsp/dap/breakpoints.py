@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -14,6 +15,9 @@ from touba_core.project.snapshot import UnreadableError
 from touba_core.project.workspace import Workspace
 from touba_core.runner.types import Object
 from touba_lsp.dap.wire import optional, required
+
+# The id of the breakpoint that `stopAt` sets, which the client does not know.
+UNLISTED = 0
 
 
 class ClientLocations:
@@ -61,10 +65,21 @@ class Breakpoints:
         # Each breakpoint as it is placed, or else why it cannot be.
         self._placed: dict[BreakpointRequest, Breakpoint | str] = {}
         self._launched: SourceMap | None = None
+        self._unlisted: list[Breakpoint] = []
 
     @property
     def verified(self) -> list[Breakpoint]:
-        return [one for one in self._placed.values() if isinstance(one, Breakpoint)]
+        return [*(one for one in self._placed.values() if isinstance(one, Breakpoint)), *self._unlisted]
+
+    def stop_at(self, launch: Object, launched: SourceMap) -> Spot | None:
+        """Sets the breakpoint of the launch key `stopAt`, and returns its place if that has a statement."""
+        self._unlisted = []
+        if given := optional(launch, "stopAt", dict, {}):
+            path = self._locations.path(required(given, "path", str), optional(launch, "cwd", str, ""))
+            wanted = BreakpointRequest(UNLISTED, path, max(required(given, "line", int) - 1, 0))
+            with suppress(DebugError):
+                self._unlisted = [Breakpoint(wanted, launched)]
+        return self._unlisted[0].spot if self._unlisted else None
 
     def replace(self, arguments: Object) -> list[Object]:
         """Replaces one file's breakpoints. One that is set again keeps its id, and so its count of hits."""

@@ -21,7 +21,7 @@ from touba_core.runner.events import EXIT_CANCELLED, exit_code, remedy, verdict
 from touba_core.runner.hosting.summary import failure_summary
 from touba_core.runner.types import Object, Outcome, Write
 from touba_core.runner.waits import question_of, quoted, waits_for, writes_text
-from touba_lsp.dap.breakpoints import ClientLocations
+from touba_lsp.dap.breakpoints import UNLISTED, ClientLocations
 from touba_lsp.dap.wire import Wire, optional, required, without_none
 
 _log = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ class DebugSession:
             text=text,
             threadId=debugger.focus.thread.number,
             allThreadsStopped=True,
-            hitBreakpointIds=list(stop.breakpoints) or None,
+            hitBreakpointIds=[one for one in stop.breakpoints if one != UNLISTED] or None,
         )
 
     def _report_threads(self, alive: set[int]) -> None:
