@@ -79,7 +79,9 @@ export class Bundle {
       await this.run(python, ["-m", "venv", environment], host, progress);
       progress.step("Fetching its libraries…");
       const wanted = this.wheel + (this.hasModels ? "[models]" : "");
-      const pip = ["-m", "pip", "install", "--no-input", "--disable-pip-version-check", wanted];
+      // If the newest z3 has no wheel for this system, pip would otherwise compile it from its C++ source.
+      const flags = ["--no-input", "--disable-pip-version-check", "--prefer-binary"];
+      const pip = ["-m", "pip", "install", ...flags, wanted];
       await this.run(programIn(environment, "python"), pip, host, progress);
       await writeFile(path.join(environment, READY), "");
     } catch (error) {
