@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, get_args
 from lsprotocol import types
 from lsprotocol.types import SymbolKind
 
-from touba_core.base.codes import Error, Hint, HostError, HostWarn, Warn
+from touba_core.base.codes import Error, Hint, HostError, HostWarn, VerifyError, Warn
 from touba_core.ide.edits import Change, Edit, by_file
 from touba_core.ide.semantic_tokens import Modifier, TokenType
 from touba_core.project.program import Report
@@ -28,6 +28,7 @@ _SEVERITIES = {
     Warn: types.DiagnosticSeverity.Warning,
     HostError: types.DiagnosticSeverity.Error,
     HostWarn: types.DiagnosticSeverity.Warning,
+    VerifyError: types.DiagnosticSeverity.Error,
     Hint: types.DiagnosticSeverity.Hint,
 }
 

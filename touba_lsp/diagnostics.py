@@ -262,12 +262,18 @@ class Sweep:
     """
 
     def __init__(
-        self, connection: Connection, delivery: Delivery, recheck: Callable[[Document], None]
+        self,
+        connection: Connection,
+        delivery: Delivery,
+        recheck: Callable[[Document], None],
+        verification_reports: Callable[[View], list[Report]],
     ) -> None:
+        self._verification_reports = verification_reports
         self._connection = connection
         self._delivery = delivery
         self._recheck = recheck
         self._checked: dict[Path, _Checked] = {}
+        self._to_publish: set[Path] = set()
         self._next_turn: asyncio.Handle | None = None
         self._progress = WorkProgress(connection, "Checking the project")
         self.finished = asyncio.Event()
@@ -276,6 +282,14 @@ class Sweep:
         checked = self._checked.pop(document.path, None)
         if checked and checked.uri != document.uri:
             self._delivery.clear(checked.uri)
+
+    def publish_again(self, path: Path) -> None:
+        """Publishes a closed file's last check with its new verification, or has the sweep do so."""
+        if not self.finished.is_set():
+            self._to_publish.add(path)
+        elif checked := self._checked.get(path):
+            view = self._connection.documents.view_of(path)
+            self._delivery.update(view, [*checked.check.reports, *self._verification_reports(view)])
 
     def start_after_pause(self) -> None:
         """Restarts the sweep. Every change does this, so all the steps of one sweep see the same files."""
@@ -294,6 +308,9 @@ class Sweep:
                     return
             self._progress.end()
         self.finished.set()
+        while self._to_publish and not self._connection.protocol.is_shut_down:
+            self.publish_again(self._to_publish.pop())
+            self._delivery.refresh_if_due()
 
     def _steps(self) -> Steps[None]:
         documents, started = self._connection.documents, time.monotonic()
@@ -349,7 +366,7 @@ class Sweep:
             self._delivery.clear(self._checked.pop(path).uri)
         if found:
             self._checked[path] = _Checked(view.uri, found)
-            self._delivery.update(view, found.reports)
+            self._delivery.update(view, [*found.reports, *self._verification_reports(view)])
 
 
 def _is_fully_checked(view: View) -> bool:
@@ -364,9 +381,12 @@ class Diagnostics:
         self._connection = connection
         self.on_change: Callable[[], None] = lambda: None
         self.authority_warnings: Callable[[View], list[Report]] = lambda view: []
+        self.verification_reports: Callable[[View], list[Report]] = lambda view: []
         self.runtime = RuntimeDiagnostics()
         self.delivery = Delivery(connection, self.runtime)
-        self.sweep = Sweep(connection, self.delivery, self._recheck)
+        self.sweep = Sweep(
+            connection, self.delivery, self._recheck, lambda view: self.verification_reports(view)
+        )
         self._refresh = Refresh(connection)
         self._to_recheck: dict[Document, None] = {}
         self._next_turn: asyncio.Handle | None = None
@@ -420,6 +440,14 @@ class Diagnostics:
         self._to_recheck[document] = None
         self._schedule()
 
+    def verified(self, paths: set[Path]) -> None:
+        """Publishes the files whose verification has changed, open or closed."""
+        if paths:
+            self._to_recheck |= {one: None for one in self._connection.documents if one.path in paths}
+            for path in paths:
+                self.sweep.publish_again(path)
+            self._schedule()
+
     def pull(self, uri: str) -> list[types.Diagnostic]:
         view, document = self._connection.view(uri), self._connection.documents.find(uri)
         if view is None:
@@ -432,6 +460,9 @@ class Diagnostics:
         return self.delivery.items(view.uri)
 
     def _reports(self, view: View) -> list[Report]:
+        return [*self._own_reports(view), *self.verification_reports(view)]
+
+    def _own_reports(self, view: View) -> list[Report]:
         if is_json(view.path):
             return diagnostics(view.snapshot, view.path)
         if document := self._connection.documents.find(view.uri):

@@ -128,6 +128,11 @@ _COMMANDS: dict[str, Handler] = {
     "touba.graph": _lazy("handlers.graphs:graph"),
     "touba.map": _lazy("handlers.graphs:program_map"),
     "touba.fingerprints": _lazy("handlers.graphs:program_fingerprints"),
+    "touba.verify": _lazy("handlers.verification_commands:verify"),
+    "touba.showVerdict": _lazy("handlers.verification_commands:show_verdict"),
+    "touba.showToSigner": _lazy("handlers.verification_commands:show_to_signer"),
+    "touba.saveWitness": _lazy("handlers.verification_commands:save_witness"),
+    "touba.debugWitness": _lazy("handlers.verification_commands:debug_witness"),
     **command_table.COMMANDS,
 }
 

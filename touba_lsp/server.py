@@ -11,6 +11,7 @@ from touba_lsp.previews import Previews
 from touba_lsp.reviews import Reviews
 from touba_lsp.running.state import ServerRuns
 from touba_lsp.settings import EditorSettings
+from touba_lsp.verifications import Verifications
 
 if TYPE_CHECKING:
     from touba_core.ide.completion.items import Completions
@@ -26,9 +27,15 @@ class ToubaServer(Connection):
         self.settings = EditorSettings()
         self.runs = ServerRuns(self, self.diagnostics, self.settings)
         self.reviews = Reviews(self, self.diagnostics, self.settings)
+        self.verifications = Verifications(self, self.diagnostics, self.settings)
 
         self.watch.on_change = self.diagnostics.recheck_all
-        self.diagnostics.on_change = self.settings.on_change = self.reviews.renew_after_pause
+        self.diagnostics.on_change = self.settings.on_change = self._renew_after_pause
         self.diagnostics.authority_warnings = self.reviews.warnings
+        self.diagnostics.verification_reports = self.verifications.reports
         # The number, snapshot and items of the last completion list, for `completionItem/resolve`.
         self.last_completions: tuple[int, Snapshot, Completions] | None = None
+
+    def _renew_after_pause(self) -> None:
+        self.reviews.renew_after_pause()
+        self.verifications.renew_after_pause()

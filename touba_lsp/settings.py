@@ -10,6 +10,7 @@ from touba_core.manifest.json_values import members_at
 
 SECTION = "touba"
 _AGAINST = "authority.against"
+_VERIFIES = "verify.enabled"
 _KEYS = ("model", "provider", "approvalHost", _AGAINST)
 
 
@@ -18,6 +19,8 @@ class EditorSettings:
         self._initial: dict[str, str] = {}
         self._changed: dict[str, str] = {}
         self.is_trusted = True
+        # Whether projects are verified as they are edited.
+        self.verifies = self._verifies_by_default = True
         self.on_change: Callable[[], None] = lambda: None
 
     def initialize(self, options: object) -> None:
@@ -25,9 +28,11 @@ class EditorSettings:
         self._initial = _known(given)
         # Only at the start, since a later change could come from the workspace's own settings.
         self.is_trusted = given.get("trusted") is not False
+        self.verifies = self._verifies_by_default = _verifies(given, default=True)
 
     def change(self, section: object) -> None:
         self._changed = _known(section)
+        self.verifies = _verifies(section, default=self._verifies_by_default)
         self.on_change()
 
     def deciders(self) -> dict[str, str]:
@@ -48,6 +53,11 @@ class EditorSettings:
         ref = (self._initial | self._changed).get(_AGAINST, "HEAD").strip()
         # A repository's own configuration can make git run programs.
         return ref if self.is_trusted else ""
+
+
+def _verifies(section: object, *, default: bool) -> bool:
+    given = members_at(section, "verify").get("enabled", members_at(section).get(_VERIFIES))
+    return given if isinstance(given, bool) else default
 
 
 def _known(section: object) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from copy import deepcopy
 from pathlib import Path
 
 from lsprotocol import types
@@ -63,7 +64,11 @@ class Editor:
         def lenses_refreshed(params):
             self.lens_refreshes += 1
 
-    async def start(self, *folders, offered=None, options=None):
+    async def start(self, *folders, offered=None, options=None, verifies=False):
+        """Verification is off unless it is asked for, since its process and its warnings come at any time."""
+        if not verifies:
+            options = deepcopy(options or {})
+            options.get("touba", options)["verify"] = {"enabled": False}
         params = types.InitializeParams(
             offered or capabilities(),
             initialization_options=options,

@@ -143,6 +143,12 @@ def terminate_self() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+def lower_priority() -> None:
+    """Lets other processes go first when the processors are busy."""
+    with suppress(OSError):
+        os.nice(5)
+
+
 def on_termination(handler: SignalHandler, *, unless_ignored: bool = False) -> None:
     """Installs a signal handler for each way of asking this process to end. Only a program's main may.
 

@@ -15,6 +15,7 @@ from touba_core.ide.quick_fixes.code_actions import source_actions
 from touba_core.project.disk import is_json
 from touba_lsp.conversions import diagnostic_of, workspace_edit
 from touba_lsp.documents import View
+from touba_lsp.handlers.verification import accept_actions, problem_actions
 from touba_lsp.previews import KIND as PREVIEW_KIND
 from touba_lsp.previews import preview_command
 from touba_lsp.running import code_lenses as run_lenses
@@ -38,12 +39,16 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
     commands = [(command, ACTION_KIND) for command in running] + (
         [(preview, PREVIEW_KIND)] if preview else []
     )
+    on_problems = list(problem_actions(ls, view, span)) if wants("quickfix") else []
+    if not ls.client_supports(f"{_CAPABILITIES}.disabled_support"):
+        on_problems = [action for action in on_problems if not action.disabled]
     if ls.client_supports(f"{_CAPABILITIES}.code_action_literal_support"):
         wrapped = (types.CodeAction(command.title, kind, command=command) for command, kind in commands)
-        return [*(_literal(ls, view, action, edit) for action, edit in available), *wrapped]
+        return [*on_problems, *(_literal(ls, view, action, edit) for action, edit in available), *wrapped]
     # Such a client runs a command, which then asks it to apply the edit.
     applicable = available if ls.client_supports("workspace.apply_edit") else []
     return [
+        *(action.command for action in on_problems if action.command),
         *(_command(view, span, action) for action, _ in applicable),
         *(command for command, _ in commands),
     ]
@@ -73,6 +78,8 @@ def _available_actions(
     actions = [] if is_json(view.path) else source_actions(view.snapshot, span, wants)
     if wants("quickfix") or wants("source"):
         actions += (action for action in host_actions(view.snapshot, span) if wants(action.kind))
+    if wants("quickfix"):
+        actions += accept_actions(ls, view, span)
     return [(action, edit) for action in actions if (edit := workspace_edit(ls, view, action.change))]
 
 

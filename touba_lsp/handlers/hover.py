@@ -12,16 +12,21 @@ from touba_core.ide.host.checks import implementations
 from touba_lsp.conversions import FILE_START, Targets, locations, markup
 from touba_lsp.documents import View
 from touba_lsp.handlers.authority import with_authority
+from touba_lsp.handlers.verification import rule_hover, with_conditions
 from touba_lsp.server import ToubaServer
 
 
 def hover(ls: ToubaServer, view: View, params: types.HoverParams) -> types.Hover | None:
-    found = core_hover.hover(view.snapshot, at := view.at(params.position))
-    if found is None:
-        return None
     formats = ls.capability("text_document.hover.content_format") or [types.MarkupKind.Markdown]
-    card = with_authority(ls, view, found.card, at, has_links=types.MarkupKind.Markdown in formats)
-    return types.Hover(markup(card, formats), view.range(found.span))
+    at, has_links = view.at(params.position), types.MarkupKind.Markdown in formats
+    if of_rule := rule_hover(ls, view, at):
+        card, span = of_rule
+    elif found := core_hover.hover(view.snapshot, at):
+        card = with_authority(ls, view, found.card, at, has_links=has_links)
+        card, span = with_conditions(ls, view, card, at, has_links=has_links), found.span
+    else:
+        return None
+    return types.Hover(markup(card, formats), view.range(span))
 
 
 def definition(ls: ToubaServer, view: View, params: types.DefinitionParams) -> Targets | None:

@@ -16,6 +16,7 @@ from touba_lsp import previews
 from touba_lsp.documents import View
 from touba_lsp.handlers.authority import lens_command, lenses_on, staleness_lens
 from touba_lsp.handlers.caches import ItemsAsJson, PerDocument
+from touba_lsp.handlers.verification import rule_lenses
 from touba_lsp.protocol import Serialised, range_json
 from touba_lsp.reviews import Freshness
 from touba_lsp.running.code_lenses import follow_up_commands, start_commands
@@ -32,6 +33,7 @@ def code_lenses(ls: ToubaServer, params: types.CodeLensParams) -> Serialised:
     ls.has_shown_lenses = True
     can_run = ls.settings.is_trusted
     lenses = [] if is_json(view.path) else _of_declarations(ls, view, can_run=can_run)
+    lenses += (_lenses(view.range(span), commands) for span, commands in rule_lenses(ls, view))
     if can_run:
         lenses += (_lenses(view.range(span), [command]) for span, command in follow_up_commands(ls, view))
     return Serialised(f"[{','.join(lenses)}]")

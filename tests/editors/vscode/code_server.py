@@ -29,6 +29,8 @@ QUIET = {
     "editor.minimap.enabled": False,
     # Edits must stay unsaved, as they do on the desktop.
     "files.autoSave": "off",
+    # Its warnings come at any time, so only the tests that wait for them turn it on.
+    "touba.verify.enabled": False,
 }
 _OFFLINE = ["--disable-telemetry", "--disable-update-check", "--disable-proxy"]
 

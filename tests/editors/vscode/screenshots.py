@@ -12,6 +12,7 @@ from tests.editors.tools import REPOSITORY
 from tests.editors.vscode import code_server
 from tests.editors.vscode.running import COMPLAINTS, WITH_PROVIDER, copy_of_complaints, open_form
 from tests.editors.vscode.window import THEMES, Window, browser_page
+from tests.lsp import payments
 
 SETTINGS = WITH_PROVIDER | {
     "workbench.activityBar.location": "hidden",
@@ -21,6 +22,7 @@ SETTINGS = WITH_PROVIDER | {
     "editor.cursorBlinking": "solid",
     "editor.fontSize": 13,
     "debug.internalConsoleOptions": "neverOpen",
+    "touba.verify.enabled": True,
 }
 LAUNCH = {
     "type": "touba",
@@ -90,6 +92,25 @@ def debug(window):
     expect(window.editor.locator(".debug-top-stack-frame-line")).to_be_visible()
 
 
+def counterexample(window):
+    """Shows a violated rule, and its witness stopped at the call."""
+    window.open_source(payments.SOURCE)
+    window.open(payments.RULES)
+    window.command("View: Move Editor into Group Below")
+    groups, mouse = window.page.locator(".editor-group-container"), window.page.mouse
+    expect(groups).to_have_count(2)
+    below = groups.last.bounding_box()
+    mouse.move(below["x"] + 400, below["y"])
+    mouse.down()
+    mouse.move(below["x"] + 400, below["y"] + below["height"] - 210, steps=4)
+    mouse.up()
+    window.click_lens("Debug the witness", brings=window.page.locator(".debug-top-stack-frame-line"))
+    window.command("Debug: Continue")
+    window.expect_cursor(payments.CALL_LINE)
+    window.keyboard.press("Alt+F8")
+    expect(window.page.locator(".marker-widget")).to_contain_text("is violated")
+
+
 SCENES = {
     "editing": editing,
     "air": air,
@@ -101,7 +122,14 @@ SCENES = {
 }
 
 
-def take(theme, extensions, home, pictures):
+def snap(window, path):
+    window.page.mouse.move(0, 0)
+    # Colours, lenses and hints arrive one after another, with no event for the last.
+    window.page.wait_for_timeout(1500)
+    window.screenshot(path)
+
+
+def take(theme, extensions, home, pictures, names):
     project = copy_of_complaints(home)
     (project / ".vscode").mkdir()
     (project / ".vscode/launch.json").write_text(json.dumps({"configurations": [LAUNCH]}))
@@ -113,26 +141,27 @@ def take(theme, extensions, home, pictures):
     ):
         window = Window(page, address, project)
         window.command("View: Close Primary Side Bar")
-        for name, scene in SCENES.items():
+        for name, scene in ((name, SCENES[name]) for name in names if name in SCENES):
             window.open_source(COMPLAINTS)
             scene(window)
-            page.mouse.move(0, 0)
-            # Colours, lenses and hints arrive one after another, with no event for the last.
-            page.wait_for_timeout(1500)
-            window.screenshot(pictures / f"{name}-{theme}.png")
+            snap(window, pictures / f"{name}-{theme}.png")
             window.keyboard.press("Escape")
             window.open(COMPLAINTS)
             window.command("File: Revert File")
             window.command("View: Close All Editors")
+        if "counterexample" in names:
+            window = Window(page, address, payments.write(home / "payments"))
+            counterexample(window)
+            snap(window, pictures / f"counterexample-{theme}.png")
 
 
-def main(pictures):
+def main(pictures, names):
     with TemporaryDirectory() as scratch:
         extensions = Path(scratch, "extensions")
         code_server.install(code_server.build_vsix(Path(scratch)), extensions)
         for theme in ("dark", "light"):
-            take(theme, extensions, Path(scratch, theme), pictures)
+            take(theme, extensions, Path(scratch, theme), pictures, names)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:] or [*SCENES, "counterexample"])

@@ -6,7 +6,7 @@ import { saveScenario } from "../run/dialogs";
 import { registerCommand, reportingErrors } from "../shared/messages";
 import type { Services } from "../shared/services";
 import { sourceEditor } from "../shared/sources";
-import { Launcher, TYPE } from "./launch";
+import { Launcher, offerToSaveProgram, TYPE } from "./launch";
 import { Approvals, CHOOSE, WaitPrompts, waitStatusOf } from "./waits";
 
 /** The body of the adapter's `touba/run` event. */
@@ -77,11 +77,28 @@ export function registerDebugger(services: Services): void {
       ),
     ),
   );
+  server.intercept("touba.debugWitness", (asked: WitnessRequest) => debugWitness(services, asked));
   registerCommand(context, CHOOSE, (key: unknown) => approvals.choose(key));
   registerCommand(context, "debug", (uri?: unknown) => launcher.start(sourceEditor(uri).document));
   registerCommand(context, "answerWait", () => waits.answer(activeSession()));
   registerCommand(context, "fork", () => waits.fork(activeSession()));
   registerCommand(context, "leaveFork", () => waits.leaveFork(activeSession()));
+}
+
+/** The argument of the server's commands for a finding or a violated rule. */
+interface WitnessRequest {
+  uri: string;
+}
+
+async function debugWitness({ server }: Services, asked: WitnessRequest): Promise<void> {
+  const folder = vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(asked.uri));
+  // Saving may format the source, and so move the statement at which the debugger is to stop.
+  await offerToSaveProgram({ isRequired: true });
+  const launch = await vscode.window.withProgress(
+    { location: vscode.ProgressLocation.Window, title: "Preparing the witness" },
+    () => server.execute<vscode.DebugConfiguration>("touba.debugWitness", { ...asked, interactive: false }),
+  );
+  await vscode.debug.startDebugging(folder, launch);
 }
 
 function activeSession(): vscode.DebugSession {

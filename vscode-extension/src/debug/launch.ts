@@ -182,6 +182,10 @@ export class Launcher implements vscode.DebugConfigurationProvider, vscode.Debug
         settings: { model, provider, approvalHost },
         confirmRestart: true,
       };
+      if (typeof given.scenario === "string") {
+        await offerToSaveProgram();
+        return configuration;
+      }
       if (typeof given.program !== "string") return configuration;
       const uri = programOf(configuration);
       await offerToSaveProgram();
@@ -223,8 +227,11 @@ function programOf({ cwd, program }: Record<string, unknown>): string {
   return vscode.Uri.file(path.resolve(typeof cwd === "string" ? cwd : "", String(program))).toString();
 }
 
-/** Offers to save files, which the adapter reads from disk. Needed if `debug.saveBeforeStart` is off. */
-async function offerToSaveProgram(): Promise<void> {
+/**
+ * Offers to save files, which the adapter reads from disk. Needed if `debug.saveBeforeStart` is off.
+ * With `isRequired`, the only other choice is to cancel.
+ */
+export async function offerToSaveProgram({ isRequired = false } = {}): Promise<void> {
   const unsaved = vscode.workspace.textDocuments.filter(
     (one) => one.isDirty && one.uri.scheme === "file" && (isSource(one) || HOST_FILE.test(one.uri.path)),
   );
@@ -235,8 +242,7 @@ async function offerToSaveProgram(): Promise<void> {
   const question = vscode.window.showWarningMessage(
     "The debugger cannot see unsaved changes.",
     options,
-    save,
-    go,
+    ...(isRequired ? [save] : [save, go]),
   );
   if ((await requireAnswer(question)) === go) return;
   for (const document of unsaved) {

@@ -1,0 +1,1 @@
+"""`touba verify` in an editor: its results, which a child process of the server computes, and their fixes."""
