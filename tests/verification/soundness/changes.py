@@ -26,7 +26,7 @@ def _is_no_weaker(new, old):
 
 
 def _in_turn(run):
-    """The positions of a run's requests, in the order that they have if each group takes its items in turn."""
+    """The positions of a run's requests, in their order if each group took its items in turn."""
     begins, keys = {}, []
     for at, (request, _) in enumerate(run.exchanges):
         route = request.route
@@ -85,7 +85,7 @@ class _OldRun:
         return {"decision": "approved" if is_dropped else "rejected"}
 
     def explains(self):
-        """Whether it makes each new write, and each approval before one comes before it in the new run too."""
+        """Whether it makes each new write, and the approvals before one precede it in the new run too."""
         new_order, old_positions = _in_turn(self._new_run), iter(_in_turn(self.run))
         needed = set()
         for place, at in enumerate(new_order):

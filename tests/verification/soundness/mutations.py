@@ -186,6 +186,25 @@ def repeat_write(editor):
     return lines
 
 
+def drop_condition(editor):
+    lines, at = editor.place(lambda node: node.tag == "if")
+    if lines:
+        lines[at : at + 1] = lines[at].parts[1].parts
+    return lines
+
+
+def loop_to_parallel(editor):
+    lines, at = editor.place(
+        lambda node: node.tag == "for" and [one.tag for one in node.parts[1].parts] == ["call"]
+    )
+    if lines:
+        (items, body), item = lines[at].parts, lines[at].form.split()[1]
+        target, clauses = body.parts[0].parts
+        clauses.parts += [line(f"each {item} in {{0}}", items), line("max_concurrency 2"), line("max_items 10")]
+        lines[at] = compound("parallel", "parallel {0}", target, clauses)
+    return lines
+
+
 def change_role(editor):
     if node := editor.pick(lambda node: node.tag == "policy" and node.parts[0] in ROLES):
         node.parts = [editor.rng.choice(ROLES)]
@@ -214,6 +233,7 @@ REWRITES = (
 EDITS = (
     *(shift_number, shift_number, change_operator, replace_expression, change_argument, change_context),
     *(delete_line, delete_line, swap_statements, repeat_write, change_role, change_handler, loosen_binding),
+    *(drop_condition, loop_to_parallel),
 )
 
 

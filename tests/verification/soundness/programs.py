@@ -309,7 +309,8 @@ class _Bodies(Expressions):
         if self._callees():
             weights[self._call] = 8 if set(self._uncalled) & set(self._callees()) else 1
         if depth:
-            weights |= {self._if: 4, self._match: 0.6, self._present: 0.6, self._for: 2, self._while: 0.4}
+            weights |= {self._if: 4, self._present: 0.6, self._for: 2, self._while: 0.4}
+            weights[self._match] = 1.5 if self.variable("Kind", scope) else 0.1
         if self.kind != "function":
             weights |= {self._read: 2, self._write: 3, self._approved_write: 4, self._ask: 0.5}
             weights |= {self._approve: 1, self._parallel: 1.2, self._approved_batch: 0.8}
@@ -456,13 +457,16 @@ class _Bodies(Expressions):
         return found + write, names
 
     def _approved_batch(self, scope, depth):
-        """One approval that lists the items, and then a write for each."""
+        """One approval that lists the items, or a loop with one for each, and then a write for each."""
         items, name, item = collection = self._collection(scope)
         context = copied(items)
         if items.tag == INTS and self.chance(0.3):
             form, *parts = self.listing(context)
             context = Node("Text", form, parts, scope)
         approval = self._approval(context, scope, 0)
+        if self.chance(0.25):
+            each = self._approval(self.variable("Int", item), scope + item, 0)
+            approval = compound("for", f"for {name} in {{0}}", copied(items), block(each))
         if self.chance(0.4):
             group, names = self._group("Pay", collection, scope)
             return [approval, *group], names
@@ -541,8 +545,10 @@ class _Declarations(_Bodies):
 
     def _callable(self, kind, name, parameters=USUAL):
         self.kind, scope, is_entry = kind, visible(**parameters), name == "Main"
-        size = self.rng.randint(2, 3) if is_entry else self.rng.randint(1, 2)
+        size = self.weighted({1: 2, 2: 4, 3: 1} if is_entry else {1: 3, 2: 1})
         body = self.statements(scope, size, 2 if is_entry else 1)
+        if is_entry:
+            self._complete(body, scope)
         body.parts.append(self._ending(scope + _bound_in(body), may_stop=False))
         if not is_entry and self.chance(0.2):
             call, _ = self.call(name, scope, n=Node("Int", "(n - 1)", [], scope))
@@ -558,6 +564,17 @@ class _Declarations(_Bodies):
         self.declare(name, kind)
         clauses = block(*self._head(parameters), compound("do", "do", body), handler)
         return compound(kind, f"{kind} {name}", clauses)
+
+    def _complete(self, body, scope):
+        """Calls what nothing calls yet, and often ends with a write of a reply."""
+        while self._uncalled:
+            call, _ = self._call(scope, 0)
+            body.parts.insert(self.rng.randint(0, len(body.parts)), *call)
+        if self.chance(0.5) or not set(WRITES) & set(_CALLEE.findall(str(body))):
+            if not _bound_in(body) or self.chance(0.4):
+                body.parts += self.call("Read", scope)[0]
+            amount = self.expression("Int", _bound_in(body))
+            body.parts += self.call(self.rng.choice(("Pay", "Log")), scope, n=amount)[0]
 
     def _agents(self):
         """An agent, perhaps with another under it, and perhaps behind a skill that handles its failures."""

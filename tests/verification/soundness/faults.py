@@ -1,0 +1,91 @@
+"""Mistakes that an encoding could have. Each function plants one with pytest's `monkeypatch`.
+
+A name that the encoding no longer has raises, and a fault that no longer changes it is not caught.
+"""
+
+import operator
+
+from touba_core.verification import expressions
+from touba_core.verification.events import Request
+from touba_core.verification.execution import Execution
+from touba_core.verification.lists import Lists
+from touba_core.verification.matching import Matching
+from touba_core.verification.terms import all_of, is_constant, smaller
+
+
+def division_rounds_down(patch):
+    def quotient(left, right):
+        # The solver's own division rounds down, for a positive divisor.
+        return (operator.floordiv if is_constant(left) and is_constant(right) else operator.truediv)(left, right)
+
+    patch.setattr(expressions, "quotient", quotient)
+
+
+def floats_are_exact(patch):
+    patch.setattr(expressions.Theories, "rounded", lambda self, exact: exact)
+
+
+def filter_keeps_every_item(patch):
+    patch.setattr(Lists, "filtered", lambda self, source, *_: source)
+
+
+def _never_leaves_by(patch, role):
+    real = Execution._visit
+    patch.setattr(Execution, "_visit", lambda *arguments: (one for one in real(*arguments) if one[0] != role))
+
+
+def rejected_branch_is_skipped(patch):
+    _never_leaves_by(patch, "rejected")
+
+
+def rejection_counts_as_approval(patch):
+    real = Request.succeeds.fget
+
+    def succeeds(request):
+        return all_of(request.happens, request.outcome <= 1) if request.kind == "approval" else real(request)
+
+    patch.setattr(Request, "succeeds", property(succeeds))
+
+
+def fallback_is_skipped(patch):
+    _never_leaves_by(patch, "fallback")
+
+
+def _runs_once(patch, kind):
+    real = Execution._iterate
+
+    def iterate(self, loop, *more):
+        if loop.kind == kind:
+            loop.index = loop.index._replace(length=smaller(loop.index.length, 1))
+        return real(self, loop, *more)
+
+    patch.setattr(Execution, "_iterate", iterate)
+
+
+def loop_runs_once(patch):
+    _runs_once(patch, "for")
+
+
+def parallel_has_one_branch(patch):
+    _runs_once(patch, "parallel")
+
+
+def agent_takes_one_step(patch):
+    _runs_once(patch, "agent")
+
+
+def _always_fits(patch, is_exempt):
+    real = Matching._fits
+
+    def fits(self, new, *more):
+        return (isinstance(new, Request) and is_exempt(new)) or real(self, new, *more)
+
+    patch.setattr(Matching, "_fits", fits)
+
+
+def reads_share_a_reply_whatever_they_ask(patch):
+    _always_fits(patch, lambda request: request.ref in ("tool:app/Read", "tool:app/Load"))
+
+
+def any_approval_replaces_another(patch):
+    _always_fits(patch, lambda request: request.kind == "approval")
