@@ -3,26 +3,27 @@
 A name that the encoding no longer has raises, and a fault that no longer changes it is not caught.
 """
 
-import operator
-
-from touba_core.verification import expressions
+from touba_core.verification.arithmetic import Arithmetic
 from touba_core.verification.events import Request
 from touba_core.verification.execution import Execution
 from touba_core.verification.lists import Lists
 from touba_core.verification.matching import Matching
-from touba_core.verification.terms import all_of, is_constant, smaller
+from touba_core.verification.terms import all_of, choice, equal, negated, smaller
 
 
 def division_rounds_down(patch):
-    def quotient(left, right):
-        # The solver's own division rounds down, for a positive divisor.
-        return (operator.floordiv if is_constant(left) and is_constant(right) else operator.truediv)(left, right)
+    real = Arithmetic.divided
 
-    patch.setattr(expressions, "quotient", quotient)
+    def divided(self, left, right):
+        whole, rest = real(self, left, right)
+        is_above = all_of(rest != 0, negated(equal(left < 0, right < 0)))
+        return choice(is_above, whole - 1, whole), choice(is_above, rest + right, rest)
+
+    patch.setattr(Arithmetic, "divided", divided)
 
 
 def floats_are_exact(patch):
-    patch.setattr(expressions.Theories, "rounded", lambda self, exact: exact)
+    patch.setattr(Arithmetic, "rounded", lambda self, exact: exact)
 
 
 def filter_keeps_every_item(patch):
