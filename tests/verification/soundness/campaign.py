@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 from collections import Counter
 from contextlib import contextmanager, nullcontext
 from difflib import unified_diff
@@ -34,6 +35,8 @@ from touba_core.verification.results import Rule, Turn
 from touba_core.verification.verifier import open_routes, verify
 
 _RUNS = 24
+# A filter that picks a loop's items by another value chooses a branch, and a run does not show which.
+_PICKS_ITEMS = re.compile(r"^ *(for|each|bind \w+ as List) .* if \(e\S* \S+ [a-z]", re.MULTILINE)
 _OWN_FAILURES = ("RuntimeFailure", "RecordValueInvalid")
 
 
@@ -81,6 +84,8 @@ class Trial:
     @cached_property
     def _twins(self):
         """For each run with a model in it, one in which models give other values."""
+        if _PICKS_ITEMS.search(self.program.source):
+            return [None] * _RUNS
         return [
             World(self.program, [self.seed, number], model=1).run()
             if any(one.request.section == "agents" for one in run.exchanges)

@@ -26,8 +26,13 @@ def floats_are_exact(patch):
     patch.setattr(Arithmetic, "rounded", lambda self, exact: exact)
 
 
-def filter_keeps_every_item(patch):
-    patch.setattr(Lists, "filtered", lambda self, source, *_: source)
+def filter_is_inverted(patch):
+    real = Lists.filtered
+
+    def filtered(self, source, is_kept, *more):
+        return real(self, source, is_kept is True or negated(is_kept), *more)
+
+    patch.setattr(Lists, "filtered", filtered)
 
 
 def _never_leaves_by(patch, role):

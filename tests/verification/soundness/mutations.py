@@ -200,7 +200,11 @@ def loop_to_parallel(editor):
     if lines:
         (items, body), item = lines[at].parts, lines[at].form.split()[1]
         target, clauses = body.parts[0].parts
-        clauses.parts += [line(f"each {item} in {{0}}", items), line("max_concurrency 2"), line("max_items 10")]
+        clauses.parts += [
+            line(f"each {item} in {{0}}", items),
+            line("max_concurrency 2"),
+            line("max_items 10"),
+        ]
         lines[at] = compound("parallel", "parallel {0}", target, clauses)
     return lines
 
