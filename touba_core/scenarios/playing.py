@@ -156,10 +156,12 @@ async def play(
         max_events=_MAX_PLAIN_EVENTS,
         cancellation=cancellation,
     )
-    return await rehearse(stage, scenario, controls), record
+    return await rehearse(stage, scenario, controls, is_stored=False), record
 
 
-async def rehearse(stage: ScenarioSetup, scenario: Object, controls: Controls) -> Outcome:
+async def rehearse(
+    stage: ScenarioSetup, scenario: Object, controls: Controls, *, is_stored: bool = True
+) -> Outcome:
     """Runs a scenario's entry with its inputs, limits and choices. The controls' stepper gives replies."""
     # The runtime's messages name the manifest as the scenario does. It is never read from there.
     manifest = Path(scenario["manifest"]) if stage.manifest is not None else None
@@ -174,8 +176,9 @@ async def rehearse(stage: ScenarioSetup, scenario: Object, controls: Controls) -
         **{key: limits[key] for key in limits if key not in RunLimits.model_fields},
     )
     with tempfile.TemporaryDirectory(prefix="touba-scenario-") as folder:
-        start = _start(stage.air, loaded(stage.air), scenario)
-        return await runs.start(Store(Path(folder).resolve()), start, options, controls)
+        store, program = Store(Path(folder).resolve()), loaded(stage.air)
+        start = _start(stage.air, program, scenario)
+        return await runs.start(store, start, options, controls, loaded=program, is_stored=is_stored)
 
 
 def _start(air: str, program: LoadedProgram, scenario: Object) -> runs.Start:
