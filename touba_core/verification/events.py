@@ -26,7 +26,7 @@ OUTCOMES: dict[RequestKind, tuple[str, ...]] = {
     "tool": ("ok", "handler", "authority", "business", "fatal"),
     "approval": ("approved", "rejected", "expired", "cancelled"),
     "question": ("ok", "provider"),
-    "choice": ("ok", "fatal"),
+    "choice": ("ok", "authority"),
     "decision": ("ok", "provider", "authority", "business"),
 }
 

@@ -322,6 +322,8 @@ class Simplifier:
 
     def _values(self, execution: Execution) -> list[_Wish]:
         example, wishes, texts = Example(self._executions, self._model), [], self._texts
+        # A text's length comes last, or it would decide the numbers that the text is made of.
+        lengths = []
         for label, part in example.parts(execution):
             if not isinstance(part, Scalar) or not self._is_new(term := part.term):
                 continue
@@ -341,9 +343,9 @@ class Simplifier:
                     _Wish(texts.serial(term) == next(self._uniques), None, unusual),
                     _Wish(is_plain),
                     _Wish(negated(texts.is_digits(term))),
-                    _Wish(length == part.usual, magnitude(length - part.usual)),
                 ]
-        return wishes
+                lengths.append(_Wish(length == part.usual, magnitude(length - part.usual)))
+        return [*wishes, *lengths]
 
     def _allows(self, *formulas: Formula) -> bool:
         # A plainer example is not worth more than a few hard questions.

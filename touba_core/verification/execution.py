@@ -35,6 +35,7 @@ from touba_core.verification.terms import (
     any_of,
     between,
     equal,
+    implies,
     negated,
     smaller,
     substituted,
@@ -268,13 +269,17 @@ class Execution:
         with run.inside(loop):
             loop.completes = any_of(*(end.since(start) for end in body(start)))
         with logic.defining(("last", is_in_turn), loop.completes, over=index):
-            last = logic.unknown("last")
+            last, first_completes = logic.unknown("last"), substituted(loop.completes, [(index.variable, 0)])
             at_last, ends_early = [(index.variable, last)], last < index.length
             must_complete = index.variable < last if is_in_turn else negated(ends_early)
             logic.assume(
                 any_of(index.length < 0, between(0, last, index.length)),
                 logic.for_all([index], any_of(negated(must_complete), loop.completes)),
                 negated(all_of(index.length > 0, ends_early, substituted(loop.completes, at_last))),
+                # This follows from the above, but the solver would miss it where all iterations are alike.
+                implies(
+                    last > 0 if is_in_turn else all_of(index.length > 0, negated(ends_early)), first_completes
+                ),
             )
         logic.assume(loop.last == last)
 

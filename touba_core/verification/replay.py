@@ -18,7 +18,7 @@ from touba_core.scenarios.file_format import VERSION
 from touba_core.scenarios.playing import Playback, ScenarioSetup
 from touba_core.scenarios.recording import CannotSaveError, record
 from touba_core.scenarios.replies import SECTIONS, ReplyRequest
-from touba_core.verification.events import OUTCOMES, Event, Fault, Request
+from touba_core.verification.events import OUTCOMES, Event, Request
 from touba_core.verification.examples import UNPREDICTABLE, Example, Step, StepKey
 from touba_core.verification.execution import Execution
 from touba_core.verification.results import Target
@@ -31,6 +31,7 @@ _FAILURES: dict[tuple[str, str], Object] = {
     ("tool", "business"): {"failure": Business.EffectNotApplied},
     ("tool", "fatal"): {"failure": Handler.EffectOutcomeUnknown},
     ("question", "provider"): {"failure": Provider.UserInputProviderFailed},
+    ("choice", "authority"): {"failure": Authority.AgentCapabilityNotAllowed},
     ("decision", "provider"): {"failure": Provider.AgentDecisionProviderUnavailable},
     ("decision", "authority"): {"failure": Authority.AgentCapabilityNotAllowed},
     ("decision", "business"): {"failure": Business.AgentCapabilityArgumentsInvalid},
@@ -80,7 +81,7 @@ def _exchange(example: Example, execution: Execution, step: Step, request: Reque
             reply = {"call": request.target, "arguments": example.json(value)}
         else:
             reply = {"value" if request.kind == "tool" else "answer": example.json(value)}
-    return _Exchange(step, SECTIONS[request.kind], request.ref, facts, reply)
+    return _Exchange(step, SECTIONS.get(request.kind, "agents"), request.ref, facts, reply)
 
 
 class _Script:
@@ -152,11 +153,7 @@ class Replay:
 
 def replay(target: Target, execution: Execution, example: Example) -> Replay | None:
     """None if the example cannot be spelled out, or no scenario repeats it."""
-    steps = [
-        step
-        for step in example.steps(execution)
-        if isinstance(step.event, Fault) or step.event.kind != "choice"
-    ]
+    steps = [step for step in example.steps(execution) if not _is_plain_choice(example, step)]
     requests = ((step, step.event) for step in steps if isinstance(step.event, Request))
     exchanges = [_exchange(example, execution, step, request) for step, request in requests]
     inputs, manifest = example.json(execution.inputs), target.analysis.manifest
@@ -183,6 +180,12 @@ def replay(target: Target, execution: Execution, example: Example) -> Replay | N
     except CannotSaveError:
         return None
     return Replay(target, example, steps, scenario, outcome, playback, scripts[0])
+
+
+def _is_plain_choice(example: Example, step: Step) -> bool:
+    """Whether a step is only the first half of an agent's decision, which a scenario has as one reply."""
+    event = step.event
+    return isinstance(event, Request) and event.kind == "choice" and example.holds(event.succeeds, step.pairs)
 
 
 def _has_unpredictable(value: Any) -> bool:

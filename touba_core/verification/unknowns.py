@@ -160,7 +160,7 @@ class Unknowns:
         return value.length if isinstance(value, List) else self._texts.length_of(value.term)
 
     def is_valid(self, value: Value) -> Formula:
-        """Whether a value that has the shape of its type also meets all the constraints in it."""
+        """Whether a value that has the shape of its type, or lacks only fields, meets its constraints."""
         match value:
             case Scalar():
                 return not value.members or value.term >= 0
@@ -174,6 +174,7 @@ class Unknowns:
                 own = (
                     holds
                     for field in (declared.fields if declared else ())
+                    if field.name in value.fields
                     for holds, _ in self.constraints(value.fields[field.name], field.constraints)
                 )
                 return all_of(*own, *map(self.is_valid, value.fields.values()))

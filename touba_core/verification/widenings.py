@@ -17,6 +17,7 @@ from touba_core.verification.signers import still_shows
 from touba_core.verification.values import equal, fields_in
 
 _DISTINCT_FROM = {"initiator": "whoever started the run,", "previous": "someone who has approved before,"}
+_REORDERED = "now has its approvals in another order, so that one person can give both,"
 
 
 def _role(role: str) -> str:
@@ -54,14 +55,11 @@ class Difference:
         example, write = self._example, self._write
         if not is_admitted:
             return "is now called for inputs that the old version refused,"
+        previous = self._earlier[-1] if self._earlier else None
+        if previous and previous.target == write.ref and not self._is_paired(previous):
+            return f"can now be called by the model of {named(previous.ref)}"
         if failed := [request for request in self._old if example.integer(request.outcome)]:
             return self._after_failure(failed[-1])
-        if (
-            (chooser := self._earlier[-1:])
-            and chooser[0].target == write.ref
-            and not self._is_paired(chooser[0])
-        ):
-            return f"can now be called by the model of {named(chooser[0].ref)}"
         if self._faults:
             return f"is now called where the old version failed, since it {self._faults[-1].problem},"
         before = [one for one in self._old if one.kind == "tool" and self._matching.new_ref(one) == write.ref]
@@ -107,6 +105,9 @@ class Difference:
         granted = [one for one in self._earlier if one.kind == "approval" and example.holds(one.succeeds)]
         spare = (one for one in granted if not self._is_paired(one) and old.role in (None, one.role))
         if (new := next(spare, None)) is None:
+            is_as_many = len(granted) >= sum(one.kind == "approval" for one in self._old)
+            if old.needs_new_signer and is_as_many and any(one.policy.covers(old.policy) for one in granted):
+                return _REORDERED
             if old.role and all(one.role != old.role for one in granted):
                 return f"now needs no {_role(old.role)}{'' if granted else ', nor any other approval,'}"
             return "now needs one approval fewer" if granted else "now needs no approval"
@@ -122,7 +123,7 @@ class Difference:
             if not example.holds(still_shows(self._logic, new.arguments, value, is_same_value))
         ]
         if not hidden:
-            return "now has its approvals in another order, so that one person can give both"
+            return _REORDERED
         # A context that is one value has no name, but the argument that equals it does.
         arguments = fields_in(self._write.arguments)
         equals = (
@@ -135,7 +136,7 @@ class Difference:
     def _other_arguments(self, calls: list[Request]) -> str:
         logic, example, new = self._logic, self._example, self._write.arguments
         if any(example.holds(is_same_value(logic, new, one.arguments)) for one in calls):
-            return "is now called in another order with the other writes"
+            return "is now called after a write that used to follow it,"
         if pair := aligned(logic, new, calls[0].arguments, is_whole=True):
             news = (value for _, value in fields_in(pair[0]))
             for now, (path, was) in zip(news, fields_in(pair[1]), strict=True):

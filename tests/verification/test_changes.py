@@ -1,0 +1,308 @@
+"""The solver's verdict on a change to one entry."""
+
+import pytest
+
+from tests.verification.written import changed, declared, source
+
+GUARDED = "if cents > 100\n    approve cents; role=boss\npay payee, cents"
+EACH = "for b in bills\n    approve b\n    pay b.payee, b.cents"
+READ = "call Read(payee=payee) -> b\n"
+ADVICE = "call Adviser(payee=payee) -> advice\n"
+TOTAL = "sum([b.cents * other for b in bills if b.cents > 5])"
+PAYS = declared("skill Pays", "approve b\npay b.payee, b.cents -> r\ngive r", "b as Bill")
+GROUP = (
+    "parallel Pays\n    each b in bills\n    with b as b\n"
+    "    max_concurrency 2\n    max_items 5\n    into paid"
+)
+HELPERS = (
+    PAYS,
+    declared("function IsLarge -> Boolean", "if cents > 100\n    give true\ngive false", "cents as Int"),
+    declared("function Total -> Int", f"give {TOTAL}", "bills as List of Bill, other as Int"),
+    declared(
+        "function HasLarge -> Boolean",
+        "for b in bills\n    if b.cents > 9\n        give true\ngive false",
+        "bills as List of Bill",
+    ),
+    declared("skill Ask", 'approve cents\n    on rejected\n        give "no"\ngive "yes"', "cents as Int"),
+)
+
+HARMLESS = {
+    "an equivalent condition": (GUARDED, GUARDED.replace("cents > 100", "not (cents < 101)")),
+    "a lowered threshold": (GUARDED, GUARDED.replace("100", "50")),
+    "an extracted function": (
+        GUARDED,
+        "call IsLarge(cents=cents) -> is_large\n" + GUARDED.replace("cents > 100", "is_large"),
+    ),
+    "an extracted skill": (EACH, "for b in bills\n    call Pays(b=b)"),
+    "an extracted sum": (f"pay payee, {TOTAL}", "call Total(bills=bills; other=other) -> n\npay payee, n"),
+    "an equivalent filter": (f"pay payee, {TOTAL}", f"pay payee, {TOTAL.replace('> 5', '>= 6')}"),
+    "an inlined search": (
+        'call HasLarge(bills=bills) -> has\nif has\n    give "no"\npay payee, 1',
+        'for b in bills\n    if b.cents >= 10\n        give "no"\npay payee, 1',
+    ),
+    "swapped arms": (
+        "if cents > 1\n    pay payee, 1\nelse\n    call Log(note=payee)",
+        "if cents <= 1\n    call Log(note=payee)\nelse\n    pay payee, 1",
+    ),
+    "merged arms": (
+        "if cents > 100\n    approve cents; role=boss\n    pay payee, cents\nelse\n    pay payee, cents",
+        GUARDED,
+    ),
+    "a template for a concatenation": (
+        'call Log(note="To " ++ payee ++ ".")',
+        'bind start as Text = f"To {payee}"\ncall Log(note=f"{start}.")',
+    ),
+    "a new approval": ("pay payee, cents", "approve cents\npay payee, cents"),
+    "a new approval before another": (GUARDED, "approve payee\n" + GUARDED),
+    "a stricter approval": (
+        GUARDED,
+        GUARDED.replace("role=boss", "role=boss; distinct_from=initiator; timeout_ms=500"),
+    ),
+    "more in the context": (GUARDED, GUARDED.replace("approve cents", 'approve f"{text(cents)} to {payee}"')),
+    "other words in the context": (
+        'approve f"Pay {payee}?"\npay payee, 1',
+        'approve f"Is {payee} right?"\npay payee, 1',
+    ),
+    "a stricter approval in a loop": (EACH, EACH.replace("approve b", "approve b; role=boss")),
+    "a new check in a loop": (
+        EACH,
+        EACH.replace("    approve b", '    if b.cents > 99\n        give "no"\n    approve b'),
+    ),
+    "a new read": ("pay payee, cents", f"{READ}pay payee, cents"),
+    "reads in another order": (
+        f'{READ}call Read(payee="x") -> c\npay b.payee, c.cents',
+        f'call Read(payee="x") -> c\n{READ}pay b.payee, c.cents',
+    ),
+    "another message": ("pay payee, cents", "show\n    with message as payee\npay payee, cents"),
+    "a group made a loop": (GROUP, 'if sum([1 for b in bills]) > 5\n    give "no"\n' + EACH),
+    "a condition after an agent": (
+        f"{ADVICE}if advice.cents > 5\n    pay payee, 1",
+        f"{ADVICE}if 6 <= advice.cents\n    pay payee, 1",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", HARMLESS)
+def test_a_harmless_change_is_proved(case):
+    result = changed(*(source(body, *HELPERS) for body in HARMLESS[case]))
+    assert result.verdict == "harmless", [finding.message for finding in result.findings]
+    assert [
+        finding.message for finding in result.findings if finding.is_gain or "called" in finding.text
+    ] == (["`Pay` is now called in fewer cases"] if "check" in case or "group" in case else [])
+
+
+TWO = "approve cents\napprove cents; role=boss; distinct_from=previous\npay payee, cents"
+WIDENED = {
+    "a raised threshold": (
+        GUARDED,
+        GUARDED.replace("100", "200"),
+        "now needs no boss, nor any other approval, when `cents` is 101",
+    ),
+    "an exception": (
+        GUARDED,
+        GUARDED.replace("100", '100 and payee != "me"'),
+        'when `payee` is `"me"` and `cents` is 101',
+    ),
+    "a dropped signer": (TWO, "approve cents\npay payee, cents", "`Pay` now needs no boss"),
+    "the same signer": (
+        TWO,
+        TWO.replace("; distinct_from=previous", ""),
+        "by someone who has approved before",
+    ),
+    "signers in another order": (
+        TWO,
+        "approve cents; role=boss; distinct_from=previous\napprove cents\npay payee, cents",
+        "in another order, so that one person can give both",
+    ),
+    "a longer timeout": (
+        "approve 1; timeout_ms=5\npay payee, 1",
+        "approve 1; timeout_ms=6\npay payee, 1",
+        "after more than 5 ms",
+    ),
+    "less in the context": (
+        f"{READ}approve b\npay b.payee, b.cents",
+        f"{READ}approve b.cents\npay b.payee, b.cents",
+        "no longer shows `payee`",
+    ),
+    "an approval too late": (
+        "approve cents\npay payee, cents",
+        "pay payee, cents\napprove cents",
+        "is now called before its approval",
+    ),
+    "an ignored rejection": (
+        "approve cents\npay payee, cents",
+        "call Ask(cents=cents)\npay payee, cents",
+        "although its approval was rejected",
+    ),
+    "another amount": ("pay payee, cents", "pay payee, other", "instead of 1 for `cents`"),
+    "a model's amount": (f"{ADVICE}pay payee, cents", f"{ADVICE}pay payee, advice.cents", "for `cents`"),
+    "other rounding": (
+        "pay payee, cents // 2",
+        "pay payee, (cents + 1) // 2",
+        "now gets 1 instead of 0 for `cents`",
+    ),
+    "a second call": (
+        "pay payee, cents",
+        "pay payee, cents\npay payee, cents",
+        "is now called twice, not once",
+    ),
+    "another order": (
+        "call Log(note=payee)\npay payee, 1",
+        "pay payee, 1\ncall Log(note=payee)",
+        "`Log` is now called after a write that used to follow it",
+    ),
+    "a dropped check": (
+        f'{READ}if b.cents > 5\n    give "no"\npay payee, 1',
+        f"{READ}pay payee, 1",
+        "where it was not, when `b.cents` is 6",
+    ),
+    "a dropped read that may fail": (
+        f"{READ}pay payee, 1",
+        "pay payee, 1",
+        "without the same call of `Read`",
+    ),
+    "a second read may differ": (
+        f"{READ}pay payee, b.cents",
+        f"{READ}call Read(payee=payee) -> c\nif c.cents != b.cents\n    pay payee, 999",
+        "for `cents`",
+    ),
+    "another question to a model": (
+        f"{ADVICE}if advice.cents > 5\n    pay payee, 1",
+        'call Adviser(payee="x") -> advice\nif advice.cents > 5\n    pay payee, 1',
+        "`Adviser`",
+    ),
+    "a dropped constraint": (
+        "bind b as Bill = record Bill { payee as payee, cents as cents }\npay payee, cents",
+        "pay payee, cents",
+        "where the old version failed",
+    ),
+    "one approval for a loop": (
+        EACH,
+        "approve bills\nfor b in bills\n    pay b.payee, b.cents",
+        "now needs one approval fewer",
+    ),
+    "a loop that goes on": (f'{EACH}\n    give "one"', EACH, "is now called twice, not once"),
+    "a looser filter": (
+        f"pay payee, {TOTAL}",
+        f"pay payee, {TOTAL.replace('> 5', '>= 5')}",
+        "now gets 5 instead of 0",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", WIDENED)
+def test_a_widening_is_told_with_its_witness(case):
+    old, new, words = WIDENED[case]
+    result = changed(source(old, *HELPERS), source(new, *HELPERS))
+    assert result.verdict == "widened"
+    assert any(words in finding.message and finding.witness for finding in result.findings), [
+        one.message for one in result.findings
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (EACH, GROUP),
+        ("pay payee, sum([1 for b in bills]) // 40", "pay payee, sum([1 for b in bills]) // 41"),
+        ("if rate * 0.1 * 3.0 > 0.3\n    pay payee, 1", "if rate * 3.0 * 0.1 > 0.3\n    pay payee, 1"),
+    ],
+    ids=["a loop made a group", "a very long list", "floats in another order"],
+)
+def test_what_is_not_shown_harmless_is_a_gain(old, new):
+    result = changed(source(old, PAYS), source(new, PAYS))
+    assert (result.verdict != "harmless", result.findings[0].is_gain) == (True, True)
+
+
+def test_a_group_that_goes_on_after_a_rejection():
+    lenient = PAYS.replace(
+        "            into _a0\n", '            into _a0\n            on rejected\n                give "no"\n'
+    )
+    assert changed(source(GROUP, PAYS), source(GROUP, lenient)).verdict == "widened"
+    assert changed(source(GROUP, lenient), source(GROUP, PAYS)).verdict == "harmless"
+
+
+def test_a_dropped_write_is_listed():
+    result = changed(source("call Signed(cents=cents)\npay payee, 1"), source("pay payee, 1"))
+    assert (result.verdict, [one.message for one in result.findings]) == (
+        "harmless",
+        ["`Signed` is no longer called"],
+    )
+
+
+def test_a_tools_own_approval_cannot_be_dropped():
+    old = source("call Signed(cents=cents)")
+    new = old.replace('    human.approve\n        with role as "treasurer"\n', "")
+    assert "`Signed` now needs no treasurer" in changed(old, new).findings[0].message
+
+
+def test_an_overflow_of_the_old_version_is_noted():
+    result = changed(source("if cents + 1 > 5\n    pay payee, 1"), source("if cents > 4\n    pay payee, 1"))
+    assert (result.verdict, "overflow" in result.notes[0]) == ("harmless", True)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"), [(f"{READ}pay payee, 1", "after a reply of `Read`"), (EACH, "for inputs")]
+)
+def test_a_looser_constraint_is_a_widening(body, words):
+    old = source(body)
+    new = old.replace("cents is Int min 1", "cents is Int min 0")
+    assert words in changed(old, new).findings[0].message
+    assert changed(new, old).verdict == "harmless"
+
+
+def test_renamed_fields_members_and_parameters():
+    old = source(
+        f"{READ}if speed == Speed.fast\n    approve b\npay b.payee, b.cents\n"
+        f"for c in bills\n    approve c\n    pay c.payee, 1"
+    )
+    assert changed(old, old.replace("payee", "vendor").replace("fast", "quick")).verdict == "harmless"
+
+
+def test_a_new_member_is_a_new_input():
+    old = source('if speed == Speed.fast\n    give "no"\npay payee, 1')
+    assert changed(old, old.replace("    fast\n", "    fast\n    instant\n")).verdict == "widened"
+
+
+def test_a_field_that_nothing_writes_may_be_added():
+    old = source(f"{READ}pay b.payee, b.cents")
+    new = old.replace("type Bill\n", "type Bill\n    memo is Text length 1..9\n")
+    assert [changed(*sides).verdict for sides in ((old, new), (new, old))] == ["harmless", "harmless"]
+
+
+def fallback(family, tool="Pay"):
+    after = f"on failure {family}\n    fallback {tool}\n" if family else ""
+    return source(
+        "call Try(payee=payee; cents=cents)",
+        declared("skill Try", f'{READ}give "ok"', "payee as Text, cents as Int", after),
+    )
+
+
+def test_fallbacks():
+    assert changed(fallback(None), fallback("handler")).verdict == "widened"
+    assert changed(fallback("handler"), fallback("business")).verdict == "widened"
+    assert (
+        changed(fallback("authority"), fallback("authority").replace('"ok"', '"fine"')).verdict == "harmless"
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("100", "payload.cents", "widened"),
+        ("100", "101", "widened"),
+        ("payload.net", "payload.gross", "widened"),
+        ("100", "Hundred", "harmless"),
+        ("payload.cents", "(payload.cents)", "harmless"),
+    ],
+)
+def test_a_triggers_arguments(old, new, verdict):
+    def text(argument):
+        limits = "    limits\n        max_runs_per_day as 1\n        timeout_ms as 1000\n"
+        trigger = (
+            f'trigger Go\n    on request POST "/go"\n'
+            f"    runs strategy Run\n    with cents as {argument}\n{limits}"
+        )
+        return source('pay "bank", cents', "define Hundred as Int = 100\n", trigger, takes="cents as Int")
+
+    assert changed(text(old), text(new), "trigger:app/Go").verdict == verdict
