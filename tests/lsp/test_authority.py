@@ -20,7 +20,7 @@ SUMMARIES = {
     "skill Settle": ["Reaches 1 tool behind an approval · at most 1 call"],
     "strategy Run": ["Reaches 2 tools, 1 with no approval · at most 2 calls"],
 }
-LOST = "Since HEAD: Pay now needs no boss"
+LOST = "Since HEAD: Pay now needs no boss and no other signer"
 
 
 @pytest.fixture

@@ -163,7 +163,7 @@ async def test_a_long_change_is_cut_between_words_and_keeps_its_numbers(editor, 
     titles = await titles_once(editor, app, lambda titles: "module app" in titles)
     assert (
         titles["skill Settle"][1]
-        == f"Since HEAD: Run has a weaker approval before {name}, without a timeout of…"
+        == f"Since HEAD: {name} can now be approved after more than 86,400,000 ms when…"
     )
     assert titles["tool Book"][1].endswith("… from 1000000 to 25000000")
 

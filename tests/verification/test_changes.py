@@ -96,7 +96,7 @@ WIDENED = {
     "a raised threshold": (
         GUARDED,
         GUARDED.replace("100", "200"),
-        "now needs no boss, nor any other approval, when `cents` is 101",
+        "now needs no boss and no other signer when `cents` is 101",
     ),
     "an exception": (
         GUARDED,

@@ -109,7 +109,7 @@ class Difference:
             if old.needs_new_signer and is_as_many and any(one.policy.covers(old.policy) for one in granted):
                 return _REORDERED
             if old.role and all(one.role != old.role for one in granted):
-                return f"now needs no {_role(old.role)}{'' if granted else ', nor any other approval,'}"
+                return f"now needs no {_role(old.role)}" + ("" if granted else " and no other signer")
             return "now needs one approval fewer" if granted else "now needs no approval"
         for key, value in sorted(old.policy.demands - new.policy.demands):
             if key == "distinct_from":
