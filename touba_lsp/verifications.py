@@ -267,10 +267,12 @@ class Verifications:
         while not self._connection.protocol.is_shut_down and (job := next(self._jobs(), None)):
             project, tool = job
             self._under_way = project.input, tool is not None
-            with suppress(_Abandoned):
-                await (self._find_routes(project, tool) if tool else self._verify(project))
-            self._under_way = None
-            self._progressed.set()
+            try:
+                with suppress(_Abandoned):
+                    await (self._find_routes(project, tool) if tool else self._verify(project))
+            finally:
+                self._under_way = None
+                self._progressed.set()
 
     def _jobs(self) -> Iterator[tuple[Project, str | None]]:
         """Yields the projects that are due, and then the tools of open files whose hovers are."""

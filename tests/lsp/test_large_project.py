@@ -54,7 +54,7 @@ def test_a_client_that_shows_no_progress_is_sent_none(tmp_path):
 
 
 def test_every_handler_that_is_imported_lazy_exists():
-    names = re.findall(r'_lazy\("(.+?)"\)', Path(features.__file__).read_text())
+    names = re.findall(r'_(?:lazy|in_file|in_source)\("(.+?)"\)', Path(features.__file__).read_text())
     assert len(names) > 30
     assert all(callable(pkgutil.resolve_name(f"touba_lsp.{name}")) for name in names)
 

@@ -247,6 +247,18 @@ async def test_a_very_large_project_is_verified_only_on_request(editor, root):
     assert await verdicts(editor, rules) == [*VIOLATED, "Proved"]
 
 
+async def test_a_file_in_no_project_is_verified_apart_from_its_neighbours(editor, tmp_path):
+    (tmp_path / "other.tb").write_text("module other\nbroken")
+    await editor.start(verifies=True)
+    source = tmp_path / "payments.tb"
+    editor.open(source, "\ufeff" + payments.PROGRAM.replace(" to {iban}", "").replace("\n", "\r\n"))
+    [warning] = await editor.expect(source, "ArgumentNotApproved")
+    assert warning.range == types.Range(
+        types.Position(payments.CALL_LINE - 1, 8), types.Position(payments.CALL_LINE - 1, 11)
+    )
+    assert (await verified(editor, source))["ok"] is True
+
+
 async def test_bad_arguments_are_refused(editor, root):
     await editor.start(root, verifies=True)
     uri = uri_of(root / payments.SOURCE)

@@ -32,7 +32,11 @@ class Client(Connection):
                 "workspaceEdit": {"documentChanges": True, "resourceOperations": ["create", "rename"]},
             },
         }
-        assert ("diagnosticProvider" in self.start(folder, capabilities=offered)) == pulls
+        # Verification keeps stale results on purpose, which a fresh server would not have.
+        started = self.start(
+            folder, capabilities=offered, initializationOptions={"verify": {"enabled": False}}
+        )
+        assert ("diagnosticProvider" in started) == pulls
 
     def change(self, path, version, change):
         document = {"uri": path.as_uri(), "version": version}
