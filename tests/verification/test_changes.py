@@ -2,7 +2,10 @@
 
 import pytest
 
-from tests.verification.written import changed, declared, source
+from tests.authority.analysed import manifest
+from tests.verification.written import changed, declared, source, target
+from touba_core.authority.analysis import Analysis
+from touba_core.verification.comparison import compare
 
 GUARDED = "if cents > 100\n    approve cents; role=boss\npay payee, cents"
 EACH = "for b in bills\n    approve b\n    pay b.payee, b.cents"
@@ -306,3 +309,26 @@ def test_a_triggers_arguments(old, new, verdict):
         return source('pay "bank", cents', "define Hundred as Int = 100\n", trigger, takes="cents as Int")
 
     assert changed(text(old), text(new), "trigger:app/Go").verdict == verdict
+
+
+def test_a_change_beside_a_recursion():
+    body = 'if cents < 1\n    give "end"\napprove cents\npay "bank", cents\n'
+    again = declared("skill Again", f"{body}call Again(cents=cents - 1) -> r\ngive r", "cents as Int")
+
+    def version(condition, skill=again):
+        return source(f"if {condition}\n    call Again(cents=cents) -> r\n    call Log(note=r)", skill)
+
+    assert changed(version("other > 5"), version("other >= 6")).verdict == "harmless"
+    assert (
+        changed(version("other > 5"), version("other > 5", again.replace("cents < 1", "cents < 0"))).verdict
+        == "widened"
+    )
+
+
+def test_a_widening_that_the_manifest_still_stops():
+    sides = (target(source(body)) for body in ("approve cents\npay payee, cents", "pay payee, cents"))
+    unbound = (side._replace(analysis=Analysis(side.analysis.document, manifest())) for side in sides)
+    (finding,) = compare(*unbound, {}).findings
+    assert finding.message == (
+        "`Pay` now needs no approval (the manifest as it is stops that run with `ToolBindingMissing`)"
+    )

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from touba_core.air import model as air
 from touba_core.air.traversal import reachable
 from touba_core.base.refs import REF_PATTERN, LiteralHandle, name_of, ref_kind, value_handle
+from touba_core.manifest.model import Manifest
 
 # The values of these keys are an author's text, even where they look like refs.
 _VERBATIM = frozenset(
@@ -75,6 +76,15 @@ def shape_of(definition: air.Definition, graph: air.Graph | None) -> Shape:
         called = dict.fromkeys(map(air.target_of, graph.nodes))
         parts[0] = {**(parts[0] or {}), "uses": [target for target in called if target in definition.uses]}
     return Shape(json.dumps(_rewritten(parts, numbered, _WITHOUT_EFFECT)), tuple(refs))
+
+
+def binding_terms(manifest: Manifest | None, tool: str) -> Hashable:
+    """The parts of a tool's binding that decide whether a call is a write, and when it is made."""
+    binding = manifest.bindings.get(tool) if manifest else None
+    if binding is None:
+        return None
+    parts = {"effect_contract", "approval_policy", "payload_constraints"}
+    return json.dumps(binding.model_dump(include=parts), sort_keys=True)
 
 
 def definitions_in(document: air.Document) -> Iterator[air.Definition]:

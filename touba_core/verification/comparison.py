@@ -271,7 +271,8 @@ def _losses(product: _Product) -> Iterator[Finding]:
         )
     for statement, formulas in added.items():
         if logic.is_likely(any_of(*formulas)):
-            yield _change(False, statement.owner, "now asks for an approval where it did not", statement)
+            loss = _change(False, statement.owner, "now asks for an approval where it did not", statement)
+            yield loss._replace(kind="approval")
 
 
 def _reworded(product: _Product) -> Iterator[str]:
@@ -297,33 +298,42 @@ def _widenings(sides: _Sides, product: _Product) -> list[Finding]:
         with logic.supposing(has_no_overflow, is_first):
             wishes = [*map(negated, product.overrides), product.is_admitted]
             example = Simplifier([product.new, product.old]).example(wishes)
-        if example is None or (played := replay(sides.new, product.new, example)) is None:
+        if example is None:
             continue
-        # What the program now does is a widening even while the manifest still stands in its way.
-        refusal = played.refusal if sides.new.analysis.manifest else None
-        if refusal:
-            analysis = sides.new.analysis
-            bare = sides.new._replace(
-                analysis=Analysis(analysis.document, None, analysis.options), manifest=None
-            )
-            played = replay(bare, product.new, example) or played
+        played, refusal = _played(sides.new, product.new, example)
+        if played is None:
+            continue
         step = next((one for one in played.confirmed_steps if one.key == keys[write]), None)
         if step and _old_run_agrees(sides, product, example, played):
             difference = Difference(product.matching, product.written_out, example, product.old, played, step)
             text = difference.text(is_admitted=example.holds(product.is_admitted))
             text = with_circumstances(text, example, step, without=difference.named_path)
-            if refusal and played.target.manifest is None:
-                text += f", unless the manifest refuses the run, as it now does with `{refusal}`"
+            if refusal:
+                text += f" (the manifest as it is stops that run with `{refusal}`)"
             gain = _change(True, write.ref, text, write.statement)
-            found[write.statement] = gain._replace(witness=played.witness(f"{gain.message}."))
+            found[write.statement] = gain._replace(
+                kind=difference.kind, witness=played.witness(f"{gain.message}.")
+            )
     return list(found.values())
+
+
+def _played(side: Target, execution: Execution, example: Example) -> tuple[Replay | None, str | None]:
+    """Plays one version. If its manifest refuses the run, this plays it without, and also gives the code.
+
+    What a program now does is a widening even while a missing grant or binding stands in its way.
+    """
+    played, analysis = replay(side, execution, example), side.analysis
+    if played is None or analysis.manifest is None or played.refusal is None:
+        return played, None
+    bare = side._replace(analysis=Analysis(analysis.document, None, analysis.options), manifest=None)
+    return replay(bare, execution, example), played.refusal
 
 
 def _old_run_agrees(sides: _Sides, product: _Product, example: Example, new: Replay) -> bool:
     """Whether the old version really runs as the example says, and so does not make the new one's writes."""
     if not example.holds(product.is_admitted):
         return True
-    old = replay(sides.old, product.old, example)
+    old, _ = _played(sides.old, product.old, example)
     if old is None or not old.is_whole:
         return False
 

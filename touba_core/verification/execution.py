@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +19,7 @@ from touba_core.air.loader.definitions import MAX_TIMEOUT_MS
 from touba_core.air.loader.type_syntax import APPROVAL, FLOAT, INT, LIST
 from touba_core.air.traversal import reachable
 from touba_core.authority.analysis import Analysis
+from touba_core.authority.shapes import Shapes, binding_terms
 from touba_core.base.refs import name_of, value_name
 from touba_core.runtime.interpreter import MAX_DEPTH
 from touba_core.runtime.program import CallableDefinition, IndexedGraph, inputs_of, output_of
@@ -48,8 +49,8 @@ from touba_core.verification.values import (
     List,
     Record,
     Value,
+    fingerprint,
     first_of,
-    mixed,
     origin_of,
     value_at,
 )
@@ -204,23 +205,31 @@ class Execution:
 
     def _recursion(self, target: CallableDefinition, arguments: Locals, path: Path) -> Return:
         """Covers a recursive call by any number of activations with any arguments, and then any result."""
-        is_pure = isinstance(target, air.Function)
-        given = (origin_of(self.logic, one) for one in arguments.values() if not isinstance(one, Missing))
-        origin = mixed(*given) if is_pure else MODEL
+        given = Record(
+            ARGUMENTS, {name: one for name, one in arguments.items() if not isinstance(one, Missing)}
+        )
+        origin = origin_of(self.logic, given) if isinstance(target, air.Function) else MODEL
+        logic, output = self.logic, output_of(target)
+        key = self._run.new_key(lambda: (self._behaviour_of(target), fingerprint(logic, given)))
+        with logic.named(key):
+            activations, returns = logic.unknown("activations"), logic.unknown("returns", "bool")
+            result = self.unknowns.value(output, target.name, origin) if output else None
         if target.id not in self._summarised:
             self._summarised.add(target.id)
-            loop = self._new_loop(
-                path, "recursion", self.logic.index(self.logic.unknown("activations"), None)
-            )
+            loop = self._new_loop(path, "recursion", logic.index(activations, None))
+            loop.key = key
             with self._run.inside(loop), self._run.catching(()):
-                inputs = self.unknowns.arguments(inputs_of(target), origin).fields
+                with logic.named(key and (key, "arguments")):
+                    inputs = self.unknowns.arguments(inputs_of(target), origin).fields
                 self._enter(target, inputs, path.also(loop.index.is_in_range))
             self._summarised.remove(target.id)
-        output = output_of(target)
-        result = self.unknowns.value(output, target.name, origin) if output else None
-        return Return(
-            self._run.interrupted(path.also(self.logic.unknown("returns", "bool")), _FAMILIES), result
-        )
+        return Return(self._run.interrupted(path.also(returns), _FAMILIES), result)
+
+    def _behaviour_of(self, target: CallableDefinition) -> Hashable:
+        """Equal in two versions only if a declaration does the same in both, given the same replies."""
+        shapes, manifest = Shapes(self._analysis.document), self._analysis.manifest
+        bindings = tuple(binding_terms(manifest, ref) for ref in shapes.closure(target.id))
+        return shapes.fingerprint(target.id), bindings
 
     def _agent(self, agent: air.Agent, inputs: Record, path: Path) -> list[Return]:
         callables = self.program.callables

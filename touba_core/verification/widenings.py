@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from touba_core.authority.findings import named, quoted
+from touba_core.authority.findings import ChangeKind, named, quoted
 from touba_core.base.diagnostic import listing
 from touba_core.verification.events import OUTCOMES, Fault, Request
 from touba_core.verification.examples import Example, Step, StepKey
@@ -42,8 +42,9 @@ class Difference:
         self._old, self._new = (
             [requests[one.key] for one in steps if one.key in requests] for steps in (old_steps, new.steps)
         )
-        # The argument whose value `text` has given.
+        # What `text` has found: the argument whose value it gives, and what the change is about.
         self.named_path: str | None = None
+        self.kind: ChangeKind = "write"
         self._write = requests[step.key]
         self._earlier = self._new[: self._new.index(self._write)]
 
@@ -80,6 +81,7 @@ class Difference:
         )
         partner, what = next(partners, None), "its question" if old.kind == "question" else named(old.ref)
         if old.kind == "approval":
+            self.kind = "approval"
             if partner is None:
                 return self._weaker_approval(old)
             outcome = OUTCOMES["approval"][example.integer(old.outcome)]

@@ -5,7 +5,6 @@ It fails closed: an entry passes only if it is the same up to names, reaches no 
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +15,7 @@ from touba_core.authority import changes
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import ChangeCode, Finding
 from touba_core.authority.manifest_changes import manifest_changes
-from touba_core.authority.shapes import Shapes, with_renames
+from touba_core.authority.shapes import Shapes, binding_terms, with_renames
 from touba_core.base.refs import module_of, ref_kind
 from touba_core.manifest.model import Manifest
 from touba_core.project.git import GitError
@@ -228,7 +227,9 @@ class EntryComparison:
         }
         found = list(changes.entry_changes(entry, old, new, self._versions.added))
         is_same = programs.shapes[0].fingerprint(entry) == programs.shapes[1].fingerprint(entry)
-        rebound = {tool for tool in tools if _terms(old.manifest, tool) != _terms(new.manifest, tool)}
+        rebound = {
+            tool for tool in tools if binding_terms(old.manifest, tool) != binding_terms(new.manifest, tool)
+        }
         edited = [] if is_same else edited_declarations(entry, *programs.shapes)
         # If the manifest or the trigger is all that differs, its own gain says enough.
         is_settled = (is_same and (not rebound or bool(rebound & both.widened_in_manifest))) or (
@@ -310,15 +311,6 @@ def _has_route(finding: Finding, analysis: Analysis) -> bool:
     return finding.subject in analysis.calls.kinds and finding.target in analysis.reach.targets_of(
         finding.subject
     )
-
-
-def _terms(manifest: Manifest | None, tool: str) -> Hashable:
-    """The parts of a tool's binding that decide whether a call is a write, and when it is made."""
-    binding = manifest.bindings.get(tool) if manifest else None
-    if binding is None:
-        return None
-    parts = {"effect_contract", "approval_policy", "payload_constraints"}
-    return json.dumps(binding.model_dump(include=parts), sort_keys=True)
 
 
 def _run_limits(side: Analysis) -> object:
