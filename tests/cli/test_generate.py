@@ -61,13 +61,13 @@ def test_a_project_with_no_scenario_gets_them_once(tmp_path):
     assert done.stdout.endswith("5 of 6 branches. --coverage lists the rest.\n3 passed, 0 failed.\n")
     written = files_in(root / "scenarios")
     assert sorted(name.partition(".")[0] for name in written) == [
-        "buy-approved",
-        "buy-rejected",
+        "buy-approved-by-manager",
+        "buy-rejected-by-manager",
         "buy-unless-order-cents-over-5000",
     ]
-    rejected = json.loads(written["buy-rejected.scenario.json"])
+    rejected = json.loads(written["buy-rejected-by-manager.scenario.json"])
     assert (rejected["program"], rejected["expect"]["never"]) == ("../shop.tb", ["tool:shop/Pay"])
-    assert rejected["description"].endswith("an approval in `Buy` is rejected.")
+    assert rejected["description"].endswith("the `manager` approval in `Buy` is rejected.")
 
     again = touba("test", "shop.tb", "--generate", "scenarios", cwd=root)
     assert (again.returncode, files_in(root / "scenarios")) == (0, written)
@@ -78,13 +78,16 @@ def test_a_project_with_no_scenario_gets_them_once(tmp_path):
 
 
 def test_only_the_gaps_are_filled_and_no_file_is_replaced(tmp_path):
-    write_bank(tmp_path, **{"pay-rejected": payment()})
+    write_bank(tmp_path, **{"pay-rejected-by-manager": payment()})
     (tmp_path / "touba.project.json").write_text(json.dumps({"entry": "strategy:bank/Pay"}))
     before = files_in(tmp_path)
     done = touba("test", ".", "--generate", ".", cwd=tmp_path)
     after = files_in(tmp_path)
     assert (done.returncode, after.items() >= before.items()) == (0, True)
-    assert after.keys() - before.keys() == {"pay-rejected-2.scenario.json", "pay-send-fails.scenario.json"}
+    assert after.keys() - before.keys() == {
+        "pay-rejected-by-manager-2.scenario.json",
+        "pay-send-fails.scenario.json",
+    }
 
 
 def test_a_branch_with_no_run_and_no_proof_is_undecided(tmp_path):
@@ -105,5 +108,9 @@ def test_bad_input_generates_nothing(tmp_path):
     (tmp_path / "shop.tb").write_text(SHOP.replace("give receipt", "give reciept"))
     refused(1, "shop.tb:34:")
     (tmp_path / "shop.tb").write_text(SHOP)
+    # What is broken may be the entry that calls `Unused`.
+    (tmp_path / "other.tb").write_text("module other\n\nstrategy\n")
+    refused(1, "other.tb:3:")
+    (tmp_path / "other.tb").unlink()
     (tmp_path / "touba.manifest.json").write_text("{")
     refused(1, "touba.manifest.json is not a valid manifest")

@@ -124,7 +124,7 @@ async def test_a_lens_generates_what_no_scenario_covers(editor, tmp_path):
 
     reply = await editor.execute(command.command, *command.arguments)
     written = sorted((root / "scenarios").iterdir())
-    assert [path.name.partition(".")[0] for path in written] == ["pay-rejected", "pay-send-fails"]
+    assert [path.name.partition(".")[0] for path in written] == ["pay-rejected-by-manager", "pay-send-fails"]
     assert (sorted(reply["written"]), reply["undecided"]) == ([path.as_uri() for path in written], [])
     (dead,) = reply["impossible"]
     line = editor.position(source, "if order.cents").line

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from touba_core.air.links import reached_from
 from touba_core.air.loader import load
+from touba_core.air.model import ApprovalNode
 from touba_core.authority.analysis import Analysis
 from touba_core.base.refs import name_of
 from touba_core.base.spans import FileSpan
@@ -69,9 +70,10 @@ def starts_in(project: ProjectEntries, files: Collection[Path] | None = None) ->
     for source, refs in project.by_source.items():
         if files is None or any(file in files for file in project.files_of(source)):
             found.setdefault(project.runner_of(source, refs) or source, []).extend(refs)
-    # With no entry, a source's errors may be what hides one.
-    for source in () if found else project.sources if files is None else files:
-        start_at(project, source, [])
+    # A source's errors may hide an entry, and so the only run that takes some branch.
+    for source in project.sources if files is None else files:
+        if not project.runner_of(source):
+            start_at(project, source, [])
     return [start_at(project, source, refs) for source, refs in found.items()]
 
 
@@ -104,6 +106,8 @@ class _Statement(NamedTuple):
     # The name of each branch by the role of its edge.
     branches: dict[str, str]
     is_first: bool
+    # The role that an approval asks for.
+    signer_role: str | None
 
 
 class _Batch:
@@ -126,6 +130,9 @@ class _Batch:
                 places.spans[node.id],
                 places.branches[node.id],
                 node.id == graph.entry_node_id,
+                node.approval_policy.role
+                if isinstance(node, ApprovalNode) and node.approval_policy
+                else None,
             )
             for graph in document.execution_graphs
             for node in graph.nodes
@@ -192,7 +199,8 @@ class Generation:
     def _branch(self, batch: _Batch, turn: Turn) -> naming.Branch:
         span, name = batch.place_of(turn)
         code = _COMMENT.sub("", self._snapshot.source(span.path).text[span.start : span.end])
-        return naming.Branch(batch.statements[turn.node_id].owner, code, name)
+        statement = batch.statements[turn.node_id]
+        return naming.Branch(statement.owner, code, name, statement.signer_role)
 
     def gaps(self, covers: Sequence[Cover]) -> list[Gap]:
         """Lists what has no scenario. A statement under a branch that is listed is not listed itself."""

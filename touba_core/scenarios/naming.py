@@ -40,6 +40,8 @@ class Branch(NamedTuple):
     code: str
     # As in a coverage report. It is empty for the statement itself.
     name: str
+    # The role that the signer must have, if the statement is an approval.
+    role: str | None = None
 
     @property
     def _subject(self) -> str:
@@ -59,7 +61,8 @@ class Branch(NamedTuple):
                 return f"`{subject}` is {self.name}"
             case "approved" | "rejected" | "expired":
                 verb = {"approved": "is granted", "rejected": "is rejected", "expired": "expires"}[self.name]
-                return f"an approval in `{name_of(self.owner)}` {verb}"
+                which = f"the `{self.role}` approval" if self.role else "an approval"
+                return f"{which} in `{name_of(self.owner)}` {verb}"
             case "success" | "failure":
                 return f"`{subject}` {'succeeds' if self.name == 'success' else 'fails'}"
             case "a pass" | "the end of the loop":
@@ -78,7 +81,7 @@ class Branch(NamedTuple):
             case "false":
                 return subject.removeprefix("not ") if subject.startswith("not ") else f"unless {subject}"
             case "approved" | "rejected" | "expired":
-                return self.name
+                return f"{self.name} by {self.role}" if self.role and self.name != "expired" else self.name
             case "success" | "failure":
                 return f"{subject} {'succeeds' if self.name == 'success' else 'fails'}"
             case "a pass" | "the end of the loop":
