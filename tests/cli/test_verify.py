@@ -444,6 +444,16 @@ def test_witnesses_pass_as_written_and_replace_only_earlier_witnesses(bank):
     assert played.exit_code == 0, played.output
 
 
+def test_a_witness_is_named_after_a_rule_in_any_script(bank):
+    bank.rules(*(BROKEN | {"name": name} for name in ("Большой платёж", "支払いが大きい", "額" * 200)))
+    paths = [Path(rule["witness"]) for rule in bank.report("--witnesses", "found")["rules"]]
+    assert [path.name.removesuffix(".scenario.json") for path in paths if path.exists()] == [
+        "rule-большой-платёж",
+        "rule-支払いが大きい",
+        "rule-" + "額" * 25,
+    ]
+
+
 def test_a_counterexample_is_told_in_order(bank):
     bank.rules({"name": "Two sign", "tool": PAY, "when": "payment.cents == 1234", "approvals": 2})
     steps = re.findall(r"(?m)^ +\d+\. (.*)", bank.touba("verify").stderr)

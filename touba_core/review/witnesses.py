@@ -27,7 +27,8 @@ from touba_core.scenarios.replies import ReplyRequest, Script
 
 # How a saved witness's `description` starts. Only a file that has it may be replaced.
 _MARK = "Witness written by touba verify."
-_MAX_NAME_LENGTH = 80
+_LATIN_ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+_MAX_NAME_BYTES = 80
 _MAX_VALUE_LENGTH = 200
 _MAX_STEPS = 24
 
@@ -122,8 +123,10 @@ def file_stem(result: RuleResult | FindingResult) -> str:
         place = result.at.place
         words = f"{result.code} {place.owner.name} {place.code.partition('#')[0]}"
         words = re.sub("(?<=[a-z])(?=[A-Z])", " ", words)
-    plain = "".join(char for char in unicodedata.normalize("NFKD", words) if not unicodedata.combining(char))
-    return "-".join(re.findall("[a-z0-9]+", plain.lower()))[:_MAX_NAME_LENGTH].rstrip("-")
+    # Latin letters lose their accents. Other scripts stay, or all the rules in one would share a name.
+    plain = unicodedata.normalize("NFC", _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", words).lower()))
+    kept = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in plain)
+    return "-".join(kept.split()).encode()[:_MAX_NAME_BYTES].decode(errors="ignore").rstrip("-")
 
 
 class WitnessFolder:
