@@ -10,7 +10,6 @@ from touba_core.air.traversal import reachable
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import ChangeCode, ChangeKind, Finding, named, quoted
 from touba_core.authority.guards import COMPUTED, NO_DEADLINE, OPEN, Guard, guard_of
-from touba_core.base.diagnostic import listing
 from touba_core.base.refs import ref_kind
 
 T = TypeVar("T")
@@ -76,7 +75,7 @@ def _terms(entry: str, target: str, side: Analysis) -> str:
         *(f"{one.access} access to {named(one.memory_ref)}" for one in tool.memory_accesses),
     ]
     approval = ", with no approval" if _is_open(entry, target, side) else ""
-    return approval + (f". That tool needs {listing(needs)}" if needs else "")
+    return approval + (f". That tool needs {', '.join(needs)}" if needs else "")
 
 
 def _declared(

@@ -132,7 +132,8 @@ def _activation(trigger: str, old: Activation | None, new: Activation | None) ->
             types = old.payload.content_types, new.payload.content_types
             yield from member_changes("trigger", trigger, *types, "accepts the content type")
         before, after = (side.payload.map.items() if side.payload else () for side in (old, new))
-        verb = "takes from a request"
-        yield from member_changes(
-            "trigger", trigger, before, after, verb, lambda one: " from ".join(map(quoted, one))
-        )
+        yield from member_changes("trigger", trigger, before, after, "takes", _request_part)
+
+
+def _request_part(mapped: tuple[str, str]) -> str:
+    return f"{quoted(mapped[0])} from {quoted(mapped[1])} of a request"

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from typing import NamedTuple
 
 from touba_core.air import model as air
-from touba_core.authority.shapes import Shape
+from touba_core.authority.shapes import Shape, parameters_of
 from touba_core.base.refs import name_of, ref_kind
 from touba_core.manifest.model import Manifest
 
@@ -51,6 +51,15 @@ def match_declarations(old: Side, new: Side) -> dict[str, str]:
     return _Matcher(old, new).matched()
 
 
+def renamed_members(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
+    """The new name of each renamed field, parameter or enum member.
+
+    If as many names are new as are gone, they are matched in order.
+    """
+    gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
+    return dict(zip(gone, added, strict=True)) if len(gone) == len(added) else {}
+
+
 _Key = Callable[[Side, str], Hashable | None]
 
 
@@ -69,7 +78,8 @@ class _Matcher:
 
     def matched(self) -> dict[str, str]:
         # From the strongest evidence to the weakest.
-        for key in (self._name, self._own_handler, self._shape_and_prose, self._described_signature):
+        keys = self._name, self._own_handler, self._shape_and_prose
+        for key in (*keys, self._described_signature, self._described_types):
             self._match_by(key)
         self._match_in_order(self._old.entries, self._new.entries)
         self._match_by_use()
@@ -120,6 +130,12 @@ class _Matcher:
         if not (signature and declared.prose):
             return None
         return declared.prose, *(one.name for one in signature.inputs)
+
+    def _described_types(self, side: Side, ref: str) -> Hashable | None:
+        """For a declaration whose parameters are renamed along with it."""
+        declared = side.declared[ref]
+        types = (one.type_ref for one in parameters_of(declared.definition))
+        return (declared.prose, *types) if declared.prose else None
 
     def _shape(self, side: Side, ref: str) -> Hashable | None:
         return None if ref_kind(ref) == "tool" else side.declared[ref].shape.text

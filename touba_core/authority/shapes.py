@@ -30,6 +30,8 @@ class Shape(NamedTuple):
     text: str
     # The declaration itself, and then those that it names.
     refs: tuple[str, ...]
+    # The locals' names by their numbers, if a call without arguments may take one by its name.
+    named_locals: tuple[str, ...] = ()
 
 
 def _rewritten(
@@ -54,9 +56,8 @@ def _rewritten(
 
 def shape_of(definition: air.Definition, graph: air.Graph | None) -> Shape:
     refs, locals_ = {definition.id: 0}, dict[str, int]()
-    signature: air.Signature | None = getattr(definition, "signature", None)
     # Callers, fallbacks and events give arguments by name.
-    parameters = {one.name for one in signature.inputs} if signature else set()
+    parameters = {one.name for one in parameters_of(definition)}
 
     def local(name: str) -> str:
         return name if name in parameters else f"#{locals_.setdefault(name, len(locals_))}"
@@ -75,7 +76,22 @@ def shape_of(definition: air.Definition, graph: air.Graph | None) -> Shape:
         # In a body, a `uses` line only permits what a statement does.
         called = dict.fromkeys(map(air.target_of, graph.nodes))
         parts[0] = {**(parts[0] or {}), "uses": [target for target in called if target in definition.uses]}
-    return Shape(json.dumps(_rewritten(parts, numbered, _WITHOUT_EFFECT)), tuple(refs))
+    text = json.dumps(_rewritten(parts, numbered, _WITHOUT_EFFECT))
+    return Shape(text, tuple(refs), tuple(locals_) if _called_without_arguments(graph) else ())
+
+
+def _called_without_arguments(graph: air.Graph | None) -> list[str]:
+    """The targets of the fallbacks and the bare calls, whose parameters take the locals of the same names."""
+    return [
+        node.target_ref
+        for node in (graph.nodes if graph else ())
+        if isinstance(node, air.CallingNode) and (node.kind == "fallback" or not node.arguments)
+    ]
+
+
+def parameters_of(definition: air.Definition | None) -> list[air.Input]:
+    signature: air.Signature | None = getattr(definition, "signature", None)
+    return signature.inputs if signature else []
 
 
 def binding_terms(manifest: Manifest | None, tool: str) -> Hashable:
@@ -133,9 +149,15 @@ class Shapes:
         def part(ref: str) -> Hashable:
             shape, definition = self.of(ref), self.definitions.get(ref)
             callers = definition.callable_by if isinstance(definition, air.Agent) else []
+            taken_by_name = {
+                one.name
+                for target in _called_without_arguments(self._graphs.get(ref))
+                for one in parameters_of(self.definitions.get(target))
+            }
             return (
                 ref if ref_kind(ref) in _KINDS_WITH_IDENTITY else None,
                 shape.text,
+                tuple((at, name) for at, name in enumerate(shape.named_locals) if name in taken_by_name),
                 tuple(numbers[named] for named in shape.refs),
                 frozenset(numbers[one.caller_ref] for one in callers if one.caller_ref in numbers),
             )

@@ -28,13 +28,14 @@ from touba_core.cli.console import Refusal, has_colour, near_path, one_line, wri
 from touba_core.cli.inputs import entries_in, with_snapshot
 from touba_core.cli.run.flags import LIMIT_FLAGS, option_of, options_from
 from touba_core.manifest.model import Manifest
-from touba_core.project.disk import is_json
+from touba_core.project.disk import is_json, real_path
 from touba_core.project.git import GitError
 from touba_core.project.host_files import host_root
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.review import reports, wording
 from touba_core.review.comparison import Change, Comparison, compare
+from touba_core.review.entries import folder_around
 from touba_core.review.places import SourcePlace
 from touba_core.review.reports import Row, RowBuilder
 from touba_core.review.shared_analysis import AnalysedEntry, analyse_together
@@ -50,7 +51,7 @@ _COLOURS = {"open": "yellow", "guarded": "green", "approval": "green"}
 
 
 @click.command("authority")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH...")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[PATH]...")
 @click.option(
     "--manifest",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -71,7 +72,8 @@ def authority(
 ) -> None:
     """Show what each entry can reach, behind which approvals, and at what worst-case cost.
 
-    Each PATH is a source file or a folder of sources. The limit flags are those of `run`.
+    Each PATH is a source file or a folder of sources. The default is the project around the working
+    directory. The limit flags are those of `run`.
 
     The exit code is 1 if a program has errors, or if authority has widened since --against.
     """
@@ -85,6 +87,7 @@ def authority(
             one.opts[0]: limits[one.name] for one in _LIMITS if one.name and limits[one.name] is not None
         }
         options = Options(**options_from(flags, {}))
+        paths = paths or (folder_around(snapshot, real_path(Path())),)
         files = entries_in(paths)
         _exit_on_errors(snapshot, files, output_format)
         given = _read_manifest(manifest) if manifest else None

@@ -15,7 +15,6 @@ from touba_core.base.spans import FileSpan
 from touba_core.cli.annotations import OutputFormat, annotations_of, with_output_format, write_annotations
 from touba_core.cli.console import Refusal, has_colour, indented, near_path, write_output
 from touba_core.cli.inputs import entries_in, with_snapshot
-from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.host_files import RULES_FILE
@@ -23,13 +22,12 @@ from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.program import Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 from touba_core.review import witnesses
-from touba_core.review.entries import root_of
+from touba_core.review.entries import folder_around
 from touba_core.review.verdicts import FindingResult, RuleResult, Verification
 from touba_core.review.verifying import by_project, verify_project
 from touba_core.review.wording import counted
 
 _COLOURS = {"proved": "green", "violated": "red", "unknown": "yellow"}
-_MARKS = (PROJECT_FILE, RULES_FILE, MANIFEST_FILE, "src")
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -88,10 +86,8 @@ def verify(
 def _projects(snapshot: Snapshot, paths: Sequence[Path]) -> dict[Path, list[Path] | None]:
     """Finds the projects to verify, each with the files that were asked for, or None for all."""
     if not paths:
-        here = real_path(Path())
-        root = root_of(snapshot, here / RULES_FILE)
-        # A folder above that merely holds some source is not the project around this one.
-        paths = [root if any(os.path.exists(root / name) for name in _MARKS) else here]
+        root = folder_around(snapshot, real_path(Path()))
+        paths = [root]
         if snapshot.files.exists(root / PROJECT_FILE) and entries_in(paths):
             return {root: None}
     files = entries_in(paths)

@@ -147,6 +147,7 @@ class _Project:
             host_file_changes,
             listings.host_code,
             listings.renamed,
+            listings.renamed_members,
             listings.reworded,
             listings.accepted,
         )

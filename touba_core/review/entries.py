@@ -52,6 +52,14 @@ def root_of(snapshot: Snapshot, file: Path) -> Path:
     return host_root(snapshot, file)
 
 
+def folder_around(snapshot: Snapshot, folder: Path) -> Path:
+    """The root of the project that a folder lies in, or else the folder itself."""
+    root = root_of(snapshot, folder / RULES_FILE)
+    # A folder above that merely holds some source is not the project around this one.
+    marks = {PROJECT_FILE, RULES_FILE, MANIFEST_FILE, "src"}
+    return folder if marks.isdisjoint(snapshot.files.disk[root].names) else root
+
+
 class ProjectEntries:
     """The sources, entries and host files of the project in a folder, which `root_of` gives."""
 

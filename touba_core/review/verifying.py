@@ -13,13 +13,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from touba_core.air.loader import Loaded
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import Witness, named
 from touba_core.base.codes import Warn
 from touba_core.base.spans import FileSpan
 from touba_core.compiler.linker import LoweringCache, compile_program
-from touba_core.debug.evaluation import lower_expression, with_all_data
 from touba_core.manifest.json_places import problem_span
 from touba_core.manifest.json_tree import JsonNode
 from touba_core.manifest.json_values import Problem
@@ -28,18 +26,17 @@ from touba_core.manifest.project_files import Project
 from touba_core.manifest.rules_file import RulesFile, WrittenRule
 from touba_core.manifest.validation import parsed_as
 from touba_core.project.disk import Unreadable, is_json
-from touba_core.project.program import Program, Report, in_file_order
+from touba_core.project.program import Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 from touba_core.review import accepting
 from touba_core.review.analyses import WarningSet
+from touba_core.review.conditions import ConditionCompiler
 from touba_core.review.entries import ProjectEntries, root_of
 from touba_core.review.places import PlaceFinder
-from touba_core.review.rule_checks import RuleChecker, ToolScope
+from touba_core.review.rule_checks import RuleChecker
 from touba_core.review.verdicts import FindingResult, Located, NotShown, RuleResult, Verification
-from touba_core.runtime.program import LoadedProgram
-from touba_core.semantics.types import BOOLEAN
 from touba_core.verification import results
-from touba_core.verification.results import Condition, HiddenValues, Rule, Statement, Target
+from touba_core.verification.results import HiddenValues, Rule, Statement, Target
 
 Solve = Callable[[Iterable[Target], Sequence[Rule]], results.Report]
 Model = TypeVar("Model", bound=BaseModel)
@@ -109,8 +106,7 @@ class _Verifier:
         self._files = dict.fromkeys(project.sources if files is None else files)
         self._result = Verification(project.root, rules, manifest, [], [], [], [], [], [], [], [], [])
         self._locator = _Locator(project)
-        # The programs of the rules' tools, with all the types and constants that a `when` may name.
-        self._data: dict[Program, LoadedProgram] = {}
+        self._conditions = ConditionCompiler()
         self._importers = project.with_importers(self._files) if self._is_partial else set()
 
     def run(self, solve: Solve, *, needs_valid_files: bool) -> Verification:
@@ -203,16 +199,20 @@ class _Verifier:
 
     def _rule(self, written: WrittenRule, node: JsonNode, checker: RuleChecker) -> Rule | None:
         problems, tool = list(checker.reports(node)), checker.tool_scope(written.tool)
-        self._result.invalid.extend(problems)
+        # An error in a source may be what hides a name, so the rules file is not blamed for it.
+        self._result.invalid.extend(() if self._result.errors else problems)
         if problems or tool is None or tool.program.errors:
             return None
         if written.entry and not self._runners(written.entry):
+            return None
+        when = self._conditions.compile(tool, written.when) if written.when else None
+        if written.when and when is None:
             return None
         return Rule(
             written.name,
             written.tool,
             written.entry,
-            self._condition(tool, written.when) if written.when else None,
+            when,
             written.never,
             written.needed_approvals,
             written.role,
@@ -220,15 +220,6 @@ class _Verifier:
             tuple(written.not_from_model or ()),
             written.max_calls,
         )
-
-    def _condition(self, tool: ToolScope, text: str) -> Condition:
-        program, checked = tool.program, tool.expression(text)
-        assert checked.type == BOOLEAN
-        if program not in self._data:
-            linked = LoadedProgram(Loaded(compile_program(program), digest=""))
-            self._data[program] = with_all_data(linked, program)
-        compiled = lower_expression(checked, program.modules[tool.tool.ref.module])
-        return Condition(compiled.handle, compiled.graph, self._data[program])
 
     def _runners(self, ref: str) -> list[Path]:
         """The sources from which a declaration can be run."""

@@ -112,11 +112,12 @@ class Affected:
         return before != after
 
 
-def _key(declared: Declared) -> tuple[str, tuple[str, ...]]:
+def _key(declared: Declared) -> tuple[Hashable, tuple[str, ...]]:
     """A declaration's shape, with the refs of its permissions too."""
     definition = declared.definition
     callers = (one.caller_ref for one in getattr(definition, "callable_by", ()))
-    return declared.shape.text, (*declared.shape.refs, *getattr(definition, "uses", ()), *callers)
+    text, refs, named_locals = declared.shape
+    return (text, named_locals), (*refs, *getattr(definition, "uses", ()), *callers)
 
 
 def _header(version: Version, path: Path) -> list[str] | None:

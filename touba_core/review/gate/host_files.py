@@ -30,6 +30,7 @@ from touba_core.manifest.rules_file import RulesFile, WrittenRule
 from touba_core.manifest.validation import MODELS, parsed_as
 from touba_core.project.host_files import RULES_FILE, display_path, path_from
 from touba_core.review import reports, wording
+from touba_core.review.gate.members import MemberRenames
 from touba_core.review.gate.results import Change, as_code, note_on
 from touba_core.review.gate.rules import rule_changes
 from touba_core.review.gate.versions import ManifestPair, Version, Versions
@@ -92,9 +93,11 @@ def _of_manifests(versions: Versions, pair: ManifestPair) -> Iterator[Change]:
         )
         return
     _, old, new = versions.contents(pair)
-    if old and pair.is_used:
+    if old and new:
+        old = MemberRenames(versions).followed(old, new)
+    elif old and pair.is_used:
         # The runs that used a deleted manifest go on without its limits.
-        new = new or Manifest(manifest_version=old.manifest_version)
+        new = Manifest(manifest_version=old.manifest_version)
     for finding in manifest_changes(old, new):
         line = _line_of(versions, path, finding.subject)
         where = quoted(f"{subject_of(versions, path)}:{line}")

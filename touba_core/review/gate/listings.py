@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from touba_core.air import model as air
 from touba_core.authority.changes import change
 from touba_core.authority.findings import ChangeKind, named, quoted
 from touba_core.base.printable import is_plain
@@ -16,6 +17,7 @@ from touba_core.project.host_files import path_from
 from touba_core.review import reports, wording
 from touba_core.review.accepting import AcceptComment, accept_comments
 from touba_core.review.gate.host_files import file_change, subject_of
+from touba_core.review.gate.members import MemberRenames
 from touba_core.review.gate.results import Change, note_on
 from touba_core.review.gate.versions import Version, Versions
 from touba_core.review.reports import Row
@@ -52,6 +54,21 @@ def renamed(versions: Versions) -> Iterator[Change]:
     for (before, _), (first, *others) in moved.items():
         company = f", with {wording.listed(map(named, others))}" if others else ""
         yield _on_declaration(versions, first, "rename", f"has moved here from {quoted(before)}{company}")
+
+
+def renamed_members(versions: Versions) -> Iterator[Change]:
+    """Lists the parameters, fields and enum members that the comparison takes to be renamed.
+
+    They are matched by their order alone, so the reader must be able to check each pair.
+    """
+    members = MemberRenames(versions)
+    for ref, (definition, _) in versions.declared[0].items():
+        noun = "parameter"
+        if isinstance(definition, air.TypeDefinition):
+            noun = "member" if definition.variants else "field"
+        if pairs := [f"{quoted(was)} to {quoted(now)}" for was, now in members.of(ref).items()]:
+            text = f"renames its {noun}{'s' if len(pairs) > 1 else ''} {', '.join(pairs)}"
+            yield _on_declaration(versions, versions.renames.get(ref, ref), "rename", text)
 
 
 def reworded(versions: Versions) -> Iterator[Change]:

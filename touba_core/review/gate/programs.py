@@ -105,13 +105,14 @@ class EntryComparison:
         found: list[_Compared] = []
         grouped: dict[_Sources, list[str]] = {}
         for old, new in self._pairs():
-            names = {module_of(entry.ref) for entry in (old, new) if entry}
-            if not (old and new):
-                # A host file may be what has made it an entry, and no path hides those.
-                if names & concerned or versions.changed_host_files:
-                    found += self._added(new) if new else self._removed(old) if old else ()
-            elif names & concerned and affected.includes(old, new):
-                grouped.setdefault(_Sources(old.source, new.source), []).append(new.ref)
+            # Leaving the entries must not hide an edit, since a run can still be started there by name.
+            successor = new or (old and self._still_declared(old))
+            names = {module_of(entry.ref) for entry in (old, successor) if entry}
+            # A host file may be what has made it an entry, and no path hides those.
+            if not (old and new) and (names & concerned or versions.changed_host_files):
+                found += self._added(new) if new else self._removed(old) if old else ()
+            if old and successor and names & concerned and affected.includes(old, successor):
+                grouped.setdefault(_Sources(old.source, successor.source), []).append(successor.ref)
         compared = {ref for refs in grouped.values() for ref in refs}
         for sources, refs in grouped.items():
             found += self._of_source(sources, refs, compared)
@@ -138,6 +139,12 @@ class EntryComparison:
                 candidates.remove(old)
             yield old, new
         yield from ((entry, None) for entries in left.values() for entry in entries)
+
+    def _still_declared(self, old: Entry) -> Entry | None:
+        """A former entry's declaration in the new version, unless another file's entry has that ref."""
+        ref, project = self._versions.renames.get(old.ref, old.ref), self._versions.new.project
+        others = (one for one in project.named(ref) if ref not in project.by_source.get(one.source, ()))
+        return max(others, key=lambda one: one.source == old.source, default=None)
 
     def _alone(
         self, version: Version, entry: Entry, manifest: Manifest | None

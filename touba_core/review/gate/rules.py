@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from touba_core.authority.changes import change
 from touba_core.authority.findings import Finding, named, quoted
+from touba_core.authority.renames import renamed_members
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Member
 from touba_core.manifest.rules_file import WrittenRule
@@ -27,11 +29,35 @@ class _Meaning(NamedTuple):
     # By `PATH_KEYS`, each path as it is written and as its steps.
     paths: dict[str, dict[str, tuple[str, ...]]]
     constants: dict[str, object]
+    # In its own version.
+    scope: ToolScope | None
 
-    def applies_wherever(self, other: _Meaning) -> bool:
-        return (
-            self.tool == other.tool and self.entry in (None, other.entry) and self.when in (None, other.when)
+
+# Says whether the first rule's `when` holds wherever that of the second does.
+_Includes = Callable[[_Meaning, _Meaning], bool]
+
+
+def _includes_as_written(wide: _Meaning, narrow: _Meaning) -> bool:
+    return wide.when in (None, narrow.when)
+
+
+def _includes_by_proof() -> _Includes:
+    # Imported here so that rules which stay the same do not load the solver.
+    from touba_core.review.conditions import ConditionCompiler
+    from touba_core.review.gate.implication import includes
+
+    compiled = cache(ConditionCompiler().compile)
+
+    def is_proved(wide: _Meaning, narrow: _Meaning) -> bool:
+        if _includes_as_written(wide, narrow):
+            return True
+        first, second = (
+            compiled(one.scope, one.written.when) if one.scope and one.written.when else None
+            for one in (wide, narrow)
         )
+        return bool(first and second and includes(first, wide.written.tool, second, narrow.written.tool))
+
+    return is_proved
 
 
 def rule_changes(
@@ -42,9 +68,18 @@ def rule_changes(
     then = _Reader(versions.old, versions.renames, now)
     before, after = list(map(then.meaning, old)), list(map(now.meaning, new))
     by_name = {rule.written.name: rule for rule in after}
-    weakened = set()
+    weakened, by_proof = set(), cache(_includes_by_proof)
+
+    def unmet(rule: _Meaning, others: Sequence[_Meaning]) -> list[str]:
+        others = [one for one in others if one.tool == rule.tool and one.entry in (None, rule.entry)]
+        lost = list(_unmet(rule, others, _includes_as_written))
+        # Only a rule with another `when` can meet what is left.
+        if lost and rule.when and not all(_includes_as_written(one, rule) for one in others):
+            return list(_unmet(rule, others, by_proof()))
+        return lost
+
     for rule in before:
-        if lost := list(_unmet(rule, after)):
+        if lost := unmet(rule, after):
             name, successor = rule.written.name, by_name.get(rule.written.name)
             weakened.add(name)
             text = f"no longer has the rule {quoted(name)}"
@@ -53,14 +88,14 @@ def rule_changes(
             yield change(True, "rule", subject, text), name
     old_names = {rule.name for rule in old}
     for name, rule in by_name.items():
-        if name not in weakened and any(_unmet(rule, before)):
+        if name not in weakened and unmet(rule, before):
             verb = "strengthens the rule" if name in old_names else "has the new rule"
             yield change(False, "rule", subject, f"{verb} {quoted(name)}"), name
 
 
-def _unmet(rule: _Meaning, others: Sequence[_Meaning]) -> Iterator[str]:
+def _unmet(rule: _Meaning, others: Sequence[_Meaning], includes: _Includes) -> Iterator[str]:
     """Words each demand of a rule that none of the others makes of the same calls."""
-    wider = [other for other in others if other.applies_wherever(rule)]
+    wider = [other for other in others if includes(other, rule)]
     theirs, own = [other.written for other in wider], rule.written
     if any(other.never or other.max_calls == 0 for other in theirs):
         return
@@ -111,7 +146,7 @@ class _Reader:
         }
         when = self._condition(scope, rule.when, constants) if rule.when else None
         entry = rule.entry and self._renamed(rule.entry)
-        return _Meaning(rule, self._renamed(rule.tool), entry, when, paths, constants)
+        return _Meaning(rule, self._renamed(rule.tool), entry, when, paths, constants, scope)
 
     def _renamed(self, ref: Ref | str) -> str:
         return self._renames.get(str(ref), str(ref))
@@ -150,11 +185,7 @@ class _Reader:
         later = self._later and self._later._checker.tool_scope(self._renamed(scope.tool.ref))
         before = _member_names(scope.symbol(member.owner))
         after = _member_names(later.symbol(Ref.parse(self._renamed(member.owner)))) if later else before
-        gone, added = (
-            [name for name in own if name not in other] for own, other in ((before, after), (after, before))
-        )
-        renamed = dict(zip(gone, added, strict=True)) if len(gone) == len(added) else {}
-        return renamed.get(member.name, member.name)
+        return renamed_members(before, after).get(member.name, member.name)
 
 
 def _member_names(symbol: Symbol | None) -> list[str]:
