@@ -190,6 +190,14 @@ def test_no_rule_is_proved_while_any_source_has_an_error(bank, mistake):
     assert report["diagnostics"]
 
 
+@pytest.mark.parametrize("text", ["junk\n", "module bank.tools\nmemory Pay\n"])
+def test_a_rule_is_not_blamed_for_a_tool_that_a_broken_source_hides(bank, text):
+    (bank.folder / "src/bank/tools.tb").write_text(text)
+    report = bank.report()
+    assert (report["ok"], report["rules"][0]["verdict"]) == (False, "unknown")
+    assert report["rules"][0]["reason"].startswith("There is an error in `app.tb`")
+
+
 def test_no_rule_is_proved_while_a_declared_entry_is_missing(bank):
     declared = {"entry": "strategy:bank.app/Settle", "entrypoints": ["strategy:bank.side/Sneak"]}
     bank.write("touba.project.json", PROJECT | declared)
