@@ -332,3 +332,27 @@ def test_a_widening_that_the_manifest_still_stops():
     assert finding.message == (
         "`Pay` now needs no approval (the manifest as it is stops that run with `ToolBindingMissing`)"
     )
+
+
+def test_a_shorter_timeout_is_a_widening_if_an_expiry_writes():
+    def version(policy):
+        return source(f"approve cents{policy}\n    on expired\n        pay payee, cents\n        stop")
+
+    (finding,) = changed(version(""), version("; timeout_ms=1")).findings
+    assert finding.message == "`Pay` is now called once a shorter timeout has expired"
+
+
+def test_a_handler_inside_a_group_does_not_catch_a_nested_groups_failure():
+    def group(target):
+        limits = "    max_concurrency 1\n    max_items 1\n    into rs\n"
+        return f"parallel {target}\n    each n in [1]\n    with payee as payee\n{limits}"
+
+    inner = declared(
+        "skill Inner",
+        f'{group("Read")}give "ok"',
+        "payee as Text",
+        ("on failure handler\n    fallback Note\n"),
+    )
+    skills = inner, declared("skill Note", "call Log(note=payee) -> r\ngive r", "payee as Text")
+    old, new = source(group("Inner"), *skills), source("for n in [1]\n    call Inner(payee=payee)", *skills)
+    assert changed(old, new).verdict == "widened"

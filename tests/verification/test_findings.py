@@ -87,7 +87,7 @@ FOUND = {
     ),
     "a dead else": (
         'for b in bills\n    if b.cents > 0\n        give "yes"',
-        "never finds this condition false",
+        "condition that is never false",
     ),
     "a dead case": (
         (

@@ -48,6 +48,8 @@ PROVED = {
         "if cents >= 0 and cents < 10 and other <= 10\n    pay payee, cents * other",
     ),
     "a float": (never("cents > 500"), "if cents / 100 <= 5\n    pay payee, cents"),
+    "a prefix": (never('payee == "root"'), 'pay f"user-{payee}", 1'),
+    "a concatenation that can be read": (SHOWN, 'approve payee ++ ": " ++ text(cents)\npay payee, cents'),
     "a text": (never('payee == "root"'), 'if payee != "root"\n    pay payee, cents'),
     "a field's constraint": (never("cents < 1"), EACH),
     "a filter": (
@@ -168,6 +170,14 @@ VIOLATED = {
         'if payee == f"n{text(other)}"\n    pay payee, 1',
         "is called",
     ),
+    "a template": (never('payee == "INV-7"'), 'pay f"INV-{text(other)}", 1', "when `other` is 7"),
+    "two pieces": (never('payee == "DE1"'), 'pay f"{payee}{text(other)}", 1', "is called"),
+    "values run together": (SHOWN, "approve payee ++ text(cents)\npay payee, cents", "having been shown"),
+    "items run together": (
+        {"shown": ["payee"]},
+        (f'approve join([b.payee for b in bills], "")\n{EACH}'),
+        "shown `payee`",
+    ),
     "a member": (never("cents > 0"), "if speed == Speed.fast\n    pay payee, 1", "when `speed` is `fast`"),
     "a long list": (never("cents > 7"), "pay payee, sum([1 for b in bills])", "when `bills` has 8 items"),
     "an exclusive threshold": (
@@ -181,7 +191,7 @@ VIOLATED = {
         "with no approval",
     ),
     "an expiry": (ONE, "approve 1\n    on expired\n        pay payee, 1\n        stop", "with no approval"),
-    "one person twice": (TWO, "approve 1\napprove 1\npay payee, 1", "need not come from 2 different people"),
+    "one person twice": (TWO, "approve 1\napprove 1\npay payee, 1", "from fewer than 2 different people"),
     "the first must differ from nobody": (
         TWO,
         "approve 1; distinct_from=previous\napprove 1\npay payee, 1",
@@ -191,20 +201,20 @@ VIOLATED = {
     "one approval for two calls": (
         ONE,
         "approve cents\npay payee, cents\npay payee, cents",
-        "twice on 1 approval",
+        "twice after only 1 approval",
     ),
-    "a batch that is not listed": (ONE, f'approve "All?"\n{EACH}', "twice on 1 approval"),
-    "another list": (ONE, f"approve [1, 2]\n{EACH}", "on 1 approval"),
+    "a batch that is not listed": (ONE, f'approve "All?"\n{EACH}', "twice after only 1 approval"),
+    "another list": (ONE, f"approve [1, 2]\n{EACH}", "after only 1 approval"),
     "a listed item paid twice": (
         ONE,
         f"approve bills\n{EACH}\n    pay bill.payee, bill.cents",
-        "twice on 1 approval",
+        "twice after only 1 approval",
     ),
-    "a listed batch paid twice": (ONE, f"approve bills\n{EACH}\n{EACH}", "twice on 1 approval"),
+    "a listed batch paid twice": (ONE, f"approve bills\n{EACH}\n{EACH}", "twice after only 1 approval"),
     "a listed batch squared": (
         ONE,
         "approve bills\nfor a in bills\n    for b in bills\n        pay b.payee, b.cents",
-        "times on 1",
+        "times after only 1",
     ),
     "an approval in a loop that may not run": (
         ONE,
@@ -351,7 +361,7 @@ def test_a_run_that_the_manifest_refuses_is_no_witness():
 
 
 def test_what_the_solver_cannot_tell_is_unknown_and_names_its_statement():
-    result = outcome(never("cents > 0"), 'if payee ++ "a" == "bb"\n    pay payee, 1')
+    result = outcome(never("cents > 0"), 'if payee ++ payee ++ payee == "abc"\n    pay payee, 1')
     assert (result.verdict, result.at.place.code, result.witness) == ("unknown", "Pay", None)
 
 
@@ -370,3 +380,30 @@ def test_a_type_that_contains_itself():
     rules = never("cents < 1"), never("cents > 1")
     results = verified(source(body, tree, takes="tree as Tree"), *rules).rules
     assert [one.verdict for one in results] == ["proved", "violated"]
+
+
+def test_a_witness_has_one_person_sign_twice():
+    scenario = json.loads(outcome(TWO, "approve 1; role=a\napprove 1; role=b\npay payee, 1").witness.scenario)
+    first, second = (reply["subject_ref"] for reply in scenario["approvals"]["strategy:app/Run"])
+    assert first == second
+
+
+def test_signers_that_the_program_compares_are_no_violation():
+    signers = (
+        "approve 1 -> a\napprove 1 -> b\nif present a.subject_ref as x\n    if present b.subject_ref as y\n"
+    )
+    assert outcome(TWO, f"{signers}        if x != y\n            pay payee, 1").verdict == "unknown"
+
+
+def test_a_witness_lets_the_agent_answer():
+    scenario = json.loads(outcome({"max_calls": 2}, "call Adviser(payee=payee)", SPENDER).witness.scenario)
+    assert scenario["expect"]["status"] == "success"
+
+
+def test_a_group_that_cannot_fail_as_a_handler_does():
+    same = declared("function Same -> Int", "give cents", "cents as Int")
+    group = (
+        "parallel Same\n    each n in [1, 2]\n    with cents as n\n"
+        "    max_concurrency 2\n    max_items 2\n    into ns"
+    )
+    assert outcome(ONE, TRY, same, fallback("handler", group)).verdict == "proved"

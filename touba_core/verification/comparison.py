@@ -10,6 +10,7 @@ from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import ChangeCode, Finding, named
 from touba_core.runtime.evaluator import fixed_value
 from touba_core.verification.events import (
+    EXPIRED,
     Event,
     Fault,
     Interruption,
@@ -42,6 +43,8 @@ from touba_core.verification.values import equal
 from touba_core.verification.widenings import Difference
 
 _OVERFLOW_NOTE = "is harmless but for numbers so large that the old version failed with an overflow."
+# Pairing takes the square of the events, so only a small encoding is tried again with the longest lists.
+_MAX_SIZE_TO_GROW = 3000
 
 
 class _Sides:
@@ -182,14 +185,16 @@ def compare(old: Target, new: Target, renamed: Mapping[str, str]) -> WriteChange
     sides = _Sides(old, new, renamed)
     # The cheap pairing proves most harmless changes, and the smallest witness shows most widenings.
     result = _proof(sides, is_thorough=False, is_quick=True)
-    for bound in BOUNDS[:-1]:
+    for bound in BOUNDS:
         if isinstance(result, WriteChanges):
             return result
         try:
             product = _Product(sides, bound)
             if gains := _widenings(sides, product):
                 return WriteChanges("widened", gains, [])
-            is_exhausted = product.logic.is_exhausted
+            is_exhausted = product.logic.is_exhausted or (
+                bound > 2 and product.logic.size > _MAX_SIZE_TO_GROW
+            )
         except (NotEncodableError, RecursionError):
             is_exhausted = True
         if bound == BOUNDS[0] and result.reason == OUT_OF_STEPS:
@@ -232,28 +237,26 @@ def _proof(sides: _Sides, *, is_thorough: bool, is_quick: bool = False) -> Write
         return Doubt(doubt.reason, Statement(doubt.statement.owner) if is_new and doubt.statement else None)
 
 
+def _goes_badly(matching: Matching, event: Event) -> Formula:
+    """Whether an event of the new version ends the run in a way that says nothing about the change."""
+    if isinstance(event, Request):
+        expires = event.kind == "approval" and event.outcome == EXPIRED
+        return any_of(expires, all_of(negated(matching.has_partner(event)), event.outcome != 0))
+    if isinstance(event, Interruption):
+        return event.strikes
+    return isinstance(event, Fault) and event.is_routine_overflow
+
+
 def _losses(product: _Product) -> Iterator[Finding]:
     """The writes that the new version drops, and the approvals that it adds."""
     logic, matching = product.logic, product.matching
     new_requests = list(requests_in(product.new_events))
-    # A write is not dropped just because something new may fail or be rejected before it.
+    # A write is not dropped just because something new may fail, expire or be rejected before it.
     goes_well = all_of(
         *(
-            negated(
-                ever(logic, one, all_of(one.happens, negated(matching.has_partner(one)), one.outcome != 0))
-            )
-            for one in new_requests
-        ),
-        *(
-            negated(ever(logic, one, all_of(one.happens, one.strikes)))
+            negated(ever(logic, one, all_of(one.happens, _goes_badly(matching, one))))
             for one in flattened(product.new_events)
-            if isinstance(one, Interruption)
-        ),
-        *(
-            negated(ever(logic, one, one.happens))
-            for one in flattened(product.new_events)
-            if isinstance(one, Fault) and one.is_routine_overflow
-        ),
+        )
     )
     dropped: dict[str, list[Formula]] = {}
     for write in matching.writes_in(product.old_events, is_old=True):

@@ -14,11 +14,12 @@ from touba_core.authority.guards import OPEN, Guard
 from touba_core.verification.logic import Index, Logic, Scope
 from touba_core.verification.results import Statement
 from touba_core.verification.terms import Formula, Substitution, Term, all_of, equal, substituted
-from touba_core.verification.values import List, Value, value_at
+from touba_core.verification.values import List, Optional, Record, Value, value_at
 
 # An agent's step is two requests: the `choice` of what to do, and the `decision` with its answer or
 # arguments.
 RequestKind = Literal["tool", "approval", "question", "choice", "decision"]
+LoopKind = Literal["for", "while", "parallel", "agent", "recursion"]
 
 # How each kind can end, the usual way first. A failure is named by its family, and no handler catches
 # `fatal`.
@@ -29,6 +30,7 @@ OUTCOMES: dict[RequestKind, tuple[str, ...]] = {
     "choice": ("ok", "authority"),
     "decision": ("ok", "provider", "authority", "business"),
 }
+EXPIRED = OUTCOMES["approval"].index("expired")
 
 
 @dataclass(eq=False)
@@ -74,6 +76,14 @@ class Request(Event):
     @property
     def needs_new_signer(self) -> bool:
         return ("distinct_from", "previous") in self.policy.demands
+
+    @property
+    def signer(self) -> Optional:
+        """The `subject_ref` of an approval."""
+        assert isinstance(self.reply, Record)
+        signer = self.reply.fields["subject_ref"]
+        assert isinstance(signer, Optional)
+        return signer
 
     @property
     def role(self) -> str | None:
@@ -122,7 +132,7 @@ class Test(Event):
 class Loop(Event):
     """A body that a run may go through many times."""
 
-    kind: Literal["for", "while", "parallel", "agent", "recursion"]
+    kind: LoopKind
     index: Index
     items: List | None = None
     body: list[Event] = field(default_factory=list)

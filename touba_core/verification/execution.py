@@ -23,10 +23,10 @@ from touba_core.authority.shapes import Shapes, binding_terms
 from touba_core.base.refs import name_of, value_name
 from touba_core.runtime.interpreter import MAX_DEPTH
 from touba_core.runtime.program import CallableDefinition, IndexedGraph, inputs_of, output_of
-from touba_core.verification.events import Loop, Test, ever, requests_in
+from touba_core.verification.events import Test, ever, requests_in
 from touba_core.verification.expressions import Evaluator, Locals, Missing, Theories
 from touba_core.verification.logic import Index, NotEncodableError
-from touba_core.verification.paths import Path, Recorder, joined
+from touba_core.verification.paths import Path, Recorder, Return, joined
 from touba_core.verification.requests import Requests
 from touba_core.verification.results import Statement, Turn
 from touba_core.verification.terms import (
@@ -36,7 +36,6 @@ from touba_core.verification.terms import (
     any_of,
     between,
     equal,
-    implies,
     negated,
     smaller,
     substituted,
@@ -58,13 +57,6 @@ from touba_core.verification.values import (
 _FAMILIES = ("authority", "business", "handler", "provider")
 # How deep a witness follows recursion.
 _MAX_RECURSION = 4
-
-
-class Return(NamedTuple):
-    """A path on which a call returns, and its result there if it declares one."""
-
-    path: Path
-    value: Value | None
 
 
 class Sharing(NamedTuple):
@@ -143,15 +135,15 @@ class Execution:
         return self
 
     @cached_property
-    def _read_fields(self) -> set[str | None]:
+    def read_fields(self) -> set[str | None]:
         graphs = self._analysis.calls.graphs.values()
         return {expression.field_name for graph in graphs for expression in graph.expressions.values()}
 
     def readable_part(self, reply: Value) -> Value:
-        """The part of a reply that a witness gives: of an approval, only the fields that are read."""
+        """The part of a reply that a witness gives. Of an approval, that is its signer and what is read."""
         if not isinstance(reply, Record) or reply.type != APPROVAL:
             return reply
-        read = self._read_fields - {"decision"}
+        read = (self.read_fields - {"decision"}) | {"subject_ref"}
         return Record(ARGUMENTS, {name: field for name, field in reply.fields.items() if name in read})
 
     # Calls
@@ -216,7 +208,7 @@ class Execution:
             result = self.unknowns.value(output, target.name, origin) if output else None
         if target.id not in self._summarised:
             self._summarised.add(target.id)
-            loop = self._new_loop(path, "recursion", logic.index(activations, None))
+            loop = self._run.new_loop(path, "recursion", logic.index(activations, None))
             loop.key = key
             with self._run.inside(loop), self._run.catching(()):
                 with logic.named(key and (key, "arguments")):
@@ -236,18 +228,23 @@ class Execution:
         targets = [callables[ref] for ref in dict.fromkeys(agent.uses) if ref in callables]
         returns: list[Return] = []
 
+        steps = self.logic.bounded(most=self._analysis.options.max_agent_steps) if targets else 0
+        index = self._open_ended(None if self.logic.bound is None or steps is None else steps + 1)
+
         def step(start: Path) -> list[Path]:
             going_on = []
             for target, chosen, reply in self._requests.agent_step(start, agent, inputs, targets):
                 if target is None:
                     returns.append(Return(chosen, reply if output_of(agent) else None))
-                elif isinstance(reply, Record) and (result := self._invoke(target, reply.fields, chosen)):
+                    continue
+                if self.logic.bound is not None:
+                    # A witness keeps its last step for the answer.
+                    self.logic.assume(negated(all_of(chosen.formula, index.variable == steps)))
+                if isinstance(reply, Record) and (result := self._invoke(target, reply.fields, chosen)):
                     going_on.append(result.path)
             return going_on
 
-        steps = self.logic.bounded(most=self._analysis.options.max_agent_steps) if targets else 0
-        index = self._open_ended(None if self.logic.bound is None or steps is None else steps + 1)
-        self._iterate(self._new_loop(path, "agent", index), path, step, returns)
+        self._run.iterate(self._run.new_loop(path, "agent", index), path, step, returns)
         return returns
 
     # Loops
@@ -255,52 +252,6 @@ class Execution:
     def _open_ended(self, most: int | None) -> Index:
         """The index of a loop that only the host's limit ends, which a proof must not rely on."""
         return self.logic.index(self.theories.host_limit if most is None else most, most)
-
-    def _new_loop(self, path: Path, kind: Any, index: Index, items: List | None = None) -> Loop:
-        return Loop(path.formula, self.logic.scope, self._run.statement, kind, index, items)
-
-    def _iterate(
-        self, loop: Loop, path: Path, body: Callable[[Path], list[Path]], returns: list[Return]
-    ) -> Path:
-        """Encodes a loop, and gives the path on which every iteration has completed.
-
-        `body` gives the paths that reach an iteration's end. It adds those that `give` to `returns`.
-        """
-        logic, run, index = self.logic, self._run, loop.index
-        # The body needs it before it can be defined.
-        loop.last = logic.unknown("last")
-        # The branches of a group may each get anywhere before one of them ends it. A witness takes them in
-        # turn.
-        is_in_turn = loop.is_ordered or logic.bound is not None
-        start = path.also(all_of(index.is_in_range, not is_in_turn or index.variable <= loop.last))
-        loop.begins = start.formula
-        earlier_returns, earlier_failures = len(returns), len(run.failures)
-        with run.inside(loop):
-            loop.completes = any_of(*(end.since(start) for end in body(start)))
-        with logic.defining(("last", is_in_turn), loop.completes, over=index):
-            last, first_completes = logic.unknown("last"), substituted(loop.completes, [(index.variable, 0)])
-            at_last, ends_early = [(index.variable, last)], last < index.length
-            must_complete = index.variable < last if is_in_turn else negated(ends_early)
-            logic.assume(
-                any_of(index.length < 0, between(0, last, index.length)),
-                logic.for_all([index], any_of(negated(must_complete), loop.completes)),
-                negated(all_of(index.length > 0, ends_early, substituted(loop.completes, at_last))),
-                # This follows from the above, but the solver would miss it where all iterations are alike.
-                implies(
-                    last > 0 if is_in_turn else all_of(index.length > 0, negated(ends_early)), first_completes
-                ),
-            )
-        logic.assume(loop.last == last)
-
-        def left(inner: Path) -> Path:
-            return path.also(all_of(ends_early, substituted(inner.since(start), at_last)))
-
-        returns[earlier_returns:] = [
-            Return(left(one.path), one.value and value_at(one.value, at_last))
-            for one in returns[earlier_returns:]
-        ]
-        run.failures[earlier_failures:] = [(left(one), kind) for one, kind in run.failures[earlier_failures:]]
-        return path.also(negated(ends_early))
 
     def _loop(self, frame: _Frame, node: air.LoopNode, state: _State) -> _Exits:
         # A local whose block has ended may be bound again in the body.
@@ -310,21 +261,21 @@ class Execution:
             items = frame.evaluator.items(node.arguments[0], state.locals)
             index, names[value_name(node.arguments[1])] = items.opened(self.logic)
             path = self._survived(frame, state.path)
-            loop = self._new_loop(path, "for", index, items)
+            loop = self._run.new_loop(path, "for", index, items)
         else:
             condition = frame.evaluator.scalar(node.condition_ref, state.locals).term
             path = self._survived(frame, state.path)
             # No local changes, so the loop either does not start, or does not come to its end.
             yield "loop_exit", state._replace(path=path.also(negated(condition)))
             path = path.also(condition)
-            loop = self._new_loop(path, "while", self._open_ended(self.logic.bounded()))
+            loop = self._run.new_loop(path, "while", self._open_ended(self.logic.bounded()))
 
         def body(start: Path) -> list[Path]:
             self._note(node, "loop_next", start)
             first = frame.graph.after(node, "loop_next")
             return self._walk(frame, first, _State(start, names, ...), node) if first and start else []
 
-        completed = self._iterate(loop, path, body, frame.returns)
+        completed = self._run.iterate(loop, path, body, frame.returns)
         if node.arguments:
             kept = {name: value for name, value in names.items() if name not in rebound}
             yield "loop_exit", _State(completed, kept, ...)
@@ -344,13 +295,16 @@ class Execution:
         self._requests.result_name = node.result_binding
 
         def branch(start: Path) -> list[Path]:
-            with self._run.halting():
+            with self._run.branch_of_group(self._families_of(target)):
                 found = self._invoke(target, _by_parameter(target, given), self._run.interrupted(start))
             results.extend(filter(None, [found and found.value]))
             return [found.path] if found else []
 
         def group(start: Path) -> Return:
-            completed = self._iterate(self._new_loop(start, "parallel", index, items), start, branch, [])
+            with self._run.group():
+                completed = self._run.iterate(
+                    self._run.new_loop(start, "parallel", index, items), start, branch, []
+                )
             output = output_of(target) or ""
             result = results[0] if results else self.unknowns.value(output, "nothing", CONSTANT)
             new = logic.index(index.length, index.most)
@@ -360,6 +314,16 @@ class Execution:
             return Return(completed, List(LIST + output, new, result, items.origin, indices))
 
         return self._handled(frame, node, state._replace(path=path), group)
+
+    def _families_of(self, target: CallableDefinition) -> Iterator[str]:
+        """The families that only a tool, a model or a question can fail with, if a call reaches one."""
+        calls = self._analysis.calls
+        for ref in reachable([target.id], calls.callees.__getitem__):
+            asks = any(one.node.kind == "user_interaction" for one in calls.bodies.get(ref, ()))
+            if calls.kinds[ref] == "tool":
+                yield "handler"
+            elif asks or calls.kinds[ref] == "agent":
+                yield "provider"
 
     # Bodies
 
@@ -443,7 +407,7 @@ class Execution:
         policy, path = dict(node.approval_policy or ()), state.path
         timeout: Term | None = None
         if handle := policy.get("timeout_ms_ref"):
-            if any(loop.kind == "parallel" for loop in self._run.loops):
+            if self._run.is_in_group:
                 self._run.fault(path, True, "computes an approval's timeout inside `parallel`", "authority")
                 return
             timeout = frame.evaluator.scalar(handle, state.locals).term

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
+from itertools import pairwise
 from typing import NamedTuple, assert_never
 
 from touba_core.air import model as air
@@ -68,6 +69,7 @@ _COMPARISONS: dict[str, Callable[[Term, Term], Formula]] = {
     "greater_than": operator.gt,
     "greater_than_or_equal": operator.ge,
 }
+_EMPTY = str(LiteralHandle("string", ""))
 
 
 class Theories:
@@ -307,10 +309,12 @@ class Evaluator:
     def _template(self, handles: list[str], scope: Locals) -> Scalar:
         parts = [self.scalar(handle, scope) for handle in handles]
         text, pieces = self._texts.joined([piece for part in parts for piece in part.pieces or (part.term,)])
-        holes = (
-            (True, part) for handle, part in zip(handles, parts, strict=True) if ref_kind(handle) != "literal"
-        )
-        return Scalar(TEXT, text, mixed(*(part.origin for part in parts)), holes=tuple(holes), pieces=pieces)
+        is_literal = [ref_kind(handle) == "literal" for handle in handles]
+        holes = [(True, part) for part, is_words in zip(parts, is_literal, strict=True) if not is_words]
+        # A template starts with an empty literal. Values that `++` runs together cannot be told apart.
+        is_legible = handles[0] == _EMPTY or all(one or other for one, other in pairwise(is_literal))
+        origin = mixed(*(part.origin for part in parts))
+        return Scalar(TEXT, text, origin, holes=tuple(holes) if is_legible else (), pieces=pieces)
 
     def _applied(self, link: air.Expression, left: Value, right: Value, start: int) -> Scalar:
         """Applies an operator. The failures of its right operand begin at `start`."""
@@ -327,6 +331,9 @@ class Evaluator:
             if FLOAT in (left.type, right.type):
                 self._theories.arithmetic.compare_rounded(left.term, right.term)
                 self._theories.arithmetic.compare_rounded(right.term, left.term)
+            for text, literal in ((left, right.term), (right, left.term)):
+                if len(text.pieces) > 1 and isinstance(literal, TextLiteral):
+                    self._texts.compare(text.term, text.pieces, literal)
             return Scalar(BOOLEAN, _COMPARISONS[name](left.term, right.term), origin)
         term = self._arithmetic(name, left, right)
         if link.type_ref == FLOAT:

@@ -168,7 +168,7 @@ def _never_taken(graph: IndexedGraph, node: air.BranchNode | air.LoopNode, role:
     if isinstance(node, air.LoopNode):
         text = "never runs the body of this loop."
     elif not _is_case(graph, node):
-        text = f"never finds this condition {role}, so no run takes that branch."
+        text = f"has a condition that is never {role}, so no run takes that branch."
     elif role == "true":
         text = "never takes this case."
     else:

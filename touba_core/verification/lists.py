@@ -212,4 +212,6 @@ class Lists:
                 implies(all_of(index.length > 0, size >= 0), texts.length(text) == size),
             )
             self._note("join", Record("", {"items": items, "separator": separator}), Scalar(TEXT, text))
-        return Scalar(TEXT, text, mixed(origin_of(logic, items), separator.origin), holes=((True, items),))
+        # Items that nothing separates cannot be told apart.
+        holes = ((texts.length_of(separator.term) > 0, items),)
+        return Scalar(TEXT, text, mixed(origin_of(logic, items), separator.origin), holes=holes)

@@ -88,7 +88,7 @@ class Logic:
         self._named: dict[Hashable, z3.FuncDeclRef] = {}
         self._placeholders: dict[int, Term] = {}
         self._fingerprinted: list[Term] = []
-        self._size = 0
+        self.size = 0
         self._facts: list[Formula] = []
         self.solver = z3.SimpleSolver(context)
         self.solver.set(rlimit=MAX_SOLVER_STEPS, mbqi=False, ctrl_c=False)
@@ -100,11 +100,11 @@ class Logic:
 
     def begin_question(self) -> None:
         """Starts counting the size anew, so that one question's formulas are not held against the next."""
-        self._size, self.is_too_hard = 0, False
+        self.size, self.is_too_hard = 0, False
 
     def grow(self, size: int = 1) -> None:
-        self._size += size
-        if self._size > MAX_ENCODING_SIZE:
+        self.size += size
+        if self.size > MAX_ENCODING_SIZE:
             raise NotEncodableError(f"it comes to more than {MAX_ENCODING_SIZE:,} statements and values")
 
     def function(self, name: str, *sorts: Sort) -> z3.FuncDeclRef:

@@ -16,6 +16,7 @@ from functools import cache
 from touba_core.air.loader.type_syntax import BUILTINS, FLOAT, INT
 from touba_core.verification import terms
 from touba_core.verification.events import (
+    EXPIRED,
     Event,
     Fault,
     Interruption,
@@ -258,5 +259,6 @@ class Matching:
             return ends_alike
         is_shared = all_of(ends_alike, equal(self._logic, *pair))
         if new.kind == "approval":
-            return is_shared
+            # What expires under a shorter timeout could have been decided in any way under the longer one.
+            return any_of(is_shared, all_of(new.timeout_ms < old.timeout_ms, new.outcome == EXPIRED))
         return choice(new.outcome == 0, choice(old.accepts(pair[0]), is_shared, old.outcome != 0), ends_alike)

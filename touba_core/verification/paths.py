@@ -7,14 +7,27 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
-from touba_core.verification.events import Event, Fault, Interruption, Loop
-from touba_core.verification.logic import Logic
+from touba_core.verification.events import Event, Fault, Interruption, Loop, LoopKind
+from touba_core.verification.logic import Index, Logic
 from touba_core.verification.results import Statement
-from touba_core.verification.terms import Formula, all_of, any_of, is_same, negated
+from touba_core.verification.terms import (
+    Formula,
+    all_of,
+    any_of,
+    between,
+    implies,
+    is_same,
+    negated,
+    substituted,
+)
+from touba_core.verification.values import List, Value, value_at
 
 # The families of the failures that any statement can have, such as a budget or a text that is too long.
 _SPONTANEOUS = ("authority", "business")
+# Before a family, it marks a failure that no handler takes until it has left every group.
+_FROM_GROUP = "group:"
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -64,6 +77,13 @@ def joined(paths: Sequence[Path]) -> tuple[Path, list[Formula]]:
     return ancestor.also(any_of(*conditions)), conditions
 
 
+class Return(NamedTuple):
+    """A path on which a call returns, and its result there if it declares one."""
+
+    path: Path
+    value: Value | None
+
+
 class Recorder:
     """Collects the events of an execution, and the failures that an `on failure` around them may catch."""
 
@@ -102,6 +122,54 @@ class Recorder:
         self.loops.pop()
         self.events = outer
 
+    def new_loop(self, path: Path, kind: LoopKind, index: Index, items: List | None = None) -> Loop:
+        return Loop(path.formula, self.logic.scope, self.statement, kind, index, items)
+
+    def iterate(
+        self, loop: Loop, path: Path, body: Callable[[Path], list[Path]], returns: list[Return]
+    ) -> Path:
+        """Encodes a loop, and gives the path on which every iteration has completed.
+
+        `body` gives the paths that reach an iteration's end. It adds those that `give` to `returns`.
+        """
+        logic, index = self.logic, loop.index
+        # The body needs it before it can be defined.
+        loop.last = logic.unknown("last")
+        # The branches of a group may each get anywhere before one of them ends it. A witness takes them in
+        # turn.
+        is_in_turn = loop.is_ordered or logic.bound is not None
+        start = path.also(all_of(index.is_in_range, not is_in_turn or index.variable <= loop.last))
+        loop.begins = start.formula
+        earlier_returns, earlier_failures = len(returns), len(self.failures)
+        with self.inside(loop):
+            loop.completes = any_of(*(end.since(start) for end in body(start)))
+        with logic.defining(("last", is_in_turn), loop.completes, over=index):
+            last, first_completes = logic.unknown("last"), substituted(loop.completes, [(index.variable, 0)])
+            at_last, ends_early = [(index.variable, last)], last < index.length
+            must_complete = index.variable < last if is_in_turn else negated(ends_early)
+            logic.assume(
+                any_of(index.length < 0, between(0, last, index.length)),
+                logic.for_all([index], any_of(negated(must_complete), loop.completes)),
+                negated(all_of(index.length > 0, ends_early, substituted(loop.completes, at_last))),
+                # This follows from the above, but the solver would miss it where all iterations are alike.
+                implies(
+                    last > 0 if is_in_turn else all_of(index.length > 0, negated(ends_early)), first_completes
+                ),
+            )
+        logic.assume(loop.last == last)
+
+        def left(inner: Path) -> Path:
+            return path.also(all_of(ends_early, substituted(inner.since(start), at_last)))
+
+        returns[earlier_returns:] = [
+            Return(left(one.path), one.value and value_at(one.value, at_last))
+            for one in returns[earlier_returns:]
+        ]
+        self.failures[earlier_failures:] = [
+            (left(one), kind) for one, kind in self.failures[earlier_failures:]
+        ]
+        return path.also(negated(ends_early))
+
     @contextmanager
     def catching(self, families: tuple[str, ...]) -> Iterator[None]:
         outer, self.handled = self.handled, families
@@ -109,11 +177,27 @@ class Recorder:
         self.handled = outer
 
     @contextmanager
-    def halting(self) -> Iterator[None]:
-        """Encodes a branch of a group. Another one's failure can end it anywhere, as if it were its own."""
-        outer, self._halting = self._halting, self.handled
+    def branch_of_group(self, families: Iterable[str]) -> Iterator[None]:
+        """Encodes a branch of a group in which these families can fail.
+
+        Another branch's failure can end it anywhere, as if it were its own.
+        """
+        outer = self._halting
+        self._halting = (*outer, *set(self.handled).intersection((*_SPONTANEOUS, *families)))
         yield
         self._halting = outer
+
+    @contextmanager
+    def group(self) -> Iterator[None]:
+        """Encodes a group. A failure in a nested one ends the outermost, past the handlers between them."""
+        earlier, prefix = len(self.failures), _FROM_GROUP if self.is_in_group else ""
+        yield
+        ended = self.failures[earlier:]
+        self.failures[earlier:] = [(path, prefix + kind.removeprefix(_FROM_GROUP)) for path, kind in ended]
+
+    @property
+    def is_in_group(self) -> bool:
+        return any(loop.kind == "parallel" for loop in self.loops)
 
     def fail(self, path: Path, family: str) -> None:
         if path and family in self.handled:

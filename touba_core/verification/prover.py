@@ -28,7 +28,7 @@ T = TypeVar("T")
 # The longest lists and loops of each search for a witness, in the order in which they are tried.
 BOUNDS = (1, 2, 4, 12)
 _SMALL_BOUNDS = 2
-NO_RUN_FOUND = "the solver finds neither a proof nor a run that shows the opposite"
+NO_RUN_FOUND = "the solver finds no proof, and no counterexample with short lists that the runtime confirms"
 OUT_OF_STEPS = "the solver reached its limit of steps"
 _MAX_CIRCUMSTANCES = 3
 
@@ -158,7 +158,9 @@ class Prover:
         found |= self._witnessed(question, set(doubts), bounds[_SMALL_BOUNDS:], wants_all)
         for key in doubts.keys() & self._refusals.keys():
             code = self._refusals[key]
-            reason = f"the program allows the opposite, but the runtime stops that run with `{code}`"
+            reason = (
+                f"the source allows a counterexample, but a grant or a budget stops that run with `{code}`"
+            )
             doubts[key] = doubts[key]._replace(reason=reason)
         return list(found.values()), [doubt for key, doubt in doubts.items() if key not in found]
 

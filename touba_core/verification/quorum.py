@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice
 
+from touba_core.air.loader.type_syntax import TEXT
 from touba_core.verification.events import Event, Loop, Request, ever, requests_in
 from touba_core.verification.examples import Example, Step, StepKey
 from touba_core.verification.logic import Index, Logic
@@ -27,7 +28,7 @@ from touba_core.verification.terms import (
     negated,
     substituted,
 )
-from touba_core.verification.values import List, Optional, Record, Scalar, Value, value_at
+from touba_core.verification.values import List, Optional, Record, Scalar, Value, equal, value_at
 
 # The ways of handing out approvals that the check of a witness tries.
 _MAX_TRIES = 20_000
@@ -200,6 +201,18 @@ class Quorum:
         is_used = self._logic.exists([loop.index], all_of(lent.is_free, negated(left.is_free)))
         return replace(token, is_free=all_of(token.is_free, negated(is_used)), items=())
 
+    def one_signer(self, events: list[Event]) -> Iterator[Formula]:
+        """Wishes for a witness: that one person gives each approval whose policy allows that."""
+        logic, earlier = self._logic, list[Formula]()
+        person = Optional("", True, Scalar(TEXT, logic.constant("person", "text")))
+        for approval in requests_in(events, "approval") if self._rule.approvals > 1 else ():
+            is_first = all_of(*map(negated, earlier), *(index.variable == 0 for index in approval.scope))
+            is_theirs = implies(
+                not approval.needs_new_signer or is_first, equal(logic, approval.signer, person)
+            )
+            yield logic.for_all(approval.scope, implies(approval.happens, is_theirs))
+            earlier.append(ever(logic, approval, approval.succeeds))
+
     def is_short(self, example: Example, steps: Sequence[Step]) -> bool:
         """Whether no way of handing out the approvals in a run gives each call enough."""
         granted: list[Step] = []
@@ -231,9 +244,11 @@ class Quorum:
         for group in combinations(earlier, self._rule.approvals):
             approvals = list(map(_request, group))
             uses = {one.key: self._use(example, one, call, used.get(one.key, frozenset())) for one in group}
-            is_quorum = all(one.needs_new_signer for one in approvals[1:]) and (
-                self._rule.role is None or any(one.role == self._rule.role for one in approvals)
+            people = {example.json(value_at(_request(one).signer, one.pairs)).get("value") for one in group}
+            are_distinct = len(people - {None}) == len(group) or all(
+                one.needs_new_signer for one in approvals[1:]
             )
+            is_quorum = are_distinct and self._rule.role in (None, *(one.role for one in approvals))
             if is_quorum and all(uses.values()):
                 yield from self._ways(example, later, {**used, **uses})
             else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import math
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -156,6 +156,8 @@ def replay(target: Target, execution: Execution, example: Example) -> Replay | N
     steps = [step for step in example.steps(execution) if not _is_plain_choice(example, step)]
     requests = ((step, step.event) for step in steps if isinstance(step.event, Request))
     exchanges = [_exchange(example, execution, step, request) for step, request in requests]
+    if "subject_ref" not in execution.read_fields:
+        _leave_out_plain_signers([exchange.reply for exchange in exchanges])
     inputs, manifest = example.json(execution.inputs), target.analysis.manifest
     if not example.is_consistent or _has_unpredictable([inputs, *(one.reply for one in exchanges)]):
         return None
@@ -180,6 +182,14 @@ def replay(target: Target, execution: Execution, example: Example) -> Replay | N
     except CannotSaveError:
         return None
     return Replay(target, example, steps, scenario, outcome, playback, scripts[0])
+
+
+def _leave_out_plain_signers(replies: list[Object]) -> None:
+    """Names only those who sign more than once. By default, each signer is someone new."""
+    signers = Counter(reply["subject_ref"] for reply in replies if "subject_ref" in reply)
+    for reply in replies:
+        if signers[reply.get("subject_ref")] == 1:
+            del reply["subject_ref"]
 
 
 def _is_plain_choice(example: Example, step: Step) -> bool:

@@ -40,6 +40,10 @@ def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count} times")
 
 
+def _own(approvals: int) -> str:
+    return "its own" if approvals == 1 else f"{approvals} of its own"
+
+
 def judge(prover: Prover, rule: Rule) -> tuple[RuleVerdict | Doubt | None, bool]:
     """A violation, a doubt, or None for a proof. Also whether the proof relies on the host's limits."""
     bounds = set(BOUNDS)
@@ -91,9 +95,10 @@ class _Demands:
                 yield Suspect((call.statement, "never"), call.statement, applies, partial(self._called, call))
         if rule.approvals:
             quorum = Quorum(logic, rule, self._applies)
+            wishes = [] if logic.bound is None else list(quorum.one_signer(self._execution.events))
             for call, is_short in quorum.shortfalls(self._execution.events):
                 report = partial(self._short_of_approvals, quorum, call)
-                yield Suspect((call.statement, "approvals"), call.statement, is_short, report)
+                yield Suspect((call.statement, "approvals"), call.statement, is_short, report, wishes)
         if rule.shown:
             for call, signers in signers_of_calls(
                 logic, self._execution.events, rule.tool, self._prover.is_write
@@ -145,11 +150,11 @@ class _Demands:
         elif rule.role and all(one.role != rule.role for one in granted):
             text = f"is called with no approval that needs the role {quoted(rule.role)}"
         elif calls > 1:
-            text = f"is called {times(calls)} on {had}"
+            text = f"is called {times(calls)} after only {had}, and each call needs {_own(rule.approvals)},"
         elif len(granted) < rule.approvals:
             text = f"is called after {had}, not {rule.approvals},"
         else:
-            text = f"is called after {had} that need not come from {rule.approvals} different people"
+            text = f"is called after {had} from fewer than {rule.approvals} different people"
         return self._violated(played, step, text)
 
     def _not_shown(self, call: Request, signers: list[Signer]) -> Suspect[RuleVerdict]:

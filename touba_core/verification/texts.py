@@ -7,6 +7,7 @@ but never overlooks one.
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from datetime import date
 
 from touba_core.air.digest import SAFE_MAXIMUM
@@ -32,6 +33,8 @@ from touba_core.verification.terms import (
 
 FIRST_DAY, LAST_DAY = date.min.toordinal(), date.max.toordinal()
 _NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,15}")
+# The longest literal that is split in every way between two unknown pieces.
+_MAX_SPLIT_LENGTH = 40
 
 
 class Texts:
@@ -145,6 +148,24 @@ class Texts:
                 implies(equal(second, self._empty), text == first),
             )
         return text
+
+    def compare(self, text: Term, pieces: Sequence[Term], literal: TextLiteral) -> None:
+        """States when a text that is made of a few pieces equals a literal."""
+        unknown = sum(not isinstance(piece, TextLiteral) for piece in pieces)
+        if unknown == 1 or (unknown == 2 and len(literal.text) <= _MAX_SPLIT_LENGTH):
+            self._logic.assume_everywhere(equal(text == literal, self._spell(pieces, literal.text)))
+
+    def _spell(self, pieces: Sequence[Term], text: str) -> Formula:
+        """Whether some pieces in a row are this text."""
+        if not pieces:
+            return not text
+        first, *rest = pieces
+        if isinstance(first, TextLiteral):
+            return text.startswith(first.text) and self._spell(rest, text[len(first.text) :])
+        endings = ((cut, self._spell(rest, text[cut:])) for cut in range(len(text) + 1))
+        return any_of(
+            *(all_of(first == self.literal(text[:cut]), fits) for cut, fits in endings if fits is not False)
+        )
 
     def from_int(self, number: Term) -> Term:
         if is_constant(number):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from touba_core.authority.findings import ChangeKind, named, quoted
 from touba_core.base.diagnostic import listing
-from touba_core.verification.events import OUTCOMES, Fault, Request
+from touba_core.verification.events import EXPIRED, OUTCOMES, Fault, Request
 from touba_core.verification.examples import Example, Step, StepKey
 from touba_core.verification.execution import Execution
 from touba_core.verification.matching import Matching, aligned, is_same_value
@@ -59,6 +59,11 @@ class Difference:
         previous = self._earlier[-1] if self._earlier else None
         if previous and previous.target == write.ref and not self._is_paired(previous):
             return f"can now be called by the model of {named(previous.ref)}"
+        for new, old, is_pair in self._matching.pairs:
+            is_expired = new.kind == "approval" and example.integer(new.outcome) == EXPIRED
+            if is_expired and example.holds(is_pair) and example.integer(old.outcome) != EXPIRED:
+                self.kind = "approval"
+                return "is now called once a shorter timeout has expired,"
         if failed := [request for request in self._old if example.integer(request.outcome)]:
             return self._after_failure(failed[-1])
         if self._faults:
