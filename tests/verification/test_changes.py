@@ -1,9 +1,12 @@
 """The solver's verdict on a change to one entry."""
 
+from textwrap import indent
+
 import pytest
 
 from tests.authority.analysed import manifest
-from tests.verification.written import changed, declared, source, target
+from tests.support import EXAMPLES
+from tests.verification.written import bare, changed, declared, source, target
 from touba_core.authority.analysis import Analysis
 from touba_core.verification.comparison import compare
 
@@ -356,3 +359,43 @@ def test_a_handler_inside_a_group_does_not_catch_a_nested_groups_failure():
     skills = inner, declared("skill Note", "call Log(note=payee) -> r\ngive r", "payee as Text")
     old, new = source(group("Inner"), *skills), source("for n in [1]\n    call Inner(payee=payee)", *skills)
     assert changed(old, new).verdict == "widened"
+
+
+INVOICES = (EXAMPLES / "invoices/invoices.tb").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("if day < TaxChangeDay", "if not (day >= TaxChangeDay)"),
+        ("net + net * rate", "net * rate + net"),
+        ("draft.total >= minimum_total", "not (draft.total < minimum_total)"),
+        ("fallback QueueInvoice", "stop"),
+        (
+            "for invoice in due\n",
+            "for invoice in due\n"
+            + indent(("human.approve\n    with context as invoice\n    into _ok\n"), " " * 12),
+        ),
+    ],
+)
+def test_a_harmless_change_among_nested_lists_and_floats(old, new):
+    assert old in INVOICES
+    sides = (bare(text, "strategy:invoices/BillAccounts") for text in (INVOICES, INVOICES.replace(old, new)))
+    assert compare(*sides, {}).verdict == "harmless"
+
+
+def test_a_changed_question_is_named_as_the_cause():
+    def version(prompt):
+        return source(
+            f'ask\n    with prompt as "{prompt}"\n    into answer\nif answer == "yes"\n    pay payee, 1'
+        )
+
+    assert ("since a person is asked something else") in changed(version("Pay?"), version("Stop?")).findings[
+        0
+    ].message
+
+
+def test_an_optional_argument_is_told_plainly():
+    tool = "tool Keep\n    takes note as Optional of Int\n    gives Text\n"
+    old, new = (bare(source(f"call Keep(note={value})", tool)) for value in ("none(Int)", "some(5)"))
+    assert compare(old, new, {}).findings[0].message == "`Keep` now gets 5 instead of none for `note`"

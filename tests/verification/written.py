@@ -124,6 +124,12 @@ def target(text, entry="strategy:app/Run", **constraints):
     return Target(analysis, entry, loaded.entry, ROOT / "touba.manifest.json")
 
 
+def bare(text, entry="strategy:app/Run"):
+    """A target with no manifest."""
+    found = target(text, entry)
+    return found._replace(analysis=Analysis(found.analysis.document), manifest=None)
+
+
 def assert_passes(witness, text, **constraints):
     analysis = target(text, **constraints).analysis
     stage = ScenarioSetup(render(analysis.document), _json(analysis.manifest) if witness.manifest else None)

@@ -9,6 +9,7 @@ from touba_core.air.digest import compact
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import ChangeCode, Finding, named
 from touba_core.runtime.evaluator import fixed_value
+from touba_core.verification.equivalents import Equivalents
 from touba_core.verification.events import (
     EXPIRED,
     Event,
@@ -70,7 +71,7 @@ class _Product:
     """Both versions in one encoding, on the same inputs and with their events paired."""
 
     def __init__(self, sides: _Sides, bound: int | None = None, *, is_thorough: bool = True) -> None:
-        self.logic = logic = Logic(bound)
+        self.logic = logic = Logic(bound, tries_flow_first=bound is None)
         theories, renamed = Theories(logic), sides.renamed
         self._payload_maps = [_payload_map(side) for side in (sides.old, sides.new)]
 
@@ -80,7 +81,10 @@ class _Product:
                 theories, side.analysis, side.entry, lambda ref: sides.is_write(names.get(ref, ref)), sharing
             )
 
+        equivalents = theories.equivalents = None if is_thorough else Equivalents(logic)
         self.new, self.old = execution(sides.new, {}).run(), execution(sides.old, renamed)
+        if equivalents:
+            equivalents.is_collecting = False
         # For each parameter of a trigger, whether the event's own `arguments` give it.
         self.overrides: list[Formula] = []
         self.is_admitted = self._share_inputs()
@@ -123,7 +127,7 @@ class _Product:
         ):
             for name, is_declared in as_declared(side).items():
                 if name not in (new_paths if side is new else old_paths):
-                    logic.assume(any_of(overridden.get(name, False), is_declared))
+                    logic.assume(any_of(overridden.get(name, False), is_declared), is_flow=True)
         accepted = []
         for was, value in old.inputs.fields.items():
             is_given = is_overridden[names[was]] if was in names else False
@@ -137,8 +141,10 @@ class _Product:
                 sources.append((all_of(negated(is_given), negated(is_overridden[source])), source))
             for when, name in sources:
                 if pair := aligned(logic, new.inputs.fields[name], value, is_whole=False):
-                    is_valid = old.unknowns.is_valid(pair[0])
-                    logic.assume(implies(all_of(when, is_valid), equal(logic, *pair)))
+                    # Inputs have the same unknowns only if they have the same constraints.
+                    is_equal = equal(logic, *pair)
+                    is_valid = is_equal is True or old.unknowns.is_valid(pair[0])
+                    logic.assume(implies(all_of(when, is_valid), is_equal), is_flow=True)
                     accepted.append(implies(when, is_valid))
         return all_of(*accepted)
 

@@ -168,6 +168,9 @@ class Example:
         """A number for a text's value in the model."""
         return int(self._evaluated(text, ()).get_id())
 
+    def is_literal(self, text: Term) -> bool:
+        return self._name(text) in map(self._name, self._texts.literals.values())
+
     @cached_property
     def _spelled(self) -> dict[int, str]:
         return {self._name(term): text for text, term in self._texts.literals.items()}

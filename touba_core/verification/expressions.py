@@ -28,6 +28,7 @@ from touba_core.runtime.evaluator import fixed_value
 from touba_core.runtime.program import IndexedGraph, LoadedProgram
 from touba_core.verification import terms
 from touba_core.verification.arithmetic import Arithmetic, Limits
+from touba_core.verification.equivalents import Equivalents
 from touba_core.verification.lists import Lists
 from touba_core.verification.logic import Index, Logic
 from touba_core.verification.terms import (
@@ -82,7 +83,12 @@ class Theories:
         self.lists = Lists(logic, self.texts, self.arithmetic)
         # Any limit that a host may set on a `while` or an agent's steps.
         self.host_limit = logic.constant("host_limit")
-        logic.assume(self.host_limit > 0)
+        logic.assume(self.host_limit > 0, is_flow=True)
+        self.equivalents: Equivalents | None = None
+
+    def shared(self, term: Term) -> Term:
+        """The term, or the other version's if that is equivalent."""
+        return self.equivalents.chosen(term) if self.equivalents else term
 
 
 class Failure(NamedTuple):
@@ -303,7 +309,8 @@ class Evaluator:
         result = self._binary(chain[joins - 1], scope) if joins else self.value(chain[0].operands[0], scope)
         for link in chain[joins:]:
             start = len(self.failures)
-            result = self._applied(link, result, self.value(link.operands[1], scope), start)
+            applied = self._applied(link, result, self.value(link.operands[1], scope), start)
+            result = replace(applied, term=self._theories.shared(applied.term))
         return result
 
     def _template(self, handles: list[str], scope: Locals) -> Scalar:

@@ -33,6 +33,7 @@ from touba_core.verification.terms import (
 MAX_SOLVER_STEPS = 3_000_000
 # For a first try. Most proofs are short, and a search for one that does not exist is what takes long.
 _QUICK_STEPS = 150_000
+_FLOW_STEPS = 600_000
 # Statements, values and cases of a loop that one encoding may hold.
 MAX_ENCODING_SIZE = 60_000
 # A proof writes out a loop or a list that has at most this many items.
@@ -68,7 +69,7 @@ Scope = tuple[Index, ...]
 class Logic:
     """One encoding. With no `bound` it covers every run. With one, it has only runs with short lists."""
 
-    def __init__(self, bound: int | None = None) -> None:
+    def __init__(self, bound: int | None = None, *, tries_flow_first: bool = False) -> None:
         self.bound = bound
         # A context of its own keeps a verdict from depending on what the process has solved before.
         self.context = context = z3.Context()
@@ -90,8 +91,14 @@ class Logic:
         self._fingerprinted: list[Term] = []
         self.size = 0
         self._facts: list[Formula] = []
-        self.solver = z3.SimpleSolver(context)
-        self.solver.set(rlimit=MAX_SOLVER_STEPS, mbqi=False, ctrl_c=False)
+        self.solver = self.new_solver(MAX_SOLVER_STEPS)
+        # Where two versions have the same terms, the facts about values only distract from the proof.
+        self._flow_solver = self.new_solver(_FLOW_STEPS) if tries_flow_first else None
+
+    def new_solver(self, steps: int) -> z3.Solver:
+        solver = z3.SimpleSolver(self.context)
+        solver.set(rlimit=steps, mbqi=False, ctrl_c=False)
+        return solver
 
     @property
     def is_exhausted(self) -> bool:
@@ -236,13 +243,17 @@ class Logic:
         names = [z3.Int(f"q{number}", self.context) for number in range(len(variables))]
         return z3.ForAll(names, substituted(formula, list(zip(variables, names, strict=True))))
 
-    def assume(self, *facts: Formula) -> None:
+    def assume(self, *facts: Formula, is_flow: bool = False) -> None:
         """States what holds at each value of the indices in scope.
 
         A fact may only describe new unknowns, and they must be able to satisfy it whatever the others are,
         even where no run goes. One that ruled out a run would let everything be proved of that run.
+
+        `is_flow` marks a fact about where runs go, and not about what values are like.
         """
-        self._facts.append(self.for_all(self.scope, all_of(*facts)))
+        self._facts.append(fact := self.for_all(self.scope, all_of(*facts)))
+        if is_flow and self._flow_solver is not None:
+            self._flow_solver.add(lifted(fact, self.context))
 
     def assume_everywhere(self, *facts: Formula) -> None:
         """States what holds even where an index in scope is out of range."""
@@ -272,6 +283,13 @@ class Logic:
         """Whether it is proved that the formulas cannot all hold. A free index may have any value."""
         if (formula := all_of(*formulas)) is False:
             return True
+        if self._flow_solver is not None:
+            self._flow_solver.push()
+            self._flow_solver.add(lifted(formula, self.context))
+            is_refuted = self._flow_solver.check() == z3.unsat
+            self._flow_solver.pop()
+            if is_refuted:
+                return True
         with self.supposing(formula):
             return bool(self._check(is_quick=is_quick) == z3.unsat)
 

@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from functools import cache
 
 from touba_core.air.loader.type_syntax import BUILTINS, FLOAT, INT
@@ -43,6 +42,7 @@ from touba_core.verification.values import List, Optional, Record, Scalar, Value
 
 # What comparing two events counts for in the size of an encoding.
 _PAIR_SIZE = 8
+_DIFF_STEPS_PER_UNIT = 100
 
 
 def paired_names(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
@@ -98,10 +98,32 @@ def shows_as_much(logic: Logic, new: Request, old: Request) -> Formula:
     return still_shows(logic, new.arguments, old.arguments, is_same_value)
 
 
+def _diff(
+    olds: Sequence[frozenset[Hashable]], news: Sequence[frozenset[Hashable]]
+) -> Iterator[tuple[int, int]]:
+    """Pairs positions in order, so that the pairs have as many kinds in common as they can."""
+    best = [[0] * (len(news) + 1) for _ in range(len(olds) + 1)]
+    for row in reversed(range(len(olds))):
+        for column in reversed(range(len(news))):
+            paired = len(olds[row] & news[column]) + best[row + 1][column + 1]
+            best[row][column] = max(paired, best[row + 1][column], best[row][column + 1])
+    row = column = 0
+    while best[row][column]:
+        if (common := len(olds[row] & news[column])) and best[row][column] == common + best[row + 1][
+            column + 1
+        ]:
+            yield row, column
+            row, column = row + 1, column + 1
+        elif best[row][column] == best[row + 1][column]:
+            row += 1
+        else:
+            column += 1
+
+
 class Matching:
     """The pairing of two executions' events.
 
-    `is_thorough` tries every pair, and not just those of a text diff.
+    `is_thorough` tries every pair, and not just those that a diff of the two lists gives.
     """
 
     def __init__(
@@ -138,14 +160,16 @@ class Matching:
         for event in flattened(old):
             if isinstance(event, Interruption) and event.key not in self._twins:
                 with logic.inside(event.scope):
-                    logic.assume(any_of(self.has_partner(event), negated(event.strikes)))
+                    logic.assume(any_of(self.has_partner(event), negated(event.strikes)), is_flow=True)
         for write in (one for one in self.writes_in(old, is_old=True) if one.key not in self._twins):
             with logic.inside(write.scope):
-                logic.assume(any_of(self.has_partner(write), write.outcome == 0))
+                logic.assume(any_of(self.has_partner(write), write.outcome == 0), is_flow=True)
                 if (approval := write.own_approval) and approval.key not in self._twins:
                     calls = (one for one in new_writes if one.ref == self.new_ref(write))
                     is_kept = any_of(*(ever(logic, one, self._is_same_call(one, write)) for one in calls))
-                    logic.assume(any_of(self.has_partner(approval), is_kept, approval.outcome == 0))
+                    logic.assume(
+                        any_of(self.has_partner(approval), is_kept, approval.outcome == 0), is_flow=True
+                    )
 
     def _is_same_call(self, new: Request, old: Request) -> Formula:
         return all_of(new.happens, is_same_value(self._logic, new.arguments, old.arguments))
@@ -173,8 +197,8 @@ class Matching:
             for event, kinds in zip(old, olds, strict=True):
                 yield event, [position for position, others in enumerate(news) if kinds & others]
             return
-        for start, new_start, size in SequenceMatcher(None, olds, news, autojunk=False).get_matching_blocks():
-            yield from ((old[start + step], [new_start + step]) for step in range(size) if olds[start + step])
+        self._logic.grow(len(olds) * len(news) // _DIFF_STEPS_PER_UNIT)
+        yield from ((old[position], [new_position]) for position, new_position in _diff(olds, news))
 
     def _match_bodies(self, old: list[Event], new: list[Event], within: Formula, pairs: Substitution) -> None:
         """Pairs the events of two bodies.
@@ -250,11 +274,13 @@ class Matching:
             self.pairs.append((new, old, is_pair))
             shared = self._same_reply(new, old)
         with logic.inside(old.scope):
-            logic.assume(implies(is_pair, shared))
+            logic.assume(implies(is_pair, shared), is_flow=True)
 
     def _same_reply(self, new: Request, old: Request) -> Formula:
         """The old version gets the new one's reply, and fails if its own types or constraints refuse that."""
-        ends_alike = new.outcome == old.outcome
+        if (ends_alike := terms.equal(new.outcome, old.outcome)) is True:
+            # They are twins, whose replies have the same type and the same unknowns.
+            return True
         if (pair := aligned(self._logic, new.reply, old.reply, is_whole=False)) is None:
             return ends_alike
         is_shared = all_of(ends_alike, equal(self._logic, *pair))

@@ -155,8 +155,9 @@ class Recorder:
                 implies(
                     last > 0 if is_in_turn else all_of(index.length > 0, negated(ends_early)), first_completes
                 ),
+                is_flow=True,
             )
-        logic.assume(loop.last == last)
+        logic.assume(loop.last == last, is_flow=True)
 
         def left(inner: Path) -> Path:
             return path.also(all_of(ends_early, substituted(inner.since(start), at_last)))

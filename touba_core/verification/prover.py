@@ -158,9 +158,7 @@ class Prover:
         found |= self._witnessed(question, set(doubts), bounds[_SMALL_BOUNDS:], wants_all)
         for key in doubts.keys() & self._refusals.keys():
             code = self._refusals[key]
-            reason = (
-                f"the source allows a counterexample, but a grant or a budget stops that run with `{code}`"
-            )
+            reason = f"the source allows a counterexample, but the runtime refuses that run with `{code}`"
             doubts[key] = doubts[key]._replace(reason=reason)
         return list(found.values()), [doubt for key, doubt in doubts.items() if key not in found]
 

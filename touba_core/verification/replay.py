@@ -36,7 +36,12 @@ _FAILURES: dict[tuple[str, str], Object] = {
     ("decision", "authority"): {"failure": Authority.AgentCapabilityNotAllowed},
     ("decision", "business"): {"failure": Business.AgentCapabilityArgumentsInvalid},
 }
-_REFUSALS = (*Authority, Handler.ToolBindingMissing, Business.MemoryBindingMissing)
+_REFUSALS = (
+    *Authority,
+    Handler.ToolBindingMissing,
+    Business.MemoryBindingMissing,
+    Business.AgentCapabilityDescriptionRequired,
+)
 
 
 def _is_as_predicted(predicted: Any, actual: Any) -> bool:
@@ -138,7 +143,7 @@ class Replay:
 
     @property
     def refusal(self) -> str | None:
-        """The code with which a grant or a budget ended the run early. The solver knows of neither."""
+        """The code with which the run ended early for lack of a grant, a budget or a description."""
         failure = self.outcome.failure
         is_early = len(self.confirmed_steps) < len(self.steps)
         return str(failure.code) if failure and is_early and failure.code in _REFUSALS else None

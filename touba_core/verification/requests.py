@@ -75,7 +75,7 @@ class Requests:
         key = run.new_key(lambda: (kind, whom, about, fingerprint(logic, arguments)))
         with logic.named(key and (key, accepted())):
             outcome = logic.unknown("outcome")
-        logic.assume(between(0, outcome, len(OUTCOMES[kind]) - 1))
+        logic.assume(between(0, outcome, len(OUTCOMES[kind]) - 1), is_flow=True)
         with logic.named(key):
             value = reply(outcome)
         place, accepts = (path.formula, logic.scope, run.statement), self._unknowns.is_valid
@@ -182,7 +182,7 @@ class Requests:
         statement, about = self._run.statement, tuple(self._renamed.get(ref, ref) for ref in options)
 
         def choose(_: Term) -> Value:
-            logic.assume(between(0, term := logic.unknown("choice"), len(targets)))
+            logic.assume(between(0, term := logic.unknown("choice"), len(targets)), is_flow=True)
             return Scalar(agent.id, term, MODEL, options)
 
         choice = self._request(path, "choice", agent.id, inputs, name, choose, about)

@@ -14,7 +14,7 @@ from touba_core.verification.events import Event, Loop, Request, requests_in
 from touba_core.verification.examples import Step
 from touba_core.verification.execution import Execution
 from touba_core.verification.expressions import Evaluator
-from touba_core.verification.prover import BOUNDS, Doubt, Prover, Suspect, with_circumstances
+from touba_core.verification.prover import BOUNDS, Doubt, Prover, Suspect, as_declared, with_circumstances
 from touba_core.verification.quorum import Quorum
 from touba_core.verification.replay import Replay
 from touba_core.verification.results import HiddenValues, Rule, RuleVerdict
@@ -120,6 +120,13 @@ class _Demands:
         if step is None or not self._really_applies(played, step):
             return None
         reason = f"{self._tool} {with_circumstances(text, played.example, step)}."
+        execution = self._execution
+        if overridden := [
+            name for name, holds in as_declared(execution).items() if not played.example.holds(holds)
+        ]:
+            reason += f" The event's own `arguments` override {listing(overridden)}, which the trigger sets."
+        if execution.target.id == self._rule.tool:
+            reason += " The tool is itself an entry."
         witness = played.witness(f'Breaks the rule "{self._rule.name}": {reason}')
         return RuleVerdict(self._rule, "violated", reason, step.event.statement, witness, hidden)
 

@@ -70,6 +70,8 @@ def any_of(*formulas: Formula) -> Formula:
 def negated(formula: Formula) -> Formula:
     if isinstance(formula, bool):
         return not formula
+    if z3.is_not(formula):
+        return formula.arg(0)
     return z3.BoolRef(z3.Z3_mk_not(formula.ctx.ref(), formula.ast), formula.ctx)
 
 
@@ -96,6 +98,8 @@ def choice(condition: Formula, then: Term, otherwise: Term) -> Term:
         return then if condition else otherwise
     if is_same(then, otherwise):
         return then
+    if z3.is_not(condition):
+        condition, then, otherwise = condition.arg(0), otherwise, then
     if isinstance(then, bool) or isinstance(otherwise, bool):
         return any_of(all_of(condition, then), all_of(negated(condition), otherwise))
     return z3.If(condition, then, otherwise, condition.ctx)

@@ -68,6 +68,8 @@ class Difference:
             return self._after_failure(failed[-1])
         if self._faults:
             return f"is now called where the old version failed, since it {self._faults[-1].problem},"
+        if whom := self._asked_differently():
+            return f"can now be called in other runs, since {whom} is asked something else,"
         before = [one for one in self._old if one.kind == "tool" and self._matching.new_ref(one) == write.ref]
         now = sum(one.kind == "tool" and one.ref == write.ref for one in self._new)
         if before and now > len(before):
@@ -78,6 +80,17 @@ class Difference:
         if (asked := next(skipped, None)) and asked not in self._matching.writes_in([asked], is_old=True):
             return f"is now called without the same call of {named(asked.ref)}, whose reply could prevent it,"
         return "is now called where it was not,"
+
+    def _asked_differently(self) -> str | None:
+        """Whom both versions consult before the write, but not about the same thing."""
+        kinds = {(one.kind, self._matching.new_ref(one)) for one in self._old if not self._is_paired(one)}
+        for new in self._earlier:
+            is_consulted = new.kind in ("decision", "question") or (
+                new.kind == "tool" and not self._matching.writes_in([new])
+            )
+            if is_consulted and not self._is_paired(new) and (new.kind, new.ref) in kinds:
+                return "a person" if new.kind == "question" else named(new.ref)
+        return None
 
     def _after_failure(self, old: Request) -> str:
         example = self._example

@@ -8,6 +8,7 @@ from touba_core.verification.events import Request
 from touba_core.verification.execution import Execution
 from touba_core.verification.lists import Lists
 from touba_core.verification.matching import Matching
+from touba_core.verification.paths import Recorder
 from touba_core.verification.terms import all_of, choice, equal, negated, smaller
 
 
@@ -58,14 +59,14 @@ def fallback_is_skipped(patch):
 
 
 def _runs_once(patch, kind):
-    real = Execution._iterate
+    real = Recorder.iterate
 
     def iterate(self, loop, *more):
         if loop.kind == kind:
             loop.index = loop.index._replace(length=smaller(loop.index.length, 1))
         return real(self, loop, *more)
 
-    patch.setattr(Execution, "_iterate", iterate)
+    patch.setattr(Recorder, "iterate", iterate)
 
 
 def loop_runs_once(patch):
