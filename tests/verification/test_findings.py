@@ -22,6 +22,7 @@ def findings(body, *others, **keys):
 
 CLEAN = {
     "all is shown": 'approve f"{payee} {text(cents)}"\npay payee, cents',
+    "each value has its own signer": 'approve cents\napprove other\npay "a", cents\npay "b", other',
     "constants": 'approve 1\npay "bank", 5',
     "no approval at all": "pay payee, cents",
     "an approval's id": "approve cents -> a\npay a.request_id, cents",

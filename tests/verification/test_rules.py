@@ -172,13 +172,14 @@ VIOLATED = {
     ),
     "a template": (never('payee == "INV-7"'), 'pay f"INV-{text(other)}", 1', "when `other` is 7"),
     "two pieces": (never('payee == "DE1"'), 'pay f"{payee}{text(other)}", 1', "is called"),
-    "values run together": (SHOWN, "approve payee ++ text(cents)\npay payee, cents", "having been shown"),
+    "values run together": (SHOWN, "approve payee ++ text(cents)\npay payee, cents", "was not shown"),
     "items run together": (
         {"shown": ["payee"]},
         (f'approve join([b.payee for b in bills], "")\n{EACH}'),
         "shown `payee`",
     ),
     "a member": (never("cents > 0"), "if speed == Speed.fast\n    pay payee, 1", "when `speed` is `fast`"),
+    "a very long list": (never("cents > 30"), "pay payee, sum([1 for b in bills])", "`bills` has 31 items"),
     "a long list": (never("cents > 7"), "pay payee, sum([1 for b in bills])", "when `bills` has 8 items"),
     "an exclusive threshold": (
         ONE | {"when": "cents >= 100"},
@@ -223,7 +224,7 @@ VIOLATED = {
     ),
     "another tool's own approval": (ONE, "call Signed(cents=cents)\npay payee, cents", "with no approval"),
     "no approval to show it": (SHOWN, "pay payee, cents", "with no approval"),
-    "one of two is shown": (SHOWN, "approve cents\npay payee, cents", "a signer having been shown `payee`"),
+    "one of two is shown": (SHOWN, "approve cents\npay payee, cents", "a signer was not shown `payee`"),
     "a computed value": ({"shown": ["cents"]}, "approve cents\npay payee, cents * 2", "shown `cents`"),
     "a rounded hole": (
         {"shown": ["cents"]},
@@ -233,12 +234,12 @@ VIOLATED = {
     "the second signer": (
         SHOWN,
         f'approve {BOTH}\napprove "Fine?"; role=boss\npay payee, cents',
-        "the `boss` having",
+        "the `boss` was not",
     ),
     "the first signer, before another write": (
         SHOWN,
         f'approve "Fine?"; role=boss\ncall Log(note=payee)\napprove {BOTH}\npay payee, cents',
-        "the `boss` having been shown `payee` and `cents`",
+        "the `boss` was not shown `payee` and `cents`",
     ),
     "a model's answer": (NO_MODEL, f"{ADVICE}pay payee, advice.cents + 1", "gets `cents` from a model"),
     "through a tool": (
@@ -407,3 +408,11 @@ def test_a_group_that_cannot_fail_as_a_handler_does():
         "    max_concurrency 2\n    max_items 2\n    into ns"
     )
     assert outcome(ONE, TRY, same, fallback("handler", group)).verdict == "proved"
+
+
+def test_a_reason_says_that_an_event_overrides_a_triggers_argument():
+    limits = "    limits\n        max_runs_per_day as 1\n        timeout_ms as 1000\n"
+    trigger = f'trigger Go\n    on schedule "every 1d"\n    runs strategy Run\n    with cents as 70\n{limits}'
+    rules = (never(f"cents > {most}") | {"entry": "trigger:app/Go"} for most in (70, 69))
+    results = verified(source('pay "bank", cents', trigger, takes="cents as Int"), *rules).rules
+    assert ["override `cents`" in one.reason for one in results] == [True, False]

@@ -191,7 +191,7 @@ def compare(old: Target, new: Target, renamed: Mapping[str, str]) -> WriteChange
     sides = _Sides(old, new, renamed)
     # The cheap pairing proves most harmless changes, and the smallest witness shows most widenings.
     result = _proof(sides, is_thorough=False, is_quick=True)
-    for bound in BOUNDS:
+    for bound in BOUNDS[:-1]:
         if isinstance(result, WriteChanges):
             return result
         try:

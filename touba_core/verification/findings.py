@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from touba_core.air import model as air
@@ -24,6 +24,17 @@ from touba_core.verification.terms import Formula, all_of, any_of, negated
 from touba_core.verification.values import Scalar, fields_in
 
 _MAX_PATHS_SHOWN = 4
+# What follows the arguments in each message, and its help.
+_UNSEEN = {
+    Warn.ArgumentNotApproved: (
+        ", which an approval before it does not show",
+        "Add what is missing to the approval's `context`, so that the signer sees what they allow.",
+    ),
+    Warn.ModelControlsWrite: (
+        " from a model, and no signer sees it",
+        "Have a person approve the value first, or take it from an input or a tool instead.",
+    ),
+}
 # The codes with which a fault ends a run. With any other, something else ended it first.
 _OWN_FAILURES = (*Business, Authority.InvalidHumanApprovalPolicy)
 
@@ -33,25 +44,11 @@ def suspects(prover: Prover, execution: Execution) -> Iterator[Suspect[VerifiedF
     logic, events = execution.logic, execution.events
     for tool in filter(prover.is_write, dict.fromkeys(call.ref for call in requests_in(events, "tool"))):
         for call, signers in signers_of_calls(logic, events, tool, prover.is_write):
-            yield _not_approved(logic, call, signers)
-            yield _from_model(logic, call, signers)
+            yield from (_unseen_arguments(logic, code, call, signers) for code in _UNSEEN)
     for event in flattened(events):
         if isinstance(event, Fault) and event.is_mistake:
             key = Warn.RuntimeFailurePossible, event.statement
             yield Suspect(key, event.statement, event.happens, partial(_failure, event))
-
-
-def _by_path(logic: Logic, call: Request, test: Callable[[Scalar], Formula]) -> dict[str, Formula]:
-    """For each argument or field, whether a test holds of a part that is neither constant nor exempt."""
-
-    def applied(scalar: Scalar) -> Formula:
-        return scalar.origin.variable is not False and all_of(scalar.origin.variable, test(scalar))
-
-    return {path: in_some_scalar(logic, value, applied) for path, value in fields_in(call.arguments)}
-
-
-def _holding(played: Replay, by_path: dict[str, Formula]) -> tuple[str, ...]:
-    return tuple(path for path, formula in by_path.items() if played.example.holds(formula))
 
 
 def _finding(played: Replay, code: Warn, statement: Statement, text: str, help: str) -> Finding:
@@ -59,52 +56,27 @@ def _finding(played: Replay, code: Warn, statement: Statement, text: str, help: 
     return finding._replace(witness=played.witness(f"{code}: {finding.message}"))
 
 
-def _not_approved(logic: Logic, call: Request, signers: list[Signer]) -> Suspect[VerifiedFinding]:
-    code = Warn.ArgumentNotApproved
-    # A tool's own approval shows every argument.
-    signers = [] if call.own_approval else signers
-    missed = [_by_path(logic, call, partial(signer.has_missed, logic, call)) for signer in signers]
-
-    def report(played: Replay) -> VerifiedFinding | None:
-        found = ((signer, _holding(played, by_path)) for signer, by_path in zip(signers, missed, strict=True))
-        signer, paths = next(pair for pair in found if pair[1])
-        if played.step_of(call) is None:
-            return None
-        arguments = listing(paths, max_shown=_MAX_PATHS_SHOWN)
-        text = f"calls {named(call.ref)} with {arguments}, which an approval before it does not show."
-        help = "Add what is missing to the approval's `context`, so that the signer sees what they allow."
-        hidden = HiddenValues(call.ref, paths, signer.approval.statement)
-        return VerifiedFinding(_finding(played, code, call.statement, text, help), hidden)
-
-    each = [formula for by_path in missed for formula in by_path.values()]
-    wishes = [any_of(*(by_path[path] for by_path in missed)) for path, _ in fields_in(call.arguments)]
-    return Suspect(
-        (code, call.statement), call.statement, all_of(call.happens, any_of(*each)), report, wishes
-    )
-
-
-def _from_model(logic: Logic, call: Request, signers: list[Signer]) -> Suspect[VerifiedFinding]:
-    code = Warn.ModelControlsWrite
+def _unseen_arguments(
+    logic: Logic, code: Warn, call: Request, signers: list[Signer]
+) -> Suspect[VerifiedFinding]:
+    """Both findings are about a part of an argument that no signer has seen, and that is not exempt."""
+    is_signed = any_of(*(signer.has_signed(logic, call) for signer in signers))
 
     def is_unseen(scalar: Scalar) -> Formula:
-        if scalar.origin.model is False:
+        matters = is_signed if code is Warn.ArgumentNotApproved else scalar.origin.model
+        if (counts := all_of(scalar.origin.variable, matters)) is False:
             return False
-        return all_of(
-            scalar.origin.model, negated(any_of(*(one.has_seen(logic, call, scalar) for one in signers)))
-        )
+        return all_of(counts, negated(any_of(*(signer.has_seen(logic, call, scalar) for signer in signers))))
 
-    unseen = _by_path(logic, call, is_unseen)
+    unseen = {path: in_some_scalar(logic, value, is_unseen) for path, value in fields_in(call.arguments)}
 
     def report(played: Replay) -> VerifiedFinding | None:
         if played.step_of(call) is None:
             return None
-        paths = _holding(played, unseen)
-        arguments = listing(paths, max_shown=_MAX_PATHS_SHOWN)
-        text = f"calls {named(call.ref)} with {arguments} from a model, and no signer sees it."
-        help = "Have a person approve the value first, or take it from an input or a tool instead."
-        signed = [
-            one.approval.statement for one in signers if played.example.holds(one.has_signed(logic, call))
-        ]
+        holds, (problem, help) = played.example.holds, _UNSEEN[code]
+        paths = tuple(path for path, formula in unseen.items() if holds(formula))
+        text = f"calls {named(call.ref)} with {listing(paths, max_shown=_MAX_PATHS_SHOWN)}{problem}."
+        signed = [one.approval.statement for one in signers if holds(one.has_signed(logic, call))]
         hidden = HiddenValues(call.ref, paths, signed[-1]) if signed else None
         return VerifiedFinding(_finding(played, code, call.statement, text, help), hidden)
 

@@ -26,7 +26,7 @@ from touba_core.verification.events import (
     flattened,
     requests_in,
 )
-from touba_core.verification.logic import Logic
+from touba_core.verification.logic import Logic, NotEncodableError
 from touba_core.verification.signers import still_shows
 from touba_core.verification.terms import (
     Formula,
@@ -154,6 +154,7 @@ class Matching:
         old_keys, new_keys = ({event.key for event in flattened(side)} for side in (old, new))
         self._twins = (old_keys & new_keys) - {None}
         self._match_bodies(old, new, True, [])
+        self._check_order_of_signers(old)
         logic, new_writes = self._logic, self.writes_in(new)
         # What only the old version does is taken to go well where the new one cannot be blamed for it. A
         # twin's unknowns are the new version's too, so nothing may be assumed of them.
@@ -170,6 +171,13 @@ class Matching:
                     logic.assume(
                         any_of(self.has_partner(approval), is_kept, approval.outcome == 0), is_flow=True
                     )
+
+    def _check_order_of_signers(self, old: list[Event]) -> None:
+        """Twins share a decision even if the diff leaves them out, and then their order is not checked."""
+        approvals = list(requests_in(old, "approval"))
+        relies_on_order = any(one.needs_new_signer and one.key not in self._twins for one in approvals)
+        if relies_on_order and any(one.key in self._twins and not self._partners[one] for one in approvals):
+            raise NotEncodableError("its approvals are in another order")
 
     def _is_same_call(self, new: Request, old: Request) -> Formula:
         return all_of(new.happens, is_same_value(self._logic, new.arguments, old.arguments))

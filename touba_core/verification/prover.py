@@ -21,12 +21,14 @@ from touba_core.verification.logic import Logic, NotEncodableError
 from touba_core.verification.replay import Replay, replay
 from touba_core.verification.results import Statement, Target
 from touba_core.verification.terms import Formula
-from touba_core.verification.values import List, Scalar, Value, fields_in, value_at
+from touba_core.verification.values import List, Optional, Scalar, Value, fields_in, value_at
 
 T = TypeVar("T")
 
 # The longest lists and loops of each search for a witness, in the order in which they are tried.
-BOUNDS = (1, 2, 4, 12)
+BOUNDS = (1, 2, 4, 12, 100)
+# The last bound is tried only if the encoding before it is this small.
+_MAX_SIZE_TO_GROW = 1500
 _SMALL_BOUNDS = 2
 NO_RUN_FOUND = "the solver finds no proof, and no counterexample with short lists that the runtime confirms"
 OUT_OF_STEPS = "the solver reached its limit of steps"
@@ -89,6 +91,7 @@ class Prover:
         self.target = target
         # By a suspect's key, the code with which the runtime refused to play the solver's example.
         self._refusals: dict[Hashable, str] = {}
+        self._last_size = 0
         self.is_write = cache(lambda tool: is_write(target.analysis, tool))
         self._executions: dict[int | None, Execution | NotEncodableError | RecursionError] = {}
 
@@ -100,7 +103,7 @@ class Prover:
                 made = Execution(theories, self.target.analysis, self.target.entry, self.is_write).run()
                 if bound is None:
                     check_consistency(made.logic)
-                self._executions[bound] = made
+                self._executions[bound], self._last_size = made, made.logic.size
             except (NotEncodableError, RecursionError) as error:
                 self._executions[bound] = error
         if isinstance(found := self._executions[bound], Exception):
@@ -111,7 +114,8 @@ class Prover:
     def bounded(self, bounds: Iterable[int] = BOUNDS) -> Iterator[Execution]:
         """The encodings in which to look for a witness, for as long as a higher bound adds runs."""
         for bound in bounds:
-            if self._is_exhausted_below(bound):
+            is_new_and_last = bound == BOUNDS[-1] and bound not in self._executions
+            if self._is_exhausted_below(bound) or (is_new_and_last and self._last_size > _MAX_SIZE_TO_GROW):
                 return
             try:
                 execution = self.execution(bound)
@@ -170,7 +174,7 @@ class Prover:
         with suppress(NotEncodableError, RecursionError):
             for execution in self.bounded(bounds) if keys != set() else ():
                 for key, _, formula, report, wishes in list(question(execution)):
-                    if key in found or not (keys is None or key in keys):
+                    if key in found or key in self._refusals or not (keys is None or key in keys):
                         continue
                     played = self.replayed(execution, formula, then=wishes)
                     if played and (reported := report(played)) is not None:
@@ -197,6 +201,8 @@ def written(example: Example, value: Value) -> str:
     json = example.json(value)
     if json is UNPREDICTABLE:
         return "another value"
+    if isinstance(value, Optional):
+        return written(example, value.value) if json["present"] else "none"
     if isinstance(value, Scalar) and value.is_number:
         return compact(json)
     try:
@@ -218,6 +224,9 @@ def with_circumstances(text: str, example: Example, step: Step, without: str | N
             others[label] = f"has {example.integer(value.length)} items", False
             continue
         assert isinstance(value, Scalar)
+        # Such a text only has to equal another, and its made-up value says nothing.
+        if value.type == TEXT and not example.is_literal(value.term):
+            continue
         words, is_telling = f"is {written(example, value)}", value.is_number or value.type == TEXT
         paths = (
             path

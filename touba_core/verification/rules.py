@@ -176,7 +176,7 @@ class _Demands:
             for signer, by_path in zip(signers, missed, strict=True):
                 if paths := tuple(path for path, formula in by_path.items() if played.example.holds(formula)):
                     who = f"the {quoted(role)}" if (role := signer.approval.role) else "a signer"
-                    text = f"is called without {who} having been shown {listing(paths)}"
+                    text = f"is called although {who} was not shown {listing(paths)},"
                     hidden = HiddenValues(call.ref, paths, signer.approval.statement)
                     return self._violated(played, played.step_of(call), text, hidden)
             return self._violated(played, played.step_of(call), "is called with no approval")
