@@ -182,3 +182,32 @@ def test_the_needs_of_a_newly_reached_tool_are_quoted_once(tmp_path):
     club = Club(tmp_path, SOURCES)
     club.replace("*", "Record", "Book", "Writes to the ledger.", "Books.")
     assert "That tool needs the capability `memory_write`, write access to `Ledger`" in club.report()
+
+
+def test_tools_of_one_name_are_told_apart_by_their_modules(tmp_path):
+    other = (
+        "module club.other\nimport type Claim from club.bank\n"
+        + BANK[BANK.index("tool Transfer") : BANK.index("tool Donate")]
+    )
+    club = Club(tmp_path, SOURCES | {"src/club/other.tb": other})
+    club.replace(
+        APP_FILE, ", Transfer from club.bank", " from club.bank\nimport tool Transfer from club.other"
+    )
+    assert sorted(club.told()) == [
+        "+ strategy Repay now reaches the tool Transfer of club.other, with no approval",
+        "- strategy Repay no longer reaches the tool Transfer of club.bank",
+    ]
+
+
+def test_a_manifest_outside_the_project_is_compared_if_it_names_its_tools(tmp_path):
+    manifest = json.dumps(FILES[MANIFEST])
+    files = {f"service/{name}": FILES[name] for name in (APP_FILE, BANK_FILE, PROJECT)}
+    club = Club(
+        tmp_path,
+        files | {"deploy/club.json": manifest, "deploy/shop.json": manifest.replace("club.", "shop.")},
+    )
+    club.replace("deploy/shop.json", "two.py", "evil.py")
+    assert club.told(path=".") == []
+    club.replace("deploy/club.json", "two.py", "evil.py")
+    [gain] = club.told(path=".")
+    assert gain.startswith("+ tool Transfer has a different handler")

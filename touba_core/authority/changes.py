@@ -10,7 +10,7 @@ from touba_core.air.traversal import reachable
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import ChangeCode, ChangeKind, Finding, named, quoted
 from touba_core.authority.guards import COMPUTED, NO_DEADLINE, OPEN, Guard, guard_of
-from touba_core.base.refs import ref_kind
+from touba_core.base.refs import module_of, ref_kind
 
 T = TypeVar("T")
 _REACHED_KINDS = ("tool", "agent")
@@ -25,11 +25,14 @@ def entry_changes(entry: str, old: Analysis, new: Analysis, added: Collection[st
     before, after = (declarations_reached(entry, side) for side in (old, new))
     for target in sorted(one for one in before.keys() ^ after.keys() if ref_kind(one) in _REACHED_KINDS):
         kind: ChangeKind = "tool" if ref_kind(target) == "tool" else "agent"
+        name = named(target)
+        if any(one != target and named(one) == name for one in (*before, *after)):
+            name += f" of {quoted(module_of(target))}"
         if target in after:
-            text = f"now reaches the {kind} {named(target)}{_terms(entry, target, new)}"
+            text = f"now reaches the {kind} {name}{_terms(entry, target, new)}"
             yield change(True, kind, entry, text, target)
         else:
-            yield change(False, kind, entry, f"no longer reaches the {kind} {named(target)}")
+            yield change(False, kind, entry, f"no longer reaches the {kind} {name}")
     for ref, definition in after.items():
         if ref in before:
             yield from _declared(before[ref], definition, old, added)

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from touba_core.authority.changes import change
-from touba_core.project.disk import real_path
+from touba_core.project.disk import is_json, real_path
 from touba_core.project.git import GitError, Repository, Revision
 from touba_core.project.host_files import RULES_FILE, build_folder, host_root
 from touba_core.project.snapshot import Snapshot
@@ -82,20 +82,33 @@ class Comparer:
         sides = (baseline.snapshot, earlier), (snapshot, files)
         roots = dict.fromkeys(host_root(side, path) for side, paths in sides for path in paths)
         parts, self.inputs = [Comparison(revision.ref, revision.root, notes=_present(baseline.note))], []
+        loose = self._json_outside(roots, places)
         for root in roots:
             old, new = (
                 ProjectEntries(side, root, [path for path in paths if host_root(side, path) == root])
                 for side, paths in sides
             )
             tracked = self._tracked(new)
-            key = root, tuple(old.sources), tuple(new.sources), frozenset(tracked)
+            key = root, tuple(old.sources), tuple(new.sources), frozenset(tracked), loose
             if key not in self._projects:
                 self._projects[key] = _Project(
-                    Versions(baseline, old, new, tracked, self._manifest), self._options
+                    Versions(baseline, old, new, tracked, loose, self._manifest), self._options
                 )
             parts.append(self._projects[key].compare({*files, *earlier}))
             self.inputs += self._projects[key].inputs
         return _joined(parts)
+
+    def _json_outside(self, roots: Collection[Path], places: Sequence[Path]) -> frozenset[Path]:
+        """The JSON files of either version in these places that lie in none of the projects."""
+        wider = [place for place in places if not any(map(place.is_relative_to, roots))]
+        if not wider:
+            return frozenset()
+        revision = self.baseline.revision
+        return frozenset(
+            path
+            for path in filter(is_json, (*revision.blobs, *revision.files_now(wider)))
+            if any(map(path.is_relative_to, wider)) and not any(map(path.is_relative_to, roots))
+        )
 
     def _tracked(self, project: ProjectEntries) -> set[Path]:
         revision = self.baseline.revision

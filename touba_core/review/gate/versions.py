@@ -45,9 +45,9 @@ class Compiled(NamedTuple):
 class Version:
     """A project's sources and host files, on one side of a comparison."""
 
-    def __init__(self, project: ProjectEntries, tracked: Iterable[Path]) -> None:
+    def __init__(self, project: ProjectEntries, tracked: Iterable[Path], loose: Iterable[Path]) -> None:
         self.project, self.snapshot, self.root = project, project.snapshot, project.root
-        self._tracked = tracked
+        self._tracked, self._loose = tracked, loose
         self._manifests: dict[Path, Manifest | str] = {}
         self._lowerings = LoweringCache()
         self.compiled = lru_cache(_KEPT_PROGRAMS)(self._compiled)
@@ -72,7 +72,8 @@ class Version:
     def host_files(self) -> dict[Path, JsonKind]:
         """The project's JSON files that Touba reads, by their names, their contents or a run plan's word."""
         found: dict[Path, JsonKind] = {}
-        for path in sorted(filter(self._may_be_host_file, self._tracked)):
+        own = filter(self._may_be_host_file, self._tracked)
+        for path in sorted([*own, *filter(self._names_a_declaration, self._loose)]):
             text = self.text(path) or ""
             # An escape in a key must not hide what a file is.
             plain = json.dumps(self.json(path)) if "\\u" in text else text
@@ -83,6 +84,10 @@ class Version:
             for key, kind in _PLANNED_KINDS.items():
                 found |= dict.fromkeys(filter(self.exists, self.planned(plan, key)), kind)
         return found
+
+    def _names_a_declaration(self, path: Path) -> bool:
+        refs = REF_PATTERN.finditer(json.dumps(self.json(path)))
+        return any(ref[0] in self.project.declarations for ref in refs)
 
     def _may_be_host_file(self, path: Path) -> bool:
         if not (is_json(path) and path.is_relative_to(self.root) and self.exists(path)):
@@ -219,12 +224,16 @@ class Versions:
         old: ProjectEntries,
         new: ProjectEntries,
         tracked_now: Collection[Path],
+        loose: Collection[Path],
         manifest: Path | None,
     ) -> None:
-        """`manifest` stands in for the one that a run uses by default."""
+        """`manifest` stands in for the one that a run uses by default.
+
+        `loose` has JSON files outside every project. Those that name its declarations count as its own.
+        """
         self.baseline, self.root, revision = baseline, new.root, baseline.revision
         tracked_then = [path for path in (*revision.blobs, *revision.links) if path.is_relative_to(self.root)]
-        self.old, self.new = Version(old, tracked_then), Version(new, tracked_now)
+        self.old, self.new = Version(old, tracked_then, loose), Version(new, tracked_now, loose)
         self.tracked = {*tracked_then, *tracked_now}
         self._given_manifest = manifest
         self._contents: dict[ManifestPair, Manifests] = {}
