@@ -399,3 +399,25 @@ def test_an_optional_argument_is_told_plainly():
     tool = "tool Keep\n    takes note as Optional of Int\n    gives Text\n"
     old, new = (bare(source(f"call Keep(note={value})", tool)) for value in ("none(Int)", "some(5)"))
     assert compare(old, new, {}).findings[0].message == "`Keep` now gets 5 instead of none for `note`"
+
+
+def test_a_stricter_approval_is_a_widening_if_its_failure_writes():
+    def version(policy):
+        gate = declared("skill Gate", f'approve cents{policy}\ngive "ok"', "cents as Int")
+        after = "on failure authority\n    fallback Pay\n"
+        skill = declared(
+            "skill Try", 'call Gate(cents=cents)\ngive "ok"', "payee as Text, cents as Int", after
+        )
+        return source("call Try(payee=payee; cents=cents)", gate, skill)
+
+    (finding,) = changed(version(""), version("; role=boss")).findings
+    assert finding.message == "`Pay` is now called once a stricter approval has failed"
+
+
+def test_a_lost_approval_is_named_although_its_id_is_an_argument():
+    refunds = (EXAMPLES / "refunds/refunds.tb").read_text(encoding="utf-8")
+    sides = (
+        bare(text, "strategy:refunds/HandleRefund") for text in (refunds, refunds.replace("5000", "9000"))
+    )
+    (finding,) = compare(*sides, {}).findings
+    assert "needs no refund_manager and no other signer when `refund.amount_cents` is 5001" in finding.message

@@ -416,3 +416,8 @@ def test_a_reason_says_that_an_event_overrides_a_triggers_argument():
     rules = (never(f"cents > {most}") | {"entry": "trigger:app/Go"} for most in (70, 69))
     results = verified(source('pay "bank", cents', trigger, takes="cents as Int"), *rules).rules
     assert ["override `cents`" in one.reason for one in results] == [True, False]
+
+
+def test_an_approval_that_fails_can_reach_a_fallback():
+    gate = declared("skill Gate", 'approve cents\ngive "ok"', "cents as Int")
+    assert outcome(ONE, TRY, gate, fallback("authority", "call Gate(cents=cents)")).verdict == "violated"

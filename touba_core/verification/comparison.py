@@ -246,8 +246,8 @@ def _proof(sides: _Sides, *, is_thorough: bool, is_quick: bool = False) -> Write
 def _goes_badly(matching: Matching, event: Event) -> Formula:
     """Whether an event of the new version ends the run in a way that says nothing about the change."""
     if isinstance(event, Request):
-        expires = event.kind == "approval" and event.outcome == EXPIRED
-        return any_of(expires, all_of(negated(matching.has_partner(event)), event.outcome != 0))
+        is_undecided = event.kind == "approval" and event.outcome >= EXPIRED
+        return any_of(is_undecided, all_of(negated(matching.has_partner(event)), event.outcome != 0))
     if isinstance(event, Interruption):
         return event.strikes
     return isinstance(event, Fault) and event.is_routine_overflow

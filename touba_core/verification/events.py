@@ -25,12 +25,12 @@ LoopKind = Literal["for", "while", "parallel", "agent", "recursion"]
 # `fatal`.
 OUTCOMES: dict[RequestKind, tuple[str, ...]] = {
     "tool": ("ok", "handler", "authority", "business", "fatal"),
-    "approval": ("approved", "rejected", "expired", "cancelled"),
+    "approval": ("approved", "rejected", "expired", "cancelled", "authority"),
     "question": ("ok", "provider"),
     "choice": ("ok", "authority"),
     "decision": ("ok", "provider", "authority", "business"),
 }
-EXPIRED = OUTCOMES["approval"].index("expired")
+EXPIRED, REFUSED = map(OUTCOMES["approval"].index, ("expired", "authority"))
 
 
 @dataclass(eq=False)

@@ -13,9 +13,11 @@ from dataclasses import replace
 from functools import cache
 
 from touba_core.air.loader.type_syntax import BUILTINS, FLOAT, INT
+from touba_core.authority.renames import renamed_members
 from touba_core.verification import terms
 from touba_core.verification.events import (
     EXPIRED,
+    REFUSED,
     Event,
     Fault,
     Interruption,
@@ -46,9 +48,8 @@ _DIFF_STEPS_PER_UNIT = 100
 
 
 def paired_names(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
-    """The old name of each new one. If as many are new as are gone, they are renames, in order."""
-    gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
-    renames = dict(zip(added, gone, strict=True)) if len(added) == len(gone) else {}
+    """The old name of each new one that has any."""
+    renames = {now: was for was, now in renamed_members(old, new).items()}
     return {name: name for name in new if name in old} | renames
 
 
@@ -293,6 +294,7 @@ class Matching:
             return ends_alike
         is_shared = all_of(ends_alike, equal(self._logic, *pair))
         if new.kind == "approval":
-            # What expires under a shorter timeout could have been decided in any way under the longer one.
-            return any_of(is_shared, all_of(new.timeout_ms < old.timeout_ms, new.outcome == EXPIRED))
+            # What expires or is refused under a stricter policy could have been decided in any way before.
+            expires = all_of(new.timeout_ms < old.timeout_ms, new.outcome == EXPIRED)
+            return any_of(is_shared, expires, new.policy != old.policy and new.outcome == REFUSED)
         return choice(new.outcome == 0, choice(old.accepts(pair[0]), is_shared, old.outcome != 0), ends_alike)

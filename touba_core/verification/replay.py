@@ -30,6 +30,7 @@ _FAILURES: dict[tuple[str, str], Object] = {
     ("tool", "authority"): {"failure": Authority.ToolPayloadConstraintViolation, "may_have_written": False},
     ("tool", "business"): {"failure": Business.EffectNotApplied},
     ("tool", "fatal"): {"failure": Handler.EffectOutcomeUnknown},
+    ("approval", "authority"): {"failure": Authority.HumanApprovalAuthorityUnavailable},
     ("question", "provider"): {"failure": Provider.UserInputProviderFailed},
     ("choice", "authority"): {"failure": Authority.AgentCapabilityNotAllowed},
     ("decision", "provider"): {"failure": Provider.AgentDecisionProviderUnavailable},
@@ -71,21 +72,21 @@ def _exchange(example: Example, execution: Execution, step: Step, request: Reque
     given = example.json(value_at(request.arguments, step.pairs))
     outcome = OUTCOMES[request.kind][example.integer(request.outcome, step.pairs)]
     value = value_at(execution.readable_part(request.reply), step.pairs)
-    if request.kind == "approval" and isinstance(value, Record):
-        facts, reply = given if request.is_for_one_call else {"context": given}, {"decision": outcome}
+    is_statement = request.kind == "approval" and not request.is_for_one_call
+    facts = {"context": given} if is_statement else {"prompt": given} if request.kind == "question" else given
+    if (request.kind, outcome) in _FAILURES:
+        reply = dict(_FAILURES[request.kind, outcome])
+    elif request.kind == "approval" and isinstance(value, Record):
+        reply = {"decision": outcome}
         signed = {name: example.json(field) for name, field in value.fields.items()}
         reply |= {
             key: signed[key]["value"] for key in ("comment", "subject_ref") if "value" in signed.get(key, ())
         }
         reply |= {"roles": signed["attested_roles"]} if "attested_roles" in signed else {}
+    elif request.target:
+        reply = {"call": request.target, "arguments": example.json(value)}
     else:
-        facts = {"prompt": given} if request.kind == "question" else given
-        if outcome != "ok":
-            reply = dict(_FAILURES[request.kind, outcome])
-        elif request.target:
-            reply = {"call": request.target, "arguments": example.json(value)}
-        else:
-            reply = {"value" if request.kind == "tool" else "answer": example.json(value)}
+        reply = {"value" if request.kind == "tool" else "answer": example.json(value)}
     return _Exchange(step, SECTIONS.get(request.kind, "agents"), request.ref, facts, reply)
 
 

@@ -13,6 +13,7 @@ from touba_core.authority.analysis import Analysis
 from touba_core.authority.guards import NO_DEADLINE, guard_of
 from touba_core.manifest.model import PayloadConstraints
 from touba_core.runtime.errors import RunError
+from touba_core.runtime.human.signers import DECISIONS
 from touba_core.runtime.program import CallableDefinition, inputs_of, output_of
 from touba_core.runtime.tools.authorization import accesses_of
 from touba_core.runtime.tools.dispatch import merged_policy
@@ -83,10 +84,13 @@ class Requests:
         run.add(request)
         return request
 
-    def _answered(self, path: Path, request: Request) -> Path:
+    def _note_failures(self, path: Path, request: Request) -> None:
         for outcome, family in enumerate(OUTCOMES[request.kind]):
             if family in self._run.handled:
                 self._run.fail(path.also(equal(request.outcome, outcome)), family)
+
+    def _answered(self, path: Path, request: Request) -> Path:
+        self._note_failures(path, request)
         return self._run.interrupted(path.also(equal(request.outcome, 0)))
 
     def tool(
@@ -148,6 +152,7 @@ class Requests:
         reply = partial(self._approval_record, role=policy.get("role"))
         request = self._request(path, "approval", ref, context, name, reply, about)
         self._approvals.append(request)
+        self._note_failures(path, request)
         request.policy = guard._replace(timeout_ms=NO_DEADLINE)
         request.timeout_ms = guard.timeout_ms if timeout is None else timeout
         return request
@@ -157,7 +162,7 @@ class Requests:
         fields: dict[str, Value] = {}
         for name, type_ref in APPROVAL_FIELDS.items():
             if name == "decision":
-                fields[name] = Scalar(TEXT, self._unknowns.one_of(outcome, OUTCOMES["approval"]))
+                fields[name] = Scalar(TEXT, self._unknowns.one_of(outcome, DECISIONS))
             else:
                 fields[name] = self._unknowns.value(
                     type_ref, name, CONSTANT if name in GENERATED_FIELDS else OUTSIDE, label=name

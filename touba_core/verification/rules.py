@@ -13,11 +13,11 @@ from touba_core.runtime.values import MAX_ELEMENTS
 from touba_core.verification.events import Event, Loop, Request, requests_in
 from touba_core.verification.examples import Step
 from touba_core.verification.execution import Execution
-from touba_core.verification.expressions import Evaluator
+from touba_core.verification.expressions import Evaluator, Theories
 from touba_core.verification.prover import BOUNDS, Doubt, Prover, Suspect, as_declared, with_circumstances
 from touba_core.verification.quorum import Quorum
 from touba_core.verification.replay import Replay
-from touba_core.verification.results import HiddenValues, Rule, RuleVerdict
+from touba_core.verification.results import Condition, HiddenValues, Rule, RuleVerdict
 from touba_core.verification.signers import Signer, is_missed, signers_of_calls
 from touba_core.verification.terms import (
     Formula,
@@ -42,6 +42,13 @@ def times(count: int) -> str:
 
 def _own(approvals: int) -> str:
     return "its own" if approvals == 1 else f"{approvals} of its own"
+
+
+def is_met(theories: Theories, when: Condition, arguments: Record) -> Formula:
+    """Whether a rule applies to a call. A condition that fails for its arguments does not excuse it."""
+    evaluator = Evaluator(theories, when.program, when.graph)
+    holds = evaluator.scalar(when.handle, arguments.fields).term
+    return any_of(holds, *(failure.condition for failure in evaluator.failures))
 
 
 def judge(prover: Prover, rule: Rule) -> tuple[RuleVerdict | Doubt | None, bool]:
@@ -69,14 +76,11 @@ class _Demands:
         self._applies = {call: all_of(call.happens, self._meets_condition(call)) for call in calls}
 
     def _meets_condition(self, call: Request) -> Formula:
-        if (when := self._rule.when) is None:
-            return True
         assert isinstance(call.arguments, Record)
-        evaluator = Evaluator(self._execution.theories, when.program, when.graph)
         with self._logic.inside(call.scope):
-            holds = evaluator.scalar(when.handle, call.arguments.fields).term
-        # A condition that fails for some arguments does not excuse a call with them.
-        return any_of(holds, *(failure.condition for failure in evaluator.failures))
+            return self._rule.when is None or is_met(
+                self._execution.theories, self._rule.when, call.arguments
+            )
 
     def _really_applies(self, played: Replay, step: Step) -> bool:
         """Evaluates the condition on the real call, since the solver is not exact about texts and floats."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from touba_core.authority.findings import ChangeKind, named, quoted
 from touba_core.base.diagnostic import listing
-from touba_core.verification.events import EXPIRED, OUTCOMES, Fault, Request
+from touba_core.verification.events import EXPIRED, Fault, Request
 from touba_core.verification.examples import Example, Step, StepKey
 from touba_core.verification.execution import Execution
 from touba_core.verification.matching import Matching, aligned, is_same_value
@@ -14,9 +14,11 @@ from touba_core.verification.prover import written
 from touba_core.verification.replay import Replay
 from touba_core.verification.rules import times
 from touba_core.verification.signers import still_shows
+from touba_core.verification.terms import all_of
 from touba_core.verification.values import equal, fields_in
 
 _DISTINCT_FROM = {"initiator": "whoever started the run,", "previous": "someone who has approved before,"}
+_ENDINGS = ("was rejected", "has expired", "was cancelled", "has failed")
 _REORDERED = "now has its approvals in another order, so that one person can give both,"
 
 
@@ -60,10 +62,10 @@ class Difference:
         if previous and previous.target == write.ref and not self._is_paired(previous):
             return f"can now be called by the model of {named(previous.ref)}"
         for new, old, is_pair in self._matching.pairs:
-            is_expired = new.kind == "approval" and example.integer(new.outcome) == EXPIRED
-            if is_expired and example.holds(is_pair) and example.integer(old.outcome) != EXPIRED:
-                self.kind = "approval"
-                return "is now called once a shorter timeout has expired,"
+            if new.kind == "approval" and example.holds(all_of(is_pair, new.outcome != old.outcome)):
+                self.kind, is_expired = "approval", example.integer(new.outcome) == EXPIRED
+                cause = "a shorter timeout has expired" if is_expired else "a stricter approval has failed"
+                return f"is now called once {cause},"
         if failed := [request for request in self._old if example.integer(request.outcome)]:
             return self._after_failure(failed[-1])
         if self._faults:
@@ -75,6 +77,13 @@ class Difference:
         if before and now > len(before):
             return f"is now called {times(now)}, not {times(len(before))},"
         if unpaired := [one for one in before if not self._is_paired(one)]:
+            # An argument may differ only because it holds the id of an approval that is gone.
+            for old in self._old[: self._old.index(unpaired[0])]:
+                spare = (one for one in self._earlier if one.kind == "approval" and not self._is_paired(one))
+                is_lost = old.kind == "approval" and not self._is_paired(old)
+                if is_lost and not any(one.policy.covers(old.policy) for one in spare):
+                    self.kind = "approval"
+                    return self._weaker_approval(old)
             return self._other_arguments(unpaired)
         skipped = (one for one in self._old if one.kind in ("tool", "choice") and not self._is_paired(one))
         if (asked := next(skipped, None)) and asked not in self._matching.writes_in([asked], is_old=True):
@@ -102,10 +111,10 @@ class Difference:
             self.kind = "approval"
             if partner is None:
                 return self._weaker_approval(old)
-            outcome = OUTCOMES["approval"][example.integer(old.outcome)]
+            outcome = _ENDINGS[example.integer(old.outcome) - 1]
             is_before = partner in self._earlier
             return (
-                f"is now called although its approval was {outcome},"
+                f"is now called although its approval {outcome},"
                 if is_before
                 else "is now called before its approval"
             )

@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 from touba_core.runtime.program import inputs_of
-from touba_core.verification.expressions import Evaluator, Theories
+from touba_core.verification.expressions import Theories
 from touba_core.verification.logic import Logic, NotEncodableError
 from touba_core.verification.matching import aligned
 from touba_core.verification.prover import check_consistency
 from touba_core.verification.results import Condition
-from touba_core.verification.terms import Formula, any_of, negated
+from touba_core.verification.rules import is_met
+from touba_core.verification.terms import negated
 from touba_core.verification.unknowns import Unknowns
 from touba_core.verification.values import OUTSIDE, Record
-
-
-def _is_met(theories: Theories, when: Condition, arguments: Record) -> Formula:
-    """Whether a rule applies to a call. A condition that fails for its arguments does not excuse it."""
-    evaluator = Evaluator(theories, when.program, when.graph)
-    holds = evaluator.scalar(when.handle, arguments.fields).term
-    return any_of(holds, *(failure.condition for failure in evaluator.failures))
 
 
 def includes(wide: Condition, wide_tool: str, narrow: Condition, narrow_tool: str) -> bool:
@@ -33,7 +27,7 @@ def includes(wide: Condition, wide_tool: str, narrow: Condition, narrow_tool: st
         pair = aligned(logic, arguments, any_arguments(narrow, narrow_tool), is_whole=True)
         if not (pair and isinstance(pair[0], Record)):
             return False
-        is_missed = _is_met(theories, narrow, pair[0]), negated(_is_met(theories, wide, arguments))
+        is_missed = is_met(theories, narrow, pair[0]), negated(is_met(theories, wide, arguments))
         check_consistency(logic)
         return logic.is_impossible(*is_missed)
     except (NotEncodableError, RecursionError):
