@@ -37,6 +37,8 @@ class Witness(NamedTuple):
     scenario: str
     source: Path
     manifest: Path | None
+    # The run in words, a line for each step. They quote authors' text as it is.
+    steps: tuple[str, ...] = ()
 
     def saved_in(self, folder: Path) -> dict[str, Any]:
         """The scenario as a file in `folder` must have it."""

@@ -166,7 +166,7 @@ class _Outcome:
         witness = self._results[report].witness if report in self._results else None
         if witness is None:
             return []
-        steps = witnesses.account(self._snapshot, witness)
+        steps = witness.steps
         lines = ["counterexample:", *(f"{number:>3}. {step}" for number, step in enumerate(steps, 1))]
         return [*lines, f"saved as: {near_path(self._saved[report])}"] if report in self._saved else lines
 

@@ -14,6 +14,7 @@ from touba_core.authority.findings import Witness
 from touba_core.runtime.errors import Authority, Business, Handler, Provider
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object
+from touba_core.scenarios.accounts import account
 from touba_core.scenarios.file_format import VERSION
 from touba_core.scenarios.playing import Playback, ScenarioSetup
 from touba_core.scenarios.recording import CannotSaveError, record
@@ -99,6 +100,7 @@ class _Script:
             self._due[exchange.step.branch].append(exchange)
         self.confirmed: dict[StepKey, ReplyRequest] = {}
         self.has_surprise = False
+        self.given: list[tuple[ReplyRequest, Object]] = []
 
     def __call__(self, request: ReplyRequest) -> Object | None:
         due = self._due[tuple(request.branch)]
@@ -109,6 +111,7 @@ class _Script:
         exchange = due.popleft()
         if _is_as_predicted(exchange.facts, request.facts):
             self.confirmed[exchange.step.key] = request
+        self.given.append((request, exchange.reply))
         return exchange.reply
 
 
@@ -154,7 +157,8 @@ class Replay:
 
     def witness(self, description: str) -> Witness:
         scenario = {"scenario_version": VERSION, "description": description.replace("`", "")} | self.scenario
-        return Witness(json.dumps(scenario), self.target.source, self.target.manifest)
+        steps = account(self.scenario, self._script.given, self.outcome)
+        return Witness(json.dumps(scenario), self.target.source, self.target.manifest, tuple(steps))
 
 
 def replay(target: Target, execution: Execution, example: Example) -> Replay | None:

@@ -1,17 +1,15 @@
-"""Finds the lines of code that differ between two versions of an entry, and words a witness."""
+"""Finds the lines of code that differ between two versions of an entry."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from touba_core.authority.findings import Witness, named, quoted
+from touba_core.authority.findings import Witness, quoted
 from touba_core.authority.shapes import Shapes
 from touba_core.base.refs import Ref, name_of
 from touba_core.base.spans import Span
-from touba_core.manifest import json_values
 from touba_core.project.host_files import display_path
 from touba_core.project.program import Program
 from touba_core.review import wording
@@ -22,8 +20,6 @@ from touba_core.syntax.lexer import lex
 
 _PROSE = ("description", "responsibility")
 _MAX_SHOWN_LINES = 24
-_MAX_SHOWN_REPLIES = 6
-_MAX_VALUE_LENGTH = 160
 
 
 def edited_declarations(entry: str, old: Shapes, new: Shapes) -> list[str]:
@@ -80,38 +76,4 @@ def line_rows(lines: Sequence[ChangedLine], root: Path, at: str) -> list[Row]:
 
 
 def witness_row(witness: Witness) -> Row:
-    """Shows a witness as its entry, its inputs and its replies."""
-    scenario = json.loads(witness.scenario)
-    inputs = scenario.get("payload") or scenario.get("inputs")
-    start = f"Witness: {named(scenario['entry'])} runs" + (f" with {_value(inputs)}" if inputs else "")
-    rows = [
-        Row(f"{subject.format(named(ref))} {', then '.join(map(_reply, replies))}", tone="step")
-        for section, subject in (
-            ("tools", "{}"),
-            ("agents", "the model of {}"),
-            ("questions", "the person whom {} asks"),
-            ("approvals", "the signer for {}"),
-        )
-        for ref, written in json_values.members_at(scenario, section).items()
-        if isinstance(written, list) and (replies := written[:_MAX_SHOWN_REPLIES])
-    ]
-    return Row(start, tone="step", rows=rows)
-
-
-def _reply(reply: object) -> str:
-    match reply:
-        case {"decision": decision}:
-            return f"decides {quoted(decision)}"
-        case {"value": value} | {"answer": value}:
-            return f"gives {_value(value)}"
-        case {"call": str(target)}:
-            arguments = json_values.members_at(reply, "arguments")
-            return f"calls {named(target)}" + (f" with {_value(arguments)}" if arguments else "")
-        case {"error": _} | {"give_up": _}:
-            return "fails"
-        case _:
-            return f"replies {_value(reply)}"
-
-
-def _value(value: object) -> str:
-    return quoted(wording.abridged(json.dumps(value, ensure_ascii=False), _MAX_VALUE_LENGTH))
+    return Row("Witness", tone="step", rows=[Row(quoted(step), tone="step") for step in witness.steps])
