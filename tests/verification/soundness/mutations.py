@@ -74,7 +74,10 @@ def negate_twice(editor):
 
 
 def swap_branches(editor):
-    if node := editor.pick(lambda node: node.tag == "if" and len(node.parts) == 3):
+    # `on failure` covers a skill's first call, which the swap could make another one.
+    handled = [one for one in editor.program.declarations if "on failure" in str(one)]
+    kept = {id(node) for one in handled for node in one.walk()}
+    if node := editor.pick(lambda node: node.tag == "if" and len(node.parts) == 3 and id(node) not in kept):
         node.form = "if not {0}\n{2}else\n{1}"
     return node
 
