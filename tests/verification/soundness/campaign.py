@@ -102,7 +102,7 @@ class Trial:
         program, scenario = program or self.program, json.loads(witness.scenario)
         self.counts["witnesses"] += 1
         Scenario.model_validate(scenario)
-        mismatches = asyncio.run(judge(program.setup, scenario)).mismatches
+        mismatches = asyncio.run(judge(program.setup_for(scenario), scenario)).mismatches
         if mismatches or not shows(replayed(program, scenario)):
             evidence = "\n".join([str(program), witness.scenario, *(one.message for one in mismatches)])
             self.problems.append(Problem("witness", claim, evidence))

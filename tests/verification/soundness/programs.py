@@ -126,6 +126,10 @@ class Program:
         text = json.dumps({"manifest_version": "touba-manifest-v1", **self.manifest})
         return ScenarioSetup(render(self.target.analysis.document), text, seconds=3600)
 
+    def setup_for(self, scenario):
+        """A witness of a change leaves the manifest out if that refuses its run."""
+        return self.setup if "manifest" in scenario else self.setup._replace(manifest=None)
+
     def __str__(self):
         usual = binding()
         bindings = {

@@ -85,7 +85,9 @@ def _played(program, start, answer, exchanges):
         return request_of(wait)
 
     with patch.multiple(playing, Playback=Playback, request_of=noting_step):
-        play = playing.play(program.setup, start, lambda request: answer(request, steps[-1]), Cancellation())
+        play = playing.play(
+            program.setup_for(start), start, lambda request: answer(request, steps[-1]), Cancellation()
+        )
         outcome, playback = asyncio.run(play)
     # The runtime turns an exception of this file into a failure of the run.
     assert len(exchanges) + len(playback.unanswered) == len(playback.requests), outcome.failure
