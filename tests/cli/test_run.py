@@ -102,7 +102,7 @@ def test_a_decision_that_is_no_approval_pays_nothing(shop, word, code):
 @pytest.mark.parametrize(
     ("extra", "code", "reason", "stage", "words"),
     [
-        (["--trace-store", "x.sqlite"], 2, "ArgumentsInvalid", "arguments", "does not offer --trace-store"),
+        (["--skill-pack", "x.json"], 2, "ArgumentsInvalid", "arguments", "does not offer --skill-pack"),
         (["--manifets", "x"], 2, "ArgumentsInvalid", "arguments", "--manifets"),
         (["--cancel"], 2, "ArgumentsInvalid", "arguments", "not a flag of `run`"),
         (["--max-steps", "0"], 2, "ArgumentsInvalid", "arguments", "from 1"),
@@ -110,7 +110,7 @@ def test_a_decision_that_is_no_approval_pays_nothing(shop, word, code):
         (["--run-id", ""], 2, "ArgumentsInvalid", "arguments", "--run-id is empty"),
         (["--human-checkpoint-store", ""], 2, "ArgumentsInvalid", "arguments", "it is empty"),
         (["--human-checkpoint-out", ".env"], 2, "ArgumentsInvalid", "arguments", "would overwrite"),
-        (["--profile", "dev"], 2, "ArgumentsInvalid", "arguments", "needs --project"),
+        (["--profile", "dev"], 1, "RunPlanInvalid", "run_plan", "touba.project.json"),
         (["--trigger-event-json", "{}"], 2, "ArgumentsInvalid", "arguments", "cannot be given together"),
         (["--parallel-limits-json", '{"maxDepth": 3}'], 2, "ArgumentsInvalid", "arguments", "`maxDepth`"),
         (["--run-limits-json", '{"max_steps": null}'], 2, "ArgumentsInvalid", "arguments", "an integer"),
@@ -138,7 +138,7 @@ def test_a_refusal_still_gives_its_result_and_its_trace(shop, extra, code, reaso
     assert shop.started == []
 
 
-@pytest.mark.parametrize("mode", ["run-summary", "json-reference"])
+@pytest.mark.parametrize("mode", ["json-reference"])
 def test_an_output_mode_that_we_lack_is_refused_by_name(shop, mode):
     done = shop.touba("run", *PAY, "--output", mode)
     assert (done.returncode, done.stdout) == (2, "")

@@ -10,7 +10,7 @@ from types import ModuleType
 import click
 
 from touba_core import __version__
-from touba_core.cli.console import Refusal
+from touba_core.cli.reference import COMMANDS_NOT_OFFERED, refuse_command
 
 # Each is imported only when it is asked for, so that `check` does not pay for loading the runtime.
 _COMMANDS = {
@@ -20,6 +20,7 @@ _COMMANDS = {
     "run": "run.commands:run",
     "resume": "run.commands:resume",
     "retry": "run.commands:retry",
+    "trigger": "run.commands:trigger",
     "runs": "run.history:runs",
     "test": "testing:test",
     "authority": "authority:authority",
@@ -29,8 +30,6 @@ _COMMANDS = {
     "handler": "scaffold:handler",
     "schema": "schema:schema",
 }
-# Commands of the reference toolchain. A script that relies on one is told so, not that it has a typo.
-_NOT_OFFERED = ("init", "new", "prepare", "sdk", "secret", "trigger")
 
 
 @cache
@@ -52,8 +51,8 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in _NOT_OFFERED:
-            raise Refusal(f"touba-lsp does not offer `{cmd_name}` yet. The reference toolchain has it.")
+        if cmd_name in COMMANDS_NOT_OFFERED:
+            refuse_command(cmd_name)
         if cmd_name not in _COMMANDS:
             return None
         module, _, name = _COMMANDS[cmd_name].partition(":")

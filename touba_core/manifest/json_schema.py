@@ -158,7 +158,7 @@ _KEYS: dict[type, dict[str, str]] = {
         "run_profiles": "The ways to run the project, by name. By default, `pure`, `dev` and `prod`.",
         "entry": "What a run starts by default, such as `strategy:module/Name`. It cannot be an agent.",
         "entrypoints": "What else a run may start. The first is the default if there is no `entry`.",
-        "packages": "The packages whose modules may be imported. Each has a `name` or a `path`.",
+        "packages": "The packages that may be imported. Each has a `manifest`, a `name` or a `path`.",
         "configuration": "Further files and policies from which a build is prepared.",
     },
     project_files.RunProfile: {
@@ -193,7 +193,9 @@ _KEYS: dict[type, dict[str, str]] = {
         "entries": "What else may be started, each with its compiled program.",
         "manifest": "The manifest, relative to the plan's folder.",
         "secrets_profile": "The secrets profile, relative to the plan's folder.",
-        "resource_bindings": "The resource bindings, relative to the plan's folder.",
+        "project": "The project file, relative to the plan's folder.",
+        "resource_bindings": "The resource bindings: a list of `{path, digest_sha256}`, or one path. "
+        "Paths are relative to the plan's folder.",
         "profile": "The name of the run profile. `prod` demands a supply chain lock.",
         "run_limits": "The run's budgets and its timeout.",
         "outputs": "What the run prints.",
@@ -202,7 +204,10 @@ _KEYS: dict[type, dict[str, str]] = {
         "trigger_manifest": "The manifest that activates triggers. touba-lsp reads only `manifest`.",
     },
     project_files.PlanLimits: {"timeout_ms": "The run is cancelled after this many milliseconds."},
-    project_files.Outputs: {"mode": "As `--output`: `show`, `result`, `trace`, `json` or `all`."},
+    project_files.Outputs: {
+        "trace_out": "The file for the trace, relative to the plan's folder.",
+        "mode": "As `--output`: `show`, `result`, `trace`, `json` or `all`.",
+    },
     project_files.Fragment: {
         "fragment_schema_version": _VERSION,
         "source": "Where these bindings come from.",

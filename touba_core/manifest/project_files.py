@@ -113,11 +113,13 @@ class PlanLimits(RunLimits):
 
 class Outputs(Open):
     mode: str | None = None
+    trace_out: str | None = None
 
 
 class RunPlan(PlanEntry):
     run_plan_schema_version: Literal["touba-run-plan-v1"]
     entries: list[PlanEntry] = Field(default_factory=list)
+    project: str | None = None
     manifest: str | None = None
     secrets_profile: str | None = None
     resource_bindings: Any = None

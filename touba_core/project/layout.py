@@ -22,7 +22,9 @@ from touba_core.semantics.outline import Outline
 
 PROJECT_FILE = "touba.project.json"
 PACKAGE_FILE = "touba.package.json"
+HOST_PREFIX = "pkg:"
 
+_PACKAGE_NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 _NAME_PART = re.compile(r"[a-z_]\w*", re.ASCII)
 # Unlike `Ref.parse`, it accepts any word as the kind.
 _REF = re.compile(rf"[a-z]+:{MODULE_PATTERN}/[A-Z]\w*", re.ASCII)
@@ -36,6 +38,8 @@ class Package(NamedTuple):
     name: str
     source_root: Path
     exports: frozenset[str]
+    # The modules that `pkg:` can name: the id of each, and its path below the package's folder.
+    hosts: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,10 +97,9 @@ def layout_for(folder: Path | None, options: LookupOptions, files: Files) -> Lay
 def _add_project(layout: Layout, root: Path, files: Files) -> None:
     layout.project_root = root
     layout.roots.append(root / "src")
-    if not files.exists(root / PROJECT_FILE):
-        return
     try:
-        entries = _package_entries(root / PROJECT_FILE, files)
+        is_project = files.exists(root / PROJECT_FILE)
+        entries = _package_entries(root / PROJECT_FILE, files) if is_project else _dependencies(root, files)
     except ConfigError as error:
         layout.problems.append(str(error))
         return
@@ -119,16 +122,60 @@ def _package_entries(path: Path, files: Files) -> list[dict[str, object]]:
     return entries
 
 
+def _dependencies(root: Path, files: Files) -> list[dict[str, object]]:
+    """The dependencies of a package that has no project file, as entries of `packages`."""
+    package = _read_json(path := root / PACKAGE_FILE, files)
+    versions = package.get("dependencies", {}) if isinstance(package, dict) else None
+    if not isinstance(versions, dict) or not all(map(_PACKAGE_NAME.fullmatch, versions)):
+        raise ConfigError(f"{path}: expected an object whose `dependencies` map package names to versions")
+    return [{"manifest": f"packages/{name}/{PACKAGE_FILE}"} for name in versions]
+
+
 def _registered_package(root: Path, entry: dict[str, object], files: Files) -> Package:
     name = entry.get("name")
     place = entry.get("path") or entry.get("root") or (name and f"packages/{name}")
-    if not isinstance(place, str) or not is_plain(place):
-        raise ConfigError(f"{root / PROJECT_FILE}: each of `packages` needs a `name` or a `path`")
-    folder = real_path(root / place)
-    manifest = _read_json(folder / PACKAGE_FILE, files)
+    stated = entry.get("manifest", f"{place}/{PACKAGE_FILE}" if isinstance(place, str) else None)
+    if not isinstance(stated, str) or not stated or not is_plain(stated):
+        raise ConfigError(
+            f"{root / PROJECT_FILE}: each of `packages` needs a `manifest`, a `name` or a `path`"
+        )
+    folder = real_path((root / stated).parent)
+    path = folder / Path(stated).name
+    if "manifest" in entry and not files.exists(path):
+        raise ConfigError(f"PackageNotInstalled: there is no {path}")
+    manifest = _read_json(path, files)
     if not isinstance(manifest, dict):
-        raise ConfigError(f"{folder / PACKAGE_FILE}: expected an object")
-    return Package(str(name or folder.name), folder / "src", _refs_in(manifest.get("exports")))
+        raise ConfigError(f"{path}: expected an object")
+    if "manifest" in entry:
+        name = manifest.get("name")
+    exports, hosts = _refs_in(manifest.get("exports")), _hosts_in(manifest.get("hosts"))
+    return Package(str(name or folder.name), folder / "src", exports, hosts)
+
+
+def _hosts_in(hosts: object) -> tuple[tuple[str, str], ...]:
+    found = []
+    for host in hosts if isinstance(hosts, list) else ():
+        match host:
+            case {"id": str(name), "path": str(path)} if is_plain(path):
+                found.append((name, path))
+    return tuple(found)
+
+
+def package_host(reference: str, folder: Path) -> Path:
+    """Finds the module that `pkg:<package>/<id>` names, among the packages of the project around `folder`."""
+    name, _, wanted = reference.removeprefix(HOST_PREFIX).rpartition("/")
+    if not name or not wanted:
+        raise ConfigError(f"expected `{HOST_PREFIX}<package name>/<id>`")
+    layout = layout_for(real_path(folder), LookupOptions(), Files({}, Disk()))
+    package = next((one for one in layout.packages if one.name == name), None)
+    if package is None:
+        raise ConfigError("; ".join([f"the project has no package `{name}`", *layout.problems]))
+    if wanted not in (hosts := dict(package.hosts)):
+        raise ConfigError(f"`{name}` has no host `{wanted}`. It has {listing(hosts) if hosts else 'none'}")
+    root = package.source_root.parent
+    if not (path := real_path(root / hosts[wanted])).is_relative_to(root):
+        raise ConfigError(f"the `path` of the host `{wanted}` leads out of its package")
+    return path
 
 
 def read_package_interfaces(path: Path) -> tuple[Package, ...]:

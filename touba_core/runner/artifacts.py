@@ -449,12 +449,13 @@ def _plan_facts(plan: object) -> Object:
         "supply_chain_lock",
         "trigger_manifest",
     )
-    entries = value_at(plan, "entries")
+    entries, files = value_at(plan, "entries"), value_at(plan, "resource_bindings")
     return {
         **{key: string_at(plan, key) for key in named},
         "resource_bindings": [
             *filter(None, [string_at(plan, "resource_bindings")]),
             *_texts(plan, "resource_bindings"),
+            *filter(None, (string_at(one, "path") for one in (files if isinstance(files, list) else ()))),
         ],
         "hardened": bool(value_at(plan, "hardened_profile")),
         "output": string_at(plan, "outputs", "mode"),

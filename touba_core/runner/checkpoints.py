@@ -11,10 +11,13 @@ from touba_core.manifest.json_values import members_at, string_at
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import read_json
 from touba_core.runner.history import Store, store_at
+from touba_core.runner.types import Wait
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.state.journal import Header, JournalError, summary
 
 VERSION = "touba-lsp-checkpoint-v1"
+# The keys that scripts read to build a decision. A pause with no approval has neither.
+_APPROVAL_KEYS = ("approval_ref", "approval_state")
 
 
 class Pause(NamedTuple):
@@ -23,16 +26,25 @@ class Pause(NamedTuple):
     generation: int
 
 
-def checkpoint_of(store: Store, run_id: str, generation: int) -> dict[str, object]:
+def checkpoint_of(store: Store, run_id: str, generation: int, waits: list[Wait]) -> dict[str, object]:
     """Builds the checkpoint of a paused run. Raises `InputError` if its journal cannot be read."""
     try:
         header, _ = summary(store.journal_path(run_id))
     except JournalError as error:
         raise InputError(str(error)) from error
-    return _sealed(str(store.project_root), str(store.folder), header, generation)
+    requests: dict[str, object] = {}
+    for wait in waits:
+        if wait.kind == "approval":
+            requests.setdefault(wait.ref, {"request_id": wait.context["request_id"], "run_id": run_id})
+    approvals: dict[str, object] = (
+        {"approval_ref": next(iter(requests)), "approval_state": {"requests": requests}} if requests else {}
+    )
+    return _sealed(str(store.project_root), str(store.folder), header, generation, approvals)
 
 
-def _sealed(project: str, folder: str, header: Header, generation: int) -> dict[str, object]:
+def _sealed(
+    project: str, folder: str, header: Header, generation: int, approvals: dict[str, object]
+) -> dict[str, object]:
     # Only the journal has the key, so a used checkpoint cannot be edited to fit the run's next pause.
     facts = {
         "checkpoint_schema_version": VERSION,
@@ -40,8 +52,10 @@ def _sealed(project: str, folder: str, header: Header, generation: int) -> dict[
         "project": project,
         "store": folder,
     }
-    seal = hmac.new(header.seed.encode(), json.dumps([facts, generation]).encode(), "sha256").hexdigest()
-    return {**facts, "custody": {"generation": generation, "seal": seal}}
+    # Sorted, so that a script which rewrites the file with its keys in another order does not break the seal.
+    sealed = json.dumps([facts, generation]) + (json.dumps(approvals, sort_keys=True) if approvals else "")
+    seal = hmac.new(header.seed.encode(), sealed.encode(), "sha256").hexdigest()
+    return {**facts, **approvals, "custody": {"generation": generation, "seal": seal}}
 
 
 def read_checkpoint(path: Path, store_file: Path | None) -> Pause:
@@ -75,6 +89,7 @@ def read_checkpoint(path: Path, store_file: Path | None) -> Pause:
                 header, _ = summary(store.journal_path(run_id))
             except (JournalError, AdmissionError):
                 raise refusal(mismatch, f"names no run that can be read in {store.folder}") from None
-            if written == _sealed(project, folder, header, generation):
+            approvals = {key: value for key, value in members_at(written).items() if key in _APPROVAL_KEYS}
+            if written == _sealed(project, folder, header, generation, approvals):
                 return Pause(store, header, generation)
     raise refusal(mismatch, "has been edited, or belongs to another run with the same id")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of
-from touba_core.manifest.project_files import Project, RunPlan
-from touba_core.project.host_files import PLAN_FILE, build_folder
+from touba_core.manifest.project_files import Outputs, Project, RunPlan
+from touba_core.project.host_files import DEFAULT_PROFILE, PLAN_FILE, build_folder
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.files import as_model, read_json
@@ -25,6 +25,7 @@ class PlannedRun(NamedTuple):
     entry: str
     setup: Setup
     output_mode: str | None
+    trace_out: Path | None
 
 
 class NoPlanError(InputError):
@@ -40,6 +41,12 @@ def planned_run(path: Path, wanted: str | None, allowed: list[str] | None = None
     plan = as_model(RunPlan, written := read_json(path), path)
     airs = {one.entry_ref: one.air for one in (*plan.entries, plan)}
     allowed = None if allowed is None else allowed or [plan.entry_ref]
+    if allowed is None and plan.project:
+        try:
+            project_file = planned_file(path.absolute().parent, plan.project, "project")
+        except CannotRunError as error:
+            raise InputError(f"{path}: {error}") from error
+        allowed = entries_under_profile(project_file, plan.profile or DEFAULT_PROFILE) or None
     entry, folder = _ref_among(wanted or plan.entry_ref, allowed or airs), path.absolute().parent
     try:
         setup = setup_of_plan(plan, written, folder)
@@ -49,20 +56,27 @@ def planned_run(path: Path, wanted: str | None, allowed: list[str] | None = None
             message = f"The project does not allow the entry `{entry}`. It allows {listing(allowed)}."
             raise AdmissionError(Admission.ProjectEntrypointNotAllowed, "entry", message)
         air = planned_file(folder, airs.get(entry, plan.air), "air")
+        outputs = plan.outputs or Outputs()
+        trace = planned_file(folder, outputs.trace_out, "outputs.trace_out") if outputs.trace_out else None
     except CannotRunError as error:
         raise InputError(f"{path}: {error}") from error
-    return PlannedRun(air, entry, setup, plan.outputs.mode if plan.outputs else None)
+    return PlannedRun(air, entry, setup, outputs.mode, trace)
 
 
-def project_run(root: Path, profile: str, wanted: str | None) -> PlannedRun:
-    """Reads the run plan of one of a project's profiles."""
-    project = as_model(Project, written := read_json(root / PROJECT_FILE), root / PROJECT_FILE)
+def entries_under_profile(project_file: Path, profile: str) -> list[str]:
+    """Lists a project's declared entries. Raises `InputError` if the profile is unknown or cannot be met."""
+    project = as_model(Project, written := read_json(project_file), project_file)
     if profile not in (known := project.run_profiles or _DEFAULT_PROFILES):
         message = f"The project's profiles are {listing(known)}, not `{profile}`."
         raise InputError(f"ProjectRunProfileUnknown: {message}")
     if unmet := unmet_in_profile(written, profile):
         raise InputError(unmet)
-    allowed = [*filter(None, [project.entry]), *project.entrypoints]
+    return [*filter(None, [project.entry]), *project.entrypoints]
+
+
+def project_run(root: Path, profile: str, wanted: str | None) -> PlannedRun:
+    """Reads the run plan of one of a project's profiles."""
+    allowed = entries_under_profile(root / PROJECT_FILE, profile)
     if not os.path.exists(path := build_folder(root, profile) / PLAN_FILE):
         raise NoPlanError(path, next(iter(allowed), None))
     return planned_run(path, wanted, allowed)

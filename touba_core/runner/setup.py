@@ -5,6 +5,7 @@ The language server imports this at start-up, so the pydantic models are loaded 
 
 from __future__ import annotations
 
+import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from touba_core.manifest.project_files import RunPlan
 
 _NO_LOCKS = "touba-lsp does not check supply-chain locks. Run it with the reference toolchain."
+_MAX_RESOURCE_FILES = 256
+_MAX_RESOURCE_BYTES = 2 * 1024 * 1024
 
 # A path, None to have the file found, or False to do without one.
 Wanted = str | Literal[False] | None
@@ -43,7 +46,7 @@ class Setup:
     manifest: Path | None = None
     secrets: Path | None = None
     resource_bindings: Path | None = None
-    # The run plan's limits, by the keys of `Options`.
+    # The run plan's limits, and its resource bindings after the first, by the keys of `Options`.
     limits: dict[str, Any] = field(default_factory=dict)
     # Why only a rehearsal may run: the plan or the profile demands something that we cannot enforce.
     unmet: str | None = None
@@ -123,14 +126,52 @@ def _stored_plan(snapshot: Snapshot, root: Path, profile: str) -> Setup:
 
 def setup_of_plan(plan: RunPlan, written: object, folder: Path) -> Setup:
     """Reads what a run plan in `folder` asks for. `written` is its JSON, unknown keys included."""
-    resources = plan.resource_bindings
-    if isinstance(resources, list) and len(resources) == 1:
-        resources = resources[0]
-    names = {"manifest": plan.manifest, "secrets": plan.secrets_profile, "resource_bindings": resources}
+    resources = _resource_files(plan.resource_bindings, folder)
+    names = {"manifest": plan.manifest, "secrets": plan.secrets_profile}
     files = {key: planned_file(folder, name, key) for key, name in names.items() if name}
     limits = plan.run_limits.model_dump(exclude_none=True) if plan.run_limits else {}
     timeout = {"run_timeout_ms": limits.pop("timeout_ms")} if "timeout_ms" in limits else {}
-    return Setup(**files, limits={"limits": limits, **timeout}, unmet=_unmet_in_plan(plan, written))
+    paths = [path for path, _ in resources]
+    others = {"more_resource_bindings": tuple(paths[1:])} if paths[1:] else {}
+    return Setup(
+        files.get("manifest"),
+        files.get("secrets"),
+        next(iter(paths), None),
+        {"limits": limits, **timeout, **others},
+        _unmet_in_plan(plan, written) or _stale_resources(resources),
+    )
+
+
+def _resource_files(stated: object, folder: Path) -> list[tuple[Path, object]]:
+    """Lists a plan's resource bindings, each with the digest that it had when the plan was written."""
+    entries = stated if isinstance(stated, list) else [stated] if stated else []
+    if len(entries) > _MAX_RESOURCE_FILES:
+        raise CannotRunError(f"`resource_bindings` may name at most {_MAX_RESOURCE_FILES} files.")
+    records = (one if isinstance(one, dict) else {"path": one} for one in entries)
+    return [
+        (planned_file(folder, one.get("path"), "resource_bindings"), one.get("digest_sha256"))
+        for one in records
+    ]
+
+
+def _stale_resources(resources: list[tuple[Path, object]]) -> str | None:
+    room = _MAX_RESOURCE_BYTES
+    for path, digest in resources:
+        if digest is None:
+            continue
+        stale = f"ResourceBindingsPreparationStale: {os.path.normpath(path)}"
+        if not os.path.isfile(path):
+            return f"{stale} is missing. Restore it, or prepare the project again."
+        try:
+            with path.open("rb") as file:
+                content = file.read(room + 1)
+        except OSError as error:
+            return f"{stale} cannot be read: {error.strerror}."
+        if (room := room - len(content)) < 0:
+            return "The files of `resource_bindings` may hold at most 2 MiB."
+        if digest != f"sha256:{hashlib.sha256(content).hexdigest()}":
+            return f"{stale} has changed since the plan was written. Prepare the project again."
+    return None
 
 
 def planned_file(folder: Path, name: object, key: str) -> Path:
@@ -141,7 +182,8 @@ def planned_file(folder: Path, name: object, key: str) -> Path:
 
 def _unmet_in_plan(plan: RunPlan, written: object) -> str | None:
     unknown = [key for key in json_values.members_at(written) if key not in type(plan).model_fields]
-    unknown += (f"outputs.{key}" for key in json_values.members_at(written, "outputs") if key != "mode")
+    outputs = json_values.members_at(written, "outputs")
+    unknown += (f"outputs.{key}" for key in outputs if key not in ("mode", "trace_out"))
     if plan.hardened_profile:
         unknown.append("hardened_profile")
     # Activations are read from the manifest, so this key can only repeat that one.

@@ -135,13 +135,28 @@ def _invalid_outcome(message: str) -> AdmissionError:
     return AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
 
 
+def _merged_resources(paths: list[Path], texts: Mapping[Path, str]) -> ResourceBindings:
+    merged, *others = (
+        _loaded(ResourceBindings, path, texts, Admission.ResourceBindingInvalid, "resources")
+        for path in paths
+    )
+    for path, other in zip(paths[1:], others, strict=True):
+        if repeated := merged.resources.keys() & other.resources.keys():
+            message = f"{path} binds `{min(repeated)}`, which an earlier file of the plan binds too."
+            raise AdmissionError(Admission.ResourceBindingDuplicate, "resources", message)
+        required = list(dict.fromkeys([*merged.required_resources, *other.required_resources]))
+        resources = merged.resources | other.resources
+        merged = merged.model_copy(update={"resources": resources, "required_resources": required})
+    return merged
+
+
 def load_files(
     program: LoadedProgram, options: Options, texts: Mapping[Path, str], *, reads_values: bool
 ) -> Host:
     """Loads the resource bindings, the manifest and the secrets profile. `texts` are unsaved buffers."""
     host = Host(Secrets())
     if path := options.resource_bindings:
-        host.resources = _loaded(ResourceBindings, path, texts, Admission.ResourceBindingInvalid, "resources")
+        host.resources = _merged_resources([path, *options.more_resource_bindings], texts)
     _check_resources(program, host.resources, is_required=options.require_resource_bindings)
     if path := options.manifest:
         host.manifest = _loaded(Manifest, path, texts, Admission.ManifestInvalid, "manifest")

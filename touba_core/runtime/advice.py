@@ -50,6 +50,8 @@ _BY_CODES = {
     ),
     "ResourceBindingGrantMissing ResourceBindingSecretMissing ResourceBindingInvalid ResourceBindingMissing "
     "ResourceBindingUnknownResource": "Fix the resource bindings file.",
+    "ResourceBindingDuplicate": "Bind each resource in one file only.",
+    "TriggerScheduleUnsupported": "Change the trigger's schedule, or send its events with --trigger-event.",
     "ToolPayloadConstraintViolation": (
         "Change the value, or the rule at {constraint_path} in `payload_constraints`."
     ),

@@ -192,6 +192,8 @@ class Admission(Code):
     ManifestInvalid = auto()
     SecretsInvalid = auto()
     ResourceBindingInvalid = auto()
+    ResourceBindingDuplicate = auto()
+    TriggerScheduleUnsupported = auto()
     ResourceBindingMissing = auto()
     ResourceBindingUnknownResource = auto()
     InputsInvalid = auto()

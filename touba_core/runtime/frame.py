@@ -190,6 +190,10 @@ class Frame:
             payload = {**payload, "trace_context": self._context, **self.branch.facts, **self.facts}
         return self.run.trace.emit(kind, payload, air_ref, message)
 
+    def span_facts(self) -> Object:
+        """The key that places an event in this frame's span. A replay has none, and opens no span."""
+        return {"trace_context": self._context} if self.branch.is_live and not self.is_silent else {}
+
     def emit_here(self, kind: str, payload: Object) -> str | None:
         return self.emit(kind, payload, self.air_ref(self.node) if self.node else None)
 
@@ -215,9 +219,8 @@ class Frame:
     def exit_scope(self, status: str) -> None:
         if status == "stopped" or self.traces("scope_exited"):
             where = self.air_ref() or {}
-            self.emit(
-                "scope_exited", {"status": status}, where | without_none(node_id=self.node and self.node.id)
-            )
+            node_id = self.node.id if self.node and self.node.kind != "fallback" else None
+            self.emit("scope_exited", {"status": status}, where | without_none(node_id=node_id))
 
     async def check_budgets(self, target_ref: str | None = None, *, step: bool = True) -> None:
         """Makes the checks before a node or a call, at a tick, and charges the step and the call."""
@@ -235,12 +238,12 @@ class Frame:
         """Raises if the run is cancelled or out of time."""
         run = self.run
         try:
-            run.notice_cancellation()
+            run.notice_cancellation(self.span_facts)
         except Cancelled:
             if target_ref and (cause := run.controls.cancellation.cause):
                 tool = target_ref if run.program.kind_of(target_ref) == "tool" else None
                 facts = without_none(target_ref=target_ref, reason=cause.event_reason, tool_ref=tool)
-                self.emit_here("dispatch_refused_cancelled", facts | self.callee_facts)
+                self.emit_here("dispatch_refused_cancelled", facts | self.callee_facts | self.span_facts())
             raise
         if self.branch.is_live:
             limit = run.limits.get("max_run_ms")
@@ -265,6 +268,8 @@ class Frame:
             limit.facts | without_none(consumed_value=consumed, target_ref=target_ref) | self.callee_facts
         )
         self.emit_here("budget_limit_exceeded", facts | {"reason": "budget_limit_exceeded"})
+        if kind == "max_tool_calls":
+            error.details["selected_ref"] = target_ref
         if kind in _BUDGET_OF_CALL.values():
             del facts["authority_source"]
             facts["tool_ref" if kind == "max_tool_calls" else "agent_ref"] = target_ref

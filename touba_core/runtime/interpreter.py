@@ -83,7 +83,9 @@ async def _admit_event(root: Branch, operation: Operation) -> Object:
     def state() -> Path:
         return options.trigger_state or run.store.trigger_state()
 
-    emit("trigger_event_received", event.facts | {"arguments_present": event.brings_arguments})
+    emit(
+        "trigger_event_received", event.facts | without_none(arguments_present=event.brings_arguments or None)
+    )
     if cause := run.controls.cancellation.cause:
         emit(
             "trigger_event_refused",
@@ -100,7 +102,10 @@ async def _admit_event(root: Branch, operation: Operation) -> Object:
     except RunError as error:
         if error.code is Business.TriggerRateLimited:
             emit("trigger_rate_limited", event.facts | error.details)
-        emit("trigger_event_refused", event.facts | error.details | {"runtime_error_code": error.code})
+        target = event.target_ref or None
+        refusal = without_none(target_ref=target, runtime_error_code=error.code)
+        emit("trigger_event_refused", event.facts | error.details | refusal)
+        error.details |= without_none(selected_ref=target)
         raise
     facts = {"trigger_ref": event.facts["trigger_ref"], "target_ref": event.target_ref}
     source = "event" if event.brings_arguments else "trigger"

@@ -28,6 +28,8 @@ class Options(BaseModel):
     manifest: Path | None = None
     secrets: Path | None = None
     resource_bindings: Path | None = None
+    # A run plan may spread its resources over several files.
+    more_resource_bindings: tuple[Path, ...] = ()
     require_resource_bindings: bool = False
     # Where a handler with no `cwd` starts.
     folder: Path | None = None

@@ -194,6 +194,9 @@ class Outcome:
     can_retry: bool = False
     # Those of `writes` that a retry must settle.
     open_writes: list[Write] = field(default_factory=list)
+    # When the whole run began, and what it has used, by the name of each budget. A refusal has neither.
+    started_at: str | None = None
+    counts: dict[str, int] = field(default_factory=dict)
 
     @property
     def status(self) -> str:

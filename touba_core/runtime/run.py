@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from touba_core.manifest.model import Manifest
@@ -18,6 +19,7 @@ from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, ToolExe
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal_lock import JournalLock
 from touba_core.runtime.trace import Trace
+from touba_core.runtime.values import Object
 
 
 @dataclass
@@ -85,22 +87,28 @@ class Run:
         progress.limits = {kind: limit.value for kind, limit in self.limits.items()}
         self.journal_lock.commit(is_write=is_write, is_needed=is_needed)
 
-    def notice_cancellation(self) -> None:
+    def notice_cancellation(self, span: Callable[[], Object] = dict) -> None:
+        """Raises if the run is cancelled. `span` places the events of a timeout that is noticed here."""
         request, timeout = self.controls.cancellation, self.options.run_timeout_ms
         if request.cause is None and timeout is not None and self.clock.segment_ms >= timeout:
             request.request(cancellation.TIMEOUT)
         if request.cause is not None:
-            self.announce_cancellation()
+            self.announce_cancellation(span)
             raise Cancelled
 
-    def announce_cancellation(self) -> None:
+    def announce_cancellation(self, span: Callable[[], Object] = dict) -> None:
         cause = self.controls.cancellation.cause
         if cause is None or self.cancel_event_id:
             return
-        facts = {"authority_source": cause.authority_source, "reason": cause.event_reason, "scope": "runtime"}
+        facts: Object = {
+            "authority_source": cause.authority_source,
+            "reason": cause.event_reason,
+            "scope": "runtime",
+        }
         if cause is cancellation.KILL_SWITCH:
             self.trace.emit("kill_switch_enabled", facts | {"authority_source": "host"})
         elif cause is cancellation.TIMEOUT:
+            facts |= span()
             times = {"timeout_ms": self.options.run_timeout_ms, "elapsed_ms": int(self.clock.segment_ms)}
             self.trace.emit("run_timeout_exceeded", facts | times)
         self.cancel_event_id = self.trace.emit("run_cancel_requested", facts)

@@ -112,6 +112,8 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         writes=run.journal.writes(),
         can_retry=can_retry and not is_resumable,
         open_writes=retry.open_writes(run.journal) if can_retry else [],
+        started_at=run.journal.header.started_at,
+        counts=dict(run.progress.counts),
     )
 
 

@@ -38,7 +38,9 @@ class EventAdmission:
         is_rehearsal: bool,
     ) -> None:
         self._program = program
-        self._event = event
+        # Only a request has a body.
+        is_scheduled = event.get("source_kind") == "schedule"
+        self._event = {key: value for key, value in event.items() if key != "payload" or not is_scheduled}
         self._manifest = manifest
         self._secrets = secrets
         # With no manifest, a rehearsal takes the trigger as enabled.

@@ -17,6 +17,7 @@ from touba_core.base.refs import module_of, ref_kind
 from touba_core.cli.console import command_line, indented, note, say
 from touba_core.cli.inputs import with_lookup
 from touba_core.cli.out_files import is_same_file
+from touba_core.cli.reference import hidden_reference, refuse_command
 from touba_core.cli.run import report
 from touba_core.cli.run.flags import (
     NOT_OFFERED,
@@ -29,6 +30,7 @@ from touba_core.cli.run.flags import (
     object_from,
     option_of,
     options_from,
+    package_hosts,
     refused_as,
     stores_named_by,
 )
@@ -38,13 +40,14 @@ from touba_core.cli.run.session import CommandSession, session_for
 from touba_core.manifest.json_values import string_at
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import DEFAULT_PROFILE
+from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.layout import LookupOptions as LookupOptions
 from touba_core.runner.checkpoints import read_checkpoint
 from touba_core.runner.errors import InputError
 from touba_core.runner.events import remedy
 from touba_core.runner.files import parsed
 from touba_core.runner.history import JournalSummary, Store, store_at, store_holding
-from touba_core.runner.plans import NoPlanError, PlannedRun, planned_run, project_run
+from touba_core.runner.plans import NoPlanError, PlannedRun, entries_under_profile, planned_run, project_run
 from touba_core.runner.runs import ExpectedRun, Options, WriteOutcome, dry_run, retryable, unsettled_writes
 from touba_core.runner.types import Admission, AdmissionError, Value, is_rehearsal
 
@@ -78,8 +81,12 @@ class RunCommand(click.Command):
         try:
             rest = super().parse_args(ctx, list(args))
             if not ctx.resilient_parsing:
-                ctx.params["flags"] = flags = self._given(ctx)
-                check_combination(flags)
+                check_combination(flags := self._given(ctx))
+                if ctx.parent and ctx.parent.command.name == "trigger":
+                    for needed in ("--trigger", "--manifest"):
+                        if needed not in flags:
+                            raise click.UsageError(f"`trigger run` needs {needed}.")
+                ctx.params["flags"] = {**flags, **package_hosts(flags)}
         except click.UsageError as error:
             with session_for(_output_flags(args)):
                 raise bad_usage(self._complaint(error)) from None
@@ -99,7 +106,7 @@ class RunCommand(click.Command):
     def _complaint(self, error: click.UsageError) -> str:
         name = error.option_name if isinstance(error, click.NoSuchOption) else None
         if name in NOT_OFFERED:
-            return f"touba-lsp does not offer {name}. {NOT_OFFERED[name]}"
+            return f"touba-lsp does not offer {name}. {NOT_OFFERED[name]}{hidden_reference()}"
         if any(flag.name == name for flags in SECTIONS.values() for flag in flags):
             return f"{name} is not a flag of `{self.name}`."
         return error.format_message()
@@ -128,9 +135,11 @@ def run(lookup: LookupOptions, flags: Flags) -> None:
     with session_for(flags) as session:
         inputs = object_from(flags, "--inputs", Admission.InputsInvalid, "inputs")
         event = object_from(flags, "--trigger-event", Admission.TriggerEventInvalid, "trigger")
-        plan = _plan(flags, flags.get("--entry") or string_at(event, "trigger_ref"))
+        plan = _plan(flags, flags.get("--entry") or flags.get("--trigger") or string_at(event, "trigger_ref"))
         if plan and plan.output_mode and "--output" not in flags:
             session.outputs.mode = plan.output_mode
+        if plan and plan.trace_out and "--trace-out" not in flags:
+            session.outputs.add_trace(plan.trace_out, plan.air)
         file, entry = (plan.air, plan.entry) if plan else (flags.get("FILE"), flags.get("--entry"))
         if file is None:
             raise bad_usage("Name a .tb or .air.json file, or give --run-plan or --project.")
@@ -153,7 +162,24 @@ def run(lookup: LookupOptions, flags: Flags) -> None:
         if "--trigger-dry-run" in flags:
             _dry_run(session, flags, program, event, Options(**options))
         root = real_path(flags["--project"]) if "--project" in flags else program.state_root
+        if "--trigger" in flags:
+            session.follow_schedule(store_at(root, store_file), program, options)
         session.start(store_at(root, store_file), program, options, entry=entry, inputs=inputs, event=event)
+
+
+class _TriggerCommands(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name == "serve":
+            refuse_command("trigger serve")
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_TriggerCommands, commands=[run])
+def trigger() -> None:
+    """Run a trigger on its schedule.
+
+    `trigger run` is `run` with --manifest, --trigger and --max-runs.
+    """
 
 
 def _plan(flags: Flags, wanted: str | None) -> PlannedRun | None:
@@ -168,6 +194,8 @@ def _plan(flags: Flags, wanted: str | None) -> PlannedRun | None:
         elif path := flags.get("--run-plan"):
             plan = planned_run(path, wanted)
         else:
+            if "--profile" in flags:
+                entries_under_profile(Path(PROJECT_FILE), profile)
             return None
         if "--output" not in flags and plan.output_mode and (complaint := mode_complaint(plan.output_mode)):
             raise InputError(f"The plan's `outputs.mode`: {complaint}")

@@ -13,6 +13,7 @@ import click
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.model import RunLimits
+from touba_core.project.layout import HOST_PREFIX, ConfigError, package_host
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import parsed, read_json
 from touba_core.runner.history import Store, stores_in_reach
@@ -22,8 +23,8 @@ from touba_core.runner.types import COMMAND_LINE, KILL_SWITCH, Admission, Admiss
 # The flags that were given, by their names on the command line.
 Flags = Mapping[str, Any]
 
-OUTPUT_MODES = ("show", "result", "trace", "json", "all")
-MODES_NOT_OFFERED = ("run-summary", "json-reference")
+OUTPUT_MODES = ("show", "result", "trace", "json", "all", "run-summary")
+MODES_NOT_OFFERED = ("json-reference",)
 
 
 class _BoundedInt(click.types.IntParamType):
@@ -73,7 +74,7 @@ SECTIONS = {
         Flag("--run-plan", "FILE", "Take the AIR, the entry and the host's files from a plan.", "run"),
         Flag("--project", "DIR", "Run this project's prepared run plan.", "run"),
         Flag("--project", "DIR", "The project that holds the run.", "resume retry"),
-        Flag("--profile", "NAME", "The profile of --project. By default, dev.", "run"),
+        Flag("--profile", "NAME", "The project's profile. With --project, dev by default.", "run"),
         Flag("--rehearse", None, "Start no handler or model, and answer for them yourself.", "run"),
         Flag("--run-id", "ID", "Name the run.", "run"),
     ],
@@ -93,6 +94,8 @@ SECTIONS = {
         Flag("--trigger-event", "FILE", "Run one event.", "run"),
         Flag("--trigger-event-json", "JSON", "The same, inline.", "run"),
         Flag("--trigger-dry-run", None, "Only check the event.", "run"),
+        Flag("--trigger", "REF", "Run this trigger on its schedule.", "run"),
+        Flag("--max-runs", "N", "How many times --trigger runs.", "run"),
         Flag("--state", "FILE", "Where accepted events are counted.", "run"),
     ],
     "Authority": [
@@ -151,8 +154,9 @@ SECTIONS = {
         Flag("--human-checkpoint-store", "FILE", "Keep journals in FILE.runs, not in the project."),
     ],
     "Output": [
-        Flag("--output", "MODE", "show (the default), result, trace, json or all."),
+        Flag("--output", "MODE", "show (the default), result, trace, json, all or run-summary."),
         Flag("--trace-out", "FILE", "Write the trace."),
+        Flag("--trace-store", "FILE", "Add the trace to this SQLite database."),
         Flag("--trace-pure-functions", "full|calls", "How much of functions is traced."),
     ],
 }
@@ -164,7 +168,8 @@ LIMIT_FLAGS = [
 ]
 
 NOT_OFFERED = {
-    "--trace-store": "Write each trace to a file with --trace-out.",
+    "--skill-pack": "The reference toolchain has it.",
+    "--evidence-out": "The reference toolchain has it.",
     "--supply-chain-lock": "The reference toolchain checks locks.",
     "--hardened-profile": "The reference toolchain has it.",
 }
@@ -183,9 +188,16 @@ _EXCLUSIVE = [
     (_PROVIDER, "--model"),
     (*_CHECKPOINTS_IN, "--run-id"),
     (*_CHECKPOINTS_IN, "--trigger-dry-run"),
-    *((*_EVENTS, other) for other in _NOT_WITH_EVENTS),
+    *((*_EVENTS, "--trigger", other) for other in _NOT_WITH_EVENTS),
+    ("--trigger", "--run-id", "--parallel-resume-checkpoint"),
 ]
-_NEEDS = {"--profile": ("--project",), "--trigger-dry-run": _EVENTS, "--state": _EVENTS}
+_NEEDS = {
+    "--profile": ("--project", "FILE"),
+    "--trigger-dry-run": _EVENTS,
+    "--state": (*_EVENTS, "--trigger"),
+    "--trigger": ("--max-runs",),
+    "--max-runs": ("--trigger",),
+}
 
 
 def option_of(flag: Flag) -> click.Option:
@@ -204,7 +216,7 @@ def check_combination(flags: Flags) -> None:
         for one, other in combinations(filter(flags.__contains__, group), 2):
             raise click.UsageError(f"{one} and {other} cannot be given together.")
     # A script whose variable is unset must not get a default in its place.
-    for name in ("--run-id", "--entry", "--model"):
+    for name in ("--run-id", "--entry", "--model", "--trigger"):
         if name in flags and not flags[name].strip():
             raise click.UsageError(f"{name} is empty.")
     for name, needed in _NEEDS.items():
@@ -212,6 +224,20 @@ def check_combination(flags: Flags) -> None:
             raise click.UsageError(f"{name} needs {' or '.join(needed)}.")
     if complaint := mode_complaint(flags.get("--output", "show")):
         raise click.UsageError(f"--output: {complaint}")
+
+
+def package_hosts(flags: Flags) -> dict[str, Path]:
+    """Finds the modules that flags name as `pkg:<package>/<id>`, in the project of what is run."""
+    named = flags.get("FILE") or flags.get("--run-plan")
+    folder = flags.get("--project") or (named.parent if named else Path())
+    found = {}
+    for name in (_PROVIDER, "--human-approval-host"):
+        if (reference := str(flags.get(name, ""))).startswith(HOST_PREFIX):
+            try:
+                found[name] = package_host(reference, folder)
+            except ConfigError as error:
+                raise click.UsageError(f"{name} {reference}: {error}.") from error
+    return found
 
 
 def mode_complaint(mode: str) -> str | None:
@@ -291,6 +317,8 @@ def options_from(flags: Flags, earlier: Mapping[str, Any]) -> dict[str, Any]:
     """Converts the given flags to keys of `Options`. Budgets that no flag names stay as in `earlier`."""
     given = {key: flags[name] for name, key in _OPTIONS.items() if name in flags}
     options = {key: value.absolute() if isinstance(value, Path) else value for key, value in given.items()}
+    if "resource_bindings" in options:
+        options["more_resource_bindings"] = ()
     if "model" in options:
         options["provider"] = None
     elif "provider" in options:

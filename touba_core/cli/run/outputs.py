@@ -25,7 +25,9 @@ from touba_core.runner.errors import InputError
 from touba_core.runner.events import was_refused
 from touba_core.runner.files import read_json
 from touba_core.runner.history import Store
+from touba_core.runner.run_summary import run_summary
 from touba_core.runner.runs import Options
+from touba_core.runner.trace_store import store_trace
 from touba_core.runner.types import Outcome
 
 _CHECKPOINTS = ("--human-checkpoint-out", "--parallel-checkpoint-out")
@@ -35,6 +37,7 @@ _WRITTEN: dict[str, Output] = {
     "--parallel-checkpoint-out": "checkpoint",
     "--effect-journal": "ledger",
     "--state": "ledger",
+    "--trace-store": "ledger",
 }
 _HOST_FILES = {"--manifest": "manifest", "--secrets": "secrets"}
 
@@ -60,6 +63,11 @@ class RunOutputs:
             self.protect_files_of(Options(**named))
         if sys.stdout is None:
             raise bad_usage("Standard output is closed.")
+
+    def add_trace(self, path: Path, program: Path) -> None:
+        """Takes the file that a run plan names for the trace, as if `--trace-out` had named it."""
+        self._flags = {**self._flags, "the plan's `air`": program, "--trace-out": path}
+        self.check()
 
     def protect_files_of(self, options: Options) -> None:
         """Refuses an output that is a file which the run uses. A plan or the journal may be what names it."""
@@ -109,13 +117,20 @@ class RunOutputs:
         if path := self._checked.get("--trace-out"):
             with self._attempt(path):
                 write_file(path, indented(outcome.result["trace"]))
+        if path := self._checked.get("--trace-store"):
+            with self._attempt(path):
+                store_trace(path, outcome.result["trace"])
         if store and outcome.generation is not None and outcome.status == "stopped":
             for path in filter(None, map(self._checked.get, _CHECKPOINTS)):
                 with self._attempt(path):
                     write_private_file(
-                        path, indented(checkpoint_of(store, outcome.run_id, outcome.generation))
+                        path,
+                        indented(checkpoint_of(store, outcome.run_id, outcome.generation, outcome.waits)),
                     )
-        self.print(_printed(outcome, self.mode, self._messages_printed))
+        if self.mode == "run-summary":
+            self.print(indented(run_summary(outcome, self._checked.get("--trace-out"))))
+        else:
+            self.print(_printed(outcome, self.mode, self._messages_printed))
 
     @contextmanager
     def _attempt(self, path: Path) -> Iterator[None]:
@@ -131,6 +146,7 @@ def _files_of(options: Options) -> Iterator[tuple[Path, str, bool]]:
         (options.manifest, "manifest"),
         (options.secrets, "secrets profile"),
         (options.resource_bindings, "resource bindings"),
+        *((path, "resource bindings") for path in options.more_resource_bindings),
         (options.provider, "provider"),
         (options.approval_host, "approval host"),
     ):

@@ -23,7 +23,16 @@ from touba_core.cli.run.prompts import Terminal
 from touba_core.cli.run.report import SourceFiles, command_for, sample_inputs, source_files, unnamed_files
 from touba_core.runner.events import EXIT_CANCELLED, exit_code
 from touba_core.runner.history import JournalSummary, Store
-from touba_core.runner.runs import Controls, ExpectedRun, Options, WriteOutcome, kill_all_handlers, refused
+from touba_core.runner.runs import (
+    Controls,
+    ExpectedRun,
+    Options,
+    WriteOutcome,
+    dry_run,
+    kill_all_handlers,
+    refused,
+)
+from touba_core.runner.schedules import interval_seconds, merged, scheduled_event, sleep_unless_cancelled
 from touba_core.runner.types import (
     SIGNAL,
     Admission,
@@ -104,6 +113,27 @@ class CommandSession:
         if outcome.reason == Business.EntryInputSchemaInvalid:
             self._end(outcome, sample_inputs(program.compiled, outcome.result["trace"]["run"]["entry_ref"]))
         self._end(outcome)
+
+    def follow_schedule(self, store: Store, program: api.Program, options: Mapping[str, Any]) -> NoReturn:
+        """Runs `--trigger` after each interval, until `--max-runs` or the first run that does not succeed."""
+        self._store, self._root, self._options = store, program.root, Options(**options)
+        self._sources = source_files(program.path, time.time())
+        ref, interval = self._flags["--trigger"], 0
+        # An event that will be refused is sent at once, and not after an interval that may last days.
+        if dry_run(program.air, scheduled_event(ref), self._options)["status"] == "accepted":
+            triggers = program.compiled.loaded.document.definitions.triggers
+            interval = interval_seconds(next(one.event.value for one in triggers if one.id == ref))
+        runs: dict[str, Outcome] = {}
+        for _ in range(self._flags["--max-runs"]):
+            controls, event = self._controls(is_resumed=False), scheduled_event(ref)
+            self.run_id = new_run_id(rehearse=self._options.rehearse, wanted=None)
+            sleep_unless_cancelled(interval, self.signals.cancellation)
+            runs[event["event_id"]] = outcome = api.run(
+                program, event=event, run_id=self.run_id, project=store, options=options, controls=controls
+            ).outcome
+            if outcome.status != "success":
+                break
+        self._end(merged(runs))
 
     def resume(
         self, store: Store, run_id: str, planned: Mapping[str, Any], expected: ExpectedRun | None = None

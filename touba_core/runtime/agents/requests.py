@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from touba_core.air import model as air
 from touba_core.air.digest import digest
-from touba_core.air.loader.type_syntax import innermost, type_as_source
+from touba_core.air.loader.type_syntax import innermost
 from touba_core.base.refs import name_of, ref_kind
 from touba_core.runtime.agents.decisions import Mode
 from touba_core.runtime.frame import AgentState
@@ -82,11 +82,16 @@ def _description(program: LoadedProgram, target: CallableDefinition) -> tuple[st
         return "source", target.description
     if isinstance(target, air.Agent):
         return "responsibility", target.responsibility
-    takes = (
-        ", ".join(f"{one.name} as {type_as_source(one.type_ref)}" for one in inputs_of(target)) or "nothing"
+    words = " ".join(_WORD.findall(target.name)).lower()
+    inputs, output = ", ".join(one.name for one in inputs_of(target)), output_of(target)
+    uses = target.uses if isinstance(target, air.Skill | air.Strategy) else []
+    parts = (
+        f"{program.kind_of(target.id)} {target.name}: {words}",
+        f"inputs: {inputs}" if inputs else None,
+        f"output: {output}" if output else None,
+        f"nested uses: {len(uses)}" if uses else None,
     )
-    gives = type_as_source(output_of(target) or "nothing")
-    return "generated", f"The {program.kind_of(target.id)} {target.name} takes {takes} and gives {gives}."
+    return "generated", "; ".join(filter(None, parts))
 
 
 def signature_descriptor(types: Types, signature: air.Signature | None) -> Object | None:

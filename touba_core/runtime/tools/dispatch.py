@@ -106,7 +106,7 @@ class Dispatch:
             return
         with self._run.clock.held():
             while still_running(self._run.journal, handler):
-                self._run.notice_cancellation()
+                self._run.notice_cancellation(self._frame.span_facts)
                 await asyncio.sleep(POLL_SECONDS)
 
     @contextmanager
