@@ -208,8 +208,9 @@ def test_a_schedule_ends_at_the_first_run_that_does_not_succeed(shop, clock):
 @pytest.mark.parametrize("schedule", ["daily", "every 0s", "every 25d", "every 1w"])
 def test_a_schedule_that_is_no_interval_is_refused(schedule):
     assert interval_seconds("every 24d") == 24 * 86400
-    with pytest.raises(AdmissionError, match="cannot be run"):
+    with pytest.raises(AdmissionError, match="cannot be run") as raised:
         interval_seconds(schedule)
+    assert raised.value.code == "TriggerScheduleUnsupported"
 
 
 def payloads(shop, *arguments):

@@ -36,7 +36,11 @@ def refusal_as_entry(agent: air.Agent) -> tuple[Object, RunError]:
 def _refusal(agent: air.Agent, message: str) -> RunError:
     allowed = [rule.caller_ref for rule in agent.callable_by]
     return RunError(
-        Authority.UnauthorizedAgentInvocation, message, selected_ref=agent.id, allowed_refs=allowed
+        Authority.UnauthorizedAgentInvocation,
+        message,
+        selected_ref=agent.id,
+        agent_ref=agent.id,
+        allowed_refs=allowed,
     )
 
 
