@@ -10,9 +10,12 @@ import pytest
 
 from tests.cli.shop import BUY, HOST, PAY
 from tests.cli.test_plans import CENTS, PLAN, PLAN_FILE, PROJECT
+from touba_core.air.loader import load
 from touba_core.project.layout import ConfigError, package_host
 from touba_core.runner.schedules import interval_seconds
 from touba_core.runner.types import AdmissionError
+from touba_core.runtime.agents.requests import descriptor
+from touba_core.runtime.program import LoadedProgram
 
 LIBRARY = """module big.tax
 
@@ -242,3 +245,9 @@ def test_a_command_of_the_reference_gives_the_path_that_we_hide(shop, command):
     assert done.returncode == 2
     assert f"does not offer `{command}`" in done.stderr
     assert str(shop.folder / "theirs/touba") in done.stderr
+
+
+def test_a_capability_with_no_description_gets_one_from_its_signature(shop):
+    program = LoadedProgram(load(json.dumps(shop.air)))
+    text = descriptor(program, "strategy:app/PayNow")["description"]
+    assert text == "strategy PayNow: pay now; inputs: cents; output: Text; nested uses: 1"
