@@ -250,4 +250,4 @@ def test_a_command_of_the_reference_gives_the_path_that_we_hide(shop, command):
 def test_a_capability_with_no_description_gets_one_from_its_signature(shop):
     program = LoadedProgram(load(json.dumps(shop.air)))
     text = descriptor(program, "strategy:app/PayNow")["description"]
-    assert text == "strategy PayNow: pay now; inputs: cents; output: Text; nested uses: 1"
+    assert text == "strategy PayNow: pay now; inputs: cents; output: builtin:Text; nested uses: 1"
