@@ -421,3 +421,13 @@ def test_a_lost_approval_is_named_although_its_id_is_an_argument():
     )
     (finding,) = compare(*sides, {}).findings
     assert "needs no refund_manager and no other signer when `refund.amount_cents` is 5001" in finding.message
+
+
+def test_a_budget_that_ends_the_run_after_the_write_is_not_blamed():
+    top, reads = "limits run\n    max_tool_calls as 1\n", "call Read(payee=payee)"
+    old, new = (source(f"{first}pay payee, cents\n{reads}", top=top) for first in ("approve cents\n", ""))
+    (finding,) = changed(old, new).findings
+    assert (finding.message, finding.witness.manifest.name) == (
+        "`Pay` now needs no approval",
+        "touba.manifest.json",
+    )

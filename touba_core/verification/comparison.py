@@ -309,7 +309,7 @@ def _widenings(sides: _Sides, product: _Product) -> list[Finding]:
             example = Simplifier([product.new, product.old]).example(wishes)
         if example is None:
             continue
-        played, refusal = _played(sides.new, product.new, example)
+        played, refusal = _played(sides.new, product.new, example, keys[write])
         if played is None:
             continue
         step = next((one for one in played.confirmed_steps if one.key == keys[write]), None)
@@ -326,16 +326,23 @@ def _widenings(sides: _Sides, product: _Product) -> list[Finding]:
     return list(found.values())
 
 
-def _played(side: Target, execution: Execution, example: Example) -> tuple[Replay | None, str | None]:
-    """Plays one version. If its manifest refuses the run, this plays it without, and also gives the code.
+def _played(
+    side: Target, execution: Execution, example: Example, goal: StepKey | None = None
+) -> tuple[Replay | None, str | None]:
+    """Plays one version, as far as `goal` or else to its end.
 
-    What a program now does is a widening even while a missing grant or binding stands in its way.
+    What a program now does is a widening even while a missing grant or binding stands in its way. So if only
+    the manifest stops the run, this plays it without one, and also gives the code of the refusal.
     """
     played, analysis = replay(side, execution, example), side.analysis
     if played is None or analysis.manifest is None or played.refusal is None:
         return played, None
+    if any(step.key == goal for step in played.confirmed_steps):
+        return played, None
     bare = side._replace(analysis=Analysis(analysis.document, None, analysis.options), manifest=None)
-    return replay(bare, execution, example), played.refusal
+    again = replay(bare, execution, example)
+    gets_further = again is not None and len(again.confirmed_steps) > len(played.confirmed_steps)
+    return (again, played.refusal) if gets_further else (played, None)
 
 
 def _old_run_agrees(sides: _Sides, product: _Product, example: Example, new: Replay) -> bool:
