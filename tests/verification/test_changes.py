@@ -270,10 +270,38 @@ def test_a_new_member_is_a_new_input():
     assert changed(old, old.replace("    fast\n", "    fast\n    instant\n")).verdict == "widened"
 
 
-def test_a_field_that_nothing_writes_may_be_added():
-    old = source(f"{READ}pay b.payee, b.cents")
-    new = old.replace("type Bill\n", "type Bill\n    memo is Text length 1..9\n")
-    assert [changed(*sides).verdict for sides in ((old, new), (new, old))] == ["harmless", "harmless"]
+@pytest.mark.parametrize("body", [f"{READ}pay b.payee, b.cents", "for b in bills\n    pay b.payee, 1"])
+def test_a_field_that_nothing_writes_may_come_and_go_but_not_take_a_constraint_along(body):
+    old = source(body)
+    plain, limited = (
+        old.replace("type Bill\n", f"type Bill\n    memo is Text{more}\n") for more in ("", " length 1..9")
+    )
+    verdicts = [changed(*sides).verdict for sides in ((old, limited), (plain, old), (limited, old))]
+    assert verdicts == ["harmless", "harmless", "widened"]
+
+
+@pytest.mark.parametrize("body", [f"{READ}pay payee, 1", "for b in bills\n    pay b.payee, 1"])
+def test_another_type_cannot_hide_a_looser_constraint(body):
+    result = changed(source(body), source(body).replace("cents is Int min 1", "cents is Float"))
+    assert (result.verdict, "has another type" in result.findings[0].message) == ("unknown", True)
+
+
+def test_a_parameter_cannot_take_its_constraints_along():
+    old, new = (
+        source("pay payee, 1", takes=takes) for takes in ("payee as Text, b as Bill", "payee as Text")
+    )
+    assert [changed(*sides).verdict for sides in ((old, new), (new, old))] == ["unknown", "harmless"]
+
+
+def test_an_agent_with_no_interface_is_asked_what_its_caller_was_given():
+    agent = 'agent Adviser\n    responsibility "Pay."\n    uses Pay\n    callable_by strategy Run\n'
+    old, new = (
+        source("Adviser", agent, takes=takes) for takes in ("payee as Text", "payee as Text, hint as Text")
+    )
+    assert [changed(old, one).verdict for one in (old.replace('"done"', '"over"'), new)] == [
+        "harmless",
+        "widened",
+    ]
 
 
 def fallback(family, tool="Pay"):

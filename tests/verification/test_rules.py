@@ -421,3 +421,27 @@ def test_a_reason_says_that_an_event_overrides_a_triggers_argument():
 def test_an_approval_that_fails_can_reach_a_fallback():
     gate = declared("skill Gate", 'approve cents\ngive "ok"', "cents as Int")
     assert outcome(ONE, TRY, gate, fallback("authority", "call Gate(cents=cents)")).verdict == "violated"
+
+
+def test_a_body_that_ends_with_an_agent_gives_its_answer():
+    agent = 'agent Adviser\n    responsibility "Advise."\n    callable_by strategy Inner\n'
+    inner = declared("strategy Inner", "Adviser", "payee as Text")
+    assert (
+        outcome({"never": True}, "call Inner(payee=payee)\npay payee, 1", agent, inner).verdict == "violated"
+    )
+
+
+def test_nested_loops_cannot_use_a_listed_item_twice():
+    loops = "for a in ns\n    for b in ns\n        if b >= a\n            pay payee, b"
+    assert (
+        outcome(ONE, f"bind ns as List of Int = [cents, cents + 1]\napprove ns\n{loops}").verdict != "proved"
+    )
+
+
+def test_an_earlier_iteration_can_supersede_an_approval():
+    body = f'approve {BOTH}\nfor b in bills\n    pay payee, cents\n    approve "Again?"'
+    assert outcome(SHOWN, body).verdict == "violated"
+    assert (
+        outcome(SHOWN, "approve bills\nfor b in bills\n    approve b\n    pay b.payee, b.cents").verdict
+        == "proved"
+    )

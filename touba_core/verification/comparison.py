@@ -7,7 +7,7 @@ from functools import cache
 
 from touba_core.air.digest import compact
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.findings import ChangeCode, Finding, named
+from touba_core.authority.findings import ChangeCode, Finding, named, quoted
 from touba_core.runtime.evaluator import fixed_value
 from touba_core.verification.equivalents import Equivalents
 from touba_core.verification.events import (
@@ -40,7 +40,7 @@ from touba_core.verification.prover import (
 from touba_core.verification.replay import Replay, replay
 from touba_core.verification.results import Statement, Target, WriteChanges
 from touba_core.verification.terms import Formula, Substitution, all_of, any_of, implies, negated
-from touba_core.verification.values import equal
+from touba_core.verification.values import equal, fingerprint
 from touba_core.verification.widenings import Difference
 
 _OVERFLOW_NOTE = "is harmless but for numbers so large that the old version failed with an overflow."
@@ -140,12 +140,16 @@ class _Product:
             if source := next(same_path, None):
                 sources.append((all_of(negated(is_given), negated(is_overridden[source])), source))
             for when, name in sources:
-                if pair := aligned(logic, new.inputs.fields[name], value, is_whole=False):
-                    # Inputs have the same unknowns only if they have the same constraints.
-                    is_equal = equal(logic, *pair)
-                    is_valid = is_equal is True or old.unknowns.is_valid(pair[0])
-                    logic.assume(implies(all_of(when, is_valid), is_equal), is_flow=True)
-                    accepted.append(implies(when, is_valid))
+                if (pair := aligned(logic, new.inputs.fields[name], value, is_whole=False)) is None:
+                    raise NotEncodableError(f"the input {quoted(name)} has another type")
+                is_equal = equal(logic, *pair)
+                # Inputs have the same unknowns only if they have the same constraints.
+                is_same = fingerprint(logic, new.inputs.fields[name]) == fingerprint(logic, value)
+                is_valid = is_same or old.unknowns.is_valid(pair[0])
+                logic.assume(implies(all_of(when, is_valid), is_equal), is_flow=True)
+                accepted.append(implies(when, is_valid))
+            if not sources and old.unknowns.is_constrained(value.type):
+                raise NotEncodableError(f"the input {quoted(was)} is gone, and with it its constraints")
         return all_of(*accepted)
 
     def new_writes(self) -> Iterator[tuple[Request, Formula]]:

@@ -75,7 +75,11 @@ class _State(NamedTuple):
     last: Any = None
 
     def binding(self, path: Path, name: str | None, value: Value | None) -> _State:
-        return _State(path, {**self.locals, name: value} if name and value else self.locals, value)
+        """The state after a node.
+
+        A call that declares no result, and so has no `value`, may still give one.
+        """
+        return _State(path, {**self.locals, name: value} if name and value else self.locals, value or ...)
 
 
 @dataclass
@@ -112,7 +116,9 @@ class Execution:
         self._requests = Requests(
             self._run, self.unknowns, analysis, is_write, sharing.renamed if sharing else {}
         )
+        # The declarations that are being run, outermost first, and the arguments of each.
         self._stack: list[CallableDefinition] = []
+        self._given: list[dict[str, Value]] = []
         # The recursive declarations whose activations are being summarised.
         self._summarised: set[str] = set()
         # When a run takes each turn. The indices of the loops around it are left free.
@@ -175,7 +181,11 @@ class Execution:
         if isinstance(target, air.Tool):
             return Return(*self._requests.tool(path, target, Record(ARGUMENTS, given), self._stack))
         statement = self._run.statement
+        if isinstance(target, air.Agent) and target.signature is None:
+            # Its model is sent some of what its caller was given.
+            given = self._given[-1]
         self._stack.append(target)
+        self._given.append(given)
         if isinstance(target, air.Agent):
             returns = self._agent(target, Record(ARGUMENTS, given), path)
         else:
@@ -185,6 +195,7 @@ class Execution:
             self._walk(frame, graph.entry, _State(path, arguments), None)
             returns = frame.returns
         self._stack.pop()
+        self._given.pop()
         self._run.statement = statement
         return self._joined(returns)
 

@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import cache
 
 from touba_core.air.loader.type_syntax import BUILTINS, FLOAT, INT
+from touba_core.authority.findings import named
 from touba_core.authority.renames import renamed_members
 from touba_core.verification import terms
 from touba_core.verification.events import (
@@ -291,7 +292,11 @@ class Matching:
             # They are twins, whose replies have the same type and the same unknowns.
             return True
         if (pair := aligned(self._logic, new.reply, old.reply, is_whole=False)) is None:
-            return ends_alike
+            # These are the arguments for two different capabilities, or for one whose parameters have
+            # changed.
+            if new.target:
+                return any_of(new.outcome == 0, ends_alike)
+            raise NotEncodableError(f"the reply of {named(new.ref)} has another type")
         is_shared = all_of(ends_alike, equal(self._logic, *pair))
         if new.kind == "approval":
             # What expires or is refused under a stricter policy could have been decided in any way before.

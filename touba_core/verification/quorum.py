@@ -167,7 +167,7 @@ class Quorum:
         is_first = negated(
             logic.exists([earlier], substituted(is_calling, [(index.variable, earlier.variable)]))
         )
-        contexts = [(all_of(when, is_first), context) for when, context in token.contexts]
+        options: list[tuple[Formula, Value]] = []
         for when, context in token.contexts if loop.items else ():
             for is_shown, shown in _lists_in(context, when):
                 for position, is_distinct in _positions(loop, shown):
@@ -175,12 +175,16 @@ class Quorum:
                     is_there = all_of(
                         is_distinct, position >= 0, position < shown.length, self._names(item, loop)
                     )
-                    contexts.append(
+                    options.append(
                         (all_of(is_shown, logic.for_all([index], implies(is_calling, is_there))), item)
                     )
-        return _Token(
-            token.approval, all_of(token.is_free, any_of(*(when for when, _ in contexts))), tuple(contexts)
-        )
+        options += ((all_of(when, is_first), context) for when, context in token.contexts)
+        # Only the first that applies is used, or an inner loop could count one item in two iterations.
+        contexts, is_lent = list[tuple[Formula, Value]](), False
+        for when, context in options:
+            contexts.append((all_of(when, negated(is_lent)), context))
+            is_lent = any_of(is_lent, when)
+        return _Token(token.approval, all_of(token.is_free, is_lent), tuple(contexts))
 
     def _names(self, item: Value, loop: Loop) -> Formula:
         """Whether an item of a context shows the iteration's item, or an argument of each of its calls."""

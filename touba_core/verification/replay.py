@@ -71,6 +71,8 @@ class _Exchange:
 
 def _exchange(example: Example, execution: Execution, step: Step, request: Request) -> _Exchange:
     given = example.json(value_at(request.arguments, step.pairs))
+    if request.kind in ("choice", "decision") and execution.program.callables[request.ref].signature is None:
+        given = {}
     outcome = OUTCOMES[request.kind][example.integer(request.outcome, step.pairs)]
     value = value_at(execution.readable_part(request.reply), step.pairs)
     is_statement = request.kind == "approval" and not request.is_for_one_call

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import assert_never
 
-from touba_core.verification.events import Event, Loop, Request, shared_depth
+from touba_core.verification.events import Event, Loop, Request, requests_in, shared_depth
 from touba_core.verification.logic import Logic, Scope
 from touba_core.verification.terms import Formula, all_of, any_of, implies, negated, substituted
 from touba_core.verification.values import List, Optional, Record, Scalar, Value, equal
@@ -110,7 +111,7 @@ def signers_of_calls(
         """Updates `signers` in place."""
         for event in body:
             if isinstance(event, Loop):
-                inner = list(signers)
+                inner = on_entering(event, signers)
                 yield from walk(event.body, inner)
                 signers[:] = [*map(after(event), signers, inner), *inner[len(signers) :]]
             elif isinstance(event, Request) and event.kind == "approval" and not event.is_for_one_call:
@@ -130,6 +131,26 @@ def signers_of_calls(
                     )
                     for one in signers
                 ]
+
+    def on_entering(loop: Loop, signers: list[Signer]) -> list[Signer]:
+        """The signers as the earlier iterations of a loop have left them."""
+        if not (signers and loop.is_ordered and any(requests_in(loop.body, "approval"))):
+            return list(signers)
+        earlier = logic.index(loop.index.variable, loop.index.most)
+        pairs, entering = [(loop.index.variable, earlier.variable)], list(signers)
+        # One round finds who has served, and the next whom a later iteration has then superseded.
+        for _ in range(2):
+            within = list(entering)
+            deque(walk(loop.body, within), maxlen=0)
+            entering = [
+                Signer(
+                    before.approval,
+                    all_of(before.counts, logic.for_all([earlier], substituted(left.counts, pairs))),
+                    any_of(before.has_served, logic.exists([earlier], substituted(left.has_served, pairs))),
+                )
+                for before, left in zip(signers, within, strict=False)
+            ]
+        return entering
 
     def after(loop: Loop) -> Callable[[Signer, Signer], Signer]:
         def updated(before: Signer, within: Signer) -> Signer:

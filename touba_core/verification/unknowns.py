@@ -10,6 +10,7 @@ from typing import assert_never
 from touba_core.air import model as air
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.type_syntax import BOOLEAN, DATE, FLOAT, INT, TEXT
+from touba_core.air.traversal import reachable
 from touba_core.base.refs import TypeRef, element_type, optional_type
 from touba_core.manifest.model import PayloadRule
 from touba_core.runtime.value_types import Types
@@ -159,8 +160,18 @@ class Unknowns:
     def _length(self, value: Scalar | List) -> Term:
         return value.length if isinstance(value, List) else self._texts.length_of(value.term)
 
+    def is_constrained(self, type_ref: str) -> bool:
+        """Whether a field at some depth of a type has a constraint."""
+
+        def fields_of(ref: str) -> list[air.RecordField]:
+            declared = self.types.get(TypeRef.parse(ref).base)
+            return declared.fields if declared else []
+
+        inside = reachable([type_ref], lambda ref: (field.type_ref for field in fields_of(ref)))
+        return any(field.constraints for ref in inside for field in fields_of(ref))
+
     def is_valid(self, value: Value) -> Formula:
-        """Whether a value that has the shape of its type, or lacks only fields, meets its constraints."""
+        """Whether a value that has the shape of its type, meets its constraints. It may lack other fields."""
         match value:
             case Scalar():
                 return not value.members or value.term >= 0
@@ -177,6 +188,11 @@ class Unknowns:
                     if field.name in value.fields
                     for holds, _ in self.constraints(value.fields[field.name], field.constraints)
                 )
+                lacking = (
+                    one for one in (declared.fields if declared else ()) if one.name not in value.fields
+                )
+                if any(one.constraints or self.is_constrained(one.type_ref) for one in lacking):
+                    return False
                 return all_of(*own, *map(self.is_valid, value.fields.values()))
             case _:
                 assert_never(value)
