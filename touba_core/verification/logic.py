@@ -259,12 +259,15 @@ class Logic:
         """States what holds even where an index in scope is out of range."""
         self._facts.append(self._quantified(self.scope, all_of(*facts)))
 
-    @contextmanager
-    def supposing(self, *formulas: Formula) -> Iterator[None]:
-        """Adds formulas to the solver for the length of a block, which must add no fact."""
+    def _tell_facts(self) -> None:
         if self._facts:
             self.solver.add(lifted(all_of(*self._facts), self.context))
             self._facts.clear()
+
+    @contextmanager
+    def supposing(self, *formulas: Formula) -> Iterator[None]:
+        """Adds formulas to the solver for the length of a block, which must add no fact."""
+        self._tell_facts()
         self.solver.push()
         try:
             self.solver.add(lifted(all_of(*formulas), self.context))
@@ -272,9 +275,11 @@ class Logic:
         finally:
             self.solver.pop()
 
-    def _check(self, *, is_quick: bool) -> z3.CheckSatResult:
+    def _check(self, formula: Formula, *, is_quick: bool) -> z3.CheckSatResult:
+        """Asks with the formula as an assumption, since z3 counts no steps while it opens a scope."""
+        self._tell_facts()
         self.solver.set(rlimit=_QUICK_STEPS if is_quick else MAX_SOLVER_STEPS)
-        result = self.solver.check()
+        result = self.solver.check(lifted(formula, self.context))
         self.solver.set(rlimit=MAX_SOLVER_STEPS)
         self.has_run_out = result == z3.unknown and "quantifiers" not in self.solver.reason_unknown()
         return result
@@ -290,18 +295,16 @@ class Logic:
             self._flow_solver.pop()
             if is_refuted:
                 return True
-        with self.supposing(formula):
-            return bool(self._check(is_quick=is_quick) == z3.unsat)
+        return bool(self._check(formula, is_quick=is_quick) == z3.unsat)
 
     def candidate(self, formula: Formula) -> z3.ModelRef | Literal[False] | None:
         """A model of the formula, which may break a quantified fact.
 
         False if it has none, None if unknown.
         """
-        with self.supposing(formula):
-            if self._check(is_quick=False) == z3.unsat:
-                return False
-            return None if self.has_run_out else self.solver.model()
+        if self._check(formula, is_quick=False) == z3.unsat:
+            return False
+        return None if self.has_run_out else self.solver.model()
 
     def is_likely(self, *formulas: Formula) -> bool:
         """Whether the solver soon finds values for the formulas. They may break a quantified fact."""
