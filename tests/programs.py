@@ -17,6 +17,8 @@ REPOSITORY = Path(__file__).parent.parent
 
 _CODE_BLOCK = re.compile(r"(?ms)^```touba\n(.*?)^```$")
 _ITEM = re.compile(r"(?m)^ *(module [a-z]|(define|type|enum|function|tool|skill|strategy|agent) [A-Z])")
+# A longer text is padding for a test of a size limit, and some tests parse a program once for each line.
+_MAX_LINES = 1000
 
 
 class Sample(NamedTuple):
@@ -37,7 +39,8 @@ def all_programs():
     distinct = {}
     for origin, text in (*_in_examples(), *_in_docs(), *_in_tests()):
         fixture = text.replace("$0", "")
-        if _ITEM.search(fixture) and next(iter(files_of(fixture))).endswith(".tb"):
+        is_program = _ITEM.search(fixture) and next(iter(files_of(fixture))).endswith(".tb")
+        if is_program and fixture.count("\n") <= _MAX_LINES:
             distinct.setdefault(fixture, Sample(origin, fixture))
     return list(distinct.values())
 
