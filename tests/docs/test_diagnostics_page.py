@@ -13,7 +13,8 @@ from touba_core.compiler.linker import compile_program
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.project.workspace import Workspace
 from touba_core.review.analyses import located_findings
-from touba_core.review.verifying import verify_files
+from touba_core.review.entries import root_of
+from touba_core.review.verifying import verify_project
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "diagnostics.md").read_text(encoding="utf-8")
@@ -69,7 +70,7 @@ def reported(example, folder, *, verifies):
     if (manifest := folder / "touba.manifest.json") in files:
         others += diagnostics(snapshot, manifest)
     if verifies:
-        (verified,) = verify_files(snapshot, [entry])
+        verified = verify_project(snapshot, root_of(snapshot, entry), [entry])
         results = [*verified.rules, *verified.findings]
         others += [*filter(None, (result.report() for result in results)), *verified.warnings]
     for report in [*program.errors, *snapshot.advice(entry), *others]:

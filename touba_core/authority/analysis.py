@@ -43,9 +43,7 @@ class Analysis:
         self.entries = [ref for kind in ENTRY_KINDS for ref, its in self.calls.kinds.items() if its == kind]
         # A run can also start at a tool.
         self.starts = [*self.entries, *self.tools]
-        self.budgets = (
-            {kind: one.value for kind, one in document.budgets.run.items()} if document.budgets else {}
-        )
+        self.budgets = self.calls.program.budgets
         self.limits = self._limits_under(self.budgets)
 
     def narrowed(self, starts: Iterable[str], budgets: Mapping[str, int]) -> Analysis:
@@ -105,6 +103,17 @@ class Analysis:
             sorted({handle for tool in tools for handle in tool.required_secrets}),
             sorted({(one.memory_ref, one.access) for tool in tools for one in tool.memory_accesses}),
         )
+
+    def is_behind_approval(self, tool: str) -> bool:
+        """Whether some route to a tool passes an approval, which may be the tool's own."""
+        routes = (self.reach.guard(ref, tool) for ref in self.reach.sources_of(tool))
+        return bool(self.coverage.of_tool[tool].passed) or any(guard.passed for guard in routes)
+
+    def may_write(self, tool: str) -> bool:
+        """Whether the gate treats a tool as a write: it is unbound, bound as one, or behind an approval."""
+        binding = self.manifest.bindings.get(tool) if self.manifest else None
+        is_write = binding is None or binding.effect_contract.kind == "external_write"
+        return is_write or self.is_behind_approval(tool)
 
     def worst_case(self, ref: str) -> dict[str, Bound]:
         return {name: measure.bound(ref) for name, measure in self.measures.items()}

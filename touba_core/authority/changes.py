@@ -63,11 +63,6 @@ def _guard_before(entry: str, tool: str, side: Analysis) -> Guard:
     return side.coverage.of_tool[tool] if entry == tool else side.reach.guard(entry, tool)
 
 
-def is_ever_guarded(tool: str, side: Analysis) -> bool:
-    """Whether some route in the program puts a tool behind an approval."""
-    return any(_guard_before(ref, tool, side).passed for ref in (tool, *side.reach.sources_of(tool)))
-
-
 def _terms(entry: str, target: str, side: Analysis) -> str:
     """Words what comes with a newly reached tool, so that its needs are not changes of their own."""
     if (tool := side.tools.get(target)) is None:

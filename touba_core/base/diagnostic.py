@@ -87,6 +87,10 @@ def listing(names: Iterable[str], conjunction: str = "and", max_shown: int = 10)
     return f"{', '.join(quoted[:-1])} {conjunction} {quoted[-1]}"
 
 
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count} times")
+
+
 def with_article(noun: str) -> str:
     return f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
 

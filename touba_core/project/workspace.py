@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 
-from touba_core.project.disk import Disk, Files
+from touba_core.project.disk import Disk, Files, file_of
 from touba_core.project.layout import LookupOptions
 from touba_core.project.module_cache import ModuleCache
 from touba_core.project.snapshot import Snapshot
@@ -38,6 +38,15 @@ class Workspace:
         files = self.snapshot.files
         buffers = {other: file for other, file in files.buffers.items() if other != path}
         self._advance(Files(buffers, files.disk.without([path])))
+
+    def set_texts(self, texts: Mapping[Path, str]) -> None:
+        """Makes these the only buffers. The snapshot changes only if some text differs."""
+        buffers = self.snapshot.files.buffers
+        for path in buffers.keys() - texts.keys():
+            self.close_buffer(path)
+        for path, text in texts.items():
+            if (last := buffers.get(path)) is None or last.text != text:
+                self.set_buffer(path, file_of(path, text, last))
 
     def keep_only(self, project_files: Set[Path]) -> None:
         """Frees what neither these files nor the open buffers need."""

@@ -60,6 +60,16 @@ def folder_around(snapshot: Snapshot, folder: Path) -> Path:
     return folder if marks.isdisjoint(snapshot.files.disk[root].names) else root
 
 
+def planned_entries(plan: object) -> list[tuple[str, str]]:
+    """The entries in a run plan's JSON, each with its AIR file. The default one may be listed twice."""
+    others = json_values.value_at(plan, "entries")
+    return [
+        (ref, json_values.string_at(one, "air") or "")
+        for one in (plan, *(others if isinstance(others, list) else ()))
+        if (ref := json_values.string_at(one, "entry_ref"))
+    ]
+
+
 class ProjectEntries:
     """The sources, entries and host files of the project in a folder, which `root_of` gives."""
 
@@ -109,7 +119,7 @@ class ProjectEntries:
             found = of_kinds("strategy", "trigger") or of_kinds("skill", "tool")
         distinct = {entry[:2]: entry for entry in found}
         for plan in self.plans:
-            for entry in (entry for ref in self._planned_refs(plan) for entry in self.named(ref)):
+            for entry in (one for ref, _ in planned_entries(self._json(plan)) for one in self.named(ref)):
                 distinct.setdefault(entry[:2], entry._replace(plan=plan))
         return sorted(distinct.values(), key=lambda entry: (entry.source, ref_kind(entry.ref) == "trigger"))
 
@@ -303,13 +313,6 @@ class ProjectEntries:
     def rules(self) -> Path | None:
         path = self.root / RULES_FILE
         return path if self.snapshot.files.exists(path) else None
-
-    def _planned_refs(self, path: Path) -> Iterator[str]:
-        plan = self._json(path)
-        others = json_values.value_at(plan, "entries")
-        for one in (plan, *(others if isinstance(others, list) else ())):
-            if ref := json_values.string_at(one, "entry_ref"):
-                yield ref
 
     def _refs_in(self, path: Path) -> list[Ref]:
         outline = self.snapshot.outline(path)

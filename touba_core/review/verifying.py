@@ -42,21 +42,6 @@ Solve = Callable[[Iterable[Target], Sequence[Rule]], results.Report]
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def verify_files(
-    snapshot: Snapshot,
-    files: Iterable[Path],
-    *,
-    manifest: Path | None = None,
-    rules: Path | None = None,
-    solve: Solve | None = None,
-) -> list[Verification]:
-    """Verifies each project that these files belong to. A JSON file stands for its whole project."""
-    return [
-        verify_project(snapshot, root, own, manifest=manifest, rules=rules, solve=solve)
-        for root, own in by_project(snapshot, files).items()
-    ]
-
-
 def by_project(snapshot: Snapshot, files: Iterable[Path]) -> dict[Path, list[Path] | None]:
     """Groups files by their project's root. None stands for all the sources of a project."""
     groups: dict[Path, list[Path]] = {}

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from touba_core.air.model import target_of
-from touba_core.base.diagnostic import shortened
+from touba_core.base.diagnostic import shortened, times
 from touba_core.base.refs import NODE_ID_PATTERN, name_of, node_owner, ref_kind
 from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.cancellation import Cancellation
@@ -184,7 +184,7 @@ class _Judge:
         if left:
             extra = [other for other in extra if any(line.is_for(other) for line in spent)]
         wanted = sum(len(line.uses) for line in (spent if left else lines))
-        counts = f"{_times(wanted + len(extra))}{facts if left else ''}, not {_times(wanted)}"
+        counts = f"{times(wanted + len(extra))}{facts if left else ''}, not {times(wanted)}"
         novelty = f" Unexpectedly, it {_DID[request.section]}{facts}." if facts and not spent else ""
         return UnmetExpectation(path, f"{_did(request)} {counts}.{novelty}", request.node_id)
 
@@ -234,14 +234,14 @@ class _Judge:
             count, node = self._count(call["to"], call.get("arguments", {}))
             if count:
                 how = " with these arguments" if call.get("arguments") else ""
-                message = f"`{name_of(call['to'])}` was called {_times(count)}{how}, and must never be."
+                message = f"`{name_of(call['to'])}` was called {times(count)}{how}, and must never be."
                 yield call["to"], UnmetExpectation(("expect", *path), message, node)
 
     def _wrong_calls(self) -> Iterator[UnmetExpectation]:
         for index, call in enumerate(self._expected.get("calls", ())):
-            ref, arguments, times = call["to"], call.get("arguments", {}), call.get("times")
+            ref, arguments, wanted = call["to"], call.get("arguments", {}), call.get("times")
             path, (count, node) = ("expect", "calls", index), self._count(ref, arguments)
-            if times in (0, count) or (times is None and count):
+            if wanted in (0, count) or (wanted is None and count):
                 continue
             others = [] if count else self._record.tool_calls(ref)
             if compared := [(other, list(differences(arguments, other.facts))) for other in others]:
@@ -250,7 +250,7 @@ class _Judge:
                 yield _differing((*path, "arguments"), message, found[0], other.node_id)
             elif count:
                 how = " with these arguments" if arguments else ""
-                message = f"`{name_of(ref)}` was called {_times(count)}{how}, not {_times(times)}."
+                message = f"`{name_of(ref)}` was called {times(count)}{how}, not {times(wanted)}."
                 yield UnmetExpectation((*path, "times"), message, node)
             else:
                 yield UnmetExpectation((*path, "to"), f"`{name_of(ref)}` was never called.")
@@ -290,7 +290,7 @@ def _too_seldom(
     counted = [line for line in lines if line.reply.get("when") == when] if when else lines
     used, lacking = sum(len(line.uses) for line in counted), sum(line.uses_left for line in counted)
     how = f" with {_brief(when)}" if when else ""
-    did = f"{_DID[section]} {_times(used)}{how}, not {_times(used + lacking)}"
+    did = f"{_DID[section]} {times(used)}{how}, not {times(used + lacking)}"
     return UnmetExpectation(unused.path, f"`{name_of(ref)}` {did if used else _NEVER_DID[section] + how}.")
 
 
@@ -301,10 +301,6 @@ def _compared(found: Difference, path: JsonPath) -> str:
 
 def _differing(path: JsonPath, message: str, found: Difference, node_id: str | None) -> UnmetExpectation:
     return UnmetExpectation((*path, *found.path), message, node_id, (found.expected, found.actual))
-
-
-def _times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count} times")
 
 
 def _brief(value: Value, length: int = _MAX_VALUE_LENGTH) -> str:

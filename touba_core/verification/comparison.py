@@ -7,7 +7,8 @@ from functools import cache
 
 from touba_core.air.digest import compact
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.findings import ChangeCode, Finding, named, quoted
+from touba_core.authority.changes import change
+from touba_core.authority.findings import Finding, named, quoted
 from touba_core.runtime.evaluator import fixed_value
 from touba_core.verification.equivalents import Equivalents
 from touba_core.verification.events import (
@@ -34,7 +35,6 @@ from touba_core.verification.prover import (
     as_declared,
     check_consistency,
     doubt_of,
-    is_behind_approval,
     with_circumstances,
 )
 from touba_core.verification.replay import Replay, replay
@@ -57,14 +57,8 @@ class _Sides:
         self.is_write = cache(self._is_write)
 
     def _is_write(self, tool: str) -> bool:
-        for analysis, ref in ((self.old.analysis, self._was.get(tool, tool)), (self.new.analysis, tool)):
-            if ref in analysis.tools:
-                binding = analysis.manifest.bindings.get(ref) if analysis.manifest else None
-                if binding is None or binding.effect_contract.kind == "external_write":
-                    return True
-                if is_behind_approval(analysis, ref):
-                    return True
-        return False
+        sides = (self.old.analysis, self._was.get(tool, tool)), (self.new.analysis, tool)
+        return any(ref in analysis.tools and analysis.may_write(ref) for analysis, ref in sides)
 
 
 class _Product:
@@ -220,9 +214,8 @@ def compare(old: Target, new: Target, renamed: Mapping[str, str]) -> WriteChange
 
 
 def _change(is_gain: bool, subject: str, text: str, statement: Statement | None = None) -> Finding:
-    code = ChangeCode.AuthorityGained if is_gain else ChangeCode.AuthorityLost
     owner, source_ref = statement or (None, None)
-    return Finding(code, subject, text, source_ref=source_ref, kind="write", owner=owner)
+    return change(is_gain, "write", subject, text)._replace(source_ref=source_ref, owner=owner)
 
 
 def _proof(sides: _Sides, *, is_thorough: bool, is_quick: bool = False) -> WriteChanges | Doubt:

@@ -63,17 +63,9 @@ def doubt_of(error: NotEncodableError | RecursionError) -> Doubt:
     return Doubt(f"the solver cannot follow the program, since {error}", error.statement)
 
 
-def is_behind_approval(analysis: Analysis, tool: str) -> bool:
-    """Whether some route to a tool passes an approval."""
-    if analysis.coverage.of_tool[tool].approvals:
-        return True
-    reaching = (ref for ref in analysis.entries if tool in analysis.reach.targets_of(ref))
-    return any(analysis.reach.guard(ref, tool).passed for ref in reaching)
-
-
 def is_write(analysis: Analysis, tool: str) -> bool:
     if analysis.manifest is None:
-        return is_behind_approval(analysis, tool)
+        return analysis.is_behind_approval(tool)
     binding = analysis.manifest.bindings.get(tool)
     return binding is not None and binding.effect_contract.kind == "external_write"
 

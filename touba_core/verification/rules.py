@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from touba_core.authority.findings import named, quoted
-from touba_core.base.diagnostic import listing
+from touba_core.base.diagnostic import listing, times
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.evaluator import Evaluator as RuntimeEvaluator
 from touba_core.runtime.values import MAX_ELEMENTS
@@ -34,10 +34,6 @@ from touba_core.verification.values import Record, Value, at_path, origin_of, to
 
 # The highest `max_calls` for which a witness is looked for.
 _MAX_CALLS_SHOWN = 100
-
-
-def times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count} times")
 
 
 def _own(approvals: int) -> str:

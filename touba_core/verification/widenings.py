@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from touba_core.authority.findings import ChangeKind, named, quoted
-from touba_core.base.diagnostic import listing
+from touba_core.base.diagnostic import listing, times
 from touba_core.verification.events import EXPIRED, Fault, Request
 from touba_core.verification.examples import Example, Step, StepKey
 from touba_core.verification.execution import Execution
 from touba_core.verification.matching import Matching, aligned, is_same_value
 from touba_core.verification.prover import written
 from touba_core.verification.replay import Replay
-from touba_core.verification.rules import times
 from touba_core.verification.signers import still_shows
 from touba_core.verification.terms import all_of
 from touba_core.verification.values import equal, fields_in

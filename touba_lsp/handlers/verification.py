@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 from lsprotocol import types
@@ -27,9 +27,6 @@ from touba_lsp.documents import View
 from touba_lsp.handlers.authority import subject_at
 from touba_lsp.server import ToubaServer
 from touba_lsp.verifications import TOO_LARGE, Project, TrackedProblem
-
-if TYPE_CHECKING:
-    pass
 
 VERIFY, SHOW_VERDICT, SHOW_TO_SIGNER = "touba.verify", "touba.showVerdict", "touba.showToSigner"
 DEBUG_WITNESS, SAVE_WITNESS = "touba.debugWitness", "touba.saveWitness"

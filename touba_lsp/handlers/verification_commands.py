@@ -10,8 +10,6 @@ import shutil
 import tempfile
 from functools import cache, partial
 from importlib import import_module
-from itertools import count
-from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,7 +20,6 @@ from touba_core.base.diagnostic import shortened
 from touba_core.ide.verification.context_fix import CannotShowError
 from touba_core.ide.verification.projects import verifying_root
 from touba_core.ide.verification.summary import Problem
-from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.host_files import display_path
 from touba_core.runner.errors import CannotRunError
@@ -198,13 +195,11 @@ async def _current_problem(ls: ToubaServer, asked: _Asked) -> tuple[Project, Pro
 
 def _written(problem: Problem, folder: Path) -> Path:
     """Writes a problem's witness to a new file."""
-    from touba_core.runner.scenarios import write_scenario
+    from touba_core.runner.scenarios import free_path, write_scenario
 
     assert problem.witness is not None
     witness: Witness = pickle.loads(problem.witness.pickled)
-    stem = problem.witness.stem
-    paths = (folder / f"{stem}{f'-{n}' if n > 1 else ''}{SCENARIO_SUFFIX}" for n in count(1))
-    path = next(path for path in paths if not lexists(path))
+    path = free_path(folder, problem.witness.stem)
     try:
         write_scenario(path, witness.saved_in(folder))
     except CannotRunError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.authority.findings import quoted
-from touba_core.project.disk import DiskEntry, file_of
+from touba_core.project.disk import DiskEntry
 from touba_core.project.git import GitError, Repository, Revision, possible_repositories
 from touba_core.project.workspace import Workspace
 from touba_core.review.comparison import Comparer, Comparison
@@ -60,13 +60,8 @@ class BufferComparer:
         """Changes the snapshot only if some text differs, so that an unchanged one keeps its comparison."""
         workspace = self._workspace
         workspace.refresh()
-        files = workspace.snapshot.files
-        wanted = {path: text for path, text in texts.items() if text != files.disk[path].text}
-        for path in files.buffers.keys() - wanted.keys():
-            workspace.close_buffer(path)
-        for path, text in wanted.items():
-            if (last := files.buffers.get(path)) is None or last.text != text:
-                workspace.set_buffer(path, file_of(path, text, last))
+        disk = workspace.snapshot.files.disk
+        workspace.set_texts({path: text for path, text in texts.items() if text != disk[path].text})
 
     def _comparer(self, revision: Revision, git_files: list[Path]) -> Comparer:
         if known := self._comparers.get(revision.root):

@@ -24,7 +24,6 @@ from touba_core.ide.verification.summary import (
 )
 from touba_core.ide.verification.tracking import Mark
 from touba_core.project.discovery import files_under
-from touba_core.project.disk import file_of
 from touba_core.project.program import Related, Report
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
@@ -75,14 +74,9 @@ class VerificationService:
         return list(_route_lines(self._last[1], self._solutions[request.root], tool))
 
     def _snapshot(self, request: Request) -> Snapshot:
-        workspace, buffers = self._workspace, self._workspace.snapshot.files.buffers
-        workspace.refresh()
-        for path in buffers.keys() - request.unsaved.keys():
-            workspace.close_buffer(path)
-        for path, text in request.unsaved.items():
-            if path not in buffers or buffers[path].text != text:
-                workspace.set_buffer(path, file_of(path, text, buffers.get(path)))
-        snapshot = workspace.snapshot
+        self._workspace.refresh()
+        self._workspace.set_texts(request.unsaved)
+        snapshot = self._workspace.snapshot
         snapshot.keep_only(set(request.sources or files_under(snapshot, [request.root]).paths))
         return snapshot
 

@@ -23,13 +23,14 @@ from touba_core.base.refs import REF_PATTERN, module_of
 from touba_core.manifest import json_values
 from touba_core.manifest.consistency import instant
 from touba_core.manifest.file_kinds import JsonKind
-from touba_core.manifest.json_values import members_at, string_at, value_at
+from touba_core.manifest.json_values import members_at, value_at
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.project_files import PlanEntry, RunProfile
 from touba_core.manifest.rules_file import RulesFile, WrittenRule
 from touba_core.manifest.validation import MODELS, parsed_as
 from touba_core.project.host_files import RULES_FILE, display_path, path_from
 from touba_core.review import reports, wording
+from touba_core.review.entries import planned_entries
 from touba_core.review.gate.members import MemberRenames
 from touba_core.review.gate.results import Change, as_code, note_on
 from touba_core.review.gate.rules import rule_changes
@@ -132,7 +133,7 @@ def _of_built_programs(versions: Versions) -> Iterator[Change]:
     """Checks the tracked AIR that run plans name. A run uses it instead of the sources that are compared."""
     new = versions.new
     for plan in (path for path, kind in new.host_files.items() if kind == "run_plan"):
-        for ref, name in _planned_entries(members_at(new.json(plan))):
+        for ref, name in planned_entries(new.json(plan)):
             path = path_from(plan.parent, name)
             if not (is_plain(name) and new.exists(path) and versions.differs(path)):
                 continue
@@ -163,13 +164,6 @@ def _is_built(version: Version, path: Path, entry: str) -> bool:
         for one in documents
     )
     return built == compiled
-
-
-def _planned_entries(plan: _Json) -> list[tuple[str, str]]:
-    """The entries of a run plan, each with its AIR file. The default one may be listed twice."""
-    others = plan.get("entries")
-    entries = (plan, *(others if isinstance(others, list) else ()))
-    return [(ref, string_at(one, "air") or "") for one in entries if (ref := string_at(one, "entry_ref"))]
 
 
 class _File:
@@ -233,7 +227,7 @@ def _at(key: str, findings: Iterable[Finding]) -> _Found:
 
 def _run_plan(file: _File) -> _Found:
     old, new, versions = file.old, file.new, file.versions
-    before, after = (dict(_planned_entries(side)) for side in (old, new))
+    before, after = (dict(planned_entries(side)) for side in (old, new))
     if not old and new:
         yield file.gain(f"is a new run plan, which starts {wording.listed(map(named, after))}")
         return
@@ -243,10 +237,10 @@ def _run_plan(file: _File) -> _Found:
         yield file.loss("is gone")
         return
     yield from _at("entry_ref", member_changes("entry", file.subject, before, after, "starts", named))
-    for ref, name in (one for one in _planned_entries(new) if one[0] in before):
+    for ref, name in (one for one in planned_entries(new) if one[0] in before):
         # The file of a module's AIR is named after the module.
         was, now = (module_of(one).replace(".", "/") for one in (versions.old_refs.get(ref, ref), ref))
-        earlier = [one for its, one in _planned_entries(old) if its == ref]
+        earlier = [one for its, one in planned_entries(old) if its == ref]
         if not any(name in (one, one.replace(f"{was}.air.json", f"{now}.air.json")) for one in earlier):
             yield file.gain(f"runs {named(ref)} from a different `air` file", "air")
     extras = [

@@ -243,7 +243,7 @@ class EntryComparison:
             edited == [entry] and any(one.is_gain and one.kind == "trigger" for one in found)
         )
         if not (is_settled or _only_starts(entry, programs, compared)):
-            if any(_is_write(tool, side) for side in (old, new) for tool in tools if tool in side.tools):
+            if any(side.may_write(tool) for side in (old, new) for tool in tools if tool in side.tools):
                 # If only bindings differ, the manifest's own losses say what has become stricter.
                 solved = (one for one in self._writes(entry, sources, both) if one.is_gain or not is_same)
                 found = _merged(found, solved, old, new, entry)
@@ -322,12 +322,6 @@ def _has_route(finding: Finding, analysis: Analysis) -> bool:
 
 def _run_limits(side: Analysis) -> object:
     return side.manifest and side.manifest.run_limits
-
-
-def _is_write(tool: str, side: Analysis) -> bool:
-    """Whether a tool is unbound, an external write or behind an approval."""
-    binding = side.manifest.bindings.get(tool) if side.manifest else None
-    return binding is None or binding.effect_contract.kind != "none" or changes.is_ever_guarded(tool, side)
 
 
 def _merged(
