@@ -11,6 +11,7 @@ from pathlib import Path
 from touba_core.base.printable import visible
 from touba_core.manifest import json_values
 from touba_core.manifest.project_files import SecretRecord, SecretsProfile
+from touba_core.manifest.secret_store import InvalidStoreError, parse_store
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, FailureCode, RunError
 from touba_core.runtime.values import Value, refuse_if_huge
 
@@ -154,11 +155,8 @@ def _invalid(path: Path, problem: str) -> AdmissionError:
 
 def _store(text: str, path: Path) -> Mapping[str, str]:
     try:
-        store = json_values.parse(text)
-    except json_values.NotJsonError as error:
-        line = text.count("\n", 0, error.offset) + 1
-        raise _invalid(path, f"cannot be read at line {line}: {str(error).rstrip('.')}") from None
-    if json_values.string_at(store, "store_version") != "touba-secret-store-local-v1":
-        raise _invalid(path, "is not a `touba-secret-store-local-v1` file")
+        store = parse_store(text)
+    except InvalidStoreError as error:
+        raise _invalid(path, str(error)) from None
     secrets = json_values.members_at(store, "secrets")
     return {name: value for name, value in secrets.items() if isinstance(value, str)}
