@@ -102,6 +102,13 @@ FULL = {
             {"name": "c", "tool": TOOL, "shown": ["a.b"], "not_from_model": ["a"]},
         ],
     },
+    "settings": {
+        "settings_version": "touba-settings-v1",
+        "model": "a:b",
+        "agent_models": {"agent:a.b/C": "a:b:c"},
+        "approval_host": "a.py",
+        "limits": {"max_tool_calls": 0, "max_agent_steps": 1},
+    },
     "fragment": {
         "fragment_schema_version": "touba-binding-fragment-v1",
         "source": "a",

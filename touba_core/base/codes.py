@@ -204,6 +204,8 @@ class HostError(Code):
     RuleRefUnknown = auto()
     RulePathUnknown = auto()
     RuleConditionInvalid = auto()
+    SettingsInvalid = auto()
+    SettingsFileMissing = auto()
 
 
 class HostWarn(Code):
@@ -232,6 +234,8 @@ class HostWarn(Code):
     ResourceBindingMissing = auto()
     ResourceBindingUnknownResource = auto()
     ScenarioValueRefused = auto()
+    SettingsAgentUnknown = auto()
+    SettingsNotUsed = auto()
 
 
 class VerifyError(Code):

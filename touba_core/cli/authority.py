@@ -30,12 +30,11 @@ from touba_core.cli.run.flags import LIMIT_FLAGS, option_of, options_from
 from touba_core.manifest.model import Manifest
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.git import GitError
-from touba_core.project.host_files import host_root
+from touba_core.project.host_files import host_root, project_around
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.review import reports, wording
 from touba_core.review.comparison import Change, Comparison, compare
-from touba_core.review.entries import folder_around
 from touba_core.review.places import SourcePlace
 from touba_core.review.reports import Row, RowBuilder
 from touba_core.review.shared_analysis import AnalysedEntry, analyse_together
@@ -87,7 +86,7 @@ def authority(
             one.opts[0]: limits[one.name] for one in _LIMITS if one.name and limits[one.name] is not None
         }
         options = Options(**options_from(flags, {}))
-        paths = paths or (folder_around(snapshot, real_path(Path())),)
+        paths = paths or (project_around(snapshot, real_path(Path())),)
         files = entries_in(paths)
         _exit_on_errors(snapshot, files, output_format)
         given = _read_manifest(manifest) if manifest else None

@@ -23,8 +23,7 @@ from touba_core.cli.out_files import check_writable, write_file
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.discovery import files_under
 from touba_core.project.disk import MAX_FOLDERS, Unreadable, real_path
-from touba_core.project.host_files import host_root
-from touba_core.project.layout import PROJECT_FILE
+from touba_core.project.host_files import host_root, project_around
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError, InputError
@@ -126,7 +125,7 @@ def test(
         return
     if yes:
         raise click.UsageError("--yes goes with --save-run.")
-    paths = paths or (Path(near_path(_project_of(snapshot, Path.cwd()))),)
+    paths = paths or (Path(near_path(project_around(snapshot, real_path(Path())))),)
     scenarios = _scenarios_to_extend(snapshot, paths, folder) if folder else _scenarios_in(snapshot, paths)
     try:
         if junit:
@@ -147,10 +146,6 @@ def test(
     except OSError as error:
         raise Refusal(f"--junit: {junit} cannot be written: {error.strerror}.") from error
     raise SystemExit(int(not is_generated or any(result.findings for result in results)))
-
-
-def _project_of(snapshot: Snapshot, folder: Path) -> Path:
-    return host_root(snapshot, real_path(folder) / PROJECT_FILE)
 
 
 def _scenarios_in(snapshot: Snapshot, paths: Iterable[Path], *, may_be_none: bool = False) -> list[Path]:
@@ -235,7 +230,9 @@ def _sources_to_cover(snapshot: Snapshot, path: Path) -> list[Path]:
     programs = (_program_of(snapshot, one) for one in _scenarios_in(snapshot, [path], may_be_none=True))
     if named := [program.entry.path for program in programs if program]:
         return named
-    return files_under(snapshot, [_project_of(snapshot, path)]).paths if os.path.isdir(path) else []
+    if not os.path.isdir(path):
+        return []
+    return files_under(snapshot, [project_around(snapshot, real_path(path))]).paths
 
 
 def _generate(

@@ -17,12 +17,11 @@ from touba_core.cli.console import Refusal, has_colour, indented, near_path, wri
 from touba_core.cli.inputs import entries_in, with_snapshot
 from touba_core.project.byte_spans import ByteIndex
 from touba_core.project.disk import is_json, real_path
-from touba_core.project.host_files import RULES_FILE
+from touba_core.project.host_files import RULES_FILE, project_around
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.program import Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 from touba_core.review import witnesses
-from touba_core.review.entries import folder_around
 from touba_core.review.verdicts import FindingResult, RuleResult, Verification
 from touba_core.review.verifying import by_project, verify_project
 from touba_core.review.wording import counted
@@ -86,7 +85,7 @@ def verify(
 def _projects(snapshot: Snapshot, paths: Sequence[Path]) -> dict[Path, list[Path] | None]:
     """Finds the projects to verify, each with the files that were asked for, or None for all."""
     if not paths:
-        root = folder_around(snapshot, real_path(Path()))
+        root = project_around(snapshot, real_path(Path()))
         paths = [root]
         if snapshot.files.exists(root / PROJECT_FILE) and entries_in(paths):
             return {root: None}

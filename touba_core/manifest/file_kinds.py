@@ -17,11 +17,12 @@ JsonKind = Literal[
     "trace",
     "scenario",
     "rules",
+    "settings",
 ]
 
 # People write these, so a rename must update them. A run plan is generated, but nothing else repairs it.
 USER_EDITED: frozenset[JsonKind] = frozenset(
-    {"manifest", "project", "package", "run_plan", "fragment", "resources", "scenario", "rules"}
+    {"manifest", "project", "package", "run_plan", "fragment", "resources", "scenario", "rules", "settings"}
 )
 
 # The kinds whose shape and refs are checked. The module loader checks a package's exports, and a
@@ -38,6 +39,7 @@ _BY_NAME: dict[str, JsonKind] = {
     "touba.package.json": "package",
     "touba.run-plan.json": "run_plan",
     "touba.rules.json": "rules",
+    "touba.settings.json": "settings",
 }
 # A run result holds a trace, and a trace names the version of its AIR, so the order matters.
 _BY_VERSION_KEY: dict[str, JsonKind] = {
@@ -50,6 +52,7 @@ _BY_VERSION_KEY: dict[str, JsonKind] = {
     "resource_bindings_schema_version": "resources",
     "secrets_version": "secrets",
     "rules_version": "rules",
+    "settings_version": "settings",
 }
 # The value is matched too: a browser extension also has a `manifest_version`.
 _VERSION = re.compile(rf'"({"|".join(_BY_VERSION_KEY)})"\s*:\s*"touba-')

@@ -13,7 +13,7 @@ from pydantic_core import core_schema
 
 from touba_core.air import model as air
 from touba_core.air.loader.definitions import Root
-from touba_core.manifest import model, project_files, rules_file
+from touba_core.manifest import model, project_files, rules_file, settings_file
 from touba_core.manifest.model import Closed, portable
 from touba_core.manifest.scaffolding import LANGUAGES, SDKS
 from touba_core.manifest.validation import KEYS_REFUSED_IN_PLANS, MODELS
@@ -53,6 +53,22 @@ _KEYS: dict[type, dict[str, str]] = {
         "shown": "The arguments or fields, such as `payment.iban`, whose values each signer was shown.",
         "not_from_model": "The arguments or fields into which no model's output flows.",
         "max_calls": "The most such calls that one run makes.",
+    },
+    settings_file.SettingsFile: {
+        "settings_version": _VERSION,
+        "provider": "The `.py` or `.mjs` module that decides for agents, relative to this file, "
+        "or `pkg:<package>/<id>`. It goes with no `model`.",
+        "model": "The language model that decides for agents, as `provider:name`. "
+        "It goes with no `provider`.",
+        "agent_models": "The model of each agent that has its own, by `agent:module/Name`. "
+        "The others go to `model` or `provider`.",
+        "approval_host": "The `.py` or `.mjs` module that attests who signed a decision, "
+        "relative to this file, or `pkg:<package>/<id>`.",
+        "limits": "Limits on each run. They cannot raise the budgets of the program or of the manifest.",
+    },
+    settings_file.SettingsLimits: {
+        "max_agent_steps": "The most decisions in one call of an agent. By default, 8.",
+        "max_loop_iterations": "The most iterations of one loop. By default, 100.",
     },
     model.Manifest: {
         "manifest_version": _VERSION,
@@ -261,6 +277,7 @@ _KINDS: dict[str, tuple[type[BaseModel], str]] = {
     "fragment": (MODELS["fragment"], "Touba binding fragment"),
     "resources": (MODELS["resources"], "Touba resource bindings"),
     "rules": (MODELS["rules"], "Touba rules"),
+    "settings": (MODELS["settings"], "Touba settings"),
     "air": (air.Document, "Touba AIR"),
 }
 KINDS = tuple(_KINDS)
@@ -284,6 +301,7 @@ _RULES: dict[type[BaseModel], Json] = {
         ]
     },
     model.PayloadRule: {"minProperties": 1},
+    settings_file.SettingsFile: {"not": {"required": ["provider", "model"]}},
     project_files.Project: {"allOf": [_sdk_rule(language, sdk) for language, sdk in SDKS.items()]},
     project_files.SecretRecord: _when("source", ["dotenv", "touba_store"], {"required": ["path"]}),
     project_files.RunPlan: {"propertyNames": {"not": {"enum": list(KEYS_REFUSED_IN_PLANS)}}},

@@ -18,6 +18,7 @@ from touba_core.manifest.file_kinds import JsonKind
 from touba_core.manifest.json_values import JsonPath, Problem, members_at
 from touba_core.manifest.model import FROM_FILE, Manifest, RuleError
 from touba_core.manifest.rules_file import RulesFile
+from touba_core.manifest.settings_file import SettingsFile
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -29,6 +30,7 @@ MODELS: dict[JsonKind, type[BaseModel]] = {
     "fragment": project_files.Fragment,
     "resources": project_files.ResourceBindings,
     "rules": RulesFile,
+    "settings": SettingsFile,
 }
 # The code for an error that has none of its own.
 GENERAL_CODES: dict[type[BaseModel], HostError] = {
@@ -39,6 +41,7 @@ GENERAL_CODES: dict[type[BaseModel], HostError] = {
     project_files.Fragment: HostError.BindingFragmentInvalid,
     project_files.ResourceBindings: HostError.ResourceBindingInvalid,
     RulesFile: HostError.RulesInvalid,
+    SettingsFile: HostError.SettingsInvalid,
 }
 
 KEYS_REFUSED_IN_PLANS = ("inputs", "payload", "prompt", "secrets")

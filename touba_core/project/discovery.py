@@ -15,6 +15,8 @@ from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.outline import Outline
 
+SETTINGS_FILE = "touba.settings.json"
+
 _HOST_FILE_DEPTH = 3
 # As in `../tests/scenarios`.
 _NEIGHBOURHOOD_DEPTH = 2
@@ -65,7 +67,11 @@ def project_root(snapshot: Snapshot, path: Path) -> Path | None:
         return layout.project_root
     folder = layout.roots[-1]
     if src := nearest_src(folder):
-        return src.parent
+        # A project may be kept in a folder such as `~/src`, and its settings must not be passed over.
+        below = (parent for parent in path.parents if src in parent.parents)
+        return next((one for one in below if snapshot.files.exists(one / SETTINGS_FILE)), src.parent)
+    if path.name == SETTINGS_FILE:
+        return folder
     if is_json(path):
         return _root_of_host_file(snapshot, folder)
     # The module `a.b` in `lib/a/b.tb` is imported from `lib`.
@@ -79,7 +85,7 @@ def project_root(snapshot: Snapshot, path: Path) -> Path | None:
 
 def _has_manifests(snapshot: Snapshot, folder: Path) -> bool:
     return any(
-        name in ("manifests", "touba.rules.json") or name.startswith("touba.manifest.")
+        name in ("manifests", "touba.rules.json", SETTINGS_FILE) or name.startswith("touba.manifest.")
         for name in snapshot.files.disk[folder].names
     )
 

@@ -6,14 +6,16 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from touba_core.project.discovery import project_root
-from touba_core.project.disk import is_json
+from touba_core.project.discovery import SETTINGS_FILE, files_under, project_root
+from touba_core.project.disk import is_json, real_path
 from touba_core.project.layout import PROJECT_FILE, nearest_src
 from touba_core.project.snapshot import Snapshot
 
 PLAN_FILE = "touba.run-plan.json"
 RULES_FILE = "touba.rules.json"
 DEFAULT_PROFILE = "dev"
+
+_ROOT_FILES = (SETTINGS_FILE, RULES_FILE, "touba.manifest.json")
 
 
 def host_root(snapshot: Snapshot, file: Path, *, is_air: bool = False) -> Path:
@@ -31,6 +33,32 @@ def host_root(snapshot: Snapshot, file: Path, *, is_air: bool = False) -> Path:
     if is_air or file.name.endswith(".air.json") or not (file.suffix == ".tb" or is_json(file)):
         return src.parent if (src := nearest_src(folders[0])) else folders[0]
     return project_root(snapshot, file) or folders[0]
+
+
+def project_around(snapshot: Snapshot, folder: Path) -> Path:
+    """Finds the root of the project that a folder, given by its real path, lies in. Or else it is the folder.
+
+    Every command that is given no path starts from here. With no project file, the root is the nearest
+    folder that has one of the project's other files, or sources in `src`. A folder above that merely holds
+    some source is not one.
+    """
+    files, folders = snapshot.files, (folder, *folder.parents)
+    if snapshot.layout(folder / PROJECT_FILE).project_root or ".touba" in folder.parts:
+        return host_root(snapshot, folder / PROJECT_FILE)
+    for candidate in folders:
+        # The `src` of a home folder holds many projects.
+        if candidate != folder and candidate == real_path(Path(os.path.expanduser("~"))):
+            break
+        if any(files.exists(candidate / name) for name in _ROOT_FILES):
+            return candidate
+        if files_under(snapshot, [candidate / "src"]).paths:
+            return candidate
+        if not nearest_src(candidate) and (sources := files.sources_in(candidate)):
+            root = host_root(snapshot, sources[0]) if candidate == folder else folder
+            return root if root in folders else folder
+        if files.exists(candidate / ".git"):
+            break
+    return folder
 
 
 def build_folder(root: Path, profile: str = DEFAULT_PROFILE) -> Path:

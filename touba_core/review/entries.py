@@ -52,14 +52,6 @@ def root_of(snapshot: Snapshot, file: Path) -> Path:
     return host_root(snapshot, file)
 
 
-def folder_around(snapshot: Snapshot, folder: Path) -> Path:
-    """The root of the project that a folder lies in, or else the folder itself."""
-    root = root_of(snapshot, folder / RULES_FILE)
-    # A folder above that merely holds some source is not the project around this one.
-    marks = {PROJECT_FILE, RULES_FILE, MANIFEST_FILE, "src"}
-    return folder if marks.isdisjoint(snapshot.files.disk[root].names) else root
-
-
 def planned_entries(plan: object) -> list[tuple[str, str]]:
     """The entries in a run plan's JSON, each with its AIR file. The default one may be listed twice."""
     others = json_values.value_at(plan, "entries")
