@@ -5,6 +5,7 @@ The cached view shows each path as it was when it was first looked at.
 
 from __future__ import annotations
 
+import codecs
 import errno
 import os
 import re
@@ -319,8 +320,23 @@ class Files:
         return sorted({*on_disk, *buffers} - self.removed)
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """Writes a file atomically: a reader, a crash or a full disk leaves the old content or the new."""
+class FileChangedError(OSError):
+    """A file was not written, because someone else has changed it since it was read."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(errno.EAGAIN, "It has changed since it was read", str(path))
+
+
+def _require_content(path: Path, expected: bytes | None) -> None:
+    if expected is not None and path.read_bytes() != expected:
+        raise FileChangedError(path)
+
+
+def replace_file(path: Path, content: bytes, expected: bytes | None = None) -> None:
+    """Writes a file atomically: a reader, a crash or a full disk leaves the old content or the new.
+
+    With `expected`, it raises `FileChangedError` unless the file still holds exactly that.
+    """
     target = real_path(path)
     if not target.parent.exists():
         target.parent.mkdir(parents=True)
@@ -334,6 +350,8 @@ def replace_file(path: Path, content: bytes) -> None:
         if target.exists():
             _copy_owner(target, temporary)
             shutil.copymode(target, temporary)
+        # As late as possible, since the flush above may take long.
+        _require_content(target, expected)
         os.replace(temporary, target)
 
 
@@ -346,14 +364,25 @@ def _copy_owner(source: Path, target: Path) -> None:
                 os.chown(target, user, group)
 
 
-def rewrite_file(path: Path, content: bytes) -> None:
+def rewrite_file(path: Path, content: bytes, expected: bytes | None = None) -> None:
     """Replaces a file that the user wrote. It refuses a read-only file, and keeps hard links."""
     if not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     if path.stat().st_nlink > 1:
+        _require_content(path, expected)
         _overwrite(path, content)
     else:
-        replace_file(path, content)
+        replace_file(path, content, expected)
+
+
+def rewrite_text(path: Path, old: str, new: str) -> None:
+    """Replaces the text that a snapshot has read from a file, and keeps the byte order mark that it dropped.
+
+    It raises `FileChangedError` if the file no longer holds `old`, and otherwise as `rewrite_file` does.
+    """
+    with open(path, "rb") as file:
+        mark = codecs.BOM_UTF8 if file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8 else b""
+    rewrite_file(path, mark + new.encode(), mark + old.encode())
 
 
 def _overwrite(path: Path, content: bytes) -> None:
