@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.codes import Code, Hint
 from touba_core.base.cooperative import Steps
 from touba_core.base.spans import FileSpan
-from touba_core.ide.host.json_files import host_files, scenario_file
+from touba_core.ide.host.json_files import host_files_under, scenario_file
 from touba_core.manifest.file_kinds import CHECKED
 from touba_core.project.discovery import files_under, project_root
 from touba_core.project.disk import Unreadable, is_json
@@ -25,17 +25,22 @@ _CHECKED_WHEN_CLOSED = CHECKED | {"scenario", "package"}
 
 def diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
     """The diagnostics of one file. A source is checked as the entry of its own program."""
+    if is_json(path):
+        return _capped(json_diagnostics(snapshot, path))
+    program = snapshot.program(path)
+    return _shown(program, program.errors, snapshot.advice(path))
+
+
+def json_diagnostics(snapshot: Snapshot, path: Path) -> list[Report]:
+    """All the diagnostics of a JSON file, for editors and for `touba check`."""
     # The checks of JSON are imported here, so that a source's first diagnostics do not wait for them.
     if scenario := scenario_file(snapshot, path):
         from touba_core.ide.host.scenarios import scenario_diagnostics
 
-        return _capped(in_file_order(scenario_diagnostics(snapshot, scenario)))
-    if is_json(path):
-        from touba_core.ide.host.checks import host_diagnostics
+        return in_file_order(scenario_diagnostics(snapshot, scenario))
+    from touba_core.ide.host.checks import host_diagnostics
 
-        return _capped(in_file_order(host_diagnostics(snapshot, path)))
-    program = snapshot.program(path)
-    return _shown(program, program.errors, snapshot.advice(path))
+    return in_file_order(host_diagnostics(snapshot, path))
 
 
 def preparations(snapshot: Snapshot, path: Path) -> Iterator[Callable[[], object]]:
@@ -118,11 +123,19 @@ def workspace_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
     """The sources under the workspace's roots, and then their projects' JSON files."""
     sources = files_under(snapshot, workspace_roots(snapshot, folders)).paths
     yield from sources
+    for root in project_roots(snapshot, sources):
+        yield from checked_json_files(snapshot, root)
+
+
+def project_roots(snapshot: Snapshot, sources: Iterable[Path]) -> list[Path]:
+    """The roots of the projects that these sources belong to."""
     one_in_each_folder = {source.parent: source for source in sources}.values()
-    for source in {project_root(snapshot, source): source for source in one_in_each_folder}.values():
-        yield from (
-            found.path for found in host_files(snapshot, source) if found.kind in _CHECKED_WHEN_CLOSED
-        )
+    return list(dict.fromkeys(filter(None, (project_root(snapshot, one) for one in one_in_each_folder))))
+
+
+def checked_json_files(snapshot: Snapshot, folder: Path) -> list[Path]:
+    """The JSON files under a project's root, or a folder of it, that are checked without being opened."""
+    return [found.path for found in host_files_under(snapshot, folder) if found.kind in _CHECKED_WHEN_CLOSED]
 
 
 def checking_closed_file(

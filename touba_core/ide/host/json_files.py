@@ -41,8 +41,11 @@ def host_file(snapshot: Snapshot, path: Path) -> HostFile | None:
 def host_files(snapshot: Snapshot, path: Path) -> list[HostFile]:
     """The Touba JSON files in the project of `path`. Nothing under `.touba/state` is ever read."""
     root = project_root(snapshot, path)
-    if root is None:
-        return []
+    return host_files_under(snapshot, root) if root else []
+
+
+def host_files_under(snapshot: Snapshot, root: Path) -> list[HostFile]:
+    """The Touba JSON files under a folder, and those that were built for it if it is a project's root."""
     files, build = snapshot.files, build_folder(root).parent
     built = (
         files.find(build / profile / name) for profile in files.disk[build].names for name in _BUILD_FILES

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import NamedTuple
 
 from touba_core.base.codes import Error, Hint
 from touba_core.base.spans import FileSpan
@@ -141,24 +142,43 @@ def _touches(report: Report, start: int, end: int) -> bool:
     return report.span.start <= end and start <= report.span.end
 
 
+class FixedSource(NamedTuple):
+    file: SourceFile
+    # The title of each fix that was applied.
+    titles: list[str]
+
+
 def fix_all(snapshot: Snapshot, path: Path) -> Action | None:
-    fixed, characters_left = snapshot, _MAX_FIX_ALL_CHARACTERS
-    for _ in range(_MAX_ROUNDS):
-        edits, characters_left = _safe_edits(fixed, path, characters_left)
-        if not edits:
-            break
-        fixed = applied(fixed, Change(edits))
-    edits = [] if fixed is snapshot else list(_difference(path, snapshot.source(path), fixed.source(path)))
+    fixed = with_safe_fixes(snapshot, path)
+    edits = list(_difference(path, snapshot.source(path), fixed.file)) if fixed.titles else []
     return Action("Apply all safe fixes", Change(edits), "source.fixAll") if edits else None
 
 
-def _safe_edits(snapshot: Snapshot, path: Path, characters_left: int) -> tuple[list[Edit], int]:
-    """The edits of the safe fixes that do not overlap, and the budget that is left for the next round."""
+def with_safe_fixes(snapshot: Snapshot, path: Path, *, keeps_unused_imports: bool = False) -> FixedSource:
+    """A source as fix-all leaves it."""
+    titles: list[str] = []
+    characters_left = _MAX_FIX_ALL_CHARACTERS
+    for _ in range(_MAX_ROUNDS):
+        edits, made, characters_left = _safe_edits(snapshot, path, characters_left, keeps_unused_imports)
+        if not edits:
+            break
+        titles += made
+        snapshot = applied(snapshot, Change(edits))
+    return FixedSource(snapshot.source(path), titles)
+
+
+def _safe_edits(
+    snapshot: Snapshot, path: Path, characters_left: int, keeps_unused_imports: bool
+) -> tuple[list[Edit], list[str], int]:
+    """The edits and titles of the safe fixes that do not overlap, and the budget for the next round."""
     reports = in_file_order([*snapshot.program(path).errors, *snapshot.advice(path)])
     problems = [problem_of(snapshot, report) for report in reports if report.span.path == path]
-    edits = []
-    if unused := [one for one in problems if one.report.code is Hint.UnusedImport and not is_commented(one)]:
-        edits = _non_adjacent(harmless_removals(unused[0], list(map(removal_of, unused)), _non_adjacent))
+    edits, titles = [], []
+    unused = [one for one in problems if one.report.code is Hint.UnusedImport and not is_commented(one)]
+    if unused and not keeps_unused_imports:
+        by_edit = {removal_of(one): one for one in unused}
+        edits = _non_adjacent(harmless_removals(unused[0], list(by_edit), _non_adjacent))
+        titles = [imports.removal_title(by_edit[edit]) for edit in edits]
     taken = _offsets(edits)
     for problem in problems:
         if problem.report.code is Hint.UnusedImport or characters_left < 0:
@@ -171,7 +191,8 @@ def _safe_edits(snapshot: Snapshot, path: Path, characters_left: int) -> tuple[l
         if fix and taken.isdisjoint(offsets := _offsets(fix.edits)):
             taken |= offsets
             edits += fix.edits
-    return joined(edits), characters_left
+            titles.append(fix.title)
+    return joined(edits), titles, characters_left
 
 
 def _offsets(edits: Iterable[Edit]) -> set[int]:

@@ -190,6 +190,13 @@ class Harm(Enum):
     BREAKS_LINK = auto()
 
 
+def removal_title(p: SourceProblem) -> str:
+    """The title of the fix that removes an unused or repeated import."""
+    assert isinstance(p.item.node, tree.Import)
+    kind = "unused" if p.report.code is Hint.UnusedImport else "repeated"
+    return f"Remove the {kind} import of `{p.text(_name_at(p, p.item.node))}`"
+
+
 def remove_import(p: SourceProblem) -> Iterator[Fix]:
     line, code = p.item.node, p.report.code
     if code not in (Hint.UnusedImport, Error.DuplicateImport) or not isinstance(line, tree.Import):
@@ -198,7 +205,7 @@ def remove_import(p: SourceProblem) -> Iterator[Fix]:
     harm = _harm_of(p, [edit])
     if harm is Harm.BREAKS_LINK:
         return
-    title = f"Remove the {'unused' if code is Hint.UnusedImport else 'repeated'} import of `{name}`"
+    title = removal_title(p)
     if harm:
         yield Fix(f"{title}, and the run limits that it brings", [edit], widens_authority=True)
     else:
