@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from touba_core.runtime.outcome import RunEnding, Write, wait_from_json
+from touba_core.runtime.state import exchanges
+from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.values import Object, Value, compact
 
 VERSION = 2
@@ -23,8 +25,11 @@ VERSION = 2
 Place = tuple[str, int]
 
 _MESSAGES = "CREATE TABLE messages (position INTEGER PRIMARY KEY, json TEXT NOT NULL);"
-# Version 2 has the messages, and more keys in its facts and records. Version 1 is read as it is, and is
-# changed only by a commit, so that an earlier release can still open a journal that was just looked at.
+# Each row has the events of one commit.
+_EVENTS = "CREATE TABLE IF NOT EXISTS events (position INTEGER PRIMARY KEY, json TEXT NOT NULL)"
+# Version 2 has the messages, the events, the tables of `exchanges`, and more keys in its facts and records.
+# Version 1 is read as it is, and is changed only by a commit, so that an earlier release can still open a
+# journal that was just looked at.
 _FROM_VERSION_1 = f"BEGIN; {_MESSAGES} PRAGMA user_version = {VERSION};"
 _TABLES = f"""
     BEGIN;
@@ -116,9 +121,12 @@ class Journal:
         self.records: dict[Place, Object] = {}
         # The texts of `show`, for whoever picks the run up later.
         self.messages: list[str] = []
+        # The trace events that the next commit adds. Only `trace_events` reads them back.
+        self.staged_events: list[Object] = []
         self._moved: dict[str, int] = {}
         self._staged: dict[Place, Object] = {}
         self._discarded: list[Place] = []
+        self._staged_exchanges: list[Exchange] = []
         self._stored_messages = 0
         self._stored_version = VERSION
         self._database: sqlite3.Connection | None = None
@@ -159,6 +167,9 @@ class Journal:
     def stage(self, branch: str, tick: int, record: Object) -> None:
         self.records[branch, tick] = self._staged[branch, tick] = record
 
+    def stage_exchange(self, exchange: Exchange) -> None:
+        self._staged_exchanges.append(exchange)
+
     def rewind(self, branch: str, tick: int) -> None:
         """Forgets what a branch did after a tick."""
         for later in range(tick + 1, self.frontier[branch] + 1):
@@ -196,9 +207,14 @@ class Journal:
                 database.executemany(
                     f"{replace} messages VALUES (?, ?)", enumerate(texts, self._stored_messages)
                 )
+                if self.staged_events:
+                    database.execute(_EVENTS)
+                    database.execute("INSERT INTO events (json) VALUES (?)", [json.dumps(self.staged_events)])
+                exchanges.store(database, self._staged_exchanges)
             undoing.pop_all()
         self._database, self._moved, self._staged, self._discarded = database, {}, {}, []
         self._stored_messages, self._stored_version = len(self.messages), VERSION
+        self.staged_events, self._staged_exchanges = [], []
 
     def close(self) -> None:
         if self._database:
@@ -232,6 +248,26 @@ def summary(path: Path) -> tuple[Header, Progress]:
         finally:
             database.close()
         return Header(**facts["header"]), Progress.from_json(facts["progress"])
+
+
+def trace_events(path: Path) -> list[Object]:
+    """Reads the trace events of all a run's segments. It needs no lock. Version 1 kept none."""
+    with _as_journal_error(), closing(_connected(path)) as database:
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'events'").fetchone():
+            return []
+        rows = database.execute("SELECT json FROM events ORDER BY position")
+        return [event for (text,) in rows for event in json.loads(text)]
+
+
+def read_exchanges(path: Path, *, with_prompts: bool | range = True) -> list[Exchange]:
+    """Reads a run's exchanges with models, oldest first. It needs no lock.
+
+    The prompts are most of their size, so they can be left empty, for all or outside a range of indices.
+    """
+    with _as_journal_error(), closing(_connected(path)) as database:
+        database.execute("BEGIN")
+        _check_version(database)
+        return exchanges.load(database, with_prompts)
 
 
 def remove(path: Path) -> None:
@@ -269,8 +305,12 @@ def _version(database: sqlite3.Connection) -> int:
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _facts(database: sqlite3.Connection, *names: str) -> Object:
+def _check_version(database: sqlite3.Connection) -> None:
     if not 1 <= (version := _version(database)) <= VERSION:
         raise JournalError("a later release wrote it" if version > VERSION else "its run never began")
+
+
+def _facts(database: sqlite3.Connection, *names: str) -> Object:
+    _check_version(database)
     query = f"SELECT name, json FROM facts WHERE name IN ({', '.join('?' * len(names))})"
     return {name: json.loads(text) for name, text in database.execute(query, names)}
