@@ -206,6 +206,7 @@ class HostError(Code):
     RuleConditionInvalid = auto()
     SettingsInvalid = auto()
     SettingsFileMissing = auto()
+    SettingsAgentUnknown = auto()
 
 
 class HostWarn(Code):
@@ -234,7 +235,6 @@ class HostWarn(Code):
     ResourceBindingMissing = auto()
     ResourceBindingUnknownResource = auto()
     ScenarioValueRefused = auto()
-    SettingsAgentUnknown = auto()
     SettingsNotUsed = auto()
 
 

@@ -69,6 +69,11 @@ _KEYS: dict[type, dict[str, str]] = {
     settings_file.SettingsLimits: {
         "max_agent_steps": "The most decisions in one call of an agent. By default, 8.",
         "max_loop_iterations": "The most iterations of one loop. By default, 100.",
+        "provider_timeout_ms": "How long a model or provider may take for one attempt. By default, 120000.",
+        "max_branches": "The most `parallel` branches that exist at once. By default, 1024.",
+        "max_concurrency": "The most branches of one `parallel` that run at once. By default, 1024.",
+        "max_items": "The most items of one `parallel`. By default, 1024.",
+        "max_external_calls": "The most calls of tools and models in progress at once. By default, 16.",
     },
     model.Manifest: {
         "manifest_version": _VERSION,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -27,10 +27,22 @@ ModelName = Annotated[
 
 
 class SettingsLimits(RunLimits):
-    """The budgets of a run, which are unlimited if absent, and the two limits that have a default."""
+    """The budgets of a run, which are unlimited if absent, and the limits that have a default."""
 
     max_agent_steps: Positive | None = None
     max_loop_iterations: Positive | None = None
+    provider_timeout_ms: Positive | None = None
+    max_branches: Positive | None = None
+    max_concurrency: Positive | None = None
+    max_items: Positive | None = None
+    max_external_calls: Positive | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The limits that are set, by the keys of a run's `Options`, in which `limits` has the budgets."""
+        given = self.model_dump(exclude_none=True)
+        budgets = {key: given.pop(key) for key in RunLimits.model_fields if key in given}
+        return given | {"limits": budgets}
 
 
 class SettingsFile(Closed):

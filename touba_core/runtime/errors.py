@@ -184,6 +184,8 @@ class Admission(Code):
 
     ArgumentsInvalid = auto()
     RunPlanInvalid = auto()
+    RunPlanEntryUnknown = auto()
+    SettingsInvalid = auto()
     AirUnreadable = auto()
     AirInvalid = auto()
     EntryNotFound = auto()
