@@ -101,13 +101,14 @@ def test_an_example_gives_exactly_what_it_marks(entry, tmp_path):
 
 
 def test_the_pages_on_json_files_list_just_their_codes():
-    manifests, scenarios, rules = (
-        (DOCS / name).read_text(encoding="utf-8")
-        for name in ("manifests.md", "scenarios.md", "verification.md")
+    pages = "".join(path.read_text(encoding="utf-8") for path in DOCS.glob("*.md"))
+    errors, warnings = (
+        "".join(re.findall(rf"(?m)^\| ([`\w, ]+) \| {severity} \|", pages))
+        for severity in ("error", "warning")
     )
-    errors, warnings, hints = re.findall(r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", manifests)
-    errors += "".join(re.findall(r"(?m)^\| (`\w+`) \| error \|", scenarios + rules))
-    warnings += "".join(re.findall(r"(?m)^\| (`\w+`) \| warning \|", scenarios))
+    (hints,) = re.findall(
+        r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", (DOCS / "manifests.md").read_text("utf-8")
+    )
     assert set(re.findall(r"`([A-Z]\w+)`", errors)) == set(HostError)
     assert set(re.findall(r"`([A-Z]\w+)`", warnings)) == set(HostWarn)
     assert set(re.findall(r"`([A-Z]\w+)`", hints)) <= set(Hint)

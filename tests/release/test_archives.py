@@ -19,16 +19,17 @@ def committed(published, *folders):
     return set(run("git", "ls-files", "-z", *folders, cwd=published).split("\0")) - {""}
 
 
-def test_the_wheel_holds_the_two_packages_whole_and_nothing_else(built, published):
+def test_the_wheel_holds_the_two_packages_whole_and_the_docs_and_nothing_else(built, published):
     with ZipFile(built / WHEEL) as wheel:
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}
-    assert names == committed(published, "touba_core", "touba_lsp")
+    docs = {f"touba_core/{name}" for name in committed(published, "docs/*.md")}
+    assert names == committed(published, "touba_core", "touba_lsp") | docs
 
 
 def test_the_source_archive_holds_what_the_build_reads_and_nothing_that_git_ignores(built, published):
     with tarfile.open(built / f"touba_lsp-{__version__}.tar.gz") as archive:
         names = {"/".join(PurePosixPath(name).parts[1:]) for name in archive.getnames()}
-    folders = ("touba_core", "touba_lsp", "scripts", "vscode-extension", "grammars", "examples")
+    folders = ("touba_core", "touba_lsp", "scripts", "vscode-extension", "grammars", "examples", "docs")
     assert committed(published, *folders, "LICENSE", "README.md", "pyproject.toml") - names == set()
     assert names - committed(published) == {"PKG-INFO"}
 

@@ -26,5 +26,17 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
     return min(longer, key=len, default=None)
 
 
+def closest(name: str, candidates: Iterable[str], count: int = 8) -> list[str]:
+    """The candidates that resemble `name` or contain it, the most alike first. Case is ignored."""
+    from rapidfuzz import fuzz
+
+    wanted = name.lower()[:_MAX_NAME_LENGTH]
+    scores = {other: fuzz.ratio(wanted, other.lower()) for other in candidates}
+    alike = (
+        other for other in scores if scores[other] >= 70 or (len(wanted) > 2 and wanted in other.lower())
+    )
+    return sorted(alike, key=lambda other: -scores[other])[:count]
+
+
 def did_you_mean(suggestion: str | None) -> str | None:
     return None if suggestion is None else f"Did you mean `{suggestion}`?"

@@ -29,6 +29,7 @@ _COMMANDS = {
     "manifest": "scaffold:manifest",
     "handler": "scaffold:handler",
     "schema": "schema:schema",
+    "explain": "explain:explain",
 }
 
 
