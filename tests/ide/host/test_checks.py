@@ -21,8 +21,8 @@ from tests.programs import valid_programs
 from tests.support import ROOT, project
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.diagnostics import diagnostics
-from touba_core.ide.host.context import needs_in
 from touba_core.manifest.requirements import needs_of
+from touba_core.runner.needs import needs_in
 
 BINDING = ("bindings", CHARGE)
 ACTIVATION = ("triggers", HOOK)

@@ -13,7 +13,7 @@ from touba_core.base.refs import Ref, name_of
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Action, Change, Edit
 from touba_core.ide.host.checks import problems, read, report_of
-from touba_core.ide.host.context import HostContext, NearbySources, needs_in, project_file
+from touba_core.ide.host.context import HostContext, NearbySources, project_file
 from touba_core.ide.host.json_files import host_file, own_files
 from touba_core.manifest import json_edits, json_values, scaffolding
 from touba_core.manifest.file_kinds import CHECKED, MANIFEST_FILE
@@ -25,6 +25,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.json_files import HostFile, span_of
+from touba_core.runner.needs import needs_in
 from touba_core.syntax import tree
 
 # Every missing binding is marked on the one key `bindings`, and a menu of hundreds helps nobody.
