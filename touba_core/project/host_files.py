@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from touba_core.project.discovery import SETTINGS_FILE, files_under, project_root
-from touba_core.project.disk import is_json, real_path
+from touba_core.project.disk import is_json, is_searched, real_path
 from touba_core.project.layout import PROJECT_FILE, nearest_src
 from touba_core.project.snapshot import Snapshot
 
@@ -70,6 +70,17 @@ def find_host_file(
 ) -> Path | None:
     """Finds a host file by its name: the one that was built for the profile, or else the one at the root."""
     return next(filter(exists, [build_folder(root, profile) / name, root / name]), None)
+
+
+def may_create(snapshot: Snapshot, root: Path, path: Path) -> bool:
+    """Whether a fix may create this file. The path comes from JSON, so it or a link may lead anywhere."""
+    disk = snapshot.files.disk
+    real = disk[path].real
+    return (
+        real.is_relative_to(root)
+        and all(map(is_searched, real.relative_to(root).parts))
+        and not any(disk[folder].is_file for folder in real.parents)
+    )
 
 
 def path_from(folder: Path, written: str) -> Path:

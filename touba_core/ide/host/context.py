@@ -20,7 +20,7 @@ from touba_core.ide.host.json_files import host_file, host_files, own_files, sou
 from touba_core.manifest.file_kinds import MANIFEST_FILE, profile_file
 from touba_core.manifest.requirements import Needs
 from touba_core.project.discovery import project_root
-from touba_core.project.disk import Disk, is_json, is_searched
+from touba_core.project.disk import Disk, is_json
 from touba_core.project.host_files import DEFAULT_PROFILE, build_folder, display_path
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.module import Item, Module
@@ -141,16 +141,6 @@ class HostContext:
     @cached_property
     def _absent_modules(self) -> set[str]:
         return {name for program in self.programs for name in program.load.absences}
-
-    def may_write(self, path: Path) -> bool:
-        """Whether a fix may create this file. The path comes from JSON, so it or a link may lead anywhere."""
-        disk = self.snapshot.files.disk
-        real = disk[path].real
-        return (
-            real.is_relative_to(self.root)
-            and all(map(is_searched, real.relative_to(self.root).parts))
-            and not any(disk[folder].is_file for folder in real.parents)
-        )
 
     @property
     def handler_folders(self) -> list[Path]:

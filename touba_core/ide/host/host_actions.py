@@ -22,6 +22,7 @@ from touba_core.manifest.json_values import JsonPath, Problem
 from touba_core.manifest.scaffolding import LANGUAGES, Language, Launcher, draft_manifest, draft_project
 from touba_core.project.discovery import project_root, project_using
 from touba_core.project.disk import is_json
+from touba_core.project.host_files import may_create
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.json_files import HostFile, span_of
@@ -155,10 +156,14 @@ def fixes_for(context: HostContext, problem: Problem) -> Iterator[Action]:
                 text = json_edits.with_key_renamed(file.text, path, wanted)
                 yield Action(f"Change to `{wanted}`", _change_to(file, text), widens_authority=True)
             yield Action("Remove this entry", _change_to(file, json_edits.without(file.text, path)))
-        case HostWarn.HandlerStubMissing, Path() as place if context.may_write(place):
+        case HostWarn.HandlerStubMissing, Path() as place if may_create(
+            context.snapshot, context.root, place
+        ):
             if stub := handler_text(context, problem.ref or "", place):
                 yield Action(f"Write a handler stub for `{name}`", Change(created={place: stub}))
-        case HostWarn.SecretNotResolved, (Path() as profile, str(handle)) if context.may_write(profile):
+        case HostWarn.SecretNotResolved, (Path() as profile, str(handle)) if may_create(
+            context.snapshot, context.root, profile
+        ):
             if change := _secret_entry(context, profile, handle):
                 title = f"Read `{handle}` from the environment, in `{profile.name}`"
                 yield Action(title, change, widens_authority=True)
