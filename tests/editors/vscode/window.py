@@ -71,6 +71,9 @@ class Window:
 
     def open_workspace(self, path):
         self.page.goto(f"{self.page.url.partition('?')[0]}?workspace={quote(str(path))}")
+        # At its first opening a workspace often stays without its folders. Later ones take them from a cache.
+        self.until(lambda: self.page.evaluate(_HAS_ALL_ITS_PARTS))
+        self.page.reload()
         self._wait_for_workbench()
 
     def reload(self):
