@@ -128,6 +128,20 @@ class WaitRef(NamedTuple):
         return cls(ref, branch, tick) if branch else cls(text)
 
 
+class WaitId(NamedTuple):
+    """The parts of a wait's id. The branch and the tick are its place in the journal."""
+
+    ref: str
+    branch: str
+    tick: int
+
+    @classmethod
+    def parse(cls, text: str) -> WaitId | None:
+        """Splits a wait's id. It returns None for a plain ref, which names no one occurrence."""
+        found = re.fullmatch(r"(?P<ref>.*?)(?::parallel:(?P<branch>.*):|#)(?P<tick>[0-9]{1,18})", text)
+        return cls(found["ref"], found["branch"] or "", int(found["tick"])) if found else None
+
+
 def approval_ref(*place: str) -> str:
     """The ref of an approval: from a graph and a node, a tool, or an agent and its step."""
     return ":".join(("approval", *place))

@@ -19,7 +19,6 @@ from touba_core.runtime.state.store import JournalSummary as JournalSummary
 from touba_core.runtime.state.store import Store as Store
 
 _SUFFIX = ".runs"
-_PROJECT = "--project, or `project=` in Python"
 _MAX_DEPTH, _MAX_FOLDERS = 4, 2000
 
 
@@ -56,14 +55,23 @@ def nearest_stores(project: Path | None = None, store_file: Path | None = None) 
     return next(filter(None, stores_in_reach(project, store_file)), [])
 
 
-def store_holding(run_id: str, groups: Iterable[list[Store]], last_resort: Sequence[Store] = ()) -> Store:
-    """Finds the nearest store that has a run. Raises `AdmissionError` unless there is exactly one."""
+def store_holding(
+    run_id: str,
+    groups: Iterable[list[Store]],
+    last_resort: Sequence[Store] = (),
+    *,
+    project_option: str = "`project=`",
+) -> Store:
+    """Finds the nearest store that has a run. Raises `AdmissionError` unless there is exactly one.
+
+    `project_option` is how the caller's user names a project.
+    """
     was_pruned = False
     for stores in chain(groups, [last_resort]):
         holders = [store for store in stores if os.path.exists(store.journal_path(run_id))]
         if len(holders) > 1:
             roots = listing(display_path(store.project_root, Path.cwd()) for store in holders)
-            message = f"{roots} each have a run `{run_id}`. Choose one with {_PROJECT}."
+            message = f"{roots} each have a run `{run_id}`. Choose one with {project_option}."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         if holders:
             return holders[0]
@@ -71,9 +79,7 @@ def store_holding(run_id: str, groups: Iterable[list[Store]], last_resort: Seque
     if was_pruned:
         message = f"The run `{run_id}` has ended. It made a write, and its journal has been pruned."
         raise AdmissionError(Admission.RunNotRetryable, "checkpoint", message)
-    message = (
-        f"No run `{run_id}` was found. The `runs` command lists them. Name another project with {_PROJECT}."
-    )
+    message = f"No run `{run_id}` was found. `runs` lists them. Name another project with {project_option}."
     raise AdmissionError(Admission.HumanApprovalCheckpointIntegrityMismatch, "checkpoint", message)
 
 

@@ -15,9 +15,9 @@ from touba_core.runtime.errors import Cancelled, RunError
 from touba_core.runtime.evaluator import Evaluator
 from touba_core.runtime.program import CallableDefinition, IndexedGraph
 from touba_core.runtime.run import Run
+from touba_core.runtime.trace import FLOW_EVENTS
 from touba_core.runtime.values import Object, Value, without_none
 
-_FLOW_EVENTS = ("binding_created", "branch_evaluated", "loop_evaluated", "scope_entered", "scope_exited")
 # The budget that a call counts against, by the kind of callee.
 _BUDGET_OF_CALL = {"tool": "max_tool_calls", "agent": "max_agent_invocations"}
 
@@ -207,7 +207,7 @@ class Frame:
             return False
         is_function = isinstance(self.definition, air.Function)
         is_brief = is_function and self.run.options.pure_function_detail == "calls"
-        if is_brief and kind in _FLOW_EVENTS and (self.caller or not kind.startswith("scope")):
+        if is_brief and kind in FLOW_EVENTS and (self.caller or not kind.startswith("scope")):
             return False
         return self.run.trace.has_room_for_detail()
 

@@ -33,6 +33,8 @@ class Options(BaseModel):
     require_resource_bindings: bool = False
     # Where a handler with no `cwd` starts.
     folder: Path | None = None
+    # The project whose files and settings the run was given, unless it loads only what was named.
+    project: Path | None = None
     # Gets a copy of each external write's entry.
     effect_journal: Path | None = None
     # By default, `.touba/triggers.sqlite` in the project.
@@ -47,6 +49,10 @@ class Options(BaseModel):
     model: str | None = None
     # The host and port that the model had. The runtime sets it, so that a resume goes to the same server.
     model_server: str | None = None
+    # The models of the agents that have their own, by the agent's ref. Others go to `provider` or `model`.
+    agent_models: dict[str, str] = Field(default_factory=dict)
+    # The same as `model_server` for each of those, by the model's name.
+    agent_model_servers: dict[str, str] = Field(default_factory=dict)
     provider_timeout_ms: Positive = 120_000
     # None leaves it to the kind of provider.
     provider_retries: Count | None = None
@@ -74,6 +80,11 @@ class Options(BaseModel):
         fields = {name: getattr(changes, name) for name in changes.model_fields_set}
         if "limits" in fields:
             fields["limits"] = self.limits.model_copy(update=changes.limits.model_dump(exclude_none=True))
+        # A provider or a model that is named anew decides for every agent, unless their own are named too.
+        if "provider" in fields or "model" in fields:
+            fields.setdefault("agent_models", {})
+        if "agent_models" in fields:
+            fields.setdefault("agent_model_servers", {})
         return self.model_copy(update=fields)
 
     @property
@@ -124,6 +135,8 @@ class Controls:
     agent_decisions: Mapping[str, Any] = field(default_factory=dict)
     # By the id or the ref of a wait of any kind.
     answers: Mapping[str, Any] = field(default_factory=dict)
+    # By the number of an approval that is open.
+    numbered_decisions: Mapping[int, Any] = field(default_factory=dict)
     # Python functions that replace handler processes, by the tool's name or ref.
     tool_functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     # A Python function that replaces the `provider` or `model` of the options.

@@ -84,6 +84,8 @@ class WaitOf(NamedTuple, Generic[Kind, Context]):
     air_ref: Object | None
     # From this instant, an approval needs no answer.
     deadline: str | None = None
+    # Only an approval has one. Like the id it names this one occurrence, and it is short enough to type.
+    number: int | None = None
 
 
 ApprovalWait = WaitOf[Literal["approval"], ApprovalContext]

@@ -32,8 +32,14 @@ class Host:
     provider: DecisionProvider | None = None
     approvals: ApprovalHost | None = None
     model_server: str | None = None
+    # The providers of the agents that have their own model, by the agent's ref, and those models' servers.
+    agent_providers: dict[str, DecisionProvider] = field(default_factory=dict)
+    agent_model_servers: dict[str, str] = field(default_factory=dict)
     # By the tool's ref. A tool that has none runs as the process that its binding names.
     executors: dict[str, ToolExecutor] = field(default_factory=dict)
+
+    def provider_for(self, agent_ref: str) -> DecisionProvider | None:
+        return self.agent_providers.get(agent_ref, self.provider)
 
 
 class Run:
@@ -65,6 +71,7 @@ class Run:
         # The trigger's timeout, if a trigger started the run.
         self.timeout_ms: int | None = None
         self.cancel_event_id: str | None = None
+        self._committed_events = 0
 
     def _limits(self) -> dict[str, EffectiveLimit]:
         manifest = self.host.manifest
@@ -80,12 +87,17 @@ class Run:
     def unique_id(self, *place: object) -> str:
         return str(uuid.uuid5(uuid.UUID(self.journal.header.seed), repr(place)))
 
-    def commit(self, *, is_write: bool = False, is_needed: bool = False, events_to_come: int = 0) -> None:
-        progress = self.progress
-        progress.next_event_index = self.trace.next_index + events_to_come
+    def commit(
+        self, *, is_write: bool = False, is_needed: bool = False, closing: Object | None = None
+    ) -> None:
+        """Commits the journal. `closing` is the segment's last event, which is emitted once it is stored."""
+        progress, to_come = self.progress, [closing] if closing else []
+        progress.next_event_index = self.trace.next_index + len(to_come)
+        self.journal.staged_events = [*self.trace.to_store(self._committed_events), *to_come]
         progress.elapsed_ms = self.clock.total_ms
         progress.limits = {kind: limit.value for kind, limit in self.limits.items()}
         self.journal_lock.commit(is_write=is_write, is_needed=is_needed)
+        self._committed_events = len(self.trace.events)
 
     def notice_cancellation(self, span: Callable[[], Object] = dict) -> None:
         """Raises if the run is cancelled. `span` places the events of a timeout that is noticed here."""

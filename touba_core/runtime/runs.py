@@ -16,6 +16,7 @@ from touba_core.runtime import admission
 from touba_core.runtime import retry as retrying
 from touba_core.runtime.cancellation import HOST
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, RunError
+from touba_core.runtime.human.numbers import number_old_approvals
 from touba_core.runtime.options import Controls, Options, saved_options
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, new_run_id, run_result
 from touba_core.runtime.program import LoadedProgram
@@ -219,6 +220,7 @@ def _taken_over(
     lock = JournalLock.taken_over(store, run_id)
     try:
         program = admission.load_program(lock.journal.air)
+        number_old_approvals(lock.journal)
         check(lock.journal, program)
         saved = saved_options(run_id, lock.journal.progress.options)
         changes = changes or Options()
@@ -357,6 +359,8 @@ async def _segment(
         if prepare:
             prepare(host)
         options = options.updated(Options(model_server=host.model_server or options.model_server))
+        if host.agent_model_servers:
+            options = options.updated(Options(agent_model_servers=host.agent_model_servers))
         journal.progress.options = options.model_dump(mode="json", exclude_defaults=True)
         journal.progress.agent_decisions |= controls.agent_decisions
         if not lock.is_resumed:

@@ -24,7 +24,7 @@ from touba_core.runtime.outcome import Failure, Outcome, RunEnding, Wait, Write,
 from touba_core.runtime.run import Run
 from touba_core.runtime.tools.effects import copy_to_effect_journal
 from touba_core.runtime.trace import now
-from touba_core.runtime.values import Value, compact, without_none
+from touba_core.runtime.values import Object, Value, compact, without_none
 
 # Whoever lists the runs reads each one's ending, so a large result stays out of it.
 _MAX_STORED_RESULT = 65_536
@@ -81,22 +81,25 @@ def _announce_limits(run: Run) -> None:
 
 def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outcome:
     waits = sorted(run.answers.open, key=_in_list_order) if isinstance(ending, Paused) else []
+    closing: Object | None = None
     if isinstance(ending, Paused):
+        closing = _closing_event(run, "stopped", pending_reason(waits))
         run.progress.status, run.progress.waits = "waiting", [wait._asdict() for wait in waits]
         try:
-            run.commit(is_needed=True, events_to_come=1)
+            run.commit(is_needed=True, closing=closing)
         except RunError as error:
-            ending, waits = error, []
+            ending, waits, closing = error, [], None
     status, reason = _announce_ending(run, ending, waits)
+    closing = closing or _closing_event(run, status, reason)
     failure = Failure(ending.code, ending.message, ending.air_ref) if isinstance(ending, RunError) else None
     is_undone = isinstance(ending, RunError) and _can_be_tried_again(run, root, ending)
     is_resumable = is_undone or isinstance(ending, Paused)
     can_retry = run.journal.is_on_disk and _can_retry(run, ending)
     if not is_resumable and run.journal.is_on_disk:
         is_kept = ending is None and len(compact(value)) <= _MAX_STORED_RESULT
-        _finish(run, RunEnding(status, reason, failure, can_retry, now(), (value,) if is_kept else None))
-    omitted = without_none(events_omitted=run.trace.omitted or None)
-    run.trace.emit("run_completed", {"status": status, "reason": reason, **omitted})
+        kept = (value,) if is_kept else None
+        _finish(run, RunEnding(status, reason, failure, can_retry, now(), kept), closing)
+    run.trace.append(closing)
     module, entry_ref = run.program.document.module.id, run.journal.header.entry_ref
     trace = run.trace.document(
         run.program.digest, module, run.host.secrets.redacted(entry_ref), run.options.pure_function_detail
@@ -117,6 +120,11 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
     )
 
 
+def _closing_event(run: Run, status: str, reason: str) -> Object:
+    omitted = without_none(events_omitted=run.trace.omitted or None)
+    return run.trace.next_event("run_completed", {"status": status, "reason": reason, **omitted})
+
+
 def _can_retry(run: Run, ending: Ending | None) -> bool:
     if isinstance(ending, RunError):
         return retry.can_retry(run.journal, ending.code)
@@ -127,11 +135,11 @@ def _can_retry(run: Run, ending: Ending | None) -> bool:
     return bool(run.journal.header.event or run.journal.writes())
 
 
-def _finish(run: Run, ending: RunEnding) -> None:
+def _finish(run: Run, ending: RunEnding, closing: Object) -> None:
     run.progress.status, run.progress.waits, run.progress.ending = "finished", [], ending
     # If even this cannot be written, a resume finds its way here again from the journal.
     with suppress(RunError):
-        run.commit(events_to_come=1)
+        run.commit(closing=closing)
         for record in run.journal.records.values():
             if (entry := (record.get("begun") or {}).get("effect", {})).get("is_stated"):
                 copy_to_effect_journal(run.options, Write.from_json(entry))

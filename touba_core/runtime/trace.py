@@ -7,10 +7,14 @@ import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from touba_core.base.refs import ref_kind
 from touba_core.runtime.values import Object, compact, without_none
 
 # Past this many, the events of plain computation are left out. An endless loop would fill the memory.
 MAX_EVENTS = 100_000
+# A journal is kept for good, so past this many in a segment it leaves them out much sooner.
+MAX_STORED_DETAIL = 10_000
+FLOW_EVENTS = ("binding_created", "branch_evaluated", "loop_evaluated", "scope_entered", "scope_exited")
 
 
 def instant(moment: datetime) -> str:
@@ -40,6 +44,14 @@ def refusal_trace(run_id: str, code: str, stage: str) -> Object:
         "payload": {"code": code, "stage": stage},
     }
     return _document({"run_id": run_id, "admission": "refused", **unknown}, [event])
+
+
+def _is_detail(event: Object) -> bool:
+    """Whether an event is of plain computation, which a loop can repeat without end."""
+    kind, payload = event["kind"], event["payload"]
+    if kind in ("call_started", "call_completed"):
+        return ref_kind(payload["target_ref"]) == "function"
+    return kind in FLOW_EVENTS or (kind == "budget_consumed" and payload["budget_kind"] == "max_steps")
 
 
 class Trace:
@@ -85,9 +97,13 @@ class Trace:
         self, kind: str, payload: Object, air_ref: Object | None = None, message: str | None = None
     ) -> str:
         """Appends an event, and returns its id."""
-        event_id = f"event:{self._prefix}:{self.next_index + 1}"
-        event = without_none(
-            event_id=event_id,
+        return self.append(self.next_event(kind, payload, air_ref, message))
+
+    def next_event(
+        self, kind: str, payload: Object, air_ref: Object | None = None, message: str | None = None
+    ) -> Object:
+        return without_none(
+            event_id=f"event:{self._prefix}:{self.next_index + 1}",
             run_id=self._run_id,
             sequence_index=self.next_index,
             observed_at=now(),
@@ -96,12 +112,20 @@ class Trace:
             payload=payload,
             message=message,
         )
+
+    def append(self, event: Object) -> str:
         self.events.append(event)
-        if kind == "failure_detected":
-            self.failure_codes.add(payload["runtime_error_code"])
+        if event["kind"] == "failure_detected":
+            self.failure_codes.add(event["payload"]["runtime_error_code"])
         if self._on_event:
             self._on_event(event)
+        event_id: str = event["event_id"]
         return event_id
+
+    def to_store(self, start: int) -> list[Object]:
+        """This segment's events from a position on, as far as the journal keeps them."""
+        later = self.events[max(start, MAX_STORED_DETAIL) :]
+        return [*self.events[start:MAX_STORED_DETAIL], *(event for event in later if not _is_detail(event))]
 
     def document(self, air_digest: str, module_ref: str, entry_ref: str, detail: str) -> Object:
         # Listing runs imports this module, and must not load AIR's model.

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, assert_never
 
-from touba_core.base.refs import REF_PATTERN, branch_steps, value_name
+from touba_core.base.refs import REF_PATTERN, WaitId, branch_steps, value_name
 from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.errors import BY_NAME, Business, Halted, RunError
-from touba_core.runtime.human.answers import occurrence_of
 from touba_core.runtime.outcome import Wait
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.handler_protocol import reported_error
@@ -63,7 +62,7 @@ def route_of(branch_id: str) -> Route:
 
 
 def request_of(wait: Wait) -> ReplyRequest:
-    owner, place = REF_PATTERN.search(wait.ref), occurrence_of(wait.id)
+    owner, place = REF_PATTERN.search(wait.ref), WaitId.parse(wait.id)
     assert owner is not None
     assert place is not None
     facts = _facts(wait, owner[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import combinations
@@ -16,8 +17,8 @@ from touba_core.manifest.model import RunLimits
 from touba_core.project.layout import HOST_PREFIX, ConfigError, package_host
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import parsed, read_json
-from touba_core.runner.history import Store, stores_in_reach
-from touba_core.runner.runs import Controls
+from touba_core.runner.history import Store, store_holding, stores_in_reach
+from touba_core.runner.runs import MAX_COMMENT, Controls
 from touba_core.runner.types import COMMAND_LINE, KILL_SWITCH, Admission, AdmissionError, Cancellation
 
 # The flags that were given, by their names on the command line.
@@ -69,10 +70,15 @@ _PROVIDER = "--agent-decision-provider"
 
 SECTIONS = {
     "What to run": [
-        Flag("--entry", "REF", "The ref or name to start. By default, the first strategy.", "run"),
+        Flag(
+            "--entry",
+            "REF",
+            "The ref or name to start. By default, the project's entry, or a file's first strategy.",
+            "run",
+        ),
         Flag("--inputs-json", "JSON", "The entry's inputs, by name.", "run"),
         Flag("--run-plan", "FILE", "Take the AIR, the entry and the host's files from a plan.", "run"),
-        Flag("--project", "DIR", "Run this project's prepared run plan.", "run"),
+        Flag("--project", "DIR", "Run this project: its prepared run plan, or else its source.", "run"),
         Flag("--project", "DIR", "The project that holds the run.", "resume retry"),
         Flag("--profile", "NAME", "The project's profile. With --project, dev by default.", "run"),
         Flag("--rehearse", None, "Start no handler or model, and answer for them yourself.", "run"),
@@ -105,6 +111,15 @@ SECTIONS = {
         Flag("--require-resource-bindings", None, "Refuse a program with a memory that has none."),
         Flag("--effect-journal", "FILE", "Also record each external write here."),
     ],
+    "Approvals": [
+        Flag(name, value, help, "run resume", is_repeatable=True)
+        for name, value, help in (
+            ("--approve", "N", "Approve the request that a pause printed with this number."),
+            ("--reject", "N", "Reject it."),
+            ("--comment", "[N=]TEXT", "A comment on each of those decisions, or on one."),
+            ("--evidence", "[N=]REF", "What shows the approval host who decides."),
+        )
+    ],
     "Answers": [
         Flag("--answers", "FILE", "Answers of any kind, by the id or ref of a wait."),
         Flag("--answers-json", "JSON", "The same, inline."),
@@ -118,7 +133,11 @@ SECTIONS = {
         Flag("--no-prompt", None, "Pause instead of asking, even in a terminal."),
     ],
     "Agents": [
-        Flag("--model", "PROVIDER:NAME", "A model that decides for agents. By default, $TOUBA_MODEL."),
+        Flag(
+            "--model",
+            "PROVIDER:NAME",
+            "A model that decides for every agent, in place of the settings or $TOUBA_MODEL.",
+        ),
         Flag("--agent-decisions", "FILE", "A fixed decision for each agent, by ref."),
         Flag("--agent-decisions-json", "JSON", "The same, inline."),
         Flag(_PROVIDER, "MODULE", "A .py or .mjs module that decides for agents."),
@@ -180,6 +199,9 @@ _NOT_WITH_EVENTS = ("--entry", "--inputs-json", "--human-checkpoint-out", "--hum
 # At most one flag of each group may be given.
 _EXCLUSIVE = [
     ("FILE", "--run-plan", "--project"),
+    ("--profile", "--run-plan"),
+    ("--cancel", "--approve"),
+    ("--cancel", "--reject"),
     ("--answers", "--answers-json"),
     ("--user-inputs", "--user-inputs-json", "--interactive-user-inputs"),
     ("--interactive-user-inputs", "--no-prompt"),
@@ -192,7 +214,9 @@ _EXCLUSIVE = [
     ("--trigger", "--run-id", "--parallel-resume-checkpoint"),
 ]
 _NEEDS = {
-    "--profile": ("--project", "FILE"),
+    **dict.fromkeys(("--approve", "--reject"), ("RUN_ID", *_CHECKPOINTS_IN)),
+    "--comment": ("--approve", "--reject"),
+    "--evidence": ("--approve", "--reject"),
     "--trigger-dry-run": _EVENTS,
     "--state": (*_EVENTS, "--trigger"),
     "--trigger": ("--max-runs",),
@@ -366,9 +390,36 @@ def controls_from(flags: Flags, cancellation: Cancellation) -> Controls:
         user_inputs=answers("user_inputs", Admission.UserInputsInvalid),
         agent_decisions=answers("agent_decisions", Admission.AgentDecisionsInvalid),
         answers=object_from(flags, "--answers") or {},
+        numbered_decisions=_numbered_decisions(flags),
         cancellation=cancellation,
         cancel_on_pause="--cancel-on-pause" in flags,
     )
+
+
+def _numbered_decisions(flags: Flags) -> dict[int, dict[str, str]]:
+    """Builds the decisions of `--approve` and `--reject`, with their comments and evidence."""
+    approved, rejected = flags.get("--approve", ()), flags.get("--reject", ())
+    if both := set(approved).intersection(rejected):
+        raise bad_usage(f"Approval {min(both)} is given to both --approve and --reject.")
+    decisions = {number: {"decision": "approved"} for number in approved}
+    decisions |= {number: {"decision": "rejected"} for number in rejected}
+    for flag, key in (("--comment", "comment"), ("--evidence", "evidence_ref")):
+        for given in flags.get(flag, ()):
+            named = re.fullmatch(r"([0-9]{1,5})=(.*)", given, re.DOTALL)
+            numbers, text = ([int(named[1])], named[2]) if named else (list(decisions), given)
+            if numbers[0] not in decisions:
+                raise bad_usage(f"{flag} is for approval {numbers[0]}, which this command does not decide.")
+            if not text.strip() or (key == "comment" and len(text) > MAX_COMMENT):
+                problem = f"is longer than {MAX_COMMENT} characters" if text.strip() else "is empty"
+                raise bad_usage(f"{flag} {problem}.")
+            for number in numbers:
+                if decisions[number].setdefault(key, text) != text:
+                    raise bad_usage(f"{flag} is given twice for approval {number}.")
+    return decisions
+
+
+def store_named_by(flags: Flags, run_id: str) -> Store:
+    return store_holding(run_id, stores_named_by(flags), project_option="--project")
 
 
 def stores_named_by(flags: Flags) -> Iterator[list[Store]]:

@@ -159,10 +159,14 @@ class ProgressLines:
             self._held.append(line)
 
 
+def wait_name(wait: Wait) -> str:
+    return wait.kind if wait.number is None else f"{wait.kind} {wait.number}"
+
+
 def show_wait(wait: Wait, sources: SourceFiles, *, is_rehearsal: bool) -> None:
     """Shows what a run waits for. Nothing is cut short, since a person may approve what they see."""
     first, *others = wait.prompt.split("\n")
-    say((f"{wait.kind}{' (rehearsal)' if is_rehearsal else ''}: ", "warning"), (first, "strong"))
+    say((f"{wait_name(wait)}{' (rehearsal)' if is_rehearsal else ''}: ", "warning"), (first, "strong"))
     for line in others:
         say("  | ", (line, "strong"))
     if place := sources.place(wait.air_ref):
@@ -259,7 +263,7 @@ def show_ending(outcome: Outcome, mode: str) -> None:
         say(*step("Completed", f"with {shortened(one_line(value), 400)}" if is_unseen else ""))
 
 
-def command_for(verb: Literal["resume", "retry"], store: Store, run_id: str, *flags: str) -> str:
+def command_for(verb: Literal["resume", "retry", "inspect"], store: Store, run_id: str, *flags: str) -> str:
     """The command that continues a run, with the flags that find its store from the working directory."""
     if file := store_file_of(store):
         where = ["--human-checkpoint-store", str(file)]
@@ -274,20 +278,43 @@ def show_pause(
     for wait in outcome.waits:
         if wait.id not in seen:
             show_wait(wait, sources, is_rehearsal=options.rehearse)
-    host = []
-    if any(lacks_approval_host(wait, has_host=bool(options.approval_host)) for wait in outcome.waits):
-        host = ["--human-approval-host", "MODULE"]
+    has_host = bool(options.approval_host)
+    if any(lacks_approval_host(wait, has_host=has_host) for wait in outcome.waits):
         note("note", "An approval host must attest this decision. Name its module in place of MODULE.")
     what = "The rehearsal" if options.rehearse else "The run"
     if not outcome.waits:
         say((f"{what} has not changed. To try again:", "strong"))
         say(f"  {command_for('resume', store, outcome.run_id)}")
         return
-    say((f"{what} is {'still ' if outcome.failure else ''}paused.", "warning"), " To be asked in a terminal:")
-    say(f"  {command_for('resume', store, outcome.run_id, *host)}")
-    say("Or give the answers, in place of these samples:")
-    samples = one_line({wait.id: wait.sample for wait in outcome.waits})
-    say(f"  {command_for('resume', store, outcome.run_id, *host, '--answers-json', samples)}")
+    headline = f"{what} is {'still ' if outcome.failure else ''}paused. "
+    for purpose, command in answering_commands(store, outcome.run_id, outcome.waits, has_host=has_host):
+        say((headline, "warning"), f"{purpose}:")
+        say(f"  {command}")
+        headline = ""
+
+
+def answering_commands(
+    store: Store, run_id: str, waits: list[Wait], *, has_host: bool
+) -> Iterator[tuple[str, str]]:
+    """Yields the commands that answer a paused run, each after what it is for."""
+    lacks_host = any(lacks_approval_host(wait, has_host=has_host) for wait in waits)
+    host = ["--human-approval-host", "MODULE"] if lacks_host else []
+    yield "To be asked in a terminal", command_for("resume", store, run_id, *host)
+    if samples := {wait.id: wait.sample for wait in waits if wait.number is None}:
+        command = command_for("resume", store, run_id, *host, "--answers-json", one_line(samples))
+        yield "Or give the answers, in place of these samples", command
+    approvals = [wait for wait in waits if wait.kind == "approval" and wait.number is not None]
+    attested = [wait.number for wait in approvals if wait.context["needs_evidence"]]
+    # Each signer has evidence of their own, so a command that needs it decides one approval.
+    numbers = attested[:1] or [wait.number for wait in approvals]
+    which = "it" if len(approvals) == 1 else "them all, or those that you name"
+    if attested:
+        which = "it" if len(approvals) == 1 else f"number {attested[0]}"
+        which += ", with your evidence for the approval host in place of REF"
+    for verb in ("reject", "approve") if numbers else ():
+        flags = [word for number in numbers for word in (f"--{verb}", str(number))]
+        flags += ["--evidence", "REF"] if attested else []
+        yield f"To {verb} {which}", command_for("resume", store, run_id, *host, *flags)
 
 
 def show_retry(store: Store, outcome: Outcome) -> None:

@@ -3,30 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import re
-from typing import Any, NamedTuple
+from typing import Any
 
-from touba_core.base.refs import WaitRef
+from touba_core.base.refs import WaitId, WaitRef
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Wait, wait_from_json
 from touba_core.runtime.trace import now
 from touba_core.runtime.values import Object
-
-_WAIT_ID = re.compile(r"(?P<ref>.*?)(?::parallel:(?P<branch>.*):|#)(?P<tick>[0-9]{1,18})")
-
-
-class WaitId(NamedTuple):
-    """The parts of a wait's id. The branch and the tick are its place in the journal."""
-
-    ref: str
-    branch: str
-    tick: int
-
-
-def occurrence_of(key: str) -> WaitId | None:
-    """Splits a wait's id. It returns None for a plain ref, which names no one occurrence."""
-    found = _WAIT_ID.fullmatch(key)
-    return WaitId(found["ref"], found["branch"] or "", int(found["tick"])) if found else None
 
 
 class Answers:
@@ -39,9 +22,15 @@ class Answers:
         self.open: list[Wait] = []
         self._open_ids = {wait.ref: wait.id for wait in self.earlier}
         # A user input by ref answers its `ask` each time that it is reached. Any other answer is used once.
-        self.standing = {key: text for key, text in controls.user_inputs.items() if not occurrence_of(key)}
+        self.standing = {key: text for key, text in controls.user_inputs.items() if not WaitId.parse(key)}
         by_id = {key: text for key, text in controls.user_inputs.items() if key not in self.standing}
-        single = {**controls.human_decisions, **by_id, **controls.answers}
+        # The decisions that were given by number, under the ids of their waits.
+        self.numbered = {
+            wait.id: controls.numbered_decisions[wait.number]
+            for wait in self.earlier
+            if wait.number is not None and wait.number in controls.numbered_decisions
+        }
+        single = {**controls.human_decisions, **by_id, **controls.answers, **self.numbered}
         self._single = {self.target_of(key): answer for key, answer in single.items()}
         self._can_ask = controls.on_wait is not None
         self._unanswered = [wait for wait in self.earlier if not self._is_answered(wait)]

@@ -198,12 +198,13 @@ class _Approval:
         run.host.secrets.refuse_if_in(
             question.context, Authority.SecretValueInCheckpoint, "what a reviewer would be shown"
         )
-        if not operation.begun and run.progress.count("approvals") > MAX_APPROVALS:
+        number = operation.begun["number"] if operation.begun else run.progress.count("approvals")
+        if number > MAX_APPROVALS:
             raise RunError(
                 Authority.HumanApprovalStateLimitExceeded, f"A run has at most {MAX_APPROVALS} approvals."
             )
         created_at = operation.begun["created_at"] if operation.begun else now()
-        operation.begin(created_at=created_at, ref=self._ref, **self._terms)
+        operation.begin(created_at=created_at, ref=self._ref, number=number, **self._terms)
         # The author of a debugged rehearsal may look around for as long as it takes, and plays the expiry.
         timeout = None if run.options.rehearse and run.controls.stepper else policy.get("timeout_ms")
         deadline = timeout and datetime.fromisoformat(created_at) + timedelta(milliseconds=timeout)
@@ -231,7 +232,7 @@ class _Approval:
         wait: ApprovalWait = waits.new_wait(
             self._frame, self._operation, "approval", question.ref, question.prompt, context, schema, sample
         )
-        return wait._replace(deadline=request["deadline_at"])
+        return wait._replace(deadline=request["deadline_at"], number=(self._operation.begun or {})["number"])
 
     async def _decide(self, request: Object, answer: object) -> Object:
         run = self._run

@@ -17,6 +17,7 @@ from touba_core.runtime.values import Object, to_value
 # The keys of a policy that say who may sign, which takes an approval host to check.
 SIGNER_RULES = ("role", "distinct_from", "exclude_signers")
 DECISIONS = ("approved", "rejected", "expired", "cancelled")
+MAX_COMMENT = 4096
 # The identity of whoever starts a rehearsal.
 PLAYED_INITIATOR = "initiator"
 
@@ -27,7 +28,7 @@ Identity = Annotated[
 
 class ApprovalDecision(Closed):
     decision: Literal["approved", "rejected", "expired", "cancelled"]
-    comment: Annotated[str, Field(max_length=4096)] | None = None
+    comment: Annotated[str, Field(max_length=MAX_COMMENT)] | None = None
     evidence_ref: str | None = None
 
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from touba_core.air import model as air
 from touba_core.base.diagnostic import shortened
-from touba_core.base.refs import WaitRef, ref_kind
+from touba_core.base.refs import WaitId, WaitRef, ref_kind
 from touba_core.runtime.branch import Operation
 from touba_core.runtime.cancellation import POLL_SECONDS
 from touba_core.runtime.errors import Authority, Business, Ending, Paused, Provider, ResumeRefusal, RunError
 from touba_core.runtime.frame import Frame
-from touba_core.runtime.human.answers import occurrence_of
+from touba_core.runtime.human.numbers import approval_numbered
 from touba_core.runtime.human.signers import read_decision
 from touba_core.runtime.outcome import Context, Kind, QuestionWait, Wait, WaitKind, WaitOf
 from touba_core.runtime.run import Run
@@ -28,12 +28,26 @@ _MAX_IDS_NAMED = 3
 
 def check_answers(run: Run) -> None:
     """Checks the caller's answers against the program, each other and the journal, before anything runs."""
+    _check_numbers(run)
     _check_keys(run)
     _check_agreement(run)
     _recall_earlier_answers(run)
     run.answers.has_unknown_approver = any(map(_is_anonymous_approval, run.journal.records.values()))
     if run.answers.answers_nothing and any(wait.kind == "approval" for wait in run.answers.earlier):
         raise RunError(Business.HumanApprovalResumeDecisionRequired, "The run still waits for a decision.")
+
+
+def _check_numbers(run: Run) -> None:
+    """Refuses a decision whose number is not that of an open approval. It never waits for a later one."""
+    open_numbers = {wait.number for wait in run.answers.earlier}
+    for number, decision in run.controls.numbered_decisions.items():
+        read_decision(decision, is_played=run.options.rehearse)
+        if number in open_numbers:
+            continue
+        if decided := (approval_numbered(run.journal, number) or {}).get("value"):
+            message = f"Approval {number} has been decided already: {decided['decision']}."
+            raise RunError(Business.WaitAlreadyAnswered, message)
+        raise RunError(Business.UnknownWaitReference, f"The run does not wait for an approval {number}.")
 
 
 def _check_keys(run: Run) -> None:
@@ -65,7 +79,7 @@ def _check_keys(run: Run) -> None:
         if not (key in run.answers.earlier_ids or is_playable or key in questions or is_approval(key)):
             raise _not_open(run, key)
     for key, answer in (*controls.human_decisions.items(), *controls.user_inputs.items()):
-        if (place := occurrence_of(key)) and key not in run.answers.earlier_ids:
+        if (place := WaitId.parse(key)) and key not in run.answers.earlier_ids:
             record = _record_of(run, key)
             # The reference allows a branch's ref that is never reached, so only our own ids are held to this.
             if "value" not in record and not place.branch:
@@ -78,7 +92,7 @@ def _check_keys(run: Run) -> None:
 
 def _record_of(run: Run, key: str) -> Object:
     """The record of the approval or question that has this id. It is empty if there is none."""
-    place = occurrence_of(key)
+    place = WaitId.parse(key)
     record = run.journal.records.get((place.branch, place.tick), {}) if place else {}
     return record if record.get("what") in ("approval", "question") else {}
 
@@ -99,7 +113,7 @@ def _check_agreement(run: Run) -> None:
     """Refuses two different answers to one wait, whether they name it by its id or by its ref."""
     controls = run.controls
     given: dict[str, Object] = {}
-    groups = controls.human_decisions, controls.user_inputs, controls.answers
+    groups = controls.human_decisions, controls.user_inputs, controls.answers, run.answers.numbered
     for key, answer in (pair for group in groups for pair in group.items()):
         target = run.answers.target_of(key)
         if given.setdefault(target, _in_full(answer)) != _in_full(answer):
@@ -163,7 +177,7 @@ def refuse_answered_ref(run: Run, ref: str, record: Object) -> None:
 
 
 def _ref_in(key: str) -> str:
-    place = occurrence_of(key)
+    place = WaitId.parse(key)
     return place.ref if place else key
 
 

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from touba_core.runtime import retry
 from touba_core.runtime.errors import Admission, AdmissionError
+from touba_core.runtime.human.numbers import number_old_approvals
 from touba_core.runtime.outcome import Failure, Wait, Write, is_rehearsal, pending_reason, wait_from_json
 from touba_core.runtime.state.journal import Journal, JournalError, never_began, remove, summary
 from touba_core.runtime.values import Object, Value
@@ -228,6 +229,7 @@ def _listed(path: Path, is_wanted: Callable[[Journal], bool] = lambda _: True) -
 
 
 def described(journal: Journal) -> JournalSummary:
+    number_old_approvals(journal)
     header, progress, ending = journal.header, journal.progress, retry.ending_of(journal)
     event = journal.records.get(("", 1), {}) if header.event else {}
     waits = [wait_from_json(wait) for wait in progress.waits]
