@@ -177,7 +177,7 @@ def test_a_summary_and_a_checkpoint_name_the_approval_and_the_store_gets_each_tr
     assert (ended["status"], ended["started_at"]) == ("succeeded", paused["started_at"])
     assert [one["budgets"]["tool_calls_used"] for one in (paused, ended)] == [1, 2]
     with closing(sqlite3.connect(shop.folder / "kept/traces.sqlite")) as database:
-        rows = database.execute("SELECT trace FROM touba_lsp_traces").fetchall()
+        rows = database.execute("SELECT trace FROM touba_lsp_traces_v1").fetchall()
     assert [json.loads(row)["events"][-1]["payload"]["status"] for (row,) in rows] == ["stopped", "success"]
 
 

@@ -12,7 +12,7 @@ from touba_core.runner.errors import InputError
 from touba_core.runner.types import Object
 
 # The reference's SDKs name the file, so it may already hold that toolchain's tables.
-_TABLE = "CREATE TABLE IF NOT EXISTS touba_lsp_traces (run_id TEXT NOT NULL, trace TEXT NOT NULL)"
+_TABLE = "CREATE TABLE IF NOT EXISTS touba_lsp_traces_v1 (run_id TEXT NOT NULL, trace TEXT NOT NULL)"
 _LOCK_TIMEOUT_SECONDS = 30
 
 
@@ -23,6 +23,6 @@ def store_trace(path: Path, trace: Object) -> None:
         with closing(sqlite3.connect(path.absolute(), timeout=_LOCK_TIMEOUT_SECONDS)) as database, database:
             database.execute(_TABLE)
             row = trace["run"]["run_id"], json.dumps(trace)
-            database.execute("INSERT INTO touba_lsp_traces VALUES (?, ?)", row)
+            database.execute("INSERT INTO touba_lsp_traces_v1 VALUES (?, ?)", row)
     except sqlite3.Error as error:
         raise InputError(str(error)) from error
