@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from touba_core.authority.changes import change
+from touba_core.base.sequences import present
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.git import GitError, Repository, Revision
 from touba_core.project.host_files import RULES_FILE, build_folder, host_root
@@ -81,7 +82,7 @@ class Comparer:
         # A new project file can move a root, and the old root's files must still be compared.
         sides = (baseline.snapshot, earlier), (snapshot, files)
         roots = dict.fromkeys(host_root(side, path) for side, paths in sides for path in paths)
-        parts, self.inputs = [Comparison(revision.ref, revision.root, notes=_present(baseline.note))], []
+        parts, self.inputs = [Comparison(revision.ref, revision.root, notes=present(baseline.note))], []
         loose = self._json_outside(roots, places)
         for root in roots:
             old, new = (
@@ -132,7 +133,7 @@ class _Project:
         changes = self._entries.changes(files)
         changes += (*self._of_whole, *listings.unreached(versions, self._entries.reached, files))
         left_out = self._manifest_left_out()
-        notes = [*_present(left_out or self._missing_manifest()), *self._entries.notes]
+        notes = [*present(left_out or self._missing_manifest()), *self._entries.notes]
         return Comparison(baseline.revision.ref, baseline.revision.root, changes, notes, left_out)
 
     def _used(self) -> Iterator[Path]:
@@ -195,7 +196,3 @@ class _Project:
         if any(pair.old_path or pair.new_path for pair in versions.manifest_pairs):
             return None
         return "There is no manifest on either side, so only the programs are compared."
-
-
-def _present(note: str | None) -> list[str]:
-    return [note] if note else []

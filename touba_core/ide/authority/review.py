@@ -12,6 +12,7 @@ from touba_core.authority.analysis import Analysis, subjects_of
 from touba_core.authority.call_graph import CallSite
 from touba_core.authority.findings import Finding, named, quoted
 from touba_core.base.refs import module_of, name_of, ref_kind
+from touba_core.base.sequences import present
 from touba_core.compiler.linker import compile_program
 from touba_core.ide.authority.inputs import HoverLine, Lenses, ReviewInput, Route, SearchGaps
 from touba_core.ide.authority.since import Compared
@@ -251,7 +252,7 @@ def report_on(review: Review, compared: Compared | None, subject: str | None) ->
         return _callers_report(review, subject, facts)
     sections = [review.rows.entry(ref) for ref in entries if ref_kind(ref) != "function"]
     title = f"Authority of {wording.titled(subject or analysis.document.module.id)}"
-    return AuthorityReport(title, sections, review.notes, facts, _present(review.manifest_warning))
+    return AuthorityReport(title, sections, review.notes, facts, present(review.manifest_warning))
 
 
 def _callers_report(review: Review, subject: str, facts: dict[str, object]) -> AuthorityReport:
@@ -270,21 +271,17 @@ def _callers_report(review: Review, subject: str, facts: dict[str, object]) -> A
     notes = [] if sections else [f"No route to {named(subject)} was found."]
     missing = review.gaps_note([subject])
     title = f"Routes to {named(subject)}{' (incomplete)' if missing else ''}"
-    notes += _present(missing, review.notes[0])
-    return AuthorityReport(title, sections, notes, facts, _present(missing, review.manifest_warning))
+    notes += present(missing, review.notes[0])
+    return AuthorityReport(title, sections, notes, facts, present(missing, review.manifest_warning))
 
 
 def _changes_report(compared: Compared, subject: str | None) -> AuthorityReport:
     if (whole := compared.comparison) is None:
-        title, notes = f"Authority cannot be compared with {quoted(compared.ref)}", _present(compared.failure)
+        title, notes = f"Authority cannot be compared with {quoted(compared.ref)}", present(compared.failure)
         return AuthorityReport(
             title, [], notes, {"against": compared.ref, "widened": None, "changes": []}, notes
         )
     part = replace(whole, changes=[one for one in whole.changes if subject is None or one.concerns(subject)])
     title = part.title + (f", in {named(subject)}" if subject else "")
     facts = {key: value for key, value in part.as_json().items() if key != "notes"}
-    return AuthorityReport(title, part.sections, part.notes, facts, _present(part.manifest_left_out))
-
-
-def _present(*notes: str | None) -> list[str]:
-    return [note for note in notes if note]
+    return AuthorityReport(title, part.sections, part.notes, facts, present(part.manifest_left_out))
