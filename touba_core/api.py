@@ -38,6 +38,7 @@ from touba_core.runner.programs import (
     warnings_of,
 )
 from touba_core.runner.runs import Controls, ExpectedRun, Options, WriteOutcome, refused
+from touba_core.runner.settings import read_settings_file
 from touba_core.runner.setup import state_root
 from touba_core.runner.types import (
     Admission,
@@ -85,7 +86,7 @@ Project = StrPath | Store | None
 _T = TypeVar("_T")
 _FILE_SETTINGS = ("manifest", "secrets", "resource_bindings", "approval_host")
 # The runtime records these itself, and refuses a resume that contradicts them.
-_RECORDED_OPTIONS = {"function_tools", "function_provider", "model_server"}
+_RECORDED_OPTIONS = {"function_tools", "function_provider", "model_server", "agent_model_servers"}
 
 # The stores in which this process has started runs, by folder, so that it can find those runs from anywhere.
 _used_stores: dict[Path, Store] = {}
@@ -210,9 +211,13 @@ async def arun(
     rehearse: bool = False,
     run_id: str | None = None,
     project: Project = None,
+    settings_file: StrPath | None = None,
     **settings: Unpack[Settings],
 ) -> Run:
-    """Starts a run, and returns when it has ended or waits for an answer."""
+    """Starts a run, and returns when it has ended or waits for an answer.
+
+    `settings_file` is a `touba.settings.json`, from which it takes what the other arguments do not give.
+    """
     if not isinstance(program, Program):
         raise TypeError("`program` must be what `api.compile` returns.")
     if event is not None and (entry is not None or inputs is not None):
@@ -225,6 +230,8 @@ async def arun(
         raise NotADirectoryError(f"The project {os.fspath(project)} is not a folder.")
     store = project if isinstance(project, Store) else Store(real_path(Path(project or program.state_root)))
     options = Options(**{"folder": Path.cwd(), "rehearse": rehearse} | _options(settings))
+    if settings_file is not None:
+        options = _over_settings_file(options, Path(settings_file), program, settings.get("provider"))
     _used_stores[store.folder] = store
     asked = runner.Start(program.air, entry, _plain(inputs), _plain(event), program.path, run_id)
     return _run_of(await runner.start(store, asked, options, _controls(settings)))
@@ -282,11 +289,13 @@ def run(
     rehearse: bool = False,
     run_id: str | None = None,
     project: Project = None,
+    settings_file: StrPath | None = None,
     **settings: Unpack[Settings],
 ) -> Run:
     """Starts a run, and blocks until it has ended or waits for an answer."""
     asked: dict[str, Any] = {"entry": entry, "inputs": inputs, "event": event, "rehearse": rehearse}
-    return _blocking(arun(program, run_id=run_id, project=project, **asked, **settings))
+    asked |= {"run_id": run_id, "project": project, "settings_file": settings_file}
+    return _blocking(arun(program, **asked, **settings))
 
 
 def resume(
@@ -388,6 +397,18 @@ def _options(settings: Settings) -> dict[str, Any]:
     checked = Options(**given)
     values = {key: getattr(checked, key) for key in given}
     return {key: value.absolute() if isinstance(value, Path) else value for key, value in values.items()}
+
+
+def _over_settings_file(given: Options, path: Path, program: Program, provider: object) -> Options:
+    """Takes from a settings file what the caller has not given. Raises `ValueError` if it cannot be used."""
+    agents, file = program.compiled.agents, real_path(path.parent) / path.name
+    try:
+        settings = read_settings_file(_snapshot((), (), ()), file, agents)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    has_decider = provider or given.provider or given.model
+    defaults = settings.options({}, [] if has_decider else agents, is_rehearsal=given.rehearse)
+    return Options(**defaults).updated(given)
 
 
 def _controls(settings: Settings) -> Controls:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 
 from touba_core.base.printable import is_plain
@@ -37,7 +36,7 @@ class EditorSettings:
 
     def deciders(self) -> dict[str, str]:
         """Returns a `provider` or a `model`, from the first place that names either."""
-        for place in (self._changed, self._initial, {"model": os.environ.get("TOUBA_MODEL", "")}):
+        for place in (self._changed, self._initial):
             for key in ("provider", "model"):
                 if place.get(key):
                     return {key: place[key]}

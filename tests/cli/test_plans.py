@@ -1,5 +1,3 @@
-import shlex
-
 import pytest
 
 from touba_core.manifest.scaffolding import draft_project
@@ -42,14 +40,10 @@ def test_a_project_runs_only_its_entry_and_its_entrypoints(shop):
     assert shop.started == ["Pay"]
 
 
-def test_a_project_with_no_plan_is_told_a_command_that_works(shop):
+def test_a_project_with_no_plan_runs_its_source(shop):
     shop.write("touba.project.json", PROJECT)
-    done = shop.touba("run", "--project", ".")
-    assert done.stderr.startswith("runtime error [RunPlanInvalid]: RunPlanMissing")
-    assert shop.reason(*shlex.split(done.stderr.partition("needs none: touba ")[2]), *CENTS) == (
-        0,
-        "completed",
-    )
+    assert shop.reason("run", "--project", ".", *CENTS) == (0, "completed")
+    assert shop.started == ["Pay"]
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
 from touba_core.air import model as air
+from touba_core.base.refs import value_name
 from touba_core.manifest import json_values
 from touba_core.manifest.json_tree import parse_json
 from touba_core.manifest.json_values import JsonPath, members_at
 from touba_core.manifest.samples import sample_value
-from touba_core.runner.errors import InputError
+from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.human.signers import read_decision
@@ -48,6 +49,30 @@ def entry_form(compiled: CompiledProgram, entry: str, manifest: object = None) -
     else:
         schema, sample = _arguments(program, schemas, inputs_of(program.callables[entry]))
     return Form(schemas.document(schema), sample)
+
+
+def missing_inputs(compiled: CompiledProgram, entry: str | None, given: Object) -> tuple[Form, list[str]]:
+    """Builds an entry's form, and lists the inputs that were not given.
+
+    It lists none if the run will fail whatever is added: for an entry or an input that does not fit.
+    """
+    try:
+        ref = compiled.entry(entry)
+    except CannotRunError:
+        return Form({}, {}), []
+    form, named = entry_form(compiled, ref), {value_name(name): value for name, value in given.items()}
+    is_wrong = any(one.path or one.unknown for one in violations(named, form.schema))
+    can_start = ref not in compiled.loaded.triggers and not is_wrong
+    return form, [name for name in form.sample if name not in named] if can_start else []
+
+
+def typed_value(name: str, text: str, schema: Object) -> Value:
+    """Reads the JSON that someone has typed for one value. Raises `InputError` if it does not fit exactly."""
+    if wrong := next(iter(check_text(text, schema).violations), None):
+        if schema.get("type") in ("integer", "number") and wrong.complaint.startswith("is not JSON"):
+            raise InputError(f"`{name}` must be a number, with no spaces, commas or leading zeros.")
+        raise InputError(wrong._replace(path=(name, *wrong.path)).sentence)
+    return read_json(text)
 
 
 def result_form(program: LoadedProgram, tool: str) -> Form:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +9,7 @@ from typing import NamedTuple
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of
 from touba_core.manifest.project_files import Outputs, Project, RunPlan
-from touba_core.project.host_files import DEFAULT_PROFILE, PLAN_FILE, build_folder
-from touba_core.project.layout import PROJECT_FILE
+from touba_core.project.host_files import DEFAULT_PROFILE
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.files import as_model, read_json
 from touba_core.runner.setup import Setup, planned_file, setup_of_plan, unmet_in_profile
@@ -26,14 +24,6 @@ class PlannedRun(NamedTuple):
     setup: Setup
     output_mode: str | None
     trace_out: Path | None
-
-
-class NoPlanError(InputError):
-    """A project has no run plan. It carries the project's first entry, which its source can run instead."""
-
-    def __init__(self, path: Path, entry: str | None) -> None:
-        super().__init__(f"RunPlanMissing: There is no {path}.")
-        self.entry = entry
 
 
 def planned_run(path: Path, wanted: str | None, allowed: list[str] | None = None) -> PlannedRun:
@@ -63,23 +53,15 @@ def planned_run(path: Path, wanted: str | None, allowed: list[str] | None = None
     return PlannedRun(air, entry, setup, outputs.mode, trace)
 
 
-def entries_under_profile(project_file: Path, profile: str) -> list[str]:
+def entries_under_profile(project_file: Path, profile: str, *, is_rehearsal: bool = False) -> list[str]:
     """Lists a project's declared entries. Raises `InputError` if the profile is unknown or cannot be met."""
     project = as_model(Project, written := read_json(project_file), project_file)
     if profile not in (known := project.run_profiles or _DEFAULT_PROFILES):
         message = f"The project's profiles are {listing(known)}, not `{profile}`."
         raise InputError(f"ProjectRunProfileUnknown: {message}")
-    if unmet := unmet_in_profile(written, profile):
+    if (unmet := unmet_in_profile(written, profile)) and not is_rehearsal:
         raise InputError(unmet)
     return [*filter(None, [project.entry]), *project.entrypoints]
-
-
-def project_run(root: Path, profile: str, wanted: str | None) -> PlannedRun:
-    """Reads the run plan of one of a project's profiles."""
-    allowed = entries_under_profile(root / PROJECT_FILE, profile)
-    if not os.path.exists(path := build_folder(root, profile) / PLAN_FILE):
-        raise NoPlanError(path, next(iter(allowed), None))
-    return planned_run(path, wanted, allowed)
 
 
 def _ref_among(wanted: str, refs: Iterable[str]) -> str:

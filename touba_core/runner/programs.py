@@ -52,6 +52,10 @@ class CompiledProgram:
         except AdmissionError as error:
             raise CannotRunError(error.message) from None
 
+    @property
+    def agents(self) -> list[str]:
+        return [agent.id for agent in self.loaded.document.definitions.agents]
+
     def reached(self, entry: str, kind: str) -> list[str]:
         """Lists the refs of one kind, such as `tool`, that a run of the entry may call."""
         from touba_core.air.links import reached_from

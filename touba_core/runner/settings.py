@@ -5,16 +5,22 @@ The language server imports this at start-up, so it loads no pydantic, AIR or ru
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from touba_core.project.discovery import SETTINGS_FILE
-from touba_core.project.host_files import path_from
+from touba_core.project.host_files import host_root, path_from
 from touba_core.project.layout import HOST_PREFIX, ConfigError, package_host
 from touba_core.project.snapshot import Snapshot, UnreadableError
-from touba_core.review.settings import settings_in
+from touba_core.review.entries import ProjectEntries
+from touba_core.review.settings import find_settings, load_settings, located, unknown_agents
 from touba_core.runner.errors import InputError
+
+
+class SettingsError(InputError):
+    """A settings file cannot be used. To run without it would lift its limits, so the run is refused."""
 
 
 @dataclass(frozen=True)
@@ -26,24 +32,63 @@ class ProjectSettings:
     model: str | None = None
     agent_models: Mapping[str, str] = field(default_factory=dict)
     approval_host: Path | None = None
-    limits: Mapping[str, int] = field(default_factory=dict)
+    # By the keys of `Options`, in which `limits` has the budgets.
+    limits: Mapping[str, Any] = field(default_factory=dict)
+
+    def options(
+        self, planned: Mapping[str, Any], agents: Collection[str], *, is_rehearsal: bool
+    ) -> dict[str, Any]:
+        """Adds the settings to the options that a run has from its project's other files.
+
+        `agents` are those that it must find a decider for. Where a run plan has the same budget, the lower
+        one applies. A rehearsal starts no module or model.
+        """
+        options = {**self.limits, **planned}
+        budgets = [*self.limits.get("limits", {}).items(), *planned.get("limits", {}).items()]
+        if budgets:
+            options["limits"] = dict(sorted(budgets, key=lambda budget: -budget[1]))
+        if is_rehearsal:
+            return options
+        host = {"approval_host": self.approval_host} if self.approval_host else {}
+        return options | host | self.deciders(agents)
+
+    def deciders(self, agents: Collection[str]) -> dict[str, Any]:
+        """The options that say who decides for these agents, or none at all.
+
+        Only what they need is named, so that a run is not refused for the key of a model that it cannot use.
+        """
+        own = {ref: model for ref, model in self.agent_models.items() if ref in agents}
+        has_others = len(own) < len(agents)
+        provider, model = (self.provider, self.model) if has_others else (None, None)
+        return {"provider": provider, "model": model, "agent_models": own} if provider or model or own else {}
+
+    def or_default_model(self) -> ProjectSettings:
+        """The settings, with `TOUBA_MODEL` as their model if they name neither a model nor a provider."""
+        model = os.environ.get("TOUBA_MODEL", "").strip()
+        return self if self.provider or self.model or not model else replace(self, model=model)
 
 
-def read_settings(snapshot: Snapshot, root: Path) -> ProjectSettings:
-    """Reads the settings at a project's root. Raises `InputError` if there are some that cannot be used."""
+def read_settings(snapshot: Snapshot, root: Path, agents: Collection[str] = ()) -> ProjectSettings:
+    """Reads the settings at a project's root, if it has any. See `read_settings_file`."""
+    path = find_settings(snapshot, root)
+    return read_settings_file(snapshot, path, agents) if path else ProjectSettings()
+
+
+def read_settings_file(snapshot: Snapshot, path: Path, agents: Collection[str] = ()) -> ProjectSettings:
+    """Reads a settings file, or raises `SettingsError`. `agents` need not be looked for in the sources."""
     try:
-        file = settings_in(snapshot, root)
+        file = load_settings(snapshot, path)
     except UnreadableError as error:
-        raise InputError(str(error)) from None
-    if file is None:
-        return ProjectSettings()
-    path = root / SETTINGS_FILE
+        raise SettingsError(str(error)) from None
+    if others := [ref for ref in file.agent_models if ref not in agents]:
+        for problem in unknown_agents(ProjectEntries(snapshot, host_root(snapshot, path)), others):
+            raise SettingsError(located(snapshot, path, problem))
 
     def module(key: str, written: str | None) -> Path | None:
         try:
-            return module_path(root, written) if written else None
+            return module_path(path.parent, written) if written else None
         except ConfigError as error:
-            raise InputError(f"{path}: `{key}` cannot be used: {error}.") from None
+            raise SettingsError(f"{path}: `{key}` cannot be used: {error}.") from None
 
     return ProjectSettings(
         path,
@@ -51,7 +96,7 @@ def read_settings(snapshot: Snapshot, root: Path) -> ProjectSettings:
         file.model,
         file.agent_models,
         module("approval_host", file.approval_host),
-        file.limits.model_dump(exclude_none=True),
+        file.limits.options,
     )
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.base.printable import is_plain
+from touba_core.base.refs import without_kind
 from touba_core.manifest import json_values
 from touba_core.manifest.file_kinds import MANIFEST_FILE, profile_file
 from touba_core.project.host_files import (
@@ -30,6 +31,7 @@ from touba_core.runner.errors import CannotRunError
 
 if TYPE_CHECKING:
     from touba_core.manifest.project_files import RunPlan
+    from touba_core.runtime.options import Options
 
 _NO_LOCKS = "touba-lsp does not check supply-chain locks. Run it with the reference toolchain."
 _MAX_RESOURCE_FILES = 256
@@ -56,6 +58,27 @@ class Setup:
         """The files that it has and its limits, by the keys of `Options`."""
         files = {key: getattr(self, key) for key in ("manifest", "secrets", "resource_bindings")}
         return {key: path for key, path in files.items() if path} | self.limits
+
+    def checked(self, *, is_rehearsal: bool = False) -> dict[str, Any]:
+        """Its options. Raises `CannotRunError` for a real run that would not meet what is demanded."""
+        if self.unmet and not is_rehearsal:
+            raise CannotRunError(f"Only a rehearsal can run here. {self.unmet}")
+        return self.options
+
+
+def files_used(options: Options, settings: Path | None) -> dict[str, Path | str]:
+    """The files and the models that a run uses, each by what it is to the run."""
+    used = {
+        "settings": settings,
+        "manifest": options.manifest,
+        "secrets profile": options.secrets,
+        "resource bindings": options.resource_bindings,
+        "provider": options.provider,
+        "model": options.model,
+        **{f"model of {without_kind(ref)}": model for ref, model in options.agent_models.items()},
+        "approval host": options.approval_host,
+    }
+    return {label: one for label, one in used.items() if one}
 
 
 def state_root(snapshot: Snapshot, file: Path, *, is_air: bool = False) -> Path:
@@ -101,6 +124,27 @@ def find_setup(
         return Setup(*files)
     unmet = planned.unmet or _unmet_in_project(snapshot, root, profile)
     return Setup(*files, planned.resource_bindings, planned.limits, unmet)
+
+
+def files_found_since(
+    snapshot: Snapshot,
+    root: Path,
+    saved: Options,
+    wanted: tuple[Wanted, Wanted] = (None, None),
+    *,
+    is_retry: bool,
+    needs_secrets: bool,
+) -> dict[str, Any]:
+    """Finds the project's secrets profile, and for a retry its manifest, if a run began without them."""
+    manifest, secrets = (str(path or "") for path in (saved.manifest, saved.secrets))
+    takes_manifest = not manifest and is_retry
+    if not takes_manifest and (secrets or not manifest or not needs_secrets):
+        return {}
+    setup = find_setup(snapshot, root, manifest or wanted[0], secrets or wanted[1])
+    if not takes_manifest:
+        return {"secrets": setup.secrets} if setup.secrets else {}
+    already_set = saved.model_dump(exclude_defaults=True)
+    return {key: value for key, value in setup.checked().items() if key not in already_set}
 
 
 def _stored_plan(snapshot: Snapshot, root: Path, profile: str) -> Setup:

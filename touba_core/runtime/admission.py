@@ -232,6 +232,9 @@ def bind_functions(
     if controls.provider_function is not None:
         host.provider = FunctionProvider(controls.provider_function)
         changes |= {"function_provider": True, "provider": None, "model": None, "model_server": None}
+        # A function that takes over a run replaces all its models. One that was there before keeps its share.
+        if options.agent_model_servers and not options.function_provider:
+            changes |= {"agent_models": {}, "agent_model_servers": {}}
         if not are_initial_modes(host.provider.initial_modes):
             message = "The provider's `initial_modes` must map agent refs to `summary` or `capabilities`."
             raise AdmissionError(Admission.InvalidAgentDecisionProvider, "provider", message)
@@ -249,7 +252,7 @@ def bind_functions(
 
 
 async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> None:
-    """Starts the approval host and the provider that the options name. `stack` ends them."""
+    """Starts the approval host and the providers that the options name. `stack` ends them."""
     # Imported here because most runs have neither.
     if options.approval_host:
         from touba_core.runtime.plugins.adapters import started_approval_host
@@ -264,11 +267,22 @@ async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> 
 
         starting = started_model(options.model, options.model_server)
         host.provider, host.model_server = await stack.enter_async_context(starting)
-    for metadata in (options.provider_metadata, host.provider and host.provider.metadata):
+    await _start_agent_models(host, options, stack)
+    providers = filter(None, [host.provider, *host.agent_providers.values()])
+    for metadata in (options.provider_metadata, *(provider.metadata for provider in providers)):
         if metadata is not None and not _is_valid_metadata(metadata, host.secrets):
             keys = listing(sorted(_METADATA_KEYS))
             message = f"A provider's metadata must be texts of up to 200 characters, with keys from {keys}."
             raise AdmissionError(Admission.InvalidAgentDecisionProvider, "provider", message)
+
+
+async def _start_agent_models(host: Host, options: Options, stack: AsyncExitStack) -> None:
+    for model in dict.fromkeys(options.agent_models.values()):
+        from touba_core.runtime.plugins.adapters import started_model
+
+        starting = started_model(model, options.agent_model_servers.get(model))
+        provider, host.agent_model_servers[model] = await stack.enter_async_context(starting)
+        host.agent_providers |= {ref: provider for ref, its in options.agent_models.items() if its == model}
 
 
 def _is_valid_metadata(metadata: object, secrets: Secrets) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,8 +12,8 @@ import click
 from touba_core import api
 from touba_core.base.diagnostic import listing
 from touba_core.base.printable import visible
-from touba_core.base.refs import module_of, ref_kind
-from touba_core.cli.console import command_line, indented, note, say
+from touba_core.base.refs import ref_kind
+from touba_core.cli.console import command_line, indented, is_interactive, note, say
 from touba_core.cli.inputs import with_lookup
 from touba_core.cli.out_files import is_same_file
 from touba_core.cli.reference import hidden_reference, refuse_command
@@ -26,30 +25,27 @@ from touba_core.cli.run.flags import (
     bad_usage,
     check_combination,
     checkpoint_to_resume,
-    mode_complaint,
     object_from,
     option_of,
-    options_from,
     package_hosts,
     refused_as,
+    store_named_by,
     stores_named_by,
 )
-from touba_core.cli.run.prompts import IS_APPLIED, ask_about_writes, is_interactive
+from touba_core.cli.run.input_prompts import ask_for_inputs
+from touba_core.cli.run.prompts import IS_APPLIED, ask_about_writes
 from touba_core.cli.run.report import command_for, unnamed_files
 from touba_core.cli.run.session import CommandSession, session_for
+from touba_core.cli.run.target import find_target, options_of, prepared_plan
 from touba_core.manifest.json_values import string_at
-from touba_core.project.disk import real_path
-from touba_core.project.host_files import DEFAULT_PROFILE
-from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.layout import LookupOptions as LookupOptions
 from touba_core.runner.checkpoints import read_checkpoint
-from touba_core.runner.errors import InputError
 from touba_core.runner.events import remedy
 from touba_core.runner.files import parsed
-from touba_core.runner.history import JournalSummary, Store, store_at, store_holding
-from touba_core.runner.plans import NoPlanError, PlannedRun, entries_under_profile, planned_run, project_run
+from touba_core.runner.forms import missing_inputs
+from touba_core.runner.history import JournalSummary, Store, store_at
 from touba_core.runner.runs import ExpectedRun, Options, WriteOutcome, dry_run, retryable, unsettled_writes
-from touba_core.runner.types import Admission, AdmissionError, Value, is_rehearsal
+from touba_core.runner.types import Admission, AdmissionError, Object, Value, is_rehearsal
 
 _LISTING_FLAGS = ("--project", "--human-checkpoint-store", "--output")
 _OUTPUT_FLAGS = ("--output", "--trace-out")
@@ -127,7 +123,10 @@ def _output_flags(args: list[str]) -> Flags:
 @click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
 @with_lookup
 def run(lookup: LookupOptions, flags: Flags) -> None:
-    """Run a .tb or .air.json file, or a plan.
+    """Run a project, a .tb or .air.json file, or a plan.
+
+    With no FILE, runs the project around the working directory, with its manifest, its secrets profile and
+    touba.settings.json. With a FILE, only the files that flags name are loaded.
 
     Exits 0 on success, 1 on a failure or refusal, 2 on bad usage, 3 if the run waits for an answer, 4 if it
     was stopped, and 5 if it was cancelled.
@@ -135,21 +134,14 @@ def run(lookup: LookupOptions, flags: Flags) -> None:
     with session_for(flags) as session:
         inputs = object_from(flags, "--inputs", Admission.InputsInvalid, "inputs")
         event = object_from(flags, "--trigger-event", Admission.TriggerEventInvalid, "trigger")
-        plan = _plan(flags, flags.get("--entry") or flags.get("--trigger") or string_at(event, "trigger_ref"))
+        wanted = flags.get("--entry") or flags.get("--trigger") or string_at(event, "trigger_ref")
+        plan = prepared_plan(flags, wanted)
         if plan and plan.output_mode and "--output" not in flags:
             session.outputs.mode = plan.output_mode
         if plan and plan.trace_out and "--trace-out" not in flags:
             session.outputs.add_trace(plan.trace_out, plan.air)
-        file, entry = (plan.air, plan.entry) if plan else (flags.get("FILE"), flags.get("--entry"))
-        if file is None:
-            raise bad_usage("Name a .tb or .air.json file, or give --run-plan or --project.")
-        program = api.compile(
-            file,
-            source_roots=lookup.source_roots,
-            module_sources=lookup.module_sources,
-            packages=lookup.packages,
-        )
-        entry, planned = entry if event is None else None, plan.setup.options if plan else {}
+        target = find_target(flags, lookup, plan, wanted)
+        program, entry = target.program, target.entry if event is None else None
         store_file = flags.get("--human-checkpoint-store")
         if checkpoint := checkpoint_to_resume(flags):
             pause = read_checkpoint(checkpoint, store_file)
@@ -157,14 +149,29 @@ def run(lookup: LookupOptions, flags: Flags) -> None:
                 message = "The run cannot be resumed with this event, because it began with another."
                 raise AdmissionError(Admission.HumanApprovalCheckpointIncompatible, "checkpoint", message)
             expected = ExpectedRun(pause.generation, program.air, entry, brings_inputs=bool(inputs))
-            session.resume(pause.store, pause.header.run_id, planned, expected)
-        options = _default_model(program) | planned | options_from(flags, planned) | {"folder": Path.cwd()}
+            session.resume(pause.store, pause.header.run_id, target.planned, expected)
+        options = options_of(target, flags, lookup)
         if "--trigger-dry-run" in flags:
             _dry_run(session, flags, program, event, Options(**options))
-        root = real_path(flags["--project"]) if "--project" in flags else program.state_root
+        store = store_at((plan and target.project) or program.state_root, store_file)
         if "--trigger" in flags:
-            session.follow_schedule(store_at(root, store_file), program, options)
-        session.start(store_at(root, store_file), program, options, entry=entry, inputs=inputs, event=event)
+            session.follow_schedule(store, program, options)
+        if event is None and is_interactive() and "--no-prompt" not in flags:
+            inputs = _with_typed_inputs(session, program, entry, inputs or {})
+        session.start(store, program, options, entry=entry, inputs=inputs, event=event)
+
+
+def _with_typed_inputs(
+    session: CommandSession, program: api.Program, entry: str | None, given: Object
+) -> Object:
+    form, missing = missing_inputs(program.compiled, entry, given)
+    if not missing:
+        return given
+    try:
+        with session.signals.leaving_at_once():
+            return asyncio.run(ask_for_inputs(form, given, missing))
+    except EOFError:
+        raise bad_usage("The inputs were not all given, so no run was started.") from None
 
 
 class _TriggerCommands(click.Group):
@@ -180,42 +187,6 @@ def trigger() -> None:
 
     `trigger run` is `run` with --manifest, --trigger and --max-runs.
     """
-
-
-def _plan(flags: Flags, wanted: str | None) -> PlannedRun | None:
-    """Reads the run plan of `--project` or `--run-plan`, for the entry or trigger that the flags name."""
-    profile = flags.get("--profile", DEFAULT_PROFILE)
-    with refused_as(Admission.RunPlanInvalid, "run_plan"):
-        if root := flags.get("--project"):
-            try:
-                plan = project_run(root, profile, wanted)
-            except NoPlanError as error:
-                raise InputError(f"{error} {_without_a_plan(root, profile, error.entry)}") from None
-        elif path := flags.get("--run-plan"):
-            plan = planned_run(path, wanted)
-        else:
-            if "--profile" in flags:
-                entries_under_profile(Path(PROJECT_FILE), profile)
-            return None
-        if "--output" not in flags and plan.output_mode and (complaint := mode_complaint(plan.output_mode)):
-            raise InputError(f"The plan's `outputs.mode`: {complaint}")
-    return plan
-
-
-def _without_a_plan(root: Path, profile: str, entry: str | None) -> str:
-    source = root / "src" / f"{module_of(entry).replace('.', '/') if entry else 'MODULE'}.tb"
-    entry_flag = ["--entry", entry] if entry and ref_kind(entry) != "trigger" else []
-    files = [word for pair in report.host_file_flags(root, profile).items() for word in pair]
-    command = command_line("run", str(source), *entry_flag, *files)
-    return (
-        f"The reference toolchain's `touba prepare --mode write` writes it. The source needs none: {command}"
-    )
-
-
-def _default_model(program: api.Program) -> dict[str, Any]:
-    # A program with no agent must run even where the model's library or key is missing.
-    model = os.environ.get("TOUBA_MODEL", "").strip()
-    return {"model": model} if model and program.compiled.loaded.document.definitions.agents else {}
 
 
 def _dry_run(
@@ -246,7 +217,7 @@ def resume(flags: Flags) -> None:
         if (run_id := flags.get("RUN_ID")) is None:
             _list_unfinished(session, flags)
         else:
-            session.resume(store_holding(run_id, stores_named_by(flags)), run_id, {})
+            session.resume(store_named_by(flags, run_id), run_id, {})
 
 
 def _list_unfinished(session: CommandSession, flags: Flags) -> None:
@@ -280,7 +251,9 @@ def _as_json(store: Store, run: JournalSummary) -> object:
 
 
 def _as_lines(store: Store, run: JournalSummary) -> list[str]:
-    states = [f"waits for {wait.kind}: {wait.prompt}" for wait in run.waits] or ["running, or interrupted"]
+    states = [f"waits for {report.wait_name(wait)}: {wait.prompt}" for wait in run.waits] or [
+        "running, or interrupted"
+    ]
     states += (f"unknown outcome: {one.tool_ref}, {one.effect_id}" for one in run.unknown_writes)
     details = [
         f"{run.entry_ref}, started {run.started_at}",
@@ -304,7 +277,7 @@ def retry(flags: Flags) -> None:
     with session_for(flags) as session:
         if (run_id := flags.get("RUN_ID")) is None:
             raise bad_usage(f"Name the run to retry. `{command_line('runs')}` lists them.")
-        store = store_holding(run_id, stores_named_by(flags))
+        store = store_named_by(flags, run_id)
         session.run_id = run_id
         run, program = retryable(store, run_id, only_records=flags.keys() >= {"--cancel", "--write-outcome"})
         outcomes = _write_outcomes(flags, run)

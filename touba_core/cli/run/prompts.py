@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from touba_core.base.refs import name_of
-from touba_core.cli.console import is_terminal, one_line, say
+from touba_core.cli.console import is_interactive, is_terminal, one_line, say
 from touba_core.cli.run.flags import Flags
 from touba_core.cli.run.report import ProgressLines, SourceFiles, show_value, show_wait, show_write
 from touba_core.runner.errors import InputError
@@ -30,17 +30,6 @@ _REHEARSAL_DECISIONS = _DECISIONS | dict.fromkeys(("expire", "expired"), "expire
 IS_APPLIED = {"applied": True, "not_applied": False}
 _STDIN = 0
 _PAUSE = "Ctrl-D leaves the run paused."
-
-
-def is_interactive() -> bool:
-    """Whether a person can see a prompt and answer it."""
-    if not (is_terminal(sys.stdin) and is_terminal(sys.stderr)):
-        return False
-    try:
-        # A job in the background would be stopped at its first read.
-        return os.tcgetpgrp(_STDIN) == os.getpgrp()
-    except OSError:
-        return True
 
 
 class Keyboard:

@@ -21,6 +21,7 @@ from touba_core.cli.run.flags import Flags, UsageRefusal, bad_usage, controls_fr
 from touba_core.cli.run.outputs import RunOutputs
 from touba_core.cli.run.prompts import Terminal
 from touba_core.cli.run.report import SourceFiles, command_for, sample_inputs, source_files, unnamed_files
+from touba_core.cli.run.target import additions
 from touba_core.runner.events import EXIT_CANCELLED, exit_code
 from touba_core.runner.history import JournalSummary, Store
 from touba_core.runner.runs import (
@@ -46,7 +47,7 @@ from touba_core.runner.types import (
 
 _CRASH = {"schema_version": "touba-command-error-v1", "code": "ExecutionInterrupted", "stage": "execution"}
 # The messages of these refusals already say what to do.
-_NEED_NO_REMEDY = (Admission.RunPlanInvalid, Admission.AirUnreadable)
+_NEED_NO_REMEDY = (Admission.RunPlanInvalid, Admission.SettingsInvalid, Admission.AirUnreadable)
 
 
 @contextmanager
@@ -161,6 +162,8 @@ class CommandSession:
         self._store, self._root, self.run_id = store, store.project_root, run_id
         changes = {**planned, **options_from(self._flags, planned)}
         if listed := store.find(run_id):
+            if "--cancel" not in self._flags:
+                changes |= additions(listed, changes)
             self._options = listed.options.model_copy(update=changes)
             self._sources = source_files(listed.origin, datetime.fromisoformat(listed.started_at).timestamp())
         return changes

@@ -23,7 +23,9 @@ from touba_core.runner.errors import CannotRunError
 from touba_core.runner.hosting.host import FileVersions, HostSettings, RunHost, are_current, file_versions
 from touba_core.runner.hosting.journals import air_that_ran, unless_refused
 from touba_core.runner.programs import CompiledProgram, compiled, refuse_errors
-from touba_core.runner.setup import Setup, Wanted, external_writes, find_setup
+from touba_core.runner.settings import read_settings
+from touba_core.runner.setup import Wanted, external_writes, files_found_since, files_used, find_setup
+from touba_core.runtime.errors import Authority, Provider
 from touba_core.runtime.state.store import JournalSummary
 
 if TYPE_CHECKING:
@@ -31,6 +33,11 @@ if TYPE_CHECKING:
     from touba_core.runtime.options import Options
 
 _HOST_FILES = ("manifest", "secrets", "resource_bindings")
+# The limits other than budgets at which a run can be retried, with the reason for which it has then failed.
+_OTHER_LIMITS = {
+    "max_loop_iterations": Authority.LoopIterationLimitExceeded,
+    "provider_timeout_ms": Provider.AgentDecisionProviderTimeout,
+}
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,8 @@ class Plan:
     sources: FileVersions | None
     # The options that a resume or a retry replaces are set on this. `options` includes them.
     changes: Options | None = None
+    # The settings file from which a new run takes its defaults.
+    settings: Path | None = None
 
     @property
     def is_trigger(self) -> bool:
@@ -81,6 +90,13 @@ class Plan:
     @cached_property
     def agents(self) -> list[str]:
         return self.air.reached(self.entry, "agent")
+
+    @property
+    def undecided_agents(self) -> list[str]:
+        """The reachable agents for which the run has neither a model nor a provider."""
+        options = self.options
+        has_default = options.provider or options.model
+        return [] if has_default else [ref for ref in self.agents if ref not in options.agent_models]
 
     @property
     def texts(self) -> dict[Path, str]:
@@ -128,18 +144,10 @@ class Plan:
     @property
     def uses(self) -> dict[str, str]:
         """The files and the model that the run uses, as labels and names for display."""
-        options = self.options
-        used = {
-            "manifest": options.manifest,
-            "secrets profile": options.secrets,
-            "provider": options.provider,
-            "model": options.model,
-            "approval host": options.approval_host,
-        }
+        used = files_used(self.options, self.settings)
         return {
             label: one if isinstance(one, str) else display_path(one, self.root)
             for label, one in used.items()
-            if one
         }
 
     @property
@@ -188,13 +196,17 @@ async def plan_start(
     air, root = await _loaded(host, program), project_folder(snapshot, state_root, source)
     entry = _entry(air, asked)
     setup = find_setup(snapshot, root, asked.manifest, asked.secrets)
-    values = {"rehearse": asked.rehearse, "folder": root, **_host_options(setup, rehearse=asked.rehearse)}
+    planned = setup.checked(is_rehearsal=asked.rehearse)
+    settings, agents = read_settings(snapshot, root, air.agents), air.reached(entry, "agent")
+    values = settings.or_default_model().options(planned, agents, is_rehearsal=asked.rehearse)
+    values |= {"rehearse": asked.rehearse, "folder": root, "project": root}
     if not asked.rehearse:
-        # A program without agents must not fail because the model of the settings cannot be loaded.
-        deciders = host.settings.deciders() if air.reached(entry, "agent") else {}
+        # A program without agents must not fail because the editor's model cannot be loaded.
+        deciders = host.settings.deciders() if agents else {}
         values |= _plugins(root, **deciders, approval_host=host.settings.approval_host)
         values |= _plugins(root, asked.provider, asked.model, asked.approval_host)
-    return Plan(snapshot, root, air, entry, _validated(values), _sources(snapshot, source))
+    sources = _sources(snapshot, source)
+    return Plan(snapshot, root, air, entry, _validated(values), sources, settings=settings.path)
 
 
 async def stored_plan(
@@ -221,12 +233,23 @@ def continued_plan(settings: HostSettings, stored: Plan, listed: JournalSummary,
     """
     root, saved, changes = stored.root, stored.options, dict[str, Any]()
     if not saved.rehearse:
-        changes = _plugins(root, approval_host=None if saved.approval_host else settings.approval_host)
+        changes = (
+            {} if saved.approval_host or asked.approval_host else _approval_host(settings, stored, listed)
+        )
         if listed.can_retry or asked.interactive or asked.setup_id is not None:
             has_failed = listed.failure and listed.failure.code.startswith("AgentDecisionProvider")
-            if stored.agents and (has_failed or not (saved.provider or saved.model)):
-                changes |= _plugins(root, **settings.deciders())
-            changes |= _files_found_since(stored, asked, listed)
+            if (stored.agents and has_failed) or stored.undecided_agents:
+                changes |= _deciders(settings, stored)
+            changes |= files_found_since(
+                stored.snapshot,
+                root,
+                saved,
+                (asked.manifest, asked.secrets),
+                is_retry=listed.can_retry,
+                needs_secrets=bool(stored.secrets_needed),
+            )
+    if listed.can_retry:
+        changes |= _raised_limit(stored, listed.reason)
     for key, path in (("manifest", asked.manifest), ("secrets", asked.secrets)):
         if path is not None:
             changes[key] = path_from(root, path) if path else None
@@ -258,32 +281,50 @@ def _validated(values: Mapping[str, object]) -> Options:
     return Options.model_validate(values)
 
 
-def _files_found_since(plan: Plan, asked: RunRequest, listed: JournalSummary) -> dict[str, Any]:
-    """Finds the project's secrets profile, and for a retry its manifest, if the run began without them."""
-    manifest, secrets = (str(path or "") for path in (plan.options.manifest, plan.options.secrets))
-    takes_manifest = not manifest and listed.can_retry
-    if not takes_manifest and (secrets or not manifest or not plan.secrets_needed):
+def _approval_host(editor: HostSettings, stored: Plan, listed: JournalSummary) -> dict[str, Any]:
+    """Finds an approval host for a run that has none: the editor's, or the project's if a wait needs one."""
+    from touba_core.runner.waits import lacks_approval_host
+
+    if editor.approval_host or not any(lacks_approval_host(wait, has_host=False) for wait in listed.waits):
+        return _plugins(stored.root, approval_host=editor.approval_host)
+    found = read_settings(stored.snapshot, stored.root, stored.air.agents).approval_host
+    return {"approval_host": found} if found else {}
+
+
+def _deciders(editor: HostSettings, stored: Plan) -> dict[str, Any]:
+    """Finds who would decide for the agents of a new run."""
+    if named := editor.deciders():
+        return _plugins(stored.root, **named)
+    settings = read_settings(stored.snapshot, stored.root, stored.air.agents)
+    found = settings.or_default_model().deciders(stored.agents)
+    # To name the same model again would let the run move to another server.
+    return found if any(getattr(stored.options, key) != value for key, value in found.items()) else {}
+
+
+def _raised_limit(stored: Plan, reason: str | None) -> dict[str, Any]:
+    """Finds the limit at which a run failed, if a new run would now have a higher one."""
+    from touba_core.runtime.budgets import CODES
+
+    kind = next((kind for kind, code in {**CODES, **_OTHER_LIMITS}.items() if code == reason), None)
+    if kind is None:
         return {}
-    setup = find_setup(plan.snapshot, plan.root, manifest or asked.manifest, secrets or asked.secrets)
-    if not takes_manifest:
-        return {"secrets": setup.secrets} if setup.secrets else {}
-    already_set = plan.options.model_dump(exclude_defaults=True)
-    return {key: value for key, value in _host_options(setup).items() if key not in already_set}
-
-
-def _host_options(setup: Setup, *, rehearse: bool = False) -> dict[str, Any]:
-    if setup.unmet and not rehearse:
-        raise CannotRunError(f"Only a rehearsal can run here. {setup.unmet}")
-    return setup.options
+    planned = find_setup(stored.snapshot, stored.root).limits
+    settings = read_settings(stored.snapshot, stored.root, stored.air.agents)
+    new = _validated(settings.options(planned, [], is_rehearsal=True))
+    was, now = (getattr(side.limits if kind in CODES else side, kind) for side in (stored.options, new))
+    if settings.path is None or was is None or now is None or now <= was:
+        return {}
+    return {"limits": {kind: now}} if kind in CODES else {kind: now}
 
 
 def _plugins(
     root: Path, provider: str | None = None, model: str | None = None, approval_host: str | None = None
 ) -> dict[str, Any]:
-    """Returns options for those that are given. A provider and a model replace each other."""
+    """Returns options for those that are given. A provider or a model replaces all other deciders."""
     options: dict[str, Any] = {"approval_host": path_from(root, approval_host)} if approval_host else {}
     if provider or model:
-        options |= {"provider": path_from(root, provider) if provider else None, "model": model}
+        path = path_from(root, provider) if provider else None
+        options |= {"provider": path, "model": model, "agent_models": {}}
     return options
 
 

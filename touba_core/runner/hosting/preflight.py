@@ -65,11 +65,12 @@ async def setup_warnings(host: RunHost, plan: Plan) -> list[SetupWarning]:
 
 def model_warnings(plan: Plan) -> Iterator[SetupWarning]:
     """Says what each reachable agent will do, if the run has neither a model nor a provider."""
-    if plan.options.model or plan.options.provider or not plan.agents:
+    if not plan.undecided_agents:
         return
     declared = {agent.id: agent.uses for agent in plan.air.loaded.document.definitions.agents}
-    uses = {name_of(ref): declared[ref] for ref in plan.agents}
-    sentences = ["The run has no model or provider."]
+    uses = {name_of(ref): declared[ref] for ref in plan.undecided_agents}
+    whom = f" for {listing(uses)}" if plan.options.agent_models else ""
+    sentences = [f"The run has no model or provider{whom}."]
     sentences += (
         f"`{agent}` will call `{name_of(refs[0])}`, its only capability, with no model deciding whether to."
         for agent, refs in uses.items()
