@@ -1,10 +1,10 @@
 - id: touba-check
   name: touba check
-  description: Checks every Touba program under the folders in `args`.
+  description: Checks every Touba program and project under the folders in `args`.
   language: python
   entry: touba check
   args: [.]
-  # A change to a module, or its removal, can break a file that the commit does not touch.
+  # A change to a module or a manifest, or its removal, can break a file that the commit does not touch.
   pass_filenames: false
   always_run: true
 

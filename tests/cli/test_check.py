@@ -31,7 +31,8 @@ def report_of(*arguments):
 
 
 def test_the_examples_are_clean_under_both_names_of_the_command():
-    count = len(list(EXAMPLES.rglob("*.tb")))
+    files = [path for kind in ("*.tb", "touba.*.json", "*.scenario.json") for path in EXAMPLES.rglob(kind)]
+    count = sum(".touba" not in path.parts for path in files)
     assert report_of(EXAMPLES) == (0, {"ok": True, "diagnostics": [], "warnings": []})
     done = touba("check", EXAMPLES, program="touba-lsp")
     assert (done.returncode, done.stderr) == (0, f"Checked {count} files: no errors, no warnings.\n")

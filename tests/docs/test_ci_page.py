@@ -72,7 +72,9 @@ def test_a_harmless_pull_request_passes(pull_request, tmp_path):
 
 def test_one_that_drops_an_approval_fails_with_its_lines_marked(pull_request, tmp_path):
     steps = pull_request(r" {8}human\.approve\n( {12}.*\n)+", "")
-    assert failed(steps) == ["Scenarios", "Rules", "Authority", "Summary", "SARIF"]
+    assert failed(steps) == ["Check", "Scenarios", "Rules", "Authority", "Summary", "SARIF"]
+    # The scenarios still answer the approval.
+    assert {at["title"] for _, at, _ in commands(steps["Check"].stdout)} == {"ScenarioNeverMatches"}
     for name, code in (("Rules", "RuleViolated"), ("Authority", "AuthorityGained")):
         marked = [(level, at["title"], at["file"]) for level, at, _ in commands(steps[name].stdout)]
         assert ("error", code, SOURCE) in marked

@@ -4,71 +4,147 @@ from __future__ import annotations
 
 import gc
 import json
-from collections.abc import Iterable
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
-from touba_core.cli.annotations import OutputFormat, annotations_of, with_output_format, write_annotations
-from touba_core.cli.console import Refusal, write_output
-from touba_core.cli.inputs import entries_in, with_snapshot
+from touba_core.cli.annotations import (
+    Annotation,
+    Location,
+    OutputFormat,
+    annotations_of,
+    with_output_format,
+    write_annotations,
+)
+from touba_core.cli.console import Refusal, near_path, say, write_output
+from touba_core.cli.inputs import sources_at, with_lookup, with_snapshot
+from touba_core.ide.project_check import CheckResult, Selection, check_selection, fix_selection
 from touba_core.project.byte_spans import ByteIndex
-from touba_core.project.disk import real_path, replace_file
-from touba_core.project.program import Report, ReportedWarnings, in_file_order
+from touba_core.project.disk import MAX_FOLDERS, real_path, replace_file
+from touba_core.project.host_files import project_around
+from touba_core.project.layout import LookupOptions
+from touba_core.project.program import Report, in_file_order
 from touba_core.project.snapshot import Snapshot, UnreadableError
+from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import InputError
 from touba_core.runner.programs import readable_program, warnings_of
 
 
+class _Note(NamedTuple):
+    """Something to tell about a whole file or folder, which is not a diagnostic."""
+
+    code: str
+    path: Path
+    text: str
+
+
 @click.command()
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--fix", is_flag=True, help="First apply the safe fixes, and update generated code.")
+@click.option(
+    "--deny-warnings", is_flag=True, help="Also exit with 1 on a missing binding or any other warning."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON report on standard output.")
 @with_output_format
-@with_snapshot
+@with_lookup
 def check(
-    snapshot: Snapshot, paths: tuple[Path, ...], as_json: bool, output_format: OutputFormat | None
+    lookup: LookupOptions,
+    paths: tuple[Path, ...],
+    fix: bool,
+    deny_warnings: bool,
+    as_json: bool,
+    output_format: OutputFormat | None,
 ) -> None:
     """Report errors and warnings.
 
-    Each file, and each .tb file under a folder, is checked as the entry of its own program.
-    Exits 0 if all are accepted, 1 on errors, and 2 if a file cannot be read.
+    Each PATH is a file or a folder; the default is the project around the working directory. Each .tb file is
+    checked as the entry of its own program. Manifests, secrets profiles, project files, scenarios, rules,
+    settings and generated code are checked against the sources, as in an editor.
+
+    Exits 0 if all are accepted, 1 on errors, and 2 if a file cannot be read or written.
     """
     # Trees and facts have no cycles, and the more there are, the longer the collector takes to find none.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
-    entries = entries_in(paths)
-    # Programs that share a module share its errors.
-    distinct: dict[object, Report] = {}
-    told = ReportedWarnings()
-    warnings: list[Report] = []
-    unreadable: dict[str, None] = {}
-    for entry in entries:
-        try:
-            program = readable_program(snapshot, entry)
-        except UnreadableError as error:
-            unreadable[str(error)] = None
-        else:
-            distinct |= {(error.span, error.code, error.message): error for error in program.errors}
-            # The JSON format has warnings only for a program that is accepted.
-            if not (as_json and program.errors):
-                warnings += warnings_of(snapshot, program, told)
-        snapshot.release(entry)
-    errors = list(distinct.values())
+    workspace = Workspace(lookup)
+    selection = _selection(workspace.snapshot, paths)
+    fixes = fix_selection(workspace, selection) if fix else None
+    if fixes:
+        applied = (_Note("Fixed", path, _summary(titles)) for path, titles in fixes.applied.items())
+        _tell([*applied, *(_Note("NotFixed", *pair) for pair in fixes.withheld.items())], output_format)
+    result = check_selection(workspace.snapshot, selection, warns_of_refused_files=not as_json)
+    _refuse_empty_folders(selection, result)
+    partly = f"It has over {MAX_FOLDERS:,} folders, so JSON files in the deepest ones were not checked."
+    _tell([_Note("NotChecked", folder, partly) for folder in result.partly_searched], output_format)
+
+    snapshot, reports = result.snapshot, [*result.errors, *result.warnings]
+    is_denied = deny_warnings and bool(result.warnings or result.partly_searched)
     if not (as_json or output_format):
         # Imported here because `--json` and the server should not pay for loading rich.
         from touba_core.cli import diagnostics
 
-        diagnostics.show(snapshot, [*errors, *warnings], None if unreadable else len(entries))
-    if unreadable:
-        raise Refusal(*unreadable)
+        diagnostics.show(snapshot, reports, None if result.unreadable else len(result.checked))
+        if is_denied and not (result.errors or result.unreadable):
+            say(("The check fails because of --deny-warnings.", "bad"))
+    unwritten = [f"{path}: {reason}" for path, reason in fixes.failed.items()] if fixes else []
+    if result.unreadable or unwritten:
+        raise Refusal(*result.unreadable, *unwritten)
+    is_ok = not (result.errors or is_denied)
     if output_format:
-        write_annotations(output_format, annotations_of(snapshot, [*errors, *warnings]))
-    if as_json:
-        _print_json(
-            ok=not errors, diagnostics=_as_json(snapshot, errors), warnings=_as_json(snapshot, warnings)
+        found = annotations_of(snapshot, reports)
+        write_annotations(
+            output_format, (one._replace(level="error") for one in found) if is_denied else found
         )
-    raise SystemExit(1 if errors else 0)
+    if as_json:
+        lists = {
+            "diagnostics": _as_json(snapshot, result.errors),
+            "warnings": _as_json(snapshot, result.warnings),
+        }
+        if fixes:
+            lists["fixed"] = [{"path": str(path), "fixes": titles} for path, titles in fixes.applied.items()]
+        _print_json(ok=is_ok, **lists)
+    raise SystemExit(0 if is_ok else 1)
+
+
+def check_project(snapshot: Snapshot, root: Path) -> CheckResult:
+    """Checks the project in a folder as `touba check` does, and prints nothing."""
+    return check_selection(snapshot, _selection(snapshot, [root]))
+
+
+def _selection(snapshot: Snapshot, paths: Sequence[Path]) -> Selection:
+    paths = paths or [project_around(snapshot, real_path(Path()))]
+    files = [file for path in paths if not os.path.isdir(path) for file in sources_at(path)]
+    return Selection(files, {real_path(path): sources_at(path) for path in paths if os.path.isdir(path)})
+
+
+def _refuse_empty_folders(selection: Selection, result: CheckResult) -> None:
+    for folder, sources in selection.folders.items():
+        if not (sources or result.unreadable or any(path.is_relative_to(folder) for path in result.checked)):
+            shown = folder if (near := near_path(folder)) == "." else near
+            raise Refusal(f"{shown}: this folder holds no `.tb` file")
+
+
+def _summary(titles: Iterable[str]) -> str:
+    counted = (
+        title if count == 1 else f"{title} ({count:,} times)" for title, count in Counter(titles).items()
+    )
+    return f"{'. '.join(counted)}."
+
+
+def _tell(notes: Iterable[_Note], output_format: OutputFormat | None) -> None:
+    # GitHub's runner reads commands on standard error too, and a note may quote a source or a file's name.
+    if output_format == "github":
+        write_annotations(
+            output_format, (Annotation(code, "note", text, Location(path)) for code, path, text in notes)
+        )
+        return
+    for code, path, text in notes:
+        say(("Fixed ", "good") if code == "Fixed" else ("Note: ", "warning"), f"{near_path(path)}: {text}")
 
 
 @click.command("compile")

@@ -12,7 +12,10 @@ from rich.text import Text
 from touba_core.base.codes import is_error
 from touba_core.base.printable import visible
 from touba_core.base.spans import FileSpan
-from touba_core.cli.console import near_path
+from touba_core.cli.console import command_line, near_path
+from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
+from touba_core.project.disk import is_json
+from touba_core.project.host_files import RULES_FILE
 from touba_core.project.program import Report, in_file_order
 from touba_core.project.snapshot import Snapshot
 
@@ -44,6 +47,9 @@ def show(
     if hidden := distinct[_MAX_SHOWN:]:
         console.print(Text(f"{len(hidden):,} more are not shown. `touba check --json` lists every error."))
     if files_checked is not None:
+        if first := min(distinct, key=lambda report: not is_error(report.code), default=None):
+            subject = "an error" if is_error(first.code) else "a warning"
+            console.print(Text(f"For more about {subject}, run `{command_line('explain', first.code)}`."))
         errors = sum(is_error(report.code) for report in distinct)
         counts = f"{counted(errors, 'error')}, {counted(len(distinct) - errors, 'warning')}"
         console.print(Text(f"Checked {counted(files_checked, 'file')}: {counts}.", "bold"))
@@ -81,6 +87,10 @@ def _excerpt(
     marked, cut = rest[: span.end - span.start], "…" if column + _AFTER < len(line) else ""
     carets = mark * max(cell_len(_shown(marked)), 1)
     yield Text.assemble((f"{gutter}{arrow} ", _MARGIN), f"{short_path(span.path)}:{number + 1}:{column + 1}")
+    if not _may_be_quoted(span.path):
+        if label:
+            yield Text.assemble((f"{gutter} | ", _MARGIN), (visible(label), style))
+        return
     yield Text.assemble((f"{gutter} |", _MARGIN))
     yield Text.assemble((f"{number + 1:>{len(gutter)}} | ", _MARGIN), _shown(before + rest + cut))
     yield Text.assemble(
@@ -88,6 +98,11 @@ def _excerpt(
         " " * cell_len(_shown(before)),
         (f"{carets} {visible(label)}".rstrip(), style),
     )
+
+
+def _may_be_quoted(path: Path) -> bool:
+    """Whether a file's lines may be printed. Someone may have pasted a secret into a manifest or the like."""
+    return not is_json(path) or path.name == RULES_FILE or path.name.endswith(SCENARIO_SUFFIX)
 
 
 def _shown(source: str) -> str:

@@ -71,14 +71,19 @@ def entries_in(paths: Iterable[Path]) -> list[Path]:
     """Lists the named files, and the sources under the named folders."""
     found: list[Path] = []
     for path in paths:
-        sources = sorted(islice(_sources_under(path), MAX_SOURCES + 1)) if os.path.isdir(path) else [path]
-        if not sources:
+        if not (sources := sources_at(path)):
             raise Refusal(f"{path}: this folder holds no `.tb` file")
-        if len(sources) > MAX_SOURCES:
-            raise Refusal(f"{path}: this folder holds over {MAX_SOURCES:,} sources. Name smaller folders.")
-        # A link that leads nowhere is reported under its own name.
-        found += (real_path(source) if os.path.exists(source) else source.absolute() for source in sources)
+        found += sources
     return list(dict.fromkeys(found))
+
+
+def sources_at(path: Path) -> list[Path]:
+    """Lists the sources under a folder, which may have none, or else the named file."""
+    sources = sorted(islice(_sources_under(path), MAX_SOURCES + 1)) if os.path.isdir(path) else [path]
+    if len(sources) > MAX_SOURCES:
+        raise Refusal(f"{path}: this folder holds over {MAX_SOURCES:,} sources. Name smaller folders.")
+    # A link that leads nowhere is reported under its own name.
+    return [real_path(source) if os.path.exists(source) else source.absolute() for source in sources]
 
 
 def _sources_under(folder: Path) -> Iterator[Path]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from touba_core.base.cooperative import Steps
 from touba_core.base.spans import FileSpan
 from touba_core.ide.host.json_files import host_files_under, scenario_file
 from touba_core.manifest.file_kinds import CHECKED
-from touba_core.project.discovery import files_under, project_root
+from touba_core.project.discovery import files_under, project_roots
 from touba_core.project.disk import Unreadable, is_json
 from touba_core.project.program import Program, Related, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
@@ -125,12 +125,6 @@ def workspace_files(snapshot: Snapshot, folders: list[Path]) -> Iterator[Path]:
     yield from sources
     for root in project_roots(snapshot, sources):
         yield from checked_json_files(snapshot, root)
-
-
-def project_roots(snapshot: Snapshot, sources: Iterable[Path]) -> list[Path]:
-    """The roots of the projects that these sources belong to."""
-    one_in_each_folder = {source.parent: source for source in sources}.values()
-    return list(dict.fromkeys(filter(None, (project_root(snapshot, one) for one in one_in_each_folder))))
 
 
 def checked_json_files(snapshot: Snapshot, folder: Path) -> list[Path]:

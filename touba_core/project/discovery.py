@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
@@ -81,6 +81,12 @@ def project_root(snapshot: Snapshot, path: Path) -> Path | None:
         folder = folder.parents[len(packages) - 1]
     # Sources also lie in a folder such as `source`, beside the manifests.
     return next((place for place in (folder, folder.parent) if _has_manifests(snapshot, place)), folder)
+
+
+def project_roots(snapshot: Snapshot, sources: Iterable[Path]) -> list[Path]:
+    """The roots of the projects that these sources belong to."""
+    one_in_each_folder = {source.parent: source for source in sources}.values()
+    return list(dict.fromkeys(filter(None, (project_root(snapshot, one) for one in one_in_each_folder))))
 
 
 def _has_manifests(snapshot: Snapshot, folder: Path) -> bool:

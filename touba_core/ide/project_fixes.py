@@ -1,0 +1,182 @@
+"""Applies the editor's fix-all to many files, and writes them, for `touba check --fix`.
+
+Nobody reviews these fixes one by one, so each is also tried against the rest of its project.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from touba_core.base.codes import Code, Hint
+from touba_core.ide.diagnostics import checked_json_files, json_diagnostics
+from touba_core.ide.quick_fixes.code_actions import FixedSource, with_safe_fixes
+from touba_core.project.disk import FileChangedError, is_json, rewrite_text
+from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
+from touba_core.project.program import Report
+from touba_core.project.snapshot import Snapshot
+from touba_core.project.workspace import Workspace
+from touba_core.review.entries import ProjectEntries, root_of
+from touba_core.syntax.source_file import SourceFile
+
+# A fix may uncover work in another file. Real projects settle in two or three passes.
+_MAX_PASSES = 100
+
+
+@dataclass
+class Fixes:
+    """What became of each file that had a safe fix."""
+
+    # The files that were written, each with the titles of its fixes.
+    applied: dict[Path, list[str]] = field(default_factory=dict)
+    # The files in which fixes were left out on purpose, each with a sentence that says why.
+    withheld: dict[Path, str] = field(default_factory=dict)
+    # The files that could not be written, each with a sentence that says why.
+    failed: dict[Path, str] = field(default_factory=dict)
+
+
+def fix_files(
+    workspace: Workspace, sources: Sequence[Path], roots: Sequence[Path], is_selected: Callable[[Path], bool]
+) -> Fixes:
+    """Fixes these sources, and then the generated code of the projects at `roots`."""
+    fixes, before = Fixes(), workspace.snapshot
+    editable = []
+    for path in filter(lambda path: _is_parsed(before, path), sources):
+        if not (reason := _why_protected(before, path, is_selected)):
+            editable.append(path)
+        elif _fixed(before, [path], keeps_unused_imports=False):
+            fixes.withheld[path] = reason
+    after, titles = _settled(before, editable, fixes)
+    for path, made in titles.items():
+        _write(path, before.source(path).text, after.source(path).text, made, fixes)
+    workspace.refresh(titles)
+    return fixes
+
+
+def _is_parsed(snapshot: Snapshot, path: Path) -> bool:
+    source = snapshot.files.source(path)
+    return isinstance(source, SourceFile) and not source.is_refused
+
+
+def _why_protected(snapshot: Snapshot, path: Path, is_selected: Callable[[Path], bool]) -> str | None:
+    if _is_installed(snapshot, path):
+        return "It belongs to an installed package, so it was not fixed."
+    if not is_selected(path):
+        return (
+            "A link leads to it from the folder that was checked, and it lies outside, so it was not fixed."
+        )
+    return None
+
+
+def _is_installed(snapshot: Snapshot, path: Path) -> bool:
+    """Whether a project or a package around this file uses the package that holds it, or once did."""
+    exists = snapshot.files.exists
+    for folder in path.parents:
+        if exists(folder / PROJECT_FILE) or exists(folder / PACKAGE_FILE):
+            if snapshot.layout(folder / PROJECT_FILE).package_of(path):
+                return True
+            # A broken project file lists no packages, so their usual place counts too.
+            own = snapshot.layout(path).project_root
+            if own and own.is_relative_to(folder / "packages") and exists(own / PACKAGE_FILE):
+                return True
+    return snapshot.layout(path).package_of(path) is not None
+
+
+def _settled(
+    snapshot: Snapshot, paths: Sequence[Path], fixes: Fixes
+) -> tuple[Snapshot, dict[Path, list[str]]]:
+    """The project once no safe fix is left, and the titles of the fixes in each file. Nothing is written."""
+    titles: dict[Path, list[str]] = {}
+    for _ in range(_MAX_PASSES):
+        # Repairs come first, and rightly bring to light what a broken line hid. Removals must bring nothing.
+        changes = _fixed(snapshot, paths, keeps_unused_imports=True)
+        if not changes:
+            changes, needed = _harmless(snapshot, _fixed(snapshot, paths, keeps_unused_imports=False))
+            if not changes:
+                fixes.withheld |= needed
+                break
+        for path, fixed in changes.items():
+            titles.setdefault(path, []).extend(fixed.titles)
+        snapshot = _with(snapshot, changes)
+    return snapshot, titles
+
+
+def _fixed(
+    snapshot: Snapshot, paths: Iterable[Path], *, keeps_unused_imports: bool
+) -> dict[Path, FixedSource]:
+    changes = {}
+    for path in paths:
+        fixed = with_safe_fixes(snapshot, path, keeps_unused_imports=keeps_unused_imports)
+        if fixed.file.text != snapshot.source(path).text:
+            changes[path] = fixed
+        snapshot.release(path)
+    return changes
+
+
+def _with(snapshot: Snapshot, changes: Mapping[Path, FixedSource]) -> Snapshot:
+    return snapshot.with_texts({path: fixed.file.text for path, fixed in changes.items()})
+
+
+def _harmless(
+    snapshot: Snapshot, removals: Mapping[Path, FixedSource]
+) -> tuple[dict[Path, FixedSource], dict[Path, str]]:
+    """Splits removals of unused imports into those that break nothing, and the reasons against the others.
+
+    An unused import still loads its module, on which an importer or a scenario may rely. Each try checks
+    those again, so the files are tried by halves and not one by one.
+    """
+    dependents = _dependents(snapshot, removals)
+    known = _problems(snapshot, dependents)
+    accepted: dict[Path, FixedSource] = {}
+    needed: dict[Path, str] = {}
+    waiting = [list(removals)] if removals else []
+    while waiting:
+        batch = waiting.pop()
+        tried = accepted | {path: removals[path] for path in batch}
+        added = [
+            one for key, one in _problems(_with(snapshot, tried), dependents).items() if key not in known
+        ]
+        if not added:
+            accepted = tried
+        elif middle := len(batch) // 2:
+            waiting += [batch[middle:], batch[:middle]]
+        else:
+            broken = f"`{added[0].span.path.name}` would have the problem `{added[0].code}`"
+            needed[batch[0]] = f"Its unused imports were kept. Without them, {broken}."
+    return accepted, needed
+
+
+def _dependents(snapshot: Snapshot, sources: Iterable[Path]) -> list[Path]:
+    """These sources, those that import them and their projects' JSON files, whether selected or not."""
+    by_root: dict[Path, list[Path]] = {}
+    for source in sources:
+        by_root.setdefault(root_of(snapshot, source), []).append(source)
+    found: set[Path] = set()
+    for root, own in by_root.items():
+        found |= ProjectEntries(snapshot, root).with_importers(own)
+        found.update(checked_json_files(snapshot, root))
+    return sorted(found)
+
+
+def _problems(snapshot: Snapshot, paths: Iterable[Path]) -> dict[tuple[Path, Path, Code, str], Report]:
+    """The files' problems, by keys that do not change when lines move."""
+    found = {}
+    for path in paths:
+        reports = json_diagnostics(snapshot, path) if is_json(path) else snapshot.program(path).errors
+        snapshot.release(path)
+        for report in reports:
+            if not isinstance(report.code, Hint):
+                found[path, report.span.path, report.code, report.message] = report
+    return found
+
+
+def _write(path: Path, old: str, new: str, titles: list[str], fixes: Fixes) -> None:
+    try:
+        rewrite_text(path, old, new)
+    except FileChangedError:
+        fixes.failed[path] = "It changed while it was being fixed, so it was left as it is. Try again."
+    except OSError as error:
+        fixes.failed[path] = f"It cannot be written: {error.strerror}."
+    else:
+        fixes.applied.setdefault(path, []).extend(titles)
