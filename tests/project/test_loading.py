@@ -61,6 +61,46 @@ def test_why_a_module_is_not_found(root, name, text, help):
     assert (error.code, error.help) == ("ImportModuleNotFound", help)
 
 
+@pytest.mark.parametrize(
+    ("files", "help"),
+    [
+        ({"src/garden/app.tb": "garden.app"}, "It would be the file `src/lib.tb`."),
+        ({"src/garden/app.tb": "app"}, "It would be the file `{root}/src/lib.tb`."),
+        ({"home/src/garden/app.tb": "garden.app"}, "It would be the file `{root}/home/src/lib.tb`."),
+        ({"loose/app.tb": "app"}, "It would be the file `{root}/loose/lib.tb`."),
+        ({"src/garden/app.tb": "app", "src/garden/lib.tb": "garden.lib"}, "Did you mean `garden.lib`?"),
+        (
+            {"src/garden/app.tb": "garden.app", "src/garden/lib.tb": "lib"},
+            "Modules are looked up under `src`, the nearest folder named `src`, so it would be `src/lib.tb`, "
+            "not `src/garden/lib.tb`. Move the file there, or name it `garden.lib`, here and in its `module` "
+            "line.",
+        ),
+        (
+            {"src/my-garden/app.tb": "app", "src/my-garden/lib.tb": "lib"},
+            "Modules are looked up under `{root}/src`, the nearest folder named `src`, so it would be "
+            "`{root}/src/lib.tb`, not `{root}/src/my-garden/lib.tb`. Move the sources into "
+            "`{root}/src/my-garden/src`.",
+        ),
+    ],
+)
+def test_a_missing_modules_path_is_relative_only_to_a_plain_root(root, monkeypatch, files, help):
+    monkeypatch.setenv("HOME", str(root / "home"))
+    texts = {name: f"module {module}\n" for name, module in files.items()}
+    texts[next(iter(texts))] += "import memory Seeds from lib\n"
+    [error] = errors(write(root, texts))
+    assert error.help == help.format(root=root)
+
+
+def test_a_project_under_a_shared_src_gets_new_modules_inside_itself(root):
+    files = {
+        "src/mine/app.tb": "module app\nimport memory Seeds from lib\n",
+        "src/mine/touba.project.json": "{}",
+    }
+    [error] = errors(write(root, files))
+    assert error.help == f"It would be the file `{root}/src/lib.tb` or `src/lib.tb`."
+    assert error.remedy.path == root / "src/mine/src/lib.tb"
+
+
 def test_a_file_without_a_module_line_is_blamed_and_its_importer_is_not(root):
     [error] = errors(write(root, {"src/app.tb": APP, "src/garden/shed.tb": "memory Seeds\n"}))
     assert (error.code, error.span.path.name) == ("AstError", "shed.tb")

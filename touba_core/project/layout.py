@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -10,14 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base import strict_json
-from touba_core.base.codes import Error
 from touba_core.base.diagnostic import listing
 from touba_core.base.printable import is_plain
 from touba_core.base.refs import MODULE_PATTERN, module_of
-from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.project.disk import Disk, Files, Unreadable, real_path
-from touba_core.semantics.fix_hints import UnknownModule
-from touba_core.semantics.header import MissingModule
 from touba_core.semantics.outline import Outline
 
 PROJECT_FILE = "touba.project.json"
@@ -75,6 +72,22 @@ class Layout:
         """The module names by which an import would find this file."""
         below = (path.relative_to(root).with_suffix("") for root in self.roots if root in path.parents)
         return [".".join(one.parts) for one in below if all(map(_NAME_PART.fullmatch, one.parts))]
+
+    def shown(self, path: Path, reader: Outline) -> str:
+        """Writes a path for the author of `reader`: from the project's root if that is plain, else in full.
+
+        Without a project file, the `src` above a source may be the project's own, or hold many projects.
+        It is taken for the project's own only if the source lies where its `module` line says.
+        """
+        base, src = self.project_root, nearest_src(reader.path.parent)
+        is_in_place = reader.path.parent == src or reader.module in self.names_of(reader.path)
+        if base is None and src and is_in_place and not is_home(src.parent):
+            base = src.parent
+        return (path.relative_to(base) if base and path.is_relative_to(base) else path).as_posix()
+
+
+def is_home(folder: Path) -> bool:
+    return folder == real_path(Path(os.path.expanduser("~")))
 
 
 def nearest_src(folder: Path) -> Path | None:
@@ -238,43 +251,3 @@ def search_among(name: str, hits: dict[Path, Outline | Unreadable]) -> ModuleSea
     # A file with no usable `module` line has an error of its own. Its importers need no second one.
     fitting = (hit for hit in hits.values() if isinstance(hit, Outline) and hit.module in (name, None))
     return ModuleSearch(hits, next(fitting, None))
-
-
-def missing_module(name: str, search: ModuleSearch, layout: Layout, files: Files) -> MissingModule:
-    """The diagnostic for an import of a module that the search did not find."""
-    message = f"There is no module `{name}`."
-    for path, found in search.hits.items():
-        shown = _shown(path, layout)
-        if isinstance(found, Unreadable):
-            return MissingModule(Error.SourceUnreadable, f"`{shown}` cannot be read: {found.reason}.")
-        help = f"`{shown}` exists, but its `module` line says `{found.module}`."
-        return MissingModule(Error.ImportModuleNotFound, message, help)
-    paths = layout.candidates(name)
-    places = [_shown(path, layout) for path in paths]
-    help = f"It would be the file {listing(places, 'or')}." if places else "Save this buffer in a project."
-    meant = _nearest_module(name, layout, files)
-    remedy = UnknownModule(meant, paths[0] if paths else None)
-    return MissingModule(Error.ImportModuleNotFound, message, did_you_mean(meant) or help, remedy)
-
-
-def _shown(path: Path, layout: Layout) -> str:
-    base = layout.project_root or layout.roots[-1].parent
-    return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
-
-
-def _nearest_module(name: str, layout: Layout, files: Files) -> str | None:
-    """Corrects the name part by part, so that only the folders on its way are listed."""
-    *folders, last = name.split(".")
-    for root in layout.roots:
-        folder, parts = root, []
-        for wanted, suffix in [*((part, "") for part in folders), (last, ".tb")]:
-            names = [n.removesuffix(suffix) for n in files.disk[folder].names if n.endswith(suffix)]
-            part = wanted if wanted in names else nearest(wanted, filter(str.isidentifier, names))
-            if part is None:
-                break
-            parts.append(part)
-            folder /= part
-        else:
-            if ".".join(parts) != name:
-                return ".".join(parts)
-    return None

@@ -16,7 +16,8 @@ from typing import NamedTuple
 from touba_core.base.cooperative import Steps, finished
 from touba_core.base.refs import Ref
 from touba_core.project.disk import DiskEntry, Files, Unreadable
-from touba_core.project.layout import Layout, ModuleSearch, missing_module, search_among
+from touba_core.project.layout import Layout, ModuleSearch, search_among
+from touba_core.project.missing_modules import missing_module
 from touba_core.project.module import Module
 from touba_core.semantics.declarations.check import check_declaration
 from touba_core.semantics.facts import Facts
@@ -312,7 +313,7 @@ class ModuleResolver:
                 if package and package is not layout.package_of(outline.path):
                     inputs.exports[wanted] = Exports(package.name, package.exports)
             else:
-                inputs.missing_modules[wanted] = missing_module(wanted, search, layout, self.files)
+                inputs.missing_modules[wanted] = missing_module(wanted, outline, search, layout, self.files)
         return inputs
 
     def successor(self, files: Files) -> ModuleResolver:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
+from pathlib import Path
 
 from touba_core.base.refs import DeclarationKind, Ref
 from touba_core.ide.edits import INDENT, add_declaration, caller_clause, import_lines, may_edit, replacement
@@ -89,7 +90,12 @@ def create_module(p: SourceProblem) -> Iterator[Fix]:
     # The new file takes the line breaks of this one.
     text = replacement(p.snapshot, p.report.span, "\n\n".join(filter(None, parts)) + "\n").text
     has_callers = any(ref.kind == "agent" and stub.callers for ref, stub in stubs.items())
-    yield Fix(f"Create the module `{module}`", [], widens_authority=has_callers, created={remedy.path: text})
+    title = f"Create the module `{module}`"
+    shown = p.program.layout.shown(remedy.path, p.program.entry.scope.outline)
+    # The file may land outside what the author thinks of as the project, so then the title says where.
+    if Path(shown).is_absolute() and not remedy.path.is_relative_to(p.item.path.parent):
+        title += f" as `{shown}`"
+    yield Fix(title, [], widens_authority=has_callers, created={remedy.path: text})
 
 
 class Stub:
