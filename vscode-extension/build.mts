@@ -14,7 +14,10 @@ const COPIED = {
   "language-configuration.json": "language-configuration.json",
   media: "media",
   LICENSE: "../LICENSE",
+  // These three are also what `touba init --sample` writes.
   sample: "../examples/complaints",
+  "sample/AGENTS.md": "../touba_core/runner/templates/agents.md.txt",
+  "gitignore.txt": "../touba_core/runner/templates/gitignore.txt",
   "grammars/touba.tmLanguage.json": "../grammars/textmate/touba.tmLanguage.json",
   "grammars/touba-markdown.tmLanguage.json": "../grammars/textmate/touba-markdown.tmLanguage.json",
 };

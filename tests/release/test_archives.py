@@ -19,11 +19,13 @@ def committed(published, *folders):
     return set(run("git", "ls-files", "-z", *folders, cwd=published).split("\0")) - {""}
 
 
-def test_the_wheel_holds_the_two_packages_whole_and_the_docs_and_nothing_else(built, published):
+def test_the_wheel_holds_the_two_packages_whole_the_docs_the_sample_and_nothing_else(built, published):
     with ZipFile(built / WHEEL) as wheel:
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}
     docs = {f"touba_core/{name}" for name in committed(published, "docs/*.md")}
-    assert names == committed(published, "touba_core", "touba_lsp") | docs
+    example = (name for name in committed(published, "examples/complaints") if "/." not in name)
+    sample = {name.replace("examples/complaints", "touba_core/sample") for name in example}
+    assert names == committed(published, "touba_core", "touba_lsp") | docs | sample
 
 
 def test_the_source_archive_holds_what_the_build_reads_and_nothing_that_git_ignores(built, published):

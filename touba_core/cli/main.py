@@ -14,6 +14,9 @@ from touba_core.cli.reference import COMMANDS_NOT_OFFERED, refuse_command
 
 # Each is imported only when it is asked for, so that `check` does not pay for loading the runtime.
 _COMMANDS = {
+    "init": "init:init",
+    "new": "init:new",
+    "secret": "secret:secret",
     "check": "check:check",
     "compile": "check:compile_command",
     "fmt": "fmt:fmt",
@@ -29,6 +32,7 @@ _COMMANDS = {
     "manifest": "scaffold:manifest",
     "handler": "scaffold:handler",
     "schema": "schema:schema",
+    "version": "version:version",
     "explain": "explain:explain",
 }
 

@@ -10,7 +10,7 @@ from touba_core.cli.console import Refusal
 
 # A script that relies on one is told so, not that it has a typo.
 COMMANDS_NOT_OFFERED = (
-    *("init", "new", "secret", "prepare", "sdk", "package", "explore", "supply-chain", "serve"),
+    *("prepare", "sdk", "package", "explore", "supply-chain", "serve"),
     *("audit", "mcp", "rest", "compensation", "update", "trace"),
 )
 _LAUNCHER_BYTES = 4096

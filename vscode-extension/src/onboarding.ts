@@ -1,7 +1,7 @@
 // First use: the sample project, the walkthrough, and the warning about a conflicting extension.
 
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { cp, mkdir, writeFile } from "node:fs/promises";
+import { cp } from "node:fs/promises";
 import { homedir } from "node:os";
 import path from "node:path";
 
@@ -38,10 +38,7 @@ async function create(context: vscode.ExtensionContext): Promise<void> {
   if (typed === undefined) return;
   const folder = vscode.Uri.file(path.resolve(expanded(typed)));
   await cp(context.asAbsolutePath("sample"), folder.fsPath, { recursive: true, force: false });
-  await mkdir(path.join(folder.fsPath, ".vscode"), { recursive: true });
-  const settings = JSON.stringify({ "touba.provider": "provider.py" }, undefined, 2);
-  await writeFile(path.join(folder.fsPath, ".vscode/settings.json"), `${settings}\n`);
-  await writeFile(path.join(folder.fsPath, ".gitignore"), ".touba/\n.env\n");
+  await cp(context.asAbsolutePath("gitignore.txt"), path.join(folder.fsPath, ".gitignore"));
   await context.globalState.update(JUST_CREATED, folder.fsPath);
   completeTourStep("sample");
   const forceNewWindow = Boolean(vscode.workspace.workspaceFolders?.length);
