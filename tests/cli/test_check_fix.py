@@ -40,10 +40,11 @@ LOADED_FOR_ANOTHER = """
             Clerk
     # file: src/middle.tb
     module middle
-    import strategy Night from night
+    import define Hour from night
     define One as Int = 1
     # file: src/night.tb
     module night
+    define Hour as Int = 3
     strategy Night
         gives Int
         do
@@ -142,8 +143,19 @@ def test_an_unused_import_that_another_program_needs_is_kept(tmp_path, path):
     )
     done = touba("check", "--fix", path, cwd=tmp_path)
     assert (tmp_path / "src/middle.tb").read_text() == files_of(LOADED_FOR_ANOTHER)["src/middle.tb"]
-    assert "Note: src/middle.tb: Its unused imports were kept." in done.stderr
+    assert "Note: src/middle.tb: Its unused imports were kept. Without them, `" in done.stderr
     assert ("import" in (tmp_path / "src/z.tb").read_text()) == (path != ".")
+
+
+@pytest.mark.parametrize("own", ["", "strategy Own\n    gives Int\n    do\n        give 2\n"])
+def test_a_run_starts_at_the_same_entry_afterwards(tmp_path, own):
+    job = "strategy Job\n    gives Int\n    do\n        give 1\n"
+    app = write_files(
+        tmp_path, f"# file: a.tb\nmodule a\nimport strategy Job from b\n{own}# file: b.tb\nmodule b\n{job}"
+    )
+    done = touba("check", "--fix", app)
+    assert ("would start at another entry" in done.stderr) == ("import" in app.read_text()) == (not own)
+    assert touba("run", app, "--output", "result", cwd=tmp_path).stdout == ("2\n" if own else "1\n")
 
 
 def test_an_unused_import_that_a_scenario_needs_is_kept_and_the_rest_is_fixed(app, tmp_path):
@@ -151,7 +163,8 @@ def test_an_unused_import_that_a_scenario_needs_is_kept_and_the_rest_is_fixed(ap
         tmp_path, "# file: src/jobs.tb\nmodule jobs\nstrategy Job\n    gives Int\n    do\n        give 1\n"
     )
     line = "import strategy Job from jobs\nimport define"
-    app.write_text(BROKEN.replace(", Two", "").replace("import define", line), "utf-8")
+    own = "strategy Own\n    gives Int\n    do\n        give 2\n"
+    app.write_text(BROKEN.replace(", Two", "").replace("import define", line) + own, "utf-8")
     scenario = {
         "scenario_version": "touba-scenario-v1",
         "program": "src/app.tb",
@@ -159,7 +172,7 @@ def test_an_unused_import_that_a_scenario_needs_is_kept_and_the_rest_is_fixed(ap
     }
     (tmp_path / "job.scenario.json").write_text(json.dumps(scenario | {"expect": {"status": "success"}}))
     done = touba("check", "--fix", cwd=tmp_path)
-    assert (done.returncode, app.read_text("utf-8")) == (0, FIXED.replace("import define", line))
+    assert (done.returncode, app.read_text("utf-8")) == (0, FIXED.replace("import define", line) + own)
     assert "`job.scenario.json` would have the problem" in done.stderr
 
 

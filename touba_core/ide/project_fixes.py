@@ -14,7 +14,7 @@ from touba_core.ide.diagnostics import checked_json_files, json_diagnostics
 from touba_core.ide.quick_fixes.code_actions import FixedSource, with_safe_fixes
 from touba_core.project.disk import FileChangedError, is_json, rewrite_text
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
-from touba_core.project.program import Report
+from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
 from touba_core.review.entries import ProjectEntries, root_of
@@ -22,6 +22,9 @@ from touba_core.syntax.source_file import SourceFile
 
 # A fix may uncover work in another file. Real projects settle in two or three passes.
 _MAX_PASSES = 100
+# A run that names no entry starts at the first declaration of the first of these kinds that its program has.
+_DEFAULT_ENTRY_KINDS = ("strategy", "skill", "function")
+_KEPT = "Its unused imports were kept. Without them,"
 
 
 @dataclass
@@ -123,14 +126,20 @@ def _harmless(
 ) -> tuple[dict[Path, FixedSource], dict[Path, str]]:
     """Splits removals of unused imports into those that break nothing, and the reasons against the others.
 
-    An unused import still loads its module, on which an importer or a scenario may rely. Each try checks
-    those again, so the files are tried by halves and not one by one.
+    An unused import still loads its module, on which a run, an importer or a scenario may rely. Each try
+    checks those again, so the files are tried by halves and not one by one.
     """
-    dependents = _dependents(snapshot, removals)
+    without_any = _with(snapshot, removals)
+    needed = {
+        path: f"{_KEPT} a run of this file would start at another entry."
+        for path in removals
+        if _imported_entry(snapshot, path) != _imported_entry(without_any, path)
+    }
+    candidates = [path for path in removals if path not in needed]
+    dependents = _dependents(snapshot, candidates)
     known = _problems(snapshot, dependents)
     accepted: dict[Path, FixedSource] = {}
-    needed: dict[Path, str] = {}
-    waiting = [list(removals)] if removals else []
+    waiting = [candidates] if candidates else []
     while waiting:
         batch = waiting.pop()
         tried = accepted | {path: removals[path] for path in batch}
@@ -143,8 +152,30 @@ def _harmless(
             waiting += [batch[middle:], batch[:middle]]
         else:
             broken = f"`{added[0].span.path.name}` would have the problem `{added[0].code}`"
-            needed[batch[0]] = f"Its unused imports were kept. Without them, {broken}."
+            needed[batch[0]] = f"{_KEPT} {broken}."
     return accepted, needed
+
+
+def _imported_entry(snapshot: Snapshot, path: Path) -> str | None:
+    """A source's default entry, if it comes from an import. Its own declarations come before those."""
+    program = snapshot.program(path)
+    snapshot.release(path)
+    own = {ref.kind for ref in program.entry.scope.outline.refs}
+    for kind in _DEFAULT_ENTRY_KINDS:
+        if kind in own:
+            break
+        if linked := [str(ref) for ref in program.linked_refs if ref.kind == kind]:
+            # Only the linker knows their order, and it takes no program that has errors.
+            return " ".join(sorted(linked)) if program.errors else _first_linked(program)
+    return None
+
+
+def _first_linked(program: Program) -> str:
+    # Imported here because few sources need it, and it loads pydantic.
+    from touba_core.compiler.linker import compile_program
+
+    declared = compile_program(program).definitions
+    return (declared.strategies or declared.skills or declared.functions)[0].id
 
 
 def _dependents(snapshot: Snapshot, sources: Iterable[Path]) -> list[Path]:
