@@ -11,6 +11,7 @@ from lsprotocol.types import SymbolKind
 from touba_core.base.codes import Error, Hint, HostError, HostWarn, VerifyError, Warn
 from touba_core.ide.edits import Change, Edit, by_file
 from touba_core.ide.semantic_tokens import Modifier, TokenType
+from touba_core.project.disk import is_handler_code
 from touba_core.project.program import Report
 from touba_lsp.connection import Connection
 from touba_lsp.documents import View
@@ -99,7 +100,19 @@ def locations(ls: Connection, view: View, link: DefinitionLink, request: str) ->
 
 
 def text_edits(view: View, edits: Iterable[Edit]) -> list[types.TextEdit]:
-    return [types.TextEdit(view.range(span), text) for span, text in edits]
+    return [types.TextEdit(_replaced_range(view, edit), edit.text) for edit in edits]
+
+
+def _replaced_range(view: View, edit: Edit) -> types.Range:
+    """An edit's range. For generated code, it also covers the text that the edit itself would leave.
+
+    We do not see that file's unsaved text, which may be the result of the same fix, and longer than that on
+    the disk. LSP takes a line past the end to mean the end.
+    """
+    found = view.range(edit.span)
+    if is_handler_code(edit.span.path) and (lines := edit.text.count("\n")) > found.end.line:
+        return types.Range(found.start, types.Position(lines, 0))
+    return found
 
 
 def workspace_edit(ls: Connection, view: View, change: Change) -> types.WorkspaceEdit | None:

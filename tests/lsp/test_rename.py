@@ -17,8 +17,9 @@ def apply(edit, folder):
     for uri, edits in (edit.changes or written).items():
         lines = paths[uri].read_text().split("\n")
         for one in reversed(edits):
-            start, end, line = one.range.start, one.range.end, lines[one.range.start.line]
-            lines[start.line] = line[: start.character] + one.new_text + line[end.character :]
+            start, end = one.range.start, one.range.end
+            rest = lines[end.line][end.character :] if end.line < len(lines) else ""
+            lines[start.line : end.line + 1] = [lines[start.line][: start.character] + one.new_text + rest]
         paths[uri].write_text("\n".join(lines))
     return [(step.old_uri, step.new_uri) for step in steps if isinstance(step, types.RenameFile)]
 

@@ -109,7 +109,7 @@ async def test_the_user_is_told_of_old_names_in_the_samples_code(editor, tmp_pat
     assert {place.partition(":")[0] for place in await told(editor)} == {pay}
 
 
-async def test_the_user_is_told_of_the_ref_in_a_stub_and_of_nothing_else(editor, tmp_path):
+async def test_the_user_is_told_of_the_tools_name_in_a_stub_and_of_nothing_else(editor, tmp_path):
     source = write_files(tmp_path, LOOSE.replace("app/pay.tb\nmodule", "src/pay.tb\nmodule"))
     assert touba("handler", "stub", "src/pay.tb", cwd=tmp_path).returncode == 0
     [stub] = tmp_path.rglob("*.handler.*")
@@ -117,7 +117,10 @@ async def test_the_user_is_told_of_the_ref_in_a_stub_and_of_nothing_else(editor,
     editor.open(source)
     await rename(editor, source, "receipt", "proof")
     await rename(editor, source, "Pay", "Send")
-    assert await told(editor) == [line_of(tmp_path, stub.relative_to(tmp_path).as_posix(), "TOOL_REF =")]
+    name = stub.relative_to(tmp_path).as_posix()
+    assert await told(editor) == [
+        line_of(tmp_path, name, use) for use in ("import Pay", ": Pay", "Pay.serve")
+    ]
     assert not editor.client.messages
 
 

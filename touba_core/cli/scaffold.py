@@ -1,4 +1,4 @@
-"""`touba manifest generate` and `touba handler stub`, which draft a program's host files."""
+"""`touba manifest generate` and `touba handler`, which draft a program's host files and its handlers."""
 
 from __future__ import annotations
 
@@ -18,27 +18,36 @@ from touba_core.cli.console import Refusal, near_path, say
 from touba_core.cli.inputs import show_compile_error, with_snapshot
 from touba_core.cli.out_files import is_stream, write_file
 from touba_core.manifest.consistency import obsolete_entries, unmet_needs
+from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.json_edits import new_document, with_members
 from touba_core.manifest.json_values import members_at, string_at, strings_at, value_at
 from touba_core.manifest.requirements import Needs, needs_of
 from touba_core.manifest.scaffolding import (
+    HANDLERS_FOLDER,
     LANGUAGES,
     Language,
     Launcher,
     draft_activation,
     draft_bindings,
     draft_manifest,
-    handler_stub,
 )
-from touba_core.project.disk import real_path, replace_file, rewrite_file
-from touba_core.project.host_files import host_root
+from touba_core.project.disk import real_path, rewrite_file
+from touba_core.project.host_files import host_root, path_from, project_around
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import parsed, read_json
+from touba_core.runner.handler_code import (
+    ModulePlace,
+    generated_modules,
+    launcher_for,
+    module_files,
+    stub_files_for,
+    with_program,
+    write_generated,
+)
 from touba_core.runner.programs import CompileError, compile_file
-
-_OWN_PYTHON = ".venv/bin/python"
+from touba_core.runner.project_tools import ProjectTools
 
 
 class _Target(NamedTuple):
@@ -74,7 +83,7 @@ def _target_for(
     try:
         document = load(compile_file(snapshot, file).text).document
         root = _root_of(snapshot, real_path(file))
-        folder = real_path(handler_root) if handler_root else root / "handlers"
+        folder = real_path(handler_root) if handler_root else root / HANDLERS_FOLDER
         chosen = LANGUAGES[language] if language else _language_at(root, folder, command)
     except InputError as error:
         raise Refusal(str(error)) from error
@@ -83,8 +92,7 @@ def _target_for(
     except CompileError as error:
         show_compile_error(error)
         raise SystemExit(1) from error
-    python = _OWN_PYTHON if os.path.exists(root / _OWN_PYTHON) else "python3"
-    command = command or (python if chosen == "python" else "node")
+    command = command or launcher_for(snapshot, root, root / MANIFEST_FILE, chosen).command
     return _Target(document, root, Launcher(chosen, command, ".", os.path.relpath(folder, root)))
 
 
@@ -215,7 +223,7 @@ _PLAIN_REF = re.compile(r"tool:\w+(\.\w+)*/\w+")
 
 @click.group()
 def handler() -> None:
-    """Write the skeletons of handlers."""
+    """Write the stubs of handlers, and the module that they import."""
 
 
 @handler.command()
@@ -230,24 +238,74 @@ def stub(
 ) -> None:
     """Write a handler for each tool of a .tb or .air.json file.
 
-    Each returns a sample result, and needs no SDK. A file that exists is kept.
+    Each is one typed function that returns a sample result. A handler that exists is kept. The generated
+    module that they import is brought up to date.
     """
     document, root, launcher = _target_for(snapshot, file, handler_root, language)
-    tools, types = document.definitions.tools, {one.id: one for one in document.definitions.types}
+    tools = document.definitions.tools
     # The paths must match those of a draft manifest, which depend on all the tools.
     bindings = draft_bindings((tool.id for tool in tools), launcher)
     if not (chosen := _chosen(tools, wanted)):
         say("The program has no tools.")
-    for tool in chosen:
-        path = Path(os.path.normpath(root / (string_at(bindings, tool.id, "handler", "args", 0) or "")))
-        if os.path.lexists(path):
-            say(("Kept ", "strong"), f"{near_path(path)}, which exists")
-            continue
-        try:
-            replace_file(path, handler_stub(tool, types, launcher.language).encode())
-        except OSError as error:
-            raise Refusal(f"{path} cannot be written: {error.strerror}.") from error
+    paths = {
+        one.id: path_from(root, string_at(bindings, one.id, "handler", "args", 0) or "") for one in chosen
+    }
+    stubs = {ref: path for ref, path in paths.items() if not os.path.lexists(path)}
+    place = ModulePlace(path_from(root, launcher.folder), launcher.language)
+    try:
+        files = {}
+        if place.is_generated(snapshot):
+            module = with_program(place.module(snapshot, root), document, [tool.id for tool in chosen])
+            files = module_files(snapshot, root, place, module)
+        _write(files | stub_files_for(snapshot, root, document, stubs, place.folder))
+    except InputError as error:
+        raise Refusal(str(error)) from error
+    for path in (path for ref, path in paths.items() if ref not in stubs):
+        say(("Kept ", "strong"), f"{near_path(path)}, which exists")
+
+
+def _write(files: dict[Path, str]) -> None:
+    for path, text in files.items():
+        write_generated({path: text})
         say(("Wrote ", "good"), near_path(path))
+
+
+@handler.command("generate")
+@click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
+@_with_handler_flags
+@with_snapshot
+def generate_module(
+    snapshot: Snapshot, path: Path | None, handler_root: Path | None, language: str | None
+) -> None:
+    """Write the module that handlers import, with the types of all the project's tools.
+
+    PATH is the project's folder or a file in it, and by default the working directory. With no flags, it
+    updates the modules that the project has. No handler is changed.
+    """
+    start = real_path(path or Path())
+    root = project_around(snapshot, start) if start.is_dir() else _root_of(snapshot, start)
+    folder = real_path(handler_root) if handler_root else root / HANDLERS_FOLDER
+    try:
+        places = [] if handler_root or language else generated_modules(snapshot, root)
+        chosen = LANGUAGES[language] if language else _language_at(root, folder, None)
+        for place in places or [ModulePlace(folder, chosen)]:
+            _generate(snapshot, root, place)
+    except InputError as error:
+        raise Refusal(str(error)) from error
+
+
+def _generate(snapshot: Snapshot, root: Path, place: ModulePlace) -> None:
+    if doubtful := ProjectTools(snapshot, root).doubtful_tools():
+        raise Refusal(
+            f"There are errors in the signature or types of {listing(doubtful)}. Run `touba check`."
+        )
+    module = place.module(snapshot, root)
+    if not (module.interface.tools or place.is_generated(snapshot)):
+        raise Refusal(f"No source under {root} declares a tool, so there is nothing to generate.")
+    if files := module_files(snapshot, root, place, module):
+        _write(files)
+    else:
+        say(f"{near_path(place.path)} is up to date.")
 
 
 def _chosen(tools: list[air.Tool], wanted: tuple[str, ...]) -> list[air.Tool]:

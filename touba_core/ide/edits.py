@@ -81,6 +81,11 @@ def insertion(snapshot: Snapshot, path: Path, offset: int, text: str) -> Edit:
     return replacement(snapshot, FileSpan(path, offset, offset), text)
 
 
+def rewritten(snapshot: Snapshot, path: Path, text: str) -> Edit:
+    """An edit that replaces the whole of a file."""
+    return replacement(snapshot, FileSpan(path, 0, len(snapshot.source(path).text)), text)
+
+
 def joined(edits: Iterable[Edit]) -> list[Edit]:
     """Merges the edits that touch, since clients disagree on the order of two at one place."""
     found: list[Edit] = []

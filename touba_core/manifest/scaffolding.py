@@ -28,6 +28,8 @@ LANGUAGES: dict[str, Language] = {
 }
 SDKS: dict[Language, str] = {"python": "touba-sdk", "javascript": "@touba/sdk"}
 
+HANDLERS_FOLDER = "handlers"
+
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -39,7 +41,7 @@ class Launcher(NamedTuple):
     # The project's root, relative to the manifest's folder.
     cwd: str
     # The folder of the handlers, relative to the root.
-    folder: str = "handlers"
+    folder: str = HANDLERS_FOLDER
 
 
 def _handler_path(ref: str, launcher: Launcher, taken: Container[str]) -> str:

@@ -83,8 +83,12 @@ def is_json(path: Path) -> bool:
     return path.suffix == ".json"
 
 
+def is_handler_code(path: Path) -> bool:
+    return path.suffix in (".py", ".js", ".mjs", ".mts")
+
+
 def file_of(path: Path, text: str, previous: SourceFile | None = None) -> SourceFile:
-    return PlainFile(text) if is_json(path) else parse(text, previous)
+    return PlainFile(text) if is_json(path) or is_handler_code(path) else parse(text, previous)
 
 
 def is_searched(name: str) -> bool:

@@ -18,7 +18,7 @@ from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.rename import rename as core_rename
 from touba_core.ide.rename.leftovers import leftovers, renamed_triggers
 from touba_core.ide.rename.preconditions import RenameError, path_in_project
-from touba_core.ide.rename.rename import follow_moves, renamed_modules
+from touba_core.ide.rename.rename import after_moves, follow_moves, renamed_modules
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
 from touba_lsp.connection import as_message
@@ -131,8 +131,8 @@ def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types
     try:
         change = follow_moves(snapshot, moves, ls.documents.folders)
         edits += change.edits
-        renamed = renamed_modules(snapshot, moves, ls.documents.folders)
-        _report_consequences(ls, [search for search, _ in renamed], change)
+        searches = [search for search, _ in renamed_modules(snapshot, moves, ls.documents.folders)]
+        _report_consequences(ls, searches, after_moves(change, searches, moves))
     except RenameError as refusal:
         # No editor shows an error from this request, and none stops the move for it.
         _warn(ls, f"The module was not renamed with its file. {refusal}")

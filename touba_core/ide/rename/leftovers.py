@@ -20,12 +20,15 @@ from touba_core.ide.edits import Change, by_file, edited_text
 from touba_core.ide.host.json_files import declaration_of
 from touba_core.ide.navigation.references import ReferenceSearch, text_of
 from touba_core.ide.rename.behaviour import MemberTexts
+from touba_core.ide.rename.generated_code import lost_names
 from touba_core.manifest import json_values
 from touba_core.manifest.consistency import SCRIPT, handler_file
 from touba_core.manifest.file_kinds import USER_EDITED, json_kind
+from touba_core.manifest.handler_code import python
 from touba_core.project.discovery import neighbourhood, project_root, walk_once
 from touba_core.project.disk import DiskEntry, real_path
 from touba_core.project.program import Program
+from touba_core.runner.handler_code import imported_names, is_generated
 from touba_core.runner.json_files import HostFile
 from touba_core.semantics.facts import ModuleName
 from touba_core.semantics.symbols import Symbol
@@ -53,7 +56,7 @@ def leftovers(search: ReferenceSearch, change: Change, plugins: Iterable[Path] =
     """The lines that keep the old name. `plugins` are the configured provider and approval host."""
     # A member that becomes text can reach any handler, and stand in what a scenario expects.
     is_text = search.target.is_enum_member and MemberTexts(search, search.target.name).exist
-    found = list(_HostCode(search, plugins, is_text).leftovers())
+    found = list(_HostCode(search, plugins, is_text, lost_names(search, change)).leftovers())
     edits, target = by_file(change.edits), search.target
     for file in (file for file in search.host_files if file.kind == "scenario"):
         if is_text:
@@ -98,12 +101,16 @@ def _lines_with(pattern: re.Pattern[str], path: Path, text: str) -> Iterator[Lef
 
 
 class _HostCode:
-    def __init__(self, search: ReferenceSearch, plugins: Iterable[Path], is_text: bool) -> None:
+    def __init__(
+        self, search: ReferenceSearch, plugins: Iterable[Path], is_text: bool, lost: set[str]
+    ) -> None:
         self._search = search
         self._snapshot = search.snapshot
         self._target = search.target
         self._plugins = set(map(real_path, plugins))
         self._is_text = is_text
+        # The names that the generated module loses.
+        self._lost = lost
 
     def leftovers(self) -> Iterator[Leftover]:
         if self._target.is_item_local or not self._is_seen_outside():
@@ -112,6 +119,23 @@ class _HostCode:
             text = self._text(path)
             if self._target.name in text and (pattern := self._pattern(path, text)):
                 yield from _lines_with(pattern, path, text)
+            if (imported := imported_names(path, text)) is not None:
+                for name in self._generated_names(path, imported):
+                    yield from _lines_with(_word(name), path, text)
+
+    def _generated_names(self, path: Path, imported: list[str]) -> set[str]:
+        """The names that a script may have from the generated module, and that the rename takes away."""
+        name, target = self._target.name, self._target
+        if not isinstance(target.meaning, Member):
+            # With no list of names, it has imported the whole module.
+            return self._lost.intersection(imported) if imported else self._lost
+        if path in self._handlers and not any(map(self._reaches, self._handlers[path])):
+            return set()
+        if path.suffix != ".py":
+            return {name}
+        if target.is_enum_member:
+            return {name, python.member_name(name)}
+        return {python.identifier(name, is_parameter=target.is_parameter)}
 
     def _is_seen_outside(self) -> bool:
         """Whether host code sees the name. A function's or skill's parameter shows only through an agent."""
@@ -193,7 +217,9 @@ class _HostCode:
                 yield real_path(path)
 
     def _text(self, path: Path) -> str:
-        """A file's text. Empty for a secret store, and for Touba's JSON, which is edited or generated."""
+        """A file's text. Empty for a secret store, and for what is generated or is edited by a rename."""
+        if is_generated(self._snapshot, path):
+            return ""
         entry = DiskEntry(path)
         if path in self._snapshot.files.buffers:
             text = text_of(self._snapshot, path)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from touba_core.ide.navigation.occurrences import Target
 from touba_core.ide.navigation.references import CursorTarget, ReferenceSearch, module_target, target_at
 from touba_core.ide.rename import preconditions
 from touba_core.ide.rename.behaviour import MemberTexts, RenameTrial
+from touba_core.ide.rename.generated_code import generated_edits
 from touba_core.ide.rename.preconditions import (
     RenameError,
     check_nothing_is_hidden,
@@ -62,7 +64,7 @@ def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path
     RenameTrial(search, change, name).check()
     if search.target.is_enum_member:
         MemberTexts(search, name).check()
-    return change
+    return replace(change, edits=[*change.edits, *generated_edits(search, change)])
 
 
 def edits_for(search: ReferenceSearch, name: str) -> list[Edit]:
@@ -168,14 +170,31 @@ def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequen
     The files move whatever we say, so a line with an error is no reason to leave the other lines behind.
     """
     edits: list[Edit] = []
-    for search, name in renamed_modules(snapshot, moves, folders):
+    renamed = list(renamed_modules(snapshot, moves, folders))
+    for search, name in renamed:
         preconditions.check_declared_here(search)
         preconditions.check_uses_are_ours(search)
         check_module_name(search, name)
         _check_no_rights_inherited(search, name)
         edits += edits_for(search, name)
     # A file may be listed by itself and through its folder.
-    return Change(list(dict.fromkeys(edits)))
+    edits = list(dict.fromkeys(edits))
+    change = after_moves(Change(edits), [search for search, _ in renamed], moves)
+    return Change(
+        [*edits, *dict.fromkeys(one for search, _ in renamed for one in generated_edits(search, change))]
+    )
+
+
+def after_moves(change: Change, searches: Iterable[ReferenceSearch], moves: Mapping[Path, Path]) -> Change:
+    """The change together with the moves of the renamed modules' files, which the editor makes itself."""
+    homes = filter(None, (search.target.home for search in searches))
+    moved = {
+        home: new / home.relative_to(old)
+        for home in homes
+        for old, new in moves.items()
+        if home.is_relative_to(old)
+    }
+    return replace(change, moved=moved)
 
 
 def renamed_modules(
