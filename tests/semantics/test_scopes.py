@@ -30,7 +30,11 @@ def test_nothing_leaks_out_of_branches_that_all_bind_it():
                 give size
     """)
     [error] = loaded.program.errors
-    assert (error.code, error.help) == ("InvalidGiveValue", "A name ends with the block that declares it.")
+    assert error.code == "InvalidGiveValue"
+    assert error.help == (
+        "A name ends with the block that declares it. "
+        "To get a value out of a branch, `give` it from a function."
+    )
     assert [loaded.show(related.span) for related in error.related] == ["src/app.tb:10:18 `size`"]
 
 

@@ -17,7 +17,7 @@ from touba_core.semantics.symbols import Resolution, Symbol, resolve_type
 from touba_core.semantics.types import BUILTINS, UNKNOWN, Type
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
-from touba_core.syntax.foreign_syntax import TYPES_BY_FOREIGN_NAME
+from touba_core.syntax.foreign_syntax import INSTEAD_OF_TYPE, TYPES_BY_FOREIGN_NAME
 from touba_core.syntax.parser import ANY_CLAUSE
 from touba_core.syntax.tokens import Token
 
@@ -120,7 +120,7 @@ class Context:
         else:
             meant = self.nearest_name(name.text, kinds)
             message = f"`{name.text}` is neither declared nor imported in this module."
-            help = did_you_mean(meant) or "Declare it, or import it."
+            help = did_you_mean(meant) or _declare_or_import(name.text, kinds)
             self.report(code, name, message, help, remedy=UnknownName(kinds, meant))
 
     def written_type(self, written: tree.TypeName) -> Type:
@@ -133,7 +133,11 @@ class Context:
             self.means(name, ref or BUILTINS[name.text])
         elif resolution.ref is None and not resolution.is_doubtful:
             meant = self.nearest_name(name.text, ("type",)) or TYPES_BY_FOREIGN_NAME.get(name.text)
-            help = did_you_mean(meant) or "Declare it, or import it."
+            help = (
+                did_you_mean(meant)
+                or INSTEAD_OF_TYPE.get(name.text)
+                or _declare_or_import(name.text, ("type",))
+            )
             message, remedy = f"There is no type `{name.text}` here.", UnknownName(("type",), meant)
             self.report(Error.UnknownTypeReference, name, message, help, remedy=remedy)
         else:
@@ -164,3 +168,10 @@ def report_repeats(c: Context, words: Iterable[Token], code: Code, message: str)
         if earlier is not word and word.text and not c.is_on_damaged_line(earlier):
             notes = note(earlier, "The first one is here.")
             c.report(code, word, message.format(word.text), notes=notes, remedy=Repeats(Span.of(earlier)))
+
+
+def _declare_or_import(name: str, kinds: tuple[str, ...]) -> str:
+    """Help on an unknown name. Of several kinds that it could have, the example takes the likeliest."""
+    word = "define" if "constant" in kinds else "tool" if "tool" in kinds else kinds[0]
+    example = f"`import {word} {name} from some.module`"
+    return f"Declare it, or import it{' by its kind' if len(kinds) > 1 else ''}, as in {example}."

@@ -58,6 +58,23 @@ INSTEAD_OF_FUNCTION = {
         "but a record's field can limit it with `length`.",
     ),
     **dict.fromkeys(("min", "max", "abs"), "Choose between values with `if`."),
+    **dict.fromkeys(
+        ("any", "all", "contains", "includes"),
+        "Count the items that match, as in `sum([1 for x in items if x > 0])`.",
+    ),
+    **dict.fromkeys(
+        ("round", "int", "floor", "ceil"),
+        "Nothing turns a `Float` or a `Text` into an `Int`. Keep to whole numbers, and divide with `//`.",
+    ),
+    **dict.fromkeys(
+        ("now", "today", "random"),
+        "A program has no clock and no random numbers. Take the value as an input, or from a tool.",
+    ),
+    **dict.fromkeys(
+        ("lower", "upper", "split", "strip", "trim", "replace"),
+        "A program cannot take a text apart or change it. Do that in a tool.",
+    ),
+    "range": "Write the list out, as in `[1, 2, 3]`, or loop over the items themselves.",
     **dict.fromkeys(("append", "push"), "Make a longer list with `concat(items, [item])`."),
     **dict.fromkeys(
         ("map", "filter"), "Write a comprehension, as in `[item for item in items if item > 0]`."

@@ -19,6 +19,14 @@ TYPES_BY_FOREIGN_NAME = {
     "Double": "Float",
     "Decimal": "Float",
 }
+# What to write for the types that Touba does not have.
+INSTEAD_OF_TYPE = {
+    **dict.fromkeys(("Void", "Unit", "None"), "There is no empty type. With nothing to give, use `Boolean`."),
+    **dict.fromkeys(
+        ("Map", "Dict", "Object", "Json", "Any"), "Declare a `type` with the fields that you need."
+    ),
+    **dict.fromkeys(("DateTime", "Timestamp"), "`Date` is a day. Keep a time in a `Text` or an `Int`."),
+}
 
 _START_OF_INNER_WORD = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 

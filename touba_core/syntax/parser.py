@@ -14,6 +14,7 @@ from touba_core.base.diagnostic import Diagnostic, Remedy, Rewrite, respelt
 from touba_core.base.spans import Span, Spanned
 from touba_core.base.spelling import nearest
 from touba_core.syntax import error_messages
+from touba_core.syntax.common_mistakes import help_at
 from touba_core.syntax.foreign_syntax import foreign_syntax_fix, pascal_case, snake_case
 from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.limits import MAX_INDENTATION_LEVELS
@@ -175,7 +176,7 @@ class Parser:
             previous = self.line.tokens[max(self._index - 1, 0)]
             at = previous if found.kind == "newline" else found
             help, remedy = (
-                help or error_messages.advice(found, previous),
+                help or help_at(self.line, self._index) or error_messages.advice(found, previous),
                 remedy or foreign_syntax_fix(self.line, self._index),
             )
             self.fail(at, error_messages.expected(what, found, previous), help, remedy=remedy)

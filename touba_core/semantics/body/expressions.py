@@ -87,6 +87,18 @@ def _operand_error(operator: str, left: Type, right: Type) -> tuple[str, str | N
         return message, "Join texts with `++`, or write a template."
     if operator == "++" and TEXT in (left, right):
         return message, "Convert the other side with `text(…)`."
+    if operator in ("+", "-") and DATE in (left, right):
+        return (
+            message,
+            "There is no arithmetic on dates. Have a tool work out the date, or the number of days.",
+        )
+    if operator in EQUALITIES and TEXT in (left, right):
+        return (
+            message,
+            "Nothing is converted to `Text`. Write a member of an enum as `Enum.member`, or use `text(…)`.",
+        )
+    if operator in _ORDERINGS and left == right == TEXT:
+        return message, "Texts have no order here. If they hold days, declare them as `Date`."
     return message, None
 
 

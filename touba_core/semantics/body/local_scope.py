@@ -50,6 +50,13 @@ def conversion(found: Type, wanted: Type) -> str | None:
         return "Open the optional first, with `if present … as name`."
     if found == APPROVAL and wanted in (TEXT, BOOLEAN):
         return "An approval is a record. Its `.decision` is `Text`, and only an approved run gets this far."
+    if wanted == BOOLEAN and found.unwrapped("Optional"):
+        return "To test an optional, write `if present … as name`."
+    if wanted == BOOLEAN and found.unwrapped("List"):
+        return "A list is neither true nor false. Count it: `sum([1 for _item in items]) > 0`."
+    if wanted == BOOLEAN and found in (TEXT, INT, FLOAT):
+        empty = '""' if found == TEXT else "0"
+        return f"Nothing is converted to a `Boolean`. Compare it, as with `!= {empty}`."
     if wanted == TEXT and found in (INT, FLOAT, BOOLEAN, DATE):
         return "Convert it with `text(…)`."
     if (found, wanted) == (TEXT, DATE):
@@ -123,7 +130,12 @@ class Locals:
             is_binding = local.origin in ("bind", "present")
             code = Error.DuplicateLocalBinding if is_binding else Error.DuplicateResultBinding
             help = "A local never changes, so a new value needs a new name."
+            if c.may_suggest and self._is_from_outside_a_loop(hidden):
+                help += " A loop cannot add to one: use `sum` or a comprehension, and `parallel` for calls."
             c.report(code, name, f"`{name.text}` is already declared.", help, notes)
+
+    def _is_from_outside_a_loop(self, local: Local) -> bool:
+        return any(one.origin == "for" and one.name.start > local.name.start for one in self.visible.values())
 
     def read(self, name: Token, code_if_unknown: Code) -> Type:
         local = self.visible.get(name.text)
@@ -149,7 +161,10 @@ class Locals:
             return
         notes, near = [], None
         if meant:
-            help: str | None = "A name ends with the block that declares it."
+            help: str | None = (
+                "A name ends with the block that declares it. "
+                "To get a value out of a branch, `give` it from a function."
+            )
             notes = note(meant.name, f"This `{name.text}` is no longer visible.")
         elif c.may_suggest and (near := nearest(name.text, [*self.visible, "true", "false"])):
             help, meant = did_you_mean(near), self.visible.get(near)

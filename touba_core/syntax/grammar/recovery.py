@@ -7,6 +7,7 @@ from collections.abc import Collection
 from touba_core.base.diagnostic import Respell, respelt
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.syntax import error_messages, tree
+from touba_core.syntax.common_mistakes import help_for_line, help_for_word
 from touba_core.syntax.foreign_syntax import foreign_syntax_fix, pascal_case
 from touba_core.syntax.parser import Parser
 
@@ -35,6 +36,9 @@ _CLAUSE_WORDS = ("takes", "gives", "uses", "memory", "do", "requires", "runs", "
 
 
 def guess_keyword(word: str, allowed: Collection[str]) -> str | None:
+    if help_for_word(word, allowed):
+        # `export` is close to `import`, but is no misspelling of it.
+        return None
     translated = error_messages.FOREIGN_WORDS.get(word, "")
     return translated if translated.split(" ")[-1] in allowed else nearest(word, allowed)
 
@@ -48,6 +52,8 @@ def reject_line(p: Parser, what: str, allowed: Collection[str]) -> str | None:
     guess = guess_keyword(word.text, allowed) if word.kind in ("lower", "upper") else None
     if guess:
         help = did_you_mean(guess)
+    elif instead := help_for_line(p.line, allowed):
+        help = instead
     elif (word.text, p.peek().text) == ("on", "failure"):
         help = "Only a skill has `on failure`, as a clause beside its `do`. Make the call in a skill."
     elif home:
