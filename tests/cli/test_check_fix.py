@@ -227,3 +227,60 @@ def test_on_github_a_fix_is_a_notice_and_nothing_else_is_printed(app, tmp_path):
     done = touba("check", "--fix", "--output-format", "github", cwd=tmp_path)
     [(level, at, _)] = commands(done.stdout)
     assert (level, at["file"], at["title"], done.stderr) == ("notice", "src/app.tb", "Fixed", "")
+
+
+@pytest.fixture
+def generated(tmp_path):
+    """A project's generated module, from before its tool's parameter was renamed and a mistake was made."""
+    source = write_files(
+        tmp_path, 'tool Pay\n    description "Moves money."\n    takes cents as Int\n    gives Text\n'
+    )
+    (tmp_path / "touba.manifest.json").write_text('{"manifest_version": "touba-manifest-v1", "bindings": {}}')
+    assert touba("handler", "generate", cwd=tmp_path).returncode == 0
+    source.write_text(source.read_text().replace("cents as Int", "pence as Int;"))
+    return tmp_path / "handlers/touba_tools.py"
+
+
+def test_generated_code_is_updated_from_the_fixed_sources(generated, tmp_path):
+    generated.write_bytes(codecs.BOM_UTF8 + generated.read_bytes().replace(b"\n", b"\r\n"))
+    done = touba("check", "--fix", cwd=tmp_path)
+    assert (done.returncode, "GeneratedCodeOutdated" in done.stderr) == (0, False)
+    assert "Fixed handlers/touba_tools.py: Update the generated code." in done.stderr
+    updated, before = generated.read_bytes(), state(tmp_path)
+    assert "Fixed" not in touba("check", "--fix", cwd=tmp_path).stderr
+    assert state(tmp_path) == before
+    generated.unlink()
+    touba("handler", "generate", cwd=tmp_path)
+    assert b"pence" in updated
+    assert updated == codecs.BOM_UTF8 + generated.read_bytes().replace(b"\n", b"\r\n")
+
+
+def test_generated_code_is_selected_by_its_manifest_and_not_by_the_sources(generated, tmp_path):
+    touba("check", "--fix", "src", cwd=tmp_path)
+    assert "pence" not in generated.read_text()
+    touba("check", "--fix", "touba.manifest.json", cwd=tmp_path)
+    assert "pence" in generated.read_text()
+
+
+def test_a_missing_module_that_a_handler_imports_is_generated(generated, tmp_path):
+    generated.unlink()
+    (tmp_path / "handlers/pay.py").write_text("from touba_tools import Pay\n")
+    binding = {"handler": {"kind": "process", "command": "python3", "args": ["handlers/pay.py"], "cwd": "."}}
+    manifest = {"manifest_version": "touba-manifest-v1", "bindings": {"tool:app/Pay": binding}}
+    (tmp_path / "touba.manifest.json").write_text(json.dumps(manifest))
+    assert "Generate the missing file" in touba("check", "--fix", cwd=tmp_path).stderr
+    assert "pence" in generated.read_text()
+
+
+def test_the_generated_code_of_an_installed_package_is_not_touched(generated, tmp_path):
+    touba("check", "--fix", "src", cwd=tmp_path)
+    (package := tmp_path / "vendor/tax").mkdir(parents=True)
+    for name in ("src", "handlers", "touba.manifest.json"):
+        (tmp_path / name).rename(package / name)
+    (package / "touba.package.json").write_text('{"name": "tax"}')
+    (tmp_path / "touba.project.json").write_text('{"packages": [{"path": "vendor/tax"}]}')
+    before = state(tmp_path)
+    assert (
+        "touba_tools.py: It belongs to an installed package" in touba("check", "--fix", cwd=tmp_path).stderr
+    )
+    assert state(tmp_path) == before

@@ -91,9 +91,8 @@ def fix_selection(workspace: Workspace, selection: Selection) -> Fixes:
     """Writes the safe fixes of the selected files. The workspace then shows the files as they have become."""
     from touba_core.ide.project_fixes import fix_files
 
-    files = dict.fromkeys([*selection.files, *selection.sources_in_folders])
-    sources = [path for path in files if not is_json(path)]
-    return fix_files(workspace, sources, _project_folders(workspace.snapshot, selection), selection.holds)
+    files = list(dict.fromkeys([*selection.files, *selection.sources_in_folders]))
+    return fix_files(workspace, files, _project_folders(workspace.snapshot, selection), selection.holds)
 
 
 def _project_folders(snapshot: Snapshot, selection: Selection) -> list[Path]:

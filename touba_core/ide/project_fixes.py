@@ -1,4 +1,4 @@
-"""Applies the editor's fix-all to many files, and writes them, for `touba check --fix`.
+"""Applies the editor's fix-all to many files, and updates generated code, for `touba check --fix`.
 
 Nobody reviews these fixes one by one, so each is also tried against the rest of its project.
 """
@@ -11,13 +11,17 @@ from pathlib import Path
 
 from touba_core.base.codes import Code, Hint
 from touba_core.ide.diagnostics import checked_json_files, json_diagnostics
+from touba_core.ide.edits import rewritten
+from touba_core.ide.host.json_files import host_file, host_files_under
 from touba_core.ide.quick_fixes.code_actions import FixedSource, with_safe_fixes
-from touba_core.project.disk import FileChangedError, is_json, rewrite_text
+from touba_core.project.discovery import project_root
+from touba_core.project.disk import FileChangedError, is_json, real_path, replace_file, rewrite_text
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
 from touba_core.review.entries import ProjectEntries, root_of
+from touba_core.runner.handler_code import outdated_files
 from touba_core.syntax.source_file import SourceFile
 
 # A fix may uncover work in another file. Real projects settle in two or three passes.
@@ -40,12 +44,12 @@ class Fixes:
 
 
 def fix_files(
-    workspace: Workspace, sources: Sequence[Path], roots: Sequence[Path], is_selected: Callable[[Path], bool]
+    workspace: Workspace, files: Sequence[Path], folders: Sequence[Path], is_selected: Callable[[Path], bool]
 ) -> Fixes:
-    """Fixes these sources, and then the generated code of the projects at `roots`."""
+    """Fixes the sources among `files`, and then the generated code of their manifests and of `folders`."""
     fixes, before = Fixes(), workspace.snapshot
     editable = []
-    for path in filter(lambda path: _is_parsed(before, path), sources):
+    for path in filter(lambda path: _is_parsed(before, path), files):
         if not (reason := _why_protected(before, path, is_selected)):
             editable.append(path)
         elif _fixed(before, [path], keeps_unused_imports=False):
@@ -53,13 +57,28 @@ def fix_files(
     after, titles = _settled(before, editable, fixes)
     for path, made in titles.items():
         _write(path, before.source(path).text, after.source(path).text, made, fixes)
+    # Code is generated from what is on the disk, since a source may not have been written.
     workspace.refresh(titles)
+    for root, manifests in _manifests_by_root(workspace.snapshot, files, folders).items():
+        _regenerate(workspace.snapshot, root, manifests, fixes)
+    workspace.refresh(fixes.applied.keys() - titles.keys())
     return fixes
+
+
+def _manifests_by_root(
+    snapshot: Snapshot, files: Sequence[Path], folders: Sequence[Path]
+) -> dict[Path, list[Path]]:
+    found: dict[Path, list[Path]] = {folder: [] for folder in folders}
+    named = filter(None, (host_file(snapshot, path) for path in files))
+    for file in [*named, *(file for folder in folders for file in host_files_under(snapshot, folder))]:
+        if file.kind == "manifest" and (root := project_root(snapshot, file.path)):
+            found.setdefault(root, []).append(file.path)
+    return found
 
 
 def _is_parsed(snapshot: Snapshot, path: Path) -> bool:
     source = snapshot.files.source(path)
-    return isinstance(source, SourceFile) and not source.is_refused
+    return isinstance(source, SourceFile) and not (source.is_refused or is_json(path))
 
 
 def _why_protected(snapshot: Snapshot, path: Path, is_selected: Callable[[Path], bool]) -> str | None:
@@ -73,16 +92,16 @@ def _why_protected(snapshot: Snapshot, path: Path, is_selected: Callable[[Path],
 
 
 def _is_installed(snapshot: Snapshot, path: Path) -> bool:
-    """Whether a project or a package around this file uses the package that holds it, or once did."""
+    """Whether this file is in a package that a project or a package around it uses."""
     exists = snapshot.files.exists
-    for folder in path.parents:
-        if exists(folder / PROJECT_FILE) or exists(folder / PACKAGE_FILE):
-            if snapshot.layout(folder / PROJECT_FILE).package_of(path):
-                return True
-            # A broken project file lists no packages, so their usual place counts too.
-            own = snapshot.layout(path).project_root
-            if own and own.is_relative_to(folder / "packages") and exists(own / PACKAGE_FILE):
-                return True
+    packages = [folder for folder in path.parents if exists(folder / PACKAGE_FILE)]
+    for user in (one for one in path.parents if one in packages or exists(one / PROJECT_FILE)):
+        package_of = snapshot.layout(user / PROJECT_FILE).package_of
+        # A broken project file lists no packages, so their usual place counts too.
+        if package_of(path) or any(
+            package_of(one / "src") or user / "packages" in one.parents for one in packages
+        ):
+            return True
     return snapshot.layout(path).package_of(path) is not None
 
 
@@ -202,9 +221,26 @@ def _problems(snapshot: Snapshot, paths: Iterable[Path]) -> dict[tuple[Path, Pat
     return found
 
 
-def _write(path: Path, old: str, new: str, titles: list[str], fixes: Fixes) -> None:
+def _regenerate(snapshot: Snapshot, root: Path, manifests: Sequence[Path], fixes: Fixes) -> None:
+    for written, text in outdated_files(snapshot, root, manifests).items():
+        # A manifest or a link may lead anywhere.
+        path = real_path(written)
+        if reason := _why_protected(snapshot, path, lambda path: path.is_relative_to(root)):
+            fixes.withheld[path] = reason
+        elif snapshot.files.exists(path):
+            old, new = snapshot.source(path).text, rewritten(snapshot, path, text).text
+            _write(path, old, new, ["Update the generated code"], fixes)
+        else:
+            _write(path, None, text, ["Generate the missing file"], fixes)
+
+
+def _write(path: Path, old: str | None, new: str, titles: list[str], fixes: Fixes) -> None:
+    """Replaces a file's text, or creates the file if `old` is None, and records the outcome."""
     try:
-        rewrite_text(path, old, new)
+        if old is None:
+            replace_file(path, new.encode())
+        else:
+            rewrite_text(path, old, new)
     except FileChangedError:
         fixes.failed[path] = "It changed while it was being fixed, so it was left as it is. Try again."
     except OSError as error:
