@@ -24,7 +24,8 @@ function Both
     takes a as Boolean, b as Boolean
     gives Boolean
     do
-        give a && b && One == 1  # the last is always so
+        bind both as Boolean = a && b
+        give both && One == 1  # the last is always so
 """
 FIXED = BROKEN.replace("&&", "and").replace(", Two", "")
 # An importer relies on `middle` to load the module that `callable_by` names.
