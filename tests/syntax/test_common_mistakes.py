@@ -89,8 +89,7 @@ def help_in_body(statements):
         ('human.approve "Pay?"', "`with context as …`"),
         ("match status\n    case Status.open, Status.open\n        stop", "a `case` for each"),
         ("match status\n    case Status.open\n        stop\n    else\n        stop", "no default case"),
-        ("Pay\n    into paid", "`import tool Pay from some.module`"),
-        ("give Limit + 1", "`import define Limit from some.module`"),
+        ("Pay\n    into paid", "`import KIND Pay from some.module`"),
     ],
 )
 def test_a_statement(statements, advice):
@@ -140,3 +139,41 @@ def test_a_declaration(source, advice):
 )
 def test_a_line_that_only_looks_alike_gets_no_such_advice(statements, unfit):
     assert unfit not in help_in_body(statements)
+
+
+def test_a_forgotten_import_is_spelt_out_and_follows_the_other_module():
+    loaded = project("""
+        # file: src/app.tb
+        module app
+        import type Line from shop.lines
+        strategy Try
+            takes line as Line
+            gives Boolean
+            do
+                Total
+                give Status.open == Usual
+        # file: src/shop/lines.tb
+        module shop.lines
+        define Usual as Status = Status.open
+        enum Status
+            open
+        type Line
+            cents is Int
+        function Total
+            gives Int
+            do
+                give 1
+    """)
+    assert [error.help for error in loaded.program.errors] == [
+        "Add `import function Total from shop.lines`.",
+        "Add `import type Status from shop.lines`.",
+        "Add `import define Usual from shop.lines`.",
+    ]
+    loaded.replace("function Total", "function Sum", "src/shop/lines.tb")
+    assert loaded.program.errors[0].help.startswith("Declare it")
+
+
+def test_a_missing_description_says_that_a_run_needs_it():
+    loaded = project('tool Ping\n    gives Text\nagent Judge\n    responsibility "Judge."\n    uses Ping\n')
+    (warning,) = loaded.reports()
+    assert "fails" in warning.help

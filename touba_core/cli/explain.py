@@ -47,18 +47,19 @@ def explain(topic: str | None, section: tuple[str, ...]) -> None:
 
 
 def _explanation(topic: str, heading: str) -> str:
-    if name := _spelt_like(topic.removesuffix(".md"), pages()):
+    asked, guide = f"{topic} {heading}".strip(), pages()[_GUIDE]
+    on_word = _section_on_word(guide, asked)
+    # `limits` is a page, but `limits run` is a declaration.
+    if (name := _spelt_like(topic.removesuffix(".md"), pages())) and not (heading and on_word):
         page = pages()[name]
         return _readable(_section(page, heading).text if heading else page.text, page)
-    asked = f"{topic} {heading}".strip()
     # A code is often pasted with what a report prints around it, as in `error[AstError]:`.
     pasted = re.search(r"\[(\w+)\]", asked)
     if code := _spelt_like(pasted[1] if pasted else asked, entries()):
         parts = (f"*{entry.place}*\n\n{_readable(entry.text, entry.page)}" for entry in entries()[code])
         return f"# {code}\n\n" + "\n\n---\n\n".join(parts)
-    guide = pages()[_GUIDE]
-    if section := _section_on_word(guide, asked):
-        return _readable(section.text, guide)
+    if on_word:
+        return _readable(on_word.text, guide)
     raise Refusal(
         f"There is no code or topic `{shortened(asked)}`.",
         *_suggestions(asked, [*entries(), *pages()]),

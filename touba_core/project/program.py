@@ -17,9 +17,11 @@ from touba_core.base.spans import Anchor, FileSpan, InItem, Member, Mention, Spa
 from touba_core.project.disk import Unreadable
 from touba_core.project.module import Item, Module
 from touba_core.project.module_cache import ModuleResolver
+from touba_core.semantics.fix_hints import UnknownName
 from touba_core.semantics.link import LinkResult, linked_refs
 from touba_core.semantics.outline import Outline
 from touba_core.semantics.scope import Scope
+from touba_core.semantics.vocabulary import import_word
 from touba_core.syntax import tree
 from touba_core.syntax.source_file import SourceFile
 
@@ -278,9 +280,19 @@ class Program:
         for offset, diagnostic in diagnostics:
             related = tuple(Related(at, n.message) for n in diagnostic.notes if (at := span(offset, n.place)))
             primary = span(offset, diagnostic.place) or module.name_span
-            yield Report(
-                primary, diagnostic.code, diagnostic.message, diagnostic.help, related, diagnostic.remedy
-            )
+            help = self._import_help(module, primary, diagnostic.remedy) or diagnostic.help
+            yield Report(primary, diagnostic.code, diagnostic.message, help, related, diagnostic.remedy)
+
+    def _import_help(self, module: Module, at: FileSpan, remedy: Remedy | None) -> str | None:
+        """The missing import of an unknown name, if a module that is already imported from declares it."""
+        if not isinstance(remedy, UnknownName):
+            return None
+        name = module.file.text[at.start : at.end]
+        for other in module.scope.outline.imported_modules:
+            kind = outline.kind(name) if (outline := self.outline(other)) else None
+            if kind and kind in remedy.kinds:
+                return f"Add `import {import_word(kind)} {name} from {other}`."
+        return None
 
     def locate(self, anchor: Anchor) -> FileSpan | None:
         if isinstance(anchor, InItem):

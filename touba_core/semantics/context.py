@@ -171,7 +171,5 @@ def report_repeats(c: Context, words: Iterable[Token], code: Code, message: str)
 
 
 def _declare_or_import(name: str, kinds: tuple[str, ...]) -> str:
-    """Help on an unknown name. Of several kinds that it could have, the example takes the likeliest."""
-    word = "define" if "constant" in kinds else "tool" if "tool" in kinds else kinds[0]
-    example = f"`import {word} {name} from some.module`"
-    return f"Declare it, or import it{' by its kind' if len(kinds) > 1 else ''}, as in {example}."
+    word = "KIND" if len(kinds) > 1 else "define" if kinds == ("constant",) else kinds[0]
+    return f"Declare it, or import it with `import {word} {name} from some.module`."

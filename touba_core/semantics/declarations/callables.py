@@ -109,7 +109,8 @@ def check_agent(c: Context, agent: tree.Callable, symbol: Symbol) -> None:
             c.report(
                 Warn.AgentCapabilityDescriptionRequired,
                 line.name,
-                f"`{ref.name}` has no description, so the model must guess when to use it.",
+                f"`{ref.name}` has no description, so a model cannot tell when to use it.",
+                "Until it has one, a run fails when it asks a model or a provider to decide for this agent.",
                 notes=note(ref, 'Add `description "…"` here.'),
             )
 
