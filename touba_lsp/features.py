@@ -106,7 +106,9 @@ _OPTIONS: dict[str, object] = {
     types.WORKSPACE_DID_CREATE_FILES: _ANY_FILE,
     types.WORKSPACE_DID_DELETE_FILES: _ANY_FILE,
     types.WORKSPACE_DID_RENAME_FILES: _ANY_FILE,
-    types.WORKSPACE_WILL_RENAME_FILES: _files(("**/*.tb", _FILE), ("**/*.json", _FILE), ("**/*", _FOLDER)),
+    types.WORKSPACE_WILL_RENAME_FILES: _files(
+        ("**/*.tb", _FILE), ("**/*.json", _FILE), ("**/*.{py,mjs,js,cjs}", _FILE), ("**/*", _FOLDER)
+    ),
     types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions(
         [*get_args(ActionKind), command_table.ACTION_KIND, previews.KIND]
     ),

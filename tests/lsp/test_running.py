@@ -125,11 +125,10 @@ async def test_inputs_a_warning_an_approval_and_the_report(editor, author, bank,
     assert b".touba" not in subprocess.run(["git", "status", "-s"], cwd=bank.root, capture_output=True).stdout
 
 
-def test_the_environment_names_the_model_only_if_no_setting_does(monkeypatch):
-    monkeypatch.setenv("TOUBA_MODEL", "local:small")
+def test_a_setting_that_is_empty_or_no_text_names_no_decider():
     settings = EditorSettings()
     settings.initialize({"model": "", "provider": 7})
-    assert settings.deciders() == {"model": "local:small"}
+    assert settings.deciders() == {}
     settings.change({"provider": "decide.py"})
     assert settings.deciders() == {"provider": "decide.py"}
 

@@ -37,6 +37,7 @@ from touba_core.review import reports, wording
 from touba_core.review.comparison import Change, Comparison, compare
 from touba_core.review.places import SourcePlace
 from touba_core.review.reports import Row, RowBuilder
+from touba_core.review.settings import assumed_limits, find_settings, load_settings, with_raised_limits
 from touba_core.review.shared_analysis import AnalysedEntry, analyse_together
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.files import as_model, read_json
@@ -97,6 +98,7 @@ def authority(
         if compared and output_format:
             write_annotations(output_format, _annotations(compared))
             raise SystemExit(1 if compared.has_widened else 0)
+        options = _under_settings(snapshot, files, options, must_be_valid=against is None)
         entries, warnings, analyses = analyse_together(
             _programs(snapshot, files, given, finds_manifest=against is not None), options
         )
@@ -150,6 +152,18 @@ def _show_diagnostics(snapshot: Snapshot, found: list[Report]) -> None:
     from touba_core.cli import diagnostics
 
     diagnostics.show(snapshot, found)
+
+
+def _under_settings(
+    snapshot: Snapshot, files: Sequence[Path], options: Options, *, must_be_valid: bool
+) -> Options:
+    """Raises the limits that no flag gives to the highest in the settings of the sources' projects."""
+    roots = dict.fromkeys(host_root(snapshot, file) for file in files)
+    # The comparison reports a file that cannot be used.
+    for root in roots if must_be_valid else ():
+        if path := find_settings(snapshot, root):
+            load_settings(snapshot, path)
+    return with_raised_limits((one for root in roots for one in assumed_limits(snapshot, root)), options)
 
 
 def _read_manifest(path: Path) -> Manifest:

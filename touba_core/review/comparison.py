@@ -8,6 +8,7 @@ from pathlib import Path
 
 from touba_core.authority.changes import change
 from touba_core.base.sequences import present
+from touba_core.project.discovery import SETTINGS_FILE
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.git import GitError, Repository, Revision
 from touba_core.project.host_files import RULES_FILE, build_folder, host_root
@@ -19,6 +20,7 @@ from touba_core.review.gate.host_files import file_change, host_file_changes, su
 from touba_core.review.gate.programs import EntryComparison
 from touba_core.review.gate.results import Change, Comparison
 from touba_core.review.gate.versions import Versions
+from touba_core.review.settings import assumed_limits, with_raised_limits
 from touba_core.runtime.options import Options
 
 # Front ends need nothing else of `review.gate`.
@@ -123,7 +125,11 @@ class _Project:
     """The comparison of one project."""
 
     def __init__(self, versions: Versions, options: Options) -> None:
-        self._versions, self._entries = versions, EntryComparison(versions, options)
+        limits = (
+            one for side in (versions.old, versions.new) for one in assumed_limits(side.snapshot, side.root)
+        )
+        self._versions = versions
+        self._entries = EntryComparison(versions, with_raised_limits(limits, options))
 
     def compare(self, files: Collection[Path]) -> Comparison:
         versions, baseline = self._versions, self._versions.baseline
@@ -149,6 +155,7 @@ class _Project:
             *versions.new.host_files,
             *versions.old.host_files,
             root / RULES_FILE,
+            root / SETTINGS_FILE,
         }
         folders = {root, build_folder(root), build_folder(root).parent, *(path.parent for path in files)}
         return sorted(path for path in files | folders if path.is_absolute())

@@ -24,6 +24,7 @@ from touba_core.manifest.json_values import Problem
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.project_files import Project
 from touba_core.manifest.rules_file import RulesFile, WrittenRule
+from touba_core.manifest.settings_file import SettingsFile
 from touba_core.manifest.validation import parsed_as
 from touba_core.project.disk import Unreadable, is_json
 from touba_core.project.program import Report, in_file_order
@@ -34,6 +35,7 @@ from touba_core.review.conditions import ConditionCompiler
 from touba_core.review.entries import ProjectEntries, root_of
 from touba_core.review.places import PlaceFinder
 from touba_core.review.rule_checks import RuleChecker
+from touba_core.review.settings import assumed_limits, find_settings, with_raised_limits
 from touba_core.review.verdicts import FindingResult, Located, NotShown, RuleResult, Verification
 from touba_core.verification import results
 from touba_core.verification.results import HiddenValues, Rule, Statement, Target
@@ -98,8 +100,10 @@ class _Verifier:
         result, project = self._result, self._project
         if self._snapshot.files.exists(project.project_file):
             self._read(Project, project.project_file)
+        if settings := find_settings(self._snapshot, project.root):
+            self._read(SettingsFile, settings)
         manifest = self._read(Manifest, result.manifest) if result.manifest else None
-        # Under other bindings or entries than the real ones, even a witness could mislead.
+        # Under other bindings, entries or limits than the real ones, even a witness could mislead.
         can_solve = not (result.invalid or result.unreadable)
         written = self._read(RulesFile, result.rules_file) if result.rules_file else None
         self._check_sources(has_rules=bool(written and written.rules))
@@ -230,9 +234,10 @@ class _Verifier:
     def _targets(self, entries: dict[Path, dict[str, bool]], manifest: Manifest | None) -> Iterator[Target]:
         """Compiles one program at a time, so that only one is in memory."""
         warnings, lowered = WarningSet(), LoweringCache()
+        options = with_raised_limits(assumed_limits(self._snapshot, self._project.root))
         for source, refs in entries.items():
             program = self._snapshot.program(source)
-            analysis = Analysis(compile_program(program, lowered), manifest)
+            analysis = Analysis(compile_program(program, lowered), manifest, options)
             if self._leads_to_files(source):
                 warnings.add(analysis, program)
             warnings.count_callers(analysis, program)

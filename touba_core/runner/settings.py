@@ -11,11 +11,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from touba_core.project.host_files import host_root, path_from
-from touba_core.project.layout import HOST_PREFIX, ConfigError, package_host
+from touba_core.project.host_files import host_root
+from touba_core.project.layout import ConfigError
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.review.entries import ProjectEntries
-from touba_core.review.settings import find_settings, load_settings, located, unknown_agents
+from touba_core.review.settings import find_settings, load_settings, located, module_path, unknown_agents
 from touba_core.runner.errors import InputError
 
 
@@ -98,8 +98,3 @@ def read_settings_file(snapshot: Snapshot, path: Path, agents: Collection[str] =
         module("approval_host", file.approval_host),
         file.limits.options,
     )
-
-
-def module_path(root: Path, written: str) -> Path:
-    """Finds a provider or an approval host by its path or its `pkg:` name. Raises `ConfigError`."""
-    return package_host(written, root) if written.startswith(HOST_PREFIX) else path_from(root, written)

@@ -15,7 +15,7 @@ from touba_core.runtime.errors import Authority, Business, Handler, Provider
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object
 from touba_core.scenarios.accounts import account
-from touba_core.scenarios.file_format import VERSION
+from touba_core.scenarios.file_format import VERSION, Limits
 from touba_core.scenarios.playing import Playback, ScenarioSetup
 from touba_core.scenarios.recording import CannotSaveError, record
 from touba_core.scenarios.replies import SECTIONS, ReplyRequest
@@ -181,6 +181,8 @@ def replay(target: Target, execution: Execution, example: Example) -> Replay | N
     start |= {"entry": target.entry if can_fire else execution.target.id} | (
         {"inputs": inputs} if inputs else {}
     )
+    limits = target.analysis.options.model_dump(include=set(Limits.model_fields), exclude_defaults=True)
+    start |= {"limits": limits} if limits else {}
     manifest_text = manifest.model_dump_json(exclude_unset=True, by_alias=True) if manifest else None
     scripts: list[_Script] = []
 

@@ -13,7 +13,7 @@ from pygls.exceptions import JsonRpcException
 
 from touba_core.base.diagnostic import listing
 from touba_core.ide.edits import Change
-from touba_core.ide.host.json_files import host_file, path_edits, scenarios_around
+from touba_core.ide.host.json_files import host_file, path_edits, scenarios_around, settings_above
 from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.rename import rename as core_rename
 from touba_core.ide.rename.leftovers import leftovers, renamed_triggers
@@ -21,6 +21,7 @@ from touba_core.ide.rename.preconditions import RenameError, path_in_project
 from touba_core.ide.rename.rename import after_moves, follow_moves, renamed_modules
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
+from touba_core.review.settings import named_modules, written_settings
 from touba_lsp.connection import as_message
 from touba_lsp.conversions import workspace_edit
 from touba_lsp.documents import View, path_of
@@ -100,7 +101,9 @@ def _report_leftovers(ls: ToubaServer, searches: Iterable[ReferenceSearch], chan
     places: dict[str, None] = {}
     for search in searches:
         root = project_root(search.snapshot, search.target.home or search.origin)
-        found = leftovers(search, change, [root / path for path in written] if root else [])
+        plugins = [root / path for path in written] if root else []
+        plugins += named_modules(root, written_settings(search.snapshot, root)).values() if root else ()
+        found = leftovers(search, change, plugins)
         if found:
             names.append(search.target.name)
         for path, line in found:
@@ -127,7 +130,8 @@ def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types
     roots = filter(None, (project_root(snapshot, old) for old in moves))
     folders = [*ls.documents.folders, *roots]
     scenarios = dict.fromkeys(file for old in moves for file in scenarios_around(snapshot, old, folders))
-    edits = list(path_edits(scenarios, moves))
+    settings = dict.fromkeys(file for old in moves for file in settings_above(snapshot, old))
+    edits = list(path_edits([*scenarios, *settings], moves))
     try:
         change = follow_moves(snapshot, moves, ls.documents.folders)
         edits += change.edits

@@ -23,8 +23,8 @@ from touba_core.runner.programs import compile_file
 from touba_core.runner.project_runs import NoSourcesError, SeveralEntriesError, project_entry
 from touba_core.runner.runs import Options
 from touba_core.runner.settings import ProjectSettings, SettingsError, read_settings
-from touba_core.runner.setup import files_found_since, files_used, find_setup, state_root
-from touba_core.runner.types import Admission, AdmissionError, Authority, Business
+from touba_core.runner.setup import files_used, find_setup, state_root
+from touba_core.runner.types import Admission, AdmissionError, Business
 from touba_core.runner.waits import lacks_approval_host
 
 _DECIDER_FLAGS = ("--model", "--agent-decision-provider")
@@ -128,7 +128,7 @@ def options_of(target: Target, flags: Flags, lookup: LookupOptions) -> dict[str,
 
 
 def additions(listed: JournalSummary, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Finds what a project's stored run has stopped for lack of, if the project has it by now.
+    """Finds the approval host or decider that a project's run lacks, if its settings now name one.
 
     Whatever the run has, from its journal or from the `changes` of flags, it keeps.
     """
@@ -138,9 +138,6 @@ def additions(listed: JournalSummary, changes: Mapping[str, Any]) -> dict[str, A
     snapshot, root = Workspace().snapshot, options.project
     with refusing_setup():
         found: dict[str, Any] = {}
-        if listed.can_retry:
-            lacks_secret = listed.reason == Authority.SecretNotResolved
-            found = files_found_since(snapshot, root, options, is_retry=True, needs_secrets=lacks_secret)
         if any(lacks_approval_host(wait, has_host=bool(options.approval_host)) for wait in listed.waits):
             host = read_settings(snapshot, root).approval_host
             found |= {"approval_host": host} if host else {}

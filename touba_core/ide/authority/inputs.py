@@ -20,6 +20,7 @@ from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE, nearest_src
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.review.places import LocatedFinding, SourcePlace
+from touba_core.review.settings import AssumedLimits, assumed_limits
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.setup import find_setup
 from touba_core.semantics.outline import Outline, kind_of
@@ -108,6 +109,7 @@ class ReviewInput:
     root: Path
     manifest: Path | None
     manifest_text: str | Unreadable | None
+    limits: AssumedLimits = ()
     # The other programs from which its tools, memories, agents and secrets may be reached.
     related: tuple[ReviewInput, ...] = ()
     gaps: SearchGaps = field(default_factory=SearchGaps)
@@ -123,6 +125,7 @@ class PackedInput(NamedTuple):
     root: Path
     manifest: Path | None
     manifest_text: str | Unreadable | None
+    limits: AssumedLimits
     related: tuple[PackedInput, ...]
     gaps: SearchGaps
 
@@ -136,6 +139,7 @@ def packed(snapshot: Snapshot, given: ReviewInput) -> PackedInput:
         given.root,
         given.manifest,
         given.manifest_text,
+        given.limits,
         tuple(packed(snapshot, other) for other in given.related),
         given.gaps,
     )
@@ -149,9 +153,9 @@ def review_input(snapshot: Snapshot, program: Program) -> ReviewInput:
         manifest = find_setup(snapshot, root).manifest if path.is_absolute() else None
     except CannotRunError:
         manifest = None
-    return ReviewInput(
-        program, sources_of(program), root, manifest, snapshot.files.text(manifest) if manifest else None
-    )
+    text = snapshot.files.text(manifest) if manifest else None
+    limits = assumed_limits(snapshot, root) if path.is_absolute() else ()
+    return ReviewInput(program, sources_of(program), root, manifest, text, limits)
 
 
 def sources_of(program: Program) -> tuple[tuple[Path, SourceFile], ...]:

@@ -19,6 +19,7 @@ from touba_core.ide.authority.since import Compared
 from touba_core.review import wording
 from touba_core.review.baseline import parsed_manifest
 from touba_core.review.reports import MAX_ROUTES, Row, RowBuilder, assumptions_json, entry_json
+from touba_core.review.settings import with_raised_limits
 
 _MAX_LENS_LENGTH = 70
 _MAX_REF_LENGTH = 40
@@ -43,7 +44,8 @@ class Review:
         self.input = given
         found = None if given.manifest_text is None else parsed_manifest(given.manifest_text)
         self._manifest_error = found if isinstance(found, str) else None
-        self.analysis = Analysis(compile_program(given.program), None if isinstance(found, str) else found)
+        manifest, options = None if isinstance(found, str) else found, with_raised_limits(given.limits)
+        self.analysis = Analysis(compile_program(given.program), manifest, options)
         self.rows = RowBuilder(self.analysis, given.program)
         self.related: list[Review] = []
 

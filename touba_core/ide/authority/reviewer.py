@@ -92,7 +92,9 @@ class Reviewer:
         program = workspace.snapshot.program(packed.entry)
         if program.errors:
             return None
-        return ReviewInput(program, sources_of(program), packed.root, packed.manifest, packed.manifest_text)
+        return ReviewInput(
+            program, sources_of(program), packed.root, packed.manifest, packed.manifest_text, packed.limits
+        )
 
     def _last_file(self, path: Path) -> SourceFile | None:
         """Finds a file's last version, whose unchanged chunks need not be parsed or checked again."""

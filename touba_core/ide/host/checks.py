@@ -13,6 +13,7 @@ from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.host.context import HostContext
 from touba_core.ide.host.json_files import host_file, host_files, own_files
 from touba_core.ide.host.rules import rule_diagnostics
+from touba_core.ide.host.settings import settings_problems
 from touba_core.ide.names import declaring_item, name_at
 from touba_core.manifest import json_values
 from touba_core.manifest.consistency import (
@@ -62,7 +63,7 @@ def _repeated_keys(text: str) -> list[Problem]:
 def preparations(snapshot: Snapshot, path: Path) -> Iterator[Callable[[], object]]:
     """The programs that a file's check still needs, each as a step short enough not to delay typing."""
     file = host_file(snapshot, path)
-    if file and file.kind in CHECKED - {"secrets"}:
+    if file and file.kind in CHECKED - {"secrets", "settings"}:
         context = HostContext(snapshot, file)
         yield from (partial(context.program, entry) for entry in context.unchecked_entries)
 
@@ -98,6 +99,8 @@ def read(kind: JsonKind, text: str) -> tuple[object, list[Problem]]:
 def _mismatches(context: HostContext, value: object) -> Iterator[Problem]:
     kind = context.file.kind
     yield from dangling_refs(kind, value, context.may_exist)
+    if kind == "settings":
+        yield from settings_problems(context.snapshot, context.file, value)
     if kind in ("manifest", "fragment"):
         yield from obsolete_entries(value, context.needs, context.may_exist)
     if kind == "manifest":

@@ -11,6 +11,7 @@ from touba_core.ide.completion.items import Completion, Completions, Kind
 from touba_core.ide.host.context import HostContext, refs_by_kind
 from touba_core.ide.host.json_files import host_file
 from touba_core.ide.host.rules import name_completions, rule_words
+from touba_core.ide.host.settings import settings_words
 from touba_core.manifest.file_kinds import USER_EDITED
 from touba_core.manifest.json_tree import TypingPlace, typing_place
 from touba_core.project.snapshot import Snapshot
@@ -48,6 +49,8 @@ def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
         words = scenario_words(snapshot, file, place, at.offset)
     elif file.kind == "rules":
         words = rule_words(snapshot, file, place, at.offset)
+    elif file.kind == "settings":
+        words = settings_words(snapshot, file, place)
     else:
         words = _words(HostContext(snapshot, file), place)
     taken = {*_siblings(file, place)} - {text[start:end]} | {*place.earlier}

@@ -1,4 +1,4 @@
-"""Finds Touba's JSON files and the sources that they name, and keeps scenarios' paths right on a move."""
+"""Finds Touba's JSON files and the sources that they name, and keeps the paths in them right on a move."""
 
 from __future__ import annotations
 
@@ -11,11 +11,19 @@ from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Edit
 from touba_core.manifest.file_kinds import MANIFEST_FILE, SCENARIO_SUFFIX, JsonKind, has_touba_name, json_kind
-from touba_core.project.discovery import files_under, neighbourhood, project_root, project_sources
+from touba_core.project.discovery import (
+    SETTINGS_FILE,
+    files_under,
+    neighbourhood,
+    project_root,
+    project_sources,
+)
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.host_files import PLAN_FILE, build_folder
+from touba_core.project.layout import HOST_PREFIX
 from touba_core.project.module import Item, Module
 from touba_core.project.snapshot import Snapshot
+from touba_core.review.settings import MODULE_KEYS
 from touba_core.runner.json_files import HostFile, program_of, relative
 from touba_core.syntax.source_file import SourceFile
 
@@ -88,6 +96,11 @@ def scenarios_around(snapshot: Snapshot, source: Path, folders: Sequence[Path]) 
     return [file for path in dict.fromkeys(paths) if (file := scenario_file(snapshot, path))]
 
 
+def settings_above(snapshot: Snapshot, path: Path) -> list[HostFile]:
+    """The settings files in the folders that hold a path, any of which may name it."""
+    return [file for folder in path.parents if (file := host_file(snapshot, folder / SETTINGS_FILE))]
+
+
 def sources_of(snapshot: Snapshot, json_path: Path) -> list[Path]:
     """The sources that a JSON file may refer to, the nearest first."""
     paths = project_sources(snapshot, json_path).paths
@@ -121,18 +134,18 @@ def declaration_of(snapshot: Snapshot, json_path: Path, ref: Ref) -> Item | None
     return next(filter(None, items), None)
 
 
-def path_edits(scenarios: Iterable[HostFile], moves: Mapping[Path, Path]) -> Iterator[Edit]:
-    """The edits that keep scenarios' paths right, to be made before files or folders move."""
+def path_edits(files: Iterable[HostFile], moves: Mapping[Path, Path]) -> Iterator[Edit]:
+    """The edits that keep the paths in scenarios and settings right, to be made before a move."""
 
     def moved(path: Path) -> Path:
         return next(
             (new / path.relative_to(old) for old, new in moves.items() if path.is_relative_to(old)), path
         )
 
-    for file in scenarios:
-        for key in ("program", "manifest"):
+    for file in files:
+        for key in MODULE_KEYS if file.kind == "settings" else ("program", "manifest"):
             node, named = file.root and file.root.get(key), file.path_at(key)
-            if not (node and named):
+            if not (node and named) or (node.string or "").startswith(HOST_PREFIX):
                 continue
             if (path := relative(moved(named), moved(file.path))) != relative(named, file.path):
                 yield Edit(FileSpan(file.path, node.start, node.end), json.dumps(path, ensure_ascii=False))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from touba_core.base.refs import Ref
 from touba_core.ide.diagnostics import workspace_roots
 from touba_core.ide.host.json_files import host_files
-from touba_core.project.discovery import files_under
+from touba_core.project.discovery import SETTINGS_FILE, files_under
 from touba_core.project.disk import is_json
 from touba_core.project.host_files import RULES_FILE
 from touba_core.project.layout import PROJECT_FILE, nearest_src
@@ -88,7 +88,8 @@ def _files_near(snapshot: Snapshot, root: Path, sources: list[Path]) -> Iterator
 
 
 def _named_files(snapshot: Snapshot, root: Path) -> Iterator[Path]:
-    paths = (root / PROJECT_FILE, root / RULES_FILE, ProjectEntries(snapshot, root).manifest)
+    named = (root / name for name in (PROJECT_FILE, RULES_FILE, SETTINGS_FILE))
+    paths = (*named, ProjectEntries(snapshot, root).manifest)
     return filter(None, (path and snapshot.files.find(path) for path in paths))
 
 

@@ -85,6 +85,7 @@ def _parts_of_targets(targets: list[Target]) -> Iterator[str]:
         if analysis is not last:
             yield analysis.document.model_dump_json()
             yield analysis.manifest.model_dump_json() if analysis.manifest else ""
+            yield analysis.options.model_dump_json(exclude_defaults=True)
         last = analysis
 
 

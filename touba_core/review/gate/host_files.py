@@ -27,6 +27,7 @@ from touba_core.manifest.json_values import members_at, value_at
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.project_files import PlanEntry, RunProfile
 from touba_core.manifest.rules_file import RulesFile, WrittenRule
+from touba_core.manifest.settings_file import SettingsLimits
 from touba_core.manifest.validation import MODELS, parsed_as
 from touba_core.project.host_files import RULES_FILE, display_path, path_from
 from touba_core.review import reports, wording
@@ -35,11 +36,19 @@ from touba_core.review.gate.members import MemberRenames
 from touba_core.review.gate.results import Change, as_code, note_on
 from touba_core.review.gate.rules import rule_changes
 from touba_core.review.gate.versions import ManifestPair, Version, Versions
+from touba_core.review.settings import named_modules
+from touba_core.runtime.options import Options
 
 _Json = Mapping[str, Any]
 # A finding, and the key of the file at which it is shown.
 _Found = Iterator[tuple[Finding, str]]
 _DEFAULT_PROFILES = {"prod": {"require_supply_chain_lock": True, "supply_chain_lock": "touba.lock.json"}}
+# The limits that a run has even if its settings leave them out.
+_DEFAULT_LIMITS: dict[str, Any] = {
+    key: Options.model_fields[key].default
+    for key in SettingsLimits.model_fields
+    if key in Options.model_fields
+}
 
 
 def file_change(versions: Versions, path: Path, finding: Finding, key: str = "") -> Change:
@@ -363,6 +372,32 @@ def _fragment(file: _File) -> _Found:
     yield from file.others({"bindings", "fragment_schema_version", "source"})
 
 
+def _settings(file: _File) -> _Found:
+    versions, old, new = file.versions, file.old, file.new
+    if versions.old.exists(file.path) and not old:
+        if versions.differs(file.path):
+            yield file.gain(f"could not be used at {versions.baseline.at}, so it may have lost a limit")
+        return
+    if not new:
+        yield file.gain("is gone, and runs go on without it")
+    was, now = (named_modules(file.path.parent, side).get("approval_host") for side in (old, new))
+    # A `pkg:` name that leads nowhere has no path.
+    if old.get("approval_host") != new.get("approval_host") and (was != now or was is None):
+        verb = "now names an" if "approval_host" not in old else "names a different"
+        verb = verb if "approval_host" in new else "no longer names an"
+        yield file.gain(f"{verb} approval host", "approval_host", "approval")
+    before, after = (_DEFAULT_LIMITS | side.get("limits", {}) for side in (old, new))
+    yield from _at("limits", limit_changes(file.subject, before, after))
+    for key in ("provider", "model"):
+        if new and old.get(key) != new.get(key):
+            verb = "now has a" if key not in old else "has a different" if key in new else "no longer has a"
+            yield file.note(f"{verb} `{key}`", key)
+    earlier, later = members_at(old, "agent_models"), members_at(new, "agent_models")
+    for ref in earlier | later if new else ():
+        if earlier.get(ref) != later.get(ref):
+            yield file.note(f"has a different model for {named(ref)}", ref)
+
+
 _COMPARISONS: dict[JsonKind, Callable[[_File], _Found]] = {
     "run_plan": _run_plan,
     "project": _project,
@@ -370,4 +405,5 @@ _COMPARISONS: dict[JsonKind, Callable[[_File], _Found]] = {
     "secrets": _secrets,
     "resources": _resources,
     "fragment": _fragment,
+    "settings": _settings,
 }

@@ -21,6 +21,7 @@ from touba_core.review.gate.members import MemberRenames
 from touba_core.review.gate.results import Change, note_on
 from touba_core.review.gate.versions import Version, Versions
 from touba_core.review.reports import Row
+from touba_core.review.settings import named_modules, written_settings
 from touba_core.syntax.source_file import SourceFile
 
 _SCRIPT_SUFFIXES = (".py", ".mjs", ".js", ".cjs", ".ts")
@@ -140,10 +141,15 @@ def host_code(versions: Versions) -> Iterator[Change]:
         )
         yield file_change(versions, settings_file, finding, "touba.approvalHost")
     named_as = {path_from(versions.root, name): key for key, name in new.items() if is_plain(name)}
+    in_settings = named_modules(versions.root, written_settings(versions.new.snapshot, versions.root))
+    if provider := in_settings.get("provider"):
+        named_as.setdefault(provider, "provider")
+    if host := in_settings.get("approval_host"):
+        named_as[host] = "approvalHost"
     handlers = _handler_files(versions)
-    for path in sorted(versions.tracked):
+    for path in sorted({*versions.tracked, *named_as}):
         is_script = path.suffix in _SCRIPT_SUFFIXES and path.is_relative_to(versions.root)
-        if not ((is_script or path in handlers) and versions.differs(path)):
+        if not ((is_script or path in handlers or path in named_as) and versions.differs(path)):
             continue
         subject, text = subject_of(versions, path), versions.new.text(path) or ""
         state = (

@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { escapeLinks, registerCommand, reportingErrors } from "../shared/messages";
 import type { Services } from "../shared/services";
 import { isSource } from "../shared/sources";
-import { BUNDLED_ORIGIN } from "./install";
+import { BUNDLED_ORIGIN, SETTINGS_FILES } from "./install";
 import { BUNDLED } from "./locate";
 import type { Server, ServerState } from "./server";
 
@@ -19,8 +19,17 @@ export function registerAutoStart({ context, server }: Services): void {
   };
   const lacksModels = async () =>
     server.running?.origin === BUNDLED_ORIGIN && !(await server.provider.bundle.server());
+  const settingsFiles = vscode.workspace.createFileSystemWatcher(SETTINGS_FILES);
+  const addModelsIfNamed = async () => {
+    if (server.running?.origin !== BUNDLED_ORIGIN) return;
+    await server.provider.readSettings();
+    if (await lacksModels()) await server.restart();
+  };
 
   context.subscriptions.push(
+    settingsFiles,
+    settingsFiles.onDidCreate(addModelsIfNamed),
+    settingsFiles.onDidChange(addModelsIfNamed),
     vscode.workspace.onDidOpenTextDocument(startFor),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restartIfSettingsChanged()),
     vscode.workspace.onDidChangeWorkspaceFolders(() => server.searchAgain()),

@@ -4,7 +4,7 @@ import { execFile, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { mkdir, mkdtemp, rm, utimes, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readFile, rm, utimes, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
@@ -27,6 +27,10 @@ import {
 
 /** A marker file, written last so that a half-built environment is never used. */
 const READY = "touba-ready";
+export const SETTINGS_FILES = "**/touba.settings.json";
+const MAX_SETTINGS_FILES = 100;
+/** A value of `model`, or of an agent's ref in `agent_models`. */
+const NAMES_A_MODEL = /"(model|agent:[^"]*)"\s*:\s*"[^"]/;
 const PREFIX = "server-v1-";
 const PYTHONS = ["python3", "python", "python3.14", "python3.13", "python3.12", "python3.11", "py"];
 const IS_NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 11))";
@@ -159,6 +163,7 @@ export function hostEnvironment(): HostEnvironment {
 export class ServerProvider {
   private readonly pythonChosen = new vscode.EventEmitter<unknown>();
   private pythonListener: vscode.Disposable | undefined;
+  private settingsNameModel = false;
 
   /** Fires when the user selects a Python, once a search has needed the slow Python extension. */
   readonly onDidChoosePython = this.pythonChosen.event;
@@ -171,7 +176,7 @@ export class ServerProvider {
   }
 
   get bundle(): Bundle {
-    const hasModels = Boolean(setting("model") || process.env.TOUBA_MODEL);
+    const hasModels = Boolean(setting("model") || process.env.TOUBA_MODEL) || this.settingsNameModel;
     return new Bundle(this.context.extensionPath, this.context.globalStorageUri.fsPath, hasModels);
   }
 
@@ -187,8 +192,17 @@ export class ServerProvider {
       named !== BUNDLED &&
       (serverFromSetting(named, host) ?? (await serverFromEnvironment(host, () => this.chosenPython())));
     if (found) return found;
+    await this.readSettings();
     const program = await this.bundle.server();
     return program === undefined ? undefined : { program, origin: BUNDLED_ORIGIN };
+  }
+
+  /** Notes whether a project names a model. It stays noted, so that an edit never swaps the server back. */
+  async readSettings(): Promise<void> {
+    if (this.settingsNameModel) return;
+    const files = await vscode.workspace.findFiles(SETTINGS_FILES, "**/node_modules/**", MAX_SETTINGS_FILES);
+    const texts = await Promise.all(files.map((file) => readFile(file.fsPath, "utf8").catch(() => "")));
+    this.settingsNameModel = texts.some((text) => NAMES_A_MODEL.test(text));
   }
 
   /** Installs the bundled server. It rejects with a `CancellationError` if the user stops it. */
