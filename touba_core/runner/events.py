@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from touba_core.base.refs import name_of
 from touba_core.manifest.json_values import members_at, string_at, strings_at, value_at
 from touba_core.runtime.advice import Explanation as Explanation
+from touba_core.runtime.advice import by_code as by_code
 from touba_core.runtime.advice import explain as explain
 from touba_core.runtime.advice import explain_event as explain_event
 from touba_core.runtime.advice import remedy as remedy

@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 
 from touba_core.base.diagnostic import listing
 from touba_core.project.disk import is_searched, real_path
-from touba_core.project.host_files import display_path
+from touba_core.project.host_files import display_path, project_around
+from touba_core.project.layout import PROJECT_FILE
+from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.errors import Admission, AdmissionError
-from touba_core.runtime.state.journal import Journal, JournalError
+from touba_core.runtime.state.journal import Header, Journal, JournalError, never_began, summary, trace_events
 from touba_core.runtime.state.store import JournalSummary as JournalSummary
 from touba_core.runtime.state.store import Store as Store
+from touba_core.runtime.state.store import is_run_id as is_run_id
+from touba_core.runtime.trace import Trace
+from touba_core.runtime.values import Object
+
+NO_TRACE = "This run has no trace: the release that ran it kept none in the journal."
 
 _SUFFIX = ".runs"
 _MAX_DEPTH, _MAX_FOLDERS = 4, 2000
@@ -48,11 +55,21 @@ def stores_in_reach(project: Path | None = None, store_file: Path | None = None)
 def stores_around(here: Path) -> Iterator[list[Store]]:
     """Yields the stores in and above a folder, nearest first, and then in one list all those below it."""
     yield from ([store] for store in map(Store, (here, *here.parents)) if _is_ours(store))
-    yield [store for store in map(Store, islice(_folders_below(here), _MAX_FOLDERS)) if _is_ours(store)]
+    yield stores_below(here)
+
+
+def stores_below(here: Path) -> list[Store]:
+    return [store for store in map(Store, islice(_folders_below(here), _MAX_FOLDERS)) if _is_ours(store)]
 
 
 def nearest_stores(project: Path | None = None, store_file: Path | None = None) -> list[Store]:
-    return next(filter(None, stores_in_reach(project, store_file)), [])
+    """Finds the nearest stores with runs. Inside a project with a project file, none above it counts."""
+    groups = stores_in_reach(project, store_file)
+    if project is None and store_file is None:
+        root = project_around(Workspace().snapshot, real_path(Path()))
+        if os.path.exists(root / PROJECT_FILE):
+            groups = ([one for one in stores if one.project_root not in root.parents] for stores in groups)
+    return next(filter(None, groups), [])
 
 
 def store_holding(
@@ -91,6 +108,72 @@ def latest_run(run_id: str, groups: Iterable[list[Store]]) -> tuple[Store, Journ
         if found := named or (runs if run_id == "last" else []):
             return max(found, key=lambda pair: pair[1].started_at)
     return None
+
+
+def run_named(
+    name: str, project: Path | None, store_file: Path | None, *, project_option: str
+) -> tuple[Store, str] | None:
+    """Finds the store and the id of a run, which may be `last` or lack a rehearsal's prefix.
+
+    It reads no journal whole, and finds a damaged one too. Raises `AdmissionError` if it cannot tell which.
+    """
+    groups = list(stores_in_reach(project, store_file))
+    for run_id in (name, f"rehearsal-{name}"):
+        if is_run_id(run_id) and any(store.is_taken(run_id) for stores in groups for store in stores):
+            return store_holding(run_id, groups, project_option=project_option), run_id
+    if name != "last":
+        return None
+    starts = [
+        (header.started_at, header.run_id, store)
+        for store in nearest_stores(project, store_file)
+        for header in _headers(store).values()
+        if isinstance(header, Header)
+    ]
+    last = max(starts, key=lambda start: start[0], default=None)
+    return last and (last[2], last[1])
+
+
+def unreadable_journals(store: Store) -> dict[Path, str]:
+    """Says why each journal that a list of runs leaves out cannot be read."""
+    found = _headers(store).items()
+    return {
+        path: why
+        for path, why in found
+        if isinstance(why, str) and os.path.exists(path) and not never_began(path)
+    }
+
+
+def _headers(store: Store) -> dict[Path, Header | str]:
+    found: dict[Path, Header | str] = {}
+    for path in sorted(store.folder.glob("*.sqlite")):
+        try:
+            found[path] = summary(path)[0]
+        except JournalError as error:
+            found[path] = str(error)
+    return found
+
+
+@contextmanager
+def opened(store: Store, run_id: str) -> Iterator[Journal]:
+    """Opens a journal to be read, with no lock. What is wrong with it is raised as `CannotRunError`."""
+    try:
+        with closing(Journal.open(store.journal_path(run_id))) as journal:
+            yield journal
+    except JournalError as error:
+        raise CannotRunError(f"The journal of `{run_id}` cannot be read: {error}.") from error
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise CannotRunError(f"The journal of `{run_id}` cannot be read: it is damaged.") from error
+
+
+def stored_trace(store: Store, run_id: str, program: CompiledProgram) -> Object | None:
+    """The trace of all a run's segments. None if its journal has no events, as one of version 1."""
+    with opened(store, run_id) as journal:
+        if not (events := trace_events(journal.path)):
+            return None
+    trace, loaded = Trace(run_id, 0, None), program.loaded
+    trace.events = events
+    detail = journal.progress.options.get("pure_function_detail", "full")
+    return trace.document(loaded.digest, loaded.document.module.id, journal.header.entry_ref, detail)
 
 
 def status_of(store: Store, run: JournalSummary) -> str:

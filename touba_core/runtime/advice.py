@@ -1,4 +1,7 @@
-"""Explains why a run failed and how to fix it, from its trace alone. The trace may be foreign or damaged."""
+"""Explains why a run failed and how to fix it, from its trace alone. The trace may be foreign or damaged.
+
+Every front end shows these remedies, so none names a flag. The terminal adds those, and editors add actions.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,8 @@ from touba_core.base.refs import ref_kind
 from touba_core.manifest.json_values import members_at, string_at, value_at
 
 _RECOMPILE = "The compiler does not produce AIR like this. Compile it again from its source."
+_SETTINGS = "`touba.settings.json`"
+_LIMITS = f"the `limits` of {_SETTINGS}"
 _BY_CODES = {
     # Limits
     "BudgetExceeded": "Lower {budget_kind} in the manifest's `run_limits`, or raise it in `limits run`.",
@@ -19,11 +24,13 @@ _BY_CODES = {
         "Make the program do less, or raise {budget_kind} in {budget_place}."
     ),
     "AgentProviderObservationsBudgetExceeded": "Make the agent's capabilities return smaller results.",
-    "AgentStepLimitExceeded": "Narrow the agent's responsibility, or raise `--max-agent-steps`.",
-    "LoopIterationLimitExceeded": "Check that the loop ends. For a long list, raise `--max-loop-iterations`.",
+    "AgentStepLimitExceeded": f"Narrow the agent's responsibility, or raise `max_agent_steps` in {_LIMITS}.",
+    "LoopIterationLimitExceeded": (
+        f"Check that the loop ends. For a long list, raise `max_loop_iterations` in {_LIMITS}."
+    ),
     "InvocationDepthLimitExceeded": "Check that the recursion ends, or write it as a loop.",
     "ParallelItemLimitExceeded": "Pass a shorter list, or raise `max_items`.",
-    "ParallelBranchLimitExceeded": "Pass shorter lists, or raise `maxBranches` in `--parallel-limits-json`.",
+    "ParallelBranchLimitExceeded": f"Pass shorter lists, or raise `max_branches` in {_LIMITS}.",
     # Authorization
     "CompositionCapabilityNotAllowed InvalidParallelContract": (
         "Add a `uses` line for the callee, and compile again."
@@ -32,13 +39,9 @@ _BY_CODES = {
     "AgentCapabilityNotAllowed": (
         "Choose a capability in the agent's `uses`. Add a line there only if it should have that right."
     ),
-    "ToolBindingManifestMissing": (
-        "Run with a manifest that binds {tool_ref}, or rehearse. `touba manifest generate` drafts one."
-    ),
+    "ToolBindingManifestMissing": "Run with a manifest that binds {tool_ref}, or rehearse.",
     # A rehearsal that has a manifest fails with these too.
-    "ToolBindingMissing MemoryBindingMissing": (
-        "Run with a manifest that binds {tool_ref}. `touba manifest generate` drafts one."
-    ),
+    "ToolBindingMissing MemoryBindingMissing": "Run with a manifest that binds {tool_ref}.",
     "ToolCapabilityNotGranted MemoryGrantMissing SecretReadGrantMissing": (
         "If the tool should have it, add {missing_capability} to the `grants` of {tool_ref} in the manifest."
     ),
@@ -51,7 +54,7 @@ _BY_CODES = {
     "ResourceBindingGrantMissing ResourceBindingSecretMissing ResourceBindingInvalid ResourceBindingMissing "
     "ResourceBindingUnknownResource": "Fix the resource bindings file.",
     "ResourceBindingDuplicate": "Bind each resource in one file only.",
-    "TriggerScheduleUnsupported": "Change the trigger's schedule, or send its events with --trigger-event.",
+    "TriggerScheduleUnsupported": "Change the trigger's schedule, or send its events yourself.",
     "ToolPayloadConstraintViolation": (
         "Change the value, or the rule at {constraint_path} in `payload_constraints`."
     ),
@@ -75,7 +78,7 @@ _BY_CODES = {
     "ToolHandlerSdkMissing ToolHandlerSdkDependencyMissing": (
         "Install the SDK where the binding's `command` finds it."
     ),
-    "ToolHandlerNonZeroExit": "Run the handler by hand to see why. Its standard error is never shown here.",
+    "ToolHandlerNonZeroExit": "Fix the handler. What it printed is shown as it fails, and is not stored.",
     "ToolHandlerInvalidJson ToolHandlerInvalidResponse": (
         "Make the handler print one JSON reply, and nothing else."
     ),
@@ -103,9 +106,7 @@ _BY_CODES = {
         "Free some disk space, and check that `.touba` can be written."
     ),
     # Agents
-    "AgentDecisionRequired": (
-        "Run with `--model`, `--agent-decision-provider` or `--agent-decisions`, or rehearse."
-    ),
+    "AgentDecisionRequired": f"Name a `model` or a `provider` in {_SETTINGS}, or rehearse.",
     "AgentCapabilityDescriptionRequired": "Give everything in the agent's `uses` a `description`.",
     "AgentCapabilityArgumentsInvalid AgentInterfaceResultTypeMismatch AgentDecisionProviderSchemaViolation "
     "AgentDecisionProviderNoSelection": (
@@ -117,20 +118,20 @@ _BY_CODES = {
     "AgentDecisionProviderUnavailable AgentDecisionProviderRetryLimitExceeded": (
         "Check that the provider can be reached, and has its key."
     ),
-    "AgentDecisionProviderTimeout PythonHostTimeout": "Raise `--agent-decision-provider-timeout-ms`.",
+    "AgentDecisionProviderTimeout PythonHostTimeout": f"Raise `provider_timeout_ms` in {_LIMITS}.",
     "PythonHostImportFailed PythonHostConfigurationInvalid PythonHostCallbackFailed PythonHostPayloadInvalid "
     "PythonHostUnavailable InvalidAgentDecisionProvider": (
-        "Run the provider's code by hand to see why. The text of its exceptions is never shown here."
+        "Fix the provider's code. Where it raised an exception is shown as it fails, and is not stored."
     ),
     "DecisionProviderInvalid": (
         "Check the provider's module, or the model's name, its API key and the `models` extra."
     ),
     # People
     "HumanApprovalAuthorityRequired": (
-        "Run with `--human-approval-host`, a module that verifies who signs, or rehearse."
+        f"Name an `approval_host`, a module that verifies who signs, in {_SETTINGS}. Or rehearse."
     ),
     "HumanApprovalInitiatorRequired": (
-        "Start or retry the run with a `--human-approval-host` that names its initiator, or rehearse."
+        f"Name an `approval_host` that knows the initiator in {_SETTINGS}, and retry the run. Or rehearse."
     ),
     "HumanApprovalEvidenceRequired": "Give the decision as an object with an `evidence_ref`.",
     "HumanApprovalAuthorityUnavailable HumanApprovalAttestationInvalid "
@@ -155,7 +156,7 @@ _BY_CODES = {
     "UnknownApprovalReference UnknownInteractionReference UnknownAgentDecisionReference": (
         "Use the refs of the current program. An approval's or question's ref changes when lines are added."
     ),
-    "WaitAlreadyAnswered UnknownWaitReference": "Read what the run waits for now, and answer that by its id.",
+    "WaitAlreadyAnswered UnknownWaitReference": "Read what the run waits for now, and answer that.",
     "ConflictingAnswers": "Give each wait one answer.",
     # Inputs and values
     "EntryInputSchemaInvalid InputsInvalid": (
@@ -173,9 +174,7 @@ _BY_CODES = {
     "InvalidUserInteractionArgument MemoryAccessUnsupported TriggerTargetKindUnsupported "
     "TriggerTargetMissing AirInvalid": _RECOMPILE,
     # Triggers
-    "TriggerPayloadInvalid TriggerUnknown TriggerEventInvalid": (
-        "Fix the event. `--trigger-dry-run` checks one without running it."
-    ),
+    "TriggerPayloadInvalid TriggerUnknown TriggerEventInvalid": "Fix the event.",
     "TriggerDisabled": "Give the trigger an activation with `enabled: true` in the manifest.",
     "TriggerSourceMismatch": (
         "Make the source kind in the event and in the manifest's activation match the trigger's."
@@ -185,23 +184,21 @@ _BY_CODES = {
     ),
     "TriggerRateLimited": "Wait for the next UTC day, or raise `max_runs_per_day`.",
     "TriggerReplayRejected": (
-        "If that run failed or was interrupted, continue it with `touba retry`. A new event needs a "
-        "new `event_id`."
+        "If that run failed or was interrupted, retry it. A new event needs a new `event_id`."
     ),
     # Admission
-    "ManifestInvalid RunPlanInvalid": "Open the file in an editor, which marks each error.",
+    "RunPlanEntryUnknown": "Name one of the entries of the project or its run plan.",
+    "ManifestInvalid RunPlanInvalid SettingsInvalid": "Open the file in an editor, which marks each error.",
     "SecretsInvalid": "Correct the file that is named. An editor marks each error in a secrets profile.",
     "ArgumentsInvalid HumanDecisionsInvalid UserInputsInvalid AgentDecisionsInvalid": (
-        "The command's `--help` lists its flags."
+        "Correct what was given."
     ),
     "ProjectEntrypointNotAllowed": "To allow this entry, add it to `entrypoints` in the project file.",
     "AirUnreadable": "Check the path of the AIR file.",
-    "EntryNotFound MissingEntry": "Name a strategy, skill, function or tool. `touba inspect` lists them.",
+    "EntryNotFound MissingEntry": "Name a strategy, skill, function or tool.",
     "HumanApprovalCheckpointBusy": "Wait for the process or the call that is still running to end.",
-    "HumanApprovalCheckpointAlreadyConsumed": (
-        "A pause can be resumed only once. `touba runs` shows the status of each run."
-    ),
-    "RunNotRetryable": "`touba runs` shows the status of each run. A new run would repeat this one's writes.",
+    "HumanApprovalCheckpointAlreadyConsumed": "A pause can be resumed only once.",
+    "RunNotRetryable": "A new run would repeat this one's writes.",
     "HumanApprovalCheckpointIncompatible": (
         "Resume with the AIR, the entry and any Python functions that the run began with."
     ),
@@ -248,14 +245,14 @@ _BY_MODEL_ERROR = by_code(
 _BUDGET_PLACES = {
     "air": "`limits run`",
     "manifest": "the manifest's `run_limits`",
-    "checkpoint": "the flags of a retry",
+    "checkpoint": f"{_LIMITS}, and retry the run",
 }
 
 
 def remedy(code: str, facts: Mapping[str, object]) -> str:
     """Says how to fix a failure. `facts` are the payload of its `failure_detected` event."""
     named = {key: f"`{shortened(value, 200)}`" for key, value in facts.items() if isinstance(value, str)}
-    place = _BUDGET_PLACES.get(str(facts.get("budget_authority_source")), "the run's flags")
+    place = _BUDGET_PLACES.get(str(facts.get("budget_authority_source")), _LIMITS)
     text = REMEDIES.get(code, "See the documentation of the runtime that wrote this trace.")
     text = _BY_MODEL_ERROR.get(str(facts.get("provider_error_code")), text)
     on_failure = " The skill can also handle it with `on failure handler`." if _may_be_handled(facts) else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from functools import partial
 from pathlib import Path
 from typing import assert_never
@@ -24,6 +25,12 @@ from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import NOTHING, Object, Value, without_none
 
 MAX_DEPTH = 64
+# That many calls, each with an expression as deep as the language allows.
+_RECURSION_LIMIT = 5000
+
+
+def allow_deep_calls() -> None:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
 
 
 async def run_entry(root: Branch) -> Value:

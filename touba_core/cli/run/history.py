@@ -12,11 +12,13 @@ import click
 from touba_core import api
 from touba_core.base.printable import visible
 from touba_core.cli.console import Refusal, indented, near_path, say, write_output
-from touba_core.cli.run.report import command_for
-from touba_core.runner.history import Store, nearest_stores
+from touba_core.cli.run.report import answering_commands, command_for, show_warning, wait_name
+from touba_core.runner.history import Store, nearest_stores, unreadable_journals
 from touba_core.runner.types import AdmissionError
+from touba_core.runner.waits import question_of, quoted
 
 _MAX_DAYS = 36_500
+_MAX_INPUTS = 100
 
 
 def _store_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -31,17 +33,23 @@ def _store_options(command: Callable[..., None]) -> Callable[..., None]:
 @_store_options
 @click.pass_context
 def runs(context: click.Context, /, as_json: bool, **where: Path | None) -> None:
-    """List the project's runs, finished ones too. The oldest comes first."""
+    """List the project's runs, finished ones too. The oldest comes first.
+
+    `inspect RUN_ID` shows all that one of them did.
+    """
     if context.invoked_subcommand:
         return
     with _refusing():
-        found = [run for store in _nearest_stores(where) for run in api.runs(store)]
+        stores = _nearest_stores(where)
+        found = [run for store in stores for run in api.runs(store)]
         if as_json:
             write_output(indented(list(map(_as_json, found))))
         elif found:
             write_output("\n".join(map(_as_text, found)))
         else:
             say("There are no runs.")
+        for path, why in (pair for store in stores for pair in unreadable_journals(store).items()):
+            show_warning(f"{near_path(path)} is left out, because it cannot be read: {why}.")
 
 
 @runs.command("prune")
@@ -109,14 +117,19 @@ def _as_json(run: api.RunSummary) -> object:
 def _as_text(run: api.RunSummary) -> str:
     store, status = run.store, run.status
     details = [f"{run.entry}, started {run.started_at}"]
-    details += (f"waits for {wait.kind}: {wait.prompt}" for wait in run.waits)
+    details += [f"inputs: {quoted(run.inputs, _MAX_INPUTS)}"] if run.inputs else []
+    for wait in run.waits:
+        details.append(f"waits for {wait_name(wait)}: {question_of(wait) if wait.number else wait.prompt}")
     for write in run.writes:
         state = "wrote" if write.is_applied else "unknown outcome"
         details.append(f"{state}: {write.tool_ref}, {write.effect_id}")
     if run.can_retry:
         details.append(command_for("retry", store, run.id))
     elif status in ("waiting", "interrupted"):
-        details.append(command_for("resume", store, run.id))
+        approvals = [wait for wait in run.waits if wait.number]
+        listed = store.find(run.id) if approvals else None
+        has_host = bool(listed and listed.options_json.get("approval_host"))
+        details += (command for _, command in answering_commands(store, run.id, approvals, has_host=has_host))
     has_reason = run.reason and status != "success" and not run.waits
     title = f"{run.id}: {status} ({run.reason})" if has_reason else f"{run.id}: {status}"
     return "".join(f"{visible(line)}\n" for line in [title, *(f"  {line}" for line in details)])

@@ -25,6 +25,7 @@ from touba_core.cli.console import (
     one_line,
     say,
 )
+from touba_core.cli.run.remedies import with_flags
 from touba_core.project.host_files import DEFAULT_PROFILE
 from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import CannotRunError, InputError
@@ -36,6 +37,7 @@ from touba_core.runner.programs import CompiledProgram, is_source
 from touba_core.runner.runs import Options
 from touba_core.runner.setup import find_setup
 from touba_core.runner.types import (
+    Admission,
     ApprovalContext,
     Authority,
     Business,
@@ -92,6 +94,15 @@ class SourceFiles(NamedTuple):
             say((f"{gutter} |", "margin"))
             say((f"{number} | ", "margin"), line)
             say((f"{gutter} | ", "margin"), " " * (len(line) - len(code)), ("^" * width, "bad"))
+
+    def has_changed(self, air_ref: Object | None) -> bool:
+        """Whether a statement's file has been written or removed since it was compiled."""
+        if not (self.origin and (ref := (air_ref or {}).get("source_ref"))):
+            return False
+        with suppress(OSError):
+            if file := self._file(ref["source_id"]):
+                return file.stat().st_mtime > self.compiled_at
+        return is_source(self.origin)
 
     def _file(self, source_id: str) -> Path | None:
         # Only sources count, since AIR may name any file, such as one that holds secrets.
@@ -251,7 +262,9 @@ def show_failure(outcome: Outcome, sources: SourceFiles, *, with_remedy: bool) -
                 chain = [*chain[:half], f"({len(chain) - 2 * half} more)", *chain[-half:]]
             note("calls", " -> ".join(chain))
         if with_remedy:
-            note("help", explanation.remedy)
+            note("help", with_flags(explanation.code, explanation.remedy))
+            if explanation.code != Admission.ArgumentsInvalid:
+                note("more", f"run `{command_line('explain', explanation.code)}`")
 
 
 def show_ending(outcome: Outcome, mode: str) -> None:
@@ -263,7 +276,7 @@ def show_ending(outcome: Outcome, mode: str) -> None:
         say(*step("Completed", f"with {shortened(one_line(value), 400)}" if is_unseen else ""))
 
 
-def command_for(verb: Literal["resume", "retry", "inspect"], store: Store, run_id: str, *flags: str) -> str:
+def command_for(verb: Literal["resume", "retry"], store: Store, run_id: str, *flags: str) -> str:
     """The command that continues a run, with the flags that find its store from the working directory."""
     if file := store_file_of(store):
         where = ["--human-checkpoint-store", str(file)]

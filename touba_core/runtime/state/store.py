@@ -75,6 +75,10 @@ class JournalSummary(NamedTuple):
         return saved_options(self.run_id, self.options_json)
 
 
+def is_run_id(text: str) -> bool:
+    return _RUN_ID.fullmatch(text) is not None
+
+
 class Pruned(NamedTuple):
     removed: list[JournalSummary]
     # Old enough, but with a write whose outcome is unknown.
@@ -89,7 +93,7 @@ class Store:
         self.folder = folder or project_root / ".touba/state/runs"
 
     def journal_path(self, run_id: str) -> Path:
-        if not _RUN_ID.fullmatch(run_id):
+        if not is_run_id(run_id):
             message = "A run's id is up to 128 letters, digits, `.`, `_` and `-`."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         return self.folder / f"{run_id}.sqlite"
