@@ -47,6 +47,7 @@ from touba_core.runner.types import (
     Failure,
     Object,
     Outcome,
+    Traceback,
     Value,
     Wait,
     Write,
@@ -64,6 +65,7 @@ __all__ = [
     "Settings",
     "ToolContext",
     "ToolError",
+    "Traceback",
     "Wait",
     "Write",
     "WriteOutcome",
@@ -125,6 +127,8 @@ class Settings(TypedDict, total=False):
     tools: Mapping[str, Callable[..., Any]] | None
     on_event: Callable[[Object], None] | None
     on_message: Callable[[str], None] | None
+    on_traceback: Callable[[Traceback], None] | None
+    show_tracebacks: bool | None
     cancellation: Cancellation | None
     # For front ends: the runtime's other hooks, such as one that answers waits as they come.
     controls: Controls | None
@@ -417,13 +421,21 @@ def _controls(settings: Settings) -> Controls:
         raise TypeError("`tools` must map the name or ref of each tool to a function.")
     if not isinstance(settings.get("cancellation"), Cancellation | None):
         raise TypeError("`cancellation` must be an `api.Cancellation`.")
-    for callback in (settings.get("on_event"), settings.get("on_message")):
+    for callback in (settings.get("on_event"), settings.get("on_message"), settings.get("on_traceback")):
         if callback is not None and (not callable(callback) or inspect.iscoroutinefunction(callback)):
-            raise TypeError("`on_event` and `on_message` must be plain functions, not coroutine functions.")
+            raise TypeError(
+                "`on_event`, `on_message` and `on_traceback` must be plain functions, not coroutines."
+            )
+    # A truthy "false" from the environment must not put a secret's traceback in a log.
+    if not isinstance(settings.get("show_tracebacks"), bool | None):
+        raise TypeError("`show_tracebacks` must be `True` or `False`.")
     given: dict[str, Any] = {
         "tool_functions": _plain(tools),
         "provider_function": provider if callable(provider) else None,
-        **{key: settings.get(key) for key in ("on_event", "on_message", "cancellation")},
+        **{
+            key: settings.get(key)
+            for key in ("on_event", "on_message", "on_traceback", "show_tracebacks", "cancellation")
+        },
     }
     changes = {key: value for key, value in given.items() if value is not None}
     return replace(settings.get("controls") or Controls(), **changes)

@@ -52,7 +52,7 @@ def test_the_public_names():
     functions = "compile check run resume retry cancel runs arun aresume aretry"
     classes = (
         "Cancellation CompileError Diagnostic Failure Program Run RunSummary Settings "
-        "ToolContext ToolError Wait Write WriteOutcome"
+        "ToolContext ToolError Traceback Wait Write WriteOutcome"
     )
     assert sorted(api.__all__) == sorted(f"{functions} {classes}".split())
     defined = {name for name, one in vars(api).items() if getattr(one, "__module__", "") == api.__name__}

@@ -72,7 +72,7 @@ class World:
         for _ in range(self._chance.choice([0, 1, 5, 20])):
             await asyncio.sleep(0)
 
-    async def handler_output(self, binding, folder, line, secrets, watch, on_start):
+    async def handler_output(self, binding, folder, line, secrets, watch, on_start, on_output):
         request = json.loads(line)
         name, n = request["tool_ref"].rpartition("/")[2], request["arguments"]["n"]
         effect = request.get("effect")
@@ -86,13 +86,13 @@ class World:
             reply["effect_receipt"] = effect | {"outcome": "not_applied" if fails else "applied"}
         return json.dumps(reply).encode()
 
-    async def unreliable_output(self, binding, folder, line, secrets, watch, on_start):
+    async def unreliable_output(self, binding, folder, line, secrets, watch, on_start, on_output):
         """The first call fails, and then one in three. A write fails before it is made, or after."""
         self._attempts += 1
         if self._attempts > 1 and self._chance.random() > 1 / 3:
-            return await self.handler_output(binding, folder, line, secrets, watch, on_start)
+            return await self.handler_output(binding, folder, line, secrets, watch, on_start, on_output)
         if on_start and self._chance.random() < 0.5:
-            await self.handler_output(binding, folder, line, secrets, watch, on_start)
+            await self.handler_output(binding, folder, line, secrets, watch, on_start, on_output)
         await self._a_while()
         return b"The connection was lost."
 

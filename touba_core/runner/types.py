@@ -18,5 +18,8 @@ from touba_core.runtime.outcome import Wait as Wait
 from touba_core.runtime.outcome import Write as Write
 from touba_core.runtime.outcome import is_rehearsal as is_rehearsal
 from touba_core.runtime.outcome import new_run_id as new_run_id
+from touba_core.runtime.state.exchanges import Exchange as Exchange
+from touba_core.runtime.tracebacks.parsing import Place as Place
+from touba_core.runtime.tracebacks.reporting import Traceback as Traceback
 from touba_core.runtime.values import Object as Object
 from touba_core.runtime.values import Value as Value

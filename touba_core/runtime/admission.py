@@ -230,7 +230,7 @@ def bind_functions(
     changes: dict[str, object] = {"function_tools": tuple(bound)}
     missing = [f"`{name_of(ref)}`" for ref in options.function_tools if ref not in bound]
     if controls.provider_function is not None:
-        host.provider = FunctionProvider(controls.provider_function)
+        host.provider = FunctionProvider(controls.provider_function, host.tracebacks)
         changes |= {"function_provider": True, "provider": None, "model": None, "model_server": None}
         # A function that takes over a run replaces all its models. One that was there before keeps its share.
         if options.agent_model_servers and not options.function_provider:
@@ -257,11 +257,12 @@ async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> 
     if options.approval_host:
         from touba_core.runtime.plugins.adapters import started_approval_host
 
-        host.approvals = await stack.enter_async_context(started_approval_host(options.approval_host))
+        approvals = started_approval_host(options.approval_host, host.tracebacks)
+        host.approvals = await stack.enter_async_context(approvals)
     if options.provider:
         from touba_core.runtime.plugins.adapters import started_provider
 
-        host.provider = await stack.enter_async_context(started_provider(options.provider))
+        host.provider = await stack.enter_async_context(started_provider(options.provider, host.tracebacks))
     elif options.model:
         from touba_core.runtime.plugins.adapters import started_model
 

@@ -297,5 +297,5 @@ class AgentState:
         self.decision = decision
         await self.frame.reached()
 
-    def emit(self, kind: str, **facts: object) -> None:
-        self.frame.emit(f"agent_{kind}", {"agent_ref": self.agent.id} | without_none(**facts))
+    def emit(self, kind: str, **facts: object) -> str | None:
+        return self.frame.emit(f"agent_{kind}", {"agent_ref": self.agent.id} | without_none(**facts))

@@ -23,6 +23,7 @@ from filelock import FileLock
 from touba_core.air.model import Tool
 from touba_core.runtime.errors import Admission, AdmissionError, Business, Handler, Provider, RunError
 from touba_core.runtime.protocols import NotStarted, StillRunning, ToolCall, UnusableResult
+from touba_core.runtime.tracebacks.reporting import Crash, Tracebacks
 from touba_core.runtime.values import Object, compact, to_value, without_none
 
 # How long a read's coroutine that was cancelled at its timeout has to clean up.
@@ -56,7 +57,7 @@ class ToolContext:
 
 
 class ToolError(Exception):
-    """A failure that a tool function reports on purpose. The text of any other exception is withheld.
+    """A failure that a tool function reports on purpose. Any other exception's text is never stored.
 
     Pass `not_applied=True` only when it is certain that the external write was not made.
     """
@@ -115,6 +116,7 @@ class FunctionExecutor:
         if error is None:
             return _success(value, effect, call.binding.max_payload_bytes)
         if not isinstance(error, ToolError):
+            call.on_output(Crash.of(error, __file__))
             error = ToolError(f"The function {_raised(error)}.", code="UnhandledHandlerError")
         receipt = _receipt(effect, "not_applied" if error.not_applied is True else "unknown")
         reported = {"code": str(error.code), "message": str(error.message)}
@@ -222,18 +224,20 @@ class FunctionProvider:
 
     is_python_module = True
 
-    def __init__(self, decide: Callable[[Object], Any]) -> None:
+    def __init__(self, decide: Callable[[Object], Any], tracebacks: Tracebacks | None = None) -> None:
         if not callable(decide):
             raise AdmissionError(
                 Admission.DecisionProviderInvalid, "provider", "The provider is not callable."
             )
         self._decide = decide
+        self._tracebacks = tracebacks or Tracebacks()
         self.metadata: Mapping[str, str] | None = getattr(decide, "provider_metadata", None)
         self.initial_modes: Mapping[str, str] = getattr(decide, "initial_modes", {})
 
     async def decide(self, request: Object, schema: Object) -> object:
         value, error = await _call(partial(self._decide, json.loads(compact(request))))
         if error is not None:
+            self._tracebacks.of_plugin(Crash.of(error, __file__), "provider")
             raise RunError(Provider.PythonHostCallbackFailed, f"The provider {_raised(error)}.")
         try:
             return to_value(value)

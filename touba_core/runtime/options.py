@@ -13,6 +13,8 @@ from touba_core.manifest.model import Binding, Count, Positive, RunLimits
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.errors import Admission, AdmissionError, RunError
 from touba_core.runtime.outcome import Wait
+from touba_core.runtime.state.exchanges import Exchange
+from touba_core.runtime.tracebacks.reporting import Traceback
 from touba_core.runtime.values import Object
 
 # Retries of each request to a model, unless the options say otherwise. A provider module has none by default.
@@ -148,6 +150,12 @@ class Controls:
     on_message: Callable[[str], None] | None = None
     # Gets a warning for each binding, grant, secret or approval host that a real run lacks, before it starts.
     on_warning: Callable[[str], None] | None = None
+    # Gets what a failed handler, provider or approval host printed or raised. It must never be stored.
+    on_traceback: Callable[[Traceback], None] | None = None
+    # Whether that is the whole text even for code that may know a secret, and not only a type and a place.
+    show_tracebacks: bool = False
+    # Gets each exchange with a model, as the journal will keep it.
+    on_exchange: Callable[[Exchange], None] | None = None
     # Gets each node's id with None as it starts, and then with the role of the edge that it leaves by.
     on_visit: Callable[[str, str | None], None] | None = None
     stepper: Stepper[Any, Any] | None = None

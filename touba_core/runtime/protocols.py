@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from touba_core.base.refs import ref_kind
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import FailureCode, RunError
+from touba_core.runtime.state.exchanges import Message
+from touba_core.runtime.tracebacks.reporting import Crash
 from touba_core.runtime.values import Object, Value
 
 
@@ -22,6 +25,8 @@ class ToolCall(NamedTuple):
     # Set for an external write. Call it before the write can begin, with JSON from which
     # `effects.still_running` can tell whether the call has ended. If it raises, send nothing.
     on_start: Callable[[Object], None] | None
+    # Takes what the call printed or raised, which is reported if the call or its reply fails.
+    on_output: Callable[[Crash], None]
 
 
 class ToolExecutor(Protocol):
@@ -101,14 +106,32 @@ class InvalidReplyError(RunError):
         self.reply = reply
 
 
+@dataclass
+class Transcript:
+    """What one request to a model sent and received, as far as it came. Nothing in it is redacted."""
+
+    prompt: list[Message] = field(default_factory=list)
+    reply: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
 @runtime_checkable
 class LanguageModel(DecisionProvider, Protocol):
     """A provider that is retried by default, and can be asked to correct its reply."""
 
+    @property
+    def name(self) -> str:
+        """The model, as `provider:name`."""
+
     async def decide(
-        self, request: Object, schema: Object, invalid: InvalidReplyError | None = None
+        self,
+        request: Object,
+        schema: Object,
+        invalid: InvalidReplyError | None = None,
+        transcript: Transcript | None = None,
     ) -> object:
-        """Returns a decision. `invalid` says what was wrong with the last reply to this request."""
+        """Returns a decision, and fills in `transcript`. `invalid` is what was wrong with the last reply."""
 
     def notice(self, request: Object, schema: Object) -> str | None:
         """What to warn the user of before this request is sent. It gives each warning once."""

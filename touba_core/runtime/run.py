@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.project_files import ResourceBindings
@@ -16,9 +17,11 @@ from touba_core.runtime.human.answers import Answers
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.program import LoadedProgram
 from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, ToolExecutor
+from touba_core.runtime.redaction import Redactor
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal_lock import JournalLock
 from touba_core.runtime.trace import Trace
+from touba_core.runtime.tracebacks.reporting import Tracebacks
 from touba_core.runtime.values import Object
 
 
@@ -37,6 +40,11 @@ class Host:
     agent_model_servers: dict[str, str] = field(default_factory=dict)
     # By the tool's ref. A tool that has none runs as the process that its binding names.
     executors: dict[str, ToolExecutor] = field(default_factory=dict)
+    tracebacks: Tracebacks = field(default_factory=Tracebacks)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self.secrets.values)
 
     def provider_for(self, agent_ref: str) -> DecisionProvider | None:
         return self.agent_providers.get(agent_ref, self.provider)

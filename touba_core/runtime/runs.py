@@ -30,6 +30,7 @@ from touba_core.runtime.state.store import JournalSummary, Store, described
 from touba_core.runtime.tools.dispatch import merged_policy
 from touba_core.runtime.tools.effects import still_running
 from touba_core.runtime.trace import now, refusal_trace
+from touba_core.runtime.tracebacks.reporting import Tracebacks
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import Object
 
@@ -345,6 +346,9 @@ async def _segment(
             admission.admit_answers(controls)
             host = admission.load_files(program, options, controls.texts, reads_values=not options.rehearse)
             host.secrets = secrets or host.secrets
+            host.tracebacks = Tracebacks(
+                controls.on_traceback, host.redactor, shows_all=controls.show_tracebacks
+            )
             if not (options.rehearse or lock.is_resumed) and controls.on_warning:
                 for lack in admission.lacks(program, journal.header.entry_ref, options, host):
                     controls.on_warning(lack.message)

@@ -109,6 +109,11 @@ class Secrets:
         lack = f"has none under {name}" if os.path.exists(path) else "does not exist"
         return f"has no value: the file {visible(os.path.normpath(path))} {lack}"
 
+    @property
+    def values(self) -> list[str]:
+        """The values of the whole profile, including those that are revoked or have expired."""
+        return self._needles
+
     def environment(self, handles: list[str]) -> dict[str, str]:
         return {handle: self._values[handle] for handle in handles}
 

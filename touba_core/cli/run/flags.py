@@ -177,6 +177,7 @@ SECTIONS = {
         Flag("--trace-out", "FILE", "Write the trace."),
         Flag("--trace-store", "FILE", "Add the trace to this SQLite database."),
         Flag("--trace-pure-functions", "full|calls", "How much of functions is traced."),
+        Flag("--show-tracebacks", None, "Show whole tracebacks even of code that may know a secret."),
     ],
 }
 
@@ -393,6 +394,7 @@ def controls_from(flags: Flags, cancellation: Cancellation) -> Controls:
         numbered_decisions=_numbered_decisions(flags),
         cancellation=cancellation,
         cancel_on_pause="--cancel-on-pause" in flags,
+        show_tracebacks="--show-tracebacks" in flags,
     )
 
 

@@ -20,6 +20,7 @@ from touba_core.runtime.agents.decisions import (
     sample_decisions,
     violation,
 )
+from touba_core.runtime.agents.exchanges import recorded_exchange
 from touba_core.runtime.agents.requests import MAX_OBSERVATION_BYTES, description_quality, request_for
 from touba_core.runtime.agents.retries import Retries
 from touba_core.runtime.agents.selection import checked_arguments
@@ -30,7 +31,7 @@ from touba_core.runtime.frame import AgentState
 from touba_core.runtime.human import waits
 from touba_core.runtime.outcome import DecisionContext, DecisionWait
 from touba_core.runtime.program import inputs_of, output_of
-from touba_core.runtime.protocols import DecisionProvider, InvalidReplyError, LanguageModel
+from touba_core.runtime.protocols import DecisionProvider, InvalidReplyError, LanguageModel, Transcript
 from touba_core.runtime.values import Object, Value, compact, to_value, without_none
 
 _MAX_TYPE_ERRORS = 10
@@ -111,7 +112,7 @@ class _DecisionRequest:
         self._mode = mode
         self._frame = state.frame
         self._run = run = state.frame.run
-        provider = run.host.provider
+        self._provider = provider = run.host.provider_for(state.agent.id)
         own = provider.metadata if provider else None
         self._metadata = {**(own or {}), **(run.options.provider_metadata or {})} or None
         self._digest = ""
@@ -120,8 +121,10 @@ class _DecisionRequest:
         # What was wrong with the model's last reply.
         self._invalid: InvalidReplyError | None = None
 
-    def _emit(self, kind: str, **facts: object) -> None:
-        self._state.emit(f"decision_{kind}", mode=self._mode, provider_metadata=self._metadata, **facts)
+    def _emit(self, kind: str, **facts: object) -> str | None:
+        return self._state.emit(
+            f"decision_{kind}", mode=self._mode, provider_metadata=self._metadata, **facts
+        )
 
     async def perform(self, operation: Operation) -> list[Value]:
         frame, options = self._frame, self._run.options
@@ -155,6 +158,9 @@ class _DecisionRequest:
         self._emit(
             "provider_retry_scheduled", provider_attempt=retries.attempt - 1, **facts, reason=error.code
         )
+        if delay:
+            # Whoever watches the run can read the failed exchange during the wait.
+            run.commit()
         deadline = time.monotonic() + delay
         while (left := deadline - time.monotonic()) > 0:
             await asyncio.sleep(min(left, POLL_SECONDS))
@@ -216,11 +222,12 @@ class _DecisionRequest:
         attempt = self._retries.attempt
         self._frame.charge("max_provider_calls", provider_mode=self._mode, provider_attempt=attempt)
 
-    def _begin_attempt(self, notice: str | None = None) -> None:
+    def _begin_attempt(self, notice: str | None = None) -> str | None:
+        """Charges and announces an attempt, and returns the id of its event."""
         self._frame.check_time()
         self._charge()
         facts = {"request_digest": self._digest, "request_digest_scope": "redacted_metadata"}
-        self._emit(
+        return self._emit(
             "provider_call_attempted",
             provider_attempt=self._retries.attempt,
             timeout_ms=self._run.options.provider_timeout_ms,
@@ -231,13 +238,22 @@ class _DecisionRequest:
     async def _attempt(self, operation: Operation, request: Object) -> Decision:
         attempt = self._retries.attempt
         schema = decision_schema(self._run.program, self._state.agent, self._mode)
-        self._begin_attempt(self._model.notice(request, schema) if self._model else None)
+        event_id = self._begin_attempt(self._model.notice(request, schema) if self._model else None)
         operation.begin(attempt=attempt)
         operation.dispatching()
+        if self._model is None:
+            return await self._checked_answer(request, schema, None)
+        with recorded_exchange(self._state, self._model.name, attempt, event_id) as transcript:
+            return await self._checked_answer(request, schema, transcript)
+
+    async def _checked_answer(
+        self, request: Object, schema: Object, transcript: Transcript | None
+    ) -> Decision:
+        attempt = self._retries.attempt
         try:
-            if self._run.host.provider is None:
+            if self._provider is None:
                 raise RunError(Provider.AgentDecisionProviderUnavailable, "The run no longer has a provider.")
-            answer = await self._answer(self._run.host.provider, request, schema)
+            answer = await self._answer(self._provider, request, schema, transcript)
             if self._retries.may_correct:
                 check_reply(self._state, answer, self._mode)
             return self._returned(answer, attempt)
@@ -253,11 +269,13 @@ class _DecisionRequest:
     def _check_secrets(self, answer: Value) -> None:
         self._run.host.secrets.refuse_if_in(answer, Authority.SecretValueInResult, "the provider's decision")
 
-    async def _answer(self, provider: DecisionProvider, request: Object, schema: Object) -> object:
+    async def _answer(
+        self, provider: DecisionProvider, request: Object, schema: Object, transcript: Transcript | None
+    ) -> object:
         timeout = self._run.options.provider_timeout_ms
         deadline = time.monotonic() + timeout / 1000
         deciding = asyncio.ensure_future(
-            self._model.decide(request, schema, self._invalid)
+            self._model.decide(request, schema, self._invalid, transcript)
             if self._model
             else provider.decide(request, schema)
         )

@@ -134,7 +134,7 @@ async def run_agent(frame: Frame, agent: air.Agent, arguments: list[Value]) -> V
 
 def _way_to_decide(frame: Frame, agent: air.Agent) -> Object:
     """Chooses who decides: a fixed decision, the provider, or the agent's only capability."""
-    run, provider = frame.run, frame.run.host.provider
+    run, provider = frame.run, frame.run.host.provider_for(agent.id)
     if decision := host_decision(run.progress.agent_decisions.get(agent.id)):
         return {"decision": list(decision)}
     if provider or run.options.rehearse:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from touba_core.runtime.errors import Admission
 from touba_core.runtime.plugins.loader import Export, Fault, Plugin, PluginContract, loaded, refusal
 from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, are_initial_modes
+from touba_core.runtime.tracebacks.reporting import Tracebacks
 from touba_core.runtime.values import Object
 
 
@@ -71,8 +72,10 @@ class _ModuleApprovalHost:
 
 
 @asynccontextmanager
-async def started_approval_host(path: Path) -> AsyncIterator[ApprovalHost]:
-    async with loaded(path, _APPROVAL_HOST) as module:
+async def started_approval_host(
+    path: Path, tracebacks: Tracebacks | None = None
+) -> AsyncIterator[ApprovalHost]:
+    async with loaded(path, _APPROVAL_HOST, tracebacks or Tracebacks()) as module:
         if "initiator" in module.values and "resolve_initiator" in module.functions:
             raise module.refusal(Fault.CONFIGURATION, "must name the initiator or resolve one, not both")
         if not isinstance(module.values.get("initiator", ""), str):
@@ -117,8 +120,10 @@ class _ModuleProvider:
 
 
 @asynccontextmanager
-async def started_provider(path: Path) -> AsyncIterator[DecisionProvider]:
-    async with loaded(path, _PROVIDER) as module:
+async def started_provider(
+    path: Path, tracebacks: Tracebacks | None = None
+) -> AsyncIterator[DecisionProvider]:
+    async with loaded(path, _PROVIDER, tracebacks or Tracebacks()) as module:
         provider = _ModuleProvider(module)
         if not are_initial_modes(provider.initial_modes):
             problem = "must give its initial modes as `summary` or `capabilities`, by the ref of an agent"

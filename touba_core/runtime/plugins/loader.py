@@ -6,6 +6,7 @@ import asyncio
 import builtins
 import itertools
 import os
+import shutil
 import socket
 import sys
 from collections.abc import AsyncIterator, Mapping
@@ -17,7 +18,7 @@ from typing import NamedTuple
 from touba_core.base.processes import tethered
 from touba_core.base.strict_json import RepeatedKeyError
 from touba_core.runtime.errors import Admission, AdmissionError, Provider, RunError
-from touba_core.runtime.tools.process import find_node
+from touba_core.runtime.tracebacks.reporting import Crash, Tracebacks
 from touba_core.runtime.values import Value, compact, read_json
 
 
@@ -40,10 +41,11 @@ class Fault(Enum):
 class ModuleError(Exception):
     """A module's failure, in words that hold nothing which the module wrote."""
 
-    def __init__(self, fault: Fault, message: str) -> None:
+    def __init__(self, fault: Fault, message: str, crash: Crash | None = None) -> None:
         super().__init__(message)
         self.fault = fault
         self.message = message
+        self.crash = crash
 
 
 _ERROR_NAMES = ("Error", "RangeError", *(name for name in dir(builtins) if name.endswith(("Error", "Exit"))))
@@ -57,6 +59,15 @@ def raised(location: object) -> str:
     return f"raised {what}" + (f" on line {line}" if isinstance(line, int) else "")
 
 
+def _crash(facts: Value) -> Crash | None:
+    """Reads what a child says of an exception. It sends the text only if it was asked to."""
+    match facts:
+        case {"type": str(name), "frames": list(frames), "text": str(text), "is_cut_off": bool(is_cut_off)}:
+            places = tuple((str(file), int(line)) for file, line in frames)
+            return Crash(text, None, is_cut_off, name, places)
+    return None
+
+
 _CHILDREN = Path(__file__).with_name("children")
 
 
@@ -68,7 +79,7 @@ def command_for(module: Path) -> list[str]:
     if is_python(module):
         # With no bytecode, a run writes nothing beside the module, and never misses a quick edit.
         return [_python_for(module), "-B", str(_CHILDREN / "python_child.py")]
-    if node := find_node():
+    if node := shutil.which("node"):
         return [node, str(_CHILDREN / "node_child.mjs")]
     raise ModuleError(Fault.UNAVAILABLE, "needs `node`, which is not on the PATH")
 
@@ -153,7 +164,8 @@ def _value(verb: bytes, payload: bytes) -> Value:
             except RepeatedKeyError:
                 raise ModuleError(Fault.PAYLOAD, "gave a value in which a key is given twice") from None
         if verb == b"raised":
-            raise ModuleError(Fault.CALLBACK, raised(read_json(payload)))
+            facts = read_json(payload)
+            raise ModuleError(Fault.CALLBACK, raised(facts), _crash(facts))
     raise ModuleError(Fault.PAYLOAD, "gave a value that is not plain JSON")
 
 
@@ -162,11 +174,11 @@ _GRACE_SECONDS = 0.5
 
 
 @asynccontextmanager
-async def module_process(module: Path) -> AsyncIterator[Channel]:
+async def module_process(module: Path, *, sends_tracebacks: bool) -> AsyncIterator[Channel]:
     """Starts a module's process. Neither it nor its children outlive the run, even if we are killed."""
     async with AsyncExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
-        arguments = [str(theirs.fileno()), str(module), str(MAX_MESSAGE_BYTES)]
+        arguments = [str(theirs.fileno()), str(module), str(MAX_MESSAGE_BYTES), str(int(sends_tracebacks))]
         command = [*command_for(module), *arguments]
         try:
             # What a module prints may hold a secret that we know nothing of, such as a model's key.
@@ -212,9 +224,10 @@ class PluginContract(NamedTuple):
 class Plugin:
     """A loaded module: the roles for which it exports functions, and the values of its other exports."""
 
-    def __init__(self, path: Path, contract: PluginContract) -> None:
+    def __init__(self, path: Path, contract: PluginContract, tracebacks: Tracebacks) -> None:
         self._path = path
         self._contract = contract
+        self._tracebacks = tracebacks
         self._channel: Channel
         self.is_python = is_python(path)
         self.functions: set[str] = set()
@@ -222,10 +235,18 @@ class Plugin:
 
     async def call(self, role: str, argument: Value) -> Value:
         try:
-            return await self._channel.call(role, argument)
+            return await self._send(role, argument)
         except ModuleError as error:
             code = error.fault.value if self.is_python else _javascript_code(error.fault)
             raise RunError(code, f"The {self._contract.title} {error.message}.") from None
+
+    async def _send(self, verb: str, argument: Value) -> Value:
+        try:
+            return await self._channel.call(verb, argument)
+        except ModuleError as error:
+            if error.crash:
+                self._tracebacks.of_plugin(error.crash, self._contract.title)
+            raise
 
     def refusal(self, fault: Fault, problem: str, code: Admission | None = None) -> AdmissionError:
         contract, cause = self._contract, f" ({fault.value})" if self.is_python else ""
@@ -236,7 +257,8 @@ class Plugin:
         if not os.path.isfile(self._path):
             raise self.refusal(Fault.IMPORT, "is not a file")
         try:
-            self._channel = await stack.enter_async_context(module_process(self._path))
+            starting = module_process(self._path, sends_tracebacks=self._tracebacks.shows_all)
+            self._channel = await stack.enter_async_context(starting)
             async with asyncio.timeout(LOAD_SECONDS):
                 await self._find_exports()
         except TimeoutError:
@@ -248,7 +270,7 @@ class Plugin:
     async def _find_exports(self) -> None:
         exports = self._contract.exports
         names = {role: one.python if self.is_python else one.javascript for role, one in exports.items()}
-        is_callable = await self._channel.call("load", names)
+        is_callable = await self._send("load", names)
         for role, export in exports.items():
             if role not in is_callable and not export.is_required:
                 continue
@@ -262,7 +284,7 @@ class Plugin:
 
     async def _read(self, role: str, name: str, code: Admission | None) -> Value:
         try:
-            return await self._channel.call("read", role)
+            return await self._send("read", role)
         except ModuleError as error:
             raise self.refusal(Fault.CONFIGURATION, f"{error.message} as `{name}`", code) from None
 
@@ -274,8 +296,8 @@ def _javascript_code(fault: Fault) -> Provider:
 
 
 @asynccontextmanager
-async def loaded(path: Path, contract: PluginContract) -> AsyncIterator[Plugin]:
-    module = Plugin(Path(os.path.abspath(path)), contract)
+async def loaded(path: Path, contract: PluginContract, tracebacks: Tracebacks) -> AsyncIterator[Plugin]:
+    module = Plugin(Path(os.path.abspath(path)), contract, tracebacks)
     async with AsyncExitStack() as stack:
         await module.load(stack)
         yield module

@@ -34,7 +34,8 @@ from pydantic_ai.settings import ModelSettings
 from touba_core.runtime.errors import AdmissionError, Provider, RunError
 from touba_core.runtime.plugins import model_prompt
 from touba_core.runtime.plugins.loader import refusal
-from touba_core.runtime.protocols import InvalidReplyError, ModelError
+from touba_core.runtime.protocols import InvalidReplyError, ModelError, Transcript
+from touba_core.runtime.state.exchanges import Message
 from touba_core.runtime.values import Object
 
 _VARIABLE = re.compile(r"`([A-Z]+(?:_[A-Z]+)+)`")
@@ -263,6 +264,7 @@ class ModelProvider:
 
     def __init__(self, model: Model, provider_name: str) -> None:
         self._model = model
+        self.name = f"{provider_name}:{model.model_name}"
         self.initial_modes: Mapping[str, str] = {}
         self.metadata = {
             "provider_kind": "model",
@@ -289,10 +291,15 @@ class ModelProvider:
         return " ".join(filter(None, found)) or None
 
     async def decide(
-        self, request: Object, schema: Object, invalid: InvalidReplyError | None = None
+        self,
+        request: Object,
+        schema: Object,
+        invalid: InvalidReplyError | None = None,
+        transcript: Transcript | None = None,
     ) -> object:
-        schema = model_prompt.wrapped(schema)
+        schema, transcript = model_prompt.wrapped(schema), transcript or Transcript()
         enforced = self._enforceable(schema)
+        transcript.prompt = _prompt(request, enforced or schema, invalid)
         # The runtime counts every attempt against the run's budget, so only it may retry.
         settings: Object = {"max_retries": 0}
         if self._is_openai and "store_refused" not in self._refused:
@@ -301,7 +308,7 @@ class ModelProvider:
         try:
             response = await model_request(
                 self._model,
-                _messages(request, enforced or schema, invalid),
+                _as_messages(transcript.prompt),
                 model_settings=cast(ModelSettings, settings),
                 model_request_parameters=_constrained_to(enforced) if enforced else None,
                 instrument=False,
@@ -309,6 +316,11 @@ class ModelProvider:
         except Exception as error:
             sent = {"schema_refused": enforced is not None, "store_refused": "openai_store" in settings}
             raise self._adapted_to(failure(error), sent) from None
+        transcript.reply = "\n".join(part.content for part in response.parts if isinstance(part, TextPart))
+        # The library counts 0 where a server does not say.
+        if response.usage.input_tokens or response.usage.output_tokens:
+            transcript.input_tokens = response.usage.input_tokens
+            transcript.output_tokens = response.usage.output_tokens
         if problem := _UNFINISHED.get(reason := response.finish_reason or ""):
             raise RunError(
                 Provider.AgentDecisionProviderSchemaViolation, problem, provider_finish_reason=reason
@@ -338,13 +350,26 @@ class ModelProvider:
         return error
 
 
-def _messages(request: Object, schema: Object, invalid: InvalidReplyError | None) -> list[ModelMessage]:
-    instructions = SystemPromptPart(model_prompt.instructions(request, schema))
-    messages: list[ModelMessage] = [ModelRequest([instructions, UserPromptPart(model_prompt.data(request))])]
+def _prompt(request: Object, schema: Object, invalid: InvalidReplyError | None) -> list[Message]:
+    prompt = [
+        Message("system", model_prompt.instructions(request, schema)),
+        Message("user", model_prompt.data(request)),
+    ]
     if invalid:
-        messages.append(ModelResponse([TextPart(model_prompt.earlier_reply(invalid.reply))]))
-        messages.append(ModelRequest([UserPromptPart(model_prompt.correction(invalid.message))]))
-    return messages
+        prompt.append(Message("assistant", model_prompt.earlier_reply(invalid.reply)))
+        prompt.append(Message("user", model_prompt.correction(invalid.message)))
+    return prompt
+
+
+def _as_messages(prompt: list[Message]) -> list[ModelMessage]:
+    system, data, *later = prompt
+    return [
+        ModelRequest([SystemPromptPart(system.text), UserPromptPart(data.text)]),
+        *(
+            ModelResponse([TextPart(text)]) if role == "assistant" else ModelRequest([UserPromptPart(text)])
+            for role, text in later
+        ),
+    ]
 
 
 def _constrained_to(schema: Object) -> ModelRequestParameters:

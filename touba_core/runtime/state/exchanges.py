@@ -57,6 +57,8 @@ class Exchange(NamedTuple):
     problem: str | None = None
     # A sentence that says why the prompt or the reply is not kept.
     omission: str | None = None
+    # The call of the agent that it belongs to.
+    invocation_id: str | None = None
 
     @property
     def usage(self) -> str:

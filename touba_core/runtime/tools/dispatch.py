@@ -38,6 +38,7 @@ from touba_core.runtime.tools.effects import (
 )
 from touba_core.runtime.tools.handler_protocol import request_line
 from touba_core.runtime.tools.process import ProcessExecutor
+from touba_core.runtime.tracebacks.reporting import Crash
 from touba_core.runtime.value_types import TEXT, Schemas, closed, just
 from touba_core.runtime.values import Object, Value, without_none
 
@@ -190,10 +191,19 @@ class Dispatch:
             operation.dispatching()
         self._started()
         secrets = run.host.secrets.environment(self._authorization.handles)
-        call = ToolCall(binding, line, secrets, effect.started if effect else None)
+        printed: list[Crash] = []
+        call = ToolCall(binding, line, secrets, effect.started if effect else None, printed.append)
+        try:
+            return await self._call(call, effect)
+        except RunError:
+            for crash in printed:
+                run.host.tracebacks.of_tool(crash, self._tool.name, self._tool.id, holds_secret=bool(secrets))
+            raise
+
+    async def _call(self, call: ToolCall, effect: Effect | None) -> Value:
         try:
             output = await self._executor().execute(call)
-            reply = handler_protocol.as_reply(handler_protocol.parsed(output, run.host.secrets))
+            reply = handler_protocol.as_reply(handler_protocol.parsed(output, self._run.host.secrets))
         except RunError as error:
             if effect:
                 effect.failed(error)

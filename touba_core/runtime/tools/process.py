@@ -6,7 +6,6 @@ import asyncio
 import json
 import os
 import re
-import shutil
 import sys
 import threading
 import time
@@ -16,10 +15,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base import processes
+from touba_core.base.command_lookup import find_command
 from touba_core.base.processes import ProcessTree, exit_description, pid_namespace, start_tree
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.protocols import NotStarted, ToolCall
+from touba_core.runtime.tracebacks.reporting import Crash
 from touba_core.runtime.values import Object
 
 _SCRIPT = Path(__file__).with_name("guard_process.py")
@@ -109,7 +110,7 @@ class ProcessExecutor(NamedTuple):
         cwd = call.binding.handler.cwd
         folder = self.manifest.parent / cwd if self.manifest and cwd is not None else self.default_folder
         return await handler_output(
-            call.binding, folder, call.request, call.secrets, self.on_handler, call.on_start
+            call.binding, folder, call.request, call.secrets, self.on_handler, call.on_start, call.on_output
         )
 
 
@@ -117,10 +118,6 @@ def kill_all_handlers() -> None:
     """Kills the handlers of every run in this process. It is for a program that must exit at once."""
     for handler in guard.handlers:
         handler.kill()
-
-
-def find_node() -> str | None:
-    return shutil.which("node")
 
 
 def _identity(tree: ProcessTree, binding: Binding) -> Object:
@@ -158,18 +155,20 @@ class _Listener(asyncio.SubprocessProtocol):
         self._is_stdout_open = True
         self.output = {1: bytearray(), 2: bytearray()}
         self.has_exited, self.is_over, self.is_drained = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self.is_too_large = False
+        # The descriptors of the streams that went over the limit.
+        self.too_large: set[int] = set()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
         self._process = transport
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if len(self.output[fd]) + len(data) > self._max_bytes:
-            self.is_too_large = True
+        room = self._max_bytes - len(self.output[fd])
+        self.output[fd] += data[:room]
+        if len(data) > room:
+            self.too_large.add(fd)
             self.is_over.set()
         else:
-            self.output[fd] += data
             self._check_if_over()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
@@ -212,14 +211,19 @@ async def handler_output(
     secrets: dict[str, str],
     watch: Callable[[int, Binding | None], None] | None = None,
     on_start: Callable[[Object], None] | None = None,
+    on_output: Callable[[Crash], None] | None = None,
 ) -> bytes:
     """Sends `line` to a new process of the binding's handler, and returns its standard output.
 
     `on_start` gets the process's identity for `is_handler_running`. If it raises, `line` is never sent.
+    `on_output` gets its standard error, if it wrote any.
     """
     handler, listener = binding.handler, _Listener(binding.max_payload_bytes)
-    # The environment has no PATH, so any other bare name is looked for on the system's default one.
-    command = (find_node() if handler.command in ("node", "node.exe") else None) or handler.command
+    if (command := find_command(handler.command)) is None:
+        message = (
+            f"The handler cannot start: `{handler.command}`: it is not on the system path or on the PATH."
+        )
+        raise NotStarted(Handler.ToolHandlerProcessError, message)
     try:
         environment = {"PYTHONDONTWRITEBYTECODE": "1", **secrets}
         process, tree = await start_tree(listener, [command, *handler.args], folder, environment)
@@ -257,6 +261,9 @@ async def handler_output(
             if watch:
                 watch(tree.leader, None)
             process.close()
+    if on_output and (errors := listener.output[2]):
+        # Bytes that are not UTF-8 become escapes, in which a secret is still recognised.
+        on_output(Crash(errors.decode(errors="backslashreplace"), folder, 2 in listener.too_large))
     status = process.get_returncode()
     is_done = is_done or (has_exited and (status != 0 or not _is_unfinished(listener.output[1])))
     return _checked(binding, listener, status if is_done else None)
@@ -273,7 +280,7 @@ async def _end(tree: ProcessTree, listener: _Listener) -> None:
 
 
 def _checked(binding: Binding, listener: _Listener, status: int | None) -> bytes:
-    if listener.is_too_large:
+    if listener.too_large:
         message = f"The handler wrote more than its `max_payload_bytes` of {binding.max_payload_bytes}."
         raise RunError(Handler.ToolHandlerOutputTooLarge, message)
     if status is None:
@@ -281,7 +288,7 @@ def _checked(binding: Binding, listener: _Listener, status: int | None) -> bytes
         raise RunError(Handler.ToolHandlerTimeout, message, provider_timeout_ms=binding.timeout_ms)
     if status == 0:
         return bytes(listener.output[1])
-    # Standard error may hold anything, so it is only searched, and never shown.
+    # Standard error may hold anything, so none of it goes into a message, which is stored.
     errors = listener.output[2].decode(errors="replace")
     for code, (names, what) in _MISSING_IMPORTS.items():
         if re.search(_NOT_IMPORTED.format(names), errors):

@@ -3,8 +3,11 @@
 import { realpathSync } from "node:fs";
 import { Socket } from "node:net";
 import { pathToFileURL } from "node:url";
+import { inspect } from "node:util";
 
-const [descriptor, path, maxBytes] = process.argv.splice(2);
+const MAX_TEXT = 1_000_000;
+
+const [descriptor, path, maxBytes, sendsTracebacks] = process.argv.splice(2);
 const url = pathToFileURL(realpathSync(path)).href;
 const channel = new Socket({ fd: Number(descriptor), readable: true, writable: true });
 const exported = {};
@@ -40,12 +43,31 @@ function send(call, verb, value) {
   channel.write(`${call} ${verb} ${payload}\n`);
 }
 
-// The text of an exception may hold a secret, so it never leaves this process.
-function whereabouts(error) {
+// The file and line of each frame, innermost first. The message comes before them, and may look like one.
+function framesOf({ stack, message }) {
+  if (typeof stack !== "string") return [];
+  const at = stack.indexOf(`: ${message}\n`);
+  const rest = at < 0 ? stack : stack.slice(at + `: ${message}`.length);
+  return [...rest.matchAll(/^ {4}at (?:[^\n(]* \(|async )?((?:file:\/\/)?\/.*):(\d+):\d+\)?$/gm)]
+    .map(([, file, line]) => [file, Number(line)])
+    .filter(([file]) => file !== import.meta.url);
+}
+
+// The text of an exception may hold a secret, so it is left out unless it was asked for.
+function described(error) {
   const kind = [SyntaxError, TypeError, RangeError, ReferenceError].find((one) => error instanceof one) ?? Error;
-  const frames = typeof error?.stack === "string" ? error.stack.split("\n") : [];
-  const frame = frames.find((line) => /^\s+at /.test(line) && line.includes(`${url}:`));
-  return { error: kind.name, line: Number(frame?.match(/:(\d+):\d+\)?$/)?.[1]) || null };
+  const frames = error instanceof Error ? framesOf(error) : [];
+  const text = sendsTracebacks === "1" ? inspect(error) : "";
+  return {
+    error: kind.name,
+    line: frames.find(([file]) => file === url)?.[1] ?? null,
+    // Unlike `error.name`, the name of a class is never copied from a server's reply.
+    type: (error instanceof Error && error.constructor.name) || kind.name,
+    frames,
+    // A buffer replaces half of a surrogate pair, which the runtime would refuse.
+    text: Buffer.from(text.slice(0, MAX_TEXT)).toString(),
+    is_cut_off: text.length > MAX_TEXT,
+  };
 }
 
 async function load(wanted) {
@@ -76,11 +98,17 @@ async function take(line) {
     const payload = JSON.parse(line.slice(call.length + verb.length + 2));
     send(call, "returned", await perform(verb, payload, controller.signal));
   } catch (error) {
-    send(call, "raised", whereabouts(error));
+    send(call, "raised", described(error));
   } finally {
     controllers.delete(call);
   }
 }
+
+// An exception in a timer, or in a promise that nobody awaits, ends the process and so every open call.
+process.on("uncaughtExceptionMonitor", (error) => {
+  if (process.listenerCount("uncaughtException")) return;
+  for (const call of controllers.keys()) send(call, "raised", described(error));
+});
 
 function leave() {
   for (const controller of controllers.values()) controller.abort();

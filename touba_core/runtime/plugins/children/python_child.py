@@ -20,6 +20,8 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
+MAX_FRAMES, MAX_TEXT = 100, 1_000_000
+
 
 def imported(path: str) -> ModuleType:
     here = os.path.dirname(os.path.realpath(__file__))
@@ -37,15 +39,35 @@ def imported(path: str) -> ModuleType:
     return module
 
 
-def error_location(error: BaseException, path: str) -> dict[str, Any]:
-    """An exception's built-in class and line. Its text may hold a secret, so it never leaves this process."""
-    lines = [
-        line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == path
-    ]
-    if isinstance(error, SyntaxError) and error.filename == path and error.lineno:
-        lines.append(error.lineno)
-    kind = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
-    return {"error": kind.__name__, "line": lines[-1] if lines else None}
+def described(error: BaseException, path: str, *, with_text: bool) -> dict[str, Any]:
+    """An exception's classes and frames. Its text may hold a secret, so it is left out unless asked for."""
+    start = error.__traceback__
+    while start and start.tb_next and is_ours(start.tb_frame.f_code.co_filename):
+        start = start.tb_next
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(start)]
+    if isinstance(error, SyntaxError) and isinstance(error.filename, str) and isinstance(error.lineno, int):
+        frames.append((error.filename, error.lineno))
+    frames = [(file, line) for file, line in reversed(frames) if line and not is_ours(file)]
+    kinds = type(error).__mro__
+    # A class that was made at run time may be named after data.
+    declared = (one for one in kinds if getattr(sys.modules.get(one.__module__), one.__name__, None) is one)
+    text = "".join(traceback.format_exception(type(error), error, start)) if with_text else ""
+    return {
+        "error": next(kind for kind in kinds if kind.__module__ == "builtins").__name__,
+        "line": next((line for file, line in frames if file == path), None),
+        "type": next(declared).__name__,
+        "frames": [(encodable(file), line) for file, line in frames[:MAX_FRAMES]],
+        "text": encodable(text[:MAX_TEXT]),
+        "is_cut_off": len(text) > MAX_TEXT,
+    }
+
+
+def is_ours(file: str) -> bool:
+    return file == __file__ or file.startswith("<frozen importlib")
+
+
+def encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
 
 
 def has_only_text_keys(value: object) -> bool:
@@ -56,10 +78,11 @@ def has_only_text_keys(value: object) -> bool:
 
 
 class Server:
-    def __init__(self, channel: socket.socket, path: str, max_bytes: int) -> None:
+    def __init__(self, channel: socket.socket, path: str, max_bytes: int, *, sends_tracebacks: bool) -> None:
         self._channel = channel
         self._path = path
         self._max_bytes = max_bytes
+        self._sends_tracebacks = sends_tracebacks
         self._lines = channel.makefile("rb")
         self._loop = asyncio.new_event_loop()
         self._exports: dict[str, Any] = {}
@@ -75,7 +98,7 @@ class Server:
                 found = (getattr(module, name, None) for name in names)
                 self._exports[role] = next((one for one in found if one is not None), None)
         except BaseException as error:
-            self._send(call, b"raised", error_location(error, self._path))
+            self._send(call, b"raised", described(error, self._path, with_text=self._sends_tracebacks))
             return
         present = {role: callable(one) for role, one in self._exports.items() if one is not None}
         self._send(call, b"returned", present)
@@ -101,7 +124,7 @@ class Server:
             self._send(call, b"returned", await value if inspect.isawaitable(value) else value)
         except BaseException as error:
             cause = error.args[0] if isinstance(error, RaisedOnThread) else error
-            self._send(call, b"raised", error_location(cause, self._path))
+            self._send(call, b"raised", described(cause, self._path, with_text=self._sends_tracebacks))
         finally:
             del self._calls[call]
 
@@ -140,4 +163,5 @@ def on_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
 if __name__ == "__main__":
     descriptor = int(sys.argv[1])
     os.set_inheritable(descriptor, False)
-    Server(socket.socket(fileno=descriptor), sys.argv[2], int(sys.argv[3])).serve()
+    channel = socket.socket(fileno=descriptor)
+    Server(channel, sys.argv[2], int(sys.argv[3]), sends_tracebacks=sys.argv[4] == "1").serve()

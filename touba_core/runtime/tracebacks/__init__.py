@@ -1,0 +1,1 @@
+"""What a failed handler, provider or approval host printed or raised, made safe to show."""
