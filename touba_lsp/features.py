@@ -124,6 +124,7 @@ _OPTIONS: dict[str, object] = {
 
 _COMMANDS: dict[str, Handler] = {
     "touba.applyAction": _lazy("handlers.actions:apply_action"),
+    "touba.bind": _lazy("handlers.binding:bind"),
     previews.COMMAND: _lazy("handlers.air:preview_air"),
     "touba.linkedAir": _lazy("handlers.air:linked_air"),
     "touba.authority": _lazy("handlers.authority:authority"),

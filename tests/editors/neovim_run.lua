@@ -68,4 +68,10 @@ answering({ 'Use the saved files', 'Resume for real', 'Approve' }, code_action('
 wait_for('the report', function() return is_showing('.md') end)
 seen.report = table.concat(vim.api.nvim_buf_get_lines(0, 0, -1, true), '\n')
 
+vim.api.nvim_set_current_buf(source)
+vim.api.nvim_buf_set_lines(source, -1, -1, true, { '', 'tool Ping', '    gives Text', '    requires network' })
+vim.fn.search('tool Ping')
+answering({ 'No', 'Write the files' }, code_action('Bind `Ping`'))
+wait_for('the stub', function() return is_showing('ping.handler.py') end)
+
 io.stdout:write(vim.json.encode(seen))

@@ -123,11 +123,11 @@ def test_the_documented_set_up_serves_sources_and_a_manifest(home, tmp_path, has
     assert operands == ["constant:words/Greeting", "literal:string:unsaved"]
 
 
-def test_a_run_goes_through_its_inputs_and_an_approval(home, tmp_path):
+def test_a_run_goes_through_its_inputs_and_an_approval_and_a_new_tool_is_bound(home, tmp_path):
     bank = Bank(tmp_path / "my bänk")
     seen = seen_in(home, "neovim_run.lua", bank.source)
     assert json.loads(seen["sample"]) == {"cents": 0}
-    _, mistake, _, warning, dismissed, unsaved, _, approval = seen["prompts"]
+    _, mistake, _, warning, dismissed, unsaved, _, approval, requirements, _ = seen["prompts"]
     assert "`handler.py`, the handler of `Quote` and `Send`, has unsaved changes." in unsaved
     assert "line 1: `cents` must be a whole number" in mistake
     assert "external writes through `Send`" in warning
@@ -135,6 +135,8 @@ def test_a_run_goes_through_its_inputs_and_an_approval(home, tmp_path):
     assert '{"cents": 1250}' in approval
     assert seen["report"].startswith("# Run of `Pay` succeeded")
     assert bank.calls == [("Quote", 1250), ("Send", 1250)]
+    assert "Permissions: network." in requirements
+    assert json.loads(bank.manifest.read_text())["bindings"]["tool:bank/Ping"]["grants"] == ["network"]
 
 
 def test_colours_folds_and_comments(home, tmp_path):

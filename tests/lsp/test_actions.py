@@ -161,9 +161,11 @@ async def test_a_manifest_gets_actions_and_other_json_gets_none(editor, tmp_path
     assert not await actions_at(editor, other, "name")
 
     editor.open(app)
-    create, *_ = (await actions_at(editor, app, "Ping", "quickfix")).values()
-    apply(editor, create.edit)
-    (manifest,) = (uri for uri, text in editor.texts.items() if '"bindings"' in text)
-    editor.replace(app, "tool Ping", "tool Pong\n    gives Text\ntool Ping")
-    found = await actions_at(editor, manifest, '"bindings"', "quickfix")
+    editor.open(manifest := tmp_path / "touba.manifest.json", '{"manifest_version": "touba-manifest-v1"}')
+    # lsprotocol would read a literal action that has a command as a bare command.
+    converter = editor.client.protocol._converter
+    converter.register_structure_hook(
+        types.Command | types.CodeAction, lambda given, _: converter.structure(given, types.CodeAction)
+    )
+    found = await actions_at(editor, manifest, "{", "quickfix")
     assert any(action.diagnostics[0].code == "ManifestBindingMissing" for action in found.values())

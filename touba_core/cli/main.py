@@ -17,6 +17,7 @@ _COMMANDS = {
     "init": "init:init",
     "new": "init:new",
     "secret": "secret:secret",
+    "bind": "bind:bind",
     "check": "check:check",
     "compile": "check:compile_command",
     "fmt": "fmt:fmt",

@@ -10,7 +10,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Action
-from touba_core.ide.host.host_actions import host_actions
+from touba_core.ide.host.host_actions import BindAction, host_actions
 from touba_core.ide.quick_fixes.code_actions import source_actions
 from touba_core.project.disk import is_json
 from touba_lsp.conversions import diagnostic_of, workspace_edit
@@ -23,6 +23,7 @@ from touba_lsp.running.command_table import ACTION_KIND
 from touba_lsp.server import ToubaServer
 
 COMMAND = "touba.applyAction"
+_BIND = "touba.bind"
 
 _CAPABILITIES = "text_document.code_action"
 
@@ -46,10 +47,14 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
         wrapped = (types.CodeAction(command.title, kind, command=command) for command, kind in commands)
         return [*on_problems, *(_literal(ls, view, action, edit) for action, edit in available), *wrapped]
     # Such a client runs a command, which then asks it to apply the edit.
-    applicable = available if ls.client_supports("workspace.apply_edit") else []
+    can_apply = ls.client_supports("workspace.apply_edit")
     return [
         *(action.command for action in on_problems if action.command),
-        *(_command(view, span, action) for action, _ in applicable),
+        *(
+            _command(view, span, action)
+            for action, _ in available
+            if can_apply or isinstance(action, BindAction)
+        ),
         *(command for command, _ in commands),
     ]
 
@@ -101,13 +106,23 @@ def _literal(ls: ToubaServer, view: View, action: Action, edit: types.WorkspaceE
         action.kind,
         diagnostics=[diagnostic_of(view, action.fixes)] if action.fixes else None,
         is_preferred=is_preferred or None,
-        edit=edit,
+        edit=None if isinstance(action, BindAction) else edit,
+        command=_bind_command(view, action) if isinstance(action, BindAction) else None,
     )
 
 
 def _command(view: View, span: FileSpan, action: Action) -> types.Command:
+    if isinstance(action, BindAction):
+        return _bind_command(view, action)
     arguments = [view.uri, span.start, span.end, action.kind, _fingerprint(action)]
     return types.Command(action.title, COMMAND, arguments=arguments)
+
+
+def _bind_command(view: View, action: BindAction) -> types.Command:
+    manifest = {"manifest": view.uri_of(action.manifest)} if action.manifest else {}
+    return types.Command(
+        action.title, _BIND, arguments=[{"uri": view.uri, "tools": action.tools, **manifest}]
+    )
 
 
 def _fingerprint(action: Action) -> str:

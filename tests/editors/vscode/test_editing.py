@@ -20,6 +20,12 @@ PROJECT = """
         takes cents as Int
         gives Text
         requires network
+
+    tool Refund
+        takes cents as Int
+        gives Text
+        requires network, secret_read
+        secrets BANK_KEY
     # file: src/words.tb
     module words
     define Greeting as Text = "Hello"
@@ -74,12 +80,29 @@ def test_a_mistake_is_shown_and_fixed_and_names_are_explained_completed_and_rena
     window.until(lambda: "define Salute as" in (window.folder / "src/words.tb").read_text())
 
 
-def test_a_manifest_alone_starts_the_server_and_other_json_is_left_alone(vscode, tmp_path):
-    folder = write_files(tmp_path, PROJECT).parents[1]
+def test_a_manifest_alone_starts_the_server_and_binds_a_tool_and_other_json_is_left_alone(vscode, tmp_path):
+    folder = write_files(tmp_path, PROJECT.replace("Greting", "Greeting")).parents[1]
     window = vscode(folder)
     window.open("touba.manifest.json")
     window.command("View: Focus Problems")
     expect(window.page.locator(".markers-panel")).to_contain_text("ManifestGrantMissing")
+
+    window.open_source("src/app.tb")
+    window.go_to(16, 7)
+    window.keyboard.press("Control+.")
+    expect(window.page.locator(".action-widget .monaco-list-row.focused")).to_contain_text("Bind")
+    window.keyboard.press("Enter")
+    for question, button in [
+        ("Secrets: BANK_KEY", "Yes, it writes"),
+        ("idempotency key", "No, or not sure"),
+        ("Which language", "Python"),
+        ("refund.handler.py", "Write the files"),
+    ]:
+        window.notification(question).get_by_role("button", name=button).click()
+    expect(window.line("def handle(")).to_be_visible()
+    window.command("File: Save All Files")
+    window.until(lambda: '"retry_mode": "none"' in (folder / "touba.manifest.json").read_text())
+    assert "BANK_KEY" in (folder / "touba.secrets.dev.json").read_text()
 
     # With two formatters, VS Code would ask which to use.
     window.open("other.json")

@@ -61,4 +61,4 @@ def test_actions_on_a_tool_check_only_its_own_program(checked):
     path, offset = at(snapshot, "src/shop/cards.tb", "tool Charge")
     checked.clear()
     [action] = host_actions(snapshot, FileSpan(path, offset, offset))
-    assert (action.title, checked) == ("Grant `pay` to `Charge` (widens authority)", {"cards.tb"})
+    assert (action.title, checked) == ("Complete the binding of `Charge`… (widens authority)", {"cards.tb"})

@@ -1,30 +1,29 @@
-"""Code actions that fix the host's files, and that create project files, manifests and handlers."""
+"""Code actions that fix the host's files, create a project file, and offer to bind tools."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
 
 from touba_core.base.codes import Hint, HostError, HostWarn
 from touba_core.base.refs import Ref, name_of
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Action, Change, Edit
 from touba_core.ide.host.checks import problems, read, report_of
-from touba_core.ide.host.context import HostContext, NearbySources, project_file
+from touba_core.ide.host.context import HostContext, NearbySources
 from touba_core.ide.host.json_files import host_file, own_files
 from touba_core.manifest import json_edits, json_values, scaffolding
-from touba_core.manifest.file_kinds import CHECKED, MANIFEST_FILE
+from touba_core.manifest.file_kinds import CHECKED, MANIFEST_FILE, profile_file
 from touba_core.manifest.json_edits import new_document
 from touba_core.manifest.json_values import JsonPath, Problem
-from touba_core.manifest.scaffolding import LANGUAGES, Language, Launcher, draft_manifest, draft_project
+from touba_core.manifest.scaffolding import Language, draft_project
 from touba_core.project.discovery import project_root, project_using
 from touba_core.project.disk import is_json
-from touba_core.project.host_files import may_create
+from touba_core.project.host_files import DEFAULT_PROFILE, may_create
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.handler_code import LANGUAGE_OF_SUFFIX
 from touba_core.runner.json_files import HostFile, span_of
 from touba_core.runner.needs import needs_in
 from touba_core.syntax import tree
@@ -64,10 +63,16 @@ _CONTRACTS: dict[str, dict[str, str]] = {
     },
 }
 
-_LANGUAGE_NAMES: dict[Language, str] = {"python": "Python", "javascript": "JavaScript"}
+LANGUAGE_NAMES: dict[Language, str] = {"python": "Python", "javascript": "JavaScript"}
 
-_BY_SUFFIX: dict[str, Language] = {".py": "python", ".mjs": "javascript", ".js": "javascript"}
-_VENV_PYTHONS = (".venv/bin/python", ".venv/Scripts/python.exe")
+
+@dataclass(frozen=True)
+class BindAction(Action):
+    """The offer to bind tools. It has no change of its own, since that depends on the author's answers."""
+
+    tools: tuple[str, ...] = ()
+    # None for the one that a run would use.
+    manifest: Path | None = None
 
 
 def host_actions(snapshot: Snapshot, span: FileSpan) -> list[Action]:
@@ -86,6 +91,7 @@ def _in_json(snapshot: Snapshot, span: FileSpan) -> Iterator[Action]:
     context, lines = HostContext(snapshot, file), _whole_lines(snapshot, span)
     placed = ((problem, span_of(file, problem)) for problem in problems(context))
     here = [problem for problem, at in placed if lines.start <= at.start <= lines.end]
+    yield from _bind_actions(context, here)
     for problem in here[:_MAX_PROBLEMS]:
         yield from (
             replace(action, fixes=report_of(context, problem)) for action in fixes_for(context, problem)
@@ -110,32 +116,90 @@ def _in_source(snapshot: Snapshot, span: FileSpan) -> Iterator[Action]:
     # A package's tools are bound by the project that uses it.
     if project_using(snapshot, span.path):
         return
-    contexts = [HostContext(snapshot, file, span.path) for file in own_files(snapshot, span.path, "manifest")]
-    contexts = [context for context in contexts if context.covers(span.path)]
     if ref is None:
-        # With nothing wrong, these would only keep a light bulb lit.
-        created = new_project(snapshot, span.path, has_manifest=bool(contexts))
-        yield from (replace(action, kind="source") for action in created)
-    elif not contexts and ref.kind != "agent":
-        yield from new_project(snapshot, span.path, has_manifest=False)
-    for context in contexts if ref else ():
+        yield from _project_file(snapshot, span.path)
+        return
+    manifests = own_files(snapshot, span.path, "manifest")
+    contexts = [HostContext(snapshot, file, span.path) for file in manifests]
+    contexts = [context for context in contexts if context.covers(span.path)]
+    if not contexts and ref.name and span.path.is_absolute():
+        yield from _without_manifest(snapshot, span.path, ref)
+    for context in contexts:
         own = [problem for problem in problems(context) if problem.ref == str(ref)]
-        found = [action for problem in own for action in fixes_for(context, problem)]
-        found += [*bulk_fixes(context, own), *activations(context, str(ref))]
+        others = [problem for problem in own if not _is_for_binding(context, problem)]
+        found: list[Action] = [replace(action, fixes=None) for action in _bind_actions(context, own)]
+        found += (action for problem in others for action in fixes_for(context, problem))
+        found += [*bulk_fixes(context, others), *activations(context, str(ref))]
         where = f"{context.name}: " if len(contexts) > 1 else ""
         yield from (replace(action, title=where + action.title, is_preferred=False) for action in found)
 
 
+def _without_manifest(snapshot: Snapshot, source: Path, ref: Ref) -> Iterator[Action]:
+    if ref.kind == "tool":
+        yield _bind_action(f"Bind `{ref.name}`", [str(ref)], None)
+    elif (root := project_root(snapshot, source)) and not snapshot.files.exists(root / MANIFEST_FILE):
+        trigger = needs_in([snapshot.program(source)]).triggers.get(str(ref))
+        if trigger and trigger.source_kind:
+            entry = {str(ref): scaffolding.draft_activation(trigger)}
+            text = new_document({"manifest_version": "touba-manifest-v1", "triggers": entry})
+            title = f"Create `{MANIFEST_FILE}`, with a disabled activation for `{ref.name}`"
+            yield Action(title, Change(created={root / MANIFEST_FILE: text}))
+
+
+def _bind_action(title: str, tools: Iterable[str], manifest: Path | None) -> BindAction:
+    return BindAction(f"{title}…", Change(), widens_authority=True, tools=tuple(tools), manifest=manifest)
+
+
+def _bind_actions(context: HostContext, problems: list[Problem]) -> Iterator[BindAction]:
+    """One action for each tool that these problems are about, and one for all that are unbound."""
+    by_tool: dict[str, list[Problem]] = {}
+    for problem in problems:
+        if problem.code is HostWarn.ManifestMissing:
+            action = _bind_action("Bind the project's tools", context.needs.tools, None)
+            yield replace(action, fixes=report_of(context, problem))
+        elif problem.ref and _is_for_binding(context, problem):
+            by_tool.setdefault(problem.ref, []).append(problem)
+    if not by_tool:
+        return
+    bindings, path = json_values.members_at(_value(context.file), "bindings"), context.file.path
+    unbound = dict.fromkeys(
+        ref for ref in by_tool if json_values.value_at(bindings, ref, "effect_contract") is None
+    )
+    for ref, (first, *_) in list(by_tool.items())[:_MAX_PROBLEMS]:
+        verb = "Bind" if ref in unbound else "Complete the binding of"
+        yield replace(_bind_action(f"{verb} `{name_of(ref)}`", [ref], path), fixes=report_of(context, first))
+    if len(unbound) > 1:
+        yield _bind_action(f"Bind all {len(unbound)} tools", unbound, path)
+
+
+def _is_for_binding(context: HostContext, problem: Problem) -> bool:
+    """Whether binding the problem's tool fixes it."""
+    if context.file.kind != "manifest" or not context.file.path.is_absolute():
+        return False
+    match problem.code, problem.wanted:
+        case HostWarn.HandlerStubMissing, Path() as place:
+            is_fixed = place.suffix in LANGUAGE_OF_SUFFIX and may_create(
+                context.snapshot, context.root, place
+            )
+        case HostWarn.SecretNotResolved, (Path() as place, _):
+            is_default = place == context.root / profile_file(DEFAULT_PROFILE)
+            is_fixed = is_default and may_create(context.snapshot, context.root, place)
+        case code, _:
+            is_fixed = code in (
+                HostWarn.ManifestBindingMissing,
+                HostError.ToolBindingReviewRequired,
+                *_GRANTS,
+            )
+    return is_fixed and problem.ref in context.needs.tools
+
+
 def fixes_for(context: HostContext, problem: Problem) -> Iterator[Action]:
-    """The fixes for one problem of a JSON file."""
+    """The fixes for one problem of a JSON file, apart from binding its tool."""
     file, path, wanted = context.file, problem.path, problem.wanted
     name = name_of(problem.ref or "")
     match problem.code, wanted:
-        case HostWarn.ManifestMissing, _:
-            yield from new_project(context.snapshot, file.path, has_manifest=False)
-        case HostWarn.ManifestBindingMissing, _:
-            yield from _drafts(context, [problem], f"a draft binding for `{name}`")
-        case HostError.ToolBindingReviewRequired, _:
+        # A tool that no source declares cannot be bound, but its manifest can still be made to load.
+        case HostError.ToolBindingReviewRequired, _ if not _is_for_binding(context, problem):
             for meaning, contract in _CONTRACTS.items():
                 text = json_edits.with_value(file.text, path, contract)
                 yield Action(f"Effect contract: the handler {meaning}", _change_to(file, text))
@@ -156,11 +220,6 @@ def fixes_for(context: HostContext, problem: Problem) -> Iterator[Action]:
                 text = json_edits.with_key_renamed(file.text, path, wanted)
                 yield Action(f"Change to `{wanted}`", _change_to(file, text), widens_authority=True)
             yield Action("Remove this entry", _change_to(file, json_edits.without(file.text, path)))
-        case HostWarn.HandlerStubMissing, Path() as place if may_create(
-            context.snapshot, context.root, place
-        ):
-            if stub := handler_text(context, problem.ref or "", place):
-                yield Action(f"Write a handler stub for `{name}`", Change(created={place: stub}))
         case HostWarn.SecretNotResolved, (Path() as profile, str(handle)) if may_create(
             context.snapshot, context.root, profile
         ):
@@ -174,10 +233,7 @@ def fixes_for(context: HostContext, problem: Problem) -> Iterator[Action]:
 
 def bulk_fixes(context: HostContext, problems: list[Problem]) -> Iterator[Action]:
     """The actions that each fix several problems of one kind."""
-    unbound = [problem for problem in problems if problem.code is HostWarn.ManifestBindingMissing]
-    if len(unbound) > 1:
-        yield from _drafts(context, unbound, f"draft bindings for all {len(unbound)} tools")
-    missing = [problem for problem in problems if problem.code in _GRANTS]
+    missing = [problem for problem in problems if problem.code is HostWarn.SecretNotGrantedToAgent]
     if len(missing) > 1 and len({problem.ref for problem in missing}) == 1:
         title = f"Grant {', '.join(map(_granted, missing))} to `{name_of(missing[0].ref or '')}`"
         yield _granting(title, context.file, missing)
@@ -198,19 +254,6 @@ def activations(context: HostContext, ref: str) -> Iterator[Action]:
 
 def _value(file: HostFile) -> object:
     return read(file.kind, file.text)[0]
-
-
-def _drafts(context: HostContext, unbound: list[Problem], what: str) -> Iterator[Action]:
-    snapshot, file = context.snapshot, context.file
-    bindings = json_values.members_at(_value(file), "bindings")
-    taken = [text for ref in bindings for _, text in json_values.strings_at(bindings, ref, "handler", "args")]
-    languages = languages_of(snapshot, file.path)
-    for language in languages:
-        how = launcher(snapshot, context.root, file.path, language)
-        added = scaffolding.draft_bindings((problem.ref or "" for problem in unbound), how, taken)
-        text = json_edits.with_members(file.text, ("bindings",), added)
-        choice = f", in {_LANGUAGE_NAMES[language]}" if len(languages) > 1 else ""
-        yield Action(f"Add {what}{choice}", _change_to(file, text))
 
 
 def _granted(problem: Problem) -> str:
@@ -251,78 +294,31 @@ def _secret_entry(context: HostContext, path: Path, handle: str) -> Change | Non
 
 
 def _change_to(file: HostFile, text: str) -> Change:
-    """One edit that gives a file this text, from the first difference to the last. CRLFs stay whole."""
+    return Change([edit_between(file.path, file.text, text)])
+
+
+def edit_between(path: Path, old: str, new: str) -> Edit:
+    """One edit that gives a file a new text, from the first difference to the last. CRLFs stay whole."""
     # Imported here because start-up time counts.
     from rapidfuzz.distance import Postfix, Prefix
 
-    old = file.text
-    start = len(old[: Prefix.similarity(old, text)].removesuffix("\r"))
-    kept = len(old[len(old) - Postfix.similarity(old[start:], text[start:]) :].removeprefix("\n"))
-    return Change([Edit(FileSpan(file.path, start, len(old) - kept), text[start : len(text) - kept])])
+    start = len(old[: Prefix.similarity(old, new)].removesuffix("\r"))
+    kept = len(old[len(old) - Postfix.similarity(old[start:], new[start:]) :].removeprefix("\n"))
+    return Edit(FileSpan(path, start, len(old) - kept), new[start : len(new) - kept])
 
 
-def languages_of(snapshot: Snapshot, path: Path) -> list[Language]:
-    """The language of the project's handlers, or every language if no project file names one."""
-    project = project_file(snapshot, path)
-    stated = LANGUAGES.get((project and project.string_at("language")) or "")
-    return [stated] if stated else list(get_args(Language))
-
-
-def launcher(snapshot: Snapshot, root: Path, manifest: Path, language: Language) -> Launcher:
-    own_python = next((name for name in _VENV_PYTHONS if snapshot.files.exists(root / name)), "python3")
-    cwd = Path(os.path.relpath(root, manifest.parent)).as_posix()
-    return Launcher(language, own_python if language == "python" else "node", cwd)
-
-
-def new_project(snapshot: Snapshot, path: Path, *, has_manifest: bool) -> Iterator[Action]:
-    """Creates the project file and the manifest, where missing. A file outside `src` gets no project file."""
-    root = project_root(snapshot, path)
-    if root is None or not path.is_absolute():
+def _project_file(snapshot: Snapshot, source: Path) -> Iterator[Action]:
+    """Creates the project file, for a source under `src` that has none."""
+    root = project_root(snapshot, source)
+    if root is None or snapshot.layout(source).project_root or not source.is_relative_to(root / "src"):
         return
-    is_laid_out = snapshot.layout(path).project_root is None and path.is_relative_to(root / "src")
-    for language in languages_of(snapshot, path):
-        created = {}
-        if is_laid_out:
-            entry = _only_strategy(NearbySources(snapshot, root / PROJECT_FILE))
-            created[root / PROJECT_FILE] = new_document(draft_project(language, entry))
-        if not has_manifest and not snapshot.files.exists(root / MANIFEST_FILE):
-            created |= _manifest(snapshot.with_texts(created), root, path, language)
-        if created:
-            names = " and ".join(f"`{file.name}`" for file in created)
-            yield Action(
-                f"Create {names}, for handlers in {_LANGUAGE_NAMES[language]}", Change(created=created)
-            )
+    entry = _only_strategy(NearbySources(snapshot, root / PROJECT_FILE))
+    for language, name in LANGUAGE_NAMES.items():
+        created = {root / PROJECT_FILE: new_document(draft_project(language, entry))}
+        # Nothing is wrong, so as a quick fix it would only keep a light bulb lit.
+        yield Action(f"Create `{PROJECT_FILE}`, for handlers in {name}", Change(created=created), "source")
 
 
 def _only_strategy(sources: NearbySources) -> str | None:
     strategies = [ref for outline in sources.own for ref in outline.refs if ref.kind == "strategy"]
     return str(strategies[0]) if len(strategies) == 1 else None
-
-
-def _manifest(snapshot: Snapshot, root: Path, asked_in: Path, language: Language) -> dict[Path, str]:
-    path = root / MANIFEST_FILE
-    is_in_project = project_file(snapshot, path) and (
-        is_json(asked_in) or asked_in.is_relative_to(root / "src")
-    )
-    if is_in_project:
-        needs = HostContext(snapshot, HostFile(path, "manifest", "")).needs
-    else:
-        needs = needs_in([snapshot.program(asked_in)])
-    if not (needs.tools or needs.triggers):
-        return {}
-    return {path: new_document(draft_manifest(needs, launcher(snapshot, root, path, language)))}
-
-
-def handler_text(context: HostContext, ref: str, path: Path) -> str | None:
-    """The stub of a tool's handler. None for an unsupported language, or while its module has errors."""
-    # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.compiler.linker import compile_program
-    from touba_core.manifest.scaffolding import handler_stub
-
-    language, tool = _BY_SUFFIX.get(path.suffix), Ref.parse(ref)
-    item = tool and context.declaration(tool)
-    if not (language and item) or (program := context.snapshot.program(item.path)).errors:
-        return None
-    definitions = compile_program(program).definitions
-    [definition] = (found for found in definitions.tools if found.id == ref)
-    return handler_stub(definition, {found.id: found for found in definitions.types}, language)
