@@ -71,7 +71,8 @@ def test_init_writes_the_layout_and_then_changes_nothing(root):
 
 
 def test_init_makes_its_root_and_says_how_to_go_on(root):
-    touba(root, "init")
+    (root / "main.tb").touch()
+    assert "Move `main.tb` there" in touba(root, "init").stdout
     said = touba(root, "init", "--root", "a b/c").stdout
     assert json.loads((root / "a b/c/touba.project.json").read_text())["sdk"] == "@touba/sdk"
     assert f"inside another one, at {root}" in said

@@ -33,6 +33,7 @@ _COMMANDS = {
     "manifest": "scaffold:manifest",
     "handler": "scaffold:handler",
     "schema": "schema:schema",
+    "doctor": "doctor:doctor",
     "version": "version:version",
     "explain": "explain:explain",
 }

@@ -37,8 +37,12 @@ _HANDLE = re.compile(r"[A-Z][A-Z0-9_]*")
 _LOCK_SECONDS = 30
 
 
+def is_handle(text: str) -> bool:
+    return bool(_HANDLE.fullmatch(text))
+
+
 def check_handle(handle: str) -> None:
-    if not _HANDLE.fullmatch(handle):
+    if not is_handle(handle):
         raise InputError(
             "A handle is the name of a secret: a capital letter, then capitals, digits or `_`, "
             "such as `BANK_KEY`."

@@ -73,6 +73,8 @@ def init_project(root: Path, language: str | None, *, with_sample: bool = False)
         name for name in sample if name in done.preserved and _differs(root / name, sample[name])
     ]:
         done.notes.append(f"Your own {listing(differing)} stayed in place of the sample's.")
+    if loose := [path.name for path in walk_once(root, 0) if path.suffix == ".tb"]:
+        done.notes.append(f"A project's sources belong in `src`. Move {listing(loose)} there.")
     outer = next((folder for folder in root.parents if os.path.isfile(folder / PROJECT_FILE)), None)
     if outer and PROJECT_FILE in done.created:
         done.notes.append(f"This new project lies inside another one, at {outer}.")
