@@ -73,15 +73,22 @@ class Layout:
         below = (path.relative_to(root).with_suffix("") for root in self.roots if root in path.parents)
         return [".".join(one.parts) for one in below if all(map(_NAME_PART.fullmatch, one.parts))]
 
-    def shown(self, path: Path, reader: Outline) -> str:
-        """Writes a path for the author of `reader`: from the project's root if that is plain, else in full.
+    def is_under_shared_src(self, source: Outline) -> bool:
+        """Whether the `src` above a source may hold many projects, as `~/src` does.
 
-        Without a project file, the `src` above a source may be the project's own, or hold many projects.
-        It is taken for the project's own only if the source lies where its `module` line says.
+        Without a project file, it is taken for one project's own only if the source lies where its `module`
+        line says.
         """
+        src = nearest_src(source.path.parent)
+        if self.project_root or src is None:
+            return False
+        is_in_place = source.path.parent == src or source.module in self.names_of(source.path)
+        return not is_in_place or is_home(src.parent)
+
+    def shown(self, path: Path, reader: Outline) -> str:
+        """Writes a path for the author of `reader`: from the project's root if that is known, or in full."""
         base, src = self.project_root, nearest_src(reader.path.parent)
-        is_in_place = reader.path.parent == src or reader.module in self.names_of(reader.path)
-        if base is None and src and is_in_place and not is_home(src.parent):
+        if base is None and src and not self.is_under_shared_src(reader):
             base = src.parent
         return (path.relative_to(base) if base and path.is_relative_to(base) else path).as_posix()
 
