@@ -55,11 +55,20 @@ SOURCE = dedent("""\
                 into found
             give found
     """)
+QUOTE = dedent("""
+    strategy Quote
+        gives Int
+        uses Rate
+        do
+            Rate
+                into rate
+            give rate
+    """)
 APP, MANIFEST, PROFILE = "src/pay/app.tb", "touba.manifest.json", "touba.secrets.dev.json"
 BALANCE, SEND, CLERK = "tool:pay.app/Balance", "tool:pay.app/Send", "agent:pay.app/Clerk"
 STUB = "handlers/pay/app/balance.handler.py"
 ANSWERS = ("--read-only", "Balance", "--writes", "Send", "--yes")
-RUN = ("run", APP, "--manifest", MANIFEST, "--secrets", PROFILE, "--inputs-json", '{"account": "a"}')
+RUN = ("run", "--inputs-json", '{"account": "a"}')
 WRITES, KEY, CONSENT = "save something? (yes or no) ", "(yes, or Enter for no) ", "these files? (yes or no) "
 
 
@@ -116,7 +125,7 @@ def test_after_binding_by_flags_a_run_goes_through_an_agent_to_a_tool_with_a_sec
     project.set_language(language)
     assert "touba secret set BANK_KEY" in project.touba("bind", *ANSWERS, folder="src/pay")
     project.touba("secret", "set", "BANK_KEY", "--value", "s3cret-value")
-    assert json.loads(project.touba(*RUN, "--output", "json"))["status"] == "success"
+    assert project.touba(*RUN, "--output", "result").startswith("0\n")
     project.touba("check", "--deny-warnings")
 
     balance, send = project.json()["bindings"].values()
@@ -227,6 +236,36 @@ def test_an_agent_of_an_imported_module_gets_its_scope(project):
     )
     project.touba("bind", *ANSWERS)
     assert project.json()["agent_secret_scopes"] == {"agent:pay.lib/Clerk": ["BANK_KEY"]}
+
+
+def test_only_the_tools_that_the_project_uses_of_a_package_are_bound(project):
+    tools = "module acme.fx\n" + "".join(f"\ntool {name}\n    gives Int\n" for name in ("Rate", "Unused"))
+    project.write("packages/acme.fx/src/acme/fx.tb", tools)
+    package = {"name": "acme.fx", "exports": {"tools": ["tool:acme.fx/Rate", "tool:acme.fx/Unused"]}}
+    project.write("packages/acme.fx/touba.package.json", json.dumps(package))
+    listed = [{"manifest": "packages/acme.fx/touba.package.json", "version": "1.0.0"}]
+    project.write("touba.project.json", json.dumps(project.json("touba.project.json") | {"packages": listed}))
+    project.write(APP, "module pay.app\n\nimport tool Rate from acme.fx\n" + QUOTE)
+    project.touba("bind", "--read-only", "Rate", "--yes")
+    assert list(project.json()["bindings"]) == ["tool:acme.fx/Rate"]
+    project.touba("run")
+
+
+def test_the_manifest_and_profile_of_a_prepared_project_are_the_ones_that_its_plan_names(project):
+    plan = {"run_plan_schema_version": "touba-run-plan-v1", "entry_ref": "strategy:pay.app/Main", "air": "a"}
+    plan |= {"manifest": MANIFEST, "secrets_profile": "../../../config/keys.json"}
+    project.write(".touba/build/dev/touba.run-plan.json", json.dumps(plan))
+    project.write(f".touba/build/dev/{MANIFEST}", '{"manifest_version": "touba-manifest-v1"}')
+    assert "touba secret set BANK_KEY" in project.touba("bind", *ANSWERS)
+    project.touba("secret", "set", "BANK_KEY", "--value", "s3cret-value")
+    project.touba(*RUN)
+    assert not any((project.folder / name).exists() for name in (MANIFEST, PROFILE))
+
+
+def test_a_tool_that_seems_renamed_is_told_of_its_old_binding(project):
+    project.touba("bind", *ANSWERS)
+    project.edit(APP, "tool Send", "tool Sends")
+    assert f"if this was {SEND}, correct that key" in project.refuses()
 
 
 def test_a_write_that_fails_undoes_the_earlier_ones(project):

@@ -128,10 +128,8 @@ def bind(
 
 def _agreed_plan(project: ProjectBindings, flags: _Flags) -> Plan:
     if not project.programs:
-        start = command_line("init")
-        raise Refusal(
-            f"{project.root} has no Touba source. Start a project with `{start}`, or use --project."
-        )
+        start = command_line("new", "module", "app.main")
+        raise Refusal(f"{project.root} has no Touba source. Add one with `{start}`, or use --project.")
     effects, can_ask = _stated_effects(project, flags), is_interactive()
     tools: list[Gaps] = []
     for tool in project.wanting(flags.names):

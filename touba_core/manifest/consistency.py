@@ -195,7 +195,8 @@ def unmet_needs(manifest: object, needs: Needs) -> Iterator[Problem]:
     for ref, tool in needs.tools.items() if isinstance(bindings, dict) else ():
         if ref not in bindings:
             message = f"`{ref}` has no binding, so a call to it fails."
-            yield Problem(HostWarn.ManifestBindingMissing, ("bindings", ref), message, ref=ref)
+            help = "`touba bind` writes one, with its grants and a stub of its handler."
+            yield Problem(HostWarn.ManifestBindingMissing, ("bindings", ref), message, help, ref=ref)
         elif isinstance(bindings[ref], dict):
             yield from _unmet_in_binding(bindings[ref], ref, tool)
     scopes = manifest.get("agent_secret_scopes", {})

@@ -12,7 +12,7 @@ from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of, without_kind
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest import json_values
-from touba_core.manifest.consistency import handler_file
+from touba_core.manifest.consistency import handler_file, obsolete_entries
 from touba_core.manifest.file_kinds import MANIFEST_FILE, JsonKind, profile_file
 from touba_core.manifest.json_values import members_at, string_at, strings_at, value_at
 from touba_core.manifest.requirements import Needs, secrets_in_reach
@@ -51,6 +51,8 @@ class Gaps:
     missing_handler: Path | None
     # The `with` lines of its own approval, or None if it has no approval.
     approval: tuple[str, ...] | None
+    # A binding that names no tool, and that may be this one's from before a move or a rename.
+    former: str | None
 
     @property
     def name(self) -> str:
@@ -87,6 +89,11 @@ class Gaps:
         if self.approval is not None and self.is_unbound:
             policy = f", with {', '.join(self.approval)}" if self.approval else ""
             lines["Approval"] = f"a person must approve each call{policy}"
+        if self.former:
+            lines["Warning"] = (
+                f"if this was {self.former}, correct that key of the manifest instead, "
+                "since a new binding has none of its limits or approvals"
+            )
         return [(label, text) for label, text in lines.items() if text]
 
 
@@ -234,7 +241,12 @@ class ProjectBindings:
             unlisted=tuple(handle for handle in tool.secrets if handle not in listed),
             missing_handler=self._missing_handler(ref),
             approval=_approval_of(self._items[ref]),
+            former=self._former_refs.get(ref),
         )
+
+    @cached_property
+    def _former_refs(self) -> dict[object, str]:
+        return {one.wanted: str(one.path[-1]) for one in obsolete_entries(self._manifest_value, self._needs)}
 
     def secrets_of(self, ref: str) -> tuple[str, ...]:
         return self._needs.tools[ref].secrets
