@@ -261,17 +261,15 @@ class Dispatch:
         return self._accepted(reply)
 
     def _write_result(self, reply: Object, effect: Effect) -> Value:
-        secrets, receipt = self._run.host.secrets, handler_protocol.receipt_in(reply, effect.entry)
-        written = receipt.model_dump(exclude_none=True) if receipt else None
-        effect.ended(
-            receipt.outcome if receipt else "unknown", None if secrets.found_in(written) else written
-        )
+        secrets = self._run.host.secrets
+        receipt = handler_protocol.receipt_in(reply, effect.entry, secrets)
+        written = receipt.written
+        effect.ended(receipt.outcome, None if secrets.found_in(written) else written)
         if not reply["ok"]:
-            raise handler_protocol.reported_error(reply, secrets)
+            raise handler_protocol.reported_error(reply, secrets, receipt.fault)
         self._phase = "post_validation"
-        if receipt is None:
-            message = "The reply to an external write must hold its `effect_receipt`, and no unknown key."
-            raise RunError(Handler.EffectReceiptInvalid, message)
+        if receipt.fault:
+            raise RunError(Handler.EffectReceiptInvalid, receipt.fault)
         if receipt.outcome == "not_applied" and effect.entry.state != "not_applied":
             raise unsettled(effect.entry, "its handler declined now, but an earlier attempt may have made it")
         if receipt.outcome == "not_applied":

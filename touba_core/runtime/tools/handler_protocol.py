@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+import re
+from collections.abc import Callable
+from typing import NamedTuple
 
-from pydantic import Field, ValidationError
-
+from touba_core.base.diagnostic import shortened, with_article
 from touba_core.base.strict_json import RepeatedKeyError
-from touba_core.manifest.model import Binding, Closed
+from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.frame import Frame
-from touba_core.runtime.outcome import Write
+from touba_core.runtime.outcome import Write, WriteState
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.authorization import Authorization, as_objects
+from touba_core.runtime.validation import allowed_keys, first_violation
+from touba_core.runtime.value_types import TEXT, closed
 from touba_core.runtime.values import Object, Value, compact, read_json, without_none
 
 
@@ -65,15 +68,25 @@ def request_line(
 
 _MAX_ERROR_LENGTH = 2000
 
+_ENVELOPE: Object = {"type": "object", "required": ["ok"], "properties": {"ok": {"type": "boolean"}}}
+_RECEIPT_OPTIONS: Object = {"receipt_ref": {**TEXT, "maxLength": 512}, "receipt_digest": TEXT}
+_RECEIPT: Object = closed(
+    {
+        "effect_id": TEXT,
+        "request_digest": TEXT,
+        "outcome": {"type": "string", "enum": ["applied", "not_applied", "unknown"]},
+    },
+    _RECEIPT_OPTIONS,
+)
 
-class Receipt(Closed):
+
+class Receipt(NamedTuple):
     """A handler's statement of what became of an external write."""
 
-    effect_id: str
-    request_digest: str
-    outcome: Literal["applied", "not_applied", "unknown"]
-    receipt_ref: Annotated[str, Field(max_length=512)] | None = None
-    receipt_digest: Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")] | None = None
+    outcome: WriteState
+    # As the journal keeps it. None if it cannot be trusted, and then `fault` says why.
+    written: Object | None
+    fault: str | None = None
 
 
 def parsed(output: bytes, secrets: Secrets) -> Value:
@@ -87,18 +100,30 @@ def parsed(output: bytes, secrets: Secrets) -> Value:
         raise RunError(Handler.ToolHandlerInvalidJson, message) from None
 
 
+def _misshapen(value: Value, schema: Object, redacted: Callable[[str], str] = str) -> str | None:
+    """Says which field breaks the schema and how. It gives the kind of a value, and never the value."""
+    if (found := first_violation(value, schema, ("reply",))) is None:
+        return None
+    complaint = found.complaint
+    if found.keyword == "additionalProperties":
+        # A key is data too, so it is redacted before it is cut short.
+        complaint = f"{allowed_keys(found.schema)}, and has `{shortened(redacted(min(found.unknown)))}`"
+    elif found.keyword == "type" and found.kind != found.schema["type"]:
+        complaint += f", and is {'null' if found.kind == 'null' else with_article(found.kind)}"
+    return f"`{found.place}` {complaint}."
+
+
 def as_reply(answer: Value) -> Object:
-    if (
-        not isinstance(answer, dict)
-        or not isinstance(answer.get("ok"), bool)
-        or (answer["ok"] and "value" not in answer)
-    ):
-        message = 'A reply is `{"ok": true, "value": …}` or `{"ok": false, "error": …}`.'
-        raise RunError(Handler.ToolHandlerInvalidResponse, message)
+    is_success = isinstance(answer, dict) and answer.get("ok") is True
+    schema = _ENVELOPE | {"required": ["value"], "properties": {"value": {}}} if is_success else _ENVELOPE
+    if fault := _misshapen(answer, schema):
+        forms = '`{"ok": true, "value": …}` or `{"ok": false, "error": …}`'
+        raise RunError(Handler.ToolHandlerInvalidResponse, f"{fault} A handler's reply is {forms}.")
+    assert isinstance(answer, dict)
     return answer
 
 
-def reported_error(reply: Object, secrets: Secrets) -> RunError:
+def reported_error(reply: Object, secrets: Secrets, receipt_fault: str | None = None) -> RunError:
     error = reply["error"] if isinstance(reply.get("error"), dict) else {}
 
     def text(key: str, default: str) -> str:
@@ -107,15 +132,33 @@ def reported_error(reply: Object, secrets: Secrets) -> RunError:
 
     code = text("code", "ToolHandlerError")
     message = f"The handler reported `{code}`: {text('message', code)}"
+    if receipt_fault:
+        message += f" ({receipt_fault})"
     return RunError(Handler.ToolHandlerReportedError, message, handler_error_code=code)
 
 
-def receipt_in(reply: Object, write: Write) -> Receipt | None:
-    """The reply's receipt, or None unless it is well formed and is for this very write."""
-    known = {"ok", "effect_receipt", *(("value", "memory_metadata") if reply["ok"] else ("error",))}
-    try:
-        receipt = Receipt.model_validate(reply.get("effect_receipt"))
-    except ValidationError:
-        return None
-    is_ours = (receipt.effect_id, receipt.request_digest) == (write.effect_id, write.request_digest)
-    return receipt if is_ours and reply.keys() <= known else None
+def receipt_in(reply: Object, write: Write, secrets: Secrets) -> Receipt:
+    """Reads a reply's receipt. Unless it is well formed and for this very write, the outcome is unknown."""
+    if isinstance(written := reply.get("effect_receipt"), dict):
+        absent = [key for key in _RECEIPT_OPTIONS if written.get(key, "") is None]
+        reply = reply | {"effect_receipt": {key: written[key] for key in written if key not in absent}}
+    if fault := _receipt_fault(reply, write, secrets):
+        return Receipt("unknown", None, f"The receipt of the external write is not valid: {fault}")
+    written = reply["effect_receipt"]
+    return Receipt(
+        written["outcome"], {key: written[key] for key in _RECEIPT["properties"] if key in written}
+    )
+
+
+def _receipt_fault(reply: Object, write: Write, secrets: Secrets) -> str | None:
+    others: Object = {key: {} for key in (("value", "memory_metadata") if reply["ok"] else ("error",))}
+    schema = closed({"ok": {}, "effect_receipt": _RECEIPT}, others)
+    if fault := _misshapen(reply, schema, secrets.redacted):
+        return fault
+    receipt = reply["effect_receipt"]
+    for key, sent in (("effect_id", write.effect_id), ("request_digest", write.request_digest)):
+        if receipt[key] != sent:
+            return f"`reply.effect_receipt.{key}` must be a copy of the request's `effect.{key}`."
+    if "receipt_digest" in receipt and not re.fullmatch("sha256:[0-9a-f]{64}", receipt["receipt_digest"]):
+        return "`reply.effect_receipt.receipt_digest` must be `sha256:` and 64 lowercase hexadecimal digits."
+    return None
