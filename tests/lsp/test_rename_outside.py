@@ -90,7 +90,13 @@ async def test_the_user_is_told_of_old_names_in_the_samples_code(editor, tmp_pat
     pay, quote = (f"handlers/shop/complaints/{name}_refund.handler.py" for name in ("pay", "quote"))
 
     await rename(editor, source, "QuoteRefund\n", "Price")
-    assert await told(editor) == [line_of(folder, "provider.py", "/QuoteRefund")]
+    assert await told(editor) == [
+        *(
+            line_of(folder, quote, use)
+            for use in ("import QuoteRefund", ": QuoteRefund", "QuoteRefund.serve")
+        ),
+        line_of(folder, "provider.py", "/QuoteRefund"),
+    ]
     await rename(editor, source, "Adviser\n", "Judge")
     assert await told(editor) == [line_of(folder, "provider.py", "/Adviser")]
     await will_rename(editor, source, source.with_stem("claims"))
@@ -101,7 +107,7 @@ async def test_the_user_is_told_of_old_names_in_the_samples_code(editor, tmp_pat
     ]
     await rename(editor, source, "cents is", "pence")
     places = await told(editor)
-    assert {line_of(folder, quote, '"cents"'), "../signers.mjs:2"} <= set(places)
+    assert {line_of(folder, quote, "cents="), "../signers.mjs:2"} <= set(places)
     assert line_of(folder, "provider.py", '"cents"') in places
     # It takes no `Refund`, so its `cents` is another thing.
     assert not any(place.startswith(pay) for place in places)

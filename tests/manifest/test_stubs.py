@@ -189,7 +189,7 @@ def test_only_the_handler_can_say_that_a_write_was_not_made(call):
     )
     assert declining(effect=WRITE) == {
         "ok": False,
-        "error": {"code": "Refused", "message": "Not [redacted]."},
+        "error": {"code": "Refused", "message": "Not [redacted-secret]."},
         "effect_receipt": EFFECT | {"outcome": "not_applied"},
     }
     failing = call.doing('raise HandlerError("Lost", "")', 'throw new HandlerError("Lost", "");')
@@ -264,6 +264,14 @@ def test_a_parameter_that_is_gone_is_never_read_as_undefined(root):
     require(NODE, "Node")
     reading = Handler(root, "javascript").doing("", "args.pence;").changed(None, ("{ cents }", "args"))
     assert reading.refusal() == ("HandlerOutdated", "unknown")
+
+
+def test_a_python_handler_that_imports_a_renamed_name_has_made_no_write(root):
+    outdated = Handler(root, "python").changed(("import Charge", "import Bill"), None)
+    assert outdated.refusal() == ("HandlerOutdated", "not_applied")
+    assert "cannot import name 'Bill'" in outdated()["error"]["message"]
+    late = Handler(root, "python").doing("from touba_tools import Bill", "").run(effect=WRITE)
+    assert (late.returncode, late.stdout) == (1, "")
 
 
 def test_a_handler_that_never_serves_says_so(call):

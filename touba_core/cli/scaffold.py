@@ -215,6 +215,8 @@ def _show_what_is_left(found: object, needs: Needs) -> None:
     if drafts:
         say('A handler that changes nothing outside the run has {"kind": "none"}. One that does has')
         say('{"kind": "external_write", "retry_mode": "none"}, or the mode `idempotency_key` or `reconcile`.')
+    if drafts or any(unmet_needs(found, needs)):
+        say("`touba bind` asks about each tool, and writes the answers.")
 
 
 # A ref becomes a path, and one from AIR that was edited could lead out of the handlers' folder.

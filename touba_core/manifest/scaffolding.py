@@ -1,21 +1,13 @@
-"""Generates drafts of a host's JSON files, which grant nothing, and handler stubs, which need no SDK."""
+"""Generates drafts of a host's JSON files, which grant nothing."""
 
 from __future__ import annotations
 
-import json
 import re
-import textwrap
-from collections.abc import Container, Iterable, Iterator, Mapping
-from importlib.resources import files
-from string import Template
+from collections.abc import Container, Iterable
 from typing import Literal, NamedTuple
 
-from touba_core.air import model as air
-from touba_core.air.loader.type_syntax import type_as_source
-from touba_core.base.printable import visible
 from touba_core.base.refs import module_of, name_of
 from touba_core.manifest.requirements import Needs, TriggerNeeds
-from touba_core.manifest.samples import sample_value
 
 Language = Literal["python", "javascript"]
 
@@ -111,54 +103,3 @@ def secret_record(handle: str) -> dict[str, object]:
 
 def draft_profile(handle: str) -> dict[str, object]:
     return {"secrets_version": "touba-secrets-v1", "secrets": {handle: secret_record(handle)}}
-
-
-_STRING_OR_WORD = re.compile(r'"(?:[^"\\]|\\.)*+"|true|false|null')
-
-
-class _Dialect(NamedTuple):
-    template: str
-    indent: str
-    comment: str
-    arguments: str
-    environment: str
-    words: Mapping[str, str]
-
-
-_DIALECTS: dict[Language, _Dialect] = {
-    "python": _Dialect(
-        "handler.py.txt",
-        "    ",
-        "#",
-        "arguments",
-        "os.environ",
-        {"true": "True", "false": "False", "null": "None"},
-    ),
-    "javascript": _Dialect("handler.mjs.txt", "  ", "//", "args", "process.env", {}),
-}
-
-
-def handler_stub(tool: air.Tool, types: Mapping[str, air.TypeDefinition], language: Language) -> str:
-    """The source of a handler that returns a sample result, and refuses to claim an external write."""
-    dialect, output = _DIALECTS[language], tool.signature.output_type
-    sample = json.dumps(sample_value(output, types) if output else None, indent=dialect.indent)
-    sample = _STRING_OR_WORD.sub(lambda found: dialect.words.get(found[0], found[0]), sample)
-    # A line break in the author's text would end the comment.
-    notes = (f"{dialect.indent}{dialect.comment} {visible(note)}" for note in _notes(tool, dialect))
-    template = files(__package__).joinpath("templates", dialect.template).read_text(encoding="utf-8")
-    return Template(template).substitute(
-        tool_ref=json.dumps(tool.id),
-        notes="\n".join(notes),
-        sample=sample.replace("\n", f"\n{dialect.indent}"),
-    )
-
-
-def _notes(tool: air.Tool, dialect: _Dialect) -> Iterator[str]:
-    yield from textwrap.wrap(tool.description or "", 90)
-    for given in tool.signature.inputs:
-        yield f"{dialect.arguments}[{json.dumps(given.name)}]: {type_as_source(given.type_ref)}"
-    for handle in tool.required_secrets:
-        yield f"{dialect.environment}[{json.dumps(handle)}]: a secret, which must not be in the result"
-    for access in tool.memory_accesses:
-        yield f"May {access.access} the memory {name_of(access.memory_ref)}."
-    yield f"Gives {type_as_source(tool.signature.output_type or 'nothing')}."

@@ -160,6 +160,11 @@ def outdated_files(snapshot: Snapshot, root: Path, manifests: Iterable[Path] = (
     changes: dict[Path, str] = {}
     for place in generated_modules(snapshot, root, manifests):
         changes |= place.changes(snapshot, place.module(snapshot, root))
+    return replaceable(snapshot, changes)
+
+
+def replaceable(snapshot: Snapshot, changes: Mapping[Path, str]) -> dict[Path, str]:
+    """The changes without those that would replace a file of the user's own."""
     return {path: text for path, text in changes.items() if _may_replace(snapshot, path)}
 
 
@@ -190,20 +195,21 @@ def stub_files(snapshot: Snapshot, root: Path, stubs: Mapping[str, Path]) -> dic
     """
     # Imported here to keep pydantic out of the server's start-up.
     from touba_core.compiler.linker import compile_program
+    from touba_core.review.entries import ProjectEntries
 
     tools, by_source = ProjectTools(snapshot, root), dict[Path, dict[str, Path]]()
     for written, path in stubs.items():
         if not (ref := Ref.parse(written)) or not (source := tools.source_of(ref)):
             raise InputError(f"The project has no tool `{written}`.")
         by_source.setdefault(source, {})[written] = path
-    files: dict[Path, str] = {}
+    entries, files = ProjectEntries(snapshot, root), dict[Path, str]()
     for source, chosen in by_source.items():
-        if (program := snapshot.program(source)).errors:
+        if (entry := entries.runner_of(source, chosen)) is None:
             raise InputError(
                 f"{display_path(source, root)} has errors, so no handler can be written for "
                 f"`{name_of(next(iter(chosen)))}`. `touba check` lists them."
             )
-        files |= stub_files_for(snapshot, root, compile_program(program), chosen)
+        files |= stub_files_for(snapshot, root, compile_program(snapshot.program(entry)), chosen)
     return files
 
 

@@ -11,6 +11,7 @@ from touba_core.base.codes import HostError, HostWarn
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.host.context import HostContext
+from touba_core.ide.host.handler_checks import handler_problems
 from touba_core.ide.host.json_files import host_file, host_files, own_files
 from touba_core.ide.host.rules import rule_diagnostics
 from touba_core.ide.host.settings import settings_problems
@@ -108,6 +109,7 @@ def _mismatches(context: HostContext, value: object) -> Iterator[Problem]:
         yield from unused_permissions(value, context.certain_needs)
         if context.file.path.is_absolute():
             yield from missing_handlers(value, context.handler_folders, context.snapshot.files.exists)
+            yield from handler_problems(context, value)
             yield from _secrets(context, value)
     if (
         kind == "project"
@@ -115,7 +117,8 @@ def _mismatches(context: HostContext, value: object) -> Iterator[Problem]:
         and not own_files(context.snapshot, context.file.path, "manifest")
     ):
         message = f"This project has tools and no `{MANIFEST_FILE}`, so none of them can be called."
-        yield Problem(HostWarn.ManifestMissing, ("project_version",), message, is_on_key=True)
+        help = "`touba bind` writes one."
+        yield Problem(HostWarn.ManifestMissing, ("project_version",), message, help, is_on_key=True)
 
 
 def _secrets(context: HostContext, manifest: object) -> Iterator[Problem]:

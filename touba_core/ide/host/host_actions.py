@@ -12,6 +12,7 @@ from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Action, Change, Edit
 from touba_core.ide.host.checks import problems, read, report_of
 from touba_core.ide.host.context import HostContext, NearbySources
+from touba_core.ide.host.handler_checks import handler_fixes
 from touba_core.ide.host.json_files import host_file, own_files
 from touba_core.manifest import json_edits, json_values, scaffolding
 from touba_core.manifest.file_kinds import CHECKED, MANIFEST_FILE, profile_file
@@ -212,6 +213,8 @@ def fixes_for(context: HostContext, problem: Problem) -> Iterator[Action]:
         case HostWarn.BudgetExceeded | HostWarn.TriggerLimitExceeded, _:
             text = json_edits.with_value(file.text, path, wanted)
             yield Action(f"Lower `{path[-1]}` to {wanted}", _change_to(file, text), is_preferred=True)
+        case HostWarn.GeneratedCodeOutdated | HostWarn.HandlerEnvironmentUnused, _:
+            yield from handler_fixes(context, problem)
         case HostWarn.TriggerSourceMismatch, _:
             text = json_edits.with_value(file.text, path, wanted)
             yield Action(f"Change the kind to `{wanted}`", _change_to(file, text), widens_authority=True)

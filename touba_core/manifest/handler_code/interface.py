@@ -35,7 +35,7 @@ SCALARS = frozenset(f"builtin:{name}" for name in ("Text", "Boolean", "Int", "Fl
 # The capitalised names that the templates define or take from their language.
 RESERVED = frozenset(
     {"HandlerError", "NotApplied", "Present", "ToolCall", "ToolServer"}
-    | {"None", "True", "False", "Exception", "TypeError", "ValueError"}
+    | {"None", "True", "False", "BaseException", "Exception", "ImportError", "TypeError", "ValueError"}
     | {
         "Array",
         "Boolean",

@@ -1,13 +1,19 @@
-"""A handler reads one JSON request from standard input, and prints one JSON reply."""
+"""A handler is one typed function. `touba handler generate` writes `touba_tools` from the program's tools."""
 
-import json
 import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+from touba_tools import QuoteRefund, Refund
 
 PAID_CENTS = {"1001": 4500, "1002": 25000}
 
-order_id = json.load(sys.stdin.buffer)["arguments"]["order_id"]
-if order_id in PAID_CENTS:
-    quote = {"cents": PAID_CENTS[order_id], "reason": "This is the price of the order."}
-else:
-    quote = {"cents": 0, "reason": "There is no such order."}
-print(json.dumps({"ok": True, "value": quote}))
+
+def handle(call: QuoteRefund, order_id: str) -> Refund:
+    if order_id not in PAID_CENTS:
+        return Refund(cents=0, reason="There is no such order.")
+    return Refund(cents=PAID_CENTS[order_id], reason="This is the price of the order.")
+
+
+if __name__ == "__main__":
+    QuoteRefund.serve(handle)
