@@ -1,4 +1,4 @@
-"""Compares two versions of a sequence."""
+"""Small functions on sequences."""
 
 from __future__ import annotations
 
