@@ -16,7 +16,7 @@ from touba_core.manifest.json_values import members_at, parse, string_at, string
 from touba_core.manifest.scaffolding import Language
 from touba_core.manifest.secret_store import store_record
 from touba_core.project.disk import FileChangedError, replace_file, rewrite_text
-from touba_core.project.host_files import may_create
+from touba_core.project.host_files import display_path, may_create
 from touba_core.runner.binding.gaps import Gaps, ProjectBindings, is_blank
 from touba_core.runner.errors import InputError
 from touba_core.runner.handler_code import launcher_for, outdated_files, stub_files
@@ -147,7 +147,7 @@ def _new_bindings(project: ProjectBindings, answers: Answers) -> dict[str, objec
     launcher = launcher_for(project.snapshot, project.root, project.manifest, language)
     bound = project.bindings
     taken = [text for ref in bound for _, text in strings_at(bound, ref, "handler", "args")]
-    taken += map(project.shown, filter(None, map(project.script_of, bound)))
+    taken += (display_path(path, project.root) for path in map(project.script_of, bound) if path)
     drafts = scaffolding.draft_bindings((tool.ref for tool in tools), launcher, taken)
     return {
         tool.ref: members_at(drafts, tool.ref)
