@@ -82,6 +82,7 @@ def test_a_section_is_found_by_its_heading_or_a_part_of_it(explain):
         ("parallel", "### `parallel`"),
         ("on failure", "### `on failure`"),
         ("limits run", "## `limits run`"),
+        ("enum", "### `type`, `enum` and `define`"),
         ("join", "### Built-ins"),
         ("Optional", "## Types"),
         ("len", "## What does not exist"),

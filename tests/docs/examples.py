@@ -27,7 +27,9 @@ def merged(*sources):
     items = {item.partition("\n")[0]: item for source in sources for item in _STARTS_ITEM.split(source)[1:]}
     rank = {word: index for index, word in enumerate(_HEADER_ORDER)}
     ordered = sorted(items.values(), key=lambda item: rank.get(item.split()[0], len(rank)))
-    return "".join(f"{item.rstrip()}\n\n" for item in ordered)
+    return re.sub(
+        r"(?m)^(import .*\n)\n(?=import )", r"\1", "\n".join(f"{item.rstrip()}\n" for item in ordered)
+    )
 
 
 def fixture(files):

@@ -44,12 +44,22 @@ def plain_codes():
     return {code for text in sources().values() for code in re.findall(given, text)}
 
 
+def codes_of_generated_handlers():
+    templates = "".join(
+        path.read_text("utf-8") for path in REPOSITORY.glob("touba_core/manifest/templates/*")
+    )
+    return set(
+        re.findall(rf"""(?:HandlerError\(|NotApplied\(|code"?: )\s*"({LOOKS_LIKE_A_CODE})\"""", templates)
+    )
+
+
 @cache
 def emitted():
     for path, text in sources().items():
         if re.search(r"(?m)^class \w+\(Code\)", text):
             import_module(".".join(path.relative_to(REPOSITORY).with_suffix("").parts))
-    return {code.value for kind in Code.__subclasses__() for code in kind} | plain_codes() | OTHER_CODES
+    members = {code.value for kind in Code.__subclasses__() for code in kind}
+    return members | plain_codes() | codes_of_generated_handlers() | OTHER_CODES
 
 
 def test_each_code_has_an_entry():
@@ -61,8 +71,7 @@ def test_each_code_has_an_entry():
 def test_each_entry_is_of_a_code_that_exists():
     everything = "".join(sources().values())
     assert [code for code in OTHER_CODES if code not in everything] == []
-    templates = "".join(path.read_text("utf-8") for path in (REPOSITORY / "touba_core").rglob("*.txt"))
-    assert [code for code in entries().keys() - emitted() if f'"{code}"' not in templates] == []
+    assert sorted(entries().keys() - emitted()) == []
 
 
 def test_each_entry_says_what_to_do():

@@ -16,7 +16,7 @@ from touba_core.syntax.grammar import clauses, expressions, items, recovery, sta
 PAGE = pages()["language"].text
 SHOP, *FRAGMENTS = blocks("language", "touba")
 # All examples but the first are parts of the module that it imports.
-ORDERS = merged(*FRAGMENTS)
+ORDERS = merged(*FRAGMENTS) + "\n"
 FACTS, _, _ = PAGE.partition("## What does not exist")
 ABSENT = [row for row in rows("language") if "Not Touba" in row]
 VALUES = [(row["Example"][1:-1], row["Value"][1:-1]) for row in rows("language") if "Value" in row]
@@ -40,7 +40,7 @@ def test_no_example_replaces_another():
 
 @pytest.mark.parametrize(("expression", "value"), VALUES)
 def test_an_expression_has_the_value_that_is_stated(expression, value, tmp_path):
-    source = write_files(tmp_path, f"{ORDERS}strategy Try\n    do\n        give {expression}\n")
+    source = write_files(tmp_path, f"{ORDERS}strategy Try\n    do\n        give ({expression})\n")
     run = api.run(api.compile(source), entry="Try", inputs={})
     assert (run.status, json.dumps(run.result)) == ("success", value)
 
@@ -157,3 +157,8 @@ def test_a_while_asks_again_until_it_gives(tmp_path):
 def test_comparing_lists_compiles_and_fails(tmp_path):
     run = rehearsed(tmp_path, "Same", {}, more="strategy Same\n    do\n        give [1] == [1]\n")
     assert run.reason == "RuntimeFailure"
+
+
+def test_an_approval_on_a_tool_shows_its_arguments_before_the_call(tmp_path):
+    (wait,) = rehearsed(tmp_path, "CancelOrder", {"order_id": "1001"}).waits
+    assert (wait.kind, list(wait.context["values"].values())) == ("approval", ["1001"])

@@ -1,13 +1,14 @@
 """`docs/tour.md`, followed as by a reader: each example is added to a project, and each command is run."""
 
 import json
+import os
 import re
-import shlex
+import subprocess
 
 import pytest
 
-from tests.cli.command import touba
-from tests.docs.examples import FENCE, blocks, fixture, merged
+from tests.cli.command import SCRIPTS, touba
+from tests.docs.examples import FENCE, fixture, merged
 from tests.support import check, write_files
 from touba_core import api
 from touba_core.base.codes import Hint
@@ -16,6 +17,7 @@ from touba_core.cli.manual import pages
 PAGE = pages()["tour"].text
 STEPS = list(FENCE.finditer(PAGE))
 APP, CLAIMS = "src/rail/app.tb", "src/rail/claims.tb"
+PAUSED = 3
 
 
 def file_of(example):
@@ -45,22 +47,53 @@ def test_after_each_example_the_project_has_just_the_diagnostics_that_are_marked
     assert any(not isinstance(report.code, Hint) for report in reports) == (name is None)
 
 
-def test_each_command_succeeds_and_prints_what_is_shown(tmp_path):
-    ran = []
+def file_named_before(step, suffix):
+    return re.findall(rf"`([\w/.]+\.{suffix})`", PAGE[: step.start()])[-1]
+
+
+def save_json(step, folder):
+    """Saves a whole file, or adds keys to one."""
+    path, text = folder / file_named_before(step, "json"), step[2]
+    if not text.startswith("{"):
+        text = json.dumps(json.loads(path.read_text()) | json.loads(f"{{{text}}}"))
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+
+
+def save_python(step, folder):
+    """Saves a whole file, or puts functions into their stubs."""
+    handlers = re.findall(r"(?m)^# (\S+\.py)\n((?:.+\n)+)", step[2])
+    if not handlers:
+        (folder / file_named_before(step, "py")).write_text(step[2])
+    for name, function in handlers:
+        path = folder / "handlers/rail/claims" / name
+        head, _, rest = path.read_text().partition(function.partition("\n")[0])
+        _, guard, tail = rest.partition("\n\nif __name__")
+        assert ", stub=True" in tail
+        path.write_text(head + function + guard + tail.replace(", stub=True", ""))
+
+
+def run_commands(step, folder):
+    environment = os.environ | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}", "NO_COLOR": "1"}
+    for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", step[2]):
+        done = subprocess.run(
+            ["sh", "-c", command], cwd=folder, env=environment, input="", capture_output=True, text=True
+        )
+        assert done.returncode == (PAUSED if "asks for approval" in shown else 0), done.stdout + done.stderr
+        assert shown.strip() in done.stdout + done.stderr
+
+
+def test_each_command_does_what_is_shown_and_the_result_has_no_warning_or_finding(tmp_path):
+    follow = {"json": save_json, "python": save_python, "console": run_commands}
     for step in STEPS:
         if step[1] == "touba":
             write_files(tmp_path, fixture(sources_before(step.end())))
-        elif step[1] == "json" and "scenario_version" in step[2]:
-            path = tmp_path / re.findall(r"`(scenarios/\S+)`", PAGE[: step.start()])[-1]
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(step[2])
-        elif step[1] == "console":
-            for command, shown in re.findall(r"(?m)^\$ touba (.*)\n((?:[^$].*\n)*)", step[2]):
-                done = touba(*shlex.split(command), cwd=tmp_path)
-                assert done.returncode == 0, done.stderr
-                assert shown.strip() in done.stdout + done.stderr
-                ran.append(command.split()[0])
-    assert ran == ["init", "check", "run", "test"]
+        else:
+            follow[step[1]](step, tmp_path)
+    assert [(run.status, len(run.writes)) for run in api.runs(tmp_path)] == [("success", 1), ("waiting", 0)]
+    for command in (["check", "--deny-warnings"], ["fmt", "--check", "src"], ["verify", "--deny-warnings"]):
+        done = touba(*command, cwd=tmp_path)
+        assert done.returncode == 0, done.stdout + done.stderr
 
 
 def reply(wait):
@@ -98,15 +131,3 @@ def test_the_finished_program_pays_on_each_trigger(event, tmp_path):
     while run.waits:
         run = api.resume(run.id, {wait.id: reply(wait) for wait in run.waits})
     assert (run.status, run.result) == ("success", 8400)
-
-
-def test_the_lines_for_the_manifest_enable_the_schedule(tmp_path):
-    write_files(tmp_path, fixture(sources_before(len(PAGE))))
-    (lines,) = (text for text in blocks("tour", "json") if text.startswith('"triggers"'))
-    manifest = tmp_path / "touba.manifest.json"
-    event = {"trigger_ref": "trigger:rail.app/Hourly", "source_kind": "schedule", "event_id": "1"}
-    reasons = []
-    for more in ({}, json.loads(f"{{{lines}}}")):
-        manifest.write_text(json.dumps({"manifest_version": "touba-manifest-v1", "bindings": {}} | more))
-        reasons.append(api.run(api.compile(tmp_path / APP), event=event, manifest=manifest).reason)
-    assert reasons == ["TriggerDisabled", "ToolBindingMissing"]

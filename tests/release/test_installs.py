@@ -86,6 +86,11 @@ def test_it_explains_a_mistake(installed, project):
     assert "Did you mean `Adviser`?" in installed.type("touba check src", project, status=1)
 
 
+def test_it_has_the_manual(installed, tmp_path):
+    assert "## What does not exist" in installed.type("touba explain", tmp_path)
+    assert "What to do" in installed.type("touba explain ToolHandlerTimeout", tmp_path)
+
+
 def test_the_readmes_example_pauses_pays_and_passes_its_scenarios(installed, project, tmp_path):
     readme = (REPOSITORY / "README.md").read_text(encoding="utf-8").replace("\\\n", "")
     start, resume, authority, test = (
