@@ -162,3 +162,17 @@ def test_loose_sources_under_the_home_folders_src_get_a_remedy(tmp_path, monkeyp
     (folder / "main.tb").write_text("module main\n")
     (failure,) = findings(folder)
     assert "move the sources to `src`" in failure
+
+
+def test_a_stub_is_a_warning_and_a_missing_generated_module_a_failure(root):
+    for name in ("touba.manifest.json", HANDLER):
+        (root / name).unlink()
+    touba(root, "bind", "--read-only", "QuoteRefund", "--writes", "PayRefund", "--yes")
+    assert findings(root) == []
+    assert "`PayRefund` is still a stub" in " ".join(findings(root, "warning"))
+    edit(root / HANDLER, ", stub=True)", ")")
+    assert "`PayRefund` is still a stub" not in " ".join(findings(root, "warning"))
+    (root / "handlers/touba_tools.py").unlink()
+    assert findings(root) == [
+        "generated code: `handlers/touba_tools.py` is missing. Run `touba check --fix`."
+    ]

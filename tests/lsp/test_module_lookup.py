@@ -36,8 +36,8 @@ CLIENT = """
 """
 
 
-async def fixes_at(editor, path, needle):
-    context = types.CodeActionContext([], [types.CodeActionKind.QuickFix])
+async def fixes_at(editor, path, needle, kind=types.CodeActionKind.QuickFix):
+    context = types.CodeActionContext([], [kind])
     params = types.CodeActionParams(editor.identifier(path), editor.range(path, needle), context)
     return [action.title for action in await editor.client.text_document_code_action_async(params)]
 
@@ -60,6 +60,8 @@ async def test_a_sibling_under_a_shared_src_gets_its_real_place_and_the_remedy(e
     titles = [title for title in await fixes_at(editor, main, "nowhere") if "Create the module" in title]
     can_create = "create" in (profile.workspace.workspace_edit.resource_operations or ())
     assert titles == [f"Create the module `nowhere` as `{src}/nowhere.tb`"] * can_create
+    sources = await fixes_at(editor, main, "module", types.CodeActionKind.Source)
+    assert not any("touba.project.json" in title for title in sources)
 
 
 @pytest.mark.parametrize("is_author", [False, True])

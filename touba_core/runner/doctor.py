@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.files import read_json
-from touba_core.runner.handler_code import outdated_files
+from touba_core.runner.handler_code import outdated_files, typed_handlers
 from touba_core.runner.local_secrets import is_handle
 from touba_core.runner.plans import entries_under_profile
 from touba_core.runner.programs import CompiledProgram, CompileError, compile_file
@@ -49,6 +50,8 @@ from touba_core.runtime.state.store import Store
 Status = Literal["ok", "warning", "failed", "skipped"]
 
 _SEE_CHECK = "`touba check` shows each error in its place."
+# The argument of `serve` in a generated stub. A comment that mentions it has no bracket after it.
+_STUB_FLAG = re.compile(r"\bstub(=True|: true)(?=[\s,]*[)}])")
 # What `touba bind` can supply. The other problems of a manifest take an edit.
 _UNBOUND = (
     HostWarn.ManifestBindingMissing,
@@ -218,6 +221,10 @@ class _Doctor:
         for ref in needs.tools:
             if path and manifest and ref in manifest.bindings:
                 yield self._handler_check(ref, manifest.bindings[ref], path, written)
+        for handler in typed_handlers(self._snapshot, self._root, path, written) if path else ():
+            if handler.ref in needs.tools and (flag := _STUB_FLAG.search(handler.text)):
+                message = f"`{name_of(handler.ref)}` is still a stub, which makes no external write."
+                yield Check("handler", "warning", message, f"Write the handler, and remove `{flag[0]}`.")
         for file in outdated_files(self._snapshot, self._root, [path] if path else []):
             exists = os.path.exists(file)
             message = f"{self._shown(file)} is {'out of date' if exists else 'missing'}."

@@ -143,7 +143,8 @@ def _without_manifest(snapshot: Snapshot, source: Path, ref: Ref) -> Iterator[Ac
         if trigger and trigger.source_kind:
             entry = {str(ref): scaffolding.draft_activation(trigger)}
             text = new_document({"manifest_version": "touba-manifest-v1", "triggers": entry})
-            title = f"Create `{MANIFEST_FILE}`, with a disabled activation for `{ref.name}`"
+            name = root / MANIFEST_FILE if _is_under_shared_src(snapshot, source) else MANIFEST_FILE
+            title = f"Create `{name}`, with a disabled activation for `{ref.name}`"
             yield Action(title, Change(created={root / MANIFEST_FILE: text}))
 
 
@@ -315,11 +316,19 @@ def _project_file(snapshot: Snapshot, source: Path) -> Iterator[Action]:
     root = project_root(snapshot, source)
     if root is None or snapshot.layout(source).project_root or not source.is_relative_to(root / "src"):
         return
+    # It would make one project of everything there, or of the whole home folder.
+    if _is_under_shared_src(snapshot, source):
+        return
     entry = _only_strategy(NearbySources(snapshot, root / PROJECT_FILE))
     for language, name in LANGUAGE_NAMES.items():
         created = {root / PROJECT_FILE: new_document(draft_project(language, entry))}
         # Nothing is wrong, so as a quick fix it would only keep a light bulb lit.
         yield Action(f"Create `{PROJECT_FILE}`, for handlers in {name}", Change(created=created), "source")
+
+
+def _is_under_shared_src(snapshot: Snapshot, source: Path) -> bool:
+    outline = snapshot.outline(source)
+    return outline is not None and snapshot.layout(source).is_under_shared_src(outline)
 
 
 def _only_strategy(sources: NearbySources) -> str | None:
