@@ -129,6 +129,8 @@ def test_the_remedy_for_a_secret_in_the_store_works(root):
     put(root, KEY, {"source": "touba_store", "name": "BANK", "path": ".touba/state/secrets.local.json"})
     (failure,) = findings(root)
     assert failure.endswith("Run `touba secret set BANK`.")
+    run = touba(root, "run", "--inputs-json", '{"order_id": "1001", "complaint": "Broken."}')
+    assert "Run `touba secret set BANK`." in run.stderr
     touba(root, "secret", "set", "BANK", "--value", "pretend-payments-key")
     assert findings(root) == []
 

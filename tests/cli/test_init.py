@@ -48,6 +48,7 @@ def test_init_writes_the_layout_and_then_changes_nothing(root):
     assert written.keys() == {
         *("packages", "src", "handlers", ".touba", ".touba/build", ".touba/state", ".touba/evidence"),
         *("touba.project.json", ".touba/state/secrets.local.json", ".env", ".gitignore", "AGENTS.md"),
+        "touba.settings.json",
     }
     assert (first["workflow_version"], first["command"]) == ("touba-project-workflow-v1", "init")
     assert (first["root"], first["language"], first["sdk"]) == (str(root), "python", "touba-sdk")

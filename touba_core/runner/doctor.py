@@ -24,9 +24,7 @@ from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.json_values import members_at, string_at
 from touba_core.manifest.model import Binding
 from touba_core.manifest.requirements import Needs, needs_of
-from touba_core.manifest.secret_store import STORE_FILE
 from touba_core.project.discovery import SETTINGS_FILE
-from touba_core.project.disk import real_path
 from touba_core.project.host_files import DEFAULT_PROFILE, display_path, path_from
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
@@ -284,6 +282,8 @@ class _Doctor:
                 continue
             if path is None or reason == "profile_missing":
                 remedy = f"Run `touba bind`, which adds it to the profile, and `touba secret set {handle}`."
+            elif command := secrets.command_to_set(handle):
+                remedy = f"Run `{command}`."
             elif reason == "unresolved":
                 remedy = self._how_to_set(records[handle], path)
             else:
@@ -298,10 +298,7 @@ class _Doctor:
         file = path_from(profile.parent, string_at(record, "path") or "")
         if source == "env":
             return f"Export `{name}` where the run is started."
-        if source == "dotenv":
-            return f"Add a line `{name}=…` to {self._shown(file)}."
-        is_default = real_path(file) == real_path(self._root / STORE_FILE)
-        return f"Run `touba secret set {name}{'' if is_default else f' --store {shlex.quote(str(file))}'}`."
+        return f"Add a line `{name}=…` to {self._shown(file)}."
 
     def _decider_checks(
         self, program: CompiledProgram, options: Options, agents: list[str]
@@ -318,7 +315,9 @@ class _Doctor:
             )
         if options.provider or options.model:
             return
-        remedy = f"Name a `model` or a `provider` in `{SETTINGS_FILE}`."
+        remedy = (
+            f'In `{SETTINGS_FILE}`, add a line such as `"model": "openai:gpt-6.1-terra"`, or a `provider`.'
+        )
         for agent in program.loaded.document.definitions.agents:
             if agent.id not in agents or agent.id in options.agent_models:
                 continue

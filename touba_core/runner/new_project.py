@@ -13,7 +13,7 @@ from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.project_files import Project
 from touba_core.manifest.scaffolding import LANGUAGES, Language, draft_project
 from touba_core.manifest.secret_store import STORE_FILE, store_text
-from touba_core.project.discovery import walk_once
+from touba_core.project.discovery import SETTINGS_FILE, walk_once
 from touba_core.project.disk import replace_file
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.runner.errors import InputError
@@ -53,6 +53,7 @@ def init_project(root: Path, language: str | None, *, with_sample: bool = False)
     project = draft_project(done.language, None) | {"run_profiles": _RUN_PROFILES}
     files = {
         PROJECT_FILE: (json.dumps(project, indent=2) + "\n").encode(),
+        SETTINGS_FILE: (json.dumps({"settings_version": "touba-settings-v1"}, indent=2) + "\n").encode(),
         STORE_FILE: store_text({}).encode(),
         ".env": (_TEMPLATES / "env.txt").read_bytes(),
         "AGENTS.md": (_TEMPLATES / "agents.md.txt").read_bytes(),

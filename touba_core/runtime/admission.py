@@ -335,7 +335,8 @@ def _missing_secrets(tools: list[air.Tool], host: Host) -> Iterator[str]:
     for handle in dict.fromkeys(handle for tool in tools for handle in tool.required_secrets):
         if host.secrets.refusal(handle):
             users = listing(tool.name for tool in tools if handle in tool.required_secrets)
-            yield f"The secret `{handle}`, for {users}, {host.secrets.refusal_text(handle)}."
+            remedy = f" Run `{command}`." if (command := host.secrets.command_to_set(handle)) else ""
+            yield f"The secret `{handle}`, for {users}, {host.secrets.refusal_text(handle)}.{remedy}"
 
 
 def _needing_a_signer(program: LoadedProgram, reached: list[CallableDefinition], host: Host) -> list[str]:

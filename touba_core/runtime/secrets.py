@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from touba_core.base.printable import visible
 from touba_core.manifest import json_values
 from touba_core.manifest.project_files import SecretRecord, SecretsProfile
-from touba_core.manifest.secret_store import InvalidStoreError, parse_store
+from touba_core.manifest.secret_store import STORE_FILE, InvalidStoreError, parse_store
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, FailureCode, RunError
 from touba_core.runtime.values import Value, refuse_if_huge
 
@@ -113,6 +114,17 @@ class Secrets:
     def values(self) -> list[str]:
         """The values of the whole profile, including those that are revoked or have expired."""
         return self._needles
+
+    def command_to_set(self, handle: str) -> str | None:
+        """The command that supplies a missing value, if the profile reads it from a store."""
+        record = self._records.get(handle)
+        if not (record and record.source == "touba_store" and self.refusal(handle) == "unresolved"):
+            return None
+        if not _VARIABLE.fullmatch(record.name):
+            return None
+        path = Path(os.path.normpath(self._folder / (record.path or "")))
+        store = [] if path.match(STORE_FILE) else ["--store", str(path)]
+        return visible(shlex.join(["touba", "secret", "set", record.name, *store]))
 
     def environment(self, handles: list[str]) -> dict[str, str]:
         return {handle: self._values[handle] for handle in handles}
