@@ -10,6 +10,7 @@ from touba_core.manifest.json_values import members_at
 SECTION = "touba"
 _AGAINST = "authority.against"
 _VERIFIES = "verify.enabled"
+_TRACEBACKS = "showTracebacks"
 _KEYS = ("model", "provider", "approvalHost", _AGAINST)
 
 
@@ -20,6 +21,8 @@ class EditorSettings:
         self.is_trusted = True
         # Whether projects are verified as they are edited.
         self.verifies = self._verifies_by_default = True
+        # Whether a run shows the whole traceback even of code that may know a secret.
+        self.shows_tracebacks = self._shows_tracebacks_by_default = False
         self.on_change: Callable[[], None] = lambda: None
 
     def initialize(self, options: object) -> None:
@@ -28,10 +31,14 @@ class EditorSettings:
         # Only at the start, since a later change could come from the workspace's own settings.
         self.is_trusted = given.get("trusted") is not False
         self.verifies = self._verifies_by_default = _verifies(given, default=True)
+        self.shows_tracebacks = self._shows_tracebacks_by_default = given.get(_TRACEBACKS) is True
 
     def change(self, section: object) -> None:
         self._changed = _known(section)
         self.verifies = _verifies(section, default=self._verifies_by_default)
+        self.shows_tracebacks = (
+            members_at(section).get(_TRACEBACKS, self._shows_tracebacks_by_default) is True
+        )
         self.on_change()
 
     def deciders(self) -> dict[str, str]:

@@ -28,7 +28,7 @@ def test_a_run_that_is_cut_short_lists_the_write_that_it_made(client, bank, way)
     client.stop() if way == "restart" else client.exit_code()
     assert listed_writes(client) == [("made", 1)]
     assert "It made an external write through `Send`." in client.output("important")
-    assert "touba retry" not in client.output()
+    assert "Retry lens" not in client.output()
 
 
 def test_a_write_that_finishes_after_the_stop_button_is_listed(client, bank):
@@ -76,7 +76,7 @@ def test_a_rehearsal_lists_no_write_and_names_no_retry(client, bank):
     client.stop()
     client.console(":fail")
     assert (client.exit_code(), listed_writes(client), client.output("important")) == (1, [], "")
-    assert "touba retry" not in client.output()
+    assert "Retry lens" not in client.output()
 
 
 def test_an_answer_in_a_loop_answers_one_pass_also_in_the_past_and_in_a_fork(client, bank):

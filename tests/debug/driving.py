@@ -19,6 +19,7 @@ class Driver:
         self.messages = []
         self.stopped, self.shown = self._heard.put_nowait, self.messages.append
         self.broke, self.noticed = self._heard.put_nowait, self.messages.append
+        self.crashed = self.asked_model = self.messages.append
         self.debugger = Debugger(SourceMap(self._project.program), self, count(1))
 
     def logged(self, text, spot):

@@ -166,6 +166,28 @@ def test_a_library_and_the_generated_module_are_not_blamed(bench, tmp_path):
     assert (str(library / "touba_tools.py"), 2) in [line.place for line in traceback.lines]
 
 
+@pytest.mark.parametrize(
+    ("name", "module", "code"),
+    [
+        py(
+            "def serve(tool):\n    call(tool)\ndef call(tool):\n    tool()\n",
+            "from touba_tools import serve\nserve(lambda: 1 / 0)",
+        ),
+        mjs(
+            "const call = (tool) => tool();\nexport const serve = (tool) => call(tool);",
+            "import { serve } from './touba_tools.mjs';\nserve(() => null.price);",
+        ),
+    ],
+)
+def test_the_frames_through_which_the_generated_module_calls_are_left_out(
+    bench, tmp_path, name, module, code
+):
+    (tmp_path / name).with_stem("touba_tools").write_text(module)
+    traceback = crash(bench, "Look", name, code)
+    assert summary(traceback).endswith(f"{name}:2")
+    assert {line.place for line in traceback.lines if line.place} == {(str(tmp_path / name), 2)}
+
+
 def test_the_text_is_bounded_plain_and_without_any_secret_of_the_profile(bench):
     code = """
         import json, sys

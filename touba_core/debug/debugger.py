@@ -35,6 +35,8 @@ from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.program import LoadedProgram
+from touba_core.runtime.state.exchanges import Exchange
+from touba_core.runtime.tracebacks.reporting import Traceback
 from touba_core.runtime.values import Object
 
 StepKind = Literal["in", "over", "out"]
@@ -93,6 +95,10 @@ class DebugListener(Protocol):
 
     def noticed(self, text: str) -> None:
         """Receives a notice for the author, such as that the run waits before it asks a model again."""
+
+    def crashed(self, traceback: Traceback) -> None: ...
+
+    def asked_model(self, exchange: Exchange) -> None: ...
 
     def ended(self, outcome: Outcome, *, is_fork: bool) -> None: ...
 
@@ -183,7 +189,13 @@ class Debugger:
         live = LiveRun(self.sources, timeline, self._wait_numbers, lambda *at: self._on_moment(live, *at))
         live.controls.on_message = self._listener.shown
         live.controls.on_event = self._pass_on_notice
+        live.controls.on_traceback = self._listener.crashed
+        live.controls.on_exchange = partial(self._keep_exchange, timeline)
         return live
+
+    def _keep_exchange(self, timeline: Timeline, exchange: Exchange) -> None:
+        timeline.exchanges.append((len(timeline), exchange))
+        self._listener.asked_model(exchange)
 
     def _pass_on_notice(self, event: Object) -> None:
         if notice := event["payload"].get("notice"):
@@ -396,7 +408,12 @@ class Debugger:
     # Inspecting
 
     def scopes(self, frame: StackFrame) -> list[VariableScope]:
-        return [*frame.scopes, stacks.budgets(self.live.run, self.timeline.used(self.current_stop().moment))]
+        moment, timeline = self.current_stop().moment, self.timeline
+        made = [
+            one for at, one in timeline.exchanges if at <= moment and one.invocation_id == frame.invocation_id
+        ]
+        exchanges = [stacks.exchanges_scope(made)] if made else []
+        return [*frame.scopes, *exchanges, stacks.budgets(self.live.run, timeline.used(moment))]
 
     def evaluate(self, text: str, frame: StackFrame) -> Variable:
         expression = compile_expression(text, self.sources.program, frame.spot.module, frame.locals)

@@ -27,6 +27,7 @@ from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Outcome, Wait
 from touba_core.runtime.run import Run
+from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.state.journal import Progress
 from touba_core.runtime.values import Object
 
@@ -74,7 +75,7 @@ class WaitPoint(NamedTuple):
 
 
 class Timeline:
-    """The order of a run's moments. It holds no values: those come from replaying the journal."""
+    """The order of a run's moments. It holds no variables: those come from replaying the journal."""
 
     def __init__(self) -> None:
         self.threads: list[Thread] = []
@@ -87,6 +88,8 @@ class Timeline:
         self._used = array("I")
         self.waits: dict[int, WaitPoint] = {}
         self.failures: dict[int, RunError] = {}
+        # A replay asks no model, so each exchange is kept here, with the first moment that follows it.
+        self.exchanges: list[tuple[int, Exchange]] = []
 
     def __len__(self) -> int:
         return len(self.spots)
@@ -120,6 +123,7 @@ class Timeline:
         past._used = self._used[: end * len(CODES)]
         past.waits = {at: waited for at, waited in self.waits.items() if at < end}
         past.failures = {at: error for at, error in self.failures.items() if at < end}
+        past.exchanges = [(at, exchange) for at, exchange in self.exchanges if at < end]
         begun = self.waits[moment].frontier
         for thread in self.threads:
             if thread.branch_id in begun or thread.has_ended_by(moment):

@@ -13,6 +13,7 @@ from touba_core.runtime.agents.decisions import SELECT, Decision
 from touba_core.runtime.frame import AgentState, Frame
 from touba_core.runtime.program import CallableDefinition, LoadedProgram, inputs_of, output_of
 from touba_core.runtime.run import Run
+from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.values import Object, Value
 from touba_core.semantics.facts import Local
 
@@ -22,6 +23,8 @@ _DECIDED = {
     "request_human_review": "asks for a review",
     "cannot_complete": "gives up",
 }
+# How many characters of a prompt or a reply one variable has.
+_ROW = 1000
 
 
 class VariableScope(NamedTuple):
@@ -37,6 +40,8 @@ class StackFrame(NamedTuple):
     values: Object
     # The scopes other than its locals.
     details: list[VariableScope]
+    # Set for the frame of an agent.
+    invocation_id: str | None
 
     @property
     def scopes(self) -> list[VariableScope]:
@@ -60,7 +65,10 @@ def stack_of(innermost: Frame, sources: SourceMap) -> list[StackFrame]:
         visible = {name: local for name, local in _locals(frame, sources).items() if name in frame.values}
         values = {name: frame.values[name] for name in visible}
         spot = sources.place_of(frame)
-        stack.append(StackFrame(frame.definition.name, spot, frame.depth, visible, values, details))
+        invocation = frame.agent_invocation_id if frame.agent_state else None
+        stack.append(
+            StackFrame(frame.definition.name, spot, frame.depth, visible, values, details, invocation)
+        )
         frame, details = frame.caller, []
     return stack
 
@@ -120,6 +128,27 @@ def decision_text(state: AgentState) -> str | None:
         return f"{state.agent.name} {_DECIDED[decision.action]}"
     target = state.frame.run.program.callables.get(decision.target_ref or "")
     return f"{state.agent.name} chose {target.name if target else 'something that the program lacks'}"
+
+
+def exchanges_scope(exchanges: list[Exchange]) -> VariableScope:
+    return VariableScope("Model exchanges", [_exchange(index, one) for index, one in enumerate(exchanges)])
+
+
+def _exchange(index: int, exchange: Exchange) -> Variable:
+    notes = {"usage": exchange.usage, "problem": exchange.problem, "not kept": exchange.omission}
+    parts = [Variable(name, text, PROSE) for name, text in notes.items() if text]
+    if exchange.reply is not None:
+        parts.append(_passage("reply", exchange.reply))
+    parts.append(Variable("prompt", [_passage(role, text) for role, text in exchange.prompt]))
+    return Variable(f"[{index}] {exchange.model}", {part.name: part for part in parts})
+
+
+def _passage(name: str, text: str) -> Variable:
+    """A text as a variable. An editor shows one line of a value, so a longer text expands into rows."""
+    rows = [line[at : at + _ROW] for line in text.split("\n") for at in range(0, len(line) or 1, _ROW)]
+    if len(rows) == 1:
+        return Variable(name, text, PROSE)
+    return Variable(name, [Variable(str(number), row, PROSE) for number, row in enumerate(rows, 1)])
 
 
 def budgets(run: Run, used: Mapping[str, int]) -> VariableScope:

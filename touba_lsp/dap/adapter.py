@@ -378,6 +378,7 @@ async def _prepare(program: Path, arguments: Object) -> _Launch:
 
     async def start(controls: Controls) -> Outcome:
         controls.texts, controls.on_warning = plan.texts, warnings.append
+        controls.show_tracebacks = settings.shows_tracebacks
         return await runs.start(Store(root), new, plan.options, controls)
 
     return _Launch(plan, start, warnings)

@@ -45,12 +45,16 @@ class ClientLocations:
         line, line_start = spot.module.file.line_start(start)
         # DAP counts columns in UTF-16 units.
         column = len(spot.module.file.text[line_start:start].encode("utf-16-le", "surrogatepass")) // 2
+        return self.at(path, spot.edits.present_line(line), column)
+
+    def at(self, path: Path, line: int, column: int = 0) -> Object:
+        """The keys for a place in any file. The line and the column count from 0."""
         known = next((one for one in (path, *path.parents) if one in self._spellings), path)
         spelt = self._spellings.get(known, known) / path.relative_to(known)
         source = {"name": spelt.name, "path": spelt.as_uri() if self._uses_uris else str(spelt)}
         return {
             "source": source,
-            "line": spot.edits.present_line(line) + self.first_line,
+            "line": line + self.first_line,
             "column": column + self._first_column,
         }
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import logging
-import shlex
 import traceback
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from typing import TypeVar
 
 from touba_core.base.internal_errors import type_and_location
 from touba_core.base.printable import visible
+from touba_core.base.refs import name_of
 from touba_core.debug.debugger import Debugger, StopEvent, error_kind
 from touba_core.debug.evaluation import LONGEST_TEXT, MAX_PREVIEW_LENGTH, Variable
 from touba_core.debug.live import MAIN
@@ -18,8 +19,8 @@ from touba_core.debug.source_map import DebugError, SourceMap, Spot
 from touba_core.debug.stacks import StackFrame
 from touba_core.runner.debug_console import wait_prompt
 from touba_core.runner.events import EXIT_CANCELLED, exit_code, remedy, verdict
-from touba_core.runner.hosting.summary import failure_summary
-from touba_core.runner.types import Object, Outcome, Write
+from touba_core.runner.hosting.summary import failure_summary, traceback_advice, truncated
+from touba_core.runner.types import Exchange, Object, Outcome, Place, Traceback, Write
 from touba_core.runner.waits import question_of, quoted, waits_for, writes_text
 from touba_lsp.dap.breakpoints import UNLISTED, ClientLocations
 from touba_lsp.dap.wire import Wire, optional, required, without_none
@@ -121,6 +122,23 @@ class DebugSession:
     def noticed(self, text: str) -> None:
         self.say(text)
 
+    def crashed(self, traceback: Traceback) -> None:
+        def write(text: str, place: Place | None) -> None:
+            link = self._locations.at(Path(place.path), place.line - 1) if place else {}
+            self._wire.output("stderr", text, **link)
+
+        write(f"{traceback.headline()}.", traceback.raised.place if traceback.raised else None)
+        for line in traceback.lines:
+            write(*line)
+        if traceback.withheld:
+            self.say(traceback_advice(traceback))
+
+    def asked_model(self, exchange: Exchange) -> None:
+        self.say(f"{name_of(exchange.agent_ref)} asked {exchange.model}: {exchange.usage}.")
+        # The run may end on it with no stop, at which the variables would show it.
+        if exchange.problem and exchange.reply is not None:
+            self.say(f"Its reply was refused. It was:\n{truncated(exchange.reply)}")
+
     def ended(self, outcome: Outcome, *, is_fork: bool) -> None:
         live = self.debugger.live
         subject = "The fork" if is_fork else "The rehearsal" if live.run.options.rehearse else "The run"
@@ -136,9 +154,10 @@ class DebugSession:
         if not is_fork:
             self._list_writes(outcome.writes, is_complete=outcome.status == "success")
             if outcome.can_retry and not live.run.options.rehearse and (outcome.writes or not is_cancelled):
-                root = live.run.store.project_root
-                command = shlex.join(["touba", "retry", outcome.run_id, "--project", str(root)])
-                self.say(f"To go on from the call that failed, with no finished call repeated: {command}")
+                self.say(
+                    "To go on from the call that failed, with no finished call repeated, "
+                    "use the Retry lens or code action on the entry."
+                )
             self._exit(EXIT_CANCELLED if is_cancelled else exit_code(outcome))
 
     def _list_writes(self, writes: list[Write], *, is_complete: bool) -> None:

@@ -32,6 +32,7 @@ _HANDLERS = {
     "touba.entries": ("commands:entries",),
     "touba.runSetup": ("commands:setup", "runId"),
     "touba.checkValue": ("commands:check_value", "text", "schema"),
+    "touba.runExchanges": ("exchanges:run_exchanges", "runId"),
     "touba.runPlaces": ("trace_navigation:places", "ids"),
     "touba.explainFailure": ("trace_navigation:explain_failure", "event"),
     "touba.labelEvents": ("trace_navigation:label_events", "events"),

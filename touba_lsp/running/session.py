@@ -22,7 +22,7 @@ from touba_core.runner.hosting.plans import Plan, has_source
 from touba_core.runner.hosting.segments import HostedRun
 from touba_core.runner.hosting.summary import FailureSummary, Summary, stored_summary
 from touba_core.runner.programs import CompiledProgram
-from touba_core.runner.types import Object, Wait
+from touba_core.runner.types import Exchange, Object, Traceback, Wait
 from touba_core.runner.waits import chain_text, noun, writes_text
 from touba_lsp.connection import Connection, as_message
 from touba_lsp.conversions import FILE_START
@@ -30,12 +30,15 @@ from touba_lsp.diagnostics import RUN_SOURCE, Diagnostics, RuntimeDiagnostic
 from touba_lsp.documents import View
 from touba_lsp.protocol import Serialised, location_json
 from touba_lsp.running.form_files import FormFile
+from touba_lsp.running.tracebacks import traceback_json, traceback_links, traceback_text
 
 _log = logging.getLogger(__name__)
 
 _NOTIFICATIONS = {"event": ("touba/runEvent", "event"), "message": ("touba/runMessage", "text")}
 # A refusal at one of these stages is the command's fault, and says nothing of the program.
 _COMMAND_STAGES = ("arguments", "checkpoint")
+# How many tracebacks of one command pop up. The diagnostic has the last, however many came before it.
+_MAX_TRACEBACK_MESSAGES = 5
 _WAIT_KEYS = ("id", "kind", "ref", "prompt", "context", "schema", "sample", "deadline")
 
 
@@ -61,6 +64,9 @@ class Session(HostedRun):
         # The file that it waits for the user to fill in.
         self.form_file: FormFile | None = None
         self.on_message: Callable[[str], None] | None = None
+        # The last traceback of the current segment.
+        self._traceback: Traceback | None = None
+        self._traceback_count = 0
         self._task: asyncio.Task[None] | None = None
         self._request: asyncio.Future[Serialised] = asyncio.Future()
         # The `touba.cancel` requests, which are answered only when all is over.
@@ -131,6 +137,7 @@ class Session(HostedRun):
         return await super().start(inputs, event)
 
     def on_process_started(self) -> None:
+        self._traceback = None
         if self._is_interactive:
             self._connection.refresh_lenses()
 
@@ -147,6 +154,21 @@ class Session(HostedRun):
         elif '"notice"' in body and (notice := string_at(json.loads(body), "payload", "notice")):
             self.tell(notice, types.MessageType.Warning)
 
+    def on_traceback(self, traceback: Traceback) -> None:
+        self._traceback, self._traceback_count = traceback, self._traceback_count + 1
+        self._notify("touba/runTraceback", traceback=traceback_json(traceback, self.view, self.root))
+        if self._is_interactive and self._traceback_count <= _MAX_TRACEBACK_MESSAGES:
+            text = "\n".join(map(as_message, traceback_text(traceback, self.root)))
+            self._connection.show_message(types.MessageType.Warning, text)
+
+    def on_exchange(self, exchange: Exchange) -> None:
+        self._notify("touba/runExchange", exchange=exchange_summary(exchange))
+
+    def _notify(self, method: str, **facts: object) -> None:
+        self._connection.protocol.notify_serialised(
+            method, Serialised(json.dumps({"runId": self.run_id, **facts}))
+        )
+
     def on_settled(self, plan: Plan, summary: Summary, *, was_listed: bool) -> None:
         if summary.refused_at not in _COMMAND_STAGES:
             self._publish_failure(plan, summary)
@@ -161,6 +183,18 @@ class Session(HostedRun):
             versions = {**plan.sources, **file_versions(plan.snapshot, plan.watched_paths)}
             if are_current(view.snapshot, versions):
                 found = Locations(view, plan.air, plan.entry).diagnostic(failure, self.noun, versions)
+        if (
+            found
+            and failure
+            and (traceback := self._traceback)
+            and traceback.tool_ref in (None, *failure.chain)
+        ):
+            shown = found.diagnostic
+            shown.message = "\n".join([shown.message, "", *traceback_text(traceback, self.root)])
+            shown.related_information = [
+                *traceback_links(traceback, view),
+                *(shown.related_information or ()),
+            ]
         if found and summary.can_retry:
             found = found._replace(retryable_run=(self.root, self.run_id))
         if self._diagnostics.runtime.put(self.source, found):
@@ -210,6 +244,19 @@ class Session(HostedRun):
             if not summary.failure and any(wait.kind in ("tool", "decision") for wait in summary.waits):
                 result = "null"
         return Serialised(f'{json.dumps(reply)[:-1]}, "outcome": {result}}}')
+
+
+def exchange_summary(exchange: Exchange) -> Object:
+    """What a row of a timeline shows of an exchange. It has neither the prompt nor the reply."""
+    return {
+        "eventId": exchange.event_id,
+        "agent": exchange.agent_ref,
+        "model": exchange.model,
+        "durationMs": exchange.duration_ms,
+        "inputTokens": exchange.input_tokens,
+        "outputTokens": exchange.output_tokens,
+        "problem": exchange.problem,
+    }
 
 
 def named_options(plan: Plan) -> dict[str, str | None]:

@@ -280,3 +280,42 @@ test("no row still waits once the run has gone on elsewhere", () => {
   timeline.loseTrack();
   assert.deepEqual(pathOf(timeline.rows.all, () => true).current, []);
 });
+
+test("each request to a model has a row, which gets its tokens and time from the journal", async () => {
+  const [start, pay] = beginning();
+  const attempt = (provider_attempt: number, provider_kind: string, notice?: string) =>
+    event("agent_decision_provider_call_attempted", pay, {
+      provider_attempt,
+      notice,
+      provider_metadata: { provider_kind, model_id: "tiny" },
+    });
+  const first = attempt(0, "model", "It is deprecated.");
+  const events = [
+    ...start,
+    first,
+    event("agent_decision_provider_retry_scheduled", pay, { notice: "It is not JSON." }),
+    attempt(1, "model"),
+    event("agent_decision_provider_returned", pay),
+    attempt(0, "module"),
+    event("agent_decision_provider_returned", pay),
+    attempt(0, "model"),
+    event("failure_detected", pay),
+  ];
+  assert.deepEqual((await drawn(events)).slice(2), [
+    "  <agent_decision_provider_call_attempted>",
+    "  Asked tiny: failed",
+    "  <agent_decision_provider_retry_scheduled>",
+    "  Asked tiny again: done",
+    "  Asked tiny: failed",
+    "  <failure_detected>: failed",
+  ]);
+
+  const { rows, exchanges } = folded(events);
+  const figures = { durationMs: 900, inputTokens: 1200, outputTokens: 7 };
+  exchanges.note({ eventId: String(first.event_id), model: "openai:tiny", problem: null, ...figures });
+  const row = rows.all.find(({ kind }) => kind === "exchange");
+  assert.deepEqual(
+    [row?.note, row?.durationMs, exchanges.lacksSummaries],
+    ["1,200 tokens in, 7 out", 900, true],
+  );
+});

@@ -47,7 +47,7 @@ def test_a_retry_adds_to_the_exchanges_of_the_failed_run(bench, server):
     failed = app.run(WORD, model=MODEL)
     app.retry(failed, provider_timeout_ms=1000, provider_retries=0)
     assert app.retry(failed, provider_timeout_ms=60_000).value == "a drink"
-    cut, late, good = exchanges(app, failed, with_prompts=range(1, 2))
+    cut, late, good = exchanges(app, failed, with_prompts=[exchanges(app, failed)[1].event_id])
     assert (cut.reply, late.reply, good.problem) == ("It is", None, None)
     assert "did not answer" in late.problem
     assert late.duration_ms >= 1000

@@ -42,6 +42,7 @@ class HostSettings(Protocol):
     """The user's defaults for what a command does not name."""
 
     is_trusted: bool
+    shows_tracebacks: bool
 
     @property
     def approval_host(self) -> str | None: ...

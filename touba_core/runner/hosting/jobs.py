@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from touba_core.runner.hosting.summary import SegmentResult, segment_result, truncated
+from touba_core.runner.hosting.summary import SegmentResult, SegmentSettings, segment_result, truncated
 from touba_core.runtime import runs
 from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.options import Controls, Options
@@ -28,17 +28,27 @@ Texts = Mapping[Path, str]
 
 
 async def start(
-    channel: ParentChannel, root: Path, run_id: str, texts: Texts, asked: tuple[Any, ...], options: Options
+    channel: ParentChannel,
+    root: Path,
+    run_id: str,
+    settings: SegmentSettings,
+    asked: tuple[Any, ...],
+    options: Options,
 ) -> SegmentResult:
     """Starts a run. `asked` has the fields of a `runs.Start`, a type that the parent need not load."""
     request = runs.Start(*asked)._replace(run_id=run_id)
-    return _result(channel, await runs.start(Store(root), request, options, _controls(channel, texts)))
+    return _result(channel, await runs.start(Store(root), request, options, _controls(channel, settings)))
 
 
 async def resume(
-    channel: ParentChannel, root: Path, run_id: str, texts: Texts, changes: Options | None, answers: Object
+    channel: ParentChannel,
+    root: Path,
+    run_id: str,
+    settings: SegmentSettings,
+    changes: Options | None,
+    answers: Object,
 ) -> SegmentResult:
-    controls = _controls(channel, texts)
+    controls = _controls(channel, settings)
     controls.answers = answers
     return _result(channel, await runs.resume(Store(root), run_id, controls, changes))
 
@@ -47,19 +57,19 @@ async def retry(
     channel: ParentChannel,
     root: Path,
     run_id: str,
-    texts: Texts,
+    settings: SegmentSettings,
     changes: Options | None,
     outcomes: Object,
     generation: int | None,
 ) -> SegmentResult:
     stated = {effect: WriteOutcome(one["applied"], one.get("value")) for effect, one in outcomes.items()}
-    controls = _controls(channel, texts)
+    controls = _controls(channel, settings)
     return _result(channel, await runs.retry(Store(root), run_id, controls, changes, stated, generation))
 
 
 async def cancel(channel: ParentChannel, root: Path, run_id: str) -> SegmentResult:
     """Ends a paused run, or gives up a failed one."""
-    return _result(channel, await runs.cancel(Store(root), run_id, _controls(channel, {})))
+    return _result(channel, await runs.cancel(Store(root), run_id, _controls(channel, SegmentSettings({}))))
 
 
 async def missing_secrets(
@@ -71,7 +81,7 @@ async def missing_secrets(
         return [error.message]
 
 
-def _controls(channel: ParentChannel, texts: Texts) -> Controls:
+def _controls(channel: ParentChannel, settings: SegmentSettings) -> Controls:
     """Streams events and messages as JSON text, which the parent passes on without parsing."""
 
     def on_event(event: Object) -> None:
@@ -85,7 +95,11 @@ def _controls(channel: ParentChannel, texts: Texts) -> Controls:
         channel.stream("message", lambda: json.dumps(text), 1 + len(text) // _CHARACTERS_PER_FRAME)
 
     return Controls(
-        texts=texts,
+        texts=settings.texts,
+        show_tracebacks=settings.shows_tracebacks,
+        on_traceback=lambda traceback: channel.send("traceback", traceback),
+        # The texts are large, and are read from the journal when somebody wants to see them.
+        on_exchange=lambda exchange: channel.send("exchange", exchange._replace(prompt=[], reply=None)),
         on_event=on_event,
         on_message=on_message,
         on_handler=channel.report_handler,

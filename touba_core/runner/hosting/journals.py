@@ -13,6 +13,8 @@ from touba_core.runner.hosting.host import RunHost, T
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.errors import AdmissionError
 from touba_core.runtime.outcome import is_rehearsal, new_run_id
+from touba_core.runtime.state.exchanges import Exchange
+from touba_core.runtime.state.journal import JournalError, read_exchanges
 from touba_core.runtime.state.store import JournalSummary, Store
 
 if TYPE_CHECKING:
@@ -49,6 +51,15 @@ def find_run(root: Path, run_ids: list[str]) -> JournalSummary:
     is_damaged = os.path.exists(store.journal_path(run_ids[0]))
     state = "cannot be read" if is_damaged else "is not in this project. It may have ended"
     raise CannotRunError(f"The run `{run_ids[0]}` {state}.")
+
+
+def stored_exchanges(root: Path, run_id: str, event_ids: list[str]) -> list[Exchange]:
+    """Reads a run's exchanges with models, with the prompts of these events. A run may have no journal."""
+    path = Store(root).journal_path(run_id)
+    try:
+        return read_exchanges(path, with_prompts=event_ids) if os.path.exists(path) else []
+    except JournalError as error:
+        raise CannotRunError(f"The journal of `{run_id}` cannot be read: {error}.") from error
 
 
 async def air_that_ran(host: RunHost, root: Path, run_id: str) -> CompiledProgram:

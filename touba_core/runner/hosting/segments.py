@@ -11,12 +11,14 @@ from touba_core.runner.errors import CannotRunError
 from touba_core.runner.hosting.child import Child, WorkerError
 from touba_core.runner.hosting.host import RecentStart, RunHost
 from touba_core.runner.hosting.plans import Plan
-from touba_core.runner.hosting.summary import Summary, segment_result
+from touba_core.runner.hosting.summary import SegmentSettings, Summary, segment_result
 from touba_core.runtime.cancellation import HOST
 from touba_core.runtime.errors import Business, RunError
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
+from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.state.store import JournalSummary, Store
 from touba_core.runtime.trace import Trace, now
+from touba_core.runtime.tracebacks.reporting import Traceback
 from touba_core.runtime.values import Object, without_none
 
 _ADVICE_IF_RESUMABLE = "Resume it: no finished call is repeated."
@@ -44,6 +46,12 @@ class HostedRun:
 
     def on_output(self, kind: str, body: str) -> None:
         """A hook that gets each `event` of the trace and each `message` of `show`, as JSON."""
+
+    def on_traceback(self, traceback: Traceback) -> None:
+        """A hook that gets what failed code printed or raised. It must store none of it."""
+
+    def on_exchange(self, exchange: Exchange) -> None:
+        """A hook that gets each exchange with a model as it ends, without its prompt and its reply."""
 
     def on_settled(self, plan: Plan, summary: Summary, *, was_listed: bool) -> None:
         """A hook that is called when the run has paused or ended."""
@@ -111,7 +119,8 @@ class HostedRun:
         return self._settle(summary, was_listed=True)
 
     async def _segment(self, job: str, *arguments: object) -> Summary:
-        summary = await self._execute(job, self.current_plan.texts, *arguments)
+        settings = SegmentSettings(self.current_plan.texts, self.host.settings.shows_tracebacks)
+        summary = await self._execute(job, settings, *arguments)
         # A manifest that no longer loads, say, leaves the run as it was.
         is_refused = job == "resume" and summary.refused_at not in (None, "checkpoint")
         if is_refused and (listed := self.listed()) and not listed.is_finished:
@@ -142,10 +151,16 @@ class HostedRun:
         self.summary, self.result = summary, reply.result_json
         return summary
 
-    def _receive(self, kind: str, body: str) -> None:
+    def _receive(self, kind: str, body: Any) -> None:
         if kind == "event":
             self._last_event = body
-        if not self.host.is_leaving:
+        if self.host.is_leaving:
+            return
+        if kind == "traceback":
+            self.on_traceback(body)
+        elif kind == "exchange":
+            self.on_exchange(body)
+        else:
             self.on_output(kind, body)
 
     async def _synthesise_ending(self, cause: str | None) -> Summary:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from itertools import islice
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.runner.events import steps
 from touba_core.runtime.advice import explain, remedy
@@ -12,11 +14,22 @@ from touba_core.runtime.outcome import Failure, Outcome, Wait, Write
 from touba_core.runtime.state.store import JournalSummary
 from touba_core.runtime.values import Object
 
+if TYPE_CHECKING:
+    from touba_core.runtime.tracebacks.reporting import Traceback
+
 MAX_LISTED = 200
 _MAX_TEXT = 20_000
 _MAX_MESSAGE_CHARACTERS = 8_000_000
 # A loop of `show` can emit any number of events and messages, so only the first and the last are kept.
 _FIRST_KEPT, _LAST_KEPT = 20_000, 1000
+
+
+class SegmentSettings(NamedTuple):
+    """What a segment's process is told besides the run's options. No journal keeps it."""
+
+    # As in `Controls`.
+    texts: Mapping[Path, str]
+    shows_tracebacks: bool = False
 
 
 class FailureSummary(NamedTuple):
@@ -130,6 +143,11 @@ def failure_summary(outcome: Outcome) -> FailureSummary | None:
         return None
     summary, explained = _bare_failure(outcome.failure), explain(outcome.result)
     return summary._replace(chain=explained.chain, remedy=explained.remedy) if explained else summary
+
+
+def traceback_advice(traceback: Traceback) -> str:
+    """Says why the text of a traceback is withheld, and how an editor's user can see it."""
+    return f"{traceback.withheld} To see it, turn on `touba.showTracebacks` before you run or retry."
 
 
 def _bare_failure(failure: Failure) -> FailureSummary:

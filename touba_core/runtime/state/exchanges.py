@@ -10,7 +10,7 @@ import hashlib
 import json
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Literal, NamedTuple
 
 from touba_core.runtime.values import Object
@@ -98,8 +98,8 @@ def _store_pieces(database: sqlite3.Connection, text: str) -> list[str]:
     return [digest for digest, _ in rows]
 
 
-def load(database: sqlite3.Connection, with_prompts: bool | range) -> list[Exchange]:
-    """Reads all exchanges, oldest first, with the prompts of all, of none, or of those at some indices."""
+def load(database: sqlite3.Connection, with_prompts: bool | Container[str]) -> list[Exchange]:
+    """Reads all exchanges, oldest first, with the prompts of all, of none, or of some event ids."""
     if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'exchanges'").fetchone():
         return []
 
@@ -108,9 +108,9 @@ def load(database: sqlite3.Connection, with_prompts: bool | range) -> list[Excha
         return str(json.loads(text))
 
     found = []
-    for index, (row,) in enumerate(database.execute("SELECT json FROM exchanges ORDER BY position")):
+    for (row,) in database.execute("SELECT json FROM exchanges ORDER BY position"):
         stored = json.loads(row)
-        is_wanted = index in with_prompts if isinstance(with_prompts, range) else with_prompts
+        is_wanted = with_prompts if isinstance(with_prompts, bool) else stored["event_id"] in with_prompts
         messages = stored["prompt"] if is_wanted else ()
         prompt = [Message(role, "".join(map(piece, digests))) for role, digests in messages]
         found.append(Exchange(**stored | {"prompt": prompt}))

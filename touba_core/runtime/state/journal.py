@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -259,10 +259,10 @@ def trace_events(path: Path) -> list[Object]:
         return [event for (text,) in rows for event in json.loads(text)]
 
 
-def read_exchanges(path: Path, *, with_prompts: bool | range = True) -> list[Exchange]:
+def read_exchanges(path: Path, *, with_prompts: bool | Container[str] = True) -> list[Exchange]:
     """Reads a run's exchanges with models, oldest first. It needs no lock.
 
-    The prompts are most of their size, so they can be left empty, for all or outside a range of indices.
+    The prompts are most of their size, so they can be left empty, for all or for all but some event ids.
     """
     with _as_journal_error(), closing(_connected(path)) as database:
         database.execute("BEGIN")

@@ -67,6 +67,19 @@ _NODE_STACK = re.compile(r"(?:^    at .*\n?)++", re.M)
 
 _LINKS = [re.compile(one) for one in (rf"[ |]+{_PYTHON_FRAME}", rf" +{_NODE_FRAME}", rf"{_NODE_PLACE}$")]
 
+# Frames of the generated module that lead to a frame of other code. Python prints callers first, Node last.
+_PYTHON_GENERATED = r'  File ".*/touba_tools\.py", line .*\n(?:    .*\n)*+'
+_NODE_GENERATED = r"    at .*/touba_tools\.mjs:\d+:\d+\)?"
+_GENERATED_CALLERS = re.compile(
+    rf'^(?:{_PYTHON_GENERATED})++(?=  File ")|^(?!{_NODE_GENERATED})(    at .*)(?:\n{_NODE_GENERATED})++',
+    re.M,
+)
+
+
+def without_generated_callers(text: str) -> str:
+    """Drops the frames through which the generated module calls a handler, which are the same every time."""
+    return _GENERATED_CALLERS.sub(lambda found: found[1] or "", text)
+
 
 class Sources:
     """The source files that one traceback names. Relative paths count from `folder`."""

@@ -10,8 +10,14 @@ from typing import NamedTuple
 
 from touba_core.base.printable import is_plain, visible
 from touba_core.runtime.redaction import Redactor, without_controls
-from touba_core.runtime.tracebacks.parsing import Place, Raised, Sources, culprit, exception_in
-from touba_core.runtime.values import Object
+from touba_core.runtime.tracebacks.parsing import (
+    Place,
+    Raised,
+    Sources,
+    culprit,
+    exception_in,
+    without_generated_callers,
+)
 
 # How many characters are shown of the start and of the end, and of one line.
 _HEAD, _TAIL, _MAX_LINE = 4000, 8000, 1000
@@ -81,18 +87,6 @@ class Traceback(NamedTuple):
         rest = [self.withheld] if self.withheld else [line.text for line in self.lines]
         return "\n".join([f"{self.headline()}.", *rest])
 
-    def to_json(self, name_of_file: Callable[[Path], str]) -> Object:
-        def place(one: Place | None) -> Object | None:
-            return one._asdict() if one else None
-
-        return {
-            "headline": self.headline(name_of_file),
-            "toolRef": self.tool_ref,
-            "place": place(self.raised.place if self.raised else None),
-            "lines": [{"text": line.text, "place": place(line.place)} for line in self.lines],
-            "withheld": self.withheld,
-        }
-
 
 class Tracebacks:
     """Reports the crashes of one segment of a run. With no `listener`, it does nothing."""
@@ -141,6 +135,7 @@ class Tracebacks:
     def _lines(self, crash: Crash) -> list[str]:
         end = max(len(crash.text) - _UNSAFE_END, 0) if crash.is_cut_off else None
         text = without_controls(self._redactor.excerpt(crash.text, _HEAD, _TAIL, end=end))
+        text = without_generated_callers(text)
         lines = [visible(line.expandtabs(4).rstrip()) for line in text.strip("\n").split("\n")]
         lines = [line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}…" for line in lines]
         return [*lines, "[the rest was over the limit on its output]"] if crash.is_cut_off else lines

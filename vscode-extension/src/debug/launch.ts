@@ -171,15 +171,14 @@ export class Launcher implements vscode.DebugConfigurationProvider, vscode.Debug
     { ask, offersEveryEntry, ...given }: vscode.DebugConfiguration,
   ) {
     return showingErrors(async () => {
-      const { model, provider, approvalHost } = vscode.workspace.getConfiguration("touba") as Record<
-        string,
-        unknown
-      >;
+      const { model, provider, approvalHost, showTracebacks } = vscode.workspace.getConfiguration(
+        "touba",
+      ) as Record<string, unknown>;
       const cwd = typeof given.cwd === "string" ? given.cwd : folder?.uri.fsPath;
       const configuration = {
         ...given,
         cwd,
-        settings: { model, provider, approvalHost },
+        settings: { model, provider, approvalHost, showTracebacks },
         confirmRestart: true,
       };
       if (typeof given.scenario === "string") {

@@ -93,6 +93,8 @@ export class PageBridge {
         const events = content.recording?.timeline.rows.eventsOf(row) ?? [];
         return { events: events.slice(0, MAX_DETAILS), count: events.length };
       },
+      exchange: (eventId) => content.recording?.exchange(eventId) ?? null,
+      revealFrame: (location) => reveal(location, { from: panel.viewColumn }),
       async reveal({ id, takesFocus }) {
         const place = (await content.recording?.places([id]))?.places[id];
         if (!place) throw new Error("Its source is not in this project.");

@@ -1,6 +1,8 @@
 // The messages between the extension and its run and trace pages.
 
+import type { Location } from "../shared/protocol";
 import type {
+  Exchange,
   Explanation,
   Failure,
   Form,
@@ -9,6 +11,7 @@ import type {
   RunResult,
   Schema,
   Setup,
+  Traceback,
   ValidationResult,
   Wait,
   Write,
@@ -68,6 +71,7 @@ export interface RunScreen {
   messages: Messages;
   ending?: RunResult;
   trouble?: FailureInfo;
+  tracebacks: Traceback[];
   writes: Write[];
   canRetry: boolean;
   notes: string[];
@@ -97,6 +101,9 @@ export type Screen = FormScreen | RunScreen | TraceScreen | NoticeScreen;
 
 export interface RecordingRequests {
   details(row: number): { events: TraceEvent[]; count: number };
+  /** Null if no journal has the exchange of this event. */
+  exchange(eventId: string): Exchange | null;
+  revealFrame(location: Location): void;
   reveal(asked: { id: string; takesFocus: boolean }): void;
   endingNote(ending: Omit<RunResult, "result">): string | null;
   explain(event: TraceEvent): Explanation | null;

@@ -13,6 +13,8 @@ import type { RunScreen, RunTarget } from "./pageProtocol";
 import { type AcceptedVersions, unsavedUris } from "./preflight";
 import { applyReply, hasGaps, newRecord, reconcile, type RunRecord, stageOf, withMessages } from "./record";
 import type {
+  Exchange,
+  ExchangeSummary,
   Explanation,
   Form,
   Json,
@@ -22,6 +24,7 @@ import type {
   RunResult,
   Setup,
   SourcePlaces,
+  Traceback,
   WriteOutcome,
 } from "./serverProtocol";
 import { RunStorage } from "./storage";
@@ -106,7 +109,17 @@ export abstract class Recording {
   explain(event: TraceEvent): Promise<Explanation | null> {
     return this.server.execute("touba.explainFailure", { ...this.origin, event });
   }
+
+  /** Reads one exchange with a model from the run's journal. A trace file has none. */
+  async exchange(eventId: string): Promise<Exchange | null> {
+    const { uri, runId } = this.origin;
+    if (!runId) return null;
+    const found = await this.server.execute<Exchange[]>("touba.runExchanges", { uri, runId, ids: [eventId] });
+    return found.find((one) => one.eventId === eventId) ?? null;
+  }
 }
+
+const MAX_TRACEBACKS = 5;
 
 /** One run, from its start to its end. It goes on whether or not a view shows it. */
 export class Run extends Recording {
@@ -124,6 +137,9 @@ export class Run extends Recording {
   private refreshError: string | undefined;
   /** Counts commands and refreshes, so that an outdated reply can be dropped. */
   private requestCount = 0;
+  /** These two stay out of the record, which is stored. */
+  private tracebacks: Traceback[] = [];
+  private exchanges: ExchangeSummary[] = [];
 
   constructor(
     server: Server,
@@ -156,6 +172,7 @@ export class Run extends Recording {
     return {
       kind: "run",
       ...{ subject, state, setup, waits, messages, ending, trouble, writes },
+      tracebacks: this.tracebacks,
       startedAt: this.record.startedAt,
       isPickedUp: this.isPickedUp,
       inputs: this.record.mayKeepInputs ? this.record.inputs : undefined,
@@ -237,6 +254,24 @@ export class Run extends Recording {
     this.changed.fire();
   }
 
+  receiveTraceback(traceback: Traceback): void {
+    this.tracebacks = [traceback, ...this.tracebacks].slice(0, MAX_TRACEBACKS);
+    this.changed.fire();
+  }
+
+  receiveExchange(summary: ExchangeSummary): void {
+    this.exchanges.push(summary);
+    this.timeline.exchanges.note(summary);
+    this.changed.fire();
+  }
+
+  /** Fetches the tokens and times of the exchanges that were made while this window was not listening. */
+  private async fetchExchanges(): Promise<void> {
+    if (!this.timeline.exchanges.lacksSummaries) return;
+    this.exchanges = await this.server.execute("touba.runExchanges", this.name);
+    for (const summary of this.exchanges) this.timeline.exchanges.note(summary);
+  }
+
   /** Fetches the run's state from its journal, and the setup that it would continue with. */
   async refresh(): Promise<void> {
     const { record, server } = this;
@@ -254,6 +289,7 @@ export class Run extends Recording {
         this.timeline = this.buildTimeline();
         void this.save();
       }
+      await this.fetchExchanges();
     } catch (error) {
       // How a run ended is known without the server.
       if (!this.isOver) this.refreshError = errorText(error);
@@ -285,6 +321,7 @@ export class Run extends Recording {
     this.commandError = this.refreshError = record.trouble = record.ending = undefined;
     record.state = command === "touba.cancel" ? "cancelling" : "running";
     record.segments.push([]);
+    if (command === "touba.retry") this.tracebacks = [];
     this.changed.fire();
     // The window may be reloaded at any moment.
     void this.save();
@@ -327,6 +364,7 @@ export class Run extends Recording {
     const timeline = Timeline.of(this.record.segments.flat(), this.isRehearsal);
     if (this.isBehind) timeline.loseTrack();
     timeline.noteWrites(this.record.writes);
+    for (const summary of this.exchanges) timeline.exchanges.note(summary);
     return timeline;
   }
 }
@@ -372,6 +410,14 @@ export class Runs {
     });
     server.onNotification<{ runId: string; text: string }>("touba/runMessage", ({ runId, text }) =>
       this.byId.get(runId)?.receiveMessage(text),
+    );
+    server.onNotification<{ runId: string; traceback: Traceback }>(
+      "touba/runTraceback",
+      ({ runId, traceback }) => this.byId.get(runId)?.receiveTraceback(traceback),
+    );
+    server.onNotification<{ runId: string; exchange: ExchangeSummary }>(
+      "touba/runExchange",
+      ({ runId, exchange }) => this.byId.get(runId)?.receiveExchange(exchange),
     );
     const refreshSoon = throttled(FOLLOW_EVERY_MS, async () => {
       this.changed.fire();

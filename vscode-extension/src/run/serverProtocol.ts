@@ -174,6 +174,36 @@ export interface ListedRun {
   canRetry: boolean;
 }
 
+/** What failed code printed or raised. It must reach no storage, no log and no webview state. */
+export interface Traceback {
+  headline: string;
+  /** Where the exception was raised. */
+  location: Location | null;
+  lines: { text: string; location: Location | null }[];
+  /** Why there are no lines. */
+  withheld: string | null;
+}
+
+/** One request to a model, without its texts. */
+export interface ExchangeSummary {
+  /** The event that announced the request. */
+  eventId: string | null;
+  model: string;
+  durationMs: number;
+  inputTokens: number | null;
+  outputTokens: number | null;
+  /** Why it gave no decision. */
+  problem: string | null;
+}
+
+/** One request to a model. Only the run's journal keeps it. */
+export interface Exchange extends ExchangeSummary {
+  prompt: { role: "system" | "user" | "assistant"; text: string }[];
+  reply: string | null;
+  /** Why a text is not kept. */
+  omission: string | null;
+}
+
 export type Actor = "program" | "model" | "person" | "you" | "host";
 
 /** The words for a trace event. */

@@ -37,15 +37,22 @@ type Feature = Parameters<LanguageClient["registerFeature"]>[0];
 
 export class Client extends LanguageClient {
   constructor(child: ChildProcess, log: vscode.LogOutputChannel) {
-    const { model, provider, approvalHost, authority, verify } = vscode.workspace.getConfiguration(
-      "touba",
-    ) as Record<string, unknown>;
+    const { model, provider, approvalHost, showTracebacks, authority, verify } =
+      vscode.workspace.getConfiguration("touba") as Record<string, unknown>;
     const enterKey = new EnterKey();
     super("touba", "Touba", () => Promise.resolve(child), {
       documentSelector: [...SOURCES, ...JSON_FILES],
       outputChannel: log,
       initializationOptions: {
-        touba: { model, provider, approvalHost, authority, verify, trusted: vscode.workspace.isTrusted },
+        touba: {
+          model,
+          provider,
+          approvalHost,
+          showTracebacks,
+          authority,
+          verify,
+          trusted: vscode.workspace.isTrusted,
+        },
       },
       synchronize: { configurationSection: "touba" },
       middleware: { ...ROUTING, ...enterKey.middleware },

@@ -15,6 +15,7 @@ import { Failure, Result, ShownMessages } from "../timeline/Outcome";
 import { Timeline } from "../timeline/Timeline";
 import { GuardedButton, useId } from "./controls";
 import { draftOf } from "./draft";
+import { TracebackCard } from "./TracebackCard";
 import { useForm, ValueEditor } from "./ValueEditor";
 import { Waits } from "./Waits";
 import { MissingRequirements, SetupNote, WriteDetails, Writes } from "./Writes";
@@ -164,6 +165,9 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
             </Note>
           )}
           {trouble ? <Failure trouble={trouble} /> : ending && <Result ending={ending} />}
+          {screen.tracebacks.map((traceback) => (
+            <TracebackCard traceback={traceback} />
+          ))}
           {(!isOver || screen.canRetry) && setup?.hasSourceChanged && (
             <Note tone="info">The source has changed. This run keeps the program with which it began.</Note>
           )}

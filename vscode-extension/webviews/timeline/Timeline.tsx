@@ -8,6 +8,7 @@ import type { Row } from "../../src/run/timeline/rows";
 import { parseRef } from "../../src/shared/refs";
 import { Icon, KIND_ICONS } from "../shared/Icon";
 import { Prose, Value } from "./components";
+import { ExchangeView } from "./Exchange";
 import { duration, escapeInvisible, pluralize } from "./format";
 import { act, ask, type Trace, useRequest } from "./host";
 import { Failure } from "./Outcome";
@@ -27,6 +28,7 @@ const ICONS: Record<Row["kind"], string> = {
   message: "comment",
   question: "question",
   approval: "shield",
+  exchange: "comment-discussion",
   decision: "sparkle",
   failure: "error",
   other: "info",
@@ -68,7 +70,7 @@ export function RowView({
     escapeInvisible(isQuoted ? statement : row.title),
     escapeInvisible(row.note ?? "").replaceAll("`", ""),
   ];
-  const ms = (row.endedAt ?? NaN) - (row.startedAt ?? NaN);
+  const ms = row.durationMs ?? (row.endedAt ?? NaN) - (row.startedAt ?? NaN);
   const status = row.status && row.kind !== "failure" && STATUSES[row.status];
   const toggle = (event: Event) => {
     event.stopPropagation();
@@ -228,14 +230,28 @@ export function Details({ row, explained }: { row: Row | undefined; explained: T
           <Prose text={row.note} />
         </p>
       )}
+      {row?.exchange && <ExchangeOf row={row} eventId={row.exchange} />}
       {failure && failure.event_id !== explained?.event_id && <Failure trouble={{ event: failure }} />}
       {found?.events.map((event, index) => (
-        <EventView key={index} event={event} startsOpen={found.count === 1} />
+        <EventView key={index} event={event} startsOpen={found.count === 1 && !row?.exchange} />
       ))}
       {found && found.count > found.events.length && (
         <p class="muted">And {pluralize(found.count - found.events.length, "more event")}.</p>
       )}
     </section>
+  );
+}
+
+function ExchangeOf({ row, eventId }: { row: Row; eventId: string }) {
+  const exchange = useRequest(JSON.stringify(row), () => ask("exchange", eventId));
+  if (exchange) return <ExchangeView exchange={exchange} />;
+  if (exchange === undefined) return null;
+  return (
+    <p class="muted">
+      {row.status === "running"
+        ? "The model has not replied yet."
+        : "The prompt and the reply are not here. Only the run's journal keeps them, and a trace never does."}
+    </p>
   );
 }
 
@@ -306,7 +322,10 @@ export function Timeline({ trace, isLive, explained }: TimelineProps) {
       <Tree
         {...{ lines, statements, selected, isLive }}
         arrangement={`${hasDetails} ${filter}`}
-        onSelect={(row) => setSelected(row.id)}
+        onSelect={(row) => {
+          setSelected(row.id);
+          if (row.exchange) setDetails(true);
+        }}
         onOpen={(row, isOpen) => setOpened(new Map(opened).set(row.id, isOpen))}
         onGo={go}
         onDetails={() => setDetails(!hasDetails)}

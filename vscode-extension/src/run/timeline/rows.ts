@@ -22,6 +22,7 @@ export interface Row {
     | "message"
     | "question"
     | "approval"
+    | "exchange"
     | "decision"
     | "failure"
     | "other";
@@ -36,6 +37,9 @@ export interface Row {
   node?: string;
   startedAt?: number;
   endedAt?: number;
+  /** For a request to a model, the id of its event, and how long the journal says that it took. */
+  exchange?: string;
+  durationMs?: number;
 }
 
 export type RowFields = Omit<Row, "id" | "parent" | "title"> & { title?: string };

@@ -13,6 +13,7 @@ import {
   type TraceEvent,
   valueAt,
 } from "./events";
+import { ExchangeRows, isRequestToModel } from "./exchanges";
 import { type Row, type RowFields, Rows, type Status } from "./rows";
 
 /** Finds the row under which each event belongs, and keeps the rows that have not ended. */
@@ -196,6 +197,7 @@ const REFUSAL = /refused|exceeded|rate_limited|failed/;
 /** Folds the events of a run, segment after segment, into rows that nest by call. */
 export class Timeline {
   readonly rows = new Rows();
+  readonly exchanges = new ExchangeRows(this.rows);
   private readonly calls = new CallTracker(this.rows);
   private readonly writes = new WriteRows(this.rows);
   private start: Row | undefined;
@@ -251,7 +253,15 @@ export class Timeline {
     const { kind } = event;
     const [node, last] = [nodeOf(event), rows.lastChildOf(enclosing)];
     const add = (fields: RowFields) => this.addRow(enclosing, event, { node, ...fields });
-    if (payloadText(event, "notice")) return add({ kind: "other" });
+    const isAsking = last?.kind === "exchange" && calls.isOpen(last);
+    if (isAsking && kind === "agent_decision_provider_retry_scheduled") calls.end(last, "failed");
+    const notice = payloadText(event, "notice") ? add({ kind: "other" }) : undefined;
+    if (isRequestToModel(event)) return calls.begin(this.exchanges.add(enclosing, event));
+    if (notice) return notice;
+    if (isAsking && kind === "agent_decision_provider_returned") {
+      calls.end(last, "done");
+      return last;
+    }
     switch (kind) {
       case "run_started":
         return this.started(event);
