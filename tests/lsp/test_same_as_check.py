@@ -25,6 +25,8 @@ ADDED = {
     ".touba/build/dev/touba.run-plan.json": "{",
     # An error and a warning in one source.
     "src/draft.tb": 'module draft\ndefine A as Txt = "é"\nstrategy Run\n    do\n        give 2\n',
+    # The generated module lacks this tool, and the manifest does not bind it.
+    "src/mail.tb": 'module mail\ntool Send\n    description "Sends mail."\n    gives Text\n',
     "src/user.tb": "module user\nimport define A from draft\n",
 }
 
@@ -68,5 +70,8 @@ async def test_a_fault_in_each_kind_of_file_has_the_same_code_place_severity_and
         for one in report[key]
     )
     assert in_terminal == in_editor
-    faulty = {(root / name).as_uri() for name in [*FAULTS, *ADDED] if name != "src/user.tb"}
+    assert {"GeneratedCodeOutdated", "ManifestBindingMissing"} < {one[3] for one in in_terminal}
+    faulty = {
+        (root / name).as_uri() for name in [*FAULTS, *ADDED] if name not in ("src/user.tb", "src/mail.tb")
+    }
     assert {uri for uri, *_ in in_terminal} == faulty

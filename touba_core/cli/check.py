@@ -111,11 +111,6 @@ def check(
     raise SystemExit(0 if is_ok else 1)
 
 
-def check_project(snapshot: Snapshot, root: Path) -> CheckResult:
-    """Checks the project in a folder as `touba check` does, and prints nothing."""
-    return check_selection(snapshot, _selection(snapshot, [root]))
-
-
 def _selection(snapshot: Snapshot, paths: Sequence[Path]) -> Selection:
     paths = paths or [project_around(snapshot, real_path(Path()))]
     files = [file for path in paths if not os.path.isdir(path) for file in sources_at(path)]

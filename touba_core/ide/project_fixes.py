@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from touba_core.base.codes import Code, Hint
+from touba_core.base.codes import Code, Hint, HostWarn
 from touba_core.ide.diagnostics import checked_json_files, json_diagnostics
 from touba_core.ide.edits import rewritten
 from touba_core.ide.host.json_files import host_file, host_files_under
@@ -216,7 +216,8 @@ def _problems(snapshot: Snapshot, paths: Iterable[Path]) -> dict[tuple[Path, Pat
         reports = json_diagnostics(snapshot, path) if is_json(path) else snapshot.program(path).errors
         snapshot.release(path)
         for report in reports:
-            if not isinstance(report.code, Hint):
+            # Generated code is brought up to date afterwards.
+            if not (isinstance(report.code, Hint) or report.code is HostWarn.GeneratedCodeOutdated):
                 found[path, report.span.path, report.code, report.message] = report
     return found
 
