@@ -260,10 +260,18 @@ def test_code_that_is_out_of_date_refuses_before_it_runs(call):
     assert renamed.refusal() == ("HandlerOutdated", "not_applied")
 
 
-def test_a_parameter_that_is_gone_is_never_read_as_undefined(root):
+def test_a_name_that_is_gone_is_never_read_as_undefined(root):
     require(NODE, "Node")
     reading = Handler(root, "javascript").doing("", "args.pence;").changed(None, ("{ cents }", "args"))
     assert reading.refusal() == ("HandlerOutdated", "unknown")
+    comparing = Handler(root, "javascript").doing("", "Speed.slow === Speed.slower;")
+    assert comparing.changed(None, ("import { ", "import { Speed, ")).refusal()[0] == "HandlerOutdated"
+    path = {"class": "", "class_": 0, "self": 0, "str": "", "list": [], "datetime": "2024-02-29"}
+    path |= {"__proto__": True, "twice": {"present": False}, "children": []}
+    request = {"tool_ref": "tool:app/Echo", "arguments": {"from": path, "call": "", "default": "2024-02-29"}}
+    echo = Handler(root, "javascript", "echo")
+    assert echo.doing("", "from.mine = from.str.length; from.mine;")(**request)["ok"]
+    assert "reads `kind`" in echo.doing("", "from.kind;")(**request)["error"]["message"]
 
 
 def test_a_python_handler_that_imports_a_renamed_name_has_made_no_write(root):

@@ -45,6 +45,7 @@ RESERVED = frozenset(
         "Number",
         "Object",
         "Promise",
+        "Proxy",
         "RegExp",
         "Set",
         "String",
