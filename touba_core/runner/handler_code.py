@@ -61,7 +61,9 @@ def _text(snapshot: Snapshot, path: Path) -> str | None:
 
 
 def is_generated(snapshot: Snapshot, path: Path) -> bool:
-    return path.name.startswith(MODULE_NAME) and _MARK in (_text(snapshot, path) or "")
+    if not (path.name.startswith(MODULE_NAME) and snapshot.files.exists(path)):
+        return False
+    return isinstance(text := snapshot.files.text(path), str) and _MARK in text
 
 
 def imported_names(path: Path, text: str) -> list[str] | None:
@@ -100,46 +102,50 @@ class ModulePlace(NamedTuple):
         return {path: text for path, text in self.files(module).items() if _text(snapshot, path) != text}
 
 
-def _folders_above(root: Path, handler: Path) -> list[Path]:
-    """Where a handler's generated module may be, nearest first. One above the root is another project's."""
-    return [*(folder for folder in handler.parents if folder not in root.parents), root / HANDLERS_FOLDER]
-
-
 def place_for(snapshot: Snapshot, root: Path, handler: Path) -> ModulePlace | None:
     """The generated module that a handler's file would import. If there is none, where a new one would go."""
     if (language := LANGUAGE_OF_SUFFIX.get(handler.suffix)) is None:
         return None
-    places = [ModulePlace(folder, language) for folder in _folders_above(root, handler)]
-    return next((place for place in places if place.is_generated(snapshot)), places[-1])
+    # A module above the root is another project's.
+    outer = set(root.parents)
+    places = (ModulePlace(folder, language) for folder in handler.parents if folder not in outer)
+    usual = ModulePlace(root / HANDLERS_FOLDER, language)
+    return next((place for place in places if place.is_generated(snapshot)), usual)
 
 
-class TypedHandler(NamedTuple):
-    """A binding's handler that imports a generated module."""
+class TypedScript(NamedTuple):
+    """A script that imports a generated module."""
 
-    ref: str
-    # Where the manifest names it.
-    written_at: JsonPath
     text: str
     imported: list[str]
     place: ModulePlace
 
 
-def typed_handlers(snapshot: Snapshot, root: Path, path: Path, manifest: object) -> Iterator[TypedHandler]:
-    """The typed handlers of the manifest at `path`, without those whose module cannot be placed."""
+def typed_script(snapshot: Snapshot, root: Path, path: Path) -> TypedScript | None:
+    """None if the script imports no generated module, or if we cannot tell where a missing one belongs."""
+    text = (_text(snapshot, path) or "") if path.suffix in LANGUAGE_OF_SUFFIX else ""
+    imported = imported_names(path, text)
+    if imported is None or (place := place_for(snapshot, root, path)) is None:
+        return None
+    is_placed = place.is_generated(snapshot) or place.folder in path.parents
+    return TypedScript(text, imported, place) if is_placed else None
+
+
+def bound_scripts(
+    snapshot: Snapshot, root: Path, path: Path, manifest: object
+) -> Iterator[tuple[str, JsonPath, Path]]:
+    """The scripts of the manifest at `path` that exist, each with its tool's ref and where it is named."""
+    folders = [path.parent, root]
     for ref in members_at(manifest, "bindings"):
-        file = handler_file(manifest, ref, [path.parent, root])
-        script = next(filter(None, map(snapshot.files.find, file.places)), None) if file else None
-        if not (file and script and script.suffix in LANGUAGE_OF_SUFFIX):
-            continue
-        text = _text(snapshot, script) or ""
-        imported = imported_names(script, text)
-        place = None if imported is None else place_for(snapshot, root, script)
-        if (
-            place
-            and imported is not None
-            and (place.is_generated(snapshot) or place.folder in script.parents)
-        ):
-            yield TypedHandler(ref, file.written_at, text, imported, place)
+        file = handler_file(manifest, ref, folders)
+        if file and (script := next(filter(None, map(snapshot.files.find, file.places)), None)):
+            yield ref, file.written_at, script
+
+
+def usual_modules(snapshot: Snapshot, root: Path) -> list[ModulePlace]:
+    """The generated modules in the project's `handlers`."""
+    places = (ModulePlace(root / HANDLERS_FOLDER, language) for language in _MODULE_FILES)
+    return [place for place in places if place.is_generated(snapshot)]
 
 
 def generated_modules(snapshot: Snapshot, root: Path, manifests: Iterable[Path] = ()) -> list[ModulePlace]:
@@ -147,11 +153,10 @@ def generated_modules(snapshot: Snapshot, root: Path, manifests: Iterable[Path] 
 
     The handlers are those of the project's own manifest, and of `manifests`.
     """
-    usual = (ModulePlace(root / HANDLERS_FOLDER, language) for language in _MODULE_FILES)
-    places = [place for place in usual if place.is_generated(snapshot)]
+    places = usual_modules(snapshot, root)
     for path in dict.fromkeys([root / MANIFEST_FILE, build_folder(root) / MANIFEST_FILE, *manifests]):
-        handlers = typed_handlers(snapshot, root, path, parse_or_none(_text(snapshot, path)))
-        places += (handler.place for handler in handlers)
+        bound = bound_scripts(snapshot, root, path, parse_or_none(_text(snapshot, path)))
+        places += (typed.place for _, _, script in bound if (typed := typed_script(snapshot, root, script)))
     return list(dict.fromkeys(places))
 
 

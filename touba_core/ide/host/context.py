@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from heapq import heappop, heappush
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from touba_core.air.traversal import reachable
 from touba_core.base.codes import Error
@@ -30,6 +31,10 @@ from touba_core.runner.json_files import HostFile
 from touba_core.runner.needs import needs_in
 from touba_core.semantics.outline import Outline, kind_of
 from touba_core.syntax.source_file import SourceFile
+
+if TYPE_CHECKING:
+    from touba_core.manifest.handler_code.interface import Interface
+    from touba_core.runner.handler_code import ModulePlace, TypedScript
 
 _ENTRY_REF = re.compile(r'"entry_ref"\s*:\s*"([^"]*)"')
 
@@ -108,6 +113,10 @@ class HostContext:
                 if key in whole[item.path].agents:
                     sure.agents[key] = whole[item.path].agents[key]
         return sure
+
+    @property
+    def is_for_one_source(self) -> bool:
+        return self._only is not None
 
     @property
     def name(self) -> str:
@@ -316,6 +325,10 @@ class ProgramCache:
     removed: frozenset[Path]
     programs: dict[Path, Program] = field(default_factory=dict)
     sources: dict[Path, NearbySources] = field(default_factory=dict)
+    # By the project's root and the script's path.
+    scripts: dict[tuple[Path, Path], TypedScript | None] = field(default_factory=dict)
+    # What each generated module should hold, and the new texts of its files that are out of date.
+    generated: dict[ModulePlace, tuple[Interface, dict[Path, str]]] = field(default_factory=dict)
 
 
 # It holds one entry at most. The programs refer to their disk, so a weak key would never expire.
