@@ -30,7 +30,7 @@ from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.files import read_json
-from touba_core.runner.handler_code import outdated_files, typed_handlers
+from touba_core.runner.handler_code import bound_scripts, outdated_files, typed_script
 from touba_core.runner.local_secrets import is_handle
 from touba_core.runner.plans import entries_under_profile
 from touba_core.runner.programs import CompiledProgram, CompileError, compile_file
@@ -219,9 +219,10 @@ class _Doctor:
         for ref in needs.tools:
             if path and manifest and ref in manifest.bindings:
                 yield self._handler_check(ref, manifest.bindings[ref], path, written)
-        for handler in typed_handlers(self._snapshot, self._root, path, written) if path else ():
-            if handler.ref in needs.tools and (flag := _STUB_FLAG.search(handler.text)):
-                message = f"`{name_of(handler.ref)}` is still a stub, which makes no external write."
+        for ref, _, file in bound_scripts(self._snapshot, self._root, path, written) if path else ():
+            script = typed_script(self._snapshot, self._root, file) if ref in needs.tools else None
+            if script and (flag := _STUB_FLAG.search(script.text)):
+                message = f"`{name_of(ref)}` is still a stub, which makes no external write."
                 yield Check("handler", "warning", message, f"Write the handler, and remove `{flag[0]}`.")
         for file in outdated_files(self._snapshot, self._root, [path] if path else []):
             exists = os.path.exists(file)

@@ -217,6 +217,15 @@ def test_the_command_regenerates_from_anywhere_in_the_project(sample):
     assert sample.outdated() == {}
 
 
+def test_a_run_warns_of_outdated_code_and_the_handler_refuses(sample):
+    sample.edit(SOURCE, "takes order_id as Text\n", "takes order_id as Text, day as Date\n")
+    inputs = json.dumps({"order_id": "1001", "day": "2026-03-02"})
+    sample.edit("touba.project.json", "strategy:shop.complaints/Settle", "tool:shop.complaints/QuoteRefund")
+    said = touba("run", "--inputs-json", inputs, cwd=sample.root).stderr
+    assert f"warning: {MODULE} does not match the program's tools." in said
+    assert "The handler reported `GeneratedCodeOutdated`" in said
+
+
 def test_tools_that_came_from_air_alone_stay_in_the_module(sample, tmp_path):
     stock, elsewhere = write_files(sample.root, STOCK), tmp_path / "elsewhere"
     elsewhere.mkdir()

@@ -17,6 +17,7 @@ from touba_core.project.layout import PROJECT_FILE, LookupOptions
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import CannotRunError, InputError
+from touba_core.runner.handler_code import outdated_files
 from touba_core.runner.history import JournalSummary
 from touba_core.runner.plans import PlannedRun, entries_under_profile, planned_run
 from touba_core.runner.programs import compile_file
@@ -124,7 +125,16 @@ def options_of(target: Target, flags: Flags, lookup: LookupOptions) -> dict[str,
         options["project"] = target.project
         say(("Running ", "strong"), f"{target.entry} from {_shown(target.program.path)}")
         show_files(Options(**options), settings.path)
+    if target.folder and "--rehearse" not in flags:
+        _warn_of_outdated_code(Workspace(lookup).snapshot, target.folder)
     return options
+
+
+def _warn_of_outdated_code(snapshot: Snapshot, root: Path) -> None:
+    """Warns before the run, since a result of an old type is found out only after its write is made."""
+    if outdated := next(iter(outdated_files(snapshot, root)), None):
+        remedy = f"Run `{command_line('handler', 'generate')}`."
+        say(("warning", "warning"), f": {near_path(outdated)} does not match the program's tools. {remedy}")
 
 
 def additions(listed: JournalSummary, changes: Mapping[str, Any]) -> dict[str, Any]:
