@@ -75,6 +75,8 @@ class RuntimeDiagnostic(NamedTuple):
     versions: FileVersions
     # The failed run, if a retry in any process could undo the failure.
     retryable_run: RunKey | None = None
+    # Its quick fixes.
+    commands: tuple[types.Command, ...] = ()
 
 
 class RuntimeDiagnostics:
@@ -101,8 +103,11 @@ class RuntimeDiagnostics:
         )
 
     def of(self, snapshot: Snapshot, path: Path) -> list[types.Diagnostic]:
+        return [one.diagnostic for one in self.current(snapshot, path)]
+
+    def current(self, snapshot: Snapshot, path: Path) -> list[RuntimeDiagnostic]:
         here = (one for one in self._by_owner.values() if one.path == path)
-        return [one.diagnostic for one in here if are_current(snapshot, one.versions)]
+        return [one for one in here if are_current(snapshot, one.versions)]
 
     def _keep(self, is_kept: Callable[[RuntimeDiagnostic], bool]) -> bool:
         count = len(self._by_owner)

@@ -62,6 +62,7 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("ids", "uris", "unsaved"), _TEXTS),
     "events": (_are_events, "a list of trace events, each with a `kind`"),
     "generation": (lambda value: type(value) is int, "a whole number"),
+    "limit": (lambda value: type(value) is int and value > 0, "a whole number of at least 1"),
     "position": (_is_position, "a position"),
     **dict.fromkeys(("rehearse", "interactive", "coverage", "confirmed", "failed"), _FLAG),
     "outcomes": (_are_outcomes, "an object that has `{applied, value?}` for each effect id"),
@@ -88,6 +89,7 @@ class RunArguments(RunRequest):
     confirmed: bool = False
     failed: bool = False
     generation: int | None = None
+    limit: int = 100
     unsaved: list[str] = field(default_factory=list)
     outcomes: dict[str, Any] = field(default_factory=dict)
 

@@ -227,7 +227,7 @@ _KEYS: dict[type, dict[str, str]] = {
     project_files.PlanLimits: {"timeout_ms": "The run is cancelled after this many milliseconds."},
     project_files.Outputs: {
         "trace_out": "The file for the trace, relative to the plan's folder.",
-        "mode": "As `--output`: `show`, `result`, `trace`, `json` or `all`.",
+        "mode": "What a run in a terminal prints: `show`, `result`, `trace`, `json` or `all`.",
     },
     project_files.Fragment: {
         "fragment_schema_version": _VERSION,

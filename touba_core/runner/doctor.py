@@ -299,6 +299,8 @@ class _Doctor:
         file = path_from(profile.parent, string_at(record, "path") or "")
         if source == "env":
             return f"Export `{name}` where the run is started."
+        if source == "touba_store":
+            return f"Run `{shlex.join(['touba', 'secret', 'set', name, '--store', os.path.normpath(file)])}`."
         return f"Add a line `{name}=…` to {self._shown(file)}."
 
     def _decider_checks(

@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 
 from touba_core.base.refs import name_of
 from touba_core.manifest.json_values import members_at, string_at, strings_at, value_at
+from touba_core.runner.waits import waits_for
 from touba_core.runtime.advice import Explanation as Explanation
 from touba_core.runtime.advice import by_code as by_code
 from touba_core.runtime.advice import explain as explain
 from touba_core.runtime.advice import explain_event as explain_event
 from touba_core.runtime.advice import remedy as remedy
-from touba_core.runtime.outcome import Outcome, is_rehearsal
+from touba_core.runtime.outcome import Outcome, Wait, is_rehearsal
 from touba_core.runtime.values import Object
 
 EXIT_CANCELLED = 5
@@ -44,6 +45,17 @@ def verdict(status: str, reason: str) -> str:
     if status == "cancelled":
         return "timed out" if reason == "timeout" else "was cancelled"
     return {"success": "succeeded", "failure": f"failed with {reason}"}.get(status, "stopped")
+
+
+def standing(status: str, reason: str | None, waits: list[Wait]) -> str:
+    """Says in a few words where a stored run stands, by its status in a list of runs."""
+    if status == "waiting":
+        if len(waits) > 1:
+            return f"waits for {len(waits)} answers"
+        return f"waits for approval {waits[0].number}" if waits[0].number else waits_for(waits[0].kind)
+    if status == "stopped" and reason in _STOPS:
+        return f"stopped: {_STOPS[reason].replace('`', '')}"
+    return verdict(status, reason) if reason and status != "running" else status
 
 
 def ending_sentence(reason: str) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,7 +16,15 @@ from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.errors import Admission, AdmissionError
-from touba_core.runtime.state.journal import Header, Journal, JournalError, never_began, summary, trace_events
+from touba_core.runtime.state.journal import (
+    Header,
+    Journal,
+    JournalError,
+    never_began,
+    read_exchanges,
+    summary,
+    trace_events,
+)
 from touba_core.runtime.state.store import JournalSummary as JournalSummary
 from touba_core.runtime.state.store import Store as Store
 from touba_core.runtime.state.store import is_run_id as is_run_id
@@ -163,6 +171,12 @@ def opened(store: Store, run_id: str) -> Iterator[Journal]:
         raise CannotRunError(f"The journal of `{run_id}` cannot be read: {error}.") from error
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise CannotRunError(f"The journal of `{run_id}` cannot be read: it is damaged.") from error
+
+
+def has_exchanges(store: Store, run_id: str) -> bool:
+    with suppress(JournalError):
+        return bool(read_exchanges(store.journal_path(run_id), with_prompts=False))
+    return False
 
 
 def stored_trace(store: Store, run_id: str, program: CompiledProgram) -> Object | None:

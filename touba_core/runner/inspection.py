@@ -23,8 +23,10 @@ VERSION = "touba-run-report-v1"
 
 StepKind = Literal["call", "approval", "question", "decision"]
 
-_WRITE_STATES = {"applied": "applied", "not_applied": "not_applied"}
-_CHOOSERS = {"uses_single_capability": "program", "decision_provider": "provider"}
+# The facts of a step that hold the run's values, in the order in which they are shown.
+VALUE_KEYS = ("arguments", "context", "prompt", "result", "answer", "reason", "comment")
+WRITE_OUTCOMES = {"applied": "applied", "not_applied": "not applied", "unknown": "outcome unknown"}
+
 _CHOSEN_BY = {
     "program": "its only capability",
     "host": "fixed by the host",
@@ -243,11 +245,10 @@ class _Steps:
         if stored is None:
             return {}
         decision = Decision._make(stored)
-        by = _CHOOSERS.get(decision.source, "host")
         if self._journal.records[place]["what"] == "decision":
             by = "you" if self._is_played else "model" if place in self._asked_a_model else "provider"
-        elif by != "program":
-            by = "host"
+        else:
+            by = "program" if decision.source == "uses_single_capability" else "host"
         said = without_none(arguments=decision.arguments, answer=decision.content, reason=decision.reason)
         return {"action": decision.action, "target": decision.target_ref, "decided_by": by, **said}
 
@@ -255,7 +256,7 @@ class _Steps:
 def _write(entry: Object | None) -> Object | None:
     return entry and {
         "effect_id": entry["effect_id"],
-        "outcome": _WRITE_STATES.get(entry["state"], "unknown"),
+        "outcome": entry["state"] if entry["state"] in WRITE_OUTCOMES else "unknown",
         "is_stated": entry.get("is_stated", False),
         "attempts": entry["attempt_count"],
     }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import sys
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
@@ -17,6 +16,7 @@ from touba_core.runtime import retry as retrying
 from touba_core.runtime.cancellation import HOST
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, RunError
 from touba_core.runtime.human.numbers import number_old_approvals
+from touba_core.runtime.interpreter import allow_deep_calls
 from touba_core.runtime.options import Controls, Options, saved_options
 from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, new_run_id, run_result
 from touba_core.runtime.program import LoadedProgram
@@ -33,9 +33,6 @@ from touba_core.runtime.trace import now, refusal_trace
 from touba_core.runtime.tracebacks.reporting import Tracebacks
 from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import Object
-
-# 64 calls, each with an expression as deep as the language allows.
-_RECURSION_LIMIT = 5000
 
 
 class Start(NamedTuple):
@@ -335,7 +332,7 @@ async def _segment(
     prepare: Callable[[Host], None] | None = None,
 ) -> Outcome:
     """Loads the host's files and plug-ins, runs one segment, and releases the journal."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    allow_deep_calls()
     journal = lock.journal
     async with AsyncExitStack() as stack:
         stack.callback(lock.release)

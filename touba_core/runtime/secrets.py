@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -116,15 +115,13 @@ class Secrets:
         return self._needles
 
     def command_to_set(self, handle: str) -> str | None:
-        """The command that supplies a missing value, if the profile reads it from a store."""
+        """The command that supplies a missing value, if the profile reads it from the project's own store."""
         record = self._records.get(handle)
         if not (record and record.source == "touba_store" and self.refusal(handle) == "unresolved"):
             return None
-        if not _VARIABLE.fullmatch(record.name):
-            return None
         path = Path(os.path.normpath(self._folder / (record.path or "")))
-        store = [] if path.match(STORE_FILE) else ["--store", str(path)]
-        return visible(shlex.join(["touba", "secret", "set", record.name, *store]))
+        is_settable = path.match(STORE_FILE) and _VARIABLE.fullmatch(record.name)
+        return f"touba secret set {record.name}" if is_settable else None
 
     def environment(self, handles: list[str]) -> dict[str, str]:
         return {handle: self._values[handle] for handle in handles}

@@ -250,7 +250,7 @@ class Scenario(Closed):
     )
     choices: dict[str, Choice] = Field(
         default_factory=dict,
-        description="By agent, the one capability that it runs with no model, as with `--agent-decisions`.",
+        description="By agent, the one capability that it runs with no model deciding.",
     )
     tools: dict[str, list[ToolReply]] = Field(default_factory=dict, description="By tool, what it replies.")
     approvals: dict[str, list[ApprovalReply]] = Field(

@@ -20,10 +20,10 @@ from touba_lsp.previews import KIND as PREVIEW_KIND
 from touba_lsp.previews import preview_command
 from touba_lsp.running import code_lenses as run_lenses
 from touba_lsp.running.command_table import ACTION_KIND
+from touba_lsp.running.remedies import BIND, failure_actions
 from touba_lsp.server import ToubaServer
 
 COMMAND = "touba.applyAction"
-_BIND = "touba.bind"
 
 _CAPABILITIES = "text_document.code_action"
 
@@ -40,7 +40,9 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
     commands = [(command, ACTION_KIND) for command in running] + (
         [(preview, PREVIEW_KIND)] if preview else []
     )
-    on_problems = list(problem_actions(ls, view, span)) if wants("quickfix") else []
+    on_problems = []
+    if wants("quickfix"):
+        on_problems = [*failure_actions(ls, view, params.range), *problem_actions(ls, view, span)]
     if not ls.client_supports(f"{_CAPABILITIES}.disabled_support"):
         on_problems = [action for action in on_problems if not action.disabled]
     if ls.client_supports(f"{_CAPABILITIES}.code_action_literal_support"):
@@ -120,9 +122,7 @@ def _command(view: View, span: FileSpan, action: Action) -> types.Command:
 
 def _bind_command(view: View, action: BindAction) -> types.Command:
     manifest = {"manifest": view.uri_of(action.manifest)} if action.manifest else {}
-    return types.Command(
-        action.title, _BIND, arguments=[{"uri": view.uri, "tools": action.tools, **manifest}]
-    )
+    return types.Command(action.title, BIND, arguments=[{"uri": view.uri, "tools": action.tools, **manifest}])
 
 
 def _fingerprint(action: Action) -> str:

@@ -17,6 +17,7 @@ from touba_lsp.server import ToubaServer
 RUN, RESUME, RETRY, CANCEL = "touba.run", "touba.resume", "touba.retry", "touba.cancel"
 SUBMIT, TEST, SAVE_SCENARIO = "touba.submit", "touba.test", "touba.saveScenario"
 GENERATE_SCENARIOS = "touba.generateScenarios"
+SAVE_TRACE, OPEN_HOST_FILE = "touba.saveTrace", "touba.openHostFile"
 ACTION_KIND = "source.run"
 
 # For each command, its handler and the keys that it requires besides `uri`.
@@ -27,6 +28,11 @@ _HANDLERS = {
     CANCEL: ("commands:cancel", "runId"),
     "touba.runs": ("commands:list_runs",),
     "touba.runState": ("commands:run_state", "runId"),
+    "touba.runHistory": ("history:list_history",),
+    "touba.runSteps": ("history:steps", "runId"),
+    "touba.runTrace": ("history:trace", "runId"),
+    SAVE_TRACE: ("history:save_trace", "runId"),
+    OPEN_HOST_FILE: ("remedies:open_host_file",),
     "touba.runForm": ("commands:form",),
     SUBMIT: ("commands:submit",),
     "touba.entries": ("commands:entries",),
@@ -41,7 +47,10 @@ _HANDLERS = {
     SAVE_SCENARIO: ("scenarios:save", "runId"),
     GENERATE_SCENARIOS: ("scenarios:generate",),
 }
-_NEED_TRUST = (RUN, RESUME, RETRY, CANCEL, SUBMIT, TEST, SAVE_SCENARIO, GENERATE_SCENARIOS)
+_NEED_TRUST = (
+    *(RUN, RESUME, RETRY, CANCEL, SUBMIT, TEST),
+    *(SAVE_SCENARIO, GENERATE_SCENARIOS, SAVE_TRACE, OPEN_HOST_FILE),
+)
 
 
 def _command(name: str, handler: str, *required: str) -> Callable[..., object]:

@@ -250,7 +250,9 @@ def _show_generated(ls: ToubaServer, view: View, written: list[Path], folder: st
         line = view.snapshot.source(gap.span.path).line_at(gap.span.start)[0] + 1
         sentences.append(f"{gap.span.path.name}:{line}: {gap.message}")
     if len(gaps) > _MAX_GAPS_SHOWN:
-        sentences.append(f"`touba test --generate` lists {len(gaps) - _MAX_GAPS_SHOWN} more.")
+        sentences.append(
+            f"It leaves {len(gaps) - _MAX_GAPS_SHOWN} more uncovered, which a run with coverage shows."
+        )
     kind = types.MessageType.Warning if gaps else types.MessageType.Info
     ls.show_message(kind, as_message(" ".join(sentences)))
     if written and ls.client_supports("window.show_document.support"):

@@ -30,6 +30,7 @@ from touba_lsp.diagnostics import RUN_SOURCE, Diagnostics, RuntimeDiagnostic
 from touba_lsp.documents import View
 from touba_lsp.protocol import Serialised, location_json
 from touba_lsp.running.form_files import FormFile
+from touba_lsp.running.remedies import HostFiles, remedy_commands, retry_command
 from touba_lsp.running.tracebacks import traceback_json, traceback_links, traceback_text
 
 _log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ _NOTIFICATIONS = {"event": ("touba/runEvent", "event"), "message": ("touba/runMe
 _COMMAND_STAGES = ("arguments", "checkpoint")
 # How many tracebacks of one command pop up. The diagnostic has the last, however many came before it.
 _MAX_TRACEBACK_MESSAGES = 5
-_WAIT_KEYS = ("id", "kind", "ref", "prompt", "context", "schema", "sample", "deadline")
+_WAIT_KEYS = ("id", "kind", "ref", "prompt", "context", "schema", "sample", "deadline", "number")
 
 
 class Session(HostedRun):
@@ -195,8 +196,13 @@ class Session(HostedRun):
                 *traceback_links(traceback, view),
                 *(shown.related_information or ()),
             ]
-        if found and summary.can_retry:
-            found = found._replace(retryable_run=(self.root, self.run_id))
+        if found and failure:
+            files = HostFiles(plan.root, plan.options.manifest, plan.options.secrets)
+            commands = remedy_commands(view, files, failure.code, failure.remedy, failure.chain)
+            if summary.can_retry:
+                found = found._replace(retryable_run=(self.root, self.run_id))
+                commands.append(retry_command(view.uri, self.run_id))
+            found = found._replace(commands=tuple(commands))
         if self._diagnostics.runtime.put(self.source, found):
             self._diagnostics.runtime_changed(found.path if found else self.source)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 
 from touba_core.base.refs import Ref, module_of, node_owner
@@ -21,6 +22,7 @@ from touba_lsp.documents import View
 from touba_lsp.protocol import location_json
 from touba_lsp.run_arguments import RunArguments
 from touba_lsp.running.commands import view_for
+from touba_lsp.running.remedies import HostFiles, remedy_commands
 from touba_lsp.server import ToubaServer
 
 _MAX_LINE = 200
@@ -93,13 +95,17 @@ def explain_failure(ls: ToubaServer, asked: RunArguments) -> Object | None:
     view, trace = view_for(ls, asked), {"events": [asked.event]}
     if asked.event is None or (found := explain_event(trace, 0) or explain(trace)) is None:
         return None
-    setup = Setup()
+    setup, program = Setup(), next(iter(_programs(view, asked)), None)
+    is_in_a_project = view.path.is_absolute() and not os.path.isdir(view.path)
+    root = host_root(view.snapshot, view.path) if is_in_a_project else ls.runs.root(view)
     with suppress(CannotRunError):
-        root = host_root(view.snapshot, view.path) if view.path.is_absolute() else ls.runs.root(view)
         setup = find_setup(view.snapshot, root, asked.manifest)
-    rules = RuleFinder(view.snapshot, view.path, next(iter(_programs(view, asked)), None), setup)
+    rules = RuleFinder(view.snapshot, view.path, program, setup)
     facts = asked.event.get("payload")
     broken = rules.broken(found.code, facts if isinstance(facts, dict) else {})
+    source = ls.documents.view_of(program.entry.path) if program and is_json(view.path) else view
+    files = HostFiles(root, setup.manifest, setup.secrets)
+    commands = remedy_commands(source, files, found.code, found.remedy, found.chain)
     return {
         "code": found.code,
         "cause": found.cause,
@@ -108,4 +114,8 @@ def explain_failure(ls: ToubaServer, asked: RunArguments) -> Object | None:
         "nodeId": found.node_id,
         "rules": [{"name": name, "location": location_json(view.location(span))} for name, span in broken],
         "setting": setting_for(found.code),
+        "actions": [
+            {"title": one.title, "command": one.command, "arguments": one.arguments}
+            for one in (commands if ls.settings.is_trusted else ())
+        ],
     }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +14,7 @@ from touba_core.cli.run.remedies import with_flags
 from touba_core.cli.run.report import answering_commands, command_for, source_files, wait_name
 from touba_core.runner.events import REHEARSAL_NOTE, ending_sentence
 from touba_core.runner.history import Store
-from touba_core.runner.inspection import RunReport, Step, inspect_run
+from touba_core.runner.inspection import VALUE_KEYS, WRITE_OUTCOMES, RunReport, Step, inspect_run
 from touba_core.runner.types import Object, is_rehearsal
 
 _MAX_VALUE = 600
@@ -28,9 +27,6 @@ _USED = {
     "model": "Model",
     "approval_host": "Approval host",
 }
-# The facts of a step that hold the run's values, in the order in which they are shown.
-_VALUES = ("arguments", "context", "prompt", "result", "answer", "reason", "comment")
-_OUTCOMES = {"applied": "applied", "not_applied": "not applied", "unknown": "outcome unknown"}
 
 
 def run_report_text(store: Store, run_id: str, *, as_json: bool, is_full: bool) -> str:
@@ -127,20 +123,20 @@ class _Page:
         ]
         said = ", ".join(str(part) for part in where if part)
         yield f"{number:>3}. {step.title(self._report.status)}" + (f"  [{said}]" if said else "")
-        for key in _VALUES:
+        for key in VALUE_KEYS:
             if facts.get(key) not in (None, {}):
                 # A person may approve what they read here, so an open request is never cut.
                 is_whole = step.kind == "approval" and step.state == "open"
                 yield f"{_INDENT}{key}: {one_line(facts[key]) if is_whole else self._value(facts[key])}"
         if write := facts.get("write"):
-            yield f"{_INDENT}external write: {_OUTCOMES[write['outcome']]}"
+            yield f"{_INDENT}external write: {WRITE_OUTCOMES[write['outcome']]}"
         if error := facts.get("error"):
             yield f"{_INDENT}{error['message']}"
 
     def _write(self, write: Object) -> Iterator[str]:
         stated = ", as a person has stated" if write["is_stated"] else ""
         attempts = f", sent {write['attempts']} times" if write["attempts"] > 1 else ""
-        outcome = f"{_OUTCOMES[write['outcome']]}{stated}{attempts}"
+        outcome = f"{WRITE_OUTCOMES[write['outcome']]}{stated}{attempts}"
         yield f"  {name_of(write['tool_ref'])} (step {write['step']}): {outcome}"
         yield f"{_INDENT}{write['effect_id']}"
 
@@ -203,10 +199,10 @@ class _Page:
         elif run.is_finished:
             yield ending_sentence(run.reason or "") or f"It ended with {run.reason}."
         for wait in run.waits:
-            yield f"It waits for {wait_name(wait)}: {json.dumps(wait.prompt, ensure_ascii=False)}"
+            yield f"It waits for {wait_name(wait)}: {one_line(wait.prompt)}"
             if wait.kind == "approval":
-                terms = {"policy": wait.context["policy"], "expires": wait.deadline}
-                terms |= {key: wait.context.get(key) for key in ("prompt", "reason")}  # type: ignore[misc]
+                terms = {key: wait.context.get(key) for key in ("prompt", "reason", "policy")}
+                terms["expires"] = wait.deadline
                 yield from (f"  {label}: {one_line(value)}" for label, value in terms.items() if value)
         if report.is_held:
             yield "A process is running it now, so it can be answered or cancelled only there."

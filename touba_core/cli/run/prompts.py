@@ -14,12 +14,11 @@ from touba_core.base.refs import name_of
 from touba_core.cli.console import is_interactive, is_terminal, one_line, say
 from touba_core.cli.run.flags import Flags
 from touba_core.cli.run.report import ProgressLines, SourceFiles, show_value, show_wait, show_write
-from touba_core.cli.run.tracebacks import traceback_lines
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import parsed, read_json
 from touba_core.runner.forms import Form, as_value, needs_evidence
 from touba_core.runner.runs import Controls, Options, UnsettledWrite, WriteOutcome
-from touba_core.runner.types import Object, Traceback, Value, Wait
+from touba_core.runner.types import Object, Value, Wait
 from touba_core.runner.waits import lacks_approval_host
 
 _DECISIONS = {
@@ -217,13 +216,9 @@ class Terminal:
             controls.on_message = print_message or self._progress.on_message
         else:
             controls.on_event = self._progress.on_notice
-        controls.on_traceback = self._show_traceback
+        controls.on_traceback = self._progress.on_traceback
         if self._asks_questions:
             controls.on_wait = self._ask
-
-    def _show_traceback(self, traceback: Traceback) -> None:
-        for line in traceback_lines(traceback):
-            say(*line)
 
     async def _ask(self, wait: Wait) -> Value:
         # A decision that nobody can attest would fail the run. After a pause, it can resume with a host.

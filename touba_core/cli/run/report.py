@@ -26,13 +26,14 @@ from touba_core.cli.console import (
     say,
 )
 from touba_core.cli.run.remedies import with_flags
+from touba_core.cli.run.tracebacks import traceback_lines
 from touba_core.project.host_files import DEFAULT_PROFILE
 from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.events import REHEARSAL_NOTE, ending_sentence, explain, notice_of, step_of, was_refused
 from touba_core.runner.files import read_text
 from touba_core.runner.forms import entry_form
-from touba_core.runner.history import Store, store_file_of
+from touba_core.runner.history import Store, has_exchanges, store_file_of
 from touba_core.runner.programs import CompiledProgram, is_source
 from touba_core.runner.runs import Options
 from touba_core.runner.setup import find_setup
@@ -46,6 +47,7 @@ from touba_core.runner.types import (
     Handler,
     Object,
     Outcome,
+    Traceback,
     Wait,
     Write,
     is_rehearsal,
@@ -150,6 +152,10 @@ class ProgressLines:
     def on_message(self, text: str) -> None:
         for number, line in enumerate(text.split("\n")):
             self._say(step("" if number else "Showing", line, "strong"))
+
+    def on_traceback(self, traceback: Traceback) -> None:
+        for line in traceback_lines(traceback):
+            self._say(line)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -267,6 +273,12 @@ def show_failure(outcome: Outcome, sources: SourceFiles, *, with_remedy: bool) -
                 note("more", f"run `{command_line('explain', explanation.code)}`")
 
 
+def point_to_exchanges(store: Store, outcome: Outcome) -> None:
+    """After an agent's failure, says where the prompt and the reply are, since no message may quote them."""
+    if outcome.reason.startswith("Agent") and has_exchanges(store, outcome.run_id):
+        note("note", f"To see the model's prompt and reply: {command_for('inspect', store, outcome.run_id)}")
+
+
 def show_ending(outcome: Outcome, mode: str) -> None:
     if words := ending_sentence(outcome.reason):
         say((words, "warning"))
@@ -276,8 +288,8 @@ def show_ending(outcome: Outcome, mode: str) -> None:
         say(*step("Completed", f"with {shortened(one_line(value), 400)}" if is_unseen else ""))
 
 
-def command_for(verb: Literal["resume", "retry"], store: Store, run_id: str, *flags: str) -> str:
-    """The command that continues a run, with the flags that find its store from the working directory."""
+def command_for(verb: Literal["resume", "retry", "inspect"], store: Store, run_id: str, *flags: str) -> str:
+    """A command on a stored run, with the flags that find its store from the working directory."""
     if file := store_file_of(store):
         where = ["--human-checkpoint-store", str(file)]
     else:

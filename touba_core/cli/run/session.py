@@ -193,6 +193,7 @@ class CommandSession:
             report.show_failure(outcome, self._sources, with_remedy=True)
             if suggestion := suggestion or unnamed_files(outcome.reason, self._root, self._options):
                 note("help", suggestion)
+            report.point_to_exchanges(self._store, outcome)
         report.show_ending(outcome, self.outputs.mode)
         if outcome.status != "success":
             # A run that pauses has not ended, so only what is in doubt is pointed out.

@@ -60,7 +60,7 @@ def stamp_of(path: Path | str) -> Stamp:
 
 
 class Listing:
-    """The open runs of one project. A journal is read again only when it has changed."""
+    """The runs of one project. A journal is read again only when it has changed."""
 
     def __init__(self, root: Path, on_change: Callable[[list[OpenRun]], None]) -> None:
         self._root, self._on_change = root, on_change
@@ -68,6 +68,8 @@ class Listing:
         self._folder_stamp: Stamp = None
         self._known: dict[str, _CachedJournal] = {}
         self._runs: list[OpenRun] = []
+        # Of every run that has a journal, oldest first.
+        self.starts: list[RunStart] = []
         self._latest: dict[tuple[str | None, str, bool], RunStart] = {}
         self._has_unread = False
         self._pace = PollingPace()
@@ -88,10 +90,23 @@ class Listing:
 
     def refresh(self, *, is_thorough: bool = False) -> None:
         """Scans the folder now. Unless it `is_thorough`, it may leave new journals to the next polls."""
-        earlier = self._runs
+        earlier = self._runs, self.starts
         self._scan(is_thorough=is_thorough)
-        if self._runs != earlier:
+        # A run may begin and end between two polls, so that it is never seen open.
+        if (self._runs, self.starts) != earlier:
             self._on_change(self._runs)
+
+    async def catch_up(self) -> None:
+        """Scans the folder, and returns once every journal has been read. Other work goes on meanwhile."""
+        self.refresh()
+        while self._has_unread:
+            await asyncio.sleep(0)
+            self.refresh()
+
+    def stamps_of(self, run_id: str) -> tuple[Stamp, Stamp]:
+        """What changes whenever a journal does."""
+        path = f"{self._folder}/{run_id}.sqlite"
+        return stamp_of(path), stamp_of(f"{path}-wal")
 
     def _poll(self) -> None:
         started = time.monotonic()
@@ -123,6 +138,7 @@ class Listing:
         self._has_unread = bool(unread)
         self._known = {run_id: self._current(run_id) for run_id in run_ids.difference(unread)}
         by_age = sorted((known.start, known) for known in self._known.values() if known.start)
+        self.starts = [start for start, _ in by_age]
         self._latest = latest = {start.series: start for start, _ in by_age}
         self._runs = [
             OpenRun(known.listed, known.is_held, latest[start.series] is start)
@@ -132,7 +148,7 @@ class Listing:
 
     def _current(self, run_id: str) -> _CachedJournal:
         path, known = f"{self._folder}/{run_id}.sqlite", self._known.get(run_id)
-        stamps = stamp_of(path), stamp_of(f"{path}-wal")
+        stamps = self.stamps_of(run_id)
         if known and known.stamps == stamps and known.listed is None:
             return known
         # Imported here so that a project which has had no run never loads the runtime.

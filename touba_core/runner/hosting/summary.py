@@ -83,7 +83,7 @@ def _summary(outcome: Outcome) -> Summary:
         truncated(json.dumps(result["result"], indent=2, ensure_ascii=False)),
         [truncated(message["text"]) for message in result["messages"][-MAX_LISTED:]],
         list(map(str, islice(steps(events), MAX_LISTED + 1))),
-        len(_abridged(events)) < len(events) or _messages(result) != result["messages"],
+        len(abridged(events)) < len(events) or _messages(result) != result["messages"],
         outcome.may_keep_inputs,
         outcome.writes,
         outcome.can_retry,
@@ -123,18 +123,18 @@ def result_text(outcome: Outcome) -> str:
         return f'{{\n{"".join(others)}{indent}"{last}": '
 
     head = members(result | {"messages": _messages(result)}, "trace", "  ")
-    events = ",\n".join(f"      {json.dumps(event)}" for event in _abridged(trace["events"]))
+    events = ",\n".join(f"      {json.dumps(event)}" for event in abridged(trace["events"]))
     return f"{head}{members(trace, 'events', '    ')}[\n{events}\n    ]\n  }}\n}}\n"
 
 
 def _messages(result: Object) -> list[Object]:
-    kept = _abridged(result["messages"])
+    kept = abridged(result["messages"])
     if sum(len(message["text"]) for message in kept) <= _MAX_MESSAGE_CHARACTERS:
         return kept
     return [message | {"text": truncated(message["text"])} for message in kept[-MAX_LISTED:]]
 
 
-def _abridged(items: list[Object]) -> list[Object]:
+def abridged(items: list[Object]) -> list[Object]:
     return items[:_FIRST_KEPT] + items[_FIRST_KEPT:][-_LAST_KEPT:]
 
 

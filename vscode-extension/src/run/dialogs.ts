@@ -1,4 +1,4 @@
-// Picks an entry or a run, saves a run as a scenario, and announces a hidden run that pauses or ends.
+// Picks an entry or a run, saves a run as a scenario or a trace, and announces a hidden run that pauses or ends.
 
 import * as vscode from "vscode";
 
@@ -64,7 +64,6 @@ export async function chooseRun(
   return chosen && subjectOf(chosen.run);
 }
 
-const SUFFIX = ".scenario.json";
 const FILE_START = { line: 0, character: 0 };
 
 interface SaveReply {
@@ -86,23 +85,46 @@ export async function saveScenario(
   const warning = { modal: true, detail: offer.warning };
   if (!(await vscode.window.showWarningMessage("Save this run's values in a file?", warning, "Continue")))
     return;
-  const path = await vscode.window.showInputBox({
-    title: "Save Run as Scenario",
+  const path = await choosePath("Save Run as Scenario", offer.path, ".scenario.json", send);
+  if (!path) return;
+  const saved = await send({ path, confirmed: true });
+  await reveal({ uri: saved.uri, range: { start: FILE_START, end: FILE_START } }, { from });
+  if (saved.notes.length) void vscode.window.showWarningMessage(escapeLinks(saved.notes.join(" ")));
+}
+
+/** Saves the trace in a run's journal, and opens it in the timeline. */
+export async function saveTrace(
+  server: Server,
+  { uri, runId }: { uri: string; runId?: string },
+): Promise<void> {
+  requireTrust();
+  const send = (asked: object) =>
+    server.execute<Pick<SaveReply, "uri" | "path">>("touba.saveTrace", { uri, runId, ...asked });
+  const path = await choosePath("Save Run as Trace", (await send({})).path, ".trace.json", send);
+  if (!path) return;
+  const saved = await send({ path, confirmed: true });
+  await vscode.commands.executeCommand("toubaLsp.openTrace", vscode.Uri.parse(saved.uri));
+}
+
+/** Asks for a new file's path. `send` is the saving command, which only checks until it is confirmed. */
+function choosePath(
+  title: string,
+  offered: string,
+  suffix: string,
+  send: (asked: object) => Promise<unknown>,
+) {
+  return vscode.window.showInputBox({
+    title,
     prompt: "A new file, from the project's root",
-    value: offer.path,
-    valueSelection: [offer.path.lastIndexOf("/") + 1, offer.path.length - SUFFIX.length],
+    value: offered,
+    valueSelection: [offered.lastIndexOf("/") + 1, offered.length - suffix.length],
     ignoreFocusOut: true,
-    // Until it is confirmed, the command only checks.
     validateInput: (typed) =>
       send({ path: typed }).then(
         () => undefined,
         (error) => escapeLinks(errorText(error)),
       ),
   });
-  if (!path) return;
-  const saved = await send({ path, confirmed: true });
-  await reveal({ uri: saved.uri, range: { start: FILE_START, end: FILE_START } }, { from });
-  if (saved.notes.length) void vscode.window.showWarningMessage(escapeLinks(saved.notes.join(" ")));
 }
 
 const SHOW = "Show";

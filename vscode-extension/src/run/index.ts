@@ -5,6 +5,7 @@ import type { Services } from "../shared/services";
 import { sourceEditor, toWire } from "../shared/sources";
 import { chooseEntry, chooseRun, notifyWhenStopped, saveScenario } from "./dialogs";
 import { PathHighlighter } from "./highlight";
+import { registerHistory } from "./historyView";
 import type { PageState, RunTarget } from "./pageProtocol";
 import { RunPanel } from "./runPanel";
 import { requireTrust, type Run, Runs, subjectOf } from "./runs";
@@ -103,6 +104,7 @@ export function registerRuns(services: Services): void {
     if (!view?.recording) throw new Error("Run or rehearse something first, or show an unfinished run.");
     await view.saveScenario();
   });
+  registerHistory(services, runs, show);
   registerCommand(context, "clearPath", () => highlighter.show(undefined));
   registerCommand(context, "openTrace", openTrace);
   server.intercept<RunArguments>("touba.run", showForm);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import * as vscode from "vscode";
 
+import { SERVER_COMMAND } from "../server/connection";
 import { errorText } from "../shared/messages";
 import { reveal } from "../shared/sources";
 import { throttled } from "../shared/timing";
@@ -108,6 +109,15 @@ export class PageBridge {
         const rule = (await content.recording?.explain(event))?.rules[index];
         if (!rule) throw new Error("That rule is no longer in the project.");
         await reveal(rule.location, { from: panel.viewColumn });
+      },
+      // The page names an action by its index, so it cannot run a command that the server did not offer.
+      async applyRemedy({ event, index }) {
+        const action = (await content.recording?.explain(event))?.actions?.[index];
+        if (!action) throw new Error("That no longer applies to the project.");
+        // A file that the server opens would otherwise cover this page.
+        if (panel.viewColumn !== vscode.ViewColumn.One)
+          await vscode.commands.executeCommand("workbench.action.focusFirstEditorGroup");
+        await vscode.commands.executeCommand(SERVER_COMMAND, action.command, ...action.arguments);
       },
       openSetting: (name) => vscode.commands.executeCommand("workbench.action.openSettings", `touba.${name}`),
     };

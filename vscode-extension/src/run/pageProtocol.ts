@@ -108,6 +108,7 @@ export interface RecordingRequests {
   endingNote(ending: Omit<RunResult, "result">): string | null;
   explain(event: TraceEvent): Explanation | null;
   revealRule(asked: { event: TraceEvent; index: number }): void;
+  applyRemedy(asked: { event: TraceEvent; index: number }): void;
   openSetting(name: string): void;
 }
 
@@ -125,6 +126,7 @@ export interface RunRequests {
   }): void;
   cancel(): void;
   saveScenario(): void;
+  saveTrace(): void;
   show(subject: RunTarget): void;
   chooseEntry(): void;
   manageTrust(): void;

@@ -116,6 +116,19 @@ export function reconcile(record: RunRecord, listed: ListedRun | null): void {
     record.messages = withMessages(undefined, listed.messages);
 }
 
+/** Takes in the events of the run's journal, which has those of the segments that other processes ran. */
+export function adoptEvents(record: RunRecord, stored: TraceEvent[]): void {
+  const [own, first, last] = [record.segments.flat(), stored[0], stored.at(-1)];
+  if (!first || !last) return;
+  const before = own.filter((event) => Number(event.sequence_index) < Number(first.sequence_index));
+  // A process that was killed has told us of more than it stored.
+  const seen = own.findIndex((event) => event.event_id === last.event_id);
+  record.segments = [[...before, ...stored, ...(seen < 0 ? [] : own.slice(seen + 1))]];
+  const hasStopped = record.state === "waiting" || record.state === "ended";
+  if (hasStopped && last.kind === "run_completed") record.seenStage = stageOf(record);
+  if (record.trouble && record.ending?.status === "failure") record.trouble.event ??= lastFailure(stored);
+}
+
 /** Whether some events were missed. A resume continues the numbering, so a gap means that. */
 export function hasGaps(record: RunRecord): boolean {
   let next = 0;

@@ -4,7 +4,7 @@ import { errorText } from "../shared/messages";
 import { nameOf } from "../shared/refs";
 import type { Services } from "../shared/services";
 import { throttled } from "../shared/timing";
-import { chooseEntry, saveScenario } from "./dialogs";
+import { chooseEntry, saveScenario, saveTrace } from "./dialogs";
 import type { PathHighlighter } from "./highlight";
 import { type Handlers, PageBridge } from "./pageBridge";
 import type { FormScreen, RunRequests, RunTarget, Screen } from "./pageProtocol";
@@ -211,6 +211,7 @@ export class RunPanel {
       },
       cancel: () => this.cancel(),
       saveScenario: () => this.saveScenario(),
+      saveTrace: () => this.recording && saveTrace(this.services.server, this.recording.record.subject),
       show: (subject) => this.show(subject),
       chooseEntry: async () => {
         const { subject } = this;

@@ -11,7 +11,16 @@ import type { Services } from "../shared/services";
 import { throttled } from "../shared/timing";
 import type { RunScreen, RunTarget } from "./pageProtocol";
 import { type AcceptedVersions, unsavedUris } from "./preflight";
-import { applyReply, hasGaps, newRecord, reconcile, type RunRecord, stageOf, withMessages } from "./record";
+import {
+  adoptEvents,
+  applyReply,
+  hasGaps,
+  newRecord,
+  reconcile,
+  type RunRecord,
+  stageOf,
+  withMessages,
+} from "./record";
 import type {
   Exchange,
   ExchangeSummary,
@@ -20,6 +29,7 @@ import type {
   Json,
   Label,
   ListedRun,
+  Outcome,
   Reply,
   RunResult,
   Setup,
@@ -137,6 +147,7 @@ export class Run extends Recording {
   private refreshError: string | undefined;
   /** Counts commands and refreshes, so that an outdated reply can be dropped. */
   private requestCount = 0;
+  private fetchedStage: string | undefined;
   /** These two stay out of the record, which is stored. */
   private tracebacks: Traceback[] = [];
   private exchanges: ExchangeSummary[] = [];
@@ -289,12 +300,30 @@ export class Run extends Recording {
         this.timeline = this.buildTimeline();
         void this.save();
       }
+      if (listed) await this.fetchMissedEvents(requestCount);
       await this.fetchExchanges();
     } catch (error) {
       // How a run ended is known without the server.
       if (!this.isOver) this.refreshError = errorText(error);
     }
     this.changed.fire();
+  }
+
+  /** Fills the timeline from the journal, once for each stage that the run has reached elsewhere. */
+  private async fetchMissedEvents(requestCount: number): Promise<void> {
+    const { record } = this;
+    const stage = JSON.stringify([stageOf(record), record.writes]);
+    if (stage === this.fetchedStage || !(this.isBehind || hasGaps(record))) return;
+    type Trace = Outcome["trace"] | null;
+    // Without it, the view still has all that is needed to go on, and says that events are missing.
+    const trace = await this.server.execute<Trace>("touba.runTrace", this.name).catch(() => undefined);
+    if (trace === undefined || requestCount !== this.requestCount) return;
+    this.fetchedStage = stage;
+    if (!trace) return;
+    adoptEvents(record, trace.events);
+    record.airDigest ??= trace.run.air_digest ?? undefined;
+    this.timeline = this.buildTimeline();
+    void this.save();
   }
 
   save(): Promise<void> {

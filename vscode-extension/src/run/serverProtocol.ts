@@ -104,6 +104,8 @@ export interface Failure {
 export interface Explanation extends Failure {
   rules: { name: string; location: Location }[];
   setting: string | null;
+  /** The server's commands that help with the remedy. The server of an earlier release sends none. */
+  actions?: { title: string; command: string; arguments: [object] }[];
 }
 
 /** An external write that was made, if its state is `applied`, and otherwise may have been. */

@@ -187,6 +187,9 @@ export function RunView({ screen, trace }: { screen: RunScreen; trace: Trace }) 
               <button onClick={() => act("saveScenario")}>
                 <Icon name="save" /> Save as Scenario…
               </button>
+              <button onClick={() => act("saveTrace")}>
+                <Icon name="history" /> Save as Trace…
+              </button>
             </div>
           )}
         </div>

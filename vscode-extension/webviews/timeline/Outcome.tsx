@@ -39,7 +39,10 @@ export function Result({ ending }: { ending: RunResult }) {
 }
 
 export function Failure({ trouble: { event, failure } }: { trouble: FailureInfo }) {
-  const found = useRequest(JSON.stringify(event ?? null), async () => event && ask("explain", event));
+  // A journal of an earlier release has the failure, and no event of it.
+  const asked =
+    event ?? (failure && { kind: "failure_detected", payload: { runtime_error_code: failure.code } });
+  const found = useRequest(JSON.stringify(asked ?? null), async () => asked && ask("explain", asked));
   const code = failure?.code ?? found?.code ?? (event && payloadText(event, "runtime_error_code"));
   const { chain = [], remedy, nodeId } = failure ?? found ?? {};
   const isRefused = event && isRefusal(event);
@@ -67,7 +70,7 @@ export function Failure({ trouble: { event, failure } }: { trouble: FailureInfo 
           <dt>Rule</dt>,
           <dd>
             <Prose text={name} />, in{" "}
-            <button class="link" onClick={() => act("revealRule", { event: event!, index })}>
+            <button class="link" onClick={() => act("revealRule", { event: asked!, index })}>
               {decodeURIComponent(location.uri.split("/").at(-1)!)}:{location.range.start.line + 1}
             </button>
           </dd>,
@@ -79,6 +82,15 @@ export function Failure({ trouble: { event, failure } }: { trouble: FailureInfo 
           </dd>
         )}
       </dl>
+      {found?.actions?.length ? (
+        <div class="buttons">
+          {found.actions.map(({ title }, index) => (
+            <button onClick={() => act("applyRemedy", { event: asked!, index })}>
+              {escapeInvisible(title)}
+            </button>
+          ))}
+        </div>
+      ) : null}
     </section>
   );
 }
