@@ -10,13 +10,15 @@ from contextlib import closing
 import pytest
 
 from tests.cli.command import SCRIPTS
+from tests.cli.screen import Screen
 from tests.support import EXAMPLES
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.project.workspace import Workspace
 
 PAGE = (EXAMPLES / "README.md").read_text(encoding="utf-8")
-BLOCKS = dict(re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL))
-ENTER, RUN, RESUME = BLOCKS["sh"].replace("\\\n", "").splitlines()
+IN_A_TERMINAL, IN_A_SCRIPT, SHOWN = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)
+ENTER, ASKING = IN_A_TERMINAL.splitlines()
+RUN, RESUME = IN_A_SCRIPT.splitlines()
 
 
 @pytest.fixture
@@ -55,19 +57,29 @@ def test_it_pauses_then_pays_once(project):
     paused = typed(project, RUN)
     assert (paused.returncode, payments(project)) == (3, []), paused.stderr
     finished = typed(project, RESUME)
-    assert (finished.returncode, paused.stdout + finished.stdout) == (0, BLOCKS["text"]), finished.stderr
+    assert (finished.returncode, paused.stdout + finished.stdout) == (0, SHOWN), finished.stderr
     assert typed(project, RESUME).returncode == 1
     assert payments(project) == [("1001", 4500)]
     assert files_outside_state(project) == before
 
 
+def test_a_terminal_asks_for_all_that_it_needs(project):
+    with Screen(project, *ASKING.split()[1:]) as screen:
+        screen.answer("order_id (text)", "1001")
+        screen.answer("complaint (text)", "The teapot arrived broken.")
+        screen.answer("decision", "approve")
+        assert screen.exit_code() == 0
+    assert all(line in screen.text for line in SHOWN.splitlines())
+    assert payments(project) == [("1001", 4500)]
+
+
 def test_the_main_readme_gives_the_same_commands():
-    assert BLOCKS["sh"] in (EXAMPLES.parent / "README.md").read_text(encoding="utf-8")
+    assert IN_A_TERMINAL in (EXAMPLES.parent / "README.md").read_text(encoding="utf-8")
 
 
 def test_the_manifest_caps_what_was_approved(project):
-    with_no_provider = RUN.replace("--agent-decision-provider provider.py", "")
-    refused = typed(project, with_no_provider.replace("1001", "1002") + " --human-decisions approved.json")
+    (project / "touba.settings.json").unlink()
+    refused = typed(project, RUN.replace("1001", "1002") + " --human-decisions approved.json")
     assert "25000 cents" in refused.stdout
     assert "ToolPayloadConstraintViolation" in refused.stderr
     assert payments(project) == []
@@ -75,7 +87,7 @@ def test_the_manifest_caps_what_was_approved(project):
 
 def test_the_editor_finds_nothing_wrong(project):
     paths = [*project.rglob("*.tb"), *project.glob("touba.*.json")]
-    assert len(paths) == 5
+    assert len(paths) == 6
     snapshot = Workspace().snapshot
     assert [report for path in paths for report in diagnostics(snapshot, path)] == []
     manifest = project / "touba.manifest.json"

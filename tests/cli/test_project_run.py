@@ -116,6 +116,8 @@ def test_a_flag_overrides_the_settings_and_a_named_file_reads_none(shop):
     assert shop.reason(*PAY_NOW) == shop.reason(*PAY_NOW, "--rehearse") == (1, "ToolCallBudgetExceeded")
     assert shop.reason(*PAY_NOW, "--max-steps", 99) == (1, "ToolCallBudgetExceeded")
     assert shop.reason(*PAY_NOW, "--max-tool-calls", 1) == shop.reason("run", *PAY) == (0, "completed")
+    with Screen(shop.folder, "run", "src/app.tb", "--entry", "Halt") as screen:
+        screen.wait_for("does not read touba.settings.json")
 
 
 def test_the_environment_names_the_model_only_if_the_settings_do_not(shop):

@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 from tests.editors.tools import REPOSITORY
 
 COMPLAINTS = "src/shop/complaints.tb"
-WITH_PROVIDER = {"touba.provider": "provider.py"}
 
 
 def copy_of_complaints(folder):

@@ -10,11 +10,11 @@ from playwright.sync_api import expect
 
 from tests.editors.tools import REPOSITORY
 from tests.editors.vscode import code_server
-from tests.editors.vscode.running import COMPLAINTS, WITH_PROVIDER, copy_of_complaints, open_form
+from tests.editors.vscode.running import COMPLAINTS, copy_of_complaints, open_form
 from tests.editors.vscode.window import THEMES, Window, browser_page
 from tests.lsp import payments
 
-SETTINGS = WITH_PROVIDER | {
+SETTINGS = {
     "workbench.activityBar.location": "hidden",
     "workbench.layoutControl.enabled": False,
     "breadcrumbs.enabled": False,

@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 
 from tests.editors.vscode.running import (
     COMPLAINTS,
-    WITH_PROVIDER,
     View,
     copy_of_complaints,
     line_of,
@@ -21,7 +20,7 @@ BROKEN = "The teapot arrived broken."
 
 def test_a_run_pauses_outlasts_a_reload_is_approved_and_the_next_is_refused(vscode, tmp_path):
     project = copy_of_complaints(tmp_path)
-    source, window = project / COMPLAINTS, vscode(project, settings=WITH_PROVIDER)
+    source, window = project / COMPLAINTS, vscode(project)
     view = open_form(window, COMPLAINTS, "strategy Settle")
     expect(view.mode).to_have_text("Real run")
     expect(view.field("order_id")).to_be_focused()

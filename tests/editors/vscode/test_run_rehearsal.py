@@ -17,6 +17,7 @@ from tests.editors.vscode.running import (
 
 def test_a_rehearsal_is_played_to_its_end_and_a_forbidden_decision_is_refused(vscode, tmp_path):
     project = copy_of_complaints(tmp_path)
+    (project / "touba.settings.json").unlink()
     source, window = project / COMPLAINTS, vscode(project, theme="light")
     view = open_form(window, COMPLAINTS, "strategy Settle")
     view.fill(order_id="1001", complaint="The teapot arrived broken.")

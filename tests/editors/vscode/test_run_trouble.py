@@ -4,7 +4,6 @@ from playwright.sync_api import expect
 
 from tests.editors.vscode.running import (
     COMPLAINTS,
-    WITH_PROVIDER,
     View,
     answer_dialog,
     copy_of_complaints,
@@ -67,7 +66,7 @@ def test_a_run_is_picked_up_after_a_restart_and_a_flood_can_be_cancelled(vscode,
 def test_a_start_under_an_outdated_warning_is_turned_away_and_the_reason_stays(vscode, tmp_path):
     project = copy_of_complaints(tmp_path)
     unwatched = {"files.watcherExclude": {"**/touba.manifest.json": True}}
-    window = vscode(project, settings=WITH_PROVIDER | unwatched)
+    window = vscode(project, settings=unwatched)
     view = open_form(window, COMPLAINTS, "strategy Settle")
     view.fill(order_id="1001", complaint="It is broken.")
     expect(view.button("Run for Real")).to_be_enabled()

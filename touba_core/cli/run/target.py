@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from touba_core import api
-from touba_core.cli.console import command_line, near_path, say
+from touba_core.cli.console import command_line, is_terminal, near_path, say
 from touba_core.cli.run.flags import Flags, bad_usage, mode_complaint, options_from, refused_as
+from touba_core.project.discovery import SETTINGS_FILE
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import DEFAULT_PROFILE, PLAN_FILE, build_folder, project_around
 from touba_core.project.layout import PROJECT_FILE, LookupOptions
@@ -125,6 +127,9 @@ def options_of(target: Target, flags: Flags, lookup: LookupOptions) -> dict[str,
         options["project"] = target.project
         say(("Running ", "strong"), f"{target.entry} from {_shown(target.program.path)}")
         show_files(Options(**options), settings.path)
+    elif is_terminal(sys.stderr) and os.path.lexists(unread := target.program.root / SETTINGS_FILE):
+        reader = command_line("run")
+        say((f"This run does not read {_shown(unread)}. `{reader}` with no file does.", "faint"))
     if target.folder and "--rehearse" not in flags:
         _warn_of_outdated_code(Workspace(lookup).snapshot, target.folder)
     return options
