@@ -126,6 +126,15 @@ def test_the_environment_names_the_model_only_if_the_settings_do_not(shop):
     assert (done.returncode, "  model: nothing\n" in done.stderr) == (1, True)
 
 
+def test_a_real_run_is_warned_of_an_agent_that_has_no_model(shop):
+    warning = "warning: The run has no model or provider. `Clerk` will call `Pay`"
+    said = shop.touba("run", "--entry", "Delegate").stderr
+    assert warning in said
+    assert f"in {SETTINGS}" in said
+    assert warning not in shop.touba("run", "--entry", "Delegate", "--rehearse").stderr
+    assert warning not in shop.touba(*PAY_NOW).stderr
+
+
 def test_an_entry_with_no_agent_needs_no_model(shop):
     configure(shop, model="nobody:nothing", agent_models={"agent:app/Clerk": "nobody:other"})
     assert shop.reason(*PAY_NOW) == (0, "completed")
@@ -138,6 +147,7 @@ START = '{"settings_version": "touba-settings-v1",\n'
     ("text", "words"),
     [
         ("", "is empty"),
+        ('{"provider": "a.py"}', 'Add the line `"settings_version": "touba-settings-v1",`'),
         (START + '"limits": {"max_tool_calls": 0},}', "json:2: "),
         (START + '"limits": {"max_tools_calls": 0}}', "`max_tool_calls`"),
         (START + '"limits": {"max_tool_calls": null}}', "null"),

@@ -149,7 +149,10 @@ def _problem(model: type[BaseModel], error: ErrorDetails, general: HostError) ->
     if isinstance(rule := context.get("error"), RuleError):
         return Problem(rule.code or code, (*path, *rule.below), str(rule), None, is_on_key or rule.is_on_key)
     if error["type"] == "missing":
-        return Problem(code, path, f"`{path[-1]}` is missing.")
+        line = 'Add the line `"settings_version": "touba-settings-v1",`.'
+        return Problem(
+            code, path, f"`{path[-1]}` is missing.", line if path == ("settings_version",) else None
+        )
     known = _keys_at(model, path[:-1])
     if error["type"] == "extra_forbidden":
         near = nearest(str(path[-1]), known)

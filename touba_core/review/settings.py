@@ -56,7 +56,8 @@ def located(snapshot: Snapshot, path: Path, problem: Problem) -> str:
     """A problem of a readable settings file on one line, after the file's path and the line's number."""
     text = str(snapshot.files.text(path))
     line = text.count("\n", 0, problem_span(text, problem)[0]) + 1
-    return f"{path}:{line}: {problem.in_full}"
+    key = f" at `{'.'.join(map(str, problem.path))}`" if problem.is_on_key else ""
+    return f"{path}:{line}{key}: {problem.message} {problem.help or ''}".strip()
 
 
 def module_path(root: Path, written: str) -> Path:

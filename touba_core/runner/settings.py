@@ -6,17 +6,25 @@ The language server imports this at start-up, so it loads no pydantic, AIR or ru
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from touba_core.base.diagnostic import listing
+from touba_core.base.refs import name_of
 from touba_core.project.host_files import host_root
 from touba_core.project.layout import ConfigError
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.review.entries import ProjectEntries
 from touba_core.review.settings import find_settings, load_settings, located, module_path, unknown_agents
 from touba_core.runner.errors import InputError
+from touba_core.runner.programs import CompiledProgram
+
+if TYPE_CHECKING:
+    from touba_core.runtime.options import Options
+
+FAILS_THERE = "The run fails if it gets that far, and what it has done by then stays done."
 
 
 class SettingsError(InputError):
@@ -98,3 +106,26 @@ def read_settings_file(snapshot: Snapshot, path: Path, agents: Collection[str] =
         module("approval_host", file.approval_host),
         file.limits.options,
     )
+
+
+def undecided_agents(agents: Iterable[str], options: Options) -> list[str]:
+    """Picks the agents for which a run has neither a model nor a provider."""
+    has_default = options.provider or options.model
+    return [] if has_default else [ref for ref in agents if ref not in options.agent_models]
+
+
+def undecided_warning(program: CompiledProgram, agents: Iterable[str], options: Options) -> str | None:
+    """Says what each of these agents will do, if the run has neither a model nor a provider for it."""
+    declared = {agent.id: agent.uses for agent in program.loaded.document.definitions.agents}
+    if not (uses := {name_of(ref): declared[ref] for ref in undecided_agents(agents, options)}):
+        return None
+    whom = f" for {listing(uses)}" if options.agent_models else ""
+    sentences = [f"The run has no model or provider{whom}."]
+    sentences += (
+        f"`{agent}` will call `{name_of(refs[0])}`, its only capability, with no model deciding whether to."
+        for agent, refs in uses.items()
+        if len(refs) == 1
+    )
+    if others := [agent for agent, refs in uses.items() if len(refs) != 1]:
+        sentences.append(f"Nothing can choose for {listing(others)}. {FAILS_THERE}")
+    return " ".join(sentences)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from touba_core import api
 from touba_core.cli.console import command_line, is_terminal, near_path, say
 from touba_core.cli.run.flags import Flags, bad_usage, mode_complaint, options_from, refused_as
+from touba_core.cli.run.report import show_warning
 from touba_core.project.discovery import SETTINGS_FILE
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import DEFAULT_PROFILE, PLAN_FILE, build_folder, project_around
@@ -25,12 +26,13 @@ from touba_core.runner.plans import PlannedRun, entries_under_profile, planned_r
 from touba_core.runner.programs import compile_file
 from touba_core.runner.project_runs import NoSourcesError, SeveralEntriesError, project_entry
 from touba_core.runner.runs import Options
-from touba_core.runner.settings import ProjectSettings, SettingsError, read_settings
+from touba_core.runner.settings import ProjectSettings, SettingsError, read_settings, undecided_warning
 from touba_core.runner.setup import files_used, find_setup, state_root
 from touba_core.runner.types import Admission, AdmissionError, Business
 from touba_core.runner.waits import lacks_approval_host
 
 _DECIDER_FLAGS = ("--model", "--agent-decision-provider")
+_NEED_NO_DECIDER = ("--agent-decisions", "--agent-decisions-json", "--trigger-dry-run")
 
 
 class Target(NamedTuple):
@@ -91,7 +93,7 @@ def find_target(flags: Flags, lookup: LookupOptions, plan: PlannedRun | None, wa
         packages=lookup.packages,
     )
     if plan is None:
-        return Target(program, flags.get("--entry"), {}, program.compiled.agents)
+        return Target(program, wanted, {}, program.compiled.agents)
     root = real_path(flags["--project"]) if "--project" in flags else None
     return Target(program, plan.entry, plan.setup.options, program.compiled.agents, root)
 
@@ -132,6 +134,8 @@ def options_of(target: Target, flags: Flags, lookup: LookupOptions) -> dict[str,
         say((f"This run does not read {_shown(unread)}. `{reader}` with no file does.", "faint"))
     if target.folder and "--rehearse" not in flags:
         _warn_of_outdated_code(Workspace(lookup).snapshot, target.folder)
+    if target.project or is_terminal(sys.stderr):
+        _warn_of_undecided_agents(target, flags, Options(**options))
     return options
 
 
@@ -140,6 +144,19 @@ def _warn_of_outdated_code(snapshot: Snapshot, root: Path) -> None:
     if outdated := next(iter(outdated_files(snapshot, root)), None):
         remedy = f"Run `{command_line('handler', 'generate')}`."
         say(("warning", "warning"), f": {near_path(outdated)} does not match the program's tools. {remedy}")
+
+
+def _warn_of_undecided_agents(target: Target, flags: Flags, options: Options) -> None:
+    if options.rehearse or not flags.keys().isdisjoint(_NEED_NO_DECIDER):
+        return
+    compiled = target.program.compiled
+    # The run itself refuses an entry that the program lacks.
+    with suppress(CannotRunError):
+        if text := undecided_warning(
+            compiled, compiled.reached(compiled.entry(target.entry), "agent"), options
+        ):
+            remedy = f"as `model` or `provider` in {SETTINGS_FILE}" if target.project else "with --model"
+            show_warning(f"{text} Name one {remedy}.")
 
 
 def additions(listed: JournalSummary, changes: Mapping[str, Any]) -> dict[str, Any]:

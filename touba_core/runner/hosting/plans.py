@@ -23,7 +23,7 @@ from touba_core.runner.errors import CannotRunError
 from touba_core.runner.hosting.host import FileVersions, HostSettings, RunHost, are_current, file_versions
 from touba_core.runner.hosting.journals import air_that_ran, unless_refused
 from touba_core.runner.programs import CompiledProgram, compiled, refuse_errors
-from touba_core.runner.settings import read_settings
+from touba_core.runner.settings import read_settings, undecided_agents
 from touba_core.runner.setup import Wanted, external_writes, files_found_since, files_used, find_setup
 from touba_core.runtime.errors import Authority, Provider
 from touba_core.runtime.state.store import JournalSummary
@@ -90,13 +90,6 @@ class Plan:
     @cached_property
     def agents(self) -> list[str]:
         return self.air.reached(self.entry, "agent")
-
-    @property
-    def undecided_agents(self) -> list[str]:
-        """The reachable agents for which the run has neither a model nor a provider."""
-        options = self.options
-        has_default = options.provider or options.model
-        return [] if has_default else [ref for ref in self.agents if ref not in options.agent_models]
 
     @property
     def texts(self) -> dict[Path, str]:
@@ -238,7 +231,7 @@ def continued_plan(settings: HostSettings, stored: Plan, listed: JournalSummary,
         )
         if listed.can_retry or asked.interactive or asked.setup_id is not None:
             has_failed = listed.failure and listed.failure.code.startswith("AgentDecisionProvider")
-            if (stored.agents and has_failed) or stored.undecided_agents:
+            if (stored.agents and has_failed) or undecided_agents(stored.agents, saved):
                 changes |= _deciders(settings, stored)
             changes |= files_found_since(
                 stored.snapshot,

@@ -23,6 +23,7 @@ from touba_core.runner.hosting.child import Child, WorkerError
 from touba_core.runner.hosting.host import RunHost
 from touba_core.runner.hosting.listing import stamp_of
 from touba_core.runner.hosting.plans import Plan
+from touba_core.runner.settings import FAILS_THERE, undecided_warning
 from touba_core.runtime.errors import AdmissionError
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
 # A secret may expire while no file changes.
 _SECONDS_TO_REMEMBER = 60
-_FAILS_THERE = "The run fails if it gets that far, and what it has done by then stays done."
 
 
 class SetupWarning(NamedTuple):
@@ -53,7 +53,7 @@ async def setup_warnings(host: RunHost, plan: Plan) -> list[SetupWarning]:
         missing = await _missing_secrets(host, plan, plan.options.secrets)
         found = [one for one in found if one[0] != "secret"] + [("secret", text) for text in missing]
     failing = [text for kind, text in found if kind != "approval_host"]
-    warnings = [SetupWarning(" ".join([*failing, _FAILS_THERE]))] if failing else []
+    warnings = [SetupWarning(" ".join([*failing, FAILS_THERE]))] if failing else []
     if plan.is_trigger and not plan.options.manifest:
         text = "The project has no manifest to enable the trigger, so its event will be refused."
         warnings = [SetupWarning(text)]
@@ -65,20 +65,8 @@ async def setup_warnings(host: RunHost, plan: Plan) -> list[SetupWarning]:
 
 def model_warnings(plan: Plan) -> Iterator[SetupWarning]:
     """Says what each reachable agent will do, if the run has neither a model nor a provider."""
-    if not plan.undecided_agents:
-        return
-    declared = {agent.id: agent.uses for agent in plan.air.loaded.document.definitions.agents}
-    uses = {name_of(ref): declared[ref] for ref in plan.undecided_agents}
-    whom = f" for {listing(uses)}" if plan.options.agent_models else ""
-    sentences = [f"The run has no model or provider{whom}."]
-    sentences += (
-        f"`{agent}` will call `{name_of(refs[0])}`, its only capability, with no model deciding whether to."
-        for agent, refs in uses.items()
-        if len(refs) == 1
-    )
-    if others := [agent for agent, refs in uses.items() if len(refs) != 1]:
-        sentences.append(f"Nothing can choose for {listing(others)}. {_FAILS_THERE}")
-    yield SetupWarning(" ".join(sentences), "model")
+    if text := undecided_warning(plan.air, plan.agents, plan.options):
+        yield SetupWarning(text, "model")
 
 
 def _lacks(plan: Plan, options: Options, texts: Mapping[Path, str]) -> list[tuple[str, str]]:
