@@ -133,6 +133,10 @@ def test_a_real_run_is_warned_of_an_agent_that_has_no_model(shop):
     assert f"in {SETTINGS}" in said
     assert warning not in shop.touba("run", "--entry", "Delegate", "--rehearse").stderr
     assert warning not in shop.touba(*PAY_NOW).stderr
+    source = shop.folder / "src/app.tb"
+    renamed = source.read_text().replace("agent Clerk\n    takes cents", "agent Clerk\n    takes owed")
+    source.write_text(renamed.replace("with cents as 5", "with owed as 5"))
+    assert "so the agent passed on its own inputs" in shop.touba("run", "--entry", "Delegate").stderr
 
 
 def test_an_entry_with_no_agent_needs_no_model(shop):

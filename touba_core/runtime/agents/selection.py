@@ -48,7 +48,12 @@ async def run_selection(state: AgentState, decision: Decision) -> Value:
     """Runs the capability that an agent chose, if it may use it, and records the observation."""
     frame = state.frame
     target = _allowed(state, decision)
-    arguments = checked_arguments(state, target, decision.arguments)
+    try:
+        arguments = checked_arguments(state, target, decision.arguments)
+    except RunError as error:
+        if decision.source == "uses_single_capability":
+            error.message += " The run has no model or provider, so the agent passed on its own inputs."
+        raise
     call = target.id, arguments
     alike = [seen for seen in state.observations if (seen.get("target_ref"), seen.get("arguments")) == call]
     repetition = (
