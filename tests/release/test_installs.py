@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from tests.cli.test_example import RESUME, RUN
 from tests.editors.tools import REPOSITORY
 from tests.lsp.editor import Editor
 from tests.release.processes import INSTALL_SECONDS, run
@@ -92,12 +93,13 @@ def test_it_has_the_manual(installed, tmp_path):
 
 
 def test_the_readmes_example_pauses_pays_and_passes_its_scenarios(installed, project, tmp_path):
-    readme = (REPOSITORY / "README.md").read_text(encoding="utf-8").replace("\\\n", "")
-    start, resume, authority, test = (
-        re.search(rf"(?m)^touba {name} .*", readme)[0] for name in ("run", "resume", "authority", "test")
+    readme = (REPOSITORY / "README.md").read_text(encoding="utf-8")
+    inspect, authority, test = (
+        re.search(rf"(?m)^touba {name}\b.*", readme)[0] for name in ("inspect", "authority", "test")
     )
-    assert "4500 cents" in installed.type(start, project, status=3)
-    assert "Paid as payment-1." in installed.type(resume, project)
+    assert "4500 cents" in installed.type(RUN, project, status=3)
+    assert "Paid as payment-1." in installed.type(RESUME, project)
+    assert "external write: applied" in installed.type(inspect, project)
     assert "PayRefund" in installed.type(authority, project)
     assert re.search(r"[1-9]\d* passed", installed.type(test, project))
 
