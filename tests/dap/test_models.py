@@ -1,20 +1,14 @@
 """A debugged run whose agent asks a model."""
 
-import os
-
 import pytest
 
 from tests.dap.client import until
-from tests.runtime.plugins.mock_server import MockServer, completion, deciding, failing
+from tests.runtime.plugins.mock_server import completion, deciding, failing, serving
 
 
 @pytest.fixture
 def server(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith("OPENAI_") or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    with MockServer() as server:
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+    with serving(monkeypatch) as server:
         yield server
 
 

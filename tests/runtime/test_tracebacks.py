@@ -166,6 +166,17 @@ def test_a_library_and_the_generated_module_are_not_blamed(bench, tmp_path):
     assert (str(library / "touba_tools.py"), 2) in [line.place for line in traceback.lines]
 
 
+def test_an_exception_that_a_library_has_wrapped_is_placed_in_the_users_code(bench, tmp_path):
+    (library := tmp_path / "site-packages").mkdir()
+    (library / "client.py").write_text(
+        "def get(wrap):\n    try:\n        1 / 0\n    except Exception as e:\n        raise wrap() from e\n"
+    )
+    code = (
+        "import sys; sys.path.append('site-packages')\nimport client, sqlite3\nclient.get(sqlite3.DataError)"
+    )
+    assert summary(crash(bench, "Pay", "h.py", code)) == "raised `ZeroDivisionError` at h.py:3"
+
+
 @pytest.mark.parametrize(
     ("name", "module", "code"),
     [

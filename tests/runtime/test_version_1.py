@@ -9,6 +9,7 @@ import pytest
 
 from tests.runtime.bench import WRITE
 from touba_core.runtime.retry import WriteOutcome
+from touba_core.runtime.state.journal import read_exchanges
 
 # The fixtures hold its AIR. Each run has paid 1; `failed` and `killed` ended while they paid 2.
 PROGRAM = """
@@ -82,6 +83,11 @@ def test_a_paused_run_resumes_and_keeps_the_id_of_its_write(project):
     with closing(sqlite3.connect(effects)) as database:
         rows = database.execute("SELECT effect_id, state FROM touba_lsp_effects_v1")
         assert dict(rows) == dict.fromkeys(ids, "applied")
+
+
+def test_an_old_journal_has_no_exchanges_and_looking_for_them_changes_nothing(project):
+    stored(project, "paused")
+    assert (read_exchanges(project.store.journal_path("paused")), version(project, "paused")) == ([], 1)
 
 
 def test_a_write_that_was_under_way_is_sent_again_under_its_old_id(project):

@@ -69,7 +69,7 @@ class DecisionProvider(Protocol):
         """Returns a decision that fits `schema`. Calls may overlap, and may be cancelled.
 
         A `RunError` keeps its code. Any other exception is `AgentDecisionProviderUnavailable`, and its text
-        is never shown.
+        is dropped.
         """
 
 

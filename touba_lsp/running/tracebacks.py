@@ -28,11 +28,18 @@ def traceback_json(traceback: Traceback, view: View, root: Path) -> Object:
     def location(place: Place | None) -> object:
         return location_json(_location(view, place)) if place else None
 
+    def shortened(text: str) -> str:
+        """A view is narrow, and the link knows the whole path."""
+        return text.replace(f"{root.as_uri()}/", "").replace(f'"{root}/', '"').replace(f"({root}/", "(")
+
     return {
         "headline": _headline(traceback, root),
         "toolRef": traceback.tool_ref,
         "location": location(traceback.raised.place if traceback.raised else None),
-        "lines": [{"text": text, "location": location(place)} for text, place in traceback.lines],
+        "lines": [
+            {"text": shortened(text) if place else text, "location": location(place)}
+            for text, place in traceback.lines
+        ],
         "withheld": traceback.withheld,
     }
 

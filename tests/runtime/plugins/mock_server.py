@@ -1,7 +1,9 @@
 """A model's server on localhost, which gives the replies that a test has queued."""
 
 import json
+import os
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -66,6 +68,24 @@ class MockServer(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+@contextmanager
+def serving(monkeypatch):
+    """Starts a server, and points every provider at it, in this process and in those that it starts."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "OLLAMA_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    with MockServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        yield server
+
+
+def counted(reply, sent, received):
+    """A completion, with the tokens that it used."""
+    usage = {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}
+    return reply[0], reply[1] | {"usage": usage}
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.runtime.bench import SECRET
-from tests.runtime.plugins.mock_server import completion, deciding, failing
+from tests.runtime.plugins.mock_server import completion, counted, deciding, failing
 from tests.runtime.plugins.programs import AGENT, WORD
 from tests.stored import stored_bytes
 from touba_core.runtime.state.journal import read_exchanges
@@ -20,9 +20,8 @@ def exchanges(app, seen, **keys):
 
 
 def test_every_attempt_is_kept_as_it_was_sent_and_received(bench, server):
-    app, (status, body) = bench(AGENT), ANSWER
-    usage = {"prompt_tokens": 1200, "completion_tokens": 7, "total_tokens": 1207}
-    server.replies = [failing(500), completion("Sure! It is\x1b a drink."), (status, body | {"usage": usage})]
+    app = bench(AGENT)
+    server.replies = [failing(500), completion("Sure! It is\x1b a drink."), counted(ANSWER, 1200, 7)]
     seen = app.run(WORD, model=MODEL)
     kept = exchanges(app, seen)
     assert [[{"role": role, "content": text} for role, text in one.prompt] for one in kept] == [
@@ -31,7 +30,7 @@ def test_every_attempt_is_kept_as_it_was_sent_and_received(bench, server):
     assert [(one.attempt, one.reply, one.problem) for one in kept] == [
         (0, None, "The model's server has failed (HTTP 500)."),
         (1, "Sure! It is\x1b a drink.", "The model's reply is not JSON."),
-        (2, body["choices"][0]["message"]["content"], None),
+        (2, ANSWER[1]["choices"][0]["message"]["content"], None),
     ]
     assert [(one.model, one.input_tokens) for one in kept] == [(MODEL, None), (MODEL, None), (MODEL, 1200)]
     assert kept[2].usage.startswith("1,200 tokens in, 7 out, ")

@@ -141,7 +141,7 @@ def _python(text: str, sources: Sources) -> tuple[int, Raised] | None:
     """Finds the offset of the first traceback, and the last exception that can be believed."""
     if not (exceptions := list(_PYTHON_EXCEPTION.finditer(text))):
         return None
-    first = exceptions[0]
+    first, callers = exceptions[0], list[Place]()
     for found in reversed(exceptions):
         quotes = (one for one in _PYTHON_QUOTE.finditer(found["frames"]) if one["source"])
         checked = [sources.place(one["file"], int(one["line"]), one["source"]) for one in quotes]
@@ -150,7 +150,9 @@ def _python(text: str, sources: Sources) -> tuple[int, Raised] | None:
             is_before_any_message = found is first and found["header"]
             name = found["type"] if is_before_any_message else sources.known_type(found["type"], places)
             if name or found is first:
-                return first.start(), Raised(name, culprit(places))
+                return first.start(), Raised(name, culprit([*places, *callers]))
+            # Its cause is named instead, whose frames may all be in a library.
+            callers = [*places, *callers]
     return (first.start(), Raised(sources.known_type(first["type"], []), None)) if first["header"] else None
 
 
