@@ -106,6 +106,15 @@ def test_a_finished_run_after_its_source_has_gone(shop):
     assert (dump(shop, "one"), shop.started) == (before, ["Quote", "Pay"])
 
 
+def test_a_success_in_a_project_names_its_writes_and_the_command_that_inspects_it(shop):
+    shown = shop.touba("run", *PAY[5:], "--run-id", "one").stderr
+    assert [line.strip() for line in shown.splitlines()[-3:]] == [
+        'Completed with "done"',
+        "It made an external write through `Pay`.",
+        "To see what it did: touba inspect one",
+    ]
+
+
 def test_a_paused_run_ends_with_the_commands_that_answer_it(shop):
     shop.touba("run", *BUY, "--run-id", "one")
     text, listed = shop.touba("inspect", "one").stdout, shop.touba("runs").stdout
@@ -181,6 +190,11 @@ def test_who_chose_for_an_agent_and_what_a_model_said(shop, server):
     assert titles(found)[0] == "Clerk chose Pay (decided by the model)"
     assert [one["for_step"] for one in found["exchanges"]] == [1, 1, 3]
     assert "      reply:\n      | not JSON<U+001B>[2J\n" in text
+    server.replies = [completion("not JSON")] * 5
+    failed = shop.touba(
+        *delegate, "--model", "openai:mock", "--run-id", "bad", OPENAI_API_KEY="key-of-the-mock"
+    )
+    assert "To see the model's prompt and reply: touba inspect bad" in failed.stderr
     assert "Pay what is owed." in shop.touba("inspect", "last", "--full").stdout
 
 

@@ -184,10 +184,16 @@ def stored_trace(store: Store, run_id: str, program: CompiledProgram) -> Object 
     with opened(store, run_id) as journal:
         if not (events := trace_events(journal.path)):
             return None
+    detail = journal.progress.options.get("pure_function_detail", "full")
+    return trace_of(run_id, program, journal.header.entry_ref, events, detail)
+
+
+def trace_of(
+    run_id: str, program: CompiledProgram, entry: str, events: list[Object], detail: str = "full"
+) -> Object:
     trace, loaded = Trace(run_id, 0, None), program.loaded
     trace.events = events
-    detail = journal.progress.options.get("pure_function_detail", "full")
-    return trace.document(loaded.digest, loaded.document.module.id, journal.header.entry_ref, detail)
+    return trace.document(loaded.digest, loaded.document.module.id, entry, detail)
 
 
 def status_of(store: Store, run: JournalSummary) -> str:

@@ -108,7 +108,11 @@ _BY_CODES = {
     # Agents
     "AgentDecisionRequired": f"Name a `model` or a `provider` in {_SETTINGS}, or rehearse.",
     "AgentCapabilityDescriptionRequired": "Give everything in the agent's `uses` a `description`.",
-    "AgentCapabilityArgumentsInvalid AgentInterfaceResultTypeMismatch AgentDecisionProviderSchemaViolation "
+    "AgentCapabilityArgumentsInvalid": (
+        f"If the run has no model or provider, name one in {_SETTINGS}. "
+        "Otherwise make it use only the signatures in the request."
+    ),
+    "AgentInterfaceResultTypeMismatch AgentDecisionProviderSchemaViolation "
     "AgentDecisionProviderNoSelection": (
         "Make the provider use only the actions and signatures in the request."
     ),

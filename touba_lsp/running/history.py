@@ -11,11 +11,12 @@ from pathlib import Path
 
 from touba_core.base.printable import visible
 from touba_core.base.refs import name_of
+from touba_core.manifest.json_values import string_at
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import display_path, path_from
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.events import standing
-from touba_core.runner.history import NO_TRACE, JournalSummary, Store, stored_trace, stores_below
+from touba_core.runner.history import NO_TRACE, JournalSummary, Store, stored_trace, stores_below, trace_of
 from touba_core.runner.hosting import journals
 from touba_core.runner.hosting.child import Child, WorkerError
 from touba_core.runner.hosting.listing import Stamp
@@ -136,10 +137,24 @@ async def trace(ls: ToubaServer, asked: RunArguments) -> Object | None:
     return found and found | {"events": abridged(found["events"])}
 
 
-async def save_trace(ls: ToubaServer, asked: RunArguments) -> Object:
-    view, root, run_id = _stored(ls, asked)
-    if (found := await _trace(ls, root, run_id)) is None:
+async def _trace_to_save(ls: ToubaServer, root: Path, asked: RunArguments) -> Object:
+    """The trace in a run's journal, or else one of the events that the client has kept."""
+    entry = string_at(asked.events, 0, "payload", "entry_ref")
+    for run_id in ids_of(asked):
+        if entry and (air := ls.runs.recent_airs.get((root, run_id))) and not Store(root).is_taken(run_id):
+            return trace_of(run_id, air, entry, asked.events)
+    run_id = _stored(ls, asked)[2]
+    if found := await _trace(ls, root, run_id):
+        return found
+    if entry is None:
         raise CannotRunError(NO_TRACE)
+    return trace_of(run_id, await journals.air_that_ran(ls.runs, root, run_id), entry, asked.events)
+
+
+async def save_trace(ls: ToubaServer, asked: RunArguments) -> Object:
+    root = ls.runs.root(view := view_for(ls, asked))
+    found = await _trace_to_save(ls, root, asked)
+    run_id = found["run"]["run_id"]
     names = (f"{run_id}{f'-{number}' if number > 1 else ''}.trace.json" for number in count(1))
     free = (path for name in names if not os.path.lexists(path := root / _FOLDER / name))
     target = path_from(root, asked.path) if asked.path else next(free)

@@ -1,21 +1,20 @@
 """The Touba Runs view, with runs that a terminal has started."""
 
 import json
-import os
 
 from playwright.sync_api import expect
 
 from tests.editors.vscode.running import View, answer_dialog
 from tests.lsp.bank import Bank
+from touba_core.runtime.state.store import Store
 
 
 def test_runs_of_a_terminal_are_opened_saved_resumed_and_retried(vscode, page, tmp_path):
     bank = Bank(tmp_path / "bank")
 
-    def start(run_id, entry, inputs):
-        bank.in_terminal(
-            "run", "--entry", entry, "--inputs-json", json.dumps(inputs), "--run-id", run_id
-        ).wait()
+    def pay(run_id, cents, *flags):
+        inputs = json.dumps({"cents": cents})
+        bank.in_terminal("run", "--entry", "Pay", "--inputs-json", inputs, "--run-id", run_id, *flags).wait()
 
     def row(text):
         return page.get_by_role("tree", name="Touba Runs").get_by_role("treeitem").filter(has_text=text).first
@@ -29,9 +28,10 @@ def test_runs_of_a_terminal_are_opened_saved_resumed_and_retried(vscode, page, t
         expect(page.locator(".quick-input-box input")).to_have_value(path)
         window.keyboard.press("Enter")
 
-    start("paid", "Pay", {"cents": 70})
+    pay("paid", 70)
+    approval = Store(bank.root).find("paid").waits[0].ref
     bank.in_terminal("resume", "paid", "--approve", "1").wait()
-    window = vscode(bank.root, theme=os.environ.get("THEME", "dark"))
+    window = vscode(bank.root)
     window.open_source("src/bank.tb")
     window.command("Touba: Show Run History")
 
@@ -42,9 +42,10 @@ def test_runs_of_a_terminal_are_opened_saved_resumed_and_retried(vscode, page, t
     expect(view.frame.get_by_text("Some events are missing")).to_have_count(0)
     row("succeeded").locator(".monaco-tl-twistie").click()
     expect(row("Quote returned")).to_contain_text('arguments: {"cents": 70}')
+    row("succeeded").locator(".monaco-tl-twistie").click()
 
     # The list follows the terminal.
-    start("waiting", "Pay", {"cents": 80})
+    pay("paused", 80)
     row("waits for approval 1").hover()
     row("waits for approval 1").get_by_role("button", name="Resume…").click()
     expect(view.standing).to_have_text("Waiting for an approval")
@@ -54,15 +55,15 @@ def test_runs_of_a_terminal_are_opened_saved_resumed_and_retried(vscode, page, t
 
     dotenv = (bank.root / ".env").read_text()
     (bank.root / ".env").write_text("")
-    start("failed", "Twice", {})
+    pay("failed", 90, "--human-decisions-json", json.dumps({approval: "approved"}))
     choose("failed with SecretNotResolved", "Retry…")
     expect(view.failure).not_to_contain_text("--")
-    window.screenshot(os.environ["SHOT"])
+    expect(view.failure).to_contain_text("Pay → Send")
     view.failure.get_by_role("button", name="Open the Secrets Profile").click()
     expect(window.line("secrets_version")).to_be_visible()
     (bank.root / ".env").write_text(dotenv)
     view.button("Retry").click()
-    expect(row("Twice")).to_contain_text("succeeded")
+    expect(row('"cents": 90')).to_contain_text("succeeded")
 
     choose('"cents": 70', "Save as Scenario…")
     answer_dialog(window, "Continue")
@@ -70,4 +71,5 @@ def test_runs_of_a_terminal_are_opened_saved_resumed_and_retried(vscode, page, t
     window.until((bank.root / "scenarios/pay.scenario.json").exists)
     choose('"cents": 70', "Save as Trace…")
     accept_path("traces/paid.trace.json")
+    window.until((bank.root / "traces/paid.trace.json").exists)
     expect(View(window, "trace").row("Approved the request")).to_be_visible()

@@ -1,5 +1,6 @@
 """The history of a project's runs, and what an editor offers after a failure."""
 
+import ast
 import asyncio
 import json
 import shutil
@@ -34,7 +35,7 @@ async def test_a_run_of_a_terminal_is_listed_followed_opened_and_saved(author, b
 
     await in_terminal(bank, "resume", "one", "--approve", "1")
     [ended] = (await author.send("runHistory"))["runs"]
-    assert (ended["standing"], ended["writes"]) == ("succeeded", "It made an external write through Send.")
+    assert (ended["standing"], ended["writes"]) == ("succeeded", "It made an external write through `Send`.")
     assert ended["revision"] != paused["revision"]
     quote, approval, _ = (await author.send("runSteps", runId="one"))["steps"]
     assert (quote["title"], quote["details"]) == (
@@ -82,6 +83,14 @@ async def test_a_journal_that_is_never_seen_open_is_announced_and_needs_no_sourc
         await author.send("runSteps", runId="nobody")
 
 
+async def test_a_run_with_no_journal_is_saved_as_a_trace_from_the_clients_events(author, bank):
+    trace = (await author.run("Double", inputs={"n": 4}, runId="pure"))["outcome"]["trace"]
+    with pytest.raises(JsonRpcInvalidParams, match="no journal of the run"):
+        await author.send("saveTrace", runId="pure")
+    saved = await author.send("saveTrace", runId="pure", events=trace["events"], confirmed=True)
+    assert json.loads((bank.root / saved["path"]).read_text()) == trace
+
+
 async def test_a_folder_lists_the_projects_below_it_and_a_copy_keeps_to_its_own_runs(author, bank):
     await author.run("Price", inputs={"cents": 4}, runId="one")
     copy = shutil.copytree(bank.root, bank.root / "copy", ignore=shutil.ignore_patterns("copy"))
@@ -100,7 +109,8 @@ async def quick_fixes(editor, bank):
     context = types.CodeActionContext([failure], only=[types.CodeActionKind.QuickFix])
     params = types.CodeActionParams(editor.identifier(bank.source), failure.range, context)
     actions = await editor.client.text_document_code_action_async(params)
-    return {one.title: one.command if isinstance(one, types.CodeAction) else one for one in actions}
+    # lsprotocol reads a literal action that has a command as a bare command, with the object as its text.
+    return {one.title: types.Command(**ast.literal_eval(one.command)) for one in actions}
 
 
 def diagnostics(editor, bank):
@@ -108,19 +118,26 @@ def diagnostics(editor, bank):
     return pushed.diagnostics if pushed else []
 
 
-async def test_a_missing_binding_offers_to_bind_the_tool_and_to_retry(editor, author, bank):
+async def test_a_missing_binding_offers_to_bind_the_tool(editor, author, bank):
     manifest = json.loads(bank.manifest.read_text())
     del manifest["bindings"]["tool:bank/Send"]
     bank.manifest.write_text(json.dumps(manifest))
     editor.open(bank.source)
     failed = await author.resume(await author.run("Pay", inputs={"cents": 7}), "approved")
     fixes = await quick_fixes(editor, bank)
-    bind, retry = fixes["Bind Send…"], fixes["Retry from the Call That Failed"]
+    bind = fixes["Bind Send…"]
     assert (bind.command, bind.arguments[0]["tools"]) == ("touba.bind", ["tool:bank/Send"])
-    assert (retry.command, retry.arguments[0]["runId"]) == ("touba.retry", failed["runId"])
     event = next(one for one in failed["outcome"]["trace"]["events"] if one["kind"] == "failure_detected")
     [action] = (await author.send("explainFailure", event=event))["actions"]
     assert (action["command"], action["arguments"]) == (bind.command, list(bind.arguments))
+
+
+async def test_a_failed_call_offers_a_retry(editor, author, bank):
+    bank.crash.write_text("2")
+    editor.open(bank.source)
+    failed = await author.run("Twice")
+    [retry] = (await quick_fixes(editor, bank)).values()
+    assert (retry.command, retry.arguments[0]["runId"]) == ("touba.retry", failed["runId"])
 
 
 async def test_a_missing_secret_offers_the_profile(editor, author, bank):

@@ -17,7 +17,9 @@ _FLAGS = by_code(
         "LoopIterationLimitExceeded": "`--max-loop-iterations`",
         "ParallelBranchLimitExceeded": "`maxBranches` in `--parallel-limits-json`",
         "AgentDecisionProviderTimeout PythonHostTimeout": "`--agent-decision-provider-timeout-ms`",
-        "AgentDecisionRequired": "`--model`, `--agent-decision-provider` or `--agent-decisions`",
+        "AgentDecisionRequired AgentCapabilityArgumentsInvalid": (
+            "`--model`, `--agent-decision-provider` or `--agent-decisions`"
+        ),
         "HumanApprovalAuthorityRequired HumanApprovalInitiatorRequired": "`--human-approval-host`",
     }
 )

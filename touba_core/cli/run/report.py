@@ -52,7 +52,7 @@ from touba_core.runner.types import (
     Write,
     is_rehearsal,
 )
-from touba_core.runner.waits import lacks_approval_host
+from touba_core.runner.waits import lacks_approval_host, writes_text
 
 _MAX_LINE = 200
 _MAX_INLINE_VALUE = 90
@@ -279,13 +279,19 @@ def point_to_exchanges(store: Store, outcome: Outcome) -> None:
         note("note", f"To see the model's prompt and reply: {command_for('inspect', store, outcome.run_id)}")
 
 
-def show_ending(outcome: Outcome, mode: str) -> None:
+def show_ending(outcome: Outcome, store: Store, options: Options, mode: str) -> None:
+    """Says how a run ended. A script that names a file, or asks for an output, hears nothing of a success."""
+    is_project_run = options.project is not None and mode == "show"
     if words := ending_sentence(outcome.reason):
         say((words, "warning"))
-    elif outcome.status == "success" and is_terminal(sys.stderr):
+    elif outcome.status == "success" and (is_project_run or is_terminal(sys.stderr)):
         value = outcome.result["result"]
         is_unseen = mode == "show" and value is not None
         say(*step("Completed", f"with {shortened(one_line(value), 400)}" if is_unseen else ""))
+        if is_project_run and outcome.writes:
+            say(*step("", writes_text(outcome.writes)))
+        if is_project_run and store.is_taken(outcome.run_id):
+            say(*step("", "To see what it did: "), (command_for("inspect", store, outcome.run_id), "faint"))
 
 
 def command_for(verb: Literal["resume", "retry", "inspect"], store: Store, run_id: str, *flags: str) -> str:

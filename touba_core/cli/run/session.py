@@ -22,6 +22,7 @@ from touba_core.cli.run.outputs import RunOutputs
 from touba_core.cli.run.prompts import Terminal
 from touba_core.cli.run.report import SourceFiles, command_for, sample_inputs, source_files, unnamed_files
 from touba_core.cli.run.target import additions
+from touba_core.runner.errors import CannotRunError
 from touba_core.runner.events import EXIT_CANCELLED, exit_code
 from touba_core.runner.history import JournalSummary, Store
 from touba_core.runner.runs import (
@@ -190,11 +191,13 @@ class CommandSession:
         assert self._store is not None
         self.outputs.write(outcome, self._store)
         if outcome.failure:
-            report.show_failure(outcome, self._sources, with_remedy=True)
+            # Sample inputs say all that the remedy would.
+            is_replaced = suggestion and outcome.reason == Business.EntryInputSchemaInvalid
+            report.show_failure(outcome, self._sources, with_remedy=not is_replaced)
             if suggestion := suggestion or unnamed_files(outcome.reason, self._root, self._options):
                 note("help", suggestion)
             report.point_to_exchanges(self._store, outcome)
-        report.show_ending(outcome, self.outputs.mode)
+        report.show_ending(outcome, self._store, self._options, self.outputs.mode)
         if outcome.status != "success":
             # A run that pauses has not ended, so only what is in doubt is pointed out.
             report.show_writes([one for one in outcome.writes if not outcome.waits or not one.is_applied])
@@ -210,9 +213,11 @@ class CommandSession:
     def refuse(self, error: AdmissionError, errors: api.CompileError | None = None) -> NoReturn:
         outcome = refused(error, self.run_id)
         self.outputs.write(outcome, None)
-        report.show_failure(
-            outcome, self._sources, with_remedy=not errors and error.code not in _NEED_NO_REMEDY
+        is_explained = error.code is Admission.ArgumentsInvalid and isinstance(
+            error.__cause__, CannotRunError
         )
+        needs_remedy = not (errors or is_explained or error.code in _NEED_NO_REMEDY)
+        report.show_failure(outcome, self._sources, with_remedy=needs_remedy)
         if errors:
             show_compile_error(errors)
         self.exit(2 if isinstance(error, UsageRefusal) or error.code is Admission.ArgumentsInvalid else 1)

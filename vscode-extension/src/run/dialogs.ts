@@ -12,6 +12,7 @@ import { stageOf } from "./record";
 import { requireTrust, type Run, subjectOf } from "./runs";
 import type { Entries, ListedRun } from "./serverProtocol";
 import { describeState, noticeOf, summarizeInputs } from "./status";
+import type { TraceEvent } from "./timeline/events";
 
 export async function chooseEntry(
   server: Server,
@@ -92,17 +93,20 @@ export async function saveScenario(
   if (saved.notes.length) void vscode.window.showWarningMessage(escapeLinks(saved.notes.join(" ")));
 }
 
-/** Saves the trace in a run's journal, and opens it in the timeline. */
+/** Saves a run's trace, and opens it in the timeline. `seen` is used only if its journal has none. */
 export async function saveTrace(
   server: Server,
   { uri, runId }: { uri: string; runId?: string },
+  seen: TraceEvent[] = [],
 ): Promise<void> {
   requireTrust();
+  // One event is enough for the checks, which are sent at each keystroke.
+  const known = { uri, runId, events: seen.slice(0, 1) };
   const send = (asked: object) =>
-    server.execute<Pick<SaveReply, "uri" | "path">>("touba.saveTrace", { uri, runId, ...asked });
+    server.execute<Pick<SaveReply, "uri" | "path">>("touba.saveTrace", { ...known, ...asked });
   const path = await choosePath("Save Run as Trace", (await send({})).path, ".trace.json", send);
   if (!path) return;
-  const saved = await send({ path, confirmed: true });
+  const saved = await send({ path, events: seen, confirmed: true });
   await vscode.commands.executeCommand("toubaLsp.openTrace", vscode.Uri.parse(saved.uri));
 }
 

@@ -211,7 +211,10 @@ export class RunPanel {
       },
       cancel: () => this.cancel(),
       saveScenario: () => this.saveScenario(),
-      saveTrace: () => this.recording && saveTrace(this.services.server, this.recording.record.subject),
+      saveTrace: async () => {
+        const record = this.recording?.record;
+        if (record) await saveTrace(this.services.server, record.subject, record.segments.flat());
+      },
       show: (subject) => this.show(subject),
       chooseEntry: async () => {
         const { subject } = this;

@@ -44,7 +44,9 @@ export function Failure({ trouble: { event, failure } }: { trouble: FailureInfo 
     event ?? (failure && { kind: "failure_detected", payload: { runtime_error_code: failure.code } });
   const found = useRequest(JSON.stringify(asked ?? null), async () => asked && ask("explain", asked));
   const code = failure?.code ?? found?.code ?? (event && payloadText(event, "runtime_error_code"));
-  const { chain = [], remedy, nodeId } = failure ?? found ?? {};
+  // A failure that is read from a journal lacks the calls and the names that its event has.
+  const isFuller = found?.chain.length && !failure?.chain.length;
+  const { chain = [], remedy, nodeId } = (isFuller ? found : failure) ?? found ?? {};
   const isRefused = event && isRefusal(event);
   return (
     <section class="card failed" aria-label="Failure">
