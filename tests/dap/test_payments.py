@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 
 import pytest
 
@@ -48,8 +47,10 @@ def test_a_failure_names_a_retry_that_repeats_no_finished_write(client, bank, tm
     assert (client.exit_code(), listed_writes(client)) == (1, [("made", 1), ("unknown", 2)])
     assert "The run failed with ToolHandlerNonZeroExit" in client.output("stderr")
     bank.crash.unlink()
-    [command] = re.findall(r"repeated: touba (retry .*)", client.output())
-    retried = touba(*shlex.split(command), "--write-outcome", "not_applied", cwd=tmp_path)
+    [run_id] = re.findall(r"use the Retry lens .* The run is (.*)\.", client.output())
+    retried = touba(
+        "retry", run_id, "--project", str(bank.root), "--write-outcome", "not_applied", cwd=tmp_path
+    )
     assert (retried.returncode, bank.calls) == (0, [("Send", 1), ("Send", 2), ("Send", 2)])
 
 

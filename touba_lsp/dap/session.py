@@ -156,7 +156,7 @@ class DebugSession:
             if outcome.can_retry and not live.run.options.rehearse and (outcome.writes or not is_cancelled):
                 self.say(
                     "To go on from the call that failed, with no finished call repeated, "
-                    "use the Retry lens or code action on the entry."
+                    f"use the Retry lens or code action on the entry. The run is {outcome.run_id}."
                 )
             self._exit(EXIT_CANCELLED if is_cancelled else exit_code(outcome))
 
