@@ -1,7 +1,4 @@
-"""Applies the editor's fix-all to many files, and updates generated code, for `touba check --fix`.
-
-Nobody reviews these fixes one by one, so each is also tried against the rest of its project.
-"""
+"""Applies the editor's fix-all to many files, and updates generated code, for `touba check --fix`."""
 
 from __future__ import annotations
 
@@ -9,26 +6,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from touba_core.base.codes import Code, Hint, HostWarn
-from touba_core.ide.diagnostics import checked_json_files, json_diagnostics
 from touba_core.ide.edits import rewritten
 from touba_core.ide.host.json_files import host_file, host_files_under
 from touba_core.ide.quick_fixes.code_actions import FixedSource, with_safe_fixes
+from touba_core.ide.quick_fixes.needed_imports import needed_imports
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import FileChangedError, is_json, real_path, replace_file, rewrite_text
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
-from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
-from touba_core.review.entries import ProjectEntries, root_of
 from touba_core.runner.handler_code import outdated_files
 from touba_core.syntax.source_file import SourceFile
 
 # A fix may uncover work in another file. Real projects settle in two or three passes.
 _MAX_PASSES = 100
-# A run that names no entry starts at the first declaration of the first of these kinds that its program has.
-_DEFAULT_ENTRY_KINDS = ("strategy", "skill", "function")
-_KEPT = "Its unused imports were kept. Without them,"
 
 
 @dataclass
@@ -114,13 +105,15 @@ def _settled(
         # Repairs come first, and rightly bring to light what a broken line hid. Removals must bring nothing.
         changes = _fixed(snapshot, paths, keeps_unused_imports=True)
         if not changes:
-            changes, needed = _harmless(snapshot, _fixed(snapshot, paths, keeps_unused_imports=False))
-            if not changes:
-                fixes.withheld |= needed
+            removals = _fixed(snapshot, paths, keeps_unused_imports=False)
+            needed = needed_imports(snapshot, _texts(removals))
+            if not (changes := {path: fixed for path, fixed in removals.items() if path not in needed}):
+                for path, harm in needed.items():
+                    fixes.withheld[path] = f"Its unused imports were kept. Without them, {harm}."
                 break
         for path, fixed in changes.items():
             titles.setdefault(path, []).extend(fixed.titles)
-        snapshot = _with(snapshot, changes)
+        snapshot = snapshot.with_texts(_texts(changes))
     return snapshot, titles
 
 
@@ -136,90 +129,8 @@ def _fixed(
     return changes
 
 
-def _with(snapshot: Snapshot, changes: Mapping[Path, FixedSource]) -> Snapshot:
-    return snapshot.with_texts({path: fixed.file.text for path, fixed in changes.items()})
-
-
-def _harmless(
-    snapshot: Snapshot, removals: Mapping[Path, FixedSource]
-) -> tuple[dict[Path, FixedSource], dict[Path, str]]:
-    """Splits removals of unused imports into those that break nothing, and the reasons against the others.
-
-    An unused import still loads its module, on which a run, an importer or a scenario may rely. Each try
-    checks those again, so the files are tried by halves and not one by one.
-    """
-    without_any = _with(snapshot, removals)
-    needed = {
-        path: f"{_KEPT} a run of this file would start at another entry."
-        for path in removals
-        if _imported_entry(snapshot, path) != _imported_entry(without_any, path)
-    }
-    candidates = [path for path in removals if path not in needed]
-    dependents = _dependents(snapshot, candidates)
-    known = _problems(snapshot, dependents)
-    accepted: dict[Path, FixedSource] = {}
-    waiting = [candidates] if candidates else []
-    while waiting:
-        batch = waiting.pop()
-        tried = accepted | {path: removals[path] for path in batch}
-        added = [
-            one for key, one in _problems(_with(snapshot, tried), dependents).items() if key not in known
-        ]
-        if not added:
-            accepted = tried
-        elif middle := len(batch) // 2:
-            waiting += [batch[middle:], batch[:middle]]
-        else:
-            broken = f"`{added[0].span.path.name}` would have the problem `{added[0].code}`"
-            needed[batch[0]] = f"{_KEPT} {broken}."
-    return accepted, needed
-
-
-def _imported_entry(snapshot: Snapshot, path: Path) -> str | None:
-    """A source's default entry, if it comes from an import. Its own declarations come before those."""
-    program = snapshot.program(path)
-    snapshot.release(path)
-    own = {ref.kind for ref in program.entry.scope.outline.refs}
-    for kind in _DEFAULT_ENTRY_KINDS:
-        if kind in own:
-            break
-        if linked := [str(ref) for ref in program.linked_refs if ref.kind == kind]:
-            # Only the linker knows their order, and it takes no program that has errors.
-            return " ".join(sorted(linked)) if program.errors else _first_linked(program)
-    return None
-
-
-def _first_linked(program: Program) -> str:
-    # Imported here because few sources need it, and it loads pydantic.
-    from touba_core.compiler.linker import compile_program
-
-    declared = compile_program(program).definitions
-    return (declared.strategies or declared.skills or declared.functions)[0].id
-
-
-def _dependents(snapshot: Snapshot, sources: Iterable[Path]) -> list[Path]:
-    """These sources, those that import them and their projects' JSON files, whether selected or not."""
-    by_root: dict[Path, list[Path]] = {}
-    for source in sources:
-        by_root.setdefault(root_of(snapshot, source), []).append(source)
-    found: set[Path] = set()
-    for root, own in by_root.items():
-        found |= ProjectEntries(snapshot, root).with_importers(own)
-        found.update(checked_json_files(snapshot, root))
-    return sorted(found)
-
-
-def _problems(snapshot: Snapshot, paths: Iterable[Path]) -> dict[tuple[Path, Path, Code, str], Report]:
-    """The files' problems, by keys that do not change when lines move."""
-    found = {}
-    for path in paths:
-        reports = json_diagnostics(snapshot, path) if is_json(path) else snapshot.program(path).errors
-        snapshot.release(path)
-        for report in reports:
-            # Generated code is brought up to date afterwards.
-            if not (isinstance(report.code, Hint) or report.code is HostWarn.GeneratedCodeOutdated):
-                found[path, report.span.path, report.code, report.message] = report
-    return found
+def _texts(changes: Mapping[Path, FixedSource]) -> dict[Path, str]:
+    return {path: fixed.file.text for path, fixed in changes.items()}
 
 
 def _regenerate(snapshot: Snapshot, root: Path, manifests: Sequence[Path], fixes: Fixes) -> None:

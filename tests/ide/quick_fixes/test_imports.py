@@ -1,3 +1,5 @@
+import pytest
+
 from tests.ide.quick_fixes.support import check_fix, titles
 
 ORGANIZE = "source.organizeImports"
@@ -190,6 +192,65 @@ def test_an_unused_import_that_loads_a_caller_stays():
             do
                 stop
     """)
+
+
+JOBS = """
+        # file: src/jobs.tb
+        module jobs
+        strategy Audit
+            do
+                stop
+        strategy Pay
+            do
+                stop
+"""
+SCENARIO = """
+        # file: pay.scenario.json
+        {"scenario_version": "touba-scenario-v1", "program": "src/app.tb", "entry": "strategy:jobs/Pay",
+         "expect": {"status": "stopped"}}
+"""
+IMPORTER = """
+        # file: src/main.tb
+        module main
+        import memory Notes from app
+        import agent Clerk from staff
+        strategy Main
+            uses Clerk
+            do
+                Clerk
+        # file: src/staff.tb
+        module staff
+        agent Clerk
+            responsibility "Helps."
+            callable_by strategy main.Main
+            callable_by strategy jobs.Pay
+"""
+OWN = "\n        memory Notes\n        strategy Own\n            do\n                stop"
+
+
+@pytest.mark.parametrize("kind", [ORGANIZE, "source.fixAll"])
+@pytest.mark.parametrize(
+    ("own", "others", "is_kept"),
+    [("", "", True), (OWN, SCENARIO, True), (OWN, IMPORTER, True), (OWN, "", False)],
+    ids=["the default entry", "a scenario", "an importer", "nothing"],
+)
+def test_saving_keeps_an_unused_import_that_something_relies_on(kind, own, others, is_kept):
+    fixture = app(f"\n        import strategy Pay from jobs{own}", JOBS + others)
+    assert bool(titles(fixture, kind)) != is_kept
+
+
+def test_fix_all_repairs_a_file_whose_unused_import_it_keeps():
+    fixture = app("\n        import skill Pay from jobs", JOBS)
+    changes = "-import skill Pay from jobs\n+import strategy Pay from jobs"
+    check_fix(fixture, "Apply all safe fixes", changes, kind="source.fixAll")
+
+
+@pytest.mark.parametrize(("own", "is_sorted"), [("", False), (OWN, True)])
+def test_sorting_does_not_change_where_a_run_starts(own, is_sorted):
+    lines = (
+        "\n        import strategy Pay from jobs  # first\n        import strategy Audit from jobs  # second"
+    )
+    assert bool(titles(app(lines + own, JOBS), ORGANIZE)) == is_sorted
 
 
 USER = """

@@ -13,6 +13,7 @@ from touba_core.ide.edits import Action, ActionKind, Change, Edit, applied, join
 from touba_core.ide.quick_fixes import declare, grants, imports, missing_parts, removals, rewrites
 from touba_core.ide.quick_fixes.extract import extract_to_bind
 from touba_core.ide.quick_fixes.imports import harmless_removals, is_commented, organize_imports, removal_of
+from touba_core.ide.quick_fixes.needed_imports import needed_imports
 from touba_core.ide.quick_fixes.site import Confidence, Fixer, SourceProblem, item_at
 from touba_core.project.program import Program, Report, in_file_order
 from touba_core.project.snapshot import Snapshot
@@ -149,13 +150,19 @@ class FixedSource(NamedTuple):
 
 
 def fix_all(snapshot: Snapshot, path: Path) -> Action | None:
-    fixed = with_safe_fixes(snapshot, path)
-    edits = list(_difference(path, snapshot.source(path), fixed.file)) if fixed.titles else []
+    # Repairs come first, and rightly bring to light what a broken line hid. Removals must bring nothing.
+    fixed, titles = with_safe_fixes(snapshot, path, keeps_unused_imports=True)
+    repaired = snapshot.with_texts({path: fixed.text}) if titles else snapshot
+    if any(True for _ in repaired.program(path).entry.unused_imports()):
+        thinned, removals = with_safe_fixes(repaired, path, keeps_unused_imports=False)
+        if removals and not needed_imports(repaired, {path: thinned.text}):
+            fixed, titles = thinned, removals
+    edits = list(_difference(path, snapshot.source(path), fixed)) if titles else []
     return Action("Apply all safe fixes", Change(edits), "source.fixAll") if edits else None
 
 
-def with_safe_fixes(snapshot: Snapshot, path: Path, *, keeps_unused_imports: bool = False) -> FixedSource:
-    """A source as fix-all leaves it."""
+def with_safe_fixes(snapshot: Snapshot, path: Path, *, keeps_unused_imports: bool) -> FixedSource:
+    """A source with its safe fixes. Whether other files need its unused imports is for `needed_imports`."""
     titles: list[str] = []
     characters_left = _MAX_FIX_ALL_CHARACTERS
     for _ in range(_MAX_ROUNDS):

@@ -29,6 +29,7 @@ from touba_core.ide.edits import (
     replacement,
 )
 from touba_core.ide.quick_fixes.grants import lines_to_call
+from touba_core.ide.quick_fixes.needed_imports import imported_entry, needed_imports
 from touba_core.ide.quick_fixes.site import (
     Confidence,
     EditSite,
@@ -316,7 +317,8 @@ def organize_imports(snapshot: Snapshot, path: Path) -> Action | None:
     """Sorts and merges the imports under the `module` line, without repeats or unused names.
 
     A line with comments is moved whole, never merged or dropped. A comment that stands apart starts a
-    section, which is sorted by itself. None if nothing changes, or if an import has a syntax error.
+    section, which is sorted by itself. None if nothing changes, if an import has a syntax error, or if the
+    new order would change where a run starts.
     """
     program = snapshot.program(path)
     module, outline = program.entry, program.entry.scope.outline
@@ -332,9 +334,25 @@ def organize_imports(snapshot: Snapshot, path: Path) -> Action | None:
     unused -= {name for line in imports for name in names_kept_for_comments(line.site, line.node, unused)}
     dropped = harmless_removals(imports[0].site, sorted(unused), lambda names: _edits(imports, names))
     edits = _edits(imports, dropped)
-    if edited_text(module.file, edits) == module.file.text:
+    if dropped and needed_imports(snapshot, {path: edited_text(module.file, edits)}):
+        edits = _edits(imports, ())
+    if edited_text(module.file, edits) == module.file.text or _changes_entry(imports[0].site, edits):
         return None
     return Action("Organize imports", Change(edits), "source.organizeImports")
+
+
+def _changes_entry(site: EditSite, edits: Sequence[Edit]) -> bool:
+    """Whether a run of the file would start elsewhere, since of imported strategies the first one starts.
+
+    Skills and functions count only in a file that declares nothing. Any other imports them for its own use.
+    """
+    program = site.program
+    own = {ref.kind for ref in program.entry.scope.outline.refs}
+    if "strategy" in own or (own and not any(ref.kind == "strategy" for ref in program.linked_refs)):
+        return False
+    after = applied(site.snapshot, Change(edits)).program(site.item.path)
+    # With errors, as from a repeated import, the file has had no entry to start at.
+    return not program.errors and imported_entry(program) != imported_entry(after)
 
 
 def _edits(imports: list[_ImportLine], dropped: Collection[str]) -> list[Edit]:
