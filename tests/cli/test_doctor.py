@@ -158,7 +158,8 @@ def test_a_tool_that_the_entry_cannot_reach_needs_no_binding(root):
     assert "always calls `QuoteRefund`" in " ".join(findings(root, "warning"))
 
 
-def test_loose_sources_under_the_home_folders_src_get_a_remedy(tmp_path, monkeypatch):
+def test_loose_sources_under_the_src_of_a_home_folder_that_is_a_project_get_a_remedy(tmp_path, monkeypatch):
+    (tmp_path / "touba.rules.json").write_text("{}")
     monkeypatch.setenv("HOME", str(tmp_path))
     (folder := tmp_path / "src/myproj").mkdir(parents=True)
     (folder / "main.tb").write_text("module main\n")

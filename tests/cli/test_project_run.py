@@ -10,6 +10,9 @@ from tests.cli.shop import PAY
 from tests.runtime.plugins.mock_server import MockServer, deciding, failing
 from tests.support import write_files
 from touba_core import api
+from touba_core.project.workspace import Workspace
+from touba_core.runner.setup import files_found_since
+from touba_core.runtime.options import Options
 
 SETTINGS, PROJECT = "touba.settings.json", "touba.project.json"
 CENTS = ("--inputs-json", '{"cents": 7}')
@@ -181,6 +184,27 @@ def test_a_resume_keeps_its_journals_settings(shop):
     assert shop.reason("resume", "one", *shop.decision()) == (1, "ToolCallBudgetExceeded")
     configure(shop, limits={"max_tool_calls": 9})
     assert shop.reason("resume", "one", *shop.decision()) == (1, "ToolCallBudgetExceeded")
+
+
+def test_a_plan_lifts_no_budget_of_the_settings_at_a_checkpoint(shop):
+    declare(shop, entry="strategy:app/Buy")
+    plan = {"run_plan_schema_version": "touba-run-plan-v1", "entry_ref": "strategy:app/Buy"}
+    plan |= {"air": "../../../app.air.json", "run_limits": {"max_tool_calls": 5}}
+    shop.write(".touba/build/dev/touba.run-plan.json", plan)
+    configure(shop, limits={"max_tool_calls": 1})
+    start = ("--inputs-json", '{"item": "tea"}', "--human-checkpoint-out", "pause.json")
+    assert shop.touba("run", *start).returncode == 3
+    resumed = shop.reason("run", "--human-resume-checkpoint", "pause.json", "--approve", 1)
+    assert (resumed, shop.started) == ((1, "ToolCallBudgetExceeded"), ["Quote"])
+
+
+def test_a_retry_that_finds_a_manifest_takes_its_plans_budgets_beside_those_of_the_settings(shop):
+    plan = {"run_plan_schema_version": "touba-run-plan-v1", "entry_ref": "strategy:app/Buy"}
+    plan |= {"air": "../../../app.air.json", "run_limits": {"max_tool_calls": 1, "max_steps": 90}}
+    shop.write(".touba/build/dev/touba.run-plan.json", plan)
+    saved = Options(limits={"max_steps": 50})
+    found = files_found_since(Workspace().snapshot, shop.folder, saved, is_retry=True, needs_secrets=False)
+    assert found["limits"] == {"max_tool_calls": 1, "max_steps": 50}
 
 
 def test_a_projects_run_takes_what_it_stopped_for_lack_of_and_a_files_run_does_not(shop):

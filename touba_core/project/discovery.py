@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.project.disk import MAX_FOLDERS, VENV_MARKER, is_json, is_searched
-from touba_core.project.layout import PROJECT_FILE, nearest_src
+from touba_core.project.layout import PROJECT_FILE, is_home, nearest_src
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.outline import Outline
@@ -67,9 +67,7 @@ def project_root(snapshot: Snapshot, path: Path) -> Path | None:
         return layout.project_root
     folder = layout.roots[-1]
     if src := nearest_src(folder):
-        # A project may be kept in a folder such as `~/src`, and its settings must not be passed over.
-        below = (parent for parent in path.parents if src in parent.parents)
-        return next((one for one in below if snapshot.files.exists(one / SETTINGS_FILE)), src.parent)
+        return _root_under_src(snapshot, src, path)
     if path.name == SETTINGS_FILE:
         return folder
     if is_json(path):
@@ -89,6 +87,30 @@ def project_roots(snapshot: Snapshot, sources: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(filter(None, (project_root(snapshot, one) for one in one_in_each_folder))))
 
 
+def _root_under_src(snapshot: Snapshot, src: Path, path: Path) -> Path:
+    """Finds the root for a file under `src` with no project file. It is usually the folder above `src`.
+
+    But whole projects are also kept in folders such as `~/src` and `/usr/src`.
+    """
+    files, below = snapshot.files, [parent for parent in path.parents if src in parent.parents]
+    for folder in below:
+        if files.exists(folder / SETTINGS_FILE) or (is_json(path) and "src" in files.disk[folder].names):
+            return folder
+    # It may be a real project even if it is a home folder, as in a container.
+    if _has_manifests(snapshot, src.parent) or os.path.isdir(src.parent / ".touba/build"):
+        return src.parent
+    if repository := next(filter(_is_repository, below), None):
+        return repository
+    if not is_home(src.parent):
+        return src.parent
+    return next((one for one in below if _has_manifests(snapshot, one)), below[-1] if below else src)
+
+
+def _is_repository(folder: Path) -> bool:
+    # Not through the snapshot, since that of a git revision has no `.git` and must find the same root.
+    return os.path.lexists(folder / ".git")
+
+
 def _has_manifests(snapshot: Snapshot, folder: Path) -> bool:
     return any(
         name in ("manifests", "touba.rules.json", SETTINGS_FILE) or name.startswith("touba.manifest.")
@@ -103,8 +125,15 @@ def _root_of_host_file(snapshot: Snapshot, folder: Path) -> Path:
     if folder.name == "manifests":
         folder = folder.parent
     for parent in (folder, *folder.parents)[:_HOST_FILE_DEPTH]:
+        if parent != folder and is_home(parent) and not _has_manifests(snapshot, parent):
+            break
         if "src" in snapshot.files.disk[parent].names or snapshot.files.sources_in(parent):
             return parent
+        # A source further up has nothing to do with a manifest that has its own, in a folder such as `lib`.
+        if _has_manifests(snapshot, parent) and files_under(snapshot, [parent]).paths:
+            return parent
+        if _is_repository(parent):
+            break
     return folder
 
 

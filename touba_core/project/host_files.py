@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from touba_core.project.discovery import SETTINGS_FILE, files_under, project_root
-from touba_core.project.disk import is_json, is_searched, real_path
-from touba_core.project.layout import PROJECT_FILE, nearest_src
+from touba_core.project.disk import is_json, is_searched
+from touba_core.project.layout import PROJECT_FILE, is_home, nearest_src
 from touba_core.project.snapshot import Snapshot
 
 PLAN_FILE = "touba.run-plan.json"
@@ -47,7 +47,7 @@ def project_around(snapshot: Snapshot, folder: Path) -> Path:
         return host_root(snapshot, folder / PROJECT_FILE)
     for candidate in folders:
         # The `src` of a home folder holds many projects.
-        if candidate != folder and candidate == real_path(Path(os.path.expanduser("~"))):
+        if candidate != folder and is_home(candidate):
             break
         if any(files.exists(candidate / name) for name in _ROOT_FILES):
             return candidate
@@ -58,6 +58,9 @@ def project_around(snapshot: Snapshot, folder: Path) -> Path:
             return root if root in folders else folder
         if files.exists(candidate / ".git"):
             break
+    # A project that is kept in a folder such as `~/src` is the same from each of its folders.
+    if (src := nearest_src(folder)) and src in (root := host_root(snapshot, folder / "any.tb")).parents:
+        return root
     return folder
 
 

@@ -20,6 +20,7 @@ from touba_core.review.entries import ProjectEntries
 from touba_core.review.settings import find_settings, load_settings, located, module_path, unknown_agents
 from touba_core.runner.errors import InputError
 from touba_core.runner.programs import CompiledProgram
+from touba_core.runner.setup import lowest
 
 if TYPE_CHECKING:
     from touba_core.runtime.options import Options
@@ -52,9 +53,8 @@ class ProjectSettings:
         one applies. A rehearsal starts no module or model.
         """
         options = {**self.limits, **planned}
-        budgets = [*self.limits.get("limits", {}).items(), *planned.get("limits", {}).items()]
-        if budgets:
-            options["limits"] = dict(sorted(budgets, key=lambda budget: -budget[1]))
+        if budgets := lowest(self.limits.get("limits", {}), planned.get("limits", {})):
+            options["limits"] = budgets
         if is_rehearsal:
             return options
         host = {"approval_host": self.approval_host} if self.approval_host else {}

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -25,7 +26,7 @@ from touba_core.project.host_files import (
     host_root,
     path_from,
 )
-from touba_core.project.layout import PROJECT_FILE
+from touba_core.project.layout import PROJECT_FILE, nearest_src
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError
 
@@ -66,6 +67,11 @@ class Setup:
         return self.options
 
 
+def lowest(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
+    """Merges two sets of budgets. Where both have one, the lower applies."""
+    return {kind: min(value, one.get(kind, value)) for kind, value in {**one, **other}.items()}
+
+
 def files_used(options: Options, settings: Path | None) -> dict[str, Path | str]:
     """The files and the models that a run uses, each by what it is to the run."""
     used = {
@@ -90,7 +96,9 @@ def state_root(snapshot: Snapshot, file: Path, *, is_air: bool = False) -> Path:
     root = host_root(snapshot, file, is_air=is_air)
     if snapshot.files.exists(root / PROJECT_FILE):
         return root
-    below = (folder for folder in file.parents if folder.is_relative_to(root))
+    # The root of a project that is kept in a folder such as `~/src` may once have been the folder above that.
+    top = src.parent if (src := nearest_src(file.parent)) and root.is_relative_to(src) else root
+    below = (folder for folder in file.parents if folder.is_relative_to(top))
     return next((folder for folder in below if os.path.isdir(folder / ".touba/state/runs")), root)
 
 
@@ -144,7 +152,10 @@ def files_found_since(
     if not takes_manifest:
         return {"secrets": setup.secrets} if setup.secrets else {}
     already_set = saved.model_dump(exclude_defaults=True)
-    return {key: value for key, value in setup.checked().items() if key not in already_set}
+    found = {key: value for key, value in setup.checked().items() if key not in already_set}
+    if "limits" in setup.limits:
+        found["limits"] = lowest(already_set.get("limits", {}), setup.limits["limits"])
+    return found
 
 
 def _stored_plan(snapshot: Snapshot, root: Path, profile: str) -> Setup:

@@ -36,7 +36,7 @@ from touba_core.cli.run.input_prompts import ask_for_inputs
 from touba_core.cli.run.prompts import IS_APPLIED, ask_about_writes
 from touba_core.cli.run.report import command_for, unnamed_files
 from touba_core.cli.run.session import CommandSession, session_for
-from touba_core.cli.run.target import find_target, options_of, prepared_plan
+from touba_core.cli.run.target import find_target, options_of, planned_for_resume, prepared_plan
 from touba_core.manifest.json_values import string_at
 from touba_core.project.layout import LookupOptions as LookupOptions
 from touba_core.runner.checkpoints import read_checkpoint
@@ -149,7 +149,8 @@ def run(lookup: LookupOptions, flags: Flags) -> None:
                 message = "The run cannot be resumed with this event, because it began with another."
                 raise AdmissionError(Admission.HumanApprovalCheckpointIncompatible, "checkpoint", message)
             expected = ExpectedRun(pause.generation, program.air, entry, brings_inputs=bool(inputs))
-            session.resume(pause.store, pause.header.run_id, target.planned, expected)
+            planned = planned_for_resume(target, pause.store.find(pause.header.run_id))
+            session.resume(pause.store, pause.header.run_id, planned, expected)
         options = options_of(target, flags, lookup)
         if "--trigger-dry-run" in flags:
             _dry_run(session, flags, program, event, Options(**options))

@@ -27,7 +27,7 @@ from touba_core.runner.programs import compile_file
 from touba_core.runner.project_runs import NoSourcesError, SeveralEntriesError, project_entry
 from touba_core.runner.runs import Options
 from touba_core.runner.settings import ProjectSettings, SettingsError, read_settings, undecided_warning
-from touba_core.runner.setup import files_used, find_setup, state_root
+from touba_core.runner.setup import files_used, find_setup, lowest, state_root
 from touba_core.runner.types import Admission, AdmissionError, Business
 from touba_core.runner.waits import lacks_approval_host
 
@@ -157,6 +157,14 @@ def _warn_of_undecided_agents(target: Target, flags: Flags, options: Options) ->
         ):
             remedy = f"as `model` or `provider` in {SETTINGS_FILE}" if target.project else "with --model"
             show_warning(f"{text} Name one {remedy}.")
+
+
+def planned_for_resume(target: Target, listed: JournalSummary | None) -> Mapping[str, Any]:
+    """The target's options for a run that goes on. A plan cannot lift a budget that the settings gave it."""
+    if listed is None or listed.options.project is None:
+        return target.planned
+    budgets = lowest(listed.options.limits.model_dump(exclude_none=True), target.planned.get("limits", {}))
+    return {**target.planned, "limits": budgets}
 
 
 def additions(listed: JournalSummary, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from touba_core.manifest.scaffolding import LANGUAGES, Language
 from touba_core.manifest.validation import MODELS, validated
 from touba_core.project.disk import Unreadable
 from touba_core.project.host_files import DEFAULT_PROFILE, build_folder, display_path, may_create
-from touba_core.project.layout import PROJECT_FILE, is_home
+from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.module import Item
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
@@ -118,8 +118,7 @@ class ProjectBindings:
         self.reads_store = profile == DEFAULT_PROFILE
 
     def shown(self, path: Path) -> str:
-        # A project in `~/src` with no project file has the home folder as its root, which nobody expects.
-        return path.as_posix() if is_home(self.root) else display_path(path, self.root)
+        return display_path(path, self.root)
 
     @cached_property
     def programs(self) -> list[Program]:
