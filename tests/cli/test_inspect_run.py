@@ -252,6 +252,16 @@ def test_past_a_limit_the_journal_keeps_no_events_of_plain_computation(shop, mon
     assert {event["kind"] for event in whole if event not in kept} == {"scope_entered", "scope_exited"}
 
 
+def test_last_continues_no_run_and_a_context_with_no_name_is_shown_as_itself(shop):
+    shop.touba("run", "src/app.tb", "--entry", "Signed", "--run-id", "one")
+    for command in (("resume", "last", "--approve", "1"), ("retry", "last")):
+        done = shop.touba(*command)
+        assert (done.returncode, "The last one is `one`." in done.stderr) == (2, True)
+    assert [(step["state"], step["context"]) for step in report(shop, "last")["steps"]] == [
+        ("open", "budget")
+    ]
+
+
 def test_a_file_comes_before_a_run_of_its_name(shop):
     shop.touba("run", *PAY, "--run-id", "app.air.json")
     assert shop.touba("inspect", "app.air.json").stdout.startswith("Touba Inspect")

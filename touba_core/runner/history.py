@@ -104,7 +104,7 @@ def store_holding(
     if was_pruned:
         message = f"The run `{run_id}` has ended. It made a write, and its journal has been pruned."
         raise AdmissionError(Admission.RunNotRetryable, "checkpoint", message)
-    message = f"No run `{run_id}` was found. `runs` lists them. Name another project with {project_option}."
+    message = f"No run `{run_id}` was found. Name another project with {project_option}."
     raise AdmissionError(Admission.HumanApprovalCheckpointIntegrityMismatch, "checkpoint", message)
 
 

@@ -232,7 +232,9 @@ class _Steps:
             return "call", call | result | without_none(write=_write(begun.get("effect")))
         if what == "approval":
             asked = without_none(number=begun.get("number"), requested_at=begun.get("created_at"))
-            return "approval", asked | {"context": given} | _approval(record.get("value"))
+            # A context with no name is shown as itself.
+            context = given["context"] if given and given.keys() == {"context"} else given
+            return "approval", asked | {"context": context} | _approval(record.get("value"))
         if what == "question":
             return "question", {"prompt": given and given.get("prompt"), "answer": record.get("value")}
         if what == "decision":

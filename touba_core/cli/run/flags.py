@@ -17,7 +17,7 @@ from touba_core.manifest.model import RunLimits
 from touba_core.project.layout import HOST_PREFIX, ConfigError, package_host
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import parsed, read_json
-from touba_core.runner.history import Store, store_holding, stores_in_reach
+from touba_core.runner.history import Store, run_named, store_holding, stores_in_reach
 from touba_core.runner.runs import MAX_COMMENT, Controls
 from touba_core.runner.types import COMMAND_LINE, KILL_SWITCH, Admission, AdmissionError, Cancellation
 
@@ -421,6 +421,11 @@ def _numbered_decisions(flags: Flags) -> dict[int, dict[str, str]]:
 
 
 def store_named_by(flags: Flags, run_id: str) -> Store:
+    where = flags.get("--project"), flags.get("--human-checkpoint-store")
+    last = run_named(run_id, *where, project_option="--project") if run_id == "last" else None
+    if last and last[1] != run_id:
+        # Repeated a moment later, the command could decide or pay for another run.
+        raise bad_usage(f"A run is continued only by its id, not as `last`. The last one is `{last[1]}`.")
     return store_holding(run_id, stores_named_by(flags), project_option="--project")
 
 

@@ -38,6 +38,7 @@ _COMMANDS = by_code(
         "ArgumentsInvalid HumanDecisionsInvalid UserInputsInvalid AgentDecisionsInvalid": (
             "The command's `--help` lists its flags."
         ),
+        "HumanApprovalCheckpointIntegrityMismatch": "`touba runs` lists the runs.",
         "EntryNotFound MissingEntry": "`touba inspect` lists them.",
         "HumanApprovalCheckpointAlreadyConsumed RunNotRetryable": "`touba runs` shows each run's status.",
     }
