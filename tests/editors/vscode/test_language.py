@@ -104,19 +104,28 @@ def test_the_grammar_colours_as_the_server_will(vscode, tmp_path, theme):
     assert colours(window)[: len(before)] == before
 
 
+def type_when_idle(window, text):
+    """VS Code indents and closes quotes only if the lines above are tokenized, which it does when idle."""
+    for key in text:
+        window.page.evaluate("() => new Promise(done => requestIdleCallback(done))")
+        window.keyboard.type(key)
+
+
 def test_typing_a_program(vscode, tmp_path):
     (tmp_path / "a.tb").write_text("")
     # The server is kept out, so that it cannot make up for a wrong rule.
-    window = vscode(tmp_path, settings=_NO_SUGGESTIONS | {"[touba]": {"editor.formatOnType": False}})
+    settings = {"[touba]": {"editor.formatOnType": False}, "editor.experimental.asyncTokenization": False}
+    window = vscode(tmp_path, settings=_NO_SUGGESTIONS | settings)
     window.open("a.tb")
     window.keyboard.type("module a\n\nskill Greet")
     expect(word(window, "skill Greet", "skill")).to_have_css("color", KEYWORD["dark"])
-    window.keyboard.type('\ntakes name as Text\ngives Text\ndo  # if\nif name == "', delay=30)
+    type_when_idle(window, '\ntakes name as Text\ngives Text\ndo  # if\nif name == "')
     window.keyboard.press("End")
-    window.keyboard.type('\nstop\nshow\nwith message as f"Hi {text(name', delay=60)
-    for key in ("End", "Enter", "Backspace"):
-        window.keyboard.press(key)
-    window.keyboard.type("give name\nlater", delay=30)
+    type_when_idle(window, '\nstop\nshow\nwith message as f"Hi {text(name')
+    window.keyboard.press("End")
+    type_when_idle(window, "\n")
+    window.keyboard.press("Backspace")
+    type_when_idle(window, "give name\nlater")
     window.keyboard.press("Control+/")
     assert saved(window, "a.tb") == dedent("""\
         module a
