@@ -206,6 +206,7 @@ def test_only_the_handler_can_say_that_a_write_was_not_made(call):
         (("cents=5", "cents=True"), ("cents: 5", "cents: true"), "`value.cents` must be of type `Int`"),
         (("cents=5", "cents=2**53"), ("cents: 5", "cents: 2n ** 53n"), "`value.cents` is outside the range"),
         (("Speed.SLOW", '"hush"'), ('"slow"', '"hush"'), "`value.speed` is not one of the members"),
+        (("datetime.date\\(.*?\\)", '"2100-02-29"'), ("1970-01-01", "2100-02-29"), "`value.days[0]` must be"),
         (("datetime.date", "datetime.datetime"), ('"1970-01-01"', "new Date()"), "`value.days[0]` must be"),
     ],
 )
@@ -213,6 +214,83 @@ def test_a_result_of_the_wrong_type_names_the_field(call, python, javascript, wo
     message = call.changed(python, javascript)()["error"]["message"]
     assert words in message
     assert "hush" not in message
+
+
+def test_a_refusal_that_comes_after_the_write_was_named_is_not_certain(call):
+    late = call.doing(
+        'call.receipt_ref = "p-1"; raise NotApplied("NoMail", "")',
+        'call.receiptRef = "p-1"; throw new NotApplied("NoMail", "");',
+    )
+    assert late(effect=WRITE)["effect_receipt"] == EFFECT | {"outcome": "unknown", "receipt_ref": "p-1"}
+    stated = call.doing(
+        'call.receipt_ref = "p-1"; raise HandlerError("No", "", outcome="not_applied")',
+        'call.receiptRef = "p-1"; throw new HandlerError("No", "", { outcome: "not_applied" });',
+    )
+    assert stated.refusal() == ("No", "not_applied")
+
+
+def test_a_write_that_fails_after_the_reply_voids_it(call):
+    late = call.doing(
+        "import threading as t; t.Thread(target=lambda: (t.main_thread().join(), 1 / 0)).start()",
+        "new Promise(setImmediate).then(() => null.x);",
+    ).run(effect=WRITE)
+    assert (late.returncode, "changed.handler" in late.stderr) == (1, True)
+
+
+def asynchronous(root, statements):
+    handler = Handler(root, "python").doing(statements, "")
+    helper = "import asyncio\nasync def fail(): 1 / 0\nasync def handle"
+    return handler.changed(("def handle", helper), None)
+
+
+@pytest.mark.parametrize(
+    ("statements", "words"),
+    [
+        ("fail()", "was never awaited"),
+        ("asyncio.create_task(fail()); await asyncio.sleep(0)", "ZeroDivision"),
+    ],
+)
+def test_a_write_that_was_not_awaited_is_not_taken_as_made(root, statements, words):
+    done = asynchronous(root, statements).run(effect=WRITE)
+    assert (done.returncode, words in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "task = asyncio.create_task(asyncio.sleep(99))",
+        "task = asyncio.create_task(fail())",
+        "task = asyncio.create_task(asyncio.sleep(99)); raise NotApplied('Slow', '')",
+    ],
+)
+def test_a_task_that_outlives_the_function_leaves_the_write_unknown(root, statements):
+    assert asynchronous(root, statements).refusal() == ("WorkUnfinished", "unknown")
+
+
+def test_a_task_that_was_cancelled_or_is_no_part_of_a_write_does_no_harm(root):
+    closed = asynchronous(root, "asyncio.create_task(asyncio.sleep(99)).cancel()")
+    assert closed(effect=WRITE)["effect_receipt"]["outcome"] == "applied"
+    assert asynchronous(root, "task = asyncio.create_task(asyncio.sleep(99))")()["ok"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "lost"),
+    [
+        ("{ from: { str, list: [first] = [1, 2] }, /* a, b */ 'call': c = f(x, y), ...rest }", None),
+        ("{ from: { str, kind } }", "kind"),
+        ("{ call: c = ',', // It's the day.\n day }", "day"),
+        ("{ day, ...rest }", "day"),
+    ],
+)
+def test_any_pattern_of_a_javascript_function_is_checked_before_it_runs(root, pattern, lost):
+    require(NODE, "Node")
+    path = {"class": "", "class_": 0, "self": 0, "str": "", "list": [], "datetime": "2024-02-29"}
+    path |= {"__proto__": True, "twice": {"present": False}, "children": []}
+    request = {"tool_ref": "tool:app/Echo", "arguments": {"from": path, "call": "", "default": "2024-02-29"}}
+    echo = Handler(root, "javascript", "echo").doing("", "").changed(None, (r"\(\{ from.*?\}", f"({pattern}"))
+    reply = echo(effect=WRITE, **request)
+    assert reply["effect_receipt"]["outcome"] == ("not_applied" if lost else "applied")
+    assert not lost or f"reads `{lost}`" in reply["error"]["message"]
 
 
 def test_every_kind_of_value_goes_in_and_comes_back(call):

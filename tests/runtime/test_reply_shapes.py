@@ -27,6 +27,7 @@ def paid(bench, plan):
     ("plan", "words"),
     [
         ("print([]); sys.exit()", "`reply` must be an object, and is an array."),
+        ("sys.exit()", "The handler ended with status 0 and wrote no reply."),
         ("del reply['ok']", "`reply` lacks `ok`."),
         ("reply['ok'] = key", "`reply.ok` must be `true` or `false`, and is a string."),
         ("del reply['value']", "`reply` lacks `value`."),

@@ -13,7 +13,9 @@ import json
 import math
 import os
 import sys
+import threading
 import typing
+import warnings
 
 _T = typing.TypeVar("_T")
 _Outcome = typing.Literal["applied", "not_applied", "unknown"]
@@ -248,16 +250,69 @@ def _arguments(call: ToolCall, function: typing.Callable[..., object], is_stub: 
     return arguments
 
 
-async def _awaited(result: typing.Awaitable[object]) -> object:
-    return await result
+def _fail_at_exit() -> None:
+    """Voids the reply, whether or not it has been sent, so that the write's outcome is unknown."""
+    atexit.register(os._exit, 1)
+
+
+def _watch_for_lost_work() -> None:
+    """Fails the process if a thread crashes or a coroutine is never awaited. Either may have been the write."""
+    on_thread_crash, on_unraisable = threading.excepthook, sys.unraisablehook
+
+    def thread_crashed(crash: typing.Any) -> None:
+        _fail_at_exit()
+        on_thread_crash(crash)
+
+    def unraisable(ignored: typing.Any) -> None:
+        if inspect.iscoroutine(ignored.object):
+            _fail_at_exit()
+        on_unraisable(ignored)
+
+    threading.excepthook, sys.unraisablehook = thread_crashed, unraisable
+    warnings.filterwarnings("error", "coroutine .* was never awaited")
+
+
+async def _awaited(result: typing.Awaitable[object], is_write: bool) -> object:
+    """Awaits a function's result. The tasks that it leaves are then cancelled, and one may be making the write."""
+    import asyncio
+
+    def on_loop_error(loop: typing.Any, context: dict[str, typing.Any]) -> None:
+        if isinstance(context.get("future"), asyncio.Task):
+            _fail_at_exit()
+        loop.default_exception_handler(context)
+
+    if not is_write:
+        return await result
+    asyncio.get_running_loop().set_exception_handler(on_loop_error)
+    unfinished = HandlerError("WorkUnfinished", (
+        "The handler's function ended before a task that it started, which may have been making the write. "
+        "Await each task, and close each client, before the function ends."
+    ))
+    try:
+        value = await result
+    except NotApplied as refusal:
+        if len(asyncio.all_tasks()) > 1:
+            raise unfinished from refusal
+        raise
+    if others := asyncio.all_tasks() - {asyncio.current_task()}:
+        # A client that has just been closed may need a moment.
+        done, pending = await asyncio.wait(others, timeout=0.5)
+        if pending:
+            raise unfinished
+        for task in done:
+            if not task.cancelled() and (error := task.exception()):
+                raise unfinished from error
+    return value
 
 
 def _result(call: ToolCall, function: typing.Callable[..., object], is_stub: bool) -> object:
+    if call.is_write:
+        _watch_for_lost_work()
     result = function(call, **_arguments(call, function, is_stub))
     if inspect.isawaitable(result):
         import asyncio
 
-        result = asyncio.run(_awaited(result))
+        result = asyncio.run(_awaited(result, call.is_write))
     gives = _TABLE["tools"][call._ref]["gives"]
     try:
         return _encoded(result, gives, "value") if gives else None
@@ -290,6 +345,10 @@ def _serve(tool: type[ToolCall], function: typing.Callable[..., object], is_stub
     except HandlerError as error:
         failure = {"code": _redacted(error.code, secrets), "message": _redacted(error, secrets)}
         reply, outcome = {"ok": False, "error": failure}, error.outcome
+        # A later step, such as a shared helper, can only speak for itself.
+        if isinstance(error, NotApplied) and call.receipt_ref:
+            failure["message"] += " (`receipt_ref` was already set, so the write may have been made.)"
+            outcome = "unknown"
     _answer(call, reply, outcome)
 
 

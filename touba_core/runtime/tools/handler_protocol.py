@@ -90,6 +90,9 @@ class Receipt(NamedTuple):
 
 
 def parsed(output: bytes, secrets: Secrets) -> Value:
+    if not output.strip():
+        message = "The handler ended with status 0 and wrote no reply. Check that it does not exit early."
+        raise RunError(Handler.ToolHandlerInvalidJson, message)
     try:
         return read_json(output.decode())
     except RepeatedKeyError as error:
