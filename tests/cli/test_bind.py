@@ -346,3 +346,19 @@ def test_tools_of_one_name_are_told_apart_by_their_refs(project):
     assert f"Give `{SEND}` or `tool:pay.mail/Send`" in project.refuses("Send")
     project.touba("bind", "tool:pay.mail/Send", "--idempotent", "pay.mail/Send", "--yes")
     assert list(project.json()["bindings"]) == ["tool:pay.mail/Send"]
+
+
+def test_an_unused_tool_is_bound_in_a_module_that_compiles_only_through_its_importer(project):
+    agent = (
+        'agent Judge\n    responsibility "Judge."\n    gives Text\n    callable_by strategy pay.top.Start\n'
+    )
+    project.write("src/pay/judge.tb", f"module pay.judge\n\n{agent}")
+    mark = "type Mark\n    points is Int min 3\n\ntool Grade\n    gives Mark\n\ntool Used\n    gives Text\n"
+    project.write("src/pay/desk.tb", f"module pay.desk\n\nimport agent Judge from pay.judge\n\n{mark}")
+    start = 'strategy Start\n    gives Text\n    uses Used\n    do\n        give ""\n'
+    project.write("src/pay/top.tb", f"module pay.top\n\nimport tool Used from pay.desk\n\n{start}")
+    assert "ImportDeclarationNotFound" in project.touba(
+        "compile", "src/pay/desk.tb", "--out", "a.air.json", code=1
+    )
+    project.touba("bind", "Grade", "--read-only", "Grade", "--yes")
+    assert "return Mark(points=3)" in (project.folder / "handlers/pay/desk/grade.handler.py").read_text()

@@ -66,10 +66,13 @@ class LoweringCache:
         return self._modules[key]
 
 
-def compile_program(program: Program, shared: LoweringCache | None = None) -> air.Document:
+def compile_program(
+    program: Program, shared: LoweringCache | None = None, *, extra: Iterable[str] = ()
+) -> air.Document:
+    """The program's AIR. `extra` are declarations of its modules to link even if nothing uses them."""
     if program.errors:
         raise ValueError("A program with errors has no AIR.")
-    return _DocumentLinker(program, shared or LoweringCache()).document()
+    return _DocumentLinker(program, shared or LoweringCache()).document(extra)
 
 
 def _ref(identity: str) -> Ref:
@@ -95,11 +98,12 @@ class _DocumentLinker:
         self._unlisted_imports: dict[str, list[air.Import]] = {}
         self._modules_with_callables: set[str] = set()
 
-    def document(self) -> air.Document:
+    def document(self, extra: Iterable[str]) -> air.Document:
         own_graphs = list(self._graphs())
         # A trigger's target and constants are the entry's own or among its imports.
         self._link(list(self._imports))
         self._link(need for graph in own_graphs for need in _graph_dependencies(graph))
+        self._link(extra)
         # The reference omits an approval's context, and its output then does not load. Linking these
         # last leaves every document that it gets right as it is.
         approvals = [

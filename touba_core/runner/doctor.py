@@ -12,6 +12,7 @@ import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -219,8 +220,12 @@ class _Doctor:
         for ref in needs.tools:
             if path and manifest and ref in manifest.bindings:
                 yield self._handler_check(ref, manifest.bindings[ref], path, written)
+        interface_at = cache(lambda place: place.module(self._snapshot, self._root).interface)
         for ref, _, file in bound_scripts(self._snapshot, self._root, path, written) if path else ():
             script = typed_script(self._snapshot, self._root, file) if ref in needs.tools else None
+            if script and (fault := script.fault(ref, interface_at(script.place))):
+                message = f"{self._shown(file)}: {fault.message}"
+                yield Check("handler", "failed", message, f"Update the handler. {fault.help or ''}".strip())
             if script and (flag := _STUB_FLAG.search(script.text)):
                 message = f"`{name_of(ref)}` is still a stub, which makes no external write."
                 yield Check("handler", "warning", message, f"Write the handler, and remove `{flag[0]}`.")

@@ -6,17 +6,21 @@ The language server and `touba check` import this, so AIR is loaded only for a s
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
+from touba_core.base.diagnostic import listing
 from touba_core.base.refs import Ref, name_of
+from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest.consistency import handler_file
 from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.handler_code import javascript, python
 from touba_core.manifest.handler_code.interface import (
     BANNER,
     MODULE_NAME,
+    RESERVED,
     GeneratedModule,
     Interface,
     interface_of,
@@ -38,6 +42,7 @@ _MODULE_FILES: dict[Language, str] = {"python": python.MODULE_FILE, "javascript"
 _OWN_PYTHONS = (".venv/bin/python", ".venv/Scripts/python.exe", "venv/bin/python", "venv/Scripts/python.exe")
 # The part of the banner that every version of it must keep.
 _MARK = BANNER.partition(".")[0]
+_SERVED = re.compile(r"^[ \t]*(?:await )?(\w+)\.serve\(", re.MULTILINE)
 
 
 def own_python(snapshot: Snapshot, root: Path) -> str | None:
@@ -113,12 +118,47 @@ def place_for(snapshot: Snapshot, root: Path, handler: Path) -> ModulePlace | No
     return next((place for place in places if place.is_generated(snapshot)), usual)
 
 
+class ScriptFault(NamedTuple):
+    message: str
+    help: str | None = None
+
+
 class TypedScript(NamedTuple):
     """A script that imports a generated module."""
 
     text: str
     imported: list[str]
     place: ModulePlace
+
+    def fault(self, ref: str, interface: Interface) -> ScriptFault | None:
+        """Why it would refuse a call of this tool, as far as its text shows."""
+        # A binding of no tool has its own diagnostic.
+        if (tool := interface.tools.get(ref)) is None:
+            return None
+        own, known = interface.names[ref], interface.names.values()
+        served = {name for name in _SERVED.findall(self.text) if name in self.imported}
+        unknown = (name for name in self.imported if name not in RESERVED and name not in known)
+        if lost := [name for name in unknown if name[0].isupper()]:
+            return ScriptFault(
+                f"This handler imports {listing(lost)}, which the program's tools no longer have.",
+                did_you_mean(own) if lost[0] in served else _help_for_type(lost[0], known),
+            )
+        if served and own not in served:
+            return ScriptFault(
+                f"This handler serves {listing(sorted(served))}, so it refuses a call of `{own}`."
+            )
+        check = python.parameter_fault if self.place.language == "python" else javascript.parameter_fault
+        if message := check(self.text, own, tool):
+            return ScriptFault(
+                message, f"The tool takes {listing(tool.takes, max_shown=len(tool.takes)) or 'nothing'}."
+            )
+        return None
+
+
+def _help_for_type(lost: str, known: Collection[str]) -> str | None:
+    if qualified := [name for name in known if name.startswith(f"{lost}_")]:
+        return f"Declarations that share a name carry their module's: {listing(qualified)}."
+    return did_you_mean(nearest(lost, known))
 
 
 def typed_script(snapshot: Snapshot, root: Path, path: Path) -> TypedScript | None:
@@ -209,12 +249,13 @@ def stub_files(snapshot: Snapshot, root: Path, stubs: Mapping[str, Path]) -> dic
         by_source.setdefault(source, {})[written] = path
     entries, files = ProjectEntries(snapshot, root), dict[Path, str]()
     for source, chosen in by_source.items():
-        if (entry := entries.runner_of(source, chosen)) is None:
+        if (entry := entries.runner_of(source)) is None:
             raise InputError(
                 f"{display_path(source, root)} has errors, so no handler can be written for "
                 f"`{name_of(next(iter(chosen)))}`. `touba check` lists them."
             )
-        files |= stub_files_for(snapshot, root, compile_program(snapshot.program(entry)), chosen)
+        document = compile_program(snapshot.program(entry), extra=chosen)
+        files |= stub_files_for(snapshot, root, document, chosen)
     return files
 
 

@@ -13,6 +13,8 @@ from touba_core.ide.edits import by_file, edited_text
 from touba_core.ide.host.host_actions import host_actions
 from touba_core.ide.rename.leftovers import leftovers
 from touba_core.ide.rename.rename import follow_moves, prepared, rename
+from touba_core.manifest.handler_code import python
+from touba_core.manifest.handler_code.interface import ToolSignature
 from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import InputError
 from touba_core.runner.handler_code import outdated_files, stub_files, write_generated
@@ -99,7 +101,8 @@ def test_only_a_change_that_a_handler_sees_outdates_the_module(sample):
     ("name", "old", "new"),
     [
         (SOURCE, "type Refund\n", "type Refund\n    is_late is Boolean default false\n"),
-        (SOURCE, "takes order_id as Text\n", "takes number as Text\n"),
+        (SOURCE, "takes order_id as Text\n", "takes order_id as Int\n"),
+        (SOURCE, "reason is Text length", "why is Text length"),
         (SOURCE, "# It cannot pay", "tool Other\n    gives Text\n\n# It cannot pay"),
         (MODULE, '"applied"', '"made"'),
         (MODULE, ' "tools": {', "<<<<<<< ours"),
@@ -155,6 +158,48 @@ def test_a_handler_that_lost_a_name_or_serves_another_tool_has_a_warning(sample)
     assert message == "This handler serves `QuoteRefund`, so it refuses a call of `PayRefund`."
 
 
+def test_a_function_that_lacks_a_new_parameter_is_found_before_a_run(sample):
+    sample.edit(SOURCE, "takes order_id as Text\n", "takes order_id as Text, day as Date\n")
+    sample.edit("touba.project.json", "strategy:shop.complaints/Settle", "tool:shop.complaints/QuoteRefund")
+    assert sample.codes() == ["GeneratedCodeOutdated", "HandlerOutdated"]
+    sample.fix("GeneratedCodeOutdated")
+    message = "This handler's function does not take `day`, which `QuoteRefund` has."
+    assert [one.message for one in sample.reports() if one.code == "HandlerOutdated"] == [message]
+    doctor = touba("doctor", cwd=sample.root)
+    assert (doctor.returncode, message in doctor.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("definition", "words"),
+    [
+        ("def f(call, from_, cents): ...", None),
+        ("async def f(call, /, *, cents, from_, clock=None): '\\d'", None),
+        ("def f(call, **given): ...", None),
+        ("@inject\ndef f(call, bank): ...", None),
+        ("def f(call, bank): ...\nf = inject(f)", None),
+        ("def f(call, ", None),
+        ("def f(call, from_, pence): ...", "takes `pence`, which `Pay` does not have"),
+        ("def f(call, from_, pence=0): ...", "does not take `cents`"),
+        ("def f(call, *, bank, **given): ...", "takes `bank`"),
+    ],
+)
+def test_a_python_functions_parameters_are_compared_only_where_its_text_settles_them(definition, words):
+    tool = ToolSignature({"from": "builtin:Text", "cents": "builtin:Int"}, "builtin:Text", ())
+    fault = python.parameter_fault(f"{definition}\nPay.serve(f)\n", "Pay", tool)
+    assert words in fault if words else fault is None
+
+
+def test_a_javascript_function_that_takes_a_renamed_parameter_has_a_warning(sample):
+    script = QUOTE.replace(".py", ".mjs")
+    stubs = {"tool:shop.complaints/QuoteRefund": sample.root / script}
+    write_generated(stub_files(sample.snapshot, sample.root, stubs))
+    sample.edit(MANIFEST, QUOTE, script)
+    assert sample.codes() == []
+    sample.edit(SOURCE, "takes order_id as Text\n", "takes number as Text\n")
+    [report] = (one for one in sample.reports() if one.code == "HandlerOutdated")
+    assert ("takes `order_id`" in report.message, report.help) == (True, "The tool takes `number`.")
+
+
 def test_a_binding_is_pointed_at_an_environment_that_came_later(sample):
     write_files(
         sample.root, "# file: .venv/bin/python\n# file: .venv/lib/python3.9/site-packages/bank/a.py\n"
@@ -171,7 +216,7 @@ def test_a_binding_is_pointed_at_an_environment_that_came_later(sample):
     [
         ("PayRefund\n", "Repay", {"pay_refund.handler.py"}, ["HandlerOutdated"]),
         ("Refund\n    cents", "Quote", {"quote_refund.handler.py"}, ["HandlerOutdated"]),
-        ("cents as Int", "pence", {"pay_refund.handler.py"}, []),
+        ("cents as Int", "pence", {"pay_refund.handler.py"}, ["HandlerOutdated"]),
         ("reason is Text length", "why", {"quote_refund.handler.py"}, []),
         ("shop.complaints", "shop.claims", set(), []),
     ],

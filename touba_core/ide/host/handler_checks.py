@@ -8,17 +8,15 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.codes import HostWarn
 from touba_core.base.diagnostic import listing
-from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.ide.edits import Action, Change, Edit, rewritten
 from touba_core.ide.host.context import HostContext, cache_for
 from touba_core.manifest.file_kinds import MANIFEST_FILE
-from touba_core.manifest.handler_code.interface import RESERVED, Interface
 from touba_core.manifest.json_values import JsonPath, Problem, string_at
 from touba_core.project.host_files import display_path, find_host_file, may_create, path_from
 from touba_core.runner.handler_code import (
@@ -31,7 +29,6 @@ from touba_core.runner.handler_code import (
 )
 from touba_core.runner.json_files import span_of
 
-_SERVED = re.compile(r"^[ \t]*(?:await )?(\w+)\.serve\(", re.MULTILINE)
 _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
 
 
@@ -62,7 +59,9 @@ def handler_problems(context: HostContext, manifest: object) -> Iterator[Problem
         interface, changes = cache.generated[place]
         if changes:
             yield _outdated(context, changes)
-        yield from _lost_names(handlers, interface)
+        for ref, written_at, script in handlers:
+            if fault := script.fault(ref, interface):
+                yield Problem(HostWarn.HandlerOutdated, written_at, fault.message, fault.help, ref=ref)
         if place.language == "python" and (python := own_python(snapshot, root)):
             yield from _unused_environment(context, manifest, handlers, root / python)
 
@@ -78,29 +77,6 @@ def _outdated(context: HostContext, changes: dict[Path, str]) -> Problem:
         is_on_key=True,
         wanted=changes,
     )
-
-
-def _lost_names(handlers: list[_Handler], interface: Interface) -> Iterator[Problem]:
-    known = interface.names.values()
-    exported = {*known, *RESERVED}
-    # A binding of no tool has its own diagnostic.
-    for ref, written_at, script in (handler for handler in handlers if handler.ref in interface.tools):
-        own, help = interface.names[ref], None
-        served = {name for name in _SERVED.findall(script.text) if name in script.imported}
-        if lost := [name for name in script.imported if name[0].isupper() and name not in exported]:
-            message = f"This handler imports {listing(lost)}, which the program's tools no longer have."
-            help = did_you_mean(own) if lost[0] in served else _help_for_type(lost[0], known)
-        elif served and own not in served:
-            message = f"This handler serves {listing(sorted(served))}, so it refuses a call of `{own}`."
-        else:
-            continue
-        yield Problem(HostWarn.HandlerOutdated, written_at, message, help, ref=ref)
-
-
-def _help_for_type(lost: str, known: Collection[str]) -> str | None:
-    if qualified := [name for name in known if name.startswith(f"{lost}_")]:
-        return f"Declarations that share a name carry their module's: {listing(qualified)}."
-    return did_you_mean(nearest(lost, known))
 
 
 def _unused_environment(

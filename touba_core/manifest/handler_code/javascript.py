@@ -9,8 +9,15 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
+from touba_core.base.diagnostic import listing
 from touba_core.base.refs import TypeRef, element_type, optional_type
-from touba_core.manifest.handler_code.interface import MODULE_NAME, GeneratedModule, Interface, comment_lines
+from touba_core.manifest.handler_code.interface import (
+    MODULE_NAME,
+    GeneratedModule,
+    Interface,
+    ToolSignature,
+    comment_lines,
+)
 
 MODULE_FILE = f"{MODULE_NAME}.mjs"
 DECLARATIONS_FILE = f"{MODULE_NAME}.d.mts"
@@ -155,3 +162,16 @@ def imported_names(handler: str) -> list[str] | None:
     lists = [re.sub(r"//.*|/\*[\s\S]*?\*/|\btype\s", "", one) for one in _IMPORT.findall(handler)]
     parts = ",".join(lists).split(",")
     return [found[1] for part in parts if (found := re.match(r"\s*(\w+)", part))] if lists else None
+
+
+def parameter_fault(handler: str, name: str, tool: ToolSignature) -> str | None:
+    """Why the function that a handler serves as `name` does not fit the tool, if its text shows that.
+
+    It reads only a plain pattern, as a stub has. The generated module checks any other when it is called.
+    """
+    start = rf"^[ \t]*(?:await )?{name}\.serve\(\s*(?:async\s*)?(?:function\s*\w*\s*)?\(\s*"
+    found = re.search(start + r"\{([\w$\s,:]*)\}", handler, re.MULTILINE)
+    taken = [part.partition(":")[0].strip() for part in found[1].split(",")] if found else []
+    if extra := [one for one in taken if one and one not in tool.takes]:
+        return f"This handler's function takes {listing(extra)}, which `{name}` does not have."
+    return None

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
+from touba_core.base.diagnostic import listing
 from touba_core.base.refs import TypeRef, element_type, optional_type
 from touba_core.manifest.handler_code.interface import (
     MODULE_NAME,
@@ -203,3 +207,42 @@ def imported_names(handler: str) -> list[str] | None:
     if not lists:
         return [] if re.search(rf"^import {MODULE_NAME}\b", handler, re.MULTILINE) else None
     return [found[1] for part in ",".join(lists).split(",") if (found := re.match(r"\s*(\w+)", part))]
+
+
+def parameter_fault(handler: str, name: str, tool: ToolSignature) -> str | None:
+    """Why the function that a handler serves as `name` does not fit the tool, if its text shows that."""
+    if (declared := _served_parameters(handler, name)) is None:
+        return None
+    wanted = [identifier(one, is_parameter=True) for one in tool.takes]
+    positional = [*declared.posonlyargs, *declared.args]
+    required = positional[: len(positional) - len(declared.defaults)][1:]
+    required += (
+        one for one, default in zip(declared.kwonlyargs, declared.kw_defaults, strict=True) if not default
+    )
+    if extra := [one.arg for one in required if one.arg not in wanted]:
+        return f"This handler's function takes {listing(extra)}, which `{name}` does not have."
+    taken = {one.arg for one in (*declared.args, *declared.kwonlyargs)}
+    if not declared.kwarg and (missing := [one for one in wanted if one not in taken]):
+        return f"This handler's function does not take {listing(missing)}, which `{name}` has."
+    return None
+
+
+# A handler's text seldom changes between two keystrokes in a source.
+@lru_cache(maxsize=1024)
+def _served_parameters(handler: str, name: str) -> ast.arguments | None:
+    """The parameters of the function given to `name.serve`. None if only running the script could tell."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            script = ast.parse(handler)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    served, assigned = set[str](), set[str]()
+    for node in ast.walk(script):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(owner), "serve"), [ast.Name(function), *_]) if owner == name:
+                served.add(function)
+            case ast.Name(variable, ast.Store()):
+                assigned.add(variable)
+    functions = (one for one in script.body if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef))
+    found = [one for one in functions if one.name in served - assigned]
+    return found[0].args if len(found) == 1 and not found[0].decorator_list else None

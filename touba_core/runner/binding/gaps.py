@@ -122,6 +122,11 @@ class ProjectBindings:
 
     @cached_property
     def programs(self) -> list[Program]:
+        return list(dict.fromkeys(self._program_of.values()))
+
+    @cached_property
+    def _program_of(self) -> dict[Path, Program]:
+        """For each source, its own program, or its importer's if only that one compiles."""
         if not self._entries.is_complete:
             raise InputError(f"{self.root} has too many files to search for tools.")
         for source in self._entries.sources:
@@ -131,7 +136,7 @@ class ProjectBindings:
         ordered = sorted(
             self._entries.sources, key=lambda path: (path not in self._asked, self._is_stray(path))
         )
-        return list(dict.fromkeys(map(self._entries.program_with, ordered)))
+        return {source: self._entries.program_with(source) for source in ordered}
 
     def _is_stray(self, source: Path) -> bool:
         """Whether a source lies outside the project's `src`, as a sketch or a test's data may."""
@@ -141,9 +146,13 @@ class ProjectBindings:
     def _items(self) -> dict[str, Item]:
         """The declarations of the project's own sources, and those of packages that they use."""
         items: dict[str, Item] = {}
-        for program in self.programs:
+        for source, program in self._program_of.items():
+            outline = self.snapshot.outline(source)
+            module = program.entry
+            if module.path != source and outline and outline.module:
+                module = program.modules.get(outline.module) or module
             linked = filter(None, map(program.declaration, program.linked_refs))
-            for item in (*program.entry.items(), *sorted(linked, key=lambda one: (one.path, one.offset))):
+            for item in (*module.items(), *sorted(linked, key=lambda one: (one.path, one.offset))):
                 if item.ref:
                     items.setdefault(str(item.ref), item)
         return items
