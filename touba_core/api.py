@@ -23,7 +23,7 @@ from touba_core.project.layout import LookupOptions as LookupOptions
 from touba_core.project.layout import Package
 from touba_core.project.snapshot import Snapshot, UnreadableError
 from touba_core.project.workspace import Workspace
-from touba_core.runner import history
+from touba_core.runner import history, run_lookup
 from touba_core.runner import runs as runner
 from touba_core.runner.errors import InputError
 from touba_core.runner.history import Store
@@ -340,7 +340,7 @@ def cancel(run_id: str, *, project: Project = None) -> Run:
 def runs(project: Project = None) -> list[RunSummary]:
     """Lists a project's runs, finished ones too, oldest first. By default it is the nearest one with runs."""
     if project is None:
-        stores = history.nearest_stores()
+        stores = run_lookup.nearest_stores()
     elif isinstance(project, Store):
         stores = [project]
     elif os.path.isdir(project):
@@ -445,8 +445,8 @@ def _store_of(run_id: str, project: Project) -> Store:
     if isinstance(project, Store):
         return project
     if project is not None:
-        return history.store_holding(run_id, history.stores_in_reach(Path(project)))
-    return history.store_holding(run_id, history.stores_in_reach(), [*_used_stores.values()])
+        return run_lookup.store_holding(run_id, run_lookup.stores_in_reach(Path(project)))
+    return run_lookup.store_holding(run_id, run_lookup.stores_in_reach(), [*_used_stores.values()])
 
 
 def _continued(store: Store, outcome: Outcome) -> Run:

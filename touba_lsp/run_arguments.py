@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from touba_core.base.printable import is_plain
+from touba_core.base.run_ids import MAX_LENGTH, REHEARSAL_PREFIX, as_rehearsal, is_run_id, without_prefix
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.hosting.plans import RunRequest
 
-# A rehearsal's prefix must still fit into the runtime's 128 characters.
-_RUN_ID = re.compile(r"(rehearsal-)?+[A-Za-z0-9][A-Za-z0-9._-]{0,117}")
+
+def _is_run_id(value: object) -> bool:
+    # The id must still be valid with a rehearsal's prefix, and without it.
+    return isinstance(value, str) and is_run_id(as_rehearsal(value)) and is_run_id(without_prefix(value))
 
 
 def _is_text(value: object) -> bool:
@@ -48,8 +51,8 @@ _FILE: _Rule = (lambda value: value is False or _is_text(value), "a path, or fal
 _RULES: dict[str, _Rule] = {
     "uri": (lambda value: isinstance(value, str), "a URI"),
     "runId": (
-        lambda value: isinstance(value, str) and _RUN_ID.fullmatch(value),
-        "up to 118 letters, digits, `.`, `_` and `-`",
+        _is_run_id,
+        f"up to {MAX_LENGTH - len(REHEARSAL_PREFIX)} letters, digits, `.`, `_` and `-`",
     ),
     "entry": (_is_text, "a ref or a name"),
     "model": (_is_text, "`provider:name`"),

@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from touba_core.base.printable import visible
+from touba_core.base.run_ids import is_run_id
 from touba_core.cli.console import Refusal, command_line, indented, write_output
 from touba_core.cli.out_files import check_writable, is_same_file, write_file, write_private_file
 from touba_core.cli.run.remedies import with_flags
@@ -16,7 +17,8 @@ from touba_core.project.disk import real_path
 from touba_core.runner import artifacts as kinds
 from touba_core.runner.artifacts import Artifact, compare_with_air, read_artifact
 from touba_core.runner.errors import CannotRunError, InputError
-from touba_core.runner.history import NO_TRACE, Store, is_run_id, program_that_ran, run_named, stored_trace
+from touba_core.runner.history import NO_TRACE, Store, program_that_ran, stored_trace
+from touba_core.runner.run_lookup import run_named
 from touba_core.runner.types import AdmissionError, Object, Value
 
 _PATH = click.Path(path_type=Path, readable=False)

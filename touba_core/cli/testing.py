@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
@@ -27,8 +28,8 @@ from touba_core.project.host_files import host_root, project_around
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError, InputError
-from touba_core.runner.history import latest_run, stores_around
 from touba_core.runner.json_files import HostFile, program_of
+from touba_core.runner.run_lookup import run_named
 from touba_core.runner.scenarios import (
     ScenarioMessage,
     check_target,
@@ -285,15 +286,17 @@ def save_run(snapshot: Snapshot, run_id: str, path: Path, *, is_confirmed: bool)
     try:
         check_target(target)
         # The project that is to hold the scenario is looked at first, and then those around the shell.
-        if not (found := latest_run(run_id, [*stores_around(target.parent), *stores_around(Path.cwd())])):
+        find = partial(run_named, run_id, project_option="the folder of the scenario")
+        if not (found := find(here=target.parent) or find()):
             which = "no run" if run_id == "last" else f"no run `{run_id}`"
             raise Refusal(
                 f"There is {which} here. A run that called no tool or model and asked nobody has no journal."
             )
-        store, listed = found
-        run = past_run(store, listed.run_id)
+        store, run_id = found
+        run = past_run(store, run_id)
         files, manifest = files_for(snapshot, run, target)
-        say(f"{listed.run_id}: {listed.entry_ref}, started {listed.started_at}")
+        if listed := store.find(run_id):
+            say(f"{run_id}: {listed.entry_ref}, started {listed.started_at}")
         _warn(is_confirmed=is_confirmed)
         saved = asyncio.run(scenario_of(run, files, manifest, Cancellation()))
         write_scenario(target, saved.scenario)

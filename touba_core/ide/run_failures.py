@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base.refs import Ref, name_of, ref_kind
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.card import Card
 from touba_core.ide.host.json_files import declaration_of, host_file
@@ -53,8 +54,8 @@ def event_hover_at(snapshot: Snapshot, at: FileOffset) -> EventHover | None:
     shown = kind if here.kind in ("object", "array") else here
     facts = _value(event)
     found = _explanation(event, facts)
-    is_rehearsal = (string_at(facts, "run_id") or "").startswith("rehearsal-")
-    return EventHover(FileSpan(at.path, shown.start, shown.end), is_rehearsal, found and _card(found))
+    is_played = is_rehearsal(string_at(facts, "run_id") or "")
+    return EventHover(FileSpan(at.path, shown.start, shown.end), is_played, found and _card(found))
 
 
 def _explanation(event: JsonNode, facts: object) -> Explanation | None:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from touba_core.air import model as air
 from touba_core.air.loader import AirError, Loaded, load
 from touba_core.base.codes import Error, HostError
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.base.spans import Span
 from touba_core.manifest.consistency import obsolete_entries, unmet_needs
 from touba_core.manifest.json_values import Problem, members_at, string_at, strings_at, value_at
@@ -24,7 +25,6 @@ from touba_core.runner.errors import InputError
 from touba_core.runner.events import chronology, explain, place_of, topic_of
 from touba_core.runner.files import parsed, read_text
 from touba_core.runner.programs import is_source
-from touba_core.runtime.outcome import is_rehearsal
 from touba_core.runtime.program import LoadedProgram, inputs_of, output_of
 from touba_core.runtime.values import Object
 from touba_core.runtime.values import kind_of as json_kind_of

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from touba_core.manifest.json_values import members_at, string_at
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import read_json
-from touba_core.runner.history import Store, store_at
+from touba_core.runner.history import Store
+from touba_core.runner.run_lookup import store_at
 from touba_core.runner.types import Wait
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.state.journal import Header, JournalError, summary

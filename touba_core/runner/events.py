@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from touba_core.base.refs import name_of
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.manifest.json_values import members_at, string_at, strings_at, value_at
 from touba_core.runner.waits import waits_for
 from touba_core.runtime.advice import Explanation as Explanation
@@ -13,7 +14,7 @@ from touba_core.runtime.advice import by_code as by_code
 from touba_core.runtime.advice import explain as explain
 from touba_core.runtime.advice import explain_event as explain_event
 from touba_core.runtime.advice import remedy as remedy
-from touba_core.runtime.outcome import Outcome, Wait, is_rehearsal
+from touba_core.runtime.outcome import Outcome, Wait
 from touba_core.runtime.values import Object
 
 EXIT_CANCELLED = 5

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple, assert_never
 
 from touba_core.base.refs import name_of, ref_kind
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.runner.call_sites import CallSite, Replay, ReplayedEnding, branches_of
 from touba_core.runner.history import JournalSummary, Store, opened, status_of
 from touba_core.runtime.advice import Explanation, explain, remedy
 from touba_core.runtime.agents.decisions import SELECT, Decision
-from touba_core.runtime.outcome import RunEnding, is_rehearsal
+from touba_core.runtime.outcome import RunEnding
 from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.state.journal import Journal, Place, read_exchanges, trace_events
 from touba_core.runtime.state.store import described

@@ -16,8 +16,6 @@ from touba_core.runtime.outcome import Failure as Failure
 from touba_core.runtime.outcome import Outcome as Outcome
 from touba_core.runtime.outcome import Wait as Wait
 from touba_core.runtime.outcome import Write as Write
-from touba_core.runtime.outcome import is_rehearsal as is_rehearsal
-from touba_core.runtime.outcome import new_run_id as new_run_id
 from touba_core.runtime.state.exchanges import Exchange as Exchange
 from touba_core.runtime.tracebacks.parsing import Place as Place
 from touba_core.runtime.tracebacks.reporting import Traceback as Traceback

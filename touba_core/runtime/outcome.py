@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import uuid
 from dataclasses import dataclass, field
 from typing import Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar, cast
 
@@ -231,14 +230,3 @@ def pending_reason(waits: list[Wait]) -> str:
     """The `reason` of a paused run. With no wait open, the last approval's deadline passed just now."""
     kinds = {wait.kind for wait in waits} or {"approval"}
     return next(reason for kind, reason in _PENDING.items() if kind in kinds)
-
-
-def new_run_id(*, rehearse: bool, wanted: str | None = None) -> str:
-    """The id for a new run. A rehearsal's id always starts with `rehearsal-`."""
-    if rehearse and not is_rehearsal(wanted or ""):
-        return f"rehearsal-{wanted or uuid.uuid4()}"
-    return wanted or f"run-{uuid.uuid4()}"
-
-
-def is_rehearsal(run_id: str) -> bool:
-    return run_id.startswith("rehearsal-")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.air.model import Tool
+from touba_core.base.run_ids import is_rehearsal, new_run_id
 from touba_core.runtime import admission
 from touba_core.runtime import retry as retrying
 from touba_core.runtime.cancellation import HOST
@@ -18,7 +19,7 @@ from touba_core.runtime.errors import Admission, AdmissionError, Authority, RunE
 from touba_core.runtime.human.numbers import number_old_approvals
 from touba_core.runtime.interpreter import allow_deep_calls
 from touba_core.runtime.options import Controls, Options, saved_options
-from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, new_run_id, run_result
+from touba_core.runtime.outcome import Failure, Outcome, run_result
 from touba_core.runtime.program import LoadedProgram
 from touba_core.runtime.retry import WriteOutcome
 from touba_core.runtime.run import Host, Run

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lsprotocol import types
 
 from touba_core.base.refs import Ref, name_of
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.base.spans import FileSpan
 from touba_core.ide.air_preview import preview_target_at
 from touba_core.ide.host.json_files import scenario_file
@@ -118,7 +119,7 @@ def follow_up_commands(ls: ToubaServer, view: View, *, lists_all: bool = False) 
         yield offered(f"Cancel {label}", CANCEL, run.run_id, run.entry_ref)
     # A later run replaces one that failed before it wrote anything.
     failed = [run.listed for run in idle if run.listed.can_retry and (run.listed.writes or run.is_latest)]
-    failed = [run for run in failed if not run.run_id.startswith("rehearsal-")]
+    failed = [run for run in failed if not is_rehearsal(run.run_id)]
     for run in reversed(failed if lists_all else failed[-_MAX_FAILED:]):
         label = f"{_run_label(run.run_id, run.entry_ref)} from {_when(run.started_at)}"
         how = f"failed with {run.reason}" if run.failure else "was cut off"
@@ -127,7 +128,7 @@ def follow_up_commands(ls: ToubaServer, view: View, *, lists_all: bool = False) 
 
 
 def _run_label(run_id: str, entry: str) -> str:
-    return f"the {noun(is_rehearsal=run_id.startswith('rehearsal-'))} of {name_of(entry)}"
+    return f"the {noun(is_rehearsal=is_rehearsal(run_id))} of {name_of(entry)}"
 
 
 def _when(instant: str) -> str:

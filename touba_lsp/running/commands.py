@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from touba_core.base.run_ids import candidate_ids, is_rehearsal
 from touba_core.ide.air_preview import preview_target_at
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.host_files import display_path
@@ -15,7 +16,7 @@ from touba_core.runner.history import JournalSummary, Store
 from touba_core.runner.hosting import journals, plans, preflight
 from touba_core.runner.hosting.summary import stored_summary
 from touba_core.runner.programs import can_start
-from touba_core.runner.types import Object, is_rehearsal
+from touba_core.runner.types import Object
 from touba_core.runner.waits import writes_text
 from touba_lsp.documents import View, path_of
 from touba_lsp.protocol import Serialised, position_of
@@ -204,7 +205,7 @@ def view_for(ls: ToubaServer, asked: RunArguments) -> View:
 
 
 def ids_of(asked: RunArguments) -> list[str]:
-    return journals.candidate_ids(asked.run_id or "", only_rehearsal=asked.rehearse)
+    return candidate_ids(asked.run_id or "", only_rehearsal=asked.rehearse)
 
 
 def _source_view(ls: ToubaServer, asked: RunArguments) -> View:

@@ -14,6 +14,7 @@ from lsprotocol import types
 
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of, without_kind
+from touba_core.base.run_ids import is_rehearsal, new_run_id
 from touba_core.manifest import json_values
 from touba_core.project.host_files import display_path
 from touba_core.review.markdown import code_block, inline, literal
@@ -23,7 +24,7 @@ from touba_core.runner.hosting.journals import unsettled_writes
 from touba_core.runner.hosting.plans import Plan, has_source_changed, plan_start
 from touba_core.runner.hosting.preflight import SetupWarning, disk_reads, setup_warnings, unsaved_files
 from touba_core.runner.hosting.summary import MAX_LISTED, Summary, stored_summary
-from touba_core.runner.types import Write, is_rehearsal, new_run_id
+from touba_core.runner.types import Write
 from touba_core.runner.waits import identity_of, quoted, writes_text
 from touba_lsp.documents import path_of
 from touba_lsp.run_arguments import RunArguments

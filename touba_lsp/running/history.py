@@ -11,18 +11,20 @@ from pathlib import Path
 
 from touba_core.base.printable import visible
 from touba_core.base.refs import name_of
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.manifest.json_values import string_at
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import display_path, path_from
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.events import standing
-from touba_core.runner.history import NO_TRACE, JournalSummary, Store, stored_trace, stores_below, trace_of
+from touba_core.runner.history import NO_TRACE, JournalSummary, Store, stored_trace, trace_of
 from touba_core.runner.hosting import journals
 from touba_core.runner.hosting.child import Child, WorkerError
 from touba_core.runner.hosting.listing import Stamp
 from touba_core.runner.hosting.plans import has_source
 from touba_core.runner.hosting.summary import abridged
-from touba_core.runner.types import Object, is_rehearsal
+from touba_core.runner.run_lookup import stores_below
+from touba_core.runner.types import Object
 from touba_core.runner.waits import quoted, writes_text
 from touba_lsp.documents import View
 from touba_lsp.run_arguments import RunArguments

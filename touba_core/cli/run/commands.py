@@ -13,6 +13,7 @@ from touba_core import api
 from touba_core.base.diagnostic import listing
 from touba_core.base.printable import visible
 from touba_core.base.refs import ref_kind
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.cli.console import command_line, indented, is_interactive, note, say
 from touba_core.cli.inputs import with_lookup
 from touba_core.cli.out_files import is_same_file
@@ -43,9 +44,10 @@ from touba_core.runner.checkpoints import read_checkpoint
 from touba_core.runner.events import remedy
 from touba_core.runner.files import parsed
 from touba_core.runner.forms import missing_inputs
-from touba_core.runner.history import JournalSummary, Store, store_at
+from touba_core.runner.history import JournalSummary, Store
+from touba_core.runner.run_lookup import store_at
 from touba_core.runner.runs import ExpectedRun, Options, WriteOutcome, dry_run, retryable, unsettled_writes
-from touba_core.runner.types import Admission, AdmissionError, Object, Value, is_rehearsal
+from touba_core.runner.types import Admission, AdmissionError, Object, Value
 
 _LISTING_FLAGS = ("--project", "--human-checkpoint-store", "--output")
 _OUTPUT_FLAGS = ("--output", "--trace-out")

@@ -17,7 +17,8 @@ from touba_core.manifest.model import RunLimits
 from touba_core.project.layout import HOST_PREFIX, ConfigError, package_host
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import parsed, read_json
-from touba_core.runner.history import Store, run_named, store_holding, stores_in_reach
+from touba_core.runner.history import Store
+from touba_core.runner.run_lookup import run_named, store_holding, stores_in_reach
 from touba_core.runner.runs import MAX_COMMENT, Controls
 from touba_core.runner.types import COMMAND_LINE, KILL_SWITCH, Admission, AdmissionError, Cancellation
 

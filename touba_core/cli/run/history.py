@@ -13,7 +13,8 @@ from touba_core import api
 from touba_core.base.printable import visible
 from touba_core.cli.console import Refusal, indented, near_path, say, write_output
 from touba_core.cli.run.report import answering_commands, command_for, show_warning, wait_name
-from touba_core.runner.history import Store, nearest_stores, unreadable_journals
+from touba_core.runner.history import Store
+from touba_core.runner.run_lookup import nearest_stores, unreadable_journals
 from touba_core.runner.types import AdmissionError
 from touba_core.runner.waits import question_of, quoted
 

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from touba_core.base.printable import visible
 from touba_core.base.refs import name_of
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.cli.console import command_line, indented, near_path, one_line
 from touba_core.cli.run.remedies import with_flags
 from touba_core.cli.run.report import answering_commands, command_for, source_files, wait_name
 from touba_core.runner.events import REHEARSAL_NOTE, ending_sentence
 from touba_core.runner.history import Store
 from touba_core.runner.inspection import VALUE_KEYS, WRITE_OUTCOMES, RunReport, Step, inspect_run
-from touba_core.runner.types import Object, is_rehearsal
+from touba_core.runner.types import Object
 
 _MAX_VALUE = 600
 _INDENT = "      "

@@ -14,6 +14,7 @@ from unicodedata import combining, east_asian_width
 from touba_core.base.diagnostic import shortened
 from touba_core.base.printable import visible
 from touba_core.base.refs import name_of, ref_kind, value_name
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.cli.console import (
     Part,
     Tone,
@@ -33,8 +34,9 @@ from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.events import REHEARSAL_NOTE, ending_sentence, explain, notice_of, step_of, was_refused
 from touba_core.runner.files import read_text
 from touba_core.runner.forms import entry_form
-from touba_core.runner.history import Store, has_exchanges, store_file_of
+from touba_core.runner.history import Store, has_exchanges
 from touba_core.runner.programs import CompiledProgram, is_source
+from touba_core.runner.run_lookup import store_file_of
 from touba_core.runner.runs import Options
 from touba_core.runner.setup import find_setup
 from touba_core.runner.types import (
@@ -50,7 +52,6 @@ from touba_core.runner.types import (
     Traceback,
     Wait,
     Write,
-    is_rehearsal,
 )
 from touba_core.runner.waits import lacks_approval_host, writes_text
 

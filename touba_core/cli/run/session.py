@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from touba_core import api
 from touba_core.base.internal_errors import type_and_location
 from touba_core.base.processes import on_hang_up, on_interrupt
+from touba_core.base.run_ids import new_run_id
 from touba_core.cli.console import indented, is_terminal, note, say
 from touba_core.cli.inputs import show_compile_error
 from touba_core.cli.run import report
@@ -35,16 +36,7 @@ from touba_core.runner.runs import (
     refused,
 )
 from touba_core.runner.schedules import interval_seconds, merged, scheduled_event, sleep_unless_cancelled
-from touba_core.runner.types import (
-    SIGNAL,
-    Admission,
-    AdmissionError,
-    Business,
-    Cancellation,
-    Object,
-    Outcome,
-    new_run_id,
-)
+from touba_core.runner.types import SIGNAL, Admission, AdmissionError, Business, Cancellation, Object, Outcome
 
 _CRASH = {"schema_version": "touba-command-error-v1", "code": "ExecutionInterrupted", "stage": "execution"}
 # The messages of these refusals already say what to do.

@@ -7,24 +7,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from touba_core.base.run_ids import REHEARSAL_PREFIX, candidate_ids, is_rehearsal, new_run_id, without_prefix
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.history import program_that_ran
 from touba_core.runner.hosting.host import RunHost, T
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.errors import AdmissionError
-from touba_core.runtime.outcome import is_rehearsal, new_run_id
 from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.state.journal import JournalError, read_exchanges
 from touba_core.runtime.state.store import JournalSummary, Store
 
 if TYPE_CHECKING:
     from touba_core.runner.runs import UnsettledWrite
-
-
-def candidate_ids(run_id: str, *, only_rehearsal: bool) -> list[str]:
-    """Lists the ids that a client may mean, since it may leave out the prefix of a rehearsal's."""
-    rehearsal = new_run_id(rehearse=True, wanted=run_id)
-    return [rehearsal] if only_rehearsal or rehearsal == run_id else [run_id, rehearsal]
 
 
 def free_run_id(root: Path, wanted: str | None, is_in_use: Callable[[str], object], *, rehearse: bool) -> str:
@@ -34,10 +28,12 @@ def free_run_id(root: Path, wanted: str | None, is_in_use: Callable[[str], objec
     """
     run_id, store = new_run_id(rehearse=rehearse, wanted=wanted), Store(root)
     if is_rehearsal(run_id) != rehearse:
-        raise CannotRunError("Only the id of a rehearsal starts with `rehearsal-`. Pass `rehearse` for one.")
+        raise CannotRunError(
+            f"Only the id of a rehearsal starts with `{REHEARSAL_PREFIX}`. Pass `rehearse` for one."
+        )
     if store.is_taken(run_id):
         raise CannotRunError(f"The id `{run_id}` is taken.")
-    for twin in candidate_ids(run_id.removeprefix("rehearsal-"), only_rehearsal=False):
+    for twin in candidate_ids(without_prefix(run_id)):
         if is_in_use(twin) or ((listed := store.find(twin)) and not listed.is_finished):
             raise CannotRunError(f"The id `{twin}` is taken.")
     return run_id

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base.polling import PollingPace
+from touba_core.base.run_ids import is_rehearsal
 
 if TYPE_CHECKING:
     from touba_core.runtime.state.store import JournalSummary
@@ -40,7 +41,7 @@ class RunStart(NamedTuple):
     @property
     def series(self) -> tuple[str | None, str, bool]:
         """What a run shares with the later runs that replace it."""
-        return self.origin, self.entry_ref, self.run_id.startswith("rehearsal-")
+        return self.origin, self.entry_ref, is_rehearsal(self.run_id)
 
 
 class _CachedJournal(NamedTuple):

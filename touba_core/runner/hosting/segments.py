@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.hosting.child import Child, WorkerError
 from touba_core.runner.hosting.host import RecentStart, RunHost
@@ -14,7 +15,7 @@ from touba_core.runner.hosting.plans import Plan
 from touba_core.runner.hosting.summary import SegmentSettings, Summary, segment_result
 from touba_core.runtime.cancellation import HOST
 from touba_core.runtime.errors import Business, RunError
-from touba_core.runtime.outcome import Failure, Outcome, is_rehearsal, run_result
+from touba_core.runtime.outcome import Failure, Outcome, run_result
 from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.state.store import JournalSummary, Store
 from touba_core.runtime.trace import Trace, now

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -13,10 +12,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock, Timeout
 
+from touba_core.base.run_ids import MAX_LENGTH, is_rehearsal, is_run_id
 from touba_core.runtime import retry
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.human.numbers import number_old_approvals
-from touba_core.runtime.outcome import Failure, Wait, Write, is_rehearsal, pending_reason, wait_from_json
+from touba_core.runtime.outcome import Failure, Wait, Write, pending_reason, wait_from_json
 from touba_core.runtime.state.journal import Journal, JournalError, never_began, remove, summary
 from touba_core.runtime.values import Object, Value
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 # Journals hold raw values, so of those with no write, approval or call to retry, only this many stay.
 MAX_DISPOSABLE = 20
 
-_RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 # `is_held` takes a run's lock for an instant, which must not turn away a process that wants to run it.
 _LOCK_TIMEOUT_SECONDS = 0.25
 # Empty files beside the journals: one that may be removed unasked, and the id of a removed run that wrote.
@@ -75,10 +74,6 @@ class JournalSummary(NamedTuple):
         return saved_options(self.run_id, self.options_json)
 
 
-def is_run_id(text: str) -> bool:
-    return _RUN_ID.fullmatch(text) is not None
-
-
 class Pruned(NamedTuple):
     removed: list[JournalSummary]
     # Old enough, but with a write whose outcome is unknown.
@@ -94,7 +89,7 @@ class Store:
 
     def journal_path(self, run_id: str) -> Path:
         if not is_run_id(run_id):
-            message = "A run's id is up to 128 letters, digits, `.`, `_` and `-`."
+            message = f"A run's id is up to {MAX_LENGTH} letters, digits, `.`, `_` and `-`."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         return self.folder / f"{run_id}.sqlite"
 
