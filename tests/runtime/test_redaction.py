@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -67,3 +68,11 @@ def test_an_api_key_in_the_environment_is_hidden_and_a_placeholder_is_not(monkey
 def test_the_path_of_a_key_file_does_not_hide_its_neighbours(tmp_path):
     (key := tmp_path / "key.json").touch()
     assert Redactor([str(key)]).redacted(f"{key} {tmp_path}/pay.py") == f"{MARK} {tmp_path}/pay.py"
+
+
+@pytest.mark.parametrize("writing", WRITINGS)
+def test_a_long_key_and_a_short_secret_are_both_found(writing):
+    key = base64.b64encode(random.Random(0).randbytes(1200)).decode()
+    write = WRITINGS[writing]
+    text = f"{write(key[:40])} <{write('Zq7-pin')}> {write(key[-FRAGMENT_LENGTH:])}"
+    assert Redactor([key, "Zq7-pin"]).redacted(text) == f"{MARK} <{MARK}> {MARK}"

@@ -18,6 +18,8 @@ FRAGMENT_LENGTH = 12
 # How far beyond a cut the text is searched, so that a secret which straddles the cut is found.
 _CONTEXT = 4096
 _SHORTEST_LINE = 4
+# With more needles than this, as a private key has, one pass over the text is faster than a search for each.
+_MAX_SEARCHES = 500
 
 _CREDENTIAL_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$|BEARER_TOKEN")
 # Local servers take a word such as `none` or `ollama` for a key, and that word is no secret.
@@ -149,11 +151,22 @@ class Redactor:
     def _spans(self, text: str) -> list[Span]:
         found = list[Span]()
         for reading, steps in _readings(text) if self._needles else ():
-            if spans := _merged(span for needle in self._needles for span in _occurrences(needle, reading)):
+            if spans := _merged(self._matches(reading)):
                 for rewrite, before in reversed(steps):
                     spans = rewrite.origins(before, spans)
                 found += spans
         return _merged(found)
+
+    def _matches(self, text: str) -> Iterator[Span]:
+        needles = self._needles
+        if len(needles) > _MAX_SEARCHES:
+            size = FRAGMENT_LENGTH
+            yield from (
+                (at, at + size) for at in range(len(text) - size + 1) if text[at : at + size] in needles
+            )
+            needles = {needle for needle in needles if len(needle) != size}
+        for needle in needles:
+            yield from _occurrences(needle, text)
 
 
 def _occurrences(needle: str, text: str) -> Iterator[Span]:
