@@ -197,3 +197,15 @@ def test_a_number_and_an_id_may_not_disagree(shop):
         1,
         "ConflictingAnswers",
     )
+
+
+def test_whoever_decides_too_late_is_told_how_the_run_ended(shop):
+    start(shop, "Loop")
+    shop.touba("resume", "one", "--reject", "1")
+    late = shop.touba("resume", "one", "--approve", "1")
+    assert late.returncode == 1
+    assert "The run stopped: an approval was rejected. To see what it did: touba inspect one" in late.stderr
+
+
+def test_a_number_with_no_run_asks_only_for_what_the_command_takes(shop):
+    assert "--approve needs RUN_ID.\n" in shop.touba("resume", "--approve", "1").stderr

@@ -8,6 +8,7 @@ import pytest
 
 from tests.cli.command import SCRIPTS
 from tests.cli.shop import BUY, HOST, PAY, printed_command
+from tests.runtime.bench import SECRET
 from tests.runtime.plugins.conftest import server as server
 from tests.runtime.plugins.mock_server import completion, deciding
 from tests.runtime.test_version_1 import FIRST_OF_PAUSED, SECOND_OF_FAILED, restore
@@ -135,6 +136,7 @@ def test_a_failed_run_says_why_and_what_to_do_and_keeps_that_after_a_retry(shop)
     shop.touba("retry", "one", "--write-outcome", "applied", "--value-json", '"found"')
     found = report(shop, "one")
     assert (found["result"], found["writes"][0]["is_stated"], found["next"]) == ("found", True, [])
+    assert titles(found) == ["Pay was settled by a person"]
     assert [one["reason"] for one in found["retried"]] == ["ToolHandlerNonZeroExit"]
 
 
@@ -299,3 +301,116 @@ def test_a_damaged_journal_is_named_and_one_with_damaged_air_is_shown_in_part(sh
 def test_what_is_not_there(shop, arguments, words):
     done = shop.touba("inspect", *arguments)
     assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+
+
+JOINED = """module joined
+
+tool Quote
+    takes item as Text
+    gives Int
+
+tool Ungranted
+    takes item as Text
+    gives Int
+    requires network
+
+strategy Refused
+    takes start as Text
+    takes end as Text
+    uses Quote
+    uses Ungranted
+    do
+        Quote
+            with item as start
+            into first
+        Ungranted
+            with item as f"{start}{end}"
+            into second
+
+strategy Call
+    takes start as Text
+    takes end as Text
+    uses Quote
+    do
+        Quote
+            with item as start
+            into first
+        Quote
+            with item as f"{start}{end}"
+            into second
+
+strategy Approve
+    takes start as Text
+    takes end as Text
+    uses Quote
+    do
+        Quote
+            with item as start
+            into first
+        human.approve
+            with context as f"{start}{end}"
+            into approval
+"""
+
+
+@pytest.mark.parametrize(
+    ("entry", "code"),
+    [
+        ("Call", "SecretValueInToolArguments"),
+        ("Approve", "SecretValueInCheckpoint"),
+        ("Refused", "ToolCapabilityNotGranted"),
+    ],
+)
+def test_a_refused_value_that_holds_a_secret_is_not_worked_out_again(shop, entry, code):
+    (shop.folder / "src/joined.tb").write_text(JOINED)
+    inputs = json.dumps({"start": SECRET[:5], "end": SECRET[5:]})
+    run = ("run", "src/joined.tb", "--entry", entry, "--inputs-json", inputs, "--run-id", "one")
+    bindings = {f"tool:joined/{name}": shop.binding("Quote") for name in ("Quote", "Ungranted")}
+    shop.write("m.json", shop.read(HOST[1]) | {"bindings": bindings})
+    assert shop.reason(*run, "--manifest", "m.json", *HOST[2:]) == (1, code)
+    refused = report(shop, "one")["steps"][-1]
+    assert (refused["state"], refused.get("arguments"), refused.get("context")) == ("failed", None, None)
+    assert SECRET not in shop.touba("inspect", "one", "--full").stdout
+
+
+def test_a_provider_that_decides_after_a_model_has_failed_gets_the_credit(shop, server):
+    server.replies = [completion("not JSON")] * 5
+    delegate = ("run", "src/app.tb", *HOST, "--entry", "Delegate", "--run-id", "one")
+    shop.touba(*delegate, "--model", "openai:mock", OPENAI_API_KEY="key-of-the-mock")
+    shop.module("p.py", "def decide(request):\n    return {'action': 'answer_directly', 'result': 'no'}\n")
+    done = shop.touba("retry", "one", "--agent-decision-provider", "p.py")
+    assert done.returncode == 0, done.stderr
+    assert titles(report(shop, "one")) == ["Clerk answered (decided by the provider)"]
+
+
+def test_an_approval_past_its_deadline_is_not_offered(shop, monkeypatch):
+    shop.binding("Pay")["approval_policy"] = {"timeout_ms": 600_000}
+    shop.save()
+    shop.touba("run", *PAY, "--run-id", "one")
+    monkeypatch.setattr("touba_core.runner.waits.now", lambda: "9999-01-01T00:00:00.000Z")
+    for text in (shop.touba("inspect", "one").stdout, shop.touba("runs").stdout):
+        assert ("has expired" in text, printed_command(text)) == (True, ["resume", "one"])
+
+
+def test_a_reason_that_repeats_the_status_is_left_out(shop):
+    shop.touba("run", *BUY, "--run-id", "one")
+    shop.touba("resume", "one", "--cancel")
+    assert "Status    cancelled\n" in shop.touba("inspect", "one").stdout
+    assert shop.touba("runs").stdout.startswith("one: cancelled\n")
+
+
+def test_the_last_run_of_a_folder_above_is_not_saved_as_a_projects_scenario(shop):
+    shop.touba("run", *PAY, "--run-id", "one")
+    shop.write("inner/touba.project.json", {"project_version": "touba-project-v1", "name": "inner"})
+    done = shop.touba("test", "--save-run", "last", "a.scenario.json", "--yes", cwd=shop.folder / "inner")
+    assert (done.returncode, "There is no run here" in done.stderr) == (2, True)
+
+
+def test_a_write_that_was_sent_again_says_on_whose_word(shop):
+    shop.plan("Pay", "raise SystemExit(3)")
+    shop.touba("run", *PAY, "--run-id", "one")
+    shop.plan("Pay", "")
+    assert shop.touba("retry", "one", "--write-outcome", "not_applied").returncode == 0
+    text = shop.touba("inspect", "one").stdout
+    assert ("Pay returned" in text, "Pay (step 1): applied, sent 2 times" in text) == (True, True)
+    assert "a person stated that it was not applied." in text

@@ -115,7 +115,7 @@ def test_the_branches_of_a_group_are_asked_about_one_at_a_time(shop):
         screen.answer("decision", "y")
         screen.answer("decision", "y")
         assert screen.exit_code() == 0
-    assert screen.text.endswith('Completed with ["a", "b"]\n')
+    assert screen.text.splitlines()[-2].endswith('Completed with ["a", "b"]')
 
 
 def test_a_second_control_c_kills_the_handler_and_reports_its_write(shop):
@@ -137,3 +137,18 @@ def test_a_second_control_c_kills_the_handler_and_reports_its_write(shop):
     assert done.stderr.startswith("runtime error [EffectOutcomeUnknown]")
     assert "   = effect: effect:sha256:" in done.stderr
     assert shop.started == ["Pay"]
+
+
+def test_a_resume_and_a_retry_say_that_they_succeeded_and_what_they_wrote(shop):
+    shop.touba("run", *BUY, "--run-id", "paused")
+    shop.plan("Pay", "raise SystemExit(3)")
+    shop.touba("run", *PAY, "--run-id", "failed")
+    shop.plan("Pay", "")
+    for command in ("resume paused --approve 1", "retry failed --write-outcome not_applied"):
+        with Screen(shop.folder, *command.split()) as screen:
+            assert screen.exit_code() == 0
+        assert [line.strip() for line in screen.text.splitlines()[-3:]] == [
+            'Completed with "done"',
+            "It made an external write through `Pay`.",
+            f"To see what it did: touba inspect {command.split()[1]}",
+        ]

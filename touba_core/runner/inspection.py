@@ -14,6 +14,7 @@ from touba_core.runner.call_sites import CallSite, Replay, ReplayedEnding, branc
 from touba_core.runner.history import JournalSummary, Store, opened, status_of
 from touba_core.runtime.advice import Explanation, explain, remedy
 from touba_core.runtime.agents.decisions import SELECT, Decision
+from touba_core.runtime.errors import Authority
 from touba_core.runtime.outcome import RunEnding
 from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.state.journal import Journal, Place, read_exchanges, trace_events
@@ -69,7 +70,8 @@ class Step(NamedTuple):
             return f"{subject} {_STILL_OPEN.get(run_status, 'was left unfinished')}"
         match self.kind:
             case "call":
-                return f"{subject} returned"
+                is_stated = facts.get("write", {}).get("is_stated")
+                return f"{subject} {'was settled by a person' if is_stated else 'returned'}"
             case "approval":
                 return f"{subject} {_decided(facts)}"
             case "question":
@@ -127,10 +129,10 @@ class RunReport(NamedTuple):
             if (write := step.facts.get("write"))
         ]
 
-    def step_of(self, exchange: Exchange) -> int | None:
-        """The number of the decision that an exchange was for. None if a retry has replaced that."""
-        wanted = "decision", (exchange.branch, exchange.tick)
-        return next((n for n, step in enumerate(self.steps, 1) if (step.kind, step.place) == wanted), None)
+    def exchanges_with_steps(self) -> list[tuple[Exchange, int | None]]:
+        """Each exchange, with the number of the decision that it was for. None if a retry replaced that."""
+        numbers = {step.place: n for n, step in enumerate(self.steps, 1) if step.kind == "decision"}
+        return [(one, numbers.get((one.branch, one.tick))) for one in self.exchanges]
 
     def to_json(self) -> Object:
         run, found = self.run, self.explanation
@@ -149,7 +151,7 @@ class RunReport(NamedTuple):
             "inputs": run.inputs,
             "steps": [step.to_json(self.status) for step in self.steps],
             "writes": self.writes,
-            "exchanges": [one.to_json() | {"for_step": self.step_of(one)} for one in self.exchanges],
+            "exchanges": [one.to_json() | {"for_step": step} for one, step in self.exchanges_with_steps()],
             "messages": run.messages,
             "waits": [wait._asdict() for wait in run.waits],
             "result": run.result[0] if run.result else None,
@@ -173,7 +175,7 @@ async def inspect_run(store: Store, run_id: str, *, with_prompts: bool = True) -
         exchanges = read_exchanges(journal.path, with_prompts=with_prompts)
         explanation = _explained(journal, run)
         await (replay := Replay(journal)).run(store)
-        steps = list(_Steps(journal, replay, exchanges).of_branch("", ()))
+        steps = list(_Steps(journal, replay).of_branch("", ()))
     ending = replay.ending
     if run.status == "success" and run.result is None and ending and ending.status == "success":
         run = run._replace(result=(ending.result,))
@@ -199,10 +201,9 @@ def _explained(journal: Journal, run: JournalSummary) -> Explanation | None:
 class _Steps:
     """Turns a journal's records into steps, in the order of the program. Branches go by their index."""
 
-    def __init__(self, journal: Journal, replay: Replay, exchanges: list[Exchange]) -> None:
+    def __init__(self, journal: Journal, replay: Replay) -> None:
         self._journal, self._replay = journal, replay
         self._is_played = is_rehearsal(journal.header.run_id)
-        self._asked_a_model = {(one.branch, one.tick) for one in exchanges}
         self._places: dict[str, list[Place]] = {}
         for place in sorted(journal.records):
             self._places.setdefault(place[0], []).append(place)
@@ -215,7 +216,7 @@ class _Steps:
                 groups += 1
                 for index, inner in branches_of(self._journal, name, groups).items():
                     yield from self.of_branch(inner, (*numbers, index + 1))
-            elif found := self._facts(place, record, site):
+            elif found := self._facts(record, site):
                 kind, facts = found
                 if error := record.get("ending"):
                     facts["error"] = {"code": error["code"], "message": error["message"]}
@@ -224,13 +225,17 @@ class _Steps:
                 ref, air_ref = (site.ref, site.air_ref) if site else (written, None)
                 yield Step(kind, state, ref, numbers, air_ref, facts, place)
 
-    def _facts(self, place: Place, record: Object, site: CallSite | None) -> tuple[StepKind, Object] | None:
+    def _facts(self, record: Object, site: CallSite | None) -> tuple[StepKind, Object] | None:
         """None for a record that only the runtime cares about."""
         what, begun, given = record["what"], record.get("begun") or {}, site.values if site else None
+        if _may_hold_secret(record):
+            given = None
         if what == "tool" or (what == "admission" and "ending" in record):
             call = {"caller": site and site.caller_ref, "arguments": begun.get("arguments", given)}
             result = {"result": record["value"]} if "value" in record else {}
-            return "call", call | result | without_none(write=_write(begun.get("effect")))
+            return "call", call | result | without_none(
+                write=_write(begun.get("effect"), self._journal.progress.stated_outcomes)
+            )
         if what == "approval":
             asked = without_none(number=begun.get("number"), requested_at=begun.get("created_at"))
             # A context with no name is shown as itself.
@@ -239,29 +244,43 @@ class _Steps:
         if what == "question":
             return "question", {"prompt": given and given.get("prompt"), "answer": record.get("value")}
         if what == "decision":
-            return "decision", self._decision(place, record.get("value"))
+            return "decision", self._decision(record, record.get("value"))
         if what == "agent" and (fixed := record.get("value", {}).get("decision")):
-            return "decision", self._decision(place, fixed)
+            return "decision", self._decision(record, fixed)
         return None
 
-    def _decision(self, place: Place, stored: list[object] | None) -> Object:
+    def _decision(self, record: Object, stored: list[object] | None) -> Object:
         if stored is None:
             return {}
         decision = Decision._make(stored)
-        if self._journal.records[place]["what"] == "decision":
-            by = "you" if self._is_played else "model" if place in self._asked_a_model else "provider"
+        if record["what"] == "decision":
+            by = "you" if self._is_played else "model" if "model" in record["begun"] else "provider"
         else:
             by = "program" if decision.source == "uses_single_capability" else "host"
         said = without_none(arguments=decision.arguments, answer=decision.content, reason=decision.reason)
         return {"action": decision.action, "target": decision.target_ref, "decided_by": by, **said}
 
 
-def _write(entry: Object | None) -> Object | None:
+def _may_hold_secret(record: Object) -> bool:
+    """Whether a step's values, which the replay has worked out again, did not pass the scan for secrets."""
+    if record["what"] == "approval":
+        return not record.get("begun")
+    ending = record.get("ending", {})
+    is_refused = ending.get("code") == Authority.SecretValueInToolArguments
+    return is_refused or "arguments_hold_secret" in ending.get("details", {})
+
+
+def _write(entry: Object | None, stated: list[Object]) -> Object | None:
     return entry and {
         "effect_id": entry["effect_id"],
         "outcome": entry["state"] if entry["state"] in WRITE_OUTCOMES else "unknown",
         "is_stated": entry.get("is_stated", False),
         "attempts": entry["attempt_count"],
+        "statements": [
+            {"outcome": "applied" if one["is_applied"] else "not_applied", "at": one["at"]}
+            for one in stated
+            if one["effect_id"] == entry["effect_id"]
+        ],
     }
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, assert_never
 
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of, ref_kind, value_name
+from touba_core.runtime.trace import now
 
 if TYPE_CHECKING:
     from touba_core.runtime.outcome import ApprovalContext, Wait, Write
@@ -42,6 +43,11 @@ def quoted(value: object, limit: int = _MAX_QUOTE) -> str:
     text = json.dumps(value, ensure_ascii=False)
     hidden = len(text) - limit
     return text if hidden <= 0 else f"{text[:limit]}… ({hidden:,} more characters)"
+
+
+def has_expired(wait: Wait) -> bool:
+    """Whether its deadline has passed. The journal learns that only when the run is resumed."""
+    return wait.deadline is not None and wait.deadline <= now()
 
 
 def writes_text(writes: list[Write]) -> str:

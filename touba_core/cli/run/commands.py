@@ -79,7 +79,7 @@ class RunCommand(click.Command):
         try:
             rest = super().parse_args(ctx, list(args))
             if not ctx.resilient_parsing:
-                check_combination(flags := self._given(ctx))
+                check_combination(flags := self._given(ctx), set(map(_name_of, self._gathered)))
                 if ctx.parent and ctx.parent.command.name == "trigger":
                     for needed in ("--trigger", "--manifest"):
                         if needed not in flags:
@@ -91,12 +91,7 @@ class RunCommand(click.Command):
         return rest
 
     def _given(self, ctx: click.Context) -> Flags:
-        values = {
-            one.opts[0] if isinstance(one, click.Option) else one.human_readable_name: ctx.params.pop(
-                one.name or ""
-            )
-            for one in self._gathered
-        }
+        values = {_name_of(one): ctx.params.pop(one.name or "") for one in self._gathered}
         return {
             name: value for name, value in values.items() if value not in (None, ()) and value is not False
         }
@@ -108,6 +103,10 @@ class RunCommand(click.Command):
         if any(flag.name == name for flags in SECTIONS.values() for flag in flags):
             return f"{name} is not a flag of `{self.name}`."
         return error.format_message()
+
+
+def _name_of(parameter: click.Parameter) -> str:
+    return parameter.opts[0] if isinstance(parameter, click.Option) else parameter.human_readable_name
 
 
 def _output_flags(args: list[str]) -> Flags:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
@@ -237,7 +237,8 @@ def option_of(flag: Flag) -> click.Option:
     )
 
 
-def check_combination(flags: Flags) -> None:
+def check_combination(flags: Flags, offered: Container[str]) -> None:
+    """`offered` has the flags and arguments of this command, since only those can be asked for."""
     for group in _EXCLUSIVE:
         for one, other in combinations(filter(flags.__contains__, group), 2):
             raise click.UsageError(f"{one} and {other} cannot be given together.")
@@ -247,7 +248,7 @@ def check_combination(flags: Flags) -> None:
             raise click.UsageError(f"{name} is empty.")
     for name, needed in _NEEDS.items():
         if name in flags and flags.keys().isdisjoint(needed):
-            raise click.UsageError(f"{name} needs {' or '.join(needed)}.")
+            raise click.UsageError(f"{name} needs {' or '.join(one for one in needed if one in offered)}.")
     if complaint := mode_complaint(flags.get("--output", "show")):
         raise click.UsageError(f"--output: {complaint}")
 

@@ -12,11 +12,11 @@ import click
 from touba_core import api
 from touba_core.base.printable import visible
 from touba_core.cli.console import Refusal, indented, near_path, say, write_output
-from touba_core.cli.run.report import answering_commands, command_for, show_warning, wait_name
+from touba_core.cli.run.report import answering_commands, command_for, show_warning, status_text, wait_name
 from touba_core.runner.history import Store
 from touba_core.runner.run_lookup import nearest_stores, unreadable_journals
 from touba_core.runner.types import AdmissionError
-from touba_core.runner.waits import question_of, quoted
+from touba_core.runner.waits import has_expired, question_of, quoted
 
 _MAX_DAYS = 36_500
 _MAX_INPUTS = 100
@@ -120,7 +120,8 @@ def _as_text(run: api.RunSummary) -> str:
     details = [f"{run.entry}, started {run.started_at}"]
     details += [f"inputs: {quoted(run.inputs, _MAX_INPUTS)}"] if run.inputs else []
     for wait in run.waits:
-        details.append(f"waits for {wait_name(wait)}: {question_of(wait) if wait.number else wait.prompt}")
+        name = wait_name(wait) + (", which has expired" if has_expired(wait) else "")
+        details.append(f"waits for {name}: {question_of(wait) if wait.number else wait.prompt}")
     for write in run.writes:
         state = "wrote" if write.is_applied else "unknown outcome"
         details.append(f"{state}: {write.tool_ref}, {write.effect_id}")
@@ -131,6 +132,5 @@ def _as_text(run: api.RunSummary) -> str:
         listed = store.find(run.id) if approvals else None
         has_host = bool(listed and listed.options_json.get("approval_host"))
         details += (command for _, command in answering_commands(store, run.id, approvals, has_host=has_host))
-    has_reason = run.reason and status != "success" and not run.waits
-    title = f"{run.id}: {status} ({run.reason})" if has_reason else f"{run.id}: {status}"
+    title = f"{run.id}: {status_text(status, run.reason)}"
     return "".join(f"{visible(line)}\n" for line in [title, *(f"  {line}" for line in details)])

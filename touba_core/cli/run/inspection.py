@@ -12,11 +12,12 @@ from touba_core.base.refs import name_of
 from touba_core.base.run_ids import is_rehearsal
 from touba_core.cli.console import command_line, indented, near_path, one_line
 from touba_core.cli.run.remedies import with_flags
-from touba_core.cli.run.report import answering_commands, command_for, source_files, wait_name
+from touba_core.cli.run.report import answering_commands, command_for, source_files, status_text, wait_name
 from touba_core.runner.events import REHEARSAL_NOTE, ending_sentence
 from touba_core.runner.history import Store
 from touba_core.runner.inspection import VALUE_KEYS, WRITE_OUTCOMES, RunReport, Step, inspect_run
 from touba_core.runner.types import Object
+from touba_core.runner.waits import has_expired
 
 _MAX_VALUE = 600
 _INDENT = "      "
@@ -96,10 +97,9 @@ class _Page:
 
     def _heading(self) -> Iterator[str]:
         run, status = self._run, self._report.status
-        has_reason = run.reason and status not in ("success", "waiting")
         facts = {
             "Rehearsal" if is_rehearsal(run.run_id) else "Run": run.run_id,
-            "Status": f"{status} ({run.reason})" if has_reason else status,
+            "Status": status_text(status, run.reason),
             "Entry": run.entry_ref,
             "Program": run.origin and near_path(run.origin),
             **{
@@ -140,11 +140,12 @@ class _Page:
         outcome = f"{WRITE_OUTCOMES[write['outcome']]}{stated}{attempts}"
         yield f"  {name_of(write['tool_ref'])} (step {write['step']}): {outcome}"
         yield f"{_INDENT}{write['effect_id']}"
+        for one in write["statements"]:
+            yield f"{_INDENT}At {one['at']}, a person stated that it was {WRITE_OUTCOMES[one['outcome']]}."
 
     def _exchanges(self) -> Iterator[str]:
         first_seen: dict[str, int] = {}
-        for number, one in enumerate(self._report.exchanges, 1):
-            step = self._report.step_of(one)
+        for number, (one, step) in enumerate(self._report.exchanges_with_steps(), 1):
             purpose = f"for step {step}" if step else "before a retry"
             yield f"{number:>3}. {name_of(one.agent_ref)} asked {one.model}, {purpose}: {one.usage}"
             for role, text in one.prompt:
@@ -203,7 +204,7 @@ class _Page:
             yield f"It waits for {wait_name(wait)}: {one_line(wait.prompt)}"
             if wait.kind == "approval":
                 terms = {key: wait.context.get(key) for key in ("prompt", "reason", "policy")}
-                terms["expires"] = wait.deadline
+                terms["expired" if has_expired(wait) else "expires"] = wait.deadline
                 yield from (f"  {label}: {one_line(value)}" for label, value in terms.items() if value)
         if report.is_held:
             yield "A process is running it now, so it can be answered or cancelled only there."

@@ -53,7 +53,7 @@ from touba_core.runner.types import (
     Wait,
     Write,
 )
-from touba_core.runner.waits import lacks_approval_host, writes_text
+from touba_core.runner.waits import has_expired, lacks_approval_host, writes_text
 
 _MAX_LINE = 200
 _MAX_INLINE_VALUE = 90
@@ -177,6 +177,12 @@ class ProgressLines:
             self._held.append(line)
 
 
+def status_text(status: str, reason: str | None) -> str:
+    """A stored run's status, with its reason if that says more."""
+    is_telling = reason not in (None, status) and status not in ("success", "waiting")
+    return f"{status} ({reason})" if is_telling else status
+
+
 def wait_name(wait: Wait) -> str:
     return wait.kind if wait.number is None else f"{wait.kind} {wait.number}"
 
@@ -289,9 +295,9 @@ def show_ending(outcome: Outcome, store: Store, options: Options, mode: str) -> 
         value = outcome.result["result"]
         is_unseen = mode == "show" and value is not None
         say(*step("Completed", f"with {shortened(one_line(value), 400)}" if is_unseen else ""))
-        if is_project_run and outcome.writes:
+        if mode == "show" and outcome.writes:
             say(*step("", writes_text(outcome.writes)))
-        if is_project_run and store.is_taken(outcome.run_id):
+        if mode == "show" and store.is_taken(outcome.run_id):
             say(*step("", "To see what it did: "), (command_for("inspect", store, outcome.run_id), "faint"))
 
 
@@ -331,6 +337,9 @@ def answering_commands(
     """Yields the commands that answer a paused run, each after what it is for."""
     lacks_host = any(lacks_approval_host(wait, has_host=has_host) for wait in waits)
     host = ["--human-approval-host", "MODULE"] if lacks_host else []
+    if any(map(has_expired, waits)):
+        yield "An approval has expired. To record that", command_for("resume", store, run_id, *host)
+        return
     yield "To be asked in a terminal", command_for("resume", store, run_id, *host)
     if samples := {wait.id: wait.sample for wait in waits if wait.number is None}:
         command = command_for("resume", store, run_id, *host, "--answers-json", one_line(samples))

@@ -24,7 +24,7 @@ from touba_core.cli.run.prompts import Terminal
 from touba_core.cli.run.report import SourceFiles, command_for, sample_inputs, source_files, unnamed_files
 from touba_core.cli.run.target import additions
 from touba_core.runner.errors import CannotRunError
-from touba_core.runner.events import EXIT_CANCELLED, exit_code
+from touba_core.runner.events import EXIT_CANCELLED, exit_code, standing
 from touba_core.runner.history import JournalSummary, Store
 from touba_core.runner.runs import (
     Controls,
@@ -135,6 +135,13 @@ class CommandSession:
         changes = self._open(store, run_id, planned)
         controls = self._controls(is_resumed=True)
         run = api.resume(run_id, project=store, expected=expected, options=changes, controls=controls)
+        is_late = run.outcome.reason == Admission.HumanApprovalCheckpointAlreadyConsumed
+        if is_late and (listed := self._listed()) and listed.is_finished:
+            # Whoever comes too late with a decision needs to know which one was taken.
+            how = standing(listed.status, listed.reason, [])
+            self._end(
+                run.outcome, f"The run {how}. To see what it did: {command_for('inspect', store, run_id)}"
+            )
         self._end(run.outcome)
 
     def retry(self, store: Store, listed: JournalSummary, outcomes: Mapping[str, WriteOutcome]) -> NoReturn:

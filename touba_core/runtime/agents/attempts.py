@@ -239,7 +239,7 @@ class _DecisionRequest:
         attempt = self._retries.attempt
         schema = decision_schema(self._run.program, self._state.agent, self._mode)
         event_id = self._begin_attempt(self._model.notice(request, schema) if self._model else None)
-        operation.begin(attempt=attempt)
+        operation.begin(attempt=attempt, **without_none(model=self._model and self._model.name))
         operation.dispatching()
         if self._model is None:
             return await self._checked_answer(request, schema, None)

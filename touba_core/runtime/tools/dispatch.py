@@ -117,6 +117,10 @@ class Dispatch:
         except RunError as error:
             self._frame.is_silent = False
             error.details["tool_ref"] = self._tool.id
+            # A report works the arguments out again, with no profile to tell it that they hold a secret.
+            is_unsaid = error.code is not Authority.SecretValueInToolArguments
+            if is_unsaid and self._run.host.secrets.found_in(self._frame.values):
+                error.details["arguments_hold_secret"] = True
             if self._effect and self._phase != "admission":
                 error.details |= entry_facts(self._effect.entry, self._effect.entry.state)
             plain = "not_dispatched" if self._phase == "admission" else "requires_effect_evidence"
