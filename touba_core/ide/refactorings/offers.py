@@ -1,0 +1,39 @@
+"""Collects the refactorings that apply at a selection."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from touba_core.base.codes import Error
+from touba_core.base.spans import FileSpan
+from touba_core.ide.quick_fixes.site import item_at
+from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringKind
+from touba_core.ide.rename.preconditions import installed_package
+from touba_core.project.snapshot import Snapshot
+
+_Finder = Callable[[Snapshot, FileSpan, Sequence[Path]], Iterable[Refactoring]]
+
+# Each kind's module in this package, in the order of the menu. It is imported when that kind is asked for.
+_MODULES: dict[RefactoringKind, str] = {}
+
+
+def refactorings_at(
+    snapshot: Snapshot, selection: FileSpan, wants: Callable[[str], bool], folders: Sequence[Path] = ()
+) -> list[Refactoring]:
+    """The refactorings of the wanted kinds, disabled ones included. None has its edit worked out."""
+    modules = [module for kind, module in _MODULES.items() if wants(kind)]
+    if not (modules and may_refactor(snapshot, selection)):
+        return []
+    finders: list[_Finder] = [pkgutil.resolve_name(f"{__package__}.{name}:refactorings") for name in modules]
+    return [found for find in finders for found in find(snapshot, selection, folders)]
+
+
+def may_refactor(snapshot: Snapshot, selection: FileSpan) -> bool:
+    """Whether the selection starts in the author's own code, in an item that has no errors."""
+    path = selection.path
+    if snapshot.source(path).is_refused or installed_package(snapshot, path, path):
+        return False
+    item = item_at(snapshot.program(path), selection.start)
+    return not any(isinstance(found.code, Error) for found in item.diagnostics)
