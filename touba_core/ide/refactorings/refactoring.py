@@ -34,6 +34,10 @@ class Refactoring:
     build: Callable[[], Result]
     # Why it cannot be chosen.
     disabled: str | None = None
+    # Where a move goes. An editor that can ask for the module shows one action in place of all that have it.
+    module: str | None = None
+    # Some editors do not let a server create files.
+    creates_file: bool = False
 
 
 def disabled(title: str, kind: RefactoringKind, reason: str) -> Refactoring:
