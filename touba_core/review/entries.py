@@ -271,17 +271,9 @@ class ProjectEntries:
                 yield other, {ref: higher[ref] for ref in shared}
 
     def _budgets_of(self, source: Path) -> dict[str, int]:
-        """A program's run limits: the lowest of its entry's and of each module's with a linked callable."""
         program = self.snapshot.program(source)
         self.release(source)
-        names = {
-            program.entry.name,
-            *(ref.module for ref in program.linked_refs if ref.kind in CALLABLE_KINDS),
-        }
-        limits = (
-            limit for one in filter(None, map(program.outline, names)) for limit in _limits(one).items()
-        )
-        return dict(sorted(limits, key=lambda limit: -limit[1]))
+        return run_limits(program)
 
     # Host files
 
@@ -313,6 +305,13 @@ class ProjectEntries:
     def _json(self, path: Path) -> object:
         text = self.snapshot.files.text(path)
         return json_values.parse_or_none(text) if isinstance(text, str) else None
+
+
+def run_limits(program: Program) -> dict[str, int]:
+    """A program's run limits: the lowest of its entry's and of each module's with a linked callable."""
+    names = {program.entry.name, *(ref.module for ref in program.linked_refs if ref.kind in CALLABLE_KINDS)}
+    limits = (limit for one in filter(None, map(program.outline, names)) for limit in _limits(one).items())
+    return dict(sorted(limits, key=lambda limit: -limit[1]))
 
 
 def _limits(outline: Outline) -> dict[str, int]:

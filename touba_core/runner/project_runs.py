@@ -88,10 +88,15 @@ def _named(project: ProjectEntries, wanted: str, declared: list[str]) -> str:
     raise AdmissionError(Admission.RunPlanEntryUnknown, "entry", message)
 
 
+def entry_candidates(project: ProjectEntries) -> list[str]:
+    """What a run may mean if nothing names an entry. It starts only if there is exactly one."""
+    refs = _main_refs(project)
+    return [ref for ref in refs if ref_kind(ref) == "strategy"] or refs
+
+
 def _only_entry(project: ProjectEntries) -> str:
     _refuse_hidden_declarations(project)
-    refs = _main_refs(project)
-    candidates = [ref for ref in refs if ref_kind(ref) == "strategy"] or refs
+    candidates = entry_candidates(project)
     if not candidates:
         message = "The project has no strategy, skill, function or tool."
         raise AdmissionError(Admission.MissingEntry, "entry", message)

@@ -32,7 +32,7 @@ def needed_imports(snapshot: Snapshot, texts: Mapping[Path, str]) -> dict[Path, 
     unloaded: dict[Path, set[str]] = {}
     unlinked: set[str] = set()
     for path in texts:
-        before, after = _program(snapshot, path), _program(without_any, path)
+        before, after = program_for_a_moment(snapshot, path), program_for_a_moment(without_any, path)
         if imported_entry(before) != imported_entry(after):
             needed[path] = "a run of this file would start at another entry"
         else:
@@ -55,6 +55,13 @@ def needed_imports(snapshot: Snapshot, texts: Mapping[Path, str]) -> dict[Path, 
     return needed
 
 
+def default_entry(program: Program) -> str | None:
+    """Where a run of a source starts if it names no entry. With errors, it may list several candidates."""
+    refs = program.entry.scope.outline.refs
+    own = (str(ref) for kind in _DEFAULT_ENTRY_KINDS for ref in refs if ref.kind == kind)
+    return imported_entry(program) or next(own, None)
+
+
 def imported_entry(program: Program) -> str | None:
     """A source's default entry, if it comes from an import. Its own declarations come before those."""
     own = {ref.kind for ref in program.entry.scope.outline.refs}
@@ -75,7 +82,7 @@ def _first_linked(program: Program) -> str:
     return (declared.strategies or declared.skills or declared.functions)[0].id
 
 
-def _program(snapshot: Snapshot, path: Path) -> Program:
+def program_for_a_moment(snapshot: Snapshot, path: Path) -> Program:
     """A source's program. The snapshot keeps it only if the file is open, since there may be thousands."""
     program = snapshot.program(path)
     if path not in snapshot.files.buffers:
@@ -112,7 +119,9 @@ def _problems(snapshot: Snapshot, paths: Iterable[Path]) -> dict[tuple[Path, Pat
     """The files' problems, by keys that do not change when lines move."""
     found = {}
     for path in paths:
-        for report in json_diagnostics(snapshot, path) if is_json(path) else _program(snapshot, path).errors:
+        for report in (
+            json_diagnostics(snapshot, path) if is_json(path) else program_for_a_moment(snapshot, path).errors
+        ):
             # Generated code has a fix of its own, which `touba check --fix` applies afterwards.
             if not (isinstance(report.code, Hint) or report.code is HostWarn.GeneratedCodeOutdated):
                 found[path, report.span.path, report.code, report.message] = report
