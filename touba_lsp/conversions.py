@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, get_args
 
 from lsprotocol import types
 from lsprotocol.types import SymbolKind
+from pygls.exceptions import JsonRpcException
 
 from touba_core.base.codes import Error, Hint, HostError, HostWarn, VerifyError, Warn
 from touba_core.ide.edits import Change, Edit, by_file
@@ -22,6 +23,17 @@ if TYPE_CHECKING:
     from touba_core.ide.goto_definition import DefinitionLink
 
 LEGEND = types.SemanticTokensLegend(get_args(TokenType), get_args(Modifier))
+REFACTORING_KINDS = (
+    types.CodeActionKind.RefactorExtract.value,
+    types.CodeActionKind.RefactorInline.value,
+    types.CodeActionKind.RefactorMove.value,
+)
+
+
+class RequestFailedError(JsonRpcException):
+    """A valid request that is refused. The message tells the user why."""
+
+    CODE = types.LSPErrorCodes.RequestFailed.value
 
 
 _SEVERITIES = {

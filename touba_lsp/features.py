@@ -11,7 +11,7 @@ from lsprotocol import types
 
 from touba_core.ide.edits import ActionKind
 from touba_lsp import previews
-from touba_lsp.conversions import LEGEND
+from touba_lsp.conversions import LEGEND, REFACTORING_KINDS
 from touba_lsp.documents import View
 from touba_lsp.handlers import lifecycle
 from touba_lsp.running import command_table
@@ -66,6 +66,7 @@ _HANDLERS: dict[str, Handler] = {
     types.WORKSPACE_DID_DELETE_FILES: lifecycle.disk_may_have_changed,
     types.WORKSPACE_DID_RENAME_FILES: lifecycle.disk_may_have_changed,
     types.TEXT_DOCUMENT_CODE_ACTION: _lazy("handlers.actions:code_actions"),
+    types.CODE_ACTION_RESOLVE: _lazy("handlers.actions:resolve"),
     types.TEXT_DOCUMENT_COMPLETION: _in_file("handlers.completion:complete"),
     types.COMPLETION_ITEM_RESOLVE: _lazy("handlers.completion:resolve"),
     types.TEXT_DOCUMENT_FORMATTING: _in_source("handlers.formatting:format_document"),
@@ -110,7 +111,8 @@ _OPTIONS: dict[str, object] = {
         ("**/*.tb", _FILE), ("**/*.json", _FILE), ("**/*.{py,mjs,js,cjs}", _FILE), ("**/*", _FOLDER)
     ),
     types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions(
-        [*get_args(ActionKind), command_table.ACTION_KIND, previews.KIND]
+        sorted({*get_args(ActionKind), *REFACTORING_KINDS, command_table.ACTION_KIND, previews.KIND}),
+        resolve_provider=True,
     ),
     types.TEXT_DOCUMENT_COMPLETION: types.CompletionOptions([".", '"'], resolve_provider=True),
     types.TEXT_DOCUMENT_RANGE_FORMATTING: types.DocumentRangeFormattingOptions(ranges_support=True),
@@ -124,6 +126,9 @@ _OPTIONS: dict[str, object] = {
 
 _COMMANDS: dict[str, Handler] = {
     "touba.applyAction": _lazy("handlers.actions:apply_action"),
+    "touba.finishRefactoring": _lazy("handlers.refactorings:finish"),
+    "touba.move": _lazy("handlers.move:move"),
+    "touba.moveTargets": _lazy("handlers.move:move_targets"),
     "touba.bind": _lazy("handlers.binding:bind"),
     previews.COMMAND: _lazy("handlers.air:preview_air"),
     "touba.linkedAir": _lazy("handlers.air:linked_air"),

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from hashlib import sha256
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Action
 from touba_core.ide.host.host_actions import BindAction, host_actions
 from touba_core.ide.quick_fixes.code_actions import source_actions
 from touba_core.project.disk import is_json
-from touba_lsp.conversions import diagnostic_of, workspace_edit
+from touba_lsp.conversions import REFACTORING_KINDS, diagnostic_of, workspace_edit
 from touba_lsp.documents import View
+from touba_lsp.handlers.deferred_actions import (
+    COMMAND,
+    DeferredAction,
+    chosen_action,
+    fingerprint_of,
+    out_of_date,
+)
 from touba_lsp.handlers.verification import accept_actions, problem_actions
 from touba_lsp.previews import KIND as PREVIEW_KIND
 from touba_lsp.previews import preview_command
@@ -22,8 +27,6 @@ from touba_lsp.running import code_lenses as run_lenses
 from touba_lsp.running.command_table import ACTION_KIND
 from touba_lsp.running.remedies import BIND, failure_actions
 from touba_lsp.server import ToubaServer
-
-COMMAND = "touba.applyAction"
 
 _CAPABILITIES = "text_document.code_action"
 
@@ -34,6 +37,7 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
         return []
     wants, span = _kind_filter(params), view.span(params.range)
     available = _available_actions(ls, view, span, wants)
+    refactorings = _refactorings(ls, view, span, params)
     has_preview = wants(PREVIEW_KIND) and not is_json(view.path)
     preview = preview_command(view, params.range.start) if has_preview else None
     running = run_lenses.code_actions(ls, view, params.range.start) if wants(ACTION_KIND) else []
@@ -47,7 +51,8 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
         on_problems = [action for action in on_problems if not action.disabled]
     if ls.client_supports(f"{_CAPABILITIES}.code_action_literal_support"):
         wrapped = (types.CodeAction(command.title, kind, command=command) for command, kind in commands)
-        return [*on_problems, *(_literal(ls, view, action, edit) for action, edit in available), *wrapped]
+        literals = (_literal(ls, view, action, edit) for action, edit in available)
+        return [*on_problems, *literals, *refactorings, *wrapped]
     # Such a client runs a command, which then asks it to apply the edit.
     can_apply = ls.client_supports("workspace.apply_edit")
     return [
@@ -57,25 +62,45 @@ def code_actions(ls: ToubaServer, params: types.CodeActionParams) -> list[types.
             for action, _ in available
             if can_apply or isinstance(action, BindAction)
         ),
+        *refactorings,
         *(command for command, _ in commands),
     ]
 
 
+def _refactorings(
+    ls: ToubaServer, view: View, span: FileSpan, params: types.CodeActionParams
+) -> list[types.Command | types.CodeAction]:
+    wants = _kind_filter(params)
+    if is_json(view.path) or not any(map(wants, REFACTORING_KINDS)):
+        return []
+    # Imported here, so that a cursor that only moves never loads it.
+    from touba_lsp.handlers.refactorings import refactoring_actions
+
+    is_automatic = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
+    return list(refactoring_actions(ls, view, span, wants, is_automatic=is_automatic))
+
+
+def resolve(ls: ToubaServer, action: types.CodeAction) -> types.CodeAction:
+    """Works out a refactoring's edit. Clients resolve the other actions too, which are already whole."""
+    if action.data is None:
+        return action
+    from touba_lsp.handlers.refactorings import resolved
+
+    return resolved(ls, action, chosen_action(ls, action.data, types.CODE_ACTION_RESOLVE))
+
+
 def apply_action(ls: ToubaServer, *arguments: object) -> None:
     """Recomputes an action, and applies it only if it is still the one that was offered."""
-    match arguments:
-        case [str(uri), int(start), int(end), str(kind), str(fingerprint)] if 0 <= start <= end:
-            view = ls.current_view(types.TextDocumentIdentifier(uri))
-        case _:
-            raise JsonRpcInvalidParams(f"{COMMAND} takes the arguments that its code action came with.")
-    if view and end <= view.snapshot.source(view.path).offsets[-1]:
-        for action, edit in _available_actions(
-            ls, view, FileSpan(view.path, start, end), lambda other: other == kind
-        ):
-            if _fingerprint(action) == fingerprint:
-                ls.workspace_apply_edit(types.ApplyWorkspaceEditParams(edit, action.title))
-                return
-    raise JsonRpcInvalidParams("This action is out of date. Ask for the code actions again.")
+    chosen = chosen_action(ls, arguments, COMMAND)
+    if chosen.kind in REFACTORING_KINDS:
+        from touba_lsp.handlers.refactorings import apply_refactoring
+
+        return apply_refactoring(ls, chosen)
+    for action, edit in _available_actions(ls, chosen.view, chosen.span, lambda kind: kind == chosen.kind):
+        if _fingerprint(action) == chosen.fingerprint:
+            ls.workspace_apply_edit(types.ApplyWorkspaceEditParams(edit, action.title))
+            return None
+    raise out_of_date(ls)
 
 
 def _available_actions(
@@ -116,8 +141,7 @@ def _literal(ls: ToubaServer, view: View, action: Action, edit: types.WorkspaceE
 def _command(view: View, span: FileSpan, action: Action) -> types.Command:
     if isinstance(action, BindAction):
         return _bind_command(view, action)
-    arguments = [view.uri, span.start, span.end, action.kind, _fingerprint(action)]
-    return types.Command(action.title, COMMAND, arguments=arguments)
+    return DeferredAction(view, span, action.kind, _fingerprint(action)).command(action.title)
 
 
 def _bind_command(view: View, action: BindAction) -> types.Command:
@@ -126,4 +150,4 @@ def _bind_command(view: View, action: BindAction) -> types.Command:
 
 
 def _fingerprint(action: Action) -> str:
-    return sha256(ascii((action.title, action.change)).encode()).hexdigest()[:16]
+    return fingerprint_of(action.title, action.change)

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from touba_core.base.diagnostic import listing
 from touba_core.ide.edits import Change
@@ -23,15 +22,11 @@ from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
 from touba_core.review.settings import named_modules, written_settings
 from touba_lsp.connection import as_message
-from touba_lsp.conversions import workspace_edit
+from touba_lsp.conversions import RequestFailedError, workspace_edit
 from touba_lsp.documents import View, path_of
 from touba_lsp.server import ToubaServer
 
 _MAX_PLACES_SHOWN = 12
-
-
-class _RefusedError(JsonRpcException):
-    CODE = types.LSPErrorCodes.RequestFailed.value
 
 
 @contextmanager
@@ -40,7 +35,7 @@ def _refusals_as_errors() -> Iterator[None]:
     try:
         yield
     except RenameError as refusal:
-        raise _RefusedError(f"Cannot rename. {refusal}") from None
+        raise RequestFailedError(f"Cannot rename. {refusal}") from None
 
 
 def _fresh_view(ls: ToubaServer, document: types.TextDocumentIdentifier) -> View | None:

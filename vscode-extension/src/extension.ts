@@ -5,6 +5,7 @@ import { registerAuthority } from "./authority";
 import { registerDebugger } from "./debug";
 import { registerGraph } from "./graph/panel";
 import { registerConflictWarning, registerSample, registerWalkthrough } from "./onboarding";
+import { registerRefactorings } from "./refactorings";
 import { registerRuns } from "./run";
 import { registerScenarios } from "./scenarios";
 import { registerAutoStart, registerStatus } from "./server";
@@ -19,6 +20,7 @@ export function activate(context: vscode.ExtensionContext): void {
   context.subscriptions.push(services.paths);
   registerAirPreviews(services);
   registerGraph(services);
+  registerRefactorings(services);
   registerRuns(services);
   registerAuthority(services);
   registerScenarios(services);

@@ -11,6 +11,8 @@ import {
   ExecuteCommandRequest,
   LanguageClient,
   type Middleware,
+  type StaticFeature,
+  type WorkspaceEdit,
 } from "vscode-languageclient/node";
 
 import { EnterKey } from "../completion/enterKey";
@@ -21,6 +23,8 @@ import { childEnv, type ServerLocation } from "./locate";
 
 /** The one VS Code command behind all of the server's. Their own names could be taken by another extension. */
 export const SERVER_COMMAND = "toubaLsp.serverCommand";
+/** Shows why a refactoring was refused. */
+export const SHOW_REFUSAL = "toubaLsp.showRefusal";
 
 const SOURCES: DocumentSelector = [
   { scheme: "file", language: LANGUAGE },
@@ -68,6 +72,7 @@ export class Client extends LanguageClient {
       },
     });
     this.registerFeature(enterKey);
+    this.registerFeature(ASKS_FOR_MODULE);
   }
 
   /** Logs an error with no pop-up, since requests may fail while the user types. */
@@ -86,6 +91,16 @@ export class Client extends LanguageClient {
   }
 }
 
+/** The server then offers one "Move to module…" in place of an action for each likely module. */
+const ASKS_FOR_MODULE: StaticFeature = {
+  fillClientCapabilities(capabilities) {
+    capabilities.experimental = { ...(capabilities.experimental as object), toubaAsksForModule: true };
+  },
+  initialize: () => undefined,
+  getState: () => ({ kind: "static" }),
+  clear: () => undefined,
+};
+
 const ROUTING: Middleware = {
   async provideCodeLenses(document, token, next) {
     const lenses = await next(document, token);
@@ -96,6 +111,19 @@ const ROUTING: Middleware = {
     const actions = await next(document, range, context, token);
     actions?.filter((action) => action instanceof vscode.CodeAction).forEach(route);
     return actions;
+  },
+  async resolveCodeAction(action, token, next) {
+    // Only a refactoring comes with neither.
+    if (action.edit ?? action.command) return action;
+    try {
+      const resolved = await next(action, token);
+      if (resolved) route(resolved);
+      return resolved;
+    } catch (error) {
+      // VS Code would only log the reason. A command shows it, since an action may be resolved unchosen.
+      action.command = { title: action.title, command: SHOW_REFUSAL, arguments: [error] };
+      return action;
+    }
   },
 };
 
@@ -160,6 +188,14 @@ export class Connection {
       );
     }
     return this.client.sendRequest(ExecuteCommandRequest.type, { command, arguments: [argument] }, token);
+  }
+
+  /** Applies an edit as one step of Undo. It refuses if a file has changed since the server read it. */
+  async applyRefactoring(edit: WorkspaceEdit): Promise<void> {
+    const converted = await this.client.protocol2CodeConverter.asWorkspaceEdit(edit);
+    if (!this.client.validateWorkspaceEdit(edit)) throw new Error("A file has changed meanwhile. Try again.");
+    if (!(await vscode.workspace.applyEdit(converted, { isRefactoring: true })))
+      throw new Error("VS Code could not apply the edit.");
   }
 
   async stop(): Promise<void> {

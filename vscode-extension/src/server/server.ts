@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import type { WorkspaceEdit } from "vscode-languageclient";
 
 import { errorText, FixableError, reportingErrors } from "../shared/messages";
 import { Connection, SERVER_COMMAND } from "./connection";
@@ -61,6 +62,13 @@ export class Server {
     await this.queue;
     if (!this.connection) throw this.unavailableError();
     return (await this.connection.execute(command, argument, token)) as Result;
+  }
+
+  /** Sends a command that answers with an edit, and applies that. */
+  async refactor(command: string, argument: object): Promise<void> {
+    const edit = await this.execute<WorkspaceEdit>(command, argument);
+    if (!this.connection) throw this.unavailableError();
+    await this.connection.applyRefactoring(edit);
   }
 
   /** The program of the server, once it runs. Whatever else we start must come from the same installation. */
