@@ -6,7 +6,7 @@ from tests.support import project
 from touba_core.base.codes import Warn
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import applied
-from touba_core.ide.quick_fixes.extract import extract_to_bind
+from touba_core.ide.refactorings import extract
 from touba_core.review.accepting import REASON_PLACEHOLDER, accept_comments, accepting_edit
 from touba_core.syntax.source_file import parse
 
@@ -79,6 +79,6 @@ def test_the_inserted_comment_counts_once_it_has_a_reason(line_break):
 def test_a_comment_stays_with_its_statement_when_a_fix_adds_a_line_above():
     loaded = project(SOURCE.format(f'        {ACCEPT}\n        if 1 +$0 2 > 5\n            give "a"'))
     path, offset = loaded.cursor
-    action = extract_to_bind(loaded.snapshot, FileSpan(path, offset, offset))
-    (found,) = accept_comments(path, applied(loaded.snapshot, action.change).source(path)).valid
+    (action,) = extract.refactorings(loaded.snapshot, FileSpan(path, offset, offset))
+    (found,) = accept_comments(path, applied(loaded.snapshot, action.build().change).source(path)).valid
     assert found.statement == "if value > 5"

@@ -15,8 +15,8 @@ from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import applied
 from touba_core.ide.quick_fixes import declare, imports, trial
 from touba_core.ide.quick_fixes.code_actions import fix_all, fixes_for, source_actions
-from touba_core.ide.quick_fixes.extract import extract_to_bind
 from touba_core.ide.quick_fixes.imports import organize_imports
+from touba_core.ide.refactorings import extract
 from touba_core.project import module_cache
 
 EXAMPLES = [sample for sample in valid_programs() if sample.origin.startswith("examples/")]
@@ -82,10 +82,12 @@ def test_extracting_any_expression_keeps_an_example_valid(sample):
     loaded = project(sample.fixture)
     items = [item for item in loaded.program.entry.items() if item.facts]
     spans = [item.span(expression) for item in items for expression in item.facts.types]
-    actions = list(filter(None, (extract_to_bind(loaded.snapshot, span) for span in spans)))
+    offered = (one for span in spans for one in extract.refactorings(loaded.snapshot, span))
+    actions = [one for one in offered if one.title.endswith("to a `bind`") and not one.disabled]
     assert len(actions) > 3
     for action in actions:
-        assert applied(loaded.snapshot, action.change).program(loaded.entry).errors == [], action.title
+        after = applied(loaded.snapshot, action.build().change)
+        assert after.program(loaded.entry).errors == [], action.title
 
 
 @pytest.mark.parametrize("tidy", [fix_all, organize_imports])

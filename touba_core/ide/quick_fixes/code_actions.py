@@ -11,7 +11,6 @@ from touba_core.base.codes import Error, Hint
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Action, ActionKind, Change, Edit, applied, joined
 from touba_core.ide.quick_fixes import declare, grants, imports, missing_parts, removals, rewrites
-from touba_core.ide.quick_fixes.extract import extract_to_bind
 from touba_core.ide.quick_fixes.imports import harmless_removals, is_commented, organize_imports, removal_of
 from touba_core.ide.quick_fixes.needed_imports import needed_imports
 from touba_core.ide.quick_fixes.site import Confidence, Fixer, SourceProblem, item_at
@@ -79,7 +78,6 @@ def source_actions(snapshot: Snapshot, span: FileSpan, wants: Callable[[ActionKi
     if snapshot.source(span.path).is_refused:
         return []
     others = [
-        extract_to_bind(snapshot, span) if wants("refactor.extract") else None,
         organize_imports(snapshot, span.path) if wants("source.organizeImports") else None,
         fix_all(snapshot, span.path) if wants("source.fixAll") else None,
     ]

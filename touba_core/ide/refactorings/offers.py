@@ -11,21 +11,25 @@ from touba_core.base.spans import FileSpan
 from touba_core.ide.quick_fixes.site import item_at
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringKind
 from touba_core.ide.rename.preconditions import installed_package
+from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
 
 _Finder = Callable[[Snapshot, FileSpan, Sequence[Path]], Iterable[Refactoring]]
 
 # Each kind's module in this package, in the order of the menu. It is imported when that kind is asked for.
-_MODULES: dict[RefactoringKind, str] = {}
+_MODULES: dict[RefactoringKind, str] = {"refactor.extract": "extract"}
 
 
 def refactorings_at(
     snapshot: Snapshot, selection: FileSpan, wants: Callable[[str], bool], folders: Sequence[Path] = ()
 ) -> list[Refactoring]:
     """The refactorings of the wanted kinds, disabled ones included. None has its edit worked out."""
-    modules = [module for kind, module in _MODULES.items() if wants(kind)]
-    if not (modules and may_refactor(snapshot, selection)):
+    kinds = list(filter(wants, _MODULES))
+    if not (kinds and _is_own(snapshot, selection.path)):
         return []
+    # An expression can go to a `bind` while its declaration is unfinished, so extract decides for itself.
+    is_sound = may_refactor(snapshot, selection)
+    modules = [_MODULES[kind] for kind in kinds if is_sound or kind == "refactor.extract"]
     finders: list[_Finder] = [pkgutil.resolve_name(f"{__package__}.{name}:refactorings") for name in modules]
     return [found for find in finders for found in find(snapshot, selection, folders)]
 
@@ -33,7 +37,12 @@ def refactorings_at(
 def may_refactor(snapshot: Snapshot, selection: FileSpan) -> bool:
     """Whether the selection starts in the author's own code, in an item that has no errors."""
     path = selection.path
-    if snapshot.source(path).is_refused or installed_package(snapshot, path, path):
-        return False
-    item = item_at(snapshot.program(path), selection.start)
-    return not any(isinstance(found.code, Error) for found in item.diagnostics)
+    return _is_own(snapshot, path) and not has_errors(item_at(snapshot.program(path), selection.start))
+
+
+def _is_own(snapshot: Snapshot, path: Path) -> bool:
+    return not (snapshot.source(path).is_refused or installed_package(snapshot, path, path))
+
+
+def has_errors(item: Item) -> bool:
+    return any(isinstance(found.code, Error) for found in item.diagnostics)

@@ -1,10 +1,13 @@
+from difflib import ndiff
+from textwrap import dedent
+
 import pytest
 
-from tests.ide.quick_fixes.support import actions_at, check_fix
-from tests.support import project
+from tests.ide.refactorings.support import check_disabled, refactored, titles
 
-EXTRACT = "refactor.extract"
 BODY = """
+# file: src/app.tb
+module app
 type Order
     cents is Int
 tool Pay
@@ -19,26 +22,37 @@ strategy Main
 
 
 def selecting(statements, selected):
-    return BODY.format(statements.replace("\n", "\n        ").replace(selected, f"$0{selected}", 1))
+    return BODY.format(statements.replace("\n", "\n        ").replace(selected, f"$0{selected}$0", 1))
+
+
+def check_changes(fixture, title, changes):
+    """`changes` has the lines that go and those that come, marked `-` and `+`."""
+    outcome = refactored(fixture, title)
+    path, offset = outcome.result.new_name
+    before, after = (snapshot.source(path).text for snapshot in (outcome.before, outcome.after))
+    found = [line[0] + line[2:] for line in ndiff(before.splitlines(), after.splitlines()) if line[0] in "+-"]
+    assert sorted(found) == sorted(dedent(changes).strip().splitlines())
+    assert after[:offset].endswith(" bind ")
+    return after
 
 
 def check_extract(statements, selected, shown, changes):
     title = f"Extract `{shown}` to a `bind`"
-    check_fix(selecting(statements, selected), title, changes, kind=EXTRACT, selected=selected)
+    return check_changes(selecting(statements, selected), title, changes)
 
 
 def test_an_argument_is_named_after_its_parameter_above_the_call_and_its_comment():
-    check_extract(
+    after = check_extract(
         "# Pays.\nPay\n    with amount as order.cents * 2",
         " order.cents * 2",
         "order.cents * 2",
         """
-             do
         +        bind amount as Int = order.cents * 2
         -            with amount as order.cents * 2
         +            with amount as amount
         """,
     )
+    assert "order.cents * 2\n        # Pays.\n        Pay\n" in after
 
 
 def test_parentheses_go_and_the_name_clashes_with_no_later_local():
@@ -55,8 +69,8 @@ def test_parentheses_go_and_the_name_clashes_with_no_later_local():
 
 
 def test_a_cursor_takes_the_smallest_expression_that_is_more_than_a_name():
-    fixture = selecting("for item in items\n    give order.cents > item", "order.cents")
-    check_fix(
+    fixture = selecting("for item in items\n    give order.cents > item", "order")
+    check_changes(
         fixture,
         "Extract `order.cents` to a `bind`",
         """
@@ -64,22 +78,23 @@ def test_a_cursor_takes_the_smallest_expression_that_is_more_than_a_name():
         +            bind cents as Int = order.cents
         +            give cents > item
         """,
-        kind=EXTRACT,
     )
 
 
 def test_the_new_local_is_not_one_that_a_bare_call_would_pick_up():
     fixture = selecting("show\n    with message as text(record Order { cents as n + 1 }.cents)\nPay", "n + 1")
-    (action,) = actions_at(project(fixture.replace("takes amount", "takes cents")), EXTRACT, len("n + 1"))
-    assert "bind cents_2 as Int" in action.change.edits[0].text
+    outcome = refactored(fixture.replace("takes amount", "takes cents"), "Extract `n + 1` to a `bind`")
+    assert "bind cents_2 as Int" in outcome.text()
 
 
 def test_the_type_is_imported_if_it_must_be():
-    check_fix(
+    check_changes(
         """
         # file: src/app.tb
         module app
+
         import type Box from shop
+
         function Same
             takes box as Box
             gives Boolean
@@ -100,22 +115,33 @@ def test_the_type_is_imported_if_it_must_be():
         +        bind size as Size = box.size
         +        give size == box.size
         """,
-        kind=EXTRACT,
     )
+
+
+@pytest.mark.parametrize(
+    ("statements", "selected", "reason"),
+    [
+        ("give n > 0 and 10 // n > 2", "10 // n", "only sometimes"),
+        ("if n == 0\n    stop\nelse if 10 // n > 2\n    stop", "10 // n", "only sometimes"),
+        ("give [n > 1 for n in items]", "n > 1", "It reads `n`"),
+        ("give [10 // n for item in items]", "10 // n", "only sometimes"),
+        ("give n > 0 and sort(items) == items", "sort(items)", "only sometimes"),
+        ("Pay\n    with amount as n\nif n > 1\n    stop", "n > 1", "its result is the last value"),
+    ],
+)
+def test_what_would_change_the_meaning_is_disabled(statements, selected, reason):
+    check_disabled(selecting(statements, selected), f"Extract `{selected}` to a `bind`", reason)
 
 
 @pytest.mark.parametrize(
     ("statements", "selected"),
     [
-        ("give n > 0 and 10 // n > 2", "10 // n"),
-        ("if n == 0\n    stop\nelse if 10 // n > 2\n    stop", "10 // n"),
-        ("give [n > 1 for n in items]", "n > 1"),
-        ("give [10 // n for item in items]", "10 // n"),
         ('human.approve\n    with context as n\n    with role as "boss"\n    into signed', '"boss"'),
+        ("human.approve\n    with context as n\n    with timeout_ms as 500\n    into signed", "500"),
         ("give ghost + 1", "ghost + 1"),
         ("give n", "give n"),
         ("bind a as Int = 1\nbind b as Int = 2", "1\n        bind b"),
     ],
 )
-def test_what_would_change_the_meaning_or_is_no_expression_is_refused(statements, selected):
-    assert actions_at(project(selecting(statements, selected)), EXTRACT, len(selected)) == []
+def test_it_is_offered_only_for_an_expression_that_a_local_can_replace(statements, selected):
+    assert not [title for title in titles(selecting(statements, selected)) if title.endswith("to a `bind`")]

@@ -1,0 +1,113 @@
+"""The reasons for which statements would behave differently in a declaration of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from touba_core.air.traversal import reachable
+from touba_core.base.refs import Ref
+from touba_core.base.spans import Span
+from touba_core.ide.edits import may_edit
+from touba_core.ide.quick_fixes.site import holds, visible_locals
+from touba_core.ide.refactorings.extract.flow import ByName, callee, first_call, is_terminal, shares_scope
+from touba_core.ide.refactorings.extract.selection import Selection
+from touba_core.semantics.facts import Local
+from touba_core.syntax import tree
+from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
+
+
+def obstacles(s: Selection) -> Iterator[str]:
+    yield from _early_give(s)
+    yield from _failure_handler(s)
+    for call in s.calls_by_name:
+        yield from _passed_by_name(s, call)
+    yield from _recursion(s)
+    yield from _agents_of_packages(s)
+
+
+def _early_give(s: Selection) -> Iterator[str]:
+    gives = [node for node in s.nodes if isinstance(node, tree.Give)]
+    if gives and not is_terminal(s.statements):
+        yield (
+            f"The `give` on line {s.site.line_number(gives[0].start) + 1} leaves `{s.owner.ref.name}` early, "
+            "and would then leave only the new declaration. "
+            "Leave it out, or select up to where every path has ended."
+        )
+
+
+def _failure_handler(s: Selection) -> Iterator[str]:
+    """An `on failure` guards the first call in the source, and the new call must not become that."""
+    assert isinstance(s.site.item.node, tree.Callable)
+    handler, guarded = s.site.item.node.first(tree.OnFailure), first_call(s.site)
+    if handler is None or (guarded and guarded.start < s.span.start):
+        return
+    clause = f"`on failure {handler.family.text}`"
+    target = guarded and callee(s.site, guarded)
+    if not (guarded and target):
+        yield f"{clause} guards no call now, and would start to take the failures of the new call."
+    elif holds(s.span, guarded):
+        yield (
+            f"{clause} guards only the call of `{target.ref.name}`. It would guard the new call instead, "
+            "and so take failures that it does not take now."
+        )
+    else:
+        yield (
+            f"{clause} guards the first call, which is that of `{target.ref.name}`. "
+            "The new call would come first, and the handler would guard it instead."
+        )
+
+
+def _passed_by_name(s: Selection, passing: ByName) -> Iterator[str]:
+    """A visible local becomes a parameter or a result of the same name. No other can cross the new call."""
+    call, target, names = passing
+    is_inside, name = holds(s.span, call), target.ref.name
+    if is_inside and shares_scope(target) and s.owner.parameters:
+        yield (
+            f"`{name}` has no `takes`, so it is passed `{s.owner.parameters[0].name}` by name, as an input "
+            f"of the run. From another strategy it would not be. Give `{name}` a `takes` first."
+        )
+    unseen = set(names) - visible_locals(s.site, Span(call.start, call.start)).keys()
+    loops = [node for node in s.site.nodes_around(call) if isinstance(node, tree.For | tree.While)]
+    parameters = {parameter.name for parameter in s.owner.parameters}
+    lost = sorted(unseen & parameters) if is_inside else []
+    # A run keeps the locals of blocks that have ended, those of a loop's earlier passes too.
+    for token, local in s.facts.meanings.items():
+        if not (isinstance(local, Local) and local.name is token and local.origin != "comprehension"):
+            continue
+        if token.text not in unseen:
+            continue
+        shared = [loop for loop in loops if holds(loop, token)]
+        if is_inside and holds(s.span, token):
+            is_cut_off = any(not holds(s.span, loop) for loop in shared)
+        else:
+            is_cut_off = is_inside != holds(s.span, token) and bool(token.start < call.start or shared)
+        lost += [token.text] if is_cut_off else []
+    for local_name in lost[:1]:
+        why = "cannot be written as an argument" if local_name in UNREADABLE_NAMES else "is in another block"
+        yield f"`{name}` is passed `{local_name}` by name, and would lose it, since that local {why}."
+
+
+def _recursion(s: Selection) -> Iterator[str]:
+    owner = s.owner.ref
+
+    def targets(ref: Ref) -> list[Ref]:
+        # Imports form no cycle, so no call comes back from another module.
+        item = s.site.program.entry.declared(ref) if ref.module == owner.module else None
+        if not (item and item.facts):
+            return []
+        role = "uses" if ref.kind == "agent" else "call"
+        return [site.target for site in item.facts.sites if site.role == role]
+
+    if owner in reachable([target.ref for target in s.callees], targets):
+        yield (
+            f"These statements lead back to `{owner.name}`. Each round would take one more of the 64 levels "
+            "to which calls may nest, so a deep recursion that works now would fail."
+        )
+
+
+def _agents_of_packages(s: Selection) -> Iterator[str]:
+    program = s.site.program
+    for agent in (target.ref for target in s.callees if target.ref.kind == "agent"):
+        item = program.declaration(agent)
+        if item and not may_edit(program, item.path):
+            yield f"`{agent.name}` is in an installed package, so no `callable_by` can be added to it."
