@@ -1,0 +1,85 @@
+"""Moves a declaration to another module: where that is offered, and to which modules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from touba_core.base.diagnostic import listing
+from touba_core.base.spans import FileOffset, FileSpan
+from touba_core.ide.refactorings.move.destinations import (
+    Destination,
+    destination_named,
+    nearby_destinations,
+    new_destination,
+    other_destinations,
+)
+from touba_core.ide.refactorings.move.plan import Origin, Plan, origin_at, plan_move
+from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
+from touba_core.project.snapshot import Snapshot
+
+_MAX_OFFERED = 4
+_MAX_LISTED = 50
+_MAX_NAMES_IN_TITLE = 4
+
+
+def refactorings(
+    snapshot: Snapshot, selection: FileSpan, folders: Sequence[Path] = ()
+) -> Iterator[Refactoring]:
+    """One action for each likely module, if the selection lies in a declaration's first line."""
+    origin = origin_at(snapshot, FileOffset(selection.path, selection.start))
+    if origin is None or not origin.has_in_header(selection):
+        return
+    if reason := origin.obstacle():
+        yield disabled(f"Move `{origin.ref.name}` to another module", "refactor.move", reason)
+        return
+    offers = [_offer(origin, one, folders) for one in nearby_destinations(origin)]
+    yield from sorted(offers, key=lambda offer: offer.disabled is not None)[:_MAX_OFFERED]
+    yield _offer(origin, new_destination(origin), folders)
+
+
+def likely_modules(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> list[str]:
+    """The modules to which nothing plainly bars a move, the likeliest first, and then a new one."""
+    origin = origin_at(snapshot, at)
+    if origin is None or origin.obstacle():
+        return []
+
+    def possible(destinations: Iterable[Destination]) -> Iterator[str]:
+        return (one.module for one in destinations if not _offer(origin, one, folders).disabled)
+
+    existing = dict.fromkeys([*nearby_destinations(origin), *other_destinations(origin)])
+    return [*islice(possible(existing), _MAX_LISTED), *possible([new_destination(origin)])]
+
+
+def move_declaration(snapshot: Snapshot, at: FileOffset, module: str, folders: Sequence[Path] = ()) -> Result:
+    """Moves the declaration at the cursor to a module, which is created if there is none of that name."""
+    origin = origin_at(snapshot, at)
+    if origin is None:
+        raise RefactoringError("There is no declaration here to move.")
+    if reason := origin.obstacle():
+        raise RefactoringError(reason)
+    return _built(plan_move(origin, destination_named(origin, module)), folders)
+
+
+def _offer(origin: Origin, destination: Destination, folders: Sequence[Path]) -> Refactoring:
+    title = f"Move `{origin.ref.name}` to `{destination.module}`"
+    title += " (a new module)" if destination.is_new else ""
+    try:
+        plan = plan_move(origin, destination)
+    except RefactoringError as error:
+        offer = disabled(title, "refactor.move", str(error))
+    else:
+        if plan.taken_along:
+            title += f", with {listing(plan.taken_along, max_shown=_MAX_NAMES_IN_TITLE)}"
+        offer = Refactoring(title, "refactor.move", partial(_built, plan, folders))
+    return replace(offer, module=destination.module, creates_file=destination.is_new)
+
+
+def _built(plan: Plan, folders: Sequence[Path]) -> Result:
+    # Imported here because offering needs none of the project's search, nor the generator of handler code.
+    from touba_core.ide.refactorings.move.building import built
+
+    return built(plan, folders)

@@ -1,0 +1,114 @@
+"""What a move changes in JSON files besides refs: a scenario's program, digests, and the names in rules."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan
+from touba_core.ide.edits import Edit
+from touba_core.ide.host.json_files import host_file
+from touba_core.ide.host.rules import rule_checker
+from touba_core.ide.navigation.occurrences import written_refs
+from touba_core.ide.refactorings.move.behaviour import budgets_of, check_same_budgets
+from touba_core.ide.refactorings.move.plan import Plan
+from touba_core.ide.refactorings.refactoring import RefactoringError
+from touba_core.ide.rename.preconditions import path_in_project
+from touba_core.project.host_files import path_from
+from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile, program_of, relative
+
+
+def program_edits(plan: Plan, after: Snapshot, files: Iterable[HostFile]) -> Iterator[Edit]:
+    """Points each scenario at a program that still has all that it names, with the same run limits."""
+    before, home, goal = plan.origin.snapshot, plan.origin.module.path, plan.destination.path
+    for file in (file for file in files if file.kind == "scenario"):
+        old = program_of(before, file)
+        loaded = {outline.path for outline in old.load.modules.values()} if old else set()
+        if not old or loaded.isdisjoint((home, goal)):
+            continue
+        is_ours = home in loaded
+        written = (one.meaning for one in written_refs(file.text))
+        named = [ref for ref in written if isinstance(ref, Ref) and ref in old.linked_refs]
+        wanted = [plan.after(ref) if is_ours else ref for ref in named]
+        entry = Ref.parse(file.string_at("entry") or "")
+        paths = [old.entry.path]
+        if entry in plan.moved and is_ours:
+            paths.insert(0 if old.entry.path == home else 1, goal)
+        elif entry and (outline := old.outline(entry.module)):
+            paths.append(outline.path)
+        programs = [after.program(path) for path in paths]
+        fitting = [one for one in programs if one.linked_refs.issuperset(wanted)]
+        shown = path_in_project(before, file.path)
+        if not fitting:
+            lost = next(ref for ref in wanted if ref not in programs[0].linked_refs)
+            raise RefactoringError(
+                f"The scenario {shown} names `{lost.name}`, which would no longer be part of its program."
+            )
+        new = next((one for one in fitting if budgets_of(one) == budgets_of(old)), fitting[0])
+        check_same_budgets(old, new, f"the scenario {shown}")
+        if new.entry.path != old.entry.path:
+            edited = host_file(after, file.path)
+            node = edited and edited.root and edited.root.get("program")
+            assert node
+            text = json.dumps(relative(new.entry.path, file.path), ensure_ascii=False)
+            yield Edit(FileSpan(file.path, node.start, node.end), text)
+
+
+def digest_edits(before: Snapshot, after: Snapshot, files: Iterable[HostFile]) -> Iterator[Edit]:
+    """Renews a run plan's digest of each resource bindings file that changes. A stale one stays stale."""
+    for file in (host_file(after, file.path) for file in files if file.kind == "run_plan"):
+        listed = file and file.root and file.root.get("resource_bindings")
+        for entry in (listed.elements or [listed]) if listed else ():
+            named, digest = entry.get("path"), entry.get("digest_sha256")
+            if not (file and named and named.string and digest):
+                continue
+            path = before.files.find(path_from(file.path.parent, named.string))
+            old, new = (path and host_file(side, path) for side in (before, after))
+            if old and new and old.text != new.text and digest.string == _digest(old.text):
+                yield Edit(FileSpan(file.path, digest.start, digest.end), json.dumps(_digest(new.text)))
+
+
+def _digest(text: str) -> str:
+    return f"sha256:{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()}"
+
+
+class RuleName(NamedTuple):
+    """A constant or a type that a rule's `when` names. It is looked up from the module of the rule's tool."""
+
+    file: Path
+    # The rule's index in its file.
+    rule: int
+    tool: Ref
+    meaning: Ref
+
+
+def rule_names(snapshot: Snapshot, files: Iterable[HostFile]) -> list[RuleName]:
+    found: list[RuleName] = []
+    for path in (file.path for file in files if file.kind == "rules"):
+        file = host_file(snapshot, path)
+        checker = file and rule_checker(snapshot, file)
+        for index, rule in enumerate(checker.rules if checker else ()):
+            written, when = rule.get("tool"), rule.get("when")
+            tool = checker.tool_scope(written.string or "") if checker and written else None
+            if tool and when and when.string:
+                meanings = tool.expression(when.string).facts.meanings.values()
+                found += (
+                    RuleName(path, index, tool.tool.ref, one) for one in meanings if isinstance(one, Ref)
+                )
+    return found
+
+
+def lost_rule_names(plan: Plan, after: Snapshot, files: list[HostFile]) -> list[RuleName]:
+    """The names in rules that would no longer mean what they do, with the refs from before the move."""
+    kept = set(rule_names(after, files))
+    return [
+        name
+        for name in rule_names(plan.origin.snapshot, files)
+        if name not in kept
+        and name._replace(tool=plan.after(name.tool), meaning=plan.after(name.meaning)) not in kept
+    ]
