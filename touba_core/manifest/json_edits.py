@@ -109,6 +109,16 @@ def without(text: str, path: JsonPath) -> str:
     return text
 
 
+def with_items(text: str, holder: JsonNode, items: list[str]) -> str:
+    """An array or an object of this text alone, with other elements or members in the same layout."""
+    opening, closing, children = text[holder.start], text[holder.end - 1], _children(holder)
+    if not (items and children):
+        return opening + _Style.of(text).comma.join(items) + closing
+    lead = text[holder.start + 1 : _start(children[0])]
+    gap = f",{lead}" if "\n" in lead else _Style.of(text).comma
+    return opening + lead + gap.join(items) + text[children[-1].end : holder.end]
+
+
 def _trail(text: str, path: JsonPath) -> list[JsonNode]:
     root = parse_json(text)
     assert root is not None

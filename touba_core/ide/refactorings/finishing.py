@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
 
@@ -14,12 +15,14 @@ from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.refactorings.clauses import ClauseChanges
 from touba_core.ide.refactorings.draft import Draft
 from touba_core.ide.refactorings.imports import with_imports, without_import, without_unused_imports
+from touba_core.ide.refactorings.named_in_json import check_not_named, node_id_edits
 from touba_core.ide.refactorings.programs import ProgramComparison
 from touba_core.ide.refactorings.refactoring import RefactoringError
-from touba_core.ide.refactorings.steps import paired_steps
+from touba_core.ide.refactorings.steps import Pair, paired_steps
 from touba_core.ide.rename.generated_code import generated_edits
 from touba_core.ide.rename.preconditions import installed_package
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile
 from touba_core.semantics.facts import ModuleName
 
 
@@ -41,8 +44,8 @@ def finished(
     given = Draft.of(snapshot, change)
     if not given.sources:
         return given.change()
-    home = _declaring_file(snapshot, given, through)
-    gone = through if home and not _declaring_file(given.after, given, through) else None
+    home, later_home = (_declaring_file(one, given, through) for one in (snapshot, given.after))
+    gone = None if later_home else through
     draft = with_imports(given, imports, moved)
     if gone and home:
         draft = _without_imports_of(draft, gone, home)
@@ -53,13 +56,22 @@ def finished(
     def compared(tried: Draft) -> ProgramComparison:
         return ProgramComparison(tried, folders, gone, moved)
 
+    # Replies move first, since an import stays while a scenario names what it links.
+    if through and (declared_in := home or later_home):
+        comparison = compared(draft)
+        _refuse(comparison.errors())
+        draft = _with_replies(draft, comparison.json_files, through)
+        check_not_named(
+            draft, comparison.json_files, through, declared_in, is_new=not home, is_gone=bool(gone)
+        )
     draft = without_unused_imports(draft, given, lambda tried: compared(tried).harms()).formatted()
     _check_packages(draft)
     comparison = compared(draft)
     _refuse(comparison.errors())
-    paired_steps(draft, through, moved)
+    waits = _waits(draft, through, moved)
     _refuse(comparison.changed_runs())
-    _refuse(compared(draft).json_problems())
+    _refuse(comparison.json_problems())
+    draft = draft.edited(node_id_edits(draft, waits))
     return _with_generated_code(draft, folders).change()
 
 
@@ -78,8 +90,12 @@ def _refuse(reasons: Iterable[str]) -> None:
 
 
 def _declaring_file(snapshot: Snapshot, draft: Draft, ref: Ref | None) -> Path | None:
-    outlines = filter(None, map(snapshot.outline, draft.sources))
-    return next((outline.path for outline in outlines if ref in outline.refs), None)
+    """The file that declares a ref: one of those that were edited, or a module that they import."""
+    if ref is None:
+        return None
+    edited = list(filter(None, map(snapshot.outline, draft.sources)))
+    imported = (snapshot.program(outline.path).outline(ref.module) for outline in edited)
+    return next((one.path for one in chain(edited, imported) if one and ref in one.refs), None)
 
 
 def _without_imports_of(draft: Draft, gone: Ref, home: Path) -> Draft:
@@ -89,6 +105,20 @@ def _without_imports_of(draft: Draft, gone: Ref, home: Path) -> Draft:
         if declared and declared.path == home != module.path:
             draft = without_import(draft, module.path, gone.name)
     return draft
+
+
+def _waits(draft: Draft, through: Ref | None, moved: Mapping[Ref, Ref]) -> list[Pair]:
+    """The approvals and `ask`s before and after. It raises if any step would work differently."""
+    return [pair for pair in paired_steps(draft, through, moved) if pair.old.section]
+
+
+def _with_replies(draft: Draft, files: list[HostFile], through: Ref) -> Draft:
+    waits = _waits(draft, through, {})
+    if all(old.owner == new.owner for old, new in waits) or all(file.kind != "scenario" for file in files):
+        return draft
+    from touba_core.ide.refactorings.replies import with_replies_moved
+
+    return with_replies_moved(draft, files, waits)
 
 
 def _check_packages(draft: Draft) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from touba_core.base.refs import Ref
-from touba_core.base.spans import FileSpan
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.name_links import links_at
 from touba_core.ide.refactorings.clauses import Body, bodies, old_bodies
 from touba_core.ide.refactorings.draft import Draft
@@ -34,6 +34,17 @@ class Step(NamedTuple):
     @property
     def span(self) -> FileSpan:
         return self.body.item.span(self.node)
+
+    @property
+    def start(self) -> FileOffset:
+        return FileOffset(self.span.path, self.span.start)
+
+    @property
+    def section(self) -> str | None:
+        """The key of a scenario that has the replies to it, if it waits for a person."""
+        if isinstance(self.node, tree.Approval):
+            return "approvals"
+        return "questions" if isinstance(self.node, tree.Interaction) and self.name.text == "ask" else None
 
     @property
     def name(self) -> Token:
