@@ -19,7 +19,7 @@ from touba_core.ide.rename.preconditions import installed_package
 from touba_core.project.module import Item
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
-from touba_core.semantics.symbols import Access
+from touba_core.semantics.symbols import Access, caller_ref
 from touba_core.semantics.vocabulary import CALLER_KINDS
 from touba_core.syntax import tree
 
@@ -117,7 +117,7 @@ class ClauseChanges:
         for ref in dict.fromkeys([*earlier, *present]):
             is_changed = ref.kind == "agent" and (ref in earlier) != (ref in present)
             agent = body.program.declaration(ref) if is_changed else None
-            if not (agent and agent.facts and agent.symbol and isinstance(agent.node, tree.Callable)):
+            if not (agent and agent.symbol and isinstance(agent.node, tree.Callable)):
                 continue
             package = installed_package(self._draft.before, body.item.path, agent.path)
             if ref in present and caller not in agent.symbol.callers:
@@ -128,8 +128,9 @@ class ClauseChanges:
                     )
                 self._added.append(_line(agent, caller_clause(caller, ref.module)))
             elif ref not in present and not package:
+                scope = body.program.modules[ref.module].scope
                 for line in agent.node.every(tree.CallableBy):
-                    if agent.facts.meanings.get(line.caller) == caller:
+                    if caller_ref(line, scope.resolve) == caller:
                         self._remove(agent, line)
 
     def _remove(self, item: Item, clause: tree.Clause) -> None:

@@ -22,6 +22,7 @@ from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
 from touba_core.review.entries import ProjectEntries, run_limits
 from touba_core.runner.json_files import HostFile
+from touba_core.semantics.vocabulary import CALLABLE_KINDS
 
 
 class ProgramComparison:
@@ -80,29 +81,39 @@ class ProgramComparison:
     def changed_runs(self) -> Iterator[str]:
         for before, after in self._programs():
             where = path_in_project(self._draft.before, before.entry.path)
-            yield from _changed_limits(where, before, after)
+            # A program with nothing to call has no run.
+            if all(any(ref.kind in CALLABLE_KINDS for ref in one.linked_refs) for one in (before, after)):
+                yield from changed_limits(where, before, after)
             yield from self._changed_default_entry(where, before, after)
         roots = (self._draft.before.layout(path).project_root for path in self._edited)
         for root in dict.fromkeys(filter(None, roots)):
-            yield from self._changed_project_entries(root)
+            yield from self._changed_project_entry(root)
 
     def _changed_default_entry(self, where: str, before: Program, after: Program) -> Iterator[str]:
         old = default_entry(before)
         # A program with errors cannot be run.
         if old is None or before.errors or after.errors:
             return
-        # A module that others import is run for a strategy of its own, and not for any skill or function.
-        is_library = bool(self._importers_of(before.entry.path))
-        is_own = Ref.parse(old) in before.entry.scope.outline.refs
-        is_taken_away = old in self._moved or old == str(self._gone)
-        is_meant = (
-            (is_own or not is_library) if ref_kind(old) == "strategy" else not (is_library or is_taken_away)
-        )
-        if is_meant and (new := default_entry(after)) != self._moved.get(old, old):
+        new = default_entry(after)
+        if new != self._moved.get(old, old) and self._matters(before, old, new):
             instead = f"start at `{name_of(new)}`" if new else "have nothing to start"
             yield f"A run of {where} that names no entry starts at `{name_of(old)}`, and would {instead}."
 
-    def _changed_project_entries(self, root: Path) -> Iterator[str]:
+    def _matters(self, before: Program, old: str, new: str | None) -> bool:
+        """Whether anyone may rely on a file's default entry, and would not expect it to change."""
+        is_library = bool(self._importers_of(before.entry.path))
+        if ref_kind(old) != "strategy":
+            return not (is_library or old in self._moved or old == str(self._gone))
+        if Ref.parse(old) not in before.entry.scope.outline.refs:
+            return not is_library
+        if old not in self._moved:
+            return True
+        # A file may lose its strategy to another module, but must not silently start a different one.
+        root = before.layout.project_root
+        names_its_entries = root and ProjectEntries(self._draft.before, root).declared
+        return ref_kind(new or "") == "strategy" and not names_its_entries
+
+    def _changed_project_entry(self, root: Path) -> Iterator[str]:
         before, after = self._draft.before, self._draft.after
         old, new = _project_entry(before, root), _project_entry(after, root)
         if old and new != self._moved.get(old, old):
@@ -110,12 +121,6 @@ class ProgramComparison:
                 f"A run of the project starts at `{name_of(old)}` only because nothing else could be meant, "
                 f"and would no longer. Name it as the `entry` in `{PROJECT_FILE}` first."
             )
-        # An entry is run from the file that declares it, so a moved one gets the limits of another program.
-        for entry in ProjectEntries(before, root).entries if self._moved else ():
-            ref = Ref.parse(self._moved.get(entry.ref, ""))
-            homes = (path for path in self._draft.sources if (one := after.outline(path)) and ref in one.refs)
-            if ref and ref.kind != "tool" and (home := next(homes, None)):
-                yield from _changed_limits(f"`{ref.name}`", before.program(entry.source), after.program(home))
 
     @cached_property
     def json_files(self) -> list[HostFile]:
@@ -153,7 +158,7 @@ def _counts(report: Report, with_warnings: bool) -> bool:
     return isinstance(report.code, HostError) or (with_warnings and not is_minor)
 
 
-def _changed_limits(what: str, before: Program, after: Program) -> Iterator[str]:
+def changed_limits(what: str, before: Program, after: Program) -> Iterator[str]:
     old, new = run_limits(before), run_limits(after)
     for name in sorted(old.keys() | new.keys()):
         if old.get(name) != new.get(name):
