@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset
 from touba_core.project.program import Program
+from touba_core.runner.errors import CannotRunError
 from touba_core.runner.scenarios import PreparedScenario, statements_of
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.values import Value
@@ -43,7 +44,10 @@ class ReplyUse(NamedTuple):
 def reply_uses(
     scenario: PreparedScenario, program: Program, origins: Mapping[FileOffset, Origin]
 ) -> list[ReplyUse]:
-    """Each use of a reply in a run of `program`, whose statements are answered as their origins would be."""
+    """Each use of a reply in a run of `program`, whose statements are answered as their origins would be.
+
+    Raises `CannotRunError` if the run takes too long, since some uses would then be missing.
+    """
     stage, spans = scenario._replace(program=program).stage(_SECONDS), statements_of(program).spans
 
     def played(script: Script) -> list[ReplyUse]:
@@ -68,7 +72,9 @@ def reply_uses(
                     uses.append(ReplyUse(str(section), str(ref), int(position), request.ref, line is None))
                 visited.add(request.node_id)
 
-        _, record = _run(play(stage, scenario.scenario, answer, Cancellation()))
+        outcome, record = _run(play(stage, scenario.scenario, answer, Cancellation()))
+        if outcome.reason == "timeout":
+            raise CannotRunError(f"It did not end within {_SECONDS} s.")
         unanswered[:] = (request for request in record.unanswered if request.section == "questions")
         return uses
 

@@ -19,6 +19,7 @@ from touba_core.ide.refactorings.steps import Pair
 from touba_core.ide.rename.preconditions import path_in_project
 from touba_core.manifest.json_edits import with_items, with_value, without
 from touba_core.manifest.json_tree import JsonNode
+from touba_core.runner.errors import CannotRunError
 from touba_core.runner.json_files import HostFile, program_of
 from touba_core.runner.scenario_replay import Origin, ReplyUse, first_mismatch, reply_uses
 from touba_core.runner.scenarios import PreparedScenario, prepare_scenario
@@ -105,15 +106,20 @@ class _Scenario:
     def _played(self) -> list[ReplyUse]:
         if self._uses is None:
             prepared = prepare_scenario(self._before, self._file)
-            if not (isinstance(prepared, PreparedScenario) and self._program):
-                cause = prepared[0].message if isinstance(prepared, list) else ""
-                raise RefactoringError(
-                    f"Only playing {self._name} can tell which of its replies move, and it cannot be "
-                    f"played. {cause}"
-                )
+            if not isinstance(prepared, PreparedScenario):
+                raise self._unplayable(prepared[0].message)
+            assert self._program
             origins = {new.start: Origin(old.owner, old.start) for old, new in self._pairs}
-            self._uses = reply_uses(prepared, self._program, origins)
+            try:
+                self._uses = reply_uses(prepared, self._program, origins)
+            except CannotRunError as error:
+                raise self._unplayable(str(error)) from error
         return self._uses
+
+    def _unplayable(self, cause: str) -> RefactoringError:
+        return RefactoringError(
+            f"Only playing {self._name} can tell which of its replies move, and it cannot be played. {cause}"
+        )
 
     def _lists(
         self, section: str, node: JsonNode, askers: dict[str, list[str]]
