@@ -17,7 +17,11 @@ from touba_core.project.snapshot import Snapshot
 _Finder = Callable[[Snapshot, FileSpan, Sequence[Path]], Iterable[Refactoring]]
 
 # Each kind's module in this package, in the order of the menu. It is imported when that kind is asked for.
-_MODULES: dict[RefactoringKind, str] = {"refactor.extract": "extract", "refactor.move": "move"}
+_MODULES: dict[RefactoringKind, str] = {
+    "refactor.extract": "extract",
+    "refactor.inline": "inline.actions",
+    "refactor.move": "move",
+}
 
 
 def refactorings_at(

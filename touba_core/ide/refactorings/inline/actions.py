@@ -1,0 +1,127 @@
+"""Offers to inline the `bind`, constant, function or skill whose name is at the cursor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from touba_core.base.codes import Error
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileOffset, FileSpan, Span
+from touba_core.ide.names import name_at
+from touba_core.ide.quick_fixes.site import EditSite, holds
+from touba_core.ide.refactorings.inline.binds import without_bind
+from touba_core.ide.refactorings.inline.calls import check_can_be_inlined, without_call
+from touba_core.ide.refactorings.inline.draft import Draft
+from touba_core.ide.refactorings.inline.everywhere import (
+    ProjectUses,
+    asked_again,
+    asks,
+    completed,
+    uses_in,
+    without_uses,
+)
+from touba_core.ide.refactorings.inline.substitution import substituted
+from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
+from touba_core.ide.rename.preconditions import installed_package
+from touba_core.project.module import Item
+from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.facts import Local
+from touba_core.syntax import tree
+
+# It rewrites the declaration at the cursor. It is told whether to tidy up, which an offer has no need of.
+_Rewrite = Callable[[bool], Draft]
+# Each call that an offer tries costs one check of the declaration.
+_MAX_CALLS_TRIED = 4
+
+
+def refactorings(
+    snapshot: Snapshot, selection: FileSpan, folders: Sequence[Path] = ()
+) -> Iterator[Refactoring]:
+    name = name_at(snapshot, FileOffset(selection.path, selection.start))
+    if not (name and name.item and holds(name.span, selection) and _is_sound(name.item)):
+        return
+    program = snapshot.program(selection.path)
+    draft = Draft.of(EditSite(snapshot, program, name.item))
+    at = Span(name.span.start - name.item.offset, name.span.end - name.item.offset)
+    node = tree.nodes_around(draft.node, at)[-1]
+    meaning = name.meaning
+    if isinstance(meaning, Local) and meaning.origin == "bind":
+        yield from _of_bind(draft, meaning, node, folders)
+    elif isinstance(meaning, Ref) and meaning.kind in ("constant", "function", "skill"):
+        item = program.declaration(meaning)
+        if item and _is_sound(item) and isinstance(node, tree.Name | tree.Call | tree.Declaration):
+            inlined = Draft.of(EditSite(snapshot, snapshot.program(item.path), item))
+            yield from _of_declaration(draft, inlined, node, folders)
+
+
+def _is_sound(item: Item) -> bool:
+    has_error = any(isinstance(found.code, Error) for found in item.diagnostics)
+    return item.symbol is not None and not has_error
+
+
+def _of_bind(draft: Draft, local: Local, node: tree.Node, folders: Sequence[Path]) -> Iterator[Refactoring]:
+    bind = tree.nodes_around(draft.node, local.name)[-1]
+    assert isinstance(bind, tree.Bind)
+    name, reads = local.name.text, draft.reads(local)
+
+    def offered(title: str, rewrite: _Rewrite) -> Refactoring:
+        return _offered(title, rewrite, lambda: Result(completed([rewrite(True)], None, folders)))
+
+    if isinstance(node, tree.Name) and len(reads) > 1:
+        yield offered(f"Inline `{name}` here", lambda _: substituted(draft, [node], draft, bind))
+    if reads:
+        yield offered(f"Inline `{name}` everywhere", lambda _: without_bind(draft, bind))
+
+
+def _of_declaration(
+    draft: Draft, inlined: Draft, node: tree.Node, folders: Sequence[Path]
+) -> Iterator[Refactoring]:
+    ref, origin = inlined.symbol.ref, draft.site.item.path
+
+    def check() -> None:
+        if inlined.body:
+            check_can_be_inlined(inlined)
+        if asks(inlined) and len(uses_in(draft, ref)) > 1:
+            raise asked_again(inlined)
+
+    @cache
+    def here(is_tidy: bool) -> Draft:
+        check()
+        if isinstance(node, tree.Call):
+            return without_call(draft, node, inlined, is_tidy=is_tidy)
+        assert isinstance(node, tree.Name)
+        assert isinstance(inlined.node, tree.Constant)
+        return substituted(draft, [node], inlined, inlined.node)
+
+    def build_here() -> Result:
+        ProjectUses(inlined, origin, folders).check_questions()
+        return Result(completed([here(True)], ref if inlined.body else None, folders))
+
+    def in_this_declaration(is_tidy: bool) -> Draft:
+        check()
+        uses = uses_in(draft, ref)
+        if isinstance(node, tree.Call) and not 1 < len(uses) <= _MAX_CALLS_TRIED:
+            return here(is_tidy)
+        return without_uses(draft, inlined, is_tidy=is_tidy) if uses else draft
+
+    if node is not draft.node:
+        yield _offered(f"Inline `{ref.name}` here", here, build_here)
+    if not installed_package(draft.site.snapshot, origin, inlined.site.item.path):
+        title = f"Inline `{ref.name}` everywhere"
+        yield _offered(title, in_this_declaration, lambda: ProjectUses(inlined, origin, folders).inlined())
+
+
+def _offered(title: str, rewrite: _Rewrite, build: Callable[[], Result]) -> Refactoring:
+    """The action, disabled if the declaration at the cursor already shows an obstacle."""
+    try:
+        draft = rewrite(False)
+        try:
+            draft.imports()
+        except RefactoringError:
+            # The import may be only for the type of a `bind` that tidying removes.
+            rewrite(True).imports()
+    except RefactoringError as error:
+        return disabled(title, "refactor.inline", str(error))
+    return Refactoring(title, "refactor.inline", build)

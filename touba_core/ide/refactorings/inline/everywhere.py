@@ -1,0 +1,190 @@
+"""Inlines a constant, function or skill throughout a project, and removes it if nothing else names it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from touba_core.base.refs import Ref
+from touba_core.base.spans import FileSpan
+from touba_core.ide.edits import Change, Edit
+from touba_core.ide.navigation.occurrences import Target
+from touba_core.ide.navigation.references import ReferenceSearch
+from touba_core.ide.quick_fixes.site import (
+    EditSite,
+    comment_on,
+    first_comment_above,
+    item_at,
+    last_comment_below,
+    lines_removed,
+)
+from touba_core.ide.refactorings.finishing import finished
+from touba_core.ide.refactorings.inline.calls import body_lines, without_call
+from touba_core.ide.refactorings.inline.draft import Draft
+from touba_core.ide.refactorings.inline.substitution import substituted
+from touba_core.ide.refactorings.refactoring import RefactoringError, Result
+from touba_core.ide.rename.preconditions import RenameError, check_nothing_is_hidden, installed_package, place
+from touba_core.syntax import tree
+
+# In a host file, these start the ref of an approval or a question. Such a ref follows the inlined code.
+_NODE_PREFIXES = ("approval:", "interaction:", "graph:")
+_ANSWER_SECTIONS = ("approvals", "questions")
+
+
+def uses_in(draft: Draft, ref: Ref) -> list[tree.Name | tree.Call]:
+    """The reads of a constant, or the calls of a function or a skill."""
+    calls = (node for node in draft.nodes if isinstance(node, tree.Call))
+    return [*draft.reads(ref), *(call for call in calls if draft.facts.meanings.get(call.keyword) == ref)]
+
+
+def without_uses(
+    draft: Draft, inlined: Draft, comments: Sequence[str] = (), *, is_tidy: bool = True
+) -> Draft:
+    """The draft with every use inlined. The comments go above the first."""
+    ref = inlined.symbol.ref
+    if isinstance(inlined.node, tree.Constant):
+        reads = draft.reads(ref)
+        return substituted(draft, reads, inlined, inlined.node, [draft.comments_above(reads[0], comments)])
+    while isinstance(call := next(iter(uses_in(draft, ref)), None), tree.Call):
+        draft, comments = without_call(draft, call, inlined, comments, is_tidy=is_tidy), ()
+    return draft
+
+
+def asks(inlined: Draft) -> bool:
+    return any(isinstance(node, tree.Interaction) and node.keyword.text == "ask" for node in inlined.nodes)
+
+
+def asked_again(inlined: Draft) -> RefactoringError:
+    return RefactoringError(
+        f"`{inlined.name}` has an `ask` and is called from several places. "
+        "A run asks that question only once, and would ask each copy of it."
+    )
+
+
+def completed(
+    drafts: Sequence[Draft], through: Ref | None, folders: Sequence[Path], removal: Sequence[Edit] = ()
+) -> Change:
+    """The change that writes these drafts, with the clauses, imports and host files that follow from them."""
+    imports: dict[Path, list[Ref]] = {}
+    for draft in drafts:
+        imports.setdefault(draft.site.item.path, []).extend(draft.imports())
+    change = Change([*(draft.edit() for draft in drafts), *removal])
+    return finished(drafts[0].site.snapshot, change, folders, imports=imports, through=through)
+
+
+class ProjectUses:
+    """The places in a project that name a constant, a function or a skill."""
+
+    def __init__(self, inlined: Draft, origin: Path, folders: Sequence[Path]) -> None:
+        self._inlined = inlined
+        self._folders = folders
+        self._snapshot, item = inlined.site.snapshot, inlined.site.item
+        self._search = ReferenceSearch(
+            self._snapshot, origin, Target(inlined.symbol.ref, item.path, item), folders
+        )
+
+    @cached_property
+    def _in_sources(self) -> list[tuple[FileSpan, EditSite, tree.Node]]:
+        """Each use in code, with its item and the innermost node around it."""
+        found = []
+        for span, role in self._search.occurrences:
+            if role == "use":
+                program = self._snapshot.program(span.path)
+                site = EditSite(self._snapshot, program, item_at(program, span.start))
+                within = span._replace(start=span.start - site.item.offset, end=span.end - site.item.offset)
+                found.append((span, site, site.nodes_around(within)[-1]))
+        return found
+
+    def check_questions(self) -> None:
+        """Refuses to copy an `ask` that other callers share."""
+        if asks(self._inlined) and sum(_runs_it(site, node) for _, site, node in self._in_sources) > 1:
+            raise asked_again(self._inlined)
+
+    def inlined(self) -> Result:
+        try:
+            check_nothing_is_hidden(self._search)
+        except RenameError as error:
+            raise RefactoringError(str(error).replace("the rename", "inlining")) from error
+        self.check_questions()
+        ref = self._inlined.symbol.ref
+        reason = next(self._reasons_to_stay(), None)
+        if reason is None:
+            drafts = self._drafts(self._own_comments())
+            try:
+                return Result(
+                    completed(drafts, ref, self._folders, [lines_removed(self._inlined.site, *self._lines)])
+                )
+            except RefactoringError as error:
+                # If the obstacle is not the removal, it is met again below.
+                reason = str(error)
+        return Result(
+            completed(self._drafts(()), ref, self._folders), notes=[f"`{ref.name}` is kept. {reason}"]
+        )
+
+    def _drafts(self, comments: Sequence[str]) -> list[Draft]:
+        users: dict[tuple[Path, int], tuple[FileSpan, EditSite]] = {}
+        for span, site, node in self._in_sources:
+            if isinstance(node, tree.Name | tree.Call) and not self._is_installed(span.path):
+                users.setdefault((span.path, site.item.offset), (span, site))
+        if not users:
+            verb = "reads" if isinstance(self._inlined.node, tree.Constant) else "has a call statement for"
+            raise RefactoringError(f"No code of this project {verb} `{self._inlined.name}`.")
+        drafts = []
+        for span, site in users.values():
+            try:
+                drafts.append(without_uses(Draft.of(site), self._inlined, comments))
+                drafts[-1].imports()
+            except RefactoringError as error:
+                raise RefactoringError(f"At {place(self._snapshot, span)}: {error}") from error
+            comments = ()
+        return drafts
+
+    def _is_installed(self, path: Path) -> bool:
+        return installed_package(self._snapshot, self._search.origin, path) is not None
+
+    def _reasons_to_stay(self) -> Iterator[str]:
+        site = self._inlined.site
+        for span, user, node in self._in_sources:
+            is_inlined = isinstance(node, tree.Name | tree.Call)
+            if self._is_installed(span.path) or (_runs_it(user, node) and not is_inlined):
+                yield f"It is still named at {place(self._snapshot, span)}."
+        for span, role in self._search.occurrences:
+            if role == "json" and not self._names_a_node(span):
+                yield f"It is still named at {place(self._snapshot, span)}."
+        package = site.program.layout.package_of(site.item.path)
+        if package and str(self._inlined.symbol.ref) in package.exports:
+            yield "Its package exports it."
+
+    def _names_a_node(self, span: FileSpan) -> bool:
+        """Whether a ref in a host file stands for an approval or a question in the body."""
+        file = next(file for file in self._search.host_files if file.path == span.path)
+        for string in file.root.strings() if file.root else ():
+            if string.start <= span.start < string.end:
+                section = string.parent and string.parent.key and string.parent.key.string
+                return (string.string or "").startswith(_NODE_PREFIXES) or section in _ANSWER_SECTIONS
+        return False
+
+    @cached_property
+    def _lines(self) -> tuple[int, int]:
+        """The first and last line of the declaration, with its comments."""
+        site, node = self._inlined.site, self._inlined.node
+        first = site.line_number(node.start)
+        last = last_comment_below(site.file, first, site.line_number(node.end))
+        return first_comment_above(site.file, first), last
+
+    def _own_comments(self) -> list[str]:
+        """The declaration's comments that are not in its body, and so would go with it."""
+        site, (first, last) = self._inlined.site, self._lines
+        body = site.item.span(body_lines(self._inlined)) if self._inlined.body else None
+        numbers = (
+            n for n in range(first, last + 1) if not (body and body.start <= site.file.line(n)[0] < body.end)
+        )
+        return [comment for number in numbers if (comment := comment_on(site.file, number))]
+
+
+def _runs_it(site: EditSite, node: tree.Node) -> bool:
+    """Whether a mention can lead to a call. An import cannot, nor a `uses` line outside an agent."""
+    if isinstance(node, tree.Uses):
+        return site.item.ref is not None and site.item.ref.kind == "agent"
+    return not isinstance(node, tree.Import)
