@@ -137,7 +137,7 @@ LIBRARY = """
     # file: src/other.tb
     module other
 
-    import tool Pay from lib  # For later.
+    import tool Pay from lib # For later.
 """
 
 
@@ -182,7 +182,7 @@ def test_imports_follow_in_the_target_and_in_every_importer():
         # file: src/other.tb
         module other
 
-        import tool Pay from bank  # For later.
+        import tool Pay from bank # For later.
         """,
     )
 
@@ -395,11 +395,11 @@ def test_run_limits_neither_stop_nor_start_applying():
         tool $0Pay
             gives Text
     """
-    assert "`max_tool_calls` would change from 1 to none" in refusal(fixture, "free")
+    assert "`max_tool_calls` of src/app.tb would change from 1 to none" in refusal(fixture, "free")
     fixture = fixture.replace("$0", "").replace("Pay from bank", "Pay from free")
     fixture += "    # file: src/free.tb\n        module free\n\n        tool $0Pay\n            gives Text\n"
     fixture = fixture.replace("tool Pay\n", "tool Look\n")
-    assert "`max_tool_calls` would change from none to 1" in refusal(fixture, "bank")
+    assert "`max_tool_calls` of src/app.tb would change from none to 1" in refusal(fixture, "bank")
 
 
 def test_a_run_must_not_start_at_another_strategy():
@@ -415,7 +415,39 @@ def test_a_run_must_not_start_at_another_strategy():
             do
                 stop
     """
-    assert "starts `Preview`, and after the move it would start `PayAll`" in refusal(fixture, "preview")
+    reason, title = (
+        "starts at `Preview`, and would start at `PayAll`",
+        "Move `Preview` to `preview` (a new module)",
+    )
+    check_disabled(fixture, title, reason)
+    project = fixture + "    # file: touba.project.json\n        {}\n"
+    check_refused(project, title, reason)
+    outcome = refactored(project.replace("{}", '{"entry": "strategy:app/Preview"}'), title)
+    assert "strategy:preview/Preview" in outcome.text("touba.project.json")
+
+
+def test_a_strategy_keeps_its_run_limits():
+    fixture = """
+        # file: src/app.tb
+        module app
+
+        limits run
+            max_steps as 9
+
+        strategy $0Main
+            do
+                stop
+        # file: src/same.tb
+        module same
+
+        limits run
+            max_steps as 9
+        # file: src/bare.tb
+        module bare
+    """
+    check_disabled(fixture, "Move `Main` to `main` (a new module)", "would stop applying to `Main`")
+    check_refused(fixture, "Move `Main` to `bare`", "`max_steps` of `Main` would change from 9 to none")
+    assert "strategy Main" in refactored(fixture, "Move `Main` to `same`").text("src/same.tb")
 
 
 def test_a_stale_grant_is_not_inherited():

@@ -14,12 +14,13 @@ from touba_core.ide.edits import Edit
 from touba_core.ide.host.json_files import host_file
 from touba_core.ide.host.rules import rule_checker
 from touba_core.ide.navigation.occurrences import written_refs
-from touba_core.ide.refactorings.move.behaviour import budgets_of, check_same_budgets
 from touba_core.ide.refactorings.move.plan import Plan
+from touba_core.ide.refactorings.programs import changed_limits
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.ide.rename.preconditions import path_in_project
 from touba_core.project.host_files import path_from
 from touba_core.project.snapshot import Snapshot
+from touba_core.review.entries import run_limits
 from touba_core.runner.json_files import HostFile, program_of, relative
 
 
@@ -49,8 +50,9 @@ def program_edits(plan: Plan, after: Snapshot, files: Iterable[HostFile]) -> Ite
             raise RefactoringError(
                 f"The scenario {shown} names `{lost.name}`, which would no longer be part of its program."
             )
-        new = next((one for one in fitting if budgets_of(one) == budgets_of(old)), fitting[0])
-        check_same_budgets(old, new, f"the scenario {shown}")
+        new = next((one for one in fitting if run_limits(one) == run_limits(old)), fitting[0])
+        for reason in changed_limits(f"the scenario {shown}", old, new):
+            raise RefactoringError(reason)
         if new.entry.path != old.entry.path:
             edited = host_file(after, file.path)
             node = edited and edited.root and edited.root.get("program")

@@ -22,6 +22,7 @@ from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.link import cycles
+from touba_core.semantics.vocabulary import CALLABLE_KINDS
 from touba_core.syntax import tree
 
 _ONLY_IN_ENTRY = "Recursion is allowed only in the module that is compiled, not in one that it imports."
@@ -221,7 +222,7 @@ def plan_move(origin: Origin, destination: Destination) -> Plan:
         needed = set(reachable([origin.ref.name], origin.own_needs))
         in_order = [name for name in origin.module.scope.outline.declarations if name in needed]
         plan = Plan(origin, destination, in_order)
-    for check in (_check_what_moves, _check_destination, _check_names, _check_imports):
+    for check in (_check_what_moves, _check_destination, _check_names, _check_imports, _check_strategies):
         check(plan)
     return plan
 
@@ -281,3 +282,22 @@ def _check_imports(plan: Plan) -> None:
         along = f", even with {listing(plan.taken_along, max_shown=4)}" if plan.taken_along else ""
         arrows = " → ".join(f"`{module}`" for module in cycle)
         raise RefactoringError(f"The move would close a cycle of imports{along}: {arrows}.")
+
+
+def _check_strategies(plan: Plan) -> None:
+    """Finds the plain cases of a changed default entry or run limit. Only the built change shows the rest."""
+    origin, outline = plan.origin, plan.origin.module.scope.outline
+    strategies = [ref for ref in outline.refs if ref.kind == "strategy"]
+    moved = [ref for ref in strategies if ref in plan.moved]
+    staying = [ref for ref in strategies if ref not in plan.moved]
+    if staying and strategies[0] in moved and not origin.program.layout.project_root:
+        raise RefactoringError(
+            f"A run of {path_in_project(origin.snapshot, outline.path)} that names no entry starts at "
+            f"`{moved[0].name}`, and would start at `{staying[0].name}`."
+        )
+    is_alone = plan.destination.is_new and not any(ref.kind in CALLABLE_KINDS for ref in plan.needs)
+    if moved and outline.limits and is_alone:
+        raise RefactoringError(
+            f"The `limits run` of `{origin.ref.module}` would stop applying to `{moved[0].name}`. Create "
+            f"`{plan.destination.module}` with the same limits first."
+        )

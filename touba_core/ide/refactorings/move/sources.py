@@ -8,10 +8,10 @@ from pathlib import Path
 
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
-from touba_core.ide.edits import Change, Edit, add_imports, applied, insertion, replacement
-from touba_core.ide.formatting import formatting
+from touba_core.ide.edits import Edit, add_imports, insertion
 from touba_core.ide.navigation.references import ReferenceSearch, checked
 from touba_core.ide.quick_fixes.site import comment_on, first_comment_above, last_comment_below
+from touba_core.ide.refactorings.draft import Draft
 from touba_core.ide.refactorings.move.destinations import imported_names
 from touba_core.ide.refactorings.move.plan import Plan
 from touba_core.ide.rename.preconditions import installed_package
@@ -64,16 +64,13 @@ def caller_edits(plan: Plan, searches: Searches) -> Iterator[Edit]:
 
 
 def with_declarations_moved(
-    snapshot: Snapshot, plan: Plan, searches: Searches, also_imported: Mapping[Path, Sequence[Ref]]
-) -> Snapshot:
-    """The project with the declarations in their new module, and every import right.
+    draft: Draft, plan: Plan, searches: Searches, also_imported: Mapping[Path, Sequence[Ref]]
+) -> Draft:
+    """Puts the declarations in their new module, and makes every import right.
 
-    `snapshot` has the qualified names changed already, since some lie in the text that moves.
+    `draft` has the qualified names changed already, since some lie in the text that moves.
     """
-    home, (module, goal, outline) = plan.origin.module.path, plan.destination
-    if outline is None:
-        line_break = replacement(snapshot, FileSpan(home, 0, 0), "\n").text
-        snapshot = snapshot.with_texts({goal: f"module {module}{line_break}"})
+    home, goal = plan.origin.module.path, plan.destination.path
     removed: dict[Path, set[str]] = {home: set(plan.dropped_imports), goal: set()}
     wanted: dict[Path, list[Ref]] = {home: list(map(plan.after, plan.imported_back)), goal: list(plan.needs)}
     for ref, search in searches.items():
@@ -83,13 +80,13 @@ def with_declarations_moved(
                 wanted.setdefault(path, []).append(plan.after(ref))
     for path, refs in also_imported.items():
         wanted.setdefault(path, []).extend(refs)
-    was_formatted = [path for path in wanted if not formatting(snapshot, path)]
-    snapshot = applied(snapshot, Change(list(_Transfer(snapshot, plan).edits(removed))))
+    draft = draft.edited(_Transfer(draft.after, plan).edits(removed))
+    edits: list[Edit] = []
     for path, refs in wanted.items():
-        entry = snapshot.program(path).entry
-        missing = [ref for ref in dict.fromkeys(refs) if ref.name not in entry.scope.names]
-        snapshot = applied(snapshot, Change(add_imports(snapshot, entry, missing)))
-    return applied(snapshot, Change([edit for path in was_formatted for edit in formatting(snapshot, path)]))
+        module = draft.after.program(path).entry
+        missing = [ref for ref in dict.fromkeys(refs) if ref.name not in module.scope.names]
+        edits += add_imports(draft.after, module, missing)
+    return draft.edited(edits)
 
 
 class _Transfer:
