@@ -209,6 +209,38 @@ def test_a_caller_that_still_calls_the_agent_keeps_its_line():
     assert "    callable_by strategy Main\n    callable_by strategy NewStrategy\n" in text
 
 
+def test_a_new_strategy_must_not_take_the_default_entry_away():
+    source = app(JUDGED.format("give verdict"))
+    project = "# file: touba.project.json\n"
+    check_disabled(f"{source}{project}{{}}", STRATEGY, "starts at `Main` because it is the only strategy")
+    named = refactored(f'{source}{project}{{"entry": "strategy:app/Main"}}', STRATEGY)
+    assert not named.result.notes
+    two = refactored(f"{source}\nstrategy Other\n    do\n        stop\n{project}{{}}", STRATEGY)
+    assert "now start at `NewStrategy` too" in two.result.notes[0]
+
+
+def test_an_agent_of_another_module_names_the_new_caller_in_full():
+    agent, caller = dedent(JUDGED.format("give verdict")).split("\n\n")
+    staff = (
+        f"# file: src/staff.tb\n{TOOLS.replace('app', 'staff')}{agent.strip().replace('Main', 'app.Main')}"
+    )
+    source = f"# file: src/app.tb\nmodule app\n\nimport agent Judge from staff\n\n{caller}"
+    text = refactored(source + staff, STRATEGY).text("src/staff.tb")
+    assert text.endswith("    uses Pay\n    callable_by strategy app.NewStrategy\n")
+
+
+def test_a_comment_that_is_selected_travels_unless_it_heads_the_next_statement():
+    statements = '$0# Apart.\n\nLog\n# Last.\n\n# Next.$0\ngive "a"'
+    caller, added = refactored(main(statements), SKILL).text().split("skill NewSkill")
+    assert caller.endswith('    do\n        NewSkill\n\n        # Next.\n        give "a"\n\n')
+    assert added.endswith("        # Apart.\n\n        Log\n        # Last.\n        give true\n")
+
+
+def test_a_selection_may_start_at_do():
+    fixture = main('Log\ngive "a"$0').replace("    do\n", "    $0do\n")
+    assert refactored(fixture, SKILL).text().endswith('    do\n        Log\n        give "a"\n')
+
+
 def test_comments_travel_and_a_sloppy_selection_takes_whole_statements():
     check(
         """
@@ -378,6 +410,11 @@ def test_a_visible_local_that_is_passed_by_name_keeps_its_name():
     assert "            into cents\n        Pay\n" in into
     takes = refactored(main('bind cents as Int = n\n$0Pay$0\ngive "a"'), SKILL).text()
     assert "skill NewSkill\n    takes cents as Int\n" in takes
+
+
+def test_the_item_of_a_selected_loop_is_no_parameter():
+    text = refactored(main('$0for cents in [n]\n    Pay$0\ngive "a"'), SKILL).text()
+    assert "skill NewSkill\n    takes n as Int\n" in text
 
 
 def test_the_types_of_the_signature_are_imported():

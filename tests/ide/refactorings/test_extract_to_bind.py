@@ -125,6 +125,7 @@ def test_the_type_is_imported_if_it_must_be():
         ("if n == 0\n    stop\nelse if 10 // n > 2\n    stop", "10 // n", "only sometimes"),
         ("give [n > 1 for n in items]", "n > 1", "It reads `n`"),
         ("give [10 // n for item in items]", "10 // n", "only sometimes"),
+        ("give n > 0 and order == order", "order == order", "only sometimes"),
         ("give n > 0 and sort(items) == items", "sort(items)", "only sometimes"),
         ("Pay\n    with amount as n\nif n > 1\n    stop", "n > 1", "its result is the last value"),
     ],

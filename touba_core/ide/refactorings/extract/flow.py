@@ -20,7 +20,7 @@ def nodes_in(statements: Iterable[tree.Node]) -> Iterator[tree.Node]:
     return (node for statement in statements for node in tree.descendants(statement))
 
 
-def branches(statement: tree.If | tree.Match) -> list[list[tree.Statement]]:
+def _branches(statement: tree.If | tree.Match) -> list[list[tree.Statement]]:
     """The blocks of which exactly one runs. A missing `else` is an empty one."""
     if isinstance(statement, tree.If):
         return [*(arm.body for arm in statement.arms), statement.otherwise or []]
@@ -30,7 +30,7 @@ def branches(statement: tree.If | tree.Match) -> list[list[tree.Statement]]:
 def is_terminal(block: Sequence[tree.Statement]) -> bool:
     """Whether every path through the block ends in `give` or `stop`."""
     return any(
-        all(map(is_terminal, branches(statement)))
+        all(map(is_terminal, _branches(statement)))
         if isinstance(statement, tree.If | tree.Match)
         else isinstance(statement, tree.Give | tree.Stop)
         for statement in block
@@ -59,13 +59,14 @@ def _can_keep_last_value(block: Sequence[tree.Statement]) -> bool:
 
 def _can_run_without_value(statement: tree.Statement) -> bool:
     match statement:
-        case tree.If() | tree.Match():
-            return any(map(_can_keep_last_value, branches(statement)))
+        case tree.If():
+            bodies = [arm.body for arm in statement.arms if not produces_value(arm)]
+            return any(map(_can_keep_last_value, [*bodies, statement.otherwise or []]))
         case tree.For() | tree.While():
             return True
         case tree.Bind() | tree.Call() | tree.Interaction() | tree.Parallel() | tree.Approval():
             return not produces_value(statement)
-        case tree.Give() | tree.Stop() | tree.ErrorNode():
+        case tree.Match() | tree.Give() | tree.Stop() | tree.ErrorNode():
             return False
         case _:
             assert_never(statement)

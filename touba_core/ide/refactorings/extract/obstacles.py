@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from touba_core.air.traversal import reachable
-from touba_core.base.refs import Ref
+from touba_core.base.refs import Ref, ref_kind
 from touba_core.base.spans import Span
 from touba_core.ide.edits import may_edit
 from touba_core.ide.quick_fixes.site import holds, visible_locals
 from touba_core.ide.refactorings.extract.flow import ByName, callee, first_call, is_terminal, shares_scope
 from touba_core.ide.refactorings.extract.selection import Selection
+from touba_core.project.layout import PROJECT_FILE
+from touba_core.review.entries import ProjectEntries
 from touba_core.semantics.facts import Local
 from touba_core.syntax import tree
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
@@ -23,6 +25,7 @@ def obstacles(s: Selection) -> Iterator[str]:
         yield from _passed_by_name(s, call)
     yield from _recursion(s)
     yield from _agents_of_packages(s)
+    yield from _only_strategy(s)
 
 
 def _early_give(s: Selection) -> Iterator[str]:
@@ -111,3 +114,20 @@ def _agents_of_packages(s: Selection) -> Iterator[str]:
         item = program.declaration(agent)
         if item and not may_edit(program, item.path):
             yield f"`{agent.name}` is in an installed package, so no `callable_by` can be added to it."
+
+
+def inferred_entries(s: Selection) -> list[str]:
+    """The project's strategies, if a new one would join them as an entry because the project names none."""
+    root = s.site.program.layout.project_root
+    if root is None or all(target.ref.kind != "agent" for target in s.callees):
+        return []
+    project = ProjectEntries(s.site.snapshot, root)
+    return [] if project.declared else [one.ref for one in project.entries if ref_kind(one.ref) == "strategy"]
+
+
+def _only_strategy(s: Selection) -> Iterator[str]:
+    if inferred_entries(s) == [str(s.owner.ref)]:
+        yield (
+            f"A run of the project starts at `{s.owner.ref.name}` because it is the only strategy, and there "
+            f"would be two. Name it as the `entry` in `{PROJECT_FILE}` first."
+        )

@@ -67,7 +67,11 @@ class Selection:
             is_earlier = isinstance(meaning, Local) and not holds(self.span, meaning.name)
             if is_earlier or isinstance(meaning, Member):
                 read.add(token.text)
-        visible = visible_locals(self.site, Span(self.span.start, self.span.start))
+        first = self.statements[0]
+        visible = visible_locals(self.site, Span(first.start, first.start))
+        # The item of a selected `for` is declared by it, though it counts as visible in all of it.
+        if isinstance(first, tree.For):
+            visible.pop(first.item.text, None)
         return {name: of_type for name, of_type in visible.items() if name in read}
 
     @cached_property

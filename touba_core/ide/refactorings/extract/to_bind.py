@@ -21,7 +21,7 @@ from touba_core.ide.refactorings.offers import has_errors
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
 from touba_core.semantics import literals
 from touba_core.semantics.facts import Local
-from touba_core.semantics.types import BOOLEAN, UNKNOWN
+from touba_core.semantics.types import APPROVAL, BOOLEAN, UNKNOWN
 from touba_core.syntax import tree
 
 # These fail on a zero divisor, or outside the range of their type.
@@ -96,7 +96,7 @@ def _obstacles(site: EditSite, path: list[tree.Node], value: tree.Expression) ->
             yield f"It reads `{local.name.text}`, which does not exist above this statement."
     # Above its guard, `total / count` would fail where `count > 0 and total / count > 5` does not.
     is_guarded = any(_is_conditional(parent, child) for parent, child in pairwise(path))
-    if is_guarded and any(_can_fail(node) for node in nodes if isinstance(node, tree.Expression)):
+    if is_guarded and any(_can_fail(site, node) for node in nodes if isinstance(node, tree.Expression)):
         yield "It can fail, and is now evaluated only sometimes. A `bind` would always evaluate it."
     if Importer(site).type(of_type := site.type_of(value)) is None:
         yield f"Its type, `{of_type.qualified}`, cannot be named in this module."
@@ -115,8 +115,13 @@ def _is_conditional(parent: tree.Node, child: tree.Node) -> bool:
     return isinstance(parent, tree.Parallel) and isinstance(child, tree.With)
 
 
-def _can_fail(node: tree.Expression) -> bool:
+def _can_fail(site: EditSite, node: tree.Expression) -> bool:
     match node:
+        case tree.Binary() if node.operator.text in ("==", "!="):
+            # The checker lets lists and records be compared, but a run does not.
+            compared = site.type_of(node.left)
+            declared = compared.declaration and site.environment.symbol(compared.declaration)
+            return bool(compared.wrappers or compared == APPROVAL or (declared and not declared.is_enum))
         case tree.Binary():
             return node.operator.text in _ARITHMETIC
         case tree.BuiltinForm():

@@ -16,11 +16,12 @@ from touba_core.ide.quick_fixes.site import EditSite, stem_for, visible_locals
 from touba_core.ide.quick_fixes.trial import Importer
 from touba_core.ide.refactorings.extract import flow
 from touba_core.ide.refactorings.extract.names import capitalized, declaration_name, local_name
-from touba_core.ide.refactorings.extract.obstacles import obstacles
+from touba_core.ide.refactorings.extract.obstacles import inferred_entries, obstacles
 from touba_core.ide.refactorings.extract.selection import Selection, selected_statements
 from touba_core.ide.refactorings.finishing import declared_at, finished
 from touba_core.ide.refactorings.offers import has_errors
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
+from touba_core.project.layout import PROJECT_FILE
 from touba_core.semantics.types import BOOLEAN, Type
 from touba_core.syntax import tree
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
@@ -149,7 +150,11 @@ def _extracted(
         imports={path: importer.imported},
         through=Ref(kind, s.owner.ref.module, name),
     )
-    return Result(change, declared_at(snapshot, change, path, name))
+    note = (
+        f"`{PROJECT_FILE}` names no entry, so every strategy is one. `touba verify` and `touba authority` "
+        f"now start at `{name}` too. To prevent that, list the others in `entrypoints`."
+    )
+    return Result(change, declared_at(snapshot, change, path, name), [note] if inferred_entries(s) else [])
 
 
 def _record_name(importer: Importer, callable_name: str, ending: _Ending) -> str:
