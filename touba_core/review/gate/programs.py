@@ -164,7 +164,7 @@ class EntryComparison:
         (program, document), analysis = found
         self.reached.update(Shapes(document).closure(ref))
         reach = changes.reach_in_words(ref, analysis)
-        if reach or ref_kind(ref) == "trigger":
+        if (reach and not self._is_helper(entry, analysis)) or ref_kind(ref) == "trigger":
             text = "is a new entry" + (f", and reaches {wording.listed(reach)}" if reach else "")
             if ref in analysis.tools:
                 is_open = not analysis.coverage.of_tool[ref].approvals
@@ -172,6 +172,21 @@ class EntryComparison:
             finding = changes.change(True, "trigger" if ref_kind(ref) == "trigger" else "entry", ref, text)
             row = RowBuilder(analysis, program).finding(finding)
             yield _Compared(ref, (), [_change(finding, row, entry.source)])
+
+    def _is_helper(self, entry: Entry, analysis: Analysis) -> bool:
+        """Whether a new skill is an entry only because all skills are, and is there for others to call.
+
+        Starting at it gains nothing if a run could already start at each tool that it reaches.
+        """
+        versions, ref = self._versions, entry.ref
+        if ref_kind(ref) != "skill" or entry.plan or versions.new.project.declared:
+            return False
+        others = (calls for caller, calls in analysis.calls.calls_from.items() if caller != ref)
+        earlier = {versions.renames.get(one.ref, one.ref) for one in versions.old.project.entries}
+        reached = changes.declarations_reached(ref, analysis)
+        return any(call.target == ref for calls in others for call in calls) and earlier.issuperset(
+            one for one in reached if ref_kind(one) in ("tool", "agent")
+        )
 
     def _removed(self, entry: Entry) -> Iterator[_Compared]:
         versions, ref = self._versions, entry.ref
