@@ -13,11 +13,12 @@ from tests.ide.refactorings.support import (
     selected,
     titles,
 )
-from tests.support import ROOT
-from touba_core.base.spans import FileOffset
+from tests.support import EXAMPLES, ROOT
+from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.edits import applied
-from touba_core.ide.refactorings.move import likely_modules, move_declaration
+from touba_core.ide.refactorings.move import likely_modules, move_declaration, refactorings
 from touba_core.ide.refactorings.refactoring import RefactoringError
+from touba_core.project.workspace import Workspace
 
 
 def moved(fixture, module):
@@ -446,7 +447,9 @@ def test_a_strategy_keeps_its_run_limits():
         module bare
     """
     check_disabled(fixture, "Move `Main` to `main` (a new module)", "would stop applying to `Main`")
-    check_refused(fixture, "Move `Main` to `bare`", "`max_steps` of `Main` would change from 9 to none")
+    check_disabled(fixture, "Move `Main` to `bare`", "would stop applying to `Main`")
+    higher = fixture.replace("module bare", "module bare\n\n        limits run\n            max_steps as 10")
+    check_refused(higher, "Move `Main` to `bare`", "`max_steps` of `Main` would change from 9 to 10")
     assert "strategy Main" in refactored(fixture, "Move `Main` to `same`").text("src/same.tb")
 
 
@@ -504,3 +507,103 @@ def test_an_installed_package_is_left_alone():
     assert "at least two parts" in refusal(fixture, "pay")
     inside = fixture.replace("$0", "").replace("tool Look", "tool $0Look")
     assert "declared in the package `bank`" in refusal(inside, "shop.app")
+
+
+def test_a_module_that_is_both_used_and_a_sibling_is_offered_once():
+    snapshot, path = Workspace().snapshot, EXAMPLES / "support_desk/src/support/app.tb"
+    start = snapshot.source(path).text.index("\nstrategy AnswerTicket") + 1
+    modules = [offer.module for offer in refactorings(snapshot, FileSpan(path, start, start))]
+    assert sorted(modules) == [
+        f"support.{name}" for name in ("answer_ticket", "customers", "tickets", "triage")
+    ]
+
+
+def test_an_entry_file_that_no_import_finds_gives_up_all_that_is_needed():
+    fixture = """
+        # file: main.tb
+        module acme.shop
+
+        define Fee as Int = 3
+
+        function $0Price
+            gives Int
+            do
+                give Fee
+    """
+    assert "define Fee" in refactored(fixture, "Move `Price` to `price` (a new module), with `Fee`").text(
+        "price.tb"
+    )
+
+
+def test_the_exports_of_the_authors_package_follow():
+    fixture = """
+        # file: src/bank/api.tb
+        module bank.api
+
+        tool $0Look
+            gives Text
+        # file: touba.package.json
+        {"name": "bank", "exports": {"tools": ["tool:bank.api/Look"]}}
+    """
+    outcome = moved(fixture, "bank.reading")
+    assert '["tool:bank.reading/Look"]' in outcome.text("touba.package.json")
+    assert "must change their imports" in outcome.result.notes[0]
+
+
+def test_a_scenario_must_not_lose_a_tool_that_it_forbids():
+    fixture = """
+        # file: src/app.tb
+        module app
+
+        tool $0Erase
+            gives Text
+
+        strategy Main
+            do
+                stop
+        # file: one.scenario.json
+        {"scenario_version": "touba-scenario-v1", "program": "src/app.tb", "entry": "strategy:app/Main",
+         "expect": {"status": "stopped", "never": ["tool:app/Erase"]}}
+    """
+    assert "names `Erase`, which would no longer be part of its program" in refusal(fixture, "erase")
+
+
+def test_comments_stay_with_what_they_are_about():
+    check_refactoring(
+        """
+        # file: src/app.tb
+        module app
+
+        type First
+            id is Int
+
+            # The end of `First`.
+        # About `Second`.
+        type $0Second
+            id is Int
+        # file: src/lib.tb
+        module lib
+
+        # Only a part is needed.
+        import type Second from app # For now.
+        """,
+        "Move `Second` to `lib`",
+        """
+        # file: src/app.tb
+        module app
+
+        type First
+            id is Int
+
+            # The end of `First`.
+        # file: src/lib.tb
+        module lib
+
+        # Only a part is needed.
+        # For now.
+
+        # About `Second`.
+        type Second
+            id is Int
+        """,
+    )

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from touba_core.ide.navigation.occurrences import Target
 from touba_core.ide.navigation.references import ReferenceSearch
@@ -25,11 +26,12 @@ _MAX_SIBLINGS = 6
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
-class Destination(NamedTuple):
+@dataclass(frozen=True)
+class Destination:
     module: str
     path: Path
-    # None for a module that the move creates.
-    outline: Outline | None = None
+    # None for a module that the move creates. One file may have several outlines that say the same.
+    outline: Outline | None = field(default=None, compare=False)
 
     @property
     def is_new(self) -> bool:

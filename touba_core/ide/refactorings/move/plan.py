@@ -18,10 +18,12 @@ from touba_core.ide.navigation.references import checked
 from touba_core.ide.refactorings.move.destinations import Destination, imported_names
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.ide.rename.preconditions import installed_package, path_in_project
+from touba_core.project.disk import is_json
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.link import cycles
+from touba_core.semantics.outline import Outline
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
 from touba_core.syntax import tree
 
@@ -138,7 +140,7 @@ def _name_start(item: Item) -> int:
 
 def origin_at(snapshot: Snapshot, at: FileOffset) -> Origin | None:
     """The declaration that holds this offset."""
-    if at.path.suffix == ".json" or snapshot.program(at.path).entry.item_at(at.offset) is None:
+    if is_json(at.path) or snapshot.program(at.path).entry.item_at(at.offset) is None:
         return None
     program, module = checked(snapshot, at.path)
     item = module.item_at(at.offset)
@@ -194,9 +196,20 @@ class Plan:
         goal = self.destination.module
         return next((one for one in cycles([goal], self._imports_after, set()) if one[-1] == goal), None)
 
+    def may_have_limits(self) -> bool:
+        """Whether any `limits run` may apply to a run of the new module's file."""
+        if self.destination.is_new and not any(ref.kind in CALLABLE_KINDS for ref in self.needs):
+            return False
+        loaded = map(self._outline, reachable([self.destination.module], self._imports_after))
+        return any(outline.limits for outline in loaded if outline)
+
+    def _outline(self, module: str) -> Outline | None:
+        is_goal = module == self.destination.module
+        return self.destination.outline if is_goal else self.origin.program.outline(module)
+
     def _imports_after(self, module: str) -> list[str]:
         source, goal = self.origin.ref.module, self.destination.module
-        outline = self.destination.outline if module == goal else self.origin.program.outline(module)
+        outline = self._outline(module)
         dropped = self.dropped_imports if module == source else ()
         found = [
             goal if home == source and name in self.names else home
@@ -245,10 +258,10 @@ def _check_what_moves(plan: Plan) -> None:
 
 
 def _check_destination(plan: Plan) -> None:
-    origin, (module, path, outline) = plan.origin, plan.destination
+    origin, module, outline = plan.origin, plan.destination.module, plan.destination.outline
     if outline is None:
         return
-    shown = path_in_project(origin.snapshot, path)
+    shown = path_in_project(origin.snapshot, outline.path)
     found = (one for chunk in outline.chunks for one in chunk.diagnostics)
     if outline.is_refused or outline.module is None or any(isinstance(one.code, Error) for one in found):
         raise RefactoringError(f"{shown} has a syntax error. Fix that first.")
@@ -260,7 +273,7 @@ def _check_destination(plan: Plan) -> None:
 
 def _check_names(plan: Plan) -> None:
     """Refuses a name that already means something else in the new module."""
-    module, _, outline = plan.destination
+    module, outline = plan.destination.module, plan.destination.outline
     if outline is None:
         return
     imported = {name: home for home, name in imported_names(outline)}
@@ -295,9 +308,8 @@ def _check_strategies(plan: Plan) -> None:
             f"A run of {path_in_project(origin.snapshot, outline.path)} that names no entry starts at "
             f"`{moved[0].name}`, and would start at `{staying[0].name}`."
         )
-    is_alone = plan.destination.is_new and not any(ref.kind in CALLABLE_KINDS for ref in plan.needs)
-    if moved and outline.limits and is_alone:
+    if moved and outline.limits and not plan.may_have_limits():
         raise RefactoringError(
-            f"The `limits run` of `{origin.ref.module}` would stop applying to `{moved[0].name}`. Create "
-            f"`{plan.destination.module}` with the same limits first."
+            f"The `limits run` of `{origin.ref.module}` would stop applying to `{moved[0].name}`. Give "
+            f"`{plan.destination.module}` the same limits first."
         )
