@@ -4,7 +4,13 @@ from textwrap import dedent, indent
 
 import pytest
 
-from tests.ide.refactorings.support import check_disabled, check_refactoring, check_refused, refactored
+from tests.ide.refactorings.support import (
+    check_disabled,
+    check_refactoring,
+    check_refused,
+    refactored,
+    titles,
+)
 
 HERE, EVERYWHERE = "Inline `Step` here", "Inline `Step` everywhere"
 TOOL = "module app\n\ntool Log\n    takes n as Int\n    gives Int\n"
@@ -183,7 +189,9 @@ def test_on_failure_on_either_side():
 
 def test_an_obstacle_in_another_declaration_is_named_with_its_place():
     fixture = program("if n > m\n    give n\ngive m", call().replace("$0", "") + "give r + 1")
-    check_refused(fixture.replace("skill Step", "skill $0Step"), EVERYWHERE, "At src/app.tb:12: `Step` has a")
+    check_disabled(
+        fixture.replace("skill Step", "skill $0Step"), EVERYWHERE, "At src/app.tb:12: `Step` has a"
+    )
 
 
 def test_a_float_parameter_keeps_an_int_argument_from_overflowing():
@@ -199,6 +207,11 @@ def test_a_float_parameter_keeps_an_int_argument_from_overflowing():
     "other",
     [
         '\nagent Helper\n    responsibility "Helps."\n    uses Step\n',
+        "\nskill Many\n    gives Int\n    uses Step\n    do\n        parallel Step\n"
+        + indent(
+            "each n in [1]\nwith n as n\nwith m as n\nmax_concurrency 1\nmax_items 1\ninto all\n", " " * 12
+        )
+        + "        give sum(all)\n",
         '# file: touba.scenario.json\n{"program": "src/app.tb", "entry": "skill:app/Step"}',
         "\nskill Safe\n    gives Int\n    uses Log\n    uses Step\n    do\n        Log\n"
         "    on failure business\n        fallback Step\n",
@@ -313,3 +326,42 @@ def test_the_run_limits_of_the_other_module_keep_its_import():
     text = refactored(APP + library, "Inline `Book` here").text()
     assert "import skill Book from ledger" in text
     assert text.endswith("    do\n        give 5\n")
+
+
+def test_an_obstacle_in_another_module_is_found_once_it_is_chosen():
+    app = APP.replace("$0", "") + "\n    memory Post\n"
+    fixture = app + LIBRARY + BOOK.replace("skill Book", "skill $0Book")
+    check_refused(fixture, "Inline `Book` everywhere", "At src/app.tb:9: The inlined code needs `Post`")
+
+
+def test_a_scenario_answers_the_question_for_its_new_owner():
+    scenario = (
+        '{"program": "src/app.tb", "entry": "strategy:app/Run", "questions": {"%s": [{"answer": "So."}]}}'
+    )
+    run = call() + "give r"
+    check_refactoring(
+        f"# file: src/app.tb\n{program(ASK, run)}# file: why.scenario.json\n{scenario % 'skill:app/Step'}",
+        EVERYWHERE,
+        f"# file: src/app.tb\n{caller(ASK.replace('give n', 'give a'))}"
+        f"# file: why.scenario.json\n{scenario % 'strategy:app/Run'}",
+    )
+
+
+def test_a_name_that_cannot_be_read_still_clashes():
+    run = "bind date as Int = a\n"
+    check_refactoring(
+        program("bind date as Int = n\ngive m", run + call() + "give r"),
+        EVERYWHERE,
+        caller(run + "bind date_2 as Int = a\ngive b"),
+    )
+
+
+def test_a_package_is_left_alone_and_keeps_what_it_does_not_export():
+    fixture = f"""{APP}
+    # file: touba.project.json
+    {{"packages": [{{"manifest": "packages/books/touba.package.json"}}]}}
+    # file: packages/books/touba.package.json
+    {{"name": "books", "exports": {{"skills": ["skill:ledger/Book"]}}}}
+    {(LIBRARY + BOOK).replace("src/", "packages/books/src/")}"""
+    assert titles(fixture, "refactor.inline") == ["!Inline `Book` here"]
+    check_disabled(fixture, "Inline `Book` here", "needs `Post` from `ledger`, which `app` cannot import")

@@ -4,7 +4,7 @@ from textwrap import dedent, indent
 
 import pytest
 
-from tests.ide.refactorings.support import check_disabled, check_refactoring, check_refused, titles
+from tests.ide.refactorings.support import check_disabled, check_refactoring, titles
 
 HEAD = """module app
 
@@ -235,6 +235,6 @@ def test_a_trigger_takes_no_date_literal():
                 max_runs_per_day as 1
                 timeout_ms as 1000
     """
-    check_refused(
+    check_disabled(
         fixture, "Inline `Start` everywhere", "At src/app.tb:13: The inlined code would have an error"
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from touba_core.base.codes import Error
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan, Span
 from touba_core.ide.names import name_at
+from touba_core.ide.navigation.occurrences import items_with
 from touba_core.ide.quick_fixes.site import EditSite, holds
 from touba_core.ide.refactorings.inline.binds import without_bind
 from touba_core.ide.refactorings.inline.calls import check_can_be_inlined, without_call
@@ -18,6 +20,7 @@ from touba_core.ide.refactorings.inline.everywhere import (
     ProjectUses,
     asked_again,
     asks,
+    at_place,
     completed,
     uses_in,
     without_uses,
@@ -32,8 +35,8 @@ from touba_core.syntax import tree
 
 # It rewrites the declaration at the cursor. It is told whether to tidy up, which an offer has no need of.
 _Rewrite = Callable[[bool], Draft]
-# Each call that an offer tries costs one check of the declaration.
-_MAX_CALLS_TRIED = 4
+# Each use that an offer tries costs one check of a declaration.
+_MAX_USES_TRIED = 4
 
 
 def refactorings(
@@ -99,18 +102,34 @@ def _of_declaration(
         ProjectUses(inlined, origin, folders).check_questions()
         return Result(completed([here(True)], ref if inlined.body else None, folders))
 
-    def in_this_declaration(is_tidy: bool) -> Draft:
+    def nearby(is_tidy: bool) -> Draft:
         check()
-        uses = uses_in(draft, ref)
-        if isinstance(node, tree.Call) and not 1 < len(uses) <= _MAX_CALLS_TRIED:
-            return here(is_tidy)
-        return without_uses(draft, inlined, is_tidy=is_tidy) if uses else draft
+        tried = draft if node is draft.node else here(is_tidy)
+        _try_in_module(draft.site, inlined)
+        return tried
 
     if node is not draft.node:
         yield _offered(f"Inline `{ref.name}` here", here, build_here)
     if not installed_package(draft.site.snapshot, origin, inlined.site.item.path):
         title = f"Inline `{ref.name}` everywhere"
-        yield _offered(title, in_this_declaration, lambda: ProjectUses(inlined, origin, folders).inlined())
+        yield _offered(title, nearby, lambda: ProjectUses(inlined, origin, folders).inlined())
+
+
+def _try_in_module(site: EditSite, inlined: Draft) -> None:
+    """Raises the obstacle of a use in the cursor's module, if it is among the first few."""
+    tried = 0
+    for item in items_with(site.program.entry, inlined.name):
+        if item.facts and inlined.symbol.ref in item.facts.meanings.values() and _is_sound(item):
+            user = Draft.of(replace(site, item=item))
+            uses = uses_in(user, inlined.symbol.ref)
+            tried += len(uses)
+            if tried > 1 and asks(inlined):
+                raise asked_again(inlined)
+            if tried > _MAX_USES_TRIED:
+                return
+            if uses:
+                with at_place(site.snapshot, item.span(uses[0])):
+                    without_uses(user, inlined, is_tidy=False)
 
 
 def _offered(title: str, rewrite: _Rewrite, build: Callable[[], Result]) -> Refactoring:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from touba_core.ide.refactorings.inline.draft import Draft
 from touba_core.ide.refactorings.inline.substitution import substituted
 from touba_core.ide.refactorings.refactoring import RefactoringError, Result
 from touba_core.ide.rename.preconditions import RenameError, check_nothing_is_hidden, installed_package, place
+from touba_core.project.snapshot import Snapshot
 from touba_core.syntax import tree
 
 # In a host file, these start the ref of an approval or a question. Such a ref follows the inlined code.
@@ -60,6 +62,15 @@ def asked_again(inlined: Draft) -> RefactoringError:
         f"`{inlined.name}` has an `ask` and is called from several places. "
         "A run asks that question only once, and would ask each copy of it."
     )
+
+
+@contextmanager
+def at_place(snapshot: Snapshot, span: FileSpan) -> Iterator[None]:
+    """Adds a use's place to a refusal, since the cursor may be far from it."""
+    try:
+        yield
+    except RefactoringError as error:
+        raise RefactoringError(f"At {place(snapshot, span)}: {error}") from error
 
 
 def completed(
@@ -132,11 +143,9 @@ class ProjectUses:
             raise RefactoringError(f"No code of this project {verb} `{self._inlined.name}`.")
         drafts = []
         for span, site in users.values():
-            try:
+            with at_place(self._snapshot, span):
                 drafts.append(without_uses(Draft.of(site), self._inlined, comments))
                 drafts[-1].imports()
-            except RefactoringError as error:
-                raise RefactoringError(f"At {place(self._snapshot, span)}: {error}") from error
             comments = ()
         return drafts
 
