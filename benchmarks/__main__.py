@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import authority, folders, large_project, one_file, verification
+from benchmarks import authority, folders, large_project, one_file, refactorings, verification
 from benchmarks.servers import ALL
 from benchmarks.table import HEADING
 
@@ -19,7 +19,17 @@ _REPORTS: dict[str, Callable[[], None]] = {
     "folders": folders.report,
     "verify": verification.report,
 }
-_PARTS = ("keystrokes", "requests", "questions", "start", "project", "check", "memory", *_REPORTS)
+_PARTS = (
+    "keystrokes",
+    "requests",
+    "questions",
+    "refactorings",
+    "start",
+    "project",
+    "check",
+    "memory",
+    *_REPORTS,
+)
 
 
 @click.command()
@@ -41,6 +51,7 @@ def main(parts: tuple[str, ...], lines: tuple[int, ...], keystrokes: int, burst:
         ),
         "requests": one_file.keystrokes_with_requests(max(lines), keystrokes),
         "questions": one_file.questions(max(lines), keystrokes),
+        "refactorings": refactorings.rows(max(lines), keystrokes),
         "start": chain(*map(one_file.starts, lines)),
         "project": large_project.in_the_server(keystrokes),
         "check": large_project.on_the_command_line(),

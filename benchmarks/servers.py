@@ -19,13 +19,19 @@ TOUBA_COMMAND = (sys.executable, "-P", "-m", "touba_lsp")
 
 # As VS Code's, in all that changes the length of an answer. Diagnostics are pushed.
 _CAPABILITIES = {
+    "workspace": {"workspaceEdit": {"documentChanges": True, "resourceOperations": ["create"]}},
     "window": {"workDoneProgress": True},
     "textDocument": {
         "publishDiagnostics": {"versionSupport": True, "relatedInformation": True},
         "completion": {"completionItem": {"snippetSupport": True, "labelDetailsSupport": True}},
         "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
         "foldingRange": {"lineFoldingOnly": True, "rangeLimit": 5000},
-        "codeAction": {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}},
+        "codeAction": {
+            "codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}},
+            "disabledSupport": True,
+            "dataSupport": True,
+            "resolveSupport": {"properties": ["edit", "command"]},
+        },
         "inlayHint": {},
     },
 }

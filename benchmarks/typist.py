@@ -50,6 +50,15 @@ class Typist:
             method, self._document | {"position": {"line": self._line, "character": column}}
         )
 
+    def refactorings(self, start: tuple[int, int], end: tuple[int, int]) -> Any:
+        """Each end of the selection is a line, counted from the edited one, and a column."""
+        first, last = ({"line": self._line + line, "character": column} for line, column in (start, end))
+        selection = {"start": first, "end": last}
+        context = {"diagnostics": [], "triggerKind": 1, "only": ["refactor"]}
+        return self.client.request(
+            "textDocument/codeAction", self._document | {"range": selection, "context": context}
+        )
+
     def keystroke_and_requests(self, more: Sequence[str] = ()) -> list[bytes]:
         """Tokens as a delta where the server offers that, and hints for the lines in sight."""
         self.keystroke()

@@ -138,9 +138,11 @@ def workspace_edit(ls: Connection, view: View, change: Change) -> types.Workspac
     ):
         return types.WorkspaceEdit(changes=edits)
     changes: list[_DocumentChange] = [_document_edit(ls, uri, found) for uri, found in edits.items()]
+    # Neovim gives an empty file one line, which stays as a blank last line unless the edit replaces it.
+    empty = types.Range(FILE_START.start, types.Position(1, 0)) if ls.client_name == "Neovim" else FILE_START
     for path, text in change.created.items():
         uri = view.uri_of(path)
-        changes += [types.CreateFile(uri), _document_edit(ls, uri, [types.TextEdit(FILE_START, text)])]
+        changes += [types.CreateFile(uri), _document_edit(ls, uri, [types.TextEdit(empty, text)])]
     changes += (types.RenameFile(view.uri_of(old), view.uri_of(new)) for old, new in change.moved.items())
     return types.WorkspaceEdit(document_changes=changes)
 

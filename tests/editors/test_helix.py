@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.editors import documented, terminal
+from tests.editors import documented, refactoring_case, terminal
 from tests.editors.tools import REPOSITORY, missing, tool
 from tests.editors.typing_cases import BELOW, KEYS, OPENED, ROWS, TYPED, UNOPENED
 from tests.support import write_files
@@ -134,7 +134,7 @@ def test_a_run_says_how_to_go_on_without_prompts(helix, tmp_path):
     editor.wait_for("Run Pay")
     editor.press("Up", "Up", "Up", "Enter")
     editor.wait_for("cannot show prompts. Use .?touba run")
-    editor.type("4G a")
+    editor.type("5G a")
     editor.wait_for("Run Twice")
     editor.press("Enter")
     sheet = editor.wait_for(r"Send (\S+) with its code action")[1]
@@ -214,3 +214,26 @@ def test_comments_and_text_objects(helix, entry):
     editor.press("C-c")
     lines = saved(editor, entry).splitlines()
     assert [line.startswith("# ") for line in lines] == [False] * 3 + [True] * 5
+
+
+def test_a_disabled_refactoring_gives_its_reason_and_an_extract_selects_the_new_name(helix, tmp_path):
+    app = write_files(tmp_path, refactoring_case.PROJECT.replace("give total", "give totl"))
+    editor = helix(app)
+    # Only a diagnostic shows that the server is ready.
+    editor.wait_for(r"● +11 ")
+    editor.type("/totl\nctotal")
+    leave_insert_mode(editor)
+    editor.type(f"{refactoring_case.EARLY_GIVE_LINES[0]}Gxx a")
+    editor.wait_for(r"function \(disabled\)")
+    editor.press("Enter")
+    editor.wait_for("Cannot refactor.*give")
+    editor.type(f"{refactoring_case.PURE_LINES[0]}Gxx a")
+    editor.wait_for("Extract.*function")
+    editor.press("Enter")
+    editor.wait_for(r"with cents as cents")
+    editor.wait_for(r"1 sel +14:")
+    editor.type(" r")
+    editor.wait_for("rename-to:")
+    editor.press("C-u")
+    editor.type("WithFee\n")
+    editor.wait_for("function WithFee")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.editors import documented
+from tests.editors import documented, refactoring_case
 from tests.editors.tools import tool
 from tests.editors.typing_cases import BELOW, KEYS, OPENED, ROWS, TYPED, UNOPENED
 from tests.lsp.bank import Bank
@@ -172,3 +172,17 @@ def test_new_lines_are_indented(home, tmp_path, place):
 def test_a_line_that_is_opened_between_others_is_indented(home, tmp_path):
     keys = "".join(f"{row}Go#\x1b" for row in ROWS)
     assert seen_in(home, "neovim_typing.lua", write_files(tmp_path, UNOPENED), keys) == OPENED
+
+
+def test_an_extract_asks_for_the_new_name_and_a_move_creates_a_module(home, tmp_path):
+    app = write_files(tmp_path / "my shöp", refactoring_case.PROJECT)
+    lines = map(str, (*refactoring_case.PURE_LINES, *refactoring_case.EARLY_GIVE_LINES))
+    seen = seen_in(home, "neovim_refactoring.lua", app, *lines)
+    (reason,) = seen["notices"]
+    assert "`give`" in reason
+    assert seen["made_up_name"] not in app.read_text()
+    assert "        WithFee\n            with cents as cents\n" in app.read_text()
+    (created,) = set(app.parent.rglob("*.tb")) - {app, app.with_name("report.tb")}
+    module = ".".join(created.relative_to(app.parent).with_suffix("").parts)
+    assert created.read_text() == f"module {module}\n\ndefine Cap as Int = 50\n"
+    assert f"import define Cap from {module}\n" in app.with_name("report.tb").read_text()

@@ -1,10 +1,8 @@
-from pathlib import Path
-
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
-from pygls.uris import to_fs_path
 
+from tests.lsp.code_actions import Chooser, actions_at, apply
 from tests.lsp.editor import capabilities, eventually
 from tests.support import write_files
 
@@ -32,47 +30,10 @@ SLIP = (
     'module app\nfunction Greet\n    takes name as Text\n    gives Text\n    do\n        give "é😀" ++ nmae\n'
 )
 
-_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
-
-
-async def actions_at(editor, place, needle, *only, trigger=None, is_selected=False):
-    at = editor.range(place, needle)
-    context = types.CodeActionContext([], list(only) or None, trigger)
-    params = types.CodeActionParams(
-        editor.identifier(place), at if is_selected else types.Range(at.start, at.start), context
-    )
-    return {action.title: action for action in await editor.client.text_document_code_action_async(params)}
-
-
-def apply(editor, edit):
-    """As an editor does, opening the files that are not open."""
-    changes = [*(edit.changes or {}).items()]
-    for change in edit.document_changes or ():
-        if isinstance(change, types.CreateFile):
-            editor.open(change.uri, "")
-        else:
-            assert change.text_document.version in (None, editor.versions.get(change.text_document.uri))
-            changes.append((change.text_document.uri, change.edits))
-    for uri, edits in changes:
-        if uri not in editor.texts:
-            editor.open(Path(to_fs_path(uri)))
-        text = editor.texts[uri]
-        for each in reversed(edits):
-            start, end = (_offset(editor, editor.texts[uri], at) for at in (each.range.start, each.range.end))
-            text = text[:start] + each.new_text + text[end:]
-        editor.texts[uri] = text
-        editor.change(uri, types.TextDocumentContentChangeWholeDocument(text))
-
-
-def _offset(editor, text, position):
-    codec, unit = _CODECS[editor.server.position_encoding]
-    lines = text.split("\n")
-    before = lines[position.line].encode(codec)[: position.character * unit].decode(codec)
-    return sum(len(line) + 1 for line in lines[: position.line]) + len(before)
-
 
 async def test_each_editor_can_mend_a_project_with_the_actions_alone(editor, profile, tmp_path):
     app = write_files(tmp_path, PROJECT)
+    chooser = Chooser(editor)
     await editor.start(tmp_path, offered=profile)
     editor.open(app)
     edit_support = profile.workspace.workspace_edit
@@ -97,8 +58,9 @@ async def test_each_editor_can_mend_a_project_with_the_actions_alone(editor, pro
         assert not creating
         editor.replace(app, "import memory Notes from notes\n", "")
 
-    (extract,) = (await actions_at(editor, app, '"é😀"', "refactor", is_selected=True)).values()
-    apply(editor, extract.edit)
+    extracts = await actions_at(editor, app, '"é😀"', "refactor.extract", is_selected=True)
+    extract = extracts['Extract `"é😀"` to a `bind`']
+    await chooser.choose(extract)
     for kind in ("source.fixAll", "source.organizeImports"):
         (action,) = (await actions_at(editor, app, "module", kind)).values()
         assert action.kind == kind

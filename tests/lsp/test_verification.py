@@ -15,10 +15,10 @@ from pygls.uris import to_fs_path
 
 from tests.dap.client import Client
 from tests.lsp import payments
+from tests.lsp.code_actions import actions_at, apply
 from tests.lsp.editor import PATIENCE_SECONDS, capabilities, eventually, uri_of
 from tests.lsp.payments import BROKEN, KEPT
 from tests.lsp.running.test_stopping import workers_of
-from tests.lsp.test_actions import actions_at, apply
 from tests.lsp.test_authority import titles_once
 
 CALL = "Pay\n            with"

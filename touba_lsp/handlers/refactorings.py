@@ -197,7 +197,8 @@ def _location_of(value: object) -> types.Location | None:
 
 def _finish(ls: ToubaServer, notes: list[str], new_name: types.Location | None) -> None:
     """Shows the notes and selects the new name. LSP has no request that starts a rename."""
-    if new_name and ls.client_supports("window.show_document.support"):
+    # Helix takes this request, though it does not say so.
+    if new_name and (ls.client_supports("window.show_document.support") or is_helix(ls)):
         ls.window_show_document(
             types.ShowDocumentParams(new_name.uri, take_focus=True, selection=new_name.range)
         )

@@ -109,7 +109,11 @@ const ROUTING: Middleware = {
   },
   async provideCodeActions(document, range, context, token, next) {
     const actions = await next(document, range, context, token);
-    actions?.filter((action) => action instanceof vscode.CodeAction).forEach(route);
+    for (const action of actions?.filter((one) => one instanceof vscode.CodeAction) ?? []) {
+      route(action);
+      // VS Code's menu greys such an action out, and shows its reason nowhere.
+      if (action.disabled) action.title += `: ${action.disabled.reason}`;
+    }
     return actions;
   },
   async resolveCodeAction(action, token, next) {
