@@ -54,7 +54,7 @@ def move_targets(ls: ToubaServer, *arguments: object) -> list[dict[str, object]]
         for outline in importable_modules(snapshot, program)
         if outline.module and may_edit(program, outline.path)
     }
-    return [*likely, *({"module": name} for name in sorted(others - {one.module for one in offers}))]
+    return likely + [{"module": name} for name in sorted(others - {one.module for one in offers})]
 
 
 def _place(ls: ToubaServer, arguments: Sequence[object], usage: str) -> tuple[View, FileOffset]:
