@@ -2,9 +2,9 @@
 
 import * as vscode from "vscode";
 
-import { SHOW_REFUSAL } from "./server/connection";
+import { CONTINUE_REFACTORING, takeServerCommand } from "./server/refactoringActions";
 import type { Server } from "./server/server";
-import { escapeIcons, requireAnswer, showFailure } from "./shared/messages";
+import { escapeIcons, reportingErrors, requireAnswer } from "./shared/messages";
 import type { Location, Position } from "./shared/protocol";
 import type { Services } from "./shared/services";
 
@@ -25,13 +25,23 @@ interface Target {
   disabled?: string | null;
 }
 
+interface Remainder {
+  notes: string[];
+  rename?: Location;
+}
+
 export function registerRefactorings({ context, server }: Services): void {
-  context.subscriptions.push(vscode.commands.registerCommand(SHOW_REFUSAL, showFailure));
-  server.intercept(MOVE, (place: Place) => move(server, place));
-  server.intercept(FINISH, async ({ notes, rename }: { notes: string[]; rename?: Location }) => {
-    if (notes.length) await server.execute(FINISH, { notes });
-    if (rename) await startRename(rename);
-  });
+  const proceed = async () => {
+    const chosen = takeServerCommand();
+    if (chosen?.command === MOVE) await move(server, chosen.arguments?.[0] as Place);
+    if (chosen?.command === FINISH) await finish(server, chosen.arguments?.[0] as Remainder);
+  };
+  context.subscriptions.push(vscode.commands.registerCommand(CONTINUE_REFACTORING, reportingErrors(proceed)));
+}
+
+async function finish(server: Server, { notes, rename }: Remainder): Promise<void> {
+  if (notes.length) await server.execute(FINISH, { notes });
+  if (rename) await startRename(rename);
 }
 
 async function startRename({ uri, range: { start } }: Location): Promise<void> {

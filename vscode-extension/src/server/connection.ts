@@ -6,12 +6,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import {
   CloseAction,
+  CreateFile,
   type DocumentSelector,
   ErrorAction,
   ExecuteCommandRequest,
   LanguageClient,
   type Middleware,
   type StaticFeature,
+  TextDocumentEdit,
   type WorkspaceEdit,
 } from "vscode-languageclient/node";
 
@@ -20,11 +22,10 @@ import { errorText, FixableError } from "../shared/messages";
 import { LANGUAGE } from "../shared/sources";
 import { hostEnvironment } from "./install";
 import { childEnv, type ServerLocation } from "./locate";
+import { prepareRefactoring, resolveCodeAction } from "./refactoringActions";
 
 /** The one VS Code command behind all of the server's. Their own names could be taken by another extension. */
 export const SERVER_COMMAND = "toubaLsp.serverCommand";
-/** Shows why a refactoring was refused. */
-export const SHOW_REFUSAL = "toubaLsp.showRefusal";
 
 const SOURCES: DocumentSelector = [
   { scheme: "file", language: LANGUAGE },
@@ -110,25 +111,12 @@ const ROUTING: Middleware = {
   async provideCodeActions(document, range, context, token, next) {
     const actions = await next(document, range, context, token);
     for (const action of actions?.filter((one) => one instanceof vscode.CodeAction) ?? []) {
-      route(action);
-      // VS Code's menu greys such an action out, and shows its reason nowhere.
-      if (action.disabled) action.title += `: ${action.disabled.reason}`;
+      if (action.kind && vscode.CodeActionKind.Refactor.contains(action.kind)) prepareRefactoring(action);
+      else route(action);
     }
     return actions;
   },
-  async resolveCodeAction(action, token, next) {
-    // Only a refactoring comes with neither.
-    if (action.edit ?? action.command) return action;
-    try {
-      const resolved = await next(action, token);
-      if (resolved) route(resolved);
-      return resolved;
-    } catch (error) {
-      // VS Code would only log the reason. A command shows it, since an action may be resolved unchosen.
-      action.command = { title: action.title, command: SHOW_REFUSAL, arguments: [error] };
-      return action;
-    }
-  },
+  resolveCodeAction,
 };
 
 function route(holder: { command?: vscode.Command }): void {
@@ -196,7 +184,20 @@ export class Connection {
 
   /** Applies an edit as one step of Undo. It refuses if a file has changed since the server read it. */
   async applyRefactoring(edit: WorkspaceEdit): Promise<void> {
-    const converted = await this.client.protocol2CodeConverter.asWorkspaceEdit(edit);
+    // Undo stops at an edit of a file that is not open, unless it is one of several made together. So a new
+    // file gets its text as it is created.
+    const changes = edit.documentChanges ?? [];
+    const edits = changes.filter((change) => TextDocumentEdit.is(change));
+    const created = changes.filter((change) => CreateFile.is(change)).map(({ uri }) => uri);
+    const converter = this.client.protocol2CodeConverter;
+    const converted = await converter.asWorkspaceEdit({
+      documentChanges: edits.filter(({ textDocument }) => !created.includes(textDocument.uri)),
+    });
+    for (const uri of created) {
+      const pieces = edits.flatMap((one) => (one.textDocument.uri === uri ? one.edits : []));
+      const text = pieces.map((piece) => ("newText" in piece ? piece.newText : "")).join("");
+      converted.createFile(converter.asUri(uri), { contents: Buffer.from(text) });
+    }
     if (!this.client.validateWorkspaceEdit(edit)) throw new Error("A file has changed meanwhile. Try again.");
     if (!(await vscode.workspace.applyEdit(converted, { isRefactoring: true })))
       throw new Error("VS Code could not apply the edit.");
