@@ -129,6 +129,22 @@
   (answering '("Rehearse Double" "Rehearse") #'code-actions)
   (see 'rehearsal (shown-text ".md" "Double")))
 
+(defun extract-between (first last title)
+  (go-to last)
+  (set-mark (line-end-position))
+  (go-to first)
+  (let ((transient-mark-mode t))
+    (answering (list title) #'code-actions)))
+
+(defun journey-refactoring (source)
+  (visit source)
+  (condition-case refusal
+      (extract-between "if total" "give Cap" "Extract to a function (disabled)")
+    (jsonrpc-error (see 'reason (alist-get 'jsonrpc-error-message (cddr refusal)))))
+  (extract-between "bind fee" "bind total" "Extract to a function")
+  (wait-for "the cursor on the new name" (lambda () (looking-back "^function " nil)))
+  (see 'at_cursor (thing-at-point 'symbol t)))
+
 (require 'text-property-search)
 (funcall (intern (concat "journey-" (pop command-line-args-left))) (pop command-line-args-left))
 (princ (decode-coding-string (json-serialize seen) 'utf-8))

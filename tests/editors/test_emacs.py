@@ -2,7 +2,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from tests.editors import documented
+from tests.editors import documented, refactoring_case
 from tests.editors.tools import tool
 from tests.lsp.bank import Bank
 from tests.support import write_files
@@ -105,3 +105,9 @@ def test_a_run_goes_through_its_inputs_and_an_approval_and_a_rehearsal_reports(t
     assert seen["report"].startswith("# Run of `Pay` succeeded")
     assert seen["rehearsal"].startswith("# Rehearsal of `Double` succeeded")
     assert bank.calls == [("Quote", 1250), ("Send", 1250)]
+
+
+def test_a_disabled_refactoring_gives_its_reason_and_an_extract_goes_to_the_new_name(tmp_path):
+    seen = seen_in_emacs(tmp_path, "refactoring", write_files(tmp_path / "my shöp", refactoring_case.PROJECT))
+    assert "leaves `Total` early" in seen["reason"]
+    assert seen["at_cursor"] == "NewFunction"
