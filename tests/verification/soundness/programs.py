@@ -483,7 +483,7 @@ def copied(node):
     return Node(node.tag, node.form, parts, node.scope)
 
 
-class _Declarations(_Bodies):
+class Declarations(_Bodies):
     def program(self):
         rng = self.rng
         inputs = USUAL | dict(rng.sample(list(_INPUTS.items()), rng.randint(1, 3)))
@@ -619,4 +619,4 @@ def _bound_in(body):
 
 
 def generated(seed):
-    return _Declarations(random.Random(f"program {seed}")).program()
+    return Declarations(random.Random(f"program {seed}")).program()
