@@ -18,8 +18,12 @@ def _projects(context, parameter, words):
             found += range(int(seeds[1]), int(seeds[2] or seeds[1]) + 1)
         elif word in ("examples", *EXAMPLE_NAMES):
             found += EXAMPLE_NAMES if word == "examples" else [word]
+        elif Path(word).is_dir():
+            found.append(str(Path(word).resolve()))
         else:
-            raise click.BadParameter(f"`{word}` is not `examples`, an example's name, or seeds such as 1..10.")
+            raise click.BadParameter(
+                f"`{word}` is not `examples`, an example, a folder, or seeds such as 1..10."
+            )
     return found
 
 
@@ -27,17 +31,17 @@ def _projects(context, parameter, words):
 @click.argument("projects", nargs=-1, callback=_projects)
 @click.option("--sample", type=click.IntRange(1), help="Try this many offers in each project, and not all.")
 @click.option("--only", default="", metavar="PATTERN", help="Try only the offers whose titles match.")
-@click.option("--keep", type=click.Path(path_type=Path), help="Leave the projects in a new folder under this one.")
+@click.option("--keep", type=click.Path(path_type=Path), help="Leave the projects under this folder.")
 def main(projects, sample, only, keep):
     """Applies each refactoring wherever it is offered in PROJECTS. Exits 1 if one changes a meaning.
 
-    A project is an example's name, `examples`, a seed or a range of seeds. The default is `examples 1..10`.
+    A project is an example's name, `examples`, a folder, a seed or a range of seeds. The default is
+    `examples 1..10`.
     """
     counts = Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(tempfile.mkdtemp(dir=keep or scratch))
         for name in dict.fromkeys(projects):
-            started, trial = time.process_time(), Trial(name, folder)
+            started, trial = time.process_time(), Trial(name, Path(tempfile.mkdtemp(dir=keep or scratch)))
             for offer in trial.sample(sample, only):
                 known = len(trial.problems)
                 trial.check(offer)

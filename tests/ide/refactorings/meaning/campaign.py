@@ -11,6 +11,7 @@ from dataclasses import fields
 from difflib import unified_diff
 from functools import cached_property, partial
 from itertools import combinations_with_replacement, zip_longest
+from pathlib import Path
 from typing import NamedTuple
 
 from tests.ide.refactorings.meaning.programs import generated
@@ -30,7 +31,7 @@ from touba_core.syntax.tokens import Token
 EXAMPLE_NAMES = sorted(path.name for path in EXAMPLES.iterdir() if path.is_dir())
 NEW_MODULE = "fresh.place"
 # Of this many worlds for an entry, those are kept that take a turn or meet a failure that no earlier one did.
-_WORLDS = 24
+_WORLDS = 48
 _MIN_WORLDS = 3
 _SCENARIOS = 3
 _RUNNABLE = ("trigger", "strategy", "skill", "function")
@@ -61,7 +62,9 @@ class Problem(NamedTuple):
 
 def _in_general(message):
     """A title or a reason without the names and numbers of one place."""
-    return re.sub(r"`(?!bind`|callable_by`|give`|stop`|on failure`)[^`]*`(?:(?:,| and| or) `[^`]*`)*|\d+", "_", message)
+    return re.sub(
+        r"`(?!bind`|callable_by`|give`|stop`|on failure`)[^`]*`(?:(?:,| and| or) `[^`]*`)*|\d+", "_", message
+    )
 
 
 def _selections(item):
@@ -74,7 +77,9 @@ def _selections(item):
         for field in fields(node):
             value = getattr(node, field.name)
             if field.name in ("body", "otherwise") and value:
-                yield from ((first.start, last.end) for first, last in combinations_with_replacement(value, 2))
+                yield from (
+                    (first.start, last.end) for first, last in combinations_with_replacement(value, 2)
+                )
             elif isinstance(value, Token) and (field.name != "keyword" or isinstance(node, tree.Call)):
                 yield value.start, value.start
 
@@ -83,15 +88,17 @@ class Trial:
     """The checks of one project. They add to `problems`, and count what happened in `counts`."""
 
     def __init__(self, name, folder):
-        """`name` is that of an example, or a seed. The project is made in `folder`."""
-        self.name, self.root = name, folder.resolve() / str(name)
+        """`name` is a seed, an example's name or a folder's absolute path. The project is put in `folder`."""
+        self.name, self.root = name, folder.resolve() / Path(str(name)).name
         self.problems, self.counts = [], Counter()
         self._worlds, self._seen = {}, set()
         if isinstance(name, int):
             write(self.root, generated(name))
             write(self.root, self._recorded_scenarios(Version(Workspace().snapshot, self.root)))
         else:
-            shutil.copytree(EXAMPLES / name, self.root, ignore=shutil.ignore_patterns(".touba", "__pycache__"))
+            shutil.copytree(
+                EXAMPLES / name, self.root, ignore=shutil.ignore_patterns(".touba", "__pycache__")
+            )
         commit(self.root)
         self.old = Version(Workspace().snapshot, self.root)
         self._scenarios = sorted(self.root.rglob("*.scenario.json"))
@@ -139,7 +146,11 @@ class Trial:
             for module in (NEW_MODULE, *(one.name for one in modules if one.path != item.path)):
                 build = partial(move.move_declaration, snapshot, FileOffset(*name[:2]), module, [self.root])
                 where = "a new" if module == NEW_MODULE else "an existing"
-                found.append(Offer(f"Move `{item.ref.name}` by command to {where} module `{module}`", name, build, inside))
+                found.append(
+                    Offer(
+                        f"Move `{item.ref.name}` by command to {where} module `{module}`", name, build, inside
+                    )
+                )
         return found
 
     def sample(self, size, only=""):
@@ -183,7 +194,9 @@ class Trial:
         return "\n".join(
             line
             for path in sorted(new.snapshot.files.buffers)
-            for line in unified_diff(lines(self.old, path), lines(new, path), path.name, path.name, lineterm="")
+            for line in unified_diff(
+                lines(self.old, path), lines(new, path), path.name, path.name, lineterm=""
+            )
         )
 
     def _faults(self, offer, new, change):

@@ -213,7 +213,7 @@ def _commented(rng, text, numbers):
 
 
 def _formatted(text):
-    for edit in reversed(format_file(parse(text)).edits):
+    for edit in reversed(format_file(parse(text)).changes):
         text = text[: edit.start] + edit.text + text[edit.end :]
     return text
 
@@ -227,8 +227,12 @@ def _module_text(module, limits, declarations, homes):
     needed = dict.fromkeys(name for text in own for name in _named(text, homes) if homes[name] != module)
     imports = {}
     for name in needed:
-        imports.setdefault((declarations[name].split()[0].replace("enum", "type"), homes[name]), []).append(name)
-    lines = "".join(f"import {kind} {', '.join(names)} from {home}\n" for (kind, home), names in imports.items())
+        imports.setdefault((declarations[name].split()[0].replace("enum", "type"), homes[name]), []).append(
+            name
+        )
+    lines = "".join(
+        f"import {kind} {', '.join(names)} from {home}\n" for (kind, home), names in imports.items()
+    )
     parts = [f"module {module}\n", lines, limits, *(_CALLER.sub(caller, text) for text in own)]
     return "\n".join(filter(None, parts))
 

@@ -31,7 +31,7 @@ _TOOL_FAILURES = (
 # A call or a `bind` is a step, and a call is a level, so nearly every refactoring changes these counts.
 _COUNTED = {"StepBudgetExceeded", "InvocationDepthLimitExceeded"}
 # The ids and times in an `Approval`.
-_UNREPEATABLE = re.compile(r'("(?:request_id|run_id|accepted_at)": )"[^"]*"')
+_UNREPEATABLE = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+Z")
 
 
 def without_module(ref):
@@ -39,7 +39,7 @@ def without_module(ref):
 
 
 def _plain(value):
-    return _UNREPEATABLE.sub(r"\1null", json.dumps(value, sort_keys=True))
+    return _UNREPEATABLE.sub("_", json.dumps(value, sort_keys=True))
 
 
 class Behaviour(NamedTuple):
@@ -72,9 +72,14 @@ class Run(NamedTuple):
             scenario["manifest"] = f"../{scenario['manifest']}"
         for request, reply in self.exchanges:
             replies = scenario.setdefault(request.section, {}).setdefault(request.ref, [])
-            replies.append(({"when": request.facts} if request.section == "tools" else {}) | reply)
+            when = {"when": request.facts} if request.section == "tools" else {}
+            replies.append(when | ({"branch": request.branch} if request.route else {}) | reply)
         outcome = self.outcome
-        ending = {"result": outcome.result} if outcome.status == "success" else {"reason": outcome.reason}
+        ending = (
+            {"result": outcome.result["result"]}
+            if outcome.status == "success"
+            else {"reason": outcome.reason}
+        )
         return scenario | {"expect": {"status": outcome.status, **ending}}
 
 
@@ -86,6 +91,8 @@ class World:
         self._asked, self._exchanges = Counter(), []
         # Some runs must go well to the end, and others must fail early.
         self._mishaps = self._random("mishaps").choice((0, 0, 0.1, 0.25, 0.5))
+        # Generated programs compare with numbers near zero, and the examples with amounts of money.
+        self._large_share = self._random("sizes").choice((0, 0, 0.3, 1))
 
     def _random(self, *key):
         return random.Random(_plain([self._seed, *key]))
@@ -103,8 +110,8 @@ class World:
         # The branches of a group may take turns in any order.
         for _, part in groupby(playback.requests, lambda one: one.route[:1]):
             requests += map(_described, sorted(part, key=lambda one: one.branch))
-        ending = f"{outcome.status} {outcome.reason} {_plain(outcome.result)}"
-        behaviour = Behaviour(requests, [one["text"] for one in outcome.messages], ending)
+        ending = f"{outcome.status} {outcome.reason} {_plain(outcome.result['result'])}"
+        behaviour = Behaviour(requests, [_plain(one["text"]) for one in outcome.result["messages"]], ending)
         covers = frozenset([*playback.visits, *playback.failures, outcome.reason])
         return Run(start, behaviour, self._exchanges, outcome, covers)
 
@@ -149,8 +156,10 @@ class World:
         kind, _, inner = type_ref.partition(":")
         match kind, inner:
             case "builtin", "Int":
-                is_large = rng.random() < 0.25
-                return clipped(rng.randint(1, 9) * 10 ** rng.randint(1, 6) if is_large else rng.randint(-2, 6), *bounds)
+                is_large = rng.random() < self._large_share
+                return clipped(
+                    rng.randint(1, 9) * 10 ** rng.randint(1, 6) if is_large else rng.randint(-2, 6), *bounds
+                )
             case "builtin", "Float":
                 return clipped(rng.choice((-1.5, 0, 0.1, 0.3, 0.5, 1.5, 3)), *bounds)
             case "builtin", "Boolean":
@@ -168,7 +177,9 @@ class World:
                 return [self._value(inner, rng) for _ in range(clipped(rng.randint(0, 3), *lengths))]
             case "optional", _:
                 is_present = rng.random() < 0.6
-                return {"present": True, "value": self._value(inner, rng)} if is_present else {"present": False}
+                return (
+                    {"present": True, "value": self._value(inner, rng)} if is_present else {"present": False}
+                )
         declared = self._program.types[type_ref]
         if declared.variants:
             return rng.choice(declared.variants).name

@@ -28,7 +28,12 @@ def write(root, files):
 
 
 def commit(root):
-    settings = ("user.name=Test", "user.email=test@example.com", "commit.gpgsign=false", "core.autocrlf=false")
+    settings = (
+        "user.name=Test",
+        "user.email=test@example.com",
+        "commit.gpgsign=false",
+        "core.autocrlf=false",
+    )
     git = ["git", "-C", str(root), *(word for one in settings for word in ("-c", one))]
     for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-q", "-m", "Start"]):
         subprocess.run([*git, *arguments], check=True, capture_output=True)
@@ -54,13 +59,15 @@ class Version:
     def leftovers(self):
         """The imports and permissions that nothing needs."""
         reports = (one for path in self.sources for one in self.snapshot.advice(path))
-        return [one for one in reports if one.code in (Hint.UnusedImport, Hint.UnusedUses)]
+        return [
+            one for one in reports if one.code in (Hint.UnusedImport, Hint.UnusedUses, Hint.UnusedMemoryScope)
+        ]
 
     @cached_property
     def unformatted(self):
         def is_tidy(file):
             has_mixed_line_ends = 0 < file.text.count("\r\n") < file.text.count("\n")
-            return not (format_file(file).edits or has_mixed_line_ends)
+            return not (format_file(file).changes or has_mixed_line_ends)
 
         return {path for path in self.sources if not is_tidy(self.snapshot.source(path))}
 
@@ -82,7 +89,9 @@ class Version:
         if source not in self._setups:
             manifest = self.snapshot.files.text(self.root / "touba.manifest.json")
             air = program_text(self.snapshot.program(source))
-            self._setups[source] = playing.ScenarioSetup(air, manifest if isinstance(manifest, str) else None, _SECONDS)
+            self._setups[source] = playing.ScenarioSetup(
+                air, manifest if isinstance(manifest, str) else None, _SECONDS
+            )
         return self._setups[source]
 
     @cached_property
