@@ -106,7 +106,7 @@ class Trial:
         self._gate = Comparer(Revision(Repository(self.root), "HEAD"), self.old.snapshot)
 
     def _recorded_scenarios(self, version):
-        """The longest runs that pass as scenarios. Not all do, since a file cannot tell all branches apart."""
+        """The longest runs that pass as scenarios. A run whose group was ended early may not."""
         runs = [run for _, run in self._runs_of(version, "strategy Main") if not run.ran_out_of_steps]
         found = {}
         for run in sorted(runs, key=lambda run: -len(run.exchanges)):

@@ -131,14 +131,22 @@ class _Program(Declarations):
     def _with_k(self, call, scope):
         if ("k", "Int") in scope:
             return [call], ()
-        return [line("bind k as Int = {0}", self.expression("Int", scope)), call], visible(k="Int")
+        bind = line("bind k as Int = {0}", self.expression("Int", scope))
+        if self.chance(0.15):
+            # The runtime also passes a local whose block has ended.
+            return [compound("if", "if {0}", self.expression("Boolean", scope), block(bind)), call], ()
+        return [bind, call], visible(k="Int")
 
     def _memory_call(self, scope, depth):
         return self.call(self.rng.choice(list(_MEMORY_TOOLS)), scope)
 
     def _callable(self, kind, name, parameters=USUAL):
         self._numbers, self._has_item_name = count(1), False
-        return super()._callable(kind, name, parameters)
+        declaration = super()._callable(kind, name, parameters)
+        if kind == "skill" and self.chance(0.15):
+            # A body that runs off its end gives the last value that a statement made.
+            next(one for one in declaration.walk() if one.tag == "do").parts[0].parts.pop()
+        return declaration
 
 
 def _declaration(header, parameters, output, *clauses):
