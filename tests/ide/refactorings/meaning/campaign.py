@@ -243,4 +243,4 @@ class Trial:
                     continue
                 self.counts["rehearsals compared"] += 1
                 if before.behaviour != after.behaviour:
-                    yield f"{json.dumps(before.start)}\nbefore:\n{before.behaviour}\nafter:\n{after.behaviour}"
+                    yield f"{before.start}\nbefore:\n{before.behaviour}\nafter:\n{after.behaviour}"
