@@ -34,6 +34,7 @@ NEW_MODULE = "fresh.place"
 _WORLDS = 48
 _MIN_WORLDS = 3
 _SCENARIOS = 3
+_KEYWORDS = ("bind", "callable_by", "give", "gives", "stop", "takes", "on failure", "limits run")
 _RUNNABLE = ("trigger", "strategy", "skill", "function")
 
 
@@ -62,9 +63,8 @@ class Problem(NamedTuple):
 
 def _in_general(message):
     """A title or a reason without the names and numbers of one place."""
-    return re.sub(
-        r"`(?!bind`|callable_by`|give`|stop`|on failure`)[^`]*`(?:(?:,| and| or) `[^`]*`)*|\d+", "_", message
-    )
+    text = re.sub(r"`([^`]*)`|\d+", lambda found: found[0] if found[1] in _KEYWORDS else "_", message)
+    return re.sub(r"_((,| and| or) _)+", "_", text)
 
 
 def _selections(item):
