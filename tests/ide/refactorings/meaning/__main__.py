@@ -4,6 +4,7 @@ import re
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -39,7 +40,8 @@ def main(projects, sample, only, keep):
     `examples 1..10`.
     """
     counts = Counter()
-    with tempfile.TemporaryDirectory() as scratch:
+    # Ctrl-C still gives the counts of the projects that are done.
+    with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as scratch:
         for name in dict.fromkeys(projects):
             started, trial = time.process_time(), Trial(name, Path(tempfile.mkdtemp(dir=keep or scratch)))
             for offer in trial.sample(sample, only):
