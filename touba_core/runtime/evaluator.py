@@ -45,7 +45,7 @@ _ORDERINGS: dict[str, Callable[[Value, Value], Value]] = {
 def fixed_value(program: LoadedProgram, handle: str) -> Value:
     """The value of a literal's or a constant's handle."""
     if constant := program.constants.get(handle):
-        return _literal_of(constant)
+        return literal_of(constant)
     match LiteralHandle.parse(handle):
         case ("string", text):
             return text
@@ -56,7 +56,7 @@ def fixed_value(program: LoadedProgram, handle: str) -> Value:
     raise failure("A handle names no value.")
 
 
-def _literal_of(holder: air.Constant | air.Expression) -> Value:
+def literal_of(holder: air.Constant | air.Expression) -> Value:
     if (digits := holder.literal_int or holder.literal_float) is not None:
         return number(float(digits))
     return holder.literal_boolean if holder.literal_text is None else holder.literal_text
@@ -117,7 +117,7 @@ class Evaluator:
             case "optional_none":
                 return ABSENT
             case "literal_text" | "literal_boolean" | "literal_int" | "literal_float" | "enum_value":
-                return _literal_of(expression)
+                return literal_of(expression)
             case "field_access":
                 record = self.value(operands[0], scope)
                 if not isinstance(record, dict) or expression.field_name not in record:

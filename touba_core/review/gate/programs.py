@@ -13,6 +13,7 @@ from typing import NamedTuple
 from touba_core.air import model as air
 from touba_core.authority import changes
 from touba_core.authority.analysis import Analysis
+from touba_core.authority.equivalence import does_the_same
 from touba_core.authority.findings import ChangeCode, Finding
 from touba_core.authority.manifest_changes import manifest_changes
 from touba_core.authority.shapes import Shapes, binding_terms, with_renames
@@ -275,11 +276,13 @@ class EntryComparison:
         return _Compared(entry, reach, list(self._shown(entry, found, both, edited, lines, sources.new)))
 
     def _writes(self, entry: str, sources: _Sources, both: _Analyses) -> list[Finding]:
-        # Imported here so that a change which needs no solver does not load it.
-        from touba_core.verification.comparison import compare
-
         versions, key = self._versions, (entry, sources, both.pair)
+        if key not in self._verdicts and does_the_same(entry, both.old, both.new):
+            self._verdicts[key] = WriteChanges("harmless", [], [])
         if key not in self._verdicts:
+            # Imported here so that a change which needs no solver does not load it.
+            from touba_core.verification.comparison import compare
+
             old = Target(both.original, versions.old_refs.get(entry, entry), sources.old, both.pair.old_path)
             new = Target(both.new, entry, sources.new, both.pair.new_path)
             self._verdicts[key] = compare(old, new, versions.renames)

@@ -1,0 +1,183 @@
+"""Versions that only spread the same steps differently are recognised, and no others are."""
+
+import random
+
+import pytest
+
+from tests.authority.analysed import agent, analysed, approve, block, call, composer, on, parallel
+from tests.verification.soundness.mutations import EDITS, mutated
+from tests.verification.soundness.programs import generated
+from tests.verification.soundness.rehearsals import World
+from touba_core.authority.equivalence import does_the_same
+
+
+def main(*statements, uses="Read Pay Signed", **keys):
+    return composer("strategy Main", *statements, uses=uses, **keys)
+
+
+def helper(*statements, **keys):
+    return composer("skill Helper", *statements, **keys)
+
+
+def guarded(*statements, family="business", **keys):
+    """`Main` calls a skill that pays if its first call fails."""
+    after = f"on failure {family}\n    fallback Pay\n"
+    skill = composer("skill Guard", *statements, uses="Read Pay Helper", after=after, **keys)
+    return main(call("Guard", "g"), uses="Guard") + skill
+
+
+def bind(name, value, type="Int"):
+    return f"bind {name} as {type} = {value}\n"
+
+
+def pay(amount="n", into="p"):
+    return call("Pay", into, amount)
+
+
+def same(old, new):
+    return does_the_same("strategy:app/Main", analysed(old), analysed(new))
+
+
+VIA_HELPER = main(call("Helper", "h"), uses="Helper", ending="give h\n")
+AGAIN = block("if n > 0", call("Helper", "h", "n - 1"))
+TAKES_K = "tool Tally\n    takes k as Int\n    gives Int\n"
+WATCHER = (
+    'agent Watcher\n    responsibility "Watch."\n    uses Tally\n    callable_by strategy Main\n' + TAKES_K
+)
+SUM, QUOTIENT = "sum([n, n])", "9 // n"
+
+SAME = {
+    "a skill": (main(approve("a"), pay("n * n")), VIA_HELPER + helper(approve("a"), pay("n * n"))),
+    "a bind": (main(pay("n * n % 7")), main(bind("x", "n * n"), pay("x % 7"))),
+    "a constant": (main(pay("n * 3")), "define Three as Int = 3\n" + main(pay("n * Three"))),
+    "a value that is computed again": (
+        main(bind("x", QUOTIENT), pay("x"), pay("x", "q")),
+        main(pay(QUOTIENT), pay(QUOTIENT, "q")),
+    ),
+    "a failure that moves into both branches": (
+        main(bind("x", QUOTIENT), block("if n > 1", pay("x")), block("else", call("Read", "r", "x"))),
+        main(block("if n > 1", pay(QUOTIENT)), block("else", call("Read", "r", QUOTIENT))),
+    ),
+    "a loop's body": (
+        main(block("for i in [n, 2]", pay("i"))),
+        main(block("for i in [n, 2]", call("Helper", "h", "i")), uses="Helper") + helper(pay()),
+    ),
+    "a bind under recursion": (
+        VIA_HELPER + helper(pay("n + 1"), AGAIN, uses="Pay Helper"),
+        VIA_HELPER + helper(bind("x", "n + 1"), pay("x"), AGAIN, uses="Pay Helper"),
+    ),
+    "a bind under a handler": (
+        guarded(call("Helper", "h")) + helper(pay(QUOTIENT)),
+        guarded(call("Helper", "h")) + helper(bind("x", QUOTIENT), pay("x")),
+    ),
+    "many branches in a row": tuple(
+        main(*(block(f"if n > {i}", call("Read", f"r{i}")) for i in range(40)), *last)
+        for last in ([pay("n + 1")], [bind("x", "n + 1"), pay("x")])
+    ),
+}
+
+DIFFERENT = {
+    "another amount": (main(pay("n + 1")), VIA_HELPER + helper(pay("n + 2"))),
+    "another constant": tuple(f"define Fee as Int = {fee}\n" + main(pay("Fee")) for fee in (1, 2)),
+    "another reply": tuple(main(call("Read", "a"), call("Read", "b"), pay(name)) for name in "ab"),
+    "a weaker approval": (main(approve("a", 'role as "boss"'), pay()), main(approve("a"), pay())),
+    "a rejection that pays": (main(approve("a")), main(approve("a"), on("rejected", pay(), "stop\n"))),
+    "an early give that leaves only the skill": (
+        main(block("if n > 1", "give n\n"), pay()),
+        main(call("Helper", "h"), pay(), uses="Helper Pay") + helper(block("if n > 1", "give n\n")),
+    ),
+    "a failure that comes after a write": (
+        main(bind("x", QUOTIENT), pay(), pay("x", "q")),
+        main(pay(), pay(QUOTIENT, "q")),
+    ),
+    "a failure that one branch loses": (
+        main(bind("x", QUOTIENT), block("if n > 1", pay("x")), pay(into="q")),
+        main(block("if n > 1", pay(QUOTIENT)), pay(into="q")),
+    ),
+    "a failure that a short circuit skips": (
+        main(bind("x", QUOTIENT), block("if n == 0 or x > 1", pay())),
+        main(block(f"if n == 0 or {QUOTIENT} > 1", pay())),
+    ),
+    "a failure that an empty list skips": (
+        main(bind("x", QUOTIENT), pay("sum([x for i in [n] if i > 0])")),
+        main(pay(f"sum([{QUOTIENT} for i in [n] if i > 0])")),
+    ),
+    "a failure that a handler now takes": (
+        guarded(call("Helper", "h", QUOTIENT)) + helper(),
+        guarded(call("Helper", "h")) + helper(ending=f"give {QUOTIENT}\n"),
+    ),
+    "failures of two families in another order": tuple(
+        guarded(call("Helper", "h")) + helper(bind("x", first), bind("y", second))
+        for first, second in ((SUM, QUOTIENT), (QUOTIENT, SUM))
+    ),
+    "another family": tuple(
+        guarded(call("Read", "r"), family=one) + helper() for one in ("business", "handler")
+    ),
+    "a captured item": (
+        main(bind("i", "n"), bind("x", "i"), pay("sum([x for i in [1, 2]])")),
+        main(pay("sum([i for i in [1, 2]])")),
+    ),
+    "an Int that no longer widens": tuple(
+        main(bind("x", "n", type), block("if x * x > 1", pay())) for type in ("Int", "Float")
+    ),
+    "a statement that leaves its loop": (
+        main(block("for i in [1, 2]", call("Read", "r")), pay()),
+        main(block("for i in [1, 2]", call("Read", "r"), pay())),
+    ),
+    "another value by name": tuple(TAKES_K + main(bind("k", k), "Tally\n", uses="Tally") for k in "12"),
+    "a local of a block that has ended": tuple(
+        TAKES_K + main(block("if n > 1", bind(name, "n")), "Tally\n", uses="Tally") for name in "jk"
+    ),
+    "a local of an earlier pass": tuple(
+        TAKES_K + main(block("for i in [1, 2]", block("if i > 1", "Tally\n"), bind(name, "i")), uses="Tally")
+        for name in "jk"
+    ),
+    "a local that an agent hands on": tuple(
+        WATCHER + main(bind(name, "n"), "Watcher\n", uses="Watcher") for name in "jk"
+    ),
+    "the last value of a body": tuple(
+        main(call("Helper", "h"), pay("h"), uses="Helper Pay") + helper(bind("x", x), ending="") for x in "12"
+    ),
+    "a skill under recursion": tuple(VIA_HELPER + helper(pay(x), AGAIN, uses="Pay Helper") for x in "12"),
+    "a skill under parallel": tuple(
+        main(parallel("Helper", "r"), uses="Helper") + helper(pay(x)) for x in "12"
+    ),
+    "a skill under an agent": tuple(
+        main(call("Clerk", "c"), uses="Clerk") + agent("Clerk", "Helper", "strategy Main") + helper(pay(x))
+        for x in "12"
+    ),
+    "a looser constraint": tuple(
+        f"type Sum\n    cents is Int max {most}\n" + main(bind("s", "record Sum {cents as n}", "Sum"), pay())
+        for most in (5, 6)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_the_same_steps_are_recognised(name):
+    old, new = SAME[name]
+    assert same(old, new)
+    assert same(new, old)
+
+
+@pytest.mark.parametrize("name", DIFFERENT)
+def test_a_version_that_may_behave_differently_is_not(name):
+    old, new = DIFFERENT[name]
+    assert not same(old, new)
+    assert not same(new, old)
+
+
+def test_a_random_edit_that_is_recognised_changes_no_rehearsal():
+    def seen(program, number):
+        run = World(program, number, is_functional=True).run()
+        requests = [(one.section, one.ref, one.facts, one.policy) for one in run.playback.requests]
+        return requests, run.outcome.status
+
+    verdicts = []
+    for seed in range(40):
+        old, rng = generated(seed), random.Random(seed)
+        for name, new in (mutated(old, EDITS, rng) for _ in range(3)):
+            verdicts.append(does_the_same(old.entry, old.target.analysis, new.target.analysis))
+            for number in range(8 if verdicts[-1] else 0):
+                assert seen(old, number) == seen(new, number), f"{name}\n{old}\n{new}"
+    assert 0 < sum(verdicts) < len(verdicts) / 2

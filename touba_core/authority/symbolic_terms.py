@@ -1,0 +1,126 @@
+"""Turns expressions into terms, in which every local and constant has been replaced by its value.
+
+Equal terms are one object, so two versions compute the same value wherever they have the same term.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+from touba_core.air import model as air
+from touba_core.air.digest import compact
+from touba_core.air.loader.type_syntax import BOOLEAN, DATE, FLOAT, HANDLE_TYPES, INT, TEXT
+from touba_core.base.refs import LiteralHandle, ref_kind, value_name, without_kind
+from touba_core.runtime.evaluator import fixed_value, literal_of
+from touba_core.runtime.program import IndexedGraph, LoadedProgram
+from touba_core.runtime.values import Value
+
+# In a checked program these fail only if an operand does.
+_TOTAL_KINDS = (
+    *("field_access", "unary_op", "text_conversion", "construct_list"),
+    *("optional_some", "optional_none", "optional_present"),
+)
+_TOTAL_OPERATORS = ("and", "or", "less_than", "less_than_or_equal", "greater_than", "greater_than_or_equal")
+_SCALARS = (BOOLEAN, DATE, FLOAT, INT, TEXT)
+
+
+class CannotFollowError(Exception):
+    """A run cannot be followed on terms, as when it reads a local left by an earlier pass of a loop."""
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    type: str
+    may_fail: bool
+
+
+# None is a local that may or may not be set.
+Locals = Mapping[str, Term | None]
+
+
+class Terms:
+    """The terms of both versions."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, Term] = {}
+
+    def of(self, type_ref: str, *parts: Hashable, may_fail: bool = False) -> Term:
+        return self._known.setdefault((type_ref, parts), Term(type_ref, may_fail))
+
+
+class TermBuilder:
+    """Builds the terms of one graph, and lists in `evaluated` those that may fail, in the runtime's order."""
+
+    def __init__(self, terms: Terms, program: LoadedProgram, graph: IndexedGraph) -> None:
+        self._terms, self._program, self._expressions = terms, program, graph.expressions
+        self.evaluated: list[Term] = []
+        # How many comprehensions lie around the expression that is being built.
+        self._depth = 0
+
+    def term(self, handle: str, scope: Locals) -> Term:
+        if ref_kind(handle) == "value":
+            if (found := scope.get(value_name(handle))) is None:
+                raise CannotFollowError
+            return found
+        if ref_kind(handle) == "expr":
+            return self._expression(self._expressions[without_kind(handle)], scope)
+        literal = LiteralHandle.parse(handle)
+        type_ref = HANDLE_TYPES[literal.kind] if literal else self._program.constants[handle].type_ref
+        return self._literal(type_ref, fixed_value(self._program, handle))
+
+    def for_each(self, item: str, items: Term, handles: list[str], scope: Locals) -> list[Term]:
+        """The terms of expressions that are evaluated for each item of a list, and so perhaps never."""
+        inner = {**scope, value_name(item): self._terms.of(without_kind(items.type), "item", self._depth)}
+        self._depth += 1
+        found = [self._perhaps(handle, inner) for handle in handles]
+        self._depth -= 1
+        return found
+
+    def names_in(self, handle: str) -> Iterator[str]:
+        """The locals that a handle may read."""
+        if ref_kind(handle) == "value":
+            yield value_name(handle)
+        elif ref_kind(handle) == "expr":
+            one = self._expressions[without_kind(handle)]
+            for inner in (
+                one.value_ref or "",
+                *one.operands,
+                *(field.value_ref for field in one.record_fields),
+            ):
+                yield from self.names_in(inner)
+
+    def _literal(self, type_ref: str, value: Value) -> Term:
+        return self._terms.of(type_ref, "literal", compact(value))
+
+    def _perhaps(self, handle: str, scope: Locals) -> Term:
+        """The term of an operand that may be skipped. Its failures are those of the term around it."""
+        earlier = len(self.evaluated)
+        found = self.term(handle, scope)
+        del self.evaluated[earlier:]
+        return found
+
+    def _expression(self, one: air.Expression, scope: Locals) -> Term:
+        if one.kind == "value_ref":
+            return self.term(one.value_ref or "", scope)
+        if one.kind.startswith("literal_") or one.kind == "enum_value":
+            return self._literal(one.type_ref, literal_of(one))
+        parts = [self.term(handle, scope) for handle in one.operands[:1]]
+        if one.kind == "list_comprehension":
+            parts += self.for_each(one.value_ref or "", parts[0], one.operands[1:], scope)
+        else:
+            build = self._perhaps if one.operator in ("and", "or") else self.term
+            parts += (build(handle, scope) for handle in one.operands[1:])
+            parts += (self.term(field.value_ref, scope) for field in one.record_fields)
+        names = one.operator, one.field_name, *(field.name for field in one.record_fields)
+        may_fail = not self._is_total(one, parts) or any(part.may_fail for part in parts)
+        found = self._terms.of(one.type_ref, one.kind, names, *parts, may_fail=may_fail)
+        if may_fail:
+            self.evaluated.append(found)
+        return found
+
+    def _is_total(self, one: air.Expression, parts: list[Term]) -> bool:
+        if one.operator in ("equal", "not_equal"):
+            declared = self._program.types.get(parts[0].type)
+            return parts[0].type in _SCALARS or bool(declared and declared.variants)
+        return one.kind in _TOTAL_KINDS or one.operator in _TOTAL_OPERATORS

@@ -1,0 +1,318 @@
+"""Walks a version of a program from one step that matters to the next, on terms instead of values.
+
+It unfolds calls and passes over `bind`s, so neither shows in the steps. It mirrors `runtime.interpreter`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, cached_property
+from typing import Literal, NamedTuple, assert_never, get_args
+
+from touba_core.air import model as air
+from touba_core.air.loader.type_syntax import APPROVAL, FLOAT, INT, LIST, TEXT
+from touba_core.air.traversal import reachable
+from touba_core.authority.analysis import Analysis
+from touba_core.authority.symbolic_terms import CannotFollowError, Locals, Term, TermBuilder, Terms
+from touba_core.base.refs import value_name, without_kind
+from touba_core.runtime.program import CallableDefinition, IndexedGraph, inputs_of, output_of
+
+# Paths that keep different values never join, so their number can double at each branch.
+_MAX_VISITS = 50_000
+
+
+class Frame(NamedTuple):
+    ref: str
+    # None once the body has run off its end.
+    node_id: str | None
+    locals: frozenset[tuple[str, Term | None]]
+    # What the body gives if it runs off its end.
+    last: Term | None = None
+    # The loops that it is in, each with a term that both versions share.
+    loops: tuple[tuple[str, Term], ...] = ()
+
+
+class State(NamedTuple):
+    frames: tuple[Frame, ...]
+    # Whether the innermost frame's node is due, is a call that now starts, or is one that has given a result.
+    phase: Literal["node", "call", "result"] = "node"
+    # The call's arguments or its result.
+    values: tuple[Term | None, ...] = ()
+
+
+class Step(NamedTuple):
+    """Something that both versions must do alike."""
+
+    # What is done, and with which terms.
+    action: Hashable
+    # The states that may follow, given a term for the reply, the result or the loop's item.
+    exits: Callable[[Term], Sequence[State]] = lambda _: ()
+    type: str = ""
+    # A declaration that is called and not unfolded, so that its versions must be compared too.
+    callee: str | None = None
+    # It only chooses a path, so a failure before it may as well come after it.
+    is_branch: bool = False
+
+
+class _Body:
+    """What the walk needs to know about one graph."""
+
+    def __init__(self, graph: IndexedGraph, builder: TermBuilder, by_name: Callable[[str], set[str]]) -> None:
+        self.graph, self.builder, self._by_name = graph, builder, by_name
+        nodes = graph.nodes.values()
+        self.may_run_out = any(graph.after(one, role) is None for one in nodes for role in air.exits_of(one))
+
+    @cached_property
+    def live(self) -> dict[str, set[str]]:
+        """The names that each node or a later one may read. Without the others, paths can join again."""
+        nodes = list(self.graph.nodes.values())
+        bare = (one for one in nodes if isinstance(one, air.CallingNode) and not air.handles_of(one))
+        names, found = {name for one in bare for name in self._by_name(one.target_ref)}, {}
+        for node in reversed(nodes):
+            handles = [*air.handles_of(node), *(node.context_refs if node.kind == "human_approval" else ())]
+            names = found[node.id] = names.union(*map(self.builder.names_in, handles))
+        return found
+
+    def bound_in(self, loop: air.LoopNode) -> Iterator[str]:
+        def following(node_id: str) -> Iterator[str]:
+            roles = ("loop_next",) if node_id == loop.id else get_args(air.EdgeRole)
+            return (one.id for role in roles if (one := self.graph.after(self.graph.nodes[node_id], role)))
+
+        for node in (self.graph.nodes[node_id] for node_id in reachable([loop.id], following)):
+            if node.kind == "loop" and node.arguments:
+                yield value_name(node.arguments[1])
+            elif name := getattr(node, "result_binding", None):
+                yield name
+
+
+class Unfolding:
+    """The steps of one version. It raises `CannotFollowError` where it cannot tell them."""
+
+    def __init__(self, analysis: Analysis, terms: Terms) -> None:
+        self._calls, self._terms = analysis.calls, terms
+        self.program, self._visits = analysis.calls.program, 0
+        self._body, self.is_recursive = cache(self._new_body), cache(self._is_recursive)
+        # The terms that may fail and that the latest `step` has evaluated, in order.
+        self.evaluated: list[Term] = []
+        # The nodes of the frames at that step, and the most frames that there were on the way to it.
+        self.place: tuple[str | None, ...] = ()
+        self.deepest = 0
+
+    def _new_body(self, ref: str) -> _Body:
+        graph = self._calls.graphs[ref]
+        builder = TermBuilder(self._terms, self.program, graph)
+        builder.evaluated = self.evaluated
+        return _Body(graph, builder, self._taken_by_name)
+
+    def _is_recursive(self, ref: str) -> bool:
+        return ref in reachable(list(self._calls.callees[ref]), self._calls.callees.__getitem__)
+
+    def _taken_by_name(self, ref: str) -> set[str]:
+        """The names that a call with no arguments looks up. An agent with no interface hands them all on."""
+
+        def choices(one: str) -> list[str]:
+            agent = self.program.callables.get(one)
+            return agent.uses if isinstance(agent, air.Agent) and not inputs_of(agent) else []
+
+        callees = filter(None, map(self.program.callables.get, reachable([ref], choices)))
+        return {parameter.name for callee in callees for parameter in inputs_of(callee)}
+
+    def start(self, ref: str) -> State:
+        inputs = inputs_of(self.program.callables[ref])
+        given = {one.name: self._terms.of(one.type_ref, "input", at) for at, one in enumerate(inputs)}
+        return State((Frame(ref, self._body(ref).graph.entry.id, frozenset(given.items())),))
+
+    def is_guarded(self, state: State) -> bool:
+        """Whether an `on failure` of these frames may take a failure on the way to the next step."""
+        calling = state.frames[:-1] if state.phase == "node" else state.frames
+        return any(frame.node_id in self._body(frame.ref).graph.failure_paths for frame in calling)
+
+    def step(self, state: State, *, is_entry: bool, is_guarded: bool) -> Step:
+        self.evaluated.clear()
+        self.deepest = 0
+        found: State | Step = state
+        while isinstance(found, State):
+            self.place = tuple(frame.node_id for frame in found.frames)
+            self.deepest = max(self.deepest, len(self.place))
+            # Calls that each call another twice can double the work at every level.
+            self._visits += 1
+            if self._visits > _MAX_VISITS:
+                raise CannotFollowError
+            found = self._advance(found, is_entry and len(found.frames) == 1, is_guarded)
+        return found
+
+    def _moved(self, state: State, role: air.EdgeRole, result: Term | None = None) -> State:
+        """The state after an edge. `result` is the value that the node has made."""
+        *outer, frame = state.frames
+        body, names = self._body(frame.ref), dict(frame.locals)
+        node = body.graph.nodes[frame.node_id or ""]
+        if result and (name := getattr(node, "result_binding", None)):
+            names[name] = result
+        following = body.graph.after(node, role)
+        live = body.live[following.id] if following else set()
+        kept = frozenset(pair for pair in names.items() if pair[0] in live)
+        last = (result or frame.last) if body.may_run_out else None
+        return State(
+            (*outer, frame._replace(node_id=following.id if following else None, locals=kept, last=last))
+        )
+
+    def _advance(self, state: State, is_in_entry: bool, is_guarded: bool) -> State | Step:
+        frame = state.frames[-1]
+        if frame.node_id is None:
+            return self._returned(state, frame.last, is_in_entry, has_run_out=True)
+        body, scope = self._body(frame.ref), dict(frame.locals)
+        node = body.graph.nodes[frame.node_id]
+
+        def terms(handles: Sequence[str]) -> tuple[Term, ...]:
+            return tuple(body.builder.term(handle, scope) for handle in handles)
+
+        match node:
+            case air.BindNode():
+                return self._moved(state, "next", *terms(node.arguments))
+            case air.GiveNode():
+                return self._returned(state, next(iter(terms(node.arguments)), None), is_in_entry)
+            case air.StopNode():
+                return Step("stop")
+            case air.BranchNode():
+                exits = [self._moved(state, role) for role in air.exits_of(node)]
+                return Step(("if", terms([node.condition_ref])), lambda _: exits, is_branch=True)
+            case air.LoopNode():
+                if shared := dict(frame.loops).get(node.id):
+                    return Step(("again", shared))
+                return self._loop(state, node, *terms(node.arguments[:1] or [node.condition_ref]))
+            case air.InteractionNode():
+                action, is_ask = (
+                    (node.interaction_mode, terms(node.arguments)),
+                    node.interaction_mode == "ask",
+                )
+                return Step(
+                    action, lambda reply: [self._moved(state, "next", reply if is_ask else None)], TEXT
+                )
+            case air.ApprovalNode():
+                earlier, policy = len(self.evaluated), dict(node.approval_policy or ())
+                shown = terms([*air.handles_of(node), *node.context_refs])
+                demands = tuple((key, value) for key, value in policy.items() if key != "timeout_ms_ref")
+                refusals: tuple[air.EdgeRole, ...] = ("rejected", "expired")
+                roles: list[air.EdgeRole] = [
+                    "next",
+                    *(one for one in refusals if body.graph.after(node, one)),
+                ]
+                # The policy can be refused, with a failure of another family, before its terms are evaluated.
+                own = frozenset(self.evaluated[earlier:]) if is_guarded else None
+                return Step(
+                    (node.approval_mode, demands, shown, tuple(roles), own),
+                    lambda reply: [self._moved(state, role, reply) for role in roles],
+                    APPROVAL,
+                )
+            case air.CallNode() | air.FallbackNode() | air.ParallelNode():
+                return self._call(state, node, is_in_entry, is_guarded)
+            case _:
+                assert_never(node)
+
+    def _loop(self, state: State, node: air.LoopNode, subject: Term) -> Step:
+        """One pass stands for all, since no local changes from one to the next."""
+        *outer, frame = state.frames
+        names = dict(frame.locals) | dict.fromkeys(self._body(frame.ref).bound_in(node))
+        after = frame._replace(locals=frozenset(names.items()), last=None)
+
+        def exits(item: Term) -> list[State]:
+            given = names | {value_name(handle): item for handle in node.arguments[1:]}
+            inside = after._replace(locals=frozenset(given.items()), loops=(*frame.loops, (node.id, item)))
+            return [
+                self._moved(State((*outer, inside)), "loop_next"),
+                self._moved(State((*outer, after)), "loop_exit"),
+            ]
+
+        return Step(("for" if node.arguments else "while", subject), exits, without_kind(subject.type))
+
+    def _returned(
+        self, state: State, value: Term | None, is_in_entry: bool, *, has_run_out: bool = False
+    ) -> State | Step:
+        output = output_of(self.program.callables[state.frames[-1].ref])
+        if is_in_entry and output is None:
+            return Step("end")
+        if value is None:
+            raise CannotFollowError
+        if has_run_out and output and not _fits(value, output):
+            value = self._terms.of(output, "checked", value, may_fail=True)
+            self.evaluated.append(value)
+        return State(state.frames[:-1], "result", (value,)) if state.frames[:-1] else Step(("end", value))
+
+    def _call(self, state: State, node: air.CallingNode, is_in_entry: bool, is_guarded: bool) -> State | Step:
+        frame = state.frames[-1]
+        handler = self._body(frame.ref).graph.failure_paths.get(node.id)
+        if (target := self.program.callables.get(node.target_ref)) is None:
+            raise CannotFollowError
+        if state.phase == "call":
+            return self._invoked(state, node, target, is_in_entry)
+        if state.phase == "result":
+            after = self._moved(state, "next", state.values[0])
+            return Step("unguard", lambda _: [after]) if handler else after
+        earlier = len(self.evaluated)
+        call = State(state.frames, "call", self._arguments(frame, node, target))
+        if handler:
+            # Both versions fail at the same point inside, if at all, and then go on from here.
+            failed = self._moved(state, "failure" if handler.mode == "stop" else "fallback")
+            return Step(("guard", handler.failure_family), lambda _: [call, failed])
+        if is_guarded and isinstance(target, air.Agent):
+            # Its budget is charged before its arguments are evaluated, and fails with another family.
+            return Step(("charge", frozenset(self.evaluated[earlier:])), lambda _: [call])
+        return call
+
+    def _arguments(
+        self, frame: Frame, node: air.CallingNode, target: CallableDefinition
+    ) -> tuple[Term | None, ...]:
+        builder, scope = self._body(frame.ref).builder, dict(frame.locals)
+        if isinstance(node, air.ParallelNode):
+            items = builder.term(node.collection_ref, scope)
+            if isinstance(target, air.Agent) and not node.arguments:
+                raise CannotFollowError
+            return items, *builder.for_each(node.item_binding, items, node.arguments, scope)
+        if handles := air.handles_of(node):
+            return tuple(builder.term(handle, scope) for handle in handles)
+        return tuple(_by_name(scope, one.name) for one in inputs_of(target))
+
+    def _invoked(
+        self, state: State, node: air.CallingNode, target: CallableDefinition, is_in_entry: bool
+    ) -> State | Step:
+        frame, inputs, output = state.frames[-1], inputs_of(target), output_of(target) or ""
+        group = (node.max_concurrency, node.max_items) if isinstance(node, air.ParallelNode) else None
+        has_body = target.id in self._calls.graphs
+        if has_body and not group:
+            given = dict(zip((one.name for one in inputs), state.values, strict=True))
+            if len(given) < len(inputs) or not all(_fits(given[one.name], one.type_ref) for one in inputs):
+                raise CannotFollowError
+            if not self.is_recursive(target.id):
+                callee = Frame(target.id, self._body(target.id).graph.entry.id, frozenset(given.items()))
+                return State((*state.frames, callee))
+        scope: list[tuple[str, Term | None]] = []
+        if isinstance(target, air.Agent) and not inputs:
+            # It sees its caller's locals, and its model is sent those that are inputs of the run.
+            if not is_in_entry:
+                raise CannotFollowError
+            scope = [(name, _by_name(dict(frame.locals), name)) for name in self._taken_by_name(target.id)]
+        action = target.id, group, state.values, frozenset(scope), self.permits(frame.ref, target.id)
+        result = LIST + output if group else output
+        return Step(action, lambda reply: [State(state.frames, "result", (reply,))], result, target.id)
+
+    def permits(self, caller_ref: str, target_ref: str) -> bool:
+        """Whether a call passes the checks that depend on who makes it."""
+        caller, target = self.program.callables[caller_ref], self.program.callables.get(target_ref)
+        if isinstance(target, air.Agent):
+            return any(rule.caller_ref == caller_ref for rule in target.callable_by)
+        if not isinstance(target, air.Tool):
+            return True
+        scopes = [] if isinstance(caller, air.Function | air.Tool) else caller.memory_scopes
+        held = {(one.memory_ref, one.access) for one in scopes}
+        return all((one.memory_ref, one.access) in held for one in target.memory_accesses)
+
+
+def _fits(value: Term | None, type_ref: str) -> bool:
+    return value is not None and (value.type == type_ref or (value.type, type_ref) == (INT, FLOAT))
+
+
+def _by_name(scope: Locals, name: str) -> Term | None:
+    """The local that a callee takes by its name, or None if there is surely none."""
+    if name in scope and scope[name] is None:
+        raise CannotFollowError
+    return scope.get(name)
