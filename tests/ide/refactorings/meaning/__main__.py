@@ -31,7 +31,12 @@ def _projects(context, parameter, words):
 @click.command()
 @click.argument("projects", nargs=-1, callback=_projects)
 @click.option("--sample", type=click.IntRange(1), help="Try this many offers in each project, and not all.")
-@click.option("--only", default="", metavar="PATTERN", help="Try only the offers whose titles match.")
+@click.option(
+    "--only",
+    default="",
+    metavar="PATTERN",
+    help="Try only the offers whose kinds, as the counts name them, match.",
+)
 @click.option("--keep", type=click.Path(path_type=Path), help="Leave the projects under this folder.")
 def main(projects, sample, only, keep):
     """Applies each refactoring wherever it is offered in PROJECTS. Exits 1 if one changes a meaning.
@@ -51,7 +56,7 @@ def main(projects, sample, only, keep):
                     click.echo(f"== {name}: {problem}\n")
             counts.update(trial.counts, projects=1)
             counts.update(f"problems: {one.kind}: {one.offer.kind}" for one in trial.problems)
-            click.echo(f"{trial.root}: {len(trial.offers)} offers, {time.process_time() - started:.1f} s")
+            click.echo(f"{trial.root}: {time.process_time() - started:.1f} s")
     for name, number in sorted(counts.items()):
         click.echo(f"{number:>7,}  {name}")
     raise SystemExit(any(name.startswith("problems") for name in counts))

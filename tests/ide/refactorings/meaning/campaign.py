@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields
 from difflib import unified_diff
-from functools import cached_property, partial
+from functools import partial
 from itertools import combinations_with_replacement, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -44,10 +44,8 @@ class Offer(NamedTuple):
     build: Callable
     # The declaration around the selection, by its kind and name.
     inside: str
-
-    @property
-    def kind(self):
-        return _in_general(self.title)
+    # The title in general terms, as in "Inline the constant _ here".
+    kind: str
 
 
 class Problem(NamedTuple):
@@ -65,6 +63,10 @@ def _in_general(message):
     """A title or a reason without the names and numbers of one place."""
     text = re.sub(r"`([^`]*)`|\d+", lambda found: found[0] if found[1] in _KEYWORDS else "_", message)
     return re.sub(r"_((,| and| or) _)+", "_", text)
+
+
+def _in_turns(lists):
+    return [one for turn in zip_longest(*lists) for one in turn if one]
 
 
 def _selections(item):
@@ -128,7 +130,6 @@ class Trial:
             self._worlds[entry] = kept
         return self._worlds[entry]
 
-    @cached_property
     def offers(self):
         """Everything that can be chosen anywhere in the project."""
         snapshot, found = self.old.snapshot, []
@@ -139,27 +140,30 @@ class Trial:
                 selection = FileSpan(item.path, item.offset + start, item.offset + end)
                 for one in refactorings_at(snapshot, selection, lambda _: True, [self.root]):
                     if one.disabled:
-                        self.counts[f"disabled: {_in_general(one.title)}: {_in_general(one.disabled)}"] += 1
+                        self.counts[f"disabled: {self._kind_of(one.title)}: {_in_general(one.disabled)}"] += 1
                     else:
-                        found.append(Offer(one.title, selection, one.build, inside))
+                        found.append(Offer(one.title, selection, one.build, inside, self._kind_of(one.title)))
             name = item.span(item.node.name)
             for module in (NEW_MODULE, *(one.name for one in modules if one.path != item.path)):
                 build = partial(move.move_declaration, snapshot, FileOffset(*name[:2]), module, [self.root])
                 where = "a new" if module == NEW_MODULE else "an existing"
-                found.append(
-                    Offer(
-                        f"Move `{item.ref.name}` by command to {where} module `{module}`", name, build, inside
-                    )
-                )
+                title = f"Move `{item.ref.name}` by command to {where} module `{module}`"
+                found.append(Offer(title, name, build, inside, self._kind_of(title)))
         return found
 
+    def _kind_of(self, title):
+        if named := re.match(r"(Inline|Move) `(\w+)`", title):
+            kinds = (key.split()[0] for key in self.old.declarations if key.split()[1] == named[2])
+            title = title.replace(" ", f" the {next(kinds, 'local')} ", 1)
+        return _in_general(title)
+
     def sample(self, size, only=""):
-        """Takes offers of each kind in turn, so that rare kinds are among the first."""
-        kinds, rng = {}, random.Random(f"sample {self.name}")
-        for offer in rng.sample(self.offers, len(self.offers)):
-            if re.search(only, offer.title):
-                kinds.setdefault(offer.kind, []).append(offer)
-        return [offer for turn in zip_longest(*kinds.values()) for offer in turn if offer][:size]
+        """Extracts, inlines and moves in turn, and of those each kind in turn, so that rare ones come early."""
+        groups, offers = {}, [one for one in self.offers() if re.search(only, one.kind)]
+        random.Random(f"sample {self.name}").shuffle(offers)
+        for offer in offers:
+            groups.setdefault(offer.kind.split()[0], {}).setdefault(offer.kind, []).append(offer)
+        return _in_turns(_in_turns(kinds.values()) for kinds in groups.values())[:size]
 
     def check_all(self, size=None, only=""):
         for offer in self.sample(size, only):
