@@ -30,8 +30,6 @@ from touba_core.syntax.tokens import Token
 
 EXAMPLE_NAMES = sorted(path.name for path in EXAMPLES.iterdir() if path.is_dir())
 NEW_MODULE = "fresh.place"
-# Of this many worlds for an entry, those are kept that take a turn or meet a failure that no earlier one did.
-_WORLDS = 48
 _MIN_WORLDS = 3
 _SCENARIOS = 3
 _KEYWORDS = ("bind", "callable_by", "give", "gives", "stop", "takes", "on failure", "limits run")
@@ -89,11 +87,14 @@ def _selections(item):
 class Trial:
     """The checks of one project. They add to `problems`, and count what happened in `counts`."""
 
-    def __init__(self, name, folder):
-        """`name` is a seed, an example's name or a folder's absolute path. The project is put in `folder`."""
+    def __init__(self, name, folder, worlds=48):
+        """`name` is a seed, an example's name or a folder's absolute path. The project is put in `folder`.
+
+        Of so many worlds for an entry, those are kept that take a turn or meet a failure that is new.
+        """
         self.name, self.root = name, folder.resolve() / Path(str(name)).name
         self.problems, self.counts = [], Counter()
-        self._worlds, self._seen = {}, set()
+        self._world_count, self._worlds, self._seen = worlds, {}, set()
         if isinstance(name, int):
             write(self.root, generated(name))
             write(self.root, self._recorded_scenarios(Version(Workspace().snapshot, self.root)))
@@ -121,7 +122,7 @@ class Trial:
     def _runs_of(self, version, entry):
         if entry not in self._worlds:
             source, kept, covered = version.declarations[entry][0], [], set()
-            for number in range(_WORLDS):
+            for number in range(self._world_count):
                 seed = [self.name, entry, number]
                 run = version.rehearse(source, entry, seed)
                 if number < _MIN_WORLDS or not run.covers <= covered:
@@ -158,17 +159,12 @@ class Trial:
         return _in_general(title)
 
     def sample(self, size, only=""):
-        """Extracts, inlines and moves in turn, and of those each kind in turn, so that rare ones come early."""
+        """Takes extracting, inlining and moving in turn, and likewise the kinds of each."""
         groups, offers = {}, [one for one in self.offers() if re.search(only, one.kind)]
         random.Random(f"sample {self.name}").shuffle(offers)
         for offer in offers:
             groups.setdefault(offer.kind.split()[0], {}).setdefault(offer.kind, []).append(offer)
         return _in_turns(_in_turns(kinds.values()) for kinds in groups.values())[:size]
-
-    def check_all(self, size=None, only=""):
-        for offer in self.sample(size, only):
-            self.check(offer)
-        return self
 
     def check(self, offer):
         """Returns the version after the refactoring, unless it was refused or has been checked before."""

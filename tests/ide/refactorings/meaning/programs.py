@@ -45,6 +45,20 @@ _FUNCTIONS = {
     "Shifted": ({"v1": INTS, "n": "Int"}, INTS, "give [e + n for e in v1]"),
     "Clamp": ({"n": "Int"}, "Int", "if n > Fee\n    give Fee\nelse\n    give n"),
 }
+# A skill that can be inlined nearly anywhere, which most generated ones cannot.
+_SETTLE = """\
+human.approve
+    with context as n
+    into v1
+    on rejected
+        stop
+Pay
+Note
+    with n as 9 // n
+    with who as who
+    into v2
+give v2 + 1
+"""
 _HEADER = re.compile(r"(\w+) (\w+)")
 _CALLER = re.compile(r"(callable_by \w+ )(\w+)")
 _CALLED = re.compile(r"^ +(\w+)$", re.MULTILINE)
@@ -70,12 +84,17 @@ class _Program(Declarations):
             return Node(type, self.rng.choice(("({0} // {1})", "({0} % {1})", "({1} * Huge)")), parts, scope)
         return super().expression(type, scope, depth)
 
+    def constant(self, type, scope):
+        if self.chance(0.25 if type == "Float" else 0.05):
+            return Node(type, self.rng.choice(_CONSTANTS[type])[0], [], scope)
+        return super().constant(type, scope)
+
     def _statement(self, scope, depth):
         if self.chance(0.55):
             return super()._statement(scope, depth)
         weights = {self._typed_bind: 2, self._bind_used_later: 3, self._function_call: 3}
         if self.kind != "function":
-            weights |= {self._show: 2, self._bare_call: 2.5, self._memory_call: 1}
+            weights |= {self._show: 2, self._bare_call: 2.5, self._memory_call: 1, self._skill_call: 2}
         if self.kind == "strategy":
             weights[self._open_agent] = 1
         return self.weighted(weights)(scope, depth)
@@ -140,6 +159,9 @@ class _Program(Declarations):
     def _memory_call(self, scope, depth):
         return self.call(self.rng.choice(list(_MEMORY_TOOLS)), scope)
 
+    def _skill_call(self, scope, depth):
+        return self.call("Settle", scope)
+
     def _callable(self, kind, name, parameters=USUAL):
         self._numbers, self._has_item_name = count(1), False
         declaration = super()._callable(kind, name, parameters)
@@ -171,6 +193,9 @@ def _extras(strategies):
     for name, (parameters, output, body) in _FUNCTIONS.items():
         yield _declaration(f"function {name}", parameters, output, _do(body))
     yield _declaration("skill Relay", {"k": "Int"}, "Int", "uses Tally", _do("Tally\ngive 1"))
+    yield _declaration(
+        "skill Settle", USUAL, "Int", "uses Note", "uses Pay", "memory Ledger write", _do(_SETTLE)
+    )
     callers = "".join(f"    callable_by strategy {name}\n" for name in strategies)
     yield f'agent Watcher\n    responsibility "Watch."\n    uses Tally\n    uses Log\n{callers}'
 

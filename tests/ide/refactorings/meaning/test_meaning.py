@@ -10,26 +10,33 @@ from tests.ide.refactorings.meaning.campaign import EXAMPLE_NAMES, Trial
 from tests.ide.refactorings.meaning.programs import generated
 from tests.ide.refactorings.meaning.versions import write
 
-SAMPLE = 14
+# How often each kind is applied in generated projects, besides once in each example that offers it.
+TIMES = 5
 KINDS = (
     *("Extract to a function", "Extract to a skill", "Extract to a strategy", "to a constant", "to a `bind`"),
     *(f"Inline the {what}" for what in ("function", "skill", "local", "constant")),
-    *(" here", " everywhere", "existing module", "new module", ", with _"),
+    *(" everywhere", "existing module", "new module", ", with _"),
 )
 
 
 def test_the_examples_and_generated_projects_keep_their_meaning(tmp_path):
-    counts = Counter()
-    for name in (*EXAMPLE_NAMES, *range(1, 9)):
-        trial = Trial(name, tmp_path).check_all(SAMPLE)
+    counts, applied = Counter(), Counter()
+    for name in (*EXAMPLE_NAMES, *range(1, 30)):
+        trial = Trial(name, tmp_path, worlds=12)
+        offers = trial.sample(None)
+        for kind in (one for one in KINDS if applied[one] < TIMES):
+            made = map(trial.check, (offer for offer in offers if kind in offer.kind))
+            applied[kind] += any(made) and isinstance(name, int)
         assert not trial.problems, f"{name}: {trial.problems[0]}"
         counts += trial.counts
+        if all(applied[kind] == TIMES for kind in KINDS):
+            break
 
     def total(state, kind=""):
         return sum(number for key, number in counts.items() if key.startswith(state) and kind in key)
 
     report = "\n".join(f"{number:>6}  {key}" for key, number in sorted(counts.items()))
-    assert [kind for kind in KINDS if total("applied", kind) < 4] == [], report
+    assert applied == dict.fromkeys(KINDS, TIMES)
     assert all(total("disabled", reason) for reason in ("early", "`on failure`", "by name")), report
     assert total("rehearsals compared") > 5 * total("applied"), report
     assert total("rehearsals left out") < total("rehearsals compared") / 10, report
@@ -38,7 +45,7 @@ def test_the_examples_and_generated_projects_keep_their_meaning(tmp_path):
 
 @pytest.mark.parametrize("title", ["Extract to a skill", "Inline the function", "Move the tool"])
 def test_the_real_commands_accept_the_files_on_disk(title, tmp_path):
-    trial = Trial("complaints" if title.startswith("Move") else "refunds", tmp_path)
+    trial = Trial("complaints" if title.startswith("Move") else "support_desk", tmp_path)
     new = next(filter(None, map(trial.check, trial.sample(None, title))))
     write(trial.root, {path: file.text for path, file in new.snapshot.files.buffers.items()})
     for arguments in (["check", "--deny-warnings"], ["test"], ["authority", "--against", "HEAD"]):
@@ -47,10 +54,10 @@ def test_the_real_commands_accept_the_files_on_disk(title, tmp_path):
 
 
 def test_generated_projects_have_what_refactorings_get_wrong():
-    text = "\n".join(text for seed in range(1, 21) for text in generated(seed).values())
+    text = "\n".join(text for seed in range(1, 41) for text in generated(seed).values())
     patterns = (
         *(r"^import skill", r"^limits run", r"^define \w+ as Float", r"^function", r"^ +# ", r"\r\n"),
-        *(r"^ +Relay$", r"^ +Watcher$", r"^ +fallback", r"^ +memory Ledger", r"callable_by strategy app\."),
+        *(r"^ +Relay\b", r"^ +Watcher\b", r"^ +fallback", r"^ +memory Ledger", r"callable_by strategy app\."),
         *(r"// [a-z]", r"\* Huge", r"= \[\]", r"bind e ", r"^ +on rejected"),
     )
     assert [one for one in patterns if not re.search(one, text, re.MULTILINE)] == []

@@ -9,10 +9,10 @@ from tests.ide.refactorings.meaning import faults
 from tests.ide.refactorings.meaning.campaign import Trial
 
 CASES = [
-    (faults.an_early_give_is_extracted, 5),
+    (faults.an_early_give_is_extracted, 17),
     (faults.on_failure_guards_another_call, 1),
     (faults.a_local_passed_by_name_is_inlined, 13),
-    (faults.a_failure_moves_past_a_call, 21),
+    (faults.a_failure_moves_past_a_call, 22),
 ]
 
 

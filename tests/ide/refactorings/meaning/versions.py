@@ -57,8 +57,14 @@ class Version:
 
     @cached_property
     def leftovers(self):
-        """The imports and permissions that nothing needs."""
-        reports = (one for path in self.sources for one in self.snapshot.advice(path))
+        """The imports and permissions that nothing needs. An unused import may bring a `limits run`."""
+        limited = {path for path in self.sources if self.snapshot.outline(path).limits}
+        reports = (
+            one
+            for path in self.sources
+            for one in self.snapshot.advice(path)
+            if one.code != Hint.UnusedImport or limited <= {path}
+        )
         return [
             one for one in reports if one.code in (Hint.UnusedImport, Hint.UnusedUses, Hint.UnusedMemoryScope)
         ]
