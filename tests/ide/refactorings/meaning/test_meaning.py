@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import islice
 
 import pytest
 
@@ -10,33 +11,31 @@ from tests.ide.refactorings.meaning.campaign import EXAMPLE_NAMES, Trial
 from tests.ide.refactorings.meaning.programs import generated
 from tests.ide.refactorings.meaning.versions import write
 
-# How often each kind is applied in generated projects, besides once in each example that offers it.
-TIMES = 5
-KINDS = (
-    *("Extract to a function", "Extract to a skill", "Extract to a strategy", "to a constant", "to a `bind`"),
-    *(f"Inline the {what}" for what in ("function", "skill", "local", "constant")),
-    *(" everywhere", "existing module", "new module", ", with _"),
-)
+# How many offers of each kind are applied in one project. Few projects offer the last two.
+KINDS = {
+    **dict.fromkeys(("Extract to a function", "Extract to a skill", "to a constant", "to a `bind`"), 1),
+    **dict.fromkeys(("Inline the function", "Inline the local", "Inline the constant"), 1),
+    **dict.fromkeys(("existing module", "new module", ", with _"), 1),
+    **dict.fromkeys(("Extract to a strategy", "Inline the skill"), 3),
+}
 
 
 def test_the_examples_and_generated_projects_keep_their_meaning(tmp_path):
-    counts, applied = Counter(), Counter()
-    for name in (*EXAMPLE_NAMES, *range(1, 30)):
+    counts = Counter()
+    for name in (*EXAMPLE_NAMES, *range(1, 10)):
         trial = Trial(name, tmp_path, worlds=12)
         offers = trial.sample(None)
-        for kind in (one for one in KINDS if applied[one] < TIMES):
-            made = map(trial.check, (offer for offer in offers if kind in offer.kind))
-            applied[kind] += any(made) and isinstance(name, int)
+        for kind, number in KINDS.items():
+            made = filter(None, map(trial.check, (offer for offer in offers if kind in offer.kind)))
+            list(islice(made, number))
         assert not trial.problems, f"{name}: {trial.problems[0]}"
         counts += trial.counts
-        if all(applied[kind] == TIMES for kind in KINDS):
-            break
 
     def total(state, kind=""):
         return sum(number for key, number in counts.items() if key.startswith(state) and kind in key)
 
     report = "\n".join(f"{number:>6}  {key}" for key, number in sorted(counts.items()))
-    assert applied == dict.fromkeys(KINDS, TIMES)
+    assert [kind for kind in (*KINDS, " here", " everywhere") if total("applied", kind) < 5] == [], report
     assert all(total("disabled", reason) for reason in ("early", "`on failure`", "by name")), report
     assert total("rehearsals compared") > 5 * total("applied"), report
     assert total("rehearsals left out") < total("rehearsals compared") / 10, report
