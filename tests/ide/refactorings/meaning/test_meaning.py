@@ -11,12 +11,12 @@ from tests.ide.refactorings.meaning.campaign import EXAMPLE_NAMES, Trial
 from tests.ide.refactorings.meaning.programs import generated
 from tests.ide.refactorings.meaning.versions import write
 
-# How many offers of each kind are applied in one project. Few projects offer the last two.
+# How many offers of each kind are applied in one project. Few projects offer the last three.
 KINDS = {
     **dict.fromkeys(("Extract to a function", "Extract to a skill", "to a constant", "to a `bind`"), 1),
-    **dict.fromkeys(("Inline the function", "Inline the local", "Inline the constant"), 1),
+    **dict.fromkeys(("Inline the local", "Inline the constant"), 1),
     **dict.fromkeys(("existing module", "new module", ", with _"), 1),
-    **dict.fromkeys(("Extract to a strategy", "Inline the skill"), 3),
+    **dict.fromkeys(("Extract to a strategy", "Inline the function", "Inline the skill"), 3),
 }
 
 
