@@ -197,6 +197,12 @@ export class ServerProvider {
     return program === undefined ? undefined : { program, origin: BUNDLED_ORIGIN };
   }
 
+  async bundledWithoutModels(): Promise<ServerLocation | undefined> {
+    const { extensionPath, globalStorageUri } = this.context;
+    const program = await new Bundle(extensionPath, globalStorageUri.fsPath, false).server();
+    return program === undefined ? undefined : { program, origin: BUNDLED_ORIGIN };
+  }
+
   /** Notes whether a project names a model. It stays noted, so that an edit never swaps the server back. */
   async readSettings(): Promise<void> {
     if (this.settingsNameModel) return;

@@ -10,6 +10,9 @@ export type ServerState = "idle" | "starting" | "running" | "missing" | "install
 const MAX_CRASHES = 3;
 const CRASH_WINDOW_MS = 3 * 60 * 1000;
 const NOT_INSTALLED = 'The Touba server is not installed. Run "Touba: Install the Bundled Server".';
+const NO_MODELS =
+  "The libraries for language models were not installed, so a run cannot use a model. " +
+  'To try again, run "Touba: Restart Server".';
 
 /** The language server as the features see it, across restarts. */
 export class Server {
@@ -142,8 +145,7 @@ export class Server {
     // An update of the extension brings a new wheel, and needs no second consent.
     if (!located && (mustInstall || this.provider.bundle.wasInstalledBefore)) {
       this.enter("installing");
-      await this.provider.install();
-      located = await this.provider.find();
+      located = await this.install(mustInstall);
     }
     if (!located) return this.enter("missing", NOT_INSTALLED);
     this.enter("starting");
@@ -151,6 +153,20 @@ export class Server {
     await connection.start(this.notifications);
     this.enter("running");
     void connection.exited.then((how) => (this.connection === connection ? this.recover(how) : undefined));
+  }
+
+  /** Installs the bundled server. A project that names a model can still be edited if its libraries cannot be had. */
+  private async install(wasAsked: boolean): Promise<ServerLocation | undefined> {
+    try {
+      await this.provider.install();
+    } catch (error) {
+      const earlier = wasAsked ? undefined : await this.provider.bundledWithoutModels();
+      if (!earlier) throw error;
+      this.log.warn(errorText(error));
+      void vscode.window.showWarningMessage(NO_MODELS);
+      return earlier;
+    }
+    return this.provider.find();
   }
 
   private async recover(how: string): Promise<void> {
