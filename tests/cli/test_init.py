@@ -41,6 +41,13 @@ def refused(root, *arguments):
     return done.stderr
 
 
+def test_init_among_the_sources_of_a_project_is_refused(root):
+    touba(root, "init")
+    touba(root, "new", "module", "shop.orders")
+    for folder in ("src", "src/shop"):
+        assert f"among the sources of the project at {root}" in refused(root / folder, "init")
+
+
 def test_init_writes_the_layout_and_then_changes_nothing(root):
     first = json.loads(touba(root, "init", "--language", "PY", "--json").stdout)
     written = contents(root)

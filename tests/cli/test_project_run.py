@@ -186,6 +186,13 @@ def test_a_resume_keeps_its_journals_settings(shop):
     assert shop.reason("resume", "one", *shop.decision()) == (1, "ToolCallBudgetExceeded")
 
 
+def test_with_no_source_it_names_the_next_step(shop):
+    with_modules(shop)
+    assert "`touba init`" in shop.touba("run").stderr
+    declare(shop)
+    assert "`touba new module app.main`" in shop.touba("run").stderr
+
+
 def test_a_plan_lifts_no_budget_of_the_settings_at_a_checkpoint(shop):
     declare(shop, entry="strategy:app/Buy")
     plan = {"run_plan_schema_version": "touba-run-plan-v1", "entry_ref": "strategy:app/Buy"}

@@ -79,6 +79,7 @@ def test_a_run_reads_what_was_piped_without_one_last_line_break(root, piped, val
         (["set", "KEY"], VALUE, "exactly one"),
         (["set", "KEY", "--value", VALUE, "--value-stdin"], VALUE, "exactly one"),
         (["set", "KEY", VALUE], None, "too many arguments"),
+        (["set", "KEY", f"-----BEGIN {VALUE}"], None, "too many arguments"),
         (["set", f"KEY={VALUE}", "--value", "x"], None, "A handle is"),
         (["check", VALUE], None, "A handle is"),
         (["remove", VALUE], None, "A handle is"),

@@ -32,12 +32,15 @@ class _SecretCommand(WorkflowCommand):
     """Refuses a surplus argument without quoting it, as click would: it is most likely the value."""
 
     allow_extra_args = True
+    # A value may start with a dash, as a private key does.
+    ignore_unknown_options = True
 
     def invoke(self, ctx: click.Context) -> Any:
         if ctx.args:
             raise WorkflowError(
-                "There are too many arguments. A value goes after --value, or on standard input "
-                "with --value-stdin."
+                "There are too many arguments, or an unknown option. A value goes after --value, or on "
+                "standard input with --value-stdin.",
+                f"See `{ctx.command_path} --help`.",
             )
         return super().invoke(ctx)
 

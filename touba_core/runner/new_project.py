@@ -48,6 +48,12 @@ def init_project(root: Path, language: str | None, *, with_sample: bool = False)
     asked = _language_named(language) if language is not None else None
     if os.path.lexists(root) and not os.path.isdir(root):
         raise InputError(f"{root} is not a folder.")
+    outer = next((folder for folder in root.parents if os.path.isfile(folder / PROJECT_FILE)), None)
+    if outer and root.is_relative_to(outer / "src") and not os.path.lexists(root / PROJECT_FILE):
+        raise InputError(
+            f"{root} is among the sources of the project at {outer}. A project here would take them away "
+            "from its manifest and its settings. Run this in that folder, or choose another with --root."
+        )
     sample = _sample_for(root, asked) if with_sample else {}
     done = Initialized(_project_language(root, _language_of(_sample_folder()) if sample else asked))
     project = draft_project(done.language, None) | {"run_profiles": _RUN_PROFILES}
@@ -76,7 +82,6 @@ def init_project(root: Path, language: str | None, *, with_sample: bool = False)
         done.notes.append(f"Your own {listing(differing)} stayed in place of the sample's.")
     if loose := [path.name for path in walk_once(root, 0) if path.suffix == ".tb"]:
         done.notes.append(f"A project's sources belong in `src`. Move {listing(loose)} there.")
-    outer = next((folder for folder in root.parents if os.path.isfile(folder / PROJECT_FILE)), None)
     if outer and PROJECT_FILE in done.created:
         done.notes.append(f"This new project lies inside another one, at {outer}.")
     return done

@@ -23,6 +23,10 @@ _MAX_LISTED = 8
 class NoSourcesError(CannotRunError):
     """A folder is no project, or its project has no source yet."""
 
+    def __init__(self, message: str, *, is_project: bool) -> None:
+        super().__init__(message)
+        self.is_project = is_project
+
 
 class SeveralEntriesError(CannotRunError):
     """Nothing says which of several declarations a run should start."""
@@ -38,7 +42,7 @@ def project_entry(snapshot: Snapshot, root: Path, wanted: str | None = None) -> 
     project = ProjectEntries(snapshot, root)
     declared = list(project.declared.values())
     if not (project.sources or declared):
-        raise NoSourcesError(_without_sources(project))
+        raise _no_sources(project)
     if wanted := wanted or next(iter(declared), None):
         ref = _named(project, wanted, declared)
     else:
@@ -50,12 +54,14 @@ def project_entry(snapshot: Snapshot, root: Path, wanted: str | None = None) -> 
     return Entry(ref, project.runner_of(source, [ref]) or source)
 
 
-def _without_sources(project: ProjectEntries) -> str:
+def _no_sources(project: ProjectEntries) -> NoSourcesError:
     if project.snapshot.files.exists(project.project_file):
-        return f"The project in {project.root} has no `.tb` file yet."
+        return NoSourcesError(f"The project in {project.root} has no `.tb` file yet.", is_project=True)
     if files_under(project.snapshot, [project.root]).paths:
-        return f"{project.root} has no `{PROJECT_FILE}`, and the `.tb` files under it are not one project."
-    return f"There is no project in or around {project.root}."
+        message = f"{project.root} has no `{PROJECT_FILE}`, and the `.tb` files under it are not one project."
+    else:
+        message = f"There is no project in or around {project.root}."
+    return NoSourcesError(message, is_project=False)
 
 
 def _startable(project: ProjectEntries) -> list[str]:

@@ -54,7 +54,11 @@ def refusing_setup() -> Iterator[None]:
     try:
         yield
     except NoSourcesError as error:
-        remedy = f"Name a .tb or .air.json file to run, or see `{command_line('init', '--help')}`."
+        remedy = (
+            f"Start one with `{command_line('new', 'module', 'app.main')}`."
+            if error.is_project
+            else f"Name a .tb or .air.json file to run, or start a project with `{command_line('init')}`."
+        )
         raise bad_usage(f"{error} {remedy}") from error
     except SeveralEntriesError as error:
         raise bad_usage(f"{error} Choose one with --entry, or as `entry` in {PROJECT_FILE}.") from error
