@@ -362,3 +362,56 @@ def test_an_unused_tool_is_bound_in_a_module_that_compiles_only_through_its_impo
     )
     project.touba("bind", "Grade", "--read-only", "Grade", "--yes")
     assert "return Mark(points=3)" in (project.folder / "handlers/pay/desk/grade.handler.py").read_text()
+
+
+APPROVED = dedent("""
+    tool Rate
+        gives Int
+
+    tool Save
+        gives Int
+        requires filesystem_write
+
+    tool Wire
+        gives Int
+
+    skill Transfer
+        gives Int
+        uses Wire
+        do
+            Wire
+                into sent
+            give sent
+
+    strategy Settle
+        uses Rate
+        uses Transfer
+        do
+            Rate
+                into before
+            if before > 1
+                human.approve
+                    with context as before
+                    into approval
+            Transfer
+                into sent
+            Rate
+                into after
+    """)
+
+
+def test_a_tool_that_seems_to_write_is_not_bound_as_read_only_without_a_warning(project):
+    project.write(APP, SOURCE + APPROVED)
+    said = project.refuses("--read-only", "Balance,Send,Rate,Save,Wire")
+    [warning] = (line for line in said.splitlines() if line.startswith("Warning: "))
+    for words in (
+        "is sent again after a crash",
+        "`Send` requires `memory_write` and needs an approval for each call.",
+        "`Save` requires `filesystem_write`.",
+        "`Wire` is called after an approval in `Settle`.",
+    ):
+        assert words in warning
+    assert not any(name in warning for name in ("Balance", "Rate"))
+    assert "Warning" not in project.touba(
+        "bind", "--read-only", "Balance,Rate", "--writes", "Send,Save,Wire", "-y"
+    )

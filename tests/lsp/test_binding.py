@@ -177,3 +177,9 @@ async def test_a_loose_file_is_asked_for_its_language_and_a_new_requirement_take
     await binder.bind("Write the files")
     assert binder.questions[-1].startswith("Charge requires more than it has. Permissions: process. This")
     assert binder.json()["bindings"][CHARGE]["grants"][-1] == "process"
+
+
+async def test_saying_that_a_tool_with_a_right_to_write_does_not_write_is_warned_of_before_consent(binder):
+    await binder.start(UNBOUND)
+    await binder.bind("No", "Cancel")
+    assert all(words in binder.questions[-1] for words in ("sent again after a crash", "memory_write"))

@@ -151,6 +151,8 @@ def _agreed_plan(project: ProjectBindings, flags: _Flags) -> Plan:
         raise _missing_answers(unstated, lacks_language=lacks_language, lacks_consent=not flags.has_consent)
     plan = plan_bindings(project, Answers(tools, effects, language))
     _show_files(plan)
+    if warning := plan.answers.read_only_warning:
+        say(("Warning: ", "warning"), f"{warning} If a tool does write, bind it as one that writes.")
     if plan.files and not flags.has_consent:
         if not can_ask:
             raise _missing_answers([], lacks_language=False, lacks_consent=True)

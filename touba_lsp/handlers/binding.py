@@ -171,7 +171,8 @@ def _consent_question(project: ProjectBindings, plan: Plan) -> str:
         for verb, paths in groups.items()
         if paths
     )
-    return " ".join([opening, *sentences])
+    warning = plan.answers.read_only_warning
+    return " ".join(filter(None, [opening, warning and f"Warning: {warning}", *sentences]))
 
 
 async def _choice(ls: ToubaServer, question: str, meanings: Mapping[str, Meaning]) -> Meaning:

@@ -2,6 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.editors.vscode.running import answer_dialog, open_form
 from tests.support import write_files
 
 PROJECT = """
@@ -35,6 +36,19 @@ PROJECT = """
       "effect_contract": {"kind": "none"}, "timeout_ms": 1, "max_payload_bytes": 1}}}
     # file: other.json
     {"name":"not ours"}
+"""
+QUOTE = """
+tool Rate
+    gives Int
+    requires filesystem_write
+
+strategy Quote
+    gives Int
+    uses Rate
+    do
+        Rate
+            into rate
+        give rate
 """
 
 
@@ -82,6 +96,8 @@ def test_a_mistake_is_shown_and_fixed_and_names_are_explained_completed_and_rena
 
 def test_a_manifest_alone_starts_the_server_and_binds_a_tool_and_other_json_is_left_alone(vscode, tmp_path):
     folder = write_files(tmp_path, PROJECT.replace("Greting", "Greeting")).parents[1]
+    with (folder / "src/app.tb").open("a") as source:
+        source.write(QUOTE)
     window = vscode(folder)
     window.open("touba.manifest.json")
     window.command("View: Focus Problems")
@@ -103,6 +119,21 @@ def test_a_manifest_alone_starts_the_server_and_binds_a_tool_and_other_json_is_l
     window.command("File: Save All Files")
     window.until(lambda: '"retry_mode": "none"' in (folder / "touba.manifest.json").read_text())
     assert "BANK_KEY" in (folder / "touba.secrets.dev.json").read_text()
+
+    # A run that fails for want of a binding has a button that binds.
+    view = open_form(window, "src/app.tb", "strategy Quote")
+    view.button("Run").click()
+    answer_dialog(window, "Run Anyway")
+    expect(view.failure).to_contain_text("ToolBindingMissing")
+    expect(view.button("Retry")).to_have_count(0)
+    view.failure.get_by_role("button", name="Bind Rate…").click()
+    window.notification("Rate requires").get_by_role("button", name="No", exact=True).click()
+    consent = window.notification("rate.handler.py")
+    expect(consent).to_contain_text("sent again after a crash")
+    consent.get_by_role("button", name="Write the files").click()
+    window.until((folder / "handlers/app/rate.handler.py").exists)
+    window.command("File: Save All Files")
+    window.until(lambda: "tool:app/Rate" in (folder / "touba.manifest.json").read_text())
 
     # With two formatters, VS Code would ask which to use.
     window.open("other.json")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from touba_core.base.codes import HostError
 from touba_core.base.diagnostic import listing
-from touba_core.base.refs import name_of, without_kind
+from touba_core.base.refs import name_of, ref_kind, without_kind
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest import json_values
 from touba_core.manifest.consistency import handler_file, obsolete_entries
@@ -30,6 +30,8 @@ from touba_core.runner.handler_code import LANGUAGE_OF_SUFFIX
 from touba_core.runner.needs import needs_in, uses_of
 from touba_core.runner.setup import find_setup
 from touba_core.syntax import tree
+
+_WRITING_GRANTS = ("filesystem_write", "memory_write")
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Gaps:
     approval: tuple[str, ...] | None
     # A binding that names no tool, and that may be this one's from before a move or a rename.
     former: str | None
+    # Why it probably writes, each as a phrase such as "requires `memory_write`".
+    signs_of_writing: tuple[str, ...]
 
     @property
     def name(self) -> str:
@@ -251,7 +255,28 @@ class ProjectBindings:
             missing_handler=self._missing_handler(ref),
             approval=_approval_of(self._items[ref]),
             former=self._former_refs.get(ref),
+            signs_of_writing=tuple(self._signs_of_writing(ref)),
         )
+
+    def _signs_of_writing(self, ref: str) -> Iterator[str]:
+        if grants := [one for one in self._needs.tools[ref].grants if one in _WRITING_GRANTS]:
+            yield f"requires {listing(grants)}"
+        if _approval_of(self._items[ref]) is not None or value_at(self.bindings, ref, "approval_policy"):
+            yield "needs an approval for each call"
+        elif asker := self._approved_in.get(ref):
+            yield f"is called after an approval in `{name_of(asker)}`"
+
+    @cached_property
+    def _approved_in(self) -> dict[str, str]:
+        """For what is called after a `human.approve`, also through skills, the declaration that asks."""
+        found: dict[str, str] = {}
+        for asker, item in self._items.items():
+            pending = _called_after_approval(item)
+            while pending:
+                if (ref := pending.pop()) not in found:
+                    found[ref] = asker
+                    pending += uses_of(self._items.get(ref)) if ref_kind(ref) == "skill" else ()
+        return found
 
     @cached_property
     def _former_refs(self) -> dict[object, str]:
@@ -334,6 +359,20 @@ class ProjectBindings:
 
 def is_blank(text: str) -> bool:
     return not text.removeprefix("\ufeff").strip()
+
+
+def _called_after_approval(item: Item) -> list[str]:
+    """The refs that a declaration calls only after its first `human.approve` statement."""
+    if not (item.facts and isinstance(item.node, tree.Callable) and (body := item.node.first(tree.Do))):
+        return []
+    nodes = list(tree.descendants(body))
+    ends = [one.end for one in nodes if isinstance(one, tree.Approval) and one.mode.text == "approve"]
+    if not ends:
+        return []
+    names = [one.keyword for one in nodes if isinstance(one, tree.Call)]
+    names += (one.target for one in nodes if isinstance(one, tree.Parallel))
+    calls = [(name.start >= min(ends), str(item.facts.meanings.get(name))) for name in names]
+    return [ref for is_after, ref in calls if is_after and (False, ref) not in calls]
 
 
 def _approval_of(item: Item) -> tuple[str, ...] | None:

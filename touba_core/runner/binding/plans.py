@@ -36,6 +36,9 @@ MEANINGS: dict[Effect, str] = {
 WRITES_QUESTION = "Does it write outside the run, such as to pay, send or save something?"
 KEY_QUESTION = "Does that service take an idempotency key, so that it ignores a repeated request?"
 
+_SENT_AGAIN = (
+    "A call of a read-only tool is sent again after a crash, so any write that it makes could happen twice."
+)
 _CHANGED = "The tools or their files changed while you were being asked, so nothing was written. Try again."
 
 
@@ -49,6 +52,16 @@ class Answers:
     effects: Mapping[str, Effect] = field(default_factory=dict)
     # For a project that does not say.
     language: Language | None = None
+
+    @property
+    def read_only_warning(self) -> str | None:
+        """Names the tools that were said not to write, though the program suggests that they do."""
+        doubts = [
+            f"`{tool.name}` {' and '.join(tool.signs_of_writing)}."
+            for tool in self.tools
+            if tool.is_unbound and tool.signs_of_writing and self.effects.get(tool.ref) == "read-only"
+        ]
+        return " ".join([_SENT_AGAIN, *doubts]) if doubts else None
 
 
 class PlannedFile(NamedTuple):
