@@ -414,3 +414,94 @@ def test_a_write_that_was_sent_again_says_on_whose_word(shop):
     text = shop.touba("inspect", "one").stdout
     assert ("Pay returned" in text, "Pay (step 1): applied, sent 2 times" in text) == (True, True)
     assert "a person stated that it was not applied." in text
+
+
+def test_what_a_retry_replaces_stays_among_the_steps(shop):
+    shop.plan("Pay", "reply['effect_receipt']['outcome'] = 'not_applied'")
+    for timeout, command, number in ((600_000, ("run", *PAY, "--run-id"), 1), (500_000, ("retry",), 2)):
+        shop.binding("Pay")["approval_policy"] = {"timeout_ms": timeout}
+        shop.save()
+        assert shop.touba(*command, "one").returncode == 3
+        shop.touba("resume", "one", "--approve", number, "--comment", f"word {number}")
+    found = report(shop, "one")
+    approved = "of Pay was approved, and no approval host named the signer"
+    assert titles(found) == [
+        f"Before a retry: Approval 1 {approved}",
+        "Before a retry: Pay failed with EffectNotApplied",
+        f"Approval 2 {approved}",
+        "Pay failed with EffectNotApplied",
+    ]
+    assert (found["steps"][0]["comment"], found["steps"][0]["context"]) == ("word 1", {"cents": 7})
+    assert [(one["step"], one["outcome"]) for one in found["writes"]] == [
+        (2, "not_applied"),
+        (4, "not_applied"),
+    ]
+
+
+def test_a_decision_that_a_retry_replaces_keeps_its_exchange(shop, server):
+    shop.binding("Pay")["payload_constraints"] = {"input": {"cents": {"max": 10}}}
+    shop.save()
+    server.replies = [
+        *(
+            deciding(action="select_capability", target_ref="tool:app/Pay", arguments={"cents": n})
+            for n in (99, 4)
+        ),
+        deciding(action="answer_directly", result="paid"),
+    ]
+    delegate = (
+        "run",
+        "src/app.tb",
+        *HOST,
+        "--entry",
+        "Delegate",
+        "--run-id",
+        "one",
+        "--model",
+        "openai:mock",
+    )
+    assert shop.reason(*delegate, OPENAI_API_KEY="key-of-the-mock") == (1, "ToolPayloadConstraintViolation")
+    assert shop.touba("retry", "one", OPENAI_API_KEY="key-of-the-mock").returncode == 0
+    found = report(shop, "one")
+    assert [(step["title"], step["arguments"]) for step in found["steps"][:2]] == [
+        ("Before a retry: Clerk chose Pay (decided by the model)", {"cents": 99}),
+        ("Clerk chose Pay (decided by the model)", {"cents": 4}),
+    ]
+    assert [one["for_step"] for one in found["exchanges"]] == [1, 2, 4]
+
+
+def test_a_model_has_the_credit_in_a_journal_of_version_1_also_after_a_provider_takes_over(shop):
+    restore("model", shop.store.journal_path("model"))
+    by_model = "Clerk chose Pay (decided by the model)"
+    assert titles(report(shop, "model"))[0] == by_model
+    shop.module("p.py", "def decide(request):\n    return {'action': 'answer_directly', 'result': 'no'}\n")
+    shop.binding("Pay")["approval_policy"] = {"timeout_ms": 86_400_000}
+    shop.save()
+    shop.touba("resume", "model", *HOST, "--reject", "1", "--agent-decision-provider", "p.py")
+    found = report(shop, "model")
+    assert (titles(found)[0], found["options"].get("model")) == (by_model, None)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("PayNow", "--inputs-json", '{"cents": 7}'), "`touba bind`"),
+        (("PayNow", "--inputs-json", '{"cents": "7"}', *HOST), "EntryInputSchemaInvalid"),
+        (("Spin", "--max-steps", "5"), "StepBudgetExceeded"),
+        (("Signed", "--human-approval-host", "broken.py"), "--show-tracebacks"),
+        (("Other", "--human-approval-host", "host.py"), "HumanApprovalInitiatorRequired"),
+    ],
+)
+def test_a_failure_with_no_journal_points_to_no_stored_run(shop, arguments, cause):
+    shop.module("broken.py", "raise KeyError(1)\n")
+    shop.module("host.py", "def attest_human_approval(question):\n    return None\n")
+    with (shop.folder / "src/app.tb").open("a") as source:
+        source.write(
+            '\nstrategy Other\n    do\n        human.approve\n            with context as "it"\n'
+            '            with distinct_from as "initiator"\n            into approval\n'
+        )
+    done = shop.touba("run", "src/app.tb", "--entry", *arguments, "--run-id", "one")
+    assert cause in done.stderr
+    assert (done.returncode, shop.store.is_taken("one")) == (1, False), done.stderr
+    assert not any(words in done.stderr.lower() for words in ("touba inspect", "retry")), done.stderr
+    for command in ("inspect", "retry"):
+        assert "is not stored" in shop.touba(command, "one").stderr

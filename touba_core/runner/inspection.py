@@ -51,12 +51,16 @@ class Step(NamedTuple):
     # The number, from 1, of its branch in each `parallel` around it.
     branch: tuple[int, ...]
     air_ref: Object | None
-    # The keys of its kind, and `error` if it failed.
+    # The keys of its kind, `error` if it failed, and `replaced_at` if a retry replaced it.
     facts: Object
     place: Place
 
     def title(self, run_status: str) -> str:
         """Says what happened in one line. Of the run's values it has only a signer's name."""
+        said = self._happening(run_status)
+        return f"Before a retry: {said}" if "replaced_at" in self.facts else said
+
+    def _happening(self, run_status: str) -> str:
         name, facts = name_of(self.ref) if self.ref else None, self.facts
         subject = {
             "call": name or "A tool",
@@ -130,9 +134,17 @@ class RunReport(NamedTuple):
         ]
 
     def exchanges_with_steps(self) -> list[tuple[Exchange, int | None]]:
-        """Each exchange, with the number of the decision that it was for. None if a retry replaced that."""
-        numbers = {step.place: n for n, step in enumerate(self.steps, 1) if step.kind == "decision"}
-        return [(one, numbers.get((one.branch, one.tick))) for one in self.exchanges]
+        """Each exchange, with the number of the decision that it was for. None if no step is that one."""
+        decisions: dict[Place, list[tuple[int, str | None]]] = {}
+        for number, step in enumerate(self.steps, 1):
+            if step.kind == "decision":
+                decisions.setdefault(step.place, []).append((number, step.facts.get("replaced_at")))
+
+        def step_of(one: Exchange) -> int | None:
+            in_turn = decisions.get((one.branch, one.tick), ())
+            return next((number for number, until in in_turn if not until or one.started_at < until), None)
+
+        return [(one, step_of(one)) for one in self.exchanges]
 
     def to_json(self) -> Object:
         run, found = self.run, self.explanation
@@ -207,23 +219,47 @@ class _Steps:
         self._places: dict[str, list[Place]] = {}
         for place in sorted(journal.records):
             self._places.setdefault(place[0], []).append(place)
+        self._replaced: dict[Place, list[Object]] = {}
+        for one in journal.progress.replaced:
+            self._replaced.setdefault((one["branch"], one["before"]), []).append(one)
 
     def of_branch(self, name: str, numbers: tuple[int, ...]) -> Iterator[Step]:
         groups = 0
         for place in self._places.get(name, ()):
             record, site = self._journal.records[place], self._replay.site_of(place)
+            yield from self._replaced_at(place, site, numbers)
             if record["what"] == "group":
                 groups += 1
                 for index, inner in branches_of(self._journal, name, groups).items():
                     yield from self.of_branch(inner, (*numbers, index + 1))
-            elif found := self._facts(record, site):
-                kind, facts = found
-                if error := record.get("ending"):
-                    facts["error"] = {"code": error["code"], "message": error["message"]}
-                state = "failed" if error else "done" if "value" in record else "open"
-                written = ((record.get("begun") or {}).get("effect") or {}).get("tool_ref")
-                ref, air_ref = (site.ref, site.air_ref) if site else (written, None)
-                yield Step(kind, state, ref, numbers, air_ref, facts, place)
+            elif step := self._step(record, site, numbers, place):
+                yield step
+
+    def _replaced_at(self, place: Place, site: CallSite | None, numbers: tuple[int, ...]) -> Iterator[Step]:
+        """The steps that a retry took again from this place."""
+        called = site
+        for one in self._replaced.get(place, ()):
+            is_decision = one["record"]["what"] in ("agent", "decision")
+            at = site if is_decision else called
+            if step := self._step(one["record"], at, numbers, (one["branch"], one["tick"])):
+                yield step._replace(facts=step.facts | {"replaced_at": one["replaced_at"]})
+                # The replay follows the new decision, so only the old one tells which call came of it.
+                if is_decision and site:
+                    arguments = step.facts.get("arguments", site.values)
+                    called = CallSite(step.facts["target"], site.ref, site.air_ref, arguments)
+
+    def _step(
+        self, record: Object, site: CallSite | None, numbers: tuple[int, ...], place: Place
+    ) -> Step | None:
+        if (found := self._facts(record, site)) is None:
+            return None
+        kind, facts = found
+        if error := record.get("ending"):
+            facts["error"] = {"code": error["code"], "message": error["message"]}
+        state = "failed" if error else "done" if "value" in record else "open"
+        written = ((record.get("begun") or {}).get("effect") or {}).get("tool_ref")
+        ref, air_ref = (site.ref, site.air_ref) if site else (written, None)
+        return Step(kind, state, ref, numbers, air_ref, facts, place)
 
     def _facts(self, record: Object, site: CallSite | None) -> tuple[StepKind, Object] | None:
         """None for a record that only the runtime cares about."""

@@ -97,7 +97,10 @@ def store_holding(
     if was_pruned:
         message = f"The run `{run_id}` has ended. It made a write, and its journal has been pruned."
         raise AdmissionError(Admission.RunNotRetryable, "checkpoint", message)
-    message = f"No run `{run_id}` was found. Name another project with {project_option}."
+    message = (
+        f"No run `{run_id}` was found. Name another project with {project_option}. "
+        "A run that ended before it called a tool or a model, or asked a person, is not stored."
+    )
     raise AdmissionError(Admission.HumanApprovalCheckpointIntegrityMismatch, "checkpoint", message)
 
 

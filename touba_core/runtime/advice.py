@@ -135,7 +135,7 @@ _BY_CODES = {
         f"Name an `approval_host`, a module that verifies who signs, in {_SETTINGS}. Or rehearse."
     ),
     "HumanApprovalInitiatorRequired": (
-        f"Name an `approval_host` that knows the initiator in {_SETTINGS}, and retry the run. Or rehearse."
+        f"Name an `approval_host` that knows the initiator in {_SETTINGS}. Or rehearse."
     ),
     "HumanApprovalEvidenceRequired": "Give the decision as an object with an `evidence_ref`.",
     "HumanApprovalAuthorityUnavailable HumanApprovalAttestationInvalid "

@@ -159,6 +159,8 @@ def _reopen_call(journal: Journal, place: Place) -> None:
     if record["what"] == "check":
         journal.rewind(branch, tick - 1)
     else:
+        if "refused_with" in record:
+            _keep_replaced(journal, place, {})
         begun = _without(record["begun"], "stated")
         journal.stage(*place, {"what": record["what"], "begun": begun, "writes": record["writes"]})
 
@@ -187,8 +189,28 @@ def _rewind_if_needed(journal: Journal, place: Place, failure: Object, policy_of
     else:
         return
     what = record_at(again_from)["what"]
+    _keep_replaced(journal, (branch, again_from), failure)
     journal.rewind(branch, again_from)
     journal.stage(branch, again_from, {"what": what, "begun": None, "writes": 0})
+
+
+def _keep_replaced(journal: Journal, first: Place, failure: Object) -> None:
+    """Sets aside who decided what from a place on, and any write, before those records are replaced.
+
+    `failure` is the ending that the branch's last record had before it was reopened.
+    """
+    (branch, start), last, progress = first, journal.frontier[first[0]], journal.progress
+    earlier = [one for one in progress.replaced if one["branch"] == branch and one["before"] >= start]
+    kept, at = [], now()
+    for tick in range(start, last + 1):
+        kept += [one for one in earlier if one["before"] == tick]
+        record = journal.records.get((branch, tick), {})
+        is_decided = record.get("what") in ("approval", "agent", "decision") and "value" in record
+        if is_decided or "effect" in (record.get("begun") or {}):
+            record = record | {"ending": failure} if failure and tick == last else record
+            kept.append({"record": record, "branch": branch, "tick": tick, "replaced_at": at})
+    progress.replaced = [one for one in progress.replaced if one not in earlier]
+    progress.replaced += (one | {"before": start} for one in kept)
 
 
 def _chosen_ref(record: Object) -> str | None:

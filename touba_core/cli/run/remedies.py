@@ -39,7 +39,7 @@ _COMMANDS = by_code(
             "The command's `--help` lists its flags."
         ),
         "HumanApprovalCheckpointIntegrityMismatch": "`touba runs` lists the runs.",
-        "EntryNotFound MissingEntry": "`touba inspect` lists them.",
+        "EntryNotFound MissingEntry": "`touba inspect FILE` lists them.",
         "HumanApprovalCheckpointAlreadyConsumed RunNotRetryable": "`touba runs` shows each run's status.",
     }
 )
@@ -47,5 +47,5 @@ _COMMANDS = by_code(
 
 def with_flags(code: str, remedy: str) -> str:
     if code in _FLAGS and SETTINGS_FILE in remedy:
-        return f"{remedy} For one run or retry, pass {_FLAGS[code]}."
+        return f"{remedy} On the command line, pass {_FLAGS[code]}."
     return f"{remedy} {_COMMANDS[code]}" if code in _COMMANDS else remedy

@@ -12,6 +12,6 @@ def traceback_lines(traceback: Traceback) -> list[list[Part]]:
     # A CI runner takes `##[` for the start of a command anywhere in a line.
     lines += ([("   | ", "margin"), line.text.replace("##[", "## [")] for line in traceback.lines)
     if traceback.withheld:
-        advice = f"{traceback.withheld} To see it, run or retry with --show-tracebacks."
+        advice = f"{traceback.withheld} To see it next time, pass --show-tracebacks."
         lines.append([("   = ", "margin"), ("note: ", "strong"), advice])
     return lines

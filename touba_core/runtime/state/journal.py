@@ -83,6 +83,9 @@ class Progress:
     retried: list[RunEnding] = field(default_factory=list)
     # What a person said of writes of unknown outcome: `effect_id`, `is_applied`, `value` and `at`.
     stated_outcomes: list[Object] = field(default_factory=list)
+    # The approvals, decisions and writes that a retry replaced, for reports. No replay reads them. Each has
+    # its `record`, `branch`, `tick` and `replaced_at`, and the tick that it now comes `before`.
+    replaced: list[Object] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, stored: Object) -> Progress:
@@ -150,12 +153,24 @@ class Journal:
                     texts = database.execute("SELECT json FROM messages ORDER BY position")
                     journal.messages = [json.loads(text) for (text,) in texts]
                     journal._stored_messages = len(journal.messages)
+                else:
+                    journal._credit_model()
                 database.rollback()
             except BaseException:
                 database.close()
                 raise
         journal._database = database
         return journal
+
+    def _credit_model(self) -> None:
+        """Names the model in the decisions of version 1, which has it only in the run's options.
+
+        The next commit stores that, since a resume may then name another model or a provider.
+        """
+        if model := self.progress.options.get("model"):
+            for place, record in list(self.records.items()):
+                if record["what"] == "decision" and record.get("begun"):
+                    self.stage(*place, record | {"begun": record["begun"] | {"model": model}})
 
     @property
     def is_on_disk(self) -> bool:
