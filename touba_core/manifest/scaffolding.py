@@ -21,6 +21,7 @@ LANGUAGES: dict[str, Language] = {
 SDKS: dict[Language, str] = {"python": "touba-sdk", "javascript": "@touba/sdk"}
 
 HANDLERS_FOLDER = "handlers"
+EMPTY_SETTINGS = '{\n  "settings_version": "touba-settings-v1"\n}\n'
 
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 

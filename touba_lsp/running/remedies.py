@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from lsprotocol import types
 
 from touba_core.base.refs import name_of, ref_kind
+from touba_core.manifest.scaffolding import EMPTY_SETTINGS
 from touba_core.project.discovery import SETTINGS_FILE
 from touba_core.runner.errors import CannotRunError
 from touba_lsp.connection import as_message
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 BIND = "touba.bind"
 
-_EMPTY_SETTINGS = '{\n  "settings_version": "touba-settings-v1"\n}\n'
 _UNBOUND = (
     *("ToolBindingManifestMissing", "ToolBindingMissing", "MemoryBindingMissing", "ToolCapabilityNotGranted"),
     *("MemoryGrantMissing", "SecretReadGrantMissing", "MemoryNotGrantedToBinding"),
@@ -98,7 +98,7 @@ def open_host_file(ls: ToubaServer, asked: RunArguments) -> None:
     if view.path.name == SETTINGS_FILE and not os.path.lexists(view.path):
         try:
             with view.path.open("x", encoding="utf-8") as file:
-                file.write(_EMPTY_SETTINGS)
+                file.write(EMPTY_SETTINGS)
         except OSError as error:
             raise CannotRunError(f"{view.path} cannot be written: {error.strerror}.") from error
     elif not os.path.isfile(view.path):
