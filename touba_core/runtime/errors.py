@@ -253,6 +253,12 @@ class RunError(Ending):
         self.is_from_journal = False
         # A debugger has reported it, in the frame where it arose.
         self.was_seen = False
+        # Which of the segment's tracebacks, from 1, is that of the crash that caused it. It is never stored.
+        self.traceback_number: int | None = None
+
+    def with_traceback_number(self, number: int | None) -> RunError:
+        self.traceback_number = number
+        return self
 
     def payload(self, mode: str, /, **facts: Any) -> dict[str, Any]:
         """Builds the payload of a `failure_detected` event."""

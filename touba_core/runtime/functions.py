@@ -237,8 +237,9 @@ class FunctionProvider:
     async def decide(self, request: Object, schema: Object) -> object:
         value, error = await _call(partial(self._decide, json.loads(compact(request))))
         if error is not None:
-            self._tracebacks.of_plugin(Crash.of(error, __file__), "provider")
-            raise RunError(Provider.PythonHostCallbackFailed, f"The provider {_raised(error)}.")
+            number = self._tracebacks.of_plugin(Crash.of(error, __file__), "provider")
+            failure = RunError(Provider.PythonHostCallbackFailed, f"The provider {_raised(error)}.")
+            raise failure.with_traceback_number(number)
         try:
             return to_value(value)
         except ValueError as invalid:

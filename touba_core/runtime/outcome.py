@@ -198,6 +198,8 @@ class Outcome:
     # When the whole run began, and what it has used, by the name of each budget. A refusal has neither.
     started_at: str | None = None
     counts: dict[str, int] = field(default_factory=dict)
+    # Which of the segment's tracebacks, from 1, belongs to `failure`.
+    traceback_number: int | None = None
 
     @property
     def status(self) -> str:

@@ -117,6 +117,7 @@ def _closed(run: Run, root: Branch, value: Value, ending: Ending | None) -> Outc
         open_writes=retry.open_writes(run.journal) if can_retry else [],
         started_at=run.journal.header.started_at,
         counts=dict(run.progress.counts),
+        traceback_number=ending.traceback_number if isinstance(ending, RunError) else None,
     )
 
 

@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 _NOTIFICATIONS = {"event": ("touba/runEvent", "event"), "message": ("touba/runMessage", "text")}
 # A refusal at one of these stages is the command's fault, and says nothing of the program.
 _COMMAND_STAGES = ("arguments", "checkpoint")
-# How many tracebacks of one command pop up. The diagnostic has the last, however many came before it.
+# How many tracebacks of one command pop up. The diagnostic has its own, however many came before it.
 _MAX_TRACEBACK_MESSAGES = 5
 _WAIT_KEYS = ("id", "kind", "ref", "prompt", "context", "schema", "sample", "deadline", "number")
 
@@ -65,8 +65,8 @@ class Session(HostedRun):
         # The file that it waits for the user to fill in.
         self.form_file: FormFile | None = None
         self.on_message: Callable[[str], None] | None = None
-        # The last traceback of the current segment.
-        self._traceback: Traceback | None = None
+        # Those of the current segment.
+        self._tracebacks: list[Traceback] = []
         self._traceback_count = 0
         self._task: asyncio.Task[None] | None = None
         self._request: asyncio.Future[Serialised] = asyncio.Future()
@@ -138,7 +138,7 @@ class Session(HostedRun):
         return await super().start(inputs, event)
 
     def on_process_started(self) -> None:
-        self._traceback = None
+        self._tracebacks = []
         if self._is_interactive:
             self._connection.refresh_lenses()
 
@@ -156,7 +156,8 @@ class Session(HostedRun):
             self.tell(notice, types.MessageType.Warning)
 
     def on_traceback(self, traceback: Traceback) -> None:
-        self._traceback, self._traceback_count = traceback, self._traceback_count + 1
+        self._tracebacks.append(traceback)
+        self._traceback_count += 1
         self._notify("touba/runTraceback", traceback=traceback_json(traceback, self.view, self.root))
         if self._is_interactive and self._traceback_count <= _MAX_TRACEBACK_MESSAGES:
             text = "\n".join(map(as_message, traceback_text(traceback, self.root)))
@@ -184,12 +185,7 @@ class Session(HostedRun):
             versions = {**plan.sources, **file_versions(plan.snapshot, plan.watched_paths)}
             if are_current(view.snapshot, versions):
                 found = Locations(view, plan.air, plan.entry).diagnostic(failure, self.noun, versions)
-        if (
-            found
-            and failure
-            and (traceback := self._traceback)
-            and traceback.tool_ref in (None, *failure.chain)
-        ):
+        if found and (traceback := self._traceback_of(summary)):
             shown = found.diagnostic
             shown.message = "\n".join([shown.message, "", *traceback_text(traceback, self.root)])
             shown.related_information = [
@@ -205,6 +201,16 @@ class Session(HostedRun):
             found = found._replace(commands=tuple(commands))
         if self._diagnostics.runtime.put(self.source, found):
             self._diagnostics.runtime_changed(found.path if found else self.source)
+
+    def _traceback_of(self, summary: Summary) -> Traceback | None:
+        """That of the crash that caused the failure. The run may have got past others."""
+        # In a run that was refused, only a module that did not load can have crashed.
+        number = (
+            len(self._tracebacks)
+            if summary.refused_at
+            else summary.failure and summary.failure.traceback_number
+        )
+        return self._tracebacks[number - 1] if number else None
 
     def _finished(self, task: asyncio.Task[None], sessions: list[Session]) -> None:
         sessions.remove(self)

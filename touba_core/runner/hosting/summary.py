@@ -39,6 +39,8 @@ class FailureSummary(NamedTuple):
     chain: list[str]
     remedy: str
     air_ref: Object | None
+    # As in an `Outcome`.
+    traceback_number: int | None = None
 
 
 class Summary(NamedTuple):
@@ -142,12 +144,13 @@ def failure_summary(outcome: Outcome) -> FailureSummary | None:
     if outcome.failure is None:
         return None
     summary, explained = _bare_failure(outcome.failure), explain(outcome.result)
+    summary = summary._replace(traceback_number=outcome.traceback_number)
     return summary._replace(chain=explained.chain, remedy=explained.remedy) if explained else summary
 
 
 def traceback_advice(traceback: Traceback) -> str:
     """Says why the text of a traceback is withheld, and how an editor's user can see it."""
-    return f"{traceback.withheld} To see it, turn on `touba.showTracebacks` before you run or retry."
+    return f"{traceback.withheld} To see it next time, turn on `touba.showTracebacks`."
 
 
 def _bare_failure(failure: Failure) -> FailureSummary:

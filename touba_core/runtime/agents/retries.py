@@ -43,7 +43,9 @@ class Retries:
         if retry == "never" or error.code not in _TRANSIENT:
             raise error
         if self.attempt >= self.limit:
-            raise self._exhausted(error) if self.limit else error
+            raise (
+                self._exhausted(error).with_traceback_number(error.traceback_number) if self.limit else error
+            )
         if retry == "now" or not self._is_model:
             return 0
         asked = error.retry_after if isinstance(error, ModelError) else None

@@ -173,7 +173,9 @@ async def _from_host(run: Run, reply: Awaitable[object]) -> object:
         return to_value(await asyncio.wait_for(reply, run.options.approval_timeout_ms / 1000))
     except Exception as error:
         how = "did not answer in time" if isinstance(error, TimeoutError) else "failed"
-        raise RunError(Authority.HumanApprovalAuthorityUnavailable, f"The approval host {how}.") from None
+        failure = RunError(Authority.HumanApprovalAuthorityUnavailable, f"The approval host {how}.")
+        number = error.traceback_number if isinstance(error, RunError) else None
+        raise failure.with_traceback_number(number) from None
 
 
 def checked_signer(run: Run, attested: list[tuple[Object, Signer | None]]) -> Signer | None:

@@ -235,18 +235,21 @@ class Plugin:
 
     async def call(self, role: str, argument: Value) -> Value:
         try:
-            return await self._send(role, argument)
+            return await self._channel.call(role, argument)
         except ModuleError as error:
             code = error.fault.value if self.is_python else _javascript_code(error.fault)
-            raise RunError(code, f"The {self._contract.title} {error.message}.") from None
+            failure = RunError(code, f"The {self._contract.title} {error.message}.")
+            raise failure.with_traceback_number(self._report(error)) from None
 
     async def _send(self, verb: str, argument: Value) -> Value:
         try:
             return await self._channel.call(verb, argument)
         except ModuleError as error:
-            if error.crash:
-                self._tracebacks.of_plugin(error.crash, self._contract.title)
+            self._report(error)
             raise
+
+    def _report(self, error: ModuleError) -> int | None:
+        return self._tracebacks.of_plugin(error.crash, self._contract.title) if error.crash else None
 
     def refusal(self, fault: Fault, problem: str, code: Admission | None = None) -> AdmissionError:
         contract, cause = self._contract, f" ({fault.value})" if self.is_python else ""

@@ -199,9 +199,11 @@ class Dispatch:
         call = ToolCall(binding, line, secrets, effect.started if effect else None, printed.append)
         try:
             return await self._call(call, effect)
-        except RunError:
+        except RunError as error:
             for crash in printed:
-                run.host.tracebacks.of_tool(crash, self._tool.name, self._tool.id, holds_secret=bool(secrets))
+                error.traceback_number = run.host.tracebacks.of_tool(
+                    crash, self._tool.name, self._tool.id, holds_secret=bool(secrets)
+                )
             raise
 
     async def _call(self, call: ToolCall, effect: Effect | None) -> Value:

@@ -89,7 +89,10 @@ class Traceback(NamedTuple):
 
 
 class Tracebacks:
-    """Reports the crashes of one segment of a run. With no `listener`, it does nothing."""
+    """Reports the crashes of one segment of a run. With no `listener`, it does nothing.
+
+    Each report returns its number, from 1, or None if there was nothing to show.
+    """
 
     def __init__(
         self,
@@ -99,26 +102,29 @@ class Tracebacks:
         shows_all: bool = False,
     ) -> None:
         self._listener = listener
+        self._count = 0
         self._redactor = redactor or Redactor()
         # The user has asked for the whole text, even of code that may know a secret.
         self.shows_all = shows_all and listener is not None
 
-    def of_tool(self, crash: Crash, name: str, tool_ref: str, *, holds_secret: bool) -> None:
+    def of_tool(self, crash: Crash, name: str, tool_ref: str, *, holds_secret: bool) -> int | None:
         withheld = "The rest is withheld, because this handler holds a secret." if holds_secret else None
-        self._report(crash, f"The handler of `{name}`", tool_ref, withheld)
+        return self._report(crash, f"The handler of `{name}`", tool_ref, withheld)
 
-    def of_plugin(self, crash: Crash, title: str) -> None:
+    def of_plugin(self, crash: Crash, title: str) -> int | None:
         """Reports the crash of the `provider` or of the `approval host`."""
         withheld = f"The rest is withheld, because the {title} can read the keys in your environment."
-        self._report(crash, f"The {title}", None, withheld)
+        return self._report(crash, f"The {title}", None, withheld)
 
-    def _report(self, crash: Crash, subject: str, tool_ref: str | None, withheld: str | None) -> None:
+    def _report(self, crash: Crash, subject: str, tool_ref: str | None, withheld: str | None) -> int | None:
         if self._listener is None or not (crash.type_name or crash.text.strip()):
-            return
+            return None
         sources, withheld = Sources(crash.folder), None if self.shows_all else withheld
         raised = self._without_secrets(_raised(crash, sources))
         lines = [] if withheld else [Line(text, sources.link_in(text)) for text in self._lines(crash)]
         self._listener(Traceback(subject, tool_ref, raised, lines, withheld))
+        self._count += 1
+        return self._count
 
     def _without_secrets(self, raised: Raised | None) -> Raised | None:
         def is_safe(text: str) -> bool:

@@ -39,7 +39,7 @@ export function TracebackCard({
       <p class="muted">
         {withheld ? (
           <>
-            {withheld} To see it, turn on <code>touba.showTracebacks</code> before you run or retry.{" "}
+            {withheld} To see it next time, turn on <code>touba.showTracebacks</code>.{" "}
             <SettingLink name="showTracebacks" />
           </>
         ) : (
