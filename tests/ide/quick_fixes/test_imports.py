@@ -253,6 +253,18 @@ def test_sorting_does_not_change_where_a_run_starts(own, is_sorted):
     assert bool(titles(app(lines + own, JOBS), ORGANIZE)) == is_sorted
 
 
+@pytest.mark.parametrize("kind", ["skill", "function"])
+@pytest.mark.parametrize("own_kind", ["memory", "same"])
+def test_sorting_keeps_an_imported_skill_or_function_as_the_entry(kind, own_kind):
+    def declared(name):
+        return f"\n        {kind} {name}\n            gives Int\n            do\n                give 1"
+
+    jobs = f"\n        # file: src/jobs.tb\n        module jobs{declared('Audit')}{declared('Pay')}\n"
+    lines = f"\n        import {kind} Pay from jobs  # first\n        import {kind} Audit from jobs  # second"
+    own = declared("Own") if own_kind == "same" else "\n        memory Notes"
+    assert bool(titles(app(lines + own, jobs), ORGANIZE)) == (own_kind == "same")
+
+
 USER = """
         function Label
             takes box as Box, size as Size

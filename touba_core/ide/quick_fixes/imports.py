@@ -342,17 +342,12 @@ def organize_imports(snapshot: Snapshot, path: Path) -> Action | None:
 
 
 def _changes_entry(site: EditSite, edits: Sequence[Edit]) -> bool:
-    """Whether a run of the file would start elsewhere, since of imported strategies the first one starts.
-
-    Skills and functions count only in a file that declares nothing. Any other imports them for its own use.
-    """
+    """Whether a run of the file would start elsewhere, since the order of imports can decide that."""
     program = site.program
-    own = {ref.kind for ref in program.entry.scope.outline.refs}
-    if "strategy" in own or (own and not any(ref.kind == "strategy" for ref in program.linked_refs)):
-        return False
-    after = applied(site.snapshot, Change(edits)).program(site.item.path)
     # With errors, as from a repeated import, the file has had no entry to start at.
-    return not program.errors and imported_entry(program) != imported_entry(after)
+    if program.errors or (entry := imported_entry(program)) is None:
+        return False
+    return entry != imported_entry(applied(site.snapshot, Change(edits)).program(site.item.path))
 
 
 def _edits(imports: list[_ImportLine], dropped: Collection[str]) -> list[Edit]:
