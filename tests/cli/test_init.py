@@ -161,6 +161,17 @@ def test_the_sample_is_the_example_and_never_replaces_a_file(root):
     assert source.read_text() == "module shop.complaints\n"
 
 
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_the_sample_replaces_only_what_is_exactly_as_init_wrote_it(root, is_edited):
+    touba(root, "init", "--language", "python")
+    settings = root / "touba.settings.json"
+    settings.write_bytes(before := settings.read_bytes() + b"\n" * is_edited)
+    said = touba(root, "init", "--sample").stdout
+    assert settings.read_bytes() == (before if is_edited else (EXAMPLE / settings.name).read_bytes())
+    assert (root / "touba.project.json").read_bytes() == (EXAMPLE / "touba.project.json").read_bytes()
+    assert ("Your own" in said) == is_edited
+
+
 def test_a_new_module_holds_its_module_line_alone(root):
     source = root / "src/shop/order_2.tb"
     assert json.loads(touba(root, "new", "module", "shop.order_2", "--json").stdout) == {

@@ -64,7 +64,7 @@ def _summary(root: Path, done: Initialized) -> Iterator[str]:
         change = "" if done.created or done.updated else " Nothing was changed."
         yield f"{root} is already a project, with handlers in {done.language}.{change}"
     yield from (f"  created {name}" for name in sorted(done.created))
-    yield from (f"  added lines to {name}" for name in done.updated)
+    yield from (f"  updated {name}" for name in done.updated)
     yield from done.notes
 
 

@@ -1,4 +1,4 @@
-"""Creates a project's folders and files, the sample project, and new modules. Nothing is overwritten."""
+"""Creates a project's folders and files, the sample project, and new modules. It replaces no edited file."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.project_files import Project
-from touba_core.manifest.scaffolding import LANGUAGES, Language, draft_project
+from touba_core.manifest.scaffolding import EMPTY_SETTINGS, LANGUAGES, Language, draft_project
 from touba_core.manifest.secret_store import STORE_FILE, store_text
 from touba_core.project.discovery import SETTINGS_FILE, walk_once
 from touba_core.project.disk import replace_file
@@ -37,7 +37,7 @@ class Initialized:
 
     language: Language
     created: list[str] = field(default_factory=list)
-    # The files that existed, and gained lines.
+    # The files that existed, and gained lines or became the sample's.
     updated: list[str] = field(default_factory=list)
     preserved: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -57,13 +57,17 @@ def init_project(root: Path, language: str | None, *, with_sample: bool = False)
     sample = _sample_for(root, asked) if with_sample else {}
     done = Initialized(_project_language(root, _language_of(_sample_folder()) if sample else asked))
     project = draft_project(done.language, None) | {"run_profiles": _RUN_PROFILES}
-    files = {
+    plain = {
         PROJECT_FILE: (json.dumps(project, indent=2) + "\n").encode(),
-        SETTINGS_FILE: (json.dumps({"settings_version": "touba-settings-v1"}, indent=2) + "\n").encode(),
+        SETTINGS_FILE: EMPTY_SETTINGS.encode(),
         STORE_FILE: store_text({}).encode(),
         ".env": (_TEMPLATES / "env.txt").read_bytes(),
         "AGENTS.md": (_TEMPLATES / "agents.md.txt").read_bytes(),
-    } | sample
+    }
+    files = plain | sample
+    untouched = [
+        name for name in plain if files[name] != plain[name] and _is_exactly(root / name, plain[name])
+    ]
     _check_packages_folder(root)
     for name in (*_FOLDERS, *(os.path.dirname(file) for file in files)):
         _check_folder(root, name)
@@ -73,8 +77,12 @@ def init_project(root: Path, language: str | None, *, with_sample: bool = False)
         (done.preserved if (root / name).is_dir() else done.created).append(f"{name}/")
         (root / name).mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        is_new = _create(root / name, content, is_private=name in _PRIVATE_FILES)
-        (done.created if is_new else done.preserved).append(name)
+        if name in untouched:
+            replace_file(root / name, content)
+            done.updated.append(name)
+        else:
+            is_new = _create(root / name, content, is_private=name in _PRIVATE_FILES)
+            (done.created if is_new else done.preserved).append(name)
     _add_to_gitignore(root, ignored, done)
     if differing := [
         name for name in sample if name in done.preserved and _differs(root / name, sample[name])
@@ -134,6 +142,11 @@ def _sample_for(root: Path, asked: Language | None) -> dict[str, bytes]:
             "Give the sample a folder of its own, as with `--root touba-sample`."
         )
     return sample
+
+
+def _is_exactly(path: Path, content: bytes) -> bool:
+    """Whether a file is as `init` wrote it, and so is not the user's. A link is always theirs."""
+    return not (os.path.islink(path) or _differs(path, content))
 
 
 def _differs(path: Path, content: bytes) -> bool:
