@@ -13,8 +13,6 @@ from tests.support import EXAMPLES
 
 class Wire:
     def __init__(self, command):
-        # A test run in a shell's background would pass on that it ignores interrupts.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def send(self, body):
