@@ -31,7 +31,8 @@ def test_runs_of_a_terminal_are_opened_saved_resumed_and_retried(vscode, page, t
     pay("paid", 70)
     approval = Store(bank.root).find("paid").waits[0].ref
     bank.in_terminal("resume", "paid", "--approve", "1").wait()
-    window = vscode(bank.root)
+    # A row's tooltip would cover the rows above it.
+    window = vscode(bank.root, settings={"workbench.hover.delay": 600_000})
     window.open_source("src/bank.tb")
     window.command("Touba: Show Run History")
 
@@ -68,7 +69,9 @@ def test_runs_of_a_terminal_are_opened_saved_resumed_and_retried(vscode, page, t
     choose('"cents": 70', "Save as Scenario…")
     answer_dialog(window, "Continue")
     accept_path("scenarios/pay.scenario.json")
-    window.until((bank.root / "scenarios/pay.scenario.json").exists)
+    # The new file takes the focus as it opens, which would close the next menu.
+    expect(window.page.locator(".monaco-editor.focused")).to_contain_text("scenario_version")
+    assert (bank.root / "scenarios/pay.scenario.json").exists()
     choose('"cents": 70', "Save as Trace…")
     accept_path("traces/paid.trace.json")
     window.until((bank.root / "traces/paid.trace.json").exists)
