@@ -41,6 +41,13 @@ def refused(root, *arguments):
     return done.stderr
 
 
+def test_init_among_the_sources_of_a_project_is_refused(root):
+    touba(root, "init")
+    touba(root, "new", "module", "shop.orders")
+    for folder in ("src", "src/shop"):
+        assert f"among the sources of the project at {root}" in refused(root / folder, "init")
+
+
 def test_init_writes_the_layout_and_then_changes_nothing(root):
     first = json.loads(touba(root, "init", "--language", "PY", "--json").stdout)
     written = contents(root)
@@ -152,6 +159,17 @@ def test_the_sample_is_the_example_and_never_replaces_a_file(root):
     (source := root / "src/shop/complaints.tb").write_text("module shop.complaints\n")
     assert "Your own `src/shop/complaints.tb` stayed" in touba(root, "init", "--sample").stdout
     assert source.read_text() == "module shop.complaints\n"
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_the_sample_replaces_only_what_is_exactly_as_init_wrote_it(root, is_edited):
+    touba(root, "init", "--language", "python")
+    settings = root / "touba.settings.json"
+    settings.write_bytes(before := settings.read_bytes() + b"\n" * is_edited)
+    said = touba(root, "init", "--sample").stdout
+    assert settings.read_bytes() == (before if is_edited else (EXAMPLE / settings.name).read_bytes())
+    assert (root / "touba.project.json").read_bytes() == (EXAMPLE / "touba.project.json").read_bytes()
+    assert ("Your own" in said) == is_edited
 
 
 def test_a_new_module_holds_its_module_line_alone(root):
