@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 
+from touba_core.base.run_ids import is_rehearsal
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.programs import CompiledProgram
 from touba_core.runtime.state.journal import (
     Journal,
     JournalError,
     read_exchanges,
+    summary,
     trace_events,
 )
 from touba_core.runtime.state.store import JournalSummary as JournalSummary
@@ -59,6 +61,21 @@ def trace_of(
 def status_of(store: Store, run: JournalSummary) -> str:
     """A stored run's status, which is `interrupted` if the process that was running it has died."""
     return "interrupted" if run.status == "running" and not store.is_held(run.run_id) else run.status
+
+
+def open_runs_with(store: Store, refs: Collection[str]) -> list[str]:
+    """The ids of the real runs that can be resumed or retried, and whose programs have one of these refs."""
+    found = []
+    for path in sorted(store.folder.glob("*.sqlite")):
+        # A damaged journal can be neither resumed nor retried.
+        with suppress(JournalError, KeyError, TypeError, ValueError, AttributeError):
+            header, progress = summary(path)
+            is_open = progress.status != "finished" or (progress.ending and progress.ending.can_retry)
+            if is_open and not is_rehearsal(header.run_id):
+                with closing(Journal.open(path)) as journal:
+                    if any(f'"{ref}"' in journal.air for ref in refs):
+                        found.append(header.run_id)
+    return found
 
 
 def program_that_ran(store: Store, run_id: str) -> CompiledProgram:

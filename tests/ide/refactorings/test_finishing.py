@@ -253,3 +253,14 @@ def test_a_handler_may_not_guard_another_call():
 )
 def test_a_value_passed_by_name_may_not_change(new, reason):
     assert reason in refusal({APP: GUARDED, "src/bank.tb": BANK}, ("bind cents as Int = 1", new))
+
+
+def test_an_installed_package_is_never_edited():
+    api = "packages/bank/src/bank/api.tb"
+    files = {
+        APP: "module app\n\ndefine Fee as Int = 1\n",
+        api: "module bank.api\n\ndefine Rate as Int = 2\n",
+        "touba.project.json": '{"packages": [{"manifest": "packages/bank/touba.package.json"}]}',
+        "packages/bank/touba.package.json": '{"name": "bank", "exports": {}}',
+    }
+    assert "`api.tb` of the package `bank`" in refusal(files, ("= 1", "= 3"), (api, "= 2", "= 4"))

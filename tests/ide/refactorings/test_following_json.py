@@ -7,6 +7,7 @@ import pytest
 from tests.ide.refactorings.finishing_support import APP, finished_texts, refusal, snapshot_of
 from tests.support import ROOT
 from touba_core.ide.host.json_files import host_file
+from touba_core.runner import scenario_replay
 from touba_core.runner.scenario_replay import first_mismatch
 from touba_core.runner.scenarios import prepare_scenario
 
@@ -97,6 +98,23 @@ def test_a_reply_for_every_visit_of_an_ask_answers_each_copy():
 
 def test_a_scenario_that_cannot_be_played_prevents_a_split():
     files = {APP: main(*map(approval, "ab")), SCENARIO: scenario(approvals={MAIN: [YES, YES]}, surplus=1)}
+    assert "cannot be played" in refusal(files, *extraction(approval("b")), through=CHECK)
+
+
+def test_a_scenario_that_does_not_end_prevents_a_split(monkeypatch):
+    monkeypatch.setattr(scenario_replay, "_SECONDS", 0.05)
+    loop = '        while again == "yes"\n            bind n as Int = 1\n'
+    source = main(approval("a"), ask("Again?", "again"), loop, approval("b"))
+    replies = {"approvals": {MAIN: [YES, YES]}, "questions": {MAIN: [{"answer": "yes"}]}}
+    written = scenario(**replies, limits={"max_loop_iterations": 10**9})
+    assert "did not end" in refusal(
+        {APP: source, SCENARIO: written}, *extraction(approval("b")), through=CHECK
+    )
+
+
+def test_a_scenario_cannot_name_code_for_the_server_to_load():
+    written = scenario(approvals={MAIN: [YES, YES]}, limits={"approval_host": "host.py"})
+    files = {APP: main(*map(approval, "ab")), SCENARIO: written}
     assert "cannot be played" in refusal(files, *extraction(approval("b")), through=CHECK)
 
 

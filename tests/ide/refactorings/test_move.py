@@ -16,7 +16,7 @@ from tests.ide.refactorings.support import (
 from tests.support import EXAMPLES, ROOT
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.edits import applied
-from touba_core.ide.refactorings.move import likely_modules, move_declaration, refactorings
+from touba_core.ide.refactorings.move import move_declaration, refactorings
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.project.workspace import Workspace
 
@@ -196,8 +196,6 @@ def test_it_is_offered_on_the_header_only():
         "Move `Pay` to `pay` (a new module)",
     ]
     assert not titles(LIBRARY.replace("$0", "").replace("takes", "$0takes"), "refactor.move")
-    loaded, (path, offset, _) = selected(LIBRARY)
-    assert likely_modules(loaded.snapshot, FileOffset(path, offset)) == ["app", "bank", "other", "pay"]
 
 
 @pytest.mark.parametrize(
@@ -207,10 +205,19 @@ def test_it_is_offered_on_the_header_only():
         ("Bank", "cannot name a module"),
         ("../up", "cannot name a module"),
         ("", "cannot name a module"),
+        ("bank.", "cannot name a module"),
+        ("bänk", "cannot name a module"),
+        ("a" * 300, "too long"),
+        ("node_modules.bank", "is not searched"),
     ],
 )
 def test_a_bad_name_is_refused(module, reason):
     assert reason in refusal(LIBRARY, module)
+
+
+def test_a_file_that_is_in_the_way_is_told_what_it_lacks():
+    fixture = LIBRARY + "    # file: src/fees.tb\n    # For later.\n"
+    assert "src/fees.tb, which exists and has no line `module fees`" in refusal(fixture, "fees")
 
 
 AGENT = """
@@ -373,7 +380,19 @@ def test_a_trigger_stays_and_imports_its_strategy():
                 timeout_ms as 1000
     """
     check_disabled(fixture.replace("Daily", "$0Daily"), "Move `Daily` to another module", "A trigger fires")
-    assert "import strategy Main from work" in moved(fixture.replace("Main", "$0Main", 1), "work").text()
+    outcome = moved(fixture.replace("Main", "$0Main", 1), "work")
+    assert "import strategy Main from work" in outcome.text()
+    assert "now compiles src/work.tb, which lacks `Daily`" in outcome.result.notes[0]
+    fixture += """    # file: src/desk.tb
+        module desk
+
+        strategy Start
+            do
+                stop
+        # file: touba.project.json
+        {"entry": "strategy:desk/Start"}
+    """
+    assert moved(fixture.replace("Main", "$0Main", 1), "work").result.notes == []
 
 
 def test_run_limits_neither_stop_nor_start_applying():
@@ -446,8 +465,8 @@ def test_a_strategy_keeps_its_run_limits():
         # file: src/bare.tb
         module bare
     """
-    check_disabled(fixture, "Move `Main` to `main` (a new module)", "would stop applying to `Main`")
-    check_disabled(fixture, "Move `Main` to `bare`", "would stop applying to `Main`")
+    check_disabled(fixture, "Move `Main` to `main` (a new module)", "applying to `Main`. Create `main` with")
+    check_disabled(fixture, "Move `Main` to `bare`", "would stop applying to `Main`. Give `bare` the")
     higher = fixture.replace("module bare", "module bare\n\n        limits run\n            max_steps as 10")
     check_refused(higher, "Move `Main` to `bare`", "`max_steps` of `Main` would change from 9 to 10")
     assert "strategy Main" in refactored(fixture, "Move `Main` to `same`").text("src/same.tb")
@@ -607,3 +626,20 @@ def test_comments_stay_with_what_they_are_about():
             id is Int
         """,
     )
+
+
+def test_a_run_plan_is_told_of_although_only_the_manifest_that_it_names_changes():
+    fixture = (
+        LIBRARY
+        + """
+    # file: touba.manifest.json
+    {"manifest_version": "touba-manifest-v1", "bindings": {"tool:lib/Pay": {"grants": []}}}
+    # file: touba.project.json
+    {}
+    # file: plans/touba.run-plan.json
+    {"entry_ref": "strategy:app/Main", "air": "app.air.json", "manifest": "../touba.manifest.json"}
+    """
+    )
+    assert moved(fixture, "bank").result.notes == [
+        "The AIR that plans/touba.run-plan.json names still has the old refs. Compile it again."
+    ]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from touba_core.base.diagnostic import listing
@@ -15,14 +14,12 @@ from touba_core.ide.refactorings.move.destinations import (
     destination_named,
     nearby_destinations,
     new_destination,
-    other_destinations,
 )
 from touba_core.ide.refactorings.move.plan import Origin, Plan, origin_at, plan_move
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
 from touba_core.project.snapshot import Snapshot
 
 _MAX_OFFERED = 4
-_MAX_LISTED = 50
 _MAX_NAMES_IN_TITLE = 4
 
 
@@ -39,19 +36,6 @@ def refactorings(
     offers = [_offer(origin, one, folders) for one in nearby_destinations(origin)]
     yield from sorted(offers, key=lambda offer: offer.disabled is not None)[:_MAX_OFFERED]
     yield _offer(origin, new_destination(origin), folders)
-
-
-def likely_modules(snapshot: Snapshot, at: FileOffset, folders: Sequence[Path] = ()) -> list[str]:
-    """The modules to which nothing plainly bars a move, the likeliest first, and then a new one."""
-    origin = origin_at(snapshot, at)
-    if origin is None or origin.obstacle():
-        return []
-
-    def possible(destinations: Iterable[Destination]) -> Iterator[str]:
-        return (one.module for one in destinations if not _offer(origin, one, folders).disabled)
-
-    existing = dict.fromkeys([*nearby_destinations(origin), *other_destinations(origin)])
-    return [*islice(possible(existing), _MAX_LISTED), *possible([new_destination(origin)])]
 
 
 def move_declaration(snapshot: Snapshot, at: FileOffset, module: str, folders: Sequence[Path] = ()) -> Result:

@@ -6,11 +6,9 @@ from collections.abc import Iterator
 
 from touba_core.base.refs import Ref
 from touba_core.ide.navigation.references import checked
-from touba_core.ide.quick_fixes.needed_imports import default_entry
 from touba_core.ide.refactorings.draft import Draft
 from touba_core.ide.refactorings.move.plan import Plan
 from touba_core.ide.refactorings.programs import changed_limits
-from touba_core.ide.rename.preconditions import path_in_project
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
 from touba_core.review.entries import ProjectEntries, root_of
@@ -45,14 +43,3 @@ def limits_of_moved_entries(plan: Plan, after: Snapshot) -> Iterator[str]:
         if ref.kind == "strategy" or (str(ref), home) in entries:
             later = checked(after, plan.destination.path).program
             yield from changed_limits(f"`{ref.name}`", plan.origin.program, later)
-
-
-def default_entry_notes(plan: Plan, after: Snapshot) -> Iterator[str]:
-    """Tells of a file that no longer starts the strategy that it did."""
-    home = plan.origin.module.path
-    old, new = (Ref.parse(default_entry(side.program(home)) or "") for side in (plan.origin.snapshot, after))
-    if old and old.kind == "strategy" and old in plan.moved and new != plan.after(old):
-        yield (
-            f"A run of {path_in_project(after, home)} no longer starts `{old.name}`. "
-            f"Run {path_in_project(after, plan.destination.path)} instead."
-        )

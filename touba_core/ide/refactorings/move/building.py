@@ -1,27 +1,22 @@
-"""Works out a planned move across the project: its edits, the checks that need a search, and its notes."""
+"""Works out a planned move across the project: its edits, and the checks that need a search."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from touba_core.base.diagnostic import listing
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Change, replacement
 from touba_core.ide.navigation.occurrences import Target, occurrences_in_json
-from touba_core.ide.navigation.references import ReferenceSearch, text_of, whole_word
+from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.refactorings.draft import Draft
 from touba_core.ide.refactorings.finishing import finished
 from touba_core.ide.refactorings.move import host_files
-from touba_core.ide.refactorings.move.behaviour import (
-    captured_names,
-    default_entry_notes,
-    limits_of_moved_entries,
-)
+from touba_core.ide.refactorings.move.behaviour import captured_names, limits_of_moved_entries
+from touba_core.ide.refactorings.move.notes import notes_on
 from touba_core.ide.refactorings.move.plan import Plan, plan_move
 from touba_core.ide.refactorings.move.sources import (
     Searches,
@@ -30,8 +25,6 @@ from touba_core.ide.refactorings.move.sources import (
     with_declarations_moved,
 )
 from touba_core.ide.refactorings.refactoring import RefactoringError, Result
-from touba_core.ide.rename.generated_code import lost_names
-from touba_core.ide.rename.leftovers import leftovers
 from touba_core.ide.rename.preconditions import (
     RenameError,
     check_nothing_is_hidden,
@@ -40,12 +33,6 @@ from touba_core.ide.rename.preconditions import (
     place,
 )
 from touba_core.manifest.file_kinds import USER_EDITED
-from touba_core.project.discovery import project_root
-from touba_core.review.settings import named_modules, written_settings
-from touba_core.runner.json_files import HostFile
-from touba_core.syntax.chunk import LINE_BREAK
-
-_MAX_LISTED = 8
 
 
 def built(plan: Plan, folders: Sequence[Path]) -> Result:
@@ -69,12 +56,7 @@ def built(plan: Plan, folders: Sequence[Path]) -> Result:
             f"A rule on `{name.tool.name}` in {path_in_project(before, name.file)} names "
             f"`{name.meaning.name}`, which would no longer be in its scope."
         )
-    notes = chain(
-        _notes(plan, files, draft),
-        default_entry_notes(plan, draft.after),
-        _leftover_notes(plan, searches, draft),
-    )
-    return Result(change, notes=list(notes))
+    return Result(change, notes=notes_on(plan, searches, draft))
 
 
 def _searches(plan: Plan, folders: Sequence[Path]) -> Searches:
@@ -124,36 +106,3 @@ def _moved(plan: Plan, searches: Searches, lost: Sequence[host_files.RuleName]) 
     edits = [*qualifier_edits(plan, searches), *caller_edits(plan, searches)]
     draft = Draft.of(origin.snapshot, Change(edits, created if plan.destination.is_new else {}))
     return with_declarations_moved(draft, plan, searches, imports)
-
-
-def _notes(plan: Plan, files: Sequence[HostFile], draft: Draft) -> Iterator[str]:
-    snapshot, name = plan.origin.snapshot, plan.origin.ref.name
-    if plan.taken_along:
-        yield (
-            f"The move also took {listing(plan.taken_along, max_shown=_MAX_LISTED)}, which `{name}` needs "
-            f"and `{plan.destination.module}` could not import."
-        )
-    for file in files:
-        shown = path_in_project(snapshot, file.path)
-        if file.kind == "package" and file.path in draft.texts:
-            yield f"{shown} exports new refs, so the projects that use the package must change their imports."
-        elif file.kind == "run_plan" and any(path.parent == file.path.parent for path in draft.texts):
-            yield f"The AIR that {shown} names still has the old refs. Compile it again."
-
-
-def _leftover_notes(plan: Plan, searches: Searches, draft: Draft) -> Iterator[str]:
-    """Lists the lines of handlers, providers and approval hosts that hold an old ref."""
-    snapshot, change = plan.origin.snapshot, draft.change()
-    root = project_root(snapshot, plan.origin.module.path)
-    plugins = list(named_modules(root, written_settings(snapshot, root)).values()) if root else []
-    # The name alone is as right as it was.
-    words = [plan.origin.ref.module, *lost_names(searches[plan.origin.ref], change)]
-    outdated = re.compile("|".join(whole_word(word).pattern for word in words), re.ASCII)
-    found = {one for search in searches.values() for one in leftovers(search, change, plugins)}
-    places = [
-        f"{path_in_project(snapshot, path)}:{line}"
-        for path, line in sorted(found)
-        if outdated.search(LINE_BREAK.split(text_of(draft.after, path))[line - 1])
-    ]
-    if places:
-        yield f"These lines still have an old ref, and must be changed by hand: {', '.join(places)}."

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from touba_core.base.diagnostic import shortened
 from touba_core.ide.navigation.occurrences import Target
 from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.ide.rename.preconditions import RenameError, installed_package, path_in_project
-from touba_core.project.discovery import importable_modules
+from touba_core.project.disk import is_searched
 from touba_core.project.layout import nearest_src
 from touba_core.semantics.facts import ModuleName
 from touba_core.semantics.outline import Outline
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # Each is parsed for an offer, so a large folder is not read whole.
 _MAX_SIBLINGS = 6
+# File systems take names of up to 255 bytes.
+_MAX_PART_LENGTH = 255 - len(".tb")
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -52,12 +54,6 @@ def nearby_destinations(origin: Origin) -> list[Destination]:
     named = dict.fromkeys(other.module for other in origin.mentions(ref.name))
     used = filter(None, map(origin.program.outline, named))
     return list(dict.fromkeys(filter(None, (_existing(origin, one) for one in (*users, *used, *siblings)))))
-
-
-def other_destinations(origin: Origin) -> Iterator[Destination]:
-    """All the author's modules that an import would find."""
-    outlines = importable_modules(origin.snapshot, origin.program)
-    return filter(None, (_existing(origin, outline) for outline in outlines))
 
 
 def imported_names(outline: Outline) -> list[tuple[str, str]]:
@@ -101,7 +97,10 @@ def destination_named(origin: Origin, name: str) -> Destination:
     snapshot, home = origin.snapshot, origin.module.path
     if name == origin.ref.module:
         raise RefactoringError(f"`{origin.ref.name}` is already in `{name}`.")
-    is_dotted_name = all(part.isascii() and part.isidentifier() for part in name.split("."))
+    parts = name.split(".")
+    if max(map(len, parts)) > _MAX_PART_LENGTH:
+        raise RefactoringError(f"`{shortened(name)}` is too long for the name of a file.")
+    is_dotted_name = all(part.isascii() and part.isidentifier() for part in parts)
     if is_dotted_name and (outline := snapshot.find_outline(origin.program, name)):
         if package := installed_package(snapshot, home, outline.path):
             raise RefactoringError(
@@ -112,10 +111,13 @@ def destination_named(origin: Origin, name: str) -> Destination:
         check_module_name(ReferenceSearch(snapshot, home, Target(ModuleName(origin.ref.module), home)), name)
     except RenameError as error:
         raise RefactoringError(str(error)) from None
+    if skipped := next((part for part in parts[:-1] if not is_searched(part)), None):
+        raise RefactoringError(f"A folder named `{skipped}` is not searched for a project's sources.")
     path = _path_of(_source_root(origin), name)
     if snapshot.files.exists(path):
         raise RefactoringError(
-            f"The module's file would be {path_in_project(snapshot, path)}, which already exists."
+            f"The module's file would be {path_in_project(snapshot, path)}, which exists and has no "
+            f"line `module {name}`."
         )
     return Destination(name, path)
 

@@ -309,7 +309,8 @@ def _check_strategies(plan: Plan) -> None:
             f"`{moved[0].name}`, and would start at `{staying[0].name}`."
         )
     if moved and outline.limits and not plan.may_have_limits():
+        remedy = "Create `{}` with" if plan.destination.is_new else "Give `{}`"
         raise RefactoringError(
-            f"The `limits run` of `{origin.ref.module}` would stop applying to `{moved[0].name}`. Give "
-            f"`{plan.destination.module}` the same limits first."
+            f"The `limits run` of `{origin.ref.module}` would stop applying to `{moved[0].name}`. "
+            f"{remedy.format(plan.destination.module)} the same limits first."
         )

@@ -1,0 +1,128 @@
+"""Tells the author what a move could not carry along: stored runs, compiled AIR, triggers and host code."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from touba_core.base.diagnostic import listing
+from touba_core.base.refs import Ref
+from touba_core.ide.navigation.references import text_of, whole_word
+from touba_core.ide.quick_fixes.needed_imports import default_entry
+from touba_core.ide.refactorings.draft import Draft
+from touba_core.ide.refactorings.move.plan import Plan
+from touba_core.ide.refactorings.move.sources import Searches
+from touba_core.ide.rename.generated_code import lost_names
+from touba_core.ide.rename.leftovers import leftovers
+from touba_core.ide.rename.preconditions import path_in_project
+from touba_core.project.discovery import project_root
+from touba_core.review.entries import ProjectEntries, root_of
+from touba_core.review.settings import named_modules, written_settings
+from touba_core.runner.json_files import HostFile
+from touba_core.syntax.chunk import LINE_BREAK
+
+_MAX_LISTED = 8
+# A run looks these up by their refs in manifests, resource bindings and generated code.
+_BOUND_KINDS = ("tool", "agent", "memory")
+
+
+def notes_on(plan: Plan, searches: Searches, draft: Draft) -> list[str]:
+    """The most urgent come first, since an editor may cut a long message short."""
+    return [
+        *_open_runs(plan),
+        *_stranded_triggers(plan),
+        *_taken_along(plan),
+        *_host_files(plan, searches[plan.origin.ref].all_host_files, draft),
+        *_default_entry(plan, draft),
+        *_leftovers(plan, searches, draft),
+    ]
+
+
+def _open_runs(plan: Plan) -> Iterator[str]:
+    """Names the runs that keep the old refs in their AIR, but read the host's files anew when they go on."""
+    snapshot, home = plan.origin.snapshot, plan.origin.module.path
+    bound = [str(ref) for ref in plan.moved if ref.kind in _BOUND_KINDS]
+    # A project that has had no run need not load the runtime.
+    if not (bound and any(os.path.isdir(folder / ".touba/state/runs") for folder in home.parents)):
+        return
+    from touba_core.runner.history import Store, open_runs_with
+    from touba_core.runner.setup import state_root
+
+    if runs := open_runs_with(Store(state_root(snapshot, home)), bound):
+        which, it = ("runs", "them") if runs[1:] else ("run", "it")
+        yield (
+            f"The unfinished {which} {listing(runs, max_shown=_MAX_LISTED)} may fail when resumed or "
+            f"retried, since a run keeps its old refs. Undo the move and finish {it} first. A new run would "
+            "repeat the writes that were already made."
+        )
+
+
+def _stranded_triggers(plan: Plan) -> Iterator[str]:
+    """Names the triggers that a run of the project loses, since it compiles only its entry's module."""
+    snapshot, module = plan.origin.snapshot, plan.origin.module
+    triggers = [ref.name for ref in module.scope.outline.refs if ref.kind == "trigger"]
+    if not triggers:
+        return
+    # Imported here because it loads the runtime's errors.
+    from touba_core.runner.project_runs import entry_candidates
+
+    project = ProjectEntries(snapshot, root_of(snapshot, module.path))
+    entries = list(project.declared.values())[:1] or entry_candidates(project)
+    if len(entries) == 1 and Ref.parse(entries[0]) in plan.moved:
+        home, goal = (path_in_project(snapshot, path) for path in (module.path, plan.destination.path))
+        yield (
+            f"A run of the project now compiles {goal}, which lacks {listing(triggers)}. "
+            f"To run a trigger or send it an event, name {home} in the command."
+        )
+
+
+def _taken_along(plan: Plan) -> Iterator[str]:
+    if plan.taken_along:
+        yield (
+            f"The move also took {listing(plan.taken_along, max_shown=_MAX_LISTED)}, which "
+            f"`{plan.origin.ref.name}` needs and `{plan.destination.module}` could not import."
+        )
+
+
+def _host_files(plan: Plan, files: Sequence[HostFile], draft: Draft) -> Iterator[str]:
+    edited_folders = {path.parent for path in draft.texts}
+    for file in files:
+        shown = path_in_project(plan.origin.snapshot, file.path)
+        if file.kind == "package" and file.path in draft.texts:
+            yield f"{shown} exports new refs, so the projects that use the package must change their imports."
+        elif file.kind == "run_plan" and (
+            file.path.parent in edited_folders or file.path_at("manifest") in draft.texts
+        ):
+            yield f"The AIR that {shown} names still has the old refs. Compile it again."
+
+
+def _default_entry(plan: Plan, draft: Draft) -> Iterator[str]:
+    """Tells of a file that no longer starts the strategy that it did."""
+    home, after = plan.origin.module.path, draft.after
+    old, new = (Ref.parse(default_entry(side.program(home)) or "") for side in (draft.before, after))
+    if old and old.kind == "strategy" and old in plan.moved and new != plan.after(old):
+        yield (
+            f"A run of {path_in_project(after, home)} no longer starts `{old.name}`. "
+            f"Run {path_in_project(after, plan.destination.path)} instead."
+        )
+
+
+def _leftovers(plan: Plan, searches: Searches, draft: Draft) -> Iterator[str]:
+    """Lists the lines of handlers, providers and approval hosts that hold an old ref, or a part of one."""
+    snapshot, change = plan.origin.snapshot, draft.change()
+    root = project_root(snapshot, plan.origin.module.path)
+    plugins = list(named_modules(root, written_settings(snapshot, root)).values()) if root else []
+    # The old module's name may be a part of the new one's, as `shop` is of `shop.payments`.
+    module = rf"(?<![\w.]){re.escape(plan.origin.ref.module)}(?!\w|\.[a-z_])"
+    lost = (whole_word(name).pattern for name in lost_names(searches[plan.origin.ref], change))
+    outdated = re.compile("|".join([module, *lost]), re.ASCII)
+    # The name alone is as right as it was, unless the file has the first half of a ref to put before it.
+    first_half = re.compile(rf"""(?<=[:"']){module}(?:/(?![A-Z])|["'])""", re.ASCII)
+    places = []
+    for path, line in sorted({one for each in searches.values() for one in leftovers(each, change, plugins)}):
+        text = text_of(draft.after, path)
+        if outdated.search(LINE_BREAK.split(text)[line - 1]) or first_half.search(text):
+            places.append(f"{path_in_project(snapshot, path)}:{line}")
+    if places:
+        yield f"These lines still have an old ref, and must be changed by hand: {', '.join(places)}."
