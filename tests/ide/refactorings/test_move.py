@@ -380,19 +380,7 @@ def test_a_trigger_stays_and_imports_its_strategy():
                 timeout_ms as 1000
     """
     check_disabled(fixture.replace("Daily", "$0Daily"), "Move `Daily` to another module", "A trigger fires")
-    outcome = moved(fixture.replace("Main", "$0Main", 1), "work")
-    assert "import strategy Main from work" in outcome.text()
-    assert "now compiles src/work.tb, which lacks `Daily`" in outcome.result.notes[0]
-    fixture += """    # file: src/desk.tb
-        module desk
-
-        strategy Start
-            do
-                stop
-        # file: touba.project.json
-        {"entry": "strategy:desk/Start"}
-    """
-    assert moved(fixture.replace("Main", "$0Main", 1), "work").result.notes == []
+    assert "import strategy Main from work" in moved(fixture.replace("Main", "$0Main", 1), "work").text()
 
 
 def test_run_limits_neither_stop_nor_start_applying():

@@ -1,4 +1,4 @@
-"""Tells the author what a move could not carry along: stored runs, compiled AIR, triggers and host code."""
+"""Tells the author what a move could not carry along: stored runs, compiled AIR and host code."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from touba_core.ide.rename.generated_code import lost_names
 from touba_core.ide.rename.leftovers import leftovers
 from touba_core.ide.rename.preconditions import path_in_project
 from touba_core.project.discovery import project_root
-from touba_core.review.entries import ProjectEntries, root_of
 from touba_core.review.settings import named_modules, written_settings
 from touba_core.runner.json_files import HostFile
 from touba_core.syntax.chunk import LINE_BREAK
@@ -31,7 +30,6 @@ def notes_on(plan: Plan, searches: Searches, draft: Draft) -> list[str]:
     """The most urgent come first, since an editor may cut a long message short."""
     return [
         *_open_runs(plan),
-        *_stranded_triggers(plan),
         *_taken_along(plan),
         *_host_files(plan, searches[plan.origin.ref].all_host_files, draft),
         *_default_entry(plan, draft),
@@ -55,25 +53,6 @@ def _open_runs(plan: Plan) -> Iterator[str]:
             f"The unfinished {which} {listing(runs, max_shown=_MAX_LISTED)} may fail when resumed or "
             f"retried, since a run keeps its old refs. Undo the move and finish {it} first. A new run would "
             "repeat the writes that were already made."
-        )
-
-
-def _stranded_triggers(plan: Plan) -> Iterator[str]:
-    """Names the triggers that a run of the project loses, since it compiles only its entry's module."""
-    snapshot, module = plan.origin.snapshot, plan.origin.module
-    triggers = [ref.name for ref in module.scope.outline.refs if ref.kind == "trigger"]
-    if not triggers:
-        return
-    # Imported here because it loads the runtime's errors.
-    from touba_core.runner.project_runs import entry_candidates
-
-    project = ProjectEntries(snapshot, root_of(snapshot, module.path))
-    entries = list(project.declared.values())[:1] or entry_candidates(project)
-    if len(entries) == 1 and Ref.parse(entries[0]) in plan.moved:
-        home, goal = (path_in_project(snapshot, path) for path in (module.path, plan.destination.path))
-        yield (
-            f"A run of the project now compiles {goal}, which lacks {listing(triggers)}. "
-            f"To run a trigger or send it an event, name {home} in the command."
         )
 
 
