@@ -66,6 +66,12 @@ def accept_comments(path: Path, file: SourceFile) -> AcceptComments:
     return found
 
 
+def accepted_code(comment: str) -> Code | None:
+    """The code of the finding that a comment's text names, if it has the form that accepts one."""
+    parts = _WELL_FORMED.fullmatch(comment.strip())
+    return next((code for code in ACCEPTABLE if parts and code == parts["code"]), None)
+
+
 def accepting_edit(path: Path, file: SourceFile, offset: int, code: Code) -> tuple[FileSpan, str]:
     """Builds the insertion that puts a comment above the line at `offset`. The author adds the reason."""
     start, text = file.line(file.line_start(offset)[0])
@@ -107,7 +113,7 @@ def _read(
         return invalid(
             "A comment cannot accept a broken or undecided rule.", "Change the program or the rule."
         )
-    code = next((code for code in ACCEPTABLE if code == parts["code"]), None)
+    code = accepted_code(parts[0])
     if code is None:
         help = did_you_mean(nearest(parts["code"], ACCEPTABLE)) or f"The findings are {listing(ACCEPTABLE)}."
         return invalid(f"`{shortened(parts['code'])}` is not the code of a finding.", help)

@@ -146,3 +146,31 @@ def test_what_would_change_the_meaning_is_disabled(statements, selected, reason)
 )
 def test_it_is_offered_only_for_an_expression_that_a_local_can_replace(statements, selected):
     assert not [title for title in titles(selecting(statements, selected)) if title.endswith("to a `bind`")]
+
+
+@pytest.mark.parametrize("selected", ["n // 2", "60 * 60", "record Order { cents as n }"])
+def test_a_guarded_expression_that_cannot_fail_can_go(selected):
+    suffix = ".cents" if "record" in selected else ""
+    fixture = selecting(f"give n > 0 and {selected}{suffix} > 2", selected)
+    assert f" = {selected}\n" in refactored(fixture, f"Extract `{selected}` to a `bind`").text()
+
+
+def test_a_failure_may_not_pass_one_of_another_kind():
+    # The loop limit is an `authority` failure and a zero divisor a `business` one, for another handler.
+    statement = "give sum(items) > 10 // n"
+    check_disabled(
+        selecting(statement, "10 // n"), "Extract `10 // n` to a `bind`", "`sum(items)` is computed"
+    )
+    first = refactored(selecting(statement, "sum(items)"), "Extract `sum(items)` to a `bind`")
+    assert "give value > 10 // n" in first.text()
+
+
+def test_arguments_are_computed_in_the_order_of_the_parameters():
+    def call(selected):
+        fixture = selecting("Pay\n    with fee as 10 // n\n    with amount as sum(items)\ngive", selected)
+        return fixture.replace("takes amount as Int", "takes amount as Int, fee as Int")
+
+    check_disabled(call("10 // n"), "Extract `10 // n` to a `bind`", "`sum(items)` is computed before it")
+    assert (
+        "with amount as amount" in refactored(call("sum(items)"), "Extract `sum(items)` to a `bind`").text()
+    )

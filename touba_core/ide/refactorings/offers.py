@@ -13,6 +13,9 @@ from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringKind
 from touba_core.ide.rename.preconditions import installed_package
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.facts import Local
+from touba_core.semantics.types import UNKNOWN
+from touba_core.syntax import tree
 
 _Finder = Callable[[Snapshot, FileSpan, Sequence[Path]], Iterable[Refactoring]]
 
@@ -49,4 +52,14 @@ def _is_own(snapshot: Snapshot, path: Path) -> bool:
 
 
 def has_errors(item: Item) -> bool:
-    return any(isinstance(found.code, Error) for found in item.diagnostics)
+    """Whether the item has an error, or a call or a local that an error elsewhere leaves unknown."""
+    if any(isinstance(found.code, Error) for found in item.diagnostics):
+        return True
+    if item.facts is None:
+        return False
+    meanings = item.facts.meanings
+    calls = (node for node in tree.descendants(item.node) if isinstance(node, tree.Call | tree.Parallel))
+    callees = (call.keyword if isinstance(call, tree.Call) else call.target for call in calls)
+    parameters = item.symbol.parameters if item.symbol else ()
+    types = [one.type for one in meanings.values() if isinstance(one, Local)]
+    return any(name not in meanings for name in callees) or UNKNOWN in (*types, *dict(parameters).values())

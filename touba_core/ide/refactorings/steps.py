@@ -13,6 +13,7 @@ from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.name_links import links_at
 from touba_core.ide.refactorings.clauses import Body, bodies, old_bodies
+from touba_core.ide.refactorings.control_flow import guarded_call
 from touba_core.ide.refactorings.draft import Draft
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.ide.rename.preconditions import place
@@ -91,8 +92,8 @@ def _guarded(body: Body) -> tuple[Step, tree.OnFailure] | None:
     """A skill's first call with the handler that guards it."""
     assert isinstance(body.item.node, tree.Callable)
     handler = body.item.node.first(tree.OnFailure)
-    calls = (step for step in _own_steps(body) if isinstance(step.node, tree.Call | tree.Parallel))
-    return (first, handler) if handler and (first := next(calls, None)) else None
+    call = guarded_call(body.item.node)
+    return (Step(body, call), handler) if handler and call else None
 
 
 def _expansion(step: Step, through: Ref | None) -> Body | None:

@@ -7,7 +7,7 @@ from itertools import count
 
 from touba_core.ide.quick_fixes.site import EditSite, fresh_name
 from touba_core.ide.quick_fixes.trial import Importer
-from touba_core.ide.refactorings.extract.flow import calls_by_name
+from touba_core.ide.refactorings.extract.by_name import calls_by_name
 
 
 def local_name(site: EditSite, stem: str, taken: Container[str] = ()) -> str:

@@ -9,7 +9,8 @@ from touba_core.base.refs import Ref, ref_kind
 from touba_core.base.spans import Span
 from touba_core.ide.edits import may_edit
 from touba_core.ide.quick_fixes.site import holds, visible_locals
-from touba_core.ide.refactorings.extract.flow import ByName, callee, first_call, is_terminal, shares_scope
+from touba_core.ide.refactorings.control_flow import first_call, is_terminal
+from touba_core.ide.refactorings.extract.by_name import ByName, callee, shares_scope
 from touba_core.ide.refactorings.extract.selection import Selection
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.review.entries import ProjectEntries
@@ -41,7 +42,7 @@ def _early_give(s: Selection) -> Iterator[str]:
 def _failure_handler(s: Selection) -> Iterator[str]:
     """An `on failure` guards the first call in the source, and the new call must not become that."""
     assert isinstance(s.site.item.node, tree.Callable)
-    handler, guarded = s.site.item.node.first(tree.OnFailure), first_call(s.site)
+    handler, guarded = s.site.item.node.first(tree.OnFailure), first_call(s.site.item.node)
     if handler is None or (guarded and guarded.start < s.span.start):
         return
     clause = f"`on failure {handler.family.text}`"

@@ -14,7 +14,8 @@ from touba_core.ide.quick_fixes.site import (
     last_comment_below,
     visible_locals,
 )
-from touba_core.ide.refactorings.extract.flow import ByName, callee, calls_by_name, nodes_in
+from touba_core.ide.refactorings.control_flow import declared_by, nodes_in
+from touba_core.ide.refactorings.extract.by_name import ByName, callee, calls_by_name
 from touba_core.semantics.facts import Facts, Local
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import Type
@@ -83,15 +84,9 @@ class Selection:
         passed = {name for one in self.calls_by_name if one.call in later for name in one.names}
         return {
             local.name.text: local.type
-            for local in map(self.declared_by, self.statements)
+            for local in (declared_by(statement, self.facts) for statement in self.statements)
             if local and (local in read or local.name.text in passed)
         }
-
-    def declared_by(self, statement: tree.Statement) -> Local | None:
-        """The local that a statement adds to its block."""
-        named = statement.first(tree.Into) if isinstance(statement, tree.Invocation) else statement
-        local = self.facts.meanings.get(named.name) if isinstance(named, tree.Bind | tree.Into) else None
-        return local if isinstance(local, Local) else None
 
     def lines(self) -> range:
         """The numbers of the lines that move: the statements, their own comments and the selected ones."""

@@ -6,26 +6,24 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import assert_never
 
 from touba_core.base.diagnostic import shortened
 from touba_core.base.spans import FileOffset, Span
 from touba_core.ide.edits import Change, Edit, applied, insertion, joined
 from touba_core.ide.quick_fixes.site import EditSite, first_comment_above, holds, stem_for
 from touba_core.ide.quick_fixes.trial import Importer, Trial
-from touba_core.ide.refactorings.extract.flow import implicit_result_reason, last_value_is_result
+from touba_core.ide.refactorings.accepted import accepted_failure, own_expressions
+from touba_core.ide.refactorings.control_flow import implicit_result_reason, last_value_is_result
+from touba_core.ide.refactorings.extract.by_name import callee
 from touba_core.ide.refactorings.extract.names import local_name
 from touba_core.ide.refactorings.extract.to_constant import takes_only_literal
+from touba_core.ide.refactorings.failures import failures, order_matters, reported_failures
 from touba_core.ide.refactorings.finishing import finished
 from touba_core.ide.refactorings.offers import has_errors
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
-from touba_core.semantics import literals
 from touba_core.semantics.facts import Local
-from touba_core.semantics.types import APPROVAL, BOOLEAN, UNKNOWN
+from touba_core.semantics.types import BOOLEAN, UNKNOWN
 from touba_core.syntax import tree
-
-# These fail on a zero divisor, or outside the range of their type.
-_ARITHMETIC = ("+", "-", "*", "/", "//", "%")
 
 
 def to_bind(site: EditSite, at: Span, folders: Sequence[Path]) -> Iterator[Refactoring]:
@@ -47,23 +45,20 @@ def to_bind(site: EditSite, at: Span, folders: Sequence[Path]) -> Iterator[Refac
     if reason := next(_obstacles(site, path, value), None):
         yield disabled(title, "refactor.extract", reason)
     else:
-        build = partial(_extracted, site, statement, path[-2], value, folders)
+        build = partial(_extracted, site, path, value, folders)
         yield Refactoring(title, "refactor.extract", build)
 
 
 def _extracted(
     site: EditSite,
-    statement: tree.Statement,
-    parent: tree.Node,
+    nodes: list[tree.Node],
     value: tree.Expression,
     folders: Sequence[Path],
 ) -> Result:
     inner, importer, path = tree.without_parentheses(value), Importer(site), site.item.path
-    name = local_name(site, _stem(site, parent, inner))
-    edits = [
-        _above(site, statement, f"bind {name} as {importer.type(site.type_of(value))} = {site.text(inner)}"),
-        site.replace(value, name),
-    ]
+    name = local_name(site, _stem(site, nodes[-2], inner))
+    line = f"bind {name} as {importer.type(site.type_of(value))} = {site.text(inner)}"
+    edits = [*_with_accepted_failure(site, nodes, line), site.replace(value, name)]
     # Some types hold only where the expression stands.
     for code in Trial(site, edits, importer.imported).added_errors:
         raise RefactoringError(f"As a `bind`, this expression would cause the error `{code}`.")
@@ -89,15 +84,22 @@ def _obstacles(site: EditSite, path: list[tree.Node], value: tree.Expression) ->
     """Why the value would not mean the same above its statement. `path` leads from the statement to it."""
     facts, statement = site.item.facts, path[0]
     assert facts
-    nodes = list(tree.descendants(value))
-    for node in nodes:
+    for node in tree.descendants(value):
         local = facts.meanings.get(node.token) if isinstance(node, tree.Name) else None
         if isinstance(local, Local) and holds(statement, local.name) and not holds(value, local.name):
             yield f"It reads `{local.name.text}`, which does not exist above this statement."
     # Above its guard, `total / count` would fail where `count > 0 and total / count > 5` does not.
     is_guarded = any(_is_conditional(parent, child) for parent, child in pairwise(path))
-    if is_guarded and any(_can_fail(site, node) for node in nodes if isinstance(node, tree.Expression)):
+    ways = failures(value, facts, site.environment)
+    if is_guarded and ways:
         yield "It can fail, and is now evaluated only sometimes. A `bind` would always evaluate it."
+    for earlier in (part for step in pairwise(path) for part in _evaluated_before(site, *step)):
+        if order_matters(ways, failures(earlier, facts, site.environment)):
+            shown = earlier.value if isinstance(earlier, tree.With | tree.Setting) else earlier
+            yield (
+                f"`{shortened(site.text(shown), 30)}` is computed before it. If both failed, the run would "
+                "now end with the other error. Extract that expression first."
+            )
     if Importer(site).type(of_type := site.type_of(value)) is None:
         yield f"Its type, `{of_type.qualified}`, cannot be named in this module."
     if not has_errors(site.item) and last_value_is_result(site, statement, is_after=False):
@@ -115,26 +117,20 @@ def _is_conditional(parent: tree.Node, child: tree.Node) -> bool:
     return isinstance(parent, tree.Parallel) and isinstance(child, tree.With)
 
 
-def _can_fail(site: EditSite, node: tree.Expression) -> bool:
-    match node:
-        case tree.Binary() if node.operator.text in ("==", "!="):
-            # The checker lets lists and records be compared, but a run does not.
-            compared = site.type_of(node.left)
-            declared = compared.declaration and site.environment.symbol(compared.declaration)
-            return bool(compared.wrappers or compared == APPROVAL or (declared and not declared.is_enum))
-        case tree.Binary():
-            return node.operator.text in _ARITHMETIC
-        case tree.BuiltinForm():
-            return node.keyword.text in ("date", "sum", "sort") and literals.literal(node) is None
-        # A record checks its constraints, and a comprehension the host's limit on loops.
-        case tree.Record() | tree.Copy() | tree.Comprehension():
-            return True
-        case tree.Scalar() | tree.Name() | tree.Template() | tree.Group() | tree.ListLiteral():
-            return False
-        case tree.NoneOf() | tree.FieldAccess() | tree.Not() | tree.ErrorNode():
-            return False
-        case _:
-            assert_never(node)
+def _evaluated_before(site: EditSite, parent: tree.Node, child: tree.Node) -> list[tree.Node]:
+    """The parts of a statement or an expression that a run computes before this one."""
+    parts: list[tree.Node] = [
+        part for part in parent.children() if isinstance(part, tree.Expression | tree.Setting | tree.With)
+    ]
+    # Arguments are computed in the order of the parameters, and fields in that of their names.
+    if isinstance(parent, tree.Call) and (target := callee(site, parent)):
+        places = {parameter.name: place for place, parameter in enumerate(target.parameters)}
+        parts.sort(key=lambda part: places.get(part.name.text, 0) if isinstance(part, tree.With) else 0)
+    elif isinstance(parent, tree.Record | tree.Copy):
+        parts.sort(key=lambda part: part.name.text if isinstance(part, tree.Setting) else "")
+    elif isinstance(parent, tree.Comprehension):
+        return []
+    return parts[: parts.index(child)] if child in parts else []
 
 
 def _stem(site: EditSite, parent: tree.Node, value: tree.Expression) -> str:
@@ -146,7 +142,27 @@ def _stem(site: EditSite, parent: tree.Node, value: tree.Expression) -> str:
     return stem_for(found, "condition" if found == BOOLEAN else "value")
 
 
-def _above(site: EditSite, statement: tree.Statement, line: str) -> Edit:
+def _with_accepted_failure(site: EditSite, path: list[tree.Node], line: str) -> Iterator[Edit]:
+    """Adds the `bind`, with the comment that accepts its failure. That also stays if the rest needs it."""
+    facts, statement = site.item.facts, path[0]
+    assert facts
+    moved = reported_failures(path[-1:], facts, site.environment)
+    accepted = accepted_failure(site.item.chunk, statement) if moved else None
+    if accepted is None:
+        yield _above(site, statement, line)
+        return
+    comment, text = site.text(accepted.span).replace("\r", "").rstrip(), site.item.chunk.text
+    lines = (
+        f"{line} {comment}" if accepted.ends_line else f"{comment}\n{site.indent_at(statement.start)}{line}"
+    )
+    yield _above(site, statement, lines)
+    head = path[1] if isinstance(statement, tree.If) else statement
+    if reported_failures(own_expressions(head), facts, site.environment) == moved:
+        start, end = len(text[: accepted.span.start].rstrip(" ")), accepted.span.end
+        yield site.replace(Span(start, end if accepted.ends_line else text.index("\n", end) + 1), "")
+
+
+def _above(site: EditSite, statement: tree.Node, line: str) -> Edit:
     """Inserts a line above the statement and above its comments."""
     indent = site.indent_at(statement.start)
     start, _ = site.file.line(first_comment_above(site.file, site.line_number(statement.start)))

@@ -14,7 +14,8 @@ from touba_core.base.spans import FileSpan, Span
 from touba_core.ide.edits import INDENT, Change, Edit, add_declaration, edited_text, joined, replacement
 from touba_core.ide.quick_fixes.site import EditSite, stem_for, visible_locals
 from touba_core.ide.quick_fixes.trial import Importer
-from touba_core.ide.refactorings.extract import flow
+from touba_core.ide.refactorings import control_flow as flow
+from touba_core.ide.refactorings.extract.by_name import callee
 from touba_core.ide.refactorings.extract.names import capitalized, declaration_name, local_name
 from touba_core.ide.refactorings.extract.obstacles import inferred_entries, obstacles
 from touba_core.ide.refactorings.extract.selection import Selection, selected_statements
@@ -79,10 +80,10 @@ def _ending(s: Selection) -> _Ending:
         return _Ending(s.outputs)
     producers = (one for one in reversed(s.statements) if any(map(flow.produces_value, flow.nodes_in([one]))))
     last = next(producers, None)
-    if last and (local := s.declared_by(last)) and local.name.text not in UNREADABLE_NAMES:
+    if last and (local := flow.declared_by(last, s.facts)) and local.name.text not in UNREADABLE_NAMES:
         return _Ending({**s.outputs, local.name.text: local.type})
     if isinstance(last, tree.Call) and not last.first(tree.Into):
-        target = flow.callee(s.site, last)
+        target = callee(s.site, last)
         visible = visible_locals(s.site, Span(last.start, last.start))
         # With an `into`, a bare call has to name its arguments.
         if (
@@ -214,7 +215,7 @@ def _body(s: Selection, moved: FileSpan, ending: _Ending) -> list[str]:
     if ending.then == "give":
         edits += (site.insert(node.end, " true") for node in s.nodes if isinstance(node, tree.Give))
     if call := ending.unnamed:
-        target = flow.callee(site, call)
+        target = callee(site, call)
         names = dict(target.parameters) if target and not call.clauses else {}
         clauses = [*(f"with {name} as {name}" for name in names), f"into {list(ending.results)[-1]}"]
         edits.append(site.add_under(call, call.end, clauses))

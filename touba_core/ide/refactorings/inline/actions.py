@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from touba_core.base.codes import Error
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan, Span
 from touba_core.ide.names import name_at
@@ -15,7 +14,7 @@ from touba_core.ide.navigation.occurrences import items_with
 from touba_core.ide.quick_fixes.site import EditSite, holds
 from touba_core.ide.refactorings.inline.binds import without_bind
 from touba_core.ide.refactorings.inline.calls import check_can_be_inlined, without_call
-from touba_core.ide.refactorings.inline.draft import Draft
+from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft
 from touba_core.ide.refactorings.inline.everywhere import (
     ProjectUses,
     asked_again,
@@ -26,6 +25,7 @@ from touba_core.ide.refactorings.inline.everywhere import (
     without_uses,
 )
 from touba_core.ide.refactorings.inline.substitution import substituted
+from touba_core.ide.refactorings.offers import has_errors
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
 from touba_core.ide.rename.preconditions import installed_package
 from touba_core.project.module import Item
@@ -34,7 +34,7 @@ from touba_core.semantics.facts import Local
 from touba_core.syntax import tree
 
 # It rewrites the declaration at the cursor. It is told whether to tidy up, which an offer has no need of.
-_Rewrite = Callable[[bool], Draft]
+_Rewrite = Callable[[bool], DeclarationDraft]
 # Each use that an offer tries costs one check of a declaration.
 _MAX_USES_TRIED = 4
 
@@ -46,7 +46,7 @@ def refactorings(
     if not (name and name.item and holds(name.span, selection) and _is_sound(name.item)):
         return
     program = snapshot.program(selection.path)
-    draft = Draft.of(EditSite(snapshot, program, name.item))
+    draft = DeclarationDraft.of(EditSite(snapshot, program, name.item))
     at = Span(name.span.start - name.item.offset, name.span.end - name.item.offset)
     node = tree.nodes_around(draft.node, at)[-1]
     meaning = name.meaning
@@ -55,16 +55,17 @@ def refactorings(
     elif isinstance(meaning, Ref) and meaning.kind in ("constant", "function", "skill"):
         item = program.declaration(meaning)
         if item and _is_sound(item) and isinstance(node, tree.Name | tree.Call | tree.Declaration):
-            inlined = Draft.of(EditSite(snapshot, snapshot.program(item.path), item))
+            inlined = DeclarationDraft.of(EditSite(snapshot, snapshot.program(item.path), item))
             yield from _of_declaration(draft, inlined, node, folders)
 
 
 def _is_sound(item: Item) -> bool:
-    has_error = any(isinstance(found.code, Error) for found in item.diagnostics)
-    return item.symbol is not None and not has_error
+    return item.symbol is not None and not has_errors(item)
 
 
-def _of_bind(draft: Draft, local: Local, node: tree.Node, folders: Sequence[Path]) -> Iterator[Refactoring]:
+def _of_bind(
+    draft: DeclarationDraft, local: Local, node: tree.Node, folders: Sequence[Path]
+) -> Iterator[Refactoring]:
     bind = tree.nodes_around(draft.node, local.name)[-1]
     assert isinstance(bind, tree.Bind)
     name, reads = local.name.text, draft.reads(local)
@@ -79,7 +80,7 @@ def _of_bind(draft: Draft, local: Local, node: tree.Node, folders: Sequence[Path
 
 
 def _of_declaration(
-    draft: Draft, inlined: Draft, node: tree.Node, folders: Sequence[Path]
+    draft: DeclarationDraft, inlined: DeclarationDraft, node: tree.Node, folders: Sequence[Path]
 ) -> Iterator[Refactoring]:
     ref, origin = inlined.symbol.ref, draft.site.item.path
 
@@ -90,7 +91,7 @@ def _of_declaration(
             raise asked_again(inlined)
 
     @cache
-    def here(is_tidy: bool) -> Draft:
+    def here(is_tidy: bool) -> DeclarationDraft:
         check()
         if isinstance(node, tree.Call):
             return without_call(draft, node, inlined, is_tidy=is_tidy)
@@ -102,7 +103,7 @@ def _of_declaration(
         ProjectUses(inlined, origin, folders).check_questions()
         return Result(completed([here(True)], ref if inlined.body else None, folders))
 
-    def nearby(is_tidy: bool) -> Draft:
+    def nearby(is_tidy: bool) -> DeclarationDraft:
         check()
         tried = draft if node is draft.node else here(is_tidy)
         _try_in_module(draft.site, inlined)
@@ -115,12 +116,12 @@ def _of_declaration(
         yield _offered(title, nearby, lambda: ProjectUses(inlined, origin, folders).inlined())
 
 
-def _try_in_module(site: EditSite, inlined: Draft) -> None:
+def _try_in_module(site: EditSite, inlined: DeclarationDraft) -> None:
     """Raises the obstacle of a use in the cursor's module, if it is among the first few."""
     tried = 0
     for item in items_with(site.program.entry, inlined.name):
         if item.facts and inlined.symbol.ref in item.facts.meanings.values() and _is_sound(item):
-            user = Draft.of(replace(site, item=item))
+            user = DeclarationDraft.of(replace(site, item=item))
             uses = uses_in(user, inlined.symbol.ref)
             tried += len(uses)
             if tried > 1 and asks(inlined):

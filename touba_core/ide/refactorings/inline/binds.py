@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from touba_core.base.spans import Span
-from touba_core.ide.refactorings.inline.draft import Draft, Replacement
-from touba_core.ide.refactorings.inline.evaluation import FirstRead, failures, may_be_result, taken_by_name
+from touba_core.ide.refactorings.accepted import accepted_failure, accepted_on, own_expressions
+from touba_core.ide.refactorings.failures import failures, reported_failures
+from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft, Replacement
+from touba_core.ide.refactorings.inline.evaluation import FirstRead, may_be_result, taken_by_name
 from touba_core.ide.refactorings.inline.substitution import substituted
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.semantics.facts import Local
 from touba_core.syntax import tree
 
 
-def local_of(draft: Draft, bind: tree.Bind) -> Local:
+def local_of(draft: DeclarationDraft, bind: tree.Bind) -> Local:
     local = draft.facts.meanings[bind.name]
     assert isinstance(local, Local)
     return local
 
 
-def without_bind(draft: Draft, bind: tree.Bind, *, owns_comments_above: bool = True) -> Draft:
+def without_bind(
+    draft: DeclarationDraft, bind: tree.Bind, *, owns_comments_above: bool = True
+) -> DeclarationDraft:
     """The draft with the value at every use. The comments of the `bind` go above the first of them."""
     local, name = local_of(draft, bind), bind.name.text
     if callee := taken_by_name(draft, bind.start).get(name):
@@ -33,14 +37,38 @@ def without_bind(draft: Draft, bind: tree.Bind, *, owns_comments_above: bool = T
     uses, lines = draft.reads(local), draft.lines(bind)
     if owns_comments_above:
         lines = draft.with_comments_above(lines)
-    moved = draft.comments_above(uses[0] if uses else bind, draft.comments(lines))
+    target = _keeping_accepted(draft, bind, uses) or next(iter(uses), bind)
+    moved = draft.comments_above(target, draft.comments(lines))
     edits: list[Replacement] = (
         [(_with_blank_line(draft, bind, lines), ""), moved] if uses else [(lines, moved[1])]
     )
     return substituted(draft, uses, draft, bind, edits)
 
 
-def _with_blank_line(draft: Draft, bind: tree.Bind, lines: Span) -> Span:
+def _keeping_accepted(draft: DeclarationDraft, bind: tree.Bind, uses: list[tree.Name]) -> tree.Node | None:
+    """The statement that takes the comments of a `bind` with an accepted finding.
+
+    Refuses to let a comment accept a failure that it was not written for.
+    """
+    name, facts, environment = bind.name.text, draft.facts, draft.site.environment
+    readers = {
+        next(node for node in draft.ancestors(use) if isinstance(node, tree.Statement | tree.Arm))
+        for use in uses
+    }
+    if not accepted_on(draft.chunk, bind):
+        can_fail = reported_failures([bind.value], facts, environment)
+        if can_fail and any(accepted_failure(draft.chunk, reader) for reader in readers):
+            raise RefactoringError(
+                f"A comment accepts a failure where `{name}` is read, and would accept that of `{name}` too."
+            )
+        return None
+    reader = readers.pop() if len(readers) == 1 else None
+    if reader is None or reported_failures(own_expressions(reader), facts, environment):
+        raise RefactoringError(f"A comment accepts a finding of `{name}`, and would then cover other code.")
+    return reader
+
+
+def _with_blank_line(draft: DeclarationDraft, bind: tree.Bind, lines: Span) -> Span:
     """The lines and a blank one below, if that would be left under another or at the top of the block."""
     below = draft.lines(Span(lines.end, lines.end))
     above = draft.lines(Span(lines.start - 1, lines.start - 1))

@@ -14,11 +14,11 @@ from functools import cached_property
 from touba_core.base.spans import Member, Span
 from touba_core.ide.edits import unused_name
 from touba_core.ide.quick_fixes.site import EditSite, holds, last_comment_below, visible_locals
+from touba_core.ide.refactorings.accepted import accepted_on
+from touba_core.ide.refactorings.control_flow import declared_by, guarded_call, is_terminal
 from touba_core.ide.refactorings.inline.binds import local_of, without_bind
-from touba_core.ide.refactorings.inline.draft import Draft, Replacement, replaced
+from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft, Replacement, replaced
 from touba_core.ide.refactorings.inline.evaluation import (
-    always_reaches,
-    guarded_call,
     may_be_result,
     statements_around,
     taken_by_name,
@@ -33,20 +33,20 @@ from touba_core.syntax import tree
 from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 
 
-def check_can_be_inlined(callee: Draft) -> None:
+def check_can_be_inlined(callee: DeclarationDraft) -> None:
     """Refuses a function or skill whose body cannot replace any call."""
     name, symbol = callee.name, callee.symbol
     if any(site.role == "call" and site.target == symbol.ref for site in callee.facts.sites):
         raise RefactoringError(f"`{name}` calls itself.")
-    if guarded_call(callee):
+    if guarded_call(callee.node):
         raise RefactoringError(f"`{name}` has an `on failure`, which cannot move into its caller.")
     if len(dict(symbol.parameters)) < len(symbol.parameters):
         raise RefactoringError(f"`{name}` has two parameters with the same name.")
-    if not always_reaches(callee.body, (tree.Give, tree.Stop)) and _last_value(callee) is None:
+    if not is_terminal(callee.body) and _last_value(callee) is None:
         raise RefactoringError(f"`{name}` can end without `give`, so its result has no place in the text.")
 
 
-def body_lines(callee: Draft) -> Span:
+def body_lines(callee: DeclarationDraft) -> Span:
     """The lines under `do`. They may end below the draft's text, where indented comments follow it."""
     do = callee.parents[callee.body[0]]
     site = callee.site
@@ -55,12 +55,22 @@ def body_lines(callee: Draft) -> Span:
 
 
 def without_call(
-    draft: Draft, call: tree.Call, callee: Draft, comments: Sequence[str] = (), *, is_tidy: bool = True
-) -> Draft:
+    draft: DeclarationDraft,
+    call: tree.Call,
+    callee: DeclarationDraft,
+    comments: Sequence[str] = (),
+    *,
+    is_tidy: bool = True,
+) -> DeclarationDraft:
     """The draft with the callee's body in place of the call, under the call's comments and these."""
-    if call is guarded_call(draft):
+    if call is guarded_call(draft.node):
         raise RefactoringError(
             f"The `on failure` of `{draft.name}` guards this call. It would guard other code, or none."
+        )
+    for accepted in accepted_on(draft.chunk, call):
+        raise RefactoringError(
+            f"A comment accepts `{accepted.code}` for this call, and would then cover other code. "
+            "Extract the argument that it is for to a `bind` first."
         )
     expansion = _Expansion(draft, call, callee)
     lines = expansion.replaced_lines
@@ -76,7 +86,7 @@ def without_call(
     return after
 
 
-def _reads_better_inlined(draft: Draft, bind: tree.Bind) -> bool:
+def _reads_better_inlined(draft: DeclarationDraft, bind: tree.Bind) -> bool:
     """Whether the value is simple, or else would still be written and computed at most once."""
     value = tree.without_parentheses(bind.value)
     while isinstance(value, tree.FieldAccess):
@@ -95,15 +105,9 @@ def _reads_better_inlined(draft: Draft, bind: tree.Bind) -> bool:
     return len(reads) == 1
 
 
-def _declared_by(draft: Draft, statement: tree.Statement) -> Local | None:
-    line = statement.first(tree.Into) if isinstance(statement, tree.Invocation) else statement
-    local = draft.facts.meanings.get(line.name) if isinstance(line, tree.Bind | tree.Into) else None
-    return local if isinstance(local, Local) else None
-
-
-def _last_value(callee: Draft) -> Local | None:
+def _last_value(callee: DeclarationDraft) -> Local | None:
     """The local that is the result of a body that runs off its end, if its last statement declares one."""
-    local = _declared_by(callee, callee.body[-1])
+    local = declared_by(callee.body[-1], callee.facts)
     return local if local and local.type == callee.symbol.type else None
 
 
@@ -117,13 +121,13 @@ def _indented(text: str, old: str, new: str) -> Iterator[str]:
 class _Expansion:
     """The text that replaces a call: a `bind` for each argument, the body, and a `bind` for the result."""
 
-    draft: Draft
+    draft: DeclarationDraft
     call: tree.Call
-    callee: Draft
+    callee: DeclarationDraft
 
     @cached_property
     def _into(self) -> Local | None:
-        return _declared_by(self.draft, self.call)
+        return declared_by(self.call, self.draft.facts)
 
     @cached_property
     def _final_give(self) -> tree.Give | None:
@@ -158,7 +162,9 @@ class _Expansion:
 
     @cached_property
     def _top_level(self) -> list[Local]:
-        return [local for statement in self.callee.body if (local := _declared_by(self.callee, statement))]
+        return [
+            local for statement in self.callee.body if (local := declared_by(statement, self.callee.facts))
+        ]
 
     @cached_property
     def _result_local(self) -> Local | None:
@@ -175,7 +181,7 @@ class _Expansion:
             and local.name.text in taken_by_name(callee)
         ):
             return None
-        is_last = local is _declared_by(callee, callee.body[-2 if give else -1])
+        is_last = local is declared_by(callee.body[-2 if give else -1], callee.facts)
         return local if is_last or not may_be_result(self.draft, self.call) else None
 
     @cached_property

@@ -1,88 +1,19 @@
-"""What a run does with a body that its text does not show: failures, its last value, and passing by name."""
+"""What else depends on a statement: the order of failures, the last value, and passing by name."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, assert_never
 
-from touba_core.base.codes import Warn
 from touba_core.base.refs import Ref
-from touba_core.base.spans import Span
 from touba_core.ide.quick_fixes.site import holds
-from touba_core.ide.refactorings.inline.draft import Draft
+from touba_core.ide.refactorings.control_flow import can_keep_last_value, guarded_call
+from touba_core.ide.refactorings.failures import failures, order_matters, own_failures
+from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft
 from touba_core.project.program import Program
-from touba_core.semantics import literals
-from touba_core.semantics.facts import Facts, Local
-from touba_core.semantics.literals import Constraints
-from touba_core.semantics.scope import Environment
-from touba_core.semantics.types import APPROVAL, UNKNOWN
+from touba_core.semantics.facts import Local
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
-
-# The ways to fail that a run tells apart, each as the end of "It can fail …".
-_ARITHMETIC = "on an overflow or a zero divisor"
-_LOOP_LIMIT = "on a list over the loop limit"
-_CONSTRAINT = "on a field's constraint"
-_DATE = "on a text that is not a date"
-_EQUALITY = "on comparing records or lists"
-
-
-def failures(root: tree.Node, facts: Facts, environment: Environment) -> set[str]:
-    """The ways in which the expressions under a node can fail."""
-    nodes = (node for node in tree.descendants(root) if isinstance(node, tree.Expression))
-    return {way for node in nodes for way in _own_failures(node, facts, environment)}
-
-
-def _own_failures(node: tree.Expression, facts: Facts, environment: Environment) -> set[str]:
-    match node:
-        case tree.Binary() if node.operator.text in ("==", "!="):
-            compared = facts.types.get(node.left, UNKNOWN)
-            symbol = compared.declaration and environment.symbol(compared.declaration)
-            is_compound = compared.wrappers or compared == APPROVAL or (symbol and not symbol.is_enum)
-            return {_EQUALITY} if is_compound else set()
-        case tree.Binary():
-            return {_ARITHMETIC} if _is_unsafe_arithmetic(node, facts, environment) else set()
-        case tree.BuiltinForm():
-            ways = {"sum": {_ARITHMETIC, _LOOP_LIMIT}, "sort": {_LOOP_LIMIT}, "date": {_DATE}}
-            return set() if literals.literal(node) else ways.get(node.keyword.text, set())
-        case tree.Comprehension():
-            return {_LOOP_LIMIT}
-        case tree.Record() | tree.Copy():
-            ref = facts.types.get(node, UNKNOWN).declaration
-            fields = record.fields if ref and (record := environment.symbol(ref)) else {}
-            # The checker has already held each literal to its field's constraints.
-            computed = (one.name.text for one in node.settings if literals.literal(one.value) is None)
-            is_checked = any(
-                name in fields and fields[name].constraints != Constraints() for name in computed
-            )
-            return {_CONSTRAINT} if is_checked else set()
-        case tree.Scalar() | tree.Name() | tree.Template() | tree.Group() | tree.ListLiteral():
-            return set()
-        case tree.NoneOf() | tree.FieldAccess() | tree.Not() | tree.ErrorNode():
-            return set()
-        case _:
-            assert_never(node)
-
-
-def _is_unsafe_arithmetic(node: tree.Binary, facts: Facts, environment: Environment) -> bool:
-    def number(part: tree.Node) -> float | None:
-        ref = facts.meanings.get(part.token) if isinstance(part, tree.Name) else None
-        constant = environment.symbol(ref) if isinstance(ref, Ref) else None
-        own = literals.literal(part) if isinstance(part, tree.Scalar) else None
-        found = constant.value if constant else own
-        return float(found.text) if found and found.type.name in ("Int", "Float") else None
-
-    operator = node.operator.text
-    if operator in ("/", "//", "%"):
-        return (number(tree.without_parentheses(node.right)) or 0) < 1
-    if operator not in ("+", "-", "*"):
-        return False
-    # The checker works out arithmetic on known numbers, and warns if it fails.
-    leaves = (part for part in tree.descendants(node) if not isinstance(part, tree.Binary | tree.Group))
-    warned = (found.place for found in facts.diagnostics if found.code is Warn.OperationAlwaysFails)
-    is_known = all(number(leaf) is not None for leaf in leaves)
-    return not is_known or any(isinstance(at, Span) and holds(node, at) for at in warned)
-
 
 # "read": the local is read on every path. "open": not yet, but nothing else has shown. "late": something has.
 _Progress = Literal["read", "open", "late"]
@@ -94,7 +25,7 @@ class FirstRead:
     That holds if every path reads it before any effect, any exit, and any failure of another kind.
     """
 
-    def __init__(self, draft: Draft, local: Local, ways: set[str]) -> None:
+    def __init__(self, draft: DeclarationDraft, local: Local, ways: set[str]) -> None:
         self._draft = draft
         self._reads = draft.reads(local)
         self._ways = ways
@@ -145,7 +76,7 @@ class FirstRead:
         item = (
             draft.site.program.declaration(ref) if isinstance(ref, Ref) and ref.kind == "function" else None
         )
-        if not (item and item.facts and call.clauses) or call is guarded_call(draft):
+        if not (item and item.facts and call.clauses) or call is guarded_call(draft.node):
             return "late"
         if any(
             isinstance(n, tree.Call | tree.For | tree.While | tree.Stop) for n in tree.descendants(item.node)
@@ -154,7 +85,7 @@ class FirstRead:
         return self._past(failures(item.node, item.facts, draft.site.environment))
 
     def _past(self, ways: set[str]) -> _Progress:
-        return "late" if ways and len(ways | self._ways) > 1 else "open"
+        return "late" if order_matters(ways, self._ways) else "open"
 
     def _in_any_order(self, values: Iterable[tree.Node]) -> _Progress:
         found = set(map(self._expression, values))
@@ -176,7 +107,7 @@ class FirstRead:
                 parts = [self._in_any_order(node.children())]
             case _:
                 parts = list(map(self._expression, node.children()))
-        own = _own_failures(node, facts, environment) if isinstance(node, tree.Expression) else set()
+        own = own_failures(node, facts, environment) if isinstance(node, tree.Expression) else set()
         return _in_order([*parts, self._past(own)])
 
 
@@ -188,44 +119,17 @@ def _either(branches: Sequence[_Progress]) -> _Progress:
     return "late" if "late" in branches else "open" if "open" in branches else "read"
 
 
-def guarded_call(draft: Draft) -> tree.Node | None:
-    """The statement that the declaration's `on failure` guards, if it has one."""
-    if not (isinstance(draft.node, tree.Callable) and draft.node.first(tree.OnFailure)):
-        return None
-    return next((node for node in draft.nodes if isinstance(node, tree.Call | tree.Parallel)), None)
-
-
-def branches(statement: tree.Statement) -> list[list[tree.Statement]]:
-    """The blocks of which an `if` or a `match` runs exactly one."""
-    if isinstance(statement, tree.If):
-        return [*(arm.body for arm in statement.arms), statement.otherwise or []]
-    cases = statement.cases if isinstance(statement, tree.Match) else []
-    return [case.body for case in cases if isinstance(case, tree.Case)]
-
-
-def always_reaches(block: Sequence[tree.Statement], kinds: tuple[type[tree.Node], ...]) -> bool:
-    """Whether every path through the block has a statement of one of these kinds. A `show` is not counted."""
-    for statement in block:
-        if isinstance(statement, tree.Interaction) and statement.keyword.text == "show":
-            continue
-        inner = branches(statement)
-        if isinstance(statement, kinds) or (inner and all(always_reaches(one, kinds) for one in inner)):
-            return True
-    return False
-
-
-def statements_around(draft: Draft, statement: tree.Statement) -> Iterator[tree.Statement]:
+def statements_around(draft: DeclarationDraft, statement: tree.Statement) -> Iterator[tree.Statement]:
     """The statement, and then those that hold it."""
     return (node for node in (statement, *draft.ancestors(statement)) if isinstance(node, tree.Statement))
 
 
-def may_be_result(draft: Draft, statement: tree.Statement) -> bool:
+def may_be_result(draft: DeclarationDraft, statement: tree.Statement) -> bool:
     """Whether the body can end without `give` while this statement's value is the last, and so its result."""
-    kinds = (tree.Bind, tree.Invocation, tree.Give, tree.Stop)
-    return not any(always_reaches(draft.following(one), kinds) for one in statements_around(draft, statement))
+    return all(can_keep_last_value(draft.following(one)) for one in statements_around(draft, statement))
 
 
-def taken_by_name(draft: Draft, after: int = 0) -> dict[str, str]:
+def taken_by_name(draft: DeclarationDraft, after: int = 0) -> dict[str, str]:
     """The names that bare calls and fallbacks look up, each with a callee that takes it.
 
     Only those that can run after this offset count. A run keeps the locals of blocks that have ended.
@@ -238,9 +142,9 @@ def taken_by_name(draft: Draft, after: int = 0) -> dict[str, str]:
     return found
 
 
-def _end_of_reach(draft: Draft, callee: Token) -> int:
+def _end_of_reach(draft: DeclarationDraft, callee: Token) -> int:
     node: tree.Node | None = tree.nodes_around(draft.node, callee)[-1]
-    node = guarded_call(draft) if isinstance(node, tree.Fallback) else node
+    node = guarded_call(draft.node) if isinstance(node, tree.Fallback) else node
     if node is None:
         return 0
     loops = [around.end for around in draft.ancestors(node) if isinstance(around, tree.For | tree.While)]

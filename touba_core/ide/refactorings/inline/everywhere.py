@@ -22,7 +22,7 @@ from touba_core.ide.quick_fixes.site import (
 )
 from touba_core.ide.refactorings.finishing import finished
 from touba_core.ide.refactorings.inline.calls import body_lines, without_call
-from touba_core.ide.refactorings.inline.draft import Draft
+from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft
 from touba_core.ide.refactorings.inline.substitution import substituted
 from touba_core.ide.refactorings.refactoring import RefactoringError, Result
 from touba_core.ide.rename.preconditions import RenameError, check_nothing_is_hidden, installed_package, place
@@ -34,15 +34,15 @@ _NODE_PREFIXES = ("approval:", "interaction:", "graph:")
 _ANSWER_SECTIONS = ("approvals", "questions")
 
 
-def uses_in(draft: Draft, ref: Ref) -> list[tree.Name | tree.Call]:
+def uses_in(draft: DeclarationDraft, ref: Ref) -> list[tree.Name | tree.Call]:
     """The reads of a constant, or the calls of a function or a skill."""
     calls = (node for node in draft.nodes if isinstance(node, tree.Call))
     return [*draft.reads(ref), *(call for call in calls if draft.facts.meanings.get(call.keyword) == ref)]
 
 
 def without_uses(
-    draft: Draft, inlined: Draft, comments: Sequence[str] = (), *, is_tidy: bool = True
-) -> Draft:
+    draft: DeclarationDraft, inlined: DeclarationDraft, comments: Sequence[str] = (), *, is_tidy: bool = True
+) -> DeclarationDraft:
     """The draft with every use inlined. The comments go above the first."""
     ref = inlined.symbol.ref
     if isinstance(inlined.node, tree.Constant):
@@ -53,11 +53,11 @@ def without_uses(
     return draft
 
 
-def asks(inlined: Draft) -> bool:
+def asks(inlined: DeclarationDraft) -> bool:
     return any(isinstance(node, tree.Interaction) and node.keyword.text == "ask" for node in inlined.nodes)
 
 
-def asked_again(inlined: Draft) -> RefactoringError:
+def asked_again(inlined: DeclarationDraft) -> RefactoringError:
     return RefactoringError(
         f"`{inlined.name}` has an `ask` and is called from several places. "
         "A run asks that question only once, and would ask each copy of it."
@@ -74,7 +74,10 @@ def at_place(snapshot: Snapshot, span: FileSpan) -> Iterator[None]:
 
 
 def completed(
-    drafts: Sequence[Draft], through: Ref | None, folders: Sequence[Path], removal: Sequence[Edit] = ()
+    drafts: Sequence[DeclarationDraft],
+    through: Ref | None,
+    folders: Sequence[Path],
+    removal: Sequence[Edit] = (),
 ) -> Change:
     """The change that writes these drafts, with the clauses, imports and host files that follow from them."""
     imports: dict[Path, list[Ref]] = {}
@@ -87,7 +90,7 @@ def completed(
 class ProjectUses:
     """The places in a project that name a constant, a function or a skill."""
 
-    def __init__(self, inlined: Draft, origin: Path, folders: Sequence[Path]) -> None:
+    def __init__(self, inlined: DeclarationDraft, origin: Path, folders: Sequence[Path]) -> None:
         self._inlined = inlined
         self._folders = folders
         self._snapshot, item = inlined.site.snapshot, inlined.site.item
@@ -133,7 +136,7 @@ class ProjectUses:
             completed(self._drafts(()), ref, self._folders), notes=[f"`{ref.name}` is kept. {reason}"]
         )
 
-    def _drafts(self, comments: Sequence[str]) -> list[Draft]:
+    def _drafts(self, comments: Sequence[str]) -> list[DeclarationDraft]:
         users: dict[tuple[Path, int], tuple[FileSpan, EditSite]] = {}
         for span, site, node in self._in_sources:
             if isinstance(node, tree.Name | tree.Call) and not self._is_installed(span.path):
@@ -144,7 +147,7 @@ class ProjectUses:
         drafts = []
         for span, site in users.values():
             with at_place(self._snapshot, span):
-                drafts.append(without_uses(Draft.of(site), self._inlined, comments))
+                drafts.append(without_uses(DeclarationDraft.of(site), self._inlined, comments))
                 drafts[-1].imports()
             comments = ()
         return drafts

@@ -12,7 +12,7 @@ from touba_core.base.spans import Span
 from touba_core.ide.edits import unused_name
 from touba_core.ide.quick_fixes.site import holds
 from touba_core.ide.quick_fixes.trial import Importer
-from touba_core.ide.refactorings.inline.draft import Draft, Replacement, replaced
+from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft, Replacement, replaced
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.semantics.facts import Local
 from touba_core.semantics.types import FLOAT, Type
@@ -27,12 +27,12 @@ _PRESENT = re.compile(r"present\b")
 
 
 def substituted(
-    draft: Draft,
+    draft: DeclarationDraft,
     uses: Sequence[tree.Name],
-    home: Draft,
+    home: DeclarationDraft,
     declaration: tree.Bind | tree.Constant,
     others: Sequence[Replacement] = (),
-) -> Draft:
+) -> DeclarationDraft:
     """The draft with the value of a declaration of `home` at these uses, and with the `others` edits.
 
     If those remove the declaration, its own expressions are no longer expected in the result.
@@ -69,7 +69,7 @@ def substituted(
     raise refusal
 
 
-def names_needed(draft: Draft, home: Draft, parts: Sequence[tree.Node]) -> list[Ref]:
+def names_needed(draft: DeclarationDraft, home: DeclarationDraft, parts: Sequence[tree.Node]) -> list[Ref]:
     """The declarations that these parts of `home` name. Refuses a built-in type that is hidden."""
     found: dict[Ref, None] = {}
     for name, meaning in home.facts.meanings.items():
@@ -84,7 +84,7 @@ def names_needed(draft: Draft, home: Draft, parts: Sequence[tree.Node]) -> list[
     return list(found)
 
 
-def _type(home: Draft, declaration: tree.Bind | tree.Constant) -> Type | None:
+def _type(home: DeclarationDraft, declaration: tree.Bind | tree.Constant) -> Type | None:
     local = home.facts.meanings.get(declaration.name)
     return local.type if isinstance(local, Local) else home.symbol.type
 
@@ -104,7 +104,7 @@ def _is_compared(node: tree.Expression) -> bool:
 
 
 def _shadowing_items_renamed(
-    draft: Draft, uses: Sequence[tree.Name], home: Draft, value: tree.Expression
+    draft: DeclarationDraft, uses: Sequence[tree.Name], home: DeclarationDraft, value: tree.Expression
 ) -> list[Replacement]:
     """Renames each comprehension item that would capture a name of the value."""
     free = set()
@@ -129,7 +129,7 @@ def _shadowing_items_renamed(
 
 
 def _written(
-    draft: Draft,
+    draft: DeclarationDraft,
     uses: Sequence[tree.Name],
     value: tree.Expression,
     text: str,
@@ -157,7 +157,7 @@ def _written(
     return found
 
 
-def _needs_parentheses(draft: Draft, use: tree.Name, value: tree.Expression, text: str) -> bool:
+def _needs_parentheses(draft: DeclarationDraft, use: tree.Name, value: tree.Expression, text: str) -> bool:
     parent = draft.parents[use]
     if _PRESENT.match(text) and draft.text.endswith("if ", 0, use.start):
         return True

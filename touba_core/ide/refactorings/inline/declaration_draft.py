@@ -12,6 +12,7 @@ from touba_core.base.spans import Member, Span, Spanned
 from touba_core.ide.edits import Edit
 from touba_core.ide.quick_fixes.site import EditSite, block_of
 from touba_core.ide.quick_fixes.trial import Importer, Trial
+from touba_core.ide.refactorings.offers import has_errors
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.semantics.facts import Facts, Local, Meaning
 from touba_core.semantics.symbols import Symbol
@@ -35,7 +36,7 @@ def replaced(text: str, replacements: Iterable[Replacement]) -> str:
 
 
 @dataclass(frozen=True)
-class Draft:
+class DeclarationDraft:
     """One version of a declaration. It has no errors, and offsets count from its start."""
 
     site: EditSite
@@ -46,15 +47,15 @@ class Draft:
     imported: tuple[Ref, ...] = ()
 
     @staticmethod
-    def of(site: EditSite) -> Draft:
+    def of(site: EditSite) -> DeclarationDraft:
         item = site.item
         assert isinstance(item.node, tree.Declaration)
         assert item.facts
-        if any(isinstance(found.code, Error) for found in item.diagnostics):
+        if has_errors(item):
             raise RefactoringError(f"`{item.node.name.text}` has errors. Fix them first.")
-        return Draft(site, item.chunk, item.node, item.facts)
+        return DeclarationDraft(site, item.chunk, item.node, item.facts)
 
-    def edited(self, replacements: Iterable[Replacement], named: Iterable[Ref] = ()) -> Draft:
+    def edited(self, replacements: Iterable[Replacement], named: Iterable[Ref] = ()) -> DeclarationDraft:
         """The next version, whose new text may name these declarations. Refuses one that has an error."""
         imported = list(self.imported)
         scope = self.site.program.entry.scope
@@ -75,7 +76,7 @@ class Draft:
                 raise RefactoringError(f"The inlined code would have an error: {found.message}")
         assert isinstance(trial.chunk.item, tree.Declaration)
         assert trial.facts
-        return Draft(self.site, trial.chunk, trial.chunk.item, trial.facts, tuple(imported))
+        return DeclarationDraft(self.site, trial.chunk, trial.chunk.item, trial.facts, tuple(imported))
 
     def imports(self) -> list[Ref]:
         """The imports that this version needs. Refuses one that the module cannot have."""

@@ -1,0 +1,59 @@
+"""The locals that a bare call or a fallback is passed by name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from touba_core.air.traversal import reachable
+from touba_core.base.refs import Ref
+from touba_core.ide.quick_fixes.site import EditSite
+from touba_core.ide.refactorings.control_flow import first_call
+from touba_core.semantics.symbols import Symbol
+from touba_core.syntax import tree
+
+
+def callee(site: EditSite, call: tree.Call | tree.Parallel) -> Symbol | None:
+    return site.named((call.keyword if isinstance(call, tree.Call) else call.target).text)
+
+
+class ByName(NamedTuple):
+    """A bare call or a fallback, with the names of the caller's locals that it takes."""
+
+    # For a fallback, the call that it replaces.
+    call: tree.Call | tree.Parallel
+    target: Symbol
+    names: list[str]
+
+
+def calls_by_name(site: EditSite) -> Iterator[ByName]:
+    for node in tree.descendants(site.item.node):
+        call: tree.Call | tree.Parallel | None
+        if isinstance(node, tree.Call) and not node.clauses:
+            call, target = node, callee(site, node)
+        elif isinstance(node, tree.Fallback):
+            call, target = first_call(site.item.node), site.named(node.target.text)
+        else:
+            continue
+        if call and target:
+            yield ByName(call, target, _names_taken(site, target))
+
+
+def shares_scope(target: Symbol) -> bool:
+    """Whether it is an agent with no interface, which sees a copy of its caller's locals."""
+    return target.ref.kind == "agent" and target.type is None
+
+
+def _names_taken(site: EditSite, target: Symbol) -> list[str]:
+    def symbol(ref: Ref) -> Symbol | None:
+        item = site.program.declaration(ref)
+        return item.symbol if item else None
+
+    def capabilities(ref: Ref) -> list[Ref]:
+        item = site.program.declaration(ref)
+        if not (item and item.facts and item.symbol and shares_scope(item.symbol)):
+            return []
+        return [one.target for one in item.facts.sites if one.role == "uses"]
+
+    takers = map(symbol, reachable([target.ref], capabilities)) if shares_scope(target) else [target]
+    return list(dict.fromkeys(one.name for taker in takers if taker for one in taker.parameters))
