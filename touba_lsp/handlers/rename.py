@@ -18,6 +18,7 @@ from touba_core.ide.rename import rename as core_rename
 from touba_core.ide.rename.leftovers import leftovers, renamed_triggers
 from touba_core.ide.rename.preconditions import RenameError, path_in_project
 from touba_core.ide.rename.rename import after_moves, follow_moves, renamed_modules
+from touba_core.ide.rename.stored_runs import renamed_refs, stranded_runs_warning
 from touba_core.project.discovery import project_root
 from touba_core.project.disk import is_json, real_path
 from touba_core.review.settings import named_modules, written_settings
@@ -75,6 +76,10 @@ def rename(ls: ToubaServer, params: types.RenameParams) -> types.WorkspaceEdit |
 
 
 def _report_consequences(ls: ToubaServer, searches: list[ReferenceSearch], change: Change) -> None:
+    if searches:
+        first, changed = searches[0], (ref for search in searches for ref in renamed_refs(search))
+        if stranded := stranded_runs_warning(first.snapshot, first.origin, changed, "rename"):
+            _warn(ls, stranded)
     _report_leftovers(ls, searches, change)
     if triggers := [name for search in searches for name in renamed_triggers(search)]:
         _warn(

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import Ref
+from touba_core.base.sequences import present
 from touba_core.ide.navigation.references import text_of, whole_word
 from touba_core.ide.quick_fixes.needed_imports import default_entry
 from touba_core.ide.refactorings.draft import Draft
@@ -16,44 +16,25 @@ from touba_core.ide.refactorings.move.sources import Searches
 from touba_core.ide.rename.generated_code import lost_names
 from touba_core.ide.rename.leftovers import leftovers
 from touba_core.ide.rename.preconditions import path_in_project
+from touba_core.ide.rename.stored_runs import stranded_runs_warning
 from touba_core.project.discovery import project_root
 from touba_core.review.settings import named_modules, written_settings
 from touba_core.runner.json_files import HostFile
 from touba_core.syntax.chunk import LINE_BREAK
 
 _MAX_LISTED = 8
-# A run looks these up by their refs in manifests, resource bindings and generated code.
-_BOUND_KINDS = ("tool", "agent", "memory")
 
 
 def notes_on(plan: Plan, searches: Searches, draft: Draft) -> list[str]:
     """The most urgent come first, since an editor may cut a long message short."""
+    origin = plan.origin
     return [
-        *_open_runs(plan),
+        *present(stranded_runs_warning(origin.snapshot, origin.module.path, plan.moved, "move")),
         *_taken_along(plan),
-        *_host_files(plan, searches[plan.origin.ref].all_host_files, draft),
+        *_host_files(plan, searches[origin.ref].all_host_files, draft),
         *_default_entry(plan, draft),
         *_leftovers(plan, searches, draft),
     ]
-
-
-def _open_runs(plan: Plan) -> Iterator[str]:
-    """Names the runs that keep the old refs in their AIR, but read the host's files anew when they go on."""
-    snapshot, home = plan.origin.snapshot, plan.origin.module.path
-    bound = [str(ref) for ref in plan.moved if ref.kind in _BOUND_KINDS]
-    # A project that has had no run need not load the runtime.
-    if not (bound and any(os.path.isdir(folder / ".touba/state/runs") for folder in home.parents)):
-        return
-    from touba_core.runner.history import Store, open_runs_with
-    from touba_core.runner.setup import state_root
-
-    if runs := open_runs_with(Store(state_root(snapshot, home)), bound):
-        which, it = ("runs", "them") if runs[1:] else ("run", "it")
-        yield (
-            f"The unfinished {which} {listing(runs, max_shown=_MAX_LISTED)} may fail when resumed or "
-            f"retried, since a run keeps its old refs. Undo the move and finish {it} first. A new run would "
-            "repeat the writes that were already made."
-        )
 
 
 def _taken_along(plan: Plan) -> Iterator[str]:
