@@ -34,6 +34,11 @@ def pay(amount="n", into="p"):
     return call("Pay", into, amount)
 
 
+def asked(name):
+    ask = block("ask", 'with prompt as "Pay?"\n', f"into {name}\n")
+    return ask + block(f'if {name} == "yes"', pay())
+
+
 def same(old, new):
     return does_the_same("strategy:app/Main", analysed(old), analysed(new))
 
@@ -48,6 +53,7 @@ SUM, QUOTIENT = "sum([n, n])", "9 // n"
 
 SAME = {
     "a skill": (main(approve("a"), pay("n * n")), VIA_HELPER + helper(approve("a"), pay("n * n"))),
+    "a question": (main(asked("a")), VIA_HELPER + helper(asked("a"))),
     "a bind": (main(pay("n * n % 7")), main(bind("x", "n * n"), pay("x % 7"))),
     "a constant": (main(pay("n * 3")), "define Three as Int = 3\n" + main(pay("n * Three"))),
     "a value that is computed again": (
@@ -116,6 +122,14 @@ DIFFERENT = {
     "a captured item": (
         main(bind("i", "n"), bind("x", "i"), pay("sum([x for i in [1, 2]])")),
         main(pay("sum([i for i in [1, 2]])")),
+    ),
+    "an outer item in place of an inner one": tuple(
+        main(bind("ones", "[i for i in [1, 1]]", "List of Int"), pay(f"sum([sum({inner}) for j in [n]])"))
+        for inner in ("ones", "[j for i in [1, 1]]")
+    ),
+    "a question that is no longer answered only once": (
+        main(call("Helper", "g"), call("Helper", "h"), uses="Helper") + helper(asked("a")),
+        main(asked("a"), asked("b"), ending="give n\n"),
     ),
     "an Int that no longer widens": tuple(
         main(bind("x", "n", type), block("if x * x > 1", pay())) for type in ("Int", "Float")

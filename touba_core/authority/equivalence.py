@@ -7,7 +7,7 @@ differ: whatever it does not recognise goes to the solver.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from touba_core.air import model as air
@@ -59,6 +59,8 @@ class _Comparison:
         self._sides = Unfolding(old, self._terms), Unfolding(new, self._terms)
         self._callees: list[_Callee] = []
         self._listed: set[_Callee] = set()
+        # The `ask`s of the two versions that have stood for each other.
+        self._questions: set[tuple[Hashable, Hashable]] = set()
 
     def holds_for(self, entry: str) -> bool:
         old, new = (side.program for side in self._sides)
@@ -74,7 +76,11 @@ class _Comparison:
             return False
         self._callees.append(_Callee(trigger.target_ref if trigger else entry, False, 1, is_entry=True))
         # The list grows while it is read. A callee that is met again is taken to agree, as in an induction.
-        return all(map(self._agrees, self._callees))
+        return all(map(self._agrees, self._callees)) and self._are_questions_one_to_one()
+
+    def _are_questions_one_to_one(self) -> bool:
+        """Whether no `ask` is split or merged. A run asks each once, so copies could get other answers."""
+        return all(len(set(side)) == len(self._questions) for side in zip(*self._questions, strict=True))
 
     def _are_unchanged(self, refs: Iterable[str]) -> bool:
         return all(self._shapes[0].of(ref) == self._shapes[1].of(ref) for ref in refs)
@@ -128,6 +134,8 @@ class _Comparison:
                 if set(pending[0]) != set(pending[1]) or (is_guarded and pending[0] != pending[1]):
                     return False
                 safe, pending = safe.union(pending[0]), [(), ()]
+            if new.question:
+                self._questions.add((old.question, new.question))
             if new.callee:
                 self._require(new.callee, is_guarded, depth)
             # No path comes to one place of the old version twice, so the place can name the reply.

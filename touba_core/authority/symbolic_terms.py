@@ -114,7 +114,9 @@ class TermBuilder:
             parts += (self.term(field.value_ref, scope) for field in one.record_fields)
         names = one.operator, one.field_name, *(field.name for field in one.record_fields)
         may_fail = not self._is_total(one, parts) or any(part.may_fail for part in parts)
-        found = self._terms.of(one.type_ref, one.kind, names, *parts, may_fail=may_fail)
+        # An item is known by its depth, so a comprehension must say which depth is its own.
+        depth = self._depth if one.kind == "list_comprehension" else None
+        found = self._terms.of(one.type_ref, one.kind, depth, names, *parts, may_fail=may_fail)
         if may_fail:
             self.evaluated.append(found)
         return found

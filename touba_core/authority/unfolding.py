@@ -52,6 +52,8 @@ class Step(NamedTuple):
     callee: str | None = None
     # It only chooses a path, so a failure before it may as well come after it.
     is_branch: bool = False
+    # The declaration and node of an `ask`, which gets the same answer each time that a run reaches it.
+    question: tuple[str, str] | None = None
 
 
 class _Body:
@@ -181,12 +183,12 @@ class Unfolding:
                     return Step(("again", shared))
                 return self._loop(state, node, *terms(node.arguments[:1] or [node.condition_ref]))
             case air.InteractionNode():
-                action, is_ask = (
-                    (node.interaction_mode, terms(node.arguments)),
-                    node.interaction_mode == "ask",
-                )
+                is_ask = node.interaction_mode == "ask"
                 return Step(
-                    action, lambda reply: [self._moved(state, "next", reply if is_ask else None)], TEXT
+                    (node.interaction_mode, terms(node.arguments)),
+                    lambda reply: [self._moved(state, "next", reply if is_ask else None)],
+                    TEXT,
+                    question=(frame.ref, node.id) if is_ask else None,
                 )
             case air.ApprovalNode():
                 earlier, policy = len(self.evaluated), dict(node.approval_policy or ())

@@ -184,6 +184,8 @@ class EntryComparison:
             return False
         others = (calls for caller, calls in analysis.calls.calls_from.items() if caller != ref)
         earlier = {versions.renames.get(one.ref, one.ref) for one in versions.old.project.entries}
+        # As an entry, a tool has no caller to hold its memory scopes, so it is always refused.
+        earlier -= {name for name, tool in analysis.tools.items() if tool.memory_accesses}
         reached = changes.declarations_reached(ref, analysis)
         return any(call.target == ref for calls in others for call in calls) and earlier.issuperset(
             one for one in reached if ref_kind(one) in ("tool", "agent")
