@@ -174,3 +174,8 @@ def test_arguments_are_computed_in_the_order_of_the_parameters():
     assert (
         "with amount as amount" in refactored(call("sum(items)"), "Extract `sum(items)` to a `bind`").text()
     )
+
+
+def test_the_declaration_may_still_lack_its_name():
+    fixture = selecting("give n + 1", "n + 1").replace("strategy Main", "strategy ")
+    assert "bind value as Int = n + 1\n" in refactored(fixture, "Extract `n + 1` to a `bind`").text()

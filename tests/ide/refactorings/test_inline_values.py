@@ -50,6 +50,7 @@ def check(before, after, title=EVERYWHERE):
         ('Text = "{a}"', 'Text = f"{name} {x}"', 'f"{name} {{a}}"'),
         ('Text = "{a}"', 'Text = f"{x} and {x}"', '"{a} and {a}"'),
         ('Text = f"{name}!"', 'Text = f"Hi {x}"', 'f"Hi {name}!"'),
+        ('Text = "#"', 'Text = f"{x}{name}"', 'f"{"#"}{name}"'),
         ("Float = 2", "Float = x", "2"),
         ("Float = 2", "Float = x * a", "2.0 * a"),
         ("Float = 2", "Optional of Float = some(x)", "some(2.0)"),

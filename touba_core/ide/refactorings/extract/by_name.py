@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.air.traversal import reachable
 from touba_core.base.refs import Ref
+from touba_core.ide.navigation.occurrences import Target, items_with
+from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.quick_fixes.site import EditSite
 from touba_core.ide.refactorings.control_flow import first_call
 from touba_core.semantics.symbols import Symbol
@@ -57,3 +60,30 @@ def _names_taken(site: EditSite, target: Symbol) -> list[str]:
 
     takers = map(symbol, reachable([target.ref], capabilities)) if shares_scope(target) else [target]
     return list(dict.fromkeys(one.name for taker in takers if taker for one in taker.parameters))
+
+
+def omissions(site: EditSite, read: Container[str], folders: Sequence[Path] | None = None) -> Iterator[str]:
+    """Why these names of a declaration may not be read sooner: a bare call or a fallback leaves one unset.
+
+    Such a run fails only once it reads the parameter. With `folders`, the whole project is searched.
+    """
+    item, symbol = site.item, site.item.symbol
+    wanted = [one.name for one in symbol.parameters if one.name in read] if symbol else []
+    if not (symbol and wanted):
+        return
+    ref, modules = symbol.ref, [site.program.entry]
+    if folders is not None:
+        search = ReferenceSearch(site.snapshot, item.path, Target(ref, item.path, item), folders)
+        modules = [module for _, module in search.modules_with(ref.name)]
+    for caller in (one for module in modules for one in items_with(module, ref.name)):
+        if not (caller.facts and caller.symbol):
+            continue
+        for target, visible in caller.facts.implicit_args.items():
+            passed = {*dict(caller.symbol.parameters), *(local.name.text for local in visible)}
+            if caller.facts.meanings.get(target) == ref:
+                yield from (
+                    f"`{caller.symbol.ref.name}` calls `{ref.name}` with no `{name}`, and this could read it "
+                    f"where a run now does not. Pass `{name}` there first."
+                    for name in wanted
+                    if name not in passed
+                )

@@ -10,7 +10,7 @@ from touba_core.base.spans import Span
 from touba_core.ide.edits import may_edit
 from touba_core.ide.quick_fixes.site import holds, visible_locals
 from touba_core.ide.refactorings.control_flow import first_call, is_terminal
-from touba_core.ide.refactorings.extract.by_name import ByName, callee, shares_scope
+from touba_core.ide.refactorings.extract.by_name import ByName, callee, omissions, shares_scope
 from touba_core.ide.refactorings.extract.selection import Selection
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.review.entries import ProjectEntries
@@ -24,6 +24,7 @@ def obstacles(s: Selection) -> Iterator[str]:
     yield from _failure_handler(s)
     for call in s.calls_by_name:
         yield from _passed_by_name(s, call)
+    yield from omissions(s.site, s.inputs)
     yield from _recursion(s)
     yield from _agents_of_packages(s)
     yield from _only_strategy(s)

@@ -14,7 +14,7 @@ from touba_core.ide.quick_fixes.site import EditSite, first_comment_above, holds
 from touba_core.ide.quick_fixes.trial import Importer, Trial
 from touba_core.ide.refactorings.accepted import accepted_failure, own_expressions
 from touba_core.ide.refactorings.control_flow import implicit_result_reason, last_value_is_result
-from touba_core.ide.refactorings.extract.by_name import callee
+from touba_core.ide.refactorings.extract.by_name import callee, omissions
 from touba_core.ide.refactorings.extract.names import local_name
 from touba_core.ide.refactorings.extract.to_constant import takes_only_literal
 from touba_core.ide.refactorings.failures import failures, order_matters, reported_failures
@@ -55,6 +55,8 @@ def _extracted(
     value: tree.Expression,
     folders: Sequence[Path],
 ) -> Result:
+    for reason in omissions(site, _guarded_names(nodes), folders):
+        raise RefactoringError(reason)
     inner, importer, path = tree.without_parentheses(value), Importer(site), site.item.path
     name = local_name(site, _stem(site, nodes[-2], inner))
     line = f"bind {name} as {importer.type(site.type_of(value))} = {site.text(inner)}"
@@ -66,8 +68,8 @@ def _extracted(
     # Unfinished code is neither formatted nor compared with what it did before.
     if not has_errors(site.item):
         change = finished(site.snapshot, change, folders)
-    assert site.item.ref
-    after = applied(site.snapshot, change).program(path).entry.declared(site.item.ref)
+    ref = site.item.ref
+    after = applied(site.snapshot, change).program(path).entry.declared(ref) if ref else None
     binds = (node for node in (tree.descendants(after.node) if after else ()) if isinstance(node, tree.Bind))
     added = next((bind for bind in binds if bind.name.text == name), None)
     return Result(change, FileOffset(path, after.offset + added.name.start) if after and added else None)
@@ -89,10 +91,10 @@ def _obstacles(site: EditSite, path: list[tree.Node], value: tree.Expression) ->
         if isinstance(local, Local) and holds(statement, local.name) and not holds(value, local.name):
             yield f"It reads `{local.name.text}`, which does not exist above this statement."
     # Above its guard, `total / count` would fail where `count > 0 and total / count > 5` does not.
-    is_guarded = any(_is_conditional(parent, child) for parent, child in pairwise(path))
     ways = failures(value, facts, site.environment)
-    if is_guarded and ways:
+    if ways and _is_guarded(path):
         yield "It can fail, and is now evaluated only sometimes. A `bind` would always evaluate it."
+    yield from omissions(site, _guarded_names(path))
     for earlier in (part for step in pairwise(path) for part in _evaluated_before(site, *step)):
         if order_matters(ways, failures(earlier, facts, site.environment)):
             shown = earlier.value if isinstance(earlier, tree.With | tree.Setting) else earlier
@@ -104,6 +106,16 @@ def _obstacles(site: EditSite, path: list[tree.Node], value: tree.Expression) ->
         yield f"Its type, `{of_type.qualified}`, cannot be named in this module."
     if not has_errors(site.item) and last_value_is_result(site, statement, is_after=False):
         yield implicit_result_reason(site, "a new `bind`")
+
+
+def _is_guarded(path: list[tree.Node]) -> bool:
+    return any(_is_conditional(parent, child) for parent, child in pairwise(path))
+
+
+def _guarded_names(path: list[tree.Node]) -> set[str]:
+    """The names that the value reads, if its statement can run without evaluating it."""
+    nodes = tree.descendants(path[-1]) if _is_guarded(path) else ()
+    return {node.token.text for node in nodes if isinstance(node, tree.Name)}
 
 
 def _is_conditional(parent: tree.Node, child: tree.Node) -> bool:

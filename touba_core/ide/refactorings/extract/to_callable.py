@@ -15,7 +15,7 @@ from touba_core.ide.edits import INDENT, Change, Edit, add_declaration, edited_t
 from touba_core.ide.quick_fixes.site import EditSite, stem_for, visible_locals
 from touba_core.ide.quick_fixes.trial import Importer
 from touba_core.ide.refactorings import control_flow as flow
-from touba_core.ide.refactorings.extract.by_name import callee
+from touba_core.ide.refactorings.extract.by_name import callee, omissions
 from touba_core.ide.refactorings.extract.names import capitalized, declaration_name, local_name
 from touba_core.ide.refactorings.extract.obstacles import inferred_entries, obstacles
 from touba_core.ide.refactorings.extract.selection import Selection, selected_statements
@@ -132,6 +132,8 @@ def _extracted(
     s: Selection, kind: _Kind, ending: _Ending, importer: Importer, folders: Sequence[Path]
 ) -> Result:
     site, snapshot, path = s.site, s.site.snapshot, s.site.item.path
+    for reason in omissions(site, s.inputs, folders):
+        raise RefactoringError(reason)
     name = declaration_name(importer, f"New{kind.capitalize()}")
     record = _record_name(importer, name, ending) if len(ending.results) > 1 else None
     lines = s.lines()

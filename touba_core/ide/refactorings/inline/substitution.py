@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from touba_core.base.codes import Warn
 from touba_core.base.diagnostic import shortened
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Span
@@ -54,6 +55,8 @@ def substituted(
         except RefactoringError as error:
             refusal = error
             continue
+        if merges and _runs_like_comments(after) > _runs_like_comments(draft):
+            continue
         inside, at_uses = [FLOAT] if suffix else parts, set(uses)
         expected = [
             t for node in kept for t in (inside if node in at_uses else [draft.facts.types.get(node)])
@@ -67,6 +70,12 @@ def substituted(
         )
     assert refusal
     raise refusal
+
+
+def _runs_like_comments(draft: DeclarationDraft) -> int:
+    """How many texts in templates the reference toolchain would take for comments."""
+    found = (*draft.chunk.diagnostics, *draft.facts.diagnostics)
+    return sum(one.code is Warn.TemplateStartsWithHash for one in found)
 
 
 def names_needed(draft: DeclarationDraft, home: DeclarationDraft, parts: Sequence[tree.Node]) -> list[Ref]:
