@@ -17,6 +17,7 @@ from typing import NamedTuple
 from tests.ide.refactorings.meaning.programs import generated
 from tests.ide.refactorings.meaning.versions import Version, commit, write
 from tests.support import EXAMPLES
+from touba_core.base.codes import Warn
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.edits import applied
 from touba_core.ide.refactorings import move
@@ -204,8 +205,9 @@ class Trial:
         if errors := [*map(new.shown, new.checked.errors), *new.checked.unreadable]:
             yield "error", errors[0]
             return
-        # Inlining may repeat a warning that the project already has.
+        # Inlining may repeat a warning, or put the constants of an operation that always failed side by side.
         known = {one.code for one in old.checked.warnings}
+        known |= {Warn.OperationAlwaysFails} if offer.title.startswith("Inline") else set()
         if warnings := [one for one in new.checked.warnings if one.code not in known]:
             yield "warning", new.shown(warnings[0])
         if len(new.leftovers) > len(old.leftovers):

@@ -42,6 +42,12 @@ def test_the_examples_and_generated_projects_keep_their_meaning(tmp_path):
     assert total("gate comparisons") > total("applied") * 0.8, report
 
 
+def test_an_inlined_local_is_not_hidden_by_a_later_item(tmp_path):
+    trial = Trial(119, tmp_path, worlds=12)
+    assert list(filter(None, map(trial.check, trial.sample(None, "Inline the skill"))))
+    assert not trial.problems, trial.problems[0]
+
+
 @pytest.mark.parametrize("title", ["Extract to a skill", "Inline the function", "Move the tool"])
 def test_the_real_commands_accept_the_files_on_disk(title, tmp_path):
     trial = Trial("complaints" if title.startswith("Move") else "support_desk", tmp_path)

@@ -214,8 +214,8 @@ class _Expansion:
         into = self._into.name.text if self._into and not self._next_give else None
         rest = [] if self._next_give else draft.following(self.call)
         after_call = Span(self.call.end, rest[-1].end if rest else self.call.end)
-        declared = (local.name for local in draft.locals if local.origin != "comprehension")
-        later = {name.text for name in declared if holds(after_call, name)}
+        # A comprehension's item may hide a local, but that draws a warning.
+        later = {local.name.text for local in draft.locals if holds(after_call, local.name)}
         # A name that cannot be read, such as `date`, can still be declared only once.
         visible = {*self._visible, *draft.words.intersection(UNREADABLE_NAMES)}
         passed_on = taken_by_name(draft, self.call.start)
@@ -227,7 +227,9 @@ class _Expansion:
             assert isinstance(one, Local | Member)
             name = one.name.text if isinstance(one, Local) else one.name
             clashes = is_result_renamed and name == into
-            if not (isinstance(one, Local) and one.origin == "comprehension"):
+            if isinstance(one, Local) and one.origin == "comprehension":
+                clashes |= name in self._visible
+            else:
                 stays_visible = isinstance(one, Member) or one in self._top_level
                 clashes |= name in visible or name in passed_on
                 clashes |= stays_visible and (name in later or name == into)
