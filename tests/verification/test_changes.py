@@ -228,6 +228,21 @@ def test_a_group_that_goes_on_after_a_rejection():
     assert changed(source(GROUP, lenient), source(GROUP, PAYS)).verdict == "harmless"
 
 
+def test_an_ask_that_is_reached_twice_cannot_become_two():
+    def ask(name):
+        return f'ask\n    with prompt as "Whom?"\n    into {name}\n'
+
+    def paying(first, second, skill="Whom"):
+        helper = declared(f"skill {skill}", f"{ask('whom')}give whom", "cents as Int")
+        return source(f"{first}approve a\n{second}pay b, 1", helper)
+
+    once = paying("call Whom(cents=1) -> a\n", "call Whom(cents=1) -> b\n")
+    renamed = paying("call Who(cents=1) -> a\n", "call Who(cents=1) -> b\n", "Who")
+    twice = paying(ask("a"), ask("b"))
+    verdicts = [changed(*sides).verdict for sides in ((once, twice), (twice, once), (once, renamed))]
+    assert verdicts == ["unknown", "harmless", "harmless"]
+
+
 def test_a_dropped_write_is_listed():
     result = changed(source("call Signed(cents=cents)\npay payee, 1"), source("pay payee, 1"))
     assert (result.verdict, [one.message for one in result.findings]) == (

@@ -30,6 +30,7 @@ from touba_core.verification.events import (
     requests_in,
 )
 from touba_core.verification.logic import Logic, NotEncodableError
+from touba_core.verification.results import Statement
 from touba_core.verification.signers import still_shows
 from touba_core.verification.terms import (
     Formula,
@@ -157,6 +158,8 @@ class Matching:
         self._twins = (old_keys & new_keys) - {None}
         self._match_bodies(old, new, True, [])
         self._check_order_of_signers(old)
+        if self._logic.bound is None:
+            self._check_repeated_questions(old, new)
         logic, new_writes = self._logic, self.writes_in(new)
         # What only the old version does is taken to go well where the new one cannot be blamed for it. A
         # twin's unknowns are the new version's too, so nothing may be assumed of them.
@@ -180,6 +183,24 @@ class Matching:
         relies_on_order = any(one.needs_new_signer and one.key not in self._twins for one in approvals)
         if relies_on_order and any(one.key in self._twins and not self._partners[one] for one in approvals):
             raise NotEncodableError("its approvals are in another order")
+
+    def _check_repeated_questions(self, old: list[Event], new: list[Event]) -> None:
+        """Refuses to pair the visits of one `ask` with several statements.
+
+        An answer that is given by ref stands for every visit, so the old version may rely on getting the
+        same text again where the new one gets another.
+        """
+        visits: dict[Statement, list[Request]] = defaultdict(list)
+        for visit in requests_in(old, "question"):
+            visits[visit.statement].append(visit)
+        twins = {one.key: one.statement for one in requests_in(new, "question") if one.key in self._twins}
+        for same in visits.values():
+            successors = {twins[visit.key] for visit in same if visit.key in twins}
+            successors |= {
+                one.statement for one, was, pair in self.pairs if was in same and pair is not False
+            }
+            if len(successors) > 1 and (same[1:] or same[0].scope):
+                raise NotEncodableError("an `ask` that a run can reach again has become several")
 
     def _is_same_call(self, new: Request, old: Request) -> Formula:
         return all_of(new.happens, is_same_value(self._logic, new.arguments, old.arguments))
