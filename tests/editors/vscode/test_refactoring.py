@@ -81,5 +81,7 @@ def test_a_disabled_reason_an_extract_a_move_to_a_new_module_and_one_undo(vscode
     window.go_to(1)
     window.keyboard.press("Control+z")
     expect(window.line("define Cap as Int = 50")).to_be_visible()
+    # Only files with a tab are saved, and a changed file gets one a little later.
+    expect(page.locator(".tab.dirty", has_text="report.tb")).to_be_visible()
     window.command("File: Save All Files")
     window.until(lambda: sources(folder) == before)
