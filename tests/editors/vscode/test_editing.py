@@ -89,9 +89,8 @@ def test_a_mistake_is_shown_and_fixed_and_names_are_explained_completed_and_rena
     expect(window.line("import define Salute from words")).to_be_visible()
     window.rename(11, 8, "Bill")
     expect(window.line("tool Bill")).to_be_visible()
-    window.command("File: Save All Files")
-    window.until(lambda: "tool:app/Bill" in (window.folder / "touba.manifest.json").read_text())
-    window.until(lambda: "define Salute as" in (window.folder / "src/words.tb").read_text())
+    window.save_all_until(lambda: "tool:app/Bill" in (window.folder / "touba.manifest.json").read_text())
+    window.save_all_until(lambda: "define Salute as" in (window.folder / "src/words.tb").read_text())
 
 
 def test_a_manifest_alone_starts_the_server_and_binds_a_tool_and_other_json_is_left_alone(vscode, tmp_path):
@@ -116,8 +115,7 @@ def test_a_manifest_alone_starts_the_server_and_binds_a_tool_and_other_json_is_l
     ]:
         window.notification(question).get_by_role("button", name=button).click()
     expect(window.line("def handle(")).to_be_visible()
-    window.command("File: Save All Files")
-    window.until(lambda: '"retry_mode": "none"' in (folder / "touba.manifest.json").read_text())
+    window.save_all_until(lambda: '"retry_mode": "none"' in (folder / "touba.manifest.json").read_text())
     assert "BANK_KEY" in (folder / "touba.secrets.dev.json").read_text()
 
     # A run that fails for want of a binding has a button that binds.
@@ -132,8 +130,7 @@ def test_a_manifest_alone_starts_the_server_and_binds_a_tool_and_other_json_is_l
     expect(consent).to_contain_text("sent again after a crash")
     consent.get_by_role("button", name="Write the files").click()
     window.until((folder / "handlers/app/rate.handler.py").exists)
-    window.command("File: Save All Files")
-    window.until(lambda: "tool:app/Rate" in (folder / "touba.manifest.json").read_text())
+    window.save_all_until(lambda: "tool:app/Rate" in (folder / "touba.manifest.json").read_text())
 
     # With two formatters, VS Code would ask which to use.
     window.open("other.json")

@@ -59,8 +59,7 @@ def test_a_disabled_reason_an_extract_a_move_to_a_new_module_and_one_undo(vscode
     page.locator(".rename-box input:visible").fill("WithFee")
     window.keyboard.press("Enter")
     expect(window.line("function WithFee")).to_be_visible()
-    window.command("File: Save All Files")
-    window.until(lambda: "function WithFee" in sources(folder)["src/app.tb"])
+    window.save_all_until(lambda: "function WithFee" in sources(folder)["src/app.tb"])
     before = sources(folder)
 
     line = before["src/app.tb"].split("\n").index("define Cap as Int = 50") + 1
@@ -81,7 +80,4 @@ def test_a_disabled_reason_an_extract_a_move_to_a_new_module_and_one_undo(vscode
     window.go_to(1)
     window.keyboard.press("Control+z")
     expect(window.line("define Cap as Int = 50")).to_be_visible()
-    # Only files with a tab are saved, and a changed file gets one a little later.
-    expect(page.locator(".tab.dirty", has_text="report.tb")).to_be_visible()
-    window.command("File: Save All Files")
-    window.until(lambda: sources(folder) == before)
+    window.save_all_until(lambda: sources(folder) == before)

@@ -203,6 +203,10 @@ class Window:
             self.page.wait_for_timeout(100)
         raise AssertionError("What was waited for did not happen.")
 
+    def save_all_until(self, condition):
+        """Saves again and again, since an edit may still be on its way, or its file may have no tab yet."""
+        self.until(lambda: self.command("File: Save All Files") or condition())
+
     def screenshot(self, path):
         self.page.screenshot(path=path)
 
