@@ -157,3 +157,23 @@ def test_a_fallback_that_catches_the_budget_is_a_route():
         limits={"max_tool_calls": 1},
     )
     assert [shortfall.ref for shortfall in analysis.shortfalls] == ["skill:app/Dear"]
+
+
+def test_a_callees_way_to_a_stop_counts_once_in_a_loop():
+    step = composer("skill Step", READS, block("if n > 0", PAYS, "stop\n"), uses="Read Pay")
+    lenient = composer(
+        "skill Lenient",
+        call("Step", "done"),
+        uses="Step Read",
+        after="on failure handler\n    fallback Read\n",
+    )
+
+    def in_a_loop(callee):
+        run = composer(
+            "strategy Run", block("for i in items", call(callee, "done")), uses=callee, takes=TAKES
+        )
+        return worst(analysed(BATCH, step, lenient, run))[0]
+
+    assert in_a_loop("Step") == 101
+    # The payment may fail before the `stop`, and then the fallback lets the loop go on.
+    assert in_a_loop("Lenient") == 300

@@ -51,7 +51,12 @@ WATCHER = (
 )
 SUM, QUOTIENT = "sum([n, n])", "9 // n"
 
+PAIR = "type Pair\n    a is Int\n    b is Int\n"
+PACKED = bind("both", f"record Pair {{ a as n + 1, b as {QUOTIENT} }}", "Pair")
+UNPACKED = main(bind("a", "n + 1"), bind("b", QUOTIENT), pay("a"))
+
 SAME = {
+    "locals that travel in a record": (UNPACKED, PAIR + main(PACKED, pay("both.a"))),
     "a skill": (main(approve("a"), pay("n * n")), VIA_HELPER + helper(approve("a"), pay("n * n"))),
     "a question": (main(asked("a")), VIA_HELPER + helper(asked("a"))),
     "a bind": (main(pay("n * n % 7")), main(bind("x", "n * n"), pay("x % 7"))),
@@ -130,6 +135,16 @@ DIFFERENT = {
     "a question that is no longer answered only once": (
         main(call("Helper", "g"), call("Helper", "h"), uses="Helper") + helper(asked("a")),
         main(asked("a"), asked("b"), ending="give n\n"),
+    ),
+    "another field of a record": (UNPACKED, PAIR + main(PACKED, pay("both.b"))),
+    "a record with a constraint": (
+        UNPACKED,
+        PAIR.replace("a is Int", "a is Int max 9") + main(PACKED, pay("both.a")),
+    ),
+    "a failure in a field that is not read": (main(pay("n + 1")), PAIR + main(PACKED, pay("both.a"))),
+    "the same where it may be skipped": tuple(
+        PAIR + main(block(f"if n < 5 and {value} > 0", pay()))
+        for value in ("n", f"record Pair {{ a as n, b as {QUOTIENT} }}.a")
     ),
     "an Int that no longer widens": tuple(
         main(bind("x", "n", type), block("if x * x > 1", pay())) for type in ("Int", "Float")

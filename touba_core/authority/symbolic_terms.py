@@ -44,6 +44,8 @@ class Terms:
 
     def __init__(self) -> None:
         self._known: dict[Hashable, Term] = {}
+        # The fields that each `record` expression gives.
+        self.fields: dict[Term, dict[str, Term]] = {}
 
     def of(self, type_ref: str, *parts: Hashable, may_fail: bool = False) -> Term:
         return self._known.setdefault((type_ref, parts), Term(type_ref, may_fail))
@@ -106,6 +108,10 @@ class TermBuilder:
         if one.kind.startswith("literal_") or one.kind == "enum_value":
             return self._literal(one.type_ref, literal_of(one))
         parts = [self.term(handle, scope) for handle in one.operands[:1]]
+        # A local is already evaluated, so no failure of its other fields is lost.
+        is_of_local = one.kind == "field_access" and self._is_local(one.operands[0])
+        if is_of_local and (given := self._terms.fields.get(parts[0], {}).get(one.field_name or "")):
+            return given
         if one.kind == "list_comprehension":
             parts += self.for_each(one.value_ref or "", parts[0], one.operands[1:], scope)
         else:
@@ -117,12 +123,28 @@ class TermBuilder:
         # An item is known by its depth, so a comprehension must say which depth is its own.
         depth = self._depth if one.kind == "list_comprehension" else None
         found = self._terms.of(one.type_ref, one.kind, depth, names, *parts, may_fail=may_fail)
-        if may_fail:
+        is_plain_record = one.kind == "construct_record" and self._is_total(one, parts)
+        if is_plain_record:
+            self._terms.fields[found] = {
+                field.name: part for field, part in zip(one.record_fields, parts, strict=True)
+            }
+        # Such a record fails only through its fields, which are listed already.
+        if may_fail and not is_plain_record:
             self.evaluated.append(found)
         return found
+
+    def _is_local(self, handle: str) -> bool:
+        if (
+            ref_kind(handle) == "expr"
+            and (one := self._expressions[without_kind(handle)]).kind == "value_ref"
+        ):
+            return self._is_local(one.value_ref or "")
+        return ref_kind(handle) == "value"
 
     def _is_total(self, one: air.Expression, parts: list[Term]) -> bool:
         if one.operator in ("equal", "not_equal"):
             declared = self._program.types.get(parts[0].type)
             return parts[0].type in _SCALARS or bool(declared and declared.variants)
+        if one.kind == "construct_record":
+            return not any(field.constraints for field in self._program.types[one.type_ref].fields)
         return one.kind in _TOTAL_KINDS or one.operator in _TOTAL_OPERATORS

@@ -40,6 +40,8 @@ class CallCounter:
         # Only recursion makes a count depend on how many levels are left.
         self._at_any_depth: dict[str, _Tally] = {}
         self._by_depth: dict[tuple[str, int], _Tally] = {}
+        # The counts along only the paths that return, for those bodies that have been measured.
+        self._returning: dict[tuple[str, int], _Tally] = {}
         adds = calls.fixed_point(False, self._adds)
         for ref in calls.callees_first:
             if not adds[ref]:
@@ -92,7 +94,9 @@ class CallCounter:
 
     def _measure(self, ref: str, levels: int) -> _Tally:
         if ref in self._calls.bodies:
-            tally = self._through(self._calls.bodies[ref], levels)
+            body = self._calls.bodies[ref]
+            tally = self._through(body, levels, only_returning=False)
+            self._returning[ref, levels] = self._through(body, levels, only_returning=True)
         else:
             tally = _NOTHING
             for call in self._calls.calls_from[ref]:
@@ -102,7 +106,16 @@ class CallCounter:
                 tally = _sum((self._per_agent, self._per_agent, None), _scaled(self._choices, tally))
         return tally if tally is None or tally[0] <= UNBOUNDED else (UNBOUNDED, UNBOUNDED, tally[2])
 
-    def _through(self, body: list[Statement], levels: int) -> _Tally:
+    def _if_it_returns(self, call: CallSite, count: int, levels: int) -> _Tally:
+        """A call's count without its callee's paths to a `stop`, which a loop cannot take twice."""
+        key = call.target, MAX_DEPTH if call.target in self._at_any_depth else levels - 1
+        if call.how == "calls" and key in self._returning:
+            if (inside := self._returning[key]) is None:
+                return None
+            count = min(count, (self._calls.kinds[call.target] == self._counted) + inside[0])
+        return (count, count, call) if count else _NOTHING
+
+    def _through(self, body: list[Statement], levels: int, *, only_returning: bool) -> _Tally:
         """The largest count along a path through a body. That also bounds a run that ends early."""
         # From each statement: to the end of the body, and to the next test of the loop around it.
         ends: dict[int, _Tally] = {END: _NOTHING, BACK: None}
@@ -121,12 +134,18 @@ class CallCounter:
                 left_early = _sum(_scaled(iterations - 1, iteration), ends[inner]) if iterations else None
                 end, back = _larger(_sum(whole, ends[after]), left_early), _sum(whole, backs[after])
             else:
-                end, back = None if exits else _NOTHING, None
-                for after in exits.values():
-                    end, back = _larger(end, ends[after]), _larger(back, backs[after])
+                own: _Tally = _NOTHING
+                returned = own
                 if statement.call and (count := self.of_statement(statement, levels)):
                     own = (count, count, statement.call)
-                    end, back = _sum(own, end), _sum(own, back)
+                    returned = self._if_it_returns(statement.call, count, levels)
+                ends_here = not only_returning and (not exits or own != returned)
+                end, back = own if ends_here else None, None
+                for role, after in exits.items():
+                    # After a failure, the callee may have taken any path.
+                    so_far = returned if role == "next" else own
+                    end = _larger(end, _sum(so_far, ends[after]))
+                    back = _larger(back, _sum(so_far, backs[after]))
             ends[index], backs[index] = end, back
         return ends[0]
 

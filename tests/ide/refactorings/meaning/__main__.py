@@ -45,6 +45,8 @@ def main(projects, sample, only, keep):
     `examples 1..10`.
     """
     counts = Counter()
+    if keep:
+        Path(keep).mkdir(parents=True, exist_ok=True)
     # Ctrl-C still gives the counts of the projects that are done.
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as scratch:
         for name in dict.fromkeys(projects):
