@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import accumulate, islice
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,8 @@ SETTINGS_FILE = "touba.settings.json"
 _HOST_FILE_DEPTH = 3
 # As in `../tests/scenarios`.
 _NEIGHBOURHOOD_DEPTH = 2
+_SMALL_PROJECT_FILES = 100
+_SMALL_PROJECT_CHARACTERS = 100_000
 
 
 class FoundFiles(NamedTuple):
@@ -144,11 +146,8 @@ def project_using(snapshot: Snapshot, source: Path) -> Path | None:
     return next((project for project in projects if snapshot.layout(project).package_of(source)), None)
 
 
-def project_sources(snapshot: Snapshot, path: Path) -> FoundFiles:
-    """Every source that may refer to this file, or that it may refer to, and the file itself if it is one.
-
-    Two of them may declare the same module, so a ref alone does not tell which declaration is meant.
-    """
+def source_folders(snapshot: Snapshot, path: Path) -> list[Path]:
+    """The folders under which the sources of a file's project lie. None is inside another."""
     root = project_root(snapshot, path)
     folders = [root, *snapshot.layout(path).roots] if root else []
     # A package is used by the project around it.
@@ -157,8 +156,15 @@ def project_sources(snapshot: Snapshot, path: Path) -> FoundFiles:
     )
     if root and not snapshot.files.exists(root / PROJECT_FILE) and (around := next(outer, None)):
         folders.append(around)
-    outermost = [f for f in dict.fromkeys(folders) if not any(other in f.parents for other in folders)]
-    found = files_under(snapshot, outermost)
+    return [f for f in dict.fromkeys(folders) if not any(other in f.parents for other in folders)]
+
+
+def project_sources(snapshot: Snapshot, path: Path) -> FoundFiles:
+    """Every source that may refer to this file, or that it may refer to, and the file itself if it is one.
+
+    Two of them may declare the same module, so a ref alone does not tell which declaration is meant.
+    """
+    found = files_under(snapshot, source_folders(snapshot, path))
     scratch = (other for other in snapshot.files.buffers if not other.is_absolute())
     others = [other for other in (path, *scratch) if not is_json(other)]
     paths = dict.fromkeys([*found.paths, *others])
@@ -166,6 +172,16 @@ def project_sources(snapshot: Snapshot, path: Path) -> FoundFiles:
     files = snapshot.files
     readable = (p for p in paths if p in files.buffers or isinstance(files.disk[p].text, str))
     return FoundFiles([p for p in readable if p not in files.removed], found.is_complete)
+
+
+def is_small_project(snapshot: Snapshot, path: Path) -> bool:
+    """Whether all of a file's project can be checked while a menu opens. No file is parsed to tell."""
+    found = files_under(snapshot, source_folders(snapshot, path))
+    if not found.is_complete or len(found.paths) > _SMALL_PROJECT_FILES:
+        return False
+    texts = (snapshot.files.text(one) for one in dict.fromkeys([path, *found.paths]))
+    sizes = accumulate(len(text) for text in texts if isinstance(text, str))
+    return all(size <= _SMALL_PROJECT_CHARACTERS for size in sizes)
 
 
 def importable_modules(snapshot: Snapshot, program: Program) -> Iterator[Outline]:

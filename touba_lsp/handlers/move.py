@@ -42,7 +42,9 @@ def move_targets(ls: ToubaServer, *arguments: object) -> list[dict[str, object]]
     """The likely modules, then the project's others by name."""
     view, at = _place(ls, arguments, _TARGETS_USAGE)
     snapshot, cursor = view.snapshot, FileSpan(at.path, at.offset, at.offset)
-    offers = refactorings_at(snapshot, cursor, lambda kind: kind == "refactor.move", ls.documents.folders)
+    offers = refactorings_at(
+        snapshot, cursor, lambda kind: kind == "refactor.move", ls.documents.folders, searches=True
+    )
     likely: list[dict[str, object]] = [
         {"module": one.module, "isLikely": True, "isNew": one.creates_file, "disabled": one.disabled}
         for one in offers

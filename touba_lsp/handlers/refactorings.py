@@ -41,7 +41,7 @@ def refactoring_actions(
     ls: ToubaServer, view: View, span: FileSpan, wants: Callable[[str], bool], *, is_automatic: bool
 ) -> Iterator[types.Command | types.CodeAction]:
     """Yields each refactoring in the form that the client can use."""
-    found = refactorings_at(view.snapshot, span, wants, ls.documents.folders)
+    found = refactorings_at(view.snapshot, span, wants, ls.documents.folders, searches=not is_automatic)
     if not found:
         return
     text_hash = _text_hash(view)

@@ -45,9 +45,11 @@ def selected(fixture, *, as_on_windows=False):
     return Project(workspace, ROOT / next(iter(files)), None), selection
 
 
-def offered(fixture, kind="refactor"):
+def offered(fixture, kind="refactor", *, searches=True):
     loaded, selection = selected(fixture)
-    return refactorings_at(loaded.snapshot, selection, lambda other: other.startswith(kind), [ROOT])
+    return refactorings_at(
+        loaded.snapshot, selection, lambda other: other.startswith(kind), [ROOT], searches=searches
+    )
 
 
 def titles(fixture, kind="refactor"):
@@ -59,7 +61,7 @@ def refactored(fixture, title, *, as_on_windows=False):
     """Applies a refactoring. It must add no error to any file, and leave formatted files formatted."""
     loaded, selection = selected(fixture, as_on_windows=as_on_windows)
     before = loaded.snapshot
-    chosen = _titled(refactorings_at(before, selection, lambda _: True, [ROOT]), title)
+    chosen = _titled(refactorings_at(before, selection, lambda _: True, [ROOT], searches=True), title)
     assert chosen.disabled is None, chosen.disabled
     result = chosen.build()
     after = applied(before, result.change)
@@ -105,8 +107,8 @@ def check_disabled(fixture, title, reason):
 
 
 def check_refused(fixture, title, reason):
-    """It is offered, but refused once it is chosen, with a reason that contains this text."""
-    chosen = _titled(offered(fixture), title)
+    """With no search it is offered, but refused once it is chosen, with a reason that contains this text."""
+    chosen = _titled(offered(fixture, searches=False), title)
     assert chosen.disabled is None, chosen.disabled
     with pytest.raises(RefactoringError) as refusal:
         chosen.build()

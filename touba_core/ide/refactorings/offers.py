@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from touba_core.base.codes import Error
 from touba_core.base.spans import FileSpan
 from touba_core.ide.quick_fixes.site import item_at
-from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringKind
+from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, RefactoringKind
 from touba_core.ide.rename.preconditions import installed_package
+from touba_core.project.discovery import is_small_project
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Local
@@ -28,9 +30,17 @@ _MODULES: dict[RefactoringKind, str] = {
 
 
 def refactorings_at(
-    snapshot: Snapshot, selection: FileSpan, wants: Callable[[str], bool], folders: Sequence[Path] = ()
+    snapshot: Snapshot,
+    selection: FileSpan,
+    wants: Callable[[str], bool],
+    folders: Sequence[Path] = (),
+    *,
+    searches: bool = False,
 ) -> list[Refactoring]:
-    """The refactorings of the wanted kinds, disabled ones included. None has its edit worked out."""
+    """The refactorings of the wanted kinds, disabled ones included. None has its edit worked out.
+
+    With `searches`, an obstacle in another file disables one too, if the project is small enough to look.
+    """
     kinds = list(filter(wants, _MODULES))
     if not (kinds and _is_own(snapshot, selection.path)):
         return []
@@ -38,7 +48,19 @@ def refactorings_at(
     is_sound = may_refactor(snapshot, selection)
     modules = [_MODULES[kind] for kind in kinds if is_sound or kind == "refactor.extract"]
     finders: list[_Finder] = [pkgutil.resolve_name(f"{__package__}.{name}:refactorings") for name in modules]
-    return [found for find in finders for found in find(snapshot, selection, folders)]
+    offers = [found for find in finders for found in find(snapshot, selection, folders)]
+    if searches and any(one.search for one in offers) and is_small_project(snapshot, selection.path):
+        return list(map(_searched, offers))
+    return offers
+
+
+def _searched(offer: Refactoring) -> Refactoring:
+    try:
+        if offer.search:
+            offer.search()
+    except RefactoringError as obstacle:
+        return replace(offer, disabled=str(obstacle))
+    return offer
 
 
 def may_refactor(snapshot: Snapshot, selection: FileSpan) -> bool:

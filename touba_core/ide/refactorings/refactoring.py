@@ -38,6 +38,8 @@ class Refactoring:
     module: str | None = None
     # Some editors do not let a server create files.
     creates_file: bool = False
+    # Looks for an obstacle in the rest of the project, and raises it as `build` would. It is much less work.
+    search: Callable[[], object] | None = None
 
 
 def disabled(title: str, kind: RefactoringKind, reason: str) -> Refactoring:
