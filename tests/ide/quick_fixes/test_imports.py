@@ -239,6 +239,20 @@ def test_saving_keeps_an_unused_import_that_something_relies_on(kind, own, other
     assert bool(titles(fixture, kind)) != is_kept
 
 
+@pytest.mark.parametrize(
+    ("own", "others", "outcome"),
+    [
+        ("", "", "a run of this file would start at another entry"),
+        (OWN, SCENARIO, "`pay.scenario.json` would have the problem"),
+        (OWN, IMPORTER, "`staff.tb` would have the problem"),
+    ],
+    ids=["the default entry", "a scenario", "an importer"],
+)
+def test_the_quick_fix_says_what_relies_on_an_unused_import(own, others, outcome):
+    (title,) = titles(app(f"\n        import strategy $0Pay from jobs{own}", JOBS + others))
+    assert title.startswith(f"Remove the unused import of `Pay`, although {outcome}")
+
+
 def test_fix_all_repairs_a_file_whose_unused_import_it_keeps():
     fixture = app("\n        import skill Pay from jobs", JOBS)
     changes = "-import skill Pay from jobs\n+import strategy Pay from jobs"

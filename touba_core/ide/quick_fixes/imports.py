@@ -206,11 +206,14 @@ def remove_import(p: SourceProblem) -> Iterator[Fix]:
     harm = _harm_of(p, [edit])
     if harm is Harm.BREAKS_LINK:
         return
-    title = removal_title(p)
-    if harm:
-        yield Fix(f"{title}, and the run limits that it brings", [edit], widens_authority=True)
+    title = removal_title(p) + (", and the run limits that it brings" if harm else "")
+    path, is_unused = p.item.path, code is Hint.UnusedImport
+    needed = needed_imports(p.snapshot, {path: edited_text(p.file, [edit])}) if is_unused else {}
+    if harm or needed:
+        title += f", although {needed[path]}" if needed else ""
+        yield Fix(title, [edit], widens_authority=bool(harm))
     else:
-        is_plain = code is Hint.UnusedImport or _has_one_source(p, name)
+        is_plain = is_unused or _has_one_source(p, name)
         confidence = Confidence.PREFERRED if is_commented(p) else Confidence.SAFE
         yield Fix(title, [edit], confidence if is_plain else Confidence.POSSIBLE)
 
