@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
@@ -10,18 +11,55 @@ from typing import NamedTuple, TypeVar
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset
 from touba_core.project.program import Program
-from touba_core.runner.errors import CannotRunError
 from touba_core.runner.scenarios import PreparedScenario, statements_of
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.values import Value
 from touba_core.scenarios.judging import judge
-from touba_core.scenarios.playing import play
+from touba_core.scenarios.playing import ScenarioSetup, play
 from touba_core.scenarios.replies import ReplyRequest, Script, ScriptedReply
 
 T = TypeVar("T")
 
-# An editor waits for the answer.
-_SECONDS = 10
+# An editor waits for the answer. Steps give the same outcome on every machine.
+_STEPS = 20_000
+# Starting a run takes about as long as this many steps.
+_STEPS_TO_START = 50
+# One step can be slow, as on a long list, and compiling takes no steps at all.
+_SECONDS = 20
+
+
+class OverBudgetError(Exception):
+    """The scenarios take too long to play. The message is the limit, such as "20 s"."""
+
+
+class PlayBudget:
+    """The steps and the time that are left for all the runs of one refactoring."""
+
+    def __init__(self) -> None:
+        self.cancellation = Cancellation()
+        self._steps = _STEPS
+        self._deadline = time.monotonic() + _SECONDS
+
+    def stage(self, scenario: PreparedScenario) -> ScenarioSetup:
+        """The setup of a run that may take all the time that is left."""
+        return scenario.stage(_SECONDS)._replace(seconds=self._deadline - time.monotonic())
+
+    def spend(self, steps: int = 1) -> None:
+        self._steps -= steps
+        if self._steps < 0:
+            self.cancellation.request()
+
+    def run(self, work: Coroutine[object, object, T]) -> T:
+        """Raises `OverBudgetError` if the run may have been cut short."""
+        self.spend(_STEPS_TO_START)
+        # The caller's thread may already run an event loop.
+        with ThreadPoolExecutor(1) as pool:
+            result = pool.submit(asyncio.run, work).result()
+        if self._steps < 0:
+            raise OverBudgetError(f"{_STEPS:,} steps")
+        if time.monotonic() >= self._deadline:
+            raise OverBudgetError(f"{_SECONDS} s")
+        return result
 
 
 class Origin(NamedTuple):
@@ -42,13 +80,10 @@ class ReplyUse(NamedTuple):
 
 
 def reply_uses(
-    scenario: PreparedScenario, program: Program, origins: Mapping[FileOffset, Origin]
+    scenario: PreparedScenario, program: Program, origins: Mapping[FileOffset, Origin], budget: PlayBudget
 ) -> list[ReplyUse]:
-    """Each use of a reply in a run of `program`, whose statements are answered as their origins would be.
-
-    Raises `CannotRunError` if the run takes too long, since some uses would then be missing.
-    """
-    stage, spans = scenario._replace(program=program).stage(_SECONDS), statements_of(program).spans
+    """Each use of a reply in a run of `program`, whose statements are answered as their origins would be."""
+    refactored, spans = scenario._replace(program=program), statements_of(program).spans
 
     def played(script: Script) -> list[ReplyUse]:
         uses: list[ReplyUse] = []
@@ -72,9 +107,8 @@ def reply_uses(
                     uses.append(ReplyUse(str(section), str(ref), int(position), request.ref, line is None))
                 visited.add(request.node_id)
 
-        outcome, record = _run(play(stage, scenario.scenario, answer, Cancellation()))
-        if outcome.reason == "timeout":
-            raise CannotRunError(f"It did not end within {_SECONDS} s.")
+        stage = budget.stage(refactored)
+        _, record = budget.run(play(stage, scenario.scenario, answer, budget.cancellation, budget.spend))
         unanswered[:] = (request for request in record.unanswered if request.section == "questions")
         return uses
 
@@ -86,13 +120,7 @@ def reply_uses(
     return found
 
 
-def first_mismatch(scenario: PreparedScenario) -> str | None:
+def first_mismatch(scenario: PreparedScenario, budget: PlayBudget) -> str | None:
     """Why a scenario fails, or None if it passes."""
-    verdict = _run(judge(scenario.stage(_SECONDS), scenario.scenario))
+    verdict = budget.run(judge(budget.stage(scenario), scenario.scenario, budget.cancellation, budget.spend))
     return next((mismatch.message for mismatch in verdict.mismatches), None)
-
-
-def _run(work: Coroutine[object, object, T]) -> T:
-    # The caller's thread may already run an event loop.
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, work).result()

@@ -7,7 +7,7 @@ to be wrong as the scenario.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from touba_core.air.model import target_of
@@ -52,7 +52,12 @@ _NEVER_DID = {
 }
 
 
-async def judge(stage: ScenarioSetup, scenario: Object, cancellation: Cancellation | None = None) -> Verdict:
+async def judge(
+    stage: ScenarioSetup,
+    scenario: Object,
+    cancellation: Cancellation | None = None,
+    on_step: Callable[[], None] | None = None,
+) -> Verdict:
     """Plays a valid scenario, and compares the run with what it expects.
 
     An `ask` that is reached again takes a new reply. The format also lets one reply stand for each of its
@@ -61,7 +66,7 @@ async def judge(stage: ScenarioSetup, scenario: Object, cancellation: Cancellati
     started, cancellation = time.monotonic(), cancellation or Cancellation()
 
     async def played(script: Script) -> tuple[list[UnmetExpectation], Playback]:
-        outcome, record = await play(stage, scenario, script.answer, cancellation)
+        outcome, record = await play(stage, scenario, script.answer, cancellation, on_step)
         return list(islice(_Judge(stage, scenario, script, outcome, record).all(), _MAX_MISMATCHES)), record
 
     mismatches, record = await played(script := Script(scenario))

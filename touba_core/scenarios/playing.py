@@ -46,6 +46,8 @@ class Playback:
     """What happened while a scenario was played."""
 
     program: LoadedProgram
+    # Called whenever a node starts.
+    on_step: Callable[[], None] | None = None
     requests: list[ReplyRequest] = field(default_factory=list)
     unanswered: list[ReplyRequest] = field(default_factory=list)
     # By a node's id, with "" for how often it started and with a role for how often that edge was taken.
@@ -62,6 +64,8 @@ class Playback:
         if role is None:
             self.latest.pop(node_id, None)
             self.latest[node_id] = None
+            if self.on_step:
+                self.on_step()
 
     def note_event(self, event: Object) -> None:
         if event["kind"] == "agent_capabilities_listed":
@@ -147,8 +151,9 @@ async def play(
     scenario: Object,
     answer: Callable[[ReplyRequest], Value],
     cancellation: Cancellation,
+    on_step: Callable[[], None] | None = None,
 ) -> tuple[Outcome, Playback]:
-    record = Playback(loaded(stage.air))
+    record = Playback(loaded(stage.air), on_step)
     controls = Controls(
         stepper=Player(record, answer),
         on_event=record.note_event,

@@ -8,7 +8,7 @@ from tests.ide.refactorings.finishing_support import APP, finished_texts, refusa
 from tests.support import ROOT
 from touba_core.ide.host.json_files import host_file
 from touba_core.runner import scenario_replay
-from touba_core.runner.scenario_replay import first_mismatch
+from touba_core.runner.scenario_replay import PlayBudget, first_mismatch
 from touba_core.runner.scenarios import prepare_scenario
 
 SCENARIO = "main.scenario.json"
@@ -44,7 +44,10 @@ def followed(source, written, *replacements):
     files = {APP: source, SCENARIO: written}
     texts = finished_texts(files, *replacements, through=CHECK)
     for snapshot in (snapshot_of(files), snapshot_of(files | texts)):
-        assert first_mismatch(prepare_scenario(snapshot, host_file(snapshot, ROOT / SCENARIO))) is None
+        assert (
+            first_mismatch(prepare_scenario(snapshot, host_file(snapshot, ROOT / SCENARIO)), PlayBudget())
+            is None
+        )
     return texts[SCENARIO]
 
 
@@ -101,15 +104,31 @@ def test_a_scenario_that_cannot_be_played_prevents_a_split():
     assert "cannot be played" in refusal(files, *extraction(approval("b")), through=CHECK)
 
 
-def test_a_scenario_that_does_not_end_prevents_a_split(monkeypatch):
-    monkeypatch.setattr(scenario_replay, "_SECONDS", 0.05)
+@pytest.mark.parametrize(
+    ("limit", "value", "said"), [("_SECONDS", 0.05, "0.05 s"), ("_STEPS", 1000, "1,000 steps")]
+)
+def test_a_scenario_that_does_not_end_prevents_a_split(monkeypatch, limit, value, said):
+    monkeypatch.setattr(scenario_replay, limit, value)
     loop = '        while again == "yes"\n            bind n as Int = 1\n'
     source = main(approval("a"), ask("Again?", "again"), loop, approval("b"))
     replies = {"approvals": {MAIN: [YES, YES]}, "questions": {MAIN: [{"answer": "yes"}]}}
     written = scenario(**replies, limits={"max_loop_iterations": 10**9})
-    assert "did not end" in refusal(
+    assert f"did not end within {said}" in refusal(
         {APP: source, SCENARIO: written}, *extraction(approval("b")), through=CHECK
     )
+
+
+def test_all_the_scenarios_of_a_refactoring_share_one_limit(monkeypatch):
+    monkeypatch.setattr(scenario_replay, "_STEPS", 300)
+    written = scenario(approvals={MAIN: [YES, YES]})
+
+    def with_scenarios(count):
+        names = (SCENARIO.replace(".", f"{number}.", 1) for number in range(count))
+        return {APP: main(*map(approval, "ab")), **dict.fromkeys(names, written)}
+
+    assert len(finished_texts(with_scenarios(2), *extraction(approval("b")), through=CHECK)) == 3
+    reason = refusal(with_scenarios(4), *extraction(approval("b")), through=CHECK)
+    assert "together they did not end within 300 steps" in reason
 
 
 def test_a_scenario_cannot_name_code_for_the_server_to_load():

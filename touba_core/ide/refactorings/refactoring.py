@@ -16,6 +16,10 @@ class RefactoringError(Exception):
     """The refactoring would change what the program does, or break it. The message tells the author why."""
 
 
+class TooSlowError(RefactoringError):
+    """Working out the edit was given up, so trying another form of it would only block the editor again."""
+
+
 class Result(NamedTuple):
     change: Change
     # The start of a name that was made up, in the text after the change. The editor offers to rename it.

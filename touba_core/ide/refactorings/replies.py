@@ -14,14 +14,21 @@ from touba_core.base.refs import name_of
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Edit
 from touba_core.ide.refactorings.draft import Draft
-from touba_core.ide.refactorings.refactoring import RefactoringError
+from touba_core.ide.refactorings.refactoring import RefactoringError, TooSlowError
 from touba_core.ide.refactorings.steps import Pair
 from touba_core.ide.rename.preconditions import path_in_project
 from touba_core.manifest.json_edits import with_items, with_value, without
 from touba_core.manifest.json_tree import JsonNode
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.json_files import HostFile, program_of
-from touba_core.runner.scenario_replay import Origin, ReplyUse, first_mismatch, reply_uses
+from touba_core.runner.scenario_replay import (
+    Origin,
+    OverBudgetError,
+    PlayBudget,
+    ReplyUse,
+    first_mismatch,
+    reply_uses,
+)
 from touba_core.runner.scenarios import PreparedScenario, prepare_scenario
 
 
@@ -47,18 +54,28 @@ class _Reply(NamedTuple):
 
 def with_replies_moved(draft: Draft, files: Iterable[HostFile], pairs: Sequence[Pair]) -> Draft:
     """The draft with its scenarios updated. `pairs` are those of the approvals and `ask`s."""
+    budget, refactored = PlayBudget(), draft
     for file in files:
-        if file.kind == "scenario" and file.path not in draft.texts:
-            scenario = _Scenario(draft, file, pairs)
+        if file.kind != "scenario" or file.path in draft.texts:
+            continue
+        # Every scenario is played on one snapshot, so that a program is compiled once.
+        scenario = _Scenario(refactored, file, pairs, budget)
+        try:
             if edits := list(scenario.edits()):
                 draft = draft.edited(edits)
                 scenario.check_still_passes(draft)
+        except OverBudgetError as limit:
+            raise TooSlowError(
+                "Scenarios must be played to tell which of their replies move, and together they did not end "
+                f"within {limit}. The limit was reached in {path_in_project(draft.before, file.path)}. "
+                "Leave the approvals and `ask`s where they are, or move them and their replies by hand."
+            ) from None
     return draft
 
 
 class _Scenario:
-    def __init__(self, draft: Draft, file: HostFile, pairs: Sequence[Pair]) -> None:
-        self._before, self._file = draft.before, file
+    def __init__(self, draft: Draft, file: HostFile, pairs: Sequence[Pair], budget: PlayBudget) -> None:
+        self._before, self._file, self._budget = draft.before, file, budget
         self._name = path_in_project(draft.before, file.path)
         self._program = program = program_of(draft.after, file)
         loaded = {outline.path for outline in program.load.modules.values()} if program else set()
@@ -111,7 +128,7 @@ class _Scenario:
             assert self._program
             origins = {new.start: Origin(old.owner, old.start) for old, new in self._pairs}
             try:
-                self._uses = reply_uses(prepared, self._program, origins)
+                self._uses = reply_uses(prepared, self._program, origins, self._budget)
             except CannotRunError as error:
                 raise self._unplayable(str(error)) from error
         return self._uses
@@ -163,9 +180,13 @@ class _Scenario:
         if self._uses is None:
             return
         after = prepare_scenario(draft.after, self._file._replace(text=draft.texts[self._file.path]))
-        mismatch = first_mismatch(after) if isinstance(after, PreparedScenario) else after[0].message
+        if isinstance(after, PreparedScenario):
+            assert self._program
+            mismatch = first_mismatch(after._replace(program=self._program), self._budget)
+        else:
+            mismatch = after[0].message
         before = prepare_scenario(self._before, self._file) if mismatch else None
-        if isinstance(before, PreparedScenario) and not first_mismatch(before):
+        if isinstance(before, PreparedScenario) and not first_mismatch(before, self._budget):
             entry = name_of(before.scenario["entry"])
             raise RefactoringError(f"The scenario {self._name} of `{entry}` would no longer pass. {mismatch}")
 
