@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from benchmarks.one_file import scratch_folder
@@ -23,7 +25,7 @@ _EDITS = 5
 
 
 def rows(lines: int, rounds: int) -> Iterator[str]:
-    with scratch_folder() as folder, started(OURS, folder) as running:
+    with _lone_folder() as folder, started(OURS, folder) as running:
         typist = Typist(running, TOUBA.write(folder, lines), TOUBA)
         typist.adds_lines = False
         for _ in range(WARM_UP):
@@ -37,6 +39,14 @@ def rows(lines: int, rounds: int) -> Iterator[str]:
             yield row(work, {OURS: figure}, Against("a keystroke", keystroke, None))
             figure = _processor_time(running, partial(_choose, typist, kind), _EDITS)
             yield row("the same, and the edit of one", {OURS: figure}, None)
+
+
+@contextmanager
+def _lone_folder() -> Iterator[Path]:
+    """A folder with no neighbours. Those are searched for scenarios, and would differ on each machine."""
+    with scratch_folder() as parent:
+        (folder := parent / "project").mkdir()
+        yield folder
 
 
 def _offer_after_keystroke(typist: Typist, kind: str) -> Any:

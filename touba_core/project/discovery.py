@@ -41,25 +41,30 @@ def files_under(snapshot: Snapshot, folders: list[Path], suffix: str = ".tb") ->
     return FoundFiles(sorted(paths, key=attrgetter("parts")), all(is_complete for _, is_complete in walks))
 
 
-def walk_once(root: Path, depth: int = MAX_FOLDERS) -> Iterator[Path]:
-    """The files of any kind in a folder and down to `depth` folders below it, nearest first.
+def walk_once(root: Path, depth: int = MAX_FOLDERS, suffix: str = "") -> Iterator[Path]:
+    """The files in a folder and down to `depth` folders below it, nearest first.
 
     Unlike `files_under` it caches nothing, so the server does not go on watching these folders.
     """
-    folders = [(root, 0)] if root.is_absolute() else []
+    # Folders are strings here, since making a `Path` of each name would take most of the time.
+    folders = [(str(root), 0)] if root.is_absolute() else []
     for folder, level in islice(folders, MAX_FOLDERS):
         _, subfolders, names = next(os.walk(folder), ("", [], []))
-        if VENV_MARKER not in names:
-            yield from (folder / name for name in sorted(names) if is_searched(name))
-            below = (folder / name for name in sorted(subfolders) if is_searched(name) and level < depth)
-            folders += ((path, level + 1) for path in below if not path.is_symlink())
+        if VENV_MARKER in names:
+            continue
+        yield from (
+            Path(folder, name) for name in sorted(names) if name.endswith(suffix) and is_searched(name)
+        )
+        if level < depth and len(folders) < MAX_FOLDERS:
+            below = (os.path.join(folder, name) for name in sorted(subfolders) if is_searched(name))
+            folders += ((path, level + 1) for path in below if not os.path.islink(path))
 
 
-def neighbourhood(snapshot: Snapshot, source: Path) -> Iterator[Path]:
+def neighbourhood(snapshot: Snapshot, source: Path, suffix: str = "") -> Iterator[Path]:
     """The files near a source's folder, if no project file or `src` marks the project's boundary."""
     is_loose = not (snapshot.layout(source).project_root or nearest_src(source.parent))
     if is_loose and (root := project_root(snapshot, source)):
-        yield from walk_once(root.parent, _NEIGHBOURHOOD_DEPTH)
+        yield from walk_once(root.parent, _NEIGHBOURHOOD_DEPTH, suffix)
 
 
 def project_root(snapshot: Snapshot, path: Path) -> Path | None:

@@ -89,9 +89,7 @@ def scenarios_under(snapshot: Snapshot, folders: list[Path]) -> list[HostFile]:
 
 def scenarios_around(snapshot: Snapshot, source: Path, folders: Sequence[Path]) -> list[HostFile]:
     """The scenarios outside a source's project that may name it: in the workspace, nearby, or open."""
-    nearby = (
-        real_path(path) for path in neighbourhood(snapshot, source) if path.name.endswith(SCENARIO_SUFFIX)
-    )
+    nearby = map(real_path, neighbourhood(snapshot, source, SCENARIO_SUFFIX))
     paths = [*files_under(snapshot, list(folders), ".json").paths, *nearby, *snapshot.files.buffers]
     return [file for path in dict.fromkeys(paths) if (file := scenario_file(snapshot, path))]
 

@@ -43,6 +43,10 @@ class Body(NamedTuple):
         found = (access for tool in tools if tool and tool.symbol for access in tool.symbol.accesses)
         return list(dict.fromkeys(found))
 
+    def is_same_as(self, other: Body) -> bool:
+        """Whether neither its text nor anything that it names differs. The checker then reuses its facts."""
+        return self.item.facts is other.item.facts
+
 
 def bodies(snapshot: Snapshot, paths: list[Path]) -> dict[tuple[Path, Ref], Body]:
     """The declarations with a `do` in these files. Two entry files may declare the same ref."""
@@ -56,7 +60,7 @@ def bodies(snapshot: Snapshot, paths: list[Path]) -> dict[tuple[Path, Ref], Body
 
 
 def old_bodies(draft: Draft) -> dict[tuple[Path, Ref], Body]:
-    return bodies(draft.before, [path for path in draft.sources if not draft.is_created(path)])
+    return bodies(draft.before, draft.edited_sources)
 
 
 class _Line(NamedTuple):
@@ -79,6 +83,8 @@ class ClauseChanges:
         before, after = old_bodies(draft), bodies(draft.after, draft.sources)
         for key, body in after.items():
             old = before.get(key)
+            if old and old.is_same_as(body):
+                continue
             if key[1].kind != "function":
                 self._align_uses(old, body, gone)
                 self._align_scopes(old, body)

@@ -53,6 +53,11 @@ class Draft:
             path for path in self.texts if path.suffix == ".tb" or not (path.is_absolute() or is_json(path))
         ]
 
+    @property
+    def edited_sources(self) -> list[Path]:
+        """Those of the `sources` that were there before."""
+        return [path for path in self.sources if not self.is_created(path)]
+
     def is_created(self, path: Path) -> bool:
         return path in self.texts and path not in self._kept
 

@@ -16,7 +16,7 @@ from touba_core.ide.refactorings.clauses import ClauseChanges
 from touba_core.ide.refactorings.draft import Draft
 from touba_core.ide.refactorings.imports import with_imports, without_import, without_unused_imports
 from touba_core.ide.refactorings.named_in_json import check_not_named, node_id_edits
-from touba_core.ide.refactorings.programs import ProgramComparison
+from touba_core.ide.refactorings.programs import ProgramComparison, json_files_near
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.ide.refactorings.steps import Pair, paired_steps
 from touba_core.ide.rename.generated_code import generated_edits
@@ -53,26 +53,36 @@ def finished(
         clauses = ClauseChanges(draft, gone)
         draft = with_imports(clauses.applied(), clauses.memories, moved)
 
+    files = _json_files(draft, folders)
+
     def compared(tried: Draft) -> ProgramComparison:
-        return ProgramComparison(tried, folders, gone, moved)
+        return ProgramComparison(tried, gone, moved)
 
     # Replies move first, since an import stays while a scenario names what it links.
     if through and (declared_in := home or later_home):
-        comparison = compared(draft)
-        _refuse(comparison.errors())
-        draft = _with_replies(draft, comparison.json_files, through)
-        check_not_named(
-            draft, comparison.json_files, through, declared_in, is_new=not home, is_gone=bool(gone)
-        )
-    draft = without_unused_imports(draft, given, lambda tried: compared(tried).harms()).formatted()
+        _refuse(compared(draft).errors())
+        draft = _with_replies(draft, files, through)
+        check_not_named(draft, files, through, declared_in, is_new=not home, is_gone=bool(gone))
+    draft = without_unused_imports(draft, given, lambda tried: compared(tried).harms(files)).formatted()
     _check_packages(draft)
     comparison = compared(draft)
     _refuse(comparison.errors())
     waits = _waits(draft, through, moved)
     _refuse(comparison.changed_runs())
-    _refuse(comparison.json_problems())
+    _refuse(comparison.json_problems(files))
     draft = draft.edited(node_id_edits(draft, waits))
     return _with_generated_code(draft, folders).change()
+
+
+def check_runs(draft: Draft, moved: Mapping[Ref, Ref]) -> None:
+    """Refuses a move's draft that changes run limits or a default entry, as `finished` would."""
+
+    def reasons(tried: Draft) -> list[str]:
+        return list(ProgramComparison(tried, None, moved).changed_runs())
+
+    # Removing the imports that are left unused may take a reason away, and never adds one.
+    if reasons(draft):
+        _refuse(reasons(without_unused_imports(draft, draft, lambda tried: set(reasons(tried)))))
 
 
 def declared_at(snapshot: Snapshot, change: Change, path: Path, name: str) -> FileOffset:
@@ -87,6 +97,13 @@ def declared_at(snapshot: Snapshot, change: Change, path: Path, name: str) -> Fi
 def _refuse(reasons: Iterable[str]) -> None:
     for reason in reasons:
         raise RefactoringError(reason)
+
+
+def _json_files(draft: Draft, folders: Sequence[Path]) -> list[HostFile]:
+    """The handwritten JSON files that may name what was edited, as they were."""
+    one_in_each_folder = {path.parent: path for path in draft.edited_sources}.values()
+    found = (file for path in one_in_each_folder for file in json_files_near(draft.before, path, folders))
+    return list({file.path: file for file in found}.values())
 
 
 def _declaring_file(snapshot: Snapshot, draft: Draft, ref: Ref | None) -> Path | None:
@@ -116,6 +133,7 @@ def _with_replies(draft: Draft, files: list[HostFile], through: Ref) -> Draft:
     waits = _waits(draft, through, {})
     if all(old.owner == new.owner for old, new in waits) or all(file.kind != "scenario" for file in files):
         return draft
+    # Imported here because it loads the runtime.
     from touba_core.ide.refactorings.replies import with_replies_moved
 
     return with_replies_moved(draft, files, waits)
@@ -131,7 +149,7 @@ def _check_packages(draft: Draft) -> None:
 
 
 def _with_generated_code(draft: Draft, folders: Sequence[Path]) -> Draft:
-    origin = next((path for path in draft.sources if not draft.is_created(path)), None)
+    origin = next(iter(draft.edited_sources), None)
     if origin is None:
         return draft
     module = ModuleName(draft.before.program(origin).entry.name)

@@ -28,18 +28,15 @@ from touba_core.semantics.vocabulary import CALLABLE_KINDS
 class ProgramComparison:
     """Each method yields the reasons against a draft, in sentences for the author."""
 
-    def __init__(
-        self, draft: Draft, folders: Sequence[Path], gone: Ref | None, moved: Mapping[Ref, Ref]
-    ) -> None:
+    def __init__(self, draft: Draft, gone: Ref | None, moved: Mapping[Ref, Ref]) -> None:
         self._draft = draft
-        self._folders = folders
         self._gone = gone
         self._moved = {str(old): str(new) for old, new in moved.items()}
-        self._edited = [path for path in draft.sources if not draft.is_created(path)]
+        self._edited = draft.edited_sources
 
-    def harms(self) -> set[str]:
+    def harms(self, files: Iterable[HostFile]) -> set[str]:
         """All that is wrong, down to new warnings in JSON files."""
-        return {*self.errors(), *self.changed_runs(), *self.json_problems(with_warnings=True)}
+        return {*self.errors(), *self.changed_runs(), *self.json_problems(files, with_warnings=True)}
 
     @cached_property
     def _importers(self) -> dict[str | None, list[Path]]:
@@ -122,25 +119,18 @@ class ProgramComparison:
                 f"and would no longer. Name it as the `entry` in `{PROJECT_FILE}` first."
             )
 
-    @cached_property
-    def json_files(self) -> list[HostFile]:
-        """The handwritten JSON files that may name what was edited, as they were."""
-        before = self._draft.before
-        found = (
-            file
-            for path in {path.parent: path for path in self._edited}.values()
-            for file in (*host_files(before, path), *scenarios_around(before, path, self._folders))
-        )
-        return list({file.path: file for file in found if file.kind in USER_EDITED}.values())
-
-    def json_problems(self, *, with_warnings: bool = False) -> Iterator[str]:
+    def json_problems(self, files: Iterable[HostFile], *, with_warnings: bool = False) -> Iterator[str]:
         """The new problems of the files that were edited, or that name what a program no longer links."""
         draft = self._draft
         unlinked = {ref.name for old, new in self._programs() for ref in old.linked_refs - new.linked_refs}
-        for file in self.json_files:
+        for file in files:
             if file.path not in draft.texts and not any(name in file.text for name in unlinked):
                 continue
-            reports = [one for one in json_diagnostics(draft.after, file.path) if _counts(one, with_warnings)]
+            reports = [
+                one
+                for one in json_diagnostics(draft.after, file.path)
+                if _is_reason_to_refuse(one, with_warnings)
+            ]
             # A message may hold a ref, which a move changes.
             known = (
                 Counter(one.code for one in json_diagnostics(draft.before, file.path))
@@ -153,7 +143,13 @@ class ProgramComparison:
                     yield f"This would cause a problem at {place(draft.after, report.span)}: {report.message}"
 
 
-def _counts(report: Report, with_warnings: bool) -> bool:
+def json_files_near(snapshot: Snapshot, source: Path, folders: Sequence[Path]) -> list[HostFile]:
+    """The handwritten JSON files that may name what the sources in this one's folder declare."""
+    found = (*host_files(snapshot, source), *scenarios_around(snapshot, source, folders))
+    return [file for file in found if file.kind in USER_EDITED]
+
+
+def _is_reason_to_refuse(report: Report, with_warnings: bool) -> bool:
     is_minor = isinstance(report.code, Hint) or report.code is HostWarn.GeneratedCodeOutdated
     return isinstance(report.code, HostError) or (with_warnings and not is_minor)
 

@@ -64,12 +64,13 @@ class Pair(NamedTuple):
 
 
 def paired_steps(draft: Draft, through: Ref | None, moved: Mapping[Ref, Ref]) -> list[Pair]:
-    """The steps of the edited files. Raises `RefactoringError` if one of them would work differently."""
+    """The steps of the changed bodies. Raises `RefactoringError` if one of them would work differently."""
     after = bodies(draft.after, draft.sources)
     by_ref = {ref: body for (_, ref), body in after.items()}
     pairs: list[Pair] = []
     for (path, ref), old in old_bodies(draft).items():
-        if new := by_ref.get(moved[ref]) if ref in moved else after.get((path, ref)):
+        new = by_ref.get(moved[ref]) if ref in moved else after.get((path, ref))
+        if new and (not old.is_same_as(new) or through in (ref, *old.callees)):
             expanded = None if ref == through else through
             olds, news = list(_steps(old, expanded)), list(_steps(new, expanded))
             _check_guarded_call(old, new, expanded)
