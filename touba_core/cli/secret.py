@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from touba_core.base.diagnostic import listing
 from touba_core.cli.console import is_terminal, near_path, say
 from touba_core.cli.workflow import (
     WorkflowCommand,
@@ -45,7 +46,31 @@ class _SecretCommand(WorkflowCommand):
         return super().invoke(ctx)
 
 
-@click.group()
+class _SecretGroup(click.Group):
+    """Refuses an unknown subcommand or option without quoting it, since it may be a misplaced value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption:
+            raise self._refusal(ctx) from None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.UsageError:
+            raise self._refusal(ctx) from None
+
+    def _refusal(self, ctx: click.Context) -> WorkflowError:
+        return WorkflowError(
+            f"The word after `secret` must be {listing(list(self.commands), 'or')}.",
+            f"See `{ctx.command_path} --help`.",
+        )
+
+
+@click.group(cls=_SecretGroup)
 def secret() -> None:
     """Set, list, check and remove the values of secrets."""
 
