@@ -12,6 +12,7 @@ from pygls.exceptions import JsonRpcException
 from touba_core.base.codes import Error, Hint, HostError, HostWarn, VerifyError, Warn
 from touba_core.ide.edits import Change, Edit, by_file
 from touba_core.ide.semantic_tokens import Modifier, TokenType
+from touba_core.manifest.json_values import members_at
 from touba_core.project.disk import is_handler_code
 from touba_core.project.program import Report
 from touba_lsp.connection import Connection
@@ -100,7 +101,7 @@ def symbol_kind(ls: Connection, kind: Kind, *, in_workspace: bool = False) -> Sy
 FILE_START = types.Range(types.Position(0, 0), types.Position(0, 0))
 
 Targets = list[types.Location] | list[types.LocationLink]
-_DocumentChange = types.TextDocumentEdit | types.CreateFile | types.RenameFile
+_DocumentChange = types.TextDocumentEdit | types.CreateFile | types.RenameFile | types.DeleteFile
 
 
 def locations(ls: Connection, view: View, link: DefinitionLink, request: str) -> Targets:
@@ -132,9 +133,14 @@ def workspace_edit(ls: Connection, view: View, change: Change) -> types.Workspac
     operations = ls.capability("workspace.workspace_edit.resource_operations") or ()
     if (change.created and "create" not in operations) or (change.moved and "rename" not in operations):
         return None
-    edits = {view.uri_of(path): text_edits(view, found) for path, found in by_file(change.edits).items()}
+    deleted = change.emptied if deletes_emptied_files(ls) else ()
+    kept = by_file(edit for edit in change.edits if edit.span.path not in deleted)
+    edits = {view.uri_of(path): text_edits(view, found) for path, found in kept.items()}
     if not (
-        change.created or change.moved or ls.client_supports("workspace.workspace_edit.document_changes")
+        change.created
+        or change.moved
+        or deleted
+        or ls.client_supports("workspace.workspace_edit.document_changes")
     ):
         return types.WorkspaceEdit(changes=edits)
     changes: list[_DocumentChange] = [_document_edit(ls, uri, found) for uri, found in edits.items()]
@@ -144,7 +150,16 @@ def workspace_edit(ls: Connection, view: View, change: Change) -> types.Workspac
         uri = view.uri_of(path)
         changes += [types.CreateFile(uri), _document_edit(ls, uri, [types.TextEdit(empty, text)])]
     changes += (types.RenameFile(view.uri_of(old), view.uri_of(new)) for old, new in change.moved.items())
+    changes += (types.DeleteFile(view.uri_of(path)) for path in deleted)
     return types.WorkspaceEdit(document_changes=changes)
+
+
+def deletes_emptied_files(ls: Connection) -> bool:
+    """Whether the client's Undo brings a deleted file back.
+
+    LSP's own `delete` does not say so. Neovim removes the file for good, before the moved text is saved.
+    """
+    return members_at(ls.capability("experimental")).get("toubaUndoesDeletion") is True
 
 
 def _document_edit(ls: Connection, uri: str, edits: list[types.TextEdit]) -> types.TextDocumentEdit:

@@ -48,6 +48,8 @@ class Change:
     edits: Sequence[Edit] = ()
     created: Mapping[Path, str] = field(default_factory=dict)
     moved: Mapping[Path, Path] = field(default_factory=dict)
+    # Files that the edits leave with nothing worth keeping. An editor that can undo it deletes them instead.
+    emptied: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)

@@ -468,7 +468,8 @@ def test_a_stale_grant_is_not_inherited():
     {"manifest_version": "touba-manifest-v1", "bindings": {"tool:bank/Pay": {"grants": ["network"]}}}
     """
     )
-    check_refused(fixture, "Move `Pay` to `bank`", "give it the rights granted there")
+    check_disabled(fixture, "Move `Pay` to `bank`", "give it the rights granted there")
+    assert "give it the rights granted there" in refusal(fixture, "bank")
 
 
 def test_a_qualified_caller_must_stay_loaded():

@@ -12,6 +12,7 @@ from touba_core.base.refs import MODULE_PATTERN, DeclarationKind, Ref
 from touba_core.base.spans import FileSpan, Member, Span
 from touba_core.ide.host.json_files import modules_named, nearness
 from touba_core.ide.host.rules import rule_checker
+from touba_core.manifest.json_data import data_test
 from touba_core.manifest.json_tree import JsonNode
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
@@ -24,7 +25,8 @@ from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_core.syntax.tokens import Token
 
-# "caller" is a qualified `callable_by` line, which needs no import.
+# "caller" is a qualified `callable_by` line, which needs no import. "string" is a value, in a source or in
+# JSON, that has the text of a ref.
 Role = Literal["declaration", "use", "caller", "json", "comment", "string"]
 
 _MODULE = f"(?P<module>{MODULE_PATTERN})"
@@ -265,11 +267,15 @@ def occurrences_in_json(
         if spans and target.home:
             homes = [module.path for module in nearest_modules(snapshot, seen_from, meaning)]
             spans = spans if target.home in homes else []
+    is_data = data_test(file.kind, file.text) if spans else lambda _: False
+    found = [Occurrence(span, "string" if is_data(span.start) else "json") for span in spans]
     # Only a rule's `when` names a declaration without its module.
     if file.kind == "rules" or not isinstance(meaning, Ref | ModuleName):
         names = plain_names(snapshot, file, target.name, seen_from)
-        spans += (name.span for name in names if (name.meaning, name.home) == (meaning, target.home))
-    return [Occurrence(span, "json") for span in sorted(spans)]
+        found += (
+            Occurrence(one.span, "json") for one in names if (one.meaning, one.home) == (meaning, target.home)
+        )
+    return sorted(found)
 
 
 def nearest_modules(snapshot: Snapshot, json_path: Path, meaning: Ref | ModuleName) -> list[Module]:

@@ -15,6 +15,7 @@ from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.ide.refactorings.steps import Pair, Step
 from touba_core.ide.rename.preconditions import place
 from touba_core.manifest.file_kinds import json_kind
+from touba_core.manifest.json_data import data_test
 from touba_core.manifest.json_tree import JsonNode, parse_json
 from touba_core.project.discovery import files_under, project_roots
 from touba_core.project.snapshot import Snapshot
@@ -34,6 +35,9 @@ def check_not_named(
     for file in files:
         text = text_of(snapshot, file.path)
         found = [one for one in REF_PATTERN.finditer(text) if one[0] == str(ref)]
+        if found:
+            is_data = data_test(file.kind, text)
+            found = [one for one in found if not is_data(one.start())]
         if found and file.kind == "scenario":
             program, root = program_of(draft.before, file), parse_json(text)
             expected = root and root.get("expect")

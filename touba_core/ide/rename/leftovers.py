@@ -64,7 +64,15 @@ def leftovers(search: ReferenceSearch, change: Change, plugins: Iterable[Path] =
             found += _lines_with(_word(target.name), file.path, text)
         elif target.is_field or target.is_enum_member:
             found += _of_unknown_type(search, file)
-    return sorted(set(found))
+    return sorted({*found, *_in_configuration(search)})
+
+
+def _in_configuration(search: ReferenceSearch) -> Iterator[Leftover]:
+    """The lines where a value for the host's code has the old ref, which that code may compare."""
+    paths = {file.path for file in search.host_files if file.kind in ("manifest", "fragment", "resources")}
+    for span, role in search.occurrences:
+        if role == "string" and span.path in paths:
+            yield Leftover(span.path, search.snapshot.source(span.path).line_at(span.start)[0] + 1)
 
 
 def _of_unknown_type(search: ReferenceSearch, scenario: HostFile) -> Iterator[Leftover]:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from touba_core.base.diagnostic import shortened
 from touba_core.base.refs import Ref, without_kind
-from touba_core.base.spans import FileOffset, FileSpan
+from touba_core.base.spans import FileOffset, FileSpan, Member
 from touba_core.ide.edits import Change, Edit
 from touba_core.ide.host.json_files import host_file, path_edits
+from touba_core.ide.host.launch_file import input_edits, launch_edits
 from touba_core.ide.navigation.occurrences import Target
 from touba_core.ide.navigation.references import CursorTarget, ReferenceSearch, module_target, target_at
 from touba_core.ide.rename import preconditions
@@ -64,7 +65,29 @@ def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path
     RenameTrial(search, change, name).check()
     if search.target.is_enum_member:
         MemberTexts(search, name).check()
-    return replace(change, edits=[*change.edits, *generated_edits(search, change)])
+    following = [*generated_edits(search, change), *_launch_edits(search, change, name)]
+    return replace(change, edits=[*change.edits, *following])
+
+
+def _launch_edits(search: ReferenceSearch, change: Change, name: str) -> Iterable[Edit]:
+    target = search.target
+    if target.is_item_local or not target.home:
+        return ()
+    if isinstance(target.meaning, Member):
+        return input_edits(search.snapshot, target.home, target.meaning, name, search.folders)
+    return launch_edits(search.snapshot, change, _new_refs([(search, name)]), search.folders)
+
+
+def _new_refs(renamed: Iterable[tuple[ReferenceSearch, str]]) -> dict[Path, dict[Ref, Ref]]:
+    """For the file of each renamed declaration or module, the new refs by the old."""
+    found: dict[Path, dict[Ref, Ref]] = {}
+    for search, name in renamed:
+        meaning, home = search.target.meaning, search.target.home
+        if home and isinstance(meaning, Ref):
+            found[home] = {meaning: meaning._replace(name=name)}
+        elif home and (outline := search.snapshot.outline(home)):
+            found[home] = {ref: ref._replace(module=name) for ref in outline.refs}
+    return found
 
 
 def edits_for(search: ReferenceSearch, name: str) -> list[Edit]:
@@ -180,9 +203,8 @@ def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequen
     # A file may be listed by itself and through its folder.
     edits = list(dict.fromkeys(edits))
     change = after_moves(Change(edits), [search for search, _ in renamed], moves)
-    return Change(
-        [*edits, *dict.fromkeys(one for search, _ in renamed for one in generated_edits(search, change))]
-    )
+    generated = dict.fromkeys(one for search, _ in renamed for one in generated_edits(search, change))
+    return Change([*edits, *generated, *launch_edits(snapshot, change, _new_refs(renamed), folders)])
 
 
 def after_moves(change: Change, searches: Iterable[ReferenceSearch], moves: Mapping[Path, Path]) -> Change:

@@ -7,6 +7,7 @@ import * as vscode from "vscode";
 import {
   CloseAction,
   CreateFile,
+  DeleteFile,
   type DocumentSelector,
   ErrorAction,
   ExecuteCommandRequest,
@@ -73,7 +74,7 @@ export class Client extends LanguageClient {
       },
     });
     this.registerFeature(enterKey);
-    this.registerFeature(ASKS_FOR_MODULE);
+    this.registerFeature(MOVE_CAPABILITIES);
   }
 
   /** Logs an error with no pop-up, since requests may fail while the user types. */
@@ -92,10 +93,11 @@ export class Client extends LanguageClient {
   }
 }
 
-/** The server then offers one "Move to module…" in place of an action for each likely module. */
-const ASKS_FOR_MODULE: StaticFeature = {
+/** The server then offers one "Move to module…" for all likely modules, and deletes a module that it empties. */
+const MOVE_CAPABILITIES: StaticFeature = {
   fillClientCapabilities(capabilities) {
-    capabilities.experimental = { ...(capabilities.experimental as object), toubaAsksForModule: true };
+    const ours = { toubaAsksForModule: true, toubaUndoesDeletion: true };
+    capabilities.experimental = { ...(capabilities.experimental as object), ...ours };
   },
   initialize: () => undefined,
   getState: () => ({ kind: "static" }),
@@ -198,9 +200,16 @@ export class Connection {
       const text = pieces.map((piece) => ("newText" in piece ? piece.newText : "")).join("");
       converted.createFile(converter.asUri(uri), { contents: Buffer.from(text) });
     }
+    const deleted = changes.filter((change) => DeleteFile.is(change));
+    for (const { uri } of deleted) converted.deleteFile(converter.asUri(uri));
     if (!this.client.validateWorkspaceEdit(edit)) throw new Error("A file has changed meanwhile. Try again.");
     if (!(await vscode.workspace.applyEdit(converted, { isRefactoring: true })))
       throw new Error("VS Code could not apply the edit.");
+    if (!deleted.length) return;
+    // The deleted file's editor has closed, and Undo needs one that the edit has changed.
+    const edited = edits.map(({ textDocument }) => textDocument.uri);
+    for (const uri of new Set([...edited.slice(0, 1), ...created]))
+      await vscode.window.showTextDocument(converter.asUri(uri), { preview: false });
   }
 
   async stop(): Promise<void> {

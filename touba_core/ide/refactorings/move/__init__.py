@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from touba_core.base.diagnostic import listing
@@ -16,11 +17,14 @@ from touba_core.ide.refactorings.move.destinations import (
     new_destination,
 )
 from touba_core.ide.refactorings.move.plan import Origin, Plan, origin_at, plan_move
+from touba_core.ide.refactorings.move.stale_refs import check_nearby
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
 from touba_core.project.snapshot import Snapshot
 
 _MAX_OFFERED = 4
 _MAX_NAMES_IN_TITLE = 4
+# Each plan follows its module's imports, and the author waits for the list.
+_MAX_PLANNED = 100
 
 
 def refactorings(
@@ -48,11 +52,28 @@ def move_declaration(snapshot: Snapshot, at: FileOffset, module: str, folders: S
     return _built(plan_move(origin, destination_named(origin, module)), folders)
 
 
+def move_obstacles(snapshot: Snapshot, at: FileOffset, modules: Iterable[str]) -> dict[str, str]:
+    """By module, why the declaration cannot move there, as far as an offer can tell."""
+    origin = origin_at(snapshot, at)
+    if origin is None:
+        return {}
+    if reason := origin.obstacle():
+        return dict.fromkeys(modules, reason)
+    found = {}
+    for module in islice(modules, _MAX_PLANNED):
+        try:
+            check_nearby(plan_move(origin, destination_named(origin, module)))
+        except RefactoringError as error:
+            found[module] = str(error)
+    return found
+
+
 def _offer(origin: Origin, destination: Destination, folders: Sequence[Path]) -> Refactoring:
     title = f"Move `{origin.ref.name}` to `{destination.module}`"
     title += " (a new module)" if destination.is_new else ""
     try:
         plan = plan_move(origin, destination)
+        check_nearby(plan)
     except RefactoringError as error:
         offer = disabled(title, "refactor.move", str(error))
     else:

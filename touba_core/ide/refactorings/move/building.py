@@ -9,13 +9,15 @@ from pathlib import Path
 
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
-from touba_core.ide.edits import Change, replacement
-from touba_core.ide.navigation.occurrences import Target, occurrences_in_json
+from touba_core.ide.edits import Change, applied, replacement
+from touba_core.ide.host.launch_file import launch_edits
+from touba_core.ide.navigation.occurrences import Target
 from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.refactorings.draft import Draft
 from touba_core.ide.refactorings.finishing import finished
 from touba_core.ide.refactorings.move import host_files
 from touba_core.ide.refactorings.move.behaviour import captured_names, limits_of_moved_entries
+from touba_core.ide.refactorings.move.emptied import is_emptied, reason_to_keep
 from touba_core.ide.refactorings.move.notes import notes_on
 from touba_core.ide.refactorings.move.plan import Plan, plan_move
 from touba_core.ide.refactorings.move.sources import (
@@ -24,15 +26,14 @@ from touba_core.ide.refactorings.move.sources import (
     qualifier_edits,
     with_declarations_moved,
 )
+from touba_core.ide.refactorings.move.stale_refs import check_everywhere
 from touba_core.ide.refactorings.refactoring import RefactoringError, Result
 from touba_core.ide.rename.preconditions import (
     RenameError,
     check_nothing_is_hidden,
     check_uses_are_ours,
     path_in_project,
-    place,
 )
-from touba_core.manifest.file_kinds import USER_EDITED
 
 
 def built(plan: Plan, folders: Sequence[Path]) -> Result:
@@ -56,7 +57,15 @@ def built(plan: Plan, folders: Sequence[Path]) -> Result:
             f"A rule on `{name.tool.name}` in {path_in_project(before, name.file)} names "
             f"`{name.meaning.name}`, which would no longer be in its scope."
         )
-    return Result(change, notes=notes_on(plan, searches, draft))
+    home, notes = plan.origin.module.path, notes_on(plan, searches, draft)
+    launched = launch_edits(before, change, {home: plan.moved}, folders, plan.destination.path)
+    change = replace(change, edits=[*change.edits, *launched])
+    if not is_emptied(plan):
+        return Result(change, notes=notes)
+    if kept := reason_to_keep(plan, applied(before, change), folders):
+        shown = path_in_project(before, home)
+        return Result(change, notes=[*notes, f"{shown} has no declaration left. It is kept because {kept}."])
+    return Result(replace(change, emptied=[home]), notes=notes)
 
 
 def _searches(plan: Plan, folders: Sequence[Path]) -> Searches:
@@ -71,16 +80,7 @@ def _searches(plan: Plan, folders: Sequence[Path]) -> Searches:
             check_nothing_is_hidden(search)
         except RenameError as error:
             raise RefactoringError(str(error).replace("the rename", "the move")) from None
-        stale = ReferenceSearch(snapshot, home, Target(new), folders).occurrences
-        # A search with no declaration does not reach the scenarios and manifests outside the project.
-        outside = (file for file in search.all_host_files if file.kind in USER_EDITED)
-        stale += (one for file in outside for one in occurrences_in_json(snapshot, file, Target(new)))
-        for span, role in stale:
-            if role in ("caller", "json"):
-                raise RefactoringError(
-                    f"The ref `{new}` at {place(snapshot, span)} names nothing now. It would start to refer "
-                    f"to this {new.kind}, and give it the rights granted there."
-                )
+        check_everywhere(origin, new, search.all_host_files, folders)
     return searches
 
 

@@ -18,6 +18,7 @@ from touba_core.ide.refactorings.move.plan import Plan
 from touba_core.ide.refactorings.programs import changed_limits
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.ide.rename.preconditions import path_in_project
+from touba_core.manifest.json_data import data_test
 from touba_core.project.host_files import path_from
 from touba_core.project.snapshot import Snapshot
 from touba_core.review.entries import run_limits
@@ -33,7 +34,8 @@ def program_edits(plan: Plan, after: Snapshot, files: Iterable[HostFile]) -> Ite
         if not old or loaded.isdisjoint((home, goal)):
             continue
         is_ours = home in loaded
-        written = (one.meaning for one in written_refs(file.text))
+        is_data = data_test(file.kind, file.text)
+        written = (one.meaning for one in written_refs(file.text) if not is_data(one.found.start()))
         named = [ref for ref in written if isinstance(ref, Ref) and ref in old.linked_refs]
         wanted = [plan.after(ref) if is_ours else ref for ref in named]
         entry = Ref.parse(file.string_at("entry") or "")

@@ -14,6 +14,7 @@ from touba_core.base.codes import Error
 from touba_core.base.diagnostic import listing, with_article
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan
+from touba_core.ide.host.json_files import host_files
 from touba_core.ide.navigation.references import checked
 from touba_core.ide.refactorings.move.destinations import Destination, imported_names
 from touba_core.ide.refactorings.refactoring import RefactoringError
@@ -22,6 +23,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile
 from touba_core.semantics.link import cycles
 from touba_core.semantics.outline import Outline
 from touba_core.semantics.vocabulary import CALLABLE_KINDS
@@ -126,6 +128,10 @@ class Origin:
     def recursion_under(self, names: Iterable[str]) -> str | None:
         """A declaration of the module that refers to itself, and to which these lead."""
         return next((cycle[-1] for cycle in cycles(names, self.own_needs, set())), None)
+
+    @cached_property
+    def host_files(self) -> list[HostFile]:
+        return host_files(self.snapshot, self.module.path)
 
     @cached_property
     def is_importable(self) -> bool:
