@@ -197,13 +197,20 @@ class ReferenceSearch:
     """A search of a whole project for one target. Each result is worked out when it is first read."""
 
     def __init__(
-        self, snapshot: Snapshot, origin: Path, target: Target, folders: Sequence[Path] = ()
+        self,
+        snapshot: Snapshot,
+        origin: Path,
+        target: Target,
+        folders: Sequence[Path] = (),
+        *,
+        looks_outside: bool = True,
     ) -> None:
         """`origin` is the file that asks. It may lie in another project, if the target is in a package.
 
-        `folders` are the workspace's, where scenarios outside the project are looked for.
+        If it `looks_outside` the project, it finds the scenarios nearby and in the workspace's `folders`.
         """
         self.folders = folders
+        self._looks_outside = looks_outside
         self.snapshot = snapshot
         self.origin = origin
         self.target = target
@@ -233,7 +240,9 @@ class ReferenceSearch:
         """The outside scenarios that run the target's module, and their manifests, each with its scenario."""
         snapshot, home = self.snapshot, self.target.home
         found: dict[HostFile, Path] = {}
-        for scenario in scenarios_around(snapshot, home, self.folders) if home else ():
+        for scenario in (
+            scenarios_around(snapshot, home, self.folders) if home and self._looks_outside else ()
+        ):
             named = scenario.path_at("manifest")
             manifest = host_file(snapshot, real_path(named)) if named else None
             files = [file for file in (scenario, manifest) if file and file.path not in self._inside]

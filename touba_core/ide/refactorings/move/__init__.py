@@ -20,6 +20,7 @@ from touba_core.ide.refactorings.move.plan import Origin, Plan, origin_at, plan_
 from touba_core.ide.refactorings.move.stale_refs import check_nearby
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
 from touba_core.project.snapshot import Snapshot
+from touba_core.semantics.vocabulary import CALLABLE_KINDS
 
 _MAX_OFFERED = 4
 _MAX_NAMES_IN_TITLE = 4
@@ -79,8 +80,16 @@ def _offer(origin: Origin, destination: Destination, folders: Sequence[Path]) ->
     else:
         if plan.taken_along:
             title += f", with {listing(plan.taken_along, max_shown=_MAX_NAMES_IN_TITLE)}"
-        offer = Refactoring(title, "refactor.move", partial(_built, plan, folders))
+        # Only what can be called brings run limits, or is an entry.
+        search = partial(_check_runs, plan) if any(ref.kind in CALLABLE_KINDS for ref in plan.moved) else None
+        offer = Refactoring(title, "refactor.move", partial(_built, plan, folders), search=search)
     return replace(offer, module=destination.module, creates_file=destination.is_new)
+
+
+def _check_runs(plan: Plan) -> None:
+    from touba_core.ide.refactorings.move.building import check_runs_stay
+
+    check_runs_stay(plan)
 
 
 def _built(plan: Plan, folders: Sequence[Path]) -> Result:

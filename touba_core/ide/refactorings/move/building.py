@@ -14,7 +14,7 @@ from touba_core.ide.host.launch_file import launch_edits
 from touba_core.ide.navigation.occurrences import Target
 from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.refactorings.draft import Draft
-from touba_core.ide.refactorings.finishing import finished
+from touba_core.ide.refactorings.finishing import check_runs, finished
 from touba_core.ide.refactorings.move import host_files
 from touba_core.ide.refactorings.move.behaviour import captured_names, limits_of_moved_entries
 from touba_core.ide.refactorings.move.emptied import is_emptied, reason_to_keep
@@ -66,6 +66,22 @@ def built(plan: Plan, folders: Sequence[Path]) -> Result:
         shown = path_in_project(before, home)
         return Result(change, notes=[*notes, f"{shown} has no declaration left. It is kept because {kept}."])
     return Result(replace(change, emptied=[home]), notes=notes)
+
+
+def check_runs_stay(plan: Plan) -> None:
+    """Refuses a move that changes run limits or a default entry. It only tries the move in memory."""
+    origin, home = plan.origin, plan.origin.module.path
+    targets = {ref: Target(ref, home, origin.declaration(ref.name)) for ref in plan.moved}
+    searches = {
+        ref: ReferenceSearch(origin.snapshot, home, target, looks_outside=False)
+        for ref, target in targets.items()
+    }
+    draft = _moved(plan, searches, ())
+    # If a rule loses a name, `built` plans another move.
+    if not host_files.lost_rule_names(plan, draft.after, searches[origin.ref].all_host_files):
+        check_runs(draft, plan.moved)
+        for reason in limits_of_moved_entries(plan, draft.after):
+            raise RefactoringError(reason)
 
 
 def _searches(plan: Plan, folders: Sequence[Path]) -> Searches:
