@@ -266,3 +266,21 @@ async def test_bad_requests_are_refused_with_their_cause(author):
             await author.editor.execute(command, argument)
     with pytest.raises(JsonRpcInvalidParams, match="takes the arguments"):
         await author.editor.client.code_action_resolve_async(types.CodeAction("Extract", data={"x": 1}))
+
+
+async def test_only_a_request_that_the_author_makes_searches_other_files(author):
+    bank = "module bank\n\nlimits run\n    max_tool_calls as 1\n\ntool Pay\n    gives Text\n"
+    (path := author.folder / "src/bank.tb").write_text(bank)
+    (author.folder / "src/main.tb").write_text("module main\n\nimport tool Pay from bank\n")
+    await author.start()
+    author.editor.open(path)
+
+    async def move(trigger):
+        found = await actions_at(author.editor, path, "Pay", trigger=trigger, is_selected=True)
+        return found["Move `Pay` to `pay` (a new module)"]
+
+    assert "`max_tool_calls`" in (await move(types.CodeActionTriggerKind.Invoked)).disabled.reason
+    unsearched = await move(types.CodeActionTriggerKind.Automatic)
+    assert unsearched.disabled is None
+    with pytest.raises(JsonRpcException, match="`max_tool_calls`"):
+        await author.choose(unsearched)

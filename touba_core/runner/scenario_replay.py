@@ -21,9 +21,9 @@ from touba_core.scenarios.replies import ReplyRequest, Script, ScriptedReply
 T = TypeVar("T")
 
 # An editor waits for the answer. Steps give the same outcome on every machine.
-_STEPS = 20_000
+_STEPS = 500_000
 # Starting a run takes about as long as this many steps.
-_STEPS_TO_START = 50
+_STEPS_TO_START = 500
 # One step can be slow, as on a long list, and compiling takes no steps at all.
 _SECONDS = 20
 
@@ -108,7 +108,12 @@ def reply_uses(
                 visited.add(request.node_id)
 
         stage = budget.stage(refactored)
-        _, record = budget.run(play(stage, scenario.scenario, answer, budget.cancellation, budget.spend))
+        outcome, record = budget.run(
+            play(stage, scenario.scenario, answer, budget.cancellation, budget.spend)
+        )
+        # The run has a clock of its own, which may reach the limit first.
+        if outcome.reason == "timeout":
+            raise OverBudgetError(f"{_SECONDS} s")
         unanswered[:] = (request for request in record.unanswered if request.section == "questions")
         return uses
 

@@ -119,7 +119,7 @@ def test_a_scenario_that_does_not_end_prevents_a_split(monkeypatch, limit, value
 
 
 def test_all_the_scenarios_of_a_refactoring_share_one_limit(monkeypatch):
-    monkeypatch.setattr(scenario_replay, "_STEPS", 300)
+    monkeypatch.setattr(scenario_replay, "_STEPS", 3000)
     written = scenario(approvals={MAIN: [YES, YES]})
 
     def with_scenarios(count):
@@ -128,7 +128,7 @@ def test_all_the_scenarios_of_a_refactoring_share_one_limit(monkeypatch):
 
     assert len(finished_texts(with_scenarios(2), *extraction(approval("b")), through=CHECK)) == 3
     reason = refusal(with_scenarios(4), *extraction(approval("b")), through=CHECK)
-    assert "together they did not end within 300 steps" in reason
+    assert "together they did not end within 3,000 steps" in reason
 
 
 def test_a_scenario_cannot_name_code_for_the_server_to_load():

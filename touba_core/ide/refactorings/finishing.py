@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from types import MappingProxyType
@@ -31,7 +31,7 @@ def finished(
     change: Change,
     folders: Sequence[Path] = (),
     *,
-    imports: Mapping[Path, Iterable[Ref]] = MappingProxyType({}),
+    imports: Mapping[Path, Collection[Ref]] = MappingProxyType({}),
     through: Ref | None = None,
     moved: Mapping[Ref, Ref] = MappingProxyType({}),
 ) -> Change:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,10 +18,12 @@ from touba_core.semantics.types import BUILTINS
 from touba_core.syntax import tree
 
 
-def with_imports(draft: Draft, wanted: Mapping[Path, Iterable[Ref]], moved: Mapping[Ref, Ref]) -> Draft:
+def with_imports(draft: Draft, wanted: Mapping[Path, Collection[Ref]], moved: Mapping[Ref, Ref]) -> Draft:
     """Imports those of the refs that each file names and does not have in scope."""
     edits: list[Edit] = []
     for path, refs in wanted.items():
+        if not refs:
+            continue
         module = checked(draft.after, path).module
         spans = draft.new_spans(path) if path in draft.texts else []
         named = list(_names(module))
