@@ -79,8 +79,16 @@ def paired_steps(draft: Draft, through: Ref | None, moved: Mapping[Ref, Ref]) ->
             pairs += map(Pair, olds, news)
     for pair in pairs:
         _check_handlers(draft, pair)
-        _check_passed_values(draft, pair, moved)
+        if change := _changed_passing(pair, moved):
+            raise RefactoringError(f"At {place(draft.before, pair.old.span)}, {change}")
     return pairs
+
+
+def check_passed_values(old: Body, new: Body, through: Ref) -> None:
+    """Refuses a new version of one declaration if a call in it would get other values by name."""
+    for pair in map(Pair, _steps(old, through), _steps(new, through)):
+        if change := _changed_passing(pair, {}):
+            raise RefactoringError(change)
 
 
 def _own_steps(body: Body) -> list[Step]:
@@ -161,7 +169,8 @@ def _handling(handler: tree.OnFailure) -> list[str]:
     return [handler.family.text, *steps]
 
 
-def _check_passed_values(draft: Draft, pair: Pair, moved: Mapping[Ref, Ref]) -> None:
+def _changed_passing(pair: Pair, moved: Mapping[Ref, Ref]) -> str | None:
+    """How the values that the step passes by name would change, if they would."""
     old, new = _passed(pair.old, moved), _passed(pair.new, {})
     for key in sorted(old.keys() | new.keys()):
         callee, name = key
@@ -173,7 +182,8 @@ def _check_passed_values(draft: Draft, pair: Pair, moved: Mapping[Ref, Ref]) -> 
             change = f"takes `{name}` by name, and would receive another value of that name"
         else:
             continue
-        raise RefactoringError(f"At {place(draft.before, pair.old.span)}, `{callee.name}` {change}.")
+        return f"`{callee.name}` {change}."
+    return None
 
 
 def _passed(step: Step, moved: Mapping[Ref, Ref]) -> dict[tuple[Ref, str], set[str]]:
