@@ -17,10 +17,10 @@ from touba_core.scenarios import playing
 from touba_core.scenarios.replies import ReplyRequest, Script, answer_of, request_of
 
 # Lower than the host's defaults, on which a proof may rely, so that an endless loop costs little.
-_LIMITS = {"max_loop_iterations": 7, "max_agent_steps": 3}
+LIMITS = {"max_loop_iterations": 7, "max_agent_steps": 3}
 # A run is paused after this many requests.
-_MAX_REQUESTS = 40
-_TOOL_FAILURES = (
+MAX_REQUESTS = 40
+TOOL_FAILURES = (
     {"error": {"code": "down"}},
     {"error": {"code": "refused"}},
     {"failure": "ToolHandlerTimeout"},
@@ -98,7 +98,7 @@ def rehearsed(program, start, reply_to):
     exchanges = []
 
     def answer(request, step):
-        if len(exchanges) == _MAX_REQUESTS:
+        if len(exchanges) == MAX_REQUESTS:
             return None
         exchanges.append(Exchange(request, reply_to(request, step)))
         return answer_of(*exchanges[-1])
@@ -147,7 +147,7 @@ class World:
     def start(self):
         rng = self._random("inputs")
         inputs = {name: self._value(type, rng) for name, type in self._program.inputs.items()}
-        start = {"entry": self._program.entry, "manifest": "touba.manifest.json", "limits": _LIMITS}
+        start = {"entry": self._program.entry, "manifest": "touba.manifest.json", "limits": LIMITS}
         if ref_kind(self._program.entry) == "trigger" and rng.random() < 0.7:
             return start | {"payload": inputs}
         return start | {"inputs": inputs}
@@ -202,7 +202,7 @@ class World:
             return (
                 {"failure": "UserInputProviderFailed"} if goes_wrong else {"answer": self._value("Text", rng)}
             )
-        return rng.choice(_TOOL_FAILURES) if goes_wrong else self.success(request, key)
+        return rng.choice(TOOL_FAILURES) if goes_wrong else self.success(request, key)
 
     def _key(self, request):
         if self._is_functional:

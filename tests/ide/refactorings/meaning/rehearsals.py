@@ -12,22 +12,13 @@ from collections import Counter
 from itertools import groupby
 from typing import NamedTuple
 
+from tests.verification.soundness.rehearsals import LIMITS, MAX_REQUESTS, TOOL_FAILURES
 from touba_core.base.refs import name_of, ref_kind
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.program import inputs_of
 from touba_core.scenarios import playing
 from touba_core.scenarios.replies import answer_of
 
-_LIMITS = {"max_loop_iterations": 7, "max_agent_steps": 3}
-# A run is paused after this many requests.
-_MAX_REQUESTS = 40
-_TOOL_FAILURES = (
-    {"error": {"code": "down"}},
-    {"error": {"code": "refused"}},
-    {"failure": "ToolHandlerTimeout"},
-    {"failure": "EffectNotApplied"},
-    {"failure": "ToolPayloadConstraintViolation", "may_have_written": False},
-)
 # A call or a `bind` is a step, and a call is a level, so nearly every refactoring changes these counts.
 _COUNTED = {"StepBudgetExceeded", "InvocationDepthLimitExceeded"}
 # The ids and times in an `Approval`.
@@ -100,7 +91,7 @@ class World:
     def run(self, entry):
         trigger = self._program.triggers.get(entry)
         inputs = self._arguments(trigger.target_ref if trigger else entry, self._random("inputs"))
-        start = {"entry": entry, "inputs": inputs, "limits": _LIMITS}
+        start = {"entry": entry, "inputs": inputs, "limits": LIMITS}
         if self._setup.manifest:
             start["manifest"] = "touba.manifest.json"
         outcome, playback = asyncio.run(playing.play(self._setup, start, self._answer, Cancellation()))
@@ -116,7 +107,7 @@ class World:
         return Run(start, behaviour, self._exchanges, outcome, covers)
 
     def _answer(self, request):
-        if len(self._exchanges) == _MAX_REQUESTS:
+        if len(self._exchanges) == MAX_REQUESTS:
             return None
         key = _described(request)
         self._asked[key] += 1
@@ -133,7 +124,7 @@ class World:
         asked = self._program.callables[request.ref]
         result = self._value((asked.signature and asked.signature.output_type) or "builtin:Text", rng)
         if request.section == "tools":
-            return rng.choice(_TOOL_FAILURES) if goes_wrong else {"value": result}
+            return rng.choice(TOOL_FAILURES) if goes_wrong else {"value": result}
         if goes_wrong and rng.random() < 0.5:
             return {"failure": "AgentDecisionProviderUnavailable"}
         if not asked.uses or rng.random() < 0.4:
