@@ -17,6 +17,7 @@ RUN = "strategy:app/Run"
 PAYS, READS = call("Pay", "paid"), call("Read", "read")
 BATCH = "type Batch\n    few are List of Int length 2..4\n"
 TAKES = "    takes n as Int, items as List of Int, batch as Batch\n    gives Int\n"
+STOPS = composer("skill Step", READS, block("if n > 0", PAYS, "stop\n"), uses="Read Pay")
 CLERKS = agent("Clerk", "Pay Junior", "strategy Run") + agent("Junior", "Read", "agent Clerk")
 
 
@@ -160,7 +161,6 @@ def test_a_fallback_that_catches_the_budget_is_a_route():
 
 
 def test_a_callees_way_to_a_stop_counts_once_in_a_loop():
-    step = composer("skill Step", READS, block("if n > 0", PAYS, "stop\n"), uses="Read Pay")
     lenient = composer(
         "skill Lenient",
         call("Step", "done"),
@@ -172,8 +172,30 @@ def test_a_callees_way_to_a_stop_counts_once_in_a_loop():
         run = composer(
             "strategy Run", block("for i in items", call(callee, "done")), uses=callee, takes=TAKES
         )
-        return worst(analysed(BATCH, step, lenient, run))[0]
+        return worst(analysed(BATCH, STOPS, lenient, run))[0]
 
     assert in_a_loop("Step") == 101
     # The payment may fail before the `stop`, and then the fallback lets the loop go on.
     assert in_a_loop("Lenient") == 300
+
+
+# The body of a skill that a loop of 100 passes calls, its handler, and the most tool calls.
+AROUND_A_STOP = {
+    "one level down": (call("Step", "done"), "", 101),
+    "branches that may all be on their way to it": (parallel("Step", "done"), "", 400),
+    "a handler that stops": (call("Step", "done"), "on failure handler\n    stop\n", 101),
+    "a fallback that may stop": (READS, "on failure handler\n    fallback Step\n", 300),
+    "an inner loop": (block("for i in [1, 2]", call("Step", "done")), "", 201),
+    "a `give`, which ends only the skill": (block("if n > 0", READS, PAYS, "give 0\n") + "stop\n", "", 200),
+}
+
+
+@pytest.mark.parametrize("name", AROUND_A_STOP)
+def test_only_a_way_that_surely_ends_the_run_counts_once(name):
+    body, handler, most = AROUND_A_STOP[name]
+    ending = "" if body.endswith("stop\n") else "give n\n"
+    middle = composer("skill Middle", body, uses="Step Read Pay", after=handler, ending=ending)
+    run = composer(
+        "strategy Run", block("for i in items", call("Middle", "done")), uses="Middle", takes=TAKES
+    )
+    assert worst(analysed(BATCH, STOPS, middle, run))[0] == most

@@ -196,6 +196,165 @@ def test_a_version_that_may_behave_differently_is_not(name):
     assert not same(new, old)
 
 
+def giving(*statements, **keys):
+    """`Main` pays what a skill with no `give` gives."""
+    return main(call("Helper", "h"), pay("h"), uses="Helper Pay") + helper(*statements, ending="", **keys)
+
+
+def over_passes(first, later, callee):
+    body = block("if i > 1", f"{callee}\n"), bind("k", later)
+    before = block("if n > 5", bind("k", first))
+    return main(before, block("for i in [1, 2]", *body), uses=callee) + TAKES_K
+
+
+def takes_k(header, *statements, uses="Pay"):
+    return composer(
+        header, *statements, uses=uses, takes="    takes k as Int\n    gives Int\n", ending="give 0\n"
+    )
+
+
+def perhaps_with_k(callee, value="n"):
+    return main(block("if n > 1", bind("k", value)), f"{callee}\n", uses=callee)
+
+
+def falling_back(callee, *statements):
+    return giving(
+        *statements, uses=f"Read Pay {callee}", after=f"on failure handler\n    fallback {callee}\n"
+    )
+
+
+def with_k_as_text(*statements):
+    return main(bind("k", '"a"', "Text"), "Relay\n", *statements, uses="Relay Pay")
+
+
+def watching(statement, k="n"):
+    """`Relay` hands what it gets by name on to a strategy, whose agent has no interface."""
+    inner = composer("strategy Inner", bind("k", k), "Watcher\n", uses="Watcher")
+    relay = composer(
+        "skill Relay", call("Read", "r"), uses="Read Inner", after="on failure handler\n    fallback Inner\n"
+    )
+    return WATCHER.replace("Main", "Inner") + main(statement, uses="Relay") + relay + inner
+
+
+def doubling(amount):
+    def level(at):
+        below = f"Level{at + 1}"
+        return composer(
+            f"skill Level{at}", call(below, "a"), call(below, "b", "a"), uses=below, ending="give b\n"
+        )
+
+    last = composer("skill Level14", ending=f"give n + {amount}\n")
+    return main(call("Level0", "a"), pay("a"), uses="Level0 Pay") + "".join(map(level, range(14))) + last
+
+
+# Programs in which a value takes a way that the source does not show. Each is a function of that value.
+HIDDEN_WAYS = {
+    "a body that may make no value": lambda x: giving(
+        block("if n > 0", call("Helper", "h", x)),
+        uses="Helper Pay",
+        after="on failure handler\n    fallback Pay\n",
+    ),
+    "the last value of a loop": lambda x: giving(block("for i in [n, 2]", bind("x", f"i + {x}"))),
+    "the last value before a loop": lambda x: giving(
+        bind("x", x), block("for i in [n]", block("if i > 1", pay()))
+    ),
+    "the last value of an inner loop": lambda x: giving(
+        block("for i in [n]", block("while i > 1", bind("x", x)))
+    ),
+    "a local of an earlier pass": lambda x: over_passes("n", x, "Tally"),
+    "a local from before the first pass": lambda x: over_passes(x, "i", "Tally"),
+    "a carried local that a skill takes": lambda x: (
+        over_passes("n", x, "Relay") + takes_k("skill Relay", pay("k"))
+    ),
+    "a skill's input that may be missing": lambda x: (
+        perhaps_with_k("Relay", x) + takes_k("skill Relay", pay("k"))
+    ),
+    "a strategy's input that is missing": lambda x: (
+        falling_back("Relay", pay(x)) + takes_k("strategy Relay", pay("k"))
+    ),
+    "a fallback that cannot be called": lambda x: PAIR + falling_back("Pair", pay(x)),
+    "a local of another type": lambda x: with_k_as_text(pay(x)) + takes_k("skill Relay", pay("k")),
+    "a carried local of another type": lambda x: (
+        TAKES_K
+        + main(
+            block("for i in [1, 2]", block("if i > 1", "Tally\n"), bind("k", f"text({x})", "Text")),
+            uses="Tally",
+        )
+    ),
+    "an agent with no interface below the entry": lambda x: watching("Relay\n", x),
+    "calls that double at each level": doubling,
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN_WAYS)
+def test_a_value_is_followed_where_the_source_does_not_show_its_way(name):
+    program, constant = HIDDEN_WAYS[name], "define Three as Int = 3\n"
+    assert same(constant + program("Three"), program("3"))
+    assert not same(constant + program("Three"), program("4"))
+
+
+def test_a_bind_is_inlined_in_a_loop_that_ends_its_body():
+    old, new = (
+        giving(block("for i in [n]", *body)) for body in ([bind("x", "i * i"), pay("x")], [pay("i * i")])
+    )
+    assert same(old, new)
+
+
+def relayed(header, *statements, uses="Pay"):
+    return perhaps_with_k("Relay") + takes_k(header, *statements, uses=uses)
+
+
+RECURS = block("if 1 > 2", "Relay\n")
+# In each pair, some run makes other requests.
+LOOKS_ALIKE = {
+    "a missing input that is no longer read": tuple(
+        relayed("skill Relay", *first, pay("1")) for first in ([bind("x", "k")], [])
+    ),
+    "the same under recursion": tuple(
+        relayed("skill Relay", *first, pay("1"), RECURS, uses="Pay Relay") for first in ([bind("x", "k")], [])
+    ),
+    "a strategy that no longer refuses a missing input": tuple(
+        falling_back("Relay", call("Read", "r")) + takes_k(f"{kind} Relay", pay("1"))
+        for kind in ("strategy", "skill")
+    ),
+    "a comparison that fails on a local of another type": tuple(
+        with_k_as_text() + takes_k("skill Relay", *first, pay("1"))
+        for first in ([bind("x", "k > 1", "Boolean")], [])
+    ),
+    "a body that now makes a value": tuple(
+        giving(*first, block("if n > 1", bind("y", "1"))) for first in ([], [bind("x", "1")])
+    ),
+    "an input of the run that a model is now sent": (
+        watching("Relay\n    with n as n\n"),
+        watching("Relay\n"),
+    ),
+    "a field that no longer widens": tuple(
+        PAIR.replace("a is Int", "a is Float") + main(PACKED, block(f"if {a} * {a} > 1", pay()))
+        for a in ("both.a", "(n + 1)")
+    ),
+    "a constraint of a record inside a record": (
+        main(pay()),
+        "type Small\n    a is Int max 9\ntype Box\n    small is Small\n    b is Int\n"
+        + main(bind("box", "record Box { small as record Small { a as n }, b as n }", "Box"), pay("box.b")),
+    ),
+    "a field that a copy replaces": tuple(
+        PAIR + main(PACKED, bind("other", "copy both { a as 1 }", "Pair"), pay(f"{name}.a"))
+        for name in ("both", "other")
+    ),
+    "a field's failure that a handler now takes": (
+        PAIR + guarded(PACKED, call("Helper", "h")) + helper(),
+        PAIR + guarded(call("Helper", "h")) + helper(PACKED),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LOOKS_ALIKE)
+def test_a_hidden_value_or_failure_is_not_lost(name):
+    old, new = LOOKS_ALIKE[name]
+    assert not same(old, new)
+    assert not same(new, old)
+
+
 def test_a_random_edit_that_is_recognised_changes_no_rehearsal():
     def seen(program, number):
         run = World(program, number, is_functional=True).run()

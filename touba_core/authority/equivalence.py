@@ -8,13 +8,14 @@ differ: whatever it does not recognise goes to the solver.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from touba_core.air import model as air
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.shapes import Shapes, binding_terms
 from touba_core.authority.symbolic_terms import CannotFollowError, Term, Terms
-from touba_core.authority.unfolding import State, Unfolding
+from touba_core.authority.unfolding import Detail, State, Unfolding
 from touba_core.base.refs import ref_kind
 from touba_core.runtime.interpreter import MAX_DEPTH
 from touba_core.runtime.program import inputs_of, output_of
@@ -31,6 +32,7 @@ class _Callee(NamedTuple):
     is_guarded: bool
     depth: int
     is_entry: bool = False
+    may_lack_inputs: bool = False
 
 
 class _Place(NamedTuple):
@@ -45,18 +47,18 @@ def does_the_same(entry: str, old: Analysis, new: Analysis) -> bool:
 
     The old version must already use the new refs. As in the solver's proofs, steps are not counted.
     """
-    try:
-        return _Comparison(old, new).holds_for(entry)
-    except (CannotFollowError, RecursionError):
-        return False
+    for detail in Detail:
+        with suppress(CannotFollowError, RecursionError):
+            return _Comparison(old, new, detail).holds_for(entry)
+    return False
 
 
 class _Comparison:
-    def __init__(self, old: Analysis, new: Analysis) -> None:
+    def __init__(self, old: Analysis, new: Analysis, detail: Detail) -> None:
         self._terms = Terms()
         self._manifests = old.manifest, new.manifest
         self._shapes = Shapes(old.document), Shapes(new.document)
-        self._sides = Unfolding(old, self._terms), Unfolding(new, self._terms)
+        self._sides = Unfolding(old, self._terms, detail), Unfolding(new, self._terms, detail)
         self._callees: list[_Callee] = []
         self._listed: set[_Callee] = set()
         # The `ask`s of the two versions that have stood for each other.
@@ -85,9 +87,14 @@ class _Comparison:
     def _are_unchanged(self, refs: Iterable[str]) -> bool:
         return all(self._shapes[0].of(ref) == self._shapes[1].of(ref) for ref in refs)
 
-    def _require(self, ref: str, is_guarded: bool, depth: int) -> None:
+    def _is_unedited(self, ref: str) -> bool:
+        old, new = self._shapes
+        return old.closure(ref) == new.closure(ref) and old.fingerprint(ref) == new.fingerprint(ref)
+
+    def _require(self, ref: str, is_guarded: bool, depth: int, may_lack_inputs: bool = False) -> None:
         is_recursive = all(ref in side.program.callables and side.is_recursive(ref) for side in self._sides)
-        if (callee := _Callee(ref, is_guarded, 1 if is_recursive else depth)) not in self._listed:
+        callee = _Callee(ref, is_guarded, 1 if is_recursive else depth, may_lack_inputs=may_lack_inputs)
+        if callee not in self._listed:
             self._listed.add(callee)
             self._callees.append(callee)
 
@@ -110,7 +117,8 @@ class _Comparison:
 
     def _bodies_agree(self, callee: _Callee) -> bool:
         """Follows every path of both bodies at once. `safe` has the terms that both have got past."""
-        due = [(tuple(_Place(side.start(callee.ref)) for side in self._sides), frozenset[Term]())]
+        starts = (side.start(callee.ref, may_lack_inputs=callee.may_lack_inputs) for side in self._sides)
+        due = [(tuple(map(_Place, starts)), frozenset[Term]())]
         visited: dict[tuple[_Place, ...], frozenset[Term]] = {}
         while due:
             places, safe = due.pop()
@@ -137,7 +145,10 @@ class _Comparison:
             if new.question:
                 self._questions.add((old.question, new.question))
             if new.callee:
-                self._require(new.callee, is_guarded, depth)
+                # Terms rely on types. On a value of another one, even a comparison may fail.
+                if (old.may_be_mistyped or new.may_be_mistyped) and not self._is_unedited(new.callee):
+                    return False
+                self._require(new.callee, is_guarded, depth, new.may_lack_inputs)
             # No path comes to one place of the old version twice, so the place can name the reply.
             reply = self._terms.of(new.type, "reply", self._sides[0].place)
             for states in zip(*(step.exits(reply) for step in steps), strict=True):

@@ -23,6 +23,8 @@ _TOTAL_KINDS = (
 )
 _TOTAL_OPERATORS = ("and", "or", "less_than", "less_than_or_equal", "greater_than", "greater_than_or_equal")
 _SCALARS = (BOOLEAN, DATE, FLOAT, INT, TEXT)
+# The type of a local that is surely not set. A run that reads it fails, so it fits everywhere.
+NEVER = "never"
 
 
 class CannotFollowError(Exception):
@@ -33,9 +35,11 @@ class CannotFollowError(Exception):
 class Term:
     type: str
     may_fail: bool
+    # A local that is passed by its name may be missing, and then reading it fails.
+    may_be_unset: bool = False
 
 
-# None is a local that may or may not be set.
+# None is a local of which nothing is known.
 Locals = Mapping[str, Term | None]
 
 
@@ -46,9 +50,13 @@ class Terms:
         self._known: dict[Hashable, Term] = {}
         # The fields that each `record` expression gives.
         self.fields: dict[Term, dict[str, Term]] = {}
+        self.unset = self.of(NEVER, may_be_unset=True)
+        # The result of a body that has made no value.
+        self.nothing = self.of("", "nothing")
 
-    def of(self, type_ref: str, *parts: Hashable, may_fail: bool = False) -> Term:
-        return self._known.setdefault((type_ref, parts), Term(type_ref, may_fail))
+    def of(self, type_ref: str, *parts: Hashable, may_fail: bool = False, may_be_unset: bool = False) -> Term:
+        key = type_ref, may_be_unset, parts
+        return self._known.setdefault(key, Term(type_ref, may_fail, may_be_unset))
 
 
 class TermBuilder:
@@ -64,6 +72,9 @@ class TermBuilder:
         if ref_kind(handle) == "value":
             if (found := scope.get(value_name(handle))) is None:
                 raise CannotFollowError
+            if found.may_be_unset:
+                found = self._terms.of(found.type, "read", found, may_fail=True)
+                self.evaluated.append(found)
             return found
         if ref_kind(handle) == "expr":
             return self._expression(self._expressions[without_kind(handle)], scope)

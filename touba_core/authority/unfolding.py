@@ -6,6 +6,7 @@ It unfolds calls and passes over `bind`s, so neither shows in the steps. It mirr
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from enum import IntEnum, auto
 from functools import cache, cached_property
 from typing import Literal, NamedTuple, assert_never, get_args
 
@@ -13,7 +14,7 @@ from touba_core.air import model as air
 from touba_core.air.loader.type_syntax import APPROVAL, FLOAT, INT, LIST, TEXT
 from touba_core.air.traversal import reachable
 from touba_core.authority.analysis import Analysis
-from touba_core.authority.symbolic_terms import CannotFollowError, Locals, Term, TermBuilder, Terms
+from touba_core.authority.symbolic_terms import NEVER, CannotFollowError, Locals, Term, TermBuilder, Terms
 from touba_core.base.refs import value_name, without_kind
 from touba_core.runtime.program import CallableDefinition, IndexedGraph, inputs_of, output_of
 
@@ -21,23 +22,45 @@ from touba_core.runtime.program import CallableDefinition, IndexedGraph, inputs_
 _MAX_VISITS = 50_000
 
 
+class Detail(IntEnum):
+    """How closely two versions must match. Each level follows more programs, and allows fewer edits."""
+
+    # Gives up on values that outlive a loop's pass, and on an agent with no interface outside the entry.
+    STEPS = auto()
+    # Makes those values, and the inputs that such an agent is sent, part of the steps.
+    CARRIED_VALUES = auto()
+    # Also unfolds no call, since that can multiply the paths, and assumes no type for a carried local.
+    CALLS = auto()
+
+
+class _Pass(NamedTuple):
+    """Any one pass of a loop."""
+
+    node_id: str
+    # A term that both versions share.
+    item: Term
+    # The locals that an earlier pass may have changed, as they were when this one began.
+    carried: tuple[tuple[str, Term], ...]
+
+
 class Frame(NamedTuple):
     ref: str
     # None once the body has run off its end.
     node_id: str | None
     locals: frozenset[tuple[str, Term | None]]
-    # What the body gives if it runs off its end.
-    last: Term | None = None
-    # The loops that it is in, each with a term that both versions share.
-    loops: tuple[tuple[str, Term], ...] = ()
+    # What the body gives if it runs off its end. None if that is not known, or cannot matter.
+    last: Term | None
+    # The locals that may be inputs of the run.
+    run_inputs: frozenset[str]
+    loops: tuple[_Pass, ...] = ()
 
 
 class State(NamedTuple):
     frames: tuple[Frame, ...]
-    # Whether the innermost frame's node is due, is a call that now starts, or is one that has given a result.
-    phase: Literal["node", "call", "result"] = "node"
+    # Whether the innermost frame's node is due, is a call or a loop that now starts, or has given a result.
+    phase: Literal["node", "start", "result"] = "node"
     # The call's arguments or its result.
-    values: tuple[Term | None, ...] = ()
+    values: tuple[Term, ...] = ()
 
 
 class Step(NamedTuple):
@@ -50,6 +73,10 @@ class Step(NamedTuple):
     type: str = ""
     # A declaration that is called and not unfolded, so that its versions must be compared too.
     callee: str | None = None
+    # The callee takes its inputs by name, and some may be missing.
+    may_lack_inputs: bool = False
+    # Some of those may be of another type than it declares.
+    may_be_mistyped: bool = False
     # It only chooses a path, so a failure before it may as well come after it.
     is_branch: bool = False
     # The declaration and node of an `ask`, which gets the same answer each time that a run reaches it.
@@ -59,17 +86,30 @@ class Step(NamedTuple):
 class _Body:
     """What the walk needs to know about one graph."""
 
-    def __init__(self, graph: IndexedGraph, builder: TermBuilder, by_name: Callable[[str], set[str]]) -> None:
-        self.graph, self.builder, self._by_name = graph, builder, by_name
-        nodes = graph.nodes.values()
-        self.may_run_out = any(graph.after(one, role) is None for one in nodes for role in air.exits_of(one))
+    def __init__(
+        self, graph: IndexedGraph, builder: TermBuilder, taken_by_name: Callable[[str], dict[str, str]]
+    ) -> None:
+        self.graph, self.builder = graph, builder
+        bare = (one for one in graph.nodes.values() if isinstance(one, air.CallingNode) and _is_bare(one))
+        # The locals that its callees take by name, with the types that they expect.
+        self.by_name = {name: type for one in bare for name, type in taken_by_name(one.target_ref).items()}
+
+    @cached_property
+    def needs_last(self) -> set[str | None]:
+        """The nodes from which it can run off its end without making another value. None is that end."""
+        earlier: dict[str | None, list[str | None]] = {}
+        for node in self.graph.nodes.values():
+            is_show = node.kind == "user_interaction" and node.interaction_mode != "ask"
+            for role in air.exits_of(node) if is_show or node.kind in ("branch", "loop") else ():
+                following = self.graph.after(node, role)
+                earlier.setdefault(following.id if following else None, []).append(node.id)
+        return set(reachable([None], lambda node_id: earlier.get(node_id, ())))
 
     @cached_property
     def live(self) -> dict[str, set[str]]:
         """The names that each node or a later one may read. Without the others, paths can join again."""
         nodes = list(self.graph.nodes.values())
-        bare = (one for one in nodes if isinstance(one, air.CallingNode) and not air.handles_of(one))
-        names, found = {name for one in bare for name in self._by_name(one.target_ref)}, {}
+        names, found = set(self.by_name), {}
         for node in reversed(nodes):
             handles = [*air.handles_of(node), *(node.context_refs if node.kind == "human_approval" else ())]
             names = found[node.id] = names.union(*map(self.builder.names_in, handles))
@@ -90,8 +130,8 @@ class _Body:
 class Unfolding:
     """The steps of one version. It raises `CannotFollowError` where it cannot tell them."""
 
-    def __init__(self, analysis: Analysis, terms: Terms) -> None:
-        self._calls, self._terms = analysis.calls, terms
+    def __init__(self, analysis: Analysis, terms: Terms, detail: Detail) -> None:
+        self._calls, self._terms, self._detail = analysis.calls, terms, detail
         self.program, self._visits = analysis.calls.program, 0
         self._body, self.is_recursive = cache(self._new_body), cache(self._is_recursive)
         # The terms that may fail and that the latest `step` has evaluated, in order.
@@ -109,7 +149,7 @@ class Unfolding:
     def _is_recursive(self, ref: str) -> bool:
         return ref in reachable(list(self._calls.callees[ref]), self._calls.callees.__getitem__)
 
-    def _taken_by_name(self, ref: str) -> set[str]:
+    def _taken_by_name(self, ref: str) -> dict[str, str]:
         """The names that a call with no arguments looks up. An agent with no interface hands them all on."""
 
         def choices(one: str) -> list[str]:
@@ -117,12 +157,19 @@ class Unfolding:
             return agent.uses if isinstance(agent, air.Agent) and not inputs_of(agent) else []
 
         callees = filter(None, map(self.program.callables.get, reachable([ref], choices)))
-        return {parameter.name for callee in callees for parameter in inputs_of(callee)}
+        return {one.name: one.type_ref for callee in callees for one in inputs_of(callee)}
 
-    def start(self, ref: str) -> State:
-        inputs = inputs_of(self.program.callables[ref])
-        given = {one.name: self._terms.of(one.type_ref, "input", at) for at, one in enumerate(inputs)}
-        return State((Frame(ref, self._body(ref).graph.entry.id, frozenset(given.items())),))
+    def start(self, ref: str, *, may_lack_inputs: bool) -> State:
+        given = {
+            one.name: self._terms.of(one.type_ref, "input", at, may_be_unset=may_lack_inputs)
+            for at, one in enumerate(inputs_of(self.program.callables[ref]))
+        }
+        return State((self._new_frame(ref, given, frozenset(given)),))
+
+    def _new_frame(self, ref: str, given: dict[str, Term], run_inputs: frozenset[str]) -> Frame:
+        body = self._body(ref)
+        last = self._terms.nothing if body.graph.entry.id in body.needs_last else None
+        return Frame(ref, body.graph.entry.id, frozenset(given.items()), last, run_inputs)
 
     def is_guarded(self, state: State) -> bool:
         """Whether an `on failure` of these frames may take a failure on the way to the next step."""
@@ -151,12 +198,11 @@ class Unfolding:
         if result and (name := getattr(node, "result_binding", None)):
             names[name] = result
         following = body.graph.after(node, role)
-        live = body.live[following.id] if following else set()
+        node_id = following.id if following else None
+        live = body.live[node_id] if node_id else set()
         kept = frozenset(pair for pair in names.items() if pair[0] in live)
-        last = (result or frame.last) if body.may_run_out else None
-        return State(
-            (*outer, frame._replace(node_id=following.id if following else None, locals=kept, last=last))
-        )
+        last = (result or frame.last) if node_id in body.needs_last else None
+        return State((*outer, frame._replace(node_id=node_id, locals=kept, last=last)))
 
     def _advance(self, state: State, is_in_entry: bool, is_guarded: bool) -> State | Step:
         frame = state.frames[-1]
@@ -172,16 +218,20 @@ class Unfolding:
             case air.BindNode():
                 return self._moved(state, "next", *terms(node.arguments))
             case air.GiveNode():
-                return self._returned(state, next(iter(terms(node.arguments)), None), is_in_entry)
+                return self._returned(
+                    state, next(iter(terms(node.arguments)), self._terms.nothing), is_in_entry
+                )
             case air.StopNode():
                 return Step("stop")
             case air.BranchNode():
                 exits = [self._moved(state, role) for role in air.exits_of(node)]
                 return Step(("if", terms([node.condition_ref])), lambda _: exits, is_branch=True)
             case air.LoopNode():
-                if shared := dict(frame.loops).get(node.id):
-                    return Step(("again", shared))
-                return self._loop(state, node, *terms(node.arguments[:1] or [node.condition_ref]))
+                if current := next((one for one in frame.loops if one.node_id == node.id), None):
+                    return self._again(frame, current)
+                if state.phase == "node" and self._detail >= Detail.CARRIED_VALUES:
+                    return self._before_loop(state, node)
+                return self._loop(state, node)
             case air.InteractionNode():
                 is_ask = node.interaction_mode == "ask"
                 return Step(
@@ -211,15 +261,53 @@ class Unfolding:
             case _:
                 assert_never(node)
 
-    def _loop(self, state: State, node: air.LoopNode, subject: Term) -> Step:
-        """One pass stands for all, since no local changes from one to the next."""
+    def _carried_by(self, loop: air.LoopNode, frame: Frame) -> dict[str, Term]:
+        """The locals that a pass may leave for a callee to take by name. No expression can read them."""
+        body, names = self._body(frame.ref), dict(frame.locals)
+        carried = sorted(body.by_name.keys() & set(body.bound_in(loop)))
+        return {name: _by_name(names, name, self._terms) for name in carried}
+
+    def _before_loop(self, state: State, node: air.LoopNode) -> Step:
+        """The base of an induction: what a loop carries is equal at first, so one term can stand for it."""
         *outer, frame = state.frames
-        names = dict(frame.locals) | dict.fromkeys(self._body(frame.ref).bound_in(node))
-        after = frame._replace(locals=frozenset(names.items()), last=None)
+        first, expected = self._carried_by(node, frame), self._body(frame.ref).by_name
+
+        def exits(loop: Term) -> list[State]:
+            names = dict(frame.locals)
+            for name, term in first.items():
+                type_ref = expected[name] if self._detail < Detail.CALLS else ""
+                if type_ref and not _fits(term, type_ref):
+                    raise CannotFollowError
+                names[name] = self._terms.of(type_ref, "carried", loop, name, may_be_unset=term.may_be_unset)
+            last = frame.last and self._terms.of("", "last", loop)
+            return [State((*outer, frame._replace(locals=frozenset(names.items()), last=last)), "start")]
+
+        return Step(("loop", tuple(first.items()), frame.last), exits)
+
+    def _again(self, frame: Frame, current: _Pass) -> Step:
+        """The step of that induction: what a pass leaves for the next one is equal too."""
+        names = dict(frame.locals)
+        left = {name: _by_name(names, name, self._terms) for name, _ in current.carried}
+        if any(term.type and not _fits(left[name], term.type) for name, term in current.carried):
+            raise CannotFollowError
+        last = frame.last if self._detail >= Detail.CARRIED_VALUES else None
+        return Step(("again", current.item, tuple(left.items()), last))
+
+    def _loop(self, state: State, node: air.LoopNode) -> Step:
+        """One pass stands for all, since whatever a pass may change is either carried or unknown."""
+        *outer, frame = state.frames
+        body, is_carrying = self._body(frame.ref), state.phase == "start"
+        carried = self._carried_by(node, frame) if is_carrying else {}
+        subject = body.builder.term(
+            node.arguments[0] if node.arguments else node.condition_ref, dict(frame.locals)
+        )
+        names = dict(frame.locals) | {name: carried.get(name) for name in body.bound_in(node)}
+        after = frame._replace(locals=frozenset(names.items()), last=frame.last if is_carrying else None)
 
         def exits(item: Term) -> list[State]:
             given = names | {value_name(handle): item for handle in node.arguments[1:]}
-            inside = after._replace(locals=frozenset(given.items()), loops=(*frame.loops, (node.id, item)))
+            loops = (*frame.loops, _Pass(node.id, item, tuple(carried.items())))
+            inside = after._replace(locals=frozenset(given.items()), loops=loops)
             return [
                 self._moved(State((*outer, inside)), "loop_next"),
                 self._moved(State((*outer, after)), "loop_exit"),
@@ -244,14 +332,16 @@ class Unfolding:
         frame = state.frames[-1]
         handler = self._body(frame.ref).graph.failure_paths.get(node.id)
         if (target := self.program.callables.get(node.target_ref)) is None:
-            raise CannotFollowError
-        if state.phase == "call":
+            # Only a fallback can name what cannot be called. A `uses` line decides the failure's family.
+            uses = getattr(self.program.callables[frame.ref], "uses", ())
+            return Step(("refused", node.target_ref, node.target_ref in uses))
+        if state.phase == "start":
             return self._invoked(state, node, target, is_in_entry)
         if state.phase == "result":
             after = self._moved(state, "next", state.values[0])
             return Step("unguard", lambda _: [after]) if handler else after
         earlier = len(self.evaluated)
-        call = State(state.frames, "call", self._arguments(frame, node, target))
+        call = State(state.frames, "start", self._arguments(frame, node, target))
         if handler:
             # Both versions fail at the same point inside, if at all, and then go on from here.
             failed = self._moved(state, "failure" if handler.mode == "stop" else "fallback")
@@ -261,41 +351,51 @@ class Unfolding:
             return Step(("charge", frozenset(self.evaluated[earlier:])), lambda _: [call])
         return call
 
-    def _arguments(
-        self, frame: Frame, node: air.CallingNode, target: CallableDefinition
-    ) -> tuple[Term | None, ...]:
+    def _arguments(self, frame: Frame, node: air.CallingNode, target: CallableDefinition) -> tuple[Term, ...]:
         builder, scope = self._body(frame.ref).builder, dict(frame.locals)
         if isinstance(node, air.ParallelNode):
             items = builder.term(node.collection_ref, scope)
-            if isinstance(target, air.Agent) and not node.arguments:
-                raise CannotFollowError
             return items, *builder.for_each(node.item_binding, items, node.arguments, scope)
         if handles := air.handles_of(node):
             return tuple(builder.term(handle, scope) for handle in handles)
-        return tuple(_by_name(scope, one.name) for one in inputs_of(target))
+        return tuple(_by_name(scope, one.name, self._terms) for one in inputs_of(target))
 
     def _invoked(
         self, state: State, node: air.CallingNode, target: CallableDefinition, is_in_entry: bool
     ) -> State | Step:
         frame, inputs, output = state.frames[-1], inputs_of(target), output_of(target) or ""
         group = (node.max_concurrency, node.max_items) if isinstance(node, air.ParallelNode) else None
-        has_body = target.id in self._calls.graphs
-        if has_body and not group:
+        is_detailed = self._detail >= Detail.CARRIED_VALUES
+        may_lack_inputs = any(value.may_be_unset for value in state.values)
+        # The inputs of the run that the callee gets by name, and so may send to a model.
+        handed_on, may_be_mistyped = frozenset[str](), False
+        if target.id in self._calls.graphs and not group:
             given = dict(zip((one.name for one in inputs), state.values, strict=True))
-            if len(given) < len(inputs) or not all(_fits(given[one.name], one.type_ref) for one in inputs):
-                raise CannotFollowError
-            if not self.is_recursive(target.id):
-                callee = Frame(target.id, self._body(target.id).graph.entry.id, frozenset(given.items()))
-                return State((*state.frames, callee))
-        scope: list[tuple[str, Term | None]] = []
+            may_be_mistyped = not all(_fits(given[one.name], one.type_ref) for one in inputs)
+            if _is_bare(node):
+                handed_on = frame.run_inputs.intersection(given)
+            # A strategy checks its arguments before it starts.
+            may_refuse = may_lack_inputs and isinstance(target, air.Strategy)
+            is_opaque = self._detail is Detail.CALLS or may_refuse or may_be_mistyped
+            if not (is_opaque or self.is_recursive(target.id)):
+                return State((*state.frames, self._new_frame(target.id, given, handed_on)))
+            handed_on = handed_on if is_detailed else frozenset()
+        scope: dict[str, Term] = {}
         if isinstance(target, air.Agent) and not inputs:
             # It sees its caller's locals, and its model is sent those that are inputs of the run.
-            if not is_in_entry:
+            if not (is_in_entry or is_detailed):
                 raise CannotFollowError
-            scope = [(name, _by_name(dict(frame.locals), name)) for name in self._taken_by_name(target.id)]
-        action = target.id, group, state.values, frozenset(scope), self.permits(frame.ref, target.id)
-        result = LIST + output if group else output
-        return Step(action, lambda reply: [State(state.frames, "result", (reply,))], result, target.id)
+            names, handed_on = dict(frame.locals), frame.run_inputs
+            scope = {name: _by_name(names, name, self._terms) for name in self._taken_by_name(target.id)}
+        is_allowed = self.permits(frame.ref, target.id)
+        return Step(
+            (target.id, group, state.values, frozenset(scope.items()), handed_on, is_allowed),
+            lambda reply: [State(state.frames, "result", (reply,))],
+            LIST + output if group else output,
+            target.id,
+            may_lack_inputs,
+            may_be_mistyped,
+        )
 
     def permits(self, caller_ref: str, target_ref: str) -> bool:
         """Whether a call passes the checks that depend on who makes it."""
@@ -309,12 +409,16 @@ class Unfolding:
         return all((one.memory_ref, one.access) in held for one in target.memory_accesses)
 
 
-def _fits(value: Term | None, type_ref: str) -> bool:
-    return value is not None and (value.type == type_ref or (value.type, type_ref) == (INT, FLOAT))
+def _is_bare(node: air.CallingNode) -> bool:
+    return node.kind == "fallback" or not node.arguments
 
 
-def _by_name(scope: Locals, name: str) -> Term | None:
-    """The local that a callee takes by its name, or None if there is surely none."""
-    if name in scope and scope[name] is None:
+def _fits(value: Term, type_ref: str) -> bool:
+    return value.type in (type_ref, NEVER) or (value.type, type_ref) == (INT, FLOAT)
+
+
+def _by_name(scope: Locals, name: str, terms: Terms) -> Term:
+    """The local that a callee takes by its name."""
+    if (found := scope.get(name, terms.unset)) is None:
         raise CannotFollowError
-    return scope.get(name)
+    return found

@@ -48,6 +48,12 @@ def test_an_inlined_local_is_not_hidden_by_a_later_item(tmp_path):
     assert not trial.problems, trial.problems[0]
 
 
+def test_a_constant_is_inlined_in_a_recursive_skill_that_runs_off_its_end(tmp_path):
+    trial = Trial(234, tmp_path, worlds=3)
+    assert list(filter(None, map(trial.check, trial.sample(None, "Inline the constant _ here"))))
+    assert not trial.problems, trial.problems[0]
+
+
 @pytest.mark.parametrize("title", ["Extract to a skill", "Inline the function", "Move the tool"])
 def test_the_real_commands_accept_the_files_on_disk(title, tmp_path):
     trial = Trial("complaints" if title.startswith("Move") else "support_desk", tmp_path)
