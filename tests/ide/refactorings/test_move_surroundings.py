@@ -121,6 +121,12 @@ def test_debug_configurations_follow(change, old, name, expected):
     assert outcome.text(LAUNCH).strip() == launch_file(*expected)
 
 
+def test_a_program_that_is_relative_to_cwd_gets_no_path_of_this_machine():
+    launch = json.dumps({"configurations": [{"type": "touba", "cwd": "src", "program": "app.tb"}]})
+    outcome = moved(APP.replace("strategy ", "strategy $0") + f"# file: {LAUNCH}\n{launch}", "start")
+    assert outcome.text(LAUNCH).strip() == launch.replace("app.tb", "${workspaceFolder}/src/start.tb")
+
+
 def test_the_inputs_of_a_debug_configuration_follow_a_parameter():
     outcome = renamed(APP.replace("Main\n    takes ", "Main\n    takes $0") + OTHER + LAUNCHED, "memo")
     assert outcome.text(LAUNCH).strip() == launch_file("src/app.tb", "Main", "strategy:app/Main", "memo")

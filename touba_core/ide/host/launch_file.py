@@ -45,13 +45,12 @@ class Launch(NamedTuple):
     def program_edit(self, path: Path) -> Iterator[Edit]:
         """Names another program, in the way that the present one is written."""
         if self.program and path != self.program:
-            written, workspace = self.node.string_at("program"), self.file.parent
-            if written.startswith(_WORKSPACE_FOLDER):
-                text = f"{_WORKSPACE_FOLDER}/{relative(path, workspace)}"
-            elif Path(written).is_absolute() or self.node.get("cwd"):
+            written, dot_vscode = self.node.string_at("program"), self.file.parent
+            text = relative(path, dot_vscode)
+            if Path(written).is_absolute():
                 text = path.as_posix()
-            else:
-                text = relative(path, workspace)
+            elif written.startswith(_WORKSPACE_FOLDER) or self.node.get("cwd"):
+                text = f"{_WORKSPACE_FOLDER}/{text}"
             yield from self.edit("program", text)
 
 
