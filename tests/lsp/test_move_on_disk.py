@@ -5,6 +5,7 @@ import json
 import pytest
 from lsprotocol import types
 
+from tests.lsp.editor import eventually
 from tests.lsp.test_refactorings import modern
 from tests.support import write_files
 
@@ -27,6 +28,10 @@ async def test_an_emptied_module_is_deleted_only_if_undo_restores_it(editor, tmp
         one.get("kind", "edit") for one in changes if one.get("textDocument", one)["uri"] == path.as_uri()
     ]
     assert kinds == ["delete" if can_undo else "edit"]
+    if not can_undo:
+        await eventually(
+            lambda: any("src/app.tb is now empty" in one.message for one in editor.client.messages)
+        )
 
 
 async def test_a_launch_file_is_read_again_for_each_move(editor, tmp_path):

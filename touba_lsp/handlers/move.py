@@ -10,7 +10,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.edits import may_edit
-from touba_core.ide.refactorings.move import move_declaration
+from touba_core.ide.refactorings.move import move_declaration, move_obstacles
 from touba_core.ide.refactorings.offers import refactorings_at
 from touba_core.manifest.json_values import members_at
 from touba_core.project.discovery import importable_modules
@@ -56,7 +56,12 @@ def move_targets(ls: ToubaServer, *arguments: object) -> list[dict[str, object]]
         for outline in importable_modules(snapshot, program)
         if outline.module and may_edit(program, outline.path)
     }
-    return likely + [{"module": name} for name in sorted(others - {one.module for one in offers})]
+    names = sorted(others - {one.module for one in offers})
+    obstacles = move_obstacles(snapshot, at, names)
+    return likely + [
+        {"module": name, "disabled": obstacles[name]} if name in obstacles else {"module": name}
+        for name in names
+    ]
 
 
 def _place(ls: ToubaServer, arguments: Sequence[object], usage: str) -> tuple[View, FileOffset]:

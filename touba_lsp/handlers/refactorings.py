@@ -16,9 +16,10 @@ from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.ide.edits import applied
 from touba_core.ide.refactorings.offers import refactorings_at
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result
+from touba_core.ide.rename.preconditions import path_in_project
 from touba_core.manifest.json_values import members_at
 from touba_lsp.connection import as_message
-from touba_lsp.conversions import RequestFailedError, workspace_edit
+from touba_lsp.conversions import RequestFailedError, deletes_emptied_files, workspace_edit
 from touba_lsp.documents import View
 from touba_lsp.handlers.deferred_actions import DeferredAction, fingerprint_of, is_helix, out_of_date, shown
 from touba_lsp.protocol import location_json, position_of, range_json
@@ -160,7 +161,11 @@ def _built(ls: ToubaServer, view: View, result: Result) -> Built:
         raise RefactoringError(
             "This editor does not let a server create files. Create the module's file first."
         )
-    return Built(edit, list(result.notes), result.new_name and _name_after(view, result, result.new_name))
+    notes = list(result.notes)
+    for path in () if deletes_emptied_files(ls) else result.change.emptied:
+        name = path_in_project(view.snapshot, path)
+        notes.append(f"{name} is now empty, and can be deleted once all files are saved.")
+    return Built(edit, notes, result.new_name and _name_after(view, result, result.new_name))
 
 
 def _name_after(view: View, result: Result, start: FileOffset) -> types.Location:
