@@ -1,3 +1,4 @@
+import hashlib
 from dataclasses import replace
 
 import pytest
@@ -119,3 +120,26 @@ def test_a_path_that_a_module_cannot_follow(new, reason):
     fixture = SHOP.replace('"bindings": {', '"bindings": {"tool:shop.old/Ship": {},')
     with pytest.raises(RenameError, match=reason):
         followed("src/shop/orders.tb", new, fixture)
+
+
+def test_a_run_plan_keeps_the_digest_of_its_resource_bindings():
+    fixture = """
+        # file: src/app.tb
+        module app
+        memory Notes
+        # file: resources.json
+        {"resource_bindings_schema_version": "touba-resource-bindings-v1",
+         "resources": {"memory:app/Notes": {}}}
+        # file: touba.run-plan.json
+        {"entry_ref": "strategy:app/Run",
+         "resource_bindings": [{"path": "resources.json", "digest_sha256": "sha256:DIGEST"}]}
+    """
+    old = project(fixture).snapshot.source(ROOT / "resources.json").text
+    fixture = fixture.replace("DIGEST", hashlib.sha256(old.encode()).hexdigest())
+    for lines, ref in [
+        (renamed("memory No$0tes", "Memos", fixture), "app/Memos"),
+        (renamed("module a$0pp", "bookshop", fixture), "bookshop/Notes"),
+        (followed("src/app.tb", "src/bookshop.tb", fixture), "bookshop/Notes"),
+    ]:
+        digest = hashlib.sha256(old.replace("app/Notes", ref).encode()).hexdigest()
+        assert any(line.endswith(f'"sha256:{digest}"}}]}}') for line in lines)

@@ -1,7 +1,8 @@
-"""Finds Touba's JSON files and the sources that they name, and keeps the paths in them right on a move."""
+"""Finds Touba's JSON files and the sources that they name, and keeps their paths and digests right."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -19,7 +20,7 @@ from touba_core.project.discovery import (
     project_sources,
 )
 from touba_core.project.disk import is_json, real_path
-from touba_core.project.host_files import PLAN_FILE, build_folder
+from touba_core.project.host_files import PLAN_FILE, build_folder, path_from
 from touba_core.project.layout import HOST_PREFIX
 from touba_core.project.module import Item, Module
 from touba_core.project.snapshot import Snapshot
@@ -147,3 +148,24 @@ def path_edits(files: Iterable[HostFile], moves: Mapping[Path, Path]) -> Iterato
                 continue
             if (path := relative(moved(named), moved(file.path))) != relative(named, file.path):
                 yield Edit(FileSpan(file.path, node.start, node.end), json.dumps(path, ensure_ascii=False))
+
+
+def digest_edits(before: Snapshot, after: Snapshot, files: Iterable[HostFile]) -> Iterator[Edit]:
+    """Edits the run plans among `files` to have the new digest of each resource bindings file that changes.
+
+    A digest that was stale stays stale.
+    """
+    for file in (file for file in files if file.kind == "run_plan"):
+        listed = file.root and file.root.get("resource_bindings")
+        for entry in (listed.elements or [listed]) if listed else ():
+            named, digest = entry.get("path"), entry.get("digest_sha256")
+            if not (named and named.string and digest):
+                continue
+            path = before.files.find(path_from(file.path.parent, named.string))
+            old, new = (path and host_file(side, path) for side in (before, after))
+            if old and new and old.text != new.text and digest.string == _digest(old.text):
+                yield Edit(FileSpan(file.path, digest.start, digest.end), json.dumps(_digest(new.text)))
+
+
+def _digest(text: str) -> str:
+    return f"sha256:{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()}"

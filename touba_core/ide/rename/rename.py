@@ -11,8 +11,8 @@ from typing import NamedTuple
 from touba_core.base.diagnostic import shortened
 from touba_core.base.refs import Ref, without_kind
 from touba_core.base.spans import FileOffset, FileSpan, Member
-from touba_core.ide.edits import Change, Edit
-from touba_core.ide.host.json_files import host_file, path_edits
+from touba_core.ide.edits import Change, Edit, applied
+from touba_core.ide.host.json_files import digest_edits, host_file, path_edits
 from touba_core.ide.host.launch_file import input_edits, launch_edits
 from touba_core.ide.navigation.occurrences import Target
 from touba_core.ide.navigation.references import CursorTarget, ReferenceSearch, module_target, target_at
@@ -27,6 +27,7 @@ from touba_core.ide.rename.preconditions import (
     place,
 )
 from touba_core.project.discovery import files_under
+from touba_core.project.disk import is_json
 from touba_core.project.layout import nearest_src
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import ModuleName, Term
@@ -65,8 +66,15 @@ def rename(snapshot: Snapshot, at: FileOffset, name: str, folders: Sequence[Path
     RenameTrial(search, change, name).check()
     if search.target.is_enum_member:
         MemberTexts(search, name).check()
-    following = [*generated_edits(search, change), *_launch_edits(search, change, name)]
+    following = [*_derived_edits(search, change), *_launch_edits(search, change, name)]
     return replace(change, edits=[*change.edits, *following])
+
+
+def _derived_edits(search: ReferenceSearch, change: Change) -> Iterator[Edit]:
+    """The edits of what is computed from the edited files: generated code, and the digests in run plans."""
+    yield from generated_edits(search, change)
+    if any(is_json(edit.span.path) for edit in change.edits):
+        yield from digest_edits(search.snapshot, applied(search.snapshot, change), search.all_host_files)
 
 
 def _launch_edits(search: ReferenceSearch, change: Change, name: str) -> Iterable[Edit]:
@@ -203,8 +211,8 @@ def follow_moves(snapshot: Snapshot, moves: Mapping[Path, Path], folders: Sequen
     # A file may be listed by itself and through its folder.
     edits = list(dict.fromkeys(edits))
     change = after_moves(Change(edits), [search for search, _ in renamed], moves)
-    generated = dict.fromkeys(one for search, _ in renamed for one in generated_edits(search, change))
-    return Change([*edits, *generated, *launch_edits(snapshot, change, _new_refs(renamed), folders)])
+    derived = dict.fromkeys(one for search, _ in renamed for one in _derived_edits(search, change))
+    return Change([*edits, *derived, *launch_edits(snapshot, change, _new_refs(renamed), folders)])
 
 
 def after_moves(change: Change, searches: Iterable[ReferenceSearch], moves: Mapping[Path, Path]) -> Change:

@@ -10,6 +10,7 @@ from pathlib import Path
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Change, applied, replacement
+from touba_core.ide.host.json_files import digest_edits, host_file
 from touba_core.ide.host.launch_file import launch_edits
 from touba_core.ide.navigation.occurrences import Target
 from touba_core.ide.navigation.references import ReferenceSearch
@@ -46,7 +47,8 @@ def built(plan: Plan, folders: Sequence[Path]) -> Result:
         plan = _with_rule_names(plan, lost)
         searches = _searches(plan, folders)
         draft = _moved(plan, searches, lost)
-    draft = draft.edited(host_files.digest_edits(before, draft.after, files))
+    edited_files = filter(None, (host_file(draft.after, file.path) for file in files))
+    draft = draft.edited(digest_edits(before, draft.after, edited_files))
     draft = draft.edited(host_files.program_edits(plan, draft.after, files))
     change = finished(before, draft.change(), folders, moved=plan.moved)
     draft = Draft.of(before, change)

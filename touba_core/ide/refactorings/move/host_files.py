@@ -1,8 +1,7 @@
-"""What a move changes in JSON files besides refs: a scenario's program, digests, and the names in rules."""
+"""What a move changes in JSON files besides refs: a scenario's program, and the names in rules."""
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,7 +18,6 @@ from touba_core.ide.refactorings.programs import changed_limits
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.ide.rename.preconditions import path_in_project
 from touba_core.manifest.json_data import data_test
-from touba_core.project.host_files import path_from
 from touba_core.project.snapshot import Snapshot
 from touba_core.review.entries import run_limits
 from touba_core.runner.json_files import HostFile, program_of, relative
@@ -61,24 +59,6 @@ def program_edits(plan: Plan, after: Snapshot, files: Iterable[HostFile]) -> Ite
             assert node
             text = json.dumps(relative(new.entry.path, file.path), ensure_ascii=False)
             yield Edit(FileSpan(file.path, node.start, node.end), text)
-
-
-def digest_edits(before: Snapshot, after: Snapshot, files: Iterable[HostFile]) -> Iterator[Edit]:
-    """Renews a run plan's digest of each resource bindings file that changes. A stale one stays stale."""
-    for file in (host_file(after, file.path) for file in files if file.kind == "run_plan"):
-        listed = file and file.root and file.root.get("resource_bindings")
-        for entry in (listed.elements or [listed]) if listed else ():
-            named, digest = entry.get("path"), entry.get("digest_sha256")
-            if not (file and named and named.string and digest):
-                continue
-            path = before.files.find(path_from(file.path.parent, named.string))
-            old, new = (path and host_file(side, path) for side in (before, after))
-            if old and new and old.text != new.text and digest.string == _digest(old.text):
-                yield Edit(FileSpan(file.path, digest.start, digest.end), json.dumps(_digest(new.text)))
-
-
-def _digest(text: str) -> str:
-    return f"sha256:{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()}"
 
 
 class RuleName(NamedTuple):
