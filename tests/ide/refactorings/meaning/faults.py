@@ -21,7 +21,7 @@ def on_failure_guards_another_call(monkeypatch):
 
 def a_local_passed_by_name_is_inlined(monkeypatch):
     monkeypatch.setattr(binds, "taken_by_name", _nothing)
-    monkeypatch.setattr(steps, "_check_passed_values", _nothing)
+    monkeypatch.setattr(steps, "_changed_passing", _nothing)
 
 
 def a_failure_moves_past_a_call(monkeypatch):
