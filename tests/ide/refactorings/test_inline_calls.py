@@ -328,10 +328,11 @@ def test_the_run_limits_of_the_other_module_keep_its_import():
     assert text.endswith("    do\n        give 5\n")
 
 
-def test_an_obstacle_in_another_module_is_found_once_it_is_chosen():
+def test_an_obstacle_in_another_module_is_found_by_a_search_or_once_it_is_chosen():
     app = APP.replace("$0", "") + "\n    memory Post\n"
     fixture = app + LIBRARY + BOOK.replace("skill Book", "skill $0Book")
-    check_refused(fixture, "Inline `Book` everywhere", "At src/app.tb:9: The inlined code needs `Post`")
+    for check in (check_disabled, check_refused):
+        check(fixture, "Inline `Book` everywhere", "At src/app.tb:9: The inlined code needs `Post`")
 
 
 def test_a_scenario_answers_the_question_for_its_new_owner():

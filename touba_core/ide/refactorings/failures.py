@@ -7,8 +7,9 @@ from typing import assert_never
 
 from touba_core.base.codes import Warn
 from touba_core.base.refs import Ref
-from touba_core.base.spans import Span
+from touba_core.base.spans import Member, Span
 from touba_core.ide.quick_fixes.site import holds
+from touba_core.ide.refactorings.passed_by_name import UnsetParameters
 from touba_core.semantics import literals
 from touba_core.semantics.facts import Facts
 from touba_core.semantics.literals import Constraints
@@ -26,10 +27,13 @@ _EQUALITY = "on comparing records or lists"
 _DIVISIONS = ("/", "//", "%")
 
 
-def failures(root: tree.Node, facts: Facts, environment: Environment) -> set[str]:
-    """The ways in which the expressions under a node can fail."""
-    nodes = (node for node in tree.descendants(root) if isinstance(node, tree.Expression))
-    return {way for node in nodes for way in own_failures(node, facts, environment)}
+def failures(root: tree.Node, facts: Facts, environment: Environment, unset: UnsetParameters) -> set[str]:
+    """The ways in which the expressions under a node can fail, a read of an unset parameter included."""
+    nodes = [node for node in tree.descendants(root) if isinstance(node, tree.Expression)]
+    read = (facts.meanings.get(node.token) for node in nodes if isinstance(node, tree.Name))
+    causes = (unset[one.name] for one in read if isinstance(one, Member) and one.name in unset)
+    own = (way for node in nodes for way in own_failures(node, facts, environment))
+    return {*own, *(f"because {cause}" for cause in causes)}
 
 
 def reported_failures(roots: Iterable[tree.Node], facts: Facts, environment: Environment) -> set[tree.Node]:

@@ -7,11 +7,11 @@ from itertools import count
 
 from touba_core.ide.quick_fixes.site import EditSite, fresh_name
 from touba_core.ide.quick_fixes.trial import Importer
-from touba_core.ide.refactorings.extract.by_name import calls_by_name
+from touba_core.ide.refactorings.passed_by_name import taken_by_name
 
 
 def local_name(site: EditSite, stem: str, taken: Container[str] = ()) -> str:
-    passed = {name for call in calls_by_name(site) for name in call.names}
+    passed = taken_by_name(site.program, site.item)
     names = (fresh_name(site, stem if number == 1 else f"{stem}_{number}") for number in count(1))
     return next(name for name in names if name not in passed and name not in taken)
 

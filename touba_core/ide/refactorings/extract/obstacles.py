@@ -10,8 +10,13 @@ from touba_core.base.spans import Span
 from touba_core.ide.edits import may_edit
 from touba_core.ide.quick_fixes.site import holds, visible_locals
 from touba_core.ide.refactorings.control_flow import first_call, is_terminal
-from touba_core.ide.refactorings.extract.by_name import ByName, callee, omissions, shares_scope
-from touba_core.ide.refactorings.extract.selection import Selection
+from touba_core.ide.refactorings.extract.selection import Selection, callee
+from touba_core.ide.refactorings.passed_by_name import (
+    CallByName,
+    read_too_soon,
+    shares_scope,
+    unset_parameters,
+)
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.review.entries import ProjectEntries
 from touba_core.semantics.facts import Local
@@ -24,7 +29,7 @@ def obstacles(s: Selection) -> Iterator[str]:
     yield from _failure_handler(s)
     for call in s.calls_by_name:
         yield from _passed_by_name(s, call)
-    yield from omissions(s.site, s.inputs)
+    yield from read_too_soon(unset_parameters(s.site), s.inputs)
     yield from _recursion(s)
     yield from _agents_of_packages(s)
     yield from _only_strategy(s)
@@ -62,9 +67,9 @@ def _failure_handler(s: Selection) -> Iterator[str]:
         )
 
 
-def _passed_by_name(s: Selection, passing: ByName) -> Iterator[str]:
+def _passed_by_name(s: Selection, passing: CallByName) -> Iterator[str]:
     """A visible local becomes a parameter or a result of the same name. No other can cross the new call."""
-    call, target, names = passing
+    call, target, names, loops = passing
     is_inside, name = holds(s.span, call), target.ref.name
     if is_inside and shares_scope(target) and s.owner.parameters:
         yield (
@@ -72,7 +77,6 @@ def _passed_by_name(s: Selection, passing: ByName) -> Iterator[str]:
             f"of the run. From another strategy it would not be. Give `{name}` a `takes` first."
         )
     unseen = set(names) - visible_locals(s.site, Span(call.start, call.start)).keys()
-    loops = [node for node in s.site.nodes_around(call) if isinstance(node, tree.For | tree.While)]
     parameters = {parameter.name for parameter in s.owner.parameters}
     lost = sorted(unseen & parameters) if is_inside else []
     # A run keeps the locals of blocks that have ended, those of a loop's earlier passes too.

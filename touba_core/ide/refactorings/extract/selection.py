@@ -15,7 +15,7 @@ from touba_core.ide.quick_fixes.site import (
     visible_locals,
 )
 from touba_core.ide.refactorings.control_flow import declared_by, nodes_in
-from touba_core.ide.refactorings.extract.by_name import ByName, callee, calls_by_name
+from touba_core.ide.refactorings.passed_by_name import CallByName, calls_by_name
 from touba_core.semantics.facts import Facts, Local
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.types import Type
@@ -55,9 +55,9 @@ class Selection:
         return list(filter(None, (callee(self.site, call) for call in calls)))
 
     @cached_property
-    def calls_by_name(self) -> list[ByName]:
+    def calls_by_name(self) -> list[CallByName]:
         """Those of the whole declaration."""
-        return list(calls_by_name(self.site))
+        return list(calls_by_name(self.site.program, self.site.item))
 
     @cached_property
     def inputs(self) -> dict[str, Type]:
@@ -105,6 +105,10 @@ class Selection:
                 last = below
             below += 1
         return range(first, last + 1)
+
+
+def callee(site: EditSite, call: tree.Call | tree.Parallel) -> Symbol | None:
+    return site.named((call.keyword if isinstance(call, tree.Call) else call.target).text)
 
 
 def has_code(line: str) -> bool:

@@ -14,12 +14,13 @@ from touba_core.ide.quick_fixes.site import EditSite, first_comment_above, holds
 from touba_core.ide.quick_fixes.trial import Importer, Trial
 from touba_core.ide.refactorings.accepted import accepted_failure, own_expressions
 from touba_core.ide.refactorings.control_flow import implicit_result_reason, last_value_is_result
-from touba_core.ide.refactorings.extract.by_name import callee, omissions
 from touba_core.ide.refactorings.extract.names import local_name
+from touba_core.ide.refactorings.extract.selection import callee
 from touba_core.ide.refactorings.extract.to_constant import takes_only_literal
 from touba_core.ide.refactorings.failures import failures, order_matters, reported_failures
 from touba_core.ide.refactorings.finishing import finished
 from touba_core.ide.refactorings.offers import has_errors
+from touba_core.ide.refactorings.passed_by_name import UnsetParameters, read_too_soon, unset_parameters
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
 from touba_core.semantics.facts import Local
 from touba_core.semantics.types import BOOLEAN, UNKNOWN
@@ -42,28 +43,38 @@ def to_bind(site: EditSite, at: Span, folders: Sequence[Path]) -> Iterator[Refac
     if is_damaged or any(takes_only_literal(parent, child) for parent, child in pairwise(path)):
         return
     title = f"Extract `{shortened(site.text(tree.without_parentheses(value)), 30)}` to a `bind`"
-    if reason := next(_obstacles(site, path, value), None):
+    if reason := next(_obstacles(site, path, value, unset_parameters(site)), None):
         yield disabled(title, "refactor.extract", reason)
     else:
         build = partial(_extracted, site, path, value, folders)
-        yield Refactoring(title, "refactor.extract", build)
+        search = partial(_check_callers, site, path, value, folders)
+        yield Refactoring(title, "refactor.extract", build, search=search)
+
+
+def _check_callers(
+    site: EditSite, nodes: list[tree.Node], value: tree.Expression, folders: Sequence[Path]
+) -> None:
+    """Looks for obstacles again if a caller in another module leaves a parameter unset."""
+    unset = unset_parameters(site, folders)
+    for reason in _obstacles(site, nodes, value, unset) if unset else ():
+        raise RefactoringError(reason)
+
+
+def _bound(
+    site: EditSite, nodes: list[tree.Node], value: tree.Expression
+) -> tuple[str, list[Edit], Importer]:
+    """The name of the new `bind`, the edits within the declaration, and the import that its type needs."""
+    inner, importer = tree.without_parentheses(value), Importer(site)
+    name = local_name(site, _stem(site, nodes[-2], inner))
+    line = f"bind {name} as {importer.type(site.type_of(value))} = {site.text(inner)}"
+    return name, [*_with_accepted_failure(site, nodes, line), site.replace(value, name)], importer
 
 
 def _extracted(
-    site: EditSite,
-    nodes: list[tree.Node],
-    value: tree.Expression,
-    folders: Sequence[Path],
+    site: EditSite, nodes: list[tree.Node], value: tree.Expression, folders: Sequence[Path]
 ) -> Result:
-    for reason in omissions(site, _guarded_names(nodes), folders):
-        raise RefactoringError(reason)
-    inner, importer, path = tree.without_parentheses(value), Importer(site), site.item.path
-    name = local_name(site, _stem(site, nodes[-2], inner))
-    line = f"bind {name} as {importer.type(site.type_of(value))} = {site.text(inner)}"
-    edits = [*_with_accepted_failure(site, nodes, line), site.replace(value, name)]
-    # Some types hold only where the expression stands.
-    for code in Trial(site, edits, importer.imported).added_errors:
-        raise RefactoringError(f"As a `bind`, this expression would cause the error `{code}`.")
+    _check_callers(site, nodes, value, folders)
+    (name, edits, importer), path = _bound(site, nodes, value), site.item.path
     change = Change(joined([*importer.imports(), *edits]))
     # Unfinished code is neither formatted nor compared with what it did before.
     if not has_errors(site.item):
@@ -82,7 +93,9 @@ def _is_worth_naming(site: EditSite, node: tree.Node) -> bool:
     return site.type_of(node) is not UNKNOWN
 
 
-def _obstacles(site: EditSite, path: list[tree.Node], value: tree.Expression) -> Iterator[str]:
+def _obstacles(
+    site: EditSite, path: list[tree.Node], value: tree.Expression, unset: UnsetParameters
+) -> Iterator[str]:
     """Why the value would not mean the same above its statement. `path` leads from the statement to it."""
     facts, statement = site.item.facts, path[0]
     assert facts
@@ -91,12 +104,12 @@ def _obstacles(site: EditSite, path: list[tree.Node], value: tree.Expression) ->
         if isinstance(local, Local) and holds(statement, local.name) and not holds(value, local.name):
             yield f"It reads `{local.name.text}`, which does not exist above this statement."
     # Above its guard, `total / count` would fail where `count > 0 and total / count > 5` does not.
-    ways = failures(value, facts, site.environment)
+    yield from read_too_soon(unset, _guarded_names(path))
+    ways = failures(value, facts, site.environment, unset)
     if ways and _is_guarded(path):
         yield "It can fail, and is now evaluated only sometimes. A `bind` would always evaluate it."
-    yield from omissions(site, _guarded_names(path))
     for earlier in (part for step in pairwise(path) for part in _evaluated_before(site, *step)):
-        if order_matters(ways, failures(earlier, facts, site.environment)):
+        if order_matters(ways, failures(earlier, facts, site.environment, unset)):
             shown = earlier.value if isinstance(earlier, tree.With | tree.Setting) else earlier
             yield (
                 f"`{shortened(site.text(shown), 30)}` is computed before it. If both failed, the run would "
@@ -106,16 +119,20 @@ def _obstacles(site: EditSite, path: list[tree.Node], value: tree.Expression) ->
         yield f"Its type, `{of_type.qualified}`, cannot be named in this module."
     if not has_errors(site.item) and last_value_is_result(site, statement, is_after=False):
         yield implicit_result_reason(site, "a new `bind`")
+    # Some types hold only where the expression stands.
+    _, edits, importer = _bound(site, path, value)
+    for code in Trial(site, edits, importer.imported).added_errors:
+        yield f"As a `bind`, this expression would cause the error `{code}`."
 
 
 def _is_guarded(path: list[tree.Node]) -> bool:
     return any(_is_conditional(parent, child) for parent, child in pairwise(path))
 
 
-def _guarded_names(path: list[tree.Node]) -> set[str]:
+def _guarded_names(path: list[tree.Node]) -> list[str]:
     """The names that the value reads, if its statement can run without evaluating it."""
     nodes = tree.descendants(path[-1]) if _is_guarded(path) else ()
-    return {node.token.text for node in nodes if isinstance(node, tree.Name)}
+    return [node.token.text for node in nodes if isinstance(node, tree.Name)]
 
 
 def _is_conditional(parent: tree.Node, child: tree.Node) -> bool:

@@ -15,12 +15,12 @@ from touba_core.ide.edits import INDENT, Change, Edit, add_declaration, edited_t
 from touba_core.ide.quick_fixes.site import EditSite, stem_for, visible_locals
 from touba_core.ide.quick_fixes.trial import Importer
 from touba_core.ide.refactorings import control_flow as flow
-from touba_core.ide.refactorings.extract.by_name import callee, omissions
 from touba_core.ide.refactorings.extract.names import capitalized, declaration_name, local_name
 from touba_core.ide.refactorings.extract.obstacles import inferred_entries, obstacles
-from touba_core.ide.refactorings.extract.selection import Selection, selected_statements
+from touba_core.ide.refactorings.extract.selection import Selection, callee, selected_statements
 from touba_core.ide.refactorings.finishing import declared_at, finished
 from touba_core.ide.refactorings.offers import has_errors
+from touba_core.ide.refactorings.passed_by_name import read_too_soon, unset_parameters
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.semantics.types import BOOLEAN, Type
@@ -62,7 +62,14 @@ def to_callable(site: EditSite, at: Span, folders: Sequence[Path]) -> Iterator[R
     except RefactoringError as error:
         yield disabled(title, "refactor.extract", str(error))
     else:
-        yield Refactoring(title, "refactor.extract", partial(_extracted, s, kind, ending, importer, folders))
+        build = partial(_extracted, s, kind, ending, importer, folders)
+        yield Refactoring(title, "refactor.extract", build, search=partial(_check_callers, s, folders))
+
+
+def _check_callers(s: Selection, folders: Sequence[Path]) -> None:
+    """Refuses to pass on a parameter that a caller in any module leaves unset."""
+    for reason in read_too_soon(unset_parameters(s.site, folders), s.inputs):
+        raise RefactoringError(reason)
 
 
 def _kind(s: Selection) -> _Kind:
@@ -132,8 +139,7 @@ def _extracted(
     s: Selection, kind: _Kind, ending: _Ending, importer: Importer, folders: Sequence[Path]
 ) -> Result:
     site, snapshot, path = s.site, s.site.snapshot, s.site.item.path
-    for reason in omissions(site, s.inputs, folders):
-        raise RefactoringError(reason)
+    _check_callers(s, folders)
     name = declaration_name(importer, f"New{kind.capitalize()}")
     record = _record_name(importer, name, ending) if len(ending.results) > 1 else None
     lines = s.lines()

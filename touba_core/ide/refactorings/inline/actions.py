@@ -4,26 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan, Span
 from touba_core.ide.names import name_at
-from touba_core.ide.navigation.occurrences import items_with
 from touba_core.ide.quick_fixes.site import EditSite, holds
 from touba_core.ide.refactorings.inline.binds import without_bind
 from touba_core.ide.refactorings.inline.calls import check_can_be_inlined, without_call
 from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft
-from touba_core.ide.refactorings.inline.everywhere import (
-    ProjectUses,
-    asked_again,
-    asks,
-    at_place,
-    completed,
-    uses_in,
-    without_uses,
-)
+from touba_core.ide.refactorings.inline.everywhere import ProjectUses, check_asked_once, completed
+from touba_core.ide.refactorings.inline.obstacles import check_rewrite, check_uses, nearby_mentions
 from touba_core.ide.refactorings.inline.substitution import substituted
 from touba_core.ide.refactorings.offers import has_errors
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
@@ -32,11 +24,6 @@ from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import Local
 from touba_core.syntax import tree
-
-# It rewrites the declaration at the cursor. It is told whether to tidy up, which an offer has no need of.
-_Rewrite = Callable[[bool], DeclarationDraft]
-# Each use that an offer tries costs one check of a declaration.
-_MAX_USES_TRIED = 4
 
 
 def refactorings(
@@ -70,78 +57,72 @@ def _of_bind(
     assert isinstance(bind, tree.Bind)
     name, reads = local.name.text, draft.reads(local)
 
-    def offered(title: str, rewrite: _Rewrite) -> Refactoring:
-        return _offered(title, rewrite, lambda: Result(completed([rewrite(True)], None, folders)))
+    def offered(title: str, rewrite: Callable[[DeclarationDraft], DeclarationDraft]) -> Refactoring:
+        searched = partial(rewrite, replace(draft, folders=folders))
+        reason = _obstacle(lambda: rewrite(draft))
+        return _offered(title, reason, lambda: Result(completed([searched()], None, folders)), searched)
 
     if isinstance(node, tree.Name) and len(reads) > 1:
-        yield offered(f"Inline `{name}` here", lambda _: substituted(draft, [node], draft, bind))
+        yield offered(f"Inline `{name}` here", lambda one: substituted(one, [node], one, bind))
     if reads:
-        yield offered(f"Inline `{name}` everywhere", lambda _: without_bind(draft, bind))
+        yield offered(f"Inline `{name}` everywhere", lambda one: without_bind(one, bind))
 
 
 def _of_declaration(
     draft: DeclarationDraft, inlined: DeclarationDraft, node: tree.Node, folders: Sequence[Path]
 ) -> Iterator[Refactoring]:
-    ref, origin = inlined.symbol.ref, draft.site.item.path
+    ref, site = inlined.symbol.ref, draft.site
+    uses = ProjectUses(inlined, site.item.path, folders)
+    is_on_use = node is not draft.node
 
     def check() -> None:
         if inlined.body:
             check_can_be_inlined(inlined)
-        if asks(inlined) and len(uses_in(draft, ref)) > 1:
-            raise asked_again(inlined)
+        check_asked_once(nearby_mentions(site, inlined), inlined)
+        if is_on_use:
+            check_rewrite(partial(without_use, draft))
 
-    @cache
-    def here(is_tidy: bool) -> DeclarationDraft:
-        check()
+    def without_use(user: DeclarationDraft, *, is_tidy: bool = True) -> DeclarationDraft:
         if isinstance(node, tree.Call):
-            return without_call(draft, node, inlined, is_tidy=is_tidy)
+            return without_call(user, node, inlined, is_tidy=is_tidy)
         assert isinstance(node, tree.Name)
         assert isinstance(inlined.node, tree.Constant)
-        return substituted(draft, [node], inlined, inlined.node)
+        return substituted(user, [node], inlined, inlined.node)
 
     def build_here() -> Result:
-        ProjectUses(inlined, origin, folders).check_questions()
-        return Result(completed([here(True)], ref if inlined.body else None, folders))
+        uses.check_questions()
+        rewritten = without_use(replace(draft, folders=folders))
+        return Result(completed([rewritten], ref if inlined.body else None, folders))
 
-    def nearby(is_tidy: bool) -> DeclarationDraft:
-        check()
-        tried = draft if node is draft.node else here(is_tidy)
-        _try_in_module(draft.site, inlined)
-        return tried
+    def search_here() -> None:
+        uses.check_questions()
+        check_rewrite(partial(without_use, replace(draft, folders=folders)))
 
-    if node is not draft.node:
-        yield _offered(f"Inline `{ref.name}` here", here, build_here)
-    if not installed_package(draft.site.snapshot, origin, inlined.site.item.path):
-        title = f"Inline `{ref.name}` everywhere"
-        yield _offered(title, nearby, lambda: ProjectUses(inlined, origin, folders).inlined())
+    def search_everywhere() -> None:
+        uses.check_questions()
+        check_uses(uses.mentions(), inlined, folders)
 
-
-def _try_in_module(site: EditSite, inlined: DeclarationDraft) -> None:
-    """Raises the obstacle of a use in the cursor's module, if it is among the first few."""
-    tried = 0
-    for item in items_with(site.program.entry, inlined.name):
-        if item.facts and inlined.symbol.ref in item.facts.meanings.values() and _is_sound(item):
-            user = DeclarationDraft.of(replace(site, item=item))
-            uses = uses_in(user, inlined.symbol.ref)
-            tried += len(uses)
-            if tried > 1 and asks(inlined):
-                raise asked_again(inlined)
-            if tried > _MAX_USES_TRIED:
-                return
-            if uses:
-                with at_place(site.snapshot, item.span(uses[0])):
-                    without_uses(user, inlined, is_tidy=False)
+    reason = _obstacle(check)
+    if is_on_use:
+        yield _offered(f"Inline `{ref.name}` here", reason, build_here, search_here)
+    is_own = not installed_package(site.snapshot, site.item.path, inlined.site.item.path)
+    if is_own and (is_on_use or uses.has_any()):
+        reason = reason or _obstacle(lambda: check_uses(nearby_mentions(site, inlined), inlined))
+        yield _offered(f"Inline `{ref.name}` everywhere", reason, uses.inlined, search_everywhere)
 
 
-def _offered(title: str, rewrite: _Rewrite, build: Callable[[], Result]) -> Refactoring:
-    """The action, disabled if the declaration at the cursor already shows an obstacle."""
+def _obstacle(attempt: Callable[[], object]) -> str | None:
+    """The reason with which the attempt is refused, if it is."""
     try:
-        draft = rewrite(False)
-        try:
-            draft.imports()
-        except RefactoringError:
-            # The import may be only for the type of a `bind` that tidying removes.
-            rewrite(True).imports()
+        attempt()
     except RefactoringError as error:
-        return disabled(title, "refactor.inline", str(error))
-    return Refactoring(title, "refactor.inline", build)
+        return str(error)
+    return None
+
+
+def _offered(
+    title: str, reason: str | None, build: Callable[[], Result], search: Callable[[], object]
+) -> Refactoring:
+    if reason:
+        return disabled(title, "refactor.inline", reason)
+    return Refactoring(title, "refactor.inline", build, search=search)

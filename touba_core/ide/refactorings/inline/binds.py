@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from touba_core.base.spans import Span
 from touba_core.ide.refactorings.accepted import accepted_failure, accepted_on, own_expressions
-from touba_core.ide.refactorings.failures import failures, reported_failures
+from touba_core.ide.refactorings.failures import reported_failures
 from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft, Replacement
-from touba_core.ide.refactorings.inline.evaluation import FirstRead, may_be_result, taken_by_name
+from touba_core.ide.refactorings.inline.evaluation import FirstRead, may_be_result
 from touba_core.ide.refactorings.inline.substitution import substituted
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.semantics.facts import Local
@@ -24,11 +24,11 @@ def without_bind(
 ) -> DeclarationDraft:
     """The draft with the value at every use. The comments of the `bind` go above the first of them."""
     local, name = local_of(draft, bind), bind.name.text
-    if callee := taken_by_name(draft, bind.start).get(name):
+    if callee := draft.taken_by_name(bind.start).get(name):
         raise RefactoringError(f"`{name}` is passed to `{callee}` by name, so its `bind` has to stay.")
     if may_be_result(draft, bind):
         raise RefactoringError(f"`{draft.name}` can end without `give`, and `{name}` is then its result.")
-    ways = failures(bind.value, draft.facts, draft.site.environment)
+    ways = draft.failures(bind.value)
     if ways and not FirstRead(draft, local, ways).is_first_in(draft.following(bind)):
         raise RefactoringError(
             f"Computing `{name}` can fail {' or '.join(sorted(ways))}. "

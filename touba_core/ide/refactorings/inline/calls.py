@@ -15,17 +15,18 @@ from touba_core.base.spans import Member, Span
 from touba_core.ide.edits import unused_name
 from touba_core.ide.quick_fixes.site import EditSite, holds, last_comment_below, visible_locals
 from touba_core.ide.refactorings.accepted import accepted_on
+from touba_core.ide.refactorings.clauses import Body
 from touba_core.ide.refactorings.control_flow import declared_by, guarded_call, is_terminal
 from touba_core.ide.refactorings.inline.binds import local_of, without_bind
 from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft, Replacement, replaced
 from touba_core.ide.refactorings.inline.evaluation import (
     may_be_result,
     statements_around,
-    taken_by_name,
 )
 from touba_core.ide.refactorings.inline.substitution import names_needed
+from touba_core.ide.refactorings.passed_by_name import read_too_soon
 from touba_core.ide.refactorings.refactoring import RefactoringError
-from touba_core.project.module import Item
+from touba_core.ide.refactorings.steps import check_passed_values
 from touba_core.semantics import literals
 from touba_core.semantics.facts import Local
 from touba_core.semantics.types import Type
@@ -54,15 +55,12 @@ def body_lines(callee: DeclarationDraft) -> Span:
     return Span(callee.lines(Span(do.start, do.start)).end, site.file.line(last + 1)[0] - site.item.offset)
 
 
-def without_call(
-    draft: DeclarationDraft,
-    call: tree.Call,
-    callee: DeclarationDraft,
-    comments: Sequence[str] = (),
-    *,
-    is_tidy: bool = True,
-) -> DeclarationDraft:
-    """The draft with the callee's body in place of the call, under the call's comments and these."""
+def has_early_give(callee: DeclarationDraft) -> bool:
+    return any(isinstance(node, tree.Give) and node is not callee.body[-1] for node in callee.nodes)
+
+
+def check_call(draft: DeclarationDraft, call: tree.Call, callee: DeclarationDraft) -> None:
+    """Refuses a call that its place in the caller keeps from being inlined. This needs no rewrite."""
     if call is guarded_call(draft.node):
         raise RefactoringError(
             f"The `on failure` of `{draft.name}` guards this call. It would guard other code, or none."
@@ -72,10 +70,39 @@ def without_call(
             f"A comment accepts `{accepted.code}` for this call, and would then cover other code. "
             "Extract the argument that it is for to a `bind` first."
         )
+    if has_early_give(callee) and _give_of_result(draft, call) is None:
+        around = statements_around(draft, call)
+        if any(draft.following(one) or isinstance(one, tree.For | tree.While) for one in around):
+            raise RefactoringError(
+                f"`{callee.name}` has a `give` before its end, which would now leave `{draft.name}`. "
+                "It can be inlined only where the caller gives its result at once."
+            )
+
+
+def _give_of_result(draft: DeclarationDraft, call: tree.Call) -> tree.Give | None:
+    """The statement directly after a call, if it gives the call's result."""
+    give, into = next(iter(draft.following(call)), None), declared_by(call, draft.facts)
+    return give if isinstance(give, tree.Give) and into and draft.meaning(give.value) is into else None
+
+
+def without_call(
+    draft: DeclarationDraft,
+    call: tree.Call,
+    callee: DeclarationDraft,
+    comments: Sequence[str] = (),
+    *,
+    is_tidy: bool = True,
+) -> DeclarationDraft:
+    """The draft with the callee's body in place of the call, under the call's comments and these."""
+    check_call(draft, call, callee)
     expansion = _Expansion(draft, call, callee)
     lines = expansion.replaced_lines
     parts = [*callee.body, *expansion.written_types()]
     after = draft.edited([(lines, expansion.text(comments))], names_needed(draft, callee, parts))
+    if after.facts.implicit_args:
+        site = draft.site
+        old, new = Body(site.program, draft.item), Body(site.program, after.item)
+        check_passed_values(old, new, callee.symbol.ref)
     for name in reversed(expansion.optional_binds() if is_tidy else []):
         binds = (node for node in after.nodes if isinstance(node, tree.Bind) and node.start >= lines.start)
         bind = next(b for b in binds if b.name.text == name and after.indent(b) == draft.indent(call))
@@ -136,29 +163,18 @@ class _Expansion:
 
     @cached_property
     def _leaves_early(self) -> bool:
-        return any(isinstance(node, tree.Give) and node is not self._final_give for node in self.callee.nodes)
+        return has_early_give(self.callee)
 
     @cached_property
     def _next_give(self) -> tree.Give | None:
         """The `give` of the call's result directly after it, if the body's own take its place."""
-        give = next(iter(self.draft.following(self.call)), None)
-        if not (isinstance(give, tree.Give) and self._into and self.draft.meaning(give.value) is self._into):
-            return None
         is_same_type = self.draft.symbol.type == self.callee.symbol.type
-        return give if self._leaves_early or is_same_type else None
+        return _give_of_result(self.draft, self.call) if self._leaves_early or is_same_type else None
 
     @cached_property
     def _keeps_gives(self) -> bool:
-        if self._next_give or not self._leaves_early:
-            return self._next_give is not None
-        around = statements_around(self.draft, self.call)
-        if any(self.draft.following(one) or isinstance(one, tree.For | tree.While) for one in around):
-            raise RefactoringError(
-                f"`{self.callee.name}` has a `give` before its end, "
-                f"which would now leave `{self.draft.name}`. "
-                "It can be inlined only where the caller gives its result at once."
-            )
-        return True
+        """Whether the body's `give` statements stay, and so leave the caller."""
+        return self._leaves_early or self._next_give is not None
 
     @cached_property
     def _top_level(self) -> list[Local]:
@@ -178,7 +194,7 @@ class _Expansion:
         if (
             self._into
             and local.name.text != self._into.name.text
-            and local.name.text in taken_by_name(callee)
+            and local.name.text in callee.taken_by_name()
         ):
             return None
         is_last = local is declared_by(callee.body[-2 if give else -1], callee.facts)
@@ -187,8 +203,7 @@ class _Expansion:
     @cached_property
     def _visible(self) -> dict[str, Type]:
         draft, site = self.draft, self.draft.site
-        item = Item(site.item.path, site.item.offset, draft.chunk, draft.node, draft.facts)
-        return visible_locals(EditSite(site.snapshot, site.program, item), self.call.keyword)
+        return visible_locals(EditSite(site.snapshot, site.program, draft.item), self.call.keyword)
 
     @cached_property
     def _arguments(self) -> dict[str, tuple[str, tree.With | None]]:
@@ -203,7 +218,11 @@ class _Expansion:
             if line is None and not (own and own.fits(wanted)):
                 raise RefactoringError(f"This call passes no `{name}` of type `{wanted}`.")
             text = self.draft.source(line.value) if line else name
-            if text != name or own != wanted:
+            if line is None and own != wanted:
+                for reason in read_too_soon(self.draft.unset, [name]):
+                    raise RefactoringError(reason)
+            # A written argument is read at the call, which fails if it is an unset parameter.
+            if text != name or own != wanted or (line and name in self.draft.unset):
                 found[name] = (text, line)
         return found
 
@@ -218,8 +237,8 @@ class _Expansion:
         later = {local.name.text for local in draft.locals if holds(after_call, local.name)}
         # A name that cannot be read, such as `date`, can still be declared only once.
         visible = {*self._visible, *draft.words.intersection(UNREADABLE_NAMES)}
-        passed_on = taken_by_name(draft, self.call.start)
-        taken = {*draft.words, *callee.words, *passed_on, *taken_by_name(callee)}
+        passed_on = draft.taken_by_name(self.call.start)
+        taken = {*draft.words, *callee.words, *passed_on, *callee.taken_by_name()}
         is_result_renamed = bool(result and into and result.name.text != into)
         names: dict[Local | Member, str] = {}
         parameters = [Member(callee.symbol.ref, name) for name in self._arguments]
@@ -243,7 +262,7 @@ class _Expansion:
         callee = self.callee
         own = {*dict(callee.symbol.parameters), *(local.name.text for local in self._top_level)}
         callers = {*self._visible, *(local.name.text for local in self.draft.locals)}
-        wanted = taken_by_name(callee)
+        wanted = callee.taken_by_name()
         for one, new in names.items():
             old = one.name.text if isinstance(one, Local) else one.name
             if old != new and old in wanted:
@@ -262,7 +281,7 @@ class _Expansion:
         has_result = self._final_give or _last_value(self.callee)
         if self._keeps_gives or self._result_local or not has_result:
             return None
-        taken = {*self.draft.words, *self.callee.words, *self._names.values(), *taken_by_name(self.draft)}
+        taken = {*self.draft.words, *self.callee.words, *self._names.values(), *self.draft.taken_by_name()}
         return self._into.name.text if self._into else unused_name("result", taken)
 
     def _parameter_name(self, name: str) -> str:
@@ -335,7 +354,7 @@ class _Expansion:
             self._into
             or not local
             or len(callee.reads(local)) > 1
-            or local.name.text in taken_by_name(callee)
+            or local.name.text in callee.taken_by_name()
         ):
             return None
         *_, statement, line = tree.nodes_around(callee.node, local.name)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from touba_core.base.codes import Error
 from touba_core.base.refs import Ref
@@ -12,8 +13,11 @@ from touba_core.base.spans import Member, Span, Spanned
 from touba_core.ide.edits import Edit
 from touba_core.ide.quick_fixes.site import EditSite, block_of
 from touba_core.ide.quick_fixes.trial import Importer, Trial
+from touba_core.ide.refactorings.failures import failures
 from touba_core.ide.refactorings.offers import has_errors
+from touba_core.ide.refactorings.passed_by_name import UnsetParameters, taken_by_name, unset_parameters
 from touba_core.ide.refactorings.refactoring import RefactoringError
+from touba_core.project.module import Item
 from touba_core.semantics.facts import Facts, Local, Meaning
 from touba_core.semantics.symbols import Symbol
 from touba_core.syntax import tree
@@ -45,15 +49,17 @@ class DeclarationDraft:
     facts: Facts
     # What it may name although its module has not imported it yet.
     imported: tuple[Ref, ...] = ()
+    # The workspace's folders, if the whole project is searched for callers. An offer reads only the module.
+    folders: Sequence[Path] | None = None
 
     @staticmethod
-    def of(site: EditSite) -> DeclarationDraft:
+    def of(site: EditSite, folders: Sequence[Path] | None = None) -> DeclarationDraft:
         item = site.item
         assert isinstance(item.node, tree.Declaration)
         assert item.facts
         if has_errors(item):
             raise RefactoringError(f"`{item.node.name.text}` has errors. Fix them first.")
-        return DeclarationDraft(site, item.chunk, item.node, item.facts)
+        return DeclarationDraft(site, item.chunk, item.node, item.facts, folders=folders)
 
     def edited(self, replacements: Iterable[Replacement], named: Iterable[Ref] = ()) -> DeclarationDraft:
         """The next version, whose new text may name these declarations. Refuses one that has an error."""
@@ -76,13 +82,15 @@ class DeclarationDraft:
                 raise RefactoringError(f"The inlined code would have an error: {found.message}")
         assert isinstance(trial.chunk.item, tree.Declaration)
         assert trial.facts
-        return DeclarationDraft(self.site, trial.chunk, trial.chunk.item, trial.facts, tuple(imported))
+        return replace(
+            self, chunk=trial.chunk, node=trial.chunk.item, facts=trial.facts, imported=tuple(imported)
+        )
 
     def imports(self) -> list[Ref]:
         """The imports that this version needs. Refuses one that the module cannot have."""
         named = [ref for ref in self.imported if ref in self.facts.meanings.values()]
         importer = Importer(self.site)
-        for ref in named:
+        for ref in (*named, *self._new_memories()):
             if not importer.make_visible(ref):
                 raise RefactoringError(
                     f"The inlined code needs `{ref.name}` from `{ref.module}`, which "
@@ -90,6 +98,31 @@ class DeclarationDraft:
                     "the name is taken, or the import would close a cycle."
                 )
         return named
+
+    def _new_memories(self) -> Iterator[Ref]:
+        """The memories of the tools that it has come to call. Its new `memory` lines will name them."""
+        assert self.site.item.facts
+        for one in self.facts.sites:
+            if one.role == "call" and one.target.kind == "tool" and one not in self.site.item.facts.sites:
+                tool = self.site.program.declaration(one.target)
+                yield from (
+                    access.memory for access in (tool.symbol.accesses if tool and tool.symbol else ())
+                )
+
+    @cached_property
+    def item(self) -> Item:
+        """This version, as if it stood in its module."""
+        return Item(self.site.item.path, self.site.item.offset, self.chunk, self.node, self.facts)
+
+    @cached_property
+    def unset(self) -> UnsetParameters:
+        return unset_parameters(self.site, self.folders)
+
+    def failures(self, root: tree.Node) -> set[str]:
+        return failures(root, self.facts, self.site.environment, self.unset)
+
+    def taken_by_name(self, after: int = 0) -> dict[str, str]:
+        return taken_by_name(self.site.program, self.item, after)
 
     def edit(self) -> Edit:
         return self.site.replace(Span(0, len(self.site.item.chunk.text)), self.text)

@@ -1,4 +1,4 @@
-"""What else depends on a statement: the order of failures, the last value, and passing by name."""
+"""What else depends on a statement: the order of failures, and the body's last value."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ from touba_core.ide.quick_fixes.site import holds
 from touba_core.ide.refactorings.control_flow import can_keep_last_value, guarded_call
 from touba_core.ide.refactorings.failures import failures, order_matters, own_failures
 from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft
-from touba_core.project.program import Program
 from touba_core.semantics.facts import Local
 from touba_core.syntax import tree
-from touba_core.syntax.tokens import Token
 
 # "read": the local is read on every path. "open": not yet, but nothing else has shown. "late": something has.
 _Progress = Literal["read", "open", "late"]
@@ -82,7 +80,7 @@ class FirstRead:
             isinstance(n, tree.Call | tree.For | tree.While | tree.Stop) for n in tree.descendants(item.node)
         ):
             return "late"
-        return self._past(failures(item.node, item.facts, draft.site.environment))
+        return self._past(failures(item.node, item.facts, draft.site.environment, {}))
 
     def _past(self, ways: set[str]) -> _Progress:
         return "late" if order_matters(ways, self._ways) else "open"
@@ -94,7 +92,7 @@ class FirstRead:
     def _expression(self, node: tree.Node) -> _Progress:
         facts, environment = self._draft.facts, self._draft.site.environment
         if not any(holds(node, read) for read in self._reads):
-            return self._past(failures(node, facts, environment))
+            return self._past(self._draft.failures(node))
         parts: list[_Progress]
         match node:
             case tree.Name():
@@ -127,38 +125,3 @@ def statements_around(draft: DeclarationDraft, statement: tree.Statement) -> Ite
 def may_be_result(draft: DeclarationDraft, statement: tree.Statement) -> bool:
     """Whether the body can end without `give` while this statement's value is the last, and so its result."""
     return all(can_keep_last_value(draft.following(one)) for one in statements_around(draft, statement))
-
-
-def taken_by_name(draft: DeclarationDraft, after: int = 0) -> dict[str, str]:
-    """The names that bare calls and fallbacks look up, each with a callee that takes it.
-
-    Only those that can run after this offset count. A run keeps the locals of blocks that have ended.
-    """
-    found: dict[str, str] = {}
-    for name in draft.facts.implicit_args:
-        ref = draft.facts.meanings.get(name)
-        if isinstance(ref, Ref) and _end_of_reach(draft, name) > after:
-            found |= dict.fromkeys(_parameter_names(draft.site.program, ref, set()), ref.name)
-    return found
-
-
-def _end_of_reach(draft: DeclarationDraft, callee: Token) -> int:
-    node: tree.Node | None = tree.nodes_around(draft.node, callee)[-1]
-    node = guarded_call(draft.node) if isinstance(node, tree.Fallback) else node
-    if node is None:
-        return 0
-    loops = [around.end for around in draft.ancestors(node) if isinstance(around, tree.For | tree.While)]
-    return max(loops, default=node.start)
-
-
-def _parameter_names(program: Program, ref: Ref, seen: set[Ref]) -> Iterator[str]:
-    """An agent with no parameters passes its caller's locals on to whatever it chooses."""
-    item = program.declaration(ref)
-    if ref in seen or not (item and item.facts and item.symbol):
-        return
-    seen.add(ref)
-    yield from (parameter.name for parameter in item.symbol.parameters)
-    if ref.kind == "agent" and not item.symbol.parameters:
-        for site in item.facts.sites:
-            if site.role == "uses":
-                yield from _parameter_names(program, site.target, seen)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
 from touba_core.ide.edits import Change, Edit
-from touba_core.ide.navigation.occurrences import Target
+from touba_core.ide.navigation.occurrences import Target, items_with
 from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.ide.quick_fixes.site import (
     EditSite,
@@ -24,8 +25,9 @@ from touba_core.ide.refactorings.finishing import finished
 from touba_core.ide.refactorings.inline.calls import body_lines, without_call
 from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft
 from touba_core.ide.refactorings.inline.substitution import substituted
-from touba_core.ide.refactorings.refactoring import RefactoringError, Result
+from touba_core.ide.refactorings.refactoring import RefactoringError, Result, TooSlowError
 from touba_core.ide.rename.preconditions import RenameError, check_nothing_is_hidden, installed_package, place
+from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
 from touba_core.syntax import tree
 
@@ -34,10 +36,13 @@ _NODE_PREFIXES = ("approval:", "interaction:", "graph:")
 _ANSWER_SECTIONS = ("approvals", "questions")
 
 
-def uses_in(draft: DeclarationDraft, ref: Ref) -> list[tree.Name | tree.Call]:
+def uses_in(item: Item, ref: Ref) -> list[tree.Name | tree.Call]:
     """The reads of a constant, or the calls of a function or a skill."""
-    calls = (node for node in draft.nodes if isinstance(node, tree.Call))
-    return [*draft.reads(ref), *(call for call in calls if draft.facts.meanings.get(call.keyword) == ref)]
+    meanings = item.facts.meanings if item.facts else {}
+    nodes = (node for node in tree.descendants(item.node) if isinstance(node, tree.Name | tree.Call))
+    return [
+        one for one in nodes if meanings.get(one.token if isinstance(one, tree.Name) else one.keyword) == ref
+    ]
 
 
 def without_uses(
@@ -48,20 +53,28 @@ def without_uses(
     if isinstance(inlined.node, tree.Constant):
         reads = draft.reads(ref)
         return substituted(draft, reads, inlined, inlined.node, [draft.comments_above(reads[0], comments)])
-    while isinstance(call := next(iter(uses_in(draft, ref)), None), tree.Call):
+    while isinstance(call := next(iter(uses_in(draft.item, ref)), None), tree.Call):
         draft, comments = without_call(draft, call, inlined, comments, is_tidy=is_tidy), ()
     return draft
 
 
-def asks(inlined: DeclarationDraft) -> bool:
-    return any(isinstance(node, tree.Interaction) and node.keyword.text == "ask" for node in inlined.nodes)
-
-
-def asked_again(inlined: DeclarationDraft) -> RefactoringError:
-    return RefactoringError(
-        f"`{inlined.name}` has an `ask` and is called from several places. "
-        "A run asks that question only once, and would ask each copy of it."
-    )
+def check_asked_once(mentions: Iterable[EditSite], inlined: DeclarationDraft) -> None:
+    """Refuses to copy an `ask` that several callers in these items share."""
+    if not any(isinstance(node, tree.Interaction) and node.keyword.text == "ask" for node in inlined.nodes):
+        return
+    callers = [
+        name
+        for user in mentions
+        for name, meaning in (user.item.facts.meanings.items() if user.item.facts else ())
+        if meaning == inlined.symbol.ref
+        and (node := user.nodes_around(name)[-1]) is not user.item.node
+        and _runs_it(user, node)
+    ]
+    if len(callers) > 1:
+        raise RefactoringError(
+            f"`{inlined.name}` has an `ask` and is called from several places. "
+            "A run asks that question only once, and would ask each copy of it."
+        )
 
 
 @contextmanager
@@ -110,10 +123,25 @@ class ProjectUses:
                 found.append((span, site, site.nodes_around(within)[-1]))
         return found
 
+    def mentions(self) -> Iterator[EditSite]:
+        """The items that contain the name, in the modules where it can mean this declaration."""
+        name = self._inlined.name
+        for source in self._search.modules_with(name):
+            if (
+                self._search.seen_from(source)
+                and source.module.scope.resolve(name).ref == self._inlined.symbol.ref
+            ):
+                program = self._snapshot.program(source.module.path)
+                yield from (EditSite(self._snapshot, program, one) for one in items_with(program.entry, name))
+
+    def has_any(self) -> bool:
+        """Whether the project's own code has a use to inline. Other files are read only if need be."""
+        ref, own = self._inlined.symbol.ref, self._inlined.site.program.entry
+        others = (site.item for site in self.mentions() if not self._is_installed(site.item.path))
+        return any(uses_in(item, ref) for item in chain(items_with(own, ref.name), others))
+
     def check_questions(self) -> None:
-        """Refuses to copy an `ask` that other callers share."""
-        if asks(self._inlined) and sum(_runs_it(site, node) for _, site, node in self._in_sources) > 1:
-            raise asked_again(self._inlined)
+        check_asked_once(self.mentions(), self._inlined)
 
     def inlined(self) -> Result:
         try:
@@ -129,6 +157,8 @@ class ProjectUses:
                 return Result(
                     completed(drafts, ref, self._folders, [lines_removed(self._inlined.site, *self._lines)])
                 )
+            except TooSlowError:
+                raise
             except RefactoringError as error:
                 # If the obstacle is not the removal, it is met again below.
                 reason = str(error)
@@ -147,7 +177,7 @@ class ProjectUses:
         drafts = []
         for span, site in users.values():
             with at_place(self._snapshot, span):
-                drafts.append(without_uses(DeclarationDraft.of(site), self._inlined, comments))
+                drafts.append(without_uses(DeclarationDraft.of(site, self._folders), self._inlined, comments))
                 drafts[-1].imports()
             comments = ()
         return drafts
