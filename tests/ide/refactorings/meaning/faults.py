@@ -2,7 +2,7 @@
 
 from touba_core.ide.refactorings import steps
 from touba_core.ide.refactorings.extract import obstacles
-from touba_core.ide.refactorings.inline import binds
+from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft
 
 
 def _nothing(*_):
@@ -20,9 +20,9 @@ def on_failure_guards_another_call(monkeypatch):
 
 
 def a_local_passed_by_name_is_inlined(monkeypatch):
-    monkeypatch.setattr(binds, "taken_by_name", _nothing)
+    monkeypatch.setattr(DeclarationDraft, "taken_by_name", _nothing)
     monkeypatch.setattr(steps, "_changed_passing", _nothing)
 
 
 def a_failure_moves_past_a_call(monkeypatch):
-    monkeypatch.setattr(binds, "failures", _nothing)
+    monkeypatch.setattr(DeclarationDraft, "failures", _nothing)
