@@ -109,6 +109,23 @@ def test_a_recursion_is_bounded_by_the_depth_that_is_left(tmp_path):
     assert worst(analysis, "skill:app/Again")[0] == 64
 
 
+def test_a_skill_that_is_inlined_in_a_recursion_lets_a_run_pay_more(tmp_path):
+    async def reply(wait):
+        return {"ok": True, "value": 1}
+
+    wrapper = composer("skill Wrapper", call("Again", "a"), uses="Again")
+    run = composer("strategy Run", call("Again", "a"), uses="Again")
+    for callee, payments in (("Wrapper", 31), ("Again", 62)):
+        again = composer("skill Again", PAYS, block("if n > 0", call(callee, "a")), uses=f"Pay {callee}")
+        (folder := tmp_path / callee).mkdir()
+        seen = Bench(folder, source(again, wrapper, run)).run(
+            {"n": 1}, rehearse=True, on_wait=reply, limits={"max_tool_calls": 999}
+        )
+        # The last call of `Again` may be charged for a payment that is then too deep to be made.
+        assert payments <= len(seen.payloads("budget_consumed")) <= payments + 1
+        assert worst(analysed(again, wrapper, run))[0] == len(seen.payloads("budget_consumed"))
+
+
 def test_the_heaviest_statement_is_followed_into_its_callee():
     analysis = running(PAYS, block("for i in [1, 2]", call("Clerk", "a")), block("for j in items", READS))
     route = analysis.measures["tool_calls"].heaviest(RUN)

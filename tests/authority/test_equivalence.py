@@ -300,6 +300,32 @@ def test_a_bind_is_inlined_in_a_loop_that_ends_its_body():
     assert same(old, new)
 
 
+@pytest.mark.parametrize(
+    ("value", "type", "can_fail"),
+    [
+        ('text(n) ++ "a"', "Text", False),
+        ("n // 4", "Int", False),
+        ("n % (1 - 3)", "Int", False),
+        ("n % (3 - 3)", "Int", True),
+        ("n / 0.5", "Float", True),
+        ("2 * (3 + 4)", "Int", False),
+        ("2 * n", "Int", True),
+        ("text(2 * n)", "Text", True),
+        ("n > 1 or 2 * n > 1", "Boolean", True),
+        ("not (n > 1 and (n > 2 or 2 * n > 1))", "Boolean", True),
+        ("4503599627370496 * 2 - 1", "Int", True),
+        ('date("2026-02-28")', "Date", False),
+        ("date(text(n))", "Date", True),
+        ("copy both { b as n }", "Pair", False),
+        ("copy both { a as n }", "Pair", True),
+    ],
+)
+def test_an_unused_value_may_be_dropped_only_if_it_cannot_fail(value, type, can_fail):
+    pair = PAIR.replace("a is Int", "a is Int max 9")
+    old, new = (pair + main(PACKED, *unused, pay()) for unused in ([bind("x", value, type)], []))
+    assert same(old, new) is not can_fail
+
+
 def relayed(header, *statements, uses="Pay"):
     return perhaps_with_k("Relay") + takes_k(header, *statements, uses=uses)
 

@@ -5,23 +5,35 @@ Equal terms are one object, so two versions compute the same value wherever they
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from touba_core.air import model as air
-from touba_core.air.digest import compact
-from touba_core.air.loader.type_syntax import BOOLEAN, DATE, FLOAT, HANDLE_TYPES, INT, TEXT
+from touba_core.air.digest import SAFE_MAXIMUM, compact
+from touba_core.air.loader.type_syntax import BOOLEAN, DATE, FLOAT, HANDLE_TYPES, INT, TEXT, is_date
 from touba_core.base.refs import LiteralHandle, ref_kind, value_name, without_kind
 from touba_core.runtime.evaluator import fixed_value, literal_of
 from touba_core.runtime.program import IndexedGraph, LoadedProgram
 from touba_core.runtime.values import Value
 
-# In a checked program these fail only if an operand does.
+# In a checked program these fail only if an operand does. As in the solver's proofs, the limits on the size
+# of a text and of a list are left out.
 _TOTAL_KINDS = (
-    *("field_access", "unary_op", "text_conversion", "construct_list"),
+    *("field_access", "unary_op", "text_conversion", "construct_list", "list_concat", "text_join"),
     *("optional_some", "optional_none", "optional_present"),
 )
-_TOTAL_OPERATORS = ("and", "or", "less_than", "less_than_or_equal", "greater_than", "greater_than_or_equal")
+_TOTAL_OPERATORS = (
+    "and",
+    "or",
+    "text_concat",
+    "less_than",
+    "less_than_or_equal",
+    "greater_than",
+    "greater_than_or_equal",
+)
+_DIVISIONS = ("divide", "integer_divide", "modulo")
+_ARITHMETIC = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
 _SCALARS = (BOOLEAN, DATE, FLOAT, INT, TEXT)
 # The type of a local that is surely not set. A run that reads it fails, so it fits everywhere.
 NEVER = "never"
@@ -50,6 +62,8 @@ class Terms:
         self._known: dict[Hashable, Term] = {}
         # The fields that each `record` expression gives.
         self.fields: dict[Term, dict[str, Term]] = {}
+        # The values of literals, and of arithmetic on them that stays in range.
+        self.values: dict[Term, Value] = {}
         self.unset = self.of(NEVER, may_be_unset=True)
         # The result of a body that has made no value.
         self.nothing = self.of("", "nothing")
@@ -104,7 +118,9 @@ class TermBuilder:
                 yield from self.names_in(inner)
 
     def _literal(self, type_ref: str, value: Value) -> Term:
-        return self._terms.of(type_ref, "literal", compact(value))
+        found = self._terms.of(type_ref, "literal", compact(value))
+        self._terms.values[found] = value
+        return found
 
     def _perhaps(self, handle: str, scope: Locals) -> Term:
         """The term of an operand that may be skipped. Its failures are those of the term around it."""
@@ -130,17 +146,19 @@ class TermBuilder:
             parts += (build(handle, scope) for handle in one.operands[1:])
             parts += (self.term(field.value_ref, scope) for field in one.record_fields)
         names = one.operator, one.field_name, *(field.name for field in one.record_fields)
-        may_fail = not self._is_total(one, parts) or any(part.may_fail for part in parts)
+        is_total = self._is_total(one, parts)
+        may_fail = not is_total or any(part.may_fail for part in parts)
         # An item is known by its depth, so a comprehension must say which depth is its own.
         depth = self._depth if one.kind == "list_comprehension" else None
         found = self._terms.of(one.type_ref, one.kind, depth, names, *parts, may_fail=may_fail)
-        is_plain_record = one.kind == "construct_record" and self._is_total(one, parts)
-        if is_plain_record:
+        if (number := self._known_number(one, parts)) is not None:
+            self._terms.values[found] = number
+        if one.kind == "construct_record" and is_total:
             self._terms.fields[found] = {
                 field.name: part for field, part in zip(one.record_fields, parts, strict=True)
             }
-        # Such a record fails only through its fields, which are listed already.
-        if may_fail and not is_plain_record:
+        # The failures of operands are listed already, unless they may be skipped.
+        if not is_total or (one.operator in ("and", "or") and parts[1].may_fail):
             self.evaluated.append(found)
         return found
 
@@ -152,10 +170,26 @@ class TermBuilder:
             return self._is_local(one.value_ref or "")
         return ref_kind(handle) == "value"
 
+    def _known_number(self, one: air.Expression, parts: list[Term]) -> Value:
+        if one.operator not in _ARITHMETIC or not all(part in self._terms.values for part in parts):
+            return None
+        result = _ARITHMETIC[one.operator](*(self._terms.values[part] for part in parts))
+        return result if abs(result) <= SAFE_MAXIMUM else None
+
     def _is_total(self, one: air.Expression, parts: list[Term]) -> bool:
+        """Whether an expression surely has a value once its operands have theirs."""
+        if one.operator in _DIVISIONS:
+            return bool(abs(self._terms.values.get(parts[1], 0)) >= 1)
+        if one.operator in _ARITHMETIC:
+            return self._known_number(one, parts) is not None
+        if one.kind == "date_conversion":
+            return is_date(self._terms.values.get(parts[0]))
         if one.operator in ("equal", "not_equal"):
             declared = self._program.types.get(parts[0].type)
             return parts[0].type in _SCALARS or bool(declared and declared.variants)
-        if one.kind == "construct_record":
-            return not any(field.constraints for field in self._program.types[one.type_ref].fields)
+        if one.kind in ("construct_record", "copy_record"):
+            free = {field.name for field in self._program.types[one.type_ref].fields if not field.constraints}
+            if one.kind == "copy_record":
+                return free.issuperset(field.name for field in one.record_fields)
+            return len(free) == len(self._program.types[one.type_ref].fields)
         return one.kind in _TOTAL_KINDS or one.operator in _TOTAL_OPERATORS
