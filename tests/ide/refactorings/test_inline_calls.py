@@ -177,6 +177,36 @@ def test_a_call_that_cannot_be_inlined(step, run, reason):
         check_disabled(program(step, run), title, reason)
 
 
+AGAIN = "if a > 0\n    Run\n        with a as a - 1\n        with b as b\n"
+IN_RECURSION = "`Step` is called within the recursion of `Run`"
+
+
+def recursive(step, run):
+    return program(step, AGAIN + run).replace("    uses Step\n", "    uses Step\n    uses Run\n", 1)
+
+
+def test_a_skill_that_calls_a_tool_is_not_inlined_in_a_recursion():
+    for title in (HERE, EVERYWHERE):
+        check_disabled(recursive(LOGGED + "give m", call() + "give r"), title, IN_RECURSION)
+    assert "Step" not in refactored(recursive("give m", call() + "give r"), EVERYWHERE).text()
+
+
+def test_a_use_outside_the_recursion_can_still_be_inlined():
+    other = declaration("skill Other\n    takes a as Int, b as Int", call() + "give r")
+    fixture = recursive(LOGGED + "give m", call().replace("$0", "") + "give r") + other
+    check_disabled(fixture, EVERYWHERE, IN_RECURSION)
+    assert refactored(fixture, HERE).text().count("into logged") == 2
+
+
+def test_a_recursion_in_an_importing_module_refuses_the_inlining():
+    library = program(LOGGED + "give m", call() + "give r").replace("strategy Run", "skill Run")
+    again = "skill Again\n    gives Int\n    uses Run\n    uses Again\n    do\n"
+    again += "        Run\n            with a as 1\n            with b as 2\n        Again\n        give 1\n"
+    main = f"module main\n\nimport skill Run from app\n\n{again}"
+    for title in (HERE, EVERYWHERE):
+        check_refused(f"# file: app.tb\n{library}# file: main.tb\n{main}", title, "recursion of `Again`")
+
+
 HANDLER = "    on failure business\n        stop\n"
 
 

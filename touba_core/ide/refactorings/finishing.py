@@ -33,13 +33,14 @@ def finished(
     *,
     imports: Mapping[Path, Collection[Ref]] = MappingProxyType({}),
     through: Ref | None = None,
+    inlined_in: Collection[Ref] = (),
     moved: Mapping[Ref, Ref] = MappingProxyType({}),
 ) -> Change:
     """The change with all that has to follow it, formatted. Raises `RefactoringError` if it is not safe.
 
     `change` need only get bodies and signatures right. `imports` are the declarations that each file's new
-    text may name. `through` is the declaration that is extracted or inlined, and `moved` gives the new refs
-    of declarations that go to another module.
+    text may name. `through` is the declaration that is extracted, or is inlined in the callers `inlined_in`.
+    `moved` gives the new refs of declarations that go to another module.
     """
     given = Draft.of(snapshot, change)
     if not given.sources:
@@ -69,6 +70,8 @@ def finished(
     _refuse(comparison.errors())
     waits = _waits(draft, through, moved)
     _refuse(comparison.changed_runs())
+    if through and through.kind == "skill" and inlined_in:
+        _refuse(comparison.longer_recursions(through, inlined_in))
     _refuse(comparison.json_problems(files))
     draft = draft.edited(node_id_edits(draft, waits))
     return _with_generated_code(draft, folders).change()

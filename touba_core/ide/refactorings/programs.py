@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from touba_core.ide.diagnostics import json_diagnostics
 from touba_core.ide.host.json_files import host_files, scenarios_around
 from touba_core.ide.quick_fixes.needed_imports import default_entry, program_for_a_moment
 from touba_core.ide.refactorings.draft import Draft
+from touba_core.ide.refactorings.recursion import more_calls_fit
 from touba_core.ide.rename.preconditions import path_in_project, place
 from touba_core.manifest.file_kinds import USER_EDITED
 from touba_core.project.discovery import project_sources
@@ -85,6 +86,11 @@ class ProgramComparison:
         roots = (self._draft.before.layout(path).project_root for path in self._edited)
         for root in dict.fromkeys(filter(None, roots)):
             yield from self._changed_project_entry(root)
+
+    def longer_recursions(self, inlined: Ref, callers: Collection[Ref]) -> Iterator[str]:
+        for before, _ in self._programs():
+            if inlined in before.linked_refs:
+                yield from more_calls_fit(before, inlined, callers)
 
     def _changed_default_entry(self, where: str, before: Program, after: Program) -> Iterator[str]:
         old = default_entry(before)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from touba_core.air.traversal import reachable
-from touba_core.base.refs import Ref, ref_kind
+from touba_core.base.refs import ref_kind
 from touba_core.base.spans import Span
 from touba_core.ide.edits import may_edit
 from touba_core.ide.quick_fixes.site import holds, visible_locals
@@ -17,6 +16,7 @@ from touba_core.ide.refactorings.passed_by_name import (
     shares_scope,
     unset_parameters,
 )
+from touba_core.ide.refactorings.recursion import leads_back
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.review.entries import ProjectEntries
 from touba_core.semantics.facts import Local
@@ -98,16 +98,7 @@ def _passed_by_name(s: Selection, passing: CallByName) -> Iterator[str]:
 
 def _recursion(s: Selection) -> Iterator[str]:
     owner = s.owner.ref
-
-    def targets(ref: Ref) -> list[Ref]:
-        # Imports form no cycle, so no call comes back from another module.
-        item = s.site.program.entry.declared(ref) if ref.module == owner.module else None
-        if not (item and item.facts):
-            return []
-        role = "uses" if ref.kind == "agent" else "call"
-        return [site.target for site in item.facts.sites if site.role == role]
-
-    if owner in reachable([target.ref for target in s.callees], targets):
+    if leads_back(s.site.program, [target.ref for target in s.callees], owner):
         yield (
             f"These statements lead back to `{owner.name}`. Each round would take one more of the 64 levels "
             "to which calls may nest, so a deep recursion that works now would fail."

@@ -18,6 +18,7 @@ from touba_core.ide.refactorings.inline.everywhere import ProjectUses, check_ask
 from touba_core.ide.refactorings.inline.obstacles import check_rewrite, check_uses, nearby_mentions
 from touba_core.ide.refactorings.inline.substitution import substituted
 from touba_core.ide.refactorings.offers import has_errors
+from touba_core.ide.refactorings.recursion import more_calls_fit
 from touba_core.ide.refactorings.refactoring import Refactoring, RefactoringError, Result, disabled
 from touba_core.ide.rename.preconditions import installed_package
 from touba_core.project.module import Item
@@ -81,6 +82,16 @@ def _of_declaration(
         check_asked_once(nearby_mentions(site, inlined), inlined)
         if is_on_use:
             check_rewrite(partial(without_use, draft))
+            check_recursion(draft.item.ref)
+
+    def check_everywhere() -> None:
+        check_uses(nearby_mentions(site, inlined), inlined)
+        # A recursion that reaches the declaration reaches one of its callers.
+        check_recursion(ref)
+
+    def check_recursion(reached: Ref | None) -> None:
+        for reason in more_calls_fit(site.program, ref, [reached]) if reached else ():
+            raise RefactoringError(reason)
 
     def without_use(user: DeclarationDraft, *, is_tidy: bool = True) -> DeclarationDraft:
         if isinstance(node, tree.Call):
@@ -107,7 +118,7 @@ def _of_declaration(
         yield _offered(f"Inline `{ref.name}` here", reason, build_here, search_here)
     is_own = not installed_package(site.snapshot, site.item.path, inlined.site.item.path)
     if is_own and (is_on_use or uses.has_any()):
-        reason = reason or _obstacle(lambda: check_uses(nearby_mentions(site, inlined), inlined))
+        reason = reason or _obstacle(check_everywhere)
         yield _offered(f"Inline `{ref.name}` everywhere", reason, uses.inlined, search_everywhere)
 
 

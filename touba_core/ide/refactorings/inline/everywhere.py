@@ -97,7 +97,8 @@ def completed(
     for draft in drafts:
         imports.setdefault(draft.site.item.path, []).extend(draft.imports())
     change = Change([*(draft.edit() for draft in drafts), *removal])
-    return finished(drafts[0].site.snapshot, change, folders, imports=imports, through=through)
+    snapshot, callers = drafts[0].site.snapshot, {draft.item.ref for draft in drafts if draft.item.ref}
+    return finished(snapshot, change, folders, imports=imports, through=through, inlined_in=callers)
 
 
 class ProjectUses:
