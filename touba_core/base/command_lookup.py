@@ -1,9 +1,15 @@
-"""Finds the program that a binding's `command` names."""
+"""Finds the program that a binding's `command` names, or an MCP server's."""
 
 from __future__ import annotations
 
 import os
 import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+# Where installers put `node`, `npx`, `uvx` and `docker`, beyond the system's default path.
+_USUAL_FOLDERS = ("/usr/local/bin", "/opt/homebrew/bin", "~/.local/bin", "~/.cargo/bin")
 
 
 def find_command(command: str) -> str | None:
@@ -21,3 +27,34 @@ def find_command(command: str) -> str | None:
     folders = filter(os.path.isabs, [*own, *system] if is_node else [*system, *own])
     name = "node" if is_node else command
     return next(filter(None, (shutil.which(os.path.join(folder, name)) for folder in folders)), None)
+
+
+def server_search_path(folder: Path, first: Sequence[str], inherited: str) -> list[str]:
+    """The PATH of an MCP server that starts in `folder`. It serves even when none is `inherited`."""
+    folders = [
+        *(os.path.abspath(folder / one) for one in first),
+        *inherited.split(os.pathsep),
+        os.path.dirname(sys.executable),
+        *map(os.path.expanduser, _USUAL_FOLDERS),
+        *os.defpath.split(os.pathsep),
+    ]
+    return list(dict.fromkeys(filter(os.path.isabs, folders)))
+
+
+def find_on(command: str, search_path: Sequence[str], folder: Path) -> str | None:
+    """The program for a command, or None. One that is a relative path counts from `folder`."""
+    if os.path.dirname(command):
+        return os.path.abspath(folder / command)
+    return shutil.which(command, path=os.pathsep.join(search_path))
+
+
+def env_interpreter(program: str) -> str | None:
+    """The command that a script's first line has `env` look for on the PATH."""
+    try:
+        with open(program, "rb") as file:
+            words = os.fsdecode(file.readline(256)).replace("#!", "#! ", 1).split()
+    except (OSError, ValueError):
+        return None
+    if len(words) < 3 or words[0] != "#!" or os.path.basename(words[1]) != "env":
+        return None
+    return next((word for word in words[2:] if not word.startswith("-") and "=" not in word), None)
