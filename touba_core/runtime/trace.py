@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import time
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from touba_core.base.refs import ref_kind
 from touba_core.runtime.values import Object, compact, without_none
@@ -22,7 +24,14 @@ def instant(moment: datetime) -> str:
 
 
 def now() -> str:
-    return instant(datetime.now(UTC))
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    return f"{_second(seconds)}.{milliseconds:03}Z"
+
+
+# Every event has the time, and formatting a date is half the cost of an event.
+@lru_cache(maxsize=1)
+def _second(since_epoch: int) -> str:
+    return datetime.fromtimestamp(since_epoch, UTC).strftime("%Y-%m-%dT%H:%M:%S")
 
 
 def _document(run: Object, events: list[Object]) -> Object:
@@ -102,16 +111,20 @@ class Trace:
     def next_event(
         self, kind: str, payload: Object, air_ref: Object | None = None, message: str | None = None
     ) -> Object:
-        return without_none(
-            event_id=f"event:{self._prefix}:{self.next_index + 1}",
-            run_id=self._run_id,
-            sequence_index=self.next_index,
-            observed_at=now(),
-            kind=kind,
-            air_ref=air_ref,
-            payload=payload,
-            message=message,
-        )
+        index = self.next_index
+        event: Object = {
+            "event_id": f"event:{self._prefix}:{index + 1}",
+            "run_id": self._run_id,
+            "sequence_index": index,
+            "observed_at": now(),
+            "kind": kind,
+        }
+        if air_ref is not None:
+            event["air_ref"] = air_ref
+        event["payload"] = payload
+        if message is not None:
+            event["message"] = message
+        return event
 
     def append(self, event: Object) -> str:
         self.events.append(event)

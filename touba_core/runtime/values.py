@@ -22,6 +22,8 @@ MAX_CHARACTERS = 64 * 1024 * 1024
 MAX_ELEMENTS = 4 * 1024 * 1024
 MAX_DEPTH = 200
 
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
 
 def present(value: Value) -> Object:
     return ABSENT if value is None else {"present": True, "value": value}
@@ -53,7 +55,7 @@ def utf16(text: str) -> bytes:
 
 
 def compact(value: Value) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def to_value(value: object, depth: int = 0) -> Value:

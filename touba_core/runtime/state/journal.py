@@ -39,6 +39,13 @@ _TABLES = f"""
     {_MESSAGES}
     PRAGMA user_version = {VERSION};
 """
+# Unlike a replacement, an update leaves the table's index alone, so a commit writes fewer pages.
+_SET_FACT = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET json = excluded.json"
+_SET_TICK = "INSERT INTO branches VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET tick = excluded.tick"
+# A commit changes a little in each of several tables, and writes each changed page whole.
+_PAGE_BYTES = 1024
+
+_ascii_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class JournalError(Exception):
@@ -132,6 +139,9 @@ class Journal:
         self._staged_exchanges: list[Exchange] = []
         self._stored_messages = 0
         self._stored_version = VERSION
+        self._has_events_table = False
+        # Whether the connection is set to sync its commits. None until it has been set.
+        self._is_syncing: bool | None = None
         self._database: sqlite3.Connection | None = None
 
     @classmethod
@@ -202,34 +212,39 @@ class Journal:
         """Stores what is staged in one transaction. Every commit survives the death of the process."""
         with _as_journal_error(), ExitStack() as undoing:
             database = self._database or _created(self.path, undoing)
-            database.execute(f"PRAGMA synchronous = {'FULL' if must_survive_power_loss else 'NORMAL'}")
-            facts: Object = {"progress": self.progress.to_json()}
+            if self._database is None or must_survive_power_loss != self._is_syncing:
+                database.execute(f"PRAGMA synchronous = {'FULL' if must_survive_power_loss else 'NORMAL'}")
+                self._is_syncing = must_survive_power_loss
             with database:
                 if self._database is None:
                     database.executescript(_TABLES)
-                    facts |= {"header": self.header._asdict(), "air": self.air}
+                    fixed = [("header", _ascii_json(self.header._asdict())), ("air", _ascii_json(self.air))]
+                    database.executemany(_SET_FACT, fixed)
                 elif self._stored_version == 1:
                     database.executescript(_FROM_VERSION_1)
-                replace = "INSERT OR REPLACE INTO"
-                database.executemany(
-                    f"{replace} facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()]
-                )
-                database.executemany(f"{replace} branches VALUES (?, ?)", self._moved.items())
-                database.executemany("DELETE FROM records WHERE branch = ? AND tick = ?", self._discarded)
-                rows = [(*place, compact(record)) for place, record in self._staged.items()]
-                database.executemany(f"{replace} records VALUES (?, ?, ?)", rows)
-                texts = map(json.dumps, self.messages[self._stored_messages :])
-                database.executemany(
-                    f"{replace} messages VALUES (?, ?)", enumerate(texts, self._stored_messages)
-                )
-                if self.staged_events:
-                    database.execute(_EVENTS)
-                    database.execute("INSERT INTO events (json) VALUES (?)", [json.dumps(self.staged_events)])
-                exchanges.store(database, self._staged_exchanges)
+                self._store_staged(database)
             undoing.pop_all()
         self._database, self._moved, self._staged, self._discarded = database, {}, {}, []
         self._stored_messages, self._stored_version = len(self.messages), VERSION
+        self._has_events_table |= bool(self.staged_events)
         self.staged_events, self._staged_exchanges = [], []
+
+    def _store_staged(self, database: sqlite3.Connection) -> None:
+        database.execute(_SET_FACT, ("progress", _ascii_json(self.progress.to_json())))
+        for moved in self._moved.items():
+            database.execute(_SET_TICK, moved)
+        for place in self._discarded:
+            database.execute("DELETE FROM records WHERE branch = ? AND tick = ?", place)
+        for place, record in self._staged.items():
+            database.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", (*place, compact(record)))
+        for position in range(self._stored_messages, len(self.messages)):
+            text = _ascii_json(self.messages[position])
+            database.execute("INSERT OR REPLACE INTO messages VALUES (?, ?)", (position, text))
+        if self.staged_events:
+            if not self._has_events_table:
+                database.execute(_EVENTS)
+            database.execute("INSERT INTO events (json) VALUES (?)", [_ascii_json(self.staged_events)])
+        exchanges.store(database, self._staged_exchanges)
 
     def close(self) -> None:
         if self._database:
@@ -312,6 +327,7 @@ def _created(path: Path, undoing: ExitStack) -> sqlite3.Connection:
     undoing.callback(remove, path)
     database = _connected(path)
     undoing.callback(database.close)
+    database.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
     database.execute("PRAGMA journal_mode = WAL")
     return database
 
