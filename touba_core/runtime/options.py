@@ -13,6 +13,7 @@ from touba_core.manifest.model import Binding, Count, Positive, RunLimits
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.errors import Admission, AdmissionError, RunError
 from touba_core.runtime.outcome import Wait
+from touba_core.runtime.protocols import DecisionProvider
 from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.tracebacks.reporting import Traceback
 from touba_core.runtime.values import Object
@@ -143,6 +144,8 @@ class Controls:
     tool_functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     # A Python function that replaces the `provider` or `model` of the options.
     provider_function: Callable[[Object], Any] | None = None
+    # Providers that the caller has started, by the ref of the agent for which each decides in a rehearsal.
+    rehearsal_providers: Mapping[str, DecisionProvider] = field(default_factory=dict)
     # Is asked for each answer that was not given, one wait at a time. Returning None pauses the run.
     on_wait: Callable[[Wait], Awaitable[Any]] | None = None
     on_event: Callable[[Object], None] | None = None

@@ -350,7 +350,9 @@ async def _segment(
             if not (options.rehearse or lock.is_resumed) and controls.on_warning:
                 for lack in admission.lacks(program, journal.header.entry_ref, options, host):
                     controls.on_warning(lack.message)
-            if not options.rehearse:
+            if options.rehearse:
+                host.agent_providers |= controls.rehearsal_providers
+            else:
                 options = admission.bind_functions(program, host, options, controls, lock.store.folder)
                 async with controls.cancellation.cutting_short():
                     await admission.start_modules(host, options, stack)

@@ -43,6 +43,15 @@ _RelativePath = Annotated[
     str, matching(r"[^/\x00-\x1f][^\x00-\x1f]*", "This must be a path relative to the scenario's folder.")
 ]
 
+# A name of the program could be renamed, so a placeholder must not look like one.
+_Placeholder = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9_]*[^A-Za-z0-9_\s]\S*",
+        "A placeholder has no spaces, and has a character that no name has, as in `<any>`.",
+    ),
+]
+
 
 class Reply(Closed):
     # A reply has exactly one of these keys, or else `failure` or `halted`.
@@ -232,6 +241,17 @@ class Scenario(Closed):
     json_schema: str | None = Field(None, alias="$schema", description="For editors. It has no effect.")
     scenario_version: Literal["touba-scenario-v1"] = Field(description="The version of this file's format.")
     description: str | None = Field(None, description="What this scenario shows, in a sentence.")
+    any_text: _Placeholder | None = Field(
+        None,
+        description="A placeholder that stands for any text, alone or within a longer one, in this file's "
+        "`when`, `policy`, `result`, `messages` and the `arguments` of `calls`.",
+        examples=["<any>"],
+    )
+    skip_live: NonBlank | None = Field(
+        None,
+        description="Why this scenario is skipped in a test with a live model.",
+        examples=["It scripts a model that misbehaves."],
+    )
     program: _RelativePath = Field(description="The `.tb` file to run, relative to this file's folder.")
     manifest: _RelativePath | None = Field(
         None,

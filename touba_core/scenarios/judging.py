@@ -29,6 +29,7 @@ from touba_core.scenarios.replies import (
     matches,
     request_of,
 )
+from touba_core.scenarios.text_patterns import with_text_patterns
 from touba_core.scenarios.verdicts import UnmetExpectation, Verdict
 
 _MAX_MISMATCHES = 20
@@ -58,7 +59,17 @@ async def judge(
     cancellation: Cancellation | None = None,
     on_step: Callable[[], None] | None = None,
 ) -> Verdict:
-    """Plays a valid scenario, and compares the run with what it expects.
+    """Plays a valid scenario, and compares the run with what it expects."""
+    return (await judged_playback(stage, scenario, cancellation, on_step))[0]
+
+
+async def judged_playback(
+    stage: ScenarioSetup,
+    scenario: Object,
+    cancellation: Cancellation | None = None,
+    on_step: Callable[[], None] | None = None,
+) -> tuple[Verdict, Playback]:
+    """Judges a scenario, and also gives the playback on which the verdict rests.
 
     An `ask` that is reached again takes a new reply. The format also lets one reply stand for each of its
     visits, and nothing in a file says which is meant, so one that fails is played that way too.
@@ -81,8 +92,16 @@ async def judge(
                 one._replace(message=f"{one.message} {_ANSWER_REUSED}") for one in others[:1]
             ] + others[1:]
             record = other_record
-    visits = [(node_id, role, count) for (node_id, role), count in record.visits.items()]
-    return Verdict(mismatches, visits, time.monotonic() - started)
+    return Verdict(mismatches, record.visit_counts(), time.monotonic() - started), record
+
+
+def live_mismatches(
+    stage: ScenarioSetup, scenario: Object, script: Script, outcome: Outcome, record: Playback
+) -> list[UnmetExpectation]:
+    """Compares a run in which a live model decided with the scenario's ending, result and calls."""
+    expected = {key: value for key, value in scenario["expect"].items() if key != "messages"}
+    found = _LiveJudge(stage, scenario | {"expect": expected}, script, outcome, record).all()
+    return list(islice(found, _MAX_MISMATCHES))
 
 
 def _lacks_an_answer(record: Playback) -> bool:
@@ -94,7 +113,10 @@ class _Judge:
         self, stage: ScenarioSetup, scenario: Object, script: Script, outcome: Outcome, record: Playback
     ) -> None:
         self._stage, self._script, self._outcome, self._record = stage, script, outcome, record
-        self._expected: Object = scenario["expect"]
+        self._expected = with_text_patterns(scenario["expect"], ("result", "messages"), scenario)
+        self._calls = [
+            with_text_patterns(call, ("arguments",), scenario) for call in self._expected.get("calls", ())
+        ]
         entry, triggers = scenario["entry"], record.program.triggers
         self._entry: str = triggers[entry].target_ref if entry in triggers else entry
 
@@ -108,12 +130,7 @@ class _Judge:
 
     def _mismatches(self) -> Iterator[UnmetExpectation]:
         outcome, expected = self._outcome, self._expected
-        for path, request in self._script.contested.items():
-            message = (
-                f"{_did(request)} in several branches of `parallel` that this reply fits, so it would go to "
-                "whichever asks first. Tell the branches apart with `when` or `branch`."
-            )
-            yield UnmetExpectation(path, message, request.node_id)
+        yield from self._contested()
         forbidden = list(self._forbidden_calls())
         banned = {ref for ref, _ in forbidden}
         yield from (mismatch for _, mismatch in forbidden)
@@ -141,6 +158,14 @@ class _Judge:
             yield from (self._missing_reply(request) for request in unanswered if request.ref not in banned)
         else:
             yield self._wrong_ending()
+
+    def _contested(self) -> Iterator[UnmetExpectation]:
+        for path, request in self._script.contested.items():
+            message = (
+                f"{_did(request)} in several branches of `parallel` that this reply fits, so it would go to "
+                "whichever asks first. Tell the branches apart with `when` or `branch`."
+            )
+            yield UnmetExpectation(path, message, request.node_id)
 
     def _too_early(self) -> Iterator[UnmetExpectation]:
         for line, request, position, late in out_of_order(self._script.history):
@@ -230,7 +255,7 @@ class _Judge:
         return self._record.count(ref), next(filter(self._record.latest.__contains__, sites), None)
 
     def _forbidden_calls(self) -> Iterator[tuple[str, UnmetExpectation]]:
-        calls = enumerate(self._expected.get("calls", ()))
+        calls = enumerate(self._calls)
         banned = [
             (("never", index), {"to": ref}) for index, ref in enumerate(self._expected.get("never", ()))
         ]
@@ -243,7 +268,7 @@ class _Judge:
                 yield call["to"], UnmetExpectation(("expect", *path), message, node)
 
     def _wrong_calls(self) -> Iterator[UnmetExpectation]:
-        for index, call in enumerate(self._expected.get("calls", ())):
+        for index, call in enumerate(self._calls):
             ref, arguments, wanted = call["to"], call.get("arguments", {}), call.get("times")
             path, (count, node) = ("expect", "calls", index), self._count(ref, arguments)
             if wanted in (0, count) or (wanted is None and count):
@@ -253,12 +278,41 @@ class _Judge:
                 other, found = min(compared, key=lambda pair: len(pair[1]))
                 message = f"`{name_of(ref)}` was called with {_compared(found[0], found[0].path)}."
                 yield _differing((*path, "arguments"), message, found[0], other.node_id)
-            elif count:
+            elif count and wanted is not None:
                 how = " with these arguments" if arguments else ""
                 message = f"`{name_of(ref)}` was called {times(count)}{how}, not {times(wanted)}."
                 yield UnmetExpectation((*path, "times"), message, node)
             else:
                 yield UnmetExpectation((*path, "to"), f"`{name_of(ref)}` was never called.")
+
+
+class _LiveJudge(_Judge):
+    """Leaves it to the model which replies are used, how often and in which order."""
+
+    def _contested(self) -> Iterator[UnmetExpectation]:
+        return iter(())
+
+    def _too_early(self) -> Iterator[UnmetExpectation]:
+        return iter(())
+
+    def _unused_replies(self, unanswered: list[ReplyRequest]) -> Iterator[UnmetExpectation]:
+        """Finds the requests at which the run waits, although the scenario expects it to wait at another."""
+        lines = self._script.lines
+        names_its_wait = any(
+            line.reply.get("decision") == "pending" for one in lines.values() for line in one
+        )
+        for request in unanswered:
+            if names_its_wait or any(
+                line.uses_left for line in lines.get((request.section, request.ref), ())
+            ):
+                yield self._missing_reply(request)
+
+    def _missing_reply(self, request: ReplyRequest) -> UnmetExpectation:
+        lines = self._script.lines.get((request.section, request.ref), [])
+        if not lines or any(line.is_for(request) for line in lines):
+            return super()._missing_reply(request)
+        nearest = _nearest_reply(request, lines)
+        return nearest._replace(message=f"{nearest.message} No reply fits {_brief(request.facts)}.")
 
 
 def _did(request: ReplyRequest) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import tempfile
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -21,11 +21,17 @@ from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.outcome import Outcome, Wait
 from touba_core.runtime.program import LoadedProgram
+from touba_core.runtime.protocols import DecisionProvider
+from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.state.store import Store
 from touba_core.runtime.values import Object, Value
 from touba_core.scenarios.replies import FailureAfterWrite, ReplyRequest, decision_of, request_of
 
 DEFAULT_SECONDS = 60
+# For an attempt with a live model, which may be slow and may have to wait for a rate limit.
+DEFAULT_LIVE_SECONDS = 300
+# How many such attempts are under way at a time.
+DEFAULT_LIVE_JOBS = 4
 
 # Nothing here reads the events of plain computation.
 _MAX_PLAIN_EVENTS = 1
@@ -58,6 +64,13 @@ class Playback:
     group_endings: set[str] = field(default_factory=set)
     # The nodes that ran, in the order of their latest start.
     latest: dict[str, None] = field(default_factory=dict)
+    # The requests to live models.
+    exchanges: list[Exchange] = field(default_factory=list)
+    # The records of the run's journal, by branch and tick.
+    journal_records: Mapping[tuple[str, int], Object] = field(default_factory=dict)
+
+    def visit_counts(self) -> list[tuple[str, str, int]]:
+        return [(node_id, role, count) for (node_id, role), count in self.visits.items()]
 
     def note_visit(self, node_id: str, role: str | None) -> None:
         self.visits[node_id, role or ""] += 1
@@ -122,6 +135,7 @@ class Player:
             await _after_calls_under_way(frame)
 
     async def reached(self, frame: Frame) -> None:
+        self._record.journal_records = frame.run.journal.records
         kind = frame.branch.parallel_state and frame.node and frame.node.kind
         if kind == "stop":
             await _after_calls_under_way(frame)
@@ -152,7 +166,9 @@ async def play(
     answer: Callable[[ReplyRequest], Value],
     cancellation: Cancellation,
     on_step: Callable[[], None] | None = None,
+    providers: Mapping[str, DecisionProvider] | None = None,
 ) -> tuple[Outcome, Playback]:
+    """Plays a scenario. `providers` decide for the agents with those refs, and `answer` gives the rest."""
     record = Playback(loaded(stage.air), on_step)
     controls = Controls(
         stepper=Player(record, answer),
@@ -160,6 +176,8 @@ async def play(
         on_visit=record.note_visit,
         max_events=_MAX_PLAIN_EVENTS,
         cancellation=cancellation,
+        rehearsal_providers=providers or {},
+        on_exchange=record.exchanges.append,
     )
     return await rehearse(stage, scenario, controls, is_stored=False), record
 
@@ -180,6 +198,9 @@ async def rehearse(
         limits=RunLimits(**{key: limits[key] for key in limits if key in RunLimits.model_fields}),
         **{key: limits[key] for key in limits if key not in RunLimits.model_fields},
     )
+    if controls.rehearsal_providers:
+        # Only the scenario's own timeout ends a slow request.
+        options = options.updated(Options(provider_timeout_ms=int((stage.seconds + 1) * 2000)))
     with tempfile.TemporaryDirectory(prefix="touba-scenario-") as folder:
         store, program = Store(Path(folder).resolve()), loaded(stage.air)
         start = _start(stage.air, program, scenario)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, assert_never
 
@@ -13,6 +13,7 @@ from touba_core.runtime.outcome import Wait
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.handler_protocol import reported_error
 from touba_core.runtime.values import Object, Value, without_none
+from touba_core.scenarios.text_patterns import TextPattern, with_text_patterns
 
 SECTIONS = {"decision": "agents", "tool": "tools", "approval": "approvals", "question": "questions"}
 _LIST_CAPABILITIES: Object = {"action": "request_capabilities"}
@@ -110,6 +111,9 @@ def differences(pattern: Value, value: Value, path: JsonPath = ()) -> Iterator[D
     elif isinstance(pattern, list) and isinstance(value, list) and len(pattern) == len(value):
         for index, inner in enumerate(pattern):
             yield from differences(inner, value[index], (*path, index))
+    elif isinstance(pattern, TextPattern):
+        if not pattern.accepts(value):
+            yield Difference(path, str(pattern), value)
     # Python holds `true` and `1` equal.
     elif pattern != value or isinstance(pattern, bool) != isinstance(value, bool):
         yield Difference(path, pattern, value)
@@ -194,7 +198,7 @@ class ScriptedReply:
     @property
     def uses_left(self) -> int:
         times = self.reply.get("times", 1)
-        return 0 if times == "any" else int(times) - len(self.uses)
+        return 0 if times == "any" else max(0, int(times) - len(self.uses))
 
     @property
     def is_spent(self) -> bool:
@@ -220,15 +224,21 @@ class ScriptedReply:
 class Script:
     """The replies of a scenario, and how often each has been used."""
 
-    def __init__(self, scenario: Object, *, reuses_answers: bool = False) -> None:
-        """With `reuses_answers`, an `ask` outside `parallel` keeps its first answer at each later visit."""
-        self._reuses_answers = reuses_answers
+    def __init__(
+        self, scenario: Object, *, reuses_answers: bool = False, reused_sections: Collection[str] = ()
+    ) -> None:
+        """With `reuses_answers`, an `ask` outside `parallel` keeps its first answer at each later visit.
+
+        In `reused_sections`, a request whose fitting replies are all spent gets the last of them again.
+        """
+        self._reuses_answers, self._reused_sections = reuses_answers, reused_sections
         # By the node of each `ask` outside `parallel`, the first answer that it got.
         self._first_answers: dict[str | None, Value] = {}
         self.has_repeated_a_question = False
         self.lines = {
             (section, ref): [
-                ScriptedReply((section, ref, index), reply) for index, reply in enumerate(replies)
+                ScriptedReply((section, ref, index), with_text_patterns(reply, ("when", "policy"), scenario))
+                for index, reply in enumerate(replies)
             ]
             for section in SECTIONS.values()
             for ref, replies in scenario.get(section, {}).items()
@@ -266,10 +276,16 @@ class Script:
                 if "review" in line.reply and not request.has_seen_capabilities:
                     return _LIST_CAPABILITIES
                 self._note_contest(request, line, earlier)
-                line.uses.append(request)
-                self.history.append((line, request))
-                return answer_of(request, line.reply)
+                return self._use(line, request)
+        for line in reversed(earlier) if request.section in self._reused_sections else ():
+            if line.is_for(request) and "halted" not in line.reply:
+                return self._use(line, request)
         return None
+
+    def _use(self, line: ScriptedReply, request: ReplyRequest) -> Value:
+        line.uses.append(request)
+        self.history.append((line, request))
+        return answer_of(request, line.reply)
 
     def _note_contest(self, request: ReplyRequest, chosen: ScriptedReply, spent: list[ScriptedReply]) -> None:
         for line in spent if request.route else ():

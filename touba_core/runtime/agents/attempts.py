@@ -129,7 +129,7 @@ class _DecisionRequest:
     async def perform(self, operation: Operation) -> list[Value]:
         frame, options = self._frame, self._run.options
         request = request_for(self._state, self._mode, self._metadata)
-        if options.rehearse:
+        if options.rehearse and self._provider is None:
             return list(await self._rehearse(operation, request))
         async with frame.branch.turn_to_dispatch():
             self._announce(request)
