@@ -17,6 +17,7 @@ from touba_core.review.baseline import Baseline
 from touba_core.review.entries import ProjectEntries
 from touba_core.review.gate import listings
 from touba_core.review.gate.host_files import file_change, host_file_changes, subject_of
+from touba_core.review.gate.mcp_records import mcp_record_changes, mcp_records
 from touba_core.review.gate.programs import EntryComparison
 from touba_core.review.gate.results import Change, Comparison
 from touba_core.review.gate.versions import Versions
@@ -154,6 +155,7 @@ class _Project:
             *versions.new.project.sources,
             *versions.new.host_files,
             *versions.old.host_files,
+            *mcp_records(versions),
             root / RULES_FILE,
             root / SETTINGS_FILE,
         }
@@ -166,6 +168,7 @@ class _Project:
         versions = self._versions
         parts = (
             host_file_changes,
+            mcp_record_changes,
             listings.host_code,
             listings.renamed,
             listings.renamed_members,
