@@ -20,6 +20,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.module import Item
 from touba_core.project.snapshot import Snapshot
 from touba_core.review.markdown import literal
+from touba_core.runner.imported_tools import record_at, record_file
 from touba_core.semantics import vocabulary
 from touba_core.semantics.facts import Local, LocalOrigin, ModuleName, Term
 from touba_core.semantics.literals import SAFE_MAXIMUM
@@ -194,7 +195,8 @@ def name_card(snapshot: Snapshot, name: ResolvedName) -> Card | None:
     match meaning := name.meaning:
         case Ref():
             if item := declaring_item(snapshot, name, meaning):
-                return declaration_card(item, _comment_above(snapshot, name))
+                card = declaration_card(item, _comment_above(snapshot, name))
+                return card and replace(card, summary=_import_note(snapshot, item) or card.summary)
             return Card(summary=f"No such {meaning.kind} was found in this project.", ref=str(meaning))
         case Member():
             item = declaring_item(snapshot, name, meaning)
@@ -210,6 +212,15 @@ def name_card(snapshot: Snapshot, name: ResolvedName) -> Card | None:
             return type_card(meaning)
         case Term():
             return term_card(meaning)
+
+
+def _import_note(snapshot: Snapshot, item: Item) -> str | None:
+    ref = item.ref
+    path = record_file(snapshot, item.path, ref.module) if ref and ref.kind == "tool" else None
+    if not (ref and path) or isinstance(record := record_at(snapshot, path, path.parent), str):
+        return None
+    wire_name = next((tool.wire_name for tool in record.tools if tool.name == ref.name), None)
+    return wire_name and f"Imported from an MCP server, which calls it {literal(wire_name)}."
 
 
 def _local_card(local: Local) -> Card:

@@ -12,14 +12,14 @@ import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from touba_core.base.codes import HostWarn
 from touba_core.base.command_lookup import find_command
 from touba_core.base.diagnostic import listing
-from touba_core.base.refs import name_of, ref_kind
+from touba_core.base.refs import Ref, name_of, ref_kind
 from touba_core.manifest.consistency import handler_file, unmet_needs
 from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.json_values import members_at, string_at
@@ -32,10 +32,12 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.files import read_json
 from touba_core.runner.handler_code import bound_scripts, outdated_files, typed_script
+from touba_core.runner.imported_tools import BridgeBinding, bridge_binding
 from touba_core.runner.local_secrets import is_handle
 from touba_core.runner.plans import entries_under_profile
 from touba_core.runner.programs import CompiledProgram, CompileError, compile_file
 from touba_core.runner.project_runs import NoSourcesError, SeveralEntriesError, project_entry
+from touba_core.runner.project_tools import ProjectTools
 from touba_core.runner.settings import read_settings
 from touba_core.runner.setup import find_setup, state_root
 from touba_core.runtime import admission
@@ -249,6 +251,9 @@ class _Doctor:
         if not os.path.isdir(folder):
             remedy = "Correct the binding's `cwd`, which is relative to the manifest's folder."
             return failed(f"starts in {self._shown(folder)}, which is not a folder", remedy)
+        # A run talks to the server itself, so the Python that the binding names need not exist.
+        if imported := bridge_binding(written, ref, manifest.parent, self._root):
+            return self._imported_check(imported)
         if (found := find_command(command)) is None:
             remedy = "Install it, or give its path as the binding's `command`."
             return failed(f"needs the command `{command}`, which is not on the PATH", remedy)
@@ -270,6 +275,20 @@ class _Doctor:
             remedy = "Restore the file, write a stub with `touba bind`, or correct the binding's `args`."
             return failed(f"needs {self._shown(file)}, which is missing or cannot be read", remedy)
         return Check("handler", "ok", f"`{name}` runs {self._shown(file)} with `{found}`")
+
+    def _imported_check(self, binding: BridgeBinding) -> Check:
+        name, ref = name_of(binding.ref), Ref.parse(binding.ref)
+        if fault := binding.fault(self._snapshot, self._root, ref and self._tools.source_of(ref)):
+            return Check(
+                "handler", "failed", f"`{name}` cannot be called. {fault.message}", fault.help or _SEE_CHECK
+            )
+        if lack := binding.lack():
+            return Check("handler", "failed", f"`{name}` {lack[0]}.", lack[1])
+        return Check("handler", "ok", f"`{name}` {binding.description}")
+
+    @cached_property
+    def _tools(self) -> ProjectTools:
+        return ProjectTools(self._snapshot, self._root)
 
     def _secret_checks(self, program: CompiledProgram, options: Options, needs: Needs) -> Iterator[Check]:
         path = options.secrets

@@ -11,6 +11,7 @@ from touba_core.manifest.handler_code.interface import APPROVAL, Interface, Shap
 from touba_core.project.discovery import files_under
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.imported_tools import is_imported
 from touba_core.semantics.outline import Outline
 from touba_core.semantics.scope import Environment
 from touba_core.semantics.types import APPROVAL_FIELDS, Type
@@ -56,11 +57,18 @@ class ProjectTools:
     def interface(self, earlier: Interface) -> Interface:
         """The project's interface. A tool that an error hides or leaves in doubt stays as it was `earlier`.
 
-        So a mistake in one source never takes a name away from the handlers.
+        So a mistake in one source never takes a name away from the handlers. A tool of an MCP server needs no
+        handler, so it is left out unless a stub has been written for it.
         """
         tools: dict[str, ToolSignature] = {}
         types: dict[str, Shape] = {}
         for found in self._sure_tools():
+            if imported := set(filter(self._is_imported, found.tools)):
+                stubbed = {
+                    ref: found.tools[ref]._replace(is_external=earlier.tools[ref].is_external)
+                    for ref in imported & earlier.tools.keys()
+                }
+                found = found.only(found.tools.keys() - imported).updated(Interface(stubbed, found.types))
             tools.update((ref, tool) for ref, tool in found.tools.items() if ref not in tools)
             types.update((ref, shape) for ref, shape in found.types.items() if ref not in types)
         kept = [ref for ref, tool in earlier.tools.items() if ref not in tools and self._may_exist(ref, tool)]
@@ -71,6 +79,11 @@ class ProjectTools:
         sure = {ref for found in self._sure_tools() for ref in found.tools}
         declared = (str(ref) for outline in self._outlines for ref in outline.refs if ref.kind == "tool")
         return [ref for ref in declared if ref not in sure]
+
+    def _is_imported(self, written: str) -> bool:
+        ref = Ref.parse(written)
+        source = ref and self.source_of(ref)
+        return bool(ref and source and is_imported(self._snapshot, source, ref))
 
     def _may_exist(self, written: str, tool: ToolSignature) -> bool:
         ref = Ref.parse(written)

@@ -31,6 +31,7 @@ from touba_core.manifest.json_values import Problem
 from touba_core.project.discovery import project_using
 from touba_core.project.program import Related, Report, locate_in
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.imported_tools import bridge_binding
 from touba_core.runner.json_files import file_report
 
 _SECTIONS = ("bindings", "agent_secret_scopes", "triggers", "resources")
@@ -110,6 +111,7 @@ def _mismatches(context: HostContext, value: object) -> Iterator[Problem]:
         if context.file.path.is_absolute():
             yield from missing_handlers(value, context.handler_folders, context.snapshot.files.exists)
             yield from handler_problems(context, value)
+            yield from _imported_tools(context, value)
             yield from _secrets(context, value)
     if (
         kind == "project"
@@ -119,6 +121,14 @@ def _mismatches(context: HostContext, value: object) -> Iterator[Problem]:
         message = f"This project has tools and no `{MANIFEST_FILE}`, so none of them can be called."
         help = "`touba bind` writes one."
         yield Problem(HostWarn.ManifestMissing, ("project_version",), message, help, is_on_key=True)
+
+
+def _imported_tools(context: HostContext, manifest: object) -> Iterator[Problem]:
+    for written in context.needs.tools:
+        if binding := bridge_binding(manifest, written, context.file.path.parent, context.root):
+            home = (ref := Ref.parse(written)) and context.sources.declaring(ref)
+            if fault := binding.fault(context.snapshot, context.root, home.path if home else None):
+                yield Problem(*fault, ref=written)
 
 
 def _secrets(context: HostContext, manifest: object) -> Iterator[Problem]:
@@ -142,7 +152,7 @@ def report_of(context: HostContext, problem: Problem) -> Report:
 
 
 def implementations(snapshot: Snapshot, at: FileOffset) -> Iterator[FileSpan | Path]:
-    """A declaration's entries in the host's files, and then the paths of a tool's handlers."""
+    """A declaration's entries in the host's files, and then the paths of a tool's handlers or records."""
     name = name_at(snapshot, at)
     if name is None or not isinstance(ref := name.meaning, Ref):
         return
@@ -160,6 +170,10 @@ def implementations(snapshot: Snapshot, at: FileOffset) -> Iterator[FileSpan | P
         yield from (
             FileSpan(file.path, key.start, key.end) for entry in entries if entry and (key := entry.key)
         )
-        if handler := handler_file(read(file.kind, file.text)[0], str(ref), context.handler_folders):
+        value = read(file.kind, file.text)[0]
+        if imported := bridge_binding(value, str(ref), file.path.parent, context.root):
+            if record := imported.record and snapshot.files.find(imported.record):
+                handlers[record] = None
+        elif handler := handler_file(value, str(ref), context.handler_folders):
             handlers |= dict.fromkeys(list(filter(None, map(snapshot.files.find, handler.places)))[:1])
     yield from handlers

@@ -31,6 +31,7 @@ from touba_core.project.layout import PROJECT_FILE, Package
 from touba_core.project.module import Item
 from touba_core.project.program import locate_in
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.imported_tools import is_imported, record_file
 from touba_core.semantics.facts import Local, ModuleName
 from touba_core.semantics.types import BUILTINS, UNKNOWN
 from touba_core.syntax import tree
@@ -134,6 +135,17 @@ def check_declared_here(search: ReferenceSearch) -> None:
     if target.home and (package := installed_package(search.snapshot, search.origin, target.home)):
         raise RenameError(
             f"`{target.name}` is declared in the package `{package.name}`, which this project only uses."
+        )
+    snapshot, home, owner = search.snapshot, target.home, target.owner
+    if isinstance(target.meaning, ModuleName) and home and record_file(snapshot, home, target.name):
+        raise RenameError(
+            f"`{target.name}` was imported from an MCP server, and its import record and bindings go by that "
+            "name. Import the server under the new name, and then delete this module and its record."
+        )
+    if home and owner and is_imported(snapshot, home, owner):
+        raise RenameError(
+            f"`{target.name}` was imported from an MCP server. Its import record maps this name to the "
+            "server's, and calls and the next import depend on that. Wrap the tool in a skill instead."
         )
 
 

@@ -27,6 +27,7 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.review.entries import ProjectEntries
 from touba_core.runner.errors import InputError
 from touba_core.runner.handler_code import LANGUAGE_OF_SUFFIX
+from touba_core.runner.imported_tools import is_imported
 from touba_core.runner.needs import needs_in, uses_of
 from touba_core.runner.setup import find_setup
 from touba_core.syntax import tree
@@ -282,6 +283,11 @@ class ProjectBindings:
     def _former_refs(self) -> dict[object, str]:
         return {one.wanted: str(one.path[-1]) for one in obsolete_entries(self._manifest_value, self._needs)}
 
+    def imported_into(self, ref: str) -> str | None:
+        """The module of a tool that comes from an MCP server."""
+        item = self._items[ref]
+        return item.ref.module if item.ref and is_imported(self.snapshot, item.path, item.ref) else None
+
     def secrets_of(self, ref: str) -> tuple[str, ...]:
         return self._needs.tools[ref].secrets
 
@@ -318,7 +324,8 @@ class ProjectBindings:
         return used.pop() if len(used) == 1 else None
 
     def needs_language(self, tools: Sequence[Gaps]) -> bool:
-        return self.language is None and any(tool.ref not in self.bindings for tool in tools)
+        new = (tool.ref for tool in tools if tool.ref not in self.bindings)
+        return self.language is None and not all(map(self.imported_into, new))
 
     @property
     def bindings(self) -> dict[str, object]:

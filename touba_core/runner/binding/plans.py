@@ -155,6 +155,12 @@ def _new_bindings(project: ProjectBindings, answers: Answers) -> dict[str, objec
     tools = [tool for tool in answers.tools if tool.ref not in project.bindings]
     if not tools:
         return {}
+    for tool in tools:
+        if module := project.imported_into(tool.ref):
+            raise InputError(
+                f"`{tool.name}` comes from an MCP server, so it needs no handler. "
+                f"Bind it with `touba import mcp {module}`. Nothing was written."
+            )
     if (language := answers.language or project.language) is None:
         raise InputError(_CHANGED)
     launcher = launcher_for(project.snapshot, project.root, project.manifest, language)

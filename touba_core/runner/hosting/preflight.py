@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base.diagnostic import listing
 from touba_core.base.printable import is_plain
-from touba_core.base.refs import name_of
+from touba_core.base.refs import module_of, name_of
 from touba_core.manifest.consistency import handler_file
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.manifest.json_values import members_at, string_at
@@ -23,6 +23,7 @@ from touba_core.runner.hosting.child import Child, WorkerError
 from touba_core.runner.hosting.host import RunHost
 from touba_core.runner.hosting.listing import stamp_of
 from touba_core.runner.hosting.plans import Plan
+from touba_core.runner.imported_tools import BridgeBinding, bridge_binding
 from touba_core.runner.settings import FAILS_THERE, undecided_warning
 from touba_core.runtime.errors import AdmissionError
 
@@ -53,6 +54,7 @@ async def setup_warnings(host: RunHost, plan: Plan) -> list[SetupWarning]:
         missing = await _missing_secrets(host, plan, plan.options.secrets)
         found = [one for one in found if one[0] != "secret"] + [("secret", text) for text in missing]
     failing = [text for kind, text in found if kind != "approval_host"]
+    failing += _imported_faults(plan)
     warnings = [SetupWarning(" ".join([*failing, FAILS_THERE]))] if failing else []
     if plan.is_trigger and not plan.options.manifest:
         text = "The project has no manifest to enable the trigger, so its event will be refused."
@@ -61,6 +63,26 @@ async def setup_warnings(host: RunHost, plan: Plan) -> list[SetupWarning]:
         f"{text} It will pause there until one is set." for kind, text in found if kind == "approval_host"
     )
     return [*warnings, *(SetupWarning(text, "approvalHost") for text in pausing), *model_warnings(plan)]
+
+
+def _bridge_bindings(plan: Plan) -> Iterator[BridgeBinding]:
+    if path := plan.options.manifest:
+        yield from filter(
+            None, (bridge_binding(plan.manifest, tool, path.parent, plan.root) for tool in plan.tools)
+        )
+
+
+def _imported_faults(plan: Plan) -> list[str]:
+    """Says why calls of MCP servers' tools would fail. Tools that fail for one reason share a sentence."""
+    names: dict[str, list[str]] = {}
+    outlines = (plan.snapshot.outline(path) for path in plan.sources or ())
+    sources = {outline.module: outline.path for outline in outlines if outline}
+    for binding in _bridge_bindings(plan):
+        if fault := binding.fault(plan.snapshot, plan.root, sources.get(module_of(binding.ref))):
+            names.setdefault(fault.message, []).append(name_of(binding.ref))
+        elif lack := binding.lack():
+            names.setdefault(f"A call {lack[0]}. {lack[1]}", []).append(name_of(binding.ref))
+    return [f"{listing(tools)} cannot be called. {reason}" for reason, tools in names.items()]
 
 
 def model_warnings(plan: Plan) -> Iterator[SetupWarning]:
@@ -151,6 +173,7 @@ def disk_reads(plan: Plan) -> DiskReads:
     code |= {real_path(path): role for path, role in plugins if path}
     folders = [real_path(root), *(path.parent for path in code)] if bound or code else []
     values = dict.fromkeys(_secret_files(plan), "which holds secret values")
+    values |= {real_path(one.record): "an import record" for one in _bridge_bindings(plan) if one.record}
     return DiskReads([DiskFile(*pair) for pair in (values | code).items()], folders)
 
 

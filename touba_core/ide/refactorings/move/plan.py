@@ -23,6 +23,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.module import Item, Module
 from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
+from touba_core.runner.imported_tools import is_imported
 from touba_core.runner.json_files import HostFile
 from touba_core.semantics.link import cycles
 from touba_core.semantics.outline import Outline
@@ -30,6 +31,7 @@ from touba_core.semantics.vocabulary import CALLABLE_KINDS
 from touba_core.syntax import tree
 
 _ONLY_IN_ENTRY = "Recursion is allowed only in the module that is compiled, not in one that it imports."
+_IMPORTED = "was imported from an MCP server, and the next import would declare it here again."
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Origin:
             return "Save this file first, so that other modules can find it."
         if self.module.scope.outline.module is None:
             return "This file has no `module` line."
+        if is_imported(self.snapshot, path, self.ref):
+            return f"`{name}` {_IMPORTED}"
         if self.ref.kind == "trigger":
             return (
                 "A trigger fires only in the module that is compiled, and its accepted events are recorded "
@@ -254,6 +258,9 @@ def _check_what_moves(plan: Plan) -> None:
                 f"`{origin.ref.name}` depends on the trigger `{ref.name}`, which can be neither moved nor "
                 "imported."
             )
+    for ref in plan.moved:
+        if is_imported(origin.snapshot, origin.module.path, ref):
+            raise RefactoringError(f"`{ref.name}` would have to move too. It {_IMPORTED}")
     for reason in filter(None, map(origin.fault_in, plan.taken_along)):
         raise RefactoringError(reason)
     if recursive := origin.recursion_under(ref.name for ref in plan.imported_back):
