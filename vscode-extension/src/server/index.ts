@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { escapeLinks, registerCommand, reportingErrors } from "../shared/messages";
 import type { Services } from "../shared/services";
 import { isSource } from "../shared/sources";
-import { BUNDLED_ORIGIN, SETTINGS_FILES } from "./install";
+import { BUNDLED_ORIGIN, MCP_RECORDS, SETTINGS_FILES } from "./install";
 import { BUNDLED } from "./locate";
 import type { Server, ServerState } from "./server";
 
@@ -17,26 +17,23 @@ export function registerAutoStart({ context, server }: Services): void {
   const startFor = (document: vscode.TextDocument) => {
     if (server.state === "idle" && (isSource(document) || looksLikeOurJson(document))) server.ensureStarted();
   };
-  const lacksModels = async () =>
-    server.running?.origin === BUNDLED_ORIGIN && !(await server.provider.bundle.server());
   const settingsFiles = vscode.workspace.createFileSystemWatcher(SETTINGS_FILES);
-  const addModelsIfNamed = async () => {
-    if (server.running?.origin !== BUNDLED_ORIGIN) return;
-    await server.provider.readSettings();
-    if (await lacksModels()) await server.restart();
-  };
+  const mcpRecords = vscode.workspace.createFileSystemWatcher(MCP_RECORDS, false, true, true);
+  const addExtras = () => server.addNeededExtras();
 
   context.subscriptions.push(
     settingsFiles,
-    settingsFiles.onDidCreate(addModelsIfNamed),
-    settingsFiles.onDidChange(addModelsIfNamed),
+    settingsFiles.onDidCreate(addExtras),
+    settingsFiles.onDidChange(addExtras),
+    mcpRecords,
+    mcpRecords.onDidCreate(addExtras),
     vscode.workspace.onDidOpenTextDocument(startFor),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restartIfSettingsChanged()),
     vscode.workspace.onDidChangeWorkspaceFolders(() => server.searchAgain()),
     server.provider.onDidChoosePython(() => server.searchAgain()),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       await server.restartIfSettingsChanged();
-      if (change.affectsConfiguration("touba.model") && (await lacksModels())) await server.restart();
+      if (change.affectsConfiguration("touba.model")) await addExtras();
     }),
   );
   vscode.workspace.textDocuments.forEach(startFor);

@@ -28,7 +28,9 @@ import {
 /** A marker file, written last so that a half-built environment is never used. */
 const READY = "touba-ready";
 export const SETTINGS_FILES = "**/touba.settings.json";
-const MAX_SETTINGS_FILES = 100;
+export const MCP_RECORDS = "**/handlers/**/*.mcp.json";
+const MAX_FILES_READ = 100;
+const IS_MCP_RECORD = /"mcp_version"\s*:\s*"touba-/;
 /** A value of `model`, or of an agent's ref in `agent_models`. */
 const NAMES_A_MODEL = /"(model|agent:[^"]*)"\s*:\s*"[^"]/;
 const PREFIX = "server-v1-";
@@ -37,6 +39,10 @@ const IS_NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 11))";
 const PROBE_MS = 20_000;
 /** How long an old environment is kept unused, since another window may still be running it. */
 const UNUSED_MS = 14 * 24 * 3600 * 1000;
+
+/** The optional libraries. They are large, so each is installed only once a project needs it. */
+const EXTRAS = ["models", "mcp"] as const;
+export type Extra = (typeof EXTRAS)[number];
 
 export interface InstallProgress {
   step(message: string): void;
@@ -48,16 +54,15 @@ export class Bundle {
   private readonly wheel: string;
   private readonly prefix: string;
 
-  /** With `hasModels`, it also installs the libraries for language models, which are large. */
   constructor(
     extensionFolder: string,
     private readonly storage: string,
-    private readonly hasModels: boolean,
+    readonly extras: Extra[],
   ) {
     const folder = path.join(extensionFolder, "server");
     this.wheel = path.join(folder, readdirSync(folder).find((name) => name.endsWith(".whl")) ?? "");
     const digest = createHash("sha256").update(readFileSync(this.wheel)).digest("hex");
-    this.prefix = `${PREFIX}${digest.slice(0, 12)}-${hasModels ? "models-" : ""}`;
+    this.prefix = `${PREFIX}${digest.slice(0, 12)}-`;
   }
 
   /** Whether the user has installed this or any other release before. */
@@ -67,9 +72,16 @@ export class Bundle {
 
   async server(): Promise<string | undefined> {
     // An environment breaks when the Python that made it is removed.
-    const environment = this.finished(this.prefix).find((one) => existsSync(programIn(one, "python")));
+    const environment = this.finished(this.prefix).find(
+      (one) => existsSync(programIn(one, "python")) && this.extras.every((extra) => hasExtra(one, extra)),
+    );
     if (environment) await utimes(environment, new Date(), new Date());
     return environment && programIn(environment, "touba-lsp");
+  }
+
+  /** Whether a bundled server's program is in an environment that has all the extras. */
+  isInstalledAs(program: string): boolean {
+    return this.extras.every((extra) => hasExtra(path.dirname(path.dirname(program)), extra));
   }
 
   async install(host: HostEnvironment, progress: InstallProgress): Promise<void> {
@@ -77,12 +89,12 @@ export class Bundle {
     progress.step("Looking for Python…");
     const python = await this.python(host);
     // An environment cannot be moved, and two windows may install at once.
-    const environment = await mkdtemp(path.join(this.storage, this.prefix));
+    const environment = await mkdtemp(path.join(this.storage, this.prefix + [...this.extras, ""].join("-")));
     try {
       progress.step("Creating an environment…");
       await this.run(python, ["-m", "venv", environment], host, progress);
       progress.step("Fetching its libraries…");
-      const wanted = this.wheel + (this.hasModels ? "[models]" : "");
+      const wanted = this.wheel + (this.extras.length ? `[${this.extras.join(",")}]` : "");
       // If the newest z3 has no wheel for this system, pip would otherwise compile it from its C++ source.
       const flags = ["--no-input", "--disable-pip-version-check", "--prefer-binary"];
       const pip = ["-m", "pip", "install", ...flags, wanted];
@@ -144,6 +156,10 @@ export class Bundle {
   }
 }
 
+function hasExtra(environment: string, extra: Extra): boolean {
+  return path.basename(environment).includes(`-${extra}-`);
+}
+
 function lastUsed(environment: string): number {
   return statSync(environment).mtimeMs;
 }
@@ -163,7 +179,8 @@ export function hostEnvironment(): HostEnvironment {
 export class ServerProvider {
   private readonly pythonChosen = new vscode.EventEmitter<unknown>();
   private pythonListener: vscode.Disposable | undefined;
-  private settingsNameModel = false;
+  /** An extra stays here once it is needed, so that an edit never swaps the server back. */
+  private readonly needed = new Set<Extra>();
 
   /** Fires when the user selects a Python, once a search has needed the slow Python extension. */
   readonly onDidChoosePython = this.pythonChosen.event;
@@ -176,8 +193,12 @@ export class ServerProvider {
   }
 
   get bundle(): Bundle {
-    const hasModels = Boolean(setting("model") || process.env.TOUBA_MODEL) || this.settingsNameModel;
-    return new Bundle(this.context.extensionPath, this.context.globalStorageUri.fsPath, hasModels);
+    const hasModels = Boolean(setting("model") || process.env.TOUBA_MODEL);
+    return this.bundleWith(EXTRAS.filter((one) => this.needed.has(one) || (one === "models" && hasModels)));
+  }
+
+  private bundleWith(extras: Extra[]): Bundle {
+    return new Bundle(this.context.extensionPath, this.context.globalStorageUri.fsPath, extras);
   }
 
   /** A key for all that `find` depends on, apart from the disk. */
@@ -192,23 +213,31 @@ export class ServerProvider {
       named !== BUNDLED &&
       (serverFromSetting(named, host) ?? (await serverFromEnvironment(host, () => this.chosenPython())));
     if (found) return found;
-    await this.readSettings();
+    await this.findNeededExtras();
     const program = await this.bundle.server();
     return program === undefined ? undefined : { program, origin: BUNDLED_ORIGIN };
   }
 
-  async bundledWithoutModels(): Promise<ServerLocation | undefined> {
-    const { extensionPath, globalStorageUri } = this.context;
-    const program = await new Bundle(extensionPath, globalStorageUri.fsPath, false).server();
-    return program === undefined ? undefined : { program, origin: BUNDLED_ORIGIN };
+  /** An installed server that has only some of the needed extras, as many as possible, and those it lacks. */
+  async bundledWithFewerExtras(): Promise<{ located: ServerLocation; lacking: Extra[] } | undefined> {
+    const { extras } = this.bundle;
+    for (const kept of [...extras.map((extra) => extras.filter((one) => one !== extra)), []]) {
+      const program = await this.bundleWith(kept).server();
+      const lacking = extras.filter((one) => !kept.includes(one));
+      if (program !== undefined) return { located: { program, origin: BUNDLED_ORIGIN }, lacking };
+    }
+    return undefined;
   }
 
-  /** Notes whether a project names a model. It stays noted, so that an edit never swaps the server back. */
-  async readSettings(): Promise<void> {
-    if (this.settingsNameModel) return;
-    const files = await vscode.workspace.findFiles(SETTINGS_FILES, "**/node_modules/**", MAX_SETTINGS_FILES);
-    const texts = await Promise.all(files.map((file) => readFile(file.fsPath, "utf8").catch(() => "")));
-    this.settingsNameModel = texts.some((text) => NAMES_A_MODEL.test(text));
+  need(extra: Extra): void {
+    this.needed.add(extra);
+  }
+
+  /** Notes whether a project names a model, and whether one has tools from an MCP server. */
+  async findNeededExtras(): Promise<void> {
+    if (!this.needed.has("models") && (await anyFileMatches(SETTINGS_FILES, NAMES_A_MODEL)))
+      this.need("models");
+    if (!this.needed.has("mcp") && (await anyFileMatches(MCP_RECORDS, IS_MCP_RECORD))) this.need("mcp");
   }
 
   /** Installs the bundled server. It rejects with a `CancellationError` if the user stops it. */
@@ -244,6 +273,12 @@ export class ServerProvider {
       return undefined;
     }
   }
+}
+
+async function anyFileMatches(glob: string, pattern: RegExp): Promise<boolean> {
+  const files = await vscode.workspace.findFiles(glob, "**/node_modules/**", MAX_FILES_READ);
+  const texts = await Promise.all(files.map((file) => readFile(file.fsPath, "utf8").catch(() => "")));
+  return texts.some((text) => pattern.test(text));
 }
 
 function setting(name: string): string {

@@ -3,7 +3,7 @@ import type { WorkspaceEdit } from "vscode-languageclient";
 
 import { errorText, FixableError, reportingErrors } from "../shared/messages";
 import { Connection, SERVER_COMMAND } from "./connection";
-import { ServerProvider } from "./install";
+import { BUNDLED_ORIGIN, type Extra, ServerProvider } from "./install";
 import type { ServerLocation } from "./locate";
 
 export type ServerState = "idle" | "starting" | "running" | "missing" | "installing" | "failed";
@@ -11,9 +11,11 @@ export type ServerState = "idle" | "starting" | "running" | "missing" | "install
 const MAX_CRASHES = 3;
 const CRASH_WINDOW_MS = 3 * 60 * 1000;
 const NOT_INSTALLED = 'The Touba server is not installed. Run "Touba: Install the Bundled Server".';
-const NO_MODELS =
-  "The libraries for language models were not installed, so a run cannot use a model. " +
-  'To try again, run "Touba: Restart Server".';
+const WITHOUT: Record<Extra, string> = {
+  models: "The libraries for language models were not installed, so a run cannot use a model.",
+  mcp: "The library for MCP was not installed, so tools of MCP servers cannot be imported or called.",
+};
+const TRY_AGAIN = 'To try again, run "Touba: Restart Server".';
 
 /** The language server as the features see it, across restarts. */
 export class Server {
@@ -117,6 +119,15 @@ export class Server {
     await this.restart();
   }
 
+  /** Installs the extras that the bundled server lacks, which restarts it. Any other server is the user's own. */
+  async addNeededExtras(): Promise<void> {
+    await this.queue;
+    if (this.running?.origin !== BUNDLED_ORIGIN) return;
+    await this.provider.findNeededExtras();
+    // A call that was made meanwhile may have begun the restart, and then nothing is running.
+    if (this.running && !this.provider.bundle.isInstalledAs(this.running.program)) await this.restart();
+  }
+
   /** Restarts, after installing the bundled server if `install` is set. It never rejects: see `state`. */
   restart({ install = false } = {}): Promise<void> {
     if (this.state !== "installing") this.enter("starting");
@@ -163,16 +174,18 @@ export class Server {
     void connection.exited.then((how) => (this.connection === connection ? this.recover(how) : undefined));
   }
 
-  /** Installs the bundled server. A project that names a model can still be edited if its libraries cannot be had. */
+  /** Installs the bundled server. A project can still be edited if the extras that it needs cannot be had. */
   private async install(wasAsked: boolean): Promise<ServerLocation | undefined> {
     try {
       await this.provider.install();
     } catch (error) {
-      const earlier = wasAsked ? undefined : await this.provider.bundledWithoutModels();
+      const earlier = wasAsked ? undefined : await this.provider.bundledWithFewerExtras();
       if (!earlier) throw error;
       this.log.warn(errorText(error));
-      void vscode.window.showWarningMessage(NO_MODELS);
-      return earlier;
+      void vscode.window.showWarningMessage(
+        [...earlier.lacking.map((one) => WITHOUT[one]), TRY_AGAIN].join(" "),
+      );
+      return earlier.located;
     }
     return this.provider.find();
   }
