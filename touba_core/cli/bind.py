@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import sys
-import termios
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import click
 
 from touba_core.base.diagnostic import listing
 from touba_core.cli.console import Refusal, command_line, is_interactive, near_path, say
 from touba_core.cli.inputs import with_lookup
+from touba_core.cli.questions import YES_OR_NO, Declined, choice
 from touba_core.manifest.json_values import members_at, parse_or_none, string_at
 from touba_core.manifest.scaffolding import LANGUAGES, Language
 from touba_core.manifest.secret_store import STORE_FILE
@@ -37,14 +35,6 @@ from touba_core.runner.binding.plans import (
 )
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.local_secrets import LocalStore
-
-Meaning = TypeVar("Meaning")
-
-_YES_OR_NO = {"yes": True, "y": True, "no": False, "n": False}
-
-
-class _Declined(Exception):
-    """The author has said no, or has ended the input."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +111,7 @@ def bind(
         _show_result(project, plan)
     except CannotRunError as error:
         raise Refusal(str(error)) from error
-    except _Declined:
+    except Declined:
         say("Nothing was written.")
         raise SystemExit(1) from None
 
@@ -144,7 +134,7 @@ def _agreed_plan(project: ProjectBindings, flags: _Flags) -> Plan:
         say()
     language = flags.language
     if language is None and project.needs_language(tools) and can_ask:
-        language = _choice("Which language are the handlers in? (python or javascript)", LANGUAGES)
+        language = choice("Which language are the handlers in? (python or javascript)", LANGUAGES)
     lacks_language = language is None and project.needs_language(tools)
     unstated = [project.label(tool.ref) for tool in tools if tool.is_unbound and tool.ref not in effects]
     if unstated or lacks_language:
@@ -156,8 +146,8 @@ def _agreed_plan(project: ProjectBindings, flags: _Flags) -> Plan:
     if plan.files and not flags.has_consent:
         if not can_ask:
             raise _missing_answers([], lacks_language=False, lacks_consent=True)
-        if not _choice("Write these files? (yes or no)", _YES_OR_NO):
-            raise _Declined
+        if not choice("Write these files? (yes or no)", YES_OR_NO):
+            raise Declined
     return plan
 
 
@@ -188,7 +178,7 @@ def _may_widen(tool: Gaps, flags: _Flags, *, can_ask: bool) -> bool:
     """Whether to add rights to a reviewed binding. A bare --yes does not cover that: they may be withheld."""
     if flags.names:
         return True
-    if can_ask and not flags.has_consent and _choice("  Grant these too? (yes or no)", _YES_OR_NO):
+    if can_ask and not flags.has_consent and choice("  Grant these too? (yes or no)", YES_OR_NO):
         return True
     say(("  Left as it is. ", "warning"), f"To grant these, name it: {command_line('bind', tool.ref)}")
     say()
@@ -196,29 +186,10 @@ def _may_widen(tool: Gaps, flags: _Flags, *, can_ask: bool) -> bool:
 
 
 def _asked_effect() -> Effect:
-    if not _choice(f"  {WRITES_QUESTION} (yes or no)", _YES_OR_NO):
+    if not choice(f"  {WRITES_QUESTION} (yes or no)", YES_OR_NO):
         return "read-only"
-    has_key = _choice(f"  {KEY_QUESTION} (yes, or Enter for no)", _YES_OR_NO | {"": False})
+    has_key = choice(f"  {KEY_QUESTION} (yes, or Enter for no)", YES_OR_NO | {"": False})
     return "idempotent" if has_key else "writes"
-
-
-def _choice(question: str, meanings: Mapping[str, Meaning]) -> Meaning:
-    # What was typed before the question was shown cannot be an answer to it.
-    with suppress(termios.error):
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    while True:
-        try:
-            say((f"{question} ", "strong"), end="")
-            line = sys.stdin.buffer.readline().decode(errors="replace")
-        except KeyboardInterrupt:
-            say()
-            say("Nothing was written.")
-            raise SystemExit(130) from None
-        if not line.endswith("\n"):
-            say()
-            raise _Declined
-        if (word := line.strip().lower()) in meanings:
-            return meanings[word]
 
 
 def _missing_answers(unstated: list[str], *, lacks_language: bool, lacks_consent: bool) -> Refusal:

@@ -240,7 +240,7 @@ class ProjectBindings:
             (string_at(one, "ref"), string_at(one, "access"))
             for one in (memories if isinstance(memories, list) else ())
         }
-        listed = members_at(self._profile_value, "secrets") if tool.secrets else {}
+        listed = members_at(self.profile_value, "secrets") if tool.secrets else {}
         return Gaps(
             ref,
             is_unbound=value_at(binding, "effect_contract") is None,
@@ -336,7 +336,7 @@ class ProjectBindings:
         return self._loaded(self.manifest, "manifest")
 
     @cached_property
-    def _profile_value(self) -> object:
+    def profile_value(self) -> object:
         return self._loaded(self.profile, "secrets")
 
     def text_of(self, path: Path) -> str | None:

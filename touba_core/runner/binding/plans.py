@@ -105,13 +105,13 @@ def plan_bindings(project: ProjectBindings, answers: Answers) -> Plan:
     ]
     if handles := list(dict.fromkeys(handle for tool in answers.tools for handle in tool.unlisted)):
         role = f"the secrets profile, with {', '.join(handles)}"
-        texts.append((project.profile, _profile_text(project, handles), role))
+        texts.append((project.profile, profile_text(project, handles), role))
     if any(tool.is_unbound or tool.adds_rights for tool in answers.tools):
         texts.append((project.manifest, manifest, "the manifest"))
     bindings = members_at(parse(manifest), "bindings")
     return Plan(
         answers,
-        [_planned(project, *one) for one in texts],
+        [planned_file(project, *one) for one in texts],
         [path for path in scripts.values() if path not in kept],
         kept,
         [ref for ref, binding in bindings.items() if value_at(binding, "effect_contract") is None],
@@ -137,7 +137,7 @@ def _outline(plan: Plan) -> list[tuple[Path, bool]]:
     return [(file.path, file.old is None) for file in plan.files]
 
 
-def _planned(project: ProjectBindings, path: Path, text: str, role: str) -> PlannedFile:
+def planned_file(project: ProjectBindings, path: Path, text: str, role: str) -> PlannedFile:
     """Checks where a file goes. Its path may come from a run plan, and it or a link may lead anywhere."""
     snapshot, root = project.snapshot, project.root
     real = snapshot.files.disk[path].real
@@ -185,7 +185,7 @@ def _rights(tool: Gaps) -> dict[str, list[object]]:
 
 
 def _manifest_text(project: ProjectBindings, answers: Answers, new: dict[str, object]) -> str:
-    text = _text_or(project, project.manifest, {"manifest_version": "touba-manifest-v1"})
+    text = manifest_or_empty(project)
     if new:
         text = json_edits.with_members(text, ("bindings",), new)
     for tool in (tool for tool in answers.tools if tool.ref not in new):
@@ -200,7 +200,7 @@ def _manifest_text(project: ProjectBindings, answers: Answers, new: dict[str, ob
     return text
 
 
-def _profile_text(project: ProjectBindings, handles: list[str]) -> str:
+def profile_text(project: ProjectBindings, handles: list[str]) -> str:
     records: dict[str, object] = {
         handle: store_record(handle, project.root, project.profile)
         if project.reads_store
@@ -209,6 +209,10 @@ def _profile_text(project: ProjectBindings, handles: list[str]) -> str:
     }
     text = _text_or(project, project.profile, {"secrets_version": "touba-secrets-v1"})
     return json_edits.with_members(text, ("secrets",), records)
+
+
+def manifest_or_empty(project: ProjectBindings) -> str:
+    return _text_or(project, project.manifest, {"manifest_version": "touba-manifest-v1"})
 
 
 def _text_or(project: ProjectBindings, path: Path, empty: object) -> str:
