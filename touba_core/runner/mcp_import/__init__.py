@@ -1,0 +1,1 @@
+"""Imports the tools of an MCP server into a project."""
