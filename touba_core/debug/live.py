@@ -212,7 +212,8 @@ class LiveRun:
         self.controls.cancellation.request()
         self.release()
         for group, is_write in self.handlers.items():
-            if not (is_write and spares_writes):
+            # A call to a remote server has no process, and ends by its timeout.
+            if group > 0 and not (is_write and spares_writes):
                 self.has_killed_a_handler = True
                 kill_group(group)
 

@@ -14,6 +14,7 @@ from touba_core.base.diagnostic import listing, shortened
 from touba_core.base.refs import module_of, name_of
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest import json_values
+from touba_core.manifest.mcp_binding import is_bridge
 from touba_core.manifest.model import Manifest
 from touba_core.manifest.project_files import ResourceBindings, SecretsProfile
 from touba_core.manifest.validation import Model, validated
@@ -249,6 +250,18 @@ def bind_functions(
         )
         raise AdmissionError(Admission.HumanApprovalCheckpointIncompatible, "checkpoint", message)
     return options.model_copy(update=changes)
+
+
+def bind_mcp_tools(host: Host, options: Options, controls: Controls, stack: AsyncExitStack) -> None:
+    """Has the tools whose bindings name the MCP bridge called over connections that `stack` ends."""
+    bindings = host.manifest.bindings if host.manifest else {}
+    if refs := [ref for ref, one in bindings.items() if is_bridge(one.handler) and ref not in host.executors]:
+        # Imported here because most runs have none.
+        from touba_core.runtime.mcp.executor import McpExecutor
+
+        executor = McpExecutor(options.manifest, options.folder, host.secrets, controls.on_handler)
+        stack.push_async_callback(executor.close)
+        host.executors |= dict.fromkeys(refs, executor)
 
 
 async def start_modules(host: Host, options: Options, stack: AsyncExitStack) -> None:

@@ -84,6 +84,7 @@ _BY_CODES = {
     ),
     "ToolHandlerReportedError": "Fix the cause that the handler reports.{on_failure}",
     "ToolHandlerEnvironmentInvalid": "Give the secret another name.",
+    "McpToolChanged": "Import the server again, and review what has changed.",
     "HandlerSandboxUnsupportedPlatform": "Run it on a host that has a sandbox, or rehearse.",
     "ToolOutputSchemaInvalid": "Make the handler return the type that the tool declares, with every field.",
     "MemoryMetadataInvalid MemoryMetadataUnauthorized": "Fix the `memory_metadata` in the handler's reply.",

@@ -96,6 +96,7 @@ class Handler(Code):
     ToolHandlerReportedError = auto()
     HandlerSandboxUnsupportedPlatform = auto()
     ToolOutputSchemaInvalid = auto()
+    McpToolChanged = auto()
 
     EffectCompensationUnsupported = auto()
     EffectReceiptInvalid = auto()

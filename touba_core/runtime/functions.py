@@ -23,8 +23,9 @@ from filelock import FileLock
 from touba_core.air.model import Tool
 from touba_core.runtime.errors import Admission, AdmissionError, Business, Handler, Provider, RunError
 from touba_core.runtime.protocols import NotStarted, StillRunning, ToolCall, UnusableResult
+from touba_core.runtime.tools.handler_protocol import receipt_for
 from touba_core.runtime.tracebacks.reporting import Crash, Tracebacks
-from touba_core.runtime.values import Object, compact, to_value, without_none
+from touba_core.runtime.values import Object, compact, to_value
 
 # How long a read's coroutine that was cancelled at its timeout has to clean up.
 _GRACE_SECONDS = 0.2
@@ -118,7 +119,7 @@ class FunctionExecutor:
         if not isinstance(error, ToolError):
             call.on_output(Crash.of(error, __file__))
             error = ToolError(f"The function {_raised(error)}.", code="UnhandledHandlerError")
-        receipt = _receipt(effect, "not_applied" if error.not_applied is True else "unknown")
+        receipt = receipt_for(effect, "not_applied" if error.not_applied is True else "unknown")
         reported = {"code": str(error.code), "message": str(error.message)}
         return compact({"ok": False, "error": reported, **receipt}).encode(errors="replace")
 
@@ -199,14 +200,9 @@ def _context_parameter(tool: Tool, function: Callable[..., Any]) -> str | None:
     return context
 
 
-def _receipt(effect: Object | None, outcome: str) -> Object:
-    named = effect and {key: effect[key] for key in ("effect_id", "request_digest")}
-    return without_none(effect_receipt=named and named | {"outcome": outcome})
-
-
 def _success(value: object, effect: Object | None, max_bytes: int) -> bytes:
     try:
-        reply = compact({"ok": True, "value": to_value(value), **_receipt(effect, "applied")}).encode()
+        reply = compact({"ok": True, "value": to_value(value), **receipt_for(effect, "applied")}).encode()
     except ValueError as error:
         message = f"The result of the tool's function cannot be used: {error}."
         raise UnusableResult(Handler.ToolHandlerInvalidJson, message) from None

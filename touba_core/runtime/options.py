@@ -163,6 +163,7 @@ class Controls:
     on_visit: Callable[[str, str | None], None] | None = None
     stepper: Stepper[Any, Any] | None = None
     # Gets a handler's process group, with its binding when it starts and with None when it has ended.
+    # An MCP server counts while it has calls. One at a URL has no process, and gets a negative number.
     on_handler: Callable[[int, Binding | None], None] | None = None
     # It is awaited before a dispatch is recorded, so a host that is about to end can hold new ones back.
     before_dispatch: Callable[[], Awaitable[None]] | None = None

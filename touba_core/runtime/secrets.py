@@ -83,6 +83,13 @@ class Secrets:
         # One that holds another is redacted first.
         self._needles = sorted(set(self._values.values()), key=len, reverse=True)
 
+    @classmethod
+    def of(cls, values: Mapping[str, str]) -> Secrets:
+        """Secrets to scan for, whose values are known already, by handle."""
+        secrets = cls()
+        secrets._needles = sorted(filter(None, set(values.values())), key=len, reverse=True)
+        return secrets
+
     def refusal(self, handle: str) -> str | None:
         """Why a handle cannot be used, as a key of `REFUSALS`. None if it can."""
         record = self._records.get(handle)

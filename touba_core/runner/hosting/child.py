@@ -132,7 +132,8 @@ class Child:
         """Kills the handlers of a worker that has died. A live worker ends its own."""
         if self._process and self._process.returncode is not None:
             while self._handlers:
-                processes.kill_group(self._handlers.popitem()[0])
+                if (group := self._handlers.popitem()[0]) > 0:
+                    processes.kill_group(group)
 
     async def _start(self) -> asyncio.WriteTransport:
         loop = asyncio.get_running_loop()
@@ -202,7 +203,10 @@ class Child:
 
     def _busy_handlers(self) -> list[int]:
         now = time.monotonic()
-        return [group for group, end in self._handlers.items() if now < end and processes.is_running(group)]
+        in_time = [group for group, end in self._handlers.items() if now < end]
+        # A call to a remote server has no process of its own, and lasts no longer than the worker.
+        worker = self._process.pid if self._process and self._process.returncode is None else None
+        return [group for group in in_time if (processes.is_running(group) if group > 0 else worker)]
 
 
 def _encode_call(arguments: tuple[object, ...]) -> bytes:

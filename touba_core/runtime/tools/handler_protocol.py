@@ -140,6 +140,12 @@ def reported_error(reply: Object, secrets: Secrets, receipt_fault: str | None = 
     return RunError(Handler.ToolHandlerReportedError, message, handler_error_code=code)
 
 
+def receipt_for(effect: Object | None, outcome: str) -> Object:
+    """The part of a reply that states what became of the request's `effect`. It is empty for a read."""
+    named = effect and {key: effect[key] for key in ("effect_id", "request_digest")}
+    return without_none(effect_receipt=named and named | {"outcome": outcome})
+
+
 def receipt_in(reply: Object, write: Write, secrets: Secrets) -> Receipt:
     """Reads a reply's receipt. Unless it is well formed and for this very write, the outcome is unknown."""
     if isinstance(written := reply.get("effect_receipt"), dict):

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,9 +46,13 @@ class HandlerGuard:
     def watch(self, handler: ProcessTree, binding: Binding) -> None:
         # To cut an external write short could leave it half made, so it keeps the time that it was given.
         is_write = binding.effect_contract.kind == "external_write"
+        self.allow(handler, binding.timeout_ms / 1000 if is_write else 0)
+
+    def allow(self, handler: ProcessTree, seconds: float) -> None:
+        """Has a handler killed if this process dies, but no sooner than `seconds` from now."""
         # A guard that has died gets a successor. A run does not fail if none can start.
         with self._lock, suppress(OSError):
-            self._deadlines[handler] = time.monotonic() + (binding.timeout_ms / 1000 if is_write else 0)
+            self._deadlines[handler] = time.monotonic() + seconds
             unreported = [handler]
             if self._process is None or self._process.poll() is not None:
                 self._close()
@@ -88,7 +93,7 @@ if hasattr(os, "register_at_fork"):
 
 
 # How long a handler has between SIGTERM and SIGKILL.
-_GRACE_SECONDS = 0.2
+GRACE_SECONDS = 0.2
 # How long past its timeout a handler may take to be killed.
 _SLACK_SECONDS = 2
 _NOT_IMPORTED = r"(?:Cannot find (?:package|module)|No module named) ['\"](?:{})[./'\"]"
@@ -120,9 +125,16 @@ def kill_all_handlers() -> None:
         handler.kill()
 
 
-def _identity(tree: ProcessTree, binding: Binding) -> Object:
+# It cannot change while this process lives, and takes two reads of `/proc`.
+_own_namespace = cache(pid_namespace)
+
+
+def identity_of(tree: ProcessTree | None, binding: Binding) -> Object:
+    """What `ToolCall.on_start` takes. With no `tree`, a server that we cannot see gets the call."""
     deadline = time.time() + binding.timeout_ms / 1000 + _SLACK_SECONDS
-    return {"pid": tree.leader, "tag": tree.tag, "system": pid_namespace(), "deadline": deadline}
+    if tree is None:
+        return {"pid": None, "tag": 0, "system": None, "deadline": deadline}
+    return {"pid": tree.leader, "tag": tree.tag, "system": _own_namespace(), "deadline": deadline}
 
 
 def is_handler_running(identity: Object) -> bool:
@@ -141,6 +153,11 @@ def still_running(identity: Object) -> str | None:
     """Says so if the handler of a write may still be running."""
     if not is_handler_running(identity):
         return None
+    if identity["pid"] is None:
+        return (
+            "A server may still be at work on an earlier write, so the outcome of that write is not known "
+            "yet. Retry once its `timeout_ms` has passed."
+        )
     return (
         f"The handler of an earlier write is still running, as process {identity['pid']}, so the outcome of "
         "that write is not known yet. It ends by its `timeout_ms` at the latest."
@@ -228,13 +245,8 @@ async def handler_output(
         environment = {"PYTHONDONTWRITEBYTECODE": "1", **secrets}
         process, tree = await start_tree(listener, [command, *handler.args], folder, environment)
     except (OSError, ValueError) as error:
-        is_folder = getattr(error, "filename", None) in (folder, str(folder))
-        what = "its folder" if is_folder else f"`{handler.command}`"
-        problem = "half of a surrogate pair" if isinstance(error, UnicodeError) else "a NUL character"
-        reason = error.strerror if isinstance(error, OSError) else f"an argument or a secret holds {problem}"
-        raise NotStarted(
-            Handler.ToolHandlerProcessError, f"The handler cannot start: {what}: {reason}."
-        ) from None
+        message = f"The handler cannot start: {start_failure(error, handler.command, folder)}."
+        raise NotStarted(Handler.ToolHandlerProcessError, message) from None
     is_done = False
     try:
         # Before the request is sent, so that no handler is ever at work unguarded or unrecorded.
@@ -242,7 +254,7 @@ async def handler_output(
         if watch:
             watch(tree.leader, binding)
         if on_start:
-            on_start(_identity(tree, binding))
+            on_start(identity_of(tree, binding))
         stdin = process.get_pipe_transport(0)
         assert isinstance(stdin, asyncio.WriteTransport)
         stdin.write(line)
@@ -269,13 +281,22 @@ async def handler_output(
     return _checked(binding, listener, status if is_done else None)
 
 
+def start_failure(error: OSError | ValueError, command: str, folder: Path | None) -> str:
+    """Says why a process could not be started, and repeats no argument or secret."""
+    is_folder = getattr(error, "filename", None) in (folder, str(folder))
+    what = "its folder" if is_folder else f"`{command}`"
+    problem = "half of a surrogate pair" if isinstance(error, UnicodeError) else "a NUL character"
+    reason = error.strerror if isinstance(error, OSError) else f"an argument or a secret holds {problem}"
+    return f"{what}: {reason}"
+
+
 async def _end(tree: ProcessTree, listener: _Listener) -> None:
     """Ends whatever is left of the handler and its children, and reads the rest of their output."""
-    await tree.end(_GRACE_SECONDS)
+    await tree.end(GRACE_SECONDS)
     await listener.has_exited.wait()
     # A process that could not be found or killed may hold the pipes open for ever.
     with suppress(TimeoutError):
-        async with asyncio.timeout(_GRACE_SECONDS):
+        async with asyncio.timeout(GRACE_SECONDS):
             await listener.is_drained.wait()
 
 

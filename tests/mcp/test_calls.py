@@ -1,0 +1,223 @@
+"""Runs that call the tools of an MCP server: connections, failures, and what is known of a write."""
+
+import asyncio
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.mcp.local import tool
+from tests.mcp.runs import LISTED, TOKEN, bench_for
+from tests.processes import is_alive
+from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.model import Binding
+from touba_core.runtime.errors import RunError
+from touba_core.runtime.mcp import executor
+from touba_core.runtime.mcp.executor import McpExecutor
+from touba_core.runtime.mcp.schema_changes import changed_argument
+from touba_core.runtime.protocols import StillRunning, ToolCall
+from touba_core.runtime.retry import WriteOutcome
+from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.tools.process import still_running
+
+LINE = {"line": "a"}
+
+
+def states(seen):
+    return [write.state for write in seen.writes]
+
+
+def keyed(local):
+    if local.server.url:
+        return replace(local.server, bearer="KEY")
+    return replace(local.server, secret_env=(("TOKEN", "KEY"),))
+
+
+def test_tools_share_a_connection_unless_their_secrets_differ(any_server, tmp_path):
+    seen = bench_for(tmp_path, any_server, Keyed=keyed(any_server)).run(entry="Each")
+    assert (seen.value, states(seen)) == ("a", ["applied"])
+    assert [call["arguments"] for call in any_server.calls()] == [{"theLine": "a"}] * 3
+    assert len(any_server.requests("initialize")) == len(any_server.requests("tools/list")) == 2
+    tokens = [entry["token"] for entry in any_server.requests("tools/call")]
+    assert tokens[:2] == [None, None]
+    assert tokens[2].endswith(TOKEN)
+    assert any_server.server.url or not any(is_alive(entry["pid"]) for entry in any_server.log())
+
+
+def test_a_server_gets_no_variable_that_its_binding_does_not_name(stdio_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("PRIVATE", "yes")
+    assert bench_for(tmp_path, stdio_server).run(entry="Each").value == "a"
+    assert len(stdio_server.requests("initialize")) == 2
+    assert not {"PRIVATE", "KEY"} & {name for entry in stdio_server.log() for name in entry["variables"]}
+
+
+@pytest.mark.parametrize(
+    ("act", "code"),
+    [
+        ("hang", "ToolHandlerTimeout"),
+        ("fail", "ToolHandlerReportedError"),
+        ("refuse", "ToolHandlerReportedError"),
+        ("flood", "ToolHandlerOutputTooLarge"),
+        ("die", None),
+    ],
+)
+def test_a_write_with_no_good_reply_is_unknown_and_sent_once(any_server, tmp_path, act, code):
+    bench = bench_for(tmp_path, any_server)
+    bench.binding("Write")["timeout_ms"] = 1000 if act == "hang" else 20_000
+    any_server.configure(acts={"write": act})
+    seen = bench.run(LINE, entry="Write")
+    died = "ToolHandlerProcessError" if any_server.server.url else "ToolHandlerNonZeroExit"
+    assert (seen.reason, states(seen)) == (code or died, ["unknown"])
+    assert bench.retry(seen).reason == "EffectOutcomeUnknown"
+    assert len(any_server.calls()) == 1
+    assert not any(is_alive(entry["child"]) for entry in any_server.log("child"))
+
+
+def test_a_retry_sends_a_write_that_a_person_found_not_applied(stdio_server, tmp_path):
+    bench = bench_for(tmp_path, stdio_server)
+    stdio_server.configure(acts={"write": "die"})
+    seen = bench.run(LINE, entry="Write")
+    stdio_server.configure(acts={})
+    assert bench.retry(seen, {seen.writes[0].effect_id: WriteOutcome(False)}).value == LINE
+
+
+def test_a_server_that_died_is_started_for_the_next_call(stdio_server, tmp_path):
+    stdio_server.configure(acts={"read": "die"})
+    shown = []
+    seen = bench_for(tmp_path, stdio_server).run(entry="Again", on_traceback=shown.append)
+    assert seen.value == "failed"
+    assert "out of cheese" in str(shown[0])
+    assert len({entry["pid"] for entry in stdio_server.requests("tools/call")}) == 2
+
+
+def test_a_write_that_reaches_no_server_is_not_applied(http_server, stdio_server, tmp_path, monkeypatch):
+    monkeypatch.setattr(executor, "MIN_START_MS", 0)
+    http_server.stop()
+    stdio_server.configure(start_seconds=120)
+    for server, code in (
+        (http_server.server, "ToolHandlerProcessError"),
+        (Server(("no-such-server",)), "ToolHandlerProcessError"),
+        (keyed(stdio_server), "ToolHandlerEnvironmentInvalid"),
+        (stdio_server.server, "ToolHandlerTimeout"),
+    ):
+        bench = bench_for(tmp_path, stdio_server, Write=server)
+        bench.binding("Write")["timeout_ms"] = 200 if server is stdio_server.server else 20_000
+        seen = bench.run(LINE, entry="Write")
+        assert (seen.reason, states(seen)) == (code, ["not_applied"])
+
+
+def test_a_success_that_cannot_be_used_is_applied(stdio_server, tmp_path):
+    bench = bench_for(tmp_path, stdio_server)
+    for result, code in (
+        ({"content": [{"type": "text", "text": "done"}]}, "ToolOutputSchemaInvalid"),
+        (
+            {"content": [], "structuredContent": {"theLine": "a", "more": TOKEN}},
+            "SecretValueInEffectArtifact",
+        ),
+    ):
+        stdio_server.configure(results={"write": result})
+        seen = bench.run(LINE, entry="Write")
+        assert (seen.reason, states(seen)) == (code, ["applied"])
+
+
+@pytest.mark.parametrize("act", ["fail", "die"])
+def test_a_secret_in_an_error_is_never_shown_or_stored(stdio_server, tmp_path, act):
+    stdio_server.configure(acts={"keyed": act})
+    shown = []
+    bench = bench_for(tmp_path, stdio_server, Keyed=keyed(stdio_server))
+    seen = bench.run(LINE, entry="Keyed", on_traceback=shown.append, show_tracebacks=True)
+    said = f"{seen.outcome!r} {shown}"
+    assert "[redacted-secret]" in said
+    assert TOKEN not in said
+
+
+def test_standard_error_counts_against_the_limit(stdio_server, tmp_path):
+    stdio_server.configure(acts={"read": "chatter"})
+    assert bench_for(tmp_path, stdio_server).run(LINE, entry="Read").reason == "ToolHandlerOutputTooLarge"
+
+
+def test_a_server_gets_no_roots_and_no_model(stdio_server, tmp_path):
+    stdio_server.configure(acts={"read": "ask"})
+    assert bench_for(tmp_path, stdio_server).run(LINE, entry="Read").value == LINE
+    assert ["error" in entry["answer"] for entry in stdio_server.log("answer")] == [True, True]
+    assert stdio_server.requests("initialize")[0]["params"]["capabilities"] == {}
+
+
+def test_a_function_replaces_the_server(stdio_server, tmp_path):
+    bench = bench_for(tmp_path, stdio_server)
+    assert bench.run(LINE, entry="Read", tool_functions={"Read": lambda line: LINE}).value == LINE
+    assert stdio_server.log() == []
+
+
+@pytest.mark.parametrize("tools", [[LISTED[0]], [LISTED[0], tool("write", renamed="string")]])
+def test_a_tool_that_changes_during_the_run_is_not_called(stdio_server, tmp_path, tools):
+    stdio_server.configure(acts={"read": "announce"}, then={"tools": tools})
+    seen = bench_for(tmp_path, stdio_server).run(entry="Each")
+    assert (seen.reason, states(seen)) == ("McpToolChanged", ["not_applied"])
+    assert [call["name"] for call in stdio_server.calls()] == ["read"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"title": {"type": "string", "description": "New."}, "new": {"type": "string"}}, None),
+        ({"title": {"type": "integer"}}, "`title` has another schema"),
+        ({"title": None}, "`title` is gone"),
+        ({"dry": {"type": "boolean", "default": False}}, "`dry` has another default"),
+        ({"dry": None}, None),
+    ],
+)
+def test_only_a_change_that_touches_the_call_stops_it(changes, words):
+    then = {"title": {"type": "string"}, "dry": {"type": "boolean", "default": True}}
+    now = {name: schema for name, schema in (then | changes).items() if schema}
+    found = changed_argument({"properties": then}, {"properties": now}, {"title": "a"})
+    assert found == (words and f"its argument {words}")
+
+
+@pytest.mark.parametrize("act", ["hang", "flood"])
+async def test_a_failed_write_spares_the_other_calls_and_counts_as_running(stdio_server, tmp_path, act):
+    bench, started = bench_for(tmp_path, stdio_server), []
+    bench.binding("Write")["timeout_ms"] = 500
+    stdio_server.configure(acts={"read": "wait", "write": act})
+    calls = McpExecutor(None, tmp_path, Secrets())
+
+    def execute(name, on_start=None):
+        request = json.dumps({"tool_ref": name, "arguments": LINE}).encode()
+        return calls.execute(ToolCall(Binding(**bench.binding(name)), request, {}, on_start, lambda _: None))
+
+    try:
+        read = asyncio.create_task(execute("Read"))
+        while not (stdio_server.calls() or read.done()):
+            await asyncio.sleep(0.01)
+        with pytest.raises(RunError) as caught:
+            await execute("Write", started.append)
+        assert isinstance(caught.value, StillRunning)
+        assert still_running(started[0])
+        (stdio_server.folder / "go").touch()
+        assert json.loads(await read)["value"] == LINE
+        assert still_running(started[0]) is None
+    finally:
+        await calls.close()
+
+
+def test_a_server_with_only_the_newest_protocol_is_called(any_server, tmp_path):
+    any_server.configure(version="2026-07-28")
+    seen = bench_for(tmp_path, any_server).run(entry="Each")
+    assert (seen.value, states(seen)) == ("a", ["applied"])
+    assert "io.modelcontextprotocol/protocolVersion" in any_server.calls()[0]["_meta"]
+
+
+def test_a_call_is_not_sent_again_when_the_server_asks_for_input(http_server, tmp_path):
+    asking = {"resultType": "input_required", "requestState": "again"}
+    http_server.configure(version="2026-07-28", results={"write": asking})
+    seen = bench_for(tmp_path, http_server).run(LINE, entry="Write")
+    assert "McpInputRequired" in seen.failure.message
+    assert (states(seen), len(http_server.calls())) == (["unknown"], 1)
+
+
+def test_a_manifest_from_another_machine_works(stdio_server, tmp_path):
+    bench = bench_for(tmp_path, stdio_server)
+    bench.binding("Read")["handler"]["command"] = str(Path("/elsewhere/bin", Path(sys.executable).name))
+    assert bench.run(LINE, entry="Read").value == LINE
