@@ -18,6 +18,7 @@ _COMMANDS = {
     "new": "init:new",
     "secret": "secret:secret",
     "bind": "bind:bind",
+    "import": "import_mcp:import_tools",
     "check": "check:check",
     "compile": "check:compile_command",
     "fmt": "fmt:fmt",
