@@ -61,6 +61,10 @@ SAME = {
     "a question": (main(asked("a")), VIA_HELPER + helper(asked("a"))),
     "a bind": (main(pay("n * n % 7")), main(bind("x", "n * n"), pay("x % 7"))),
     "a constant": (main(pay("n * 3")), "define Three as Int = 3\n" + main(pay("n * Three"))),
+    "a whole Float as an operand": tuple(
+        "define Three as Float = 3\n" + main(block(f'if text({three}) == "3" and n > {three}', pay()))
+        for three in ("Three", "3")
+    ),
     "a value that is computed again": (
         main(bind("x", QUOTIENT), pay("x"), pay("x", "q")),
         main(pay(QUOTIENT), pay(QUOTIENT, "q")),
@@ -145,6 +149,9 @@ DIFFERENT = {
     "the same where it may be skipped": tuple(
         PAIR + main(block(f"if n < 5 and {value} > 0", pay()))
         for value in ("n", f"record Pair {{ a as n, b as {QUOTIENT} }}.a")
+    ),
+    "a constant that no longer widens its product": tuple(
+        "define Three as Float = 3\n" + main(block(f"if n * {three} > 1", pay())) for three in ("Three", "3")
     ),
     "an Int that no longer widens": tuple(
         main(bind("x", "n", type), block("if x * x > 1", pay())) for type in ("Int", "Float")

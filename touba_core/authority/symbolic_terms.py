@@ -150,7 +150,8 @@ class TermBuilder:
         may_fail = not is_total or any(part.may_fail for part in parts)
         # An item is known by its depth, so a comprehension must say which depth is its own.
         depth = self._depth if one.kind == "list_comprehension" else None
-        found = self._terms.of(one.type_ref, one.kind, depth, names, *parts, may_fail=may_fail)
+        operands = map(self._as_operand, parts)
+        found = self._terms.of(one.type_ref, one.kind, depth, names, *operands, may_fail=may_fail)
         if (number := self._known_number(one, parts)) is not None:
             self._terms.values[found] = number
         if one.kind == "construct_record" and is_total:
@@ -161,6 +162,11 @@ class TermBuilder:
         if not is_total or (one.operator in ("and", "or") and parts[1].may_fail):
             self.evaluated.append(found)
         return found
+
+    def _as_operand(self, term: Term) -> Term:
+        """At run time `3` and `3.0` are one value, and only an operation's own type decides what it does."""
+        is_known_int = term.type == INT and term in self._terms.values
+        return self._literal(FLOAT, self._terms.values[term]) if is_known_int else term
 
     def _is_local(self, handle: str) -> bool:
         if (

@@ -207,7 +207,8 @@ class Trial:
             return
         # Inlining may repeat a warning, or put the constants of an operation that always failed side by side.
         known = {one.code for one in old.checked.warnings}
-        known |= {Warn.OperationAlwaysFails} if offer.title.startswith("Inline") else set()
+        if offer.title.startswith("Inline"):
+            known |= {Warn.OperationAlwaysFails, Warn.DivisionByZeroConstant}
         if warnings := [one for one in new.checked.warnings if one.code not in known]:
             yield "warning", new.shown(warnings[0])
         if len(new.leftovers) > len(old.leftovers):
