@@ -1,4 +1,4 @@
-"""`touba test`: finding and playing scenarios, its report and JUnit file, `--generate` and `--save-run`."""
+"""`touba test`: finding and playing scenarios, its flags, `--generate` and `--save-run`."""
 
 from __future__ import annotations
 
@@ -6,21 +6,27 @@ import asyncio
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
-from xml.etree import ElementTree
 
 import click
 
-from touba_core.base.diagnostic import shortened
-from touba_core.base.printable import visible
-from touba_core.base.sequences import common_prefix_length
 from touba_core.base.spans import FileSpan
-from touba_core.cli.console import Refusal, has_colour, is_terminal, near_path, note, say, write_output
+from touba_core.cli.console import Refusal, is_terminal, near_path, note, say, write_output
 from touba_core.cli.inputs import with_snapshot
-from touba_core.cli.out_files import check_writable, write_file
+from touba_core.cli.out_files import check_writable
+from touba_core.cli.scenario_report import (
+    Result,
+    junit_case,
+    place_of,
+    print_entry,
+    show_coverage,
+    show_result,
+    show_total,
+    write_junit,
+)
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.discovery import files_under
 from touba_core.project.disk import MAX_FOLDERS, Unreadable, real_path
@@ -31,6 +37,7 @@ from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.json_files import HostFile, program_of
 from touba_core.runner.run_lookup import run_named
 from touba_core.runner.scenarios import (
+    PreparedScenario,
     ScenarioMessage,
     check_target,
     files_for,
@@ -41,32 +48,25 @@ from touba_core.runner.scenarios import (
     write_scenario,
 )
 from touba_core.runner.types import AdmissionError, Cancellation
-from touba_core.scenarios.json_layout import one_line
 from touba_core.scenarios.judging import judge
 from touba_core.scenarios.past_run import WARNING
-from touba_core.scenarios.playing import DEFAULT_SECONDS
+from touba_core.scenarios.playing import DEFAULT_LIVE_JOBS, DEFAULT_LIVE_SECONDS, DEFAULT_SECONDS
 from touba_core.scenarios.recording import CannotSaveError, scenario_of
-from touba_core.scenarios.verdicts import Coverage, Covered
+from touba_core.scenarios.verdicts import Coverage
 
-_MAX_LINE = 400
-_CONTEXT = 40
-_NOT_XML = re.compile("[\ufffe\uffff]")
 _A_DAY = 86_400
+_MAX_REPEAT, _MAX_JOBS = 1000, 64
+_RATE = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})(%?)")
 # Matches the version key only in the root object.
 _VERSION_FIRST = re.compile(r'\ufeff?\s*\{[^{]*"scenario_version"\s*:\s*"touba-')
 
 
-class Result(NamedTuple):
-    path: Path
-    findings: list[ScenarioMessage]
-    # None if it could not be played.
-    seconds: float | None = None
-    # The warnings of a scenario that fails are also among its findings.
-    warnings: Sequence[ScenarioMessage] = ()
-
-    @property
-    def state(self) -> Literal["passed", "failed", "errored"]:
-        return "errored" if self.seconds is None else "failed" if self.findings else "passed"
+def _pass_rate(_context: click.Context, _option: click.Parameter, text: str | None) -> Fraction | None:
+    if text is None:
+        return None
+    if (found := _RATE.fullmatch(text)) and (rate := Fraction(found[1]) / (100 if found[2] else 1)) <= 1:
+        return rate
+    raise click.BadParameter("Write a share from 0 to 1, such as 0.8, or a percentage, such as 80%.")
 
 
 @click.command()
@@ -82,10 +82,46 @@ class Result(NamedTuple):
 @click.option(
     "--timeout",
     type=click.IntRange(1, _A_DAY),
-    default=DEFAULT_SECONDS,
-    show_default=True,
     metavar="SECONDS",
-    help="Fail a scenario that runs for longer.",
+    help=f"Fail a scenario that runs for longer. By default, {DEFAULT_SECONDS}, or "
+    f"{DEFAULT_LIVE_SECONDS} for each attempt with a live model.",
+)
+@click.option(
+    "--model",
+    metavar="PROVIDER:NAME",
+    help="Let this live model decide for every agent. The scenario still plays the tools and people.",
+)
+@click.option(
+    "--live",
+    "is_live",
+    is_flag=True,
+    help="Like --model, with the models or the provider of the project's settings, or $TOUBA_MODEL.",
+)
+@click.option(
+    "--repeat",
+    type=click.IntRange(1, _MAX_REPEAT),
+    metavar="N",
+    help="With a live model, make N attempts at each scenario. By default, 1.",
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, _MAX_JOBS),
+    metavar="N",
+    help=f"With a live model, run at most N attempts at a time. By default, {DEFAULT_LIVE_JOBS}.",
+)
+@click.option(
+    "--min-pass-rate",
+    callback=_pass_rate,
+    metavar="RATE",
+    help="With a live model, the share of each scenario's attempts that must pass, as 0.8 or 80%. By "
+    "default, all.",
+)
+@click.option(
+    "--save-failures",
+    "failures_folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="With a live model, save one failed attempt of each kind here, as a scenario that replays it.",
 )
 @click.option(
     "--generate",
@@ -107,16 +143,32 @@ def test(
     paths: tuple[Path, ...],
     lists_gaps: bool,
     junit: Path | None,
-    timeout: int,
+    timeout: int | None,
+    model: str | None,
+    is_live: bool,
+    repeat: int | None,
+    jobs: int | None,
+    min_pass_rate: Fraction | None,
+    failures_folder: Path | None,
     folder: Path | None,
     run_id: str | None,
     yes: bool,
 ) -> None:
     """Run *.scenario.json files, or those under a folder.
 
-    The default PATH is the project around the working directory. No handler, model or secret is used. Exits
-    0 if all pass, 1 if one fails, and 2 on bad usage or if there is no scenario.
+    The default PATH is the project around the working directory. No handler or secret is used, and no model
+    without --model or --live. Exits 0 if all pass, 1 if one fails, and 2 on bad usage, if there is no
+    scenario, or if a live model could not be tested.
     """
+    is_live = is_live or model is not None
+    if model is not None and not all(part.strip() for part in model.partition(":")):
+        raise click.UsageError("--model takes `provider:name`, such as `openai:gpt-6.1-terra`.")
+    if is_live and (lists_gaps or folder or run_id is not None):
+        raise click.UsageError("--model and --live go with none of --coverage, --generate and --save-run.")
+    if not is_live and any(given is not None for given in (repeat, jobs, min_pass_rate, failures_folder)):
+        raise click.UsageError(
+            "--repeat, --jobs, --min-pass-rate and --save-failures go with --model or --live."
+        )
     if run_id is not None:
         if len(paths) != 1 or lists_gaps or junit or folder:
             raise click.UsageError(
@@ -133,19 +185,30 @@ def test(
             check_writable(junit, "--junit")
     except InputError as error:
         raise Refusal(str(error)) from error
-    coverage, results = Coverage(), []
+    if is_live:
+        # Imported here so that a test with no model loads nothing for one.
+        from touba_core.cli.live_testing import LiveOptions, run_live
+
+        options = LiveOptions(
+            model,
+            repeat or 1,
+            jobs or DEFAULT_LIVE_JOBS,
+            timeout or DEFAULT_LIVE_SECONDS,
+            Fraction(1) if min_pass_rate is None else min_pass_rate,
+            failures_folder,
+            junit,
+        )
+        raise SystemExit(run_live(snapshot, {path: _read(snapshot, path) for path in scenarios}, options))
+    coverage, results, timeout = Coverage(), [], timeout or DEFAULT_SECONDS
     for path in scenarios:
-        results.append(_play(snapshot, path, timeout, coverage))
+        results.append(_play(path, _read(snapshot, path), timeout, coverage))
         show_result(snapshot, results[-1])
     is_generated = folder is None or _generate(snapshot, paths, folder, timeout, coverage, results)
     show_coverage(snapshot, coverage, lists_gaps=lists_gaps)
     if results or is_generated:
         show_total(results)
-    try:
-        if junit:
-            write_file(junit, junit_xml(snapshot, results))
-    except OSError as error:
-        raise Refusal(f"--junit: {junit} cannot be written: {error.strerror}.") from error
+    if junit:
+        write_junit(junit, [junit_case(snapshot, result) for result in results])
     raise SystemExit(int(not is_generated or any(result.findings for result in results)))
 
 
@@ -178,20 +241,18 @@ def _is_meant_as_scenario(snapshot: Snapshot, path: Path) -> bool:
     return isinstance(text, str) and bool(_VERSION_FIRST.match(text))
 
 
-def _play(snapshot: Snapshot, path: Path, seconds: int, coverage: Coverage) -> Result:
+def _read(snapshot: Snapshot, path: Path) -> PreparedScenario | list[ScenarioMessage]:
+    """Makes a scenario's file ready to be played, or says why it cannot be."""
     if not path.name.endswith(SCENARIO_SUFFIX):
-        return Result(
-            path, [ScenarioMessage(FileSpan(path, 0, 0), f"Its name must end in `{SCENARIO_SUFFIX}`.")]
-        )
+        return [ScenarioMessage(FileSpan(path, 0, 0), f"Its name must end in `{SCENARIO_SUFFIX}`.")]
     if isinstance(source := snapshot.files.source(path), Unreadable):
-        return Result(
-            path, [ScenarioMessage(FileSpan(path, 0, 0), f"The file cannot be read: {source.reason}.")]
-        )
-    return _play_text(snapshot, path, source.text, seconds, coverage)
+        return [ScenarioMessage(FileSpan(path, 0, 0), f"The file cannot be read: {source.reason}.")]
+    return prepare_scenario(snapshot, HostFile(path, "scenario", source.text))
 
 
-def _play_text(snapshot: Snapshot, path: Path, text: str, seconds: int, coverage: Coverage) -> Result:
-    case = prepare_scenario(snapshot, HostFile(path, "scenario", text))
+def _play(
+    path: Path, case: PreparedScenario | list[ScenarioMessage], seconds: int, coverage: Coverage
+) -> Result:
     if isinstance(case, list):
         return Result(path, case)
     verdict = asyncio.run(judge(case.stage(seconds), case.scenario))
@@ -268,16 +329,19 @@ def _generate(
     covers, before = list(map(solve, generation.requests)), len(results)
     try:
         for path, text in generation.write(covers, real_path(folder)):
-            results.append(_play_text(snapshot, path, text, seconds, coverage))
+            case = prepare_scenario(snapshot, HostFile(path, "scenario", text))
+            results.append(_play(path, case, seconds, coverage))
             show_result(snapshot, results[-1], is_new=True)
     except CannotRunError as error:
         raise Refusal(f"--generate: {error}") from error
     gaps, count = sorted([*generation.gaps(covers), *generation.never_called()]), len(results) - before
     write_output("\n" if results else "")
-    _print("Wrote", None, f" {count or 'no'} new scenario{'s' if count > 1 else ''}.")
+    print_entry("Wrote", None, f" {count or 'no'} new scenario{'s' if count > 1 else ''}.")
     for title, is_undecided in (("Cannot be taken", False), ("Undecided", True)):
         if chosen := [gap for gap in gaps if gap.is_undecided == is_undecided]:
-            _print(title, "yellow", ":", (f"{_place(snapshot, gap.span)}: {gap.message}" for gap in chosen))
+            print_entry(
+                title, "yellow", ":", (f"{place_of(snapshot, gap.span)}: {gap.message}" for gap in chosen)
+            )
     return True
 
 
@@ -313,122 +377,3 @@ def _warn(*, is_confirmed: bool) -> None:
         raise Refusal("Nothing was saved. Pass --yes to save these values.")
     if not is_confirmed:
         click.confirm("Save it?", abort=True, err=True)
-
-
-def _print(label: str, colour: str | None, text: str = "", lines: Iterable[str] = ()) -> None:
-    head = click.style(label, colour, bold=True) if has_colour(sys.stdout) else label
-    write_output("".join([head, visible(text), "\n", *(f"  {visible(line)}\n" for line in lines)]))
-
-
-def show_result(snapshot: Snapshot, result: Result, *, is_new: bool = False) -> None:
-    label = {"passed": "new  " if is_new else "ok   ", "failed": "FAIL ", "errored": "ERROR"}[result.state]
-    lines = explanation(snapshot, result)
-    _print(label, "red" if result.findings else "green", f" {near_path(result.path)}", lines)
-
-
-def explanation(snapshot: Snapshot, result: Result) -> Iterator[str]:
-    if not result.findings:
-        yield from (f"{_place(snapshot, one.span)}: warning: {one.message}" for one in result.warnings)
-    for span, message, statement, values in result.findings:
-        yield f"{_place(snapshot, span)}: {message}"
-        if values:
-            expected, actual = map(one_line, values)
-            # Of two long values, the part where they differ is shown.
-            same = common_prefix_length(expected, actual)
-            start = same - _CONTEXT if same > _MAX_LINE - _CONTEXT else 0
-            for label, text in (("expected:", expected), ("actual:  ", actual)):
-                yield f"    {label} {'…' if start else ''}{shortened(text[start:], _MAX_LINE)}"
-        if statement:
-            yield f"    at {_place(snapshot, statement)}: {_line(snapshot, statement)}"
-
-
-def _place(snapshot: Snapshot, span: FileSpan) -> str:
-    if isinstance(file := snapshot.files.source(span.path), Unreadable):
-        return near_path(span.path)
-    number, before = file.line_at(span.start)
-    return f"{near_path(span.path)}:{number + 1}:{len(before) + 1}"
-
-
-def _line(snapshot: Snapshot, span: FileSpan) -> str:
-    file = snapshot.source(span.path)
-    return shortened(file.line(file.line_at(span.start)[0])[1].strip(), _MAX_LINE // 4)
-
-
-def show_coverage(snapshot: Snapshot, coverage: Coverage, *, lists_gaps: bool) -> None:
-    files = coverage.by_file()
-    if not files:
-        return
-    write_output("\n")
-    for path, statements in files.items() if lists_gaps else ():
-        _print(
-            visible(near_path(path)),
-            None,
-            f": {_coverage_counts(statements.values())}",
-            _gaps(snapshot, statements),
-        )
-    every = [covered for statements in files.values() for covered in statements.values()]
-    has_gaps = not all(covered.count and all(covered.branches.values()) for covered in every)
-    hint = " --coverage lists the rest." if has_gaps and not lists_gaps else ""
-    _print("Ran", None, f" {_coverage_counts(every)}.{hint}")
-
-
-def _coverage_counts(statements: Iterable[Covered]) -> str:
-    counts, branches = [], list[int]()
-    for covered in statements:
-        counts.append(covered.count)
-        branches += covered.branches.values()
-    return " and ".join(
-        f"{sum(map(bool, found))} of {len(found)} {noun}"
-        for found, noun in ((counts, "statements"), (branches, "branches"))
-    )
-
-
-def _gaps(snapshot: Snapshot, statements: dict[FileSpan, Covered]) -> Iterator[str]:
-    for span, covered in statements.items():
-        missed = [name for name, count in covered.branches.items() if not count]
-        if not covered.count or missed:
-            gap = f"never {' or '.join(missed)}" if covered.count else "not run"
-            yield f"{_place(snapshot, span)}: {gap}: {_line(snapshot, span)}"
-
-
-def show_total(results: list[Result]) -> None:
-    failed = sum(bool(result.findings) for result in results)
-    _print(f"{len(results) - failed} passed, {failed} failed.", "red" if failed else "green")
-
-
-def junit_xml(snapshot: Snapshot, results: list[Result]) -> str:
-    """Writes the results as JUnit XML, with a suite for each folder."""
-    folders: dict[str, list[Result]] = {}
-    for result in results:
-        folders.setdefault(_xml_text(near_path(result.path.parent)), []).append(result)
-    root = ElementTree.Element("testsuites", _totals(results), name="touba test")
-    for folder, members in folders.items():
-        suite = ElementTree.SubElement(root, "testsuite", _totals(members), name=folder)
-        for result in members:
-            names = {
-                "name": _xml_text(result.path.name.removesuffix(SCENARIO_SUFFIX)),
-                "classname": folder,
-                "file": _xml_text(near_path(result.path)),
-            }
-            case = ElementTree.SubElement(suite, "testcase", names, time=f"{result.seconds or 0:.3f}")
-            if result.findings:
-                tag = "error" if result.state == "errored" else "failure"
-                fault = ElementTree.SubElement(case, tag, message=_xml_text(result.findings[0].message))
-                fault.text = "\n".join(map(_xml_text, explanation(snapshot, result)))
-    ElementTree.indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
-
-
-def _totals(results: list[Result]) -> dict[str, str]:
-    states = [result.state for result in results]
-    return {
-        "tests": str(len(results)),
-        "failures": str(states.count("failed")),
-        "errors": str(states.count("errored")),
-        "time": f"{sum(result.seconds or 0 for result in results):.3f}",
-    }
-
-
-def _xml_text(text: str) -> str:
-    # XML has no way to write most control characters, not even as an escape.
-    return _NOT_XML.sub("\ufffd", visible(text))

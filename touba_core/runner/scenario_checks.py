@@ -118,7 +118,7 @@ def _against_program(snapshot: Snapshot, file: HostFile, scenario: object) -> It
     for path, slot in slots(program, scenario):
         # A scenario may well be about a wrong value.
         if reason not in slot.refusals:
-            yield from value_problems(program, value_at(scenario, *path), slot, path)
+            yield from value_problems(program, scenario, slot, path)
 
 
 def _unreadable(snapshot: Snapshot, file: HostFile, key: str, message: str) -> Problem:

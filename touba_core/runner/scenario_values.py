@@ -5,7 +5,7 @@ It reads the checker's symbols and not AIR, so it works while a source has error
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from touba_core.project.module import Item
 from touba_core.project.program import Program
 from touba_core.runtime.validation import OPTIONAL_SHAPES, Violation, violations
 from touba_core.runtime.values import Object, number
+from touba_core.scenarios.text_patterns import placeholder_of, texts_with
 from touba_core.semantics.declarations.triggers import payload_map
 from touba_core.semantics.literals import Constraints
 from touba_core.semantics.types import (
@@ -77,6 +78,10 @@ class Slot(NamedTuple):
     # The failures with which a run refuses a wrong value. A pattern has none.
     refusals: tuple[str, ...] = ()
 
+    @property
+    def is_pattern(self) -> bool:
+        return not self.refusals
+
 
 def declared(program: Program, written: str | None) -> Item | None:
     ref = Ref.parse(written or "")
@@ -120,9 +125,8 @@ def _narrowed(program: Program, scenario: object, path: JsonPath) -> Slot | None
     """Finds an approval's `when` by its value, if that fits just one of several types of context."""
     match path:
         case ("approvals", str(ref), _, "when") if len(types := _contexts(declared(program, ref))) > 1:
-            value = value_at(scenario, *path)
             choices = map(_approval_slot, types)
-            fitting = [slot for slot in choices if not any(value_problems(program, value, slot, path))]
+            fitting = [slot for slot in choices if not any(value_problems(program, scenario, slot, path))]
             return fitting[0] if len(fitting) == 1 else None
     return None
 
@@ -223,10 +227,13 @@ def enum_of(program: Program, part: ValueShape) -> Item | None:
     return item if item and item.symbol and item.symbol.is_enum else None
 
 
-def value_problems(program: Program, value: object, slot: Slot, path: JsonPath) -> Iterator[Problem]:
+def value_problems(program: Program, scenario: object, slot: Slot, path: JsonPath) -> Iterator[Problem]:
     """Checks the value in a slot. A slot that no run would refuse holds a pattern, which may omit keys."""
+    value, placeholder = value_at(scenario, *path), placeholder_of(scenario) if slot.is_pattern else None
+    open_texts = texts_with(placeholder, value) if placeholder else []
+    schema = _schema(program, slot.shape, placeholder, open_texts, is_pattern=slot.is_pattern)
     code = HostWarn.ScenarioValueRefused if slot.refusals else HostError.ScenarioNeverMatches
-    for found in violations(value, _schema(program, slot.shape, is_pattern=not slot.refusals), path):
+    for found in violations(value, schema, path):
         at, given = found.path, value_at(value, *found.path[len(path) :])
         if found.keyword == "required":
             # A misspelt key is one mistake, though the key that was meant is missing too.
@@ -257,8 +264,14 @@ def _misspelt_keys(given: Object, found: Violation) -> dict[str, str | None]:
     return meant
 
 
-def _schema(program: Program, root: Shape, *, is_pattern: bool) -> Object:
-    """Builds the schema of a shape. That of a recursive record contains itself."""
+def _schema(
+    program: Program, root: Shape, placeholder: str | None, open_texts: Sequence[str], *, is_pattern: bool
+) -> Object:
+    """Builds the schema of a shape. That of a recursive record contains itself.
+
+    `open_texts` have the placeholder, so they fit any text or date. Only the placeholder alone fits an enum,
+    since a rename could not follow a part of a member's name.
+    """
     records: dict[Type, Object] = {}
     unfilled: list[tuple[Object, Keys]] = []
 
@@ -275,7 +288,10 @@ def _schema(program: Program, root: Shape, *, is_pattern: bool) -> Object:
                 items = {"type": "array", "items": of(ValueShape(element)), "title": f"a list of `{element}`"}
                 return items | dict(zip(("minItems", "maxItems"), rules.length or (), strict=False))
             if shape in _SCALARS:
-                return _SCALARS[shape] | _scalar_rules(rules)
+                exact = _SCALARS[shape] | _scalar_rules(rules)
+                if open_texts and shape in (TEXT, DATE) and exact != _SCALARS[TEXT]:
+                    return {"anyOf": [exact, {"type": "string", "enum": open_texts}]}
+                return exact
         if keys := keys_of(program, shape):
             schema: Object = {}
             unfilled.append((schema, keys))
@@ -286,7 +302,8 @@ def _schema(program: Program, root: Shape, *, is_pattern: bool) -> Object:
             and symbol.members
             and not symbol.doubts
         ):
-            return {"type": "string", "enum": list(symbol.members), "title": listing(symbol.members, "or")}
+            allowed = [*symbol.members, *([placeholder] if placeholder else [])]
+            return {"type": "string", "enum": allowed, "title": listing(symbol.members, "or")}
         return {}
 
     whole = of(ValueShape(root))

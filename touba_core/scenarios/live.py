@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from touba_core.base.refs import name_of
+from touba_core.runtime import budgets
 from touba_core.runtime.cancellation import TIMEOUT, Cancellation
 from touba_core.runtime.errors import AdmissionError, Authority, Business, Provider
 from touba_core.runtime.outcome import Outcome
@@ -35,7 +36,7 @@ _MISBEHAVIOUR: dict[str, str] = {
     Authority.AgentStepLimitExceeded: "uses up its steps",
     Provider.AgentDecisionProviderNoSelection: "never chooses a capability",
     Provider.AgentDecisionProviderSchemaViolation: "gives an invalid decision",
-    Authority.BudgetExceeded: "runs into a budget",
+    **dict.fromkeys(budgets.CODES.values(), "runs into a budget"),
 }
 # By the reason of a run that waits, the section in which a request is meant to find no reply.
 _AWAITED = {"human_approval_pending": "approvals", "user_input_pending": "questions"}

@@ -1,8 +1,8 @@
 """The providers of a live attempt, wrapped so that a server's trouble is never taken for a model's decision.
 
-A run retries a failed request within its `max_provider_calls`, and `on failure provider` may then catch the
-outage. A rate limit could so fail a scenario, or pass it. Here those retries are hidden from the run, and an
-outage ends the attempt with no verdict.
+A run retries a failed request within its `max_provider_calls`, and ends in a failure if the outage lasts. A
+rate limit could so fail a scenario, or pass one that expects a failure. Here those retries are hidden from
+the run, and an outage ends the attempt with no verdict.
 """
 
 from __future__ import annotations

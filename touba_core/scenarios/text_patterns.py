@@ -6,6 +6,7 @@ key compares every text exactly.
 
 from __future__ import annotations
 
+from touba_core.manifest.json_values import string_at
 from touba_core.runtime.values import Object, Value
 
 PLACEHOLDER_KEY = "any_text"
@@ -29,9 +30,13 @@ class TextPattern(str):
         return value.endswith(last, position)
 
 
+def placeholder_of(scenario: object) -> str | None:
+    return string_at(scenario, PLACEHOLDER_KEY) or None
+
+
 def with_text_patterns(holder: Object, keys: tuple[str, ...], scenario: Object) -> Object:
     """Copies a part of a scenario, with a `TextPattern` for each text under `keys` that has a placeholder."""
-    if (placeholder := scenario.get(PLACEHOLDER_KEY)) is None:
+    if (placeholder := placeholder_of(scenario)) is None:
         return holder
     return holder | {key: _marked(holder[key], placeholder) for key in keys if key in holder}
 

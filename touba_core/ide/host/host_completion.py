@@ -40,6 +40,13 @@ def host_completions(snapshot: Snapshot, at: FileOffset) -> Completions | None:
     # Outside a string, a colon is JSON's own.
     start = at.offset - len(typed if place.is_in_string else typed.partition(":")[0])
     end = at.offset + len(_word(text[at.offset : at.offset + _MAX_WORD_LENGTH]).rstrip(":"))
+    if file.kind == "scenario" and place.is_in_string and (placeholder := file.string_at("any_text")):
+        # A placeholder has characters that no other word has.
+        lengths = range(min(len(placeholder), _MAX_WORD_LENGTH), 0, -1)
+        if length := next((n for n in lengths if text.endswith(placeholder[:n], 0, at.offset)), 0):
+            rest = placeholder[length:]
+            start = min(start, at.offset - length)
+            end = max(end, at.offset + len(rest)) if text.startswith(rest, at.offset) else end
     opening = "" if place.is_in_string else '"'
     closing = "" if place.is_in_string and text.startswith('"', end) else '"'
     if file.kind == "scenario":

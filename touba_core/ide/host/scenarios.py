@@ -23,6 +23,7 @@ from touba_core.runner.scenario_values import (
     CALLABLES,
     ENTRIES,
     KEYED_BY,
+    Slot,
     ValueShape,
     declared,
     enum_of,
@@ -30,7 +31,10 @@ from touba_core.runner.scenario_values import (
     slot_at,
     slots,
 )
-from touba_core.semantics.types import Type
+from touba_core.scenarios.text_patterns import PLACEHOLDER_KEY
+from touba_core.semantics.types import DATE, TEXT, Type
+
+_POLICY_TEXTS = (("[]", "policy", "role"), ("[]", "policy", "exclude_signers"))
 
 
 def scenario_diagnostics(snapshot: Snapshot, file: HostFile) -> list[Report]:
@@ -89,6 +93,9 @@ def scenario_words(snapshot: Snapshot, file: HostFile, place: TypingPlace, offse
         ]
     if place.path[2:] == ("[]", "after", "[]") and not place.is_key:
         return _reply_ids(file)
+    placeholders = [text] if (text := file.string_at(PLACEHOLDER_KEY)) else []
+    if not place.is_key and (place.path == ("expect", "messages", "[]") or place.path[2:] in _POLICY_TEXTS):
+        return placeholders
     program = program_of(snapshot, file)
     if program is None:
         return ()
@@ -102,11 +109,14 @@ def scenario_words(snapshot: Snapshot, file: HostFile, place: TypingPlace, offse
             return refs_by_kind(outlines, CALLABLES)
         case False, ("agents", ref, "[]", "call") | ("choices", ref, "call"):
             return uses_of(agent) if (agent := declared(program, ref)) else ()
-    part = _part_at(program, file, place.path, _callee(file.root and file.root.at(offset)))
-    if part and place.is_key:
+    if not (found := _part_at(program, file, place.path, _callee(file.root and file.root.at(offset)))):
+        return ()
+    slot, part = found
+    if place.is_key:
         return keys.parts if (keys := keys_of(program, part.shape)) else ()
-    enum = part and enum_of(program, part)
-    return (enum and enum.symbol and enum.symbol.members) or ()
+    enum = enum_of(program, part)
+    members = (enum and enum.symbol and enum.symbol.members) or ()
+    return [*members, *(placeholders if slot.is_pattern and (enum or part.shape in (TEXT, DATE)) else ())]
 
 
 def _callee(node: JsonNode | None) -> str | None:
@@ -119,8 +129,8 @@ def _callee(node: JsonNode | None) -> str | None:
 
 def _part_at(
     program: Program, file: HostFile, path: tuple[str, ...], callee: str | None
-) -> ValueShape | None:
-    part = None
+) -> tuple[Slot, ValueShape] | None:
+    slot, part = None, None
     for depth, step in enumerate(path):
         if part is None:
             slot = slot_at(program, path[: depth + 1], file.string_at("entry"), callee)
@@ -131,4 +141,4 @@ def _part_at(
             part = keys.parts[step]
         else:
             return None
-    return part
+    return (slot, part) if slot and part else None
