@@ -48,6 +48,7 @@ strategy Each
 skill Try
     gives Text
     uses Read
+    uses Spare
     do
         Read
             with line as "a"

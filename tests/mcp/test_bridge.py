@@ -4,8 +4,10 @@ import json
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from tests.mcp.runs import TOKEN, bench_for, until
@@ -85,6 +87,25 @@ def test_a_server_and_its_children_end_with_their_client(stdio_server, tmp_path,
     bridge.send_signal(number)
     bridge.communicate()
     until(lambda: not (is_alive(started["pid"]) or is_alive(started["child"])))
+
+
+def test_a_wrapped_bridge_that_is_killed_leaves_no_server(stdio_server, tmp_path):
+    stdio_server.configure(acts={"read": "hang"})
+    bench, groups = bench_for(tmp_path, stdio_server), []
+    handler = bench.binding("Read")["handler"]
+    handler |= {"command": "env", "args": [handler["command"], *handler["args"]]}
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(
+            bench.run, {"line": "a"}, entry="Read", on_handler=lambda pid, _: groups.append(pid)
+        )
+        [started] = until(lambda: stdio_server.log("child"))
+        # With its guard dead too, only the run can end the server.
+        for process in psutil.Process(groups[0]).children():
+            if process.pid != started["pid"]:
+                process.kill()
+        psutil.Process(groups[0]).kill()
+        assert running.result().reason == "ToolHandlerNonZeroExit"
+    assert not (is_alive(started["pid"]) or is_alive(started["child"]))
 
 
 def test_a_write_of_a_killed_run_blocks_a_retry(any_server, tmp_path):

@@ -26,6 +26,7 @@ LINE = {"line": "a"}
 
 
 def states(seen):
+    """The states of the writes that may have been made."""
     return [write.state for write in seen.writes]
 
 
@@ -105,7 +106,7 @@ def test_a_write_that_reaches_no_server_is_not_applied(http_server, stdio_server
         bench = bench_for(tmp_path, stdio_server, Write=server)
         bench.binding("Write")["timeout_ms"] = 200 if server is stdio_server.server else 20_000
         seen = bench.run(LINE, entry="Write")
-        assert (seen.reason, states(seen)) == (code, ["not_applied"])
+        assert (seen.reason, states(seen)) == (code, [])
 
 
 def test_a_success_that_cannot_be_used_is_applied(stdio_server, tmp_path):
@@ -145,6 +146,16 @@ def test_a_server_gets_no_roots_and_no_model(stdio_server, tmp_path):
     assert stdio_server.requests("initialize")[0]["params"]["capabilities"] == {}
 
 
+def test_a_front_end_hears_of_each_call_and_of_its_end(any_server, tmp_path):
+    heard = []
+    bench = bench_for(tmp_path, any_server)
+    bench.run(LINE, entry="Write", on_handler=lambda group, binding: heard.append((group, binding)))
+    [group] = {group for group, _ in heard}
+    assert group < 0 if any_server.server.url else group == any_server.log()[0]["pid"]
+    *during, last = [binding and binding.effect_contract.kind for _, binding in heard]
+    assert (set(during), last) == ({"external_write"}, None)
+
+
 def test_a_function_replaces_the_server(stdio_server, tmp_path):
     bench = bench_for(tmp_path, stdio_server)
     assert bench.run(LINE, entry="Read", tool_functions={"Read": lambda line: LINE}).value == LINE
@@ -155,7 +166,7 @@ def test_a_function_replaces_the_server(stdio_server, tmp_path):
 def test_a_tool_that_changes_during_the_run_is_not_called(stdio_server, tmp_path, tools):
     stdio_server.configure(acts={"read": "announce"}, then={"tools": tools})
     seen = bench_for(tmp_path, stdio_server).run(entry="Each")
-    assert (seen.reason, states(seen)) == ("McpToolChanged", ["not_applied"])
+    assert (seen.reason, states(seen)) == ("McpToolChanged", [])
     assert [call["name"] for call in stdio_server.calls()] == ["read"]
 
 

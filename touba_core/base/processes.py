@@ -77,14 +77,24 @@ def run(command: Sequence[str], env: Mapping[str, str], seconds: float) -> tuple
 
 
 async def start_tree(
-    protocol: asyncio.SubprocessProtocol, command: Sequence[str], cwd: Path | None, env: Mapping[str, str]
+    protocol: asyncio.SubprocessProtocol,
+    command: Sequence[str],
+    cwd: Path | None,
+    env: Mapping[str, str],
+    *,
+    stays_in_our_tree: bool = False,
 ) -> tuple[asyncio.SubprocessTransport, ProcessTree]:
-    """Starts a detached child with all three streams piped, and tags it so that its descendants are found."""
+    """Starts a detached child with all three streams piped, and tags it so that its descendants are found.
+
+    With `stays_in_our_tree`, it keeps this process's tag if there is one, so whoever ends us ends it too.
+    """
     import asyncio
 
     transport, _ = await asyncio.get_running_loop().subprocess_exec(
         lambda: protocol, *command, cwd=cwd, env=env, start_new_session=True
     )
+    if stays_in_our_tree and (_tag_of(os.getpid()) or 0) >> 48 == 1:
+        return transport, ProcessTree(transport.get_pid())
     return transport, ProcessTree.tagged(transport.get_pid())
 
 

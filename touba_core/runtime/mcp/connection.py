@@ -190,8 +190,8 @@ class Connection:
                 size += len(compact(listed))
                 if tools.setdefault(tool.name, listed) != listed:
                     raise _invalid("The MCP server lists two different tools under one name.")
-            # An empty cursor is a cursor, but some servers end their list with one.
-            if page.next_cursor is None or (not page.next_cursor and "" in cursors):
+            # An empty cursor is a cursor, but some servers end their list with one, and then start over.
+            if page.next_cursor is None or (page.next_cursor in cursors and "" in cursors):
                 return tools
             if page.next_cursor in cursors:
                 raise _invalid("The MCP server's list of tools never ends: it repeats a page's cursor.")

@@ -103,8 +103,9 @@ class StdioTransport:
             if (program := find_on(name, path, folder)) is None:
                 message = f"The MCP server cannot start: the command `{name}` is not on the PATH."
                 raise RunError(Handler.ToolHandlerProcessError, message)
+            # A bridge that a wrapper starts is a handler, and its server must not outlive it.
             self._process, self._tree = await start_tree(
-                self._pipes, [program, *arguments], self._folder, environment
+                self._pipes, [program, *arguments], self._folder, environment, stays_in_our_tree=True
             )
         except (OSError, ValueError) as error:
             message = f"The MCP server cannot start: {start_failure(error, name, self._folder)}."
@@ -193,8 +194,17 @@ class StdioTransport:
     async def _watch(self) -> None:
         """Ends the children of a server that has exited, since they may hold its output open."""
         await self._pipes.has_exited.wait()
-        assert self._tree
-        await self._tree.end(GRACE_SECONDS)
+        await self._end_tree()
+
+    async def _end_tree(self) -> None:
+        if tree := self._tree:
+            try:
+                await tree.end(GRACE_SECONDS)
+            finally:
+                # The run may go on for long, and the leader's pid may be given to another process.
+                self.calls_changed([])
+                self._tree = None
+                guard.forget(tree)
 
     def calls_changed(self, bindings: list[Binding]) -> None:
         self._calls = bindings
@@ -227,7 +237,7 @@ class StdioTransport:
         return Crash(printed.decode(errors="backslashreplace"), self._folder) if printed else None
 
     async def close(self, *, at_once: bool) -> None:
-        if not (self._process and self._tree):
+        if not self._process:
             return
         try:
             if not at_once:
@@ -235,13 +245,10 @@ class StdioTransport:
                 await _within(_EXIT_SECONDS, self._pipes.has_exited)
         finally:
             try:
-                await self._tree.end(GRACE_SECONDS)
+                await self._end_tree()
                 await _within(_EXIT_SECONDS, self._pipes.has_exited)
                 await _within(GRACE_SECONDS, self._is_drained)
             finally:
-                self.calls_changed([])
-                guard.forget(self._tree)
-                self._tree = None
                 for task in self._tasks:
                     task.cancel()
                 self._process.close()
