@@ -105,7 +105,7 @@ def test_a_wrapped_bridge_that_is_killed_leaves_no_server(stdio_server, tmp_path
                 process.kill()
         psutil.Process(groups[0]).kill()
         assert running.result().reason == "ToolHandlerNonZeroExit"
-    assert not (is_alive(started["pid"]) or is_alive(started["child"]))
+    assert (is_alive(started["pid"]), is_alive(started["child"])) == (False, False)
 
 
 def test_a_write_of_a_killed_run_blocks_a_retry(any_server, tmp_path):

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from tests.mcp.local import tool
-from tests.mcp.runs import LISTED, TOKEN, bench_for
+from tests.mcp.runs import LISTED, RECORD, TOKEN, bench_for
 from tests.processes import is_alive
 from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.mcp_record import Field, NamedType, Shape, record_text
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.mcp import executor
@@ -154,6 +155,15 @@ def test_a_front_end_hears_of_each_call_and_of_its_end(any_server, tmp_path):
     assert group < 0 if any_server.server.url else group == any_server.log()[0]["pid"]
     *during, last = [binding and binding.effect_contract.kind for _, binding in heard]
     assert (set(during), last) == ({"external_write"}, None)
+
+
+def test_fields_that_the_record_or_the_declared_type_lacks_are_dropped(stdio_server, tmp_path):
+    bench = bench_for(tmp_path, stdio_server)
+    fields = (*RECORD.types["Reply"].fields, Field("deleted", "deleted", Shape("Int")))
+    (tmp_path / "app.mcp.json").write_text(record_text(replace(RECORD, types={"Reply": NamedType(fields)})))
+    result = {"content": [], "structuredContent": {"theLine": "a", "deleted": 1, "new": 2}}
+    stdio_server.configure(results={"read": result})
+    assert bench.run(LINE, entry="Read").value == LINE
 
 
 def test_a_function_replaces_the_server(stdio_server, tmp_path):

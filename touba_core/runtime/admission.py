@@ -252,14 +252,16 @@ def bind_functions(
     return options.model_copy(update=changes)
 
 
-def bind_mcp_tools(host: Host, options: Options, controls: Controls, stack: AsyncExitStack) -> None:
+def bind_mcp_tools(
+    program: LoadedProgram, host: Host, options: Options, controls: Controls, stack: AsyncExitStack
+) -> None:
     """Has the tools whose bindings name the MCP bridge called over connections that `stack` ends."""
     bindings = host.manifest.bindings if host.manifest else {}
     if refs := [ref for ref, one in bindings.items() if is_bridge(one.handler) and ref not in host.executors]:
         # Imported here because most runs have none.
         from touba_core.runtime.mcp.executor import McpExecutor
 
-        executor = McpExecutor(options.manifest, options.folder, host.secrets, controls.on_handler)
+        executor = McpExecutor(options.manifest, options.folder, host.secrets, controls.on_handler, program)
         stack.push_async_callback(executor.close)
         host.executors |= dict.fromkeys(refs, executor)
 

@@ -354,7 +354,7 @@ async def _segment(
                 host.agent_providers |= controls.rehearsal_providers
             else:
                 options = admission.bind_functions(program, host, options, controls, lock.store.folder)
-                admission.bind_mcp_tools(host, options, controls, stack)
+                admission.bind_mcp_tools(program, host, options, controls, stack)
                 async with controls.cancellation.cutting_short():
                     await admission.start_modules(host, options, stack)
         if host.secrets.found_in(controls.agent_decisions):

@@ -74,6 +74,10 @@ class Types(dict[str, air.TypeDefinition]):
         schema = closed({parameter.name: self._schema(parameter.type_ref) for parameter in inputs})
         return next(_mismatches(dict(given), schema, path), None)
 
+    def without_unknown_fields(self, value: Value, type_ref: str) -> Value:
+        """Drops, at any depth, the fields that a type lacks. Any other misfit stays, for `mismatch`."""
+        return _pruned(value, self._schema(type_ref))
+
     def _schema(self, type_ref: str) -> Object:
         """Gives the schema by which values are checked. Unlike those of `Schemas`, it may contain itself."""
         if type_ref not in self._schemas:
@@ -114,6 +118,16 @@ class Types(dict[str, air.TypeDefinition]):
             # No value is of a type that the AIR does not define.
             schema.update(_BUILT_IN.get(ref, {"enum": []}))
         return schema
+
+
+def _pruned(value: Value, schema: Object) -> Value:
+    if isinstance(value, list) and "items" in schema:
+        return [_pruned(element, schema["items"]) for element in value]
+    if isinstance(value, dict) and "x-optional" in schema and "value" in value:
+        return value | {"value": _pruned(value["value"], schema["x-optional"])}
+    if isinstance(value, dict) and (fields := schema.get("properties")) is not None:
+        return {name: _pruned(member, fields[name]) for name, member in value.items() if name in fields}
+    return value
 
 
 def _without_repeats(declared: air.TypeDefinition) -> air.TypeDefinition:

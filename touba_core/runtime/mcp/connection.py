@@ -95,6 +95,8 @@ class Connection:
         if self._listing is None or (self._is_listing_stale and self._listing.task.done()):
             self._is_listing_stale = False
             self._listing = self._request(self._list, None)
+        elif (listed := self._listing.task).done() and not (listed.cancelled() or listed.exception()):
+            return listed.result()
         try:
             return await self._outcome(self._listing, deadline)
         except ServerError:

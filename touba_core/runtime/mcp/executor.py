@@ -17,6 +17,7 @@ from touba_core.runtime.errors import Authority, Business, Handler, RunError
 from touba_core.runtime.mcp.listing import load_client, tools_of
 from touba_core.runtime.mcp.schema_changes import changed_argument
 from touba_core.runtime.mcp.transport import ServerError
+from touba_core.runtime.program import LoadedProgram, output_of
 from touba_core.runtime.protocols import NotStarted, StillRunning, ToolCall, UnusableResult
 from touba_core.runtime.redaction import Redactor
 from touba_core.runtime.secrets import Secrets
@@ -41,6 +42,8 @@ class _Target(NamedTuple):
     record: ImportRecord
     tool: ImportedTool
     input_schema: object
+    # The type that the program declares for the result. The bridge does not know it.
+    output_type: str | None
 
 
 class McpExecutor:
@@ -52,7 +55,9 @@ class McpExecutor:
         default_folder: Path | None,
         secrets: Secrets,
         on_handler: Callable[[int, Binding | None], None] | None = None,
+        program: LoadedProgram | None = None,
     ) -> None:
+        self._program = program
         self._manifest = manifest
         self._default_folder = default_folder
         self._secrets = secrets
@@ -115,7 +120,9 @@ class McpExecutor:
         if missing := [handle for handle in named.server.handles if handle not in call.secrets]:
             message = f"The MCP server needs the secret `{missing[0]}`, which the tool does not declare."
             raise NotStarted(Handler.ToolHandlerEnvironmentInvalid, message)
-        self._targets[tool_ref] = _Target(named.server, folder, record, tool, listed.get("inputSchema", {}))
+        schema = listed.get("inputSchema", {})
+        output_type = output_of(self._program.callables[tool_ref]) if self._program else None
+        self._targets[tool_ref] = _Target(named.server, folder, record, tool, schema, output_type)
         return self._targets[tool_ref]
 
     def _connection(self, target: _Target, secrets: dict[str, str]) -> Connection:
@@ -172,6 +179,9 @@ class McpExecutor:
         except (ValueError, RecursionError) as error:
             message = f"The MCP server's result cannot be used: {error}."
             raise UnusableResult(Handler.ToolHandlerInvalidJson, message) from None
+        if self._program and target.output_type:
+            # The author may have deleted fields that the import record still has.
+            value = self._program.types.without_unknown_fields(value, target.output_type)
         reply = compact({"ok": True, "value": value, **receipt_for(effect, "applied")}).encode()
         # A shared connection reads as much as the call with the highest limit allows.
         if max(len(reply), len(compact(result).encode())) > max_bytes:
