@@ -12,7 +12,7 @@ import pytest
 
 from tests.cli.command import SCRIPTS
 from tests.runtime.plugins.mock_server import completion, counted, deciding, failing, serving
-from tests.scenarios.bank import CLERK, DELEGATE, QUOTE, SOURCE, payment, scenario
+from tests.scenarios.bank import CLERK, DELEGATE, PRICE, QUOTE, SOURCE, payment, scenario
 from tests.support import EXAMPLES
 
 MODEL = ("--model", "openai:tiny")
@@ -236,7 +236,7 @@ def test_a_model_that_cannot_be_used(server, live, monkeypatch):
         return line
 
     server.__exit__()
-    assert "cannot be reached" in error()
+    assert "cannot be reached. Check that the server runs" in error()
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.delenv("OPENAI_API_KEY")
     assert "needs `OPENAI_API_KEY`" in error()
@@ -248,6 +248,42 @@ def test_a_server_that_never_answers_is_an_error(server, live):
     Model(server, lambda *_: None)
     done = live(*MODEL, "--timeout", "1", "--repeat", "50", a=pricing())
     assert (done.returncode, "did not answer within the timeout of 1 s" in done.stderr) == (2, True)
+
+
+def test_a_request_that_is_too_long_is_an_error_of_its_scenario_alone(server, live):
+    too_long = failing(400, "The request exceeds the context size.")
+    Model(server, lambda _, data: too_long if data["inputs"]["cents"] == 6 else answering(7))
+    done = live(*MODEL, "--jobs", "1", a=pricing(inputs={"cents": 6}), b=pricing())
+    assert (done.returncode, "too long for the model's context" in done.stdout) == (1, True)
+    assert done.stdout.endswith("1 passed, 0 failed, 0 skipped, 1 error.\n")
+
+
+def test_agents_in_parallel_are_judged_and_saved(server, live):
+    def decide(_, data):
+        seen = data["observations"]
+        return answering(seen[0]["value"] + 1) if seen else choosing(QUOTE, **data["inputs"])
+
+    Model(server, decide)
+    source = SOURCE.replace(
+        "uses Quote\n    do\n        parallel Quote", "uses Clerk\n    do\n        parallel Clerk"
+    )
+    source = source.replace(
+        "callable_by strategy Delegate", "callable_by strategy Delegate\n    callable_by strategy Price"
+    )
+    (live.folder / "twin.tb").write_text(source)
+    tools = {QUOTE: [{"when": {"cents": cents}, "value": cents * 10} for cents in (1, 2)]}
+    prices = scenario(PRICE, {"result": [11, 20]}, program="twin.tb", inputs={"amounts": [1, 2]}, tools=tools)
+    assert "gave 21 as `[1]`, not 20." in live(*MODEL, "--save-failures", ".", a=prices).stdout
+    assert "ok    a-failed.scenario.json" in live().stdout
+
+
+def test_a_triggers_attempt_is_saved_and_a_wait_at_another_place_is_no_pass(server, shop, tmp_path):
+    project = shutil.copytree(EXAMPLES / "support_desk", tmp_path / "desk")
+    unsure = {"topic": "erase_my_data", "reply": "Well.", "credit_cents": 0, "confidence": 0.1}
+    Model(server, lambda *_: answering(unsure))
+    done = shop.touba("test", *MODEL, "--save-failures", "saved", cwd=project)
+    assert done.stdout.endswith("0 passed, 2 failed, 1 skipped.\n")
+    assert shop.touba("test", "saved", cwd=project).stdout.endswith("2 passed, 0 failed.\n")
 
 
 def test_ctrl_c_ends_the_attempts_and_keeps_the_report(server, live):

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from touba_core.runtime.advice import remedy
 from touba_core.runtime.agents.retries import Retries
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.errors import Provider, RunError
@@ -29,6 +30,12 @@ _RETRIES_BEFORE_FIRST_ANSWER = 2
 _SECONDS_WORTH_A_NOTICE = 5
 # The failures of a provider module that are about its decision.
 _BAD_DECISIONS = (Provider.AgentDecisionProviderSchemaViolation, Provider.PythonHostPayloadInvalid)
+# By `provider_error_code`, where a run's own remedy names an option that a test does not have.
+_REMEDIES = {
+    "unreachable": "Check that the server runs, and its address, such as `OPENAI_BASE_URL`.",
+    "rate_limited": "Try again later, or make fewer attempts at a time.",
+    "timeout": "Try again later, or use another model.",
+}
 
 
 @dataclass
@@ -131,7 +138,8 @@ class WatchedModel(_Watched):
         try:
             delay = retries.schedule(error)
         except RunError as last:
-            message = f"`{self.name}` cannot be used. {last.message}"
+            advice = _REMEDIES.get(kind) or remedy(error.code, error.details)
+            message = f"`{self.name}` cannot be used. {last.message} {advice}"
             health.give_up(message, is_outage=kind != "context_too_long")
         retries.attempt += 1
         health.awaited[self.name] = error.message
