@@ -41,6 +41,12 @@ def _is_position(value: object) -> bool:
 
 
 _Rule = tuple[Callable[[Any], object], str]
+
+
+def _up_to(most: int) -> _Rule:
+    return lambda value: type(value) is int and 1 <= value <= most, f"a whole number from 1 to {most}"
+
+
 _FLAG: _Rule = (lambda value: isinstance(value, bool), "true or false")
 _OBJECT: _Rule = (lambda value: isinstance(value, dict), "an object")
 _TEXTS: _Rule = (
@@ -60,14 +66,19 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("manifest", "secrets"), _FILE),
     **dict.fromkeys(("inputs", "event", "answers", "schema"), _OBJECT),
     **dict.fromkeys(
-        ("setupId", "airDigest", "moduleRef", "text"), (lambda value: isinstance(value, str), "a text")
+        ("setupId", "airDigest", "moduleRef", "text", "attemptId"),
+        (lambda value: isinstance(value, str), "a text"),
     ),
     **dict.fromkeys(("ids", "uris", "unsaved"), _TEXTS),
     "events": (_are_events, "a list of trace events, each with a `kind`"),
     "generation": (lambda value: type(value) is int, "a whole number"),
     "limit": (lambda value: type(value) is int and value > 0, "a whole number of at least 1"),
+    "repeat": _up_to(1000),
+    "jobs": _up_to(64),
+    "timeout": _up_to(86_400),
+    "minPassRate": (lambda value: type(value) in (int, float) and 0 <= value <= 1, "a number from 0 to 1"),
     "position": (_is_position, "a position"),
-    **dict.fromkeys(("rehearse", "interactive", "coverage", "confirmed", "failed"), _FLAG),
+    **dict.fromkeys(("rehearse", "interactive", "coverage", "confirmed", "failed", "live"), _FLAG),
     "outcomes": (_are_outcomes, "an object that has `{applied, value?}` for each effect id"),
 }
 
@@ -89,6 +100,12 @@ class RunArguments(RunRequest):
     uris: list[str] | None = None
     path: str | None = None
     coverage: bool = False
+    live: bool = False
+    repeat: int | None = None
+    jobs: int | None = None
+    timeout: int | None = None
+    min_pass_rate: float | None = None
+    attempt_id: str = ""
     confirmed: bool = False
     failed: bool = False
     generation: int | None = None

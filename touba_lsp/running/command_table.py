@@ -16,7 +16,7 @@ from touba_lsp.server import ToubaServer
 
 RUN, RESUME, RETRY, CANCEL = "touba.run", "touba.resume", "touba.retry", "touba.cancel"
 SUBMIT, TEST, SAVE_SCENARIO = "touba.submit", "touba.test", "touba.saveScenario"
-GENERATE_SCENARIOS = "touba.generateScenarios"
+GENERATE_SCENARIOS, SAVE_ATTEMPT = "touba.generateScenarios", "touba.saveAttempt"
 SAVE_TRACE, OPEN_HOST_FILE = "touba.saveTrace", "touba.openHostFile"
 ACTION_KIND = "source.run"
 
@@ -45,11 +45,12 @@ _HANDLERS = {
     "touba.scenarios": ("scenarios:list_scenarios",),
     TEST: ("scenarios:test",),
     SAVE_SCENARIO: ("scenarios:save", "runId"),
+    SAVE_ATTEMPT: ("scenarios:save_attempt", "attemptId"),
     GENERATE_SCENARIOS: ("scenarios:generate",),
 }
 _NEED_TRUST = (
     *(RUN, RESUME, RETRY, CANCEL, SUBMIT, TEST),
-    *(SAVE_SCENARIO, GENERATE_SCENARIOS, SAVE_TRACE, OPEN_HOST_FILE),
+    *(SAVE_SCENARIO, SAVE_ATTEMPT, GENERATE_SCENARIOS, SAVE_TRACE, OPEN_HOST_FILE),
 )
 
 

@@ -1,11 +1,9 @@
-"""The commands that list, run and generate scenarios, and that save a run as one."""
+"""The commands that list, run and generate scenarios, and that save a run or a live attempt as one."""
 
 from __future__ import annotations
 
-import asyncio
-import json
 import os
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -14,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 from lsprotocol import types
 
-from touba_core.base.diagnostic import shortened
 from touba_core.base.refs import name_of
 from touba_core.ide.host.json_files import scenario_file, scenarios_under
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
@@ -31,22 +28,21 @@ from touba_core.runner.types import Object
 from touba_core.scenarios.past_run import WARNING, PastRun, unjournalled
 from touba_lsp.connection import as_message
 from touba_lsp.documents import View
-from touba_lsp.protocol import location_json, range_json
+from touba_lsp.protocol import location_json
 from touba_lsp.run_arguments import RunArguments
 from touba_lsp.running.commands import ids_of, view_for
+from touba_lsp.running.live_suite import LiveSuite, failed_attempt
+from touba_lsp.running.suite import JOBS, Suite, preload
 from touba_lsp.server import ToubaServer
 
 if TYPE_CHECKING:
     from touba_core.project.program import Program
     from touba_core.runner.scenario_generation import Gap
-    from touba_core.runner.scenarios import PreparedScenario, ScenarioMessage
-    from touba_core.scenarios.verdicts import Coverage, Verdict
 
-_JOBS = "touba_core.runner.hosting.scenario_jobs"
 # Where new scenarios go by default, in a project's root.
 _FOLDER = "scenarios"
-_MAX_VALUE = 100_000
 _MAX_GAPS_SHOWN = 3
+_REPLAYS = "The scenario expects what happened in the attempt, so it passes until you change `expect`."
 
 # The folders for which scenarios are being generated.
 _generating: set[Path] = set()
@@ -79,111 +75,13 @@ def test(ls: ToubaServer, asked: RunArguments) -> Any:
     files = list(dict.fromkeys(file for one in views for file in _scenarios_at(one)))
     if not files:
         raise CannotRunError(f"There is no `*{SCENARIO_SUFFIX}` file to run.")
-    return _Suite(ls, view, asked).run(files)
-
-
-class _Suite:
-    """Plays scenarios in a child process, and reports each result as it comes."""
-
-    def __init__(self, ls: ToubaServer, view: View, asked: RunArguments) -> None:
-        self._ls, self._view, self._asked = ls, view, asked
-        self._results: list[Object] = []
-        self._is_wanted = True
-
-    async def run(self, files: list[HostFile]) -> Object:
-        coverage = await self.play(files)
-        if self._asked.interactive:
-            self._show_summary()
-        return {
-            "results": self._results,
-            "coverage": list(self._covered(coverage)) if self._asked.coverage else None,
-        }
-
-    async def play(self, files: list[HostFile]) -> Coverage:
-        await _preload(self._ls)
-        from touba_core.runner.scenarios import prepare_scenario, statements_of
-        from touba_core.scenarios.verdicts import Coverage
-
-        cases: list[PreparedScenario] = []
-        for file in files:
-            if isinstance(case := prepare_scenario(self._view.snapshot, file), list):
-                self._report(file, case, None)
-            else:
-                cases.append(case)
-            await asyncio.sleep(0)
-        programs = list(dict.fromkeys(case.program for case in cases))
-        airs = [(await self._ls.runs.in_thread(partial(compiled, program))).text for program in programs]
-        coverage, waiting = Coverage(), iter(cases)
-
-        def on_verdict(_: str, verdict: Verdict) -> None:
-            if self._is_wanted:
-                case = next(waiting)
-                coverage.add(statements_of(case.program), verdict)
-                self._report(case.file, case.findings(verdict), verdict.seconds)
-
-        job = [(programs.index(case.program), case.manifest, case.scenario) for case in cases]
-        try:
-            if cases:
-                await Child(f"{_JOBS}:play", on_verdict).run_for_request(airs, job)
-        except WorkerError as error:
-            if unplayed := next(waiting, None):
-                raise CannotRunError(f"{error} It was playing {unplayed.file.path.name}.") from None
-        finally:
-            self._is_wanted = False
-        return coverage
-
-    def _report(self, file: HostFile, findings: list[ScenarioMessage], seconds: float | None) -> None:
-        result = {
-            "uri": self._view.uri_of(file.path),
-            "state": "errored" if seconds is None else "failed" if findings else "passed",
-            "milliseconds": round((seconds or 0) * 1000),
-            "failures": list(map(self._failure, findings)),
-        }
-        self._results.append(result)
-        if self._asked.run_id:
-            self._ls.protocol.notify("touba/scenarioResult", {"runId": self._asked.run_id, "result": result})
-
-    def _failure(self, finding: ScenarioMessage) -> Object:
-        view = self._view
-        texts = [json.dumps(one, indent=2, ensure_ascii=False)[:_MAX_VALUE] for one in finding.values or ()]
-        return {
-            "message": finding.message,
-            "location": location_json(view.location(finding.span)),
-            "statement": finding.statement and location_json(view.location(finding.statement)),
-            **dict(zip(("expected", "actual"), texts, strict=False)),
-        }
-
-    def _covered(self, coverage: Coverage) -> Iterator[Object]:
-        for path, statements in coverage.by_file().items():
-            rows = [
-                {
-                    "range": range_json(self._view.range(span)),
-                    "count": covered.count,
-                    "branches": [
-                        {"label": label, "count": count} for label, count in covered.branches.items()
-                    ],
-                }
-                for span, covered in statements.items()
-            ]
-            yield {"uri": self._view.uri_of(path), "statements": rows}
-
-    def _show_summary(self) -> None:
-        failures = [result["failures"][0] for result in self._results if result["failures"]]
-        text = f"{len(self._results) - len(failures)} passed, {len(failures)} failed."
-        for first in failures[:1]:
-            text += f" Line {first['location']['range']['start']['line'] + 1}: {first['message']}"
-            if "expected" in first:
-                expected, actual = (
-                    shortened(" ".join(first[key].split()), 200) for key in ("expected", "actual")
-                )
-                text += f" Expected {expected}, and got {actual}."
-        kind = types.MessageType.Error if failures else types.MessageType.Info
-        self._ls.show_message(kind, as_message(text))
-
-
-async def _preload(ls: ToubaServer) -> None:
-    """Imports the runner's scenario code in the background thread, since it loads pydantic."""
-    await ls.runs.in_thread(partial(import_module, "touba_core.runner.scenarios"))
+    if asked.live or asked.model:
+        if asked.coverage:
+            raise CannotRunError("Coverage is not measured with a live model.")
+        return LiveSuite(ls, view, asked).run(files)
+    if any(given is not None for given in (asked.repeat, asked.min_pass_rate, asked.jobs, asked.timeout)):
+        raise CannotRunError("`repeat`, `minPassRate`, `jobs` and `timeout` go with `live` or `model`.")
+    return Suite(ls, view, asked).run(files)
 
 
 async def generate(ls: ToubaServer, asked: RunArguments) -> Object:
@@ -210,10 +108,10 @@ async def generate(ls: ToubaServer, asked: RunArguments) -> Object:
         raise CannotRunError("Scenarios are already being generated for this folder.")
     _generating.add(folder)
     try:
-        suite = _Suite(ls, view, replace(asked, run_id=None))
+        suite = Suite(ls, view, replace(asked, run_id=None))
         generation = Generation(snapshot, starts, await suite.play(scenarios_under(snapshot, [root, folder])))
         requests = generation.requests
-        covers = await Child(f"{_JOBS}:cover").run_for_request(requests) if requests else []
+        covers = await Child(f"{JOBS}:cover").run_for_request(requests) if requests else []
         written = [path for path, _ in generation.write(covers, folder)]
     except WorkerError as error:
         raise CannotRunError(f"No scenario was generated. {error}") from None
@@ -261,29 +159,68 @@ def _show_generated(ls: ToubaServer, view: View, written: list[Path], folder: st
 
 async def save(ls: ToubaServer, asked: RunArguments) -> Object:
     view = view_for(ls, asked)
-    await _preload(ls)
-    from touba_core.runner.scenarios import check_target, files_for, free_path, staleness, write_scenario
+    await preload(ls)
+    from touba_core.runner.scenarios import files_for, free_path, staleness
     from touba_core.scenarios.naming import slug
 
     state_root = ls.runs.root(view)
     run, root = await _past_run(ls, state_root, asked), project_folder(view.snapshot, state_root, view.path)
-    target = (
-        path_from(root, asked.path) if asked.path else free_path(root / _FOLDER, slug(name_of(run.entry)))
+    target = _target(root, asked, free_path(root / _FOLDER, slug(name_of(run.entry))))
+    files, manifest = files_for(view.snapshot, run, target)
+    record = partial(Child(f"{JOBS}:record").run_for_request, run, files, manifest)
+    return await _save(ls, view, asked, root, target, record, partial(staleness, view.snapshot, run))
+
+
+async def save_attempt(ls: ToubaServer, asked: RunArguments) -> Object:
+    """Saves a failed attempt of a live test, by default beside the scenario that it played."""
+    view, (case, attempt) = view_for(ls, asked), failed_attempt(asked.attempt_id)
+    from touba_core.runner.scenario_live import files_of, path_for_attempt
+    from touba_core.runner.scenarios import staleness
+
+    assert attempt.run is not None
+    source = case.program.entry.path
+    root, run = host_root(view.snapshot, source), attempt.run._replace(origin=str(source))
+    target = _target(root, asked, path_for_attempt(case, case.file.path.parent))
+    job = attempt, case.file.path.name, files_of(case, target), case.manifest
+    record = partial(Child(f"{JOBS}:record_attempt").run_for_request, *job)
+    return await _save(
+        ls, view, asked, root, target, record, lambda: [_REPLAYS, *staleness(view.snapshot, run)]
     )
+
+
+def _target(root: Path, asked: RunArguments, default: Path) -> Path:
+    """Chooses and checks the path of a new scenario."""
+    from touba_core.runner.scenarios import check_target
+
+    target = path_from(root, asked.path) if asked.path else default
     target = real_path(target.parent) / target.name
     check_target(target)
-    files, manifest = files_for(view.snapshot, run, target)
+    return target
+
+
+async def _save(
+    ls: ToubaServer,
+    view: View,
+    asked: RunArguments,
+    root: Path,
+    target: Path,
+    record: Callable[[], Awaitable[tuple[Object, list[str]] | str]],
+    more_notes: Callable[[], list[str]],
+) -> Object:
+    """Writes the scenario that `record` makes, once the user has agreed to the warning."""
+    from touba_core.runner.scenarios import write_scenario
+
     reply = {"uri": view.uri_of(target), "path": display_path(target, root), "warning": WARNING}
     if not (asked.confirmed or (asked.interactive and await _agrees(ls, reply["path"]))):
         return reply | {"saved": False, "notes": []}
     try:
-        recorded = await Child(f"{_JOBS}:record").run_for_request(run, files, manifest)
+        recorded = await record()
     except WorkerError as error:
         recorded = str(error)
     if isinstance(recorded, str):
         raise CannotRunError(recorded)
     scenario, notes = recorded
-    notes += staleness(view.snapshot, run)
+    notes += more_notes()
     write_scenario(target, scenario)
     ls.watch.refresh()
     if asked.interactive:

@@ -4,8 +4,17 @@ import { randomUUID } from "node:crypto";
 
 import * as vscode from "vscode";
 
+import {
+  attemptContext,
+  configureLiveTests,
+  confirmLiveRun,
+  type FailedAttempt,
+  type MessageContext,
+  saveAttempt,
+  testLive,
+} from "./liveTests";
 import type { Server } from "./server/server";
-import { errorText } from "./shared/messages";
+import { errorText, FixableError, registerCommand, reportingErrors, showFailure } from "./shared/messages";
 import type { Location, Range } from "./shared/protocol";
 import type { Services } from "./shared/services";
 import { toRange } from "./shared/sources";
@@ -22,13 +31,17 @@ export interface ScenarioFailure {
   statement: Location | null;
   expected?: string;
   actual?: string;
+  /** With a live model, one of the attempts that failed in this way, if it can be saved. */
+  attemptId?: string | null;
 }
 
 export interface ScenarioResult {
   uri: string;
-  state: "passed" | "failed" | "errored";
+  state: "passed" | "failed" | "errored" | "skipped";
   milliseconds: number;
   failures: ScenarioFailure[];
+  /** With a live model, the pass rate and the tokens in words, or why it was skipped. */
+  summary?: string;
 }
 
 export interface CoveredFile {
@@ -44,23 +57,26 @@ export interface TestReply {
 const details = new WeakMap<vscode.FileCoverage, vscode.StatementCoverage[]>();
 
 export function report(run: vscode.TestRun, item: vscode.TestItem, result: ScenarioResult): void {
-  const { state, failures, milliseconds } = result;
-  run.appendOutput(printed(`${item.label}: ${state}`), undefined, item);
+  const { state, failures, milliseconds, summary } = result;
+  run.appendOutput(printed(`${item.label}: ${state}${summary ? ` (${summary})` : ""}`), undefined, item);
   for (const { message, statement } of failures) {
     // With a location, it also stands beside the statement.
     run.appendOutput(printed(`  ${message}`), statement ? toLocation(statement) : undefined, item);
   }
   if (state === "passed") run.passed(item, milliseconds);
+  else if (state === "skipped") run.skipped(item);
   else run[state](item, failures.map(messageOf), milliseconds);
 }
 
-function messageOf({ message, location, statement, expected, actual }: ScenarioFailure): vscode.TestMessage {
+function messageOf(failure: ScenarioFailure): vscode.TestMessage {
+  const { message, location, statement, expected, actual, attemptId } = failure;
   const file = statement && vscode.workspace.asRelativePath(vscode.Uri.parse(statement.uri));
   // A string, unlike Markdown, is shown as it is.
   const text = statement ? `${message}\nAt ${file}:${statement.range.start.line + 1}` : message;
   const hasValues = expected !== undefined && actual !== undefined;
   const shown = hasValues ? vscode.TestMessage.diff(text, expected, actual) : new vscode.TestMessage(text);
   shown.location = toLocation(location);
+  if (attemptId) shown.contextValue = attemptContext(attemptId);
   return shown;
 }
 
@@ -88,12 +104,21 @@ export function detailsOf(file: vscode.FileCoverage): vscode.StatementCoverage[]
 }
 
 const UNTRUSTED = "Nothing runs in Restricted Mode. Trust the workspace first.";
+const NO_LIVE_TESTS =
+  "The Touba server is older than this extension, and cannot use a live model. Update it.";
+
+type Receiver = (result: ScenarioResult) => void;
 
 /** The scenarios in VS Code's Testing view: one item for each folder, and under it one for each file. */
 export class ScenarioExplorer implements vscode.Disposable {
   private readonly controller = vscode.tests.createTestController("toubaLsp.scenarios", "Touba Scenarios");
   private readonly plainProfile: vscode.TestRunProfile;
-  private readonly receivers = new Map<string, (result: ScenarioResult) => void>();
+  private readonly liveProfile: vscode.TestRunProfile;
+  private readonly receivers = new Map<string, Receiver>();
+  // These three are by an item's id. The last two are of its latest run, if that had a live model.
+  private readonly descriptions = new Map<string, string | null>();
+  private readonly summaries = new Map<string, string | undefined>();
+  private readonly attempts = new Map<string, FailedAttempt[]>();
 
   constructor(
     private readonly server: Server,
@@ -105,6 +130,15 @@ export class ScenarioExplorer implements vscode.Disposable {
     this.plainProfile = controller.createRunProfile("Run", vscode.TestRunProfileKind.Run, run, true);
     const covering = controller.createRunProfile("Coverage", vscode.TestRunProfileKind.Coverage, run, true);
     covering.loadDetailedCoverage = (_, file) => Promise.resolve(detailsOf(file));
+    // With no default, VS Code takes the first profile by label, so this one must sort after "Run".
+    const label = "Run with a Live Model";
+    this.liveProfile = controller.createRunProfile(label, vscode.TestRunProfileKind.Run, run, false);
+    const configure = reportingErrors(configureLiveTests);
+    this.liveProfile.configureHandler = () => void configure();
+  }
+
+  get failedAttempts(): FailedAttempt[] {
+    return [...this.attempts.values()].flat();
   }
 
   dispose(): void {
@@ -124,7 +158,8 @@ export class ScenarioExplorer implements vscode.Disposable {
         files: new Map<string, vscode.TestItem>(),
       };
       const item = group.folder.children.get(id) ?? controller.createTestItem(id, name, uri);
-      item.description = description ?? undefined;
+      this.descriptions.set(id, description);
+      this.describe(item, this.summaries.get(id));
       item.range = new vscode.Range(0, 0, 0, 0);
       group.files.set(id, item);
       folders.set(parentId, group);
@@ -133,8 +168,18 @@ export class ScenarioExplorer implements vscode.Disposable {
     controller.items.replace([...folders.values()].map(({ folder }) => folder));
   }
 
+  /** Shows a live run's summary beside a test's name, where it stands before the description. */
+  private describe(item: vscode.TestItem, summary: string | undefined): void {
+    this.summaries.set(item.id, summary);
+    item.description = [summary, this.descriptions.get(item.id)].filter(Boolean).join(" · ") || undefined;
+  }
+
   receive(runId: string, result: ScenarioResult): void {
     this.receivers.get(runId)?.(result);
+  }
+
+  async runAllLive(): Promise<void> {
+    await this.run(new vscode.TestRunRequest(undefined, undefined, this.liveProfile, false, false));
   }
 
   async runOne(uri: string): Promise<void> {
@@ -146,29 +191,65 @@ export class ScenarioExplorer implements vscode.Disposable {
     const waiting = filesOf(request.include ?? itemsOf(this.controller.items));
     for (const id of filesOf(request.exclude ?? []).keys()) waiting.delete(id);
     const [run, runId, uris] = [this.controller.createTestRun(request), randomUUID(), [...waiting.keys()]];
-    const receive = (result: ScenarioResult) => {
-      const item = waiting.get(vscode.Uri.parse(result.uri).toString());
-      if (item && waiting.delete(item.id)) report(run, item, result);
-    };
-    this.receivers.set(runId, receive);
-    waiting.forEach((item) => run.enqueued(item));
+    const isLive = request.profile === this.liveProfile;
+    const receiver = this.receiverFor(run, waiting, isLive);
+    this.receivers.set(runId, receiver);
+    for (const item of waiting.values()) {
+      // Live scenarios are played side by side.
+      run[isLive ? "started" : "enqueued"](item);
+      this.describe(item, undefined);
+      this.attempts.delete(item.id);
+    }
     try {
       if (!vscode.workspace.isTrusted) throw new Error(UNTRUSTED);
+      if (!uris.length) return;
+      if (isLive && this.liveProfile.isDefault) await confirmLiveRun();
       const coverage = request.profile?.kind === vscode.TestRunProfileKind.Coverage;
       const asked = { uri: uris[0], uris, runId, coverage };
-      const reply = uris.length
-        ? await this.server.execute<TestReply>("touba.test", asked, run.token)
-        : undefined;
-      reply?.results.forEach(receive);
-      reply?.coverage?.forEach((file) => run.addCoverage(coverageOf(file)));
+      const reply = isLive
+        ? await testLive<TestReply>(this.server, asked, run.token)
+        : await this.server.execute<TestReply>("touba.test", asked, run.token);
+      reply.results.forEach(receiver);
+      reply.coverage?.forEach((file) => run.addCoverage(coverageOf(file)));
     } catch (error) {
-      if (!run.token.isCancellationRequested)
-        waiting.forEach((item) => run.errored(item, new vscode.TestMessage(errorText(error))));
+      if (run.token.isCancellationRequested || error instanceof vscode.CancellationError) return;
+      if (isLive) reportLiveError(run, [...waiting.values()], error);
+      else waiting.forEach((item) => run.errored(item, new vscode.TestMessage(errorText(error))));
     } finally {
       this.receivers.delete(runId);
       run.end();
     }
   }
+
+  /** Makes a receiver that reports on the `waiting` items, and removes each once it has its result. */
+  private receiverFor(run: vscode.TestRun, waiting: Map<string, vscode.TestItem>, isLive: boolean): Receiver {
+    return (result) => {
+      const item = waiting.get(vscode.Uri.parse(result.uri).toString());
+      if (!item) return;
+      waiting.delete(item.id);
+      // An older server ignores `live`, and plays the script.
+      if (isLive && result.state !== "errored" && !result.summary)
+        return run.errored(item, new vscode.TestMessage(NO_LIVE_TESTS));
+      report(run, item, result);
+      this.describe(item, result.summary);
+      const attempts = result.failures.flatMap(({ attemptId, message }) =>
+        attemptId ? [{ uri: result.uri, attemptId, name: item.label, message }] : [],
+      );
+      this.attempts.set(item.id, attempts);
+    };
+  }
+}
+
+/** Reports what stopped a live run once, since it is the fault of the model's setup and not of each test. */
+function reportLiveError(run: vscode.TestRun, unplayed: vscode.TestItem[], error: unknown): void {
+  const [text, [first, ...others]] = [errorText(error), unplayed];
+  run.appendOutput(printed(text));
+  if (first) run.errored(first, new vscode.TestMessage(text));
+  others.forEach((item) => run.skipped(item));
+  const fixes = { "Configure Live Tests…": "toubaLsp.configureLiveTests" };
+  showFailure(
+    error instanceof FixableError || !vscode.workspace.isTrusted ? error : new FixableError(text, fixes),
+  );
 }
 
 function labelOf(folder: vscode.Uri): string {
@@ -223,6 +304,15 @@ export function registerScenarios({ context, server }: Services): void {
   server.onNotification<{ runId: string; result: ScenarioResult }>(
     "touba/scenarioResult",
     ({ runId, result }) => explorer?.receive(runId, result),
+  );
+  registerCommand(context, "runLiveTests", async () => {
+    await refresh();
+    if (!explorer) throw new Error(`The workspace has no *${SUFFIX} file to run.`);
+    await explorer.runAllLive();
+  });
+  registerCommand(context, "configureLiveTests", configureLiveTests);
+  registerCommand(context, "saveAttempt", (given?: MessageContext) =>
+    saveAttempt(server, explorer?.failedAttempts ?? [], given),
   );
   server.intercept<{ uri: string }>("touba.test", async ({ uri }) => {
     await refresh();

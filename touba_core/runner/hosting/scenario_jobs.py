@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from typing import TYPE_CHECKING
 
 from touba_core.runtime.errors import AdmissionError
@@ -15,6 +16,8 @@ from touba_core.scenarios.recording import CannotSaveError, scenario_of
 if TYPE_CHECKING:
     from touba_core.runner.hosting.worker import ParentChannel
     from touba_core.runner.scenario_generation import CoverRequest
+    from touba_core.scenarios.live import Deciders
+    from touba_core.scenarios.live_verdicts import Attempt
     from touba_core.verification.results import Cover
 
 
@@ -25,6 +28,41 @@ async def play(channel: ParentChannel, airs: list[str], cases: list[tuple[int, s
         if channel.cancellation.cause:
             return
         channel.send("verdict", verdict)
+
+
+async def play_live(
+    channel: ParentChannel, cases: list[tuple[ScenarioSetup, Object, Deciders]], repeat: int, jobs: int
+) -> str | None:
+    """Sends a `verdict` frame for each case as it ends, with its index.
+
+    It returns why a model cannot be used, or None. A case that this outage has cut short gets no frame, so
+    that the user is told once.
+    """
+    # Imported here so that a test with no model loads nothing for one.
+    from touba_core.scenarios.live import LiveSession
+
+    async def judge_case(index: int) -> None:
+        verdict = await session.judge(*cases[index], repeat)
+        if (verdict.kind, verdict.reason) != ("errored", session.outage):
+            channel.send("verdict", (index, verdict))
+
+    session = LiveSession(jobs, partial(channel.send, "notice"))
+    async with session, channel.cancellation.cutting_short(), asyncio.TaskGroup() as group:
+        for index in range(len(cases)):
+            group.create_task(judge_case(index))
+    return session.outage
+
+
+async def record_attempt(
+    _: ParentChannel, attempt: Attempt, name: str, files: dict[str, str], manifest: str | None
+) -> tuple[Object, list[str]] | str:
+    """As `record`, for a failed attempt at the scenario in the file `name`."""
+    from touba_core.runner.scenario_live import scenario_of_attempt
+
+    try:
+        return await scenario_of_attempt(attempt, name, files, manifest)
+    except (CannotSaveError, AdmissionError) as error:
+        return str(error)
 
 
 async def record(

@@ -75,18 +75,30 @@ interface SaveReply {
 }
 
 /** Saves a run as a scenario, and opens it outside `from`, the column of the run view. */
-export async function saveScenario(
+export function saveScenario(
   server: Server,
   { uri, runId }: { uri: string; runId?: string },
   from?: vscode.ViewColumn,
 ): Promise<void> {
+  return saveAsScenario(server, "Run", { uri, runId }, from);
+}
+
+const SAVING_COMMANDS = { Run: "touba.saveScenario", Attempt: "touba.saveAttempt" };
+
+/** Warns, asks for a path, saves a run or a live test's attempt there, and opens the file. */
+export async function saveAsScenario(
+  server: Server,
+  kind: keyof typeof SAVING_COMMANDS,
+  subject: object,
+  from?: vscode.ViewColumn,
+): Promise<void> {
   requireTrust();
-  const send = (asked: object) => server.execute<SaveReply>("touba.saveScenario", { uri, runId, ...asked });
+  const send = (asked: object) => server.execute<SaveReply>(SAVING_COMMANDS[kind], { ...subject, ...asked });
   const offer = await send({});
   const warning = { modal: true, detail: offer.warning };
-  if (!(await vscode.window.showWarningMessage("Save this run's values in a file?", warning, "Continue")))
-    return;
-  const path = await choosePath("Save Run as Scenario", offer.path, ".scenario.json", send);
+  const question = `Save this ${kind.toLowerCase()}'s values in a file?`;
+  if (!(await vscode.window.showWarningMessage(question, warning, "Continue"))) return;
+  const path = await choosePath(`Save ${kind} as Scenario`, offer.path, ".scenario.json", send);
   if (!path) return;
   const saved = await send({ path, confirmed: true });
   await reveal({ uri: saved.uri, range: { start: FILE_START, end: FILE_START } }, { from });
