@@ -82,7 +82,7 @@ def _difference(old: ImportRecord | None, new: ImportRecord | None, wire_name: s
         if old:
             return f"no longer has a usable entry for {named(tool)}, so it cannot be compared"
         return f"now lets {named(tool)} call the server's {quoted(wire_name)}" if new else None
-    if json.dumps(old.server, sort_keys=True) != json.dumps(new.server, sort_keys=True):
+    if old.server.get("arguments") != new.server.get("arguments"):
         return f"names a different server for {named(tool)}"
     before, after = (_Conversion(side, wire_name).steps for side in (old, new))
     changed = (place for place in after | before if before.get(place) != after.get(place))
