@@ -130,6 +130,8 @@ _COMMANDS: dict[str, Handler] = {
     "touba.move": _lazy("handlers.move:move"),
     "touba.moveTargets": _lazy("handlers.move:move_targets"),
     "touba.bind": _lazy("handlers.binding:bind"),
+    "touba.mcpTools": _lazy("handlers.mcp_import:list_tools"),
+    "touba.importMcp": _lazy("handlers.mcp_import:import_tools"),
     previews.COMMAND: _lazy("handlers.air:preview_air"),
     "touba.linkedAir": _lazy("handlers.air:linked_air"),
     "touba.authority": _lazy("handlers.authority:authority"),

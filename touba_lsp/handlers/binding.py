@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcMethodNotFound
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from touba_core.base.diagnostic import listing
-from touba_core.ide.edits import Change
 from touba_core.ide.host.context import HostContext
-from touba_core.ide.host.host_actions import LANGUAGE_NAMES, edit_between
+from touba_core.ide.host.host_actions import LANGUAGE_NAMES
 from touba_core.ide.host.json_files import host_file
 from touba_core.project.disk import is_json, real_path
 from touba_core.project.host_files import host_root
@@ -29,18 +28,16 @@ from touba_core.runner.binding.plans import (
     PlannedFile,
     plan_bindings,
     replanned,
-    written,
 )
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_lsp.connection import as_message
-from touba_lsp.conversions import workspace_edit
 from touba_lsp.documents import View, path_of
+from touba_lsp.handlers.planned_files import CANCEL, Declined, apply_files, choice
 from touba_lsp.server import ToubaServer
 
 Meaning = TypeVar("Meaning")
 
 _USAGE = "touba.bind takes one object: {uri, tools?: [ref or name], manifest?: uri}."
-_CANCEL = "Cancel"
 _GRANT = {"Leave it": False, "Grant": True}
 _MAX_LISTED_FILES = 8
 
@@ -49,10 +46,6 @@ class _Asked(NamedTuple):
     uri: str
     tools: list[str]
     manifest: Path | None
-
-
-class _Declined(Exception):
-    """The user has cancelled, or has dismissed a prompt."""
 
 
 def bind(ls: ToubaServer, *arguments: object) -> asyncio.Task[dict[str, list[str]]]:
@@ -79,8 +72,8 @@ async def _bind(ls: ToubaServer, asked: _Asked) -> dict[str, list[str]]:
         plan = await _agreed_plan(ls, _surveyed(ls, asked)[1], asked)
         view, project = _surveyed(ls, asked)
         plan = replanned(project, plan)
-        edited = await _apply(ls, view, project, plan)
-    except _Declined:
+        edited = await apply_files(ls, view, project, plan.files, "Bind")
+    except Declined:
         return {"bound": [], "written": [], "edited": []}
     except CannotRunError as error:
         raise JsonRpcInvalidParams(as_message(str(error))) from None
@@ -117,7 +110,7 @@ async def _agreed_plan(ls: ToubaServer, project: ProjectBindings, asked: _Asked)
     effects: dict[str, Effect] = {}
     if not (wanting := project.wanting(asked.tools)):
         ls.show_message(types.MessageType.Info, "There is nothing to bind: no tool here lacks anything.")
-        raise _Declined
+        raise Declined
     for tool in wanting:
         if tool.is_unbound:
             effects[tool.ref] = await _asked_effect(ls, tool)
@@ -126,14 +119,14 @@ async def _agreed_plan(ls: ToubaServer, project: ProjectBindings, asked: _Asked)
             continue
         tools.append(tool)
     if not tools:
-        raise _Declined
+        raise Declined
     language = None
     if project.needs_language(tools):
         languages = {name: one for one, name in LANGUAGE_NAMES.items()}
         language = await _choice(ls, "Which language are the handlers in?", languages)
     plan = plan_bindings(project, Answers(tools, effects, language))
-    if not await _choice(ls, _consent_question(project, plan), {"Write the files": True, _CANCEL: False}):
-        raise _Declined
+    if not await _choice(ls, _consent_question(project, plan), {"Write the files": True, CANCEL: False}):
+        raise Declined
     return plan
 
 
@@ -176,48 +169,7 @@ def _consent_question(project: ProjectBindings, plan: Plan) -> str:
 
 
 async def _choice(ls: ToubaServer, question: str, meanings: Mapping[str, Meaning]) -> Meaning:
-    # Some editors select the first button, and a question about a tool must have no default.
-    actions = list(map(types.MessageActionItem, meanings if _CANCEL in meanings else [_CANCEL, *meanings]))
-    params = types.ShowMessageRequestParams(types.MessageType.Info, as_message(question), actions)
-    try:
-        chosen = await ls.window_show_message_request_async(params)
-    except JsonRpcException as error:
-        if error.code == JsonRpcMethodNotFound.CODE:
-            raise InputError("This editor cannot show prompts. Use `touba bind` in a terminal.") from None
-        raise _Declined from None
-    if chosen is None or chosen.title not in meanings:
-        raise _Declined
-    return meanings[chosen.title]
-
-
-async def _apply(ls: ToubaServer, view: View, project: ProjectBindings, plan: Plan) -> list[PlannedFile]:
-    """Edits the files that are open through the client, and returns those. The others go to the disk.
-
-    A file that the client created would stay empty on the disk until it is saved, and handlers are started
-    from there.
-    """
-    files = view.snapshot.files
-    edited = [file for file in plan.files if file.path in files.buffers]
-    if not ls.client_supports("workspace.apply_edit"):
-        for file in edited:
-            if files.text(file.path) != files.disk[file.path].text:
-                raise InputError(f"Save `{project.shown(file.path)}` first. Nothing was written.")
-        edited = []
-    with written(file for file in plan.files if file not in edited):
-        edits = [edit_between(file.path, file.old or "", file.new) for file in edited]
-        if edits and not await _is_applied(ls, view, Change(edits)):
-            names = listing(project.shown(file.path) for file in edited)
-            raise InputError(f"The editor did not apply the edit to {names}, so nothing was written.")
-    return edited
-
-
-async def _is_applied(ls: ToubaServer, view: View, change: Change) -> bool:
-    edit = workspace_edit(ls, view, change)
-    assert edit is not None
-    try:
-        return (await ls.workspace_apply_edit_async(types.ApplyWorkspaceEditParams(edit, "Bind"))).applied
-    except JsonRpcException:
-        return False
+    return await choice(ls, question, meanings, "touba bind")
 
 
 def _result(project: ProjectBindings, plan: Plan, edited: list[PlannedFile]) -> str:

@@ -15,6 +15,7 @@ from touba_core.ide.air_preview import preview_target_at
 from touba_core.ide.host.json_files import scenario_file
 from touba_core.project.disk import is_json
 from touba_core.project.program import locate_in
+from touba_core.runner.imported_tools import record_file
 from touba_core.runner.programs import can_start
 from touba_core.runner.waits import noun, waits_for
 from touba_lsp.documents import View
@@ -84,7 +85,7 @@ def _save_commands(ls: ToubaServer, view: View) -> list[types.Command]:
 
 
 def follow_up_commands(ls: ToubaServer, view: View, *, lists_all: bool = False) -> Iterator[PlacedCommand]:
-    """Lists the commands for a form file, a scenario, or a source's open runs. Lenses get only the latest."""
+    """Lists the commands for a form, a scenario, an imported module or open runs. Lenses get the latest."""
     if (session := ls.runs.waiting_for(view.path)) and session.form_file:
         verb = session.form_file.title
         title = f"{verb} ({session.noun})" if verb.startswith("Send") else f"{verb} with this"
@@ -96,6 +97,7 @@ def follow_up_commands(ls: ToubaServer, view: View, *, lists_all: bool = False) 
         yield PlacedCommand(FileSpan(view.path, 0, 0), types.Command("Run Scenario", TEST, arguments=[asked]))
     if is_json(view.path) or (root := ls.runs.known_root(view)) is None:
         return
+    yield from _import_commands(view)
 
     def offered(title: str, command: str, run_id: str, entry: str) -> PlacedCommand:
         asked = {"uri": view.uri, "runId": run_id, "interactive": True}
@@ -125,6 +127,14 @@ def follow_up_commands(ls: ToubaServer, view: View, *, lists_all: bool = False) 
         how = f"failed with {run.reason}" if run.failure else "was cut off"
         yield offered(f"Retry {label}, which {how}", RETRY, run.run_id, run.entry_ref)
         yield offered(f"Give up {label}", CANCEL, run.run_id, run.entry_ref)
+
+
+def _import_commands(view: View) -> Iterator[PlacedCommand]:
+    module = view.snapshot.program(view.path).entry
+    if record_file(view.snapshot, view.path, name := module.scope.outline.module):
+        asked = {"uri": view.uri, "module": name, "interactive": True}
+        command = types.Command("Import from the MCP server again", "touba.importMcp", arguments=[asked])
+        yield PlacedCommand(module.name_span, command)
 
 
 def _run_label(run_id: str, entry: str) -> str:

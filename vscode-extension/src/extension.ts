@@ -4,6 +4,7 @@ import { registerAirPreviews } from "./air";
 import { registerAuthority } from "./authority";
 import { registerDebugger } from "./debug";
 import { registerGraph } from "./graph/panel";
+import { registerMcpImport } from "./mcpImport";
 import { registerConflictWarning, registerSample, registerWalkthrough } from "./onboarding";
 import { registerRefactorings } from "./refactorings";
 import { registerRuns } from "./run";
@@ -21,6 +22,7 @@ export function activate(context: vscode.ExtensionContext): void {
   registerAirPreviews(services);
   registerGraph(services);
   registerRefactorings(services);
+  registerMcpImport(services);
   registerRuns(services);
   registerAuthority(services);
   registerScenarios(services);

@@ -1,4 +1,4 @@
-"""The bundled server gains the libraries for language models when a project's settings name one."""
+"""The bundled server gains the libraries for language models and for MCP when a project needs them."""
 
 import json
 import shutil
@@ -47,3 +47,9 @@ def test_the_libraries_are_added_and_editing_goes_on_if_they_cannot_be(vscode, t
     window.command("Touba: Restart Server")
     expect(status(window)).to_have_attribute("aria-label", spaced("-models-"))
     assert set(installs()[1:]) == {"[models]"}
+
+    record = folder / "handlers/tools/time.mcp.json"
+    record.parent.mkdir(parents=True)
+    record.write_text('{"mcp_version": "touba-mcp-v1"}')
+    expect(status(window)).to_have_attribute("aria-label", spaced("-models-mcp-"))
+    assert installs()[-1] == "[models,mcp]"
