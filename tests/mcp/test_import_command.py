@@ -196,6 +196,27 @@ def test_a_lost_record_is_written_again(root, source):
     assert contents(root) == before
 
 
+@pytest.mark.parametrize("damage", [("{", "{,"), ('"process"', '"Process"')])
+def test_a_damaged_manifest_is_refused_before_the_server_is_asked(root, server, source, damage):
+    replace_in(root / "touba.manifest.json", *damage)
+    asked = server.log("method")
+    assert "Fix `touba.manifest.json` first" in refused(root)
+    assert server.log("method") == asked
+
+
+def test_the_authors_handler_stays_and_a_draft_is_bound(root, source):
+    manifest = json.loads((path := root / "touba.manifest.json").read_text())
+    own = {"kind": "process", "command": "python3", "args": ["handlers/own.py"]}
+    manifest["bindings"]["tool:bank.api/GetBalance"]["handler"] = own
+    manifest["bindings"]["tool:bank.api/SendPayment"] |= {"handler": own, "effect_contract": None}
+    path.write_text(json.dumps(manifest))
+    imported(root)
+    balance, payment = bindings(root).values()
+    assert (balance["handler"], balance["grants"]) == (own, ["network_local"])
+    assert (payment["handler"]["args"][4], payment["effect_contract"]) == ("send_payment", WRITE)
+    assert not (root / "handlers/own.py").exists()
+
+
 def test_files_that_cannot_be_updated_are_left_alone(root, server):
     (root / "src/bank").mkdir(parents=True)
     (root / "src/bank/api.tb").write_text("module bank.api\n")

@@ -65,13 +65,14 @@ class ManifestUpdate:
                 continue
             call = call_in(binding)
             is_edited = call is None or (call.server != self.earlier and not is_server_named)
-            if self.earlier and is_edited:
+            # The handler of a draft is only a placeholder.
+            if self.earlier and is_edited and binding["effect_contract"] is not None:
                 self._note_own_handler(tool, call)
             elif call and call.tool == tool.call.tool and is_same_server(call.server, tool.call.server):
                 self._renew_handler(tool.ref, binding, handler)
             else:
                 self._set(tool.ref, "handler", value=handler)
-                if self._reset(tool.ref, binding, _TRUST):
+                if self._reset(tool.ref, binding, _TRUST) and binding["effect_contract"] is not None:
                     distrusted.append(name_of(tool.ref))
                 continue
             if tool.has_lost_hint and binding.get("effect_contract") == CONTRACTS["read-only"]:

@@ -58,6 +58,8 @@ def earlier_import(project: ProjectBindings, module: str) -> Earlier:
             f"`{shortened(module)}` is not a module's name, which is lower-case words joined by dots, "
             "such as `tools.files`."
         )
+    # This refuses a manifest that cannot be edited, before any server is started.
+    bindings = [binding for ref, binding in project.bindings.items() if module_of(ref) == module]
     source, record_file = _source_of(project, module), project.root / record_path(module)
     text, record = project.text_of(source), _record(project, record_file, module)
     text = None if text is None or is_blank(text) else text
@@ -70,7 +72,6 @@ def earlier_import(project: ProjectBindings, module: str) -> Earlier:
         own = [name for name in names if name not in generated]
         return Earlier(source, record_file, text, record, server, has_all, tools, own)
     # The record may have been lost. The bindings then tell that an import wrote the module.
-    bindings = (binding for ref, binding in project.bindings.items() if module_of(ref) == module)
     if calls := list(filter(None, map(call_in, bindings))):
         own = [name for name, may_be_generated in names.items() if not may_be_generated]
         return Earlier(

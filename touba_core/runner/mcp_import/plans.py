@@ -310,7 +310,7 @@ def _with_grants(
         )
     gaps = [
         gap if gap.ref in granted else replace(gap, grants=(), secrets=(), memories=(), scopes=())
-        for gap in (between.gaps[ref] for ref in refs)
+        for gap in (replace(between.gaps[ref], missing_handler=None) for ref in refs)
     ]
     drafts: dict[str, Effect] = {gap.ref: "writes" for gap in gaps if gap.is_unbound}
     plan = plan_bindings(between, Answers(gaps, drafts))
