@@ -299,7 +299,7 @@ def test_a_resume_lets_an_orphaned_handler_end_before_it_sends_the_write_again(t
 
 def test_a_kill_in_the_middle_of_the_first_commit_leaves_the_id_free(tmp_path):
     def run(project):
-        journal_module.compact = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+        journal_module._json_text = lambda _: os.kill(os.getpid(), signal.SIGKILL)
         project.run(run_id="run-1")
 
     project = paying(tmp_path, "none")

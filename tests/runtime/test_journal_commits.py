@@ -52,3 +52,16 @@ def test_the_time_of_an_event_is_written_as_any_other_instant(monkeypatch):
     for milliseconds in (1_798_761_599_007, 1_798_761_599_999, 1_798_761_600_000):
         monkeypatch.setattr(trace.time, "time_ns", lambda at=milliseconds: at * 1_000_000 + 999_999)
         assert trace.now() == trace.instant(datetime.fromtimestamp(milliseconds / 1000, UTC))
+
+
+def test_a_record_comes_back_as_it_was_staged(tmp_path):
+    deep = []
+    for _ in range(300):
+        deep = [deep]
+    values = [[1e-7, 1e300, 5e-324, 0.1 + 0.2, 2**53 - 1], {"\0\u2028\U0001f600": '"\\\n'}, deep]
+    with closing(new_journal(tmp_path)) as journal:
+        for tick, value in enumerate(values, 1):
+            journal.stage("", tick, {"what": "tool", "value": value})
+        journal.commit()
+    with closing(Journal.open(journal.path)) as reopened:
+        assert [reopened.records["", tick]["value"] for tick in (1, 2, 3)] == values

@@ -121,9 +121,14 @@ class Write:
 
     @classmethod
     def from_json(cls, entry: Object) -> Write:
-        required = ("effect_id", "effect_index", "tool_ref", "request_digest", "retry_mode", "attempt_count")
         return cls(
-            **{key: entry[key] for key in (*required, "state")},
+            effect_id=entry["effect_id"],
+            effect_index=entry["effect_index"],
+            tool_ref=entry["tool_ref"],
+            request_digest=entry["request_digest"],
+            retry_mode=entry["retry_mode"],
+            attempt_count=entry["attempt_count"],
+            state=entry["state"],
             is_stated=entry.get("is_stated", False),
             arguments=entry.get("arguments"),
             json=entry,

@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 from touba_core.runtime.outcome import RunEnding, Write, wait_from_json
 from touba_core.runtime.state import exchanges
 from touba_core.runtime.state.exchanges import Exchange
-from touba_core.runtime.values import Object, Value, compact
+from touba_core.runtime.values import Object, Value
 
 VERSION = 2
 
@@ -44,8 +44,6 @@ _SET_FACT = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET js
 _SET_TICK = "INSERT INTO branches VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET tick = excluded.tick"
 # A commit changes a little in each of several tables, and writes each changed page whole.
 _PAGE_BYTES = 1024
-
-_ascii_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class JournalError(Exception):
@@ -218,7 +216,7 @@ class Journal:
             with database:
                 if self._database is None:
                     database.executescript(_TABLES)
-                    fixed = [("header", _ascii_json(self.header._asdict())), ("air", _ascii_json(self.air))]
+                    fixed = [("header", _json_text(self.header._asdict())), ("air", _json_text(self.air))]
                     database.executemany(_SET_FACT, fixed)
                 elif self._stored_version == 1:
                     database.executescript(_FROM_VERSION_1)
@@ -230,20 +228,20 @@ class Journal:
         self.staged_events, self._staged_exchanges = [], []
 
     def _store_staged(self, database: sqlite3.Connection) -> None:
-        database.execute(_SET_FACT, ("progress", _ascii_json(self.progress.to_json())))
+        database.execute(_SET_FACT, ("progress", _json_text(self.progress.to_json())))
         for moved in self._moved.items():
             database.execute(_SET_TICK, moved)
         for place in self._discarded:
             database.execute("DELETE FROM records WHERE branch = ? AND tick = ?", place)
         for place, record in self._staged.items():
-            database.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", (*place, compact(record)))
+            database.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", (*place, _json_text(record)))
         for position in range(self._stored_messages, len(self.messages)):
-            text = _ascii_json(self.messages[position])
+            text = _json_text(self.messages[position])
             database.execute("INSERT OR REPLACE INTO messages VALUES (?, ?)", (position, text))
         if self.staged_events:
             if not self._has_events_table:
                 database.execute(_EVENTS)
-            database.execute("INSERT INTO events (json) VALUES (?)", [_ascii_json(self.staged_events)])
+            database.execute("INSERT INTO events (json) VALUES (?)", [_json_text(self.staged_events)])
         exchanges.store(database, self._staged_exchanges)
 
     def close(self) -> None:
@@ -313,6 +311,18 @@ def _as_journal_error() -> Iterator[None]:
         raise JournalError(getattr(error, "strerror", None) or str(error)) from error
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise JournalError("it is damaged") from error
+
+
+def _json_text(value: Value) -> str:
+    """Writes JSON several times faster than `json`, which was the largest cost of a commit."""
+    # Reading a journal must not load pydantic. A run has loaded it already.
+    from pydantic_core import PydanticSerializationError, to_json
+
+    try:
+        return to_json(value).decode()
+    except PydanticSerializationError:
+        # It refuses deep nesting, and half of a surrogate pair, such as a path that is not UTF-8 has.
+        return json.dumps(value)
 
 
 def _connected(path: Path) -> sqlite3.Connection:

@@ -5,12 +5,25 @@ or the pid alone once it has ended. The end of the input is the runtime's death.
 start quickly, with the folder that holds `touba_core` as its argument.
 """
 
+import os
 import sys
 import time
+from collections.abc import Iterator
 
 _POLL_SECONDS = 0.05
+_REST_SECONDS = 0.01
+_PIPE_BYTES = 64 * 1024
 # A process that SIGKILL has not ended by then is out of our reach.
 _KILLING_SECONDS = 2
+
+
+def _lines() -> Iterator[bytes]:
+    """The lines of standard input. It rests between reads, so that most lines need not wake this process."""
+    unfinished = b""
+    while chunk := os.read(sys.stdin.fileno(), _PIPE_BYTES):
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        yield from lines
+        time.sleep(_REST_SECONDS)
 
 
 def main() -> None:
@@ -18,7 +31,7 @@ def main() -> None:
     from touba_core.base.processes import ProcessTree
 
     handlers: dict[int, tuple[ProcessTree, float]] = {}
-    for pid, *rest in map(bytes.split, sys.stdin.buffer):
+    for pid, *rest in map(bytes.split, _lines()):
         if rest:
             handlers[int(pid)] = ProcessTree(int(pid), int(rest[0])), time.monotonic() + float(rest[1])
         else:
