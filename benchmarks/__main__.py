@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import authority, folders, large_project, one_file, refactorings, verification
+from benchmarks import authority, folders, large_project, mcp_calls, one_file, refactorings, verification
 from benchmarks.servers import ALL
 from benchmarks.table import HEADING
 
@@ -18,6 +18,7 @@ _REPORTS: dict[str, Callable[[], None]] = {
     "authority": authority.report,
     "folders": folders.report,
     "verify": verification.report,
+    "mcp": mcp_calls.report,
 }
 _PARTS = (
     "keystrokes",
