@@ -169,3 +169,24 @@ def test_a_saved_decision_is_repeated_for_each_copy():
     files = {APP: source, "decisions.json": decisions((CHECK, 1, "approved"))}
     texts = finished_texts(files, *replacements, through=CHECK)
     assert texts["decisions.json"] == decisions((MAIN, 1, "approved"), (MAIN, 2, "approved"))
+
+
+@pytest.mark.parametrize("limited_by", ["program", "scenario", "manifest"])
+def test_an_extraction_that_takes_a_scenario_past_its_steps_is_refused(limited_by):
+    def files(steps):
+        limit, source = {"max_steps": steps}, main(approval("a"))
+        if limited_by == "program":
+            source = source.replace("\n\n", f"\n\nlimits run\n    max_steps as {steps}\n\n", 1)
+        keys = {"scenario": {"limits": limit}, "manifest": {"manifest": "touba.manifest.json"}}
+        return {
+            APP: source,
+            SCENARIO: scenario(approvals={MAIN: [YES]}, **keys.get(limited_by, {})),
+            "touba.manifest.json": json.dumps({"manifest_version": "touba-manifest-v1", "run_limits": limit}),
+        }
+
+    reason = refusal(files(2), *extraction(approval("a")), through=CHECK)
+    assert f"The scenario {SCENARIO} would no longer pass" in reason
+    assert "StepBudgetExceeded" in reason
+    # With one step it fails already, and with ten there is room.
+    for steps in (1, 10):
+        assert "skill Check" in finished_texts(files(steps), *extraction(approval("a")), through=CHECK)[APP]

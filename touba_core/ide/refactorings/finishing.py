@@ -18,6 +18,7 @@ from touba_core.ide.refactorings.imports import with_imports, without_import, wi
 from touba_core.ide.refactorings.named_in_json import check_not_named, node_id_edits
 from touba_core.ide.refactorings.programs import ProgramComparison, json_files_near
 from touba_core.ide.refactorings.refactoring import RefactoringError
+from touba_core.ide.refactorings.step_limits import broken_scenarios
 from touba_core.ide.refactorings.steps import Pair, paired_steps
 from touba_core.ide.rename.generated_code import generated_edits
 from touba_core.ide.rename.preconditions import installed_package
@@ -74,6 +75,8 @@ def finished(
         _refuse(comparison.longer_recursions(through, inlined_in))
     _refuse(comparison.json_problems(files))
     draft = draft.edited(node_id_edits(draft, waits))
+    if not moved:
+        _refuse(broken_scenarios(draft, files))
     return _with_generated_code(draft, folders).change()
 
 
