@@ -17,6 +17,29 @@ from tests.support import EXAMPLES
 
 MODEL = ("--model", "openai:tiny")
 KEY = "sk-a-key-that-must-stay-hidden"
+PAIR = """module pair
+
+agent First
+    responsibility "Pick a number."
+    gives Int
+    callable_by strategy Both
+
+agent Second
+    responsibility "Pick another."
+    gives Int
+    callable_by strategy Both
+
+strategy Both
+    gives Int
+    uses First
+    uses Second
+    do
+        First
+            into one
+        Second
+            into other
+        give one + other
+"""
 
 
 class Model:
@@ -315,7 +338,21 @@ def test_who_decides(server, live, monkeypatch):
     assert asked("--live", model="openai:common") == ("common", "")
     assert asked("--live", model="openai:common", agent_models={CLERK: "openai:own"}) == ("own", "")
     name, warning = asked(*MODEL)
-    assert (name, "--model replaces the `agent_models` of `Clerk`" in warning) == ("tiny", True)
+    assert (name, "`openai:tiny` decides for no agent" in warning) == ("own", True)
+    assert asked(*MODEL, "--all-agents") == ("tiny", "")
+    assert asked(*MODEL, model="openai:common") == ("tiny", "")
+
+
+def test_the_model_decides_for_the_agents_that_have_none_of_their_own(server, live):
+    (live.folder / "pair.tb").write_text(PAIR)
+    model = Model(server, lambda *_: answering(7))
+    both = scenario("strategy:pair/Both", {"result": 14}, program="pair.tb")
+    settings = {"model": "openai:common", "agent_models": {"agent:pair/Second": "openai:own"}}
+    done = live(*MODEL, settings=settings, a=both)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "`openai:tiny` decides for `First`. `openai:own` decides for `Second`." in done.stdout
+    assert [body["model"] for body in model.requests] == ["tiny", "own"]
+    assert "`openai:tiny` decides for `First` and `Second`." in live(*MODEL, "--all-agents").stdout
 
 
 def test_a_provider_module_decides_and_its_crash_is_an_error(live):
@@ -332,6 +369,7 @@ def test_a_provider_module_decides_and_its_crash_is_an_error(live):
     ("flags", "words"),
     [
         (["--repeat", "2"], "go with --model or --live"),
+        (["--live", "--all-agents"], "goes with --model"),
         (["--model", ""], "takes `provider:name`"),
         ([*MODEL, "--coverage"], "go with none of"),
         ([*MODEL, "--min-pass-rate", "80"], "such as 80%"),

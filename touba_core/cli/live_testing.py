@@ -9,8 +9,6 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.diagnostic import listing
-from touba_core.base.refs import name_of
 from touba_core.cli.console import Refusal, near_path, say, write_output
 from touba_core.cli.scenario_report import (
     JUnitCase,
@@ -29,7 +27,7 @@ from touba_core.runner.scenario_live import (
     files_of,
     path_for_attempt,
     scenario_of_attempt,
-    settings_of,
+    who_decides,
 )
 from touba_core.runner.scenarios import PreparedScenario, ScenarioMessage, write_scenario
 from touba_core.scenarios.live import Deciders, LiveSession
@@ -50,6 +48,8 @@ _LABELS: dict[State, tuple[str, str]] = {
 class LiveOptions(NamedTuple):
     # None leaves the choice to each project's settings.
     model: str | None
+    # Whether `model` also replaces `agent_models`.
+    is_for_all: bool
     repeat: int
     jobs: int
     seconds: int
@@ -64,10 +64,13 @@ def run_live(
     """Tests the scenarios and prints the report. It returns the exit code, or raises `Refusal`."""
     ready = {path: case for path, case in cases.items() if isinstance(case, PreparedScenario)}
     try:
-        deciders = {path: deciders_for(snapshot, case, options.model) for path, case in ready.items()}
+        deciders = {
+            path: deciders_for(snapshot, case, options.model, is_for_all=options.is_for_all)
+            for path, case in ready.items()
+        }
     except InputError as error:
         raise Refusal(str(error)) from error
-    _announce(snapshot, ready, deciders, options)
+    _announce(ready, deciders, options)
     report, is_interrupted = _Report(snapshot, options), False
     try:
         asyncio.run(_judge_all(cases, deciders, report))
@@ -94,30 +97,20 @@ def run_live(
 
 
 def _announce(
-    snapshot: Snapshot,
-    cases: Mapping[Path, PreparedScenario],
-    deciders: Mapping[Path, Deciders],
-    options: LiveOptions,
+    cases: Mapping[Path, PreparedScenario], deciders: Mapping[Path, Deciders], options: LiveOptions
 ) -> None:
-    """Says who will decide, before anything is sent."""
-    names = dict.fromkeys(
-        name
-        for one in deciders.values()
-        for name in (*one.models.values(), *(near_path(Path(path)) for path in one.modules.values()))
-    )
-    if not names and any(map(agents_of, cases.values())):
-        raise Refusal("--live: the settings name no model or provider. Name one there, or pass --model.")
-    if names:
-        each = "1 attempt" if options.repeat == 1 else f"{options.repeat} attempts"
-        print_entry("Testing", None, f" with {listing(names)}, {each} at each scenario.")
-    replaced = dict.fromkeys(
-        name_of(ref)
-        for path, case in cases.items()
-        for ref, model in deciders[path].models.items()
-        if settings_of(snapshot, case).agent_models.get(ref, model) != model
-    )
-    if replaced:
-        _warn(f"--model replaces the `agent_models` of {listing(replaced)}. To test those, use --live.")
+    """Says who will decide for each agent, before anything is sent."""
+    if not (lines := who_decides(deciders.values(), near_path)):
+        if any(map(agents_of, cases.values())):
+            raise Refusal("--live: the settings name no model or provider. Name one there, or pass --model.")
+        return
+    each = "1 attempt" if options.repeat == 1 else f"{options.repeat} attempts"
+    print_entry("Testing", None, f" with {each} at each scenario. {' '.join(lines)}")
+    if options.model and not any(options.model in one.models.values() for one in deciders.values()):
+        _warn(
+            f"`{options.model}` decides for no agent, since each has its own model in `agent_models`. "
+            "To replace those, add --all-agents."
+        )
 
 
 def _warn(text: str) -> None:

@@ -89,7 +89,14 @@ def _pass_rate(_context: click.Context, _option: click.Parameter, text: str | No
 @click.option(
     "--model",
     metavar="PROVIDER:NAME",
-    help="Let this live model decide for every agent. The scenario still plays the tools and people.",
+    help="Let this live model decide for each agent that has none of its own in `agent_models`. The scenario "
+    "still plays the tools and people.",
+)
+@click.option(
+    "--all-agents",
+    "is_for_all",
+    is_flag=True,
+    help="Let --model decide for the agents in `agent_models` too, as it does in `touba run`.",
 )
 @click.option(
     "--live",
@@ -145,6 +152,7 @@ def test(
     junit: Path | None,
     timeout: int | None,
     model: str | None,
+    is_for_all: bool,
     is_live: bool,
     repeat: int | None,
     jobs: int | None,
@@ -163,6 +171,8 @@ def test(
     is_live = is_live or model is not None
     if model is not None and not all(part.strip() for part in model.partition(":")):
         raise click.UsageError("--model takes `provider:name`, such as `openai:gpt-6.1-terra`.")
+    if is_for_all and model is None:
+        raise click.UsageError("--all-agents goes with --model.")
     if is_live and (lists_gaps or folder or run_id is not None):
         raise click.UsageError("--model and --live go with none of --coverage, --generate and --save-run.")
     if not is_live and any(given is not None for given in (repeat, jobs, min_pass_rate, failures_folder)):
@@ -191,6 +201,7 @@ def test(
 
         options = LiveOptions(
             model,
+            is_for_all,
             repeat or 1,
             jobs or DEFAULT_LIVE_JOBS,
             timeout or DEFAULT_LIVE_SECONDS,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from touba_core.air.links import reached_from
-from touba_core.base.diagnostic import shortened
-from touba_core.base.refs import ref_kind
+from touba_core.base.diagnostic import listing, shortened
+from touba_core.base.refs import name_of, ref_kind, without_kind
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.host_files import host_root
 from touba_core.project.snapshot import Snapshot
@@ -35,19 +37,42 @@ def settings_of(snapshot: Snapshot, case: PreparedScenario) -> ProjectSettings:
     return read_settings(snapshot, host_root(snapshot, case.program.entry.path), agents_of(case))
 
 
-def deciders_for(snapshot: Snapshot, case: PreparedScenario, model: str | None) -> Deciders:
-    """Chooses as a run does: `model` decides for every agent, and with None the project's settings say who.
+def deciders_for(
+    snapshot: Snapshot,
+    case: PreparedScenario,
+    model: str | None,
+    *,
+    provider: Path | None = None,
+    is_for_all: bool = False,
+) -> Deciders:
+    """Chooses who decides for each agent, or raises `SettingsError`. One that has nobody is left out.
 
-    It raises `SettingsError`. An agent for which nobody is named is left out.
+    An agent in `agent_models` keeps its own model, unless `is_for_all`. The others get `provider`, or else
+    `model`, or else what the project's settings name.
     """
     if not (agents := agents_of(case)):
         return Deciders({}, {})
     settings = settings_of(snapshot, case).or_default_model()
-    if model:
-        settings = replace(settings, model=model, provider=None, agent_models={})
+    if model or provider:
+        own = {} if is_for_all else settings.agent_models
+        settings = replace(settings, model=None if provider else model, provider=provider, agent_models=own)
     models = {ref: name for ref in agents if (name := settings.agent_models.get(ref, settings.model))}
     modules = {ref: str(settings.provider) for ref in agents if settings.provider and ref not in models}
     return Deciders(models, modules)
+
+
+def who_decides(chosen: Iterable[Deciders], show_path: Callable[[Path], str] = str) -> list[str]:
+    """Says for which agents each model or provider module decides, in a sentence for each."""
+    agents: dict[str, dict[str, None]] = {}
+    for models, modules in chosen:
+        for ref, name in (models | {ref: show_path(Path(path)) for ref, path in modules.items()}).items():
+            agents.setdefault(name, {})[ref] = None
+    names = Counter(map(name_of, {ref for refs in agents.values() for ref in refs}))
+
+    def shown(ref: str) -> str:
+        return name_of(ref) if names[name_of(ref)] == 1 else without_kind(ref)
+
+    return [f"`{name}` decides for {listing(map(shown, refs))}." for name, refs in agents.items()]
 
 
 def path_for_attempt(case: PreparedScenario, folder: Path) -> Path:
