@@ -22,7 +22,7 @@ def test_scenarios_are_found_run_and_covered_and_a_rehearsal_becomes_one(vscode,
     window.command("Testing: Focus on Test Explorer View")
     expect(row(window, "scenarios")).to_be_visible()
     window.command("Test: Run All Tests with Coverage")
-    expect(page.locator(".test-explorer .result-summary")).to_contain_text("3/4")
+    expect(page.locator(".test-explorer .result-summary")).to_contain_text("4/5")
     expect(page.locator(".test-coverage-list-item", has_text="complaints.tb")).to_contain_text("%")
     window.command("Test Results: Focus on Test Results View")
     page.locator(
