@@ -14,6 +14,7 @@ from tests.cli.command import SCRIPTS
 from tests.runtime.plugins.mock_server import completion, counted, deciding, failing, serving
 from tests.scenarios.bank import CLERK, DELEGATE, PRICE, QUOTE, SOURCE, payment, scenario
 from tests.support import EXAMPLES
+from touba_core.scenarios.replies import ReplyRequest, Script
 
 MODEL = ("--model", "openai:tiny")
 KEY = "sk-a-key-that-must-stay-hidden"
@@ -39,6 +40,28 @@ strategy Both
         Second
             into other
         give one + other
+"""
+SIGNED = """module signed
+
+agent Counter
+    responsibility "Say how many signatures are needed."
+    gives Int
+    callable_by strategy Sign
+
+strategy Sign
+    gives Int
+    uses Counter
+    do
+        Counter
+            into needed
+        human.approve
+            with context as "first"
+            into _first
+        if needed > 1
+            human.approve
+                with context as "second"
+                into _second
+        give 0
 """
 
 
@@ -307,6 +330,92 @@ def test_a_triggers_attempt_is_saved_and_a_wait_at_another_place_is_no_pass(serv
     done = shop.touba("test", *MODEL, "--save-failures", "saved", cwd=project)
     assert done.stdout.endswith("0 passed, 2 failed, 1 skipped.\n")
     assert shop.touba("test", "saved", cwd=project).stdout.endswith("2 passed, 0 failed.\n")
+
+
+def rewrite(path, change):
+    value = json.loads(path.read_text())
+    change(value)
+    path.write_text(json.dumps(value))
+
+
+def test_a_wait_that_no_reply_names_must_be_where_the_scripted_run_waits(server, shop, tmp_path):
+    project = shutil.copytree(EXAMPLES / "support_desk", tmp_path / "desk")
+    rewrite(path := project / "scenarios/erasure-waits.scenario.json", lambda one: one.pop("approvals"))
+    erase = {"topic": "erase_my_data", "reply": "Well.", "credit_cents": 0}
+    server.replies += [answering(erase | {"confidence": confidence}) for confidence in (0.9, 0.1)]
+    done = shop.touba("test", path, *MODEL, "--repeat", "2", "--jobs", "1", cwd=project)
+    assert "1 of 2 passed" in done.stdout
+    assert "`AnswerTicket` asked for approval with" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("decision", "is_write", "is_reused"),
+    [("approved", False, False), ("rejected", False, True), (None, True, False), (None, False, True)],
+)
+def test_an_approval_or_a_write_is_not_given_again(decision, is_write, is_reused):
+    section, reply = ("approvals", {"decision": decision}) if decision else ("tools", {"value": 7})
+    request = ReplyRequest(section, QUOTE, {}, (), 0, None, False, is_write, {}, None)
+    script = Script({section: {QUOTE: [reply]}}, reused_sections=[section])
+    assert script.answer(request) is not None
+    assert (script.answer(request) is not None) == is_reused
+
+
+def test_a_second_approval_that_the_model_causes_fails_the_attempt(server, live):
+    (live.folder / "signed.tb").write_text(SIGNED)
+    replies = {"agents": {"agent:signed/Counter": [{"answer": 1}]}}
+    replies["approvals"] = {"strategy:signed/Sign": [{"decision": "approved"}]}
+    server.replies += [answering(1), answering(2)]
+    signing = scenario("strategy:signed/Sign", program="signed.tb", **replies)
+    done = live(*MODEL, "--repeat", "2", "--jobs", "1", a=signing)
+    assert "1 of 2 passed" in done.stdout
+    assert "`Sign` asked for approval twice, not once." in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "cents", "words", "is_advised"),
+    [
+        ("approved-refund", 4500, '"Other words." as `reason`', True),
+        ("approved-refund", 4000, "4000 as `cents`, not 4500", False),
+        ("nothing-to-refund", 0, 'gave "We cannot refund this. Other words."', True),
+    ],
+)
+def test_exact_words_get_advice_and_hide_no_wrong_amount(
+    server, shop, tmp_path, name, cents, words, is_advised
+):
+    project = shutil.copytree(EXAMPLES / "complaints", tmp_path / "complaints")
+    value = json.loads((path := project / f"scenarios/{name}.scenario.json").read_text())
+    ((*_, last),) = value["agents"].values()
+    del value["any_text"]
+    for reply in (reply for its in value.get("approvals", {}).values() for reply in its):
+        reply["when"]["context"] = dict(reversed(reply["when"]["context"].items()))
+    path.write_text(json.dumps(value).replace("<any>", last["answer"]["reason"]))
+    server.replies.append(answering({"cents": cents, "reason": "Other words."}))
+    done = shop.touba("test", path, *MODEL, cwd=project)
+    assert (done.returncode, words in done.stdout) == (1, True)
+    assert ('add `"any_text": "<any>"`' in done.stdout) == is_advised
+
+
+def test_a_budget_that_the_program_uses_up_is_judged(server, live):
+    (live.folder / "pair.tb").write_text(PAIR)
+    expect = {"status": "failure", "reason": "AgentInvocationBudgetExceeded"}
+    keys = {"agents": {"agent:pair/First": [{"answer": 1}]}, "limits": {"max_agent_invocations": 1}}
+    server.replies.append(answering(7))
+    done = live(*MODEL, a=scenario("strategy:pair/Both", expect, program="pair.tb", **keys))
+    assert "ok    a.scenario.json: 1 of 1 passed" in done.stdout
+
+
+def test_a_scripted_bad_decision_that_is_not_recognised_gets_advice(server, live):
+    keys = {"agents": {CLERK: [{"call": QUOTE}]}, "tools": {QUOTE: [{"failure": "ToolHandlerTimeout"}]}}
+    server.replies.append(answering(7))
+    done = live(*MODEL, a=pricing({"status": "failure", "reason": "ToolHandlerTimeout"}, **keys))
+    assert (done.returncode, 'add `"skip_live"`' in done.stdout) == (1, True)
+
+
+def test_a_time_budget_that_goes_on_a_rate_limit_gives_no_verdict(server, live):
+    replies = iter([answering(7), failing(429, "Slow down.", {"retry-after-ms": "2500"})])
+    Model(server, lambda *_: next(replies, answering(7)))
+    done = live(*MODEL, "--jobs", "1", a=pricing(), b=pricing(limits={"max_run_ms": 2000}))
+    assert "ERROR b.scenario.json: The run used up `max_run_ms`, partly in waiting" in done.stdout
 
 
 def test_ctrl_c_ends_the_attempts_and_keeps_the_report(server, live):

@@ -189,6 +189,8 @@ class _Report:
         yield from (f"  {line}" for line in explanation(self._snapshot, Result(path, findings)))
         _, *variants = dict.fromkeys(attempt.verdict.mismatches[0].message for attempt in group)
         yield from (f"  In another: {message}" for message in variants[:_MAX_VARIANTS])
+        if advice := group[0].advice:
+            yield f"  {advice}"
 
     def _show(self, case: JUnitCase, headline: str) -> None:
         self.cases.append(case)

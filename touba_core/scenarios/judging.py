@@ -7,7 +7,7 @@ to be wrong as the scenario.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from touba_core.air.model import target_of
@@ -17,6 +17,7 @@ from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object, Value, compact
+from touba_core.scenarios.live_advice import is_rewording
 from touba_core.scenarios.ordering import out_of_order
 from touba_core.scenarios.playing import Playback, ScenarioSetup, play
 from touba_core.scenarios.replies import (
@@ -96,11 +97,19 @@ async def judged_playback(
 
 
 def live_mismatches(
-    stage: ScenarioSetup, scenario: Object, script: Script, outcome: Outcome, record: Playback
+    stage: ScenarioSetup,
+    scenario: Object,
+    script: Script,
+    outcome: Outcome,
+    record: Playback,
+    scripted: Playback | None,
 ) -> list[UnmetExpectation]:
-    """Compares a run in which a live model decided with the scenario's ending, result and calls."""
+    """Compares a run in which a live model decided with the scenario's ending, result and calls.
+
+    `scripted` is the play with the scripted model, if that passed. It shows where the run is meant to wait.
+    """
     expected = {key: value for key, value in scenario["expect"].items() if key != "messages"}
-    found = _LiveJudge(stage, scenario | {"expect": expected}, script, outcome, record).all()
+    found = _LiveJudge(stage, scenario | {"expect": expected}, script, outcome, record, scripted).all()
     return list(islice(found, _MAX_MISMATCHES))
 
 
@@ -158,6 +167,10 @@ class _Judge:
             yield from (self._missing_reply(request) for request in unanswered if request.ref not in banned)
         else:
             yield self._wrong_ending()
+
+    def _ranked(self, found: Iterable[Difference]) -> list[Difference]:
+        """Orders the differences of one request, of which only the first is reported."""
+        return list(found)
 
     def _contested(self) -> Iterator[UnmetExpectation]:
         for path, request in self._script.contested.items():
@@ -274,7 +287,7 @@ class _Judge:
             if wanted in (0, count) or (wanted is None and count):
                 continue
             others = [] if count else self._record.tool_calls(ref)
-            if compared := [(other, list(differences(arguments, other.facts))) for other in others]:
+            if compared := [(other, self._ranked(differences(arguments, other.facts))) for other in others]:
                 other, found = min(compared, key=lambda pair: len(pair[1]))
                 message = f"`{name_of(ref)}` was called with {_compared(found[0], found[0].path)}."
                 yield _differing((*path, "arguments"), message, found[0], other.node_id)
@@ -289,6 +302,22 @@ class _Judge:
 class _LiveJudge(_Judge):
     """Leaves it to the model which replies are used, how often and in which order."""
 
+    def __init__(
+        self,
+        stage: ScenarioSetup,
+        scenario: Object,
+        script: Script,
+        outcome: Outcome,
+        record: Playback,
+        scripted: Playback | None,
+    ) -> None:
+        super().__init__(stage, scenario, script, outcome, record)
+        self._scenario, self._scripted = scenario, scripted
+
+    def _ranked(self, found: Iterable[Difference]) -> list[Difference]:
+        """Puts other words last, so that they do not hide a wrong amount."""
+        return sorted(found, key=lambda one: is_rewording(self._scenario, one.expected, one.actual))
+
     def _contested(self) -> Iterator[UnmetExpectation]:
         return iter(())
 
@@ -301,9 +330,13 @@ class _LiveJudge(_Judge):
         names_its_wait = any(
             line.reply.get("decision") == "pending" for one in lines.values() for line in one
         )
+        meant = set(map(_waiting_place, self._scripted.unanswered)) if self._scripted else None
         for request in unanswered:
-            if names_its_wait or any(
-                line.uses_left for line in lines.get((request.section, request.ref), ())
+            its = lines.get((request.section, request.ref), ())
+            if (
+                names_its_wait
+                or any(line.uses_left for line in its)
+                or (meant is not None and _waiting_place(request) not in meant)
             ):
                 yield self._missing_reply(request)
 
@@ -311,17 +344,27 @@ class _LiveJudge(_Judge):
         lines = self._script.lines.get((request.section, request.ref), [])
         if not lines or any(line.is_for(request) for line in lines):
             return super()._missing_reply(request)
-        nearest = _nearest_reply(request, lines)
+        nearest = _nearest_reply(request, lines, self._ranked)
         return nearest._replace(message=f"{nearest.message} No reply fits {_brief(request.facts)}.")
+
+
+def _waiting_place(request: ReplyRequest) -> tuple[str, str, str | None]:
+    """Where a run waits. A tool or an agent is one place, whichever statement calls it."""
+    is_statement = ref_kind(request.ref) not in ("tool", "agent")
+    return request.section, request.ref, request.node_id if is_statement else None
 
 
 def _did(request: ReplyRequest) -> str:
     return f"`{name_of(request.ref)}` {_DID[request.section]}"
 
 
-def _nearest_reply(request: ReplyRequest, lines: list[ScriptedReply]) -> UnmetExpectation:
+def _nearest_reply(
+    request: ReplyRequest,
+    lines: list[ScriptedReply],
+    ranked: Callable[[Iterable[Difference]], list[Difference]] = list,
+) -> UnmetExpectation:
     """Says how a request differs from the reply that fits it best."""
-    compared = [(line, list(line.differences(request))) for line in lines]
+    compared = [(line, ranked(line.differences(request))) for line in lines]
     line, found = min(compared, key=lambda pair: len(pair[1]))
     if not found:
         key = "branch" if "branch" in line.reply else "halted"

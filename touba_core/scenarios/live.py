@@ -21,6 +21,7 @@ from touba_core.runtime.plugins.adapters import started_model, started_provider
 from touba_core.runtime.protocols import DecisionProvider, LanguageModel
 from touba_core.runtime.values import Object
 from touba_core.scenarios.judging import judged_playback, live_mismatches
+from touba_core.scenarios.live_advice import advice_for
 from touba_core.scenarios.live_providers import ProviderHealth, WatchedModel, WatchedModule
 from touba_core.scenarios.live_verdicts import Attempt, LiveVerdict, Usage
 from touba_core.scenarios.past_run import PastRun
@@ -36,8 +37,9 @@ _MISBEHAVIOUR: dict[str, str] = {
     Authority.AgentStepLimitExceeded: "uses up its steps",
     Provider.AgentDecisionProviderNoSelection: "never chooses a capability",
     Provider.AgentDecisionProviderSchemaViolation: "gives an invalid decision",
-    **dict.fromkeys(budgets.CODES.values(), "runs into a budget"),
 }
+# The budgets that a model uses up by taking steps.
+_STEP_BUDGETS = [budgets.CODES[kind] for kind in ("max_steps", "max_tool_calls", "max_provider_calls")]
 # By the reason of a run that waits, the section in which a request is meant to find no reply.
 _AWAITED = {"human_approval_pending": "approvals", "user_input_pending": "questions"}
 
@@ -88,7 +90,8 @@ class LiveSession:
         deciding = [request.ref for request in record.requests if request.section == "agents"]
         if not deciding:
             return LiveVerdict("scripted", [Attempt(verdict)], seconds=verdict.seconds)
-        if not verdict.mismatches and (reason := _inferred_skip(record)):
+        scripted = None if verdict.mismatches else record
+        if scripted and (reason := _inferred_skip(scenario, scripted)):
             return LiveVerdict("skipped", [], reason)
         starts: list[float] = []
         errors: list[str] = []
@@ -98,7 +101,7 @@ class LiveSession:
                 starts.append(time.monotonic())
                 if errors or self.outage:
                     return None
-                if isinstance(made := await self._attempt(stage, scenario, deciders), Attempt):
+                if isinstance(made := await self._attempt(stage, scenario, deciders, scripted), Attempt):
                     return made
                 errors.append(made)
                 return None
@@ -110,7 +113,9 @@ class LiveSession:
             return LiveVerdict("errored", attempts, errors[0] if errors else self.outage or "", seconds)
         return LiveVerdict("live", attempts, seconds=seconds)
 
-    async def _attempt(self, stage: ScenarioSetup, scenario: Object, deciders: Deciders) -> Attempt | str:
+    async def _attempt(
+        self, stage: ScenarioSetup, scenario: Object, deciders: Deciders, scripted: Playback | None
+    ) -> Attempt | str:
         """Plays the scenario once, or says why that gave no verdict."""
         health, script = ProviderHealth(self._answering, self._notice), _live_script(scenario)
         async with AsyncExitStack() as stack:
@@ -127,6 +132,8 @@ class LiveSession:
             seconds = time.monotonic() - started
         if health.cancellation.cause is TIMEOUT:
             health.note_timeout(stage.seconds)
+        elif Authority.RunTimeBudgetExceeded in record.failures:
+            health.note_time_budget()
         if health.error:
             return self._end_all(health.error) if health.is_outage else health.error
         if self.outage and outcome.status == "cancelled":
@@ -136,12 +143,15 @@ class LiveSession:
                 f"Nothing decides for `{name_of(undecided[0])}`. Name a model for the test, or as `model` "
                 "in the project's settings."
             )
-        mismatches = live_mismatches(stage, scenario, script, outcome, record)
+        mismatches = live_mismatches(stage, scenario, script, outcome, record, scripted)
         run = _past_run(stage, scenario, outcome, record) if mismatches else None
         usage = Usage.total(
             Usage(1, one.input_tokens or 0, one.output_tokens or 0) for one in record.exchanges
         )
-        return Attempt(Verdict(mismatches, record.visit_counts(), seconds), usage, str(outcome.reason), run)
+        verdict = Verdict(mismatches, record.visit_counts(), seconds)
+        return Attempt(
+            verdict, usage, str(outcome.reason), run, advice_for(scenario, mismatches, outcome.status)
+        )
 
     async def _providers(
         self, deciders: Deciders, health: ProviderHealth, stack: AsyncExitStack
@@ -189,11 +199,15 @@ def _stated_skip(scenario: Object) -> str | None:
     return None
 
 
-def _inferred_skip(record: Playback) -> str | None:
+def _inferred_skip(scenario: Object, record: Playback) -> str | None:
     """Says why a scenario is not for a live model, if its scripted play shows that."""
     if any(request.section == "agents" for request in record.unanswered):
         return "It expects the run to wait for a model's decision."
     deed = next((words for code, words in _MISBEHAVIOUR.items() if code in record.failures), None)
+    # If the model answers at once, it is the program that uses up the budget, and would with any model.
+    takes_steps = any("answer" not in reply for its in scenario.get("agents", {}).values() for reply in its)
+    if not deed and takes_steps and not record.failures.isdisjoint(_STEP_BUDGETS):
+        deed = "runs into a budget"
     return deed and f"It scripts a model that {deed}."
 
 

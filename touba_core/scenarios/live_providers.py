@@ -52,6 +52,8 @@ class ProviderHealth:
     is_outage: bool = False
     # By each provider that has yet to answer a request, the failure for which it is being asked again.
     awaited: dict[str, str | None] = field(default_factory=dict)
+    # The latest failure after which a request had to wait.
+    delay_cause: str | None = None
 
     def give_up(self, message: str, *, is_outage: bool = True) -> NoReturn:
         self.error, self.is_outage = message, is_outage
@@ -68,6 +70,11 @@ class ProviderHealth:
             if failure or name not in self.answering:
                 cause = failure or f"It did not answer within the timeout of {seconds:g} s."
                 self.error, self.is_outage = f"`{name}` cannot be used. {cause}", True
+
+    def note_time_budget(self) -> None:
+        """Makes an error of a used-up `max_run_ms`, if some of that time went on waiting to retry."""
+        if self.delay_cause and not self.error:
+            self.error = f"The run used up `max_run_ms`, partly in waiting to retry. {self.delay_cause}"
 
 
 class _Watched:
@@ -142,7 +149,7 @@ class WatchedModel(_Watched):
             message = f"`{self.name}` cannot be used. {last.message} {advice}"
             health.give_up(message, is_outage=kind != "context_too_long")
         retries.attempt += 1
-        health.awaited[self.name] = error.message
+        health.awaited[self.name] = health.delay_cause = error.message
         if delay >= _SECONDS_WORTH_A_NOTICE:
             health.on_notice(f"{error.message} Requests wait, and are then sent again.")
         await asyncio.sleep(delay)

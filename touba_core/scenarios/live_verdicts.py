@@ -33,11 +33,13 @@ class Attempt(NamedTuple):
     ending: str = ""
     # For a failed attempt that can be saved as a scenario.
     run: PastRun | None = None
+    # For a failed attempt, how its scenario could suit a live model, if it seems not to.
+    advice: str = ""
 
     @classmethod
     def from_json(cls, value: list[Any]) -> Attempt:
-        verdict, usage, ending, run = value
-        return cls(Verdict.from_json(verdict), Usage(*usage), ending, run and PastRun(*run))
+        verdict, usage, ending, run, advice = value
+        return cls(Verdict.from_json(verdict), Usage(*usage), ending, run and PastRun(*run), advice)
 
 
 class LiveVerdict(NamedTuple):

@@ -230,6 +230,7 @@ class Script:
         """With `reuses_answers`, an `ask` outside `parallel` keeps its first answer at each later visit.
 
         In `reused_sections`, a request whose fitting replies are all spent gets the last of them again.
+        But an approval is never granted, nor an external write made, more often than the file says.
         """
         self._reuses_answers, self._reused_sections = reuses_answers, reused_sections
         # By the node of each `ask` outside `parallel`, the first answer that it got.
@@ -277,9 +278,10 @@ class Script:
                     return _LIST_CAPABILITIES
                 self._note_contest(request, line, earlier)
                 return self._use(line, request)
-        for line in reversed(earlier) if request.section in self._reused_sections else ():
+        may_reuse = request.section in self._reused_sections and not request.is_write
+        for line in reversed(earlier) if may_reuse else ():
             if line.is_for(request) and "halted" not in line.reply:
-                return self._use(line, request)
+                return None if line.reply.get("decision") == "approved" else self._use(line, request)
         return None
 
     def _use(self, line: ScriptedReply, request: ReplyRequest) -> Value:
