@@ -143,6 +143,23 @@ async def test_a_right_that_was_not_shown_is_not_granted(importer, editor):
     assert importer.bindings()[SAVE]["grants"] == []
 
 
+async def test_a_run_warns_of_a_missing_server_a_misfit_and_an_unsaved_record(importer, editor):
+    async def form():
+        asked = {"uri": source.as_uri(), "entry": SAVE, "unsaved": [(importer.root / RECORD).as_uri()]}
+        return json.dumps(await editor.execute("touba.runForm", asked))
+
+    await importer.start()
+    command = importer.server.server.command
+    await importer.send("importMcp", server=shlex.join(command), grant=["save_note"])
+    editor.open(source := importer.root / SOURCE)
+    assert "an import record" in (sound := await form())
+    assert "cannot be called" not in sound
+    importer.project.replace(MANIFEST, '"--",', '"--", "no-such-mcp-server",')
+    assert "`no-such-mcp-server`, which was not found" in await form()
+    editor.replace(source, "takes text", "takes body")
+    assert "the server does not have the parameter `body`" in await form()
+
+
 async def test_cancelling_ends_a_server_that_hangs(importer, editor):
     await importer.start()
     importer.server.configure(start_seconds=120)

@@ -317,12 +317,13 @@ def _plan(project: ProjectBindings, offer: Offer, asked: _Asked) -> ImportPlan:
 
 
 def _result(project: ProjectBindings, plan: ImportPlan, edited: list[PlannedFile]) -> Iterator[str]:
+    # It comes first, since an editor may show only the start of a message.
+    if edited:
+        yield f"Save {listing(project.shown(file.path) for file in edited)} to finish."
     if plan.files:
         yield f"Imported {listing(tool.name for tool in plan.tools)}."
     else:
         yield f"{project.shown(plan.source)} is up to date."
-    if edited:
-        yield f"Save {listing(project.shown(file.path) for file in edited)} to keep that."
     if lacking := [tool.name for tool in plan.tools if tool.lacks.adds_rights]:
         yield f"No call of {listing(lacking, 'or')} is allowed until you complete its binding."
     yield from _some("Warning:", plan.warnings)

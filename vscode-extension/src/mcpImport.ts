@@ -266,7 +266,7 @@ async function askToGrant(tools: Tool[]): Promise<Tool[]> {
 /** A hint is only the server's word, so none is ticked. */
 async function pickReadOnly(suggested: Tool[]): Promise<Tool[]> {
   if (!suggested.length) return [];
-  const placeholder = "Tick those that you know change nothing. Such a call is sent again after a crash";
+  const placeholder = "Tick the tools that you know change nothing";
   const rows = suggested.map((tool) => toolRow(tool, false));
-  return pickMany(section("read-only, says the server", rows), placeholder);
+  return pickMany(section("a read-only call is sent again after a crash", rows), placeholder);
 }

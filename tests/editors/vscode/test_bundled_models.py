@@ -51,5 +51,6 @@ def test_the_libraries_are_added_and_editing_goes_on_if_they_cannot_be(vscode, t
     record = folder / "handlers/tools/time.mcp.json"
     record.parent.mkdir(parents=True)
     record.write_text('{"mcp_version": "touba-mcp-v1"}')
+    (folder / "touba.manifest.json").write_text('{"manifest_version": "touba-manifest-v1"}')
     expect(status(window)).to_have_attribute("aria-label", spaced("-models-mcp-"))
     assert installs()[-1] == "[models,mcp]"

@@ -19,7 +19,6 @@ def test_tools_are_chosen_granted_and_imported_again(vscode, tmp_path):
     def answer(prompt, text):
         shows(prompt)
         widget.locator(".quick-input-box input").fill(text)
-        window.screenshot(tmp_path / f"{len(list(tmp_path.glob('*.png')))}.png")
         window.keyboard.press("Enter")
 
     def row(text):
@@ -27,7 +26,6 @@ def test_tools_are_chosen_granted_and_imported_again(vscode, tmp_path):
 
     def accept(ticked):
         shows(f"{ticked} Selected")
-        window.screenshot(tmp_path / f"{len(list(tmp_path.glob('*.png')))}.png")
         widget.get_by_role("button", name="OK").click()
 
     def bindings():
@@ -52,9 +50,8 @@ def test_tools_are_chosen_granted_and_imported_again(vscode, tmp_path):
     row("EraseAll").get_by_role("checkbox").click()
     accept(2)
     expect(row("Grant to 2 tools")).to_contain_text("Permissions: process.")
-    window.screenshot(tmp_path / "grant.png")
     row("Grant to 2 tools").click()
-    shows("read-only, says the server")
+    shows("is sent again after a crash")
     shows("0 Selected")
     row("ReadNote").get_by_role("checkbox").click()
     accept(1)
@@ -69,5 +66,4 @@ def test_tools_are_chosen_granted_and_imported_again(vscode, tmp_path):
     accept(3)
     row("Grant nothing yet").click()
     expect(window.notification("No call of `ListNotes` is allowed")).to_be_visible()
-    window.screenshot(tmp_path / "done.png")
     assert bindings()["tool:tools.notes/ListNotes"] == ([], "external_write")

@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { escapeLinks, registerCommand, reportingErrors } from "../shared/messages";
 import type { Services } from "../shared/services";
 import { isSource } from "../shared/sources";
-import { BUNDLED_ORIGIN, MCP_RECORDS, SETTINGS_FILES } from "./install";
+import { BUNDLED_ORIGIN, SETTINGS_FILES } from "./install";
 import { BUNDLED } from "./locate";
 import type { Server, ServerState } from "./server";
 
@@ -18,15 +18,17 @@ export function registerAutoStart({ context, server }: Services): void {
     if (server.state === "idle" && (isSource(document) || looksLikeOurJson(document))) server.ensureStarted();
   };
   const settingsFiles = vscode.workspace.createFileSystemWatcher(SETTINGS_FILES);
-  const mcpRecords = vscode.workspace.createFileSystemWatcher(MCP_RECORDS, false, true, true);
+  // An import record comes with bindings. The record itself often lies in a new folder, where watchers miss it.
+  const manifests = vscode.workspace.createFileSystemWatcher("**/touba.manifest.json");
   const addExtras = () => server.addNeededExtras();
 
   context.subscriptions.push(
     settingsFiles,
     settingsFiles.onDidCreate(addExtras),
     settingsFiles.onDidChange(addExtras),
-    mcpRecords,
-    mcpRecords.onDidCreate(addExtras),
+    manifests,
+    manifests.onDidCreate(addExtras),
+    manifests.onDidChange(addExtras),
     vscode.workspace.onDidOpenTextDocument(startFor),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restartIfSettingsChanged()),
     vscode.workspace.onDidChangeWorkspaceFolders(() => server.searchAgain()),

@@ -28,7 +28,7 @@ import {
 /** A marker file, written last so that a half-built environment is never used. */
 const READY = "touba-ready";
 export const SETTINGS_FILES = "**/touba.settings.json";
-export const MCP_RECORDS = "**/handlers/**/*.mcp.json";
+const MCP_RECORDS = "**/handlers/**/*.mcp.json";
 const MAX_FILES_READ = 100;
 const IS_MCP_RECORD = /"mcp_version"\s*:\s*"touba-/;
 /** A value of `model`, or of an agent's ref in `agent_models`. */
