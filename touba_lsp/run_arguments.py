@@ -78,7 +78,9 @@ _RULES: dict[str, _Rule] = {
     "timeout": _up_to(86_400),
     "minPassRate": (lambda value: type(value) in (int, float) and 0 <= value <= 1, "a number from 0 to 1"),
     "position": (_is_position, "a position"),
-    **dict.fromkeys(("rehearse", "interactive", "coverage", "confirmed", "failed", "live"), _FLAG),
+    **dict.fromkeys(
+        ("rehearse", "interactive", "coverage", "confirmed", "failed", "live", "allAgents"), _FLAG
+    ),
     "outcomes": (_are_outcomes, "an object that has `{applied, value?}` for each effect id"),
 }
 
@@ -101,6 +103,7 @@ class RunArguments(RunRequest):
     path: str | None = None
     coverage: bool = False
     live: bool = False
+    all_agents: bool = False
     repeat: int | None = None
     jobs: int | None = None
     timeout: int | None = None

@@ -52,7 +52,7 @@ async def test_attempts_are_judged_grouped_and_placed_and_one_is_saved(editor, m
     editor.replace(source, "Find the price.", "Find an unsaved price.")
     model.replies = answers(7, 8, 7, 9, 7)
 
-    asked = {"uri": root.as_uri(), "runId": "all", "live": True, "repeat": 5, "interactive": True}
+    asked = {"uri": root.as_uri(), "runId": "all", "model": "openai:own", "repeat": 5, "interactive": True}
     reply = await editor.execute("touba.test", asked)
     results = {one["uri"].rpartition("/")[2].partition(".")[0]: one for one in reply["results"]}
     states = {name: one["state"] for name, one in results.items()}
@@ -62,7 +62,7 @@ async def test_attempts_are_judged_grouped_and_placed_and_one_is_saved(editor, m
     assert f"scripts the failure {code}" in results["lost"]["summary"]
     assert results["price"]["summary"].startswith("3 of 5 passed (60%), 500 tokens in, 50 out, ")
     figures = {"attempts": 5, "passed": 3, "requests": 5, "inputTokens": 500, "outputTokens": 50}
-    assert results["price"]["live"] == figures | {"models": ["openai:clerk"]}
+    assert results["price"]["live"] == figures | {"deciders": ["`openai:clerk` decides for `Clerk`."]}
     assert {body["model"] for body in model.bodies} == {"clerk"}
     assert "Find an unsaved price." in json.dumps(model.bodies[0])
     (failure,) = results["price"]["failures"]
@@ -87,11 +87,11 @@ async def test_attempts_are_judged_grouped_and_placed_and_one_is_saved(editor, m
     assert not (root / ".touba").exists()
 
 
-async def test_the_editors_model_is_used_and_a_pass_rate_is_exact(editor, model, tmp_path):
-    configure(write_bank(tmp_path, price=pricing()), model="openai:project")
+async def test_the_editors_model_can_decide_for_all_and_a_pass_rate_is_exact(editor, model, tmp_path):
+    configure(write_bank(tmp_path, price=pricing()), agent_models={CLERK: "openai:clerk"})
     await editor.start(tmp_path, options={"model": "openai:editor"})
     model.replies = answers(7, 7, 8, 7, 7)
-    asked = {"uri": tmp_path.as_uri(), "live": True, "repeat": 5, "minPassRate": 0.8}
+    asked = {"uri": tmp_path.as_uri(), "live": True, "allAgents": True, "repeat": 5, "minPassRate": 0.8}
     (result,) = (await editor.execute("touba.test", asked))["results"]
     assert (result["state"], [one["count"] for one in result["failures"]]) == ("passed", [1])
     assert {body["model"] for body in model.bodies} == {"editor"}

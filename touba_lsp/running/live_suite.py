@@ -104,19 +104,19 @@ class LiveSuite(Suite):
             raise CannotRunError(outage)
 
     def _deciders(self, case: PreparedScenario) -> Deciders:
-        """Chooses as a run does: by the command, or else the editor's settings, or else the project's."""
-        from touba_core.runner.scenario_live import agents_of, deciders_for
-        from touba_core.scenarios.live import Deciders
+        """Chooses by `agent_models`, and then by the command, the editor's settings or the project's."""
+        from touba_core.runner.scenario_live import deciders_for
 
         snapshot, asked = self._view.snapshot, self._asked
         named = {"model": asked.model, "provider": asked.provider}
         chosen = named if any(named.values()) else self._ls.settings.deciders()
-        if provider := chosen.get("provider"):
-            module = path_from(host_root(snapshot, case.program.entry.path), provider)
-            return Deciders({}, dict.fromkeys(agents_of(case), str(module)))
-        return deciders_for(snapshot, case, chosen.get("model"))
+        provider = chosen.get("provider")
+        module = path_from(host_root(snapshot, case.program.entry.path), provider) if provider else None
+        return deciders_for(snapshot, case, chosen.get("model"), provider=module, is_for_all=asked.all_agents)
 
     def _report_live(self, case: PreparedScenario, deciders: Deciders, verdict: LiveVerdict) -> None:
+        from touba_core.runner.scenario_live import who_decides
+
         rate, usage = self._asked.min_pass_rate, verdict.usage
         summaries = {
             "live": verdict.summary,
@@ -130,7 +130,7 @@ class LiveSuite(Suite):
             "requests": usage.requests,
             "inputTokens": usage.input_tokens,
             "outputTokens": usage.output_tokens,
-            "models": list(dict.fromkeys([*deciders.models.values(), *deciders.modules.values()])),
+            "deciders": who_decides([deciders]),
         }
         self._publish(
             {

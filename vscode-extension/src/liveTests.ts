@@ -10,7 +10,7 @@ import { escapeIcons, requireAnswer } from "./shared/messages";
 const SECTION = "touba.liveTests";
 const MAX_REPEAT = 1000;
 /** The settings that `touba.test` takes under the same names. */
-const NUMBERS = ["repeat", "minPassRate", "jobs", "timeout"];
+const PASSED_ON = ["allAgents", "repeat", "minPassRate", "jobs", "timeout"];
 /** Begins the `contextValue` of a failure's message, which then has the button that saves its attempt. */
 const ATTEMPT = "toubaAttempt:";
 
@@ -25,7 +25,8 @@ interface Setting {
 const SETTINGS = {
   model: {
     label: "Model",
-    prompt: "As provider:name. It decides for every agent. Leave it empty to use the same models as a run.",
+    prompt:
+      "As provider:name. An agent in agent_models keeps its own. Leave it empty to use the same models as a run.",
     parse: (typed) => (/^$|^[^:\s]+:\S/.test(typed) ? typed : undefined),
     complaint: "Write provider:name, such as ollama:llama3.2.",
   },
@@ -85,8 +86,8 @@ export async function testLive<Reply>(
     if (valueOf("model")) server.provider.need("models");
     await server.addNeededExtras();
     const settings = vscode.workspace.getConfiguration(SECTION);
-    const numbers = Object.fromEntries(NUMBERS.map((key) => [key, settings.get<number>(key)]));
-    const live = { ...numbers, live: true, model: valueOf("model") || undefined };
+    const passed = Object.fromEntries(PASSED_ON.map((key) => [key, settings.get<unknown>(key)]));
+    const live = { ...passed, live: true, model: valueOf("model") || undefined };
     return server.execute<Reply>("touba.test", { ...asked, ...live }, token);
   };
   try {

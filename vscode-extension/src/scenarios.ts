@@ -42,6 +42,7 @@ export interface ScenarioResult {
   failures: ScenarioFailure[];
   /** With a live model, the pass rate and the tokens in words, or why it was skipped. */
   summary?: string;
+  live?: { deciders: string[] } | null;
 }
 
 export interface CoveredFile {
@@ -59,6 +60,7 @@ const details = new WeakMap<vscode.FileCoverage, vscode.StatementCoverage[]>();
 export function report(run: vscode.TestRun, item: vscode.TestItem, result: ScenarioResult): void {
   const { state, failures, milliseconds, summary } = result;
   run.appendOutput(printed(`${item.label}: ${state}${summary ? ` (${summary})` : ""}`), undefined, item);
+  for (const line of result.live?.deciders ?? []) run.appendOutput(printed(`  ${line}`), undefined, item);
   for (const { message, statement } of failures) {
     // With a location, it also stands beside the statement.
     run.appendOutput(printed(`  ${message}`), statement ? toLocation(statement) : undefined, item);
@@ -171,7 +173,8 @@ export class ScenarioExplorer implements vscode.Disposable {
   /** Shows a live run's summary beside a test's name, where it stands before the description. */
   private describe(item: vscode.TestItem, summary: string | undefined): void {
     this.summaries.set(item.id, summary);
-    item.description = [summary, this.descriptions.get(item.id)].filter(Boolean).join(" · ") || undefined;
+    // VS Code goes on showing the old text if it is set to undefined.
+    item.description = [summary, this.descriptions.get(item.id)].filter(Boolean).join(" · ");
   }
 
   receive(runId: string, result: ScenarioResult): void {
