@@ -81,13 +81,13 @@ _TOOLS = tuple(ImportedTool(name, name.lower(), _LINE, Shape("named", name="Repl
 RECORD = ImportRecord("app", {}, tuple(LISTED), _TOOLS, {"Reply": NamedType(_LINE)})
 
 
-def bench_for(folder, local, **servers):
+def bench_for(folder, local, source=SOURCE, **servers):
     """`servers` replace the local server's description for single tools, by name."""
-    bench = Bench(folder, SOURCE)
+    bench = Bench(folder, source)
     local.configure(tools=LISTED)
     (folder / "app.mcp.json").write_text(record_text(RECORD))
     (folder / ".env").write_text(f"KEY={TOKEN}\n")
-    for name in NAMES:
+    for name in (one["name"] for one in bench.air["definitions"]["tools"]):
         call = BridgeCall("app.mcp.json", name.lower(), servers.get(name, local.server))
         bench.binding(name)["handler"] = call.handler(folder)
     bench.binding("Write")["effect_contract"] = WRITE

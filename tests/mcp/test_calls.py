@@ -2,13 +2,15 @@
 
 import asyncio
 import json
+import shutil
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.mcp.local import tool
+from tests.mcp.local import LocalServer, tool
 from tests.mcp.runs import LISTED, RECORD, TOKEN, bench_for
 from tests.processes import is_alive
 from touba_core.manifest.mcp_binding import Server
@@ -152,7 +154,7 @@ def test_a_front_end_hears_of_each_call_and_of_its_end(any_server, tmp_path):
     bench = bench_for(tmp_path, any_server)
     bench.run(LINE, entry="Write", on_handler=lambda group, binding: heard.append((group, binding)))
     [group] = {group for group, _ in heard}
-    assert group < 0 if any_server.server.url else group == any_server.log()[0]["pid"]
+    assert not isinstance(group, int) if any_server.server.url else group == any_server.log()[0]["pid"]
     *during, last = [binding and binding.effect_contract.kind for _, binding in heard]
     assert (set(during), last) == ({"external_write"}, None)
 
@@ -242,3 +244,49 @@ def test_a_manifest_from_another_machine_works(stdio_server, tmp_path):
     bench = bench_for(tmp_path, stdio_server)
     bench.binding("Read")["handler"]["command"] = str(Path("/elsewhere/bin", Path(sys.executable).name))
     assert bench.run(LINE, entry="Read").value == LINE
+
+
+def test_a_number_that_json_lacks_costs_a_result_only_if_it_is_kept(any_server, tmp_path):
+    bench = bench_for(tmp_path, any_server)
+    for line, reason in (("a", None), (float("nan"), "ToolHandlerInvalidJson")):
+        result = {"content": [], "structuredContent": {"theLine": line, "ratio": float("inf")}}
+        any_server.configure(results={"write": result})
+        seen = bench.run(LINE, entry="Write")
+        assert (seen.failure and seen.reason, states(seen)) == (reason, ["applied"])
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"content": [{"type": "text", "text": TOKEN}], "structuredContent": {"theLine": "a"}},
+        {"content": [], "structuredContent": {"theLine": "a", TOKEN: 1}},
+        {"content": [{"type": "text", "text": f"{'x' * 1990}{TOKEN}"}], "isError": True},
+        {"content": [{"type": TOKEN}]},
+        {"content": TOKEN, "isError": True},
+    ],
+)
+def test_a_token_that_a_server_echoes_is_in_no_file_or_log(http_server, tmp_path, caplog, result):
+    caplog.set_level("DEBUG")
+    http_server.configure(results={"keyed": result})
+    seen = bench_for(tmp_path, http_server, Keyed=keyed(http_server)).run(LINE, entry="Keyed")
+    stored = [path.read_bytes() for path in (tmp_path / ".touba").rglob("*") if path.is_file()]
+    assert (seen.status, bool(stored)) == ("failure", True)
+    assert TOKEN[:8] not in f"{seen.outcome!r} {stored} {caplog.text}"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="It needs openssl to make a certificate.")
+def test_a_token_goes_over_https_only_to_a_server_that_is_trusted(tmp_path, monkeypatch):
+    making = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=local"
+    making += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem"
+    subprocess.run(making.split(), cwd=tmp_path, check=True, capture_output=True)
+    local = LocalServer(tmp_path / "server", is_http=True)
+    try:
+        local.server = Server(url=local.server.url.replace("http:", "https:"))
+        bench = bench_for(tmp_path, local, Keyed=keyed(local))
+        seen = bench.run(LINE, entry="Keyed")
+        assert ("TLS failed" in seen.failure.message, local.log()) == (True, [])
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "certificate.pem"))
+        assert bench.retry(seen).value == LINE
+        assert local.requests("tools/call")[0]["token"] == f"Bearer {TOKEN}"
+    finally:
+        local.stop()

@@ -26,6 +26,7 @@ from touba_core.runtime.errors import RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.options import Controls
 from touba_core.runtime.outcome import Outcome, Wait
+from touba_core.runtime.protocols import RemoteCalls
 from touba_core.runtime.run import Run
 from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.state.journal import Progress
@@ -164,8 +165,8 @@ class LiveRun:
         self.open_wait: WaitPoint | None = None
         # Hit counts by the id of a breakpoint.
         self.hits: Counter[int] = Counter()
-        # By process group, whether the handler writes.
-        self.handlers: dict[int, bool] = {}
+        # By process group or connection, whether the handler writes.
+        self.handlers: dict[int | RemoteCalls, bool] = {}
         # The failure of a call whose handler was killed here is no fault of the program.
         self.has_killed_a_handler = False
         self._sources = sources
@@ -212,12 +213,15 @@ class LiveRun:
         self.controls.cancellation.request()
         self.release()
         for group, is_write in self.handlers.items():
-            # A call to a remote server has no process, and ends by its timeout.
-            if group > 0 and not (is_write and spares_writes):
-                self.has_killed_a_handler = True
+            if is_write and spares_writes:
+                continue
+            self.has_killed_a_handler = True
+            if isinstance(group, int):
                 kill_group(group)
+            else:
+                group.abandon()
 
-    def _handler_changed(self, group: int, binding: Binding | None) -> None:
+    def _handler_changed(self, group: int | RemoteCalls, binding: Binding | None) -> None:
         if binding is None:
             del self.handlers[group]
             return

@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from touba_core.manifest.model import Binding, Count, Positive, RunLimits
+from touba_core.manifest.model import Count, Positive, RunLimits
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.errors import Admission, AdmissionError, RunError
 from touba_core.runtime.outcome import Wait
-from touba_core.runtime.protocols import DecisionProvider
+from touba_core.runtime.protocols import DecisionProvider, OnHandler
 from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.tracebacks.reporting import Traceback
 from touba_core.runtime.values import Object
@@ -162,9 +162,8 @@ class Controls:
     # Gets each node's id with None as it starts, and then with the role of the edge that it leaves by.
     on_visit: Callable[[str, str | None], None] | None = None
     stepper: Stepper[Any, Any] | None = None
-    # Gets a handler's process group, with its binding when it starts and with None when it has ended.
-    # An MCP server counts while it has calls. One at a URL has no process, and gets a negative number.
-    on_handler: Callable[[int, Binding | None], None] | None = None
+    # Hears of each handler's start and end. An MCP server counts as a handler while it has calls.
+    on_handler: OnHandler | None = None
     # It is awaited before a dispatch is recorded, so a host that is about to end can hold new ones back.
     before_dispatch: Callable[[], Awaitable[None]] | None = None
     # Replaces the trace's own limit on the events of plain computation.

@@ -43,6 +43,17 @@ class NotStarted(RunError):
     """An executor did not start the call, so no external write can have happened."""
 
 
+class RemoteCalls(Protocol):
+    """The calls that are under way on one connection to a server. There is no process to kill for them."""
+
+    def abandon(self) -> None:
+        """Makes them fail now, and asks the server to cancel them."""
+
+
+# Gets a handler's process group, with its binding when it starts and with None when it has ended.
+OnHandler = Callable[[int | RemoteCalls, Binding | None], None]
+
+
 class StillRunning(RunError):
     """An executor gave up on a call that it cannot stop, so an external write may yet happen."""
 

@@ -254,6 +254,7 @@ async def outcome_of(prompter: Prompter, write: Write, form: Form) -> Object:
         text, choices = f"The handler made {named}, and gave no usable result.", [_MADE]
     else:
         text = f"What became of {named}? It cannot be sent again safely, so look it up in the other system."
+        text += " That system may still be at work on it, even after a timeout."
         choices = [_MADE, _NOT_MADE]
     # Some editors select the first choice, so that one must not state an outcome.
     choice = await prompter.choose(text, ["Not now", *choices], warns=True)

@@ -1,6 +1,7 @@
 """An MCP server for the tests, over stdio or HTTP. It is written by hand, so that it can misbehave.
 
 Its folder has `plan.json`, which it reads for each request, and `log.jsonl`, where it notes each one.
+It speaks HTTPS if `certificate.pem` and `key.pem` lie beside that folder.
 """
 
 import json
@@ -46,6 +47,8 @@ def call(name, arguments, send):
             if "--http" not in sys.argv:
                 note(child=subprocess.Popen(SLEEPER, start_new_session=True).pid)
             time.sleep(120)
+        case "spawn":
+            note(child=subprocess.Popen(SLEEPER, start_new_session=True).pid)
         case "wait":
             while not (FOLDER / "go").exists():
                 time.sleep(0.01)
@@ -126,6 +129,8 @@ class Http(BaseHTTPRequestHandler):
             return self.respond(307, Location=location)
         if plan().get("token") and token != f"Bearer {plan()['token']}":
             return self.respond(401)
+        if self.headers["Mcp-Session-Id"] not in (None, plan().get("session")):
+            return self.respond(plan().get("expired_status", 404))
         if (reply := reply_to(message, None, token=token)) is None:
             return self.respond(202)
         if plan().get("events"):
@@ -134,6 +139,8 @@ class Http(BaseHTTPRequestHandler):
 
     def respond(self, status, body=b"", kind="application/json", **headers):
         self.send_response(status)
+        if status == 200 and plan().get("session"):
+            self.send_header("Mcp-Session-Id", plan()["session"])
         for name, value in {"Content-Type": kind, "Content-Length": len(body), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
@@ -142,6 +149,12 @@ class Http(BaseHTTPRequestHandler):
 
 def serve_http():
     server = ThreadingHTTPServer(("127.0.0.1", 0), Http)
+    if (certificate := FOLDER.parent / "certificate.pem").exists():
+        import ssl
+
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, FOLDER.parent / "key.pem")
+        server.socket = context.wrap_socket(server.socket, server_side=True)
     print(server.server_port, flush=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     sys.stdin.read()

@@ -259,6 +259,7 @@ async def ask_about_writes(writes: list[UnsettledWrite]) -> dict[str, WriteOutco
 
 async def _was_applied(keyboard: Keyboard) -> bool:
     _hint("Look it up in the other system. If it was not applied, it is sent again. Ctrl-D leaves.")
+    _hint("That system may still be at work on it, even after a timeout.")
     while True:
         word = (await keyboard.line("applied or not_applied")).strip().lower().replace(" ", "_")
         if word in IS_APPLIED:

@@ -374,6 +374,8 @@ def show_retry(store: Store, outcome: Outcome) -> None:
         say(f"  --write-outcome {named}applied --value-json {named}RESULT")
         if not write.is_applied:
             say(f"  or: --write-outcome {named}not_applied")
+    if not all(write.is_applied for write in unsettled):
+        say("`not_applied` sends it again, so make sure that the other system is no longer at work on it.")
 
 
 def show_write(write: Write) -> None:

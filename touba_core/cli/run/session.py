@@ -260,7 +260,7 @@ class Signals:
     def __init__(self, before_exit: Callable[[], None]) -> None:
         self.cancellation = Cancellation()
         self._before_exit = before_exit
-        self._handlers: set[int] = set()
+        self._handlers: set[object] = set()
         on_interrupt(self._cancel)
         on_hang_up(self._hang_up)
 
@@ -273,7 +273,7 @@ class Signals:
         finally:
             on_interrupt(self._cancel)
 
-    def on_handler(self, group: int, binding: object) -> None:
+    def on_handler(self, group: object, binding: object) -> None:
         (self._handlers.discard if binding is None else self._handlers.add)(group)
 
     def _cancel(self, *_: object) -> None:

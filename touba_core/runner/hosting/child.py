@@ -59,8 +59,8 @@ class Child:
         self._frames = asyncio.StreamReader()
         self._notices: tuple[int, int] | None = None
         self._partial_notice = b""
-        # When each running handler times out, by its process group.
-        self._handlers: dict[int, float] = {}
+        # When each running handler times out, by its process group. Calls to a remote server have a name.
+        self._handlers: dict[int | bytes, float] = {}
         self._kill_after = 0.0
         self._killer: asyncio.Task[None] | None = None
         self._is_detached = False
@@ -132,7 +132,7 @@ class Child:
         """Kills the handlers of a worker that has died. A live worker ends its own."""
         if self._process and self._process.returncode is not None:
             while self._handlers:
-                if (group := self._handlers.popitem()[0]) > 0:
+                if isinstance(group := self._handlers.popitem()[0], int):
                     processes.kill_group(group)
 
     async def _start(self) -> asyncio.WriteTransport:
@@ -181,9 +181,9 @@ class Child:
             while self._notices and (data := os.read(self._notices[0], 1 << 16)):
                 *lines, self._partial_notice = (self._partial_notice + data).split(b"\n")
                 for group, seconds in map(bytes.split, lines):
-                    self._note_handler(int(group), float(seconds))
+                    self._note_handler(int(group) if group.isdigit() else group, float(seconds))
 
-    def _note_handler(self, group: int, seconds: float) -> None:
+    def _note_handler(self, group: int | bytes, seconds: float) -> None:
         """Records a notice: 0 seconds for a handler that has ended, and group 0 for the worker itself."""
         if group and seconds:
             self._handlers[group] = time.monotonic() + seconds
@@ -201,12 +201,14 @@ class Child:
             await asyncio.sleep(_POLL_SECONDS)
         processes.kill_group(self._process.pid)
 
-    def _busy_handlers(self) -> list[int]:
+    def _busy_handlers(self) -> list[int | bytes]:
         now = time.monotonic()
         in_time = [group for group, end in self._handlers.items() if now < end]
         # A call to a remote server has no process of its own, and lasts no longer than the worker.
         worker = self._process.pid if self._process and self._process.returncode is None else None
-        return [group for group in in_time if (processes.is_running(group) if group > 0 else worker)]
+        return [
+            group for group in in_time if (processes.is_running(group) if isinstance(group, int) else worker)
+        ]
 
 
 def _encode_call(arguments: tuple[object, ...]) -> bytes:

@@ -23,6 +23,7 @@ from touba_core.base.internal_errors import type_and_location
 from touba_core.manifest.model import Binding
 from touba_core.runner.hosting.child import encode_frame, parse_header
 from touba_core.runtime.cancellation import Cancellation
+from touba_core.runtime.protocols import RemoteCalls
 from touba_core.runtime.tools.process import kill_all_handlers
 
 # The parent gets this many streamed frames at once, and after them only so many a second.
@@ -51,7 +52,7 @@ class ParentChannel:
         # Each frame, and whether it may be dropped.
         self._outbox: SimpleQueue[tuple[bytes, bool] | None] = SimpleQueue()
         self._streamed, self._since = 0, time.monotonic()
-        self._writing_handlers: set[int] = set()
+        self._writing_handlers: set[int | RemoteCalls] = set()
         self._is_orphaned = False
         self._loop: asyncio.AbstractEventLoop | None = None
         self._writer = threading.Thread(target=self._write, daemon=True)
@@ -67,9 +68,10 @@ class ParentChannel:
             self._streamed += weight
             self._outbox.put((encode_frame(kind, make_body()), True))
 
-    def report_handler(self, group: int, binding: Binding | None) -> None:
+    def report_handler(self, group: int | RemoteCalls, binding: Binding | None) -> None:
         """Tells the parent that a handler has started, or with no `binding` that it has ended."""
-        self._notify(group, binding.timeout_ms / 1000 if binding else 0)
+        name = group if isinstance(group, int) else f"remote-{id(group)}"
+        self._notify(name, binding.timeout_ms / 1000 if binding else 0)
         if binding and binding.effect_contract.kind == "external_write":
             self._writing_handlers.add(group)
         else:
@@ -106,9 +108,9 @@ class ParentChannel:
             except Exception:
                 self.send("fault", traceback.format_exc())
 
-    def _notify(self, group: int, seconds: float) -> None:
+    def _notify(self, name: int | str, seconds: float) -> None:
         with suppress(OSError):
-            os.write(self._notices, f"{group} {seconds}\n".encode())
+            os.write(self._notices, f"{name} {seconds}\n".encode())
 
     def _write(self) -> None:
         with suppress(OSError):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +32,14 @@ from touba_core.runtime.mcp.transport import (
     Transport,
     current_request,
 )
+from touba_core.runtime.protocols import OnHandler
 from touba_core.runtime.values import Object, compact
 
 MAX_PAGES = 1000
 # How long the client has to end its session before it is cancelled.
 _CLOSING_SECONDS = 2
+# How long a server has to take the news that a call is cancelled.
+_CANCELLING_SECONDS = 1
 _AS_SENT: TypeAdapter[Any] = TypeAdapter(Any)
 _LIBRARY_LOGGERS = ("mcp", "client", "httpx2", "httpcore2")
 
@@ -53,7 +56,7 @@ class Connection:
         server: Server,
         folder: Path | None,
         secrets: Mapping[str, str],
-        on_handler: Callable[[int, Binding | None], None] | None = None,
+        on_handler: OnHandler | None = None,
     ) -> None:
         self._is_remote = server.url is not None
         self.transport: Transport = (
@@ -72,6 +75,7 @@ class Connection:
         self._is_settled, self._is_closing = asyncio.Event(), asyncio.Event()
         self._listing: Request[dict[str, Object]] | None = None
         self._is_listing_stale = False
+        self._cancelled_calls: list[asyncio.Task[Object]] = []
 
     @property
     def takes_calls(self) -> bool:
@@ -103,6 +107,20 @@ class Connection:
             self._is_retired = True
             raise
 
+    async def check_session(self, deadline: float) -> None:
+        """Retires the connection if its session has expired, before a write could be left unknown by that."""
+        ping = self._ping()
+        try:
+            with suppress(ServerError, RunError, TimeoutError):
+                await self._outcome(ping, deadline)
+        finally:
+            ping.task.cancel()
+
+    def _ping(self) -> Request[Object]:
+        session = self._session
+        assert session
+        return self._request(lambda: session.send_request(types.PingRequest(), _AS_SENT), None)
+
     def before_write(self, binding: Binding) -> Object:
         """Prepares for a write, and returns what `ToolCall.on_start` takes."""
         # A front end counts the write's time from now, and not from the server's start.
@@ -119,7 +137,8 @@ class Connection:
             return await self._outcome(request, deadline)
         finally:
             # The client then tells the server that the call is cancelled.
-            request.task.cancel()
+            if request.task.cancel():
+                self._cancelled_calls.append(request.task)
 
     def _request(self, exchange: Callable[[], Coroutine[Any, Any, T]], max_bytes: int | None) -> Request[T]:
         def forget(_: object) -> None:
@@ -255,8 +274,10 @@ class Connection:
 
     async def _close(self) -> None:
         at_once, self._is_retired = self._is_retired, True
-        self._is_closing.set()
         try:
+            if self._cancelled_calls:
+                await self._deliver_cancellations()
+            self._is_closing.set()
             for request in self.transport.requests:
                 request.task.cancel()
             if self._owner and self._session:
@@ -266,6 +287,14 @@ class Connection:
         finally:
             await self.transport.close(at_once=at_once)
             self.is_closed = True
+
+    async def _deliver_cancellations(self) -> None:
+        """Waits until the server has been told of the cancelled calls. To close would drop that message."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CANCELLING_SECONDS):
+                await asyncio.wait(self._cancelled_calls)
+                # The client has only queued it. It sends in order, so any answer to this proves delivery.
+                await self._ping().is_over.wait()
 
 
 _PROTOCOL_KEYS = {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,13 +11,12 @@ from touba_core.base.printable import visible
 from touba_core.manifest import mcp_values
 from touba_core.manifest.mcp_binding import InvalidServerError, Server, bridge_call
 from touba_core.manifest.mcp_record import ImportedTool, ImportRecord, RecordError, read_record
-from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Authority, Business, Handler, RunError
 from touba_core.runtime.mcp.listing import load_client, tools_of
 from touba_core.runtime.mcp.schema_changes import changed_argument
 from touba_core.runtime.mcp.transport import ServerError
 from touba_core.runtime.program import LoadedProgram, output_of
-from touba_core.runtime.protocols import NotStarted, StillRunning, ToolCall, UnusableResult
+from touba_core.runtime.protocols import NotStarted, OnHandler, StillRunning, ToolCall, UnusableResult
 from touba_core.runtime.redaction import Redactor
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.handler_protocol import receipt_for
@@ -32,6 +30,7 @@ if TYPE_CHECKING:
 MIN_START_MS = 5000
 _MAX_ERROR_LENGTH = 2000
 _IMPORT_AGAIN = "Run `touba import mcp` again."
+_MAY_YET_WRITE = "The server may still make the write, so do not call it `not_applied` until it has stopped."
 
 
 class _Target(NamedTuple):
@@ -54,7 +53,7 @@ class McpExecutor:
         manifest: Path | None,
         default_folder: Path | None,
         secrets: Secrets,
-        on_handler: Callable[[int, Binding | None], None] | None = None,
+        on_handler: OnHandler | None = None,
         program: LoadedProgram | None = None,
     ) -> None:
         self._program = program
@@ -79,6 +78,10 @@ class McpExecutor:
         if not self._current:
             await load_client()
         connection = self._connection(target, call.secrets)
+        if connection.transport.may_have_expired:
+            async with connection.used_by(call.binding):
+                await connection.check_session(asyncio.get_running_loop().time() + _start_ms(call) / 1000)
+            connection = self._connection(target, call.secrets)
         try:
             async with connection.used_by(call.binding):
                 result = await self._send(connection, target, arguments, call)
@@ -90,6 +93,8 @@ class McpExecutor:
             # A server of ours has ended by now, unless other calls still need it.
             if type(error) is RunError and target.server.command and not connection.is_closed:
                 raise StillRunning(error.code, error.message, **error.details) from None
+            if type(error) is RunError and target.server.url and request.get("effect"):
+                raise RunError(error.code, f"{error.message} {_MAY_YET_WRITE}", **error.details) from None
             raise
         if result.get("isError"):
             _report_output(connection, call)
@@ -140,7 +145,7 @@ class McpExecutor:
         self, connection: Connection, target: _Target, arguments: Object, call: ToolCall
     ) -> Object:
         binding, name, now = call.binding, target.tool.wire_name, asyncio.get_running_loop().time
-        start_ms = max(binding.timeout_ms, MIN_START_MS)
+        start_ms = _start_ms(call)
         listed = (await tools_of(connection, now() + start_ms / 1000, start_ms, self._redactor)).get(name)
         change = listed and changed_argument(target.input_schema, listed["inputSchema"], arguments)
         if change or not listed:
@@ -191,6 +196,10 @@ class McpExecutor:
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self._open))
+
+
+def _start_ms(call: ToolCall) -> int:
+    return max(call.binding.timeout_ms, MIN_START_MS)
 
 
 def _report_output(connection: Connection, call: ToolCall) -> None:

@@ -7,10 +7,10 @@ follows a redirect only within the origin, so no header goes to another.
 from __future__ import annotations
 
 import asyncio
-import itertools
 import os
 import ssl
-from collections.abc import AsyncIterator, Callable, Mapping
+import time
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any
@@ -22,32 +22,37 @@ from touba_core.manifest.mcp_binding import HEADER_VALUE, Server, is_loopback
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.mcp.transport import Request, current_request, foremost
-from touba_core.runtime.protocols import NotStarted
+from touba_core.runtime.protocols import NotStarted, OnHandler
 from touba_core.runtime.tools.process import identity_of
 from touba_core.runtime.values import MAX_CHARACTERS, Object
 
 # How long a server has to confirm the end of a session.
 _CLOSING_SECONDS = 1
-# What `Controls.on_handler` gets in place of a process group.
-_stand_ins = itertools.count(-1, -1)
+# A session that has been idle for longer is checked before it gets a call.
+IDLE_SECONDS = 1
 
 
 class HttpTransport:
     """Speaks streamable HTTP with a server that is not ours to start or to end."""
 
-    has_ended = False
-
     def __init__(
         self,
         server: Server,
         secrets: Mapping[str, str],
-        on_handler: Callable[[int, Binding | None], None] | None,
+        on_handler: OnHandler | None,
     ) -> None:
         self.requests: set[Request[Any]] = set()
         self._server = server
         self._secrets = secrets
         self._on_handler = on_handler
-        self._stand_in = next(_stand_ins)
+        self.has_ended = False
+        self._client: _Client | None = None
+        # By the wall clock, which also runs while this machine sleeps.
+        self._used_at = time.time()
+
+    @property
+    def may_have_expired(self) -> bool:
+        return bool(self._client and self._client.has_session) and time.time() - self._used_at >= IDLE_SECONDS
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[tuple[Any, Any]]:
@@ -56,7 +61,7 @@ class HttpTransport:
         try:
             # A proxy from the environment would read a token that is meant for this machine alone.
             direct = httpx2.AsyncHTTPTransport() if is_loopback(url) else None
-            client = _Client(headers=self._headers(), timeout=None, transport=direct)
+            client = self._client = _Client(headers=self._headers(), timeout=None, transport=direct)
         except (OSError, ValueError, ImportError) as error:
             message = (
                 "The MCP server cannot be reached with the proxy or the certificates that the environment "
@@ -86,10 +91,17 @@ class HttpTransport:
 
     def calls_changed(self, bindings: list[Binding]) -> None:
         if self._on_handler:
-            self._on_handler(self._stand_in, foremost(bindings))
+            self._on_handler(self, foremost(bindings))
+
+    def abandon(self) -> None:
+        self.has_ended = True
+        for request in self.requests:
+            request.fail(
+                RunError(Handler.ToolHandlerProcessError, "The call to the MCP server was given up.")
+            )
 
     def request_ended(self, request: Request[Any]) -> None:
-        """Each reply has a response of its own, so no request depends on another."""
+        self._used_at = time.time()
 
     def before_write(self, binding: Binding) -> Object:
         return identity_of(None, binding)
@@ -108,6 +120,8 @@ class HttpTransport:
 class _Client(httpx2.AsyncClient):
     """Limits each response, and tells the request under way what went wrong with it."""
 
+    has_session = False
+
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         asker, is_message = current_request.get(), request.method == "POST"
         was_sent, asker.may_be_sent = asker.may_be_sent, True
@@ -122,6 +136,7 @@ class _Client(httpx2.AsyncClient):
             raise
         if is_message:
             asker.cause = _refusal(response)
+            self.has_session |= "mcp-session-id" in request.headers
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             message = "The MCP server compressed its reply, though it was asked not to."

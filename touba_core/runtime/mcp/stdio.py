@@ -25,6 +25,7 @@ from touba_core.manifest.mcp_binding import Server
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.mcp.transport import MAX_SETUP_BYTES, Request, foremost, is_write
+from touba_core.runtime.protocols import OnHandler
 from touba_core.runtime.tools.process import GRACE_SECONDS, guard, identity_of, start_failure
 from touba_core.runtime.tracebacks.reporting import Crash
 from touba_core.runtime.values import Object
@@ -52,12 +53,14 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
 class StdioTransport:
     """Speaks lines of JSON with a server that it starts."""
 
+    may_have_expired = False
+
     def __init__(
         self,
         server: Server,
         folder: Path | None,
         secrets: Mapping[str, str],
-        on_handler: Callable[[int, Binding | None], None] | None,
+        on_handler: OnHandler | None,
     ) -> None:
         self.requests: set[Request[Any]] = set()
         self._server = server

@@ -84,6 +84,10 @@ class Transport(Protocol):
     def has_ended(self) -> bool:
         """Whether the server is known to take no more requests."""
 
+    @property
+    def may_have_expired(self) -> bool:
+        """Whether the server may have dropped its session unnoticed since the last request."""
+
     def streams(self) -> AbstractAsyncContextManager[tuple[Any, Any]]:
         """Reaches the server, and yields the streams of a `ClientSession`. It may raise a `RunError`."""
 
