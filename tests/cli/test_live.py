@@ -411,6 +411,12 @@ def test_a_scripted_bad_decision_that_is_not_recognised_gets_advice(server, live
     assert (done.returncode, 'add `"skip_live"`' in done.stdout) == (1, True)
 
 
+def test_a_tool_that_only_the_live_model_calls_gets_advice(server, live):
+    server.replies.append(choosing(QUOTE, cents=5))
+    done = live(*MODEL, a=pricing(agents={CLERK: [{"answer": 7}]}, tools={}))
+    assert (done.returncode, 'a reply with `"times": "any"`' in done.stdout) == (1, True)
+
+
 def test_a_time_budget_that_goes_on_a_rate_limit_gives_no_verdict(server, live):
     replies = iter([answering(7), failing(429, "Slow down.", {"retry-after-ms": "2500"})])
     Model(server, lambda *_: next(replies, answering(7)))

@@ -17,7 +17,6 @@ from touba_core.manifest.json_values import JsonPath
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object, Value, compact
-from touba_core.scenarios.live_advice import is_rewording
 from touba_core.scenarios.ordering import out_of_order
 from touba_core.scenarios.playing import Playback, ScenarioSetup, play
 from touba_core.scenarios.replies import (
@@ -103,13 +102,17 @@ def live_mismatches(
     outcome: Outcome,
     record: Playback,
     scripted: Playback | None,
+    is_rewording: Callable[[Value, Value], bool],
 ) -> list[UnmetExpectation]:
     """Compares a run in which a live model decided with the scenario's ending, result and calls.
 
     `scripted` is the play with the scripted model, if that passed. It shows where the run is meant to wait.
+    `is_rewording` tells whether an expected and an actual value differ only in a model's words.
     """
     expected = {key: value for key, value in scenario["expect"].items() if key != "messages"}
-    found = _LiveJudge(stage, scenario | {"expect": expected}, script, outcome, record, scripted).all()
+    found = _LiveJudge(
+        stage, scenario | {"expect": expected}, script, outcome, record, scripted, is_rewording
+    ).all()
     return list(islice(found, _MAX_MISMATCHES))
 
 
@@ -310,13 +313,14 @@ class _LiveJudge(_Judge):
         outcome: Outcome,
         record: Playback,
         scripted: Playback | None,
+        is_rewording: Callable[[Value, Value], bool],
     ) -> None:
         super().__init__(stage, scenario, script, outcome, record)
-        self._scenario, self._scripted = scenario, scripted
+        self._scripted, self._is_rewording = scripted, is_rewording
 
     def _ranked(self, found: Iterable[Difference]) -> list[Difference]:
         """Puts other words last, so that they do not hide a wrong amount."""
-        return sorted(found, key=lambda one: is_rewording(self._scenario, one.expected, one.actual))
+        return sorted(found, key=lambda one: self._is_rewording(one.expected, one.actual))
 
     def _contested(self) -> Iterator[UnmetExpectation]:
         return iter(())

@@ -9,6 +9,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -21,7 +22,7 @@ from touba_core.runtime.plugins.adapters import started_model, started_provider
 from touba_core.runtime.protocols import DecisionProvider, LanguageModel
 from touba_core.runtime.values import Object
 from touba_core.scenarios.judging import judged_playback, live_mismatches
-from touba_core.scenarios.live_advice import advice_for
+from touba_core.scenarios.live_advice import advice_for, is_rewording
 from touba_core.scenarios.live_providers import ProviderHealth, WatchedModel, WatchedModule
 from touba_core.scenarios.live_verdicts import Attempt, LiveVerdict, Usage
 from touba_core.scenarios.past_run import PastRun
@@ -98,17 +99,19 @@ class LiveSession:
 
         async def attempt() -> Attempt | None:
             async with self._places:
-                starts.append(time.monotonic())
                 if errors or self.outage:
                     return None
                 if isinstance(made := await self._attempt(stage, scenario, deciders, scripted), Attempt):
+                    # Its verdict's time leaves out the seconds in which a model's client is loaded.
+                    starts.append(time.monotonic() - made.verdict.seconds)
                     return made
                 errors.append(made)
                 return None
 
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(attempt()) for _ in range(repeat)]
-        attempts, seconds = [made for task in tasks if (made := task.result())], time.monotonic() - starts[0]
+        attempts = [made for task in tasks if (made := task.result())]
+        seconds = time.monotonic() - min(starts) if starts else 0
         if len(attempts) < repeat:
             return LiveVerdict("errored", attempts, errors[0] if errors else self.outage or "", seconds)
         return LiveVerdict("live", attempts, seconds=seconds)
@@ -143,14 +146,16 @@ class LiveSession:
                 f"Nothing decides for `{name_of(undecided[0])}`. Name a model for the test, or as `model` "
                 "in the project's settings."
             )
-        mismatches = live_mismatches(stage, scenario, script, outcome, record, scripted)
+        mismatches = live_mismatches(
+            stage, scenario, script, outcome, record, scripted, partial(is_rewording, scenario)
+        )
         run = _past_run(stage, scenario, outcome, record) if mismatches else None
         usage = Usage.total(
             Usage(1, one.input_tokens or 0, one.output_tokens or 0) for one in record.exchanges
         )
         verdict = Verdict(mismatches, record.visit_counts(), seconds)
         return Attempt(
-            verdict, usage, str(outcome.reason), run, advice_for(scenario, mismatches, outcome.status)
+            verdict, usage, str(outcome.reason), run, advice_for(scenario, mismatches, outcome.status, record)
         )
 
     async def _providers(

@@ -5,10 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from touba_core.air.links import reached_from
 from touba_core.runtime.values import Object, Value
+from touba_core.scenarios.playing import Playback
 from touba_core.scenarios.text_patterns import TextPattern, placeholder_of
 from touba_core.scenarios.verdicts import UnmetExpectation
 
+_REPLY = (
+    'If the model may call this tool, give it a reply with `"times": "any"`, which the scripted model need '
+    "not use."
+)
 _SKIP = (
     'If this scenario exists to script a bad decision, add `"skip_live"` with the reason, and live tests '
     "skip it."
@@ -27,7 +33,7 @@ def is_rewording(scenario: Object, expected: Value, actual: Value) -> bool:
     return pattern.accepts(actual)
 
 
-def advice_for(scenario: Object, mismatches: list[UnmetExpectation], status: str) -> str:
+def advice_for(scenario: Object, mismatches: list[UnmetExpectation], status: str, record: Playback) -> str:
     """Says how the scenario could suit a live model, or nothing. `status` is that of the attempt's run."""
     if mismatches and all(one.values and is_rewording(scenario, *one.values) for one in mismatches):
         placeholder = placeholder_of(scenario)
@@ -37,8 +43,22 @@ def advice_for(scenario: Object, mismatches: list[UnmetExpectation], status: str
             f"accept any words, {addition}write `{placeholder or '<any>'}` in their place in each `when`, "
             "`result` and `calls`."
         )
+    if mismatches and all(one.path in _unscripted_lookups(scenario, record) for one in mismatches):
+        return _REPLY
     is_about_a_failure = scenario["expect"]["status"] == "failure" and "agents" in scenario
     return _SKIP if mismatches and is_about_a_failure and status in ("success", "stopped") else ""
+
+
+def _unscripted_lookups(scenario: Object, record: Playback) -> list[tuple[str, str]]:
+    """Lists the places of the replies that the file lacks, for tools that an agent uses and are no writes."""
+    usable = {ref for agent in record.agent_calls for ref in reached_from(record.program.document, agent)}
+    return [
+        (request.section, request.ref)
+        for request in record.unanswered
+        if request.section == "tools"
+        and not request.is_write
+        and request.ref in usable - scenario.get("tools", {}).keys()
+    ]
 
 
 def _scripted_words(scenario: Object) -> set[str]:
