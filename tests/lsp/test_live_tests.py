@@ -9,7 +9,7 @@ from pygls.exceptions import JsonRpcException
 
 from tests.lsp.editor import PATIENCE_SECONDS, eventually
 from tests.runtime.plugins.mock_server import counted, deciding, failing, serving
-from tests.scenarios.bank import CLERK, DELEGATE, payment, scenario, write_bank
+from tests.scenarios.bank import CLERK, DELEGATE, QUOTE, payment, scenario, write_bank
 
 KEY = "sk-planted-key"
 
@@ -95,6 +95,14 @@ async def test_the_editors_model_can_decide_for_all_and_a_pass_rate_is_exact(edi
     (result,) = (await editor.execute("touba.test", asked))["results"]
     assert (result["state"], [one["count"] for one in result["failures"]]) == ("passed", [1])
     assert {body["model"] for body in model.bodies} == {"editor"}
+
+
+async def test_a_failure_says_how_the_scenario_could_suit_a_live_model(editor, model, tmp_path):
+    await editor.start(write_bank(tmp_path, price=pricing()))
+    model.replies = [deciding(action="select_capability", target_ref=QUOTE, arguments={"cents": 5})]
+    asked = {"uri": tmp_path.as_uri(), "model": "openai:tiny"}
+    (result,) = (await editor.execute("touba.test", asked))["results"]
+    assert 'a reply with `"times": "any"`' in result["failures"][0]["message"]
 
 
 async def test_the_editors_provider_module_decides(editor, model, tmp_path):

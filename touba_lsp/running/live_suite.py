@@ -160,6 +160,7 @@ class LiveSuite(Suite):
             share = f"In {len(group)} of {len(verdict.attempts)} attempts: " if verdict.attempts[1:] else ""
             facts = {"count": len(group), "attemptId": _keep(case, shown)}
             for finding in case.findings(shown.verdict)[: len(shown.verdict.mismatches)]:
-                yield self._failure(finding._replace(message=share + finding.message)) | facts
+                message = f"{share}{finding.message} {shown.advice}".rstrip()
+                yield self._failure(finding._replace(message=message)) | facts
         if verdict.kind != "scripted" and verdict.failures():
             yield from map(self._failure, case.warnings)
