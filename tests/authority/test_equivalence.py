@@ -39,6 +39,15 @@ def asked(name):
     return ask + block(f'if {name} == "yes"', pay())
 
 
+def shown_under_a_guard(*clauses):
+    """A quotient that is computed in an approval's context, and one that is computed just before it."""
+    approval = approve("a", *clauses).replace("context as n", "context as {}")
+    return tuple(
+        guarded(call("Helper", "h"), family="authority") + helper(*statements)
+        for statements in ([approval.format("9 // n")], [bind("x", "9 // n"), approval.format("x")])
+    )
+
+
 def same(old, new):
     return does_the_same("strategy:app/Main", analysed(old), analysed(new))
 
@@ -65,6 +74,7 @@ SAME = {
         "define Three as Float = 3\n" + main(block(f'if text({three}) == "3" and n > {three}', pay()))
         for three in ("Three", "3")
     ),
+    "a context that is computed sooner": shown_under_a_guard('role as "clerk"'),
     "a value that is computed again": (
         main(bind("x", QUOTIENT), pay("x"), pay("x", "q")),
         main(pay(QUOTIENT), pay(QUOTIENT, "q")),
@@ -153,6 +163,7 @@ DIFFERENT = {
     "a constant that no longer widens its product": tuple(
         "define Three as Float = 3\n" + main(block(f"if n * {three} > 1", pay())) for three in ("Three", "3")
     ),
+    "a context that now fails before a refused timeout": shown_under_a_guard("timeout_ms as n"),
     "an Int that no longer widens": tuple(
         main(bind("x", "n", type), block("if x * x > 1", pay())) for type in ("Int", "Float")
     ),

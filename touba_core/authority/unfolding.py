@@ -249,8 +249,9 @@ class Unfolding:
                     "next",
                     *(one for one in refusals if body.graph.after(node, one)),
                 ]
-                # The policy can be refused, with a failure of another family, before its terms are evaluated.
-                own = frozenset(self.evaluated[earlier:]) if is_guarded else None
+                # A computed timeout can be refused, with a failure of another family, before the context.
+                may_be_refused = is_guarded and policy.get("timeout_ms_ref")
+                own = frozenset(self.evaluated[earlier:]) if may_be_refused else None
                 return Step(
                     (node.approval_mode, demands, shown, tuple(roles), own),
                     lambda reply: [self._moved(state, role, reply) for role in roles],
