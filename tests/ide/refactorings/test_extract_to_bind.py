@@ -179,3 +179,10 @@ def test_arguments_are_computed_in_the_order_of_the_parameters():
 def test_the_declaration_may_still_lack_its_name():
     fixture = selecting("give n + 1", "n + 1").replace("strategy Main", "strategy ")
     assert "bind value as Int = n + 1\n" in refactored(fixture, "Extract `n + 1` to a `bind`").text()
+
+
+def test_a_failure_does_not_move_before_the_check_of_a_computed_timeout():
+    approval = "human.approve\n    with context as 9 // n\n    with timeout_ms as {}\n    into a"
+    title = "Extract `9 // n` to a `bind`"
+    check_disabled(selecting(approval.format("n"), "9 // n"), title, "`timeout_ms` is checked before it")
+    assert "= 9 // n" in refactored(selecting(approval.format("5000"), "9 // n"), title).text()

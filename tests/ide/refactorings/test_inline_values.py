@@ -239,3 +239,12 @@ def test_a_trigger_takes_no_date_literal():
     check_disabled(
         fixture, "Inline `Start` everywhere", "At src/app.tb:13: The inlined code would have an error"
     )
+
+
+def test_a_failure_does_not_move_past_the_check_of_a_computed_timeout():
+    body = "bind $0x as Int = a // b\nhuman.approve\n    with context as {}\n"
+    body += "    with timeout_ms as {}\n    into z\ngive 0"
+    check_disabled(program(body.format("x", "b")), EVERYWHERE, "can fail on an overflow")
+    for context, timeout in (("x", "5000"), ("b", "x")):
+        inlined = body.format(context, timeout).partition("\n")[2].replace("as x", "as a // b")
+        check(body.format(context, timeout), inlined)

@@ -23,6 +23,7 @@ _LOOP_LIMIT = "on a list over the loop limit"
 _CONSTRAINT = "on a field's constraint"
 _DATE = "on a text that is not a date"
 _EQUALITY = "on comparing records or lists"
+TIMEOUT = "on a timeout that is out of range"
 
 _DIVISIONS = ("/", "//", "%")
 
@@ -48,6 +49,13 @@ def reported_failures(roots: Iterable[tree.Node], facts: Facts, environment: Env
             node.operator.text in _DIVISIONS if isinstance(node, tree.Binary) else ways & {_CONSTRAINT, _DATE}
         )
     }
+
+
+def computed_timeout(statement: tree.Node) -> tree.With | None:
+    """An approval's `timeout_ms` that is no literal. A run computes and checks it before the context."""
+    lines = statement.every(tree.With) if isinstance(statement, tree.Approval) else ()
+    timeouts = (line for line in lines if line.name.text == "timeout_ms")
+    return next((line for line in timeouts if literals.literal(line.value) is None), None)
 
 
 def order_matters(one: set[str], other: set[str]) -> bool:

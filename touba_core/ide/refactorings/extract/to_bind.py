@@ -17,7 +17,7 @@ from touba_core.ide.refactorings.control_flow import implicit_result_reason, las
 from touba_core.ide.refactorings.extract.names import local_name
 from touba_core.ide.refactorings.extract.selection import callee
 from touba_core.ide.refactorings.extract.to_constant import takes_only_literal
-from touba_core.ide.refactorings.failures import failures, order_matters, reported_failures
+from touba_core.ide.refactorings.failures import computed_timeout, failures, order_matters, reported_failures
 from touba_core.ide.refactorings.finishing import finished
 from touba_core.ide.refactorings.offers import has_errors
 from touba_core.ide.refactorings.passed_by_name import UnsetParameters, read_too_soon, unset_parameters
@@ -108,6 +108,8 @@ def _obstacles(
     ways = failures(value, facts, site.environment, unset)
     if ways and _is_guarded(path):
         yield "It can fail, and is now evaluated only sometimes. A `bind` would always evaluate it."
+    if ways and (timeout := computed_timeout(statement)) and not holds(timeout, value):
+        yield "`timeout_ms` is checked before it. If both failed, the run would now end with the other error."
     for earlier in (part for step in pairwise(path) for part in _evaluated_before(site, *step)):
         if order_matters(ways, failures(earlier, facts, site.environment, unset)):
             shown = earlier.value if isinstance(earlier, tree.With | tree.Setting) else earlier
@@ -157,7 +159,7 @@ def _evaluated_before(site: EditSite, parent: tree.Node, child: tree.Node) -> li
         parts.sort(key=lambda part: places.get(part.name.text, 0) if isinstance(part, tree.With) else 0)
     elif isinstance(parent, tree.Record | tree.Copy):
         parts.sort(key=lambda part: part.name.text if isinstance(part, tree.Setting) else "")
-    elif isinstance(parent, tree.Comprehension):
+    elif isinstance(parent, tree.Comprehension) or child is computed_timeout(parent):
         return []
     return parts[: parts.index(child)] if child in parts else []
 

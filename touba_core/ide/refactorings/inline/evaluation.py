@@ -8,7 +8,13 @@ from typing import Literal, assert_never
 from touba_core.base.refs import Ref
 from touba_core.ide.quick_fixes.site import holds
 from touba_core.ide.refactorings.control_flow import can_keep_last_value, guarded_call
-from touba_core.ide.refactorings.failures import failures, order_matters, own_failures
+from touba_core.ide.refactorings.failures import (
+    TIMEOUT,
+    computed_timeout,
+    failures,
+    order_matters,
+    own_failures,
+)
 from touba_core.ide.refactorings.inline.declaration_draft import DeclarationDraft
 from touba_core.semantics.facts import Local
 from touba_core.syntax import tree
@@ -40,6 +46,9 @@ class FirstRead:
                 return self._expression(statement.value)
             case tree.Call():
                 return _in_order([self._arguments(statement), self._call(statement)])
+            case tree.Approval() if timeout := computed_timeout(statement):
+                checked = [self._expression(timeout.value), self._past({TIMEOUT})]
+                return _in_order([*checked, self._arguments(statement), "late"])
             case tree.Interaction() | tree.Approval():
                 return _in_order([self._arguments(statement), "late"])
             case tree.Parallel():
