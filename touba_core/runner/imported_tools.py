@@ -174,8 +174,8 @@ def bridge_binding(manifest: object, ref: str, manifest_folder: Path, root: Path
 class _Comparison:
     """Finds where a declaration has a value that the record cannot convert, or the other way round.
 
-    An author may narrow a tool: leave out an optional parameter, or drop a member of an enum that is only
-    sent. Types are compared by their parts, since their names are not on the wire.
+    An author may narrow a tool: leave out an optional parameter, a field of a result, or a member of an enum
+    that is only sent. Types are compared by their parts, since their names are not on the wire.
     """
 
     def __init__(self, environment: Environment, record: ImportRecord) -> None:
@@ -201,9 +201,7 @@ class _Comparison:
         for name, field in known.items():
             if name in declared:
                 yield from self._value(declared[name], field.shape, label(name), is_sent=is_sent)
-            elif not is_sent:
-                yield f"the server gives {label(name)}, which is not declared"
-            elif not field.may_be_left_out:
+            elif is_sent and not field.may_be_left_out:
                 yield f"the server requires {label(name)}"
 
     def _value(self, declared: Type, shape: Shape, place: str, *, is_sent: bool) -> Iterator[str]:
