@@ -164,6 +164,29 @@ def test_another_server_inherits_approvals_but_no_trust(root, source, stdio_serv
     assert source.read_text().endswith(f"requires process\n{APPROVAL}")
 
 
+def test_the_same_host_at_another_address_keeps_its_grants_and_says_so(root, server, source):
+    bound, url = bindings(root), f"{server.server.url}?version=2"
+    assert "are kept, and now apply" in imported(root, "--url", url)
+    for name, binding in bindings(root).items():
+        assert binding["handler"]["args"][-1] == url
+        assert binding | {"handler": None} == bound[name] | {"handler": None}
+
+
+def test_another_server_keeps_the_grants_on_request_and_gains_none(root, source, stdio_server):
+    stdio_server.configure(tools=[BALANCE, PAY])
+    assert "withdrawn" not in imported(root, "--keep-grants", *stdio_server.server.arguments)
+    balance = bindings(root)["GetBalance"]
+    assert (balance["grants"], balance["effect_contract"]) == (["network_local"], {"kind": "none"})
+
+
+def test_the_description_tells_a_model_the_format_of_each_parameter(root, server):
+    properties = {"dueAt": {"type": "string", "description": "In\nUTC.", "format": "date-time"}}
+    server.configure(tools=[PAY | {"inputSchema": {"type": "object", "properties": properties}}])
+    imported(root, "--url", server.server.url)
+    described = json.dumps('Pays. `due_at`: In UTC. (format "date-time")')
+    assert f"description {described}\n" in (root / "src/bank/api.tb").read_text()
+
+
 def test_a_lost_hint_withdraws_the_confirmation(root, server, source):
     server.configure(tools=[BALANCE | {"annotations": {"readOnlyHint": False}}, PAY])
     assert "no longer says that `GetBalance` only reads" in imported(root)

@@ -90,6 +90,9 @@ def import_tools() -> None:
     help="How long the listing may take, and each call of the tools.",
 )
 @click.option("--force", is_flag=True, help="Where you and the server changed one line, take the server's.")
+@click.option(
+    "--keep-grants", is_flag=True, help="Keep the grants though the server's host or program is new."
+)
 @click.option("--dry-run", is_flag=True, help="Show what an import would do, and write nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Ask nothing, and print the result as one object.")
 @click.option(
@@ -168,6 +171,7 @@ def _request(flags: dict[str, Any]) -> ImportRequest:
         flags["wants_all"],
         flags["timeout_ms"],
         flags["force"],
+        flags["keep_grants"],
     )
 
 
@@ -183,7 +187,9 @@ def _split(values: Iterable[str], plan: ImportPlan) -> list[str]:
 
 
 def _check(project: ProjectBindings, request: ImportRequest, flags: dict[str, Any]) -> None:
-    if writing := [_flag(key) for key in ("grant", "read_only", "writes", "force") if flags[key]]:
+    if writing := [
+        _flag(key) for key in ("grant", "read_only", "writes", "force", "keep_grants") if flags[key]
+    ]:
         raise Refusal(f"--check writes nothing, so it cannot go with {writing[0]}.")
     last_record(project, request.module)
     changes = changes_since_import(project, list_server(project, request))

@@ -16,7 +16,7 @@ from touba_core.manifest.mcp_binding import BridgeCall, Server
 from touba_core.project.host_files import path_from
 from touba_core.runner.binding.plans import CONTRACTS
 from touba_core.runner.mcp_import.earlier import call_in
-from touba_core.runner.mcp_import.request import is_same_server
+from touba_core.runner.mcp_import.request import is_same_host_or_program, is_same_server
 
 # A call may have to wait for the server to start, and `npx` or `uvx` may first download it.
 DEFAULT_TIMEOUT_MS = 30_000
@@ -51,6 +51,8 @@ class ManifestUpdate:
     cwd: str
     # The server of the last import.
     earlier: Server | None
+    # The author has said that the grants hold for whichever server is named now.
+    keeps_grants: bool = False
     warnings: list[str] = field(default_factory=list)
 
     def bind(self, tools: Iterable[Wanted], *, is_server_named: bool) -> None:
@@ -58,6 +60,7 @@ class ManifestUpdate:
         bindings = members_at(parse(self.text), "bindings")
         new: dict[str, object] = {}
         distrusted: list[str] = []
+        carried: list[str] = []
         for tool in tools:
             handler, binding = tool.call.handler(self.root, self.cwd), members_at(bindings, tool.ref)
             if not binding:
@@ -70,6 +73,10 @@ class ManifestUpdate:
                 self._note_own_handler(tool, call)
             elif call and call.tool == tool.call.tool and is_same_server(call.server, tool.call.server):
                 self._renew_handler(tool.ref, binding, handler)
+            elif call and self._grants_carry_over(call, tool.call):
+                self._renew_handler(tool.ref, binding, handler)
+                if any(binding.get(key, _FRESH[key]) != _FRESH[key] for key in _TRUST):
+                    carried.append(name_of(tool.ref))
             else:
                 self._set(tool.ref, "handler", value=handler)
                 if self._reset(tool.ref, binding, _TRUST) and binding["effect_contract"] is not None:
@@ -83,11 +90,20 @@ class ManifestUpdate:
                 )
         if new:
             self.text = json_edits.with_members(self.text, ("bindings",), new)
+        if carried:
+            self.warnings.append(
+                "The server's address or options have changed. The grants and effects of "
+                f"{listing(carried, max_shown=len(carried))} are kept, and now apply to the new ones."
+            )
         if distrusted:
             self.warnings.append(
                 f"The grants and effects of {listing(distrusted, max_shown=len(distrusted))} were given for "
-                "another server or tool, so they are withdrawn. Approvals and limits stay."
+                "another server or tool, so they are withdrawn. Approvals and limits stay. Give them again "
+                "with --grant and --read-only. An import with --keep-grants does not withdraw them."
             )
+
+    def _grants_carry_over(self, old: BridgeCall, new: BridgeCall) -> bool:
+        return old.tool == new.tool and (self.keeps_grants or is_same_host_or_program(old.server, new.server))
 
     def unbind(self, refs: Iterable[str]) -> None:
         bindings = members_at(parse(self.text), "bindings")

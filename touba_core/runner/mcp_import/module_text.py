@@ -22,6 +22,8 @@ GENERATED_COMMENT = "#|"
 _INDENT = "    "
 _COMMENT_WIDTH = 100
 _MAX_COMMENT = 4000
+# A model is shown no more than this of a whole description.
+_MAX_NOTE = 1000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HEADER = "Written by `touba import mcp`. The next import rewrites the comments that start like this one."
 
@@ -50,7 +52,8 @@ def tool_text(record: ImportRecord, tool: ImportedTool, clauses: ToolClauses) ->
 
 
 def listed_tool_text(listed: Mapping[str, Any], tool: ImportedTool, clauses: ToolClauses) -> str:
-    lines = [f"description {_string(_description(listed, tool))}"]
+    description = " ".join([_description(listed, tool), *_parameter_notes(tool)])
+    lines = [f"description {_string(description)}"]
     for parameter in tool.parameters:
         lines += _field_comment(parameter, _bounds_in_words(parameter.shape))
         lines.append(f"takes {parameter.name} as {_type(parameter.shape)}")
@@ -80,6 +83,16 @@ def _description(listed: Mapping[str, Any], tool: ImportedTool) -> str:
         if isinstance(text, str) and re.search(r"[^\s\ufeff]", text):
             return text.strip()
     return f"Calls the tool {tool.wire_name} of an MCP server."
+
+
+def _parameter_notes(tool: ImportedTool) -> list[str]:
+    """What the server says of each parameter. An agent's model sees no comment, only the description."""
+    notes = []
+    for parameter in tool.parameters:
+        formats = [f"({one})" for one in parameter.remarks if one.startswith(("format ", "pattern "))]
+        if words := [*parameter.description[:_MAX_NOTE].split(), *formats]:
+            notes.append(f"`{parameter.name}`: {' '.join(words)}")
+    return notes
 
 
 def _field_lines(field: Field) -> list[str]:

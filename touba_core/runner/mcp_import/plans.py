@@ -275,7 +275,9 @@ def _manifest_update(
     project: ProjectBindings, earlier: Earlier, record: ImportRecord, listing: Listing
 ) -> ManifestUpdate:
     cwd = launcher_for(project.snapshot, project.root, project.manifest, "python").cwd
-    update = ManifestUpdate(manifest_or_empty(project), project.root, cwd, earlier.server)
+    update = ManifestUpdate(
+        manifest_or_empty(project), project.root, cwd, earlier.server, listing.request.keeps_grants
+    )
     were = by_name(earlier.record.listed if earlier.record else ())
     wanted = (
         Wanted(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from urllib.parse import parse_qsl, urlsplit
 
-from touba_core.manifest.mcp_binding import InvalidServerError, Server, with_search_path
+from touba_core.manifest.mcp_binding import InvalidServerError, Server, is_loopback, with_search_path
 from touba_core.runner.errors import InputError
 
 _CREDENTIAL = re.compile(
@@ -30,6 +30,8 @@ class ImportRequest:
     timeout_ms: int | None = None
     # Where the author and the server have changed one line, take the server's instead of refusing.
     is_forced: bool = False
+    # Keep the grants and effect contracts even if the server is on another host or is another program.
+    keeps_grants: bool = False
 
 
 def server_of(request: ImportRequest, earlier: Server | None, root: Path) -> Server:
@@ -61,11 +63,24 @@ def parsed_server(arguments: list[str]) -> Server:
 
 
 def is_same_server(one: Server, other: Server) -> bool:
-    """Whether what was granted for one holds for the other. A variable or header may choose an account."""
+    """Whether the address and the plain options are the same. A variable or header may choose an account."""
     return _address(one) == _address(other) and all(
         sorted(mine) == sorted(theirs)
         for mine, theirs in ((one.env, other.env), (one.headers, other.headers))
     )
+
+
+def is_same_host_or_program(one: Server, other: Server) -> bool:
+    """Whether one may be the other at a new port, path or version, so that its grants still hold."""
+    if one.url and other.url:
+        return (is_loopback(one.url) and is_loopback(other.url)) or _host(one.url) == _host(other.url)
+    return [PurePath(word).name for word in one.command[:1]] == [
+        PurePath(word).name for word in other.command[:1]
+    ]
+
+
+def _host(url: str) -> str | None:
+    return urlsplit(url).hostname
 
 
 def _address(server: Server) -> Server:
