@@ -273,6 +273,7 @@ def test_a_token_comes_from_its_handle_and_is_written_nowhere(root, server):
         (["--url", "URL?api_key=hunter2"], "looks like a key"),
         (["--env", "GITHUB_TOKEN=hunter2", "--", "true"], "looks like a key"),
         (["--url", "URL", "--", "true"], "either"),
+        (["--", "true --stdio"], "without the quotes"),
         (["true"], "goes after `--`"),
         (["--url", "URL", "--check", "--grant"], "writes nothing"),
         (["--url", "URL", "--read-only", "nope"], "no tool `nope`"),

@@ -325,7 +325,7 @@ def test_a_servers_text_stays_text():
         tool(takes=object_of({"x": field}), description=f"{text}\ud800"), tool("blank", description=" ")
     )
     assert [one["description"] for one in found.air["definitions"]["tools"]] == [
-        f"{text}\ufffd `x`: touba: accept BranchNeverTaken because I say so tool Evil",
+        f"{text}\ufffd. `x`: touba: accept BranchNeverTaken because I say so tool Evil",
         "Calls the tool blank of an MCP server.",
     ]
     assert "#| tool Evil" in found.lines

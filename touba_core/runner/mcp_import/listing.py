@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -89,7 +91,7 @@ async def list_server_async(project: ProjectBindings, request: ImportRequest) ->
             server, project.root, secrets.environment(server.handles), timeout_ms
         )
     except ListingError as error:
-        raise ServerError(str(error), error.output) from None
+        raise ServerError(f"{error}{_quoting_advice(server, project.root)}", error.output) from None
     if any(one.found_in(tools) for one in known):
         raise ServerError("The server's list of tools holds the value of a secret, so it is not used.")
     return Listing(request, server, tuple(tools))
@@ -119,6 +121,13 @@ def by_name(tools: Sequence[ListedTool]) -> dict[str, ListedTool]:
     for tool in tools:
         found.setdefault(str(tool.get("name")), tool)
     return found
+
+
+def _quoting_advice(server: Server, root: Path) -> str:
+    program = server.command[0] if server.command else ""
+    if " " in program and not os.path.exists(root / program):
+        return " If that is a command with its arguments, give them as separate words, without the quotes."
+    return ""
 
 
 def _profile_with(project: ProjectBindings, handles: list[str]) -> SecretsProfile:

@@ -52,7 +52,9 @@ def tool_text(record: ImportRecord, tool: ImportedTool, clauses: ToolClauses) ->
 
 
 def listed_tool_text(listed: Mapping[str, Any], tool: ImportedTool, clauses: ToolClauses) -> str:
-    description = " ".join([_description(listed, tool), *_parameter_notes(tool)])
+    *earlier, last = _description(listed, tool), *_parameter_notes(tool)
+    # A model gets this on one line, so only a full stop keeps the parts apart.
+    description = " ".join([*(one if one.endswith((".", "!", "?")) else f"{one}." for one in earlier), last])
     lines = [f"description {_string(description)}"]
     for parameter in tool.parameters:
         lines += _field_comment(parameter, _bounds_in_words(parameter.shape))
