@@ -10,6 +10,8 @@ import pytest
 from tests.cli.screen import Screen
 from tests.mcp.importing import bindings, contents, replace_in, touba
 from tests.mcp.local import tool
+from touba_core.manifest.mcp_binding import Server
+from touba_core.runner.mcp_import.request import is_same_host_or_program
 
 WRITE = {"kind": "external_write", "retry_mode": "none"}
 PAY = tool("send_payment", account="string", amountCents="integer") | {"description": "Pays."}
@@ -170,6 +172,23 @@ def test_the_same_host_at_another_address_keeps_its_grants_and_says_so(root, ser
     for name, binding in bindings(root).items():
         assert binding["handler"]["args"][-1] == url
         assert binding | {"handler": None} == bound[name] | {"handler": None}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_same"),
+    [
+        ("npx -y @acme/files@1.2.0 notes", "npx -y @acme/files@2.0.0 letters", True),
+        ("uvx mcp-server-time==1.0", "/opt/bin/mcp-server-time --local-timezone UTC", True),
+        ("python3 server.py old", ".venv/bin/python server.py new", True),
+        ("docker run -i -e KEY acme/files:1", "docker run -i -e KEY acme/files:2", True),
+        ("npx -y @acme/files notes", "npx -y @other/files notes", False),
+        ("uv run --with httpx bank.py", "uv run --with httpx shop.py", False),
+        ("python -m bank", "python -m shop", False),
+        ("docker run -i -e KEY acme/files", "docker run -i -e KEY acme/bank", False),
+    ],
+)
+def test_what_a_launcher_starts_decides_whether_grants_carry_over(old, new, is_same):
+    assert is_same_host_or_program(*(Server(tuple(line.split())) for line in (old, new))) == is_same
 
 
 def test_another_server_keeps_the_grants_on_request_and_gains_none(root, source, stdio_server):

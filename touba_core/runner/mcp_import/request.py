@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path, PurePath
 from urllib.parse import parse_qsl, urlsplit
 
@@ -13,6 +15,14 @@ from touba_core.runner.errors import InputError
 _CREDENTIAL = re.compile(
     r"(?:.*[_-])?(?:(?:access|auth)?token|secret|password|passwd|(?:api|access|secret|private)[_-]?key)", re.I
 )
+# Programs, and their subcommands, that only start another: `npx A` and `npx B` are different servers.
+_LAUNCHER = re.compile(
+    r"(?:npx|npm|pnpm|yarn|bunx?|node|deno|tsx|uvx?|pipx|py|python[0-9.]*|docker|podman|java|dotnet|go|ruby"
+    r"|env|sh|bash|cmd|c|run|exec|dlx|tool)(?:\.exe|\.cmd)?",
+    re.I,
+)
+_OPTIONS_BEFORE_A_PROGRAM = ("-y", "--yes", "-m", "-jar")
+_VERSION = re.compile(r"(?<=.)(?:@|==|:)[\w.^~-]+$")
 
 
 @dataclass(frozen=True)
@@ -74,9 +84,22 @@ def is_same_host_or_program(one: Server, other: Server) -> bool:
     """Whether one may be the other at a new port, path or version, so that its grants still hold."""
     if one.url and other.url:
         return (is_loopback(one.url) and is_loopback(other.url)) or _host(one.url) == _host(other.url)
-    return [PurePath(word).name for word in one.command[:1]] == [
-        PurePath(word).name for word in other.command[:1]
-    ]
+    return _program(one.command) == _program(other.command)
+
+
+def _program(command: Sequence[str]) -> list[str]:
+    """The words that tell which program a command runs, without their folders and versions.
+
+    After a launcher, a word that follows an option may be that option's value, so the next word counts too.
+    """
+    words: list[str] = []
+    for before, word in pairwise(["", *command]):
+        if word.startswith("-") or _LAUNCHER.fullmatch(PurePath(word).name):
+            continue
+        words.append(_VERSION.sub("", word if word.startswith("@") else PurePath(word).name))
+        if not before.startswith("-") or before in _OPTIONS_BEFORE_A_PROGRAM:
+            break
+    return words
 
 
 def _host(url: str) -> str | None:
