@@ -61,7 +61,7 @@ def _in_examples():
 
 
 def _in_docs():
-    for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]:
+    for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]:
         page = path.read_text(encoding="utf-8")
         for block in _CODE_BLOCK.finditer(page):
             yield _origin(path, page.count("\n", 0, block.start()) + 1), block[1]

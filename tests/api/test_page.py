@@ -1,4 +1,4 @@
-"""The examples of `docs/python-api.md`, as they are printed, in a copy of the complaints project."""
+"""The examples of `docs/guides/python-api.md`, as they are printed, in a copy of the complaints project."""
 
 import json
 import re
@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import EXAMPLES
 
-PAGE = (EXAMPLES.parent / "docs/python-api.md").read_text(encoding="utf-8")
+PAGE = (EXAMPLES.parent / "docs/guides/python-api.md").read_text(encoding="utf-8")
 SCRIPT, SERVER = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 COMPLAINT = {"order_id": "1001", "complaint": "The teapot arrived broken."}
 

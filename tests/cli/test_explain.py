@@ -122,11 +122,11 @@ def test_anything_else_is_refused_in_a_few_words(shop, topic):
 @pytest.mark.parametrize(
     ("written", "printed"),
     [
-        ("[a pause](running.md#pauses)", "a pause (`touba explain running pauses`)"),
-        ("[running.md](running.md)", "`touba explain running`"),
+        ("[a pause](guides/running.md#pauses)", "a pause (`touba explain running pauses`)"),
+        ("[running.md](guides/running.md)", "`touba explain running`"),
         ("[`on\nfailure`](#loops)", "`on\nfailure` (`touba explain tour loops`)"),
         ("# Loops\n[here](#loops)", "# Loops\nhere"),
-        ("[AstError](diagnostics.md#asterror)", "AstError (`touba explain AstError`)"),
+        ("[AstError](reference/diagnostics.md#asterror)", "AstError (`touba explain AstError`)"),
         ("[examples](../examples/README.md)", "examples (`examples/README.md` in the source)"),
         ("![The view](view.png)", "(A picture: The view)"),
         ("[LSP](https://example.com/a.md)", None),
@@ -136,6 +136,12 @@ def test_anything_else_is_refused_in_a_few_words(shop, topic):
 )
 def test_a_link_becomes_the_command_that_prints_its_target(written, printed):
     assert with_links_as_commands(written, pages()["tour"], "touba explain") == (printed or written)
+
+
+def test_a_link_starts_at_the_folder_of_its_page():
+    written = "[codes](../reference/errors.md), [examples](../../examples/README.md)"
+    printed = "codes (`touba explain errors`), examples (`examples/README.md` in the source)"
+    assert with_links_as_commands(written, pages()["running"], "touba explain") == printed
 
 
 def test_a_comment_in_an_example_is_no_heading():

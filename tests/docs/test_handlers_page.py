@@ -1,4 +1,4 @@
-"""`docs/handlers.md`: its handlers run under the real runtime, and its request and reply are real ones."""
+"""`docs/guides/handlers.md`: its handlers run under the real runtime, and its request and reply are real ones."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""`docs/language.md` is complete, its examples compile, and its values and refusals are real."""
+"""`docs/reference/language.md` is complete, its examples compile, and its values and refusals are real."""
 
 import inspect
 import json

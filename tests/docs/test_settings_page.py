@@ -1,4 +1,4 @@
-"""`docs/settings.md` lists each setting and variable that the code reads, and none of ours besides."""
+"""`docs/reference/settings.md` lists each setting and variable that the code reads, and none of ours besides."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 from touba_lsp.settings import _KEYS, SECTION
 
 REPOSITORY = Path(__file__).parents[2]
-PAGE = (REPOSITORY / "docs/settings.md").read_text(encoding="utf-8")
+PAGE = (REPOSITORY / "docs/reference/settings.md").read_text(encoding="utf-8")
 LISTED = {name for cell in re.findall(r"(?m)^\| (.*?) \|", PAGE) for name in re.findall(r"`(.*?)`", cell)}
 
 _READ = re.compile(r"""(?:environ\.get\(|environ\[|getenv\()["']([A-Z_]+)|process\.env\.([A-Z_]+)""")

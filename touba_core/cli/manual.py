@@ -62,9 +62,11 @@ class Entry(NamedTuple):
 class Page:
     """One Markdown file of the manual."""
 
-    def __init__(self, name: str, text: str) -> None:
+    def __init__(self, name: str, text: str, folder: str = ".") -> None:
         self.name = name
         self.text = text
+        # Relative to `docs/`. The page's links start here.
+        self.folder = folder
 
     @cached_property
     def sections(self) -> list[Section]:
@@ -103,9 +105,13 @@ def _sentence(cell: str) -> str:
 
 @cache
 def pages() -> dict[str, Page]:
-    """Every page, by its file's name without `.md`. A wheel has them inside the package."""
+    """Every page, by its file's name without `.md`, which is unique across the folders."""
+    # A wheel has them inside the package.
     folder = _PACKAGE / "docs" if (_PACKAGE / "docs").is_dir() else _PACKAGE.parent / "docs"
-    return {path.stem: Page(path.stem, path.read_text("utf-8-sig")) for path in sorted(folder.glob("*.md"))}
+    return {
+        path.stem: Page(path.stem, path.read_text("utf-8-sig"), path.parent.relative_to(folder).as_posix())
+        for path in sorted(folder.rglob("*.md"), key=lambda path: path.stem)
+    }
 
 
 @cache
@@ -131,13 +137,14 @@ def with_links_as_commands(text: str, page: Page, command: str) -> str:
         if found["image"]:
             return f"(A picture: {label})"
         path, _, anchor = target.partition("#")
-        name = path.removesuffix(".md") or page.name
-        if name not in pages():
-            return f"{label} (`{posixpath.normpath(f'docs/{path}')}` in the source)"
+        name = posixpath.basename(path).removesuffix(".md") or page.name
+        in_source = posixpath.normpath(f"docs/{page.folder}/{path}")
+        if name not in pages() or (path and not in_source.startswith("docs/")):
+            return f"{label} (`{in_source}` in the source)"
         if name == page.name and anchor in printed:
             return label
         is_code = label.strip("`") in entries()
         arguments = label.strip("`") if is_code else f"{name} {anchor}".strip()
-        return f"`{command} {arguments}`" if label == path else f"{label} (`{command} {arguments}`)"
+        return f"`{command} {arguments}`" if label == f"{name}.md" else f"{label} (`{command} {arguments}`)"
 
     return _CODE_OR_LINK.sub(rewritten, text)

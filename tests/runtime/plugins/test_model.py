@@ -248,7 +248,7 @@ def test_a_retired_model_is_named_with_its_replacement(bench, server, monkeypatc
 def test_no_model_that_we_recommend_is_deprecated(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     root = Path(__file__).parents[3]
-    files = [*root.glob("*.md"), *root.glob("docs/*.md"), *root.glob("touba_core/runtime/plugins/**/*.py")]
+    files = [*root.glob("*.md"), *root.glob("docs/**/*.md"), *root.glob("touba_core/runtime/plugins/**/*.py")]
     files += [root / "vscode-extension/package.json", *root.glob("examples/*/*.md")]
     text = "".join(file.read_text(encoding="utf-8") for file in files)
     named = set(re.findall(r"\b(openai|anthropic):((?:gpt|claude)-[\w.-]*\w)", text))
