@@ -14,6 +14,7 @@ from tests.cli.command import SCRIPTS
 from tests.runtime.plugins.mock_server import completion, counted, deciding, failing, serving
 from tests.scenarios.bank import CLERK, DELEGATE, PRICE, QUOTE, SOURCE, payment, scenario
 from tests.support import EXAMPLES
+from touba_core.base.installation import extra_command
 from touba_core.scenarios.replies import ReplyRequest, Script
 
 MODEL = ("--model", "openai:tiny")
@@ -287,7 +288,7 @@ def test_a_model_that_cannot_be_used(server, live, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     assert "needs `OPENAI_API_KEY`" in error()
     monkeypatch.setitem(sys.modules, "pydantic_ai.direct", None)
-    assert "touba-lsp[models]" in error()
+    assert extra_command("models") in error()
 
 
 def test_a_server_that_never_answers_is_an_error(server, live):

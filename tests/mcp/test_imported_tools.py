@@ -9,6 +9,7 @@ import pytest
 from tests.authority.analysed import binding
 from tests.cli.test_doctor import findings, touba
 from tests.review.gate import FILES, MANIFEST, PROJECT, WRITE, Club
+from touba_core.base.installation import extra_command
 from touba_core.base.spans import FileOffset
 from touba_core.ide.diagnostics import diagnostics
 from touba_core.ide.host.checks import implementations
@@ -172,7 +173,7 @@ def test_the_doctor_needs_the_server_and_the_extra_but_not_the_python_of_the_bin
     assert "`no-such-mcp-server`, which was not found" in failure
     monkeypatch.setattr(imported_tools, "find_spec", lambda _: None)
     [failure] = findings(club.root)
-    assert "pip install 'touba-lsp[mcp]'" in failure
+    assert extra_command("mcp") in failure
     club.write({RECORD: None})
     [failure] = findings(club.root)
     assert "does not exist" in failure

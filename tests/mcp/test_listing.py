@@ -8,6 +8,7 @@ import pytest
 
 from tests.mcp.local import LocalServer, tool
 from tests.processes import is_alive
+from touba_core.base.installation import extra_command
 from touba_core.manifest.mcp_binding import Server
 from touba_core.runtime.mcp import connection
 from touba_core.runtime.mcp.listing import ListingError, list_tools
@@ -91,4 +92,4 @@ async def test_a_token_follows_no_redirect_or_proxy(http_server, tmp_path, monke
 async def test_a_missing_extra_is_named(stdio_server, tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, connection.__name__)
     monkeypatch.setitem(sys.modules, "mcp", None)
-    assert "pip install 'touba-lsp[mcp]'" in str(await refusal(stdio_server.server, tmp_path))
+    assert extra_command("mcp") in str(await refusal(stdio_server.server, tmp_path))

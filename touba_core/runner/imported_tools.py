@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 from touba_core.base.codes import HostWarn
 from touba_core.base.command_lookup import find_on, server_search_path
 from touba_core.base.diagnostic import listing
+from touba_core.base.installation import extra_command
 from touba_core.base.printable import is_plain
 from touba_core.base.refs import Ref
 from touba_core.manifest.json_values import JsonPath, string_at, strings_at
@@ -135,7 +136,7 @@ class BridgeBinding(NamedTuple):
     def lack(self) -> tuple[str, str] | None:
         """What this machine lacks for a call, as a phrase that follows the tool's name, and the remedy."""
         if find_spec("mcp") is None:
-            return "needs the extra `mcp`, which is not installed", "Run `pip install 'touba-lsp[mcp]'`."
+            return "needs the extra `mcp`, which is not installed", f"Run `{extra_command('mcp')}`."
         if isinstance(self.call, str) or not (server := self.call.server).command:
             return None
         own = dict(server.env).get("PATH", environ.get("PATH", ""))

@@ -11,6 +11,7 @@ from jsonschema import Draft202012Validator
 
 from tests.runtime.plugins.mock_server import anthropic_message, completion, deciding, failing, response
 from tests.runtime.plugins.programs import AGENT, OUTLINE, WORD
+from touba_core.base.installation import extra_command, library_command
 from touba_core.runtime.plugins.model_client import chosen_model
 
 KEY = "sk-planted-key"
@@ -321,14 +322,14 @@ def test_openai_needs_a_key_or_a_valid_address(bench, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("absent", "model", "package"),
+    ("absent", "model", "command"),
     [
-        ("pydantic_ai.direct", "openai:tiny", "touba-lsp[models]"),
-        ("groq", "groq:a", "pydantic-ai-slim[groq]"),
+        ("pydantic_ai.direct", "openai:tiny", extra_command("models")),
+        ("groq", "groq:a", library_command("pydantic-ai-slim[groq]")),
     ],
 )
 def test_a_missing_library_is_refused_with_the_command_that_installs_it(
-    bench, monkeypatch, absent, model, package
+    bench, monkeypatch, absent, model, command
 ):
     monkeypatch.setitem(sys.modules, absent, None)
-    assert f"`pip install '{package}'`" in refusal(bench(AGENT), model)
+    assert f"`{command}`" in refusal(bench(AGENT), model)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from touba_core.base.diagnostic import shortened
+from touba_core.base.installation import extra_command
 from touba_core.base.printable import visible
 from touba_core.manifest.mcp_binding import Server
 from touba_core.runtime.errors import Handler, RunError
@@ -39,7 +40,7 @@ async def load_client() -> None:
     try:
         await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
     except ImportError:
-        message = "MCP servers need an extra. Install it with `pip install 'touba-lsp[mcp]'`."
+        message = f"MCP servers need the extra `mcp`. Install it with `{extra_command('mcp')}`."
         raise NotStarted(Handler.ToolHandlerSdkMissing, message) from None
 
 

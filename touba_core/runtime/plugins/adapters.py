@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from touba_core.base.installation import extra_command
 from touba_core.runtime.errors import Admission
 from touba_core.runtime.plugins.loader import Export, Fault, Plugin, PluginContract, loaded, refusal
 from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, are_initial_modes
@@ -29,7 +30,8 @@ async def started_model(choice: str, server: str | None) -> AsyncIterator[tuple[
         # The import takes seconds, in which an editor must go on answering.
         await asyncio.to_thread(importlib.import_module, "pydantic_ai.direct")
     except ImportError:
-        raise refusal("Models need an extra. Install it with `pip install 'touba-lsp[models]'`.") from None
+        command = extra_command("models")
+        raise refusal(f"Models need the extra `models`. Install it with `{command}`.") from None
     from touba_core.runtime.plugins.model_client import ModelProvider, check_key_and_name, chosen_model
 
     async with await asyncio.to_thread(chosen_model, provider, name) as model:

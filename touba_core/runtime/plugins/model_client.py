@@ -31,6 +31,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
+from touba_core.base.installation import extra_command, library_command
 from touba_core.runtime.errors import AdmissionError, Provider, RunError
 from touba_core.runtime.plugins import model_prompt
 from touba_core.runtime.plugins.loader import refusal
@@ -50,8 +51,9 @@ def chosen_model(provider: str, name: str) -> Model:
     except AdmissionError:
         raise
     except ImportError as error:
-        extra = found[0] if (found := _EXTRA.search(str(error))) else "touba-lsp[models]"
-        raise refusal(f"`{provider}` needs a library. Install it with `pip install '{extra}'`.") from None
+        found = _EXTRA.search(str(error))
+        command = library_command(found[0]) if found else extra_command("models")
+        raise refusal(f"`{provider}` needs a library. Install it with `{command}`.") from None
     except Exception as error:
         variable = _VARIABLE.search(str(error))
         advice = f"Set `{variable[1]}`." if variable else "Check its name, its key and its address."
