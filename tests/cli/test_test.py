@@ -165,5 +165,5 @@ def test_a_real_run_that_paused_is_saved_after_a_warning_and_passes(tmp_path, pr
 
 
 def test_the_manual_shows_a_scenario_that_is_run():
-    page = (EXAMPLES.parent / "docs/scenarios.md").read_text(encoding="utf-8")
+    page = (EXAMPLES.parent / "docs/guides/scenarios.md").read_text(encoding="utf-8")
     assert (EXAMPLES / "complaints/scenarios/rejected-refund.scenario.json").read_text() in page

@@ -131,7 +131,7 @@ def codes(reports):
 
 
 def test_the_example_of_the_docs_prints_what_they_show(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/verification.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/verifying.md").read_text(encoding="utf-8")
     rules, source, output = re.findall(r"(?ms)^```\w+\n(.*?)^```$", page)[:3]
     (tmp_path / "touba.rules.json").write_text(rules)
     (tmp_path / "bank.tb").write_text(source)

@@ -1,4 +1,4 @@
-"""The workflow of `docs/ci.md`, run step by step on a pull request of a real repository."""
+"""The workflow of `docs/guides/ci.md`, run step by step on a pull request of a real repository."""
 
 import json
 import os
@@ -11,13 +11,12 @@ import yaml
 
 from tests.cli.command import SCRIPTS
 from tests.cli.test_output_format import commands, results
+from tests.docs.examples import blocks
 from tests.editors.tools import REPOSITORY
 from tests.release.processes import environment, run
 from tests.support import EXAMPLES
 
-WORKFLOW, SCANNING, HOOKS = map(
-    yaml.safe_load, re.findall(r"(?ms)^```yaml\n(.*?)^```$", (REPOSITORY / "docs/ci.md").read_text("utf-8"))
-)
+WORKFLOW, SCANNING, HOOKS = map(yaml.safe_load, blocks("ci", "yaml"))
 STEPS = [*WORKFLOW["jobs"]["touba"]["steps"], *SCANNING]
 SOURCE = "shop/src/shop/complaints.tb"
 RULE = {"name": "A person approves", "tool": "tool:shop.complaints/PayRefund", "approvals": 1}

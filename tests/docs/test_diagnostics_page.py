@@ -1,4 +1,4 @@
-"""`docs/diagnostics.md` explains every code, and its examples give what they mark."""
+"""`docs/reference/diagnostics.md` explains every code, and its examples give what they mark."""
 
 import re
 from pathlib import Path
@@ -17,7 +17,7 @@ from touba_core.review.entries import root_of
 from touba_core.review.verifying import verify_project
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGE = (DOCS / "diagnostics.md").read_text(encoding="utf-8")
+PAGE = (DOCS / "reference/diagnostics.md").read_text(encoding="utf-8")
 VERIFICATION = re.findall(r"(?ms)^## Verification\n.*?(?=^## )", PAGE)[0]
 SEVERITIES = {
     code.value: severity
@@ -101,14 +101,12 @@ def test_an_example_gives_exactly_what_it_marks(entry, tmp_path):
 
 
 def test_the_pages_on_json_files_list_just_their_codes():
-    pages = "".join(path.read_text(encoding="utf-8") for path in DOCS.glob("*.md"))
+    pages = "".join(path.read_text(encoding="utf-8") for path in DOCS.rglob("*.md"))
     errors, warnings = (
         "".join(re.findall(rf"(?m)^\| ([`\w, ]+) \| {severity} \|", pages))
         for severity in ("error", "warning")
     )
-    (hints,) = re.findall(
-        r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", (DOCS / "manifests.md").read_text("utf-8")
-    )
+    (hints,) = re.findall(r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", pages)
     assert set(re.findall(r"`([A-Z]\w+)`", errors)) == set(HostError)
     assert set(re.findall(r"`([A-Z]\w+)`", warnings)) == set(HostWarn)
     assert set(re.findall(r"`([A-Z]\w+)`", hints)) <= set(Hint)

@@ -10,9 +10,8 @@ from tests.editors.tools import REPOSITORY, tool
 
 
 def block(page, language):
-    text = (REPOSITORY / "docs" / page).read_text(encoding="utf-8")
-    (found,) = re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)
-    return found
+    text = (REPOSITORY / "docs/guides" / page).read_text(encoding="utf-8")
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)[0]
 
 
 def environment(home):

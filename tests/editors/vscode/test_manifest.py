@@ -23,7 +23,7 @@ def test_every_file_that_it_names_is_packaged(vsix):
 
 
 def test_the_manual_names_every_command_and_setting():
-    manual = (REPOSITORY / "docs/vscode.md").read_text()
+    manual = " ".join((REPOSITORY / "docs/guides/vscode.md").read_text(encoding="utf-8").split())
     contributed = MANIFEST["contributes"]
     names = [command["title"] for command in contributed["commands"]]
     names += contributed["configuration"]["properties"]
