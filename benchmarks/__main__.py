@@ -9,7 +9,16 @@ from pathlib import Path
 
 import click
 
-from benchmarks import authority, folders, large_project, mcp_calls, one_file, refactorings, verification
+from benchmarks import (
+    authority,
+    folders,
+    large_project,
+    mcp_calls,
+    meanwhile,
+    one_file,
+    refactorings,
+    verification,
+)
 from benchmarks.servers import ALL
 from benchmarks.table import HEADING
 
@@ -27,6 +36,7 @@ _PARTS = (
     "refactorings",
     "start",
     "project",
+    "meanwhile",
     "check",
     "memory",
     *_REPORTS,
@@ -55,6 +65,7 @@ def main(parts: tuple[str, ...], lines: tuple[int, ...], keystrokes: int, burst:
         "refactorings": refactorings.rows(max(lines), keystrokes),
         "start": chain(*map(one_file.starts, lines)),
         "project": large_project.in_the_server(keystrokes),
+        "meanwhile": meanwhile.rows(max(lines)),
         "check": large_project.on_the_command_line(),
         "memory": one_file.endurance(),
     }

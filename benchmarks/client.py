@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from typing import IO, Any
+
+_LATE_ID = re.compile(rb'"id": ?"(late-\d+)"')
 
 
 class Client:
@@ -15,12 +18,20 @@ class Client:
         # The kinds of the progress notifications so far, and the last diagnostics of each URI.
         self.progress: list[str] = []
         self.published: dict[str, list[Any]] = {}
+        # The replies to `begin`, unparsed, by their ids.
+        self.late_replies: dict[str, bytes] = {}
 
     def notify(self, method: str, params: object, **others: object) -> None:
         self._send(method=method, params=params, **others)
 
     def request(self, method: str, params: object) -> Any:
         return json.loads(self.raw_replies([(method, params)])[0])["result"]
+
+    def begin(self, method: str, params: object) -> str:
+        """Sends a request whose reply may come during later ones, and returns its id."""
+        self._last_id += 1
+        self._send(method=method, params=params, id=f"late-{self._last_id}")
+        return f"late-{self._last_id}"
 
     def raw_replies(self, requests: Sequence[tuple[str, object]]) -> list[bytes]:
         """All are sent before any is awaited, as an editor does."""
@@ -30,8 +41,10 @@ class Client:
         replies: list[bytes] = []
         while len(replies) < len(requests):
             body = self._read()
+            if late := _LATE_ID.search(body[:100]):
+                self.late_replies[late[1].decode()] = body
             # Parsing a long reply would cost Python more than it cost the server to write.
-            if b'"result"' in body[:100] or "method" not in self._handle(body):
+            elif b'"result"' in body[:100] or "method" not in self._handle(body):
                 replies.append(body)
         return replies
 

@@ -16,6 +16,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
 from touba_lsp.documents import DiskWatch, Document, Documents, View
+from touba_lsp.long_requests import LongRequests
 from touba_lsp.protocol import StrictProtocol, tolerant_converter
 
 _log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class Connection(LanguageServer):
         self.files = Workspace(defers=True)
         self.documents = Documents(self.files)
         self.watch = DiskWatch(self.files)
+        self.long_requests = LongRequests()
         self.client_name: str | None = None
         self.has_shown_lenses = False
 

@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 from lsprotocol import types
 
-from touba_core.base.cooperative import Steps, finished
+from touba_core.base.cooperative import Steps, finished, in_steps
 from touba_core.ide.diagnostics import (
     ClosedFileCheck,
     checking_closed_file,
@@ -34,7 +34,7 @@ from touba_core.runner.hosting.host import FileVersions, RunKey, are_current
 from touba_lsp import gc_tuning
 from touba_lsp.connection import Connection
 from touba_lsp.conversions import diagnostic_of
-from touba_lsp.documents import Document, View
+from touba_lsp.documents import Document, View, path_of
 
 RUN_SOURCE = "touba run"
 _EMPTY_RESULT_ID = "none"
@@ -45,6 +45,7 @@ _TURN_SECONDS = 0.0005
 _SLOW_SECONDS = 0.05
 # A JSON file that needs more programs checked than this is left to the sweep, which yields between them.
 _MAX_PROGRAMS_AT_ONCE = 20
+_WHILE_BUSY_SECONDS = 0.02
 _SHOWN_AFTER_SECONDS = 0.3
 _BETWEEN_REPORTS_SECONDS = 0.1
 
@@ -122,6 +123,10 @@ class Delivery:
         self._runtime = runtime
         self._connection = connection
         self.is_pulled = False
+        # No capability says whether a client that pulls does so for closed files too. Sublime Text's does
+        # not. So they are pushed until the client's first workspace pull.
+        self._pulls_workspace = False
+        self._pushed_while_closed: set[str] = set()
         # By URI: what the client has, or has been told to fetch.
         self._published: dict[str, _Published] = {}
         self._result_ids = map(str, count())
@@ -154,10 +159,30 @@ class Delivery:
         return self._published.get(uri, _EMPTY).items
 
     def push(self, uri: str) -> None:
+        shown = self._published.get(uri, _EMPTY)
         if not self.is_pulled:
-            shown = self._published.get(uri, _EMPTY)
-            params = types.PublishDiagnosticsParams(uri, shown.items, shown.version)
-            self._connection.text_document_publish_diagnostics(params)
+            self._send(uri, shown)
+        elif not (self._pulls_workspace or self._connection.documents.find(uri)):
+            self._pushed_while_closed.add(uri)
+            self._send(uri, shown)
+
+    def opened(self, document: Document) -> None:
+        """Withdraws what was pushed for a file that the client will now pull, or it would show both."""
+        for uri in [uri for uri in self._pushed_while_closed if path_of(uri) == path_of(document.uri)]:
+            self._withdraw(uri)
+
+    def workspace_pulled(self) -> None:
+        self._pulls_workspace = True
+        for uri in list(self._pushed_while_closed):
+            self._withdraw(uri)
+
+    def _withdraw(self, uri: str) -> None:
+        self._pushed_while_closed.remove(uri)
+        self._send(uri, _EMPTY)
+
+    def _send(self, uri: str, shown: _Published) -> None:
+        params = types.PublishDiagnosticsParams(uri, shown.items, shown.version)
+        self._connection.text_document_publish_diagnostics(params)
 
     def clear(self, uri: str, *, always_push: bool = False) -> None:
         had_some = bool(self._published.pop(uri, _EMPTY).items)
@@ -165,7 +190,7 @@ class Delivery:
             # The next workspace report must name the file, or the client would keep what it has.
             self._published[uri] = _EMPTY
             self._is_refresh_due = True
-        if had_some or always_push:
+        if had_some or (always_push and not self.is_pulled):
             self.push(uri)
 
     def refresh_if_due(self) -> None:
@@ -305,6 +330,9 @@ class Sweep:
         self._next_turn = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._turn, steps)
 
     def _turn(self, steps: Steps[None]) -> None:
+        if self._connection.long_requests.is_busy:
+            self._next_turn = asyncio.get_running_loop().call_later(_WHILE_BUSY_SECONDS, self._turn, steps)
+            return
         if not self._connection.protocol.is_shut_down:
             deadline = time.perf_counter() + _TURN_SECONDS
             for _ in steps:
@@ -320,11 +348,11 @@ class Sweep:
     def _steps(self) -> Steps[None]:
         documents, started = self._connection.documents, time.monotonic()
         snapshot, open_paths = documents.snapshot, {document.path for document in documents}
-        sources = workspace_files(snapshot, documents.folders)
         for document in [document for document in documents if not is_json(document.path)]:
             for _ in self._guarded(self._check_imports(document)):
                 self._progress.report(started, f"the imports of {document.path.name}")
                 yield
+        sources = yield from in_steps(lambda: list(workspace_files(snapshot, documents.folders)))
         closed = [path for path in dict.fromkeys(sources) if path not in open_paths]
         for done, path in enumerate(closed):
             self._progress.report(started, f"{done:,} of {len(closed):,} files", done / len(closed))
@@ -399,6 +427,7 @@ class Diagnostics:
         self._was_slow = False
 
     def opened(self, document: Document) -> None:
+        self.delivery.opened(document)
         self.sweep.opened(document)
         self.recheck_all()
         self._check_edited(document)

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from touba_core.base.cooperative import checkpoint
 from touba_core.base.polling import PollingPace
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.project.disk import file_of, is_json, real_path
@@ -21,6 +22,7 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.source_file import SourceFile
 from touba_lsp.columns import Columns
+from touba_lsp.long_requests import between_messages
 
 
 @lru_cache(maxsize=256)
@@ -65,12 +67,14 @@ class View:
         return FileSpan(self.path, start, end)
 
     def range(self, span: FileSpan) -> types.Range:
+        checkpoint()
         return self.documents.columns.range(self.snapshot.source(span.path), span.start, span.end)
 
     def location(self, span: FileSpan) -> types.Location:
         return types.Location(self.uri_of(span.path), self.range(span))
 
     def uri_of(self, path: Path) -> str:
+        checkpoint()
         return self.uri if path == self.path else self.documents.uri_of(path)
 
 
@@ -198,6 +202,7 @@ class DiskWatch:
         self._workspace = workspace
         self.on_change: Callable[[], None] = lambda: None
         self._pace = PollingPace()
+        self._poll: asyncio.Task[None] | None = None
 
     def refresh(self, reported_uris: Iterable[str] = ()) -> None:
         reported = [real_path(path) for path in map(path_of, reported_uris) if path.is_absolute()]
@@ -208,10 +213,18 @@ class DiskWatch:
         if len(self._workspace.snapshot.files.disk) <= _FEW_PATHS:
             self.refresh()
 
+    async def refresh_between_messages(self) -> None:
+        disk = self._workspace.snapshot.files.disk
+        if len(disk) <= _FEW_PATHS or await between_messages(lambda: bool(disk.changed_paths())):
+            self.refresh()
+
     def poll(self) -> None:
+        self._poll = asyncio.create_task(self._poll_once())
+
+    async def _poll_once(self) -> None:
         started = time.monotonic()
         try:
-            self.refresh()
+            await self.refresh_between_messages()
         finally:
             pause = self._pace.pause_after(time.monotonic() - started)
             asyncio.get_running_loop().call_later(pause, self.poll)

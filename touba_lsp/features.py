@@ -13,7 +13,7 @@ from touba_core.ide.edits import ActionKind
 from touba_lsp import previews
 from touba_lsp.conversions import LEGEND, REFACTORING_KINDS
 from touba_lsp.documents import View
-from touba_lsp.handlers import lifecycle
+from touba_lsp.handlers import lifecycle, searches
 from touba_lsp.running import command_table
 from touba_lsp.server import ToubaServer
 
@@ -80,15 +80,15 @@ _HANDLERS: dict[str, Handler] = {
     types.TEXT_DOCUMENT_HOVER: _in_file("handlers.hover:hover"),
     types.TEXT_DOCUMENT_DEFINITION: _in_file("handlers.hover:definition"),
     types.TEXT_DOCUMENT_IMPLEMENTATION: _in_file("handlers.hover:implementation"),
-    types.TEXT_DOCUMENT_REFERENCES: _in_file("handlers.navigation:find_references"),
+    types.TEXT_DOCUMENT_REFERENCES: searches.in_file("navigation:find_references"),
     types.TEXT_DOCUMENT_DOCUMENT_HIGHLIGHT: _in_file("handlers.navigation:highlight"),
     types.TEXT_DOCUMENT_TYPE_DEFINITION: _in_file("handlers.navigation:go_to_type"),
-    types.WORKSPACE_SYMBOL: _lazy("handlers.navigation:find_symbols"),
-    types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY: _in_file("handlers.navigation:prepare_calls"),
-    types.CALL_HIERARCHY_INCOMING_CALLS: _lazy("handlers.navigation:incoming_calls"),
-    types.CALL_HIERARCHY_OUTGOING_CALLS: _lazy("handlers.navigation:outgoing_calls"),
-    types.TEXT_DOCUMENT_PREPARE_RENAME: _lazy("handlers.rename:prepare_rename"),
-    types.TEXT_DOCUMENT_RENAME: _lazy("handlers.rename:rename"),
+    types.WORKSPACE_SYMBOL: searches.in_workspace("navigation:find_symbols"),
+    types.TEXT_DOCUMENT_PREPARE_CALL_HIERARCHY: searches.in_file("navigation:prepare_calls"),
+    types.CALL_HIERARCHY_INCOMING_CALLS: searches.of_item("navigation:incoming_calls"),
+    types.CALL_HIERARCHY_OUTGOING_CALLS: searches.of_item("navigation:outgoing_calls"),
+    types.TEXT_DOCUMENT_PREPARE_RENAME: searches.for_edit("rename:prepare_rename"),
+    types.TEXT_DOCUMENT_RENAME: searches.for_edit("rename:rename"),
     types.WORKSPACE_WILL_RENAME_FILES: _lazy("handlers.rename:will_rename_files"),
     types.TEXT_DOCUMENT_DOCUMENT_SYMBOL: _in_source("handlers.structure:document_symbols"),
     types.TEXT_DOCUMENT_FOLDING_RANGE: _in_source("handlers.structure:folding_ranges"),

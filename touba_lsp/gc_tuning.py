@@ -26,5 +26,6 @@ def resume() -> None:
 def freeze_survivors() -> None:
     """Hides live objects from the collector, between the steps of long work whose results are kept."""
     if gc.get_count()[0] > _FREEZE_THRESHOLD:
-        gc.collect()
+        # The older generations may hold a whole open file, and have survived a collection already.
+        gc.collect(0)
         gc.freeze()

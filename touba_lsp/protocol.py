@@ -22,6 +22,8 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, default_converter
 
+from touba_core.base.cooperative import checkpoint
+
 # pygls's own copy of a document splits lines at characters that editors do not, and rewrites the
 # positions of an edit before any handler sees them.
 _DOCUMENT_METHODS = (
@@ -30,6 +32,8 @@ _DOCUMENT_METHODS = (
     types.TEXT_DOCUMENT_DID_CLOSE,
 )
 _MAX_CANCELLATION_BYTES = 256
+# The long lists of a reply lie no deeper than this, as in a map's `drawing.nodes`.
+_LEVELS_ENCODED_IN_STEPS = 3
 
 _Refusal = tuple[types.ErrorCodes | types.LSPErrorCodes, str]
 
@@ -212,10 +216,25 @@ class StrictProtocol(LanguageServerProtocol):
             self._send_members(f'"id":{json.dumps(msg_id)},"result":{result.json}')
         elif error is None:
             # pygls would swallow the error of a result that is not JSON, and never answer.
-            plain = self._converter.unstructure(result)
-            self._send_response(msg_id, Serialised(json.dumps(plain, default=self._serialize_message)))
+            self._send_response(msg_id, Serialised(self._encoded(result, levels=0)))
         else:
             super()._send_response(msg_id, result, error)
+
+    def serialised_in_steps(self, result: object) -> Serialised:
+        """Converts a long result to JSON, with a checkpoint at each of its items."""
+        if isinstance(result, types.WorkspaceEdit):
+            members = {"changes": result.changes, "documentChanges": result.document_changes}
+            result = {name: value for name, value in members.items() if value is not None}
+        return Serialised(self._encoded(result, _LEVELS_ENCODED_IN_STEPS))
+
+    def _encoded(self, value: object, levels: int) -> str:
+        checkpoint()
+        if levels and isinstance(value, list):
+            return f"[{','.join(self._encoded(item, levels - 1) for item in value)}]"
+        if levels and isinstance(value, dict):
+            members = (f"{json.dumps(key)}:{self._encoded(item, levels - 1)}" for key, item in value.items())
+            return f"{{{','.join(members)}}}"
+        return json.dumps(self._converter.unstructure(value), default=self._serialize_message)
 
     def notify_serialised(self, method: str, params: Serialised) -> None:
         self._send_members(f'"method":"{method}","params":{params.json}')

@@ -21,7 +21,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.cooperative import Steps
+from touba_core.base.cooperative import Steps, checkpoint
 from touba_core.syntax.limits import MAX_CHARACTERS
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, PlainFile, SourceFile, parse, parsing
 
@@ -249,6 +249,7 @@ class Disk:
         folders, size = [root], 0
         for folder in islice(folders, MAX_FOLDERS):
             for child in self[folder].children:
+                checkpoint()
                 if child.is_dir(follow_symlinks=False):
                     folders.append(folder / child.name)
                 elif child.name.endswith(suffix):
@@ -262,13 +263,29 @@ class Disk:
                     found.append(entry.real)
         return f"{MAX_FOLDERS:,} folders" if len(folders) > MAX_FOLDERS else None
 
+    def source_bytes(self) -> int:
+        """The size of the sources that have been looked at."""
+        return sum(
+            one.stamp.size for path, one in self._entries.items() if one.stamp and path.suffix == ".tb"
+        )
+
     def faults(self) -> Iterator[Unreadable]:
         """The paths that exist but could not be read, among those that were tried."""
         return (entry.fault for entry in self._entries.values() if entry.fault)
 
     def changed_paths(self) -> list[Path]:
         """The paths that have changed since they were looked at, including those that were missing."""
-        return [path for path, entry in self._entries.items() if entry.has_changed()]
+        changed = []
+        for path, entry in self._entries.copy().items():
+            checkpoint()
+            if entry.has_changed():
+                changed.append(path)
+        return changed
+
+    def read_but_dropped_by(self, later: Disk) -> list[Path]:
+        """The files whose text was read here, and which a later view has forgotten or looked at again."""
+        entries = self._entries.items() if later is not self else ()
+        return [path for path, one in entries if "text" in vars(one) and later._entries.get(path) is not one]
 
     def without(self, paths: Iterable[Path]) -> Disk:
         stale = set(paths)

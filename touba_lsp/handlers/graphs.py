@@ -17,24 +17,21 @@ from touba_core.ide.graphs.drawing import (
     DrawingLocator,
     DrawnNode,
     declaration_at,
-)
-from touba_core.ide.graphs.program_map import (
-    drawable_refs,
-    drawing_of,
-    fingerprint,
-    fingerprints,
     is_drawable,
 )
 from touba_core.project.disk import is_json
 from touba_core.project.program import Program
 from touba_core.project.snapshot import UnreadableError
 from touba_lsp.documents import View
+from touba_lsp.long_requests import load
 from touba_lsp.previews import position_from
-from touba_lsp.protocol import location_json
+from touba_lsp.protocol import Serialised, location_json
 from touba_lsp.server import ToubaServer
 
 _USAGE = "This command takes one object: {uri, position?: {line, character}, positionUri?, ref?}."
-_Answer = asyncio.Task[dict[str, object]]
+_Answer = asyncio.Task[Serialised]
+# It loads AIR, which takes long. So it is not imported with this module, but by `load`.
+_DRAWING_MODULE = "touba_core.ide.graphs.program_map"
 
 
 class _Request(NamedTuple):
@@ -54,6 +51,8 @@ def program_map(ls: ToubaServer, *arguments: object) -> _Answer:
 
 
 def program_fingerprints(ls: ToubaServer, *arguments: object) -> dict[str, object]:
+    from touba_core.ide.graphs.program_map import fingerprints
+
     view = _parsed(ls, arguments).view
     return {str(ref): one._asdict() for ref, one in fingerprints(view.snapshot.program(view.path)).items()}
 
@@ -66,10 +65,14 @@ def _answer(ls: ToubaServer, request: _Request, *, is_map: bool) -> _Answer:
     subject = ls.reviews.input_for(view, ref and str(ref)) if has_routes else None
     related = [one.program for one in subject.related] if subject else []
 
-    async def drawn() -> dict[str, object]:
-        drawing = drawing_of(good, ref) if good and (ref or is_map) else None
-        if subject and drawing:
-            drawing = await ls.reviews.routed(view, subject, ref, drawing)
+    def draw() -> Drawing | None:
+        from touba_core.ide.graphs.program_map import drawing_of
+
+        return drawing_of(good, ref) if good and (ref or is_map) else None
+
+    def reply(drawing: Drawing | None) -> dict[str, object]:
+        from touba_core.ide.graphs.program_map import drawable_refs
+
         return {
             "ref": ref and str(ref),
             "module": view.snapshot.program(view.path).entry.name,
@@ -78,6 +81,13 @@ def _answer(ls: ToubaServer, request: _Request, *, is_map: bool) -> _Answer:
             "errors": errors_json(view),
             "drawing": drawing_json(view, [good, *related], drawing, cursor) if good and drawing else None,
         }
+
+    async def drawn() -> Serialised:
+        await load(_DRAWING_MODULE)
+        drawing = await ls.long_requests.run(draw)
+        if subject and drawing:
+            drawing = await ls.reviews.routed(view, subject, ref, drawing)
+        return await ls.long_requests.run(lambda: ls.protocol.serialised_in_steps(reply(drawing)))
 
     return asyncio.create_task(drawn())
 
@@ -109,6 +119,7 @@ def drawing_json(
     view: View, programs: list[Program], drawing: Drawing, cursor: FileOffset | None
 ) -> dict[str, object]:
     """Converts a drawing of the first of `programs` to JSON. The others hold its callers in other files."""
+    from touba_core.ide.graphs.program_map import fingerprint
 
     @cache
     def places(program: Program) -> DrawingLocator:

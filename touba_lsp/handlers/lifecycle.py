@@ -91,6 +91,7 @@ async def pull_workspace_diagnostics(
     ls: ToubaServer, params: types.WorkspaceDiagnosticParams
 ) -> types.WorkspaceDiagnosticReport:
     ls.watch.refresh_if_cheap()
+    ls.diagnostics.delivery.workspace_pulled()
     await ls.diagnostics.sweep.finished.wait()
     previous = {known.uri: known.value for known in params.previous_result_ids}
     return types.WorkspaceDiagnosticReport(list(ls.diagnostics.delivery.workspace_reports(previous)))

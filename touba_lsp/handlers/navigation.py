@@ -8,6 +8,7 @@ from touba_core.ide.navigation import call_hierarchy
 from touba_core.ide.navigation.occurrences import Role
 from touba_core.ide.navigation.references import highlights, references, type_definition
 from touba_core.ide.navigation.workspace_symbols import workspace_symbols
+from touba_core.project.snapshot import Snapshot
 from touba_lsp.conversions import Targets, locations, symbol_kind
 from touba_lsp.documents import View
 from touba_lsp.server import ToubaServer
@@ -43,11 +44,13 @@ def go_to_type(ls: ToubaServer, view: View, params: types.TypeDefinitionParams) 
     return link and locations(ls, view, link, "type_definition")
 
 
-def find_symbols(ls: ToubaServer, params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
-    ls.watch.refresh_if_cheap()
+def find_symbols(
+    ls: ToubaServer, snapshot: Snapshot, params: types.WorkspaceSymbolParams
+) -> list[types.SymbolInformation]:
     documents = ls.documents
-    found = workspace_symbols(documents.snapshot, documents.folders, params.query)
-    views = {path: documents.view_of(path) for path in {symbol.span.path for symbol in found}}
+    found = workspace_symbols(snapshot, documents.folders, params.query)
+    paths = {symbol.span.path for symbol in found}
+    views = {path: View(documents.uri_of(path), path, snapshot, documents) for path in paths}
     return [
         types.SymbolInformation(
             location=views[span.path].location(span),
@@ -67,11 +70,8 @@ def prepare_calls(
 
 
 def incoming_calls(
-    ls: ToubaServer, params: types.CallHierarchyIncomingCallsParams
-) -> list[types.CallHierarchyIncomingCall] | None:
-    view = ls.source_view(types.TextDocumentIdentifier(params.item.uri))
-    if view is None:
-        return None
+    ls: ToubaServer, view: View, params: types.CallHierarchyIncomingCallsParams
+) -> list[types.CallHierarchyIncomingCall]:
     return [
         types.CallHierarchyIncomingCall(_item(ls, view, caller), [view.range(site) for site in sites])
         for caller, sites in call_hierarchy.incoming_calls(view.snapshot, view.path, params.item.name)
@@ -79,11 +79,8 @@ def incoming_calls(
 
 
 def outgoing_calls(
-    ls: ToubaServer, params: types.CallHierarchyOutgoingCallsParams
-) -> list[types.CallHierarchyOutgoingCall] | None:
-    view = ls.source_view(types.TextDocumentIdentifier(params.item.uri))
-    if view is None:
-        return None
+    ls: ToubaServer, view: View, params: types.CallHierarchyOutgoingCallsParams
+) -> list[types.CallHierarchyOutgoingCall]:
     return [
         types.CallHierarchyOutgoingCall(_item(ls, view, callee), [view.range(site) for site in sites])
         for callee, sites in call_hierarchy.outgoing_calls(view.snapshot, view.path, params.item.name)

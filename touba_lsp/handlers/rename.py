@@ -39,27 +39,22 @@ def _refusals_as_errors() -> Iterator[None]:
         raise RequestFailedError(f"Cannot rename. {refusal}") from None
 
 
-def _fresh_view(ls: ToubaServer, document: types.TextDocumentIdentifier) -> View | None:
-    # An edit that was worked out from a stale copy of a closed file would garble it.
-    ls.watch.refresh()
-    view = ls.view(document.uri)
-    return view if view and (not is_json(view.path) or host_file(view.snapshot, view.path)) else None
+def _is_ours(view: View) -> bool:
+    return not is_json(view.path) or host_file(view.snapshot, view.path) is not None
 
 
 def prepare_rename(
-    ls: ToubaServer, params: types.PrepareRenameParams
+    ls: ToubaServer, view: View, params: types.PrepareRenameParams
 ) -> types.PrepareRenamePlaceholder | None:
-    view = _fresh_view(ls, params.text_document)
-    if view is None:
+    if not _is_ours(view):
         return None
     with _refusals_as_errors():
         span, name = core_rename.prepare_rename(view.snapshot, view.at(params.position), ls.documents.folders)
     return types.PrepareRenamePlaceholder(view.range(span), name)
 
 
-def rename(ls: ToubaServer, params: types.RenameParams) -> types.WorkspaceEdit | None:
-    view = _fresh_view(ls, params.text_document)
-    if view is None:
+def rename(ls: ToubaServer, view: View, params: types.RenameParams) -> types.WorkspaceEdit | None:
+    if not _is_ours(view):
         return None
     at, folders = view.at(params.position), ls.documents.folders
     with _refusals_as_errors():

@@ -58,6 +58,10 @@ class Drawing(NamedTuple):
     notices: tuple[Notice, ...] = ()
 
 
+def is_drawable(ref: Ref) -> bool:
+    return ref.kind in KINDS_WITH_A_BODY or ref.kind in MAPPED_KINDS
+
+
 def declaration_at(program: Program, cursor: FileOffset) -> Ref | None:
     module = next((module for module in program.modules.values() if module.path == cursor.path), None)
     item = module and module.item_at(cursor.offset)

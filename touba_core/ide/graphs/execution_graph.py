@@ -10,6 +10,7 @@ from typing import assert_never
 
 from touba_core.air import model as air
 from touba_core.air.loader.type_syntax import type_as_source
+from touba_core.base.cooperative import checkpoint
 from touba_core.base.refs import Ref
 from touba_core.base.spans import Span
 from touba_core.compiler.checked_item import source_root
@@ -39,6 +40,7 @@ class Declarations:
         return item
 
     def lowered(self, ref: Ref) -> Lowered:
+        checkpoint()
         if ref not in self._lowered:
             self._lowered[ref] = self._modules[ref.module].declaration(ref.name)
         return self._lowered[ref]

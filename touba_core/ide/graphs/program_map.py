@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from touba_core.air import model as air
 from touba_core.air.links import LinkKind, links_of
 from touba_core.air.traversal import reachable
+from touba_core.base.cooperative import checkpoint
 from touba_core.base.refs import Ref
 from touba_core.ide.graphs.drawing import (
     KINDS_WITH_A_BODY,
@@ -17,16 +18,13 @@ from touba_core.ide.graphs.drawing import (
     Drawing,
     DrawnEdge,
     DrawnNode,
+    is_drawable,
 )
 from touba_core.ide.graphs.execution_graph import Declarations, flow_of, ref_of
 from touba_core.project.module import Item
 from touba_core.project.program import Program
 
 _drawings: WeakKeyDictionary[Program, dict[Ref | None, Drawing]] = WeakKeyDictionary()
-
-
-def is_drawable(ref: Ref) -> bool:
-    return ref.kind in KINDS_WITH_A_BODY or ref.kind in MAPPED_KINDS
 
 
 def drawable_refs(program: Program) -> list[Ref]:
@@ -143,6 +141,7 @@ def fingerprints(program: Program) -> dict[Ref, Fingerprint]:
 
 
 def fingerprint(item: Item) -> Fingerprint:
+    checkpoint()
     words = (leaf.text.strip() or leaf.kind for leaf in item.chunk.leaves)
     return Fingerprint(_digest([str(item.path)]), _digest(words))
 

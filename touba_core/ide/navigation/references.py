@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base.cooperative import checkpoint
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset, FileSpan, Member
 from touba_core.ide.goto_definition import DefinitionLink
@@ -167,6 +169,7 @@ def checked(snapshot: Snapshot, path: Path) -> CheckedModule:
 
     Without a `src` folder, `a/b.tb` finds `a.c` only when it is loaded by an entry that lies beside `a`.
     """
+    checkpoint()
     program = snapshot.program(path)
     root = project_root(snapshot, path) if program.load.absences else None
     if root and root != path.parent:
@@ -179,6 +182,7 @@ def checked(snapshot: Snapshot, path: Path) -> CheckedModule:
 
 def text_of(snapshot: Snapshot, path: Path) -> str:
     """A file's text, without parsing it. Empty if it cannot be read."""
+    checkpoint()
     buffer = snapshot.files.buffers.get(path)
     text = buffer.text if buffer else snapshot.files.disk[path].text
     return text if isinstance(text, str) else ""
@@ -215,13 +219,21 @@ class ReferenceSearch:
         self.origin = origin
         self.target = target
         self.starts = list(dict.fromkeys([origin, target.home or origin]))
+        # These take long, and work cannot pause inside a `cached_property`.
+        self._sources: FoundFiles | None = None
+        self._occurrences: list[Occurrence] | None = None
 
-    @cached_property
+    @property
     def sources(self) -> FoundFiles:
+        if self._sources is None:
+            self._sources = self._find_sources()
+        return self._sources
+
+    def _find_sources(self) -> FoundFiles:
         if self.target.is_item_local and self.target.item:
             return FoundFiles([self.target.item.path], is_complete=True)
         found = [project_sources(self.snapshot, start) for start in self.starts]
-        paths = sorted({path for each in found for path in each.paths})
+        paths = sorted({path for each in found for path in each.paths}, key=attrgetter("parts"))
         return FoundFiles(paths, all(each.is_complete for each in found))
 
     def modules_with(self, word: str) -> Iterator[CheckedModule]:
@@ -269,14 +281,20 @@ class ReferenceSearch:
             kept.append(asking)
         return [file for file in kept if self.target.name in file.text]
 
-    @cached_property
+    @property
     def occurrences(self) -> list[Occurrence]:
         """Every place that names the target: in sources first, and then in JSON files."""
+        if self._occurrences is None:
+            self._occurrences = self._find_occurrences()
+        return self._occurrences
+
+    def _find_occurrences(self) -> list[Occurrence]:
         found = []
         for source in self.modules_with(self.target.name):
             if target := self.seen_from(source):
                 found += occurrences_in_module(source.module, target)
         for file in self.host_files:
+            checkpoint()
             found += occurrences_in_json(self.snapshot, file, self.target, self._outside.get(file))
         return found
 

@@ -8,6 +8,7 @@ from heapq import nsmallest
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from touba_core.base.cooperative import finished
 from touba_core.base.refs import DeclarationKind
 from touba_core.base.spans import FileSpan, Spanned
 from touba_core.ide.diagnostics import workspace_files
@@ -126,6 +127,7 @@ def workspace_symbols(snapshot: Snapshot, folders: list[Path], text: str) -> lis
 
 
 def _names_in(snapshot: Snapshot, path: Path) -> Iterator[tuple[int, _Candidate]]:
+    finished(snapshot.files.parsing(path))
     outline = snapshot.outline(path)
     if outline is None:
         return

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from touba_core.base import strict_json
+from touba_core.base.cooperative import checkpoint
 from touba_core.base.diagnostic import shortened, with_article
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan, Member, Span, Spanned
@@ -123,6 +124,7 @@ def check_not_taken(search: ReferenceSearch, name: str) -> None:
 
 def installed_package(snapshot: Snapshot, origin: Path, path: Path) -> Package | None:
     """The package that holds a file, if a project uses it. A package that stands alone is its author's."""
+    checkpoint()
     around = (
         folder / PROJECT_FILE for folder in path.parents if snapshot.files.exists(folder / PROJECT_FILE)
     )
