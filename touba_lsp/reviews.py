@@ -34,6 +34,7 @@ from touba_core.syntax.source_file import SourceFile
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.documents import Document, View
+from touba_lsp.idle import IdleTimer
 from touba_lsp.settings import EditorSettings
 
 if TYPE_CHECKING:
@@ -63,12 +64,13 @@ class LastReview(NamedTuple):
 
 
 class RemoteReviewer:
-    """A `Reviewer` in a child process, which starts at the first call and again if it has died."""
+    """A `Reviewer` in a child process, which starts at the first call and again if it has ended."""
 
     def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
         self._snapshot = snapshot
         self._turn = asyncio.Lock()
         self._child: Child | None = None
+        self._idle = IdleTimer(snapshot, self._stop)
 
     async def summary(self, packed: PackedInput, against: str, open_files: Set[Path]) -> ReviewSummary | None:
         return cast(
@@ -94,11 +96,17 @@ class RemoteReviewer:
 
     async def _exchange(self, call: tuple[object, ...]) -> object:
         async with self._turn:
-            if self._child:
-                with suppress(WorkerDiedError):
-                    return await self._child.call(*call)
-            self._child = Child(_REVIEWER)
-            return await self._child.call(*call)
+            with self._idle.in_use():
+                if self._child:
+                    with suppress(WorkerDiedError):
+                        return await self._child.call(*call)
+                self._child = Child(_REVIEWER)
+                return await self._child.call(*call)
+
+    def _stop(self) -> None:
+        if self._child:
+            self._child.detach()
+            self._child = None
 
 
 class Reviews:

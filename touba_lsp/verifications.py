@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +22,7 @@ from touba_core.runner.hosting.child import Child, WorkerDiedError, WorkerError
 from touba_lsp.connection import Connection
 from touba_lsp.diagnostics import Diagnostics
 from touba_lsp.documents import View
+from touba_lsp.idle import IdleTimer
 from touba_lsp.settings import EditorSettings
 
 if TYPE_CHECKING:
@@ -48,8 +49,9 @@ class _Abandoned(Exception):
 class _RemoteService:
     """A `VerificationService` in a child process, which starts at the first call and again if it is gone."""
 
-    def __init__(self) -> None:
+    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
         self._child: Child | None = None
+        self._idle = IdleTimer(snapshot, self.stop)
         self._abandoned = asyncio.Event()
         self._started_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
@@ -58,11 +60,12 @@ class _RemoteService:
 
     async def ask(self, *arguments: object) -> Any:
         """Raises `_Abandoned`, `WorkerError` or `OSError`. Calls must not overlap."""
-        if self._child:
-            with suppress(WorkerDiedError):
-                return await self._call(self._child, arguments)
-        self._child = Child(_SERVICE)
-        return await self._call(self._child, arguments)
+        with self._idle.in_use():
+            if self._child:
+                with suppress(WorkerDiedError):
+                    return await self._call(self._child, arguments)
+            self._child = Child(_SERVICE)
+            return await self._call(self._child, arguments)
 
     def abandon(self) -> None:
         """Gives up the call that is under way, unless it ends within its period of grace."""
@@ -152,7 +155,7 @@ class Verifications:
 
     def __init__(self, connection: Connection, diagnostics: Diagnostics, settings: EditorSettings) -> None:
         self._connection, self._diagnostics, self._settings = connection, diagnostics, settings
-        self._service = _RemoteService()
+        self._service = _RemoteService(lambda: connection.documents.snapshot)
         # By their roots, those of open files first.
         self._projects: dict[Path, Project] = {}
         self._timer: asyncio.TimerHandle | None = None
