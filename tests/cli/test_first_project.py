@@ -1,4 +1,4 @@
-"""A newcomer's way from an empty folder to a payment, in the six commands of `docs/getting-started.md`."""
+"""A newcomer's way from an empty folder to a payment, in the six commands of `docs/guides/projects.md`."""
 
 import re
 import subprocess
@@ -127,7 +127,7 @@ def test_three_tools_a_secret_an_agent_an_approval_and_a_crash_take_six_commands
     assert "Paid as payment-1." in touba(*offered(r"resume \S+ --approve 1"))
     assert paid.read_text() == f"{SECRET} Acme 500\n"
     assert SECRET not in "".join(said)
-    page = pages()["getting-started"].text
-    steps = page.partition("## Start your own project")[2].partition("\n\nBefore")[0]
+    page = pages()["projects"].text
+    steps = page.partition("\n## ")[0]
     assert typed == re.findall(r"(?m)^\|[^|]+\| `touba (\w+)", steps)
     assert len(typed) == 6

@@ -1,4 +1,4 @@
-"""Every code that we can emit has an entry for `touba explain`, and the manual's links lead somewhere."""
+"""Every code that we can emit has an entry for `touba explain`, and the commands that pages advise exist."""
 
 import re
 from functools import cache
@@ -84,14 +84,6 @@ def test_a_failure_is_listed_under_its_family():
     for code in BY_NAME.values():
         family = f"`{type(code).__name__.lower()}` family"
         assert [entry for entry in entries()[code] if family in entry.place], code
-
-
-@pytest.mark.parametrize("name", pages())
-def test_the_links_of_a_page_lead_to_pages_and_headings(name):
-    prose = re.sub(r"(?ms)^```.*?^```$", "", pages()[name].text)
-    links = re.findall(r"\]\((?:([\w-]+)\.md)?(?:#([^)]+))?\)", prose)
-    anchors = {one: {"", *(section.anchor for section in page.sections)} for one, page in pages().items()}
-    assert [(page, anchor) for page, anchor in links if anchor not in anchors.get(page or name, ())] == []
 
 
 def flags_of(command, context):

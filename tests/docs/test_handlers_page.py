@@ -1,4 +1,4 @@
-"""`docs/guides/handlers.md`: its handlers run under the real runtime, and its request and reply are real ones."""
+"""The manual's handlers run under the real runtime, and its request and reply are real ones."""
 
 import json
 import re
@@ -73,7 +73,7 @@ def test_the_handler_that_writes(run):
 
 @pytest.mark.parametrize("run", ["python"], indirect=True)
 def test_the_request_has_the_keys_of_a_real_one_and_the_reply_is_accepted(run, tmp_path):
-    shown, reply = map(json.loads, blocks("handlers", "json"))
+    shown, reply = map(json.loads, blocks("handler-api", "json"))
     (tmp_path / "handlers/shop/refunds/pay_refund.handler.py").write_text(
         f"import json\nline = input()\nopen('request.json', 'w').write(line)\nreply = {reply!r}\n"
         "for key in ('effect_id', 'request_digest'):\n"

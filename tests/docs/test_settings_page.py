@@ -1,4 +1,4 @@
-"""`docs/reference/settings.md` lists each setting and variable that the code reads, and none of ours besides."""
+"""The settings page lists each setting and variable that the code reads, and none of ours besides."""
 
 import json
 import re
