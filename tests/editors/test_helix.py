@@ -1,4 +1,4 @@
-"""Real Helix in a terminal, set up as docs/helix.md says."""
+"""Real Helix in a terminal, set up as docs/guides/helix.md says."""
 
 import re
 import shutil

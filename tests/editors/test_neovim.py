@@ -1,4 +1,4 @@
-"""Real Neovim, set up as docs/neovim.md says."""
+"""Real Neovim, set up as docs/guides/neovim.md says."""
 
 import json
 import shutil

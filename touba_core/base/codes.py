@@ -1,4 +1,4 @@
-"""Every diagnostic code. `docs/diagnostics.md` explains each one with an example."""
+"""Every diagnostic code. `docs/reference/diagnostics.md` explains each one with an example."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Who has approved a call, and what they were shown. docs/proofs.md states these definitions in words."""
+"""Who has approved a call, and what they were shown. docs/reference/proofs.md has the definitions."""
 
 from __future__ import annotations
 

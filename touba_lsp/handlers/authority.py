@@ -1,4 +1,4 @@
-"""Shows authority in hovers and lenses, and answers the `touba.authority` command of docs/authority.md."""
+"""Shows authority in hovers and lenses, and answers the `touba.authority` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Handles the commands that return a graph or the program map as JSON. docs/graphs.md describes them."""
+"""Handles the commands that return a graph or the program map as JSON. See docs/reference/protocol.md."""
 
 from __future__ import annotations
 

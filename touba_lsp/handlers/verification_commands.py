@@ -1,4 +1,4 @@
-"""Answers the commands of docs/verifying-in-editors.md."""
+"""Answers the commands of docs/reference/protocol.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-// The authority commands, and the list that shows their report. docs/authority.md describes the protocol.
+// The authority commands, and the list that shows their report. docs/reference/protocol.md describes the protocol.
 
 import * as vscode from "vscode";
 

@@ -1,4 +1,4 @@
-// The messages between the server, the graph panel and its page. docs/graphs.md describes the server's.
+// The messages between the server, the graph panel and its page. docs/reference/protocol.md describes the server's.
 
 import type { Location } from "../shared/protocol";
 

@@ -1,4 +1,4 @@
-// The rows of the run history, apart from the editor. docs/running-in-editors.md describes the replies.
+// The rows of the run history, apart from the editor. docs/reference/protocol.md describes the replies.
 
 import type { RunTarget } from "./pageProtocol";
 

@@ -1,4 +1,4 @@
-// The replies of the server's run commands. docs/running-in-editors.md describes each key.
+// The replies of the server's run commands. docs/reference/protocol.md describes each key.
 
 import type { Location } from "../shared/protocol";
 import type { TraceEvent } from "./timeline/events";
