@@ -109,7 +109,7 @@ def test_a_near_miss_exits_2_with_suggestions(shop, arguments, suggested):
 
 
 @pytest.mark.parametrize(
-    "topic", ["", "../README", "\x1b[2J", "zzzz", "x" * 100_000, "(["], ids=lambda text: repr(text[:9])
+    "topic", ["", "../CHANGELOG", "\x1b[2J", "zzzz", "x" * 100_000, "(["], ids=lambda text: repr(text[:9])
 )
 def test_anything_else_is_refused_in_a_few_words(shop, topic):
     done = shop.touba("explain", topic)
