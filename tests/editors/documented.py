@@ -9,9 +9,9 @@ from tests.cli.command import SCRIPTS
 from tests.editors.tools import REPOSITORY, tool
 
 
-def block(page, language):
+def block(page, language, index=0):
     text = (REPOSITORY / "docs/guides" / page).read_text(encoding="utf-8")
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)[0]
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)[index]
 
 
 def environment(home):
