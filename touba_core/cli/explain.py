@@ -21,8 +21,12 @@ _MAIN_TOPICS = {
 }
 
 
+def _topics_starting_with(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    return [name for name in (*pages(), *sorted(entries())) if name.startswith(typed)]
+
+
 @click.command()
-@click.argument("topic", required=False)
+@click.argument("topic", required=False, shell_complete=_topics_starting_with)
 @click.argument("section", nargs=-1)
 def explain(topic: str | None, section: tuple[str, ...]) -> None:
     """Explain an error code or the language, offline.

@@ -10,6 +10,7 @@ import click
 
 from touba_core.base.printable import visible
 from touba_core.base.run_ids import is_run_id
+from touba_core.cli.completion import run_ids_or_files
 from touba_core.cli.console import Refusal, command_line, indented, write_output
 from touba_core.cli.out_files import check_writable, is_same_file, write_file, write_private_file
 from touba_core.cli.run.remedies import with_flags
@@ -45,7 +46,7 @@ def _with_kind_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command()
-@click.argument("files", metavar="[RUN_ID | FILE...]", nargs=-1, type=_PATH)
+@click.argument("files", metavar="[RUN_ID | FILE...]", nargs=-1, type=_PATH, shell_complete=run_ids_or_files)
 @_with_kind_flags
 @click.option("--json", "as_json", is_flag=True, help="Report in JSON.")
 @click.option("--report-out", type=_PATH, metavar="FILE", help="Also write the report to this file.")

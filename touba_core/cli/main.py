@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import gc
+import os
+import sys
 from functools import cache
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from touba_core import __version__
 from touba_core.cli.reference import COMMANDS_NOT_OFFERED, refuse_command
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# A completion script sets it when it asks for the completions of a word.
+COMPLETION_VARIABLE = "_TOUBA_COMPLETE"
 
 # Each is imported only when it is asked for, so that `check` does not pay for loading the runtime.
 _COMMANDS = {
@@ -35,6 +44,7 @@ _COMMANDS = {
     "handler": "scaffold:handler",
     "schema": "schema:schema",
     "doctor": "doctor:doctor",
+    "completion": "completion:completion",
     "version": "version:version",
     "explain": "explain:explain",
 }
@@ -55,6 +65,22 @@ def _imported(module: str) -> ModuleType:
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **named: Any) -> Any:
+        try:
+            return super().main(*arguments, **named)
+        except (Exception, KeyboardInterrupt):
+            # A message would land in the middle of the line that the user is typing.
+            if os.environ.get(COMPLETION_VARIABLE):
+                sys.exit(1)
+            raise
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """Completes a command's name without its description, for which click would import every command."""
+        from click.shell_completion import CompletionItem
+
+        names = [CompletionItem(name) for name in _COMMANDS if name.startswith(incomplete)]
+        return [*names, *click.Command.shell_complete(self, ctx, incomplete)]
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

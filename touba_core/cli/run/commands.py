@@ -14,6 +14,7 @@ from touba_core.base.diagnostic import listing
 from touba_core.base.printable import visible
 from touba_core.base.refs import ref_kind
 from touba_core.base.run_ids import is_rehearsal
+from touba_core.cli.completion import run_ids
 from touba_core.cli.console import command_line, indented, is_interactive, note, say
 from touba_core.cli.inputs import with_lookup
 from touba_core.cli.out_files import is_same_file
@@ -208,7 +209,7 @@ def _dry_run(
 
 
 @click.command("resume", cls=RunCommand)
-@click.argument("run_id", required=False)
+@click.argument("run_id", required=False, shell_complete=run_ids)
 def resume(flags: Flags) -> None:
     """Continue a paused or interrupted run.
 
@@ -269,7 +270,7 @@ def _as_lines(store: Store, run: JournalSummary) -> list[str]:
 
 
 @click.command("retry", cls=RunCommand)
-@click.argument("run_id", required=False)
+@click.argument("run_id", required=False, shell_complete=run_ids)
 def retry(flags: Flags) -> None:
     """Continue a failed run from the call that failed.
 

@@ -139,6 +139,10 @@ class Store:
             return None
         return lock
 
+    def ids(self) -> list[str]:
+        """Lists the ids of the stored runs, without opening their journals."""
+        return [path.stem for path in self._paths()]
+
     def runs(self) -> list[JournalSummary]:
         """Lists the stored runs, oldest first."""
         return _oldest_first(self._paths())
