@@ -1,4 +1,5 @@
-// Gathers the extension into one folder, ready to package. scripts/build-extension adds the parts from Python.
+// Gathers the extension into one folder, ready to package. scripts/build.mjs adds the parts from Python.
+// The arguments are that folder and, if this is a copy of the sources, the extension's folder in the checkout.
 
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
@@ -6,6 +7,7 @@ import path from "node:path";
 import { build, type BuildOptions } from "esbuild";
 
 const out = path.resolve(process.argv[2] ?? "dist");
+const original = path.resolve(process.argv[3] ?? import.meta.dirname);
 process.chdir(import.meta.dirname);
 
 const COPIED = {
@@ -74,5 +76,5 @@ const inputs = await Promise.all([
 writeFileSync(`${out}/ThirdPartyNotices.txt`, notices(inputs.flat()));
 writeFileSync(`${out}/.vscodeignore`, "");
 for (const [target, source] of Object.entries(COPIED)) {
-  cpSync(source, `${out}/${target}`, { recursive: true, filter: isShipped });
+  cpSync(path.join(original, source), `${out}/${target}`, { recursive: true, filter: isShipped });
 }

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).parents[2]
-INSTALLED = [REPOSITORY / ".tools" / folder / "bin" for folder in ("editors", "vscode", "compiler")]
+INSTALLED = [
+    REPOSITORY / ".tools" / folder / "bin" for folder in ("editors", "vscode", "compiler", "release")
+]
 
 
 def missing(what):

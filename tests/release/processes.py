@@ -35,3 +35,10 @@ def run(*command, cwd, env=None, status=0):
     )
     assert done.returncode == status, f"{command} exited with {done.returncode}:\n{done.stdout}"
     return done.stdout
+
+
+def script(path, text):
+    """Writes a shell script that can be started."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)

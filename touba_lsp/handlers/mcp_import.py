@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 import shlex
+import sys
 import uuid
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
@@ -111,6 +112,15 @@ def _parsed(arguments: Sequence[object], usage: str) -> _Asked:
     return _Asked(*source, *choices, given.get("force") is True, given.get("interactive") is True)
 
 
+def command_words(text: str, platform: str = sys.platform) -> list[str]:
+    """Splits a command line. On Windows, backslashes and apostrophes are ordinary characters of a path."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if platform == "win32":
+        lexer.escape, lexer.quotes = "", '"'
+    return list(lexer)
+
+
 def _server(asked: _Asked) -> Server | None:
     """Reads a URL, a command as a shell would split it, or either after the options of `touba import mcp`."""
     if asked.server is None:
@@ -118,7 +128,7 @@ def _server(asked: _Asked) -> Server | None:
             raise InputError("Give the server together with its secrets.")
         return None
     try:
-        words = shlex.split(asked.server)
+        words = command_words(asked.server)
     except ValueError:
         raise InputError("The server's command has a quote that is not closed, or ends with `\\`.") from None
     if words and _ASSIGNMENT.fullmatch(words[0]):

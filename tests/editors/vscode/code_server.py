@@ -29,6 +29,8 @@ QUIET = {
     "editor.minimap.enabled": False,
     # Edits must stay unsaved, as they do on the desktop.
     "files.autoSave": "off",
+    # The machine may have a uv in one of its usual folders. tests/release tries the real one.
+    "touba.installWithUv": False,
     # Its warnings come at any time, so only the tests that wait for them turn it on.
     "touba.verify.enabled": False,
 }

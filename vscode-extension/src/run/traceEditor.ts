@@ -6,6 +6,7 @@ import * as vscode from "vscode";
 import type { Server } from "../server/server";
 import { errorText } from "../shared/messages";
 import type { Services } from "../shared/services";
+import { isSameUri } from "../shared/sources";
 import { throttled } from "../shared/timing";
 import type { PathHighlighter } from "./highlight";
 import { type Content, PageBridge } from "./pageBridge";
@@ -94,7 +95,7 @@ export function traceEditor(
       const folder = new vscode.RelativePattern(vscode.Uri.joinPath(uri, ".."), "*");
       const watcher = vscode.workspace.createFileSystemWatcher(folder);
       for (const event of [watcher.onDidChange, watcher.onDidCreate]) {
-        event((changed) => changed.path === uri.path && readSoon());
+        event((changed) => isSameUri(changed, uri) && readSoon());
       }
       panel.onDidChangeViewState(highlight);
       panel.onDidDispose(() => {

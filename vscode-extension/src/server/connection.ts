@@ -150,7 +150,7 @@ export class Connection {
     const host = hostEnvironment();
     const cwd = (host.isTrusted && host.folders[0]) || neutralFolder;
     log.info(`Starting ${located.program}, from ${located.origin}.`);
-    this.child = spawn(located.program, ["--stdio"], { cwd, env: childEnv(host) });
+    this.child = spawn(located.program, ["--stdio"], { cwd, env: childEnv(host), windowsHide: true });
     this.exited = describeExit(this.child);
     this.client = new Client(this.child, log);
   }

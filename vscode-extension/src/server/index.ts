@@ -72,8 +72,8 @@ export function registerStatus({ context, server }: Services): void {
   const announce = async (state: ServerState) => {
     if (state === "missing") {
       const offer =
-        "Touba needs its language server, touba-lsp. Install the bundled one? It needs Python 3.11 or later, " +
-        "fetches its libraries with pip, and changes nothing outside the extension's storage.";
+        "Touba needs its language server, touba-lsp. Install the bundled one? It needs uv, or Python " +
+        "3.11 or later, and fetches its libraries into an environment of its own.";
       await ask(vscode.window.showInformationMessage, offer, { Install: install, "Set Its Path": choose });
     } else if (state === "failed") {
       const ways: Choices =

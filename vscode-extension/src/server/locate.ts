@@ -24,8 +24,15 @@ const SERVER = "touba-lsp";
 const IS_WINDOWS = process.platform === "win32";
 const ENVIRONMENT_FOLDERS = [".venv", "venv", "env", ".conda"];
 
+/** How `stat` fails on an app execution alias of Windows, which can be started but not opened. */
+const ALIAS_ERRORS = ["EACCES", "EINVAL", "UNKNOWN"];
+
 export function programIn(environment: string, name: string): string {
-  return IS_WINDOWS ? path.join(environment, "Scripts", `${name}.exe`) : path.join(environment, "bin", name);
+  return path.join(environment, IS_WINDOWS ? "Scripts" : "bin", programFile(name));
+}
+
+function programFile(name: string): string {
+  return IS_WINDOWS && !/\.exe$/i.test(name) ? `${name}.exe` : name;
 }
 
 /** Resolves `touba.serverPath`. Undefined if it is empty or untrusted. Throws if it names no program. */
@@ -37,7 +44,7 @@ export function serverFromSetting(setting: string, host: HostEnvironment): Serve
     .replace(/^~(?=[/\\])/, () => host.home)
     .replaceAll("${workspaceFolder}", () => folder);
   const isName = path.basename(expanded) === expanded;
-  const program = isName ? onPath(expanded, host)[0] : path.resolve(folder, expanded);
+  const program = isName ? onPath(expanded, host)[0] : programFile(path.resolve(folder, expanded));
   if (program && !mayStart(program, host)) return undefined;
   if (program && isProgram(program)) return { program, origin: "the setting touba.serverPath" };
   throw new Error(
@@ -70,9 +77,23 @@ export async function serverFromEnvironment(
 
 /** Every program of that name, in the order of the PATH. */
 export function onPath(name: string, host: HostEnvironment): string[] {
-  const file = IS_WINDOWS && !name.endsWith(".exe") ? `${name}.exe` : name;
-  return searchPath(host)
-    .map((folder) => path.join(folder, file))
+  return inFolders(name, searchPath(host), host);
+}
+
+/** Finds uv on the PATH, or where its installers put it, since an editor's PATH often lacks those folders. */
+export function findUv(host: HostEnvironment): string | undefined {
+  const { UV_INSTALL_DIR, XDG_BIN_HOME, LOCALAPPDATA = "" } = host.variables;
+  const ofUser = [".local/bin", ".cargo/bin"].map((folder) => path.join(host.home, folder));
+  const ofPackageManagers = IS_WINDOWS
+    ? [path.join(LOCALAPPDATA, "Microsoft/WinGet/Links"), path.join(host.home, "scoop/shims")]
+    : ["/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin"];
+  const usual = [UV_INSTALL_DIR ?? "", XDG_BIN_HOME ?? "", ...ofUser, ...ofPackageManagers];
+  return inFolders("uv", [...searchPath(host), ...usual.filter((one) => path.isAbsolute(one))], host)[0];
+}
+
+function inFolders(name: string, folders: string[], host: HostEnvironment): string[] {
+  return folders
+    .map((folder) => path.join(folder, programFile(name)))
     .filter((program) => isProgram(program) && mayStart(program, host));
 }
 
@@ -84,7 +105,8 @@ export function childEnv(host: HostEnvironment): NodeJS.ProcessEnv {
 }
 
 function searchPath(host: HostEnvironment): string[] {
-  const folders = (host.variables.PATH ?? "").split(path.delimiter);
+  const entries = (host.variables.PATH ?? "").split(path.delimiter);
+  const folders = IS_WINDOWS ? entries.map((entry) => entry.replaceAll('"', "")) : entries;
   return folders.filter((folder) => path.isAbsolute(folder) && mayStart(folder, host));
 }
 
@@ -101,7 +123,8 @@ function mayStart(place: string, { folders, isTrusted }: HostEnvironment): boole
 
 function real(place: string): string {
   try {
-    return realpathSync(place);
+    // Only the native one gives the true case of each name, which matters on macOS.
+    return realpathSync.native(place);
   } catch {
     return place;
   }
@@ -110,8 +133,12 @@ function real(place: string): string {
 function isProgram(file: string): boolean {
   try {
     accessSync(file, constants.X_OK);
-    return statSync(file).isFile();
   } catch {
     return false;
+  }
+  try {
+    return statSync(file).isFile();
+  } catch (error) {
+    return ALIAS_ERRORS.includes((error as NodeJS.ErrnoException).code ?? "");
   }
 }

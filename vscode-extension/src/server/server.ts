@@ -2,8 +2,9 @@ import * as vscode from "vscode";
 import type { WorkspaceEdit } from "vscode-languageclient";
 
 import { errorText, FixableError, reportingErrors } from "../shared/messages";
+import type { Extra } from "./bundle";
 import { Connection, SERVER_COMMAND } from "./connection";
-import { BUNDLED_ORIGIN, type Extra, ServerProvider } from "./install";
+import { BUNDLED_ORIGIN, ServerProvider } from "./install";
 import type { ServerLocation } from "./locate";
 
 export type ServerState = "idle" | "starting" | "running" | "missing" | "installing" | "failed";

@@ -99,9 +99,8 @@ export function onDidChangeJson(listener: () => void): vscode.Disposable {
 
 /** Where a source is after it, or a folder above it, was renamed. Undefined if it has not moved. */
 export function movedTo(source: vscode.Uri, { files }: vscode.FileRenameEvent): vscode.Uri | undefined {
-  const rename = files.find(
-    ({ oldUri }) => oldUri.scheme === source.scheme && `${source.path}/`.startsWith(`${oldUri.path}/`),
-  );
+  // Unlike `path`, a URI's text always has a drive letter in lower case.
+  const rename = files.find(({ oldUri }) => `${source.toString()}/`.startsWith(`${oldUri.toString()}/`));
   return rename?.newUri.with({ path: rename.newUri.path + source.path.slice(rename.oldUri.path.length) });
 }
 
