@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+from touba_core.base.processes.programs import is_absolute, system_folders, which
 
 # Where installers put `node`, `npx`, `uvx` and `docker`, beyond the system's default path.
 _USUAL_FOLDERS = ("/usr/local/bin", "/opt/homebrew/bin", "~/.local/bin", "~/.cargo/bin")
@@ -22,11 +23,10 @@ def find_command(command: str) -> str | None:
     if os.path.dirname(command):
         return command
     is_node = command in ("node", "node.exe")
-    system, own = os.defpath.split(os.pathsep), os.environ.get("PATH", "").split(os.pathsep)
+    system, own = system_folders(), os.environ.get("PATH", "").split(os.pathsep)
     # A relative entry would let whatever folder a run starts in supply the program that gets the secrets.
-    folders = filter(os.path.isabs, [*own, *system] if is_node else [*system, *own])
-    name = "node" if is_node else command
-    return next(filter(None, (shutil.which(os.path.join(folder, name)) for folder in folders)), None)
+    folders = filter(is_absolute, [*own, *system] if is_node else [*system, *own])
+    return which("node" if is_node else command, list(folders))
 
 
 def server_search_path(folder: Path, first: Sequence[str], inherited: str) -> list[str]:
@@ -36,16 +36,16 @@ def server_search_path(folder: Path, first: Sequence[str], inherited: str) -> li
         *inherited.split(os.pathsep),
         os.path.dirname(sys.executable),
         *map(os.path.expanduser, _USUAL_FOLDERS),
-        *os.defpath.split(os.pathsep),
+        *system_folders(),
     ]
-    return list(dict.fromkeys(filter(os.path.isabs, folders)))
+    return list(dict.fromkeys(filter(is_absolute, folders)))
 
 
 def find_on(command: str, search_path: Sequence[str], folder: Path) -> str | None:
     """The program for a command, or None. One that is a relative path counts from `folder`."""
     if os.path.dirname(command):
         return os.path.abspath(folder / command)
-    return shutil.which(command, path=os.pathsep.join(search_path))
+    return which(command, search_path)
 
 
 def env_interpreter(program: str) -> str | None:

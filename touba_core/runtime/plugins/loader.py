@@ -6,8 +6,6 @@ import asyncio
 import builtins
 import itertools
 import os
-import shutil
-import socket
 import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -15,7 +13,8 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.processes import tethered
+from touba_core.base.processes import environment_python, tethered
+from touba_core.base.processes.programs import which
 from touba_core.base.strict_json import RepeatedKeyError
 from touba_core.runtime.errors import Admission, AdmissionError, Provider, RunError
 from touba_core.runtime.tracebacks.reporting import Crash, Tracebacks
@@ -79,7 +78,7 @@ def command_for(module: Path) -> list[str]:
     if is_python(module):
         # With no bytecode, a run writes nothing beside the module, and never misses a quick edit.
         return [_python_for(module), "-B", str(_CHILDREN / "python_child.py")]
-    if node := shutil.which("node"):
+    if node := which("node"):
         return [node, str(_CHILDREN / "node_child.mjs")]
     raise ModuleError(Fault.UNAVAILABLE, "needs `node`, which is not on the PATH")
 
@@ -89,7 +88,7 @@ def _python_for(module: Path) -> str:
         return chosen
     for folder in (*module.parents, Path.cwd(), *Path.cwd().parents):
         if os.path.isdir(folder / ".venv"):
-            return str(folder / ".venv/bin/python")
+            return str(environment_python(folder / ".venv"))
     return sys.executable
 
 
@@ -177,17 +176,15 @@ _GRACE_SECONDS = 0.5
 async def module_process(module: Path, *, sends_tracebacks: bool) -> AsyncIterator[Channel]:
     """Starts a module's process. Neither it nor its children outlive the run, even if we are killed."""
     async with AsyncExitStack() as stack:
-        ours, theirs = map(stack.enter_context, socket.socketpair())
-        arguments = [str(theirs.fileno()), str(module), str(MAX_MESSAGE_BYTES), str(int(sends_tracebacks))]
-        command = [*command_for(module), *arguments]
+        command = command_for(module)
+        arguments = [str(module), str(MAX_MESSAGE_BYTES), str(int(sends_tracebacks))]
         try:
             # What a module prints may hold a secret that we know nothing of, such as a model's key.
-            exited = await stack.enter_async_context(tethered(command, [theirs.fileno()]))
+            ours, exited = await stack.enter_async_context(tethered(command, arguments))
         except OSError as error:
             raise ModuleError(
                 Fault.UNAVAILABLE, f"cannot start with `{command[0]}`: {error.strerror}"
             ) from None
-        theirs.close()
         channel = Channel(*await asyncio.open_connection(sock=ours, limit=MAX_LINE_BYTES))
         stack.callback(channel.close)
         try:
@@ -261,8 +258,8 @@ class Plugin:
             raise self.refusal(Fault.IMPORT, "is not a file")
         try:
             starting = module_process(self._path, sends_tracebacks=self._tracebacks.shows_all)
-            self._channel = await stack.enter_async_context(starting)
             async with asyncio.timeout(LOAD_SECONDS):
+                self._channel = await stack.enter_async_context(starting)
                 await self._find_exports()
         except TimeoutError:
             raise self.refusal(Fault.TIMEOUT, f"did not load within {LOAD_SECONDS:g} seconds") from None

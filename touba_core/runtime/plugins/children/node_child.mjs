@@ -1,17 +1,26 @@
 // Serves an ES module over the channel that `Channel` in `loader.py` describes.
 
-import { realpathSync } from "node:fs";
-import { Socket } from "node:net";
+import { readFileSync, realpathSync } from "node:fs";
+import { connect, Socket } from "node:net";
 import { pathToFileURL } from "node:url";
 import { inspect } from "node:util";
 
 const MAX_TEXT = 1_000_000;
 
-const [descriptor, path, maxBytes, sendsTracebacks] = process.argv.splice(2);
+const [address, path, maxBytes, sendsTracebacks] = process.argv.splice(2);
 const url = pathToFileURL(realpathSync(path)).href;
-const channel = new Socket({ fd: Number(descriptor), readable: true, writable: true });
+const channel = connected();
 const exported = {};
 const controllers = new Map();
+
+// The socket to the runtime: a descriptor, or on Windows a port that wants the token on our input.
+function connected() {
+  const [host, port] = address.split(":");
+  if (!port) return new Socket({ fd: Number(address), readable: true, writable: true });
+  const socket = connect(Number(port), host).setNoDelay();
+  socket.write(readFileSync(0));
+  return socket;
+}
 
 // Providers may call the two recorders, but our traces have no place for what they report.
 const ignore = () => {};
@@ -48,7 +57,7 @@ function framesOf({ stack, message }) {
   if (typeof stack !== "string") return [];
   const at = stack.indexOf(`: ${message}\n`);
   const rest = at < 0 ? stack : stack.slice(at + `: ${message}`.length);
-  return [...rest.matchAll(/^ {4}at (?:[^\n(]* \(|async )?((?:file:\/\/)?\/.*):(\d+):\d+\)?$/gm)]
+  return [...rest.matchAll(/^ {4}at (?:[^\n(]* \(|async )?((?:(?:file:\/\/)?\/|[A-Za-z]:\\|\\\\).*):(\d+):\d+\)?$/gm)]
     .map(([, file, line]) => [file, Number(line)])
     .filter(([file]) => file !== import.meta.url);
 }

@@ -160,8 +160,18 @@ def on_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
     return asyncio.wrap_future(future)
 
 
+def connected(address: str) -> socket.socket:
+    """The socket to the runtime: a descriptor, or on Windows a port that wants the token on our input."""
+    host, _, number = address.rpartition(":")
+    if not host:
+        os.set_inheritable(int(number), False)
+        return socket.socket(fileno=int(number))
+    channel = socket.socket()
+    channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    channel.connect((host, int(number)))
+    channel.sendall(sys.stdin.buffer.read())
+    return channel
+
+
 if __name__ == "__main__":
-    descriptor = int(sys.argv[1])
-    os.set_inheritable(descriptor, False)
-    channel = socket.socket(fileno=descriptor)
-    Server(channel, sys.argv[2], int(sys.argv[3]), sends_tracebacks=sys.argv[4] == "1").serve()
+    Server(connected(sys.argv[1]), sys.argv[2], int(sys.argv[3]), sends_tracebacks=sys.argv[4] == "1").serve()

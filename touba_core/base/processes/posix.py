@@ -1,7 +1,4 @@
-"""Starts, signals and ends processes. No other module knows how the operating system does that.
-
-The guard process and the server's start-up import it, so it imports `asyncio` and `subprocess` lazily.
-"""
+"""Processes on Linux and macOS: sessions, process groups and signals."""
 
 from __future__ import annotations
 
@@ -16,14 +13,16 @@ from contextlib import asynccontextmanager, suppress
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import asyncio
+    import socket
     import subprocess
     from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
     from pathlib import Path
-    from typing import NoReturn
+    from typing import IO, NoReturn
 
-    Child = subprocess.Popen[bytes]
-    # None ignores the signal.
-    SignalHandler = Callable[..., object] | None
+assert sys.platform != "win32"
+
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
+HANG_UPS = (signal.SIGHUP,)
 
 # Linux has not enforced RLIMIT_LOCKS since 2.4.25, but every process still inherits it.
 _RLIMIT_LOCKS = 10
@@ -41,7 +40,7 @@ def start(
     pass_fds: Sequence[int] = (),
     cwd: str | None = None,
     detached: bool = True,
-) -> Child:
+) -> subprocess.Popen[bytes]:
     """Starts a child with unbuffered pipes. Its standard error is dropped, since it could hold a secret.
 
     A detached child leads its own process group, so a Ctrl-C or a signal to our group does not reach it.
@@ -58,6 +57,45 @@ def start(
         cwd=cwd,
         start_new_session=detached,
     )
+
+
+def name_for_child(descriptor: int) -> str:
+    """The argument from which a child gets one of its `pass_fds`, with `inherited_fd`."""
+    return str(descriptor)
+
+
+def inherited_fd(name: str) -> int:
+    return int(name)
+
+
+async def connect_read_pipe(protocol: asyncio.Protocol, pipe: IO[bytes]) -> asyncio.ReadTransport:
+    import asyncio
+
+    return (await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, pipe))[0]
+
+
+async def connect_write_pipe(protocol: asyncio.Protocol, pipe: IO[bytes]) -> asyncio.WriteTransport:
+    import asyncio
+
+    return (await asyncio.get_running_loop().connect_write_pipe(lambda: protocol, pipe))[0]
+
+
+def watch_pipe(descriptor: int, on_readable: Callable[[], object]) -> Callable[[], object]:
+    """Has the running loop call back when a pipe may have data. It returns the function that stops this."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    os.set_blocking(descriptor, False)
+    loop.add_reader(descriptor, on_readable)
+    return lambda: loop.remove_reader(descriptor)
+
+
+def read_available(descriptor: int) -> bytes:
+    """Reads some of what a watched pipe holds now, which may be nothing."""
+    try:
+        return os.read(descriptor, 1 << 16)
+    except BlockingIOError:
+        return b""
 
 
 def run(command: Sequence[str], env: Mapping[str, str], seconds: float) -> tuple[int, bytes, bytes]:
@@ -99,11 +137,25 @@ async def start_tree(
 
 
 @asynccontextmanager
-async def tethered(command: Sequence[str], pass_fds: Sequence[int]) -> AsyncIterator[asyncio.Task[int]]:
+async def tethered(
+    program: Sequence[str], arguments: Sequence[str]
+) -> AsyncIterator[tuple[socket.socket, asyncio.Future[int]]]:
     """Runs a child that, with its own children, outlives neither the block nor this process.
 
-    It yields a task that ends when the child exits. The child's output is dropped.
+    It yields a socket to the child, and a future that ends when the child exits. The child's output is
+    dropped. An argument before `arguments` tells it where its end of the socket is: here, a descriptor.
     """
+    import socket
+
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        async with _tethered([*program, str(theirs.fileno()), *arguments], [theirs.fileno()]) as exited:
+            theirs.close()
+            yield ours, exited
+
+
+@asynccontextmanager
+async def _tethered(command: Sequence[str], pass_fds: Sequence[int]) -> AsyncIterator[asyncio.Task[int]]:
     import asyncio
     from subprocess import DEVNULL, PIPE
 
@@ -159,36 +211,6 @@ def lower_priority() -> None:
         os.nice(5)
 
 
-def on_termination(handler: SignalHandler, *, unless_ignored: bool = False) -> None:
-    """Installs a signal handler for each way of asking this process to end. Only a program's main may.
-
-    With `unless_ignored`, a SIGINT or SIGHUP that is ignored, as under `nohup`, stays so.
-    """
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        _install(number, handler, unless_ignored=unless_ignored and number != signal.SIGTERM)
-
-
-def on_interrupt(handler: SignalHandler) -> None:
-    """Installs a signal handler for Ctrl-C and SIGTERM."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        _install(number, handler, unless_ignored=False)
-
-
-def on_hang_up(handler: SignalHandler) -> None:
-    """Installs a signal handler for the closing of the terminal, unless that signal is ignored."""
-    _install(signal.SIGHUP, handler, unless_ignored=True)
-
-
-def _install(number: int, handler: SignalHandler, *, unless_ignored: bool) -> None:
-    if not (unless_ignored and signal.getsignal(number) == signal.SIG_IGN):
-        signal.signal(number, handler or signal.SIG_IGN)
-
-
-def exit_description(status: int) -> str:
-    """Words for a child's return code, to follow its name."""
-    return f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-
-
 def is_running(pid: int) -> bool:
     """Whether any process has this pid. False also for one that we cannot see, or that another user owns."""
     try:
@@ -196,6 +218,11 @@ def is_running(pid: int) -> bool:
     except (ProcessLookupError, PermissionError, OverflowError):
         return False
     return not _is_zombie(pid)
+
+
+def is_own_file(status: os.stat_result) -> bool:
+    """Whether a file belongs to the user that this process runs as."""
+    return status.st_uid == os.geteuid()
 
 
 def pid_namespace() -> str:
