@@ -25,6 +25,8 @@ SOURCE = """
         do
             give "Hello"
 """
+# VS Code shows no more than three notifications within 800 ms, which a fast machine would pass.
+_TOAST_BURST_MS = 900
 _INSTALL_MS = 300_000
 _SELDOM_IDLE = """
     window.requestIdleCallback = (work) => setTimeout(() => work({ timeRemaining: () => 0 }), 100);
@@ -140,6 +142,7 @@ def test_with_no_server_the_bundled_one_is_installed_and_kept(vscode, folder, tm
     expect(
         window.notification("Install the bundled one?").get_by_role("button", name="Install")
     ).to_be_visible()
+    window.page.wait_for_timeout(_TOAST_BURST_MS)
     window.command("Touba: Show Authority")
     window.notification("The Touba server is not installed").get_by_role("button", name="Install").click()
     complaint = window.notification("needs Python 3.11 or later, and there is none on the PATH")
@@ -147,6 +150,7 @@ def test_with_no_server_the_bundled_one_is_installed_and_kept(vscode, folder, tm
 
     (bare / "python3").symlink_to(Path(sys.executable).resolve())
     expect(complaint.get_by_role("button", name="Use the Bundled Server")).to_have_count(0)
+    window.page.wait_for_timeout(_TOAST_BURST_MS)
     complaint.get_by_role("button", name="Retry").click()
     expect(window.notification("Installing the Touba server: Fetching")).to_be_visible()
     expect_running(window, "the extension's own storage", timeout=_INSTALL_MS)
