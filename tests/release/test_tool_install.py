@@ -1,5 +1,6 @@
-"""`uv tool install` from a clone, as the README gives it, and the command that then adds an extra."""
+"""The README's uses of uv, from a clone, and the command that then adds an extra."""
 
+import json
 import os
 import re
 import sys
@@ -45,3 +46,13 @@ def test_the_commands_work_and_the_advised_command_adds_an_extra(published, proj
 
     clone.rename(tmp_path / "gone")
     assert advice("models").startswith("uv pip install --python ")
+
+
+def test_the_readmes_one_command_runs_the_example(published, tmp_path):
+    run("git", "clone", "--quiet", published, clone := tmp_path / "my clone", cwd=tmp_path)
+    command = re.search(r"(?m)^uvx .*", (clone / "README.md").read_text(encoding="utf-8"))[0]
+    inputs = json.dumps({"order_id": "1001", "complaint": "The teapot arrived broken."})
+    folders = (Path(tool("uv")).parent, Path(sys._base_executable).parent, os.defpath)
+    variables = environment() | {"PATH": os.pathsep.join(map(str, folders)), "UV_PYTHON_DOWNLOADS": "never"}
+    answers = ("--inputs-json", inputs, "--human-decisions", "examples/complaints/approved.json")
+    assert "Paid as payment-1." in run(*command.split(), *answers, cwd=clone, env=variables)
