@@ -36,7 +36,8 @@ def in_shell(name, script, *arguments, cwd):
 def project(tmp_path_factory):
     root = tmp_path_factory.mktemp("projet d'été")
     (root / "main.tb").write_text(
-        "module main\nstrategy Go\n    do\n        human.approve\n            with context as 1\n            into signed\n"
+        "module main\nstrategy Go\n    do\n        human.approve\n"
+        "            with context as 1\n            into signed\n"
     )
     done = touba("run", "main.tb", "--run-id", "order-7", cwd=root)
     assert (root / ".touba/state/runs/order-7.sqlite").exists(), done.stderr
