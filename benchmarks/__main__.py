@@ -58,6 +58,7 @@ def main(parts: tuple[str, ...], lines: tuple[int, ...], keystrokes: int, burst:
     rows: dict[str, Iterable[str]] = {
         "keystrokes": chain(
             *(one_file.keystrokes(count, keystrokes, burst) for count in lines),
+            *(one_file.keystrokes_while_verifying(count, keystrokes) for count in lines),
             one_file.keystrokes_in_a_signature(max(lines), keystrokes),
         ),
         "requests": one_file.keystrokes_with_requests(max(lines), keystrokes),

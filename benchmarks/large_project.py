@@ -20,7 +20,7 @@ from benchmarks.typist import Typist
 
 MODULES = 1000
 _BETWEEN_HOVERS_SECONDS = 0.01
-# Long enough for the review of authority that follows a pause.
+# Long enough for the review of authority that follows a pause, and for its process to end.
 _REST_SECONDS = 15
 
 
@@ -37,7 +37,7 @@ def in_the_server(rounds: int) -> Iterator[str]:
             lone = Typist(alone, TOUBA.write(apart, 100), TOUBA)
             typists = {FLOOR: Typist(floor, last, TOUBA), OURS: Typist(ours, last, TOUBA)}
             yield from _while_checking(typists)
-            yield from _memory("project: memory", ours, 1)
+            yield from _memory("project: memory", ours)
             in_core = Typist(ours, core, TOUBA, SIGNATURE_LINE)
             yield from _keystrokes(typists[OURS], in_core, lone, rounds)
             shown = ours.client.published.values()
@@ -47,14 +47,28 @@ def in_the_server(rounds: int) -> Iterator[str]:
             yield row("project: the errors of those 999", {OURS: seconds}, None, "s")
             in_core.keystroke(SIGNATURE_LINE)
             ours.client.wait_until(lambda: not any(shown))
-            yield from _memory("project: memory after all that", ours, None)
+            yield from _memory("project: memory after all that", ours)
+            yield from _while_verifying(ours)
 
 
-def _memory(work: str, ours: Running, most: float | None) -> Iterator[str]:
+def _while_verifying(ours: Running) -> Iterator[str]:
+    """The large project is not verified unasked, so a small one is opened beside it."""
+    path = Path(__file__).with_name("expenses").resolve() / "src/expenses/app.tb"
+    item = {"uri": path.as_uri(), "languageId": "touba", "version": 1, "text": path.read_text()}
+    ours.client.notify("textDocument/didOpen", {"textDocument": item})
+    ours.wait_until_verifying()
+    # The large project has no diagnostics now, and the small one has a finding.
+    ours.client.wait_until(lambda: any(ours.client.published.values()))
+    in_all = {OURS: ours.megabytes(with_children=True)}
+    yield row("project: memory with its children, as it verifies", in_all, Against("250 MB", 250, 1), "MB")
+    yield from _memory("project: memory after verifying", ours)
+
+
+def _memory(work: str, ours: Running) -> Iterator[str]:
     time.sleep(_REST_SECONDS)
     yield row(work, {OURS: ours.megabytes()}, None, "MB")
     in_all = {OURS: ours.megabytes(with_children=True)}
-    yield row("the same with its children", in_all, Against("250 MB", 250, most), "MB")
+    yield row("the same with its children", in_all, Against("250 MB", 250, 1), "MB")
 
 
 def _while_checking(typists: dict[Server, Typist]) -> Iterator[str]:

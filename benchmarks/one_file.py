@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.programs import EDITED_LINE, LINE_IN_SKILL, TOUBA
-from benchmarks.servers import ALL, FLOOR, OURS, PYREFLY, TY, Server, started
+from benchmarks.servers import ALL, FLOOR, OURS, PYREFLY, TY, Running, Server, started
 from benchmarks.table import Against, compared, medians, percentiles_95, row
 from benchmarks.timing import WARM_UP, in_turns, require
 from benchmarks.typist import Typist
@@ -25,6 +25,8 @@ _MOST_OF_TY_AT_95 = {10_000: 0.3}
 _MOST_OF_FLOOR_TO_START = {1000: 1.3, 10_000: 2.0}
 # The longer one lets the server start what it does when typing pauses.
 _BETWEEN_KEYS_SECONDS, _BETWEEN_BURSTS_SECONDS = 0.05, 0.5
+# The server's own pause before it verifies, and the keystrokes that follow each such pause.
+_UNTIL_VERIFIED_SECONDS, _BURST = 0.5, 20
 
 
 class Question(NamedTuple):
@@ -76,6 +78,24 @@ def keystrokes(lines: int, rounds: int, burst: int | None) -> Iterator[str]:
     work = f"keystroke, {lines:,} lines"
     yield compared(work, medians(times), TY, _MOST_OF_TY.get(lines))
     yield compared(f"{work}, 95th percentile", percentiles_95(times), TY, _MOST_OF_TY_AT_95.get(lines))
+
+
+def keystrokes_while_verifying(lines: int, rounds: int) -> Iterator[str]:
+    """Verification starts only after a pause, so each burst of keystrokes waits until it is under way."""
+
+    def pauses(ours: Running) -> Iterator[float]:
+        while True:
+            time.sleep(_UNTIL_VERIFIED_SECONDS)
+            ours.wait_until_verifying()
+            yield from [0] * _BURST
+
+    with typists_in([OURS, TY], lines) as typists:
+        works = {server: typist.keystroke for server, typist in typists.items()}
+        times = in_turns(works, rounds, pauses(typists[OURS].running))
+        typists[OURS].check_that_errors_show()
+    work = f"keystroke while verifying, {lines:,} lines"
+    yield compared(work, medians(times), TY, _MOST_OF_TY.get(lines))
+    yield compared("the same, 95th percentile", percentiles_95(times), TY, _MOST_OF_TY_AT_95.get(lines))
 
 
 def keystrokes_in_a_signature(lines: int, rounds: int) -> Iterator[str]:

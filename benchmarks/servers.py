@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,9 @@ import psutil
 
 from benchmarks.client import Client
 from benchmarks.programs import PYTHON, TOUBA, Language
+from benchmarks.timing import require
 
+_PATIENCE_SECONDS, _SAMPLE_SECONDS = 60, 0.02
 _BIN = Path(sys.executable).parent
 TOUBA_COMMAND = (sys.executable, "-P", "-m", "touba_lsp")
 
@@ -58,6 +61,23 @@ class Running(NamedTuple):
     def megabytes(self, *, with_children: bool = False) -> float:
         processes = [self.process, *(self.process.children(recursive=True) if with_children else [])]
         return float(sum(process.memory_info().rss for process in processes) / 1e6)
+
+    def verifier(self) -> psutil.Process | None:
+        for child in self.process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if any(word.endswith(":VerificationService") for word in child.cmdline()):
+                    return child
+        return None
+
+    def wait_until_verifying(self) -> None:
+        """Returns once the verifier is using a processor."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            with suppress(psutil.NoSuchProcess):
+                if (verifier := self.verifier()) and verifier.cpu_percent(_SAMPLE_SECONDS):
+                    return
+            require(time.monotonic() < deadline, "verification did not start")
+            time.sleep(_SAMPLE_SECONDS)
 
 
 @contextmanager

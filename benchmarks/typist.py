@@ -18,7 +18,7 @@ class Typist:
     """It replaces one line again and again. Every edit has new text, and every second one adds a line."""
 
     def __init__(self, running: Running, path: Path, language: Language, line: str | None = None) -> None:
-        self.client, self._running, self._language = running.client, running, language
+        self.client, self.running, self._language = running.client, running, language
         self._uri, self._version = path.as_uri(), 1
         self._document = {"textDocument": {"uri": self._uri}}
         self._result_id: str | None = None
@@ -65,7 +65,7 @@ class Typist:
         cursor = {"line": self._line, "character": self._length}
         top, bottom = (self._line + way * _LINES_IN_SIGHT // 2 for way in (-1, 1))
         in_sight = {"start": {"line": top, "character": 0}, "end": {"line": bottom, "character": 0}}
-        is_delta = self._result_id is not None and self._running.has_token_deltas
+        is_delta = self._result_id is not None and self.running.has_token_deltas
         tokens = "semanticTokens/full/delta" if is_delta else "semanticTokens/full"
         requests: dict[str, dict[str, object]] = {
             tokens: {"previousResultId": self._result_id} if is_delta else {},
