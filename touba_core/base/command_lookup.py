@@ -7,10 +7,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from touba_core.base.processes.programs import is_absolute, system_folders, which
+from touba_core.base.processes.programs import is_absolute, program_at, system_folders, which
 
 # Where installers put `node`, `npx`, `uvx` and `docker`, beyond the system's default path.
-_USUAL_FOLDERS = ("/usr/local/bin", "/opt/homebrew/bin", "~/.local/bin", "~/.cargo/bin")
+_USUAL_FOLDERS = (
+    "/usr/local/bin",
+    "/opt/homebrew/bin",
+    "~/.local/bin",
+    "~/.cargo/bin",
+    r"C:\Program Files\nodejs",
+)
 
 
 def find_command(command: str) -> str | None:
@@ -44,7 +50,7 @@ def server_search_path(folder: Path, first: Sequence[str], inherited: str) -> li
 def find_on(command: str, search_path: Sequence[str], folder: Path) -> str | None:
     """The program for a command, or None. One that is a relative path counts from `folder`."""
     if os.path.dirname(command):
-        return os.path.abspath(folder / command)
+        return program_at(os.path.abspath(folder / command))
     return which(command, search_path)
 
 

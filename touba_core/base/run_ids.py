@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import re
+import sys
 
 REHEARSAL_PREFIX = "rehearsal-"
 MAX_LENGTH = 128
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:\..*)?", re.IGNORECASE)
 
 
 def is_run_id(text: str) -> bool:
     return len(text) <= MAX_LENGTH and _RUN_ID.fullmatch(text) is not None
+
+
+def is_device_name(run_id: str) -> bool:
+    """Whether a file named after the id would be a device on this system, whatever its extension."""
+    return sys.platform == "win32" and _DEVICE.fullmatch(run_id) is not None
 
 
 def is_rehearsal(run_id: str) -> bool:

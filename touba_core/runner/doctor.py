@@ -19,6 +19,7 @@ from typing import Literal, NamedTuple
 from touba_core.base.codes import HostWarn
 from touba_core.base.command_lookup import find_command
 from touba_core.base.diagnostic import listing
+from touba_core.base.processes.programs import program_at
 from touba_core.base.refs import Ref, name_of, ref_kind
 from touba_core.manifest.consistency import handler_file, unmet_needs
 from touba_core.manifest.file_kinds import MANIFEST_FILE
@@ -257,9 +258,10 @@ class _Doctor:
         if (found := find_command(command)) is None:
             remedy = "Install it, or give its path as the binding's `command`."
             return failed(f"needs the command `{command}`, which is not on the PATH", remedy)
-        if not os.path.isfile(executable := folder / found):
+        if not os.path.isfile(executable := program_at(str(folder / found))):
             is_venv = ".venv" in Path(command).parts
-            remedy = "Create the environment with `python3 -m venv .venv`" if is_venv else "Install it"
+            python = "py" if os.name == "nt" else "python3"
+            remedy = f"Create the environment with `{python} -m venv .venv`" if is_venv else "Install it"
             shown = self._shown(path_from(folder, found))
             return failed(
                 f"needs {shown}, which does not exist", f"{remedy}, or correct the binding's `command`."

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from touba_core.base.diagnostic import listing
+from touba_core.base.processes import is_own_file
 from touba_core.base.run_ids import candidate_ids, is_run_id
 from touba_core.project.disk import is_searched, real_path
 from touba_core.project.host_files import display_path, project_around
@@ -155,7 +156,7 @@ def _headers(store: Store) -> dict[Path, Header | str]:
 def _is_ours(store: Store) -> bool:
     # A journal names the code that a resume starts, so those of other users are passed over.
     try:
-        return store.folder.stat().st_uid == os.geteuid()
+        return is_own_file(store.folder)
     except OSError:
         return False
 

@@ -162,7 +162,8 @@ def still_running(call: Object, journal: Path) -> str | None:
     if not (lock_file := journal.with_name(call["lock"])).exists():
         return None
     try:
-        with FileLock(lock_file, timeout=0, thread_local=False):
+        # Windows cannot delete an open file. There, releasing the lock deletes it.
+        with FileLock(lock_file, timeout=0, thread_local=False), suppress(PermissionError):
             lock_file.unlink(missing_ok=True)
     except OSError:
         # The lock is held, or cannot be tested.

@@ -220,9 +220,9 @@ def is_running(pid: int) -> bool:
     return not _is_zombie(pid)
 
 
-def is_own_file(status: os.stat_result) -> bool:
-    """Whether a file belongs to the user that this process runs as."""
-    return status.st_uid == os.geteuid()
+def is_own_file(path: Path) -> bool:
+    """Whether a file belongs to the user that this process runs as. Raises `OSError`."""
+    return path.stat().st_uid == os.geteuid()
 
 
 def pid_namespace() -> str:

@@ -12,9 +12,12 @@ assert sys.platform == "win32"
 
 # Our own instances, so that the signatures below do not reach other users of ctypes.
 _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
+_advapi32 = ctypes.WinDLL("advapi32", use_last_error=True)
 _ntdll = ctypes.WinDLL("ntdll")
 # Each function, with the type of its result and those of its parameters.
 _SIGNATURES: tuple[tuple[Any, ...], ...] = (
+    (_advapi32.CheckTokenMembership, BOOL, HANDLE, LPVOID, LPVOID),
+    (_advapi32.GetNamedSecurityInfoW, DWORD, LPCWSTR, DWORD, DWORD, LPVOID, LPVOID, LPVOID, LPVOID, LPVOID),
     (_kernel32.AssignProcessToJobObject, BOOL, HANDLE, HANDLE),
     (_kernel32.CloseHandle, BOOL, HANDLE),
     (_kernel32.CreateJobObjectW, HANDLE, LPVOID, LPCWSTR),
@@ -22,6 +25,7 @@ _SIGNATURES: tuple[tuple[Any, ...], ...] = (
     (_kernel32.GetConsoleCP, DWORD),
     (_kernel32.GetCurrentProcess, HANDLE),
     (_kernel32.GetProcessTimes, BOOL, HANDLE, LPVOID, LPVOID, LPVOID, LPVOID),
+    (_kernel32.LocalFree, LPVOID, LPVOID),
     (_kernel32.OpenJobObjectW, HANDLE, DWORD, BOOL, LPCWSTR),
     (_kernel32.OpenProcess, HANDLE, DWORD, BOOL, DWORD),
     (_kernel32.PeekNamedPipe, BOOL, HANDLE, LPVOID, DWORD, LPVOID, LPVOID, LPVOID),
@@ -41,6 +45,7 @@ CREATE_SUSPENDED = 0x4
 KILLED_STATUS = 137
 _BELOW_NORMAL_PRIORITY_CLASS = 0x4000
 _ERROR_ACCESS_DENIED = 5
+_SE_FILE_OBJECT, _OWNER_SECURITY_INFORMATION = 1, 0x1
 _WAIT_TIMEOUT = 0x102
 _SYNCHRONIZE = 0x100000
 _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
@@ -153,6 +158,19 @@ class Job(_Handle):
 
     def kill(self) -> None:
         _kernel32.TerminateJobObject(self.value, KILLED_STATUS)
+
+
+def is_owned_by_us(path: str) -> bool:
+    """Whether a file's owner is our user or one of its groups, as with an administrator's files."""
+    owner, descriptor, is_member = LPVOID(), LPVOID(), BOOL()
+    if error := _advapi32.GetNamedSecurityInfoW(
+        path, _SE_FILE_OBJECT, _OWNER_SECURITY_INFORMATION, byref(owner), None, None, None, byref(descriptor)
+    ):
+        raise ctypes.WinError(error)
+    try:
+        return bool(owner and _advapi32.CheckTokenMembership(None, owner, byref(is_member)) and is_member)
+    finally:
+        _kernel32.LocalFree(descriptor)
 
 
 def has_console() -> bool:

@@ -293,9 +293,8 @@ def is_running(pid: int) -> bool:
     return process is not None and process.is_running()
 
 
-def is_own_file(status: os.stat_result) -> bool:
-    """`stat` gives no owner on Windows, where access control lists keep users' folders apart."""
-    return True
+def is_own_file(path: Path) -> bool:
+    return win32.is_owned_by_us(str(path))
 
 
 def pid_namespace() -> str:

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 
 from touba_core.runtime.outcome import RunEnding, Write, wait_from_json
 from touba_core.runtime.state import exchanges
+from touba_core.runtime.state.databases import connect
 from touba_core.runtime.state.exchanges import Exchange
 from touba_core.runtime.values import Object, Value
 
@@ -145,7 +146,7 @@ class Journal:
     @classmethod
     def open(cls, path: Path) -> Journal:
         with _as_journal_error():
-            database = _connected(path)
+            database = connect(path)
             try:
                 # One transaction, since the run's own process may commit between two queries.
                 database.execute("BEGIN")
@@ -261,7 +262,7 @@ def write_in(record: Object) -> Write | None:
 def never_began(path: Path) -> bool:
     """Whether the file is only what a kill during a first commit leaves. Nothing was dispatched then."""
     try:
-        with closing(_connected(path)) as database:
+        with closing(connect(path)) as database:
             return _version(database) == 0 and not database.execute("SELECT 1 FROM sqlite_master").fetchone()
     except sqlite3.Error:
         return False
@@ -270,7 +271,7 @@ def never_began(path: Path) -> bool:
 def summary(path: Path) -> tuple[Header, Progress]:
     """Reads a journal's header and progress. It needs no lock, and reads no record."""
     with _as_journal_error():
-        database = _connected(path)
+        database = connect(path)
         try:
             facts = _facts(database, "header", "progress")
         finally:
@@ -280,7 +281,7 @@ def summary(path: Path) -> tuple[Header, Progress]:
 
 def trace_events(path: Path) -> list[Object]:
     """Reads the trace events of all a run's segments. It needs no lock. Version 1 kept none."""
-    with _as_journal_error(), closing(_connected(path)) as database:
+    with _as_journal_error(), closing(connect(path)) as database:
         if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'events'").fetchone():
             return []
         rows = database.execute("SELECT json FROM events ORDER BY position")
@@ -292,7 +293,7 @@ def read_exchanges(path: Path, *, with_prompts: bool | Container[str] = True) ->
 
     The prompts are most of their size, so they can be left empty, for all or for all but some event ids.
     """
-    with _as_journal_error(), closing(_connected(path)) as database:
+    with _as_journal_error(), closing(connect(path)) as database:
         database.execute("BEGIN")
         _check_version(database)
         return exchanges.load(database, with_prompts)
@@ -325,17 +326,12 @@ def _json_text(value: Value) -> str:
         return json.dumps(value)
 
 
-def _connected(path: Path) -> sqlite3.Connection:
-    # A resume opens the journal in a worker thread, and then uses it on the event loop's.
-    return sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, check_same_thread=False)
-
-
 def _created(path: Path, undoing: ExitStack) -> sqlite3.Connection:
     """Creates the file, and removes it if the first commit fails, so that its id can be used again."""
     # SQLite gives its other files the mode of this one.
     path.touch(mode=0o600, exist_ok=False)
     undoing.callback(remove, path)
-    database = _connected(path)
+    database = connect(path)
     undoing.callback(database.close)
     database.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
     database.execute("PRAGMA journal_mode = WAL")

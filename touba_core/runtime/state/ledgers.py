@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.runtime.errors import Authority, RunError
+from touba_core.runtime.state.databases import connect
 from touba_core.runtime.trace import now
 from touba_core.runtime.values import Object, compact
 
@@ -65,7 +66,7 @@ class EventHistory(NamedTuple):
 def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(mode=0o600)
-    with closing(sqlite3.connect(path)) as database, database:
+    with closing(connect(path)) as database, database:
         database.execute("BEGIN IMMEDIATE")
         yield database
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from touba_core.base.run_ids import MAX_LENGTH, is_rehearsal, is_run_id
+from touba_core.base.run_ids import MAX_LENGTH, is_device_name, is_rehearsal, is_run_id
 from touba_core.runtime import retry
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.human.numbers import number_old_approvals
@@ -91,6 +91,9 @@ class Store:
         if not is_run_id(run_id):
             message = f"A run's id is up to {MAX_LENGTH} letters, digits, `.`, `_` and `-`."
             raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
+        if is_device_name(run_id):
+            message = f"Windows keeps the name `{run_id}` for a device, so it cannot be a run's id."
+            raise AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
         return self.folder / f"{run_id}.sqlite"
 
     def _beside(self, run_id: str, suffix: str) -> Path:
@@ -119,7 +122,7 @@ class Store:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A full disk may have left it empty, and git would then take in the journals' raw values.
         if not (ignore := self.folder / ".gitignore").exists() or ignore.stat().st_size == 0:
-            ignore.write_text("*\n")
+            ignore.write_bytes(b"*\n")
         return self._acquired(run_id, _LOCK_TIMEOUT_SECONDS)
 
     def is_held(self, run_id: str) -> bool:
@@ -192,8 +195,10 @@ class Store:
                 # A new run under this id would reuse its effect ids, and a service would drop those writes.
                 self._beside(run_id, _TAKEN).touch()
             remove(self.journal_path(run_id))
-            for suffix in (_DISPOSABLE, ".lock"):
-                self._beside(run_id, suffix).unlink(missing_ok=True)
+            self._beside(run_id, _DISPOSABLE).unlink(missing_ok=True)
+            # Windows cannot delete an open file. There, releasing the lock deletes it.
+            with suppress(PermissionError):
+                self._beside(run_id, ".lock").unlink(missing_ok=True)
             return True
         finally:
             lock.release()

@@ -44,6 +44,7 @@ _MAX_FILES = 100
 # A library, the standard library, or the module that is generated for a project's handlers.
 _NOT_THE_USERS = re.compile(
     r"/(site-packages|dist-packages|node_modules|lib\d*/python3[.\d]*t?)/|/touba_tools\."
+    r"|\\(site-packages|node_modules|Lib)\\|\\touba_tools\."
 )
 
 _PYTHON_FRAME = r'File "(?P<file>[^\n]{1,1000})", line (?P<line>\d{1,9})'
@@ -56,7 +57,7 @@ _PYTHON_EXCEPTION = re.compile(
 )
 _GROUP_MARGIN = re.compile(r"^ +[|+] ", re.M)
 
-_NODE_PLACE = r"(?P<file>(?:file://)?/[^\n]{1,1000}?):(?P<line>\d{1,9})"
+_NODE_PLACE = r"(?P<file>(?:(?:file://)?/|[A-Za-z]:\\|\\\\)[^\n]{1,1000}?):(?P<line>\d{1,9})"
 _NODE_FRAME = rf"at (?:[^\n(]{{0,300}} \(|async )?{_NODE_PLACE}:\d+\)?(?: \{{|,)?$"
 _NODE_TYPE = r"\[?(?P<type>[\w$]{1,100})(?: \[\w+\])?(?=:|$)"
 # Node starts an uncaught exception with the place of the `throw`, its source line, and a row of carets.
@@ -68,7 +69,7 @@ _NODE_STACK = re.compile(r"(?:^    at .*\n?)++", re.M)
 _LINKS = [re.compile(one) for one in (rf"[ |]+{_PYTHON_FRAME}", rf" +{_NODE_FRAME}", rf"{_NODE_PLACE}$")]
 
 # Frames of the generated module that lead to a frame of other code. Python prints callers first, Node last.
-_PYTHON_GENERATED = r'  File ".*/touba_tools\.py", line .*\n(?:    .*\n)*+'
+_PYTHON_GENERATED = r'  File ".*[/\\]touba_tools\.py", line .*\n(?:    .*\n)*+'
 _NODE_GENERATED = r"    at .*/touba_tools\.mjs:\d+:\d+\)?"
 _GENERATED_CALLERS = re.compile(
     rf'^(?:{_PYTHON_GENERATED})++(?=  File ")|^(?!{_NODE_GENERATED})(    at .*)(?:\n{_NODE_GENERATED})++',
@@ -91,8 +92,11 @@ class Sources:
     def place(self, file: str, line: int, quoted: str | None = None) -> Place | None:
         """The place, if the file has such a line. With `quoted`, that line must have this text."""
         try:
-            named = unquote(urlsplit(file).path) if file.startswith("file://") else file
-            path = os.path.realpath(self._folder / named, strict=True)
+            named = self._folder / (_path_in(file) if file.startswith("file://") else file)
+            # Merely to look at a Windows share would sign in to whichever server the text names.
+            if named.drive.startswith("\\") and named.drive != self._folder.absolute().drive:
+                return None
+            path = os.path.realpath(named, strict=True)
             if path not in self._lines and len(self._lines) < _MAX_FILES:
                 self._lines[path] = _source_lines(path)
         except (OSError, ValueError):
@@ -114,6 +118,14 @@ class Sources:
         use = re.compile(rf"\b(?:class|new|raise) +(?:[\w.]+\.)?{re.escape(name)}\b")
         lines = (line for path in {place.path for place in places} for line in self._lines[path])
         return name if any(name in line and use.search(line) for line in lines) else None
+
+
+def _path_in(url: str) -> str:
+    parts = urlsplit(url)
+    path = unquote(parts.path)
+    if os.name != "nt":
+        return path
+    return f"//{parts.netloc}{path}" if parts.netloc else path.removeprefix("/")
 
 
 def _source_lines(path: str) -> list[str]:
