@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice
 
 from touba_core.air.model import target_of
@@ -24,9 +25,9 @@ from touba_core.scenarios.replies import (
     ReplyRequest,
     Script,
     ScriptedReply,
+    ToolCalls,
     differences,
     dotted,
-    matches,
     request_of,
 )
 from touba_core.scenarios.text_patterns import with_text_patterns
@@ -129,6 +130,7 @@ class _Judge:
         self._calls = [
             with_text_patterns(call, ("arguments",), scenario) for call in self._expected.get("calls", ())
         ]
+        self._tool_calls = cache(lambda ref: ToolCalls(record.tool_calls(ref)))
         entry, triggers = scenario["entry"], record.program.triggers
         self._entry: str = triggers[entry].target_ref if entry in triggers else entry
 
@@ -162,7 +164,7 @@ class _Judge:
             )
         elif (outcome.status, outcome.reason) == (expected["status"], expected.get("reason", "completed")):
             yield from self._wrong_values()
-            if wrong_calls := list(self._wrong_calls()):
+            if wrong_calls := list(islice(self._wrong_calls(), _MAX_MISMATCHES)):
                 yield from wrong_calls
             elif not too_early:
                 yield from self._unused_replies(unanswered)
@@ -265,7 +267,7 @@ class _Judge:
     def _count(self, ref: str, arguments: Object) -> tuple[int, str | None]:
         """Counts the matching calls, and finds a statement that made one."""
         if ref_kind(ref) == "tool":
-            calls = [call for call in self._record.tool_calls(ref) if matches(arguments, call.facts)]
+            calls = self._tool_calls(ref).matching(arguments)
             return len(calls), calls[-1].node_id if calls else None
         sites = (node.id for _, node in self._record.program.nodes() if target_of(node) == ref)
         return self._record.count(ref), next(filter(self._record.latest.__contains__, sites), None)
@@ -289,7 +291,7 @@ class _Judge:
             path, (count, node) = ("expect", "calls", index), self._count(ref, arguments)
             if wanted in (0, count) or (wanted is None and count):
                 continue
-            others = [] if count else self._record.tool_calls(ref)
+            others = [] if count else self._tool_calls(ref).all
             if compared := [(other, self._ranked(differences(arguments, other.facts))) for other in others]:
                 other, found = min(compared, key=lambda pair: len(pair[1]))
                 message = f"`{name_of(ref)}` was called with {_compared(found[0], found[0].path)}."

@@ -5,9 +5,8 @@ One request comes before another if it was made earlier, and not in another bran
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import NamedTuple
 
 from touba_core.runtime.values import Object
@@ -25,18 +24,51 @@ class OutOfOrder(NamedTuple):
     late: ReplyRequest | None
 
 
+class _Use(NamedTuple):
+    time: int
+    request: ReplyRequest
+
+
+class _Uses:
+    """The uses of the replies with one id, kept so that a search need not pass each branch of a group."""
+
+    def __init__(self) -> None:
+        # For each branch, the latest use in each of its groups, and under () the latest in none of them.
+        # Only the last two are kept, since a search leaves out one group at most.
+        self._latest: dict[Route, list[tuple[Route, _Use]]] = {}
+
+    def add(self, use: _Use) -> None:
+        for branch, group in _levels(use.request.route):
+            others = [pair for pair in self._latest.get(branch, ()) if pair[0] != group]
+            self._latest[branch] = [*others[-1:], (group, use)]
+
+    def last_not_beside(self, route: Route) -> _Use | None:
+        """Finds the latest use that is not in another branch of a group around this place."""
+        uses = (
+            use
+            for branch, own_group in _levels(route)
+            for group, use in self._latest.get(branch, ())
+            if not own_group or group != own_group
+        )
+        return max(uses, key=lambda use: use.time, default=None)
+
+
+def _levels(route: Route) -> Iterator[tuple[Route, Route]]:
+    """Yields each branch around a place, from the run's own inwards, with the group that leads on from it."""
+    return ((route[:length], route[length : length + 1]) for length in range(0, len(route) + 1, 2))
+
+
 def out_of_order(history: Sequence[tuple[ScriptedReply, ReplyRequest]]) -> Iterator[OutOfOrder]:
     """Checks each use of a reply against its `after`. `history` is in the order of the run."""
-    uses: dict[str, list[tuple[int, ReplyRequest]]] = {}
+    uses: defaultdict[str, _Uses] = defaultdict(_Uses)
     for time, (line, request) in enumerate(history):
         if "id" in line.reply:
-            uses.setdefault(line.reply["id"], []).append((time, request))
+            uses[line.reply["id"]].add(_Use(time, request))
     for time, (line, request) in enumerate(history):
         for position, name in enumerate(line.reply.get("after", ())):
-            others = (use for use in reversed(uses.get(name, ())) if not request.runs_beside(use[1]))
-            last = next(others, None)
-            if last is None or last[0] >= time:
-                yield OutOfOrder(line, request, position, last and last[1])
+            last = uses[name].last_not_beside(request.route)
+            if last is None or last.time >= time:
+                yield OutOfOrder(line, request, position, last.request if last else None)
                 break
 
 
@@ -46,10 +78,14 @@ class _Step(NamedTuple):
     after: list[str]
 
 
+# By its stem, the id of each step. A step is known by its groups and its position in its branch.
+_Ids = dict[str, dict[tuple[Route, int], str]]
+
+
 class _Chain:
     """The approvals or the writes of a run so far. Each follows the last, so only the latest need naming."""
 
-    def __init__(self, ids: dict[object, str]) -> None:
+    def __init__(self, ids: _Ids) -> None:
         self._ids = ids
         self._latest: dict[Route, _Step] = {}
         self._lengths: Counter[Route] = Counter()
@@ -66,11 +102,9 @@ class _Chain:
             return self._latest[route]
         self._lengths[route] += 1
         # The same step of each branch has one id, so that what follows the group names it once.
-        place = (stem, route[::2], self._lengths[route])
-        if place not in self._ids:
-            taken, names = set(self._ids.values()), (stem if n == 1 else f"{stem}-{n}" for n in count(1))
-            self._ids[place] = next(name for name in names if name not in taken)
-        step = _Step(self._ids[place], request.ref, self.before(request))
+        ids = self._ids.setdefault(stem, {})
+        name = ids.setdefault((route[::2], self._lengths[route]), f"{stem}-{len(ids) + 1}" if ids else stem)
+        step = _Step(name, request.ref, self.before(request))
         for other in ended:
             del self._latest[other]
         self._latest[route] = step
@@ -82,7 +116,7 @@ def recorded_order(replies: Sequence[tuple[ReplyRequest, Object]]) -> list[Objec
 
     Tool calls and approvals follow the approvals before them, and external writes also follow each other.
     """
-    ids: dict[object, str] = {}
+    ids: _Ids = {}
     approvals, writes = _Chain(ids), _Chain(ids)
     found: list[tuple[str | None, list[str]]] = []
     for request, reply in replies:

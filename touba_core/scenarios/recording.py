@@ -26,8 +26,8 @@ from touba_core.scenarios.replies import (
     SECTIONS,
     ReplyRequest,
     Route,
+    ToolCalls,
     answer_of,
-    matches,
     route_of,
     shared_pattern,
 )
@@ -310,12 +310,9 @@ def _expectation(first: _Play, second: _Play, entry: str) -> Object:
 
 
 def _calls(ref: str, first: Playback, second: Playback) -> list[Object]:
-    calls = first.tool_calls(ref)
-    patterns = {compact(one): one for one in map(_stable_facts, calls, second.tool_calls(ref))}.values()
-    return [
-        without_none(to=ref, arguments=one or None, times=sum(matches(one, call.facts) for call in calls))
-        for one in patterns
-    ]
+    calls = ToolCalls(first.tool_calls(ref))
+    patterns = {compact(one): one for one in map(_stable_facts, calls.all, second.tool_calls(ref))}.values()
+    return [without_none(to=ref, arguments=one or None, times=len(calls.matching(one))) for one in patterns]
 
 
 def _notes(run: PastRun, outcome: Outcome, playback: Playback, *, is_cut_short: bool) -> list[str]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, assert_never
 
 from touba_core.base.refs import REF_PATTERN, WaitId, branch_steps, value_name
@@ -13,6 +15,7 @@ from touba_core.runtime.outcome import Wait
 from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.tools.handler_protocol import reported_error
 from touba_core.runtime.values import Object, Value, without_none
+from touba_core.scenarios.pattern_index import PatternIndex, ValueIndex
 from touba_core.scenarios.text_patterns import TextPattern, with_text_patterns
 
 SECTIONS = {"decision": "agents", "tool": "tools", "approval": "approvals", "question": "questions"}
@@ -47,6 +50,11 @@ class ReplyRequest(NamedTuple):
     @property
     def branch(self) -> list[int]:
         return [int(index) for index in self.route[1::2]]
+
+    @property
+    def circumstances(self) -> Object:
+        """What a reply's `conditions` are compared with."""
+        return {"when": self.facts, "policy": self.policy, "branch": self.branch}
 
     def runs_beside(self, other: ReplyRequest) -> bool:
         return are_concurrent(self.route, other.route)
@@ -121,6 +129,18 @@ def differences(pattern: Value, value: Value, path: JsonPath = ()) -> Iterator[D
 
 def matches(pattern: Value, value: Value) -> bool:
     return next(differences(pattern, value), None) is None
+
+
+class ToolCalls:
+    """The calls of one tool in the order of the run, which can be searched by their arguments."""
+
+    def __init__(self, calls: list[ReplyRequest]) -> None:
+        self.all = calls
+        self._index = ValueIndex([call.facts for call in calls])
+
+    def matching(self, arguments: Object) -> list[ReplyRequest]:
+        candidates = (self.all[position] for position in self._index.candidates(arguments))
+        return [call for call in candidates if matches(arguments, call.facts)]
 
 
 def shared_pattern(one: Value, other: Value) -> tuple[Value] | None:
@@ -205,6 +225,10 @@ class ScriptedReply:
         return self.reply.get("times") != "any" and not self.uses_left
 
     @property
+    def conditions(self) -> Object:
+        return {key: self.reply[key] for key in ("when", "policy", "branch") if key in self.reply}
+
+    @cached_property
     def outcome(self) -> Object:
         return {key: value for key, value in self.reply.items() if key not in _CONDITIONS}
 
@@ -244,6 +268,13 @@ class Script:
             for section in SECTIONS.values()
             for ref, replies in scenario.get(section, {}).items()
         }
+        # The positions in `lines` of the replies that are not spent.
+        self._unspent = {key: PatternIndex() for key in self.lines}
+        for key, lines in self.lines.items():
+            for position, line in enumerate(lines):
+                self._unspent[key].add(position, line.conditions)
+        # Those of the spent replies that are not yet contested, by each outermost group that used them.
+        self._spent_in_group: defaultdict[tuple[str, str, str], PatternIndex] = defaultdict(PatternIndex)
         # Each use of a reply, in the order of the run.
         self.history: list[tuple[ScriptedReply, ReplyRequest]] = []
         # The replies that went to one branch of a group only because it asked before another.
@@ -269,17 +300,21 @@ class Script:
 
     def _next_answer(self, request: ReplyRequest) -> Value:
         """Takes the first reply that fits and is not spent."""
-        earlier: list[ScriptedReply] = []
-        for line in self.lines.get((request.section, request.ref), ()):
-            if line.is_spent:
-                earlier.append(line)
-            elif line.is_for(request):
+        key = (request.section, request.ref)
+        if not (lines := self.lines.get(key)):
+            return None
+        for position in self._unspent[key].candidates(request.circumstances):
+            if (line := lines[position]).is_for(request):
                 if "review" in line.reply and not request.has_seen_capabilities:
                     return _LIST_CAPABILITIES
-                self._note_contest(request, line, earlier)
-                return self._use(line, request)
+                self._note_contest(request, position)
+                try:
+                    return self._use(line, request)
+                finally:
+                    # A reply that raises its failure has been used too.
+                    self._set_aside_if_spent(key, position)
         may_reuse = request.section in self._reused_sections and not request.is_write
-        for line in reversed(earlier) if may_reuse else ():
+        for line in reversed(lines) if may_reuse else ():
             if line.is_for(request) and "halted" not in line.reply:
                 return None if line.reply.get("decision") == "approved" else self._use(line, request)
         return None
@@ -289,8 +324,21 @@ class Script:
         self.history.append((line, request))
         return answer_of(request, line.reply)
 
-    def _note_contest(self, request: ReplyRequest, chosen: ScriptedReply, spent: list[ScriptedReply]) -> None:
-        for line in spent if request.route else ():
-            is_shared = line.is_for(request) and any(map(request.runs_beside, line.uses))
-            if is_shared and line.outcome != chosen.outcome:
+    def _set_aside_if_spent(self, key: tuple[str, str], position: int) -> None:
+        if (line := self.lines[key][position]).is_spent:
+            self._unspent[key].remove(position)
+            for group in {use.route[0] for use in line.uses if use.route}:
+                self._spent_in_group[*key, group].add(position, line.conditions)
+
+    def _note_contest(self, request: ReplyRequest, chosen: int) -> None:
+        """Finds the replies before the chosen one that fit too, but were spent by another branch."""
+        if not request.route:
+            return
+        lines = self.lines[request.section, request.ref]
+        spent = self._spent_in_group[request.section, request.ref, request.route[0]]
+        for position in sorted(spent.candidates(request.circumstances)):
+            line = lines[position]
+            is_rival = position < chosen and line.outcome != lines[chosen].outcome
+            if is_rival and line.is_for(request) and any(map(request.runs_beside, line.uses)):
                 self.contested.setdefault(line.path, request)
+                spent.remove(position)
