@@ -13,7 +13,8 @@ from typing import IO, NamedTuple
 
 import click
 
-_TOUBA = (sys.executable, "-P", "-m", "touba_lsp")
+PYTHON = (sys.executable, "-P")
+_TOUBA = (*PYTHON, "-m", "touba_lsp")
 HEADING = "| Work | Processor time | Peak memory | Ratio | Target |\n|---|---|---|---|---|"
 
 
@@ -23,6 +24,7 @@ class Command(NamedTuple):
     # Whether its standard output shows that it did the work.
     is_right: Callable[[IO[bytes]], bool]
     exit_code: int = 0
+    program: Sequence[str] = _TOUBA
 
 
 class Usage(NamedTuple):
@@ -42,7 +44,7 @@ def measured(commands: Mapping[str, Command], rounds: int) -> dict[str, Usage]:
 def _usage(name: str, command: Command) -> Usage:
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
-            [*_TOUBA, *command.arguments], cwd=command.folder, stdout=output, stderr=errors
+            [*command.program, *command.arguments], cwd=command.folder, stdout=output, stderr=errors
         )
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
