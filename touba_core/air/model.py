@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, assert_never
 
 from pydantic import (
@@ -71,7 +72,17 @@ def unless_absent() -> Any:
     return Field(default=None, exclude_if=lambda value: value is None)
 
 
-def unless_empty(container: type = list) -> Any:
+def _new_list() -> list[Any]:
+    # Pydantic reads the signature of each field's factory. For `list` itself, that means parsing text.
+    return []
+
+
+def empty_by_default() -> Any:
+    """An array that a file may leave out, and that is always written."""
+    return Field(default_factory=_new_list)
+
+
+def unless_empty(container: Callable[[], object] = _new_list) -> Any:
     """A key that is left out when its array or map is empty."""
     return Field(default_factory=container, exclude_if=lambda value: not value)
 
@@ -162,7 +173,7 @@ class Variant(ClosedPart):
 
 
 class TypeDefinition(Definition):
-    fields: list[RecordField] = Field(default_factory=list)
+    fields: list[RecordField] = empty_by_default()
     variants: list[Variant] = unless_empty()
     source_ref: Location = unless_absent()
 
@@ -236,7 +247,7 @@ class Tool(Definition):
 class Skill(Definition):
     description: str | None = unless_absent()
     signature: Signature
-    uses: list[str] = Field(default_factory=list)
+    uses: list[str] = empty_by_default()
     use_refs: list[Use] = unless_empty()
     memory_scopes: list[MemoryAccess] = unless_empty()
     flow_graph_ref: NonBlank
@@ -248,7 +259,7 @@ class Agent(Definition):
     description: str | None = unless_absent()
     responsibility: NonBlank
     signature: Signature | None = unless_absent()
-    uses: list[str] = Field(default_factory=list)
+    uses: list[str] = empty_by_default()
     use_refs: list[Use] = unless_empty()
     callable_by: list[Caller] = unless_empty()
     memory_scopes: list[MemoryAccess] = unless_empty()
@@ -257,7 +268,7 @@ class Agent(Definition):
 
 class Strategy(Definition):
     description: str | None = unless_absent()
-    uses: list[str] = Field(default_factory=list)
+    uses: list[str] = empty_by_default()
     use_refs: list[Use] = unless_empty()
     memory_scopes: list[MemoryAccess] = unless_empty()
     flow_graph_ref: NonBlank
@@ -302,14 +313,14 @@ class Trigger(Definition):
 
 
 class Definitions(Part):
-    types: list[TypeDefinition] = Field(default_factory=list)
+    types: list[TypeDefinition] = empty_by_default()
     memories: list[Memory] = unless_empty()
     constants: list[Constant] = unless_empty()
-    functions: list[Function] = Field(default_factory=list)
-    tools: list[Tool] = Field(default_factory=list)
-    skills: list[Skill] = Field(default_factory=list)
-    agents: list[Agent] = Field(default_factory=list)
-    strategies: list[Strategy] = Field(default_factory=list)
+    functions: list[Function] = empty_by_default()
+    tools: list[Tool] = empty_by_default()
+    skills: list[Skill] = empty_by_default()
+    agents: list[Agent] = empty_by_default()
+    strategies: list[Strategy] = empty_by_default()
     triggers: list[Trigger] = unless_empty()
 
 
@@ -321,7 +332,7 @@ class BindNode(Part):
     kind: Literal["bind"] = "bind"
     arguments: list[str]
     result_binding: NonBlank
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
@@ -331,7 +342,7 @@ class CallNode(Part):
     target_ref: NonBlank
     arguments: list[str] = unless_empty()
     result_binding: NonBlank | None = unless_absent()
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
@@ -345,7 +356,7 @@ class ParallelNode(Part):
     item_binding: str
     max_concurrency: int
     max_items: int
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
@@ -354,7 +365,7 @@ class FallbackNode(Part):
     kind: Literal["fallback"] = "fallback"
     target_ref: NonBlank
     result_binding: NonBlank | None = unless_absent()
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
@@ -362,14 +373,14 @@ class GiveNode(Part):
     id: NonBlank
     kind: Literal["give"] = "give"
     arguments: list[str] = unless_empty()
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
 class StopNode(Part):
     id: NonBlank
     kind: Literal["stop"] = "stop"
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
@@ -382,7 +393,7 @@ class InteractionNode(Part):
     interaction_mode: str | None = unless_absent()
     arguments: list[str] = unless_empty()
     result_binding: NonBlank | None = unless_absent()
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
@@ -396,7 +407,7 @@ class ApprovalNode(Part):
     approval_policy: ApprovalPolicy | None = unless_absent()
     context_refs: list[str] = unless_empty()
     result_binding: NonBlank | None = unless_absent()
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
@@ -404,7 +415,7 @@ class BranchNode(Part):
     id: NonBlank
     kind: Literal["branch"] = "branch"
     condition_ref: str
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
@@ -415,7 +426,7 @@ class LoopNode(Part):
     kind: Literal["loop"] = "loop"
     arguments: list[str] = unless_empty()
     condition_ref: str
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 
@@ -445,7 +456,7 @@ class FlatNode(Part):
     item_binding: str | None = unless_absent()
     max_concurrency: int | None = unless_absent()
     max_items: int | None = unless_absent()
-    trace_point_refs: list[str] = Field(default_factory=list)
+    trace_point_refs: list[str] = empty_by_default()
     source_ref: Location = unless_absent()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 # A completion script sets it when it asks for the completions of a word.
 COMPLETION_VARIABLE = "_TOUBA_COMPLETE"
+
+_ALLOCATIONS_PER_COLLECTION = 20_000
 
 # Each is imported only when it is asked for, so that `check` does not pay for loading the runtime.
 _COMMANDS = {
@@ -61,7 +64,11 @@ def _imported(module: str) -> ModuleType:
         return import_module(module)
     finally:
         gc.freeze()
+        # A run goes on to build its validators, which are not garbage either.
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         gc.enable()
+        # The collections of the interpreter's exit would walk all that the command has built since.
+        atexit.register(gc.freeze)
 
 
 class _Commands(click.Group):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from touba_core.air.loader import MAX_BYTES
 from touba_core.manifest import json_values
-from touba_core.manifest.validation import Model, validated
 from touba_core.runner.errors import InputError
+
+if TYPE_CHECKING:
+    from touba_core.manifest.validation import Model
 
 
 def read_text(path: Path) -> str:
@@ -42,6 +45,9 @@ def read_json(path: Path) -> object:
 
 
 def as_model(model: type[Model], value: object, origin: object) -> Model:
+    # It loads the model of every kind of host file, which most readers of a text do not need.
+    from touba_core.manifest.validation import validated
+
     found = validated(model, value)
     if isinstance(found, list):
         raise InputError(f"{origin}: {found[0].in_full}")

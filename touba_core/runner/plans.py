@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of
-from touba_core.manifest.project_files import Outputs, Project, RunPlan
 from touba_core.project.host_files import DEFAULT_PROFILE
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.files import as_model, read_json
@@ -28,6 +27,9 @@ class PlannedRun(NamedTuple):
 
 def planned_run(path: Path, wanted: str | None, allowed: list[str] | None = None) -> PlannedRun:
     """Reads a run plan for the `wanted` entry. A project's list of `allowed` entries may be empty."""
+    # Imported here, as below, because the run of a file has no plan and no project.
+    from touba_core.manifest.project_files import Outputs, RunPlan
+
     plan = as_model(RunPlan, written := read_json(path), path)
     airs = {one.entry_ref: one.air for one in (*plan.entries, plan)}
     allowed = None if allowed is None else allowed or [plan.entry_ref]
@@ -55,6 +57,8 @@ def planned_run(path: Path, wanted: str | None, allowed: list[str] | None = None
 
 def entries_under_profile(project_file: Path, profile: str, *, is_rehearsal: bool = False) -> list[str]:
     """Lists a project's declared entries. Raises `InputError` if the profile is unknown or cannot be met."""
+    from touba_core.manifest.project_files import Project
+
     project = as_model(Project, written := read_json(project_file), project_file)
     if profile not in (known := project.run_profiles or _DEFAULT_PROFILES):
         message = f"The project's profiles are {listing(known)}, not `{profile}`."

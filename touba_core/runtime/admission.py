@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from touba_core.air import model as air
 from touba_core.air.links import reached_from
@@ -13,11 +13,6 @@ from touba_core.air.loader import AirError, load
 from touba_core.base.diagnostic import listing, shortened
 from touba_core.base.refs import module_of, name_of
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.manifest import json_values
-from touba_core.manifest.mcp_binding import is_bridge
-from touba_core.manifest.model import Manifest
-from touba_core.manifest.project_files import ResourceBindings, SecretsProfile
-from touba_core.manifest.validation import Model, validated
 from touba_core.runtime.agents.decisions import host_decision
 from touba_core.runtime.errors import Admission, AdmissionError
 from touba_core.runtime.functions import FunctionExecutor, FunctionProvider
@@ -31,7 +26,9 @@ from touba_core.runtime.secrets import Secrets
 from touba_core.runtime.state.journal import Journal
 from touba_core.runtime.values import Value, to_value
 
-_MAX_FILE_SIZE = 16 * 1024 * 1024
+if TYPE_CHECKING:
+    from touba_core.manifest.project_files import ResourceBindings
+
 _METADATA_KEYS = {
     *("provider_kind", "provider_name", "provider_version", "model_family", "model_id"),
     *("prompt_template_id", "decision_schema_version"),
@@ -136,58 +133,25 @@ def _invalid_outcome(message: str) -> AdmissionError:
     return AdmissionError(Admission.ArgumentsInvalid, "arguments", message)
 
 
-def _merged_resources(paths: list[Path], texts: Mapping[Path, str]) -> ResourceBindings:
-    merged, *others = (
-        _loaded(ResourceBindings, path, texts, Admission.ResourceBindingInvalid, "resources")
-        for path in paths
-    )
-    for path, other in zip(paths[1:], others, strict=True):
-        if repeated := merged.resources.keys() & other.resources.keys():
-            message = f"{path} binds `{min(repeated)}`, which an earlier file of the plan binds too."
-            raise AdmissionError(Admission.ResourceBindingDuplicate, "resources", message)
-        required = list(dict.fromkeys([*merged.required_resources, *other.required_resources]))
-        resources = merged.resources | other.resources
-        merged = merged.model_copy(update={"resources": resources, "required_resources": required})
-    return merged
-
-
 def load_files(
     program: LoadedProgram, options: Options, texts: Mapping[Path, str], *, reads_values: bool
 ) -> Host:
     """Loads the resource bindings, the manifest and the secrets profile. `texts` are unsaved buffers."""
     host = Host(Secrets())
+    if not (options.resource_bindings or options.manifest or options.secrets):
+        _check_resources(program, None, is_required=options.require_resource_bindings)
+        return host
+    from touba_core.runtime.host_files import read_manifest, read_resources, read_secrets_profile
+
     if path := options.resource_bindings:
-        host.resources = _merged_resources([path, *options.more_resource_bindings], texts)
+        host.resources = read_resources([path, *options.more_resource_bindings], texts)
     _check_resources(program, host.resources, is_required=options.require_resource_bindings)
     if path := options.manifest:
-        host.manifest = _loaded(Manifest, path, texts, Admission.ManifestInvalid, "manifest")
+        host.manifest = read_manifest(path, texts)
     path = options.secrets
-    profile = _loaded(SecretsProfile, path, texts, Admission.SecretsInvalid, "secrets") if path else None
+    profile = read_secrets_profile(path, texts) if path else None
     host.secrets = Secrets(profile, (path.parent if path else Path()) if reads_values else None)
     return host
-
-
-def _loaded(model: type[Model], path: Path, texts: Mapping[Path, str], code: Admission, stage: str) -> Model:
-    def refusal(problem: str) -> AdmissionError:
-        return AdmissionError(code, stage, f"{path}: {problem}")
-
-    try:
-        if (text := texts.get(path)) is None:
-            with open(path, encoding="utf-8-sig") as file:
-                text = file.read(_MAX_FILE_SIZE + 1)
-        if len(text) > _MAX_FILE_SIZE:
-            raise refusal("It is larger than 16 MiB.")
-        found = validated(model, json_values.parse(text))
-    except OSError as error:
-        raise refusal(f"{error.strerror}.") from error
-    except ValueError:
-        raise refusal("It is not UTF-8 text.") from None
-    except json_values.NotJsonError as error:
-        raise refusal(f"line {(text or '').count(chr(10), 0, error.offset) + 1}: {error}") from None
-    if isinstance(found, list):
-        more = f" There are {len(found) - 1} more errors." if len(found) > 1 else ""
-        raise refusal(found[0].in_full + more)
-    return found
 
 
 def _check_resources(program: LoadedProgram, bound: ResourceBindings | None, *, is_required: bool) -> None:
@@ -256,7 +220,11 @@ def bind_mcp_tools(
     program: LoadedProgram, host: Host, options: Options, controls: Controls, stack: AsyncExitStack
 ) -> None:
     """Has the tools whose bindings name the MCP bridge called over connections that `stack` ends."""
-    bindings = host.manifest.bindings if host.manifest else {}
+    if host.manifest is None:
+        return
+    from touba_core.manifest.mcp_binding import is_bridge
+
+    bindings = host.manifest.bindings
     if refs := [ref for ref, one in bindings.items() if is_bridge(one.handler) and ref not in host.executors]:
         # Imported here because most runs have none.
         from touba_core.runtime.mcp.executor import McpExecutor

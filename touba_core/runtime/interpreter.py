@@ -10,7 +10,6 @@ from typing import assert_never
 from touba_core.air import model as air
 from touba_core.base.refs import value_name
 from touba_core.runtime import calls
-from touba_core.runtime.agents.loop import run_agent
 from touba_core.runtime.agents.selection import refusal_as_entry
 from touba_core.runtime.branch import Branch, Operation
 from touba_core.runtime.errors import Authority, Business, Cancelled, Paused, RunError, Stopped
@@ -143,6 +142,9 @@ async def _run(frame: Frame, call: Invocation) -> Value:
     if frame.depth > MAX_DEPTH:
         raise RunError(Authority.InvocationDepthLimitExceeded, f"Calls nest deeper than {MAX_DEPTH} levels.")
     if isinstance(target, air.Agent):
+        # A run that calls no agent does not load their loop.
+        from touba_core.runtime.agents.loop import run_agent
+
         result = await run_agent(frame, target, call.arguments)
     else:
         _pass_arguments(frame, call)

@@ -6,9 +6,9 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from touba_core.manifest.model import Manifest
-from touba_core.manifest.project_files import ResourceBindings
 from touba_core.runtime import cancellation
 from touba_core.runtime.budgets import Clock, EffectiveLimit, effective_limits
 from touba_core.runtime.concurrency import CallLimiter
@@ -23,6 +23,9 @@ from touba_core.runtime.state.journal_lock import JournalLock
 from touba_core.runtime.trace import Trace
 from touba_core.runtime.tracebacks.reporting import Tracebacks
 from touba_core.runtime.values import Object
+
+if TYPE_CHECKING:
+    from touba_core.manifest.project_files import ResourceBindings
 
 
 @dataclass

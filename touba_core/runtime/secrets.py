@@ -7,13 +7,16 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from touba_core.base.printable import visible
 from touba_core.manifest import json_values
-from touba_core.manifest.project_files import SecretRecord, SecretsProfile
 from touba_core.manifest.secret_store import STORE_FILE, InvalidStoreError, parse_store
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, FailureCode, RunError
 from touba_core.runtime.values import Value, refuse_if_huge
+
+if TYPE_CHECKING:
+    from touba_core.manifest.project_files import SecretRecord, SecretsProfile
 
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+)?(?P<key>[^\s=#'"]+)\s*=(?P<value>.*)""")
 _QUOTED = re.compile(r"""(?:"(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>[^']*+)')(?:\s+#.*)?""")

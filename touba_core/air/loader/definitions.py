@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from pydantic import Field
-
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.air.loader.parsing import (
     AirError,
@@ -43,6 +41,7 @@ from touba_core.air.model import (
     TracePoint,
     Trigger,
     TypeDefinition,
+    empty_by_default,
 )
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import module_ref, ref_kind, value_handle
@@ -60,9 +59,9 @@ class Root(ClosedPart):
     air_schema_version: Literal["touba-air-v1"]
     air_capability_profile: Literal["touba-air-capabilities-v1"]
     air_json_profile: Literal["touba-air-json-canonical-v1"]
-    required_features: list[Any] = Field(default_factory=list)
+    required_features: list[Any] = empty_by_default()
     module: ModuleIdentity
-    imports: list[Any] = Field(default_factory=list)
+    imports: list[Any] = empty_by_default()
     budgets: Any = None
     definitions: Raw
     execution_graphs: list[Any]

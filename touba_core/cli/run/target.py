@@ -20,7 +20,6 @@ from touba_core.project.layout import PROJECT_FILE, LookupOptions
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace
 from touba_core.runner.errors import CannotRunError, InputError
-from touba_core.runner.handler_code import outdated_files
 from touba_core.runner.history import JournalSummary
 from touba_core.runner.plans import PlannedRun, entries_under_profile, planned_run
 from touba_core.runner.programs import compile_file
@@ -145,6 +144,9 @@ def options_of(target: Target, flags: Flags, lookup: LookupOptions) -> dict[str,
 
 def _warn_of_outdated_code(snapshot: Snapshot, root: Path) -> None:
     """Warns before the run, since a result of an old type is found out only after its write is made."""
+    # Only a project has generated code, so the run of a file does not load the generators.
+    from touba_core.runner.handler_code import outdated_files
+
     if outdated := next(iter(outdated_files(snapshot, root)), None):
         remedy = f"Run `{command_line('handler', 'generate')}`."
         say(("warning", "warning"), f": {near_path(outdated)} does not match the program's tools. {remedy}")

@@ -1,0 +1,34 @@
+"""A run loads only the modules that it needs, since imports are most of a short run's time."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from pathlib import Path
+
+RUN = """import sys
+from touba_core.cli.main import main
+try:
+    main(["run", "one.tb", "--output", "result"])
+finally:
+    print(*sys.modules, file=sys.stderr)
+"""
+UNNEEDED = {
+    *("rich", "rapidfuzz", "tree_sitter", "z3", "mcp", "httpx", "pygls"),
+    *("touba_core.ide", "touba_core.authority", "touba_core.verification", "touba_core.scenarios"),
+    *("touba_core.runtime.mcp", "touba_core.runtime.plugins", "touba_core.runtime.agents.loop"),
+    *("touba_core.manifest.handler_code", "touba_core.manifest.project_files"),
+    *("touba_core.manifest.validation", "touba_core.manifest.mcp_binding", "touba_core.manifest.mcp_record"),
+}
+
+
+def test_the_run_of_one_statement_loads_nothing_for_agents_host_files_or_editors(tmp_path: Path) -> None:
+    source = "module one\n\nstrategy Main\n    gives Int\n    do\n        give 6 * 7\n"
+    (tmp_path / "one.tb").write_text(source)
+    done = subprocess.run(
+        [sys.executable, "-c", RUN], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    loaded = set(done.stderr.split())
+    assert "42" in done.stdout
+    assert "touba_core.runtime.interpreter" in loaded
+    assert loaded & UNNEEDED == set()
