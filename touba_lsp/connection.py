@@ -33,7 +33,7 @@ class Connection(LanguageServer):
         )
         self.files = Workspace(defers=True)
         self.documents = Documents(self.files)
-        self.watch = DiskWatch(self.files)
+        self.watch = DiskWatch(self.files, self.documents)
         self.long_requests = LongRequests()
         self.client_name: str | None = None
         self.has_shown_lenses = False

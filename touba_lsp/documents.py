@@ -14,6 +14,7 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from touba_core.base.cooperative import checkpoint
+from touba_core.base.paths import MAY_IGNORE_CASE, differ_only_in_case
 from touba_core.base.polling import PollingPace
 from touba_core.base.spans import FileOffset, FileSpan
 from touba_core.project.disk import file_of, is_json, real_path
@@ -81,7 +82,8 @@ class View:
 class Documents:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._open: dict[Path, Document] = {}
+        # By text, since on Windows two `Path`s that differ in case are equal, and a client may open both.
+        self._open: dict[str, Document] = {}
         self._folders: list[tuple[Path, Path]] = []
         # A program is immutable, so its AIR can be compiled later, when a request needs it.
         self._last_good: dict[Path, Program] = {}
@@ -100,7 +102,7 @@ class Documents:
         return [real for real, _ in self._folders]
 
     def find(self, uri: str) -> Document | None:
-        return self._open.get(path_of(uri))
+        return self._open.get(str(path_of(uri)))
 
     def set_folders(self, uris: Sequence[str]) -> None:
         folders = [path for path in map(path_of, uris) if path.is_absolute()]
@@ -116,7 +118,7 @@ class Documents:
         # The core recognises JSON by its suffix, which an untitled buffer may lack.
         if item.language_id in ("json", "jsonc") and not is_json(path):
             path = Path(f"{path}.json")
-        document = self._open[key] = Document(item.uri, path, item.version, file_of(path, item.text))
+        document = self._open[str(key)] = Document(item.uri, path, item.version, file_of(path, item.text))
         self._workspace.set_buffer(document.path, document.file)
         return document
 
@@ -134,13 +136,22 @@ class Documents:
         self._workspace.set_buffer(document.path, file)
 
     def close(self, document: Document) -> None:
-        del self._open[path_of(document.uri)]
+        del self._open[str(path_of(document.uri))]
         self._last_good.pop(document.path, None)
         twin = next((other for other in self if other.path == document.path), None)
         if twin:
             self._workspace.set_buffer(twin.path, twin.file)
         else:
             self._workspace.close_buffer(document.path)
+
+    def follow_changes_of_case(self) -> None:
+        """Moves each buffer whose file has been renamed to another case. A client keeps the old URI."""
+        for document in self if MAY_IGNORE_CASE else ():
+            if differ_only_in_case(document.path, path := _real(document.path)):
+                self._last_good.pop(document.path, None)
+                self._workspace.close_buffer(document.path)
+                document.path = path
+                self._workspace.set_buffer(path, document.file)
 
     def view(self, uri: str) -> View | None:
         """Returns a view of a URI, or None if it is neither open nor a file."""
@@ -198,8 +209,8 @@ class DiskWatch:
     It polls even if the client watches: clients miss renamed folders and files outside the window.
     """
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, documents: Documents) -> None:
+        self._workspace, self._documents = workspace, documents
         self.on_change: Callable[[], None] = lambda: None
         self._pace = PollingPace()
         self._poll: asyncio.Task[None] | None = None
@@ -207,6 +218,7 @@ class DiskWatch:
     def refresh(self, reported_uris: Iterable[str] = ()) -> None:
         reported = [real_path(path) for path in map(path_of, reported_uris) if path.is_absolute()]
         if self._workspace.refresh(reported):
+            self._documents.follow_changes_of_case()
             self.on_change()
 
     def refresh_if_cheap(self) -> None:

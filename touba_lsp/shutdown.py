@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -28,8 +27,8 @@ class Shutdown:
 
     def watch_editor(self, editor: int | None) -> None:
         """Shuts down when the editor exits, since another of its children may keep our input open."""
-        # A container hides the editor's process, and on Windows probing a process would kill it.
-        if os.name == "posix" and editor is not None and editor > 0 and is_running(editor):
+        # A container hides the editor's process.
+        if editor is not None and editor > 0 and is_running(editor):
             in_background(lambda: self._wait_for_exit(editor))
 
     def ignore_signals(self) -> None:

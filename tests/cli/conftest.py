@@ -24,7 +24,8 @@ def installed(tmp_path):
 @pytest.fixture
 def shop(tmp_path):
     """Its commands run in this process, which is quick enough for tables. Handlers are still real."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    names = {"SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"}
+    handlers = {number: signal.getsignal(number) for number in signal.Signals if number.name in names}
     recursion_limit = sys.getrecursionlimit()
     yield Shop(tmp_path, _in_this_process)
     sys.setrecursionlimit(recursion_limit)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from enum import auto
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from touba_core.air.model import SourceRef
 from touba_core.base.codes import Code
 from touba_core.base.diagnostic import shortened
+from touba_core.base.paths import portable_path
 from touba_core.base.refs import name_of, ref_kind, without_kind
 
 ChangeKind = Literal[
@@ -43,7 +43,7 @@ class Witness(NamedTuple):
     def saved_in(self, folder: Path) -> dict[str, Any]:
         """The scenario as a file in `folder` must have it."""
         files = {"program": self.source, "manifest": self.manifest}
-        paths = {key: Path(os.path.relpath(path, folder)).as_posix() for key, path in files.items() if path}
+        paths = {key: portable_path(path, folder) for key, path in files.items() if path}
         return dict(json.loads(self.scenario)) | paths
 
 

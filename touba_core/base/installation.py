@@ -7,12 +7,13 @@ The modules that read the installation's records are slow to import, and only an
 from __future__ import annotations
 
 import re
-import shlex
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
+
+from touba_core.base.terminal import shell_command
 
 _NAME = "touba-lsp"
 
@@ -30,10 +31,10 @@ def library_command(requirement: str) -> str:
 def _environment_command(requirements: Sequence[str]) -> str:
     prefix = Path(sys.prefix)
     if (prefix / "pipx_metadata.json").is_file():
-        return _joined(["pipx", "inject", prefix.name, *requirements])
+        return shell_command(["pipx", "inject", prefix.name, *requirements])
     if find_spec("pip") is None:
-        return _joined(["uv", "pip", "install", "--python", sys.executable, *requirements])
-    return _joined([sys.executable, "-m", "pip", "install", *requirements])
+        return shell_command(["uv", "pip", "install", "--python", sys.executable, *requirements])
+    return shell_command([sys.executable, "-m", "pip", "install", *requirements])
 
 
 def _requirements_of(extra: str) -> list[str]:
@@ -69,7 +70,7 @@ def _uv_tool_command(extras: Sequence[str] = (), libraries: Sequence[str] = ()) 
     words = ["uv", "tool", "install", *(["--editable"] if "editable" in ours else []), wanted]
     for library in (*map(_requirement, others), *libraries):
         words += ["--with", library]
-    return _joined(words)
+    return shell_command(words)
 
 
 def _requirement(recorded: dict[str, Any]) -> str:
@@ -78,10 +79,3 @@ def _requirement(recorded: dict[str, Any]) -> str:
 
 def _bracketed(extras: Sequence[str]) -> str:
     return f"[{','.join(sorted(set(extras)))}]" if extras else ""
-
-
-def _joined(words: Sequence[str]) -> str:
-    if sys.platform != "win32":
-        return shlex.join(words)
-    # Double quotes are the only ones that both cmd and PowerShell know.
-    return " ".join(word if re.fullmatch(r"[\w.:\\/-]+", word) else f'"{word}"' for word in words)

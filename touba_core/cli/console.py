@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Literal, TextIO
 import click
 
 from touba_core.base.printable import visible
+from touba_core.base.terminal import is_in_foreground, is_terminal, shell_command
 
 Tone = Literal["plain", "strong", "faint", "good", "warning", "bad", "margin"]
 Part = str | tuple[str, Tone]
@@ -44,19 +44,9 @@ def write_output(text: str) -> None:
         raise Refusal(f"The output cannot be written: {error.strerror}.") from error
 
 
-def is_terminal(stream: TextIO | None) -> bool:
-    return stream is not None and stream.isatty()
-
-
 def is_interactive() -> bool:
     """Whether a person can see a prompt and answer it."""
-    if not (is_terminal(sys.stdin) and is_terminal(sys.stderr)):
-        return False
-    try:
-        # A job in the background would be stopped at its first read.
-        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    except OSError:
-        return True
+    return is_terminal(sys.stdin) and is_terminal(sys.stderr) and is_in_foreground()
 
 
 def has_colour(stream: TextIO | None) -> bool:
@@ -94,7 +84,7 @@ def near_path(path: Path) -> str:
 
 def command_line(*arguments: str) -> str:
     """Writes a command with the name that started us, since `touba` may be the reference toolchain's."""
-    return shlex.join([click.get_current_context().find_root().info_name or "touba", *arguments])
+    return shell_command([click.get_current_context().find_root().info_name or "touba", *arguments])
 
 
 def one_line(value: object) -> str:

@@ -10,7 +10,8 @@ import click
 
 from touba_core.base.diagnostic import shortened
 from touba_core.base.spelling import closest
-from touba_core.cli.console import Refusal, command_line, is_terminal, write_output
+from touba_core.base.terminal import is_terminal
+from touba_core.cli.console import Refusal, command_line, write_output
 from touba_core.cli.manual import Page, Section, entries, pages, with_links_as_commands
 
 _GUIDE = "language"

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
+from touba_core.base.terminal import shell_command
 from touba_core.cli.console import command_line, near_path
 from touba_core.cli.workflow import (
     WorkflowCommand,
@@ -85,7 +85,7 @@ def _next_steps(root: Path, *, is_sample: bool) -> Iterator[str]:
             ("run", "run it"),
         ]
     if not os.path.samefile(root, os.curdir):
-        yield f"  cd {shlex.quote(near_path(root))}"
+        yield f"  cd {shell_command([near_path(root)])}"
     commands = {command_line(*words.split()): purpose for words, purpose in steps}
     width = max(map(len, commands))
     yield from (f"  {command:{width}}  # {purpose}" for command, purpose in commands.items())

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import sys
-import termios
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TypeVar
 
+from touba_core.base.terminal import discard_typed_input
 from touba_core.cli.console import say
 
 Meaning = TypeVar("Meaning")
@@ -21,8 +20,7 @@ class Declined(Exception):
 
 def choice(question: str, meanings: Mapping[str, Meaning]) -> Meaning:
     # What was typed before the question was shown cannot be an answer to it.
-    with suppress(termios.error):
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    discard_typed_input()
     while True:
         try:
             say((f"{question} ", "strong"), end="")

@@ -14,6 +14,7 @@ import click
 from touba_core.air import model as air
 from touba_core.air.loader import AirError, load
 from touba_core.base.diagnostic import listing
+from touba_core.base.paths import portable_path
 from touba_core.cli.console import Refusal, near_path, say
 from touba_core.cli.inputs import show_compile_error, with_snapshot
 from touba_core.cli.out_files import is_stream, write_file
@@ -93,7 +94,7 @@ def _target_for(
         show_compile_error(error)
         raise SystemExit(1) from error
     command = command or launcher_for(snapshot, root, root / MANIFEST_FILE, chosen).command
-    return _Target(document, root, Launcher(chosen, command, ".", os.path.relpath(folder, root)))
+    return _Target(document, root, Launcher(chosen, command, ".", portable_path(folder, root)))
 
 
 def _root_of(snapshot: Snapshot, file: Path) -> Path:
@@ -142,7 +143,7 @@ def generate(
     """
     document, root, launcher = _target_for(snapshot, file, handler_root, language, handler_command)
     folder = root if is_stream(out) else real_path(out.absolute().parent)
-    needs, launcher = needs_of(document), launcher._replace(cwd=os.path.relpath(root, folder))
+    needs, launcher = needs_of(document), launcher._replace(cwd=portable_path(root, folder))
     try:
         if os.path.isfile(out) and os.path.getsize(out) and not is_stream(out):
             text = _extend(out, needs, launcher)

@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 from touba_core.base.diagnostic import listing
-from touba_core.cli.console import is_terminal, near_path, say
+from touba_core.base.terminal import is_terminal
+from touba_core.cli.console import near_path, say
 from touba_core.cli.workflow import (
     WorkflowCommand,
     WorkflowError,

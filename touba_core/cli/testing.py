@@ -14,7 +14,8 @@ from pathlib import Path
 import click
 
 from touba_core.base.spans import FileSpan
-from touba_core.cli.console import Refusal, is_terminal, near_path, note, say, write_output
+from touba_core.base.terminal import is_terminal
+from touba_core.cli.console import Refusal, near_path, note, say, write_output
 from touba_core.cli.inputs import with_snapshot
 from touba_core.cli.out_files import check_writable
 from touba_core.cli.scenario_report import (

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from touba_core.base.paths import relative_path
 from touba_core.manifest import json_values
 
 # Relative to the project's root.
@@ -38,5 +38,5 @@ def store_text(values: Mapping[str, str], previous: Mapping[str, object] | None 
 
 def store_record(handle: str, root: Path, profile: Path, store: Path | None = None) -> dict[str, object]:
     """The entry with which the secrets profile at `profile` reads a handle from the project's store."""
-    path = Path(os.path.relpath(store or root / STORE_FILE, profile.parent))
+    path = Path(relative_path(store or root / STORE_FILE, profile.parent))
     return {"source": "touba_store", "name": handle, "path": path.as_posix()}

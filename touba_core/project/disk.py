@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,6 +23,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.cooperative import Steps, checkpoint
+from touba_core.base.paths import MAY_IGNORE_CASE, as_stored, differ_only_in_case
 from touba_core.syntax.limits import MAX_CHARACTERS
 from touba_core.syntax.source_file import BYTE_ORDER_MARK, PlainFile, SourceFile, parse, parsing
 
@@ -67,7 +69,9 @@ def _is_recent(stamp: _Stamp | None) -> bool:
     """Whether another change now could leave the same stamp."""
     if stamp is None:
         return False
-    return abs(time.time_ns() - stamp.changed) < (_TICK if stamp.changed % 10**9 else _COARSE_TICK)
+    # On Windows, `st_ctime` is when the file was made.
+    changed = stamp.modified if sys.platform == "win32" else stamp.changed
+    return abs(time.time_ns() - changed) < (_TICK if changed % 10**9 else _COARSE_TICK)
 
 
 def _reason(error: OSError) -> str:
@@ -75,8 +79,12 @@ def _reason(error: OSError) -> str:
 
 
 def real_path(path: Path) -> Path:
-    """Resolves symbolic links. Unlike `Path.resolve`, it does not raise on a link that loops."""
-    return Path(os.path.realpath(path))
+    """The one spelling of a path: with no symbolic links, and in the case that its folders list.
+
+    Unlike `Path.resolve`, it does not raise on a link that loops.
+    """
+    real = os.path.realpath(path)
+    return Path(as_stored(real) if MAY_IGNORE_CASE else real)
 
 
 def is_json(path: Path) -> bool:
@@ -280,7 +288,17 @@ class Disk:
             checkpoint()
             if entry.has_changed():
                 changed.append(path)
-        return changed
+        return [*changed, *self._respelt_under(set(changed))] if MAY_IGNORE_CASE and changed else changed
+
+    def _respelt_under(self, changed: set[Path]) -> Iterator[Path]:
+        """The paths that a rename has given another case. They still open, so only their folder shows it."""
+        for path, entry in self._entries.copy().items():
+            checkpoint()
+            is_suspect = (
+                "real" in vars(entry) and path not in changed and not changed.isdisjoint(path.parents)
+            )
+            if is_suspect and differ_only_in_case(entry.real, real_path(path)):
+                yield path
 
     def read_but_dropped_by(self, later: Disk) -> list[Path]:
         """The files whose text was read here, and which a later view has forgotten or looked at again."""
@@ -312,6 +330,10 @@ class Files:
 
     def exists(self, path: Path) -> bool:
         return self.find(path) is not None
+
+    def is_respelling(self, old: Path, new: Path) -> bool:
+        """Whether a move changes only the case of a path, on a file system that ignores case."""
+        return differ_only_in_case(old, new) and self.find(new) == old
 
     def source(self, path: Path) -> SourceFile | Unreadable:
         if path in self.removed:

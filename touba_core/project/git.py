@@ -131,7 +131,7 @@ class Revision:
     def files_now(self, folders: Iterable[Path]) -> set[Path]:
         """The files in these folders of the work tree that git tracks or does not ignore."""
         within = (self.root if self.root.is_relative_to(folder) else folder for folder in folders)
-        inside = [f":(literal){folder}" for folder in within if folder.is_relative_to(self.root)]
+        inside = [f":(literal){folder.as_posix()}" for folder in within if folder.is_relative_to(self.root)]
         if not inside:
             return set()
         listed = self._read("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *inside)

@@ -21,6 +21,7 @@ from touba_core.base.command_lookup import find_command
 from touba_core.base.diagnostic import listing
 from touba_core.base.processes.programs import program_at
 from touba_core.base.refs import Ref, name_of, ref_kind
+from touba_core.base.terminal import shell_command
 from touba_core.manifest.consistency import handler_file, unmet_needs
 from touba_core.manifest.file_kinds import MANIFEST_FILE
 from touba_core.manifest.json_values import members_at, string_at
@@ -326,7 +327,9 @@ class _Doctor:
         if source == "env":
             return f"Export `{name}` where the run is started."
         if source == "touba_store":
-            return f"Run `{shlex.join(['touba', 'secret', 'set', name, '--store', os.path.normpath(file)])}`."
+            return (
+                f"Run `{shell_command(['touba', 'secret', 'set', name, '--store', os.path.normpath(file)])}`."
+            )
         return f"Add a line `{name}=…` to {self._shown(file)}."
 
     def _decider_checks(

@@ -5,13 +5,13 @@ The language server and `touba check` import this, so AIR is loaded only for a s
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base.diagnostic import listing
+from touba_core.base.paths import portable_path
 from touba_core.base.refs import Ref, name_of
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest.consistency import handler_file
@@ -52,11 +52,7 @@ def own_python(snapshot: Snapshot, root: Path) -> str | None:
 
 def launcher_for(snapshot: Snapshot, root: Path, manifest: Path, language: Language) -> Launcher:
     command = (own_python(snapshot, root) or "python3") if language == "python" else "node"
-    return Launcher(language, command, _relative(root, manifest.parent))
-
-
-def _relative(path: Path, start: Path) -> str:
-    return Path(os.path.relpath(path, start)).as_posix()
+    return Launcher(language, command, portable_path(root, manifest.parent))
 
 
 def _text(snapshot: Snapshot, path: Path) -> str | None:
@@ -96,7 +92,7 @@ class ModulePlace(NamedTuple):
         earlier = GeneratedModule.read(_text(snapshot, self.path) or "")
         root = path_from(self.folder, earlier.root) if earlier else root
         interface = ProjectTools(snapshot, root).interface(earlier.interface if earlier else Interface())
-        return GeneratedModule(_relative(root, self.folder), interface)
+        return GeneratedModule(portable_path(root, self.folder), interface)
 
     def files(self, module: GeneratedModule) -> dict[Path, str]:
         writer = python.module_files if self.language == "python" else javascript.module_files
@@ -302,7 +298,7 @@ def _stub(
     output = tool.signature.output_type
     sample = sample_value(output, {one.id: one for one in document.definitions.types}) if output else None
     # Both languages resolve the links in a script's path before they import anything.
-    folder = PurePosixPath(_relative(real_path(place.folder), real_path(path).parent))
+    folder = PurePosixPath(portable_path(real_path(place.folder), real_path(path).parent))
     if place.language == "python":
         return python.stub(interface, tool.id, tool.description, sample, folder)
     is_es_module = path.suffix == ".mjs"

@@ -5,10 +5,10 @@ The language server imports this at start-up, so it loads no pydantic, AIR or ru
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base.paths import portable_path
 from touba_core.base.printable import is_plain
 from touba_core.base.spans import FileSpan
 from touba_core.manifest.file_kinds import JsonKind
@@ -61,4 +61,4 @@ def program_of(snapshot: Snapshot, file: HostFile) -> Program | None:
 
 def relative(path: Path, scenario: Path) -> str:
     """Writes a path as a scenario names it: relative to the scenario's folder."""
-    return Path(os.path.relpath(path, scenario.parent)).as_posix()
+    return portable_path(path, scenario.parent)

@@ -155,7 +155,7 @@ class LocalStore:
     def _hide_from_git(self) -> None:
         """Makes Git ignore the store even in a project that `touba init` has not seen."""
         if not os.path.lexists(ignore := self.path.with_name(".gitignore")):
-            ignore.write_text("*\n")
+            ignore.write_bytes(b"*\n")
 
     def _write(self, text: str) -> None:
         # `mkstemp` gives the mode 0600 from the start, and the rename keeps it, whatever the old file had.

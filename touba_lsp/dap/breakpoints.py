@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -34,6 +35,9 @@ class ClientLocations:
         if written.startswith("file:"):
             uri = urlparse(written)
             written = unquote(uri.path if uri.netloc in ("", "localhost") else f"//{uri.netloc}{uri.path}")
+            # The path of `file:///c%3A/x` starts with a slash, which must not stay before a drive.
+            if written.startswith("/") and os.path.splitdrive(written[1:])[0].endswith(":"):
+                written = written[1:]
         if not is_plain(written) or not is_plain(folder):
             raise DebugError("A path cannot hold a control character.")
         spelt = Path(folder, written).absolute()

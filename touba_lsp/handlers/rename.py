@@ -11,6 +11,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from touba_core.base.diagnostic import listing
+from touba_core.base.paths import relative_path
 from touba_core.ide.edits import Change
 from touba_core.ide.host.json_files import host_file, path_edits, scenarios_around, settings_above
 from touba_core.ide.navigation.references import ReferenceSearch
@@ -102,7 +103,7 @@ def _report_leftovers(ls: ToubaServer, searches: Iterable[ReferenceSearch], chan
         if found:
             names.append(search.target.name)
         for path, line in found:
-            places[f"{os.path.relpath(path, root) if root else path}:{line}"] = None
+            places[f"{relative_path(path, root) if root else path}:{line}"] = None
     if not places:
         return
     listed, hidden = ", ".join(islice(places, _MAX_PLACES_SHOWN)), len(places) - _MAX_PLACES_SHOWN
@@ -120,7 +121,7 @@ def _report_leftovers(ls: ToubaServer, searches: Iterable[ReferenceSearch], chan
 def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types.WorkspaceEdit | None:
     ls.watch.refresh()
     pairs = ((path_of(file.old_uri), path_of(file.new_uri)) for file in params.files)
-    moves = {_located(old): _located(new) for old, new in pairs if old.is_absolute() and new.is_absolute()}
+    moves = dict(_located(old, new) for old, new in pairs if old.is_absolute() and new.is_absolute())
     snapshot = ls.documents.snapshot
     roots = filter(None, (project_root(snapshot, old) for old in moves))
     folders = [*ls.documents.folders, *roots]
@@ -138,6 +139,10 @@ def will_rename_files(ls: ToubaServer, params: types.RenameFilesParams) -> types
     return workspace_edit(ls, ls.documents.view_of(edits[0].span.path), Change(edits)) if edits else None
 
 
-def _located(path: Path) -> Path:
-    """Resolves only the parent folders, because moving a symlink does not move its target."""
-    return real_path(path.parent) / path.name
+def _located(old: Path, new: Path) -> tuple[Path, Path]:
+    """Resolves only the parent folders, because moving a symlink does not move its target.
+
+    The new name stays as it is written, since it may differ from the old one only in case.
+    """
+    source = real_path(old.parent) / old.name if os.path.islink(old) else real_path(old)
+    return source, real_path(new.parent) / new.name

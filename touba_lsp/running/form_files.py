@@ -42,7 +42,7 @@ def write_private(path: Path, text: str) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for target, content in ((path.parent / ".gitignore", "*\n"), (path, text)):
             descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-            with open(descriptor, "w", encoding="utf-8", errors="backslashreplace") as file:
+            with open(descriptor, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
                 file.write(content)
             os.replace(draft, target)
     except OSError as error:

@@ -173,7 +173,7 @@ async def save_trace(ls: ToubaServer, asked: RunArguments) -> Object:
 def _write_new(path: Path, document: Object) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
+        with path.open("x", encoding="utf-8", newline="") as file:
             file.write(json.dumps(document, indent=2) + "\n")
     except OSError as error:
         raise CannotRunError(f"{path} cannot be written: {error.strerror}.") from error

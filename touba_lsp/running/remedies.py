@@ -97,7 +97,7 @@ def open_host_file(ls: ToubaServer, asked: RunArguments) -> None:
         raise CannotRunError(f"{asked.uri} is not a file.")
     if view.path.name == SETTINGS_FILE and not os.path.lexists(view.path):
         try:
-            with view.path.open("x", encoding="utf-8") as file:
+            with view.path.open("x", encoding="utf-8", newline="") as file:
                 file.write(EMPTY_SETTINGS)
         except OSError as error:
             raise CannotRunError(f"{view.path} cannot be written: {error.strerror}.") from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from lsprotocol import types
@@ -30,7 +31,8 @@ def traceback_json(traceback: Traceback, view: View, root: Path) -> Object:
 
     def shortened(text: str) -> str:
         """A view is narrow, and the link knows the whole path."""
-        return text.replace(f"{root.as_uri()}/", "").replace(f'"{root}/', '"').replace(f"({root}/", "(")
+        folder = f"{root}{os.sep}"
+        return text.replace(f"{root.as_uri()}/", "").replace(f'"{folder}', '"').replace(f"({folder}", "(")
 
     return {
         "headline": _headline(traceback, root),

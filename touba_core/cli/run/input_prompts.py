@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 
 from touba_core.base.diagnostic import listing, shortened
+from touba_core.base.terminal import END_OF_INPUT, shell_command
 from touba_core.cli.console import one_line, say
 from touba_core.cli.run.prompts import Keyboard
 from touba_core.runner.errors import InputError
@@ -19,11 +19,11 @@ _KINDS = {"string": "text", "integer": "whole number", "number": "number", "bool
 
 async def ask_for_inputs(form: Form, given: Object, missing: list[str]) -> Object:
     """Returns all the inputs. Raises `EOFError` at Ctrl-D."""
-    say(("Type the missing inputs. Ctrl-D starts nothing.", "faint"))
+    say((f"Type the missing inputs. {END_OF_INPUT} starts nothing.", "faint"))
     asker, inputs = _Asker(form.schema), dict(given)
     for name in missing:
         inputs[name] = await asker.value(name, form.schema["properties"][name], form.sample[name])
-    say((f"The same inputs as a flag: --inputs-json {shlex.quote(one_line(inputs))}", "faint"))
+    say((f"The same inputs as a flag: --inputs-json {shell_command([one_line(inputs)])}", "faint"))
     return inputs
 
 

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from touba_core.base.printable import visible
-from touba_core.cli.console import Refusal, indented, is_terminal, write_output
+from touba_core.base.terminal import is_terminal
+from touba_core.cli.console import Refusal, indented, write_output
 from touba_core.cli.out_files import (
     Output,
     check_writable,

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
-import os
 import sys
-import termios
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from touba_core.base.refs import name_of
-from touba_core.cli.console import is_interactive, is_terminal, one_line, say
+from touba_core.base.terminal import END_OF_INPUT, discard_typed_input, is_terminal, read_input
+from touba_core.cli.console import is_interactive, one_line, say
 from touba_core.cli.run.flags import Flags
 from touba_core.cli.run.report import ProgressLines, SourceFiles, show_value, show_wait, show_write
 from touba_core.runner.errors import InputError
@@ -28,8 +25,7 @@ _DECISIONS = {
 }
 _REHEARSAL_DECISIONS = _DECISIONS | dict.fromkeys(("expire", "expired"), "expired")
 IS_APPLIED = {"applied": True, "not_applied": False}
-_STDIN = 0
-_PAUSE = "Ctrl-D leaves the run paused."
+_PAUSE = f"{END_OF_INPUT} leaves the run paused."
 
 
 class Keyboard:
@@ -41,13 +37,12 @@ class Keyboard:
     def discard_input(self) -> None:
         """Drops what was typed before a request was shown, which cannot be an answer to it."""
         self._unread = b""
-        with suppress(termios.error):
-            termios.tcflush(_STDIN, termios.TCIFLUSH)
+        discard_typed_input()
 
     async def line(self, prompt: str) -> str:
         """Raises `EOFError` at Ctrl-D, or at the end of the input."""
         say((f"{prompt}> ", "strong"), end="")
-        while b"\n" not in self._unread and (more := await _read()):
+        while b"\n" not in self._unread and sys.stdin is not None and (more := await read_input()):
             self._unread += more
         line, newline, self._unread = self._unread.partition(b"\n")
         is_typed = is_terminal(sys.stdin)
@@ -57,23 +52,6 @@ class Keyboard:
         if not newline and (is_typed or not line):
             raise EOFError
         return line.removesuffix(b"\r").decode("utf-8-sig", errors="replace")
-
-
-async def _read() -> bytes:
-    if sys.stdin is None:
-        return b""
-    loop, is_ready = asyncio.get_running_loop(), asyncio.Event()
-    # A plain file cannot be waited for, and need not be.
-    with suppress(OSError):
-        loop.add_reader(_STDIN, is_ready.set)
-        try:
-            await is_ready.wait()
-        finally:
-            loop.remove_reader(_STDIN)
-    try:
-        return os.read(_STDIN, 65536)
-    except OSError:
-        return b""
 
 
 class Prompts:
@@ -258,7 +236,7 @@ async def ask_about_writes(writes: list[UnsettledWrite]) -> dict[str, WriteOutco
 
 
 async def _was_applied(keyboard: Keyboard) -> bool:
-    _hint("Look it up in the other system. If it was not applied, it is sent again. Ctrl-D leaves.")
+    _hint(f"Look it up in the other system. If it was not applied, it is sent again. {END_OF_INPUT} leaves.")
     _hint("That system may still be at work on it, even after a timeout.")
     while True:
         word = (await keyboard.line("applied or not_applied")).strip().lower().replace(" ", "_")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,17 +14,8 @@ from touba_core.base.diagnostic import shortened
 from touba_core.base.printable import visible
 from touba_core.base.refs import name_of, ref_kind, value_name
 from touba_core.base.run_ids import is_rehearsal
-from touba_core.cli.console import (
-    Part,
-    Tone,
-    command_line,
-    indented,
-    is_terminal,
-    near_path,
-    note,
-    one_line,
-    say,
-)
+from touba_core.base.terminal import is_terminal, shell_command
+from touba_core.cli.console import Part, Tone, command_line, indented, near_path, note, one_line, say
 from touba_core.cli.run.remedies import with_flags
 from touba_core.cli.run.tracebacks import traceback_lines
 from touba_core.project.host_files import DEFAULT_PROFILE
@@ -427,9 +417,11 @@ def unnamed_files(code: str, root: Path, options: Options) -> str | None:
         return None
     named = {"--manifest": options.manifest, "--secrets": options.secrets}
     words = [word for pair in host_file_flags(root).items() if not named[pair[0]] for word in pair]
-    return f"A run loads only the files that it is given. Try adding {shlex.join(words)}" if words else None
+    return (
+        f"A run loads only the files that it is given. Try adding {shell_command(words)}" if words else None
+    )
 
 
 def sample_inputs(program: CompiledProgram, entry: str) -> str:
     sample = one_line(entry_form(program, entry).sample)
-    return f"Inputs of the right shape: --inputs-json {shlex.quote(sample)}"
+    return f"Inputs of the right shape: --inputs-json {shell_command([sample])}"

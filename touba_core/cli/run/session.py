@@ -15,7 +15,8 @@ from touba_core import api
 from touba_core.base.internal_errors import type_and_location
 from touba_core.base.processes import on_hang_up, on_interrupt
 from touba_core.base.run_ids import new_run_id
-from touba_core.cli.console import indented, is_terminal, note, say
+from touba_core.base.terminal import is_terminal
+from touba_core.cli.console import indented, note, say
 from touba_core.cli.inputs import show_compile_error
 from touba_core.cli.run import report
 from touba_core.cli.run.flags import Flags, UsageRefusal, bad_usage, controls_from, options_from

@@ -6,7 +6,6 @@ The editor gives us no Python or JavaScript file, so each problem is shown on th
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 from touba_core.base.codes import HostWarn
 from touba_core.base.diagnostic import listing
+from touba_core.base.paths import portable_path
 from touba_core.ide.edits import Action, Change, Edit, rewritten
 from touba_core.ide.host.context import HostContext, cache_for
 from touba_core.manifest.file_kinds import MANIFEST_FILE
@@ -94,7 +94,7 @@ def _unused_environment(
         ):
             continue
         if needed := sorted(installed.intersection(_PYTHON_IMPORT.findall(script.text))):
-            command = Path(os.path.relpath(python, path_from(context.file.path.parent, cwd))).as_posix()
+            command = portable_path(python, path_from(context.file.path.parent, cwd))
             message = (
                 f"The handler imports {listing(needed)}, which the project has in `{environment.name}`, and "
                 "this command starts another Python."

@@ -188,7 +188,7 @@ def move_for(search: ReferenceSearch, name: str) -> dict[Path, Path]:
     if not (home and root and is_tied_to_its_path(search, root, name)):
         return {}
     path = root / _relative_path(name)
-    if snapshot.files.exists(path):
+    if snapshot.files.exists(path) and not snapshot.files.is_respelling(home, path):
         raise RenameError(
             f"The module's file would be {path_in_project(snapshot, path)}, which already exists."
         )

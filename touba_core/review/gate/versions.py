@@ -13,6 +13,7 @@ from touba_core.air import model as air
 from touba_core.air.traversal import reachable
 from touba_core.authority.renames import Declared, Side, match_declarations
 from touba_core.authority.shapes import shape_of
+from touba_core.base.paths import portable_path
 from touba_core.base.printable import is_plain
 from touba_core.base.refs import REF_PATTERN
 from touba_core.compiler.linker import LoweringCache, compile_program
@@ -393,4 +394,4 @@ def _rebase_handlers(manifest: object, old_folder: Path, new_folder: Path) -> No
     for binding in json_values.members_at(manifest, "bindings").values():
         handler = json_values.members_at(binding, "handler")
         if isinstance(cwd := handler.get("cwd"), str) and not os.path.isabs(cwd):
-            handler["cwd"] = Path(os.path.relpath(old_folder / cwd, new_folder)).as_posix()
+            handler["cwd"] = portable_path(old_folder / cwd, new_folder)

@@ -58,6 +58,7 @@ class Child:
         self._requests: asyncio.WriteTransport | None = None
         self._frames = asyncio.StreamReader()
         self._notices: tuple[int, int] | None = None
+        self._stop_watching_notices: Callable[[], object] = lambda: None
         self._partial_notice = b""
         # When each running handler times out, by its process group. Calls to a remote server have a name.
         self._handlers: dict[int | bytes, float] = {}
@@ -123,7 +124,7 @@ class Child:
             self._requests.close()
         if self._notices:
             self._read_notices()
-            asyncio.get_event_loop().remove_reader(self._notices[0])
+            self._stop_watching_notices()
             for descriptor in self._notices:
                 os.close(descriptor)
             self._notices = None
@@ -136,17 +137,17 @@ class Child:
                     processes.kill_group(group)
 
     async def _start(self) -> asyncio.WriteTransport:
-        loop = asyncio.get_running_loop()
         ours, theirs = self._notices = os.pipe()
-        os.set_blocking(ours, False)
-        loop.add_reader(ours, self._read_notices)
-        command = (sys.executable, "-P", "-m", f"{__package__}.worker", self._target, str(theirs))
+        self._stop_watching_notices = processes.watch_pipe(ours, self._read_notices)
+        notices = processes.name_for_child(theirs)
+        command = (sys.executable, "-P", "-m", f"{__package__}.worker", self._target, notices)
         # Not through asyncio, whose transport would kill it as the parent exits, perhaps during a write.
         self._process = processes.start(command, pipe_stdin=True, pipe_stdout=True, pass_fds=[theirs])
-        await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(self._frames), self._process.stdout)
-        requests, _ = await loop.connect_write_pipe(asyncio.Protocol, self._process.stdin)
-        self._requests = requests
-        return requests
+        assert self._process.stdin
+        assert self._process.stdout
+        await processes.connect_read_pipe(asyncio.StreamReaderProtocol(self._frames), self._process.stdout)
+        self._requests = await processes.connect_write_pipe(asyncio.Protocol(), self._process.stdin)
+        return self._requests
 
     async def _read_reply(self) -> Any:
         while True:
@@ -177,11 +178,10 @@ class Child:
             await asyncio.sleep(_POLL_SECONDS)
 
     def _read_notices(self) -> None:
-        with suppress(BlockingIOError):
-            while self._notices and (data := os.read(self._notices[0], 1 << 16)):
-                *lines, self._partial_notice = (self._partial_notice + data).split(b"\n")
-                for group, seconds in map(bytes.split, lines):
-                    self._note_handler(int(group) if group.isdigit() else group, float(seconds))
+        while self._notices and (data := processes.read_available(self._notices[0])):
+            *lines, self._partial_notice = (self._partial_notice + data).split(b"\n")
+            for group, seconds in map(bytes.split, lines):
+                self._note_handler(int(group) if group.isdigit() else group, float(seconds))
 
     def _note_handler(self, group: int | bytes, seconds: float) -> None:
         """Records a notice: 0 seconds for a handler that has ended, and group 0 for the worker itself."""

@@ -1,6 +1,6 @@
 """The main module of a worker process. `child` describes the wire format.
 
-Its arguments are the name of the job or class to serve, and the descriptor of the pipe for notices.
+Its arguments are the name of the job or class to serve, and the name of the pipe for notices.
 """
 
 from __future__ import annotations
@@ -150,7 +150,7 @@ def _exit_at_once() -> NoReturn:
 
 
 def main() -> NoReturn:
-    channel, target = ParentChannel(int(sys.argv[2])), pkgutil.resolve_name(sys.argv[1])
+    channel, target = ParentChannel(processes.inherited_fd(sys.argv[2])), pkgutil.resolve_name(sys.argv[1])
     if isinstance(target, type):
         channel.serve(target())
     channel.run_job(target)
