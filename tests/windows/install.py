@@ -119,7 +119,6 @@ def install() -> None:
         # It crashes under Wine 8, and `platform` does without it.
         (wine.BASE_PYTHON / "DLLs/_wmi.pyd").unlink(missing_ok=True)
         once(wine.NODE, from_conda, ["nodejs=20"])
-        once(wine.GIT, from_conda, ["git=2.45"])
         once(wine.HOME / "packages", from_pypi, packages)
         once(wine.PREFIX, make_prefix, ["win10"])
         once(wine.VENV, make_venv, [PYTHON_VERSION, *commands])

@@ -18,7 +18,6 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 HOME = (CHECKOUT / ".tools").resolve() / "windows"
 BASE_PYTHON = HOME / "python"
 NODE = HOME / "node"
-GIT = HOME / "git"
 PREFIX = HOME / "prefix"
 # Named for the checkout, since several can share `.tools`.
 VENV = HOME / f"venv-{hashlib.sha256(bytes(CHECKOUT)).hexdigest()[:8]}"
@@ -43,7 +42,7 @@ def environment() -> dict[str, str]:
         # Wine would offer to download .NET and a browser, add to the desktop's menus, and debug a crash.
         "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
         "WINEPATH": ";".join(
-            windows_path(folder) for folder in (PYTHON.parent, NODE, GIT / "Library/mingw64/bin")
+            windows_path(folder) for folder in (PYTHON.parent, NODE)
         ),
     }
 

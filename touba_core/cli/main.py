@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from touba_core import __version__
+from touba_core.base.terminal import prepare_output
 from touba_core.cli.reference import COMMANDS_NOT_OFFERED, refuse_command
 
 if TYPE_CHECKING:
@@ -71,8 +72,22 @@ def _imported(module: str) -> ModuleType:
         atexit.register(gc.freeze)
 
 
+def _matches(word: str) -> list[str]:
+    """Expands a pattern for files, which no Windows shell does.
+
+    click would do it for every argument, and would also replace `$NAME` and `%NAME%` in a run's inputs.
+    """
+    from glob import glob
+
+    is_pattern = word.endswith((".tb", ".json")) and not os.path.lexists(word)
+    return (sorted(glob(word, recursive=True)) if is_pattern else []) or [word]
+
+
 class _Commands(click.Group):
     def main(self, *arguments: Any, **named: Any) -> Any:
+        prepare_output()
+        if sys.platform == "win32" and not arguments and named.get("args") is None:
+            named["args"] = [path for word in sys.argv[1:] for path in _matches(word)]
         try:
             return super().main(*arguments, **named)
         except (Exception, KeyboardInterrupt):

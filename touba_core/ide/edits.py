@@ -123,7 +123,9 @@ def applied(snapshot: Snapshot, change: Change) -> Snapshot:
         path: edited_text(snapshot.source(path), edits) for path, edits in by_file(change.edits).items()
     }
     for old, new in change.moved.items():
-        texts[new], texts[old] = texts.get(old, snapshot.source(old).text), None
+        # Where case is ignored, the file is found under its new name as it is.
+        if not snapshot.files.is_respelling(old, new):
+            texts[new], texts[old] = texts.get(old, snapshot.source(old).text), None
     return snapshot.with_texts({**texts, **change.created})
 
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from touba_core import api
-from touba_core.cli.console import command_line, is_terminal, near_path, say
+from touba_core.base.paths import relative_path
+from touba_core.base.terminal import is_terminal
+from touba_core.cli.console import command_line, near_path, say
 from touba_core.cli.run.flags import Flags, bad_usage, mode_complaint, options_from, refused_as
 from touba_core.cli.run.report import show_warning
 from touba_core.project.discovery import SETTINGS_FILE
@@ -207,4 +209,4 @@ def show_files(options: Options, settings: Path | None) -> None:
 
 def _shown(path: Path) -> str:
     """Writes a path from the working directory, which is often a folder inside the project."""
-    return min(os.path.relpath(path), os.path.normpath(path), key=len)
+    return min(relative_path(path), os.path.normpath(path), key=len)
