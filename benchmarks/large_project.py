@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -48,12 +49,13 @@ def in_the_server(rounds: int) -> Iterator[str]:
             in_core.keystroke(SIGNATURE_LINE)
             ours.client.wait_until(lambda: not any(shown))
             yield from _memory("project: memory after all that", ours)
-            yield from _while_verifying(ours)
+            yield from _while_verifying(ours, apart)
 
 
-def _while_verifying(ours: Running) -> Iterator[str]:
+def _while_verifying(ours: Running, folder: Path) -> Iterator[str]:
     """The large project is not verified unasked, so a small one is opened beside it."""
-    path = Path(__file__).with_name("expenses").resolve() / "src/expenses/app.tb"
+    shutil.copytree(Path(__file__).with_name("expenses"), folder / "expenses")
+    path = folder / "expenses/src/expenses/app.tb"
     item = {"uri": path.as_uri(), "languageId": "touba", "version": 1, "text": path.read_text()}
     ours.client.notify("textDocument/didOpen", {"textDocument": item})
     ours.wait_until_verifying()

@@ -31,9 +31,13 @@ class SkippedFiles:
         if server.protocol.is_shut_down:
             return
         roots = workspace_roots(server.documents.snapshot, server.documents.folders)
-        self._warn_of_limits(roots)
+        has_swept = server.diagnostics.sweep.finished.is_set()
+        # Asking sooner would walk the folders in one step.
+        disk = server.documents.snapshot.files.disk
+        if has_swept or all(map(disk.has_walked, roots)):
+            self._warn_of_limits(roots)
         # Only then has every file been tried.
-        if server.diagnostics.sweep.finished.is_set():
+        if has_swept:
             self._warn_of_unreadable(roots)
 
     def _warn_of_limits(self, roots: list[Path]) -> None:

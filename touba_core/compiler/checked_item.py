@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from touba_core.air.model import SourceRef
+from touba_core.base.cooperative import checkpoint
 from touba_core.base.refs import LiteralHandle, Ref, value_handle
 from touba_core.base.spans import Spanned
 from touba_core.project.byte_spans import ByteIndex
@@ -47,6 +48,7 @@ class SourceLocator:
 
     def source_ref(self, start: int, end: int) -> SourceRef:
         """The AIR location of a span. One that spans lines has a block, and extends to the next code."""
+        checkpoint()
         if self._text.find("\n", start, end) >= 0 and (gap := _UP_TO_CODE.match(self._text, end)):
             end = gap.end()
         span = self._index.span(start, end)._asdict()

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from touba_core.base.cooperative import checkpoint
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileSpan
 from touba_core.project.module import Item, Module
@@ -102,12 +103,15 @@ def joined(edits: Iterable[Edit]) -> list[Edit]:
 def by_file(edits: Iterable[Edit]) -> dict[Path, list[Edit]]:
     """Each file's edits, from its start to its end."""
     grouped: dict[Path, list[Edit]] = {}
-    for edit in sorted(edits, key=lambda edit: edit.span):
+    for edit in edits:
+        checkpoint()
         grouped.setdefault(edit.span.path, []).append(edit)
-    return grouped
+    paths = sorted(grouped, key=lambda path: path.parts)
+    return {path: sorted(grouped[path], key=lambda edit: edit.span) for path in paths}
 
 
 def edited_text(file: SourceFile, edits: Iterable[Edit]) -> str:
+    checkpoint()
     pieces, done = [], 0
     for span, text in sorted(edits, key=lambda edit: edit.span):
         if span.start < done:

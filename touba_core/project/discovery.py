@@ -9,6 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base.cooperative import checkpoint
 from touba_core.project.disk import MAX_FOLDERS, VENV_MARKER, is_json, is_searched
 from touba_core.project.layout import PROJECT_FILE, is_home, nearest_src
 from touba_core.project.program import Program
@@ -175,8 +176,12 @@ def project_sources(snapshot: Snapshot, path: Path) -> FoundFiles:
     paths = dict.fromkeys([*found.paths, *others])
     # The files are read but not parsed, since a search parses only those that contain its word.
     files = snapshot.files
-    readable = (p for p in paths if p in files.buffers or isinstance(files.disk[p].text, str))
-    return FoundFiles([p for p in readable if p not in files.removed], found.is_complete)
+    readable = []
+    for one in paths:
+        checkpoint()
+        if one not in files.removed and (one in files.buffers or isinstance(files.disk[one].text, str)):
+            readable.append(one)
+    return FoundFiles(readable, found.is_complete)
 
 
 def is_small_project(snapshot: Snapshot, path: Path) -> bool:

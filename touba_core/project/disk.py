@@ -248,6 +248,10 @@ class Disk:
                 found.setdefault(self[path].module_name, []).append(path)
         return self._by_module[folder]
 
+    def has_walked(self, root: Path) -> bool:
+        """Whether the search for a folder's sources has been done."""
+        return (root, ".tb") in self._walks
+
     def excess(self, root: Path) -> str | None:
         """The limit that cut short the search for a folder's sources, such as "5,000 folders"."""
         self.walk(root, ".tb")

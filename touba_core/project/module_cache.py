@@ -13,7 +13,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.base.cooperative import Steps, finished
+from touba_core.base.cooperative import Steps, checkpoint, finished
 from touba_core.base.refs import Ref
 from touba_core.project.disk import DiskEntry, Files, Unreadable
 from touba_core.project.layout import Layout, ModuleSearch, search_among
@@ -370,6 +370,7 @@ class ModuleResolver:
                 results.error_free -= with_importers([name])
 
     def _may_differ(self, name: str, before: ModuleSearch) -> bool:
+        checkpoint()
         # A file on the disk is not read again until it is needed.
         is_open = before.outline is not None and before.outline.path in self.files.buffers
         return not is_open or self.search(name) != before
