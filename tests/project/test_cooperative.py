@@ -46,8 +46,8 @@ def test_closing_unwinds_the_work():
 
 
 def test_an_error_reaches_the_caller():
-    with pytest.raises(ZeroDivisionError):
-        finished(in_steps(lambda: 1 // 0))
+    with pytest.raises(ValueError, match="invalid literal"):
+        finished(in_steps(lambda: int("one")))
 
 
 def test_work_never_pauses_inside_a_cached_property():
