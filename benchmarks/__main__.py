@@ -17,6 +17,7 @@ from benchmarks import (
     meanwhile,
     one_file,
     refactorings,
+    short_runs,
     verification,
 )
 from benchmarks.servers import ALL
@@ -27,6 +28,7 @@ _REPORTS: dict[str, Callable[[], None]] = {
     "authority": authority.report,
     "folders": folders.report,
     "verify": verification.report,
+    "runs": short_runs.report,
     "mcp": mcp_calls.report,
 }
 _PARTS = (
