@@ -37,7 +37,7 @@ jobs:
       - name: Build the extension from the bare checkout
         run: node scripts/build.mjs
 
-      # The tests that need a real editor or Wine skip here.
+      # With no micromamba, the tests that need a program from conda-forge skip.
       - name: Lint, and run all but the slow tests
         if: runner.os != 'Windows'
         run: scripts/test
