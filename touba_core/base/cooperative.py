@@ -18,7 +18,8 @@ T = TypeVar("T")
 
 Steps = Generator[None, None, T]
 
-_STEP_SECONDS = 0.0005
+# Each step costs two switches of thread, for which a busy machine is slow.
+_STEP_SECONDS = 0.002
 
 
 def finished(steps: Steps[T]) -> T:
