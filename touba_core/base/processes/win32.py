@@ -17,6 +17,8 @@ _ntdll = ctypes.WinDLL("ntdll")
 # Each function, with the type of its result and those of its parameters.
 _SIGNATURES: tuple[tuple[Any, ...], ...] = (
     (_advapi32.CheckTokenMembership, BOOL, HANDLE, LPVOID, LPVOID),
+    (_advapi32.EqualSid, BOOL, LPVOID, LPVOID),
+    (_advapi32.GetTokenInformation, BOOL, HANDLE, DWORD, LPVOID, DWORD, LPVOID),
     (_advapi32.GetNamedSecurityInfoW, DWORD, LPCWSTR, DWORD, DWORD, LPVOID, LPVOID, LPVOID, LPVOID, LPVOID),
     (_kernel32.AssignProcessToJobObject, BOOL, HANDLE, HANDLE),
     (_kernel32.CloseHandle, BOOL, HANDLE),
@@ -46,6 +48,7 @@ KILLED_STATUS = 137
 _BELOW_NORMAL_PRIORITY_CLASS = 0x4000
 _ERROR_ACCESS_DENIED = 5
 _SE_FILE_OBJECT, _OWNER_SECURITY_INFORMATION = 1, 0x1
+_CURRENT_PROCESS_TOKEN, _TOKEN_USER = -4, 1
 _WAIT_TIMEOUT = 0x102
 _SYNCHRONIZE = 0x100000
 _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
@@ -162,15 +165,24 @@ class Job(_Handle):
 
 def is_owned_by_us(path: str) -> bool:
     """Whether a file's owner is our user or one of its groups, as with an administrator's files."""
-    owner, descriptor, is_member = LPVOID(), LPVOID(), BOOL()
+    owner, descriptor = LPVOID(), LPVOID()
     if error := _advapi32.GetNamedSecurityInfoW(
         path, _SE_FILE_OBJECT, _OWNER_SECURITY_INFORMATION, byref(owner), None, None, None, byref(descriptor)
     ):
         raise ctypes.WinError(error)
     try:
-        return bool(owner and _advapi32.CheckTokenMembership(None, owner, byref(is_member)) and is_member)
+        return bool(owner) and _is_us(owner)
     finally:
         _kernel32.LocalFree(descriptor)
+
+
+def _is_us(sid: LPVOID) -> bool:
+    # A TOKEN_USER starts with a pointer to its SID, which follows it in the buffer.
+    user, size, is_member = (LPVOID * 32)(), byref(DWORD()), BOOL()
+    _checked(_advapi32.GetTokenInformation(_CURRENT_PROCESS_TOKEN, _TOKEN_USER, user, sizeof(user), size))
+    if _advapi32.EqualSid(sid, user[0]):
+        return True
+    return bool(_advapi32.CheckTokenMembership(None, sid, byref(is_member)) and is_member)
 
 
 def has_console() -> bool:
