@@ -179,11 +179,17 @@ def test_the_arguments_of_a_batch_file_stay_text(folder):
         "import json, sys; print(json.dumps({'ok': True, 'value': json.dumps(sys.argv[1:])}))"
     )
     (folder / "shim.cmd").write_text(f'@"{sys.executable}" echo.py %*\n')
-    words = ["plain", "a b", "x&echo>made", "a|b", "", "end \\", "^!"]
+    words = ["plain", "a b", "x&echo>made", "a|b", "", "end \\", "^!", 'say "x&y"']
     run = echoed(folder, "./shim", *words)
     assert (run.failure, run.result) == (None, json.dumps(words))
     assert not (folder / "made").exists()
     assert "line break" in echoed(folder, "./shim", "a\nb").failure.message
+    assert "name a variable" in echoed(folder, "./shim", "%SystemRoot%").failure.message
+
+
+def test_a_script_is_given_to_the_program_of_its_first_line(folder):
+    (folder / "serve").write_text("""#!/usr/bin/env python3\nprint('{"ok": true, "value": "ran"}')""")
+    assert echoed(folder, "./serve").result == "ran"
 
 
 def test_a_program_is_never_taken_from_the_working_directory(folder, monkeypatch):

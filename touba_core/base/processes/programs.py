@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 SYSTEM_ROOT = os.environ.get("SYSTEMROOT", r"C:\Windows")
@@ -103,7 +103,7 @@ def in_utf8_mode(command: list[str]) -> list[str]:
     return [command[0], "-X", "utf8", *command[1:]] if is_python else command
 
 
-def batch_command_line(command: Sequence[str]) -> str | None:
+def batch_command_line(command: Sequence[str], variables: Iterable[str]) -> str | None:
     """The command line that runs a batch file with its arguments as mere text. None for another program.
 
     Windows gives a batch file's line to `cmd.exe`, which would act on `&`, `|` and `%NAME%` in it.
@@ -112,6 +112,10 @@ def batch_command_line(command: Sequence[str]) -> str | None:
         return None
     if any(character in word for word in command for character in "\r\n"):
         raise OSError(errno.EINVAL, "an argument of a batch file cannot hold a line break")
+    # The quoting of `%` fails where a line is expanded twice, as by `call`, and a variable may be a secret.
+    line = " ".join(command).upper()
+    if any(f"%{name.upper()}{end}" in line for name in variables for end in "%:"):
+        raise OSError(errno.EINVAL, "an argument of a batch file cannot name a variable, as in %NAME%")
     shell = os.path.join(SYSTEM_ROOT, "System32", "cmd.exe")
     return f'"{shell}" /d /e:on /v:off /s /c "{" ".join(map(_quoted_for_batch, command))}"'
 

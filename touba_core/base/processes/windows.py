@@ -50,9 +50,10 @@ def _spawn(command: list[str], cwd: str | Path | None, **options: Any) -> Child:
 
     from touba_core.base.processes.programs import batch_command_line
 
-    if line := batch_command_line(command):
+    environment = options.get("env") or os.environ
+    if line := batch_command_line(command, environment):
         # A shim such as `npx.cmd` names `node` bare, and `cmd.exe` would look in its folder first.
-        options["env"] = {**(options.get("env") or os.environ), "NoDefaultCurrentDirectoryInExePath": "1"}
+        options["env"] = {**environment, "NoDefaultCurrentDirectoryInExePath": "1"}
     return Popen(line or command, bufsize=0, cwd=cwd, **options)
 
 
