@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -173,3 +174,10 @@ def test_a_reply_is_no_timeout_because_the_runtime_was_too_busy_to_read_it(proje
         )
 
     assert json.loads(output_of(project, on_start)) == {"ok": True, "value": "done"}
+
+
+def test_a_handler_with_no_tag_still_runs_after_the_machine_has_slept_past_its_timeout():
+    untagged = process.ProcessTree(os.getpgid(0))
+    slept = process.identity_of(untagged, SimpleNamespace(timeout_ms=3_600_000)) | {"deadline": 0}
+    assert process.is_handler_running(slept)
+    assert not process.is_handler_running(slept | {"awake": [0, 1]})

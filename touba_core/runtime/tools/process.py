@@ -131,10 +131,13 @@ _own_namespace = cache(pid_namespace)
 
 def identity_of(tree: ProcessTree | None, binding: Binding) -> Object:
     """What `ToolCall.on_start` takes. With no `tree`, a server that we cannot see gets the call."""
-    deadline = time.time() + binding.timeout_ms / 1000 + _SLACK_SECONDS
+    seconds = binding.timeout_ms / 1000 + _SLACK_SECONDS
+    deadline = time.time() + seconds
     if tree is None:
         return {"pid": None, "tag": 0, "system": None, "deadline": deadline}
-    return {"pid": tree.leader, "tag": tree.tag, "system": _own_namespace(), "deadline": deadline}
+    identity = {"pid": tree.leader, "tag": tree.tag, "system": _own_namespace(), "deadline": deadline}
+    # With no tag, as on macOS, only the time tells. A timeout's clock stands still while the machine sleeps.
+    return identity if tree.tag else identity | {"awake": [now := time.monotonic(), now + seconds]}
 
 
 def is_handler_running(identity: Object) -> bool:
@@ -146,7 +149,8 @@ def is_handler_running(identity: Object) -> bool:
     if identity["system"] != pid_namespace():
         return bool(is_in_time)
     tree = ProcessTree(identity["pid"], identity["tag"])
-    return tree.is_alive() if is_in_time else bool(tree.tagged_members())
+    start, end = identity.get("awake", (0, 0))
+    return tree.is_alive() if is_in_time or start <= time.monotonic() < end else bool(tree.tagged_members())
 
 
 def still_running(identity: Object) -> str | None:
