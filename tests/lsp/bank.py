@@ -144,8 +144,10 @@ _HANDLER = """
 import json, os, sys, time
 request = json.load(sys.stdin)
 name = request["tool_ref"].rpartition("/")[2]
+# Wine 8 lacks what `getppid` calls.
+parent = os.getppid() if os.name == "posix" else None
 with open("calls.log", "a") as log:
-    log.write(json.dumps([name, request["arguments"]["cents"], os.getpid(), os.getppid()]) + "\\n")
+    log.write(json.dumps([name, request["arguments"]["cents"], os.getpid(), parent]) + "\\n")
 while os.path.exists("hold"):
     time.sleep(0.01)
 if os.path.exists("crash") and open("crash").read() == str(request["arguments"]["cents"]):

@@ -17,10 +17,8 @@ def _under_wine(request: pytest.FixtureRequest) -> None:
     if not wine.is_installed():
         missing = pytest.fail if os.environ.get("TOUBA_REQUIRE_EDITORS") else pytest.skip
         missing("Wine is not set up; run `python -m tests.windows.install`")
-    status, output = wine.pytest(wine.windows_path(request.path))
-    if status:
-        pytest.fail(output, pytrace=False)
-    print(output)
+    if wine.pytest(wine.windows_path(request.path)):
+        pytest.fail("It failed under Wine, as its output shows.", pytrace=False)
 
 
 class _WindowsFile(pytest.File):

@@ -45,9 +45,8 @@ def from_pypi(folder: Path, packages: list[str]) -> None:
 
 
 def in_wine(*command: str | Path) -> None:
-    status, output = wine.run(*command)
-    if status:
-        raise OSError(f"{command[0]} exited with status {status}: {output}")
+    if status := wine.run(*command):
+        raise OSError(f"{command[0]} exited with status {status}")
 
 
 def make_prefix(folder: Path, _: list[str]) -> None:

@@ -40,10 +40,9 @@ def environment() -> dict[str, str]:
         "WINEPREFIX": str(PREFIX),
         "WINEDEBUG": "-all",
         # Wine would offer to download .NET and a browser, add to the desktop's menus, and debug a crash.
-        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
-        "WINEPATH": ";".join(
-            windows_path(folder) for folder in (PYTHON.parent, NODE)
-        ),
+        # Its device manager would be asked at every `stat`, which makes imports several times slower.
+        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,winedevice.exe=",
+        "WINEPATH": ";".join(windows_path(folder) for folder in (PYTHON.parent, NODE)),
     }
 
 
@@ -65,8 +64,8 @@ def _server() -> Iterator[None]:
                     subprocess.run(["wineserver", option], env=environment(), check=False)
 
 
-def run(*command: str | Path) -> tuple[int, str]:
-    """Runs a Windows program in the checkout, and returns its status and output."""
+def run(*command: str | Path) -> int:
+    """Runs a Windows program in the checkout, prints its output, and returns its status."""
     with _server():
         # Wine's services would inherit the output of the program that starts them, and hold it open.
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
@@ -74,19 +73,15 @@ def run(*command: str | Path) -> tuple[int, str]:
         subprocess.run(["wineserver", "--persistent"], env=environment(), check=False, **quiet)
         subprocess.run(["wine", "cmd", "/c", "exit"], env=environment(), check=False, **quiet)
         # Python under Wine cannot start with a plain file as one of its streams.
-        done = subprocess.run(
-            ["wine", *command],
-            cwd=CHECKOUT,
-            env=environment(),
-            input=b"",
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            check=False,
-        )
-    return done.returncode, done.stdout.decode(errors="replace").replace("\r\n", "\n")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(["wine", *command], cwd=CHECKOUT, env=environment(), **pipes) as process:
+            process.stdin.close()
+            while chunk := process.stdout.read1():
+                print(chunk.decode(errors="replace").replace("\r\n", "\n"), end="", flush=True)
+    return process.returncode
 
 
-def pytest(*arguments: str) -> tuple[int, str]:
+def pytest(*arguments: str) -> int:
     """Runs pytest in a temporary folder of its own, so that runs at the same time do not meet."""
     with tempfile.TemporaryDirectory(dir=PREFIX / "drive_c") as folder:
         options = ["-q", "-p", "no:cacheprovider", f"--basetemp=C:\\{Path(folder).name}\\t"]
@@ -94,6 +89,4 @@ def pytest(*arguments: str) -> tuple[int, str]:
 
 
 if __name__ == "__main__":
-    status, printed = pytest(*sys.argv[1:])
-    print(printed, end="")
-    sys.exit(status)
+    sys.exit(pytest(*sys.argv[1:]))
