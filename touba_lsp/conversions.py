@@ -149,7 +149,9 @@ def workspace_edit(ls: Connection, view: View, change: Change) -> types.Workspac
     for path, text in change.created.items():
         uri = view.uri_of(path)
         changes += [types.CreateFile(uri), _document_edit(ls, uri, [types.TextEdit(empty, text)])]
-    changes += (types.RenameFile(view.uri_of(old), view.uri_of(new)) for old, new in change.moved.items())
+    for old, new in change.moved.items():
+        # A new name that differs only in case must not get the URI of the old one's buffer.
+        changes.append(types.RenameFile(view.uri_of(old), ls.documents.uri_in_folder(new)))
     changes += (types.DeleteFile(view.uri_of(path)) for path in deleted)
     return types.WorkspaceEdit(document_changes=changes)
 

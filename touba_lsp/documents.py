@@ -185,6 +185,10 @@ class Documents:
         for document in self:
             if document.path == path:
                 return document.uri
+        return self.uri_in_folder(path)
+
+    def uri_in_folder(self, path: Path) -> str:
+        """Spells a path as the client spells the workspace folder that holds it."""
         for real, as_opened in self._folders:
             if path.is_relative_to(real):
                 return (as_opened / path.relative_to(real)).as_uri()

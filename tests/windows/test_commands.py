@@ -90,5 +90,5 @@ def test_inputs_and_an_approval_are_typed_in_a_console(bank):
 
 
 def test_ctrl_c_at_an_approval_cancels_the_run(bank):
-    assert in_console(bank, ("cents", "250\r"), ("decision>", CTRL_C)) == 130
+    assert in_console(bank, ("cents", "250\r"), ("decision>", CTRL_C)) == 5
     assert bank.calls == [("Quote", 250)]

@@ -19,7 +19,7 @@ def as_vscode_spells(path):
 
 
 def offered():
-    able = capabilities(pull=True)
+    able = capabilities(pull=True, refresh=True)
     able.workspace.workspace_edit.document_changes = True
     able.workspace.workspace_edit.resource_operations = list(types.ResourceOperationKind)
     return able
