@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
 
-from touba_core.manifest.model import RunLimits
+from touba_core.manifest.base_models import RunLimits
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import host_root
 from touba_core.project.layout import LookupOptions as LookupOptions

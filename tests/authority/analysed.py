@@ -5,7 +5,8 @@ from textwrap import dedent, indent
 from tests.support import project
 from touba_core.authority.analysis import Analysis
 from touba_core.compiler.linker import compile_program
-from touba_core.manifest.model import Manifest, RunLimits
+from touba_core.manifest.base_models import RunLimits
+from touba_core.manifest.model import Manifest
 from touba_core.runtime.options import Options
 
 TAKES = "    takes n as Int\n    gives Int\n"

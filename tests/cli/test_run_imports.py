@@ -14,15 +14,21 @@ finally:
     print(*sys.modules, file=sys.stderr)
 """
 UNNEEDED = {
-    *("rich", "rapidfuzz", "tree_sitter", "z3", "mcp", "httpx", "pygls"),
+    *("rich", "rapidfuzz", "tree_sitter", "z3", "mcp", "httpx", "pygls", "filelock"),
     *("touba_core.ide", "touba_core.authority", "touba_core.verification", "touba_core.scenarios"),
     *("touba_core.runtime.mcp", "touba_core.runtime.plugins", "touba_core.runtime.agents.loop"),
     *("touba_core.manifest.handler_code", "touba_core.manifest.project_files"),
     *("touba_core.manifest.validation", "touba_core.manifest.mcp_binding", "touba_core.manifest.mcp_record"),
+    *("touba_core.manifest.model", "touba_core.manifest.consistency", "touba_core.manifest.requirements"),
+    *("touba_core.runtime.tools.dispatch", "touba_core.runtime.tools.authorization"),
+    *("touba_core.runtime.tools.effects", "touba_core.runtime.state.ledgers"),
+    *("touba_core.runtime.human.approvals", "touba_core.runtime.parallel", "touba_core.runtime.triggers"),
 }
 
 
-def test_the_run_of_one_statement_loads_nothing_for_agents_host_files_or_editors(tmp_path: Path) -> None:
+def test_the_run_of_one_statement_loads_nothing_for_tools_agents_host_files_or_editors(
+    tmp_path: Path,
+) -> None:
     source = "module one\n\nstrategy Main\n    gives Int\n    do\n        give 6 * 7\n"
     (tmp_path / "one.tb").write_text(source)
     done = subprocess.run(

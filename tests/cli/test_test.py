@@ -11,7 +11,7 @@ from jsonschema import Draft7Validator
 from tests.cli.command import touba
 from tests.scenarios.bank import FROZEN, QUEUE, SEND, payment, write_bank
 from tests.support import EXAMPLES
-from touba_core.manifest.model import Closed
+from touba_core.manifest.base_models import Closed
 from touba_core.scenarios import file_format
 
 

@@ -17,7 +17,7 @@ from tests.support import compiled
 from touba_core.air.loader import AirError, load
 from touba_core.cli.inspect import report_text
 from touba_core.compiler.linker import program_text
-from touba_core.manifest.model import RunLimits
+from touba_core.manifest.base_models import RunLimits
 from touba_core.manifest.requirements import needs_of
 from touba_core.manifest.samples import sample_value
 from touba_core.manifest.scaffolding import Launcher, draft_manifest

@@ -9,7 +9,7 @@ from pathlib import Path
 import jsonschema
 
 from tests.support import compiled, project
-from touba_core.manifest.model import RunLimits
+from touba_core.manifest.base_models import RunLimits
 from touba_core.runtime import runs
 from touba_core.runtime.options import Controls, Options
 from touba_core.runtime.state.store import Store

@@ -7,17 +7,33 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, dataclass_transform
 
 from touba_core.base.codes import Code
 from touba_core.base.spans import Anchor, Span
 
 
+@dataclass_transform(frozen_default=True)
 class Remedy:
-    """The base class of fix hints. They compare by value. Those that hold types are in `semantics`."""
+    """The base class of fix hints. They compare by value. Those that hold types are in `semantics`.
+
+    Each subclass is a dataclass. They share these methods, since generating them for each slows every start.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclass(eq=False, repr=False)(cls)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
 
 
-@dataclass(frozen=True)
 class Respell(Remedy):
     """A guess at the word that was meant, at `span` or else where the diagnostic is."""
 
@@ -27,7 +43,6 @@ class Respell(Remedy):
     must_exist: bool = False
 
 
-@dataclass(frozen=True)
 class Rewrite(Remedy):
     """A replacement for the text at `span`, or else for the text that the diagnostic marks."""
 
@@ -38,19 +53,16 @@ class Rewrite(Remedy):
     is_guess: bool = False
 
 
-@dataclass(frozen=True)
 class Repeats(Remedy):
     first: Span
 
 
-@dataclass(frozen=True)
 class MissingPart(Remedy):
     """The required part that is missing. It tells apart errors that share the code `AstError`."""
 
     what: Literal["module line", "responsibility", "do", "family", "type", "parallel clauses"]
 
 
-@dataclass(frozen=True)
 class Misplaced(Remedy):
     """A `module` line, an import or `limits run` that is out of order."""
 

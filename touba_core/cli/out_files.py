@@ -11,8 +11,7 @@ from typing import Literal
 
 import click
 
-from touba_core.manifest.consistency import SCRIPT
-from touba_core.manifest.file_kinds import json_kind
+from touba_core.manifest.file_kinds import SCRIPT, json_kind
 from touba_core.project.disk import real_path, replace_file
 from touba_core.runner.errors import InputError
 from touba_core.runner.programs import is_source

@@ -17,7 +17,7 @@ from touba_core.base.diagnostic import listing
 from touba_core.base.printable import is_plain
 from touba_core.base.refs import name_of, ref_kind
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.manifest.file_kinds import JsonKind
+from touba_core.manifest.file_kinds import SCRIPT, JsonKind
 from touba_core.manifest.json_values import JsonPath, Problem, members_at, string_at, strings_at, value_at
 from touba_core.manifest.requirements import Needs, ToolNeeds, TriggerNeeds
 
@@ -125,7 +125,6 @@ def _entry_paths(kind: JsonKind, value: object) -> Iterator[tuple[HostWarn, Json
             yield HostWarn.EntryNotFound, ("entries", index, "entry_ref")
 
 
-SCRIPT = re.compile(r"(?!-).*\.(py|[cm]?[jt]s|sh|rb|pl|php|lua)")
 _INTERPRETER = re.compile(r"(python[\d.]*|py|uv|node|deno|bun|tsx|sh|bash|ruby|perl|php|lua)(\.exe)?")
 # After one of these, the code is not in a file, and the remaining arguments are its own.
 _NO_SCRIPT = ("-m", "-c", "-e", "--eval")

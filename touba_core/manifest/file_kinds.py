@@ -32,6 +32,7 @@ CHECKED: frozenset[JsonKind] = USER_EDITED - {"package", "scenario"} | {"secrets
 SCENARIO_SUFFIX = ".scenario.json"
 MANIFEST_FILE = "touba.manifest.json"
 PROFILE_FILE = re.compile(r"touba\.secrets\.([a-z][a-z0-9_-]*)\.json")
+SCRIPT = re.compile(r"(?!-).*\.(py|[cm]?[jt]s|sh|rb|pl|php|lua)")
 
 _BY_NAME: dict[str, JsonKind] = {
     MANIFEST_FILE: "manifest",

@@ -14,7 +14,7 @@ from pydantic_core import core_schema
 from touba_core.air import model as air
 from touba_core.air.loader.definitions import Root
 from touba_core.manifest import model, project_files, rules_file, settings_file
-from touba_core.manifest.model import Closed, portable
+from touba_core.manifest.base_models import Closed, RunLimits, portable
 from touba_core.manifest.scaffolding import LANGUAGES, SDKS
 from touba_core.manifest.validation import KEYS_REFUSED_IN_PLANS, MODELS
 
@@ -144,7 +144,7 @@ _KEYS: dict[type, dict[str, str]] = {
         "min": "The lowest number that is allowed.",
         "max": "The highest number that is allowed.",
     },
-    model.RunLimits: {
+    RunLimits: {
         "max_run_ms": "The time budget of a run, in milliseconds.",
         "max_steps": "The most steps that a run may take.",
         "max_tool_calls": "The most calls of tools in a run.",

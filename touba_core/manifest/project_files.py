@@ -9,20 +9,19 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from touba_core.base.codes import HostError
 from touba_core.base.refs import ref_kind
-from touba_core.manifest.consistency import instant
-from touba_core.manifest.model import (
+from touba_core.manifest.base_models import (
     Closed,
     Handle,
     NonBlank,
     Open,
-    PartialBinding,
     Positive,
     RuleError,
     RunLimits,
-    ToolRef,
     matching,
     refuse_repeats,
 )
+from touba_core.manifest.consistency import instant
+from touba_core.manifest.model import PartialBinding, ToolRef
 from touba_core.manifest.scaffolding import LANGUAGES, SDKS
 
 _RESOURCE_KINDS = {"memory": "memory_backend", "trigger": "event_source", "agent": "decision_provider"}

@@ -7,7 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from touba_core.base.diagnostic import listing
-from touba_core.manifest.model import Closed, NonBlank, Positive, RuleError, ToolRef, matching, refuse_repeats
+from touba_core.manifest.base_models import Closed, NonBlank, Positive, RuleError, matching, refuse_repeats
+from touba_core.manifest.model import ToolRef
 
 _PATH_KEYS = ("shown", "not_from_model")
 _DEMANDS = ("never", "approvals", "role", *_PATH_KEYS, "max_calls")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from touba_core.base.printable import is_plain
-from touba_core.manifest.model import Closed, NonBlank, Positive, RuleError, RunLimits, matching, ref_to
+from touba_core.manifest.base_models import Closed, NonBlank, Positive, RuleError, RunLimits, matching, ref_to
 
 
 def _is_a_path(written: str) -> str:

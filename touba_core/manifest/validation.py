@@ -14,9 +14,10 @@ from touba_core.base.codes import HostError
 from touba_core.base.diagnostic import listing
 from touba_core.base.spelling import did_you_mean, nearest
 from touba_core.manifest import json_values, project_files
+from touba_core.manifest.base_models import FROM_FILE, RuleError
 from touba_core.manifest.file_kinds import JsonKind
 from touba_core.manifest.json_values import JsonPath, Problem, members_at
-from touba_core.manifest.model import FROM_FILE, Manifest, RuleError
+from touba_core.manifest.model import Manifest
 from touba_core.manifest.rules_file import RulesFile
 from touba_core.manifest.settings_file import SettingsFile
 

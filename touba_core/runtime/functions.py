@@ -18,8 +18,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from touba_core.air.model import Tool
 from touba_core.runtime.errors import Admission, AdmissionError, Business, Handler, Provider, RunError
 from touba_core.runtime.protocols import NotStarted, StillRunning, ToolCall, UnusableResult
@@ -125,6 +123,9 @@ class FunctionExecutor:
 
     def _lock(self, on_start: Callable[[Object], None]) -> Callable[[], None]:
         """Takes and records the lock of one external write, and returns what releases it."""
+        # It is slow to import, and only an external write needs it.
+        from filelock import FileLock
+
         path = self._lock_folder / f"{uuid.uuid4()}.call"
         lock = FileLock(path, timeout=0, thread_local=False)
 
@@ -158,6 +159,8 @@ def has_recorded(call: Object) -> bool:
 
 def still_running(call: Object, journal: Path) -> str | None:
     """Says so if a write's function still holds its lock beside the journal, in this process or another."""
+    from filelock import FileLock
+
     release_writes_of_closed_loops()
     if not (lock_file := journal.with_name(call["lock"])).exists():
         return None

@@ -1,4 +1,8 @@
-"""The interpreter: starts a run's entry, gives each callee a frame, and walks graphs node by node."""
+"""The interpreter: starts a run's entry, gives each callee a frame, and walks graphs node by node.
+
+The code for agents, tools, approvals, `parallel` and triggers is imported when a run first reaches one, since
+imports are most of a short run's time.
+"""
 
 from __future__ import annotations
 
@@ -15,12 +19,8 @@ from touba_core.runtime.branch import Branch, Operation
 from touba_core.runtime.errors import Authority, Business, Cancelled, Paused, RunError, Stopped
 from touba_core.runtime.evaluator import boolean, loop_limit_error
 from touba_core.runtime.frame import Frame, Invocation
-from touba_core.runtime.human.approvals import run_approval
 from touba_core.runtime.human.waits import run_interaction
-from touba_core.runtime.parallel import run_group
 from touba_core.runtime.program import IndexedGraph, inputs_of, output_of
-from touba_core.runtime.tools.dispatch import call_tool
-from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import NOTHING, Object, Value, without_none
 
 MAX_DEPTH = 64
@@ -75,6 +75,8 @@ async def run_event(root: Branch) -> Value:
 
 
 async def _admit_event(root: Branch, operation: Operation) -> Object:
+    from touba_core.runtime.triggers import EventAdmission
+
     run, options, emit = root.run, root.run.options, root.run.trace.emit
     # If the process died while it accepted the event, the operation's record holds the event's facts.
     given = operation.begun or run.journal.header.event
@@ -142,7 +144,6 @@ async def _run(frame: Frame, call: Invocation) -> Value:
     if frame.depth > MAX_DEPTH:
         raise RunError(Authority.InvocationDepthLimitExceeded, f"Calls nest deeper than {MAX_DEPTH} levels.")
     if isinstance(target, air.Agent):
-        # A run that calls no agent does not load their loop.
         from touba_core.runtime.agents.loop import run_agent
 
         result = await run_agent(frame, target, call.arguments)
@@ -150,6 +151,8 @@ async def _run(frame: Frame, call: Invocation) -> Value:
         _pass_arguments(frame, call)
         if isinstance(target, air.Tool):
             await frame.reached()
+            from touba_core.runtime.tools.dispatch import call_tool
+
             return await call_tool(frame, target)
         result = await _run_body(frame, target)
     await frame.branch.check_secrets(result, Authority.SecretValueInResult, f"the result of `{target.name}`")
@@ -247,8 +250,12 @@ async def _visit(frame: Frame, node: air.Node, iterations: dict[str, int]) -> ai
         case "user_interaction":
             await run_interaction(frame, node)
         case "human_approval":
+            from touba_core.runtime.human.approvals import run_approval
+
             return await run_approval(frame, node)
         case "parallel_call":
+            from touba_core.runtime.parallel import run_group
+
             return await run_group(frame, node)
         case _:
             assert_never(node)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from touba_core.manifest.model import Count, Positive, RunLimits
+from touba_core.manifest.base_models import Count, Positive, RunLimits
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.errors import Admission, AdmissionError, RunError
 from touba_core.runtime.outcome import Wait

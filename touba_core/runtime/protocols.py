@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from touba_core.base.refs import ref_kind
-from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import FailureCode, RunError
 from touba_core.runtime.state.exchanges import Message
 from touba_core.runtime.tracebacks.reporting import Crash
 from touba_core.runtime.values import Object, Value
+
+if TYPE_CHECKING:
+    from touba_core.manifest.model import Binding
 
 
 class ToolCall(NamedTuple):
@@ -51,7 +53,7 @@ class RemoteCalls(Protocol):
 
 
 # Gets a handler's process group, with its binding when it starts and with None when it has ended.
-OnHandler = Callable[[int | RemoteCalls, Binding | None], None]
+OnHandler = Callable[[int | RemoteCalls, "Binding | None"], None]
 
 
 class StillRunning(RunError):

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from touba_core.manifest.model import Manifest
 from touba_core.runtime import cancellation
 from touba_core.runtime.budgets import Clock, EffectiveLimit, effective_limits
 from touba_core.runtime.concurrency import CallLimiter
@@ -25,6 +24,7 @@ from touba_core.runtime.tracebacks.reporting import Tracebacks
 from touba_core.runtime.values import Object
 
 if TYPE_CHECKING:
+    from touba_core.manifest.model import Manifest
     from touba_core.manifest.project_files import ResourceBindings
 
 

@@ -28,11 +28,8 @@ from touba_core.runtime.segment import run_segment
 from touba_core.runtime.state.journal import Header, Journal, Progress
 from touba_core.runtime.state.journal_lock import JournalLock, NoCommitLock
 from touba_core.runtime.state.store import JournalSummary, Store, described
-from touba_core.runtime.tools.dispatch import merged_policy
-from touba_core.runtime.tools.effects import still_running
 from touba_core.runtime.trace import now, refusal_trace
 from touba_core.runtime.tracebacks.reporting import Tracebacks
-from touba_core.runtime.triggers import EventAdmission
 from touba_core.runtime.values import Object
 
 
@@ -184,6 +181,8 @@ def retryable(
 
 
 def _policy(program: LoadedProgram, host: Host, tool_ref: str) -> Object | None:
+    from touba_core.runtime.tools.dispatch import merged_policy
+
     tool = program.callables[tool_ref]
     binding = host.manifest.bindings.get(tool_ref) if host.manifest else None
     # Policies that conflict are refused at the call.
@@ -194,6 +193,8 @@ def _policy(program: LoadedProgram, host: Host, tool_ref: str) -> Object | None:
 
 def _check_retryable(journal: Journal, _: LoadedProgram, *, only_records: bool) -> None:
     """Refuses a retry that cannot help. One that only records outcomes suits any run that has ended."""
+    from touba_core.runtime.tools.effects import still_running
+
     for call in retrying.open_write_handlers(journal):
         if message := still_running(journal, call):
             raise AdmissionError(Admission.HumanApprovalCheckpointBusy, "checkpoint", message)
@@ -290,6 +291,8 @@ def lacks(
 
 def dry_run(air: str, event: object, options: Options) -> Object:
     """Makes the checks of an event that need no state. It reads no secret, and may raise `AdmissionError`."""
+    from touba_core.runtime.triggers import EventAdmission
+
     program = admission.load_program(air)
     host = admission.load_files(program, options, {}, reads_values=False)
     return EventAdmission(

@@ -22,7 +22,6 @@ from touba_core.runtime.human.waits import check_answers
 from touba_core.runtime.interpreter import run_entry, run_event
 from touba_core.runtime.outcome import Failure, Outcome, RunEnding, Wait, Write, pending_reason, run_result
 from touba_core.runtime.run import Run
-from touba_core.runtime.tools.effects import copy_to_effect_journal
 from touba_core.runtime.trace import now
 from touba_core.runtime.values import Object, Value, compact, without_none
 
@@ -143,6 +142,8 @@ def _finish(run: Run, ending: RunEnding, closing: Object) -> None:
         run.commit(closing=closing)
         for record in run.journal.records.values():
             if (entry := (record.get("begun") or {}).get("effect", {})).get("is_stated"):
+                from touba_core.runtime.tools.effects import copy_to_effect_journal
+
                 copy_to_effect_journal(run.options, Write.from_json(entry))
 
 

@@ -57,8 +57,11 @@ class Types(dict[str, air.TypeDefinition]):
     """A program's types by ref, with the check of a run's values against them."""
 
     def __init__(self, declared: Iterable[air.TypeDefinition]) -> None:
-        fields = [air.RecordField(name=name, type_ref=ref) for name, ref in APPROVAL_FIELDS.items()]
-        approval = air.TypeDefinition(id="builtin:Approval", name="Approval", fields=fields)
+        # These are constants, so a program with no types needs no validator for them.
+        fields = [
+            air.RecordField.model_construct(name=name, type_ref=ref) for name, ref in APPROVAL_FIELDS.items()
+        ]
+        approval = air.TypeDefinition.model_construct(id="builtin:Approval", name="Approval", fields=fields)
         super().__init__({one.id: _without_repeats(one) for one in (*declared, approval)})
         self._schemas: dict[str, Object] = {}
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import ref_kind
 from touba_core.base.spelling import did_you_mean, nearest
-from touba_core.manifest.model import Closed, Count, NonBlank, Positive, RuleError, RunLimits, matching
+from touba_core.manifest.base_models import Closed, Count, NonBlank, Positive, RuleError, RunLimits, matching
 from touba_core.runtime.errors import BY_NAME
 
 VERSION = "touba-scenario-v1"

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from touba_core.manifest.model import RunLimits
+from touba_core.manifest.base_models import RunLimits
 from touba_core.runtime import runs
 from touba_core.runtime.admission import load_program
 from touba_core.runtime.branch import Branch

@@ -13,7 +13,7 @@ import click
 
 from touba_core.air.digest import SAFE_MAXIMUM
 from touba_core.base.diagnostic import listing, shortened
-from touba_core.manifest.model import RunLimits
+from touba_core.manifest.base_models import RunLimits
 from touba_core.project.layout import HOST_PREFIX, ConfigError, package_host
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import parsed, read_json

@@ -22,8 +22,8 @@ from touba_core.ide.navigation.references import ReferenceSearch, text_of
 from touba_core.ide.rename.behaviour import MemberTexts
 from touba_core.ide.rename.generated_code import lost_names
 from touba_core.manifest import json_values
-from touba_core.manifest.consistency import SCRIPT, handler_file
-from touba_core.manifest.file_kinds import USER_EDITED, json_kind
+from touba_core.manifest.consistency import handler_file
+from touba_core.manifest.file_kinds import SCRIPT, USER_EDITED, json_kind
 from touba_core.manifest.handler_code import python
 from touba_core.project.discovery import neighbourhood, project_root, walk_once
 from touba_core.project.disk import DiskEntry, real_path

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from touba_core.manifest.model import Closed, matching
+from touba_core.manifest.base_models import Closed, matching
 from touba_core.runtime.errors import Authority, Business, ResumeRefusal, RunError
 from touba_core.runtime.protocols import ApprovalHost
 from touba_core.runtime.run import Run

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-
-from filelock import FileLock
+from typing import TYPE_CHECKING
 
 from touba_core.runtime.errors import Admission, AdmissionError, Authority, Business, RunError
 from touba_core.runtime.state.journal import Journal, JournalError, never_began, remove
 from touba_core.runtime.state.store import Store
+
+if TYPE_CHECKING:
+    from filelock import FileLock
 
 
 def _refusal(code: Admission, message: str) -> AdmissionError:

@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from filelock import FileLock, Timeout
-
 from touba_core.base.run_ids import MAX_LENGTH, is_device_name, is_rehearsal, is_run_id
 from touba_core.runtime import retry
 from touba_core.runtime.errors import Admission, AdmissionError
@@ -21,6 +19,8 @@ from touba_core.runtime.state.journal import Journal, JournalError, never_began,
 from touba_core.runtime.values import Object, Value
 
 if TYPE_CHECKING:
+    from filelock import FileLock
+
     from touba_core.runtime.options import Options
 
 # Journals hold raw values, so of those with no write, approval or call to retry, only this many stay.
@@ -135,6 +135,9 @@ class Store:
         return False
 
     def _acquired(self, run_id: str, seconds: float) -> FileLock | None:
+        # It is slow to import, and a run that leaves no journal takes no lock.
+        from filelock import FileLock, Timeout
+
         lock = FileLock(self._beside(run_id, ".lock"), timeout=seconds, thread_local=False)
         try:
             lock.acquire()

@@ -11,8 +11,9 @@ from touba_core.air import model as air
 from touba_core.air.digest import compact
 from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of
+from touba_core.manifest.base_models import Closed, NonBlank
 from touba_core.manifest.consistency import instant
-from touba_core.manifest.model import Binding, Closed, NonBlank, PayloadConstraints, PayloadRule
+from touba_core.manifest.model import Binding, PayloadConstraints, PayloadRule
 from touba_core.runtime.errors import Authority, Business, FailureCode, Handler, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.secrets import REFUSALS
@@ -92,7 +93,7 @@ def accesses_of(listed: list[air.MemoryAccess]) -> list[Access]:
     return list(dict.fromkeys((access.memory_ref, access.access) for access in listed))
 
 
-def as_objects(accesses: list[Access]) -> list[Object]:
+def _as_objects(accesses: list[Access]) -> list[Object]:
     return [{"memory_ref": memory, "access": access} for memory, access in accesses]
 
 
@@ -114,6 +115,11 @@ class Authorization:
         self.handles = list(dict.fromkeys(tool.required_secrets))
         caller = frame.caller.definition if frame.caller else None
         self.owner = frame.agent or (caller if isinstance(caller, air.Skill | air.Strategy) else None)
+
+    @property
+    def access_objects(self) -> list[Object]:
+        """The tool's memory accesses, as a request and a trace give them."""
+        return _as_objects(self.accesses)
 
     def check(self) -> None:
         """Raises unless the tool may run. With no binding, only one that needs nothing passes, or a
@@ -137,7 +143,7 @@ class Authorization:
 
     def _memory_events(self, verdict: str, accesses: list[Access], **facts: str) -> None:
         owner = without_none(owner_ref=self.owner and self.owner.id)
-        for access in as_objects(accesses):
+        for access in _as_objects(accesses):
             payload = {**owner, **self._frame.callee_facts, "tool_ref": self._tool.id, **access, **facts}
             self._frame.emit(f"memory_access_{verdict}", payload)
 
@@ -154,8 +160,8 @@ class Authorization:
             message,
             memory_ref=missing[0][0],
             memory_access=missing[0][1],
-            missing_memory_accesses=as_objects(missing),
-            required_memory_accesses=as_objects(self.accesses),
+            missing_memory_accesses=_as_objects(missing),
+            required_memory_accesses=self.access_objects,
             **details,
         )
 
@@ -194,7 +200,7 @@ class Authorization:
         if missing := [access for access in self.accesses if access not in granted]:
             self._memory_events("refused", missing, reason="binding_memory_missing")
             message = f"The binding of `{self._tool.name}` lacks {_in_words(missing)} in `memories`."
-            held = as_objects([access for access in self.accesses if access in granted])
+            held = _as_objects([access for access in self.accesses if access in granted])
             raise self._memory_error(
                 Authority.MemoryNotGrantedToBinding, message, missing, granted_memory_accesses=held
             )
@@ -207,7 +213,7 @@ class Authorization:
             who = f"`{owner.name}` has no such scope" if owner else "an entry has no caller to hold it"
             message = f"`{self._tool.name}` needs the memory scope {_in_words(missing)}, and {who}."
             raise self._memory_error(
-                Authority.MemoryNotGrantedToOwner, message, missing, owner_memory_scopes=as_objects(scopes)
+                Authority.MemoryNotGrantedToOwner, message, missing, owner_memory_scopes=_as_objects(scopes)
             )
 
     def _check_capabilities(self, binding: Binding) -> None:
@@ -298,7 +304,7 @@ class Authorization:
         return found
 
     def announce_binding(self, binding: Binding, resources: list[Object]) -> None:
-        accesses, rules = as_objects(self.accesses), binding.payload_constraints
+        accesses, rules = self.access_objects, binding.payload_constraints
         named = [
             {key: resource[key] for key in ("resource_ref", "kind", "provider")} for resource in resources
         ]

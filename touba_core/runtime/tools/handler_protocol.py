@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base.diagnostic import shortened, with_article
 from touba_core.base.strict_json import RepeatedKeyError
-from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.outcome import Write, WriteState
 from touba_core.runtime.secrets import Secrets
-from touba_core.runtime.tools.authorization import Authorization, as_objects
 from touba_core.runtime.validation import allowed_keys, first_violation
 from touba_core.runtime.value_types import TEXT, closed
 from touba_core.runtime.values import Object, Value, compact, read_json, without_none
+
+if TYPE_CHECKING:
+    from touba_core.manifest.model import Binding
+    from touba_core.runtime.tools.authorization import Authorization
 
 
 def request_line(
@@ -50,7 +52,7 @@ def request_line(
         call_id=call_id,
         arguments=frame.values,
         grants=binding.grants,
-        memory_accesses=as_objects(authorization.accesses),
+        memory_accesses=authorization.access_objects,
         resource_bindings=resources,
         secret_handles=authorization.handles,
         limits={"timeout_ms": binding.timeout_ms, "max_payload_bytes": binding.max_payload_bytes},

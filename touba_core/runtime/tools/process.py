@@ -13,16 +13,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base import processes
 from touba_core.base.command_lookup import find_command
 from touba_core.base.processes import ProcessTree, exit_description, pid_namespace, start_tree
-from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.protocols import NotStarted, ToolCall
 from touba_core.runtime.tracebacks.reporting import Crash
 from touba_core.runtime.values import Object
+
+if TYPE_CHECKING:
+    from touba_core.manifest.model import Binding
 
 _SCRIPT = Path(__file__).with_name("guard_process.py")
 

@@ -41,45 +41,44 @@ _BUILT_IN = {
 _SOURCE_SUFFIXES = ("", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
 _MAX_SOURCE_BYTES = 4 * 1024 * 1024
 _MAX_FILES = 100
+
+# These patterns are compiled when first used, since most runs have no traceback.
+
 # A library, the standard library, or the module that is generated for a project's handlers.
-_NOT_THE_USERS = re.compile(
+_NOT_THE_USERS = (
     r"/(site-packages|dist-packages|node_modules|lib\d*/python3[.\d]*t?)/|/touba_tools\."
     r"|\\(site-packages|node_modules|Lib)\\|\\touba_tools\."
 )
 
 _PYTHON_FRAME = r'File "(?P<file>[^\n]{1,1000})", line (?P<line>\d{1,9})'
 # The source line that follows a frame is indented further.
-_PYTHON_QUOTE = re.compile(rf"^  {_PYTHON_FRAME}.*(?:\n    (?P<source>.*))?", re.M)
-_PYTHON_EXCEPTION = re.compile(
-    r'^(?P<header>.*Traceback \(most recent call last\):\n)?(?P<frames>  File ".*\n(?: .*\n)*+)'
-    r"(?:(?:[\w.<>]+\.)?(?P<type>\w{1,100})(?=:|$))?",
-    re.M,
+_PYTHON_QUOTE = rf"(?m)^  {_PYTHON_FRAME}.*(?:\n    (?P<source>.*))?"
+_PYTHON_EXCEPTION = (
+    r'(?m)^(?P<header>.*Traceback \(most recent call last\):\n)?(?P<frames>  File ".*\n(?: .*\n)*+)'
+    r"(?:(?:[\w.<>]+\.)?(?P<type>\w{1,100})(?=:|$))?"
 )
-_GROUP_MARGIN = re.compile(r"^ +[|+] ", re.M)
+_GROUP_MARGIN = r"(?m)^ +[|+] "
 
 _NODE_PLACE = r"(?P<file>(?:(?:file://)?/|[A-Za-z]:\\|\\\\)[^\n]{1,1000}?):(?P<line>\d{1,9})"
 _NODE_FRAME = rf"at (?:[^\n(]{{0,300}} \(|async )?{_NODE_PLACE}:\d+\)?(?: \{{|,)?$"
 _NODE_TYPE = r"\[?(?P<type>[\w$]{1,100})(?: \[\w+\])?(?=:|$)"
 # Node starts an uncaught exception with the place of the `throw`, its source line, and a row of carets.
-_NODE_HEADER = re.compile(
-    rf"^(?:{_NODE_PLACE}|node:\S+)\n(?P<source>.*)\n[ \t]*\^*\n\n?(?:{_NODE_TYPE})?", re.M
-)
-_NODE_STACK = re.compile(r"(?:^    at .*\n?)++", re.M)
+_NODE_HEADER = rf"(?m)^(?:{_NODE_PLACE}|node:\S+)\n(?P<source>.*)\n[ \t]*\^*\n\n?(?:{_NODE_TYPE})?"
+_NODE_STACK = r"(?m)(?:^    at .*\n?)++"
 
-_LINKS = [re.compile(one) for one in (rf"[ |]+{_PYTHON_FRAME}", rf" +{_NODE_FRAME}", rf"{_NODE_PLACE}$")]
+_LINKS = (rf"[ |]+{_PYTHON_FRAME}", rf" +{_NODE_FRAME}", rf"{_NODE_PLACE}$")
 
 # Frames of the generated module that lead to a frame of other code. Python prints callers first, Node last.
 _PYTHON_GENERATED = r'  File ".*[/\\]touba_tools\.py", line .*\n(?:    .*\n)*+'
 _NODE_GENERATED = r"    at .*/touba_tools\.mjs:\d+:\d+\)?"
-_GENERATED_CALLERS = re.compile(
-    rf'^(?:{_PYTHON_GENERATED})++(?=  File ")|^(?!{_NODE_GENERATED})(    at .*)(?:\n{_NODE_GENERATED})++',
-    re.M,
+_GENERATED_CALLERS = (
+    rf'(?m)^(?:{_PYTHON_GENERATED})++(?=  File ")|^(?!{_NODE_GENERATED})(    at .*)(?:\n{_NODE_GENERATED})++'
 )
 
 
 def without_generated_callers(text: str) -> str:
     """Drops the frames through which the generated module calls a handler, which are the same every time."""
-    return _GENERATED_CALLERS.sub(lambda found: found[1] or "", text)
+    return re.sub(_GENERATED_CALLERS, lambda found: found[1] or "", text)
 
 
 class Sources:
@@ -108,7 +107,7 @@ class Sources:
 
     def link_in(self, text: str) -> Place | None:
         """The place that one line of a traceback names."""
-        found = next(filter(None, (pattern.match(text) for pattern in _LINKS)), None)
+        found = next(filter(None, (re.match(pattern, text) for pattern in _LINKS)), None)
         return self.place(found["file"], int(found["line"])) if found else None
 
     def known_type(self, name: str | None, places: Iterable[Place]) -> str | None:
@@ -139,23 +138,25 @@ def _source_lines(path: str) -> list[str]:
 
 def culprit(places: list[Place]) -> Place | None:
     """The innermost frame in the user's own code, or else the innermost. `places` has that one first."""
-    return next((one for one in places if not _NOT_THE_USERS.search(one.path)), places[0] if places else None)
+    return next(
+        (one for one in places if not re.search(_NOT_THE_USERS, one.path)), places[0] if places else None
+    )
 
 
 def exception_in(text: str, sources: Sources) -> Raised | None:
     """Finds the exception that ended a process, in its standard error without control characters."""
-    found = [one for one in (_python(_GROUP_MARGIN.sub("", text), sources), _node(text, sources)) if one]
+    found = [one for one in (_python(re.sub(_GROUP_MARGIN, "", text), sources), _node(text, sources)) if one]
     # The message of one language's exception may quote the other's traceback.
     return min(found, key=lambda one: (one[1].place is None, one[0]))[1] if found else None
 
 
 def _python(text: str, sources: Sources) -> tuple[int, Raised] | None:
     """Finds the offset of the first traceback, and the last exception that can be believed."""
-    if not (exceptions := list(_PYTHON_EXCEPTION.finditer(text))):
+    if not (exceptions := list(re.finditer(_PYTHON_EXCEPTION, text))):
         return None
     first, callers = exceptions[0], list[Place]()
     for found in reversed(exceptions):
-        quotes = (one for one in _PYTHON_QUOTE.finditer(found["frames"]) if one["source"])
+        quotes = (one for one in re.finditer(_PYTHON_QUOTE, found["frames"]) if one["source"])
         checked = [sources.place(one["file"], int(one["line"]), one["source"]) for one in quotes]
         # Only a syntax error in the main script comes without the header.
         if (places := [one for one in reversed(checked) if one]) and (found["header"] or found is first):
@@ -171,9 +172,9 @@ def _python(text: str, sources: Sources) -> tuple[int, Raised] | None:
 def _node(text: str, sources: Sources) -> tuple[int, Raised] | None:
     """Finds the offset of an uncaught exception, or else of one that was logged, and that exception."""
     # A message comes before its stack, so the last run of frames is the least likely to be a part of one.
-    stacks = list(_NODE_STACK.finditer(text))
+    stacks = list(re.finditer(_NODE_STACK, text))
     frames = list(filter(None, map(sources.link_in, stacks[-1][0].splitlines()))) if stacks else []
-    for header in _NODE_HEADER.finditer(text):
+    for header in re.finditer(_NODE_HEADER, text):
         thrown = header["file"] and sources.place(header["file"], int(header["line"]), header["source"])
         if thrown or not header["file"]:
             places = [thrown, *frames] if thrown else frames
