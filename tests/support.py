@@ -17,7 +17,7 @@ from touba_core.compiler.linker import program_text
 from touba_core.project.disk import file_of
 from touba_core.project.workspace import Workspace
 
-ROOT = Path("/no-such-folder/project")
+ROOT = Path("/no-such-folder/project").absolute()
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 _FILE = re.compile(r"^# file: (.+)\n", re.MULTILINE)
