@@ -11,6 +11,7 @@ import click
 
 from benchmarks import (
     authority,
+    checking,
     folders,
     large_project,
     mcp_calls,
@@ -26,6 +27,7 @@ from benchmarks.table import HEADING
 # Each of these prints a table of its own.
 _REPORTS: dict[str, Callable[[], None]] = {
     "authority": authority.report,
+    "checking": checking.report,
     "folders": folders.report,
     "verify": verification.report,
     "runs": short_runs.report,

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from benchmarks.programs import groups
+from benchmarks.programs import groups, python_program
 
 SIGNATURE_LINE = "    takes amount as Money"
 
@@ -80,3 +80,65 @@ def write_project(folder: Path, modules: int) -> list[Path]:
     for name, header in headers.items():
         (folder / f"src/{name}.tb").write_text(header + groups(2) + _END)
     return [folder / f"src/{name}.tb" for name in headers]
+
+
+_PYTHON_CORE = """\
+@dataclass
+class Money:
+    cents: int
+    currency: str
+
+
+def rounded(amount: Money) -> int:
+    return amount.cents // 100
+
+
+def total0(owed: Money) -> int:
+    return owed.cents
+
+
+"""
+_PYTHON_PART = """\
+from core import Money
+from core import rounded
+from {module_before} import total{before}
+
+
+def total{n}(
+    owed: Money,
+) -> int:
+    earlier = total{before}(
+        owed=owed,
+    )
+    own = rounded(
+        amount=owed,
+    )
+    return earlier + own
+
+
+"""
+_PYTHON_END = """\
+class Size(Enum):
+    small = 1
+    large = 2
+
+
+def size_of(order: Order0, limit: int) -> Size:
+    fee = fee0(
+        order=order,
+    )
+    if order.cents + fee > limit:
+        return Size.large
+    return Size.small
+"""
+
+
+def write_python_project(folder: Path, modules: int) -> None:
+    """The same declarations and imports as `write_project`, in Python."""
+    imports, _, body = python_program(60).partition("\n")
+    folder.mkdir()
+    for n in range(modules):
+        before = f"part{n - 1}" if n > 1 else "core"
+        header = _PYTHON_PART.format(n=n, before=n - 1, module_before=before) if n else _PYTHON_CORE
+        text = f"{imports}\nfrom enum import Enum\n{header}{body}{_PYTHON_END}"
+        (folder / (f"part{n}.py" if n else "core.py")).write_text(text)

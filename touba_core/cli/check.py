@@ -70,8 +70,8 @@ def check(
     """
     # Trees and facts have no cycles, and the more there are, the longer the collector takes to find none.
     gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
     workspace = Workspace(lookup)
+    click.get_current_context().call_on_close(lambda: _leave_to_exit(workspace))
     selection = _selection(workspace.snapshot, paths)
     fixes = fix_selection(workspace, selection) if fix else None
     if fixes:
@@ -109,6 +109,17 @@ def check(
             lists["fixed"] = [{"path": str(path), "fixes": titles} for path, titles in fixes.applied.items()]
         _print_json(ok=is_ok, **lists)
     raise SystemExit(0 if is_ok else 1)
+
+
+def _leave_to_exit(workspace: Workspace) -> None:
+    """Turns the collector back on, and keeps the workspace from being walked or freed object by object.
+
+    The process is about to end, which frees it at once. A frozen cycle holds it until then.
+    """
+    cycle: list[object] = [workspace]
+    cycle.append(cycle)
+    gc.freeze()
+    gc.enable()
 
 
 def _selection(snapshot: Snapshot, paths: Sequence[Path]) -> Selection:

@@ -6,15 +6,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.base.cooperative import Steps, checkpoint, finished
-from touba_core.base.refs import Ref
 from touba_core.project.disk import DiskEntry, Files, Unreadable
 from touba_core.project.layout import Layout, ModuleSearch, search_among
 from touba_core.project.missing_modules import missing_module
@@ -22,8 +19,9 @@ from touba_core.project.module import Module
 from touba_core.semantics.declarations.check import check_declaration
 from touba_core.semantics.facts import Facts
 from touba_core.semantics.header import Exports, MissingModule, check_header
-from touba_core.semantics.link import LinkContext, LinkInput, LinkResult, check_links
+from touba_core.semantics.link import LinkContext, LinkInput, LinkResult, LinkSummaries, check_links
 from touba_core.semantics.outline import Outline, interfaces_of
+from touba_core.semantics.reach import components, depth_first, stops_of
 from touba_core.semantics.scope import Environment, Scope
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
@@ -112,6 +110,19 @@ class CheckCache:
                 del table[path]
 
 
+class _ImportSummary(NamedTuple):
+    """What a module's imports lead to, itself included."""
+
+    # A set of modules, with a bit for each. Sets of names would take quadratic memory on a chain.
+    modules: int
+    # The stops of a walk to the import cycles, and of one to the modules with errors.
+    to_cycles: tuple[str, ...]
+    to_errors: tuple[str, ...]
+
+
+_OF_MISSING_MODULE = _ImportSummary(0, (), ())
+
+
 @dataclass
 class ModuleResults:
     """A resolver's results, by module name.
@@ -123,20 +134,17 @@ class ModuleResults:
     resolved: dict[str, ResolvedModule] = field(default_factory=dict)
     modules: dict[str, Module] = field(default_factory=dict)
     links: dict[str, LinkResult] = field(default_factory=dict)
-    # The declarations that reach nothing which could cause a link diagnostic.
-    link_safe: dict[str, frozenset[Ref]] = field(default_factory=dict)
-    # The modules that, with all their imports, are checked, are unambiguous or missing, and form no cycle.
-    acyclic: set[str] = field(default_factory=set)
-    # The acyclic modules that have no error in themselves or in any import.
-    error_free: set[str] = field(default_factory=set)
+    link_summaries: dict[str, LinkSummaries] = field(default_factory=dict)
+    import_summaries: dict[str, _ImportSummary] = field(default_factory=dict)
+    # The modules that, with all their imports, are checked, and are unambiguous or missing.
+    settled: set[str] = field(default_factory=set)
 
     def copy(self) -> ModuleResults:
         return ModuleResults(*(table.copy() for table in vars(self).values()))
 
     def forget(self, names: Set[str]) -> None:
-        self.acyclic -= names
-        self.error_free -= names
-        for table in (self.resolved, self.modules, self.links, self.link_safe):
+        self.settled -= names
+        for table in (self.resolved, self.modules, self.links, self.link_summaries, self.import_summaries):
             for name in table.keys() & names:
                 del table[name]
 
@@ -161,9 +169,6 @@ class Dependents:
         return found
 
 
-_module_of = attrgetter("module")
-
-
 class ModuleResolver:
     """The modules that imports find in one snapshot, each read and checked when it is first asked for.
 
@@ -182,6 +187,8 @@ class ModuleResolver:
         self._results = ModuleResults()
         self._looked_at: dict[Path, DiskEntry] = {}
         self._dependents = Dependents()
+        # Each module's bit in the import summaries. It only grows, and copies share it.
+        self._bits: dict[str, int] = {}
 
     def read(self, path: Path) -> Outline | Unreadable:
         source = self.files.source(path)
@@ -232,28 +239,19 @@ class ModuleResolver:
             context = LinkContext(
                 self.link_input,
                 has_module,
-                results.acyclic,
-                lambda ref: ref in results.link_safe.get(ref.module, ()),
+                lambda name: self._import_summary(name).to_cycles,
+                lambda name: results.link_summaries.setdefault(name, LinkSummaries()),
             )
-            results.links[entry], link_safe = check_links(entry, context)
-            for name, refs in groupby(sorted(link_safe, key=_module_of), _module_of):
-                results.link_safe[name] = results.link_safe.get(name, frozenset()).union(refs)
+            results.links[entry] = check_links(entry, context)
         return results.links[entry]
 
     def checking_imports(self, roots: Iterable[str]) -> Steps[bool]:
-        """Checks these modules and all that they import. Returns whether each search was unambiguous."""
-        visited = yield from self._walking(roots, self._results.acyclic)
-        return all(self.search(name).is_unambiguous for name in visited)
+        """Checks these modules and all that they import. Returns whether each search was unambiguous.
 
-    def modules_with_errors(self, roots: Iterable[str]) -> list[Module]:
-        """The modules with errors, among these and all that they import."""
-        visited = finished(self._walking(roots, self._results.error_free))
-        modules = (self.module(name) for name in visited if self.search(name).outline)
-        return [module for module in modules if module.errors]
-
-    def _walking(self, roots: Iterable[str], stops: Container[str]) -> Steps[Iterable[str]]:
-        """Checks modules depth first, each after its imports. It yields only where work remains."""
-        visited: dict[str, None] = {}
+        It goes depth first, checks each module after its imports, and yields only where work remains.
+        """
+        settled = self._results.settled
+        visited: set[str] = set()
         path: list[str] = []
         pending = [iter(roots)]
         while pending:
@@ -261,9 +259,9 @@ class ModuleResolver:
             if name is None:
                 pending.pop()
                 if path:
-                    yield from self._classifying(path.pop())
-            elif name not in stops and name not in visited:
-                visited[name] = None
+                    yield from self._settling(path.pop())
+            elif name not in settled and name not in visited:
+                visited.add(name)
                 if name not in self._searches:
                     for place in self._files_for(name):
                         yield from self.files.parsing(place)
@@ -273,20 +271,61 @@ class ModuleResolver:
                     if name not in self._results.modules:
                         yield
                 elif self.search(name).is_unambiguous:
-                    self._results.acyclic.add(name)
-        return visited
+                    settled.add(name)
+        if not all(self.search(name).is_unambiguous for name in visited):
+            return False
+        # Those on and above an import cycle could not be settled one by one.
+        settled |= visited
+        return True
 
-    def _classifying(self, name: str) -> Steps[None]:
+    def _settling(self, name: str) -> Steps[None]:
         results = self._results
         if name not in results.modules:
             yield from self._checking(name)
             yield
-        module = self.module(name)
-        imports = module.scope.outline.imported_modules
-        if results.acyclic.issuperset(imports) and self.search(name).is_unambiguous:
-            results.acyclic.add(name)
-            if results.error_free.issuperset(imports) and not module.errors:
-                results.error_free.add(name)
+        if results.settled.issuperset(self._imports(name)) and self.search(name).is_unambiguous:
+            results.settled.add(name)
+
+    def modules_with_errors(self, roots: Iterable[str]) -> list[Module]:
+        """The modules with errors, among these and all that they import."""
+
+        def to_walk(names: Iterable[str]) -> list[str]:
+            return [stop for name in names for stop in self._import_summary(name).to_errors]
+
+        names = depth_first(to_walk(roots), lambda name: to_walk(self._imports(name)))
+        return [module for module in map(self.module, names) if module.errors]
+
+    def leads_to(self, roots: Iterable[str], name: str) -> bool | None:
+        """Whether this module is among these and all that they import, or None if only a walk can tell."""
+        modules = 0
+        for root in roots:
+            if (summary := self._results.import_summaries.get(root)) is None:
+                return None
+            modules |= summary.modules
+        return name in self._bits and bool(modules >> self._bits[name] & 1)
+
+    def _imports(self, name: str) -> list[str]:
+        outline = self.search(name).outline
+        return list(outline.imported_modules) if outline else []
+
+    def _import_summary(self, root: str) -> _ImportSummary:
+        known = self._results.import_summaries
+        if root in known:
+            return known[root]
+        for members, imported, is_cycle in components(root, self._imports, known.__contains__):
+            if not self.search(members[0]).outline:
+                known[members[0]] = _OF_MISSING_MODULE
+                continue
+            below = [known[name] for name in imported]
+            modules = sum(1 << self._bits.setdefault(name, len(self._bits)) for name in members)
+            for summary in below:
+                modules |= summary.modules
+            for name in members:
+                has_errors = bool(self.module(name).errors)
+                to_cycles = stops_of(name, is_cycle, (summary.to_cycles for summary in below))
+                to_errors = stops_of(name, is_cycle or has_errors, (summary.to_errors for summary in below))
+                known[name] = _ImportSummary(modules, to_cycles, to_errors)
+        return known[root]
 
     def _checking(self, name: str) -> Steps[Module]:
         resolved = self._resolved(name)
@@ -336,6 +375,7 @@ class ModuleResolver:
         copy = ModuleResolver(self.layout, overrides, files, self.cache)
         copy._searches, copy._looked_at = self._searches.copy(), self._looked_at.copy()
         copy._results, copy._dependents = self._results.copy(), self._dependents
+        copy._bits = self._bits
         return copy
 
     def _touched_since(self, before: Files) -> Iterator[str]:
@@ -367,7 +407,8 @@ class ModuleResolver:
             if now.references != before.references:
                 results.forget(with_importers([name]))
             elif now.errors and not before.errors:
-                results.error_free -= with_importers([name])
+                for importer in with_importers([name]):
+                    results.import_summaries.pop(importer, None)
 
     def _may_differ(self, name: str, before: ModuleSearch) -> bool:
         checkpoint()

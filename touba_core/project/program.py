@@ -103,7 +103,10 @@ class ProgramModules(Mapping[str, Module]):
         self.roots = [*(self._names or [entry]), *resolver.layout.preloaded]
 
     def __contains__(self, name: object) -> bool:
-        return name in (self._names or self._walk())
+        if self._names:
+            return name in self._names
+        is_known = self._resolver.leads_to(self.roots, name) if isinstance(name, str) else False
+        return any(one == name for one in self._walk()) if is_known is None else is_known
 
     def __getitem__(self, name: str) -> Module:
         if name not in self:
@@ -197,7 +200,6 @@ class Program:
     @cached_property
     def links(self) -> LinkResult:
         """The result of the link checks, which is the same object until their inputs change."""
-        # The link checks skip the modules that this finds to be acyclic.
         finished(self._resolver.checking_imports(self.modules.roots))
         return self._resolver.linked(self.entry.name, self.modules.__contains__)
 
@@ -296,10 +298,16 @@ class Program:
 
     def locate(self, anchor: Anchor) -> FileSpan | None:
         if isinstance(anchor, InItem):
-            module = next(module for module in self.modules.values() if module.path == anchor.path)
-            return module.item(anchor.ordinal).span(anchor.span)
+            return self._module_at(anchor.path).item(anchor.ordinal).span(anchor.span)
         item = self.declaration(anchor if isinstance(anchor, Ref) else anchor.owner)
         return item and locate_in(item, anchor)
+
+    def _module_at(self, path: Path) -> Module:
+        outline = self._resolver.read(path)
+        name = outline.module if isinstance(outline, Outline) else None
+        if name and self.outline(name) is outline:
+            return self._resolver.module(name)
+        return next(module for module in self.modules.values() if module.path == path)
 
 
 def locate_in(item: Item, anchor: Ref | Member | Mention) -> FileSpan | None:

@@ -69,7 +69,7 @@ class Context:
 
     def refers(self, site: Site, at: Spanned) -> None:
         if site not in self.facts.sites:
-            self.facts.sites[site] = Span.of(at)
+            self.facts.sites[site] = Span(at.start, at.end)
 
     # Lookups
 

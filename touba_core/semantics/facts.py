@@ -59,6 +59,9 @@ class References(NamedTuple):
     has_unknown_targets: bool = False
 
 
+_NO_REFERENCES = References()
+
+
 @dataclass(slots=True, eq=False)
 class Probe:
     """A request to capture the visible locals and expected type at one expression.
@@ -84,4 +87,4 @@ class Facts:
     # By the name of its target, the locals that each bare call or fallback passes without naming them.
     implicit_args: dict[Token, list[Local]] = field(default_factory=dict)
     sites: dict[Site, Span] = field(default_factory=dict)
-    references: References = field(default_factory=References)
+    references: References = _NO_REFERENCES

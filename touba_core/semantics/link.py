@@ -6,8 +6,8 @@ references may be thousands long.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple, TypeVar
 
@@ -20,6 +20,7 @@ from touba_core.semantics.facts import References
 from touba_core.semantics.fix_hints import MissingScopes
 from touba_core.semantics.outline import kind_of
 from touba_core.semantics.permissions import access_site, caller_name_in
+from touba_core.semantics.reach import components, depth_first, stops_of
 from touba_core.semantics.scope import Scope
 from touba_core.semantics.symbols import Access, Symbol
 
@@ -77,12 +78,35 @@ class LinkInput(NamedTuple):
     references: list[References]
 
 
+class _MemoryUse(NamedTuple):
+    """The memory accesses of the tools that a declaration calls, directly or not."""
+
+    accesses: frozenset[Access]
+    # A call on the way has an unknown target, so there may be more.
+    is_in_doubt: bool
+
+
+_Stops = dict[Ref, tuple[Ref, ...]]
+
+
+@dataclass(slots=True)
+class LinkSummaries:
+    """What the declarations of one module reach. It is the same in every program, and filled on demand."""
+
+    # The stops of a walk to the declarations that may cause a link diagnostic.
+    to_suspects: _Stops = field(default_factory=dict)
+    # The stops of a walk to the declarations that use a memory.
+    to_memory_users: _Stops = field(default_factory=dict)
+    memory_use: dict[Ref, _MemoryUse] = field(default_factory=dict)
+
+
 class LinkContext(NamedTuple):
     input_of: Callable[[str], LinkInput]
     has_module: Callable[[str], bool]
-    # Results from other programs. The walks stop at these, so a long chain of imports is walked once.
-    without_cycles: Container[str]
-    is_link_safe: Callable[[Ref], bool]
+    # These two are shared with other programs, so a long chain is walked once.
+    # The first gives the stops of a walk from a module to the import cycles under it.
+    to_import_cycles: Callable[[str], tuple[str, ...]]
+    summaries_of: Callable[[str], LinkSummaries]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +114,8 @@ class LinkResult:
     diagnostics: list[Diagnostic]
 
 
-def check_links(entry: str, context: LinkContext) -> tuple[LinkResult, set[Ref]]:
-    """Runs the link checks, and also returns the link-safe declarations.
-
-    Nothing that a link-safe declaration reaches can cause a link diagnostic in any program.
-    """
-    checker = _LinkChecker(entry, context)
-    return checker.check(), checker.link_safe()
+def check_links(entry: str, context: LinkContext) -> LinkResult:
+    return _LinkChecker(entry, context).check()
 
 
 def linked_refs(entry: str, input_of: Callable[[str], LinkInput], known: Set[Ref] = frozenset()) -> set[Ref]:
@@ -122,8 +141,8 @@ def _references(ref: Ref, input_of: Callable[[str], LinkInput]) -> References:
 
 
 def _dependencies(references: References) -> list[Ref]:
-    targets = (site.target for site in references.sites if site.role != "caller")
-    return [target for target in dict.fromkeys(targets) if target.kind != "trigger"]
+    targets = {site.target: None for site in references.sites if site.role != "caller"}
+    return [target for target in targets if target.kind != "trigger"]
 
 
 class _LinkChecker:
@@ -131,50 +150,60 @@ class _LinkChecker:
         self._entry = entry
         self._context = context
         self._input_of = cache(context.input_of)
+        self._summaries_of = cache(context.summaries_of)
         # In the order of the walk, so that diagnostics come in the same order on every run.
         self._linked: dict[Ref, References] = {}
-        self._closing_a_cycle: set[Ref] = set()
 
     def check(self) -> LinkResult:
         diagnostics = [*self._import_cycles(), *self._link(), *self._endless_records()]
         agents = [symbol for ref in self._linked if ref.kind == "agent" and (symbol := self._symbol(ref))]
         diagnostics += (found for agent in agents for found in self._missing_callers(agent))
-        if agents:
-            routes = self._routes_to_memories()
-            unknown = (ref for ref, references in self._linked.items() if references.has_unknown_targets)
-            in_doubt = next_steps((ref for ref in unknown if ref.kind != "agent"), self._callers)
-            diagnostics += (found for agent in agents for found in self._scopes(agent, routes, in_doubt))
+        diagnostics += (found for agent in agents for found in self._scopes(agent))
         return LinkResult(diagnostics)
 
-    def link_safe(self) -> set[Ref]:
-        foreign = [ref for ref in self._linked if ref.module != self._entry]
-        users: dict[Ref, list[Ref]] = {}
-        for ref in foreign:
-            for target in _dependencies(self._linked[ref]):
-                users.setdefault(target, []).append(ref)
-        own = (ref for ref in users if ref.module == self._entry)
-        return set(foreign) - next_steps([*own, *filter(self._may_matter, foreign)], users).keys()
+    def _stops(
+        self, ref: Ref, table_of: Callable[[Ref], _Stops], is_wanted: Callable[[Ref], bool]
+    ) -> tuple[Ref, ...]:
+        """What a walk to the wanted declarations visits in place of this one."""
+        if ref not in table_of(ref):
+            for members, below, is_cycle in components(ref, self._depends_on, lambda r: r in table_of(r)):
+                for member in members:
+                    stops = (table_of(target)[target] for target in below)
+                    table_of(member)[member] = stops_of(member, is_cycle or is_wanted(member), stops)
+        return table_of(ref)[ref]
 
-    def _may_matter(self, ref: Ref) -> bool:
-        if ref in self._closing_a_cycle or self._linked[ref].has_unknown_targets:
-            return True
-        if ref.kind == "tool":
-            return bool((tool := self._symbol(ref)) and tool.accesses)
+    def _to_suspects(self, ref: Ref) -> tuple[Ref, ...]:
+        return self._stops(ref, lambda one: self._summaries_of(one.module).to_suspects, self._is_suspect)
+
+    def _to_memory_users(self, ref: Ref) -> tuple[Ref, ...]:
+        return self._stops(
+            ref,
+            lambda one: self._summaries_of(one.module).to_memory_users,
+            lambda one: bool(self._memory_use(one).accesses),
+        )
+
+    def _is_suspect(self, ref: Ref) -> bool:
+        """Whether this may cause a diagnostic in a program that imports it, though it lies on no cycle."""
+        if ref.kind != "agent" or not (agent := self._symbol(ref)):
+            return False
         callers = self._targets(ref, "caller")
-        return any(caller.module != ref.module or not self._symbol(caller) for caller in callers)
+        has_doubtful_caller = any(one.module != ref.module or not self._symbol(one) for one in callers)
+        return has_doubtful_caller or bool(self._missing_scopes(agent))
+
+    def _depends_on(self, ref: Ref) -> list[Ref]:
+        return _dependencies(_references(ref, self._input_of))
 
     def _symbol(self, ref: Ref) -> Symbol | None:
         symbol = self._input_of(ref.module).scope.symbol(ref.name)
         return symbol if symbol and symbol.ref == ref else None
 
     def _targets(self, ref: Ref, *roles: str) -> list[Ref]:
-        return [site.target for site in self._linked[ref].sites if site.role in roles]
+        return [site.target for site in _references(ref, self._input_of).sites if site.role in roles]
 
     def _import_cycles(self) -> Iterator[Diagnostic]:
         def imports(name: str) -> list[str]:
-            return [
-                one for one in self._input_of(name).scope.imported if one not in self._context.without_cycles
-            ]
+            imported = self._input_of(name).scope.imported
+            return [stop for one in imported for stop in self._context.to_import_cycles(one)]
 
         for cycle in cycles([self._entry], imports, set()):
             outline = self._input_of(cycle[-2]).scope.outline
@@ -187,8 +216,17 @@ class _LinkChecker:
             )
 
     def _link(self) -> Iterator[Diagnostic]:
+        # On an import cycle, a shortcut could pass the entry's own declarations, and change their order.
+        takes_shortcuts = self._entry not in self._context.to_import_cycles(self._entry)
+
         def to_walk(refs: list[Ref]) -> list[Ref]:
-            return [ref for ref in refs if ref.module == self._entry or not self._context.is_link_safe(ref)]
+            found = []
+            for ref in refs:
+                if ref.module == self._entry:
+                    found.append(ref)
+                elif stops := self._to_suspects(ref):
+                    found += stops if takes_shortcuts else [ref]
+            return found
 
         def dependencies(ref: Ref) -> list[Ref]:
             found = self._linked[ref] = _references(ref, self._input_of)
@@ -196,7 +234,6 @@ class _LinkChecker:
 
         for cycle in cycles(to_walk(_roots(self._input_of(self._entry))), dependencies, set()):
             owner, target = cycle[-2:]
-            self._closing_a_cycle.add(owner)
             # A cycle that spans modules is already reported as a cycle of imports.
             if owner.module != self._entry and all(ref.module == owner.module for ref in cycle):
                 site = next(s for s in self._linked[owner].sites if s.target == target and s.role != "caller")
@@ -228,9 +265,7 @@ class _LinkChecker:
         if agent.ref.module == self._entry:
             return
         for caller in self._targets(agent.ref, "caller"):
-            # Asking whether a module is there may walk all the imports.
-            is_there = caller.module in self._linked_modules or self._context.has_module(caller.module)
-            module = self._input_of(caller.module) if is_there else None
+            module = self._input_of(caller.module) if self._context.has_module(caller.module) else None
             if module and (self._symbol(caller) or module.scope.outline.may_declare(caller.name)):
                 continue
             declared = module.scope.outline.declarations.get(caller.name) if module else None
@@ -248,52 +283,73 @@ class _LinkChecker:
                 help,
             )
 
-    @cached_property
-    def _linked_modules(self) -> set[str]:
-        return {ref.module for ref in self._linked}
+    def _calls(self, ref: Ref) -> list[Ref]:
+        return self._targets(ref, "call") if ref.kind in ("skill", "strategy") else []
 
+    def _accesses(self, ref: Ref) -> Iterable[Access]:
+        return tool.accesses if ref.kind == "tool" and (tool := self._symbol(ref)) else ()
+
+    def _memory_use(self, ref: Ref) -> _MemoryUse:
+        def table_of(one: Ref) -> dict[Ref, _MemoryUse]:
+            return self._summaries_of(one.module).memory_use
+
+        for members, callees, _ in components(ref, self._calls, lambda one: one in table_of(one)):
+            below = [table_of(callee)[callee] for callee in callees]
+            use = _MemoryUse(
+                frozenset().union(*map(self._accesses, members), *(one.accesses for one in below)),
+                any(one.is_in_doubt for one in below)
+                or any(one.kind != "agent" and self._has_unknown_targets(one) for one in members),
+            )
+            # An equal summary is shared, to save memory.
+            use = below[below.index(use)] if use in below else use
+            for member in members:
+                table_of(member)[member] = use
+        return table_of(ref)[ref]
+
+    def _has_unknown_targets(self, ref: Ref) -> bool:
+        return _references(ref, self._input_of).has_unknown_targets
+
+    def _missing_scopes(self, agent: Symbol) -> dict[Access, Ref]:
+        """Maps each access that the agent lacks a scope for to the first of its `uses` that leads there."""
+        if agent.is_unsure_of("memory"):
+            return {}
+        uses = self._targets(agent.ref, "uses")
+        # The agent's own check reports a tool that it lists itself.
+        covered = set(agent.accesses).union(*map(self._accesses, uses))
+        return {access: ref for ref in reversed(uses) for access in self._memory_use(ref).accesses - covered}
+
+    @cached_property
     def _routes_to_memories(self) -> dict[Access, dict[Ref, Ref]]:
         """Maps each memory access to the declarations that reach a tool that makes it, with their next steps.
 
         One search backwards for each access costs less than one forwards for each agent.
         """
+
+        def to_walk(refs: list[Ref]) -> list[Ref]:
+            return [stop for ref in refs for stop in self._to_memory_users(ref)]
+
         tools: dict[Access, list[Ref]] = {}
-        for ref in self._linked:
-            if ref.kind == "tool" and (tool := self._symbol(ref)):
-                for access in tool.accesses:
-                    tools.setdefault(access, []).append(ref)
-        return {access: next_steps(accessors, self._callers) for access, accessors in tools.items()}
-
-    @cached_property
-    def _callers(self) -> dict[Ref, list[Ref]]:
         callers: dict[Ref, list[Ref]] = {}
-        for ref in self._linked:
-            if ref.kind in ("skill", "strategy"):
-                for target in self._targets(ref, "call"):
-                    callers.setdefault(target, []).append(ref)
-        return callers
+        roots = to_walk(_roots(self._input_of(self._entry)))
+        for ref in depth_first(roots, lambda ref: to_walk(self._depends_on(ref))):
+            for access in self._accesses(ref):
+                tools.setdefault(access, []).append(ref)
+            for callee in self._calls(ref):
+                callers.setdefault(callee, []).append(ref)
+        return {access: next_steps(accessors, callers) for access, accessors in tools.items()}
 
-    def _scopes(
-        self, agent: Symbol, routes: dict[Access, dict[Ref, Ref]], in_doubt: Container[Ref]
-    ) -> Iterator[Diagnostic]:
-        uses = self._targets(agent.ref, "uses")
-        needed = set()
-        for access, next_step in routes.items():
-            entries = [ref for ref in uses if ref in next_step]
-            if entries:
-                needed.add(access)
-            # The agent's own check reports a tool that it lists itself.
-            is_indirect = entries and all(ref.kind != "tool" for ref in entries)
-            if is_indirect and access not in agent.accesses and not agent.is_unsure_of("memory"):
-                yield _scope_missing(agent.ref, access, entries[0], next_step)
-        is_unsure = self._linked[agent.ref].has_unknown_targets or any(ref in in_doubt for ref in uses)
-        if agent.ref.module == self._entry and not is_unsure:
-            for access in agent.accesses:
-                if access not in needed:
-                    message = (
-                        f"No tool that `{agent.ref.name}` can reach {access.mode}s `{access.memory.name}`."
-                    )
-                    yield Diagnostic(Hint.UnusedMemoryScope, Mention(agent.ref, access_site(access)), message)
+    def _scopes(self, agent: Symbol) -> Iterator[Diagnostic]:
+        if missing := self._missing_scopes(agent):
+            for access, next_step in self._routes_to_memories.items():
+                if access in missing:
+                    yield _scope_missing(agent.ref, access, missing[access], next_step)
+        if agent.ref.module != self._entry or not agent.accesses or self._has_unknown_targets(agent.ref):
+            return
+        uses = [self._memory_use(ref) for ref in self._targets(agent.ref, "uses")]
+        for access in agent.accesses:
+            if not any(use.is_in_doubt or access in use.accesses for use in uses):
+                message = f"No tool that `{agent.ref.name}` can reach {access.mode}s `{access.memory.name}`."
+                yield Diagnostic(Hint.UnusedMemoryScope, Mention(agent.ref, access_site(access)), message)
 
 
 def _scope_missing(agent: Ref, access: Access, entry: Ref, next_step: dict[Ref, Ref]) -> Diagnostic:

@@ -89,7 +89,7 @@ Resolve = Callable[[str], Resolution]
 
 def symbol_for(module: str, resolve: Resolve, declaration: tree.Declaration, damaged: set[str]) -> Symbol:
     ref = Ref(kind_of(declaration), module, declaration.name.text)
-    doubts = frozenset({ANY_CLAUSE} if damaged else ())
+    doubts = frozenset({ANY_CLAUSE}) if damaged else _NOTHING
     match declaration:
         case tree.Callable():
             return _callable(ref, resolve, declaration, damaged - {"do"})

@@ -126,7 +126,7 @@ class Chunk:
 
     def __post_init__(self) -> None:
         text = self.text
-        self.line_count = text.count("\n") + text.count("\r") - text.count("\r\n")
+        self.line_count = text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
     @property
     def line_starts(self) -> list[int]:
@@ -170,7 +170,9 @@ def _end_of_code(text: str, start: int, end: int) -> int:
 
 def parse_chunk(text: str) -> Chunk:
     lines, last_leaf = lex(text)
-    leaves = [token for line in lines for token in line.tokens]
+    leaves: list[Token] = []
+    for line in lines:
+        leaves += line.tokens
     token_count = len(leaves) - len(lines)
     leaves.append(last_leaf)
     if not lines:

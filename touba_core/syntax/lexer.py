@@ -100,7 +100,8 @@ def comments(leaves: Sequence[Token]) -> Iterator[Span]:
 
 def trivia_errors(text: str, leaves: Sequence[Token]) -> Iterator[Diagnostic]:
     """Yields the errors in whitespace, comments and invisible characters, which the grammar never sees."""
-    if not _SUSPECT.search(text):
+    is_plain = text.isascii() and "\t" not in text and "\r" not in text
+    if is_plain or not _SUSPECT.search(text):
         return
     yield from _tab_errors(leaves)
     for comment in comments(leaves):
@@ -180,23 +181,43 @@ def lex(text: str) -> tuple[list[Line], Token]:
     lines: list[Line] = []
     budget = MAX_NODES
     line_start = owned_to = 0
-    while line_start < len(text):
-        line_end = text.find("\n", line_start) + 1 or len(text)
-        content = text[line_start:line_end]
-        content = content[:-2] if content.endswith("\r\n") else content.removesuffix("\n")
+    length = len(text)
+    for content in text.split("\n"):
+        content_end = line_start + len(content)
+        line_end = content_end + 1
+        if line_end > length:
+            line_end = length
+        elif content[-1:] == "\r":
+            content, content_end = content[:-1], content_end - 1
         code = content.lstrip(" \t")
         if code and code[0] != "#":
-            indent = content[: len(content) - len(code)]
-            content_end = line_start + len(content)
-            tokens = _lex_code(text, line_start + len(indent), content_end, budget)
+            start = content_end - len(code)
+            if "#" in code or 'f"' in code or code[-1] in " \t" or len(code) > budget:
+                tokens = _lex_code(text, start, content_end, budget)
+            else:
+                tokens = _lex_plain_code(code, start)
             budget -= len(tokens)
-            tokens[0].prefix = intern(text[owned_to : tokens[0].start])
+            tokens[0].prefix = intern(text[owned_to:start])
             trailing = text[tokens[-1].end : content_end]
             tokens.append(Token("newline", trailing, text[content_end:line_end], content_end, line_end))
+            indent = text[line_start:start]
             lines.append(Line(indent, len(indent.expandtabs(INDENT_WIDTH)), tokens))
             owned_to = line_end
         line_start = line_end
-    return lines, Token("newline", text[owned_to:], "", len(text), len(text))
+    return lines, Token("newline", text[owned_to:], "", length, length)
+
+
+def _lex_plain_code(code: str, start: int) -> list[Token]:
+    """Lexes a line with no comment, template or trailing blanks, which one search can split."""
+    tokens, end = [], start
+    for blanks, word in _TOKEN.findall(code):
+        kind = _KIND_BY_FIRST_CHARACTER.get(word[0], "error")
+        if kind == "int" and "." in word:
+            kind = "float"
+        start = end + len(blanks)
+        end = start + len(word)
+        tokens.append(Token(kind, blanks, intern(word), start, end))
+    return tokens
 
 
 def _lex_code(text: str, position: int, end: int, budget: int) -> list[Token]:

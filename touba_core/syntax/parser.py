@@ -45,6 +45,7 @@ class Damage:
 class Parser:
     # The state of the current line, which `_start_line` resets.
     line: Line
+    upcoming: Line | None
     token: Token
     failed: bool
     _index: int
@@ -255,10 +256,6 @@ class Parser:
         self._level -= 1
         self.depth -= 1 + extra_depth
 
-    @property
-    def upcoming(self) -> Line | None:
-        return self._lines[self._next_line] if self._next_line < len(self._lines) else None
-
     def continues_with(self, head: Line, *words: str) -> bool:
         """Moves to the next line if it starts with one of `words` and stands level with `head`."""
         line = self.upcoming
@@ -290,7 +287,8 @@ class Parser:
         self.token = self.line.tokens[0]
         self.failed = False
         self.nodes += 1
-        self._next_line += 1
+        self._next_line = index = self._next_line + 1
+        self.upcoming = self._lines[index] if index < len(self._lines) else None
         self._index = 0
         self._line_has_error = False
         self._looked_for_wrapping = False
@@ -298,7 +296,8 @@ class Parser:
 
     def _skip_line(self) -> None:
         line = self._lines[self._next_line]
-        self._next_line += 1
+        self._next_line = index = self._next_line + 1
+        self.upcoming = self._lines[index] if index < len(self._lines) else None
         self.doubt_line(line)
         self.damage.layout = True
         self.end = line.tokens[-2].end

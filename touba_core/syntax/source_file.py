@@ -155,6 +155,7 @@ def _chunks(text: str, reusable: Sequence[Chunk], *, starts_file: bool) -> Itera
         yield _MARK
         text = text[1:]
     known = {chunk.text: chunk for chunk in reusable if chunk is not _MARK}
+    known.setdefault(_BLANK_LINE.text, _BLANK_LINE)
     nodes = 0
     for piece in split(text):
         chunk = known.get(piece)
@@ -171,6 +172,8 @@ def _unparsed(text: str) -> Chunk:
 
 
 _MARK = _unparsed(BYTE_ORDER_MARK)
+# The usual gap between two items.
+_BLANK_LINE = parse_chunk("\n")
 
 
 def _refused(text: str, message: str) -> SourceFile:
