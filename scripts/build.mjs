@@ -144,7 +144,9 @@ function build(vsix, withArchives) {
     const touba = ["-c", "import sys; sys.path.insert(0, ''); from touba_core.cli.main import main; main()"];
     run(python, [...touba, "schema", "--describe-only", "--out-dir", path.join(stage, "schemas")]);
     const hatchling = ["-m", "hatchling", "build"];
-    run(python, [...hatchling, "--target", "wheel", "--directory", path.join(stage, "server")]);
+    // It would print the path of this wheel, which is gone by the end.
+    const env = { ...process.env, HATCH_QUIET: "1" };
+    run(python, [...hatchling, "--target", "wheel", "--directory", path.join(stage, "server")], { env });
     if (withArchives) run(python, [...hatchling, "--directory", folder]);
 
     const vsce = [path.join(modules, "@vscode/vsce/vsce"), "package", "--no-dependencies"];
