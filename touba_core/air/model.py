@@ -1,21 +1,22 @@
 """The model of a `touba-air-v1` document. Keys are written in the order in which they are declared here."""
 
-from __future__ import annotations
-
+# Annotations are not postponed here, since pydantic would have to compile and evaluate each one again.
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any, Literal, assert_never
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     GetPydanticSchema,
     JsonValue,
     ValidationError,
     ValidatorFunctionWrapHandler,
-    WrapValidator,
 )
+from pydantic_core import CoreSchema, core_schema
 
 SCHEMA_VERSION: Literal["touba-air-v1"] = "touba-air-v1"
 CAPABILITY_PROFILE: Literal["touba-air-capabilities-v1"] = "touba-air-capabilities-v1"
@@ -67,6 +68,8 @@ ExpressionKind = Literal[
 ]
 
 
+# Pydantic copies what `Field` returns, so all fields of a kind can share one.
+@cache
 def unless_absent() -> Any:
     """A key that is left out when it has no value."""
     return Field(default=None, exclude_if=lambda value: value is None)
@@ -77,18 +80,20 @@ def _new_list() -> list[Any]:
     return []
 
 
+@cache
 def empty_by_default() -> Any:
     """An array that a file may leave out, and that is always written."""
     return Field(default_factory=_new_list)
 
 
+@cache
 def unless_empty(container: Callable[[], object] = _new_list) -> Any:
     """A key that is left out when its array or map is empty."""
     return Field(default_factory=container, exclude_if=lambda value: not value)
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
+    model_config = ConfigDict(strict=True, frozen=True, defer_build=True, protected_namespaces=())
 
 
 class ClosedPart(Part):
@@ -116,8 +121,15 @@ def _none_if_malformed(value: object, validate: ValidatorFunctionWrapHandler) ->
         return None
 
 
+def _location_schema(source: object, generate: GetCoreSchemaHandler) -> CoreSchema:
+    # Nearly every part has a location. Pydantic reuses the schema of a model only once that model is built,
+    # and `WrapValidator` would read its function's signature for each part.
+    SourceRef.model_rebuild()
+    return core_schema.no_info_wrap_validator_function(_none_if_malformed, generate(source))
+
+
 # A run does not depend on locations, so a bad one is never a reason to refuse a document.
-Location = Annotated[SourceRef | None, WrapValidator(_none_if_malformed)]
+Location = Annotated[SourceRef | None, GetPydanticSchema(_location_schema)]
 
 
 class ModuleIdentity(Part):

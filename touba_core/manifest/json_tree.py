@@ -168,7 +168,7 @@ class TypingPlace(NamedTuple):
     earlier: list[str]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Container:
     # None in an object that waits for a key.
     step: str | None

@@ -33,7 +33,7 @@ class Invocation(NamedTuple):
     call_event_id: str | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Frame:
     """The state of one invocation."""
 
@@ -277,7 +277,7 @@ class Frame:
         return error
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class AgentState:
     """The state of one invocation of an agent."""
 

@@ -27,12 +27,10 @@ _SHORTEST_CREDENTIAL = 7
 
 _INVISIBLE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060\u2066-\u2069\ufeff"
 # A terminal's control sequences and commands, and then any other character that cannot be seen.
-_CONTROL = re.compile(
-    rf"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B|[{_INVISIBLE}]"
-)
-_BLANK = re.compile(rf"[\s{_INVISIBLE}]+")
+_CONTROL = rf"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B|[{_INVISIBLE}]"
+_BLANK = rf"[\s{_INVISIBLE}]+"
 # The escapes of Python, JavaScript, JSON and URLs.
-_ESCAPE = re.compile(
+_ESCAPE = (
     r"(?:\\x|%)([0-9a-fA-F]{2})|\\u([0-9a-fA-F]{4})|\\U00((?:0[0-9a-f]|10)[0-9a-f]{4})|\\([nrtbfv\\'\"`/])"
 )
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v"}
@@ -43,16 +41,17 @@ Span = tuple[int, int]
 class _Rewrite(NamedTuple):
     """A change to a text, in which each match of a pattern becomes one character or none."""
 
-    pattern: re.Pattern[str]
+    # It is compiled when first used, since most runs have no secret to look for.
+    pattern: str
     replacement: Callable[[re.Match[str]], str] = lambda _: ""
 
     def of(self, text: str) -> str:
-        return self.pattern.sub(self.replacement, text)
+        return re.sub(self.pattern, self.replacement, text)
 
     def origins(self, text: str, spans: list[Span]) -> list[Span]:
         """Maps spans of the rewritten text back to `text`."""
         starts, ends, at = list[int](), list[int](), 0
-        for found in self.pattern.finditer(text):
+        for found in re.finditer(self.pattern, text):
             starts += range(at, found.start())
             ends += range(at + 1, found.start() + 1)
             at = found.end()

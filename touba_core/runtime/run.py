@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from touba_core.manifest.project_files import ResourceBindings
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Host:
     """The files, plug-ins and executors that a run's options and controls name, loaded."""
 

@@ -24,7 +24,7 @@ from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Body:
     """The state that the statement checks share while one body is checked."""
 
