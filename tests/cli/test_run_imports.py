@@ -23,6 +23,7 @@ UNNEEDED = {
     *("touba_core.runtime.tools.dispatch", "touba_core.runtime.tools.authorization"),
     *("touba_core.runtime.tools.effects", "touba_core.runtime.state.ledgers"),
     *("touba_core.runtime.human.approvals", "touba_core.runtime.parallel", "touba_core.runtime.triggers"),
+    *("touba_core.runtime.human.decision_models", "touba_core.compiler.excerpts"),
 }
 
 

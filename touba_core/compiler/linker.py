@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-from pydantic import SerializeAsAny
 
 from touba_core.air import model as air
 from touba_core.air.digest import render
@@ -225,19 +223,8 @@ def _types(type_refs: Iterable[str | None]) -> Iterator[str]:
 # AIR as text, for a file or a preview
 
 
-class _Excerpt(air.Part):
-    definition: SerializeAsAny[air.Definition]
-    graph: air.Graph | None = air.unless_absent()
-
-
 def program_text(program: Program) -> str:
     return render(compile_program(program))
-
-
-def declaration_text(program: Program, name: str) -> str:
-    """One declaration of the entry module, exactly as it stands in the whole document."""
-    lowered = ModuleLowering(program.entry, source_root(program)).declaration(name)
-    return render(_Excerpt(definition=lowered.definition, graph=lowered.graph))
 
 
 def modules_by_source_id(program: Program) -> dict[str, Module]:
@@ -245,11 +232,3 @@ def modules_by_source_id(program: Program) -> dict[str, Module]:
     return {
         SourceLocator(module, root).source_ref(0, 0).source_id: module for module in program.modules.values()
     }
-
-
-@cache
-def build_models() -> None:
-    """Builds all AIR models now. Pydantic would build each at its first use, which is not thread-safe."""
-    for model in (*vars(air).values(), _Excerpt):
-        if isinstance(model, type) and issubclass(model, air.Part):
-            model.model_rebuild()

@@ -110,7 +110,8 @@ def preview_air(program: Program, last_good: Program | None, offset: int | None)
 def air_text(program: Program, ref: Ref | None) -> str | None:
     """The AIR of the program, or of one declaration of its entry. None if there is no such declaration."""
     # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.compiler.linker import declaration_text, program_text
+    from touba_core.compiler.excerpts import declaration_text
+    from touba_core.compiler.linker import program_text
 
     if ref is None:
         return program_text(program)

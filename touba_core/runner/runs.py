@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from touba_core.runner.forms import Form, result_form
 from touba_core.runner.history import JournalSummary
-from touba_core.runtime.human.signers import MAX_COMMENT as MAX_COMMENT
+from touba_core.runtime.human.answers import MAX_COMMENT as MAX_COMMENT
 from touba_core.runtime.options import Controls as Controls
 from touba_core.runtime.options import Options as Options
 from touba_core.runtime.outcome import Write

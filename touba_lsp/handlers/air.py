@@ -57,7 +57,7 @@ def preview_air(ls: ToubaServer, *arguments: object) -> dict[str, object]:
 
 def linked_air(ls: ToubaServer, *arguments: object) -> asyncio.Future[Serialised] | dict[str, object]:
     # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.compiler.linker import build_models
+    from touba_core.compiler.excerpts import build_models
 
     uri, position, name, known = _parsed(arguments)
     view = view_for(ls, uri)

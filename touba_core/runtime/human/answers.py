@@ -11,6 +11,9 @@ from touba_core.runtime.outcome import Wait, wait_from_json
 from touba_core.runtime.trace import now
 from touba_core.runtime.values import Object
 
+# The longest comment on a decision, in characters.
+MAX_COMMENT = 4096
+
 
 class Answers:
     """Hands each given answer to the one wait that it is for."""

@@ -15,6 +15,7 @@ from touba_core.runtime.branch import Operation
 from touba_core.runtime.errors import Authority, Business, RunError, Stopped
 from touba_core.runtime.frame import Frame
 from touba_core.runtime.human import signers, waits
+from touba_core.runtime.human.decision_models import ApprovalDecision
 from touba_core.runtime.outcome import ApprovalContext, ApprovalWait, ReviewContext
 from touba_core.runtime.trace import instant, now
 from touba_core.runtime.value_types import TEXT, closed
@@ -249,7 +250,7 @@ class _Approval:
             found = await signers.signer_of(run, request | {"policy": policy}, given, is_demanded=is_demanded)
             attested.append((policy, found))
         if _is_late(request):
-            given, attested = signers.ApprovalDecision(decision="expired"), []
+            given, attested = ApprovalDecision(decision="expired"), []
         signer = signers.checked_signer(run, attested)
         decision, accepted_at = given.decision, now()
         facts: Object = {"decision": decision, "request_id": request["request_id"]}

@@ -4,58 +4,23 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable
-from typing import Annotated, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
-from touba_core.manifest.base_models import Closed, matching
 from touba_core.runtime.errors import Authority, Business, ResumeRefusal, RunError
 from touba_core.runtime.protocols import ApprovalHost
 from touba_core.runtime.run import Run
 from touba_core.runtime.values import Object, to_value
 
+if TYPE_CHECKING:
+    from touba_core.runtime.human.decision_models import ApprovalDecision
+
 # The keys of a policy that say who may sign, which takes an approval host to check.
 SIGNER_RULES = ("role", "distinct_from", "exclude_signers")
 DECISIONS = ("approved", "rejected", "expired", "cancelled")
-MAX_COMMENT = 4096
 # The identity of whoever starts a rehearsal.
 PLAYED_INITIATOR = "initiator"
-
-Identity = Annotated[
-    str, matching(r"(?!\s)[^\x00-\x1f\x7f-\x9f]{1,256}(?<!\s)", "This is not a valid identity.")
-]
-
-
-class ApprovalDecision(Closed):
-    decision: Literal["approved", "rejected", "expired", "cancelled"]
-    comment: Annotated[str, Field(max_length=MAX_COMMENT)] | None = None
-    evidence_ref: str | None = None
-
-
-class PlayedDecision(ApprovalDecision):
-    """A decision in a rehearsal, which may name its signer. Each part that is left out meets the policy."""
-
-    subject_ref: Identity | None = None
-    roles: list[Identity] | None = None
-    excluded_signers: list[Identity] = Field(default_factory=list)
-
-
-class _Exclusion(Closed):
-    rule: str
-    subject_refs: list[Identity]
-
-
-class _Attestation(Closed):
-    request_id: str
-    run_id: str
-    decision: str
-    subject_ref: Identity
-    roles: Annotated[list[Identity], Field(max_length=128)]
-    excluded_signers: _Exclusion | None = None
-
-
-class _Initiator(Closed):
-    ref: Identity | None
 
 
 class Signer(NamedTuple):
@@ -65,6 +30,8 @@ class Signer(NamedTuple):
 
 
 def read_decision(answer: object, *, is_played: bool) -> ApprovalDecision:
+    from touba_core.runtime.human.decision_models import ApprovalDecision, PlayedDecision
+
     model = PlayedDecision if is_played else ApprovalDecision
     try:
         return model.model_validate({"decision": answer} if isinstance(answer, str) else answer)
@@ -94,9 +61,11 @@ def _failed_for_no_initiator(run: Run) -> bool:
 
 
 async def _named_initiator(run: Run, host: ApprovalHost, facts: Object | None) -> str | None:
+    from touba_core.runtime.human.decision_models import Initiator
+
     answer = await _from_host(run, host.initiator(facts))
     try:
-        initiator = _Initiator.model_validate({"ref": answer}).ref
+        initiator = Initiator.model_validate({"ref": answer}).ref
     except ValidationError:
         raise RunError(
             Authority.HumanApprovalAttestationInvalid, "The initiator is not a valid identity."
@@ -126,6 +95,8 @@ async def signer_of(
     run: Run, request: Object, decision: ApprovalDecision, *, is_demanded: bool
 ) -> Signer | None:
     """Finds who made a decision. None if no policy needs to know."""
+    from touba_core.runtime.human.decision_models import PlayedDecision
+
     policy = request["policy"]
     if isinstance(decision, PlayedDecision):
         if not (is_demanded or decision.subject_ref):
@@ -137,6 +108,8 @@ async def signer_of(
 
 
 async def _attested(run: Run, request: Object, decision: ApprovalDecision) -> Signer:
+    from touba_core.runtime.human.decision_models import Attestation
+
     if run.host.approvals is None:
         message = "This decision must be attested, and the run has no approval host."
         raise RunError(Authority.HumanApprovalAuthorityRequired, message)
@@ -154,7 +127,7 @@ async def _attested(run: Run, request: Object, decision: ApprovalDecision) -> Si
         "The approval host did not return an attestation of this decision.",
     )
     try:
-        found = _Attestation.model_validate(answer)
+        found = Attestation.model_validate(answer)
     except ValidationError:
         raise invalid from None
     rule, exclusion = request["policy"].get("exclude_signers"), found.excluded_signers
