@@ -88,6 +88,22 @@ def test_a_journal_that_a_process_holds_is_not_pruned(project):
         assert project.store.prune(datetime.now(UTC)).removed == []
 
 
+def test_a_journal_that_windows_will_not_delete_stays_and_the_others_are_pruned(project, monkeypatch):
+    for run_id in ("open", "closed"):
+        project.run(entry="Pay", run_id=run_id)
+    in_use, remove = PermissionError(), store.remove
+    in_use.winerror = 32
+
+    def refusing(path):
+        if path.stem == "open":
+            raise in_use
+        remove(path)
+
+    monkeypatch.setattr(store, "remove", refusing)
+    assert names(project.store.prune(datetime.now(UTC)).removed) == ["closed"]
+    assert names(project.store.runs()) == ["open"]
+
+
 @pytest.mark.parametrize("script", ["", "PRAGMA journal_mode = WAL"])
 def test_the_file_of_a_first_commit_that_never_ended_frees_its_id(project, script):
     project.store.folder.mkdir(parents=True)

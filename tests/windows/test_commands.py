@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from tests.windows.console import CTRL_C
 from touba_core.base.paths import portable_path
 from touba_core.base.terminal import shell_command
 from touba_core.cli.main import main
+from touba_core.project.disk import replace_file
 
 ECHO = "module echo\n\nstrategy Echo\n    takes said as Text\n    gives Text\n    do\n        give said\n"
 
@@ -71,6 +73,17 @@ def test_a_stored_path_has_forward_slashes_and_may_be_on_another_drive():
     assert portable_path(r"c:\Bank\handlers", r"C:\bank\src") == "../handlers"
     assert portable_path(r"D:\keys", r"C:\bank") == "D:/keys"
     assert portable_path(r"\\server\share\keys", r"C:\bank") == "//server/share/keys"
+
+
+def test_a_file_is_replaced_once_its_reader_has_closed_it(tmp_path, monkeypatch):
+    (path := tmp_path / "a.tb").write_text("old")
+    with open(path) as reader:
+        monkeypatch.setattr(time, "sleep", lambda _: None)
+        with pytest.raises(PermissionError):
+            replace_file(path, b"new")
+        monkeypatch.setattr(time, "sleep", lambda _: reader.close())
+        replace_file(path, b"new")
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("new", [path])
 
 
 def in_console(bank, *steps):

@@ -11,6 +11,7 @@ from typing import Literal
 
 import click
 
+from touba_core.base import file_changes
 from touba_core.manifest.file_kinds import SCRIPT, json_kind
 from touba_core.project.disk import real_path, replace_file
 from touba_core.runner.errors import InputError
@@ -63,7 +64,7 @@ def check_writable(path: Path, flag: str, output: Output = "report") -> None:
 
 def _try_folder_of(target: Path) -> None:
     folder = next(parent for parent in target.parents if os.path.exists(parent))
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".touba-") as trial:
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".touba-", ignore_cleanup_errors=True) as trial:
         # The name itself may be too long for the file system.
         Path(trial, target.name).touch()
 
@@ -125,4 +126,4 @@ def write_private_file(path: Path, text: str) -> None:
         draft = Path(folder, "draft")
         replace_file(draft, text.encode())
         draft.chmod(0o600)
-        os.replace(draft, target)
+        file_changes.replace(draft, target)

@@ -12,7 +12,6 @@ import re
 import shutil
 import stat
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -22,6 +21,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from touba_core.base import file_changes
 from touba_core.base.cooperative import Steps, checkpoint
 from touba_core.base.paths import MAY_IGNORE_CASE, as_stored, differ_only_in_case
 from touba_core.syntax.limits import MAX_CHARACTERS
@@ -387,9 +387,7 @@ def replace_file(path: Path, content: bytes, expected: bytes | None = None) -> N
     target = real_path(path)
     if not target.parent.exists():
         target.parent.mkdir(parents=True)
-    # A temporary folder, unlike a temporary file, lets the new file get the user's usual permissions.
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".touba-") as folder:
-        temporary = Path(folder, "draft")
+    with file_changes.draft_beside(target) as temporary:
         with open(temporary, "wb") as file:
             file.write(content)
             file.flush()
@@ -399,7 +397,7 @@ def replace_file(path: Path, content: bytes, expected: bytes | None = None) -> N
             shutil.copymode(target, temporary)
         # As late as possible, since the flush above may take long.
         _require_content(target, expected)
-        os.replace(temporary, target)
+        file_changes.replace(temporary, target)
 
 
 def _copy_owner(source: Path, target: Path) -> None:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from touba_core.base import file_changes
 from touba_core.manifest.file_kinds import profile_file
 from touba_core.manifest.project_files import SecretsProfile
 from touba_core.manifest.secret_store import (
@@ -165,7 +166,7 @@ class LocalStore:
                 file.write(text.encode())
                 file.flush()
                 os.fsync(file.fileno())
-            os.replace(draft, self.path)
+            file_changes.replace(draft, self.path)
         except BaseException:
-            Path(draft).unlink(missing_ok=True)
+            file_changes.delete(Path(draft))
             raise

@@ -201,7 +201,7 @@ async def rehearse(
     if controls.rehearsal_providers:
         # Only the scenario's own timeout ends a slow request.
         options = options.updated(Options(provider_timeout_ms=int((stage.seconds + 1) * 2000)))
-    with tempfile.TemporaryDirectory(prefix="touba-scenario-") as folder:
+    with tempfile.TemporaryDirectory(prefix="touba-scenario-", ignore_cleanup_errors=True) as folder:
         store, program = Store(Path(folder).resolve()), loaded(stage.air)
         start = _start(stage.air, program, scenario)
         return await runs.start(store, start, options, controls, loaded=program, is_stored=is_stored)

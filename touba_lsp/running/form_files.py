@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
+from touba_core.base import file_changes
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import display_path
 from touba_core.runner.errors import CannotRunError
@@ -44,7 +45,7 @@ def write_private(path: Path, text: str) -> None:
             descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
             with open(descriptor, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
                 file.write(content)
-            os.replace(draft, target)
+            file_changes.replace(draft, target)
     except OSError as error:
         raise CannotRunError(f"`{FOLDER}` cannot be written: {error.strerror}.") from error
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from touba_core.base import file_changes
 from touba_core.runtime.outcome import RunEnding, Write, wait_from_json
 from touba_core.runtime.state import exchanges
 from touba_core.runtime.state.databases import connect
@@ -301,7 +302,7 @@ def read_exchanges(path: Path, *, with_prompts: bool | Container[str] = True) ->
 
 def remove(path: Path) -> None:
     for ending in ("", "-wal", "-shm", "-journal"):
-        path.with_name(path.name + ending).unlink(missing_ok=True)
+        file_changes.delete(path.with_name(path.name + ending))
 
 
 @contextmanager

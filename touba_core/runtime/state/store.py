@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from touba_core.base.file_changes import may_be_in_use
 from touba_core.base.run_ids import MAX_LENGTH, is_device_name, is_rehearsal, is_run_id
 from touba_core.runtime import retry
 from touba_core.runtime.errors import Admission, AdmissionError
@@ -197,7 +198,12 @@ class Store:
             if run.writes:
                 # A new run under this id would reuse its effect ids, and a service would drop those writes.
                 self._beside(run_id, _TAKEN).touch()
-            remove(self.journal_path(run_id))
+            try:
+                remove(self.journal_path(run_id))
+            except OSError as error:
+                if may_be_in_use(error):
+                    return False
+                raise
             self._beside(run_id, _DISPOSABLE).unlink(missing_ok=True)
             # Windows cannot delete an open file. There, releasing the lock deletes it.
             with suppress(PermissionError):
