@@ -18,6 +18,7 @@ from tests.review.gate import (
     Club,
     told,
 )
+from touba_core.base import processes
 from touba_core.compiler.linker import program_text
 from touba_core.project.workspace import Workspace
 
@@ -363,6 +364,20 @@ def test_a_handler_may_move_with_its_tool_if_its_text_stays(club):
     assert not club.compared().has_widened
     club.replace("handlers/wire.py", "paid", "kept")
     assert club.compared().has_widened
+
+
+def test_a_checkout_with_crlf_has_no_change_and_its_handlers_may_move(club, monkeypatch):
+    club.git("config", "core.autocrlf", "true")
+    club.write(dict.fromkeys(FILES | MORE))
+    club.git("checkout", "--", ".")
+    assert b"\r\n" in (club.root / "handlers/two.py").read_bytes()
+    asked, run = [], processes.run
+    monkeypatch.setattr(processes, "run", lambda words, *rest: asked.extend(words) or run(words, *rest))
+    assert club.told() == []
+    assert ("ls-tree" in asked, "cat-file" in asked) == (True, False)
+    club.replace(MANIFEST, "handlers/two", "handlers/wire")
+    (club.root / "handlers/two.py").rename(club.root / "handlers/wire.py")
+    assert not club.compared().has_widened
 
 
 def test_an_ignored_source_is_new_and_one_with_any_suffix_is_compared(tmp_path):

@@ -241,7 +241,13 @@ class Revision:
     def _content(self, path: Path) -> bytes:
         # Most files have not changed, and a digest costs far less than a process.
         data = _bytes_of(path) or b""
-        return data if self._is_blob(path, data) else self._read("cat-file", "blob", self.blobs[path])
+        blob = self._as_committed(path, data)
+        return self._read("cat-file", "blob", self.blobs[path]) if blob is None else blob
+
+    def _as_committed(self, path: Path, data: bytes) -> bytes | None:
+        """The blob, if that is what `data` is. With `core.autocrlf`, git checks it out with CRLF."""
+        forms = (data, data.replace(b"\r\n", b"\n"))
+        return next((form for form in forms if self._is_blob(path, form)), None)
 
     def _is_blob(self, path: Path, data: bytes) -> bool:
         blob = self.blobs[path]
@@ -253,7 +259,7 @@ class Revision:
         data = _bytes_of(path)
         if data is None or path not in self.blobs:
             return data is not None or path in self.blobs
-        return not (self._is_blob(path, data) or self._is_blob(path, data.replace(b"\r\n", b"\n")))
+        return self._as_committed(path, data) is None
 
     def _read(self, *arguments: str) -> bytes:
         return _output(self.root, f"`{shortened(self.ref, 100)}` cannot be read.", *arguments)

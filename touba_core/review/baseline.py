@@ -65,7 +65,7 @@ class Baseline:
         # Looking at it has the workspace notice its next change.
         entry = now.files.disk[path]
         if entry.real in now.files.buffers or entry.real != self.revision.real(path):
-            return _plain(self.snapshot.files.text(path)) != _plain(now.files.text(path))
+            return with_lf(self.snapshot.files.text(path)) != with_lf(now.files.text(path))
         return self.revision.differs(entry.real)
 
     def refuse_redirected(self, folder: Path, used: Iterable[Path]) -> None:
@@ -83,5 +83,6 @@ class Baseline:
                     )
 
 
-def _plain(text: str | Unreadable) -> str | None:
+def with_lf(text: str | Unreadable | None) -> str | None:
+    """A text for comparing versions, since git may check out with CRLF what it stores with LF."""
     return text.replace("\r\n", "\n") if isinstance(text, str) else None

@@ -10,6 +10,7 @@ from touba_core.air.traversal import reachable
 from touba_core.authority.renames import Declared
 from touba_core.base.refs import module_of
 from touba_core.review.entries import Entry
+from touba_core.review.baseline import with_lf
 from touba_core.review.gate.versions import Version, Versions
 
 
@@ -120,9 +121,10 @@ def _key(declared: Declared) -> tuple[Hashable, tuple[str, ...]]:
     return (text, named_locals), (*refs, *getattr(definition, "uses", ()), *callers)
 
 
-def _header(version: Version, path: Path) -> list[str] | None:
+def _header(version: Version, path: Path) -> list[str | None] | None:
     """The text of a source's `module` line, imports and limits."""
     outline = version.snapshot.outline(path)
     if outline is None:
         return None
-    return [outline.chunks[at].text for at in (*outline.module_lines, *outline.imports, *outline.limits)]
+    chunks = (outline.chunks[at] for at in (*outline.module_lines, *outline.imports, *outline.limits))
+    return [with_lf(chunk.text) for chunk in chunks]

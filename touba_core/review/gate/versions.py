@@ -25,7 +25,7 @@ from touba_core.project.disk import is_json
 from touba_core.project.host_files import find_host_file, path_from
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.program import Program
-from touba_core.review.baseline import Baseline, parsed_manifest
+from touba_core.review.baseline import Baseline, parsed_manifest, with_lf
 from touba_core.review.entries import ProjectEntries
 from touba_core.review.places import PlaceFinder, SourcePlace
 
@@ -374,9 +374,9 @@ class Versions:
         paths = [path_from(folder, name) for name in names if isinstance(name, str) and is_plain(name)]
         if len(paths) != 2 or self.new.exists(paths[0]) or self.old.exists(paths[1]):
             return False
-        text = self.old.text(paths[0])
+        text = with_lf(self.old.text(paths[0]))
         renamed = text and REF_PATTERN.sub(lambda ref: self.renames.get(ref[0], ref[0]), text)
-        return text is not None and renamed == self.new.text(paths[1])
+        return text is not None and renamed == with_lf(self.new.text(paths[1]))
 
 
 def _usable(version: Version, path: Path | None) -> Manifest | None:
