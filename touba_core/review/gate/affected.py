@@ -9,8 +9,8 @@ from pathlib import Path
 from touba_core.air.traversal import reachable
 from touba_core.authority.renames import Declared
 from touba_core.base.refs import module_of
-from touba_core.review.entries import Entry
 from touba_core.review.baseline import with_lf
+from touba_core.review.entries import Entry
 from touba_core.review.gate.versions import Version, Versions
 
 
