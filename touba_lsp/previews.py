@@ -14,7 +14,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from touba_core.base.refs import name_of, without_kind
 from touba_core.ide.air_preview import Preview, preview_air, preview_target_at
-from touba_core.project.disk import replace_file
+from touba_core.project.atomic_writes import replace_file
 from touba_lsp.connection import Connection
 from touba_lsp.documents import View
 from touba_lsp.protocol import position_of

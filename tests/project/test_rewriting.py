@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from touba_core.project.disk import DiskEntry, FileChangedError, rewrite_text
+from touba_core.project.atomic_writes import FileChangedError, rewrite_text
+from touba_core.project.disk import DiskEntry
 
 
 @pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])

@@ -24,8 +24,9 @@ from touba_core.cli.annotations import (
 from touba_core.cli.console import Refusal, near_path, say, write_output
 from touba_core.cli.inputs import sources_at, with_lookup, with_snapshot
 from touba_core.ide.project_check import CheckResult, Selection, check_selection, fix_selection
+from touba_core.project.atomic_writes import replace_file
 from touba_core.project.byte_spans import ByteIndex
-from touba_core.project.disk import MAX_FOLDERS, real_path, replace_file
+from touba_core.project.disk import MAX_FOLDERS, real_path
 from touba_core.project.host_files import project_around
 from touba_core.project.layout import LookupOptions
 from touba_core.project.program import Report, in_file_order

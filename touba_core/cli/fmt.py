@@ -13,7 +13,8 @@ from touba_core.base.codes import Error
 from touba_core.base.spans import FileSpan, Span
 from touba_core.cli.console import Refusal, write_output
 from touba_core.cli.inputs import entries_in
-from touba_core.project.disk import DiskEntry, Unreadable, rewrite_file
+from touba_core.project.atomic_writes import rewrite_file
+from touba_core.project.disk import DiskEntry, Unreadable
 from touba_core.project.program import Report
 from touba_core.project.workspace import Workspace
 from touba_core.syntax.formatter.format import format_file

@@ -11,9 +11,9 @@ from typing import Literal
 
 import click
 
-from touba_core.base import file_changes
 from touba_core.manifest.file_kinds import SCRIPT, json_kind
-from touba_core.project.disk import real_path, replace_file
+from touba_core.project.atomic_writes import replace_file, replace_private_file
+from touba_core.project.disk import real_path
 from touba_core.runner.errors import InputError
 from touba_core.runner.programs import is_source
 
@@ -122,8 +122,4 @@ def write_private_file(path: Path, text: str) -> None:
         return
     target = real_path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".touba-") as folder:
-        draft = Path(folder, "draft")
-        replace_file(draft, text.encode())
-        draft.chmod(0o600)
-        file_changes.replace(draft, target)
+    replace_private_file(target, text.encode())

@@ -32,7 +32,8 @@ from touba_core.manifest.scaffolding import (
     draft_bindings,
     draft_manifest,
 )
-from touba_core.project.disk import real_path, rewrite_file
+from touba_core.project.atomic_writes import rewrite_file
+from touba_core.project.disk import real_path
 from touba_core.project.host_files import host_root, path_from, project_around
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.project.snapshot import Snapshot

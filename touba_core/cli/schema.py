@@ -10,7 +10,7 @@ import click
 from touba_core.cli.console import Refusal, write_output
 from touba_core.cli.out_files import check_writable
 from touba_core.manifest import json_schema
-from touba_core.project.disk import replace_file
+from touba_core.project.atomic_writes import replace_file
 from touba_core.runner.errors import InputError
 from touba_core.scenarios.file_format import Scenario
 

@@ -10,8 +10,9 @@ from touba_core.ide.edits import rewritten
 from touba_core.ide.host.json_files import host_file, host_files_under
 from touba_core.ide.quick_fixes.code_actions import FixedSource, with_safe_fixes
 from touba_core.ide.quick_fixes.needed_imports import needed_imports
+from touba_core.project.atomic_writes import FileChangedError, replace_file, rewrite_text
 from touba_core.project.discovery import project_root
-from touba_core.project.disk import FileChangedError, is_json, real_path, replace_file, rewrite_text
+from touba_core.project.disk import is_json, real_path
 from touba_core.project.layout import PACKAGE_FILE, PROJECT_FILE
 from touba_core.project.snapshot import Snapshot
 from touba_core.project.workspace import Workspace

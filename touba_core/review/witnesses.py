@@ -12,7 +12,8 @@ from pathlib import Path
 from touba_core.authority.findings import Witness
 from touba_core.manifest import json_values
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
-from touba_core.project.disk import real_path, replace_file
+from touba_core.project.atomic_writes import replace_file
+from touba_core.project.disk import real_path
 from touba_core.review.verdicts import FindingResult, RuleResult
 from touba_core.scenarios.json_layout import laid_out
 

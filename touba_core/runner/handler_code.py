@@ -27,7 +27,8 @@ from touba_core.manifest.handler_code.interface import (
 )
 from touba_core.manifest.json_values import JsonPath, members_at, parse_or_none
 from touba_core.manifest.scaffolding import HANDLERS_FOLDER, Language, Launcher
-from touba_core.project.disk import real_path, replace_file
+from touba_core.project.atomic_writes import replace_file
+from touba_core.project.disk import real_path
 from touba_core.project.host_files import build_folder, display_path, path_from
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import InputError

@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -16,7 +15,6 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from touba_core.base import file_changes
 from touba_core.manifest.file_kinds import profile_file
 from touba_core.manifest.project_files import SecretsProfile
 from touba_core.manifest.secret_store import (
@@ -26,6 +24,7 @@ from touba_core.manifest.secret_store import (
     store_record,
     store_text,
 )
+from touba_core.project.atomic_writes import replace_private_file
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import DEFAULT_PROFILE, display_path
 from touba_core.project.layout import PROJECT_FILE
@@ -140,7 +139,7 @@ class LocalStore:
             with FileLock(f"{self.path}.lock", timeout=_LOCK_SECONDS, mode=0o600):
                 store, values = self._read()
                 yield values
-                self._write(store_text(values, store))
+                replace_private_file(self.path, store_text(values, store).encode())
         except Timeout:
             raise InputError(f"Another process has been changing {self.path} for too long.") from None
 
@@ -157,16 +156,3 @@ class LocalStore:
         """Makes Git ignore the store even in a project that `touba init` has not seen."""
         if not os.path.lexists(ignore := self.path.with_name(".gitignore")):
             ignore.write_bytes(b"*\n")
-
-    def _write(self, text: str) -> None:
-        # `mkstemp` gives the mode 0600 from the start, and the rename keeps it, whatever the old file had.
-        descriptor, draft = tempfile.mkstemp(dir=self.path.parent, prefix=".touba-")
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            file_changes.replace(draft, self.path)
-        except BaseException:
-            file_changes.delete(Path(draft))
-            raise

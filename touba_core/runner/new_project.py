@@ -13,8 +13,8 @@ from touba_core.base.diagnostic import listing, shortened
 from touba_core.manifest.project_files import Project
 from touba_core.manifest.scaffolding import EMPTY_SETTINGS, LANGUAGES, Language, draft_project
 from touba_core.manifest.secret_store import STORE_FILE, store_text
+from touba_core.project.atomic_writes import replace_file
 from touba_core.project.discovery import SETTINGS_FILE, walk_once
-from touba_core.project.disk import replace_file
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.runner.errors import InputError
 from touba_core.runner.files import as_model, read_json

@@ -23,7 +23,8 @@ from touba_core.ide.card import Card
 from touba_core.ide.graphs.drawing import MAPPED_KINDS, DrawingLocator, declaration_at
 from touba_core.ide.names import name_at
 from touba_core.manifest.json_values import string_at
-from touba_core.project.disk import is_json, replace_file
+from touba_core.project.atomic_writes import replace_file
+from touba_core.project.disk import is_json
 from touba_core.project.program import Program
 from touba_core.project.snapshot import UnreadableError
 from touba_core.review.places import SourcePlace

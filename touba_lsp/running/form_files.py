@@ -6,14 +6,13 @@ import asyncio
 import json
 import os
 import re
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
-from touba_core.base import file_changes
+from touba_core.project.atomic_writes import replace_private_file
 from touba_core.project.disk import real_path
 from touba_core.project.host_files import display_path
 from touba_core.runner.errors import CannotRunError
@@ -42,10 +41,7 @@ def write_private(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for target, content in ((path.parent / ".gitignore", "*\n"), (path, text)):
-            descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-            with open(descriptor, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-                file.write(content)
-            file_changes.replace(draft, target)
+            replace_private_file(target, content.encode(errors="backslashreplace"), syncs=False)
     except OSError as error:
         raise CannotRunError(f"`{FOLDER}` cannot be written: {error.strerror}.") from error
 

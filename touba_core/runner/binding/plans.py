@@ -15,7 +15,7 @@ from touba_core.manifest import json_edits, scaffolding
 from touba_core.manifest.json_values import members_at, parse, string_at, strings_at, value_at
 from touba_core.manifest.scaffolding import Language
 from touba_core.manifest.secret_store import store_record
-from touba_core.project.disk import FileChangedError, replace_file, rewrite_text
+from touba_core.project.atomic_writes import FileChangedError, replace_file, rewrite_text
 from touba_core.project.host_files import display_path, may_create
 from touba_core.runner.binding.gaps import Gaps, ProjectBindings, is_blank
 from touba_core.runner.errors import InputError
