@@ -48,16 +48,6 @@ class Consent:
     writes: Collection[str] = ()
 
 
-class OfferedTool(NamedTuple):
-    """A tool of the server that Touba can type."""
-
-    name: str
-    wire_name: str
-    description: str
-    suggests_read_only: bool
-    is_imported: bool
-
-
 class PlannedTool(NamedTuple):
     """An imported tool, as the plan leaves it."""
 
@@ -86,23 +76,6 @@ class ImportPlan:
     # What the imported tools lack of their schemas.
     omissions: list[str]
     warnings: list[str]
-
-
-def offered_tools(project: ProjectBindings, listing: Listing) -> list[OfferedTool]:
-    """The tools to choose from. The choice goes in the `tools` of the listing's request."""
-    earlier = earlier_import(project, listing.request.module)
-    record = translate(listing.request.module, {}, listing.tools, earlier.record, earlier.own_names).record
-    listed = by_name(listing.tools)
-    return [
-        OfferedTool(
-            tool.name,
-            tool.wire_name,
-            str(listed[tool.wire_name].get("description") or ""),
-            _says_read_only(listed[tool.wire_name]),
-            tool.wire_name in earlier.tools,
-        )
-        for tool in record.tools
-    ]
 
 
 def changes_since_import(project: ProjectBindings, listing: Listing) -> list[str]:
