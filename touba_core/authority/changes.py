@@ -9,7 +9,7 @@ from touba_core.air import model as air
 from touba_core.air.traversal import reachable
 from touba_core.authority.analysis import Analysis
 from touba_core.authority.findings import ChangeCode, ChangeKind, Finding, named, quoted
-from touba_core.authority.guards import COMPUTED, NO_DEADLINE, OPEN, Guard, guard_of
+from touba_core.authority.guards import COMPUTED, NO_DEADLINE, Guard, own_guard
 from touba_core.base.refs import module_of, ref_kind
 
 T = TypeVar("T")
@@ -156,10 +156,6 @@ def _event(start: tuple[str, str, str]) -> str:
     return f"{named(target)} on the {kind} {quoted(value)}"
 
 
-def _own_guard(tool: air.Tool) -> Guard:
-    return OPEN if tool.approval_policy is None else guard_of(dict(tool.approval_policy))
-
-
 def worst_case_change(entry: str, old: Analysis, new: Analysis) -> Finding | None:
     """Compares an entry's worst cases. If some rise and some fall, it reports those that rise."""
     moves: dict[bool, list[str]] = {True: [], False: []}
@@ -200,7 +196,7 @@ def approval_changes(entry: str, old: Analysis, new: Analysis) -> Iterator[Findi
     """Compares the approvals before each tool without evaluating conditions, for when the solver cannot."""
     before, after = (declarations_reached(entry, side) for side in (old, new))
     for tool in sorted(ref for ref in after if ref in before and ref in new.tools):
-        own = list(tool_approval_changes(tool, _own_guard(old.tools[tool]), _own_guard(new.tools[tool])))
+        own = list(tool_approval_changes(tool, own_guard(old.tools[tool]), own_guard(new.tools[tool])))
         yield from own
         if entry != tool and not any(one.is_gain for one in own):
             yield from _route_approvals(entry, tool, old, new)

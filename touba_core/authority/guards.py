@@ -9,7 +9,7 @@ from touba_core.air import model as air
 from touba_core.air.loader.definitions import MAX_TIMEOUT_MS
 from touba_core.authority.call_graph import BACK, END, CallGraph, CallSite, Statement
 from touba_core.base.refs import module_of
-from touba_core.manifest.model import Manifest
+from touba_core.manifest.model import Binding, Manifest
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.evaluator import Evaluator
 from touba_core.runtime.tools.dispatch import merged_policy
@@ -73,6 +73,11 @@ def guard_of(policy: Mapping[str, Any], bit: int = 1) -> Guard:
     rule = policy.get("distinct_from") or ""
     demands |= {("distinct_from", who) for who in ("initiator", "previous") if who in rule}
     return Guard(1, frozenset(demands), policy.get("timeout_ms") or NO_DEADLINE, bit, 1)
+
+
+def own_guard(tool: air.Tool | Binding) -> Guard:
+    """The guard that a tool's declaration or its binding puts on every call."""
+    return OPEN if tool.approval_policy is None else guard_of(dict(tool.approval_policy))
 
 
 class ApprovalSite(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from touba_core.air.digest import compact
 from touba_core.authority.changes import change, limit_changes, member_changes, tool_approval_changes
 from touba_core.authority.findings import Finding, named, quoted
-from touba_core.authority.guards import OPEN, Guard, guard_of
+from touba_core.authority.guards import own_guard
 from touba_core.manifest.model import Activation, Binding, Handler, Manifest, PayloadRule, Sandbox
 
 # The subject of a change to the manifest as a whole.
@@ -46,7 +46,7 @@ def _binding(tool: str, old: Binding | None, new: Binding | None) -> Iterator[Fi
         contract = quoted(compact(new.effect_contract.model_dump(exclude_none=True)))
         yield change(True, "binding", tool, f"has a different `effect_contract`: {contract}")
     yield from _sandbox(tool, old.sandbox or Sandbox(), new.sandbox or Sandbox())
-    yield from tool_approval_changes(tool, _guard(old), _guard(new), _IN_MANIFEST)
+    yield from tool_approval_changes(tool, own_guard(old), own_guard(new), _IN_MANIFEST)
     was, now = (
         {"timeout_ms": one.timeout_ms, "max_payload_bytes": one.max_payload_bytes} for one in (old, new)
     )
@@ -71,10 +71,6 @@ def _grants(tool: str, old: Binding | None, new: Binding | None) -> Iterator[Fin
 def _command(handler: Handler) -> str:
     folder = "" if handler.cwd is None else f" in {quoted(handler.cwd)}"
     return quoted(shlex.join([handler.command, *handler.args])) + folder
-
-
-def _guard(binding: Binding) -> Guard:
-    return OPEN if binding.approval_policy is None else guard_of(dict(binding.approval_policy))
 
 
 def _sandbox(tool: str, old: Sandbox, new: Sandbox) -> Iterator[Finding]:
