@@ -11,7 +11,7 @@ from tests.ide.scenarios.test_scenarios import FILE, HEAD, loaded, marked, renam
 from tests.scenarios.bank import FROZEN, SEND, SOURCE, payment
 from touba_core.ide.host.host_completion import host_completions
 from touba_core.runner.json_files import HostFile
-from touba_core.runner.scenarios import prepare_scenario
+from touba_core.runner.scenarios.preparation import prepare_scenario
 from touba_core.scenarios.judging import judge
 from touba_core.scenarios.replies import matches
 from touba_core.scenarios.text_patterns import with_text_patterns

@@ -22,7 +22,7 @@ from tests.scenarios.bank import (
 )
 from tests.support import project
 from touba_core.runner.programs import compiled
-from touba_core.runner.scenarios import statements_of
+from touba_core.runner.scenarios.preparation import statements_of
 from touba_core.scenarios.judging import judge
 from touba_core.scenarios.playing import ScenarioSetup
 from touba_core.scenarios.replies import dotted, matches, shared_pattern

@@ -10,7 +10,7 @@ import pytest
 from tests.runtime.bench import WRITE, Bench
 from tests.support import project
 from touba_core.runner.programs import compiled
-from touba_core.runner.scenario_checks import read_scenario
+from touba_core.runner.scenarios.checks import read_scenario
 from touba_core.scenarios.json_layout import laid_out
 from touba_core.scenarios.judging import judge
 from touba_core.scenarios.playing import ScenarioSetup

@@ -9,7 +9,7 @@ from tests.runtime.bench import SECRET, WRITE, Bench
 from tests.runtime.generating import WRITERS, World, program
 from tests.scenarios.bank import APP, ORDER
 from tests.support import EXAMPLES
-from touba_core.runner.scenario_checks import read_scenario
+from touba_core.runner.scenarios.checks import read_scenario
 from touba_core.runtime import admission
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.tools import process

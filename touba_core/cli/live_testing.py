@@ -21,7 +21,7 @@ from touba_core.cli.scenario_report import (
 from touba_core.project.disk import real_path
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError, InputError
-from touba_core.runner.scenario_live import (
+from touba_core.runner.scenarios.live import (
     agents_of,
     deciders_for,
     files_of,
@@ -29,7 +29,7 @@ from touba_core.runner.scenario_live import (
     scenario_of_attempt,
     who_decides,
 )
-from touba_core.runner.scenarios import PreparedScenario, ScenarioMessage, write_scenario
+from touba_core.runner.scenarios.preparation import PreparedScenario, ScenarioMessage, write_scenario
 from touba_core.scenarios.live import Deciders, LiveSession
 from touba_core.scenarios.live_verdicts import Attempt, LiveVerdict, State, Usage, summary
 from touba_core.scenarios.recording import CannotSaveError

@@ -20,9 +20,7 @@ from touba_core.cli.out_files import write_file
 from touba_core.manifest.file_kinds import SCENARIO_SUFFIX
 from touba_core.project.disk import Unreadable
 from touba_core.project.snapshot import Snapshot
-from touba_core.runner.scenarios import (
-    ScenarioMessage,
-)
+from touba_core.runner.scenarios.preparation import ScenarioMessage
 from touba_core.scenarios.json_layout import one_line
 from touba_core.scenarios.verdicts import Coverage, Covered
 

@@ -37,7 +37,7 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError, InputError
 from touba_core.runner.json_files import HostFile, program_of
 from touba_core.runner.run_lookup import run_named
-from touba_core.runner.scenarios import (
+from touba_core.runner.scenarios.preparation import (
     PreparedScenario,
     ScenarioMessage,
     check_target,
@@ -320,7 +320,7 @@ def _generate(
     """Writes and plays new scenarios, and lists what is left. False if a program or manifest is invalid."""
     # Imported here because playing scenarios needs neither the entries nor the authority analysis.
     from touba_core.review.entries import ProjectEntries
-    from touba_core.runner.scenario_generation import Generation, solve, starts_in
+    from touba_core.runner.scenarios.generation import Generation, solve, starts_in
 
     projects: dict[Path, list[Path]] = {}
     for source in dict.fromkeys(source for path in paths for source in _sources_to_cover(snapshot, path)):

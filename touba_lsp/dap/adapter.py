@@ -28,7 +28,7 @@ from touba_core.runner.hosting.host import RunHost
 from touba_core.runner.hosting.plans import Plan, has_source, plan_start
 from touba_core.runner.hosting.preflight import model_warnings
 from touba_core.runner.runs import Controls, kill_all_handlers
-from touba_core.runner.scenario_debugging import play_in_debugger, scenario_to_debug
+from touba_core.runner.scenarios.debugging import play_in_debugger, scenario_to_debug
 from touba_core.runner.setup import state_root
 from touba_core.runner.types import Object, Outcome
 from touba_core.runner.waits import question_of, quoted

@@ -183,7 +183,7 @@ async def _debug_witness(ls: ToubaServer, asked: _Asked) -> dict[str, object]:
 async def _current_problem(ls: ToubaServer, asked: _Asked) -> tuple[Project, Problem]:
     """Waits for a problem as it is in the present text, since an earlier witness may no longer play."""
     # Imported in the background thread, since it loads pydantic.
-    await ls.runs.in_thread(partial(import_module, "touba_core.runner.scenarios"))
+    await ls.runs.in_thread(partial(import_module, "touba_core.runner.scenarios.preparation"))
     await ls.verifications.current(_find(ls, asked)[0].input.root)
     project, tracked = _find(ls, asked._replace(view=ls.documents.view_of(asked.view.path)))
     if tracked.is_stale:
@@ -195,7 +195,7 @@ async def _current_problem(ls: ToubaServer, asked: _Asked) -> tuple[Project, Pro
 
 def _written(problem: Problem, folder: Path) -> Path:
     """Writes a problem's witness to a new file."""
-    from touba_core.runner.scenarios import free_path, write_scenario
+    from touba_core.runner.scenarios.preparation import free_path, write_scenario
 
     assert problem.witness is not None
     witness: Witness = pickle.loads(problem.witness.pickled)

@@ -25,7 +25,7 @@ from touba_lsp.connection import as_message
 from touba_lsp.running.suite import JOBS, Suite
 
 if TYPE_CHECKING:
-    from touba_core.runner.scenarios import PreparedScenario
+    from touba_core.runner.scenarios.preparation import PreparedScenario
     from touba_core.scenarios.live import Deciders
     from touba_core.scenarios.live_verdicts import Attempt, LiveVerdict
 
@@ -68,8 +68,8 @@ class LiveSuite(Suite):
         return {"results": self._results, "coverage": None}
 
     async def _judge(self, cases: list[PreparedScenario]) -> None:
-        await self._ls.runs.in_thread(partial(import_module, "touba_core.runner.scenario_live"))
-        from touba_core.runner.scenario_live import agents_of
+        await self._ls.runs.in_thread(partial(import_module, "touba_core.runner.scenarios.live"))
+        from touba_core.runner.scenarios.live import agents_of
         from touba_core.scenarios.playing import DEFAULT_LIVE_JOBS, DEFAULT_LIVE_SECONDS
 
         for program in dict.fromkeys(case.program for case in cases):
@@ -105,7 +105,7 @@ class LiveSuite(Suite):
 
     def _deciders(self, case: PreparedScenario) -> Deciders:
         """Chooses by `agent_models`, and then by the command, the editor's settings or the project's."""
-        from touba_core.runner.scenario_live import deciders_for
+        from touba_core.runner.scenarios.live import deciders_for
 
         snapshot, asked = self._view.snapshot, self._asked
         named = {"model": asked.model, "provider": asked.provider}
@@ -115,7 +115,7 @@ class LiveSuite(Suite):
         return deciders_for(snapshot, case, chosen.get("model"), provider=module, is_for_all=asked.all_agents)
 
     def _report_live(self, case: PreparedScenario, deciders: Deciders, verdict: LiveVerdict) -> None:
-        from touba_core.runner.scenario_live import who_decides
+        from touba_core.runner.scenarios.live import who_decides
 
         rate, usage = self._asked.min_pass_rate, verdict.usage
         summaries = {

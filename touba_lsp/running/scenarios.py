@@ -37,7 +37,7 @@ from touba_lsp.server import ToubaServer
 
 if TYPE_CHECKING:
     from touba_core.project.program import Program
-    from touba_core.runner.scenario_generation import Gap
+    from touba_core.runner.scenarios.generation import Gap
 
 # Where new scenarios go by default, in a project's root.
 _FOLDER = "scenarios"
@@ -89,9 +89,9 @@ async def generate(ls: ToubaServer, asked: RunArguments) -> Object:
     view = view_for(ls, asked)
     if view.path.suffix != ".tb" or not view.path.is_absolute():
         raise CannotRunError("Scenarios are generated for a saved `.tb` file, since each names its program.")
-    await ls.runs.in_thread(partial(import_module, "touba_core.runner.scenario_generation"))
+    await ls.runs.in_thread(partial(import_module, "touba_core.runner.scenarios.generation"))
     from touba_core.review.entries import ProjectEntries
-    from touba_core.runner.scenario_generation import Generation, start_at, starts_in
+    from touba_core.runner.scenarios.generation import Generation, start_at, starts_in
 
     snapshot, root = view.snapshot, host_root(view.snapshot, view.path)
     project = ProjectEntries(snapshot, root, [view.path])
@@ -160,7 +160,7 @@ def _show_generated(ls: ToubaServer, view: View, written: list[Path], folder: st
 async def save(ls: ToubaServer, asked: RunArguments) -> Object:
     view = view_for(ls, asked)
     await preload(ls)
-    from touba_core.runner.scenarios import files_for, free_path, staleness
+    from touba_core.runner.scenarios.preparation import files_for, free_path, staleness
     from touba_core.scenarios.naming import slug
 
     state_root = ls.runs.root(view)
@@ -174,8 +174,8 @@ async def save(ls: ToubaServer, asked: RunArguments) -> Object:
 async def save_attempt(ls: ToubaServer, asked: RunArguments) -> Object:
     """Saves a failed attempt of a live test, by default beside the scenario that it played."""
     view, (case, attempt) = view_for(ls, asked), failed_attempt(asked.attempt_id)
-    from touba_core.runner.scenario_live import files_of, path_for_attempt
-    from touba_core.runner.scenarios import staleness
+    from touba_core.runner.scenarios.live import files_of, path_for_attempt
+    from touba_core.runner.scenarios.preparation import staleness
 
     assert attempt.run is not None
     source = case.program.entry.path
@@ -190,7 +190,7 @@ async def save_attempt(ls: ToubaServer, asked: RunArguments) -> Object:
 
 def _target(root: Path, asked: RunArguments, default: Path) -> Path:
     """Chooses and checks the path of a new scenario."""
-    from touba_core.runner.scenarios import check_target
+    from touba_core.runner.scenarios.preparation import check_target
 
     target = path_from(root, asked.path) if asked.path else default
     target = real_path(target.parent) / target.name
@@ -208,7 +208,7 @@ async def _save(
     more_notes: Callable[[], list[str]],
 ) -> Object:
     """Writes the scenario that `record` makes, once the user has agreed to the warning."""
-    from touba_core.runner.scenarios import write_scenario
+    from touba_core.runner.scenarios.preparation import write_scenario
 
     reply = {"uri": view.uri_of(target), "path": display_path(target, root), "warning": WARNING}
     if not (asked.confirmed or (asked.interactive and await _agrees(ls, reply["path"]))):
@@ -232,7 +232,7 @@ async def _save(
 
 
 async def _past_run(ls: ToubaServer, root: Path, asked: RunArguments) -> PastRun:
-    from touba_core.runner.scenarios import past_run
+    from touba_core.runner.scenarios.preparation import past_run
 
     for run_id in ids_of(asked):
         if ls.runs.is_running_here(root, run_id):

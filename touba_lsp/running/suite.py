@@ -25,7 +25,7 @@ from touba_lsp.run_arguments import RunArguments
 from touba_lsp.server import ToubaServer
 
 if TYPE_CHECKING:
-    from touba_core.runner.scenarios import PreparedScenario, ScenarioMessage
+    from touba_core.runner.scenarios.preparation import PreparedScenario, ScenarioMessage
     from touba_core.scenarios.verdicts import Coverage, Verdict
 
 JOBS = "touba_core.runner.hosting.scenario_jobs"
@@ -51,7 +51,7 @@ class Suite:
 
     async def play(self, files: list[HostFile]) -> Coverage:
         cases = await self._prepare(files)
-        from touba_core.runner.scenarios import statements_of
+        from touba_core.runner.scenarios.preparation import statements_of
         from touba_core.scenarios.verdicts import Coverage
 
         programs = list(dict.fromkeys(case.program for case in cases))
@@ -78,7 +78,7 @@ class Suite:
     async def _prepare(self, files: list[HostFile]) -> list[PreparedScenario]:
         """Returns the scenarios that can be played, and reports the others."""
         await preload(self._ls)
-        from touba_core.runner.scenarios import prepare_scenario
+        from touba_core.runner.scenarios.preparation import prepare_scenario
 
         cases: list[PreparedScenario] = []
         for file in files:
@@ -145,4 +145,4 @@ class Suite:
 
 async def preload(ls: ToubaServer) -> None:
     """Imports the runner's scenario code in the background thread, since it loads pydantic."""
-    await ls.runs.in_thread(partial(import_module, "touba_core.runner.scenarios"))
+    await ls.runs.in_thread(partial(import_module, "touba_core.runner.scenarios.preparation"))

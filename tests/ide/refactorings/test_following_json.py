@@ -7,9 +7,9 @@ import pytest
 from tests.ide.refactorings.finishing_support import APP, finished_texts, refusal, snapshot_of
 from tests.support import ROOT
 from touba_core.ide.host.json_files import host_file
-from touba_core.runner import scenario_replay
-from touba_core.runner.scenario_replay import PlayBudget, first_mismatch
-from touba_core.runner.scenarios import prepare_scenario
+from touba_core.runner.scenarios import replay
+from touba_core.runner.scenarios.preparation import prepare_scenario
+from touba_core.runner.scenarios.replay import PlayBudget, first_mismatch
 
 SCENARIO = "main.scenario.json"
 MAIN, CHECK = "strategy:app/Main", "skill:app/Check"
@@ -108,7 +108,7 @@ def test_a_scenario_that_cannot_be_played_prevents_a_split():
     ("limit", "value", "said"), [("_SECONDS", 0.05, "0.05 s"), ("_STEPS", 1000, "1,000 steps")]
 )
 def test_a_scenario_that_does_not_end_prevents_a_split(monkeypatch, limit, value, said):
-    monkeypatch.setattr(scenario_replay, limit, value)
+    monkeypatch.setattr(replay, limit, value)
     loop = '        while again == "yes"\n            bind n as Int = 1\n'
     source = main(approval("a"), ask("Again?", "again"), loop, approval("b"))
     replies = {"approvals": {MAIN: [YES, YES]}, "questions": {MAIN: [{"answer": "yes"}]}}
@@ -119,7 +119,7 @@ def test_a_scenario_that_does_not_end_prevents_a_split(monkeypatch, limit, value
 
 
 def test_all_the_scenarios_of_a_refactoring_share_one_limit(monkeypatch):
-    monkeypatch.setattr(scenario_replay, "_STEPS", 3000)
+    monkeypatch.setattr(replay, "_STEPS", 3000)
     written = scenario(approvals={MAIN: [YES, YES]})
 
     def with_scenarios(count):

@@ -18,8 +18,8 @@ from touba_core.manifest.json_values import parse_or_none
 from touba_core.project.program import Program, Report
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.json_files import HostFile, file_report, program_of, relative
-from touba_core.runner.scenario_checks import scenario_problems, uses_of
-from touba_core.runner.scenario_values import (
+from touba_core.runner.scenarios.checks import scenario_problems, uses_of
+from touba_core.runner.scenarios.values import (
     CALLABLES,
     ENTRIES,
     KEYED_BY,

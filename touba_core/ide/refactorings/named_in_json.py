@@ -90,7 +90,7 @@ def _followed(node_id: str, pairs: list[Pair]) -> list[str]:
 
 def _node_id(step: Step) -> str | None:
     # Imported here because it loads the compiler and the runtime.
-    from touba_core.runner.scenarios import statements_of
+    from touba_core.runner.scenarios.preparation import statements_of
 
     program = step.body.program
     spans = {} if program.errors else statements_of(program).spans

@@ -21,7 +21,8 @@ from touba_core.manifest.json_edits import with_items, with_value, without
 from touba_core.manifest.json_tree import JsonNode
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.json_files import HostFile, program_of
-from touba_core.runner.scenario_replay import (
+from touba_core.runner.scenarios.preparation import PreparedScenario, prepare_scenario
+from touba_core.runner.scenarios.replay import (
     Origin,
     OverBudgetError,
     PlayBudget,
@@ -29,7 +30,6 @@ from touba_core.runner.scenario_replay import (
     first_mismatch,
     reply_uses,
 )
-from touba_core.runner.scenarios import PreparedScenario, prepare_scenario
 
 
 class _Reply(NamedTuple):

@@ -19,8 +19,8 @@ def broken_scenarios(draft: Draft, files: Iterable[HostFile]) -> Iterator[str]:
     if not limited:
         return
     # Imported here because they load the runtime.
-    from touba_core.runner.scenario_replay import OverBudgetError, PlayBudget, first_mismatch
-    from touba_core.runner.scenarios import PreparedScenario, prepare_scenario
+    from touba_core.runner.scenarios.preparation import PreparedScenario, prepare_scenario
+    from touba_core.runner.scenarios.replay import OverBudgetError, PlayBudget, first_mismatch
 
     budget = PlayBudget()
 

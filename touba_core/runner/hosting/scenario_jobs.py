@@ -15,7 +15,7 @@ from touba_core.scenarios.recording import CannotSaveError, scenario_of
 
 if TYPE_CHECKING:
     from touba_core.runner.hosting.worker import ParentChannel
-    from touba_core.runner.scenario_generation import CoverRequest
+    from touba_core.runner.scenarios.generation import CoverRequest
     from touba_core.scenarios.live import Deciders
     from touba_core.scenarios.live_verdicts import Attempt
     from touba_core.verification.results import Cover
@@ -57,7 +57,7 @@ async def record_attempt(
     _: ParentChannel, attempt: Attempt, name: str, files: dict[str, str], manifest: str | None
 ) -> tuple[Object, list[str]] | str:
     """As `record`, for a failed attempt at the scenario in the file `name`."""
-    from touba_core.runner.scenario_live import scenario_of_attempt
+    from touba_core.runner.scenarios.live import scenario_of_attempt
 
     try:
         return await scenario_of_attempt(attempt, name, files, manifest)
@@ -78,6 +78,6 @@ async def record(
 async def cover(channel: ParentChannel, requests: list[CoverRequest]) -> list[Cover]:
     """Finds scenarios for the gaps in coverage. The solver cannot be interrupted, so the parent kills it."""
     # Imported here because the other jobs need neither the compiler nor the solver.
-    from touba_core.runner.scenario_generation import solve
+    from touba_core.runner.scenarios.generation import solve
 
     return [await asyncio.to_thread(solve, request) for request in requests]

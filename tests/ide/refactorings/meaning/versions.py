@@ -12,7 +12,7 @@ from touba_core.compiler.linker import program_text
 from touba_core.ide.project_check import Selection, check_selection
 from touba_core.project.discovery import files_under
 from touba_core.runner.json_files import HostFile
-from touba_core.runner.scenarios import prepare_scenario
+from touba_core.runner.scenarios.preparation import prepare_scenario
 from touba_core.scenarios import playing
 from touba_core.scenarios.judging import judge
 from touba_core.syntax.formatter.format import format_file

@@ -15,7 +15,7 @@ from touba_core.project.host_files import host_root
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.json_files import relative
 from touba_core.runner.programs import compiled
-from touba_core.runner.scenarios import PreparedScenario, free_path
+from touba_core.runner.scenarios.preparation import PreparedScenario, free_path
 from touba_core.runner.settings import ProjectSettings, read_settings
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.scenarios.live import Deciders

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset
 from touba_core.project.program import Program
-from touba_core.runner.scenarios import PreparedScenario, statements_of
+from touba_core.runner.scenarios.preparation import PreparedScenario, statements_of
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.values import Value
 from touba_core.scenarios.judging import judge

@@ -20,7 +20,7 @@ from touba_core.runner.errors import CannotRunError
 from touba_core.runner.history import Store
 from touba_core.runner.json_files import HostFile, file_report, program_of, relative, span_of
 from touba_core.runner.programs import compiled
-from touba_core.runner.scenario_checks import read_scenario, scenario_problems
+from touba_core.runner.scenarios.checks import read_scenario, scenario_problems
 from touba_core.runtime.state.journal import JournalError
 from touba_core.scenarios.json_layout import laid_out
 from touba_core.scenarios.past_run import PastRun, journalled

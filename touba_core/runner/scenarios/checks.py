@@ -22,7 +22,7 @@ from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.forms import check_text
 from touba_core.runner.json_files import HostFile, program_of
-from touba_core.runner.scenario_values import (
+from touba_core.runner.scenarios.values import (
     CALLABLES,
     ENTRIES,
     KEYED_BY,

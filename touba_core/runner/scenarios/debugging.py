@@ -11,7 +11,7 @@ from touba_core.project.disk import Unreadable
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.json_files import HostFile
-from touba_core.runner.scenarios import PreparedScenario, prepare_scenario
+from touba_core.runner.scenarios.preparation import PreparedScenario, prepare_scenario
 from touba_core.runner.waits import question_of, quoted
 from touba_core.runtime.branch import Branch
 from touba_core.runtime.errors import RunError

@@ -25,7 +25,7 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.review.entries import ProjectEntries
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.programs import compiled, refuse_errors
-from touba_core.runner.scenarios import free_path, statements_of, write_scenario
+from touba_core.runner.scenarios.preparation import free_path, statements_of, write_scenario
 from touba_core.scenarios import naming
 from touba_core.scenarios.verdicts import Coverage, Covered
 from touba_core.verification.results import Cover, Target, Turn
