@@ -30,8 +30,8 @@ from touba_core.runner.scenarios.live import (
     who_decides,
 )
 from touba_core.runner.scenarios.preparation import PreparedScenario, ScenarioMessage, write_scenario
-from touba_core.scenarios.live import Deciders, LiveSession
-from touba_core.scenarios.live_verdicts import Attempt, LiveVerdict, State, Usage, summary
+from touba_core.scenarios.live.session import Deciders, LiveSession
+from touba_core.scenarios.live.verdicts import Attempt, LiveVerdict, State, Usage, summary
 from touba_core.scenarios.recording import CannotSaveError
 
 _INTERRUPTED = 130

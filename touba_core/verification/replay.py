@@ -14,11 +14,11 @@ from touba_core.authority.findings import Witness
 from touba_core.runtime.errors import Authority, Business, Handler, Provider
 from touba_core.runtime.outcome import Outcome
 from touba_core.runtime.values import Object
-from touba_core.scenarios.accounts import account
 from touba_core.scenarios.file_format import VERSION, Limits
 from touba_core.scenarios.playing import Playback, ScenarioSetup
 from touba_core.scenarios.recording import CannotSaveError, record
 from touba_core.scenarios.replies import SECTIONS, ReplyRequest
+from touba_core.scenarios.transcript import transcript
 from touba_core.verification.events import OUTCOMES, Event, Request
 from touba_core.verification.examples import UNPREDICTABLE, Example, Step, StepKey
 from touba_core.verification.execution import Execution
@@ -159,7 +159,7 @@ class Replay:
 
     def witness(self, description: str) -> Witness:
         scenario = {"scenario_version": VERSION, "description": description.replace("`", "")} | self.scenario
-        steps = account(self.scenario, self._script.given, self.outcome)
+        steps = transcript(self.scenario, self._script.given, self.outcome)
         return Witness(json.dumps(scenario), self.target.source, self.target.manifest, tuple(steps))
 
 

@@ -26,8 +26,8 @@ from touba_lsp.running.suite import JOBS, Suite
 
 if TYPE_CHECKING:
     from touba_core.runner.scenarios.preparation import PreparedScenario
-    from touba_core.scenarios.live import Deciders
-    from touba_core.scenarios.live_verdicts import Attempt, LiveVerdict
+    from touba_core.scenarios.live.session import Deciders
+    from touba_core.scenarios.live.verdicts import Attempt, LiveVerdict
 
 _MAX_ATTEMPTS_KEPT = 200
 _NO_MODEL = (

@@ -16,8 +16,8 @@ from touba_core.scenarios.recording import CannotSaveError, scenario_of
 if TYPE_CHECKING:
     from touba_core.runner.hosting.worker import ParentChannel
     from touba_core.runner.scenarios.generation import CoverRequest
-    from touba_core.scenarios.live import Deciders
-    from touba_core.scenarios.live_verdicts import Attempt
+    from touba_core.scenarios.live.session import Deciders
+    from touba_core.scenarios.live.verdicts import Attempt
     from touba_core.verification.results import Cover
 
 
@@ -39,7 +39,7 @@ async def play_live(
     that the user is told once.
     """
     # Imported here so that a test with no model loads nothing for one.
-    from touba_core.scenarios.live import LiveSession
+    from touba_core.scenarios.live.session import LiveSession
 
     async def judge_case(index: int) -> None:
         verdict = await session.judge(*cases[index], repeat)

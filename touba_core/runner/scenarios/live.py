@@ -18,8 +18,8 @@ from touba_core.runner.programs import compiled
 from touba_core.runner.scenarios.preparation import PreparedScenario, free_path
 from touba_core.runner.settings import ProjectSettings, read_settings
 from touba_core.runtime.cancellation import Cancellation
-from touba_core.scenarios.live import Deciders
-from touba_core.scenarios.live_verdicts import Attempt
+from touba_core.scenarios.live.session import Deciders
+from touba_core.scenarios.live.verdicts import Attempt
 from touba_core.scenarios.recording import CannotSaveError, SavedScenario, scenario_of
 
 _MAX_CAUSE_LENGTH = 300

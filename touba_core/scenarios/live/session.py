@@ -22,9 +22,9 @@ from touba_core.runtime.plugins.adapters import started_model, started_provider
 from touba_core.runtime.protocols import DecisionProvider, LanguageModel
 from touba_core.runtime.values import Object
 from touba_core.scenarios.judging import judged_playback, live_mismatches
-from touba_core.scenarios.live_advice import advice_for, is_rewording
-from touba_core.scenarios.live_providers import ProviderHealth, WatchedModel, WatchedModule
-from touba_core.scenarios.live_verdicts import Attempt, LiveVerdict, Usage
+from touba_core.scenarios.live.advice import advice_for, is_rewording
+from touba_core.scenarios.live.providers import ProviderHealth, WatchedModel, WatchedModule
+from touba_core.scenarios.live.verdicts import Attempt, LiveVerdict, Usage
 from touba_core.scenarios.past_run import PastRun
 from touba_core.scenarios.playing import Playback, ScenarioSetup, play
 from touba_core.scenarios.replies import Script, decision_of

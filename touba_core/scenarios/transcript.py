@@ -15,7 +15,7 @@ _MAX_VALUE_LENGTH = 200
 _MAX_STEPS = 24
 
 
-def account(
+def transcript(
     scenario: Object, exchanges: Iterable[tuple[ReplyRequest, Object]], outcome: Outcome
 ) -> list[str]:
     """Gives a line for the run's start, for each request with its reply, and for its end."""

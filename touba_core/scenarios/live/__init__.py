@@ -1,0 +1,1 @@
+"""Live tests: scenarios in which a real model decides for the agents."""
