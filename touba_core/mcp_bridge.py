@@ -12,7 +12,7 @@ import sys
 from typing import NoReturn
 
 from touba_core.base.processes import on_termination
-from touba_core.manifest.mcp_binding import BRIDGE_MODULE
+from touba_core.manifest.mcp.binding import BRIDGE_MODULE
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.mcp.executor import McpExecutor

@@ -18,7 +18,7 @@ UNNEEDED = {
     *("touba_core.ide", "touba_core.authority", "touba_core.verification", "touba_core.scenarios"),
     *("touba_core.runtime.mcp", "touba_core.runtime.plugins", "touba_core.runtime.agents.loop"),
     *("touba_core.manifest.handler_code", "touba_core.manifest.project_files"),
-    *("touba_core.manifest.validation", "touba_core.manifest.mcp_binding", "touba_core.manifest.mcp_record"),
+    *("touba_core.manifest.validation", "touba_core.manifest.mcp.binding", "touba_core.manifest.mcp.record"),
     *("touba_core.manifest.model", "touba_core.manifest.consistency", "touba_core.manifest.requirements"),
     *("touba_core.runtime.tools.dispatch", "touba_core.runtime.tools.authorization"),
     *("touba_core.runtime.tools.effects", "touba_core.runtime.state.ledgers"),

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.mcp.binding import Server
 
 SCRIPT = Path(__file__).parent / "servers/local_server.py"
 

@@ -4,8 +4,8 @@ import time
 
 from tests.mcp.local import tool
 from tests.runtime.bench import WRITE, Bench
-from touba_core.manifest.mcp_binding import BridgeCall
-from touba_core.manifest.mcp_record import Field, ImportedTool, ImportRecord, NamedType, Shape, record_text
+from touba_core.manifest.mcp.binding import BridgeCall
+from touba_core.manifest.mcp.record import Field, ImportedTool, ImportRecord, NamedType, Shape, record_text
 
 TOKEN = "tok-5f1c09ab77"
 SOURCE = """

@@ -12,7 +12,7 @@ import pytest
 
 from tests.mcp.runs import TOKEN, bench_for, until
 from tests.processes import is_alive
-from touba_core.manifest.mcp_binding import InvalidServerError, Server, with_search_path
+from touba_core.manifest.mcp.binding import InvalidServerError, Server, with_search_path
 from touba_core.runtime.retry import WriteOutcome
 
 EFFECT = {"effect_id": "effect:1", "request_digest": "sha256:1"}

@@ -13,8 +13,8 @@ import pytest
 from tests.mcp.local import LocalServer, tool
 from tests.mcp.runs import LISTED, RECORD, TOKEN, bench_for
 from tests.processes import is_alive
-from touba_core.manifest.mcp_binding import Server
-from touba_core.manifest.mcp_record import Field, NamedType, Shape, record_text
+from touba_core.manifest.mcp.binding import Server
+from touba_core.manifest.mcp.record import Field, NamedType, Shape, record_text
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import RunError
 from touba_core.runtime.mcp import executor

@@ -10,7 +10,7 @@ import pytest
 from tests.cli.screen import Screen
 from tests.mcp.importing import bindings, contents, replace_in, touba
 from tests.mcp.local import tool
-from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.mcp.binding import Server
 from touba_core.runner.mcp_import.request import is_same_host_or_program
 
 WRITE = {"kind": "external_write", "retry_mode": "none"}

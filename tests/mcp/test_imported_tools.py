@@ -18,8 +18,8 @@ from touba_core.ide.refactorings.move import move_declaration
 from touba_core.ide.refactorings.refactoring import RefactoringError
 from touba_core.ide.rename.preconditions import RenameError
 from touba_core.ide.rename.rename import follow_moves, rename
-from touba_core.manifest.mcp_binding import BridgeCall, Server
-from touba_core.manifest.mcp_record import Field, ImportedTool, ImportRecord, NamedType, Shape, record_text
+from touba_core.manifest.mcp.binding import BridgeCall, Server
+from touba_core.manifest.mcp.record import Field, ImportedTool, ImportRecord, NamedType, Shape, record_text
 from touba_core.project.workspace import Workspace
 from touba_core.runner import imported_tools
 

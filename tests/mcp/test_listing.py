@@ -9,7 +9,7 @@ import pytest
 from tests.mcp.local import LocalServer, tool
 from tests.processes import is_alive
 from touba_core.base.installation import extra_command
-from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.mcp.binding import Server
 from touba_core.runtime.mcp import connection
 from touba_core.runtime.mcp.listing import ListingError, list_tools
 

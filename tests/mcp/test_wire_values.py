@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.mcp.translating import ABSENT, INTEGER, NULL, STRING, imported, object_of, some, tool
 from touba_core.air import model as air
-from touba_core.manifest.mcp_record import RecordError, parse_record, read_record, record_text
-from touba_core.manifest.mcp_values import ConversionError, touba_result
+from touba_core.manifest.mcp.record import RecordError, parse_record, read_record, record_text
+from touba_core.manifest.mcp.values import ConversionError, touba_result
 from touba_core.runtime.value_types import Types
 
 NULLABLE = {"anyOf": [STRING, NULL]}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from tests.support import ROOT
 from touba_core.air.loader import load
 from touba_core.compiler.linker import program_text
-from touba_core.manifest.mcp_record import ImportRecord, parse_record, record_text
-from touba_core.manifest.mcp_values import touba_result, wire_arguments
+from touba_core.manifest.mcp.record import ImportRecord, parse_record, record_text
+from touba_core.manifest.mcp.values import touba_result, wire_arguments
 from touba_core.project.disk import file_of
 from touba_core.project.workspace import Workspace
 from touba_core.review.accepting import accept_comments

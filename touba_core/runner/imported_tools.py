@@ -21,7 +21,7 @@ from touba_core.base.installation import extra_command
 from touba_core.base.printable import is_plain
 from touba_core.base.refs import Ref
 from touba_core.manifest.json_values import JsonPath, string_at, strings_at
-from touba_core.manifest.mcp_record import (
+from touba_core.manifest.mcp.record import (
     Field,
     ImportedTool,
     ImportRecord,
@@ -37,7 +37,7 @@ from touba_core.semantics.scope import Environment
 from touba_core.semantics.types import UNKNOWN, Type
 
 if TYPE_CHECKING:
-    from touba_core.manifest.mcp_binding import BridgeCall
+    from touba_core.manifest.mcp.binding import BridgeCall
 
 # Among a bridge's arguments, the record comes after `-P -m MODULE`, and then the tool's name.
 _RECORD_INDEX = 3
@@ -157,7 +157,7 @@ def bridge_binding(manifest: object, ref: str, manifest_folder: Path, root: Path
     if len(arguments) < _RECORD_INDEX:
         return None
     # Imported here to keep pydantic out of the server's start-up.
-    from touba_core.manifest.mcp_binding import InvalidServerError, bridge_call
+    from touba_core.manifest.mcp.binding import InvalidServerError, bridge_call
     from touba_core.manifest.model import Handler
 
     handler = Handler.model_construct(

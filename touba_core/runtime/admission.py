@@ -222,7 +222,7 @@ def bind_mcp_tools(
     """Has the tools whose bindings name the MCP bridge called over connections that `stack` ends."""
     if host.manifest is None:
         return
-    from touba_core.manifest.mcp_binding import is_bridge
+    from touba_core.manifest.mcp.binding import is_bridge
 
     bindings = host.manifest.bindings
     if refs := [ref for ref, one in bindings.items() if is_bridge(one.handler) and ref not in host.executors]:

@@ -19,7 +19,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from touba_core.base.diagnostic import listing
 from touba_core.base.printable import visible
 from touba_core.manifest.json_values import members_at, string_at, value_at
-from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.mcp.binding import Server
 from touba_core.project.host_files import host_root, project_around
 from touba_core.runner.binding.gaps import ProjectBindings
 from touba_core.runner.binding.plans import PlannedFile

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from touba_core.authority.changes import change
 from touba_core.authority.findings import named, quoted
 from touba_core.base.printable import is_plain
-from touba_core.manifest.mcp_binding import InvalidServerError, bridge_call
-from touba_core.manifest.mcp_record import Field, ImportRecord, RecordError, Shape, parse_record
+from touba_core.manifest.mcp.binding import InvalidServerError, bridge_call
+from touba_core.manifest.mcp.record import Field, ImportRecord, RecordError, Shape, parse_record
 from touba_core.manifest.model import Manifest
 from touba_core.project.host_files import path_from
 from touba_core.review.gate.host_files import file_change, subject_of

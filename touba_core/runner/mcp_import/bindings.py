@@ -12,7 +12,7 @@ from touba_core.base.diagnostic import listing
 from touba_core.base.refs import name_of
 from touba_core.manifest import json_edits
 from touba_core.manifest.json_values import members_at, parse, string_at, value_at
-from touba_core.manifest.mcp_binding import BridgeCall, Server
+from touba_core.manifest.mcp.binding import BridgeCall, Server
 from touba_core.project.host_files import path_from
 from touba_core.runner.binding.plans import CONTRACTS
 from touba_core.runner.mcp_import.earlier import call_in

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from touba_core.base.diagnostic import shortened
-from touba_core.manifest.mcp_record import Shape
+from touba_core.manifest.mcp.record import Shape
 from touba_core.runner.mcp_import.schemas import Case, UntypableError
 from touba_core.semantics.literals import SAFE_MAXIMUM
 

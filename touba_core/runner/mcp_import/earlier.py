@@ -11,8 +11,8 @@ from touba_core.base.codes import Error
 from touba_core.base.diagnostic import shortened
 from touba_core.base.refs import MODULE_PATTERN, module_of
 from touba_core.manifest.json_values import members_at, strings_at
-from touba_core.manifest.mcp_binding import BridgeCall, InvalidServerError, Server, bridge_call
-from touba_core.manifest.mcp_record import ImportRecord, RecordError, parse_record, record_path
+from touba_core.manifest.mcp.binding import BridgeCall, InvalidServerError, Server, bridge_call
+from touba_core.manifest.mcp.record import ImportRecord, RecordError, parse_record, record_path
 from touba_core.manifest.model import Handler
 from touba_core.project.layout import PROJECT_FILE
 from touba_core.runner.binding.gaps import ProjectBindings, is_blank

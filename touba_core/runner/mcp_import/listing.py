@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from touba_core.manifest.json_values import members_at, parse_or_none
-from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.mcp.binding import Server
 from touba_core.manifest.project_files import SecretsProfile
 from touba_core.manifest.secret_store import store_record
 from touba_core.runner.binding.gaps import ProjectBindings

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, assert_never
 
-from touba_core.manifest.mcp_record import Field, ImportedTool, ImportRecord, NamedType, Shape
+from touba_core.manifest.mcp.record import Field, ImportedTool, ImportRecord, NamedType, Shape
 from touba_core.semantics.literals import SAFE_MAXIMUM
 
 # Starts each comment that an import writes. It tells them from the author's, and the bar keeps a server's

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import count
 
-from touba_core.manifest.mcp_record import Scalar
+from touba_core.manifest.mcp.record import Scalar
 from touba_core.semantics.types import BUILTINS
 
 # A type of one of these names would hide the built-in one, or could not be written.

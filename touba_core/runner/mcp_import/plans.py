@@ -12,8 +12,8 @@ from touba_core.base.diagnostic import shortened
 from touba_core.base.refs import Ref, name_of
 from touba_core.base.spelling import closest
 from touba_core.manifest.json_values import value_at
-from touba_core.manifest.mcp_binding import BridgeCall, Server, is_loopback
-from touba_core.manifest.mcp_record import ImportedTool, ImportRecord, record_path, record_text
+from touba_core.manifest.mcp.binding import BridgeCall, Server, is_loopback
+from touba_core.manifest.mcp.record import ImportedTool, ImportRecord, record_path, record_text
 from touba_core.runner.binding.gaps import Gaps, ProjectBindings
 from touba_core.runner.binding.plans import (
     CONTRACTS,

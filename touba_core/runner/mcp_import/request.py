@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path, PurePath
 from urllib.parse import parse_qsl, urlsplit
 
-from touba_core.manifest.mcp_binding import InvalidServerError, Server, is_loopback, with_search_path
+from touba_core.manifest.mcp.binding import InvalidServerError, Server, is_loopback, with_search_path
 from touba_core.runner.errors import InputError
 
 _CREDENTIAL = re.compile(

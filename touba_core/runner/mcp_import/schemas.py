@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
-from touba_core.manifest.mcp_record import Scalar
+from touba_core.manifest.mcp.record import Scalar
 
 MAX_DEPTH = 48
 # The most parts of one schema that are read. A definition counts each time that it is used.

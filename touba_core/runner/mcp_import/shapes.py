@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from touba_core.base.diagnostic import listing
-from touba_core.manifest.mcp_record import Field, Kind, NamedType, Scalar, Shape
+from touba_core.manifest.mcp.record import Field, Kind, NamedType, Scalar, Shape
 from touba_core.runner.mcp_import.constraints import constrained, remarks
 from touba_core.runner.mcp_import.names import (
     assign_names,

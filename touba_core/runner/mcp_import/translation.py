@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from touba_core.base.diagnostic import shortened
 from touba_core.base.printable import visible
 from touba_core.manifest.json_values import value_at
-from touba_core.manifest.mcp_record import ImportedTool, ImportRecord, Shape
+from touba_core.manifest.mcp.record import ImportedTool, ImportRecord, Shape
 from touba_core.runner.mcp_import.module_text import ToolClauses, listed_tool_text, type_text
 from touba_core.runner.mcp_import.names import BUILT_IN_NAMES, assign_names, upper_name
 from touba_core.runner.mcp_import.schemas import MAX_STEPS, TooLargeError, UntypableError, escaped

@@ -19,7 +19,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from pydantic import TypeAdapter, ValidationError
 
 from touba_core import __version__
-from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.mcp.binding import Server
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.mcp.http import HttpTransport

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base.printable import visible
-from touba_core.manifest import mcp_values
-from touba_core.manifest.mcp_binding import InvalidServerError, Server, bridge_call
-from touba_core.manifest.mcp_record import ImportedTool, ImportRecord, RecordError, read_record
+from touba_core.manifest.mcp import values
+from touba_core.manifest.mcp.binding import InvalidServerError, Server, bridge_call
+from touba_core.manifest.mcp.record import ImportedTool, ImportRecord, RecordError, read_record
 from touba_core.runtime.errors import Authority, Business, Handler, RunError
 from touba_core.runtime.mcp.listing import load_client, tools_of
 from touba_core.runtime.mcp.schema_changes import changed_argument
@@ -72,8 +72,8 @@ class McpExecutor:
         request = json.loads(call.request)
         target = self._targets.get(request["tool_ref"]) or self._load(request["tool_ref"], call)
         try:
-            arguments = mcp_values.wire_arguments(target.record, target.tool, request["arguments"])
-        except mcp_values.ConversionError as error:
+            arguments = values.wire_arguments(target.record, target.tool, request["arguments"])
+        except values.ConversionError as error:
             raise NotStarted(Business.ToolInputSchemaInvalid, str(error)) from None
         if not self._current:
             await load_client()
@@ -98,7 +98,7 @@ class McpExecutor:
             raise
         if result.get("isError"):
             _report_output(connection, call)
-            text = mcp_values.content_text(result.get("content") or [])
+            text = values.content_text(result.get("content") or [])
             return self._failure("McpToolError", text, request.get("effect"))
         if result.get("resultType", "complete") != "complete":
             text = "The server asked for more input, which a run does not give."
@@ -178,8 +178,8 @@ class McpExecutor:
             code = Authority.SecretValueInEffectArtifact if effect else Authority.SecretValueInResult
             raise UnusableResult(code, f"A secret's value is in the result of `{target.tool.name}`.")
         try:
-            value = to_value(mcp_values.touba_result(target.record, target.tool, result))
-        except mcp_values.ConversionError as error:
+            value = to_value(values.touba_result(target.record, target.tool, result))
+        except values.ConversionError as error:
             raise UnusableResult(Handler.ToolOutputSchemaInvalid, str(error)) from None
         except (ValueError, RecursionError) as error:
             message = f"The MCP server's result cannot be used: {error}."

@@ -18,7 +18,7 @@ from typing import Any
 import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
-from touba_core.manifest.mcp_binding import HEADER_VALUE, Server, is_loopback
+from touba_core.manifest.mcp.binding import HEADER_VALUE, Server, is_loopback
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.mcp.transport import Request, current_request, foremost

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from touba_core.base.diagnostic import shortened
 from touba_core.base.installation import extra_command
 from touba_core.base.printable import visible
-from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.mcp.binding import Server
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.mcp.transport import ServerError
 from touba_core.runtime.protocols import NotStarted

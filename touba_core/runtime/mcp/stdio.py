@@ -21,7 +21,7 @@ from mcp.types import jsonrpc_message_adapter
 
 from touba_core.base.command_lookup import find_on, server_search_path
 from touba_core.base.processes import ProcessTree, exit_description, start_tree
-from touba_core.manifest.mcp_binding import Server
+from touba_core.manifest.mcp.binding import Server
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.mcp.transport import MAX_SETUP_BYTES, Request, foremost, is_write

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, assert_never
 
 from touba_core.base import strict_json
-from touba_core.manifest.mcp_record import Field, ImportedTool, ImportRecord, NamedType, Shape
+from touba_core.manifest.mcp.record import Field, ImportedTool, ImportRecord, NamedType, Shape
 
 Types = Mapping[str, NamedType]
 
