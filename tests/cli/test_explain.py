@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.command import touba
 from tests.cli.screen import Screen
-from touba_core.cli.manual import Page, entries, pages, with_links_as_commands
+from touba_core.cli.explain.manual import Page, entries, pages, with_links_as_commands
 
 
 @pytest.fixture

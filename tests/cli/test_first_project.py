@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from tests.cli.command import SCRIPTS
-from touba_core.cli.manual import pages
+from touba_core.cli.explain.manual import pages
 
 PROGRAM = """\
 module ap.invoices

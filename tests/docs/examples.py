@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from touba_core.cli.manual import pages
+from touba_core.cli.explain.manual import pages
 
 FENCE = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
 _STARTS_ITEM = re.compile(r"(?m)^(?=[a-z])")

@@ -10,8 +10,8 @@ import pytest
 
 from tests.docs.examples import code_in
 from touba_core.base.codes import Code
+from touba_core.cli.explain.manual import entries, pages
 from touba_core.cli.main import main
-from touba_core.cli.manual import entries, pages
 from touba_core.runtime.errors import BY_NAME
 
 REPOSITORY = Path(__file__).parents[2]

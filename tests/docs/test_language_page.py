@@ -9,7 +9,7 @@ import pytest
 from tests.docs.examples import blocks, code_in, fixture, merged, rows
 from tests.support import check, project, write_files
 from touba_core import api
-from touba_core.cli.manual import pages
+from touba_core.cli.explain.manual import pages
 from touba_core.semantics import types, vocabulary
 from touba_core.syntax.grammar import clauses, expressions, items, recovery, statements
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pytest
 
 from tests.support import EXAMPLES
-from touba_core.cli.manual import Page, pages
+from touba_core.cli.explain.manual import Page, pages
 
 REPOSITORY = EXAMPLES.parent
 _CODE = re.compile(r"(?ms)^( *`{3,}).*?^\1 *$|`[^`]+`")

@@ -12,7 +12,7 @@ from tests.docs.examples import FENCE, fixture, merged
 from tests.support import check, write_files
 from touba_core import api
 from touba_core.base.codes import Hint
-from touba_core.cli.manual import pages
+from touba_core.cli.explain.manual import pages
 
 PAGE = pages()["tour"].text
 STEPS = list(FENCE.finditer(PAGE))

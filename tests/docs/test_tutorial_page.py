@@ -7,7 +7,7 @@ import subprocess
 from tests.cli.command import SCRIPTS
 from tests.docs.examples import FENCE
 from touba_core import api
-from touba_core.cli.manual import pages
+from touba_core.cli.explain.manual import pages
 
 PAGE = pages()["tutorial"].text
 

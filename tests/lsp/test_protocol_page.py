@@ -7,7 +7,7 @@ from lsprotocol import types
 
 from tests.docs.examples import blocks
 from tests.support import EXAMPLES
-from touba_core.cli.manual import pages
+from touba_core.cli.explain.manual import pages
 from touba_lsp.settings import _KEYS, SECTION
 
 REPOSITORY = EXAMPLES.parent

@@ -40,7 +40,7 @@ _COMMANDS = {
     "retry": "run.commands:retry",
     "trigger": "run.commands:trigger",
     "runs": "run.history:runs",
-    "test": "testing:test",
+    "test": "testing.command:test",
     "authority": "authority:authority",
     "verify": "verify:verify",
     "inspect": "inspect:inspect",
@@ -50,7 +50,7 @@ _COMMANDS = {
     "doctor": "doctor:doctor",
     "completion": "completion:completion",
     "version": "version:version",
-    "explain": "explain:explain",
+    "explain": "explain.command:explain",
 }
 
 

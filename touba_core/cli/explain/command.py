@@ -12,7 +12,7 @@ from touba_core.base.diagnostic import shortened
 from touba_core.base.spelling import closest
 from touba_core.base.terminal import is_terminal
 from touba_core.cli.console import Refusal, command_line, write_output
-from touba_core.cli.manual import Page, Section, entries, pages, with_links_as_commands
+from touba_core.cli.explain.manual import Page, Section, entries, pages, with_links_as_commands
 
 _GUIDE = "language"
 _MAIN_TOPICS = {
@@ -44,7 +44,7 @@ def explain(topic: str | None, section: tuple[str, ...]) -> None:
         markdown = _explanation(topic, " ".join(section))
     if is_terminal(sys.stdout):
         # Imported here because a pipe does not need it, and it takes longer than all the rest.
-        from touba_core.cli.markdown import draw
+        from touba_core.cli.explain.markdown import draw
 
         draw(markdown)
     else:

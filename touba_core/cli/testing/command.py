@@ -18,7 +18,7 @@ from touba_core.base.terminal import is_terminal
 from touba_core.cli.console import Refusal, near_path, note, say, write_output
 from touba_core.cli.inputs import with_snapshot
 from touba_core.cli.out_files import check_writable
-from touba_core.cli.scenario_report import (
+from touba_core.cli.testing.report import (
     Result,
     junit_case,
     place_of,
@@ -198,7 +198,7 @@ def test(
         raise Refusal(str(error)) from error
     if is_live:
         # Imported here so that a test with no model loads nothing for one.
-        from touba_core.cli.live_testing import LiveOptions, run_live
+        from touba_core.cli.testing.live import LiveOptions, run_live
 
         options = LiveOptions(
             model,

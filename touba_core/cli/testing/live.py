@@ -10,14 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touba_core.cli.console import Refusal, near_path, say, write_output
-from touba_core.cli.scenario_report import (
-    JUnitCase,
-    Result,
-    explanation,
-    junit_case,
-    print_entry,
-    write_junit,
-)
+from touba_core.cli.testing.report import JUnitCase, Result, explanation, junit_case, print_entry, write_junit
 from touba_core.project.disk import real_path
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.errors import CannotRunError, InputError

@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(__file__).parents[2]
 _DIAGNOSTICS = "diagnostics"
 
 _FENCE = r"^(?P<fence> *`{3,}).*\n(?s:.*?)^(?P=fence) *$"

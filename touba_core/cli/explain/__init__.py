@@ -1,0 +1,1 @@
+"""`touba explain`, which shows the manual in a terminal."""
