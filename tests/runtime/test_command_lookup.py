@@ -3,7 +3,7 @@
 import os
 import sys
 
-from touba_core.base.command_lookup import find_command
+from touba_core.base.processes.command_lookup import find_command
 
 
 def program(folder, name):

@@ -19,8 +19,8 @@ from tests.mcp.runs import bench_for, until
 from tests.runtime.bench import Bench
 from touba_core import api
 from touba_core.base import processes
-from touba_core.base.command_lookup import find_command
 from touba_core.base.processes import ProcessTree, is_running
+from touba_core.base.processes.command_lookup import find_command
 from touba_core.runtime import functions
 from touba_core.runtime.errors import AdmissionError, RunError
 from touba_core.runtime.plugins.adapters import started_provider

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from touba_core.base.codes import HostWarn
-from touba_core.base.command_lookup import find_command
 from touba_core.base.diagnostic import listing
+from touba_core.base.processes.command_lookup import find_command
 from touba_core.base.processes.programs import program_at
 from touba_core.base.refs import Ref, name_of, ref_kind
 from touba_core.base.terminal import shell_command

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from touba_core.base.codes import HostWarn
-from touba_core.base.command_lookup import find_on, server_search_path
 from touba_core.base.diagnostic import listing
 from touba_core.base.installation import extra_command
 from touba_core.base.printable import is_plain
+from touba_core.base.processes.command_lookup import find_on, server_search_path
 from touba_core.base.refs import Ref
 from touba_core.manifest.json_values import JsonPath, string_at, strings_at
 from touba_core.manifest.mcp.record import (

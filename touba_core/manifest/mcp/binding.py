@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from touba_core.base.command_lookup import env_interpreter, find_on, server_search_path
+from touba_core.base.processes.command_lookup import env_interpreter, find_on, server_search_path
 from touba_core.manifest.model import Handler
 
 BRIDGE_MODULE = "touba_core.mcp_bridge"

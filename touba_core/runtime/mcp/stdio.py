@@ -19,8 +19,8 @@ from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
-from touba_core.base.command_lookup import find_on, server_search_path
 from touba_core.base.processes import ProcessTree, exit_description, start_tree
+from touba_core.base.processes.command_lookup import find_on, server_search_path
 from touba_core.manifest.mcp.binding import Server
 from touba_core.manifest.model import Binding
 from touba_core.runtime.errors import Handler, RunError

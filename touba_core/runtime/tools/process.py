@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from touba_core.base import processes
-from touba_core.base.command_lookup import find_command
 from touba_core.base.processes import ProcessTree, exit_description, pid_namespace, start_tree
+from touba_core.base.processes.command_lookup import find_command
 from touba_core.runtime.errors import Handler, RunError
 from touba_core.runtime.protocols import NotStarted, ToolCall
 from touba_core.runtime.tracebacks.reporting import Crash
