@@ -32,7 +32,7 @@ from touba_core.project.snapshot import Snapshot
 from touba_core.runner.hosting.child import Child, WorkerDiedError
 from touba_core.syntax.source_file import SourceFile
 from touba_lsp.connection import Connection
-from touba_lsp.diagnostics import Diagnostics
+from touba_lsp.diagnostics.scheduling import Diagnostics
 from touba_lsp.documents import Document, View
 from touba_lsp.idle import IdleTimer
 from touba_lsp.settings import EditorSettings

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from touba_core.project.snapshot import Snapshot
 from touba_lsp.connection import Connection
-from touba_lsp.diagnostics import Diagnostics
+from touba_lsp.diagnostics.scheduling import Diagnostics
 from touba_lsp.previews import Previews
 from touba_lsp.reviews import Reviews
 from touba_lsp.running.state import ServerRuns

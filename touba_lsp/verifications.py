@@ -20,7 +20,7 @@ from touba_core.project.program import Related, Report
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.hosting.child import Child, WorkerDiedError, WorkerError
 from touba_lsp.connection import Connection
-from touba_lsp.diagnostics import Diagnostics
+from touba_lsp.diagnostics.scheduling import Diagnostics
 from touba_lsp.documents import View
 from touba_lsp.idle import IdleTimer
 from touba_lsp.settings import EditorSettings

@@ -138,7 +138,7 @@ def test_a_client_that_refuses_to_watch_files_still_hears_of_their_changes(tmp_p
 
 
 FAULT_IN_RULES = """
-from touba_lsp.diagnostics import Delivery
+from touba_lsp.diagnostics.delivery import Delivery
 store = Delivery.store
 def faulty(self, view, *others):
     if view.path.name == "rules.tb":

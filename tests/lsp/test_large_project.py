@@ -12,8 +12,8 @@ from tests.lsp.editor import SERVER
 from touba_lsp import features
 
 PROGRESS_AT_ONCE = """
-from touba_lsp import diagnostics
-diagnostics._SHOWN_AFTER_SECONDS = diagnostics._BETWEEN_REPORTS_SECONDS = 0
+from touba_lsp.diagnostics import sweep
+sweep._SHOWN_AFTER_SECONDS = sweep._BETWEEN_REPORTS_SECONDS = 0
 """
 
 

@@ -148,15 +148,15 @@ def test_a_uri_may_name_localhost_and_a_malformed_one_is_refused(wire):
 
 SLOW_SERVER = """
 import time
-from touba_lsp import diagnostics
+from touba_lsp.diagnostics import scheduling
 from touba_lsp.main import main
-check = diagnostics.diagnostics
+check = scheduling.diagnostics
 def slow(*arguments):
     until = time.process_time() + 0.2
     while time.process_time() < until:
         time.sleep(0)
     return check(*arguments)
-diagnostics.diagnostics = slow
+scheduling.diagnostics = slow
 main()
 """
 

@@ -18,7 +18,8 @@ from touba_core.project.host_files import display_path
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.hosting.host import file_versions
 from touba_core.runner.hosting.listing import stamp_of
-from touba_lsp.diagnostics import RUN_SOURCE, Diagnostics, RuntimeDiagnostic
+from touba_lsp.diagnostics.delivery import RUN_SOURCE, RuntimeDiagnostic
+from touba_lsp.diagnostics.scheduling import Diagnostics
 from touba_lsp.documents import Documents
 
 if TYPE_CHECKING:

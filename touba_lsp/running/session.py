@@ -26,7 +26,8 @@ from touba_core.runner.types import Exchange, Object, Traceback, Wait
 from touba_core.runner.waits import chain_text, noun, writes_text
 from touba_lsp.connection import Connection, as_message
 from touba_lsp.conversions import FILE_START
-from touba_lsp.diagnostics import RUN_SOURCE, Diagnostics, RuntimeDiagnostic
+from touba_lsp.diagnostics.delivery import RUN_SOURCE, RuntimeDiagnostic
+from touba_lsp.diagnostics.scheduling import Diagnostics
 from touba_lsp.documents import View
 from touba_lsp.protocol import Serialised, location_json
 from touba_lsp.running.form_files import FormFile

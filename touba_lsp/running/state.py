@@ -12,7 +12,7 @@ from touba_core.runner.hosting.host import HostSettings, RunHost
 from touba_core.runner.hosting.listing import OpenRun
 from touba_core.runner.setup import state_root
 from touba_lsp.connection import Connection
-from touba_lsp.diagnostics import Diagnostics
+from touba_lsp.diagnostics.scheduling import Diagnostics
 from touba_lsp.documents import View
 from touba_lsp.protocol import Serialised
 

@@ -1,0 +1,1 @@
+"""Decides when each file is checked, and gets its diagnostics to the client."""
