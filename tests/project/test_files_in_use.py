@@ -6,7 +6,7 @@ import os
 import pytest
 
 from touba_core.base import file_changes
-from touba_core.project.disk import replace_file
+from touba_core.project.atomic_writes import replace_file
 
 
 def refusal(winerror):

@@ -17,7 +17,7 @@ from tests.windows.console import CTRL_C
 from touba_core.base.paths import portable_path
 from touba_core.base.terminal import shell_command
 from touba_core.cli.main import main
-from touba_core.project.disk import replace_file
+from touba_core.project.atomic_writes import replace_file
 
 ECHO = "module echo\n\nstrategy Echo\n    takes said as Text\n    gives Text\n    do\n        give said\n"
 
