@@ -18,6 +18,8 @@ from touba_core.base.paths import portable_path
 from touba_core.base.terminal import shell_command
 from touba_core.cli.main import main
 from touba_core.project.atomic_writes import replace_file
+from touba_core.project.workspace import Workspace
+from touba_core.runner.handler_code import launcher_for
 
 ECHO = "module echo\n\nstrategy Echo\n    takes said as Text\n    gives Text\n    do\n        give said\n"
 
@@ -73,6 +75,13 @@ def test_a_stored_path_has_forward_slashes_and_may_be_on_another_drive():
     assert portable_path(r"c:\Bank\handlers", r"C:\bank\src") == "../handlers"
     assert portable_path(r"D:\keys", r"C:\bank") == "D:/keys"
     assert portable_path(r"\\server\share\keys", r"C:\bank") == "//server/share/keys"
+
+
+def test_a_binding_names_the_projects_python_as_every_system_does(tmp_path):
+    (python := tmp_path / ".venv/Scripts/python.exe").parent.mkdir(parents=True)
+    python.touch()
+    launcher = launcher_for(Workspace().snapshot, tmp_path, tmp_path / "touba.manifest.json", "python")
+    assert launcher.command == ".venv/bin/python"
 
 
 def test_a_file_is_replaced_once_its_reader_has_closed_it(tmp_path, monkeypatch):

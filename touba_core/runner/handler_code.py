@@ -6,6 +6,7 @@ The language server and `touba check` import this, so AIR is loaded only for a s
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -47,8 +48,12 @@ _SERVED = re.compile(r"^[ \t]*(?:await )?(\w+)\.serve\(", re.MULTILINE)
 
 
 def own_python(snapshot: Snapshot, root: Path) -> str | None:
-    """The Python of the project's own environment, relative to the root."""
-    return next((name for name in _OWN_PYTHONS if snapshot.files.exists(root / name)), None)
+    """The Python of the project's own environment, relative to the root, as a manifest should name it."""
+    found = next((name for name in _OWN_PYTHONS if snapshot.files.exists(root / name)), None)
+    if found and sys.platform == "win32":
+        # Windows finds it under this name too, and the manifest then runs on every system.
+        return found.replace("Scripts/python.exe", "bin/python")
+    return found
 
 
 def launcher_for(snapshot: Snapshot, root: Path, manifest: Path, language: Language) -> Launcher:
