@@ -137,7 +137,7 @@ def load_files(
     program: LoadedProgram, options: Options, texts: Mapping[Path, str], *, reads_values: bool
 ) -> Host:
     """Loads the resource bindings, the manifest and the secrets profile. `texts` are unsaved buffers."""
-    host = Host(Secrets())
+    host = Host(Secrets(folder=Path() if reads_values else None))
     if not (options.resource_bindings or options.manifest or options.secrets):
         _check_resources(program, None, is_required=options.require_resource_bindings)
         return host
