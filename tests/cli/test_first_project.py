@@ -129,5 +129,5 @@ def test_three_tools_a_secret_an_agent_an_approval_and_a_crash_take_six_commands
     assert SECRET not in "".join(said)
     page = pages()["projects"].text
     steps = page.partition("\n## ")[0]
-    assert typed == re.findall(r"(?m)^\|[^|]+\| `touba (\w+)", steps)
+    assert typed == re.findall(r"(?m)^touba (\w+)", steps)
     assert len(typed) == 6

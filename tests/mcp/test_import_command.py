@@ -216,7 +216,9 @@ def test_a_lost_hint_withdraws_the_confirmation(root, server, source):
 def test_a_line_that_both_changed_needs_force(root, server, source):
     replace_in(source, "amount_cents as Int", "amount_cents as Float")
     server.configure(tools=[BALANCE, tool("send_payment", account="string", amountCents="string")])
-    assert "`takes amount_cents` of `SendPayment`" in refused(root)
+    refusal = refused(root)
+    assert "`takes amount_cents` of `SendPayment`" in refusal
+    assert "use --force" in refusal
     imported(root, "--force")
     assert "    # takes amount_cents as Float\n    takes amount_cents as Text\n" in source.read_text()
 

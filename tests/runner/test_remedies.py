@@ -20,9 +20,11 @@ NOT_SHOWN_IN_EDITORS = (
     *(f"touba_core/runner/{name}.py" for name in ONLY_FOR_THE_TERMINAL),
     # The command lines of the server and the debug adapter themselves.
     *("touba_lsp/main.py", "touba_lsp/dap/main.py"),
-    # The arguments of git, and of a handler's interpreter.
-    *("touba_core/project/git.py", "touba_core/manifest/consistency.py"),
+    # The arguments of git, of a handler's interpreter, and of uv.
+    *("touba_core/project/git.py", "touba_core/manifest/consistency.py", "touba_core/base/installation.py"),
 )
+# These describe an MCP server in a manifest and in an editor's prompt too. The last is an argument of `npx`.
+OF_A_SERVER = {"--url", "--env", "--secret-env", "--header", "--secret-header", "--bearer", "--path", "--yes"}
 # A flag of another program is that program's remedy in every front end.
 OTHER_PROGRAMS = ("git fetch --unshallow",)
 
@@ -42,7 +44,8 @@ def test_no_message_outside_the_command_line_names_a_flag():
     sources = {path.relative_to(ROOT).as_posix(): path.read_text() for path in paths}
     shared = {name: source for name, source in sources.items() if not name.startswith(NOT_SHOWN_IN_EDITORS)}
     suspects = {name: source for name, source in shared.items() if FLAG.search(source)}
-    assert [(name, *found) for name, source in suspects.items() for found in flags_in(source)] == []
+    found = ((name, line, flag) for name, source in suspects.items() for line, flag in flags_in(source))
+    assert [one for one in found if not ("mcp" in one[0] and one[2] in OF_A_SERVER)] == []
     exempt = re.compile(rf"runner(\.| import .*)\b({'|'.join(ONLY_FOR_THE_TERMINAL)})\b")
     assert [name for name, source in shared.items() if exempt.search(source)] == []
 

@@ -31,7 +31,9 @@ from touba_core.runner.binding.plans import written
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.mcp_import.listing import Listing, ServerError, list_server
 from touba_core.runner.mcp_import.plans import (
+    ChosenToolsGoneError,
     Consent,
+    EditConflictError,
     ImportPlan,
     PlannedTool,
     changes_since_import,
@@ -145,6 +147,11 @@ def mcp(lookup: LookupOptions, folder: Path | None, **flags: Any) -> None:
     except ServerError as error:
         output = ["The server printed:", *(f"  {line}" for line in error.output.splitlines())]
         raise Refusal(str(error), *(output if error.output.strip() else ())) from error
+    except EditConflictError as error:
+        remedy = "Undo your edit, or use --force to take the server's line and keep yours as a comment."
+        raise Refusal(str(error), remedy) from error
+    except ChosenToolsGoneError as error:
+        raise Refusal(str(error), "Name them with --tool, or use --all.") from error
     except CannotRunError as error:
         raise Refusal(str(error)) from error
     except Declined:

@@ -98,8 +98,7 @@ class ManifestUpdate:
         if distrusted:
             self.warnings.append(
                 f"The grants and effects of {listing(distrusted, max_shown=len(distrusted))} were given for "
-                "another server or tool, so they are withdrawn. Approvals and limits stay. Give them again "
-                "with --grant and --read-only. An import with --keep-grants does not withdraw them."
+                "another server or tool, so they are withdrawn. Approvals and limits stay."
             )
 
     def _grants_carry_over(self, old: BridgeCall, new: BridgeCall) -> bool:

@@ -14,12 +14,11 @@ from urllib.parse import unquote
 from touba_core.manifest.json_values import members_at, parse_or_none
 from touba_core.manifest.mcp.binding import Server
 from touba_core.manifest.project_files import SecretsProfile
-from touba_core.manifest.secret_store import store_record
+from touba_core.manifest.secret_store import STORE_FILE, InvalidStoreError, parse_store, store_record
 from touba_core.runner.binding.gaps import ProjectBindings
 from touba_core.runner.binding.plans import profile_text
 from touba_core.runner.errors import CannotRunError, InputError
-from touba_core.runner.files import as_model
-from touba_core.runner.local_secrets import LocalStore
+from touba_core.runner.files import as_model, read_text
 from touba_core.runner.mcp_import.differences import differences
 from touba_core.runner.mcp_import.earlier import earlier_import
 from touba_core.runner.mcp_import.request import ImportRequest, server_of
@@ -142,8 +141,8 @@ def _profile_with(project: ProjectBindings, handles: list[str]) -> SecretsProfil
 def _stored(project: ProjectBindings) -> SecretsProfile:
     """A profile of all that the local store has, since `touba secret set` comes before a handle is listed."""
     handles: list[str] = []
-    with suppress(CannotRunError):
-        handles = LocalStore(project.root).handles()
+    with suppress(InputError, InvalidStoreError):
+        handles = list(members_at(parse_store(read_text(project.root / STORE_FILE)), "secrets"))
     records = {
         f"STORED_{index}": store_record(handle, project.root, project.profile)
         for index, handle in enumerate(handles)

@@ -37,6 +37,14 @@ from touba_core.runner.mcp_import.translation import Omission, translate
 _MAX_SHOWN = 200
 
 
+class EditConflictError(InputError):
+    """The author and the server have changed the same line of the module."""
+
+
+class ChosenToolsGoneError(InputError):
+    """The server still has tools, but none of those that were imported."""
+
+
 @dataclass(frozen=True)
 class Consent:
     """What the author has agreed to. Each field holds Touba's or the server's names of imported tools."""
@@ -108,8 +116,10 @@ def plan_import(project: ProjectBindings, listing: Listing, consent: Consent | N
         earlier.own_names,
     )
     record = replace(translation.record, listed=listed)
+    if not whole.record.tools:
+        raise InputError(_nothing_to_import(skipped))
     if not record.tools:
-        raise InputError(_nothing_to_import(whole.record, skipped))
+        raise ChosenToolsGoneError("The server has none of the tools that were imported. Choose others.")
 
     source, warnings = _source_text(earlier, record, listing)
     refs = {tool.wire_name: _ref(record, tool) for tool in record.tools}
@@ -194,9 +204,7 @@ def _named(
     raise InputError(f"The {holder} has no tool `{shortened(written)}`. {help}")
 
 
-def _nothing_to_import(whole: ImportRecord, skipped: list[tuple[str, str]]) -> str:
-    if whole.tools:
-        return "The server has none of the tools that were imported. Choose others with --tool, or use --all."
+def _nothing_to_import(skipped: list[tuple[str, str]]) -> str:
     if not skipped:
         return "The server lists no tools, so nothing was written."
     reasons = " ".join(f"`{name}`: {reason}." for name, reason in skipped)
@@ -228,9 +236,8 @@ def _source_text(earlier: Earlier, record: ImportRecord, listing: Listing) -> tu
         base = _generated(translate(old.module, old.server, imported, old).record, earlier.server)
     text, conflicts, retired = merged(base, earlier.text, new)
     if conflicts and not listing.request.is_forced:
-        raise InputError(
-            f"Both you and the server have changed {', '.join(conflicts)}, so nothing was written. Undo your "
-            "edit, or use --force to take the server's line and keep yours as a comment."
+        raise EditConflictError(
+            f"Both you and the server have changed {', '.join(conflicts)}, so nothing was written."
         )
     return text, [
         *(f"The server's {label} replaces yours, which is now a comment." for label in conflicts),
