@@ -45,6 +45,16 @@ async def test_a_form_keeps_the_last_values_that_fit_and_says_what_a_real_run_la
     assert (await author.send("runForm", entry="Delegate", rehearse=True))["lack"] is None
 
 
+@pytest.mark.parametrize("rehearse", [False, True])
+async def test_a_settings_file_does_not_change_the_setup_between_a_start_and_a_resume(author, bank, rehearse):
+    settings = bank.manifest.with_name("touba.settings.json")
+    settings.write_text('{"settings_version": "touba-settings-v1", "limits": {"max_steps": 500}}')
+    form = await author.send("runForm", entry="Pay", rehearse=rehearse)
+    assert form["uses"]["settings"] == settings.name
+    paused = await author.run("Pay", inputs={"cents": 5}, rehearse=rehearse, setupId=form["setupId"])
+    assert (await author.send("runSetup", runId=paused["runId"]))["setupId"] == form["setupId"]
+
+
 async def test_nothing_starts_or_resumes_under_another_setup_than_the_one_shown(editor, author, bank):
     shown = (await author.send("runForm", entry="Pay"))["setupId"]
     paused = await author.run("Pay", inputs={"cents": 5}, setupId=shown)

@@ -146,7 +146,9 @@ class Plan:
     @property
     def setup_id(self) -> str:
         """A fingerprint of everything that a warning about external writes rests on."""
-        return sha256(ascii((self.uses, self.root, self.writes, self.manifest)).encode()).hexdigest()[:16]
+        # What the settings say is in the options. Only a new run names their file, so that is left out.
+        used = replace(self, settings=None).uses
+        return sha256(ascii((used, self.root, self.writes, self.manifest)).encode()).hexdigest()[:16]
 
     def require_setup(self, setup_id: str | None) -> None:
         if setup_id not in (None, self.setup_id):
