@@ -16,7 +16,10 @@ PROJECT = """
 
     define Cap as Int = 50
 
-    define Spare as Int = 2
+    function Spare
+        gives Int
+        do
+            give 2
     # file: src/report.tb
     module report
 

@@ -1,7 +1,17 @@
+import json
+
 from playwright.sync_api import expect
 
 from tests.editors.refactoring_case import EARLY_GIVE_LINES, PROJECT, PURE_LINES
 from tests.support import write_files
+
+ONE_STEP = {
+    "scenario_version": "touba-scenario-v1",
+    "program": "src/app.tb",
+    "entry": "function:app/Spare",
+    "limits": {"max_steps": 1},
+    "expect": {"status": "success"},
+}
 
 
 def menu_row(window, title, first, last=None):
@@ -42,6 +52,7 @@ def sources(folder):
 
 def test_a_disabled_reason_an_extract_a_move_to_a_new_module_and_one_undo(vscode, tmp_path):
     folder = write_files(tmp_path / "my shöp", PROJECT).parents[1]
+    (folder / "spare.scenario.json").write_text(json.dumps(ONE_STEP))
     window = vscode(folder)
     page = window.page
     window.open_source("src/app.tb")
@@ -51,9 +62,9 @@ def test_a_disabled_reason_an_extract_a_move_to_a_new_module_and_one_undo(vscode
     expect(refused).to_contain_text("The `give` on line 10")
     window.keyboard.press("Escape")
 
-    # Only a search of the project, once the action is chosen, finds that nothing uses the constant.
-    choose(window, menu_row(window, "Inline", 15))
-    expect(window.notification("Cannot refactor")).to_contain_text("Spare")
+    # Only playing the scenario, once the action is chosen, shows that it has no step to spare.
+    choose(window, menu_row(window, "function", 18, 18))
+    expect(window.notification("Cannot refactor")).to_contain_text("spare.scenario.json")
 
     choose(window, menu_row(window, "function", *PURE_LINES))
     page.locator(".rename-box input:visible").fill("WithFee")
