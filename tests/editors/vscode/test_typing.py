@@ -141,6 +141,8 @@ def saved(window, path):
     return path.read_text()
 
 
+# It types hundreds of keys, which takes minutes on a busy machine.
+@pytest.mark.timeout(900)
 def test_enter_ends_a_finished_line_and_accepts_an_item_on_an_unfinished_one(vscode, witnessed, tmp_path):
     folder = write_files(tmp_path / "src", UNFINISHED).parent
     programs = {"shop/complaints.tb": EXAMPLE.read_text(), "awkward.tb": AWKWARD}
