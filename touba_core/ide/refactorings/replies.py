@@ -27,6 +27,7 @@ from touba_core.runner.scenarios.replay import (
     OverBudgetError,
     PlayBudget,
     ReplyUse,
+    failure_of,
     first_mismatch,
     reply_uses,
 )
@@ -185,9 +186,8 @@ class _Scenario:
             mismatch = first_mismatch(after._replace(program=self._program), self._budget)
         else:
             mismatch = after[0].message
-        before = prepare_scenario(self._before, self._file) if mismatch else None
-        if isinstance(before, PreparedScenario) and not first_mismatch(before, self._budget):
-            entry = name_of(before.scenario["entry"])
+        if mismatch and not failure_of(self._before, self._file, self._budget):
+            entry = name_of(self._file.string_at("entry") or "")
             raise RefactoringError(f"The scenario {self._name} of `{entry}` would no longer pass. {mismatch}")
 
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from touba_core.ide.host.json_files import host_file
 from touba_core.ide.refactorings.draft import Draft
 from touba_core.ide.rename.preconditions import path_in_project
-from touba_core.project.snapshot import Snapshot
 from touba_core.review.entries import run_limits
 from touba_core.runner.json_files import HostFile, program_of
 
@@ -18,22 +17,15 @@ def broken_scenarios(draft: Draft, files: Iterable[HostFile]) -> Iterator[str]:
     limited = [file for file in files if file.kind == "scenario" and _counts_edited_steps(draft, file)]
     if not limited:
         return
-    # Imported here because they load the runtime.
-    from touba_core.runner.scenarios.preparation import PreparedScenario, prepare_scenario
-    from touba_core.runner.scenarios.replay import OverBudgetError, PlayBudget, first_mismatch
+    # Imported here because it loads the runtime.
+    from touba_core.runner.scenarios.replay import OverBudgetError, PlayBudget, failure_of
 
     budget = PlayBudget()
-
-    def mismatch(snapshot: Snapshot, scenario: HostFile) -> str | None:
-        prepared = prepare_scenario(snapshot, host_file(snapshot, scenario.path) or scenario)
-        if isinstance(prepared, PreparedScenario):
-            return first_mismatch(prepared, budget)
-        return prepared[0].message
-
     # Slow scenarios are no reason to refuse a change that keeps every call and result.
     with suppress(OverBudgetError):
         for file in limited:
-            if (found := mismatch(draft.after, file)) and not mismatch(draft.before, file):
+            found = failure_of(draft.after, host_file(draft.after, file.path) or file, budget)
+            if found and not failure_of(draft.before, file, budget):
                 yield (
                     f"The scenario {path_in_project(draft.before, file.path)} would no longer pass, since a "
                     f"call and a `bind` count against `max_steps`. {found}"

@@ -11,7 +11,9 @@ from typing import NamedTuple, TypeVar
 from touba_core.base.refs import Ref
 from touba_core.base.spans import FileOffset
 from touba_core.project.program import Program
-from touba_core.runner.scenarios.preparation import PreparedScenario, statements_of
+from touba_core.project.snapshot import Snapshot
+from touba_core.runner.json_files import HostFile
+from touba_core.runner.scenarios.preparation import PreparedScenario, prepare_scenario, statements_of
 from touba_core.runtime.cancellation import Cancellation
 from touba_core.runtime.values import Value
 from touba_core.scenarios.judging import judge
@@ -129,3 +131,9 @@ def first_mismatch(scenario: PreparedScenario, budget: PlayBudget) -> str | None
     """Why a scenario fails, or None if it passes."""
     verdict = budget.run(judge(budget.stage(scenario), scenario.scenario, budget.cancellation, budget.spend))
     return next((mismatch.message for mismatch in verdict.mismatches), None)
+
+
+def failure_of(snapshot: Snapshot, file: HostFile, budget: PlayBudget) -> str | None:
+    """Why a scenario's file fails or cannot be played, or None if it passes."""
+    prepared = prepare_scenario(snapshot, file)
+    return first_mismatch(prepared, budget) if isinstance(prepared, PreparedScenario) else prepared[0].message
