@@ -82,15 +82,15 @@ def _of_declaration(
         check_asked_once(nearby_mentions(site, inlined), inlined)
         if is_on_use:
             check_rewrite(partial(without_use, draft))
-            check_recursion(draft.item.ref)
+            check_recursion(draft.symbol.ref)
 
     def check_everywhere() -> None:
         check_uses(nearby_mentions(site, inlined), inlined)
         # A recursion that reaches the declaration reaches one of its callers.
         check_recursion(ref)
 
-    def check_recursion(reached: Ref | None) -> None:
-        for reason in more_calls_fit(site.program, ref, [reached]) if reached else ():
+    def check_recursion(reached: Ref) -> None:
+        for reason in more_calls_fit(site.program, ref, [reached]):
             raise RefactoringError(reason)
 
     def without_use(user: DeclarationDraft, *, is_tidy: bool = True) -> DeclarationDraft:
