@@ -191,7 +191,7 @@ def add_clause(snapshot: Snapshot, item: Item, clause: str) -> Edit:
     assert isinstance(item.node, tree.Callable)
     earlier = _CLAUSE_ORDER[: _CLAUSE_ORDER.index(clause.split()[0]) + 1]
     end = item.node.name.end
-    for existing in item.node.every(tree.Clause):
+    for existing in item.node.parsed_clauses:
         if existing.keyword.text in earlier:
             end = existing.end
     return after_line(snapshot, item, end, textwrap.indent(clause, indent_step(item)))

@@ -18,7 +18,7 @@ from touba_core.syntax.grammar.expressions import UNREADABLE_NAMES
 from touba_core.syntax.grammar.items import item
 from touba_core.syntax.grammar.recovery import KEYWORD_PLACES
 from touba_core.syntax.lexer import INDENT_WIDTH, lex, trivia_errors
-from touba_core.syntax.parser import Damage, Parser
+from touba_core.syntax.parser import UNDAMAGED, Damage, Parser
 from touba_core.syntax.tokens import Line, Token
 
 # Each attempt at another indentation parses the whole item again, on the path of a keystroke.
@@ -33,10 +33,12 @@ def _parse_item(lines: list[Line]) -> tuple[Parser, tree.Item]:
     """
     p = Parser(lines)
     found = item(p)
+    if not p.diagnostics:
+        return p, found
     errors = _error_starts(p)
     if (
         len(errors) < 2
-        or not p.damage.layout
+        or not p.damage_so_far.layout
         or sum(len(line.tokens) for line in lines) > _MAX_TOKENS_TO_RETRY
     ):
         return p, found
@@ -45,7 +47,7 @@ def _parse_item(lines: list[Line]) -> tuple[Parser, tree.Item]:
         attempt, _ = _parse_moved(lines, index, width)
         left = _error_starts(attempt)
         # A move can also hide errors, by getting a whole block skipped. The damage shows that.
-        cost = (len(left), len(attempt.damage.lines))
+        cost = (len(left), len(attempt.damage_so_far.lines))
         if cost < lowest_cost and lines[index].tokens[0].start in left:
             best, lowest_cost = (index, width), cost
         if lowest_cost == (1, 1):
@@ -91,13 +93,15 @@ def _parse_again(lines: list[Line]) -> tuple[Parser, tree.Item]:
 # indentation. An indented line starts one if it can only be the header of an item. Either way the
 # mistake affects one line, and does not split a declaration in two. A name alone is a call, unless
 # clauses follow it: then it is a header that lost its keyword.
+# The pattern includes the line break before the item, because a search skips quickly to a literal.
 _ITEM_START = re.compile(
-    rf"""^(?:
+    rf"""\n(?:
+        (?=[^ \t\#\n])
         (?!(?:{"|".join(KEYWORD_PLACES)})\b)
         (?![A-Z]\w*+[ \t]*+\r?$(?!\n[ ]{{4}}(?!(?:with|into|on[ ]failure)\b)[a-z]))
         (?!memory[ ]++\w++[ ]++(?:read|write)\b)
         (?!(?!(?:define|module)\b)[a-z_]\w*+[ ]++(?:as|is|are)[ ])
-        (?![\])}}"]) (?!\r?$) [^ \t\#]
+        (?![\])}}"]|\r$)
       | [ \t]++ (?:function|tool|skill|strategy|agent|trigger|type|enum|define|import[ ]++[a-z]++) [ ]++[A-Z]
     )""",
     re.MULTILINE | re.VERBOSE,
@@ -105,8 +109,6 @@ _ITEM_START = re.compile(
 _CODE_LINE = re.compile(r"^[ \t]*+(?!\r?$)[^#].*\n?", re.MULTILINE)
 # Editors also end a line at a lone CR, though Touba does not.
 LINE_BREAK = re.compile(r"\r\n?|\n")
-# Shared, because its empty sets would be a sixth of the memory of a checked project.
-_UNDAMAGED = Damage()
 
 
 @dataclass(slots=True, eq=False)
@@ -117,7 +119,7 @@ class Chunk:
     leaves: list[Token]
     item: tree.Item | None = None
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    damage: Damage = field(default_factory=lambda: _UNDAMAGED)
+    damage: Damage = field(default_factory=lambda: UNDAMAGED)
     node_count: int = 0
     # All that other declarations can learn from this one: its text without its `do` block.
     interface: str = ""
@@ -148,21 +150,21 @@ def split(text: str) -> Iterator[str]:
 
 
 def starts_item(text: str) -> bool:
-    return _ITEM_START.match(text) is not None
+    return _ITEM_START.match(f"\n{text}") is not None
 
 
 def _item_starts(text: str) -> Iterator[int]:
     if first_code := _CODE_LINE.search(text):
         yield first_code.start()
-        for match in _ITEM_START.finditer(text, first_code.end()):
-            yield match.start()
+        for match in _ITEM_START.finditer(text, first_code.end() - 1):
+            yield match.start() + 1
     yield len(text)
 
 
 def _end_of_code(text: str, start: int, end: int) -> int:
     while end > start:
         line_start = text.rfind("\n", start, end - 1) + 1 or start
-        if _CODE_LINE.match(text, line_start, end):
+        if text[line_start] != "\n" and _CODE_LINE.match(text, line_start, end):
             break
         end = line_start
     return end
@@ -176,10 +178,10 @@ def parse_chunk(text: str) -> Chunk:
     token_count = len(leaves) - len(lines)
     leaves.append(last_leaf)
     if not lines:
-        return Chunk(text, leaves, diagnostics=list(trivia_errors(text, leaves)))
+        return Chunk(text, leaves, diagnostics=trivia_errors(text, leaves))
     p, found = _parse_item(lines)
-    diagnostics = [*p.diagnostics, *trivia_errors(text, leaves)]
-    damage = _UNDAMAGED if p.damage == _UNDAMAGED else p.damage
+    diagnostics = p.diagnostics + trivia_errors(text, leaves)
+    damage = p.damage_so_far
     interface = _interface(text, found, damage)
     return Chunk(text, leaves, found, diagnostics, damage, token_count + p.nodes, interface)
 

@@ -50,6 +50,8 @@ def is_closed(literal: str) -> bool:
 
 
 def first_string_error(content: str) -> StringError | None:
+    if content.isprintable() and "\\" not in content:
+        return None
     valid = _VALID_START.match(content)
     offset = valid.end() if valid else 0
     if offset == len(content):
@@ -98,11 +100,13 @@ def comments(leaves: Sequence[Token]) -> Iterator[Span]:
                 yield Span(start + comment.start(), start + comment.end())
 
 
-def trivia_errors(text: str, leaves: Sequence[Token]) -> Iterator[Diagnostic]:
-    """Yields the errors in whitespace, comments and invisible characters, which the grammar never sees."""
+def trivia_errors(text: str, leaves: Sequence[Token]) -> list[Diagnostic]:
+    """The errors in whitespace, comments and invisible characters, which the grammar never sees."""
     is_plain = text.isascii() and "\t" not in text and "\r" not in text
-    if is_plain or not _SUSPECT.search(text):
-        return
+    return [] if is_plain or not _SUSPECT.search(text) else list(_trivia_errors(text, leaves))
+
+
+def _trivia_errors(text: str, leaves: Sequence[Token]) -> Iterator[Diagnostic]:
     yield from _tab_errors(leaves)
     for comment in comments(leaves):
         if (index := text.find("\r", *comment)) >= 0:
@@ -148,6 +152,15 @@ def _with_spaces(blanks: re.Match[str], start: int) -> Rewrite:
 
 INDENT_WIDTH = 4
 
+# It matches anywhere, so that each match starts where the last one ended. The one with no code ends the text.
+_LINE = re.compile(
+    r"""
+    (?P<prefix> (?:[ \t]*+ (?:\#.*+|\r)? \n)* (?P<indent>[ \t]*+) (?:\#.*+)? )
+    (?P<code>.*+)
+    (?P<line_break>\n?)
+    """,
+    re.VERBOSE,
+)
 _TOKEN = re.compile(
     r"""
     (?P<blanks>[ \t]*+)
@@ -180,35 +193,42 @@ def lex(text: str) -> tuple[list[Line], Token]:
     """Returns the lines of code, and a last leaf that owns the blank and comment lines after them."""
     lines: list[Line] = []
     budget = MAX_NODES
-    line_start = owned_to = 0
-    length = len(text)
-    for content in text.split("\n"):
-        content_end = line_start + len(content)
-        line_end = content_end + 1
-        if line_end > length:
-            line_end = length
-        elif content[-1:] == "\r":
-            content, content_end = content[:-1], content_end - 1
-        code = content.lstrip(" \t")
-        if code and code[0] != "#":
-            start = content_end - len(code)
-            if "#" in code or 'f"' in code or code[-1] in " \t" or len(code) > budget:
-                tokens = _lex_code(text, start, content_end, budget)
-            else:
-                tokens = _lex_plain_code(code, start)
-            budget -= len(tokens)
-            tokens[0].prefix = intern(text[owned_to:start])
-            trailing = text[tokens[-1].end : content_end]
-            tokens.append(Token("newline", trailing, text[content_end:line_end], content_end, line_end))
-            indent = text[line_start:start]
-            lines.append(Line(indent, len(indent.expandtabs(INDENT_WIDTH)), tokens))
-            owned_to = line_end
-        line_start = line_end
-    return lines, Token("newline", text[owned_to:], "", length, length)
+    end = 0
+    for prefix, indent, code, line_break in _LINE.findall(text):
+        if not code:
+            break
+        if code[-1] == "\r" and line_break:
+            code, line_break = code[:-1], "\r\n"
+        start = end + len(prefix)
+        code_end = start + len(code)
+        tokens = _lex_words(code, start) if code.isascii() and len(code) <= budget else []
+        lexed_to = tokens[-1].end if tokens else start
+        trailing = ""
+        if lexed_to < code_end:
+            tokens += _lex_code(text, lexed_to, code_end, budget - len(tokens))
+            trailing = text[tokens[-1].end : code_end]
+        budget -= len(tokens)
+        tokens[0].prefix = intern(prefix)
+        end = code_end + len(line_break)
+        tokens.append(Token("newline", trailing, line_break, code_end, end))
+        lines.append(Line(indent, len(indent.expandtabs(INDENT_WIDTH)), tokens))
+    return lines, Token("newline", prefix, "", len(text), len(text))
+
+
+def _lex_words(code: str, start: int) -> list[Token]:
+    """Lexes the words, one space apart, with which a line of ASCII starts. Most lines hold nothing else."""
+    tokens = []
+    for word in code.split(" "):
+        if not word.isidentifier():
+            break
+        end = start + len(word)
+        tokens.append(Token(_KIND_BY_FIRST_CHARACTER[word[0]], " ", intern(word), start, end))
+        start = end + 1
+    return tokens
 
 
 def _lex_plain_code(code: str, start: int) -> list[Token]:
-    """Lexes a line with no comment, template or trailing blanks, which one search can split."""
+    """Lexes code with no comment, template or trailing blanks, which one search can split."""
     tokens, end = [], start
     for blanks, word in _TOKEN.findall(code):
         kind = _KIND_BY_FIRST_CHARACTER.get(word[0], "error")
@@ -221,6 +241,9 @@ def _lex_plain_code(code: str, start: int) -> list[Token]:
 
 
 def _lex_code(text: str, position: int, end: int, budget: int) -> list[Token]:
+    code = text[position:end]
+    if not ("#" in code or 'f"' in code or code[-1] in " \t" or len(code) > budget):
+        return _lex_plain_code(code, position)
     tokens: list[Token] = []
     # For each template that is open, how many braces are open in it. At zero we are in its text.
     templates: list[int] = []

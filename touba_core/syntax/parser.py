@@ -42,12 +42,17 @@ class Damage:
     layout: bool = False
 
 
+# Shared, because its empty sets would be a sixth of the memory of a checked project.
+UNDAMAGED = Damage()
+
+
 class Parser:
     # The state of the current line, which `_start_line` resets.
     line: Line
     upcoming: Line | None
     token: Token
     failed: bool
+    _tokens: list[Token]
     _index: int
     _line_has_error: bool
     _looked_for_wrapping: bool
@@ -57,12 +62,12 @@ class Parser:
         self._lines = lines
         self._next_line = 0
         self._level = 0
-        self._reported_steps: set[int | None] = set()
+        self._reported_steps: tuple[int | None, ...] = ()
         self._follows_misplaced_line = False
         self._was_too_deep = False
         self._had_too_many_levels = False
         self.diagnostics: list[Diagnostic] = []
-        self.damage = Damage()
+        self.damage_so_far = UNDAMAGED
         self._clause = ""
         self.depth = 1
         self.nodes = 0
@@ -71,43 +76,60 @@ class Parser:
         if self.line.indent:
             self._report_indentation(0, "A declaration starts at the left margin.")
 
-    # Tokens
+    @property
+    def damage(self) -> Damage:
+        """The record of damage, to add to."""
+        if self.damage_so_far is UNDAMAGED:
+            self.damage_so_far = Damage()
+        return self.damage_so_far
+
+    # Tokens. Most pass through `keyword` or `name`, so those two move the cursor without calling `bump`.
 
     def bump(self) -> Token:
         token = self.token
         if token.kind != "newline":
             self._index += 1
-            self.token = self.line.tokens[self._index]
+            self.token = self._tokens[self._index]
             self.end = token.end
         return token
 
     def peek(self) -> Token:
-        tokens = self.line.tokens
-        return tokens[min(self._index + 1, len(tokens) - 1)]
+        return self.token if self.token.kind == "newline" else self._tokens[self._index + 1]
 
     def keyword(self) -> Token:
-        self.token.kind = "keyword"
-        return self.bump()
+        """Takes the current token, which must be a word, as a keyword."""
+        token = self.token
+        token.kind = "keyword"
+        self._index += 1
+        self.token = self._tokens[self._index]
+        self.end = token.end
+        return token
 
     def spaced_keyword(self, *words: str) -> Token:
-        if self.token.text not in words:
-            meant = nearest(self.token.text, words) if self.token.kind in ("lower", "upper") else None
+        token = self.token
+        if token.text not in words:
+            meant = nearest(token.text, words) if token.kind in ("lower", "upper") else None
             return self.expected(error_messages.one_of(words), remedy=respelt(meant))
-        self.space()
+        if not token.prefix:
+            self.space()
         return self.keyword()
 
     def symbol(self, text: str) -> Token:
         return self.bump() if self.token.text == text else self.expected(f"`{text}`")
 
     def name(self, kind: str, what: str) -> Token:
-        if self.token.kind == kind:
-            return self.bump()
-        advice = error_messages.case_advice(self.token, kind)
-        meant = (pascal_case if kind == "upper" else snake_case)(self.token.text) if advice else None
+        token = self.token
+        if token.kind == kind:
+            self._index += 1
+            self.token = self._tokens[self._index]
+            self.end = token.end
+            return token
+        advice = error_messages.case_advice(token, kind)
+        meant = (pascal_case if kind == "upper" else snake_case)(token.text) if advice else None
         return self.expected(what, advice, respelt(meant))
 
     def spaced_name(self, kind: str, what: str) -> Token:
-        if self.token.kind == kind:
+        if not self.token.prefix and self.token.kind == kind:
             self.space()
         return self.name(kind, what)
 
@@ -239,6 +261,8 @@ class Parser:
             return
         parent_expected_width = self._level * INDENT_WIDTH
         self._level += 1
+        width = self._level * INDENT_WIDTH
+        indent = " " * width
         self.depth += 1 + extra_depth
         self.nodes += extra_depth
         while (line := self.upcoming) and line.width > floor:
@@ -250,9 +274,11 @@ class Parser:
             self._start_line()
             if self._level == 1:
                 self._clause = self.token.text
-            self._check_indentation(parent)
+            if line.indent != indent or line.width != width:
+                self._check_indentation(parent)
             yield
-            self.end_line()
+            if self.failed or self.token.kind != "newline":
+                self.end_line()
         self._level -= 1
         self.depth -= 1 + extra_depth
 
@@ -281,13 +307,15 @@ class Parser:
             self._skip_line()
 
     def _start_line(self) -> None:
-        if self._next_line and not self.failed:
+        index = self._next_line
+        if self._follows_misplaced_line and not self.failed:
             self._follows_misplaced_line = False
-        self.line = self._lines[self._next_line]
-        self.token = self.line.tokens[0]
+        self.line = line = self._lines[index]
+        self._tokens = line.tokens
+        self.token = line.tokens[0]
         self.failed = False
         self.nodes += 1
-        self._next_line = index = self._next_line + 1
+        self._next_line = index = index + 1
         self.upcoming = self._lines[index] if index < len(self._lines) else None
         self._index = 0
         self._line_has_error = False
@@ -336,7 +364,7 @@ class Parser:
     def _report_indentation(self, step: int | None, message: str) -> None:
         """Reports each wrong indentation style, such as two spaces or tabs, once for a declaration."""
         if step not in self._reported_steps:
-            self._reported_steps.add(step)
+            self._reported_steps += (step,)
             self.report(self.token, message)
             self._indentation_error = self.diagnostics[-1]
         self._line_has_error = True

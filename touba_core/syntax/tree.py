@@ -75,7 +75,8 @@ class DottedName(Node):
 
     @property
     def text(self) -> str:
-        return ".".join(part.text for part in self.parts)
+        parts = self.parts
+        return parts[0].text if len(parts) == 1 else ".".join([part.text for part in parts])
 
     @property
     def is_complete(self) -> bool:
@@ -228,12 +229,22 @@ class WithClauses(Node):
     keyword: Token
     clauses: list[Clause | ErrorNode]
 
+    @property
+    def parsed_clauses(self) -> list[Clause]:
+        return [clause for clause in self.clauses if isinstance(clause, Clause)]
+
     def every(self, kind: type[C]) -> list[C]:
-        return [clause for clause in self.clauses if isinstance(clause, kind)]
+        """The clauses of one kind. The checker asks this so often that a comprehension would be too slow."""
+        assert kind is not Clause, "That is `parsed_clauses`."
+        found = []
+        for clause in self.clauses:
+            if type(clause) is kind:
+                found.append(clause)
+        return found
 
     def first(self, kind: type[C]) -> C | None:
         for clause in self.clauses:
-            if isinstance(clause, kind):
+            if type(clause) is kind:
                 return clause
         return None
 
@@ -538,7 +549,10 @@ class Callable(WithClauses):
 
     @property
     def parameters(self) -> list[Parameter]:
-        return [parameter for takes in self.every(Takes) for parameter in takes.parameters]
+        found = []
+        for takes in self.every(Takes):
+            found += takes.parameters
+        return found
 
 
 @node

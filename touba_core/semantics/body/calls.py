@@ -59,9 +59,7 @@ def check_repeated_clauses(c: Context, statement: tree.Invocation) -> None:
     names = (line.name for line in statement.every(tree.With))
     report_repeats(c, names, Error.DuplicateCallArgument, "The argument `{}` is given twice.")
     others = (
-        line.keyword
-        for line in statement.every(tree.Clause)
-        if not isinstance(line, tree.With | tree.Outcome)
+        line.keyword for line in statement.parsed_clauses if not isinstance(line, tree.With | tree.Outcome)
     )
     code = Error.DuplicateCallArgument if isinstance(statement, tree.Parallel) else Error.AstError
     report_repeats(c, others, code, "This statement already has its `{}`.")
@@ -298,7 +296,7 @@ def _parallel_target(b: Body, name: Token) -> Symbol | None:
 
 def _check_parallel_clauses(b: Body, statement: tree.Parallel) -> None:
     c = b.c
-    present = {clause.keyword.text for clause in statement.every(tree.Clause)}
+    present = {clause.keyword.text for clause in statement.parsed_clauses}
     missing = [word for word in ("each", "max_concurrency", "max_items", "into") if word not in present]
     if missing and not statement.is_damaged:
         message = f"This `parallel` lacks {listing(missing)}."

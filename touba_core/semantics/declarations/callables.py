@@ -230,7 +230,7 @@ def _check_approval(c: Context, approval: tree.Approval) -> None:
         message = "A tool takes `human.approve`, not `human.review`."
         c.report(code, approval.head, message, remedy=respelt("human.approve"))
     disallowed = []
-    for clause in approval.every(tree.Clause):
+    for clause in approval.parsed_clauses:
         if isinstance(clause, tree.With) and clause.name.text in POLICY_ARGUMENTS:
             c.means(clause.name, Term("approval argument", clause.name.text))
             permissions.check_policy_argument(c, clause)

@@ -33,7 +33,7 @@ _PARTS = (
 
 
 def check_trigger(c: Context, trigger: tree.Trigger) -> None:
-    singles = (clause.keyword for clause in trigger.every(tree.Clause) if not isinstance(clause, tree.With))
+    singles = (clause.keyword for clause in trigger.parsed_clauses if not isinstance(clause, tree.With))
     report_repeats(c, singles, Error.DuplicateDeclarationClause, "A trigger has one `{}` clause.")
     for clause_type, word, code, example in _PARTS:
         if not trigger.first(clause_type) and not c.is_unsure_of(word):

@@ -61,7 +61,7 @@ def _binary(p: Parser, loosest: int) -> tree.Expression:
     """operand {operator operand}, for operators that bind at least as tightly as `loosest`."""
     left = _operand(p)
     previous = 0
-    while (precedence := _PRECEDENCE.get(p.token.text, 0)) >= loosest:
+    while p.token.text in _PRECEDENCE and (precedence := _PRECEDENCE[p.token.text]) >= loosest:
         if precedence == previous == _COMPARISON:
             p.fail(p.token, "Comparisons do not chain.", "Join two comparisons with `and`.")
             break
@@ -95,8 +95,8 @@ def _operand(p: Parser) -> tree.Expression:
             )
         value = tree.FieldAccess(value.start, p.end, value, name)
         p.nodes += 1
-    for keyword in reversed(negations):
-        value = tree.Not(keyword.start, p.end, value)
+    while negations:
+        value = tree.Not(negations.pop().start, p.end, value)
         p.nodes += 1
     return value
 

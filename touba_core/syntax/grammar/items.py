@@ -74,9 +74,10 @@ def _import(p: Parser) -> tree.Item:
 
 def _lacks_import(p: Parser) -> bool:
     """Whether the line reads like `tool Search from my.module`."""
-    if p.token.text not in _ITEMS or p.token.text == "import" or p.peek().kind != "upper":
+    tokens = p.line.tokens
+    if len(tokens) < 4 or p.token.text not in _ITEMS or p.token.text == "import" or p.peek().kind != "upper":
         return False
-    after_names = next(token for token in p.line.tokens[1:] if token.kind != "upper" and token.text != ",")
+    after_names = next(token for token in tokens[1:] if token.kind != "upper" and token.text != ",")
     return after_names.text == "from"
 
 
@@ -178,7 +179,7 @@ def _constraint(p: Parser) -> tree.Constraint:
     return tree.Constraint(keyword.start, p.end, keyword, values)
 
 
-def _callable(p: Parser, kind: Literal["function", "tool", "skill", "strategy", "agent"]) -> tree.Item:
+def _callable(kind: Literal["function", "tool", "skill", "strategy", "agent"], p: Parser) -> tree.Item:
     """kind _ Upper block(clause)"""
     keyword = p.keyword()
     name = _declared_name(p)
@@ -202,10 +203,10 @@ _ITEMS: dict[str, Callable[[Parser], tree.Item]] = {
     "memory": _memory,
     "type": _record_type,
     "enum": _enum,
-    "function": partial(_callable, kind="function"),
-    "tool": partial(_callable, kind="tool"),
-    "skill": partial(_callable, kind="skill"),
-    "strategy": partial(_callable, kind="strategy"),
-    "agent": partial(_callable, kind="agent"),
+    "function": partial(_callable, "function"),
+    "tool": partial(_callable, "tool"),
+    "skill": partial(_callable, "skill"),
+    "strategy": partial(_callable, "strategy"),
+    "agent": partial(_callable, "agent"),
     "trigger": _trigger,
 }

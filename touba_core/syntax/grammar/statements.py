@@ -21,7 +21,7 @@ def body(p: Parser, *, extra_depth: int = 0) -> list[tree.Statement]:
     """block(stmt)"""
     statements = []
     for _ in p.block("at least one statement", extra_depth=extra_depth):
-        production = _call if _is_at_call(p) else _STATEMENTS.get(p.token.text, _unknown_statement)
+        production = _STATEMENTS.get(p.token.text) or (_call if _is_at_call(p) else _unknown_statement)
         statements.append(production(p))
     return statements
 
@@ -35,7 +35,7 @@ def _is_at_call(p: Parser) -> bool:
 
 def _unknown_statement(p: Parser) -> tree.Statement:
     start = p.token.start
-    if p.token.text == "else" and p.damage.layout:
+    if p.token.text == "else" and p.damage_so_far.layout:
         # Its `if` is most likely the line that could not be read.
         p.excuse_line()
     recovery.reject_line(p, "a statement", _STATEMENTS)
