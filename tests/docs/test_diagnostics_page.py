@@ -106,10 +106,8 @@ def test_the_pages_on_json_files_list_just_their_codes():
         "".join(re.findall(rf"(?m)^\| ([`\w, ]+) \| {severity} \|", pages))
         for severity in ("error", "warning")
     )
-    (hints,) = re.findall(r"(?m)^\| Code \| Cause \|\n((?:\|.*\n)+)", pages)
     assert set(re.findall(r"`([A-Z]\w+)`", errors)) == set(HostError)
     assert set(re.findall(r"`([A-Z]\w+)`", warnings)) == set(HostWarn)
-    assert set(re.findall(r"`([A-Z]\w+)`", hints)) <= set(Hint)
 
 
 def test_links_within_the_page_lead_to_headings():

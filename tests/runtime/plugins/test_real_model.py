@@ -1,4 +1,4 @@
-"""The built-in provider against a real server. `docs/reference/providers.md` says how to run these.
+"""The built-in provider against a real server. `docs/testing.md` says how to run these.
 
 A tiny model decides badly, so they check that what it decides is held to the agent's types.
 """
