@@ -32,7 +32,6 @@ from touba_core.runtime.values import MAX_ELEMENTS, Object, Value, compact
 from touba_core.semantics.body.lone_expression import LoneExpression, check_lone_expression
 from touba_core.semantics.facts import Local
 from touba_core.semantics.scope import Environment
-from touba_core.syntax import tree
 
 _MAX_SECONDS = 2
 
@@ -94,9 +93,8 @@ def with_all_data(linked: running.LoadedProgram, program: Program) -> running.Lo
     data: list[air.Definition] = []
     for module in program.modules.values():
         lowering = ModuleLowering(module, Path())
-        for name, (_, declared) in module.scope.outline.declarations.items():
-            if isinstance(declared, tree.Constant | tree.Enum | tree.RecordType):
-                data.append(lowering.declaration(name).definition)
+        for name in module.scope.outline.names_of("constant", "type"):
+            data.append(lowering.declaration(name).definition)
     widened = copy(linked)
     widened.types = Types(one for one in data if isinstance(one, air.TypeDefinition))
     widened.constants = {one.id: one for one in data if isinstance(one, air.Constant)}

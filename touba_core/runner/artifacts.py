@@ -124,8 +124,8 @@ def _source_facts(path: Path, text: str) -> Object:
     outline = Outline(path, file)
     lines = dict(zip(file.chunks, file.first_lines, strict=False))
     declarations = [
-        _declaration(outline.chunks[ordinal], declaration, lines[outline.chunks[ordinal]] + 1)
-        for ordinal, declaration in outline.declarations.values()
+        _declaration(outline.chunks[ordinal], outline.node(name), lines[outline.chunks[ordinal]] + 1)
+        for name, (ordinal, _) in outline.declarations.items()
     ]
     return {
         "module": outline.module,

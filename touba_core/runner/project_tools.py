@@ -108,7 +108,7 @@ class ProjectTools:
 
 
 def _signature(environment: Environment, outline: Outline, ref: Ref) -> ToolSignature | None:
-    symbol, (_, node) = environment.symbol(ref), outline.declarations[ref.name]
+    symbol, node = environment.symbol(ref), outline.node(ref.name)
     assert isinstance(node, tree.Callable)
     if not (symbol and symbol.type) or any(map(symbol.is_unsure_of, ("takes", "gives", "secrets"))):
         return None

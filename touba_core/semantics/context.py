@@ -12,7 +12,7 @@ from touba_core.base.spans import Anchor, Site, Span, Spanned
 from touba_core.base.spelling import did_you_mean
 from touba_core.semantics.facts import Facts, Meaning, Probe
 from touba_core.semantics.fix_hints import UnknownName
-from touba_core.semantics.scope import Environment, Lookups
+from touba_core.semantics.scope import Answers, Lookups
 from touba_core.semantics.symbols import Resolution, Symbol, resolve_type
 from touba_core.semantics.types import BUILTINS, UNKNOWN, Type
 from touba_core.syntax import tree
@@ -25,11 +25,11 @@ _MAX_SUGGESTIONS = 50
 
 
 class Context:
-    def __init__(self, chunk: Chunk, environment: Environment, probe: Probe | None = None) -> None:
+    def __init__(self, chunk: Chunk, environment: Answers, probe: Probe | None = None) -> None:
         self.probe = probe
         self.damage = chunk.damage
         self.environment = environment
-        self.module = environment.scope.module
+        self.module = environment.module
         self.facts = Facts(Lookups(self.module))
         # Unreachable code is still looked at, so that hovering works there, but nothing in it is reported.
         self.is_muted = False
@@ -74,7 +74,7 @@ class Context:
     # Lookups
 
     def resolve(self, name: str) -> Resolution:
-        answer = self.facts.lookups.names[name] = self.environment.scope.resolve(name)
+        answer = self.facts.lookups.names[name] = self.environment.resolve(name)
         return answer
 
     def symbol(self, ref: Ref | None) -> Symbol | None:

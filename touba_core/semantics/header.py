@@ -70,7 +70,9 @@ class _Header:
             self._check_import(ordinal, import_line)
         for ordinal, limits in outline.limits.items():
             self._check_limits(ordinal, limits)
-        latest = dict(outline.declarations) if outline.repeats else {}
+        latest = {
+            name: (outline.declarations[name][0], outline.node(name)) for name in outline.repeated_names
+        }
         for ordinal, repeat in outline.repeats.items():
             self._report_repeat(ordinal, repeat, *latest[repeat.name.text])
             latest[repeat.name.text] = (ordinal, repeat)
@@ -125,7 +127,7 @@ class _Header:
     def _check_name_is_new(self, c: Context, ordinal: int, name: Token) -> bool:
         first_at, first = self._imported.setdefault(name.text, (ordinal, name))
         if declared := self._outline.declarations.get(name.text):
-            notes = self._note(declared[0], "It is declared here.", declared[1].name)
+            notes = self._note(declared[0], "It is declared here.", self._outline.node(name.text).name)
             message = f"`{name.text}` is imported, and also declared in this module."
             c.report(Error.ImportNameCollision, name, message, "There are no aliases, so rename one.", notes)
             return False
@@ -146,7 +148,7 @@ class _Header:
                 help = _reexport_help(name.text, source) or did_you_mean(meant)
                 c.report(Error.ImportDeclarationNotFound, name, message, help, remedy=UnknownImport(meant))
             return
-        ref = Ref(kind_of(source.declarations[name.text][1]), module, name.text)
+        ref = Ref(source.declarations[name.text][1], module, name.text)
         c.means(name, ref)
         if ref.kind == "type":
             warn_of_hiding(c, name)

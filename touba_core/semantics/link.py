@@ -18,7 +18,6 @@ from touba_core.base.spans import InItem, Mention, Site, Span
 from touba_core.semantics.context import declared_here
 from touba_core.semantics.facts import References
 from touba_core.semantics.fix_hints import MissingScopes
-from touba_core.semantics.outline import kind_of
 from touba_core.semantics.permissions import access_site, caller_name_in
 from touba_core.semantics.reach import components, depth_first, stops_of
 from touba_core.semantics.scope import Scope
@@ -270,7 +269,7 @@ class _LinkChecker:
                 continue
             declared = module.scope.outline.declarations.get(caller.name) if module else None
             if declared:
-                help = f"`{caller.name}` is declared as `{kind_of(declared[1])}`."
+                help = f"`{caller.name}` is declared as `{declared[1]}`."
             elif module:
                 help = f"`{caller.module}` declares no `{caller.name}`."
             else:

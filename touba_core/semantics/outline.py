@@ -46,7 +46,9 @@ class Outline:
         self.module_lines: dict[int, tree.ModuleLine] = {}
         self.imports: dict[int, tree.Import] = {}
         self.limits: dict[int, tree.Limits] = {}
-        self.declarations: dict[str, tuple[int, tree.Declaration]] = {}
+        # Each ordinal and kind. It holds no node, so that an editor can free the trees of closed files.
+        self.declarations: dict[str, tuple[int, DeclarationKind]] = {}
+        self.enums: list[str] = []
         self.repeats: dict[int, tree.Declaration] = {}
         self.repeated_names: set[str] = set()
         self.agents_with_qualified_callers: list[int] = []
@@ -72,14 +74,27 @@ class Outline:
     def refs(self) -> list[Ref]:
         """The refs of the file's declarations. A file with no `module` line has none."""
         module, declared = self.module, self.declarations.items()
-        return [Ref(kind_of(node), module, name) for name, (_, node) in declared] if module else []
+        return [Ref(kind, module, name) for name, (_, kind) in declared] if module else []
 
     @cached_property
-    def enums(self) -> list[str]:
-        return [name for name, (_, node) in self.declarations.items() if isinstance(node, tree.Enum)]
+    def secrets(self) -> list[str]:
+        """The secret handles that its tools name."""
+        names = (
+            name for name in self.names_of("tool") if "secret" in self.chunks[self.declarations[name][0]].text
+        )
+        tools = (node for node in map(self.node, names) if isinstance(node, tree.Callable))
+        return [handle.text for tool in tools for line in tool.every(tree.Secrets) for handle in line.handles]
+
+    def node(self, name: str) -> tree.Declaration:
+        node = self.chunks[self.declarations[name][0]].item
+        assert isinstance(node, tree.Declaration)
+        return node
+
+    def names_of(self, *kinds: DeclarationKind) -> list[str]:
+        return [name for name, (_, kind) in self.declarations.items() if kind in kinds]
 
     def kind(self, name: str) -> DeclarationKind | None:
-        return kind_of(self.declarations[name][1]) if name in self.declarations else None
+        return self.declarations[name][1] if name in self.declarations else None
 
     def may_declare(self, name: str) -> bool:
         """Whether a line that could not be read may have been meant to bring in this name."""
@@ -98,7 +113,9 @@ class Outline:
                 self.repeats[ordinal] = item
                 self.repeated_names.add(item.name.text)
             elif item.name.text:
-                self.declarations[item.name.text] = (ordinal, item)
+                self.declarations[item.name.text] = (ordinal, kind_of(item))
+                if isinstance(item, tree.Enum):
+                    self.enums.append(item.name.text)
         elif item is not None and not isinstance(item, tree.ErrorNode):
             assert_never(item)
         if isinstance(item, tree.Callable) and any(

@@ -6,10 +6,11 @@ Every lookup is recorded with its answer, so that a declaration is checked again
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import Protocol
 
 from touba_core.base.refs import Ref
 from touba_core.base.spelling import nearest
-from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.outline import Outline
 from touba_core.semantics.symbols import Resolution, Symbol, symbol_for
 from touba_core.semantics.types import BUILTINS
 
@@ -31,8 +32,7 @@ class Scope:
         self.outline = outline
         self.imported = imported
         self.names = {
-            name: Resolution(Ref(kind_of(declaration), module, name))
-            for name, (_, declaration) in outline.declarations.items()
+            name: Resolution(Ref(kind, module, name)) for name, (_, kind) in outline.declarations.items()
         }
         for repeated in outline.repeated_names:
             self._doubt(repeated)
@@ -64,14 +64,25 @@ class Scope:
     def symbol(self, name: str) -> Symbol | None:
         if name not in self.outline.declarations:
             return None
-        ordinal, declaration = self.outline.declarations[name]
-        chunk = self.outline.chunks[ordinal]
+        chunk = self.outline.chunks[self.outline.declarations[name][0]]
         symbol = self._symbols.get(chunk.interface)
         if symbol is None:
             symbol = self._symbols[chunk.interface] = symbol_for(
-                self.module, self.resolve, declaration, chunk.damage.clauses
+                self.module, self.resolve, self.outline.node(name), chunk.damage.clauses
             )
         return symbol
+
+
+class Answers(Protocol):
+    """What the check of one item can ask, of an `Environment` or of an earlier check's `Lookups`."""
+
+    module: str
+
+    def resolve(self, name: str) -> Resolution: ...
+
+    def symbol(self, ref: Ref) -> Symbol | None: ...
+
+    def nearest_name(self, name: str, kinds: tuple[str, ...]) -> str | None: ...
 
 
 class Environment:
@@ -79,6 +90,7 @@ class Environment:
 
     def __init__(self, scope: Scope, scope_of: Callable[[str], Scope | None] = lambda _: None) -> None:
         self.scope = scope
+        self.module, self.resolve = scope.module, scope.resolve
         self._scope_of = scope_of
         self.scopes_read: dict[str, Scope | None] = {}
 
@@ -103,6 +115,15 @@ class Lookups:
         self.names: dict[str, Resolution] = {}
         self.symbols: dict[Ref, Symbol | None] = {}
         self.suggestions: dict[tuple[str, tuple[str, ...]], str | None] = {}
+
+    def resolve(self, name: str) -> Resolution:
+        return self.names[name]
+
+    def symbol(self, ref: Ref) -> Symbol | None:
+        return self.symbols[ref]
+
+    def nearest_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
+        return self.suggestions[name, kinds]
 
     def still_hold(self, environment: Environment) -> bool:
         scope = environment.scope

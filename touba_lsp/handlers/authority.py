@@ -29,7 +29,6 @@ from touba_core.project.program import Program
 from touba_core.project.snapshot import UnreadableError
 from touba_core.review.places import SourcePlace
 from touba_core.semantics.facts import Term
-from touba_core.semantics.outline import kind_of
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 from touba_lsp.documents import View
@@ -126,7 +125,7 @@ def lenses_on(reviewed: LastReview | None, chunk: Chunk, freshness: Freshness) -
 def staleness_lens(view: View, reviewed: LastReview | None) -> Lenses:
     """Makes the lens for the module line of a program with errors, where none would mean "unchanged"."""
     declarations = view.snapshot.program(view.path).entry.scope.outline.declarations.values()
-    if not any(kind_of(node) in MAPPED_KINDS for _, node in declarations):
+    if not any(kind in MAPPED_KINDS for _, kind in declarations):
         return ()
     return (("Authority is stale: the program has errors" if reviewed else _UNKNOWN, False),)
 

@@ -6,7 +6,7 @@ The server imports this at start-up, so it must not load AIR.
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -23,8 +23,7 @@ from touba_core.review.places import LocatedFinding, SourcePlace
 from touba_core.review.settings import AssumedLimits, assumed_limits
 from touba_core.runner.errors import CannotRunError
 from touba_core.runner.setup import find_setup
-from touba_core.semantics.outline import Outline, kind_of
-from touba_core.syntax import tree
+from touba_core.semantics.outline import Outline
 from touba_core.syntax.source_file import SourceFile
 
 # Each of these files is compiled again whenever a file that it imports has changed.
@@ -180,7 +179,7 @@ class _ImportIndex:
             for line in outline.imports.values():
                 if line.kind.text not in _PURE_IMPORTS:
                     self._importing.setdefault(line.module.text, []).append(outline)
-            for handle in _secrets_in(outline):
+            for handle in outline.secrets:
                 self.needing.setdefault(handle, []).append(outline)
 
     def with_importers(self, starts: Iterable[Outline]) -> list[Path]:
@@ -221,7 +220,7 @@ def with_callers(
     if not starts or (max_lines is not None and line_count(given) > max_lines):
         return given
     index = _index(snapshot, given, workspace)
-    handles = dict.fromkeys(handle for outline in outlines.values() for handle in _secrets_in(outline))
+    handles = dict.fromkeys(handle for outline in outlines.values() for handle in outline.secrets)
     starts |= {handle: index.needing.get(handle, []) for handle in handles}
     order = sorted(starts, key=lambda key: (key != focus, key != entry.name))
     wanted = {key: index.with_importers(starts[key]) for key in order}
@@ -255,13 +254,7 @@ def _imports_a_tool(outline: Outline) -> bool:
 
 
 def _declares_reached(outline: Outline) -> bool:
-    return any(kind_of(node) in _REACHED_KINDS for _, node in outline.declarations.values())
-
-
-def _secrets_in(outline: Outline) -> Iterator[str]:
-    for _, node in outline.declarations.values():
-        if isinstance(node, tree.Callable):
-            yield from (handle.text for line in node.every(tree.Secrets) for handle in line.handles)
+    return any(kind in _REACHED_KINDS for _, kind in outline.declarations.values())
 
 
 def _index(snapshot: Snapshot, given: ReviewInput, workspace: list[Path]) -> _ImportIndex:

@@ -16,7 +16,6 @@ from touba_core.semantics.facts import ModuleName, Term
 from touba_core.semantics.outline import Outline
 from touba_core.semantics.symbols import Symbol
 from touba_core.semantics.vocabulary import IMPORT_KINDS
-from touba_core.syntax import tree
 from touba_core.syntax.grammar.clauses import CLAUSES, FAILURE_FAMILIES
 
 _SIGNATURE = ' ${1:Name}\n    description "$2"\n    takes ${3:request} as ${4:Text}\n    gives ${5:Text}'
@@ -219,12 +218,7 @@ def _usable(cursor: Cursor, owner: Symbol) -> list[Completion]:
 def _secrets(cursor: Cursor) -> list[Completion]:
     """The secret handles that the program's other tools name. No secrets file is read."""
     handles = {
-        handle.text
-        for module in cursor.program.modules.values()
-        for _, tool in module.scope.outline.declarations.values()
-        if isinstance(tool, tree.Callable) and tool.kind == "tool"
-        for line in tool.every(tree.Secrets)
-        for handle in line.handles
+        handle for module in cursor.program.modules.values() for handle in module.scope.outline.secrets
     }
     left = sorted(handles - _listed(cursor) - {cursor.word})
     return cursor.best_matches(

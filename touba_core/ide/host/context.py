@@ -29,7 +29,7 @@ from touba_core.project.program import Program
 from touba_core.project.snapshot import Snapshot
 from touba_core.runner.json_files import HostFile
 from touba_core.runner.needs import needs_in
-from touba_core.semantics.outline import Outline, kind_of
+from touba_core.semantics.outline import Outline
 from touba_core.syntax.source_file import SourceFile
 
 if TYPE_CHECKING:
@@ -216,7 +216,7 @@ class NearbySources:
 
 
 def _tool_count(outlines: Iterable[Outline]) -> int:
-    return sum(kind_of(node) == "tool" for outline in outlines for _, node in outline.declarations.values())
+    return sum(len(outline.names_of("tool")) for outline in outlines)
 
 
 def _stated_entries(snapshot: Snapshot, file: HostFile, sources: NearbySources) -> list[Outline]:

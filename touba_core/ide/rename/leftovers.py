@@ -94,7 +94,7 @@ def renamed_triggers(search: ReferenceSearch) -> list[str]:
     """The triggers whose refs change. Their accepted events are recorded by ref, so each starts with none."""
     meaning, home = search.target.meaning, search.target.home
     if isinstance(meaning, ModuleName) and home and (outline := search.snapshot.outline(home)):
-        return [name for name, (_, node) in outline.declarations.items() if isinstance(node, tree.Trigger)]
+        return outline.names_of("trigger")
     return [meaning.name] if isinstance(meaning, Ref) and meaning.kind == "trigger" else []
 
 

@@ -15,7 +15,6 @@ from touba_core.base.spans import Member
 from touba_core.ide.navigation.references import ReferenceSearch
 from touba_core.project.snapshot import Snapshot
 from touba_core.semantics.facts import ModuleName
-from touba_core.semantics.outline import kind_of
 
 _MAX_LISTED = 8
 # A run looks these up by their refs in manifests, resource bindings and generated code.
@@ -26,7 +25,7 @@ def renamed_refs(search: ReferenceSearch) -> list[Ref]:
     """The declarations that a rename gives another ref, or another parameter."""
     meaning, home = search.target.meaning, search.target.home
     if isinstance(meaning, ModuleName) and home and (outline := search.snapshot.outline(home)):
-        return [Ref(kind_of(node), meaning.name, name) for name, (_, node) in outline.declarations.items()]
+        return [Ref(kind, meaning.name, name) for name, (_, kind) in outline.declarations.items()]
     if isinstance(meaning, Member):
         return [meaning.owner]
     return [meaning] if isinstance(meaning, Ref) else []

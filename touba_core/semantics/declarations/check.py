@@ -7,14 +7,14 @@ from typing import assert_never
 from touba_core.semantics.context import Context
 from touba_core.semantics.declarations import callables, data_types, triggers
 from touba_core.semantics.facts import Facts, Probe, References
-from touba_core.semantics.scope import Environment
+from touba_core.semantics.scope import Answers
 from touba_core.semantics.symbols import symbol_for
 from touba_core.syntax import tree
 from touba_core.syntax.chunk import Chunk
 
 
 def check_declaration(
-    chunk: Chunk, declaration: tree.Declaration, environment: Environment, probe: Probe | None = None
+    chunk: Chunk, declaration: tree.Declaration, environment: Answers, probe: Probe | None = None
 ) -> Facts:
     c = Context(chunk, environment, probe)
     symbol = c.facts.symbol = symbol_for(c.module, c.resolve, declaration, chunk.damage.clauses)
