@@ -95,7 +95,7 @@ def in_a_run(folder: Path, air: str, writes: int) -> Times:
 
 
 async def with_the_client(log: BinaryIO | None = None) -> Times:
-    """With a `log`, a line is synced to it before and after each call, as any journal of writes must do."""
+    """With a `log`, a line is synced to it before each call, the least that a journal of writes must do."""
     # Only this part needs the extra.
     from mcp import Client, StdioServerParameters
 
@@ -104,18 +104,12 @@ async def with_the_client(log: BinaryIO | None = None) -> Times:
         start = Times.now()
         for zone in _ZONES[1:]:
             if log:
-                _sync_line(log)
+                log.write(b"a call begins\n")
+                os.fsync(log.fileno())
             results.append(await client.call_tool(_TOOL, {"timezone": zone}))
-            if log:
-                _sync_line(log)
         taken = Times.now().since(start)
     _check([result.structured_content or {} for result in results])
     return taken
-
-
-def _sync_line(log: BinaryIO) -> None:
-    log.write(b"a call has begun or ended\n")
-    os.fsync(log.fileno())
 
 
 def _check(results: list[Object]) -> None:
@@ -154,7 +148,7 @@ def report(rounds: int = 15) -> None:
     click.echo(_row("the `mcp` client alone", alone, alone))
     click.echo(_row("a run, confirmed reads", reads, alone, TARGET))
     click.echo(_row("a run, external writes (the default)", writes, alone, TARGET))
-    click.echo(_row("the client, and two disk syncs for each call", synced, alone))
+    click.echo(_row("the client, and one disk sync for each call", synced, alone))
 
 
 @click.command()

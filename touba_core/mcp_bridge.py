@@ -77,7 +77,8 @@ async def _reply(line: bytes, effect: Object | None, binding: Binding, values: d
     # The host keeps the journal, so there is nothing to record as a write starts.
     on_start = (lambda _: None) if effect else None
     try:
-        return await executor.execute(ToolCall(binding, line, values, on_start, show))
+        reply = await executor.execute(ToolCall(binding, line, values, on_start, show))
+        return reply if isinstance(reply, bytes) else compact(reply).encode()
     except RunError as error:
         outcome = {NotStarted: "not_applied", UnusableResult: "applied"}.get(type(error), "unknown")
         reported = {"code": error.code, "message": error.message}

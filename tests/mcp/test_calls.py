@@ -219,7 +219,7 @@ async def test_a_failed_write_spares_the_other_calls_and_counts_as_running(stdio
         assert isinstance(caught.value, StillRunning)
         assert still_running(started[0])
         (stdio_server.folder / "go").touch()
-        assert json.loads(await read)["value"] == LINE
+        assert (await read)["value"] == LINE
         assert still_running(started[0]) is None
     finally:
         await calls.close()

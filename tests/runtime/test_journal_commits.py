@@ -38,6 +38,20 @@ def test_each_commit_is_synced_as_it_asks_also_after_reopening(tmp_path, monkeyp
         check(reopened)
 
 
+def test_a_sync_that_is_due_writes_to_the_log_and_stores_nothing_staged(tmp_path):
+    with closing(new_journal(tmp_path)) as journal:
+        journal.commit()
+        journal.stage("", 1, {"what": "tool"})
+        log, sizes = journal.path.with_name("run-1.sqlite-wal"), []
+        for is_due in (False, True, False):
+            journal.is_sync_due |= is_due
+            journal.sync()
+            sizes.append(log.stat().st_size)
+        assert sizes[0] < sizes[1] == sizes[2]
+    with closing(Journal.open(journal.path)) as reopened:
+        assert reopened.records == {}
+
+
 def test_events_are_kept_when_earlier_commits_had_none(tmp_path):
     events = [{"kind": "first", "message": "caf\u00e9 \ud800"}, {"kind": "second"}]
     with closing(new_journal(tmp_path)) as journal:

@@ -184,13 +184,19 @@ class Operation:
     def dispatching(self, *, is_write: bool = False) -> None:
         """Commits the record before the call starts. `settle` then commits its outcome too."""
         self._branch.run.commit(is_write=is_write)
+        self.note_dispatch(is_write=is_write)
+
+    def note_dispatch(self, *, is_write: bool) -> None:
+        """Has `settle` commit the outcome. The caller sees to the record of the call's start."""
         self._has_dispatched, self._is_write = True, is_write
 
     def settle(self, **outcome: object) -> None:
         self._branch.writes += self.writes
         self._stage(**outcome)
         if self._has_dispatched:
-            self._branch.run.commit(is_write=self._is_write)
+            self._branch.run.commit()
+            if self._is_write:
+                self._branch.run.sync_soon()
 
     def foresee(self, ending: Object) -> None:
         """Records how the operation will end, while it still waits for running calls."""

@@ -75,6 +75,8 @@ class FunctionExecutor:
     holds a file lock in `lock_folder` until the function ends, where a retry in any process can see it.
     """
 
+    keeps_connections = False
+
     def __init__(self, tool: Tool, function: Callable[..., Any], lock_folder: Path) -> None:
         self._function = function
         self._lock_folder = lock_folder

@@ -184,8 +184,8 @@ class Outcome:
     """The state of a run after one segment: a start, a resume or a retry."""
 
     run_id: str
-    # A `touba-run-result-v1`.
-    result: Object
+    # A `touba-run-result-v1`. `asyncio.run` takes a `repr` of what it returns, so the trace stays out.
+    result: Object = field(repr=False)
     waits: list[Wait] = field(default_factory=list)
     failure: Failure | None = None
     # Set while the run can be resumed. It grows with each resume that takes effect.

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class ToolCall(NamedTuple):
-    """A call that has passed every check and approval, and is in the journal."""
+    """A call that has passed every check and approval."""
 
     binding: Binding
     # One line of `touba-tool-handler-v1` JSON.
@@ -34,9 +34,17 @@ class ToolCall(NamedTuple):
 class ToolExecutor(Protocol):
     """Carries a call to a tool's implementation. `tools.dispatch` makes all checks before and after."""
 
-    async def execute(self, call: ToolCall) -> bytes:
+    @property
+    def keeps_connections(self) -> bool:
+        """Whether a call is one message to a running server, which can do nothing before it has that.
+
+        Such a call may take less time than a commit, so the run makes fewer commits for it.
+        """
+
+    async def execute(self, call: ToolCall) -> bytes | Object:
         """Returns a `touba-tool-handler-v1` reply, within the binding's timeout and size limit.
 
+        Bytes are parsed and checked. An object must be a well-formed reply, made of run-time values.
         After a plain `RunError`, the outcome of an external write is unknown and the call has ended.
         """
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,6 +20,7 @@ from touba_core.runtime.program import LoadedProgram
 from touba_core.runtime.protocols import ApprovalHost, DecisionProvider, ToolExecutor
 from touba_core.runtime.redaction import Redactor
 from touba_core.runtime.secrets import Secrets
+from touba_core.runtime.state.journal import JournalError
 from touba_core.runtime.state.journal_lock import JournalLock
 from touba_core.runtime.trace import Trace
 from touba_core.runtime.tracebacks.reporting import Tracebacks
@@ -26,6 +29,8 @@ from touba_core.runtime.values import Object
 if TYPE_CHECKING:
     from touba_core.manifest.model import Manifest
     from touba_core.manifest.project_files import ResourceBindings
+
+_SLOW_READ_SECONDS = 0.01
 
 
 @dataclass(eq=False, repr=False)
@@ -109,6 +114,39 @@ class Run:
         progress.limits = {kind: limit.value for kind, limit in self.limits.items()}
         self.journal_lock.commit(is_write=is_write, is_needed=is_needed)
         self._committed_events = len(self.trace.events)
+
+    @contextmanager
+    def committing_if_slow(self) -> Iterator[None]:
+        """Commits during a read that is not over at once, so that the journal shows what the run waits for.
+
+        A resume repeats an unfinished read in any case, so a quick one needs only the commit of its outcome.
+        """
+
+        def commit() -> None:
+            # The commit of the outcome fails the run, if the disk is at fault.
+            with suppress(RunError):
+                self.commit()
+
+        timer = asyncio.get_running_loop().call_later(_SLOW_READ_SECONDS, commit)
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    def sync_soon(self) -> None:
+        """Makes the last commit survive a power loss before the run calls anything, waits or ends.
+
+        Each of those commits first, or lets the event loop turn. Not syncing at once lets a write's outcome
+        share its sync with the next write's entry.
+        """
+
+        def sync() -> None:
+            # It then stays due, so the next commit tries again, and fails the run if the disk is at fault.
+            with suppress(JournalError):
+                self.journal.sync()
+
+        self.journal.is_sync_due = True
+        asyncio.get_running_loop().call_soon(sync)
 
     def notice_cancellation(self, span: Callable[[], Object] = dict) -> None:
         """Raises if the run is cancelled. `span` places the events of a timeout that is noticed here."""

@@ -48,6 +48,8 @@ class _Target(NamedTuple):
 class McpExecutor:
     """Carries the calls of every binding that names the bridge, over connections that last until `close`."""
 
+    keeps_connections = True
+
     def __init__(
         self,
         manifest: Path | None,
@@ -68,7 +70,7 @@ class McpExecutor:
         self._current: dict[tuple[Server, Path | None, frozenset[tuple[str, str]]], Connection] = {}
         self._open: list[Connection] = []
 
-    async def execute(self, call: ToolCall) -> bytes:
+    async def execute(self, call: ToolCall) -> bytes | Object:
         request = json.loads(call.request)
         target = self._targets.get(request["tool_ref"]) or self._load(request["tool_ref"], call)
         try:
@@ -172,7 +174,7 @@ class McpExecutor:
         reply = {"ok": False, "error": error, **receipt_for(effect, "unknown")}
         return compact(reply).encode(errors="replace")
 
-    def _success(self, target: _Target, result: Object, effect: Object | None, max_bytes: int) -> bytes:
+    def _success(self, target: _Target, result: Object, effect: Object | None, max_bytes: int) -> Object:
         # The whole result is scanned, before the fields that the type lacks are dropped.
         if self._secrets.found_in(result):
             code = Authority.SecretValueInEffectArtifact if effect else Authority.SecretValueInResult
@@ -187,9 +189,9 @@ class McpExecutor:
         if self._program and target.output_type:
             # The author may have deleted fields that the import record still has.
             value = self._program.types.without_unknown_fields(value, target.output_type)
-        reply = compact({"ok": True, "value": value, **receipt_for(effect, "applied")}).encode()
+        reply = {"ok": True, "value": value, **receipt_for(effect, "applied")}
         # A shared connection reads as much as the call with the highest limit allows.
-        if max(len(reply), len(compact(result).encode())) > max_bytes:
+        if max(len(compact(reply).encode()), len(compact(result).encode())) > max_bytes:
             message = f"The MCP server wrote more than its `max_payload_bytes` of {max_bytes}."
             raise UnusableResult(Handler.ToolHandlerOutputTooLarge, message)
         return reply

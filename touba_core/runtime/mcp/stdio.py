@@ -8,13 +8,13 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import anyio
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
@@ -48,6 +48,38 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
     def process_exited(self) -> None:
         super().process_exited()
         self.has_exited.set()
+
+
+class _Outgoing(ObjectSendStream[SessionMessage]):
+    """Writes the session's messages straight to the pipe, which keeps what the server has yet to read."""
+
+    def __init__(self, stdin: asyncio.StreamWriter) -> None:
+        self._stdin = stdin
+
+    async def send(self, item: SessionMessage) -> None:
+        # A server that has gone is reported by whoever reads its output.
+        if not self._stdin.is_closing():
+            line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+            self._stdin.write(f"{line}\n".encode())
+
+    async def aclose(self) -> None:
+        """Leaves the pipe to the transport, which gives the server time to exit."""
+
+
+class _Incoming(ObjectReceiveStream[SessionMessage]):
+    """Lets the session read the pipe itself. A queue and a task between them would slow every call."""
+
+    def __init__(self, messages: AsyncGenerator[SessionMessage, None]) -> None:
+        self._messages = messages
+
+    async def receive(self) -> SessionMessage:
+        try:
+            return await anext(self._messages)
+        except StopAsyncIteration:
+            raise anyio.EndOfStream from None
+
+    async def aclose(self) -> None:
+        await self._messages.aclose()
 
 
 class StdioTransport:
@@ -87,12 +119,12 @@ class StdioTransport:
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[tuple[Any, Any]]:
         await self._start()
-        to_client, incoming = anyio.create_memory_object_stream[SessionMessage](1)
-        outgoing, from_client = anyio.create_memory_object_stream[SessionMessage](1)
-        with to_client, incoming, outgoing, from_client:
-            pumps = (self._read(to_client), self._write(from_client), self._read_errors(), self._watch())
-            self._tasks = [asyncio.create_task(pump) for pump in pumps]
-            yield incoming, outgoing
+        self._tasks = [asyncio.create_task(self._read_errors()), asyncio.create_task(self._watch())]
+        try:
+            yield _Incoming(self._messages()), _Outgoing(self._pipes.stdin)
+        finally:
+            self._is_output_open = False
+            self._tasks.append(asyncio.create_task(self._discard_output()))
 
     async def _start(self) -> None:
         server, folder = self._server, self._folder or Path()
@@ -116,32 +148,23 @@ class StdioTransport:
         guard.allow(self._tree, 0)
         self.calls_changed(self._calls)
 
-    async def _write(self, messages: MemoryObjectReceiveStream[SessionMessage]) -> None:
-        with suppress(anyio.ClosedResourceError):
-            async for sent in messages:
-                line = sent.message.model_dump_json(by_alias=True, exclude_unset=True)
-                # A server that has gone is reported by whoever reads its output.
-                with suppress(OSError):
-                    if not self._pipes.stdin.is_closing():
-                        self._pipes.stdin.write(f"{line}\n".encode())
-                        await self._pipes.stdin.drain()
+    async def _messages(self) -> AsyncGenerator[SessionMessage, None]:
+        async for line in self._lines():
+            try:
+                message = jsonrpc_message_adapter.validate_json(line, by_name=False)
+            except ValueError:
+                # Many servers print a banner or a log where only messages belong.
+                self._note_printed(line + b"\n")
+                if line.startswith(b"{") and b'"jsonrpc"' in line:
+                    self._note_unread(_not_a_message)
+            else:
+                yield SessionMessage(message)
+        self._is_output_open = False
 
-    async def _read(self, messages: MemoryObjectSendStream[SessionMessage]) -> None:
-        try:
-            async for line in self._lines():
-                try:
-                    message = jsonrpc_message_adapter.validate_json(line, by_name=False)
-                except ValueError:
-                    # Many servers print a banner or a log where only messages belong.
-                    self._note_printed(line + b"\n")
-                    if line.startswith(b"{") and b'"jsonrpc"' in line:
-                        self._note_unread(_not_a_message)
-                    continue
-                with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                    await messages.send(SessionMessage(message))
-        finally:
-            self._is_output_open = False
-            messages.close()
+    async def _discard_output(self) -> None:
+        """Reads on after the session, so that a full pipe does not keep the server from exiting."""
+        while await self._pipes.stdout.read(_CHUNK_BYTES):
+            pass
 
     async def _lines(self) -> AsyncIterator[bytes]:
         """The lines of standard output. One that no request under way has room for is never kept."""

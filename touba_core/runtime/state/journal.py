@@ -142,6 +142,8 @@ class Journal:
         self._has_events_table = False
         # Whether the connection is set to sync its commits. None until it has been set.
         self._is_syncing: bool | None = None
+        # An earlier commit must yet be made to survive a power loss, by the next one or by `sync`.
+        self.is_sync_due = False
         self._database: sqlite3.Connection | None = None
 
     @classmethod
@@ -212,9 +214,7 @@ class Journal:
         """Stores what is staged in one transaction. Every commit survives the death of the process."""
         with _as_journal_error(), ExitStack() as undoing:
             database = self._database or _created(self.path, undoing)
-            if self._database is None or must_survive_power_loss != self._is_syncing:
-                database.execute(f"PRAGMA synchronous = {'FULL' if must_survive_power_loss else 'NORMAL'}")
-                self._is_syncing = must_survive_power_loss
+            self._set_syncing(database, must_survive_power_loss or self.is_sync_due)
             with database:
                 if self._database is None:
                     database.executescript(_TABLES)
@@ -228,6 +228,21 @@ class Journal:
         self._stored_messages, self._stored_version = len(self.messages), VERSION
         self._has_events_table |= bool(self.staged_events)
         self.staged_events, self._staged_exchanges = [], []
+        self.is_sync_due = False
+
+    def sync(self) -> None:
+        """Makes all commits so far survive a power loss, if that is due. It stores nothing that is staged."""
+        if self._database and self.is_sync_due:
+            with _as_journal_error():
+                self._set_syncing(self._database, True)
+                # SQLite syncs its log, with every earlier commit in it, only for a commit that writes a page.
+                self._database.execute(f"PRAGMA user_version = {self._stored_version}")
+            self.is_sync_due = False
+
+    def _set_syncing(self, database: sqlite3.Connection, is_syncing: bool) -> None:
+        if database is not self._database or is_syncing != self._is_syncing:
+            database.execute(f"PRAGMA synchronous = {'FULL' if is_syncing else 'NORMAL'}")
+            self._is_syncing = is_syncing
 
     def _store_staged(self, database: sqlite3.Connection) -> None:
         database.execute(_SET_FACT, ("progress", _json_text(self.progress.to_json())))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import cast
 
 from touba_core.air import model as air
@@ -188,17 +188,24 @@ class Dispatch:
         line = request_line(
             frame, self._authorization, binding, call_id, resources, effect.for_handler if effect else None
         )
+        executor = self._executor()
+        # A segment's first commit locks the run and lists it as running, so that one is never put off.
+        stores_later = executor.keeps_connections and run.journal_lock.has_committed
         if effect:
-            effect.dispatching(call_id)
+            effect.dispatching(call_id, stores_later=stores_later)
         else:
             operation.begin(call_id=call_id)
-            operation.dispatching()
+            if stores_later:
+                operation.note_dispatch(is_write=False)
+            else:
+                operation.dispatching()
         self._started()
         secrets = run.host.secrets.environment(self._authorization.handles)
         printed: list[Crash] = []
         call = ToolCall(binding, line, secrets, effect.started if effect else None, printed.append)
         try:
-            return await self._call(call, effect)
+            with run.committing_if_slow() if stores_later and not effect else nullcontext():
+                return await self._call(executor, call, effect)
         except RunError as error:
             for crash in printed:
                 error.traceback_number = run.host.tracebacks.of_tool(
@@ -206,10 +213,11 @@ class Dispatch:
                 )
             raise
 
-    async def _call(self, call: ToolCall, effect: Effect | None) -> Value:
+    async def _call(self, executor: ToolExecutor, call: ToolCall, effect: Effect | None) -> Value:
         try:
-            output = await self._executor().execute(call)
-            reply = handler_protocol.as_reply(handler_protocol.parsed(output, self._run.host.secrets))
+            reply = await executor.execute(call)
+            if isinstance(reply, bytes):
+                reply = handler_protocol.as_reply(handler_protocol.parsed(reply, self._run.host.secrets))
         except RunError as error:
             if effect:
                 effect.failed(error)
@@ -218,8 +226,9 @@ class Dispatch:
 
     def _executor(self) -> ToolExecutor:
         run = self._run
-        process = ProcessExecutor(run.options.manifest, run.options.folder, run.controls.on_handler)
-        return run.host.executors.get(self._tool.id, process)
+        return run.host.executors.get(self._tool.id) or ProcessExecutor(
+            run.options.manifest, run.options.folder, run.controls.on_handler
+        )
 
     async def _rehearse(self, operation: Operation, *, is_write: bool) -> Value:
         frame, tool, types = self._frame, self._tool, self._run.program.types

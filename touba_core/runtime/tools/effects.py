@@ -1,6 +1,6 @@
 """Keeps the journal entry of an external write: its id, its request's digest and its state.
 
-The entry is on the disk before the handler starts, so that no write is ever made without a record.
+The entry is on the disk before a handler starts or a request leaves, so no write is made without a record.
 """
 
 from __future__ import annotations
@@ -91,6 +91,7 @@ class Effect:
         self._frame = frame
         self._run = run = frame.run
         self._operation = operation
+        self._is_entry_stored = False
         request = without_none(
             air_digest=run.program.digest,
             tool_ref=frame.ref,
@@ -146,21 +147,32 @@ class Effect:
         named = {"effect_id": self.entry.effect_id, "request_digest": self.entry.request_digest}
         return named | {"attempt_index": self.entry.attempt_count + 1}
 
-    def dispatching(self, call_id: str) -> None:
+    def dispatching(self, call_id: str, *, stores_later: bool) -> None:
+        """Records the attempt. With `stores_later`, the commit of `started` is the one that stores it."""
         self.entry = self.entry.updated(attempt_count=self.entry.attempt_count + 1, last_call_id=call_id)
         self._note("dispatched")
+        if stores_later:
+            self._operation.note_dispatch(is_write=True)
+            return
         try:
-            self._operation.dispatching(is_write=True)
-            copy_to_effect_journal(self._run.options, self.entry)
+            self._store_entry()
         except RunError:
             self._note(self._state_before)
             raise
+
+    def _store_entry(self) -> None:
+        self._operation.dispatching(is_write=True)
+        copy_to_effect_journal(self._run.options, self.entry)
+        self._is_entry_stored = True
 
     def started(self, handler: Object) -> None:
         """Records which process or call is about to get the request, since it may outlive the run."""
         self._operation.begin(**(self._operation.begun or {}), handler=handler)
         try:
-            self._run.commit()
+            if self._is_entry_stored:
+                self._run.commit()
+            else:
+                self._store_entry()
         except RunError as error:
             raise NotStarted(error.code, error.message) from error
 

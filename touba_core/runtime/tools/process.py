@@ -113,6 +113,10 @@ class ProcessExecutor(NamedTuple):
     default_folder: Path | None
     on_handler: Callable[[int, Binding | None], None] | None
 
+    @property
+    def keeps_connections(self) -> bool:
+        return False
+
     async def execute(self, call: ToolCall) -> bytes:
         cwd = call.binding.handler.cwd
         folder = self.manifest.parent / cwd if self.manifest and cwd is not None else self.default_folder
