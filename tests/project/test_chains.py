@@ -28,6 +28,7 @@ def test_each_further_module_costs_the_same_number_of_calls(tmp_path, shape, ord
         assert (not result.errors) == BOTTOMS[shape].is_valid, result.errors
         return count
 
-    calls(3)
+    # This fills the caches that outlive a workspace, such as the lexer's cache of words.
+    calls(31)
     short, middle, long = calls(10), calls(20), calls(30)
     assert long - middle == middle - short

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from tests.support import ROOT, printed
 from tests.syntax.editing import LIBRARY, PROGRAMS, random_edit, seeded
 from touba_core.project.workspace import Workspace
+from touba_core.semantics.declarations.check import check_declaration
 from touba_core.syntax.source_file import parse
 
 
@@ -82,3 +83,15 @@ def test_a_module_can_be_checked_after_each_character_typed(name):
 def test_any_prefix_of_a_program_can_be_checked(name, random):
     text = PROGRAMS[name]
     check_prefixes(Workspace(), ROOT / "src/app.tb", text, [random.randint(0, len(text))])
+
+
+@seeded(60)
+@given(st.sampled_from(list(PROGRAMS)), st.randoms(use_true_random=True))
+def test_a_check_records_the_lookups_of_a_symbol_that_it_shares_with_the_scope(name, random):
+    path, text = ROOT / "src/app.tb", random_edit(random, PROGRAMS[name]).applied_to(PROGRAMS[name])
+    module = opened({path: text}).snapshot.program(path).entry
+    for chunk, facts in module.declarations.items():
+        # This builds the symbol again, and fails on a name that was not recorded.
+        replayed = check_declaration(chunk, chunk.item, facts.lookups)
+        assert replayed.symbol is not facts.symbol
+        assert (replayed.symbol, replayed.diagnostics) == (facts.symbol, facts.diagnostics)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from tests.support import printed
 from tests.syntax.editing import FRAGMENTS, PROGRAMS, random_edit, seeded, shape
 from touba_core.syntax import tree
+from touba_core.syntax.lexer import lex
 from touba_core.syntax.source_file import parse
 
 touba_like = st.lists(st.sampled_from(FRAGMENTS), max_size=40).map("".join)
@@ -86,3 +87,15 @@ def test_the_first_line_starts_after_a_byte_order_mark():
 def test_typing_before_a_byte_order_mark_joins_the_first_line():
     edited = parse("\ufeffmodule app\n").edited(0, 0, "# ")
     assert shape(edited.chunks) == shape(parse("# \ufeffmodule app\n").chunks)
+
+
+@seeded(300)
+@given(touba_like)
+def test_a_line_has_the_same_tokens_when_it_is_too_long_to_be_split_into_words(text):
+    def tokens(line):
+        return [(one.kind, one.prefix, one.text, one.start, one.end) for one in lex(line)[0][0].tokens[:-1]]
+
+    line = "x " + re.sub("[\r\n]", "", text)
+    # A comment is no token, unless a string that is left open takes it in.
+    short, long = tokens(line + " #"), tokens(line + " #" + "-" * 500)
+    assert short == long or (short[:-1] == long[:-1] and short[-1][2].endswith("#"))

@@ -29,7 +29,7 @@ from touba_core.semantics.fix_hints import UnknownLocal, UnknownName
 from touba_core.semantics.scope import Environment, Scope
 from touba_core.semantics.symbols import Resolution, Symbol
 from touba_core.semantics.types import BOOLEAN, UNKNOWN, Type
-from touba_core.syntax.tokens import Token
+from touba_core.syntax.tokens import new_token
 
 ENTRY_KINDS = ("strategy", "trigger", "skill", "function", "tool")
 PATH_KEYS = ("shown", "not_from_model")
@@ -101,7 +101,7 @@ class ToolScope:
 
     def expression(self, text: str) -> LoneExpression:
         visible = {
-            name: Local(Token("lower", "", name, 0, 0), type, "takes") for name, type in self.tool.parameters
+            name: Local(new_token("lower", "", name, 0), type, "takes") for name, type in self.tool.parameters
         }
         # Symbols come from the modules' own scopes, so that the added names cannot change what they mean.
         environment = _RuleEnvironment(self)

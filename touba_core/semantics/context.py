@@ -34,7 +34,7 @@ class Context:
         # Unreachable code is still looked at, so that hovering works there, but nothing in it is reported.
         self.is_muted = False
         self.has_unknown_targets = False
-        self._damaged_lines = sorted(chunk.damage.lines)
+        self._damaged_lines = sorted(chunk.damage.lines) if chunk.damage.lines else []
         self._reported: set[tuple[Code, Span, str]] = set()
 
     def report(
@@ -80,7 +80,10 @@ class Context:
     def symbol(self, ref: Ref | None) -> Symbol | None:
         if ref is None:
             return None
-        answer = self.facts.lookups.symbols[ref] = self.environment.symbol(ref)
+        answers = self.facts.lookups.symbols
+        answer = answers.get(ref)
+        if answer is None:
+            answer = answers[ref] = self.environment.symbol(ref)
         return answer
 
     @property
@@ -97,8 +100,8 @@ class Context:
     def find(self, name: Token) -> Resolution:
         """Resolves a top-level name and records what it means."""
         resolution = self.resolve(name.text)
-        if resolution.ref:
-            self.means(name, resolution.ref)
+        if ref := resolution.ref:
+            self.means(name, ref)
         return resolution
 
     def find_kind(self, name: Token, kinds: tuple[str, ...], noun: str, code: Code) -> Ref | None:
@@ -127,10 +130,11 @@ class Context:
         name = written.name
         resolution = self.resolve(name.text)
         resolved = resolve_type(written, resolution)
-        if ref := resolved.innermost:
+        if resolved.module is not None and (ref := resolution.ref):
             self.refers(Site("value", ref), name)
-        if resolved is not UNKNOWN:
-            self.means(name, ref or BUILTINS[name.text])
+            self.means(name, ref)
+        elif resolved is not UNKNOWN:
+            self.means(name, BUILTINS[name.text])
         elif resolution.ref is None and not resolution.is_doubtful:
             meant = self.nearest_name(name.text, ("type",)) or TYPES_BY_FOREIGN_NAME.get(name.text)
             help = (

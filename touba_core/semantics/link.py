@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from touba_core.base.codes import Error, Hint, Warn
@@ -24,6 +24,7 @@ from touba_core.semantics.scope import Scope
 from touba_core.semantics.symbols import Access, Symbol
 
 N = TypeVar("N", bound=Hashable)
+V = TypeVar("V")
 
 _MAX_CYCLE_SHOWN = 8
 
@@ -122,11 +123,11 @@ def linked_refs(entry: str, input_of: Callable[[str], LinkInput], known: Set[Ref
     pending = [ref for ref in _roots(input_of(entry)) if ref not in known]
     found = set(pending)
     for ref in pending:
-        new = [
-            one for one in _dependencies(_references(ref, input_of)) if one not in found and one not in known
-        ]
-        found.update(new)
-        pending += new
+        # The entry's own declarations refer only to names in its scope, which are all roots.
+        for one in _dependencies(_references(ref, input_of)) if ref.module != entry else ():
+            if one not in found and one not in known:
+                found.add(one)
+                pending.append(one)
     return found
 
 
@@ -140,25 +141,48 @@ def _references(ref: Ref, input_of: Callable[[str], LinkInput]) -> References:
 
 
 def _dependencies(references: References) -> list[Ref]:
-    targets = {site.target: None for site in references.sites if site.role != "caller"}
-    return [target for target in targets if target.kind != "trigger"]
+    targets: dict[Ref, None] = {}
+    for role, target in references.sites:
+        if role != "caller" and target.kind != "trigger":
+            targets[target] = None
+    return list(targets)
+
+
+class _Remembered(dict[str, V]):
+    """A function's results by module name. `functools.cache` takes longer to set up than most link checks."""
+
+    def __init__(self, function: Callable[[str], V]) -> None:
+        self._function = function
+
+    def __missing__(self, name: str) -> V:
+        found = self[name] = self._function(name)
+        return found
 
 
 class _LinkChecker:
     def __init__(self, entry: str, context: LinkContext) -> None:
         self._entry = entry
         self._context = context
-        self._input_of = cache(context.input_of)
-        self._summaries_of = cache(context.summaries_of)
+        self._input_of = _Remembered(context.input_of).__getitem__
+        self._summaries_of = _Remembered(context.summaries_of).__getitem__
         # In the order of the walk, so that diagnostics come in the same order on every run.
         self._linked: dict[Ref, References] = {}
 
     def check(self) -> LinkResult:
-        diagnostics = [*self._import_cycles(), *self._link(), *self._endless_records()]
+        diagnostics = list(self._import_cycles())
+        if not any(map(self._may_lead_to_diagnostic, _roots(self._input_of(self._entry)))):
+            return LinkResult(diagnostics)
+        diagnostics += self._link()
+        diagnostics += self._endless_records()
         agents = [symbol for ref in self._linked if ref.kind == "agent" and (symbol := self._symbol(ref))]
         diagnostics += (found for agent in agents for found in self._missing_callers(agent))
         diagnostics += (found for agent in agents for found in self._scopes(agent))
         return LinkResult(diagnostics)
+
+    def _may_lead_to_diagnostic(self, root: Ref) -> bool:
+        if root.module != self._entry:
+            return bool(self._to_suspects(root))
+        return root.kind == "agent" or (root.kind == "type" and bool(self._targets(root, "field")))
 
     def _stops(
         self, ref: Ref, table_of: Callable[[Ref], _Stops], is_wanted: Callable[[Ref], bool]

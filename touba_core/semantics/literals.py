@@ -12,6 +12,7 @@ from touba_core.semantics.types import DATE, INT, NUMBERS, SCALAR_TYPES, TEXT, U
 from touba_core.syntax import tree
 
 SAFE_MAXIMUM = 2**53 - 1
+_SAFE_DIGITS = len(str(SAFE_MAXIMUM))
 
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
@@ -32,7 +33,8 @@ def safe_integer(expression: tree.Expression) -> int | None:
 def is_in_range(scalar: tree.Scalar) -> bool:
     if scalar.kind == "int":
         # The length comes first because Python refuses to convert thousands of digits.
-        return len(scalar.value) <= len(str(SAFE_MAXIMUM)) and int(scalar.value) <= SAFE_MAXIMUM
+        digits = len(scalar.value)
+        return digits < _SAFE_DIGITS or (digits == _SAFE_DIGITS and int(scalar.value) <= SAFE_MAXIMUM)
     return scalar.kind != "float" or math.isfinite(float(scalar.value))
 
 
@@ -98,32 +100,35 @@ class Constraints(NamedTuple):
         return f"have a length of {wanted}, not {count}"
 
 
+NO_CONSTRAINTS = Constraints()
+
+
 class InvalidConstraint(NamedTuple):
     constraint: tree.Constraint
     reason: str
 
 
 def read_constraints(field: tree.Field, field_type: Type) -> Constraints | InvalidConstraint:
+    if not field.constraints:
+        return NO_CONSTRAINTS
     found: dict[str, list[tree.Scalar]] = {}
     for constraint in field.constraints:
         word = constraint.keyword.text
         values = [value for value in constraint.values if isinstance(value, tree.Scalar)]
         if len(values) < len(constraint.values):
-            return Constraints()
+            return NO_CONSTRAINTS
         reason = f"`{word}` is given twice." if word in found else _constraint_error(word, values, field_type)
         found[word] = values
-        if reason is None and word in ("min", "max") and found.keys() >= {"min", "max"}:
+        if reason is None and word in ("min", "max") and "min" in found and "max" in found:
             low, high = (float(found[bound][0].value) for bound in ("min", "max"))
             reason = "`min` is above `max`, so no value can meet both." if low > high else None
         if reason:
             return InvalidConstraint(constraint, reason)
     length = found.get("length")
-    return Constraints(
-        digits_only="format" in found,
-        length=(int(length[0].value), int(length[-1].value)) if length else None,
-        minimum=float(found["min"][0].value) if "min" in found else None,
-        maximum=float(found["max"][0].value) if "max" in found else None,
-    )
+    lengths = (int(length[0].value), int(length[-1].value)) if length else None
+    minimum = float(found["min"][0].value) if "min" in found else None
+    maximum = float(found["max"][0].value) if "max" in found else None
+    return Constraints("format" in found, lengths, minimum, maximum)
 
 
 def _constraint_error(word: str, values: list[tree.Scalar], field_type: Type) -> str | None:

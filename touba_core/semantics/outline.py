@@ -55,6 +55,8 @@ class Outline:
         self._doubtful_words: set[str] = set()
         for ordinal, chunk in enumerate(self.chunks):
             self._add(ordinal, chunk)
+        # No line that could not be read may have been meant to bring in a name.
+        self.has_all_names = not (self.is_refused or self._doubtful_words)
 
     @property
     def is_refused(self) -> bool:
@@ -118,8 +120,10 @@ class Outline:
                     self.enums.append(item.name.text)
         elif item is not None and not isinstance(item, tree.ErrorNode):
             assert_never(item)
-        if isinstance(item, tree.Callable) and any(
-            len(line.caller.parts) > 1 for line in item.every(tree.CallableBy)
+        if (
+            isinstance(item, tree.Callable)
+            and item.kind == "agent"
+            and any(len(line.caller.parts) > 1 for line in item.every(tree.CallableBy))
         ):
             self.agents_with_qualified_callers.append(ordinal)
         self._doubtful_words |= chunk.damage.header_words

@@ -57,9 +57,11 @@ class Scope:
         self.names[name] = Resolution(self.names[name].ref, is_doubtful=True)
 
     def resolve(self, name: str) -> Resolution:
-        if found := self.names.get(name):
-            return found
-        return _DOUBTFUL if not name or self.outline.may_declare(name) else _UNDECLARED
+        if name in self.names:
+            return self.names[name]
+        if name and (self.outline.has_all_names or not self.outline.may_declare(name)):
+            return _UNDECLARED
+        return _DOUBTFUL
 
     def symbol(self, name: str) -> Symbol | None:
         if name not in self.outline.declarations:
@@ -84,6 +86,9 @@ class Answers(Protocol):
 
     def nearest_name(self, name: str, kinds: tuple[str, ...]) -> str | None: ...
 
+    def own_symbol(self, name: str, interface: str) -> Symbol | None:
+        """The scope's symbol, if it declares the name with this interface. It saves building an equal one."""
+
 
 class Environment:
     """One module's view of a program."""
@@ -103,6 +108,14 @@ class Environment:
     def nearest_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
         names = [other for other, (ref, _) in self.scope.names.items() if ref and ref.kind in kinds]
         return nearest(name, [*names, *BUILTINS] if kinds == ("type",) else names)
+
+    def own_symbol(self, name: str, interface: str) -> Symbol | None:
+        outline = self.scope.outline
+        is_same = (
+            name in outline.declarations
+            and outline.chunks[outline.declarations[name][0]].interface == interface
+        )
+        return self.scope.symbol(name) if is_same else None
 
 
 class Lookups:
@@ -124,6 +137,9 @@ class Lookups:
 
     def nearest_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
         return self.suggestions[name, kinds]
+
+    def own_symbol(self, name: str, interface: str) -> Symbol | None:
+        return None
 
     def still_hold(self, environment: Environment) -> bool:
         scope = environment.scope

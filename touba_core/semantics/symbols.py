@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple, Never, assert_never
 
 from touba_core.base.refs import Ref
-from touba_core.semantics.literals import Constraints, Literal, literal, read_constraints
+from touba_core.semantics.literals import NO_CONSTRAINTS, Constraints, Literal, literal, read_constraints
 from touba_core.semantics.outline import kind_of
 from touba_core.semantics.types import BUILTINS, UNKNOWN, Type
 from touba_core.semantics.vocabulary import CALLER_KINDS, MEMORY_ACCESSES
@@ -28,7 +29,7 @@ class Parameter(NamedTuple):
 
 class Field(NamedTuple):
     type: Type
-    constraints: Constraints = Constraints()
+    constraints: Constraints = NO_CONSTRAINTS
     has_default: bool = False
     # A default that is not a literal is `[]` or `none(…)`, and the type tells which.
     default: Literal | None = None
@@ -42,17 +43,25 @@ class Access(NamedTuple):
         return f"{self.memory.name} {self.mode}"
 
 
-@dataclass(frozen=True, slots=True)
+_NO_FIELDS: Mapping[str, Field] = MappingProxyType({})
+
+
+@dataclass(slots=True)
 class Symbol:
+    """It never changes. It is not frozen only because that takes five times as long to build."""
+
     ref: Ref
     # The type of a constant, or what a callable gives.
     type: Type | None = None
     value: Literal | None = None
     parameters: tuple[Parameter, ...] = ()
-    fields: Mapping[str, Field] = field(default_factory=dict)
+    fields: Mapping[str, Field] = field(default_factory=lambda: _NO_FIELDS)
     members: tuple[str, ...] | None = None
     # What a tool touches, or what a skill, strategy or agent may touch.
     accesses: tuple[Access, ...] = ()
+    # What a tool's `requires` and `secrets` lines list, as written.
+    capabilities: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
     callers: frozenset[Ref] = frozenset()
     is_described: bool = False
     # The clauses that an error leaves in doubt. What seems to be missing from them may not be.
@@ -95,7 +104,9 @@ def symbol_for(module: str, resolve: Resolve, declaration: tree.Declaration, dam
             return _callable(ref, resolve, declaration, damaged - {"do"})
         case tree.RecordType():
             # Unlike a plain dict, it compares in order, and messages list the fields in order.
-            fields = OrderedDict((field.name.text, _field(field, resolve)) for field in declaration.fields)
+            fields: OrderedDict[str, Field] = OrderedDict()
+            for one in declaration.fields:
+                fields[one.name.text] = _field(one, resolve)
             return Symbol(ref, fields=fields, doubts=doubts)
         case tree.Enum():
             members = tuple(dict.fromkeys(member.text for member in declaration.members))
@@ -111,35 +122,41 @@ def symbol_for(module: str, resolve: Resolve, declaration: tree.Declaration, dam
 def _field(field: tree.Field, resolve: Resolve) -> Field:
     field_type = _type(field.type, resolve)
     constraints = read_constraints(field, field_type)
-    return Field(
-        field_type,
-        constraints if isinstance(constraints, Constraints) else Constraints(),
-        has_default=field.default is not None,
-        default=literal(tree.without_parentheses(field.default)) if field.default else None,
-    )
+    default = literal(tree.without_parentheses(field.default)) if field.default else None
+    valid = constraints if isinstance(constraints, Constraints) else NO_CONSTRAINTS
+    return Field(field_type, valid, field.default is not None, default)
 
 
 def _callable(ref: Ref, resolve: Resolve, declaration: tree.Callable, doubts: set[str]) -> Symbol:
     result: Type | None = None
     parameters: list[Parameter] = []
     accesses: list[Access] = []
+    capabilities: list[str] = []
+    secrets: list[str] = []
     callers: set[Ref] = set()
     is_described = False
     for clause in declaration.clauses:
         match clause:
             case tree.Takes():
-                parameters += (Parameter(p.name.text, _type(p.type, resolve)) for p in clause.parameters)
+                for written in clause.parameters:
+                    parameters.append(Parameter(written.name.text, _type(written.type, resolve)))
             case tree.Gives():
                 given = _type(clause.type, resolve)
                 result = given if result in (None, given) else UNKNOWN
+            case tree.Do() | tree.Uses():
+                pass
+            case tree.Description():
+                is_described |= prose(clause.text) != ""
+            case tree.Requires():
+                capabilities += [label.text for label in clause.labels]
+            case tree.Secrets():
+                secrets += [handle.text for handle in clause.handles]
             case tree.MemoryLine() if access := _access(clause, resolve):
                 accesses.append(access)
             case tree.CallableBy() if caller := caller_ref(clause, resolve):
                 callers.add(caller)
             case tree.MemoryLine() | tree.CallableBy():
                 doubts.add(clause.keyword.text)
-            case tree.Description():
-                is_described |= prose(clause.text) != ""
             case tree.Responsibility():
                 is_described |= prose(clause.text) != ref.name
     needs_result = ref.kind in ("function", "tool", "skill") or (ref.kind == "agent" and parameters)
@@ -149,10 +166,12 @@ def _callable(ref: Ref, resolve: Resolve, declaration: tree.Callable, doubts: se
         ref,
         result,
         parameters=tuple(parameters),
-        accesses=tuple(dict.fromkeys(accesses)),
-        callers=frozenset(callers) or _NOTHING,
+        accesses=tuple(dict.fromkeys(accesses)) if accesses else (),
+        capabilities=tuple(capabilities),
+        secrets=tuple(secrets),
+        callers=frozenset(callers) if callers else _NOTHING,
         is_described=is_described,
-        doubts=frozenset(doubts) or _NOTHING,
+        doubts=frozenset(doubts) if doubts else _NOTHING,
     )
 
 

@@ -33,7 +33,8 @@ class Type(NamedTuple):
     @property
     def declaration(self) -> Ref | None:
         """The record or enum that this type is."""
-        return None if self.wrappers else self.innermost
+        name, module, wrappers = self
+        return None if wrappers or module is None else Ref("type", module, name)
 
     def wrapped(self, wrapper: str) -> Type:
         return self if self is UNKNOWN else Type(self.name, self.module, (wrapper, *self.wrappers))

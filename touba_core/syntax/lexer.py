@@ -9,6 +9,7 @@ import json
 import re
 import string
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from touba_core.base.codes import Error
 from touba_core.base.diagnostic import Diagnostic, Rewrite, shortened
 from touba_core.base.spans import Span
 from touba_core.syntax.limits import MAX_NODES
-from touba_core.syntax.tokens import Line, Token, TokenKind
+from touba_core.syntax.tokens import Line, Token, TokenKind, new_token
 
 _CLOSED = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _VALID_START = re.compile(
@@ -152,15 +153,9 @@ def _with_spaces(blanks: re.Match[str], start: int) -> Rewrite:
 
 INDENT_WIDTH = 4
 
-# It matches anywhere, so that each match starts where the last one ended. The one with no code ends the text.
-_LINE = re.compile(
-    r"""
-    (?P<prefix> (?:[ \t]*+ (?:\#.*+|\r)? \n)* (?P<indent>[ \t]*+) (?:\#.*+)? )
-    (?P<code>.*+)
-    (?P<line_break>\n?)
-    """,
-    re.VERBOSE,
-)
+# Longer lines are not split into words, so that the cache of words stays small.
+_MAX_SPLIT_LINE = 200
+
 _TOKEN = re.compile(
     r"""
     (?P<blanks>[ \t]*+)
@@ -193,57 +188,73 @@ def lex(text: str) -> tuple[list[Line], Token]:
     """Returns the lines of code, and a last leaf that owns the blank and comment lines after them."""
     lines: list[Line] = []
     budget = MAX_NODES
-    end = 0
-    for prefix, indent, code, line_break in _LINE.findall(text):
-        if not code:
-            break
-        if code[-1] == "\r" and line_break:
-            code, line_break = code[:-1], "\r\n"
-        start = end + len(prefix)
-        code_end = start + len(code)
-        tokens = _lex_words(code, start) if code.isascii() and len(code) <= budget else []
+    next_line = owned_to = 0
+    length = len(text)
+    for content in text.split("\n"):
+        line_start = next_line
+        end = line_start + len(content)
+        next_line = end + 1
+        line_break = "\n"
+        if end == length:
+            line_break, next_line = "", end
+        elif content and content[-1] == "\r":
+            content, end, line_break = content[:-1], end - 1, "\r\n"
+        code = content.lstrip(" \t")
+        if not code or code[0] == "#":
+            continue
+        start = end - len(code)
+        indent = intern(text[line_start:start])
+        tokens = _lex_words(code, start) if end - start <= _MAX_SPLIT_LINE else []
         lexed_to = tokens[-1].end if tokens else start
         trailing = ""
-        if lexed_to < code_end:
-            tokens += _lex_code(text, lexed_to, code_end, budget - len(tokens))
-            trailing = text[tokens[-1].end : code_end]
+        if lexed_to < end:
+            tokens += _lex_code(text, lexed_to, end, budget)
+            trailing = text[tokens[-1].end : end]
         budget -= len(tokens)
-        tokens[0].prefix = intern(prefix)
-        end = code_end + len(line_break)
-        tokens.append(Token("newline", trailing, line_break, code_end, end))
+        if budget < 0:
+            raise TooManyTokensError
+        tokens[0].prefix = indent if owned_to == line_start else text[owned_to:start]
+        tokens.append(new_token("newline", trailing, line_break, end))
         lines.append(Line(indent, len(indent.expandtabs(INDENT_WIDTH)), tokens))
-    return lines, Token("newline", prefix, "", len(text), len(text))
+        owned_to = next_line
+    return lines, new_token("newline", text[owned_to:], "", length)
+
+
+def _kind_of(text: str) -> TokenKind:
+    kind = _KIND_BY_FIRST_CHARACTER.get(text[0], "error")
+    return "float" if kind == "int" and "." in text else kind
+
+
+@lru_cache(maxsize=4096)
+def _parts_of(word: str) -> tuple[tuple[TokenKind, str], ...]:
+    """The kind and text of each token between two spaces, or none if they depend on the rest of the line."""
+    if '"' in word or "#" in word or "\t" in word:
+        return ()
+    return tuple([(_kind_of(text), intern(text)) for _, text in _TOKEN.findall(word)])
 
 
 def _lex_words(code: str, start: int) -> list[Token]:
-    """Lexes the words, one space apart, with which a line of ASCII starts. Most lines hold nothing else."""
+    """Lexes a line up to its first string, comment or irregular blank. Most lines have none."""
     tokens = []
     for word in code.split(" "):
-        if not word.isidentifier():
+        parts = _parts_of(word)
+        if not parts:
             break
-        end = start + len(word)
-        tokens.append(Token(_KIND_BY_FIRST_CHARACTER[word[0]], " ", intern(word), start, end))
-        start = end + 1
-    return tokens
-
-
-def _lex_plain_code(code: str, start: int) -> list[Token]:
-    """Lexes code with no comment, template or trailing blanks, which one search can split."""
-    tokens, end = [], start
-    for blanks, word in _TOKEN.findall(code):
-        kind = _KIND_BY_FIRST_CHARACTER.get(word[0], "error")
-        if kind == "int" and "." in word:
-            kind = "float"
-        start = end + len(blanks)
-        end = start + len(word)
-        tokens.append(Token(kind, blanks, intern(word), start, end))
+        prefix = " "
+        for kind, text in parts:
+            token = Token()
+            token.kind = kind
+            token.prefix = prefix
+            token.text = text
+            token.start = start
+            token.end = start = start + len(text)
+            tokens.append(token)
+            prefix = ""
+        start += 1
     return tokens
 
 
 def _lex_code(text: str, position: int, end: int, budget: int) -> list[Token]:
-    code = text[position:end]
-    if not ("#" in code or 'f"' in code or code[-1] in " \t" or len(code) > budget):
-        return _lex_plain_code(code, position)
     tokens: list[Token] = []
     # For each template that is open, how many braces are open in it. At zero we are in its text.
     templates: list[int] = []
@@ -252,15 +263,13 @@ def _lex_code(text: str, position: int, end: int, budget: int) -> list[Token]:
             token = _template_token(text, position, end, templates)
         elif match := _TOKEN.match(text, position, end):
             blanks, word = match.groups()
-            kind = _KIND_BY_FIRST_CHARACTER.get(word[0], "error")
+            kind = _kind_of(word)
             if word == 'f"':
                 kind = "template_start"
                 templates.append(0)
-            elif kind == "int" and "." in word:
-                kind = "float"
             elif templates and word in ("{", "}"):
                 templates[-1] += 1 if word == "{" else -1
-            token = Token(kind, blanks, intern(word), position + len(blanks), match.end())
+            token = new_token(kind, blanks, intern(word), position + len(blanks))
         else:
             break
         tokens.append(token)
@@ -272,7 +281,7 @@ def _lex_code(text: str, position: int, end: int, budget: int) -> list[Token]:
 
 def _template_token(text: str, position: int, end: int, templates: list[int]) -> Token:
     if run := _TEMPLATE_TEXT.match(text, position, end):
-        return Token("template_text", "", run.group(), position, run.end())
+        return new_token("template_text", "", run.group(), position)
     character = text[position]
     kind: TokenKind = "error"
     if character == "{":
@@ -281,4 +290,4 @@ def _template_token(text: str, position: int, end: int, templates: list[int]) ->
     elif character == '"':
         kind = "template_end"
         templates.pop()
-    return Token(kind, "", character, position, position + 1)
+    return new_token(kind, "", character, position)

@@ -18,7 +18,7 @@ from touba_core.syntax.common_mistakes import help_at
 from touba_core.syntax.foreign_syntax import foreign_syntax_fix, pascal_case, snake_case
 from touba_core.syntax.lexer import INDENT_WIDTH
 from touba_core.syntax.limits import MAX_INDENTATION_LEVELS
-from touba_core.syntax.tokens import Line, Token
+from touba_core.syntax.tokens import Line, Token, new_token
 
 ANY_CLAUSE = "*"
 
@@ -203,7 +203,7 @@ class Parser:
                 remedy or foreign_syntax_fix(self.line, self._index),
             )
             self.fail(at, error_messages.expected(what, found, previous), help, remedy=remedy)
-        return Token("missing", "", "", self.end, self.end)
+        return new_token("missing", "", "", self.end)
 
     def reject_line(
         self, message: str, help: str | None, remedy: Remedy | None, *, is_misplaced: bool

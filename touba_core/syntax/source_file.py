@@ -16,7 +16,7 @@ from touba_core.base.spans import Span
 from touba_core.syntax.chunk import Chunk, parse_chunk, split, starts_item
 from touba_core.syntax.lexer import TooManyTokensError
 from touba_core.syntax.limits import MAX_CHARACTERS, MAX_LINES, MAX_NODES
-from touba_core.syntax.tokens import Token
+from touba_core.syntax.tokens import new_token
 
 BYTE_ORDER_MARK = "\ufeff"
 _TOO_LONG = f"This file is longer than {MAX_CHARACTERS:,} characters, the most that is read."
@@ -25,7 +25,7 @@ _TOO_MANY_NODES = f"This file has more than {MAX_NODES:,} nodes of syntax, the m
 
 _node_count = attrgetter("node_count")
 _line_count = attrgetter("line_count")
-_item = attrgetter("item")
+_interface = attrgetter("interface")
 _text = attrgetter("text")
 
 
@@ -51,8 +51,8 @@ class SourceFile:
 
     @cached_property
     def items(self) -> list[Chunk]:
-        """The chunks that hold an item."""
-        return list(filter(_item, self.chunks))
+        """The chunks that hold an item. Only they have an interface, and reading that never parses."""
+        return list(filter(_interface, self.chunks))
 
     @property
     def start(self) -> int:
@@ -168,7 +168,7 @@ def _chunks(text: str, reusable: Sequence[Chunk], *, starts_file: bool) -> Itera
 
 
 def _unparsed(text: str) -> Chunk:
-    return Chunk(text, [Token("newline", text, "", len(text), len(text))])
+    return Chunk(text, [new_token("newline", text, "", len(text))])
 
 
 _MARK = _unparsed(BYTE_ORDER_MARK)

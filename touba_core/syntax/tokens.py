@@ -22,12 +22,14 @@ TokenKind = Literal[
 ]
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, init=False)
 class Token:
     """A leaf of the tree. It owns the blanks and comments before it, so the leaves join to the whole text.
 
     No word is reserved, so only the parser can tell a keyword from a name; it sets `kind` as it takes one. A
     token that the parser wanted and did not find is "missing": it has no text and is not a leaf.
+
+    It has no `__init__`, which would double the cost of the lexer's commonest step. Use `new_token`.
     """
 
     kind: TokenKind
@@ -35,6 +37,13 @@ class Token:
     text: str
     start: int
     end: int
+
+
+def new_token(kind: TokenKind, prefix: str, text: str, start: int) -> Token:
+    token = Token()
+    token.kind, token.prefix, token.text = kind, prefix, text
+    token.start, token.end = start, start + len(text)
+    return token
 
 
 @dataclass(slots=True, eq=False)

@@ -91,6 +91,10 @@ class _Extended(Environment):
     def symbol(self, ref: Ref) -> Symbol | None:
         return self._added.get(ref) or self._real.symbol(ref)
 
+    def own_symbol(self, name: str, interface: str) -> Symbol | None:
+        # With more names, the same interface may mean something else.
+        return None
+
 
 def if_it_fixes(
     p: SourceProblem,

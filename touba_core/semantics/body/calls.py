@@ -31,7 +31,7 @@ class Body:
     c: Context
     declaration: tree.Callable
     owner: Symbol
-    uses: set[Ref]
+    uses: Collection[Ref]
     # What a misspelt `uses` line was probably meant to list.
     misspelt_uses: set[Ref | None]
     result: Expected | None
@@ -56,13 +56,17 @@ def check_repeated_clauses(c: Context, statement: tree.Invocation) -> None:
     """Reports each argument or clause that is given twice under a statement."""
     if len(statement.clauses) < 2:
         return
-    names = (line.name for line in statement.every(tree.With))
-    report_repeats(c, names, Error.DuplicateCallArgument, "The argument `{}` is given twice.")
-    others = (
-        line.keyword for line in statement.parsed_clauses if not isinstance(line, tree.With | tree.Outcome)
-    )
-    code = Error.DuplicateCallArgument if isinstance(statement, tree.Parallel) else Error.AstError
-    report_repeats(c, others, code, "This statement already has its `{}`.")
+    names, keywords = [], []
+    for line in statement.clauses:
+        if isinstance(line, tree.With):
+            names.append(line.name)
+        elif isinstance(line, tree.Clause) and not isinstance(line, tree.Outcome):
+            keywords.append(line.keyword)
+    if len(names) > 1:
+        report_repeats(c, names, Error.DuplicateCallArgument, "The argument `{}` is given twice.")
+    if len(keywords) > 1:
+        code = Error.DuplicateCallArgument if isinstance(statement, tree.Parallel) else Error.AstError
+        report_repeats(c, keywords, code, "This statement already has its `{}`.")
 
 
 def check_value(b: Body, line: tree.With, expected: Expected | None) -> Type:
@@ -71,8 +75,11 @@ def check_value(b: Body, line: tree.With, expected: Expected | None) -> Type:
 
 def declare_result(b: Body, statement: tree.Invocation, result: Type, *, may_go_unread: bool = False) -> None:
     lines = statement.every(tree.Into)
+    if len(lines) == 1:
+        b.locals.declare(lines[0].name, result, "into", may_go_unread=may_go_unread)
+        return
     for name in {line.name.text: line.name for line in reversed(lines)}.values():
-        b.locals.declare(name, result, "into", may_go_unread=may_go_unread or len(lines) > 1)
+        b.locals.declare(name, result, "into", may_go_unread=True)
 
 
 def report_unknown(
@@ -91,8 +98,8 @@ def match_parameters(
     """Matches `with` lines to parameters. Returns each line's expected type, and the missing parameters."""
     # Two parameters may share a name, and one argument must then fit both.
     types: dict[str, dict[Type, None]] = {}
-    for parameter in target.parameters:
-        types.setdefault(parameter.name, {})[parameter.type] = None
+    for parameter, wanted in target.parameters:
+        types.setdefault(parameter, {})[wanted] = None
     accounted_for: set[str | None] = set()
     values: list[tuple[tree.With, Expected]] = []
     is_complete = not target.is_unsure_of("takes")
@@ -102,14 +109,16 @@ def match_parameters(
             member = Member(target.ref, name.text)
             c.means(name, member)
             accounted_for.add(name.text)
-            values += ((line, Expected(wanted, member)) for wanted in types[name.text])
+            for wanted in types[name.text]:
+                values.append((line, Expected(wanted, member)))
             continue
         values.append((line, ANYTHING))
         if is_complete:
             notes = [declared_here(target.ref)]
             accounted_for.add(report_unknown(c, code_if_unknown, name, target.ref.name, types, notes))
-    missing = {p.name: p for p in target.parameters if p.name not in accounted_for and is_complete}
-    return values, list(missing.values())
+    if not is_complete or accounted_for.issuperset(types):
+        return values, []
+    return values, list({p.name: p for p in target.parameters if p.name not in accounted_for}.values())
 
 
 def report_missing(c: Context, code: Code, at: Token, target: Symbol, missing: list[Parameter]) -> None:
@@ -195,8 +204,8 @@ def _check_authority(b: Body, target: Symbol, name: Token) -> None:
     c, kind = b.c, target.ref.kind
     if kind == "agent":
         permissions.check_caller(c, b.owner.ref, target, name)
-    if _is_forbidden_agent_call(b, target):
-        return
+        if _is_forbidden_agent_call(b, target):
+            return
     if b.is_function:
         if kind != "function":
             message = f"A function calls only functions, and `{name.text}` is {with_article(kind)}."
@@ -209,8 +218,9 @@ def _check_authority(b: Body, target: Symbol, name: Token) -> None:
 
 def check_listed(b: Body, target: Ref, name: Token) -> None:
     c, owner = b.c, b.owner.ref
-    is_in_doubt = c.is_unsure_of("uses") and c.is_in_damage(name.text)
-    if target.kind == "function" or target in b.uses or is_in_doubt or target in b.misspelt_uses:
+    if target.kind == "function" or target in b.uses or target in b.misspelt_uses:
+        return
+    if c.is_unsure_of("uses") and c.is_in_damage(name.text):
         return
     c.report(
         Error.CapabilityNotDeclaredInUses,
@@ -236,11 +246,12 @@ def _check_bare_call(b: Body, target: Symbol, name: Token) -> None:
 
 def _check_arguments(b: Body, statement: tree.Invocation, target: Symbol | None, name: Token) -> None:
     lines = statement.every(tree.With)
-    values = [(line, ANYTHING) for line in lines]
     if target:
         values, missing = match_parameters(b.c, lines, target, Error.UnknownCallArgument)
-        if not statement.is_damaged:
+        if missing and not statement.is_damaged:
             report_missing(b.c, Error.MissingExplicitCallArgument, name, target, missing)
+    else:
+        values = [(line, ANYTHING) for line in lines]
     for line, expected in values:
         check_value(b, line, expected)
 

@@ -18,6 +18,7 @@ from touba_core.semantics.context import Context
 from touba_core.semantics.facts import Local
 from touba_core.semantics.types import FLOAT, INT, NUMBERS, TEXT, Type
 from touba_core.syntax import tree
+from touba_core.syntax.tokens import Token
 
 
 class KnownList(NamedTuple):
@@ -77,18 +78,16 @@ class KnownValues:
 
     def _value(self, expression: tree.Expression, of_type: Type) -> Known | None:
         match expression:
-            case tree.Name(token=name) if name.kind == "lower":
-                meaning = self._c.facts.meanings.get(name)
-                return self._locals.get(meaning) if isinstance(meaning, Local) else None
-            case tree.Name(token=name):
-                constant = self._c.symbol(self._c.resolve(name.text).certain)
-                return _of_literal(constant.value) if constant else None
+            case tree.Name():
+                return self._named(expression.token)
             case tree.Scalar():
-                return _of_literal(literals.literal(expression))
-            case tree.Group():
-                return self.of(expression.inner)
+                return _of_scalar(expression)
+            case tree.FieldAccess():
+                return None
             case tree.Binary():
                 return self._binary(expression, of_type)
+            case tree.Group():
+                return self.of(expression.inner)
             case tree.ListLiteral():
                 return KnownList([self.of(element) for element in expression.elements])
             case tree.Template():
@@ -97,14 +96,23 @@ class KnownValues:
                 return "".join(texts) if len(texts) == len(parts) else None
             case tree.BuiltinForm():
                 return self._builtin(expression, of_type)
-            case tree.FieldAccess() | tree.Record() | tree.Copy() | tree.Not() | tree.NoneOf():
+            case tree.Record() | tree.Copy() | tree.Not() | tree.NoneOf():
                 return None
             case tree.Comprehension() | tree.ErrorNode():
                 return None
             case _:
                 assert_never(expression)
 
+    def _named(self, name: Token) -> Known | None:
+        if name.kind == "lower":
+            meaning = self._c.facts.meanings.get(name) if self._locals else None
+            return self._locals.get(meaning) if isinstance(meaning, Local) else None
+        constant = self._c.symbol(self._c.resolve(name.text).certain)
+        return _of_literal(constant.value) if constant else None
+
     def _binary(self, binary: tree.Binary, of_type: Type) -> Known | None:
+        if binary.left not in self._values:
+            return None
         symbol = binary.operator.text
         match self.of(binary.left), self.of(binary.right):
             case str(left), str(right) if symbol == "++":
@@ -146,6 +154,14 @@ class KnownValues:
                 return result
             report_failure(self._c, at, "the result is too large for a `Float`")
         return None
+
+
+def _of_scalar(scalar: tree.Scalar) -> Known | None:
+    if scalar.kind == "string":
+        return scalar.value
+    if scalar.kind == "bool" or not literals.is_in_range(scalar):
+        return None
+    return int(scalar.value) if scalar.kind == "int" else float(scalar.value)
 
 
 def _of_literal(literal: literals.Literal | None) -> Known | None:

@@ -329,7 +329,8 @@ def _check_values_only(t: Typer, settings: list[tree.Setting]) -> Type:
 def _settings(t: Typer, shape: _RecordShape, settings: list[tree.Setting]) -> set[str | None]:
     """Checks the fields that are given. Returns their names, and those that a misspelling stands for."""
     c = t.c
-    report_repeats(c, (s.name for s in settings), Error.DuplicateRecordField, "`{}` is given twice.")
+    if len(settings) > 1:
+        report_repeats(c, (s.name for s in settings), Error.DuplicateRecordField, "`{}` is given twice.")
     names: set[str | None] = set()
     for setting in settings:
         name = setting.name.text
@@ -385,7 +386,8 @@ class Typer:
             probe.visible, probe.expected = list(self.locals.visible.values()), expected and expected.type
         found: Type
         match expression:
-            case tree.Name(token=name):
+            case tree.Name():
+                name = expression.token
                 is_local = name.kind == "lower"
                 found = self.locals.read(name, code_if_unknown) if is_local else self.constant(name)
             case tree.Scalar():

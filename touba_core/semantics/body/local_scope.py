@@ -152,7 +152,11 @@ class Locals:
             self._unread.pop(local, None)
 
     def _record(self, name: Token, local: Local) -> None:
-        self._c.means(name, Member(self.owner, name.text) if local.origin == "takes" else local)
+        c = self._c
+        if local.origin == "takes":
+            c.means(name, c.facts.meanings.get(local.name) or Member(self.owner, name.text))
+        else:
+            c.means(name, local)
 
     def _report_unknown(self, name: Token, code: Code) -> None:
         c = self._c

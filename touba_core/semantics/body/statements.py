@@ -170,11 +170,15 @@ class Flow(IntEnum):
     ENDS = 2
 
 
+# In Python 3.11, reading a member from its enum costs as much as a call.
+CONTINUES, UNSURE, ENDS = Flow
+
+
 def check_block(b: Body, statements: list[tree.Statement]) -> Flow:
     c = b.c
     mark = b.locals.mark()
     was_muted = c.is_muted
-    flow = Flow.CONTINUES
+    flow = CONTINUES
     terminal: tree.Statement | None = None
     for statement in statements:
         if terminal and not c.damage.layout:
@@ -182,12 +186,13 @@ def check_block(b: Body, statements: list[tree.Statement]) -> Flow:
             notes = note(_first_line(terminal), "Every path ends here.")
             c.report(Error.UnreachableStatement, statement, "This statement can never run.", notes=notes)
             c.is_muted = True
-        flow = max(flow, _check_statement(b, statement))
-        if flow is Flow.ENDS and terminal is None:
+        if (found := _check_statement(b, statement)) > flow:
+            flow = found
+        if flow is ENDS and terminal is None:
             terminal = statement
     c.is_muted = was_muted
     b.locals.end_block(mark)
-    return Flow.UNSURE if c.damage.layout else flow
+    return UNSURE if c.damage.layout else flow
 
 
 def _first_line(statement: tree.Statement) -> Spanned:
@@ -201,6 +206,9 @@ def _first_line(statement: tree.Statement) -> Spanned:
 def _check_statement(b: Body, statement: tree.Statement) -> Flow:
     produced: Type | None = None
     match statement:
+        case tree.Give():
+            _check_give(b, statement)
+            return ENDS
         case tree.Call():
             produced = calls.check_call(b, statement)
         case tree.Bind():
@@ -208,17 +216,14 @@ def _check_statement(b: Body, statement: tree.Statement) -> Flow:
             b.typer.check(statement.value, Expected(produced, statement.type))
             b.locals.declare(statement.name, produced, "bind")
             b.typer.known.bind(b.locals.visible.get(statement.name.text), statement.value)
-        case tree.Give():
-            _check_give(b, statement)
-            return Flow.ENDS
         case tree.Stop():
-            return Flow.ENDS
+            return ENDS
         case tree.If():
             return _check_if(b, statement)
         case tree.Match():
             is_exhaustive = check_cases(b, statement)
             flows = [check_block(b, case.body) for case in statement.cases if isinstance(case, tree.Case)]
-            return min(*flows, Flow.ENDS, Flow.ENDS if is_exhaustive else Flow.UNSURE)
+            return min(*flows, ENDS, ENDS if is_exhaustive else UNSURE)
         case tree.For():
             item = b.typer.element_of(statement.collection)
             mark = b.locals.mark()
@@ -244,7 +249,7 @@ def _check_statement(b: Body, statement: tree.Statement) -> Flow:
             assert_never(statement)
     if produced:
         b.produced[statement] = produced
-    return Flow.CONTINUES
+    return CONTINUES
 
 
 def _check_give(b: Body, give: tree.Give) -> None:
@@ -265,7 +270,7 @@ def _check_give(b: Body, give: tree.Give) -> None:
 
 
 def _check_if(b: Body, statement: tree.If) -> Flow:
-    flow = Flow.ENDS
+    flow = ENDS
     for arm in statement.arms:
         mark = b.locals.mark()
         if arm.present:
@@ -274,7 +279,7 @@ def _check_if(b: Body, statement: tree.If) -> Flow:
             b.typer.check(arm.condition, A_CONDITION, Error.InvalidBranchCondition)
         flow = min(flow, check_block(b, arm.body))
         b.locals.end_block(mark)
-    return Flow.CONTINUES if statement.otherwise is None else min(flow, check_block(b, statement.otherwise))
+    return CONTINUES if statement.otherwise is None else min(flow, check_block(b, statement.otherwise))
 
 
 def _opened(b: Body, optional: tree.Expression) -> Type:
@@ -306,7 +311,7 @@ def _check_outcomes(b: Body, outcomes: list[tree.Outcome]) -> None:
     report_repeats(b.c, decisions, Error.AstError, "This approval already has an `on {}`.")
     for outcome in outcomes:
         decision = outcome.decision.text
-        if check_block(b, outcome.body) is Flow.CONTINUES and not b.is_function:
+        if check_block(b, outcome.body) is CONTINUES and not b.is_function:
             b.c.report(
                 Error.HumanApprovalExpirationMustTerminate
                 if decision == "expired"

@@ -14,7 +14,7 @@ from touba_core.semantics.body import calls
 from touba_core.semantics.body.calls import Body, check_repeated_clauses
 from touba_core.semantics.body.expressions import Typer
 from touba_core.semantics.body.local_scope import ANYTHING, Expected, Locals
-from touba_core.semantics.body.statements import Flow, check_block
+from touba_core.semantics.body.statements import CONTINUES, check_block
 from touba_core.semantics.context import Context, declared_here, note, report_repeats
 from touba_core.semantics.facts import Term
 from touba_core.semantics.fix_hints import UnknownName
@@ -29,6 +29,7 @@ from touba_core.semantics.vocabulary import (
     POLICY_ARGUMENTS,
 )
 from touba_core.syntax import tree
+from touba_core.syntax.tokens import Token
 
 
 class UsesLines(NamedTuple):
@@ -181,13 +182,8 @@ _CODE_IF_NOT_REQUIRED = {
 
 def check_tool(c: Context, tool: tree.Callable) -> None:
     required = _check_capabilities(c, tool)
-    handles = [handle for line in tool.every(tree.Secrets) for handle in line.handles]
-    for handle in handles:
-        c.means(handle, Term("secret", handle.text))
-    report_repeats(c, handles, Error.DuplicateToolSecret, "The secret `{}` is listed twice.")
-    if handles and "secret_read" not in required:
-        message = f"`{tool.name.text}` lists a secret, but does not require `secret_read`."
-        c.report(Error.MissingToolSecretReadCapability, handles[0], message, "Add `requires secret_read`.")
+    if lines := tool.every(tree.Secrets):
+        _check_secrets(c, tool, [handle for line in lines for handle in line.handles], required)
     for access, line in check_memory_lines(c, tool, Error.DuplicateToolMemoryAccess).items():
         capability = f"memory_{access.mode}"
         if capability not in required:
@@ -204,10 +200,19 @@ def check_tool(c: Context, tool: tree.Callable) -> None:
         _check_approval(c, clause.approval)
 
 
+def _check_secrets(c: Context, tool: tree.Callable, handles: list[Token], required: set[str | None]) -> None:
+    for handle in handles:
+        c.means(handle, Term("secret", handle.text))
+    report_repeats(c, handles, Error.DuplicateToolSecret, "The secret `{}` is listed twice.")
+    if handles and "secret_read" not in required:
+        message = f"`{tool.name.text}` lists a secret, but does not require `secret_read`."
+        c.report(Error.MissingToolSecretReadCapability, handles[0], message, "Add `requires secret_read`.")
+
+
 def _check_capabilities(c: Context, tool: tree.Callable) -> set[str | None]:
     """Checks `requires`, and returns the capabilities that it lists or was probably meant to."""
     labels = [label for line in tool.every(tree.Requires) for label in line.labels]
-    required: set[str | None] = {label for label in CAPABILITIES if c.is_in_damage(label)}
+    required: set[str | None] = set(c.damage.words.intersection(CAPABILITIES))
     for label in labels:
         if label.text in CAPABILITIES:
             c.means(label, Term("capability", label.text))
@@ -218,8 +223,9 @@ def _check_capabilities(c: Context, tool: tree.Callable) -> set[str | None]:
             help = did_you_mean(meant) or f"The capabilities are {listing(CAPABILITIES)}."
             message = f"There is no capability `{label.text}`."
             c.report(Error.UnknownToolCapability, label, message, help, remedy=respelt(meant))
-    known = (label for label in labels if label.text in CAPABILITIES)
-    report_repeats(c, known, Error.DuplicateToolCapability, "`{}` is already required.")
+    if len(labels) > 1:
+        known = (label for label in labels if label.text in CAPABILITIES)
+        report_repeats(c, known, Error.DuplicateToolCapability, "`{}` is already required.")
     return required
 
 
@@ -248,30 +254,38 @@ def _check_approval(c: Context, approval: tree.Approval) -> None:
         )
 
 
-_SINGLE_CLAUSES = (tree.Description, tree.Gives, tree.Do, tree.OnFailure)
+_SINGLE_CLAUSES = {tree.Description, tree.Gives, tree.Do, tree.OnFailure}
 
 
 def check_callable(c: Context, declaration: tree.Callable, symbol: Symbol) -> None:
-    _check_signature(c, declaration, symbol)
+    if len(set(map(type, declaration.clauses))) < len(declaration.clauses):
+        singles = (clause.keyword for clause in declaration.parsed_clauses if type(clause) in _SINGLE_CLAUSES)
+        message = "A declaration has one `{}` clause at most."
+        report_repeats(c, singles, Error.DuplicateDeclarationClause, message)
+    parameters = declaration.parameters
+    _check_signature(c, declaration, parameters, symbol)
     if declaration.kind == "tool":
         check_tool(c, declaration)
         c.has_unknown_targets = symbol.is_unsure_of("uses")
     elif declaration.kind == "agent":
         check_agent(c, declaration, symbol)
     else:
-        _check_bodies(c, declaration, symbol)
+        _check_bodies(c, declaration, parameters, symbol)
 
 
-def _check_signature(c: Context, declaration: tree.Callable, symbol: Symbol) -> None:
-    singles = (clause.keyword for clause in declaration.clauses if isinstance(clause, _SINGLE_CLAUSES))
-    report_repeats(c, singles, Error.DuplicateDeclarationClause, "A declaration has one `{}` clause at most.")
-    parameters = declaration.parameters
+def _check_signature(
+    c: Context, declaration: tree.Callable, parameters: list[tree.Parameter], symbol: Symbol
+) -> None:
     for parameter in parameters:
         c.means(parameter.name, Member(symbol.ref, parameter.name.text))
         c.written_type(parameter.type)
-    names = (parameter.name for parameter in parameters)
-    report_repeats(c, names, Warn.DuplicateParameter, "`{}` is taken twice, and one argument must fit both.")
-    results = [c.written_type(gives.type) for gives in declaration.every(tree.Gives)]
+    if len(parameters) > 1:
+        names = (parameter.name for parameter in parameters)
+        message = "`{}` is taken twice, and one argument must fit both."
+        report_repeats(c, names, Warn.DuplicateParameter, message)
+    results = declaration.every(tree.Gives)
+    for gives in results:
+        c.written_type(gives.type)
     if results or c.is_unsure_of("gives") or declaration.kind == "strategy":
         return
     name = declaration.name
@@ -283,28 +297,22 @@ def _check_signature(c: Context, declaration: tree.Callable, symbol: Symbol) -> 
         c.report(Error.MissingAgentInterfaceOutput, name, message, "Add a line such as `gives Text`.")
 
 
-def _check_bodies(c: Context, declaration: tree.Callable, symbol: Symbol) -> None:
+def _check_bodies(
+    c: Context, declaration: tree.Callable, parameters: list[tree.Parameter], symbol: Symbol
+) -> None:
     listed = check_uses(c, declaration)
     scopes = check_memory_lines(c, declaration, Error.DuplicateMemoryScope)
     locals_ = Locals(c, symbol.ref)
-    b = Body(
-        c,
-        declaration,
-        symbol,
-        set(listed.lines),
-        listed.meant,
-        _result(declaration, symbol),
-        locals_,
-        Typer(c, locals_),
-    )
-    for written, parameter in zip(declaration.parameters, symbol.parameters, strict=True):
-        locals_.declare(written.name, parameter.type, "takes")
+    result = _result(declaration, symbol)
+    b = Body(c, declaration, symbol, listed.lines, listed.meant, result, locals_, Typer(c, locals_))
+    for index, written in enumerate(parameters):
+        locals_.declare(written.name, symbol.parameters[index].type, "takes")
     blocks = declaration.every(tree.Do)
     flows = [check_block(b, block.body) for block in blocks]
     if not blocks and not c.is_unsure_of("do"):
         message = f"The {declaration.kind} `{declaration.name.text}` has no `do` block."
         c.report(Error.AstError, declaration.name, message, remedy=MissingPart("do"))
-    if flows == [Flow.CONTINUES]:
+    if flows == [CONTINUES]:
         _check_missing_give(b, blocks[0])
     for handler in declaration.every(tree.OnFailure):
         calls.check_handler(b, handler)

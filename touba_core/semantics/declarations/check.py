@@ -17,7 +17,9 @@ def check_declaration(
     chunk: Chunk, declaration: tree.Declaration, environment: Answers, probe: Probe | None = None
 ) -> Facts:
     c = Context(chunk, environment, probe)
-    symbol = c.facts.symbol = symbol_for(c.module, c.resolve, declaration, chunk.damage.clauses)
+    # The checks below look up each name that the symbol depends on, so a shared one hides no lookup.
+    shared = environment.own_symbol(declaration.name.text, chunk.interface)
+    symbol = c.facts.symbol = shared or symbol_for(c.module, c.resolve, declaration, chunk.damage.clauses)
     c.means(declaration.name, symbol.ref)
     match declaration:
         case tree.Callable():

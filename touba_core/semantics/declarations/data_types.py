@@ -9,7 +9,7 @@ from touba_core.semantics import literals
 from touba_core.semantics.body.expressions import check_scalar, enum_member, named_enum
 from touba_core.semantics.body.local_scope import Expected, conversion, report_mismatch
 from touba_core.semantics.context import Context, report_repeats
-from touba_core.semantics.literals import Constraints, InvalidConstraint, read_constraints
+from touba_core.semantics.literals import NO_CONSTRAINTS, Constraints, InvalidConstraint, read_constraints
 from touba_core.semantics.types import BUILTINS, DATE, UNKNOWN, Type
 from touba_core.syntax import tree
 from touba_core.syntax.tokens import Token
@@ -49,6 +49,8 @@ def _constant_type(c: Context, value: tree.Expression) -> Type:
 
 
 def _holds_error(value: tree.Expression) -> bool:
+    if isinstance(value, tree.Scalar) or literals.is_empty_list(value):
+        return False
     return any(isinstance(node, tree.ErrorNode) for node in tree.descendants(value))
 
 
@@ -76,7 +78,7 @@ def warn_of_hiding(c: Context, name: Token) -> None:
 
 def check_record_type(c: Context, record: tree.RecordType, ref: Ref) -> None:
     warn_of_hiding(c, record.name)
-    names = (field.name for field in record.fields)
+    names = [field.name for field in record.fields]
     report_repeats(
         c, names, Warn.DuplicateField, "The field `{}` is declared twice, and only the last counts."
     )
@@ -88,7 +90,7 @@ def check_record_type(c: Context, record: tree.RecordType, ref: Ref) -> None:
         constraints = read_constraints(field, field_type)
         if isinstance(constraints, InvalidConstraint):
             c.report(Error.InvalidFieldConstraint, constraints.constraint, constraints.reason)
-            constraints = Constraints()
+            constraints = NO_CONSTRAINTS
         if field.default and not _holds_error(field.default):
             _check_default(c, field.default, field_type, constraints)
 
